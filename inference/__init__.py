@@ -1,0 +1,1 @@
+"""The model: loading, prompts, scoring and generation. Internal: import `token_surprise`."""

@@ -1,0 +1,91 @@
+"""What a back end does: it takes token ids, and gives numbers per position."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from inference.settings import Sampling
+
+
+class Cancel(threading.Event):
+    """Set this, from any thread, to end the computation of the requests that were given it."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        # Sent to another process it arrives unset: there, closing the stream ends the work.
+        return Cancel, ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """Read `ids` from index `first` on, then sample and read new tokens.
+
+    Scoring asks for one new token, to learn what may follow the text. Generation sets `first`
+    to the prompt's length.
+    """
+
+    ids: tuple[int, ...]
+    first: int
+    sampling: Sampling
+    end_ids: frozenset[int] = frozenset()
+
+
+class Readings(NamedTuple):
+    """The numbers of consecutive positions, a row for each. Logarithms are natural."""
+
+    ids: np.ndarray
+    logprob: np.ndarray
+    rank: np.ndarray
+    mass_above: np.ndarray
+    entropy: np.ndarray
+    variance: np.ndarray  # of ln p under the model's own distribution
+    kind_mass: np.ndarray  # [rows, len(TokenKind)]
+    top_ids: np.ndarray  # [rows, alternatives]
+    top_logprobs: np.ndarray  # [rows, alternatives]
+
+    @property
+    def size(self) -> int:
+        return len(self.ids)
+
+    def rows(self, start: int, stop: int) -> "Readings":
+        return Readings(*(column[start:stop] for column in self))
+
+    def with_alternatives(self, count: int) -> "Readings":
+        return self._replace(
+            top_ids=self.top_ids[:, :count], top_logprobs=self.top_logprobs[:, :count]
+        )
+
+    @staticmethod
+    def join(parts: Sequence["Readings"]) -> "Readings":
+        return Readings(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+class Stream(Protocol):
+    """A request's readings as they arrive. Closing or dropping it ends the computation."""
+
+    def __iter__(self) -> Any: ...
+    def __next__(self) -> Readings: ...
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    name: str
+    revision: str | None
+    device: str
+    precision: str
+    dtype: str
+    quantize: str | None
+    context_length: int
+    vocabulary_size: int
+    end_ids: frozenset[int]
+
+
+class Backend(Protocol):
+    info: BackendInfo
+
+    def submit(self, request: Request, cancel: Cancel) -> Stream:
+        """Start the work, and return at once."""
+        ...

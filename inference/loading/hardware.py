@@ -1,0 +1,66 @@
+"""Where a model runs, in which number format, and whether it fits."""
+
+from pathlib import Path
+
+import psutil
+import torch
+
+from inference.errors import InputError
+from inference.settings import LoadOptions
+
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+GIGABYTE = 1e9
+
+
+def choose_device(name: str) -> torch.device:
+    counts = {
+        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+    present = [kind for kind, count in counts.items() if count]
+    if name == "auto":
+        return torch.device(present[0])
+    kind, _, index = name.partition(":")
+    if kind not in present or (index and not (index.isdigit() and int(index) < counts[kind])):
+        raise InputError(f"This machine has no device {name!r}; use auto or {' or '.join(present)}.")
+    return torch.device(name.removesuffix(":"))
+
+
+def choose_precision(options: LoadOptions, device: torch.device) -> str:
+    if options.precision == "auto":
+        return "exact" if device.type == "cpu" else "fast"
+    return options.precision
+
+
+def choose_dtype(precision: str, device: torch.device, stored: torch.dtype | None) -> torch.dtype:
+    if precision == "exact":
+        return torch.float32
+    if device.type == "cpu":
+        # Without instructions for it, bfloat16 is slower than float32.
+        return torch.bfloat16 if cpu_has_bfloat16() else torch.float32
+    if device.type == "cuda":
+        # bfloat16 cannot overflow, so it is the safe choice unless the model was made in float16.
+        use_bfloat16 = stored != torch.float16 and torch.cuda.get_device_capability()[0] >= 8
+    else:
+        use_bfloat16 = stored == torch.bfloat16
+    return torch.bfloat16 if use_bfloat16 else torch.float16
+
+
+def cpu_has_bfloat16() -> bool:
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def free_memory() -> int:
+    available: int = psutil.virtual_memory().available
+    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else ""
+    return min(available, int(limit)) if limit.isdigit() else available
+
+
+def check_fits(name: str, needed: float) -> None:
+    """Refuse early: when main memory runs out, the system kills the process without a word."""
+    if needed > (free := free_memory()):
+        raise InputError(
+            f"{name} needs about {needed / GIGABYTE:.1f} GB of memory and {free / GIGABYTE:.1f} GB "
+            "is free; choose a smaller model, or try --precision fast."
+        )

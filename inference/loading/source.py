@@ -1,0 +1,76 @@
+"""Finding a model in a folder or on the Hub, and saying why it cannot be had."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import errors as hub_errors
+from huggingface_hub import hf_hub_download
+
+from inference.errors import InputError, first_line, is_out_of_memory
+
+
+def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str | None]:
+    """One of a model's files, and the commit that it belongs to. A folder has no commit."""
+    if os.path.isdir(name):
+        if revision:
+            raise InputError(f"{name} is a folder, which has no revisions; leave out --revision.")
+        if not Path(name, filename).is_file():
+            raise InputError(f"{name} has no {filename}; name a folder written by save_pretrained.")
+        return Path(name, filename), None
+    path = Path(hf_hub_download(name, filename, revision=revision))
+    return path, path.parent.name
+
+
+@contextmanager
+def explained_failures(name: str) -> Iterator[None]:
+    """Turn whatever goes wrong while loading `name` into one sentence."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(_explain(name, error)) from error
+
+
+def _explain(name: str, error: BaseException) -> str:
+    causes = list(_causes(error))
+
+    def caused_by(*kinds: type) -> bool:
+        return any(isinstance(cause, kinds) for cause in causes)
+
+    statuses = {getattr(getattr(cause, "response", None), "status_code", None) for cause in causes}
+    if caused_by(hub_errors.GatedRepoError):
+        return (
+            f"{name} is gated; accept its terms at https://huggingface.co/{name} and set HF_TOKEN "
+            "to your access token."
+        )
+    if caused_by(hub_errors.RevisionNotFoundError):
+        return f"{name} has no such revision; check the branch, tag or commit given as --revision."
+    if caused_by(hub_errors.HFValidationError):
+        return f"There is no folder {name!r}, and it is not a Hub name; check the spelling."
+    if caused_by(hub_errors.RepositoryNotFoundError) or statuses & {401, 403}:
+        return (
+            f"There is no folder or public model named {name}; check the spelling, or set "
+            "HF_TOKEN if it is private."
+        )
+    if caused_by(hub_errors.LocalEntryNotFoundError, ConnectionError, TimeoutError):
+        return (
+            f"{name} is not downloaded yet and the Hub cannot be reached; check the network, or "
+            "name a folder that holds the model."
+        )
+    if any(getattr(cause, "errno", None) == errno.ENOSPC for cause in causes):
+        return f"The disk is full, so {name} cannot be downloaded; free space or move HF_HOME."
+    if any(is_out_of_memory(cause) for cause in causes):
+        return f"There is too little memory for {name}; choose a smaller model."
+    if "trust_remote_code" in str(error):
+        return f"{name} comes with code of its own; if you trust it, pass --trust-remote-code."
+    return f"{name} could not be loaded ({first_line(error)}); check its files and try again."
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

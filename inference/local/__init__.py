@@ -1,0 +1,1 @@
+"""The back end that runs the model in this process, with torch."""

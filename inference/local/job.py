@@ -1,0 +1,99 @@
+"""One request on its way through the scheduler."""
+
+import queue
+import random
+from typing import Any
+
+import numpy as np
+import torch
+
+from inference.backend import Cancel, Readings, Request
+from inference.errors import InputError
+from inference.local.runner import Piece
+from inference.local.sampling import sample
+
+
+class Job:
+    """Only the scheduler's thread changes a job, except that `closed` may be set from anywhere."""
+
+    def __init__(self, request: Request, cancel: Cancel) -> None:
+        self.request = request
+        self.ids = list(request.ids)
+        self.final_length = len(self.ids) + request.sampling.max_new_tokens
+        self.cache: Any = None
+        self.fed = 0  # how many of the ids the cache holds
+        self.unread = request.first  # the first position whose numbers are still owed
+        self.outbox: queue.SimpleQueue[Readings | Exception | None] = queue.SimpleQueue()
+        self.turns = 0  # steps in which it has read text
+        self.finished = False
+        self.closed = False
+        self._cancel = cancel
+        self._random = random.Random(request.sampling.seed)
+        self._draw = self._random.random()
+
+    @property
+    def cancelled(self) -> bool:
+        return self.closed or self._cancel.is_set()
+
+    @property
+    def is_writing(self) -> bool:
+        return len(self.ids) > len(self.request.ids)
+
+    def next_piece(self, length: int) -> Piece:
+        stop = min(self.fed + length, len(self.ids))
+        rows = max(stop + 1 - self.unread, 0)
+        return Piece(self.cache, self.ids, self.fed, stop, rows)
+
+    def next_ids(self, piece: Piece, logits: torch.Tensor) -> torch.Tensor:
+        """The token that follows each of the piece's rows: known, or else sampled."""
+        known = torch.tensor(self.ids[self.unread : piece.stop + 1], dtype=torch.long)
+        known = known.to(logits.device, non_blocking=True)
+        if piece.stop < len(self.ids):
+            return known
+        return torch.cat([known, sample(logits[-1], self.ids, self.request.sampling, self._draw)])
+
+    def advance(self, piece: Piece, readings: Readings | None) -> None:
+        self.fed = piece.stop
+        if readings is None:
+            return
+        if np.isnan(readings.entropy).any():
+            self.fail(
+                InputError(
+                    "The model gave numbers that are not finite; try --precision exact, and "
+                    "check its weights if that does not help."
+                )
+            )
+            return
+        self.unread += readings.size
+        self.outbox.put(readings.with_alternatives(self.request.sampling.alternatives))
+        if piece.stop == len(self.ids):
+            self.ids.append(int(readings.ids[-1]))
+            self._draw = self._random.random()
+            ended = self.ids[-1] in self.request.end_ids
+            self.finished = ended or len(self.ids) == self.final_length
+
+    def fail(self, error: Exception) -> None:
+        self.cache, self.finished = None, True
+        self.outbox.put(error)
+
+
+class JobStream:
+    """The caller's end of a job."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __iter__(self) -> "JobStream":
+        return self
+
+    def __next__(self) -> Readings:
+        item = None if self._job.cancelled else self._job.outbox.get()
+        if isinstance(item, Readings):
+            return item
+        self.close()
+        raise item or StopIteration
+
+    def close(self) -> None:
+        self._job.closed = True
+
+    __del__ = close

@@ -1,0 +1,153 @@
+"""One thread runs the model for every request, a short step at a time."""
+
+import atexit
+import os
+import threading
+import traceback
+import weakref
+from collections import deque
+from itertools import accumulate, pairwise
+
+import torch
+
+from inference.backend import Cancel, Readings, Request
+from inference.errors import InputError, is_out_of_memory
+from inference.local.job import Job, JobStream
+from inference.local.reader import Reader
+from inference.local.runner import Piece, Runner
+
+STEP_TOKENS = 256  # bounds a step's logits, and the time until a cancel takes effect
+STEP_TOKENS_BESIDE_A_REPLY = 64  # so that long texts do not hold up a streaming reply
+RUNNING_TOKENS = 32_768  # bounds the memory of running jobs' caches; the other jobs wait
+QUEUE_LENGTH = 512
+
+
+class Scheduler:
+    def __init__(self, runner: Runner, reader: Reader) -> None:
+        self.runner = runner
+        self._reader = reader
+        self._reset()
+        _schedulers.add(self)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._waiting: deque[Job] = deque()
+        self._running: list[Job] = []
+        self._thread: threading.Thread | None = None
+
+    def submit(self, request: Request, cancel: Cancel) -> JobStream:
+        job = Job(request, cancel)
+        with self._lock:
+            if len(self._waiting) + len(self._running) >= QUEUE_LENGTH:
+                raise InputError("The model has too many requests waiting; try again in a moment.")
+            self._waiting.append(job)
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._work, name="model", daemon=True)
+                self._thread.start()
+        return JobStream(job)
+
+    def stop(self) -> None:
+        """Cancel every job, and wait until the model is idle."""
+        with self._lock:
+            thread = self._thread
+            for job in (*self._waiting, *self._running):
+                job.closed = True
+        if thread:
+            thread.join()
+
+    def _work(self) -> None:
+        with torch.inference_mode():
+            while jobs := self._admit():
+                self._step(self._share_out(jobs))
+
+    def _admit(self) -> list[Job]:
+        """Let jobs leave and join. When none is left, the thread ends."""
+        with self._lock:
+            for jobs in (self._running, self._waiting):
+                for job in [job for job in jobs if job.finished or job.cancelled]:
+                    jobs.remove(job)
+                    job.cache = None
+                    job.outbox.put(None)
+            room = RUNNING_TOKENS - sum(job.final_length for job in self._running)
+            while self._waiting and (self._waiting[0].final_length <= room or not self._running):
+                room -= self._waiting[0].final_length
+                self._running.append(self._waiting.popleft())
+            if not self._running:
+                self._thread = None
+            self._running.sort(key=lambda job: job.turns)
+            return list(self._running)
+
+    @staticmethod
+    def _share_out(jobs: list[Job]) -> dict[Job, int]:
+        """Each reply gets its next token; jobs with text to read take turns at the rest."""
+        shares = {job: 1 for job in jobs if job.is_writing}
+        budget = STEP_TOKENS_BESIDE_A_REPLY if shares else STEP_TOKENS
+        for job in jobs:
+            if budget and job not in shares:
+                shares[job] = min(budget, len(job.ids) - job.fed)
+                budget -= shares[job]
+                job.turns += 1
+        return shares
+
+    def _step(self, shares: dict[Job, int]) -> None:
+        try:
+            results = self._compute(shares)
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)  # they hold the failed pass's tensors
+            self._recover(shares, error)
+        else:
+            for job, piece, readings in results:
+                job.advance(piece, readings)
+
+    def _compute(self, shares: dict[Job, int]) -> list[tuple[Job, Piece, Readings | None]]:
+        for job in shares:
+            if job.cache is None:
+                job.cache = self.runner.new_cache()
+        pieces = [job.next_piece(share) for job, share in shares.items()]
+        logits = self.runner.forward(pieces)
+        spans = pairwise([0, *accumulate(piece.rows for piece in pieces)])
+        parts = list(zip(shares, pieces, spans, strict=True))
+        ids = [job.next_ids(piece, logits[a:b]) for job, piece, (a, b) in parts if piece.rows]
+        if not ids:
+            return [(job, piece, None) for job, piece, _ in parts]
+        alternatives = max(job.request.sampling.alternatives for job in shares)
+        readings = self._reader.read(logits, torch.cat(ids), alternatives)
+        return [(job, p, readings.rows(*span) if p.rows else None) for job, p, span in parts]
+
+    def _recover(self, shares: dict[Job, int], error: Exception) -> None:
+        """Find the job at fault by running each alone. The failed pass has spoilt their caches."""
+        if is_out_of_memory(error):
+            torch.cuda.empty_cache()
+            error = InputError(
+                "The model ran out of memory; use a shorter text, a smaller window or a smaller "
+                "model."
+            )
+        if len(shares) == 1:
+            next(iter(shares)).fail(error)
+            return
+        goals = {job: job.fed + share for job, share in shares.items()}
+        for job in shares:
+            job.cache, job.fed = None, 0
+        for job, goal in goals.items():
+            while job.fed < goal and not (job.finished or job.cancelled):
+                self._step({job: min(goal - job.fed, STEP_TOKENS)})
+
+
+_schedulers: weakref.WeakSet[Scheduler] = weakref.WeakSet()
+
+
+@atexit.register
+def _stop_all() -> None:
+    """Python would otherwise end the thread in the middle of a pass, which aborts the process."""
+    for scheduler in list(_schedulers):
+        scheduler.stop()
+
+
+def _reset_all() -> None:
+    """A forked process has neither the parent's thread nor its callers."""
+    for scheduler in _schedulers:
+        scheduler._reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_all)

@@ -1,0 +1,157 @@
+"""The loaded model that every interface shares."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from inference.backend import Backend, Cancel, Request
+from inference.errors import InputError
+from inference.generation import Generation
+from inference.results import Message, Scores
+from inference.scoring import Progress, Scoring
+from inference.settings import Sampling, ScoreOptions
+from inference.text.chat import ChatFormat, check_messages
+from inference.text.tokenizer import Tokenizer, check_text
+
+logger = logging.getLogger(__name__)
+
+TEXTS_IN_FLIGHT = 64
+Started = TypeVar("Started")
+
+
+def started_ahead(work: Iterable[Started], count: int) -> Iterator[Started]:
+    """Yield `work` in order, with up to `count` items under way so that they share passes."""
+    started: deque[Started] = deque()
+    try:
+        for item in work:
+            started.append(item)
+            if len(started) == count:
+                yield started.popleft()
+    except InputError:
+        yield from started  # what came before a bad item is not lost
+        raise
+    yield from started
+
+
+class Model:
+    """A language model that scores and writes text. Several threads may use it at once."""
+
+    def __init__(
+        self, name: str, backend: Backend, tokenizer: Tokenizer, chat_format: ChatFormat
+    ) -> None:
+        self.name = name
+        self.backend = backend
+        self.info = backend.info
+        self.tokenizer = tokenizer
+        self.chat_format = chat_format
+        self.token_kinds = tokenizer.vocabulary.kinds(self.info.end_ids)
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, {self.info.device}, {self.info.precision})"
+
+    def score(
+        self,
+        text: str | Sequence[int],
+        context: str | Sequence[Message] = "",
+        *,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Scores:
+        """Score a text, or its token ids, after a context that is read but not scored.
+
+        `options` are `start_token`, `alternatives`, `window` and `stride`. `progress` is called
+        with the tokens done and the tokens in all.
+        """
+        return self.start_scoring(text, context, **options).result(progress)
+
+    def score_many(
+        self,
+        texts: Iterable[str | Sequence[int]],
+        context: str | Sequence[Message] = "",
+        **options: Any,
+    ) -> Iterator[Scores]:
+        """Score texts in batches, and yield their scores in order."""
+        if isinstance(texts, str):
+            raise InputError("score_many takes several texts; for one text use score.")
+        checked = ScoreOptions.of(options)
+        scorings = (Scoring(self, text, context, checked, Cancel()) for text in texts)
+        return (scoring.result() for scoring in started_ahead(scorings, TEXTS_IN_FLIGHT))
+
+    def start_scoring(
+        self,
+        text: str | Sequence[int],
+        context: str | Sequence[Message] = "",
+        *,
+        cancel: Cancel | None = None,
+        **options: Any,
+    ) -> Scoring:
+        """Like `score`, for a caller that shows tokens as they come."""
+        return Scoring(self, text, context, ScoreOptions.of(options), cancel or Cancel())
+
+    def generate(
+        self, prompt: str | Sequence[int], *, cancel: Cancel | None = None, **sampling: Any
+    ) -> Generation:
+        """Continue a prompt, yielding a record per token. See `Sampling` for the settings."""
+        return self._generate(self.prompt_ids(prompt), Sampling.of(sampling), cancel)
+
+    def chat(
+        self, messages: Sequence[Message], *, cancel: Cancel | None = None, **sampling: Any
+    ) -> Generation:
+        """Reply to a conversation, yielding a record per token.
+
+        If the conversation outgrows the context, its oldest turns leave the prompt, and the
+        result's `dropped_messages` counts them.
+        """
+        settings = Sampling.of(sampling)
+        context_length = self.info.context_length
+        room = context_length - min(settings.max_new_tokens, context_length // 2)
+        ids, dropped = self.chat_format.fit(check_messages(messages), room)
+        if dropped:
+            logger.warning("The oldest %d messages do not fit the context; left out.", dropped)
+        settings = replace(settings, stop=settings.stop + self.chat_format.stop)
+        return self._generate(ids, settings, cancel, opens_text=True, dropped_messages=dropped)
+
+    def prompt_ids(self, prompt: str | Sequence[int]) -> list[int]:
+        """Tokenise a prompt as transformers would. Token ids are taken as they are."""
+        if isinstance(prompt, list | tuple) and all(type(index) is int for index in prompt):
+            ids = list(prompt)
+        else:
+            ids = self.tokenizer.encode_marked(check_text(prompt, "prompt"))
+            ids = ids and self.tokenizer.with_own_start(ids)
+        if not ids:
+            raise InputError("The prompt is empty; give some text to continue.")
+        self.check_ids(ids)
+        return ids
+
+    def check_ids(self, ids: Sequence[int]) -> None:
+        for index in (min(ids), max(ids)):
+            if not 0 <= index < self.info.vocabulary_size:
+                raise InputError(
+                    f"This model has no token {index}; use ids from 0 to "
+                    f"{self.info.vocabulary_size - 1}, made by its own tokenizer."
+                )
+
+    def room_after(self, prompt_length: int) -> int:
+        """How many new tokens fit after a prompt."""
+        if prompt_length >= self.info.context_length:
+            raise InputError(
+                f"The prompt has {prompt_length:,} tokens, which leaves no room for a reply in "
+                f"this model's context of {self.info.context_length:,}; shorten it."
+            )
+        return self.info.context_length - prompt_length
+
+    def _generate(
+        self,
+        ids: list[int],
+        sampling: Sampling,
+        cancel: Cancel | None,
+        opens_text: bool = False,
+        dropped_messages: int = 0,
+    ) -> Generation:
+        length = min(sampling.max_new_tokens, self.room_after(len(ids)))
+        end_ids = frozenset() if sampling.ignore_eos else self.info.end_ids
+        request = Request(tuple(ids), len(ids), replace(sampling, max_new_tokens=length), end_ids)
+        stream = self.backend.submit(request, cancel or Cancel())
+        return Generation(request, stream, self.tokenizer.vocabulary, opens_text, dropped_messages)

@@ -1,0 +1,111 @@
+"""What scoring and generation return. Attributes are named as in the JSON."""
+
+import math
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Literal
+
+JSON_FORMAT = 1
+RANK_BAND_ENDS = (10, 100, 1000)
+
+Message = dict[str, str]
+FinishReason = Literal["stop", "length"]
+
+
+class Record:
+    __slots__ = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """This record as strict JSON: what is unknown or not finite is None."""
+        return _json_value(self)
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_json_value(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _json_value(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {each.name: _json_value(getattr(value, each.name)) for each in fields(value)}
+    return value
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative(Record):
+    id: int
+    text: str
+    logprob: float
+
+
+@dataclass(frozen=True, slots=True)
+class Token(Record):
+    """One token and what the model thought of it. An unscored token has no numbers."""
+
+    id: int
+    text: str
+    start: int
+    end: int
+    logprob: float | None = None
+    surprisal: float | None = None
+    rank: int | None = None
+    mass_above: float | None = None
+    entropy: float | None = None
+    alternatives: tuple[Alternative, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class GeneratedToken(Token):
+    finish_reason: FinishReason | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Word(Record):
+    text: str
+    start: int
+    end: int
+    surprisal: float | None
+    surprisal_uncorrected: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Summary(Record):
+    token_count: int
+    scored_tokens: int
+    bits: float | None
+    perplexity: float | None
+    bits_per_byte: float | None
+    rank_buckets: tuple[int, ...]
+    curvature: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreSettings(Record):
+    """All that a reader needs, beside the model's name, to get the same numbers."""
+
+    revision: str | None
+    backend: str
+    precision: str
+    dtype: str
+    quantize: str | None
+    start_token: str | None
+    window: int
+    stride: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+class Scores(Record):
+    format: int = JSON_FORMAT
+    model: str
+    text: str
+    context: str | tuple[Message, ...]
+    row: dict[str, Any] | None = None
+    error: str | None = None
+    notes: tuple[str, ...]
+    settings: ScoreSettings
+    summary: Summary
+    tokens: tuple[Token, ...]
+    words: tuple[Word, ...]
+
+    def __repr__(self) -> str:
+        return f"Scores(model={self.model!r}, text={self.text[:40]!r}, summary={self.summary})"

@@ -1,0 +1,192 @@
+"""Every setting's default, range and explanation. Sliders and flags are built from these."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from typing import Any, Self
+
+from inference.errors import InputError
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LARGEST_DEFAULT_WINDOW = 2048
+VARIABLE_PREFIX = "TOKEN_SURPRISE_"
+TRUTH_WORDS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Spec:
+    kind: type  # int, float, bool, str, or tuple for several strings
+    default: Any
+    help: str
+    minimum: float = -math.inf
+    maximum: float = math.inf
+    choices: tuple[str, ...] = ()
+    slider: tuple[float, float, float] | None = None  # from, to, step: the range's useful part
+
+    def check(self, name: str, value: Any) -> Any:
+        """Return `value` as this setting's type, or say what the setting takes."""
+        if value is None and self.default is None:
+            return None
+        if self.kind in (int, float):
+            if self._is_number_in_range(value):
+                return self.kind(value)
+        elif self.kind is tuple:
+            items = [value] if isinstance(value, str) else [] if value is None else value
+            if isinstance(items, list | tuple) and all(isinstance(s, str) and s for s in items):
+                return tuple(items)
+        else:
+            plain = os.fspath(value) if isinstance(value, os.PathLike) else value
+            if isinstance(plain, self.kind) and (not self.choices or plain in self.choices):
+                return plain
+        raise InputError(f"{name} must be {self._describe()}, not {value!r:.60}.")
+
+    def parse(self, name: str, text: str) -> Any:
+        """Read a value as it is typed in a flag or an environment variable."""
+        value: Any = text
+        if self.kind is bool:
+            value = TRUTH_WORDS.get(text.lower(), text)
+        elif self.kind in (int, float):
+            try:
+                value = self.kind(text)
+            except ValueError:
+                value = text
+        return self.check(name, value)
+
+    def _is_number_in_range(self, value: Any) -> bool:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            return False
+        number: Any = value
+        in_range = self.minimum <= number <= self.maximum and abs(number) != math.inf
+        return in_range and (self.kind is float or number == int(number))
+
+    def _describe(self) -> str:
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        nouns = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+        noun = nouns.get(self.kind, "a non-empty text or a list of them")
+        if self.maximum < math.inf:
+            return f"{noun} from {self.minimum:g} to {self.maximum:g}"
+        return f"{noun} of at least {self.minimum:g}" if self.minimum > -math.inf else noun
+
+
+def setting(kind: type, default: Any, help: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"spec": Spec(kind, default, help, **limits)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A group of settings, checked when it is made."""
+
+    def __post_init__(self) -> None:
+        for name, spec in self.specs().items():
+            object.__setattr__(self, name, spec.check(name, getattr(self, name)))
+
+    @classmethod
+    def specs(cls) -> dict[str, Spec]:
+        return {each.name: each.metadata["spec"] for each in fields(cls)}
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """Like the constructor, but a misspelt name is an `InputError`."""
+        for name in values.keys() - cls.specs().keys():
+            raise InputError(f"There is no setting {name!r}; use {', '.join(cls.specs())}.")
+        return cls(**values)
+
+    @classmethod
+    def from_environment(cls, given: Mapping[str, Any]) -> Self:
+        """Take what is `given`, then `TOKEN_SURPRISE_*` variables, then the defaults."""
+        values = dict(given)
+        for name, spec in cls.specs().items():
+            variable = VARIABLE_PREFIX + name.upper()
+            if name not in values and os.environ.get(variable):
+                values[name] = spec.parse(variable, os.environ[variable])
+        return cls.of(values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenSettings(Settings):
+    alternatives: int = setting(
+        int,
+        5,
+        "How many of the likeliest tokens to list at each position.",
+        minimum=0,
+        maximum=100,
+        slider=(0, 20, 1),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(TokenSettings):
+    start_token: bool = setting(
+        bool, True, "Put a start token first, so that the text's first token gets a score."
+    )
+    window: int | None = setting(
+        int,
+        None,
+        f"Tokens read at once. Default: the model's context, at most {LARGEST_DEFAULT_WINDOW:,}.",
+        minimum=2,
+    )
+    stride: int | None = setting(
+        int, None, "New tokens scored by each later window. Default: half the window.", minimum=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling(TokenSettings):
+    max_new_tokens: int = setting(
+        int, 256, "The most tokens that a reply may have.", minimum=1, slider=(1, 2048, 1)
+    )
+    temperature: float = setting(
+        float,
+        0.7,
+        "0 always takes the likeliest token; higher takes more chances.",
+        minimum=0,
+        slider=(0, 2, 0.05),
+    )
+    top_p: float = setting(
+        float,
+        0.9,
+        "Keep the likeliest tokens that add up to this probability. 1 is off.",
+        minimum=0,
+        maximum=1,
+        slider=(0, 1, 0.01),
+    )
+    top_k: int = setting(
+        int, 50, "Keep this many of the likeliest tokens. 0 is off.", minimum=0, slider=(0, 200, 1)
+    )
+    min_p: float = setting(
+        float,
+        0.0,
+        "Drop tokens below this share of the best one's probability. 0 is off.",
+        minimum=0,
+        maximum=1,
+        slider=(0, 1, 0.01),
+    )
+    repetition_penalty: float = setting(
+        float,
+        1.0,
+        "Above 1 discourages tokens that have appeared before.",
+        minimum=0.01,
+        slider=(1, 2, 0.01),
+    )
+    seed: int | None = setting(int, None, "The same seed repeats a reply. Default: a new one.")
+    stop: tuple[str, ...] = setting(tuple, (), "End the reply where this text would appear.")
+    ignore_eos: bool = setting(bool, False, "Go on after the model's end-of-text token.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions(Settings):
+    model: str = setting(str, DEFAULT_MODEL, "A causal language model: its Hub name or its folder.")
+    precision: str = setting(
+        str,
+        "auto",
+        "exact is float32; fast is the quickest here; auto is exact on a CPU, fast on a GPU.",
+        choices=("auto", "exact", "fast"),
+    )
+    device: str = setting(
+        str, "auto", "cpu, cuda, cuda:1, mps, or auto for a GPU where there is one."
+    )
+    revision: str | None = setting(str, None, "A branch, tag or commit of the model on the Hub.")
+    trust_remote_code: bool = setting(bool, False, "Run Python code that comes with the model.")

@@ -1,0 +1,122 @@
+"""From a conversation to the ids of a prompt."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import TemplateError
+
+from inference.errors import InputError, first_line
+from inference.results import Message
+from inference.text.tokenizer import Tokenizer, check_text
+
+ROLES = ("system", "user", "assistant")
+# Noncharacters, put inside a message's spelling of a special token to tell it from the template's.
+ESCAPE = "\ufdd0\ufdef\ufdd0"
+
+
+@dataclass(frozen=True)
+class Speakers:
+    """The labels of a chat written as plain lines."""
+
+    user: str
+    assistant: str
+
+    @property
+    def stop(self) -> tuple[str, ...]:
+        return f"\n{self.user}", f"\n{self.assistant}"
+
+    def render(self, messages: Sequence[Message]) -> str:
+        labels = {"system": "", "user": f"{self.user} ", "assistant": f"{self.assistant} "}
+        lines = [labels[message["role"]] + message["content"].strip() for message in messages]
+        return "\n".join([*lines, self.assistant])
+
+
+PLAIN = Speakers("User:", "Assistant:")
+
+
+def check_messages(messages: object) -> list[Message]:
+    if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
+        raise InputError('Give a list of messages, such as [{"role": "user", "content": "Hi"}].')
+    checked = [_check_message(message, number) for number, message in enumerate(messages, 1)]
+    if checked[-1]["role"] != "user":
+        raise InputError("The conversation must end with a message from the user; add one.")
+    if not checked[-1]["content"].strip():
+        raise InputError("The message is empty; type something to send.")
+    return checked
+
+
+def _check_message(message: Any, number: int) -> Message:
+    if not isinstance(message, Mapping) or message.get("role") not in ROLES:
+        raise InputError(f"Message {number} needs a role that is one of {', '.join(ROLES)}.")
+    content = message.get("content")
+    if isinstance(content, list):  # as Gradio and OpenAI clients send it
+        if not all(isinstance(p, Mapping) and isinstance(p.get("text"), str) for p in content):
+            raise InputError(f"Message {number} has a part that is not text; send text only.")
+        content = "".join(part["text"] for part in content)
+    return {"role": message["role"], "content": check_text(content, f"content of message {number}")}
+
+
+class ChatFormat:
+    """Writes prompts with `speakers`, or with the model's chat template if there are none."""
+
+    def __init__(self, tokenizer: Tokenizer, speakers: Speakers | None) -> None:
+        self._tokenizer = tokenizer
+        self._speakers = speakers
+        self.stop = speakers.stop if speakers else ()
+        self._special_ids = {text: i for i, text in tokenizer.vocabulary.special.items()}
+        longest_first = sorted(self._special_ids, key=len, reverse=True)
+        self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+
+    def encode(self, messages: Sequence[Message]) -> list[int]:
+        """The prompt that asks for the assistant's next reply."""
+        if self._speakers:
+            ids = self._tokenizer.encode(self._speakers.render(messages))
+            return self._tokenizer.with_own_start(ids)
+        prompt = self._render([{**m, "content": self._escape(m["content"])} for m in messages])
+        if ESCAPE not in prompt:
+            return self._tokenizer.encode_marked(prompt)
+        ids = []
+        for part in self._special.split(prompt):
+            if part in self._special_ids:
+                ids.append(self._special_ids[part])
+            else:
+                ids += self._tokenizer.encode(part.replace(ESCAPE, ""))
+        return ids
+
+    def fit(self, messages: Sequence[Message], room: int) -> tuple[list[int], int]:
+        """Leave out the oldest turns until the prompt has `room` tokens or only the last is left.
+
+        Returns the prompt and how many messages it lacks. System messages always stay.
+        """
+
+        def since(start: int) -> list[Message]:
+            return [m for i, m in enumerate(messages) if i >= start or m["role"] == "system"]
+
+        ids = self.encode(messages)
+        if len(ids) <= room:
+            return ids, 0
+        turns = [index for index, message in enumerate(messages) if message["role"] == "user"]
+        fitting = bisect_left(turns[:-1], True, key=lambda i: len(self.encode(since(i))) <= room)
+        kept = since(turns[fitting])
+        return self.encode(kept), len(messages) - len(kept)
+
+    def _escape(self, content: str) -> str:
+        return self._special.sub(lambda match: ESCAPE.join(match[0]), content)
+
+    def _render(self, messages: list[Message]) -> str:
+        try:
+            return self._tokenizer.pretrained.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True
+            )
+        except TemplateError as error:
+            if [message["role"] for message in messages[:2]] != ["system", "user"]:
+                raise InputError(
+                    f"The model's chat template refuses this conversation ({first_line(error)}); "
+                    "let the user and the assistant take turns."
+                ) from error
+        # Some templates, such as Gemma's, have no system role.
+        system, user, *rest = messages
+        return self._render([{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest])

@@ -1,0 +1,131 @@
+"""Text to token ids, and where each token lies in the text."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import tokenizers
+
+from inference.errors import InputError
+from inference.text.vocabulary import Vocabulary
+
+END_OF_TEXT = "<|endoftext|>"
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    """`texts` holds one slice for each id, and joins to the whole text."""
+
+    ids: list[int]
+    texts: list[str]
+    notes: tuple[str, ...] = ()
+
+
+def check_text(text: object, name: str) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"The {name} must be a string, not {type(text).__name__}.")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The {name} holds a broken character (U+{ord(text[error.start]):04X}) at position "
+            f"{error.start}; remove it or save the text as UTF-8."
+        ) from None
+    return text
+
+
+class Tokenizer:
+    """Wraps a transformers tokenizer, without ever changing it: threads may share this."""
+
+    def __init__(self, pretrained: Any, vocabulary_size: int) -> None:
+        self.pretrained = pretrained
+        self.vocabulary = Vocabulary(pretrained, vocabulary_size)
+        is_fast = hasattr(pretrained, "backend_tokenizer")
+        self._literal = _literal_copy(pretrained, self.vocabulary) if is_fast else None
+        bare, marked = self.encode_marked("a"), pretrained("a")["input_ids"]
+        self.own_start_id: int | None = marked[0] if marked[:1] != bare[:1] else None
+        candidates = (
+            self.own_start_id,
+            pretrained.get_vocab().get(END_OF_TEXT),
+            pretrained.bos_token_id,
+            pretrained.eos_token_id,
+        )
+        self.start_id: int | None = next((i for i in candidates if i is not None), None)
+
+    def encode(self, text: str) -> list[int]:
+        """Tokenise text as text, even where it spells a special token."""
+        if self._literal is not None:
+            return self._literal.encode(text, add_special_tokens=False).ids
+        return self.pretrained.encode(text, add_special_tokens=False, split_special_tokens=True)
+
+    def encode_marked(self, text: str) -> list[int]:
+        """Tokenise text in which special tokens are meant as such."""
+        return self.pretrained.encode(text, add_special_tokens=False, verbose=False)
+
+    def with_own_start(self, ids: list[int]) -> list[int]:
+        """Add the start token that the tokenizer would add, unless it is there already."""
+        if self.own_start_id is None or ids[:1] == [self.own_start_id]:
+            return ids
+        return [self.own_start_id, *ids]
+
+    def split(self, text: str) -> Tokenized:
+        if self._literal is not None:
+            encoding = self._literal.encode(text, add_special_tokens=False)
+            ids, spans = encoding.ids, encoding.offsets
+        else:
+            ids, spans = self.encode(text), None
+        if not ids:
+            raise InputError("The tokenizer finds no token in this text; add some words to it.")
+        spelled = self.vocabulary.texts(ids)
+        kept = "".join(spelled)
+        if kept == text:
+            return Tokenized(ids, spelled)
+        cuts = _cuts(text, spans or _search_spans(text, spelled))
+        texts = [text[start:end] for start, end in pairwise(cuts)]
+        return Tokenized(ids, texts, _change_notes(text, kept))
+
+
+def _literal_copy(pretrained: Any, vocabulary: Vocabulary) -> tokenizers.Tokenizer:
+    """A copy that knows no special tokens, never truncates, and keeps whitespace in its offsets."""
+    description = json.loads(pretrained.backend_tokenizer.to_str())
+    description.update(post_processor=None, truncation=None, padding=None)
+    if description["model"]["type"] == "Unigram":
+        # Unigram would find a special token among its ordinary pieces.
+        for index, entry in enumerate(description["model"]["vocab"]):
+            if index in vocabulary.special:
+                entry[1] = -1e6
+    copy = tokenizers.Tokenizer.from_str(json.dumps(description))
+    copy.encode_special_tokens = True
+    return copy
+
+
+def _cuts(text: str, spans: Sequence[tuple[int, int]]) -> list[int]:
+    """Turn spans that overlap or leave gaps into cuts that divide the text exactly."""
+    cuts = [0]
+    for (_, previous_end), (start, _) in pairwise(spans):
+        while start > previous_end and text[start - 1].isspace():
+            start -= 1
+        cuts.append(max(start, cuts[-1]))
+    return [*cuts, len(text)]
+
+
+def _search_spans(text: str, spelled: list[str]) -> list[tuple[int, int]]:
+    """For tokenizers that give no offsets: look for each token shortly after the one before."""
+    spans = []
+    end = 0
+    for piece in (each.strip() for each in spelled):
+        start = text.find(piece, end, end + len(piece) + 32)
+        start, end = (end, end) if start < 0 else (start, start + len(piece))
+        spans.append((start, end))
+    return spans
+
+
+def _change_notes(text: str, kept: str) -> tuple[str, ...]:
+    position = min(len(os.path.commonprefix([text, kept])), len(text) - 1)
+    return (
+        f"This model's tokenizer changes or drops part of the text, first at position {position} "
+        f"(U+{ord(text[position]):04X}); the numbers are for the text as the model received it.",
+    )

@@ -1,0 +1,37 @@
+"""Cutting a long text into windows that the model can read."""
+
+from collections.abc import Iterator, Sequence
+
+from inference.errors import InputError
+from inference.settings import LARGEST_DEFAULT_WINDOW, ScoreOptions
+
+
+def window_and_stride(options: ScoreOptions, context_length: int) -> tuple[int, int]:
+    window = options.window or min(context_length, LARGEST_DEFAULT_WINDOW)
+    stride = options.stride or window // 2
+    if window > context_length:
+        raise InputError(
+            f"window is {window:,}, but this model reads at most {context_length:,} tokens; "
+            "choose a smaller window."
+        )
+    if stride >= window:
+        raise InputError(
+            f"stride must be smaller than the window of {window:,}, not {stride:,}; lower it."
+        )
+    return window, stride
+
+
+def cut_windows(
+    ids: Sequence[int], first: int, has_lead: bool, window: int, stride: int
+) -> Iterator[tuple[tuple[int, ...], int]]:
+    """Yield each window's ids and the index in it of the first id that it scores.
+
+    Each id from `first` on is scored once. With `has_lead`, `ids[0]` leads every window.
+    """
+    end = min(window, len(ids))
+    yield tuple(ids[:end]), first
+    lead = ids[: int(has_lead)]
+    while end < len(ids):
+        scored = min(stride, len(ids) - end)
+        end += scored
+        yield (*lead, *ids[end - window + len(lead) : end]), window - scored
