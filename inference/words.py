@@ -23,7 +23,7 @@ BOUNDARY_KINDS = np.array(
 def find_words(
     text: str, tokens: Sequence[Token], kinds: np.ndarray, kind_mass: np.ndarray
 ) -> tuple[Word, ...]:
-    """`kinds` is by token id. `kind_mass` has a row per scored token, and one for after the text."""
+    """`kinds` is by token id. `kind_mass` has a row per scored token, and one for the end."""
     following = np.append(kinds[[token.id for token in tokens]], TokenKind.END_OF_TEXT)
     unscored = len(following) - len(kind_mass)
     counted = BOUNDARY_KINDS[following]

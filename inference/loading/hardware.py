@@ -23,7 +23,9 @@ def choose_device(name: str) -> torch.device:
         return torch.device(present[0])
     kind, _, index = name.partition(":")
     if kind not in present or (index and not (index.isdigit() and int(index) < counts[kind])):
-        raise InputError(f"This machine has no device {name!r}; use auto or {' or '.join(present)}.")
+        raise InputError(
+            f"This machine has no device {name!r}; use auto or {' or '.join(present)}."
+        )
     return torch.device(name.removesuffix(":"))
 
 

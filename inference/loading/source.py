@@ -2,12 +2,18 @@
 
 import errno
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from huggingface_hub import errors as hub_errors
-from huggingface_hub import hf_hub_download
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
 
 from inference.errors import InputError, first_line, is_out_of_memory
 
@@ -20,6 +26,9 @@ def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str
         if not Path(name, filename).is_file():
             raise InputError(f"{name} has no {filename}; name a folder written by save_pretrained.")
         return Path(name, filename), None
+    if not try_to_load_from_cache(name, filename, revision=revision):
+        # Fails at once without a network, where a download would go on trying for half a minute.
+        get_hf_file_metadata(hf_hub_url(name, filename, revision=revision))
     path = Path(hf_hub_download(name, filename, revision=revision))
     return path, path.parent.name
 
@@ -56,7 +65,9 @@ def _explain(name: str, error: BaseException) -> str:
             f"There is no folder or public model named {name}; check the spelling, or set "
             "HF_TOKEN if it is private."
         )
-    if caused_by(hub_errors.LocalEntryNotFoundError, ConnectionError, TimeoutError):
+    if caused_by(
+        hub_errors.LocalEntryNotFoundError, ConnectionError, TimeoutError, socket.gaierror
+    ):
         return (
             f"{name} is not downloaded yet and the Hub cannot be reached; check the network, or "
             "name a folder that holds the model."

@@ -63,6 +63,8 @@ def _attention(config: Any) -> dict[str, str]:
 
 def _count_parameters(config: Any, options: LoadOptions) -> int:
     with init_empty_weights():
-        empty = AutoModelForCausalLM.from_config(config, trust_remote_code=options.trust_remote_code)
+        empty = AutoModelForCausalLM.from_config(
+            config, trust_remote_code=options.trust_remote_code
+        )
     empty.tie_weights()
     return empty.num_parameters()

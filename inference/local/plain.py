@@ -1,7 +1,8 @@
 """Runs any model through its own `forward`, one sequence at a time."""
 
 import inspect
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,46 +11,94 @@ import torch
 from inference.local.runner import Piece
 
 CACHE_ARGUMENTS = ("cache", "past_key_values")  # transformers 5 and 4
+ATTENTION_CACHES = {"tuple", "DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"}
+# Pythia magnifies rounding ten-thousandfold: cutting a pass in two moves its numbers by 0.005.
+SENSITIVE_TO_ROUNDING = {"gpt_neox"}
 
 
 @dataclass
 class PlainCache:
-    state: Any = None
+    state: Any = None  # transformers' own cache
+    length: int = 0
+    hidden: torch.Tensor | None = None  # the head's input, for tokens read ahead of their piece
 
 
 class PlainRunner:
-    """Logits come from the model's own head, so any capping or scaling of them is applied."""
+    """Logits always come out of the model's `forward`, so any capping or scaling is applied."""
 
     def __init__(self, module: Any) -> None:
         self._module = module
+        self._head = _HeadInput()
+        module.get_output_embeddings().register_forward_pre_hook(self._head.hook)
         parameters = inspect.signature(module.forward).parameters
-        self._keeps_logits = "logits_to_keep" in parameters
         self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in parameters), None)
-        # In transformers 4 this kind of cache is sized by the first pass, and cannot grow.
-        self._cache_is_fixed = self._cache_argument == "past_key_values" and (
-            module.generation_config.cache_implementation == "hybrid"
-            or getattr(module.config, "cache_implementation", None) == "hybrid"
+        trial = PlainCache()
+        with torch.inference_mode():
+            self._run([0], trial, lambda hidden: hidden)
+        parts = [trial.state, *getattr(trial.state, "layers", ())]
+        self._sized_cache = (
+            type(trial.state) if type(trial.state).__name__ == "HybridCache" else None
+        )
+        # Other caches, such as Mamba's, go on only one token at a time after their first pass.
+        self.reads_in_slices = (
+            all(type(part).__name__ in ATTENTION_CACHES for part in parts)
+            and module.config.model_type not in SENSITIVE_TO_ROUNDING
         )
 
-    def new_cache(self) -> PlainCache:
-        return PlainCache()
+    def new_cache(self, length: int) -> PlainCache:
+        if self._sized_cache is None:
+            return PlainCache()
+        # In transformers 4, Gemma's cache cannot grow.
+        config, device, dtype = self._module.config, self._module.device, self._module.dtype
+        return PlainCache(self._sized_cache(config.get_text_config(), 1, length, device, dtype))
 
     def forward(self, pieces: Sequence[Piece]) -> torch.Tensor:
         logits = [self._forward(piece) for piece in pieces]
         return logits[0] if len(logits) == 1 else torch.cat(logits)
 
     def _forward(self, piece: Piece) -> torch.Tensor:
+        cache: PlainCache = piece.cache
+
+        def wanted(hidden: torch.Tensor) -> torch.Tensor:
+            cache.hidden = hidden if cache.length > piece.stop else None
+            stop = hidden.shape[1] - (cache.length - piece.stop)
+            return hidden[:, stop - max(piece.rows, 1) : stop]
+
+        if (ahead := cache.hidden) is not None:
+            # Only the head has work left: one token goes through the rest, to be replaced.
+            logits = self._run([0], None, lambda _: wanted(ahead))
+        else:
+            start = 0 if cache.state is None else cache.length
+            cache.length = piece.stop if self.reads_in_slices else len(piece.ids)
+            logits = self._run(piece.ids[start : cache.length], cache, wanted)
+        return logits[: piece.rows]
+
+    def _run(
+        self,
+        ids: Sequence[int],
+        cache: PlainCache | None,
+        choose: Callable[[torch.Tensor], torch.Tensor],
+    ) -> torch.Tensor:
+        device = self._module.device
         arguments: dict[str, Any] = {}
-        if self._keeps_logits:
-            arguments["logits_to_keep"] = max(piece.rows, 1)
-        cache_argument = None if self._cache_is_fixed else self._cache_argument
-        if cache_argument:
-            arguments |= {cache_argument: piece.cache.state, "use_cache": True}
-        # A model without a cache reads the sequence again from its beginning.
-        start = 0 if piece.cache.state is None else piece.start
-        ids = torch.tensor([piece.ids[start : piece.stop]], device=self._module.device)
-        output = self._module(input_ids=ids, **arguments)
-        if cache_argument:
-            piece.cache.state = output.get(cache_argument)
-        logits = output.logits[0]
-        return logits[len(logits) - piece.rows :]
+        if self._cache_argument:
+            arguments = {self._cache_argument: cache and cache.state, "use_cache": bool(cache)}
+        if cache and type(cache.state).__name__ == "HybridCache":
+            arguments["cache_position"] = torch.arange(cache.length, device=device)[-len(ids) :]
+        self._head.choose = choose
+        try:
+            output = self._module(input_ids=torch.tensor([ids], device=device), **arguments)
+        finally:
+            self._head.choose = None
+        if cache and self._cache_argument:
+            cache.state = output.get(self._cache_argument)
+        return output.logits[0]
+
+
+class _HeadInput(threading.local):
+    """Lets this thread choose the positions that reach the head, and so the logits' size."""
+
+    choose: Callable[[torch.Tensor], torch.Tensor] | None = None
+
+    def hook(self, _: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        return self.choose(inputs[0]) if self.choose else inputs[0]

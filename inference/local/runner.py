@@ -19,7 +19,9 @@ class Piece:
 
 
 class Runner(Protocol):
-    def new_cache(self) -> Any: ...
+    def new_cache(self, length: int) -> Any:
+        """An empty cache, with room for `length` tokens."""
+        ...
 
     def forward(self, pieces: Sequence[Piece]) -> torch.Tensor:
         """The pieces' wanted logits, one after another: [rows, vocabulary]."""

@@ -102,7 +102,7 @@ class Scheduler:
     def _compute(self, shares: dict[Job, int]) -> list[tuple[Job, Piece, Readings | None]]:
         for job in shares:
             if job.cache is None:
-                job.cache = self.runner.new_cache()
+                job.cache = self.runner.new_cache(job.final_length)
         pieces = [job.next_piece(share) for job, share in shares.items()]
         logits = self.runner.forward(pieces)
         spans = pairwise([0, *accumulate(piece.rows for piece in pieces)])

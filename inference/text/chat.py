@@ -119,4 +119,6 @@ class ChatFormat:
                 ) from error
         # Some templates, such as Gemma's, have no system role.
         system, user, *rest = messages
-        return self._render([{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest])
+        return self._render(
+            [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]
+        )

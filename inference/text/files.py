@@ -43,7 +43,13 @@ def _detect_encoding(data: bytes, name: str) -> str:
         if data.startswith(mark):
             return encoding
     # One whole character beyond ASCII shows UTF-8, even if the file is damaged elsewhere.
-    if data.isascii() or not data.decode(errors="ignore").isascii() or BINARY.search(str(data, "latin-1")):
+    if (
+        data.isascii()
+        or not data.decode(errors="ignore").isascii()
+        or BINARY.search(str(data, "latin-1"))
+    ):
         return "utf-8"
-    logger.warning("%s is not UTF-8, so it is read as Windows-1252; --encoding overrides this.", name)
+    logger.warning(
+        "%s is not UTF-8, so it is read as Windows-1252; --encoding overrides this.", name
+    )
     return "cp1252"

@@ -1,7 +1,6 @@
 """Text to token ids, and where each token lies in the text."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -44,7 +43,7 @@ class Tokenizer:
         self.pretrained = pretrained
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
         is_fast = hasattr(pretrained, "backend_tokenizer")
-        self._literal = _literal_copy(pretrained, self.vocabulary) if is_fast else None
+        self._literal = _literal_copy(pretrained) if is_fast else None
         bare, marked = self.encode_marked("a"), pretrained("a")["input_ids"]
         self.own_start_id: int | None = marked[0] if marked[:1] != bare[:1] else None
         candidates = (
@@ -88,15 +87,16 @@ class Tokenizer:
         return Tokenized(ids, texts, _change_notes(text, kept))
 
 
-def _literal_copy(pretrained: Any, vocabulary: Vocabulary) -> tokenizers.Tokenizer:
+def _literal_copy(pretrained: Any) -> tokenizers.Tokenizer:
     """A copy that knows no special tokens, never truncates, and keeps whitespace in its offsets."""
     description = json.loads(pretrained.backend_tokenizer.to_str())
     description.update(post_processor=None, truncation=None, padding=None)
     if description["model"]["type"] == "Unigram":
         # Unigram would find a special token among its ordinary pieces.
-        for index, entry in enumerate(description["model"]["vocab"]):
-            if index in vocabulary.special:
-                entry[1] = -1e6
+        pieces = description["model"]["vocab"]
+        for added in description["added_tokens"]:
+            if added["special"] and added["id"] < len(pieces):
+                pieces[added["id"]][0] = added["content"] = f"\ufdd0{added['content']}"
     copy = tokenizers.Tokenizer.from_str(json.dumps(description))
     copy.encode_special_tokens = True
     return copy
@@ -124,7 +124,10 @@ def _search_spans(text: str, spelled: list[str]) -> list[tuple[int, int]]:
 
 
 def _change_notes(text: str, kept: str) -> tuple[str, ...]:
-    position = min(len(os.path.commonprefix([text, kept])), len(text) - 1)
+    if text == f" {kept}":  # SentencePiece took the text's own space for the one that it adds
+        return ()
+    pairs = enumerate(zip(text, kept, strict=False))
+    position = next((n for n, (a, b) in pairs if a != b), min(len(kept), len(text) - 1))
     return (
         f"This model's tokenizer changes or drops part of the text, first at position {position} "
         f"(U+{ord(text[position]):04X}); the numbers are for the text as the model received it.",

@@ -1,0 +1,1 @@
+"""The page. Internal: programs import `token_surprise`."""

@@ -1,0 +1,26 @@
+"""The page's own markup, scripts and styles, which live in `static/`."""
+
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+STATIC = Path(__file__).parent / "static"
+
+
+def read(*names: str) -> str:
+    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in names)
+
+
+def widget(name: str, helpers: tuple[str, ...] = (), **props: Any) -> gr.HTML:
+    """A part of the page that `NAME.js` draws into `NAME.html`, from its value and `props`.
+
+    The markup never mentions the value: Gradio would evaluate a visitor's text as a template.
+    """
+    return gr.HTML(
+        html_template=read(f"{name}.html"),
+        js_on_load=read("dom.js", *helpers, f"{name}.js"),
+        apply_default_css=False,
+        elem_classes="widget",
+        **props,
+    )

@@ -1,0 +1,44 @@
+"""What the page offers to someone who has typed nothing yet."""
+
+SYSTEM_PROMPTS = {
+    "Helpful": "You are a helpful assistant. Answer clearly and briefly.",
+    "Teacher": "You are a patient teacher. Explain in simple words, with one everyday example.",
+    "Pidgin": (
+        "You are a friendly assistant who always answers in Nigerian Pidgin English. Talk like "
+        'this: "How you dey? No wahala, I go help you. Wetin you wan know?"'
+    ),
+    "Poet": "You are a poet. Answer every message with a short rhyming poem.",
+    "None": "",
+}
+
+OPENERS = (
+    "Why is the sky blue?",
+    "Write a haiku about rain.",
+    "Write a Python function that reverses a string.",
+)
+
+# Name: the text, and what to look for in it.
+TEXTS = {
+    "Garden path": (
+        "The horse that was raced past the barn fell.\nThe boat floated down the river sank.",
+        "Like a reader, the model takes “floated” for the main verb, and trips over “sank”.",
+    ),
+    "A typo": (
+        "Thank you for your letter. I look forward to hearing form you as soon as possible.",
+        "“form” is a real word, so a spell checker passes it. The model does not.",
+    ),
+    "Memorised": (
+        "Four score and seven years ago our fathers brought forth on this continent, a new "
+        "nation, conceived in Liberty, and dedicated to the proposition that all men are "
+        "created equal.",
+        "Once the model recognises a famous passage, almost nothing in it is a surprise.",
+    ),
+    "Code": (
+        "def factorial(n):\n    if n == 0:\n        return 1\n    return n * factorial(n + 1)\n",
+        "Code is predictable, so the bug stands out: that “+” should be a “-”.",
+    ),
+    "Other scripts": (
+        "Good morning, my friend.\nДоброе утро, мой друг.\n早上好，我的朋友。\nصباح الخير يا صديقي",
+        "One greeting costs more tokens in the scripts that the model saw less of.",
+    ),
+}

@@ -1,0 +1,21 @@
+"""A reply's Markdown, drawn so that the model's text stays data."""
+
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+# No raw HTML, so `<think>` shows as typed; no images, so a reply makes the browser fetch nothing;
+# no link definitions, because those lines would vanish.
+_parser = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(["image", "reference"])
+
+
+def _open_link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
+    tokens[index].attrs.update(target="_blank", rel="noopener noreferrer")
+    return renderer.renderToken(tokens, index, options, env)
+
+
+_parser.add_render_rule("link_open", _open_link)
+
+
+def to_html(text: str) -> str:
+    return _parser.render(text)

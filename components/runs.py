@@ -1,0 +1,102 @@
+"""A run is one piece of work for a visitor. It streams views: dicts that a widget draws."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any, TypeVar
+
+import gradio as gr
+
+from components.shared_model import SharedModel
+from inference.backend import Cancel
+from inference.errors import InputError, first_line
+
+logger = logging.getLogger(__name__)
+
+View = dict[str, Any]
+Work = Callable[..., Generator[View, None, None]]  # called with the model, a Cancel and arguments
+Item = TypeVar("Item")
+
+# Runs share the model's own queue, so Gradio's must not make them wait for one another.
+EVENT_OPTIONS: dict[str, Any] = {
+    "api_visibility": "private",
+    "concurrency_limit": None,
+    "show_progress": "hidden",
+    "trigger_mode": "multiple",
+}
+
+
+def batches(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
+    """The first item at once, then what has gathered every so often: each view has a cost."""
+    gathered: list[Item] = []
+    due = 0.0
+    for item in items:
+        gathered.append(item)
+        if time.monotonic() >= due:
+            due = time.monotonic() + seconds
+            yield gathered
+            gathered = []
+    if gathered:
+        yield gathered
+
+
+def failure(error: Exception) -> View:
+    if isinstance(error, InputError):
+        return {"state": "failed", "message": str(error)}
+    logger.exception("A request failed.")
+    return {"state": "failed", "message": f"The model failed ({first_line(error)}); try again."}
+
+
+class Runs:
+    """One tab's runs. A visitor has one at a time: a new one ends the one before."""
+
+    def __init__(self, shared_model: SharedModel, work: Work) -> None:
+        self._shared_model = shared_model
+        self._cancels: dict[str, Cancel] = {}
+        self._lock = threading.Lock()
+
+        def guarded(cancel: Cancel, *arguments: Any) -> Generator[View, None, None]:
+            try:
+                yield from work(shared_model.get(), cancel, *arguments)
+            except Exception as error:
+                yield failure(error)
+
+        self._work = guarded
+
+    def connect(self, widget: gr.HTML, listener: Any, inputs: list[Any], *outputs: Any) -> None:
+        """Wire up a widget that uses `runs.js`. `listener` yields to it and to the `outputs`."""
+        asked = widget.ask(listener, inputs, [widget, *outputs], **EVENT_OPTIONS)
+        asked.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
+        widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
+
+    def stream(self, request: gr.Request, *arguments: Any, run: str) -> Iterator[View]:
+        """Each view is the one before, updated with what the work has yielded since."""
+        cancel = Cancel()
+        with self._lock:
+            earlier = self._cancels.get(request.session_hash)
+            self._cancels[request.session_hash] = cancel
+        if earlier:
+            earlier.set()
+        view: View = {"run": run}
+        try:
+            yield {**view, "state": "waiting" if self._shared_model.is_loaded else "loading"}
+            with closing(self._work(cancel, *arguments)) as changes:
+                for change in changes:
+                    if cancel.is_set():
+                        break
+                    view = {**view, **change}
+                    yield view
+            if cancel.is_set() and self._cancels.get(request.session_hash) is cancel:
+                yield {**view, "state": "stopped"}
+        finally:
+            cancel.set()
+            with self._lock:
+                if self._cancels.get(request.session_hash) is cancel:
+                    del self._cancels[request.session_hash]
+
+    def stop(self, request: gr.Request) -> None:
+        """Reaches the model itself: Gradio cannot be relied on to close a generator."""
+        if cancel := self._cancels.get(request.session_hash):
+            cancel.set()

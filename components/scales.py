@@ -1,0 +1,76 @@
+"""The heatmap's colourings. Their steps are fixed, so that any two pictures compare."""
+
+from dataclasses import dataclass
+
+from inference.results import RANK_BAND_ENDS
+
+SURPRISAL_STEPS = (2, 4, 6, 8, 10, 12, 15, 18)
+RANK_BAND_NAMES = ("1–10", "11–100", "101–1,000", "beyond")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A value's shade is `shades[n]`, where n counts the `steps` that it has passed."""
+
+    key: str
+    name: str
+    help: str
+    ends: tuple[str, str]
+    steps: tuple[float, ...]
+    labels: tuple[str, ...]  # one for each shade
+    shades: tuple[int, ...] = tuple(range(9))
+    falling: bool = False
+
+
+def _percentages(*shares: float) -> tuple[str, ...]:
+    return tuple(f"{share * 100:g}" for share in shares)
+
+
+PROBABILITY_STEPS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.001)
+MASS_STEPS = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+ENTROPY_STEPS = (1, 2, 3, 4, 6, 8, 10, 12)
+
+SCALES = (
+    Scale(
+        "surprisal",
+        "Surprisal",
+        "Surprisal is in bits: each bit halves the chance that the model gave the token.",
+        ("expected", "surprising"),
+        SURPRISAL_STEPS,
+        ("0", *map(str, SURPRISAL_STEPS)),
+    ),
+    Scale(
+        "rank",
+        "Rank band",
+        "Rank is the token's place in the model's list of guesses.",
+        ("top guess", "far down"),
+        tuple(end + 1 for end in RANK_BAND_ENDS),
+        RANK_BAND_NAMES,
+        shades=(0, 3, 5, 8),
+    ),
+    Scale(
+        "probability",
+        "Probability",
+        "Probability, in percent, is the chance that the model gave the token.",
+        ("likely", "unlikely"),
+        PROBABILITY_STEPS,
+        _percentages(1, *PROBABILITY_STEPS),
+        falling=True,
+    ),
+    Scale(
+        "mass_above",
+        "Mass above",
+        "Mass above, in percent, is the total chance of all likelier tokens.",
+        ("in the lead", "in the tail"),
+        MASS_STEPS,
+        _percentages(0, *MASS_STEPS),
+    ),
+    Scale(
+        "entropy",
+        "Entropy",
+        "Entropy, in bits, is how unsure the model was before it saw the token.",
+        ("sure", "unsure"),
+        ENTROPY_STEPS,
+        ("0", *map(str, ENTROPY_STEPS)),
+    ),
+)

@@ -1,0 +1,5 @@
+part("model-name").textContent = props.model;
+
+watch("value", () => {
+  showMessage(part("model-state"), props.value.message, props.value.state === "failed");
+});

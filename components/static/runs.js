@@ -1,0 +1,46 @@
+// The browser's side of `runs.py`: one run at a time, whose views go to `draw`.
+
+const ENDED = ["done", "stopped", "failed"];
+const WAITING = { sent: "Waiting for the model…", waiting: "Waiting for the model…", loading: "Loading the model…" };
+const LOST = "The server did not answer; try again in a moment.";
+
+function createRuns(draw) {
+  let view = null; // the latest of the run under way
+  let stopWanted = false;
+
+  function show(next) {
+    view = ENDED.includes(next.state) ? null : next;
+    draw(next);
+  }
+
+  watch("value", () => {
+    const next = props.value;
+    if (!view || !next) return;
+    if (next.lost) return show({ ...view, state: "failed", message: LOST });
+    if (next.run !== view.run) return;
+    // A stop that overtook its run found nothing to end, so it is sent again.
+    if (stopWanted && !ENDED.includes(next.state)) trigger("halt");
+    show(next);
+  });
+
+  return {
+    get busy() {
+      return view !== null;
+    },
+    start(request) {
+      stopWanted = false;
+      const run = Math.random().toString(36).slice(2);
+      show({ run, state: "sent" });
+      trigger("ask", { run, ...request });
+    },
+    stop() {
+      stopWanted = true;
+      trigger("halt");
+    },
+    /** Stop, and draw nothing more of this run. */
+    abandon() {
+      if (view) trigger("halt");
+      view = null;
+    },
+  };
+}

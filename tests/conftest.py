@@ -1,0 +1,103 @@
+import os
+import re
+import shutil
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
+
+import token_surprise
+from tests import tiny
+from tests.helpers import GPT2, PYTHIA, ROOT, SMOL
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
+settings.load_profile("seeded")
+
+for variable in [name for name in os.environ if name.startswith("TOKEN_SURPRISE_")]:
+    if variable != "TOKEN_SURPRISE_TEST_DATA":
+        del os.environ[variable]
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return token_surprise.load(GPT2, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return token_surprise.load(SMOL, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def pythia():
+    return token_surprise.load(PYTHIA, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """Gives the folder of a small random model of an architecture in `tiny.ARCHITECTURES`."""
+
+    @cache
+    def folder(architecture="llama", chat_template=None):
+        path = tmp_path_factory.mktemp(architecture)
+        tiny.save(path, architecture, chat_template)
+        return str(path)
+
+    return folder
+
+
+@pytest.fixture
+def model(tiny_folder):
+    """A small model of this test's own, with a SentencePiece-style tokenizer."""
+    return token_surprise.load(tiny_folder(), device="cpu")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Gives the path of a public data file, which the repository does not hold."""
+
+    def path(name):
+        file = Path(os.environ.get("TOKEN_SURPRISE_TEST_DATA", ROOT.parent / "shared/data"), name)
+        if not file.exists():
+            pytest.skip(f"{name} is absent; docs/development.md says where it comes from")
+        return file
+
+    return path
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    with sync_playwright() as playwright:
+        if path is None and not Path(playwright.chromium.executable_path).exists():
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up("no browser: install Chromium, or run `playwright install chromium`")
+        expect.set_options(timeout=60_000)
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address as a new visitor. No script may fail, and no other host be asked."""
+    contexts, faults = [], []
+
+    def open_page(address, **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: faults.append(error))
+        elsewhere = re.compile(r"^https?://(?!127\.0\.0\.1:)")
+        page.route(elsewhere, lambda route: (faults.append(route.request.url), route.abort()))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []

@@ -1,0 +1,143 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+
+import token_surprise
+from inference.loading import hardware
+from tests.helpers import ROOT, free_port, logprobs_of
+from token_surprise import InputError
+
+
+def refusal(*arguments, **options):
+    with pytest.raises(InputError) as raised:
+        token_surprise.load(*arguments, **options)
+    assert "\n" not in str(raised.value)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize("kind", ["bert", "t5", "vit"])
+def test_a_model_that_is_not_causal_is_refused(kind, tmp_path):
+    transformers.AutoConfig.for_model(kind).save_pretrained(tmp_path)
+    assert f"is a {kind} model" in refusal(tmp_path)
+
+
+def test_a_classifier_is_not_given_a_random_head(tiny_folder, tmp_path):
+    shutil.copytree(tiny_folder(), tmp_path, dirs_exist_ok=True)
+    transformers.AutoModelForSequenceClassification.from_pretrained(tiny_folder()).save_pretrained(
+        tmp_path
+    )
+    assert "no weights for lm_head" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        ("config.json", "no config.json"),
+        ("*.safetensors", "could not be loaded"),
+        ("tok*", "tokenizer"),
+    ],
+)
+def test_a_folder_that_lacks_a_file(tiny_folder, tmp_path, pattern, cause):
+    shutil.copytree(tiny_folder("gpt2"), tmp_path / "m", ignore=shutil.ignore_patterns(pattern))
+    assert cause in refusal(tmp_path / "m")
+
+
+def test_bad_names_and_settings(tiny_folder):
+    assert "no folder './nowhere'" in refusal("./nowhere")
+    assert "no device 'cuda:99'" in refusal(tiny_folder(), device="cuda:99")
+    assert "one of auto, exact, fast" in refusal(tiny_folder(), precision="best")
+    assert "no revisions" in refusal(tiny_folder(), revision="v2")
+
+
+def test_too_little_memory_is_said_before_loading(tiny_folder, monkeypatch):
+    monkeypatch.setattr(hardware, "free_memory", lambda: 1000)
+    assert "choose a smaller model" in refusal(tiny_folder(), device="cpu")
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Refuses as the Hub does."""
+
+    def do_HEAD(self):
+        codes = {"gated": (401, "GatedRepo"), "old": (404, "RevisionNotFound")}
+        status, code = codes.get(self.path.split("/")[2], (401, "RepoNotFound"))
+        self.send_response(status)
+        self.send_header("X-Error-Code", code)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+def hub_refusals(port, names, home):
+    """In a process of its own, because the Hub's address is read on import."""
+    script = (
+        "import sys, token_surprise as ts\n"
+        "for name in sys.argv[1:]:\n"
+        "    try: ts.load(name)\n"
+        "    except ts.InputError as error: print(error)"
+    )
+    variables = {**os.environ, "HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home)}
+    command = [sys.executable, "-c", script, *names]
+    return subprocess.check_output(command, env=variables, cwd=ROOT, text=True).splitlines()
+
+
+def test_the_hubs_refusals(tmp_path):
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        gated, unknown, old = hub_refusals(hub.server_port, ["a/gated", "a/b", "a/old"], tmp_path)
+        hub.shutdown()
+    assert "is gated; accept its terms" in gated
+    assert "no folder or public model named a/b" in unknown
+    assert "no such revision" in old
+
+
+def test_no_network(tmp_path):
+    (message,) = hub_refusals(free_port(), ["a/b"], tmp_path)
+    assert "the Hub cannot be reached" in message
+
+
+def test_code_that_comes_with_a_model_runs_only_if_trusted(tiny_folder, tmp_path):
+    folder = Path(shutil.copytree(tiny_folder(), tmp_path / "own_code"))
+    (folder / "own.py").write_text(
+        "import transformers\n"
+        "class Config(transformers.LlamaConfig):\n    model_type = 'own'\n"
+        "class Model(transformers.LlamaForCausalLM):\n    config_class = Config\n"
+    )
+    config = json.loads((folder / "config.json").read_text())
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    (folder / "config.json").write_text(
+        json.dumps({**config, "model_type": "own", "auto_map": classes})
+    )
+    assert "--trust-remote-code" in refusal(folder)
+    assert token_surprise.load(folder, trust_remote_code=True).score("Owls").summary.bits > 0
+
+
+def test_arguments_come_before_variables(tiny_folder, monkeypatch):
+    monkeypatch.setenv("TOKEN_SURPRISE_MODEL", tiny_folder())
+    monkeypatch.setenv("TOKEN_SURPRISE_PRECISION", "fast")
+    fast, exact = token_surprise.load(), token_surprise.load(precision="exact")
+    assert fast.name == tiny_folder()
+    fast, exact = fast.score("Owls hunt."), exact.score("Owls hunt.")
+    assert (fast.settings.precision, exact.settings.precision) == ("fast", "exact")
+    assert logprobs_of(fast.tokens) == pytest.approx(logprobs_of(exact.tokens), abs=0.3)
+    monkeypatch.setenv("TOKEN_SURPRISE_TRUST_REMOTE_CODE", "maybe")
+    assert "TOKEN_SURPRISE_TRUST_REMOTE_CODE must be true or false" in refusal()
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "chosen"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
+)
+def test_a_gpu_is_preferred(monkeypatch, cuda, mps, chosen):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda))
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert hardware.choose_device("auto") == torch.device(chosen)

@@ -1,0 +1,111 @@
+import io
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import ROOT
+from token_surprise.cli import main
+
+
+@pytest.fixture(autouse=True)
+def setting(tiny_folder, monkeypatch, tmp_path):
+    monkeypatch.setenv("TOKEN_SURPRISE_MODEL", tiny_folder())
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+def json_lines(capsys):
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_json_is_what_python_gives(model, capsys):
+    flags = ["--no-start-token", "--window", "4", "--stride", "3", "--device", "cpu"]
+    main(["score", "--text", "Owls hunt 🦔", "--format", "json", *flags])
+    expected = model.score("Owls hunt 🦔", start_token=False, window=4, stride=3)
+    assert json_lines(capsys) == [expected.to_dict()]
+
+
+def test_files_and_standard_input_give_a_line_each(tmp_path, monkeypatch, capsys):
+    (tmp_path / "a.txt").write_text("Rain\r\nfell", encoding="utf-16")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("Zoë".encode())))
+    main(["score", "a.txt", "-", "--format", "json"])
+    assert [line["text"] for line in json_lines(capsys)] == ["Rain\nfell", "Zoë"]
+
+
+def test_terminal_output_is_coloured_and_the_text_cannot_steer_it(capsys, monkeypatch):
+    main(["score", "--text", "Owls\x1b[2J hunt"])
+    coloured = capsys.readouterr().out
+    assert "48;5;" in coloured
+    assert re.sub(r"\x1b\[[\d;]*m", "", coloured).startswith("Owls\\x1b[2J hunt\n")
+    monkeypatch.setenv("NO_COLOR", "1")
+    main(["score", "--text", "Owls\x1b[2J hunt"])
+    plain = capsys.readouterr().out
+    assert "\x1b" not in plain
+    assert "perplexity" in plain
+
+
+def test_an_output_file_is_written_whole_or_not_at_all(tmp_path):
+    main(["score", "--text", "Owls", "--format", "json", "--output", "out.json"])
+    with pytest.raises(SystemExit):
+        main(["score", "--text", "Rain", "--window", "99999", "--output", "out.json"])
+    assert json.loads((tmp_path / "out.json").read_text())["text"] == "Owls"
+    assert os.listdir(tmp_path) == ["out.json"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "required: COMMAND"),
+        (["score", "--text", ""], "is empty"),
+        (["score", "missing.txt"], "Cannot read missing.txt"),
+        (["score", "a.txt", "--text", "b"], "one or the other"),
+        (["score", "a.txt", "--output", "./a.txt"], "also an input"),
+        (["score", "a.txt", "--output", "no/such/folder"], "Cannot write"),
+        (["score", "a.txt", "--window", "wide"], "--window must be a whole number"),
+        (["score", "a.txt", "--format", "pdf"], "invalid choice"),
+        (["score", "a.txt", "--model", "./nowhere"], "no folder"),
+        (["serve", "--port", "99999"], "--port must be"),
+        (["serve", "--auth", "me"], "USER:PASSWORD"),
+        (["serve", "--model", "./nowhere"], "no folder"),
+    ],
+)
+def test_bad_input_gets_one_sentence_and_status_2(arguments, cause, tmp_path, capsys):
+    (tmp_path / "a.txt").write_text("Owls")
+    with pytest.raises(SystemExit) as ended:
+        main(arguments)
+    output = capsys.readouterr()
+    assert (ended.value.code, output.out) == (2, "")
+    assert len(output.err.splitlines()) == 1
+    assert cause in output.err
+
+
+def test_a_port_in_use(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit):
+        main(["serve", "--port", str(taken.getsockname()[1])])
+    assert "choose another --port" in capsys.readouterr().err
+
+
+def run_python(*arguments):
+    variables = {**os.environ, "PYTHONPATH": str(ROOT)}
+    return subprocess.run(
+        [sys.executable, *arguments], env=variables, capture_output=True, text=True
+    )
+
+
+def test_help_imports_neither_torch_nor_gradio():
+    result = run_python("-X", "importtime", "-m", "token_surprise", "score", "--help")
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "--no-start-token" in result.stdout
+    assert "inference.settings" in imported
+    assert not imported & {"torch", "gradio", "transformers"}
+
+
+def test_a_users_own_inference_module_gets_a_clear_message(tmp_path):
+    (tmp_path / "inference.py").write_text("")
+    result = run_python("-c", "import token_surprise")
+    assert "inference.py hides Token Surprise's own 'inference' package" in result.stderr

@@ -1,0 +1,40 @@
+"""What a visitor does, by the handles that a screen reader has."""
+
+from playwright.sync_api import expect
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def wait_for_reply(page):
+    expect(page.get_by_role("button", name="Send")).to_be_enabled()
+
+
+def send(page, message, wait=True):
+    page.get_by_label("Message", exact=True).fill(message)
+    press(page, "Send")
+    if wait:
+        wait_for_reply(page)
+
+
+def set_slider(page, label, value):
+    box = page.get_by_label(f"number input for {label}")
+    if not box.is_visible():
+        page.get_by_role("button", name="Sampling").click()
+    box.fill(str(value))
+
+
+def open_surprise_tab(page):
+    page.get_by_role("tab", name="Token surprise").click()
+
+
+def score(page, text, state="done"):
+    open_surprise_tab(page)
+    page.get_by_label("Text to score").fill(text)
+    press(page, "Score")
+    expect(page.locator(".surprise")).to_have_attribute("data-state", state, timeout=240_000)
+
+
+def heatmap_text(page):
+    return "".join(page.locator("[data-token]").all_text_contents())

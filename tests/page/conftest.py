@@ -1,0 +1,29 @@
+import pytest
+
+from components.page import Page
+from inference.settings import LoadOptions
+from tests.helpers import free_port
+
+
+@pytest.fixture(scope="module")
+def serve():
+    """Serves a model's page from this process, so that a test can watch the model."""
+    pages = []
+
+    def address_of(model=None, name=None):
+        pages.append(Page(LoadOptions(model=name or model.name), model))
+        return pages[-1].launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
+
+    yield address_of
+    for page in pages:
+        page.close(verbose=False)
+
+
+@pytest.fixture(scope="module")
+def smol_address(serve, smol):
+    return serve(smol)
+
+
+@pytest.fixture
+def page(visit, smol_address):
+    return visit(smol_address)

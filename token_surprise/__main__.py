@@ -1,0 +1,3 @@
+from token_surprise.cli import main
+
+main()

@@ -1,0 +1,50 @@
+"""The `token-surprise` command. Nothing here imports torch or Gradio, so `--help` is instant."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from inference.errors import InputError
+from token_surprise.commands import score, serve
+from token_surprise.commands.flags import Parser
+
+COMMANDS = {"serve": serve, "score": score}
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="token-surprise", description="See what a language model expected, token by token."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_flags(subparser)
+        subparser.set_defaults(run=command.run)
+    return parser
+
+
+@contextmanager
+def terminal() -> Iterator[None]:
+    """Log to standard error, and end with a sentence instead of a traceback."""
+    logging.basicConfig(format="%(message)s")
+    for package in ("token_surprise", "components", "inference"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        yield
+        sys.stdout.flush()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # as in `token-surprise score ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    with terminal():
+        flags = build_parser().parse_args(arguments)
+        flags.run(flags)
