@@ -2,12 +2,10 @@
 
 import sys
 
-from token_surprise import cli
-from token_surprise.commands import serve
+from token_surprise.cli import App
 
-with cli.terminal():
-    arguments = sys.argv[1:] if __name__ == "__main__" else []
-    flags = cli.build_parser().parse_args(["serve", *arguments])
-    demo = serve.build_page(flags)
-    if __name__ == "__main__":
-        serve.launch(demo, flags)
+app = App(sys.argv[1:] if __name__ == "__main__" else [])
+demo = app.page
+
+if __name__ == "__main__":
+    app.launch()

@@ -1,5 +1,7 @@
 """The page's own markup, scripts and styles, which live in `static/`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,3 +26,12 @@ def widget(name: str, helpers: tuple[str, ...] = (), **props: Any) -> gr.HTML:
         elem_classes="widget",
         **props,
     )
+
+
+@contextmanager
+def folded(title: str) -> Iterator[None]:
+    """Settings behind a button. Gradio's accordion builds its inputs late, and drops edits."""
+    with gr.Column(elem_classes="fold"):
+        widget("fold", title=title)
+        with gr.Column(elem_classes="fold-body"):
+            yield

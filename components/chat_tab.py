@@ -42,7 +42,7 @@ def build(shared_model: SharedModel) -> Runs:
                 placeholder="Instructions that the model reads before the conversation.",
             )
             assets.widget("presets", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
-            with gr.Accordion("Sampling", open=False):
+            with assets.folded("Sampling"):
                 controls = Controls(Sampling, LABELS)
 
     def work(

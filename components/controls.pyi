@@ -40,8 +40,13 @@ class _Slider(gr.Slider):
 
     def preprocess(self, payload: float) -> float:
         return payload
-    from typing import Callable, Literal, Sequence, Any, TYPE_CHECKING
+    from collections.abc import Callable, Sequence
+    from typing import TYPE_CHECKING, Any, Literal
+
     from gradio.blocks import Block
+
     if TYPE_CHECKING:
         from gradio.components import Timer
-        from gradio.components.base import Component  # the setting checks its own range, and its error appears in place
+        from gradio.components.base import (
+            Component,
+        )  # the setting checks its own range, and its error appears in place

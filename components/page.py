@@ -10,7 +10,7 @@ from components.runs import EVENT_OPTIONS, View, failure
 from components.shared_model import SharedModel
 from inference.errors import InputError
 from inference.model import Model
-from inference.settings import LoadOptions
+from inference.settings import LoadOptions, is_zero_gpu
 
 STYLES = ("page.css", "chat.css", "heatmap.css", "surprise.css")
 
@@ -19,12 +19,14 @@ class Page(gr.Blocks):
     def __init__(self, options: LoadOptions, model: Model | None = None) -> None:
         super().__init__(title="Token Surprise", analytics_enabled=False)
         self.shared_model = SharedModel(options, model)
+        if is_zero_gpu():
+            self.shared_model.get()  # ZeroGPU knows only the weights that are there at launch
         with self:
             header = assets.widget("header", model=options.model)
             with gr.Tabs():
                 with gr.Tab("Chat"):
                     chat_runs = chat_tab.build(self.shared_model)
-                with gr.Tab("Token surprise"):
+                with gr.Tab("Token surprise", render_children=True):
                     surprise_runs = surprise_tab.build(self.shared_model)
             self.load(self._describe_model, outputs=header, **EVENT_OPTIONS)
             self.unload(chat_runs.stop)
@@ -50,7 +52,7 @@ class Page(gr.Blocks):
         except InputError as error:
             yield failure(error)
         else:
-            yield {"state": "ready", "message": f"{info.device} · {info.precision}"}
+            yield {"state": "ready", "message": info.summary}
 
 
 def _theme() -> gr.themes.Base:

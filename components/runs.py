@@ -1,6 +1,7 @@
 """A run is one piece of work for a visitor. It streams views: dicts that a widget draws."""
 
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 import gradio as gr
 
 from components.shared_model import SharedModel
+from components.zero_gpu import with_gpu
 from inference.backend import Cancel
 from inference.errors import InputError, first_line
 
@@ -45,6 +47,8 @@ def batches(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
 def failure(error: Exception) -> View:
     if isinstance(error, InputError):
         return {"state": "failed", "message": str(error)}
+    if isinstance(error, gr.Error):  # from ZeroGPU, such as a spent quota
+        return {"state": "failed", "message": re.sub("<[^>]*>", "", error.message)}
     logger.exception("A request failed.")
     return {"state": "failed", "message": f"The model failed ({first_line(error)}); try again."}
 
@@ -57,6 +61,7 @@ class Runs:
         self._cancels: dict[str, Cancel] = {}
         self._lock = threading.Lock()
 
+        @with_gpu
         def guarded(cancel: Cancel, *arguments: Any) -> Generator[View, None, None]:
             try:
                 yield from work(shared_model.get(), cancel, *arguments)
@@ -90,6 +95,8 @@ class Runs:
                     yield view
             if cancel.is_set() and self._cancels.get(request.session_hash) is cancel:
                 yield {**view, "state": "stopped"}
+        except gr.Error as error:
+            yield {**view, **failure(error)}
         finally:
             cancel.set()
             with self._lock:

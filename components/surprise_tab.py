@@ -47,7 +47,7 @@ def build(shared_model: SharedModel) -> Runs:
     )
     with gr.Row(visible=False, elem_id="charts") as charts:
         figures = [gr.Plot(show_label=False, min_width=280, buttons=[]) for _ in range(3)]
-    with gr.Accordion("Advanced", open=False):
+    with assets.folded("Advanced"):
         context = gr.Textbox(label="Context", info="Read before the text, but not scored.", lines=2)
         with gr.Row():
             controls = Controls(ScoreOptions, LABELS)

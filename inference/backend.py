@@ -74,6 +74,8 @@ class Stream(Protocol):
 class BackendInfo:
     name: str
     revision: str | None
+    adapter: str | None
+    checkpoint: str | None
     device: str
     precision: str
     dtype: str
@@ -82,10 +84,20 @@ class BackendInfo:
     vocabulary_size: int
     end_ids: frozenset[int]
 
+    @property
+    def summary(self) -> str:
+        return " · ".join(filter(None, (self.device, self.precision, self.quantize)))
+
 
 class Backend(Protocol):
     info: BackendInfo
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         """Start the work, and return at once."""
+        ...
+
+    def search(
+        self, ids: Sequence[int], seed: int | None, options: dict[str, Any]
+    ) -> list[list[int]]:
+        """New ids from transformers' own `generate`, for what our loop lacks, such as beams."""
         ...

@@ -49,7 +49,7 @@ class Model:
         self.token_kinds = tokenizer.vocabulary.kinds(self.info.end_ids)
 
     def __repr__(self) -> str:
-        return f"Model({self.name!r}, {self.info.device}, {self.info.precision})"
+        return f"Model({self.name!r}, {self.info.summary})"
 
     def score(
         self,
@@ -101,17 +101,20 @@ class Model:
     ) -> Generation:
         """Reply to a conversation, yielding a record per token.
 
-        If the conversation outgrows the context, its oldest turns leave the prompt, and the
-        result's `dropped_messages` counts them.
+        A last message from the assistant is taken as the reply's first words. If the conversation
+        outgrows the context, its oldest turns leave the prompt, and the result's
+        `dropped_messages` counts them.
         """
         settings = Sampling.of(sampling)
         context_length = self.info.context_length
         room = context_length - min(settings.max_new_tokens, context_length // 2)
-        ids, dropped = self.chat_format.fit(check_messages(messages), room)
+        messages = check_messages(messages)
+        ids, dropped = self.chat_format.fit(messages, room)
         if dropped:
             logger.warning("The oldest %d messages do not fit the context; left out.", dropped)
         settings = replace(settings, stop=settings.stop + self.chat_format.stop)
-        return self._generate(ids, settings, cancel, opens_text=True, dropped_messages=dropped)
+        opens_text = messages[-1]["role"] == "user" or not messages[-1]["content"]
+        return self._generate(ids, settings, cancel, opens_text, dropped)
 
     def prompt_ids(self, prompt: str | Sequence[int]) -> list[int]:
         """Tokenise a prompt as transformers would. Token ids are taken as they are."""

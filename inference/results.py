@@ -91,6 +91,8 @@ class ScoreSettings(Record):
     start_token: str | None
     window: int
     stride: int
+    adapter: str | None = None
+    checkpoint: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)

@@ -119,6 +119,8 @@ class Scoring:
             start_token=None if self._start_id is None else labels[self._start_id],
             window=self._window,
             stride=self._stride,
+            adapter=info.adapter,
+            checkpoint=info.checkpoint,
         )
 
 

@@ -182,7 +182,7 @@ class LoadOptions(Settings):
     precision: str = setting(
         str,
         "auto",
-        "exact is float32; fast is the quickest here; auto is exact on a CPU, fast on a GPU.",
+        "exact is float32; fast is the quickest here; auto is fast on a GPU or quantized.",
         choices=("auto", "exact", "fast"),
     )
     device: str = setting(
@@ -190,3 +190,29 @@ class LoadOptions(Settings):
     )
     revision: str | None = setting(str, None, "A branch, tag or commit of the model on the Hub.")
     trust_remote_code: bool = setting(bool, False, "Run Python code that comes with the model.")
+    quantize: str | None = setting(
+        str,
+        None,
+        "Shrink the weights with bitsandbytes, at a cost in accuracy.",
+        choices=("8bit", "4bit"),
+    )
+    max_memory: str | None = setting(
+        str, None, "Share the weights out, as in 0=20GiB,1=20GiB,cpu=60GiB; the rest goes to disk."
+    )
+    offload_folder: str | None = setting(str, None, "A folder for the weights that go to disk.")
+    adapter: str | None = setting(
+        str, None, "A PEFT adapter for the model: its Hub name or folder."
+    )
+    checkpoint: str | None = setting(
+        str, None, "A file of weights to use in place of the model's, such as a ColossalAI actor."
+    )
+    prompt_format: str = setting(
+        str,
+        "auto",
+        "How a chat is written for the model. auto uses its template if it has one.",
+        choices=("auto", "template", "plain", "human-bot"),
+    )
+
+
+def is_zero_gpu() -> bool:
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")

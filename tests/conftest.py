@@ -78,7 +78,7 @@ def browser():
         if path is None and not Path(playwright.chromium.executable_path).exists():
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
             give_up("no browser: install Chromium, or run `playwright install chromium`")
-        expect.set_options(timeout=60_000)
+        expect.set_options(timeout=30_000)
         yield playwright.chromium.launch(executable_path=path)
 
 

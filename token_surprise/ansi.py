@@ -26,9 +26,9 @@ def render(scores: Scores, title: str | None, colour: bool) -> str:
     for token in scores.tokens:
         bits += token.surprisal or 0  # the parts of a split character are painted as one
         if token.text:
-            pieces.append(paint(_visible(token.text), bits))
+            pieces.append(paint(visible(token.text), bits))
             bits = 0.0
-    lines = [f"== {_visible(title)} =="] if title else []
+    lines = [f"== {visible(title)} =="] if title else []
     lines += ["".join(pieces).removesuffix("\n"), ""]
     if colour:
         legend = "".join(paint(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
@@ -36,7 +36,7 @@ def render(scores: Scores, title: str | None, colour: bool) -> str:
     return "\n".join(lines + _summary(scores))
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     return CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from inference.errors import InputError
-from token_surprise.commands import score, serve
+from token_surprise.commands import bundle, generate, score, serve
 from token_surprise.commands.flags import Parser
 
-COMMANDS = {"serve": serve, "score": score}
+COMMANDS = {"serve": serve, "score": score, "generate": generate, "bundle": bundle}
 
 
 def build_parser() -> Parser:
@@ -48,3 +48,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with terminal():
         flags = build_parser().parse_args(arguments)
         flags.run(flags)
+
+
+class App:
+    """`token-surprise serve` in two steps, for hosts that want the page before it is launched."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        with terminal():
+            self._flags = build_parser().parse_args(["serve", *arguments])
+            self.page = serve.build_page(self._flags)
+
+    def launch(self) -> None:
+        with terminal():
+            serve.launch(self.page, self._flags)

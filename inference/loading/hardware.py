@@ -1,15 +1,16 @@
 """Where a model runs, in which number format, and whether it fits."""
 
+import re
 from pathlib import Path
 
 import psutil
 import torch
 
 from inference.errors import InputError
-from inference.settings import LoadOptions
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 GIGABYTE = 1e9
+MEMORY_BUDGET = re.compile(r"(\d+|cpu|mps)=([\d.]+[KMG]i?B)")
 
 
 def choose_device(name: str) -> torch.device:
@@ -29,10 +30,19 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name.removesuffix(":"))
 
 
-def choose_precision(options: LoadOptions, device: torch.device) -> str:
-    if options.precision == "auto":
-        return "exact" if device.type == "cpu" else "fast"
-    return options.precision
+def check_precision(precision: str, quantize: str | None) -> None:
+    if precision == "exact" and quantize:
+        raise InputError(
+            f"Quantized weights ({quantize}) cannot give exact numbers; leave out --precision "
+            "exact, or use the full weights."
+        )
+
+
+def choose_precision(precision: str, device: torch.device, quantize: str | None) -> str:
+    check_precision(precision, quantize)
+    if precision == "auto":
+        return "exact" if device.type == "cpu" and not quantize else "fast"
+    return precision
 
 
 def choose_dtype(precision: str, device: torch.device, stored: torch.dtype | None) -> torch.dtype:
@@ -64,5 +74,12 @@ def check_fits(name: str, needed: float) -> None:
     if needed > (free := free_memory()):
         raise InputError(
             f"{name} needs about {needed / GIGABYTE:.1f} GB of memory and {free / GIGABYTE:.1f} GB "
-            "is free; choose a smaller model, or try --precision fast."
+            "is free; choose a smaller model, or try --quantize 8bit."
         )
+
+
+def parse_max_memory(text: str) -> dict[int | str, str]:
+    matches = [MEMORY_BUDGET.fullmatch(part.strip()) for part in text.split(",")]
+    if not all(matches):
+        raise InputError(f"--max-memory cannot be {text!r}; write it as in 0=20GiB,cpu=60GiB.")
+    return {int(m[1]) if m[1].isdigit() else m[1]: m[2] for m in matches if m}

@@ -3,17 +3,17 @@
 import logging
 from typing import Any
 
-from transformers import AutoConfig, AutoTokenizer
+from transformers import AutoTokenizer
 
 from inference.backend import BackendInfo
 from inference.errors import InputError
 from inference.loading.hardware import choose_device, choose_dtype, choose_precision
-from inference.loading.source import explained_failures, find_file
-from inference.loading.weights import DTYPE_ARGUMENT, check_causal, load_weights
+from inference.loading.source import explained_failures, find_source
+from inference.loading.weights import DTYPE_ARGUMENT, load_weights
 from inference.local.backend import TorchBackend
 from inference.model import Model
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions
-from inference.text.chat import PLAIN, ChatFormat
+from inference.text.chat import SPEAKERS, ChatFormat, Speakers
 from inference.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -24,35 +24,46 @@ CONTEXT_ATTRIBUTES = ("max_position_embeddings", "n_positions", "max_seq_len", "
 def load_model(options: LoadOptions) -> Model:
     name = options.model
     device = choose_device(options.device)
-    precision = choose_precision(options, device)
+    source = find_source(options)
+    quantize = source.quantization or options.quantize
+    precision = choose_precision(options.precision, device, quantize)
+    dtype = choose_dtype(precision, device, getattr(source.config, DTYPE_ARGUMENT, None))
     with explained_failures(name):
-        # Every file is then taken from this one commit, which results record.
-        _, commit = find_file(name, "config.json", options.revision)
-        source = {"revision": commit, "trust_remote_code": options.trust_remote_code}
-        config = AutoConfig.from_pretrained(name, **source)
-        check_causal(name, config)
-        pretrained = AutoTokenizer.from_pretrained(name, **source)
+        pretrained = AutoTokenizer.from_pretrained(name, **source.arguments)
         if not pretrained.encode("a", add_special_tokens=False) or len(pretrained) < 10:
             raise InputError(f"{name} has no tokenizer; save one beside its weights.")
-        dtype = choose_dtype(precision, device, getattr(config, DTYPE_ARGUMENT, None))
-        module = load_weights(options, config, commit, device, dtype)
+        speakers = _speakers(options, pretrained)
+        module = load_weights(options, source, device, dtype)
     text_config = module.config.get_text_config()
     info = BackendInfo(
         name="torch",
-        revision=commit,
+        revision=source.commit,
+        adapter=options.adapter,
+        checkpoint=options.checkpoint,
         device=device.type,
         precision=precision,
         dtype=str(dtype).removeprefix("torch."),
-        quantize=None,
+        quantize=quantize,
         context_length=_context_length(text_config),
         vocabulary_size=text_config.vocab_size,
         end_ids=_end_ids(module, pretrained, text_config.vocab_size),
     )
     tokenizer = Tokenizer(pretrained, info.vocabulary_size)
     backend = TorchBackend(module, info, tokenizer.vocabulary.kinds(info.end_ids))
-    logger.info("Loaded %s: %s, %s (%s).", name, info.device, info.precision, info.dtype)
-    chat_format = ChatFormat(tokenizer, None if pretrained.chat_template else PLAIN)
-    return Model(name, backend, tokenizer, chat_format)
+    logger.info("Loaded %s: %s.", name, info.summary)
+    return Model(name, backend, tokenizer, ChatFormat(tokenizer, speakers))
+
+
+def _speakers(options: LoadOptions, pretrained: Any) -> Speakers | None:
+    """None stands for the model's own chat template."""
+    chosen = options.prompt_format
+    if chosen == "auto" and "gpt-neoxt-chat" in options.model.lower():
+        chosen = "human-bot"
+    elif chosen == "auto" and not pretrained.chat_template:
+        chosen = "plain"
+    elif chosen == "template" and not pretrained.chat_template:
+        raise InputError(f"{options.model} has no chat template; use --prompt-format plain.")
+    return SPEAKERS.get(chosen)
 
 
 def _context_length(config: Any) -> int:

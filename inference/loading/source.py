@@ -5,7 +5,9 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import errors as hub_errors
 from huggingface_hub import (
@@ -14,8 +16,52 @@ from huggingface_hub import (
     hf_hub_url,
     try_to_load_from_cache,
 )
+from transformers import AutoConfig
+from transformers.models.auto import modeling_auto
 
 from inference.errors import InputError, first_line, is_out_of_memory
+from inference.settings import DEFAULT_MODEL, LoadOptions
+
+
+@dataclass(frozen=True)
+class Source:
+    config: Any
+    commit: str | None  # every file is taken from this one commit, which results record
+    trust_remote_code: bool
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"revision": self.commit, "trust_remote_code": self.trust_remote_code}
+
+    @property
+    def quantization(self) -> str | None:
+        """The method by which the stored weights are quantized already."""
+        stored = getattr(self.config, "quantization_config", None)
+        return str(stored.get("quant_method", "unknown")) if stored else None
+
+
+def find_source(options: LoadOptions) -> Source:
+    """Check that the model is there and is causal, without loading its weights."""
+    name, trusted = options.model, options.trust_remote_code
+    with explained_failures(name):
+        _, commit = find_file(name, "config.json", options.revision)
+        config = AutoConfig.from_pretrained(name, revision=commit, trust_remote_code=trusted)
+    _check_causal(name, config)
+    return Source(config, commit, trusted)
+
+
+def _check_causal(name: str, config: Any) -> None:
+    kind = config.model_type
+    # transformers would load BERT and its kin as causal models, and give meaningless numbers.
+    is_masked = kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    is_encoder = is_masked and not getattr(config, "is_decoder", False)
+    is_known = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    is_own = "AutoModelForCausalLM" in getattr(config, "auto_map", {})
+    if is_encoder or config.is_encoder_decoder or not (is_known or is_own):
+        raise InputError(
+            f"{name} is a {kind} model, which does not predict text from left to right; choose a "
+            f"causal language model such as {DEFAULT_MODEL}."
+        )
 
 
 def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str | None]:
@@ -75,7 +121,9 @@ def _explain(name: str, error: BaseException) -> str:
     if any(getattr(cause, "errno", None) == errno.ENOSPC for cause in causes):
         return f"The disk is full, so {name} cannot be downloaded; free space or move HF_HOME."
     if any(is_out_of_memory(cause) for cause in causes):
-        return f"There is too little memory for {name}; choose a smaller model."
+        return f"There is too little memory for {name}; choose a smaller one, or --quantize."
+    if "offload_folder" in str(error):
+        return f"{name} does not fit in the memory given; name an --offload-folder for the rest."
     if "trust_remote_code" in str(error):
         return f"{name} comes with code of its own; if you trust it, pass --trust-remote-code."
     return f"{name} could not be loaded ({first_line(error)}); check its files and try again."

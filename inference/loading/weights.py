@@ -1,70 +1,93 @@
 """Loading a causal language model's weights with transformers and accelerate."""
 
+import copy
 from typing import Any
 
 import torch
 import transformers
 from accelerate import init_empty_weights
-from transformers import AutoModelForCausalLM
-from transformers.models.auto import modeling_auto
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
 from inference.errors import InputError
-from inference.loading.hardware import check_fits
-from inference.settings import DEFAULT_MODEL, LoadOptions
+from inference.loading.adapter import apply_adapter
+from inference.loading.checkpoint import fit_checkpoint, name_some, read_checkpoint
+from inference.loading.hardware import check_fits, parse_max_memory
+from inference.loading.source import Source
+from inference.settings import LoadOptions, is_zero_gpu
 
-IS_TRANSFORMERS_4 = transformers.__version__.startswith("4.")
-DTYPE_ARGUMENT = "torch_dtype" if IS_TRANSFORMERS_4 else "dtype"
-
-
-def check_causal(name: str, config: Any) -> None:
-    kind = config.model_type
-    # transformers would load BERT and its kin as causal models, and give meaningless numbers.
-    is_encoder = kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(
-        config, "is_decoder", False
-    )
-    is_known = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or (
-        "AutoModelForCausalLM" in getattr(config, "auto_map", {})
-    )
-    if is_encoder or config.is_encoder_decoder or not is_known:
-        raise InputError(
-            f"{name} is a {kind} model, which does not predict text from left to right; choose a "
-            f"causal language model such as {DEFAULT_MODEL}."
-        )
+DTYPE_ARGUMENT = "torch_dtype" if transformers.__version__.startswith("4.") else "dtype"
+QUANTIZED_BYTES = {"8bit": 1.0, "4bit": 0.5625}  # for each weight, with its share of the scales
 
 
 def load_weights(
-    options: LoadOptions, config: Any, commit: str | None, device: torch.device, dtype: torch.dtype
+    options: LoadOptions, source: Source, device: torch.device, dtype: torch.dtype
 ) -> Any:
-    if device.type != "cuda":
-        check_fits(options.model, _count_parameters(config, options) * dtype.itemsize)
-    module, report = AutoModelForCausalLM.from_pretrained(
-        options.model,
-        config=config,
-        revision=commit,
-        trust_remote_code=options.trust_remote_code,
-        device_map="auto" if str(device) == "cuda" else {"": device},
-        output_loading_info=True,
-        **{DTYPE_ARGUMENT: dtype},
-        **_attention(config),
-    )
-    if missing := sorted(report["missing_keys"]):
-        raise InputError(
-            f"{options.model} has no weights for {', '.join(missing[:3])}, so its predictions "
-            "would be random; choose a complete causal language model."
+    config = copy.deepcopy(source.config)
+    with init_empty_weights():
+        empty = AutoModelForCausalLM.from_config(
+            copy.deepcopy(config), trust_remote_code=options.trust_remote_code
         )
-    return module.eval()
+    empty.tie_weights()
+    if device.type != "cuda" and not options.max_memory and not source.quantization:
+        weight_bytes = QUANTIZED_BYTES.get(options.quantize or "", dtype.itemsize)
+        check_fits(options.model, empty.num_parameters() * weight_bytes)
+
+    placement = _placement(options, device)
+    arguments = {
+        "config": config,
+        "output_loading_info": True,
+        DTYPE_ARGUMENT: dtype,
+        **placement,
+        **_quantization(options, dtype),
+        **_attention(config),
+    }
+    if options.checkpoint:
+        state, changes = fit_checkpoint(
+            read_checkpoint(options.checkpoint), empty, options.checkpoint
+        )
+        config.update(changes)
+        module, report = type(empty).from_pretrained(None, state_dict=state, **arguments)
+    else:
+        module, report = AutoModelForCausalLM.from_pretrained(
+            options.model, **source.arguments, **arguments
+        )
+    if report["missing_keys"]:
+        raise InputError(
+            f"{options.model} has no weights for {name_some(report['missing_keys'])}, so its "
+            "predictions would be random; choose a complete causal language model."
+        )
+    if options.adapter:
+        module = apply_adapter(module, options.adapter)
+    return (module if placement else module.to(device)).eval()
+
+
+def _placement(options: LoadOptions, device: torch.device) -> dict[str, Any]:
+    if is_zero_gpu():
+        # There is no GPU at start-up. ZeroGPU stands in for `.to`, and for bitsandbytes' loading.
+        return {"device_map": device.type} if options.quantize else {}
+    if not options.max_memory and str(device) != "cuda":
+        return {"device_map": {"": device}}
+    return {
+        "device_map": "auto",
+        "max_memory": parse_max_memory(options.max_memory) if options.max_memory else None,
+        "offload_folder": options.offload_folder,
+    }
+
+
+def _quantization(options: LoadOptions, dtype: torch.dtype) -> dict[str, Any]:
+    if not options.quantize:
+        return {}
+    config = BitsAndBytesConfig(
+        load_in_8bit=options.quantize == "8bit",
+        load_in_4bit=options.quantize == "4bit",
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype=dtype,
+        llm_int8_enable_fp32_cpu_offload=bool(options.max_memory),
+    )
+    return {"quantization_config": config}
 
 
 def _attention(config: Any) -> dict[str, str]:
     # Fused attention has no step in which to cap its scores, as Gemma 2 does.
     is_capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
     return {"attn_implementation": "eager"} if is_capped else {}
-
-
-def _count_parameters(config: Any, options: LoadOptions) -> int:
-    with init_empty_weights():
-        empty = AutoModelForCausalLM.from_config(
-            config, trust_remote_code=options.trust_remote_code
-        )
-    empty.tie_weights()
-    return empty.num_parameters()

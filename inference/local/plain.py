@@ -4,6 +4,7 @@ import inspect
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -14,6 +15,15 @@ CACHE_ARGUMENTS = ("cache", "past_key_values")  # transformers 5 and 4
 ATTENTION_CACHES = {"tuple", "DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"}
 # Pythia magnifies rounding ten-thousandfold: cutting a pass in two moves its numbers by 0.005.
 SENSITIVE_TO_ROUNDING = {"gpt_neox"}
+
+
+def input_device(module: Any) -> torch.device:
+    # Offloaded weights are on no device; accelerate moves the input to where they will run.
+    return torch.device("cpu") if module.device.type == "meta" else module.device
+
+
+def _is_fixed_size(state: Any) -> bool:
+    return type(state).__name__ == "HybridCache"  # Gemma's, in transformers 4
 
 
 @dataclass
@@ -32,25 +42,26 @@ class PlainRunner:
         module.get_output_embeddings().register_forward_pre_hook(self._head.hook)
         parameters = inspect.signature(module.forward).parameters
         self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in parameters), None)
+
+    @cached_property
+    def _trial_state(self) -> Any:
+        """The model's kind of cache. Found on first use: ZeroGPU allows no pass at start-up."""
         trial = PlainCache()
-        with torch.inference_mode():
-            self._run([0], trial, lambda hidden: hidden)
-        parts = [trial.state, *getattr(trial.state, "layers", ())]
-        self._sized_cache = (
-            type(trial.state) if type(trial.state).__name__ == "HybridCache" else None
-        )
+        self._run([0], trial, lambda hidden: hidden)
+        return trial.state
+
+    @cached_property
+    def _reads_in_slices(self) -> bool:
         # Other caches, such as Mamba's, go on only one token at a time after their first pass.
-        self.reads_in_slices = (
-            all(type(part).__name__ in ATTENTION_CACHES for part in parts)
-            and module.config.model_type not in SENSITIVE_TO_ROUNDING
-        )
+        parts = [self._trial_state, *getattr(self._trial_state, "layers", ())]
+        is_attention = all(type(part).__name__ in ATTENTION_CACHES for part in parts)
+        return is_attention and self._module.config.model_type not in SENSITIVE_TO_ROUNDING
 
     def new_cache(self, length: int) -> PlainCache:
-        if self._sized_cache is None:
+        if not _is_fixed_size(self._trial_state):
             return PlainCache()
-        # In transformers 4, Gemma's cache cannot grow.
-        config, device, dtype = self._module.config, self._module.device, self._module.dtype
-        return PlainCache(self._sized_cache(config.get_text_config(), 1, length, device, dtype))
+        config, device = self._module.config.get_text_config(), input_device(self._module)
+        return PlainCache(type(self._trial_state)(config, 1, length, device, self._module.dtype))
 
     def forward(self, pieces: Sequence[Piece]) -> torch.Tensor:
         logits = [self._forward(piece) for piece in pieces]
@@ -69,7 +80,7 @@ class PlainRunner:
             logits = self._run([0], None, lambda _: wanted(ahead))
         else:
             start = 0 if cache.state is None else cache.length
-            cache.length = piece.stop if self.reads_in_slices else len(piece.ids)
+            cache.length = piece.stop if self._reads_in_slices else len(piece.ids)
             logits = self._run(piece.ids[start : cache.length], cache, wanted)
         return logits[: piece.rows]
 
@@ -79,11 +90,11 @@ class PlainRunner:
         cache: PlainCache | None,
         choose: Callable[[torch.Tensor], torch.Tensor],
     ) -> torch.Tensor:
-        device = self._module.device
+        device = input_device(self._module)
         arguments: dict[str, Any] = {}
         if self._cache_argument:
             arguments = {self._cache_argument: cache and cache.state, "use_cache": bool(cache)}
-        if cache and type(cache.state).__name__ == "HybridCache":
+        if cache and _is_fixed_size(cache.state):
             arguments["cache_position"] = torch.arange(cache.length, device=device)[-len(ids) :]
         self._head.choose = choose
         try:

@@ -30,6 +30,7 @@ class Scheduler:
         _schedulers.add(self)
 
     def _reset(self) -> None:
+        self.model_lock = threading.Lock()  # held during each pass
         self._lock = threading.Lock()
         self._waiting: deque[Job] = deque()
         self._running: list[Job] = []
@@ -91,7 +92,8 @@ class Scheduler:
 
     def _step(self, shares: dict[Job, int]) -> None:
         try:
-            results = self._compute(shares)
+            with self.model_lock:
+                results = self._compute(shares)
         except Exception as error:
             traceback.clear_frames(error.__traceback__)  # they hold the failed pass's tensors
             self._recover(shares, error)

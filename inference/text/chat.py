@@ -23,10 +23,7 @@ class Speakers:
 
     user: str
     assistant: str
-
-    @property
-    def stop(self) -> tuple[str, ...]:
-        return f"\n{self.user}", f"\n{self.assistant}"
+    stop: tuple[str, ...]  # where the model would invent the next turn
 
     def render(self, messages: Sequence[Message]) -> str:
         labels = {"system": "", "user": f"{self.user} ", "assistant": f"{self.assistant} "}
@@ -34,16 +31,20 @@ class Speakers:
         return "\n".join([*lines, self.assistant])
 
 
-PLAIN = Speakers("User:", "Assistant:")
+SPEAKERS = {
+    "plain": Speakers("User:", "Assistant:", ("\nUser:", "\nAssistant:")),
+    "human-bot": Speakers("<human>:", "<bot>:", ("\n<human>:", "<human>:", "\n<bot>:")),
+}
 
 
 def check_messages(messages: object) -> list[Message]:
     if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
         raise InputError('Give a list of messages, such as [{"role": "user", "content": "Hi"}].')
     checked = [_check_message(message, number) for number, message in enumerate(messages, 1)]
-    if checked[-1]["role"] != "user":
-        raise InputError("The conversation must end with a message from the user; add one.")
-    if not checked[-1]["content"].strip():
+    answered = checked[:-1] if checked[-1]["role"] == "assistant" else checked
+    if not answered or answered[-1]["role"] != "user":
+        raise InputError("There is no message from the user to answer; add one at the end.")
+    if not answered[-1]["content"].strip():
         raise InputError("The message is empty; type something to send.")
     return checked
 
@@ -71,7 +72,11 @@ class ChatFormat:
         self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
 
     def encode(self, messages: Sequence[Message]) -> list[int]:
-        """The prompt that asks for the assistant's next reply."""
+        """The prompt for a reply. A last message from the assistant is its first words."""
+        if messages[-1]["role"] == "assistant":
+            begun = messages[-1]["content"]
+            spaced = f" {begun.lstrip()}" if self._speakers and begun else begun
+            return self.encode(messages[:-1]) + self._tokenizer.encode(spaced)
         if self._speakers:
             ids = self._tokenizer.encode(self._speakers.render(messages))
             return self._tokenizer.with_own_start(ids)

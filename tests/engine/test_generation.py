@@ -223,3 +223,9 @@ def test_the_oldest_turns_leave_and_the_system_prompt_stays(model, caplog):
 def test_bad_input_is_refused_before_any_token(model, messages, options, cause):
     with pytest.raises(InputError, match=cause):
         model.chat(messages, **options)
+
+
+def test_a_last_message_from_the_assistant_is_the_replys_first_words(smol):
+    whole = list(smol.chat(user("Name a river."), temperature=0, max_new_tokens=8))
+    begun = [*user("Name a river."), {"role": "assistant", "content": text_of(whole[:3])}]
+    assert ids_of(smol.chat(begun, temperature=0, max_new_tokens=5)) == ids_of(whole[3:])

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -64,14 +65,30 @@ def test_too_little_memory_is_said_before_loading(tiny_folder, monkeypatch):
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Refuses as the Hub does."""
+    """Holds one private model, and refuses the rest as the Hub does."""
 
     def do_HEAD(self):
+        parts = self.path.removeprefix("/api/models").split("/")
         codes = {"gated": (401, "GatedRepo"), "old": (404, "RevisionNotFound")}
-        status, code = codes.get(self.path.split("/")[2], (401, "RepoNotFound"))
+        status, code = codes.get(parts[2], (401, "RepoNotFound"))
+        body = b""
+        if parts[2] == "private" and self.headers["Authorization"] == "Bearer hf_test":
+            file = Path(self.server.folder, parts[-1])
+            status, code = (200, "") if file.is_file() else (404, "EntryNotFound")
+            body = file.read_bytes() if file.is_file() else b""
         self.send_response(status)
-        self.send_header("X-Error-Code", code)
+        headers = {
+            "X-Error-Code": code,
+            "X-Repo-Commit": "c" * 40,
+            "ETag": hashlib.sha1(body).hexdigest(),
+        }
+        for name, value in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(name, value)
         self.end_headers()
+        return body
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
 
     def log_message(self, *arguments):
         pass
@@ -80,9 +97,10 @@ class Hub(BaseHTTPRequestHandler):
 def hub_refusals(port, names, home):
     """In a process of its own, because the Hub's address is read on import."""
     script = (
-        "import sys, token_surprise as ts\n"
+        "import os, sys, token_surprise as ts\n"
         "for name in sys.argv[1:]:\n"
-        "    try: ts.load(name)\n"
+        "    name, _, os.environ['HF_TOKEN'] = name.partition(' ')\n"
+        "    try: print(ts.load(name).info.revision)\n"
         "    except ts.InputError as error: print(error)"
     )
     variables = {**os.environ, "HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home)}
@@ -90,14 +108,17 @@ def hub_refusals(port, names, home):
     return subprocess.check_output(command, env=variables, cwd=ROOT, text=True).splitlines()
 
 
-def test_the_hubs_refusals(tmp_path):
+def test_the_hubs_refusals_and_a_private_model(tmp_path, tiny_folder):
+    names = ["a/gated", "a/old", "a/private", "a/private hf_test"]
     with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        hub.folder = tiny_folder()
         threading.Thread(target=hub.serve_forever, daemon=True).start()
-        gated, unknown, old = hub_refusals(hub.server_port, ["a/gated", "a/b", "a/old"], tmp_path)
+        gated, old, unknown, with_token = hub_refusals(hub.server_port, names, tmp_path)
         hub.shutdown()
     assert "is gated; accept its terms" in gated
-    assert "no folder or public model named a/b" in unknown
     assert "no such revision" in old
+    assert "no folder or public model named a/private" in unknown
+    assert with_token == "c" * 40
 
 
 def test_no_network(tmp_path):

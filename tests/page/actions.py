@@ -20,6 +20,7 @@ def send(page, message, wait=True):
 
 def set_slider(page, label, value):
     box = page.get_by_label(f"number input for {label}")
+    box.wait_for(state="attached")
     if not box.is_visible():
         page.get_by_role("button", name="Sampling").click()
     box.fill(str(value))

@@ -1,6 +1,7 @@
 """Flags made from the settings' declarations."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any, NoReturn, TypeVar
 
 from inference.errors import InputError
@@ -23,9 +24,16 @@ def flag_name(setting: str) -> str:
     return "--" + setting.replace("_", "-")
 
 
-def add_settings(parser: argparse.ArgumentParser, title: str, settings: type[Settings]) -> None:
+def add_settings(
+    parser: argparse.ArgumentParser,
+    title: str,
+    settings: type[Settings],
+    without: Sequence[str] = (),
+) -> None:
     group = parser.add_argument_group(title)
     for name, spec in settings.specs().items():
+        if name in without:
+            continue
         options: dict[str, Any] = {"help": spec.help}
         if spec.kind is bool:
             options["action"] = argparse.BooleanOptionalAction
@@ -40,7 +48,7 @@ def add_settings(parser: argparse.ArgumentParser, title: str, settings: type[Set
 def given_settings(flags: argparse.Namespace, settings: type[Settings]) -> dict[str, Any]:
     given = {}
     for name, spec in settings.specs().items():
-        value = getattr(flags, name)
+        value = getattr(flags, name, None)
         if value is not None:
             given[name] = spec.parse(flag_name(name), value) if isinstance(value, str) else value
     return given

@@ -10,6 +10,7 @@ from inference.settings import LoadOptions, Settings, setting
 from token_surprise.commands.flags import add_settings, read_settings
 
 if TYPE_CHECKING:
+    os.environ["GRADIO_SSR_MODE"] = "false"
     from components.page import Page
 
 
@@ -46,6 +47,7 @@ def run(flags: argparse.Namespace) -> None:
 def build_page(flags: argparse.Namespace) -> "Page":
     loading = read_settings(flags, LoadOptions)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    os.environ["GRADIO_SSR_MODE"] = "false"
     from components.page import Page  # Gradio takes seconds to import
 
     return Page(loading)

@@ -1,0 +1,61 @@
+"""The handler for Hugging Face Inference Endpoints. It must import without Gradio."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import token_surprise
+from inference.errors import InputError
+from inference.model import Model
+from inference.settings import VARIABLE_PREFIX, Settings, setting
+from token_surprise.endpoint import surprise, writing
+
+TASKS = {
+    "generate": writing.generate,
+    "generations": writing.generations,
+    "chat": writing.chat,
+    "surprise": surprise.surprise,
+}
+# Hugging Face's clients add the last two, which say nothing about the answer.
+REQUEST_KEYS = ("inputs", "instances", "parameters", "options", "stream")
+
+
+@dataclass(frozen=True, kw_only=True)
+class HandlerOptions(Settings):
+    task: str = setting(str, "generate", "For requests that name none.", choices=tuple(TASKS))
+    system_prompt: str | None = setting(str, None, "For chat requests that bring none.")
+
+
+def answer(model: Model, defaults: HandlerOptions, request: Any) -> Any:
+    if not isinstance(request, Mapping) or not request.keys() & {"inputs", "instances"}:
+        raise InputError('The request has no inputs; send {"inputs": "some text"}.')
+    for key in request:
+        if key not in REQUEST_KEYS:
+            raise InputError(f"The request has an unknown key {key!r}; put it under parameters.")
+    if request.get("stream"):
+        raise InputError("An Endpoint's handler cannot stream; leave out stream.")
+    given = request.get("parameters") or {}
+    if not isinstance(given, Mapping):
+        raise InputError('parameters must be an object, such as {"max_new_tokens": 20}.')
+    parameters = {name: value for name, value in given.items() if value is not None}
+    task = HandlerOptions(task=parameters.pop("task", defaults.task)).task
+    if task == "chat":
+        parameters["default_system_prompt"] = defaults.system_prompt
+    return TASKS[task](model, request.get("inputs", request.get("instances")), parameters)
+
+
+class EndpointHandler:
+    """Answers `{"inputs": ..., "parameters": {...}}` with the model at `path`.
+
+    `options` are `task`, `system_prompt` and the keywords of `token_surprise.load`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] = "", **options: Any) -> None:
+        own = {name: options.pop(name, None) for name in HandlerOptions.specs()}
+        self.defaults = HandlerOptions.from_environment({k: v for k, v in own.items() if v})
+        name = os.environ.get(f"{VARIABLE_PREFIX}MODEL") or path or None
+        self.model = token_surprise.load(name, **options)
+
+    def __call__(self, data: Mapping[str, Any]) -> Any:
+        return answer(self.model, self.defaults, data)

@@ -1,0 +1,53 @@
+"""The `surprise` task."""
+
+from dataclasses import asdict
+from typing import Any
+
+from inference.model import TEXTS_IN_FLIGHT, Model, started_ahead
+from inference.results import Scores
+from inference.scoring import Scoring
+from inference.settings import ScoreOptions
+from inference.text.tokenizer import check_text
+from token_surprise.endpoint.request import (
+    allowed_length,
+    refuse_unknown,
+    split_inputs,
+    take,
+    take_truncate,
+)
+
+
+def surprise(model: Model, inputs: Any, parameters: dict[str, Any]) -> Any:
+    texts, is_batch = split_inputs(inputs)
+    truncate = take_truncate(parameters)
+    windows = take(parameters, ScoreOptions, only=("window", "stride"))
+    refuse_unknown(parameters)
+    has_start = model.tokenizer.own_start_id is not None
+    options = ScoreOptions(
+        start_token=has_start,
+        alternatives=1,
+        **{"window": model.info.context_length, **windows},
+    )
+
+    def start(text: Any) -> Scoring:
+        ids = model.tokenizer.encode(check_text(text, "input"))
+        room = max(len(ids), 1) if windows else model.info.context_length - has_start
+        length = allowed_length(len(ids), room, truncate, f"the model reads {room:,}")
+        return model.start_scoring(text if length == len(ids) else ids[:length], **asdict(options))
+
+    replies = [_rows(each.result()) for each in started_ahead(map(start, texts), TEXTS_IN_FLIGHT)]
+    return replies if is_batch else replies[0]
+
+
+def _rows(scores: Scores) -> list[dict[str, Any]]:
+    scored = [(token, token.rank) for token in scores.tokens if token.rank is not None]
+    return [
+        {
+            "input": token.text,
+            "rank": rank - 1,
+            "prob": token.mass_above,
+            "most_likely": token.alternatives[0].text,
+            "position": position,
+        }
+        for position, (token, rank) in enumerate(scored)
+    ]
