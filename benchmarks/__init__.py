@@ -1,0 +1,1 @@
+"""Measurements beside plain transformers and other engines. See docs/speed.md."""

@@ -13,6 +13,11 @@ from inference.model import Model
 from inference.settings import LoadOptions, is_zero_gpu
 
 STYLES = ("page.css", "chat.css", "heatmap.css", "surprise.css")
+ENGINES = {
+    "tuned": "Kernels tuned for this CPU run the model, and visitors share its passes.",
+    "batched": "transformers runs the model, and visitors share its passes.",
+    "plain": "Plain transformers runs the model, for one visitor after another.",
+}
 
 
 class Page(gr.Blocks):
@@ -52,7 +57,7 @@ class Page(gr.Blocks):
         except InputError as error:
             yield failure(error)
         else:
-            yield {"state": "ready", "message": info.summary}
+            yield {"state": "ready", "message": info.summary, "help": ENGINES[info.engine]}
 
 
 def _theme() -> gr.themes.Base:

@@ -16,7 +16,7 @@ from components.shared_model import SharedModel
 from inference.backend import Cancel
 from inference.model import Model
 from inference.results import Token
-from inference.settings import ScoreOptions
+from inference.settings import ScoreOptions, is_zero_gpu
 
 SECONDS_PER_VIEW = 0.5
 LESSONS = dict(TEXTS.values())
@@ -36,14 +36,13 @@ def build(shared_model: SharedModel) -> Runs:
         placeholder="Paste or type any text, or pick an example.",
         elem_id="text-to-score",
     )
-    examples = {name: example for name, (example, _) in TEXTS.items()}
-    helpers = ("runs.js", "heatmap.js", "legend.js", "inspector.js", "summary.js")
     reading = assets.widget(
         "surprise",
-        helpers,
+        ("runs.js", "heatmap.js", "legend.js", "inspector.js", "summary.js"),
         scales=[asdict(scale) for scale in SCALES],
-        examples=examples,
+        examples={name: example for name, (example, _) in TEXTS.items()},
         box=text.elem_id,
+        live=not is_zero_gpu(),  # there, each pause in typing would spend the visitor's quota
     )
     with gr.Row(visible=False, elem_id="charts") as charts:
         figures = [gr.Plot(show_label=False, min_width=280, buttons=[]) for _ in range(3)]

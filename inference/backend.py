@@ -77,6 +77,7 @@ class BackendInfo:
     adapter: str | None
     checkpoint: str | None
     device: str
+    engine: str  # what runs the layers: tuned, batched or plain
     precision: str
     dtype: str
     quantize: str | None
@@ -86,7 +87,7 @@ class BackendInfo:
 
     @property
     def summary(self) -> str:
-        return " · ".join(filter(None, (self.device, self.precision, self.quantize)))
+        return " · ".join(filter(None, (self.device, self.precision, self.quantize, self.engine)))
 
 
 class Backend(Protocol):

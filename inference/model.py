@@ -125,7 +125,6 @@ class Model:
             ids = ids and self.tokenizer.with_own_start(ids)
         if not ids:
             raise InputError("The prompt is empty; give some text to continue.")
-        self.check_ids(ids)
         return ids
 
     def check_ids(self, ids: Sequence[int]) -> None:
@@ -153,6 +152,7 @@ class Model:
         opens_text: bool = False,
         dropped_messages: int = 0,
     ) -> Generation:
+        self.check_ids(ids)
         length = min(sampling.max_new_tokens, self.room_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else self.info.end_ids
         request = Request(tuple(ids), len(ids), replace(sampling, max_new_tokens=length), end_ids)

@@ -38,6 +38,7 @@ class Scoring:
         self._offsets = [0, *accumulate(map(len, self._tokenized.texts))]
         self._context = context if isinstance(context, str) else tuple(check_messages(context))
         before, self._start_id = _preceding_ids(model, self._context, options.start_token)
+        model.check_ids(before + self._tokenized.ids)
         self._window, self._stride = window_and_stride(options, model.info.context_length)
         if len(before) >= self._window:
             raise InputError(

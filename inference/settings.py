@@ -206,6 +206,15 @@ class LoadOptions(Settings):
     checkpoint: str | None = setting(
         str, None, "A file of weights to use in place of the model's, such as a ColossalAI actor."
     )
+    engine: str = setting(
+        str,
+        "auto",
+        "What may run the model: auto tries the tuned CPU kernels, then batched, then plain.",
+        choices=("auto", "batched", "plain"),
+    )
+    cache_mb: int = setting(
+        int, 512, "Memory for reusing the beginnings of earlier requests. 0 is off.", minimum=0
+    )
     prompt_format: str = setting(
         str,
         "auto",

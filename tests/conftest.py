@@ -57,6 +57,15 @@ def model(tiny_folder):
     return token_surprise.load(tiny_folder(), device="cpu")
 
 
+@pytest.fixture(autouse=True)
+def no_known_prefixes(request):
+    """So that what a test sees of a shared model does not depend on the tests before it."""
+    for name in {"gpt2", "smol", "pythia"} & set(request.fixturenames):
+        model = request.getfixturevalue(name)
+        model.backend.scheduler.stop()
+        model.backend.scheduler.prefixes.clear()
+
+
 @pytest.fixture(scope="session")
 def data():
     """Gives the path of a public data file, which the repository does not hold."""

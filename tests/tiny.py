@@ -11,18 +11,20 @@ CORPUS = [
 ]
 CONTEXT = 640
 COMMON = {
-    "hidden_size": 64,
+    "hidden_size": 128,
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
     "max_position_embeddings": CONTEXT,
-    "initializer_range": 0.2,
+    "initializer_range": 0.12,
 }
 GATED = {**COMMON, "intermediate_size": 96, "num_key_value_heads": 2}
 ARCHITECTURES = {
     "llama": GATED,
     "mistral": {**GATED, "sliding_window": 24},
     "qwen2": GATED,
-    "qwen3": {**GATED, "head_dim": 32},
+    "qwen3": {**GATED, "head_dim": 64},
+    "phi3": GATED,
+    "olmo2": GATED,
     "gemma": {**GATED, "head_dim": 16},
     "gemma2": {
         **GATED,

@@ -1,6 +1,8 @@
 // The Token surprise tab: asks for scores, and draws them as they arrive.
 
 const heatmap = createHeatmap(part("heatmap"), props.scales[0], (span) => drawInspector(part("inspector"), span));
+const TYPING_PAUSE_MS = 300;
+let typingPause = null;
 let drawn = { run: null, slices: 0, tokens: 0 };
 
 const runs = createRuns((view) => {
@@ -9,7 +11,8 @@ const runs = createRuns((view) => {
     drawSummary(part("summary"), view, heatmap.spans, (span) => heatmap.pin(span, true));
     heatmap.suggest(mostTelling(heatmap.spans));
   }
-  if (view.slices) part("summary").hidden = view.state !== "done";
+  // While a text is read again, the last summary stays, dimmed, so that the page does not jump.
+  if (view.slices && !runs.busy) part("summary").hidden = view.state !== "done";
   part("surprise").dataset.state = view.state;
   part("stop").disabled = !runs.busy;
   part("progress").hidden = !runs.busy;
@@ -18,6 +21,7 @@ const runs = createRuns((view) => {
 });
 
 function drawTokens(view) {
+  const scrolled = part("heatmap").scrollTop;
   if (drawn.run !== view.run) {
     drawn = { run: view.run, slices: 0, tokens: 0 };
     heatmap.clear();
@@ -31,6 +35,7 @@ function drawTokens(view) {
     drawn.slices += 1;
     drawn.tokens += rows.length;
   }
+  part("heatmap").scrollTop = scrolled;
 }
 
 function describe(view) {
@@ -41,6 +46,7 @@ function describe(view) {
 }
 
 function score() {
+  clearTimeout(typingPause);
   runs.start({ text: findBox(props.box).value });
 }
 
@@ -58,6 +64,14 @@ function drawColouring(scale, index) {
   return make("label", { className: "chip" }, radio, scale.name);
 }
 
+function onTyping(event) {
+  if (!event.isTrusted || event.target !== findBox(props.box)) return;
+  clearTimeout(typingPause);
+  if (part("live").checked && event.target.value) typingPause = setTimeout(score, TYPING_PAUSE_MS);
+}
+
+document.addEventListener("input", onTyping);
+part("live").checked = props.live;
 part("score").onclick = score;
 part("stop").onclick = () => runs.stop();
 part("examples").append(...Object.entries(props.examples).map(([name, text]) => button(name, () => scoreExample(text))));

@@ -1,5 +1,7 @@
 """Where a model runs, in which number format, and whether it fits."""
 
+import math
+import os
 import re
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import torch
 from inference.errors import InputError
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
 GIGABYTE = 1e9
 MEMORY_BUDGET = re.compile(r"(\d+|cpu|mps)=([\d.]+[KMG]i?B)")
 
@@ -61,6 +64,17 @@ def choose_dtype(precision: str, device: torch.device, stored: torch.dtype | Non
 
 def cpu_has_bfloat16() -> bool:
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def usable_cores() -> int:
+    """A container sees all of its host's cores, but may be given time on only a few."""
+    quota, period = CONTAINER_CORES.read_text().split() if CONTAINER_CORES.exists() else ("", "")
+    limits = [torch.get_num_threads()]
+    if quota.isdigit():
+        limits.append(math.ceil(int(quota) / int(period)))
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    return min(limits)
 
 
 def free_memory() -> int:

@@ -3,14 +3,17 @@
 import logging
 from typing import Any
 
+import torch
 from transformers import AutoTokenizer
 
 from inference.backend import BackendInfo
 from inference.errors import InputError
+from inference.loading.engines import build_runner, choose_engine, dtype_for_kernels, start_kernels
 from inference.loading.hardware import choose_device, choose_dtype, choose_precision
-from inference.loading.source import explained_failures, find_source
+from inference.loading.source import Source, explained_failures, find_source
 from inference.loading.weights import DTYPE_ARGUMENT, load_weights
 from inference.local.backend import TorchBackend
+from inference.local.scheduler import Scheduler
 from inference.model import Model
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions
 from inference.text.chat import SPEAKERS, ChatFormat, Speakers
@@ -28,12 +31,17 @@ def load_model(options: LoadOptions) -> Model:
     quantize = source.quantization or options.quantize
     precision = choose_precision(options.precision, device, quantize)
     dtype = choose_dtype(precision, device, getattr(source.config, DTYPE_ARGUMENT, None))
-    with explained_failures(name):
-        pretrained = AutoTokenizer.from_pretrained(name, **source.arguments)
-        if not pretrained.encode("a", add_special_tokens=False) or len(pretrained) < 10:
-            raise InputError(f"{name} has no tokenizer; save one beside its weights.")
-        speakers = _speakers(options, pretrained)
-        module = load_weights(options, source, device, dtype)
+
+    def load_module(dtype: torch.dtype = dtype) -> Any:
+        with explained_failures(name):
+            return load_weights(options, source, device, dtype)
+
+    pretrained = _load_tokenizer(name, source)
+    speakers = _speakers(options, pretrained)
+    team = start_kernels(options, source, device)
+    module = load_module(dtype_for_kernels(options, source) if team else dtype)
+    engine = choose_engine(options, module, team, precision, quantize)
+    tuned_dtype = "bfloat16" if precision == "fast" else "float32"
     text_config = module.config.get_text_config()
     info = BackendInfo(
         name="torch",
@@ -41,17 +49,33 @@ def load_model(options: LoadOptions) -> Model:
         adapter=options.adapter,
         checkpoint=options.checkpoint,
         device=device.type,
+        engine=engine,
         precision=precision,
-        dtype=str(dtype).removeprefix("torch."),
+        dtype=tuned_dtype if engine == "tuned" else str(module.dtype).removeprefix("torch."),
         quantize=quantize,
         context_length=_context_length(text_config),
         vocabulary_size=text_config.vocab_size,
         end_ids=_end_ids(module, pretrained, text_config.vocab_size),
     )
     tokenizer = Tokenizer(pretrained, info.vocabulary_size)
-    backend = TorchBackend(module, info, tokenizer.vocabulary.kinds(info.end_ids))
+    with explained_failures(name):
+        runner = build_runner(
+            engine, module, team, precision, tokenizer.vocabulary.kinds(info.end_ids)
+        )
+    # The tuned engine has used its module up.
+    get_module = load_module if engine == "tuned" else lambda: module
+    backend = TorchBackend(info, Scheduler(runner, options.cache_mb * 10**6), get_module)
     logger.info("Loaded %s: %s.", name, info.summary)
     return Model(name, backend, tokenizer, ChatFormat(tokenizer, speakers))
+
+
+def _load_tokenizer(name: str, source: Source) -> Any:
+    with explained_failures(name):
+        pretrained = AutoTokenizer.from_pretrained(name, **source.arguments)
+    # Without its files, transformers makes one that knows only the special tokens.
+    if not pretrained.encode("a", add_special_tokens=False) or len(pretrained) < 10:
+        raise InputError(f"{name} has no tokenizer; save one beside its weights.")
+    return pretrained
 
 
 def _speakers(options: LoadOptions, pretrained: Any) -> Speakers | None:

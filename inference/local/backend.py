@@ -1,21 +1,27 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 
 from inference.backend import BackendInfo, Cancel, Request, Stream
 from inference.errors import InputError, first_line
-from inference.local.plain import PlainRunner, input_device
-from inference.local.reader import Reader
+from inference.local.plain import input_device
 from inference.local.scheduler import Scheduler
 
 
 class TorchBackend:
-    def __init__(self, module: Any, info: BackendInfo, token_kinds: np.ndarray) -> None:
-        self.module = module
+    def __init__(
+        self, info: BackendInfo, scheduler: Scheduler, get_module: Callable[[], Any]
+    ) -> None:
         self.info = info
-        self.scheduler = Scheduler(PlainRunner(module), Reader(token_kinds))
+        self.scheduler = scheduler
+        self._get_module = get_module
+
+    @cached_property
+    def module(self) -> Any:
+        """The transformers model. Beside the tuned engine it is loaded only if `search` is used."""
+        return self._get_module()
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         return self.scheduler.submit(request, cancel)
@@ -23,7 +29,7 @@ class TorchBackend:
     def search(
         self, ids: Sequence[int], seed: int | None, options: dict[str, Any]
     ) -> list[list[int]]:
-        # Offloading moves weights about during a pass, so two passes must never overlap.
+        # Offloading and batching both change the module during a pass, so passes must not overlap.
         with self.scheduler.model_lock, torch.random.fork_rng(enabled=seed is not None):
             if seed is not None:
                 torch.manual_seed(seed % 2**63)

@@ -24,7 +24,9 @@ class Job:
         self.fed = 0  # how many of the ids the cache holds
         self.unread = request.first  # the first position whose numbers are still owed
         self.outbox: queue.SimpleQueue[Readings | Exception | None] = queue.SimpleQueue()
-        self.turns = 0  # steps in which it has read text
+        self.scored: list[Readings] = []  # for reuse, if the request scores text
+        self.arrival = 0  # how many tokens the scheduler had read by then
+        self.is_new = True
         self.finished = False
         self.closed = False
         self._cancel = cancel
@@ -52,8 +54,8 @@ class Job:
             return known
         return torch.cat([known, sample(logits[-1], self.ids, self.request.sampling, self._draw)])
 
-    def advance(self, piece: Piece, readings: Readings | None) -> None:
-        self.fed = piece.stop
+    def advance(self, fed: int, readings: Readings | None) -> None:
+        self.fed = fed
         if readings is None:
             return
         if np.isnan(readings.entropy).any():
@@ -65,8 +67,11 @@ class Job:
             )
             return
         self.unread += readings.size
-        self.outbox.put(readings.with_alternatives(self.request.sampling.alternatives))
-        if piece.stop == len(self.ids):
+        readings = readings.with_alternatives(self.request.sampling.alternatives)
+        if self.request.first < len(self.request.ids):
+            self.scored.append(readings)
+        self.outbox.put(readings)
+        if fed == len(self.ids):
             self.ids.append(int(readings.ids[-1]))
             self._draw = self._random.random()
             ended = self.ids[-1] in self.request.end_ids

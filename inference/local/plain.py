@@ -1,14 +1,17 @@
 """Runs any model through its own `forward`, one sequence at a time."""
 
+import copy
 import inspect
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 
+from inference.local.head import Choose, HeadInput
+from inference.local.reader import Reader
 from inference.local.runner import Piece
 
 CACHE_ARGUMENTS = ("cache", "past_key_values")  # transformers 5 and 4
@@ -34,12 +37,10 @@ class PlainCache:
 
 
 class PlainRunner:
-    """Logits always come out of the model's `forward`, so any capping or scaling is applied."""
-
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, token_kinds: np.ndarray) -> None:
         self._module = module
-        self._head = _HeadInput()
-        module.get_output_embeddings().register_forward_pre_hook(self._head.hook)
+        self._head = HeadInput(module)
+        self.read = Reader(token_kinds).read
         parameters = inspect.signature(module.forward).parameters
         self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in parameters), None)
 
@@ -62,6 +63,20 @@ class PlainRunner:
             return PlainCache()
         config, device = self._module.config.get_text_config(), input_device(self._module)
         return PlainCache(type(self._trial_state)(config, 1, length, device, self._module.dtype))
+
+    def copy_cache(self, cache: PlainCache, kept: int, length: int) -> PlainCache:
+        state = copy.deepcopy(cache.state)
+        state.crop(kept - cache.length)
+        return PlainCache(state, kept)
+
+    def cache_bytes(self, cache: PlainCache) -> int | None:
+        layers = getattr(cache.state, "layers", ())
+        # A sliding window has forgotten the beginning, and other layers cannot be cut back.
+        if not self._reads_in_slices or {type(layer).__name__ for layer in layers} != {
+            "DynamicLayer"
+        }:
+            return None
+        return sum(layer.keys.nbytes + layer.values.nbytes for layer in layers)
 
     def forward(self, pieces: Sequence[Piece]) -> torch.Tensor:
         logits = [self._forward(piece) for piece in pieces]
@@ -88,7 +103,7 @@ class PlainRunner:
         self,
         ids: Sequence[int],
         cache: PlainCache | None,
-        choose: Callable[[torch.Tensor], torch.Tensor],
+        choose: Choose,
     ) -> torch.Tensor:
         device = input_device(self._module)
         arguments: dict[str, Any] = {}
@@ -96,20 +111,8 @@ class PlainRunner:
             arguments = {self._cache_argument: cache and cache.state, "use_cache": bool(cache)}
         if cache and _is_fixed_size(cache.state):
             arguments["cache_position"] = torch.arange(cache.length, device=device)[-len(ids) :]
-        self._head.choose = choose
-        try:
+        with self._head.chosen_by(choose):
             output = self._module(input_ids=torch.tensor([ids], device=device), **arguments)
-        finally:
-            self._head.choose = None
         if cache and self._cache_argument:
             cache.state = output.get(self._cache_argument)
         return output.logits[0]
-
-
-class _HeadInput(threading.local):
-    """Lets this thread choose the positions that reach the head, and so the logits' size."""
-
-    choose: Callable[[torch.Tensor], torch.Tensor] | None = None
-
-    def hook(self, _: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
-        return self.choose(inputs[0]) if self.choose else inputs[0]

@@ -11,6 +11,28 @@ CPU_SLICE_VALUES = 1 << 20
 GPU_SLICE_VALUES = 1 << 24
 # exp() of this is 0 in float32, so it can stand for minus infinity in a product.
 LOWEST_LOGPROB = -1e4
+FIXED_COLUMNS = 6 + len(TokenKind)  # then the alternatives' ids, and their log-probabilities
+
+
+def readings_from_table(table: np.ndarray) -> Readings:
+    middle = (FIXED_COLUMNS + table.shape[1]) // 2
+    kind_mass, top_ids, top_logprobs = (
+        table[:, 6:FIXED_COLUMNS],
+        table[:, FIXED_COLUMNS:middle],
+        table[:, middle:],
+    )
+    index, logprob, rank, mass_above, entropy, variance = table[:, :6].T
+    return Readings(
+        index.astype(np.int64),
+        logprob,
+        rank.astype(np.int64),
+        mass_above,
+        entropy,
+        variance,
+        kind_mass,
+        top_ids.astype(np.int64),
+        top_logprobs,
+    )
 
 
 class Reader:
@@ -26,20 +48,7 @@ class Reader:
         slices = zip(logits.split(height), ids.split(height), strict=True)
         # One table, so that the host waits for the device once. Ids are exact in float32.
         table = torch.cat([self._reduce(*each, alternatives) for each in slices]).cpu().numpy()
-        kind_mass, top = np.hsplit(table[:, 6:], [len(TokenKind)])
-        top_ids, top_logprobs = np.hsplit(top, 2)
-        index, logprob, rank, mass_above, entropy, variance = table[:, :6].T
-        return Readings(
-            index.astype(np.int64),
-            logprob,
-            rank.astype(np.int64),
-            mass_above,
-            entropy,
-            variance,
-            kind_mass,
-            top_ids.astype(np.int64),
-            top_logprobs,
-        )
+        return readings_from_table(table)
 
     def _reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
         logits = logits.float()

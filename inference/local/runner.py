@@ -1,10 +1,12 @@
 """What the scheduler asks of whatever runs the model's layers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
+
+from inference.backend import Readings
 
 
 @dataclass(frozen=True)
@@ -26,3 +28,22 @@ class Runner(Protocol):
     def forward(self, pieces: Sequence[Piece]) -> torch.Tensor:
         """The pieces' wanted logits, one after another: [rows, vocabulary]."""
         ...
+
+    def copy_cache(self, cache: Any, kept: int, length: int) -> Any:
+        """A new cache that holds the first `kept` tokens of this one."""
+        ...
+
+    def cache_bytes(self, cache: Any) -> int | None:
+        """None for a cache that cannot be copied."""
+        ...
+
+    @property
+    def read(self) -> Callable[[torch.Tensor, torch.Tensor, int], Readings]:
+        """Gives the numbers of rows of logits, from the id at each and a count of alternatives."""
+        ...
+
+
+def has_fixed_rotation(config: Any) -> bool:
+    """Some rotary embeddings change with the length of the pass, so they cannot share one."""
+    rotation = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None)
+    return not any(kind in str(rotation) for kind in ("dynamic", "longrope"))

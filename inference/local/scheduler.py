@@ -6,6 +6,7 @@ import threading
 import traceback
 import weakref
 from collections import deque
+from contextlib import suppress
 from itertools import accumulate, pairwise
 
 import torch
@@ -13,7 +14,7 @@ import torch
 from inference.backend import Cancel, Readings, Request
 from inference.errors import InputError, is_out_of_memory
 from inference.local.job import Job, JobStream
-from inference.local.reader import Reader
+from inference.local.prefixes import Prefixes
 from inference.local.runner import Piece, Runner
 
 STEP_TOKENS = 256  # bounds a step's logits, and the time until a cancel takes effect
@@ -23,9 +24,10 @@ QUEUE_LENGTH = 512
 
 
 class Scheduler:
-    def __init__(self, runner: Runner, reader: Reader) -> None:
+    def __init__(self, runner: Runner, cache_bytes: int) -> None:
         self.runner = runner
-        self._reader = reader
+        self.prefixes = Prefixes(runner, cache_bytes)
+        self._tokens_read = 0
         self._reset()
         _schedulers.add(self)
 
@@ -38,6 +40,7 @@ class Scheduler:
 
     def submit(self, request: Request, cancel: Cancel) -> JobStream:
         job = Job(request, cancel)
+        job.arrival = self._tokens_read
         with self._lock:
             if len(self._waiting) + len(self._running) >= QUEUE_LENGTH:
                 raise InputError("The model has too many requests waiting; try again in a moment.")
@@ -59,7 +62,8 @@ class Scheduler:
     def _work(self) -> None:
         with torch.inference_mode():
             while jobs := self._admit():
-                self._step(self._share_out(jobs))
+                if shares := self._share_out(jobs):
+                    self._step(shares)
 
     def _admit(self) -> list[Job]:
         """Let jobs leave and join. When none is left, the thread ends."""
@@ -67,6 +71,7 @@ class Scheduler:
             for jobs in (self._running, self._waiting):
                 for job in [job for job in jobs if job.finished or job.cancelled]:
                     jobs.remove(job)
+                    self.prefixes.keep(job)
                     job.cache = None
                     job.outbox.put(None)
             room = RUNNING_TOKENS - sum(job.final_length for job in self._running)
@@ -75,20 +80,31 @@ class Scheduler:
                 self._running.append(self._waiting.popleft())
             if not self._running:
                 self._thread = None
-            self._running.sort(key=lambda job: job.turns)
             return list(self._running)
 
-    @staticmethod
-    def _share_out(jobs: list[Job]) -> dict[Job, int]:
-        """Each reply gets its next token; jobs with text to read take turns at the rest."""
+    def _share_out(self, jobs: list[Job]) -> dict[Job, int]:
+        """Each reply gets its next token. The rest of the step goes to jobs with text to read."""
         shares = {job: 1 for job in jobs if job.is_writing}
         budget = STEP_TOKENS_BESIDE_A_REPLY if shares else STEP_TOKENS
         for job in jobs:
+            if job.is_new:
+                job.is_new = False
+                self._resume(job)
+        # Short ones go first, but a long one moves up as it waits.
+        for job in sorted(jobs, key=lambda job: job.arrival + len(job.ids) - job.fed):
             if budget and job not in shares:
-                shares[job] = min(budget, len(job.ids) - job.fed)
-                budget -= shares[job]
-                job.turns += 1
+                self._resume(job)  # a job with the same beginning may have ended meanwhile
+                if not job.finished:
+                    shares[job] = min(budget, len(job.ids) - job.fed)
+                    budget -= shares[job]
+                    self._tokens_read += shares[job]
         return shares
+
+    def _resume(self, job: Job) -> None:
+        if job.fed == 0:
+            # If a copy does not fit in memory, the job just starts from its beginning.
+            with suppress(MemoryError, RuntimeError):
+                self.prefixes.resume(job)
 
     def _step(self, shares: dict[Job, int]) -> None:
         try:
@@ -99,7 +115,7 @@ class Scheduler:
             self._recover(shares, error)
         else:
             for job, piece, readings in results:
-                job.advance(piece, readings)
+                job.advance(piece.stop, readings)
 
     def _compute(self, shares: dict[Job, int]) -> list[tuple[Job, Piece, Readings | None]]:
         for job in shares:
@@ -113,12 +129,13 @@ class Scheduler:
         if not ids:
             return [(job, piece, None) for job, piece, _ in parts]
         alternatives = max(job.request.sampling.alternatives for job in shares)
-        readings = self._reader.read(logits, torch.cat(ids), alternatives)
+        readings = self.runner.read(logits, torch.cat(ids), alternatives)
         return [(job, p, readings.rows(*span) if p.rows else None) for job, p, span in parts]
 
     def _recover(self, shares: dict[Job, int], error: Exception) -> None:
         """Find the job at fault by running each alone. The failed pass has spoilt their caches."""
         if is_out_of_memory(error):
+            self.prefixes.clear()
             torch.cuda.empty_cache()
             error = InputError(
                 "The model ran out of memory; use a shorter text, a smaller window or a smaller "

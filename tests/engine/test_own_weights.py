@@ -36,7 +36,7 @@ def test_exact_with_quantize_is_refused(tiny_folder):
 
 
 def test_weights_offloaded_to_disk_give_the_same_numbers(tiny_folder, tmp_path):
-    options = {"device": "cpu", "max_memory": "cpu=300KB", "offload_folder": tmp_path}
+    options = {"device": "cpu", "max_memory": "cpu=600KB", "offload_folder": tmp_path}
     model = token_surprise.load(tiny_folder(), **options)
     assert "disk" in model.backend.module.hf_device_map.values()
     assert_matches_plain(model.score(IDS).tokens, plain_model(model.name), [1])
@@ -170,8 +170,8 @@ def test_a_checkpoint_with_a_pad_token_added(tiny_folder, tmp_path):
     [
         ({"model.norm.weight": None}, "missing: model.norm.weight"),
         ({"value_head.weight": torch.ones(1)}, "unexpected: value_head.weight"),
-        ({"model.norm.weight": torch.ones(3)}, "model.norm.weight (3,) instead of (64,)"),
-        ({"lm_head.lora_A": torch.ones(4, 64)}, "unexpected: lm_head.lora_A"),
+        ({"model.norm.weight": torch.ones(3)}, "model.norm.weight (3,) instead of (128,)"),
+        ({"lm_head.lora_A": torch.ones(4, 128)}, "unexpected: lm_head.lora_A"),
         ({"epoch": 3}, "not a state dict"),
     ],
 )

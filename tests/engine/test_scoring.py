@@ -59,9 +59,10 @@ def test_real_models_match_plain_transformers(name, request):
     assert_matches_plain(scores.tokens, plain_model(model.name), [model.tokenizer.start_id])
 
 
+@pytest.mark.parametrize("engine", ["auto", "batched", "plain"])
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
-def test_architectures_score_and_generate_as_plain_transformers(architecture, tiny_folder):
-    model = token_surprise.load(tiny_folder(architecture), device="cpu")
+def test_architectures_score_and_generate_as_plain_transformers(architecture, engine, tiny_folder):
+    model = token_surprise.load(tiny_folder(architecture), device="cpu", engine=engine)
     plain = plain_model(model.name)
     ids = np.random.default_rng(0).integers(3, 300, 300).tolist()
     assert_matches_plain(model.score(ids).tokens, plain, [model.tokenizer.start_id])

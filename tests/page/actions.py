@@ -32,6 +32,7 @@ def open_surprise_tab(page):
 
 def score(page, text, state="done"):
     open_surprise_tab(page)
+    page.get_by_label("as I type").uncheck()
     page.get_by_label("Text to score").fill(text)
     press(page, "Score")
     expect(page.locator(".surprise")).to_have_attribute("data-state", state, timeout=240_000)

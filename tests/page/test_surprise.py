@@ -125,3 +125,19 @@ def test_a_phone_gets_readable_colours_and_no_sideways_scroll(visit, smol_addres
     for level in levels:
         darker, lighter = sorted([level, luminance(ink)])
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
+
+
+def test_the_text_is_scored_again_as_the_visitor_types(page, smol, monkeypatch):
+    text = TEXTS["Memorised"][0]
+    score(page, text)
+    passes = Passes(smol, monkeypatch)
+    page.get_by_label("as I type").check()
+    page.get_by_label("Text to score").press_sequentially(" Now we")
+    expect(page.locator("[data-token]").last).to_have_text(" we")
+    assert heatmap_text(page) == text + " Now we"
+    assert max(piece.stop - piece.start for pieces in passes.pieces for piece in pieces) <= 4
+
+    page.get_by_label("as I type").uncheck()
+    page.get_by_label("Text to score").press_sequentially(" are")
+    page.wait_for_timeout(1000)
+    assert heatmap_text(page) == text + " Now we"

@@ -1,0 +1,90 @@
+"""How well the page keeps up in Chromium: streaming a reply, and moving about a long heatmap."""
+
+import shutil
+import statistics
+import time
+from typing import Any
+
+from playwright.sync_api import expect, sync_playwright
+
+import token_surprise
+from benchmarks.common import Texts, parser, print_table
+from components.page import Page
+from inference.settings import LoadOptions
+
+MESSAGE = "Write a very long story about a lighthouse keeper."
+# From the first words on screen to the last: tokens, and milliseconds.
+WATCH_REPLY = """() => new Promise((resolve) => {
+  let first = null;
+  new MutationObserver((_, observer) => {
+    const tokens = parseInt(document.querySelector(".facts")?.textContent);
+    if (!tokens) return;
+    first ??= [tokens, performance.now()];
+    if (document.querySelector(".chat.busy")) return;
+    observer.disconnect();
+    resolve([tokens - first[0], performance.now() - first[1]]);
+  }).observe(document.querySelector(".transcript"), { childList: true, subtree: true });
+  document.querySelector(".send").click();
+})"""
+# Milliseconds for each frame, while scrolling and pointing at another token in every one.
+TIME_FRAMES = """async () => {
+  const heatmap = document.querySelector(".heatmap");
+  heatmap.scrollIntoView();
+  const { left, top } = heatmap.getBoundingClientRect();
+  const times = [];
+  for (let frame = 0; frame < 240; frame += 1) {
+    heatmap.scrollTop += 40;
+    const target = document.elementFromPoint(left + 30 + frame, top + 100);
+    target.dispatchEvent(new PointerEvent("pointermove", { bubbles: true }));
+    times.push(await new Promise(requestAnimationFrame));
+  }
+  return times.slice(1).map((time, index) => time - times[index]);
+}"""
+
+
+def engine_rate(model: token_surprise.Model) -> float:
+    reply = model.chat([{"role": "user", "content": MESSAGE}], temperature=0)
+    times = [time.perf_counter() for _ in reply]
+    return (len(times) - 1) / (times[-1] - times[0])
+
+
+def page_rate(page: Any) -> float:
+    page.get_by_label("Message").fill(MESSAGE)
+    tokens, milliseconds = page.evaluate(WATCH_REPLY)
+    page.get_by_role("button", name="Clear").click()
+    page.wait_for_timeout(500)
+    return 1000 * tokens / milliseconds
+
+
+def frame_times(page: Any, text: str) -> list[float]:
+    page.get_by_role("tab", name="Token surprise").click()
+    page.get_by_label("Text to score").fill(text)
+    page.get_by_role("button", name="Score", exact=True).click()
+    expect(page.locator("#charts .js-plotly-plot")).to_have_count(3, timeout=600_000)
+    page.wait_for_timeout(2000)
+    return page.evaluate(TIME_FRAMES)
+
+
+def main() -> None:
+    flags = parser(__doc__).parse_args()
+    model = token_surprise.load(flags.model, device=flags.device)
+    server = Page(LoadOptions(model=flags.model), model)
+    address = server.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)[1]
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(address)
+        page.get_by_role("button", name="None").click()
+        page.get_by_role("button", name="Sampling").click()
+        page.get_by_label("number input for Temperature").fill("0")
+        page_rate(page)  # warm up
+        rounds = [(engine_rate(model), page_rate(page)) for _ in range(9)]
+        frames = frame_times(page, Texts(model.tokenizer.pretrained).text(10_000))
+    engine, shown = (statistics.median(column) for column in zip(*rounds, strict=True))
+    rates = [f"{engine:.0f}", f"{shown:.0f}", f"{shown / engine:.0%}"]
+    print_table(["Engine, tokens/s", "Page, tokens/s", "Share"], [rates])
+    times = [f"{statistics.quantiles(frames, n=20)[n]:.0f}" for n in (9, 18)]
+    print_table(["Median frame with 10,000 tokens, ms", "95th percentile"], [times])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""llama.cpp through `llama-cpp-python`, for LLaMA models stored in bfloat16. Logits only."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import llama_cpp
+import numpy as np
+from timing import report
+
+
+def tensors(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
+    data = (folder / "model.safetensors").read_bytes()
+    start = 8 + int.from_bytes(data[:8], "little")
+    for name, entry in json.loads(data[8:start]).items():
+        if name != "__metadata__":
+            first, last = (start + offset for offset in entry["data_offsets"])
+            bits = np.frombuffer(data[first:last], np.uint16).astype(np.uint32) << 16
+            yield name, bits.view(np.float32).reshape(entry["shape"])
+
+
+def write_gguf(folder: Path, config: dict[str, Any], kind: Any, path: Path) -> None:
+    size = config["hidden_size"] // config["num_attention_heads"]
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_tokenizer_model("none")
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, values in tensors(folder):
+        if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbours, not halves
+            values = (
+                values.reshape(-1, 2, size // 2, values.shape[1])
+                .swapaxes(1, 2)
+                .reshape(values.shape)
+            )
+        own = kind if values.ndim == 2 else gguf.GGMLQuantizationType.F32
+        stored = names.get_name(name, try_suffixes=(".weight",))
+        writer.add_tensor(stored, gguf.quantize(values, own), raw_dtype=own)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def measure(jobs: dict[str, Any], config: dict[str, Any], kind: str, path: Path) -> None:
+    write_gguf(Path(jobs["folder"]), config, gguf.GGMLQuantizationType[kind], path)
+    model = llama_cpp.llama_model_load_from_file(
+        bytes(path), llama_cpp.llama_model_default_params()
+    )
+    settings = llama_cpp.llama_context_default_params()
+    settings.n_ctx = 2048
+    settings.n_threads = settings.n_threads_batch = os.cpu_count()
+    context = llama_cpp.llama_init_from_model(model, settings)
+    batch = llama_cpp.llama_batch_init(2048, 0, 1)
+
+    def decode(ids: list[int], start: int, all_logits: bool = False) -> int:
+        if start == 0:
+            llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
+        batch.n_tokens = len(ids)
+        for n, token in enumerate(ids):
+            batch.token[n], batch.pos[n], batch.n_seq_id[n] = token, start + n, 1
+            batch.seq_id[n][0], batch.logits[n] = 0, all_logits or n == len(ids) - 1
+        if llama_cpp.llama_decode(context, batch):
+            raise RuntimeError("llama.cpp could not decode")
+        logits = llama_cpp.llama_get_logits_ith(context, -1)
+        return int(np.ctypeslib.as_array(logits, (config["vocab_size"],)).argmax())
+
+    def generate(prompts: list[list[int]]) -> None:
+        token = decode(prompts[0], 0)
+        for n in range(jobs["new"] - 1):
+            token = decode([token], len(prompts[0]) + n)
+
+    report(f"llama.cpp, {kind}", jobs, lambda ids: decode(ids, 0, True), generate, batches=False)
+    llama_cpp.llama_free(context)
+    llama_cpp.llama_model_free(model)
+
+
+if __name__ == "__main__":
+    given = json.load(sys.stdin)
+    described = json.loads(Path(given["folder"], "config.json").read_text())
+    if (described["model_type"], described.get("torch_dtype")) != ("llama", "bfloat16"):
+        print(
+            "Only LLaMA models in bfloat16 are converted for llama.cpp; skipped.", file=sys.stderr
+        )
+        sys.exit()
+    llama_cpp.llama_backend_init()
+    with tempfile.TemporaryDirectory() as scratch:
+        for each in ("BF16", "Q8_0"):
+            measure(given, described, each, Path(scratch, f"{each}.gguf"))

@@ -1,0 +1,191 @@
+"""What Numba lacks for the kernels: vectors of float32, raw pointers and atomic counters."""
+
+import operator
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, overload, register_model
+
+_enabled = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = {name[1:] for name in _enabled.split(",") if name.startswith("+")}
+LANES = 16 if "avx512f" in FEATURES else 8
+
+INT = ir.IntType(32)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTS = ir.VectorType(INT, LANES)
+
+kernel = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+class VectorType(types.Type):
+    pass
+
+
+vector, pointer = VectorType("vector"), types.CPointer(types.float32)
+index, number = types.int64, types.float32
+register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
+
+
+def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function that writes LLVM instructions callable from a kernel."""
+
+    def define(write: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            result = write(builder, *values)
+            return context.get_dummy_value() if signature.return_type == types.void else result
+
+        def typer(*_: Any) -> Any:
+            return signature, generate
+
+        # Numba counts the typer's parameters: its own context, then the instruction's.
+        names = [f"p{n}" for n in range(len(signature.args) + 1)]
+        parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+        typer.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return intrinsic(typer)
+
+    return define
+
+
+def call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(returns, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def broadcast(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT(0))
+    return builder.shuffle_vector(single, single, INTS(None))
+
+
+def vector_at(builder: Any, base: Any, offset: Any, kind: Any = FLOATS) -> Any:
+    return builder.bitcast(builder.gep(base, [offset]), kind.as_pointer())
+
+
+def _pointer_to(kind: Any, written: Any) -> Any:
+    return instruction(types.CPointer(kind)(index))(
+        lambda builder, address: builder.inttoptr(address, written.as_pointer())
+    )
+
+
+floats = _pointer_to(types.float32, ir.FloatType())
+integers = _pointer_to(types.int64, ir.IntType(64))
+at = instruction(pointer(pointer, index))(lambda builder, base, offset: builder.gep(base, [offset]))
+splat = instruction(vector(number))(broadcast)
+
+
+@instruction(vector(pointer, index))
+def load(builder: Any, base: Any, offset: Any) -> Any:
+    return builder.load(vector_at(builder, base, offset), align=4)
+
+
+@instruction(types.void(pointer, index, vector))
+def store(builder: Any, base: Any, offset: Any, value: Any) -> None:
+    builder.store(value, vector_at(builder, base, offset), align=4)
+
+
+@instruction(types.void(pointer, index, vector))
+def store_bfloat16(builder: Any, base: Any, offset: Any, value: Any) -> None:
+    """Rounds to the nearest. `offset` counts bfloat16 values."""
+    halves = ir.VectorType(ir.IntType(16), LANES)
+    rounded = builder.add(builder.bitcast(value, INTS), INTS([0x8000] * LANES))
+    narrow = builder.trunc(builder.lshr(rounded, INTS([16] * LANES)), halves)
+    base = builder.bitcast(base, ir.IntType(16).as_pointer())
+    builder.store(narrow, vector_at(builder, base, offset, halves), align=2)
+
+
+@instruction(vector(vector, index, number))
+def first(builder: Any, value: Any, count: Any, filler: Any) -> Any:
+    """The first `count` lanes, and `filler` in the rest."""
+    limit = broadcast(builder, builder.trunc(count, INT))
+    kept = builder.icmp_signed("<", INTS(list(range(LANES))), limit)
+    return builder.select(kept, value, broadcast(builder, filler))
+
+
+@instruction(vector(vector, vector, vector, vector))
+def if_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+@instruction(types.boolean(vector, vector))
+def any_greater(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+def _across_lanes(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    def write(builder: Any, value: Any) -> Any:
+        for step in (1 << power for power in range(LANES.bit_length() - 1)):
+            partners = INTS([lane ^ step for lane in range(LANES)])
+            value = combine(builder, value, builder.shuffle_vector(value, value, partners))
+        return builder.extract_element(value, INT(0))
+
+    return instruction(number(vector))(write)
+
+
+total = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
+largest = _across_lanes(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+def _arithmetic(name: str) -> Any:
+    # "contract" lets a product and a sum become one instruction, and allows nothing else.
+    operation = instruction(vector(vector, vector))(
+        lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+    )
+    return lambda a, b: (lambda a, b: operation(a, b)) if a == b == vector else None
+
+
+for _name, _operators in {
+    "fadd": (operator.add, operator.iadd),
+    "fsub": (operator.sub,),
+    "fmul": (operator.mul,),
+    "fdiv": (operator.truediv,),
+}.items():
+    for _operator in _operators:
+        overload(_operator)(_arithmetic(_name))
+
+
+@instruction(vector(vector))
+def exp(builder: Any, x: Any) -> Any:
+    """e^x = 2^n · e^r, with e^r by its series. It is 0 below -80, so nothing becomes subnormal."""
+
+    def all_of(value: float) -> Any:
+        return FLOATS([value] * LANES)
+
+    def fma(a: Any, b: Any, c: Any) -> Any:
+        return call(builder, f"llvm.fma.v{LANES}f32", FLOATS, a, b, c)
+
+    is_tiny = builder.fcmp_ordered("<", x, all_of(-80))
+    x = builder.select(builder.fcmp_ordered(">", x, all_of(80)), all_of(80), x)
+    shift = all_of(1.5 * 2**23 + 127)  # adding this leaves n + 127 in the lowest bits
+    shifted = fma(x, all_of(1.4426950408889634), shift)
+    n = builder.fsub(shifted, shift)
+    r = fma(n, all_of(2.12194440e-4), fma(n, all_of(-0.693359375), x))  # ln 2, in two parts
+    series = all_of(1 / 5040)
+    for factorial in (720, 120, 24, 6, 2, 1, 1):
+        series = fma(series, r, all_of(1 / factorial))
+    power = builder.bitcast(builder.shl(builder.bitcast(shifted, INTS), INTS([23] * LANES)), FLOATS)
+    return builder.select(is_tiny, all_of(0), builder.fmul(series, power))
+
+
+@instruction(index(index))
+def count_up(builder: Any, address: Any) -> Any:
+    """Add 1 to the counter at an address, for every thread to see. Returns what it was."""
+    counter = builder.inttoptr(address, address.type.as_pointer())
+    return builder.atomic_rmw("add", counter, address.type(1), "acq_rel")
+
+
+@instruction(index(index))
+def read_count(builder: Any, address: Any) -> Any:
+    call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+    return builder.load_atomic(builder.inttoptr(address, address.type.as_pointer()), "acquire", 8)
+
+
+@instruction(types.void(index, index))
+def call_c(builder: Any, address: Any, argument: Any) -> None:
+    """Call the C function `int f(int)` at an address."""
+    function = builder.inttoptr(address, ir.FunctionType(INT, [INT]).as_pointer())
+    builder.call(function, [builder.trunc(argument, INT)])

@@ -1,0 +1,113 @@
+"""What earlier jobs computed, so that a job that begins the same way need not."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inference.backend import Readings, Request
+from inference.local.job import Job
+from inference.local.runner import Runner
+
+SHORTEST = 16  # tokens; less is quicker to compute than to copy
+MOST_ENTRIES = 256
+
+
+@dataclass(eq=False)
+class Entry:
+    request: Request
+    ids: np.ndarray  # those that have been through the model
+    cache: Any
+    cache_bytes: int
+    readings: Readings | None  # of a scored text, from `request.first` on
+    is_complete: bool
+
+    @property
+    def bytes(self) -> int:
+        return self.cache_bytes + self.ids.nbytes + sum(c.nbytes for c in self.readings or ())
+
+
+class Prefixes:
+    """Least recently used first. Only the scheduler's thread uses this."""
+
+    def __init__(self, runner: Runner, most_bytes: int) -> None:
+        self._runner = runner
+        self._most_bytes = most_bytes
+        self._entries: list[Entry] = []
+
+    @property
+    def bytes(self) -> int:
+        return sum(entry.bytes for entry in self._entries)
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+    def keep(self, job: Job) -> None:
+        if job.cache is None or job.fed < SHORTEST or not self._most_bytes:
+            return
+        size = self._runner.cache_bytes(job.cache)
+        fits = size is not None and size < self._most_bytes
+        new = Entry(
+            job.request,
+            np.array(job.ids[: job.fed]),
+            job.cache if fits else None,
+            size if size and fits else 0,
+            Readings.join(job.scored) if job.scored else None,
+            job.finished,
+        )
+        self._entries = [entry for entry in self._entries if not _replaces(new, entry)]
+        self._entries = [*self._entries, new][-MOST_ENTRIES:]
+        # Keys and values go first. The numbers are small, and enough for an unchanged window.
+        excess = self.bytes - self._most_bytes
+        for entry in self._entries:
+            if excess > 0:
+                excess -= entry.cache_bytes
+                entry.cache, entry.cache_bytes = None, 0
+        self._entries = [e for e in self._entries if e.cache is not None or e.readings]
+        while excess > 0 and self._entries:
+            excess -= self._entries.pop(0).bytes
+
+    def resume(self, job: Job) -> None:
+        """Start a new job as far along as any entry allows."""
+        if len(job.ids) < SHORTEST or not self._entries:
+            return
+        ids = np.array(job.ids)
+        entry = max(reversed(self._entries), key=lambda each: _reusable(each, job.request, ids))
+        fed = _reusable(entry, job.request, ids)
+        if fed < SHORTEST:
+            return
+        self._entries.append(self._entries.pop(self._entries.index(entry)))
+        if fed < len(ids):
+            job.cache = self._runner.copy_cache(entry.cache, fed, job.final_length)
+        readings = None
+        if entry.readings and fed >= job.unread:
+            first = entry.request.first
+            readings = entry.readings.rows(job.unread - first, fed + 1 - first)
+        job.advance(fed, readings)
+
+
+def _common_length(a: np.ndarray, b: np.ndarray) -> int:
+    length = min(len(a), len(b))
+    differs = np.flatnonzero(a[:length] != b[:length])
+    return int(differs[0]) if len(differs) else length
+
+
+def _has_numbers_for(entry: Entry, request: Request) -> bool:
+    has_enough = entry.request.sampling.alternatives >= request.sampling.alternatives
+    return entry.readings is not None and entry.request.first <= request.first and has_enough
+
+
+def _reusable(entry: Entry, request: Request, ids: np.ndarray) -> int:
+    """How many ids need no pass. The last common one does: a different token follows it."""
+    is_repeatable = request.sampling.temperature == 0 and request.sampling.max_new_tokens == 1
+    if entry.is_complete and entry.readings and is_repeatable and entry.request == request:
+        return len(ids)
+    if entry.cache is None:
+        return 0
+    common = _common_length(entry.ids, ids)
+    return (common if _has_numbers_for(entry, request) else min(common, request.first)) - 1
+
+
+def _replaces(new: Entry, old: Entry) -> bool:
+    extends = new.cache is not None and _common_length(new.ids, old.ids) == len(old.ids)
+    return extends and (old.readings is None or _has_numbers_for(new, old.request))
