@@ -75,7 +75,7 @@ class Trials:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--engine", default="auto")
-    arguments.add_argument("--rounds", type=int, default=3)
+    arguments.add_argument("--rounds", type=int, default=5)
     peers.add_flags(arguments)
     flags = arguments.parse_args()
     trials = Trials(flags.model, flags.device, flags.engine)

@@ -15,7 +15,7 @@ from transformers import AttentionInterface
 from inference.local.head import HeadInput
 from inference.local.plain import SENSITIVE_TO_ROUNDING, input_device
 from inference.local.reader import Reader
-from inference.local.runner import Piece, has_fixed_rotation
+from inference.local.runner import Piece, has_fixed_rotation, lay_end_to_end
 
 ATTENTION_NAME = "token_surprise"
 # In these, tokens meet only in attention, and it takes nothing but a scale and a window.
@@ -73,13 +73,7 @@ class BatchedRunner:
         return sum(layer.nbytes for layer in cache.layers.values())
 
     def forward(self, pieces: Sequence[Piece]) -> torch.Tensor:
-        ids: list[int] = []
-        positions: list[int] = []
-        wanted: list[int] = []
-        for piece in pieces:
-            ids += piece.ids[piece.start : piece.stop]
-            positions += range(piece.start, piece.stop)
-            wanted += range(len(ids) - piece.rows, len(ids))
+        ids, positions, wanted = lay_end_to_end(pieces)
         numbers = torch.tensor([*ids, *positions, *(wanted or [0])])
         numbers = numbers.to(input_device(self._module), non_blocking=True)
         id_row, position_row, rows = numbers.tensor_split([len(ids), 2 * len(ids)])

@@ -47,3 +47,15 @@ def has_fixed_rotation(config: Any) -> bool:
     """Some rotary embeddings change with the length of the pass, so they cannot share one."""
     rotation = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None)
     return not any(kind in str(rotation) for kind in ("dynamic", "longrope"))
+
+
+def lay_end_to_end(pieces: Sequence[Piece]) -> tuple[list[int], list[int], list[int]]:
+    """The rows of one shared pass: their ids, their positions, and which ones want logits."""
+    ids: list[int] = []
+    positions: list[int] = []
+    wanted: list[int] = []
+    for piece in pieces:
+        ids += piece.ids[piece.start : piece.stop]
+        positions += range(piece.start, piece.stop)
+        wanted += range(len(ids) - piece.rows, len(ids))
+    return ids, positions, wanted

@@ -16,7 +16,7 @@ from inference.local.cpu.operations import BATCH, BLOCK, OPERATION, REDUCE, reco
 from inference.local.cpu.team import Team
 from inference.local.cpu.tile import TILE
 from inference.local.reader import FIXED_COLUMNS, readings_from_table
-from inference.local.runner import Piece
+from inference.local.runner import Piece, lay_end_to_end
 from inference.text.vocabulary import TokenKind
 
 Blocks = list[np.ndarray]  # a full block never changes, so sequences share it
@@ -47,7 +47,7 @@ class CpuRunner:
         return blocks
 
     def cache_bytes(self, cache: Blocks) -> int:
-        return sum(block.nbytes for block in cache)
+        return len(cache) * self._block_floats * 4
 
     def forward(self, pieces: Sequence[Piece]) -> torch.Tensor:
         """The logits are a view of a buffer, which the next pass overwrites."""
@@ -56,19 +56,18 @@ class CpuRunner:
         self._openmp.limit(limits=1)
 
         network, group = self._network, self._network.heads // self._network.key_heads
-        ids: list[int] = []
-        positions, row_tables, wanted, tiles, tables = [], [], [], [], []
+        ids, positions, wanted = lay_end_to_end(pieces)
+        tables: list[np.ndarray] = []
+        row_tables: list[int] = []
+        tiles: list[tuple[int, int]] = []
         for piece in pieces:
             while len(piece.cache) * BLOCK < piece.stop:
                 piece.cache.append(aligned_empty((self._block_floats,)))
             tables.append(np.array([block.ctypes.data for block in piece.cache]))
-            start = len(ids)
-            ids += piece.ids[piece.start : piece.stop]
-            positions += range(piece.start, piece.stop)
-            row_tables += [tables[-1].ctypes.data] * (len(ids) - start)
-            wanted += range(len(ids) - piece.rows, len(ids))
-            end = len(ids) * group
-            tiles += [(first, min(TILE, end - first)) for first in range(start * group, end, TILE)]
+            start = len(row_tables) * group
+            row_tables += [tables[-1].ctypes.data] * (piece.stop - piece.start)
+            end = len(row_tables) * group
+            tiles += [(first, min(TILE, end - first)) for first in range(start, end, TILE)]
         if len(ids) > MOST_ROWS:
             raise RuntimeError(f"A pass of {len(ids)} tokens does not fit the kernels' buffers.")
 
@@ -88,7 +87,7 @@ class CpuRunner:
 
     def read(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> Readings:
         if logits.data_ptr() != self._logits.ctypes.data:
-            self._logits[: len(ids), : self._vocabulary_size] = logits.float().numpy()
+            np.copyto(self._logits[: len(ids), : self._vocabulary_size], logits.float().numpy())
         alternatives = min(alternatives, self._vocabulary_size)
         table = np.empty((len(ids), FIXED_COLUMNS + 2 * alternatives), np.float32)
         operation = record(
