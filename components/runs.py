@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
 
@@ -53,12 +53,17 @@ def failure(error: Exception) -> View:
     return {"state": "failed", "message": f"The model failed ({first_line(error)}); try again."}
 
 
+class _Run(NamedTuple):
+    number: int
+    cancel: Cancel
+
+
 class Runs:
     """One tab's runs. A visitor has one at a time: a new one ends the one before."""
 
     def __init__(self, shared_model: SharedModel, work: Work) -> None:
         self._shared_model = shared_model
-        self._cancels: dict[str, Cancel] = {}
+        self._latest: dict[str, _Run] = {}
         self._lock = threading.Lock()
 
         @with_gpu
@@ -76,34 +81,39 @@ class Runs:
         asked.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
         widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
 
-    def stream(self, request: gr.Request, *arguments: Any, run: str) -> Iterator[View]:
+    def stream(self, request: gr.Request, *arguments: Any, run: int) -> Iterator[View]:
         """Each view is the one before, updated with what the work has yielded since."""
-        cancel = Cancel()
+        visitor, own = request.session_hash, _Run(run, Cancel())
         with self._lock:
-            earlier = self._cancels.get(request.session_hash)
-            self._cancels[request.session_hash] = cancel
+            earlier = self._latest.get(visitor)
+            if earlier and earlier.number > run:  # overtaken on its way here
+                return
+            self._latest[visitor] = own
         if earlier:
-            earlier.set()
+            earlier.cancel.set()
         view: View = {"run": run}
         try:
             yield {**view, "state": "waiting" if self._shared_model.is_loaded else "loading"}
-            with closing(self._work(cancel, *arguments)) as changes:
+            with closing(self._work(own.cancel, *arguments)) as changes:
                 for change in changes:
-                    if cancel.is_set():
+                    if own.cancel.is_set():
                         break
                     view = {**view, **change}
                     yield view
-            if cancel.is_set() and self._cancels.get(request.session_hash) is cancel:
+            if own.cancel.is_set() and self._latest.get(visitor) is own:
                 yield {**view, "state": "stopped"}
         except gr.Error as error:
             yield {**view, **failure(error)}
         finally:
-            cancel.set()
+            own.cancel.set()
             with self._lock:
-                if self._cancels.get(request.session_hash) is cancel:
-                    del self._cancels[request.session_hash]
+                if self._latest.get(visitor) is own:
+                    del self._latest[visitor]
 
-    def stop(self, request: gr.Request) -> None:
-        """Reaches the model itself: Gradio cannot be relied on to close a generator."""
-        if cancel := self._cancels.get(request.session_hash):
-            cancel.set()
+    async def stop(self, request: gr.Request) -> None:
+        """Reaches the model itself, as Gradio cannot be relied on to close a generator.
+
+        It is a coroutine so that it never waits for one of the threads that runs are holding.
+        """
+        if latest := self._latest.get(request.session_hash):
+            latest.cancel.set()

@@ -7,6 +7,7 @@ const LOST = "The server did not answer; try again in a moment.";
 function createRuns(draw) {
   let view = null; // the latest of the run under way
   let stopWanted = false;
+  let runCount = 0;
 
   function show(next) {
     view = ENDED.includes(next.state) ? null : next;
@@ -29,7 +30,7 @@ function createRuns(draw) {
     },
     start(request) {
       stopWanted = false;
-      const run = Math.random().toString(36).slice(2);
+      const run = ++runCount;
       show({ run, state: "sent" });
       trigger("ask", { run, ...request });
     },

@@ -60,18 +60,24 @@ class Scheduler:
             thread.join()
 
     def _work(self) -> None:
-        with torch.inference_mode():
-            while jobs := self._admit():
-                if shares := self._share_out(jobs):
-                    self._step(shares)
+        try:
+            with torch.inference_mode():
+                while jobs := self._admit():
+                    if shares := self._share_out(jobs):
+                        self._step(shares)
+        except Exception as error:  # outside any pass, and so no one job's fault
+            with self._lock:
+                for job in (*self._running, *self._waiting):
+                    job.fail(error)
+                self._running, self._waiting, self._thread = [], deque(), None
 
     def _admit(self) -> list[Job]:
         """Let jobs leave and join. When none is left, the thread ends."""
         with self._lock:
             for jobs in (self._running, self._waiting):
                 for job in [job for job in jobs if job.finished or job.cancelled]:
-                    jobs.remove(job)
                     self.prefixes.keep(job)
+                    jobs.remove(job)
                     job.cache = None
                     job.outbox.put(None)
             room = RUNNING_TOKENS - sum(job.final_length for job in self._running)

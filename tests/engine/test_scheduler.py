@@ -124,3 +124,11 @@ def test_jobs_wait_when_their_caches_would_not_fit(model, passes, monkeypatch):
     passes.release()
     assert [len(list(reply)) for reply in replies] == [20] * 5
     assert max(map(len, passes.pieces)) == 2
+
+
+def test_a_fault_between_passes_leaves_nobody_waiting(model, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(model.backend.scheduler.prefixes, "resume", lambda job: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            model.score("Owls")
+    assert model.score("Owls").summary.bits > 0
