@@ -53,7 +53,8 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--lengths", type=int, nargs="*", default=[10_000, 100_000])
+    # The short one runs before and after the long one, to show how much the machine drifts.
+    arguments.add_argument("--lengths", type=int, nargs="*", default=[10_000, 100_000, 10_000])
     flags = arguments.parse_args()
     rows = []
     for job in ("score", "generate"):

@@ -1,5 +1,6 @@
 """The scheduler's runner and reader on the tuned CPU path."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from inference.backend import Readings
 from inference.local.cpu.architectures import build_network
 from inference.local.cpu.attention import block_floats, scratch_floats
-from inference.local.cpu.memory import aligned_empty
+from inference.local.cpu.memory import Block, aligned_empty
 from inference.local.cpu.network import MOST_ROWS
 from inference.local.cpu.operations import BATCH, BLOCK, OPERATION, REDUCE, record
 from inference.local.cpu.team import Team
@@ -19,7 +20,8 @@ from inference.local.reader import FIXED_COLUMNS, readings_from_table
 from inference.local.runner import Piece, lay_end_to_end
 from inference.text.vocabulary import TokenKind
 
-Blocks = list[np.ndarray]  # a full block never changes, so sequences share it
+Blocks = list[Block]  # a full block never changes, so sequences share it
+SPARE_BYTES = 128 * 10**6
 
 
 class CpuRunner:
@@ -29,6 +31,7 @@ class CpuRunner:
         self._network = network = build_network(module, fast)
         self._program = np.concatenate(network.operations)
         self._block_floats = block_floats(network.layers, network.key_heads, network.head_size)
+        self._spare: deque[np.ndarray] = deque(maxlen=SPARE_BYTES // (4 * self._block_floats))
         self._logits = network.buffers["logits"]
         self._kinds = aligned_empty((len(TokenKind), self._logits.shape[1]))
         self._kinds.fill(0)
@@ -42,8 +45,8 @@ class CpuRunner:
     def copy_cache(self, cache: Blocks, kept: int, length: int) -> Blocks:
         blocks = cache[: kept // BLOCK]
         if kept % BLOCK:
-            blocks.append(aligned_empty((self._block_floats,)))
-            blocks[-1][:] = cache[kept // BLOCK]
+            blocks.append(Block(self._spare, self._block_floats))
+            blocks[-1].array[:] = cache[kept // BLOCK].array
         return blocks
 
     def cache_bytes(self, cache: Blocks) -> int:
@@ -62,8 +65,8 @@ class CpuRunner:
         tiles: list[tuple[int, int]] = []
         for piece in pieces:
             while len(piece.cache) * BLOCK < piece.stop:
-                piece.cache.append(aligned_empty((self._block_floats,)))
-            tables.append(np.array([block.ctypes.data for block in piece.cache]))
+                piece.cache.append(Block(self._spare, self._block_floats))
+            tables.append(np.array([block.address for block in piece.cache]))
             start = len(row_tables) * group
             row_tables += [tables[-1].ctypes.data] * (piece.stop - piece.start)
             end = len(row_tables) * group
