@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 import token_surprise
 from benchmarks.common import Texts, parser, print_table
 from components.page import Page
-from inference.settings import LoadOptions
+from inference.pool import ModelPool
 
 MESSAGE = "Write a very long story about a lighthouse keeper."
 # From the first words on screen to the last: tokens, and milliseconds.
@@ -28,7 +28,7 @@ WATCH_REPLY = """() => new Promise((resolve) => {
 })"""
 # Milliseconds for each frame, while scrolling and pointing at another token in every one.
 TIME_FRAMES = """async () => {
-  const heatmap = document.querySelector(".heatmap");
+  const heatmap = document.querySelector(".single .heatmap");
   heatmap.scrollIntoView();
   const { left, top } = heatmap.getBoundingClientRect();
   const times = [];
@@ -68,7 +68,7 @@ def frame_times(page: Any, text: str) -> list[float]:
 def main() -> None:
     flags = parser(__doc__).parse_args()
     model = token_surprise.load(flags.model, device=flags.device)
-    server = Page(LoadOptions(model=flags.model), model)
+    server = Page(ModelPool.holding(model))
     address = server.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)[1]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

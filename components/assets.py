@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
+
+from components.scales import CHANGE, SCALES
 
 STATIC = Path(__file__).parent / "static"
 
@@ -21,7 +24,7 @@ def widget(name: str, helpers: tuple[str, ...] = (), **props: Any) -> gr.HTML:
     """
     return gr.HTML(
         html_template=read(f"{name}.html"),
-        js_on_load=read("dom.js", *helpers, f"{name}.js"),
+        js_on_load=read("dom.js", "links.js", *helpers, f"{name}.js"),
         apply_default_css=False,
         elem_classes="widget",
         **props,
@@ -35,3 +38,11 @@ def folded(title: str) -> Iterator[None]:
         widget("fold", title=title)
         with gr.Column(elem_classes="fold-body"):
             yield
+
+
+def scales() -> list[dict[str, Any]]:
+    return [asdict(scale) for scale in SCALES]
+
+
+def change_scale() -> dict[str, Any]:
+    return asdict(CHANGE)

@@ -17,12 +17,15 @@ class Controls:
 
     def _build(self, name: str) -> gr.components.Component:
         spec = self._specs[name]
-        shown = {"label": self._labels[name], "info": spec.help}
+        shown = {"label": self._labels[name], "info": spec.help, "elem_id": f"setting-{name}"}
         if spec.kind is bool:
             return gr.Checkbox(spec.default, **shown)
         if spec.slider:
             start, stop, step = spec.slider
-            return _Slider(start, stop, spec.default, step=step, buttons=[], **shown)
+            slider = gr.Slider(start, stop, spec.default, step=step, buttons=[], **shown)
+            # The setting checks its own range, so that its error appears in place.
+            slider.preprocess = lambda value: value
+            return slider
         # A text box, because Gradio's number box cannot be left empty.
         return gr.Textbox(placeholder="automatic", max_lines=1, **shown)
 
@@ -35,10 +38,3 @@ class Controls:
             else:
                 read[name] = spec.check(label, value)
         return read
-
-
-class _Slider(gr.Slider):
-    is_template = True
-
-    def preprocess(self, payload: float) -> float:
-        return payload  # the setting checks its own range, and its error appears in place

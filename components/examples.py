@@ -42,3 +42,36 @@ TEXTS = {
         "One greeting costs more tokens in the scripts that the model saw less of.",
     ),
 }
+
+# A message, and the first words of its reply.
+STEERED = ("Is a tomato a fruit?", "No, and here is why:")
+
+NAME_STORY = (
+    "Our new neighbour is called Beatrice. The street is quiet in winter. Snow covers the gardens "
+    "for weeks. Yesterday I met our neighbour and said, “Good morning, Beatrice"
+)
+TEXTS["A name recalled"] = (
+    NAME_STORY + "!”",
+    "The name is a surprise only once. Click its second “Beat”, then “Why this token?”.",
+)
+
+# `contexts` are system prompts where there is a `question`. The last one needs a second model.
+COMPARISONS = {
+    "Two system prompts": {
+        "text": "Arr, matey! The sea be calm today, and the wind be fair.",
+        "question": "How is the weather?",
+        "contexts": ["You are a weather forecaster.", "You are a pirate. Talk like a pirate."],
+    },
+    "With a document": {
+        "text": " The museum opens at eleven and closes on Thursdays.",
+        "contexts": [
+            "Notice:",
+            "Notice: Museum hours are eleven to five. Closed Thursdays.\nIn short:",
+        ],
+    },
+    "Two models": {
+        "text": "In 2020, the COVID-19 pandemic moved many meetings to Zoom.",
+        "contexts": ["", ""],
+        "models": True,
+    },
+}

@@ -5,14 +5,14 @@ from typing import Any
 
 import gradio as gr
 
-from components import assets, chat_tab, surprise_tab
+from components import assets, chat_tab, compare_tab, surprise_tab, why
 from components.runs import EVENT_OPTIONS, View, failure
-from components.shared_model import SharedModel
 from inference.errors import InputError
-from inference.model import Model
-from inference.settings import LoadOptions, is_zero_gpu
+from inference.pool import ModelPool
+from inference.settings import is_zero_gpu
 
-STYLES = ("page.css", "chat.css", "heatmap.css", "surprise.css")
+STYLES = ("page.css", "chat.css", "heatmap.css", "surprise.css", "compare.css")
+TABS = {"Chat": chat_tab, "Token surprise": surprise_tab, "Compare": compare_tab}
 ENGINES = {
     "tuned": "Kernels tuned for this CPU run the model, and visitors share its passes.",
     "batched": "transformers runs the model, and visitors share its passes.",
@@ -21,21 +21,20 @@ ENGINES = {
 
 
 class Page(gr.Blocks):
-    def __init__(self, options: LoadOptions, model: Model | None = None) -> None:
+    def __init__(self, pool: ModelPool) -> None:
         super().__init__(title="Token Surprise", analytics_enabled=False)
-        self.shared_model = SharedModel(options, model)
+        self.pool = pool
         if is_zero_gpu():
-            self.shared_model.get()  # ZeroGPU knows only the weights that are there at launch
+            pool.load_all()  # ZeroGPU knows only the weights that are there at launch
         with self:
-            header = assets.widget("header", model=options.model)
+            header = assets.widget("header", models=pool.names)
             with gr.Tabs():
-                with gr.Tab("Chat"):
-                    chat_runs = chat_tab.build(self.shared_model)
-                with gr.Tab("Token surprise", render_children=True):
-                    surprise_runs = surprise_tab.build(self.shared_model)
-            self.load(self._describe_model, outputs=header, **EVENT_OPTIONS)
-            self.unload(chat_runs.stop)
-            self.unload(surprise_runs.stop)
+                for name, tab in TABS.items():
+                    with gr.Tab(name, render_children=True):
+                        self.unload(tab.build(pool).stop)
+            self.unload(why.build(pool).stop)
+            self.load(self._describe_first, outputs=header, **EVENT_OPTIONS)
+            header.choose(self._describe_chosen, outputs=header, **EVENT_OPTIONS)
 
     def launch(self, **options: Any) -> Any:
         """Gradio takes a page's look at launch, so it is given here for whoever launches it."""
@@ -49,15 +48,22 @@ class Page(gr.Blocks):
         }
         return super().launch(**{**defaults, **options})
 
-    def _describe_model(self) -> Iterator[View]:
-        if not self.shared_model.is_loaded:
-            yield {"state": "loading", "message": "loading the model…"}
+    def _describe_first(self) -> Iterator[View]:
+        yield from self._describe(self.pool.names[0])
+
+    def _describe_chosen(self, event: gr.EventData) -> Iterator[View]:
+        yield from self._describe(event.model)
+
+    def _describe(self, name: str) -> Iterator[View]:
+        if not self.pool.is_loaded(name):
+            yield {"model": name, "message": "loading the model…"}
         try:
-            info = self.shared_model.get().info
+            with self.pool.use(name) as model:
+                info = model.info
         except InputError as error:
-            yield failure(error)
+            yield {"model": name, **failure(error)}
         else:
-            yield {"state": "ready", "message": info.summary, "help": ENGINES[info.engine]}
+            yield {"model": name, "message": info.summary, "help": ENGINES[info.engine]}
 
 
 def _theme() -> gr.themes.Base:

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
 
-from components.shared_model import SharedModel
 from components.zero_gpu import with_gpu
 from inference.backend import Cancel
 from inference.errors import InputError, first_line
+from inference.pool import ModelPool
 
 logger = logging.getLogger(__name__)
 
 View = dict[str, Any]
-Work = Callable[..., Generator[View, None, None]]  # called with the model, a Cancel and arguments
+Views = Generator[View, None, None]
+Result = TypeVar("Result")
 Item = TypeVar("Item")
 
 # Runs share the model's own queue, so Gradio's must not make them wait for one another.
@@ -44,6 +45,16 @@ def batches(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
         yield gathered
 
 
+def using(
+    pool: ModelPool, name: str, work: Callable[..., Generator[View, None, Result]], *arguments: Any
+) -> Generator[View, None, Result]:
+    """Do `work` with a model, saying so if that has to load first."""
+    if not pool.is_loaded(name):
+        yield {"state": "loading"}
+    with pool.use(name) as model:
+        return (yield from work(model, *arguments))
+
+
 def failure(error: Exception) -> View:
     if isinstance(error, InputError):
         return {"state": "failed", "message": str(error)}
@@ -61,28 +72,35 @@ class _Run(NamedTuple):
 class Runs:
     """One tab's runs. A visitor has one at a time: a new one ends the one before."""
 
-    def __init__(self, shared_model: SharedModel, work: Work) -> None:
-        self._shared_model = shared_model
+    def __init__(self, work: Callable[..., Views]) -> None:
+        """`work` takes a `Cancel`, what the widget asked, and the arguments given to `stream`."""
         self._latest: dict[str, _Run] = {}
         self._lock = threading.Lock()
 
         @with_gpu
         def guarded(cancel: Cancel, *arguments: Any) -> Generator[View, None, None]:
             try:
-                yield from work(shared_model.get(), cancel, *arguments)
+                yield from work(cancel, *arguments)
             except Exception as error:
                 yield failure(error)
 
         self._work = guarded
 
-    def connect(self, widget: gr.HTML, listener: Any, inputs: list[Any], *outputs: Any) -> None:
-        """Wire up a widget that uses `runs.js`. `listener` yields to it and to the `outputs`."""
-        asked = widget.ask(listener, inputs, [widget, *outputs], **EVENT_OPTIONS)
+    def connect(
+        self, widget: gr.HTML, listener: Any = None, inputs: Any = None, *outputs: Any
+    ) -> None:
+        """Wire up a widget that uses `runs.js`. A `listener` yields to it and to the `outputs`."""
+
+        def listen(event: gr.EventData, request: gr.Request) -> Iterator[View]:
+            yield from self.stream(request, event)
+
+        asked = widget.ask(listener or listen, inputs, [widget, *outputs], **EVENT_OPTIONS)
         asked.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
         widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
 
-    def stream(self, request: gr.Request, *arguments: Any, run: int) -> Iterator[View]:
+    def stream(self, request: gr.Request, event: gr.EventData, *arguments: Any) -> Iterator[View]:
         """Each view is the one before, updated with what the work has yielded since."""
+        run: int = event.run
         visitor, own = request.session_hash, _Run(run, Cancel())
         with self._lock:
             earlier = self._latest.get(visitor)
@@ -93,8 +111,8 @@ class Runs:
             earlier.cancel.set()
         view: View = {"run": run}
         try:
-            yield {**view, "state": "waiting" if self._shared_model.is_loaded else "loading"}
-            with closing(self._work(own.cancel, *arguments)) as changes:
+            yield {**view, "state": "waiting"}
+            with closing(self._work(own.cancel, event.asked, *arguments)) as changes:
                 for change in changes:
                     if own.cancel.is_set():
                         break

@@ -74,3 +74,15 @@ SCALES = (
         ("0", *map(str, ENTROPY_STEPS)),
     ),
 )
+
+# For a difference in bits. Negative shades are blue, which no kind of colour blindness confuses
+# with orange.
+CHANGE = Scale(
+    "change",
+    "Change",
+    "",
+    ("", ""),
+    (-8, -4, -2, -0.5, 0.5, 2, 4, 8),
+    ("−8", "−4", "−2", "−½", "0", "+½", "+2", "+4", "+8"),
+    shades=(-8, -6, -4, -2, 0, 2, 4, 6, 8),
+)

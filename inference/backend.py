@@ -1,12 +1,14 @@
 """What a back end does: it takes token ids, and gives numbers per position."""
 
 import threading
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from inference.errors import InputError
 from inference.settings import Sampling
 
 
@@ -23,7 +25,7 @@ class Request:
     """Read `ids` from index `first` on, then sample and read new tokens.
 
     Scoring asks for one new token, to learn what may follow the text. Generation sets `first`
-    to the prompt's length.
+    to the prompt's length, and any ids after that are the reply's first tokens.
     """
 
     ids: tuple[int, ...]
@@ -44,6 +46,9 @@ class Readings(NamedTuple):
     kind_mass: np.ndarray  # [rows, len(TokenKind)]
     top_ids: np.ndarray  # [rows, alternatives]
     top_logprobs: np.ndarray  # [rows, alternatives]
+    # The sampler's probability of the token, then of each alternative; NaN for a token that was
+    # given. It has no columns unless the request has `show_sampling`.
+    after_sampling: np.ndarray
 
     @property
     def size(self) -> int:
@@ -102,3 +107,20 @@ class Backend(Protocol):
     ) -> list[list[int]]:
         """New ids from transformers' own `generate`, for what our loop lacks, such as beams."""
         ...
+
+
+Started = TypeVar("Started")
+
+
+def started_ahead(work: Iterable[Started], count: int) -> Iterator[Started]:
+    """Yield `work` in order, with up to `count` items under way so that they share passes."""
+    started: deque[Started] = deque()
+    try:
+        for item in work:
+            started.append(item)
+            if len(started) == count:
+                yield started.popleft()
+    except InputError:
+        yield from started  # what came before a bad item is not lost
+        raise
+    yield from started

@@ -1,8 +1,10 @@
 """The one generation loop: a back end's sampled ids become records with text."""
 
+import math
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 from inference.backend import Request, Stream
 from inference.results import FinishReason, GeneratedToken
@@ -22,7 +24,7 @@ class Generation(Iterator[GeneratedToken]):
         opens_text: bool,
         dropped_messages: int,
     ) -> None:
-        self.prompt_ids = request.ids
+        self.prompt_ids = request.ids[: request.first]
         self.dropped_messages = dropped_messages
         self._stream = stream
         tokens = _decode(request, stream, vocabulary, opens_text)
@@ -40,20 +42,26 @@ def _decode(
     request: Request, stream: Stream, vocabulary: Vocabulary, opens_text: bool
 ) -> Generator[GeneratedToken, None, None]:
     detokenizer = Detokenizer(vocabulary, opens_text)
-    count = end = 0
+    remaining = len(request.ids) - request.first + request.sampling.max_new_tokens
+    end = 0
     with closing(stream):
         for readings in stream:
             numbers = token_numbers(readings, vocabulary.labels)
-            for index, row in zip(readings.ids.tolist(), numbers, strict=True):
-                count += 1
+            columns = readings.ids.tolist(), numbers, readings.after_sampling.tolist()
+            for index, row, chances in zip(*columns, strict=True):
+                remaining -= 1
                 reason: FinishReason | None = None
                 if index in request.end_ids:
                     reason, text = "stop", detokenizer.flush()
                 else:
-                    reason = "length" if count == request.sampling.max_new_tokens else None
-                    text = detokenizer.add(index, last=reason is not None)
+                    reason = None if remaining else "length"
+                    text = detokenizer.add(index, last=not remaining)
                 start, end = end, end + len(text)
-                yield GeneratedToken(index, text, start, end, *row, finish_reason=reason)  # type: ignore[misc]
+                sampled = tuple(chances) if chances and not math.isnan(chances[0]) else None
+                fields: tuple[Any, ...] = (index, text, start, end, *row, reason, sampled)
+                yield GeneratedToken(*fields)
+                if reason:
+                    return
 
 
 def _end_at_stop(

@@ -1,13 +1,13 @@
 """The loaded model that every interface shares."""
 
 import logging
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
-from inference.backend import Backend, Cancel, Request
+from inference.backend import Backend, Cancel, Request, started_ahead
 from inference.errors import InputError
+from inference.explaining import Cause, Explaining, Explanation
 from inference.generation import Generation
 from inference.results import Message, Scores
 from inference.scoring import Progress, Scoring
@@ -18,21 +18,6 @@ from inference.text.tokenizer import Tokenizer, check_text
 logger = logging.getLogger(__name__)
 
 TEXTS_IN_FLIGHT = 64
-Started = TypeVar("Started")
-
-
-def started_ahead(work: Iterable[Started], count: int) -> Iterator[Started]:
-    """Yield `work` in order, with up to `count` items under way so that they share passes."""
-    started: deque[Started] = deque()
-    try:
-        for item in work:
-            started.append(item)
-            if len(started) == count:
-                yield started.popleft()
-    except InputError:
-        yield from started  # what came before a bad item is not lost
-        raise
-    yield from started
 
 
 class Model:
@@ -90,6 +75,36 @@ class Model:
         """Like `score`, for a caller that shows tokens as they come."""
         return Scoring(self, text, context, ScoreOptions.of(options), cancel or Cancel())
 
+    def explain(
+        self,
+        text: str | Sequence[int],
+        token_index: int,
+        context: str | Sequence[Message] = "",
+        *,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Explanation:
+        """How many bits more surprising a token is without each earlier sentence in turn.
+
+        `within=span` tests the words of a span from an earlier explanation instead. The other
+        `options` are `start_token` and `window`.
+        """
+        return self.start_explaining(text, token_index, context, **options).result(progress)
+
+    def start_explaining(
+        self,
+        text: str | Sequence[int],
+        token_index: int,
+        context: str | Sequence[Message] = "",
+        *,
+        within: Cause | None = None,
+        cancel: Cancel | None = None,
+        **options: Any,
+    ) -> Explaining:
+        """Like `explain`, for a caller that shows spans as they come."""
+        checked = ScoreOptions.of(options)
+        return Explaining(self, text, token_index, context, within, checked, cancel or Cancel())
+
     def generate(
         self, prompt: str | Sequence[int], *, cancel: Cancel | None = None, **sampling: Any
     ) -> Generation:
@@ -97,24 +112,29 @@ class Model:
         return self._generate(self.prompt_ids(prompt), Sampling.of(sampling), cancel)
 
     def chat(
-        self, messages: Sequence[Message], *, cancel: Cancel | None = None, **sampling: Any
+        self,
+        messages: Sequence[Message],
+        *,
+        begin: str | Sequence[int | str] = (),
+        cancel: Cancel | None = None,
+        **sampling: Any,
     ) -> Generation:
         """Reply to a conversation, yielding a record per token.
 
-        A last message from the assistant is taken as the reply's first words. If the conversation
-        outgrows the context, its oldest turns leave the prompt, and the result's
-        `dropped_messages` counts them.
+        The reply goes on from a last message of the assistant's, and then from `begin`: text or
+        token ids, which get records too. If the conversation outgrows the context, its oldest
+        turns leave the prompt, and the result's `dropped_messages` counts them.
         """
-        settings = Sampling.of(sampling)
+        settings, messages = Sampling.of(sampling), check_messages(messages)
+        opens_text = messages[-1]["role"] == "user" or not messages[-1]["content"]
+        begun = self.chat_format.encode_beginning(begin, opens_text)
         context_length = self.info.context_length
-        room = context_length - min(settings.max_new_tokens, context_length // 2)
-        messages = check_messages(messages)
-        ids, dropped = self.chat_format.fit(messages, room)
+        reserved = max(len(begun) + 1, min(settings.max_new_tokens, context_length // 2))
+        ids, dropped = self.chat_format.fit(messages, context_length - reserved)
         if dropped:
             logger.warning("The oldest %d messages do not fit the context; left out.", dropped)
         settings = replace(settings, stop=settings.stop + self.chat_format.stop)
-        opens_text = messages[-1]["role"] == "user" or not messages[-1]["content"]
-        return self._generate(ids, settings, cancel, opens_text, dropped)
+        return self._generate(ids, settings, cancel, begun, opens_text, dropped)
 
     def prompt_ids(self, prompt: str | Sequence[int]) -> list[int]:
         """Tokenise a prompt as transformers would. Token ids are taken as they are."""
@@ -146,15 +166,17 @@ class Model:
 
     def _generate(
         self,
-        ids: list[int],
+        prompt: list[int],
         sampling: Sampling,
         cancel: Cancel | None,
+        begun: Sequence[int] = (),
         opens_text: bool = False,
         dropped_messages: int = 0,
     ) -> Generation:
+        ids = (*prompt, *begun)
         self.check_ids(ids)
         length = min(sampling.max_new_tokens, self.room_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else self.info.end_ids
-        request = Request(tuple(ids), len(ids), replace(sampling, max_new_tokens=length), end_ids)
+        request = Request(ids, len(prompt), replace(sampling, max_new_tokens=length), end_ids)
         stream = self.backend.submit(request, cancel or Cancel())
         return Generation(request, stream, self.tokenizer.vocabulary, opens_text, dropped_messages)

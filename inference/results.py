@@ -57,6 +57,8 @@ class Token(Record):
 @dataclass(frozen=True, slots=True)
 class GeneratedToken(Token):
     finish_reason: FinishReason | None = None
+    # With `show_sampling`: the sampler's probability of this token, then of each alternative.
+    after_sampling: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,10 +34,10 @@ class Scoring:
         cancel: Cancel,
     ) -> None:
         self._model, self._cancel = model, cancel
-        self._tokenized = _tokenize(model, text)
+        self._tokenized = tokenize(model, text)
         self._offsets = [0, *accumulate(map(len, self._tokenized.texts))]
-        self._context = context if isinstance(context, str) else tuple(check_messages(context))
-        before, self._start_id = _preceding_ids(model, self._context, options.start_token)
+        self._context = checked_context(context)
+        before, self._start_id = preceding_ids(model, self._context, options.start_token)
         model.check_ids(before + self._tokenized.ids)
         self._window, self._stride = window_and_stride(options, model.info.context_length)
         if len(before) >= self._window:
@@ -125,7 +125,7 @@ class Scoring:
         )
 
 
-def _tokenize(model: "Model", text: Any) -> Tokenized:
+def tokenize(model: "Model", text: Any) -> Tokenized:
     given = text.tolist() if hasattr(text, "tolist") else text
     is_ids = isinstance(given, list | tuple) and all(isinstance(i, Integral) for i in given)
     if not is_ids and not isinstance(given, str):
@@ -139,7 +139,11 @@ def _tokenize(model: "Model", text: Any) -> Tokenized:
     return Tokenized(ids, model.tokenizer.vocabulary.texts(ids))
 
 
-def _preceding_ids(
+def checked_context(context: str | Sequence[Message]) -> str | tuple[Message, ...]:
+    return context if isinstance(context, str) else tuple(check_messages(context))
+
+
+def preceding_ids(
     model: "Model", context: str | Sequence[Message], start_token: bool
 ) -> tuple[list[int], int | None]:
     """What the model reads before the text, and the start token if that leads it."""

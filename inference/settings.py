@@ -10,6 +10,7 @@ from typing import Any, Self
 from inference.errors import InputError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+SECOND_MODEL = "openai-community/gpt2"  # offered beside the default, to have something to compare
 LARGEST_DEFAULT_WINDOW = 2048
 VARIABLE_PREFIX = "TOKEN_SURPRISE_"
 TRUTH_WORDS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -174,6 +175,7 @@ class Sampling(TokenSettings):
     seed: int | None = setting(int, None, "The same seed repeats a reply. Default: a new one.")
     stop: tuple[str, ...] = setting(tuple, (), "End the reply where this text would appear.")
     ignore_eos: bool = setting(bool, False, "Go on after the model's end-of-text token.")
+    show_sampling: bool = setting(bool, False, "Record what these settings made of each chance.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,9 @@ import token_surprise._installation  # noqa: F401
 
 # isort: split
 from inference.backend import Cancel
+from inference.comparing import ComparedSpan, Comparison, compare
 from inference.errors import InputError
+from inference.explaining import Cause, Explanation
 from inference.generation import Generation
 from inference.model import Model
 from inference.results import Alternative, GeneratedToken, Scores, Summary, Token, Word
@@ -20,6 +22,10 @@ from inference.settings import LoadOptions
 __all__ = [
     "Alternative",
     "Cancel",
+    "Cause",
+    "ComparedSpan",
+    "Comparison",
+    "Explanation",
     "GeneratedToken",
     "Generation",
     "InputError",
@@ -28,6 +34,7 @@ __all__ = [
     "Summary",
     "Token",
     "Word",
+    "compare",
     "load",
 ]
 

@@ -3,11 +3,13 @@
 import re
 from bisect import bisect_right
 
-from components.scales import SURPRISAL_STEPS
+from components.scales import CHANGE, SURPRISAL_STEPS
+from inference.comparing import Comparison
 from inference.results import Scores
 
 # Backgrounds from the 256-colour palette, one for each step of the page's scale.
 BACKGROUNDS = (None, 230, 229, 223, 222, 215, 209, 203, 197)
+CHANGE_BACKGROUNDS = (33, 75, 117, 195, None, 230, 222, 215, 203)
 # A text must not be able to move the cursor or recolour the terminal.
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 SPOT_COUNT = 3
@@ -15,11 +17,9 @@ SPOT_COUNT = 3
 
 def render(scores: Scores, title: str | None, colour: bool) -> str:
     def paint(text: str, bits: float | None) -> str:
-        background = BACKGROUNDS[bisect_right(SURPRISAL_STEPS, bits or 0)]
-        if not colour or background is None:
-            return text
-        lines = text.replace("\n", "↵\n").split("\n")
-        return "\n".join(line and f"\x1b[38;5;16;48;5;{background}m{line}\x1b[0m" for line in lines)
+        return _paint(
+            text, BACKGROUNDS[bisect_right(SURPRISAL_STEPS, bits or 0)] if colour else None
+        )
 
     pieces = []
     bits = 0.0
@@ -34,6 +34,30 @@ def render(scores: Scores, title: str | None, colour: bool) -> str:
         legend = "".join(paint(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
         lines.append(f"expected {legend} surprising (bits)")
     return "\n".join(lines + _summary(scores))
+
+
+def render_comparison(comparison: Comparison, colour: bool) -> str:
+    def paint(text: str, change: float) -> str:
+        return _paint(
+            text, CHANGE_BACKGROUNDS[bisect_right(CHANGE.steps, change)] if colour else None
+        )
+
+    text = "".join(paint(visible(span.text), span.change) for span in comparison.spans)
+    lines = [text.removesuffix("\n"), ""]
+    if colour:
+        lines.append(f"{paint(' B expects it more ', -3)} {paint(' A expects it more ', 3)}")
+    for side, scores in (("A", comparison.a), ("B", comparison.b)):
+        lines.append(f"{side}: {scores.model} · {_summary(scores)[0]}")
+    for span in sorted(comparison.spans, key=lambda span: -abs(span.change))[:SPOT_COUNT]:
+        lines.append(f"  {span.text!r}: {span.change:+.1f} bits from A to B")
+    return "\n".join(lines)
+
+
+def _paint(text: str, background: int | None) -> str:
+    if background is None:
+        return text
+    lines = text.replace("\n", "↵\n").split("\n")
+    return "\n".join(line and f"\x1b[38;5;16;48;5;{background}m{line}\x1b[0m" for line in lines)
 
 
 def visible(text: str) -> str:

@@ -7,10 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from inference.errors import InputError
-from token_surprise.commands import bundle, generate, score, serve
+from token_surprise.commands import bundle, compare, generate, score, serve
 from token_surprise.commands.flags import Parser
 
-COMMANDS = {"serve": serve, "score": score, "generate": generate, "bundle": bundle}
+COMMANDS = {
+    "serve": serve,
+    "score": score,
+    "compare": compare,
+    "generate": generate,
+    "bundle": bundle,
+}
 
 
 def build_parser() -> Parser:

@@ -1,120 +1,182 @@
-// The conversation: a list of turns, each a visitor's message and the latest view of its reply.
+// The Chat tab: asks for replies, and keeps the conversation that is open.
 
-const transcript = part("transcript");
 const box = part("message");
-const LIMITS = { length: "reached the length limit", context: "filled the model's context" };
+const SAVE_EVERY_MS = 2000;
+let conversation = newConversation();
+let writing = null; // the run under way: its turn, and how to take that back
+let inspected = null;
 
-let turns = [];
-let undoRun = null; // for a run that fails before it has written anything
-
-const runs = createRuns((view) => {
-  if (view.state === "failed" && !view.text) {
-    undoRun();
-  } else {
-    turns.at(-1).reply = view;
-    keepingScroll(() => transcript.querySelector(".turn:last-child .reply").replaceWith(drawReply(view)));
-  }
-  drawControls(view);
+const transcript = createTranscript(part("transcript"), {
+  send,
+  redraw,
+  inspect,
+  retry: (index) => ask(conversation.turns[index]),
+  edit(index, question) {
+    ask({ ...conversation.turns[index], question }, [], () => transcript.editAgain(conversation, index, question));
+  },
+  show(index) {
+    conversation.shown = newestLeaf(conversation, index);
+    redraw();
+    save();
+  },
+  open: (index, tab) => openInTab(tab, readingOf(index)),
+  steeredExample() {
+    part("lid").checked = true;
+    ask({ parent: null, question: props.steered[0] }, [props.steered[1]]);
+  },
 });
 
-/** Ask for a reply to `question`, in place of the turns from `index` on. */
-function ask(index, question, afterFailure = () => {}) {
-  const earlier = turns;
-  undoRun = () => {
-    turns = earlier;
-    drawTranscript();
+const runs = createRuns((view) => {
+  const { turn } = writing;
+  for (const key of ["state", "html", "rate", "limit", "prompt", "dropped"]) turn[key] = view[key] ?? turn[key];
+  for (const slice of (view.slices ?? []).slice(writing.slices)) {
+    // A token that was kept keeps what the sliders made of it when it was sampled.
+    for (const row of JSON.parse(slice)) turn.tokens.push(writing.kept[turn.tokens.length] ?? row);
+    writing.slices += 1;
+  }
+  if (view.state === "failed" && !turn.tokens.length) writing.undo();
+  else transcript.updateLastReply();
+  drawControls();
+  const dropped = `The conversation has outgrown the model's context: this reply was written without the oldest ${plural(view.dropped, "message")}. The system prompt stays.`;
+  say(view.message ?? (view.dropped ? dropped : ""), view.state === "failed");
+  if (!runs.busy || Date.now() > conversation.updated + SAVE_EVERY_MS) save();
+});
+
+/** Add a turn under `parent`. Its reply starts with the token rows `kept`, then with `begin`. */
+function ask({ parent, question }, begin = [], afterFailure = () => {}, kept = [], model = chosenModel()) {
+  if (runs.busy) return;
+  const { shown } = conversation;
+  const system = findBox("setting-system_prompt").value;
+  const turn = { parent, question, system, model, prompt: "", state: "sent", dropped: 0, rate: null, limit: null, tokens: [], html: "" };
+  conversation.shown = conversation.turns.push(turn) - 1;
+  const undo = () => {
+    conversation.turns.pop();
+    conversation.shown = shown;
+    redraw();
     afterFailure();
   };
-  turns = [...turns.slice(0, index), { question, reply: {} }];
-  drawTranscript();
-  const messages = turns.flatMap((turn) => [
-    { role: "user", content: turn.question },
-    { role: "assistant", content: turn.reply.text ?? "" },
-  ]);
-  runs.start({ messages: messages.slice(0, -1) });
+  writing = { turn, kept, undo, slices: 0 };
+  redraw();
+  part("transcript").scrollTop = part("transcript").scrollHeight;
+  runs.start({ model, messages: messagesBefore(conversation, conversation.shown), begin: [...kept.map(([id]) => id), ...begin] });
+  save();
 }
 
 function send(question = box.value) {
   if (runs.busy) return;
-  box.value = "";
-  ask(turns.length, question, () => (box.value = [question, box.value].filter(Boolean).join("\n")));
-}
-
-function edit(index, draft = turns[index].question) {
-  const editor = make("textarea", { className: "editor", value: draft, ariaLabel: "Edit your text", dir: "auto" });
-  const save = () => runs.busy || ask(index, editor.value, () => edit(index, editor.value));
-  const actions = make("div", { className: "turn-actions" }, button("Cancel", drawTranscript), button("Save", save));
-  onEnter(editor, save);
-  transcript.children[index].querySelector(".question").replaceChildren(editor, actions);
-  editor.focus();
-}
-
-function drawTranscript() {
-  transcript.replaceChildren(...(turns.length ? turns.map(drawTurn) : [drawWelcome()]));
-  transcript.scrollTop = transcript.scrollHeight;
-}
-
-function drawWelcome() {
-  const openers = props.openers.map((opener) => button(opener, () => runs.busy || ask(0, opener)));
-  return make(
-    "div",
-    { className: "welcome" },
-    make("h2", {}, "Talk to the model"),
-    make("p", {}, "It writes one token at a time, guessing at each step. The other tab shows those guesses for any text."),
-    make("div", { className: "chips" }, ...openers),
-  );
-}
-
-function drawTurn(turn, index) {
-  const question = make(
-    "div",
-    { className: "question" },
-    button("Edit", () => edit(index), "link"),
-    make("p", { className: "bubble", dir: "auto" }, turn.question),
-  );
-  return make("article", { className: "turn" }, question, drawReply(turn.reply, index));
-}
-
-function drawReply(view, index = turns.length - 1) {
-  // `markdown.py` has escaped every tag that the model wrote.
-  const body = make("div", { className: "markdown", dir: "auto", innerHTML: view.html ?? "" });
-  const facts = [
-    WAITING[view.state],
-    view.tokens && plural(view.tokens, "token"),
-    view.rate && `${formatNumber(view.rate, 1)} tokens per second`,
-    view.state === "stopped" && "stopped",
-    LIMITS[view.limit],
-  ];
-  const retry = button("Retry", () => ask(index, turns[index].question), "link retry");
-  const footer = make("p", { className: "facts" }, make("span", {}, facts.filter(Boolean).join(" · ")), retry);
-  return make("div", { className: "reply" }, body, footer);
-}
-
-function drawControls(view = {}) {
-  part("chat").classList.toggle("busy", runs.busy);
-  transcript.ariaBusy = runs.busy;
-  part("send").disabled = runs.busy;
-  part("stop").disabled = !runs.busy;
-  part("clear").disabled = !turns.length;
-  const dropped = view.dropped
-    ? `The conversation has outgrown the model's context: this reply was written without the oldest ${plural(view.dropped, "message")}. The system prompt stays.`
-    : "";
-  showMessage(part("notice"), view.message ?? dropped, view.state === "failed");
-}
-
-/** Follow a growing reply, unless the visitor has scrolled up to read. */
-function keepingScroll(change) {
-  const atEnd = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40;
-  change();
-  if (atEnd) transcript.scrollTop = transcript.scrollHeight;
-}
-
-function onEnter(textarea, action) {
-  textarea.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    action();
+  const firstWords = part("lid").checked ? part("first-words").value : "";
+  box.value = part("first-words").value = "";
+  ask({ parent: conversation.shown, question }, [firstWords], () => {
+    box.value = [question, box.value].filter(Boolean).join("\n");
+    part("first-words").value ||= firstWords;
   });
+}
+
+/** A reply as the other tabs take it. Its ids are given, as its text may not tokenise back to them. */
+function readingOf(index) {
+  const turn = conversation.turns[index];
+  const ids = turn.tokens.slice(0, turn.tokens.findLastIndex(([, text]) => text) + 1).map(([id]) => id);
+  return { model: turn.model, text: replyText(turn), ids, context: messagesBefore(conversation, index) };
+}
+
+function inspect(index, span, heatmap) {
+  if (inspected !== heatmap) inspected?.release();
+  inspected = heatmap;
+  const turn = conversation.turns[index];
+  const steer = (position, next) => ask(turn, [next], undefined, turn.tokens.slice(0, position), turn.model);
+  drawInspector(part("inspector"), span, {
+    hint: "Pick one, and the reply goes on from there.",
+    canPick: () => true,
+    pick: (other) => steer(span.position, other.id),
+    type: (text) => steer(span.tokens[0].position, text),
+    why() {
+      const { model, ids, context } = readingOf(index);
+      askWhy({ model, text: ids, context, index: span.position, options: {} }, span.text);
+    },
+  });
+}
+
+function redraw() {
+  const lidOff = part("lid").checked;
+  transcript.draw(conversation, lidOff);
+  part("inspector").hidden = part("first-words").hidden = !lidOff;
+  drawInspector(part("inspector"), null);
+  drawControls();
+}
+
+function drawControls() {
+  part("chat").classList.toggle("busy", runs.busy);
+  part("transcript").ariaBusy = part("send").disabled = runs.busy;
+  part("stop").disabled = !runs.busy;
+  for (const name of ["clear", "download", "delete"]) part(name).disabled = !conversation.turns.length;
+}
+
+function say(message, failed = false) {
+  showMessage(part("notice"), message, failed);
+}
+
+// Saving and opening
+
+function rememberSettings() {
+  conversation.settings = Object.fromEntries(props.settings.map((name) => [name, findBox(`setting-${name}`).value]));
+}
+
+async function save() {
+  rememberSettings();
+  conversation.updated = Date.now();
+  try {
+    if (conversation.turns.length) await library.save(conversation);
+    else await library.remove(conversation.id);
+  } catch (error) {
+    const why = error?.name === "QuotaExceededError" ? "This browser's storage is full" : "This browser does not allow storage here";
+    say(`${why}, so this conversation is not saved. Download it, or delete an older one.`, true);
+  }
+  if (!runs.busy) drawShelf();
+}
+
+async function drawShelf() {
+  const saved = await library.list().catch(() => []);
+  const isSaved = saved.some(({ id }) => id === conversation.id);
+  const options = saved.map(({ id, title }) => new Option(title, id, false, id === conversation.id));
+  part("saved").replaceChildren(new Option("New conversation", "", false, !isSaved), ...options);
+}
+
+/** Leave the open conversation, which stays saved, for another. */
+function switchTo(next) {
+  if (runs.busy) {
+    runs.abandon();
+    save();
+  }
+  conversation = next;
+  for (const turn of next.turns) if (!ENDED.includes(turn.state)) turn.state = "stopped";
+  for (const name of props.settings) if (name in next.settings) fillBox(`setting-${name}`, next.settings[name]);
+  say("");
+  redraw();
+  part("transcript").scrollTop = part("transcript").scrollHeight;
+  drawShelf();
+}
+
+async function openSaved(id) {
+  try {
+    const saved = id && (await library.get(id));
+    if (saved) checkConversation(saved);
+    switchTo(saved || newConversation());
+  } catch (error) {
+    say(`That conversation cannot be opened: ${error.message}. The others are as they were.`, true);
+    drawShelf();
+  }
+}
+
+async function openFile(file) {
+  try {
+    const opened = fromFile(await file.text());
+    const markup = await server.render_markdown(opened.turns.map(replyText));
+    opened.turns.forEach((turn, index) => (turn.html = markup[index]));
+    switchTo({ ...opened, id: newConversation().id }); // a copy, so that it replaces nothing
+    save();
+  } catch (error) {
+    say(`${file.name} cannot be opened: ${error.message}. Nothing was changed.`, true);
+  }
 }
 
 onEnter(box, send);
@@ -128,18 +190,33 @@ part("stop").onclick = () => {
   box.focus();
 };
 part("clear").onclick = () => {
-  runs.abandon();
-  turns = [];
-  drawTranscript();
-  drawControls();
+  switchTo(newConversation());
   box.focus();
 };
+part("lid").onchange = redraw;
+part("saved").onchange = (event) => openSaved(event.target.value);
+part("download").onclick = () => {
+  rememberSettings();
+  download(`conversation-${new Date().toISOString().slice(0, 10)}.json`, toFile(conversation));
+};
+part("open").onclick = () => part("file").click();
+part("file").onchange = async ({ target }) => {
+  if (target.files.length) await openFile(target.files[0]);
+  target.value = "";
+};
+part("delete").onclick = async () => {
+  if (!confirm("Delete this conversation and all its branches from this browser?")) return;
+  runs.abandon();
+  await library.remove(conversation.id).catch(() => {}); // without storage there is nothing to remove
+  switchTo(newConversation());
+};
+document.addEventListener("change", ({ target }) => {
+  if (props.settings.some((name) => target.closest?.(`#setting-${name}`))) save();
+});
 
-const kept = keepOverReload("chat", () => ({ turns, draft: box.value }));
-if (kept) {
-  ({ turns, draft: box.value } = kept);
-  const last = turns.at(-1);
-  if (last && !ENDED.includes(last.reply.state)) last.reply.state = "stopped";
-}
-drawTranscript();
-drawControls();
+const kept = keepOverReload("chat", () => ({ id: conversation.id, draft: box.value, lid: part("lid").checked }));
+box.value = kept?.draft ?? "";
+part("lid").checked = kept?.lid ?? false;
+redraw();
+// A reload goes on where it was. A new visit starts afresh, with the earlier ones in the list.
+whenPresent(props.settings.map((name) => `setting-${name}`)).then(() => (kept && !runs.busy ? openSaved(kept.id) : drawShelf()));

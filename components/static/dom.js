@@ -20,6 +20,11 @@ function formatNumber(value, digits = 0) {
   return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
+function formatSigned(value, digits) {
+  const size = formatNumber(Math.abs(value), digits);
+  return Number(size) === 0 ? size : `${value < 0 ? "−" : "+"}${size}`;
+}
+
 function plural(count, noun) {
   return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
@@ -29,9 +34,9 @@ function showMessage(node, message, failed = false) {
   node.classList.toggle("failed", failed);
 }
 
-/** One of Gradio's text boxes, by its `elem_id`. */
+/** One of Gradio's text or number boxes, by its `elem_id`. */
 function findBox(id) {
-  return document.querySelector(`#${id} textarea`);
+  return document.querySelector(`#${id} :is(textarea, input)`);
 }
 
 function fillBox(id, text) {
@@ -49,4 +54,17 @@ function keepOverReload(name, collect) {
   } catch {
     return null; // an embedded page may be denied storage
   }
+}
+
+/** Gradio builds the page piece by piece, so a widget may start before the boxes that it uses. */
+async function whenPresent(ids) {
+  while (!ids.every(findBox)) await new Promise((resolve) => setTimeout(resolve, 30));
+}
+
+function onEnter(node, action) {
+  node.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    action();
+  });
 }

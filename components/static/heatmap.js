@@ -1,40 +1,24 @@
-// Text as coloured spans. A span is a token, or the several tokens of one split character.
+// Text as coloured spans, each an object with a `text`.
 
 const SPANS_PER_BLOCK = 200; // blocks that are off screen cost no layout or paint
 
-function unpackToken([text, surprisal, rank, mass_above, entropy, alternatives]) {
-  return { text, surprisal, rank, mass_above, entropy, alternatives };
-}
-
-/** A span's numbers: surprisal adds up over its tokens; the rest are the most surprising one's. */
-function joinTokens(tokens) {
-  const worst = tokens.reduce((a, b) => (b.surprisal > a.surprisal ? b : a));
-  const scored = tokens.every((token) => token.rank !== null);
-  const surprisal = scored ? tokens.reduce((sum, token) => sum + token.surprisal, 0) : null;
-  const text = tokens.map((token) => token.text).join("");
-  return { ...worst, text, tokens, scored, surprisal, probability: scored ? 2 ** -surprisal : null };
-}
-
-function shadeOf(span, scale) {
-  if (!span.scored) return "none";
-  const value = span[scale.key];
+function shadeOf(value, scale) {
+  if (value === null) return "none";
   const passed = scale.steps.filter((step) => (scale.falling ? value <= step : value >= step));
   return scale.shades[passed.length];
 }
 
-function createHeatmap(root, scale, onSelect) {
+function createHeatmap(root, shade, onSelect) {
   let spans = [];
-  let unfinished = []; // tokens that hold only the first bytes of a character
   let block = null;
   let pinned = null; // chosen by a click or a key; the pointer's choice is only passing
   let shown = null;
 
-  function addSpan(tokens) {
-    const span = joinTokens(tokens);
+  function addSpan(span) {
     span.index = spans.length;
     span.node = make("span", { textContent: span.text });
     span.node.dataset.token = span.index;
-    span.node.dataset.shade = shadeOf(span, scale);
+    span.node.dataset.shade = shade(span);
     if (/^[\r\n]/.test(span.text)) span.node.className = "line-break";
     spans.push(span);
     block ??= root.appendChild(make("div", { className: "lines" }));
@@ -97,19 +81,20 @@ function createHeatmap(root, scale, onSelect) {
     suggest(span) {
       if (!shown) show(span);
     },
+    /** Give up the inspector to another heatmap. */
+    release() {
+      shown?.node.classList.remove("selected");
+      [pinned, shown] = [null, null];
+    },
     clear() {
       root.replaceChildren();
-      [spans, unfinished, block, pinned, shown] = [[], [], null, null, null];
+      [spans, block, pinned, shown] = [[], null, null, null];
     },
-    append(rows) {
-      for (const token of rows.map(unpackToken)) {
-        unfinished.push(token);
-        if (token.text) addSpan(unfinished.splice(0));
-      }
+    append(added) {
+      added.forEach(addSpan);
     },
-    colour(next) {
-      scale = next;
-      for (const span of spans) span.node.dataset.shade = shadeOf(span, scale);
+    recolour() {
+      for (const span of spans) span.node.dataset.shade = shade(span);
     },
   };
 }

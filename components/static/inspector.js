@@ -23,31 +23,57 @@ function drawFigure(name, value, help) {
   return make("div", {}, make("dt", {}, name), make("dd", {}, value), make("dd", { className: "help" }, help));
 }
 
-function drawGuess(text, probability, isActual) {
-  const bar = make("span", { className: "bar" }, make("span", { style: `width: ${probability * 100}%` }));
-  const chance = make("span", { className: "chance" }, formatChance(probability));
-  return make("li", { className: isActual ? "actual" : "" }, drawToken(text), bar, chance);
+function drawSpot(span, note, onclick) {
+  const spot = button(drawToken(span.text), onclick);
+  spot.append(make("span", { className: "help" }, ` ${note}`));
+  return spot;
 }
 
-function drawInspector(root, span) {
+function drawGuess(guess, span, actions) {
+  const isActual = guess.id === span.id;
+  const token = drawToken(guess.text);
+  const name = !isActual && actions.canPick(guess) ? button(token, () => actions.pick(guess), "pick") : token;
+  const bar = make("span", { className: "bar" }, make("span", { style: `width: ${guess.probability * 100}%` }));
+  const chance = make("span", { className: "chance" }, formatChance(guess.probability));
+  const sampled = span.sampled !== null && make("span", { className: "sampled" }, guess.sampled ? formatChance(guess.sampled) : "cut off");
+  return make("li", { className: isActual ? "actual" : "" }, name, bar, chance, sampled);
+}
+
+function drawGuesses(span, actions) {
+  const isListed = span.alternatives.some((other) => other.id === span.id);
+  const guesses = [...span.alternatives, ...(isListed ? [] : [span])].map((guess) => drawGuess(guess, span, actions));
+  const columns = span.sampled === null ? [] : ["model", "sliders"].map((name) => make("span", {}, name));
+  const titles = make("div", { className: "titles" }, make("h3", {}, "The model expected"), ...columns);
+  return make("div", { className: columns.length ? "guesses with-sampling" : "guesses" }, titles, make("ol", {}, ...guesses));
+}
+
+/** The visitor's own text in the span's place. It keeps the span's space unless told otherwise. */
+function drawOwnChoice(span, actions) {
+  const input = make("input", { type: "text", placeholder: "or type your own, and press Enter", ariaLabel: "Your own continuation" });
+  const spaced = () => (/^[\p{L}\p{N}]/u.test(input.value) ? span.text.match(/^\s*/)[0] : "") + input.value;
+  onEnter(input, () => input.value && actions.type(spaced()));
+  return input;
+}
+
+/** `actions` has a `hint`, and the functions `canPick`, `pick`, `type` and `why`. */
+function drawInspector(root, span, actions) {
+  const help = (text) => make("p", { className: "help" }, text);
   if (!span) {
-    root.replaceChildren(make("p", { className: "help" }, "Point at a token to see its numbers, and what the model expected instead."));
+    root.replaceChildren(help("Point at a token to see its numbers, and what the model expected instead. Click it to keep it here."));
     return;
   }
   const heading = make("h2", {}, drawToken(span.text));
   if (!span.scored) {
-    const why = "Not scored: with the start token off, nothing comes before the first token.";
-    root.replaceChildren(heading, make("p", { className: "help" }, why));
+    root.replaceChildren(heading, help("Not scored: with the start token off, nothing comes before the first token."));
     return;
   }
   heading.append(make("span", {}, `rank ${formatNumber(span.rank)} · ${formatNumber(span.surprisal, 1)} bits`));
-  const guesses = span.alternatives.map(([text, logprob, actual]) => drawGuess(text, Math.exp(logprob), actual));
-  if (!span.alternatives.some(([, , actual]) => actual)) guesses.push(drawGuess(span.text, span.probability, true));
   const split = `This takes ${span.tokens.length} tokens. Their surprisals add up; the rest is for the most surprising one.`;
   root.replaceChildren(
     heading,
-    make("h3", {}, "The model expected"),
-    make("ol", { className: "guesses" }, ...guesses),
+    drawGuesses(span, actions),
+    help(actions.hint),
+    drawOwnChoice(span, actions),
     make(
       "dl",
       {},
@@ -55,6 +81,7 @@ function drawInspector(root, span) {
       drawFigure("Mass above", `${formatNumber(span.mass_above * 100, 1)}%`, "The chance of all likelier tokens."),
       drawFigure("Entropy", `${formatNumber(span.entropy, 3)} bits`, "How unsure the model was here."),
     ),
-    ...(span.tokens.length > 1 ? [make("p", { className: "help" }, split)] : []),
+    ...(span.tokens.length > 1 ? [help(split)] : []),
+    button("Why this token?", actions.why),
   );
 }

@@ -28,11 +28,11 @@ function createRuns(draw) {
     get busy() {
       return view !== null;
     },
-    start(request) {
+    start(asked) {
       stopWanted = false;
       const run = ++runCount;
       show({ run, state: "sent" });
-      trigger("ask", { run, ...request });
+      trigger("ask", { run, asked });
     },
     stop() {
       stopWanted = true;

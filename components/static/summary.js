@@ -25,11 +25,7 @@ function drawSummary(root, { summary, settings }, spans, onPick) {
     ["Total bits", formatNumber(summary.bits, 1), `All the surprisal of ${plural(summary.scored_tokens, "token")}.`],
     ["Curvature", formatNumber(summary.curvature, 2), "Above 0, it beats the model's own samples. Not a verdict."],
   ];
-  const spots = mostSurprising(spans).map((span) => {
-    const spot = button(drawToken(span.text), () => onPick(span));
-    spot.append(make("span", { className: "help" }, ` ${formatNumber(span.surprisal, 1)} bits`));
-    return spot;
-  });
+  const spots = mostSurprising(spans).map((span) => drawSpot(span, `${formatNumber(span.surprisal, 1)} bits`, () => onPick(span)));
   const method = [
     `start token ${settings.start_token ?? "off"}`,
     `window ${formatNumber(settings.window)}`,

@@ -9,9 +9,9 @@ from transformers import AutoTokenizer
 from inference.backend import BackendInfo
 from inference.errors import InputError
 from inference.loading.engines import build_runner, choose_engine, dtype_for_kernels, start_kernels
-from inference.loading.hardware import choose_device, choose_dtype, choose_precision
+from inference.loading.hardware import choose_device, choose_dtype, choose_precision, free_memory
 from inference.loading.source import Source, explained_failures, find_source
-from inference.loading.weights import DTYPE_ARGUMENT, load_weights
+from inference.loading.weights import DTYPE_ARGUMENT, load_weights, weight_bytes
 from inference.local.backend import TorchBackend
 from inference.local.scheduler import Scheduler
 from inference.model import Model
@@ -21,6 +21,7 @@ from inference.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
+BUDGET_SHARE = 0.7
 CONTEXT_ATTRIBUTES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 
 
@@ -67,6 +68,23 @@ def load_model(options: LoadOptions) -> Model:
     backend = TorchBackend(info, Scheduler(runner, options.cache_mb * 10**6), get_module)
     logger.info("Loaded %s: %s.", name, info.summary)
     return Model(name, backend, tokenizer, ChatFormat(tokenizer, speakers))
+
+
+def estimate_bytes(options: LoadOptions) -> float:
+    """The most that a model keeps between requests: its weights, and its known prefixes."""
+    device, source = choose_device(options.device), find_source(options)
+    precision = choose_precision(options.precision, device, options.quantize)
+    with explained_failures(options.model):
+        weights = weight_bytes(options, source, choose_dtype(precision, device, None))
+    return weights + options.cache_mb * 10**6
+
+
+def default_budget(options: LoadOptions) -> float:
+    """Leaves room for the requests that are running."""
+    if choose_device(options.device).type == "cuda":
+        gpus = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+        return BUDGET_SHARE * sum(gpu.total_memory for gpu in gpus)
+    return BUDGET_SHARE * free_memory()
 
 
 def _load_tokenizer(name: str, source: Source) -> Any:

@@ -1,6 +1,7 @@
 """Loading a causal language model's weights with transformers and accelerate."""
 
 import copy
+import logging
 from typing import Any
 
 import torch
@@ -23,14 +24,8 @@ def load_weights(
     options: LoadOptions, source: Source, device: torch.device, dtype: torch.dtype
 ) -> Any:
     config = copy.deepcopy(source.config)
-    with init_empty_weights():
-        empty = AutoModelForCausalLM.from_config(
-            copy.deepcopy(config), trust_remote_code=options.trust_remote_code
-        )
-    empty.tie_weights()
     if device.type != "cuda" and not options.max_memory and not source.quantization:
-        weight_bytes = QUANTIZED_BYTES.get(options.quantize or "", dtype.itemsize)
-        check_fits(options.model, empty.num_parameters() * weight_bytes)
+        check_fits(options.model, weight_bytes(options, source, dtype))
 
     placement = _placement(options, device)
     arguments = {
@@ -42,6 +37,7 @@ def load_weights(
         **_attention(config),
     }
     if options.checkpoint:
+        empty = _empty_model(source)
         state, changes = fit_checkpoint(
             read_checkpoint(options.checkpoint), empty, options.checkpoint
         )
@@ -61,6 +57,20 @@ def load_weights(
     return (module if placement else module.to(device)).eval()
 
 
+def _empty_model(source: Source) -> Any:
+    with init_empty_weights():
+        empty = AutoModelForCausalLM.from_config(
+            copy.deepcopy(source.config), trust_remote_code=source.trust_remote_code
+        )
+    empty.tie_weights()
+    return empty
+
+
+def weight_bytes(options: LoadOptions, source: Source, dtype: torch.dtype) -> float:
+    each = QUANTIZED_BYTES.get(options.quantize or "", dtype.itemsize)
+    return _empty_model(source).num_parameters() * each
+
+
 def _placement(options: LoadOptions, device: torch.device) -> dict[str, Any]:
     if is_zero_gpu():
         # There is no GPU at start-up. ZeroGPU stands in for `.to`, and for bitsandbytes' loading.
@@ -77,6 +87,8 @@ def _placement(options: LoadOptions, device: torch.device) -> dict[str, Any]:
 def _quantization(options: LoadOptions, dtype: torch.dtype) -> dict[str, Any]:
     if not options.quantize:
         return {}
+    # It would say at every layer of every pass that 8-bit products take float16.
+    logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
     config = BitsAndBytesConfig(
         load_in_8bit=options.quantize == "8bit",
         load_in_4bit=options.quantize == "4bit",

@@ -10,7 +10,7 @@ import torch
 from inference.backend import Cancel, Readings, Request
 from inference.errors import InputError
 from inference.local.runner import Piece
-from inference.local.sampling import sample
+from inference.local.sampling import Choice, sample
 
 
 class Job:
@@ -30,6 +30,7 @@ class Job:
         self.finished = False
         self.closed = False
         self._cancel = cancel
+        self._choice: Choice | None = None
         self._random = random.Random(request.sampling.seed)
         self._draw = self._random.random()
 
@@ -52,7 +53,8 @@ class Job:
         known = known.to(logits.device, non_blocking=True)
         if piece.stop < len(self.ids):
             return known
-        return torch.cat([known, sample(logits[-1], self.ids, self.request.sampling, self._draw)])
+        self._choice = sample(logits[-1], self.ids, self.request.sampling, self._draw)
+        return torch.cat([known, self._choice.chosen])
 
     def advance(self, fed: int, readings: Readings | None) -> None:
         self.fed = fed
@@ -70,12 +72,21 @@ class Job:
         readings = readings.with_alternatives(self.request.sampling.alternatives)
         if self.request.first < len(self.request.ids):
             self.scored.append(readings)
+        if self.request.sampling.show_sampling:
+            readings = self._with_chances(readings)
         self.outbox.put(readings)
         if fed == len(self.ids):
             self.ids.append(int(readings.ids[-1]))
             self._draw = self._random.random()
             ended = self.ids[-1] in self.request.end_ids
             self.finished = ended or len(self.ids) == self.final_length
+
+    def _with_chances(self, readings: Readings) -> Readings:
+        ids = np.column_stack([readings.ids, readings.top_ids])
+        chances = np.full(ids.shape, np.nan)
+        if self._choice and self.fed == len(self.ids):
+            chances[-1] = self._choice.chances(ids[-1])
+        return readings._replace(after_sampling=chances)
 
     def fail(self, error: Exception) -> None:
         self.cache, self.finished = None, True

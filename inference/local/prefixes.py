@@ -99,7 +99,12 @@ def _has_numbers_for(entry: Entry, request: Request) -> bool:
 
 def _reusable(entry: Entry, request: Request, ids: np.ndarray) -> int:
     """How many ids need no pass. The last common one does: a different token follows it."""
-    is_repeatable = request.sampling.temperature == 0 and request.sampling.max_new_tokens == 1
+    sampling = request.sampling
+    is_repeatable = (sampling.temperature, sampling.max_new_tokens, sampling.show_sampling) == (
+        0,
+        1,
+        False,
+    )
     if entry.is_complete and entry.readings and is_repeatable and entry.request == request:
         return len(ids)
     if entry.cache is None:

@@ -32,6 +32,7 @@ def readings_from_table(table: np.ndarray) -> Readings:
         kind_mass,
         top_ids.astype(np.int64),
         top_logprobs,
+        table[:, :0],
     )
 
 

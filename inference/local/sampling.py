@@ -1,7 +1,9 @@
 """Choosing the next token. The filters run in the same order as transformers'."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from inference.settings import Sampling
@@ -9,18 +11,33 @@ from inference.settings import Sampling
 LOWEST_TEMPERATURE = 1e-6  # anything lower would overflow, and is greedy in effect
 
 
-def sample(
-    logits: torch.Tensor, earlier: Sequence[int], sampling: Sampling, draw: float
-) -> torch.Tensor:
-    """The chosen id, still on the device. `draw` is uniform in [0, 1), and the only randomness."""
+class Choice(NamedTuple):
+    """A sampled token and the candidates that it came from, all still on the device."""
+
+    chosen: torch.Tensor
+    ids: torch.Tensor
+    weights: torch.Tensor
+
+    def chances(self, ids: np.ndarray) -> np.ndarray:
+        wanted = torch.from_numpy(ids).to(self.ids.device)
+        return (
+            ((wanted[:, None] == self.ids).float() @ self.weights / self.weights.sum())
+            .cpu()
+            .numpy()
+        )
+
+
+def sample(logits: torch.Tensor, earlier: Sequence[int], sampling: Sampling, draw: float) -> Choice:
+    """`draw` is uniform in [0, 1), and the only randomness."""
     logits = _penalise(logits.float(), earlier, sampling.repetition_penalty)
     if sampling.temperature < LOWEST_TEMPERATURE:
-        return logits.argmax(dim=0, keepdim=True)
+        best = logits.argmax(dim=0, keepdim=True)
+        return Choice(best, best, logits.new_ones(1))
     ids, weights = candidates(logits, sampling)
     totals = weights.cumsum(dim=0)
     # Never past the last token that has any weight, whatever the rounding.
     position = ((totals <= draw * totals[-1]) & (totals < totals[-1])).sum(dim=0, keepdim=True)
-    return ids[position]
+    return Choice(ids[position], ids, weights)
 
 
 def candidates(logits: torch.Tensor, sampling: Sampling) -> tuple[torch.Tensor, torch.Tensor]:

@@ -109,7 +109,7 @@ class Scheduler:
     def _resume(self, job: Job) -> None:
         if job.fed == 0:
             # If a copy does not fit in memory, the job just starts from its beginning.
-            with suppress(MemoryError, RuntimeError):
+            with suppress(MemoryError, OSError, RuntimeError):
                 self.prefixes.resume(job)
 
     def _step(self, shares: dict[Job, int]) -> None:

@@ -74,9 +74,8 @@ class ChatFormat:
     def encode(self, messages: Sequence[Message]) -> list[int]:
         """The prompt for a reply. A last message from the assistant is its first words."""
         if messages[-1]["role"] == "assistant":
-            begun = messages[-1]["content"]
-            spaced = f" {begun.lstrip()}" if self._speakers and begun else begun
-            return self.encode(messages[:-1]) + self._tokenizer.encode(spaced)
+            begun = self.encode_beginning(messages[-1]["content"], opens_reply=True)
+            return self.encode(messages[:-1]) + begun
         if self._speakers:
             ids = self._tokenizer.encode(self._speakers.render(messages))
             return self._tokenizer.with_own_start(ids)
@@ -89,6 +88,17 @@ class ChatFormat:
                 ids.append(self._special_ids[part])
             else:
                 ids += self._tokenizer.encode(part.replace(ESCAPE, ""))
+        return ids
+
+    def encode_beginning(self, parts: str | Sequence[int | str], opens_reply: bool) -> list[int]:
+        """The ids of a reply's first words, given as any mix of text and ids."""
+        ids: list[int] = []
+        for part in [parts] if isinstance(parts, str) else parts:
+            if type(part) is int:
+                ids.append(part)
+            elif text := check_text(part, "reply's beginning"):
+                follows_label = self._speakers and opens_reply and not ids
+                ids += self._tokenizer.encode(f" {text.lstrip(' ')}" if follows_label else text)
         return ids
 
     def fit(self, messages: Sequence[Message], room: int) -> tuple[list[int], int]:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -71,6 +71,11 @@ class Vocabulary:
         """The text of each of the tokens that make up one whole text."""
         detokenizer = Detokenizer(self, opens_text=True)
         return [detokenizer.add(token, last=n == len(ids)) for n, token in enumerate(ids, 1)]
+
+    def spell_out(self, ids: Iterable[int]) -> str:
+        """All that the ids say, special tokens included."""
+        data = b"".join(self.special.get(index, "").encode() or self.bytes[index] for index in ids)
+        return data.decode(errors="replace")
 
     def kinds(self, end_ids: frozenset[int]) -> np.ndarray:
         kinds = np.full(len(self.labels), TokenKind.OTHER, np.int8)

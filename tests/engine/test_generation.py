@@ -229,3 +229,37 @@ def test_a_last_message_from_the_assistant_is_the_replys_first_words(smol):
     whole = list(smol.chat(user("Name a river."), temperature=0, max_new_tokens=8))
     begun = [*user("Name a river."), {"role": "assistant", "content": text_of(whole[:3])}]
     assert ids_of(smol.chat(begun, temperature=0, max_new_tokens=5)) == ids_of(whole[3:])
+
+
+def test_a_greedy_branch_equals_generating_from_that_prefix(smol):
+    first = smol.chat(user("Name a river."), temperature=0, max_new_tokens=6)
+    tokens, prompt = list(first), list(first.prompt_ids)
+    begun = [*ids_of(tokens[:3]), tokens[3].alternatives[2].id]
+    branch = list(smol.chat(user("Name a river."), begin=begun, temperature=0, max_new_tokens=8))
+    assert ids_of(branch) == begun + plain_greedy(plain_model(smol.name), prompt + begun, 8)
+    assert_matches_plain(branch, plain_model(smol.name), prompt)
+
+
+def test_a_reply_may_begin_with_text_or_end_at_once(gpt2):
+    assert text_of(gpt2.chat(user("Hi"), begin="Well, I", max_new_tokens=2)).startswith(" Well, I")
+    ended = list(gpt2.chat(user("Hi"), begin=[262, 50256, 262]))
+    assert [token.finish_reason for token in ended] == [None, "stop"]
+
+
+def test_what_the_sampler_made_of_each_alternative(gpt2):
+    options = {"temperature": 0.5, "top_k": 3, "top_p": 1, "repetition_penalty": 1.1}
+    reply = gpt2.chat(user("Hi"), begin="I", show_sampling=True, max_new_tokens=1, **options)
+    given, sampled = reply
+    ids = torch.tensor([[*reply.prompt_ids, given.id]])
+    processors = filters.LogitsProcessorList(
+        [
+            filters.RepetitionPenaltyLogitsProcessor(1.1),
+            filters.TemperatureLogitsWarper(0.5),
+            filters.TopKLogitsWarper(3),
+        ]
+    )
+    expected = processors(ids, plain_model(gpt2.name)(ids).logits[:, -1].detach())[0].softmax(0)
+    assert given.after_sampling is None
+    listed = [sampled.id, *ids_of(sampled.alternatives)]
+    assert sampled.after_sampling == pytest.approx(expected[listed].tolist(), abs=1e-3)
+    assert sampled.after_sampling.count(0) >= 2

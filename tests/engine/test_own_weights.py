@@ -19,12 +19,13 @@ IDS = list(range(260, 300))
 
 
 @pytest.mark.parametrize(("quantize", "largest_error"), [("8bit", 0.25), ("4bit", 0.8)])
-def test_quantized_models_really_shrink_and_still_work(smol, quantize, largest_error):
+def test_quantized_models_really_shrink_and_still_work(smol, quantize, largest_error, caplog):
     model = token_surprise.load(SMOL, quantize=quantize, device="cpu")
     assert model.backend.module.get_memory_footprint() < 0.4 * 4 * 134.5e6
     scores = model.score(PROSE)
     assert (scores.settings.quantize, scores.settings.precision) == (quantize, "fast")
     errors = np.subtract(logprobs_of(scores.tokens), logprobs_of(smol.score(PROSE).tokens))
+    assert len(caplog.records) < 10
     assert 0.005 < np.abs(errors).mean() < largest_error
     assert "Paris" in text_of(
         model.chat(user("What is the capital of France?"), temperature=0, max_new_tokens=8)

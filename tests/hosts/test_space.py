@@ -115,6 +115,6 @@ def test_the_repository_runs_under_zero_gpus_rules(tmp_path, host_variables, vis
             ("over quota", "exceeded your GPU quota."),
         ]:
             score(page, text, "failed")
-            expect(page.locator(".surprise .notice")).to_contain_text(message)
+            expect(page.locator(".single .notice")).to_contain_text(message)
     assert "pass\n" in log.read_text()
     assert "outside" not in log.read_text()

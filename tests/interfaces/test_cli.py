@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT
-from token_surprise.cli import main
+from tests.helpers import GPT2, ROOT
+from token_surprise import compare
+from token_surprise.cli import App, main
 
 
 @pytest.fixture(autouse=True)
@@ -69,6 +70,8 @@ def test_an_output_file_is_written_whole_or_not_at_all(tmp_path):
         (["score", "a.txt", "--window", "wide"], "--window must be a whole number"),
         (["score", "a.txt", "--format", "pdf"], "invalid choice"),
         (["score", "a.txt", "--model", "./nowhere"], "no folder"),
+        (["compare", "a.txt"], "Give --model twice"),
+        (["compare", "a.txt", "--model", "a", "--model", "a,bits=8"], "no setting 'bits'"),
         (["serve", "--port", "99999"], "--port must be"),
         (["serve", "--auth", "me"], "USER:PASSWORD"),
         (["serve", "--model", "./nowhere"], "no folder"),
@@ -109,3 +112,24 @@ def test_a_users_own_inference_module_gets_a_clear_message(tmp_path):
     (tmp_path / "inference.py").write_text("")
     result = run_python("-c", "import token_surprise")
     assert "inference.py hides Token Surprise's own 'inference' package" in result.stderr
+
+
+def test_compare_two_contexts_or_two_models(model, gpt2, capsys):
+    flags = ["compare", "--text", "Owls hunt.", "--format", "json", "--device", "cpu"]
+    main([*flags, "--context", "", "--context", "Rhyme.", "--question", "Who?"])
+    main([*flags, "--model", model.name, "--model", gpt2.name])
+    main([*flags, "--model", model.name, "--model", f"{model.name},quantize=8bit"])
+    contexts, models, quantized = json_lines(capsys)
+    prompted = [{"role": "system", "content": "Rhyme."}, {"role": "user", "content": "Who?"}]
+    assert contexts["bits_b"] == pytest.approx(model.score("Owls hunt.", prompted).summary.bits)
+    assert models == compare(model.score("Owls hunt."), gpt2.score("Owls hunt.")).to_dict()
+    assert [quantized[side]["settings"]["quantize"] for side in "ab"] == [None, "8bit"]
+    main(["compare", "--text", "Owls hunt.", "--context", "a", "--context", "b"])
+    assert "bits from A to B" in capsys.readouterr().out
+
+
+def test_serve_offers_gpt2_too_unless_a_model_is_named(monkeypatch):
+    assert len(App([]).page.pool.names) == 1
+    assert App(["--model", "a", "--model", "b"]).page.pool.names == ["a", "b"]
+    monkeypatch.delenv("TOKEN_SURPRISE_MODEL")
+    assert App([]).page.pool.names == ["HuggingFaceTB/SmolLM2-360M-Instruct", GPT2]

@@ -35,8 +35,16 @@ def score(page, text, state="done"):
     page.get_by_label("as I type").uncheck()
     page.get_by_label("Text to score").fill(text)
     press(page, "Score")
-    expect(page.locator(".surprise")).to_have_attribute("data-state", state, timeout=240_000)
+    expect(page.locator(".single")).to_have_attribute("data-state", state, timeout=240_000)
 
 
 def heatmap_text(page):
-    return "".join(page.locator("[data-token]").all_text_contents())
+    return "".join(page.locator(".single [data-token]").all_text_contents())
+
+
+def look_inside(page):
+    page.get_by_label("Look inside").check()
+
+
+def reply_text(page):
+    return "".join(page.locator(".reply").last.locator("[data-token]").all_text_contents())

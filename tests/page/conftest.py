@@ -1,6 +1,7 @@
 import pytest
 
 from components.page import Page
+from inference.pool import ModelPool
 from inference.settings import LoadOptions
 from tests.helpers import free_port
 
@@ -10,8 +11,9 @@ def serve():
     """Serves a model's page from this process, so that a test can watch the model."""
     pages = []
 
-    def address_of(model=None, name=None):
-        pages.append(Page(LoadOptions(model=name or model.name), model))
+    def address_of(*models, name=None):
+        pool = ModelPool({name: LoadOptions(model=name)}) if name else ModelPool.holding(*models)
+        pages.append(Page(pool))
         return pages[-1].launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
 
     yield address_of

@@ -114,7 +114,7 @@ def test_a_lost_connection_keeps_what_was_typed(page):
     expect(page.locator(".bubble")).to_have_text(["Hello", "Still there?"])
     expect(page.get_by_label("Message")).to_have_value("A draft")
     press(page, "Retry")
-    expect(page.locator(".reply").last).to_contain_text("token")
+    expect(page.locator(".reply").last).to_contain_text("2 tokens")
 
 
 def test_the_page_says_when_turns_leave_the_prompt(visit, serve, model):

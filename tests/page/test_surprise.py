@@ -22,19 +22,19 @@ def test_score_inspect_and_switch_the_colouring(page, smol):
     expect(page.locator("#charts .js-plotly-plot")).to_have_count(3)
 
     page.context.set_offline(True)  # none of what follows may need the server
-    inspector = page.locator(".inspector")
+    inspector = page.locator(".single .inspector")
     page.locator("[data-token]").nth(2).hover()
     expect(inspector).to_contain_text(f"rank {scores.tokens[2].rank} ")
     page.locator(".spots button", has_text="form").click()
     expect(inspector.locator("li").first).to_contain_text("from")
-    page.locator(".heatmap").press("Home")
+    page.locator(".single .heatmap").press("Home")
     page.keyboard.press("ArrowRight")
     expect(inspector.locator("h2")).to_contain_text("you")
 
     seen = []
     for scale in SCALES:
         page.get_by_role("radio", name=scale.name).check()
-        expect(page.locator(".legend")).to_contain_text(scale.help)
+        expect(page.locator(".single .legend")).to_contain_text(scale.help)
         seen.append(tuple(shades(page)))
         if scale.key == "rank":
             counts = tuple(seen[-1].count(str(shade)) for shade in scale.shades)
@@ -48,11 +48,11 @@ def test_text_is_shown_as_typed(page):
     )
     score(page, text)
     assert heatmap_text(page) == text
-    assert page.locator(".heatmap").inner_text() == text
+    assert page.locator(".single .heatmap").inner_text() == text
     sizes = page.locator("[data-token]").evaluate_all("spans => spans.map(s => s.offsetWidth)")
     assert min(sizes[:6]) > 0
     page.locator("[data-token]", has_text="🦔").hover()
-    expect(page.locator(".inspector")).to_contain_text("Their surprisals add up")
+    expect(page.locator(".single .inspector")).to_contain_text("Their surprisals add up")
 
 
 def test_plots_escape_token_text(gpt2):
@@ -65,20 +65,20 @@ def test_each_example_takes_one_click(page):
     open_surprise_tab(page)
     for name, (text, lesson) in TEXTS.items():
         press(page, name)
-        expect(page.locator(".surprise .notice")).to_have_text(lesson)
+        expect(page.locator(".single .notice")).to_have_text(lesson)
         expect(page.get_by_label("Text to score")).to_have_value(text)
         assert heatmap_text(page) == text
 
 
 def test_bad_input_is_explained_and_the_next_request_works(page):
     score(page, "", "failed")
-    expect(page.locator(".surprise .notice")).to_contain_text("The text is empty")
+    expect(page.locator(".single .notice")).to_contain_text("The text is empty")
     page.get_by_role("button", name="Advanced").click()
-    page.get_by_role("textbox", name="Window").first.fill("99999")
+    page.locator("#setting-window input").fill("99999")
     score(page, "Owls hunt.", "failed")
-    expect(page.locator(".surprise .notice")).to_contain_text("choose a smaller window")
+    expect(page.locator(".single .notice")).to_contain_text("choose a smaller window")
     expect(page.get_by_label("Text to score")).to_have_value("Owls hunt.")
-    page.get_by_role("textbox", name="Window").first.fill("")
+    page.locator("#setting-window input").fill("")
     page.get_by_role("checkbox", name="Start token").uncheck()
     score(page, "Owls hunt.")
     assert shades(page)[0] == "none"
@@ -93,16 +93,16 @@ def test_long_text_appears_as_it_is_scored_and_can_be_stopped(visit, serve, mode
     press(page, "Stop")
     wait_until(lambda: all(job.cancelled for job in model.backend.scheduler._running))
     passes.release()
-    expect(page.locator(".surprise .notice")).to_contain_text("Stopped after")
+    expect(page.locator(".single .notice")).to_contain_text("Stopped after")
     wait_until_idle(model)
     assert len(passes) <= 4
 
     score(page, text)
     assert page.locator("[data-token]").count() > 10_000
     assert heatmap_text(page) == text
-    page.locator(".heatmap").press("End")
+    page.locator(".single .heatmap").press("End")
     page.keyboard.press("ArrowUp")
-    expect(page.locator(".heatmap .selected")).to_be_in_viewport()
+    expect(page.locator(".single .heatmap .selected")).to_be_in_viewport()
 
 
 def luminance(colour):
@@ -117,7 +117,7 @@ def test_a_phone_gets_readable_colours_and_no_sideways_scroll(visit, smol_addres
     score(page, TYPO + "x" * 100)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     ink = page.locator("[data-token]").first.evaluate("span => getComputedStyle(span).color")
-    swatches = page.locator(".legend [data-shade]").evaluate_all(
+    swatches = page.locator(".single .legend [data-shade]").evaluate_all(
         "spans => spans.map(span => getComputedStyle(span).backgroundColor)"
     )
     levels = [luminance(colour) for colour in swatches[1:]]

@@ -33,7 +33,9 @@ AWKWARD = [
     "</s>",
     "the",
 ]
-texts = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=5), min_size=1).map("".join)
+texts = st.lists(st.sampled_from(AWKWARD) | st.text(min_size=1, max_size=5), min_size=1).map(
+    "".join
+)
 
 
 @cache

@@ -24,7 +24,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", metavar="TEXT", help="The prompt. Default: standard input.")
     parser.add_argument("--chat", action="store_true", help="Reply to the input as a message.")
     parser.add_argument("--system-prompt", metavar="TEXT", help="Implies --chat.")
-    add_settings(parser, "sampling", Sampling, without=["alternatives"])
+    add_settings(parser, "sampling", Sampling, without=["alternatives", "show_sampling"])
     add_settings(parser, "model", LoadOptions)
     group = parser.add_argument_group(
         "ColossalAI Chat",

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from inference.errors import InputError
+from inference.pool import ModelPool
 from inference.settings import LoadOptions, Settings, setting
-from token_surprise.commands.flags import add_settings, read_settings
+from token_surprise.commands.flags import add_settings, read_models, read_settings
 
 if TYPE_CHECKING:
     os.environ["GRADIO_SSR_MODE"] = "false"
@@ -23,6 +24,12 @@ class ServerOptions(Settings):
         int, None, "Default: the first free one from 7860.", minimum=1, maximum=65535
     )
     auth: str | None = setting(str, None, "USER:PASSWORD, to put the page behind a login.")
+    memory_gb: float | None = setting(
+        float,
+        None,
+        "What loaded models may take together. Default: most of what is free.",
+        minimum=0.001,
+    )
     open: bool = setting(bool, False, "Open the page in a browser.")
 
     @property
@@ -37,7 +44,7 @@ class ServerOptions(Settings):
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, "server", ServerOptions)
-    add_settings(parser, "model", LoadOptions)
+    add_settings(parser, "model", LoadOptions, repeated=["model"])
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -45,18 +52,20 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def build_page(flags: argparse.Namespace) -> "Page":
-    loading = read_settings(flags, LoadOptions)
+    budget = read_settings(flags, ServerOptions).memory_gb
+    pool = ModelPool(read_models(flags), budget and budget * 1e9)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ["GRADIO_SSR_MODE"] = "false"
     from components.page import Page  # Gradio takes seconds to import
 
-    return Page(loading)
+    return Page(pool)
 
 
 def launch(page: "Page", flags: argparse.Namespace) -> None:
     server = read_settings(flags, ServerOptions)
     login = server.login
-    page.shared_model.get()  # so that a wrong name fails here, and no visitor has to wait
+    with page.pool.use(page.pool.names[0]):
+        pass  # so that a wrong name fails here, and the first visitor does not have to wait
     try:
         page.launch(
             server_name=server.host, server_port=server.port, auth=login, inbrowser=server.open

@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from inference.model import TEXTS_IN_FLIGHT, Model, started_ahead
+from inference.backend import started_ahead
+from inference.model import TEXTS_IN_FLIGHT, Model
 from inference.results import Scores
 from inference.scoring import Scoring
 from inference.settings import ScoreOptions

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from inference.backend import started_ahead
 from inference.errors import InputError
-from inference.model import TEXTS_IN_FLIGHT, Model, started_ahead
+from inference.model import TEXTS_IN_FLIGHT, Model
 from inference.settings import Sampling
 from inference.text.chat import check_messages
 from inference.text.stops import find_stop
@@ -168,9 +169,8 @@ def _search(model: Model, prompt: Prompt, parameters: Parameters) -> list[Reply]
 
 def _reply(model: Model, prompt: Prompt, new_ids: list[int], parameters: Parameters) -> Reply:
     pipeline, vocabulary = parameters.pipeline, model.tokenizer.vocabulary
-    special = {} if pipeline.skip_special_tokens else vocabulary.special
-    data = b"".join(special.get(i, "").encode() or vocabulary.bytes[i] for i in new_ids)
-    text = data.decode(errors="replace")
+    hidden = vocabulary.special if pipeline.skip_special_tokens else ()
+    text = vocabulary.spell_out(index for index in new_ids if index not in hidden)
     text = text[: find_stop(text, prompt.sampling.stop)]
     if pipeline.clean_up_tokenization_spaces:
         text = LOOSE_SPACE.sub("", text)

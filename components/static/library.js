@@ -1,0 +1,41 @@
+// The visitor's conversations, in their own browser. IndexedDB has room for far more than
+// localStorage, and a write that fails changes nothing.
+
+const CONVERSATIONS = "conversations";
+let database = null;
+
+function openDatabase() {
+  return new Promise((resolve, reject) => {
+    const request = indexedDB.open("token-surprise", 1);
+    request.onupgradeneeded = () => request.result.createObjectStore(CONVERSATIONS, { keyPath: "id" });
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+}
+
+async function inStore(mode, use) {
+  const transaction = (await (database ??= openDatabase())).transaction(CONVERSATIONS, mode);
+  const request = use(transaction.objectStore(CONVERSATIONS));
+  return new Promise((resolve, reject) => {
+    transaction.oncomplete = () => resolve(request.result);
+    transaction.onabort = () => reject(transaction.error);
+  });
+}
+
+const library = {
+  save: (conversation) => inStore("readwrite", (store) => store.put(conversation)),
+  remove: (id) => inStore("readwrite", (store) => store.delete(id)),
+  get: (id) => inStore("readonly", (store) => store.get(id)),
+  /** Each conversation's id and title, newest first. */
+  async list() {
+    const all = await inStore("readonly", (store) => store.getAll());
+    all.sort((a, b) => b.updated - a.updated);
+    return all.map(({ id, turns }) => ({ id, title: String(turns?.[0]?.question ?? "Damaged").slice(0, 60) }));
+  },
+};
+
+function download(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

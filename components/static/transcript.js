@@ -1,0 +1,101 @@
+// Draws the branch of a conversation that is shown. `actions` are `chat.js`'s.
+
+const LIMITS = { length: "reached the length limit", context: "filled the model's context" };
+
+function createTranscript(root, actions) {
+  let lastReply = null;
+
+  function drawTurn(conversation, index, lidOff) {
+    const turn = conversation.turns[index];
+    const question = make("div", { className: "question" });
+    question.append(
+      button("Edit", () => edit(question, index, turn.question), "link"),
+      make("p", { className: "bubble", dir: "auto" }, turn.question),
+    );
+    lastReply = createReply(conversation, index, lidOff);
+    return make("article", { className: "turn" }, question, lastReply.node);
+  }
+
+  function edit(question, index, draft) {
+    const editor = make("textarea", { className: "editor", value: draft, ariaLabel: "Edit your text", dir: "auto" });
+    const save = () => actions.edit(index, editor.value);
+    onEnter(editor, save);
+    const buttons = make("div", { className: "turn-actions" }, button("Cancel", actions.redraw), button("Save", save));
+    question.replaceChildren(editor, buttons);
+    editor.focus();
+  }
+
+  function createReply(conversation, index, lidOff) {
+    const turn = conversation.turns[index];
+    const body = lidOff
+      ? make("div", { className: "heatmap", tabIndex: 0, role: "group", ariaLabel: "Reply; arrow keys move between tokens" })
+      : make("div", { className: "markdown", dir: "auto" });
+    const shade = (span) => shadeOf(span.surprisal, props.scale_of_surprisal);
+    const heatmap = lidOff && createHeatmap(body, shade, (span) => actions.inspect(index, span, heatmap));
+    const makeSpans = createSpanMaker();
+    const facts = make("span");
+    const prompt = make("pre", { className: "prompt", hidden: true });
+    const showPrompt = () => Object.assign(prompt, { hidden: !prompt.hidden, textContent: turn.prompt });
+    const extras = [
+      button("Show the prompt", showPrompt, "link"),
+      button("Open in Token surprise", () => actions.open(index, "Token surprise"), "link"),
+      button("Open in Compare", () => actions.open(index, "Compare"), "link"),
+    ];
+    const retry = button("Retry", () => actions.retry(index), "link");
+    const footer = make("p", { className: "facts" }, facts, drawVersions(conversation, index), retry, ...(lidOff ? extras : []));
+    let drawn = 0;
+
+    function update() {
+      if (heatmap) heatmap.append(makeSpans(turn.tokens.slice(drawn)));
+      else body.innerHTML = turn.html; // `markdown.py` has escaped every tag that the model wrote
+      drawn = turn.tokens.length;
+      const parts = [
+        drawn ? plural(drawn, "token") : WAITING[turn.state],
+        turn.rate && `${formatNumber(turn.rate, 1)} tokens per second`,
+        turn.state === "stopped" && "stopped",
+        Object.hasOwn(LIMITS, turn.limit) && LIMITS[turn.limit],
+      ];
+      facts.textContent = parts.filter(Boolean).join(" · ");
+    }
+
+    update();
+    return { node: make("div", { className: "reply" }, body, footer, prompt), update };
+  }
+
+  function drawVersions(conversation, index) {
+    const versions = childrenOf(conversation, conversation.turns[index].parent);
+    if (versions.length === 1) return null;
+    const at = versions.indexOf(index);
+    const step = (sign, ariaLabel, to) =>
+      Object.assign(button(sign, () => actions.show(to), "step"), { ariaLabel, disabled: to === undefined });
+    const steps = [step("‹", "Earlier version", versions[at - 1]), step("›", "Later version", versions[at + 1])];
+    return make("span", { className: "versions" }, steps[0], `${at + 1} / ${versions.length}`, steps[1]);
+  }
+
+  function drawWelcome() {
+    const openers = props.openers.map((opener) => button(opener, () => actions.send(opener)));
+    return make(
+      "div",
+      { className: "welcome" },
+      make("h2", {}, "Talk to the model"),
+      make("p", {}, "It writes one token at a time, guessing at each step. Switch on “Look inside” to see its guesses, and steer them."),
+      make("div", { className: "chips" }, ...openers, button("Put words in its mouth", actions.steeredExample)),
+    );
+  }
+
+  return {
+    draw(conversation, lidOff) {
+      const turns = pathTo(conversation, conversation.shown).map((index) => drawTurn(conversation, index, lidOff));
+      root.replaceChildren(...(turns.length ? turns : [drawWelcome()]));
+    },
+    /** Follow a growing reply, unless the visitor has scrolled up to read. */
+    updateLastReply() {
+      const atEnd = root.scrollHeight - root.scrollTop - root.clientHeight < 40;
+      lastReply.update();
+      if (atEnd) root.scrollTop = root.scrollHeight;
+    },
+    editAgain(conversation, index, draft) {
+      edit(root.children[pathTo(conversation, index).length - 1].firstChild, index, draft);
+    },
+  };
+}
