@@ -31,7 +31,8 @@ const runs = createRuns((view) => {
   for (const key of ["state", "html", "rate", "limit", "prompt", "dropped"]) turn[key] = view[key] ?? turn[key];
   for (const slice of (view.slices ?? []).slice(writing.slices)) {
     // A token that was kept keeps what the sliders made of it when it was sampled.
-    for (const row of JSON.parse(slice)) turn.tokens.push(writing.kept[turn.tokens.length] ?? row);
+    const kept = turn.prompt === writing.keptPrompt ? writing.kept : [];
+    for (const row of JSON.parse(slice)) turn.tokens.push(kept[turn.tokens.length] ?? row);
     writing.slices += 1;
   }
   if (view.state === "failed" && !turn.tokens.length) writing.undo();
@@ -43,7 +44,7 @@ const runs = createRuns((view) => {
 });
 
 /** Add a turn under `parent`. Its reply starts with the token rows `kept`, then with `begin`. */
-function ask({ parent, question }, begin = [], afterFailure = () => {}, kept = [], model = chosenModel()) {
+function ask({ parent, question, prompt }, begin = [], afterFailure = () => {}, kept = [], model = chosenModel()) {
   if (runs.busy) return;
   const { shown } = conversation;
   const system = findBox("setting-system_prompt").value;
@@ -55,7 +56,7 @@ function ask({ parent, question }, begin = [], afterFailure = () => {}, kept = [
     redraw();
     afterFailure();
   };
-  writing = { turn, kept, undo, slices: 0 };
+  writing = { turn, kept, keptPrompt: prompt, undo, slices: 0 };
   redraw();
   part("transcript").scrollTop = part("transcript").scrollHeight;
   runs.start({ model, messages: messagesBefore(conversation, conversation.shown), begin: [...kept.map(([id]) => id), ...begin] });
@@ -123,10 +124,8 @@ function rememberSettings() {
 
 async function save() {
   rememberSettings();
-  conversation.updated = Date.now();
   try {
-    if (conversation.turns.length) await library.save(conversation);
-    else await library.remove(conversation.id);
+    await library.save(conversation);
   } catch (error) {
     const why = error?.name === "QuotaExceededError" ? "This browser's storage is full" : "This browser does not allow storage here";
     say(`${why}, so this conversation is not saved. Download it, or delete an older one.`, true);
@@ -158,7 +157,7 @@ function switchTo(next) {
 
 async function openSaved(id) {
   try {
-    const saved = id && (await library.get(id));
+    const saved = id && (await library.open(id));
     if (saved) checkConversation(saved);
     switchTo(saved || newConversation());
   } catch (error) {
@@ -218,5 +217,9 @@ const kept = keepOverReload("chat", () => ({ id: conversation.id, draft: box.val
 box.value = kept?.draft ?? "";
 part("lid").checked = kept?.lid ?? false;
 redraw();
-// A reload goes on where it was. A new visit starts afresh, with the earlier ones in the list.
-whenPresent(props.settings.map((name) => `setting-${name}`)).then(() => (kept && !runs.busy ? openSaved(kept.id) : drawShelf()));
+// A reload goes on where it was, and a new visit with the latest conversation.
+whenPresent(props.settings.map((name) => `setting-${name}`)).then(async () => {
+  const id = kept?.id ?? (await library.list().catch(() => []))[0]?.id;
+  if (id && !conversation.turns.length) openSaved(id);
+  else drawShelf();
+});

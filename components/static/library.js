@@ -22,10 +22,23 @@ async function inStore(mode, use) {
   });
 }
 
+const seenVersions = new Set(); // the `updated` of everything that this tab has read or written
+
 const library = {
-  save: (conversation) => inStore("readwrite", (store) => store.put(conversation)),
+  /** If another tab has changed it meanwhile, this one becomes a copy, so that both are kept. */
+  async save(conversation) {
+    seenVersions.add((conversation.updated = Date.now()));
+    const stored = await inStore("readonly", (store) => store.get(conversation.id));
+    if (stored && !seenVersions.has(stored.updated)) conversation.id = newConversation().id;
+    if (conversation.turns.length) await inStore("readwrite", (store) => store.put(conversation));
+    else await library.remove(conversation.id);
+  },
+  async open(id) {
+    const stored = await inStore("readonly", (store) => store.get(id));
+    seenVersions.add(stored?.updated);
+    return stored;
+  },
   remove: (id) => inStore("readwrite", (store) => store.delete(id)),
-  get: (id) => inStore("readonly", (store) => store.get(id)),
   /** Each conversation's id and title, newest first. */
   async list() {
     const all = await inStore("readonly", (store) => store.getAll());

@@ -15,7 +15,7 @@ from transformers import AttentionInterface
 from inference.local.head import HeadInput
 from inference.local.plain import SENSITIVE_TO_ROUNDING, input_device
 from inference.local.reader import Reader
-from inference.local.runner import Piece, has_fixed_rotation, lay_end_to_end
+from inference.local.runner import Piece, has_fixed_rotation, lay_end_to_end, to_device
 
 ATTENTION_NAME = "token_surprise"
 # In these, tokens meet only in attention, and it takes nothing but a scale and a window.
@@ -74,8 +74,7 @@ class BatchedRunner:
 
     def forward(self, pieces: Sequence[Piece]) -> torch.Tensor:
         ids, positions, wanted = lay_end_to_end(pieces)
-        numbers = torch.tensor([*ids, *positions, *(wanted or [0])])
-        numbers = numbers.to(input_device(self._module), non_blocking=True)
+        numbers = to_device([*ids, *positions, *(wanted or [0])], input_device(self._module))
         id_row, position_row, rows = numbers.tensor_split([len(ids), 2 * len(ids)])
 
         config = self._module.config

@@ -9,7 +9,7 @@ import torch
 
 from inference.backend import Cancel, Readings, Request
 from inference.errors import InputError
-from inference.local.runner import Piece
+from inference.local.runner import Piece, to_device
 from inference.local.sampling import Choice, sample
 
 
@@ -49,8 +49,7 @@ class Job:
 
     def next_ids(self, piece: Piece, logits: torch.Tensor) -> torch.Tensor:
         """The token that follows each of the piece's rows: known, or else sampled."""
-        known = torch.tensor(self.ids[self.unread : piece.stop + 1], dtype=torch.long)
-        known = known.to(logits.device, non_blocking=True)
+        known = to_device(self.ids[self.unread : piece.stop + 1], logits.device)
         if piece.stop < len(self.ids):
             return known
         self._choice = sample(logits[-1], self.ids, self.request.sampling, self._draw)

@@ -59,3 +59,8 @@ def lay_end_to_end(pieces: Sequence[Piece]) -> tuple[list[int], list[int], list[
         positions += range(piece.start, piece.stop)
         wanted += range(len(ids) - piece.rows, len(ids))
     return ids, positions, wanted
+
+
+def to_device(numbers: Sequence[int], device: torch.device) -> torch.Tensor:
+    # Only CUDA can be trusted to copy from a temporary tensor without the host waiting for it.
+    return torch.tensor(numbers, dtype=torch.long).to(device, non_blocking=device.type == "cuda")

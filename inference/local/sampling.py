@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from inference.local.runner import to_device
 from inference.settings import Sampling
 
 LOWEST_TEMPERATURE = 1e-6  # anything lower would overflow, and is greedy in effect
@@ -57,6 +58,6 @@ def candidates(logits: torch.Tensor, sampling: Sampling) -> tuple[torch.Tensor, 
 def _penalise(logits: torch.Tensor, earlier: Sequence[int], penalty: float) -> torch.Tensor:
     if penalty == 1:
         return logits
-    ids = torch.tensor(list(set(earlier))).to(logits.device, non_blocking=True)
+    ids = to_device(list(set(earlier)), logits.device)
     seen = logits[ids]
     return logits.index_put((ids,), torch.where(seen < 0, seen * penalty, seen / penalty))

@@ -44,6 +44,8 @@ def test_a_conversation_survives_a_reload_and_a_restart_and_stays_private(visit,
     server, address = start()
     page = visit(address)
     replies = talk(page)
+    expect(page.locator(".saved option")).to_have_count(2)
+    page.wait_for_timeout(300)  # the last write to the browser's store
     page.reload()
     assert_restored(page, replies)
     expect(visit(address).locator(".saved option")).to_have_text(["New conversation"])
@@ -53,7 +55,6 @@ def test_a_conversation_survives_a_reload_and_a_restart_and_stays_private(visit,
     server.close(verbose=False)
     server, address = start()
     later.goto(address)
-    later.get_by_label("Conversations").select_option(label="Hello")
     assert_restored(later, replies)
     send(later, "More")
     expect(later.locator(".reply").last).to_contain_text("4 tokens")  # the restored setting is used
@@ -127,3 +128,17 @@ def test_delete_asks_first(page, confirmed, left):
     page.once("dialog", lambda dialog: dialog.accept() if confirmed else dialog.dismiss())
     press(page, "Delete")
     expect(page.locator(".saved option")).to_have_count(left)
+
+
+def test_two_tabs_do_not_overwrite_each_other(page, smol_address):
+    set_slider(page, "Length", 2)
+    send(page, "Hello")
+    expect(page.locator(".saved option")).to_have_count(2)
+    other = page.context.new_page()
+    other.goto(smol_address)
+    expect(other.locator(".bubble")).to_have_text(["Hello"])
+    send(other, "From the second tab")
+    send(page, "From the first tab")
+    expect(page.locator(".saved option")).to_have_count(3)
+    page.get_by_label("Conversations").select_option(index=2)
+    expect(page.locator(".bubble")).to_have_text(["Hello", "From the second tab"])
