@@ -107,6 +107,7 @@ def visit(browser):
         return page
 
     yield open_page
+    before_closing = list(faults)  # closing cuts off whatever a page is still loading
     for context in contexts:
         context.close()
-    assert faults == []
+    assert before_closing == []

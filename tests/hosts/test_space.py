@@ -19,7 +19,7 @@ from tests.helpers import (
     wait_until,
 )
 from tests.hosts.conftest import pip
-from tests.page.actions import heatmap_text, press, score, send, set_slider
+from tests.page.actions import heatmap_text, press, score, send, set_slider, wait_for_charts
 from token_surprise.cli import main
 
 
@@ -72,6 +72,7 @@ def test_a_bundle_installs_and_starts(
     with start(python, folder.rename(tmp_path / "moved"), host_variables) as address:
         page = visit(address)
         score(page, "Owls hunt.")
+        wait_for_charts(page)
         assert heatmap_text(page) == "Owls hunt."
 
 
@@ -107,6 +108,7 @@ def test_the_repository_runs_under_zero_gpus_rules(tmp_path, host_variables, vis
         expect(page.locator(".markdown")).to_have_text(text_of(expected))
 
         score(page, "Owls hunt.")
+        wait_for_charts(page)
         expect(page.locator(".summary")).to_contain_text(
             f"{smol.score('Owls hunt.').summary.bits:.1f}"
         )

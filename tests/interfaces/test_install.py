@@ -10,7 +10,7 @@ from tests.helpers import (
     free_port,
     server_process,
 )
-from tests.page.actions import heatmap_text, score
+from tests.page.actions import heatmap_text, score, wait_for_charts
 
 
 def wheel(source):
@@ -37,4 +37,5 @@ def test_an_installed_copy_serves_the_page(package, tmp_path, tiny_folder, visit
         page = visit(address)
         score(page, "Owls hunt.")
         assert heatmap_text(page) == "Owls hunt."
+        wait_for_charts(page)
         expect(page.locator(".heatmap .lines")).to_have_css("white-space", "break-spaces")

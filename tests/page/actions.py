@@ -48,3 +48,8 @@ def look_inside(page):
 
 def reply_text(page):
     return "".join(page.locator(".reply").last.locator("[data-token]").all_text_contents())
+
+
+def wait_for_charts(page):
+    """Their script loads late, so a test must not stop its server before this."""
+    expect(page.locator("#charts .js-plotly-plot")).to_have_count(3)

@@ -5,7 +5,7 @@ from components import plots
 from components.examples import TEXTS
 from components.scales import SCALES
 from tests.helpers import Passes, wait_until, wait_until_idle
-from tests.page.actions import heatmap_text, open_surprise_tab, press, score
+from tests.page.actions import heatmap_text, open_surprise_tab, press, score, wait_for_charts
 
 TYPO = TEXTS["A typo"][0]
 
@@ -19,7 +19,7 @@ def test_score_inspect_and_switch_the_colouring(page, smol):
     score(page, TYPO)
     assert page.locator("[data-token]").all_text_contents() == [t.text for t in scores.tokens]
     expect(page.locator(".summary")).to_contain_text(f"{scores.summary.perplexity:.2f}")
-    expect(page.locator("#charts .js-plotly-plot")).to_have_count(3)
+    wait_for_charts(page)
 
     page.context.set_offline(True)  # none of what follows may need the server
     inspector = page.locator(".single .inspector")
