@@ -1,43 +1,33 @@
 """The page's own markup, scripts and styles, which live in `static/`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from string import Template
 from typing import Any
-
-import gradio as gr
 
 from components.scales import CHANGE, SCALES
 
-STATIC = Path(__file__).parent / "static"
+PATHS = {path.name: path for path in Path(__file__).with_name("static").glob("*/*")}
+# What draws a scored text, on the page and in an exported file alike.
+READING_SCRIPTS = (
+    "tokens.js",
+    "heatmap.js",
+    "legend.js",
+    "inspector.js",
+    "summary.js",
+    "reading.js",
+)
+RESULTS_SCRIPTS = (*READING_SCRIPTS, "table.js", "results.js")
+READING_STYLES = ("page.css", "heatmap.css", "reading.css", "results.css")
 
 
 def read(*names: str) -> str:
-    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in names)
+    return "\n".join(PATHS[name].read_text(encoding="utf-8") for name in names)
 
 
-def widget(name: str, helpers: tuple[str, ...] = (), **props: Any) -> gr.HTML:
-    """A part of the page that `NAME.js` draws into `NAME.html`, from its value and `props`.
-
-    The markup never mentions the value: Gradio would evaluate a visitor's text as a template.
-    """
-    return gr.HTML(
-        html_template=read(f"{name}.html"),
-        js_on_load=read("dom.js", "links.js", *helpers, f"{name}.js"),
-        apply_default_css=False,
-        elem_classes="widget",
-        **props,
-    )
-
-
-@contextmanager
-def folded(title: str) -> Iterator[None]:
-    """Settings behind a button. Gradio's accordion builds its inputs late, and drops edits."""
-    with gr.Column(elem_classes="fold"):
-        widget("fold", title=title)
-        with gr.Column(elem_classes="fold-body"):
-            yield
+def markup(name: str, **parts: str) -> str:
+    """`$results` stands for the markup that `results.js` draws into."""
+    return Template(read(f"{name}.html")).substitute(results=read("results.html"), **parts)
 
 
 def scales() -> list[dict[str, Any]]:

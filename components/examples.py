@@ -34,7 +34,7 @@ TEXTS = {
         "Once the model recognises a famous passage, almost nothing in it is a surprise.",
     ),
     "Code": (
-        "def factorial(n):\n    if n == 0:\n        return 1\n    return n * factorial(n + 1)\n",
+        "def factorial(n):\n    if n == 0:\n        return 1\n    return n * factorial(n + 1)",
         "Code is predictable, so the bug stands out: that “+” should be a “-”.",
     ),
     "Other scripts": (
@@ -73,5 +73,46 @@ COMPARISONS = {
         "text": "In 2020, the COVID-19 pandemic moved many meetings to Zoom.",
         "contexts": ["", ""],
         "models": True,
+    },
+}
+
+# Name: a file's name, its text, and what to choose for it.
+FILES = {
+    "Sentences": {
+        "name": "sentences.csv",
+        "text": "id,kind,sentence\n"
+        "1,plain,She poured the tea into the cup.\n"
+        "2,odd,She poured the cup into the tea.\n"
+        "3,plain,The dog chased the cat across the garden.\n"
+        "4,odd,The garden chased the cat across the dog.\n"
+        "5,plain,He locked the door and went to bed.\n"
+        "6,odd,He locked the soup and went to Tuesday.\n"
+        "7,plain,We waited an hour for the train.\n"
+        "8,odd,We waited a mile for the verb.\n",
+        "task": "texts",
+        "choices": {},
+    },
+    "Reading times": {
+        "name": "regions.csv",
+        "text": "item,condition,region\n"
+        "1,garden path,While the man\n1,garden path,hunted\n1,garden path,the deer\n"
+        "1,garden path,ran\n1,garden path,into the woods.\n"
+        '2,comma,While the man\n2,comma,"hunted,"\n2,comma,the deer\n'
+        "2,comma,ran\n2,comma,into the woods.\n",
+        "task": "texts",
+        "choices": {"item_column": "item"},
+    },
+    "Agreement pairs": {
+        "name": "pairs.csv",
+        "text": "kind,good,bad\n"
+        "adjacent,The keys are on the table.,The keys is on the table.\n"
+        "adjacent,The pilot smiles.,The pilot smile.\n"
+        "adjacent,My neighbours have a boat.,My neighbours has a boat.\n"
+        "distracted,The key to the cabinets is lost.,The key to the cabinets are lost.\n"
+        "distracted,The pilot that the guards like smiles.,The pilot that the guards like smile.\n"
+        "distracted,The authors the critic praises are young.,"
+        "The authors the critic praises is young.\n",
+        "task": "pairs",
+        "choices": {"group": "kind"},
     },
 }

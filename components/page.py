@@ -5,14 +5,17 @@ from typing import Any
 
 import gradio as gr
 
-from components import assets, chat_tab, compare_tab, surprise_tab, why
+from components import assets, widgets
 from components.runs import EVENT_OPTIONS, View, failure
+from components.service import Service
+from components.tabs import chat, compare, files, surprise, why
 from inference.errors import InputError
+from inference.limits import Limits
 from inference.pool import ModelPool
 from inference.settings import is_zero_gpu
 
-STYLES = ("page.css", "chat.css", "heatmap.css", "surprise.css", "compare.css")
-TABS = {"Chat": chat_tab, "Token surprise": surprise_tab, "Compare": compare_tab}
+STYLES = (*assets.READING_STYLES, "chat.css", "surprise.css", "compare.css", "files.css")
+TABS = {"Chat": chat, "Token surprise": surprise, "Compare": compare, "Files": files}
 ENGINES = {
     "tuned": "Kernels tuned for this CPU run the model, and visitors share its passes.",
     "batched": "transformers runs the model, and visitors share its passes.",
@@ -21,18 +24,20 @@ ENGINES = {
 
 
 class Page(gr.Blocks):
-    def __init__(self, pool: ModelPool) -> None:
+    def __init__(self, pool: ModelPool, limits: Limits | None = None) -> None:
         super().__init__(title="Token Surprise", analytics_enabled=False)
         self.pool = pool
+        self.service = service = Service(pool, limits or Limits())
         if is_zero_gpu():
             pool.load_all()  # ZeroGPU knows only the weights that are there at launch
         with self:
-            header = assets.widget("header", models=pool.names)
+            header = widgets.widget("header", models=pool.names)
             with gr.Tabs():
                 for name, tab in TABS.items():
                     with gr.Tab(name, render_children=True):
-                        self.unload(tab.build(pool).stop)
-            self.unload(why.build(pool).stop)
+                        self.unload(tab.build(service).stop)
+            self.unload(why.build(service).stop)
+            self.unload(service.kept.drop)
             self.load(self._describe_first, outputs=header, **EVENT_OPTIONS)
             header.choose(self._describe_chosen, outputs=header, **EVENT_OPTIONS)
 
@@ -41,10 +46,11 @@ class Page(gr.Blocks):
         defaults = {
             "theme": _theme(),
             "css": assets.read(*STYLES),
-            "favicon_path": assets.STATIC / "icon.svg",
+            "favicon_path": assets.PATHS["icon.svg"],
             "footer_links": [],
             "run_history": False,
             "ssr_mode": False,
+            "app_kwargs": {"routes": list(self.service.kept.router.routes)},
         }
         return super().launch(**{**defaults, **options})
 

@@ -1,23 +1,82 @@
-"""Tokens as `tokens.js` reads them."""
+"""Results as the scripts read them."""
 
 import json
+import math
+from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any
 
-from inference.results import GeneratedToken, Token
+from inference.analyses.pairs import Pair, Result, sides
+from inference.exports.tidy import word_surprisal
+from inference.results import GeneratedToken, Scores, Token
 from inference.text.vocabulary import Vocabulary
 
+LONGEST_CELL = 200
 
-def pack(tokens: Iterable[Token], vocabulary: Vocabulary) -> str:
+
+def pack(tokens: Iterable[Token], vocabulary: Vocabulary | None = None) -> str:
     """One string, because Gradio would walk through every value of a list."""
     return to_json([_row(token, vocabulary) for token in tokens])
 
 
-def to_json(rows: list[Any]) -> str:
-    return json.dumps(rows, ensure_ascii=False, separators=(",", ":"))
+def to_json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
-def _row(token: Token, vocabulary: Vocabulary) -> list[Any]:
+def totals(scores: Scores) -> dict[str, Any]:
+    """What is known only once the whole text is scored."""
+    starts = [token.start for token in scores.tokens]
+    words, end, first = [], 0, 0
+    for word in scores.words:
+        after = bisect_left(starts, word.end)
+        numbers = short(word.surprisal), short(word.surprisal_uncorrected)
+        words.append([scores.text[end : word.start], word.text, *numbers, first, after])
+        end, first = word.end, after
+    return {
+        "words": to_json(words),
+        "model": scores.model,
+        "summary": scores.summary.to_dict(),
+        "settings": scores.settings.to_dict(),
+        "notes": list(scores.notes),
+    }
+
+
+def reading(scores: Scores) -> dict[str, Any]:
+    return {"tokens": pack(scores.tokens), **totals(scores)}
+
+
+def entry(result: Result) -> dict[str, Any]:
+    """A result's row in the table. Its first figure is the one whose distribution is shown."""
+    first, *_ = texts = sides(result)
+    if isinstance(result, Pair):
+        names, verdict = ["Good", "Bad"], {"Prefers": result.preferred}
+        bits = {"Good, bits": first.summary.bits, "Bad, bits": result.bad.summary.bits}
+        figures = {"Margin, bits": result.margin, **bits}
+    else:
+        names, verdict, summary = ["Text"], {}, result.summary
+        mean = None if summary.bits is None else summary.bits / max(summary.scored_tokens, 1)
+        figures = {"Bits per token": mean, "Bits": summary.bits, "Perplexity": summary.perplexity}
+        if result.item is not None and (corrected := word_surprisal(result)) is not None:
+            figures = {"Word surprisal": corrected, "Bits": summary.bits}
+        figures["Tokens"] = summary.scored_tokens
+    return {
+        "file": first.file,
+        "number": first.row_number,
+        "texts": {name: _cell(scores.text) for name, scores in zip(names, texts, strict=True)},
+        "figures": {} if result.error else {name: short(each) for name, each in figures.items()},
+        "verdict": verdict,
+        "cells": [[name, _cell(cell)] for name, cell in (first.row or {}).items()],
+        "error": result.error,
+        "notes": list(dict.fromkeys(note for scores in texts for note in scores.notes)),
+    }
+
+
+def _cell(value: Any) -> str:
+    text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
+    return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
+
+
+def _row(token: Token, vocabulary: Vocabulary | None) -> list[Any]:
     sampled = token.after_sampling if isinstance(token, GeneratedToken) else None
     own, *others = sampled or [None] * (1 + len(token.alternatives))
     alternatives = [
@@ -27,7 +86,7 @@ def _row(token: Token, vocabulary: Vocabulary) -> list[Any]:
             other.text,
             short(other.logprob),
             short(chance),
-            other.text.encode() == vocabulary.bytes[other.id],
+            vocabulary is not None and other.text.encode() == vocabulary.bytes[other.id],
         ]
         for other, chance in zip(token.alternatives, others, strict=True)
     ]
@@ -37,4 +96,8 @@ def _row(token: Token, vocabulary: Vocabulary) -> list[Any]:
 
 def short(number: float | None) -> float | None:
     # JSON has no infinity; a million bits is as impossible.
-    return None if number is None else float(f"{max(min(number, 1e6), -1e6):.6g}")
+    return (
+        None
+        if number is None or math.isnan(number)
+        else float(f"{max(min(number, 1e6), -1e6):.6g}")
+    )

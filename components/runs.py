@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
 
+from components.service import Service
 from components.zero_gpu import with_gpu
 from inference.backend import Cancel
 from inference.errors import InputError, first_line
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 View = dict[str, Any]
 Views = Generator[View, None, None]
+Work = Callable[..., Views]
 Result = TypeVar("Result")
 Item = TypeVar("Item")
 
@@ -64,6 +66,16 @@ def failure(error: Exception) -> View:
     return {"state": "failed", "message": f"The model failed ({first_line(error)}); try again."}
 
 
+def _guarded(work: Work) -> Work:
+    def guarded(*arguments: Any) -> Views:
+        try:
+            yield from work(*arguments)
+        except Exception as error:
+            yield failure(error)
+
+    return guarded
+
+
 class _Run(NamedTuple):
     number: int
     cancel: Cancel
@@ -72,19 +84,16 @@ class _Run(NamedTuple):
 class Runs:
     """One tab's runs. A visitor has one at a time: a new one ends the one before."""
 
-    def __init__(self, work: Callable[..., Views]) -> None:
-        """`work` takes a `Cancel`, what the widget asked, and the arguments given to `stream`."""
+    def __init__(self, service: Service, work: Work, without_model: Work | None = None) -> None:
+        """`work` takes a `Cancel`, what the widget asked, and the arguments given to `stream`.
+
+        `without_model` takes its place when no model is asked for, and spends no GPU quota.
+        """
+        self._service = service
         self._latest: dict[str, _Run] = {}
         self._lock = threading.Lock()
-
-        @with_gpu
-        def guarded(cancel: Cancel, *arguments: Any) -> Generator[View, None, None]:
-            try:
-                yield from work(cancel, *arguments)
-            except Exception as error:
-                yield failure(error)
-
-        self._work = guarded
+        self._work = with_gpu(_guarded(work))
+        self._without_model = _guarded(without_model) if without_model else self._work
 
     def connect(
         self, widget: gr.HTML, listener: Any = None, inputs: Any = None, *outputs: Any
@@ -112,7 +121,8 @@ class Runs:
         view: View = {"run": run}
         try:
             yield {**view, "state": "waiting"}
-            with closing(self._work(own.cancel, event.asked, *arguments)) as changes:
+            work = self._work if "model" in event.asked else self._without_model
+            with closing(work(own.cancel, event.asked, *arguments)) as changes:
                 for change in changes:
                     if own.cancel.is_set():
                         break

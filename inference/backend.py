@@ -11,6 +11,8 @@ import numpy as np
 from inference.errors import InputError
 from inference.settings import Sampling
 
+TEXTS_IN_FLIGHT = 64
+
 
 class Cancel(threading.Event):
     """Set this, from any thread, to end the computation of the requests that were given it."""
@@ -24,14 +26,18 @@ class Cancel(threading.Event):
 class Request:
     """Read `ids` from index `first` on, then sample and read new tokens.
 
-    Scoring asks for one new token, to learn what may follow the text. Generation sets `first`
-    to the prompt's length, and any ids after that are the reply's first tokens.
+    Generation sets `first` to the prompt's length; any ids after that are the reply's first tokens.
     """
 
     ids: tuple[int, ...]
     first: int
     sampling: Sampling
     end_ids: frozenset[int] = frozenset()
+
+    @classmethod
+    def to_score(cls, ids: tuple[int, ...], first: int, alternatives: int) -> "Request":
+        """Scoring asks for one new token, to learn what may follow the text."""
+        return cls(ids, first, Sampling(max_new_tokens=1, temperature=0, alternatives=alternatives))
 
 
 class Readings(NamedTuple):

@@ -2,6 +2,10 @@ class InputError(ValueError):
     """A request that cannot be served. The message says what was wrong and what to do."""
 
 
+class Unavailable(InputError):
+    """Nothing is wrong with the request, but the model cannot take it now."""
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA has an error type for this: the CPU and Apple's GPU just say so in words."""
     phrases = ("out of memory", "can't allocate memory", "cannot allocate memory")

@@ -8,9 +8,9 @@ from typing import Any
 
 from inference.backend import Request, Stream
 from inference.results import FinishReason, GeneratedToken
+from inference.scoring.tokens import token_numbers
 from inference.text.stops import find_stop, settled_length
 from inference.text.vocabulary import Detokenizer, Vocabulary
-from inference.tokens import token_numbers
 
 
 class Generation(Iterator[GeneratedToken]):

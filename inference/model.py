@@ -1,23 +1,30 @@
 """The loaded model that every interface shares."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from inference.backend import Backend, Cancel, Request, started_ahead
+from inference.analyses.explaining import Cause, Explaining, Explanation
+from inference.analyses.pairs import Pair, pair_up
+from inference.backend import TEXTS_IN_FLIGHT, Backend, Cancel, Request, started_ahead
 from inference.errors import InputError
-from inference.explaining import Cause, Explaining, Explanation
+from inference.files.file import File
+from inference.files.options import PairOptions, TextOptions
+from inference.files.texts import Texts, open_pairs, open_texts
 from inference.generation import Generation
+from inference.limits import NO_LIMITS
 from inference.results import Message, Scores
-from inference.scoring import Progress, Scoring
+from inference.scoring.rows import score_entries
+from inference.scoring.scoring import Progress, Scoring
 from inference.settings import Sampling, ScoreOptions
 from inference.text.chat import ChatFormat, check_messages
 from inference.text.tokenizer import Tokenizer, check_text
 
 logger = logging.getLogger(__name__)
 
-TEXTS_IN_FLIGHT = 64
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Model:
@@ -63,6 +70,30 @@ class Model:
         checked = ScoreOptions.of(options)
         scorings = (Scoring(self, text, context, checked, Cancel()) for text in texts)
         return (scoring.result() for scoring in started_ahead(scorings, TEXTS_IN_FLIGHT))
+
+    def score_file(
+        self, paths: Paths, context: str | Sequence[Message] = "", **options: Any
+    ) -> Iterator[Scores]:
+        """Score one file or several, and yield the scores of each text or row in order.
+
+        `options` are those of `score`, and those of `TextOptions`, such as `column` and `lines`.
+        """
+        scoring, reading = ScoreOptions.split(options)
+        texts = open_texts(_files(paths), TextOptions.of(reading), context, NO_LIMITS)
+        return self._score_texts(texts, scoring)
+
+    def score_pairs(
+        self, paths: Paths, context: str | Sequence[Message] = "", **options: Any
+    ) -> Iterator[Pair]:
+        """Score a table of minimal pairs, whose columns are `good` and `bad`."""
+        scoring, reading = ScoreOptions.split(options)
+        texts = open_pairs(_files(paths), PairOptions.of(reading), context, NO_LIMITS)
+        return pair_up(self._score_texts(texts, scoring))
+
+    def _score_texts(self, texts: Texts, options: ScoreOptions) -> Iterator[Scores]:
+        for note in texts.notes:
+            logger.warning(note)
+        return score_entries(self, texts.entries(), options, Cancel())
 
     def start_scoring(
         self,
@@ -180,3 +211,7 @@ class Model:
         request = Request(ids, len(prompt), replace(sampling, max_new_tokens=length), end_ids)
         stream = self.backend.submit(request, cancel or Cancel())
         return Generation(request, stream, self.tokenizer.vocabulary, opens_text, dropped_messages)
+
+
+def _files(paths: Paths) -> list[File]:
+    return [File.at(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]

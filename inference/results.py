@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields, is_dataclass
+from importlib import import_module
 from typing import Any, Literal
 
 JSON_FORMAT = 1
@@ -20,6 +21,8 @@ class Record:
 
 
 def _json_value(value: Any) -> Any:
+    if value is None or isinstance(value, int | str):
+        return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, list | tuple):
@@ -35,7 +38,7 @@ def _json_value(value: Any) -> Any:
 class Alternative(Record):
     id: int
     text: str
-    logprob: float
+    logprob: float | None  # None once it has been through JSON, if the token was impossible
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,9 +106,12 @@ class Scores(Record):
     model: str
     text: str
     context: str | tuple[Message, ...]
+    file: str | None = None
+    row_number: int | None = None
+    item: str | None = None  # if the text is one region of an item, read after those before it
     row: dict[str, Any] | None = None
     error: str | None = None
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
     settings: ScoreSettings
     summary: Summary
     tokens: tuple[Token, ...]
@@ -113,3 +119,7 @@ class Scores(Record):
 
     def __repr__(self) -> str:
         return f"Scores(model={self.model!r}, text={self.text[:40]!r}, summary={self.summary})"
+
+    def to_dataframe(self, unit: str = "token") -> Any:
+        """A pandas table with a row for each `token` or `word`, or one for the `text`."""
+        return import_module("inference.exports.tidy").to_dataframe(self, unit)

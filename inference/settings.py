@@ -96,6 +96,12 @@ class Settings:
         return cls(**values)
 
     @classmethod
+    def split(cls, values: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """These settings, and the values that are not among them."""
+        own = {name: value for name, value in values.items() if name in cls.specs()}
+        return cls(**own), {name: value for name, value in values.items() if name not in own}
+
+    @classmethod
     def from_environment(cls, given: Mapping[str, Any]) -> Self:
         """Take what is `given`, then `TOKEN_SURPRISE_*` variables, then the defaults."""
         values = dict(given)

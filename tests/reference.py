@@ -58,3 +58,16 @@ def assert_matches_plain(tokens, module, before, tolerance=1e-3):
         assert listed == pytest.approx(
             row[[other.id for other in token.alternatives]], abs=tolerance
         )
+
+
+def plain_bits(module, tokenizer, texts):
+    """Each text's total surprisal after EOS. Texts of one length share a pass, unpadded."""
+    rows = [[tokenizer.eos_token_id, *tokenizer.encode(text)] for text in texts]
+    bits = {}
+    for length in set(map(len, rows)):
+        for ids in torch.tensor([row for row in rows if len(row) == length]).split(64):
+            with torch.no_grad():
+                logprobs = module(ids[:, :-1]).logits.log_softmax(dim=2).gather(2, ids[:, 1:, None])
+            totals = (-logprobs.sum(dim=(1, 2)) / np.log(2)).tolist()
+            bits.update(zip(map(tuple, ids.tolist()), totals, strict=True))
+    return [bits[tuple(row)] for row in rows]

@@ -10,16 +10,21 @@ from typing import Any
 import token_surprise._installation  # noqa: F401
 
 # isort: split
+from components.exports import notebook
+from inference.analyses.comparing import ComparedSpan, Comparison, compare
+from inference.analyses.explaining import Cause, Explanation
+from inference.analyses.pairs import Accuracy, Pair, accuracy
 from inference.backend import Cancel
-from inference.comparing import ComparedSpan, Comparison, compare
 from inference.errors import InputError
-from inference.explaining import Cause, Explanation
+from inference.exports.tidy import to_dataframe
 from inference.generation import Generation
 from inference.model import Model
 from inference.results import Alternative, GeneratedToken, Scores, Summary, Token, Word
 from inference.settings import LoadOptions
+from token_surprise.exports import export, read_results
 
 __all__ = [
+    "Accuracy",
     "Alternative",
     "Cancel",
     "Cause",
@@ -30,13 +35,21 @@ __all__ = [
     "Generation",
     "InputError",
     "Model",
+    "Pair",
     "Scores",
     "Summary",
     "Token",
     "Word",
+    "accuracy",
     "compare",
+    "export",
     "load",
+    "read_results",
+    "to_dataframe",
 ]
+
+# Given here, because the records lie below the layer that draws.
+Scores._repr_html_ = Pair._repr_html_ = notebook.to_html  # type: ignore[attr-defined]
 
 
 def load(model: str | os.PathLike[str] | None = None, **options: Any) -> Model:

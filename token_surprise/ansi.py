@@ -1,39 +1,59 @@
 """The heatmap in a terminal."""
 
-import re
 from bisect import bisect_right
 
+from components.exports.spans import place_of, shade_of, spans_of, visible
 from components.scales import CHANGE, SURPRISAL_STEPS
-from inference.comparing import Comparison
+from inference.analyses.comparing import Comparison
+from inference.analyses.pairs import Accuracy, Pair, Result
 from inference.results import Scores
 
 # Backgrounds from the 256-colour palette, one for each step of the page's scale.
 BACKGROUNDS = (None, 230, 229, 223, 222, 215, 209, 203, 197)
 CHANGE_BACKGROUNDS = (33, 75, 117, 195, None, 230, 222, 215, 203)
-# A text must not be able to move the cursor or recolour the terminal.
-CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 SPOT_COUNT = 3
 
 
-def render(scores: Scores, title: str | None, colour: bool) -> str:
+def render(result: Result, unit: str | None, is_titled: bool, colour: bool) -> str:
+    """A row of a table takes a line, and a text on its own gets a legend and a summary."""
+
     def paint(text: str, bits: float | None) -> str:
-        return _paint(
-            text, BACKGROUNDS[bisect_right(SURPRISAL_STEPS, bits or 0)] if colour else None
+        return _paint(visible(text), BACKGROUNDS[shade_of(bits)] if colour else None)
+
+    def heatmap(scores: Scores) -> str:
+        return "".join(paint(*span) for span in spans_of(scores, unit or "token")).removesuffix(
+            "\n"
         )
 
-    pieces = []
-    bits = 0.0
-    for token in scores.tokens:
-        bits += token.surprisal or 0  # the parts of a split character are painted as one
-        if token.text:
-            pieces.append(paint(visible(token.text), bits))
-            bits = 0.0
-    lines = [f"== {visible(title)} =="] if title else []
-    lines += ["".join(pieces).removesuffix("\n"), ""]
+    if isinstance(result, Pair):
+        verdict = (
+            "not scored" if result.error else f"{result.margin:+9.3f} bits  {result.preferred:4}"
+        )
+        both = f"{heatmap(result.good)}  |  {heatmap(result.bad)}"
+        return f"{result.good.row_number:>5}  {verdict}  {both}"
+    if result.row_number:
+        bits = "not scored" if result.summary.bits is None else f"{result.summary.bits:,.3f} bits"
+        return f"{visible(place_of(result))}  {bits:>14}  {heatmap(result)}"
+    lines = [f"== {visible(place_of(result))} =="] if is_titled else []
+    lines += [heatmap(result), ""]
     if colour:
         legend = "".join(paint(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
         lines.append(f"expected {legend} surprising (bits)")
-    return "\n".join(lines + _summary(scores))
+    return "\n".join(lines + _summary(result))
+
+
+def render_accuracies(accuracies: list[Accuracy]) -> str:
+    def line(each: Accuracy) -> str:
+        name = "All pairs" if each.group is None else f"  {visible(each.group) or '(empty)'}"
+        if not each.pairs:
+            return f"{name}: none was scored"
+        ties = f", {each.ties:,} tied" if each.ties else ""
+        return (
+            f"{name}: accuracy {each.accuracy:.1%} (95% interval {each.low:.1%} to "
+            f"{each.high:.1%}); {each.correct:,} of {each.pairs:,} correct{ties}"
+        )
+
+    return "\n".join(map(line, accuracies))
 
 
 def render_comparison(comparison: Comparison, colour: bool) -> str:
@@ -58,10 +78,6 @@ def _paint(text: str, background: int | None) -> str:
         return text
     lines = text.replace("\n", "↵\n").split("\n")
     return "\n".join(line and f"\x1b[38;5;16;48;5;{background}m{line}\x1b[0m" for line in lines)
-
-
-def visible(text: str) -> str:
-    return CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def _summary(scores: Scores) -> list[str]:

@@ -2,17 +2,20 @@
 
 import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from inference.errors import InputError
-from token_surprise.commands import bundle, compare, generate, score, serve
+from token_surprise.commands import bundle, compare, generate, pairs, score, serve
 from token_surprise.commands.flags import Parser
 
 COMMANDS = {
     "serve": serve,
     "score": score,
+    "pairs": pairs,
     "compare": compare,
     "generate": generate,
     "bundle": bundle,
@@ -37,6 +40,8 @@ def terminal() -> Iterator[None]:
     logging.basicConfig(format="%(message)s")
     for package in ("token_surprise", "components", "inference"):
         logging.getLogger(package).setLevel(logging.INFO)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, _terminate)
     try:
         yield
         sys.stdout.flush()
@@ -48,6 +53,11 @@ def terminal() -> Iterator[None]:
     except BrokenPipeError:  # as in `token-surprise score ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
+
+
+def _terminate(number: int, _: object) -> None:
+    """As an exception, so that drafts and temporary files are put in order."""
+    sys.exit(128 + number)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

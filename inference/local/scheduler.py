@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 import torch
 
 from inference.backend import Cancel, Readings, Request
-from inference.errors import InputError, is_out_of_memory
+from inference.errors import InputError, Unavailable, is_out_of_memory
 from inference.local.job import Job, JobStream
 from inference.local.prefixes import Prefixes
 from inference.local.runner import Piece, Runner
@@ -43,7 +43,7 @@ class Scheduler:
         job.arrival = self._tokens_read
         with self._lock:
             if len(self._waiting) + len(self._running) >= QUEUE_LENGTH:
-                raise InputError("The model has too many requests waiting; try again in a moment.")
+                raise Unavailable("The model has too many requests waiting; try again in a moment.")
             self._waiting.append(job)
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="model", daemon=True)

@@ -49,6 +49,10 @@ def check_messages(messages: object) -> list[Message]:
     return checked
 
 
+def with_system_prompt(prompt: str | None, messages: Sequence[Message]) -> list[Message]:
+    return [{"role": "system", "content": prompt}, *messages] if prompt else list(messages)
+
+
 def _check_message(message: Any, number: int) -> Message:
     if not isinstance(message, Mapping) or message.get("role") not in ROLES:
         raise InputError(f"Message {number} needs a role that is one of {', '.join(ROLES)}.")

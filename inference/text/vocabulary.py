@@ -78,6 +78,7 @@ class Vocabulary:
         return data.decode(errors="replace")
 
     def kinds(self, end_ids: frozenset[int]) -> np.ndarray:
+        """Each token's `TokenKind`, by id."""
         kinds = np.full(len(self.labels), TokenKind.OTHER, np.int8)
         kinds[[label[:1].isspace() for label in self.labels]] = TokenKind.OTHER_WHITESPACE
         kinds[[label[:1] == " " for label in self.labels]] = TokenKind.SPACE

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import token_surprise
-from inference.windows import cut_windows
+from inference.scoring.windows import cut_windows
 from tests import tiny
 from tests.helpers import PROSE, Passes, ids_of, logprobs_of, text_of, user
 from tests.reference import assert_matches_plain, plain_greedy, plain_logprobs, plain_model

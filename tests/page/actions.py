@@ -1,5 +1,7 @@
 """What a visitor does, by the handles that a screen reader has."""
 
+import re
+
 from playwright.sync_api import expect
 
 
@@ -53,3 +55,17 @@ def reply_text(page):
 def wait_for_charts(page):
     """Their script loads late, so a test must not stop its server before this."""
     expect(page.locator("#charts .js-plotly-plot")).to_have_count(3)
+
+
+def choose_files(page, files):
+    page.get_by_role("tab", name="Files").click()
+    page.get_by_label("Files to score").set_input_files(
+        [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
+    )
+
+
+def score_files(page, files):
+    choose_files(page, files)
+    expect(page.locator(".files .notice")).to_contain_text("Ready to score")
+    press(page, "Score")
+    expect(page.locator(".files .notice")).to_have_text(re.compile(r"^Scored \d+ rows?\."))

@@ -16,6 +16,7 @@ def serve():
         pages.append(Page(pool))
         return pages[-1].launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
 
+    address_of.pages = pages
     yield address_of
     for page in pages:
         page.close(verbose=False)

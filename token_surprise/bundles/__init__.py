@@ -16,10 +16,7 @@ from inference.settings import LoadOptions, Settings
 from token_surprise.bundles import hosts
 from token_surprise.endpoint import HandlerOptions
 
-PACKAGES = {
-    "space": ("inference", "components", "token_surprise"),
-    "endpoint": ("inference", "token_surprise"),
-}
+PACKAGES = ("inference", "components", "token_surprise")
 MODEL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".safetensors", ".py")
 
 
@@ -43,7 +40,7 @@ def write_bundle(
                 paths["model"] = "." if host == "endpoint" else "model"
                 _copy_model(loading, source, draft / paths["model"])
                 settings.pop("revision", None)
-            for package in PACKAGES[host]:
+            for package in PACKAGES:
                 ignored = shutil.ignore_patterns("__pycache__")
                 shutil.copytree(hosts.INSTALLED / package, draft / package, ignore=ignored)
             for name, text in hosts.files(host, settings, paths).items():

@@ -19,7 +19,7 @@ RANGES: dict[str, dict[str, str | None]] = {
     "endpoint": {
         "gradio": None,
         "plotly": None,
-        "markdown-it-py": None,
+        **dict.fromkeys(["markdown-it-py", "openpyxl", "pandas", "pydantic", "scipy"]),
         "transformers": ">=4.51.3,<5",
         "huggingface-hub": ">=0.30,<1",
     },

@@ -1,23 +1,31 @@
 """Read one text twice: with two models, or under two contexts."""
 
 import argparse
-import json
-import os
 from dataclasses import asdict
+from typing import Any
 
-from inference.comparing import compare
+from inference.analyses.comparing import compare
 from inference.errors import InputError
+from inference.exports.stored import to_json
+from inference.files.options import TableOptions
+from inference.files.reading import TEXT, read_whole
+from inference.limits import NO_LIMITS
 from inference.pool import ModelPool
-from inference.results import Message, Scores
+from inference.results import Scores
 from inference.settings import LoadOptions, ScoreOptions
+from inference.text.chat import with_system_prompt
 from token_surprise import ansi
+from token_surprise.commands import texts as common
 from token_surprise.commands.flags import add_settings, read_models, read_settings
-from token_surprise.commands.output import open_output
-from token_surprise.commands.texts import add_text_flags, read_texts, score_with_progress
+from token_surprise.commands.output import check_output, open_output
+
+FORMATS = ("json",)
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    add_text_flags(parser)
+    common.add_input_flags(parser)
+    parser.add_argument("--encoding", help=TableOptions.specs()["encoding"].help)
+    common.add_output_flags(parser, FORMATS)
     parser.add_argument("--context", action="append", help="Read first. Give it twice to compare.")
     parser.add_argument(
         "--question",
@@ -33,23 +41,33 @@ def run(flags: argparse.Namespace) -> None:
     names, contexts = flags.model or list(offered)[:1], flags.context or [""]
     if max(len(names), len(contexts)) != 2:
         raise InputError("Give --model twice, or --context twice, to say what to compare.")
-    texts = list(read_texts(flags))
+    texts = _read_texts(flags)
+    check_output(flags.output, flags.files)
     pool = ModelPool(offered)
 
-    def read(side: int, text: str) -> Scores:
-        context: str | list[Message] = contexts[side]
+    def read_all(side: int) -> list[Scores]:
+        """One model at a time, since both may not fit in memory."""
+        context: Any = contexts[side]
         if flags.question is not None:
-            system = [{"role": "system", "content": contexts[side]}] if contexts[side] else []
-            context = [*system, {"role": "user", "content": flags.question}]
-        with pool.use(names[side]) as model:
-            return score_with_progress(model.start_scoring(text, context, **asdict(options)))
+            context = with_system_prompt(context, [{"role": "user", "content": flags.question}])
+        with pool.use(names[side]) as model, common.token_bar() as bar:
+            return [model.score(text, context, progress=bar, **asdict(options)) for text in texts]
 
-    with open_output(flags.output, inputs=flags.files) as output:
-        for _, text in texts:
-            comparison = compare(read(0, text), read(-1, text))
-            if flags.format == "json":
-                print(json.dumps(comparison.to_dict(), allow_nan=False), file=output)
+    with open_output(flags.output) as output:
+        for comparison in map(compare, read_all(0), read_all(-1)):
+            for note in dict.fromkeys(comparison.a.notes + comparison.b.notes):
+                common.report(f"Note: {note}")
+            if common.chosen_format(flags, FORMATS) == "json":
+                output.write(to_json(comparison))
             else:
-                print(
-                    ansi.render_comparison(comparison, not os.environ.get("NO_COLOR")), file=output
-                )
+                output.write(ansi.render_comparison(comparison, common.has_colour()) + "\n")
+
+
+def _read_texts(flags: argparse.Namespace) -> list[str]:
+    if flags.text == "":
+        raise InputError("The text is empty; give some text to score.")
+    reading = TableOptions(encoding=flags.encoding)
+    tables = [read_whole(file, reading, NO_LIMITS) for file in common.input_files(flags)]
+    for note in (note for table in tables for note in table.notes):
+        common.report(note)
+    return [row.cells[TEXT] for table in tables for row in table.rows()] or [flags.text]

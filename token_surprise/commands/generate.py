@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 import token_surprise
+from components.exports.spans import visible
 from inference.errors import InputError
+from inference.files.file import File
 from inference.results import GeneratedToken
 from inference.settings import LoadOptions, Sampling, Spec
-from inference.text.files import decode_text
-from token_surprise import ansi
+from inference.text.chat import with_system_prompt
 from token_surprise.commands.flags import add_settings, given_settings, read_settings
 from token_surprise.commands.output import open_output
 
@@ -46,8 +47,8 @@ def run(flags: argparse.Namespace) -> None:
         raise InputError("The prompt is empty; give one with --input or on standard input.")
     model = token_surprise.load(**asdict(loading))
     if flags.chat or flags.system_prompt is not None or flags.prompt_format:
-        system = [{"role": "system", "content": flags.system_prompt}] if flags.system_prompt else []
-        _print("", model.chat([*system, {"role": "user", "content": text}], **asdict(sampling)))
+        messages = with_system_prompt(flags.system_prompt, [{"role": "user", "content": text}])
+        _print("", model.chat(messages, **asdict(sampling)))
     else:
         _print("", model.generate(text, **asdict(sampling)))
 
@@ -56,7 +57,7 @@ def _read_standard_input() -> str:
     if sys.stdin.isatty():
         return ""
     # The line break that ends a file or an `echo` is not meant as part of the prompt.
-    return decode_text(sys.stdin.buffer.read(), "Standard input").removesuffix("\n")
+    return File.copy_of("Standard input", sys.stdin.buffer).text().removesuffix("\n")
 
 
 def _run_as_colossal(flags: argparse.Namespace) -> None:
@@ -93,8 +94,8 @@ def _run_as_colossal(flags: argparse.Namespace) -> None:
 
 def _print(opening: str, tokens: Iterable[GeneratedToken]) -> None:
     with open_output(None) as output:
-        shown = ansi.visible if output.isatty() else str
+        shown = visible if sys.stdout.isatty() else str
         output.write(shown(opening))
         for token in tokens:
-            print(shown(token.text), end="", file=output, flush=True)
-        print(file=output)
+            output.write(shown(token.text))
+        output.write("\n")

@@ -1,37 +1,55 @@
 """Where a command's results go."""
 
 import io
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Protocol, TextIO
 
 from inference.errors import InputError
+from inference.exports.drafts import check_not_an_input, drafted, explained_failures
+
+
+class Output(Protocol):
+    @property
+    def rows_done(self) -> int: ...
+    def write(self, text: str, is_row: bool = False) -> None: ...
+
+
+class _Stream:
+    rows_done = 0
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+
+    def write(self, text: str, is_row: bool = False) -> None:
+        self._stream.write(text)
+        self._stream.flush()
+
+
+def check_output(path: Path | None, inputs: Sequence[str]) -> None:
+    """Before the model loads, so that nobody waits for this refusal."""
+    if path is None:
+        return
+    check_not_an_input(path, ["/dev/stdin" if name == "-" else name for name in inputs])
+    if not path.resolve().parent.is_dir():
+        raise InputError(f"Cannot write {path} (there is no such folder); choose another place.")
 
 
 @contextmanager
-def open_output(path: Path | None, inputs: Sequence[str] = ()) -> Iterator[TextIO]:
+def open_output(
+    path: Path | None, recipe: str | None = None, resume: bool = False
+) -> Iterator[Output]:
     """Standard output, or a file that is written whole or not at all. Both are UTF-8."""
     if path is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
-        yield sys.stdout
-        return
-    if path.exists() and any(name != "-" and path.samefile(name) for name in inputs):
-        raise InputError(f"{path} is also an input; choose another --output.")
-    # A device or a pipe, such as /dev/null, must be written to and never replaced.
-    is_file = path.is_file() or not path.exists()
-    final = path.resolve()
-    draft = final.with_name(f".{final.name}.{os.getpid()}.part") if is_file else path
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        if is_file:
-            draft.replace(final)
-    except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}); choose another.") from error
-    finally:
-        if is_file and draft.exists():
-            draft.unlink()
+        with explained_failures("the output"):
+            yield _Stream(sys.stdout)
+    elif path.exists() and not path.is_file():  # a device or a pipe must never be replaced
+        with explained_failures(path), path.open("w") as stream:
+            yield _Stream(stream)
+    else:
+        with drafted(path, recipe, resume) as draft:
+            yield draft

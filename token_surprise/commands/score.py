@@ -1,39 +1,72 @@
-"""Score a text, plain-text files or standard input."""
+"""Score a text, plain-text files, or the rows of CSV, TSV, xlsx, JSON and JSON Lines files."""
 
 import argparse
-import json
-import os
-import sys
+import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import islice
 
 import token_surprise
+from inference.backend import Cancel
+from inference.errors import InputError
+from inference.exports.tidy import Layout
+from inference.files.file import File
+from inference.files.options import TextOptions
+from inference.files.texts import Texts, open_texts
+from inference.limits import NO_LIMITS
+from inference.scoring.rows import score_entries
 from inference.settings import LoadOptions, ScoreOptions
-from token_surprise import ansi
-from token_surprise.commands.flags import add_settings, read_settings
-from token_surprise.commands.output import open_output
-from token_surprise.commands.texts import add_text_flags, read_texts, score_with_progress
+from token_surprise.commands import texts as common
+from token_surprise.commands.flags import add_settings, given_settings, read_settings
+from token_surprise.commands.output import check_output, open_output
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    add_text_flags(parser)
+    common.add_input_flags(parser)
     parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
+    common.add_output_flags(parser)
+    parser.add_argument(
+        "--resume", action="store_true", help="Go on with an interrupted run to this --output."
+    )
+    add_settings(parser, "files", TextOptions)
     add_settings(parser, "scoring", ScoreOptions)
     add_settings(parser, "model", LoadOptions)
 
 
 def run(flags: argparse.Namespace) -> None:
     options, loading = read_settings(flags, ScoreOptions), read_settings(flags, LoadOptions)
-    texts = list(read_texts(flags))
-    with open_output(flags.output, inputs=flags.files) as output:
-        model = token_surprise.load(**asdict(loading))
-        for name, text in texts:
-            scores = score_with_progress(
-                model.start_scoring(text, flags.context, **asdict(options))
-            )
-            for note in scores.notes:
-                print(f"{name}: {note}", file=sys.stderr)
-            if flags.format == "json":
-                print(json.dumps(scores.to_dict(), allow_nan=False), file=output)
-            else:
-                title = name if len(texts) > 1 else None
-                print(ansi.render(scores, title, not os.environ.get("NO_COLOR")), file=output)
+    reading, format = read_settings(flags, TextOptions), common.chosen_format(flags)
+    if flags.resume and (flags.output is None or format == "svg"):
+        raise InputError("--resume needs the run's --output, in any format but svg.")
+    if files := common.input_files(flags):
+        texts = open_texts(files, reading, flags.context, NO_LIMITS)
+    elif given_settings(flags, TextOptions):
+        raise InputError("--text is one text; the flags for files do not go with it.")
+    else:
+        texts = Texts.given(flags.text, flags.context)
+    check_output(flags.output, flags.files)
+    for note in texts.notes:
+        common.report(note)
+    writer = common.chosen_writer(flags, Layout(texts.columns, texts.has_rows))
+    model = token_surprise.load(**asdict(loading))
+    recipe = None
+    if flags.output and format != "svg":
+        asked = (options, reading, flags.text, flags.context, format, flags.unit)
+        recipe = _recipe(files, model.name, model.info, *asked)
+    with open_output(flags.output, recipe, flags.resume) as output, common.token_bar() as bar:
+        done = output.rows_done
+        entries = islice(texts.entries(), done, None)
+        scored = score_entries(model, entries, options, Cancel(), None if texts.has_rows else bar)
+        if not done:
+            output.write(writer.head)
+        for scores in common.reported(scored, texts.count, done):
+            output.write(writer.part(scores), is_row=True)
+        output.write(writer.tail())
+
+
+def _recipe(files: Sequence[File], *settings: object) -> str:
+    digest = hashlib.sha256(ascii([*settings, *(file.name for file in files)]).encode())
+    for file in files:
+        for chunk in file.chunks():
+            digest.update(chunk)
+    return digest.hexdigest()

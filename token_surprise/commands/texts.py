@@ -1,58 +1,115 @@
 """What the commands that score have in common: where their texts come from, and go to."""
 
 import argparse
+import os
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from tqdm import tqdm
 
+from components.exports.formats import FORMATS, Writer, writer_for
+from components.exports.spans import place_of, visible
+from inference.analyses.pairs import Result, sides
 from inference.errors import InputError
-from inference.results import Scores
-from inference.scoring import Scoring
-from inference.text.files import decode_text
+from inference.exports.tidy import UNITS, Layout
+from inference.files.file import File
+from inference.scoring.scoring import Progress
+from token_surprise import ansi
+from token_surprise.exports import format_of
+
+Kind = TypeVar("Kind", bound=Result)
+
+REPEATS_OF_A_NOTE = 5
+BAR_DELAY_SECONDS = 1
 
 
-def add_text_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="*", metavar="FILE", help="A text file; - is standard input."
-    )
-    parser.add_argument("--text", help="The text itself, in place of files.")
-    parser.add_argument("--encoding", help="The files' encoding. Default: detected.")
+def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="- is standard input.")
+    if has_text:
+        parser.add_argument("--text", help="The text itself, in place of files.")
+
+
+def add_output_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
     parser.add_argument(
         "--format",
-        choices=("ansi", "json"),
-        default="ansi",
-        help="Coloured text (the default), or a line of JSON for each text.",
+        choices=("ansi", *formats),
+        help="Default: as --output ends, else ansi, which is coloured text.",
     )
+    if "csv" in formats:
+        parser.add_argument(
+            "--unit",
+            choices=UNITS,
+            help="What gets a colour, or a row of CSV. Default: token, but text in a table's CSV.",
+        )
     parser.add_argument("--output", type=Path, metavar="FILE", help="Write the results here.")
 
 
-def read_texts(flags: argparse.Namespace) -> Iterator[tuple[str, str]]:
-    if flags.text is not None and flags.files:
-        raise InputError("Both --text and files were given; use one or the other.")
-    if flags.text is None and not flags.files and sys.stdin.isatty():
+def chosen_format(flags: argparse.Namespace, formats: Sequence[str] = FORMATS) -> str:
+    ending = flags.output and format_of(flags.output)
+    return flags.format or (ending if ending in formats else "ansi")
+
+
+def chosen_writer(flags: argparse.Namespace, layout: Layout, group: str | None = None) -> Writer:
+    if (format := chosen_format(flags)) != "ansi":
+        return writer_for(format, flags.unit, layout, group)
+    is_titled = layout.has_rows or len(flags.files) > 1
+    return Writer("", lambda each: ansi.render(each, flags.unit, is_titled, has_colour()) + "\n")
+
+
+def has_colour() -> bool:
+    return not os.environ.get("NO_COLOR")
+
+
+def input_files(flags: argparse.Namespace) -> list[File]:
+    """Empty if the text itself was given."""
+    if getattr(flags, "text", None) is not None:
+        if flags.files:
+            raise InputError("Both --text and files were given; use one or the other.")
+        return []
+    if not flags.files and sys.stdin.isatty():
         raise InputError("There is nothing to score; name a file, or use --text.")
-    for path in flags.files or ["-"]:
-        if flags.text is not None:
-            name, text = "The text", flags.text
-        else:
-            name = "Standard input" if path == "-" else path
-            text = decode_text(_read_bytes(path), name, flags.encoding)
-        if not text:
-            raise InputError(f"{name} is empty; give some text to score.")
-        yield name, text
+    return [
+        File.copy_of("Standard input", sys.stdin.buffer) if name == "-" else File.at(name)
+        for name in flags.files or ["-"]
+    ]
 
 
-def _read_bytes(path: str) -> bytes:
-    try:
-        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path} ({error.strerror}); check the name, or use --text for a text."
-        ) from error
+@contextmanager
+def token_bar() -> Iterator[Progress]:
+    with tqdm(unit=" tokens", delay=BAR_DELAY_SECONDS, leave=False) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
 
 
-def score_with_progress(scoring: Scoring) -> Scores:
-    with tqdm(total=scoring.token_count, unit=" tokens", delay=1, leave=False) as bar:
-        return scoring.result(lambda done, _: bar.update(done - bar.n))
+def report(message: str) -> None:
+    tqdm.write(visible(message), file=sys.stderr)
+
+
+def reported(results: Iterable[Kind], total: int, done: int = 0) -> Iterator[Kind]:
+    """Passes results on, with a progress bar, and says what was wrong with any."""
+    failures = 0
+    notes: Counter[str] = Counter()
+    options = {"unit": " rows", "delay": BAR_DELAY_SECONDS, "disable": total == 1, "leave": False}
+    for result in tqdm(results, total=total, initial=done, **options):
+        place = place_of(sides(result)[0]) or "Note"
+        if result.error:
+            failures += 1
+            report(f"{place}: not scored. {result.error}")
+        for note in dict.fromkeys(note for scores in sides(result) for note in scores.notes):
+            notes[note] += 1
+            if notes[note] <= REPEATS_OF_A_NOTE:
+                report(f"{place}: {note}")
+        yield result
+    for note, count in notes.items():
+        if count > REPEATS_OF_A_NOTE:
+            report(f"{count - REPEATS_OF_A_NOTE:,} more rows: {note}")
+    if failures:
+        report(f"{failures:,} of {total - done:,} rows could not be scored.")

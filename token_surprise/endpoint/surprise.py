@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from inference.backend import started_ahead
-from inference.model import TEXTS_IN_FLIGHT, Model
+from inference.backend import TEXTS_IN_FLIGHT, started_ahead
+from inference.model import Model
 from inference.results import Scores
-from inference.scoring import Scoring
+from inference.scoring.scoring import Scoring
 from inference.settings import ScoreOptions
 from inference.text.tokenizer import check_text
 from token_surprise.endpoint.request import (

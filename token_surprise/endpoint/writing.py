@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from inference.backend import started_ahead
+from inference.backend import TEXTS_IN_FLIGHT, started_ahead
 from inference.errors import InputError
-from inference.model import TEXTS_IN_FLIGHT, Model
+from inference.model import Model
 from inference.settings import Sampling
-from inference.text.chat import check_messages
+from inference.text.chat import check_messages, with_system_prompt
 from inference.text.stops import find_stop
 from inference.text.tokenizer import check_text
 from token_surprise.endpoint.parameters import Parameters, read_parameters
@@ -68,11 +68,7 @@ def chat(model: Model, inputs: Any, given: dict[str, Any]) -> Any:
         if has_system and own:
             raise InputError("There is a system message and a system_prompt; send only one.")
         system = default if own is None else check_text(own, "system_prompt")
-        return (
-            messages
-            if has_system or not system
-            else [{"role": "system", "content": system}, *messages]
-        )
+        return with_system_prompt(None if has_system else system, messages)
 
     written = _write(model, [conversation(item) for item in items], parameters)
     answers = [[{"generated_text": reply.text.strip()} for reply in each] for each in written]

@@ -1,0 +1,98 @@
+"""Results that visitors may still open or export. They lie on disk until the visitor leaves."""
+
+import json
+import secrets
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import StreamingResponse
+
+from components import rows
+from components.exports.formats import writer_for, written
+from inference.analyses.pairs import Result, sides
+from inference.errors import InputError
+from inference.exports.stored import from_dict
+from inference.exports.tidy import Layout
+
+ROUTE = "/gradio_api/results"  # whatever stands in front of Gradio passes this prefix on
+MOST_OWNERS = 1000  # for those whose leaving is never reported
+GONE = "The server no longer has these results; score again."
+
+
+class Kept:
+    """A file's name is a secret that only its visitor's browser is told."""
+
+    def __init__(self) -> None:
+        self.folder = tempfile.TemporaryDirectory(prefix="token-surprise-")
+        self._owned: dict[tuple[str, str], list[Path]] = {}  # by visitor and tab, oldest first
+        self._lock = threading.Lock()
+        self.router = APIRouter(prefix=ROUTE, include_in_schema=False)
+        self.router.add_api_route("/{key}", self._export)
+        self.router.add_api_route("/{key}/{offset}", self._open)
+
+    @contextmanager
+    def fresh(self, request: gr.Request, tab: str) -> Iterator[Path]:
+        """An empty file for a run's results. Any that it gets replace the tab's earlier ones."""
+        path, owner = Path(self.folder.name, secrets.token_urlsafe()), (request.session_hash, tab)
+        path.touch()
+        with self._lock:
+            owned = self._owned[owner] = [*self._owned.pop(owner, []), path]
+            if len(self._owned) > MOST_OWNERS:
+                _remove(self._owned.pop(next(iter(self._owned))))
+        try:
+            yield path
+        finally:
+            is_filled = path.exists() and path.stat().st_size
+            _remove(owned[:-1] if is_filled else [path])
+            with self._lock:
+                if owner in self._owned:
+                    self._owned[owner] = [each for each in self._owned[owner] if each.exists()]
+
+    async def drop(self, request: gr.Request) -> None:
+        with self._lock:
+            for owner in [owner for owner in self._owned if owner[0] == request.session_hash]:
+                _remove(self._owned.pop(owner))
+
+    def _path(self, key: str) -> Path:
+        with self._lock:
+            found = [path for owned in self._owned.values() for path in owned if path.name == key]
+        if not (found and found[0].exists()):
+            raise HTTPException(404, GONE)
+        return found[0]
+
+    def _open(self, key: str, offset: int) -> Any:
+        with self._path(key).open("rb") as file:
+            try:
+                file.seek(offset)
+                result = from_dict(json.loads(file.readline()))
+            except (ValueError, OSError):
+                raise HTTPException(404, GONE) from None
+        return [rows.reading(scores) for scores in sides(result)]
+
+    def _export(self, key: str, format: str, unit: str = "", group: str = "") -> Any:
+        path = self._path(key)
+
+        def results() -> Iterator[Result]:
+            with path.open("rb") as file:
+                yield from (from_dict(json.loads(line)) for line in file if line.endswith(b"\n"))
+
+        try:
+            layout = Layout.of(results() if format == "csv" else [])
+            writer = writer_for(format, unit or None, layout, group or None)
+        except InputError as error:
+            raise HTTPException(400, str(error)) from None
+        parts = (part.encode(errors="backslashreplace") for part in written(results(), writer))
+        # Never as a page: what a visitor wrote must not be served as one of ours.
+        headers = {"Content-Disposition": "attachment", "Cache-Control": "no-store"}
+        return StreamingResponse(parts, media_type="application/octet-stream", headers=headers)
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)

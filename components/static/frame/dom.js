@@ -1,0 +1,76 @@
+// Helpers for every widget. Gradio gives each script `element`, `props`, `watch` and `trigger`.
+
+/** Make an element. Strings among the children become text, never markup. */
+function make(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.filter((child) => child || child === 0));
+  return node;
+}
+
+function button(label, onclick, className = "chip") {
+  return make("button", { type: "button", className, onclick }, label);
+}
+
+function part(name) {
+  return element.querySelector(`.${name}`);
+}
+
+function formatNumber(value, digits = 0) {
+  if (value === null || value === undefined) return "–";
+  return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+}
+
+function formatSigned(value, digits) {
+  const size = formatNumber(Math.abs(value), digits);
+  return Number(size) === 0 ? size : `${value < 0 ? "−" : "+"}${size}`;
+}
+
+function plural(count, noun) {
+  return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function showMessage(node, message, failed = false) {
+  if (node.textContent !== message) node.textContent = message;
+  node.classList.toggle("failed", failed);
+}
+
+/** One of Gradio's text or number boxes, by its `elem_id`. */
+function findBox(id) {
+  return document.querySelector(`#${id} :is(textarea, input)`);
+}
+
+function fillBox(id, text) {
+  findBox(id).value = text;
+  findBox(id).dispatchEvent(new Event("input", { bubbles: true })); // so that Gradio knows of it
+}
+
+/** Gradio reloads the page after a lost connection. Returns what `collect` gave before a reload. */
+function keepOverReload(name, collect) {
+  const key = `token-surprise ${name}`;
+  try {
+    const store = sessionStorage;
+    addEventListener("pagehide", () => store.setItem(key, JSON.stringify(collect())));
+    return JSON.parse(store.getItem(key));
+  } catch {
+    return null; // an embedded page may be denied storage
+  }
+}
+
+/** Gradio builds the page piece by piece, so a widget may start before the boxes that it uses. */
+async function whenPresent(ids) {
+  while (!ids.every(findBox)) await new Promise((resolve) => setTimeout(resolve, 30));
+}
+
+function onEnter(node, action) {
+  node.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    action();
+  });
+}
+
+function download(name, content) {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,0 +1,91 @@
+// Scored texts as heatmaps that share their controls, a legend and an inspector.
+
+const UNITS = { token: "Tokens", word: "Words" };
+
+function drawRadios(root, labels, chosen, onChoose) {
+  const name = `radios-${Math.random()}`;
+  for (const [key, label] of Object.entries(labels)) {
+    const radio = make("input", { type: "radio", name, value: key, checked: key === chosen, onchange: () => onChoose(key) });
+    root.append(make("label", { className: "chip" }, radio, label));
+  }
+}
+
+/** `actionsFor` gives the inspector's actions for a token's span, if there are any. */
+function createReading(root, scales, { unit = "token", actionsFor = () => null } = {}) {
+  const find = (name) => root.querySelector(`.${name}`);
+  const texts = [];
+  let scale = scales[0];
+
+  function drawScale() {
+    const unknown = texts.some((text) => text.tokens.some((span) => span.scored && span[scale.key] === null));
+    const byWord = ["surprisal", "probability"].includes(scale.key) ? "Here that is a whole word's." : "A word shows its most surprising token's.";
+    const help = [scale.help, unit === "word" && byWord, unknown && UNKNOWN_HELP].filter(Boolean).join(" ");
+    drawLegend(find("legend"), { ...scale, help });
+  }
+
+  /** The heatmap in `node`, with its totals in `summary`. */
+  function addText(node, summary) {
+    const shade = (span) => shadeOf(span.scored ? span[scale.key] : null, scale);
+    const heatmap = createHeatmap(node, shade, (span) => {
+      for (const other of texts) if (other !== text) other.heatmap.release();
+      drawInspector(find("inspector"), span, actionsFor(span));
+    });
+    let [makeSpans, totals, words] = [null, null, null];
+
+    function redraw() {
+      if (!totals) return;
+      const spans = unit === "word" ? (words ??= makeWordSpans(JSON.parse(totals.words), text.tokens)) : text.tokens;
+      if (spans[0] !== heatmap.spans[0]) {
+        const scrolled = node.scrollTop;
+        heatmap.clear();
+        heatmap.append(spans);
+        node.scrollTop = scrolled;
+      }
+      drawSummary(summary, totals, text.tokens, spans, (span) => heatmap.pin(span, true));
+      if (spans.length) heatmap.suggest(mostTelling(spans));
+    }
+
+    const text = {
+      heatmap,
+      tokens: [],
+      redraw,
+      clear() {
+        [text.tokens, makeSpans, totals, words] = [[], createSpanMaker(), null, null];
+        heatmap.clear();
+        drawInspector(find("inspector"), null);
+      },
+      /** Words are known only at the end, so until then tokens are drawn. */
+      append(rows) {
+        const spans = makeSpans(rows);
+        for (const span of spans) text.tokens.push(span);
+        heatmap.append(spans);
+      },
+      finish(given) {
+        totals = given;
+        redraw();
+        drawScale();
+      },
+    };
+    texts.push(text);
+    return text;
+  }
+
+  drawRadios(find("colourings"), Object.fromEntries(scales.map(({ key, name }) => [key, name])), scale.key, (key) => {
+    scale = scales.find((each) => each.key === key);
+    for (const text of texts) text.heatmap.recolour();
+    drawScale();
+  });
+  drawRadios(find("units"), UNITS, unit, (key) => {
+    unit = key;
+    for (const text of texts) text.redraw();
+    drawScale();
+  });
+  drawScale();
+  drawInspector(find("inspector"), null);
+  return {
+    addText,
+    get unit() {
+      return unit;
+    },
+  };
+}

@@ -1,0 +1,107 @@
+"""The Chat tab. Conversations live in the visitor's browser, and come with each request."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import gradio as gr
+
+from components import assets, rows, widgets
+from components.controls import Controls
+from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
+from components.markdown import to_html
+from components.runs import Runs, View, Views, batches, using
+from components.service import Service
+from inference.backend import Cancel
+from inference.model import Model
+from inference.results import GeneratedToken
+from inference.settings import Sampling
+
+SECONDS_PER_VIEW = 0.12
+LABELS = {
+    "temperature": "Temperature",
+    "max_new_tokens": "Length",
+    "top_p": "Top-p",
+    "top_k": "Top-k",
+    "min_p": "Min-p",
+    "repetition_penalty": "Repetition penalty",
+    "seed": "Seed",
+}
+SCRIPTS = (
+    *("runs.js", "tokens.js", "heatmap.js", "inspector.js"),
+    *("conversation.js", "library.js", "transcript.js"),
+)
+
+
+def render_markdown(texts: list[str]) -> list[str]:
+    """For replies opened from a file, whose own markup could not be trusted."""
+    return [to_html(text) for text in texts]
+
+
+def build(service: Service) -> Runs:
+    with gr.Row():
+        with gr.Column(scale=15, min_width=320):
+            chat = widgets.widget(
+                "chat",
+                SCRIPTS,
+                openers=OPENERS,
+                steered=STEERED,
+                settings=["system_prompt", *LABELS],
+                scale_of_surprisal=assets.scales()[0],
+                server_functions=[render_markdown],
+            )
+        with gr.Column(scale=5, min_width=280):
+            system_prompt = gr.Textbox(
+                SYSTEM_PROMPTS["Helpful"],
+                label="System prompt",
+                lines=3,
+                elem_id="setting-system_prompt",
+                placeholder="Instructions that the model reads before the conversation.",
+            )
+            widgets.widget("presets", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
+            with widgets.folded("Sampling"):
+                controls = Controls(Sampling, LABELS)
+
+    def work(cancel: Cancel, asked: dict[str, Any], values: tuple[Any, ...]) -> Views:
+        sampling = controls.read(values)
+        yield from using(service.pool, asked["model"], write_reply, cancel, asked, sampling)
+
+    runs = Runs(service, work)
+
+    def reply(event: gr.EventData, request: gr.Request, *values: Any) -> Iterator[View]:
+        yield from runs.stream(request, event, values)
+
+    runs.connect(chat, reply, controls.inputs)
+    return runs
+
+
+def write_reply(
+    model: Model, cancel: Cancel, asked: dict[str, Any], sampling: dict[str, Any]
+) -> Views:
+    generation = model.chat(
+        asked["messages"], begin=asked["begin"], cancel=cancel, show_sampling=True, **sampling
+    )
+    vocabulary = model.tokenizer.vocabulary
+    yield {
+        "prompt": vocabulary.spell_out(generation.prompt_ids),
+        "dropped": generation.dropped_messages,
+    }
+    tokens: list[GeneratedToken] = []
+    slices: list[str] = []
+    began, counted_from = 0.0, 0
+    for batch in batches(generation, SECONDS_PER_VIEW):
+        now = time.perf_counter()
+        tokens += batch
+        if not began and tokens[-1].after_sampling:  # reading the prompt is not writing
+            began, counted_from = now, len(tokens)
+        slices = [*slices, rows.pack(batch, vocabulary)]
+        text = "".join(token.text for token in tokens)
+        reason = tokens[-1].finish_reason
+        is_full = len(generation.prompt_ids) + len(tokens) >= model.info.context_length
+        yield {
+            "state": "done" if reason else "writing",
+            "html": to_html(text),
+            "slices": slices,
+            "rate": (len(tokens) - counted_from) / (now - began) if 0 < began < now else None,
+            "limit": ("context" if is_full else "length") if reason == "length" else None,
+        }

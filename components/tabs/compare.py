@@ -1,0 +1,57 @@
+"""The Compare tab: one text, read twice."""
+
+from collections.abc import Generator
+from typing import Any
+
+from components import assets, rows, widgets
+from components.examples import COMPARISONS
+from components.runs import Runs, View, Views, batches, using
+from components.service import Service
+from inference.analyses.comparing import compare
+from inference.backend import Cancel
+from inference.model import Model
+from inference.results import Scores
+
+SECONDS_PER_VIEW = 0.3
+
+
+def build(service: Service) -> Runs:
+    scripts = ("runs.js", "heatmap.js", "legend.js", "inspector.js")
+    widget = widgets.widget(
+        "compare",
+        scripts,
+        models=service.pool.names,
+        examples=COMPARISONS,
+        change=assets.change_scale(),
+    )
+
+    def work(cancel: Cancel, asked: dict[str, Any]) -> Views:
+        readings = []
+        for number, side in enumerate(asked["sides"]):  # in turn: both may not fit in memory
+            readings.append(
+                (yield from using(service.pool, side["model"], _read, cancel, side, number))
+            )
+        comparison = compare(*readings)
+        spans = [[s.text, rows.short(s.bits_a), rows.short(s.bits_b)] for s in comparison.spans]
+        yield {
+            "state": "done",
+            "spans": rows.to_json(spans),
+            "summaries": [scores.summary.to_dict() for scores in readings],
+            "notes": list(dict.fromkeys(note for scores in readings for note in scores.notes)),
+        }
+
+    runs = Runs(service, work)
+    runs.connect(widget)
+    return runs
+
+
+def _read(
+    model: Model, cancel: Cancel, side: dict[str, Any], number: int
+) -> Generator[View, None, Scores]:
+    scoring = model.start_scoring(side["text"], side["context"], cancel=cancel, alternatives=0)
+    for _ in batches(scoring, SECONDS_PER_VIEW):
+        yield {
+            "state": "reading",
+            "share": (number + len(scoring.tokens) / scoring.token_count) / 2,
+        }
+    return scoring.result()

@@ -1,0 +1,1 @@
+"""What is worked out from several scorings: comparisons, explanations and minimal pairs."""

@@ -1,0 +1,197 @@
+"""Why a token was expected: how much more surprising it is without each earlier sentence."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from inference.backend import Cancel, Request, Stream, started_ahead
+from inference.errors import InputError
+from inference.results import Message, Record
+from inference.scoring.inputs import checked_context, preceding_ids, tokenize
+from inference.scoring.scoring import Progress
+from inference.scoring.tokens import BITS_PER_NAT
+from inference.scoring.windows import window_and_stride
+from inference.settings import ScoreOptions
+
+if TYPE_CHECKING:
+    from inference.model import Model
+
+MOST_PASSES = 64  # beside the one with nothing left out
+PASSES_IN_FLIGHT = 8
+# Both take the whitespace before them, as tokens do.
+WORD = re.compile(r"\s*\S+")
+SENTENCE = re.compile(
+    r"""\s*\S.*?(?:
+        (?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)[.!?…]+["'”’)\]]*(?=\s|$)
+        | [。！？]+ | (?=\n) | $
+    )""",
+    re.VERBOSE,
+)
+
+Source = str | int  # "text", "context", or the index of a message in the context
+
+
+@dataclass(frozen=True, slots=True)
+class Cause(Record):
+    """`bits` is how much more surprising the token is without this span; None if not tested."""
+
+    source: Source
+    text: str
+    start: int
+    end: int
+    bits: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation(Record):
+    text: str  # the token's own
+    surprisal: float
+    spans: tuple[Cause, ...]
+    untested: tuple[Cause, ...]  # the start of the token's own sentence, and any past the cap
+    notes: tuple[str, ...]
+
+
+class Explaining:
+    """Iterate for each span as it is tested, or ask for the `result`."""
+
+    def __init__(
+        self,
+        model: "Model",
+        text: str | Sequence[int],
+        token_index: int,
+        context: str | Sequence[Message],
+        within: Cause | None,
+        options: ScoreOptions,
+        cancel: Cancel,
+    ) -> None:
+        self._model, self._options, self._cancel = model, options, cancel
+        self._context = checked_context(context)
+        tokenized = tokenize(model, text)
+        if type(token_index) is not int or not -len(tokenized.ids) <= token_index < len(
+            tokenized.ids
+        ):
+            raise InputError(
+                f"The text has no token {token_index!r}; choose one from 0 to "
+                f"{len(tokenized.ids) - 1}."
+            )
+        self._ids, self._texts = tokenized.ids[:token_index], tokenized.texts[:token_index]
+        self._target, self.token_text = tokenized.ids[token_index], tokenized.texts[token_index]
+        self._starts = [0, *accumulate(map(len, self._texts))]
+        self._notes: list[str] = []
+        self._oldest = self._oldest_token_read()
+        self.spans, self.untested = self._choose_spans(within)
+        self.surprisal: float | None = None
+        self.tested_count = 0
+
+    def __iter__(self) -> Iterator[Cause]:
+        streams = started_ahead(map(self._submit, [None, *self.spans]), PASSES_IN_FLIGHT)
+        for index, stream in enumerate(streams, -1):
+            if (readings := next(stream, None)) is None:
+                return
+            surprisal = abs(float(readings.logprob[0])) * BITS_PER_NAT
+            if self.surprisal is None:
+                self.surprisal = surprisal
+            else:
+                self.spans[index] = replace(self.spans[index], bits=surprisal - self.surprisal)
+                self.tested_count += 1
+                yield self.spans[index]
+
+    def result(self, progress: Progress | None = None) -> Explanation:
+        if self.surprisal is None:
+            for _ in self:
+                if progress:
+                    progress(self.tested_count, len(self.spans))
+        if self.surprisal is None or self.tested_count < len(self.spans):
+            raise InputError("The explanation was stopped before its end; ask for it again.")
+        spans, untested = tuple(self.spans), tuple(self.untested)
+        return Explanation(self.token_text, self.surprisal, spans, untested, tuple(self._notes))
+
+    def _oldest_token_read(self) -> int:
+        window, _ = window_and_stride(self._options, self._model.info.context_length)
+        before, _ = preceding_ids(self._model, self._context, self._options.start_token)
+        if not before and not self._ids:
+            raise InputError("Nothing comes before this token; choose a later one.")
+        excess = len(before) + len(self._ids) + 1 - window
+        if excess > len(self._ids):
+            raise InputError(
+                f"The context fills the window of {window:,} tokens; shorten it or choose a "
+                "larger window."
+            )
+        if excess > 0:
+            self._notes.append(
+                f"The text's first {excess:,} tokens do not fit the window, and are not read."
+            )
+        return max(excess, 0)
+
+    def _sources(self) -> dict[Source, str]:
+        text = "".join(self._texts)
+        if isinstance(self._context, str):
+            return {"context": self._context, "text": text}
+        return {**{n: m["content"] for n, m in enumerate(self._context)}, "text": text}
+
+    def _choose_spans(self, within: Cause | None) -> tuple[list[Cause], list[Cause]]:
+        sources, own = self._sources(), []
+        if within is None:
+            spans = [s for source in sources for s in self._split(source, SENTENCE)]
+            # Without the start of its own sentence any token is a surprise, which tells nothing.
+            ahead = SENTENCE.finditer(
+                sources["text"] + self.token_text + "x", self._starts[self._oldest]
+            )
+            opening = max(
+                (m.start() for m in ahead if m.start() <= len(sources["text"])), default=0
+            )
+            own = [span for span in spans if span.source == "text" and span.start >= opening]
+            spans = spans[: len(spans) - len(own)]
+            if not spans and own:
+                within, own = own[0], []
+        if within is not None:
+            if (
+                within.source not in sources
+                or sources[within.source][within.start : within.end] != within.text
+            ):
+                raise InputError(
+                    "That span is not before this token; use one from its explanation."
+                )
+            spans = self._split(within.source, WORD, within.start, within.end)
+        if len(spans) > MOST_PASSES:
+            self._notes.append(f"Only the nearest {MOST_PASSES} of {len(spans):,} are tested.")
+        return spans[-MOST_PASSES:], spans[:-MOST_PASSES] + own
+
+    def _split(
+        self, source: Source, pattern: re.Pattern[str], start: int = 0, end: int | None = None
+    ) -> list[Cause]:
+        text = self._sources()[source]
+        start = max(start, self._starts[self._oldest] if source == "text" else 0)
+        matches = pattern.finditer(text, start, len(text) if end is None else end)
+        return [Cause(source, match[0], match.start(), match.end()) for match in matches]
+
+    def _submit(self, left_out: Cause | None) -> Stream:
+        context, kept = self._context, range(self._oldest, len(self._ids))
+        ids = [self._ids[n] for n in kept]
+        if left_out and left_out.source == "text":
+            # Whole tokens go, so that the others stay as they were written or sampled.
+            ids = [
+                self._ids[n] for n in kept if not left_out.start <= self._starts[n] < left_out.end
+            ]
+        elif left_out:
+            whole = self._sources()[left_out.source]
+            rest = whole[: left_out.start] + whole[left_out.end :]
+            context = (
+                rest
+                if isinstance(context, str)
+                else tuple(
+                    {**m, "content": rest} if n == left_out.source else m
+                    for n, m in enumerate(context)
+                )
+            )
+        before, _ = preceding_ids(self._model, context, self._options.start_token)
+        if not before + ids:
+            raise InputError(
+                "Without that span nothing comes before the token; switch the start token on."
+            )
+        request_ids = (*before, *ids, self._target)
+        self._model.check_ids(request_ids)
+        request = Request.to_score(request_ids, len(request_ids) - 1, alternatives=0)
+        return self._model.backend.submit(request, self._cancel)

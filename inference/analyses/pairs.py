@@ -1,0 +1,108 @@
+"""Minimal pairs: which of two sentences a model prefers, and how often it is the right one."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from inference.errors import InputError
+from inference.files.table import folded
+from inference.results import JSON_FORMAT, Record, Scores
+
+CONFIDENCE = 0.95
+TIE_BITS = 1e-4  # one text, scored twice in different batches, can differ by nearly this much
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pair(Record):
+    """`margin` is how many bits more surprising the bad sentence is than the good one."""
+
+    format: int = JSON_FORMAT
+    preferred: Literal["good", "bad", "tie"] | None
+    margin: float | None
+    error: str | None
+    good: Scores
+    bad: Scores
+
+
+@dataclass(frozen=True, slots=True)
+class Accuracy(Record):
+    """A tie is not correct. `low` and `high` bound the 95% Wilson interval."""
+
+    group: str | None  # None for all pairs together
+    pairs: int
+    correct: int
+    ties: int
+    accuracy: float | None
+    low: float | None
+    high: float | None
+
+
+def pair_up(scored: Iterator[Scores]) -> Iterator[Pair]:
+    """`scored` has each row's good sentence, and then its bad one."""
+    for good, bad in zip(scored, scored, strict=True):
+        if good.summary.bits is None or bad.summary.bits is None:
+            error = good.error or bad.error or "A sentence has no token that is scored."
+            yield Pair(preferred=None, margin=None, error=error, good=good, bad=bad)
+            continue
+        margin = bad.summary.bits - good.summary.bits
+        is_tie = good.text == bad.text or not abs(margin) >= TIE_BITS
+        preferred: Any = "tie" if is_tie else "good" if margin > 0 else "bad"
+        yield Pair(preferred=preferred, margin=margin, error=None, good=good, bad=bad)
+
+
+class Tally:
+    """Counts pairs as they come, overall and by a column. One with an error does not count."""
+
+    def __init__(self, group: str | None = None) -> None:
+        self._group = group
+        self._counts: defaultdict[str | None, Counter[str]] = defaultdict(
+            Counter, {None: Counter()}
+        )
+
+    def add(self, pair: Pair) -> None:
+        if pair.preferred:
+            for group in {None, self._group and self._group_of(pair.good.row or {}, self._group)}:
+                self._counts[group][pair.preferred] += 1
+
+    def _group_of(self, row: dict[str, Any], column: str) -> str:
+        for name, cell in row.items():
+            if folded(name) == folded(column):
+                return cell.strip() if isinstance(cell, str) else json.dumps(cell)
+        raise InputError(f"The pairs have no column {column!r}; give the group by its name.")
+
+    def accuracies(self) -> list[Accuracy]:
+        return [_accuracy(group, counts) for group, counts in self._counts.items()]
+
+
+def accuracy(pairs: Iterable[Pair], group: str | None = None) -> list[Accuracy]:
+    """The accuracy over all pairs, then for each value of the column `group`."""
+    tally = Tally(group)
+    for pair in pairs:
+        tally.add(pair)
+    return tally.accuracies()
+
+
+def _accuracy(group: str | None, counts: Counter[str]) -> Accuracy:
+    from scipy.stats import binomtest  # slow to import
+
+    total, correct = counts.total(), counts["good"]
+    if not total:
+        return Accuracy(group, 0, 0, 0, None, None, None)
+    low, high = binomtest(correct, total).proportion_ci(CONFIDENCE, method="wilson")
+    return Accuracy(group, total, correct, counts["tie"], correct / total, float(low), float(high))
+
+
+Result = Scores | Pair
+
+
+def sides(result: Result) -> tuple[Scores, ...]:
+    return (result.good, result.bad) if isinstance(result, Pair) else (result,)
+
+
+def listed(results: Result | Iterable[Result]) -> list[Result]:
+    found = list(results) if isinstance(results, Iterable) else [results]
+    if not all(isinstance(each, Scores | Pair) for each in found):
+        raise InputError("Give the scores of texts, or pairs; one result or several.")
+    return found

@@ -1,0 +1,1 @@
+"""Reading files of texts as people really save them."""

@@ -1,0 +1,167 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count, islice
+from typing import Any
+
+from inference.errors import InputError
+from inference.files.file import CHUNK_BYTES, File
+from inference.files.table import TEXT_NAMES, Row, Table, folded
+from inference.limits import Limits
+
+SPACE = re.compile(r"\s*")
+Values = Iterator[tuple[int, Any]]  # a row's number, and its value or a ValueError
+
+
+def read_json(
+    file: File, encoding: str, key: str | None, wanted: Sequence[str], limits: Limits
+) -> Table:
+    values = json_values(file, encoding, key, wanted)
+    names: dict[str, str] = {}  # keys that differ in case alone are one column
+    total = 0
+    for total, row in enumerate(_rows(values(), {}, limits), 1):
+        limits.check("rows", total, f"{file.name} has")
+        for name in row.cells:
+            names.setdefault(folded(name), name)
+    return Table(file.name, list(names.values()), total, lambda: _rows(values(), names, limits))
+
+
+def json_values(
+    file: File, encoding: str, key: str | None = None, wanted: Sequence[str] = ()
+) -> Callable[[], Values]:
+    """Lines and arrays are streamed. An object that holds the rows has to be read whole."""
+
+    def pieces() -> Iterator[str]:
+        return file.lines(encoding, CHUNK_BYTES)
+
+    def lines() -> Values:
+        numbered = enumerate(file.lines(encoding), 1)
+        return ((number, _parse(line)) for number, line in numbered if line.strip())
+
+    opening = next((piece.lstrip()[0] for piece in pieces() if piece.strip()), "")
+    is_lines = file.suffix in (".jsonl", ".ndjson")
+    if opening == "[":
+        return lambda: _array(file.name, _Scanner(pieces()))
+    first = [value for _, value in islice(lines(), 2)]
+    if len(first) == 1 and is_lines and not key:
+        return lines
+    whole = (
+        _parse("".join(pieces())) if len(first) < 2 or isinstance(first[0], ValueError) else None
+    )
+    if isinstance(whole, dict):
+        rows = _rows_inside(file.name, whole, key, wanted)
+        return lambda: enumerate(rows, 1)
+    if isinstance(whole, ValueError) and not any(isinstance(v, dict) for _, v in lines()):
+        raise InputError(f"{file.name} is not valid JSON ({whole}); mend it there.")
+    return lines
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except ValueError as error:
+        return error
+    except RecursionError:
+        return ValueError("it is nested too deeply")
+
+
+def _rows(values: Values, names: dict[str, str], limits: Limits) -> Iterator[Row]:
+    for number, value in values:
+        if isinstance(value, ValueError):
+            yield Row(number, {}, f"It is not valid JSON ({getattr(value, 'msg', value)}).")
+        elif limits.is_too_deep(value):
+            yield Row(number, {}, "It is nested too deeply.")
+        elif isinstance(value, str):
+            yield Row(number, {names.get("text", "text"): value})
+        elif not isinstance(value, dict):
+            yield Row(number, {}, "It is neither an object nor a text.")
+        elif len(set(map(folded, value))) < len(value):
+            yield Row(number, {}, "It has keys that differ only in case.")
+        elif value:
+            yield Row(number, {names.get(folded(k)) or k: cell for k, cell in value.items()})
+
+
+def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequence[str]) -> Any:
+    """An object is one row, or columns as pandas writes them, or a wrapper of a list of rows."""
+    lists = {k: value for k, value in whole.items() if isinstance(value, list) and value}
+    if key is None:
+        if len(lists) == len(whole) > 1 and not isinstance(next(iter(lists.values()))[0], dict):
+            whole = {column: dict(enumerate(cells)) for column, cells in lists.items()}
+        text_keys = [k for k in whole if folded(k) in (set(map(folded, wanted)) or TEXT_NAMES)]
+        if text_keys and all(isinstance(value, dict) for value in whole.values()):
+            indices = dict.fromkeys(chain.from_iterable(whole.values()))
+            return [{column: cells.get(n) for column, cells in whole.items()} for n in indices]
+        if not lists or any(isinstance(whole[k], str) for k in text_keys):
+            return [whole]
+    fitting = [k for k in lists if key is None or folded(k) == folded(key)]
+    if len(fitting) != 1:
+        keys = ", ".join(f"{k!r:.40}" for k in islice(lists, 20)) or "of no name"
+        raise InputError(f"{name} has the lists {keys}; choose one with --sheet.")
+    rows = lists[fitting[0]]
+    return [{fitting[0]: row} if isinstance(row, str) else row for row in rows]
+
+
+class _Scanner:
+    """Takes JSON values and punctuation off the front of a stream of text."""
+
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self._pieces, self._text, self._at = pieces, "", 0
+        self._decode = json.JSONDecoder(strict=False).raw_decode
+
+    def _read_more(self) -> bool:
+        """At least doubles what is held, so that a long value is not parsed over and over."""
+        parts, wanted = [self._text[self._at :]], max(len(self._text) - self._at, CHUNK_BYTES)
+        while wanted > 0 and (piece := next(self._pieces, "")):
+            parts.append(piece)
+            wanted -= len(piece)
+        self._text, self._at = "".join(parts), 0
+        return len(parts) > 1
+
+    def peek(self) -> str:
+        while True:
+            self._at += len(SPACE.match(self._text, self._at)[0])  # type: ignore[index]
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def skip(self, sign: str) -> bool:
+        found = self.peek() == sign
+        self._at += found
+        return found
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = self._decode(self._text, self._at)
+            except ValueError:
+                if not self._read_more():
+                    raise
+                continue
+            length = end - self._at
+            # A number could go on in the next piece.
+            if end < len(self._text) - 2 or not self._read_more():
+                self._at += length
+                return value
+
+
+def _array(name: str, scanner: _Scanner) -> Values:
+    scanner.skip("[")
+    for number in count(1):
+        try:
+            if scanner.skip("]"):
+                if scanner.peek():
+                    raise ValueError("more follows the array's end")
+                return
+            value = scanner.value()
+            if not scanner.skip(",") and scanner.peek() != "]":
+                raise ValueError("a comma or the closing bracket is missing")
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, InputError):
+                raise
+            why = getattr(error, "msg", error)
+            raise InputError(
+                f"{name} is not valid JSON at element {number:,} ({why}); mend it there."
+            ) from None
+        yield number, value

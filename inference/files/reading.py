@@ -1,0 +1,76 @@
+"""Telling what kind of file one is, and reading it as a table."""
+
+from collections.abc import Iterator, Sequence
+
+from inference.errors import InputError
+from inference.files.delimited import read_delimited
+from inference.files.file import FALLBACK_ENCODING, File
+from inference.files.json_rows import read_json
+from inference.files.options import TableOptions
+from inference.files.table import Row, Table
+from inference.limits import Limits
+
+DELIMITED = (".csv", ".tsv", ".tab")
+JSON = (".json", ".jsonl", ".ndjson")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")  # the last two only to say what to save them as
+ZIP_MARK = b"PK\x03\x04"
+TEXT = "text"  # the one column of a plain-text file
+
+
+def is_table(file: File) -> bool:
+    return file.suffix in (*DELIMITED, *JSON, *WORKBOOKS)
+
+
+def read_table(file: File, options: TableOptions, wanted: Sequence[str], limits: Limits) -> Table:
+    """`wanted` are the columns that the user named, which help to find the header."""
+    if file.suffix in WORKBOOKS or next(file.chunks(), b"").startswith(ZIP_MARK):
+        from inference.files.workbook import read_workbook  # openpyxl is slow to import
+
+        table = read_workbook(file, options, wanted, limits)
+    else:
+        encoding = options.encoding or file.encoding()
+        opening = next((line.lstrip() for line in file.lines(encoding, 100) if line.strip()), "")
+        if file.suffix in JSON or (file.suffix not in DELIMITED and opening.startswith(("{", "["))):
+            table = read_json(file, encoding, options.sheet, wanted, limits)
+        else:
+            table = read_delimited(file, encoding, options, wanted, limits)
+        table = _noting_a_guess(table, encoding, options)
+    if not table.row_count:
+        raise InputError(
+            f"{file.name} has no rows to score; if its one row is no header, use --header-row 0."
+            if table.columns
+            else f"{file.name} has no rows to score; give a table with some text in it."
+        )
+    return table
+
+
+def read_lines(file: File, options: TableOptions, limits: Limits) -> Table:
+    encoding = options.encoding or file.encoding()
+
+    def rows() -> Iterator[Row]:
+        lines = enumerate(file.lines(encoding), 1)
+        return (Row(n, {TEXT: line.removesuffix("\n")}) for n, line in lines if line.strip())
+
+    count = 0
+    for count, _ in enumerate(rows(), 1):
+        limits.check("rows", count, f"{file.name} has")
+    if not count:
+        raise InputError(f"{file.name} is empty; give some text to score.")
+    return _noting_a_guess(Table(file.name, [TEXT], count, rows), encoding, options)
+
+
+def read_whole(file: File, options: TableOptions, limits: Limits) -> Table:
+    encoding = options.encoding or file.encoding()
+    if not (length := len(file.text(encoding))):
+        raise InputError(f"{file.name} is empty; give some text to score.")
+    limits.check("characters", length, f"{file.name} has")
+    table = Table(file.name, [TEXT], 1, lambda: iter([Row(0, {TEXT: file.text(encoding)})]))
+    return _noting_a_guess(table, encoding, options)
+
+
+def _noting_a_guess(table: Table, encoding: str, options: TableOptions) -> Table:
+    if options.encoding or encoding != FALLBACK_ENCODING:
+        return table
+    return table.with_note(
+        f"{table.name} is not UTF-8, so it is read as Windows-1252; --encoding overrides this."
+    )

@@ -1,0 +1,65 @@
+"""What the model is given for a text: its ids, and those that come before them."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from inference.errors import InputError
+from inference.results import Message
+from inference.text.chat import check_messages
+from inference.text.tokenizer import Tokenized, check_text
+
+if TYPE_CHECKING:
+    from inference.model import Model
+
+
+def tokenize(model: "Model", text: Any) -> Tokenized:
+    given = text.tolist() if hasattr(text, "tolist") else text
+    is_ids = isinstance(given, list | tuple) and all(isinstance(i, Integral) for i in given)
+    if not is_ids and not isinstance(given, str):
+        raise InputError("Give one text or its token ids; for several texts use score_many.")
+    if not given:
+        raise InputError("The text is empty; give some text to score.")
+    if not is_ids:
+        return model.tokenizer.split(check_text(given, "text"))
+    ids = [int(index) for index in given]
+    model.check_ids(ids)
+    return Tokenized(ids, model.tokenizer.vocabulary.texts(ids))
+
+
+def checked_context(context: str | Sequence[Message]) -> str | tuple[Message, ...]:
+    return context if isinstance(context, str) else tuple(check_messages(context))
+
+
+def preceding_ids(
+    model: "Model", context: str | Sequence[Message], start_token: bool
+) -> tuple[list[int], int | None]:
+    """What the model reads before the text, and the start token if that leads it."""
+    start_id = model.tokenizer.start_id if start_token else None
+    if not isinstance(context, str):
+        # Exactly the prompt of a chat, so that a reply scores as it was generated.
+        ids = model.chat_format.encode(context)
+        return ids, start_id if ids[0] == start_id else None
+    if start_token and start_id is None:
+        raise InputError("This model's tokenizer has no start token; switch the start token off.")
+    ids = model.tokenizer.encode(check_text(context, "context"))
+    return ids if start_id is None else [start_id, *ids], start_id
+
+
+def spacing_notes(text: str, context: str | Sequence[Message]) -> list[str]:
+    """Whitespace at a text's ends is hard to see, and changes its numbers."""
+    notes = []
+    before = context if isinstance(context, str) else ""
+    if text[0].isspace() and (not before or before[-1].isspace()):
+        notes.append(f"The text starts with {_name(text[0])}, which changes its scores.")
+    elif before[-1:].isspace() and before[-1] != "\n":
+        notes.append(f"The context ends with {_name(before[-1])}, which changes the scores.")
+    elif before and not before[-1].isspace() and text[0].isalnum() and before[-1].isascii():
+        notes.append("No space parts the context from the text, so they are read as one word.")
+    if text[-1].isspace():
+        notes.append(f"The text ends with {_name(text[-1])}, which is scored too.")
+    return notes
+
+
+def _name(whitespace: str) -> str:
+    return {"\n": "a line break", "\r": "a line break", "\t": "a tab"}.get(whitespace, "a space")

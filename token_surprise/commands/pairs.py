@@ -1,0 +1,68 @@
+"""Score minimal pairs: which sentence of each the model prefers, and how often the good one."""
+
+import argparse
+import json
+from dataclasses import asdict
+
+import token_surprise
+from inference.analyses.pairs import Accuracy, Pair, Tally, pair_up
+from inference.backend import Cancel
+from inference.errors import InputError
+from inference.exports.tidy import Layout, to_csv
+from inference.files.options import PairOptions
+from inference.files.texts import open_pairs
+from inference.limits import NO_LIMITS
+from inference.scoring.rows import score_entries
+from inference.settings import LoadOptions, ScoreOptions
+from token_surprise import ansi
+from token_surprise.commands import texts as common
+from token_surprise.commands.flags import add_settings, read_settings
+from token_surprise.commands.output import check_output, open_output
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    common.add_input_flags(parser, has_text=False)
+    parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
+    common.add_output_flags(parser)
+    parser.add_argument(
+        "--summary", action="store_true", help="Write the accuracies alone: ansi, json or csv."
+    )
+    add_settings(parser, "files", PairOptions)
+    add_settings(parser, "scoring", ScoreOptions)
+    add_settings(parser, "model", LoadOptions)
+
+
+def run(flags: argparse.Namespace) -> None:
+    options, loading = read_settings(flags, ScoreOptions), read_settings(flags, LoadOptions)
+    reading, format = read_settings(flags, PairOptions), common.chosen_format(flags)
+    if flags.summary and format in ("html", "svg"):
+        raise InputError("--summary is a table; give --format ansi, json or csv.")
+    texts = open_pairs(common.input_files(flags), reading, flags.context, NO_LIMITS)
+    check_output(flags.output, flags.files)
+    for note in texts.notes:
+        common.report(note)
+    writer = common.chosen_writer(flags, Layout(texts.columns, True, True), reading.group)
+    model, tally = token_surprise.load(**asdict(loading)), Tally(reading.group)
+    pairs = pair_up(score_entries(model, texts.entries(), options, Cancel()))
+    with open_output(flags.output) as output:
+        write = (lambda text: None) if flags.summary else output.write
+        write(writer.head)
+        for pair in common.reported(pairs, texts.count):
+            tally.add(pair)
+            write(writer.part(pair))
+        write(writer.tail())
+        accuracies = tally.accuracies()
+        if flags.summary and format != "ansi":
+            output.write(_summary(accuracies, pair, format))
+        elif format == "ansi":
+            output.write(ansi.render_accuracies(accuracies) + "\n")
+        else:
+            common.report(ansi.render_accuracies(accuracies))
+
+
+def _summary(accuracies: list[Accuracy], pair: Pair, format: str) -> str:
+    method = {"model": pair.good.model, **pair.good.settings.to_dict()}
+    rows = [{**accuracy.to_dict(), **method} for accuracy in accuracies]
+    if format == "json":
+        return "".join(json.dumps(row) + "\n" for row in rows)
+    return to_csv([rows[0].keys(), *(row.values() for row in rows)])
