@@ -7,11 +7,12 @@ from pydoc_data.topics import topics
 from typing import Any
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None, model: str = SMALL_MODEL) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
-    made.add_argument("--model", default=SMALL_MODEL)
+    made.add_argument("--model", default=model)
     made.add_argument("--device", default="auto")
     return made
 

@@ -26,6 +26,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         )
 
 
+def run_script(python: str, peer: str, request: dict[str, Any]) -> list[str]:
+    command = [python, str(Path(__file__).with_name(f"with_{peer}.py"))]
+    return subprocess.check_output(command, input=json.dumps(request), text=True).splitlines()
+
+
 def compare(flags: argparse.Namespace, jobs: dict[str, Any]) -> None:
     folder = flags.model
     if not os.path.isdir(folder):
@@ -35,9 +40,7 @@ def compare(flags: argparse.Namespace, jobs: dict[str, Any]) -> None:
         if not (python := getattr(flags, module)):
             print(f"{name} is not installed; skipped.", file=sys.stderr)
             continue
-        script = Path(__file__).with_name(f"with_{module}.py")
-        request = json.dumps({"folder": folder, **jobs})
-        output = subprocess.check_output([python, script], input=request, text=True)
-        rows += [json.loads(line) for line in output.splitlines() if line.startswith('["')]
+        lines = run_script(python, module, {"folder": folder, **jobs})
+        rows += [json.loads(line) for line in lines if line.startswith('["')]
     if rows:
         print_table(["Peer", "Score, s", "Generate, s", f"{jobs['visitors']} visitors, s"], rows)

@@ -104,9 +104,7 @@ def test_a_full_disk_keeps_the_old_file_and_the_run_goes_on_later(capsys):
 
 
 def test_signals_end_a_run_and_it_resumes():
-    Path("in.csv").write_text(
-        "text\n" + "".join(f"{n} owls hunt. " * 9 + "\n" for n in range(400))
-    )
+    Path("in.csv").write_text("text\n" + "".join(f"{n} owls hunt. " * 9 + "\n" for n in range(400)))
     command = ["score", "in.csv", "--resume", "--output"]
     main([*command, "whole.csv"])
 

@@ -87,7 +87,7 @@ def test_an_ambiguous_file_names_the_field_that_settles_it(page):
     expect(page.locator(".files .notice")).to_contain_text("30 rows found")
     press(page, "Score")
     expect(page.locator(".files .notice")).to_contain_text("name it with “Text column”")
-    page.get_by_label("Text column").select_option("column_1")
+    page.get_by_label("Text column", exact=True).select_option("column_1")
     press(page, "Score")
     expect(page.locator(".files .notice")).to_contain_text("Scored 30 rows")
     press(page, "Next")
