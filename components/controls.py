@@ -4,6 +4,7 @@ from typing import Any
 
 import gradio as gr
 
+from inference.limits import LIMIT_OF, Limits
 from inference.settings import Settings
 
 
@@ -11,10 +12,14 @@ class Controls:
     """An input for each setting in `labels`. `read` turns the inputs' values into keywords."""
 
     def __init__(
-        self, settings: type[Settings], labels: dict[str, str], prefix: str = "setting"
+        self,
+        settings: type[Settings],
+        labels: dict[str, str],
+        limits: Limits,
+        prefix: str = "setting",
     ) -> None:
         self._specs = {name: settings.specs()[name] for name in labels}
-        self._labels, self._prefix = labels, prefix
+        self._labels, self._limits, self._prefix = labels, limits, prefix
         self.inputs = [self._build(name) for name in labels]
 
     def _build(self, name: str) -> gr.components.Component:
@@ -28,7 +33,11 @@ class Controls:
             return gr.Checkbox(spec.default, **shown)
         if spec.slider:
             start, stop, step = spec.slider
-            slider = gr.Slider(start, stop, spec.default, step=step, buttons=[], **shown)
+            default = spec.default
+            if limit := LIMIT_OF.get(name):
+                stop = max(self._limits.capped(limit, int(stop)), start + step)
+                default = self._limits.capped(limit, default)
+            slider = gr.Slider(start, stop, default, step=step, buttons=[], **shown)
             # The setting checks its own range, so that its error appears in place.
             slider.preprocess = lambda value: value
             return slider
@@ -45,4 +54,5 @@ class Controls:
                 read[name] = spec.parse(label, typed) if typed else spec.default
             else:
                 read[name] = spec.check(label, value)
+            self._limits.check_setting(name, read[name])
         return read

@@ -1,5 +1,6 @@
 """A reply's Markdown, drawn so that the model's text stays data."""
 
+import html
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -19,3 +20,7 @@ _parser.add_render_rule("link_open", _open_link)
 
 def to_html(text: str) -> str:
     return _parser.render(text)
+
+
+def as_typed(text: str) -> str:
+    return f"<pre>{html.escape(text)}</pre>"

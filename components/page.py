@@ -16,10 +16,15 @@ from inference.settings import is_zero_gpu
 
 STYLES = (*assets.READING_STYLES, "chat.css", "surprise.css", "compare.css", "files.css")
 TABS = {"Chat": chat, "Token surprise": surprise, "Compare": compare, "Files": files}
+MOST_THREADS, SPARE_THREADS = 1024, 40
 ENGINES = {
     "tuned": "Kernels tuned for this CPU run the model, and visitors share its passes.",
     "batched": "transformers runs the model, and visitors share its passes.",
     "plain": "Plain transformers runs the model, for one visitor after another.",
+    "vllm": (
+        "A vLLM server runs the model. It gives only the likeliest tokens, so entropy, curvature "
+        "and the word correction are not known, nor what most sampling settings do to a chance."
+    ),
 }
 
 
@@ -31,7 +36,9 @@ class Page(gr.Blocks):
         if is_zero_gpu():
             pool.load_all()  # ZeroGPU knows only the weights that are there at launch
         with self:
-            header = widgets.widget("header", models=pool.names)
+            header = widgets.widget(
+                "header", models=pool.names, most_mb=service.limits.limit_upload_mb
+            )
             with gr.Tabs():
                 for name, tab in TABS.items():
                     with gr.Tab(name, render_children=True):
@@ -40,10 +47,17 @@ class Page(gr.Blocks):
             self.unload(service.kept.drop)
             self.load(self._describe_first, outputs=header, **EVENT_OPTIONS)
             header.choose(self._describe_chosen, outputs=header, **EVENT_OPTIONS)
+        self.queue(api_open=False)  # a run that skipped the queue would be left half done
 
     def launch(self, **options: Any) -> Any:
-        """Gradio takes a page's look at launch, so it is given here for whoever launches it."""
-        defaults = {
+        """Gradio takes a page's look and routes at launch, so whoever launches it gets them."""
+        return super().launch(**{**self.launch_options(), **options})
+
+    def launch_options(self) -> dict[str, Any]:
+        return {
+            # Our own limit on requests must bind first: it refuses, where Gradio would stall.
+            "max_threads": (self.service.limits.limit_queue or MOST_THREADS) + SPARE_THREADS,
+            "enable_monitoring": False,
             "theme": _theme(),
             "css": assets.read(*STYLES),
             "favicon_path": assets.PATHS["icon.svg"],
@@ -52,7 +66,6 @@ class Page(gr.Blocks):
             "ssr_mode": False,
             "app_kwargs": {"routes": list(self.service.kept.router.routes)},
         }
-        return super().launch(**{**defaults, **options})
 
     def _describe_first(self) -> Iterator[View]:
         yield from self._describe(self.pool.names[0])

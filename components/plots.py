@@ -54,6 +54,12 @@ def rank_bands(scores: Scores) -> go.Figure:
 
 
 def against_entropy(tokens: Sequence[Token]) -> go.Figure:
+    x_title = "entropy: how unsure the model was"
+    if any(token.entropy is None for token in tokens):
+        figure = _figure("Surprisal against entropy", x_title, "bits", [])
+        why = {"text": "Not known: vLLM gives only<br>the likeliest tokens.", "showarrow": False}
+        figure.add_annotation(xref="paper", yref="paper", x=0.5, y=0.5, **why)
+        return figure.update_xaxes(visible=False).update_yaxes(visible=False)
     points = {"x": [token.entropy for token in tokens], "y": [token.surprisal for token in tokens]}
     hover = "entropy %{x}, surprisal %{y}"
     if len(tokens) <= MOST_POINTS:
@@ -75,7 +81,6 @@ def against_entropy(tokens: Sequence[Token]) -> go.Figure:
             name="",
             **points,
         )
-    x_title = "entropy: how unsure the model was"
     return _figure("Surprisal against entropy", x_title, "bits", [marks])
 
 

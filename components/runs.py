@@ -1,7 +1,6 @@
 """A run is one piece of work for a visitor. It streams views: dicts that a widget draws."""
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import gradio as gr
 
 from components.service import Service
-from components.zero_gpu import with_gpu
+from components.zero_gpu import message_of, with_gpu
 from inference.backend import Cancel
 from inference.errors import InputError, first_line
 from inference.pool import ModelPool
@@ -31,6 +30,7 @@ EVENT_OPTIONS: dict[str, Any] = {
     "show_progress": "hidden",
     "trigger_mode": "multiple",
 }
+READ_BY_THE_MODEL = ("text", "context", "messages", "begin")
 
 
 def batches(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
@@ -60,8 +60,8 @@ def using(
 def failure(error: Exception) -> View:
     if isinstance(error, InputError):
         return {"state": "failed", "message": str(error)}
-    if isinstance(error, gr.Error):  # from ZeroGPU, such as a spent quota
-        return {"state": "failed", "message": re.sub("<[^>]*>", "", error.message)}
+    if isinstance(error, gr.Error):
+        return {"state": "failed", "message": message_of(error)}
     logger.exception("A request failed.")
     return {"state": "failed", "message": f"The model failed ({first_line(error)}); try again."}
 
@@ -120,6 +120,9 @@ class Runs:
             earlier.cancel.set()
         view: View = {"run": run}
         try:
+            for side in event.asked.get("sides", [event.asked]):
+                self._service.limits.check_reading(*map(side.get, READ_BY_THE_MODEL))
+            self._service.admission.admit(request.client.host, own.cancel)
             yield {**view, "state": "waiting"}
             work = self._work if "model" in event.asked else self._without_model
             with closing(work(own.cancel, event.asked, *arguments)) as changes:
@@ -130,7 +133,7 @@ class Runs:
                     yield view
             if own.cancel.is_set() and self._latest.get(visitor) is own:
                 yield {**view, "state": "stopped"}
-        except gr.Error as error:
+        except (InputError, gr.Error) as error:
             yield {**view, **failure(error)}
         finally:
             own.cancel.set()

@@ -1,14 +1,14 @@
 """What every tab and route works with."""
 
-from dataclasses import dataclass, field
-
+from components.admission import Admission
 from components.kept import Kept
 from inference.limits import Limits
 from inference.pool import ModelPool
 
 
-@dataclass(frozen=True)
 class Service:
-    pool: ModelPool
-    limits: Limits
-    kept: Kept = field(default_factory=Kept)
+    def __init__(self, pool: ModelPool, limits: Limits) -> None:
+        self.pool = pool
+        self.limits = limits
+        self.admission = Admission(limits)
+        self.kept = Kept()

@@ -1,5 +1,6 @@
 """On a ZeroGPU Space, the GPU exists only inside a decorated call, in a forked process."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,3 +15,8 @@ if is_zero_gpu():
 def with_gpu(function: Function) -> Function:
     """What `function` takes and yields must pickle, and an error that it raises loses its text."""
     return spaces.GPU(function) if is_zero_gpu() else function
+
+
+def message_of(error: Any) -> str:
+    """ZeroGPU's own errors, such as a spent quota, come as a `gr.Error` with markup."""
+    return re.sub("<[^>]*>", "", error.message)

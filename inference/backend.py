@@ -1,5 +1,6 @@
 """What a back end does: it takes token ids, and gives numbers per position."""
 
+import queue
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from inference.errors import InputError
 from inference.settings import Sampling
 
 TEXTS_IN_FLIGHT = 64
+UNKNOWN_RANK = 0
 
 
 class Cancel(threading.Event):
@@ -37,11 +39,17 @@ class Request:
     @classmethod
     def to_score(cls, ids: tuple[int, ...], first: int, alternatives: int) -> "Request":
         """Scoring asks for one new token, to learn what may follow the text."""
-        return cls(ids, first, Sampling(max_new_tokens=1, temperature=0, alternatives=alternatives))
+        greedy = Sampling(
+            max_new_tokens=1, temperature=0, alternatives=alternatives, true_ranks=False
+        )
+        return cls(ids, first, greedy)
 
 
 class Readings(NamedTuple):
-    """The numbers of consecutive positions, a row for each. Logarithms are natural."""
+    """The numbers of consecutive positions, a row for each. Logarithms are natural.
+
+    What a back end cannot know is NaN, or `UNKNOWN_RANK`.
+    """
 
     ids: np.ndarray
     logprob: np.ndarray
@@ -73,12 +81,43 @@ class Readings(NamedTuple):
         return Readings(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
-class Stream(Protocol):
-    """A request's readings as they arrive. Closing or dropping it ends the computation."""
+class Order:
+    """A request on its way through a back end, which ends its `outbox` with None or an error."""
 
-    def __iter__(self) -> Any: ...
-    def __next__(self) -> Readings: ...
-    def close(self) -> None: ...
+    def __init__(self, request: Request, cancel: Cancel) -> None:
+        self.request = request
+        self.cancel = cancel
+        self.outbox: queue.SimpleQueue[Readings | Exception | None] = queue.SimpleQueue()
+        self.closed = False
+
+    @property
+    def cancelled(self) -> bool:
+        return self.closed or self.cancel.is_set()
+
+
+class Stream(Iterator[Readings]):
+    """The caller's end of an order. Closing or dropping it ends the computation."""
+
+    def __init__(self, order: Order) -> None:
+        self._order = order
+
+    def __next__(self) -> Readings:
+        item = None if self._order.cancelled else self._order.outbox.get()
+        if isinstance(item, Readings):
+            return item
+        self.close()
+        raise item or StopIteration
+
+    def close(self) -> None:
+        self._order.closed = True
+
+    __del__ = close
+
+
+class Activity(NamedTuple):
+    sequences: int  # running or waiting now
+    tokens_read: int
+    tokens_written: int
 
 
 @dataclass(frozen=True)
@@ -88,9 +127,9 @@ class BackendInfo:
     adapter: str | None
     checkpoint: str | None
     device: str
-    engine: str  # what runs the layers: tuned, batched or plain
-    precision: str
-    dtype: str
+    engine: str  # what runs the layers: tuned, batched, plain or vllm
+    precision: str | None
+    dtype: str | None
     quantize: str | None
     context_length: int
     vocabulary_size: int
@@ -98,7 +137,8 @@ class BackendInfo:
 
     @property
     def summary(self) -> str:
-        return " · ".join(filter(None, (self.device, self.precision, self.quantize, self.engine)))
+        engine = None if self.engine == self.name else self.engine
+        return " · ".join(filter(None, (self.device, self.precision, self.quantize, engine)))
 
 
 class Backend(Protocol):
@@ -109,10 +149,12 @@ class Backend(Protocol):
         ...
 
     def search(
-        self, ids: Sequence[int], seed: int | None, options: dict[str, Any]
+        self, ids: Sequence[int], seed: int | None, options: dict[str, Any], cancel: Cancel
     ) -> list[list[int]]:
         """New ids from transformers' own `generate`, for what our loop lacks, such as beams."""
         ...
+
+    def activity(self) -> Activity: ...
 
 
 Started = TypeVar("Started")

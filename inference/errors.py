@@ -1,9 +1,29 @@
 class InputError(ValueError):
     """A request that cannot be served. The message says what was wrong and what to do."""
 
+    def __init__(self, message: str, name: str | None = None) -> None:
+        super().__init__(message)
+        self.name = name  # of the setting at fault, if it is one
+
+
+class UnknownModel(InputError):
+    """The operator does not offer it."""
+
+
+class TooLong(InputError):
+    """It does not fit the model's context."""
+
+
+class OverLimit(InputError):
+    """It is more than the operator allows."""
+
 
 class Unavailable(InputError):
     """Nothing is wrong with the request, but the model cannot take it now."""
+
+
+class Busy(Unavailable):
+    """Too many requests are under way."""
 
 
 def is_out_of_memory(error: BaseException) -> bool:

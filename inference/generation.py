@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 from inference.backend import Request, Stream
@@ -11,6 +12,8 @@ from inference.results import FinishReason, GeneratedToken
 from inference.scoring.tokens import token_numbers
 from inference.text.stops import find_stop, settled_length
 from inference.text.vocabulary import Detokenizer, Vocabulary
+
+Row = tuple[int, tuple[Any, ...], list[float]]  # an id, its numbers, and its chances after sampling
 
 
 class Generation(Iterator[GeneratedToken]):
@@ -21,14 +24,21 @@ class Generation(Iterator[GeneratedToken]):
         request: Request,
         stream: Stream,
         vocabulary: Vocabulary,
-        opens_text: bool,
-        dropped_messages: int,
+        prompt_length: int,
+        *,
+        echo: bool = False,
+        opens_text: bool = False,
+        dropped_messages: int = 0,
     ) -> None:
-        self.prompt_ids = request.ids[: request.first]
+        self.prompt_ids = request.ids[:prompt_length]
+        self.begun_ids = request.ids[prompt_length:]
         self.dropped_messages = dropped_messages
         self._stream = stream
-        tokens = _decode(request, stream, vocabulary, opens_text)
-        self._tokens = _end_at_stop(tokens, request.sampling.stop)
+        rows = _rows(stream, vocabulary)
+        most = len(self.begun_ids) + request.sampling.max_new_tokens
+        tokens = _decode(rows, most, request.end_ids, Detokenizer(vocabulary, opens_text))
+        echoed = _echo(self.prompt_ids, rows, vocabulary) if echo else ()
+        self._tokens = chain(echoed, _end_at_stop(tokens, request.sampling.stop))
 
     def __next__(self) -> GeneratedToken:
         return next(self._tokens)
@@ -38,30 +48,44 @@ class Generation(Iterator[GeneratedToken]):
         self._stream.close()
 
 
-def _decode(
-    request: Request, stream: Stream, vocabulary: Vocabulary, opens_text: bool
-) -> Generator[GeneratedToken, None, None]:
-    detokenizer = Detokenizer(vocabulary, opens_text)
-    remaining = len(request.ids) - request.first + request.sampling.max_new_tokens
-    end = 0
+def _rows(stream: Stream, vocabulary: Vocabulary) -> Generator[Row, None, None]:
     with closing(stream):
         for readings in stream:
             numbers = token_numbers(readings, vocabulary.labels)
-            columns = readings.ids.tolist(), numbers, readings.after_sampling.tolist()
-            for index, row, chances in zip(*columns, strict=True):
-                remaining -= 1
-                reason: FinishReason | None = None
-                if index in request.end_ids:
-                    reason, text = "stop", detokenizer.flush()
-                else:
-                    reason = None if remaining else "length"
-                    text = detokenizer.add(index, last=not remaining)
-                start, end = end, end + len(text)
-                sampled = tuple(chances) if chances and not math.isnan(chances[0]) else None
-                fields: tuple[Any, ...] = (index, text, start, end, *row, reason, sampled)
-                yield GeneratedToken(*fields)
-                if reason:
-                    return
+            yield from zip(
+                readings.ids.tolist(), numbers, readings.after_sampling.tolist(), strict=True
+            )
+
+
+def _echo(
+    ids: Sequence[int], rows: Iterator[Row], vocabulary: Vocabulary
+) -> Iterator[GeneratedToken]:
+    """The prompt's own records. The first has no numbers."""
+    numbers = chain([()], (row for _, row, _ in islice(rows, len(ids) - 1)))
+    end = 0
+    for index, text, row in zip(ids, vocabulary.texts(ids), numbers, strict=False):
+        start, end = end, end + len(text)
+        yield GeneratedToken(index, text, start, end, *row)
+
+
+def _decode(
+    rows: Generator[Row, None, None], most: int, end_ids: frozenset[int], detokenizer: Detokenizer
+) -> Generator[GeneratedToken, None, None]:
+    end = 0
+    with closing(rows):
+        for count, (index, row, chances) in enumerate(rows, 1):
+            reason: FinishReason | None = None
+            if index in end_ids:
+                reason, text = "stop", detokenizer.flush()
+            else:
+                reason = "length" if count == most else None
+                text = detokenizer.add(index, last=count == most)
+            start, end = end, end + len(text)
+            sampled = tuple(chances) if chances and not math.isnan(chances[0]) else None
+            fields: tuple[Any, ...] = (index, text, start, end, *row, reason, sampled)
+            yield GeneratedToken(*fields)
+            if reason:
+                return
 
 
 def _end_at_stop(

@@ -1,9 +1,10 @@
 """The most that a server takes from anyone. The command line and Python have no limits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from inference.errors import InputError
+from inference.errors import OverLimit
 from inference.settings import Settings, setting
 
 DEEPEST_JSON = 200  # for everyone: Python itself cannot go much deeper
@@ -18,12 +19,13 @@ NOUNS = {
     "choices": "replies",
     "alternatives": "alternatives",
 }
-
-
-class OverLimit(InputError):
-    def __init__(self, message: str, name: str = "") -> None:
-        super().__init__(message)
-        self.name = name
+# Which limit holds for a setting, under each name that an interface has for it.
+LIMIT_OF = {
+    **dict.fromkeys(["max_new_tokens", "max_tokens", "max_completion_tokens"], "new_tokens"),
+    **dict.fromkeys(["n", "num_return_sequences", "num_beams"], "choices"),
+    **dict.fromkeys(["alternatives", "logprobs", "top_logprobs"], "alternatives"),
+}
+Kind = TypeVar("Kind", bound=Settings)
 
 
 def _limit(default: int, help: str) -> Any:
@@ -34,7 +36,9 @@ def _limit(default: int, help: str) -> Any:
 class Limits(Settings):
     """0 switches a limit off."""
 
-    limit_characters: int = _limit(250_000, "Of one text with its context, or one conversation.")
+    limit_characters: int = _limit(
+        250_000, "Of a text with its context, a conversation, or a request's texts."
+    )
     limit_upload_mb: int = _limit(10, "Of one request, or of the files that are scored together.")
     limit_unpacked_mb: int = _limit(100, "Of an xlsx workbook, unpacked.")
     limit_rows: int = _limit(
@@ -45,28 +49,62 @@ class Limits(Settings):
     limit_new_tokens: int = _limit(8192, "Of one reply.")
     limit_choices: int = _limit(16, "Replies to one prompt: n, or num_return_sequences, or beams.")
     limit_alternatives: int = _limit(20, "At each position.")
-    limit_queue: int = _limit(128, "Requests under way, from all visitors.")
-    limit_per_visitor: int = _limit(8, "Requests under way from one visitor.")
+    limit_queue: int = _limit(256, "Requests under way, from all visitors.")
+    limit_per_visitor: int = _limit(
+        64, "Requests under way from one address, which a classroom may share."
+    )
 
-    def check(self, name: str, amount: float, subject: str) -> None:
+    def check(self, name: str, amount: float, subject: str, setting: str = "") -> None:
         """`subject` opens the refusal, as in "The text has"."""
         if 0 < (most := getattr(self, f"limit_{name}")) < amount:
             raise OverLimit(
                 f"{subject} more than {most:,} {NOUNS[name]}, which is this server's limit; ask "
                 "for less, or run Token Surprise yourself.",
-                name,
+                setting or name,
             )
+
+    def check_setting(self, name: str, value: Any) -> None:
+        if name in LIMIT_OF and isinstance(value, int | float):
+            self.check(LIMIT_OF[name], value, "The request asks for", name)
+
+    def capped(self, name: str, default: int) -> int:
+        """A default gives way to the limit: nobody asked for it."""
+        return min(default, getattr(self, f"limit_{name}") or default)
+
+    def settings(self, kind: type[Kind], given: Mapping[str, Any]) -> Kind:
+        limited = {name: spec for name, spec in kind.specs().items() if name in LIMIT_OF}
+        defaults = {n: self.capped(LIMIT_OF[n], spec.default) for n, spec in limited.items()}
+        for name, value in given.items():
+            self.check_setting(name, value)
+        return kind.of({**defaults, **given})
+
+    @property
+    def deepest(self) -> int:
+        return min(self.limit_nesting or DEEPEST_JSON, DEEPEST_JSON)
+
+    def check_depth(self, depth: int) -> None:
+        Limits(limit_nesting=self.deepest).check("nesting", depth, "The request has")
 
     def check_reading(self, *parts: Any) -> None:
         """`parts` are read together: texts, token ids or messages, in whatever shape they came."""
-        for part in parts:
-            if isinstance(part, list | tuple) and part and isinstance(part[0], dict):
-                self.check("messages", len(part), "The conversation has")
-        self.check("characters", _length(parts), "The text has")
+        waiting, length, seen = list(parts), 0, 0
+        while waiting:
+            part, seen = waiting.pop(), seen + 1
+            if isinstance(part, dict):
+                waiting += (item for key, item in part.items() if key not in ("role", "type"))
+            elif isinstance(part, list | tuple):
+                is_conversation = part and isinstance(part[0], dict) and "role" in part[0]
+                self.check("messages", len(part) * bool(is_conversation), "The conversation has")
+                self.check("characters", len(part), "The text has")
+                waiting += part
+            else:
+                length += len(part) if isinstance(part, str) else part is not None  # an id is one
+            # Empty parts count a little, or there could be millions.
+            self.check("characters", max(length, seen // 10), "The text has")
 
     def is_too_deep(self, value: Any) -> bool:
         level = [value]
-        for _ in range(min(self.limit_nesting or DEEPEST_JSON, DEEPEST_JSON)):
+        for _ in range(self.deepest):
             inner = (each.values() if isinstance(each, dict) else each for each in _nested(level))
             if not (level := [item for items in inner for item in items]):
                 return False
@@ -74,15 +112,6 @@ class Limits(Settings):
 
 
 NO_LIMITS = Limits(**dict.fromkeys(Limits.specs(), 0))
-
-
-def _length(value: Any) -> int:
-    """A token id counts as one character."""
-    if isinstance(value, dict):
-        return sum(_length(item) for key, item in value.items() if key not in ("role", "type"))
-    if isinstance(value, list | tuple):
-        return len(value) if set(map(type, value)) == {int} else sum(map(_length, value))
-    return len(value) if isinstance(value, str) else 1
 
 
 def _nested(values: list[Any]) -> list[Any]:

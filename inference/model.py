@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from inference.analyses.explaining import Cause, Explaining, Explanation
 from inference.analyses.pairs import Pair, pair_up
 from inference.backend import TEXTS_IN_FLIGHT, Backend, Cancel, Request, started_ahead
-from inference.errors import InputError
+from inference.errors import InputError, TooLong
 from inference.files.file import File
 from inference.files.options import PairOptions, TextOptions
 from inference.files.texts import Texts, open_pairs, open_texts
@@ -137,16 +138,26 @@ class Model:
         return Explaining(self, text, token_index, context, within, checked, cancel or Cancel())
 
     def generate(
-        self, prompt: str | Sequence[int], *, cancel: Cancel | None = None, **sampling: Any
+        self,
+        prompt: str | Sequence[int],
+        *,
+        echo: bool = False,
+        cancel: Cancel | None = None,
+        **sampling: Any,
     ) -> Generation:
-        """Continue a prompt, yielding a record per token. See `Sampling` for the settings."""
-        return self._generate(self.prompt_ids(prompt), Sampling.of(sampling), cancel)
+        """Continue a prompt, yielding a record per token. See `Sampling` for the settings.
+
+        With `echo` the prompt's tokens get records first, from the same pass.
+        """
+        ids = self.prompt_ids(prompt)
+        return self._generate(ids, (), Sampling.of(sampling), cancel, echo=echo)
 
     def chat(
         self,
         messages: Sequence[Message],
         *,
         begin: str | Sequence[int | str] = (),
+        drop_turns: bool = True,
         cancel: Cancel | None = None,
         **sampling: Any,
     ) -> Generation:
@@ -154,18 +165,22 @@ class Model:
 
         The reply goes on from a last message of the assistant's, and then from `begin`: text or
         token ids, which get records too. If the conversation outgrows the context, its oldest
-        turns leave the prompt, and the result's `dropped_messages` counts them.
+        turns leave the prompt, and the result's `dropped_messages` counts them; without
+        `drop_turns` that is an error.
         """
         settings, messages = Sampling.of(sampling), check_messages(messages)
         opens_text = messages[-1]["role"] == "user" or not messages[-1]["content"]
         begun = self.chat_format.encode_beginning(begin, opens_text)
         context_length = self.info.context_length
         reserved = max(len(begun) + 1, min(settings.max_new_tokens, context_length // 2))
-        ids, dropped = self.chat_format.fit(messages, context_length - reserved)
+        room = context_length - reserved if drop_turns else sys.maxsize
+        ids, dropped = self.chat_format.fit(messages, room)
         if dropped:
             logger.warning("The oldest %d messages do not fit the context; left out.", dropped)
         settings = replace(settings, stop=settings.stop + self.chat_format.stop)
-        return self._generate(ids, settings, cancel, begun, opens_text, dropped)
+        return self._generate(
+            ids, begun, settings, cancel, opens_text=opens_text, dropped_messages=dropped
+        )
 
     def prompt_ids(self, prompt: str | Sequence[int]) -> list[int]:
         """Tokenise a prompt as transformers would. Token ids are taken as they are."""
@@ -189,7 +204,7 @@ class Model:
     def room_after(self, prompt_length: int) -> int:
         """How many new tokens fit after a prompt."""
         if prompt_length >= self.info.context_length:
-            raise InputError(
+            raise TooLong(
                 f"The prompt has {prompt_length:,} tokens, which leaves no room for a reply in "
                 f"this model's context of {self.info.context_length:,}; shorten it."
             )
@@ -198,19 +213,22 @@ class Model:
     def _generate(
         self,
         prompt: list[int],
+        begun: Sequence[int],
         sampling: Sampling,
         cancel: Cancel | None,
-        begun: Sequence[int] = (),
-        opens_text: bool = False,
-        dropped_messages: int = 0,
+        echo: bool = False,
+        **details: Any,
     ) -> Generation:
         ids = (*prompt, *begun)
         self.check_ids(ids)
         length = min(sampling.max_new_tokens, self.room_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else self.info.end_ids
-        request = Request(ids, len(prompt), replace(sampling, max_new_tokens=length), end_ids)
+        first = 1 if echo else len(prompt)
+        request = Request(ids, first, replace(sampling, max_new_tokens=length), end_ids)
         stream = self.backend.submit(request, cancel or Cancel())
-        return Generation(request, stream, self.tokenizer.vocabulary, opens_text, dropped_messages)
+        return Generation(
+            request, stream, self.tokenizer.vocabulary, len(prompt), echo=echo, **details
+        )
 
 
 def _files(paths: Paths) -> list[File]:

@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 
-from inference.errors import InputError
+from inference.errors import InputError, Unavailable, UnknownModel
 from inference.model import Model
 from inference.settings import LoadOptions
 
@@ -45,6 +44,16 @@ class ModelPool:
     def is_loaded(self, name: str) -> bool:
         return name in self._loaded
 
+    def loaded(self) -> dict[str, Model]:
+        with self._changed:
+            return {name: each.model for name, each in self._loaded.items()}
+
+    def check_name(self, name: object) -> None:
+        if not isinstance(name, str) or name not in self._offered:
+            raise UnknownModel(
+                f"This server does not offer {name!r:.80}; choose one of its models.", "model"
+            )
+
     def load_all(self) -> None:
         """For a host where nothing can load later. The budget does not apply."""
         self._budget = float("inf")
@@ -55,8 +64,7 @@ class ModelPool:
     @contextmanager
     def use(self, name: str) -> Iterator[Model]:
         """The model is not dropped inside this block. Do not ask for a second one there."""
-        if not isinstance(name, str) or name not in self._offered:
-            raise InputError(f"This server does not offer {name!r:.80}; choose one of its models.")
+        self.check_name(name)
         model = self._take(name) or self._load(name)
         try:
             yield model
@@ -74,18 +82,26 @@ class ModelPool:
             return self._loaded[name].model
 
     def _load(self, name: str) -> Model:
-        loader = import_module("inference.loading.load")  # torch is slow to import
+        from inference.loading.hardware import default_budget  # torch is slow to import
+        from inference.loading.load import load_model
+
+        options, size = self._offered[name], 0.0
+
+        def make_room(needed: float) -> None:
+            nonlocal size
+            size, self._budget = needed, self._budget or default_budget(options.device)
+            if self._make_room(self._budget - needed):
+                gc.collect()
+
         with self._loading:
             if model := self._take(name):
                 return model
-            options = self._offered[name]
-            needed = loader.estimate_bytes(options) if len(self._offered) > 1 else 0
-            self._budget = self._budget or loader.default_budget(options)
-            if self._make_room(self._budget - needed):
-                gc.collect()
-            model = loader.load_model(options)
+            try:
+                model = load_model(options, make_room)
+            except InputError as error:  # no fault of the request that came first
+                raise Unavailable(str(error)) from error
             with self._changed:
-                self._loaded[name] = _Loaded(model, needed)
+                self._loaded[name] = _Loaded(model, size)
                 self._users[name] += 1
             return model
 

@@ -90,8 +90,8 @@ class ScoreSettings(Record):
 
     revision: str | None
     backend: str
-    precision: str
-    dtype: str
+    precision: str | None  # vLLM does not tell
+    dtype: str | None
     quantize: str | None
     start_token: str | None
     window: int

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -41,7 +41,7 @@ class Spec:
             plain = os.fspath(value) if isinstance(value, os.PathLike) else value
             if isinstance(plain, self.kind) and (not self.choices or plain in self.choices):
                 return plain
-        raise InputError(f"{name} must be {self._describe()}, not {value!r:.60}.")
+        raise InputError(f"{name} must be {self._describe()}, not {value!r:.60}.", name)
 
     def parse(self, name: str, text: str) -> Any:
         """Read a value as it is typed in a flag or an environment variable."""
@@ -59,7 +59,7 @@ class Spec:
         if isinstance(value, bool) or not isinstance(value, Real):
             return False
         number: Any = value
-        in_range = self.minimum <= number <= self.maximum and abs(number) != math.inf
+        in_range = self.minimum <= number <= self.maximum and abs(number) < 1e308
         return in_range and (self.kind is float or number == int(number))
 
     def _describe(self) -> str:
@@ -92,7 +92,7 @@ class Settings:
     def of(cls, values: Mapping[str, Any]) -> Self:
         """Like the constructor, but a misspelt name is an `InputError`."""
         for name in values.keys() - cls.specs().keys():
-            raise InputError(f"There is no setting {name!r}; use {', '.join(cls.specs())}.")
+            raise InputError(f"There is no setting {name!r}; use {', '.join(cls.specs())}.", name)
         return cls(**values)
 
     @classmethod
@@ -182,6 +182,7 @@ class Sampling(TokenSettings):
     stop: tuple[str, ...] = setting(tuple, (), "End the reply where this text would appear.")
     ignore_eos: bool = setting(bool, False, "Go on after the model's end-of-text token.")
     show_sampling: bool = setting(bool, False, "Record what these settings made of each chance.")
+    true_ranks: bool = setting(bool, True, "On vLLM, ask again for a rank beyond its top tokens.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -229,6 +230,22 @@ class LoadOptions(Settings):
         "How a chat is written for the model. auto uses its template if it has one.",
         choices=("auto", "template", "plain", "human-bot"),
     )
+    vllm_url: str | None = setting(
+        str, None, f"Run the model on this vLLM server, with the key in {VARIABLE_PREFIX}VLLM_KEY."
+    )
+    vllm_model: str | None = setting(
+        str, None, "The server's name for the model, if --model is another, such as a folder here."
+    )
+    vllm_timeout: float = setting(
+        float, 120.0, "Seconds to wait for the server's next word.", minimum=0.01
+    )
+
+    @classmethod
+    def from_environment(cls, given: Mapping[str, Any]) -> Self:
+        """With a vLLM server, the default `model` is empty: whichever the server runs."""
+        options = super().from_environment(given)
+        is_named = "model" in given or os.environ.get(f"{VARIABLE_PREFIX}MODEL")
+        return replace(options, model="") if options.vllm_url and not is_named else options
 
 
 def is_zero_gpu() -> bool:

@@ -9,8 +9,11 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 import token_surprise
+from inference.pool import ModelPool
+from inference.settings import LoadOptions
 from tests import tiny
-from tests.helpers import GPT2, PYTHIA, ROOT, SMOL
+from tests.helpers import GPT2, PYTHIA, ROOT, SMOL, free_port
+from token_surprise.server import Server
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -21,6 +24,11 @@ for variable in [name for name in os.environ if name.startswith("TOKEN_SURPRISE_
     if variable != "TOKEN_SURPRISE_TEST_DATA":
         del os.environ[variable]
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--vllm-python", help="A Python that has vLLM, to test against a real server.")
+    parser.addoption("--record-vllm", action="store_true", help="Record that server's answers.")
 
 
 @pytest.fixture(scope="session")
@@ -77,6 +85,27 @@ def data():
         return file
 
     return path
+
+
+@pytest.fixture(scope="module")
+def serve():
+    """Serves a model from this process, so that a test can watch it."""
+    pages = []
+
+    def address_of(*models, name=None, **options):
+        pool = ModelPool({name: LoadOptions(model=name)}) if name else ModelPool.holding(*models)
+        pages.append(Server(pool, **options))
+        return pages[-1].launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
+
+    address_of.at = lambda address: next(page for page in pages if page.local_url == str(address))
+    yield address_of
+    for page in pages:
+        page.close(verbose=False)
+
+
+@pytest.fixture(scope="module")
+def smol_address(serve, smol):
+    return serve(smol)
 
 
 @pytest.fixture(scope="session")

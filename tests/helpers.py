@@ -106,7 +106,7 @@ def free_port():
 
 
 @contextmanager
-def server_process(command, port, **options):
+def server_process(command, port, path="/", **options):
     """Run a command that serves the page on `port`, and give its address once it answers."""
     address = f"http://127.0.0.1:{port}"
     process = subprocess.Popen(command, **options)
@@ -114,7 +114,7 @@ def server_process(command, port, **options):
     def answers():
         assert process.poll() is None, "the server ended"
         try:
-            return urllib.request.urlopen(address, timeout=10).status == 200
+            return urllib.request.urlopen(address + path, timeout=10).status == 200
         except OSError:
             time.sleep(0.2)
 

@@ -67,7 +67,7 @@ def method_of(scores: Scores) -> list[str]:
     return [
         scores.model,
         f"revision {settings.revision or 'unknown'}",
-        f"{settings.precision} precision",
+        f"{settings.precision or 'unknown'} precision",
         f"start token {settings.start_token or 'off'}",
         f"window {settings.window:,}",
         f"stride {settings.stride:,}",

@@ -1,7 +1,9 @@
 """The Chat tab. Conversations live in the visitor's browser, and come with each request."""
 
+import math
 import time
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import gradio as gr
@@ -9,7 +11,7 @@ import gradio as gr
 from components import assets, rows, widgets
 from components.controls import Controls
 from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
-from components.markdown import to_html
+from components.markdown import as_typed, to_html
 from components.runs import Runs, View, Views, batches, using
 from components.service import Service
 from inference.backend import Cancel
@@ -33,12 +35,14 @@ SCRIPTS = (
 )
 
 
-def render_markdown(texts: list[str]) -> list[str]:
-    """For replies opened from a file, whose own markup could not be trusted."""
-    return [to_html(text) for text in texts]
-
-
 def build(service: Service) -> Runs:
+    def render_markdown(texts: list[str]) -> list[str]:
+        """For replies opened from a file, whose own markup could not be trusted."""
+        most = service.limits.limit_characters or math.inf
+        sizes = zip(texts, accumulate(map(len, texts)), strict=True)
+        # Past the limit a saved chat still opens whole, but as plain text.
+        return [to_html(text) if size <= most else as_typed(text) for text, size in sizes]
+
     with gr.Row():
         with gr.Column(scale=15, min_width=320):
             chat = widgets.widget(
@@ -60,7 +64,7 @@ def build(service: Service) -> Runs:
             )
             widgets.widget("presets", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
             with widgets.folded("Sampling"):
-                controls = Controls(Sampling, LABELS)
+                controls = Controls(Sampling, LABELS, service.limits)
 
     def work(cancel: Cancel, asked: dict[str, Any], values: tuple[Any, ...]) -> Views:
         sampling = controls.read(values)
@@ -92,7 +96,9 @@ def write_reply(
     for batch in batches(generation, SECONDS_PER_VIEW):
         now = time.perf_counter()
         tokens += batch
-        if not began and tokens[-1].after_sampling:  # reading the prompt is not writing
+        if not began and len(tokens) > len(
+            generation.begun_ids
+        ):  # reading the prompt is not writing
             began, counted_from = now, len(tokens)
         slices = [*slices, rows.pack(batch, vocabulary)]
         text = "".join(token.text for token in tokens)

@@ -54,13 +54,12 @@ def build(service: Service) -> Runs:
         scales=assets.scales(),
         examples=FILES,
         labels=CHOICE_LABELS,
-        most_mb=service.limits.limit_upload_mb,
     )
     with widgets.folded("Reading and scoring"):
         with gr.Row():
-            reading = Controls(TableOptions, READING_LABELS, "files")
+            reading = Controls(TableOptions, READING_LABELS, service.limits, "files")
         with gr.Row():
-            scoring = Controls(ScoreOptions, surprise.LABELS, "files")
+            scoring = Controls(ScoreOptions, surprise.LABELS, service.limits, "files")
 
     def look(cancel: Cancel, asked: dict[str, Any], values: tuple[Any, ...], path: Path) -> Views:
         options = TableOptions(**reading.read(values[: len(reading.inputs)]))

@@ -52,7 +52,7 @@ def build(service: Service) -> Runs:
             elem_id="context",
         )
         with gr.Row():
-            controls = Controls(ScoreOptions, LABELS)
+            controls = Controls(ScoreOptions, LABELS, service.limits)
 
     def work(cancel: Cancel, asked: dict[str, Any], values: tuple[Any, ...], path: Path) -> Views:
         options = controls.read(values)
@@ -60,7 +60,7 @@ def build(service: Service) -> Runs:
 
     runs = Runs(service, work)
 
-    def score(event: gr.EventData, request: gr.Request, *values: Any) -> Iterator[dict[Any, Any]]:
+    def listen(event: gr.EventData, request: gr.Request, *values: Any) -> Iterator[dict[Any, Any]]:
         with service.kept.fresh(request, "surprise") as path:
             for view in runs.stream(request, event, values, path):
                 update = {reading: {key: value for key, value in view.items() if key != "figures"}}
@@ -69,7 +69,7 @@ def build(service: Service) -> Runs:
                     update.update(zip(figures, view["figures"], strict=True))
                 yield update
 
-    runs.connect(reading, score, controls.inputs, charts, *figures)
+    runs.connect(reading, listen, controls.inputs, charts, *figures)
     return runs
 
 

@@ -13,6 +13,7 @@ from inference.errors import InputError
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
 GIGABYTE = 1e9
+BUDGET_SHARE = 0.7
 MEMORY_BUDGET = re.compile(r"(\d+|cpu|mps)=([\d.]+[KMG]i?B)")
 
 
@@ -97,3 +98,11 @@ def parse_max_memory(text: str) -> dict[int | str, str]:
     if not all(matches):
         raise InputError(f"--max-memory cannot be {text!r}; write it as in 0=20GiB,cpu=60GiB.")
     return {int(m[1]) if m[1].isdigit() else m[1]: m[2] for m in matches if m}
+
+
+def default_budget(device: str) -> float:
+    """Leaves room for the requests that are running."""
+    if choose_device(device).type == "cuda":
+        gpus = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+        return BUDGET_SHARE * sum(gpu.total_memory for gpu in gpus)
+    return BUDGET_SHARE * free_memory()

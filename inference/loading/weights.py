@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from inference.errors import InputError
 from inference.loading.adapter import apply_adapter
 from inference.loading.checkpoint import fit_checkpoint, name_some, read_checkpoint
-from inference.loading.hardware import check_fits, parse_max_memory
+from inference.loading.hardware import parse_max_memory
 from inference.loading.source import Source
 from inference.settings import LoadOptions, is_zero_gpu
 
@@ -24,9 +24,6 @@ def load_weights(
     options: LoadOptions, source: Source, device: torch.device, dtype: torch.dtype
 ) -> Any:
     config = copy.deepcopy(source.config)
-    if device.type != "cuda" and not options.max_memory and not source.quantization:
-        check_fits(options.model, weight_bytes(options, source, dtype))
-
     placement = _placement(options, device)
     arguments = {
         "config": config,
@@ -66,13 +63,18 @@ def _empty_model(source: Source) -> Any:
     return empty
 
 
-def weight_bytes(options: LoadOptions, source: Source, dtype: torch.dtype) -> float:
-    each = QUANTIZED_BYTES.get(options.quantize or "", dtype.itemsize)
-    return _empty_model(source).num_parameters() * each
+def count_weights(source: Source) -> int:
+    return _empty_model(source).num_parameters()
+
+
+def weight_bytes(options: LoadOptions, count: int, dtype: torch.dtype) -> float:
+    return count * QUANTIZED_BYTES.get(options.quantize or "", dtype.itemsize)
 
 
 def _placement(options: LoadOptions, device: torch.device) -> dict[str, Any]:
     if is_zero_gpu():
+        if options.max_memory:
+            raise InputError("ZeroGPU places the weights itself; leave out --max-memory.")
         # There is no GPU at start-up. ZeroGPU stands in for `.to`, and for bitsandbytes' loading.
         return {"device_map": device.type} if options.quantize else {}
     if not options.max_memory and str(device) != "cuda":

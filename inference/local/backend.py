@@ -1,10 +1,14 @@
+"""The torch back end."""
+
+import threading
+import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import torch
 
-from inference.backend import BackendInfo, Cancel, Request, Stream
+from inference.backend import Activity, BackendInfo, Cancel, Request, Stream
 from inference.errors import InputError, first_line
 from inference.local.plain import input_device
 from inference.local.scheduler import Scheduler
@@ -17,6 +21,7 @@ class TorchBackend:
         self.info = info
         self.scheduler = scheduler
         self._get_module = get_module
+        self._searching = threading.Lock()  # `generate` draws from the one global generator
 
     @cached_property
     def module(self) -> Any:
@@ -26,11 +31,23 @@ class TorchBackend:
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         return self.scheduler.submit(request, cancel)
 
+    def activity(self) -> Activity:
+        return self.scheduler.activity()
+
     def search(
-        self, ids: Sequence[int], seed: int | None, options: dict[str, Any]
+        self, ids: Sequence[int], seed: int | None, options: dict[str, Any], cancel: Cancel
     ) -> list[list[int]]:
         # Offloading and batching both change the module during a pass, so passes must not overlap.
-        with self.scheduler.model_lock, torch.random.fork_rng(enabled=seed is not None):
+        lock = self.scheduler.model_lock
+
+        def between_passes(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+            lock.release()
+            time.sleep(0.001)  # lets the scheduler take a step
+            lock.acquire()
+            return torch.full(sequences.shape[:1], cancel.is_set(), device=sequences.device)
+
+        options = {**options, "stopping_criteria": [between_passes]}
+        with self._searching, lock, torch.random.fork_rng(enabled=seed is not None):
             if seed is not None:
                 torch.manual_seed(seed % 2**63)
             prompt = torch.tensor([ids], device=input_device(self.module))

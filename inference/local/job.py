@@ -1,46 +1,45 @@
 """One request on its way through the scheduler."""
 
-import queue
 import random
 from typing import Any
 
 import numpy as np
 import torch
 
-from inference.backend import Cancel, Readings, Request
+from inference.backend import Cancel, Order, Readings, Request
 from inference.errors import InputError
 from inference.local.runner import Piece, to_device
 from inference.local.sampling import Choice, sample
 
+ROOM_TOKENS = 1024  # a reply is given memory for this many at a time: few use all that they may
 
-class Job:
+
+class Job(Order):
     """Only the scheduler's thread changes a job, except that `closed` may be set from anywhere."""
 
     def __init__(self, request: Request, cancel: Cancel) -> None:
-        self.request = request
+        super().__init__(request, cancel)
         self.ids = list(request.ids)
         self.final_length = len(self.ids) + request.sampling.max_new_tokens
+        self.room = min(self.final_length, len(self.ids) + ROOM_TOKENS)
         self.cache: Any = None
         self.fed = 0  # how many of the ids the cache holds
         self.unread = request.first  # the first position whose numbers are still owed
-        self.outbox: queue.SimpleQueue[Readings | Exception | None] = queue.SimpleQueue()
         self.scored: list[Readings] = []  # for reuse, if the request scores text
         self.arrival = 0  # how many tokens the scheduler had read by then
         self.is_new = True
         self.finished = False
-        self.closed = False
-        self._cancel = cancel
         self._choice: Choice | None = None
         self._random = random.Random(request.sampling.seed)
         self._draw = self._random.random()
 
     @property
-    def cancelled(self) -> bool:
-        return self.closed or self._cancel.is_set()
-
-    @property
     def is_writing(self) -> bool:
-        return len(self.ids) > len(self.request.ids)
+        return len(self.ids) > len(self.request.ids) and self.fed == len(self.ids) - 1
+
+    def start_over_with_more_room(self) -> None:
+        self.room = min(self.final_length, self.room + ROOM_TOKENS)
+        self.cache, self.fed, self.is_new = None, 0, True
 
     def next_piece(self, length: int) -> Piece:
         stop = min(self.fed + length, len(self.ids))
@@ -90,25 +89,3 @@ class Job:
     def fail(self, error: Exception) -> None:
         self.cache, self.finished = None, True
         self.outbox.put(error)
-
-
-class JobStream:
-    """The caller's end of a job."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-
-    def __iter__(self) -> "JobStream":
-        return self
-
-    def __next__(self) -> Readings:
-        item = None if self._job.cancelled else self._job.outbox.get()
-        if isinstance(item, Readings):
-            return item
-        self.close()
-        raise item or StopIteration
-
-    def close(self) -> None:
-        self._job.closed = True
-
-    __del__ = close

@@ -72,13 +72,13 @@ class Prefixes:
         if len(job.ids) < SHORTEST or not self._entries:
             return
         ids = np.array(job.ids)
-        entry = max(reversed(self._entries), key=lambda each: _reusable(each, job.request, ids))
-        fed = _reusable(entry, job.request, ids)
+        entry = max(reversed(self._entries), key=lambda each: _reusable(each, job, ids))
+        fed = _reusable(entry, job, ids)
         if fed < SHORTEST:
             return
         self._entries.append(self._entries.pop(self._entries.index(entry)))
         if fed < len(ids):
-            job.cache = self._runner.copy_cache(entry.cache, fed, job.final_length)
+            job.cache = self._runner.copy_cache(entry.cache, fed, job.room)
         readings = None
         if entry.readings and fed >= job.unread:
             first = entry.request.first
@@ -97,20 +97,17 @@ def _has_numbers_for(entry: Entry, request: Request) -> bool:
     return entry.readings is not None and entry.request.first <= request.first and has_enough
 
 
-def _reusable(entry: Entry, request: Request, ids: np.ndarray) -> int:
+def _reusable(entry: Entry, job: Job, ids: np.ndarray) -> int:
     """How many ids need no pass. The last common one does: a different token follows it."""
-    sampling = request.sampling
-    is_repeatable = (sampling.temperature, sampling.max_new_tokens, sampling.show_sampling) == (
-        0,
-        1,
-        False,
-    )
+    request, sampling = job.request, job.request.sampling
+    is_one_greedy = sampling.temperature == 0 and sampling.max_new_tokens == 1
+    is_repeatable = is_one_greedy and not sampling.show_sampling
     if entry.is_complete and entry.readings and is_repeatable and entry.request == request:
         return len(ids)
     if entry.cache is None:
         return 0
     common = _common_length(entry.ids, ids)
-    return (common if _has_numbers_for(entry, request) else min(common, request.first)) - 1
+    return (common if _has_numbers_for(entry, request) else min(common, job.unread)) - 1
 
 
 def _replaces(new: Entry, old: Entry) -> bool:

@@ -5,50 +5,53 @@ import os
 import threading
 import traceback
 import weakref
-from collections import deque
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import accumulate, pairwise
 
 import torch
 
-from inference.backend import Cancel, Readings, Request
-from inference.errors import InputError, Unavailable, is_out_of_memory
-from inference.local.job import Job, JobStream
+from inference.backend import Activity, Cancel, Readings, Request, Stream
+from inference.errors import InputError, is_out_of_memory
+from inference.local.job import Job
 from inference.local.prefixes import Prefixes
 from inference.local.runner import Piece, Runner
 
 STEP_TOKENS = 256  # bounds a step's logits, and the time until a cancel takes effect
 STEP_TOKENS_BESIDE_A_REPLY = 64  # so that long texts do not hold up a streaming reply
 RUNNING_TOKENS = 32_768  # bounds the memory of running jobs' caches; the other jobs wait
-QUEUE_LENGTH = 512
 
 
 class Scheduler:
     def __init__(self, runner: Runner, cache_bytes: int) -> None:
         self.runner = runner
         self.prefixes = Prefixes(runner, cache_bytes)
-        self._tokens_read = 0
+        self._tokens_read = self._tokens_written = 0
         self._reset()
         _schedulers.add(self)
 
     def _reset(self) -> None:
         self.model_lock = threading.Lock()  # held during each pass
         self._lock = threading.Lock()
-        self._waiting: deque[Job] = deque()
+        self._waiting: list[Job] = []
         self._running: list[Job] = []
         self._thread: threading.Thread | None = None
 
-    def submit(self, request: Request, cancel: Cancel) -> JobStream:
+    def submit(self, request: Request, cancel: Cancel) -> Stream:
         job = Job(request, cancel)
         job.arrival = self._tokens_read
         with self._lock:
-            if len(self._waiting) + len(self._running) >= QUEUE_LENGTH:
-                raise Unavailable("The model has too many requests waiting; try again in a moment.")
             self._waiting.append(job)
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="model", daemon=True)
                 self._thread.start()
-        return JobStream(job)
+        return Stream(job)
+
+    def activity(self) -> Activity:
+        with self._lock:
+            under_way = len(self._waiting) + len(self._running)
+        return Activity(under_way, self._tokens_read, self._tokens_written)
 
     def stop(self) -> None:
         """Cancel every job, and wait until the model is idle."""
@@ -69,7 +72,7 @@ class Scheduler:
             with self._lock:
                 for job in (*self._running, *self._waiting):
                     job.fail(error)
-                self._running, self._waiting, self._thread = [], deque(), None
+                self._running, self._waiting, self._thread = [], [], None
 
     def _admit(self) -> list[Job]:
         """Let jobs leave and join. When none is left, the thread ends."""
@@ -80,10 +83,20 @@ class Scheduler:
                     jobs.remove(job)
                     job.cache = None
                     job.outbox.put(None)
-            room = RUNNING_TOKENS - sum(job.final_length for job in self._running)
-            while self._waiting and (self._waiting[0].final_length <= room or not self._running):
-                room -= self._waiting[0].final_length
-                self._running.append(self._waiting.popleft())
+            for job in [job for job in self._running if len(job.ids) == job.room]:
+                self.prefixes.keep(job)
+                self._running.remove(job)
+                job.start_over_with_more_room()
+                self._waiting.insert(0, job)
+            room = RUNNING_TOKENS - sum(job.room for job in self._running)
+            turns = _turns([*self._running, *self._waiting])
+            for job in sorted(self._waiting, key=turns.__getitem__):
+                # A caller's further jobs leave half of the room to other callers' first ones.
+                if self._running and job.room > room - bool(turns[job]) * RUNNING_TOKENS // 2:
+                    break
+                room -= job.room
+                self._waiting.remove(job)
+                self._running.append(job)
             if not self._running:
                 self._thread = None
             return list(self._running)
@@ -96,9 +109,10 @@ class Scheduler:
             if job.is_new:
                 job.is_new = False
                 self._resume(job)
-        # Short ones go first, but a long one moves up as it waits.
-        for job in sorted(jobs, key=lambda job: job.arrival + len(job.ids) - job.fed):
-            if budget and job not in shares:
+        # Callers take turns. Short texts go first, but a long one moves up as it waits.
+        turns = _turns(job for job in jobs if job not in shares)
+        for job in sorted(turns, key=lambda j: (turns[j], j.arrival + len(j.ids) - j.fed)):
+            if budget:
                 self._resume(job)  # a job with the same beginning may have ended meanwhile
                 if not job.finished:
                     shares[job] = min(budget, len(job.ids) - job.fed)
@@ -121,12 +135,13 @@ class Scheduler:
             self._recover(shares, error)
         else:
             for job, piece, readings in results:
+                self._tokens_written += piece.stop == len(job.ids)
                 job.advance(piece.stop, readings)
 
     def _compute(self, shares: dict[Job, int]) -> list[tuple[Job, Piece, Readings | None]]:
         for job in shares:
             if job.cache is None:
-                job.cache = self.runner.new_cache(job.final_length)
+                job.cache = self.runner.new_cache(job.room)
         pieces = [job.next_piece(share) for job, share in shares.items()]
         logits = self.runner.forward(pieces)
         spans = pairwise([0, *accumulate(piece.rows for piece in pieces)])
@@ -156,6 +171,16 @@ class Scheduler:
         for job, goal in goals.items():
             while job.fed < goal and not (job.finished or job.cancelled):
                 self._step({job: min(goal - job.fed, STEP_TOKENS)})
+
+
+def _turns(jobs: Iterable[Job]) -> dict[Job, int]:
+    """How many of its caller's jobs come before each. A caller's jobs share a `Cancel`."""
+    counts: Counter[Cancel] = Counter()
+    turns = {}
+    for job in jobs:
+        turns[job] = counts[job.cancel]
+        counts[job.cancel] += 1
+    return turns
 
 
 _schedulers: weakref.WeakSet[Scheduler] = weakref.WeakSet()

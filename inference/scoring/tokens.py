@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from inference.backend import Readings
+from inference.backend import UNKNOWN_RANK, Readings
 from inference.results import RANK_BAND_ENDS, Alternative, Summary, Token
 
 BITS_PER_NAT = 1 / math.log(2)
@@ -28,7 +28,12 @@ def token_numbers(readings: Readings, labels: Sequence[str]) -> Iterator[tuple[A
         top = zip(top_ids, top_logprobs, strict=True)
         alternatives = tuple([Alternative(index, labels[index], value) for index, value in top])
         surprisal = abs(logprob) * BITS_PER_NAT
-        yield logprob, surprisal, rank, mass_above, entropy * BITS_PER_NAT, alternatives
+        whole = known(mass_above), known(entropy * BITS_PER_NAT)
+        yield logprob, surprisal, None if rank == UNKNOWN_RANK else rank, *whole, alternatives
+
+
+def known(value: float) -> float | None:
+    return None if math.isnan(value) else value
 
 
 def summarise(tokens: Sequence[Token], readings: Readings) -> Summary:

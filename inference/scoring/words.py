@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from inference.results import Token, Word
+from inference.scoring.tokens import known
 from inference.text.vocabulary import TokenKind
 
 # Row: the kind of the token that follows a boundary. Columns: the kinds that count as a boundary.
@@ -40,7 +41,7 @@ def find_words(
         plain = corrected = None
         if unscored <= first < after:
             plain = sum(token.surprisal or 0.0 for token in tokens[first:after])
-            corrected = plain - boundary_bits[after] + boundary_bits[first]
+            corrected = known(plain - boundary_bits[after] + boundary_bits[first])
         words.append(Word(match[0], match.start(), match.end(), corrected, plain))
         first = after
     return tuple(words)

@@ -40,6 +40,7 @@ class Vocabulary:
         added = tokenizer.added_tokens_decoder.items()
         special_ids = {*tokenizer.all_special_ids, *(i for i, token in added if token.special)}
         self.special = {i: self._pieces[i] for i in special_ids if i in self._pieces}
+        self._kinds: dict[frozenset[int], np.ndarray] = {}
         self._closing_length = len(self._decode(["a", "a"])) - 1
         self.bytes = [self._spell(index) for index in range(max(size, max(self._pieces) + 1))]
         # To name a token on its own: part of a character shows as escaped bytes.
@@ -79,11 +80,13 @@ class Vocabulary:
 
     def kinds(self, end_ids: frozenset[int]) -> np.ndarray:
         """Each token's `TokenKind`, by id."""
-        kinds = np.full(len(self.labels), TokenKind.OTHER, np.int8)
-        kinds[[label[:1].isspace() for label in self.labels]] = TokenKind.OTHER_WHITESPACE
-        kinds[[label[:1] == " " for label in self.labels]] = TokenKind.SPACE
-        kinds[list(end_ids)] = TokenKind.END_OF_TEXT
-        return kinds
+        if end_ids not in self._kinds:
+            kinds = np.full(len(self.labels), TokenKind.OTHER, np.int8)
+            kinds[[label[:1].isspace() for label in self.labels]] = TokenKind.OTHER_WHITESPACE
+            kinds[[label[:1] == " " for label in self.labels]] = TokenKind.SPACE
+            kinds[list(end_ids)] = TokenKind.END_OF_TEXT
+            self._kinds[end_ids] = kinds
+        return self._kinds[end_ids]
 
 
 class Detokenizer:

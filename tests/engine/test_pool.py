@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from inference.errors import InputError
-from inference.loading.load import estimate_bytes
+from inference.loading.load import load_model
 from inference.pool import ModelPool
 from inference.settings import LoadOptions
 from tests.helpers import wait_until_idle
@@ -14,9 +14,9 @@ from tests.helpers import wait_until_idle
 @pytest.fixture
 def pool_for(tiny_folder):
     options = LoadOptions(model=tiny_folder(), device="cpu")
-    return lambda count: ModelPool(
-        dict.fromkeys("abc", options), (count + 0.5) * estimate_bytes(options)
-    )
+    sizes = []
+    load_model(options, sizes.append)
+    return lambda count: ModelPool(dict.fromkeys("abc", options), (count + 0.5) * sizes[0])
 
 
 def use(pool, name):

@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from inference.local import scheduler
-from tests.helpers import Passes, ids_of, wait_until_idle
+import token_surprise
+from inference.local import job, scheduler
+from tests.helpers import Passes, ids_of, logprobs_of, wait_until_idle
 from token_surprise import Cancel, InputError
 
 LONG = {"max_new_tokens": 500, "ignore_eos": True}
@@ -105,16 +106,28 @@ def test_a_reply_goes_on_while_a_long_text_is_scored(model, passes):
         assert pieces[1].stop - pieces[1].start <= scheduler.STEP_TOKENS_BESIDE_A_REPLY
 
 
-def test_the_queue_is_bounded_and_cancelling_frees_a_place(model, passes, monkeypatch):
-    monkeypatch.setattr(scheduler, "QUEUE_LENGTH", 2)
+def test_a_newcomer_does_not_wait_for_all_of_another_callers_texts(model, passes, monkeypatch):
+    monkeypatch.setattr(scheduler, "RUNNING_TOKENS", 2000)
     passes.hold_at(1)
-    first, second = model.generate("a", **SHORT), model.generate("b", **LONG)
-    with pytest.raises(InputError, match="too many requests"):
-        model.generate("c")
-    second.close()
+    cancel = Cancel()
+    texts = [model.start_scoring([200 + n] * 100, cancel=cancel) for n in range(60)]
+    reply = model.generate([299] * 150, max_new_tokens=1)
     passes.release()
-    next(first), next(first)
-    assert len(list(model.generate("c", **SHORT))) == 20
+    assert all(scoring.result() for scoring in texts) and list(reply)
+    turn = max(n for n, pieces in enumerate(passes.pieces) if any(p.ids[0] == 299 for p in pieces))
+    assert turn <= 2 < 20 < len(passes)
+
+
+@pytest.mark.parametrize("engine", ["auto", "batched", "plain"])
+@pytest.mark.parametrize("cache_mb", [0, 512])
+def test_a_long_reply_is_given_more_room_as_it_goes(tiny_folder, engine, cache_mb, monkeypatch):
+    model = token_surprise.load(tiny_folder(), device="cpu", engine=engine, cache_mb=cache_mb)
+    settings = {"max_new_tokens": 70, "seed": 1, "ignore_eos": True}
+    whole = list(model.generate("Owls hunt", **settings))
+    monkeypatch.setattr(job, "ROOM_TOKENS", 20)
+    in_parts = list(model.generate("Owls hunt", **settings))
+    assert ids_of(in_parts) == ids_of(whole)
+    assert logprobs_of(in_parts) == pytest.approx(logprobs_of(whole), abs=1e-4)
 
 
 def test_jobs_wait_when_their_caches_would_not_fit(model, passes, monkeypatch):

@@ -111,8 +111,8 @@ def test_the_heatmap_switches_to_words(page, smol, tmp_path):
 
 
 def test_a_visitors_results_go_when_they_leave(visit, serve, model):
-    page = visit(serve(model))
-    folder = serve.pages[-1].service.kept.folder.name
+    page = visit(address := serve(model))
+    folder = serve.at(address).service.kept.folder.name
     for _ in range(2):
         score_files(page, {"a.txt": b"Owls", "b.txt": b"Rain"})
         expect(shown(page)).to_have_text("Owls")

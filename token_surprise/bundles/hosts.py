@@ -17,8 +17,7 @@ RANGES: dict[str, dict[str, str | None]] = {
     # The Endpoint's own server shares the environment. transformers 5, the hub library that comes
     # with it and Gradio's Starlette would each stop it from starting.
     "endpoint": {
-        "gradio": None,
-        "plotly": None,
+        **dict.fromkeys(["fastapi", "fastapi-offline", "gradio", "plotly", "prometheus-client"]),
         **dict.fromkeys(["markdown-it-py", "openpyxl", "pandas", "pydantic", "scipy"]),
         "transformers": ">=4.51.3,<5",
         "huggingface-hub": ">=0.30,<1",
@@ -67,7 +66,7 @@ def files(host: str, settings: dict[str, Any], paths: dict[str, str]) -> dict[st
 def _requirements(host: str, settings: dict[str, Any]) -> str:
     ranges = dict(RANGES[host])
     if host == "endpoint":
-        needs = {"bitsandbytes": "quantize", "peft": "adapter"}
+        needs = {"bitsandbytes": "quantize", "peft": "adapter", "httpx": "vllm_url"}
         ranges |= {package: None for package, name in needs.items() if name not in settings}
     lines = []
     for line in _our_requirements():

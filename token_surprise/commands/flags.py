@@ -3,7 +3,7 @@
 import argparse
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NoReturn, TypeVar
 
 from inference.errors import InputError
@@ -69,6 +69,12 @@ def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
     given.pop("model", None)
     shared = LoadOptions.from_environment(given)
     names = flags.model or shared.model.split(";")
+    if names == [""] and not shared.vllm_model:
+        from inference.loading.vllm import served_names  # transformers is slow to import
+
+        return {name: replace(shared, model=name) for name in served_names(shared)}
+    if names == [""]:
+        return {shared.vllm_model or "": shared}
     is_specific = shared.revision or shared.adapter or shared.checkpoint
     if not (flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL") or is_specific):
         names.append(SECOND_MODEL)

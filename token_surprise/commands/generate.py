@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from typing import Any
 
 import token_surprise
 from components.exports.spans import visible
@@ -15,6 +16,7 @@ from inference.text.chat import with_system_prompt
 from token_surprise.commands.flags import add_settings, given_settings, read_settings
 from token_surprise.commands.output import open_output
 
+TEXT_ALONE: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
 FAMILIES = ("gpt2", "bloom", "opt", "llama")
 COLOSSAL_INPUT = "Question: How are you ? Answer:"
 COLOSSAL_SAMPLING = {"temperature": 1.0, "top_k": 50, "top_p": 0.95}
@@ -25,7 +27,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", metavar="TEXT", help="The prompt. Default: standard input.")
     parser.add_argument("--chat", action="store_true", help="Reply to the input as a message.")
     parser.add_argument("--system-prompt", metavar="TEXT", help="Implies --chat.")
-    add_settings(parser, "sampling", Sampling, without=["alternatives", "show_sampling"])
+    add_settings(parser, "sampling", Sampling, without=["show_sampling", *TEXT_ALONE])
     add_settings(parser, "model", LoadOptions)
     group = parser.add_argument_group(
         "ColossalAI Chat",
@@ -42,6 +44,7 @@ def run(flags: argparse.Namespace) -> None:
         _run_as_colossal(flags)
         return
     sampling, loading = read_settings(flags, Sampling), read_settings(flags, LoadOptions)
+    sampling = replace(sampling, **TEXT_ALONE)
     text = flags.input if flags.input is not None else _read_standard_input()
     if not text:
         raise InputError("The prompt is empty; give one with --input or on standard input.")

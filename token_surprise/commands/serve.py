@@ -1,18 +1,20 @@
-"""Serve the page: a chat, and a heatmap of any text's surprise."""
+"""Serve the page and the HTTP API."""
 
 import argparse
 import os
+import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from inference.errors import InputError
+from inference.limits import Limits
 from inference.pool import ModelPool
 from inference.settings import LoadOptions, Settings, setting
 from token_surprise.commands.flags import add_settings, read_models, read_settings
+from token_surprise.endpoint import HandlerOptions
 
 if TYPE_CHECKING:
-    os.environ["GRADIO_SSR_MODE"] = "false"
-    from components.page import Page
+    from token_surprise.server import Server
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,10 @@ class ServerOptions(Settings):
     port: int | None = setting(
         int, None, "Default: the first free one from 7860.", minimum=1, maximum=65535
     )
-    auth: str | None = setting(str, None, "USER:PASSWORD, to put the page behind a login.")
+    auth: str | None = setting(
+        str, None, "USER:PASSWORD, to put the page and the API behind a login."
+    )
+    api_key: str | None = setting(str, None, "A key that the API wants, and the page at its login.")
     memory_gb: float | None = setting(
         float,
         None,
@@ -32,44 +37,46 @@ class ServerOptions(Settings):
     )
     open: bool = setting(bool, False, "Open the page in a browser.")
 
-    @property
-    def login(self) -> tuple[str, str] | None:
-        if self.auth is None:
-            return None
-        user, _, password = self.auth.partition(":")
-        if not (user and password):
-            raise InputError("--auth needs a name and a password; write it as USER:PASSWORD.")
-        return user, password
-
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, "server", ServerOptions)
     add_settings(parser, "model", LoadOptions, repeated=["model"])
+    add_settings(parser, "limits (0 is none)", Limits)
+    add_settings(parser, "/invoke", HandlerOptions)
 
 
 def run(flags: argparse.Namespace) -> None:
     launch(build_page(flags), flags)
 
 
-def build_page(flags: argparse.Namespace) -> "Page":
-    budget = read_settings(flags, ServerOptions).memory_gb
-    pool = ModelPool(read_models(flags), budget and budget * 1e9)
+def build_page(flags: argparse.Namespace) -> "Server":
+    options, limits = read_settings(flags, ServerOptions), read_settings(flags, Limits)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ["GRADIO_SSR_MODE"] = "false"
-    from components.page import Page  # Gradio takes seconds to import
+    if os.environ.get("SPACE_ID"):  # else every visitor would have the proxy's address
+        os.environ.setdefault("FORWARDED_ALLOW_IPS", "*")
+    from token_surprise.server import Credentials, Server  # Gradio takes seconds to import
 
-    return Page(pool)
+    credentials = Credentials(options.auth, options.api_key)
+    pool = ModelPool(read_models(flags), options.memory_gb and options.memory_gb * 1e9)
+    return Server(pool, limits, credentials, read_settings(flags, HandlerOptions))
 
 
-def launch(page: "Page", flags: argparse.Namespace) -> None:
-    server = read_settings(flags, ServerOptions)
-    login = server.login
+def launch(page: "Server", flags: argparse.Namespace) -> None:
+    options = read_settings(flags, ServerOptions)
     with page.pool.use(page.pool.names[0]):
         pass  # so that a wrong name fails here, and the first visitor does not have to wait
+    where = {"server_name": options.host, "server_port": options.port}
     try:
-        page.launch(
-            server_name=server.host, server_port=server.port, auth=login, inbrowser=server.open
+        _, address, _ = page.launch(
+            **where, inbrowser=options.open, prevent_thread_lock=True, quiet=True
         )
     except OSError as error:
-        address = f"{server.host or '127.0.0.1'}:{server.port or 7860}"
+        address = f"{options.host or '127.0.0.1'}:{options.port or 7860}"
         raise InputError(f"Cannot listen on {address}; choose another --port or --host.") from error
+    print(f"The page is at {address}, and its API at {address}docs. Ctrl-C ends it.", flush=True)
+    try:
+        while page.is_running:  # Gradio's own wait would linger for open connections at Ctrl-C
+            time.sleep(0.2)
+    finally:
+        page.service.admission.stop_all()

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import token_surprise
+from inference.backend import Cancel
 from inference.errors import InputError
+from inference.limits import Limits
 from inference.model import Model
 from inference.settings import VARIABLE_PREFIX, Settings, setting
 from token_surprise.endpoint import surprise, writing
+from token_surprise.endpoint.request import Call, split_inputs
 
 TASKS = {
     "generate": writing.generate,
@@ -27,7 +30,9 @@ class HandlerOptions(Settings):
     system_prompt: str | None = setting(str, None, "For chat requests that bring none.")
 
 
-def answer(model: Model, defaults: HandlerOptions, request: Any) -> Any:
+def answer(
+    model: Model, defaults: HandlerOptions, request: Any, limits: Limits, cancel: Cancel
+) -> Any:
     if not isinstance(request, Mapping) or not request.keys() & {"inputs", "instances"}:
         raise InputError('The request has no inputs; send {"inputs": "some text"}.')
     for key in request:
@@ -40,22 +45,39 @@ def answer(model: Model, defaults: HandlerOptions, request: Any) -> Any:
         raise InputError('parameters must be an object, such as {"max_new_tokens": 20}.')
     parameters = {name: value for name, value in given.items() if value is not None}
     task = HandlerOptions(task=parameters.pop("task", defaults.task)).task
+    inputs = request.get("inputs", request.get("instances"))
+    _check_limits(inputs, parameters, limits)
     if task == "chat":
         parameters["default_system_prompt"] = defaults.system_prompt
-    return TASKS[task](model, request.get("inputs", request.get("instances")), parameters)
+    return TASKS[task](Call(model, limits, cancel), inputs, parameters)
+
+
+def _check_limits(inputs: Any, parameters: dict[str, Any], limits: Limits) -> None:
+    limits.check("rows", len(split_inputs(inputs)[0]), "The request has")
+    limits.check_reading(
+        inputs, [each for each in parameters.values() if isinstance(each, str | list | dict)]
+    )
+    if limits.is_too_deep({"inputs": inputs, "parameters": parameters}):
+        limits.check_depth(limits.deepest + 1)
 
 
 class EndpointHandler:
     """Answers `{"inputs": ..., "parameters": {...}}` with the model at `path`.
 
-    `options` are `task`, `system_prompt` and the keywords of `token_surprise.load`.
+    `options` are `task`, `system_prompt`, the limits and the keywords of `token_surprise.load`.
     """
 
     def __init__(self, path: str | os.PathLike[str] = "", **options: Any) -> None:
         own = {name: options.pop(name, None) for name in HandlerOptions.specs()}
         self.defaults = HandlerOptions.from_environment({k: v for k, v in own.items() if v})
+        limits = {name: options.pop(name) for name in Limits.specs() if name in options}
+        self.limits = Limits.from_environment(limits)
         name = os.environ.get(f"{VARIABLE_PREFIX}MODEL") or path or None
         self.model = token_surprise.load(name, **options)
 
     def __call__(self, data: Mapping[str, Any]) -> Any:
-        return answer(self.model, self.defaults, data)
+        cancel = Cancel()
+        try:
+            return answer(self.model, self.defaults, data, self.limits, cancel)
+        finally:
+            cancel.set()  # after an error, the other inputs are not worked on

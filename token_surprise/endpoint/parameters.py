@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inference.errors import InputError
+from inference.limits import Limits
 from inference.settings import Sampling, Settings, setting
 from token_surprise.endpoint.request import refuse_unknown, take, take_truncate
 
@@ -53,7 +54,7 @@ class Parameters:
     truncate: bool | int
 
 
-def read_parameters(given: dict[str, Any], **defaults: Any) -> Parameters:
+def read_parameters(given: dict[str, Any], limits: Limits, **defaults: Any) -> Parameters:
     sampling, options = take(given, Sampling), take(given, PipelineOptions)
     if "max_new_tokens" in sampling:
         options.pop("max_length", None)  # as in transformers
@@ -64,6 +65,9 @@ def read_parameters(given: dict[str, Any], **defaults: Any) -> Parameters:
     if "stop_sequence" in given:
         given["stop_strings"] = given.pop("stop_sequence")
     search = {name: given.pop(name) for name in SEARCH_PARAMETERS if name in given}
+    for name, value in (sampling | options | search).items():
+        limits.check_setting(name, value)
+    defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
     if search.get("num_beams") == 1:
         del search["num_beams"]
     if search and sampling.get("ignore_eos"):
@@ -76,5 +80,8 @@ def read_parameters(given: dict[str, Any], **defaults: Any) -> Parameters:
         }
     )
     return Parameters(
-        Sampling(**{**defaults, **sampling, "alternatives": 0}), pipeline, search, truncate
+        Sampling(**{**defaults, **sampling, "alternatives": 0, "true_ranks": False}),
+        pipeline,
+        search,
+        truncate,
     )

@@ -1,12 +1,21 @@
 """Reading the parts of a request that every task has."""
 
 from collections.abc import Container, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from inference.backend import Cancel
 from inference.errors import InputError
+from inference.limits import Limits
+from inference.model import Model
 from inference.settings import Settings, Spec
 
 TOKEN_COUNT = Spec(int, None, "", minimum=1)
+
+
+class Call(NamedTuple):
+    model: Model
+    limits: Limits
+    cancel: Cancel
 
 
 def split_inputs(inputs: Any) -> tuple[list[Any], bool]:

@@ -4,12 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 from inference.backend import TEXTS_IN_FLIGHT, started_ahead
-from inference.model import Model
 from inference.results import Scores
 from inference.scoring.scoring import Scoring
 from inference.settings import ScoreOptions
 from inference.text.tokenizer import check_text
 from token_surprise.endpoint.request import (
+    Call,
     allowed_length,
     refuse_unknown,
     split_inputs,
@@ -18,7 +18,8 @@ from token_surprise.endpoint.request import (
 )
 
 
-def surprise(model: Model, inputs: Any, parameters: dict[str, Any]) -> Any:
+def surprise(call: Call, inputs: Any, parameters: dict[str, Any]) -> Any:
+    model = call.model
     texts, is_batch = split_inputs(inputs)
     truncate = take_truncate(parameters)
     windows = take(parameters, ScoreOptions, only=("window", "stride"))
@@ -34,7 +35,8 @@ def surprise(model: Model, inputs: Any, parameters: dict[str, Any]) -> Any:
         ids = model.tokenizer.encode(check_text(text, "input"))
         room = max(len(ids), 1) if windows else model.info.context_length - has_start
         length = allowed_length(len(ids), room, truncate, f"the model reads {room:,}")
-        return model.start_scoring(text if length == len(ids) else ids[:length], **asdict(options))
+        kept = text if length == len(ids) else ids[:length]
+        return model.start_scoring(kept, cancel=call.cancel, **asdict(options))
 
     replies = [_rows(each.result()) for each in started_ahead(map(start, texts), TEXTS_IN_FLIGHT)]
     return replies if is_batch else replies[0]

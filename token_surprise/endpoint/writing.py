@@ -14,7 +14,7 @@ from inference.text.chat import check_messages, with_system_prompt
 from inference.text.stops import find_stop
 from inference.text.tokenizer import check_text
 from token_surprise.endpoint.parameters import Parameters, read_parameters
-from token_surprise.endpoint.request import allowed_length, split_inputs
+from token_surprise.endpoint.request import Call, allowed_length, split_inputs
 
 SAMPLED = {"temperature": 0.7, "top_p": 0.9, "top_k": 50}
 LOOSE_SPACE = re.compile(r" (?=[.?!,]|n't|'(?:m|s|ve|re))")
@@ -32,31 +32,33 @@ class Reply:
     text: str  # the new text alone
 
 
-def generate(model: Model, inputs: Any, given: dict[str, Any]) -> Any:
+def generate(call: Call, inputs: Any, given: dict[str, Any]) -> Any:
     items, is_batch = split_inputs(inputs)
-    parameters = read_parameters(given, max_new_tokens=128, **SAMPLED)
+    parameters = read_parameters(given, call.limits, max_new_tokens=128, **SAMPLED)
     key = "generated_token_ids" if parameters.pipeline.return_tensors else "generated_text"
     answers = [
         [{key: _with_input(item, reply, parameters)} for reply in replies]
-        for item, replies in zip(items, _write(model, items, parameters), strict=True)
+        for item, replies in zip(items, _write(call, items, parameters), strict=True)
     ]
     return answers if is_batch else answers[0]
 
 
-def generations(model: Model, inputs: Any, given: dict[str, Any]) -> Any:
+def generations(call: Call, inputs: Any, given: dict[str, Any]) -> Any:
     items, is_batch = split_inputs(inputs)
-    parameters = read_parameters(given, max_new_tokens=50, **SAMPLED)
+    parameters = read_parameters(given, call.limits, max_new_tokens=50, **SAMPLED)
     answers = []
-    for item, replies in zip(items, _write(model, items, parameters), strict=True):
+    for item, replies in zip(items, _write(call, items, parameters), strict=True):
         texts = [_with_input(item, reply, parameters) for reply in replies]
         answers.append({"generated_text": texts[0], "all_generations": texts})
     return answers if is_batch else answers[0]
 
 
-def chat(model: Model, inputs: Any, given: dict[str, Any]) -> Any:
+def chat(call: Call, inputs: Any, given: dict[str, Any]) -> Any:
     items, is_batch = split_inputs(inputs)
     default, own = given.pop("default_system_prompt"), given.pop("system_prompt", None)
-    parameters = read_parameters(given, max_new_tokens=100, repetition_penalty=1.1, **SAMPLED)
+    parameters = read_parameters(
+        given, call.limits, max_new_tokens=100, repetition_penalty=1.1, **SAMPLED
+    )
     if parameters.pipeline.return_tensors:
         raise InputError("The chat task gives text alone; leave out return_tensors.")
 
@@ -70,7 +72,7 @@ def chat(model: Model, inputs: Any, given: dict[str, Any]) -> Any:
         system = default if own is None else check_text(own, "system_prompt")
         return with_system_prompt(None if has_system else system, messages)
 
-    written = _write(model, [conversation(item) for item in items], parameters)
+    written = _write(call, [conversation(item) for item in items], parameters)
     answers = [[{"generated_text": reply.text.strip()} for reply in each] for each in written]
     return answers if is_batch else answers[0]
 
@@ -87,10 +89,13 @@ def _with_input(item: Any, reply: Reply, parameters: Parameters) -> Any:
     return [*messages, {"role": "assistant", "content": begun + reply.text}]
 
 
-def _write(model: Model, items: list[Any], parameters: Parameters) -> list[list[Reply]]:
+def _write(call: Call, items: list[Any], parameters: Parameters) -> list[list[Reply]]:
+    model = call.model
     prompts = [_prompt(model, item, parameters) for item in items]
+    for prompt in prompts:  # max_length may ask for more than max_new_tokens could
+        call.limits.check_setting("max_new_tokens", prompt.sampling.max_new_tokens)
     if parameters.search:
-        return [_search(model, prompt, parameters) for prompt in prompts]
+        return [_search(call, prompt, parameters) for prompt in prompts]
     count = parameters.pipeline.num_return_sequences
     jobs = [(prompt, n) for prompt in prompts for n in range(count)]
 
@@ -98,7 +103,7 @@ def _write(model: Model, items: list[Any], parameters: Parameters) -> list[list[
         # Seeds depend on the sequence's number alone, so an item gives the same in any list.
         seed = prompt.sampling.seed
         sampling = replace(prompt.sampling, seed=None if seed is None else seed + number)
-        return model.generate(prompt.ids, **asdict(sampling))
+        return model.generate(prompt.ids, cancel=call.cancel, **asdict(sampling))
 
     started = started_ahead((start(*job) for job in jobs), TEXTS_IN_FLIGHT)
     replies = [
@@ -144,8 +149,8 @@ def _prompt(model: Model, item: Any, parameters: Parameters) -> Prompt:
     return Prompt(ids, sampling)
 
 
-def _search(model: Model, prompt: Prompt, parameters: Parameters) -> list[Reply]:
-    sampling = prompt.sampling
+def _search(call: Call, prompt: Prompt, parameters: Parameters) -> list[Reply]:
+    model, sampling = call.model, prompt.sampling
     options: dict[str, Any] = {
         "max_new_tokens": sampling.max_new_tokens,
         "repetition_penalty": sampling.repetition_penalty,
@@ -159,7 +164,7 @@ def _search(model: Model, prompt: Prompt, parameters: Parameters) -> list[Reply]
         options |= {name: getattr(sampling, name) for name in (*SAMPLED, "min_p")}
     if "stop_strings" in options:
         options["tokenizer"] = model.tokenizer.pretrained
-    sequences = model.backend.search(prompt.ids, sampling.seed, options)
+    sequences = model.backend.search(prompt.ids, sampling.seed, options, call.cancel)
     return [_reply(model, prompt, ids, parameters) for ids in sequences]
 
 

@@ -1,3 +1,4 @@
+part("masthead").dataset.mostMb = props.most_mb;
 part("model-choice").append(...props.models.map((name) => new Option(name)));
 part("model-choice").disabled = props.models.length === 1;
 part("model-choice").onchange = () => trigger("choose", { model: chosenModel() });

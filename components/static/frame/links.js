@@ -7,6 +7,10 @@ function chosenModel() {
   return document.querySelector(".model-choice").value;
 }
 
+function mostMegabytes() {
+  return Number(document.querySelector(".masthead").dataset.mostMb) || Infinity;
+}
+
 function askWhy(asked, token) {
   document.dispatchEvent(new CustomEvent(WHY_EVENT, { detail: { asked, token } }));
 }

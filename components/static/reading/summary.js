@@ -33,7 +33,7 @@ function drawSummary(root, { model, summary, settings }, tokenSpans, spans, onPi
     `start token ${settings.start_token ?? "off"}`,
     `window ${formatNumber(settings.window)}`,
     `stride ${formatNumber(settings.stride)}`,
-    `${settings.precision} precision`,
+    settings.precision ? `${settings.precision} precision` : "on vLLM",
     settings.quantize,
   ];
   root.replaceChildren(

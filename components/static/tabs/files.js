@@ -104,8 +104,8 @@ function toBase64(file) {
 
 async function take(given, itsExample = null) {
   if (!given.length) return;
-  if (props.most_mb && given.reduce((sum, file) => sum + file.size, 0) > props.most_mb * 1e6) {
-    return say(`The files have more than ${props.most_mb} MB, which is this server's limit; use the command line, which has none.`, true);
+  if (given.reduce((sum, file) => sum + file.size, 0) > mostMegabytes() * 1e6) {
+    return say(`The files have more than ${mostMegabytes()} MB, which is this server's limit; use the command line, which has none.`, true);
   }
   try {
     files = await Promise.all(given.map(async (file) => ({ name: file.name, data: await toBase64(file) })));

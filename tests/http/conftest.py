@@ -1,0 +1,36 @@
+import httpx
+import pytest
+from openai import OpenAI
+
+import token_surprise
+
+
+def openai_client(address, key="none"):
+    # Strict, so that each reply is checked against the package's own types.
+    return OpenAI(
+        base_url=f"{address}v1", api_key=key, max_retries=0, _strict_response_validation=True
+    )
+
+
+@pytest.fixture
+def client(smol_address):
+    with openai_client(smol_address) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def served(serve, tiny_folder):
+    model = token_surprise.load(tiny_folder(), device="cpu", cache_mb=0)
+    return model, serve(model)
+
+
+@pytest.fixture
+def tiny(served):
+    """The small model that `http` reaches."""
+    return served[0]
+
+
+@pytest.fixture
+def http(served):
+    with httpx.Client(base_url=served[1], timeout=60) as made:
+        yield made

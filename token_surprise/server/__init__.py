@@ -1,0 +1,46 @@
+"""The page and the HTTP API, on one port and one pool of models."""
+
+from typing import Any
+
+from starlette.middleware import Middleware
+from starlette.routing import Route
+
+from components.page import Page
+from inference.limits import Limits
+from inference.pool import ModelPool
+from token_surprise.endpoint import HandlerOptions
+from token_surprise.server.access import Credentials, Gate
+from token_surprise.server.bodies import BoundedBodies
+from token_surprise.server.gradio_api import add_endpoints
+from token_surprise.server.metrics import Measured, Metrics
+from token_surprise.server.routes import PATHS, build_api
+from token_surprise.server.work import Worker
+
+
+class Server(Page):
+    def __init__(
+        self,
+        pool: ModelPool,
+        limits: Limits | None = None,
+        credentials: Credentials | None = None,
+        handler: HandlerOptions | None = None,
+    ) -> None:
+        super().__init__(pool, limits)
+        self._credentials = credentials or Credentials()
+        self._metrics = Metrics(self.service)
+        worker = Worker(self.service)
+        self._api = build_api(worker, self._metrics, handler or HandlerOptions())
+        with self:
+            self.unload(add_endpoints(worker))
+
+    def launch_options(self) -> dict[str, Any]:
+        options = super().launch_options()
+        options["app_kwargs"]["routes"] += [Route(path, self._api) for path in PATHS]
+        options["app_kwargs"]["middleware"] = [
+            Middleware(Measured, self._metrics),
+            Middleware(Gate, self._credentials),
+            Middleware(BoundedBodies, self.service.limits),
+        ]
+        if self._credentials:
+            options |= {"auth": self._credentials.admits, "auth_message": self._credentials.hint}
+        return options

@@ -1,0 +1,81 @@
+"""A response that is made in a thread of its own, and stops when its client hangs up."""
+
+import asyncio
+import json
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from inference.backend import Cancel
+from token_surprise.server.errors import describe, error_response
+
+HUNG_UP = 499  # only the metrics see it
+
+
+class Answer(Response):
+    """The status waits for the first part, so that an early error is not sent as a success."""
+
+    def __init__(self, parts: Iterable[Any], cancel: Cancel, is_stream: bool) -> None:
+        self._parts, self._cancel, self._is_stream = parts, cancel, is_stream
+        self.background = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        made: asyncio.Queue[str | Exception | None] = asyncio.Queue()
+
+        async def watch() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            self._cancel.set()
+            made.put_nowait(None)
+
+        watching = asyncio.create_task(watch())
+        loop = asyncio.get_running_loop()
+        threading.Thread(target=self._make, args=[loop, made], daemon=True).start()
+        try:
+            first = await made.get()
+            if first is None:
+                await Response(status_code=HUNG_UP)(scope, receive, send)
+            elif isinstance(first, Exception):
+                await error_response(first, scope["path"])(scope, receive, send)
+            elif self._is_stream:
+                await self._stream(first, made, send)
+            else:
+                self._cancel.set()  # the place is free before the client can ask again
+                await Response(first, media_type="application/json")(scope, receive, send)
+        finally:
+            self._cancel.set()
+            watching.cancel()
+
+    def _make(self, loop: asyncio.AbstractEventLoop, made: asyncio.Queue[Any]) -> None:
+        for text in self._texts():
+            with suppress(RuntimeError):  # the server has shut down
+                loop.call_soon_threadsafe(made.put_nowait, text)
+
+    def _texts(self) -> Iterator[str | Exception | None]:
+        try:
+            yield from (json.dumps(part, allow_nan=False) for part in self._parts)
+        except Exception as error:
+            yield error
+        yield None
+
+    async def _stream(self, first: str, made: asyncio.Queue[Any], send: Send) -> None:
+        async def send_event(data: str, more: bool = True) -> None:
+            body = f"data: {data}\n\n".encode()
+            await send({"type": "http.response.body", "body": body, "more_body": more})
+
+        headers = [
+            (b"content-type", b"text/event-stream; charset=utf-8"),
+            (b"cache-control", b"no-cache"),
+            (b"x-accel-buffering", b"no"),
+        ]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        part: Any = first
+        while isinstance(part, str):
+            await send_event(part)
+            part = await made.get()
+        self._cancel.set()
+        await send_event("[DONE]" if part is None else json.dumps(describe(part)[1]), more=False)

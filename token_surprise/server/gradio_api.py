@@ -1,0 +1,92 @@
+"""The two endpoints that Gradio's clients are shown."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gradio as gr
+
+from components.runs import batches
+from inference.backend import Cancel
+from inference.errors import InputError
+from inference.settings import Sampling
+from inference.text.chat import check_messages, with_system_prompt
+from token_surprise.server import tasks
+from token_surprise.server.work import Worker
+
+SECONDS_PER_UPDATE = 0.1
+
+
+def add_endpoints(worker: Worker) -> Callable[..., Any]:
+    """Returns what stops a client's work when it leaves. What it leaves out has its default."""
+    limits = worker.service.limits
+    clients: dict[Cancel, str | None] = {}
+
+    @contextmanager
+    def admitted(request: gr.Request) -> Iterator[Cancel]:
+        clients[cancel := Cancel()] = request.session_hash
+        try:
+            worker.service.admission.admit(request.client.host, cancel)
+            yield cancel
+        except InputError as error:
+            raise gr.Error(str(error), print_exception=False) from None
+        finally:
+            cancel.set()
+            del clients[cancel]
+
+    def chat(
+        request: gr.Request,
+        message: str,
+        history: list[dict[str, str]] | None = None,
+        system_prompt: str = "",
+        model: str | None = None,
+        max_new_tokens: int | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        top_k: int | None = None,
+        min_p: float | None = None,
+        repetition_penalty: float | None = None,
+        seed: int | None = None,
+        stop: list[str] | None = None,
+    ) -> Iterator[str]:
+        """Reply to a message, after the messages in `history`. Streams the reply so far."""
+        given = {k: v for k, v in locals().items() if k in Sampling.specs() and v is not None}
+        with admitted(request) as cancel:
+            earlier = history if isinstance(history, list) else [history] if history else []
+            messages = [*earlier, {"role": "user", "content": message}]
+            limits.check_reading(messages, system_prompt, stop)
+            messages = with_system_prompt(system_prompt, check_messages(messages))
+            sampling = limits.settings(Sampling, {**given, "alternatives": 0, "true_ranks": False})
+            texts = worker.run(tasks.chat, worker.model_name(model), cancel, messages, sampling)
+            reply = ""
+            for batch in batches(texts, SECONDS_PER_UPDATE):
+                yield (reply := reply + "".join(batch))
+
+    def score(
+        request: gr.Request,
+        text: str,
+        context: str = "",
+        model: str | None = None,
+        start_token: bool | None = None,
+        alternatives: int | None = None,
+        window: int | None = None,
+        stride: int | None = None,
+    ) -> dict[str, Any]:
+        """Each token's and word's surprisal, as the JSON of /v1/score."""
+        body: dict[str, Any] = {"text": text, "context": context, "start_token": start_token}
+        body |= {"alternatives": alternatives, "window": window, "stride": stride}
+        with admitted(request) as cancel:
+            asked = tasks.ToScore.read(body, limits)
+            if asked.is_batch:
+                raise InputError("This endpoint takes one text; send a list to /v1/score.")
+            (scores,) = worker.run(tasks.score, worker.model_name(model), cancel, asked)
+            return scores
+
+    async def leave(request: gr.Request) -> None:
+        for cancel, client in list(clients.items()):
+            if client == request.session_hash:
+                cancel.set()
+
+    for endpoint in (chat, score):
+        gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=None)
+    return leave

@@ -1,0 +1,125 @@
+"""Writing a request's choices, together and a piece at a time."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from inference.backend import TEXTS_IN_FLIGHT, Cancel
+from inference.errors import TooLong
+from inference.model import Model
+from inference.results import GeneratedToken, Token
+from inference.text.tokenizer import Tokenizer
+from token_surprise.server.openai import logprobs
+from token_surprise.server.openai.parameters import Asked
+
+
+class Piece(NamedTuple):
+    choice: int
+    text: str
+    logprobs: dict[str, list[Any]] | None
+    finish_reason: str | None = None
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+def write(model: Model, cancel: Cancel, asked: Asked) -> Iterator[Piece]:
+    prompts = [
+        (each, [] if asked.is_chat else _checked_ids(model, each, asked)) for each in asked.prompts
+    ]
+    waiting = (
+        _start(model, cancel, asked, choice, *prompt)
+        for choice, (prompt, _) in enumerate(product(prompts, range(asked.n)))
+    )
+    running = deque(islice(waiting, TEXTS_IN_FLIGHT))
+    while running and not cancel.is_set():
+        if (piece := next(running[0], None)) is None:
+            running.popleft()
+            running.extend(islice(waiting, 1))
+        else:
+            yield piece
+            running.rotate(-1)
+
+
+def _checked_ids(model: Model, prompt: Any, asked: Asked) -> list[int]:
+    """Every prompt is checked before any is answered."""
+    ids = model.prompt_ids(prompt)
+    model.check_ids(ids)
+    if asked.writes:
+        model.room_after(len(ids))
+    elif len(ids) > model.info.context_length:
+        raise TooLong(
+            f"The prompt has {len(ids):,} tokens, but this model reads at most "
+            f"{model.info.context_length:,}; shorten it, or use /v1/score, which has windows."
+        )
+    return ids
+
+
+def _start(
+    model: Model, cancel: Cancel, asked: Asked, choice: int, prompt: Any, ids: list[int]
+) -> Iterator[Piece]:
+    """The work is submitted at once, so that the choices share passes."""
+    number, seed = choice % asked.n, asked.sampling.seed
+    # Seeds depend on the number alone, so a prompt gives the same in any list.
+    sampling = asdict(replace(asked.sampling, seed=None if seed is None else seed + number))
+    reads = asked.echo and asked.logprobs
+    tokens: Iterator[Token] = iter(())
+    if asked.is_chat:
+        tokens = generation = model.chat(prompt, drop_turns=False, cancel=cancel, **sampling)
+        ids = list(generation.prompt_ids)
+    elif asked.writes:
+        tokens = model.generate(ids, echo=reads, cancel=cancel, **sampling)
+    elif reads:
+        options = {"window": model.info.context_length, "alternatives": sampling["alternatives"]}
+        scoring = model.start_scoring(ids, start_token=False, cancel=cancel, **options)
+        tokens = (token for part in scoring for token in part)
+    vocabulary = model.tokenizer.vocabulary
+
+    def piece(run: list[Token], offset: int, **counts: Any) -> Piece:
+        if not asked.logprobs:
+            numbers = None
+        elif asked.is_chat:
+            numbers = logprobs.for_chat(run, vocabulary)
+        else:
+            numbers = logprobs.for_completion(run, vocabulary, offset)
+        return Piece(choice, "".join(token.text for token in run), numbers, **counts)
+
+    def pieces() -> Iterator[Piece]:
+        uncounted, offset = len(ids) * (number == 0), 0
+        if asked.echo or not asked.writes:
+            echoed = list(_as_given(model, prompt, ids, tokens if reads else None)) * asked.echo
+            reason = None if asked.writes else "length"
+            yield piece(echoed, 0, finish_reason=reason, prompt_tokens=uncounted)
+            uncounted, offset = 0, echoed[-1].end if echoed else 0
+        for run in logprobs.whole_characters(tokens, vocabulary):
+            reason = run[-1].finish_reason if isinstance(run[-1], GeneratedToken) else None
+            counts = {"prompt_tokens": uncounted, "completion_tokens": len(run)}
+            yield piece(run, offset, finish_reason=reason, **counts)
+            uncounted = 0
+
+    return pieces()
+
+
+def _as_given(
+    model: Model, prompt: Any, ids: list[int], records: Iterable[Token] | None
+) -> Iterator[Token]:
+    """The prompt's tokens, with texts that join to it."""
+    records = records or (Token(index, "", 0, 0) for index in ids)
+    end = 0
+    for text, token in zip(_prompt_texts(model.tokenizer, prompt, ids), records, strict=False):
+        start, end = end, end + len(text)
+        yield replace(token, text=text, start=start, end=end)
+
+
+def _prompt_texts(tokenizer: Tokenizer, prompt: Any, ids: list[int]) -> list[str]:
+    """Special tokens are spelled out, but for a start token that the tokenizer added."""
+    added = 0
+    if isinstance(prompt, str):
+        added, plain = len(ids) - len(tokenizer.encode_marked(prompt)), tokenizer.split(prompt)
+        if plain.ids == ids[added:]:
+            return [""] * added + plain.texts
+    texts, special = tokenizer.vocabulary.texts(ids[added:]), tokenizer.vocabulary.special
+    return [""] * added + [
+        text + special.get(i, "") for text, i in zip(texts, ids[added:], strict=True)
+    ]

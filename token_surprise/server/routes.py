@@ -1,0 +1,128 @@
+"""The HTTP API's routes."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from inference.backend import Cancel
+from inference.errors import InputError
+from token_surprise.endpoint import HandlerOptions
+from token_surprise.server import schema, tasks
+from token_surprise.server.answers import HUNG_UP, Answer
+from token_surprise.server.errors import error_response
+from token_surprise.server.metrics import Metrics
+from token_surprise.server.openai import choices, parameters, replies
+from token_surprise.server.work import Worker
+
+PATHS = ("/v1{rest:path}", "/invoke", "/health", "/metrics", "/openapi.json", "/docs{rest:path}")
+Body = dict[str, Any]
+
+
+def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
+    service, limits, started = worker.service, worker.service.limits, int(time.time())
+    api = FastAPIOffline(redoc_url=None, static_url="/docs/static", **schema.ABOUT)
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        return error_response(error, request.scope["path"])
+
+    for kind in (InputError, HTTPException, Exception):
+        api.add_exception_handler(kind, refuse)
+
+    def post(path: str) -> Callable[[Callable[[Request, Body, Cancel], Answer]], None]:
+        """The request takes its place in the queue before its body is read."""
+
+        def add(start: Callable[[Request, Body, Cancel], Answer]) -> None:
+            async def route(request: Request) -> Response:
+                cancel = Cancel()
+                service.admission.admit(request.client.host if request.client else "", cancel)
+                try:
+                    data = await request.body()
+                    return await run_in_threadpool(
+                        lambda: start(request, _parse(request, data), cancel)
+                    )
+                except BaseException as error:
+                    cancel.set()
+                    if isinstance(error, ClientDisconnect):
+                        return Response(status_code=HUNG_UP)
+                    raise
+
+            api.post(path, name=start.__name__, **schema.POSTS[path])(route)
+
+        return add
+
+    def complete(body: Body, cancel: Cancel, read: Callable[..., parameters.Asked]) -> Answer:
+        name = worker.model_name(body.pop("model", None))
+        asked = read(body, limits)
+        pieces = worker.run(choices.write, name, cancel, asked)
+        shape = replies.streamed if asked.stream else replies.whole
+        return Answer(shape(name, asked, pieces), cancel, asked.stream)
+
+    @post("/v1/chat/completions")
+    def chat_completion(request: Request, body: Body, cancel: Cancel) -> Answer:
+        return complete(body, cancel, parameters.read_chat)
+
+    @post("/v1/completions")
+    def completion(request: Request, body: Body, cancel: Cancel) -> Answer:
+        return complete(body, cancel, parameters.read_completion)
+
+    @post("/v1/score")
+    def score(request: Request, body: Body, cancel: Cancel) -> Answer:
+        name = worker.model_name(body.pop("model", None))
+        asked = tasks.ToScore.read(body, limits)
+
+        def reply() -> Iterator[Any]:
+            scores = list(worker.run(tasks.score, name, cancel, asked))
+            yield scores if asked.is_batch else scores[0]
+
+        return Answer(reply(), cancel, is_stream=False)
+
+    @post("/invoke")
+    def invoke(request: Request, body: Body, cancel: Cancel) -> Answer:
+        query = dict(request.query_params)
+        name = worker.model_name(query.pop("model", None))
+        if query and "parameters" not in body:  # as on an Inference Endpoint
+            body["parameters"] = query
+        return Answer(worker.run(tasks.invoke, name, cancel, handler, body, limits), cancel, False)
+
+    def card(name: str) -> Body:
+        return {"id": name, "object": "model", "created": started, "owned_by": "token-surprise"}
+
+    @api.get("/v1/models", **schema.get("The operator's models."))
+    async def models() -> Body:
+        return {"object": "list", "data": [card(name) for name in service.pool.names]}
+
+    @api.get("/v1/models/{name:path}", **schema.get("One of the operator's models."))
+    async def model(name: str) -> Body:
+        return card(worker.model_name(name))
+
+    @api.get("/health", **schema.get("Whether the server answers. It needs no key."))
+    async def health() -> Body:
+        return {"status": "ok"}
+
+    @api.get("/metrics", response_class=Response, **schema.get("For Prometheus."))
+    def prometheus() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    schema.complete(api)
+    return api
+
+
+def _parse(request: Request, data: bytes) -> Body:
+    # Any web page could post a form here, but a browser asks us before it sends JSON.
+    if "Origin" in request.headers and "json" not in request.headers.get("Content-Type", ""):
+        raise InputError("The body must be JSON; send it with Content-Type: application/json.")
+    try:
+        body = json.loads(data.decode("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"The body is not valid JSON in UTF-8 ({error}); mend it.") from None
+    if not isinstance(body, dict):
+        raise InputError("The body must be a JSON object; see /docs.")
+    return body

@@ -1,0 +1,56 @@
+"""What our own routes ask of a model. OpenAI's have a folder to themselves."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from inference.backend import TEXTS_IN_FLIGHT, Cancel, started_ahead
+from inference.errors import InputError
+from inference.limits import Limits
+from inference.model import Model
+from inference.settings import Sampling, ScoreOptions
+from token_surprise.endpoint import HandlerOptions, answer
+
+
+@dataclass(frozen=True)
+class ToScore:
+    texts: list[Any]
+    is_batch: bool
+    context: Any
+    options: ScoreOptions
+
+    @classmethod
+    def read(cls, body: dict[str, Any], limits: Limits) -> "ToScore":
+        given = {name: value for name, value in body.items() if value is not None}
+        if "text" not in given:
+            raise InputError('The request has no text; send {"text": "some text"}.', "text")
+        texts, is_batch = split_batch(given.pop("text"), limits)
+        context = given.pop("context", "")
+        limits.check_reading(texts, context)
+        return cls(texts, is_batch, context, limits.settings(ScoreOptions, given))
+
+
+def split_batch(given: Any, limits: Limits) -> tuple[list[Any], bool]:
+    """The texts, and whether they came as a list. A list of token ids is one text."""
+    if isinstance(given, list) and given and isinstance(given[0], str | list):
+        limits.check("rows", len(given), "The request has")
+        return given, True
+    return [given], False
+
+
+def score(model: Model, cancel: Cancel, asked: ToScore) -> Iterator[dict[str, Any]]:
+    options = asdict(asked.options)
+    started = (model.start_scoring(t, asked.context, cancel=cancel, **options) for t in asked.texts)
+    for scoring in started_ahead(started, TEXTS_IN_FLIGHT):
+        yield scoring.result().to_dict()
+
+
+def chat(model: Model, cancel: Cancel, messages: Any, sampling: Sampling) -> Iterator[str]:
+    for token in model.chat(messages, drop_turns=False, cancel=cancel, **asdict(sampling)):
+        yield token.text
+
+
+def invoke(
+    model: Model, cancel: Cancel, defaults: HandlerOptions, request: Any, limits: Limits
+) -> Iterator[Any]:
+    yield answer(model, defaults, request, limits, cancel)

@@ -1,0 +1,57 @@
+"""Running a request's task on a model, wherever the host lets a model run."""
+
+import logging
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from typing import Any
+
+import gradio as gr
+
+from components.service import Service
+from components.zero_gpu import message_of, with_gpu
+from inference.backend import Cancel
+from inference.errors import Busy, InputError, Unavailable, first_line
+
+logger = logging.getLogger(__name__)
+
+Task = Callable[..., Iterator[Any]]
+
+
+class Worker:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+
+        def guarded(task: Task, name: str, cancel: Cancel, *arguments: Any) -> Iterator[Any]:
+            """Errors are yielded, as ZeroGPU would drop their text."""
+            try:
+                with service.pool.use(name) as model:
+                    yield from task(model, cancel, *arguments)
+            except InputError as error:
+                yield error
+            except Exception as error:
+                logger.exception("A request failed.")
+                yield RuntimeError(first_line(error))
+
+        self._guarded: Callable[..., Any] = with_gpu(guarded)
+
+    def model_name(self, given: Any) -> str:
+        name = self.service.pool.names[0] if given is None else given
+        self.service.pool.check_name(name)
+        return name
+
+    def run(
+        self, task: Task, name: str, cancel: Cancel, *arguments: Any
+    ) -> Generator[Any, None, None]:
+        """`task` takes a model, a `Cancel` and the arguments. It and all of these must pickle."""
+        try:
+            with closing(self._guarded(task, name, cancel, *arguments)) as items:
+                for item in items:
+                    if cancel.is_set():
+                        break
+                    if isinstance(item, Exception):
+                        raise item
+                    yield item
+        except gr.Error as error:
+            raise Busy(message_of(error)) from None
+        if cancel.is_set():
+            raise Unavailable("The request was stopped before its end; send it again.")
