@@ -37,12 +37,17 @@ def batches(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
     """The first item at once, then what has gathered every so often: each view has a cost."""
     gathered: list[Item] = []
     due = 0.0
-    for item in items:
-        gathered.append(item)
-        if time.monotonic() >= due:
-            due = time.monotonic() + seconds
-            yield gathered
-            gathered = []
+    try:
+        for item in items:
+            gathered.append(item)
+            if time.monotonic() >= due:
+                due = time.monotonic() + seconds
+                yield gathered
+                gathered = []
+    except Exception:
+        if gathered:
+            yield gathered  # what came before a failure is not lost
+        raise
     if gathered:
         yield gathered
 

@@ -36,15 +36,20 @@ class Scheduler:
         self._lock = threading.Lock()
         self._waiting: list[Job] = []
         self._running: list[Job] = []
-        self._thread: threading.Thread | None = None
+        self._thread: threading.Thread | None = None  # None while no job is left
+        self._threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()  # ending ones too
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         job = Job(request, cancel)
         job.arrival = self._tokens_read
         with self._lock:
+            job.closed = _exiting.is_set()
+            if job.cancelled:
+                return Stream(job)
             self._waiting.append(job)
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="model", daemon=True)
+                self._threads.add(self._thread)
                 self._thread.start()
         return Stream(job)
 
@@ -56,10 +61,10 @@ class Scheduler:
     def stop(self) -> None:
         """Cancel every job, and wait until the model is idle."""
         with self._lock:
-            thread = self._thread
+            threads = list(self._threads)
             for job in (*self._waiting, *self._running):
                 job.closed = True
-        if thread:
+        for thread in threads:
             thread.join()
 
     def _work(self) -> None:
@@ -183,12 +188,14 @@ def _turns(jobs: Iterable[Job]) -> dict[Job, int]:
     return turns
 
 
+_exiting = threading.Event()
 _schedulers: weakref.WeakSet[Scheduler] = weakref.WeakSet()
 
 
 @atexit.register
 def _stop_all() -> None:
     """Python would otherwise end the thread in the middle of a pass, which aborts the process."""
+    _exiting.set()
     for scheduler in list(_schedulers):
         scheduler.stop()
 

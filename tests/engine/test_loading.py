@@ -65,17 +65,20 @@ def test_too_little_memory_is_said_before_loading(tiny_folder, monkeypatch):
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Holds one private model, and refuses the rest as the Hub does."""
+    """Holds a private model, and one whose weights break off unless a token is sent."""
 
     def do_HEAD(self):
         parts = self.path.removeprefix("/api/models").split("/")
         codes = {"gated": (401, "GatedRepo"), "old": (404, "RevisionNotFound")}
         status, code = codes.get(parts[2], (401, "RepoNotFound"))
         body = b""
-        if parts[2] == "private" and self.headers["Authorization"] == "Bearer hf_test":
+        has_token = self.headers["Authorization"] == "Bearer hf_test"
+        if parts[2] == "flaky" or (parts[2] == "private" and has_token):
             file = Path(self.server.folder, parts[-1])
             status, code = (200, "") if file.is_file() else (404, "EntryNotFound")
             body = file.read_bytes() if file.is_file() else b""
+        if self.command == "GET" and parts[-1] == "model.safetensors" and not has_token:
+            body = body[: len(body) // 2]
         self.send_response(status)
         headers = {
             "X-Error-Code": code,
@@ -98,9 +101,12 @@ def hub_refusals(port, names, home):
     """In a process of its own, because the Hub's address is read on import."""
     script = (
         "import os, sys, token_surprise as ts\n"
+        "from inference.pool import ModelPool, LoadOptions\n"
+        "pool = ModelPool({n: LoadOptions(model=n) for n in ' '.join(sys.argv).split()})\n"
         "for name in sys.argv[1:]:\n"
         "    name, _, os.environ['HF_TOKEN'] = name.partition(' ')\n"
-        "    try: print(ts.load(name).info.revision)\n"
+        "    try:\n"
+        "        with pool.use(name) as model: print(model.info.revision)\n"
         "    except ts.InputError as error: print(error)"
     )
     variables = {**os.environ, "HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home)}
@@ -108,17 +114,20 @@ def hub_refusals(port, names, home):
     return subprocess.check_output(command, env=variables, cwd=ROOT, text=True).splitlines()
 
 
-def test_the_hubs_refusals_and_a_private_model(tmp_path, tiny_folder):
-    names = ["a/gated", "a/old", "a/private", "a/private hf_test"]
+def test_the_hubs_refusals_a_private_model_and_a_failed_download(tmp_path, tiny_folder):
+    names = ["a/gated", "a/old", "a/private", "a/private hf_test", "a/flaky", "a/flaky hf_test"]
     with HTTPServer(("127.0.0.1", 0), Hub) as hub:
         hub.folder = tiny_folder()
         threading.Thread(target=hub.serve_forever, daemon=True).start()
-        gated, old, unknown, with_token = hub_refusals(hub.server_port, names, tmp_path)
+        gated, old, unknown, with_token, cut, retried = hub_refusals(
+            hub.server_port, names, tmp_path
+        )
         hub.shutdown()
     assert "is gated; accept its terms" in gated
     assert "no such revision" in old
     assert "no folder or public model named a/private" in unknown
-    assert with_token == "c" * 40
+    assert "a/flaky could not be loaded" in cut and "try again" in cut
+    assert with_token == retried == "c" * 40
 
 
 def test_no_network(tmp_path):

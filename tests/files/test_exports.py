@@ -18,6 +18,7 @@ from inference.exports import stored
 from inference.exports.tidy import Layout
 from inference.files.file import File
 from inference.limits import NO_LIMITS
+from tests.damage import damaged
 from tests.files.reading import delimited
 from tests.helpers import PROSE
 from token_surprise import InputError, export, read_results
@@ -117,29 +118,8 @@ def test_damaged_json_is_refused_by_name(model, tmp_path, change, cause):
         read_results(tmp_path / "a.json")
 
 
-ANY_JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2)
-    ),
-    max_leaves=3,
-)
-
-
-@given(st.sampled_from(FIRST_FORMAT.read_text().splitlines()), st.data())
-def test_whatever_opens_can_be_shown_and_exported(line, data):
-    value = holder = json.loads(line)
-    while True:
-        key = data.draw(
-            st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder)))
-        )
-        if (
-            not (isinstance(holder[key], dict | list) and holder[key])
-            or data.draw(st.integers(0, 4)) == 0
-        ):
-            break
-        holder = holder[key]
-    holder[key] = data.draw(ANY_JSON)
+@given(st.sampled_from(FIRST_FORMAT.read_text().splitlines()).map(json.loads).flatmap(damaged))
+def test_whatever_opens_can_be_shown_and_exported(value):
     with contextlib.suppress(InputError):
         found = list(
             stored.read_results(File.holding("a.jsonl", json.dumps(value).encode()), NO_LIMITS)

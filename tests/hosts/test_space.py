@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import gradio
+import httpx
 import pytest
 from huggingface_hub import metadata_load
 from packaging.requirements import Requirement
@@ -118,5 +119,20 @@ def test_the_repository_runs_under_zero_gpus_rules(tmp_path, host_variables, vis
         ]:
             score(page, text, "failed")
             expect(page.locator(".single .notice")).to_contain_text(message)
+
+        asked = {"messages": user("Hello"), "temperature": 0, "max_tokens": 6}
+        for stream in (False, True):
+            reply = httpx.post(
+                f"{address}/v1/chat/completions", json={**asked, "stream": stream}, timeout=60
+            )
+            assert '"finish_reason": "length"' in reply.text
+        for path, body, status, said in [
+            ("v1/score", {"text": "Owls"}, 200, "bits_per_byte"),
+            ("v1/score", {"text": ""}, 400, "The text is empty"),
+            ("v1/completions", {"prompt": "over quota"}, 429, "exceeded your GPU quota."),
+            ("invoke", {"inputs": "Owls hunt", "parameters": {"task": "surprise"}}, 200, "rank"),
+        ]:
+            reply = httpx.post(f"{address}/{path}", json=body, timeout=60)
+            assert (reply.status_code, said in reply.text) == (status, True)
     assert "pass\n" in log.read_text()
     assert "outside" not in log.read_text()

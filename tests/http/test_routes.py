@@ -135,8 +135,8 @@ def test_gradios_client_sees_two_endpoints_and_leaving_stops_them(http, tiny, mo
         lines = heartbeat.iter_lines()
         next(lines)
         http.post(
-            "/gradio_api/call/v2/score",
-            json={"text": "Owls hunt. " * 900, "session_hash": "leaver"},
+            "/gradio_api/call/score",
+            json={"data": ["Owls hunt. " * 900, "", *[None] * 5], "session_hash": "leaver"},
         ).raise_for_status()
         passes.wait_until_held()
     wait_until(lambda: metrics(http)["requests_under_way",] == 0)

@@ -50,7 +50,7 @@ def test_the_page_gives_the_seeded_reply_of_python(page, smol):
     expect(page.locator(".markdown")).to_have_text(text_of(expected))
 
 
-@pytest.mark.parametrize("way", ["Stop", "Clear", "leaving"])
+@pytest.mark.parametrize("way", ["Stop", "Clear", "leaving", "reloading"])
 def test_the_computation_itself_ends(page, smol, monkeypatch, way):
     passes = Passes(smol, monkeypatch)
     passes.make_it_say(smol.tokenizer.encode(" on and"))
@@ -58,11 +58,14 @@ def test_the_computation_itself_ends(page, smol, monkeypatch, way):
     send(page, "Go on for ever.", wait=False)
     expect(page.locator(".markdown")).to_contain_text("on")
     passes.wait_until_held()
-    page.close() if way == "leaving" else press(page, way)
+    {"leaving": page.close, "reloading": page.reload}.get(way, lambda: press(page, way))()
     wait_until(lambda: all(job.cancelled for job in smol.backend.scheduler._running))
     passes.release()
     wait_until_idle(smol)
     assert len(passes) == 8
+    if way == "reloading":
+        expect(page.locator(".bubble")).to_have_text("Go on for ever.")
+        expect(page.locator(".reply")).to_contain_text("stopped")
     if way == "Stop":
         expect(page.locator(".reply")).to_contain_text("stopped")
         expect(page.locator(".markdown")).to_contain_text("on")

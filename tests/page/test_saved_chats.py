@@ -1,10 +1,13 @@
 import json
+import re
 
 import pytest
+from hypothesis import HealthCheck, given, settings
 from playwright.sync_api import expect
 
 from components.page import Page
 from inference.pool import ModelPool
+from tests.damage import damaged
 from tests.helpers import ROOT, free_port
 from tests.page.actions import look_inside, press, reply_text, send, set_slider, wait_for_reply
 
@@ -103,6 +106,32 @@ def test_a_damaged_file_changes_nothing(page):
         expect(page.locator(".chat .notice")).to_contain_text(cause)
     assert_restored(page, replies)
     expect(page.locator(".saved option")).to_have_count(2)
+
+
+def test_whatever_file_is_opened_is_shown_or_refused(page):
+    """`visit` fails the test if any script throws."""
+    expect(page.locator(".saved option")).to_have_count(1)
+    look_inside(page)
+    ends = set()
+
+    @given(damaged(json.loads(FORMAT_1.read_text())))
+    @settings(max_examples=60, suppress_health_check=list(HealthCheck))
+    def check(conversation):
+        page.evaluate("document.querySelector('.chat .notice').textContent = 'before'")
+        open_file(page, json.dumps(conversation))
+        notice = page.locator(".chat .notice")
+        page.wait_for_function("document.querySelector('.chat .notice').textContent != 'before'")
+        assert re.fullmatch(
+            r"|chat.json cannot be opened: (its?|a newer) .*", notice.text_content()
+        )
+        ends.add(bool(notice.text_content()))
+        if not notice.text_content():
+            page.evaluate(
+                "document.querySelectorAll('.reply [data-token]').forEach((t) => t.click())"
+            )
+
+    check()
+    assert ends == {True, False}
 
 
 def test_a_full_store_is_explained_and_leaves_the_rest(page):

@@ -78,5 +78,8 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
     try:
         while page.is_running:  # Gradio's own wait would linger for open connections at Ctrl-C
             time.sleep(0.2)
-    finally:
+    except (KeyboardInterrupt, SystemExit) as signal:
         page.service.admission.stop_all()
+        page.service.kept.folder.cleanup()
+        # Python would wait for a download, and abort if a visitor's thread is inside torch.
+        os._exit(getattr(signal, "code", 130))

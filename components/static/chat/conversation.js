@@ -75,6 +75,6 @@ function checkConversation(read) {
   if (read?.format !== CONVERSATION_FORMAT || !Array.isArray(read.turns)) throw new Error("it is not a conversation");
   const damaged = read.turns.findIndex((turn, index) => !isTurn(turn, index));
   if (damaged >= 0) throw new Error(`its turn ${damaged + 1} is damaged`);
-  const hasSettings = read.settings && Object.values(read.settings).every(isText);
+  const hasSettings = read.settings?.constructor === Object && Object.values(read.settings).every(isText);
   if (!hasSettings || read.shown === null || !isIndex(read.shown, read.turns.length)) throw new Error("it is damaged");
 }

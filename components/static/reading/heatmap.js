@@ -49,7 +49,11 @@ function createHeatmap(root, shade, onSelect) {
   function pin(span, reveal = false) {
     if (!span) return;
     show((pinned = span));
-    if (reveal) span.node.scrollIntoView({ block: "nearest" });
+    if (!reveal) return;
+    const scroll = () => shown?.node.scrollIntoView({ block: "nearest" });
+    scroll();
+    // A block that was off screen gets its true height only once it has been drawn.
+    requestAnimationFrame(() => requestAnimationFrame(scroll));
   }
 
   /** The span on the next line up or down that lies closest to the one shown. */

@@ -16,10 +16,10 @@ function columnsOf(entries) {
   return [
     { name: "Row", value: (entry) => entry.number, draw: (entry) => entry.number ?? "All" },
     names((entry) => entry.file ?? []).length > 1 && { name: "File", value: (entry) => entry.file },
-    ...names((entry) => Object.keys(entry.texts)).map(column("texts", "prose")),
+    ...names((entry) => Object.keys(entry.texts)).map(column("texts", "words")),
     ...names((entry) => Object.keys(entry.verdict)).map(column("verdict")),
     ...names((entry) => Object.keys(entry.figures)).map(figure),
-    entries.some(remark) && { name: "Remarks", className: "prose", value: remark, draw: drawRemark },
+    entries.some(remark) && { name: "Remarks", className: "words", value: remark, draw: drawRemark },
     // The space keeps a carried column apart from one of ours with the same name.
     ...names((entry) => entry.cells.map(([name]) => name)).map((name) => ({
       name: `${name} `,
@@ -85,7 +85,10 @@ function createResults(root, scales, readingsOf, unit) {
     node,
     text: reading.addText(node.querySelector(".heatmap"), node.querySelector(".totals")),
   }));
-  const table = createTable(find("table"), open);
+  const table = createTable(find("table"), async (entry, byVisitor) => {
+    await open(entry);
+    if (byVisitor) sides[0].node.querySelector(".heatmap").scrollIntoView({ block: "nearest" });
+  });
   let [entries, wanted] = [[], null];
 
   async function open(entry) {

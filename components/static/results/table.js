@@ -26,10 +26,10 @@ function createTable(root, onPick) {
     draw();
   }
 
-  function pick(row) {
+  function pick(row, byVisitor = false) {
     picked = row;
     draw();
-    onPick(row);
+    onPick(row, byVisitor);
   }
 
   function drawHead(column) {
@@ -42,7 +42,7 @@ function createTable(root, onPick) {
       const content = (column.draw ?? column.value)(row) ?? "";
       return make("td", { className: column.className ?? "", dir: "auto" }, index ? content : button(content, null, "open"));
     });
-    return make("tr", { className: row === picked ? "picked" : "", onclick: () => pick(row) }, ...cells);
+    return make("tr", { className: row === picked ? "picked" : "", onclick: () => pick(row, true) }, ...cells);
   }
 
   function drawPager() {

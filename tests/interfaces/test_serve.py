@@ -1,0 +1,43 @@
+import os
+import signal
+import subprocess
+import sys
+
+import httpx
+import psutil
+import pytest
+
+from tests.helpers import ROOT, free_port
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_ends_a_busy_server_and_leaves_nothing(sent, status, tiny_folder, tmp_path):
+    port = free_port()
+    command = ["-m", "token_surprise", "serve", "--model", tiny_folder(), "--port", str(port)]
+    process = subprocess.Popen(
+        [sys.executable, *command, "--api-key", "sesame"],
+        cwd=ROOT,
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    asked = {"prompt": ["Owls"] * 500, "max_tokens": 600, "ignore_eos": True, "stream": True}
+    try:
+        assert f"http://127.0.0.1:{port}/" in process.stdout.readline().decode()
+        listening = psutil.Process(process.pid).net_connections()
+        assert {each.laddr.ip for each in listening if each.status == "LISTEN"} == {"127.0.0.1"}
+        assert list(tmp_path.glob("token-surprise-*"))
+        with (
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", auth=("me", "sesame")) as http,
+            http.stream("GET", "/gradio_api/heartbeat/a"),
+            http.stream("POST", "/v1/completions", json=asked) as reply,
+        ):
+            lines = reply.iter_lines()
+            assert "text_completion" in next(lines)
+            process.send_signal(sent)
+            log = process.communicate(timeout=5)[1].decode()
+    finally:
+        process.kill()
+    assert (process.returncode, "Traceback" in log, "sesame" in log) == (status, False, False)
+    assert not list(tmp_path.glob("token-surprise-*"))
