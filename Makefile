@@ -9,8 +9,9 @@ VLLM_VENV ?= .venv-vllm
 run: $(VENV)/.installed
 	$(BIN)/token-surprise serve --open $(ARGS)
 
+# Two processes share the cores, so idle threads must not spin.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-vllm: $(VENV)/.installed-dev $(VLLM_VENV)/.installed
 	$(BIN)/pytest tests/vllm --vllm-python $(VLLM_VENV)/bin/python $(ARGS)

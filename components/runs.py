@@ -125,7 +125,7 @@ class Runs:
             earlier.cancel.set()
         view: View = {"run": run}
         try:
-            for side in event.asked.get("sides", [event.asked]):
+            for side in [event.asked, *event.asked.get("sides", ())]:
                 self._service.limits.check_reading(*map(side.get, READ_BY_THE_MODEL))
             self._service.admission.admit(request.client.host, own.cancel)
             yield {**view, "state": "waiting"}

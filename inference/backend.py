@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from inference.errors import InputError
+from inference.errors import InputError, Unavailable
 from inference.settings import Sampling
 
 TEXTS_IN_FLIGHT = 64
@@ -18,6 +18,12 @@ UNKNOWN_RANK = 0
 
 class Cancel(threading.Event):
     """Set this, from any thread, to end the computation of the requests that were given it."""
+
+    visitor: str | None = None  # on a server, whose request it is
+
+    def check(self) -> None:
+        if self.is_set():
+            raise Unavailable("The request was stopped before its end; send it again.")
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         # Sent to another process it arrives unset: there, closing the stream ends the work.
@@ -100,6 +106,11 @@ class Stream(Iterator[Readings]):
 
     def __init__(self, order: Order) -> None:
         self._order = order
+
+    @property
+    def has_waiting(self) -> bool:
+        """Whether `next` would return at once."""
+        return not self._order.outbox.empty()
 
     def __next__(self) -> Readings:
         item = None if self._order.cancelled else self._order.outbox.get()

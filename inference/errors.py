@@ -18,6 +18,10 @@ class OverLimit(InputError):
     """It is more than the operator allows."""
 
 
+class ModelFault(InputError):
+    """The model failed on this one request."""
+
+
 class Unavailable(InputError):
     """Nothing is wrong with the request, but the model cannot take it now."""
 

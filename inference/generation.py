@@ -40,6 +40,11 @@ class Generation(Iterator[GeneratedToken]):
         echoed = _echo(self.prompt_ids, rows, vocabulary) if echo else ()
         self._tokens = chain(echoed, _end_at_stop(tokens, request.sampling.stop))
 
+    @property
+    def has_begun(self) -> bool:
+        """Before the first token is taken: whether the back end has answered yet."""
+        return self._stream.has_waiting
+
     def __next__(self) -> GeneratedToken:
         return next(self._tokens)
 

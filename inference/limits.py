@@ -16,6 +16,7 @@ NOUNS = {
     "nesting": "levels of nesting",
     "messages": "messages",
     "new_tokens": "new tokens",
+    "tokens": "tokens in all",
     "choices": "replies",
     "alternatives": "alternatives",
 }
@@ -47,6 +48,7 @@ class Limits(Settings):
     limit_nesting: int = _limit(32, "Levels of JSON.")
     limit_messages: int = _limit(1000, "Of one conversation.")
     limit_new_tokens: int = _limit(8192, "Of one reply.")
+    limit_tokens: int = _limit(500_000, "New and echoed ones, of all of a request's replies.")
     limit_choices: int = _limit(16, "Replies to one prompt: n, or num_return_sequences, or beams.")
     limit_alternatives: int = _limit(20, "At each position.")
     limit_queue: int = _limit(256, "Requests under way, from all visitors.")
@@ -89,18 +91,20 @@ class Limits(Settings):
         """`parts` are read together: texts, token ids or messages, in whatever shape they came."""
         waiting, length, seen = list(parts), 0, 0
         while waiting:
-            part, seen = waiting.pop(), seen + 1
+            part = waiting.pop()
             if isinstance(part, dict):
+                seen += len(part)
                 waiting += (item for key, item in part.items() if key not in ("role", "type"))
             elif isinstance(part, list | tuple):
                 is_conversation = part and isinstance(part[0], dict) and "role" in part[0]
                 self.check("messages", len(part) * bool(is_conversation), "The conversation has")
                 self.check("characters", len(part), "The text has")
                 waiting += part
+                seen += len(part)
             else:
                 length += len(part) if isinstance(part, str) else part is not None  # an id is one
-            # Empty parts count a little, or there could be millions.
-            self.check("characters", max(length, seen // 10), "The text has")
+            # Empty parts count too, or there could be millions.
+            self.check("characters", max(length, seen // 2), "The text has")
 
     def is_too_deep(self, value: Any) -> bool:
         level = [value]

@@ -28,6 +28,7 @@ class ModelPool:
         self._budget = budget
         self._loaded: dict[str, _Loaded] = {}  # least recently used first
         self._users: Counter[str] = Counter()
+        self._draining: str | None = None  # it takes no new users, or it might never be idle
         self._changed = threading.Condition()
         self._loading = threading.Lock()  # one at a time, so that the budget holds
 
@@ -75,7 +76,7 @@ class ModelPool:
 
     def _take(self, name: str) -> Model | None:
         with self._changed:
-            if name not in self._loaded:
+            if name not in self._loaded or name == self._draining:
                 return None
             self._loaded[name] = self._loaded.pop(name)
             self._users[name] += 1
@@ -115,5 +116,7 @@ class ModelPool:
                     del self._loaded[idle]
                     dropped = True
                 else:
+                    self._draining = next(iter(self._loaded))
                     self._changed.wait()
+            self._draining = None
         return dropped

@@ -184,6 +184,10 @@ class Sampling(TokenSettings):
     show_sampling: bool = setting(bool, False, "Record what these settings made of each chance.")
     true_ranks: bool = setting(bool, True, "On vLLM, ask again for a rank beyond its top tokens.")
 
+    def for_choice(self, number: int) -> Self:
+        """The seed depends on the number alone, so a prompt gives the same in any list."""
+        return replace(self, seed=None if self.seed is None else self.seed + number)
+
 
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions(Settings):

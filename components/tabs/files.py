@@ -20,7 +20,7 @@ from inference.errors import InputError
 from inference.exports.stored import holds_results, read_results, to_json
 from inference.files.file import File
 from inference.files.options import PairOptions, TableOptions, TextOptions
-from inference.files.reading import is_table, read_table
+from inference.files.reading import is_table, read_each, read_table
 from inference.files.texts import obvious_side_column, open_pairs, open_texts
 from inference.limits import Limits
 from inference.model import Model
@@ -110,7 +110,9 @@ def _look_inside(files: list[File], options: TableOptions, limits: Limits, path:
             (each for file in files for each in read_results(file, limits)), path, None
         )
         return
-    tables = [read_table(file, options, (), limits) for file in files if is_table(file)]
+    tables = read_each(
+        [*filter(is_table, files)], lambda f: read_table(f, options, (), limits), limits
+    )
     guesses = {
         "column": {table.obvious_text_column() for table in tables},
         **{

@@ -46,6 +46,10 @@ class Columns:
             raise InputError("One column is named for two uses; choose different ones.")
 
     @property
+    def row_count(self) -> int:
+        return self.table.row_count
+
+    @property
     def carried(self) -> list[str]:
         return [name for name in self.table.columns if name not in (*self.texts, self.context)]
 

@@ -1,9 +1,11 @@
 """Telling what kind of file one is, and reading it as a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from inference.errors import InputError
 from inference.files.delimited import read_delimited
+from inference.files.entries import Columns
 from inference.files.file import FALLBACK_ENCODING, File
 from inference.files.json_rows import read_json
 from inference.files.options import TableOptions
@@ -15,15 +17,33 @@ JSON = (".json", ".jsonl", ".ndjson")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")  # the last two only to say what to save them as
 ZIP_MARK = b"PK\x03\x04"
 TEXT = "text"  # the one column of a plain-text file
+Read = TypeVar("Read", Table, Columns)
 
 
 def is_table(file: File) -> bool:
     return file.suffix in (*DELIMITED, *JSON, *WORKBOOKS)
 
 
+def is_workbook(file: File) -> bool:
+    return file.suffix in WORKBOOKS or next(file.chunks(), b"").startswith(ZIP_MARK)
+
+
+def read_each(files: Sequence[File], read: Callable[[File], Read], limits: Limits) -> list[Read]:
+    """The limits hold for all the files together, and stop the reading as soon as they can."""
+    if len(workbooks := [file for file in files if is_workbook(file)]) > 1:
+        from inference.files.workbook import check_size  # openpyxl is slow to import
+
+        check_size(workbooks, limits)
+    found, rows = [], 0
+    for file in files:
+        found.append(read(file))
+        limits.check("rows", rows := rows + found[-1].row_count, "The files have")
+    return found
+
+
 def read_table(file: File, options: TableOptions, wanted: Sequence[str], limits: Limits) -> Table:
     """`wanted` are the columns that the user named, which help to find the header."""
-    if file.suffix in WORKBOOKS or next(file.chunks(), b"").startswith(ZIP_MARK):
+    if is_workbook(file):
         from inference.files.workbook import read_workbook  # openpyxl is slow to import
 
         table = read_workbook(file, options, wanted, limits)

@@ -10,7 +10,7 @@ from inference.files.entries import Columns, Entry
 from inference.files.file import File
 from inference.files.items import Items
 from inference.files.options import PairOptions, TableOptions, TextOptions
-from inference.files.reading import TEXT, is_table, read_lines, read_table, read_whole
+from inference.files.reading import TEXT, is_table, read_each, read_lines, read_table, read_whole
 from inference.files.table import Table, folded
 from inference.limits import Limits
 
@@ -40,7 +40,7 @@ class Texts:
 def open_texts(files: Sequence[File], options: TextOptions, context: Any, limits: Limits) -> Texts:
     if options.position_column and not options.item_column:
         raise InputError("--position-column is a place within an item; give --item-column too.")
-    chosen = [_text_columns(file, options, limits) for file in files]
+    chosen = read_each(files, lambda file: _text_columns(file, options, limits), limits)
     joiners = [_items(columns, options) for columns in chosen]
 
     def entries() -> Iterator[Entry]:
@@ -48,23 +48,16 @@ def open_texts(files: Sequence[File], options: TextOptions, context: Any, limits
             yield from items.join(columns.entries(context)) if items else columns.entries(context)
 
     has_rows = options.lines or not all(columns.is_plain for columns in chosen)
-    return _together(chosen, entries, options, context, limits, has_rows)
+    return _together(chosen, entries, options, context, has_rows)
 
 
 def open_pairs(files: Sequence[File], options: PairOptions, context: Any, limits: Limits) -> Texts:
-    chosen = []
-    for file in files:
-        named = [options.good, options.bad, options.context_column]
-        table = read_table(file, options, [name for name in named if name], limits)
-        sides = [_side_column(table, getattr(options, side), side) for side in SIDE_NAMES]
-        chosen.append(Columns(table, sides, _context_column(table, options), options.joiner or ""))
-        if options.group and folded(options.group) not in map(folded, chosen[-1].carried):
-            raise table.refusal(f"cannot be grouped by {options.group!r:.60}", "correct --group")
+    chosen = read_each(files, lambda file: _pair_columns(file, options, limits), limits)
 
     def entries() -> Iterator[Entry]:
         return (entry for columns in chosen for entry in columns.entries(context))
 
-    return _together(chosen, entries, options, context, limits, has_rows=True)
+    return _together(chosen, entries, options, context, has_rows=True)
 
 
 def obvious_side_column(table: Table, side: str) -> str | None:
@@ -77,13 +70,11 @@ def _together(
     entries: Callable[[], Iterator[Entry]],
     options: TableOptions,
     context: Any,
-    limits: Limits,
     has_rows: bool,
 ) -> Texts:
     if context and options.context_column:
         raise InputError("Both --context and --context-column were given; use one or the other.")
-    count = sum(columns.table.row_count for columns in chosen)
-    limits.check("rows", count, "The files have")
+    count = sum(columns.row_count for columns in chosen)
     carried = dict.fromkeys(name for columns in chosen for name in columns.carried)
     notes = [note for columns in chosen for note in columns.table.notes]
     return Texts(entries, count, list(carried), notes, has_rows)
@@ -106,6 +97,16 @@ def _text_columns(file: File, options: TextOptions, limits: Limits) -> Columns:
     if text is None:
         raise table.refusal("has no one obvious text column", "name it with --column")
     return Columns(table, [text], context, "" if ids else lead)
+
+
+def _pair_columns(file: File, options: PairOptions, limits: Limits) -> Columns:
+    named = [options.good, options.bad, options.context_column]
+    table = read_table(file, options, [name for name in named if name], limits)
+    sides = [_side_column(table, getattr(options, side), side) for side in SIDE_NAMES]
+    columns = Columns(table, sides, _context_column(table, options), options.joiner or "")
+    if options.group and folded(options.group) not in map(folded, columns.carried):
+        raise table.refusal(f"cannot be grouped by {options.group!r:.60}", "correct --group")
+    return columns
 
 
 def _context_column(table: Table, options: TableOptions) -> str | None:

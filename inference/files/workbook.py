@@ -26,7 +26,7 @@ warnings.filterwarnings("ignore", module="openpyxl")  # about styles and the lik
 def read_workbook(
     file: File, options: TableOptions, wanted: Sequence[str], limits: Limits
 ) -> Table:
-    _check_size(file, limits)
+    check_size([file], limits)
     with _opened(file) as book:
         sheets = {sheet.title: sheet for sheet in book.worksheets}
         if options.sheet is not None:
@@ -75,17 +75,22 @@ def _opened(file: File) -> Iterator[Any]:
         yield book
 
 
-def _check_size(file: File, limits: Limits) -> None:
-    """Parsing takes seconds, so what is too large is told from the archive alone."""
-    with _explained_failures(file), file.open() as stream, zipfile.ZipFile(stream) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        limits.check("unpacked_mb", size / 1e6, f"{file.name} has")
-        for name in (n for n in archive.namelist() if n.startswith("xl/worksheets/")):
-            rows = -SPARE_ROWS
-            with archive.open(name) as sheet:
-                while chunk := sheet.read(CHUNK_BYTES):
-                    rows += chunk.count(b"</c></row>")
-                    limits.check("rows", rows, f"{file.name} has")
+def check_size(files: Sequence[File], limits: Limits) -> None:
+    """Parsing takes seconds, so what is too large is told from the archives alone."""
+    subject = f"{files[0].name} has" if len(files) == 1 else "The files have"
+    size = total_rows = 0
+    for file in files:
+        with _explained_failures(file), file.open() as stream, zipfile.ZipFile(stream) as archive:
+            size += sum(member.file_size for member in archive.infolist())
+            limits.check("unpacked_mb", size / 1e6, subject)
+            counts = [0]
+            for name in (n for n in archive.namelist() if n.startswith("xl/worksheets/")):
+                counts.append(-SPARE_ROWS)
+                with archive.open(name) as sheet:
+                    while chunk := sheet.read(CHUNK_BYTES):
+                        counts[-1] += chunk.count(b"</c></row>")
+                        limits.check("rows", total_rows + counts[-1], subject)
+            total_rows += max(counts)
 
 
 def _lines(sheet: Any) -> Iterator[Line]:

@@ -47,12 +47,14 @@ class TorchBackend:
             return torch.full(sequences.shape[:1], cancel.is_set(), device=sequences.device)
 
         options = {**options, "stopping_criteria": [between_passes]}
+        with self._searching:
+            module = self.module  # it may have to load, which must hold up nobody else
         with self._searching, lock, torch.random.fork_rng(enabled=seed is not None):
             if seed is not None:
                 torch.manual_seed(seed % 2**63)
-            prompt = torch.tensor([ids], device=input_device(self.module))
+            prompt = torch.tensor([ids], device=input_device(module))
             try:
-                sequences = self.module.generate(
+                sequences = module.generate(
                     prompt, attention_mask=torch.ones_like(prompt), **options
                 )
             except Exception as error:

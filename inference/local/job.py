@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from inference.backend import Cancel, Order, Readings, Request
-from inference.errors import InputError
+from inference.errors import ModelFault
 from inference.local.runner import Piece, to_device
 from inference.local.sampling import Choice, sample
 
@@ -29,8 +29,9 @@ class Job(Order):
         self.arrival = 0  # how many tokens the scheduler had read by then
         self.is_new = True
         self.finished = False
+        seed = request.sampling.seed
         self._choice: Choice | None = None
-        self._random = random.Random(request.sampling.seed)
+        self._random = random.Random(seed if seed is None else seed % 2**63)  # else -1 is 1
         self._draw = self._random.random()
 
     @property
@@ -60,7 +61,7 @@ class Job(Order):
             return
         if np.isnan(readings.entropy).any():
             self.fail(
-                InputError(
+                ModelFault(
                     "The model gave numbers that are not finite; try --precision exact, and "
                     "check its weights if that does not help."
                 )

@@ -13,7 +13,7 @@ from itertools import accumulate, pairwise
 import torch
 
 from inference.backend import Activity, Cancel, Readings, Request, Stream
-from inference.errors import InputError, is_out_of_memory
+from inference.errors import ModelFault, is_out_of_memory
 from inference.local.job import Job
 from inference.local.prefixes import Prefixes
 from inference.local.runner import Piece, Runner
@@ -21,6 +21,7 @@ from inference.local.runner import Piece, Runner
 STEP_TOKENS = 256  # bounds a step's logits, and the time until a cancel takes effect
 STEP_TOKENS_BESIDE_A_REPLY = 64  # so that long texts do not hold up a streaming reply
 RUNNING_TOKENS = 32_768  # bounds the memory of running jobs' caches; the other jobs wait
+MOST_RUNNING = 512  # each reply takes a row of every pass
 
 
 class Scheduler:
@@ -92,19 +93,32 @@ class Scheduler:
                 self.prefixes.keep(job)
                 self._running.remove(job)
                 job.start_over_with_more_room()
-                self._waiting.insert(0, job)
-            room = RUNNING_TOKENS - sum(job.room for job in self._running)
-            turns = _turns([*self._running, *self._waiting])
-            for job in sorted(self._waiting, key=turns.__getitem__):
-                # A caller's further jobs leave half of the room to other callers' first ones.
-                if self._running and job.room > room - bool(turns[job]) * RUNNING_TOKENS // 2:
-                    break
-                room -= job.room
-                self._waiting.remove(job)
-                self._running.append(job)
+                self._waiting.append(job)
+            self._start_waiting_jobs()
             if not self._running:
                 self._thread = None
             return list(self._running)
+
+    def _start_waiting_jobs(self) -> None:
+        """A request's further jobs leave half of the room to others, and a visitor's a quarter."""
+
+        def size(job: Job) -> int:
+            return max(job.room, RUNNING_TOKENS // MOST_RUNNING)
+
+        turns = _turns([*self._running, *self._waiting])
+        visitors = {job.cancel.visitor for job in self._running} - {None}
+
+        def left_free(job: Job) -> float:
+            return 1 / 2 if turns[job] else 1 / 4 if job.cancel.visitor in visitors else 0
+
+        room = RUNNING_TOKENS - sum(map(size, self._running))
+        for job in sorted(self._waiting, key=lambda job: (left_free(job), turns[job])):
+            if self._running and size(job) > room - left_free(job) * RUNNING_TOKENS:
+                break
+            room -= size(job)
+            visitors |= {job.cancel.visitor} - {None}
+            self._waiting.remove(job)
+            self._running.append(job)
 
     def _share_out(self, jobs: list[Job]) -> dict[Job, int]:
         """Each reply gets its next token. The rest of the step goes to jobs with text to read."""
@@ -114,7 +128,7 @@ class Scheduler:
             if job.is_new:
                 job.is_new = False
                 self._resume(job)
-        # Callers take turns. Short texts go first, but a long one moves up as it waits.
+        # Requests take turns. Short texts go first, but a long one moves up as it waits.
         turns = _turns(job for job in jobs if job not in shares)
         for job in sorted(turns, key=lambda j: (turns[j], j.arrival + len(j.ids) - j.fed)):
             if budget:
@@ -163,7 +177,7 @@ class Scheduler:
         if is_out_of_memory(error):
             self.prefixes.clear()
             torch.cuda.empty_cache()
-            error = InputError(
+            error = ModelFault(
                 "The model ran out of memory; use a shorter text, a smaller window or a smaller "
                 "model."
             )
@@ -179,7 +193,7 @@ class Scheduler:
 
 
 def _turns(jobs: Iterable[Job]) -> dict[Job, int]:
-    """How many of its caller's jobs come before each. A caller's jobs share a `Cancel`."""
+    """How many of its request's jobs come before each. A request's jobs share a `Cancel`."""
     counts: Counter[Cancel] = Counter()
     turns = {}
     for job in jobs:

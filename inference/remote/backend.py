@@ -14,6 +14,7 @@ from inference.remote import protocol
 from inference.remote.protocol import PATH, Position
 from inference.remote.server import BROKE_OFF, Server, expecting_vllm
 
+MOST_REQUESTS = 256  # each holds a connection or two, and systems limit those
 POLL_SECONDS = 0.01  # a `Cancel` can only be looked at
 LINGER_POLLS = 100  # so that one request after another reuses the connection
 
@@ -30,6 +31,8 @@ class VllmBackend:
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         order = Order(request, cancel)
+        if order.cancelled:
+            return Stream(order)
         with self._lock:
             self._new.append(order)
             if not (self._thread and self._thread.is_alive()):  # as after a fork
@@ -53,11 +56,13 @@ class VllmBackend:
 
     async def _dispatch(self) -> None:
         async with self._server.connect() as client:
-            idle_polls = 0
+            idle_polls, places = 0, asyncio.Semaphore(MOST_REQUESTS)
             while True:
                 with self._lock:
                     for order in self._new:
-                        self._running[order] = asyncio.create_task(self._serve(client, order))
+                        self._running[order] = asyncio.create_task(
+                            self._serve(client, places, order)
+                        )
                     self._new.clear()
                     idle_polls = 0 if self._running else idle_polls + 1
                     if idle_polls > LINGER_POLLS:
@@ -71,10 +76,13 @@ class VllmBackend:
                     elif order.cancelled and not task.cancelling():
                         task.cancel()  # vLLM drops a request whose connection closes
 
-    async def _serve(self, client: httpx.AsyncClient, order: Order) -> None:
+    async def _serve(
+        self, client: httpx.AsyncClient, places: asyncio.Semaphore, order: Order
+    ) -> None:
         try:
-            with expecting_vllm():
-                await self._read_and_write(client, order)
+            async with places:
+                with expecting_vllm():
+                    await self._read_and_write(client, order)
         except Exception as error:
             order.outbox.put(error)
         order.outbox.put(None)

@@ -8,7 +8,7 @@ from inference.errors import InputError
 from inference.loading.load import load_model
 from inference.pool import ModelPool
 from inference.settings import LoadOptions
-from tests.helpers import wait_until_idle
+from tests.helpers import wait_until, wait_until_idle
 
 
 @pytest.fixture
@@ -57,3 +57,14 @@ def test_load_all_ignores_the_budget(pool_for):
     pool = pool_for(1)
     pool.load_all()
     assert all(map(pool.is_loaded, "abc"))
+
+
+def test_steady_use_of_one_model_does_not_keep_another_out(pool_for):
+    pool = pool_for(1)
+    with ThreadPoolExecutor() as threads:
+        with pool.use("a"):
+            other = threads.submit(use, pool, "b")
+            wait_until(lambda: pool._draining)
+            later = threads.submit(use, pool, "a")
+            assert not wait([other, later], timeout=0.5).done
+        other.result(60), later.result(60)

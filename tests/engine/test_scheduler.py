@@ -130,6 +130,21 @@ def test_a_long_reply_is_given_more_room_as_it_goes(tiny_folder, engine, cache_m
     assert logprobs_of(in_parts) == pytest.approx(logprobs_of(whole), abs=1e-4)
 
 
+def test_one_visitors_long_replies_leave_room_for_another_visitor(model, passes, monkeypatch):
+    def ask(visitor, token, count):
+        (cancel := Cancel()).visitor = visitor
+        return model.generate([token], cancel=cancel, max_new_tokens=count, ignore_eos=True)
+
+    monkeypatch.setattr(scheduler, "RUNNING_TOKENS", 2004)
+    passes.hold_at(5)
+    replies = [ask("ann", 270, 500) for _ in range(8)]
+    passes.wait_until_held()
+    other = ask("bob", 299, 1)
+    passes.release()
+    assert list(other) and replies
+    assert 299 in [piece.ids[0] for piece in passes.pieces[5]]
+
+
 def test_jobs_wait_when_their_caches_would_not_fit(model, passes, monkeypatch):
     monkeypatch.setattr(scheduler, "RUNNING_TOKENS", 50)
     passes.hold_at(1)

@@ -176,7 +176,7 @@ def test_surprise_reads_long_input_in_windows_on_request(handler):
         ({"inputs": "a", "parameters": {"task": "surprise", "top_k": 1}}, "'top_k'"),
         ({"inputs": "a", "parameters": {"details": True}}, "'details'"),
         ({"inputs": "a", "parameters": {"top_p": 7}}, "top_p must be"),
-        ({"inputs": "a", "parameters": {"max_new_tokens": 9999}}, "lower max_new_tokens"),
+        ({"inputs": "a", "parameters": {"max_new_tokens": 5000}}, "lower max_new_tokens"),
         ({"inputs": "a", "parameters": {"num_beams": "many"}}, "transformers could not"),
     ],
 )

@@ -17,6 +17,7 @@ from tests.helpers import Passes, user, wait_until
 from tests.page.actions import choose_files, press, score, send
 from token_surprise.cli import App
 from token_surprise.endpoint import EndpointHandler
+from token_surprise.server import routes
 from token_surprise.server.bodies import depth_of
 
 SMALL = {
@@ -27,6 +28,7 @@ SMALL = {
     "limit_nesting": 6,
     "limit_messages": 3,
     "limit_new_tokens": 10,
+    "limit_tokens": 50,
     "limit_choices": 2,
     "limit_alternatives": 2,
     "limit_queue": 3,
@@ -36,6 +38,7 @@ DEEP = json.loads("[" * 6 + "]" * 6)
 FOR_THE_HANDLER = [
     ({"inputs": "a" * 101}, "100 characters"),
     ({"inputs": "a", "parameters": {"prefix": "a" * 100}}, "100 characters"),
+    ({"inputs": ["a"] * 3, "parameters": {"prefix": "a" * 40}}, "100 characters"),
     ({"inputs": ["a"] * 4}, "3 rows"),
     ({"inputs": user("a") * 4}, "3 messages"),
     ({"inputs": "a", "parameters": {"bad_words_ids": DEEP}}, "6 levels"),
@@ -64,6 +67,8 @@ def forbid_tokenising(model, monkeypatch):
         ("v1/score", {"text": "a", "alternatives": 3}, "2 alternatives"),
         ("v1/completions", {"prompt": [5] * 101}, "100 characters"),
         ("v1/completions", {"prompt": "a", "max_tokens": 11}, "10 new tokens"),
+        ("v1/completions", {"prompt": ["a"] * 3, "n": 2}, "50 tokens in all"),
+        ("v1/completions", {"prompt": [5] * 41, "echo": True}, "50 tokens in all"),
         ("v1/completions", {"prompt": "a", "logprobs": 3}, "2 alternatives"),
         ("v1/chat/completions", {"messages": user("a") * 4}, "3 messages"),
         ("v1/chat/completions", {"messages": user("a"), "n": 3}, "2 replies"),
@@ -151,6 +156,16 @@ def test_the_queue_and_each_visitors_share_of_it(address, serve, tiny, monkeypat
     assert ask("cat").status_code == 200
 
 
+def test_a_stalled_upload_gives_up_its_place(address, serve, monkeypatch):
+    monkeypatch.setattr(routes, "BODY_SECONDS", 0.1)
+    with socket.create_connection(("127.0.0.1", httpx.URL(address).port), timeout=30) as connection:
+        connection.sendall(
+            b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+        )
+        assert connection.recv(100).startswith(b"HTTP/1.1 408")
+        assert len(serve.at(address).service.admission) == 0
+
+
 def test_the_page_refuses_in_place(address, visit, tiny, monkeypatch):
     page = visit(address)
     send(page, "Hello")
@@ -165,6 +180,8 @@ def test_the_page_refuses_in_place(address, visit, tiny, monkeypatch):
     ]:
         score(page, text, "failed")
         expect(page.locator(".single .notice")).to_contain_text(limit)
+    choose_files(page, dict.fromkeys(["a.csv", "b.csv"], b"text\nOwls\nRain\n"))
+    expect(page.locator(".files .notice")).to_contain_text("The files have more than 3 rows")
     for name, data, limit in [
         ("a.csv", b"text\n" + b"Owls\n" * 4, "more than 3 rows"),
         ("a.txt", b"a" * 1_000_001, "more than 1 MB, which"),

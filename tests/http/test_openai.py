@@ -7,6 +7,7 @@ import openai
 import pytest
 import torch
 
+from inference.local import scheduler
 from tests.helpers import SMOL, Passes, logprobs_of, text_of, user
 from tests.http.conftest import openai_client
 from tests.reference import plain_logprobs, plain_model
@@ -44,12 +45,12 @@ def test_the_defaults_are_openais(client, smol):
 
 
 def test_streamed_choices_join_to_the_whole_ones(client):
-    asked = {**HELLO, "n": 3, "seed": 1, "temperature": 1.5, "logprobs": True}
+    asked = {**HELLO, "n": 3, "seed": -1, "temperature": 1.5, "logprobs": True}
     whole = client.chat.completions.create(**asked)
     with client.chat.completions.stream(**asked, stream_options={"include_usage": True}) as stream:
         order = [e.chunk.choices[0].index for e in stream if e.type == "chunk" and e.chunk.choices]
         joined = stream.current_completion_snapshot
-    assert order[:3] == [0, 1, 2]
+    assert order != sorted(order)
     assert joined.usage == whole.usage
     assert len({choice.message.content for choice in whole.choices}) == 3
     for ours, theirs in zip(whole.choices, joined.choices, strict=True):
@@ -158,6 +159,16 @@ def test_a_start_token_is_added_to_text_but_never_to_ids(http, tiny):
     full = echo([270] * tiny.info.context_length, logprobs=0)["choices"][0]["logprobs"]
     assert len(full["token_logprobs"]) == tiny.info.context_length
     assert echo("Owls", echo=False)["choices"][0]["text"] == ""
+
+
+def test_a_waiting_choice_does_not_hold_up_another_ones_stop(http, tiny, monkeypatch):
+    monkeypatch.setattr(scheduler, "RUNNING_TOKENS", 600)  # room for one at a time
+    passes = Passes(tiny, monkeypatch)
+    passes.make_it_say(tiny.tokenizer.encode("owls hunt"))
+    asked = {"prompt": [270], "n": 3, "max_tokens": 500, "stop": "hunt"}
+    choices = http.post("/v1/completions", json=asked).json()["choices"]
+    assert [choice["finish_reason"] for choice in choices] == ["stop"] * 3
+    assert len(passes) < 500
 
 
 def test_a_prompt_gives_the_same_in_a_list_and_in_a_stream(http):

@@ -2,10 +2,13 @@
 
 import json
 import socket
+import time
+from contextlib import contextmanager
 
 import gradio_client
 import pytest
 import schemathesis
+import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
@@ -25,6 +28,15 @@ def metrics(http):
     families = text_string_to_metric_families(http.get("/metrics").text)
     samples = (sample for family in families for sample in family.samples)
     return {(s.name.removeprefix("token_surprise_"), *s.labels.values()): s.value for s in samples}
+
+
+@contextmanager
+def hanging_up(http, path, body):
+    data = json.dumps(body)
+    with socket.create_connection((http.base_url.host, http.base_url.port)) as connection:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(data)}\r\n\r\n"
+        connection.sendall((head + data).encode())
+        yield
 
 
 def test_score_gives_the_json_of_python(http, tiny):
@@ -57,12 +69,15 @@ def test_invoke_answers_as_the_handler(http, tiny):
         ("POST", "/v1/score", b'{"text": "a", "model": "/tmp"}', 404, "does not offer"),
         ("POST", "/v1/completions", b'{"prompt": ["a", [99999]]}', 400, "no token 99999"),
         ("POST", "/v1/completions", b'{"prompt": "a", "best_of": 3}', 400, "best_of"),
+        ("POST", "/gradio_api/call/nope", b'{"data": []}', 400, "chat and score"),
+        ("POST", "/gradio_api/call/v2/nope", b"{}", 400, "chat and score"),
+        ("POST", "/gradio_api/call/v2/score", b'{"txt": "a"}', 400, "chat and score"),
         ("POST", "/v1/embeddings", b"{}", 404, "no such route"),
         ("GET", "/v1/completions", b"", 405, "another method"),
     ],
 )
 def test_errors_have_openais_shape(http, method, path, body, status, cause):
-    reply = http.request(method, path, content=body)
+    reply = http.request(method, path, content=body, headers={"Content-Type": "application/json"})
     assert (reply.status_code, list(reply.json()["error"])) == (
         status,
         ["message", "type", "param", "code"],
@@ -71,7 +86,7 @@ def test_errors_have_openais_shape(http, method, path, body, status, cause):
 
 
 def test_a_form_on_another_site_cannot_run_the_model(http):
-    headers = {"Origin": "http://127.0.0.1:1", "Content-Type": "text/plain"}
+    headers = {"Origin": "http://127.0.0.1:1", "Content-Type": "text/plain; x=json"}
     assert http.post("/v1/score", content='{"text": "a"}', headers=headers).status_code == 400
 
 
@@ -100,11 +115,9 @@ def test_health_and_metrics(http, tiny):
     ],
 )
 def test_a_client_that_hangs_up_stops_the_work(http, tiny, monkeypatch, path, body):
-    passes, data = Passes(tiny, monkeypatch), json.dumps(body)
+    passes = Passes(tiny, monkeypatch)
     passes.hold_at(3)
-    with socket.create_connection((http.base_url.host, http.base_url.port)) as connection:
-        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(data)}\r\n\r\n"
-        connection.sendall((head + data).encode())
+    with hanging_up(http, path, body):
         passes.wait_until_held()
         assert metrics(http)["requests_under_way",] == 1
     wait_until(lambda: metrics(http)["requests_under_way",] == 0)
@@ -143,6 +156,37 @@ def test_gradios_client_sees_two_endpoints_and_leaving_stops_them(http, tiny, mo
     passes.release()
     wait_until_idle(tiny)
     assert len(passes) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("score", {"text": "Owls hunt. " * 9000}),
+        ("chat", {"message": "Hi", "max_new_tokens": 600, "seed": 1}),
+    ],
+)
+def test_curl_hanging_up_on_gradios_endpoints_stops_the_work(http, tiny, monkeypatch, name, body):
+    passes = Passes(tiny, monkeypatch)
+    # Slow enough for a hang-up to arrive, and the reply never ends by itself.
+    passes.change = lambda _, logits: (
+        time.sleep(0.05) or logits.index_fill(1, torch.tensor([2]), -99)
+    )
+    event = http.post(f"/gradio_api/call/v2/{name}", json=body).json()["event_id"]
+    with http.stream("GET", f"/gradio_api/call/{name}/{event}") as reply:
+        assert next(reply.iter_lines()) == "event: generating"
+    wait_until_idle(tiny)
+    assert len(passes) < 150
+
+
+def test_beams_let_others_take_steps_and_stop_at_a_hang_up(http, tiny):
+    steps, endless = [], {"num_beams": 2, "min_new_tokens": 600, "max_new_tokens": 600}
+    hook = tiny.backend.module.register_forward_hook(lambda *_: steps.append(time.sleep(0.02)))
+    with hanging_up(http, "/invoke", {"inputs": ["Owls"] * 50, "parameters": endless}):
+        wait_until(lambda: steps)
+        assert http.post("/v1/score", json={"text": "Owls"}).is_success
+    wait_until(lambda: not tiny.backend._searching.locked())
+    hook.remove()
+    assert len(steps) < 300
 
 
 def test_the_openapi_page_works_without_any_other_host(http, visit):

@@ -45,7 +45,8 @@ def test_a_table_comes_back_row_for_row_and_bad_rows_are_reported(model, capsys)
     assert list(frame.row_number[:4]) == [2, 4, 5, 2]
     assert list(frame.ID[:3]) == ["007", "2", "3"]
     assert frame.bits[0] == pytest.approx(model.score("Owls hunt").summary.bits)
-    assert capsys.readouterr().err.splitlines()[-3:] == [
+    lines = capsys.readouterr().err.splitlines()
+    assert [line for line in lines if "row" in line and "rows/s" not in line] == [
         "a.csv, row 4: not scored. Its 'Text' is empty.",
         "a.csv, row 5: The text starts with a space, which changes its scores.",
         "1 of 33 rows could not be scored.",

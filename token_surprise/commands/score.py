@@ -53,10 +53,13 @@ def run(flags: argparse.Namespace) -> None:
     if flags.output and format != "svg":
         asked = (options, reading, flags.text, flags.context, format, flags.unit)
         recipe = _recipe(files, model.name, model.info, *asked)
-    with open_output(flags.output, recipe, flags.resume) as output, common.token_bar() as bar:
+    with (
+        open_output(flags.output, recipe, flags.resume) as output,
+        common.token_bar(not texts.has_rows) as bar,
+    ):
         done = output.rows_done
         entries = islice(texts.entries(), done, None)
-        scored = score_entries(model, entries, options, Cancel(), None if texts.has_rows else bar)
+        scored = score_entries(model, entries, options, Cancel(), bar)
         if not done:
             output.write(writer.head)
         for scores in common.reported(scored, texts.count, done):

@@ -16,6 +16,8 @@ from token_surprise.endpoint import HandlerOptions
 if TYPE_CHECKING:
     from token_surprise.server import Server
 
+PRIVATE_ADDRESSES = "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ServerOptions(Settings):
@@ -54,7 +56,7 @@ def build_page(flags: argparse.Namespace) -> "Server":
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ["GRADIO_SSR_MODE"] = "false"
     if os.environ.get("SPACE_ID"):  # else every visitor would have the proxy's address
-        os.environ.setdefault("FORWARDED_ALLOW_IPS", "*")
+        os.environ.setdefault("FORWARDED_ALLOW_IPS", PRIVATE_ADDRESSES)
     from token_surprise.server import Credentials, Server  # Gradio takes seconds to import
 
     credentials = Credentials(options.auth, options.api_key)

@@ -3,11 +3,12 @@
 import argparse
 import os
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -25,6 +26,17 @@ Kind = TypeVar("Kind", bound=Result)
 
 REPEATS_OF_A_NOTE = 5
 BAR_DELAY_SECONDS = 1
+
+
+class Bar(tqdm):
+    """It appears after a second. tqdm's own would be drawn sooner by any message, and then stay."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._due = time.monotonic() + BAR_DELAY_SECONDS
+        super().__init__(*arguments, delay=BAR_DELAY_SECONDS, leave=False, **options)
+
+    def display(self, *arguments: Any, **options: Any) -> Any:
+        return time.monotonic() >= self._due and super().display(*arguments, **options)
 
 
 def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> None:
@@ -79,8 +91,8 @@ def input_files(flags: argparse.Namespace) -> list[File]:
 
 
 @contextmanager
-def token_bar() -> Iterator[Progress]:
-    with tqdm(unit=" tokens", delay=BAR_DELAY_SECONDS, leave=False) as bar:
+def token_bar(is_shown: bool = True) -> Iterator[Progress]:
+    with Bar(unit=" tokens", disable=not is_shown) as bar:
 
         def show(done: int, total: int) -> None:
             bar.total = total
@@ -97,8 +109,7 @@ def reported(results: Iterable[Kind], total: int, done: int = 0) -> Iterator[Kin
     """Passes results on, with a progress bar, and says what was wrong with any."""
     failures = 0
     notes: Counter[str] = Counter()
-    options = {"unit": " rows", "delay": BAR_DELAY_SECONDS, "disable": total == 1, "leave": False}
-    for result in tqdm(results, total=total, initial=done, **options):
+    for result in Bar(results, total=total, initial=done, unit=" rows", disable=total == 1):
         place = place_of(sides(result)[0]) or "Note"
         if result.error:
             failures += 1

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import token_surprise
 from inference.backend import Cancel
 from inference.errors import InputError
 from inference.limits import Limits
-from inference.model import Model
 from inference.settings import VARIABLE_PREFIX, Settings, setting
 from token_surprise.endpoint import surprise, writing
 from token_surprise.endpoint.request import Call, split_inputs
@@ -30,9 +29,17 @@ class HandlerOptions(Settings):
     system_prompt: str | None = setting(str, None, "For chat requests that bring none.")
 
 
-def answer(
-    model: Model, defaults: HandlerOptions, request: Any, limits: Limits, cancel: Cancel
-) -> Any:
+class Asked(NamedTuple):
+    task: str
+    inputs: Any
+    parameters: dict[str, Any]
+
+    def answer(self, call: Call) -> Any:
+        return TASKS[self.task](call, self.inputs, self.parameters)
+
+
+def read_request(request: Any, defaults: HandlerOptions, limits: Limits) -> Asked:
+    """All that can be checked without a model."""
     if not isinstance(request, Mapping) or not request.keys() & {"inputs", "instances"}:
         raise InputError('The request has no inputs; send {"inputs": "some text"}.')
     for key in request:
@@ -49,14 +56,19 @@ def answer(
     _check_limits(inputs, parameters, limits)
     if task == "chat":
         parameters["default_system_prompt"] = defaults.system_prompt
-    return TASKS[task](Call(model, limits, cancel), inputs, parameters)
+    return Asked(task, inputs, parameters)
 
 
 def _check_limits(inputs: Any, parameters: dict[str, Any], limits: Limits) -> None:
-    limits.check("rows", len(split_inputs(inputs)[0]), "The request has")
+    count = len(split_inputs(inputs)[0])
+    limits.check("rows", count, "The request has")
     limits.check_reading(
-        inputs, [each for each in parameters.values() if isinstance(each, str | list | dict)]
+        inputs, [v for v in parameters.values() if isinstance(v, str | list | dict)]
     )
+    for name, value in parameters.items():
+        limits.check_setting(name, value)
+        if name in ("prefix", "system_prompt") and isinstance(value, str):
+            limits.check("characters", count * len(value), f"Once for each input, {name} has")
     if limits.is_too_deep({"inputs": inputs, "parameters": parameters}):
         limits.check_depth(limits.deepest + 1)
 
@@ -78,6 +90,8 @@ class EndpointHandler:
     def __call__(self, data: Mapping[str, Any]) -> Any:
         cancel = Cancel()
         try:
-            return answer(self.model, self.defaults, data, self.limits, cancel)
+            return read_request(data, self.defaults, self.limits).answer(
+                Call(self.model, self.limits, cancel)
+            )
         finally:
             cancel.set()  # after an error, the other inputs are not worked on

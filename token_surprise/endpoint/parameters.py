@@ -65,7 +65,7 @@ def read_parameters(given: dict[str, Any], limits: Limits, **defaults: Any) -> P
     if "stop_sequence" in given:
         given["stop_strings"] = given.pop("stop_sequence")
     search = {name: given.pop(name) for name in SEARCH_PARAMETERS if name in given}
-    for name, value in (sampling | options | search).items():
+    for name, value in (sampling | options).items():  # now that a URL's text has been parsed
         limits.check_setting(name, value)
     defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
     if search.get("num_beams") == 1:

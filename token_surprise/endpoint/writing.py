@@ -91,18 +91,21 @@ def _with_input(item: Any, reply: Reply, parameters: Parameters) -> Any:
 
 def _write(call: Call, items: list[Any], parameters: Parameters) -> list[list[Reply]]:
     model = call.model
-    prompts = [_prompt(model, item, parameters) for item in items]
-    for prompt in prompts:  # max_length may ask for more than max_new_tokens could
-        call.limits.check_setting("max_new_tokens", prompt.sampling.max_new_tokens)
+    count, prompts = parameters.pipeline.num_return_sequences, []
+    for item in items:
+        call.cancel.check()
+        prompts.append(_prompt(model, item, parameters))
+    # max_length may ask for more than max_new_tokens could.
+    lengths = [prompt.sampling.max_new_tokens for prompt in prompts]
+    call.limits.check_setting("max_new_tokens", max(lengths))
+    call.limits.check("tokens", count * sum(lengths), "The request asks for")
     if parameters.search:
         return [_search(call, prompt, parameters) for prompt in prompts]
-    count = parameters.pipeline.num_return_sequences
     jobs = [(prompt, n) for prompt in prompts for n in range(count)]
 
     def start(prompt: Prompt, number: int) -> Iterable[Any]:
-        # Seeds depend on the sequence's number alone, so an item gives the same in any list.
-        seed = prompt.sampling.seed
-        sampling = replace(prompt.sampling, seed=None if seed is None else seed + number)
+        call.cancel.check()
+        sampling = prompt.sampling.for_choice(number)
         return model.generate(prompt.ids, cancel=call.cancel, **asdict(sampling))
 
     started = started_ahead((start(*job) for job in jobs), TEXTS_IN_FLIGHT)
@@ -150,6 +153,7 @@ def _prompt(model: Model, item: Any, parameters: Parameters) -> Prompt:
 
 
 def _search(call: Call, prompt: Prompt, parameters: Parameters) -> list[Reply]:
+    call.cancel.check()
     model, sampling = call.model, prompt.sampling
     options: dict[str, Any] = {
         "max_new_tokens": sampling.max_new_tokens,

@@ -11,7 +11,7 @@ from inference.pool import ModelPool
 from token_surprise.endpoint import HandlerOptions
 from token_surprise.server.access import Credentials, Gate
 from token_surprise.server.bodies import BoundedBodies
-from token_surprise.server.gradio_api import add_endpoints
+from token_surprise.server.gradio_api import EXCEPTION_HANDLERS, add_endpoints
 from token_surprise.server.metrics import Measured, Metrics
 from token_surprise.server.routes import PATHS, build_api
 from token_surprise.server.work import Worker
@@ -36,6 +36,7 @@ class Server(Page):
     def launch_options(self) -> dict[str, Any]:
         options = super().launch_options()
         options["app_kwargs"]["routes"] += [Route(path, self._api) for path in PATHS]
+        options["app_kwargs"]["exception_handlers"] = EXCEPTION_HANDLERS
         options["app_kwargs"]["middleware"] = [
             Middleware(Measured, self._metrics),
             Middleware(Gate, self._credentials),

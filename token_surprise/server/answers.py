@@ -44,7 +44,6 @@ class Answer(Response):
             elif self._is_stream:
                 await self._stream(first, made, send)
             else:
-                self._cancel.set()  # the place is free before the client can ask again
                 await Response(first, media_type="application/json")(scope, receive, send)
         finally:
             self._cancel.set()
@@ -56,11 +55,17 @@ class Answer(Response):
                 loop.call_soon_threadsafe(made.put_nowait, text)
 
     def _texts(self) -> Iterator[str | Exception | None]:
+        texts = (json.dumps(part, allow_nan=False) for part in self._parts)
+        last: str | Exception | None = None
         try:
-            yield from (json.dumps(part, allow_nan=False) for part in self._parts)
+            if self._is_stream:
+                yield from texts
+            else:
+                (last,) = texts
         except Exception as error:
-            yield error
-        yield None
+            last = error
+        self._cancel.set()  # the place is free before the client can ask again, however it reads
+        yield last
 
     async def _stream(self, first: str, made: asyncio.Queue[Any], send: Send) -> None:
         async def send_event(data: str, more: bool = True) -> None:
@@ -77,5 +82,4 @@ class Answer(Response):
         while isinstance(part, str):
             await send_event(part)
             part = await made.get()
-        self._cancel.set()
         await send_event("[DONE]" if part is None else json.dumps(describe(part)[1]), more=False)

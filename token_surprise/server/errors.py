@@ -7,7 +7,15 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from inference.errors import Busy, InputError, OverLimit, TooLong, Unavailable, UnknownModel
+from inference.errors import (
+    Busy,
+    InputError,
+    ModelFault,
+    OverLimit,
+    TooLong,
+    Unavailable,
+    UnknownModel,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -15,6 +23,7 @@ RETRY_SECONDS = 2
 KINDS = {  # the first that fits
     Busy: (429, "rate_limit_exceeded"),
     Unavailable: (503, "model_unavailable"),
+    ModelFault: (503, "model_failed"),
     UnknownModel: (404, "model_not_found"),
     TooLong: (400, "context_length_exceeded"),
     OverLimit: (400, "limit_exceeded"),

@@ -1,10 +1,13 @@
 """The two endpoints that Gradio's clients are shown."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import gradio as gr
+from fastapi import Request, Response
+from gradio.route_utils import FnIndexInferError
 
 from components.runs import batches
 from inference.backend import Cancel
@@ -12,13 +15,14 @@ from inference.errors import InputError
 from inference.settings import Sampling
 from inference.text.chat import check_messages, with_system_prompt
 from token_surprise.server import tasks
+from token_surprise.server.errors import error_response
 from token_surprise.server.work import Worker
 
 SECONDS_PER_UPDATE = 0.1
 
 
 def add_endpoints(worker: Worker) -> Callable[..., Any]:
-    """Returns what stops a client's work when it leaves. What it leaves out has its default."""
+    """Returns what stops a client's work when it leaves."""
     limits = worker.service.limits
     clients: dict[Cancel, str | None] = {}
 
@@ -71,16 +75,17 @@ def add_endpoints(worker: Worker) -> Callable[..., Any]:
         alternatives: int | None = None,
         window: int | None = None,
         stride: int | None = None,
-    ) -> dict[str, Any]:
-        """Each token's and word's surprisal, as the JSON of /v1/score."""
+    ) -> Iterator[dict[str, Any]]:
+        """The JSON of /v1/score. While a long text is read, it streams the share done."""
         body: dict[str, Any] = {"text": text, "context": context, "start_token": start_token}
         body |= {"alternatives": alternatives, "window": window, "stride": stride}
         with admitted(request) as cancel:
             asked = tasks.ToScore.read(body, limits)
             if asked.is_batch:
                 raise InputError("This endpoint takes one text; send a list to /v1/score.")
-            (scores,) = worker.run(tasks.score, worker.model_name(model), cancel, asked)
-            return scores
+            items = worker.run(tasks.score, worker.model_name(model), cancel, asked)
+            for *_, item in batches(items, SECONDS_PER_UPDATE):  # Gradio stops only at a yield
+                yield item if isinstance(item, dict) else {"progress": item}
 
     async def leave(request: gr.Request) -> None:
         for cancel, client in list(clients.items()):
@@ -90,3 +95,14 @@ def add_endpoints(worker: Worker) -> Callable[..., Any]:
     for endpoint in (chat, score):
         gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=None)
     return leave
+
+
+async def refuse_a_wrong_call(request: Request, error: Exception) -> Response:
+    """Gradio answers a wrong name or argument with a 500."""
+    if not re.match("/gradio_api/(call|run|api|queue/join)", request.url.path):
+        raise error
+    advice = "The endpoints are chat and score; /gradio_api/info lists their arguments."
+    return error_response(InputError(advice), request.url.path)
+
+
+EXCEPTION_HANDLERS = dict.fromkeys([KeyError, TypeError, FnIndexInferError], refuse_a_wrong_call)

@@ -1,5 +1,6 @@
 """The HTTP API's routes."""
 
+import asyncio
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from inference.backend import Cancel
 from inference.errors import InputError
-from token_surprise.endpoint import HandlerOptions
+from token_surprise.endpoint import HandlerOptions, read_request
 from token_surprise.server import schema, tasks
 from token_surprise.server.answers import HUNG_UP, Answer
 from token_surprise.server.errors import error_response
@@ -23,6 +24,7 @@ from token_surprise.server.openai import choices, parameters, replies
 from token_surprise.server.work import Worker
 
 PATHS = ("/v1{rest:path}", "/invoke", "/health", "/metrics", "/openapi.json", "/docs{rest:path}")
+BODY_SECONDS = 120
 Body = dict[str, Any]
 
 
@@ -44,7 +46,7 @@ def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> Fast
                 cancel = Cancel()
                 service.admission.admit(request.client.host if request.client else "", cancel)
                 try:
-                    data = await request.body()
+                    data = await _read(request)
                     return await run_in_threadpool(
                         lambda: start(request, _parse(request, data), cancel)
                     )
@@ -79,7 +81,11 @@ def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> Fast
         asked = tasks.ToScore.read(body, limits)
 
         def reply() -> Iterator[Any]:
-            scores = list(worker.run(tasks.score, name, cancel, asked))
+            scores = [
+                each
+                for each in worker.run(tasks.score, name, cancel, asked)
+                if isinstance(each, dict)
+            ]
             yield scores if asked.is_batch else scores[0]
 
         return Answer(reply(), cancel, is_stream=False)
@@ -90,7 +96,10 @@ def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> Fast
         name = worker.model_name(query.pop("model", None))
         if query and "parameters" not in body:  # as on an Inference Endpoint
             body["parameters"] = query
-        return Answer(worker.run(tasks.invoke, name, cancel, handler, body, limits), cancel, False)
+        asked = read_request(body, handler, limits)
+        return Answer(
+            worker.run(tasks.invoke, name, cancel, asked, limits), cancel, is_stream=False
+        )
 
     def card(name: str) -> Body:
         return {"id": name, "object": "model", "created": started, "owned_by": "token-surprise"}
@@ -115,9 +124,17 @@ def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> Fast
     return api
 
 
+async def _read(request: Request) -> bytes:
+    try:
+        return await asyncio.wait_for(request.body(), BODY_SECONDS)
+    except TimeoutError:  # or a stalled upload would hold its place for ever
+        raise HTTPException(408, "The body did not arrive in time; send it again.") from None
+
+
 def _parse(request: Request, data: bytes) -> Body:
     # Any web page could post a form here, but a browser asks us before it sends JSON.
-    if "Origin" in request.headers and "json" not in request.headers.get("Content-Type", ""):
+    kind = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if "Origin" in request.headers and kind != "application/json":
         raise InputError("The body must be JSON; send it with Content-Type: application/json.")
     try:
         body = json.loads(data.decode("utf-8-sig"))

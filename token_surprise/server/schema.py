@@ -27,7 +27,7 @@ REFUSALS = {
     404: "The operator does not offer that model.",
     413: "The body is too large.",
     429: "Too many requests are under way; see Retry-After.",
-    503: "The model cannot be loaded or reached.",
+    503: "The model failed, or cannot be loaded or reached.",
 }
 
 

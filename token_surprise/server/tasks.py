@@ -9,7 +9,8 @@ from inference.errors import InputError
 from inference.limits import Limits
 from inference.model import Model
 from inference.settings import Sampling, ScoreOptions
-from token_surprise.endpoint import HandlerOptions, answer
+from token_surprise.endpoint import Asked
+from token_surprise.endpoint.request import Call
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,12 @@ def split_batch(given: Any, limits: Limits) -> tuple[list[Any], bool]:
     return [given], False
 
 
-def score(model: Model, cancel: Cancel, asked: ToScore) -> Iterator[dict[str, Any]]:
+def score(model: Model, cancel: Cancel, asked: ToScore) -> Iterator[dict[str, Any] | float]:
+    """Each text's scores. Before them comes the share done, where the work can be stopped."""
     options = asdict(asked.options)
     started = (model.start_scoring(t, asked.context, cancel=cancel, **options) for t in asked.texts)
     for scoring in started_ahead(started, TEXTS_IN_FLIGHT):
+        yield from (len(scoring.tokens) / scoring.token_count for _ in scoring)
         yield scoring.result().to_dict()
 
 
@@ -50,7 +53,5 @@ def chat(model: Model, cancel: Cancel, messages: Any, sampling: Sampling) -> Ite
         yield token.text
 
 
-def invoke(
-    model: Model, cancel: Cancel, defaults: HandlerOptions, request: Any, limits: Limits
-) -> Iterator[Any]:
-    yield answer(model, defaults, request, limits, cancel)
+def invoke(model: Model, cancel: Cancel, asked: Asked, limits: Limits) -> Iterator[Any]:
+    yield asked.answer(Call(model, limits, cancel))

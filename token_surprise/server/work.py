@@ -10,7 +10,7 @@ import gradio as gr
 from components.service import Service
 from components.zero_gpu import message_of, with_gpu
 from inference.backend import Cancel
-from inference.errors import Busy, InputError, Unavailable, first_line
+from inference.errors import Busy, InputError, ModelFault, first_line
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Worker:
                 yield error
             except Exception as error:
                 logger.exception("A request failed.")
-                yield RuntimeError(first_line(error))
+                yield ModelFault(f"The model failed ({first_line(error)}); try again.")
 
         self._guarded: Callable[..., Any] = with_gpu(guarded)
 
@@ -53,5 +53,4 @@ class Worker:
                     yield item
         except gr.Error as error:
             raise Busy(message_of(error)) from None
-        if cancel.is_set():
-            raise Unavailable("The request was stopped before its end; send it again.")
+        cancel.check()

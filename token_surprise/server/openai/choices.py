@@ -1,13 +1,14 @@
 """Writing a request's choices, together and a piece at a time."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from itertools import islice, product
 from typing import Any, NamedTuple
 
 from inference.backend import TEXTS_IN_FLIGHT, Cancel
 from inference.errors import TooLong
+from inference.generation import Generation
 from inference.model import Model
 from inference.results import GeneratedToken, Token
 from inference.text.tokenizer import Tokenizer
@@ -24,6 +25,11 @@ class Piece(NamedTuple):
     completion_tokens: int = 0
 
 
+class _Choice(NamedTuple):
+    pieces: Iterator[Piece]
+    has_begun: Callable[[], bool]
+
+
 def write(model: Model, cancel: Cancel, asked: Asked) -> Iterator[Piece]:
     prompts = [
         (each, [] if asked.is_chat else _checked_ids(model, each, asked)) for each in asked.prompts
@@ -32,11 +38,14 @@ def write(model: Model, cancel: Cancel, asked: Asked) -> Iterator[Piece]:
         _start(model, cancel, asked, choice, *prompt)
         for choice, (prompt, _) in enumerate(product(prompts, range(asked.n)))
     )
-    running = deque(islice(waiting, TEXTS_IN_FLIGHT))
-    while running and not cancel.is_set():
+    # A choice that still waits for the model must not hold up those that are being written.
+    submitted, running = deque(islice(waiting, TEXTS_IN_FLIGHT)), deque[Iterator[Piece]]()
+    while (submitted or running) and not cancel.is_set():
+        while submitted and (not running or submitted[0].has_begun()):
+            running.append(submitted.popleft().pieces)
         if (piece := next(running[0], None)) is None:
             running.popleft()
-            running.extend(islice(waiting, 1))
+            submitted.extend(islice(waiting, 1))
         else:
             yield piece
             running.rotate(-1)
@@ -58,11 +67,10 @@ def _checked_ids(model: Model, prompt: Any, asked: Asked) -> list[int]:
 
 def _start(
     model: Model, cancel: Cancel, asked: Asked, choice: int, prompt: Any, ids: list[int]
-) -> Iterator[Piece]:
+) -> _Choice:
     """The work is submitted at once, so that the choices share passes."""
-    number, seed = choice % asked.n, asked.sampling.seed
-    # Seeds depend on the number alone, so a prompt gives the same in any list.
-    sampling = asdict(replace(asked.sampling, seed=None if seed is None else seed + number))
+    number = choice % asked.n
+    sampling = asdict(asked.sampling.for_choice(number))
     reads = asked.echo and asked.logprobs
     tokens: Iterator[Token] = iter(())
     if asked.is_chat:
@@ -98,7 +106,7 @@ def _start(
             yield piece(run, offset, finish_reason=reason, **counts)
             uncounted = 0
 
-    return pieces()
+    return _Choice(pieces(), lambda: isinstance(tokens, Generation) and tokens.has_begun)
 
 
 def _as_given(

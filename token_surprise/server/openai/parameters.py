@@ -91,6 +91,7 @@ def read_chat(body: dict[str, Any], limits: Limits) -> Asked:
     name = "max_completion_tokens" if options.max_completion_tokens else "max_tokens"
     length = getattr(options, name) or limits.capped("new_tokens", UNTIL_THE_CONTEXT_ENDS)
     limits.check_setting(name, length)
+    limits.check("tokens", options.n * (getattr(options, name) or 0), "The request asks for")
     limits.check_setting("top_logprobs", options.top_logprobs)
     asked = _asked([_messages(given.pop("messages"))], given, options, length, options.top_logprobs)
     return replace(asked, logprobs=options.logprobs, is_chat=True)
@@ -104,6 +105,9 @@ def read_completion(body: dict[str, Any], limits: Limits) -> Asked:
     if given.get("best_of") == options.n:
         del given["best_of"]
     prompts, _ = split_batch(given.pop("prompt"), limits)
+    echoed = sum(len(each) for each in prompts if isinstance(each, str | list)) * options.echo
+    in_all = options.n * (len(prompts) * options.max_tokens + echoed)
+    limits.check("tokens", in_all, "The request asks for")
     asked = _asked(prompts, given, options, options.max_tokens or 1, options.logprobs or 0)
     has_logprobs = options.logprobs is not None
     return replace(asked, logprobs=has_logprobs, echo=options.echo, writes=options.max_tokens > 0)
