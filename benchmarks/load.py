@@ -13,6 +13,7 @@ from collections import Counter
 from benchmarks.baseline import Baseline
 from benchmarks.common import parser, print_table, prose, seconds
 from benchmarks.serving import Refused, Running, Visitor, running_server, visitors
+from inference.loading.hardware import choose_device
 
 CROWD = 32
 REPLY_TOKENS = 48
@@ -124,7 +125,7 @@ async def endure(server: Running, minutes: float) -> bool:
 
 
 def plain_rate(flags: argparse.Namespace) -> float:
-    baseline, draw = Baseline(flags.model, flags.device), random.Random(0)
+    baseline, draw = Baseline(flags.model, str(choose_device(flags.device))), random.Random(0)
     prompts = [some_words(draw, 12) for _ in range(3)]
     return REPLY_TOKENS / statistics.median(
         seconds(baseline.generate, each, REPLY_TOKENS) for each in prompts
