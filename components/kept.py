@@ -4,6 +4,7 @@ import json
 import secrets
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +22,8 @@ from inference.exports.stored import from_dict
 from inference.exports.tidy import Layout
 
 ROUTE = "/gradio_api/results"  # whatever stands in front of Gradio passes this prefix on
-MOST_OWNERS = 1000  # for those whose leaving is never reported
+# For those whose leaving is never reported.
+MOST_OWNERS, MOST_SECONDS = 1000, 24 * 3600
 GONE = "The server no longer has these results; score again."
 
 
@@ -43,8 +45,10 @@ class Kept:
         path.touch()
         with self._lock:
             owned = self._owned[owner] = [*self._owned.pop(owner, []), path]
-            if len(self._owned) > MOST_OWNERS:
-                _remove(self._owned.pop(next(iter(self._owned))))
+            for oldest, paths in list(self._owned.items()):
+                if len(self._owned) <= MOST_OWNERS and any(map(_is_recent, paths)):
+                    break
+                _remove(self._owned.pop(oldest))
         try:
             yield path
         finally:
@@ -91,6 +95,13 @@ class Kept:
         # Never as a page: what a visitor wrote must not be served as one of ours.
         headers = {"Content-Disposition": "attachment", "Cache-Control": "no-store"}
         return StreamingResponse(parts, media_type="application/octet-stream", headers=headers)
+
+
+def _is_recent(path: Path) -> bool:
+    try:
+        return time.time() - path.stat().st_mtime < MOST_SECONDS
+    except FileNotFoundError:
+        return False
 
 
 def _remove(paths: list[Path]) -> None:

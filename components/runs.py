@@ -1,5 +1,6 @@
 """A run is one piece of work for a visitor. It streams views: dicts that a widget draws."""
 
+import errno
 import logging
 import threading
 import time
@@ -67,6 +68,8 @@ def failure(error: Exception) -> View:
         return {"state": "failed", "message": str(error)}
     if isinstance(error, gr.Error):
         return {"state": "failed", "message": message_of(error)}
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return {"state": "failed", "message": "The server's disk is full; tell its operator."}
     logger.exception("A request failed.")
     return {"state": "failed", "message": f"The model failed ({first_line(error)}); try again."}
 
@@ -145,6 +148,16 @@ class Runs:
             with self._lock:
                 if self._latest.get(visitor) is own:
                     del self._latest[visitor]
+
+    def stream_and_keep(
+        self, tab: str, request: gr.Request, event: gr.EventData, *arguments: Any
+    ) -> Iterator[View]:
+        """The work also gets the path of a file, for the results that it leaves to export."""
+        try:
+            with self._service.kept.fresh(request, tab) as path:
+                yield from self.stream(request, event, *arguments, path)
+        except OSError as error:
+            yield {"run": event.run, **failure(error)}
 
     async def stop(self, request: gr.Request) -> None:
         """Reaches the model itself, as Gradio cannot be relied on to close a generator.

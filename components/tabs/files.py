@@ -86,8 +86,7 @@ def build(service: Service) -> Runs:
     runs = Runs(service, work, without_model=look)
 
     def listen(event: gr.EventData, request: gr.Request, *values: Any) -> Iterator[View]:
-        with service.kept.fresh(request, "files") as path:
-            yield from map(_in_the_pages_words, runs.stream(request, event, values, path))
+        yield from map(_in_the_pages_words, runs.stream_and_keep("files", request, event, values))
 
     runs.connect(widget, listen, [*reading.inputs, *scoring.inputs])
     return runs

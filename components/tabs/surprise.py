@@ -61,13 +61,12 @@ def build(service: Service) -> Runs:
     runs = Runs(service, work)
 
     def listen(event: gr.EventData, request: gr.Request, *values: Any) -> Iterator[dict[Any, Any]]:
-        with service.kept.fresh(request, "surprise") as path:
-            for view in runs.stream(request, event, values, path):
-                update = {reading: {key: value for key, value in view.items() if key != "figures"}}
-                if "figures" in view:
-                    update[charts] = gr.Row(visible=True)
-                    update.update(zip(figures, view["figures"], strict=True))
-                yield update
+        for view in runs.stream_and_keep("surprise", request, event, values):
+            update = {reading: {key: value for key, value in view.items() if key != "figures"}}
+            if "figures" in view:
+                update[charts] = gr.Row(visible=True)
+                update.update(zip(figures, view["figures"], strict=True))
+            yield update
 
     runs.connect(reading, listen, controls.inputs, charts, *figures)
     return runs

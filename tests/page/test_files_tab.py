@@ -1,4 +1,7 @@
+import errno
 import os
+from pathlib import Path
+from types import SimpleNamespace
 
 import pandas
 import pytest
@@ -6,6 +9,7 @@ from playwright.sync_api import expect
 
 import token_surprise
 from components.examples import FILES
+from components.kept import Kept
 from tests.files.reading import delimited, workbook
 from tests.helpers import Passes, wait_until
 from tests.page.actions import choose_files, press, score, score_files, wait_for_charts
@@ -119,3 +123,30 @@ def test_a_visitors_results_go_when_they_leave(visit, serve, model):
         wait_until(lambda: len(os.listdir(folder)) == 1)
     page.close()
     wait_until(lambda: not os.listdir(folder))
+
+
+def test_results_of_a_visitor_who_vanished_are_cleared():
+    kept = Kept()
+
+    def leave_results(visitor):
+        with kept.fresh(SimpleNamespace(session_hash=visitor), "files") as path:
+            path.write_text("results")
+        return path
+
+    old, recent = leave_results("ann"), leave_results("bob")
+    os.utime(old, (0, 0))
+    leave_results("cat")
+    assert (old.exists(), recent.exists()) == (False, True)
+
+
+def test_a_full_disk_is_explained(visit, serve, model, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    page = visit(serve(model))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "touch", full)
+        score(page, "Owls", "failed")
+    expect(page.locator(".single .notice")).to_contain_text("server's disk is full")
+    score(page, "Owls")
+    wait_for_charts(page)
