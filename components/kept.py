@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import gradio as gr
 from fastapi import APIRouter, HTTPException
@@ -95,6 +95,14 @@ class Kept:
         # Never as a page: what a visitor wrote must not be served as one of ours.
         headers = {"Content-Disposition": "attachment", "Cache-Control": "no-store"}
         return StreamingResponse(parts, media_type="application/octet-stream", headers=headers)
+
+
+def open_to_write(path: Path) -> BinaryIO:
+    """Never makes the file anew: nobody would remove it, if its visitor has just left."""
+    try:
+        return path.open("r+b")
+    except FileNotFoundError:
+        raise InputError(GONE) from None
 
 
 def _is_recent(path: Path) -> bool:

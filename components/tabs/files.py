@@ -11,6 +11,7 @@ import gradio as gr
 from components import assets, rows, widgets
 from components.controls import Controls
 from components.examples import FILES
+from components.kept import open_to_write
 from components.runs import Runs, View, Views, batches, using
 from components.service import Service
 from components.tabs import surprise
@@ -131,7 +132,7 @@ def _look_inside(files: list[File], options: TableOptions, limits: Limits, path:
 def _list(results: Iterable[Result], path: Path, group: str | None) -> Views:
     slices: list[str] = []
     tally = Tally(group)
-    with path.open("r+b") as kept:
+    with open_to_write(path) as kept:
 
         def keep(result: Result) -> dict[str, Any]:
             entry = {**rows.entry(result), "offset": kept.tell()}

@@ -9,6 +9,7 @@ import gradio as gr
 from components import assets, plots, rows, widgets
 from components.controls import Controls
 from components.examples import TEXTS
+from components.kept import open_to_write
 from components.runs import Runs, Views, batches, using
 from components.service import Service
 from inference.backend import Cancel
@@ -88,8 +89,8 @@ def read_text(
             "options": options,
         }
     scores = scoring.result()
-    with path.open("r+", encoding="utf-8") as kept:
-        kept.write(to_json(scores))
+    with open_to_write(path) as kept:
+        kept.write(to_json(scores).encode())
     yield {
         **rows.totals(scores),
         "state": "done",

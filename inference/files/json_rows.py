@@ -41,6 +41,8 @@ def json_values(
         return ((number, _parse(line)) for number, line in numbered if line.strip())
 
     opening = next((piece.lstrip()[0] for piece in pieces() if piece.strip()), "")
+    if not opening:
+        raise InputError(f"{file.name} is empty; give some text to score.")
     is_lines = file.suffix in (".jsonl", ".ndjson")
     if opening == "[":
         return lambda: _array(file.name, _Scanner(pieces()))

@@ -1,5 +1,7 @@
 """What the model is given for a text: its ids, and those that come before them."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -11,6 +13,8 @@ from inference.text.tokenizer import Tokenized, check_text
 
 if TYPE_CHECKING:
     from inference.model import Model
+
+UNSEEN = re.compile("[\xa0\xad\u200b\u202f\ufeff]")  # word processors and web pages leave these
 
 
 def tokenize(model: "Model", text: Any) -> Tokenized:
@@ -47,7 +51,7 @@ def preceding_ids(
 
 
 def spacing_notes(text: str, context: str | Sequence[Message]) -> list[str]:
-    """Whitespace at a text's ends is hard to see, and changes its numbers."""
+    """Some whitespace is hard to see, and changes a text's numbers."""
     notes = []
     before = context if isinstance(context, str) else ""
     if text[0].isspace() and (not before or before[-1].isspace()):
@@ -58,6 +62,9 @@ def spacing_notes(text: str, context: str | Sequence[Message]) -> list[str]:
         notes.append("No space parts the context from the text, so they are read as one word.")
     if text[-1].isspace():
         notes.append(f"The text ends with {_name(text[-1])}, which is scored too.")
+    if unseen := UNSEEN.search(text):
+        name = unicodedata.name(unseen[0]).lower()
+        notes.append(f"The text holds a {name} (U+{ord(unseen[0]):04X}), which changes its scores.")
     return notes
 
 

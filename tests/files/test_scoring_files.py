@@ -48,6 +48,7 @@ def test_rows_are_scored_in_order_with_their_context_and_columns(model, table):
         (" hunt", "Owls", None),
         ("Owls", "Title\n", None),
         ("界", "世", None),
+        ("Owls\xa0hunt", "", "no-break space"),
     ],
 )
 def test_space_that_changes_the_scores_is_pointed_out(model, text, context, note):

@@ -96,6 +96,7 @@ def test_awkward_tables(data, options, expected):
     [
         ("a.csv", "left,right\nOwls hunt,Rain fell\n", {}, "name it with --column"),
         ("a.csv", "text,text\na,b\n", {}, "name it with --column"),
+        ("a.json", " \n", {}, "is empty"),
         ("a.csv", "text,Text\na,b\n", {"column": "text"}, "give --column a number"),
         ("a.csv", CLEAN, {"column": "body"}, "no column 'body' .*'id', 'sentence', 'note'"),
         ("a.csv", "1,Owls hunt.\n2,Rain fell.\n", {}, "--header-row"),
