@@ -71,5 +71,6 @@ def method_of(scores: Scores) -> list[str]:
         f"start token {settings.start_token or 'off'}",
         f"window {settings.window:,}",
         f"stride {settings.stride:,}",
+        *["on vLLM, so words are uncorrected"] * (settings.backend == "vllm"),
         *(f"{name} {value}" for name, value in extras.items() if value),
     ]

@@ -64,6 +64,11 @@ def test_too_little_memory_is_said_before_loading(tiny_folder, monkeypatch):
     assert "choose a smaller model" in refusal(tiny_folder(), device="cpu")
 
 
+def test_zero_gpu_does_not_ignore_a_memory_budget(tiny_folder, monkeypatch):
+    monkeypatch.setenv("SPACES_ZERO_GPU", "true")
+    assert "leave out --max-memory" in refusal(tiny_folder(), device="cpu", max_memory="cpu=1GiB")
+
+
 class Hub(BaseHTTPRequestHandler):
     """Holds a private model, and one whose weights break off unless a token is sent."""
 

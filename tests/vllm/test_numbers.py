@@ -116,6 +116,8 @@ def test_our_routes_and_the_page_run_on_it(remote, smol, serve, visit):
     wait_for_charts(page)
     for place in (".single .summary", ".single .inspector", "#charts"):
         expect(page.locator(place)).to_contain_text("Not known: vLLM")
+    page.get_by_role("radio", name="Words").check()
+    expect(page.locator(".single .legend")).to_contain_text("plain sum")
 
 
 def test_a_long_text_and_a_stop_on_the_real_server(real_url, smol, capsys):

@@ -55,7 +55,7 @@ def run(flags: argparse.Namespace) -> None:
         recipe = _recipe(files, model.name, model.info, *asked)
     with (
         open_output(flags.output, recipe, flags.resume) as output,
-        common.token_bar(not texts.has_rows) as bar,
+        common.token_bar(texts.count == 1) as bar,
     ):
         done = output.rows_done
         entries = islice(texts.entries(), done, None)

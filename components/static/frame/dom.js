@@ -17,7 +17,7 @@ function part(name) {
 
 function formatNumber(value, digits = 0) {
   if (value === null || value === undefined) return "–";
-  return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }).replace("-", "−");
 }
 
 function formatSigned(value, digits) {

@@ -18,7 +18,9 @@ function createReading(root, scales, { unit = "token", actionsFor = () => null }
 
   function drawScale() {
     const unknown = texts.some((text) => text.tokens.some((span) => span.scored && span[scale.key] === null));
-    const byWord = ["surprisal", "probability"].includes(scale.key) ? "Here that is a whole word's." : "A word shows its most surprising token's.";
+    const isPlain = texts.some((text) => text.heatmap.spans.some((span) => span.scored && span.corrected === null));
+    const whole = isPlain ? "Here that is a word's plain sum: vLLM gives too little to correct it." : "Here that is a whole word's.";
+    const byWord = ["surprisal", "probability"].includes(scale.key) ? whole : "A word shows its most surprising token's.";
     const help = [scale.help, unit === "word" && byWord, unknown && UNKNOWN_HELP].filter(Boolean).join(" ");
     drawLegend(find("legend"), { ...scale, help });
   }

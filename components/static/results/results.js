@@ -34,7 +34,7 @@ function drawDistribution(root, entries) {
   const values = entries.map((entry) => entry.figures[name]).filter(Number.isFinite).sort((a, b) => a - b);
   root.hidden = values.length < 2;
   if (root.hidden) return;
-  const rough = Math.max(values.at(-1) - values[0], 0.1) / Math.min(BIN_COUNT, values.length + 2);
+  const rough = Math.max(values.at(-1) - values[0], 0.1) / Math.min(BIN_COUNT, 3 * Math.sqrt(values.length));
   const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(rough))).find((size) => size >= rough);
   const first = Math.floor(values[0] / step);
   const counts = Array(Math.floor(values.at(-1) / step) - first + 1).fill(0);
