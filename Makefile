@@ -9,9 +9,9 @@ VLLM_VENV ?= .venv-vllm
 run: $(VENV)/.installed
 	$(BIN)/token-surprise serve --open $(ARGS)
 
-# Two processes share the cores, so idle threads must not spin.
+# Two processes with a thread each keep two cores busier than one with two.
 test: $(VENV)/.installed-dev
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-vllm: $(VENV)/.installed-dev $(VLLM_VENV)/.installed
 	$(BIN)/pytest tests/vllm --vllm-python $(VLLM_VENV)/bin/python $(ARGS)

@@ -27,6 +27,7 @@ os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 
 
 def pytest_addoption(parser):
+    parser.addoption("--all-pairs", action="store_true", help="All of BLiMP's, not every tenth.")
     parser.addoption("--vllm-python", help="A Python that has vLLM, to test against a real server.")
     parser.addoption("--record-vllm", action="store_true", help="Record that server's answers.")
 

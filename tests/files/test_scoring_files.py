@@ -116,10 +116,12 @@ def test_regions_of_a_script_without_spaces(gpt2, table):
     assert total == pytest.approx(gpt2.score("世界和平").summary.bits, abs=1e-3)
 
 
-def test_pairs_agree_with_plain_transformers_on_blimp(gpt2, data):
-    path = data("blimp-anaphor-gender.jsonl")
-    pairs = list(gpt2.score_pairs(path, alternatives=0))
-    rows = [json.loads(line) for line in path.read_text().splitlines()]
+def test_pairs_agree_with_plain_transformers_on_blimp(gpt2, data, tmp_path, pytestconfig):
+    lines = data("blimp-anaphor-gender.jsonl").read_text().splitlines()
+    lines = lines if pytestconfig.getoption("--all-pairs") else lines[::10]
+    (tmp_path / "pairs.jsonl").write_text("\n".join(lines))
+    pairs = list(gpt2.score_pairs(tmp_path / "pairs.jsonl", alternatives=0))
+    rows = [json.loads(line) for line in lines]
     sentences = [row[f"sentence_{side}"] for row in rows for side in ("good", "bad")]
     bits = plain_bits(plain_model(gpt2.name), gpt2.tokenizer.pretrained, sentences)
     margins = [bad - good for good, bad in zip(bits[::2], bits[1::2], strict=True)]

@@ -61,7 +61,8 @@ def test_the_repositorys_handler_gives_the_same_answers_there(host):
 
 
 def test_a_bundle_that_names_its_model(host, tmp_path, gpt2):
-    main(["bundle", "endpoint", str(tmp_path), "--model", GPT2, "--task", "surprise"])
+    flags = ["--model", GPT2, "--task", "surprise", "--engine", "batched"]  # nothing to compile
+    main(["bundle", "endpoint", str(tmp_path), *flags])
     assert not list(tmp_path.glob("*.safetensors"))
     (rows,) = host(tmp_path, [(None, {"inputs": "Owls hunt at night."})])
     tokens = gpt2.score("Owls hunt at night.", start_token=False).tokens[1:]

@@ -64,7 +64,7 @@ def test_a_bundle_installs_and_starts(
     tmp_path, tiny_folder, host_environment, host_variables, visit
 ):
     folder, alone = tmp_path / "space", tmp_path / "requirements.txt"
-    main(["bundle", "space", str(folder), "--model", tiny_folder()])
+    main(["bundle", "space", str(folder), "--model", tiny_folder(), "--engine", "batched"])
     python = host_environment("space", f"gradio=={gradio.__version__}")
     # The host installs before it copies the folder. torch stays, to spare a download of gigabytes.
     lines = (folder / "requirements.txt").read_text().splitlines(keepends=True)

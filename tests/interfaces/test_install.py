@@ -33,6 +33,7 @@ def test_an_installed_copy_serves_the_page(package, tmp_path, tiny_folder, visit
     subprocess.run([programs / "python", *install, package(source)], check=True)
     port = free_port()
     command = [programs / "token-surprise", "serve", "--model", tiny_folder(), "--port", str(port)]
+    command += ["--engine", "auto" if package is wheel else "batched"]  # compiling once will do
     with server_process(command, port, cwd=tmp_path) as address:
         page = visit(address)
         score(page, "Owls hunt.")

@@ -24,21 +24,29 @@ async function inStore(mode, use) {
 
 const seenVersions = new Set(); // the `updated` of everything that this tab has read or written
 
+let saving = Promise.resolve();
+
+/** If another tab has changed it meanwhile, this one becomes a copy, so that both are kept. */
+async function saveNow(conversation) {
+  const stored = await inStore("readonly", (store) => store.get(conversation.id));
+  if (stored && !seenVersions.has(stored.updated)) conversation.id = newConversation().id;
+  if (conversation.turns.length) await inStore("readwrite", (store) => store.put(conversation));
+  else await inStore("readwrite", (store) => store.delete(conversation.id));
+}
+
 const library = {
-  /** If another tab has changed it meanwhile, this one becomes a copy, so that both are kept. */
-  async save(conversation) {
+  /** One after another: two at once would each make a copy. */
+  save(conversation) {
     seenVersions.add((conversation.updated = Date.now()));
-    const stored = await inStore("readonly", (store) => store.get(conversation.id));
-    if (stored && !seenVersions.has(stored.updated)) conversation.id = newConversation().id;
-    if (conversation.turns.length) await inStore("readwrite", (store) => store.put(conversation));
-    else await library.remove(conversation.id);
+    return (saving = saving.catch(() => {}).then(() => saveNow(conversation)));
   },
   async open(id) {
     const stored = await inStore("readonly", (store) => store.get(id));
     seenVersions.add(stored?.updated);
     return stored;
   },
-  remove: (id) => inStore("readwrite", (store) => store.delete(id)),
+  /** After the saves under way, or one of them would bring it back. */
+  remove: (id) => saving.catch(() => {}).then(() => inStore("readwrite", (store) => store.delete(id))),
   /** Each conversation's id and title, newest first. */
   async list() {
     const all = await inStore("readonly", (store) => store.getAll());
