@@ -8,7 +8,7 @@ from typing import Any
 
 from inference.analyses.pairs import Pair, Result, sides
 from inference.exports.tidy import word_surprisal
-from inference.results import GeneratedToken, Scores, Token
+from inference.results import GeneratedToken, Scores, Token, notes_of
 from inference.text.vocabulary import Vocabulary
 
 LONGEST_CELL = 200
@@ -67,7 +67,7 @@ def entry(result: Result) -> dict[str, Any]:
         "verdict": verdict,
         "cells": [[name, _cell(cell)] for name, cell in (first.row or {}).items()],
         "error": result.error,
-        "notes": list(dict.fromkeys(note for scores in texts for note in scores.notes)),
+        "notes": notes_of(*texts),
     }
 
 

@@ -1,7 +1,6 @@
 """A run is one piece of work for a visitor. It streams views: dicts that a widget draws."""
 
 import errno
-import logging
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -13,10 +12,8 @@ import gradio as gr
 from components.service import Service
 from components.zero_gpu import message_of, with_gpu
 from inference.backend import Cancel
-from inference.errors import InputError, first_line
+from inference.errors import InputError, for_a_visitor
 from inference.pool import ModelPool
-
-logger = logging.getLogger(__name__)
 
 View = dict[str, Any]
 Views = Generator[View, None, None]
@@ -64,14 +61,11 @@ def using(
 
 
 def failure(error: Exception) -> View:
-    if isinstance(error, InputError):
-        return {"state": "failed", "message": str(error)}
     if isinstance(error, gr.Error):
         return {"state": "failed", "message": message_of(error)}
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return {"state": "failed", "message": "The server's disk is full; tell its operator."}
-    logger.exception("A request failed.")
-    return {"state": "failed", "message": f"The model failed ({first_line(error)}); try again."}
+    return {"state": "failed", "message": str(for_a_visitor(error))}
 
 
 def _guarded(work: Work) -> Work:

@@ -1,3 +1,8 @@
+import logging
+
+logger = logging.getLogger(__name__)
+
+
 class InputError(ValueError):
     """A request that cannot be served. The message says what was wrong and what to do."""
 
@@ -28,6 +33,14 @@ class Unavailable(InputError):
 
 class Busy(Unavailable):
     """Too many requests are under way."""
+
+
+def for_a_visitor(error: Exception) -> InputError:
+    """An error that we did not foresee is logged, and becomes one sentence."""
+    if isinstance(error, InputError):
+        return error
+    logger.error("A request failed.", exc_info=error)
+    return ModelFault(f"The model failed ({first_line(error)}); try again.")
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -41,7 +41,7 @@ class Limits(Settings):
         250_000, "Of a text with its context, a conversation, or a request's texts."
     )
     limit_upload_mb: int = _limit(10, "Of one request, or of the files that are scored together.")
-    limit_unpacked_mb: int = _limit(100, "Of an xlsx workbook, unpacked.")
+    limit_unpacked_mb: int = _limit(100, "Of the xlsx files that are scored together, unpacked.")
     limit_rows: int = _limit(
         50_000, "Of the files that are scored together, or texts in a request."
     )

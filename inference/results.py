@@ -123,3 +123,8 @@ class Scores(Record):
     def to_dataframe(self, unit: str = "token") -> Any:
         """A pandas table with a row for each `token` or `word`, or one for the `text`."""
         return import_module("inference.exports.tidy").to_dataframe(self, unit)
+
+
+def notes_of(*texts: Scores) -> list[str]:
+    """Their notes, each once."""
+    return list(dict.fromkeys(note for scores in texts for note in scores.notes))

@@ -13,6 +13,8 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SECOND_MODEL = "openai-community/gpt2"  # offered beside the default, to have something to compare
 LARGEST_DEFAULT_WINDOW = 2048
 VARIABLE_PREFIX = "TOKEN_SURPRISE_"
+# The sampling settings of a caller that shows a reply's text and no numbers.
+TEXT_ALONE: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
 TRUTH_WORDS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 

@@ -10,7 +10,7 @@ from components.service import Service
 from inference.analyses.comparing import compare
 from inference.backend import Cancel
 from inference.model import Model
-from inference.results import Scores
+from inference.results import Scores, notes_of
 
 SECONDS_PER_VIEW = 0.3
 
@@ -37,7 +37,7 @@ def build(service: Service) -> Runs:
             "state": "done",
             "spans": rows.to_json(spans),
             "summaries": [scores.summary.to_dict() for scores in readings],
-            "notes": list(dict.fromkeys(note for scores in readings for note in scores.notes)),
+            "notes": notes_of(*readings),
         }
 
     runs = Runs(service, work)

@@ -10,7 +10,7 @@ from typing import Any
 
 from inference.analyses.pairs import Pair, Result, listed, sides
 from inference.errors import InputError
-from inference.results import Scores, ScoreSettings, Token, Word
+from inference.results import Scores, ScoreSettings, Token, Word, notes_of
 
 UNITS = ("token", "word", "text")
 TOKEN_FIELDS = [each.name for each in fields(Token) if each.name not in ("id", "alternatives")]
@@ -98,7 +98,7 @@ class Tidy:
             "row_number": first.row_number,
             **{new: (first.row or {}).get(name) for name, new in self._carried.items()},
             "error": result.error,
-            "notes": " ".join(dict.fromkeys(note for each in texts for note in each.notes)) or None,
+            "notes": " ".join(notes_of(*texts)) or None,
             "model": first.model,
             **first.settings.to_dict(),
         }

@@ -11,7 +11,7 @@ from inference.files.options import TableOptions
 from inference.files.reading import TEXT, read_whole
 from inference.limits import NO_LIMITS
 from inference.pool import ModelPool
-from inference.results import Scores
+from inference.results import Scores, notes_of
 from inference.settings import LoadOptions, ScoreOptions
 from inference.text.chat import with_system_prompt
 from token_surprise import ansi
@@ -55,7 +55,7 @@ def run(flags: argparse.Namespace) -> None:
 
     with open_output(flags.output) as output:
         for comparison in map(compare, read_all(0), read_all(-1)):
-            for note in dict.fromkeys(comparison.a.notes + comparison.b.notes):
+            for note in notes_of(comparison.a, comparison.b):
                 common.report(f"Note: {note}")
             if common.chosen_format(flags, FORMATS) == "json":
                 output.write(to_json(comparison))

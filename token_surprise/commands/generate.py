@@ -4,19 +4,17 @@ import argparse
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from typing import Any
 
 import token_surprise
 from components.exports.spans import visible
 from inference.errors import InputError
 from inference.files.file import File
 from inference.results import GeneratedToken
-from inference.settings import LoadOptions, Sampling, Spec
+from inference.settings import TEXT_ALONE, LoadOptions, Sampling, Spec
 from inference.text.chat import with_system_prompt
 from token_surprise.commands.flags import add_settings, given_settings, read_settings
 from token_surprise.commands.output import open_output
 
-TEXT_ALONE: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
 FAMILIES = ("gpt2", "bloom", "opt", "llama")
 COLOSSAL_INPUT = "Question: How are you ? Answer:"
 COLOSSAL_SAMPLING = {"temperature": 1.0, "top_k": 50, "top_p": 0.95}

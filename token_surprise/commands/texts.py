@@ -18,6 +18,7 @@ from inference.analyses.pairs import Result, sides
 from inference.errors import InputError
 from inference.exports.tidy import UNITS, Layout
 from inference.files.file import File
+from inference.results import notes_of
 from inference.scoring.scoring import Progress
 from token_surprise import ansi
 from token_surprise.exports import format_of
@@ -114,7 +115,7 @@ def reported(results: Iterable[Kind], total: int, done: int = 0) -> Iterator[Kin
         if result.error:
             failures += 1
             report(f"{place}: not scored. {result.error}")
-        for note in dict.fromkeys(note for scores in sides(result) for note in scores.notes):
+        for note in notes_of(*sides(result)):
             notes[note] += 1
             if notes[note] <= REPEATS_OF_A_NOTE:
                 report(f"{place}: {note}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from inference.errors import InputError
 from inference.limits import Limits
-from inference.settings import Sampling, Settings, setting
+from inference.settings import TEXT_ALONE, Sampling, Settings, setting
 from token_surprise.endpoint.request import refuse_unknown, take, take_truncate
 
 # What our loop lacks. A request with any of these goes through transformers' `generate`.
@@ -80,7 +80,7 @@ def read_parameters(given: dict[str, Any], limits: Limits, **defaults: Any) -> P
         }
     )
     return Parameters(
-        Sampling(**{**defaults, **sampling, "alternatives": 0, "true_ranks": False}),
+        Sampling(**{**defaults, **sampling, **TEXT_ALONE}),
         pipeline,
         search,
         truncate,

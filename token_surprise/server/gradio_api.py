@@ -12,7 +12,7 @@ from gradio.route_utils import FnIndexInferError
 from components.runs import batches
 from inference.backend import Cancel
 from inference.errors import InputError
-from inference.settings import Sampling
+from inference.settings import TEXT_ALONE, Sampling
 from inference.text.chat import check_messages, with_system_prompt
 from token_surprise.server import tasks
 from token_surprise.server.errors import error_response
@@ -60,7 +60,7 @@ def add_endpoints(worker: Worker) -> Callable[..., Any]:
             messages = [*earlier, {"role": "user", "content": message}]
             limits.check_reading(messages, system_prompt, stop)
             messages = with_system_prompt(system_prompt, check_messages(messages))
-            sampling = limits.settings(Sampling, {**given, "alternatives": 0, "true_ranks": False})
+            sampling = limits.settings(Sampling, {**given, **TEXT_ALONE})
             texts = worker.run(tasks.chat, worker.model_name(model), cancel, messages, sampling)
             reply = ""
             for batch in batches(texts, SECONDS_PER_UPDATE):

@@ -1,6 +1,5 @@
 """Running a request's task on a model, wherever the host lets a model run."""
 
-import logging
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import Any
@@ -10,9 +9,7 @@ import gradio as gr
 from components.service import Service
 from components.zero_gpu import message_of, with_gpu
 from inference.backend import Cancel
-from inference.errors import Busy, InputError, ModelFault, first_line
-
-logger = logging.getLogger(__name__)
+from inference.errors import Busy, for_a_visitor
 
 Task = Callable[..., Iterator[Any]]
 
@@ -26,11 +23,8 @@ class Worker:
             try:
                 with service.pool.use(name) as model:
                     yield from task(model, cancel, *arguments)
-            except InputError as error:
-                yield error
             except Exception as error:
-                logger.exception("A request failed.")
-                yield ModelFault(f"The model failed ({first_line(error)}); try again.")
+                yield for_a_visitor(error)
 
         self._guarded: Callable[..., Any] = with_gpu(guarded)
 

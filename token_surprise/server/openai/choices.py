@@ -95,11 +95,13 @@ def _start(
 
     def pieces() -> Iterator[Piece]:
         uncounted, offset = len(ids) * (number == 0), 0
-        if asked.echo or not asked.writes:
-            echoed = list(_as_given(model, prompt, ids, tokens if reads else None)) * asked.echo
+        if asked.echo:
+            echoed = list(_as_given(model, prompt, ids, tokens if reads else None))
             reason = None if asked.writes else "length"
             yield piece(echoed, 0, finish_reason=reason, prompt_tokens=uncounted)
             uncounted, offset = 0, echoed[-1].end if echoed else 0
+        elif not asked.writes:
+            yield piece([], 0, finish_reason="length", prompt_tokens=uncounted)
         for run in logprobs.whole_characters(tokens, vocabulary):
             reason = run[-1].finish_reason if isinstance(run[-1], GeneratedToken) else None
             counts = {"prompt_tokens": uncounted, "completion_tokens": len(run)}
