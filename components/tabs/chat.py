@@ -59,6 +59,7 @@ def build(service: Service) -> Runs:
                 SYSTEM_PROMPTS["Helpful"],
                 label="System prompt",
                 lines=3,
+                interactive=True,  # Gradio would lock a box that is no event's input
                 elem_id="setting-system_prompt",
                 placeholder="Instructions that the model reads before the conversation.",
             )

@@ -32,6 +32,7 @@ def build(service: Service) -> Runs:
         label="Text to score",
         lines=3,
         max_lines=8,
+        interactive=True,
         placeholder="Paste or type any text, or pick an example.",
         elem_id="text-to-score",
     )
@@ -50,6 +51,7 @@ def build(service: Service) -> Runs:
             label="Context",
             info="Read before the text, but not scored.",
             lines=2,
+            interactive=True,
             elem_id="context",
         )
         with gr.Row():

@@ -40,6 +40,22 @@ def test_chat_retry_edit_and_clear(page, smol, monkeypatch):
     expect(page.locator(".reply")).to_have_count(0)
 
 
+def test_a_typed_system_prompt_steers_the_reply(page, smol):
+    prompt = "You are a pirate. Begin each reply with Arr."
+    page.get_by_label("System prompt").click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type(prompt)
+    set_slider(page, "Temperature", 0)
+    set_slider(page, "Length", 10)
+    send(page, "Hello")
+    steered, plain = (
+        text_of(smol.chat([*system, *user("Hello")], temperature=0, max_new_tokens=10))
+        for system in ([{"role": "system", "content": prompt}], [])
+    )
+    assert steered != plain
+    expect(page.locator(".markdown")).to_have_text(steered)
+
+
 def test_the_page_gives_the_seeded_reply_of_python(page, smol):
     press(page, "None")
     set_slider(page, "Length", 10)
