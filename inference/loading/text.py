@@ -18,8 +18,9 @@ def load_text(options: LoadOptions, source: Source) -> tuple[Tokenizer, ChatForm
     if not pretrained.encode("a", add_special_tokens=False) or len(pretrained) < 10:
         raise InputError(f"{options.model} has no tokenizer; save one beside its weights.")
     # A checkpoint may bring one more row of embeddings, for an added [PAD].
-    size = source.config.get_text_config().vocab_size + bool(options.checkpoint)
-    tokenizer = Tokenizer(pretrained, size)
+    config = source.config.get_text_config()
+    size = config.vocab_size + bool(options.checkpoint)
+    tokenizer = Tokenizer(pretrained, size, getattr(config, "bos_token_id", None))
     return tokenizer, ChatFormat(tokenizer, _speakers(options, pretrained))
 
 

@@ -39,7 +39,8 @@ def check_text(text: object, name: str) -> str:
 class Tokenizer:
     """Wraps a transformers tokenizer, without ever changing it: threads may share this."""
 
-    def __init__(self, pretrained: Any, vocabulary_size: int) -> None:
+    def __init__(self, pretrained: Any, vocabulary_size: int, config_bos: Any = None) -> None:
+        """`config_bos` is the start token that the model's own configuration names."""
         self.pretrained = pretrained
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
         is_fast = hasattr(pretrained, "backend_tokenizer")
@@ -50,6 +51,10 @@ class Tokenizer:
             self.own_start_id,
             pretrained.get_vocab().get(END_OF_TEXT),
             pretrained.bos_token_id,
+            # A configuration's default may be any number, which is then an ordinary token.
+            config_bos
+            if type(config_bos) is int and config_bos in self.vocabulary.special
+            else None,
             pretrained.eos_token_id,
         )
         self.start_id: int | None = next((i for i in candidates if i is not None), None)

@@ -1,3 +1,4 @@
+import json
 from functools import cache
 
 import pytest
@@ -5,6 +6,7 @@ import transformers
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
+import token_surprise
 from inference.errors import InputError
 from inference.text.tokenizer import Tokenizer
 from inference.text.vocabulary import Detokenizer
@@ -123,3 +125,17 @@ def test_bos_comes_before_eos_as_the_start_token():
     pretrained.backend_tokenizer.post_processor = None
     ours = Tokenizer(pretrained, len(pretrained))
     assert (ours.own_start_id, ours.start_id) == (None, pretrained.bos_token_id)
+
+
+@pytest.mark.parametrize(("named", "start"), [(1, "<s>"), (None, "</s>"), (270, "</s>")])
+def test_a_start_token_that_only_the_configuration_names(tmp_path, named, start):
+    """As SmolLM3's. A number that is no special token is some class's default."""
+    tiny.save(tmp_path, "llama")
+    for name, change in [
+        ("config.json", {"bos_token_id": named}),
+        ("tokenizer_config.json", {"bos_token": None}),
+        ("tokenizer.json", {"post_processor": None}),
+    ]:
+        stored = json.loads((tmp_path / name).read_text())
+        (tmp_path / name).write_text(json.dumps(stored | change))
+    assert token_surprise.load(tmp_path).score("Owls").settings.start_token == start
