@@ -4,6 +4,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -14,6 +15,7 @@ from inference.settings import Sampling
 
 TEXTS_IN_FLIGHT = 64
 UNKNOWN_RANK = 0
+POLL_SECONDS = 0.05  # how soon a wait notices that it was cancelled
 
 
 class Cancel(threading.Event):
@@ -24,6 +26,16 @@ class Cancel(threading.Event):
     def check(self) -> None:
         if self.is_set():
             raise Unavailable("The request was stopped before its end; send it again.")
+
+    @contextmanager
+    def holding(self, lock: "threading.Lock") -> Iterator[None]:
+        """Like `with lock`, but the wait for it can be cancelled."""
+        while not lock.acquire(timeout=POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         # Sent to another process it arrives unset: there, closing the stream ends the work.
@@ -41,6 +53,7 @@ class Request:
     first: int
     sampling: Sampling
     end_ids: frozenset[int] = frozenset()
+    is_reply: bool = True  # scoring samples a token too, but nobody sees it
 
     @classmethod
     def to_score(cls, ids: tuple[int, ...], first: int, alternatives: int) -> "Request":
@@ -48,7 +61,7 @@ class Request:
         greedy = Sampling(
             max_new_tokens=1, temperature=0, alternatives=alternatives, true_ranks=False
         )
-        return cls(ids, first, greedy)
+        return cls(ids, first, greedy, is_reply=False)
 
 
 class Readings(NamedTuple):

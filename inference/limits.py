@@ -17,6 +17,7 @@ NOUNS = {
     "messages": "messages",
     "new_tokens": "new tokens",
     "tokens": "tokens in all",
+    "rereading": "tokens to be read again, because its stride is small",
     "choices": "replies",
     "alternatives": "alternatives",
 }
@@ -49,6 +50,9 @@ class Limits(Settings):
     limit_messages: int = _limit(1000, "Of one conversation.")
     limit_new_tokens: int = _limit(8192, "Of one reply.")
     limit_tokens: int = _limit(500_000, "New and echoed ones, of all of a request's replies.")
+    limit_rereading: int = _limit(
+        500_000, "Tokens that a small stride makes one request read, beyond twice its texts."
+    )
     limit_choices: int = _limit(16, "Replies to one prompt: n, or num_return_sequences, or beams.")
     limit_alternatives: int = _limit(20, "At each position.")
     limit_queue: int = _limit(256, "Requests under way, from all visitors.")
@@ -113,6 +117,17 @@ class Limits(Settings):
             if not (level := [item for items in inner for item in items]):
                 return False
         return bool(_nested(level))
+
+
+class Rereading:
+    """Adds up what the stride costs over all the texts of one request."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._tokens = limits, 0
+
+    def add(self, tokens: int) -> None:
+        self._limits.check("rereading", self._tokens + tokens, "The request has", "stride")
+        self._tokens += tokens
 
 
 NO_LIMITS = Limits(**dict.fromkeys(Limits.specs(), 0))

@@ -141,6 +141,14 @@ class ScoreOptions(TokenSettings):
         int, None, "New tokens scored by each later window. Default: half the window.", minimum=1
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.window and self.stride and self.stride >= self.window:
+            raise InputError(
+                f"stride must be smaller than the window of {self.window:,}, not "
+                f"{self.stride:,}; lower it."
+            )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling(TokenSettings):

@@ -93,9 +93,10 @@ def serve():
     """Serves a model from this process, so that a test can watch it."""
     pages = []
 
-    def address_of(*models, name=None, **options):
-        pool = ModelPool({name: LoadOptions(model=name)}) if name else ModelPool.holding(*models)
-        pages.append(Server(pool, **options))
+    def address_of(*models, name=None, pool=None, **options):
+        if name:
+            pool = ModelPool({name: LoadOptions(model=name)})
+        pages.append(Server(pool or ModelPool.holding(*models), **options))
         return pages[-1].launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
 
     address_of.at = lambda address: next(page for page in pages if page.local_url == str(address))

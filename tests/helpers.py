@@ -49,6 +49,12 @@ def wait_until_idle(model):
     wait_until(lambda: model.backend.scheduler._thread is None)
 
 
+def limit_running_tokens(model, count, monkeypatch):
+    """As if the memory held the keys and values of only so many tokens."""
+    budget = model.backend.scheduler.budget
+    monkeypatch.setattr(type(budget), "capacity", lambda *_: count * budget.token_bytes)
+
+
 class Passes:
     """Watches a model's forward passes. A test may hold them, or change their logits."""
 

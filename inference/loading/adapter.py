@@ -9,18 +9,26 @@ from inference.loading.checkpoint import name_some
 from inference.loading.source import explained_failures, find_file
 
 
-def apply_adapter(module: Any, adapter: str) -> Any:
+def read_adapter_config(adapter: str) -> Any:
     with explained_failures(adapter):
         import peft  # slow to import, and absent from bundles that have no adapter
 
         find_file(adapter, "adapter_config.json", None)
         config = peft.PeftConfig.from_pretrained(adapter)
-        if config.is_prompt_learning:
-            raise InputError(
-                f"{adapter} adds tokens to the prompt, which would shift every score; use an "
-                "adapter that changes weights, such as LoRA."
-            )
-        config.inference_mode = True
+    if config.is_prompt_learning:
+        raise InputError(
+            f"{adapter} adds tokens to the prompt, which would shift every score; use an "
+            "adapter that changes weights, such as LoRA."
+        )
+    config.inference_mode = True
+    return config
+
+
+def apply_adapter(module: Any, adapter: str) -> Any:
+    config = read_adapter_config(adapter)
+    with explained_failures(adapter):
+        import peft
+
         adapted = peft.PeftModel(module, config)
         try:
             report = adapted.load_adapter(adapter, "default", torch_device="cpu")

@@ -18,13 +18,16 @@ ACTOR_PREFIX = "model."
 OLD_BUFFER = re.compile(r"\.(attn\.bias|attn\.masked_bias|rotary_emb\.inv_freq)$")
 
 
-def read_checkpoint(path: str) -> State:
+def check_checkpoint(path: str) -> None:
     if not Path(path).is_file():
         raise InputError(f"There is no checkpoint file {path}; check the name.")
     if not path.endswith(".safetensors") and torch.__version__ < "2.6":
         raise InputError(
             f"torch before 2.6 cannot open {path} safely; upgrade it, or use a .safetensors file."
         )
+
+
+def read_checkpoint(path: str) -> State:
     try:
         if path.endswith(".safetensors"):
             return load_file(path)

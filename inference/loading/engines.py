@@ -4,6 +4,8 @@ import json
 import logging
 import os
 import platform
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from safetensors import safe_open
 
 from inference.errors import first_line
 from inference.loading.hardware import usable_cores
-from inference.loading.source import Source, find_file
+from inference.loading.source import Source, explained_failures, find_file
 from inference.local import batched
 from inference.local.plain import PlainRunner
 from inference.local.runner import Runner
@@ -40,21 +42,23 @@ def start_kernels(options: LoadOptions, source: Source, device: torch.device) ->
     return None
 
 
-def dtype_for_kernels(options: LoadOptions, source: Source) -> torch.dtype:
-    """bfloat16 if the files hold nothing else, whatever the config says: it halves the memory."""
-    if options.adapter or options.checkpoint:
-        return torch.float32
+def fetch_weights(options: LoadOptions, source: Source) -> list[Path]:
+    """The model's safetensors files, downloaded if need be. Empty if it has another kind."""
+    if options.checkpoint:
+        return []
     for read_names in (lambda: ["model.safetensors"], lambda: _shard_names(options, source)):
-        try:
-            paths = [find_file(options.model, name, source.commit)[0] for name in read_names()]
-            kinds = set()
-            for path in paths:
-                with safe_open(path, "pt") as file:
-                    kinds |= {file.get_slice(key).get_dtype() for key in file.keys()}  # noqa: SIM118
-        except Exception:  # loading the weights will say what is wrong, if anything is
-            continue
-        return torch.bfloat16 if kinds == {"BF16"} else torch.float32
-    return torch.float32
+        with suppress(Exception):  # loading the weights will say what is wrong, if anything is
+            return [find_file(options.model, name, source.commit)[0] for name in read_names()]
+    return []
+
+
+def dtype_for_kernels(options: LoadOptions, files: list[Path]) -> torch.dtype:
+    """bfloat16 if the files hold nothing else, whatever the config says: it halves the memory."""
+    kinds = set()
+    for path in files:
+        with explained_failures(options.model), safe_open(path, "pt") as file:
+            kinds |= {file.get_slice(key).get_dtype() for key in file.keys()}  # noqa: SIM118
+    return torch.bfloat16 if kinds == {"BF16"} and not options.adapter else torch.float32
 
 
 def _shard_names(options: LoadOptions, source: Source) -> list[str]:

@@ -5,14 +5,13 @@ import os
 import re
 from pathlib import Path
 
-import psutil
 import torch
 
+from inference import memory
 from inference.errors import InputError
+from inference.memory import in_gigabytes
 
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
-GIGABYTE = 1e9
 BUDGET_SHARE = 0.7
 MEMORY_BUDGET = re.compile(r"(\d+|cpu|mps)=([\d.]+[KMG]i?B)")
 
@@ -78,18 +77,12 @@ def usable_cores() -> int:
     return min(limits)
 
 
-def free_memory() -> int:
-    available: int = psutil.virtual_memory().available
-    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else ""
-    return min(available, int(limit)) if limit.isdigit() else available
-
-
-def check_fits(name: str, needed: float) -> None:
+def check_fits(name: str, needed: float, device: torch.device, reclaimable: float) -> None:
     """Refuse early: when main memory runs out, the system kills the process without a word."""
-    if needed > (free := free_memory()):
+    if needed > (free := memory.free_memory(device) + reclaimable):
         raise InputError(
-            f"{name} needs about {needed / GIGABYTE:.1f} GB of memory and {free / GIGABYTE:.1f} GB "
-            "is free; choose a smaller model, or try --quantize 8bit."
+            f"{name} needs about {in_gigabytes(needed)} of memory and {in_gigabytes(free)} is "
+            "free; choose a smaller model, or try --quantize 8bit."
         )
 
 
@@ -100,9 +93,6 @@ def parse_max_memory(text: str) -> dict[int | str, str]:
     return {int(m[1]) if m[1].isdigit() else m[1]: m[2] for m in matches if m}
 
 
-def default_budget(device: str) -> float:
+def default_budget(device: torch.device) -> float:
     """Leaves room for the requests that are running."""
-    if choose_device(device).type == "cuda":
-        gpus = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
-        return BUDGET_SHARE * sum(gpu.total_memory for gpu in gpus)
-    return BUDGET_SHARE * free_memory()
+    return BUDGET_SHARE * memory.free_memory(device)

@@ -3,20 +3,34 @@
 import logging
 from collections.abc import Callable
 
-from inference.loading.local import load_local
+from inference.loading.local import load_local, plan_loading
 from inference.model import Model
-from inference.settings import LoadOptions
+from inference.scoring.windows import window_and_stride
+from inference.settings import LoadOptions, ScoreOptions
 
 logger = logging.getLogger(__name__)
 
 
-def load_model(options: LoadOptions, make_room: Callable[[float], None] | None = None) -> Model:
-    """Before any weights load, `make_room` is told the most bytes that the model will keep."""
+def load_model(
+    options: LoadOptions, make_room: Callable[[float], None] | None = None, reclaimable: float = 0
+) -> Model:
+    """Before any weights load, `make_room` is told the most bytes that the model will keep.
+
+    `reclaimable` is the most that it could free.
+    """
     if options.vllm_url:
         from inference.loading.vllm import load_remote  # an Endpoint may lack httpx
 
         model = load_remote(options)
     else:
-        model = load_local(options, make_room)
+        model = load_local(options, make_room, reclaimable)
     logger.info("Loaded %s: %s.", model.name, model.info.summary)
     return model
+
+
+def check_loadable(options: LoadOptions, scoring: ScoreOptions | None = None) -> None:
+    """Raise whatever can be known without the weights, so that nobody waits to hear it."""
+    if not options.vllm_url:
+        context_length = plan_loading(options).context_length
+        if scoring:
+            window_and_stride(scoring, context_length)

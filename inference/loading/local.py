@@ -1,76 +1,129 @@
 """Putting together a model that torch runs in this process."""
 
+import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from inference.backend import BackendInfo
-from inference.loading.engines import build_runner, choose_engine, dtype_for_kernels, start_kernels
+from inference.loading.adapter import read_adapter_config
+from inference.loading.checkpoint import check_checkpoint
+from inference.loading.engines import (
+    build_runner,
+    choose_engine,
+    dtype_for_kernels,
+    fetch_weights,
+    start_kernels,
+)
 from inference.loading.hardware import (
     check_fits,
     choose_device,
     choose_dtype,
     choose_precision,
+    parse_max_memory,
 )
-from inference.loading.source import explained_failures, find_source
+from inference.loading.source import Source, explained_failures, find_source
 from inference.loading.text import end_ids, load_text
 from inference.loading.weights import DTYPE_ARGUMENT, count_weights, load_weights, weight_bytes
 from inference.local.backend import TorchBackend
+from inference.local.budget import CacheBudget
+from inference.local.plain import input_device
+from inference.local.prefixes import Prefixes
+from inference.local.runner import short_rotation_length
 from inference.local.scheduler import Scheduler
+from inference.memory import kv_bytes_per_token
 from inference.model import Model
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions
 
 CONTEXT_ATTRIBUTES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 
+_building = threading.Lock()  # while transformers builds a module, it changes torch's defaults
 
-def load_local(options: LoadOptions, make_room: Callable[[float], None] | None) -> Model:
-    name = options.model
+
+@dataclass(frozen=True)
+class Plan:
+    source: Source
+    device: torch.device
+    quantize: str | None
+    precision: str
+    dtype: torch.dtype
+    context_length: int
+
+
+def plan_loading(options: LoadOptions) -> Plan:
+    """Settle and check all that needs no weights."""
     device = choose_device(options.device)
+    if options.max_memory:
+        parse_max_memory(options.max_memory)
+    if options.checkpoint:
+        check_checkpoint(options.checkpoint)
     source = find_source(options)
+    if options.adapter:
+        read_adapter_config(options.adapter)
     quantize = source.quantization or options.quantize
     precision = choose_precision(options.precision, device, quantize)
     dtype = choose_dtype(precision, device, getattr(source.config, DTYPE_ARGUMENT, None))
+    context_length = _context_length(source.config.get_text_config())
+    return Plan(source, device, quantize, precision, dtype, context_length)
 
+
+def load_local(
+    options: LoadOptions, make_room: Callable[[float], None] | None, reclaimable: float
+) -> Model:
+    name, plan = options.model, plan_loading(options)
+    source, device, precision = plan.source, plan.device, plan.precision
     tokenizer, chat_format = load_text(options, source)
-    with explained_failures(name):
+    with _building, explained_failures(name):
         weight_count = count_weights(source)
+        team = start_kernels(options, source, device)
+
+    def check_memory(dtype: torch.dtype, reclaimable: float = 0) -> None:
+        is_shared_out = options.max_memory or str(device) == "cuda"  # accelerate finds it a place
+        if not (is_shared_out or source.quantization):
+            check_fits(name, weight_bytes(options, weight_count, dtype), device, reclaimable)
+
+    # No other model is dropped for one that cannot fit, or kept out during a download.
+    check_memory(torch.bfloat16 if team else plan.dtype, reclaimable)
+    files = fetch_weights(options, source)
+    dtype = dtype_for_kernels(options, files) if team else plan.dtype
     if make_room:
-        make_room(weight_bytes(options, weight_count, dtype) + options.cache_mb * 10**6)
+        make_room(weight_bytes(options, weight_count, plan.dtype) + options.cache_mb * 10**6)
+    with _building, explained_failures(name):
+        check_memory(dtype)
+        module = load_weights(options, source, device, dtype)
+        engine = choose_engine(options, module, team, precision, plan.quantize)
+        info = _describe(options, plan, module, engine, tokenizer)
+        kinds = tokenizer.vocabulary.kinds(info.end_ids)
+        runner = build_runner(engine, module, team, precision, kinds)
+    config = module.config.get_text_config()
+    itemsize = torch.float32.itemsize if engine == "tuned" else module.dtype.itemsize
+    budget = CacheBudget(input_device(module), kv_bytes_per_token(config, itemsize))
+    prefixes = Prefixes(runner, options.cache_mb * 10**6, short_rotation_length(config))
+    backend = TorchBackend(info, Scheduler(runner, prefixes, budget), module)
+    return Model(name, backend, tokenizer, chat_format)
 
-    def load_module(dtype: torch.dtype = dtype) -> Any:
-        if device.type != "cuda" and not options.max_memory and not source.quantization:
-            check_fits(name, weight_bytes(options, weight_count, dtype))
-        with explained_failures(name):
-            return load_weights(options, source, device, dtype)
 
-    team = start_kernels(options, source, device)
-    module = load_module(dtype_for_kernels(options, source) if team else dtype)
-    engine = choose_engine(options, module, team, precision, quantize)
-    tuned_dtype = "bfloat16" if precision == "fast" else "float32"
-    text_config = module.config.get_text_config()
-    info = BackendInfo(
+def _describe(
+    options: LoadOptions, plan: Plan, module: Any, engine: str, tokenizer: Any
+) -> BackendInfo:
+    tuned_dtype = "bfloat16" if plan.precision == "fast" else "float32"
+    vocabulary_size = module.config.get_text_config().vocab_size
+    return BackendInfo(
         name="torch",
-        revision=source.commit,
+        revision=plan.source.commit,
         adapter=options.adapter,
         checkpoint=options.checkpoint,
-        device=device.type,
+        device=plan.device.type,
         engine=engine,
-        precision=precision,
+        precision=plan.precision,
         dtype=tuned_dtype if engine == "tuned" else str(module.dtype).removeprefix("torch."),
-        quantize=quantize,
-        context_length=_context_length(text_config),
-        vocabulary_size=text_config.vocab_size,
-        end_ids=end_ids(module.generation_config, tokenizer, text_config.vocab_size),
+        quantize=plan.quantize,
+        context_length=plan.context_length,
+        vocabulary_size=vocabulary_size,
+        end_ids=end_ids(module.generation_config, tokenizer, vocabulary_size),
     )
-    with explained_failures(name):
-        runner = build_runner(
-            engine, module, team, precision, tokenizer.vocabulary.kinds(info.end_ids)
-        )
-    # The tuned engine has used its module up.
-    get_module = load_module if engine == "tuned" else lambda: module
-    backend = TorchBackend(info, Scheduler(runner, options.cache_mb * 10**6), get_module)
-    return Model(name, backend, tokenizer, chat_format)
 
 
 def _context_length(config: Any) -> int:

@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,21 +11,15 @@ from inference.backend import Activity, BackendInfo, Cancel, Request, Stream
 from inference.errors import InputError, first_line
 from inference.local.plain import input_device
 from inference.local.scheduler import Scheduler
+from inference.local.search import RunnerAsModule
 
 
 class TorchBackend:
-    def __init__(
-        self, info: BackendInfo, scheduler: Scheduler, get_module: Callable[[], Any]
-    ) -> None:
+    def __init__(self, info: BackendInfo, scheduler: Scheduler, module: Any) -> None:
         self.info = info
         self.scheduler = scheduler
-        self._get_module = get_module
+        self.module = module  # transformers' own. The tuned engine takes the weights out of it.
         self._searching = threading.Lock()  # `generate` draws from the one global generator
-
-    @cached_property
-    def module(self) -> Any:
-        """The transformers model. Beside the tuned engine it is loaded only if `search` is used."""
-        return self._get_module()
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         return self.scheduler.submit(request, cancel)
@@ -40,23 +33,32 @@ class TorchBackend:
         # Offloading and batching both change the module during a pass, so passes must not overlap.
         lock = self.scheduler.model_lock
 
-        def between_passes(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        def between_passes() -> None:
             lock.release()
             time.sleep(0.001)  # lets the scheduler take a step
             lock.acquire()
-            return torch.full(sequences.shape[:1], cancel.is_set(), device=sequences.device)
+            cancel.check()
 
-        options = {**options, "stopping_criteria": [between_passes]}
-        with self._searching:
-            module = self.module  # it may have to load, which must hold up nobody else
-        with self._searching, lock, torch.random.fork_rng(enabled=seed is not None):
+        def never_stop(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+            between_passes()
+            return torch.zeros(len(sequences), dtype=torch.bool, device=sequences.device)
+
+        module = self.module
+        if self.info.engine == "tuned":
+            module = RunnerAsModule(module, self.scheduler.runner, between_passes)
+        options = {**options, "stopping_criteria": [never_stop]}
+        with cancel.holding(self._searching), lock, torch.random.fork_rng(enabled=seed is not None):
             if seed is not None:
                 torch.manual_seed(seed % 2**63)
             prompt = torch.tensor([ids], device=input_device(module))
             try:
+                rows = max(options.get("num_beams", 1), options["num_return_sequences"])
+                self.scheduler.budget.check(rows * (len(ids) + options["max_new_tokens"]))
                 sequences = module.generate(
                     prompt, attention_mask=torch.ones_like(prompt), **options
                 )
+            except InputError:
+                raise
             except Exception as error:
                 raise InputError(
                     f"transformers could not generate with these parameters ({first_line(error)}); "

@@ -69,6 +69,9 @@ class BatchedRunner:
             copy.layers[index][:, :, :kept] = layer[:, :, :kept]
         return copy
 
+    def extend_cache(self, cache: KeysAndValues, length: int) -> KeysAndValues:
+        return self.copy_cache(cache, cache.length, length)
+
     def cache_bytes(self, cache: KeysAndValues) -> int:
         return sum(layer.nbytes for layer in cache.layers.values())
 

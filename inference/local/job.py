@@ -23,6 +23,7 @@ class Job(Order):
         self.final_length = len(self.ids) + request.sampling.max_new_tokens
         self.room = min(self.final_length, len(self.ids) + ROOM_TOKENS)
         self.cache: Any = None
+        self.cache_room = self.room  # what the cache was made for
         self.fed = 0  # how many of the ids the cache holds
         self.unread = request.first  # the first position whose numbers are still owed
         self.scored: list[Readings] = []  # for reuse, if the request scores text
@@ -38,9 +39,11 @@ class Job(Order):
     def is_writing(self) -> bool:
         return len(self.ids) > len(self.request.ids) and self.fed == len(self.ids) - 1
 
-    def start_over_with_more_room(self) -> None:
+    def ask_for_more_room(self) -> None:
         self.room = min(self.final_length, self.room + ROOM_TOKENS)
-        self.cache, self.fed, self.is_new = None, 0, True
+
+    def start_over(self) -> None:
+        self.cache, self.cache_room, self.fed, self.is_new = None, self.room, 0, True
 
     def next_piece(self, length: int) -> Piece:
         stop = min(self.fed + length, len(self.ids))

@@ -12,7 +12,7 @@ import torch
 
 from inference.local.head import Choose, HeadInput
 from inference.local.reader import Reader
-from inference.local.runner import Piece
+from inference.local.runner import Piece, short_rotation_length
 
 CACHE_ARGUMENTS = ("cache", "past_key_values")  # transformers 5 and 4
 ATTENTION_CACHES = {"tuple", "DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"}
@@ -41,6 +41,7 @@ class PlainRunner:
         self._module = module
         self._head = HeadInput(module)
         self.read = Reader(token_kinds).read
+        self._short_length = short_rotation_length(module.config.get_text_config())
         parameters = inspect.signature(module.forward).parameters
         self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in parameters), None)
 
@@ -69,6 +70,10 @@ class PlainRunner:
         state.crop(kept - cache.length)
         return PlainCache(state, kept)
 
+    def extend_cache(self, cache: PlainCache, length: int) -> PlainCache:
+        """One of fixed size is replaced, and the next pass fills it from the start."""
+        return self.new_cache(length) if _is_fixed_size(cache.state) else cache
+
     def cache_bytes(self, cache: PlainCache) -> int | None:
         layers = getattr(cache.state, "layers", ())
         # A sliding window has forgotten the beginning, and other layers cannot be cut back.
@@ -94,8 +99,12 @@ class PlainRunner:
             # Only the head has work left: one token goes through the rest, to be replaced.
             logits = self._run([0], None, lambda _: wanted(ahead))
         else:
+            # transformers tells a long sequence by the length of the pass, so it must get it whole.
+            is_long = len(piece.ids) > self._short_length
+            if is_long and cache.length <= self._short_length:
+                cache.state = None
             start = 0 if cache.state is None else cache.length
-            cache.length = piece.stop if self._reads_in_slices else len(piece.ids)
+            cache.length = piece.stop if self._reads_in_slices and not is_long else len(piece.ids)
             logits = self._run(piece.ids[start : cache.length], cache, wanted)
         return logits[: piece.rows]
 

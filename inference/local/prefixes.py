@@ -30,8 +30,10 @@ class Entry:
 class Prefixes:
     """Least recently used first. Only the scheduler's thread uses this."""
 
-    def __init__(self, runner: Runner, most_bytes: int) -> None:
+    def __init__(self, runner: Runner, most_bytes: int, longest: int) -> None:
+        """A sequence of more than `longest` tokens shares no keys and values with any other."""
         self._runner = runner
+        self._longest = longest
         self._most_bytes = most_bytes
         self._entries: list[Entry] = []
 
@@ -46,7 +48,7 @@ class Prefixes:
         if job.cache is None or job.fed < SHORTEST or not self._most_bytes:
             return
         size = self._runner.cache_bytes(job.cache)
-        fits = size is not None and size < self._most_bytes
+        fits = size is not None and size < self._most_bytes and len(job.ids) <= self._longest
         new = Entry(
             job.request,
             np.array(job.ids[: job.fed]),
@@ -57,8 +59,11 @@ class Prefixes:
         )
         self._entries = [entry for entry in self._entries if not _replaces(new, entry)]
         self._entries = [*self._entries, new][-MOST_ENTRIES:]
-        # Keys and values go first. The numbers are small, and enough for an unchanged window.
-        excess = self.bytes - self._most_bytes
+        self.shrink_to(self._most_bytes)
+
+    def shrink_to(self, most_bytes: float) -> None:
+        """Keys and values go first. The numbers are small, and enough for an unchanged window."""
+        excess = self.bytes - most_bytes
         for entry in self._entries:
             if excess > 0:
                 excess -= entry.cache_bytes
@@ -69,7 +74,7 @@ class Prefixes:
 
     def resume(self, job: Job) -> None:
         """Start a new job as far along as any entry allows."""
-        if len(job.ids) < SHORTEST or not self._entries:
+        if not (SHORTEST <= len(job.ids) <= self._longest and self._entries):
             return
         ids = np.array(job.ids)
         entry = max(reversed(self._entries), key=lambda each: _reusable(each, job, ids))

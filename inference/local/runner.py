@@ -1,5 +1,6 @@
 """What the scheduler asks of whatever runs the model's layers."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -33,6 +34,10 @@ class Runner(Protocol):
         """A new cache that holds the first `kept` tokens of this one."""
         ...
 
+    def extend_cache(self, cache: Any, length: int) -> Any:
+        """This cache, or one that takes its place, with room for `length` tokens."""
+        ...
+
     def cache_bytes(self, cache: Any) -> int | None:
         """None for a cache that cannot be copied."""
         ...
@@ -45,8 +50,19 @@ class Runner(Protocol):
 
 def has_fixed_rotation(config: Any) -> bool:
     """Some rotary embeddings change with the length of the pass, so they cannot share one."""
-    rotation = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None)
-    return not any(kind in str(rotation) for kind in ("dynamic", "longrope"))
+    return not any(kind in str(_rotation(config)) for kind in ("dynamic", "longrope"))
+
+
+def short_rotation_length(config: Any) -> int:
+    """In a longer sequence, LongRoPE (Phi-3) rotates every position otherwise, even the first."""
+    if "longrope" not in str(rotation := _rotation(config)):
+        return sys.maxsize
+    name = "original_max_position_embeddings"
+    return rotation.get(name) or getattr(config, name, config.max_position_embeddings)
+
+
+def _rotation(config: Any) -> Any:
+    return getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None)
 
 
 def lay_end_to_end(pieces: Sequence[Piece]) -> tuple[list[int], list[int], list[int]]:

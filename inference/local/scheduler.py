@@ -14,20 +14,21 @@ import torch
 
 from inference.backend import Activity, Cancel, Readings, Request, Stream
 from inference.errors import ModelFault, is_out_of_memory
+from inference.local.budget import CacheBudget
 from inference.local.job import Job
 from inference.local.prefixes import Prefixes
 from inference.local.runner import Piece, Runner
 
 STEP_TOKENS = 256  # bounds a step's logits, and the time until a cancel takes effect
 STEP_TOKENS_BESIDE_A_REPLY = 64  # so that long texts do not hold up a streaming reply
-RUNNING_TOKENS = 32_768  # bounds the memory of running jobs' caches; the other jobs wait
 MOST_RUNNING = 512  # each reply takes a row of every pass
 
 
 class Scheduler:
-    def __init__(self, runner: Runner, cache_bytes: int) -> None:
+    def __init__(self, runner: Runner, prefixes: Prefixes, budget: CacheBudget) -> None:
         self.runner = runner
-        self.prefixes = Prefixes(runner, cache_bytes)
+        self.prefixes = prefixes
+        self.budget = budget
         self._tokens_read = self._tokens_written = 0
         self._reset()
         _schedulers.add(self)
@@ -90,39 +91,52 @@ class Scheduler:
                     job.cache = None
                     job.outbox.put(None)
             for job in [job for job in self._running if len(job.ids) == job.room]:
-                self.prefixes.keep(job)
                 self._running.remove(job)
-                job.start_over_with_more_room()
+                job.ask_for_more_room()
                 self._waiting.append(job)
-            self._start_waiting_jobs()
+            if self._waiting:
+                self._start_waiting_jobs()
             if not self._running:
                 self._thread = None
             return list(self._running)
 
     def _start_waiting_jobs(self) -> None:
         """A request's further jobs leave half of the room to others, and a visitor's a quarter."""
+        jobs, token_bytes = [*self._running, *self._waiting], self.budget.token_bytes
+        held = sum(job.fed for job in jobs) * token_bytes + self.prefixes.bytes
+        capacity = max(self.budget.capacity(held), 1)
 
-        def size(job: Job) -> int:
-            return max(job.room, RUNNING_TOKENS // MOST_RUNNING)
+        def share(job: Job) -> float:
+            return max(job.room * token_bytes / capacity, 1 / MOST_RUNNING)
 
-        turns = _turns([*self._running, *self._waiting])
+        turns = _turns(jobs)
         visitors = {job.cancel.visitor for job in self._running} - {None}
 
         def left_free(job: Job) -> float:
             return 1 / 2 if turns[job] else 1 / 4 if job.cancel.visitor in visitors else 0
 
-        room = RUNNING_TOKENS - sum(map(size, self._running))
+        free = 1 - sum(map(share, self._running))
         for job in sorted(self._waiting, key=lambda job: (left_free(job), turns[job])):
-            if self._running and size(job) > room - left_free(job) * RUNNING_TOKENS:
+            if self._running and share(job) > free - left_free(job):
                 break
-            room -= size(job)
+            free -= share(job)
             visitors |= {job.cancel.visitor} - {None}
             self._waiting.remove(job)
             self._running.append(job)
+            if share(job) > 1:  # it runs alone, if at all
+                try:
+                    self.budget.check(len(job.ids), held)
+                except ModelFault as error:
+                    job.fail(error)
+        for job in self._waiting:
+            if job.fed:  # a reply that found no more room gives up what it had
+                self.prefixes.keep(job)
+                job.start_over()
+        self.prefixes.shrink_to(capacity - sum(job.room for job in self._running) * token_bytes)
 
     def _share_out(self, jobs: list[Job]) -> dict[Job, int]:
         """Each reply gets its next token. The rest of the step goes to jobs with text to read."""
-        shares = {job: 1 for job in jobs if job.is_writing}
+        shares = {job: 1 for job in jobs if job.is_writing and not job.finished}
         budget = STEP_TOKENS_BESIDE_A_REPLY if shares else STEP_TOKENS
         for job in jobs:
             if job.is_new:
@@ -140,7 +154,7 @@ class Scheduler:
         return shares
 
     def _resume(self, job: Job) -> None:
-        if job.fed == 0:
+        if job.fed == 0 and not job.finished:
             # If a copy does not fit in memory, the job just starts from its beginning.
             with suppress(MemoryError, OSError, RuntimeError):
                 self.prefixes.resume(job)
@@ -154,13 +168,17 @@ class Scheduler:
             self._recover(shares, error)
         else:
             for job, piece, readings in results:
-                self._tokens_written += piece.stop == len(job.ids)
+                if job.request.is_reply and piece.stop == len(job.ids):
+                    self._tokens_written += 1
                 job.advance(piece.stop, readings)
 
     def _compute(self, shares: dict[Job, int]) -> list[tuple[Job, Piece, Readings | None]]:
         for job in shares:
             if job.cache is None:
                 job.cache = self.runner.new_cache(job.room)
+            elif job.cache_room < job.room:
+                job.cache = self.runner.extend_cache(job.cache, job.room)
+            job.cache_room = job.room
         pieces = [job.next_piece(share) for job, share in shares.items()]
         logits = self.runner.forward(pieces)
         spans = pairwise([0, *accumulate(piece.rows for piece in pieces)])

@@ -96,7 +96,8 @@ class VllmBackend:
         def deliver(positions: list[Position]) -> None:
             if positions:
                 order.outbox.put(protocol.to_readings(positions, sampling))
-            self._tokens_written += sum(each.is_sampled for each in positions)
+            if request.is_reply:
+                self._tokens_written += sum(each.is_sampled for each in positions)
 
         async def ranked(positions: list[Position]) -> list[Position]:
             """A stream has no ranks, so a token beyond the top is scored as part of a prompt."""

@@ -17,13 +17,17 @@ if TYPE_CHECKING:
 UNSEEN = re.compile("[\xa0\xad\u200b\u202f\ufeff]")  # word processors and web pages leave these
 
 
+def check_not_empty(text: Any) -> None:
+    if text in ("", [], ()):
+        raise InputError("The text is empty; give some text to score.")
+
+
 def tokenize(model: "Model", text: Any) -> Tokenized:
     given = text.tolist() if hasattr(text, "tolist") else text
     is_ids = isinstance(given, list | tuple) and all(isinstance(i, Integral) for i in given)
     if not is_ids and not isinstance(given, str):
         raise InputError("Give one text or its token ids; for several texts use score_many.")
-    if not given:
-        raise InputError("The text is empty; give some text to score.")
+    check_not_empty(given)
     if not is_ids:
         return model.tokenizer.split(check_text(given, "text"))
     ids = [int(index) for index in given]

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from inference.backend import TEXTS_IN_FLIGHT, Cancel, started_ahead
 from inference.errors import InputError, Unavailable
 from inference.files.entries import Entry, Item
-from inference.limits import NO_LIMITS, Limits
+from inference.limits import NO_LIMITS, Limits, Rereading
 from inference.results import RANK_BAND_ENDS, Scores, Summary
 from inference.scoring.inputs import preceding_ids
 from inference.scoring.scoring import Progress, Scoring, score_settings
@@ -34,10 +34,11 @@ def score_entries(
     """A row's own fault becomes its `error`. What would spoil every row is raised."""
     settings = score_settings(model, options, preceding_ids(model, "", options.start_token)[1])
     items: WeakKeyDictionary[Item, Callable[[], list[Scores]]] = WeakKeyDictionary()
+    rereading = Rereading(limits)
 
     def submit(text: str, context: Any) -> Scoring:
         limits.check_reading(text, context)
-        return Scoring(model, text, context, options, cancel)
+        return Scoring(model, text, context, options, cancel, rereading)
 
     def start(entry: Entry) -> Callable[[], Scores]:
         if entry.error:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from inference.backend import Cancel, Readings, Request
 from inference.errors import InputError
+from inference.limits import Rereading
 from inference.results import Message, Scores, ScoreSettings, Token
 from inference.scoring.inputs import checked_context, preceding_ids, spacing_notes, tokenize
 from inference.scoring.tokens import summarise, token_numbers
-from inference.scoring.windows import cut_windows, window_and_stride
+from inference.scoring.windows import cut_windows, tokens_reread, window_and_stride
 from inference.scoring.words import find_words
 from inference.settings import ScoreOptions
 
@@ -32,6 +33,7 @@ class Scoring:
         context: str | Sequence[Message],
         options: ScoreOptions,
         cancel: Cancel,
+        rereading: Rereading | None = None,
     ) -> None:
         self._model, self._cancel = model, cancel
         self._tokenized = tokenize(model, text)
@@ -46,6 +48,8 @@ class Scoring:
                 f"{settings.window:,}; shorten it or choose a larger window."
             )
         ids, first = [*before, *self._tokenized.ids], max(len(before), 1)
+        if rereading:
+            rereading.add(tokens_reread(len(ids), settings.window, settings.stride))
         windows = cut_windows(ids, first, start_id is not None, settings.window, settings.stride)
         self._requests = (Request.to_score(*window, options.alternatives) for window in windows)
         spacing = spacing_notes(text, self._context) if isinstance(text, str) else []

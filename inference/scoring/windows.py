@@ -1,6 +1,7 @@
 """Cutting a long text into windows that the model can read."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from inference.errors import InputError
 from inference.settings import LARGEST_DEFAULT_WINDOW, ScoreOptions
@@ -14,11 +15,14 @@ def window_and_stride(options: ScoreOptions, context_length: int) -> tuple[int, 
             f"window is {window:,}, but this model reads at most {context_length:,} tokens; "
             "choose a smaller window."
         )
-    if stride >= window:
-        raise InputError(
-            f"stride must be smaller than the window of {window:,}, not {stride:,}; lower it."
-        )
+    replace(options, window=window, stride=stride)  # checks the stride against a default window
     return window, stride
+
+
+def tokens_reread(length: int, window: int, stride: int) -> int:
+    """How many tokens the windows hold beyond twice the text, which the default stride costs."""
+    later_windows = max(length - window, 0) // stride
+    return max(later_windows * (window - 2 * stride), 0)
 
 
 def cut_windows(

@@ -16,7 +16,7 @@ from inference.loading import engines, hardware
 from inference.local.reader import Reader
 from tests import tiny
 from tests.helpers import PROSE, ROOT, SMOL, Passes, ids_of, logprobs_of
-from tests.reference import assert_matches_plain, plain_model
+from tests.reference import assert_matches_plain, plain_logprobs, plain_model
 
 IDS = np.random.default_rng(0).integers(3, 300, 400).tolist()
 
@@ -187,3 +187,27 @@ def test_the_batched_engine_matches_on_a_real_model():
     model = token_surprise.load(SMOL, engine="batched", device="cpu")
     assert model.info.engine == "batched"
     assert_matches_plain(model.score(PROSE * 7).tokens, plain_model(SMOL), [0])
+
+
+@pytest.fixture(scope="module")
+def long_rope(tmp_path_factory):
+    """A Phi-3 whose rotation changes past 400 tokens."""
+    factors = {"short_factor": [1.0] * 16, "long_factor": [4.0 + n for n in range(16)]}
+    folder = tmp_path_factory.mktemp("longrope")
+    rope = {"rope_type": "longrope", **factors}
+    module = tiny.save(folder, "phi3", rope_scaling=rope, original_max_position_embeddings=400)
+    return token_surprise.load(folder, device="cpu"), module.eval()
+
+
+def test_long_rope_is_right_on_both_sides_of_its_limit_in_any_order(long_rope):
+    model, module = long_rope
+    for length in (300, 600, 399, 400, 550, 350):
+        assert_matches_plain(model.score((IDS * 2)[:length]).tokens, module, [1])
+
+
+def test_a_reply_that_crosses_long_ropes_limit_is_right_at_each_token(long_rope):
+    model, module = long_rope
+    ids = IDS[:396]
+    for token in model.generate(ids, max_new_tokens=9, seed=1, ignore_eos=True):
+        assert token.logprob == pytest.approx(plain_logprobs(module, ids)[-1, token.id], abs=1e-3)
+        ids = [*ids, token.id]

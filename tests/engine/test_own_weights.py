@@ -21,7 +21,9 @@ IDS = list(range(260, 300))
 @pytest.mark.parametrize(("quantize", "largest_error"), [("8bit", 0.25), ("4bit", 0.8)])
 def test_quantized_models_really_shrink_and_still_work(smol, quantize, largest_error, caplog):
     model = token_surprise.load(SMOL, quantize=quantize, device="cpu")
-    assert model.backend.module.get_memory_footprint() < 0.4 * 4 * 134.5e6
+    # The embeddings are left out: their number format depends on the CPU.
+    layers = model.backend.module.model.layers
+    assert sum(each.nbytes for each in layers.parameters()) < 0.3 * 4 * 106.2e6
     scores = model.score(PROSE)
     assert (scores.settings.quantize, scores.settings.precision) == (quantize, "fast")
     errors = np.subtract(logprobs_of(scores.tokens), logprobs_of(smol.score(PROSE).tokens))

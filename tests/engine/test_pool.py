@@ -1,9 +1,12 @@
 import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
+from inference.backend import Cancel
 from inference.errors import InputError
 from inference.loading.load import load_model
 from inference.pool import ModelPool
@@ -19,8 +22,8 @@ def pool_for(tiny_folder):
     return lambda count: ModelPool(dict.fromkeys("abc", options), (count + 0.5) * sizes[0])
 
 
-def use(pool, name):
-    with pool.use(name) as model:
+def use(pool, name, cancel=None):
+    with pool.use(name, cancel) as model:
         model.score("Owls hunt by the river at night, and sail home.")
         wait_until_idle(model)
         return weakref.ref(model.backend.scheduler.runner)
@@ -59,12 +62,48 @@ def test_load_all_ignores_the_budget(pool_for):
     assert all(map(pool.is_loaded, "abc"))
 
 
-def test_steady_use_of_one_model_does_not_keep_another_out(pool_for):
+def test_a_model_answers_while_another_waits_for_it_but_not_for_ever(pool_for):
     pool = pool_for(1)
-    with ThreadPoolExecutor() as threads:
+    with ThreadPoolExecutor() as threads, ExitStack() as first:
+        first.enter_context(pool.use("a"))
+        other = threads.submit(use, pool, "b")
+        assert not wait([other], timeout=1).done
+        assert threads.submit(use, pool, "a").result(10)()
         with pool.use("a"):
-            other = threads.submit(use, pool, "b")
-            wait_until(lambda: pool._draining)
+            first.close()
+            wait_until(lambda: pool._is_leaving("a"))
             later = threads.submit(use, pool, "a")
             assert not wait([other, later], timeout=0.5).done
         other.result(60), later.result(60)
+
+
+def test_a_swap_that_nobody_waits_for_is_called_off(pool_for):
+    pool, cancel = pool_for(1), Cancel()
+    with ThreadPoolExecutor() as threads, pool.use("a") as model:
+        other = threads.submit(use, pool, "b", cancel)
+        assert not wait([other], timeout=1).done
+        cancel.set()
+        with pytest.raises(InputError, match="stopped"):
+            other.result(10)
+        wait_until(lambda: "b" not in pool._slots)
+    assert pool.loaded() == {"a": model}
+
+
+def test_a_model_that_fits_does_not_wait_behind_a_swap(tiny_folder):
+    sizes = {"a": 400, "b": 400, "small": 1}
+    offered = {n: LoadOptions(model=tiny_folder(), cache_mb=mb) for n, mb in sizes.items()}
+    pool = ModelPool(offered, 500e6)
+    with ThreadPoolExecutor() as threads, pool.use("a"):
+        other = threads.submit(use, pool, "b")
+        assert not wait([other], timeout=1).done
+        threads.submit(use, pool, "small").result(30)
+        assert not other.done()
+
+
+def test_no_model_is_dropped_for_one_that_cannot_load(tiny_folder):
+    options = LoadOptions(model=tiny_folder(), device="cpu")
+    pool = ModelPool({"a": options, "b": replace(options, adapter="./nowhere")}, 1)
+    use(pool, "a")
+    with pytest.raises(InputError, match="no folder"):
+        use(pool, "b")
+    assert pool.is_loaded("a")

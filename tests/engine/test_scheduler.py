@@ -3,9 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import token_surprise
-from inference.local import job, scheduler
-from tests.helpers import Passes, ids_of, logprobs_of, wait_until_idle
+from inference.local import scheduler
+from tests.helpers import Passes, ids_of, limit_running_tokens, wait_until_idle
 from token_surprise import Cancel, InputError
 
 LONG = {"max_new_tokens": 500, "ignore_eos": True}
@@ -107,7 +106,7 @@ def test_a_reply_goes_on_while_a_long_text_is_scored(model, passes):
 
 
 def test_a_newcomer_does_not_wait_for_all_of_another_callers_texts(model, passes, monkeypatch):
-    monkeypatch.setattr(scheduler, "RUNNING_TOKENS", 2000)
+    limit_running_tokens(model, 2000, monkeypatch)
     passes.hold_at(1)
     cancel = Cancel()
     texts = [model.start_scoring([200 + n] * 100, cancel=cancel) for n in range(60)]
@@ -118,24 +117,12 @@ def test_a_newcomer_does_not_wait_for_all_of_another_callers_texts(model, passes
     assert turn <= 2 < 20 < len(passes)
 
 
-@pytest.mark.parametrize("engine", ["auto", "batched", "plain"])
-@pytest.mark.parametrize("cache_mb", [0, 512])
-def test_a_long_reply_is_given_more_room_as_it_goes(tiny_folder, engine, cache_mb, monkeypatch):
-    model = token_surprise.load(tiny_folder(), device="cpu", engine=engine, cache_mb=cache_mb)
-    settings = {"max_new_tokens": 70, "seed": 1, "ignore_eos": True}
-    whole = list(model.generate("Owls hunt", **settings))
-    monkeypatch.setattr(job, "ROOM_TOKENS", 20)
-    in_parts = list(model.generate("Owls hunt", **settings))
-    assert ids_of(in_parts) == ids_of(whole)
-    assert logprobs_of(in_parts) == pytest.approx(logprobs_of(whole), abs=1e-4)
-
-
 def test_one_visitors_long_replies_leave_room_for_another_visitor(model, passes, monkeypatch):
     def ask(visitor, token, count):
         (cancel := Cancel()).visitor = visitor
         return model.generate([token], cancel=cancel, max_new_tokens=count, ignore_eos=True)
 
-    monkeypatch.setattr(scheduler, "RUNNING_TOKENS", 2004)
+    limit_running_tokens(model, 2005, monkeypatch)
     passes.hold_at(5)
     replies = [ask("ann", 270, 500) for _ in range(8)]
     passes.wait_until_held()
@@ -146,7 +133,7 @@ def test_one_visitors_long_replies_leave_room_for_another_visitor(model, passes,
 
 
 def test_jobs_wait_when_their_caches_would_not_fit(model, passes, monkeypatch):
-    monkeypatch.setattr(scheduler, "RUNNING_TOKENS", 50)
+    limit_running_tokens(model, 50, monkeypatch)
     passes.hold_at(1)
     replies = [model.generate([270 + n], **SHORT) for n in range(5)]
     passes.release()

@@ -7,8 +7,7 @@ import openai
 import pytest
 import torch
 
-from inference.local import scheduler
-from tests.helpers import SMOL, Passes, logprobs_of, text_of, user
+from tests.helpers import SMOL, Passes, limit_running_tokens, logprobs_of, text_of, user
 from tests.http.conftest import openai_client
 from tests.reference import plain_logprobs, plain_model
 
@@ -162,7 +161,7 @@ def test_a_start_token_is_added_to_text_but_never_to_ids(http, tiny):
 
 
 def test_a_waiting_choice_does_not_hold_up_another_ones_stop(http, tiny, monkeypatch):
-    monkeypatch.setattr(scheduler, "RUNNING_TOKENS", 600)  # room for one at a time
+    limit_running_tokens(tiny, 600, monkeypatch)  # room for one at a time
     passes = Passes(tiny, monkeypatch)
     passes.make_it_say(tiny.tokenizer.encode("owls hunt"))
     asked = {"prompt": [270], "n": 3, "max_tokens": 500, "stop": "hunt"}
@@ -248,3 +247,22 @@ def test_a_failure_midway_is_an_error_in_the_stream(http, tiny, monkeypatch):
     with pytest.raises(openai.APIError, match="not finite"):
         list(stream)
     assert create(model=tiny.name, messages=user("Hi"), max_tokens=2).choices
+
+
+def test_an_echoed_prompt_is_tokenised_once(http, tiny, monkeypatch):
+    calls, encode = [], tiny.tokenizer.encode_marked
+    monkeypatch.setattr(tiny.tokenizer, "encode_marked", lambda t: calls.append(t) or encode(t))
+    monkeypatch.setattr(tiny.tokenizer, "split", calls.append)
+    asked = {"prompt": "Owls 🦔", "echo": True, "logprobs": 1, "max_tokens": 0, "n": 2}
+    choices = http.post("/v1/completions", json=asked).json()["choices"]
+    assert ([each["text"] for each in choices], calls) == (["Owls 🦔"] * 2, ["Owls 🦔"])
+
+
+def test_a_small_stride_has_a_limit_on_its_work(http):
+    asked = {"text": [[270] * 1000] * 3, "stride": 1}  # each text alone is within the limit
+    assert "stride is small" in http.post("/v1/score", json=asked).json()["error"]["message"]
+    parameters = {"task": "surprise", "stride": 1}
+    assert (
+        "stride" in http.post("/invoke", json={"inputs": "x" * 3000, "parameters": parameters}).text
+    )
+    assert http.post("/v1/score", json={"text": [270] * 650, "stride": 1}).is_success

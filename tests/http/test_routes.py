@@ -178,15 +178,17 @@ def test_curl_hanging_up_on_gradios_endpoints_stops_the_work(http, tiny, monkeyp
     assert len(passes) < 150
 
 
-def test_beams_let_others_take_steps_and_stop_at_a_hang_up(http, tiny):
-    steps, endless = [], {"num_beams": 2, "min_new_tokens": 600, "max_new_tokens": 600}
-    hook = tiny.backend.module.register_forward_hook(lambda *_: steps.append(time.sleep(0.02)))
+def test_beams_let_others_take_steps_and_stop_at_a_hang_up(http, tiny, monkeypatch):
+    passes = Passes(tiny, monkeypatch)
+    passes.change = lambda _, logits: time.sleep(0.02) or logits
+    if tiny.info.engine != "tuned":
+        pytest.skip("only on the tuned engine does a search make passes of our own")
+    endless = {"num_beams": 2, "min_new_tokens": 600, "max_new_tokens": 600}
     with hanging_up(http, "/invoke", {"inputs": ["Owls"] * 50, "parameters": endless}):
-        wait_until(lambda: steps)
+        wait_until(lambda: len(passes))
         assert http.post("/v1/score", json={"text": "Owls"}).is_success
     wait_until(lambda: not tiny.backend._searching.locked())
-    hook.remove()
-    assert len(steps) < 300
+    assert len(passes) < 300
 
 
 def test_the_openapi_page_works_without_any_other_host(http, visit):

@@ -87,12 +87,6 @@ def test_bad_input_gets_one_sentence_and_status_2(arguments, cause, tmp_path, ca
     assert cause in output.err
 
 
-def test_a_port_in_use(capsys):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit):
-        main(["serve", "--port", str(taken.getsockname()[1])])
-    assert "choose another --port" in capsys.readouterr().err
-
-
 def run_python(*arguments):
     variables = {**os.environ, "PYTHONPATH": str(ROOT)}
     return subprocess.run(
@@ -133,3 +127,25 @@ def test_serve_offers_gpt2_too_unless_a_model_is_named(monkeypatch):
     assert App(["--model", "a", "--model", "b"]).page.pool.names == ["a", "b"]
     monkeypatch.delenv("TOKEN_SURPRISE_MODEL")
     assert App([]).page.pool.names == ["HuggingFaceTB/SmolLM2-360M-Instruct", GPT2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["score", "Owls hunt."], "put --text before it"),
+        (["score", "--text", "a", "--output", "."], "it is a folder"),
+        (["score", "--text", "a", "--output", "/proc/scores.csv"], "Cannot write"),
+        (["score", "--text", "a", "--output", "x" * 300], "Cannot write"),
+        (["score", "--text", "a", "--window", "9999"], "smaller window"),
+        (["score", "--text", "a", "--stride", "9999"], "smaller than the window"),
+        (["score", "--text", "a", "--adapter", "./nowhere"], "no folder"),
+        (["generate", "--input", "a", "--checkpoint", "nowhere.pt"], "no checkpoint file"),
+        (["compare", "--text", "a", "--model", GPT2, "--model", "./nowhere"], "no folder"),
+        (["serve", "--port", "BUSY"], "it is in use"),
+    ],
+)
+def test_what_can_be_known_is_said_before_any_weights_load(arguments, cause, monkeypatch, capsys):
+    monkeypatch.setattr("inference.loading.local.load_weights", lambda *_: pytest.fail("loaded"))
+    with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(SystemExit) as ended:
+        main([each.replace("BUSY", str(busy.getsockname()[1])) for each in arguments])
+    assert (ended.value.code, cause in capsys.readouterr().err) == (2, True)

@@ -43,6 +43,10 @@ def run(flags: argparse.Namespace) -> None:
         raise InputError("Give --model twice, or --context twice, to say what to compare.")
     texts = _read_texts(flags)
     check_output(flags.output, flags.files)
+    from inference.loading.load import check_loadable  # torch is slow to import
+
+    for name in dict.fromkeys(names):
+        check_loadable(offered[name], options)
     pool = ModelPool(offered)
 
     def read_all(side: int) -> list[Scores]:

@@ -1,14 +1,15 @@
 """Where a command's results go."""
 
+import errno
 import io
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol, TextIO
 
-from inference.errors import InputError
-from inference.exports.drafts import check_not_an_input, drafted, explained_failures
+from inference.exports.drafts import Draft, check_not_an_input, drafted, explained_failures
 
 
 class Output(Protocol):
@@ -34,9 +35,21 @@ def check_output(path: Path | None, inputs: Sequence[str]) -> None:
     """Before the model loads, so that nobody waits for this refusal."""
     if path is None:
         return
-    check_not_an_input(path, ["/dev/stdin" if name == "-" else name for name in inputs])
-    if not path.resolve().parent.is_dir():
-        raise InputError(f"Cannot write {path} (there is no such folder); choose another place.")
+    with explained_failures(path):
+        check_not_an_input(path, ["/dev/stdin" if name == "-" else name for name in inputs])
+        if not path.resolve().parent.is_dir():
+            raise OSError(errno.ENOENT, "there is no such folder")
+        if path.is_dir():
+            raise OSError(errno.EISDIR, "it is a folder")
+        if not _is_device(path):
+            Draft(path.resolve(), recipe=None, resume=False).abandon()
+        elif not os.access(path, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def _is_device(path: Path) -> bool:
+    """A device or a pipe must never be replaced."""
+    return path.exists() and not path.is_file()
 
 
 @contextmanager
@@ -47,7 +60,7 @@ def open_output(
     if path is None:
         with explained_failures("the output"):
             yield _Stream(sys.stdout)
-    elif path.exists() and not path.is_file():  # a device or a pipe must never be replaced
+    elif _is_device(path):
         with explained_failures(path), path.open("w") as stream:
             yield _Stream(stream)
     else:

@@ -2,9 +2,7 @@
 
 import argparse
 import json
-from dataclasses import asdict
 
-import token_surprise
 from inference.analyses.pairs import Accuracy, Pair, Tally, pair_up
 from inference.backend import Cancel
 from inference.errors import InputError
@@ -42,7 +40,7 @@ def run(flags: argparse.Namespace) -> None:
     for note in texts.notes:
         common.report(note)
     writer = common.chosen_writer(flags, Layout(texts.columns, True, True), reading.group)
-    model, tally = token_surprise.load(**asdict(loading)), Tally(reading.group)
+    model, tally = common.load_to_score(loading, options), Tally(reading.group)
     pairs = pair_up(score_entries(model, texts.entries(), options, Cancel()))
     with open_output(flags.output) as output:
         write = (lambda text: None) if flags.summary else output.write

@@ -3,10 +3,8 @@
 import argparse
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import islice
 
-import token_surprise
 from inference.backend import Cancel
 from inference.errors import InputError
 from inference.exports.tidy import Layout
@@ -48,7 +46,7 @@ def run(flags: argparse.Namespace) -> None:
     for note in texts.notes:
         common.report(note)
     writer = common.chosen_writer(flags, Layout(texts.columns, texts.has_rows))
-    model = token_surprise.load(**asdict(loading))
+    model = common.load_to_score(loading, options)
     recipe = None
     if flags.output and format != "svg":
         asked = (options, reading, flags.text, flags.context, format, flags.unit)

@@ -1,12 +1,15 @@
 """Serve the page and the HTTP API."""
 
 import argparse
+import errno
+import logging
 import os
+import socket
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from inference.errors import InputError
+from inference.errors import InputError, first_line
 from inference.limits import Limits
 from inference.pool import ModelPool
 from inference.settings import LoadOptions, Settings, setting
@@ -15,6 +18,8 @@ from token_surprise.endpoint import HandlerOptions
 
 if TYPE_CHECKING:
     from token_surprise.server import Server
+
+logger = logging.getLogger(__name__)
 
 PRIVATE_ADDRESSES = "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
 
@@ -48,6 +53,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
+    _check_address(read_settings(flags, ServerOptions))  # even before Gradio is imported
     launch(build_page(flags), flags)
 
 
@@ -66,6 +72,8 @@ def build_page(flags: argparse.Namespace) -> "Server":
 
 def launch(page: "Server", flags: argparse.Namespace) -> None:
     options = read_settings(flags, ServerOptions)
+    _check_address(options)
+    _warn_about_later_models(page.pool)
     with page.pool.use(page.pool.names[0]):
         pass  # so that a wrong name fails here, and the first visitor does not have to wait
     where = {"server_name": options.host, "server_port": options.port}
@@ -74,8 +82,7 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
             **where, inbrowser=options.open, prevent_thread_lock=True, quiet=True
         )
     except OSError as error:
-        address = f"{options.host or '127.0.0.1'}:{options.port or 7860}"
-        raise InputError(f"Cannot listen on {address}; choose another --port or --host.") from error
+        raise _cannot_listen(options, error) from error
     print(f"The page is at {address}, and its API at {address}docs. Ctrl-C ends it.", flush=True)
     try:
         while page.is_running:  # Gradio's own wait would linger for open connections at Ctrl-C
@@ -85,3 +92,36 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
         page.service.kept.folder.cleanup()
         # Python would wait for a download, and abort if a visitor's thread is inside torch.
         os._exit(getattr(signal, "code", 130))
+
+
+def _address(options: ServerOptions) -> tuple[str, int]:
+    """As Gradio settles it. Without a port, it goes on to the first free one."""
+    host = options.host or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
+    return host.strip("[]"), options.port or 0
+
+
+def _check_address(options: ServerOptions) -> None:
+    host, port = _address(options)
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise _cannot_listen(options, error) from error
+
+
+def _cannot_listen(options: ServerOptions, error: OSError) -> InputError:
+    host, port = _address(options)
+    why = "it is in use" if error.errno == errno.EADDRINUSE else first_line(error)
+    place = f"{host}:{port}" if port else host
+    return InputError(f"Cannot listen on {place} ({why}); choose another --port or --host.")
+
+
+def _warn_about_later_models(pool: ModelPool) -> None:
+    """They load on first use, and a visitor would be the first to hear of a wrong name."""
+    from inference.loading.load import check_loadable  # torch is slow to import
+
+    for name in pool.names[1:]:
+        try:
+            check_loadable(pool.options_of(name))
+        except InputError as error:
+            logger.warning("%s", error)

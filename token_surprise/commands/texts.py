@@ -7,19 +7,23 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+import token_surprise
 from components.exports.formats import FORMATS, Writer, writer_for
 from components.exports.spans import place_of, visible
 from inference.analyses.pairs import Result, sides
 from inference.errors import InputError
 from inference.exports.tidy import UNITS, Layout
 from inference.files.file import File
+from inference.model import Model
 from inference.results import notes_of
 from inference.scoring.scoring import Progress
+from inference.settings import LoadOptions, ScoreOptions
 from token_surprise import ansi
 from token_surprise.exports import format_of
 
@@ -85,10 +89,26 @@ def input_files(flags: argparse.Namespace) -> list[File]:
         return []
     if not flags.files and sys.stdin.isatty():
         raise InputError("There is nothing to score; name a file, or use --text.")
-    return [
-        File.copy_of("Standard input", sys.stdin.buffer) if name == "-" else File.at(name)
-        for name in flags.files or ["-"]
-    ]
+    return [_input_file(name, hasattr(flags, "text")) for name in flags.files or ["-"]]
+
+
+def _input_file(name: str, may_be_text: bool) -> File:
+    if name == "-":
+        return File.copy_of("Standard input", sys.stdin.buffer)
+    if may_be_text and not os.path.lexists(name):
+        raise InputError(
+            f"Cannot read {name:.80} (there is no such file); check the name, or put --text "
+            "before it to score these words themselves."
+        )
+    return File.at(name)
+
+
+def load_to_score(loading: LoadOptions, options: ScoreOptions) -> Model:
+    from inference.loading.load import check_loadable  # torch is slow to import
+
+    if options.window or options.stride:
+        check_loadable(loading, options)
+    return token_surprise.load(**asdict(loading))
 
 
 @contextmanager

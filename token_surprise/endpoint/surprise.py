@@ -1,9 +1,9 @@
 """The `surprise` task."""
 
-from dataclasses import asdict
 from typing import Any
 
 from inference.backend import TEXTS_IN_FLIGHT, started_ahead
+from inference.limits import Rereading
 from inference.results import Scores
 from inference.scoring.scoring import Scoring
 from inference.settings import ScoreOptions
@@ -30,13 +30,14 @@ def surprise(call: Call, inputs: Any, parameters: dict[str, Any]) -> Any:
         alternatives=1,
         **{"window": model.info.context_length, **windows},
     )
+    rereading = Rereading(call.limits)
 
     def start(text: Any) -> Scoring:
         ids = model.tokenizer.encode(check_text(text, "input"))
         room = max(len(ids), 1) if windows else model.info.context_length - has_start
         length = allowed_length(len(ids), room, truncate, f"the model reads {room:,}")
         kept = text if length == len(ids) else ids[:length]
-        return model.start_scoring(kept, cancel=call.cancel, **asdict(options))
+        return Scoring(model, kept, "", options, call.cancel, rereading)
 
     replies = [_rows(each.result()) for each in started_ahead(map(start, texts), TEXTS_IN_FLIGHT)]
     return replies if is_batch else replies[0]

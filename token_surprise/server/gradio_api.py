@@ -61,10 +61,11 @@ def add_endpoints(worker: Worker) -> Callable[..., Any]:
             limits.check_reading(messages, system_prompt, stop)
             messages = with_system_prompt(system_prompt, check_messages(messages))
             sampling = limits.settings(Sampling, {**given, **TEXT_ALONE})
-            texts = worker.run(tasks.chat, worker.model_name(model), cancel, messages, sampling)
+            name = worker.model_name(model)
+            texts = worker.run_with_pauses(tasks.chat, name, cancel, messages, sampling)
             reply = ""
             for batch in batches(texts, SECONDS_PER_UPDATE):
-                yield (reply := reply + "".join(batch))
+                yield (reply := reply + "".join(filter(None, batch)))
 
     def score(
         request: gr.Request,
@@ -83,9 +84,9 @@ def add_endpoints(worker: Worker) -> Callable[..., Any]:
             asked = tasks.ToScore.read(body, limits)
             if asked.is_batch:
                 raise InputError("This endpoint takes one text; send a list to /v1/score.")
-            items = worker.run(tasks.score, worker.model_name(model), cancel, asked)
+            items = worker.run_with_pauses(tasks.score, worker.model_name(model), cancel, asked)
             for *_, item in batches(items, SECONDS_PER_UPDATE):  # Gradio stops only at a yield
-                yield item if isinstance(item, dict) else {"progress": item}
+                yield item if isinstance(item, dict) else {"progress": item or 0.0}
 
     async def leave(request: gr.Request) -> None:
         for cancel, client in list(clients.items()):

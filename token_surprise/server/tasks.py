@@ -6,8 +6,10 @@ from typing import Any
 
 from inference.backend import TEXTS_IN_FLIGHT, Cancel, started_ahead
 from inference.errors import InputError
-from inference.limits import Limits
+from inference.limits import Limits, Rereading
 from inference.model import Model
+from inference.scoring.inputs import check_not_empty
+from inference.scoring.scoring import Scoring
 from inference.settings import Sampling, ScoreOptions
 from token_surprise.endpoint import Asked
 from token_surprise.endpoint.request import Call
@@ -19,6 +21,7 @@ class ToScore:
     is_batch: bool
     context: Any
     options: ScoreOptions
+    limits: Limits
 
     @classmethod
     def read(cls, body: dict[str, Any], limits: Limits) -> "ToScore":
@@ -28,7 +31,9 @@ class ToScore:
         texts, is_batch = split_batch(given.pop("text"), limits)
         context = given.pop("context", "")
         limits.check_reading(texts, context)
-        return cls(texts, is_batch, context, limits.settings(ScoreOptions, given))
+        for text in texts:
+            check_not_empty(text)
+        return cls(texts, is_batch, context, limits.settings(ScoreOptions, given), limits)
 
 
 def split_batch(given: Any, limits: Limits) -> tuple[list[Any], bool]:
@@ -41,8 +46,11 @@ def split_batch(given: Any, limits: Limits) -> tuple[list[Any], bool]:
 
 def score(model: Model, cancel: Cancel, asked: ToScore) -> Iterator[dict[str, Any] | float]:
     """Each text's scores. Before them comes the share done, where the work can be stopped."""
-    options = asdict(asked.options)
-    started = (model.start_scoring(t, asked.context, cancel=cancel, **options) for t in asked.texts)
+    rereading = Rereading(asked.limits)
+    started = (
+        Scoring(model, text, asked.context, asked.options, cancel, rereading)
+        for text in asked.texts
+    )
     for scoring in started_ahead(started, TEXTS_IN_FLIGHT):
         yield from (len(scoring.tokens) / scoring.token_count for _ in scoring)
         yield scoring.result().to_dict()

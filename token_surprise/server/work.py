@@ -21,7 +21,9 @@ class Worker:
         def guarded(task: Task, name: str, cancel: Cancel, *arguments: Any) -> Iterator[Any]:
             """Errors are yielded, as ZeroGPU would drop their text."""
             try:
-                with service.pool.use(name) as model:
+                with closing(service.pool.lease(name)) as attempts:
+                    while (model := next(attempts)) is None:
+                        yield None
                     yield from task(model, cancel, *arguments)
             except Exception as error:
                 yield for_a_visitor(error)
@@ -33,10 +35,15 @@ class Worker:
         self.service.pool.check_name(name)
         return name
 
-    def run(
+    def run(self, task: Task, name: str, cancel: Cancel, *arguments: Any) -> Iterator[Any]:
+        """`task` takes a model, a `Cancel` and the arguments. It and all of these must pickle."""
+        items = self.run_with_pauses(task, name, cancel, *arguments)
+        return (item for item in items if item is not None)
+
+    def run_with_pauses(
         self, task: Task, name: str, cancel: Cancel, *arguments: Any
     ) -> Generator[Any, None, None]:
-        """`task` takes a model, a `Cancel` and the arguments. It and all of these must pickle."""
+        """It also yields None while it waits for the model, as Gradio stops only at a yield."""
         try:
             with closing(self._guarded(task, name, cancel, *arguments)) as items:
                 for item in items:

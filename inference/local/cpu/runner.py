@@ -49,6 +49,9 @@ class CpuRunner:
             blocks[-1].array[:] = cache[kept // BLOCK].array
         return blocks
 
+    def extend_cache(self, cache: Blocks, length: int) -> Blocks:
+        return cache
+
     def cache_bytes(self, cache: Blocks) -> int:
         return len(cache) * self._block_floats * 4
 

@@ -25,17 +25,21 @@ class Piece(NamedTuple):
     completion_tokens: int = 0
 
 
+class _Prompt(NamedTuple):
+    given: Any
+    ids: list[int]
+    texts: list[str]  # one for each id, if it is echoed
+
+
 class _Choice(NamedTuple):
     pieces: Iterator[Piece]
     has_begun: Callable[[], bool]
 
 
 def write(model: Model, cancel: Cancel, asked: Asked) -> Iterator[Piece]:
-    prompts = [
-        (each, [] if asked.is_chat else _checked_ids(model, each, asked)) for each in asked.prompts
-    ]
+    prompts = [_read_prompt(model, each, asked) for each in asked.prompts]
     waiting = (
-        _start(model, cancel, asked, choice, *prompt)
+        _start(model, cancel, asked, choice, prompt)
         for choice, (prompt, _) in enumerate(product(prompts, range(asked.n)))
     )
     # A choice that still waits for the model must not hold up those that are being written.
@@ -51,8 +55,10 @@ def write(model: Model, cancel: Cancel, asked: Asked) -> Iterator[Piece]:
             running.rotate(-1)
 
 
-def _checked_ids(model: Model, prompt: Any, asked: Asked) -> list[int]:
+def _read_prompt(model: Model, prompt: Any, asked: Asked) -> _Prompt:
     """Every prompt is checked before any is answered."""
+    if asked.is_chat:
+        return _Prompt(prompt, [], [])
     ids = model.prompt_ids(prompt)
     model.check_ids(ids)
     if asked.writes:
@@ -62,19 +68,17 @@ def _checked_ids(model: Model, prompt: Any, asked: Asked) -> list[int]:
             f"The prompt has {len(ids):,} tokens, but this model reads at most "
             f"{model.info.context_length:,}; shorten it, or use /v1/score, which has windows."
         )
-    return ids
+    return _Prompt(prompt, ids, _prompt_texts(model.tokenizer, prompt, ids) if asked.echo else [])
 
 
-def _start(
-    model: Model, cancel: Cancel, asked: Asked, choice: int, prompt: Any, ids: list[int]
-) -> _Choice:
+def _start(model: Model, cancel: Cancel, asked: Asked, choice: int, prompt: _Prompt) -> _Choice:
     """The work is submitted at once, so that the choices share passes."""
-    number = choice % asked.n
+    number, ids = choice % asked.n, prompt.ids
     sampling = asdict(asked.sampling.for_choice(number))
     reads = asked.echo and asked.logprobs
     tokens: Iterator[Token] = iter(())
     if asked.is_chat:
-        tokens = generation = model.chat(prompt, drop_turns=False, cancel=cancel, **sampling)
+        tokens = generation = model.chat(prompt.given, drop_turns=False, cancel=cancel, **sampling)
         ids = list(generation.prompt_ids)
     elif asked.writes:
         tokens = model.generate(ids, echo=reads, cancel=cancel, **sampling)
@@ -96,7 +100,7 @@ def _start(
     def pieces() -> Iterator[Piece]:
         uncounted, offset = len(ids) * (number == 0), 0
         if asked.echo:
-            echoed = list(_as_given(model, prompt, ids, tokens if reads else None))
+            echoed = list(_as_given(prompt, tokens if reads else None))
             reason = None if asked.writes else "length"
             yield piece(echoed, 0, finish_reason=reason, prompt_tokens=uncounted)
             uncounted, offset = 0, echoed[-1].end if echoed else 0
@@ -111,25 +115,26 @@ def _start(
     return _Choice(pieces(), lambda: isinstance(tokens, Generation) and tokens.has_begun)
 
 
-def _as_given(
-    model: Model, prompt: Any, ids: list[int], records: Iterable[Token] | None
-) -> Iterator[Token]:
+def _as_given(prompt: _Prompt, records: Iterable[Token] | None) -> Iterator[Token]:
     """The prompt's tokens, with texts that join to it."""
-    records = records or (Token(index, "", 0, 0) for index in ids)
+    records = records or (Token(index, "", 0, 0) for index in prompt.ids)
     end = 0
-    for text, token in zip(_prompt_texts(model.tokenizer, prompt, ids), records, strict=False):
+    for text, token in zip(prompt.texts, records, strict=False):
         start, end = end, end + len(text)
         yield replace(token, text=text, start=start, end=end)
 
 
 def _prompt_texts(tokenizer: Tokenizer, prompt: Any, ids: list[int]) -> list[str]:
     """Special tokens are spelled out, but for a start token that the tokenizer added."""
-    added = 0
-    if isinstance(prompt, str):
-        added, plain = len(ids) - len(tokenizer.encode_marked(prompt)), tokenizer.split(prompt)
-        if plain.ids == ids[added:]:
-            return [""] * added + plain.texts
-    texts, special = tokenizer.vocabulary.texts(ids[added:]), tokenizer.vocabulary.special
-    return [""] * added + [
-        text + special.get(i, "") for text, i in zip(texts, ids[added:], strict=True)
+    vocabulary, is_text = tokenizer.vocabulary, isinstance(prompt, str)
+    is_led = is_text and ids[0] == tokenizer.own_start_id
+    added = [""] if is_led and not prompt.startswith(vocabulary.labels[ids[0]]) else []
+    own = ids[len(added) :]
+    texts = [
+        text + vocabulary.special.get(index, "")
+        for text, index in zip(vocabulary.texts(own), own, strict=True)
     ]
+    # Only a tokenizer that changes the text has to be asked where each token lies.
+    if is_text and "".join(texts) != prompt and (plain := tokenizer.split(prompt)).ids == own:
+        return added + plain.texts
+    return added + texts

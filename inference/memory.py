@@ -1,0 +1,69 @@
+"""How many bytes a device really has free, and how many a model's KV cache takes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+GIGABYTE = 1e9
+OWN_CGROUPS = Path("/proc/self/cgroup")
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+# By controller, for version 2 and version 1: the limit, the use, and the use that is only cache.
+CGROUP_NAMES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+UNLIMITED = 2**60
+
+
+def free_memory(device: torch.device) -> int:
+    """`cuda` without a number stands for all the GPUs, as a model is then spread over them."""
+    if device.type == "cuda":
+        indices = range(torch.cuda.device_count()) if device.index is None else [device.index]
+        return sum(map(_free_on_gpu, indices))
+    free = min([psutil.virtual_memory().available, *_free_in_containers()])
+    if device.type == "mps":
+        return min(free, torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
+    return free
+
+
+def _free_on_gpu(index: int) -> int:
+    kept_by_torch = torch.cuda.memory_reserved(index) - torch.cuda.memory_allocated(index)
+    return torch.cuda.mem_get_info(index)[0] + kept_by_torch
+
+
+def _free_in_containers() -> Iterator[int]:
+    """A container sees all of its host's memory. Its own group, or any above, may limit it."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controller, name = line.split(":", 2)
+        if controller in CGROUP_NAMES:
+            group = Path(name.lstrip("/"))
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError, KeyError):  # no such group, or "max"
+                    yield _free_in(CGROUP_ROOT / controller / folder, *CGROUP_NAMES[controller])
+
+
+def _free_in(folder: Path, limit_file: str, usage_file: str, cache_key: str) -> int:
+    limit = int((folder / limit_file).read_text())
+    if limit >= UNLIMITED:
+        return limit
+    counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+    return max(limit - int((folder / usage_file).read_text()) + int(counts[cache_key]), 0)
+
+
+def kv_bytes_per_token(config: Any, itemsize: int) -> int:
+    """It is 0 for a model without attention, whose state does not grow."""
+    heads = getattr(config, "num_attention_heads", None)
+    if not isinstance(heads, int):
+        return 0
+    is_shared = getattr(config, "multi_query", False)  # Falcon's word for one key head
+    key_heads = getattr(config, "num_key_value_heads", None) or (1 if is_shared else heads)
+    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+    return 2 * config.num_hidden_layers * key_heads * head_size * itemsize
+
+
+def in_gigabytes(count: float) -> str:
+    return f"{count / GIGABYTE:.1f} GB" if count >= GIGABYTE else f"{count / 1e6:.3g} MB"
