@@ -60,7 +60,7 @@ def frame_times(page: Any, text: str) -> list[float]:
     page.get_by_role("tab", name="Token surprise").click()
     page.get_by_label("Text to score").fill(text)
     page.get_by_role("button", name="Score", exact=True).click()
-    expect(page.locator("#charts .js-plotly-plot")).to_have_count(3, timeout=600_000)
+    expect(page.locator("#charts .chart")).to_have_count(3, timeout=600_000)
     page.wait_for_timeout(2000)
     return page.evaluate(TIME_FRAMES)
 

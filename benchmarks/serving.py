@@ -65,27 +65,26 @@ class Visitor(httpx.AsyncClient):
 
     async def page_chat(self, message: str, **settings: Any) -> str:
         asked = {"messages": [{"role": "user", "content": message}], "begin": []}
-        async with self._on_the_page("setting-temperature", asked, settings) as view:
+        async with self._on_the_page("openers", {**asked, "settings": settings}) as view:
             return "".join(row[1] for part in view["slices"] for row in json.loads(part))
 
     async def page_file(self, name: str, data: bytes) -> str:
         """Scores a file in the Files tab, and exports it as CSV."""
         files = [{"name": name, "data": base64.b64encode(data).decode()}]
-        asked = {"files": files, "task": "texts", "choices": {}}
-        async with self._on_the_page("files-encoding", asked, {}) as view:
+        asked = {"files": files, "task": "texts", "choices": {}, "context": "", "settings": {}}
+        async with self._on_the_page("labels", asked) as view:
             exported = await self.get(f"/gradio_api/results/{view['key']}?format=csv")
             return exported.raise_for_status().text
 
     @asynccontextmanager
-    async def _on_the_page(
-        self, field: str, asked: dict[str, Any], settings: dict[str, Any]
-    ) -> AsyncIterator[Any]:
-        """As a browser does, in the tab that has `field`. Leaving the block closes the tab."""
+    async def _on_the_page(self, prop: str, asked: dict[str, Any]) -> AsyncIterator[Any]:
+        """As a browser does, in the widget that has `prop`. Leaving the block closes the tab."""
         props = {each["id"]: each["props"] for each in self._config["components"]}
-        index, inputs = next(
-            (each["id"], [props[n] for n in each["inputs"]])
+        index = next(
+            each["id"]
             for each in self._config["dependencies"]
-            if any(props[n].get("elem_id") == field for n in each["inputs"])
+            for widget, event in each["targets"]
+            if event == "ask" and prop in props[widget]["props"]
         )
         model = next(
             each["props"]["models"][0]
@@ -95,10 +94,7 @@ class Visitor(httpx.AsyncClient):
         session = {"session_hash": secrets.token_hex(8)}
         body = {
             "fn_index": index,
-            "data": [
-                settings.get(each["elem_id"].partition("-")[2], each.get("value", ""))
-                for each in inputs
-            ],
+            "data": [],
             "event_data": {"run": 1, "asked": {**asked, "model": model}},
         }
         async with self.stream("GET", f"/gradio_api/heartbeat/{session['session_hash']}"):

@@ -100,7 +100,7 @@ FILES = {
         '2,comma,While the man\n2,comma,"hunted,"\n2,comma,the deer\n'
         "2,comma,ran\n2,comma,into the woods.\n",
         "task": "texts",
-        "choices": {"item_column": "item"},
+        "choices": {"item_column": ["item"]},
     },
     "Agreement pairs": {
         "name": "pairs.csv",

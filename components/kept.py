@@ -7,19 +7,22 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import gradio as gr
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
 
 from components import rows
 from components.exports.formats import writer_for, written
-from inference.analyses.pairs import Result, sides
+from inference.analyses.pairs import Pair, Result, sides
 from inference.errors import InputError
 from inference.exports.stored import from_dict
 from inference.exports.tidy import Layout
+from inference.results import RunState
 
 ROUTE = "/gradio_api/results"  # whatever stands in front of Gradio passes this prefix on
 # For those whose leaving is never reported.
@@ -79,12 +82,22 @@ class Kept:
                 raise HTTPException(404, GONE) from None
         return [rows.reading(scores) for scores in sides(result)]
 
-    def _export(self, key: str, format: str, unit: str = "", group: str = "") -> Any:
+    def _export(
+        self,
+        key: str,
+        format: str,
+        unit: str = "",
+        group: str = "",
+        rows: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
+        state: RunState = "complete",
+    ) -> Any:
+        """The browser says how many `rows` it shows: after a stop, the file may hold a few more."""
         path = self._path(key)
 
         def results() -> Iterator[Result]:
             with path.open("rb") as file:
-                yield from (from_dict(json.loads(line)) for line in file if line.endswith(b"\n"))
+                for line in islice((line for line in file if line.endswith(b"\n")), rows):
+                    yield _ended_as(state, from_dict(json.loads(line)))
 
         try:
             layout = Layout.of(results() if format == "csv" else [])
@@ -95,6 +108,14 @@ class Kept:
         # Never as a page: what a visitor wrote must not be served as one of ours.
         headers = {"Content-Disposition": "attachment", "Cache-Control": "no-store"}
         return StreamingResponse(parts, media_type="application/octet-stream", headers=headers)
+
+
+def _ended_as(state: RunState, result: Any) -> Any:
+    if state == "complete":  # results that were opened again keep their own state
+        return result
+    if isinstance(result, Pair):
+        return replace(result, good=_ended_as(state, result.good), bad=_ended_as(state, result.bad))
+    return replace(result, run_state=state)
 
 
 def open_to_write(path: Path) -> BinaryIO:

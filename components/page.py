@@ -1,15 +1,13 @@
 """The whole page: its header, tabs and theme."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
 
-from components import assets, widgets
-from components.runs import EVENT_OPTIONS, View, failure
+from components import assets
+from components.header import Header
 from components.service import Service
 from components.tabs import chat, compare, files, surprise, why
-from inference.errors import InputError
 from inference.limits import Limits
 from inference.pool import ModelPool
 from inference.settings import is_zero_gpu
@@ -17,15 +15,6 @@ from inference.settings import is_zero_gpu
 STYLES = (*assets.READING_STYLES, "chat.css", "surprise.css", "compare.css", "files.css")
 TABS = {"Chat": chat, "Token surprise": surprise, "Compare": compare, "Files": files}
 MOST_THREADS, SPARE_THREADS = 1024, 40
-ENGINES = {
-    "tuned": "Kernels tuned for this CPU run the model, and visitors share its passes.",
-    "batched": "transformers runs the model, and visitors share its passes.",
-    "plain": "Plain transformers runs the model, for one visitor after another.",
-    "vllm": (
-        "A vLLM server runs the model. It gives only the likeliest tokens, so entropy, curvature "
-        "and the word correction are not known, nor what most sampling settings do to a chance."
-    ),
-}
 
 
 class Page(gr.Blocks):
@@ -36,17 +25,13 @@ class Page(gr.Blocks):
         if is_zero_gpu():
             pool.load_all()  # ZeroGPU knows only the weights that are there at launch
         with self:
-            header = widgets.widget(
-                "header", models=pool.names, most_mb=service.limits.limit_upload_mb
-            )
+            self.unload(Header(service).stop)
             with gr.Tabs():
                 for name, tab in TABS.items():
                     with gr.Tab(name, render_children=True):
                         self.unload(tab.build(service).stop)
             self.unload(why.build(service).stop)
             self.unload(service.kept.drop)
-            self.load(self._describe_first, outputs=header, **EVENT_OPTIONS)
-            header.choose(self._describe_chosen, outputs=header, **EVENT_OPTIONS)
         self.queue(api_open=False)  # a run that skipped the queue would be left half done
 
     def launch(self, **options: Any) -> Any:
@@ -68,23 +53,6 @@ class Page(gr.Blocks):
             "ssr_mode": False,
             "app_kwargs": {"routes": list(self.service.kept.router.routes)},
         }
-
-    def _describe_first(self) -> Iterator[View]:
-        yield from self._describe(self.pool.names[0])
-
-    def _describe_chosen(self, event: gr.EventData) -> Iterator[View]:
-        yield from self._describe(event.model)
-
-    def _describe(self, name: str) -> Iterator[View]:
-        if not self.pool.is_loaded(name):
-            yield {"model": name, "message": "loading the model…"}
-        try:
-            with self.pool.use(name) as model:
-                info = model.info
-        except InputError as error:
-            yield {"model": name, **failure(error)}
-        else:
-            yield {"model": name, "message": info.summary, "help": ENGINES[info.engine]}
 
 
 def _theme() -> gr.themes.Base:

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any
 
+from components.exports.spans import context_of, method_of
 from inference.analyses.pairs import Pair, Result, sides
 from inference.exports.tidy import word_surprisal
 from inference.results import GeneratedToken, Scores, Token, notes_of
@@ -34,7 +35,7 @@ def totals(scores: Scores) -> dict[str, Any]:
         end, first = word.end, after
     return {
         "words": to_json(words),
-        "model": scores.model,
+        "method": [*filter(None, [context_of(scores)]), *method_of(scores)],
         "summary": scores.summary.to_dict(),
         "settings": scores.settings.to_dict(),
         "notes": list(scores.notes),
@@ -65,6 +66,8 @@ def entry(result: Result) -> dict[str, Any]:
         "texts": {name: _cell(scores.text) for name, scores in zip(names, texts, strict=True)},
         "figures": {} if result.error else {name: short(each) for name, each in figures.items()},
         "verdict": verdict,
+        "sentence": first.item_text,
+        "state": first.run_state,
         "cells": [[name, _cell(cell)] for name, cell in (first.row or {}).items()],
         "error": result.error,
         "notes": notes_of(*texts),

@@ -51,12 +51,16 @@ def batches(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
 
 
 def using(
-    pool: ModelPool, name: str, work: Callable[..., Generator[View, None, Result]], *arguments: Any
+    pool: ModelPool,
+    name: str,
+    cancel: Cancel,
+    work: Callable[..., Generator[View, None, Result]],
+    *arguments: Any,
 ) -> Generator[View, None, Result]:
     """Do `work` with a model, saying so if that has to load first."""
     if not pool.is_loaded(name):
         yield {"state": "loading"}
-    with pool.use(name) as model:
+    with pool.use(name, cancel) as model:
         return (yield from work(model, *arguments))
 
 
@@ -87,7 +91,7 @@ class Runs:
     """One tab's runs. A visitor has one at a time: a new one ends the one before."""
 
     def __init__(self, service: Service, work: Work, without_model: Work | None = None) -> None:
-        """`work` takes a `Cancel`, what the widget asked, and the arguments given to `stream`.
+        """`work` takes a `Cancel` and what the widget asked.
 
         `without_model` takes its place when no model is asked for, and spends no GPU quota.
         """
@@ -98,18 +102,22 @@ class Runs:
         self._without_model = _guarded(without_model) if without_model else self._work
 
     def connect(
-        self, widget: gr.HTML, listener: Any = None, inputs: Any = None, *outputs: Any
+        self, widget: gr.HTML, keep_as: str | None = None, reword: Callable[[str], str] = str
     ) -> None:
-        """Wire up a widget that uses `runs.js`. A `listener` yields to it and to the `outputs`."""
+        """Wire up a widget that uses `runs.js`. `keep_as` names a tab whose results are kept."""
 
         def listen(event: gr.EventData, request: gr.Request) -> Iterator[View]:
-            yield from self.stream(request, event)
+            views = (
+                self._keeping(keep_as, request, event) if keep_as else self._stream(request, event)
+            )
+            for view in views:
+                yield {**view, "message": reword(view["message"])} if "message" in view else view
 
-        asked = widget.ask(listener or listen, inputs, [widget, *outputs], **EVENT_OPTIONS)
+        asked = widget.ask(listen, None, widget, **EVENT_OPTIONS)
         asked.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
         widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
 
-    def stream(self, request: gr.Request, event: gr.EventData, *arguments: Any) -> Iterator[View]:
+    def _stream(self, request: gr.Request, event: gr.EventData, *arguments: Any) -> Iterator[View]:
         """Each view is the one before, updated with what the work has yielded since."""
         run: int = event.run
         visitor, own = request.session_hash, _Run(run, Cancel())
@@ -143,13 +151,11 @@ class Runs:
                 if self._latest.get(visitor) is own:
                     del self._latest[visitor]
 
-    def stream_and_keep(
-        self, tab: str, request: gr.Request, event: gr.EventData, *arguments: Any
-    ) -> Iterator[View]:
+    def _keeping(self, tab: str, request: gr.Request, event: gr.EventData) -> Iterator[View]:
         """The work also gets the path of a file, for the results that it leaves to export."""
         try:
             with self._service.kept.fresh(request, tab) as path:
-                yield from self.stream(request, event, *arguments, path)
+                yield from self._stream(request, event, path)
         except OSError as error:
             yield {"run": event.run, **failure(error)}
 

@@ -13,7 +13,7 @@ from inference.backend import TEXTS_IN_FLIGHT, Backend, Cancel, Request, started
 from inference.errors import InputError, TooLong
 from inference.files.file import File
 from inference.files.options import PairOptions, TextOptions
-from inference.files.texts import Texts, open_pairs, open_texts
+from inference.files.texts import Texts, open_texts
 from inference.generation import Generation
 from inference.limits import NO_LIMITS
 from inference.results import Message, Scores
@@ -88,10 +88,12 @@ class Model:
     ) -> Iterator[Pair]:
         """Score a table of minimal pairs, whose columns are `good` and `bad`."""
         scoring, reading = ScoreOptions.split(options)
-        texts = open_pairs(_files(paths), PairOptions.of(reading), context, NO_LIMITS)
+        texts = open_texts(_files(paths), PairOptions.of(reading), context, NO_LIMITS)
         return pair_up(self._score_texts(texts, scoring))
 
     def _score_texts(self, texts: Texts, options: ScoreOptions) -> Iterator[Scores]:
+        for reading in texts.readings:
+            logger.info(reading)
         for note in texts.notes:
             logger.warning(note)
         return score_entries(self, texts.entries(), options, Cancel())

@@ -1,7 +1,7 @@
 """What scoring and generation return. Attributes are named as in the JSON."""
 
 import math
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from importlib import import_module
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ JSON_FORMAT = 1
 RANK_BAND_ENDS = (10, 100, 1000)
 
 Message = dict[str, str]
+RunState = Literal["complete", "stopped", "failed"]
 FinishReason = Literal["stop", "length"]
 
 
@@ -30,8 +31,23 @@ def _json_value(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _json_value(item) for key, item in value.items()}
     if is_dataclass(value):
-        return {each.name: _json_value(getattr(value, each.name)) for each in fields(value)}
+        return {
+            each.name: _json_value(getattr(value, each.name))
+            for each in fields(value)
+            if not (each.metadata.get("is_optional") and getattr(value, each.name) == each.default)
+        }
     return value
+
+
+def optional(default: Any) -> Any:
+    """A field that JSON leaves out while it has its default, and that older pickles lack."""
+    return field(default=default, metadata={"is_optional": True})
+
+
+def _unpickle(record: Any, values: list[Any]) -> None:
+    defaults = [each.default for each in fields(record)[len(values) :]]
+    for each, value in zip(fields(record), [*values, *defaults], strict=True):
+        object.__setattr__(record, each.name, value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +132,8 @@ class Scores(Record):
     summary: Summary
     tokens: tuple[Token, ...]
     words: tuple[Word, ...]
+    item_text: str | None = optional(None)  # the item as it was joined, or this row's part of it
+    run_state: RunState = optional("complete")  # whether the run got to the end of its files
 
     def __repr__(self) -> str:
         return f"Scores(model={self.model!r}, text={self.text[:40]!r}, summary={self.summary})"
@@ -123,6 +141,9 @@ class Scores(Record):
     def to_dataframe(self, unit: str = "token") -> Any:
         """A pandas table with a row for each `token` or `word`, or one for the `text`."""
         return import_module("inference.exports.tidy").to_dataframe(self, unit)
+
+
+Scores.__setstate__ = _unpickle  # type: ignore[attr-defined]
 
 
 def notes_of(*texts: Scores) -> list[str]:

@@ -13,6 +13,7 @@ from inference.pool import ModelPool
 from inference.settings import LoadOptions
 from tests import tiny
 from tests.helpers import GPT2, PYTHIA, ROOT, SMOL, free_port
+from tests.page.controls import Controls
 from token_surprise.server import Server
 
 settings.register_profile(
@@ -24,6 +25,10 @@ for variable in [name for name in os.environ if name.startswith("TOKEN_SURPRISE_
     if variable != "TOKEN_SURPRISE_TEST_DATA":
         del os.environ[variable]
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(Controls(), "controls")
 
 
 def pytest_addoption(parser):
@@ -123,12 +128,13 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
+def visit(browser, pytestconfig):
     """Opens an address as a new visitor. No script may fail, and no other host be asked."""
     contexts, faults = [], []
 
     def open_page(address, **options):
         contexts.append(browser.new_context(**options))
+        pytestconfig.pluginmanager.get_plugin("controls").watch(contexts[-1])
         page = contexts[-1].new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error))

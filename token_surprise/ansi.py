@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from components.exports.spans import place_of, shade_of, spans_of, visible
+from components.exports.spans import context_of, place_of, shade_of, spans_of, visible
 from components.scales import CHANGE, SURPRISAL_STEPS
 from inference.analyses.comparing import Comparison
 from inference.analyses.pairs import Accuracy, Pair, Result
@@ -87,6 +87,8 @@ def _summary(scores: Scores) -> list[str]:
         figures += [f"{summary.bits:,.3f} bits", f"perplexity {summary.perplexity:,.3f}"]
     if summary.bits_per_byte is not None:
         figures.append(f"{summary.bits_per_byte:.3f} bits per byte")
+    if context := context_of(scores):
+        figures.append(visible(context))
     lines = [" · ".join(figures)]
     spots = [token for token in scores.tokens if token.text and token.surprisal is not None]
     for token in sorted(spots, key=lambda token: -(token.surprisal or 0))[:SPOT_COUNT]:

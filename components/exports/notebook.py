@@ -2,7 +2,7 @@
 
 from html import escape
 
-from components.exports.spans import colour_of, method_of, spans_of, visible
+from components.exports.spans import colour_of, context_of, method_of, spans_of, visible
 from components.scales import SURPRISAL_STEPS
 from inference.analyses.pairs import Result, sides
 from inference.results import Scores
@@ -21,7 +21,9 @@ def _card(scores: Scores) -> str:
     text = "".join(_span(*span) for span in spans_of(scores, "token"))
     legend = "".join(_span(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
     total = [] if scores.summary.bits is None else [f"{scores.summary.bits:,.3f} bits in all"]
-    facts = filter(None, [*total, *method_of(scores), scores.error, *scores.notes])
+    facts = filter(
+        None, [*total, context_of(scores), *method_of(scores), scores.error, *scores.notes]
+    )
     return (
         f'<div class="{NO_MATHS}" style="{CARD}"><div style="{TEXT}">{text}</div>'
         f'<div style="{CAPTION}">expected {legend} surprising (bits)<br>'

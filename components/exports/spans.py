@@ -12,6 +12,8 @@ from inference.results import Scores
 
 # These would steer a terminal, or are not allowed in XML.
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+LONGEST_CONTEXT = 300
+ENDINGS = {"stopped": "was stopped", "failed": "failed"}
 
 
 class Span(NamedTuple):
@@ -61,10 +63,30 @@ def place_of(scores: Scores) -> str:
     return ", ".join(filter(None, [scores.file, row]))
 
 
+def context_of(scores: Scores) -> str | None:
+    """What was read before the text, in a line. JSON and CSV have all of it."""
+    context = scores.context
+    if isinstance(context, str):
+        return f"after the context {_quoted(context)}" if context else None
+    said = "; ".join(f"{each.get('role')}: {each.get('content')}" for each in context)
+    return f"as the reply in the chat {_quoted(said)}"
+
+
+def _quoted(text: str) -> str:
+    shown = text[-LONGEST_CONTEXT:].replace("\n", "↵")
+    return f"“{shown}”" if len(shown) == len(text) else f"“…{shown}” ({len(text):,} characters)"
+
+
 def method_of(scores: Scores) -> list[str]:
     settings = scores.settings
     extras = {name: getattr(settings, name) for name in ("quantize", "adapter", "checkpoint")}
+    state = (
+        []
+        if scores.run_state == "complete"
+        else [f"incomplete: the run {ENDINGS[scores.run_state]}"]
+    )
     return [
+        *state,
         scores.model,
         f"revision {settings.revision or 'unknown'}",
         f"{settings.precision or 'unknown'} precision",

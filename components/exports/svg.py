@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from xml.sax.saxutils import escape
 
-from components.exports.spans import Span, colour_of, method_of, spans_of, visible
+from components.exports.spans import Span, colour_of, context_of, method_of, spans_of, visible
 from components.scales import SURPRISAL_STEPS
 from inference.analyses.pairs import Result, sides
 from inference.results import Scores
@@ -57,6 +57,8 @@ class Picture:
             is_mirrored = next((each for each in directions if each is not None), False)
             for line in _wrapped(paragraph):
                 self._add_line(line, is_mirrored)
+        if context := context_of(scores):
+            self._add_caption(f"Read {context}.")
         if scores.error:
             self._add_caption(f"Row {scores.row_number} is not scored. {scores.error}")
 

@@ -2,22 +2,22 @@
 
 import math
 import time
-from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
 import gradio as gr
 
 from components import assets, rows, widgets
-from components.controls import Controls
+from components.controls import Controls, text_box
 from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
 from components.markdown import as_typed, to_html
-from components.runs import Runs, View, Views, batches, using
+from components.runs import Runs, Views, batches, using
 from components.service import Service
 from inference.backend import Cancel
 from inference.model import Model
 from inference.results import GeneratedToken
 from inference.settings import Sampling
+from inference.text.chat import check_messages
 
 SECONDS_PER_VIEW = 0.12
 LABELS = {
@@ -55,28 +55,24 @@ def build(service: Service) -> Runs:
                 server_functions=[render_markdown],
             )
         with gr.Column(scale=5, min_width=280):
-            system_prompt = gr.Textbox(
+            system_prompt = text_box(
+                "System prompt",
+                "setting-system_prompt",
                 SYSTEM_PROMPTS["Helpful"],
-                label="System prompt",
                 lines=3,
-                interactive=True,  # Gradio would lock a box that is no event's input
-                elem_id="setting-system_prompt",
                 placeholder="Instructions that the model reads before the conversation.",
             )
             widgets.widget("presets", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
             with widgets.folded("Sampling"):
                 controls = Controls(Sampling, LABELS, service.limits)
 
-    def work(cancel: Cancel, asked: dict[str, Any], values: tuple[Any, ...]) -> Views:
-        sampling = controls.read(values)
-        yield from using(service.pool, asked["model"], write_reply, cancel, asked, sampling)
+    def work(cancel: Cancel, asked: dict[str, Any]) -> Views:
+        sampling = controls.read(asked["settings"])
+        check_messages(asked["messages"])
+        yield from using(service.pool, asked["model"], cancel, write_reply, cancel, asked, sampling)
 
     runs = Runs(service, work)
-
-    def reply(event: gr.EventData, request: gr.Request, *values: Any) -> Iterator[View]:
-        yield from runs.stream(request, event, values)
-
-    runs.connect(chat, reply, controls.inputs)
+    runs.connect(chat)
     return runs
 
 

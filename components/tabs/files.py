@@ -2,14 +2,14 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from components import assets, rows, widgets
-from components.controls import Controls
+from components.controls import Controls, text_box
 from components.examples import FILES
 from components.kept import open_to_write
 from components.runs import Runs, View, Views, batches, using
@@ -17,12 +17,13 @@ from components.service import Service
 from components.tabs import surprise
 from inference.analyses.pairs import Pair, Result, Tally, pair_up
 from inference.backend import Cancel
-from inference.errors import InputError
+from inference.errors import InputError, OverLimit
 from inference.exports.stored import holds_results, read_results, to_json
 from inference.files.file import File
 from inference.files.options import PairOptions, TableOptions, TextOptions
-from inference.files.reading import is_table, read_each, read_table
-from inference.files.texts import obvious_side_column, open_pairs, open_texts
+from inference.files.reading import read_each, read_file
+from inference.files.table import Table
+from inference.files.texts import Texts, texts_in
 from inference.limits import Limits
 from inference.model import Model
 from inference.scoring.rows import score_entries
@@ -36,6 +37,7 @@ READING_LABELS = {
     "sheet": "Sheet",
     "quotes": "Quotes",
     "joiner": "Joiner",
+    "attach_punctuation": "Attach punctuation",
 }
 CHOICE_LABELS = {
     "column": "Text column",
@@ -46,50 +48,54 @@ CHOICE_LABELS = {
     "bad": "Bad column",
     "group": "Group column",
 }
+CONTEXT_LABEL = "Shared context"
 
 
 def build(service: Service) -> Runs:
+    limits = service.limits
     widget = widgets.widget(
         "files",
-        ("runs.js", *assets.RESULTS_SCRIPTS, "exports.js"),
+        ("runs.js", *assets.RESULTS_SCRIPTS, "exports.js", "choices.js"),
         scales=assets.scales(),
         examples=FILES,
         labels=CHOICE_LABELS,
+        reading=list(READING_LABELS),
+        scoring=list(surprise.LABELS),
     )
     with widgets.folded("Reading and scoring"):
         with gr.Row():
-            reading = Controls(TableOptions, READING_LABELS, service.limits, "files")
+            reading = Controls(TextOptions, READING_LABELS, limits, "files")
+        text_box(CONTEXT_LABEL, "files-context", info="Read before each text, but not scored.")
         with gr.Row():
-            scoring = Controls(ScoreOptions, surprise.LABELS, service.limits, "files")
+            scoring = Controls(ScoreOptions, surprise.LABELS, limits, "files")
 
-    def look(cancel: Cancel, asked: dict[str, Any], values: tuple[Any, ...], path: Path) -> Views:
-        options = TableOptions(**reading.read(values[: len(reading.inputs)]))
-        yield from _look_inside(_files(asked, service.limits), options, service.limits, path)
-
-    def work(cancel: Cancel, asked: dict[str, Any], values: tuple[Any, ...], path: Path) -> Views:
-        count = len(reading.inputs)
-        chosen = {**reading.read(values[:count]), **asked["choices"]}
-        options = ScoreOptions(**scoring.read(values[count:]))
-        files = _files(asked, service.limits)
-        if asked["task"] == "pairs":
-            texts = open_pairs(files, PairOptions.of(chosen), "", service.limits)
+    def look(cancel: Cancel, asked: dict[str, Any], path: Path) -> Views:
+        files = _files(asked, limits)
+        if any(exported := [holds_results(file) for file in files]):
+            if not all(exported):
+                raise InputError(
+                    "Some of these files are exported results; open those on their own."
+                )
+            yield from _list((r for file in files for r in read_results(file, limits)), path, None)
         else:
-            texts = open_texts(files, TextOptions.of(chosen), "", service.limits)
+            yield from _examine(files, asked, reading.read(asked["settings"]), limits)
+            yield {"state": "done"}
+
+    def work(cancel: Cancel, asked: dict[str, Any], path: Path) -> Views:
+        options = ScoreOptions(**scoring.read(asked["settings"]))
+        settings = reading.read(asked["settings"])
+        texts = yield from _examine(_files(asked, limits), asked, settings, limits)
 
         def score(model: Model) -> Views:
-            yield {"state": "reading", "total": texts.count, "notes": texts.notes}
-            scored = score_entries(model, texts.entries(), options, cancel, limits=service.limits)
+            yield {"state": "reading"}
+            scored = score_entries(model, texts.entries(), options, cancel, limits=limits)
             results = pair_up(scored) if asked["task"] == "pairs" else scored
-            yield from _list(results, path, chosen.get("group"))
+            yield from _list(results, path, asked["choices"].get("group"))
 
-        yield from using(service.pool, asked["model"], score)
+        yield from using(service.pool, asked["model"], cancel, score)
 
     runs = Runs(service, work, without_model=look)
-
-    def listen(event: gr.EventData, request: gr.Request, *values: Any) -> Iterator[View]:
-        yield from map(_in_the_pages_words, runs.stream_and_keep("files", request, event, values))
-
-    runs.connect(widget, listen, [*reading.inputs, *scoring.inputs])
+    runs.connect(widget, keep_as="files", reword=_in_the_pages_words)
     return runs
 
 
@@ -101,32 +107,60 @@ def _files(asked: dict[str, Any], limits: Limits) -> list[File]:
     return [File.holding(each["name"], base64.b64decode(each["data"])) for each in asked["files"]]
 
 
-def _look_inside(files: list[File], options: TableOptions, limits: Limits, path: Path) -> Views:
-    """Open exported results, or else find the columns to choose from."""
-    if any(exported := [holds_results(file) for file in files]):
-        if not all(exported):
-            raise InputError("Some of these files are exported results; open those on their own.")
-        yield from _list(
-            (each for file in files for each in read_results(file, limits)), path, None
-        )
-        return
-    tables = read_each(
-        [*filter(is_table, files)], lambda f: read_table(f, options, (), limits), limits
-    )
-    guesses = {
-        "column": {table.obvious_text_column() for table in tables},
-        **{
-            side: {obvious_side_column(table, side) for table in tables} for side in ("good", "bad")
-        },
-    }
+def _examine(
+    files: list[File], asked: dict[str, Any], settings: dict[str, Any], limits: Limits
+) -> Generator[View, None, Texts]:
+    """Say how the files are read. One that cannot be read is named, and the others go on."""
+    options = _options(asked["task"], {**settings, **asked["choices"]})
+    problems: list[str] = []
+
+    def attempt(read: Any, *arguments: Any) -> Any:
+        try:
+            return read(*arguments)
+        except OverLimit:
+            raise
+        except InputError as error:
+            problems.append(_in_the_pages_words(str(error)))
+            return None
+
+    read = read_each(files, lambda file: attempt(read_file, file, options, limits), limits)
+    tables = [table for table in read if not table.is_plain]
+    task = asked["task"]
+    if task is None and tables == read != [] and all(len(t.obvious_sides()) == 2 for t in tables):
+        task, options = "pairs", _options("pairs", settings)
+    parts = [
+        part for table in read if (part := attempt(texts_in, table, options, asked["context"]))
+    ]
+    texts = Texts.together(parts)
     yield {
-        "state": "done",
+        "task": task,
         "columns": list(dict.fromkeys(name for table in tables for name in table.columns)),
-        "guesses": {name: found.pop() for name, found in guesses.items() if len(found) == 1},
-        "has_plain": len(tables) < len(files),
-        "total": sum(table.row_count for table in tables),
-        "notes": [note for table in tables for note in table.notes],
+        "guesses": _guesses(tables, options),
+        "has_plain": len(tables) < len(read),
+        "total": texts.count,
+        "readings": texts.readings,
+        "preview": texts.preview,
+        "notes": [_in_the_pages_words(note) for note in texts.notes],
+        "left_out": problems if parts else [],
     }
+    if not parts:
+        raise InputError(" ".join(problems))
+    return texts
+
+
+def _options(task: str | None, given: dict[str, Any]) -> TableOptions:
+    kind = PairOptions if task == "pairs" else TextOptions
+    return kind.split(given)[0]
+
+
+def _guesses(tables: list[Table], options: TableOptions) -> dict[str, str]:
+    """The columns that are taken if none is chosen, where all the tables agree."""
+    each = [
+        {"column": table.obvious_text_column(options.named_columns), **table.obvious_sides()}
+        for table in tables
+    ]
+    first = each[0] if each else {}
+    return {k: name for k, name in first.items() if name and all(o.get(k) == name for o in each)}
 
 
 def _list(results: Iterable[Result], path: Path, group: str | None) -> Views:
@@ -136,6 +170,7 @@ def _list(results: Iterable[Result], path: Path, group: str | None) -> Views:
 
         def keep(result: Result) -> dict[str, Any]:
             entry = {**rows.entry(result), "offset": kept.tell()}
+            entry["notes"] = [_in_the_pages_words(note) for note in entry["notes"]]
             kept.write(to_json(result).encode())
             if isinstance(result, Pair):
                 tally.add(result)
@@ -149,16 +184,14 @@ def _list(results: Iterable[Result], path: Path, group: str | None) -> Views:
     yield {"state": "done", "accuracies": accuracies}
 
 
-def _in_the_pages_words(view: View) -> View:
+def _in_the_pages_words(text: str) -> str:
     """A message names the flag that settles it. Here that is a field."""
-    labels = {**READING_LABELS, **CHOICE_LABELS}
+    labels = {**READING_LABELS, **CHOICE_LABELS, "context": CONTEXT_LABEL}
 
     def field(match: re.Match[str]) -> str:
-        label = labels.get(match[2].replace("-", "_"))
-        return f"“{label}”{' set to no' if match[1] else ''}" if label else match[0]
+        name = match[2].replace("-", "_")
+        answer = " set to no" if match[1] else " set to yes"
+        is_switch = name in ("quotes", "attach_punctuation")
+        return f"“{labels[name]}”{answer if is_switch else ''}" if name in labels else match[0]
 
-    def reworded(text: str) -> str:
-        return re.sub(r"(?<= )--(no-)?([a-z-]+)", field, text)
-
-    message = {"message": reworded(view["message"])} if "message" in view else {}
-    return {**view, **message, "notes": [reworded(note) for note in view.get("notes", ())]}
+    return re.sub(r"(?<= )--(no-)?([a-z-]+)", field, text)

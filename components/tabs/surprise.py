@@ -1,20 +1,20 @@
 """The Token surprise tab: any text, coloured by what the model expected."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from components import assets, plots, rows, widgets
-from components.controls import Controls
+from components import assets, rows, widgets
+from components.controls import Controls, text_box
 from components.examples import TEXTS
 from components.kept import open_to_write
-from components.runs import Runs, Views, batches, using
+from components.runs import Runs, View, Views, batches, using
 from components.service import Service
 from inference.backend import Cancel
 from inference.exports.stored import to_json
 from inference.model import Model
+from inference.scoring.inputs import NO_SPACE, check_not_empty
 from inference.settings import ScoreOptions, is_zero_gpu
 
 SECONDS_PER_VIEW = 0.5
@@ -28,50 +28,30 @@ LABELS = {
 
 
 def build(service: Service) -> Runs:
-    text = gr.Textbox(
-        label="Text to score",
-        lines=3,
-        max_lines=8,
-        interactive=True,
-        placeholder="Paste or type any text, or pick an example.",
-        elem_id="text-to-score",
-    )
+    placeholder = "Paste or type any text, or pick an example."
+    text = text_box("Text to score", "text-to-score", lines=3, max_lines=8, placeholder=placeholder)
     reading = widgets.widget(
         "surprise",
-        ("runs.js", *assets.READING_SCRIPTS, "exports.js"),
+        ("runs.js", *assets.READING_SCRIPTS, "charts.js", "exports.js"),
         scales=assets.scales(),
         examples={name: example for name, (example, _) in TEXTS.items()},
+        settings=list(LABELS),
         box=text.elem_id,
         live=not is_zero_gpu(),  # there, each pause in typing would spend the visitor's quota
     )
-    with gr.Row(visible=False, elem_id="charts") as charts:
-        figures = [gr.Plot(show_label=False, min_width=280, buttons=[]) for _ in range(3)]
     with widgets.folded("Advanced"):
-        gr.Textbox(
-            label="Context",
-            info="Read before the text, but not scored.",
-            lines=2,
-            interactive=True,
-            elem_id="context",
-        )
+        text_box("Context", "context", info="Read before the text, but not scored.", lines=2)
         with gr.Row():
             controls = Controls(ScoreOptions, LABELS, service.limits)
 
-    def work(cancel: Cancel, asked: dict[str, Any], values: tuple[Any, ...], path: Path) -> Views:
-        options = controls.read(values)
-        yield from using(service.pool, asked["model"], read_text, cancel, asked, options, path)
+    def work(cancel: Cancel, asked: dict[str, Any], path: Path) -> Views:
+        options = controls.read(asked["settings"])
+        check_not_empty(asked["text"])
+        arguments = cancel, asked, options, path
+        yield from using(service.pool, asked["model"], cancel, read_text, *arguments)
 
     runs = Runs(service, work)
-
-    def listen(event: gr.EventData, request: gr.Request, *values: Any) -> Iterator[dict[Any, Any]]:
-        for view in runs.stream_and_keep("surprise", request, event, values):
-            update = {reading: {key: value for key, value in view.items() if key != "figures"}}
-            if "figures" in view:
-                update[charts] = gr.Row(visible=True)
-                update.update(zip(figures, view["figures"], strict=True))
-            yield update
-
-    runs.connect(reading, listen, controls.inputs, charts, *figures)
+    runs.connect(reading, keep_as="surprise")
     return runs
 
 
@@ -97,6 +77,12 @@ def read_text(
         **rows.totals(scores),
         "state": "done",
         "key": path.name,
-        "lesson": LESSONS.get(scores.text),
-        "figures": plots.draw(scores),
+        "lesson": None if scores.context else LESSONS.get(scores.text),
+        **notes_and_offer(list(scores.notes)),
     }
+
+
+def notes_and_offer(notes: list[str]) -> View:
+    """Where a note would name the flag that adds a space, the page has a button."""
+    shown = [f"{note.partition(';')[0]}." if note == NO_SPACE else note for note in notes]
+    return {"notes": shown, "lacks_space": NO_SPACE in notes}

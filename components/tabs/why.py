@@ -15,7 +15,7 @@ def build(service: Service) -> Runs:
     widget = widgets.widget("why", scripts, most=MOST_PASSES, change=assets.change_scale())
 
     def work(cancel: Cancel, asked: dict[str, Any]) -> Views:
-        yield from using(service.pool, asked["model"], _explain, cancel, asked)
+        yield from using(service.pool, asked["model"], cancel, _explain, cancel, asked)
 
     runs = Runs(service, work)
     runs.connect(widget)

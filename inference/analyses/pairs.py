@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from inference.errors import InputError
-from inference.files.table import folded
+from inference.files.cells import folded
 from inference.results import JSON_FORMAT, Record, Scores
 
 CONFIDENCE = 0.95

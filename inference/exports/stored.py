@@ -22,7 +22,10 @@ def to_json(record: Record) -> str:
 def holds_results(file: File) -> bool:
     if file.suffix not in JSON:
         return False
-    _, first = next(json_values(file, file.encoding())(), (0, None))
+    try:
+        _, first = next(json_values(file, file.encoding())(), (0, None))
+    except InputError:  # reading it as a table will say why
+        return False
     inner = first.get("good", first.get("a", first)) if isinstance(first, dict) else None
     return isinstance(inner, dict) and {"format", "settings", "tokens"} <= inner.keys()
 

@@ -78,7 +78,10 @@ class Tidy:
                 new = f"input_{new}"
             taken.add(new)
             self._carried[name] = new
-        self.columns = ["file", "row_number", *self._carried.values(), *ours]
+        # These give way to a carried column instead, so that no released name changes its meaning.
+        later = [name for name in ("context", "item_text", "run_state") if name not in ours]
+        self._later = {f"scored_{name}" if name in taken else name: name for name in later}
+        self.columns = ["file", "row_number", *self._carried.values(), *ours, *self._later]
 
     def rows(self, result: Result) -> Iterator[list[Any]]:
         """A text with no tokens or words still gets a row, so that it keeps its place."""
@@ -101,6 +104,7 @@ class Tidy:
             "notes": " ".join(notes_of(*texts)) or None,
             "model": first.model,
             **first.settings.to_dict(),
+            **{column: getattr(first, name) for column, name in self._later.items()},
         }
         for own in _own_values(self._unit, result) or [{}]:
             yield [own.get(column, shared.get(column)) for column in self.columns]
@@ -138,6 +142,8 @@ def _own_values(unit: str, result: Result) -> list[dict[str, Any]]:
 
 def word_surprisal(scores: Scores) -> float | None:
     """The sum over the words, corrected; unknown if any word's is."""
+    if scores.summary.bits == 0 and not scores.text:  # an empty region
+        return 0.0
     known = [word.surprisal for word in scores.words if word.surprisal is not None]
     return sum(known) if known and len(known) == len(scores.words) else None
 

@@ -1,24 +1,40 @@
 """CSV, TSV and their kin."""
 
-import csv
+import importlib.util
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import Any
 
 from inference.errors import InputError
 from inference.files.file import File
-from inference.files.grid import Line, find_header, grid_table, named_header, sample_of
+from inference.files.grid import grid_table
+from inference.files.header import Body, Evidence, Line, find_header, has_row_names, sample_of
 from inference.files.options import TableOptions
 from inference.files.table import Table
 from inference.limits import Limits
 
-DELIMITERS = ("\t", ",", ";", "|")
+DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "vertical bars"}
 NO_DELIMITER = "\ufdd0"  # a noncharacter: in a table of one column, commas are text
 DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)  # Excel's way to name the delimiter
+SPACED_BY_R = re.compile(r'"[^"\t]*"( "[^"\t]*")+\n')  # write.table's default header
 STRAY_QUOTE = "A quotation mark here does not wrap a cell, so the row is read as typed."
+JOINING_QUOTE = (
+    "A quotation mark joined several lines into this row; if each is a row, use --no-quotes."
+)
 
-csv.field_size_limit(2**31 - 1)
+
+def _own_csv_module() -> Any:
+    """The limit on a cell's size is the module's, and other libraries rely on the shared one."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module
+
+
+csv = _own_csv_module()
 
 
 def read_delimited(
@@ -27,30 +43,84 @@ def read_delimited(
     def lines(delimiter: str, quotes: bool | None) -> Iterator[Line]:
         return _split(file.name, file.lines(encoding), delimiter, quotes)
 
-    def fit(delimiter: str) -> tuple[bool, float, int]:
-        sample = sample_of(lines(delimiter, options.quotes is not False))
-        if not sample:
-            return False, 0, 0
-        header = find_header(sample, wanted, options.header_row)
-        widths = [len(line.cells) for line in sample if line.number > header.number]
-        width = len(header.cells) or len(sample[0].cells)
-        even = (widths.count(width) + 1) / (len(widths) + 1)
-        # Left whole, any file has even rows, so that counts as only half even.
-        return bool(named_header([header], wanted)), even if width > 1 else even / 2, width
-
-    declared = DECLARED.fullmatch(next(file.lines(encoding), ""))
-    chosen = _given(options.delimiter) or (declared and declared[1])
-    delimiter = chosen or max((NO_DELIMITER, *DELIMITERS), key=fit)
-    return grid_table(
+    first = next(file.lines(encoding), "")
+    declared = DECLARED.fullmatch(first)
+    delimiter = _given(options.delimiter) or (declared and declared[1])
+    if not delimiter and SPACED_BY_R.fullmatch(first):
+        delimiter = " "
+    if not delimiter:
+        quotes = options.quotes is not False
+        samples = {each: sample_of(lines(each, quotes)) for each in (NO_DELIMITER, *DELIMITERS)}
+        delimiter = _detect(file.name, samples, wanted, options.header_row)
+    table = grid_table(
         file.name, lambda: lines(delimiter, options.quotes), wanted, options.header_row, limits
     )
+    if delimiter == NO_DELIMITER:
+        return table.with_fact("each line is one cell")
+    return table.with_fact(f"cells are split at {DELIMITERS.get(delimiter, repr(delimiter))}")
 
 
 def _given(delimiter: str | None) -> str | None:
-    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    delimiter = {"tab": "\t", "\\t": "\t", "none": NO_DELIMITER}.get(delimiter or "", delimiter)
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise InputError(f"--delimiter must be one character or tab, not {delimiter!r:.20}.")
+        raise InputError(f"--delimiter must be one character, tab or none, not {delimiter!r:.20}.")
     return delimiter
+
+
+def _detect(
+    name: str, samples: dict[str, list[Line]], wanted: Sequence[str], header_row: int | None
+) -> str:
+    """The delimiter that gives the likeliest header, and under it the most even rows."""
+
+    def fit(delimiter: str) -> tuple[float, float, int]:
+        if not (sample := samples[delimiter]):
+            return -1, 0, 0
+        header, body = find_header(sample, wanted, header_row), Body(sample)
+        width = (
+            len(header.line.cells) + has_row_names(header.line, sample) if header_row != 0 else 0
+        )
+        widths = [len(line.cells) for line in sample if line.number > header.line.number]
+        width = width or len(sample[0].cells)
+        even = (widths.count(width) + 1) / (len(widths) + 1)
+        evidence: float = header.evidence
+        if width == 1:  # left whole, any file has even rows, and a title looks like a header
+            return evidence - 1.25 * (evidence == Evidence.NAMED), even / 2, width
+        if evidence < Evidence.NAMED and _is_punctuation(body):
+            evidence = min(evidence, 0.5)
+        return evidence, even, width
+
+    best = max(samples, key=fit)
+    if not samples[best]:
+        return best
+    if header_row == 0 and _is_punctuation(Body(samples[best])):
+        raise _undecided(name, best)
+    if best == NO_DELIMITER:
+        for delimiter in DELIMITERS:
+            if header_row is None and not wanted and _has_even_keyed_rows(samples[delimiter]):
+                raise _undecided(name, delimiter)
+    return best
+
+
+def _is_punctuation(body: Body) -> bool:
+    """Whether the rows look like sentences that have been cut at their own commas."""
+    later = [cell for line in body.lines for cell in line.cells[1:]]
+    return bool(later) and all(cell.startswith(" ") for cell in later) and not body.has_keys
+
+
+def _has_even_keyed_rows(sample: list[Line]) -> bool:
+    if len(sample) < 3:
+        return False
+    body = Body(sample)
+    is_even = body.width > 1 and all(line.width == body.width for line in sample[1:])
+    return is_even and body.has_keys
+
+
+def _undecided(name: str, delimiter: str) -> InputError:
+    sign = "tab" if delimiter == "\t" else repr(delimiter)
+    return InputError(
+        f"In {name}, the {DELIMITERS[delimiter]} either part the cells or belong to the text; say "
+        f"which with --delimiter {sign} or --delimiter none."
+    )
 
 
 def _split(name: str, source: Iterator[str], delimiter: str, quotes: bool | None) -> Iterator[Line]:
@@ -81,16 +151,17 @@ def _split(name: str, source: Iterator[str], delimiter: str, quotes: bool | None
             returned.extendleft(reversed([line for line in taken[1:] if line]))
             yield Line(number, as_typed(), STRAY_QUOTE)
             continue
-        if quotes is None and len(taken) > 1 and _could_be_rows(taken, delimiter, len(cells)):
+        is_doubtful = quotes is None and _could_be_rows(taken, delimiter, len(cells))
+        # Two lines with one comma each are too common a cell to refuse.
+        if is_doubtful and len(taken) * (len(cells) - 1) > (0 if delimiter == "\t" else 2):
             raise InputError(
                 f"In {name}, a quotation mark in row {number:,} either wraps a cell of "
                 f"{len(taken):,} lines or is part of the text; say which with --quotes or "
                 "--no-quotes."
             )
-        yield Line(number, cells)
+        is_quoted = taken[0].startswith('"') and not taken[-1].rstrip("\n").endswith(delimiter)
+        yield Line(number, cells, JOINING_QUOTE if is_doubtful else None, is_quoted)
 
 
 def _could_be_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    # Two lines with one comma each are too common a cell to doubt.
-    is_telling = width > 1 and (delimiter == "\t" or len(lines) * (width - 1) > 2)
-    return is_telling and all(line.count(delimiter) == width - 1 for line in lines)
+    return len(lines) > 1 and all(line.count(delimiter) == width - 1 for line in lines)

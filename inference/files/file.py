@@ -2,28 +2,28 @@
 
 import codecs
 import io
+import math
 import os
 import re
 import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+import charset_normalizer
+
 from inference.errors import InputError
 
-MARKS = (  # UTF-32's little-endian mark begins with UTF-16's, so it comes first
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+WESTERN = "cp1252"
+ENCODINGS = ["utf_8", "utf_16", "utf_32", WESTERN]
+MOST_CHAOS = 0.3  # by the library's measure, Finnish is just below this and mojibake above it
 BINARY = re.compile("[\x00-\x03]")
 DAMAGED = re.compile("[\ud800-\udfff]")  # what `surrogateescape` makes of a byte that is not text
 CHUNK_BYTES = 1 << 16
-FALLBACK_ENCODING = "cp1252"
 
 
 @dataclass(frozen=True)
@@ -52,36 +52,37 @@ class File:
     @classmethod
     def copy_of(cls, name: str, stream: BinaryIO) -> "File":
         """For a pipe, which can be read only once."""
-        copy = tempfile.TemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(stream, copy)
-        copy.flush()
-
-        def from_the_start() -> BinaryIO:
-            again = os.fdopen(os.dup(copy.fileno()), "rb")
-            again.seek(0)
-            return again
-
-        return cls(name, from_the_start)
+        with tempfile.NamedTemporaryFile(prefix="token-surprise-", delete=False) as copy:
+            file = cls(name, lambda: open(copy.name, "rb"))  # noqa: SIM115
+            weakref.finalize(file, os.unlink, copy.name)
+            shutil.copyfileobj(stream, copy)
+        return file
 
     @property
     def suffix(self) -> str:
         return Path(self.name).suffix.lower()
 
     def chunks(self) -> Iterator[bytes]:
+        """None ends inside a character."""
         with self.open() as stream:
-            yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
+            while chunk := bytearray(stream.read(CHUNK_BYTES)):
+                while chunk[-1] >= 0x80 and (more := stream.read(4)):
+                    chunk += more
+                yield bytes(chunk)
+
+    def sample(self) -> bytes:
+        """The first stretch that could tell one encoding from another."""
+        return next((chunk for chunk in self.chunks() if not chunk.isascii()), b"")
 
     def encoding(self) -> str:
-        first = next(self.chunks(), b"")
-        for mark, encoding in MARKS:
-            if first.startswith(mark):
-                return encoding
-        # One whole character beyond ASCII shows UTF-8, even if the file is damaged elsewhere.
-        if all(chunk.isascii() for chunk in self.chunks()) or not all(
-            text.isascii() for text in codecs.iterdecode(self.chunks(), "utf-8", "ignore")
-        ):
-            return "utf-8"
-        return FALLBACK_ENCODING
+        matches = charset_normalizer.from_bytes(
+            self.sample(), cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        )
+        # The library's own favourite can be mojibake, even of valid UTF-8.
+        best = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+        if best is None or (best.encoding == WESTERN and best.chaos > MOST_CHAOS):
+            raise self._refusal("is not UTF-8, and does not look like Windows-1252 either")
+        return codecs.lookup(best.encoding).name
 
     def text(self, encoding: str | None = None) -> str:
         """All of it, with every line ending as a line feed."""
@@ -96,15 +97,22 @@ class File:
 
     def lines(self, encoding: str, longest: int = -1) -> Iterator[str]:
         """A damaged byte becomes a lone surrogate, so that it spoils only its own row."""
+        with self.reader(encoding) as reader:
+            line = reader.readline(longest)
+            if BINARY.search(line):
+                raise self._refusal("does not look like plain text")
+            while line:
+                yield line
+                line = reader.readline(longest)
+
+    @contextmanager
+    def reader(self, encoding: str) -> Iterator[TextIO]:
         with self.open() as stream:
-            reader = _decoder(stream, encoding)
             try:
-                line = reader.readline(longest).removeprefix("\ufeff")
-                if BINARY.search(line):
-                    raise self._refusal("does not look like plain text")
-                while line:
-                    yield line
-                    line = reader.readline(longest)
+                reader = _decoder(stream, encoding)
+                if reader.read(1) != "\ufeff":
+                    reader.seek(0)
+                yield reader
             except UnicodeError:
                 raise self._refusal(f"is not {encoding} text") from None
 

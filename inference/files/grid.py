@@ -1,57 +1,13 @@
-"""From the rows of a sheet or a CSV file to a table: finding the header, and naming the cells."""
+"""From the rows of a sheet or a CSV file to a table: naming the cells by the header."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
 
 from inference.errors import InputError
-from inference.files.table import SAMPLE_ROWS, TEXT_NAMES, Row, Table, folded
+from inference.files.cells import folded
+from inference.files.header import Evidence, Header, Line, find_header, has_row_names, sample_of
+from inference.files.table import Row, Table
 from inference.limits import Limits
-
-# A sentence or a number where a column's name should be.
-DATA = re.compile(r"-?[\d.,]+|.*\S\s+\S.*[.!。]\W?|(\S+\s+){7}.*", re.DOTALL)
-
-
-class Line(NamedTuple):
-    """A row as a spreadsheet shows it: a cell with line breaks does not make it two."""
-
-    number: int
-    cells: list[str]
-    note: str | None = None
-
-    @property
-    def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
-
-
-def sample_of(lines: Iterable[Line]) -> list[Line]:
-    return list(islice((line for line in lines if line.filled), SAMPLE_ROWS))
-
-
-def named_header(sample: Sequence[Line], wanted: Sequence[str]) -> Line | None:
-    """The first line with the `wanted` names, or else a usual one. A title may come before it."""
-    names = {folded(name) for name in wanted if not name.isdecimal()}
-    best, widest_so_far = None, 0
-    for line in sample:
-        cells = set(map(folded, line.cells))
-        is_named = names <= cells if names else bool(cells & TEXT_NAMES)
-        # A word in a row of data can be "text" too, but that row is no wider than its header.
-        if is_named and (line.filled > widest_so_far or (names and not best)):
-            best = line
-        widest_so_far = max(widest_so_far, line.filled)
-        if best and best.filled > 1:
-            break
-    return best
-
-
-def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | None) -> Line:
-    if number is not None:
-        return next((line for line in sample if line.number == number), Line(0, []))
-    counts = Counter(line.filled for line in sample)
-    usual = max(counts, key=lambda filled: (counts[filled], filled))
-    return named_header(sample, wanted) or next(line for line in sample if line.filled >= usual)
 
 
 def grid_table(
@@ -60,21 +16,23 @@ def grid_table(
     wanted: Sequence[str],
     header_row: int | None,
     limits: Limits,
-    may_be_wider: bool = False,
+    is_sheet: bool = False,
 ) -> Table:
-    """Unless `may_be_wider`, a row with more cells than the header has been split wrongly."""
+    """Except in a sheet, a row with more cells than the header has been split wrongly."""
     sample = sample_of(line for line in lines() if line.number >= (header_row or 0))
     if not sample:
         raise InputError(f"{name} has no rows; give a table with some text in it.")
-    header = find_header(sample, wanted, header_row)
+    header = _beyond_doubt(name, find_header(sample, wanted, header_row))
     if header_row and not header.number:
         raise InputError(f"Row {header_row} of {name} is empty; correct --header-row.")
-    if header_row is None and not named_header([header], wanted):
-        _refuse_data_as_header(name, header)
-    width = len(header.cells) if header.number and not may_be_wider else None
+    facts = [_describe(header, has_title=bool(header_row) or header is not sample[0])]
+    if header.number and not is_sheet and has_row_names(header, sample):
+        header = header._replace(cells=["row_name", *header.cells])
+        facts.append("the first column holds R's row names")
+    width = len(header.cells) if header.number and not is_sheet else None
 
     def body() -> Iterator[Line]:
-        return (line for line in lines() if line.number > header.number and line.filled)
+        return (line for line in lines() if line.number > header.number and line.width)
 
     used, count = {n for n, cell in enumerate(header.cells) if cell.strip()}, 0
     for count, line in enumerate(body(), 1):
@@ -85,30 +43,48 @@ def grid_table(
     names = _column_names(header.cells, sorted(used))
 
     def row(line: Line) -> Row:
-        cells = {name: line.cells[n] if n < len(line.cells) else "" for n, name in names.items()}
+        merged = {n: cell for n, (top, cell) in line.merged.items() if top > header.number}
+        values = dict(enumerate(line.cells)) | merged
         error = None
-        if width and any(cell.strip() for cell in line.cells[width:]):
+        if width and line.width > width:
             error = (
                 f"It has {len(line.cells)} cells, but the header has {width}; put quotation marks "
                 "around a cell that holds the delimiter."
             )
-        elif header.filled > 1 and line.cells == header.cells:
+        elif header.width > 1 and line.cells == header.cells:
             error = "It repeats the header."
+        cells = {name: values.get(n, "") for n, name in names.items()}
         return Row(line.number, cells, error, line.note)
 
-    table = Table(name, list(names.values()), count, lambda: map(row, body()))
-    if header_row is None and header is not sample[0]:
-        return table.with_note(f"{name}: row {header.number} is the header; none above it is read.")
-    return table
+    numbered = {index + 1: name for index, name in names.items()}
+    return Table(name, numbered, count, lambda: map(row, body()), tuple(facts))
 
 
-def _refuse_data_as_header(name: str, header: Line) -> None:
-    data = [cell.strip() for cell in header.cells if DATA.fullmatch(cell.strip()[:500])]
-    if data:
+def _beyond_doubt(name: str, header: Header) -> Line:
+    line, advice = header.line, "give the header's row as --header-row, or 0 if there is none"
+    if header.evidence == Evidence.NONE:
         raise InputError(
-            f"Row {header.number} of {name} looks like data ({data[0]!r:.40}), not like a header; "
-            "give the header's row as --header-row, or 0 if there is none."
+            f"Row {line.number} of {name} ({_glimpse(line)}) could be data as well as a header; "
+            f"{advice}."
         )
+    if rival := header.rival:
+        raise InputError(
+            f"The header of {name} could be row {line.number} ({_glimpse(line)}) or row "
+            f"{rival.number} ({_glimpse(rival)}); {advice}."
+        )
+    return line
+
+
+def _glimpse(line: Line) -> str:
+    cells = ", ".join(repr(cell.strip()) for cell in line.cells[: line.width])
+    return cells if len(cells) <= 60 else f"{cells[:60]}…"
+
+
+def _describe(header: Line, has_title: bool) -> str:
+    if not header.number:
+        return "there is no header"
+    above = ", and nothing above it is read" if has_title and header.number > 1 else ""
+    return f"the header is row {header.number}{above}"
 
 
 def _column_names(header: list[str], indices: Iterable[int]) -> dict[int, str]:

@@ -1,17 +1,18 @@
 """JSON and JSON Lines."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, count, islice
+from itertools import chain, islice
 from typing import Any
 
+import json_stream
+
 from inference.errors import InputError
+from inference.files.cells import TEXT_NAMES, folded
 from inference.files.file import CHUNK_BYTES, File
-from inference.files.table import TEXT_NAMES, Row, Table, folded
+from inference.files.table import Row, Table
 from inference.limits import Limits
 
-SPACE = re.compile(r"\s*")
 Values = Iterator[tuple[int, Any]]  # a row's number, and its value or a ValueError
 
 
@@ -25,7 +26,8 @@ def read_json(
         limits.check("rows", total, f"{file.name} has")
         for name in row.cells:
             names.setdefault(folded(name), name)
-    return Table(file.name, list(names.values()), total, lambda: _rows(values(), names, limits))
+    numbered = dict(enumerate(names.values(), 1))
+    return Table(file.name, numbered, total, lambda: _rows(values(), names, limits))
 
 
 def json_values(
@@ -45,7 +47,7 @@ def json_values(
         raise InputError(f"{file.name} is empty; give some text to score.")
     is_lines = file.suffix in (".jsonl", ".ndjson")
     if opening == "[":
-        return lambda: _array(file.name, _Scanner(pieces()))
+        return lambda: _array(file, encoding)
     first = [value for _, value in islice(lines(), 2)]
     if len(first) == 1 and is_lines and not key:
         return lines
@@ -105,65 +107,19 @@ def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequ
     return [{fitting[0]: row} if isinstance(row, str) else row for row in rows]
 
 
-class _Scanner:
-    """Takes JSON values and punctuation off the front of a stream of text."""
-
-    def __init__(self, pieces: Iterator[str]) -> None:
-        self._pieces, self._text, self._at = pieces, "", 0
-        self._decode = json.JSONDecoder(strict=False).raw_decode
-
-    def _read_more(self) -> bool:
-        """At least doubles what is held, so that a long value is not parsed over and over."""
-        parts, wanted = [self._text[self._at :]], max(len(self._text) - self._at, CHUNK_BYTES)
-        while wanted > 0 and (piece := next(self._pieces, "")):
-            parts.append(piece)
-            wanted -= len(piece)
-        self._text, self._at = "".join(parts), 0
-        return len(parts) > 1
-
-    def peek(self) -> str:
-        while True:
-            self._at += len(SPACE.match(self._text, self._at)[0])  # type: ignore[index]
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
-
-    def skip(self, sign: str) -> bool:
-        found = self.peek() == sign
-        self._at += found
-        return found
-
-    def value(self) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = self._decode(self._text, self._at)
-            except ValueError:
-                if not self._read_more():
-                    raise
-                continue
-            length = end - self._at
-            # A number could go on in the next piece.
-            if end < len(self._text) - 2 or not self._read_more():
-                self._at += length
-                return value
-
-
-def _array(name: str, scanner: _Scanner) -> Values:
-    scanner.skip("[")
-    for number in count(1):
+def _array(file: File, encoding: str) -> Values:
+    number = 0
+    with file.reader(encoding) as reader:
         try:
-            if scanner.skip("]"):
-                if scanner.peek():
-                    raise ValueError("more follows the array's end")
-                return
-            value = scanner.value()
-            if not scanner.skip(",") and scanner.peek() != "]":
-                raise ValueError("a comma or the closing bracket is missing")
-        except (ValueError, RecursionError) as error:
-            if isinstance(error, InputError):
-                raise
-            why = getattr(error, "msg", error)
+            documents = json_stream.load_many(reader)
+            for number, element in enumerate(next(documents), 1):
+                value = json_stream.to_standard_types(element)
+                yield number, value
+            if next(documents, documents) is not documents:
+                raise ValueError("more follows the array's end")
+        except (ValueError, OSError, RecursionError) as error:
+            why = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise InputError(
-                f"{name} is not valid JSON at element {number:,} ({why}); mend it there."
+                f"{file.name} is not valid JSON near element {number:,} ({why!s:.100}); mend it "
+                "there."
             ) from None
-        yield number, value

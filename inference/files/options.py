@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from inference.errors import InputError
 from inference.settings import Settings, setting
 
 
@@ -12,7 +13,7 @@ class TableOptions(Settings):
         str, None, "Goes after a context (default: nothing), and between an item's rows (a space)."
     )
     encoding: str | None = setting(str, None, "Such as cp1251. Default: detected.")
-    delimiter: str | None = setting(str, None, "One character, or tab. Default: detected.")
+    delimiter: str | None = setting(str, None, "One character, tab or none. Default: detected.")
     header_row: int | None = setting(
         int, None, "The row with the columns' names; 0 if none. Default: detected.", minimum=0
     )
@@ -20,6 +21,11 @@ class TableOptions(Settings):
     quotes: bool | None = setting(
         bool, None, "Whether quotation marks wrap cells, or are text. Default: detected."
     )
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that the user named, which help to find the header."""
+        return [self.context_column] if self.context_column else []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +40,21 @@ class TextOptions(TableOptions):
     position_column: str | None = setting(
         str, None, "Each row's place in its item, for rows that are out of order or repeated."
     )
+    attach_punctuation: bool | None = setting(
+        bool,
+        None,
+        "Join an item's punctuation and clitics without a space. Default: no, with a note.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.position_column and not self.item_column:
+            raise InputError("--position-column is a place within an item; give --item-column too.")
+
+    @property
+    def named_columns(self) -> list[str]:
+        named = [self.column, self.context_column, *self.item_column, self.position_column]
+        return [name for name in named if name]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,3 +62,7 @@ class PairOptions(TableOptions):
     good: str | None = setting(str, None, "The column of the sentences that should win.")
     bad: str | None = setting(str, None, "The column of the sentences that should lose.")
     group: str | None = setting(str, None, "Give the accuracy for each value of this column too.")
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [name for name in (self.good, self.bad, self.context_column) if name]

@@ -1,14 +1,13 @@
 """Telling what kind of file one is, and reading it as a table."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from inference.errors import InputError
 from inference.files.delimited import read_delimited
-from inference.files.entries import Columns
-from inference.files.file import FALLBACK_ENCODING, File
+from inference.files.file import WESTERN, File
 from inference.files.json_rows import read_json
-from inference.files.options import TableOptions
+from inference.files.options import TableOptions, TextOptions
 from inference.files.table import Row, Table
 from inference.limits import Limits
 
@@ -17,32 +16,39 @@ JSON = (".json", ".jsonl", ".ndjson")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")  # the last two only to say what to save them as
 ZIP_MARK = b"PK\x03\x04"
 TEXT = "text"  # the one column of a plain-text file
-Read = TypeVar("Read", Table, Columns)
-
-
-def is_table(file: File) -> bool:
-    return file.suffix in (*DELIMITED, *JSON, *WORKBOOKS)
+BEYOND_ASCII = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,20}")
 
 
 def is_workbook(file: File) -> bool:
     return file.suffix in WORKBOOKS or next(file.chunks(), b"").startswith(ZIP_MARK)
 
 
-def read_each(files: Sequence[File], read: Callable[[File], Read], limits: Limits) -> list[Read]:
+def read_each(
+    files: Sequence[File], read: Callable[[File], Table | None], limits: Limits
+) -> list[Table]:
     """The limits hold for all the files together, and stop the reading as soon as they can."""
     if len(workbooks := [file for file in files if is_workbook(file)]) > 1:
         from inference.files.workbook import check_size  # openpyxl is slow to import
 
         check_size(workbooks, limits)
-    found, rows = [], 0
-    for file in files:
-        found.append(read(file))
-        limits.check("rows", rows := rows + found[-1].row_count, "The files have")
-    return found
+    tables, rows = [], 0
+    for table in filter(None, map(read, files)):
+        tables.append(table)
+        limits.check("rows", rows := rows + table.row_count, "The files have")
+    return tables
 
 
-def read_table(file: File, options: TableOptions, wanted: Sequence[str], limits: Limits) -> Table:
-    """`wanted` are the columns that the user named, which help to find the header."""
+def read_file(file: File, options: TableOptions, limits: Limits) -> Table:
+    """Any setting that only a table has makes a table of any file."""
+    is_described = options.delimiter or options.sheet or options.header_row is not None
+    is_table = options.named_columns or is_described or file.suffix in DELIMITED + JSON + WORKBOOKS
+    if is_table or not isinstance(options, TextOptions):
+        return read_table(file, options, limits)
+    return (read_lines if options.lines else read_whole)(file, options, limits)
+
+
+def read_table(file: File, options: TableOptions, limits: Limits) -> Table:
+    wanted = options.named_columns
     if is_workbook(file):
         from inference.files.workbook import read_workbook  # openpyxl is slow to import
 
@@ -54,7 +60,7 @@ def read_table(file: File, options: TableOptions, wanted: Sequence[str], limits:
             table = read_json(file, encoding, options.sheet, wanted, limits)
         else:
             table = read_delimited(file, encoding, options, wanted, limits)
-        table = _noting_a_guess(table, encoding, options)
+        table = _noting_a_guess(table, file, encoding, options)
     if not table.row_count:
         raise InputError(
             f"{file.name} has no rows to score; if its one row is no header, use --header-row 0."
@@ -76,7 +82,8 @@ def read_lines(file: File, options: TableOptions, limits: Limits) -> Table:
         limits.check("rows", count, f"{file.name} has")
     if not count:
         raise InputError(f"{file.name} is empty; give some text to score.")
-    return _noting_a_guess(Table(file.name, [TEXT], count, rows), encoding, options)
+    table = Table(file.name, {1: TEXT}, count, rows, is_plain=True)
+    return _noting_a_guess(table, file, encoding, options)
 
 
 def read_whole(file: File, options: TableOptions, limits: Limits) -> Table:
@@ -84,13 +91,19 @@ def read_whole(file: File, options: TableOptions, limits: Limits) -> Table:
     if not (length := len(file.text(encoding))):
         raise InputError(f"{file.name} is empty; give some text to score.")
     limits.check("characters", length, f"{file.name} has")
-    table = Table(file.name, [TEXT], 1, lambda: iter([Row(0, {TEXT: file.text(encoding)})]))
-    return _noting_a_guess(table, encoding, options)
+
+    def rows() -> Iterator[Row]:
+        yield Row(0, {TEXT: file.text(encoding)})
+
+    table = Table(file.name, {1: TEXT}, 1, rows, is_plain=True)
+    return _noting_a_guess(table, file, encoding, options)
 
 
-def _noting_a_guess(table: Table, encoding: str, options: TableOptions) -> Table:
-    if options.encoding or encoding != FALLBACK_ENCODING:
+def _noting_a_guess(table: Table, file: File, encoding: str, options: TableOptions) -> Table:
+    if options.encoding or encoding != WESTERN:
         return table
+    word = BEYOND_ASCII.findall(file.sample())[0].decode(encoding)
     return table.with_note(
-        f"{table.name} is not UTF-8, so it is read as Windows-1252; --encoding overrides this."
+        f"{table.name} is not UTF-8, so it is read as Windows-1252, which gives {word!r}; if that "
+        "looks wrong, name its encoding with --encoding."
     )

@@ -1,21 +1,15 @@
 """What every kind of table is read as, and finding a column in one."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 from inference.errors import InputError
+from inference.files.cells import SIDE_NAMES, TEXT_NAMES, Shape, folded, usual_shape
 
 SAMPLE_ROWS = 100
-TEXT_NAMES = frozenset(
-    noun + ending
-    for noun in ("text", "sentence", "word", "region", "passage", "content")
-    for ending in ("", "s")
-)
-# Two words, or a run of a script that has no spaces.
-PROSE = re.compile(r"[^\W\d_]\S*\s+\S*[^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]{5}")
 
 
 class Row(NamedTuple):
@@ -28,10 +22,26 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class Table:
     name: str
-    columns: list[str]
+    numbered: dict[int, str]  # the columns' names, by where a spreadsheet has them
     row_count: int
     rows: Callable[[], Iterator[Row]]
-    notes: tuple[str, ...] = ()
+    facts: tuple[str, ...] = ()  # how it was read, as clauses
+    notes: tuple[str, ...] = ()  # what may be wrong with that, as sentences
+    is_plain: bool = False  # plain text, as one row or a row for each line
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.numbered.values())
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        return list(islice(self.rows(), SAMPLE_ROWS))
+
+    def shape(self, column: str) -> Shape:
+        return usual_shape(row.cells.get(column) for row in self.sample)
+
+    def with_fact(self, fact: str) -> "Table":
+        return replace(self, facts=(fact, *self.facts))
 
     def with_note(self, note: str) -> "Table":
         return replace(self, notes=(*self.notes, note))
@@ -43,34 +53,39 @@ class Table:
             raise self.refusal(f"has several columns named {wanted!r}", f"give {flag} a number")
         if found:
             return wanted if wanted in found else found[0]
-        if wanted in map(str, range(1, len(self.columns) + 1)):
-            return self.columns[int(wanted) - 1]
-        raise self.refusal(f"has no column {wanted!r:.60}", f"give {flag} one of them")
+        if wanted.isdecimal() and int(wanted[:9]) in self.numbered:
+            return self.numbered[int(wanted[:9])]
+        why = "nothing in column" if wanted.isdecimal() else "no column"
+        raise self.refusal(f"has {why} {wanted!r:.60}", f"give {flag} one of them")
 
     def obvious_text_column(self, without: Sequence[str | None] = ()) -> str | None:
         """The one that is named like a text, or else the only one that holds prose."""
         free = [name for name in self.columns if name not in without]
-        found = [name for name in free if folded(name).removesuffix(" (2)") in TEXT_NAMES]
-        if not found:
-            sample = list(islice(self.rows(), SAMPLE_ROWS))
-            found = [name for name in free if _is_prose([row.cells.get(name) for row in sample])]
+        named = [name for name in free if folded(name).removesuffix(" (2)") in TEXT_NAMES]
+        # "sentence" or "region" may hold the sentence's or the region's number.
+        if len(named) == 1 and folded(named[0]) != "text" and self.shape(named[0]).is_key:
+            has_rival = any(self.shape(name) >= Shape.WORD for name in free)
+            return None if has_rival else named[0]
+        found = named or [name for name in free if self.shape(name).is_prose]
         return found[0] if len(found) == 1 else None
+
+    def obvious_sides(self) -> dict[str, str]:
+        """A column named "correct" may hold a verdict, so the two sides must look alike."""
+        sides = {}
+        for side, pattern in SIDE_NAMES.items():
+            found = [name for name in self.columns if pattern.fullmatch(folded(name))]
+            if len(found) == 1 and not self._holds_verdicts(found[0]):
+                sides[side] = found[0]
+        return sides
+
+    def _holds_verdicts(self, column: str) -> bool:
+        values = {str(row.cells.get(column)).strip().lower() for row in self.sample}
+        is_short = all(len(value.split()) <= 1 for value in values)
+        has_prose = sum(self.shape(name).is_prose for name in self.columns if name != column) > 1
+        is_yes_or_no = values <= {"yes", "no", "y", "n", "true", "false", "a", "b", ""}
+        return self.shape(column) == Shape.NUMBER or is_yes_or_no or (is_short and has_prose)
 
     def refusal(self, why: str, advice: str) -> InputError:
         names = ", ".join(f"{name!r:.40}" for name in self.columns[:20])
         more = ", …" if len(self.columns) > 20 else ""
         return InputError(f"{self.name} {why} (its columns are {names}{more}); {advice}.")
-
-
-def folded(name: str) -> str:
-    return name.strip().casefold()
-
-
-def is_blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
-def _is_prose(cells: list[Any]) -> bool:
-    filled = [cell for cell in cells if not is_blank(cell)]
-    prose = [cell for cell in filled if isinstance(cell, str) and PROSE.search(cell[:200])]
-    return 2 * len(prose) > len(filled)

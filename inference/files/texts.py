@@ -1,25 +1,23 @@
-"""Opening files of texts or of pairs. What is wrong with a whole file is said before scoring."""
+"""Opening files of texts or of pairs. How each was read, or why it cannot be, is said first."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from inference.errors import InputError
+from inference.files.cells import SIDE_NAMES, TEXT_NAMES, Shape, folded
+from inference.files.doubts import note_on_lone_words
 from inference.files.entries import Columns, Entry
 from inference.files.file import File
 from inference.files.items import Items
 from inference.files.options import PairOptions, TableOptions, TextOptions
-from inference.files.reading import TEXT, is_table, read_each, read_lines, read_table, read_whole
-from inference.files.table import Table, folded
+from inference.files.reading import TEXT, read_each, read_file
+from inference.files.table import Table
 from inference.limits import Limits
 
-SIDE_NAMES = {
-    "good": re.compile(r"(sent(ence)?.?)?(good|grammatical|acceptable|correct)(.?sent(ence)?)?"),
-    "bad": re.compile(
-        r"(sent(ence)?.?)?(bad|ungrammatical|unacceptable|incorrect)(.?sent(ence)?)?"
-    ),
-}
+PREVIEW_TEXTS, PREVIEW_CHARACTERS = 3, 200
 
 
 @dataclass(frozen=True)
@@ -27,107 +25,151 @@ class Texts:
     entries: Callable[[], Iterator[Entry]]
     count: int  # of rows: a pair has two entries
     columns: list[str]  # those carried into the results
-    notes: list[str]
     has_rows: bool
+    readings: Sequence[str] = ()  # how each table was read
+    notes: Sequence[str] = ()  # what may be wrong with that
+    row_notes: frozenset[str] = frozenset()  # the rows' own notes, which those sum up
+    preview: Sequence[str] = ()  # the first texts, as they will be scored
 
     @classmethod
     def given(cls, text: str, context: Any) -> "Texts":
-        if not text:
-            raise InputError("The text is empty; give some text to score.")
-        return cls(lambda: iter([Entry(text, context)]), 1, [], [], has_rows=False)
+        return cls(lambda: iter([Entry(text, context)]), 1, [], has_rows=False)
+
+    @classmethod
+    def together(cls, parts: Sequence["Texts"]) -> "Texts":
+        return cls(
+            lambda: (entry for part in parts for entry in part.entries()),
+            sum(part.count for part in parts),
+            list(dict.fromkeys(name for part in parts for name in part.columns)),
+            any(part.has_rows for part in parts),
+            [reading for part in parts for reading in part.readings],
+            [note for part in parts for note in part.notes],
+            frozenset(note for part in parts for note in part.row_notes),
+            [text for part in parts for text in part.preview][:PREVIEW_TEXTS],
+        )
 
 
-def open_texts(files: Sequence[File], options: TextOptions, context: Any, limits: Limits) -> Texts:
-    if options.position_column and not options.item_column:
-        raise InputError("--position-column is a place within an item; give --item-column too.")
-    chosen = read_each(files, lambda file: _text_columns(file, options, limits), limits)
-    joiners = [_items(columns, options) for columns in chosen]
-
-    def entries() -> Iterator[Entry]:
-        for columns, items in zip(chosen, joiners, strict=True):
-            yield from items.join(columns.entries(context)) if items else columns.entries(context)
-
-    has_rows = options.lines or not all(columns.is_plain for columns in chosen)
-    return _together(chosen, entries, options, context, has_rows)
+def open_texts(files: Sequence[File], options: TableOptions, context: Any, limits: Limits) -> Texts:
+    """The class of the `options` says whether the files hold texts or pairs."""
+    tables = read_each(files, lambda file: read_file(file, options, limits), limits)
+    return Texts.together([texts_in(table, options, context) for table in tables])
 
 
-def open_pairs(files: Sequence[File], options: PairOptions, context: Any, limits: Limits) -> Texts:
-    chosen = read_each(files, lambda file: _pair_columns(file, options, limits), limits)
-
-    def entries() -> Iterator[Entry]:
-        return (entry for columns in chosen for entry in columns.entries(context))
-
-    return _together(chosen, entries, options, context, has_rows=True)
-
-
-def obvious_side_column(table: Table, side: str) -> str | None:
-    found = [name for name in table.columns if SIDE_NAMES[side].fullmatch(name.lower())]
-    return found[0] if len(found) == 1 else None
-
-
-def _together(
-    chosen: list[Columns],
-    entries: Callable[[], Iterator[Entry]],
-    options: TableOptions,
-    context: Any,
-    has_rows: bool,
-) -> Texts:
+def texts_in(table: Table, options: TableOptions, context: Any) -> Texts:
     if context and options.context_column:
         raise InputError("Both --context and --context-column were given; use one or the other.")
-    count = sum(columns.row_count for columns in chosen)
-    carried = dict.fromkeys(name for columns in chosen for name in columns.carried)
-    notes = [note for columns in chosen for note in columns.table.notes]
-    return Texts(entries, count, list(carried), notes, has_rows)
+    if isinstance(options, PairOptions):
+        columns = _pair_columns(table, options)
+        good, bad = columns.texts
+        roles = [f"the good sentence is in {good!r}, and the bad one in {bad!r}"]
+        return _surveyed(columns, lambda: columns.entries(context), roles, [])
+    assert isinstance(options, TextOptions)
+    if table.is_plain:
+        plain = Columns(table, [TEXT], None, options.joiner or "")
+        return _surveyed(plain, lambda: plain.entries(context), [], [])
+    columns = _text_columns(table, options)
+    roles = [f"the text is in {columns.texts[0]!r}"]
+    notes = [None if options.column else _note_on_rivals(columns)]
+    if not options.item_column:
+        notes.append(note_on_lone_words(columns))
+        return _surveyed(columns, lambda: columns.entries(context), roles, notes)
+    items = _items(columns, options)
+    items.check(columns.entries(""))
+    order = f"the order of {items.position!r}" if items.position else "the file's order"
+    roles.append(
+        f"rows with the same {' and '.join(map(repr, items.columns))} are joined in {order}"
+    )
+    return _surveyed(columns, lambda: items.join(columns.entries(context)), roles, notes)
 
 
-def _text_columns(file: File, options: TextOptions, limits: Limits) -> Columns:
-    named = [options.column, options.context_column, *options.item_column, options.position_column]
-    wanted, lead = [name for name in named if name], options.joiner or ""
-    is_described = options.delimiter or options.sheet or options.header_row is not None
-    if not (wanted or is_described or is_table(file)):
-        read = read_lines if options.lines else read_whole
-        return Columns(read(file, options, limits), [TEXT], None, lead, is_plain=True)
-    table = read_table(file, options, wanted, limits)
+def _surveyed(
+    columns: Columns,
+    entries: Callable[[], Iterator[Entry]],
+    roles: list[str],
+    own_notes: list[str | None],
+) -> Texts:
+    """Goes through all the rows once, so that their notes are known before the model loads."""
+    table = columns.table
+    counts: Counter[str] = Counter()
+    first_rows: dict[str, int | None] = {}
+    preview: dict[object, str] = {}
+    has_rows = False
+    for entry in entries():
+        has_rows |= entry.number is not None
+        if not entry.error and len(preview) < PREVIEW_TEXTS:
+            preview[entry.item or len(preview)] = _shortened(entry)
+        for note in entry.notes:
+            counts[note] += 1
+            first_rows.setdefault(note, entry.number)
+    notes = [*table.notes, *filter(None, own_notes)]
+    for note, count in counts.items():
+        more = f" and {count - 1:,} more" if count > 1 else ""
+        notes.append(f"{table.name}, row {first_rows[note]}{more}: {note}")
+    if columns.context:
+        roles = [*roles, f"the context is in {columns.context!r}"]
+    rows = f"{table.row_count:,} row{'' if table.row_count == 1 else 's'}"
+    reading = f"{table.name} has {rows}: {'; '.join([*table.facts, *roles])}."
+    readings = [] if table.is_plain else [reading]
+    found = readings, notes, frozenset(counts), list(preview.values())
+    return Texts(entries, table.row_count, columns.carried, has_rows, *found)
+
+
+def _shortened(entry: Entry) -> str:
+    text = entry.item.text if entry.item else entry.text
+    return text if len(text) <= PREVIEW_CHARACTERS else f"{text[:PREVIEW_CHARACTERS]}…"
+
+
+def _text_columns(table: Table, options: TextOptions) -> Columns:
     context = _context_column(table, options)
-    ids = [table.column(name, "--item-column") for name in options.item_column]
+    keys = [table.column(name, "--item-column") for name in options.item_column]
+    if options.position_column:
+        keys.append(table.column(options.position_column, "--position-column"))
     if options.column:
         text: str | None = table.column(options.column, "--column")
     else:
-        text = table.obvious_text_column(without=[context, *ids])
+        text = table.obvious_text_column(without=[context, *keys])
     if text is None:
         raise table.refusal("has no one obvious text column", "name it with --column")
-    return Columns(table, [text], context, "" if ids else lead)
+    lead = "" if keys else options.joiner or ""
+    return Columns(table, [text], context, lead, keys, may_be_empty=bool(keys))
 
 
-def _pair_columns(file: File, options: PairOptions, limits: Limits) -> Columns:
-    named = [options.good, options.bad, options.context_column]
-    table = read_table(file, options, [name for name in named if name], limits)
-    sides = [_side_column(table, getattr(options, side), side) for side in SIDE_NAMES]
-    columns = Columns(table, sides, _context_column(table, options), options.joiner or "")
-    if options.group and folded(options.group) not in map(folded, columns.carried):
+def _note_on_rivals(columns: Columns) -> str | None:
+    table, taken = columns.table, columns.texts[0]
+
+    def is_rival(name: str) -> bool:
+        is_named_alike = TEXT_NAMES.intersection(re.split(r"[\W_]+", folded(name)))
+        is_wordier = table.shape(name).is_prose and not table.shape(taken).is_prose
+        return is_wordier or (bool(is_named_alike) and table.shape(name) >= Shape.WORD)
+
+    if not (rivals := [n for n in columns.carried if n not in columns.keys and is_rival(n)]):
+        return None
+    return (
+        f"In {table.name}, {taken!r} is scored and not {rivals[0]!r}; choose another with --column."
+    )
+
+
+def _items(columns: Columns, options: TextOptions) -> Items:
+    ids = columns.keys[: len(options.item_column)]
+    position = columns.keys[-1] if options.position_column else None
+    others = [name for name in columns.carried if name not in columns.keys]
+    return Items(ids, position, others, options.joiner, options.attach_punctuation)
+
+
+def _pair_columns(table: Table, options: PairOptions) -> Columns:
+    sides = table.obvious_sides()
+    for side in SIDE_NAMES:
+        if named := getattr(options, side):
+            sides[side] = table.column(named, f"--{side}")
+        elif side not in sides:
+            why = f"has no obvious column of {side} sentences"
+            raise table.refusal(why, f"name it with --{side}")
+    texts, context = [sides["good"], sides["bad"]], _context_column(table, options)
+    groups = [name for name in table.columns if folded(name) == folded(options.group or "")]
+    if options.group and (not groups or groups[0] in (*texts, context)):
         raise table.refusal(f"cannot be grouped by {options.group!r:.60}", "correct --group")
-    return columns
+    return Columns(table, texts, context, options.joiner or "", groups[:1])
 
 
 def _context_column(table: Table, options: TableOptions) -> str | None:
     return options.context_column and table.column(options.context_column, "--context-column")
-
-
-def _side_column(table: Table, named: str | None, side: str) -> str:
-    found = table.column(named, f"--{side}") if named else obvious_side_column(table, side)
-    if found is None:
-        raise table.refusal(f"has no obvious column of {side} sentences", f"name it with --{side}")
-    return found
-
-
-def _items(columns: Columns, options: TextOptions) -> Items | None:
-    if not options.item_column:
-        return None
-    find = columns.table.column
-    ids = [find(name, "--item-column") for name in options.item_column]
-    position = options.position_column and find(options.position_column, "--position-column")
-    if not {*ids, position or ids[0]} <= set(columns.carried):
-        raise InputError("One column is named for two uses; choose different ones.")
-    items = Items(ids, position, options.joiner)
-    items.check(columns.entries(""))
-    return items

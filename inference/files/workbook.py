@@ -1,7 +1,5 @@
 """Excel's xlsx files. A cell is read as text, so that a sheet gives what its CSV would."""
 
-import datetime
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -9,13 +7,15 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import openpyxl
-from openpyxl.utils.escape import unescape
 
 from inference.errors import InputError, first_line
-from inference.files.file import CHUNK_BYTES, File
-from inference.files.grid import Line, grid_table, named_header, sample_of
+from inference.files.cells import folded
+from inference.files.file import File
+from inference.files.grid import grid_table
+from inference.files.header import Evidence, Line, find_header, sample_of
 from inference.files.options import TableOptions
-from inference.files.table import Table, folded
+from inference.files.sheet import Survey, filled_rows, lines_of
+from inference.files.table import Table
 from inference.limits import Limits
 
 SPARE_ROWS = 100  # for a title and a header; the exact count comes later
@@ -28,28 +28,32 @@ def read_workbook(
 ) -> Table:
     check_size([file], limits)
     with _opened(file) as book:
-        sheets = {sheet.title: sheet for sheet in book.worksheets}
-        if options.sheet is not None:
-            fitting = [title for title in sheets if folded(title) == folded(options.sheet)]
-        else:
-            shown = {
-                t: sample_of(_lines(s)) for t, s in sheets.items() if s.sheet_state == "visible"
-            }
-            fitting = [title for title, sample in shown.items() if named_header(sample, wanted)]
-            fitting = fitting or [title for title, sample in shown.items() if sample]
-            fitting = fitting or list(sheets)[:1]
-    if len(fitting) != 1:
-        titles = ", ".join(map(repr, sheets))
-        raise InputError(f"{file.name} has the sheets {titles}; choose one with --sheet.")
+        titles = [sheet.title for sheet in book.worksheets]
+        title = _choose_sheet(file, book, options.sheet, wanted)
+        survey = Survey.of(book[title])
 
     def lines() -> Iterator[Line]:
         with _opened(file) as book:
-            yield from _lines(book[fitting[0]])
+            yield from lines_of(book[title], survey)
 
-    table = grid_table(file.name, lines, wanted, options.header_row, limits, may_be_wider=True)
-    if len(sheets) > 1 and options.sheet is None:
-        return table.with_note(f"{file.name}: only the sheet {fitting[0]!r} is read.")
-    return table
+    table = grid_table(file.name, lines, wanted, options.header_row, limits, is_sheet=True)
+    return table.with_fact(f"only the sheet {title!r} is read") if len(titles) > 1 else table
+
+
+def _choose_sheet(file: File, book: Any, given: str | None, wanted: Sequence[str]) -> str:
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
+    if given is not None:
+        fitting = [title for title in sheets if folded(title) == folded(given)]
+    else:
+        shown = {t: sample_of(lines_of(s)) for t, s in sheets.items() if s.sheet_state == "visible"}
+        grades = {t: find_header(rows, wanted, None).evidence for t, rows in shown.items() if rows}
+        best = max([Evidence.NAMED, *grades.values()])
+        fitting = [title for title in grades if grades[title] == best] or list(grades)
+        fitting = fitting or list(sheets)[:1]
+    if len(fitting) != 1:
+        titles = ", ".join(map(repr, sheets))
+        raise InputError(f"{file.name} has the sheets {titles}; choose one with --sheet.")
+    return fitting[0]
 
 
 @contextmanager
@@ -76,40 +80,18 @@ def _opened(file: File) -> Iterator[Any]:
 
 
 def check_size(files: Sequence[File], limits: Limits) -> None:
-    """Parsing takes seconds, so what is too large is told from the archives alone."""
+    """Opening a large workbook takes many seconds, so this looks only at the archives."""
     subject = f"{files[0].name} has" if len(files) == 1 else "The files have"
     size = total_rows = 0
     for file in files:
         with _explained_failures(file), file.open() as stream, zipfile.ZipFile(stream) as archive:
             size += sum(member.file_size for member in archive.infolist())
             limits.check("unpacked_mb", size / 1e6, subject)
-            counts = [0]
-            for name in (n for n in archive.namelist() if n.startswith("xl/worksheets/")):
-                counts.append(-SPARE_ROWS)
-                with archive.open(name) as sheet:
-                    while chunk := sheet.read(CHUNK_BYTES):
-                        counts[-1] += chunk.count(b"</c></row>")
-                        limits.check("rows", total_rows + counts[-1], subject)
-            total_rows += max(counts)
-
-
-def _lines(sheet: Any) -> Iterator[Line]:
-    sheet.reset_dimensions()  # some programs state a size that leaves rows out
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield Line(number, [_as_text(cell) for cell in cells])
-
-
-def _as_text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, str):
-        return re.sub("\r\n?", "\n", unescape(value))
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float) and value == int(value):
-        is_padded = re.fullmatch("0+", cell.number_format)
-        return str(int(value)).zfill(len(cell.number_format) if is_padded else 0)
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return str(value.date())
-    return str(value)
+            most = 0
+            for name in archive.namelist() if limits.limit_rows else ():
+                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                    with archive.open(name) as sheet:
+                        for count, _ in enumerate(filled_rows(sheet), 1 - SPARE_ROWS):
+                            limits.check("rows", total_rows + count, subject)
+                            most = max(most, count)
+            total_rows += most

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from inference.errors import InputError
+from inference.files.cells import UNSPACED
 from inference.results import Message
 from inference.text.chat import check_messages
 from inference.text.tokenizer import Tokenized, check_text
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
     from inference.model import Model
 
 UNSEEN = re.compile("[\xa0\xad\u200b\u202f\ufeff]")  # word processors and web pages leave these
+WANTS_A_SPACE = re.compile(rf"[^\s{UNSPACED}][^\W_{UNSPACED}]")
+NO_SPACE = (
+    "No space parts the context from the text, so they are read as one word; start the text with "
+    "a space, or give --joiner ' '."
+)
 
 
 def check_not_empty(text: Any) -> None:
@@ -62,8 +68,8 @@ def spacing_notes(text: str, context: str | Sequence[Message]) -> list[str]:
         notes.append(f"The text starts with {_name(text[0])}, which changes its scores.")
     elif before[-1:].isspace() and before[-1] != "\n":
         notes.append(f"The context ends with {_name(before[-1])}, which changes the scores.")
-    elif before and not before[-1].isspace() and text[0].isalnum() and before[-1].isascii():
-        notes.append("No space parts the context from the text, so they are read as one word.")
+    elif WANTS_A_SPACE.fullmatch(before[-1:] + text[0]):
+        notes.append(NO_SPACE)
     if text[-1].isspace():
         notes.append(f"The text ends with {_name(text[-1])}, which is scored too.")
     if unseen := UNSEEN.search(text):

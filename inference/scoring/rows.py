@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -46,8 +45,8 @@ def score_entries(
         if (item := entry.item) is None:
             return partial(submit(entry.text, entry.context).result, progress)
         if item not in items:
-            scoring = submit("".join(item.regions), item.context)
-            items[item] = cache(partial(scoring.regions, [*accumulate(map(len, item.regions))]))
+            scoring = submit(item.text, item.context)
+            items[item] = cache(partial(scoring.regions, item.ends))
         return partial(_region, items[item], item, entry.region)
 
     def attempt(entry: Entry, work: Callable[[], Any]) -> Any:
@@ -70,8 +69,10 @@ def score_entries(
 
 def _region(regions: Callable[[], list[Scores]], item: Item, index: int) -> Scores:
     scores = regions()[index]
-    crossed = () if scores.text == item.regions[index] else (CUT_ELSEWHERE,)
-    return replace(scores, item=item.name, notes=(*scores.notes, *crossed))
+    crossed = () if item.regions[index] in ("", scores.text) else (CUT_ELSEWHERE,)
+    summary = scores.summary if item.regions[index] else replace(NO_SUMMARY, bits=0.0)
+    notes, excerpt = (*scores.notes, *crossed), item.excerpt(index)
+    return replace(scores, item=item.name, item_text=excerpt, summary=summary, notes=notes)
 
 
 def _printable(text: str) -> str:

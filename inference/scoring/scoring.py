@@ -95,22 +95,25 @@ class Scoring:
         """The result, cut at these offsets. A token goes to the region that it starts in."""
         whole, readings = self.result(), Readings.join(self._parts)
         unscored = self.token_count - whole.summary.scored_tokens
-        word_starts = [word.start for word in whole.words]
         cuts = [bisect_left(self._offsets, end) for end in ends[:-1]]
+        edges = [self._offsets[cut] for cut in cuts]
+        kinds = self._model.token_kinds
+        words = find_words(whole.text, whole.tokens, kinds, readings.kind_mass, edges)
+        word_starts = [word.start for word in words]
         regions: list[Scores] = []
         for first, after in pairwise([0, *cuts, self.token_count]):
             start, end = self._offsets[first], self._offsets[after]
-            begun = whole.words[bisect_left(word_starts, start) : bisect_left(word_starts, end)]
+            own = words[bisect_left(word_starts, start) : bisect_left(word_starts, end)]
             tokens = tuple(_moved(token, -start) for token in whole.tokens[first:after])
             scored = readings.rows(max(first - unscored, 0), max(after - unscored, 0))
             regions.append(
                 replace(
                     whole,
                     text=whole.text[start:end],
-                    notes=whole.notes if not regions else (),
+                    notes=whole.notes if first == 0 < after else (),
                     summary=summarise(tokens, scored),
                     tokens=tokens,
-                    words=tuple(_moved(word, -start) for word in begun if word.end <= end),
+                    words=tuple(_moved(word, -start) for word in own),
                 )
             )
         return regions

@@ -1,8 +1,9 @@
 """The surprisal of words, corrected for their boundaries as in Pimentel and Meister (2024)."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,9 +23,16 @@ BOUNDARY_KINDS = np.array(
 
 
 def find_words(
-    text: str, tokens: Sequence[Token], kinds: np.ndarray, kind_mass: np.ndarray
+    text: str,
+    tokens: Sequence[Token],
+    kinds: np.ndarray,
+    kind_mass: np.ndarray,
+    cuts: Sequence[int] = (),
 ) -> tuple[Word, ...]:
-    """`kinds` is by token id. `kind_mass` has a row per scored token, and one for the end."""
+    """`kinds` is by token id. `kind_mass` has a row per scored token, and one for the end.
+
+    A word is split at any of the `cuts` inside it. Its parts add up to its surprisal.
+    """
     following = np.append(kinds[[token.id for token in tokens]], TokenKind.END_OF_TEXT)
     unscored = len(following) - len(kind_mass)
     counted = BOUNDARY_KINDS[following]
@@ -37,11 +45,15 @@ def find_words(
     words = []
     first = 0
     for match in re.finditer(r"\S+", text):
-        after = bisect_left(starts, match.end())
-        plain = corrected = None
-        if unscored <= first < after:
-            plain = sum(token.surprisal or 0.0 for token in tokens[first:after])
-            corrected = known(plain - boundary_bits[after] + boundary_bits[first])
-        words.append(Word(match[0], match.start(), match.end(), corrected, plain))
-        first = after
+        inner = cuts[bisect_right(cuts, match.start()) : bisect_left(cuts, match.end())]
+        for start, end in pairwise(dict.fromkeys([match.start(), *inner, match.end()])):
+            after = bisect_left(starts, end)
+            plain = corrected = None
+            if unscored <= first < after:
+                plain = sum(token.surprisal or 0.0 for token in tokens[first:after])
+                opening = boundary_bits[first] if start == match.start() else 0.0
+                closing = boundary_bits[after] if end == match.end() else 0.0
+                corrected = known(plain - closing + opening)
+            words.append(Word(text[start:end], start, end, corrected, plain))
+            first = after
     return tuple(words)

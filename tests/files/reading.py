@@ -9,9 +9,13 @@ from inference.files.texts import open_texts
 from inference.limits import NO_LIMITS
 
 
-def entries(name, data, limits=NO_LIMITS, **options):
+def opened(name, data, limits=NO_LIMITS, kind=TextOptions, **options):
     file = File.holding(name, data.encode() if isinstance(data, str) else data)
-    return list(open_texts([file], TextOptions(**options), "", limits).entries())
+    return open_texts([file], kind(**options), "", limits)
+
+
+def entries(name, data, **options):
+    return list(opened(name, data, **options).entries())
 
 
 def texts(name, data, **options):

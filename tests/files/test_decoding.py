@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from inference.errors import InputError
 from inference.files.file import CHUNK_BYTES, File
@@ -20,8 +22,22 @@ def test_a_guess_is_reported_and_can_be_overridden(model, tmp_path, caplog):
     (tmp_path / "a.txt").write_text("Привет", encoding="cp1251")
     assert next(model.score_file(tmp_path / "a.txt", encoding="cp1251")).text == "Привет"
     assert "Windows" not in caplog.text
+    (tmp_path / "a.txt").write_text("A café", encoding="cp1252")
     model.score_file(tmp_path / "a.txt")
-    assert "read as Windows-1252" in caplog.text
+    assert "read as Windows-1252, which gives 'café'" in caplog.text
+
+
+def test_windows_1252_that_holds_bytes_of_valid_utf_8():
+    text = "Er sagte „Spaß“ zu ihr.\n“CAFÉ”\nHyvää päivää\n"
+    assert decode(text.encode("cp1252")) == text
+
+
+@given(st.text(st.characters(codec="utf-8", min_codepoint=32, exclude_characters="\ufeff")))
+@example("ab,bЖb , baa,,aЖ b a ,Ж")
+@example("encoding: cp1252 é")
+@example("世" * CHUNK_BYTES)
+def test_valid_utf_8_is_always_read_as_that(text):
+    assert decode(text.encode()) == text
 
 
 def test_a_character_beyond_the_first_chunk_decides_the_encoding():
@@ -35,7 +51,9 @@ def test_a_character_beyond_the_first_chunk_decides_the_encoding():
     [
         ("plain".encode("utf-16-le"), None, "--encoding"),
         (b"PK\x03\x04", None, "plain text"),
-        ("café".encode() + b"\xff", None, "in line 1"),
+        ("café".encode() + b"\xff", "utf-8", "in line 1"),
+        ("Привет, мир. Как дела?".encode("cp1251"), None, "--encoding"),
+        ("今天天气很好。".encode("gbk"), None, "--encoding"),
         (b"a", "klingon", "no encoding 'klingon'"),
     ],
 )

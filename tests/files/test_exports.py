@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import pickle
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -63,10 +64,10 @@ def test_a_row_for_each_token_or_word(gpt2, tmp_path, unit):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_each_format_records_its_method(gpt2, tmp_path, format):
-    scores = gpt2.score("Owls hunt.", window=77)
+    scores = gpt2.score(" Owls hunt.", "Nightfall.", window=77)
     export(scores, tmp_path / f"out.{format}")
     text = (tmp_path / f"out.{format}").read_text()
-    facts = [gpt2.name, scores.settings.revision, "exact", "|endoftext|", "77"]
+    facts = [gpt2.name, scores.settings.revision, "exact", "|endoftext|", "77", "Nightfall."]
     assert [fact for fact in facts if fact not in text] == []
 
 
@@ -102,6 +103,18 @@ def test_json_opens_again_whole(results, model, tmp_path):
 def test_the_first_format_still_opens():
     lines = [json.loads(line) for line in FIRST_FORMAT.read_text().splitlines()]
     assert [each.to_dict() for each in read_results(FIRST_FORMAT)] == lines
+
+
+def test_results_that_a_release_pickled_still_open():
+    stored = pickle.loads(FIRST_FORMAT.with_name("results-59a1c54.pickle").read_bytes())
+    assert [record.to_dict() for record, _ in stored] == [as_json for _, as_json in stored]
+    assert stored[0][0] == read_results(FIRST_FORMAT)[0]
+
+
+def test_a_carried_column_keeps_a_name_that_ours_took_later(model, tmp_path):
+    (tmp_path / "a.csv").write_text("text,context\n hunt,mine\n")
+    frame = token_surprise.to_dataframe(model.score_file(tmp_path / "a.csv", "Owls"), "word")
+    assert (frame.context[0], frame.scored_context[0]) == ("mine", "Owls")
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_regions_add_up_to_their_item(name, start_token, table, request):
         [w.surprisal for w in whole.words], abs=1e-3
     )
     assert all(each.text[w.start : w.end] == w.text for each in parts for w in each.words)
-    assert "without row 4" in " ".join(found[3].notes)
+    assert found[2].summary.bits == 0
     assert "no item" in found[4].error
     assert (found[5].item, found[5].text) == ("b", "Rain")
 

@@ -47,6 +47,7 @@ FORMS = {
     "columns.json": json.dumps(pandas.DataFrame(OBJECTS).to_dict("list")),
     "rows.jsonl": LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
     "lines.json": LINES,
+    "mark.json": json.dumps(OBJECTS, ensure_ascii=False).encode("utf-8-sig"),
 }
 
 
@@ -110,7 +111,8 @@ def test_awkward_tables(data, options, expected):
         ("a.xlsx", FORMS["sheet.xlsx"][:900], {}, "not an xlsx workbook"),
         ("a.xls", b"\xd0\xcf\x11\xe0", {}, "save it again as xlsx"),
         ("a.json", json.dumps({"train": OBJECTS, "test": OBJECTS}), {}, "--sheet"),
-        ("a.json", json.dumps(OBJECTS)[:-30], {}, "not valid JSON at element 3"),
+        ("a.json", json.dumps(OBJECTS)[:-30], {}, "not valid JSON near element 3"),
+        ("a.json", json.dumps(OBJECTS) * 2, {}, "more follows"),
         ("a.json", "[" * 100_000, {}, "not valid JSON"),
     ],
     ids=lambda value: str(value)[:20],
@@ -123,7 +125,8 @@ def test_what_is_ambiguous_or_broken_names_its_cause(name, data, options, advice
 def test_a_bad_row_keeps_its_place():
     data = "id,text\n1,é\n2,\n3,a, b\nid,text\n5,\udcff\n6,fine\n".encode(errors="surrogateescape")
     causes = ["é", "is empty", "3 cells", "repeats the header", "not text", "fine"]
-    assert all(cause in text for cause, text in zip(causes, texts("a.csv", data), strict=True))
+    found = texts("a.csv", data, encoding="utf-8")
+    assert all(cause in text for cause, text in zip(causes, found, strict=True))
     lines = '{"text": "a"}\n{"text": 5}\n{"text": \n{"id": 1}\n[]\n{"TEXT": "b"}\n'
     causes = ["a", "not text", "not valid JSON", "is empty", "neither", "b"]
     assert all(cause in text for cause, text in zip(causes, texts("a.jsonl", lines), strict=True))

@@ -53,8 +53,7 @@ def reply_text(page):
 
 
 def wait_for_charts(page):
-    """Their script loads late, so a test must not stop its server before this."""
-    expect(page.locator("#charts .js-plotly-plot")).to_have_count(3)
+    expect(page.locator("#charts .chart")).to_have_count(3)
 
 
 def choose_files(page, files):
@@ -69,3 +68,23 @@ def score_files(page, files):
     expect(page.locator(".files .notice")).to_contain_text("Ready to score")
     press(page, "Score")
     expect(page.locator(".files .notice")).to_have_text(re.compile(r"^Scored \d+ rows?\."))
+
+
+def type_into(page, label, text):
+    """One of Gradio's boxes, whose label goes on with its help. Tab ends the entry."""
+    box = page.get_by_role("textbox", name=re.compile(f"^{label}")).last
+    box.click()
+    box.fill(text)
+    box.press("Tab")
+
+
+def column(page, name):
+    names = [each.strip() for each in page.locator(".table th").all_text_contents()]
+    return page.locator(f".table td:nth-child({names.index(name) + 1})").all_text_contents()
+
+
+def export(page, label, folder):
+    with page.expect_download() as download:
+        press(page, label)
+    download.value.save_as(path := folder / download.value.suggested_filename)
+    return path

@@ -12,26 +12,22 @@ from components.examples import FILES
 from components.kept import Kept
 from tests.files.reading import delimited, workbook
 from tests.helpers import Passes, wait_until
-from tests.page.actions import choose_files, press, score, score_files, wait_for_charts
+from tests.page.actions import (
+    choose_files,
+    column,
+    export,
+    press,
+    score,
+    score_files,
+    wait_for_charts,
+)
 
 RISKY = "<img src=x onerror=alert(1)> </script> ${x} {{x}}"
 TABLE = [["id", "Sentence"], ["007", "Owls hunt at night."], ["2", ""], [RISKY, RISKY]]
 
 
-def column(page, name):
-    names = [each.strip() for each in page.locator(".table th").all_text_contents()]
-    return page.locator(f".table td:nth-child({names.index(name) + 1})").all_text_contents()
-
-
 def shown(page):
     return page.locator(".one-side:not([hidden]) .heatmap")
-
-
-def export(page, label, folder):
-    with page.expect_download() as download:
-        press(page, label)
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
 
 
 def test_a_table_is_scored_sorted_opened_and_exported(page, smol, visit, tmp_path, monkeypatch):
@@ -88,10 +84,9 @@ def test_an_ambiguous_file_names_the_field_that_settles_it(page):
     press(page, "Reading and scoring")
     page.locator("#files-header_row input").fill("0")
     page.keyboard.press("Tab")
-    expect(page.locator(".files .notice")).to_contain_text("30 rows found")
-    press(page, "Score")
     expect(page.locator(".files .notice")).to_contain_text("name it with “Text column”")
     page.get_by_label("Text column", exact=True).select_option("column_1")
+    expect(page.locator(".files .notice")).to_contain_text("30 rows found")
     press(page, "Score")
     expect(page.locator(".files .notice")).to_contain_text("Scored 30 rows")
     press(page, "Next")

@@ -122,10 +122,13 @@ def test_whatever_file_is_opened_is_shown_or_refused(page):
         notice = page.locator(".chat .notice")
         page.wait_for_function("document.querySelector('.chat .notice').textContent != 'before'")
         assert re.fullmatch(
-            r"|chat.json cannot be opened: (its?|a newer) .*", notice.text_content()
+            r"|This server does not offer .*|The conversation has outgrown .*"
+            r"|chat.json cannot be opened: (its?|a newer) .*",
+            notice.text_content(),
+            re.DOTALL,
         )
-        ends.add(bool(notice.text_content()))
-        if not notice.text_content():
+        ends.add(is_refused := "cannot be opened" in notice.text_content())
+        if not is_refused:
             page.evaluate(
                 "document.querySelectorAll('.reply [data-token]').forEach((t) => t.click())"
             )

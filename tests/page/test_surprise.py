@@ -1,7 +1,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from components import plots
 from components.examples import TEXTS
 from components.scales import SCALES
 from tests.helpers import Passes, wait_until, wait_until_idle
@@ -53,12 +52,6 @@ def test_text_is_shown_as_typed(page):
     assert min(sizes[:6]) > 0
     page.locator("[data-token]", has_text="🦔").hover()
     expect(page.locator(".single .inspector")).to_contain_text("Their surprisals add up")
-
-
-def test_plots_escape_token_text(gpt2):
-    along, _, against = plots.draw(gpt2.score("a <b> &"))
-    assert along.data[0].customdata == against.data[0].customdata
-    assert along.data[0].customdata == ("“a”", "“ &lt;”", "“b”", "“&gt;”", "“ &amp;”")
 
 
 def test_each_example_takes_one_click(page):

@@ -17,7 +17,7 @@ RANGES: dict[str, dict[str, str | None]] = {
     # The Endpoint's own server shares the environment. transformers 5, the hub library that comes
     # with it and Gradio's Starlette would each stop it from starting.
     "endpoint": {
-        **dict.fromkeys(["fastapi", "fastapi-offline", "gradio", "plotly", "prometheus-client"]),
+        **dict.fromkeys(["fastapi", "fastapi-offline", "gradio", "prometheus-client"]),
         **dict.fromkeys(["markdown-it-py", "openpyxl", "pandas", "pydantic", "scipy"]),
         "transformers": ">=4.51.3,<5",
         "huggingface-hub": ">=0.30,<1",

@@ -12,6 +12,7 @@ from inference.files.reading import TEXT, read_whole
 from inference.limits import NO_LIMITS
 from inference.pool import ModelPool
 from inference.results import Scores, notes_of
+from inference.scoring.inputs import check_not_empty
 from inference.settings import LoadOptions, ScoreOptions
 from inference.text.chat import with_system_prompt
 from token_surprise import ansi
@@ -27,6 +28,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", help=TableOptions.specs()["encoding"].help)
     common.add_output_flags(parser, FORMATS)
     parser.add_argument("--context", action="append", help="Read first. Give it twice to compare.")
+    parser.add_argument("--joiner", default="", help="Goes between a context and the text.")
     parser.add_argument(
         "--question",
         metavar="TEXT",
@@ -41,7 +43,7 @@ def run(flags: argparse.Namespace) -> None:
     names, contexts = flags.model or list(offered)[:1], flags.context or [""]
     if max(len(names), len(contexts)) != 2:
         raise InputError("Give --model twice, or --context twice, to say what to compare.")
-    texts = _read_texts(flags)
+    texts = [flags.joiner + text for text in _read_texts(flags)]
     check_output(flags.output, flags.files)
     from inference.loading.load import check_loadable  # torch is slow to import
 
@@ -68,8 +70,7 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _read_texts(flags: argparse.Namespace) -> list[str]:
-    if flags.text == "":
-        raise InputError("The text is empty; give some text to score.")
+    check_not_empty(flags.text)
     reading = TableOptions(encoding=flags.encoding)
     tables = [read_whole(file, reading, NO_LIMITS) for file in common.input_files(flags)]
     for note in (note for table in tables for note in table.notes):

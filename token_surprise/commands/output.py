@@ -4,12 +4,13 @@ import errno
 import io
 import os
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol, TextIO
 
-from inference.exports.drafts import Draft, check_not_an_input, drafted, explained_failures
+from inference.exports.drafts import check_not_an_input, drafted, explained_failures
 
 
 class Output(Protocol):
@@ -42,7 +43,7 @@ def check_output(path: Path | None, inputs: Sequence[str]) -> None:
         if path.is_dir():
             raise OSError(errno.EISDIR, "it is a folder")
         if not _is_device(path):
-            Draft(path.resolve(), recipe=None, resume=False).abandon()
+            tempfile.NamedTemporaryFile(prefix=f".{path.name}.", dir=path.resolve().parent).close()
         elif not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 

@@ -8,7 +8,7 @@ from inference.backend import Cancel
 from inference.errors import InputError
 from inference.exports.tidy import Layout, to_csv
 from inference.files.options import PairOptions
-from inference.files.texts import open_pairs
+from inference.files.texts import open_texts
 from inference.limits import NO_LIMITS
 from inference.scoring.rows import score_entries
 from inference.settings import LoadOptions, ScoreOptions
@@ -35,31 +35,30 @@ def run(flags: argparse.Namespace) -> None:
     reading, format = read_settings(flags, PairOptions), common.chosen_format(flags)
     if flags.summary and format in ("html", "svg"):
         raise InputError("--summary is a table; give --format ansi, json or csv.")
-    texts = open_pairs(common.input_files(flags), reading, flags.context, NO_LIMITS)
+    texts = open_texts(common.input_files(flags), reading, flags.context, NO_LIMITS)
     check_output(flags.output, flags.files)
-    for note in texts.notes:
-        common.report(note)
+    common.report_reading(texts)
     writer = common.chosen_writer(flags, Layout(texts.columns, True, True), reading.group)
     model, tally = common.load_to_score(loading, options), Tally(reading.group)
     pairs = pair_up(score_entries(model, texts.entries(), options, Cancel()))
     with open_output(flags.output) as output:
         write = (lambda text: None) if flags.summary else output.write
         write(writer.head)
-        for pair in common.reported(pairs, texts.count):
+        for pair in common.reported(pairs, texts):
             tally.add(pair)
             write(writer.part(pair))
         write(writer.tail())
         accuracies = tally.accuracies()
         if flags.summary and format != "ansi":
-            output.write(_summary(accuracies, pair, format))
+            output.write(_summary(accuracies, pair, flags.context, format))
         elif format == "ansi":
             output.write(ansi.render_accuracies(accuracies) + "\n")
         else:
             common.report(ansi.render_accuracies(accuracies))
 
 
-def _summary(accuracies: list[Accuracy], pair: Pair, format: str) -> str:
-    method = {"model": pair.good.model, **pair.good.settings.to_dict()}
+def _summary(accuracies: list[Accuracy], pair: Pair, context: str, format: str) -> str:
+    method = {"model": pair.good.model, **pair.good.settings.to_dict(), "context": context}
     rows = [{**accuracy.to_dict(), **method} for accuracy in accuracies]
     if format == "json":
         return "".join(json.dumps(row) + "\n" for row in rows)

@@ -12,6 +12,7 @@ from inference.files.file import File
 from inference.files.options import TextOptions
 from inference.files.texts import Texts, open_texts
 from inference.limits import NO_LIMITS
+from inference.scoring.inputs import check_not_empty
 from inference.scoring.rows import score_entries
 from inference.settings import LoadOptions, ScoreOptions
 from token_surprise.commands import texts as common
@@ -38,13 +39,14 @@ def run(flags: argparse.Namespace) -> None:
         raise InputError("--resume needs the run's --output, in any format but svg.")
     if files := common.input_files(flags):
         texts = open_texts(files, reading, flags.context, NO_LIMITS)
-    elif given_settings(flags, TextOptions):
+    elif given_settings(flags, TextOptions).keys() - {"joiner"}:
         raise InputError("--text is one text; the flags for files do not go with it.")
     else:
-        texts = Texts.given(flags.text, flags.context)
+        check_not_empty(flags.text)
+        lead = reading.joiner if flags.context and reading.joiner else ""
+        texts = Texts.given(lead + flags.text, flags.context)
     check_output(flags.output, flags.files)
-    for note in texts.notes:
-        common.report(note)
+    common.report_reading(texts)
     writer = common.chosen_writer(flags, Layout(texts.columns, texts.has_rows))
     model = common.load_to_score(loading, options)
     recipe = None
@@ -60,7 +62,7 @@ def run(flags: argparse.Namespace) -> None:
         scored = score_entries(model, entries, options, Cancel(), bar)
         if not done:
             output.write(writer.head)
-        for scores in common.reported(scored, texts.count, done):
+        for scores in common.reported(scored, texts, done):
             output.write(writer.part(scores), is_row=True)
         output.write(writer.tail())
 

@@ -20,6 +20,7 @@ from inference.analyses.pairs import Result, sides
 from inference.errors import InputError
 from inference.exports.tidy import UNITS, Layout
 from inference.files.file import File
+from inference.files.texts import Texts
 from inference.model import Model
 from inference.results import notes_of
 from inference.scoring.scoring import Progress
@@ -126,9 +127,18 @@ def report(message: str) -> None:
     tqdm.write(visible(message), file=sys.stderr)
 
 
-def reported(results: Iterable[Kind], total: int, done: int = 0) -> Iterator[Kind]:
+def report_reading(texts: Texts) -> None:
+    for reading in texts.readings:
+        report(reading)
+    if texts.readings and texts.preview:
+        report(f"The first text is {texts.preview[0]!r}.")
+    for note in texts.notes:
+        report(note)
+
+
+def reported(results: Iterable[Kind], texts: Texts, done: int = 0) -> Iterator[Kind]:
     """Passes results on, with a progress bar, and says what was wrong with any."""
-    failures = 0
+    failures, total = 0, texts.count
     notes: Counter[str] = Counter()
     for result in Bar(results, total=total, initial=done, unit=" rows", disable=total == 1):
         place = place_of(sides(result)[0]) or "Note"
@@ -136,6 +146,8 @@ def reported(results: Iterable[Kind], total: int, done: int = 0) -> Iterator[Kin
             failures += 1
             report(f"{place}: not scored. {result.error}")
         for note in notes_of(*sides(result)):
+            if note in texts.row_notes:  # it was said before the scoring began
+                continue
             notes[note] += 1
             if notes[note] <= REPEATS_OF_A_NOTE:
                 report(f"{place}: {note}")

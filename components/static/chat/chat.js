@@ -4,25 +4,26 @@ const box = part("message");
 const SAVE_EVERY_MS = 2000;
 let conversation = newConversation();
 let writing = null; // the run under way: its turn, and how to take that back
-let inspected = null;
 
 const transcript = createTranscript(part("transcript"), {
   send,
   redraw,
   inspect,
+  isBusy: () => runs.busy,
   retry: (index) => ask(conversation.turns[index]),
   edit(index, question) {
-    ask({ ...conversation.turns[index], question }, [], () => transcript.editAgain(conversation, index, question));
+    ask({ ...conversation.turns[index], question }, { afterFailure: () => transcript.edit(conversation, index, question) });
   },
   show(index) {
     conversation.shown = newestLeaf(conversation, index);
+    say(droppedNote());
     redraw();
     save();
   },
   open: (index, tab) => openInTab(tab, readingOf(index)),
   steeredExample() {
     part("lid").checked = true;
-    ask({ parent: null, question: props.steered[0] }, [props.steered[1]]);
+    ask({ parent: null, question: props.steered[0], first_words: props.steered[1] });
   },
 });
 
@@ -38,39 +39,47 @@ const runs = createRuns((view) => {
   if (view.state === "failed" && !turn.tokens.length) writing.undo();
   else transcript.updateLastReply();
   drawControls();
-  const dropped = `The conversation has outgrown the model's context: this reply was written without the oldest ${plural(view.dropped, "message")}. The system prompt stays.`;
-  say(view.message ?? (view.dropped ? dropped : ""), view.state === "failed");
+  say(view.message ?? droppedNote(), view.state === "failed");
   if (!runs.busy || Date.now() > conversation.updated + SAVE_EVERY_MS) save();
 });
 
+function droppedNote() {
+  const dropped = conversation.turns[conversation.shown]?.dropped;
+  if (!dropped) return "";
+  return `The conversation has outgrown the model's context: this reply was written without the oldest ${plural(dropped, "message")}. The system prompt stays.`;
+}
+
 /** Add a turn under `parent`. Its reply starts with the token rows `kept`, then with `begin`. */
-function ask({ parent, question, prompt }, begin = [], afterFailure = () => {}, kept = [], model = chosenModel()) {
+function ask({ parent, question, prompt, first_words }, { kept = [], begin = first_words ?? "", model = chosenModel(), afterFailure } = {}) {
   if (runs.busy) return;
   const { shown } = conversation;
-  const system = findBox("setting-system_prompt").value;
+  const { system_prompt: system, ...settings } = currentSettings();
   const turn = { parent, question, system, model, prompt: "", state: "sent", dropped: 0, rate: null, limit: null, tokens: [], html: "" };
+  if (first_words) turn.first_words = first_words;
   conversation.shown = conversation.turns.push(turn) - 1;
   const undo = () => {
     conversation.turns.pop();
     conversation.shown = shown;
     redraw();
-    afterFailure();
+    afterFailure?.();
   };
   writing = { turn, kept, keptPrompt: prompt, undo, slices: 0 };
   redraw();
   part("transcript").scrollTop = part("transcript").scrollHeight;
-  runs.start({ model, messages: messagesBefore(conversation, conversation.shown), begin: [...kept.map(([id]) => id), ...begin] });
+  runs.start({ model, settings, messages: messagesBefore(conversation, conversation.shown), begin: [...kept.map(([id]) => id), begin] });
   save();
 }
 
 function send(question = box.value) {
   if (runs.busy) return;
-  const firstWords = part("lid").checked ? part("first-words").value : "";
+  const firstWords = part("first-words").value;
   box.value = part("first-words").value = "";
-  ask({ parent: conversation.shown, question }, [firstWords], () => {
+  const afterFailure = () => {
     box.value = [question, box.value].filter(Boolean).join("\n");
     part("first-words").value ||= firstWords;
-  });
+    redraw();
+  };
+  ask({ parent: conversation.shown, question, first_words: firstWords }, { afterFailure });
 }
 
 /** A reply as the other tabs take it. Its ids are given, as its text may not tokenise back to them. */
@@ -80,11 +89,9 @@ function readingOf(index) {
   return { model: turn.model, text: replyText(turn), ids, context: messagesBefore(conversation, index) };
 }
 
-function inspect(index, span, heatmap) {
-  if (inspected !== heatmap) inspected?.release();
-  inspected = heatmap;
+function inspect(index, span) {
   const turn = conversation.turns[index];
-  const steer = (position, next) => ask(turn, [next], undefined, turn.tokens.slice(0, position), turn.model);
+  const steer = (position, next) => ask(turn, { kept: turn.tokens.slice(0, position), begin: next, model: turn.model });
   drawInspector(part("inspector"), span, {
     hint: "Pick one, and the reply goes on from there.",
     canPick: () => true,
@@ -92,7 +99,7 @@ function inspect(index, span, heatmap) {
     type: (text) => steer(span.tokens[0].position, text),
     why() {
       const { model, ids, context } = readingOf(index);
-      askWhy({ model, text: ids, context, index: span.position, options: {} }, span.text);
+      askWhy({ model, text: ids, context, options: {} }, span);
     },
   });
 }
@@ -100,7 +107,8 @@ function inspect(index, span, heatmap) {
 function redraw() {
   const lidOff = part("lid").checked;
   transcript.draw(conversation, lidOff);
-  part("inspector").hidden = part("first-words").hidden = !lidOff;
+  part("inspector").hidden = !lidOff;
+  part("first-words").hidden = !lidOff && !part("first-words").value;
   drawInspector(part("inspector"), null);
   drawControls();
 }
@@ -118,8 +126,12 @@ function say(message, failed = false) {
 
 // Saving and opening
 
+function currentSettings() {
+  return readSettings("setting", props.settings);
+}
+
 function rememberSettings() {
-  conversation.settings = Object.fromEntries(props.settings.map((name) => [name, findBox(`setting-${name}`).value]));
+  conversation.settings = currentSettings();
 }
 
 async function save() {
@@ -149,15 +161,19 @@ function switchTo(next) {
   conversation = next;
   for (const turn of next.turns) if (!ENDED.includes(turn.state)) turn.state = "stopped";
   for (const name of props.settings) if (name in next.settings) fillBox(`setting-${name}`, next.settings[name]);
-  say("");
+  const model = next.turns[next.shown]?.model;
+  if (model) chooseModel(model);
+  say(model && model !== chosenModel() ? `This server does not offer ${model}, so ${chosenModel()} will go on.` : droppedNote());
   redraw();
   part("transcript").scrollTop = part("transcript").scrollHeight;
   drawShelf();
 }
 
-async function openSaved(id) {
+/** `latest` is a reply as it stood just before a reload, which may be after its last save. */
+async function openSaved(id, latest = null) {
   try {
     const saved = id && (await library.open(id));
+    if (saved && latest && latest.index <= saved.turns.length) saved.turns[latest.index] = latest.turn;
     if (saved) checkConversation(saved);
     switchTo(saved || newConversation());
   } catch (error) {
@@ -213,13 +229,22 @@ document.addEventListener("change", ({ target }) => {
   if (props.settings.some((name) => target.closest?.(`#setting-${name}`))) save();
 });
 
-const kept = keepOverReload("chat", () => ({ id: conversation.id, draft: box.value, lid: part("lid").checked }));
+const kept = keepOverReload("chat", () => {
+  const index = conversation.turns.indexOf(writing?.turn);
+  const typed = { draft: box.value, firstWords: part("first-words").value, lid: part("lid").checked };
+  return { ...typed, id: conversation.id, settings: currentSettings(), latest: index < 0 ? null : { index, turn: writing.turn } };
+});
 box.value = kept?.draft ?? "";
+part("first-words").value = kept?.firstWords ?? "";
 part("lid").checked = kept?.lid ?? false;
 redraw();
 // A reload goes on where it was, and a new visit with the latest conversation.
 whenPresent(props.settings.map((name) => `setting-${name}`)).then(async () => {
-  const id = kept?.id ?? (await library.list().catch(() => []))[0]?.id;
-  if (id && !conversation.turns.length) openSaved(id);
+  const [model, id] = [chosenModel(), kept?.id ?? (await library.list().catch(() => []))[0]?.id];
+  if (id && !conversation.turns.length) await openSaved(id, kept?.latest);
   else drawShelf();
+  if (!kept?.settings) return;
+  chooseModel(model);
+  fillSettings("setting", kept.settings);
+  if (kept.latest) save();
 });

@@ -69,6 +69,7 @@ function checkConversation(read) {
     isIndex(turn?.parent, index) &&
     [turn.question, turn.system, turn.model, turn.prompt, turn.state].every(isText) &&
     isIndex(turn.dropped, 2 * index + 1) &&
+    isText(turn.first_words ?? "") &&
     isNumber(turn.rate) &&
     isList(turn.tokens, isToken);
 

@@ -4,24 +4,36 @@ const LIMITS = { length: "reached the length limit", context: "filled the model'
 
 function createTranscript(root, actions) {
   let lastReply = null;
+  let editing = null; // the turn whose question is being edited, and its editor, which outlasts a redraw
+  let group = {};
 
   function drawTurn(conversation, index, lidOff) {
     const turn = conversation.turns[index];
     const question = make("div", { className: "question" });
     question.append(
-      button("Edit", () => edit(question, index, turn.question), "link"),
+      button("Edit", () => edit(conversation, index, turn.question), "link"),
       make("p", { className: "bubble", dir: "auto" }, turn.question),
     );
+    if (editing?.turn === turn) question.replaceChildren(...editing.nodes);
     lastReply = createReply(conversation, index, lidOff);
     return make("article", { className: "turn" }, question, lastReply.node);
   }
 
-  function edit(question, index, draft) {
+  function edit(conversation, index, draft) {
     const editor = make("textarea", { className: "editor", value: draft, ariaLabel: "Edit your text", dir: "auto" });
-    const save = () => actions.edit(index, editor.value);
+    const cancel = () => {
+      editing = null;
+      actions.redraw();
+    };
+    const save = () => {
+      if (actions.isBusy()) return;
+      editing = null;
+      actions.edit(index, editor.value);
+    };
     onEnter(editor, save);
-    const buttons = make("div", { className: "turn-actions" }, button("Cancel", actions.redraw), button("Save", save));
-    question.replaceChildren(editor, buttons);
+    const buttons = make("div", { className: "turn-actions" }, button("Cancel", cancel), button("Save", save));
+    editing = { turn: conversation.turns[index], nodes: [editor, buttons] };
+    actions.redraw();
     editor.focus();
   }
 
@@ -31,7 +43,7 @@ function createTranscript(root, actions) {
       ? make("div", { className: "heatmap", tabIndex: 0, role: "group", ariaLabel: "Reply; arrow keys move between tokens" })
       : make("div", { className: "markdown", dir: "auto" });
     const shade = (span) => shadeOf(span.surprisal, props.scale_of_surprisal);
-    const heatmap = lidOff && createHeatmap(body, shade, (span) => actions.inspect(index, span, heatmap));
+    const heatmap = lidOff && createHeatmap(body, shade, (span) => actions.inspect(index, span), group);
     const makeSpans = createSpanMaker();
     const facts = make("span");
     const prompt = make("pre", { className: "prompt", hidden: true });
@@ -52,8 +64,10 @@ function createTranscript(root, actions) {
       const parts = [
         drawn ? plural(drawn, "token") : WAITING[turn.state],
         turn.rate && `${formatNumber(turn.rate, 1)} tokens per second`,
-        turn.state === "stopped" && "stopped",
+        ["stopped", "failed"].includes(turn.state) && turn.state,
+        turn.dropped && `without the oldest ${plural(turn.dropped, "message")}`,
         Object.hasOwn(LIMITS, turn.limit) && LIMITS[turn.limit],
+        turn.model,
       ];
       facts.textContent = parts.filter(Boolean).join(" · ");
     }
@@ -85,6 +99,7 @@ function createTranscript(root, actions) {
 
   return {
     draw(conversation, lidOff) {
+      group = {};
       const turns = pathTo(conversation, conversation.shown).map((index) => drawTurn(conversation, index, lidOff));
       root.replaceChildren(...(turns.length ? turns : [drawWelcome()]));
     },
@@ -94,8 +109,6 @@ function createTranscript(root, actions) {
       lastReply.update();
       if (atEnd) root.scrollTop = root.scrollHeight;
     },
-    editAgain(conversation, index, draft) {
-      edit(root.children[pathTo(conversation, index).length - 1].firstChild, index, draft);
-    },
+    edit,
   };
 }

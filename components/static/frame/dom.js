@@ -39,9 +39,24 @@ function findBox(id) {
   return document.querySelector(`#${id} :is(textarea, input)`);
 }
 
-function fillBox(id, text) {
-  findBox(id).value = text;
-  findBox(id).dispatchEvent(new Event("input", { bubbles: true })); // so that Gradio knows of it
+function fillBox(id, value) {
+  const box = findBox(id);
+  if (box.type === "checkbox") {
+    if (box.checked !== value) box.click();
+    return;
+  }
+  box.value = value;
+  box.dispatchEvent(new Event("input", { bubbles: true })); // so that Gradio knows of it
+}
+
+/** What the boxes `PREFIX-NAME` hold now, by name. */
+function readSettings(prefix, names) {
+  const held = (box) => (box.type === "checkbox" ? box.checked : box.value);
+  return Object.fromEntries(names.map((name) => [name, held(findBox(`${prefix}-${name}`))]));
+}
+
+function fillSettings(prefix, values) {
+  for (const [name, value] of Object.entries(values)) fillBox(`${prefix}-${name}`, value);
 }
 
 /** Gradio reloads the page after a lost connection. Returns what `collect` gave before a reload. */
@@ -58,7 +73,7 @@ function keepOverReload(name, collect) {
 
 /** Gradio builds the page piece by piece, so a widget may start before the boxes that it uses. */
 async function whenPresent(ids) {
-  while (!ids.every(findBox)) await new Promise((resolve) => setTimeout(resolve, 30));
+  while (!ids.every(findBox) || !document.querySelector(".model-choice option")) await new Promise((resolve) => setTimeout(resolve, 30));
 }
 
 function onEnter(node, action) {

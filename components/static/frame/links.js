@@ -7,12 +7,21 @@ function chosenModel() {
   return document.querySelector(".model-choice").value;
 }
 
+/** Does nothing if this server does not offer the model. */
+function chooseModel(name) {
+  const choice = document.querySelector(".model-choice");
+  if (choice.value === name || ![...choice.options].some((option) => option.value === name)) return;
+  choice.value = name;
+  choice.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
 function mostMegabytes() {
   return Number(document.querySelector(".masthead").dataset.mostMb) || Infinity;
 }
 
-function askWhy(asked, token) {
-  document.dispatchEvent(new CustomEvent(WHY_EVENT, { detail: { asked, token } }));
+function askWhy(asked, span) {
+  const detail = { asked: { ...asked, index: span.position }, token: span.text, parts: span.tokens.length };
+  document.dispatchEvent(new CustomEvent(WHY_EVENT, { detail }));
 }
 
 function openInTab(name, reading) {

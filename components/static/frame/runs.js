@@ -8,10 +8,11 @@ function createRuns(draw) {
   let view = null; // the latest of the run under way
   let stopWanted = false;
   let runCount = 0;
+  let latest = null; // what was asked
 
   function show(next) {
     view = ENDED.includes(next.state) ? null : next;
-    draw(next);
+    draw({ ...next, asked: latest });
   }
 
   watch("value", () => {
@@ -29,7 +30,7 @@ function createRuns(draw) {
       return view !== null;
     },
     start(asked) {
-      stopWanted = false;
+      [stopWanted, latest] = [false, asked];
       const run = ++runCount;
       show({ run, state: "sent" });
       // The server would refuse it unread, which Gradio reports only as a lost connection.
@@ -46,6 +47,27 @@ function createRuns(draw) {
     abandon() {
       if (view) trigger("halt");
       view = null;
+    },
+  };
+}
+
+/** Marks the result in `root` as old whenever `read` no longer gives the inputs that made it. */
+function watchForChanges(root, read) {
+  let made = null;
+
+  function check() {
+    const isOld = made !== null && made !== JSON.stringify(read());
+    root.classList.toggle("old", isOld);
+    root.querySelector(".old-note").hidden = !isOld;
+    for (const button of root.querySelectorAll(".exports button")) button.disabled = isOld;
+  }
+
+  // A moment later, as a slider's number follows its handle.
+  for (const type of ["input", "change"]) document.addEventListener(type, () => setTimeout(check));
+  return {
+    madeFrom(inputs) {
+      made = inputs && JSON.stringify(inputs);
+      check();
     },
   };
 }

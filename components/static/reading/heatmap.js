@@ -8,7 +8,8 @@ function shadeOf(value, scale) {
   return scale.shades[passed.length];
 }
 
-function createHeatmap(root, shade, onSelect) {
+/** Heatmaps that share an inspector share a `group`, in which one at a time shows a span. */
+function createHeatmap(root, shade, onSelect, group = {}) {
   let spans = [];
   let block = null;
   let pinned = null; // chosen by a click or a key; the pointer's choice is only passing
@@ -40,6 +41,8 @@ function createHeatmap(root, shade, onSelect) {
 
   function show(span) {
     if (!span || span === shown) return;
+    if (group.active !== heatmap) group.active?.release();
+    group.active = heatmap;
     shown?.node.classList.remove("selected");
     shown = span;
     span.node.classList.add("selected");
@@ -79,17 +82,22 @@ function createHeatmap(root, shade, onSelect) {
     End: () => spans.at(-1),
   };
   const spanAt = (event) => spans[event.target.dataset?.token];
-  root.onpointermove = (event) => show(spanAt(event));
+  root.onpointermove = (event) => {
+    if (group.active === heatmap || !group.active?.isPinned) show(spanAt(event));
+  };
   root.onpointerleave = () => show(pinned);
   root.onclick = (event) => pin(spanAt(event));
   root.onkeydown = (event) => {
     if (!MOVES[event.key] || !spans.length) return;
     event.preventDefault();
-    pin(shown ? MOVES[event.key]() : spans[0], true);
+    pin(shown || event.key === "End" ? MOVES[event.key]() : spans[0], true);
   };
 
-  return {
+  const heatmap = {
     pin,
+    get isPinned() {
+      return pinned !== null;
+    },
     get spans() {
       return spans;
     },
@@ -113,4 +121,5 @@ function createHeatmap(root, shade, onSelect) {
       for (const span of spans) span.node.dataset.shade = shade(span);
     },
   };
+  return heatmap;
 }

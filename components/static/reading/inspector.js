@@ -65,7 +65,7 @@ function formatBits(bits) {
   return `${formatNumber(bits, 3)} bits`;
 }
 
-function drawWord(span) {
+function drawWord(span, actions) {
   const drawPart = (token) => make("div", {}, make("dt", {}, drawToken(token.text || "…")), make("dd", {}, formatBits(token.surprisal)));
   return [
     make("h2", {}, drawToken(span.text), make("span", {}, `${formatNumber(span.surprisal, 1)} bits`)),
@@ -76,20 +76,27 @@ function drawWord(span) {
       drawFigure("Uncorrected", formatBits(span.uncorrected), `The plain sum over its ${plural(span.tokens.length, "token")}:`),
       ...span.tokens.map(drawPart),
     ),
+    make("h3", { className: "part-title" }, "Its most surprising token"),
+    ...drawTokenSpan(span.worst, actions),
   ];
 }
 
 /** `actions`, where a model is at hand, has a `hint` and the functions `canPick`, `pick`, `type` and `why`. */
 function drawInspector(root, span, actions) {
-  const help = (text) => make("p", { className: "help" }, text);
   if (!span) return root.replaceChildren(help("Point at a token to see its numbers, and what the model expected instead. Click it to keep it here."));
-  const heading = make("h2", {}, drawToken(span.text));
   if (!span.scored) {
     const why = span.tokens ? "with the start token off, nothing comes before the first token" : "it lies inside a token of the word before";
-    return root.replaceChildren(heading, help(`Not scored: ${why}.`));
+    return root.replaceChildren(make("h2", {}, drawToken(span.text)), help(`Not scored: ${why}.`));
   }
-  if (span.isWord) return root.replaceChildren(...drawWord(span));
-  heading.append(make("span", {}, `rank ${formatNumber(span.rank)} · ${formatNumber(span.surprisal, 1)} bits`));
+  root.replaceChildren(...(span.isWord ? drawWord : drawTokenSpan)(span, actions));
+}
+
+function help(text) {
+  return make("p", { className: "help" }, text);
+}
+
+function drawTokenSpan(span, actions) {
+  const heading = make("h2", {}, drawToken(span.text), make("span", {}, `rank ${formatNumber(span.rank)} · ${formatNumber(span.surprisal, 1)} bits`));
   const split = `This takes ${span.tokens.length} tokens. Their surprisals add up; the rest is for the most surprising one.`;
   const figures = make(
     "dl",
@@ -107,5 +114,5 @@ function drawInspector(root, span, actions) {
     span.tokens.length > 1 && help(split),
     actions && button("Why this token?", actions.why),
   ];
-  root.replaceChildren(...parts.filter(Boolean));
+  return parts.filter(Boolean);
 }

@@ -11,10 +11,11 @@ function drawRadios(root, labels, chosen, onChoose) {
 }
 
 /** `actionsFor` gives the inspector's actions for a token's span, if there are any. */
-function createReading(root, scales, { unit = "token", actionsFor = () => null } = {}) {
+function createReading(root, scales, { unit = "token", colouring, actionsFor = () => null } = {}) {
   const find = (name) => root.querySelector(`.${name}`);
   const texts = [];
-  let scale = scales[0];
+  const group = {};
+  let scale = scales.find(({ key }) => key === colouring) ?? scales[0];
 
   function drawScale() {
     const unknown = texts.some((text) => text.tokens.some((span) => span.scored && span[scale.key] === null));
@@ -25,13 +26,10 @@ function createReading(root, scales, { unit = "token", actionsFor = () => null }
     drawLegend(find("legend"), { ...scale, help });
   }
 
-  /** The heatmap in `node`, with its totals in `summary`. */
-  function addText(node, summary) {
+  /** The heatmap in `node`, with its totals in `summary`, and perhaps `charts`. */
+  function addText(node, summary, charts) {
     const shade = (span) => shadeOf(span.scored ? span[scale.key] : null, scale);
-    const heatmap = createHeatmap(node, shade, (span) => {
-      for (const other of texts) if (other !== text) other.heatmap.release();
-      drawInspector(find("inspector"), span, actionsFor(span));
-    });
+    const heatmap = createHeatmap(node, shade, (span) => drawInspector(find("inspector"), span, actionsFor(span.worst ?? span)), group);
     let [makeSpans, totals, words] = [null, null, null];
 
     function redraw() {
@@ -44,6 +42,7 @@ function createReading(root, scales, { unit = "token", actionsFor = () => null }
         node.scrollTop = scrolled;
       }
       drawSummary(summary, totals, text.tokens, spans, (span) => heatmap.pin(span, true));
+      if (charts) drawCharts(charts, spans, unit, scales);
       if (spans.length) heatmap.suggest(mostTelling(spans));
     }
 
@@ -88,6 +87,9 @@ function createReading(root, scales, { unit = "token", actionsFor = () => null }
     addText,
     get unit() {
       return unit;
+    },
+    get look() {
+      return { unit, colouring: scale.key };
     },
   };
 }

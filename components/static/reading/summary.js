@@ -16,7 +16,7 @@ function mostTelling(spans) {
 }
 
 /** `spans` are the tokens' or the words', whichever are shown. */
-function drawSummary(root, { model, summary, settings }, tokenSpans, spans, onPick) {
+function drawSummary(root, { method, summary, settings }, tokenSpans, spans, onPick) {
   const firstChoices = tokenSpans.flatMap((span) => span.tokens).filter((token) => token.rank === 1).length;
   const share = summary.scored_tokens ? `${formatNumber((100 * firstChoices) / summary.scored_tokens)}%` : "–";
   const figures = [
@@ -27,18 +27,9 @@ function drawSummary(root, { model, summary, settings }, tokenSpans, spans, onPi
     ["Curvature", formatNumber(summary.curvature, 2), settings.backend === "vllm" ? UNKNOWN_HELP : "Above 0, it beats the model's own samples. Not a verdict."],
   ];
   const spots = mostSurprising(spans).map((span) => drawSpot(span, `${formatNumber(span.surprisal, 1)} bits`, () => onPick(span)));
-  const method = [
-    model,
-    settings.revision && `revision ${settings.revision.slice(0, 7)}`,
-    `start token ${settings.start_token ?? "off"}`,
-    `window ${formatNumber(settings.window)}`,
-    `stride ${formatNumber(settings.stride)}`,
-    settings.precision ? `${settings.precision} precision` : "on vLLM",
-    settings.quantize,
-  ];
   root.replaceChildren(
     make("dl", {}, ...figures.map((figure) => drawFigure(...figure))),
     make("div", { className: "chips spots" }, make("span", { className: "chips-title" }, "Most surprising"), ...spots),
-    make("p", { className: "help" }, method.filter(Boolean).join(" · ")),
+    make("p", { className: "help method" }, method.join(" · ")),
   );
 }

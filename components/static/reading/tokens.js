@@ -27,13 +27,15 @@ function createSpanMaker() {
     });
 }
 
-/** A word's span has its own surprisal, and the other numbers of its most surprising token. */
+/** A word's span has its own surprisal, and the other numbers of its most surprising token, `worst`. */
 function makeWordSpans(rows, tokenSpans) {
   const tokens = tokenSpans.flatMap((span) => span.tokens);
+  const spanOf = tokenSpans.flatMap((span) => span.tokens.map(() => span));
   return rows.map(([gap, text, corrected, uncorrected, first, after]) => {
     const own = tokens.slice(first, after);
     const surprisal = corrected ?? uncorrected;
     const numbers = { corrected, uncorrected, surprisal, probability: 2 ** -surprisal, scored: surprisal !== null && own.length > 0 };
-    return { ...(own.length ? joinTokens(own) : {}), ...numbers, gap, text, isWord: true };
+    const joined = own.length ? joinTokens(own) : {};
+    return { ...joined, ...numbers, gap, text, isWord: true, worst: spanOf[joined.position] };
   });
 }

@@ -16,12 +16,13 @@ async function fetchKept(path) {
   throw new Error(refusal?.detail ?? refusal?.error?.message ?? LOST);
 }
 
-/** `current` gives the results' `key`, a `name` for files, the `unit` shown and perhaps a `group`. */
+/** `current` gives the results' `key`, a `name` for files, the `unit` shown, and perhaps a `group`,
+ * the count of `rows` on screen and the `state` in which their run ended. */
 function drawExports(root, current, onFailure) {
   const save = async (format, rowUnit) => {
-    const { key, name, unit, group = "" } = current();
+    const { key, name, unit, group = "", rows = 1, state = "complete" } = current();
     try {
-      const response = await fetchKept(`${key}?${new URLSearchParams({ format, unit: rowUnit ?? unit, group })}`);
+      const response = await fetchKept(`${key}?${new URLSearchParams({ format, unit: rowUnit ?? unit, group, rows, state })}`);
       download(`${name}-${rowUnit ?? "surprise"}${rowUnit ? "s" : ""}.${format}`, await response.blob());
     } catch (error) {
       onFailure(error.message);

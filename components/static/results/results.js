@@ -16,9 +16,10 @@ function columnsOf(entries) {
   return [
     { name: "Row", value: (entry) => entry.number, draw: (entry) => entry.number ?? "All" },
     names((entry) => entry.file ?? []).length > 1 && { name: "File", value: (entry) => entry.file },
-    ...names((entry) => Object.keys(entry.texts)).map(column("texts", "words")),
     ...names((entry) => Object.keys(entry.verdict)).map(column("verdict")),
+    ...names((entry) => Object.keys(entry.texts)).map(column("texts", "words")),
     ...names((entry) => Object.keys(entry.figures)).map(figure),
+    entries.some((entry) => entry.sentence) && { name: "Read in", className: "carried", value: (entry) => entry.sentence },
     entries.some(remark) && { name: "Remarks", className: "words", value: remark, draw: drawRemark },
     // The space keeps a carried column apart from one of ours with the same name.
     ...names((entry) => entry.cells.map(([name]) => name)).map((name) => ({
@@ -101,7 +102,8 @@ function createResults(root, scales, readingsOf, unit) {
       error = failure.message;
     }
     if (wanted !== entry) return;
-    showMessage(find("place"), [place, error ?? entry.notes.join(" ")].filter(Boolean).join(": "), Boolean(error));
+    const remarks = [entry.sentence && `read in “${entry.sentence}”`, ...entry.notes].filter(Boolean).join(" ");
+    showMessage(find("place"), [place, error ?? remarks].filter(Boolean).join(": "), Boolean(error));
     for (const [index, { node, text }] of [...sides.entries()].reverse()) {
       node.hidden = !readings[index];
       node.querySelector("h3").hidden = readings.length < 2;
@@ -112,7 +114,13 @@ function createResults(root, scales, readingsOf, unit) {
     }
   }
 
+  function markAs(state) {
+    const ending = { stopped: "was stopped", failed: "failed" }[state];
+    if (ending) Object.assign(find("incomplete"), { hidden: false, textContent: `These results are incomplete: their run ${ending} before its end.` });
+  }
+
   return {
+    markAs,
     get entries() {
       return entries;
     },
@@ -121,12 +129,14 @@ function createResults(root, scales, readingsOf, unit) {
     },
     clear() {
       [entries, wanted, root.hidden] = [[], null, true];
+      find("incomplete").hidden = true;
       table.clear();
       drawAccuracies(find("accuracies"), []);
     },
     append(added) {
       entries = entries.concat(added);
       root.hidden = !entries.length;
+      for (const entry of added) markAs(entry.state);
       find("table").hidden = entries.length === 1;
       table.show(columnsOf(entries), entries);
       drawDistribution(find("distribution"), entries);

@@ -3,12 +3,23 @@
 const PAGE_ROWS = 25;
 const collator = new Intl.Collator("en", { numeric: true });
 
-/** Numbers, even those typed as text, sort by size. Empty cells always come last. */
-function compareCells(a, b, direction) {
-  const isEmpty = (cell) => cell === null || cell === undefined || cell === "";
-  if (isEmpty(a) || isEmpty(b)) return isEmpty(a) - isEmpty(b);
-  const difference = Number(a) - Number(b);
-  return direction * (Number.isNaN(difference) ? collator.compare(a, b) : difference);
+const GROUPED = /^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/;
+
+/** Each cell's number, or NaN. A comma is a decimal one unless all of them group thousands. */
+function numbersIn(cells) {
+  const plain = cells.map((cell) => String(cell ?? "").replace("−", "-").replace(/[\s%$£€]/g, ""));
+  const isDecimal = plain.some((text) => /^[+-]?[\d.]*,\d+$/.test(text) && !GROUPED.test(text));
+  const withPoint = (text) => (isDecimal && text.includes(",") ? text.replaceAll(".", "").replace(",", ".") : text.replaceAll(",", ""));
+  return plain.map((text) => (text === "" ? Number.NaN : Number(withPoint(text))));
+}
+
+/** Numbers, even those typed as text, come first and sort by size. Empty cells always come last. */
+function sortedBy(rows, value, direction) {
+  const cells = rows.map(value);
+  const numbers = numbersIn(cells);
+  const kinds = cells.map((cell, index) => (!Number.isNaN(numbers[index]) ? 0 : (cell ?? "") === "" ? 2 : 1));
+  const compare = (a, b) => kinds[a] - kinds[b] || direction * (kinds[a] ? collator.compare(cells[a], cells[b]) : numbers[a] - numbers[b]);
+  return [...rows.keys()].sort(compare).map((index) => rows[index]);
 }
 
 /** A column has a `name`, a `value` function of a row, and perhaps `draw` and a `className`. */
@@ -22,7 +33,7 @@ function createTable(root, onPick) {
   }
 
   function sort() {
-    ordered = order ? [...rows].sort((a, b) => compareCells(order.value(a), order.value(b), order.direction)) : rows;
+    ordered = order ? sortedBy(rows, order.value, order.direction) : rows;
     draw();
   }
 

@@ -7,6 +7,7 @@ const sides = [...element.querySelectorAll(".side")].map((side) => ({
 }));
 const heatmap = createHeatmap(part("heatmap"), (span) => shadeOf(span.change, props.change), drawSpan);
 let reply = null; // if a chat's reply was opened here: its model, text, ids and earlier turns
+const freshness = watchForChanges(part("compare"), inputs);
 
 const runs = createRuns((view) => {
   part("compare").dataset.state = view.state;
@@ -14,13 +15,17 @@ const runs = createRuns((view) => {
   part("progress").value = view.share ?? 0;
   const states = { ...WAITING, reading: "Reading…", stopped: "Stopped." };
   showMessage(part("notice"), states[view.state] ?? view.message ?? view.notes.join(" "), view.state === "failed");
+  part("add-space").hidden = !view.lacks_space;
+  if (runs.busy) return;
+  part("heatmap").hidden = part("totals").hidden = view.state !== "done";
+  freshness.madeFrom(view.state === "done" ? view.asked : null);
   if (view.state === "done") drawComparison(view);
+  else clearInspector();
 });
 
 function drawComparison(view) {
   const spans = JSON.parse(view.spans).map(([text, a, b]) => ({ text, a, b, change: b - a }));
   part("welcome").hidden = true;
-  part("heatmap").hidden = part("totals").hidden = false;
   heatmap.clear();
   heatmap.append(spans);
   const movers = [...spans].sort((x, y) => Math.abs(y.change) - Math.abs(x.change)).slice(0, MOVER_COUNT);
@@ -38,6 +43,7 @@ function drawComparison(view) {
       drawFigure("B minus A", `${formatSigned(b.bits - a.bits, 1)} bits`, verdict),
     ),
     make("div", { className: "chips spots" }, make("span", { className: "chips-title" }, "Moved most"), ...chips),
+    ...view.origins.map((origin, index) => make("p", { className: "help method" }, `${"AB"[index]}: ${origin.filter(Boolean).join(", ")}`)),
   );
 }
 
@@ -50,7 +56,11 @@ function drawSpan(span) {
   );
 }
 
-function start() {
+function clearInspector() {
+  part("inspector").replaceChildren(help("Point at a span to see its bits in each reading."));
+}
+
+function inputs() {
   const text = part("text").value;
   const asked = sides.map(({ model, context }) => {
     const system = context.value.trim() ? [{ role: "system", content: context.value }] : [];
@@ -58,7 +68,11 @@ function start() {
     const asSampled = reply?.text === text && sides.every((side) => side.model.value === reply.model);
     return { model: model.value, text: asSampled ? reply.ids : text, context: part("template").checked ? messages : context.value };
   });
-  runs.start({ sides: asked });
+  return { sides: asked };
+}
+
+function start() {
+  runs.start(inputs());
 }
 
 function fill({ text, question, contexts, models }) {
@@ -70,6 +84,7 @@ function fill({ text, question, contexts, models }) {
     side.model.value = models[index];
   });
   drawMode();
+  part("text").dispatchEvent(new Event("input", { bubbles: true }));
 }
 
 function drawMode() {
@@ -104,12 +119,20 @@ for (const [name, example] of Object.entries(props.examples)) {
 part("start").onclick = start;
 part("stop").onclick = () => runs.stop();
 part("template").onchange = drawMode;
-part("inspector").append(make("p", { className: "help" }, "Point at a span to see its bits in each reading."));
+part("add-space").onclick = () => {
+  part("text").value = ` ${part("text").value}`;
+  start();
+};
+clearInspector();
 drawLegend(part("legend"), { ...props.change, ends: ["B expects it", "A expects it"], help: "Bits of surprisal in B, minus those in A." });
 const kept = keepOverReload("compare", () => ({
   text: part("text").value,
   question: part("template").checked ? part("question").value : undefined,
   contexts: sides.map((side) => side.context.value),
+  models: sides.map((side) => side.model.value),
+  reply,
 }));
-fill({ text: "", contexts: ["", ""], ...kept, models: [props.models[0], props.models[0]] });
+const offered = (name) => (props.models.includes(name) ? name : props.models[0]);
+reply = kept?.reply ?? null;
+fill({ text: "", contexts: ["", ""], ...kept, models: sides.map((_, index) => offered(kept?.models?.[index])) });
 whenOpenedWith("Compare", showReply);

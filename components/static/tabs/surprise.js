@@ -1,13 +1,15 @@
 // The Token surprise tab: asks for scores, and draws them as they arrive.
 
-const reading = createReading(part("reading"), props.scales, { actionsFor });
-const scored = reading.addText(part("heatmap"), part("figures"));
 const SHORT_TEXT_TOKENS = 250;
-let asked = null; // the latest request
-let reply = null; // if a chat's reply was opened here: its model, text, ids and conversation
 const TYPING_PAUSE_MS = 300;
+let reply = null; // if a chat's reply was opened here: its model, text, ids and conversation
 let typingPause = null;
-let drawn = { run: null, slices: 0, tokens: 0 };
+let drawn = null; // the run that is on screen
+
+const kept = keepOverReload("text", () => ({ ...typed(), reply, live: part("live").checked, look: reading.look }));
+const reading = createReading(part("reading"), props.scales, { ...kept?.look, actionsFor });
+const scored = reading.addText(part("heatmap"), part("figures"), part("charts"));
+const freshness = watchForChanges(part("single"), inputs);
 
 const runs = createRuns((view) => {
   // Shown by words, a short text waits for them, and does not flash up as tokens first.
@@ -16,21 +18,41 @@ const runs = createRuns((view) => {
   if (view.state === "done") {
     drawn.key = view.key;
     scored.finish(view);
+  } else if (!runs.busy && !(view.state === "stopped" && view.slices)) {
+    clearResult();
   }
   // While a text is read again, the last summary stays, dimmed, so that the page does not jump.
-  if (view.slices && !runs.busy) part("summary").hidden = view.state !== "done";
-  part("surprise").dataset.state = view.state;
-  part("stop").disabled = !runs.busy;
-  part("progress").hidden = !runs.busy;
-  part("progress").value = view.slices ? drawn.tokens / view.total : 0;
+  if (!runs.busy) part("summary").hidden = part("charts").hidden = view.state !== "done";
+  part("single").dataset.state = view.state;
+  part("stop").disabled = part("progress").hidden = !runs.busy;
+  part("progress").value = drawn?.run === view.run ? drawn.tokens / view.total : 0;
+  part("add-space").hidden = !view.lacks_space;
   showMessage(part("notice"), describe(view), view.state === "failed");
 });
 
+function typed() {
+  return { text: findBox(props.box).value, context: findBox("context").value, settings: readSettings("setting", props.settings) };
+}
+
+function inputs() {
+  const [{ text, context, settings }, model] = [typed(), chosenModel()];
+  const asSampled = reply?.text === text && reply.model === model;
+  return { model, text: asSampled ? reply.ids : text, context: reply?.context ?? context, settings };
+}
+
+function clearResult() {
+  drawn = null;
+  scored.clear();
+  freshness.madeFrom(null);
+  part("heatmap").hidden = true;
+}
+
 function drawTokens(view) {
   const scrolled = part("heatmap").scrollTop;
-  if (drawn.run !== view.run) {
-    drawn = { run: view.run, slices: 0, tokens: 0, asked, options: view.options };
+  if (drawn?.run !== view.run) {
+    drawn = { run: view.run, slices: 0, tokens: 0, asked: view.asked, options: view.options };
     scored.clear();
+    freshness.madeFrom(view.asked);
     part("welcome").hidden = true;
     part("heatmap").hidden = false;
   }
@@ -44,34 +66,40 @@ function drawTokens(view) {
 }
 
 function describe(view) {
-  const count = `${formatNumber(drawn.tokens)} of ${plural(view.total, "token")}`;
+  const count = `${formatNumber(drawn?.run === view.run ? drawn.tokens : 0)} of ${plural(view.total, "token")}`;
+  const origin = `${view.asked.model} read them${view.asked.context.length ? " after a context" : ""}.`;
   if (view.state === "reading") return `Scored ${count}…`;
-  if (view.state === "stopped") return view.slices ? `Stopped after ${count}.` : "Stopped.";
+  if (view.state === "stopped") return view.slices ? `Stopped after ${count}. ${origin}` : "Stopped.";
   return WAITING[view.state] ?? view.message ?? [...view.notes, view.lesson].filter(Boolean).join(" ");
 }
 
 function score() {
   clearTimeout(typingPause);
-  const [text, model] = [findBox(props.box).value, chosenModel()];
-  const asSampled = reply?.text === text && reply.model === model;
-  asked = { model, text: asSampled ? reply.ids : text, context: reply?.context ?? findBox("context").value };
-  runs.start(asked);
+  runs.start(inputs());
+}
+
+/** As if it were typed, so that Ctrl+Z undoes it. */
+function replaceText(start, end, text) {
+  const box = findBox(props.box);
+  box.focus({ preventScroll: true });
+  box.setSelectionRange(start, end);
+  document.execCommand("insertText", false, text);
+  part("heatmap").focus({ preventScroll: true });
+  score();
 }
 
 function actionsFor(span) {
   const replace = (text) => {
     const before = scored.tokens.slice(0, span.index).map((each) => each.text).join("");
-    const whole = findBox(props.box).value;
-    if (!whole.startsWith(before + span.text)) return showMessage(part("notice"), "The text has changed; score it again first.", true);
-    fillBox(props.box, before + text + whole.slice(before.length + span.text.length));
-    score();
+    if (!findBox(props.box).value.startsWith(before + span.text)) return showMessage(part("notice"), "The text has changed; score it again first.", true);
+    replaceText(before.length, before.length + span.text.length, text);
   };
   return {
     hint: "Pick one to put it in the text.",
     canPick: (other) => other.isWhole,
     pick: (other) => replace(other.text),
     type: replace,
-    why: () => askWhy({ ...drawn.asked, index: span.position, options: drawn.options }, span.text),
+    why: () => askWhy({ ...drawn.asked, options: drawn.options }, span),
   };
 }
 
@@ -84,25 +112,40 @@ function setReply(opened) {
 function scoreText(text, opened = null) {
   setReply(opened);
   fillBox(props.box, text);
+  fillBox("context", "");
   score();
 }
 
 function onTyping(event) {
-  if (!event.isTrusted || event.target !== findBox(props.box)) return;
+  if (!event.isTrusted || ![findBox(props.box), findBox("context")].includes(event.target)) return;
+  if (event.target === findBox("context")) setReply(null);
   clearTimeout(typingPause);
-  if (part("live").checked && event.target.value) typingPause = setTimeout(score, TYPING_PAUSE_MS);
+  const isWanted = part("live").checked || (drawn && event.inputType === "historyUndo");
+  if (isWanted && findBox(props.box).value) typingPause = setTimeout(score, TYPING_PAUSE_MS);
 }
 
 document.addEventListener("input", onTyping);
+// The browser undoes in whichever box has the focus.
+part("heatmap").addEventListener("keydown", (event) => {
+  if ((event.ctrlKey || event.metaKey) && event.key === "z") findBox(props.box).focus({ preventScroll: true });
+});
 part("forget").onclick = () => scoreText(findBox(props.box).value);
-part("live").checked = props.live;
+part("add-space").onclick = () => replaceText(0, 0, " ");
+part("live").checked = kept?.live ?? props.live;
 part("score").onclick = score;
 part("stop").onclick = () => runs.stop();
 part("examples").append(...Object.entries(props.examples).map(([name, text]) => button(name, () => scoreText(text))));
 drawExports(part("exports"), () => ({ key: drawn.key, name: "text", unit: reading.unit }), (message) => showMessage(part("notice"), message, true));
 
-const keptText = keepOverReload("text", () => findBox(props.box).value);
-whenPresent([props.box, "context"]).then(() => {
-  if (keptText && !findBox(props.box).value) fillBox(props.box, keptText);
-  whenOpenedWith("Token surprise", (opened) => scoreText(opened.text, opened));
+whenPresent([props.box, "context", ...props.settings.map((name) => `setting-${name}`)]).then(() => {
+  if (kept?.settings && !findBox(props.box).value) {
+    fillBox(props.box, kept.text);
+    fillBox("context", kept.context);
+    fillSettings("setting", kept.settings);
+    setReply(kept.reply);
+  }
+  whenOpenedWith("Token surprise", (opened) => {
+    chooseModel(opened.model);
+    scoreText(opened.text, opened);
+  });
 });

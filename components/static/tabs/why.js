@@ -11,8 +11,10 @@ const runs = createRuns((view) => {
     const sorted = view.spans.map((span) => ({ ...span })).sort((a, b) => order(a) - order(b) || a.start - b.start);
     if (refining) refining.words = sorted;
     else spans = sorted;
-    drawCauses();
   }
+  // A sentence whose words were not all tested can be tried again.
+  if (refining && !runs.busy && view.state !== "done") delete refining.words;
+  if (view.spans || !runs.busy) drawCauses();
   part("why").dataset.state = view.state;
   part("stop").disabled = part("progress").hidden = !runs.busy;
   part("progress").value = view.total ? view.tested / view.total : 0;
@@ -24,7 +26,8 @@ function describe(view) {
   if (view.state === "stopped") return "Stopped.";
   if (view.state !== "done") return WAITING[view.state] ?? view.message;
   const hint = view.total ? "Click a sentence to test its words." : "Nothing comes before this token.";
-  return [`With nothing left out, it has ${formatNumber(view.surprisal, 1)} bits.`, hint, ...view.notes].join(" ");
+  const subject = question.parts > 1 ? `the most surprising of its ${question.parts} tokens` : "it";
+  return [`With nothing left out, ${subject} has ${formatNumber(view.surprisal, 1)} bits.`, hint, ...view.notes].join(" ");
 }
 
 function drawCause(span, isSentence) {
@@ -34,8 +37,12 @@ function drawCause(span, isSentence) {
   node.dataset.shade = span.bits === null ? 0 : shadeOf(span.bits, props.change);
   if (isSentence && /\S\s+\S/.test(span.text)) {
     const onclick = () => runs.busy || start(span);
-    Object.assign(node, { role: "button", tabIndex: 0, onclick });
-    onEnter(node, onclick);
+    const onkeydown = (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      onclick();
+    };
+    Object.assign(node, { role: "button", tabIndex: 0, ariaDisabled: runs.busy, onclick, onkeydown });
   }
   return node;
 }

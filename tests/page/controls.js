@@ -1,0 +1,40 @@
+// Reports each control of the page when it is first visible, and when a test first uses it.
+(() => {
+  const CONTROLS = 'button, input, select, textarea, a[href], [role="button"], .heatmap';
+  const AREAS = ["why", "chat", "single", "compare", "files", "masthead"];
+  // These are named after the data, so one of each kind stands for all.
+  const KINDS = [".pick", ".spots .chip", ".table th button", ".table .open", ".cause", ".remove", ".markdown a"];
+  // Gradio's copies for measuring, and its own report of a lost connection.
+  const NOT_OURS = "[aria-hidden=true], .toast-wrap, [data-testid=status-tracker]";
+  const reported = new Set();
+
+  function nameOf(node) {
+    const area = AREAS.find((name) => node.closest(`.${name}`)) ?? node.closest(".block[id]:not([id^=component])")?.id ?? "page";
+    const label = KINDS.find((kind) => node.matches(kind)) ?? node.ariaLabel ?? node.labels?.[0]?.textContent ?? node.textContent;
+    return `${area}: ${label.trim().replace(/(Item column) \d+/, "$1 N").slice(0, 50)}`;
+  }
+
+  function report(what, node) {
+    const name = nameOf(node);
+    if (reported.has(what + name) || !document.querySelector(".model-choice")) return;
+    reported.add(what + name);
+    window.reportControl(what, name);
+  }
+
+  setInterval(() => {
+    for (const node of document.querySelectorAll(CONTROLS)) {
+      if (node.checkVisibility({ visibilityProperty: true }) && !node.closest(NOT_OURS)) report("seen", node);
+    }
+  }, 200);
+
+  // Playwright chooses from a list with an event of its own making. The page's own do not count.
+  for (const type of ["click", "input", "change", "keydown"]) {
+    const note = (event) => {
+      const node = event.target.closest?.(CONTROLS);
+      const isTyped = node?.matches("textarea, input:is([type=text], [type=number], [type=range])");
+      const counts = node?.matches("select") ? type === "input" : event.isTrusted && (isTyped ? type === "input" : event.key !== "Tab");
+      if (node && counts) report("used", node);
+    };
+    addEventListener(type, note, true);
+  }
+})();
