@@ -44,7 +44,9 @@ class Controls:
             gr.Slider(start, stop, self._default(name), step=step, buttons=[], **shown)
         else:  # a text box, because Gradio's number box cannot be left empty
             placeholder = "yes, no, or automatic" if spec.kind is bool else "automatic"
-            text_box(label, elem_id, info=spec.help, placeholder=placeholder, max_lines=1)
+            text_box(
+                label, elem_id, info=spec.help, placeholder=placeholder, max_lines=1, min_width=240
+            )
 
     def _default(self, name: str) -> Any:
         default = self._specs[name].default

@@ -78,6 +78,6 @@ def _check(scores: Scores) -> None:
     for spans in (tokens, words):
         is_placed = all(0 <= s.start <= s.end and text[s.start : s.end] == s.text for s in spans)
         if not is_placed or any(a.end > b.start for a, b in pairwise(spans)):
-            raise ValueError("its offsets do not fit its text")
+            raise ValueError("its offsets do not fit its text, which was edited or normalised")
     if len(scores.summary.rank_buckets) != len(RANK_BAND_ENDS) + 1:
         raise ValueError("its summary.rank_buckets is damaged")

@@ -66,6 +66,8 @@ def shape_of(cell: Any) -> Shape:
         return Shape.NUMBER
     if TWO_WORDS.search(text):
         return Shape.SENTENCE if SENTENCE.search(text) else Shape.PHRASE
+    if text[-1] in "!?" or (text[0].isupper() and text[-1] == "." and text[:-1].isalpha()):
+        return Shape.PHRASE  # as in "Stop!" or "Yes."
     if CODE.fullmatch(text):
         return Shape.CODE
     return Shape.WORD if NAME.fullmatch(text) else Shape.OTHER

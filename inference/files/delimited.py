@@ -4,6 +4,7 @@ import importlib.util
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -40,8 +41,11 @@ csv = _own_csv_module()
 def read_delimited(
     file: File, encoding: str, options: TableOptions, wanted: Sequence[str], limits: Limits
 ) -> Table:
-    def lines(delimiter: str, quotes: bool | None) -> Iterator[Line]:
-        return _split(file.name, file.lines(encoding), delimiter, quotes)
+    def lines(delimiter: str, quotes: bool | None, is_padded: bool = False) -> Iterator[Line]:
+        return _split(file.name, file.lines(encoding), delimiter, quotes, is_padded)
+
+    def sample(delimiter: str) -> list[Line]:
+        return sample_of(lines(delimiter, options.quotes is not False))
 
     first = next(file.lines(encoding), "")
     declared = DECLARED.fullmatch(first)
@@ -49,12 +53,13 @@ def read_delimited(
     if not delimiter and SPACED_BY_R.fullmatch(first):
         delimiter = " "
     if not delimiter:
-        quotes = options.quotes is not False
-        samples = {each: sample_of(lines(each, quotes)) for each in (NO_DELIMITER, *DELIMITERS)}
+        samples = {each: sample(each) for each in (NO_DELIMITER, *DELIMITERS)}
         delimiter = _detect(file.name, samples, wanted, options.header_row)
-    table = grid_table(
-        file.name, lambda: lines(delimiter, options.quotes), wanted, options.header_row, limits
-    )
+    is_padded = _has_padded_header(sample(delimiter), wanted, options.header_row)
+    rows = partial(lines, delimiter, options.quotes, is_padded)
+    table = grid_table(file.name, rows, wanted, options.header_row, limits)
+    if is_padded:
+        table = table.with_fact("spaces at the start of a cell are left out, as in the header")
     if delimiter == NO_DELIMITER:
         return table.with_fact("each line is one cell")
     return table.with_fact(f"cells are split at {DELIMITERS.get(delimiter, repr(delimiter))}")
@@ -83,6 +88,12 @@ def _detect(
         width = width or len(sample[0].cells)
         even = (widths.count(width) + 1) / (len(widths) + 1)
         evidence: float = header.evidence
+        if (
+            width == 1
+            and evidence == Evidence.CONTRAST
+            and DELIMITERS.keys() & set(header.line.cells[0])
+        ):
+            evidence = Evidence.NONE
         if width == 1:  # left whole, any file has even rows, and a title looks like a header
             return evidence - 1.25 * (evidence == Evidence.NAMED), even / 2, width
         if evidence < Evidence.NAMED and _is_punctuation(body):
@@ -99,6 +110,12 @@ def _detect(
             if header_row is None and not wanted and _has_even_keyed_rows(samples[delimiter]):
                 raise _undecided(name, delimiter)
     return best
+
+
+def _has_padded_header(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> bool:
+    """Whether its author typed a space after each delimiter, as in "id, text"."""
+    names = find_header(sample, wanted, header_row).line.cells[1:] if sample else []
+    return any(map(str.strip, names)) and all(name[0] == " " for name in names if name)
 
 
 def _is_punctuation(body: Body) -> bool:
@@ -123,7 +140,9 @@ def _undecided(name: str, delimiter: str) -> InputError:
     )
 
 
-def _split(name: str, source: Iterator[str], delimiter: str, quotes: bool | None) -> Iterator[Line]:
+def _split(
+    name: str, source: Iterator[str], delimiter: str, quotes: bool | None, is_padded: bool
+) -> Iterator[Line]:
     """Many programs write no quoting at all, so a stray quotation mark must not swallow rows."""
     returned: deque[str] = deque()
     taken: list[str] = []
@@ -133,7 +152,8 @@ def _split(name: str, source: Iterator[str], delimiter: str, quotes: bool | None
         return taken[-1]
 
     def as_typed() -> list[str]:
-        return taken[0].removesuffix("\n").split(delimiter)
+        cells = taken[0].removesuffix("\n").split(delimiter)
+        return [cell.lstrip(" ") for cell in cells] if is_padded else cells
 
     for number in count(1):
         taken.clear()
@@ -146,7 +166,8 @@ def _split(name: str, source: Iterator[str], delimiter: str, quotes: bool | None
             continue
         returned.appendleft(taken.pop())
         try:
-            cells = next(csv.reader(iter(take, ""), delimiter=delimiter, strict=True))
+            dialect = {"delimiter": delimiter, "skipinitialspace": is_padded, "strict": True}
+            cells = next(csv.reader(iter(take, ""), **dialect))
         except csv.Error:
             returned.extendleft(reversed([line for line in taken[1:] if line]))
             yield Line(number, as_typed(), STRAY_QUOTE)

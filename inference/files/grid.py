@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from inference.errors import InputError
 from inference.files.cells import folded
-from inference.files.header import Evidence, Header, Line, find_header, has_row_names, sample_of
+from inference.files.header import (
+    Body,
+    Evidence,
+    Header,
+    Line,
+    find_header,
+    has_row_names,
+    note_on_header,
+    sample_of,
+)
 from inference.files.table import Row, Table
 from inference.limits import Limits
 
@@ -22,7 +31,8 @@ def grid_table(
     sample = sample_of(line for line in lines() if line.number >= (header_row or 0))
     if not sample:
         raise InputError(f"{name} has no rows; give a table with some text in it.")
-    header = _beyond_doubt(name, find_header(sample, wanted, header_row))
+    found = find_header(sample, wanted, header_row)
+    header, note = _beyond_doubt(name, found), note_on_header(name, found, sample)
     if header_row and not header.number:
         raise InputError(f"Row {header_row} of {name} is empty; correct --header-row.")
     facts = [_describe(header, has_title=bool(header_row) or header is not sample[0])]
@@ -30,6 +40,8 @@ def grid_table(
         header = header._replace(cells=["row_name", *header.cells])
         facts.append("the first column holds R's row names")
     width = len(header.cells) if header.number and not is_sheet else None
+    # In a list of words, the header's own word may well come again.
+    is_header_telling = header.width > 1 or any(shape.is_prose for shape in Body(sample).shapes)
 
     def body() -> Iterator[Line]:
         return (line for line in lines() if line.number > header.number and line.width)
@@ -51,13 +63,15 @@ def grid_table(
                 f"It has {len(line.cells)} cells, but the header has {width}; put quotation marks "
                 "around a cell that holds the delimiter."
             )
-        elif header.width > 1 and line.cells == header.cells:
+        elif is_header_telling and line.cells == header.cells:
             error = "It repeats the header."
         cells = {name: values.get(n, "") for n, name in names.items()}
         return Row(line.number, cells, error, line.note)
 
     numbered = {index + 1: name for index, name in names.items()}
-    return Table(name, numbered, count, lambda: map(row, body()), tuple(facts))
+    return Table(
+        name, numbered, count, lambda: map(row, body()), tuple(facts), (note,) if note else ()
+    )
 
 
 def _beyond_doubt(name: str, header: Header) -> Line:

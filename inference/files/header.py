@@ -135,6 +135,25 @@ def _choose(candidates: list[Line], body: Body) -> Header:
     return Header(fitting[0], Evidence.CONTRAST, rival or skipped)
 
 
+def note_on_header(name: str, header: Header, sample: Sequence[Line]) -> str | None:
+    """For a header that is likely enough to go on with, but worth a look."""
+    body, line = Body(sample), header.line
+    if header.evidence == Evidence.CONTRAST and not body.has_keys:
+        return (
+            f"Row {line.number} of {name} ({line.cells[0]!r:.40}) is taken for the header, and is "
+            "not scored; if it is a text, use --header-row 0."
+        )
+    first, *others = [each for each in sample if each.number > line.number] or [line]
+    numbers = [n for n, shape in enumerate(body.shapes) if shape == Shape.NUMBER]
+    has_words = [shape_of(cell) >= Shape.WORD for n, cell in enumerate(first.cells) if n in numbers]
+    if line.number and others and has_words and all(has_words):
+        return (
+            f"Row {first.number} of {name} has words where the other rows have numbers, but is read "
+            "as a row; delete it if it is a second header."
+        )
+    return None
+
+
 def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
     """R's write.table starts each row with its name, for which the header has no cell."""
     rows = [line for line in sample if line.number > header.number]

@@ -1,12 +1,13 @@
 """Tables with a word or a region in each row, as reading-time studies have."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from inference.errors import InputError
 from inference.files import doubts
-from inference.files.cells import is_blank, number_in
+from inference.files.cells import SHEET_ERROR, is_blank, number_in
 from inference.files.entries import Entry, Item
 from inference.files.spacing import space_out
 
@@ -60,9 +61,9 @@ class Items:
 
     def _name(self, entry: Entry) -> str | None:
         cells = [entry.cell(column) for column in self.columns]
-        if any(map(is_blank, cells)) or (entry.error and str(cells[0]).startswith("#")):
+        if any(is_blank(cell) or SHEET_ERROR.fullmatch(str(cell)) for cell in cells):
             return None
-        return " / ".join(str(cell).strip() for cell in cells)
+        return unicodedata.normalize("NFKC", " / ".join(str(cell).strip() for cell in cells))
 
     def _sort_out(self, block: list[Entry]) -> dict[str, Places]:
         items: dict[str, Places] = {}

@@ -118,8 +118,9 @@ def _array(file: File, encoding: str) -> Values:
             if next(documents, documents) is not documents:
                 raise ValueError("more follows the array's end")
         except (ValueError, OSError, RecursionError) as error:
-            why = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            why = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+            why = why.replace("Unknown operator", "a comma too many, or no value before")
             raise InputError(
-                f"{file.name} is not valid JSON near element {number:,} ({why!s:.100}); mend it "
+                f"{file.name} is not valid JSON near element {number:,} ({why:.100}); mend it "
                 "there."
             ) from None

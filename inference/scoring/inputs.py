@@ -61,7 +61,7 @@ def preceding_ids(
 
 
 def spacing_notes(text: str, context: str | Sequence[Message]) -> list[str]:
-    """Some whitespace is hard to see, and changes a text's numbers."""
+    """Some whitespace and some accents are hard to see, and change a text's numbers."""
     notes = []
     before = context if isinstance(context, str) else ""
     if text[0].isspace() and (not before or before[-1].isspace()):
@@ -75,6 +75,10 @@ def spacing_notes(text: str, context: str | Sequence[Message]) -> list[str]:
     if unseen := UNSEEN.search(text):
         name = unicodedata.name(unseen[0]).lower()
         notes.append(f"The text holds a {name} (U+{ord(unseen[0]):04X}), which changes its scores.")
+    if not unicodedata.is_normalized("NFC", text):
+        notes.append(
+            "The text has accents apart from their letters (NFD), which changes its scores."
+        )
     return notes
 
 

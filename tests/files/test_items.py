@@ -147,3 +147,9 @@ def test_each_row_of_a_long_item_shows_the_part_around_it():
     for entry in (found[0], found[1000], found[-1]):
         excerpt = entry.item.excerpt(entry.region)
         assert entry.text in excerpt and "…" in excerpt and len(excerpt) <= 1002
+
+
+def test_an_item_is_one_item_however_its_digits_are_typed():
+    assert opened("a.csv", "item,word\n１,Owls\n1,hunt\n", item_column="item").preview == [
+        "Owls hunt"
+    ]

@@ -75,6 +75,8 @@ def test_the_right_column_of_the_right_rows(data, options, expected):
         ("s1\tthe old man the boats\ns2\tthe horse raced past\n", {}, "--header-row"),
         ("Owls hunt\nRain fell all day\nBoats sail home\n", {}, "--header-row"),
         ("a,The\na,cat\na,sat\n", {"column": "2"}, "--header-row"),
+        ("Stop!\nWhere is the cat?\nWho ran home?\n", {}, "--header-row"),
+        ("item01,Thanks\nitem02,The cat sat down.\n", {}, "--header-row"),
         ("1,text\n2,is\n3,nice\n", {}, "--header-row"),
         ("你好，今天天气很好\n猫坐在垫子上面\n", {}, "--header-row"),
         (f",0\n0,{OWLS}\n1,{RAIN}\n", {}, "--header-row"),
@@ -154,6 +156,21 @@ def test_a_word_is_scored_as_the_sheet_shows_it_and_other_cells_keep_their_digit
 def test_a_quotation_mark_that_joins_rows_is_pointed_out(data):
     assert any("row 3: A quotation mark joined" in note for note in opened("a.csv", data).notes)
     assert texts("a.csv", data, quotes=False) == ["said", '"Stop', 'it"', "loudly"]
+
+
+@pytest.mark.parametrize(
+    ("data", "note"),
+    [
+        (f"Hello\n{OWLS}\n{RAIN}\n", "('Hello') is taken for the header"),
+        (f"id,text\nIts number,The text that is shown\n1,{OWLS}\n2,{RAIN}\n", "second header"),
+    ],
+)
+def test_a_header_that_is_likely_but_not_sure_is_pointed_out(data, note):
+    assert note in opened("a.csv", data).notes[0]
+
+
+def test_a_repeated_header_is_not_scored():
+    assert texts("a.csv", f"text\n{OWLS}\ntext\n{RAIN}\n")[1] == "It repeats the header."
 
 
 def test_the_reading_is_stated():

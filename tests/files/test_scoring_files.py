@@ -48,6 +48,8 @@ def test_rows_are_scored_in_order_with_their_context_and_columns(model, table):
         (" hunt", "Owls", None),
         ("Owls", "Title\n", None),
         ("界", "世", None),
+        ("cafe\u0301", "", "apart from their letters"),
+        ("au", "café", "No space parts"),
         ("Owls\xa0hunt", "", "no-break space"),
     ],
 )

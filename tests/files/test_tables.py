@@ -34,6 +34,8 @@ FORMS = {
     "tabs.csv": delimited(TABLE, delimiter="\t"),
     "declared.csv": "sep=|\n" + delimited(TABLE, delimiter="|"),
     "quoted.csv": delimited(TABLE, quoting=1),
+    "padded.csv": "id, sentence, note\n"
+    + "".join(f'{a}, "{b.replace(chr(34), chr(34) * 2)}", {c}\n' for a, b, c in ROWS),
     "titled.csv": "Study 1, pilot\n\n" + CLEAN,
     "padded-title.csv": delimited([["Sentences", "", ""], ["", "", ""], *TABLE], delimiter=";"),
     "gaps.csv": delimited([HEADER, [], ROWS[0], [" ", "", ""], *ROWS[1:], [], []]),
@@ -113,6 +115,7 @@ def test_awkward_tables(data, options, expected):
         ("a.json", json.dumps({"train": OBJECTS, "test": OBJECTS}), {}, "--sheet"),
         ("a.json", json.dumps(OBJECTS)[:-30], {}, "not valid JSON near element 3"),
         ("a.json", json.dumps(OBJECTS) * 2, {}, "more follows"),
+        ("a.json", '["Owls",]', {}, "a comma too many"),
         ("a.json", "[" * 100_000, {}, "not valid JSON"),
     ],
     ids=lambda value: str(value)[:20],

@@ -20,7 +20,7 @@ function columnsOf(entries) {
     ...names((entry) => Object.keys(entry.texts)).map(column("texts", "words")),
     ...names((entry) => Object.keys(entry.figures)).map(figure),
     entries.some((entry) => entry.sentence) && { name: "Read in", className: "carried", value: (entry) => entry.sentence },
-    entries.some(remark) && { name: "Remarks", className: "words", value: remark, draw: drawRemark },
+    entries.some(remark) && { name: "Remarks", className: "carried", value: remark, draw: drawRemark },
     // The space keeps a carried column apart from one of ours with the same name.
     ...names((entry) => entry.cells.map(([name]) => name)).map((name) => ({
       name: `${name} `,
