@@ -13,7 +13,7 @@ from collections import Counter
 from benchmarks.baseline import Baseline
 from benchmarks.common import parser, print_table, prose, seconds
 from benchmarks.serving import Refused, Running, Visitor, running_server, visitors
-from inference.loading.hardware import choose_device
+from inference.backends.local.hardware import choose_device
 
 CROWD = 32
 REPLY_TOKENS = 48

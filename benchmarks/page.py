@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 import token_surprise
 from benchmarks.common import Texts, parser, print_table
 from components.page import Page
-from inference.pool import ModelPool
+from inference.serving.pool import ModelPool
 
 MESSAGE = "Write a very long story about a lighthouse keeper."
 # From the first words on screen to the last: tokens, and milliseconds.

@@ -63,7 +63,7 @@ class Trials:
         with_cache = seconds(first_token, chat)
         scheduler = self.exact.backend.scheduler  # type: ignore[attr-defined]
         scheduler.stop()
-        scheduler.prefixes.clear()
+        scheduler.prefix_cache.clear()
         return seconds(first_token, chat), with_cache
 
     def many(self) -> Times:

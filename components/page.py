@@ -4,12 +4,11 @@ from typing import Any
 
 import gradio as gr
 
-from components import assets
-from components.header import Header
-from components.service import Service
-from components.tabs import chat, compare, files, surprise, why
+from components import assets, chat, compare, files, surprise, why
+from components.frame.masthead import Masthead
 from inference.limits import Limits
-from inference.pool import ModelPool
+from inference.serving.pool import ModelPool
+from inference.serving.run import Service
 from inference.settings import is_zero_gpu
 
 STYLES = (*assets.READING_STYLES, "chat.css", "surprise.css", "compare.css", "files.css")
@@ -25,14 +24,17 @@ class Page(gr.Blocks):
         if is_zero_gpu():
             pool.load_all()  # ZeroGPU knows only the weights that are there at launch
         with self:
-            self.unload(Header(service).stop)
+            self.unload(Masthead(service).stop)
             with gr.Tabs():
                 for name, tab in TABS.items():
                     with gr.Tab(name, render_children=True):
                         self.unload(tab.build(service).stop)
             self.unload(why.build(service).stop)
-            self.unload(service.kept.drop)
+            self.unload(self._drop_results)
         self.queue(api_open=False)  # a run that skipped the queue would be left half done
+
+    async def _drop_results(self, request: gr.Request) -> None:
+        self.service.kept.drop(request.session_hash)
 
     def launch(self, **options: Any) -> Any:
         """Gradio takes a page's look and routes at launch, so whoever launches it gets them."""
@@ -51,7 +53,7 @@ class Page(gr.Blocks):
             "footer_links": [],
             "run_history": False,
             "ssr_mode": False,
-            "app_kwargs": {"routes": list(self.service.kept.router.routes)},
+            "app_kwargs": {"routes": []},
         }
 
 

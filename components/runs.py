@@ -1,24 +1,19 @@
-"""A run is one piece of work for a visitor. It streams views: dicts that a widget draws."""
+"""Runs on the page. Each streams views: dicts that a widget draws."""
 
-import errno
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
 
-from components.service import Service
-from components.zero_gpu import message_of, with_gpu
-from inference.backend import Cancel
-from inference.errors import InputError, for_a_visitor
-from inference.pool import ModelPool
+from inference.errors import Stopped, for_a_visitor
+from inference.serving.run import Run, Service, Task
 
 View = dict[str, Any]
 Views = Generator[View, None, None]
 Work = Callable[..., Views]
-Result = TypeVar("Result")
 Item = TypeVar("Item")
 
 # Runs share the model's own queue, so Gradio's must not make them wait for one another.
@@ -50,114 +45,91 @@ def batches(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
         yield gathered
 
 
-def using(
-    pool: ModelPool,
-    name: str,
-    cancel: Cancel,
-    work: Callable[..., Generator[View, None, Result]],
-    *arguments: Any,
-) -> Generator[View, None, Result]:
-    """Do `work` with a model, saying so if that has to load first."""
-    if not pool.is_loaded(name):
-        yield {"state": "loading"}
-    with pool.use(name, cancel) as model:
-        return (yield from work(model, *arguments))
+def views_of(run: Run, task: Task, model: str, *arguments: Any) -> Views:
+    """What a task yields, after a view that says so if the model has to load first."""
+    is_told = False
+    for view in run.steps(task, model, *arguments):
+        if view is not None or not is_told:
+            yield view or {"state": "loading"}
+        is_told = True
 
 
 def failure(error: Exception) -> View:
-    if isinstance(error, gr.Error):
-        return {"state": "failed", "message": message_of(error)}
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return {"state": "failed", "message": "The server's disk is full; tell its operator."}
     return {"state": "failed", "message": str(for_a_visitor(error))}
 
 
-def _guarded(work: Work) -> Work:
-    def guarded(*arguments: Any) -> Views:
-        try:
-            yield from work(*arguments)
-        except Exception as error:
-            yield failure(error)
-
-    return guarded
-
-
-class _Run(NamedTuple):
+class _Latest(NamedTuple):
     number: int
-    cancel: Cancel
+    run: Run
 
 
 class Runs:
     """One tab's runs. A visitor has one at a time: a new one ends the one before."""
 
-    def __init__(self, service: Service, work: Work, without_model: Work | None = None) -> None:
-        """`work` takes a `Cancel` and what the widget asked.
-
-        `without_model` takes its place when no model is asked for, and spends no GPU quota.
-        """
-        self._service = service
-        self._latest: dict[str, _Run] = {}
-        self._lock = threading.Lock()
-        self._work = with_gpu(_guarded(work))
-        self._without_model = _guarded(without_model) if without_model else self._work
-
-    def connect(
-        self, widget: gr.HTML, keep_as: str | None = None, reword: Callable[[str], str] = str
+    def __init__(
+        self,
+        service: Service,
+        widget: gr.HTML,
+        work: Work,
+        keep_as: str | None = None,
+        reword: Callable[[str], str] = str,
     ) -> None:
-        """Wire up a widget that uses `runs.js`. `keep_as` names a tab whose results are kept."""
+        """`work` takes the `Run` and what the widget asked.
 
-        def listen(event: gr.EventData, request: gr.Request) -> Iterator[View]:
-            views = (
-                self._keeping(keep_as, request, event) if keep_as else self._stream(request, event)
-            )
-            for view in views:
-                yield {**view, "message": reword(view["message"])} if "message" in view else view
-
-        asked = widget.ask(listen, None, widget, **EVENT_OPTIONS)
+        With `keep_as`, which names the tab, it also gets a file for the results to export.
+        """
+        self._service, self._work, self._keep_as, self._reword = service, work, keep_as, reword
+        self._latest: dict[str, _Latest] = {}
+        self._lock = threading.Lock()
+        asked = widget.ask(self._stream, None, widget, **EVENT_OPTIONS)
         asked.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
         widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
 
-    def _stream(self, request: gr.Request, event: gr.EventData, *arguments: Any) -> Iterator[View]:
+    def _stream(self, event: gr.EventData, request: gr.Request) -> Iterator[View]:
         """Each view is the one before, updated with what the work has yielded since."""
-        run: int = event.run
-        visitor, own = request.session_hash, _Run(run, Cancel())
-        with self._lock:
-            earlier = self._latest.get(visitor)
-            if earlier and earlier.number > run:  # overtaken on its way here
-                return
-            self._latest[visitor] = own
-        if earlier:
-            earlier.cancel.set()
-        view: View = {"run": run}
-        try:
-            for side in [event.asked, *event.asked.get("sides", ())]:
-                self._service.limits.check_reading(*map(side.get, READ_BY_THE_MODEL))
-            self._service.admission.admit(request.client.host, own.cancel)
-            yield {**view, "state": "waiting"}
-            work = self._work if "model" in event.asked else self._without_model
-            with closing(work(own.cancel, event.asked, *arguments)) as changes:
-                for change in changes:
-                    if own.cancel.is_set():
-                        break
+        view: View = {"run": event.run}
+        with ExitStack() as stack:
+            try:
+                if not (run := self._start(event.run, request, stack)):
+                    return
+                for side in [event.asked, *event.asked.get("sides", ())]:
+                    self._service.limits.check_reading(*map(side.get, READ_BY_THE_MODEL))
+                arguments = [run, event.asked]
+                if self._keep_as:
+                    kept = self._service.kept.fresh(request.session_hash, self._keep_as)
+                    arguments.append(stack.enter_context(kept))
+                yield {**view, "state": "waiting"}
+                for change in stack.enter_context(closing(self._work(*arguments))):
+                    run.cancel.check()
                     view = {**view, **change}
                     yield view
-            if own.cancel.is_set() and self._latest.get(visitor) is own:
-                yield {**view, "state": "stopped"}
-        except (InputError, gr.Error) as error:
-            yield {**view, **failure(error)}
-        finally:
-            own.cancel.set()
+                return
+            except Stopped:
+                if self._latest.get(request.session_hash) != (event.run, run):
+                    return  # a later run has the widget now
+                ending = {"state": "stopped"}
+            except Exception as error:
+                ending = {"state": "failed", "message": self._reword(failure(error)["message"])}
+        yield {**view, **ending}
+
+    def _start(self, number: int, request: gr.Request, stack: ExitStack) -> Run | None:
+        """None if a later run has overtaken this one on its way here."""
+        visitor = request.session_hash
+
+        def forget() -> None:
             with self._lock:
                 if self._latest.get(visitor) is own:
                     del self._latest[visitor]
 
-    def _keeping(self, tab: str, request: gr.Request, event: gr.EventData) -> Iterator[View]:
-        """The work also gets the path of a file, for the results that it leaves to export."""
-        try:
-            with self._service.kept.fresh(request, tab) as path:
-                yield from self._stream(request, event, path)
-        except OSError as error:
-            yield {"run": event.run, **failure(error)}
+        with self._lock:
+            if earlier := self._latest.get(visitor):
+                if earlier.number > number:
+                    return None
+                earlier.run.cancel.set()
+            run = stack.enter_context(Run(self._service, request.client.host))
+            own = self._latest[visitor] = _Latest(number, run)
+        stack.callback(forget)
+        return run
 
     async def stop(self, request: gr.Request) -> None:
         """Reaches the model itself, as Gradio cannot be relied on to close a generator.
@@ -165,4 +137,4 @@ class Runs:
         It is a coroutine so that it never waits for one of the threads that runs are holding.
         """
         if latest := self._latest.get(request.session_hash):
-            latest.cancel.set()
+            latest.run.cancel.set()

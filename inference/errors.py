@@ -1,3 +1,4 @@
+import errno
 import logging
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,10 @@ class Unavailable(InputError):
     """Nothing is wrong with the request, but the model cannot take it now."""
 
 
+class Stopped(Unavailable):
+    """Its `Cancel` was set."""
+
+
 class Busy(Unavailable):
     """Too many requests are under way."""
 
@@ -39,6 +44,8 @@ def for_a_visitor(error: Exception) -> InputError:
     """An error that we did not foresee is logged, and becomes one sentence."""
     if isinstance(error, InputError):
         return error
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return Unavailable("The server's disk is full; tell its operator.")
     logger.error("A request failed.", exc_info=error)
     return ModelFault(f"The model failed ({first_line(error)}); try again.")
 

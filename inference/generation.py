@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from inference.backend import Request, Stream
-from inference.results import FinishReason, GeneratedToken
+from inference.backends.protocol import Request, Stream
+from inference.results.records import FinishReason, GeneratedToken
 from inference.scoring.tokens import token_numbers
 from inference.text.stops import find_stop, settled_length
 from inference.text.vocabulary import Detokenizer, Vocabulary

@@ -8,20 +8,21 @@ from dataclasses import replace
 from typing import Any
 
 from inference.analyses.explaining import Cause, Explaining, Explanation
-from inference.analyses.pairs import Pair, pair_up
-from inference.backend import TEXTS_IN_FLIGHT, Backend, Cancel, Request, started_ahead
+from inference.analyses.pairs import pair_up
+from inference.backends.protocol import TEXTS_IN_FLIGHT, Backend, Cancel, Request, started_ahead
 from inference.errors import InputError, TooLong
 from inference.files.file import File
 from inference.files.options import PairOptions, TextOptions
 from inference.files.texts import Texts, open_texts
 from inference.generation import Generation
 from inference.limits import NO_LIMITS
-from inference.results import Message, Scores
-from inference.scoring.rows import score_entries
+from inference.results.records import Message, Pair, Scores
+from inference.scoring.many import score_entries
 from inference.scoring.scoring import Progress, Scoring
 from inference.settings import Sampling, ScoreOptions
-from inference.text.chat import ChatFormat, check_messages
-from inference.text.tokenizer import Tokenizer, check_text
+from inference.text.chat import check_messages
+from inference.text.checks import check_text
+from inference.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -31,14 +32,12 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 class Model:
     """A language model that scores and writes text. Several threads may use it at once."""
 
-    def __init__(
-        self, name: str, backend: Backend, tokenizer: Tokenizer, chat_format: ChatFormat
-    ) -> None:
-        self.name = name
+    def __init__(self, tokenizer: Tokenizer, backend: Backend) -> None:
+        self.tokenizer = tokenizer
         self.backend = backend
         self.info = backend.info
-        self.tokenizer = tokenizer
-        self.chat_format = chat_format
+        self.name = backend.info.model
+        self.chat_format = tokenizer.chat
         self.token_kinds = tokenizer.vocabulary.kinds(self.info.end_ids)
 
     def __repr__(self) -> str:
@@ -69,7 +68,10 @@ class Model:
         if isinstance(texts, str):
             raise InputError("score_many takes several texts; for one text use score.")
         checked = ScoreOptions.of(options)
-        scorings = (Scoring(self, text, context, checked, Cancel()) for text in texts)
+        scorings = (
+            Scoring(self.tokenizer, self.backend, text, context, checked, Cancel())
+            for text in texts
+        )
         return (scoring.result() for scoring in started_ahead(scorings, TEXTS_IN_FLIGHT))
 
     def score_file(
@@ -96,7 +98,7 @@ class Model:
             logger.info(reading)
         for note in texts.notes:
             logger.warning(note)
-        return score_entries(self, texts.entries(), options, Cancel())
+        return score_entries(self.tokenizer, self.backend, texts.entries(), options, Cancel())
 
     def start_scoring(
         self,
@@ -107,7 +109,14 @@ class Model:
         **options: Any,
     ) -> Scoring:
         """Like `score`, for a caller that shows tokens as they come."""
-        return Scoring(self, text, context, ScoreOptions.of(options), cancel or Cancel())
+        return Scoring(
+            self.tokenizer,
+            self.backend,
+            text,
+            context,
+            ScoreOptions.of(options),
+            cancel or Cancel(),
+        )
 
     def explain(
         self,
@@ -137,7 +146,16 @@ class Model:
     ) -> Explaining:
         """Like `explain`, for a caller that shows spans as they come."""
         checked = ScoreOptions.of(options)
-        return Explaining(self, text, token_index, context, within, checked, cancel or Cancel())
+        return Explaining(
+            self.tokenizer,
+            self.backend,
+            text,
+            token_index,
+            context,
+            within,
+            checked,
+            cancel or Cancel(),
+        )
 
     def generate(
         self,
@@ -196,12 +214,7 @@ class Model:
         return ids
 
     def check_ids(self, ids: Sequence[int]) -> None:
-        for index in (min(ids), max(ids)):
-            if not 0 <= index < self.info.vocabulary_size:
-                raise InputError(
-                    f"This model has no token {index}; use ids from 0 to "
-                    f"{self.info.vocabulary_size - 1}, made by its own tokenizer."
-                )
+        self.info.check_ids(ids)
 
     def room_after(self, prompt_length: int) -> int:
         """How many new tokens fit after a prompt."""

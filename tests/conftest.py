@@ -9,7 +9,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 import token_surprise
-from inference.pool import ModelPool
+from inference.serving.pool import ModelPool
 from inference.settings import LoadOptions
 from tests import tiny
 from tests.helpers import GPT2, PYTHIA, ROOT, SMOL, free_port
@@ -77,7 +77,7 @@ def no_known_prefixes(request):
     for name in {"gpt2", "smol", "pythia"} & set(request.fixturenames):
         model = request.getfixturevalue(name)
         model.backend.scheduler.stop()
-        model.backend.scheduler.prefixes.clear()
+        model.backend.scheduler.prefix_cache.clear()
 
 
 @pytest.fixture(scope="session")

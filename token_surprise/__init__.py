@@ -10,18 +10,26 @@ from typing import Any
 import token_surprise._installation  # noqa: F401
 
 # isort: split
-from components.exports import notebook
 from inference.analyses.comparing import ComparedSpan, Comparison, compare
 from inference.analyses.explaining import Cause, Explanation
-from inference.analyses.pairs import Accuracy, Pair, accuracy
-from inference.backend import Cancel
+from inference.analyses.pairs import accuracy
+from inference.backends.protocol import Cancel
 from inference.errors import InputError
-from inference.exports.tidy import to_dataframe
 from inference.generation import Generation
 from inference.model import Model
-from inference.results import Alternative, GeneratedToken, Scores, Summary, Token, Word
+from inference.results.records import (
+    Accuracy,
+    Alternative,
+    GeneratedToken,
+    Pair,
+    Scores,
+    Summary,
+    Token,
+    Word,
+)
+from inference.results.tidy import to_dataframe
 from inference.settings import LoadOptions
-from token_surprise.exports import export, read_results
+from token_surprise.exports import export, notebook, read_results
 
 __all__ = [
     "Accuracy",
@@ -61,6 +69,6 @@ def load(model: str | os.PathLike[str] | None = None, **options: Any) -> Model:
     checked = LoadOptions.from_environment(
         options if model is None else {**options, "model": model}
     )
-    from inference.loading.load import load_model  # torch takes seconds to import
+    from inference.load import load_model  # torch takes seconds to import
 
     return load_model(checked)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from inference.errors import InputError
-from inference.results import JSON_FORMAT, Record, Scores
+from inference.results.records import JSON_FORMAT, Record, Scores
 
 
 @dataclass(frozen=True, slots=True)

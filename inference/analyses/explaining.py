@@ -4,19 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
-from inference.backend import Cancel, Request, Stream, started_ahead
+from inference.backends.protocol import Backend, Cancel, Request, Stream, started_ahead
 from inference.errors import InputError
-from inference.results import Message, Record
+from inference.results.records import Message, Record
 from inference.scoring.inputs import checked_context, preceding_ids, tokenize
 from inference.scoring.scoring import Progress
 from inference.scoring.tokens import BITS_PER_NAT
 from inference.scoring.windows import window_and_stride
 from inference.settings import ScoreOptions
-
-if TYPE_CHECKING:
-    from inference.model import Model
+from inference.text.tokenizer import Tokenizer
 
 MOST_PASSES = 64  # beside the one with nothing left out
 PASSES_IN_FLIGHT = 8
@@ -58,7 +55,8 @@ class Explaining:
 
     def __init__(
         self,
-        model: "Model",
+        tokenizer: Tokenizer,
+        backend: Backend,
         text: str | Sequence[int],
         token_index: int,
         context: str | Sequence[Message],
@@ -66,9 +64,14 @@ class Explaining:
         options: ScoreOptions,
         cancel: Cancel,
     ) -> None:
-        self._model, self._options, self._cancel = model, options, cancel
+        self._tokenizer, self._backend, self._options, self._cancel = (
+            tokenizer,
+            backend,
+            options,
+            cancel,
+        )
         self._context = checked_context(context)
-        tokenized = tokenize(model, text)
+        tokenized = tokenize(tokenizer, backend.info, text)
         if type(token_index) is not int or not -len(tokenized.ids) <= token_index < len(
             tokenized.ids
         ):
@@ -109,8 +112,8 @@ class Explaining:
         return Explanation(self.token_text, self.surprisal, spans, untested, tuple(self._notes))
 
     def _oldest_token_read(self) -> int:
-        window, _ = window_and_stride(self._options, self._model.info.context_length)
-        before, _ = preceding_ids(self._model, self._context, self._options.start_token)
+        window, _ = window_and_stride(self._options, self._backend.info.context_length)
+        before, _ = preceding_ids(self._tokenizer, self._context, self._options.start_token)
         if not before and not self._ids:
             raise InputError("Nothing comes before this token; choose a later one.")
         excess = len(before) + len(self._ids) + 1 - window
@@ -186,12 +189,12 @@ class Explaining:
                     for n, m in enumerate(context)
                 )
             )
-        before, _ = preceding_ids(self._model, context, self._options.start_token)
+        before, _ = preceding_ids(self._tokenizer, context, self._options.start_token)
         if not before + ids:
             raise InputError(
                 "Without that span nothing comes before the token; switch the start token on."
             )
         request_ids = (*before, *ids, self._target)
-        self._model.check_ids(request_ids)
+        self._backend.info.check_ids(request_ids)
         request = Request.to_score(request_ids, len(request_ids) - 1, alternatives=0)
-        return self._model.backend.submit(request, self._cancel)
+        return self._backend.submit(request, self._cancel)

@@ -3,40 +3,14 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from inference.errors import InputError
 from inference.files.cells import folded
-from inference.results import JSON_FORMAT, Record, Scores
+from inference.results.records import Accuracy, Pair, Scores
 
 CONFIDENCE = 0.95
 TIE_BITS = 1e-4  # one text, scored twice in different batches, can differ by nearly this much
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Pair(Record):
-    """`margin` is how many bits more surprising the bad sentence is than the good one."""
-
-    format: int = JSON_FORMAT
-    preferred: Literal["good", "bad", "tie"] | None
-    margin: float | None
-    error: str | None
-    good: Scores
-    bad: Scores
-
-
-@dataclass(frozen=True, slots=True)
-class Accuracy(Record):
-    """A tie is not correct. `low` and `high` bound the 95% Wilson interval."""
-
-    group: str | None  # None for all pairs together
-    pairs: int
-    correct: int
-    ties: int
-    accuracy: float | None
-    low: float | None
-    high: float | None
 
 
 def pair_up(scored: Iterator[Scores]) -> Iterator[Pair]:
@@ -92,17 +66,3 @@ def _accuracy(group: str | None, counts: Counter[str]) -> Accuracy:
         return Accuracy(group, 0, 0, 0, None, None, None)
     low, high = binomtest(correct, total).proportion_ci(CONFIDENCE, method="wilson")
     return Accuracy(group, total, correct, counts["tie"], correct / total, float(low), float(high))
-
-
-Result = Scores | Pair
-
-
-def sides(result: Result) -> tuple[Scores, ...]:
-    return (result.good, result.bad) if isinstance(result, Pair) else (result,)
-
-
-def listed(results: Result | Iterable[Result]) -> list[Result]:
-    found = list(results) if isinstance(results, Iterable) else [results]
-    if not all(isinstance(each, Scores | Pair) for each in found):
-        raise InputError("Give the scores of texts, or pairs; one result or several.")
-    return found

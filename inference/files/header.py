@@ -148,8 +148,8 @@ def note_on_header(name: str, header: Header, sample: Sequence[Line]) -> str | N
     has_words = [shape_of(cell) >= Shape.WORD for n, cell in enumerate(first.cells) if n in numbers]
     if line.number and others and has_words and all(has_words):
         return (
-            f"Row {first.number} of {name} has words where the other rows have numbers, but is read "
-            "as a row; delete it if it is a second header."
+            f"Row {first.number} of {name} has words where the other rows have numbers, but is "
+            "read as a row; delete it if it is a second header."
         )
     return None
 

@@ -4,16 +4,15 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from inference.backends.protocol import BackendInfo
 from inference.errors import InputError
 from inference.files.cells import UNSPACED
-from inference.results import Message
+from inference.results.records import Message
 from inference.text.chat import check_messages
-from inference.text.tokenizer import Tokenized, check_text
-
-if TYPE_CHECKING:
-    from inference.model import Model
+from inference.text.checks import check_text
+from inference.text.tokenizer import Tokenized, Tokenizer
 
 UNSEEN = re.compile("[\xa0\xad\u200b\u202f\ufeff]")  # word processors and web pages leave these
 WANTS_A_SPACE = re.compile(rf"[^\s{UNSPACED}][^\W_{UNSPACED}]")
@@ -28,17 +27,17 @@ def check_not_empty(text: Any) -> None:
         raise InputError("The text is empty; give some text to score.")
 
 
-def tokenize(model: "Model", text: Any) -> Tokenized:
+def tokenize(tokenizer: Tokenizer, info: BackendInfo, text: Any) -> Tokenized:
     given = text.tolist() if hasattr(text, "tolist") else text
     is_ids = isinstance(given, list | tuple) and all(isinstance(i, Integral) for i in given)
     if not is_ids and not isinstance(given, str):
         raise InputError("Give one text or its token ids; for several texts use score_many.")
     check_not_empty(given)
     if not is_ids:
-        return model.tokenizer.split(check_text(given, "text"))
+        return tokenizer.split(check_text(given, "text"))
     ids = [int(index) for index in given]
-    model.check_ids(ids)
-    return Tokenized(ids, model.tokenizer.vocabulary.texts(ids))
+    info.check_ids(ids)
+    return Tokenized(ids, tokenizer.vocabulary.texts(ids))
 
 
 def checked_context(context: str | Sequence[Message]) -> str | tuple[Message, ...]:
@@ -46,17 +45,17 @@ def checked_context(context: str | Sequence[Message]) -> str | tuple[Message, ..
 
 
 def preceding_ids(
-    model: "Model", context: str | Sequence[Message], start_token: bool
+    tokenizer: Tokenizer, context: str | Sequence[Message], start_token: bool
 ) -> tuple[list[int], int | None]:
     """What the model reads before the text, and the start token if that leads it."""
-    start_id = model.tokenizer.start_id if start_token else None
+    start_id = tokenizer.start_id if start_token else None
     if not isinstance(context, str):
         # Exactly the prompt of a chat, so that a reply scores as it was generated.
-        ids = model.chat_format.encode(context)
+        ids = tokenizer.chat.encode(context)
         return ids, start_id if ids[0] == start_id else None
     if start_token and start_id is None:
         raise InputError("This model's tokenizer has no start token; switch the start token off.")
-    ids = model.tokenizer.encode(check_text(context, "context"))
+    ids = tokenizer.encode(check_text(context, "context"))
     return ids if start_id is None else [start_id, *ids], start_id
 
 

@@ -5,20 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from inference.backend import Cancel, Readings, Request
+from inference.backends.protocol import Backend, BackendInfo, Cancel, Readings, Request
 from inference.errors import InputError
 from inference.limits import Rereading
-from inference.results import Message, Scores, ScoreSettings, Token
+from inference.results.records import Message, Scores, ScoreSettings, Token
 from inference.scoring.inputs import checked_context, preceding_ids, spacing_notes, tokenize
 from inference.scoring.tokens import summarise, token_numbers
 from inference.scoring.windows import cut_windows, tokens_reread, window_and_stride
 from inference.scoring.words import find_words
 from inference.settings import ScoreOptions
-
-if TYPE_CHECKING:
-    from inference.model import Model
+from inference.text.tokenizer import Tokenizer
 
 Progress = Callable[[int, int], object]
 
@@ -28,20 +26,21 @@ class Scoring:
 
     def __init__(
         self,
-        model: "Model",
+        tokenizer: Tokenizer,
+        backend: Backend,
         text: str | Sequence[int],
         context: str | Sequence[Message],
         options: ScoreOptions,
         cancel: Cancel,
         rereading: Rereading | None = None,
     ) -> None:
-        self._model, self._cancel = model, cancel
-        self._tokenized = tokenize(model, text)
+        self._tokenizer, self._backend, self._cancel = tokenizer, backend, cancel
+        self._tokenized = tokenize(tokenizer, backend.info, text)
         self._offsets = [0, *accumulate(map(len, self._tokenized.texts))]
         self._context = checked_context(context)
-        before, start_id = preceding_ids(model, self._context, options.start_token)
-        model.check_ids(before + self._tokenized.ids)
-        self._settings = settings = score_settings(model, options, start_id)
+        before, start_id = preceding_ids(tokenizer, self._context, options.start_token)
+        backend.info.check_ids(before + self._tokenized.ids)
+        self._settings = settings = score_settings(tokenizer, backend.info, options, start_id)
         if len(before) >= settings.window:
             raise InputError(
                 f"The context has {len(before):,} tokens and fills the window of "
@@ -58,14 +57,14 @@ class Scoring:
         self.token_count = len(self._tokenized.ids)
         self.tokens: list[Token] = [] if before else [self._token(0, ())]
         self._request = next(self._requests)
-        self._stream = model.backend.submit(self._request, cancel)
+        self._stream = backend.submit(self._request, cancel)
 
     def __iter__(self) -> Iterator[list[Token]]:
         shown = 0
         for readings in self._read_windows():
             self._parts.append(readings)
             scored = readings.rows(0, self.token_count - len(self.tokens))
-            for numbers in token_numbers(scored, self._model.tokenizer.vocabulary.labels):
+            for numbers in token_numbers(scored, self._tokenizer.vocabulary.labels):
                 self.tokens.append(self._token(len(self.tokens), numbers))
             if shown < len(self.tokens):
                 yield self.tokens[shown:]
@@ -81,14 +80,19 @@ class Scoring:
         readings = Readings.join(self._parts)
         text = "".join(self._tokenized.texts)
         return Scores(
-            model=self._model.name,
+            model=self._backend.info.model,
             text=text,
             context=self._context,
             notes=self._notes,
             settings=self._settings,
             summary=summarise(self.tokens, readings.rows(0, scored_count)),
             tokens=tuple(self.tokens),
-            words=find_words(text, self.tokens, self._model.token_kinds, readings.kind_mass),
+            words=find_words(
+                text,
+                self.tokens,
+                self._tokenizer.vocabulary.kinds(self._backend.info.end_ids),
+                readings.kind_mass,
+            ),
         )
 
     def regions(self, ends: Sequence[int]) -> list[Scores]:
@@ -97,7 +101,7 @@ class Scoring:
         unscored = self.token_count - whole.summary.scored_tokens
         cuts = [bisect_left(self._offsets, end) for end in ends[:-1]]
         edges = [self._offsets[cut] for cut in cuts]
-        kinds = self._model.token_kinds
+        kinds = self._tokenizer.vocabulary.kinds(self._backend.info.end_ids)
         words = find_words(whole.text, whole.tokens, kinds, readings.kind_mass, edges)
         word_starts = [word.start for word in words]
         regions: list[Scores] = []
@@ -130,7 +134,7 @@ class Scoring:
             if following is None or self._cancel.is_set():
                 return
             self._request = following
-            self._stream = self._model.backend.submit(following, self._cancel)
+            self._stream = self._backend.submit(following, self._cancel)
 
     def _token(self, index: int, numbers: tuple[Any, ...]) -> Token:
         start, end = self._offsets[index : index + 2]
@@ -141,8 +145,10 @@ def _moved(span: Any, offset: int) -> Any:
     return replace(span, start=span.start + offset, end=span.end + offset)
 
 
-def score_settings(model: "Model", options: ScoreOptions, start_id: int | None) -> ScoreSettings:
-    info, labels = model.info, model.tokenizer.vocabulary.labels
+def score_settings(
+    tokenizer: Tokenizer, info: BackendInfo, options: ScoreOptions, start_id: int | None
+) -> ScoreSettings:
+    labels = tokenizer.vocabulary.labels
     window, stride = window_and_stride(options, info.context_length)
     return ScoreSettings(
         revision=info.revision,

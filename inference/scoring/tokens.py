@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from inference.backend import UNKNOWN_RANK, Readings
-from inference.results import RANK_BAND_ENDS, Alternative, Summary, Token
+from inference.backends.protocol import UNKNOWN_RANK, Readings
+from inference.results.records import RANK_BAND_ENDS, Alternative, Summary, Token
 
 BITS_PER_NAT = 1 / math.log(2)
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from inference.results import Token, Word
+from inference.results.records import Token, Word
 from inference.scoring.tokens import known
 from inference.text.vocabulary import TokenKind
 

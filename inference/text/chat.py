@@ -4,13 +4,14 @@ import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from jinja2 import TemplateError
 
 from inference.errors import InputError, first_line
-from inference.results import Message
-from inference.text.tokenizer import Tokenizer, check_text
+from inference.results.records import Message
+from inference.text.checks import check_text
+from inference.text.vocabulary import Vocabulary
 
 ROLES = ("system", "user", "assistant")
 # Noncharacters, put inside a message's spelling of a special token to tell it from the template's.
@@ -64,10 +65,21 @@ def _check_message(message: Any, number: int) -> Message:
     return {"role": message["role"], "content": check_text(content, f"content of message {number}")}
 
 
+class Encoder(Protocol):
+    """What a chat needs of the `Tokenizer` that it belongs to."""
+
+    pretrained: Any
+    vocabulary: Vocabulary
+
+    def encode(self, text: str) -> list[int]: ...
+    def encode_marked(self, text: str) -> list[int]: ...
+    def with_own_start(self, ids: list[int]) -> list[int]: ...
+
+
 class ChatFormat:
     """Writes prompts with `speakers`, or with the model's chat template if there are none."""
 
-    def __init__(self, tokenizer: Tokenizer, speakers: Speakers | None) -> None:
+    def __init__(self, tokenizer: Encoder, speakers: Speakers | None) -> None:
         self._tokenizer = tokenizer
         self._speakers = speakers
         self.stop = speakers.stop if speakers else ()

@@ -9,6 +9,7 @@ from typing import Any
 import tokenizers
 
 from inference.errors import InputError
+from inference.text.chat import ChatFormat, Speakers
 from inference.text.vocabulary import Vocabulary
 
 END_OF_TEXT = "<|endoftext|>"
@@ -23,23 +24,16 @@ class Tokenized:
     notes: tuple[str, ...] = ()
 
 
-def check_text(text: object, name: str) -> str:
-    if not isinstance(text, str):
-        raise InputError(f"The {name} must be a string, not {type(text).__name__}.")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"The {name} holds a broken character (U+{ord(text[error.start]):04X}) at position "
-            f"{error.start}; remove it or save the text as UTF-8."
-        ) from None
-    return text
-
-
 class Tokenizer:
     """Wraps a transformers tokenizer, without ever changing it: threads may share this."""
 
-    def __init__(self, pretrained: Any, vocabulary_size: int, config_bos: Any = None) -> None:
+    def __init__(
+        self,
+        pretrained: Any,
+        vocabulary_size: int,
+        config_bos: Any = None,
+        speakers: Speakers | None = None,
+    ) -> None:
         """`config_bos` is the start token that the model's own configuration names."""
         self.pretrained = pretrained
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
@@ -58,6 +52,7 @@ class Tokenizer:
             pretrained.eos_token_id,
         )
         self.start_id: int | None = next((i for i in candidates if i is not None), None)
+        self.chat = ChatFormat(self, speakers)
 
     def encode(self, text: str) -> list[int]:
         """Tokenise text as text, even where it spells a special token."""

@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import token_surprise
-from inference.loading import engines, hardware
-from inference.local.reader import Reader
+from inference.backends.local import hardware
+from inference.backends.local.engines import selection
+from inference.backends.local.engines.reduction import Reducer
 from tests import tiny
 from tests.helpers import PROSE, ROOT, SMOL, Passes, ids_of, logprobs_of
 from tests.reference import assert_matches_plain, plain_logprobs, plain_model
@@ -131,12 +132,12 @@ def test_a_cpu_with_only_avx2_gets_the_same_numbers(tuned, tmp_path):
 
 
 def test_more_threads_than_cores_give_the_same_numbers(tuned, model, monkeypatch):
-    monkeypatch.setattr(engines, "usable_cores", lambda: 7)
+    monkeypatch.setattr(selection, "usable_cores", lambda: 7)
     assert token_surprise.load(model.name, device="cpu").score(IDS) == model.score(IDS)
 
 
 def test_transformers_serves_when_the_kernels_cannot(tuned, tiny_folder, monkeypatch, caplog):
-    monkeypatch.setattr("inference.local.cpu.team._compiled", lambda: 1 / 0)
+    monkeypatch.setattr("inference.backends.local.engines.cpu.thread_pool._compiled", lambda: 1 / 0)
     model = token_surprise.load(tiny_folder(), device="cpu")
     assert model.info.engine == "batched"
     assert "tuned CPU path is off" in caplog.text
@@ -155,7 +156,7 @@ def test_the_kernel_reduces_logits_as_torch_does(gpt2, seed, spread, listed):
     logits[0, ::7] = -torch.inf
     ids = torch.tensor([1, logits[1].argmax(), 50256])
     ours = gpt2.backend.scheduler.runner.read(logits, ids, listed)
-    theirs = Reader(gpt2.token_kinds).read(logits, ids, listed)
+    theirs = Reducer(gpt2.token_kinds).read(logits, ids, listed)
     assert torch.equal(*(logits.gather(1, torch.tensor(each.top_ids)) for each in (ours, theirs)))
     for name in set(ours._fields) - {"top_ids"}:
         np.testing.assert_allclose(

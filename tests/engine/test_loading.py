@@ -13,7 +13,7 @@ import torch
 import transformers
 
 import token_surprise
-from inference.loading import hardware
+from inference.backends.local import hardware
 from tests.helpers import ROOT, free_port, logprobs_of
 from token_surprise import InputError
 
@@ -60,7 +60,7 @@ def test_bad_names_and_settings(tiny_folder):
 
 
 def test_too_little_memory_is_said_before_loading(tiny_folder, monkeypatch):
-    monkeypatch.setattr("inference.memory.free_memory", lambda device: 1000)
+    monkeypatch.setattr("inference.backends.local.memory.free_memory", lambda device: 1000)
     assert "choose a smaller model" in refusal(tiny_folder(), device="cpu")
 
 

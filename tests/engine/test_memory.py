@@ -4,12 +4,10 @@ import pytest
 import torch
 
 import token_surprise
-from inference import memory
-from inference.loading import local
-from inference.local import job
+from inference.backends.local import loading, memory, sequence
 from tests.helpers import Passes, ids_of, limit_running_tokens, logprobs_of, wait_until_idle
 from token_surprise import InputError
-from token_surprise.endpoint import EndpointHandler
+from token_surprise.hosting.endpoint import EndpointHandler
 
 CPU = torch.device("cpu")
 SHORT = {"max_new_tokens": 20, "ignore_eos": True}
@@ -65,7 +63,9 @@ def test_a_tokens_bytes_are_those_of_the_real_cache(tiny_folder, architecture, e
     list(model.generate([270] * 512, max_new_tokens=1))
     wait_until_idle(model)
     scheduler = model.backend.scheduler
-    assert scheduler.prefixes.bytes == pytest.approx(512 * scheduler.budget.token_bytes, rel=0.02)
+    assert scheduler.prefix_cache.bytes == pytest.approx(
+        512 * scheduler.budget.token_bytes, rel=0.02
+    )
 
 
 def test_fewer_replies_run_together_where_a_token_takes_more_bytes(tiny_folder, monkeypatch):
@@ -94,10 +94,10 @@ def test_the_prefix_cache_gives_way_to_running_requests(model, monkeypatch):
     for token in (270, 271, 272):
         model.score([token] * 500)
     wait_until_idle(model)
-    before = model.backend.scheduler.prefixes.bytes
+    before = model.backend.scheduler.prefix_cache.bytes
     monkeypatch.setattr(memory, "free_memory", lambda device: 0)
     model.score("Owls")
-    assert model.backend.scheduler.prefixes.bytes <= before / 2
+    assert model.backend.scheduler.prefix_cache.bytes <= before / 2
 
 
 @pytest.mark.parametrize("engine", ["auto", "batched", "plain"])
@@ -105,7 +105,7 @@ def test_a_long_reply_reads_each_token_once(tiny_folder, engine, monkeypatch):
     model = token_surprise.load(tiny_folder(), device="cpu", engine=engine, cache_mb=0)
     settings = {"max_new_tokens": 70, "seed": 1, "ignore_eos": True}
     whole = list(model.generate([270, 271], **settings))
-    monkeypatch.setattr(job, "ROOM_TOKENS", 20)
+    monkeypatch.setattr(sequence, "ROOM_TOKENS", 20)
     passes = Passes(model, monkeypatch)
     in_parts = list(model.generate([270, 271], **settings))
     assert sum(piece.stop - piece.start for pieces in passes.pieces for piece in pieces) == 71
@@ -121,7 +121,7 @@ def test_replies_that_outgrow_the_memory_take_turns(tiny_folder, cache_mb, monke
         return model.generate([270 + seed], max_new_tokens=70, seed=seed, ignore_eos=True)
 
     alone = [ids_of(start(seed)) for seed in range(3)]
-    monkeypatch.setattr(job, "ROOM_TOKENS", 20)
+    monkeypatch.setattr(sequence, "ROOM_TOKENS", 20)
     limit_running_tokens(model, 100, monkeypatch)
     passes = Passes(model, monkeypatch)
     assert list(map(ids_of, [start(seed) for seed in range(3)])) == alone
@@ -147,7 +147,7 @@ def test_only_a_replys_tokens_count_as_written(model):
 )
 def test_a_search_loads_no_second_model(tiny_folder, parameters, monkeypatch):
     tuned, plain = (EndpointHandler(tiny_folder(), engine=each) for each in ("auto", "plain"))
-    monkeypatch.setattr(local, "load_weights", lambda *_: pytest.fail("it loaded a second copy"))
+    monkeypatch.setattr(loading, "load_weights", lambda *_: pytest.fail("it loaded a second copy"))
     asked = {"do_sample": False, "max_new_tokens": 12, **parameters}
     request = {"inputs": "Owls hunt by the river. " * 40, "parameters": asked}
     assert tuned(request) == plain(request)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from inference.backend import Cancel
+from inference.backends.protocol import Cancel
 from inference.errors import InputError
-from inference.loading.load import load_model
-from inference.pool import ModelPool
+from inference.load import load_model
+from inference.serving.pool import ModelPool
 from inference.settings import LoadOptions
 from tests.helpers import wait_until, wait_until_idle
 

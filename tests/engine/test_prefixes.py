@@ -95,7 +95,7 @@ def test_the_cap_holds_and_unchanged_windows_are_still_known(pair, monkeypatch):
     model = pair[0]
     first = model.score(IDS)
     wait_until_idle(model)
-    assert 1e6 < model.backend.scheduler.prefixes.bytes <= 3e6
+    assert 1e6 < model.backend.scheduler.prefix_cache.bytes <= 3e6
     passes = Passes(model, monkeypatch)
     assert model.score(IDS) == first
     assert tokens_fed(passes) == 0

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from inference.local import scheduler
+from inference.backends.local import scheduler
 from tests.helpers import Passes, ids_of, limit_running_tokens, wait_until_idle
 from token_surprise import Cancel, InputError
 
@@ -102,7 +102,7 @@ def test_a_reply_goes_on_while_a_long_text_is_scored(model, passes):
     assert len(beside) >= 5
     for pieces in beside:
         assert pieces[0].ids[0] == 299
-        assert pieces[1].stop - pieces[1].start <= scheduler.STEP_TOKENS_BESIDE_A_REPLY
+        assert pieces[1].stop - pieces[1].start <= scheduler.PREFILL_TOKENS_BESIDE_A_REPLY
 
 
 def test_a_newcomer_does_not_wait_for_all_of_another_callers_texts(model, passes, monkeypatch):
@@ -143,7 +143,7 @@ def test_jobs_wait_when_their_caches_would_not_fit(model, passes, monkeypatch):
 
 def test_a_fault_between_passes_leaves_nobody_waiting(model, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(model.backend.scheduler.prefixes, "resume", lambda job: 1 / 0)
+        patch.setattr(model.backend.scheduler.prefix_cache, "resume", lambda job: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             model.score("Owls")
     assert model.score("Owls").summary.bits > 0

@@ -13,16 +13,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import token_surprise
-from components import rows
-from components.exports.formats import FORMATS, writer_for, written
-from inference.exports import stored
-from inference.exports.tidy import Layout
+from components import packing
+from inference.files import stored
 from inference.files.file import File
 from inference.limits import NO_LIMITS
+from inference.results.tidy import Layout
 from tests.damage import damaged
 from tests.files.reading import delimited
 from tests.helpers import PROSE
 from token_surprise import InputError, export, read_results
+from token_surprise.exports.formats import FORMATS, writer_for, written
 
 FIRST_FORMAT = Path(__file__).with_name("scores-format-1.jsonl")
 RISKY = ["=1+1", " +A1", "-x", "@SUM(1)", "'quoted", "\tx", "NA", 'a\n"b", <i>&$c$\x1b']
@@ -137,7 +137,7 @@ def test_whatever_opens_can_be_shown_and_exported(value):
         found = list(
             stored.read_results(File.holding("a.jsonl", json.dumps(value).encode()), NO_LIMITS)
         )
-        json.dumps(rows.entry(found[0]), allow_nan=False)
+        json.dumps(packing.entry(found[0]), allow_nan=False)
         for format in FORMATS:
             assert "".join(written(found, writer_for(format, None, Layout.of(found))))
         assert stored.from_dict(json.loads(stored.to_json(found[0]))).error == found[0].error

@@ -16,7 +16,7 @@ from tests.files.reading import workbook
 from tests.helpers import Passes, user, wait_until
 from tests.page.actions import choose_files, press, score, send
 from token_surprise.cli import App
-from token_surprise.endpoint import EndpointHandler
+from token_surprise.hosting.endpoint import EndpointHandler
 from token_surprise.server import routes
 from token_surprise.server.bodies import depth_of
 

@@ -17,8 +17,8 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from tests.helpers import Passes, text_of, user, wait_until, wait_until_idle
-from token_surprise.endpoint import EndpointHandler
-from token_surprise.endpoint.parameters import SEARCH_PARAMETERS, PipelineOptions
+from token_surprise.hosting.endpoint import EndpointHandler
+from token_surprise.hosting.endpoint.pipeline import SEARCH_PARAMETERS, PipelineOptions
 from token_surprise.server.schema import POSTS
 
 LONG = {"max_tokens": 500, "ignore_eos": True}

@@ -7,8 +7,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from inference.loading import local
-from inference.pool import ModelPool
+from inference.backends.local import loading
+from inference.serving.pool import ModelPool
 from inference.settings import LoadOptions
 from tests.helpers import user, wait_until
 from tests.page.actions import press, score, send
@@ -20,8 +20,8 @@ def slow(serve, tiny_folder, monkeypatch):
     pool = ModelPool(dict.fromkeys("ab", LoadOptions(model=tiny_folder(), device="cpu")))
     with pool.use("a"):
         address = serve(pool=pool)
-    ended, load = threading.Event(), local.load_weights
-    monkeypatch.setattr(local, "load_weights", lambda *given: ended.wait(60) and load(*given))
+    ended, load = threading.Event(), loading.load_weights
+    monkeypatch.setattr(loading, "load_weights", lambda *given: ended.wait(60) and load(*given))
     yield serve.at(address)
     assert not pool.is_loaded("b")
     ended.set()

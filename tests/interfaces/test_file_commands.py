@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas
 import pytest
 
-from inference.exports import drafts
 from tests.helpers import ROOT, wait_until
 from token_surprise.cli import main
+from token_surprise.exports import drafts
 
 TABLE = "id,item,text\n" + "".join(f"{n},{n // 3},Owls hunt {n}\n" for n in range(30))
 

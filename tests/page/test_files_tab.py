@@ -1,7 +1,6 @@
 import errno
 import os
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas
 import pytest
@@ -9,7 +8,7 @@ from playwright.sync_api import expect
 
 import token_surprise
 from components.examples import FILES
-from components.kept import Kept
+from inference.serving.kept import Kept
 from tests.files.reading import delimited, workbook
 from tests.helpers import Passes, wait_until
 from tests.page.actions import (
@@ -124,7 +123,7 @@ def test_results_of_a_visitor_who_vanished_are_cleared():
     kept = Kept()
 
     def leave_results(visitor):
-        with kept.fresh(SimpleNamespace(session_hash=visitor), "files") as path:
+        with kept.fresh(visitor, "files") as path:
             path.write_text("results")
         return path
 

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from playwright.sync_api import expect
 
 from components.page import Page
-from inference.pool import ModelPool
+from inference.serving.pool import ModelPool
 from tests.damage import damaged
 from tests.helpers import ROOT, free_port
 from tests.page.actions import look_inside, press, reply_text, send, set_slider, wait_for_reply

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 import token_surprise
+from inference.backends.vllm import connection
 from inference.errors import InputError, Unavailable
-from inference.remote import server
 from tests.helpers import GPT2, SMOL, free_port, text_of, user, wait_until
 from tests.page.actions import send, set_slider
 
@@ -28,7 +28,7 @@ def replayed(stand_in):
 
 @pytest.fixture(autouse=True)
 def faults(stand_in, replayed, monkeypatch):
-    monkeypatch.setattr(server, "RETRY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr(connection, "RETRY_SECONDS", (0, 0, 0))
     stand_in.keys.clear()
     yield stand_in.faults
     stand_in.faults.clear()

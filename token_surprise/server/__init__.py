@@ -7,14 +7,14 @@ from starlette.routing import Route
 
 from components.page import Page
 from inference.limits import Limits
-from inference.pool import ModelPool
-from token_surprise.endpoint import HandlerOptions
+from inference.serving.pool import ModelPool
+from token_surprise.hosting.endpoint import HandlerOptions
 from token_surprise.server.access import Credentials, Gate
 from token_surprise.server.bodies import BoundedBodies
+from token_surprise.server.downloads import download_routes
 from token_surprise.server.gradio_api import EXCEPTION_HANDLERS, add_endpoints
 from token_surprise.server.metrics import Measured, Metrics
 from token_surprise.server.routes import PATHS, build_api
-from token_surprise.server.work import Worker
 
 
 class Server(Page):
@@ -28,14 +28,14 @@ class Server(Page):
         super().__init__(pool, limits)
         self._credentials = credentials or Credentials()
         self._metrics = Metrics(self.service)
-        worker = Worker(self.service)
-        self._api = build_api(worker, self._metrics, handler or HandlerOptions())
+        self._api = build_api(self.service, self._metrics, handler or HandlerOptions())
         with self:
-            self.unload(add_endpoints(worker))
+            self.unload(add_endpoints(self.service))
 
     def launch_options(self) -> dict[str, Any]:
         options = super().launch_options()
         options["app_kwargs"]["routes"] += [Route(path, self._api) for path in PATHS]
+        options["app_kwargs"]["routes"] += download_routes(self.service.kept)
         options["app_kwargs"]["exception_handlers"] = EXCEPTION_HANDLERS
         options["app_kwargs"]["middleware"] = [
             Middleware(Measured, self._metrics),

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inference.errors import InputError
-from token_surprise.server.errors import error_response
+from token_surprise.server.refusals import error_response
 
 # What the login page needs, and what Gradio asks itself as it starts.
 OPEN = re.compile(

@@ -10,8 +10,8 @@ from typing import Any
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from inference.backend import Cancel
-from token_surprise.server.errors import describe, error_response
+from inference.backends.protocol import Cancel
+from token_surprise.server.refusals import describe, error_response
 
 HUNG_UP = 499  # only the metrics see it
 

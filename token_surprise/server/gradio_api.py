@@ -4,39 +4,36 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import gradio as gr
 from fastapi import Request, Response
 from gradio.route_utils import FnIndexInferError
 
 from components.runs import batches
-from inference.backend import Cancel
 from inference.errors import InputError
+from inference.serving.run import Run, Service
 from inference.settings import TEXT_ALONE, Sampling
 from inference.text.chat import check_messages, with_system_prompt
 from token_surprise.server import tasks
-from token_surprise.server.errors import error_response
-from token_surprise.server.work import Worker
+from token_surprise.server.refusals import error_response
 
 SECONDS_PER_UPDATE = 0.1
 
 
-def add_endpoints(worker: Worker) -> Callable[..., Any]:
+def add_endpoints(service: Service) -> Callable[..., Any]:
     """Returns what stops a client's work when it leaves."""
-    limits = worker.service.limits
-    clients: dict[Cancel, str | None] = {}
+    limits = service.limits
+    clients: WeakKeyDictionary[Run, str | None] = WeakKeyDictionary()
 
     @contextmanager
-    def admitted(request: gr.Request) -> Iterator[Cancel]:
-        clients[cancel := Cancel()] = request.session_hash
+    def admitted(request: gr.Request) -> Iterator[Run]:
         try:
-            worker.service.admission.admit(request.client.host, cancel)
-            yield cancel
+            with Run(service, request.client.host) as run:
+                clients[run] = request.session_hash
+                yield run
         except InputError as error:
             raise gr.Error(str(error), print_exception=False) from None
-        finally:
-            cancel.set()
-            del clients[cancel]
 
     def chat(
         request: gr.Request,
@@ -55,14 +52,14 @@ def add_endpoints(worker: Worker) -> Callable[..., Any]:
     ) -> Iterator[str]:
         """Reply to a message, after the messages in `history`. Streams the reply so far."""
         given = {k: v for k, v in locals().items() if k in Sampling.specs() and v is not None}
-        with admitted(request) as cancel:
+        with admitted(request) as run:
             earlier = history if isinstance(history, list) else [history] if history else []
             messages = [*earlier, {"role": "user", "content": message}]
             limits.check_reading(messages, system_prompt, stop)
             messages = with_system_prompt(system_prompt, check_messages(messages))
             sampling = limits.settings(Sampling, {**given, **TEXT_ALONE})
-            name = worker.model_name(model)
-            texts = worker.run_with_pauses(tasks.chat, name, cancel, messages, sampling)
+            name = service.model_name(model)
+            texts = run.steps(tasks.chat, name, messages, sampling)
             reply = ""
             for batch in batches(texts, SECONDS_PER_UPDATE):
                 yield (reply := reply + "".join(filter(None, batch)))
@@ -80,18 +77,18 @@ def add_endpoints(worker: Worker) -> Callable[..., Any]:
         """The JSON of /v1/score. While a long text is read, it streams the share done."""
         body: dict[str, Any] = {"text": text, "context": context, "start_token": start_token}
         body |= {"alternatives": alternatives, "window": window, "stride": stride}
-        with admitted(request) as cancel:
+        with admitted(request) as run:
             asked = tasks.ToScore.read(body, limits)
             if asked.is_batch:
                 raise InputError("This endpoint takes one text; send a list to /v1/score.")
-            items = worker.run_with_pauses(tasks.score, worker.model_name(model), cancel, asked)
+            items = run.steps(tasks.score, service.model_name(model), asked)
             for *_, item in batches(items, SECONDS_PER_UPDATE):  # Gradio stops only at a yield
                 yield item if isinstance(item, dict) else {"progress": item or 0.0}
 
     async def leave(request: gr.Request) -> None:
-        for cancel, client in list(clients.items()):
+        for run, client in list(clients.items()):
             if client == request.session_hash:
-                cancel.set()
+                run.cancel.set()
 
     for endpoint in (chat, score):
         gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=None)

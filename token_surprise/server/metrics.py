@@ -8,7 +8,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from components.service import Service
+from inference.serving.run import Service
 
 PREFIX = "token_surprise"
 ROUTES = ("/v1/chat/completions", "/v1/completions", "/v1/score", "/v1/models", "/invoke")

@@ -13,23 +13,22 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from inference.backend import Cancel
 from inference.errors import InputError
-from token_surprise.endpoint import HandlerOptions, read_request
+from inference.serving.run import Run, Service
+from token_surprise.hosting.endpoint import HandlerOptions, read_request
 from token_surprise.server import schema, tasks
 from token_surprise.server.answers import HUNG_UP, Answer
-from token_surprise.server.errors import error_response
 from token_surprise.server.metrics import Metrics
 from token_surprise.server.openai import choices, parameters, replies
-from token_surprise.server.work import Worker
+from token_surprise.server.refusals import error_response
 
 PATHS = ("/v1{rest:path}", "/invoke", "/health", "/metrics", "/openapi.json", "/docs{rest:path}")
 BODY_SECONDS = 120
 Body = dict[str, Any]
 
 
-def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
-    service, limits, started = worker.service, worker.service.limits, int(time.time())
+def build_api(service: Service, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
+    limits, started = service.limits, int(time.time())
     api = FastAPIOffline(redoc_url=None, static_url="/docs/static", **schema.ABOUT)
 
     async def refuse(request: Request, error: Exception) -> Response:
@@ -38,20 +37,19 @@ def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> Fast
     for kind in (InputError, HTTPException, Exception):
         api.add_exception_handler(kind, refuse)
 
-    def post(path: str) -> Callable[[Callable[[Request, Body, Cancel], Answer]], None]:
+    def post(path: str) -> Callable[[Callable[[Request, Body, Run], Answer]], None]:
         """The request takes its place in the queue before its body is read."""
 
-        def add(start: Callable[[Request, Body, Cancel], Answer]) -> None:
+        def add(start: Callable[[Request, Body, Run], Answer]) -> None:
             async def route(request: Request) -> Response:
-                cancel = Cancel()
-                service.admission.admit(request.client.host if request.client else "", cancel)
+                run = Run(service, request.client.host if request.client else "")
                 try:
                     data = await _read(request)
                     return await run_in_threadpool(
-                        lambda: start(request, _parse(request, data), cancel)
+                        lambda: start(request, _parse(request, data), run)
                     )
                 except BaseException as error:
-                    cancel.set()
+                    run.cancel.set()
                     if isinstance(error, ClientDisconnect):
                         return Response(status_code=HUNG_UP)
                     raise
@@ -60,46 +58,42 @@ def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> Fast
 
         return add
 
-    def complete(body: Body, cancel: Cancel, read: Callable[..., parameters.Asked]) -> Answer:
-        name = worker.model_name(body.pop("model", None))
+    def complete(body: Body, run: Run, read: Callable[..., parameters.CompletionRequest]) -> Answer:
+        name = service.model_name(body.pop("model", None))
         asked = read(body, limits)
-        pieces = worker.run(choices.write, name, cancel, asked)
+        pieces = run.results(choices.write, name, asked)
         shape = replies.streamed if asked.stream else replies.whole
-        return Answer(shape(name, asked, pieces), cancel, asked.stream)
+        return Answer(shape(name, asked, pieces), run.cancel, asked.stream)
 
     @post("/v1/chat/completions")
-    def chat_completion(request: Request, body: Body, cancel: Cancel) -> Answer:
-        return complete(body, cancel, parameters.read_chat)
+    def chat_completion(request: Request, body: Body, run: Run) -> Answer:
+        return complete(body, run, parameters.read_chat)
 
     @post("/v1/completions")
-    def completion(request: Request, body: Body, cancel: Cancel) -> Answer:
-        return complete(body, cancel, parameters.read_completion)
+    def completion(request: Request, body: Body, run: Run) -> Answer:
+        return complete(body, run, parameters.read_completion)
 
     @post("/v1/score")
-    def score(request: Request, body: Body, cancel: Cancel) -> Answer:
-        name = worker.model_name(body.pop("model", None))
+    def score(request: Request, body: Body, run: Run) -> Answer:
+        name = service.model_name(body.pop("model", None))
         asked = tasks.ToScore.read(body, limits)
 
         def reply() -> Iterator[Any]:
             scores = [
-                each
-                for each in worker.run(tasks.score, name, cancel, asked)
-                if isinstance(each, dict)
+                each for each in run.results(tasks.score, name, asked) if isinstance(each, dict)
             ]
             yield scores if asked.is_batch else scores[0]
 
-        return Answer(reply(), cancel, is_stream=False)
+        return Answer(reply(), run.cancel, is_stream=False)
 
     @post("/invoke")
-    def invoke(request: Request, body: Body, cancel: Cancel) -> Answer:
+    def invoke(request: Request, body: Body, run: Run) -> Answer:
         query = dict(request.query_params)
-        name = worker.model_name(query.pop("model", None))
+        name = service.model_name(query.pop("model", None))
         if query and "parameters" not in body:  # as on an Inference Endpoint
             body["parameters"] = query
         asked = read_request(body, handler, limits)
-        return Answer(
-            worker.run(tasks.invoke, name, cancel, asked, limits), cancel, is_stream=False
-        )
+        return Answer(run.results(tasks.invoke, name, asked, limits), run.cancel, is_stream=False)
 
     def card(name: str) -> Body:
         return {"id": name, "object": "model", "created": started, "owned_by": "token-surprise"}
@@ -110,7 +104,7 @@ def build_api(worker: Worker, metrics: Metrics, handler: HandlerOptions) -> Fast
 
     @api.get("/v1/models/{name:path}", **schema.get("One of the operator's models."))
     async def model(name: str) -> Body:
-        return card(worker.model_name(name))
+        return card(service.model_name(name))
 
     @api.get("/health", **schema.get("Whether the server answers. It needs no key."))
     async def health() -> Body:

@@ -5,10 +5,10 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from inference.results import Scores
+from inference.results.records import Scores
 from inference.settings import Sampling, ScoreOptions, Settings, Spec
 from inference.text.chat import ROLES
-from token_surprise.endpoint import TASKS
+from token_surprise.hosting.endpoint import TASKS
 from token_surprise.server.openai import parameters
 
 Schema = dict[str, Any]

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from inference.backend import TEXTS_IN_FLIGHT, Cancel, started_ahead
+from inference.backends.protocol import TEXTS_IN_FLIGHT, Cancel, started_ahead
 from inference.errors import InputError
 from inference.limits import Limits, Rereading
 from inference.model import Model
 from inference.scoring.inputs import check_not_empty
 from inference.scoring.scoring import Scoring
 from inference.settings import Sampling, ScoreOptions
-from token_surprise.endpoint import Asked
-from token_surprise.endpoint.request import Call
+from token_surprise.hosting.endpoint import EndpointRequest
+from token_surprise.hosting.endpoint.request import Call
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,9 @@ def score(model: Model, cancel: Cancel, asked: ToScore) -> Iterator[dict[str, An
     """Each text's scores. Before them comes the share done, where the work can be stopped."""
     rereading = Rereading(asked.limits)
     started = (
-        Scoring(model, text, asked.context, asked.options, cancel, rereading)
+        Scoring(
+            model.tokenizer, model.backend, text, asked.context, asked.options, cancel, rereading
+        )
         for text in asked.texts
     )
     for scoring in started_ahead(started, TEXTS_IN_FLIGHT):
@@ -61,5 +63,5 @@ def chat(model: Model, cancel: Cancel, messages: Any, sampling: Sampling) -> Ite
         yield token.text
 
 
-def invoke(model: Model, cancel: Cancel, asked: Asked, limits: Limits) -> Iterator[Any]:
+def invoke(model: Model, cancel: Cancel, asked: EndpointRequest, limits: Limits) -> Iterator[Any]:
     yield asked.answer(Call(model, limits, cancel))

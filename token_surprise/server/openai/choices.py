@@ -1,4 +1,4 @@
-"""Writing a request's choices, together and a piece at a time."""
+"""Writing a request's choices, together and a delta at a time."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -6,17 +6,17 @@ from dataclasses import asdict, replace
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from inference.backend import TEXTS_IN_FLIGHT, Cancel
+from inference.backends.protocol import TEXTS_IN_FLIGHT, Cancel
 from inference.errors import TooLong
 from inference.generation import Generation
 from inference.model import Model
-from inference.results import GeneratedToken, Token
+from inference.results.records import GeneratedToken, Token
 from inference.text.tokenizer import Tokenizer
 from token_surprise.server.openai import logprobs
-from token_surprise.server.openai.parameters import Asked
+from token_surprise.server.openai.parameters import CompletionRequest
 
 
-class Piece(NamedTuple):
+class Delta(NamedTuple):
     choice: int
     text: str
     logprobs: dict[str, list[Any]] | None
@@ -32,30 +32,30 @@ class _Prompt(NamedTuple):
 
 
 class _Choice(NamedTuple):
-    pieces: Iterator[Piece]
+    deltas: Iterator[Delta]
     has_begun: Callable[[], bool]
 
 
-def write(model: Model, cancel: Cancel, asked: Asked) -> Iterator[Piece]:
+def write(model: Model, cancel: Cancel, asked: CompletionRequest) -> Iterator[Delta]:
     prompts = [_read_prompt(model, each, asked) for each in asked.prompts]
     waiting = (
         _start(model, cancel, asked, choice, prompt)
         for choice, (prompt, _) in enumerate(product(prompts, range(asked.n)))
     )
     # A choice that still waits for the model must not hold up those that are being written.
-    submitted, running = deque(islice(waiting, TEXTS_IN_FLIGHT)), deque[Iterator[Piece]]()
+    submitted, running = deque(islice(waiting, TEXTS_IN_FLIGHT)), deque[Iterator[Delta]]()
     while (submitted or running) and not cancel.is_set():
         while submitted and (not running or submitted[0].has_begun()):
-            running.append(submitted.popleft().pieces)
-        if (piece := next(running[0], None)) is None:
+            running.append(submitted.popleft().deltas)
+        if (delta := next(running[0], None)) is None:
             running.popleft()
             submitted.extend(islice(waiting, 1))
         else:
-            yield piece
+            yield delta
             running.rotate(-1)
 
 
-def _read_prompt(model: Model, prompt: Any, asked: Asked) -> _Prompt:
+def _read_prompt(model: Model, prompt: Any, asked: CompletionRequest) -> _Prompt:
     """Every prompt is checked before any is answered."""
     if asked.is_chat:
         return _Prompt(prompt, [], [])
@@ -71,7 +71,9 @@ def _read_prompt(model: Model, prompt: Any, asked: Asked) -> _Prompt:
     return _Prompt(prompt, ids, _prompt_texts(model.tokenizer, prompt, ids) if asked.echo else [])
 
 
-def _start(model: Model, cancel: Cancel, asked: Asked, choice: int, prompt: _Prompt) -> _Choice:
+def _start(
+    model: Model, cancel: Cancel, asked: CompletionRequest, choice: int, prompt: _Prompt
+) -> _Choice:
     """The work is submitted at once, so that the choices share passes."""
     number, ids = choice % asked.n, prompt.ids
     sampling = asdict(asked.sampling.for_choice(number))
@@ -88,31 +90,31 @@ def _start(model: Model, cancel: Cancel, asked: Asked, choice: int, prompt: _Pro
         tokens = (token for part in scoring for token in part)
     vocabulary = model.tokenizer.vocabulary
 
-    def piece(run: list[Token], offset: int, **counts: Any) -> Piece:
+    def delta(run: list[Token], offset: int, **counts: Any) -> Delta:
         if not asked.logprobs:
             numbers = None
         elif asked.is_chat:
             numbers = logprobs.for_chat(run, vocabulary)
         else:
             numbers = logprobs.for_completion(run, vocabulary, offset)
-        return Piece(choice, "".join(token.text for token in run), numbers, **counts)
+        return Delta(choice, "".join(token.text for token in run), numbers, **counts)
 
-    def pieces() -> Iterator[Piece]:
+    def deltas() -> Iterator[Delta]:
         uncounted, offset = len(ids) * (number == 0), 0
         if asked.echo:
             echoed = list(_as_given(prompt, tokens if reads else None))
             reason = None if asked.writes else "length"
-            yield piece(echoed, 0, finish_reason=reason, prompt_tokens=uncounted)
+            yield delta(echoed, 0, finish_reason=reason, prompt_tokens=uncounted)
             uncounted, offset = 0, echoed[-1].end if echoed else 0
         elif not asked.writes:
-            yield piece([], 0, finish_reason="length", prompt_tokens=uncounted)
+            yield delta([], 0, finish_reason="length", prompt_tokens=uncounted)
         for run in logprobs.whole_characters(tokens, vocabulary):
             reason = run[-1].finish_reason if isinstance(run[-1], GeneratedToken) else None
             counts = {"prompt_tokens": uncounted, "completion_tokens": len(run)}
-            yield piece(run, offset, finish_reason=reason, **counts)
+            yield delta(run, offset, finish_reason=reason, **counts)
             uncounted = 0
 
-    return _Choice(pieces(), lambda: isinstance(tokens, Generation) and tokens.has_begun)
+    return _Choice(deltas(), lambda: isinstance(tokens, Generation) and tokens.has_begun)
 
 
 def _as_given(prompt: _Prompt, records: Iterable[Token] | None) -> Iterator[Token]:

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from inference.results import Alternative, Token
+from inference.results.records import Alternative, Token
 from inference.text.vocabulary import Vocabulary
 
 VERY_UNLIKELY = -9999.0  # OpenAI's stand-in for minus infinity

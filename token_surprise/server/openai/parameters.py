@@ -72,7 +72,7 @@ Options = TypeVar("Options", bound=SharedOptions)
 
 
 @dataclass(frozen=True)
-class Asked:
+class CompletionRequest:
     prompts: list[Any]  # texts, lists of ids, or the one conversation
     sampling: Sampling
     n: int
@@ -84,7 +84,7 @@ class Asked:
     writes: bool = True
 
 
-def read_chat(body: dict[str, Any], limits: Limits) -> Asked:
+def read_chat(body: dict[str, Any], limits: Limits) -> CompletionRequest:
     given, options = _read_options(body, ChatOptions, "messages", limits)
     if options.top_logprobs and not options.logprobs:
         raise InputError("top_logprobs needs logprobs; set that to true.", "top_logprobs")
@@ -97,7 +97,7 @@ def read_chat(body: dict[str, Any], limits: Limits) -> Asked:
     return replace(asked, logprobs=options.logprobs, is_chat=True)
 
 
-def read_completion(body: dict[str, Any], limits: Limits) -> Asked:
+def read_completion(body: dict[str, Any], limits: Limits) -> CompletionRequest:
     defaults = {"max_tokens": limits.capped("new_tokens", CompletionOptions.max_tokens)}
     given, options = _read_options(body, CompletionOptions, "prompt", limits, defaults)
     limits.check_setting("max_tokens", options.max_tokens)
@@ -135,7 +135,7 @@ def _asked(
     options: SharedOptions,
     length: int,
     alternatives: int,
-) -> Asked:
+) -> CompletionRequest:
     stream_options = given.pop("stream_options", {})
     if not isinstance(stream_options, dict):
         raise InputError("stream_options must be an object; see /docs.", "stream_options")
@@ -152,7 +152,7 @@ def _asked(
         alternatives=alternatives,
         true_ranks=False,
     )
-    return Asked(prompts, chosen, options.n, options.stream, include_usage)
+    return CompletionRequest(prompts, chosen, options.n, options.stream, include_usage)
 
 
 def _messages(given: Any) -> list[Any]:

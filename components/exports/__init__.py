@@ -1,1 +1,0 @@
-"""Results as files and pictures. Nothing here imports Gradio."""

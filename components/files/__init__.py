@@ -1,0 +1,209 @@
+"""The Files tab. The browser keeps the files, and sends them with each request."""
+
+import base64
+import re
+from collections.abc import Generator, Iterable
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from components import assets, packing, surprise, widgets
+from components.controls import Controls, text_box
+from components.examples import FILES
+from components.runs import Runs, View, Views, batches, views_of
+from inference.analyses.pairs import Tally, pair_up
+from inference.backends.protocol import Cancel
+from inference.errors import InputError, OverLimit
+from inference.files.entries import Entry
+from inference.files.file import File
+from inference.files.options import PairOptions, TableOptions, TextOptions
+from inference.files.reading import read_each, read_file
+from inference.files.stored import holds_results, read_results
+from inference.files.table import Table
+from inference.files.texts import Texts, texts_in
+from inference.limits import Limits
+from inference.model import Model
+from inference.results.records import Pair, Result, to_json
+from inference.scoring.many import score_entries
+from inference.serving.kept import open_to_write
+from inference.serving.run import Run, Service
+from inference.settings import ScoreOptions
+
+SECONDS_PER_VIEW = 0.5
+READING_LABELS = {
+    "header_row": "Header row",
+    "delimiter": "Delimiter",
+    "encoding": "Encoding",
+    "sheet": "Sheet",
+    "quotes": "Quotes",
+    "joiner": "Joiner",
+    "attach_punctuation": "Attach punctuation",
+}
+CHOICE_LABELS = {
+    "column": "Text column",
+    "context_column": "Context column",
+    "item_column": "Item column",
+    "position_column": "Position column",
+    "good": "Good column",
+    "bad": "Bad column",
+    "group": "Group column",
+}
+CONTEXT_LABEL = "Shared context"
+
+
+def build(service: Service) -> Runs:
+    limits = service.limits
+    widget = widgets.widget(
+        "files",
+        ("runs.js", *assets.RESULTS_SCRIPTS, "exports.js", "choices.js"),
+        scales=assets.scales(),
+        examples=FILES,
+        labels=CHOICE_LABELS,
+        reading=list(READING_LABELS),
+        scoring=list(surprise.LABELS),
+    )
+    with widgets.folded("Reading and scoring"):
+        with gr.Row():
+            reading = Controls(TextOptions, READING_LABELS, limits, "files")
+        text_box(CONTEXT_LABEL, "files-context", info="Read before each text, but not scored.")
+        with gr.Row():
+            scoring = Controls(ScoreOptions, surprise.LABELS, limits, "files")
+
+    def look(asked: dict[str, Any], path: Path) -> Views:
+        files = _files(asked, limits)
+        if any(exported := [holds_results(file) for file in files]):
+            if not all(exported):
+                raise InputError(
+                    "Some of these files are exported results; open those on their own."
+                )
+            yield from _list((r for file in files for r in read_results(file, limits)), path, None)
+        else:
+            yield from _examine(files, asked, reading.read(asked["settings"]), limits)
+            yield {"state": "done"}
+
+    def work(run: Run, asked: dict[str, Any], path: Path) -> Views:
+        if "model" not in asked:
+            yield from look(asked, path)
+            return
+        options = ScoreOptions(**scoring.read(asked["settings"]))
+        settings = reading.read(asked["settings"])
+        texts = yield from _examine(_files(asked, limits), asked, settings, limits)
+        arguments = list(texts.entries()), options, limits, path
+        pairing = asked["task"] == "pairs", asked["choices"].get("group")
+        yield from views_of(run, _score, asked["model"], *arguments, *pairing)
+
+    return Runs(service, widget, work, keep_as="files", reword=_in_the_pages_words)
+
+
+def _score(
+    model: Model,
+    cancel: Cancel,
+    entries: list[Entry],
+    options: ScoreOptions,
+    limits: Limits,
+    path: Path,
+    are_pairs: bool,
+    group: str | None,
+) -> Views:
+    yield {"state": "reading"}
+    scored = score_entries(model.tokenizer, model.backend, entries, options, cancel, limits=limits)
+    yield from _list(pair_up(scored) if are_pairs else scored, path, group)
+
+
+def _files(asked: dict[str, Any], limits: Limits) -> list[File]:
+    if not asked["files"]:
+        raise InputError("There is no file yet; choose one, or pick an example.")
+    size = sum(len(each["data"]) for each in asked["files"]) * 3 / 4
+    limits.check("upload_mb", size / 1e6, "The files have")
+    return [File.holding(each["name"], base64.b64decode(each["data"])) for each in asked["files"]]
+
+
+def _examine(
+    files: list[File], asked: dict[str, Any], settings: dict[str, Any], limits: Limits
+) -> Generator[View, None, Texts]:
+    """Say how the files are read. One that cannot be read is named, and the others go on."""
+    options = _options(asked["task"], {**settings, **asked["choices"]})
+    problems: list[str] = []
+
+    def attempt(read: Any, *arguments: Any) -> Any:
+        try:
+            return read(*arguments)
+        except OverLimit:
+            raise
+        except InputError as error:
+            problems.append(_in_the_pages_words(str(error)))
+            return None
+
+    read = read_each(files, lambda file: attempt(read_file, file, options, limits), limits)
+    tables = [table for table in read if not table.is_plain]
+    task = asked["task"]
+    if task is None and tables == read != [] and all(len(t.obvious_sides()) == 2 for t in tables):
+        task, options = "pairs", _options("pairs", settings)
+    parts = [
+        part for table in read if (part := attempt(texts_in, table, options, asked["context"]))
+    ]
+    texts = Texts.together(parts)
+    yield {
+        "task": task,
+        "columns": list(dict.fromkeys(name for table in tables for name in table.columns)),
+        "guesses": _guesses(tables, options),
+        "has_plain": len(tables) < len(read),
+        "total": texts.count,
+        "readings": texts.readings,
+        "preview": texts.preview,
+        "notes": [_in_the_pages_words(note) for note in texts.notes],
+        "left_out": problems if parts else [],
+    }
+    if not parts:
+        raise InputError(" ".join(problems))
+    return texts
+
+
+def _options(task: str | None, given: dict[str, Any]) -> TableOptions:
+    kind = PairOptions if task == "pairs" else TextOptions
+    return kind.split(given)[0]
+
+
+def _guesses(tables: list[Table], options: TableOptions) -> dict[str, str]:
+    """The columns that are taken if none is chosen, where all the tables agree."""
+    each = [
+        {"column": table.obvious_text_column(options.named_columns), **table.obvious_sides()}
+        for table in tables
+    ]
+    first = each[0] if each else {}
+    return {k: name for k, name in first.items() if name and all(o.get(k) == name for o in each)}
+
+
+def _list(results: Iterable[Result], path: Path, group: str | None) -> Views:
+    slices: list[str] = []
+    tally = Tally(group)
+    with open_to_write(path) as kept:
+
+        def keep(result: Result) -> dict[str, Any]:
+            entry = {**packing.entry(result), "offset": kept.tell()}
+            entry["notes"] = [_in_the_pages_words(note) for note in entry["notes"]]
+            kept.write(to_json(result).encode())
+            if isinstance(result, Pair):
+                tally.add(result)
+            return entry
+
+        for batch in batches(map(keep, results), SECONDS_PER_VIEW):
+            kept.flush()
+            slices = [*slices, packing.to_json(batch)]
+            yield {"state": "reading", "slices": slices, "key": path.name}
+    accuracies = [each.to_dict() for each in tally.accuracies() if each.pairs]
+    yield {"state": "done", "accuracies": accuracies}
+
+
+def _in_the_pages_words(text: str) -> str:
+    """A message names the flag that settles it. Here that is a field."""
+    labels = {**READING_LABELS, **CHOICE_LABELS, "context": CONTEXT_LABEL}
+
+    def field(match: re.Match[str]) -> str:
+        name = match[2].replace("-", "_")
+        answer = " set to no" if match[1] else " set to yes"
+        is_switch = name in ("quotes", "attach_punctuation")
+        return f"“{labels[name]}”{answer if is_switch else ''}" if name in labels else match[0]
+
+    return re.sub(r"(?<= )--(no-)?([a-z-]+)", field, text)

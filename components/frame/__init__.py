@@ -1,0 +1,1 @@
+"""What surrounds the tabs, and the scripts that they all use."""

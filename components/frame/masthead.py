@@ -1,0 +1,46 @@
+"""The header: which model is in use, and how it runs."""
+
+from collections.abc import Iterator
+
+import gradio as gr
+
+from components import widgets
+from components.runs import EVENT_OPTIONS, View, failure
+from inference.backends.protocol import Cancel
+from inference.errors import InputError
+from inference.serving.run import Service
+
+
+class Masthead:
+    """Choosing a model starts to load it. Choosing another, or leaving, ends the wait for it."""
+
+    def __init__(self, service: Service) -> None:
+        self._pool = service.pool
+        self._waits: dict[str, Cancel] = {}
+        most_mb = service.limits.limit_upload_mb
+        widget = widgets.widget("header", models=self._pool.names, most_mb=most_mb)
+        widget.choose(self._describe, outputs=widget, **EVENT_OPTIONS)
+
+    def _describe(self, event: gr.EventData, request: gr.Request) -> Iterator[View]:
+        name, visitor, cancel = event.model, request.session_hash, Cancel()
+        self._end_wait(visitor)
+        self._waits[visitor] = cancel
+        try:
+            if not self._pool.is_loaded(name):
+                yield {"model": name, "message": "loading the model…"}
+            with self._pool.use(name, cancel) as model:
+                view = {"message": model.info.summary, "help": model.info.description}
+        except InputError as error:
+            view = failure(error)
+        finally:
+            if self._waits.get(visitor) is cancel:
+                del self._waits[visitor]
+        if not cancel.is_set():
+            yield {"model": name, **view}
+
+    def _end_wait(self, visitor: str) -> None:
+        if cancel := self._waits.get(visitor):
+            cancel.set()
+
+    async def stop(self, request: gr.Request) -> None:
+        self._end_wait(request.session_hash)

@@ -1,0 +1,85 @@
+"""The Token surprise tab: any text, coloured by what the model expected."""
+
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from components import assets, packing, widgets
+from components.controls import Controls, text_box
+from components.examples import TEXTS
+from components.runs import Runs, View, Views, batches, views_of
+from inference.backends.protocol import Cancel
+from inference.model import Model
+from inference.results.records import to_json
+from inference.scoring.inputs import NO_SPACE, check_not_empty
+from inference.serving.kept import open_to_write
+from inference.serving.run import Run, Service
+from inference.settings import ScoreOptions, is_zero_gpu
+
+SECONDS_PER_VIEW = 0.5
+LESSONS = dict(TEXTS.values())
+LABELS = {
+    "start_token": "Start token",
+    "alternatives": "Alternatives",
+    "window": "Window",
+    "stride": "Stride",
+}
+
+
+def build(service: Service) -> Runs:
+    placeholder = "Paste or type any text, or pick an example."
+    text = text_box("Text to score", "text-to-score", lines=3, max_lines=8, placeholder=placeholder)
+    reading = widgets.widget(
+        "surprise",
+        ("runs.js", *assets.READING_SCRIPTS, "charts.js", "exports.js"),
+        scales=assets.scales(),
+        examples={name: example for name, (example, _) in TEXTS.items()},
+        settings=list(LABELS),
+        box=text.elem_id,
+        live=not is_zero_gpu(),  # there, each pause in typing would spend the visitor's quota
+    )
+    with widgets.folded("Advanced"):
+        text_box("Context", "context", info="Read before the text, but not scored.", lines=2)
+        with gr.Row():
+            controls = Controls(ScoreOptions, LABELS, service.limits)
+
+    def work(run: Run, asked: dict[str, Any], path: Path) -> Views:
+        options = controls.read(asked["settings"])
+        check_not_empty(asked["text"])
+        yield from views_of(run, read_text, asked["model"], asked, options, path)
+
+    return Runs(service, reading, work, keep_as="surprise")
+
+
+def read_text(
+    model: Model, cancel: Cancel, asked: dict[str, Any], options: dict[str, Any], path: Path
+) -> Views:
+    scoring = model.start_scoring(asked["text"], asked["context"], cancel=cancel, **options)
+    slices: list[str] = []
+    for batch in batches(scoring, SECONDS_PER_VIEW):
+        tokens = (token for part in batch for token in part)
+        # The list only grows, so Gradio sends only its new part.
+        slices = [*slices, packing.pack(tokens, model.tokenizer.vocabulary)]
+        yield {
+            "state": "reading",
+            "slices": slices,
+            "total": scoring.token_count,
+            "options": options,
+        }
+    scores = scoring.result()
+    with open_to_write(path) as kept:
+        kept.write(to_json(scores).encode())
+    yield {
+        **packing.totals(scores),
+        "state": "done",
+        "key": path.name,
+        "lesson": None if scores.context else LESSONS.get(scores.text),
+        **notes_and_offer(list(scores.notes)),
+    }
+
+
+def notes_and_offer(notes: list[str]) -> View:
+    """Where a note would name the flag that adds a space, the page has a button."""
+    shown = [f"{note.partition(';')[0]}." if note == NO_SPACE else note for note in notes]
+    return {"notes": shown, "lacks_space": NO_SPACE in notes}

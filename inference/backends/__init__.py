@@ -1,0 +1,1 @@
+"""What runs a model: token ids go in, and numbers come out."""

@@ -1,0 +1,1 @@
+"""Three ways to run a model's layers, each behind the `Runner` interface."""

@@ -1,0 +1,124 @@
+"""Causal attention over keys and values that are kept in blocks, already packed as panels.
+
+A block holds `BLOCK` positions, as [layer][key head][keys, values]. Keys are panels of positions,
+and values are panels of a head's dimensions. A source row is [queries, keys, values].
+"""
+
+import math
+from typing import Any
+
+from inference.backends.local.engines.cpu.norms import normalise
+from inference.backends.local.engines.cpu.operations import BLOCK
+from inference.backends.local.engines.cpu.simd import (
+    LANES,
+    at,
+    exp,
+    first,
+    floats,
+    if_greater,
+    integers,
+    kernel,
+    largest,
+    load,
+    splat,
+    store,
+    total,
+)
+from inference.backends.local.engines.cpu.tile import PANEL, TILE, multiply_float32
+
+
+def block_floats(layers: int, key_heads: int, head_size: int) -> int:
+    return layers * key_heads * 2 * head_size * BLOCK
+
+
+def scratch_floats(head_size: int, length: int) -> int:
+    return TILE * (head_size + length + 2 * BLOCK)
+
+
+@kernel
+def _keys(op: Any, table: int, head: int, position: int) -> Any:
+    """A head's keys in the block that holds `position`. Its values follow them."""
+    block = floats(integers(table)[position // BLOCK])
+    return at(block, (op.layer * op.key_heads + head) * 2 * op.width * BLOCK)
+
+
+@kernel
+def store_kv(op: Any, batch: Any, row: int) -> None:
+    """Rotate a row's queries and keys by its position, and put its keys and values in the cache."""
+    size, half = op.width, op.width // 2
+    source = at(floats(op.source), row * op.source_stride)
+    for head in range(op.heads + op.key_heads):
+        own = at(source, head * size)
+        if op.weights:  # Qwen3 normalises each head: the queries' weights, then the keys'
+            weights = at(floats(op.weights), size if head >= op.heads else 0)
+            normalise(op, own, own, weights, weights)
+        if batch.rotations:
+            rotation = at(floats(batch.rotations), row * size)
+            for lane in range(0, half, LANES):
+                a, b = load(own, lane), load(own, half + lane)
+                cosine, sine = load(rotation, lane), load(rotation, half + lane)
+                store(own, lane, a * cosine - b * sine)
+                store(own, half + lane, b * cosine + a * sine)
+    position = integers(batch.positions)[row]
+    slot = position % BLOCK
+    for head in range(op.key_heads):
+        keys = _keys(op, integers(batch.block_tables)[row], head, position)
+        key = at(source, (op.heads + head) * size)
+        for dimension in range(size):
+            keys[(slot // PANEL * size + dimension) * PANEL + slot % PANEL] = key[dimension]
+        for lane in range(0, size, LANES):
+            place = (size + lane // PANEL * PANEL) * BLOCK + slot * PANEL + lane % PANEL
+            store(keys, place, load(key, op.key_heads * size + lane))
+
+
+@kernel
+def attend(op: Any, batch: Any, task: int, scratch: Any) -> None:
+    """One tile of queries that share a key head and a sequence. Query n is row n // group."""
+    size, group = op.width, op.heads // op.key_heads
+    head, tile = divmod(task, batch.tile_count)
+    start, count = integers(batch.tiles)[2 * tile], integers(batch.tiles)[2 * tile + 1]
+    table, positions = integers(batch.block_tables)[start // group], integers(batch.positions)
+    length = positions[(start + count - 1) // group] + 1
+    stride = -(-length // BLOCK) * BLOCK + LANES  # the odd lane keeps rows in different cache sets
+    mixed, scores = scratch, at(scratch, TILE * size)  # `mixed` holds the queries at first
+
+    for n in range(count):
+        row, member = divmod(start + n, group)
+        query = at(floats(op.source), row * op.source_stride + (head * group + member) * size)
+        for lane in range(0, size, LANES):
+            store(mixed, n * size + lane, load(query, lane) * splat(op.scale))
+    for position in range(0, length, PANEL):
+        keys = at(_keys(op, table, head, position), position % BLOCK * size)
+        multiply_float32(count, mixed, size, keys, size, at(scores, position), stride, position < 0)
+    for n in range(count):
+        _exponentiate(
+            at(scores, n * stride), positions[(start + n) // group] + 1, length, stride - 1
+        )
+    for position in range(0, length, BLOCK):
+        weights, depth = at(scores, position), min(BLOCK, length - position)
+        for column in range(0, size, PANEL):
+            values = at(_keys(op, table, head, position), (size + column) * BLOCK)
+            multiply_float32(
+                count, weights, stride, values, depth, at(mixed, column), size, position > 0
+            )
+    for n in range(count):
+        row, member = divmod(start + n, group)
+        out = at(floats(op.target), row * op.target_stride + (head * group + member) * size)
+        for lane in range(0, size, LANES):
+            store(out, lane, load(mixed, n * size + lane) / splat(scores[(n + 1) * stride - 1]))
+
+
+@kernel
+def _exponentiate(scores: Any, seen: int, length: int, sum_place: int) -> None:
+    """Softmax over the first `seen` scores, and zeros up to `length`. Its divisor is set aside."""
+    for lane in range(seen // LANES * LANES, length, LANES):
+        store(scores, lane, first(load(scores, lane), seen - lane, -math.inf))
+    peak = load(scores, 0)
+    for lane in range(0, length, LANES):
+        peak = if_greater(load(scores, lane), peak, load(scores, lane), peak)
+    peak, weights = splat(largest(peak)), splat(0)
+    for lane in range(0, length, LANES):
+        weight = exp(load(scores, lane) - peak)
+        store(scores, lane, weight)
+        weights += weight
+    scores[sum_place] = total(weights)

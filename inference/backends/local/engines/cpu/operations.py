@@ -1,0 +1,40 @@
+"""The records that Python hands to the kernels. Addresses are integers; strides count floats."""
+
+import numpy as np
+
+NORM, NARROW, MATMUL, STORE_KV, ATTEND, REDUCE = range(6)  # kinds of operation
+STORE, ADD, GELU, GATE = range(4)  # how a product ends
+BLOCK = 64  # positions in a block of keys and values
+
+
+def _record(integers: str, floats: str = "") -> np.dtype:
+    fields = [(name, np.int64) for name in integers.split()]
+    return np.dtype(fields + [(name, np.float32) for name in floats.split()], align=True)
+
+
+OPERATION = _record(
+    "kind source source_stride target target_stride weights bias width "
+    "wanted_only "  # it works on the rows whose logits are wanted
+    "centred "  # NORM: subtract the mean, as LayerNorm does
+    "panels form ending "  # MATMUL
+    "layer heads key_heads "  # STORE_KV and ATTEND; `width` is a head's size
+    "alternatives",  # REDUCE
+    floats="epsilon scale",
+)
+
+BATCH = _record(
+    "rows positions "
+    "block_tables "  # for each row, the address of its sequence's list of blocks
+    "rotations "  # for each row, the cosines and then the sines of its position; or 0
+    "wanted_count wanted "  # the rows whose logits are wanted; for REDUCE, each row's token
+    "tile_count tiles "  # for ATTEND: the first query and the count of queries, for each tile
+    "threads"
+)
+
+
+def record(layout: np.dtype, **fields: float | np.ndarray | None) -> np.ndarray:
+    """Arrays are stored as their address, so the caller must keep them alive."""
+    made = np.zeros(1, layout)
+    for name, value in fields.items():
+        made[name] = value.ctypes.data if isinstance(value, np.ndarray) else value or 0
+    return made

@@ -1,0 +1,113 @@
+"""The scheduler's runner and reader on the tuned CPU path."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+
+from inference.backends.local.engines.cpu.allocation import Block, aligned_empty
+from inference.backends.local.engines.cpu.architectures import build_network
+from inference.backends.local.engines.cpu.attention import block_floats, scratch_floats
+from inference.backends.local.engines.cpu.network import MOST_ROWS
+from inference.backends.local.engines.cpu.operations import BATCH, BLOCK, OPERATION, REDUCE, record
+from inference.backends.local.engines.cpu.thread_pool import ThreadPool
+from inference.backends.local.engines.cpu.tile import TILE
+from inference.backends.local.engines.reduction import FIXED_COLUMNS, readings_from_table
+from inference.backends.local.engines.runner import Chunk, lay_end_to_end
+from inference.backends.protocol import Readings
+from inference.text.vocabulary import TokenKind
+
+Blocks = list[Block]  # a full block never changes, so sequences share it
+SPARE_BYTES = 128 * 10**6
+
+
+class CpuRunner:
+    def __init__(
+        self, module: Any, fast: bool, token_kinds: np.ndarray, threads: ThreadPool
+    ) -> None:
+        self._threads = threads
+        self._vocabulary_size: int = module.config.vocab_size
+        self._network = network = build_network(module, fast)
+        self._program = np.concatenate(network.operations)
+        self._block_floats = block_floats(network.layers, network.key_heads, network.head_size)
+        self._spare: deque[np.ndarray] = deque(maxlen=SPARE_BYTES // (4 * self._block_floats))
+        self._logits = network.buffers["logits"]
+        self._kinds = aligned_empty((len(TokenKind), self._logits.shape[1]))
+        self._kinds.fill(0)
+        ids = np.arange(self._vocabulary_size)
+        self._kinds[token_kinds[ids], ids] = 1
+        self._openmp = ThreadpoolController().select(user_api="openmp")
+
+    def new_cache(self, length: int) -> Blocks:
+        return []
+
+    def copy_cache(self, cache: Blocks, kept: int, length: int) -> Blocks:
+        blocks = cache[: kept // BLOCK]
+        if kept % BLOCK:
+            blocks.append(Block(self._spare, self._block_floats))
+            blocks[-1].array[:] = cache[kept // BLOCK].array
+        return blocks
+
+    def extend_cache(self, cache: Blocks, length: int) -> Blocks:
+        return cache
+
+    def cache_bytes(self, cache: Blocks) -> int:
+        return len(cache) * self._block_floats * 4
+
+    def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
+        """The logits are a view of a buffer, which the next pass overwrites."""
+        # After any large operation torch's threads spin, on the cores that the threads needs.
+        torch.get_num_threads()  # torch sets up each thread on its first call, so that goes first
+        self._openmp.limit(limits=1)
+
+        network, group = self._network, self._network.heads // self._network.key_heads
+        ids, positions, wanted = lay_end_to_end(chunks)
+        tables: list[np.ndarray] = []
+        row_tables: list[int] = []
+        tiles: list[tuple[int, int]] = []
+        for chunk in chunks:
+            while len(chunk.cache) * BLOCK < chunk.stop:
+                chunk.cache.append(Block(self._spare, self._block_floats))
+            tables.append(np.array([block.address for block in chunk.cache]))
+            start = len(row_tables) * group
+            row_tables += [tables[-1].ctypes.data] * (chunk.stop - chunk.start)
+            end = len(row_tables) * group
+            tiles += [(first, min(TILE, end - first)) for first in range(start, end, TILE)]
+        if len(ids) > MOST_ROWS:
+            raise RuntimeError(f"A pass of {len(ids)} tokens does not fit the kernels' buffers.")
+
+        lists = {
+            "positions": positions,
+            "block_tables": row_tables,
+            "wanted": wanted,
+            "tiles": tiles,
+        }
+        arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
+        rotations = network.rotations(arrays["positions"])
+        network.embed(np.array(ids), arrays["positions"])
+        counts = {"rows": len(ids), "wanted_count": len(wanted), "tile_count": len(tiles)}
+        batch = record(BATCH, rotations=rotations, **counts, **arrays)
+        self._threads.run(self._program, batch, scratch_floats(network.head_size, max(positions)))
+        return torch.from_numpy(self._logits[: len(wanted), : self._vocabulary_size])
+
+    def read(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> Readings:
+        if logits.data_ptr() != self._logits.ctypes.data:
+            np.copyto(self._logits[: len(ids), : self._vocabulary_size], logits.float().numpy())
+        alternatives = min(alternatives, self._vocabulary_size)
+        table = np.empty((len(ids), FIXED_COLUMNS + 2 * alternatives), np.float32)
+        operation = record(
+            OPERATION,
+            kind=REDUCE,
+            source=self._logits,
+            source_stride=self._logits.shape[1],
+            target=table,
+            target_stride=table.shape[1],
+            weights=self._kinds,
+            width=self._vocabulary_size,
+            alternatives=alternatives,
+        )
+        self._threads.run(operation, record(BATCH, rows=len(ids), wanted=ids.numpy()), 0)
+        return readings_from_table(table)

@@ -1,0 +1,127 @@
+"""Runs any model through its own `forward`, one sequence at a time."""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from inference.backends.local.engines.head import Choose, HeadInput
+from inference.backends.local.engines.reduction import Reducer
+from inference.backends.local.engines.runner import Chunk, short_rotation_length
+
+CACHE_ARGUMENTS = ("cache", "past_key_values")  # transformers 5 and 4
+ATTENTION_CACHES = {"tuple", "DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"}
+# Pythia magnifies rounding ten-thousandfold: cutting a pass in two moves its numbers by 0.005.
+SENSITIVE_TO_ROUNDING = {"gpt_neox"}
+
+
+def input_device(module: Any) -> torch.device:
+    # Offloaded weights are on no device; accelerate moves the input to where they will run.
+    return torch.device("cpu") if module.device.type == "meta" else module.device
+
+
+def _is_fixed_size(state: Any) -> bool:
+    return type(state).__name__ == "HybridCache"  # Gemma's, in transformers 4
+
+
+@dataclass
+class PlainCache:
+    state: Any = None  # transformers' own cache
+    length: int = 0
+    hidden: torch.Tensor | None = None  # the head's input, for tokens read ahead of their chunk
+
+
+class PlainRunner:
+    def __init__(self, module: Any, token_kinds: np.ndarray) -> None:
+        self._module = module
+        self._head = HeadInput(module)
+        self.read = Reducer(token_kinds).read
+        self._short_length = short_rotation_length(module.config.get_text_config())
+        parameters = inspect.signature(module.forward).parameters
+        self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in parameters), None)
+
+    @cached_property
+    def _trial_state(self) -> Any:
+        """The model's kind of cache. Found on first use: ZeroGPU allows no pass at start-up."""
+        trial = PlainCache()
+        self._run([0], trial, lambda hidden: hidden)
+        return trial.state
+
+    @cached_property
+    def _reads_in_slices(self) -> bool:
+        # Other caches, such as Mamba's, go on only one token at a time after their first pass.
+        parts = [self._trial_state, *getattr(self._trial_state, "layers", ())]
+        is_attention = all(type(part).__name__ in ATTENTION_CACHES for part in parts)
+        return is_attention and self._module.config.model_type not in SENSITIVE_TO_ROUNDING
+
+    def new_cache(self, length: int) -> PlainCache:
+        if not _is_fixed_size(self._trial_state):
+            return PlainCache()
+        config, device = self._module.config.get_text_config(), input_device(self._module)
+        return PlainCache(type(self._trial_state)(config, 1, length, device, self._module.dtype))
+
+    def copy_cache(self, cache: PlainCache, kept: int, length: int) -> PlainCache:
+        state = copy.deepcopy(cache.state)
+        state.crop(kept - cache.length)
+        return PlainCache(state, kept)
+
+    def extend_cache(self, cache: PlainCache, length: int) -> PlainCache:
+        """One of fixed size is replaced, and the next pass fills it from the start."""
+        return self.new_cache(length) if _is_fixed_size(cache.state) else cache
+
+    def cache_bytes(self, cache: PlainCache) -> int | None:
+        layers = getattr(cache.state, "layers", ())
+        # A sliding window has forgotten the beginning, and other layers cannot be cut back.
+        if not self._reads_in_slices or {type(layer).__name__ for layer in layers} != {
+            "DynamicLayer"
+        }:
+            return None
+        return sum(layer.keys.nbytes + layer.values.nbytes for layer in layers)
+
+    def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
+        logits = [self._forward(chunk) for chunk in chunks]
+        return logits[0] if len(logits) == 1 else torch.cat(logits)
+
+    def _forward(self, chunk: Chunk) -> torch.Tensor:
+        cache: PlainCache = chunk.cache
+
+        def wanted(hidden: torch.Tensor) -> torch.Tensor:
+            cache.hidden = hidden if cache.length > chunk.stop else None
+            stop = hidden.shape[1] - (cache.length - chunk.stop)
+            return hidden[:, stop - max(chunk.rows, 1) : stop]
+
+        if (ahead := cache.hidden) is not None:
+            # Only the head has work left: one token goes through the rest, to be replaced.
+            logits = self._run([0], None, lambda _: wanted(ahead))
+        else:
+            # transformers tells a long sequence by the length of the pass, so it must get it whole.
+            is_long = len(chunk.ids) > self._short_length
+            if is_long and cache.length <= self._short_length:
+                cache.state = None
+            start = 0 if cache.state is None else cache.length
+            cache.length = chunk.stop if self._reads_in_slices and not is_long else len(chunk.ids)
+            logits = self._run(chunk.ids[start : cache.length], cache, wanted)
+        return logits[: chunk.rows]
+
+    def _run(
+        self,
+        ids: Sequence[int],
+        cache: PlainCache | None,
+        choose: Choose,
+    ) -> torch.Tensor:
+        device = input_device(self._module)
+        arguments: dict[str, Any] = {}
+        if self._cache_argument:
+            arguments = {self._cache_argument: cache and cache.state, "use_cache": bool(cache)}
+        if cache and _is_fixed_size(cache.state):
+            arguments["cache_position"] = torch.arange(cache.length, device=device)[-len(ids) :]
+        with self._head.chosen_by(choose):
+            output = self._module(input_ids=torch.tensor([ids], device=device), **arguments)
+        if cache and self._cache_argument:
+            cache.state = output.get(self._cache_argument)
+        return output.logits[0]

@@ -1,0 +1,89 @@
+"""Where a model runs, in which number format, and whether it fits."""
+
+import math
+import os
+from pathlib import Path
+
+import torch
+
+from inference.backends.local import memory
+from inference.backends.local.memory import in_gigabytes
+from inference.errors import InputError
+
+CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
+BUDGET_SHARE = 0.7
+
+
+def choose_device(name: str) -> torch.device:
+    counts = {
+        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+    present = [kind for kind, count in counts.items() if count]
+    if name == "auto":
+        return torch.device(present[0])
+    kind, _, index = name.partition(":")
+    if kind not in present or (index and not (index.isdigit() and int(index) < counts[kind])):
+        raise InputError(
+            f"This machine has no device {name!r}; use auto or {' or '.join(present)}."
+        )
+    return torch.device(name.removesuffix(":"))
+
+
+def check_precision(precision: str, quantize: str | None) -> None:
+    if precision == "exact" and quantize:
+        raise InputError(
+            f"Quantized weights ({quantize}) cannot give exact numbers; leave out --precision "
+            "exact, or use the full weights."
+        )
+
+
+def choose_precision(precision: str, device: torch.device, quantize: str | None) -> str:
+    check_precision(precision, quantize)
+    if precision == "auto":
+        return "exact" if device.type == "cpu" and not quantize else "fast"
+    return precision
+
+
+def choose_dtype(precision: str, device: torch.device, stored: torch.dtype | None) -> torch.dtype:
+    if precision == "exact":
+        return torch.float32
+    if device.type == "cpu":
+        # Without instructions for it, bfloat16 is slower than float32.
+        return torch.bfloat16 if cpu_has_bfloat16() else torch.float32
+    if device.type == "cuda":
+        # bfloat16 cannot overflow, so it is the safe choice unless the model was made in float16.
+        use_bfloat16 = stored != torch.float16 and torch.cuda.get_device_capability()[0] >= 8
+    else:
+        use_bfloat16 = stored == torch.bfloat16
+    return torch.bfloat16 if use_bfloat16 else torch.float16
+
+
+def cpu_has_bfloat16() -> bool:
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def usable_cores() -> int:
+    """A container sees all of its host's cores, but may be given time on only a few."""
+    quota, period = CONTAINER_CORES.read_text().split() if CONTAINER_CORES.exists() else ("", "")
+    limits = [torch.get_num_threads()]
+    if quota.isdigit():
+        limits.append(math.ceil(int(quota) / int(period)))
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    return min(limits)
+
+
+def check_fits(name: str, needed: float, device: torch.device, reclaimable: float) -> None:
+    """Refuse early: when main memory runs out, the system kills the process without a word."""
+    if needed > (free := memory.free_memory(device) + reclaimable):
+        raise InputError(
+            f"{name} needs about {in_gigabytes(needed)} of memory and {in_gigabytes(free)} is "
+            "free; choose a smaller model, or try --quantize 8bit."
+        )
+
+
+def default_budget(device: torch.device) -> float:
+    """Leaves room for the requests that are running."""
+    return BUDGET_SHARE * memory.free_memory(device)

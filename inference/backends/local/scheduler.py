@@ -1,0 +1,260 @@
+"""One thread runs the model for every request, a short step at a time."""
+
+import atexit
+import os
+import threading
+import traceback
+import weakref
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import accumulate, pairwise
+
+import torch
+
+from inference.backends.local.budget import CacheBudget
+from inference.backends.local.engines.runner import Chunk, Runner
+from inference.backends.local.prefix_cache import PrefixCache
+from inference.backends.local.sequence import Sequence
+from inference.backends.protocol import Activity, Cancel, Readings, Request, Stream
+from inference.errors import ModelFault, is_out_of_memory
+
+PREFILL_TOKENS = 256  # bounds a step's logits, and the time until a cancel takes effect
+PREFILL_TOKENS_BESIDE_A_REPLY = 64  # so that long texts do not hold up a streaming reply
+MOST_RUNNING = 512  # each reply takes a row of every pass
+
+
+class Scheduler:
+    def __init__(self, runner: Runner, prefix_cache: PrefixCache, budget: CacheBudget) -> None:
+        self.runner = runner
+        self.prefix_cache = prefix_cache
+        self.budget = budget
+        self._tokens_read = self._tokens_written = 0
+        self._reset()
+        _schedulers.add(self)
+
+    def _reset(self) -> None:
+        self.model_lock = threading.Lock()  # held during each pass
+        self._lock = threading.Lock()
+        self._waiting: list[Sequence] = []
+        self._running: list[Sequence] = []
+        self._thread: threading.Thread | None = None  # None while no sequence is left
+        self._threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()  # ending ones too
+
+    def submit(self, request: Request, cancel: Cancel) -> Stream:
+        sequence = Sequence(request, cancel)
+        sequence.arrival = self._tokens_read
+        with self._lock:
+            sequence.closed = _exiting.is_set()
+            if sequence.cancelled:
+                return Stream(sequence)
+            self._waiting.append(sequence)
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._work, name="model", daemon=True)
+                self._threads.add(self._thread)
+                self._thread.start()
+        return Stream(sequence)
+
+    def activity(self) -> Activity:
+        with self._lock:
+            under_way = len(self._waiting) + len(self._running)
+        return Activity(under_way, self._tokens_read, self._tokens_written)
+
+    def stop(self) -> None:
+        """Cancel every sequence, and wait until the model is idle."""
+        with self._lock:
+            threads = list(self._threads)
+            for sequence in (*self._waiting, *self._running):
+                sequence.closed = True
+        for thread in threads:
+            thread.join()
+
+    def _work(self) -> None:
+        try:
+            with torch.inference_mode():
+                while sequences := self._admit():
+                    if shares := self._schedule(sequences):
+                        self._step(shares)
+        except Exception as error:  # outside any pass, and so no one sequence's fault
+            with self._lock:
+                for sequence in (*self._running, *self._waiting):
+                    sequence.fail(error)
+                self._running, self._waiting, self._thread = [], [], None
+
+    def _admit(self) -> list[Sequence]:
+        """Let sequences leave and join. When none is left, the thread ends."""
+        with self._lock:
+            for sequences in (self._running, self._waiting):
+                for sequence in [
+                    sequence for sequence in sequences if sequence.finished or sequence.cancelled
+                ]:
+                    self.prefix_cache.keep(sequence)
+                    sequences.remove(sequence)
+                    sequence.cache = None
+                    sequence.outbox.put(None)
+            for sequence in [
+                sequence for sequence in self._running if len(sequence.ids) == sequence.room
+            ]:
+                self._running.remove(sequence)
+                sequence.ask_for_more_room()
+                self._waiting.append(sequence)
+            if self._waiting:
+                self._start_waiting()
+            if not self._running:
+                self._thread = None
+            return list(self._running)
+
+    def _start_waiting(self) -> None:
+        """A request's further sequences leave others half the memory, and a visitor's a quarter."""
+        sequences, token_bytes = [*self._running, *self._waiting], self.budget.token_bytes
+        held = sum(sequence.fed for sequence in sequences) * token_bytes + self.prefix_cache.bytes
+        capacity = max(self.budget.capacity(held), 1)
+
+        def share(sequence: Sequence) -> float:
+            return max(sequence.room * token_bytes / capacity, 1 / MOST_RUNNING)
+
+        turns = _turns(sequences)
+        visitors = {sequence.cancel.visitor for sequence in self._running} - {None}
+
+        def left_free(sequence: Sequence) -> float:
+            return 1 / 2 if turns[sequence] else 1 / 4 if sequence.cancel.visitor in visitors else 0
+
+        free = 1 - sum(map(share, self._running))
+        for sequence in sorted(
+            self._waiting, key=lambda sequence: (left_free(sequence), turns[sequence])
+        ):
+            if self._running and share(sequence) > free - left_free(sequence):
+                break
+            free -= share(sequence)
+            visitors |= {sequence.cancel.visitor} - {None}
+            self._waiting.remove(sequence)
+            self._running.append(sequence)
+            if share(sequence) > 1:  # it runs alone, if at all
+                try:
+                    self.budget.check(len(sequence.ids), held)
+                except ModelFault as error:
+                    sequence.fail(error)
+        for sequence in self._waiting:
+            if sequence.fed:  # a reply that found no more room gives up what it had
+                self.prefix_cache.keep(sequence)
+                sequence.start_over()
+        self.prefix_cache.shrink_to(
+            capacity - sum(sequence.room for sequence in self._running) * token_bytes
+        )
+
+    def _schedule(self, sequences: list[Sequence]) -> dict[Sequence, int]:
+        """Each reply decodes one token, and the rest of the step goes to prefill."""
+        shares = {
+            sequence: 1 for sequence in sequences if sequence.is_decoding and not sequence.finished
+        }
+        budget = PREFILL_TOKENS_BESIDE_A_REPLY if shares else PREFILL_TOKENS
+        for sequence in sequences:
+            if sequence.is_new:
+                sequence.is_new = False
+                self._resume(sequence)
+        # Requests take turns. Short texts go first, but a long one moves up as it waits.
+        turns = _turns(sequence for sequence in sequences if sequence not in shares)
+        for sequence in sorted(turns, key=lambda j: (turns[j], j.arrival + len(j.ids) - j.fed)):
+            if budget:
+                self._resume(
+                    sequence
+                )  # a sequence with the same beginning may have ended meanwhile
+                if not sequence.finished:
+                    shares[sequence] = min(budget, len(sequence.ids) - sequence.fed)
+                    budget -= shares[sequence]
+                    self._tokens_read += shares[sequence]
+        return shares
+
+    def _resume(self, sequence: Sequence) -> None:
+        if sequence.fed == 0 and not sequence.finished:
+            # If a copy does not fit in memory, the sequence just starts from its beginning.
+            with suppress(MemoryError, OSError, RuntimeError):
+                self.prefix_cache.resume(sequence)
+
+    def _step(self, shares: dict[Sequence, int]) -> None:
+        try:
+            with self.model_lock:
+                results = self._compute(shares)
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)  # they hold the failed pass's tensors
+            self._recover(shares, error)
+        else:
+            for sequence, chunk, readings in results:
+                if sequence.request.is_reply and chunk.stop == len(sequence.ids):
+                    self._tokens_written += 1
+                sequence.advance(chunk.stop, readings)
+
+    def _compute(
+        self, shares: dict[Sequence, int]
+    ) -> list[tuple[Sequence, Chunk, Readings | None]]:
+        for sequence in shares:
+            if sequence.cache is None:
+                sequence.cache = self.runner.new_cache(sequence.room)
+            elif sequence.cache_room < sequence.room:
+                sequence.cache = self.runner.extend_cache(sequence.cache, sequence.room)
+            sequence.cache_room = sequence.room
+        chunks = [sequence.next_chunk(share) for sequence, share in shares.items()]
+        logits = self.runner.forward(chunks)
+        spans = pairwise([0, *accumulate(chunk.rows for chunk in chunks)])
+        parts = list(zip(shares, chunks, spans, strict=True))
+        ids = [
+            sequence.next_ids(chunk, logits[a:b]) for sequence, chunk, (a, b) in parts if chunk.rows
+        ]
+        if not ids:
+            return [(sequence, chunk, None) for sequence, chunk, _ in parts]
+        alternatives = max(sequence.request.sampling.alternatives for sequence in shares)
+        readings = self.runner.read(logits, torch.cat(ids), alternatives)
+        return [
+            (sequence, p, readings.rows(*span) if p.rows else None) for sequence, p, span in parts
+        ]
+
+    def _recover(self, shares: dict[Sequence, int], error: Exception) -> None:
+        """Run each sequence alone to find the one at fault. The failed pass spoilt their caches."""
+        if is_out_of_memory(error):
+            self.prefix_cache.clear()
+            torch.cuda.empty_cache()
+            error = ModelFault(
+                "The model ran out of memory; use a shorter text, a smaller window or a smaller "
+                "model."
+            )
+        if len(shares) == 1:
+            next(iter(shares)).fail(error)
+            return
+        goals = {sequence: sequence.fed + share for sequence, share in shares.items()}
+        for sequence in shares:
+            sequence.cache, sequence.fed = None, 0
+        for sequence, goal in goals.items():
+            while sequence.fed < goal and not (sequence.finished or sequence.cancelled):
+                self._step({sequence: min(goal - sequence.fed, PREFILL_TOKENS)})
+
+
+def _turns(sequences: Iterable[Sequence]) -> dict[Sequence, int]:
+    """For each sequence, how many of the same request come before it. Those share a `Cancel`."""
+    counts: Counter[Cancel] = Counter()
+    turns = {}
+    for sequence in sequences:
+        turns[sequence] = counts[sequence.cancel]
+        counts[sequence.cancel] += 1
+    return turns
+
+
+_exiting = threading.Event()
+_schedulers: weakref.WeakSet[Scheduler] = weakref.WeakSet()
+
+
+@atexit.register
+def _stop_all() -> None:
+    """Python would otherwise end the thread in the middle of a pass, which aborts the process."""
+    _exiting.set()
+    for scheduler in list(_schedulers):
+        scheduler.stop()
+
+
+def _reset_all() -> None:
+    """A forked process has neither the parent's thread nor its callers."""
+    for scheduler in _schedulers:
+        scheduler._reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_all)

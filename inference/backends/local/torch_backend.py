@@ -1,0 +1,67 @@
+"""The torch back end."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from inference.backends.local.engines.plain import input_device
+from inference.backends.local.scheduler import Scheduler
+from inference.backends.local.search import RunnerAsModule
+from inference.backends.protocol import Activity, BackendInfo, Cancel, Request, Stream
+from inference.errors import InputError, first_line
+
+
+class TorchBackend:
+    def __init__(self, info: BackendInfo, scheduler: Scheduler, module: Any) -> None:
+        self.info = info
+        self.scheduler = scheduler
+        self.module = module  # transformers' own. The tuned engine takes the weights out of it.
+        self._searching = threading.Lock()  # `generate` draws from the one global generator
+
+    def submit(self, request: Request, cancel: Cancel) -> Stream:
+        return self.scheduler.submit(request, cancel)
+
+    def activity(self) -> Activity:
+        return self.scheduler.activity()
+
+    def search(
+        self, ids: Sequence[int], seed: int | None, options: dict[str, Any], cancel: Cancel
+    ) -> list[list[int]]:
+        # Offloading and batching both change the module during a pass, so passes must not overlap.
+        lock = self.scheduler.model_lock
+
+        def between_passes() -> None:
+            lock.release()
+            time.sleep(0.001)  # lets the scheduler take a step
+            lock.acquire()
+            cancel.check()
+
+        def never_stop(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+            between_passes()
+            return torch.zeros(len(sequences), dtype=torch.bool, device=sequences.device)
+
+        module = self.module
+        if self.info.engine == "tuned":
+            module = RunnerAsModule(module, self.scheduler.runner, between_passes)
+        options = {**options, "stopping_criteria": [never_stop]}
+        with cancel.holding(self._searching), lock, torch.random.fork_rng(enabled=seed is not None):
+            if seed is not None:
+                torch.manual_seed(seed % 2**63)
+            prompt = torch.tensor([ids], device=input_device(module))
+            try:
+                rows = max(options.get("num_beams", 1), options["num_return_sequences"])
+                self.scheduler.budget.check(rows * (len(ids) + options["max_new_tokens"]))
+                sequences = module.generate(
+                    prompt, attention_mask=torch.ones_like(prompt), **options
+                )
+            except InputError:
+                raise
+            except Exception as error:
+                raise InputError(
+                    f"transformers could not generate with these parameters ({first_line(error)}); "
+                    "change them."
+                ) from error
+        return sequences[:, len(ids) :].tolist()

@@ -1,0 +1,208 @@
+"""What a back end does: it takes token ids, and gives numbers per position."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from inference.errors import InputError, Stopped
+from inference.settings import Sampling
+
+TEXTS_IN_FLIGHT = 64
+UNKNOWN_RANK = 0
+POLL_SECONDS = 0.05  # how soon a wait notices that it was cancelled
+
+
+class Cancel(threading.Event):
+    """Set this, from any thread, to end the computation of the requests that were given it."""
+
+    visitor: str | None = None  # on a server, whose request it is
+
+    def check(self) -> None:
+        if self.is_set():
+            raise Stopped("The request was stopped before its end; send it again.")
+
+    @contextmanager
+    def holding(self, lock: "threading.Lock") -> Iterator[None]:
+        """Like `with lock`, but the wait for it can be cancelled."""
+        while not lock.acquire(timeout=POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        # Sent to another process it arrives unset: there, closing the stream ends the work.
+        return Cancel, ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """Read `ids` from index `first` on, then sample and read new tokens.
+
+    Generation sets `first` to the prompt's length; any ids after that are the reply's first tokens.
+    """
+
+    ids: tuple[int, ...]
+    first: int
+    sampling: Sampling
+    end_ids: frozenset[int] = frozenset()
+    is_reply: bool = True  # scoring samples a token too, but nobody sees it
+
+    @classmethod
+    def to_score(cls, ids: tuple[int, ...], first: int, alternatives: int) -> "Request":
+        """Scoring asks for one new token, to learn what may follow the text."""
+        greedy = Sampling(
+            max_new_tokens=1, temperature=0, alternatives=alternatives, true_ranks=False
+        )
+        return cls(ids, first, greedy, is_reply=False)
+
+
+class Readings(NamedTuple):
+    """The numbers of consecutive positions, a row for each. Logarithms are natural.
+
+    What a back end cannot know is NaN, or `UNKNOWN_RANK`.
+    """
+
+    ids: np.ndarray
+    logprob: np.ndarray
+    rank: np.ndarray
+    mass_above: np.ndarray
+    entropy: np.ndarray
+    variance: np.ndarray  # of ln p under the model's own distribution
+    kind_mass: np.ndarray  # [rows, len(TokenKind)]
+    top_ids: np.ndarray  # [rows, alternatives]
+    top_logprobs: np.ndarray  # [rows, alternatives]
+    # The sampler's probability of the token, then of each alternative; NaN for a token that was
+    # given. It has no columns unless the request has `show_sampling`.
+    after_sampling: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.ids)
+
+    def rows(self, start: int, stop: int) -> "Readings":
+        return Readings(*(column[start:stop] for column in self))
+
+    def with_alternatives(self, count: int) -> "Readings":
+        return self._replace(
+            top_ids=self.top_ids[:, :count], top_logprobs=self.top_logprobs[:, :count]
+        )
+
+    @staticmethod
+    def join(parts: Sequence["Readings"]) -> "Readings":
+        return Readings(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+class Order:
+    """A request on its way through a back end, which ends its `outbox` with None or an error."""
+
+    def __init__(self, request: Request, cancel: Cancel) -> None:
+        self.request = request
+        self.cancel = cancel
+        self.outbox: queue.SimpleQueue[Readings | Exception | None] = queue.SimpleQueue()
+        self.closed = False
+
+    @property
+    def cancelled(self) -> bool:
+        return self.closed or self.cancel.is_set()
+
+
+class Stream(Iterator[Readings]):
+    """The caller's end of an order. Closing or dropping it ends the computation."""
+
+    def __init__(self, order: Order) -> None:
+        self._order = order
+
+    @property
+    def has_waiting(self) -> bool:
+        """Whether `next` would return at once."""
+        return not self._order.outbox.empty()
+
+    def __next__(self) -> Readings:
+        item = None if self._order.cancelled else self._order.outbox.get()
+        if isinstance(item, Readings):
+            return item
+        self.close()
+        raise item or StopIteration
+
+    def close(self) -> None:
+        self._order.closed = True
+
+    __del__ = close
+
+
+class Activity(NamedTuple):
+    sequences: int  # running or waiting now
+    tokens_read: int
+    tokens_written: int
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    name: str  # of the back end
+    revision: str | None
+    adapter: str | None
+    checkpoint: str | None
+    device: str
+    engine: str  # what runs the layers: tuned, batched, plain or vllm
+    precision: str | None
+    dtype: str | None
+    quantize: str | None
+    context_length: int
+    vocabulary_size: int
+    end_ids: frozenset[int]
+    model: str  # the name that results record
+    description: str  # for visitors: how the model is run, and what this back end cannot tell
+
+    def check_ids(self, ids: Sequence[int]) -> None:
+        for index in (min(ids), max(ids)):
+            if not 0 <= index < self.vocabulary_size:
+                raise InputError(
+                    f"This model has no token {index}; use ids from 0 to "
+                    f"{self.vocabulary_size - 1}, made by its own tokenizer."
+                )
+
+    @property
+    def summary(self) -> str:
+        engine = None if self.engine == self.name else self.engine
+        return " · ".join(filter(None, (self.device, self.precision, self.quantize, engine)))
+
+
+class Backend(Protocol):
+    info: BackendInfo
+
+    def submit(self, request: Request, cancel: Cancel) -> Stream:
+        """Start the work, and return at once."""
+        ...
+
+    def search(
+        self, ids: Sequence[int], seed: int | None, options: dict[str, Any], cancel: Cancel
+    ) -> list[list[int]]:
+        """New ids from transformers' own `generate`, for what our loop lacks, such as beams."""
+        ...
+
+    def activity(self) -> Activity: ...
+
+
+Started = TypeVar("Started")
+
+
+def started_ahead(work: Iterable[Started], count: int) -> Iterator[Started]:
+    """Yield `work` in order, with up to `count` items under way so that they share passes."""
+    started: deque[Started] = deque()
+    try:
+        for item in work:
+            started.append(item)
+            if len(started) == count:
+                yield started.popleft()
+    except InputError:
+        yield from started  # what came before a bad item is not lost
+        raise
+    yield from started

@@ -1,1 +1,0 @@
-"""Results as data: tidy tables, JSON that opens again, and files that are written whole."""

@@ -1,0 +1,77 @@
+"""Results as JSON, and back."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from inference.errors import InputError
+from inference.files.file import File
+from inference.files.json_rows import json_values
+from inference.files.reading import JSON
+from inference.limits import Limits
+from inference.results.records import JSON_FORMAT, RANK_BAND_ENDS, Pair, Result, Scores, sides
+
+
+def holds_results(file: File) -> bool:
+    if file.suffix not in JSON:
+        return False
+    try:
+        _, first = next(json_values(file, file.encoding())(), (0, None))
+    except InputError:  # reading it as a table will say why
+        return False
+    inner = first.get("good", first.get("a", first)) if isinstance(first, dict) else None
+    return isinstance(inner, dict) and {"format", "settings", "tokens"} <= inner.keys()
+
+
+def read_results(file: File, limits: Limits) -> Iterator[Result]:
+    """What was exported as JSON. A comparison gives its two readings."""
+    for count, (number, value) in enumerate(json_values(file, file.encoding())(), 1):
+        limits.check("rows", count, f"{file.name} has")
+        is_comparison = isinstance(value, dict) and {"a", "b", "spans"} <= value.keys()
+        try:
+            if limits.is_too_deep(value):
+                raise ValueError("it is nested too deeply")
+            yield from map(from_dict, [value["a"], value["b"]] if is_comparison else [value])
+        except ValueError as error:
+            raise InputError(
+                f"Result {number:,} of {file.name} cannot be opened ({error}); export it again."
+            ) from None
+
+
+def from_dict(value: Any) -> Result:
+    """Raises a `ValueError` that says what is wrong."""
+    if not isinstance(value, dict) or type(value.get("format")) is not int:
+        raise ValueError("it is not an exported result, or is cut short")
+    if value["format"] > JSON_FORMAT:
+        raise ValueError("a newer version of Token Surprise wrote it")
+    from pydantic import ValidationError
+
+    try:
+        result: Result = _adapter(Pair if "good" in value else Scores).validate_python(value)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise ValueError(f"its {place:.80} is damaged") from None
+    for scores in sides(result):
+        _check(scores)
+    return result
+
+
+@cache
+def _adapter(record: type) -> Any:
+    from pydantic import TypeAdapter  # only opening needs it, and an Endpoint may lack it
+
+    return TypeAdapter(record)
+
+
+def _check(scores: Scores) -> None:
+    text, tokens, words = scores.text, scores.tokens, scores.words
+    if not scores.error and "".join(token.text for token in tokens) != text:
+        raise ValueError("its tokens do not join to its text")
+    spans: Any
+    for spans in (tokens, words):
+        is_placed = all(0 <= s.start <= s.end and text[s.start : s.end] == s.text for s in spans)
+        if not is_placed or any(a.end > b.start for a, b in pairwise(spans)):
+            raise ValueError("its offsets do not fit its text, which was edited or normalised")
+    if len(scores.summary.rank_buckets) != len(RANK_BAND_ENDS) + 1:
+        raise ValueError("its summary.rank_buckets is damaged")

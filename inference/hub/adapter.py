@@ -1,0 +1,56 @@
+"""Applying a PEFT adapter."""
+
+from typing import Any
+
+import torch
+
+from inference.errors import InputError
+from inference.hub.checkpoint import name_some
+from inference.hub.source import explained_failures, find_file
+
+
+def read_adapter_config(adapter: str) -> Any:
+    with explained_failures(adapter):
+        import peft  # slow to import, and absent from bundles that have no adapter
+
+        find_file(adapter, "adapter_config.json", None)
+        config = peft.PeftConfig.from_pretrained(adapter)
+    if config.is_prompt_learning:
+        raise InputError(
+            f"{adapter} adds tokens to the prompt, which would shift every score; use an "
+            "adapter that changes weights, such as LoRA."
+        )
+    config.inference_mode = True
+    return config
+
+
+def apply_adapter(module: Any, adapter: str) -> Any:
+    config = read_adapter_config(adapter)
+    with explained_failures(adapter):
+        import peft
+
+        adapted = peft.PeftModel(module, config)
+        try:
+            report = adapted.load_adapter(adapter, "default", torch_device="cpu")
+            faults = [*report.missing_keys, *report.unexpected_keys]
+        except RuntimeError as error:
+            faults = [
+                line.split()[3].rstrip(":")
+                for line in str(error).splitlines()
+                if "size mismatch for" in line
+            ]
+            if not faults:
+                raise
+    if faults:
+        raise InputError(
+            f"{adapter} does not fit this model ({name_some(faults)}); name the model that it was "
+            "trained from."
+        )
+    # Merged weights run faster. But merging would round them in any type other than float32, and
+    # would change the embeddings along with a head that is tied to them.
+    ends = (module.get_input_embeddings(), module.get_output_embeddings())
+    is_exact = module.dtype == torch.float32 and not getattr(module, "is_quantized", False)
+    is_in_memory = not any(parameter.is_meta for parameter in module.parameters())
+    if is_exact and is_in_memory and not any(hasattr(end, "base_layer") for end in ends):
+        return adapted.merge_and_unload()
+    return adapted.get_base_model()

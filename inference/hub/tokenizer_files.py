@@ -1,0 +1,43 @@
+"""Loading what turns text into ids, which every back end needs."""
+
+from typing import Any
+
+from transformers import AutoTokenizer
+
+from inference.errors import InputError
+from inference.hub.source import Source, explained_failures
+from inference.settings import LoadOptions
+from inference.text.chat import SPEAKERS, Speakers
+from inference.text.tokenizer import Tokenizer
+
+
+def load_tokenizer(options: LoadOptions, source: Source) -> Tokenizer:
+    with explained_failures(options.model):
+        pretrained = AutoTokenizer.from_pretrained(options.model, **source.arguments)
+    # Without its files, transformers makes one that knows only the special tokens.
+    if not pretrained.encode("a", add_special_tokens=False) or len(pretrained) < 10:
+        raise InputError(f"{options.model} has no tokenizer; save one beside its weights.")
+    # A checkpoint may bring one more row of embeddings, for an added [PAD].
+    config = source.config.get_text_config()
+    size = config.vocab_size + bool(options.checkpoint)
+    bos = getattr(config, "bos_token_id", None)
+    return Tokenizer(pretrained, size, bos, _speakers(options, pretrained))
+
+
+def end_ids(generation_config: Any, tokenizer: Tokenizer, vocabulary_size: int) -> frozenset[int]:
+    declared = getattr(generation_config, "eos_token_id", None)
+    ids = [*(declared if isinstance(declared, list) else [declared])]
+    ids.append(tokenizer.pretrained.eos_token_id)
+    return frozenset(index for index in ids if index is not None and index < vocabulary_size)
+
+
+def _speakers(options: LoadOptions, pretrained: Any) -> Speakers | None:
+    """None stands for the model's own chat template."""
+    chosen = options.prompt_format
+    if chosen == "auto" and "gpt-neoxt-chat" in options.model.lower():
+        chosen = "human-bot"
+    elif chosen == "auto" and not pretrained.chat_template:
+        chosen = "plain"
+    elif chosen == "template" and not pretrained.chat_template:
+        raise InputError(f"{options.model} has no chat template; use --prompt-format plain.")
+    return SPEAKERS.get(chosen)

@@ -1,1 +1,0 @@
-"""From a name or a folder to a `Model`."""

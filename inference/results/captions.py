@@ -1,0 +1,47 @@
+"""What made a result, in words. The page and every export show these."""
+
+from inference.results.records import Scores
+
+LONGEST_CONTEXT = 300
+ENDINGS = {"stopped": "was stopped", "failed": "failed"}
+
+
+def place_of(scores: Scores) -> str:
+    row = f"row {scores.row_number}" if scores.row_number else None
+    return ", ".join(filter(None, [scores.file, row]))
+
+
+def context_of(scores: Scores) -> str | None:
+    """What was read before the text, in a line. JSON and CSV have all of it."""
+    context = scores.context
+    if isinstance(context, str):
+        return f"after the context {_quoted(context)}" if context else None
+    said = "; ".join(f"{each.get('role')}: {each.get('content')}" for each in context)
+    return f"as the reply in the chat {_quoted(said)}"
+
+
+def _quoted(text: str) -> str:
+    shown = text[-LONGEST_CONTEXT:].replace("\n", "↵")
+    return f"“{shown}”" if len(shown) == len(text) else f"“…{shown}” ({len(text):,} characters)"
+
+
+def method_of(scores: Scores) -> list[str]:
+    settings = scores.settings
+    is_uncorrected = any(w.surprisal is None and w.surprisal_uncorrected for w in scores.words)
+    extras = {name: getattr(settings, name) for name in ("quantize", "adapter", "checkpoint")}
+    state = (
+        []
+        if scores.run_state == "complete"
+        else [f"incomplete: the run {ENDINGS[scores.run_state]}"]
+    )
+    return [
+        *state,
+        scores.model,
+        f"revision {settings.revision or 'unknown'}",
+        f"{settings.precision or 'unknown'} precision",
+        f"start token {settings.start_token or 'off'}",
+        f"window {settings.window:,}",
+        f"stride {settings.stride:,}",
+        *(["words are uncorrected"] if is_uncorrected else []),
+        *(f"{name} {value}" for name, value in extras.items() if value),
+    ]

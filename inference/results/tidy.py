@@ -1,0 +1,183 @@
+"""Results as a tidy table: a row for each token, word or text."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from inference.errors import InputError
+from inference.results.records import (
+    Pair,
+    Result,
+    Scores,
+    ScoreSettings,
+    Token,
+    Word,
+    listed,
+    notes_of,
+    sides,
+)
+
+UNITS = ("token", "word", "text")
+TOKEN_FIELDS = [each.name for each in fields(Token) if each.name not in ("id", "alternatives")]
+WORD_FIELDS = [each.name for each in fields(Word)]
+SUMMARY_FIELDS = [
+    "token_count",
+    "scored_tokens",
+    "bits",
+    "perplexity",
+    "bits_per_byte",
+    "curvature",
+]
+BAND_COLUMNS = ["ranks_1_10", "ranks_11_100", "ranks_101_1000", "ranks_beyond"]
+SETTING_FIELDS = [each.name for each in fields(ScoreSettings)]
+UNIT_COLUMNS = {
+    "token": ["token_number", "token_id", *TOKEN_FIELDS, "most_likely"],
+    "word": ["word_number", *WORD_FIELDS],
+    "text": ["text", "context", "word_count", "surprisal", *SUMMARY_FIELDS, *BAND_COLUMNS],
+    "pair": ["good", "bad", "context", "bits_good", "bits_bad", "margin", "preferred"],
+}
+# A spreadsheet would run these. An apostrophe is among them so that the guard can be undone.
+FORMULA = re.compile(r"['\t\r]|\s*[=+\-@＝＋－＠]")
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What has to be known of some results before the first is written."""
+
+    carried: Sequence[str]  # the input's own columns
+    has_rows: bool
+    has_pairs: bool = False
+    is_mixed: bool = False
+
+    @classmethod
+    def of(cls, results: Iterable[Result]) -> "Layout":
+        carried: dict[str, Any] = {}
+        kinds, has_rows = set(), False
+        for result in results:
+            kinds.add(type(result))
+            carried |= sides(result)[0].row or {}
+            has_rows |= sides(result)[0].row_number is not None
+        return cls(list(carried), has_rows, Pair in kinds, len(kinds) > 1)
+
+
+def check_unit(unit: str) -> str:
+    if unit not in UNITS:
+        raise InputError(f"unit must be one of {', '.join(UNITS)}, not {unit!r:.40}.")
+    return unit
+
+
+class Tidy:
+    def __init__(self, unit: str, layout: Layout) -> None:
+        """A carried column that is named like one of ours becomes `input_NAME`."""
+        if layout.is_mixed:
+            raise InputError("Pairs and single texts do not fit one table; export them apart.")
+        self._unit = "pair" if layout.has_pairs and unit == "text" else unit
+        side = ["side"] if layout.has_pairs and unit != "text" else []
+        ours = [*side, *UNIT_COLUMNS[self._unit], "error", "notes", "model", *SETTING_FIELDS]
+        taken = {"file", "row_number", *ours}
+        self._carried: dict[str, str] = {}
+        for name in layout.carried:
+            new = name
+            while new in taken or (new != name and new in layout.carried):
+                new = f"input_{new}"
+            taken.add(new)
+            self._carried[name] = new
+        # These give way to a carried column instead, so that no released name changes its meaning.
+        later = [name for name in ("context", "item_text", "run_state") if name not in ours]
+        self._later = {f"scored_{name}" if name in taken else name: name for name in later}
+        self.columns = ["file", "row_number", *self._carried.values(), *ours, *self._later]
+
+    def rows(self, result: Result) -> Iterator[list[Any]]:
+        """A text with no tokens or words still gets a row, so that it keeps its place."""
+        if self._unit == "pair":
+            yield from self._rows(result, sides(result), {})
+        else:
+            for side, scores in zip(("good", "bad"), sides(result), strict=False):
+                yield from self._rows(scores, [scores], {"side": side})
+
+    def _rows(
+        self, result: Result, texts: Sequence[Scores], extra: dict[str, str]
+    ) -> Iterator[list[Any]]:
+        first = texts[0]
+        shared = {
+            **extra,
+            "file": first.file,
+            "row_number": first.row_number,
+            **{new: (first.row or {}).get(name) for name, new in self._carried.items()},
+            "error": result.error,
+            "notes": " ".join(notes_of(*texts)) or None,
+            "model": first.model,
+            **first.settings.to_dict(),
+            **{column: getattr(first, name) for column, name in self._later.items()},
+        }
+        for own in _own_values(self._unit, result) or [{}]:
+            yield [own.get(column, shared.get(column)) for column in self.columns]
+
+
+def _own_values(unit: str, result: Result) -> list[dict[str, Any]]:
+    if isinstance(result, Pair):
+        good, bad = result.good, result.bad
+        values = good.text, bad.text, good.context, good.summary.bits, bad.summary.bits
+        return [
+            dict(zip(UNIT_COLUMNS[unit], (*values, result.margin, result.preferred), strict=True))
+        ]
+    scores = result
+    if unit == "word":
+        return [{"word_number": n, **word.to_dict()} for n, word in enumerate(scores.words, 1)]
+    if unit == "token":
+        return [
+            {
+                "token_number": number,
+                "token_id": token.id,
+                **{name: getattr(token, name) for name in TOKEN_FIELDS},
+                "most_likely": token.alternatives[0].text if token.alternatives else None,
+            }
+            for number, token in enumerate(scores.tokens, 1)
+        ]
+    figures = {
+        **{name: getattr(scores.summary, name) for name in SUMMARY_FIELDS},
+        **dict(zip(BAND_COLUMNS, scores.summary.rank_buckets, strict=True)),
+        "word_count": len(scores.words),
+        "surprisal": word_surprisal(scores),
+    }
+    text = scores.text if scores.item is None else scores.text.lstrip()  # as it was typed
+    return [{"text": text, "context": scores.context, **({} if scores.error else figures)}]
+
+
+def word_surprisal(scores: Scores) -> float | None:
+    """The sum over the words, corrected; unknown if any word's is."""
+    if scores.summary.bits == 0 and not scores.text:  # an empty region
+        return 0.0
+    known = [word.surprisal for word in scores.words if word.surprisal is not None]
+    return sum(known) if known and len(known) == len(scores.words) else None
+
+
+def to_dataframe(results: Result | Iterable[Result], unit: str = "token") -> Any:
+    """A pandas table of one result or many, with the columns of the CSV."""
+    import pandas  # slow to import
+
+    results = listed(results)
+    tidy = Tidy(check_unit(unit), Layout.of(results))
+    rows = [row for result in results for row in tidy.rows(result)]
+    return pandas.DataFrame(rows, columns=tidy.columns)
+
+
+def to_csv(rows: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    # Quoted, so that no reader trims a token's space.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool | dict | list | tuple):
+        value = json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value[:400]):
+        return f"'{value}"
+    return value

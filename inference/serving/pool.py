@@ -1,0 +1,188 @@
+"""The operator's models: loaded on first use, and dropped when another needs the memory."""
+
+import gc
+import logging
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+
+from inference.backends.protocol import POLL_SECONDS, Cancel
+from inference.errors import Unavailable, UnknownModel, for_a_visitor
+from inference.model import Model
+from inference.settings import LoadOptions
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class _Slot:
+    """A model that is loaded, or on its way."""
+
+    name: str
+    model: Model | None = None
+    error: str | None = None
+    bytes: float = 0
+    leases: set[object] = field(default_factory=set)  # of those who use it, or wait for it
+    replaces: list["_Slot"] = field(default_factory=list)  # these take no new users meanwhile
+
+
+class ModelPool:
+    def __init__(self, offered: dict[str, LoadOptions], budget: float | None = None) -> None:
+        """`budget` is in bytes. By default it is most of what is free on each model's device."""
+        self._offered = offered
+        self._budget = budget
+        self._device_budgets: dict[str, float] = {}
+        self._slots: dict[str, _Slot] = {}  # least recently used first
+        self._changed = threading.Condition()
+
+    @classmethod
+    def holding(cls, *models: Model) -> "ModelPool":
+        pool = cls({model.name: LoadOptions(model=model.name) for model in models})
+        pool._slots = {model.name: _Slot(model.name, model) for model in models}
+        return pool
+
+    @property
+    def names(self) -> Sequence[str]:
+        return list(self._offered)
+
+    def options_of(self, name: str) -> LoadOptions:
+        return self._offered[name]
+
+    def is_loaded(self, name: str) -> bool:
+        return name in self.loaded()
+
+    def loaded(self) -> dict[str, Model]:
+        with self._changed:
+            return {name: slot.model for name, slot in self._slots.items() if slot.model}
+
+    def check_name(self, name: object) -> None:
+        if not isinstance(name, str) or name not in self._offered:
+            raise UnknownModel(
+                f"This server does not offer {name!r:.80}; choose one of its models.", "model"
+            )
+
+    def load_all(self) -> None:
+        """For a host where nothing can load later. The budget does not apply."""
+        self._budget = float("inf")
+        for name in self._offered:
+            with self.use(name):
+                pass
+
+    @contextmanager
+    def use(self, name: str, cancel: Cancel | None = None) -> Iterator[Model]:
+        """The model is not dropped inside this block. Do not ask for a second one there.
+
+        With a `cancel`, which ends any wait, the model loads in a thread of its own.
+        """
+        with closing(self.lease(name, in_background=cancel is not None)) as attempts:
+            while (model := next(attempts)) is None:
+                if cancel:
+                    cancel.check()
+            yield model
+
+    def lease(self, name: str, in_background: bool = True) -> Generator[Model | None, None, None]:
+        """Yields None every moment until the model is there, and then keeps it until closed."""
+        self.check_name(name)
+        lease = object()
+        while (slot := self._join(name, lease, in_background)) is None:
+            yield None
+        try:
+            while not self._happens_soon(lambda: slot.model or slot.error):
+                yield None
+            if slot.error:
+                raise Unavailable(slot.error)
+            yield slot.model
+        finally:
+            with self._changed:
+                slot.leases.remove(lease)
+                self._changed.notify_all()
+
+    def _join(self, name: str, lease: object, in_background: bool) -> _Slot | None:
+        with self._changed:
+            if not self._happens_soon(lambda: not self._is_leaving(name)):
+                return None
+            is_new = name not in self._slots
+            slot = self._slots[name] = self._slots.pop(name, _Slot(name))
+            slot.leases.add(lease)
+        if is_new and in_background:
+            threading.Thread(target=self._load, args=[slot], name="load", daemon=True).start()
+        elif is_new:
+            self._load(slot)
+        return slot
+
+    def _happens_soon(self, is_ready: Callable[[], object]) -> bool:
+        with self._changed:
+            return bool(self._changed.wait_for(is_ready, POLL_SECONDS))
+
+    def _is_leaving(self, name: str) -> bool:
+        return any(old.name == name for slot in self._slots.values() for old in slot.replaces)
+
+    def _load(self, slot: _Slot) -> None:
+        try:
+            from inference.load import load_model  # torch is slow to import
+
+            with self._changed:
+                reclaimable = sum(each.bytes for each in self._slots.values())
+            options = self._offered[slot.name]
+            slot.model = load_model(options, lambda size: self._make_room(slot, size), reclaimable)
+        except Exception as error:
+            slot.error = str(for_a_visitor(error))
+        finally:
+            with self._changed:
+                if not slot.model:
+                    slot.error = slot.error or f"The loading of {slot.name} was interrupted."
+                    self._forget(slot)
+                self._changed.notify_all()
+
+    def _forget(self, slot: _Slot) -> None:
+        if self._slots.get(slot.name) is slot:
+            del self._slots[slot.name]
+
+    def _make_room(self, slot: _Slot, needed: float) -> None:
+        """Wait until enough other models are idle, and drop them.
+
+        They take new requests for as long as the earlier ones last, which delays nobody yet.
+        After that they take no more, or steady use of one would keep this model out for ever.
+        """
+        with self._changed:
+            earlier = {lease for each in self._slots.values() for lease in each.leases}
+            while slot.leases:
+                leaving = self._in_the_way(slot, needed)
+                if not any(each.leases or not each.model for each in leaving):
+                    break
+                is_due = not any(each.leases & earlier for each in leaving)
+                slot.replaces = leaving if is_due else []
+                self._changed.wait()
+            else:
+                self._forget(slot)
+                raise Unavailable(f"Nobody waits for {slot.name} any more.")
+            for each in leaving:
+                logger.info("Dropping %s to make room.", each.name)
+                each.model = None
+                self._forget(each)
+            slot.bytes, slot.replaces = needed, []
+            self._changed.notify_all()
+        if leaving:
+            gc.collect()
+
+    def _in_the_way(self, slot: _Slot, needed: float) -> list[_Slot]:
+        """Idle models go first. One that is over the budget runs alone."""
+        from inference.backends.local.hardware import choose_device, default_budget
+
+        def device_of(each: _Slot) -> str:
+            return choose_device(self._offered[each.name].device).type
+
+        others = [each for each in self._slots.values() if each.bytes]
+        budget = self._budget
+        if budget is None:
+            others = [each for each in others if device_of(each) == device_of(slot)]
+            if not others:
+                device = choose_device(self._offered[slot.name].device)
+                self._device_budgets[device.type] = default_budget(device)
+            budget = self._device_budgets[device_of(slot)]
+        others.sort(key=lambda each: bool(each.leases))
+        leaving = []
+        while others and needed + sum(each.bytes for each in others) > budget:
+            leaving.append(others.pop(0))
+        return leaving

@@ -1,0 +1,79 @@
+"""The one way that a visitor's request reaches a model, from the page, HTTP or Gradio's API."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from typing import Any, Self
+
+from inference.backends.protocol import Cancel
+from inference.errors import Busy, for_a_visitor
+from inference.limits import Limits
+from inference.serving.admission import Admission
+from inference.serving.kept import Kept
+from inference.serving.pool import ModelPool
+from inference.serving.zero_gpu import hosts_refusal, with_gpu
+
+Task = Callable[..., Iterator[Any]]  # takes a `Model`, a `Cancel`, and arguments of its own
+
+
+class Service:
+    """What all the requests to one server share."""
+
+    def __init__(self, pool: ModelPool, limits: Limits) -> None:
+        self.pool = pool
+        self.limits = limits
+        self.admission = Admission(limits)
+        self.kept = Kept()
+
+        def perform(task: Task, name: str, cancel: Cancel, *arguments: Any) -> Iterator[Any]:
+            try:
+                with closing(pool.lease(name)) as attempts:
+                    while (model := next(attempts)) is None:
+                        yield None
+                    yield from task(model, cancel, *arguments)
+            except Exception as error:
+                yield for_a_visitor(error)  # ZeroGPU would drop the text of a raised error
+
+        self.perform: Callable[..., Any] = with_gpu(perform)
+
+    def model_name(self, given: Any) -> str:
+        name = self.pool.names[0] if given is None else given
+        self.pool.check_name(name)
+        return name
+
+
+class Run:
+    """One request. It takes a place in the queue when it is made, or raises `Busy`.
+
+    Setting its `cancel` frees the place and stops the model. Leaving a `with` block does that too.
+    """
+
+    def __init__(self, service: Service, address: str) -> None:
+        self._service = service
+        self.cancel = Cancel()
+        service.admission.admit(address, self.cancel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel.set()
+
+    def results(self, task: Task, model: str, *arguments: Any) -> Iterator[Any]:
+        """What `task` yields. On ZeroGPU, the task, its arguments and its results must pickle."""
+        return (item for item in self.steps(task, model, *arguments) if item is not None)
+
+    def steps(self, task: Task, model: str, *arguments: Any) -> Generator[Any, None, None]:
+        """Like `results`, but it also yields None every moment while it waits for the model."""
+        try:
+            with closing(self._service.perform(task, model, self.cancel, *arguments)) as items:
+                for item in items:
+                    if self.cancel.is_set():
+                        break
+                    if isinstance(item, Exception):
+                        raise item
+                    yield item
+        except Exception as error:
+            if refusal := hosts_refusal(error):
+                raise Busy(refusal) from None
+            raise
+        self.cancel.check()

@@ -1,0 +1,86 @@
+"""The `token-surprise` command. Nothing here imports torch or Gradio, so `--help` is instant."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from inference.errors import InputError
+from token_surprise.cli import (
+    bundle_command,
+    compare_command,
+    generate_command,
+    pairs_command,
+    score_command,
+    serve_command,
+)
+from token_surprise.cli.flags import Parser
+
+COMMANDS = {
+    "serve": serve_command,
+    "score": score_command,
+    "pairs": pairs_command,
+    "compare": compare_command,
+    "generate": generate_command,
+    "bundle": bundle_command,
+}
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="token-surprise", description="See what a language model expected, token by token."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_flags(subparser)
+        subparser.set_defaults(run=command.run)
+    return parser
+
+
+@contextmanager
+def terminal() -> Iterator[None]:
+    """Log to standard error, and end with a sentence instead of a traceback."""
+    logging.basicConfig(format="%(message)s")
+    for package in ("token_surprise", "components", "inference"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+        sys.stdout.flush()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # as in `token-surprise score ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+
+
+def _terminate(number: int, _: object) -> None:
+    """As an exception, so that drafts and temporary files are put in order."""
+    sys.exit(128 + number)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    with terminal():
+        flags = build_parser().parse_args(arguments)
+        flags.run(flags)
+
+
+class App:
+    """`token-surprise serve` in two steps, for hosts that want the page before it is launched."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        with terminal():
+            self._flags = build_parser().parse_args(["serve", *arguments])
+            self.page = serve_command.build_page(self._flags)
+
+    def launch(self) -> None:
+        with terminal():
+            serve_command.launch(self.page, self._flags)

@@ -1,0 +1,93 @@
+"""Flags made from the settings' declarations."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, NoReturn, TypeVar
+
+from inference.errors import InputError
+from inference.settings import SECOND_MODEL, VARIABLE_PREFIX, LoadOptions, Settings
+
+SettingsType = TypeVar("SettingsType", bound=Settings)
+METAVARS = {int: "N", float: "X", tuple: "TEXT"}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}; see {self.prog} --help.")
+
+
+def flag_name(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def add_settings(
+    parser: argparse.ArgumentParser,
+    title: str,
+    settings: type[Settings],
+    without: Sequence[str] = (),
+    repeated: Sequence[str] = (),
+) -> None:
+    group = parser.add_argument_group(title)
+    for name, spec in settings.specs().items():
+        if name in without:
+            continue
+        options: dict[str, Any] = {"help": spec.help}
+        if spec.kind is bool:
+            options["action"] = argparse.BooleanOptionalAction
+        else:
+            options["action"] = "append" if spec.kind is tuple or name in repeated else "store"
+            options["metavar"] = "|".join(spec.choices) or METAVARS.get(spec.kind)
+            if spec.default not in (None, ()):
+                options["help"] += f" Default: {spec.default}."
+        if name in repeated:
+            options["help"] += " Repeat it for several; NAME,quantize=8bit sets one apart."
+        group.add_argument(flag_name(name), **options)
+
+
+def given_settings(flags: argparse.Namespace, settings: type[Settings]) -> dict[str, Any]:
+    given = {}
+    for name, spec in settings.specs().items():
+        value = getattr(flags, name, None)
+        if value is not None:
+            given[name] = spec.parse(flag_name(name), value) if isinstance(value, str) else value
+    return given
+
+
+def read_settings(flags: argparse.Namespace, settings: type[SettingsType]) -> SettingsType:
+    return settings.from_environment(given_settings(flags, settings))
+
+
+def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
+    """The options of each repeated `--model`, by the words that named it."""
+    given = given_settings(flags, LoadOptions)
+    given.pop("model", None)
+    shared = LoadOptions.from_environment(given)
+    names = flags.model or shared.model.split(";")
+    if names == [""] and not shared.vllm_model:
+        from inference.backends.vllm.discovery import served_names  # transformers is slow to import
+
+        return {name: replace(shared, model=name) for name in served_names(shared)}
+    if names == [""]:
+        return {shared.vllm_model or "": shared}
+    is_specific = shared.revision or shared.adapter or shared.checkpoint
+    if not (flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL") or is_specific):
+        names.append(SECOND_MODEL)
+    return {name: _with_own_settings(shared, name) for name in names}
+
+
+def _with_own_settings(shared: LoadOptions, words: str) -> LoadOptions:
+    model, *pairs = [words] if os.path.isdir(words) else words.split(",")
+    specs, own = LoadOptions.specs(), {"model": model}
+    for pair in pairs:
+        name, _, value = pair.partition("=")
+        name = name.replace("-", "_")
+        if name not in specs:
+            raise InputError(f"--model has no setting {name!r}; write it as NAME,quantize=8bit.")
+        own[name] = specs[name].parse(name, value)
+    return LoadOptions.of({**asdict(shared), **own})

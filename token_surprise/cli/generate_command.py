@@ -1,0 +1,102 @@
+"""Stream a completion. Also stands in for ColossalAI Chat's inference script."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+
+import token_surprise
+from inference.errors import InputError
+from inference.files.file import File
+from inference.results.records import GeneratedToken
+from inference.settings import TEXT_ALONE, LoadOptions, Sampling, Spec
+from inference.text.chat import with_system_prompt
+from token_surprise.cli.flags import add_settings, given_settings, read_settings
+from token_surprise.cli.output import open_output
+from token_surprise.exports.spans import visible
+
+FAMILIES = ("gpt2", "bloom", "opt", "llama")
+COLOSSAL_INPUT = "Question: How are you ? Answer:"
+COLOSSAL_SAMPLING = {"temperature": 1.0, "top_k": 50, "top_p": 0.95}
+MAX_LENGTH = Spec(int, 100, "Tokens of input and output together. Default: 100.", minimum=1)
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--input", metavar="TEXT", help="The prompt. Default: standard input.")
+    parser.add_argument("--chat", action="store_true", help="Reply to the input as a message.")
+    parser.add_argument("--system-prompt", metavar="TEXT", help="Implies --chat.")
+    add_settings(parser, "sampling", Sampling, without=["show_sampling", *TEXT_ALONE])
+    add_settings(parser, "model", LoadOptions)
+    group = parser.add_argument_group(
+        "ColossalAI Chat",
+        f"With any of these, --model is one of {', '.join(FAMILIES)}, and the output is that of "
+        "ColossalAI Chat's inference script.",
+    )
+    group.add_argument("--pretrain", metavar="NAME", help="The model that was fine-tuned.")
+    group.add_argument("--model_path", metavar="FILE", help="The actor's checkpoint.")
+    group.add_argument("--max_length", metavar="N", help=MAX_LENGTH.help)
+
+
+def run(flags: argparse.Namespace) -> None:
+    if (flags.pretrain, flags.model_path, flags.max_length) != (None, None, None):
+        _run_as_colossal(flags)
+        return
+    sampling, loading = read_settings(flags, Sampling), read_settings(flags, LoadOptions)
+    sampling = replace(sampling, **TEXT_ALONE)
+    text = flags.input if flags.input is not None else _read_standard_input()
+    if not text:
+        raise InputError("The prompt is empty; give one with --input or on standard input.")
+    model = token_surprise.load(**asdict(loading))
+    if flags.chat or flags.system_prompt is not None or flags.prompt_format:
+        messages = with_system_prompt(flags.system_prompt, [{"role": "user", "content": text}])
+        _print("", model.chat(messages, **asdict(sampling)))
+    else:
+        _print("", model.generate(text, **asdict(sampling)))
+
+
+def _read_standard_input() -> str:
+    if sys.stdin.isatty():
+        return ""
+    # The line break that ends a file or an `echo` is not meant as part of the prompt.
+    return File.copy_of("Standard input", sys.stdin.buffer).text().removesuffix("\n")
+
+
+def _run_as_colossal(flags: argparse.Namespace) -> None:
+    family = flags.model or "gpt2"
+    if family not in FAMILIES:
+        raise InputError(
+            f"With ColossalAI Chat's flags, --model is one of {', '.join(FAMILIES)}; give "
+            f"{family} as --pretrain."
+        )
+    if family != "gpt2" and not flags.pretrain:
+        raise InputError(f"--model {family} needs --pretrain; name the model that was fine-tuned.")
+    if flags.chat or flags.system_prompt or flags.max_new_tokens or flags.checkpoint:
+        raise InputError(
+            "--chat, --system-prompt, --max-new-tokens and --checkpoint do not go with ColossalAI "
+            "Chat's flags; use --input, --max_length and --model_path."
+        )
+    max_length = MAX_LENGTH.parse("--max_length", flags.max_length or str(MAX_LENGTH.default))
+    sampling = Sampling.from_environment({**COLOSSAL_SAMPLING, **given_settings(flags, Sampling)})
+    name = flags.pretrain or "openai-community/gpt2"
+    loading = replace(read_settings(flags, LoadOptions), model=name, checkpoint=flags.model_path)
+
+    from inference.hub.source import find_source  # transformers is slow to import
+
+    if (kind := find_source(loading).config.model_type) != family:
+        raise InputError(f"{name} is a {kind} model, not {family}; correct --model or --pretrain.")
+    model = token_surprise.load(**asdict(loading))
+    text = COLOSSAL_INPUT if flags.input is None else flags.input
+    room = max_length - len(model.prompt_ids(text))
+    tokens = (
+        model.generate(text, **{**asdict(sampling), "max_new_tokens": room}) if room > 0 else ()
+    )
+    _print(f"[Output]: {text}", tokens)
+
+
+def _print(opening: str, tokens: Iterable[GeneratedToken]) -> None:
+    with open_output(None) as output:
+        shown = visible if sys.stdout.isatty() else str
+        output.write(shown(opening))
+        for token in tokens:
+            output.write(shown(token.text))
+        output.write("\n")

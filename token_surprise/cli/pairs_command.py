@@ -1,0 +1,68 @@
+"""Score minimal pairs: which sentence of each the model prefers, and how often the good one."""
+
+import argparse
+import json
+
+from inference.analyses.pairs import Tally, pair_up
+from inference.backends.protocol import Cancel
+from inference.errors import InputError
+from inference.files.options import PairOptions
+from inference.files.texts import open_texts
+from inference.limits import NO_LIMITS
+from inference.results.records import Accuracy, Pair
+from inference.results.tidy import Layout, to_csv
+from inference.scoring.many import score_entries
+from inference.settings import LoadOptions, ScoreOptions
+from token_surprise.cli import common
+from token_surprise.cli.flags import add_settings, read_settings
+from token_surprise.cli.output import check_output, open_output
+from token_surprise.exports import ansi
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    common.add_input_flags(parser, has_text=False)
+    parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
+    common.add_output_flags(parser)
+    parser.add_argument(
+        "--summary", action="store_true", help="Write the accuracies alone: ansi, json or csv."
+    )
+    add_settings(parser, "files", PairOptions)
+    add_settings(parser, "scoring", ScoreOptions)
+    add_settings(parser, "model", LoadOptions)
+
+
+def run(flags: argparse.Namespace) -> None:
+    options, loading = read_settings(flags, ScoreOptions), read_settings(flags, LoadOptions)
+    reading, format = read_settings(flags, PairOptions), common.chosen_format(flags)
+    if flags.summary and format in ("html", "svg"):
+        raise InputError("--summary is a table; give --format ansi, json or csv.")
+    texts = open_texts(common.input_files(flags), reading, flags.context, NO_LIMITS)
+    check_output(flags.output, flags.files)
+    common.report_reading(texts)
+    writer = common.chosen_writer(flags, Layout(texts.columns, True, True), reading.group)
+    model, tally = common.load_to_score(loading, options), Tally(reading.group)
+    pairs = pair_up(
+        score_entries(model.tokenizer, model.backend, texts.entries(), options, Cancel())
+    )
+    with open_output(flags.output) as output:
+        write = (lambda text: None) if flags.summary else output.write
+        write(writer.head)
+        for pair in common.reported(pairs, texts):
+            tally.add(pair)
+            write(writer.part(pair))
+        write(writer.tail())
+        accuracies = tally.accuracies()
+        if flags.summary and format != "ansi":
+            output.write(_summary(accuracies, pair, flags.context, format))
+        elif format == "ansi":
+            output.write(ansi.render_accuracies(accuracies) + "\n")
+        else:
+            common.report(ansi.render_accuracies(accuracies))
+
+
+def _summary(accuracies: list[Accuracy], pair: Pair, context: str, format: str) -> str:
+    method = {"model": pair.good.model, **pair.good.settings.to_dict(), "context": context}
+    rows = [{**accuracy.to_dict(), **method} for accuracy in accuracies]
+    if format == "json":
+        return "".join(json.dumps(row) + "\n" for row in rows)
+    return to_csv([rows[0].keys(), *(row.values() for row in rows)])

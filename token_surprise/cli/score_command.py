@@ -1,0 +1,75 @@
+"""Score a text, plain-text files, or the rows of CSV, TSV, xlsx, JSON and JSON Lines files."""
+
+import argparse
+import hashlib
+from collections.abc import Sequence
+from itertools import islice
+
+from inference.backends.protocol import Cancel
+from inference.errors import InputError
+from inference.files.file import File
+from inference.files.options import TextOptions
+from inference.files.texts import Texts, open_texts
+from inference.limits import NO_LIMITS
+from inference.results.tidy import Layout
+from inference.scoring.inputs import check_not_empty
+from inference.scoring.many import score_entries
+from inference.settings import LoadOptions, ScoreOptions
+from token_surprise.cli import common
+from token_surprise.cli.flags import add_settings, given_settings, read_settings
+from token_surprise.cli.output import check_output, open_output
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    common.add_input_flags(parser)
+    parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
+    common.add_output_flags(parser)
+    parser.add_argument(
+        "--resume", action="store_true", help="Go on with an interrupted run to this --output."
+    )
+    add_settings(parser, "files", TextOptions)
+    add_settings(parser, "scoring", ScoreOptions)
+    add_settings(parser, "model", LoadOptions)
+
+
+def run(flags: argparse.Namespace) -> None:
+    options, loading = read_settings(flags, ScoreOptions), read_settings(flags, LoadOptions)
+    reading, format = read_settings(flags, TextOptions), common.chosen_format(flags)
+    if flags.resume and (flags.output is None or format == "svg"):
+        raise InputError("--resume needs the run's --output, in any format but svg.")
+    if files := common.input_files(flags):
+        texts = open_texts(files, reading, flags.context, NO_LIMITS)
+    elif given_settings(flags, TextOptions).keys() - {"joiner"}:
+        raise InputError("--text is one text; the flags for files do not go with it.")
+    else:
+        check_not_empty(flags.text)
+        lead = reading.joiner if flags.context and reading.joiner else ""
+        texts = Texts.given(lead + flags.text, flags.context)
+    check_output(flags.output, flags.files)
+    common.report_reading(texts)
+    writer = common.chosen_writer(flags, Layout(texts.columns, texts.has_rows))
+    model = common.load_to_score(loading, options)
+    recipe = None
+    if flags.output and format != "svg":
+        asked = (options, reading, flags.text, flags.context, format, flags.unit)
+        recipe = _recipe(files, model.name, model.info, *asked)
+    with (
+        open_output(flags.output, recipe, flags.resume) as output,
+        common.token_bar(texts.count == 1) as bar,
+    ):
+        done = output.rows_done
+        entries = islice(texts.entries(), done, None)
+        scored = score_entries(model.tokenizer, model.backend, entries, options, Cancel(), bar)
+        if not done:
+            output.write(writer.head)
+        for scores in common.reported(scored, texts, done):
+            output.write(writer.part(scores), is_row=True)
+        output.write(writer.tail())
+
+
+def _recipe(files: Sequence[File], *settings: object) -> str:
+    digest = hashlib.sha256(ascii([*settings, *(file.name for file in files)]).encode())
+    for file in files:
+        for chunk in file.chunks():
+            digest.update(chunk)
+    return digest.hexdigest()

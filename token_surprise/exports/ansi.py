@@ -1,0 +1,97 @@
+"""The heatmap in a terminal."""
+
+from bisect import bisect_right
+
+from components.scales import CHANGE, SURPRISAL_STEPS
+from inference.analyses.comparing import Comparison
+from inference.results.captions import context_of, place_of
+from inference.results.records import Accuracy, Pair, Result, Scores
+from token_surprise.exports.spans import shade_of, spans_of, visible
+
+# Backgrounds from the 256-colour palette, one for each step of the page's scale.
+BACKGROUNDS = (None, 230, 229, 223, 222, 215, 209, 203, 197)
+CHANGE_BACKGROUNDS = (33, 75, 117, 195, None, 230, 222, 215, 203)
+SPOT_COUNT = 3
+
+
+def render(result: Result, unit: str | None, is_titled: bool, colour: bool) -> str:
+    """A row of a table takes a line, and a text on its own gets a legend and a summary."""
+
+    def paint(text: str, bits: float | None) -> str:
+        return _paint(visible(text), BACKGROUNDS[shade_of(bits)] if colour else None)
+
+    def heatmap(scores: Scores) -> str:
+        return "".join(paint(*span) for span in spans_of(scores, unit or "token")).removesuffix(
+            "\n"
+        )
+
+    if isinstance(result, Pair):
+        verdict = (
+            "not scored" if result.error else f"{result.margin:+9.3f} bits  {result.preferred:4}"
+        )
+        both = f"{heatmap(result.good)}  |  {heatmap(result.bad)}"
+        return f"{result.good.row_number:>5}  {verdict}  {both}"
+    if result.row_number:
+        bits = "not scored" if result.summary.bits is None else f"{result.summary.bits:,.3f} bits"
+        return f"{visible(place_of(result))}  {bits:>14}  {heatmap(result)}"
+    lines = [f"== {visible(place_of(result))} =="] if is_titled else []
+    lines += [heatmap(result), ""]
+    if colour:
+        legend = "".join(paint(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
+        lines.append(f"expected {legend} surprising (bits)")
+    return "\n".join(lines + _summary(result))
+
+
+def render_accuracies(accuracies: list[Accuracy]) -> str:
+    def line(each: Accuracy) -> str:
+        name = "All pairs" if each.group is None else f"  {visible(each.group) or '(empty)'}"
+        if not each.pairs:
+            return f"{name}: none was scored"
+        ties = f", {each.ties:,} tied" if each.ties else ""
+        return (
+            f"{name}: accuracy {each.accuracy:.1%} (95% interval {each.low:.1%} to "
+            f"{each.high:.1%}); {each.correct:,} of {each.pairs:,} correct{ties}"
+        )
+
+    return "\n".join(map(line, accuracies))
+
+
+def render_comparison(comparison: Comparison, colour: bool) -> str:
+    def paint(text: str, change: float) -> str:
+        return _paint(
+            text, CHANGE_BACKGROUNDS[bisect_right(CHANGE.steps, change)] if colour else None
+        )
+
+    text = "".join(paint(visible(span.text), span.change) for span in comparison.spans)
+    lines = [text.removesuffix("\n"), ""]
+    if colour:
+        lines.append(f"{paint(' B expects it more ', -3)} {paint(' A expects it more ', 3)}")
+    for side, scores in (("A", comparison.a), ("B", comparison.b)):
+        lines.append(f"{side}: {scores.model} · {_summary(scores)[0]}")
+    for span in sorted(comparison.spans, key=lambda span: -abs(span.change))[:SPOT_COUNT]:
+        lines.append(f"  {span.text!r}: {span.change:+.1f} bits from A to B")
+    return "\n".join(lines)
+
+
+def _paint(text: str, background: int | None) -> str:
+    if background is None:
+        return text
+    lines = text.replace("\n", "↵\n").split("\n")
+    return "\n".join(line and f"\x1b[38;5;16;48;5;{background}m{line}\x1b[0m" for line in lines)
+
+
+def _summary(scores: Scores) -> list[str]:
+    summary = scores.summary
+    figures = [f"{summary.scored_tokens:,} of {summary.token_count:,} tokens scored"]
+    if summary.bits is not None:
+        figures += [f"{summary.bits:,.3f} bits", f"perplexity {summary.perplexity:,.3f}"]
+    if summary.bits_per_byte is not None:
+        figures.append(f"{summary.bits_per_byte:.3f} bits per byte")
+    if context := context_of(scores):
+        figures.append(visible(context))
+    lines = [" · ".join(figures)]
+    spots = [token for token in scores.tokens if token.text and token.surprisal is not None]
+    for token in sorted(spots, key=lambda token: -(token.surprisal or 0))[:SPOT_COUNT]:
+        expected = f", expected {token.alternatives[0].text!r}" if token.alternatives else ""
+        lines.append(f"  {token.text!r}: {token.surprisal:.1f} bits, rank {token.rank:,}{expected}")
+    return lines

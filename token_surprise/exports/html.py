@@ -1,0 +1,34 @@
+"""One HTML file that works as the page's heatmap does, with no server and no network."""
+
+from typing import Any
+
+from components import assets, packing
+from inference.analyses.pairs import Tally
+from inference.results.records import Pair, Result, sides
+
+
+class Document:
+    def __init__(self, unit: str, group: str | None) -> None:
+        self._unit, self._tally = unit, Tally(group)
+
+    def head(self) -> str:
+        styles = assets.read("export.css", *assets.READING_STYLES)
+        return assets.markup("export", styles=styles)
+
+    def part(self, result: Result) -> str:
+        if isinstance(result, Pair):
+            self._tally.add(result)
+        readings = [packing.reading(scores) for scores in sides(result)]
+        return _data("result", {"entry": packing.entry(result), "readings": readings})
+
+    def tail(self) -> str:
+        accuracies = [each.to_dict() for each in self._tally.accuracies() if each.pairs]
+        about = {"scales": assets.scales(), "unit": self._unit, "accuracies": accuracies}
+        scripts = assets.read("dom.js", *assets.RESULTS_SCRIPTS, "export.js")
+        return f'{_data("about", about)}<script type="module">\n{scripts}</script>\n'
+
+
+def _data(name: str, value: Any) -> str:
+    # Without a "<", no text can end the element.
+    data = packing.to_json(value).replace("<", "\\u003c")
+    return f'<script type="application/json" class="{name}">{data}</script>\n'

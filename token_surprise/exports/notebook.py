@@ -1,0 +1,37 @@
+"""The heatmap in a notebook. It has no script, so it also shows where scripts are not trusted."""
+
+from html import escape
+
+from components.scales import SURPRISAL_STEPS
+from inference.results.captions import context_of, method_of
+from inference.results.records import Result, Scores, sides
+from token_surprise.exports.spans import colour_of, spans_of, visible
+
+CARD = "background:#fff;color:#1c1917;padding:10px 14px;border-radius:8px;margin-block:4px"
+TEXT = "white-space:break-spaces;unicode-bidi:plaintext;font-size:16px;line-height:1.8"
+CAPTION = "color:#57534e;font-size:12px;margin-top:6px"
+NO_MATHS = "tex2jax_ignore mathjax_ignore"  # a notebook would read two dollar signs as a formula
+
+
+def to_html(result: Result) -> str:
+    return "".join(map(_card, sides(result)))
+
+
+def _card(scores: Scores) -> str:
+    text = "".join(_span(*span) for span in spans_of(scores, "token"))
+    legend = "".join(_span(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
+    total = [] if scores.summary.bits is None else [f"{scores.summary.bits:,.3f} bits in all"]
+    facts = filter(
+        None, [*total, context_of(scores), *method_of(scores), scores.error, *scores.notes]
+    )
+    return (
+        f'<div class="{NO_MATHS}" style="{CARD}"><div style="{TEXT}">{text}</div>'
+        f'<div style="{CAPTION}">expected {legend} surprising (bits)<br>'
+        f"{escape(visible(' · '.join(facts)))}</div></div>"
+    )
+
+
+def _span(text: str, bits: float | None) -> str:
+    title = "not scored" if bits is None else f"{bits:.3f} bits"
+    style = f"background:{colour_of(bits)};padding-block:2px;border-radius:3px"
+    return f'<span data-token title="{title}" style="{style}">{escape(visible(text))}</span>'

@@ -1,0 +1,93 @@
+"""Folders that a host can run as they are: our packages, an entry file, and perhaps weights."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import list_repo_files, snapshot_download
+
+from inference.backends.local.hardware import check_precision
+from inference.errors import InputError
+from inference.hub.source import Source, explained_failures, find_source
+from inference.settings import LoadOptions, Settings
+from token_surprise.hosting import hosts
+from token_surprise.hosting.endpoint import HandlerOptions
+
+PACKAGES = ("inference", "components", "token_surprise")
+MODEL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".safetensors", ".py")
+
+
+def write_bundle(
+    host: str, folder: Path, loading: LoadOptions, handler: HandlerOptions, with_weights: bool
+) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder; choose a new one.")
+    source = find_source(loading)
+    check_precision(loading.precision, source.quantization or loading.quantize)
+    settings = _changed(loading) | (_changed(handler) if host == "endpoint" else {})
+    settings["model"] = loading.model
+    try:
+        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.resolve().parent) as scratch:
+            draft = Path(scratch, "bundle")
+            draft.mkdir()
+            paths = _copy_extras(loading, draft)
+            if with_weights or os.path.isdir(loading.model):
+                # An Endpoint's model is the repository itself.
+                paths["model"] = "." if host == "endpoint" else "model"
+                _copy_model(loading, source, draft / paths["model"])
+                settings.pop("revision", None)
+            for package in PACKAGES:
+                ignored = shutil.ignore_patterns("__pycache__")
+                shutil.copytree(hosts.INSTALLED / package, draft / package, ignore=ignored)
+            for name, text in hosts.files(host, settings, paths).items():
+                (draft / name).write_text(text, encoding="utf-8")
+            shutil.copytree(draft, folder, dirs_exist_ok=True, copy_function=os.replace)
+    except OSError as error:
+        raise InputError(f"Cannot write {folder} ({error}); choose another.") from error
+
+
+def _changed(settings: Settings) -> dict[str, Any]:
+    specs = settings.specs()
+    return {name: value for name, value in asdict(settings).items() if value != specs[name].default}
+
+
+def _copy_extras(loading: LoadOptions, draft: Path) -> dict[str, str]:
+    """Copy a checkpoint and a local adapter. Returns their places in the bundle."""
+    paths = {}
+    if loading.checkpoint:
+        if not os.path.isfile(loading.checkpoint):
+            raise InputError(f"There is no checkpoint file {loading.checkpoint}; check the name.")
+        paths["checkpoint"] = "checkpoint" + Path(loading.checkpoint).suffix
+        shutil.copyfile(loading.checkpoint, draft / paths["checkpoint"])
+    if loading.adapter and os.path.isdir(loading.adapter):
+        paths["adapter"] = "adapter"
+        _copy_files(Path(loading.adapter), os.listdir(loading.adapter), draft / "adapter")
+    return paths
+
+
+def _copy_model(loading: LoadOptions, source: Source, target: Path) -> None:
+    if os.path.isdir(loading.model):
+        _copy_files(Path(loading.model), os.listdir(loading.model), target)
+        return
+    with explained_failures(loading.model):
+        names = _model_files(list_repo_files(loading.model, revision=source.commit))
+        origin = snapshot_download(loading.model, revision=source.commit, allow_patterns=names)
+    _copy_files(Path(origin), names, target)
+
+
+def _copy_files(origin: Path, names: list[str], target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    for name in _model_files(names):
+        shutil.copyfile(origin / name, target / name)
+
+
+def _model_files(names: list[str]) -> list[str]:
+    """One copy of the weights and what describes them: no exports, optimiser state or logs."""
+    names = [name for name in names if "/" not in name]
+    has_safetensors = any(name.endswith(".safetensors") for name in names)
+    pickles = () if has_safetensors else ("pytorch_model", "adapter_model")
+    return [n for n in names if n.endswith(MODEL_FILES) or n.startswith(("LICENSE", *pickles))]

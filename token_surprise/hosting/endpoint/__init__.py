@@ -1,0 +1,97 @@
+"""The handler for Hugging Face Inference Endpoints. It must import without Gradio."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import token_surprise
+from inference.backends.protocol import Cancel
+from inference.errors import InputError
+from inference.limits import Limits
+from inference.settings import VARIABLE_PREFIX, Settings, setting
+from token_surprise.hosting.endpoint import surprise, writing
+from token_surprise.hosting.endpoint.request import Call, split_inputs
+
+TASKS = {
+    "generate": writing.generate,
+    "generations": writing.generations,
+    "chat": writing.chat,
+    "surprise": surprise.surprise,
+}
+# Hugging Face's clients add the last two, which say nothing about the answer.
+REQUEST_KEYS = ("inputs", "instances", "parameters", "options", "stream")
+
+
+@dataclass(frozen=True, kw_only=True)
+class HandlerOptions(Settings):
+    task: str = setting(str, "generate", "For requests that name none.", choices=tuple(TASKS))
+    system_prompt: str | None = setting(str, None, "For chat requests that bring none.")
+
+
+class EndpointRequest(NamedTuple):
+    task: str
+    inputs: Any
+    parameters: dict[str, Any]
+
+    def answer(self, call: Call) -> Any:
+        return TASKS[self.task](call, self.inputs, self.parameters)
+
+
+def read_request(request: Any, defaults: HandlerOptions, limits: Limits) -> EndpointRequest:
+    """All that can be checked without a model."""
+    if not isinstance(request, Mapping) or not request.keys() & {"inputs", "instances"}:
+        raise InputError('The request has no inputs; send {"inputs": "some text"}.')
+    for key in request:
+        if key not in REQUEST_KEYS:
+            raise InputError(f"The request has an unknown key {key!r}; put it under parameters.")
+    if request.get("stream"):
+        raise InputError("An Endpoint's handler cannot stream; leave out stream.")
+    given = request.get("parameters") or {}
+    if not isinstance(given, Mapping):
+        raise InputError('parameters must be an object, such as {"max_new_tokens": 20}.')
+    parameters = {name: value for name, value in given.items() if value is not None}
+    task = HandlerOptions(task=parameters.pop("task", defaults.task)).task
+    inputs = request.get("inputs", request.get("instances"))
+    _check_limits(inputs, parameters, limits)
+    if task == "chat":
+        parameters["default_system_prompt"] = defaults.system_prompt
+    return EndpointRequest(task, inputs, parameters)
+
+
+def _check_limits(inputs: Any, parameters: dict[str, Any], limits: Limits) -> None:
+    count = len(split_inputs(inputs)[0])
+    limits.check("rows", count, "The request has")
+    limits.check_reading(
+        inputs, [v for v in parameters.values() if isinstance(v, str | list | dict)]
+    )
+    for name, value in parameters.items():
+        limits.check_setting(name, value)
+        if name in ("prefix", "system_prompt") and isinstance(value, str):
+            limits.check("characters", count * len(value), f"Once for each input, {name} has")
+    if limits.is_too_deep({"inputs": inputs, "parameters": parameters}):
+        limits.check_depth(limits.deepest + 1)
+
+
+class EndpointHandler:
+    """Answers `{"inputs": ..., "parameters": {...}}` with the model at `path`.
+
+    `options` are `task`, `system_prompt`, the limits and the keywords of `token_surprise.load`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] = "", **options: Any) -> None:
+        own = {name: options.pop(name, None) for name in HandlerOptions.specs()}
+        self.defaults = HandlerOptions.from_environment({k: v for k, v in own.items() if v})
+        limits = {name: options.pop(name) for name in Limits.specs() if name in options}
+        self.limits = Limits.from_environment(limits)
+        name = os.environ.get(f"{VARIABLE_PREFIX}MODEL") or path or None
+        self.model = token_surprise.load(name, **options)
+
+    def __call__(self, data: Mapping[str, Any]) -> Any:
+        cancel = Cancel()
+        try:
+            return read_request(data, self.defaults, self.limits).answer(
+                Call(self.model, self.limits, cancel)
+            )
+        finally:
+            cancel.set()  # after an error, the other inputs are not worked on

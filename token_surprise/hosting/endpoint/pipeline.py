@@ -1,0 +1,87 @@
+"""The text-generation pipeline's parameters, sorted by who honours them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from inference.errors import InputError
+from inference.limits import Limits
+from inference.settings import TEXT_ALONE, Sampling, Settings, setting
+from token_surprise.hosting.endpoint.request import refuse_unknown, take, take_truncate
+
+# What our loop lacks. A request with any of these goes through transformers' `generate`.
+SEARCH_PARAMETERS = (
+    *("num_beams", "num_beam_groups", "diversity_penalty", "length_penalty", "early_stopping"),
+    *("no_repeat_ngram_size", "encoder_no_repeat_ngram_size", "encoder_repetition_penalty"),
+    *("typical_p", "top_h", "epsilon_cutoff", "eta_cutoff", "penalty_alpha", "guidance_scale"),
+    *("min_length", "min_new_tokens", "exponential_decay_length_penalty", "max_time"),
+    *("bad_words_ids", "force_words_ids", "suppress_tokens", "begin_suppress_tokens"),
+    *("sequence_bias", "eos_token_id", "forced_bos_token_id", "forced_eos_token_id"),
+    *("stop_strings", "renormalize_logits", "remove_invalid_values", "dola_layers"),
+    *("prompt_lookup_num_tokens", "max_matching_ngram_size"),
+)
+WITHOUT_EFFECT = (
+    "batch_size",
+    "num_workers",
+    "padding",
+    "pad_token_id",
+    "bos_token_id",
+    "use_cache",
+)
+OFF_BY_DEFAULT = ("details", "decoder_input_details", "watermark")  # clients send them as false
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineOptions(Settings):
+    do_sample: bool = setting(bool, True, "False is greedy.")
+    num_return_sequences: int = setting(int, 1, "Replies for each input.", minimum=1, maximum=128)
+    max_length: int | None = setting(int, None, "Tokens of prompt and reply together.", minimum=1)
+    prefix: str = setting(str, "", "Read before the input, and not returned.")
+    handle_long_generation: str | None = setting(str, None, "Cut the input.", choices=("hole",))
+    add_special_tokens: bool = setting(bool, True, "Let the tokenizer add its start token.")
+    continue_final_message: bool | None = setting(bool, None, "Go on with the last message.")
+    return_full_text: bool = setting(bool, True, "Put the input before the reply.")
+    return_text: bool = setting(bool, True, "Give text, which is the default.")
+    return_tensors: bool = setting(bool, False, "Give token ids in place of text.")
+    skip_special_tokens: bool = setting(bool, True, "Leave special tokens out of the text.")
+    clean_up_tokenization_spaces: bool = setting(bool, False, "Drop spaces before punctuation.")
+
+
+@dataclass(frozen=True)
+class Parameters:
+    sampling: Sampling
+    pipeline: PipelineOptions
+    search: dict[str, Any]
+    truncate: bool | int
+
+
+def read_parameters(given: dict[str, Any], limits: Limits, **defaults: Any) -> Parameters:
+    sampling, options = take(given, Sampling), take(given, PipelineOptions)
+    if "max_new_tokens" in sampling:
+        options.pop("max_length", None)  # as in transformers
+    pipeline = PipelineOptions(**options)
+    if not pipeline.do_sample:
+        sampling["temperature"] = 0
+    truncate = take_truncate(given) or bool(pipeline.handle_long_generation)
+    if "stop_sequence" in given:
+        given["stop_strings"] = given.pop("stop_sequence")
+    search = {name: given.pop(name) for name in SEARCH_PARAMETERS if name in given}
+    for name, value in (sampling | options).items():  # now that a URL's text has been parsed
+        limits.check_setting(name, value)
+    defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
+    if search.get("num_beams") == 1:
+        del search["num_beams"]
+    if search and sampling.get("ignore_eos"):
+        raise InputError(f"ignore_eos does not work with {', '.join(search)}; use min_new_tokens.")
+    refuse_unknown(
+        {
+            name: value
+            for name, value in given.items()
+            if name not in WITHOUT_EFFECT and (value or name not in OFF_BY_DEFAULT)
+        }
+    )
+    return Parameters(
+        Sampling(**{**defaults, **sampling, **TEXT_ALONE}),
+        pipeline,
+        search,
+        truncate,
+    )

@@ -1,0 +1,61 @@
+"""Reading the parts of a request that every task has."""
+
+from collections.abc import Container, Mapping
+from typing import Any, NamedTuple
+
+from inference.backends.protocol import Cancel
+from inference.errors import InputError
+from inference.limits import Limits
+from inference.model import Model
+from inference.settings import Settings, Spec
+
+TOKEN_COUNT = Spec(int, None, "", minimum=1)
+
+
+class Call(NamedTuple):
+    model: Model
+    limits: Limits
+    cancel: Cancel
+
+
+def split_inputs(inputs: Any) -> tuple[list[Any], bool]:
+    """The items, and whether they came as a list. A list of messages is one item."""
+    if not isinstance(inputs, str | list):
+        raise InputError("inputs must be a text, or a list of texts or messages.")
+    if not inputs:
+        raise InputError("inputs is empty; send some text.")
+    is_batch = isinstance(inputs, list) and not isinstance(inputs[0], Mapping)
+    return (inputs if isinstance(inputs, list) and is_batch else [inputs]), is_batch
+
+
+def take(
+    parameters: dict[str, Any], settings: type[Settings], only: Container[str] | None = None
+) -> dict[str, Any]:
+    """Remove and check those that `settings` declares. A URL's arguments arrive as text."""
+    taken = {}
+    for name, spec in settings.specs().items():
+        if name in parameters and (only is None or name in only):
+            value = parameters.pop(name)
+            taken[name] = (spec.parse if isinstance(value, str) else spec.check)(name, value)
+    return taken
+
+
+def take_truncate(parameters: dict[str, Any]) -> bool | int:
+    """True cuts what does not fit; a number also cuts to that many tokens."""
+    value = parameters.pop("truncate", parameters.pop("truncation", False))
+    return value if isinstance(value, bool) else TOKEN_COUNT.check("truncate", value)
+
+
+def allowed_length(length: int, room: int, truncate: bool | int, why: str) -> int:
+    if (not truncate and length > room) or room < 1:
+        advice = "lower max_new_tokens" if room < 1 else "shorten it, or set truncate to cut it"
+        raise InputError(f"The input has {length:,} tokens, but {why}; {advice}.")
+    return min(length, room, length if isinstance(truncate, bool) else truncate)
+
+
+def refuse_unknown(parameters: Mapping[str, Any]) -> None:
+    if parameters:
+        names = ", ".join(map(repr, parameters))
+        raise InputError(
+            f"This task has no parameter {names}; check the spelling, or leave it out."
+        )
