@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 VLLM_VENV ?= .venv-vllm
 
-.PHONY: run test test-vllm lint benchmark
+.PHONY: run test test-fast test-vllm lint benchmark
 
 run: $(VENV)/.installed
 	$(BIN)/token-surprise serve --open $(ARGS)
@@ -13,14 +13,19 @@ run: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-test-vllm: $(VENV)/.installed-dev $(VLLM_VENV)/.installed
-	$(BIN)/pytest tests/vllm --vllm-python $(VLLM_VENV)/bin/python $(ARGS)
+# No download, no browser and no real model.
+test-fast: $(VENV)/.installed-dev
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest tests/unit $(ARGS)
 
-lint: $(VENV)/.installed-dev
+test-vllm: $(VENV)/.installed-dev $(VLLM_VENV)/.installed
+	$(BIN)/pytest tests/models/vllm --vllm-python $(VLLM_VENV)/bin/python $(ARGS)
+
+lint: $(VENV)/.installed-dev node_modules/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome check --error-on-warnings
 
 benchmark: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
@@ -35,6 +40,10 @@ $(VENV)/.installed: requirements.txt constraints.txt pyproject.toml
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+node_modules/.installed: package.json
+	npm install --no-package-lock --no-audit --no-fund
 	touch $@
 
 # A community build for CPUs, so it stays apart from ours. The three removed need another torch.

@@ -1,5 +1,6 @@
-"""The page's own markup, scripts and styles, which live in `static/`."""
+"""The page's own markup, scripts and styles, which lie beside their Python."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 from string import Template
@@ -7,22 +8,23 @@ from typing import Any
 
 from components.scales import CHANGE, SCALES
 
-PATHS = {path.name: path for path in Path(__file__).with_name("static").glob("*/*")}
-# What draws a scored text, on the page and in an exported file alike.
-READING_SCRIPTS = (
-    "tokens.js",
-    "heatmap.js",
-    "legend.js",
-    "inspector.js",
-    "summary.js",
-    "reading.js",
-)
-RESULTS_SCRIPTS = (*READING_SCRIPTS, "table.js", "results.js")
+FOLDER = Path(__file__).parent
+PATHS = {p.name: p for p in FOLDER.glob("*/*") if p.suffix in (".js", ".css", ".html", ".svg")}
+IMPORTED = re.compile(r'(?<= from ")[./\w]+/(\w+\.js)(?=";)')
 READING_STYLES = ("page.css", "heatmap.css", "reading.css", "results.css")
 
 
 def read(*names: str) -> str:
     return "\n".join(PATHS[name].read_text(encoding="utf-8") for name in names)
+
+
+def modules(name: str) -> dict[str, str]:
+    """A script and all that it imports, by file name. Their imports are by that name too."""
+    source = read(name)
+    found = {name: IMPORTED.sub(r"\1", source)}
+    for imported in IMPORTED.findall(source):
+        found |= modules(imported)
+    return found
 
 
 def markup(name: str, **parts: str) -> str:

@@ -4,14 +4,14 @@ from typing import Any
 
 import gradio as gr
 
-from components import assets, chat, compare, files, surprise, why
+from components import assets, chat, compare, files, surprise, why, widgets
 from components.frame.masthead import Masthead
 from inference.limits import Limits
 from inference.serving.pool import ModelPool
 from inference.serving.run import Service
 from inference.settings import is_zero_gpu
 
-STYLES = (*assets.READING_STYLES, "chat.css", "surprise.css", "compare.css", "files.css")
+STYLES = (*assets.READING_STYLES, "chat.css", "surprise.css", "compare.css", "files.css", "why.css")
 TABS = {"Chat": chat, "Token surprise": surprise, "Compare": compare, "Files": files}
 MOST_THREADS, SPARE_THREADS = 1024, 40
 
@@ -53,7 +53,7 @@ class Page(gr.Blocks):
             "footer_links": [],
             "run_history": False,
             "ssr_mode": False,
-            "app_kwargs": {"routes": []},
+            "app_kwargs": {"routes": [widgets.SCRIPTS_ROUTE]},
         }
 
 

@@ -5,18 +5,22 @@ from contextlib import contextmanager
 from typing import Any
 
 import gradio as gr
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
-from components.assets import markup, read
+from components.assets import FOLDER, PATHS, markup, read
 
 
-def widget(name: str, helpers: tuple[str, ...] = (), **props: Any) -> gr.HTML:
+def widget(name: str, **props: Any) -> gr.HTML:
     """A part of the page that `NAME.js` draws into `NAME.html`, from its value and `props`.
 
     The markup never mentions the value: Gradio would evaluate a visitor's text as a template.
     """
     return gr.HTML(
         html_template=markup(name),
-        js_on_load=read("dom.js", "links.js", *helpers, f"{name}.js"),
+        js_on_load=read("start.js"),
+        script=name,
         apply_default_css=False,
         elem_classes="widget",
         **props,
@@ -30,3 +34,14 @@ def folded(title: str) -> Iterator[None]:
         widget("fold", title=title)
         with gr.Column(elem_classes="fold-body"):
             yield
+
+
+def _script(request: Request) -> Response:
+    folder, name = request.path_params["folder"], request.path_params["name"]
+    if not name.endswith(".js") or PATHS.get(name) != FOLDER / folder / name:
+        return Response(status_code=404)
+    return Response(read(name), media_type="text/javascript", headers={"Cache-Control": "no-cache"})
+
+
+# Whatever stands in front of Gradio passes this prefix on.
+SCRIPTS_ROUTE = Route("/gradio_api/scripts/{folder}/{name}", _script)

@@ -29,10 +29,6 @@ LABELS = {
     "repetition_penalty": "Repetition penalty",
     "seed": "Seed",
 }
-SCRIPTS = (
-    *("runs.js", "tokens.js", "heatmap.js", "inspector.js"),
-    *("conversation.js", "library.js", "transcript.js"),
-)
 
 
 def build(service: Service) -> Runs:
@@ -47,7 +43,6 @@ def build(service: Service) -> Runs:
         with gr.Column(scale=15, min_width=320):
             chat = widgets.widget(
                 "chat",
-                SCRIPTS,
                 openers=OPENERS,
                 steered=STEERED,
                 settings=["system_prompt", *LABELS],

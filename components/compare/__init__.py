@@ -18,10 +18,8 @@ SECONDS_PER_VIEW = 0.3
 
 
 def build(service: Service) -> Runs:
-    scripts = ("runs.js", "heatmap.js", "legend.js", "inspector.js")
     widget = widgets.widget(
         "compare",
-        scripts,
         models=service.pool.names,
         examples=COMPARISONS,
         change=assets.change_scale(),

@@ -56,7 +56,6 @@ def build(service: Service) -> Runs:
     limits = service.limits
     widget = widgets.widget(
         "files",
-        ("runs.js", *assets.RESULTS_SCRIPTS, "exports.js", "choices.js"),
         scales=assets.scales(),
         examples=FILES,
         labels=CHOICE_LABELS,

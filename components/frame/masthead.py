@@ -18,7 +18,7 @@ class Masthead:
         self._pool = service.pool
         self._waits: dict[str, Cancel] = {}
         most_mb = service.limits.limit_upload_mb
-        widget = widgets.widget("header", models=self._pool.names, most_mb=most_mb)
+        widget = widgets.widget("masthead", models=self._pool.names, most_mb=most_mb)
         widget.choose(self._describe, outputs=widget, **EVENT_OPTIONS)
 
     def _describe(self, event: gr.EventData, request: gr.Request) -> Iterator[View]:

@@ -32,7 +32,6 @@ def build(service: Service) -> Runs:
     text = text_box("Text to score", "text-to-score", lines=3, max_lines=8, placeholder=placeholder)
     reading = widgets.widget(
         "surprise",
-        ("runs.js", *assets.READING_SCRIPTS, "charts.js", "exports.js"),
         scales=assets.scales(),
         examples={name: example for name, (example, _) in TEXTS.items()},
         settings=list(LABELS),

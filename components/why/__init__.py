@@ -11,8 +11,7 @@ from inference.serving.run import Run, Service
 
 
 def build(service: Service) -> Runs:
-    scripts = ("runs.js", "legend.js", "heatmap.js", "inspector.js")
-    widget = widgets.widget("why", scripts, most=MOST_PASSES, change=assets.change_scale())
+    widget = widgets.widget("why", most=MOST_PASSES, change=assets.change_scale())
 
     def work(run: Run, asked: dict[str, Any]) -> Views:
         yield from views_of(run, _explain, asked["model"], asked)

@@ -9,9 +9,14 @@
   const reported = new Set();
 
   function nameOf(node) {
-    const area = AREAS.find((name) => node.closest(`.${name}`)) ?? node.closest(".block[id]:not([id^=component])")?.id ?? "page";
-    const label = KINDS.find((kind) => node.matches(kind)) ?? node.ariaLabel ?? node.labels?.[0]?.textContent ?? node.textContent;
-    return `${area}: ${label.trim().replace(/(Item column) \d+/, "$1 N").slice(0, 50)}`;
+    const area =
+      AREAS.find((name) => node.closest(`.${name}`)) ?? node.closest(".block[id]:not([id^=component])")?.id ?? "page";
+    const label =
+      KINDS.find((kind) => node.matches(kind)) ?? node.ariaLabel ?? node.labels?.[0]?.textContent ?? node.textContent;
+    return `${area}: ${label
+      .trim()
+      .replace(/(Item column) \d+/, "$1 N")
+      .slice(0, 50)}`;
   }
 
   function report(what, node) {
@@ -32,7 +37,9 @@
     const note = (event) => {
       const node = event.target.closest?.(CONTROLS);
       const isTyped = node?.matches("textarea, input:is([type=text], [type=number], [type=range])");
-      const counts = node?.matches("select") ? type === "input" : event.isTrusted && (isTyped ? type === "input" : event.key !== "Tab");
+      const counts = node?.matches("select")
+        ? type === "input"
+        : event.isTrusted && (isTyped ? type === "input" : event.key !== "Tab");
       if (node && counts) report("used", node);
     };
     addEventListener(type, note, true);

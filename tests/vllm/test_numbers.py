@@ -111,11 +111,11 @@ def test_our_routes_and_the_page_run_on_it(remote, smol, serve, visit):
     look_inside(page)
     send(page, "Hi")
     page.locator(".reply [data-token]").first.click()
-    expect(page.locator(".chat .inspector")).to_contain_text("Not known: vLLM")
+    expect(page.locator(".chat .inspector")).to_contain_text("Not known: the model")
     score(page, TEXT)
     wait_for_charts(page)
     for place in (".single .summary", ".single .inspector", "#charts"):
-        expect(page.locator(place)).to_contain_text("Not known: vLLM")
+        expect(page.locator(place)).to_contain_text("Not known: the model")
     page.get_by_role("radio", name="Words").check()
     expect(page.locator(".single .legend")).to_contain_text("plain sum")
 

@@ -1,5 +1,6 @@
 """One HTML file that works as the page's heatmap does, with no server and no network."""
 
+from base64 import b64encode
 from typing import Any
 
 from components import assets, packing
@@ -12,8 +13,8 @@ class Document:
         self._unit, self._tally = unit, Tally(group)
 
     def head(self) -> str:
-        styles = assets.read("export.css", *assets.READING_STYLES)
-        return assets.markup("export", styles=styles)
+        styles = assets.read("standalone.css", *assets.READING_STYLES)
+        return assets.markup("standalone", styles=styles)
 
     def part(self, result: Result) -> str:
         if isinstance(result, Pair):
@@ -24,8 +25,15 @@ class Document:
     def tail(self) -> str:
         accuracies = [each.to_dict() for each in self._tally.accuracies() if each.pairs]
         about = {"scales": assets.scales(), "unit": self._unit, "accuracies": accuracies}
-        scripts = assets.read("dom.js", *assets.RESULTS_SCRIPTS, "export.js")
-        return f'{_data("about", about)}<script type="module">\n{scripts}</script>\n'
+        imports = {
+            name: f"data:text/javascript;base64,{b64encode(source.encode()).decode()}"
+            for name, source in assets.modules("standalone.js").items()
+        }
+        return (
+            f"{_data('about', about)}"
+            f'<script type="importmap">{packing.to_json({"imports": imports})}</script>\n'
+            '<script type="module">import "standalone.js";</script>\n'
+        )
 
 
 def _data(name: str, value: Any) -> str:

@@ -1,0 +1,61 @@
+// The visitor's conversations, in their own browser. IndexedDB has room for far more than
+// localStorage, and a write that fails changes nothing.
+
+import { newConversation } from "./conversation.js";
+
+const CONVERSATIONS = "conversations";
+let database = null;
+
+function openDatabase() {
+  return new Promise((resolve, reject) => {
+    const request = indexedDB.open("token-surprise", 1);
+    request.onupgradeneeded = () => request.result.createObjectStore(CONVERSATIONS, { keyPath: "id" });
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+}
+
+async function inStore(mode, use) {
+  database ??= openDatabase();
+  const transaction = (await database).transaction(CONVERSATIONS, mode);
+  const request = use(transaction.objectStore(CONVERSATIONS));
+  return new Promise((resolve, reject) => {
+    transaction.oncomplete = () => resolve(request.result);
+    transaction.onabort = () => reject(transaction.error);
+  });
+}
+
+const seenVersions = new Set(); // the `updated` of everything that this tab has read or written
+
+let saving = Promise.resolve();
+
+/** If another tab has changed it meanwhile, this one becomes a copy, so that both are kept. */
+async function saveNow(conversation) {
+  const stored = await inStore("readonly", (store) => store.get(conversation.id));
+  if (stored && !seenVersions.has(stored.updated)) conversation.id = newConversation().id;
+  if (conversation.turns.length) await inStore("readwrite", (store) => store.put(conversation));
+  else await inStore("readwrite", (store) => store.delete(conversation.id));
+}
+
+export const library = {
+  /** One after another: two at once would each make a copy. */
+  save(conversation) {
+    conversation.updated = Date.now();
+    seenVersions.add(conversation.updated);
+    saving = saving.catch(() => {}).then(() => saveNow(conversation));
+    return saving;
+  },
+  async open(id) {
+    const stored = await inStore("readonly", (store) => store.get(id));
+    seenVersions.add(stored?.updated);
+    return stored;
+  },
+  /** After the saves under way, or one of them would bring it back. */
+  remove: (id) => saving.catch(() => {}).then(() => inStore("readwrite", (store) => store.delete(id))),
+  /** Each conversation's id and title, newest first. */
+  async list() {
+    const all = await inStore("readonly", (store) => store.getAll());
+    all.sort((a, b) => b.updated - a.updated);
+    return all.map(({ id, turns }) => ({ id, title: String(turns?.[0]?.question ?? "Damaged").slice(0, 60) }));
+  },
+};

@@ -1,0 +1,45 @@
+// How widgets reach one another.
+
+export const WHY_EVENT = "token-surprise why";
+const OPEN_EVENT = "token-surprise open";
+
+export function chosenModel() {
+  return document.querySelector(".model-choice").value;
+}
+
+/** Does nothing if this server does not offer the model. */
+export function chooseModel(name) {
+  const choice = document.querySelector(".model-choice");
+  if (choice.value === name || ![...choice.options].some((option) => option.value === name)) return;
+  choice.value = name;
+  choice.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+export function mostMegabytes() {
+  return Number(document.querySelector(".masthead").dataset.mostMb) || Infinity;
+}
+
+export function askWhy(asked, span) {
+  const detail = { asked: { ...asked, index: span.position }, token: span.text, parts: span.tokens.length };
+  document.dispatchEvent(new CustomEvent(WHY_EVENT, { detail }));
+}
+
+export function openInTab(name, reading) {
+  // On a narrow page, Gradio moves tabs into a menu.
+  const tabs = document.querySelectorAll('button[role="tab"], .overflow-dropdown button');
+  [...tabs].find((tab) => tab.textContent.trim() === name).click();
+  window.tokenSurpriseOpening = { name, reading };
+  document.dispatchEvent(new Event(OPEN_EVENT));
+}
+
+/** A tab may be built only when it is first shown, so the reading waits until it is taken. */
+export function whenOpenedWith(name, open) {
+  const take = () => {
+    const opening = window.tokenSurpriseOpening;
+    if (opening?.name !== name) return;
+    window.tokenSurpriseOpening = null;
+    open(opening.reading);
+  };
+  document.addEventListener(OPEN_EVENT, take);
+  take();
+}

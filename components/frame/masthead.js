@@ -1,0 +1,41 @@
+import { keepOverReload, make, partsOf, showMessage } from "./dom.js";
+import { chosenModel } from "./links.js";
+
+export function mount(widget) {
+  const { element, props, watch, trigger } = widget;
+  const part = partsOf(element);
+  part("masthead").dataset.mostMb = props.most_mb;
+  part("model-choice").append(...props.models.map((name) => new Option(name)));
+  part("model-choice").disabled = props.models.length === 1;
+  const kept = keepOverReload("model", chosenModel);
+  if (props.models.includes(kept)) part("model-choice").value = kept;
+
+  function describeModel() {
+    showMessage(part("model-state"), "");
+    trigger("choose", { model: chosenModel() });
+  }
+
+  part("model-choice").onchange = describeModel;
+  describeModel();
+
+  watch("value", () => {
+    if (props.value.model !== chosenModel()) return;
+    showMessage(part("model-state"), props.value.message, props.value.state === "failed");
+    part("model-state").title = props.value.help ?? "";
+  });
+
+  // As its box is left, Gradio moves a slider's number into range without a word.
+  function noteRange({ type, target }) {
+    const block = target.type === "number" || target.type === "range" ? target.closest(".block") : null;
+    if (type === "input") return block?.querySelector(".moved")?.remove();
+    if (!block || (target.value !== "" && !target.validity.rangeOverflow && !target.validity.rangeUnderflow)) return;
+    const typed = target.value || "an empty box";
+    setTimeout(() => {
+      block.querySelector(".moved")?.remove();
+      const message = `This goes from ${target.min} to ${target.max}, so ${target.value} is used in place of ${typed}.`;
+      block.append(make("p", { className: "moved", role: "status" }, message));
+    });
+  }
+
+  for (const type of ["input", "blur"]) document.addEventListener(type, noteRange, true);
+}

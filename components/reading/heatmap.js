@@ -1,0 +1,128 @@
+// Text as coloured spans, each an object with a `text`, and perhaps a plain `gap` before it.
+
+import { make } from "../frame/dom.js";
+
+const SPANS_PER_BLOCK = 200; // blocks that are off screen cost no layout or paint
+
+export function shadeOf(value, scale) {
+  if (value === null) return "none";
+  const passed = scale.steps.filter((step) => (scale.falling ? value <= step : value >= step));
+  return scale.shades[passed.length];
+}
+
+/** Heatmaps that share an inspector share a `group`, in which one at a time shows a span. */
+export function createHeatmap(root, shade, onSelect, group = {}) {
+  let spans = [];
+  let block = null;
+  let pinned = null; // chosen by a click or a key; the pointer's choice is only passing
+  let shown = null;
+
+  function addSpan(span) {
+    span.index = spans.length;
+    span.node = make("span", { textContent: span.text });
+    span.node.dataset.token = span.index;
+    span.node.dataset.shade = shade(span);
+    if (/^[\r\n]/.test(span.text)) span.node.className = "line-break";
+    spans.push(span);
+    if (span.gap) addGap(span.gap);
+    block ??= root.appendChild(make("div", { className: "lines" }));
+    block.append(span.node);
+    if (span.text.endsWith("\n") && block.childElementCount >= SPANS_PER_BLOCK) block = null;
+  }
+
+  /** The whitespace before a word. */
+  function addGap(gap) {
+    const cut = block?.childElementCount >= SPANS_PER_BLOCK ? gap.lastIndexOf("\n") + 1 : 0;
+    if (cut) {
+      block.append(gap.slice(0, cut));
+      block = null;
+    }
+    block ??= root.appendChild(make("div", { className: "lines" }));
+    block.append(gap.slice(cut));
+  }
+
+  function show(span) {
+    if (!span || span === shown) return;
+    if (group.active !== heatmap) group.active?.release();
+    group.active = heatmap;
+    shown?.node.classList.remove("selected");
+    shown = span;
+    span.node.classList.add("selected");
+    onSelect(span);
+  }
+
+  function pin(span, reveal = false) {
+    if (!span) return;
+    pinned = span;
+    show(span);
+    if (!reveal) return;
+    const scroll = () => shown?.node.scrollIntoView({ block: "nearest" });
+    scroll();
+    // A block that was off screen gets its true height only once it has been drawn.
+    requestAnimationFrame(() => requestAnimationFrame(scroll));
+  }
+
+  /** The span on the next line up or down that lies closest to the one shown. */
+  function spanOnNextLine(direction) {
+    const from = shown.node.getClientRects()[0];
+    let best = { span: shown, distance: Infinity, top: null };
+    for (let index = shown.index + direction; spans[index]; index += direction) {
+      const { top, left } = spans[index].node.getClientRects()[0];
+      if (Math.abs(top - from.top) < from.height / 2) continue;
+      if (best.top !== null && Math.abs(top - best.top) > from.height / 2) break;
+      const distance = Math.abs(left - from.left);
+      if (distance < best.distance) best = { span: spans[index], distance, top };
+    }
+    return best.span;
+  }
+
+  const MOVES = {
+    ArrowRight: () => spans[shown.index + 1],
+    ArrowLeft: () => spans[shown.index - 1],
+    ArrowDown: () => spanOnNextLine(1),
+    ArrowUp: () => spanOnNextLine(-1),
+    Home: () => spans[0],
+    End: () => spans.at(-1),
+  };
+  const spanAt = (event) => spans[event.target.dataset?.token];
+  root.onpointermove = (event) => {
+    if (group.active === heatmap || !group.active?.isPinned) show(spanAt(event));
+  };
+  root.onpointerleave = () => show(pinned);
+  root.onclick = (event) => pin(spanAt(event));
+  root.onkeydown = (event) => {
+    if (!MOVES[event.key] || !spans.length) return;
+    event.preventDefault();
+    pin(shown || event.key === "End" ? MOVES[event.key]() : spans[0], true);
+  };
+
+  const heatmap = {
+    pin,
+    get isPinned() {
+      return pinned !== null;
+    },
+    get spans() {
+      return spans;
+    },
+    /** Show a span, unless the visitor has chosen one. */
+    suggest(span) {
+      if (!shown) show(span);
+    },
+    /** Give up the inspector to another heatmap. */
+    release() {
+      shown?.node.classList.remove("selected");
+      [pinned, shown] = [null, null];
+    },
+    clear() {
+      root.replaceChildren();
+      [spans, block, pinned, shown] = [[], null, null, null];
+    },
+    append(added) {
+      added.forEach(addSpan);
+    },
+    recolour() {
+      for (const span of spans) span.node.dataset.shade = shade(span);
+    },
+  };
+  return heatmap;
+}

@@ -1,0 +1,119 @@
+// Scored texts as heatmaps that share their controls, a legend and an inspector.
+
+import { make, partsOf } from "../frame/dom.js";
+import { drawCharts } from "./charts.js";
+import { createHeatmap, shadeOf } from "./heatmap.js";
+import { drawInspector, UNKNOWN_HELP } from "./inspector.js";
+import { drawLegend } from "./legend.js";
+import { drawSummary, mostTelling } from "./summary.js";
+import { createSpanMaker, makeWordSpans } from "./tokens.js";
+
+const UNITS = { token: "Tokens", word: "Words" };
+
+export function drawRadios(root, labels, chosen, onChoose) {
+  const name = `radios-${Math.random()}`;
+  for (const [key, label] of Object.entries(labels)) {
+    const radio = make("input", {
+      type: "radio",
+      name,
+      value: key,
+      checked: key === chosen,
+      onchange: () => onChoose(key),
+    });
+    root.append(make("label", { className: "chip" }, radio, label));
+  }
+}
+
+/** `actionsFor` gives the inspector's actions for a token's span, if there are any. */
+export function createReading(root, scales, { unit = "token", colouring, actionsFor = () => null } = {}) {
+  const find = partsOf(root);
+  const texts = [];
+  const group = {};
+  let scale = scales.find(({ key }) => key === colouring) ?? scales[0];
+
+  function drawScale() {
+    const unknown = texts.some((text) => text.tokens.some((span) => span.scored && span[scale.key] === null));
+    const isPlain = texts.some((text) => text.heatmap.spans.some((span) => span.scored && span.corrected === null));
+    const whole = isPlain
+      ? "Here that is a word's plain sum: the model's server gives too little to correct it."
+      : "Here that is a whole word's.";
+    const byWord = ["surprisal", "probability"].includes(scale.key)
+      ? whole
+      : "A word shows its most surprising token's.";
+    const help = [scale.help, unit === "word" && byWord, unknown && UNKNOWN_HELP].filter(Boolean).join(" ");
+    drawLegend(find("legend"), { ...scale, help });
+  }
+
+  /** The heatmap in `node`, with its totals in `summary`, and perhaps `charts`. */
+  function addText(node, summary, charts) {
+    const shade = (span) => shadeOf(span.scored ? span[scale.key] : null, scale);
+    const heatmap = createHeatmap(
+      node,
+      shade,
+      (span) => drawInspector(find("inspector"), span, actionsFor(span.worst ?? span)),
+      group,
+    );
+    let [makeSpans, totals, words] = [null, null, null];
+
+    function redraw() {
+      if (!totals) return;
+      if (unit === "word") words ??= makeWordSpans(JSON.parse(totals.words), text.tokens);
+      const spans = unit === "word" ? words : text.tokens;
+      if (spans[0] !== heatmap.spans[0]) {
+        const scrolled = node.scrollTop;
+        heatmap.clear();
+        heatmap.append(spans);
+        node.scrollTop = scrolled;
+      }
+      drawSummary(summary, totals, text.tokens, spans, (span) => heatmap.pin(span, true));
+      if (charts) drawCharts(charts, spans, unit, scales);
+      if (spans.length) heatmap.suggest(mostTelling(spans));
+    }
+
+    const text = {
+      heatmap,
+      tokens: [],
+      redraw,
+      clear() {
+        [text.tokens, makeSpans, totals, words] = [[], createSpanMaker(), null, null];
+        heatmap.clear();
+        drawInspector(find("inspector"), null);
+      },
+      /** Words are known only at the end, so until then tokens are drawn. */
+      append(rows) {
+        const spans = makeSpans(rows);
+        for (const span of spans) text.tokens.push(span);
+        heatmap.append(spans);
+      },
+      finish(given) {
+        totals = given;
+        redraw();
+        drawScale();
+      },
+    };
+    texts.push(text);
+    return text;
+  }
+
+  drawRadios(find("colourings"), Object.fromEntries(scales.map(({ key, name }) => [key, name])), scale.key, (key) => {
+    scale = scales.find((each) => each.key === key);
+    for (const text of texts) text.heatmap.recolour();
+    drawScale();
+  });
+  drawRadios(find("units"), UNITS, unit, (key) => {
+    unit = key;
+    for (const text of texts) text.redraw();
+    drawScale();
+  });
+  drawScale();
+  drawInspector(find("inspector"), null);
+  return {
+    addText,
+    get unit() {
+      return unit;
+    },
+    get look() {
+      return { unit, colouring: scale.key };
+    },
+  };
+}

@@ -1,0 +1,38 @@
+// Results that the server keeps for this visitor: see `kept.py`.
+
+import { button, download, make } from "../frame/dom.js";
+import { LOST } from "../frame/runs.js";
+
+const EXPORTS = [
+  ["JSON", "json"],
+  ["CSV by token", "csv", "token"],
+  ["CSV by word", "csv", "word"],
+  ["CSV by text", "csv", "text"],
+  ["HTML", "html"],
+  ["SVG", "svg"],
+];
+
+export async function fetchKept(path) {
+  const response = await fetch(`${window.gradio_config.root}/gradio_api/results/${path}`).catch(() => null);
+  if (response?.ok) return response;
+  const refusal = await response?.json().catch(() => null);
+  throw new Error(refusal?.detail ?? refusal?.error?.message ?? LOST);
+}
+
+/** `current` gives the results' `key`, a `name` for files, the `unit` shown, and perhaps a `group`,
+ * the count of `rows` on screen and the `state` in which their run ended. */
+export function drawExports(root, current, onFailure) {
+  const save = async (format, rowUnit) => {
+    const { key, name, unit, group = "", rows = 1, state = "complete" } = current();
+    try {
+      const response = await fetchKept(
+        `${key}?${new URLSearchParams({ format, unit: rowUnit ?? unit, group, rows, state })}`,
+      );
+      download(`${name}-${rowUnit ?? "surprise"}${rowUnit ? "s" : ""}.${format}`, await response.blob());
+    } catch (error) {
+      onFailure(error.message);
+    }
+  };
+  const buttons = EXPORTS.map(([label, ...what]) => button(label, () => save(...what)));
+  root.append(make("span", { className: "chips-title" }, "Export"), ...buttons);
+}

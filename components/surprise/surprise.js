@@ -1,0 +1,188 @@
+// The Token surprise tab: asks for scores, and draws them as they arrive.
+
+import {
+  button,
+  fillBox,
+  fillSettings,
+  findBox,
+  formatNumber,
+  keepOverReload,
+  partsOf,
+  plural,
+  readSettings,
+  showMessage,
+  whenPresent,
+} from "../frame/dom.js";
+import { askWhy, chooseModel, chosenModel, whenOpenedWith } from "../frame/links.js";
+import { createRuns, WAITING, watchForChanges } from "../frame/runs.js";
+import { createReading } from "../reading/reading.js";
+import { drawExports } from "../results/exports.js";
+
+const SHORT_TEXT_TOKENS = 250;
+const TYPING_PAUSE_MS = 300;
+
+export function mount(widget) {
+  const { element, props } = widget;
+  const part = partsOf(element);
+  let reply = null; // if a chat's reply was opened here: its model, text, ids and conversation
+  let typingPause = null;
+  let drawn = null; // the run that is on screen
+
+  const kept = keepOverReload("text", () => ({ ...typed(), reply, live: part("live").checked, look: reading.look }));
+  const reading = createReading(part("reading"), props.scales, { ...kept?.look, actionsFor });
+  const scored = reading.addText(part("heatmap"), part("figures"), part("charts"));
+  const freshness = watchForChanges(part("single"), inputs);
+
+  const runs = createRuns(widget, (view) => {
+    // Shown by words, a short text waits for them, and does not flash up as tokens first.
+    const waits = reading.unit === "word" && view.total < SHORT_TEXT_TOKENS && runs.busy;
+    if (view.slices && !waits) drawTokens(view);
+    if (view.state === "done") {
+      drawn.key = view.key;
+      scored.finish(view);
+    } else if (!runs.busy && !(view.state === "stopped" && view.slices)) {
+      clearResult();
+    }
+    // While a text is read again, the last summary stays, dimmed, so that the page does not jump.
+    if (!runs.busy) part("summary").hidden = part("charts").hidden = view.state !== "done";
+    part("single").dataset.state = view.state;
+    part("stop").disabled = part("progress").hidden = !runs.busy;
+    part("progress").value = drawn?.run === view.run ? drawn.tokens / view.total : 0;
+    part("add-space").hidden = !view.lacks_space;
+    showMessage(part("notice"), describe(view), view.state === "failed");
+  });
+
+  function typed() {
+    return {
+      text: findBox(props.box).value,
+      context: findBox("context").value,
+      settings: readSettings("setting", props.settings),
+    };
+  }
+
+  function inputs() {
+    const [{ text, context, settings }, model] = [typed(), chosenModel()];
+    const asSampled = reply?.text === text && reply.model === model;
+    return { model, text: asSampled ? reply.ids : text, context: reply?.context ?? context, settings };
+  }
+
+  function clearResult() {
+    drawn = null;
+    scored.clear();
+    freshness.madeFrom(null);
+    part("heatmap").hidden = true;
+  }
+
+  function drawTokens(view) {
+    const scrolled = part("heatmap").scrollTop;
+    if (drawn?.run !== view.run) {
+      drawn = { run: view.run, slices: 0, tokens: 0, asked: view.asked, options: view.options };
+      scored.clear();
+      freshness.madeFrom(view.asked);
+      part("welcome").hidden = true;
+      part("heatmap").hidden = false;
+    }
+    for (const slice of view.slices.slice(drawn.slices)) {
+      const rows = JSON.parse(slice);
+      scored.append(rows);
+      drawn.slices += 1;
+      drawn.tokens += rows.length;
+    }
+    part("heatmap").scrollTop = scrolled;
+  }
+
+  function describe(view) {
+    const count = `${formatNumber(drawn?.run === view.run ? drawn.tokens : 0)} of ${plural(view.total, "token")}`;
+    const origin = `${view.asked.model} read them${view.asked.context.length ? " after a context" : ""}.`;
+    if (view.state === "reading") return `Scored ${count}…`;
+    if (view.state === "stopped") return view.slices ? `Stopped after ${count}. ${origin}` : "Stopped.";
+    return WAITING[view.state] ?? view.message ?? [...view.notes, view.lesson].filter(Boolean).join(" ");
+  }
+
+  function score() {
+    clearTimeout(typingPause);
+    runs.start(inputs());
+  }
+
+  /** As if it were typed, so that Ctrl+Z undoes it. */
+  function replaceText(start, end, text) {
+    const box = findBox(props.box);
+    box.focus({ preventScroll: true });
+    box.setSelectionRange(start, end);
+    document.execCommand("insertText", false, text);
+    part("heatmap").focus({ preventScroll: true });
+    score();
+  }
+
+  function actionsFor(span) {
+    const replace = (text) => {
+      const before = scored.tokens
+        .slice(0, span.index)
+        .map((each) => each.text)
+        .join("");
+      if (!findBox(props.box).value.startsWith(before + span.text))
+        return showMessage(part("notice"), "The text has changed; score it again first.", true);
+      replaceText(before.length, before.length + span.text.length, text);
+    };
+    return {
+      hint: "Pick one to put it in the text.",
+      canPick: (other) => other.isWhole,
+      pick: (other) => replace(other.text),
+      type: replace,
+      why: () => askWhy({ ...drawn.asked, options: drawn.options }, span),
+    };
+  }
+
+  function setReply(opened) {
+    reply = opened;
+    part("as-reply").hidden = !reply;
+    if (reply)
+      part("as-reply").firstChild.textContent =
+        `Read as a reply to a chat of ${plural(reply.context.length, "message")}.`;
+  }
+
+  function scoreText(text, opened = null) {
+    setReply(opened);
+    fillBox(props.box, text);
+    fillBox("context", "");
+    score();
+  }
+
+  function onTyping(event) {
+    if (!event.isTrusted || ![findBox(props.box), findBox("context")].includes(event.target)) return;
+    if (event.target === findBox("context")) setReply(null);
+    clearTimeout(typingPause);
+    const isWanted = part("live").checked || (drawn && event.inputType === "historyUndo");
+    if (isWanted && findBox(props.box).value) typingPause = setTimeout(score, TYPING_PAUSE_MS);
+  }
+
+  document.addEventListener("input", onTyping);
+  // The browser undoes in whichever box has the focus.
+  part("heatmap").addEventListener("keydown", (event) => {
+    if ((event.ctrlKey || event.metaKey) && event.key === "z") findBox(props.box).focus({ preventScroll: true });
+  });
+  part("forget").onclick = () => scoreText(findBox(props.box).value);
+  part("add-space").onclick = () => replaceText(0, 0, " ");
+  part("live").checked = kept?.live ?? props.live;
+  part("score").onclick = score;
+  part("stop").onclick = () => runs.stop();
+  part("examples").append(...Object.entries(props.examples).map(([name, text]) => button(name, () => scoreText(text))));
+  drawExports(
+    part("exports"),
+    () => ({ key: drawn.key, name: "text", unit: reading.unit }),
+    (message) => showMessage(part("notice"), message, true),
+  );
+
+  whenPresent([props.box, "context", ...props.settings.map((name) => `setting-${name}`)]).then(() => {
+    if (kept?.settings && !findBox(props.box).value) {
+      fillBox(props.box, kept.text);
+      fillBox("context", kept.context);
+      fillSettings("setting", kept.settings);
+      setReply(kept.reply);
+    }
+    whenOpenedWith("Token surprise", (opened) => {
+      chooseModel(opened.model);
+      scoreText(opened.text, opened);
+    });
+  });
+}

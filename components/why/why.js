@@ -1,0 +1,107 @@
+// "Why this token?": what came before it, coloured by how much the token needs it.
+
+import { formatNumber, formatSigned, make, partsOf, showMessage } from "../frame/dom.js";
+import { WHY_EVENT } from "../frame/links.js";
+import { createRuns, WAITING } from "../frame/runs.js";
+import { shadeOf } from "../reading/heatmap.js";
+import { drawToken } from "../reading/inspector.js";
+import { drawLegend } from "../reading/legend.js";
+
+const SPEAKERS = { system: "System prompt", user: "You", assistant: "Model" };
+
+export function mount(widget) {
+  const { element, props } = widget;
+  const part = partsOf(element);
+  let question = null; // what is asked, and the token's text
+  let spans = []; // sentences; one that has been refined has `words`
+  let refining = null;
+
+  const runs = createRuns(widget, (view) => {
+    if (view.spans) {
+      const order = (span) => (span.source === "text" ? Infinity : Number(span.source) || 0);
+      const sorted = view.spans.map((span) => ({ ...span })).sort((a, b) => order(a) - order(b) || a.start - b.start);
+      if (refining) refining.words = sorted;
+      else spans = sorted;
+    }
+    // A sentence whose words were not all tested can be tried again.
+    if (refining && !runs.busy && view.state !== "done") delete refining.words;
+    if (view.spans || !runs.busy) drawCauses();
+    part("why").dataset.state = view.state;
+    part("stop").disabled = part("progress").hidden = !runs.busy;
+    part("progress").value = view.total ? view.tested / view.total : 0;
+    showMessage(part("notice"), describe(view), view.state === "failed");
+  });
+
+  function describe(view) {
+    if (view.state === "reading") return `Tested ${view.tested} of ${view.total}…`;
+    if (view.state === "stopped") return "Stopped.";
+    if (view.state !== "done") return WAITING[view.state] ?? view.message;
+    const hint = view.total ? "Click a sentence to test its words." : "Nothing comes before this token.";
+    const subject = question.parts > 1 ? `the most surprising of its ${question.parts} tokens` : "it";
+    return [`With nothing left out, ${subject} has ${formatNumber(view.surprisal, 1)} bits.`, hint, ...view.notes].join(
+      " ",
+    );
+  }
+
+  function drawCause(span, isSentence) {
+    if (span.words) return make("span", {}, ...span.words.map((word) => drawCause(word, false)));
+    const bits = span.bits === null ? "" : formatSigned(span.bits, 1);
+    const node = make("span", { className: "cause" }, span.text, bits && make("sup", {}, bits));
+    node.dataset.shade = span.bits === null ? 0 : shadeOf(span.bits, props.change);
+    if (isSentence && /\S\s+\S/.test(span.text)) {
+      const onclick = () => runs.busy || start(span);
+      const onkeydown = (event) => {
+        if (event.key !== "Enter" && event.key !== " ") return;
+        event.preventDefault();
+        onclick();
+      };
+      Object.assign(node, { role: "button", tabIndex: 0, ariaDisabled: runs.busy, onclick, onkeydown });
+    }
+    return node;
+  }
+
+  function drawCauses() {
+    const { context } = question.asked;
+    const sources = [...new Set([...spans.map((span) => span.source), "text"])];
+    const names = { context: "Context", text: Array.isArray(context) ? "This reply" : "Text" };
+    const blocks = sources.flatMap((source) => [
+      make("h3", {}, names[source] ?? SPEAKERS[context[source].role]),
+      make(
+        "p",
+        { dir: "auto" },
+        ...spans.filter((span) => span.source === source).map((span) => drawCause(span, true)),
+        source === "text" && make("strong", {}, question.token),
+      ),
+    ]);
+    part("causes").replaceChildren(...blocks);
+  }
+
+  function start(sentence) {
+    refining = sentence;
+    const within = sentence && {
+      source: sentence.source,
+      text: sentence.text,
+      start: sentence.start,
+      end: sentence.end,
+    };
+    runs.start({ ...question.asked, within });
+  }
+
+  document.addEventListener(WHY_EVENT, ({ detail }) => {
+    [question, spans] = [detail, []];
+    part("title").replaceChildren("Why ", drawToken(detail.token), "?");
+    part("causes").replaceChildren();
+    part("why").showModal();
+    start(null);
+  });
+  part("about").textContent =
+    `Each earlier sentence is left out in turn, up to ${props.most} of them. Its number says how many bits more surprising the token then is.`;
+  part("stop").onclick = () => runs.stop();
+  part("close").onclick = () => part("why").close();
+  part("why").onclose = () => runs.abandon();
+  drawLegend(part("legend"), {
+    ...props.change,
+    ends: ["misleads", "helps"],
+    help: "This shows what the model relies on, not its reasons.",
+  });
+}
