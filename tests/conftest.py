@@ -12,9 +12,8 @@ import token_surprise
 from inference.serving.pool import ModelPool
 from inference.settings import LoadOptions
 from tests import tiny
+from tests.browser.controls import Controls
 from tests.helpers import GPT2, PYTHIA, ROOT, SMOL, free_port
-from tests.page.controls import Controls
-from token_surprise.server import Server
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -96,6 +95,8 @@ def data():
 @pytest.fixture(scope="module")
 def serve():
     """Serves a model from this process, so that a test can watch it."""
+    from token_surprise.server import Server  # Gradio is slow to import
+
     pages = []
 
     def address_of(*models, name=None, pool=None, **options):

@@ -9,6 +9,7 @@ from huggingface_hub import metadata_load
 from packaging.requirements import Requirement
 from playwright.sync_api import expect
 
+from tests.browser.actions import heatmap_text, press, score, send, set_slider, wait_for_charts
 from tests.helpers import (
     ROOT,
     SMOL,
@@ -20,7 +21,6 @@ from tests.helpers import (
     wait_until,
 )
 from tests.hosts.conftest import pip
-from tests.page.actions import heatmap_text, press, score, send, set_slider, wait_for_charts
 from token_surprise.cli import main
 
 

@@ -1,0 +1,180 @@
+"""The Files tab says how it reads a table, and does what the command line can."""
+
+import json
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from components.scales import SCALES
+from tests.browser.actions import choose_files, column, export, press, score_files, type_into
+from tests.helpers import Passes
+from tests.tables import workbook
+
+WORDS = b"item,cond,pos,word\n1,a,1,Owls\n1,a,2,hunt\n1,a,3,.\n1,b,2,fell\n1,b,1,Rain\n1,b,3,.\n"
+SENTENCES = b"id,text\n1,Owls hunt.\n2,Rain fell.\n"
+
+
+@pytest.fixture
+def page(visit, smol_address):
+    page = visit(smol_address)
+    page.get_by_role("tab", name="Files").click()
+    press(page, "Reading and scoring")
+    return page
+
+
+def choose(page, label, name):
+    page.get_by_label(label, exact=True).select_option(name)
+
+
+def score_again(page, count):
+    press(page, "Score")
+    expect(page.locator(".files .notice")).to_contain_text(f"Scored {count} row")
+    expect(page.locator(".files .old-note")).to_be_hidden()
+
+
+def test_words_are_joined_by_several_columns_as_the_preview_shows(page, smol):
+    report, preview = page.locator(".reading-report"), page.locator(".preview li")
+    with page.expect_file_chooser() as chooser:
+        press(page, "Choose files")
+    chooser.value.set_files({"name": "a.csv", "mimeType": "text/csv", "buffer": WORDS})
+    expect(report).to_contain_text("6 rows: cells are split at commas; the header is row 1")
+    expect(report).to_contain_text("give 'item' as “Item column”")
+    choose(page, "Item column", "item")
+    expect(report).to_contain_text("add 'cond' as another “Item column”")
+    choose(page, "Item column 2", "cond")
+    expect(report).to_contain_text("give that as “Position column”")
+    choose(page, "Position column", "pos")
+    expect(preview).to_have_text(["Owls hunt .", "Rain fell ."])
+    type_into(page, "Attach punctuation", "yes")
+    expect(preview).to_have_text(["Owls hunt.", "Rain fell."])
+    type_into(page, "Delimiter", ";")
+    expect(page.locator(".files .notice")).to_contain_text("could be data as well as a header")
+    type_into(page, "Delimiter", ",")
+    expect(preview).to_have_text(["Owls hunt.", "Rain fell."])
+    score_again(page, 6)
+    assert column(page, "Bits")[5] == f"{smol.score('Rain fell.').tokens[-1].surprisal:.3f}"
+    assert column(page, "Read in")[5] == "Rain fell."
+    type_into(page, "Joiner", "''")
+    expect(preview).to_have_text(["Owlshunt.", "Rainfell."])
+    expect(page.locator(".files .old-note")).to_be_visible()
+
+
+def test_each_reading_and_scoring_control(page, smol, tmp_path):
+    preview = page.locator(".preview li")
+    choose_files(page, {"a.txt": "Привет\nмир\n".encode("cp1251")})
+    expect(page.locator(".files .notice")).to_contain_text("name its encoding with “Encoding”")
+    type_into(page, "Encoding", "cp1251")
+    page.get_by_label("A text on each line").check()
+    expect(preview).to_have_text(["Привет", "мир"])
+
+    choose_files(page, {"a.tsv": b'id\tword\n1\t"Go\n2\thome"\n'})
+    expect(page.locator(".files .notice")).to_contain_text("“Quotes” set to no")
+    type_into(page, "Quotes", "no")
+    expect(preview).to_have_text(['"Go', 'home"'])
+
+    rows = [["kind", "first", "second", "before"], ["x", "owls hunt", "owls hunts", "At night"]]
+    choose_files(page, {"a.xlsx": workbook(One=rows, Two=rows)})
+    expect(page.locator(".files .notice")).to_contain_text("choose one with “Sheet”")
+    type_into(page, "Sheet", "two")
+    page.get_by_role("radio", name="Minimal pairs").check()
+    for label, name in {"Good": "second", "Bad": "first", "Group": "kind"}.items():
+        choose(page, f"{label} column", name)
+    type_into(page, "Shared context", "By day")
+    type_into(page, "Joiner", " ")
+    for label, value in {"Window": "40", "Stride": "7"}.items():
+        type_into(page, label, value)
+    page.locator("#files-start_token input").uncheck()
+    page.locator("#files-alternatives [type=number]").fill("1")
+    page.locator("#files-alternatives [type=range]").press("ArrowRight")
+    score_again(page, 1)
+    good = json.loads(export(page, "JSON", tmp_path).read_text())["good"]
+    assert (good["context"], good["text"], len(good["tokens"][0]["alternatives"])) == (
+        "By day",
+        " owls hunts",
+        2,
+    )
+    assert [good["settings"][name] for name in ("window", "stride", "start_token")] == [40, 7, None]
+    expect(page.locator(".accuracies tbody th")).to_have_text(["All pairs", "x"])
+    for side in page.locator(".one-side .heatmap").all():
+        side.press("End")
+        expect(page.locator(".files .inspector h2")).to_contain_text(
+            side.locator("[data-token]").last.text_content().strip()
+        )
+
+    type_into(page, "Shared context", "")
+    page.get_by_role("radio", name="Texts").check()
+    choose(page, "Text column", "first")
+    choose(page, "Context column", "before")
+    score_again(page, 1)
+    expect(page.locator(".one-side .totals").first).to_contain_text("after the context “At night”")
+    page.locator(".files .spots button").first.click()
+    for name in (*(scale.name for scale in reversed(SCALES)), "Words", "Tokens"):
+        page.get_by_role("radio", name=name).check()
+        expect(page.locator(".files .legend")).to_contain_text(
+            "whole word's" if name == "Words" else name.split()[0].replace("Tokens", "Surprisal")
+        )
+    for label in ("CSV by token", "CSV by word"):
+        assert "At night" in export(page, label, tmp_path).read_text()
+
+
+def test_a_new_file_takes_over_neither_results_nor_settings(page):
+    choose_files(page, {"a.csv": b"My title\n" + SENTENCES})
+    type_into(page, "Header row", "2")
+    score_again(page, 2)
+    choose_files(page, {"b.csv": SENTENCES + b"3,Boats sail.\n"})
+    expect(page.locator(".files .notice")).to_contain_text("3 rows found")
+    for place in (".files .results", ".files .exports"):
+        expect(page.locator(place)).to_be_hidden()
+
+
+def test_a_bad_file_is_named_and_the_others_go_on(page):
+    score_files(page, {"a.csv": SENTENCES, "bad.xlsx": b"no workbook"})
+    expect(page.locator(".files .notice")).to_contain_text("Scored 2 rows. 1 file left out")
+    expect(page.locator(".reading-report .failed")).to_contain_text("bad.xlsx is not an xlsx")
+    press(page, "Remove bad.xlsx")
+    expect(page.locator(".files .notice")).to_have_text("2 rows found. Ready to score.")
+
+
+def test_a_stopped_run_exports_what_is_on_screen_and_says_so(
+    visit, serve, model, monkeypatch, tmp_path
+):
+    page = visit(serve(model))
+    Passes(model, monkeypatch).change = lambda _, logits: time.sleep(0.1) or logits
+    choose_files(page, {"a.csv": b"text\n" + b"".join(b"Owls hunt %d.\n" % n for n in range(3000))})
+    expect(page.locator(".files .notice")).to_contain_text("Ready to score")
+    press(page, "Score")
+    expect(page.locator(".pager")).to_be_visible()
+    press(page, "Stop")
+    expect(page.locator(".files .notice")).to_contain_text("Stopped after")
+    count = int(page.locator(".files .notice").text_content().split()[2])
+    stored = export(page, "JSON", tmp_path)
+    states = [json.loads(line)["run_state"] for line in stored.read_text().splitlines()]
+    assert states == ["stopped"] * count
+    for label in ("CSV by text", "SVG", "HTML"):
+        assert "stopped" in export(page, label, tmp_path).read_text()
+    press(page, "Next")
+    press(page, "Previous")
+    assert column(page, "Row")[0] == "2"
+    choose_files(page, {stored.name: stored.read_bytes()})
+    expect(page.locator(".files .notice")).to_contain_text(f"Opened {count} results")
+    expect(page.locator(".incomplete")).to_contain_text("was stopped")
+
+
+@pytest.mark.parametrize(
+    "ordered", [["-2,75", "-0,5", "1,25", "1,5", "NA", ""], ["−3", "900", "1,250", "10,000.5"]]
+)
+def test_numbers_sort_by_value_however_they_are_typed(page, ordered):
+    rows = "".join(f"Owls hunt;{cell}\n" for cell in [*ordered[1::2], *ordered[::2]])
+    score_files(page, {"a.csv": f"text;z\n{rows}".encode()})
+    press(page, "z")
+    assert column(page, "z") == ordered
+
+
+def test_the_verdict_on_pairs_is_in_view_on_a_phone(visit, smol_address):
+    page = visit(smol_address, viewport={"width": 390, "height": 800})
+    page.get_by_role("tab", name="Files").click()
+    press(page, "Agreement pairs")
+    expect(page.locator(".accuracies tbody td").first).to_be_in_viewport(ratio=1)
+    verdict = page.get_by_role("button", name="Prefers").bounding_box()
+    assert verdict["x"] + verdict["width"] < 390

@@ -1,0 +1,146 @@
+import errno
+import os
+from pathlib import Path
+
+import pandas
+import pytest
+from playwright.sync_api import expect
+
+import token_surprise
+from components.examples import FILES
+from inference.serving.kept import Kept
+from tests.browser.actions import (
+    choose_files,
+    column,
+    export,
+    press,
+    score,
+    score_files,
+    wait_for_charts,
+)
+from tests.helpers import Passes, wait_until
+from tests.tables import delimited, workbook
+
+RISKY = "<img src=x onerror=alert(1)> </script> ${x} {{x}}"
+TABLE = [["id", "Sentence"], ["007", "Owls hunt at night."], ["2", ""], [RISKY, RISKY]]
+
+
+def shown(page):
+    return page.locator(".one-side:not([hidden]) .heatmap")
+
+
+def test_a_table_is_scored_sorted_opened_and_exported(page, smol, visit, tmp_path, monkeypatch):
+    score_files(page, {"a.xlsx": workbook(Data=TABLE)})
+    bits = smol.score("Owls hunt at night.").summary.bits
+    assert column(page, "Bits")[:2] == [f"{bits:.3f}", "–"]
+    assert column(page, "id") == ["007", "2", RISKY]
+    expect(page.locator(".files .notice")).to_contain_text("1 could not be scored")
+    expect(page.locator(".distribution .bin b", has_text="1").first).to_be_visible()
+    for _ in range(2):
+        press(page, "Bits")
+    assert column(page, "Row") == ["4", "2", "3"]
+    page.locator(".table tbody tr").first.click()
+    expect(shown(page)).to_have_text(RISKY)
+
+    frame = pandas.read_csv(export(page, "CSV by text", tmp_path), dtype={"id": str})
+    assert (frame.id[0], frame.bits[0]) == ("007", pytest.approx(bits))
+    assert "<svg" in export(page, "SVG", tmp_path).read_text()
+
+    alone = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
+    alone.locator(".table tbody tr").last.click()
+    expect(shown(alone)).to_have_text(RISKY)
+    alone.locator("[data-token]").first.hover()
+    expect(alone.locator(".inspector")).to_contain_text(
+        f"rank {smol.score(RISKY).tokens[0].rank:,} "
+    )
+
+    stored, passes = export(page, "JSON", tmp_path), Passes(smol, monkeypatch)
+    choose_files(page, {stored.name: stored.read_bytes()})
+    expect(page.locator(".files .notice")).to_contain_text("Opened 3 results")
+    assert column(page, "Bits")[0] == f"{bits:.3f}"
+    expect(shown(page)).to_have_text("Owls hunt at night.")
+    assert len(passes) == 0
+
+
+def test_the_examples_and_a_pair_side_by_side(page, smol):
+    page.get_by_role("tab", name="Files").click()
+    for name, count in zip(FILES, (8, 10, 6), strict=True):
+        press(page, name)
+        expect(page.locator(".files .notice")).to_contain_text(f"Scored {count} rows")
+        if name == "Reading times":
+            ran = smol.score("While the man hunted the deer ran into the woods.").words[6]
+            assert column(page, "Word surprisal")[3] == f"{ran.surprisal:.3f}"
+    expect(shown(page)).to_have_text(["The keys are on the table.", "The keys is on the table."])
+    expect(page.locator(".accuracies tbody th")).to_have_text(
+        ["All pairs", "adjacent", "distracted"]
+    )
+
+
+def test_an_ambiguous_file_names_the_field_that_settles_it(page):
+    rows = [[f"Owls hunt {n}.", "Rain fell."] for n in range(30)]
+    choose_files(page, {"a.csv": delimited(rows).encode()})
+    expect(page.locator(".files .notice")).to_contain_text("as “Header row”, or 0")
+    press(page, "Reading and scoring")
+    page.locator("#files-header_row input").fill("0")
+    page.keyboard.press("Tab")
+    expect(page.locator(".files .notice")).to_contain_text("name it with “Text column”")
+    page.get_by_label("Text column", exact=True).select_option("column_1")
+    expect(page.locator(".files .notice")).to_contain_text("30 rows found")
+    press(page, "Score")
+    expect(page.locator(".files .notice")).to_contain_text("Scored 30 rows")
+    press(page, "Next")
+    assert column(page, "Row") == ["26", "27", "28", "29", "30"]
+
+
+def test_the_heatmap_switches_to_words(page, smol, tmp_path):
+    text = "The  lighthousekeeper 🦔\n\nslept."
+    score(page, text)
+    wait_for_charts(page)
+    stored = export(page, "JSON", tmp_path)
+    assert token_surprise.read_results(stored)[0].text == text
+    page.context.set_offline(True)
+    page.get_by_role("radio", name="Words").check()
+    assert page.locator(".single [data-token]").all_text_contents() == text.split()
+    assert page.locator(".single .heatmap").inner_text() == text
+    page.locator(".single [data-token]").nth(1).hover()
+    word = smol.score(text).words[1]
+    expect(page.locator(".single .inspector dd").first).to_have_text(f"{word.surprisal:.3f} bits")
+    expect(page.locator(".single .inspector")).to_contain_text(f"{word.surprisal_uncorrected:.3f}")
+
+
+def test_a_visitors_results_go_when_they_leave(visit, serve, model):
+    page = visit(address := serve(model))
+    folder = serve.at(address).service.kept.folder.name
+    for _ in range(2):
+        score_files(page, {"a.txt": b"Owls", "b.txt": b"Rain"})
+        expect(shown(page)).to_have_text("Owls")
+        wait_until(lambda: len(os.listdir(folder)) == 1)
+    page.close()
+    wait_until(lambda: not os.listdir(folder))
+
+
+def test_results_of_a_visitor_who_vanished_are_cleared():
+    kept = Kept()
+
+    def leave_results(visitor):
+        with kept.fresh(visitor, "files") as path:
+            path.write_text("results")
+        return path
+
+    old, recent = leave_results("ann"), leave_results("bob")
+    os.utime(old, (0, 0))
+    leave_results("cat")
+    assert (old.exists(), recent.exists()) == (False, True)
+
+
+def test_a_full_disk_is_explained(visit, serve, model, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    page = visit(serve(model))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "touch", full)
+        score(page, "Owls", "failed")
+    expect(page.locator(".single .notice")).to_contain_text("server's disk is full")
+    score(page, "Owls")
+    wait_for_charts(page)

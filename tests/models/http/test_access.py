@@ -1,0 +1,95 @@
+import re
+
+import gradio_client
+import httpx
+import openai
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.actions import heatmap_text, score, wait_for_charts
+from tests.helpers import ROOT, Passes, user
+from tests.models.http.conftest import openai_client
+from token_surprise.server import Credentials
+
+KEY = "sesame-7"
+FOR_THE_LOGIN_PAGE = re.compile(
+    r"/(|x|logout|theme.css|favicon.ico|manifest.json|robots.txt|(assets|static|svelte)/.*"
+    r"|gradio_api/startup-events)"
+)
+
+
+@pytest.fixture(scope="module", params=[{"key": KEY}, {"login": f"ann:{KEY}"}], ids=["key", "auth"])
+def locked(request, serve, served):
+    return serve(served[0], credentials=Credentials(**request.param)), request.param
+
+
+def test_every_route_is_closed_but_health(locked, serve, tiny, monkeypatch):
+    passes, (address, _) = Passes(tiny, monkeypatch), locked
+    server = serve.at(address)
+    described = [*server.app.openapi()["paths"], *server._api.openapi()["paths"]]
+    paths = {re.sub("{.*?}", "x", path) for path in described}
+    assert {"/gradio_api/queue/join", "/v1/score", "/metrics"} < paths
+    paths |= {"/docs", "/openapi.json", "/gradio_api/results/x", "/v1/score/", "//v1/score"}
+    with httpx.Client(headers={"Authorization": "Bearer wrong"}) as http:
+        for path in paths - {"/health", "/login", "/login/"}:
+            methods = ["POST"] if path.startswith("/x") else ["GET", "POST"]
+            for method in methods * (not FOR_THE_LOGIN_PAGE.fullmatch(path)):
+                reply = http.request(method, address[:-1] + path, json={"text": "a", "data": ["a"]})
+                assert reply.status_code in (401, 405), (method, path)
+        assert http.get(f"{address}health").status_code == 200
+    assert len(passes) == 0
+
+
+def test_clients_get_in_with_the_secret_alone(locked, tiny):
+    address, given = locked
+    (secret,), asked = given.values(), {"model": tiny.name, "messages": user("Hi"), "max_tokens": 1}
+    assert openai_client(address, secret).chat.completions.create(**asked).choices
+    for wrong in (secret[:-1], secret + "x", "ann:"):
+        with pytest.raises(openai.AuthenticationError):
+            openai_client(address, wrong).chat.completions.create(**asked)
+    assert httpx.get(f"{address}metrics", auth=("ann", KEY)).status_code == 200
+    assert httpx.get(f"{address}metrics", auth=("ann", "")).status_code == 401
+    for way in ({"auth": ("ann", KEY)}, {"headers": {"Authorization": f"Bearer {secret}"}}):
+        client = gradio_client.Client(address, verbose=False, **way)
+        assert client.predict("Owls", api_name="/score")["text"] == "Owls"
+    with pytest.raises(Exception, match="login"):
+        gradio_client.Client(address, verbose=False)
+
+
+def test_the_page_asks_at_a_login(locked, visit):
+    address, given = locked
+    page = visit(address)
+    expect(page.get_by_text("API key as the password")).to_have_count(int("key" in given))
+    page.get_by_label("username").fill("ann")
+    page.get_by_label("password").fill(KEY)
+    assert KEY not in httpx.get(address).text
+    page.get_by_role("button", name="Login").click()
+    score(page, "Owls hunt.")
+    wait_for_charts(page)
+    assert heatmap_text(page) == "Owls hunt."
+    with page.expect_download():
+        page.get_by_role("button", name="JSON").click()
+
+
+def test_no_file_can_be_read_or_left_through_the_server(http, serve):
+    kept = serve.at(http.base_url).service.kept.folder.name
+    with open(f"{kept}/other", "w") as file:
+        file.write("MIT License")
+    for name in (
+        ROOT / "LICENSE",
+        "LICENSE",
+        f"{kept}/other",
+        "other",
+        "..%2F" * 9 + str(ROOT / "LICENSE")[1:],
+    ):
+        for route in (
+            "gradio_api/file=",
+            "gradio_api/file/",
+            "gradio_api/results/",
+            "static/",
+            "assets/",
+            "docs/static/",
+        ):
+            reply = http.get(f"/{route}{name}", params={"format": "json"})
+            assert (reply.is_success, "MIT License" in reply.text) == (False, False), (route, name)
+    assert http.post("/gradio_api/upload", files={"files": b"text"}).status_code == 404

@@ -1,0 +1,198 @@
+"""Each limit, over HTTP, in the handler and on the page."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+
+from inference.errors import OverLimit
+from inference.limits import Limits
+from tests.browser.actions import choose_files, press, score, send
+from tests.helpers import Passes, user, wait_until
+from tests.tables import workbook
+from token_surprise.cli import App
+from token_surprise.hosting.endpoint import EndpointHandler
+from token_surprise.server import routes
+from token_surprise.server.bodies import depth_of
+
+SMALL = {
+    "limit_characters": 100,
+    "limit_upload_mb": 1,
+    "limit_unpacked_mb": 1,
+    "limit_rows": 3,
+    "limit_nesting": 6,
+    "limit_messages": 3,
+    "limit_new_tokens": 10,
+    "limit_tokens": 50,
+    "limit_choices": 2,
+    "limit_alternatives": 2,
+    "limit_queue": 3,
+    "limit_per_visitor": 2,
+}
+DEEP = json.loads("[" * 6 + "]" * 6)
+FOR_THE_HANDLER = [
+    ({"inputs": "a" * 101}, "100 characters"),
+    ({"inputs": "a", "parameters": {"prefix": "a" * 100}}, "100 characters"),
+    ({"inputs": ["a"] * 3, "parameters": {"prefix": "a" * 40}}, "100 characters"),
+    ({"inputs": ["a"] * 4}, "3 rows"),
+    ({"inputs": user("a") * 4}, "3 messages"),
+    ({"inputs": "a", "parameters": {"bad_words_ids": DEEP}}, "6 levels"),
+    ({"inputs": "a", "parameters": {"max_new_tokens": 11}}, "10 new tokens"),
+    ({"inputs": "a", "parameters": {"num_return_sequences": 3}}, "2 replies"),
+    ({"inputs": "a", "parameters": {"num_beams": 3}}, "2 replies"),
+]
+
+
+@pytest.fixture(scope="module")
+def address(serve, served):
+    return serve(served[0], limits=Limits(**SMALL))
+
+
+def forbid_tokenising(model, monkeypatch):
+    for name in ("encode", "encode_marked", "split"):
+        monkeypatch.setattr(model.tokenizer, name, None)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "limit"),
+    [
+        ("v1/score", {"text": "a" * 51, "context": "a" * 50}, "100 characters"),
+        ("v1/score", {"text": ["a"] * 4}, "3 rows"),
+        ("v1/score", {"text": DEEP}, "6 levels"),
+        ("v1/score", {"text": "a", "alternatives": 3}, "2 alternatives"),
+        ("v1/completions", {"prompt": [5] * 101}, "100 characters"),
+        ("v1/completions", {"prompt": "a", "max_tokens": 11}, "10 new tokens"),
+        ("v1/completions", {"prompt": ["a"] * 3, "n": 2}, "50 tokens in all"),
+        ("v1/completions", {"prompt": [5] * 41, "echo": True}, "50 tokens in all"),
+        ("v1/completions", {"prompt": "a", "logprobs": 3}, "2 alternatives"),
+        ("v1/chat/completions", {"messages": user("a") * 4}, "3 messages"),
+        ("v1/chat/completions", {"messages": user("a"), "n": 3}, "2 replies"),
+        *(("invoke", *each) for each in FOR_THE_HANDLER),
+    ],
+)
+def test_past_a_limit_http_refuses_before_tokenising(address, tiny, monkeypatch, path, body, limit):
+    forbid_tokenising(tiny, monkeypatch)
+    reply = httpx.post(address + path, json=body)
+    assert (reply.status_code, f"more than {limit}" in reply.text) == (400, True)
+
+
+def test_past_a_limit_the_handler_refuses_before_tokenising(tiny_folder, monkeypatch):
+    handler = EndpointHandler(tiny_folder(), **SMALL)
+    with pytest.raises(OverLimit, match="10 new tokens"):
+        handler({"inputs": "a", "parameters": {"max_length": 100}})
+    forbid_tokenising(handler.model, monkeypatch)
+    for request, limit in FOR_THE_HANDLER:
+        with pytest.raises(OverLimit, match=limit):
+            handler(request)
+
+
+def test_at_a_limit_a_request_works_and_defaults_give_way(address):
+    scores = httpx.post(f"{address}v1/score", json={"text": "a" * 100}).json()
+    assert len(scores["tokens"][0]["alternatives"]) == 2
+    for path, body in [
+        ("completions", {"prompt": "a"}),
+        ("chat/completions", {"messages": user("a") * 3}),
+    ]:
+        reply = httpx.post(f"{address}v1/{path}", json={**body, "n": 2, "ignore_eos": True})
+        assert reply.json()["usage"]["completion_tokens"] == 20
+    assert httpx.post(f"{address}invoke", json={"inputs": ["a"] * 3}).status_code == 200
+
+
+@pytest.mark.parametrize("path", ["/v1/score", "/invoke", "/gradio_api/queue/join"])
+def test_a_large_body_is_refused_unread(address, path):
+    with socket.create_connection(("127.0.0.1", httpx.URL(address).port), timeout=30) as connection:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2000000\r\n\r\n"
+        connection.sendall(head.encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    reply = httpx.post(address[:-1] + path, content=(b" " * 100_000 for _ in range(20)))
+    assert (reply.status_code, "more than 1 MB" in reply.text) == (413, True)
+    assert httpx.post(address[:-1] + path, content=b"[" * 100_000).status_code == 400
+
+
+@given(
+    st.recursive(
+        st.text('[]{}"\\a') | st.none(),
+        lambda inner: (
+            st.lists(inner, max_size=3) | st.dictionaries(st.text('[{"\\'), inner, max_size=3)
+        ),
+    )
+)
+def test_depth_is_found_without_parsing(value):
+    def depth(value):
+        inner = list(value.values()) if isinstance(value, dict) else value
+        return 1 + max(map(depth, inner), default=0) if isinstance(inner, list) else 0
+
+    assert depth_of(json.dumps(value).encode()) == depth(value)
+
+
+def test_the_queue_and_each_visitors_share_of_it(address, serve, tiny, monkeypatch, visit):
+    admission = serve.at(address).service.admission
+    page, passes = visit(address), Passes(tiny, monkeypatch)
+    passes.hold_at(1)
+
+    def ask(visitor):  # as a proxy on this machine would pass it on
+        headers = {"X-Forwarded-For": visitor}
+        return httpx.post(f"{address}v1/score", json={"text": "a"}, headers=headers, timeout=60)
+
+    with ThreadPoolExecutor() as threads:
+        admitted = [threads.submit(ask, "ann") for _ in range(2)]
+        wait_until(lambda: len(admission) == 2)
+        refusal = ask("ann")
+        assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "2")
+        assert "Your address" in refusal.text
+        admitted.append(threads.submit(ask, "bob"))
+        wait_until(lambda: len(admission) == 3)
+        assert "queue is full" in ask("cat").text
+        send(page, "Hello")
+        expect(page.locator(".chat .notice")).to_contain_text("queue is full")
+        expect(page.get_by_label("Message", exact=True)).to_have_value("Hello")
+        passes.release()
+        assert [each.result().status_code for each in admitted] == [200] * 3
+    assert ask("cat").status_code == 200
+
+
+def test_a_stalled_upload_gives_up_its_place(address, serve, monkeypatch):
+    monkeypatch.setattr(routes, "BODY_SECONDS", 0.1)
+    with socket.create_connection(("127.0.0.1", httpx.URL(address).port), timeout=30) as connection:
+        connection.sendall(
+            b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+        )
+        assert connection.recv(100).startswith(b"HTTP/1.1 408")
+        assert len(serve.at(address).service.admission) == 0
+
+
+def test_the_page_refuses_in_place(address, visit, tiny, monkeypatch):
+    page = visit(address)
+    send(page, "Hello")
+    expect(page.locator(".facts")).to_contain_text("token")
+    forbid_tokenising(tiny, monkeypatch)
+    press(page, "Clear")
+    send(page, "a" * 101)
+    expect(page.locator(".chat .notice")).to_contain_text("more than 100 characters")
+    for text, limit in [
+        ("a" * 101, "100 characters"),
+        ("owls hunt\n" * 2 + "a" * 1_000_000, "1 MB"),
+    ]:
+        score(page, text, "failed")
+        expect(page.locator(".single .notice")).to_contain_text(limit)
+    choose_files(page, dict.fromkeys(["a.csv", "b.csv"], b"text\nOwls\nRain\n"))
+    expect(page.locator(".files .notice")).to_contain_text("The files have more than 3 rows")
+    for name, data, limit in [
+        ("a.csv", b"text\n" + b"Owls\n" * 4, "more than 3 rows"),
+        ("a.txt", b"a" * 1_000_001, "more than 1 MB, which"),
+        ("a.xlsx", workbook(Data=[[f"{n}" + "a" * 30_000 for n in range(40)]]), "when unpacked"),
+    ]:
+        choose_files(page, {name: data})
+        expect(page.locator(".files .notice")).to_contain_text(limit)
+
+
+def test_the_operator_sets_limits_by_flag_or_variable(monkeypatch):
+    monkeypatch.setenv("TOKEN_SURPRISE_LIMIT_ROWS", "7")
+    limits = App(["--limit-characters", "0"]).page.service.limits
+    assert limits == Limits(limit_rows=7, limit_characters=0)
+    limits.check_reading("a" * 10**6)

@@ -1,0 +1,156 @@
+import json
+import os
+import pickle
+import re
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas
+import pytest
+from hypothesis import HealthCheck, given, reject, settings
+from hypothesis import strategies as st
+
+import token_surprise
+from components import packing
+from inference.files import stored
+from inference.files.file import File
+from inference.limits import NO_LIMITS
+from inference.results.records import to_json
+from inference.results.tidy import Layout
+from tests.damage import damaged
+from tests.helpers import PROSE
+from tests.tables import delimited
+from token_surprise import InputError, export, read_results
+from token_surprise.exports.formats import FORMATS, writer_for, written
+
+FIRST_FORMAT = Path(__file__).with_name("scores-format-1.jsonl")
+RISKY = ["=1+1", " +A1", "-x", "@SUM(1)", "'quoted", "\tx", "NA", 'a\n"b", <i>&$c$\x1b']
+
+
+@pytest.fixture
+def results(model, tmp_path):
+    table = [["text", "=head", "bits"], *([text, text, "-1.5"] for text in RISKY), ["", "x", "007"]]
+    (tmp_path / "in.csv").write_text(delimited(table))
+    return list(model.score_file(tmp_path / "in.csv"))
+
+
+def read_csv(path):
+    """As docs/files.md says to."""
+    frame = pandas.read_csv(path, keep_default_na=False, na_values=[""], dtype={"text": str})
+    return frame.assign(text=frame.text.str.removeprefix("'"))
+
+
+def test_no_cell_is_a_formula_and_the_text_comes_back(results, tmp_path):
+    export(results, tmp_path / "out.csv")
+    cells = pandas.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False, header=None)
+    assert {c for c in cells.to_numpy().flat if re.match(r"\s*[=+@\t]|\s*-\D", c)} == set()
+    assert list(cells[3]) == ["input_bits", *["-1.5"] * len(RISKY), "007"]
+    frame = read_csv(tmp_path / "out.csv")
+    assert list(frame.text[:-1]) == RISKY
+    assert list(frame.bits[:-1]) == pytest.approx([each.summary.bits for each in results[:-1]])
+    assert "is empty" in frame.error.iloc[-1]
+
+
+@pytest.mark.parametrize("unit", ["token", "word"])
+def test_a_row_for_each_token_or_word(gpt2, tmp_path, unit):
+    scores = gpt2.score(PROSE)
+    export(scores, tmp_path / "out.csv", unit=unit)
+    spans = getattr(scores, f"{unit}s")
+    for frame in (read_csv(tmp_path / "out.csv"), scores.to_dataframe(unit)):
+        assert list(frame.text.fillna("")) == [span.text for span in spans]
+        assert list(frame.surprisal) == pytest.approx([span.surprisal for span in spans])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_each_format_records_its_method(gpt2, tmp_path, format):
+    scores = gpt2.score(" Owls hunt.", "Nightfall.", window=77)
+    export(scores, tmp_path / f"out.{format}")
+    text = (tmp_path / f"out.{format}").read_text()
+    facts = [gpt2.name, scores.settings.revision, "exact", "|endoftext|", "77", "Nightfall."]
+    assert [fact for fact in facts if fact not in text] == []
+
+
+def test_the_svg_is_valid_and_holds_the_text(results, gpt2, tmp_path):
+    export([gpt2.score(PROSE), *results], tmp_path / "out.svg")
+    picture = ElementTree.parse(tmp_path / "out.svg").getroot()
+    drawn = [node for node in picture if node.tag.endswith("text") and not node.get("font-size")]
+    expected = "".join((PROSE + "".join(RISKY)).replace("\x1b", "\\x1b").split())
+    assert "".join(node.text for node in drawn).replace("↵", "") == expected
+    assert max(float(node.get("x")) for node in drawn) < float(picture.get("width"))
+    assert len({node.get("fill") for node in picture if node.tag.endswith("rect")}) == 9
+
+
+def test_a_notebook_shows_the_heatmap(results):
+    from IPython.core.formatters import DisplayFormatter
+
+    markup = DisplayFormatter().format(results[-2])[0]["text/html"]
+    assert "<i>" not in markup
+    assert re.sub("<[^>]*>", "", markup).startswith("a\n&quot;b&quot;, &lt;i&gt;&amp;$c$\\x1b")
+    assert "bits" in markup
+
+
+def test_json_opens_again_whole(results, model, tmp_path):
+    (tmp_path / "pairs.csv").write_text("good,bad\nOwls hunt,Owls hunts\nOwls,\n")
+    chat = model.score("Yes", [{"role": "user", "content": "Hi"}], start_token=False)
+    everything = [*results, chat, *model.score_pairs(tmp_path / "pairs.csv")]
+    export(everything, tmp_path / "out.jsonl")
+    assert read_results(tmp_path / "out.jsonl") == everything
+    (tmp_path / "one.json").write_text(json.dumps(chat.to_dict(), indent=2), encoding="utf-16")
+    assert read_results(tmp_path / "one.json") == [chat]
+
+
+def test_the_first_format_still_opens():
+    lines = [json.loads(line) for line in FIRST_FORMAT.read_text().splitlines()]
+    assert [each.to_dict() for each in read_results(FIRST_FORMAT)] == lines
+
+
+def test_results_that_a_release_pickled_still_open():
+    stored = pickle.loads(FIRST_FORMAT.with_name("results-59a1c54.pickle").read_bytes())
+    assert [record.to_dict() for record, _ in stored] == [as_json for _, as_json in stored]
+    assert stored[0][0] == read_results(FIRST_FORMAT)[0]
+
+
+def test_a_carried_column_keeps_a_name_that_ours_took_later(model, tmp_path):
+    (tmp_path / "a.csv").write_text("text,context\n hunt,mine\n")
+    frame = token_surprise.to_dataframe(model.score_file(tmp_path / "a.csv", "Owls"), "word")
+    assert (frame.context[0], frame.scored_context[0]) == ("mine", "Owls")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format": 2}, "newer version"),
+        ({"text": "Other"}, "do not join"),
+        ({"summary": 3}, "summary is damaged"),
+    ],
+)
+def test_damaged_json_is_refused_by_name(model, tmp_path, change, cause):
+    (tmp_path / "a.json").write_text(json.dumps({**model.score("Owls").to_dict(), **change}))
+    with pytest.raises(InputError, match=cause):
+        read_results(tmp_path / "a.json")
+
+
+@given(st.sampled_from(FIRST_FORMAT.read_text().splitlines()).map(json.loads).flatmap(damaged))
+@settings(suppress_health_check=[HealthCheck.filter_too_much], max_examples=60)
+def test_whatever_opens_can_be_shown_and_exported(value):
+    file = File.holding("a.jsonl", json.dumps(value).encode())
+    try:
+        found = list(stored.read_results(file, NO_LIMITS))
+    except InputError:
+        reject()  # Hypothesis fails the test if too few open
+    json.dumps(packing.entry(found[0]), allow_nan=False)
+    for format in FORMATS:
+        assert "".join(written(found, writer_for(format, None, Layout.of(found))))
+    assert stored.from_dict(json.loads(to_json(found[0]))).error == found[0].error
+
+
+def test_an_input_is_never_overwritten_and_a_failure_leaves_no_file(results, tmp_path):
+    (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
+    with pytest.raises(InputError, match="also an input"):
+        export(results, tmp_path / "link.csv")
+    with pytest.raises(TypeError):
+        export([results[0], replace(results[1], row={"x": object()})], tmp_path / "out.json")
+    with pytest.raises(InputError, match="must be one of json, csv"):
+        token_surprise.export(results, tmp_path / "out.pdf")
+    assert sorted(os.listdir(tmp_path)) == ["in.csv", "link.csv"]

@@ -1,0 +1,199 @@
+"""Tables as researchers keep them: the clean twin's texts, or a message that names the cause."""
+
+import datetime
+import io
+import subprocess
+import sys
+
+import pytest
+
+from inference.errors import InputError
+from inference.files.file import File
+from inference.files.options import PairOptions
+from tests.helpers import ROOT
+from tests.tables import entries, opened, texts, workbook
+
+OWLS, RAIN = "Owls hunt at night.", "Rain fell all day."
+BOTH = [OWLS, RAIN]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "expected"),
+    [
+        (f"Sentences\nNr;Satz\n1;{OWLS}\n2;{RAIN}\n", {}, BOTH),
+        (f"Sentences;\nNr;Satz\n1;{OWLS}\n2;{RAIN}\n", {}, BOTH),
+        (f"Sentences\nArt;Satz\na;{OWLS}\nb;{RAIN}\n", {}, BOTH),
+        (f"Words\n\nNr\tSatz\n1\t{OWLS}\n", {}, [OWLS]),
+        (f"Study 1, pilot\nid,text\n1,{OWLS}\n2,{RAIN}\n", {}, BOTH),
+        (f"Study 1\ntext\n{OWLS}\n{RAIN}\n", {}, BOTH),
+        (f"These are the sentences.\ntext,kind\n{OWLS},a\n{RAIN},b\n", {}, BOTH),
+        (
+            "id,stimulus,type,\n1,The cat sat.,filler,\n"
+            "2,Owls hunt.,sentence,check\n3,Dogs bark.,word,",
+            {},
+            ["The cat sat.", "Owls hunt.", "Dogs bark."],
+        ),
+        (f"# made today\n# two items, one list\nid,text\n1,{OWLS}\n", {}, [OWLS]),
+        (f"# id, text\nid,text\n1,{OWLS}\n", {"column": "text"}, [OWLS]),
+        (f"# made today\n#id,text\n1,{OWLS}\n", {}, [OWLS]),
+        (f"#,text\n1,{OWLS}\n", {}, [OWLS]),
+        (f"text\n#owls hunt at night\n{RAIN}\n", {}, ["#owls hunt at night", RAIN]),
+        (f",text\n0,{OWLS}\n1,{RAIN}\n", {}, BOTH),
+        (f"text,2020\n{OWLS},5\n{RAIN},7\n", {}, BOTH),
+        (f"Item number,Sentence to be read\n1,{OWLS}\n2,{RAIN}\n", {}, BOTH),
+        (
+            "Satz\nWell, yes we do.\nNo, no we do not.\n",
+            {},
+            ["Well, yes we do.", "No, no we do not."],
+        ),
+        (f"text\nHello\n{OWLS}\n{RAIN}\n", {}, ["Hello", *BOTH]),
+        ("word\ntext\nis\nnice\n", {}, ["text", "is", "nice"]),
+        (f"id,,text,note\n1,,{OWLS},first\n", {"column": "3"}, [OWLS]),
+        (f'"item"\t"cond"\t"sentence"\t"comment"\n"1"\t7\t"high"\t"{OWLS}"\t""\n', {}, [OWLS]),
+        (f'"item" "sentence"\n"1" 7 "{OWLS}"\n"2" 8 "{RAIN}"\n', {}, BOTH),
+        (f'"sentence"\n"1"\t"{OWLS}"\n"2"\t"{RAIN}"\n', {}, BOTH),
+        (f"item\tcond\tsentence\tcomment\n1\t7\thigh\t{OWLS}\t\n", {}, [OWLS]),
+        (f"id,text\n1,{OWLS},\n2,{RAIN},\n", {}, BOTH),
+        (f'"id","text"\n"1","{OWLS}",\n"2","{RAIN}",\n', {}, BOTH),
+        (
+            "Yes, we do.\nNo, we do not.\n",
+            {"header_row": 0, "delimiter": "none"},
+            ["Yes, we do.", "No, we do not."],
+        ),
+        (f'text\n"{"x, " * 60_000}"\n', {}, ["x, " * 60_000]),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_the_right_column_of_the_right_rows(data, options, expected):
+    assert texts("a.csv", data, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "advice"),
+    [
+        ("Is the shop open?\nWhere is the cat?\nWho ran home?\n", {}, "--header-row"),
+        ("s1\tthe old man the boats\ns2\tthe horse raced past\n", {}, "--header-row"),
+        ("Owls hunt\nRain fell all day\nBoats sail home\n", {}, "--header-row"),
+        ("a,The\na,cat\na,sat\n", {"column": "2"}, "--header-row"),
+        ("Stop!\nWhere is the cat?\nWho ran home?\n", {}, "--header-row"),
+        ("item01,Thanks\nitem02,The cat sat down.\n", {}, "--header-row"),
+        ("1,text\n2,is\n3,nice\n", {}, "--header-row"),
+        ("你好，今天天气很好\n猫坐在垫子上面\n", {}, "--header-row"),
+        (f",0\n0,{OWLS}\n1,{RAIN}\n", {}, "--header-row"),
+        (f"Sentences,pilot\nNr,Satz\n1,{OWLS}\n2,{RAIN}\n", {}, "row 1 .* or row 2"),
+        (f"Sentences\n\nSatz\n{OWLS}\n{RAIN}\n", {}, "row 1 .* or row 3"),
+        (f"Sentences\n1;{OWLS}\n2;{RAIN}\n", {}, "--delimiter"),
+        ("Yes, we do.\nNo, we do not.\n", {"header_row": 0}, "--delimiter none"),
+        (f"id,,text\n1,,{OWLS}\n", {"column": "2"}, "nothing in column '2'"),
+        (f"sentence,stimulus\n1,{OWLS}\n2,{RAIN}\n", {}, "name it with --column"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_two_likely_readings_are_a_question(data, options, advice):
+    with pytest.raises(InputError, match=advice):
+        entries("a.csv", data, **options)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "advice"),
+    [
+        ("sentence,bad,correct\nOwls hunt.,Owls hunts.,1\n", {}, "name it with --good"),
+        ("sentence,bad,correct\nOwls hunt.,Owls hunts.,yes\n", {}, "name it with --good"),
+        (
+            "the dog barks,the dog bark\nowls hunt,owls hunts\n",
+            {"good": "1", "bad": "2"},
+            "--header",
+        ),
+    ],
+)
+def test_doubtful_pairs_are_a_question(data, options, advice):
+    with pytest.raises(InputError, match=advice):
+        opened("a.csv", data, kind=PairOptions, **options)
+
+
+def test_pairs_are_found_beside_a_read_me_and_keep_a_merged_group():
+    rows = [["kind", "good", "bad"], *([kind, OWLS, RAIN] for kind in ("verb", None, "noun"))]
+    data = workbook(
+        lambda book: book["Data"].merge_cells("A2:A3"), **{"Read me": [["Made in May."]]}, Data=rows
+    )
+    found = opened("a.xlsx", data, kind=PairOptions, group="kind")
+    assert [each.row["kind"] for each in found.entries()][::2] == ["verb", "verb", "noun"]
+    assert "only the sheet 'Data' is read" in found.readings[0]
+
+
+def test_a_sheet_that_starts_in_column_b_and_has_a_merged_header():
+    rows = [[None, "id", "text", "note"], [None, None, None, "unit"], [None, 1, OWLS, "x"]]
+    data = workbook(lambda book: book["Data"].merge_cells("C1:C2"), Data=rows)
+    assert texts("a.xlsx", data, column="3", header_row=1) == ["Its 'text' is empty.", OWLS]
+
+
+def test_a_sheets_errors_spoil_only_the_rows_that_need_them():
+    rows = [["text", "rt"], ["#N/A", 1], ["#NAME?", 2], ["=UPPER(B2)", 3], [OWLS, "#DIV/0!"]]
+    causes = ["error #N/A", "error #NAME?", "saved without its value", OWLS]
+    found = texts("a.xlsx", workbook(Data=rows))
+    assert all(cause in text for cause, text in zip(causes, found, strict=True))
+    assert "error #N/A" in texts("a.csv", "id,text\n1,#N/A\n")[0]
+
+
+def test_a_word_is_scored_as_the_sheet_shows_it_and_other_cells_keep_their_digits():
+    cells = [(0.5, "0%"), (3.5, "0.00"), (10000, "#,##0"), (2.5, '"$"0'), (0.5, "# ?/?")]
+
+    def set_formats(book):
+        for row, (_, style) in zip(book["Data"].iter_rows(min_row=2), cells, strict=False):
+            row[0].number_format, row[1].number_format = style, "0.0"
+
+    words = [*(value for value, _ in cells), datetime.date(2024, 1, 2)]
+    data = workbook(set_formats, Data=[["word", "rt"], *([word, 312.456] for word in words)])
+    found = entries("a.xlsx", data)
+    assert [each.text for each in found] == ["50%", "3.50", "10,000", "$3", "0.5", "2024-01-02"]
+    assert [bool(each.notes) for each in found] == [False] * 4 + [True] * 2
+    assert {(each.row["rt"], type(each.row["rt"])) for each in found} == {("312.456", str)}
+
+
+@pytest.mark.parametrize(
+    "data", ['item,word\n1,said\n1,"Stop\n1,it"\n1,loudly\n', 'word\nsaid\n"Stop\nit"\nloudly\n']
+)
+def test_a_quotation_mark_that_joins_rows_is_pointed_out(data):
+    assert any("row 3: A quotation mark joined" in note for note in opened("a.csv", data).notes)
+    assert texts("a.csv", data, quotes=False) == ["said", '"Stop', 'it"', "loudly"]
+
+
+@pytest.mark.parametrize(
+    ("data", "note"),
+    [
+        (f"Hello\n{OWLS}\n{RAIN}\n", "('Hello') is taken for the header"),
+        (f"id,text\nIts number,The text that is shown\n1,{OWLS}\n2,{RAIN}\n", "second header"),
+    ],
+)
+def test_a_header_that_is_likely_but_not_sure_is_pointed_out(data, note):
+    assert note in opened("a.csv", data).notes[0]
+
+
+def test_a_repeated_header_is_not_scored():
+    assert texts("a.csv", f"text\n{OWLS}\ntext\n{RAIN}\n")[1] == "It repeats the header."
+
+
+def test_the_reading_is_stated():
+    found = opened(
+        "a.csv",
+        "Title\nitem;word;word_with_punct\n1;Owls;Owls,\n1;hunt;hunt.\n",
+        item_column="item",
+    )
+    assert found.readings == [
+        "a.csv has 2 rows: cells are split at semicolons; the header is row 2, and nothing above "
+        "it is read; the text is in 'word'; rows with the same 'item' are joined in the "
+        "file's order."
+    ]
+    assert found.preview == ["Owls hunt"]
+    assert "'word' is scored and not 'word_with_punct'" in found.notes[0]
+
+
+def test_two_readers_of_a_pipe_do_not_disturb_each_other():
+    file = File.copy_of("pipe", io.BytesIO(b"Owls hunt.\n" * 10_000))
+    assert len(list(zip(file.lines("utf-8"), file.lines("utf-8"), strict=True))) == 10_000
+
+
+def test_importing_changes_nothing_for_other_readers_of_csv():
+    script = "import csv; n = csv.field_size_limit(); import token_surprise; "
+    script += "print(csv.field_size_limit() - n)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).strip() == b"0"
