@@ -11,7 +11,7 @@ import {
   showMessage,
 } from "../frame/dom.js";
 import { chosenModel, whenOpenedWith } from "../frame/links.js";
-import { createRuns, WAITING, watchForChanges } from "../frame/runs.js";
+import { createRuns, showProgress, WAITING, watchForChanges } from "../frame/runs.js";
 import { createHeatmap, shadeOf } from "../reading/heatmap.js";
 import { drawFigure, drawHelp, drawSpot, drawToken, formatChance } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
@@ -30,9 +30,7 @@ export function mount(widget) {
   const freshness = watchForChanges(part("compare"), inputs);
 
   const runs = createRuns(widget, (view) => {
-    part("compare").dataset.state = view.state;
-    part("stop").disabled = part("progress").hidden = !runs.busy;
-    part("progress").value = view.share ?? 0;
+    showProgress(part("compare"), view, view.share ?? 0);
     const states = { ...WAITING, reading: "Reading…", stopped: "Stopped." };
     showMessage(part("notice"), states[view.state] ?? view.message ?? view.notes.join(" "), view.state === "failed");
     part("add-space").hidden = !view.lacks_space;

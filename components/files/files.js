@@ -13,7 +13,7 @@ import {
   whenPresent,
 } from "../frame/dom.js";
 import { chosenModel, mostMegabytes } from "../frame/links.js";
-import { createRuns, WAITING, watchForChanges } from "../frame/runs.js";
+import { createRuns, showProgress, WAITING, watchForChanges } from "../frame/runs.js";
 import { drawRadios } from "../reading/reading.js";
 import { drawExports, fetchKept } from "../results/exports.js";
 import { createResults } from "../results/results.js";
@@ -31,6 +31,7 @@ export function mount(widget) {
   let found = null; // the latest view that says how the files are read
   let isExample = false;
   let isScoring = false;
+  let isLookDue = false; // a choice changed during the scoring
   let shown = null; // the run whose results are on screen
 
   const choices = createChoices(part("selects"), props.labels);
@@ -46,12 +47,11 @@ export function mount(widget) {
     else if (!runs.busy && "model" in view.asked) clearResults();
     if (view.accuracies) results.finish(view.accuracies);
     if (shown?.run === view.run && !runs.busy) endRun(view);
-    part("files").dataset.state = view.state;
-    part("stop").disabled = part("progress").hidden = !runs.busy;
-    part("progress").value = view.slices && view.total ? results.entries.length / view.total : 0;
+    showProgress(part("files"), view, view.slices && view.total ? results.entries.length / view.total : 0);
     part("exports").hidden = isScoring || !results.entries.length;
     say(describe(view), view.state === "failed");
     if (view.state === "done" && isExample) start();
+    else if (isLookDue && !runs.busy) look();
   });
 
   function inputs() {
@@ -135,6 +135,8 @@ export function mount(widget) {
   }
 
   function look() {
+    isLookDue = isScoring;
+    if (isScoring) return;
     const { model, ...asked } = inputs();
     if (files.length) runs.start({ ...asked, files });
   }
@@ -213,7 +215,7 @@ export function mount(widget) {
   document.addEventListener("change", ({ target }) => {
     const isReading =
       part("choices").contains(target) || props.reading.some((name) => target.closest?.(`#files-${name}`));
-    if (isReading && !isScoring) look();
+    if (isReading) look();
   });
   part("start").onclick = start;
   part("stop").onclick = () => runs.stop();

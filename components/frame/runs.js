@@ -81,3 +81,11 @@ export function watchForChanges(root, read) {
     },
   };
 }
+
+/** Sets a tab's state, its Stop button and its progress bar. */
+export function showProgress(root, view, share) {
+  const isEnded = ENDED.includes(view.state);
+  root.dataset.state = view.state;
+  root.querySelector(".stop").disabled = isEnded;
+  Object.assign(root.querySelector(".progress"), { hidden: isEnded, value: share });
+}

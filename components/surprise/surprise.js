@@ -14,7 +14,7 @@ import {
   whenPresent,
 } from "../frame/dom.js";
 import { askWhy, chooseModel, chosenModel, whenOpenedWith } from "../frame/links.js";
-import { createRuns, WAITING, watchForChanges } from "../frame/runs.js";
+import { createRuns, showProgress, WAITING, watchForChanges } from "../frame/runs.js";
 import { createReading } from "../reading/reading.js";
 import { drawExports } from "../results/exports.js";
 
@@ -45,9 +45,7 @@ export function mount(widget) {
     }
     // While a text is read again, the last summary stays, dimmed, so that the page does not jump.
     if (!runs.busy) part("summary").hidden = part("charts").hidden = view.state !== "done";
-    part("single").dataset.state = view.state;
-    part("stop").disabled = part("progress").hidden = !runs.busy;
-    part("progress").value = drawn?.run === view.run ? drawn.tokens / view.total : 0;
+    showProgress(part("single"), view, drawn?.run === view.run ? drawn.tokens / view.total : 0);
     part("add-space").hidden = !view.lacks_space;
     showMessage(part("notice"), describe(view), view.state === "failed");
   });

@@ -2,7 +2,7 @@
 
 import { formatNumber, formatSigned, make, partsOf, showMessage } from "../frame/dom.js";
 import { WHY_EVENT } from "../frame/links.js";
-import { createRuns, WAITING } from "../frame/runs.js";
+import { createRuns, showProgress, WAITING } from "../frame/runs.js";
 import { shadeOf } from "../reading/heatmap.js";
 import { drawToken } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
@@ -26,9 +26,7 @@ export function mount(widget) {
     // A sentence whose words were not all tested can be tried again.
     if (refining && !runs.busy && view.state !== "done") delete refining.words;
     if (view.spans || !runs.busy) drawCauses();
-    part("why").dataset.state = view.state;
-    part("stop").disabled = part("progress").hidden = !runs.busy;
-    part("progress").value = view.total ? view.tested / view.total : 0;
+    showProgress(part("why"), view, view.total ? view.tested / view.total : 0);
     showMessage(part("notice"), describe(view), view.state === "failed");
   });
 

@@ -84,17 +84,13 @@ class Scheduler:
     def _admit(self) -> list[Sequence]:
         """Let sequences leave and join. When none is left, the thread ends."""
         with self._lock:
-            for sequences in (self._running, self._waiting):
-                for sequence in [
-                    sequence for sequence in sequences if sequence.finished or sequence.cancelled
-                ]:
+            for queue in (self._running, self._waiting):
+                for sequence in [each for each in queue if each.finished or each.cancelled]:
                     self.prefix_cache.keep(sequence)
-                    sequences.remove(sequence)
+                    queue.remove(sequence)
                     sequence.cache = None
                     sequence.outbox.put(None)
-            for sequence in [
-                sequence for sequence in self._running if len(sequence.ids) == sequence.room
-            ]:
+            for sequence in [each for each in self._running if len(each.ids) == each.room]:
                 self._running.remove(sequence)
                 sequence.ask_for_more_room()
                 self._waiting.append(sequence)
@@ -120,9 +116,7 @@ class Scheduler:
             return 1 / 2 if turns[sequence] else 1 / 4 if sequence.cancel.visitor in visitors else 0
 
         free = 1 - sum(map(share, self._running))
-        for sequence in sorted(
-            self._waiting, key=lambda sequence: (left_free(sequence), turns[sequence])
-        ):
+        for sequence in sorted(self._waiting, key=lambda each: (left_free(each), turns[each])):
             if self._running and share(sequence) > free - left_free(sequence):
                 break
             free -= share(sequence)
@@ -138,15 +132,12 @@ class Scheduler:
             if sequence.fed:  # a reply that found no more room gives up what it had
                 self.prefix_cache.keep(sequence)
                 sequence.start_over()
-        self.prefix_cache.shrink_to(
-            capacity - sum(sequence.room for sequence in self._running) * token_bytes
-        )
+        reserved = sum(each.room for each in self._running) * token_bytes
+        self.prefix_cache.shrink_to(capacity - reserved)
 
     def _schedule(self, sequences: list[Sequence]) -> dict[Sequence, int]:
         """Each reply decodes one token, and the rest of the step goes to prefill."""
-        shares = {
-            sequence: 1 for sequence in sequences if sequence.is_decoding and not sequence.finished
-        }
+        shares = {each: 1 for each in sequences if each.is_decoding and not each.finished}
         budget = PREFILL_TOKENS_BESIDE_A_REPLY if shares else PREFILL_TOKENS
         for sequence in sequences:
             if sequence.is_new:
@@ -154,11 +145,9 @@ class Scheduler:
                 self._resume(sequence)
         # Requests take turns. Short texts go first, but a long one moves up as it waits.
         turns = _turns(sequence for sequence in sequences if sequence not in shares)
-        for sequence in sorted(turns, key=lambda j: (turns[j], j.arrival + len(j.ids) - j.fed)):
+        for sequence in sorted(turns, key=lambda s: (turns[s], s.arrival + len(s.ids) - s.fed)):
             if budget:
-                self._resume(
-                    sequence
-                )  # a sequence with the same beginning may have ended meanwhile
+                self._resume(sequence)  # one with the same prefix may have ended meanwhile
                 if not sequence.finished:
                     shares[sequence] = min(budget, len(sequence.ids) - sequence.fed)
                     budget -= shares[sequence]
