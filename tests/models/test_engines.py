@@ -113,7 +113,8 @@ def test_fast_stays_within_its_stated_error(tuned, smol):
 def test_a_cpu_with_only_avx2_gets_the_same_numbers(tuned, tmp_path):
     tiny.save(tmp_path, "qwen3").bfloat16().save_pretrained(tmp_path)
     script = (
-        "import sys, token_surprise; from inference.local.cpu.simd import LANES\n"
+        "import sys, token_surprise; "
+        "from inference.backends.local.engines.cpu.simd import LANES\n"
         "model = token_surprise.load(sys.argv[1], device='cpu')\n"
         "print(LANES, model.info.engine, *(t.logprob for t in model.score(range_ids).tokens))"
     ).replace("range_ids", str(IDS))

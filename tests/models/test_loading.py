@@ -106,7 +106,7 @@ def hub_refusals(port, names, home):
     """In a process of its own, because the Hub's address is read on import."""
     script = (
         "import os, sys, token_surprise as ts\n"
-        "from inference.pool import ModelPool, LoadOptions\n"
+        "from inference.serving.pool import ModelPool, LoadOptions\n"
         "pool = ModelPool({n: LoadOptions(model=n) for n in ' '.join(sys.argv).split()})\n"
         "for name in sys.argv[1:]:\n"
         "    name, _, os.environ['HF_TOKEN'] = name.partition(' ')\n"

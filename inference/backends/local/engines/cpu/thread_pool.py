@@ -68,7 +68,7 @@ def _compiled() -> Any:
     # Numba's cache on disk notices changes to this file and to closures, but not to other files.
     sources = [
         *sorted(Path(__file__).parent.glob("*.py")),
-        Path(__file__).parent.with_name("reader.py"),
+        Path(__file__).parent.with_name("reduction.py"),
     ]
     version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()[0:7]
     stamp = int.from_bytes(version)
