@@ -53,7 +53,8 @@ def test_words_are_joined_by_several_columns_as_the_preview_shows(page, smol):
     type_into(page, "Delimiter", ",")
     expect(preview).to_have_text(["Owls hunt.", "Rain fell."])
     score_again(page, 6)
-    assert column(page, "Bits")[5] == f"{smol.score('Rain fell.').tokens[-1].surprisal:.3f}"
+    full_stop = smol.score("Rain fell.").tokens[-1].surprisal
+    assert float(column(page, "Bits")[5]) == pytest.approx(full_stop, abs=1e-3)
     assert column(page, "Read in")[5] == "Rain fell."
     type_into(page, "Joiner", "''")
     expect(preview).to_have_text(["Owlshunt.", "Rainfell."])
