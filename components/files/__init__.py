@@ -131,13 +131,15 @@ def _examine(
         except OverLimit:
             raise
         except InputError as error:
-            problems.append(_in_the_pages_words(str(error)))
+            problems.append(str(error))
             return None
 
     read = read_each(files, lambda file: attempt(read_file, file, options, limits), limits)
     tables = [table for table in read if not table.is_plain]
     task = asked["task"]
-    if task is None and tables == read != [] and all(len(t.obvious_sides()) == 2 for t in tables):
+    has_plain = len(tables) < len(read)
+    may_be_pairs = task is None and tables and not has_plain
+    if may_be_pairs and all(len(table.obvious_sides()) == 2 for table in tables):
         task, options = "pairs", _options("pairs", settings)
     parts = [
         part for table in read if (part := attempt(texts_in, table, options, asked["context"]))
@@ -147,12 +149,12 @@ def _examine(
         "task": task,
         "columns": list(dict.fromkeys(name for table in tables for name in table.columns)),
         "guesses": _guesses(tables, options),
-        "has_plain": len(tables) < len(read),
+        "has_plain": has_plain,
         "total": texts.count,
         "readings": texts.readings,
         "preview": texts.preview,
         "notes": [_in_the_pages_words(note) for note in texts.notes],
-        "left_out": problems if parts else [],
+        "left_out": [_in_the_pages_words(problem) for problem in problems] if parts else [],
     }
     if not parts:
         raise InputError(" ".join(problems))
