@@ -6,11 +6,11 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any
 
-from inference.analyses.changes import Change, Compared, changes_of, error_of
+from inference.analyses.comparing import Change, Compared
 from inference.analyses.diverging import Divergence
 from inference.results.captions import context_of, method_of, origin_of, place_of, title_of
-from inference.results.records import Pair, Result, Scores, Token, notes_of, sides, word_tokens
-from inference.results.tidy import word_surprisal
+from inference.results.scores import Pair, Scored, Scores, word_surprisal, word_tokens
+from inference.results.tokens import Token
 from inference.text.vocabulary import Vocabulary
 
 LONGEST_CELL = 200
@@ -68,24 +68,24 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
         return {"text": each.text, "start": each.start, "token_a": a, "token_b": b, **numbers}
 
     view = {
-        "spans": pack(map(span, changes_of(result, "token"))),
+        "spans": pack(map(span, result.changes("token"))),
         "tokens": [pack_tokens(scores.tokens) for scores in both],
         "summaries": [scores.summary.to_dict() for scores in both],
         "origins": [origin_of(scores) for scores in both],
         "has_two_models": method_of(result.a) != method_of(result.b),
         "why_no_kl": why_no_kl,
         "place": place_of(result.a),
-        "error": error_of(result),
+        "error": result.fault,
     }
-    if not isinstance(result, Divergence):
+    if result.fault or not isinstance(result, Divergence):
         return view
     passages = [passage.to_dict() for passage in result.passages[:SHOWN_PASSAGES]]
     return {**view, "divergence": result.summary.to_dict(), "passages": passages}
 
 
-def entry(result: Result) -> dict[str, Any]:
+def entry(result: Scored) -> dict[str, Any]:
     """A result's row in the table. Its first figure is the one whose distribution is shown."""
-    first, *_ = texts = sides(result)
+    first, *_ = texts = result.sides
     if isinstance(result, Pair):
         names, verdict = ["Good", "Bad"], {"Prefers": result.preferred}
         bits = {"Good, bits": first.summary.bits, "Bad, bits": result.bad.summary.bits}
@@ -108,7 +108,7 @@ def entry(result: Result) -> dict[str, Any]:
         "state": first.run_state,
         "cells": [[name, _cell(cell)] for name, cell in (first.row or {}).items()],
         "error": result.error,
-        "notes": notes_of(*texts),
+        "notes": result.all_notes,
     }
 
 

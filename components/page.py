@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from components import assets, chat, compare, files, questions, surprise, why, widgets
+from components import assets, chat, compare, files, questions, surprise, widgets
 from components.frame.masthead import Masthead
 from inference.limits import Limits
 from inference.serving.pool import ModelPool
@@ -38,7 +38,7 @@ class Page(gr.Blocks):
                 for name, tab in TABS.items():
                     with gr.Tab(name, render_children=True):
                         self.unload(tab.build(service).stop)
-            for runs in (why.build(service), *questions.build(service)):
+            for runs in questions.build(service):
                 self.unload(runs.stop)
             self.unload(self._drop_results)
         # A run that skipped the queue would be left half done. Our own limit on requests binds

@@ -1,22 +1,32 @@
-"""Runs on the page. Each streams views: dicts that a widget draws."""
+"""Runs on the page. This is the one place where an analysis becomes a stream of views."""
 
 import threading
-import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import gradio as gr
 
 from components.controls import with_labels
+from inference.analysis import Analysis, Part, Progress, Whole, retold
 from inference.errors import Stopped, for_a_visitor
-from inference.serving.run import Run, Service, Task
-from inference.serving.zero_gpu import Effort
+from inference.serving.kept import KeptResults
+from inference.serving.run import Loading, Run, Service
 
-View = dict[str, Any]
-Views = Generator[View, None, None]
-Work = Callable[..., Views]
-Item = TypeVar("Item")
+State = Literal["waiting", "loading", "reading", "done", "stopped", "failed"]
+Asked = dict[str, Any]  # what a widget's script sent
+Shown = dict[str, Any]  # what it draws
+
+
+class View(NamedTuple):
+    """A change of what a widget shows. The script gets it together with all the earlier ones."""
+
+    state: State
+    shown: Shown
+
+
+Views = Generator[View, None, Shown]  # it returns what is shown when it is done
+Work = Callable[[Run, Asked, KeptResults], Views]
 
 # Runs share the model's own queue, so Gradio's must not make them wait for one another.
 EVENT_OPTIONS: dict[str, Any] = {
@@ -28,45 +38,22 @@ EVENT_OPTIONS: dict[str, Any] = {
 READ_BY_THE_MODEL = ("text", "context", "messages", "begin", "choices")
 
 
-def batches(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
-    """Yield the first item at once, and then what has gathered every so many seconds."""
-    gathered: list[Item] = []
-    due = 0.0
-    try:
-        for item in items:
-            gathered.append(item)
-            if time.monotonic() >= due:
-                due = time.monotonic() + seconds
-                yield gathered
-                gathered = []
-    except Exception:
-        if gathered:
-            yield gathered  # what came before a failure is not lost
-        raise
-    if gathered:
-        yield gathered
-
-
 def views_of(
-    run: Run, task: Task, models: str | tuple[str, str], effort: Effort, *arguments: Any
-) -> Generator[View, None, Any]:
-    """Yield a task's views, after one that says so if a model has to load first."""
-    return shown(run.steps(task, models, effort, *arguments))
+    analysis: Analysis[Part, Whole],
+    draw: Callable[[Progress[Part]], Shown] = lambda step: {},
+    seconds: float = 0.3,
+) -> Generator[View, None, Whole]:
+    """Yield a view of the progress every so many seconds, and return the result."""
+
+    def view(step: Progress[Part]) -> View:
+        if isinstance(step, Loading):
+            return View("loading", {})
+        return View("reading", {"share": step.share, **draw(step)})
+
+    return retold(analysis, view, seconds)
 
 
-def shown(views: Iterable[View | None]) -> Generator[View, None, Any]:
-    """A view that holds a `result` is not for the page. Its result is returned instead."""
-    is_told, result = False, None
-    for view in views:
-        if view and "result" in view:
-            result = view["result"]
-        elif view is not None or not is_told:
-            yield view or {"state": "loading"}
-        is_told = True
-    return result
-
-
-def failure(error: Exception, labels: Mapping[str, str] = {}) -> View:
+def failure(error: Exception, labels: Mapping[str, str] = {}) -> Shown:
     return {"state": "failed", "message": with_labels(str(for_a_visitor(error)), labels)}
 
 
@@ -81,48 +68,45 @@ class Runs:
     def __init__(
         self,
         service: Service,
+        name: str,
         widget: gr.HTML,
         work: Work,
-        keep_as: str | None = None,
         labels: Mapping[str, str] = {},
     ) -> None:
-        """`work` takes the `Run` and what the widget asked.
-
-        With `keep_as`, which names the tab, it also gets a file for the results to export.
-        """
-        self._service, self._work, self._keep_as, self._labels = service, work, keep_as, labels
+        """The results that `work` keeps can be exported until the next run of this `name`."""
+        self._service, self._name, self._work, self._labels = service, name, work, labels
         self._latest: dict[str, _Latest] = {}
         self._lock = threading.Lock()
         asked = widget.ask(self._stream, None, widget, **EVENT_OPTIONS)
         asked.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
         widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
 
-    def _stream(self, event: gr.EventData, request: gr.Request) -> Iterator[View]:
-        """Each view is the one before, updated with what the work has yielded since."""
-        view: View = {"run": event.run}
+    def _stream(self, event: gr.EventData, request: gr.Request) -> Iterator[Shown]:
+        shown: Shown = {"run": event.run, "state": "waiting"}
         with ExitStack() as stack:
             try:
                 if not (run := self._start(event.run, request, stack)):
                     return
                 for side in [event.asked, *event.asked.get("sides", ())]:
                     self._service.limits.check_reading(*map(side.get, READ_BY_THE_MODEL))
-                arguments = [run, event.asked]
-                if self._keep_as:
-                    kept = self._service.kept.fresh(request.session_hash, self._keep_as)
-                    arguments.append(stack.enter_context(kept))
-                yield {**view, "state": "waiting"}
-                for change in stack.enter_context(closing(self._work(*arguments))):
+                kept = self._service.kept.fresh(request.session_hash, self._name)
+                views = self._work(run, event.asked, results := stack.enter_context(kept))
+                stack.enter_context(closing(views))
+                shown["key"] = results.key
+                while True:
+                    yield shown
+                    view = next(views)
                     run.cancel.check()
-                    view = {**view, **change}
-                    yield view
-                return
+                    shown = {**shown, **view.shown, "state": view.state}
+            except StopIteration as end:
+                ending = {**end.value, "state": "done"}
             except Stopped:
                 if self._latest.get(request.session_hash) != (event.run, run):
                     return  # a later run has the widget now
                 ending = {"state": "stopped"}
             except Exception as error:
                 ending = failure(error, self._labels)
-        yield {**view, **ending}
+        yield {**shown, **ending}
 
     def _start(self, number: int, request: gr.Request, stack: ExitStack) -> Run | None:
         """End the visitor's earlier run, and start this one.

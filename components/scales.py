@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
-from inference.results.records import RANK_BAND_ENDS
+from inference.results.tokens import RANK_BAND_ENDS
 
 SURPRISAL_STEPS = (2, 4, 6, 8, 10, 12, 15, 18)
 RANK_BAND_NAMES = ("1–10", "11–100", "101–1,000", "beyond")

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from inference.backends.choosing import reference_loader
+from inference.generation import prompt_ids
 from inference.load import load_model
-from inference.results.records import Record
+from inference.records import Record
 from inference.settings import LoadOptions
 from inference.text.tokenizer import Tokenizer
 
@@ -88,7 +89,7 @@ def run_check(options: LoadOptions) -> Check:
     load_plain = reference_loader(options)
     model = load_model(replace(options, cache_mb=0))
     model.info.check_causal()
-    ids = model.prompt_ids(TEXT)[: model.info.context_length]
+    ids = prompt_ids(model.tokenizer, TEXT)[: model.info.context_length]
     info, prompt = model.info, ids[:PROMPT_TOKENS]
     greedy = {"max_new_tokens": REPLY_TOKENS, "temperature": 0, "ignore_eos": True}
     scores, scoring_time = _timed(model.score, ids, start_token=False, window=len(ids))

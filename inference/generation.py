@@ -7,12 +7,14 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
+from inference.analysis import Analysis, Progress
 from inference.backends.protocol import Request, Steering, Stream
 from inference.errors import InputError
 from inference.job import Job
-from inference.results.records import FinishReason, GeneratedToken, Message
+from inference.records import Message
+from inference.results.tokens import FinishReason, GeneratedToken
 from inference.scoring.tokens import Kind, read_tokens
 from inference.settings import Sampling
 from inference.text.checks import check_text
@@ -108,6 +110,31 @@ def reply_to(
     )
     generation.dropped_messages = dropped
     return generation
+
+
+class Opening(NamedTuple):
+    """What is known of a reply before its first token."""
+
+    prompt: str
+    dropped_messages: int
+    given_tokens: int  # the reply's first ones, which were not sampled
+    room: int  # how many tokens the model's context leaves for the reply
+
+
+def converse(
+    job: Job,
+    messages: Sequence[Message],
+    sampling: Sampling,
+    begin: str | Sequence[int | str] = (),
+    drop_turns: bool = True,
+) -> Analysis[Opening | GeneratedToken, None]:
+    """`reply_to` as an analysis, for a server to run."""
+    reply = reply_to(job, messages, sampling, begin, drop_turns)
+    prompt, given = job.tokenizer.vocabulary.spell_out(reply.prompt_ids), len(reply.begun_ids)
+    room = job.info.context_length - len(reply.prompt_ids)
+    yield Progress(0, 0, [Opening(prompt, reply.dropped_messages, given, room)])
+    for done, token in enumerate(reply, 1):
+        yield Progress(done, 0, [token])
 
 
 def with_texts(tokens: Iterable[Kind], texts: Sequence[str]) -> Iterator[Kind]:

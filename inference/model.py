@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from inference.analyses.choices import (
@@ -10,15 +11,16 @@ from inference.analyses.choices import (
     PromptOptions,
     RowChoices,
     checked_choices,
-    choose_for_row,
-    score_choices,
+    choose,
+    choose_after_row,
 )
-from inference.analyses.explaining import Cause, Explaining, Explanation
-from inference.analyses.lens import Lens, Lensing
-from inference.analyses.pairs import pair_up
-from inference.analyses.suggesting import Suggesting, Suggestions
-from inference.analyses.suites import Judging, SuiteResult
-from inference.backends.protocol import Backend, Cancel, started_ahead
+from inference.analyses.explaining import Cause, Explanation, explain
+from inference.analyses.lens import Lens, lens
+from inference.analyses.pairs import score_pairs
+from inference.analyses.suggesting import Search, Suggestions, suggest
+from inference.analyses.suites import SuiteResult, judge
+from inference.analysis import OnProgress, begun, finish, found_by, together
+from inference.backends.protocol import Backend, Cancel
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.inputs import Inputs, open_inputs
@@ -26,10 +28,11 @@ from inference.files.options import FileOptions, PairOptions, TableOptions, Text
 from inference.generation import Generation, prompt_ids, reply_to
 from inference.job import Job
 from inference.limits import NO_LIMITS, Limits
-from inference.results.records import Context, Message, Pair, Scores, TextOrIds
+from inference.records import Context, Message, TextOrIds
+from inference.results.scores import Pair, Scores
 from inference.scoring.inputs import Scorable
-from inference.scoring.many import score_entries
-from inference.scoring.scoring import Progress, Scoring
+from inference.scoring.many import analyse_entries, score_entries
+from inference.scoring.scoring import score
 from inference.settings import Sampling, ScoreOptions, SuiteScoreOptions
 from inference.text.tokenizer import Tokenizer
 
@@ -46,8 +49,6 @@ class Model:
         self.backend = backend
         self.info = backend.info
         self.name = backend.info.model
-        self.chat_format = tokenizer.chat
-        self.token_kinds = tokenizer.vocabulary.kinds(self.info.end_ids)
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, {self.info.summary})"
@@ -61,7 +62,8 @@ class Model:
         text: Scorable,
         context: Context = "",
         *,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
+        cancel: Cancel | None = None,
         **options: Any,
     ) -> Scores:
         """Score a text, or its token ids, after a context that is read but not scored.
@@ -69,18 +71,7 @@ class Model:
         Of a list of messages, the assistant's turns are scored. `ScoreOptions` lists the `options`.
         `progress` is called with the tokens done and the tokens in all.
         """
-        return self.start_scoring(text, context, **options).result(progress)
-
-    def start_scoring(
-        self,
-        text: Scorable,
-        context: Context = "",
-        *,
-        cancel: Cancel | None = None,
-        **options: Any,
-    ) -> Scoring:
-        """Like `score`, for a caller that shows tokens as they come."""
-        return Scoring(self.job(cancel), text, context, ScoreOptions.of(options))
+        return finish(score(self.job(cancel), text, context, ScoreOptions.of(options)), progress)
 
     def score_many(
         self, texts: Iterable[Scorable], context: Context = "", **options: Any
@@ -89,32 +80,25 @@ class Model:
         if isinstance(texts, str):
             raise InputError("score_many takes several texts; for one text use score.")
         checked = ScoreOptions.of(options)
-        scorings = (Scoring(self.job(), text, context, checked) for text in texts)
-        return (scoring.result() for scoring in started_ahead(scorings))
+        return map(finish, together(score(self.job(), text, context, checked) for text in texts))
 
     def score_file(self, paths: Paths, context: Context = "", **options: Any) -> Iterator[Scores]:
         """Score one file or several, and yield the scores of each text or row in order.
 
         `options` are those of `score`, and those of `TextOptions`, such as `column` and `lines`.
         """
-        return self._score_files(paths, context, TextOptions, options)
+        inputs, scoring = _read(paths, context, TextOptions, options)
+        return found_by(score_entries(self.job(), inputs.entries(), inputs.count, scoring))
 
     def score_pairs(self, paths: Paths, context: Context = "", **options: Any) -> Iterator[Pair]:
         """Score a table of minimal pairs, whose columns are `good` and `bad`."""
-        return pair_up(self._score_files(paths, context, PairOptions, options))
+        inputs, scoring = _read(paths, context, PairOptions, options)
+        return found_by(score_pairs(self.job(), inputs.entries(), inputs.count, scoring))
 
     def score_suite(self, path: str | os.PathLike[str], **options: Any) -> SuiteResult:
         """Judge a SyntaxGym test suite. `options` are those of `score`."""
         scoring, reading = SuiteScoreOptions.split(options)
-        (suite,) = _opened(path, FileOptions.of(reading)).suites
-        return Judging(self.job(), suite, scoring).result()
-
-    def _score_files(
-        self, paths: Paths, context: Context, kind: type[TableOptions], options: dict[str, Any]
-    ) -> Iterator[Scores]:
-        scoring, reading = ScoreOptions.split(options)
-        inputs = _opened(paths, kind.of({**reading, "joiner": scoring.joiner}), context)
-        return score_entries(self.job(), inputs.entries(), scoring)
+        return finish(judge(self.job(), _opened(path, FileOptions.of(reading)).suites[0], scoring))
 
     def explain(
         self,
@@ -122,7 +106,9 @@ class Model:
         token_index: int,
         context: Context = "",
         *,
-        progress: Progress | None = None,
+        within: Cause | None = None,
+        progress: OnProgress | None = None,
+        cancel: Cancel | None = None,
         **options: Any,
     ) -> Explanation:
         """Find how many bits more surprising a token is without each earlier sentence in turn.
@@ -130,39 +116,26 @@ class Model:
         `within=span` tests the words of a span from an earlier explanation instead. The other
         `options` are those of `score`.
         """
-        return self.start_explaining(text, token_index, context, **options).result(progress)
-
-    def start_explaining(
-        self,
-        text: TextOrIds,
-        token_index: int,
-        context: Context = "",
-        *,
-        within: Cause | None = None,
-        cancel: Cancel | None = None,
-        **options: Any,
-    ) -> Explaining:
-        """Like `explain`, for a caller that shows spans as they come."""
-        checked = ScoreOptions.of(options)
-        return Explaining(self.job(cancel), text, token_index, context, within, checked)
+        job, checked = self.job(cancel), ScoreOptions.of(options)
+        return finish(explain(job, text, context, checked, token_index, within), progress)
 
     def lens(
         self,
         text: Scorable,
         context: Context = "",
         *,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
         cancel: Cancel | None = None,
         **options: Any,
     ) -> Lens:
         """Score a text as each layer would, if it were the last. `options` are those of `score`."""
-        return Lensing(self.job(cancel), text, context, ScoreOptions.of(options)).result(progress)
+        return finish(lens(self.job(cancel), text, context, ScoreOptions.of(options)), progress)
 
     def score_choices(
         self, prompt: Context, choices: Iterable[str], **options: Any
     ) -> list[Choice]:
         """Find how likely each choice is after a text or messages."""
-        return score_choices(self.job(), prompt, choices, ScoreOptions.of(options))
+        return list(finish(choose(self.job(), prompt, choices, ScoreOptions.of(options))).choices)
 
     def score_choices_in_file(
         self, paths: Paths, choices: Iterable[str], context: Context = "", **options: Any
@@ -171,31 +144,29 @@ class Model:
 
         `options` are those of `score_file`, and `chat` and `system_prompt`.
         """
-        job, choices = self.job(), checked_choices(choices)
-        scoring, others = ScoreOptions.split(options)
-        prompting, reading = PromptOptions.split(others)
-        inputs = _opened(paths, TextOptions.of({**reading, "joiner": scoring.joiner}), context)
-        return (
-            choose_for_row(job, e, prompting, choices, scoring) for e in inputs.wholes().entries()
-        )
+        prompting, others = PromptOptions.split(options)
+        ask = partial(choose_after_row, checked_choices(choices), prompting)
+        inputs, scoring = _read(paths, context, TextOptions, others)
+        entries = inputs.wholes().entries()
+        return found_by(analyse_entries(ask, RowChoices, self.job(), entries, 0, scoring))
 
     def suggest(
         self,
         text: str,
         context: Context = "",
         *,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
         cancel: Cancel | None = None,
         **options: Any,
     ) -> Suggestions:
         """Find small edits that make a text likelier to this model."""
-        return self.start_suggesting(text, context, cancel=cancel, **options).result(progress)
+        return finish(suggest(self.job(cancel), text, context, ScoreOptions.of(options)), progress)
 
     def start_suggesting(
         self, text: str, context: Context = "", *, cancel: Cancel | None = None, **options: Any
-    ) -> Suggesting:
+    ) -> Search:
         """Like `suggest`, for a caller that shows the `edits` as they are found."""
-        return Suggesting(self.job(cancel), text, context, ScoreOptions.of(options))
+        return Search(begun(suggest(self.job(cancel), text, context, ScoreOptions.of(options))))
 
     def generate(
         self,
@@ -209,7 +180,7 @@ class Model:
 
         With `echo`, the prompt's tokens get records first, from the same pass.
         """
-        ids = self.prompt_ids(prompt)
+        ids = prompt_ids(self.tokenizer, prompt)
         return Generation(self.job(cancel), ids, Sampling.of(sampling), echo=echo)
 
     def chat(
@@ -235,16 +206,12 @@ class Model:
         job, checked = self.job(cancel), Sampling.of(sampling)
         return reply_to(job, messages, checked, begin, drop_turns, chat_template_kwargs)
 
-    def prompt_ids(self, prompt: TextOrIds) -> list[int]:
-        """Tokenise a prompt as transformers would. Token ids are taken as they are."""
-        return prompt_ids(self.tokenizer, prompt)
 
-    def check_ids(self, ids: Sequence[int]) -> None:
-        self.info.check_ids(ids)
-
-    def room_after(self, prompt_length: int) -> int:
-        """Count the new tokens that fit after a prompt."""
-        return self.info.room_after(prompt_length)
+def _read(
+    paths: Paths, context: Context, kind: type[TableOptions], options: dict[str, Any]
+) -> tuple[Inputs, ScoreOptions]:
+    scoring, reading = ScoreOptions.split(options)
+    return _opened(paths, kind.of({**reading, "joiner": scoring.joiner}), context), scoring
 
 
 def _opened(paths: Paths, reading: FileOptions, context: Context = "") -> Inputs:

@@ -16,36 +16,27 @@ from inference.analyses.diverging import (
     DivergedToken,
     Divergence,
     DivergenceSummary,
-    Diverging,
     Passage,
+    diverge,
 )
 from inference.analyses.explaining import Cause, Explanation
 from inference.analyses.lens import Layer, Lens
-from inference.analyses.pairs import accuracy
+from inference.analyses.pairs import Accuracy, accuracy
 from inference.analyses.suggesting import Edit, Suggestions
 from inference.analyses.suites import SuiteResult
 from inference.analyses.worst import worst
+from inference.analysis import OnProgress, finish
 from inference.backends.protocol import Cancel
 from inference.errors import InputError
 from inference.generation import Generation
 from inference.load import load_model
 from inference.model import Model
-from inference.results.frames import to_dataframe, to_own_table
-from inference.results.records import (
-    Accuracy,
-    Alternative,
-    Context,
-    GeneratedToken,
-    Pair,
-    Scores,
-    Summary,
-    Token,
-    Word,
-)
+from inference.records import Context
+from inference.results.scores import Pair, Scores
+from inference.results.tokens import Alternative, GeneratedToken, Summary, Token, Word
 from inference.scoring.inputs import Scorable
-from inference.scoring.scoring import Progress
 from inference.settings import LoadOptions, ScoreOptions
-from token_surprise.exports import export, notebook, read_results
+from token_surprise.exports import export, notebook, read_results, to_dataframe, to_own_table
 
 __all__ = [
     "Accuracy",
@@ -106,7 +97,7 @@ def divergence(
     text: Scorable,
     context: Context = "",
     *,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
     **options: Any,
 ) -> Divergence:
     """Find how far `other`'s prediction lies from `reference`'s at each token, in nats.
@@ -114,4 +105,4 @@ def divergence(
     The models must have one vocabulary. `progress` and `options` are those of `Model.score`.
     """
     checked = ScoreOptions.of(options)
-    return Diverging.against(reference.job(), other.job(), text, context, checked).result(progress)
+    return finish(diverge(reference.job(), other.job(), text, context, checked), progress)

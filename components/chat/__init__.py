@@ -12,12 +12,11 @@ from components import assets, packing, stored_example, widgets
 from components.chat.markdown import as_typed, to_html
 from components.controls import Controls, text_box
 from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
-from components.runs import Runs, Views, batches, views_of
-from inference.generation import reply_to
-from inference.job import Job
-from inference.results.records import GeneratedToken
+from components.runs import Asked, Runs, Shown, Views, views_of
+from inference.analysis import Progress
+from inference.generation import Opening, converse
+from inference.serving.kept import KeptResults
 from inference.serving.run import Run, Service
-from inference.serving.zero_gpu import Effort
 from inference.settings import Sampling
 from inference.text.messages import check_messages
 
@@ -67,35 +66,38 @@ def build(service: Service) -> Runs:
             widgets.widget("presets", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
             controls = Controls(Sampling, LABELS, service.limits, folds={"top_k": "More sampling"})
 
-    def work(run: Run, asked: dict[str, Any]) -> Views:
+    def work(run: Run, asked: Asked, _: KeptResults) -> Views:
         sampling = replace(controls.read(asked["settings"]), show_sampling=True)
         check_messages(asked["messages"])
-        effort = Effort.of([asked["messages"], asked["begin"]], sampling.max_new_tokens)
-        yield from views_of(run, write_reply, asked["model"], effort, asked, sampling)
+        reply = run.perform(converse, asked["model"], asked["messages"], sampling, asked["begin"])
+        yield from views_of(reply, _Reply(run).draw, SECONDS_PER_VIEW)
+        return {}
 
-    return Runs(service, chat, work)
+    return Runs(service, "chat", chat, work)
 
 
-def write_reply(job: Job, asked: dict[str, Any], sampling: Sampling) -> Views:
-    reply = reply_to(job, asked["messages"], sampling, asked["begin"])
-    vocabulary = job.tokenizer.vocabulary
-    yield {"prompt": vocabulary.spell_out(reply.prompt_ids), "dropped": reply.dropped_messages}
-    tokens: list[GeneratedToken] = []
-    slices: list[str] = []
-    began, counted_from = 0.0, 0
-    for batch in batches(reply, SECONDS_PER_VIEW):
+class _Reply:
+    """A reply as far as it is written."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._text, self._slices = run, "", list[str]()
+        self._began, self._counted_from = 0.0, 0
+
+    def draw(self, step: Progress[Any]) -> Shown:
+        if isinstance(last := step.found[-1], Opening):
+            self._opening = last
+            return {"prompt": last.prompt, "dropped": last.dropped_messages}
         now = time.perf_counter()
-        tokens += batch
-        if not began and len(tokens) > len(reply.begun_ids):  # reading a prompt is not writing
-            began, counted_from = now, len(tokens)
-        slices = [*slices, packing.pack_tokens(batch, vocabulary)]
-        text = "".join(token.text for token in tokens)
-        reason = tokens[-1].finish_reason
-        is_full = len(reply.prompt_ids) + len(tokens) >= job.info.context_length
-        yield {
-            "state": "done" if reason else "writing",
-            "html": to_html(text),
-            "slices": slices,
-            "rate": (len(tokens) - counted_from) / (now - began) if 0 < began < now else None,
-            "limit": ("context" if is_full else "length") if reason == "length" else None,
+        if not self._began and step.done > self._opening.given_tokens:  # reading is not writing
+            self._began, self._counted_from = now, step.done
+        self._text += "".join(token.text for token in step.found)
+        self._slices = [*self._slices, packing.pack_tokens(step.found, self._run.vocabulary)]
+        is_timed, is_full = 0 < self._began < now, step.done >= self._opening.room
+        return {
+            "html": to_html(self._text),
+            "slices": self._slices,
+            "rate": (step.done - self._counted_from) / (now - self._began) if is_timed else None,
+            "limit": ("context" if is_full else "length")
+            if last.finish_reason == "length"
+            else None,
         }

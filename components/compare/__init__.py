@@ -1,28 +1,26 @@
 """The Compare tab: one text, read twice."""
 
+from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from components import assets, packing, widgets
 from components.examples import COMPARISONS
-from components.runs import Runs, Views, batches, shown, views_of
-from inference.analyses.comparing import compare
-from inference.analyses.diverging import Diverging, why_no_divergence
+from components.runs import Asked, Runs, Views, views_of
+from inference.analyses.comparing import Compared, compare
+from inference.analyses.diverging import keep_in_step, why_no_divergence
+from inference.analysis import Analysis, retold
 from inference.errors import NoRoomForBoth
 from inference.job import Job
-from inference.results.records import notes_of, to_json
+from inference.results.scores import Scores
+from inference.results.tokens import Token
 from inference.scoring.inputs import check_not_empty
-from inference.scoring.prepared import PreparedText
-from inference.scoring.scoring import Scoring
-from inference.serving.kept import open_to_write
+from inference.scoring.scoring import Reading
+from inference.serving.kept import KeptResults
 from inference.serving.pool import ModelPool
 from inference.serving.run import Run, Service
-from inference.serving.zero_gpu import Effort
 from inference.settings import ScoreOptions
-
-SECONDS_PER_VIEW = 0.3
-Side = dict[str, Any]
 
 
 def build(service: Service) -> Runs:
@@ -35,22 +33,19 @@ def build(service: Service) -> Runs:
         scales=assets.compared_scales(),
     )
 
-    def work(run: Run, asked: dict[str, Any], path: Path) -> Views:
+    def work(run: Run, asked: Asked, kept: KeptResults) -> Views:
         a, b = asked["sides"]
         check_not_empty(a["text"])
-        names = a["model"], b["model"]
         try:
-            result, why_no_kl = yield from views_of(run, _read_both, names, Effort.of([a, b]), a, b)
+            both = run.perform(_read_both, (a["model"], b["model"]), a, b)
+            result, why_no_kl = yield from views_of(both)
         except NoRoomForBoth as refusal:
-            first = yield from views_of(run, _read, names[0], Effort.of(a), a, 0)
-            second = yield from views_of(run, _read, names[1], Effort.of(b), b, 1)
-            result, why_no_kl = compare(first, second), str(refusal).partition(";")[0]
-        with open_to_write(path) as kept:
-            kept.write(to_json(result).encode())
-        notes = {"notes": notes_of(result.a, result.b)}
-        yield {"state": "done", "key": path.name, **packing.comparison(result, why_no_kl), **notes}
+            in_turn = _in_turn(*(run.perform(_read, side["model"], side) for side in (a, b)))
+            result, why_no_kl = (yield from views_of(in_turn)), str(refusal).partition(";")[0]
+        kept.add(result)
+        return {**packing.comparison(result, why_no_kl), "notes": result.all_notes}
 
-    return Runs(service, widget, work, keep_as="compare")
+    return Runs(service, "compare", widget, work)
 
 
 def _related(pool: ModelPool) -> list[str]:
@@ -68,33 +63,31 @@ def _related(pool: ModelPool) -> list[str]:
     return []
 
 
-def _prepared(job: Job, side: Side) -> PreparedText:
-    return PreparedText(job, side["text"], side["context"], ScoreOptions())
+def _reading(job: Job, side: Asked) -> Reading:
+    listed = max(job.limits.default_of("alternatives", ScoreOptions().alternatives), 1)
+    return Reading(job, side["text"], side["context"], ScoreOptions(alternatives=listed))
 
 
-def _start(job: Job, side: Side, with_logits: bool = False) -> Scoring:
-    listed = max(job.limits.default_of("alternatives", ScoreOptions.alternatives), 1)
-    options = ScoreOptions(alternatives=listed)
-    return Scoring(job, side["text"], side["context"], options, with_logits)
+def _read(job: Job, side: Asked) -> Analysis[Token, Scores]:
+    return _reading(job, side).run()
 
 
-def _read(job: Job, side: Side, number: int) -> Views:
-    scoring = _start(job, side)
-    for _ in batches(scoring, SECONDS_PER_VIEW):
-        yield {"state": "reading", "share": (number + scoring.share_done) / 2}
-    yield {"result": scoring.result()}
-
-
-def _read_both(job_a: Job, job_b: Job, a: Side, b: Side) -> Views:
+def _read_both(
+    job_a: Job, job_b: Job, side_a: Asked, side_b: Asked
+) -> Analysis[Any, tuple[Compared, str | None]]:
+    """Give the result, and the reason if it has no KL."""
+    a, b = _reading(job_a, side_a), _reading(job_b, side_b)
     why_no_kl = why_no_divergence(job_a, job_b)
-    if not why_no_kl and not _prepared(job_a, a).counts_as(_prepared(job_b, b)):
+    if not why_no_kl and not a.text.counts_as(b.text):
         why_no_kl = "KL needs the same tokens on both sides, and these readings have different ones"
-    if why_no_kl:
-        first = yield from shown(_read(job_a, a, 0))
-        second = yield from shown(_read(job_b, b, 1))
-        yield {"result": (compare(first, second), why_no_kl)}
-        return
-    diverging = Diverging(_start(job_a, a, with_logits=True), _start(job_b, b, with_logits=True))
-    for *_, share in batches(diverging, SECONDS_PER_VIEW):
-        yield {"state": "reading", "share": share}
-    yield {"result": (diverging.result(), None)}
+    result = yield from _in_turn(a.run(), b.run()) if why_no_kl else keep_in_step(a, b)
+    return result, why_no_kl
+
+
+def _in_turn(a: Analysis[Token, Scores], b: Analysis[Token, Scores]) -> Analysis[Any, Compared]:
+    """Each reading makes half of the progress."""
+    first = yield from retold(a, lambda step: replace(step, total=2 * step.total, found=()))
+    second = yield from retold(
+        b, lambda step: replace(step, done=step.total + step.done, total=2 * step.total, found=())
+    )
+    return compare(first, second)

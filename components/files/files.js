@@ -6,7 +6,7 @@ import { formatNumber, joined, plural } from "../frame/format.js";
 import { chosenModel, mostMegabytes } from "../frame/links.js";
 import { createRuns, showProgress, WAITING, watchForChanges } from "../frame/runs.js";
 import { drawRadios } from "../reading/reading.js";
-import { drawExports, fetchKept, OWN_TABLE } from "../results/exports.js";
+import { drawExports, fetchKept, TABLE_EXPORTS } from "../results/exports.js";
 import { createResults } from "../results/results.js";
 import { createChoices } from "./choices.js";
 import { drawSuites } from "./suites.js";
@@ -203,7 +203,7 @@ export function mount(widget) {
   for (const [name, each] of Object.entries(props.examples))
     part("examples").append(button(name, () => take([new File([each.text], each.name)], each)));
   drawRadios(part("tasks"), TASKS, "texts", (key) => (task = key));
-  drawExports(part("exports"), part("notice"), () => ({ ...shown, unit: results.unit }), OWN_TABLE);
+  drawExports(part("exports"), part("notice"), () => ({ ...shown, unit: results.unit }), TABLE_EXPORTS);
 
   const kept = keepOverReload("files", () => readSettings("files", ["context", ...props.scoring]));
   whenPresent(SETTINGS.map((name) => `files-${name}`)).then(() => {

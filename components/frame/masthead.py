@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import gradio as gr
 
 from components import widgets
-from components.runs import EVENT_OPTIONS, View, failure
+from components.runs import EVENT_OPTIONS, Shown, failure
 from inference.analyses.lens import why_no_lens
 from inference.analyses.suggesting import why_no_suggestions
 from inference.backends.protocol import MASKED, BackendInfo, Cancel
@@ -19,7 +19,7 @@ ONLY_THE_LIKELIEST = (
 )
 
 
-def _about(info: BackendInfo) -> View:
+def _about(info: BackendInfo) -> Shown:
     lacks = "" if info.has_whole_distribution else f" {ONLY_THE_LIKELIEST}"
     notice = f" · {info.notice}" if info.notice else ""
     refusals = {"lens": why_no_lens(info), "suggestions": why_no_suggestions(info)}
@@ -41,7 +41,7 @@ class Masthead:
         widget = widgets.widget("masthead", models=self._pool.names, most_mb=most_mb)
         widget.choose(self._describe, outputs=widget, **EVENT_OPTIONS)
 
-    def _describe(self, event: gr.EventData, request: gr.Request) -> Iterator[View]:
+    def _describe(self, event: gr.EventData, request: gr.Request) -> Iterator[Shown]:
         name, visitor, cancel = event.model, request.session_hash, Cancel()
         self._end_wait(visitor)
         self._waits[visitor] = cancel

@@ -1,54 +1,30 @@
 // "Likelier wording": small edits that make the text likelier to the model.
 
-import { button, fill, make, showMessage } from "../frame/dom.js";
-import { formatBits, formatNumber } from "../frame/format.js";
-import { whyNot } from "../frame/links.js";
-import { ENDED, WAITING } from "../frame/runs.js";
-import { ask } from "./asking.js";
+import { button, fill, make } from "../frame/dom.js";
+import { formatBits } from "../frame/format.js";
+import { createPanel } from "./panel.js";
 
 const FOUND = "The model finds these likelier; that does not make them right. Click one to apply it.";
 const NONE = "No small edit makes this text much likelier to the model.";
 
-/** `replace` changes the text, which is then scored again. `point` shows a place in the heatmap. */
-export function createWording(root, { replace, point }) {
-  const [notice, list] = [make("span.status", [], { role: "status" }), make("div.chips.edits")];
-  const toggle = button("Likelier wording", () => open(toggle.ariaExpanded === "false"), "chip", {
-    ariaExpanded: false,
-  });
-  const [stopButton, undoButton] = [button("Stop looking", () => stop(), "link"), button("Undo", undo, "link")];
-  fill(root, [make("div.chips", [toggle, notice, stopButton, undoButton]), list]);
-  let [asked, stop, applied] = [null, null, []];
+export function createWording({ replace, point }) {
+  const [list, undoButton] = [make("div.chips.edits"), button("Undo", undo, "link")];
+  let applied = [];
 
-  function open(isOpen) {
-    stop?.();
-    toggle.ariaExpanded = isOpen;
-    const refusal = asked && whyNot(asked.model, "suggestions");
-    [root.hidden, toggle.hidden, stopButton.hidden] = [!asked, Boolean(refusal), true];
-    if (asked && applied.at(-1)?.after !== asked.text) applied = [];
-    undoButton.hidden = !applied.length;
-    fill(list, []);
-    showMessage(notice, refusal ?? "");
-    if (isOpen && asked && !refusal) stop = ask("suggestions", asked, receive);
+  function draw(view, asked) {
+    if (!view && asked && applied.at(-1)?.after !== asked.text) applied = [];
+    if (!view) undoButton.hidden = !applied.length;
+    const edits = (view?.found ?? []).toSorted((a, b) => b.bits_saved - a.bits_saved);
+    // Edits are only ever added, and a button that is drawn anew would lose the focus.
+    if (edits.length !== list.children.length)
+      fill(
+        list,
+        edits.map((edit) => drawEdit(edit, asked)),
+      );
+    return edits.length ? FOUND : NONE;
   }
 
-  function receive(view) {
-    if (!asked || toggle.ariaExpanded === "false") return;
-    root.dataset.state = view.state;
-    stopButton.hidden = ENDED.includes(view.state);
-    const done = view.edits?.length ? FOUND : NONE;
-    const said = {
-      ...WAITING,
-      reading: `Looking, ${formatNumber(view.share * 100)}% done…`,
-      stopped: "Stopped.",
-      done,
-    };
-    showMessage(notice, view.message ?? said[view.state], view.state === "failed");
-    const shown = JSON.stringify(view.edits ?? []);
-    if (!list.hasChildNodes() || shown !== list.dataset.shown) fill(list, view.edits?.map(drawEdit));
-    list.dataset.shown = shown;
-  }
-
-  function drawEdit({ start, end, replacement, bits_saved }) {
+  function drawEdit({ start, end, replacement, bits_saved }, asked) {
     const letters = [...asked.text]; // the server counts code points
     const [before, old, after] = [[0, start], [start, end], [end]].map((span) => letters.slice(...span).join(""));
     const words = [before.slice(-30).match(/\S*\s?$/)[0], old && make("del", old)];
@@ -67,11 +43,7 @@ export function createWording(root, { replace, point }) {
     if (replace(after, start, start + replacement.length, old)) applied.pop();
   }
 
-  return {
-    /** Give the text that was just scored, or null while there is none. */
-    offerFor(next) {
-      asked = next;
-      open(toggle.ariaExpanded === "true");
-    },
-  };
+  const panel = createPanel("suggestions", "Likelier wording", { draw, controls: undoButton, body: list });
+  panel.root.classList.add("wording");
+  return panel;
 }

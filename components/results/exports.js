@@ -3,7 +3,7 @@
 import { button, download, make, showMessage } from "../frame/dom.js";
 import { LOST } from "../frame/runs.js";
 
-const EXPORTS = [
+const HEATMAP_EXPORTS = [
   ["JSON", "json"],
   ["CSV by token", "csv", "token"],
   ["CSV by word", "csv", "word"],
@@ -11,7 +11,7 @@ const EXPORTS = [
   ["HTML", "html"],
   ["SVG", "svg"],
 ];
-export const OWN_TABLE = [["Your table", "table", "text"]];
+export const TABLE_EXPORTS = [["Your table", "table", "text"], ...HEATMAP_EXPORTS];
 
 export async function fetchKept(path) {
   const response = await fetch(`${window.gradio_config.root}/gradio_api/results/${path}`).catch(() => null);
@@ -22,9 +22,9 @@ export async function fetchKept(path) {
 
 /** `current` gives the results' `key`, a `name` for files, the `unit` shown, and perhaps a `group`,
  * the count of `rows` on screen and the `state` in which their run ended, or a comparison's `colour`. */
-export function drawExports(root, notice, current, first = []) {
+export function drawExports(root, notice, current, formats = HEATMAP_EXPORTS) {
   const save = async (format, rowUnit) => {
-    const { key, name, unit, ...more } = current();
+    const { key, name, unit = "", ...more } = current();
     try {
       const { group = "", rows = 1, state = "complete", colour = "change" } = more;
       const query = new URLSearchParams({ format, unit: rowUnit ?? unit, group, rows, state, colour });
@@ -35,6 +35,6 @@ export function drawExports(root, notice, current, first = []) {
       showMessage(notice, error.message, true);
     }
   };
-  const buttons = [...first, ...EXPORTS].map(([label, ...what]) => button(label, () => save(...what)));
+  const buttons = formats.map(([label, ...what]) => button(label, () => save(...what)));
   root.append(make("span.chips-title", "Export"), ...buttons);
 }

@@ -1,22 +1,19 @@
 """The Token surprise tab: any text, coloured by what the model expected."""
 
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
 
 import gradio as gr
 
 from components import assets, packing, stored_example, widgets
 from components.controls import Controls, text_box
 from components.examples import CONTEXTS, TEXTS
-from components.runs import Runs, Views, batches, views_of
-from inference.job import Job
-from inference.results.records import to_json
+from components.runs import Asked, Runs, Shown, Views, views_of
+from inference.analysis import Progress
+from inference.results.tokens import Token
 from inference.scoring.inputs import check_not_empty
-from inference.scoring.scoring import Scoring
-from inference.serving.kept import open_to_write
+from inference.scoring.scoring import score
+from inference.serving.kept import KeptResults
 from inference.serving.run import Run, Service
-from inference.serving.zero_gpu import Effort
 from inference.settings import ScoreOptions, is_zero_gpu
 
 SECONDS_PER_VIEW = 0.5
@@ -50,30 +47,21 @@ def build(service: Service) -> Runs:
         with gr.Row():
             controls = Controls(ScoreOptions, LABELS, service.limits)
 
-    def work(run: Run, asked: dict[str, Any], path: Path) -> Views:
-        options = controls.read(asked["settings"])
+    def work(run: Run, asked: Asked, kept: KeptResults) -> Views:
+        options, slices = controls.read(asked["settings"]), list[str]()
         check_not_empty(asked["text"])
-        effort = Effort.of([asked["text"], asked["context"]])
-        yield from views_of(run, read_text, asked["model"], effort, asked, options, path)
 
-    return Runs(service, reading, work, keep_as="surprise", labels=LABELS)
+        def draw(step: Progress[Token]) -> Shown:
+            known = {"total": step.total, "options": asdict(options)}  # questions need the options
+            if not step.found:
+                return known
+            # The list only grows, so Gradio sends only its new part.
+            slices.append(packing.pack_tokens(step.found, run.vocabulary))
+            return {**known, "slices": [*slices]}
 
+        scoring = run.perform(score, asked["model"], asked["text"], asked["context"], options)
+        scores = yield from views_of(scoring, draw, SECONDS_PER_VIEW)
+        kept.add(scores)
+        return {**packing.totals(scores), "lesson": LESSONS.get((scores.text, str(scores.context)))}
 
-def read_text(job: Job, asked: dict[str, Any], options: ScoreOptions, path: Path) -> Views:
-    scoring = Scoring(job, asked["text"], asked["context"], options)
-    slices: list[str] = []
-    known = {"total": scoring.token_count, "options": asdict(options)}  # for "Why this token?"
-    for batch in batches(scoring, SECONDS_PER_VIEW):
-        tokens = (token for part in batch for token in part)
-        # The list only grows, so Gradio sends only its new part.
-        slices = [*slices, packing.pack_tokens(tokens, job.tokenizer.vocabulary)]
-        yield {"state": "reading", "slices": slices, **known}
-    scores = scoring.result()
-    with open_to_write(path) as kept:
-        kept.write(to_json(scores).encode())
-    yield {
-        **packing.totals(scores),
-        "state": "done",
-        "key": path.name,
-        "lesson": LESSONS.get((scores.text, str(scores.context))),
-    }
+    return Runs(service, "surprise", reading, work, LABELS)

@@ -7,7 +7,7 @@ import { chooseModel, chosenModel, whenOpenedWith } from "../frame/links.js";
 import { createRuns, showProgress, WAITING, watchForChanges } from "../frame/runs.js";
 import { questionsAbout } from "../questions/actions.js";
 import { createLens } from "../questions/lens.js";
-import { createWording } from "../questions/wording.js";
+import * as PANELS from "../questions/panels.js";
 import { createReading } from "../reading/reading.js";
 import { unpackTokens } from "../reading/tokens.js";
 import { drawExports } from "../results/exports.js";
@@ -27,7 +27,8 @@ export function mount(widget) {
   const lens = createLens(part("lens"));
   const reading = createReading(part("reading"), props.scales, { ...kept?.look, actionsFor, onPin: lens.follow });
   const scored = reading.addText(part("heatmap"), part("figures"), part("charts"));
-  const wording = createWording(part("wording"), { replace: replaceIn, point });
+  const panels = Object.values(PANELS).map((create) => create({ replace: replaceIn, point }));
+  part("legend").after(...panels.map(({ root }) => root));
   const freshness = watchForChanges(part("single"), inputs);
 
   const runs = createRuns(widget, (view) => {
@@ -37,7 +38,7 @@ export function mount(widget) {
     if (view.state === "done") {
       drawn.key = view.key;
       scored.finish(view);
-      wording.offerFor({ ...question(), text: textBefore(Infinity) });
+      for (const panel of panels) panel.offerFor({ ...question(), text: textBefore(Infinity) });
     } else if (!runs.busy && !(view.state === "stopped" && view.slices)) {
       clearResult();
     }
@@ -65,7 +66,7 @@ export function mount(widget) {
     drawn = null;
     scored.clear();
     lens.close();
-    wording.offerFor(null);
+    for (const panel of panels) panel.offerFor(null);
     freshness.madeFrom(null);
     part("heatmap").hidden = true;
   }

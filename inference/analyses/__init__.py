@@ -1,1 +1,1 @@
-"""What is worked out from several scorings: comparisons, explanations and minimal pairs."""
+"""A file for each analysis, with its result. `inference/analysis.py` has their shape."""

@@ -1,20 +1,22 @@
 """How likely each of several continuations of one prompt is."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Never, Self
 
 import numpy as np
 
+from inference.analysis import Analysis, Progress, rereads
 from inference.backends.protocol import Readings, Request, Stream, started_ahead
 from inference.errors import InputError
-from inference.files.entries import Entry
 from inference.job import Job
-from inference.results.records import JSON_FORMAT, Cell, Context, Record, ScoreSettings, optional
-from inference.scoring.prepared import PreparedText, run_settings
+from inference.records import Context, Record
+from inference.results.result import Row, TextResult
+from inference.scoring.inputs import Scorable
+from inference.scoring.prepared import PreparedText
 from inference.settings import ScoreOptions, Settings, setting
 from inference.text.joining import join
-from inference.text.messages import from_user, with_system_prompt
+from inference.text.messages import Conversation, from_user, with_system_prompt
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,23 +29,31 @@ class Choice(Record):
     joiner: str = ""  # what the model read between the prompt and this choice
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class RowChoices(Record):
-    """The choices after one prompt of a file."""
+@dataclass(frozen=True, kw_only=True)
+class RowChoices(TextResult):
+    """The choices after one `prompt`. Its `text` is the prompt, or the prompt's last message."""
 
-    format: int = JSON_FORMAT
-    model: str
+    COLUMNS: ClassVar = {
+        "choice": ["text", "choice", "logprob", "share", "is_best", "coverage", "joiner"]
+    }
+
     prompt: Context
-    settings: ScoreSettings
-    file: str | None = None
-    row_number: int | None = None
-    item: str | None = None
-    row: dict[str, Any] | None = None
-    error: str | None = None
     coverage: float | None = None
     choices: tuple[Choice, ...] = ()
-    item_text: str | None = optional(None)
-    cells_read: tuple[Cell, ...] = optional(())
+
+    @classmethod
+    def failed(cls, **known: Any) -> Self:
+        return cls(**known, prompt=known["text"])
+
+    @property
+    def all_notes(self) -> list[str]:
+        return list(dict.fromkeys([*self.notes, *(n for c in self.choices for n in c.notes)]))
+
+    def own_cells(self, unit: str) -> Iterator[Row]:
+        best = max((choice.share for choice in self.choices), default=0)
+        for choice in self.choices:
+            own = {"text": self.text, "choice": choice.text, "is_best": choice.share == best}
+            yield choice.to_dict() | own | {"notes": " ".join([*self.notes, *choice.notes]) or None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,18 +61,20 @@ class PromptOptions(Settings):
     chat: bool = setting(bool, False, "Each prompt is a user's message.")
     system_prompt: str | None = setting(str, None, "It goes before each prompt, as in a chat.")
 
-    def prompt_of(self, entry: Entry, joiner: str | None, lacks_template: bool) -> Context:
+    def prompt_of(
+        self, text: str | Conversation, context: Context, joiner: str | None, lacks_template: bool
+    ) -> Context:
         """The choices take the place of a conversation's last reply."""
         is_chat = self.chat or self.system_prompt is not None
-        if entry.conversation:
-            _, asked = entry.conversation.last_reply(lacks_template and not is_chat)
+        if isinstance(text, Conversation):
+            _, asked = text.last_reply(lacks_template and not is_chat)
             return (
                 asked if isinstance(asked, str) else with_system_prompt(self.system_prompt, asked)
             )
-        if not isinstance(entry.context, str):
-            return [*entry.context, *from_user(entry.text)]
-        text = "".join([*join(entry.context, entry.text, joiner), entry.text])
-        return with_system_prompt(self.system_prompt, from_user(text)) if is_chat else text
+        if not isinstance(context, str):
+            return [*context, *from_user(text)]
+        whole = "".join([*join(context, text, joiner), text])
+        return with_system_prompt(self.system_prompt, from_user(whole)) if is_chat else whole
 
 
 def checked_choices(choices: Iterable[str]) -> list[str]:
@@ -75,15 +87,42 @@ def checked_choices(choices: Iterable[str]) -> list[str]:
     return listed
 
 
-def score_choices(
+def choose(
     job: Job, prompt: Context, choices: Iterable[str], options: ScoreOptions
-) -> list[Choice]:
-    return rank(
-        job, [PreparedText(job, each, prompt, options) for each in checked_choices(choices)]
-    )
+) -> Analysis[Never, RowChoices]:
+    texts = [PreparedText(job, each, prompt, options) for each in checked_choices(choices)]
+    return _rank(job, prompt, texts)
 
 
-def rank(job: Job, texts: Sequence[PreparedText]) -> list[Choice]:
+def choose_after_row(
+    choices: Sequence[str],
+    prompting: PromptOptions,
+    job: Job,
+    text: str | Conversation,
+    context: Context,
+    options: ScoreOptions,
+) -> Analysis[Never, RowChoices]:
+    """Take a file's text and its context as the prompt."""
+    prompt = prompting.prompt_of(text, context, options.joiner, job.tokenizer.chat.is_makeshift)
+    return choose(job, prompt, choices, options)
+
+
+@rereads(times=2)
+def choose_in_place(
+    job: Job,
+    text: Scorable,
+    context: Context,
+    options: ScoreOptions,
+    index: int,
+    choices: Sequence[str],
+) -> Analysis[Never, RowChoices]:
+    """Put each choice in the place of one of the text's tokens."""
+    whole = PreparedText(job, text, context, options)
+    prompt = whole.text[: whole.offsets[index]]
+    return _rank(job, prompt, [whole.branch(index, each) for each in choices])
+
+
+def _rank(job: Job, prompt: Context, texts: Sequence[PreparedText]) -> Analysis[Never, RowChoices]:
     """Score texts that follow the same tokens, as rivals."""
     job = job.branching()
     if not texts[0].before:
@@ -93,20 +132,31 @@ def rank(job: Job, texts: Sequence[PreparedText]) -> list[Choice]:
         return [job.submit(Request.to_score(*each, 0)) for each in text.windows()]
 
     def total(streams: list[Stream]) -> float:
-        parts = [list(stream) for stream in streams]
-        job.cancel.check()
         # A window's last row is for whatever may follow it.
-        return float(sum(Readings.join(each).logprob[:-1].sum(dtype=np.float64) for each in parts))
+        parts = (Readings.join([*stream]).logprob[:-1] for stream in streams)
+        return float(sum(part.sum(dtype=np.float64) for part in parts))
 
-    first = total(start(texts[0]))  # it reads the prompt, which the others then share
-    logprobs = np.array([first, *map(total, started_ahead(map(start, texts[1:])))])
-    own, notes = _without_overlaps(texts, logprobs)
+    yield Progress(0, len(texts))
+    logprobs = [total(start(texts[0]))]  # it reads the prompt, which the others then share
+    for streams in started_ahead(map(start, texts[1:])):
+        logprobs.append(total(streams))
+        yield Progress(len(logprobs), len(texts))
+    own, notes = _without_overlaps(texts, np.array(logprobs))
     together = np.logaddexp.reduce(own)
     shares, coverage = np.exp(own - together).tolist(), float(np.exp(together))
-    return [
+    choices = tuple(
         Choice(text.text, logprob, share, (*text.notes, *more), coverage, text.settings.joiner)
-        for text, logprob, share, more in zip(texts, logprobs.tolist(), shares, notes, strict=True)
-    ]
+        for text, logprob, share, more in zip(texts, logprobs, shares, notes, strict=True)
+    )
+    return RowChoices(
+        model=job.info.model,
+        text=prompt if isinstance(prompt, str) else prompt[-1]["content"],
+        context="",
+        settings=texts[0].settings,
+        prompt=prompt,
+        coverage=coverage,
+        choices=choices,
+    )
 
 
 def _without_overlaps(
@@ -125,19 +175,3 @@ def _without_overlaps(
         own[n] += np.log(max(1 - np.exp(own[longer] - own[n]).sum(), 1e-12))
         notes[n] = [f"The share of {texts[n].text!r} leaves out {texts[m].text!r}." for m in longer]
     return own, notes
-
-
-def choose_for_row(
-    job: Job, entry: Entry, prompting: PromptOptions, choices: Sequence[str], options: ScoreOptions
-) -> RowChoices:
-    """A row's own fault becomes its `error`."""
-    prompt = prompting.prompt_of(entry, options.joiner, job.tokenizer.chat.is_makeshift)
-    found = RowChoices(model=job.info.model, prompt=prompt, settings=run_settings(job, options))
-    try:
-        entry.check()
-        texts = [PreparedText(job, each, prompt, options) for each in choices]
-        scored = tuple(rank(job, texts))
-    except InputError as error:
-        return entry.origin.put_on(replace(found, error=entry.own_fault(error)))
-    found = replace(found, settings=texts[0].settings, coverage=scored[0].coverage, choices=scored)
-    return entry.origin.put_on(found)

@@ -1,13 +1,17 @@
 """Two readings of one text, side by side."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import ClassVar, NamedTuple, Self
 
 from inference.errors import InputError
-from inference.results.records import JSON_FORMAT, Record, Scores
+from inference.records import Origin, Record
 from inference.results.replies import replies_alone
+from inference.results.result import SETTING_COLUMNS, Result, Row, settings_cells
+from inference.results.scores import Scores
+from inference.results.tokens import Word
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,15 +30,76 @@ class ComparedSpan(Record):
         return 0.0 if self.bits_a is None or self.bits_b is None else self.bits_b - self.bits_a
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Comparison(Record):
-    format: int = JSON_FORMAT
+class Change(NamedTuple):
+    """A span of either kind of result, for whatever draws or tabulates them."""
+
     text: str
+    start: int
+    end: int
+    bits_a: float | None
+    bits_b: float | None
+    kl: float | None = None
+
+    @property
+    def change(self) -> float | None:
+        return None if self.bits_a is None or self.bits_b is None else self.bits_b - self.bits_a
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compared(Result):
+    """What a comparison and a divergence share."""
+
+    COLUMNS: ClassVar[dict[str, Sequence[str]]] = {
+        "token": [*Change._fields, "change"],
+        "word": [*Change._fields, "change"],
+        "text": ["text", "bits_a", "bits_b"],
+    }
+    SHARED_COLUMNS: ClassVar = [
+        "error",
+        *(f"{name}_{side}" for side in "ab" for name in ("model", "context", *SETTING_COLUMNS)),
+    ]
+
+    text: str
+    a: Scores
+    b: Scores
+
+    @property
+    def sides(self) -> tuple[Scores, Scores]:
+        return self.a, self.b
+
+    def placed(self, origin: Origin, notes: Sequence[str]) -> Self:
+        return replace(self, a=self.a.placed(origin, notes), b=self.b.placed(origin, notes))
+
+    def changes(self, unit: str) -> list[Change]:
+        """Give a span for each word, or else for each stretch that both readings cut alike."""
+        if self.fault:
+            return []
+        if unit == "word":
+            return list(_shared_words(self.a, self.b))
+        spans = compare(self.a, self.b).spans
+        return [Change(s.text, s.start, s.end, s.bits_a, s.bits_b) for s in spans]
+
+    def own_cells(self, unit: str) -> list[Row]:
+        if self.fault:
+            return [{"text": self.text}]
+        if unit == "text":
+            bits = {"bits_a": self.a.summary.bits, "bits_b": self.b.summary.bits}
+            return [{"text": self.text, **bits}]
+        return [each._asdict() | {"change": each.change} for each in self.changes(unit)]
+
+    def shared_cells(self) -> Row:
+        cells: Row = {"file": self.a.file, "row_number": self.a.row_number, "error": self.fault}
+        for side, scores in zip("ab", self.sides, strict=True):
+            cells |= {f"model_{side}": scores.model, f"context_{side}": scores.context}
+            cells |= settings_cells(scores.settings, f"_{side}")
+        return cells
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Compared):
     bits_a: float | None
     bits_b: float | None
     spans: tuple[ComparedSpan, ...]
-    a: Scores
-    b: Scores
 
 
 def compare(a: Scores, b: Scores) -> Comparison:
@@ -60,6 +125,20 @@ def compare(a: Scores, b: Scores) -> Comparison:
 
 def _bits(scores: Scores, ends: list[int]) -> list[float | None]:
     return sums_by_span(((token.start, token.surprisal) for token in scores.tokens), ends)
+
+
+def _shared_words(a: Scores, b: Scores) -> Iterator[Change]:
+    """Words that share a token in one reading are taken together in both."""
+    ends = sorted({word.end for word in a.words} & {word.end for word in b.words})
+    starts = [word.start for word in a.words]
+    sums = (sums_by_span(((w.start, _word_bits(w)) for w in s.words), ends) for s in (a, b))
+    for before, end, *bits in zip([0, *ends], ends, *sums, strict=False) if ends else ():
+        start = starts[bisect_left(starts, before)]
+        yield Change(a.text[start:end], start, end, *bits)
+
+
+def _word_bits(word: Word) -> float | None:
+    return word.surprisal_uncorrected if word.surprisal is None else word.surprisal
 
 
 def sums_by_span(values: Iterable[tuple[int, float | None]], ends: list[int]) -> list[float | None]:

@@ -1,18 +1,25 @@
 """How far another model's predictions lie from a reference's, token by token, in nats."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, ClassVar, Never
 
 import numpy as np
 
+from inference.analyses.comparing import Change, Compared, sums_by_span
+from inference.analysis import Analysis, Progress, begun
 from inference.errors import InputError
+from inference.files.entries import Entry
 from inference.job import Job
-from inference.results.records import JSON_FORMAT, Context, Record, Scores, Token
+from inference.records import Context, Record, names_of
+from inference.results.result import Row
+from inference.results.scores import Scores
+from inference.results.tokens import Token
 from inference.scoring.inputs import Scorable
-from inference.scoring.scoring import Progress, Scoring
+from inference.scoring.many import failing, for_each
+from inference.scoring.scoring import Reading
 from inference.scoring.windows import window_and_stride
 from inference.settings import ScoreOptions
 from inference.text.sentences import SENTENCE
@@ -57,20 +64,39 @@ class DivergenceSummary(Record):
     rms_delta_p: float | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
-class Divergence(Record):
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Divergence(Compared):
     """`a` holds the reference's scores, and `b` the other model's."""
 
-    format: int = JSON_FORMAT
+    COLUMNS: ClassVar = {
+        **Compared.COLUMNS,
+        "token": [*names_of(DivergedToken), "bits_a", "bits_b"],
+        "text": [*Compared.COLUMNS["text"], *names_of(DivergenceSummary)],
+        "passage": names_of(Passage),
+    }
+
     summary: DivergenceSummary
-    passages: tuple[Passage, ...]  # those that moved most, the worst first
-    text: str
-    tokens: tuple[DivergedToken, ...]
-    a: Scores
-    b: Scores
+    passages: tuple[Passage, ...] = ()  # those that moved most, the worst first
+    tokens: tuple[DivergedToken, ...] = ()
 
     def __repr__(self) -> str:
         return f"Divergence(text={self.text[:40]!r}, summary={self.summary})"
+
+    def changes(self, unit: str) -> list[Change]:
+        if not (spans := super().changes(unit)):
+            return []
+        kls = sums_by_span(((t.start, t.kl) for t in self.tokens), [span.end for span in spans])
+        return [span._replace(kl=kl) for span, kl in zip(spans, kls, strict=True)]
+
+    def own_cells(self, unit: str) -> list[Row]:
+        if self.fault or unit == "word":
+            return super().own_cells(unit)
+        if unit == "text":
+            return [super().own_cells(unit)[0] | self.summary.to_dict()]
+        if unit == "passage":
+            return [passage.to_dict() for passage in self.passages]
+        sides = zip(self.tokens, self.a.tokens, self.b.tokens, strict=True)
+        return [t.to_dict() | {"bits_a": a.surprisal, "bits_b": b.surprisal} for t, a, b in sides]
 
 
 def why_no_divergence(a: Job, b: Job) -> str | None:
@@ -88,60 +114,64 @@ def check_divergence(a: Job, b: Job) -> None:
         raise InputError(f"{why}; to see the change in surprisal, use compare without KL.")
 
 
-class Diverging:
-    """Two scorings that keep in step. Iterate for the share done, or ask for the `result`."""
+def diverge(
+    reference: Job, other: Job, text: Scorable, context: Context, options: ScoreOptions
+) -> Analysis[Never, Divergence]:
+    """Give the other model just what the reference reads: its ids, start token and windows."""
+    check_divergence(reference, other)
+    window, stride = window_and_stride(options, reference.info.context_length)
+    listed = max(options.alternatives, 1)
+    options = replace(options, window=window, stride=stride, alternatives=listed)
+    jobs = reference, replace(other, tokenizer=reference.tokenizer)
+    return keep_in_step(*(Reading(job, text, context, options) for job in jobs))
 
-    def __init__(self, a: Scoring, b: Scoring) -> None:
-        """Both must have been started `with_logits`."""
-        if not a.text.counts_as(b.text):
-            raise InputError("KL needs the same tokens on both sides; use compare without KL.")
-        self._a, self._b = a, b
-        self._kl: list[float] = []
 
-    @classmethod
-    def against(
-        cls, reference: Job, other: Job, text: Scorable, context: Context, options: ScoreOptions
-    ) -> "Diverging":
-        """Give the other model just what the reference reads: its ids, start token and windows."""
-        check_divergence(reference, other)
-        window, stride = window_and_stride(options, reference.info.context_length)
-        listed = max(options.alternatives, 1)
-        options = replace(options, window=window, stride=stride, alternatives=listed)
-        jobs = reference, replace(other, tokenizer=reference.tokenizer)
-        return cls(*(Scoring(job, text, context, options, with_logits=True) for job in jobs))
+def diverge_entries(
+    reference: Job, other: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
+) -> Analysis[Divergence, None]:
+    check_divergence(reference, other)
+    sides = [failing(Scores, job, options) for job in (reference, other)]
 
-    def __iter__(self) -> Iterator[float]:
-        theirs = self._b.logits()
-        held: Any = ()
-        for ours in self._a.logits():
-            parts = []
-            while len(ours):  # the two models' steps may be of different sizes
-                if not len(held) and (held := next(theirs, None)) is None:
-                    return
-                count = min(len(ours), len(held), ROWS_AT_ONCE)
-                parts.append(_kl(ours[:count], held[:count]))
-                ours, held = ours[count:], held[count:]
-            self._kl += [value for part in parts for value in part.tolist()]
-            yield self._a.share_done
-        next(theirs, None)  # its last step may still be to come
+    def start(entry: Entry) -> Analysis[Never, Divergence]:
+        return diverge(reference, other, entry.scorable, entry.context, options)
 
-    def result(self, progress: Progress | None = None) -> Divergence:
-        for _ in self:
-            if progress:
-                progress(len(self._a.tokens), self._a.token_count)
-        a, b = self._a.result(), self._b.result()
-        found = iter(self._kl)
-        kls = [next(found) if counts else None for counts in self._a.text.is_scored]
-        tokens = tuple(map(_token, a.tokens, b.tokens, kls))
-        passages = sorted(_passages(a.text, tokens), key=lambda each: -(each.mean_kl or 0))
-        return Divergence(
-            summary=_summarise(tokens, a, b),
-            passages=tuple(passages[:LISTED_PASSAGES]),
-            text=a.text,
-            tokens=tokens,
-            a=a,
-            b=b,
-        )
+    def failed(entry: Entry, error: str) -> Divergence:
+        a, b = (side(entry, error) for side in sides)
+        return Divergence(text=a.text, a=a, b=b, summary=DivergenceSummary(0))
+
+    return for_each(entries, count, start, failed)
+
+
+def keep_in_step(a: Reading, b: Reading) -> Analysis[Never, Divergence]:
+    """Read with both models at one pace, so that only a few rows of logits exist at a time."""
+    if not a.text.counts_as(b.text):
+        raise InputError("KL needs the same tokens on both sides; use compare without KL.")
+    yield Progress(0, len(a.text.ids))
+    steps = begun(a.run("logits"))
+    theirs = (b.logits for step in begun(b.run("logits")) if step.found)
+    held: Any = ()
+    kls: list[float] = []
+    for step in steps:
+        ours, parts = a.logits if step.found else (), []
+        while len(ours):  # the two models' steps may be of different sizes
+            held = held if len(held) else next(theirs)
+            count = min(len(ours), len(held), ROWS_AT_ONCE)
+            parts.append(_kl(ours[:count], held[:count]))
+            ours, held = ours[count:], held[count:]
+        kls += [value for part in parts for value in part.tolist()]
+        yield Progress(step.done, step.total)
+    for _ in theirs:  # its last steps may still be to come
+        pass
+    found = iter(kls)
+    aligned = [next(found) if counts else None for counts in a.text.is_scored]
+    return _divergence(a.scores, b.scores, aligned)
+
+
+def _divergence(a: Scores, b: Scores, kls: list[float | None]) -> Divergence:
+    tokens = tuple(map(_token, a.tokens, b.tokens, kls))
+    passages = sorted(_passages(a.text, tokens), key=lambda each: -(each.mean_kl or 0))
+    summary, worst = _summarise(tokens, a, b), tuple(passages[:LISTED_PASSAGES])
+    return Divergence(text=a.text, a=a, b=b, summary=summary, passages=worst, tokens=tokens)
 
 
 def _kl(p_logits: Any, q_logits: Any) -> Any:

@@ -1,21 +1,23 @@
 """Why a token was expected: how much more surprising it is without each earlier sentence."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
+from inference.analysis import Analysis, Progress, rereads
 from inference.backends.protocol import Request, Stream, started_ahead
 from inference.errors import InputError
 from inference.job import Job
-from inference.results.records import Context, Message, Record, TextOrIds
+from inference.records import Context, Message, Record, TextOrIds, names_of
+from inference.results.result import Row, TextResult
 from inference.scoring.prepared import PreparedText
-from inference.scoring.scoring import Progress
 from inference.scoring.tokens import BITS_PER_NAT
-from inference.settings import ScoreOptions
+from inference.settings import LARGEST_DEFAULT_WINDOW, ScoreOptions
 from inference.text.sentences import SENTENCE, WORD
 
 MOST_PASSES = 64  # beside the one with nothing left out
 PASSES_IN_FLIGHT = 8
+WINDOW_CHARACTERS = 3 * LARGEST_DEFAULT_WINDOW  # each pass reads one window at most
 
 Source = str | int  # "text", "context", or the index of a message in the context
 
@@ -31,73 +33,68 @@ class Cause(Record):
     bits: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Explanation(Record):
-    text: str  # the token's own
-    surprisal: float
-    spans: tuple[Cause, ...]
-    untested: tuple[Cause, ...]  # the start of the token's own sentence, and any past the cap
-    notes: tuple[str, ...]
+@dataclass(frozen=True, kw_only=True)
+class Explanation(TextResult):
+    """Its `text` is the token's own."""
+
+    COLUMNS: ClassVar = {"span": names_of(Cause)}
+
+    surprisal: float | None = None
+    spans: tuple[Cause, ...] = ()
+    untested: tuple[Cause, ...] = ()  # the start of the token's own sentence, and any past the cap
+
+    def own_cells(self, unit: str) -> list[Row]:
+        return [span.to_dict() for span in (*self.spans, *self.untested)]
 
 
-class Explaining:
-    """An explanation under way. Iterate for each span as it is tested, or ask for the `result`."""
+@rereads(times=MOST_PASSES, longest=WINDOW_CHARACTERS)
+def explain(
+    job: Job,
+    text: TextOrIds,
+    context: Context,
+    options: ScoreOptions,
+    token_index: int,
+    within: Cause | None = None,
+) -> Analysis[Cause, Explanation]:
+    """The first step finds all the spans. Each later one finds one again, with its `bits`."""
+    job.info.check_causal()
+    before = _Before(PreparedText(job, text, context, options), token_index)
+    spans, untested = before.choose_spans(within)
+    yield Progress(0, len(spans), [*spans, *untested])
+    streams = started_ahead(map(before.submit_without, [None, *spans]), PASSES_IN_FLIGHT)
+    bits = (abs(float(next(stream).logprob[0])) * BITS_PER_NAT for stream in streams)
+    surprisal, tested = next(bits), []
+    for span, without in zip(spans, bits, strict=True):
+        tested.append(replace(span, bits=without - surprisal))
+        yield Progress(len(tested), len(spans), tested[-1:])
+    found = before.text.result(
+        Explanation, surprisal=surprisal, spans=tuple(tested), untested=tuple(untested)
+    )
+    return replace(found, text=before.token_text, notes=tuple(before.notes))
 
-    def __init__(
-        self,
-        job: Job,
-        text: TextOrIds,
-        token_index: int,
-        context: Context,
-        within: Cause | None,
-        options: ScoreOptions,
-    ) -> None:
-        job.info.check_causal()
-        self._job, self._text = job, PreparedText(job, text, context, options)
-        self._context, count = self._text.context, len(self._text.ids)
-        if self._text.turns:
+
+class _Before:
+    """What the model reads before one token, and the parts of it that can be left out."""
+
+    def __init__(self, text: PreparedText, token_index: int) -> None:
+        self.text, self._context, count = text, text.context, len(text.ids)
+        if text.turns:
             raise InputError("Give the reply as the text, and the messages before it as `context`.")
         if type(token_index) is not int or not -count <= token_index < count:
             raise InputError(
                 f"The text has no token {token_index!r}; choose one from 0 to {count - 1}."
             )
-        index, self._starts = token_index % count, self._text.offsets
-        self._ids, self._texts = self._text.ids[:index], self._text.texts[:index]
-        self._target, self.token_text = self._text.ids[index], self._text.texts[index]
-        if not (read := self._text.read_before(index)):
+        index, self._starts = token_index % count, text.offsets
+        self._ids, self._texts = text.ids[:index], text.texts[:index]
+        self._target, self.token_text = text.ids[index], text.texts[index]
+        if not (read := text.read_before(index)):
             raise InputError("Nothing comes before this token; choose a later one.")
         # In a later window, only the start token and the nearest tokens are read.
-        excess = len(self._text.before) + index - len(read)
-        self._oldest = max(index - len(read) + self._text.has_start, 0)
+        excess = len(text.before) + index - len(read)
+        self._oldest = max(index - len(read) + text.has_start, 0)
         self._before, self._has_context = read[: len(read) - index + self._oldest], not excess
         unread = f"The first {excess:,} tokens do not fit the window, and are not read."
-        self._notes = [unread] if excess else []
-        self.spans, self.untested = self._choose_spans(within)
-        self.surprisal: float | None = None
-        self.tested_count = 0
-
-    def __iter__(self) -> Iterator[Cause]:
-        streams = started_ahead(map(self._submit, [None, *self.spans]), PASSES_IN_FLIGHT)
-        for index, stream in enumerate(streams, -1):
-            if (readings := next(stream, None)) is None:
-                return
-            surprisal = abs(float(readings.logprob[0])) * BITS_PER_NAT
-            if self.surprisal is None:
-                self.surprisal = surprisal
-            else:
-                self.spans[index] = replace(self.spans[index], bits=surprisal - self.surprisal)
-                self.tested_count += 1
-                yield self.spans[index]
-
-    def result(self, progress: Progress | None = None) -> Explanation:
-        if self.surprisal is None:
-            for _ in self:
-                if progress:
-                    progress(self.tested_count, len(self.spans))
-        if self.surprisal is None or self.tested_count < len(self.spans):
-            raise InputError("The explanation was stopped before its end; ask for it again.")
-        spans, untested = tuple(self.spans), tuple(self.untested)
-        return Explanation(self.token_text, self.surprisal, spans, untested, tuple(self._notes))
+        self.notes = [unread] if excess else []
 
     def _sources(self) -> dict[Source, str]:
         text = "".join(self._texts)
@@ -107,7 +104,7 @@ class Explaining:
             return {"context": self._context, "text": text}
         return {**{n: m["content"] for n, m in enumerate(self._context)}, "text": text}
 
-    def _choose_spans(self, within: Cause | None) -> tuple[list[Cause], list[Cause]]:
+    def choose_spans(self, within: Cause | None) -> tuple[list[Cause], list[Cause]]:
         sources, own = self._sources(), []
         if within is None:
             spans = [s for source in sources for s in self._split(source, SENTENCE)]
@@ -127,7 +124,7 @@ class Explaining:
                 )
             spans = self._split(within.source, WORD, within.start, within.end)
         if len(spans) > MOST_PASSES:
-            self._notes.append(f"Only the nearest {MOST_PASSES} of {len(spans):,} are tested.")
+            self.notes.append(f"Only the nearest {MOST_PASSES} of {len(spans):,} are tested.")
         return spans[-MOST_PASSES:], spans[:-MOST_PASSES] + own
 
     def _split(
@@ -138,19 +135,19 @@ class Explaining:
         matches = pattern.finditer(text, start, len(text) if end is None else end)
         return [Cause(source, match[0], match.start(), match.end()) for match in matches]
 
-    def _submit(self, left_out: Cause | None) -> Stream:
+    def submit_without(self, left_out: Cause | None) -> Stream:
         before, kept = self._before, list(range(self._oldest, len(self._ids)))
         if left_out and left_out.source == "text":
             # Whole tokens go, so that the others stay as they were written or sampled.
             kept = [n for n in kept if not left_out.start <= self._starts[n] < left_out.end]
         elif left_out:
-            before = self._text.before_under(self._context_without(left_out))
+            before = self.text.before_under(self._context_without(left_out))
         ids = (*before, *(self._ids[n] for n in kept), self._target)
         if len(ids) == 1:
             raise InputError(
                 "Without that span nothing comes before the token; use `start_token=True`."
             )
-        return self._job.submit(Request.to_score(ids, len(ids) - 1, alternatives=0))
+        return self.text.job.submit(Request.to_score(ids, len(ids) - 1, alternatives=0))
 
     def _context_without(self, span: Cause) -> str | tuple[Message, ...]:
         whole = self._sources()[span.source]

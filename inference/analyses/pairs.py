@@ -3,18 +3,44 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+from inference.analysis import Analysis, found_by, one_by_one
 from inference.errors import InputError
 from inference.files.cells import folded
-from inference.results.records import Accuracy, Pair, Scores
+from inference.files.entries import Entry
+from inference.job import Job
+from inference.records import Record
+from inference.results.scores import Pair, Scores
+from inference.scoring.many import score_entries
+from inference.settings import ScoreOptions
 
 CONFIDENCE = 0.95
 TIE_BITS = 1e-4  # one text, scored twice in different batches, can differ by nearly this much
 
 
-def pair_up(scored: Iterator[Scores]) -> Iterator[Pair]:
-    """Make pairs of scores that alternate between a row's good sentence and its bad one."""
+@dataclass(frozen=True, slots=True)
+class Accuracy(Record):
+    """How often the good sentence won. `low` and `high` bound the 95% Wilson interval."""
+
+    group: str | None  # None for all pairs together
+    pairs: int
+    correct: int
+    ties: int
+    accuracy: float | None
+    low: float | None
+    high: float | None
+
+
+def score_pairs(
+    job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
+) -> Analysis[Pair, None]:
+    """The entries alternate between a row's good sentence and its bad one. `count` is of rows."""
+    return one_by_one(_pair_up(found_by(score_entries(job, entries, 2 * count, options))), count)
+
+
+def _pair_up(scored: Iterator[Scores]) -> Iterator[Pair]:
     for good, bad in zip(scored, scored, strict=True):
         if good.summary.bits is None or bad.summary.bits is None:
             error = good.error or bad.error or "A sentence has no token that is scored."

@@ -11,10 +11,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from inference.analysis import Analysis, Progress, rereads
 from inference.backends.protocol import (
     MASKED,
     BackendInfo,
@@ -25,9 +26,9 @@ from inference.backends.protocol import (
 )
 from inference.errors import InputError
 from inference.job import Job
-from inference.results.records import JSON_FORMAT, Context, Record, ScoreSettings
+from inference.records import Context, Record, names_of
+from inference.results.result import Row, TextResult
 from inference.scoring.prepared import PreparedText
-from inference.scoring.scoring import Progress
 from inference.scoring.tokens import BITS_PER_NAT
 from inference.settings import ScoreOptions
 from inference.text.messages import Conversation
@@ -56,15 +57,14 @@ class Edit(Record):
     bits_saved: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Suggestions(Record):
-    format: int = JSON_FORMAT
-    model: str
-    text: str
-    context: Context
-    notes: tuple[str, ...]
-    settings: ScoreSettings
-    edits: tuple[Edit, ...]  # the best first; they do not overlap
+@dataclass(frozen=True, kw_only=True)
+class Suggestions(TextResult):
+    COLUMNS: ClassVar = {"edit": ["text", *names_of(Edit)]}
+
+    edits: tuple[Edit, ...] = ()  # the best first; they do not overlap
+
+    def own_cells(self, unit: str) -> list[Row]:
+        return [{"text": self.text[edit.start : edit.end], **edit.to_dict()} for edit in self.edits]
 
 
 class _Trial(NamedTuple):
@@ -83,91 +83,88 @@ def why_no_suggestions(info: BackendInfo) -> str | None:
     return "Suggestions need every token's probability, and this model's server gives only a few"
 
 
-class Suggesting:
-    """A search under way. Iterate for the count of tokens searched, or ask for the `result`."""
+@rereads(times=50)
+def suggest(
+    job: Job, text: str | Conversation, context: Context, options: ScoreOptions
+) -> Analysis[Edit, Suggestions]:
+    if why := why_no_suggestions(job.info):
+        raise InputError(f"{why}; choose a causal model that runs on this machine.")
+    if isinstance(text, Conversation):
+        text, context = text.last_reply(job.tokenizer.chat.is_makeshift)
+    if not isinstance(text, str):
+        raise InputError("Suggestions are for one text; give it as a string.")
+    prepared = PreparedText(job, text, context, options)
+    if prepared.settings.window < 4 * SPARE_TOKENS:
+        raise InputError(f"Suggestions need a `window` of at least {4 * SPARE_TOKENS}.", "window")
+    rewordings, cuts = Rewordings(job.tokenizer, text), _sentence_cuts(prepared)
+    edits: list[Edit] = []
+    yield Progress(0, cuts[-1])
+    for number, (start, stop) in enumerate(pairwise(cuts)):
+        reach, known = range(start, cuts[min(number + 2, len(cuts) - 1)]), len(edits)
+        if trials := _trials(prepared, rewordings, stop, reach):
+            _keep(edits, _Sentence(job, prepared, reach).judge(trials, stop - start))
+        yield Progress(stop, cuts[-1], edits[known:])
+    return prepared.result(Suggestions, edits=tuple(_best_first(edits)))
 
-    def __init__(
-        self, job: Job, text: str | Conversation, context: Context, options: ScoreOptions
-    ) -> None:
-        if why := why_no_suggestions(job.info):
-            raise InputError(f"{why}; choose a causal model that runs on this machine.")
-        if isinstance(text, Conversation):
-            text, context = text.last_reply(job.tokenizer.chat.is_makeshift)
-        if not isinstance(text, str):
-            raise InputError("Suggestions are for one text; give it as a string.")
-        self._job, self._text = job, PreparedText(job, text, context, options)
-        if self._text.settings.window < 4 * SPARE_TOKENS:
-            raise InputError(
-                f"Suggestions need a `window` of at least {4 * SPARE_TOKENS}.", "window"
-            )
-        self._rewordings = Rewordings(job.tokenizer, text)
-        self.token_count = len(self._text.ids)
-        self._searched = 0
+
+class Search(Iterator[int]):
+    """Iterate for the count of tokens searched. The `edits` grow meanwhile."""
+
+    def __init__(self, analysis: Analysis[Edit, Suggestions]) -> None:
+        self._analysis = analysis
         self.edits: list[Edit] = []
 
-    def __iter__(self) -> Iterator[int]:
-        cuts = self._sentence_cuts()
-        for number, (start, stop) in enumerate(pairwise(cuts)):
-            if start < self._searched:
-                continue
-            reach = range(start, cuts[min(number + 2, len(cuts) - 1)])
-            if trials := self._trials(start, stop, reach):
-                self._keep(_Sentence(self._job, self._text, reach).judge(trials, stop - start))
-            self._searched = stop
-            yield stop
+    def __next__(self) -> int:
+        step = next(self._analysis)
+        self.edits = _best_first([*self.edits, *step.found])
+        return step.done
 
-    def result(self, progress: Progress | None = None) -> Suggestions:
-        for done in self:
-            if progress:
-                progress(done, self.token_count)
-        return Suggestions(
-            model=self._job.info.model,
-            text=self._text.text,
-            context=self._text.context,
-            notes=self._text.notes,
-            settings=self._text.settings,
-            edits=tuple(self.edits),
-        )
 
-    def _sentence_cuts(self) -> list[int]:
-        """Give token indices. A sentence is cut further if two such would not fit the window."""
-        text, longest = self._text, self._text.settings.window // 4
-        ends = {bisect_left(text.offsets, match.end()) for match in SENTENCE.finditer(text.text)}
-        cuts = sorted({0, *ends, self.token_count})
-        return [*(cut for pair in pairwise(cuts) for cut in range(*pair, longest)), cuts[-1]]
+def _best_first(edits: list[Edit]) -> list[Edit]:
+    return sorted(edits, key=lambda edit: -edit.bits_saved)
 
-    def _trials(self, start: int, stop: int, reach: range) -> list[_Trial]:
-        offsets, trials = self._text.offsets, dict[Any, _Trial]()
-        rewordings = self._rewordings.between(offsets[start], offsets[stop])
-        for rewording in sorted(rewordings, key=lambda each: -each.margin):
-            trial = self._tokenised(rewording)
-            is_scored = trial and (self._text.before or trial.old.start)
-            if trial and is_scored and start <= trial.old.start and trial.old.stop <= reach.stop:
-                trials[trial.old.start, trial.old.stop, trial.ids] = trial
-        return list(trials.values())
 
-    def _tokenised(self, rewording: Rewording) -> _Trial | None:
-        """Tokenise only the words near an edit, and see which of the text's tokens it changes."""
-        text, offsets, encode = self._text.text, self._text.offsets, self._text.encode
-        start, end, replacement, *_ = rewording
-        low = max(text.rfind(" ", 0, max(start - NEARBY, 0)), 0)
-        high = match.start() if (match := WORD_END.search(text, end + NEARBY)) else len(text)
-        old = encode(text[low:high], low)
-        new = encode(text[low:start] + replacement + text[end:high], low)
-        same = shared_length(old, new)
-        old, new, after = old[same:], new[same:], bisect_right(offsets, high) - 1
-        if self._text.ids[after - len(old) : after] != old or len(new) > len(old) + SPARE_TOKENS:
-            return None
-        kept = shared_length(old[::-1], new[::-1])
-        changed = range(after - len(old), after - kept)
-        return _Trial(rewording, changed, tuple(new[: len(new) - kept])) if new else None
+def _sentence_cuts(text: PreparedText) -> list[int]:
+    """Give token indices. A sentence is cut further if two such would not fit the window."""
+    longest = text.settings.window // 4
+    ends = {bisect_left(text.offsets, match.end()) for match in SENTENCE.finditer(text.text)}
+    cuts = sorted({0, *ends, len(text.ids)})
+    return [*(cut for pair in pairwise(cuts) for cut in range(*pair, longest)), cuts[-1]]
 
-    def _keep(self, found: list[tuple[Rewording, float]]) -> None:
-        """Edits of neighbouring words often mend one fault, so only the better one is kept."""
-        for (start, end, replacement, *_), bits in sorted(found, key=lambda f: f[0].margin - f[1]):
-            if all(start > edit.end + 1 or end < edit.start - 1 for edit in self.edits):
-                self.edits.append(Edit(start, end, replacement, bits))
-        self.edits.sort(key=lambda edit: -edit.bits_saved)
+
+def _trials(text: PreparedText, rewordings: Rewordings, stop: int, reach: range) -> list[_Trial]:
+    """List what could be changed in the sentence that starts the `reach` and ends at `stop`."""
+    trials = dict[Any, _Trial]()
+    nearby = rewordings.between(text.offsets[reach.start], text.offsets[stop])
+    for rewording in sorted(nearby, key=lambda each: -each.margin):
+        trial = _tokenised(text, rewording)
+        is_scored = trial and (text.before or trial.old.start)
+        if trial and is_scored and reach.start <= trial.old.start and trial.old.stop <= reach.stop:
+            trials[trial.old.start, trial.old.stop, trial.ids] = trial
+    return list(trials.values())
+
+
+def _tokenised(prepared: PreparedText, rewording: Rewording) -> _Trial | None:
+    """Tokenise only the words near an edit, and see which of the text's tokens it changes."""
+    text, (start, end, replacement, *_) = prepared.text, rewording
+    low = max(text.rfind(" ", 0, max(start - NEARBY, 0)), 0)
+    high = match.start() if (match := WORD_END.search(text, end + NEARBY)) else len(text)
+    old = prepared.encode(text[low:high], low)
+    new = prepared.encode(text[low:start] + replacement + text[end:high], low)
+    same = shared_length(old, new)
+    old, new, after = old[same:], new[same:], bisect_right(prepared.offsets, high) - 1
+    if prepared.ids[after - len(old) : after] != old or len(new) > len(old) + SPARE_TOKENS:
+        return None
+    kept = shared_length(old[::-1], new[::-1])
+    changed = range(after - len(old), after - kept)
+    return _Trial(rewording, changed, tuple(new[: len(new) - kept])) if new else None
+
+
+def _keep(edits: list[Edit], found: list[tuple[Rewording, float]]) -> None:
+    """Edits of neighbouring words often mend one fault, so only the better one is kept."""
+    for (start, end, replacement, *_), bits in sorted(found, key=lambda f: f[0].margin - f[1]):
+        if all(start > edit.end + 1 or end < edit.start - 1 for edit in edits):
+            edits.append(Edit(start, end, replacement, bits))
 
 
 class _Sentence:
@@ -208,7 +205,6 @@ class _Sentence:
             logprobs = stream.extra.log_softmax(dim=1)[places[own] - done, firsts[own]]
             first_bits[own] = -BITS_PER_NAT * logprobs.cpu().numpy()
             done += readings.size
-        self._job.cancel.check()
         return [
             self._old_bits(trial, GLANCE_TOKENS) - bits - USUAL_TOKEN_BITS * (len(tail) - 1)
             for trial, tail, bits in zip(trials, tails, first_bits, strict=True)
@@ -225,9 +221,7 @@ class _Sentence:
 
         savings = []
         for trial, stream in zip(trials, started_ahead(map(start, trials)), strict=True):
-            parts = list(stream)
-            self._job.cancel.check()
-            new_bits = -BITS_PER_NAT * float(Readings.join(parts).logprob[:-1].sum())
+            new_bits = -BITS_PER_NAT * float(Readings.join([*stream]).logprob[:-1].sum())
             savings.append(self._old_bits(trial, ahead) - new_bits)
         return savings
 

@@ -5,21 +5,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, ClassVar
 
 from inference.analyses.comparing import sums_by_span
+from inference.analysis import Analysis, Progress, found_by
 from inference.files.formulas import Place
 from inference.files.suite import Sentence, Suite, SuiteItem
 from inference.job import Job
-from inference.results.records import JSON_FORMAT, Record, Scores, ScoreSettings, notes_of
-from inference.results.tidy import LATER_SETTINGS, SETTING_FIELDS
+from inference.records import Origin, Record, names_of
+from inference.results.result import (
+    SETTING_COLUMNS,
+    Result,
+    Row,
+    ScoreSettings,
+    notes_of,
+    settings_cells,
+)
+from inference.results.scores import Scores
 from inference.scoring.many import score_entries
 from inference.settings import ScoreOptions
-
-ROW_COLUMNS = [
-    *("suite", "item_number", "condition", "region_number", "region_name", "text", "bits"),
-    *("passed", "predictions", "error", "model", *SETTING_FIELDS, *LATER_SETTINGS),
-]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +62,15 @@ class RegionMean(Record):
     standard_error: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SuiteResult(Record):
+@dataclass(frozen=True, kw_only=True)
+class SuiteResult(Result):
     """`accuracy` is `passed` ÷ `judged`. An item with an error is not judged."""
 
-    format: int = JSON_FORMAT
+    COLUMNS: ClassVar = {
+        "region": ["suite", "item_number", *names_of(RegionBits), "passed", "predictions"]
+    }
+    SHARED_COLUMNS: ClassVar = ["error", "model", *SETTING_COLUMNS]
+
     name: str
     file: str
     model: str
@@ -74,77 +82,73 @@ class SuiteResult(Record):
     means: tuple[RegionMean, ...]
     items: tuple[JudgedItem, ...]
 
-    def rows(self) -> Iterator[list[Any]]:
-        """Yield a tidy row of `ROW_COLUMNS` for each region of each sentence."""
-        settings = {
-            name: getattr(self.settings, name) for name in (*SETTING_FIELDS, *LATER_SETTINGS)
-        }
-        for item in self.items:
-            shared = {"suite": self.name, "model": self.model, **settings, **item.to_dict()}
-            for region in shared["regions"] or [{}]:
-                yield [*map((shared | region).get, ROW_COLUMNS)]
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.file)
+
+    def own_cells(self, unit: str) -> Iterator[Row]:
+        for number, item in enumerate(self.items, 1):
+            cells = {"row_number": number, **item.to_dict()}
+            yield from (cells | region for region in cells["regions"] or [{}])
+
+    def shared_cells(self) -> Row:
+        named = {"file": self.file, "suite": self.name, "model": self.model}
+        return named | settings_cells(self.settings)
 
 
-class Judging:
-    """A suite under way. Iterate for its sentences' scores, or ask for the `result`."""
+def judge(job: Job, suite: Suite, options: ScoreOptions) -> Analysis[Scores, SuiteResult]:
+    """It finds each sentence's scores. Their `row` says whether the item has passed."""
+    if options.start_token is None:  # as in the published runs
+        options = replace(options, start_token=job.tokenizer.own_start_id is not None)
+    entries, items = list(suite.entries()), list[JudgedItem]()
+    sentences = found_by(score_entries(job, entries, len(entries), options))
+    yield Progress(0, len(suite.items))
+    for item in suite.items:
+        scored = list(islice(sentences, len(item.sentences) or 1))
+        items.append(judged := _judged(suite, item, scored))
+        found = [replace(s, row={**(s.row or {}), "passed": judged.passed}) for s in scored]
+        yield Progress(len(items), len(suite.items), found)
+    counted = [item for item in items if item.passed is not None]
+    return SuiteResult(
+        name=suite.name,
+        file=suite.file,
+        model=job.info.model,
+        settings=scored[-1].settings,
+        accuracy=_share([item.passed for item in counted]),
+        passed=sum(bool(item.passed) for item in counted),
+        judged=len(counted),
+        predictions=tuple(
+            Prediction(formula.text, _share([item.predictions[n] for item in counted]))
+            for n, formula in enumerate(suite.predictions)
+        ),
+        means=tuple(_means(items)),
+        items=tuple(items),
+    )
 
-    def __init__(self, job: Job, suite: Suite, options: ScoreOptions) -> None:
-        self._suite, self._items = suite, list[JudgedItem]()
-        if options.start_token is None:  # as in the published runs
-            options = replace(options, start_token=job.tokenizer.own_start_id is not None)
-        self._scored = score_entries(job, suite.entries(), options)
 
-    def __iter__(self) -> Iterator[Scores]:
-        for item in self._suite.items[len(self._items) :]:
-            scored = list(islice(self._scored, len(item.sentences) or 1))
-            self._items.append(judged := self._judge(item, scored))
-            self._last = scored[-1]
-            for each in scored:
-                yield replace(each, row={**(each.row or {}), "passed": judged.passed})
+def _share(truths: list[Any]) -> float | None:
+    return fmean(truths) if truths else None
 
-    def result(self) -> SuiteResult:
-        for _ in self:
-            pass
-        suite, judged = self._suite, [item for item in self._items if item.passed is not None]
 
-        def share(truths: list[Any]) -> float | None:
-            return fmean(truths) if truths else None
+def _judged(suite: Suite, item: SuiteItem, scored: Sequence[Scores]) -> JudgedItem:
+    if error := next((each.error for each in scored if each.error), None):
+        return JudgedItem(item.number, error=error)
+    both = zip(item.sentences, scored, strict=True)
+    regions = [region for sentence, scores in both for region in _regions(suite, sentence, scores)]
+    bits = defaultdict[Place, float](float)
+    for region in regions:
+        bits[region.condition, region.region_number] = region.bits
+        bits[region.condition, None] += region.bits
+    truths = tuple(formula.holds(bits) for formula in suite.predictions)
+    passed = all(truths) if truths else None
+    return JudgedItem(item.number, passed, truths, tuple(regions), None, (*notes_of(*scored),))
 
-        return SuiteResult(
-            name=suite.name,
-            file=suite.file,
-            model=self._last.model,
-            settings=self._last.settings,
-            accuracy=share([item.passed for item in judged]),
-            passed=sum(bool(item.passed) for item in judged),
-            judged=len(judged),
-            predictions=tuple(
-                Prediction(formula.text, share([item.predictions[n] for item in judged]))
-                for n, formula in enumerate(suite.predictions)
-            ),
-            means=tuple(_means(self._items)),
-            items=tuple(self._items),
-        )
 
-    def _judge(self, item: SuiteItem, scored: Sequence[Scores]) -> JudgedItem:
-        if error := next((each.error for each in scored if each.error), None):
-            return JudgedItem(item.number, error=error)
-        regions = [
-            r for pair in zip(item.sentences, scored, strict=True) for r in self._regions(*pair)
-        ]
-        bits = defaultdict[Place, float](float)
-        for region in regions:
-            bits[region.condition, region.region_number] = region.bits
-            bits[region.condition, None] += region.bits
-        truths = tuple(formula.holds(bits) for formula in self._suite.predictions)
-        passed = all(truths) if truths else None
-        return JudgedItem(item.number, passed, truths, tuple(regions), None, (*notes_of(*scored),))
-
-    def _regions(self, sentence: Sentence, scores: Scores) -> Iterator[RegionBits]:
-        sums = sums_by_span(((t.start, t.surprisal) for t in scores.tokens), sentence.ends)
-        for (number, text), bits in zip(sentence.regions.items(), sums, strict=True):
-            name = self._suite.region_names.get(number, str(number))
-            yield RegionBits(sentence.condition, number, name, text, bits or 0.0)
+def _regions(suite: Suite, sentence: Sentence, scores: Scores) -> Iterator[RegionBits]:
+    sums = sums_by_span(((t.start, t.surprisal) for t in scores.tokens), sentence.ends)
+    for (number, text), bits in zip(sentence.regions.items(), sums, strict=True):
+        name = suite.region_names.get(number, str(number))
+        yield RegionBits(sentence.condition, number, name, text, bits or 0.0)
 
 
 def _means(items: Sequence[JudgedItem]) -> Iterator[RegionMean]:

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable
 
-from inference.results.records import Scores
+from inference.results.scores import Scores
 from inference.settings import Spec
 
 COUNT = Spec(int, 10, "", minimum=1)

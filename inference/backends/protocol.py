@@ -169,6 +169,8 @@ class Stream(Iterator[Readings]):
             self.extra = order.extras.popleft() if order.extras else None
             return item
         self.close()
+        if not order.request.is_reply:  # a reply that is cut short is still a reply
+            order.cancel.check()
         raise item or StopIteration
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from inference.files.file import BINARY, DAMAGED
 from inference.files.keys import R_MISSING, Grouping
 from inference.files.options import TableOptions
 from inference.files.table import Row, Table
-from inference.results.records import Cell, Origin
+from inference.records import Cell, Origin
 from inference.text.messages import Conversation
 
 EXCERPT_CHARACTERS = 1000  # a whole story in each of its rows would be gigabytes

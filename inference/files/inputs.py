@@ -13,14 +13,13 @@ from inference.files.items import Items
 from inference.files.options import FileOptions, TableOptions, TextOptions
 from inference.files.reading import check_sizes, read_file
 from inference.files.roles import columns_of
-from inference.files.stored import holds_results
 from inference.files.suite import Suite, holds_suite, read_suite
 from inference.files.table import Table
 from inference.limits import NO_LIMITS, Limits
 from inference.text.joining import join
 
 PREVIEW_TEXTS, PREVIEW_CHARACTERS = 3, 200
-Kind = Literal["texts", "pairs", "suites", "results"]
+Kind = Literal["texts", "pairs", "suites"]
 
 
 @dataclass(frozen=True)
@@ -92,11 +91,6 @@ def open_inputs(
 
 def kind_of(files: Sequence[File], options: TextOptions, limits: Limits) -> Kind:
     """Tell what some files hold, for a caller that has not been told."""
-    check_sizes(files, limits)
-    if any(exported := [holds_results(file) for file in files]):
-        if not all(exported):
-            raise InputError("Some of these files are exported results; open those on their own.")
-        return "results"
     if any(map(holds_suite, files)):
         return "suites"
     try:

@@ -12,7 +12,7 @@ from inference.files.entries import Entry
 from inference.files.file import File
 from inference.files.formulas import Formula
 from inference.limits import Limits
-from inference.results.records import Origin
+from inference.records import Origin
 
 MOST_PREDICTIONS = 100
 RELATIONS = {"lessthan": "<", "greaterthan": ">", "equals": "="}

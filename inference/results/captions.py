@@ -1,15 +1,17 @@
 """What made a result, in words. The page and every export show these."""
 
-from inference.results.records import Origin, Scores, ScoreSettings
+from inference.records import Origin
 from inference.results.replies import is_conversation
+from inference.results.result import ScoreSettings
+from inference.results.scores import Scores
 
 LONGEST_CONTEXT = 300
 ENDINGS = {"stopped": "was stopped", "failed": "failed"}
 
 
-def place_of(scores: Scores | Origin) -> str:
-    row = f"row {scores.row_number}" if scores.row_number else None
-    return ", ".join(filter(None, [scores.file, row]))
+def place_of(origin: Origin) -> str:
+    row = f"row {origin.row_number}" if origin.row_number else None
+    return ", ".join(filter(None, [origin.file, row]))
 
 
 def context_of(scores: Scores) -> str | None:

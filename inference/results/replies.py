@@ -4,7 +4,8 @@ from bisect import bisect_left
 from dataclasses import replace
 from itertools import groupby
 
-from inference.results.records import RANK_BAND_ENDS, Scores, Summary, Token, Word
+from inference.results.scores import Scores
+from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Word
 
 
 def is_conversation(scores: Scores) -> bool:

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from inference.errors import InputError
-from inference.results.records import Context, Message, TextOrIds
+from inference.records import Context, Message, TextOrIds
 from inference.text.chat import ChatFormat
 from inference.text.checks import check_text
 from inference.text.messages import Conversation, check_messages

@@ -1,79 +1,117 @@
-"""Scoring the entries of files: several at a time, in order, and each to its own fate."""
+"""An analysis of each entry of some files: several at a time, in order, each to its own fate."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from inference.backends.protocol import started_ahead
+from inference.analysis import Analysis, Progress, begun, finish, retold, together
 from inference.errors import InputError
 from inference.files.entries import Entry, Item
 from inference.job import Job
-from inference.results.records import RANK_BAND_ENDS, Scores, ScoreSettings, Summary
-from inference.scoring.prepared import run_settings
-from inference.scoring.scoring import Progress, Scoring
+from inference.results.scores import NO_SUMMARY, Scores
+from inference.scoring.prepared import Kind, run_settings
+from inference.scoring.scoring import Reading, score
 from inference.settings import ScoreOptions
-from inference.text.messages import Conversation
 
-NO_SUMMARY = Summary(0, 0, None, None, None, (0,) * (len(RANK_BAND_ENDS) + 1), None)
 CUT_ELSEWHERE = "A token crosses this region's edge, and counts for the region that it starts in."
+
+OfText = Callable[[Job, Any, Any, ScoreOptions], Analysis[Any, Kind]]  # of a text and its context
+Regions = Callable[[], list[Scores] | InputError]
+
+
+def for_each(
+    entries: Iterable[Entry],
+    count: int,
+    start: Callable[[Entry], Analysis[Any, Any]],
+    failed: Callable[[Entry, str], Any],
+) -> Analysis[Any, None]:
+    """Find each entry's result. A row's own fault goes to `failed`, and any other is raised.
+
+    Progress counts the rows. If there is only one, it is that row's own.
+    """
+
+    def attempt(entry: Entry) -> Analysis[Any, Any]:
+        try:
+            result = yield from start(entry)
+        except InputError as error:
+            result = failed(entry, entry.own_fault(error))
+            yield Progress(0, 0)  # an analysis yields at least once
+        return result.placed(entry.origin, entry.notes)
+
+    yield Progress(0, count)
+    for done, analysis in enumerate(together(map(attempt, entries)), 1):
+        if count == 1:
+            result = yield from retold(analysis, partial(replace, found=()))
+        else:
+            result = finish(analysis)
+        yield Progress(done, count, [result])
+
+
+def analyse_entries(
+    analysis: OfText[Kind],
+    kind: type[Kind],
+    job: Job,
+    entries: Iterable[Entry],
+    count: int,
+    options: ScoreOptions,
+) -> Analysis[Kind, None]:
+    def start(entry: Entry) -> Analysis[Any, Kind]:
+        return analysis(job, entry.scorable, entry.context, options)
+
+    return for_each(entries, count, start, failing(kind, job, options))
 
 
 def score_entries(
-    job: Job, entries: Iterable[Entry], options: ScoreOptions, progress: Progress | None = None
-) -> Iterator[Scores]:
-    """A row's own fault becomes its `error`. What would spoil every row is raised."""
-    settings = run_settings(job, options)
-    items: WeakKeyDictionary[Item, Callable[[], list[Scores]]] = WeakKeyDictionary()
+    job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
+) -> Analysis[Scores, None]:
+    """The rows that make up one item share one reading of it."""
+    items: WeakKeyDictionary[Item, Regions] = WeakKeyDictionary()
 
-    def submit(text: str | Conversation, context: Any) -> Scoring:
-        job.limits.check_reading(
-            text if isinstance(text, str) else [text.messages, text.tools], context
-        )
-        return Scoring(job, text, context, options)
-
-    def start(entry: Entry) -> Callable[[], Scores]:
+    def start(entry: Entry) -> Analysis[Any, Scores]:
         text, item = entry.scorable, entry.item
         if item is None:
-            return partial(submit(text, entry.context).result, progress)
+            read = text if isinstance(text, str) else [text.messages, text.tools]
+            job.limits.check_reading(read, entry.context)
+            return (yield from score(job, text, entry.context, options))
         if item.is_cut and job.info.is_masked:
             raise InputError("A later word is missing from its item, which a masked model reads.")
         if item not in items:
-            scoring = submit(item.text, item.context)
-            items[item] = cache(partial(scoring.regions, item.ends))
-        return partial(_region, items[item], item, entry.region)
+            job.limits.check_reading(item.text, item.context)
+            reading = Reading(job, item.text, item.context, options)
+            items[item] = cache(partial(_regions, reading, begun(reading.run()), item.ends))
+        yield Progress(0, 0)
+        return _region(items[item], item, entry.region)
 
-    def attempt(entry: Entry, work: Callable[[], Any]) -> Any:
-        try:
-            return work()
-        except InputError as error:
-            if job.cancel.is_set():
-                raise
-            return failed(job, entry, error, settings)
-
-    started = ((entry, attempt(entry, partial(start, entry))) for entry in entries)
-    for entry, pending in started_ahead(started):
-        scores = pending if isinstance(pending, Scores) else attempt(entry, pending)
-        yield entry.origin.put_on(replace(scores, notes=(*entry.notes, *scores.notes)))
+    return for_each(entries, count, start, failing(Scores, job, options))
 
 
-def failed(job: Job, entry: Entry, error: InputError, settings: ScoreSettings) -> Scores:
-    """Give the result of a row that cannot be scored, or raise an error that is not its own."""
-    return Scores(
-        model=job.info.model,
-        text=_printable(entry.text),
-        context=_printable(entry.context) if isinstance(entry.context, str) else "",
-        error=entry.own_fault(error),
-        settings=settings,
-        summary=NO_SUMMARY,
-        tokens=(),
-        words=(),
-    )
+def failing(kind: type[Kind], job: Job, options: ScoreOptions) -> Callable[[Entry, str], Kind]:
+    """Give what makes the result of a row that failed. What would spoil every row is raised now."""
+    known = {"model": job.info.model, "settings": run_settings(job, options)}
+
+    def failed(entry: Entry, error: str) -> Kind:
+        context = _printable(entry.context) if isinstance(entry.context, str) else ""
+        return kind.failed(**known, text=_printable(entry.text), context=context, error=error)
+
+    return failed
 
 
-def _region(regions: Callable[[], list[Scores]], item: Item, index: int) -> Scores:
-    scores = regions()[index]
+def _regions(
+    reading: Reading, run: Analysis[Any, Any], ends: list[int]
+) -> list[Scores] | InputError:
+    try:
+        finish(run)
+    except InputError as error:
+        return error  # it is kept, as each of the item's rows gets it
+    return reading.regions(ends)
+
+
+def _region(regions: Regions, item: Item, index: int) -> Scores:
+    if isinstance(found := regions(), InputError):
+        raise found
+    scores = found[index]
     crossed = () if item.regions[index] in ("", scores.text) else (CUT_ELSEWHERE,)
     summary = scores.summary if item.regions[index] else replace(NO_SUMMARY, bits=0.0)
     return replace(scores, summary=summary, notes=(*scores.notes, *crossed))

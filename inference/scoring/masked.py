@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from inference.errors import InputError
 from inference.job import Job
-from inference.results.records import Context
+from inference.records import Context
 from inference.scoring.inputs import Scorable, as_read_by
 from inference.scoring.prepared import PreparedText
 from inference.settings import ScoreOptions

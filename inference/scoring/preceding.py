@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from inference.errors import InputError
-from inference.results.records import Message
+from inference.records import Message
 from inference.scoring.inputs import Checked
 from inference.settings import ScoreOptions
 from inference.text import reasoning

@@ -5,13 +5,15 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from inference.errors import InputError
 from inference.job import Job
-from inference.results.records import Context, ScoreSettings, Token
+from inference.records import Context
+from inference.results.result import ScoreSettings, TextResult
+from inference.results.tokens import Token
 from inference.scoring.inputs import Checked, Scorable, as_read_by, unseen_facts
 from inference.scoring.preceding import Preceding, preceding
 from inference.scoring.windows import cut_windows, tokens_reread, window_and_stride
@@ -23,6 +25,7 @@ from inference.text.messages import Conversation
 from inference.text.transcript import turns_of
 
 Window = tuple[tuple[int, ...], int]  # its ids, and the index in them of the first one to score
+Kind = TypeVar("Kind", bound=TextResult)
 
 
 class Stretch(NamedTuple):
@@ -117,6 +120,17 @@ class PreparedText:
                 f"{window:,}; shorten it or choose a larger `window`."
             )
         self.job.count_rereading(tokens_reread(len(self.before) + len(self.ids), window, stride))
+
+    def result(self, kind: type[Kind], notes: Iterable[str] = (), **own: Any) -> Kind:
+        """Make a result that records what was read, and how. `own` are its further fields."""
+        return kind(
+            model=self.job.info.model,
+            text=self.text,
+            context=self.context,
+            notes=(*self.notes, *notes),
+            settings=self.settings,
+            **own,
+        )
 
     def unscored(self) -> list[Token]:
         """List the first token, if nothing comes before it."""

@@ -2,18 +2,21 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 
-from inference.backends.protocol import Extra, Readings, Request, Stream
-from inference.errors import InputError
+from inference.analysis import Analysis, Progress
+from inference.backends.protocol import Extra, Readings, Request
 from inference.job import Job
-from inference.results.records import Context, Scores, Summary, Token, Word
+from inference.records import Context
+from inference.results.scores import Scores
+from inference.results.tokens import Summary, Token, Word
 from inference.scoring.inputs import Scorable
 from inference.scoring.masked import MaskedText
 from inference.scoring.prepared import PreparedText
@@ -22,85 +25,78 @@ from inference.scoring.words import boundary_logs, find_words, unicode_cuts
 from inference.settings import ScoreOptions
 from inference.text.joining import UNSPACED_LETTER
 
-Progress = Callable[[int, int], object]
+
+def score(
+    job: Job, text: Scorable, context: Context, options: ScoreOptions
+) -> Analysis[Token, Scores]:
+    return Reading(job, text, context, options).run()
 
 
-class Scoring:
-    """A text that is being scored. Iterate for its tokens in slices, or ask for the `result`."""
+class Reading:
+    """One model's way through a text. `score` is all that most callers need of it."""
 
-    def __init__(
-        self,
-        job: Job,
-        text: Scorable,
-        context: Context,
-        options: ScoreOptions,
-        with_logits: bool = False,
-    ) -> None:
-        self._job, is_masked = job, job.info.is_masked
-        self.text = (MaskedText if is_masked else PreparedText)(job, text, context, options)
-        extra: Extra = "logits" if with_logits else None
-        self._requests = (
-            replace(Request.to_score(*each, options.alternatives, extra), is_cloze=is_masked)
+    def __init__(self, job: Job, text: Scorable, context: Context, options: ScoreOptions) -> None:
+        self._job, self._alternatives = job, options.alternatives
+        self.text = (MaskedText if job.info.is_masked else PreparedText)(
+            job, text, context, options
+        )
+        self._parts: list[Readings] = []  # they have a last row for what may follow the text
+        self._tokens = self.text.unscored()
+        self._first = len(self._tokens)  # the token that the first row is for
+        self.logits: Any = None  # if they were asked for: of the latest step's scored tokens
+
+    def run(self, extra: Extra = None) -> Analysis[Token, Scores]:
+        total, shown, is_masked = len(self.text.ids), 0, self._job.info.is_masked
+        requests = (
+            replace(Request.to_score(*each, self._alternatives, extra), is_cloze=is_masked)
             for each in self.text.windows()
         )
-        self._parts: list[Readings] = []
-        self.token_count = len(self.text.ids)
-        self.tokens = self.text.unscored()
-        self._first = len(self.tokens)  # the token that the first row of readings is for
-        self._started = deque(self._start(self.text.windows_in_flight))
+        streams = ((each, self._job.submit(each)) for each in requests)
+        started = deque(islice(streams, self.text.windows_in_flight))
+        yield Progress(0, total)
+        while started:
+            request, stream = started.popleft()
+            wanted = len(request.ids) - request.first
+            if len(self._tokens) + wanted == total:
+                wanted += 1
+            with closing(stream):
+                for readings in stream:
+                    self._add(readings.rows(0, wanted), stream.extra)
+                    wanted -= readings.size
+                    if shown < len(self._tokens):
+                        yield Progress(len(self._tokens), total, self._tokens[shown:])
+                        shown = len(self._tokens)
+            started += islice(streams, 1)
+        return self.scores
 
-    def __iter__(self) -> Iterator[list[Token]]:
-        shown, labels = 0, self._job.tokenizer.vocabulary.labels
-        for readings in self._read_windows():
-            self._parts.append(readings)
-            done = len(self.tokens)
-            texts = self.text.texts[done : done + readings.size]
-            read = read_tokens(Token, readings, labels, texts, self.text.offsets[done])
-            self.tokens += self.text.counted(read, done)
-            if shown < len(self.tokens):
-                yield self.tokens[shown:]
-                shown = len(self.tokens)
+    def _add(self, readings: Readings, logits: Any) -> None:
+        self._parts.append(readings)
+        done, labels = len(self._tokens), self._job.tokenizer.vocabulary.labels
+        texts = self.text.texts[done : done + readings.size]
+        read = read_tokens(Token, readings, labels, texts, self.text.offsets[done])
+        self._tokens += self.text.counted(read, done)
+        if logits is not None:
+            rows = np.flatnonzero(self.text.is_scored[done : len(self._tokens)])
+            self.logits = logits[slice(len(rows)) if len(rows) == len(texts) else rows]
 
-    def logits(self) -> Iterator[Any]:
-        """Iterate as usual, but yield each slice's logits, with a row for each scored token."""
-        done = self._first
-        for _ in self:
-            rows = np.flatnonzero(self.text.is_scored[done : len(self.tokens)])
-            is_whole = len(rows) == len(self.tokens) - done
-            yield self._stream.extra[slice(len(rows)) if is_whole else rows]
-            done = len(self.tokens)
-
-    @property
-    def share_done(self) -> float:
-        return len(self.tokens) / self.token_count
-
-    def result(self, progress: Progress | None = None) -> Scores:
-        for _ in self:
-            if progress:
-                progress(len(self.tokens), self.token_count)
-        if sum(part.size for part in self._parts) <= self.token_count - self._first:
-            raise InputError("Scoring was stopped before the end of the text; score it again.")
+    @cached_property
+    def scores(self) -> Scores:
+        """Ask only once `run` has ended."""
         readings = Readings.join(self._parts)
-        words, word_notes = self._words(readings)
-        return Scores(
-            model=self._job.info.model,
-            text=self.text.text,
-            context=self.text.context,
-            notes=(*self.text.notes, *word_notes),
-            settings=self.text.settings,
-            summary=self._summary(readings, 0, self.token_count),
-            tokens=tuple(self.tokens),
-            words=tuple(words),
+        words, notes = self._words(readings)
+        summary = self._summary(readings, 0, len(self._tokens))
+        return self.text.result(
+            Scores, notes, summary=summary, tokens=tuple(self._tokens), words=tuple(words)
         )
 
     def regions(self, ends: Sequence[int]) -> list[Scores]:
-        """The result, cut at these offsets. A token goes to the region that it starts in."""
-        whole, readings = self.result(), Readings.join(self._parts)
+        """The scores, cut at these offsets. A token goes to the region that it starts in."""
+        whole, readings = self.scores, Readings.join(self._parts)
         cuts = [bisect_left(self.text.offsets, end) for end in ends[:-1]]
         words, _ = self._words(readings, [self.text.offsets[cut] for cut in cuts])
         word_starts = [word.start for word in words]
         regions: list[Scores] = []
-        for first, after in pairwise([0, *cuts, self.token_count]):
+        for first, after in pairwise([0, *cuts, len(whole.tokens)]):
             start, end = self.text.offsets[first], self.text.offsets[after]
             own = words[bisect_left(word_starts, start) : bisect_left(word_starts, end)]
             tokens = tuple(_moved(token, -start) for token in whole.tokens[first:after])
@@ -136,28 +132,11 @@ class Scoring:
                 if UNSPACED_LETTER.match(text.text[edge]):
                     boundaries[edge] = 0.0
         words = []
-        for span in text.turns or [range(self.token_count)]:
+        for span in text.turns or [range(len(text.ids))]:
             has_end_token = bool(text.turns) and text.ids[span[-1]] in vocabulary.special
-            own = self.tokens[span.start : span.stop - has_end_token]
+            own = self._tokens[span.start : span.stop - 1 if has_end_token else span.stop]
             words += find_words(text.text, own, boundaries[span.start :], cuts)
         return words, notes
-
-    def _start(self, count: int) -> list[tuple[Request, Stream]]:
-        return [(each, self._job.submit(each)) for each in islice(self._requests, count)]
-
-    def _read_windows(self) -> Iterator[Readings]:
-        """Yield a row for each token after the first, and then one for what may follow the text."""
-        done = self._first
-        while self._started and not self._job.cancel.is_set():
-            request, self._stream = self._started.popleft()
-            wanted = len(request.ids) - request.first
-            done += wanted
-            wanted += done == self.token_count
-            with closing(self._stream) as stream:
-                for readings in stream:
-                    yield readings.rows(0, wanted)
-                    wanted -= readings.size
-            self._started += self._start(1)
 
 
 def _moved(span: Any, offset: int) -> Any:

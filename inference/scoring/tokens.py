@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from inference.backends.protocol import UNKNOWN_RANK, Readings
-from inference.results.records import RANK_BAND_ENDS, Alternative, Summary, Token
+from inference.results.tokens import RANK_BAND_ENDS, Alternative, Summary, Token
 
 BITS_PER_NAT = 1 / math.log(2)
 Kind = TypeVar("Kind", bound=Token)

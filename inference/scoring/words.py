@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from inference.results.records import Token, Word
+from inference.results.tokens import Token, Word
 from inference.scoring.tokens import known
 from inference.text.joining import UNSPACED_LETTER
 from inference.text.vocabulary import TokenKind

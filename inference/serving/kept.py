@@ -1,5 +1,6 @@
 """Results that visitors may still open or export. They lie on disk until the visitor leaves."""
 
+import json
 import secrets
 import tempfile
 import threading
@@ -7,71 +8,100 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any
 
 from inference.errors import InputError
+from inference.records import to_json
+from inference.results.result import Result
+from inference.results.stored import adapter_for
 
 # For those whose leaving is never reported.
 MOST_OWNERS, MOST_SECONDS = 1000, 24 * 3600
 GONE = "The server no longer has these results; score again."
 
 
-class Kept:
-    """The files of results. A file's name is a secret that only its visitor's browser is told."""
+class KeptResults:
+    """One run's results, a line of JSON for each. Only its visitor's browser is told the `key`."""
 
+    def __init__(self, folder: str) -> None:
+        self.key, self.began = secrets.token_urlsafe(), time.time()
+        self.kinds: dict[int, Any] = {}  # each result's class, by the offset of its line
+        self.is_gone = False
+        self._path, self._lock = Path(folder, self.key), threading.Lock()
+
+    def add(self, result: Result) -> int:
+        """Give the offset at which the result can be found again."""
+        with self._open("ab") as file:
+            offset = file.tell()
+            file.write(to_json(result).encode())
+        self.kinds[offset] = type(result)
+        return offset
+
+    def at(self, offset: int) -> Result:
+        if offset not in self.kinds:
+            raise InputError(GONE)
+        with self._open("rb") as file:
+            file.seek(offset)
+            return adapter_for(self.kinds[offset]).validate_python(json.loads(file.readline()))
+
+    def first(self, count: int | None) -> Iterator[Result]:
+        with self._open("rb") as file:
+            for kind, line in zip(list(self.kinds.values())[:count], file, strict=False):
+                yield adapter_for(kind).validate_python(json.loads(line))
+
+    def remove(self) -> None:
+        with self._lock:
+            self.is_gone = True
+            self._path.unlink(missing_ok=True)
+
+    def _open(self, mode: str) -> IO[bytes]:
+        with self._lock:
+            if self.is_gone:  # nobody would remove a file that was made anew
+                raise InputError(GONE)
+            return self._path.open(mode)
+
+
+class Kept:
     def __init__(self) -> None:
         self.folder = tempfile.TemporaryDirectory(prefix="token-surprise-")
-        self._owned: dict[tuple[str, str], list[Path]] = {}  # by visitor and tab, oldest first
+        self._owned: dict[tuple[str, str], list[KeptResults]] = {}  # oldest first
         self._lock = threading.Lock()
 
     @contextmanager
-    def fresh(self, visitor: str, tab: str) -> Iterator[Path]:
-        """An empty file for a run's results. Any that it gets replace the tab's earlier ones."""
-        path, owner = Path(self.folder.name, secrets.token_urlsafe()), (visitor, tab)
-        path.touch()
+    def fresh(self, visitor: str, tab: str) -> Iterator[KeptResults]:
+        """A place for a run's results. Any that it gets replace the tab's earlier ones."""
+        results, owner = KeptResults(self.folder.name), (visitor, tab)
         with self._lock:
-            owned = self._owned[owner] = [*self._owned.pop(owner, []), path]
-            for oldest, paths in list(self._owned.items()):
-                if len(self._owned) <= MOST_OWNERS and any(map(_is_recent, paths)):
+            owned = self._owned[owner] = [*self._owned.pop(owner, []), results]
+            for oldest, theirs in list(self._owned.items()):
+                if len(self._owned) <= MOST_OWNERS and any(map(_is_recent, theirs)):
                     break
                 _remove(self._owned.pop(oldest))
         try:
-            yield path
+            yield results
         finally:
-            is_filled = path.exists() and path.stat().st_size
-            _remove(owned[:-1] if is_filled else [path])
+            _remove(owned[:-1] if results.kinds else [results])
             with self._lock:
                 if owner in self._owned:
-                    self._owned[owner] = [each for each in self._owned[owner] if each.exists()]
+                    self._owned[owner] = [each for each in self._owned[owner] if not each.is_gone]
 
     def drop(self, visitor: str) -> None:
         with self._lock:
             for owner in [owner for owner in self._owned if owner[0] == visitor]:
                 _remove(self._owned.pop(owner))
 
-    def path(self, key: str) -> Path:
+    def find(self, key: str) -> KeptResults:
         with self._lock:
-            found = [path for owned in self._owned.values() for path in owned if path.name == key]
-        if not (found and found[0].exists()):
+            found = [each for owned in self._owned.values() for each in owned if each.key == key]
+        if not (found and found[0].kinds):
             raise InputError(GONE)
         return found[0]
 
 
-def open_to_write(path: Path) -> BinaryIO:
-    """Never makes the file anew: nobody would remove it, if its visitor has just left."""
-    try:
-        return path.open("r+b")
-    except FileNotFoundError:
-        raise InputError(GONE) from None
+def _is_recent(results: KeptResults) -> bool:
+    return time.time() - results.began < MOST_SECONDS
 
 
-def _is_recent(path: Path) -> bool:
-    try:
-        return time.time() - path.stat().st_mtime < MOST_SECONDS
-    except FileNotFoundError:
-        return False
-
-
-def _remove(paths: list[Path]) -> None:
-    for path in paths:
-        path.unlink(missing_ok=True)
+def _remove(kept: list[KeptResults]) -> None:
+    for each in kept:
+        each.remove()

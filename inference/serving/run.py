@@ -1,19 +1,22 @@
 """The one way that a visitor's request reaches a model, from the page, HTTP or Gradio's API."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any, Self
 
+from inference.analysis import Analysis, Part, Progress, Whole
 from inference.backends.protocol import Cancel
-from inference.errors import Busy
 from inference.limits import Limits
 from inference.serving.admission import Admission
 from inference.serving.advice import for_a_caller
 from inference.serving.kept import Kept
 from inference.serving.pool import ModelPool
-from inference.serving.zero_gpu import Effort, hosts_refusal, with_gpu
+from inference.serving.zero_gpu import with_gpu
+from inference.text.vocabulary import Vocabulary
 
-Task = Callable[..., Iterator[Any]]  # takes a `Job` for each model, and arguments of its own
+
+class Loading(Progress[Any]):
+    """A step that comes every moment while a run waits for its model."""
 
 
 class Service:
@@ -24,20 +27,11 @@ class Service:
         self.limits = limits
         self.admission = Admission(limits)
         self.kept = Kept()
+        self.start = with_gpu(self._start, pool.bytes_of)
 
-        def seconds(names: Sequence[str], effort: Effort, *_: Any) -> int:
-            return effort.seconds(max(map(pool.bytes_of, names)))
-
-        def perform(names: Sequence[str], _: Effort, cancel: Cancel, task: Task, *rest: Any) -> Any:
-            try:
-                with closing(pool.lease_together(names)) as attempts:
-                    while (models := next(attempts)) is None:
-                        yield None
-                    yield from task(*(model.job(cancel, limits) for model in models), *rest)
-            except Exception as error:
-                yield for_a_caller(error)  # ZeroGPU would drop the text of a raised error
-
-        self.perform = with_gpu(perform, seconds)
+    def _start(self, names: Sequence[str], cancel: Cancel, analysis: Any, *arguments: Any) -> Any:
+        jobs = [self.pool.loaded()[name].job(cancel, self.limits) for name in names]
+        return analysis(*jobs, *arguments)
 
     def model_name(self, given: Any) -> str:
         name = self.pool.names[0] if given is None else given
@@ -51,6 +45,8 @@ class Run:
     Setting its `cancel` frees the place and stops the model. Leaving a `with` block does that too.
     """
 
+    vocabulary: Vocabulary  # of the model that was last at work
+
     def __init__(self, service: Service, address: str) -> None:
         self._service = service
         self.cancel = Cancel()
@@ -62,28 +58,27 @@ class Run:
     def __exit__(self, *_: object) -> None:
         self.cancel.set()
 
-    def results(self, task: Task, model: str, effort: Effort, *arguments: Any) -> Iterator[Any]:
-        """What `task` yields. On ZeroGPU, the task, its arguments and its results must pickle."""
-        return (item for item in self.steps(task, model, effort, *arguments) if item is not None)
+    def perform(
+        self,
+        analysis: Callable[..., Analysis[Part, Whole]],
+        models: str | tuple[str, str],
+        *arguments: Any,
+    ) -> Analysis[Part, Whole]:
+        """Wait for the models, and call the analysis with a `Job` for each and the `arguments`.
 
-    def steps(
-        self, task: Task, models: str | tuple[str, str], effort: Effort, *arguments: Any
-    ) -> Generator[Any, None, None]:
-        """Like `results`, but it also yields None every moment while it waits for a model."""
+        On ZeroGPU, all of these must pickle, and so must the steps and the result.
+        """
         names = models if isinstance(models, tuple) else (models,)
-        for name in names:
-            self._service.pool.check_name(name)
         try:
-            items = self._service.perform(names, effort, self.cancel, task, *arguments)
-            with closing(items):
-                for item in items:
-                    if self.cancel.is_set():
-                        break
-                    if isinstance(item, Exception):
-                        raise item
-                    yield item
+            for name in names:
+                self._service.pool.check_name(name)
+            with closing(self._service.pool.lease_together(names)) as attempts:
+                while (leased := next(attempts)) is None:
+                    self.cancel.check()
+                    yield Loading(0, 0)
+                self.vocabulary = leased[0].tokenizer.vocabulary
+                result = yield from self._service.start(names, self.cancel, analysis, *arguments)
         except Exception as error:
-            if refusal := hosts_refusal(error):
-                raise Busy(refusal) from None
-            raise
+            raise for_a_caller(error) from None
         self.cancel.check()
+        return result

@@ -2,9 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
+from inference.analysis import Analysis
+from inference.backends.protocol import Cancel
+from inference.errors import Busy, InputError
+from inference.files.entries import Entry
+from inference.serving.advice import for_a_caller
 from inference.settings import is_zero_gpu
 
 if is_zero_gpu():
@@ -17,38 +23,68 @@ CHARACTER_SECONDS, CHARACTER_SECONDS_PER_GB = 1e-4, 1e-5
 REPLIES_IN_A_STEP = 32
 USUAL_LONGEST_REPLY = 1024  # tokens; to reserve for more would use up a visitor's whole quota
 
-
-class Effort(NamedTuple):
-    """Roughly how much work a request is. ZeroGPU must be told the time to reserve for it."""
-
-    characters: int
-    new_tokens: int = 0  # of each reply
-    replies: int = 1
-
-    @classmethod
-    def of(cls, read: object, new_tokens: int = 0, replies: int = 1) -> "Effort":
-        """`read` holds texts, ids or messages, in whatever shape they came."""
-        return cls(len(str(read)), new_tokens, replies)
-
-    def seconds(self, model_bytes: float) -> int:
-        size, steps = (
-            model_bytes / 1e9,
-            self.new_tokens * math.ceil(self.replies / REPLIES_IN_A_STEP),
-        )
-        writing = steps * (STEP_SECONDS + size * STEP_SECONDS_PER_GB)
-        reading = self.characters * (CHARACTER_SECONDS + size * CHARACTER_SECONDS_PER_GB)
-        return math.ceil(START_SECONDS + writing + reading)
+# It takes the models' names, a `Cancel`, an analysis, and that one's arguments.
+Start = Callable[..., Analysis[Any, Any]]
 
 
-def with_gpu(function: Callable[..., Any], seconds: Callable[..., int]) -> Callable[..., Any]:
-    """What `function` takes and yields must pickle, and an error that it raises loses its text.
+class _Ended(NamedTuple):
+    result: Any
 
-    `seconds` takes the same arguments, and says how long the call may last.
+
+def seconds_for(analysis: Any, arguments: Sequence[Any], model_bytes: float) -> int:
+    """Guess how long an analysis takes, from the texts among its arguments.
+
+    An argument that has `max_new_tokens` asks for a reply, or for as many as its `replies`.
     """
-    return spaces.GPU(function, duration=seconds) if is_zero_gpu() else function
+    characters, size = _characters(arguments), model_bytes / 1e9
+    if hasattr(analysis, "characters_read"):
+        characters = analysis.characters_read(characters)
+    steps = sum(
+        each.max_new_tokens * math.ceil(getattr(each, "replies", 1) / REPLIES_IN_A_STEP)
+        for each in arguments
+        if hasattr(each, "max_new_tokens")
+    )
+    writing = steps * (STEP_SECONDS + size * STEP_SECONDS_PER_GB)
+    reading = characters * (CHARACTER_SECONDS + size * CHARACTER_SECONDS_PER_GB)
+    return math.ceil(START_SECONDS + writing + reading)
 
 
-def hosts_refusal(error: Exception) -> str | None:
-    """ZeroGPU's own errors, such as a spent quota, come as Gradio's, and hold markup."""
-    message = getattr(error, "message", None) if is_zero_gpu() else None
-    return message and re.sub("<[^>]*>", "", message)
+def _characters(value: Any) -> int:
+    if isinstance(value, Entry):
+        return _characters([value.text, value.context])
+    return sum(map(_characters, value)) if isinstance(value, list | tuple) else len(str(value))
+
+
+def with_gpu(start: Start, bytes_of: Callable[[str], float]) -> Start:
+    """On ZeroGPU, give a `start` whose analyses run in a worker. Elsewhere nothing changes."""
+    if not is_zero_gpu():
+        return start
+
+    def seconds(names: Sequence[str], _: Cancel, analysis: Any, *arguments: Any) -> int:
+        return seconds_for(analysis, arguments, max(map(bytes_of, names)))
+
+    @spaces.GPU(duration=seconds)
+    def in_worker(*call: Any) -> Iterator[Any]:
+        """ZeroGPU passes on neither a generator's result nor the text of its error."""
+        try:
+            yield _Ended((yield from start(*call)))
+        except Exception as error:
+            yield for_a_caller(error)
+
+    def from_worker(names: Sequence[str], cancel: Cancel, *rest: Any) -> Analysis[Any, Any]:
+        try:
+            with closing(in_worker(names, cancel, *rest)) as items:
+                for item in items:
+                    cancel.check()  # the worker has only a copy of it
+                    if isinstance(item, InputError):
+                        raise item
+                    if not isinstance(item, _Ended):
+                        yield item
+        except Exception as error:
+            # ZeroGPU's own errors, such as a spent quota, come as Gradio's, and hold markup.
+            if message := getattr(error, "message", None):
+                raise Busy(re.sub("<[^>]*>", "", message)) from None
+            raise
+        return item.result
+
+    return from_worker

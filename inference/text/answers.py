@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from inference.errors import InputError
-from inference.results.records import Message
+from inference.records import Message
 from inference.text import reasoning
 from inference.text.chat import MARK, ChatFormat
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from jinja2 import TemplateError
 
 from inference.errors import InputError, first_line
-from inference.results.records import Message
+from inference.records import Message
 from inference.text import harmony, reasoning
 from inference.text.calls import TAGGED
 from inference.text.checks import check_text

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inference.errors import InputError
-from inference.results.records import Context, Message
+from inference.records import Context, Message
 from inference.text import reasoning
 from inference.text.checks import check_text
 

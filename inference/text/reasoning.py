@@ -2,7 +2,7 @@
 
 import re
 
-from inference.results.records import Message
+from inference.records import Message
 
 OPENING, CLOSING = "<think>", "</think>"
 KEYS = ("reasoning_content", "reasoning", "thinking")  # templates and data sets use all three

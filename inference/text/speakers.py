@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from inference.results.records import Message
+from inference.records import Message
 
 
 @dataclass(frozen=True)

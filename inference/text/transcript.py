@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from inference.errors import InputError
-from inference.results.records import Message
+from inference.records import Message
 from inference.text import reasoning
 from inference.text.answers import answer_prompt, around_answer
 from inference.text.chat import MARK, ChatFormat

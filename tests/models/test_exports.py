@@ -10,14 +10,14 @@ import pandas
 import pytest
 from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
+from inference.results.tidy import Layout
 
 import token_surprise
 from components import packing
 from inference.files import stored
 from inference.files.file import File
 from inference.limits import NO_LIMITS
-from inference.results.records import to_json
-from inference.results.tidy import Layout
+from inference.records import to_json
 from tests.damage import damaged
 from tests.helpers import PROSE
 from tests.tables import delimited

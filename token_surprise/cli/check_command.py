@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from inference.check import Check, Outcome, Tokenizing, run_check
-from inference.results.records import to_json
+from inference.records import to_json
 from inference.settings import LoadOptions
 from token_surprise.cli.flags import add_settings, read_settings
 from token_surprise.cli.output import open_output

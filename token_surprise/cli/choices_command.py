@@ -3,11 +3,7 @@
 import argparse
 from functools import partial
 
-from inference.analyses.choices import PromptOptions, checked_choices, choose_for_row
-from inference.errors import InputError
-from inference.files.entries import Entry
-from inference.job import Job
-from inference.settings import ScoreOptions
+from inference.analyses.choices import PromptOptions, RowChoices, checked_choices, choose_after_row
 from token_surprise.cli import questions
 from token_surprise.cli.flags import add_settings, read_settings
 
@@ -21,26 +17,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    checked_choices(flags.choice)
-    columns = ["choice", "logprob", "share", "is_best", "coverage", "joiner"]
-    questions.answer_each(
-        flags, partial(_ask, flags.choice, read_settings(flags, PromptOptions)), columns
-    )
+    choices, prompting = checked_choices(flags.choice), read_settings(flags, PromptOptions)
+    questions.answer_each(flags, partial(choose_after_row, choices, prompting), RowChoices, _shown)
 
 
-def _ask(
-    typed: list[str], prompting: PromptOptions, job: Job, entry: Entry, options: ScoreOptions
-) -> questions.Answer:
-    found = choose_for_row(job, entry, prompting, typed, options)
-    if found.error:
-        raise InputError(found.error)
-    choices, best = found.choices, max(choice.share for choice in found.choices)
-    prompt = found.prompt if isinstance(found.prompt, str) else found.prompt[-1]["content"]
-    rows = (
-        {**each.to_dict(), "text": prompt, "choice": each.text, "is_best": each.share == best}
-        for each in choices
-    )
+def _shown(found: RowChoices) -> str:
+    choices = found.choices
     lines = [f"{c.share:6.1%}  logprob {c.logprob:8.3f}  {c.joiner + c.text!r}" for c in choices]
-    lines.append(f"These are shares of a coverage of {100 * choices[0].coverage:.3g}%.")
-    notes = [note for each in choices for note in each.notes]
-    return questions.Answer("\n".join(lines), found.to_dict(), rows, notes)
+    return "\n".join(
+        [*lines, f"These are shares of a coverage of {100 * choices[0].coverage:.3g}%."]
+    )

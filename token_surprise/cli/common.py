@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,22 @@ from inference.files.inputs import Inputs, open_inputs
 from inference.files.options import TableOptions, TextOptions
 from inference.load import check_loadable, load_model
 from inference.model import Model
-from inference.results.tidy import UNITS, Layout
+from inference.results.layout import Layout
+from inference.results.result import Result
+from inference.results.scores import Scores
 from inference.scoring.inputs import check_not_empty
 from inference.settings import LoadOptions, ScoreOptions
 from token_surprise.cli.flags import add_settings, given_settings, read_settings
-from token_surprise.exports import ansi, format_of
-from token_surprise.exports.formats import FORMATS, OWN_TABLE, Writer, own_table_writer, writer_for
+from token_surprise.cli.output import check_output, open_output
+from token_surprise.exports import ansi
+from token_surprise.exports.formats import (
+    FORMATS,
+    OWN_TABLE,
+    Writer,
+    format_of,
+    writer_for,
+    written,
+)
 
 
 def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> None:
@@ -43,7 +53,7 @@ def add_file_flags(parser: argparse.ArgumentParser, reading: type[TableOptions])
 
 def add_output_flags(
     parser: argparse.ArgumentParser,
-    units: Sequence[str] = UNITS,
+    units: Sequence[str] = tuple(Scores.COLUMNS),
     formats: Sequence[str] = ("ansi", *FORMATS),
 ) -> None:
     parser.add_argument(
@@ -69,13 +79,27 @@ def chosen_format(flags: argparse.Namespace) -> str:
     return flags.format or (ending if ending in FORMATS else "ansi")
 
 
-def chosen_writer(flags: argparse.Namespace, layout: Layout, group: str | None = None) -> Writer:
-    if (format := chosen_format(flags)) == OWN_TABLE:
-        return own_table_writer(layout, flags.measures or (), flags.unit, flags.output)
-    if format != "ansi":
-        return writer_for(format, flags.unit, layout, group)
-    is_titled = layout.has_rows or len(flags.files) > 1
+def chosen_writer(
+    flags: argparse.Namespace, inputs: Inputs, kind: type[Result], terminal: Writer, **how: Any
+) -> Writer:
+    """`terminal` writes the format `ansi`. An output that cannot be written is refused now."""
+    check_output(flags.output, flags.files)
+    if (format := chosen_format(flags)) == "ansi":
+        return terminal
+    layout = Layout({kind}, inputs.has_rows, inputs.carried, inputs.columns)
+    unit, measures = getattr(flags, "unit", None), getattr(flags, "measures", None) or ()
+    return writer_for(format, layout, unit, measures=measures, path=flags.output, **how)
+
+
+def heatmaps(flags: argparse.Namespace, inputs: Inputs) -> Writer:
+    is_titled = inputs.has_rows or len(flags.files) > 1
     return Writer("", lambda each: ansi.render(each, flags.unit, is_titled, has_colour()) + "\n")
+
+
+def write_results(flags: argparse.Namespace, writer: Writer, results: Iterable[Result]) -> None:
+    with open_output(flags.output) as output:
+        for part in written(results, writer):
+            output.write(part)
 
 
 def has_colour() -> bool:

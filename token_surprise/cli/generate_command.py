@@ -8,9 +8,9 @@ from dataclasses import replace
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.reading import text_of
-from inference.generation import Generation, reply_to
+from inference.generation import Generation, prompt_ids, reply_to
 from inference.load import load_model
-from inference.results.records import GeneratedToken
+from inference.results.tokens import GeneratedToken
 from inference.settings import TEXT_ALONE, LoadOptions, Sampling, Spec
 from inference.text.messages import from_user, with_system_prompt
 from token_surprise.cli.flags import add_settings, given_settings, read_settings
@@ -53,7 +53,7 @@ def run(flags: argparse.Namespace) -> None:
         messages = with_system_prompt(flags.system_prompt, from_user(text))
         _print("", reply_to(model.job(), messages, sampling))
     else:
-        _print("", Generation(model.job(), model.prompt_ids(text), sampling))
+        _print("", Generation(model.job(), prompt_ids(model.tokenizer, text), sampling))
 
 
 def _read_standard_input() -> str:
@@ -87,7 +87,7 @@ def _run_as_colossal(flags: argparse.Namespace) -> None:
         raise InputError(f"{name} is a {kind} model, not {family}; correct --model or --pretrain.")
     model = load_model(loading)
     text = COLOSSAL_INPUT if flags.input is None else flags.input
-    ids = model.prompt_ids(text)
+    ids = prompt_ids(model.tokenizer, text)
     tokens: Iterable[GeneratedToken] = ()
     if (room := max_length - len(ids)) > 0:
         tokens = Generation(model.job(), ids, replace(sampling, max_new_tokens=room))

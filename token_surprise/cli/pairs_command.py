@@ -3,20 +3,19 @@
 import argparse
 import json
 
-from inference.analyses.pairs import Tally, pair_up
+from inference.analyses.pairs import Accuracy, Tally, score_pairs
 from inference.errors import InputError
 from inference.files.inputs import open_inputs
 from inference.files.options import PairOptions
-from inference.results.records import Accuracy, Pair
-from inference.results.spreadsheet import to_csv
-from inference.results.tidy import Layout
-from inference.scoring.many import score_entries
+from inference.results.scores import Pair
+from inference.results.table import Table
 from inference.settings import LoadOptions, ScoreOptions
 from token_surprise.cli import common
 from token_surprise.cli.flags import read_settings
-from token_surprise.cli.output import check_output, open_output
+from token_surprise.cli.output import open_output
 from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import ansi
+from token_surprise.exports.formats import Writer
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -32,20 +31,19 @@ def run(flags: argparse.Namespace) -> None:
     if flags.summary and format in ("html", "svg", "table"):
         raise InputError("--summary is a table; give --format ansi, json or csv.")
     texts = open_inputs(common.input_files(flags), reading, flags.context)
-    check_output(flags.output, flags.files)
-    said = Report(texts)
     writer = common.chosen_writer(
-        flags, Layout(texts.carried, True, True, own=texts.columns), reading.group
+        flags, texts, Pair, common.heatmaps(flags, texts), group=reading.group
     )
+    if flags.summary:
+        writer = Writer("", lambda pair: "")
+    said = Report(texts)
     model, tally = common.load_to_score(loading, options), Tally(reading.group)
-    pairs = pair_up(score_entries(model.job(), texts.entries(), options))
     with open_output(flags.output) as output:
-        write = (lambda text: None) if flags.summary else output.write
-        write(writer.head)
-        for pair in said.passing(pairs):
+        output.write(writer.head)
+        for pair in said.following(score_pairs(model.job(), texts.entries(), texts.count, options)):
             tally.add(pair)
-            write(writer.part(pair))
-        write(writer.tail())
+            output.write(writer.part(pair))
+        output.write(writer.tail())
         accuracies = tally.accuracies()
         if flags.summary and format != "ansi":
             output.write(_summary(accuracies, pair, flags.context, format))
@@ -61,4 +59,4 @@ def _summary(accuracies: list[Accuracy], pair: Pair, context: str, format: str) 
     rows = [{**accuracy.to_dict(), **method} for accuracy in accuracies]
     if format == "json":
         return "".join(json.dumps(row) + "\n" for row in rows)
-    return to_csv([rows[0].keys(), *(row.values() for row in rows)])
+    return Table(list(rows[0]), lambda row: [row.values()]).to_csv(rows)

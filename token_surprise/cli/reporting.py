@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from inference.analysis import Analysis, OnProgress, found_by
 from inference.errors import InputError
 from inference.files.inputs import Inputs
+from inference.records import Origin
 from inference.results.captions import place_of
-from inference.results.records import Origin, Result, Scores, notes_of, sides
-from inference.scoring.scoring import Progress
+from inference.results.result import Result
+from inference.results.scores import Scores
 from inference.scoring.tokens import BITS_PER_NAT
 from token_surprise.cli.flags import with_flags
 from token_surprise.exports.spans import visible
@@ -22,6 +24,7 @@ Kind = TypeVar("Kind", bound=Result)
 
 REPEATS_OF_A_NOTE = 5
 BAR_DELAY_SECONDS = 1
+BAR_FORMAT = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}, {remaining} left]"
 
 
 class Bar(tqdm):
@@ -36,12 +39,12 @@ class Bar(tqdm):
 
 
 @contextmanager
-def token_bar(is_shown: bool = True) -> Iterator[Progress]:
-    with Bar(unit=" tokens", disable=not is_shown) as bar:
+def progress_bar(done_before: int = 0) -> Iterator[OnProgress]:
+    with Bar(initial=done_before, bar_format=BAR_FORMAT) as bar:
 
         def show(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
+            bar.total = done_before + total
+            bar.update(done_before + done - bar.n)
 
         yield show
 
@@ -61,7 +64,7 @@ class Report:
         if inputs.readings and inputs.preview and not inputs.suites:
             report(f"The first text is {inputs.preview[0]!r}.")
 
-    def row(self, origin: Origin | Scores, error: str | None, notes: Iterable[str]) -> None:
+    def row(self, origin: Origin, error: str | None, notes: Iterable[str]) -> None:
         place = place_of(origin) or "Note"
         self._rows += 1
         if error:
@@ -73,16 +76,18 @@ class Report:
                 if self._notes[note] <= REPEATS_OF_A_NOTE:
                     report(f"{place}: {note}")
 
+    def following(self, analysis: Analysis[Kind, None], done: int = 0) -> Iterator[Kind]:
+        """Yield the results, with a progress bar. `done` counts the rows of an earlier run."""
+        with progress_bar(done) as bar:
+            yield from self.passing(found_by(analysis, bar), done)
+
     def passing(self, results: Iterable[Kind], done: int = 0) -> Iterator[Kind]:
-        """Pass results on, with a progress bar. `done` counts the rows of an earlier run."""
-        total, bits, tokens, self._rows = self._inputs.count, 0.0, 0, done
-        for result in Bar(results, total=total, initial=done, unit=" rows", disable=total == 1):
-            self.row(sides(result)[0], result.error, notes_of(*sides(result)))
+        bits, tokens, self._rows = 0.0, 0, done
+        for result in results:
+            self.row(result.origin, result.fault, result.all_notes)
             if isinstance(result, Scores):
-                bits, tokens = (
-                    bits + (result.summary.bits or 0),
-                    tokens + result.summary.scored_tokens,
-                )
+                bits += result.summary.bits or 0
+                tokens += result.summary.scored_tokens
             yield result
         if self._inputs.has_conversations and tokens and not done:
             loss = bits / tokens / BITS_PER_NAT

@@ -9,13 +9,13 @@ from inference.analyses.worst import COUNT, worst
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.options import TextOptions
-from inference.results.tidy import Layout
+from inference.results.scores import Scores
 from inference.scoring.many import score_entries
 from inference.settings import LoadOptions, ScoreOptions
 from token_surprise.cli import common
 from token_surprise.cli.flags import read_settings
-from token_surprise.cli.output import check_output, open_output
-from token_surprise.cli.reporting import Report, token_bar
+from token_surprise.cli.output import open_output
+from token_surprise.cli.reporting import Report
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -37,21 +37,19 @@ def run(flags: argparse.Namespace) -> None:
         raise InputError("--resume needs the run's --output, and neither svg nor --worst.")
     files = common.input_files(flags)
     texts = common.read_texts(flags, files, flags.context)
-    check_output(flags.output, flags.files)
+    writer = common.chosen_writer(flags, texts, Scores, common.heatmaps(flags, texts))
     said = Report(texts)
-    writer = common.chosen_writer(flags, Layout(texts.carried, texts.has_rows, own=texts.columns))
     model = common.load_to_score(loading, options)
     recipe = None
     if can_resume:
         asked = (options, reading, flags.text, flags.context, format, flags.unit, flags.measures)
         recipe = _recipe(files, model.name, model.info, *asked)
-    with (
-        open_output(flags.output, recipe, flags.resume) as output,
-        token_bar(texts.count == 1) as bar,
-    ):
+    with open_output(flags.output, recipe, flags.resume) as output:
         done = output.rows_done
         entries = islice(texts.entries(), done, None)
-        scored = said.passing(score_entries(model.job(), entries, options, bar), done)
+        scored = said.following(
+            score_entries(model.job(), entries, texts.count - done, options), done
+        )
         if not done:
             output.write(writer.head)
         for scores in worst(scored, count) if count else scored:

@@ -3,20 +3,17 @@
 import argparse
 from statistics import fmean
 
-from components.suite_plot import draw_suites, verdict_of
-from inference.analyses.suites import ROW_COLUMNS, Judging, SuiteResult
-from inference.errors import InputError
+from components.suite_plot import verdict_of
+from inference.analyses.suites import SuiteResult, judge
+from inference.analysis import finish
 from inference.files.inputs import open_inputs
 from inference.files.options import FileOptions
-from inference.files.suite import Suite
-from inference.model import Model
-from inference.results.records import Origin, to_json
-from inference.results.spreadsheet import to_csv
-from inference.settings import LoadOptions, ScoreOptions, SuiteScoreOptions
+from inference.records import Origin
+from inference.settings import LoadOptions, SuiteScoreOptions
 from token_surprise.cli import common
 from token_surprise.cli.flags import add_settings, read_settings
-from token_surprise.cli.output import check_output, open_output
-from token_surprise.cli.reporting import Bar, Report, report
+from token_surprise.cli.reporting import Report, progress_bar, report
+from token_surprise.exports.formats import summing_up
 from token_surprise.exports.spans import visible
 
 FORMATS = ("ansi", "json", "csv", "svg")
@@ -32,36 +29,26 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     options, loading = read_settings(flags, SuiteScoreOptions), read_settings(flags, LoadOptions)
-    if (format := common.chosen_format(flags)) not in FORMATS:
-        raise InputError(f"This command cannot write {format}; give --format json, csv or svg.")
     inputs = open_inputs(common.input_files(flags), read_settings(flags, FileOptions))
-    check_output(flags.output, flags.files)
+    writer = common.chosen_writer(flags, inputs, SuiteResult, summing_up(_all_shown))
     said, model = Report(inputs), common.load_to_score(loading, options)
-    results = [_judged(model, suite, options, said) for suite in inputs.suites]
-    for result in results if format != "ansi" else ():
-        report(verdict_of(result))
-    with open_output(flags.output) as output:
-        if format == "json":
-            output.write("".join(map(to_json, results)))
-        elif format == "csv":
-            output.write(to_csv([ROW_COLUMNS, *(row for each in results for row in each.rows())]))
-        elif format == "svg":
-            output.write(draw_suites(results))
-        else:
-            output.write(visible("".join(f"{_shown(each)}\n\n" for each in results)))
-            if len(shares := [each.accuracy for each in results if each.accuracy is not None]) > 1:
-                output.write(f"The mean accuracy of {len(shares)} suites is {fmean(shares):.1%}.\n")
+    results = []
+    for suite in inputs.suites:
+        with progress_bar() as bar:
+            results.append(result := finish(judge(model.job(), suite, options), bar))
+        for item in result.items:
+            said.row(Origin(f"{suite.file}, item {item.item_number}"), item.error, item.notes)
+        if common.chosen_format(flags) != "ansi":
+            report(verdict_of(result))
+    common.write_results(flags, writer, results)
     said.end()
 
 
-def _judged(model: Model, suite: Suite, options: ScoreOptions, said: Report) -> SuiteResult:
-    judging = Judging(model.job(), suite, options)
-    for _ in Bar(judging, total=sum(1 for _ in suite.entries()), unit=" sentences"):
-        pass
-    result = judging.result()
-    for item in result.items:
-        said.row(Origin(f"{suite.file}, item {item.item_number}"), item.error, item.notes)
-    return result
+def _all_shown(results: list[SuiteResult]) -> str:
+    text = visible("".join(f"{_shown(each)}\n\n" for each in results))
+    if len(shares := [each.accuracy for each in results if each.accuracy is not None]) > 1:
+        text += f"The mean accuracy of {len(shares)} suites is {fmean(shares):.1%}.\n"
+    return text
 
 
 def _shown(result: SuiteResult) -> str:

@@ -1,59 +1,66 @@
-"""Writing results to files, and opening them again."""
+"""Results as files and DataFrames, and opening them again."""
 
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from inference.analyses.changes import Compared
-from inference.analyses.diverging import Divergence
-from inference.files import stored
+from inference.errors import InputError
 from inference.files.file import File
 from inference.limits import NO_LIMITS
-from inference.results.records import Result, listed, sides
-from inference.results.tidy import Layout
-from token_surprise.exports.comparisons import comparison_writer
+from inference.results import stored
+from inference.results.layout import Layout
+from inference.results.own_table import own_table
+from inference.results.result import Result
+from inference.results.scores import Scored
 from token_surprise.exports.drafts import check_not_an_input, drafted
-from token_surprise.exports.formats import OWN_TABLE, own_table_writer, writer_for, written
+from token_surprise.exports.formats import OWN_TABLE, format_of, writer_for, written
 
-
-def format_of(path: Path) -> str:
-    suffix = path.suffix.lower().removeprefix(".")
-    return {"jsonl": "json", "ndjson": "json", "htm": "html"}.get(suffix, suffix)
+Results = Result | Iterable[Result]
 
 
 def export(
-    results: Result | Iterable[Result] | Compared,
+    results: Results,
     path: str | os.PathLike[str],
     *,
     format: str | None = None,
     unit: str | None = None,
     measures: str | Sequence[str] = (),
 ) -> None:
-    """Write scores, pairs, a comparison or a divergence. The file is written whole or not at all.
+    """Write one result or several. The file is written whole or not at all.
 
     `format` is `json`, `csv`, `html` or `svg`. By default it is the ending of `path`. `unit` is
     `token`, `word` or `text`, or `passage` for a divergence. The format `table` gives the input's
     own rows with some `measures` added, and naming any chooses it.
     """
-    path, all_results = Path(path), list[Any]()
+    path, results = Path(path), _listed(results)
     format = format or (OWN_TABLE if measures else format_of(path))
-    if isinstance(results, Compared):
-        colour = "kl" if isinstance(results, Divergence) else "change"
-        all_results, writer = [results], comparison_writer(format, unit, colour)
-    else:
-        all_results = listed(results)
-        check_not_an_input(path, {sides(result)[0].file for result in all_results})
-        layout = Layout.of(all_results)
-        if format == OWN_TABLE:
-            writer = own_table_writer(layout, measures, unit, path)
-        else:
-            writer = writer_for(format, unit, layout)
+    check_not_an_input(path, {result.origin.file for result in results})
+    writer = writer_for(format, Layout.of(results), unit, measures=measures, path=path)
     with drafted(path) as draft:
-        for part in written(all_results, writer):
+        for part in written(results, writer):
             draft.write(part)
 
 
-def read_results(path: str | os.PathLike[str]) -> list[Result]:
+def to_dataframe(results: Results, unit: str | None = None) -> Any:
+    """A pandas table of one result or many, with the columns of the CSV."""
+    layout = Layout.of(results := _listed(results))
+    return layout.kind.table(unit, layout.carried).to_dataframe(results)
+
+
+def to_own_table(results: Results, measures: str | Sequence[str] = (), unit: str = "text") -> Any:
+    """A pandas table of the rows that were scored, as their file had them, with some measures."""
+    results = _listed(results)
+    return own_table(Layout.of(results), measures, unit).to_dataframe(results)
+
+
+def read_results(path: str | os.PathLike[str]) -> list[Scored]:
     """The scores or pairs in an exported JSON file."""
     return list(stored.read_results(File.at(path), NO_LIMITS))
+
+
+def _listed(results: Results) -> list[Result]:
+    found = list(results) if isinstance(results, Iterable) else [results]
+    if not all(isinstance(each, Result) for each in found):
+        raise InputError("Give one result or several, such as the scores of texts.")
+    return found

@@ -3,12 +3,12 @@
 from bisect import bisect_right
 
 from components.scales import CHANGE, KL, SURPRISAL, SURPRISAL_STEPS
-from inference.analyses.changes import Compared, changes_of, error_of
 from inference.analyses.comparing import Comparison
 from inference.analyses.diverging import Divergence
+from inference.analyses.pairs import Accuracy
 from inference.analyses.worst import bits_per_token
 from inference.results.captions import context_of, origin_of, place_of, title_of
-from inference.results.records import Accuracy, Pair, Result, Scores
+from inference.results.scores import Pair, Scored, Scores
 from token_surprise.exports.spans import spans_of, visible
 
 # Backgrounds from the 256-colour palette, one for each step of the page's scale.
@@ -18,7 +18,7 @@ SPOT_COUNT = 3
 PASSAGE_COUNT = 5
 
 
-def render(result: Result, unit: str | None, is_titled: bool, colour: bool) -> str:
+def render(result: Scored, unit: str | None, is_titled: bool, colour: bool) -> str:
     """A row of a table takes a line, and a text on its own gets a legend and a summary."""
 
     def paint(text: str, bits: float | None) -> str:
@@ -66,9 +66,9 @@ def render_accuracies(accuracies: list[Accuracy]) -> str:
     return "\n".join(map(line, accuracies))
 
 
-def render_compared(result: Compared, colour: bool) -> str:
+def render_compared(result: Comparison | Divergence, colour: bool) -> str:
     title = f"== {visible(place)} ==\n" if (place := place_of(result.a)) else ""
-    if error_of(result):
+    if result.fault:
         return f"{title}not scored"
     if isinstance(result, Divergence):
         return title + _render_divergence(result, colour)
@@ -98,7 +98,7 @@ def _render_divergence(result: Divergence, colour: bool) -> str:
     def paint(text: str, kl: float | None) -> str:
         return _paint(visible(text), BACKGROUNDS[KL.shade_of(kl)] if colour else None)
 
-    spans, summary = changes_of(result, "token"), result.summary
+    spans, summary = result.changes("token"), result.summary
     lines = []
     if len(result.passages) > 1:
         lines.append("The passages that moved most, by their mean KL:")

@@ -4,24 +4,33 @@ from base64 import b64encode
 from typing import Any
 
 from components import assets, packing
+from inference.analyses.comparing import Compared
 from inference.analyses.pairs import Tally
-from inference.results.records import Pair, Result, sides
+from inference.results.scores import Pair, Scored
 
 
 class Document:
     def __init__(self, unit: str, group: str | None) -> None:
         self._unit, self._tally = unit, Tally(group)
 
-    def part(self, result: Result) -> str:
+    def part(self, result: Scored) -> str:
         if isinstance(result, Pair):
             self._tally.add(result)
-        readings = [packing.reading(scores) for scores in sides(result)]
+        readings = [packing.reading(scores) for scores in result.sides]
         return data("result", {"entry": packing.entry(result), "readings": readings})
 
     def tail(self) -> str:
         accuracies = [each.to_dict() for each in self._tally.accuracies() if each.pairs]
         about = {"scales": assets.scales(), "unit": self._unit, "accuracies": accuracies}
         return tail("standalone.js", about)
+
+
+def compared_part(result: Compared) -> str:
+    return data("result", packing.comparison(result))
+
+
+def compared_tail(colour: str) -> str:
+    return tail("compared.js", {"scales": assets.compared_scales(), "colouring": colour})
 
 
 def head(body: str, *own_styles: str) -> str:

@@ -4,7 +4,7 @@ from html import escape
 
 from components.scales import SURPRISAL_STEPS
 from inference.results.captions import context_of, method_of
-from inference.results.records import Result, Scores, sides
+from inference.results.scores import Scored, Scores
 from token_surprise.exports.spans import colour_of, spans_of, visible
 
 CARD = "background:#fff;color:#1c1917;padding:10px 14px;border-radius:8px;margin-block:4px"
@@ -13,8 +13,8 @@ CAPTION = "color:#57534e;font-size:12px;margin-top:6px"
 NO_MATHS = "tex2jax_ignore mathjax_ignore"  # a notebook would read two dollar signs as a formula
 
 
-def to_html(result: Result) -> str:
-    return "".join(map(_card, sides(result)))
+def to_html(result: Scored) -> str:
+    return "".join(map(_card, result.sides))
 
 
 def _card(scores: Scores) -> str:

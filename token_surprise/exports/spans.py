@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from components import assets
 from components.scales import SURPRISAL, Scale
-from inference.results.records import Scores
+from inference.analyses.comparing import Compared
+from inference.results.scores import Scores
 
 # These would steer a terminal, or are not allowed in XML.
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -35,6 +36,14 @@ def spans_of(scores: Scores, unit: str) -> Iterator[Span]:
         if token.text:
             yield Span(token.text, bits)
             bits = 0.0
+
+
+def changed_spans(result: Compared, unit: str, colour: str) -> Iterator[Span]:
+    end = 0
+    for each in result.changes(unit):
+        yield Span(result.text[end : each.start], None)
+        yield Span(each.text, each.kl if colour == "kl" else each.change)
+        end = each.end
 
 
 def colour_of(value: float | None, scale: Scale = SURPRISAL) -> str:

@@ -13,9 +13,10 @@ from xml.sax.saxutils import escape
 from wcwidth import wcwidth
 
 from components.scales import SURPRISAL, Scale
-from inference.results.captions import context_of, method_of
-from inference.results.records import Result, Scores, sides
-from token_surprise.exports.spans import Span, colour_of, spans_of, visible
+from inference.analyses.comparing import Compared
+from inference.results.captions import context_of, method_of, origin_of, place_of
+from inference.results.scores import Scored, Scores
+from token_surprise.exports.spans import Span, changed_spans, colour_of, spans_of, visible
 
 COLUMNS = 72
 FONT_SIZE, CELL, LINE, MARGIN = 15, 9, 26, 8
@@ -32,15 +33,23 @@ class Picture:
         self._methods: dict[str, None] = {}
         self._y = MARGIN
 
-    def add(self, result: Result) -> str:
+    def add(self, result: Scored) -> str:
         """Lay out a result, but write nothing yet, because an SVG file begins with its height."""
-        for scores in sides(result):
+        for scores in result.sides:
             self._add_text(scores)
             self._methods[" · ".join(method_of(scores))] = None
         self._y += LINE // 3
         return ""
 
-    def add_spans(self, spans: Iterable[Span], captions: Iterable[str]) -> None:
+    def add_compared(self, result: Compared) -> str:
+        if result.fault:
+            self._add_spans([Span(result.text, None)], [f"{place_of(result.a)}: {result.fault}"])
+        else:
+            origins = [f"A: {origin_of(result.a)}", f"B: {origin_of(result.b)}"]
+            self._add_spans(changed_spans(result, self._unit, self._scale.key), origins)
+        return ""
+
+    def _add_spans(self, spans: Iterable[Span], captions: Iterable[str]) -> None:
         for paragraph in _paragraphs(spans, self._scale):
             directions = map(_is_right_to_left, (span.text for span in paragraph))
             is_mirrored = next((each for each in directions if each is not None), False)
@@ -68,7 +77,7 @@ class Picture:
         captions = [f"Read {context}."] if (context := context_of(scores)) else []
         if scores.error:
             captions.append(f"Row {scores.row_number} is not scored. {scores.error}")
-        self.add_spans(spans_of(scores, self._unit), captions)
+        self._add_spans(spans_of(scores, self._unit), captions)
 
     def _add_line(self, line: list[Span], is_mirrored: bool) -> None:
         x = MARGIN + (CELL * (COLUMNS - _width(line)) if is_mirrored else 0)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,10 +12,12 @@ from fastapi import Request, Response
 from gradio.route_utils import FnIndexInferError
 from gradio_client.utils import construct_args
 
-from components.runs import batches
+from inference.analysis import retold
 from inference.errors import InputError
+from inference.generation import converse
+from inference.results.tokens import Token
+from inference.scoring.scoring import score as score_text
 from inference.serving.run import Run, Service
-from inference.serving.zero_gpu import Effort
 from inference.settings import TEXT_ALONE, Sampling, ScoreOptions
 from inference.text.messages import check_messages, from_user, with_system_prompt
 from token_surprise.server import tasks
@@ -62,12 +65,12 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
             sampling = limits.settings(Sampling, {**given, **TEXT_ALONE})
             limits.check_reading(messages, system_prompt, stop)
             messages = with_system_prompt(system_prompt, check_messages(messages))
-            name = service.model_name(model)
-            effort = Effort.of(messages, sampling.max_new_tokens)
-            texts = run.steps(tasks.chat, name, effort, messages, sampling)
+            writing = run.perform(
+                converse, service.model_name(model), messages, sampling, (), False
+            )
             reply = ""
-            for batch in batches(texts, SECONDS_PER_UPDATE):
-                yield (reply := reply + "".join(filter(None, batch)))
+            for found in retold(writing, attrgetter("found"), SECONDS_PER_UPDATE):
+                yield (reply := reply + "".join(t.text for t in found if isinstance(t, Token)))
 
     def score(
         request: gr.Request,
@@ -91,9 +94,11 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
             asked = tasks.ScoreBody.read(body, limits)
             if split_batch(asked.text)[1]:
                 raise InputError("This endpoint takes one text; send a list to /v1/score.")
-            items = run.steps(tasks.score, service.model_name(model), asked.effort, asked)
-            for *_, item in batches(items, SECONDS_PER_UPDATE):  # Gradio stops only at a yield
-                yield item if isinstance(item, dict) else {"progress": item or 0.0}
+            arguments = asked.text, asked.context, asked.options
+            scoring = run.perform(score_text, service.model_name(model), *arguments)
+            # Gradio can stop only at a yield.
+            scores = yield from retold(scoring, lambda s: {"progress": s.share}, SECONDS_PER_UPDATE)
+            yield scores.to_dict()
 
     async def leave(request: gr.Request) -> None:
         for run, client in list(clients.items()):

@@ -16,9 +16,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from components.page import Page
+from inference.analysis import finish, found_by
 from inference.errors import InputError
-from inference.serving.run import Run, Task
-from inference.serving.zero_gpu import Effort
+from inference.serving.run import Run
 from token_surprise.hosting.endpoint import HandlerOptions, read_request
 from token_surprise.server import schema, tasks
 from token_surprise.server.answers import HUNG_UP, Answer
@@ -69,10 +69,10 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
 
         return add
 
-    def complete(body: OpenAiBody, run: Run, write: Task) -> Answer:
+    def complete(body: OpenAiBody, run: Run, write: Any) -> Answer:
         name = service.model_name(body.model)
         shape = replies.streamed if body.stream else replies.whole
-        deltas = run.results(write, name, body.effort, body)
+        deltas = found_by(run.perform(write, name, body))
         return Answer(shape(name, body, deltas), run.cancel, body.stream)
 
     @post("/v1/chat/completions")
@@ -86,11 +86,12 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     @post("/v1/score")
     def score(request: Request, sent: Json, run: Run) -> Answer:
         body = tasks.ScoreBody.read(sent, limits)
-        results = run.results(tasks.score, service.model_name(body.model), body.effort, body)
+        (texts, is_batch), name = split_batch(body.text), service.model_name(body.model)
+        in_context = [(text, body.context) for text in texts]
 
         def reply() -> Iterator[Any]:
-            scores = [each for each in results if isinstance(each, dict)]
-            yield scores if split_batch(body.text)[1] else scores[0]
+            scores = finish(run.perform(tasks.score_texts, name, in_context, body.options))
+            yield [each.to_dict() for each in scores] if is_batch else scores[0].to_dict()
 
         return Answer(reply(), run.cancel, is_stream=False)
 
@@ -100,9 +101,8 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
         name = service.model_name(query.pop("model", None))
         if query and "parameters" not in body:  # as on an Inference Endpoint
             body["parameters"] = query
-        asked = read_request(body, handler, limits)
-        effort = Effort.of(asked.items, asked.new_tokens, asked.replies)
-        return Answer(run.results(tasks.invoke, name, effort, asked), run.cancel, is_stream=False)
+        answering = run.perform(tasks.invoke, name, read_request(body, handler, limits))
+        return Answer(map(finish, [answering]), run.cancel, is_stream=False)
 
     def card(name: str) -> Json:
         return {"id": name, "object": "model", "created": started, "owned_by": "token-surprise"}

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from inference.results.records import Scores
+from inference.results.scores import Scores
 from token_surprise.server.openai.parameters import ChatBody, CompletionBody
 from token_surprise.server.tasks import InvokeBody, ScoreBody
 

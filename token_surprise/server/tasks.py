@@ -1,17 +1,18 @@
 """The bodies of our own routes, and what they ask of a model."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Never
 
 from pydantic import BaseModel, Field
 
-from inference.backends.protocol import started_ahead
-from inference.generation import reply_to
+from inference.analysis import Analysis, Progress, retold, together
 from inference.job import Job
 from inference.limits import Limits
+from inference.records import Context
+from inference.results.scores import Scores
 from inference.scoring.inputs import check_not_empty, checked_context
-from inference.scoring.scoring import Scoring
-from inference.serving.zero_gpu import Effort
+from inference.scoring.scoring import score
 from inference.settings import Sampling, ScoreOptions
 from token_surprise.hosting.endpoint import EndpointRequest, HandlerOptions
 from token_surprise.server.fields import (
@@ -36,10 +37,6 @@ class ScoreBody(ScoreFields):  # type: ignore[valid-type, misc]
     def options(self) -> ScoreOptions:
         return ScoreOptions.split(dict(self))[0]
 
-    @property
-    def effort(self) -> Effort:
-        return Effort.of([(text, self.context) for text in split_batch(self.text)[0]])
-
     def check(self, limits: Limits) -> None:
         texts, _ = split_batch(self.text)
         limits.check("rows", len(texts), "The request has")
@@ -54,17 +51,16 @@ class InvokeBody(BaseModel):
     parameters: HandlerParameters = Field(None)  # type: ignore[valid-type]
 
 
-def score(job: Job, body: ScoreBody) -> Iterator[dict[str, Any] | float]:
-    """Yield each text's scores. The share done comes before them, so that the work can stop."""
-    (texts, _), options = split_batch(body.text), body.options
-    for scoring in started_ahead(Scoring(job, text, body.context, options) for text in texts):
-        yield from (scoring.share_done for _ in scoring)
-        yield scoring.result().to_dict()
+def score_texts(
+    job: Job, texts: list[tuple[Any, Context]], options: ScoreOptions
+) -> Analysis[Never, list[Scores]]:
+    """Each text comes with its context."""
+    results = []
+    for scoring in together(score(job, *each, options) for each in texts):
+        results.append((yield from retold(scoring, partial(replace, found=()))))
+    return results
 
 
-def chat(job: Job, messages: Any, sampling: Sampling) -> Iterator[str]:
-    return (token.text for token in reply_to(job, messages, sampling, drop_turns=False))
-
-
-def invoke(job: Job, asked: EndpointRequest) -> Iterator[Any]:
-    yield asked.answer(job)
+def invoke(job: Job, asked: EndpointRequest) -> Analysis[Never, Any]:
+    yield Progress(0, 1)
+    return asked.answer(job)

@@ -28,7 +28,7 @@ class EndpointRequest(NamedTuple):
     items: list[Any]
     is_batch: bool
     work: Work
-    new_tokens: int = 0  # of each reply
+    max_new_tokens: int = 0  # of each reply
     replies: int = 1
 
     def answer(self, job: Job) -> Any:

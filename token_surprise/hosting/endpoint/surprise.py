@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any
 
-from inference.backends.protocol import started_ahead
+from inference.analysis import Analysis, finish, together
 from inference.job import Job
-from inference.results.records import Scores
-from inference.scoring.scoring import Scoring
+from inference.results.scores import Scores
+from inference.scoring.scoring import score
 from inference.settings import ScoreOptions
 from inference.text.checks import check_text
 from token_surprise.hosting.endpoint import request
@@ -24,13 +24,13 @@ def _surprise(windows: dict[str, Any], truncate: bool | int, job: Job, texts: li
     plain = {"window": context, "words": "whitespace", "special_tokens": False, "alternatives": 1}
     options = ScoreOptions.of({"start_token": has_start, **plain, **windows})
 
-    def start(text: Any) -> Scoring:
+    def start(text: Any) -> Analysis[Any, Scores]:
         ids = job.tokenizer.encode(check_text(text, "input"))
         room = max(len(ids), 1) if windows else context - has_start
         length = request.allowed_length(len(ids), room, truncate, f"the model reads {room:,}")
-        return Scoring(job, text if length == len(ids) else ids[:length], "", options)
+        return score(job, text if length == len(ids) else ids[:length], "", options)
 
-    return [_rows(each.result()) for each in started_ahead(map(start, texts))]
+    return [_rows(finish(each)) for each in together(map(start, texts))]
 
 
 def _rows(scores: Scores) -> list[dict[str, Any]]:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from typing import Any, NamedTuple
 
+from inference.analysis import Analysis, begun, found_by, one_by_one
 from inference.backends.protocol import TEXTS_IN_FLIGHT
 from inference.errors import TooLong
 from inference.generation import Generation, prompt_ids, reply_to, with_texts
 from inference.job import Job
-from inference.results.records import Token
-from inference.scoring.scoring import Scoring
+from inference.results.tokens import Token
+from inference.scoring.scoring import score
 from inference.settings import ScoreOptions
 from inference.text.tokenizer import Tokenizer
 from token_surprise.server.fields import split_batch
@@ -26,7 +27,7 @@ class Started(NamedTuple):
     generation: Generation | None
 
 
-def write_chat(job: Job, body: ChatBody) -> Iterator[Delta]:
+def write_chat(job: Job, body: ChatBody) -> Analysis[Delta, None]:
     sampling, vocabulary = body.sampling(), job.tokenizer.vocabulary
     shown, variables = body.tools_shown, body.template_variables
     chat = job.tokenizer.chat.with_variables(variables).with_tools(shown)
@@ -49,15 +50,16 @@ def write_chat(job: Job, body: ChatBody) -> Iterator[Delta]:
             tools.with_calls(parts, body, calls) if calls else (d for d, _ in parts), reply
         )
 
-    return _in_turns(job, map(start, range(body.n)))
+    return one_by_one(_in_turns(job, map(start, range(body.n))))
 
 
-def write_completion(job: Job, body: CompletionBody) -> Iterator[Delta]:
+def write_completion(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
     # Every prompt is checked before any is answered.
     prompts = [_read_prompt(job, each, body) for each in split_batch(body.prompt)[0]]
     body.check_tokens(job.limits, [len(ids) for ids, _ in prompts])
     numbered = enumerate(product(prompts, range(body.n)))
-    return _in_turns(job, (_complete(job, body, n, *prompt) for n, (prompt, _) in numbered))
+    started = (_complete(job, body, n, *prompt) for n, (prompt, _) in numbered)
+    return one_by_one(_in_turns(job, started))
 
 
 def _in_turns(job: Job, waiting: Iterator[Started]) -> Iterator[Delta]:
@@ -102,7 +104,7 @@ def _complete(
     elif is_scored:
         window = job.info.context_length
         options = ScoreOptions(start_token=False, window=window, alternatives=body.logprobs)
-        prompt = (token for part in Scoring(job, ids, "", options) for token in part)
+        prompt = found_by(begun(score(job, ids, "", options)))
 
     def delta(run: list[Any], offset: int, reason: str | None, read: int, new: int = 0) -> Delta:
         numbers = logprobs.for_completion(run, vocabulary, offset)

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from inference.results.records import Alternative, Token
+from inference.results.tokens import Alternative, Token
 from inference.scoring.tokens import Kind
 from inference.text.vocabulary import Vocabulary
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from inference.backends.protocol import Steering
 from inference.errors import InputError
 from inference.limits import Limits
-from inference.serving.zero_gpu import USUAL_LONGEST_REPLY, Effort
+from inference.serving.zero_gpu import USUAL_LONGEST_REPLY
 from inference.settings import Sampling, Spec, is_zero_gpu
 from inference.text.messages import check_messages
 from token_surprise.server.fields import ChatMessage, Texts, checked_by, split_batch, with_settings
@@ -123,6 +123,14 @@ class OpenAiBody(with_settings("SharedFields", SHARED)):  # type: ignore[misc]
             if name not in WITHOUT_EFFECT and value not in neutral.get(name, ())
         }
 
+    @property
+    def max_new_tokens(self) -> int:
+        return self.max_tokens
+
+    @property
+    def replies(self) -> int:
+        return self.n
+
     def steering(self, guide: Any = None) -> Steering | None:
         parts = self.presence_penalty, self.frequency_penalty, self.logit_bias, guide
         return Steering(*parts) if any(parts) else None
@@ -168,10 +176,6 @@ class ChatBody(with_settings("ChatFields", CHAT, OpenAiBody)):  # type: ignore[m
         effort = {"reasoning_effort": self.reasoning_effort} if self.reasoning_effort else {}
         return self.chat_template_kwargs | effort
 
-    @property
-    def effort(self) -> Effort:
-        return Effort.of([self.messages, self.tools_shown], self.max_tokens, self.n)
-
     def check(self, limits: Limits) -> None:
         if self.top_logprobs and not self.logprobs:
             raise InputError("top_logprobs needs logprobs; set that to true.", "top_logprobs")
@@ -207,8 +211,8 @@ class CompletionBody(with_settings("CompletionFields", COMPLETION, OpenAiBody)):
     prompt: Texts
 
     @property
-    def effort(self) -> Effort:
-        return Effort.of(self.prompt, self.max_tokens, self.n * len(split_batch(self.prompt)[0]))
+    def replies(self) -> int:
+        return self.n * len(split_batch(self.prompt)[0])
 
     def check(self, limits: Limits) -> None:
         prompts, _ = split_batch(self.prompt)

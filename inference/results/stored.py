@@ -1,19 +1,30 @@
-"""Results as JSON, and back."""
+"""Opening the scores and pairs in an exported JSON file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.json_rows import json_values
 from inference.files.reading import JSON
 from inference.limits import Limits
-from inference.results.records import JSON_FORMAT, RANK_BAND_ENDS, Pair, Result, Scores, sides
+from inference.results.result import JSON_FORMAT
+from inference.results.scores import Pair, Scored, Scores
+from inference.results.tokens import RANK_BAND_ENDS
 
 
-def holds_results(file: File) -> bool:
+def are_results(files: Sequence[File]) -> bool:
+    exported = [_holds_results(file) for file in files]
+    if any(exported) and not all(exported):
+        raise InputError("Some of these files are exported results; open those on their own.")
+    return any(exported)
+
+
+def _holds_results(file: File) -> bool:
     if file.suffix not in JSON:
         return False
     try:
@@ -24,7 +35,7 @@ def holds_results(file: File) -> bool:
     return isinstance(inner, dict) and {"format", "settings", "tokens"} <= inner.keys()
 
 
-def read_results(file: File, limits: Limits) -> Iterator[Result]:
+def read_results(file: File, limits: Limits) -> Iterator[Scored]:
     """Yield the results in an exported JSON file. A comparison gives its two readings."""
     for count, (number, value) in enumerate(json_values(file, file.encoding())(), 1):
         limits.check("rows", count, f"{file.name} has")
@@ -39,28 +50,24 @@ def read_results(file: File, limits: Limits) -> Iterator[Result]:
             ) from None
 
 
-def from_dict(value: Any) -> Result:
+def from_dict(value: Any) -> Scored:
     """Make a result from its JSON, or raise a `ValueError` that says what is wrong."""
     if not isinstance(value, dict) or type(value.get("format")) is not int:
         raise ValueError("it is not an exported result, or is cut short")
     if value["format"] > JSON_FORMAT:
         raise ValueError("a newer version of Token Surprise wrote it")
-    from pydantic import ValidationError
-
     try:
-        result: Result = _adapter(Pair if "good" in value else Scores).validate_python(value)
+        result: Scored = adapter_for(Pair if "good" in value else Scores).validate_python(value)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise ValueError(f"its {place:.80} is damaged") from None
-    for scores in sides(result):
+    for scores in result.sides:
         _check(scores)
     return result
 
 
 @cache
-def _adapter(record: type) -> Any:
-    from pydantic import TypeAdapter  # only opening needs it, and an Endpoint may lack it
-
+def adapter_for(record: type) -> Any:
     return TypeAdapter(record)
 
 

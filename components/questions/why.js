@@ -3,36 +3,42 @@
 import { fill, make, partsOf, showMessage } from "../frame/dom.js";
 import { formatBits, formatSigned, joined } from "../frame/format.js";
 import { WHY_EVENT } from "../frame/links.js";
-import { createRuns, showProgress, WAITING } from "../frame/runs.js";
+import { ENDED, showProgress, WAITING } from "../frame/runs.js";
 import { shadeOf } from "../reading/heatmap.js";
 import { drawToken } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
+import { ask } from "./asking.js";
 
 const SPEAKERS = { system: "System prompt", user: "You", assistant: "Model" };
 
-export function mount(widget) {
-  const { element, props } = widget;
+export function mount({ element, props }) {
   const part = partsOf(element);
   let question = null; // what is asked, and the token's text
   let spans = []; // sentences; one that has been refined has `words`
   let refining = null;
+  let isBusy = false;
+  let stop = () => {};
 
-  const runs = createRuns(widget, (view) => {
-    if (view.spans) {
+  function receive(view) {
+    if (!part("why").open) return;
+    isBusy = !ENDED.includes(view.state);
+    if (view.found) {
+      // A span is found twice: at first, and again once it has been tested.
+      const latest = new Map(view.found.map((span) => [`${span.source} ${span.start}`, { ...span }]));
       const order = (span) => (span.source === "text" ? Infinity : Number(span.source) || 0);
-      const sorted = view.spans.map((span) => ({ ...span })).sort((a, b) => order(a) - order(b) || a.start - b.start);
+      const sorted = [...latest.values()].sort((a, b) => order(a) - order(b) || a.start - b.start);
       if (refining) refining.words = sorted;
       else spans = sorted;
     }
     // A sentence whose words were not all tested can be tried again.
-    if (refining && !runs.busy && view.state !== "done") delete refining.words;
-    if (view.spans || !runs.busy) drawCauses();
-    showProgress(part("why"), view, view.total ? view.tested / view.total : 0);
+    if (refining && !isBusy && view.state !== "done") delete refining.words;
+    if (view.found || !isBusy) drawCauses();
+    showProgress(part("why"), view, view.share ?? 0);
     showMessage(part("notice"), describe(view), view.state === "failed");
-  });
+  }
 
   function describe(view) {
-    if (view.state === "reading") return `Tested ${view.tested} of ${view.total}…`;
+    if (view.state === "reading") return `Tested ${view.done} of ${view.total}…`;
     if (view.state === "stopped") return "Stopped.";
     if (view.state !== "done") return WAITING[view.state] ?? view.message;
     const hint = view.total ? "Click a sentence to test its words." : "Nothing comes before this token.";
@@ -46,13 +52,13 @@ export function mount(widget) {
     const node = make("span.cause", [span.text, bits && make("sup", bits)]);
     node.dataset.shade = span.bits === null ? 0 : shadeOf(span.bits, props.change);
     if (spans.includes(span) && /\S\s+\S/.test(span.text)) {
-      const onclick = () => runs.busy || start(span);
+      const onclick = () => isBusy || start(span);
       const onkeydown = (event) => {
         if (event.key !== "Enter" && event.key !== " ") return;
         event.preventDefault();
         onclick();
       };
-      Object.assign(node, { role: "button", tabIndex: 0, ariaDisabled: runs.busy, onclick, onkeydown });
+      Object.assign(node, { role: "button", tabIndex: 0, ariaDisabled: isBusy, onclick, onkeydown });
     }
     return node;
   }
@@ -73,7 +79,7 @@ export function mount(widget) {
     refining = sentence;
     const { source, text, start, end } = sentence ?? {};
     const within = sentence && { source, text, start, end };
-    runs.start({ ...question.asked, within });
+    stop = ask("why", { ...question.asked, within }, receive);
   }
 
   document.addEventListener(WHY_EVENT, ({ detail }) => {
@@ -85,9 +91,9 @@ export function mount(widget) {
   });
   part("about").textContent =
     `Each earlier sentence is left out in turn, up to ${props.most} of them. Its number says how many bits more surprising the token then is.`;
-  part("stop").onclick = () => runs.stop();
+  part("stop").onclick = () => stop();
   part("close").onclick = () => part("why").close();
-  part("why").onclose = () => runs.abandon();
+  part("why").onclose = () => stop();
   const help = "This shows what the model relies on, not its reasons.";
   drawLegend(part("legend"), { ...props.change, ends: ["misleads", "helps"], help });
 }

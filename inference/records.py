@@ -1,0 +1,71 @@
+"""What all records share. Their attributes are named as in their JSON."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
+
+Message = dict[str, Any]  # `role` and `content`, and perhaps `tool_calls`
+Context = str | Sequence[Message]  # it is read before a text, but not scored
+TextOrIds = str | Sequence[int]
+
+
+class Record:
+    __slots__ = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """This record as strict JSON: what is unknown or not finite is None."""
+        return _json_value(self)
+
+
+def _json_value(value: Any) -> Any:
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_json_value(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _json_value(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {
+            each.name: _json_value(getattr(value, each.name))
+            for each in fields(value)
+            if not (each.metadata.get("is_optional") and getattr(value, each.name) == each.default)
+        }
+    return value
+
+
+def to_json(record: Record) -> str:
+    return json.dumps(record.to_dict(), allow_nan=False) + "\n"
+
+
+def optional(default: Any) -> Any:
+    """A field that JSON leaves out while it has its default."""
+    return field(default=default, metadata={"is_optional": True})
+
+
+def names_of(kind: Any, without: Sequence[str] = ()) -> list[str]:
+    return [each.name for each in fields(kind) if each.name not in without]
+
+
+@dataclass(frozen=True, slots=True)
+class Cell(Record):
+    """A cell that was read from a row. `place` is its column's index in the table."""
+
+    place: int
+    column: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class Origin(Record):
+    """Where an input came from. Its result carries this whole."""
+
+    file: str | None = None
+    row_number: int | None = None
+    item: str | None = None  # if the text is one region of an item, read after those before it
+    row: dict[str, Any] | None = None
+    item_text: str | None = optional(None)  # the item as it was joined, or this row's part of it
+    cells_read: tuple[Cell, ...] = optional(())  # with `row`, they make up the row as it was

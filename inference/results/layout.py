@@ -1,0 +1,50 @@
+"""What has to be known of some results before the first of them is written."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from inference.errors import InputError
+from inference.results.result import Result, TextResult
+from inference.results.scores import Scores
+
+
+@dataclass(frozen=True)
+class Layout:
+    kinds: Collection[type[Result]]
+    has_rows: bool = False
+    carried: Sequence[str] = ()  # the input's columns that were not read
+    own: Sequence[str] = ()  # all of the input's columns, in its order
+
+    @classmethod
+    def of(cls, results: Iterable[Result]) -> "Layout":
+        carried: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        kinds, has_rows = set(), False
+        for result in results:
+            kinds.add(type(result))
+            carried |= result.origin.row or {}
+            own |= input_cells(result.sides[0]) if result.sides else {}
+            has_rows |= result.origin.row_number is not None
+        return cls(kinds, has_rows, list(carried), list(own))
+
+    @property
+    def kind(self) -> type[Result]:
+        if len(self.kinds) > 1:
+            raise InputError(
+                "Results of different kinds, such as pairs and single texts, do not fit one "
+                "table; export them apart."
+            )
+        return next(iter(self.kinds), Scores)
+
+    def holds_only(self, kind: Any) -> bool:
+        return all(issubclass(each, kind) for each in self.kinds)
+
+
+def input_cells(result: TextResult) -> dict[str, Any]:
+    """Give a result's row as the file had it. A plain file's row is just its text."""
+    read = {cell.column for cell in result.cells_read}
+    cells = [(name, cell) for name, cell in (result.row or {}).items() if name not in read]
+    for cell in result.cells_read:
+        cells.insert(cell.place, (cell.column, cell.value))
+    return dict(cells) if result.cells_read else {"text": result.text, **dict(cells)}

@@ -1,0 +1,113 @@
+"""A scored text, and a minimal pair of them."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+from inference.records import names_of
+from inference.results.result import Result, Row, TextResult
+from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Word
+
+NO_SUMMARY = Summary(0, 0, None, None, None, (0,) * (len(RANK_BAND_ENDS) + 1), None)
+TOKEN_FIELDS = names_of(Token, without=["id", "alternatives"])
+SUMMARY_FIELDS = names_of(Summary, without=["rank_buckets"])
+BAND_COLUMNS = ["ranks_1_10", "ranks_11_100", "ranks_101_1000", "ranks_beyond"]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Scores(TextResult):
+    COLUMNS: ClassVar = {
+        "token": ["token_number", "token_id", *TOKEN_FIELDS, "most_likely"],
+        "word": ["word_number", *names_of(Word)],
+        "text": ["text", "context", "word_count", "surprisal", *SUMMARY_FIELDS, *BAND_COLUMNS],
+    }
+
+    summary: Summary
+    tokens: tuple[Token, ...]
+    words: tuple[Word, ...]
+
+    def __repr__(self) -> str:
+        return f"Scores(model={self.model!r}, text={self.text[:40]!r}, summary={self.summary})"
+
+    @classmethod
+    def failed(cls, **known: Any) -> Self:
+        return cls(**known, summary=NO_SUMMARY, tokens=(), words=())
+
+    def own_cells(self, unit: str) -> list[Row]:
+        if unit == "word":
+            return [{"word_number": n, **word.to_dict()} for n, word in enumerate(self.words, 1)]
+        if unit == "token":
+            return [
+                {
+                    "token_number": number,
+                    "token_id": token.id,
+                    **{name: getattr(token, name) for name in TOKEN_FIELDS},
+                    "most_likely": token.alternatives[0].text if token.alternatives else None,
+                }
+                for number, token in enumerate(self.tokens, 1)
+            ]
+        figures = {
+            **{name: getattr(self.summary, name) for name in SUMMARY_FIELDS},
+            **dict(zip(BAND_COLUMNS, self.summary.rank_buckets, strict=True)),
+            "word_count": len(self.words),
+            "surprisal": word_surprisal(self),
+        }
+        text = self.text if self.item is None else self.text.lstrip()  # as it was typed
+        return [{"text": text, **({} if self.error else figures)}]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair(Result):
+    """`margin` is how many bits more surprising the bad sentence is than the good one."""
+
+    COLUMNS: ClassVar = {
+        "token": ["side", *Scores.COLUMNS["token"]],
+        "word": ["side", *Scores.COLUMNS["word"]],
+        "text": ["good", "bad", "context", "bits_good", "bits_bad", "margin", "preferred"],
+    }
+
+    preferred: Literal["good", "bad", "tie"] | None
+    margin: float | None
+    error: str | None
+    good: Scores
+    bad: Scores
+
+    @property
+    def sides(self) -> tuple[Scores, Scores]:
+        return self.good, self.bad
+
+    @property
+    def fault(self) -> str | None:
+        return self.error
+
+    def own_cells(self, unit: str) -> list[Row]:
+        sides = {"good": self.good, "bad": self.bad}
+        if unit != "text":
+            return [{"side": name, **row} for name in sides for row in sides[name].rows(unit)]
+        texts = {name: scores.text for name, scores in sides.items()}
+        bits = {f"bits_{name}": scores.summary.bits for name, scores in sides.items()}
+        return [{**texts, **bits, "margin": self.margin, "preferred": self.preferred}]
+
+
+Scored = Scores | Pair  # the results that have a heatmap, and that open again from JSON
+
+
+def word_tokens(scores: Scores) -> Iterator[range]:
+    """Yield the indices of each word's tokens. They start with the whitespace before it."""
+    tokens, first = scores.tokens, 0
+    starts = [token.start for token in tokens]
+    for word in scores.words:
+        after = bisect_left(starts, word.end)
+        if word.surprisal_uncorrected is not None:  # a conversation's turns have gaps between them
+            first = next((n + 1 for n in range(first, after)[::-1] if not tokens[n].rank), first)
+        yield range(first, after)
+        first = after
+
+
+def word_surprisal(scores: Scores) -> float | None:
+    """Add up the words' corrected surprisal. The sum is unknown if any word's is."""
+    if scores.summary.bits == 0 and not scores.text:  # an empty region
+        return 0.0
+    known = [word.surprisal for word in scores.words if word.surprisal is not None]
+    return sum(known) if known and len(known) == len(scores.words) else None

@@ -1,0 +1,59 @@
+"""What the model thought of each token and word, and of them all together."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from inference.records import Record
+
+RANK_BAND_ENDS = (10, 100, 1000)
+FinishReason = Literal["stop", "length"]
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative(Record):
+    id: int
+    text: str
+    logprob: float | None  # None once it has been through JSON, if the token was impossible
+
+
+@dataclass(frozen=True, slots=True)
+class Token(Record):
+    """One token and what the model thought of it. An unscored token has no numbers."""
+
+    id: int
+    text: str
+    start: int
+    end: int
+    logprob: float | None = None
+    surprisal: float | None = None
+    rank: int | None = None
+    mass_above: float | None = None
+    entropy: float | None = None
+    alternatives: tuple[Alternative, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class GeneratedToken(Token):
+    finish_reason: FinishReason | None = None
+    # With `show_sampling`: the sampler's probability of this token, then of each alternative.
+    after_sampling: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Word(Record):
+    text: str
+    start: int
+    end: int
+    surprisal: float | None
+    surprisal_uncorrected: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Summary(Record):
+    token_count: int
+    scored_tokens: int
+    bits: float | None
+    perplexity: float | None
+    bits_per_byte: float | None
+    rank_buckets: tuple[int, ...]
+    curvature: float | None
