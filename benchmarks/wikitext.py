@@ -4,10 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from tqdm import tqdm
-
 import token_surprise
 from benchmarks.common import GPT2, print_table
+from token_surprise.cli.reporting import progress_bar
 
 PUBLISHED = 29.94
 TOLERANCE = 0.005  # the published windows are cut slightly differently
@@ -18,9 +17,9 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="The split's rows, joined by two line feeds.")
     text = parser.parse_args().file.read_text(encoding="utf-8")
     model = token_surprise.load(GPT2, precision="exact")
-    scoring = model.start_scoring(text, start_token=False, window=1024, stride=1023, alternatives=0)
-    with tqdm(total=scoring.token_count, unit=" tokens", leave=False) as bar:
-        summary = scoring.result(lambda done, _: bar.update(done - bar.n)).summary
+    options = {"start_token": False, "window": 1024, "stride": 1023, "alternatives": 0}
+    with progress_bar() as bar:
+        summary = model.score(text, progress=bar, **options).summary
     difference = (summary.perplexity or 0) / PUBLISHED - 1
     row = [f"{summary.token_count:,}", f"{summary.perplexity:.3f}", f"{difference:+.2%}"]
     print_table(["Tokens", "Perplexity", f"Against {PUBLISHED}"], [row])

@@ -12,6 +12,10 @@ from pathlib import Path
 import psutil
 import torch
 
+from inference.analysis import begun
+from inference.scoring.scoring import score
+from inference.settings import ScoreOptions
+
 ROOT = Path(__file__).parent.parent
 GPT2 = "openai-community/gpt2"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -37,6 +41,11 @@ def ids_of(tokens):
 
 def logprobs_of(tokens):
     return [token.logprob for token in tokens]
+
+
+def start_scoring(model, text, cancel=None):
+    """Submit a text, and give the analysis, for a test to `finish` later."""
+    return begun(score(model.job(cancel), text, "", ScoreOptions()))
 
 
 def wait_until(condition, seconds=60):

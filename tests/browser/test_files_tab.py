@@ -1,6 +1,5 @@
 import errno
 import os
-from pathlib import Path
 
 import pandas
 import pytest
@@ -8,7 +7,7 @@ from playwright.sync_api import expect
 
 import token_surprise
 from components.examples import FILES
-from inference.serving.kept import Kept
+from inference.serving.kept import Kept, KeptResults
 from tests.browser.actions import (
     choose_files,
     column,
@@ -123,18 +122,19 @@ def test_a_visitors_results_go_when_they_leave(visit, serve, model):
     wait_until(lambda: not os.listdir(folder))
 
 
-def test_results_of_a_visitor_who_vanished_are_cleared():
-    kept = Kept()
+def test_results_of_a_visitor_who_vanished_are_cleared(model):
+    kept, scores = Kept(), model.score("Owls")
 
     def leave_results(visitor):
-        with kept.fresh(visitor, "files") as path:
-            path.write_text("results")
-        return path
+        with kept.fresh(visitor, "files") as results:
+            results.add(scores)
+        return results
 
     old, recent = leave_results("ann"), leave_results("bob")
-    os.utime(old, (0, 0))
-    leave_results("cat")
-    assert (old.exists(), recent.exists()) == (False, True)
+    old.began = 0
+    latest = leave_results("cat")
+    assert set(os.listdir(kept.folder.name)) == {recent.key, latest.key}
+    assert kept.find(recent.key).at(0) == scores
 
 
 def test_a_full_disk_is_explained(visit, serve, model, monkeypatch):
@@ -143,7 +143,7 @@ def test_a_full_disk_is_explained(visit, serve, model, monkeypatch):
 
     page = visit(serve(model))
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "touch", full)
+        patch.setattr(KeptResults, "_open", full)
         score(page, "Owls", "failed")
     expect(page.locator(".single .notice")).to_contain_text("server's disk is full")
     score(page, "Owls")

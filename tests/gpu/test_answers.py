@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 
+from inference.analysis import finish
 from inference.backends.local.engines.batched import batched_runner, graphs
 from inference.backends.local.engines.batched.pages import PAGE
 from inference.backends.local.engines.runner import Chunk
 from inference.errors import InputError
 from tests.gpu.support import DEVICE, IDS, load, record_without_cuda
-from tests.helpers import Passes, ids_of, logprobs_of, wait_until_idle
+from tests.helpers import Passes, ids_of, logprobs_of, start_scoring, wait_until_idle
 from tests.reference import assert_matches_plain, plain_greedy, plain_model
 
 SAMPLINGS = [
@@ -69,10 +70,10 @@ def test_replies_that_share_steps_match_the_plain_engine(architecture, monkeypat
     model, plain = load(architecture), load(architecture, "plain")
     passes = Passes(model, monkeypatch)
     passes.hold_at(1)
-    replies, scoring = crowd(model), model.start_scoring(IDS[:500])
+    replies, scoring = crowd(model), start_scoring(model, IDS[:500])
     passes.release()
     assert_same(replies, crowd(plain))
-    assert_matches_plain(scoring.result().tokens, plain_model(model.name), [1])
+    assert_matches_plain(finish(scoring).tokens, plain_model(model.name), [1])
     assert max(map(len, passes.pieces)) >= 8
 
 

@@ -5,6 +5,7 @@ import math
 import pytest
 
 import token_surprise
+from inference.generation import prompt_ids
 from tests.helpers import GPT2, Passes, logprobs_of, user
 from token_surprise import InputError
 from token_surprise.cli import main
@@ -35,7 +36,7 @@ def test_the_prompt_is_read_once_even_without_a_prefix_cache(
     assert logprobs_of(model.score_choices(prompt, CHOICES)) == pytest.approx(expected, abs=1e-3)
     own = sum(len(model.tokenizer.encode(each)) + 1 for each in CHOICES)
     read = sum(chunk.count for chunks in passes.pieces for chunk in chunks)
-    assert read <= len(model.prompt_ids(prompt)) + own
+    assert read <= len(prompt_ids(model.tokenizer, prompt)) + own
 
 
 def test_a_choice_may_outgrow_the_window(model):

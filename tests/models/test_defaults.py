@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 import token_surprise
-from inference.analyses.choices import rank
-from inference.scoring.prepared import PreparedText
+from inference.analyses.choices import choose_in_place
+from inference.analysis import finish
 from inference.settings import ScoreOptions
 from tests.helpers import GPT2, SMOL, ids_of, logprobs_of, user
 from tests.reference import assert_matches_plain, plain_model
@@ -243,8 +243,8 @@ def test_a_flag_that_takes_one_value_is_refused_twice(run, flags):
 @pytest.mark.parametrize("context", ["", BREAD, user("Hi")])
 def test_a_tokens_own_words_in_its_place_have_its_number(model, context):
     text, options = "the owls, (hunting)\nboats sail. " * 6, ScoreOptions(window=48)
-    prepared = PreparedText(model.job(), text, context, options)
     for index, token in enumerate(model.score(text, context, window=48).tokens):
         if token.text.strip():
-            (choice,) = rank(model.job(), [prepared.branch(index, token.text.strip())])
+            asked = text, context, options, index, [token.text.strip()]
+            (choice,) = finish(choose_in_place(model.job(), *asked)).choices
             assert choice.logprob == pytest.approx(token.logprob, abs=1e-3), token

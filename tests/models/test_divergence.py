@@ -13,6 +13,7 @@ from scipy.special import rel_entr
 import token_surprise
 from inference.backends.protocol import Stream
 from inference.errors import NoRoomForBoth
+from inference.generation import prompt_ids
 from inference.load import load_model
 from inference.serving.pool import ModelPool
 from inference.settings import LoadOptions
@@ -91,7 +92,7 @@ def test_a_context_and_a_missing_start_token(folders, pair):
     first, *rest = divergence(*pair, TEXT, start_token=False).tokens
     assert first.kl is None
     assert_matches_plain(rest, modules, [first.id])
-    before = pair[0].prompt_ids("Name a river.")
+    before = prompt_ids(pair[0].tokenizer, "Name a river.")
     assert_matches_plain(divergence(*pair, TEXT, "Name a river.").tokens, modules, before)
     assert divergence(*pair, [5], start_token=False).summary.mean_kl is None
 

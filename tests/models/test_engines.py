@@ -14,11 +14,13 @@ from hypothesis import strategies as st
 
 import token_surprise
 from inference import check
+from inference.analysis import finish
 from inference.backends.local import hardware, loading
 from inference.backends.local.engines import selection
 from inference.backends.local.engines.reduction import Reducer, readings_from_table
+from inference.generation import prompt_ids
 from tests import tiny
-from tests.helpers import PROSE, ROOT, SMOL, Passes, ids_of, logprobs_of
+from tests.helpers import PROSE, ROOT, SMOL, Passes, ids_of, logprobs_of, start_scoring
 from tests.reference import assert_matches_plain, plain_logprobs, plain_model
 
 IDS = np.random.default_rng(0).integers(3, 300, 400).tolist()
@@ -158,7 +160,7 @@ def test_loading_and_scoring_leave_the_callers_threads_as_they_were(tuned, tiny_
 
 
 def test_8_bits_on_the_tuned_engine_stay_near_their_stated_error(tuned, smol):
-    ids = smol.prompt_ids(check.TEXT)
+    ids = prompt_ids(smol.tokenizer, check.TEXT)
     small = token_surprise.load(SMOL, quantize="8bit", device="cpu").score(ids)
     errors = np.subtract(logprobs_of(small.tokens), logprobs_of(smol.score(ids).tokens))
     assert 0.005 < np.abs(errors).mean() < 0.035  # a short text's mean strays by about 0.002
@@ -198,7 +200,10 @@ def test_the_kernel_reduces_logits_as_torch_does(gpt2, seed, spread, listed):
     ids = torch.tensor([1, logits[1].argmax(), 50256])
     tables = [
         each.reduce(logits, ids, listed).numpy()
-        for each in (gpt2.backend.scheduler.runner, Reducer(gpt2.token_kinds))
+        for each in (
+            gpt2.backend.scheduler.runner,
+            Reducer(gpt2.tokenizer.vocabulary.kinds(gpt2.info.end_ids)),
+        )
     ]
     ours, theirs = (readings_from_table(table, table[:, :0]) for table in tables)
     assert torch.equal(*(logits.gather(1, torch.tensor(each.top_ids)) for each in (ours, theirs)))
@@ -218,10 +223,10 @@ def test_jobs_that_share_passes_get_what_they_get_alone(tiny_folder, engine, mon
     alone, scored = [list(start(n)) for n in range(15)], model.score(IDS).tokens
     passes = Passes(model, monkeypatch)
     passes.hold_at(1)
-    started, scoring = [start(n) for n in range(15)], model.start_scoring(IDS)
+    started, scoring = [start(n) for n in range(15)], start_scoring(model, IDS)
     passes.release()
     for ours, expected in zip(
-        [*map(list, started), scoring.result().tokens], [*alone, scored], strict=True
+        [*map(list, started), finish(scoring).tokens], [*alone, scored], strict=True
     ):
         assert ids_of(ours) == ids_of(expected)
         assert logprobs_of(ours) == pytest.approx(logprobs_of(expected), abs=1e-4)

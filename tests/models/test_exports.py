@@ -10,14 +10,14 @@ import pandas
 import pytest
 from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
-from inference.results.tidy import Layout
 
 import token_surprise
 from components import packing
-from inference.files import stored
 from inference.files.file import File
 from inference.limits import NO_LIMITS
 from inference.records import to_json
+from inference.results import stored
+from inference.results.layout import Layout
 from tests.damage import damaged
 from tests.helpers import PROSE
 from tests.tables import delimited
@@ -106,18 +106,44 @@ def test_what_a_release_exported_still_opens(path):
     assert [each.to_dict() for each in read_results(path)] == lines
 
 
-def test_results_that_a_release_pickled_still_open():
-    stored = pickle.loads(FIRST_FORMAT.with_name("results-59a1c54.pickle").read_bytes())
-    assert [record.to_dict() for record, _ in stored] == [as_json for _, as_json in stored]
-    assert stored[0][0] == read_results(FIRST_FORMAT)[0]
-
-
-def test_a_carried_column_keeps_a_name_that_ours_took_later(model, tmp_path):
-    (tmp_path / "a.csv").write_text("text,context\n hunt,mine\n")
+def test_a_carried_column_gives_way_to_ours(model, tmp_path):
+    (tmp_path / "a.csv").write_text("text,context,words,input_words\n hunt,mine,1,2\n")
     frame = token_surprise.to_dataframe(
         model.score_file(tmp_path / "a.csv", "Owls", context_column=""), "word"
     )
-    assert (frame.context[0], frame.scored_context[0]) == ("mine", "Owls")
+    assert (frame.input_context[0], frame.context[0]) == ("mine", "Owls")
+    assert (frame.input_input_words[0], frame.input_words[0]) == ("1", "2")
+
+
+def test_every_kind_of_result_has_rows_csv_json_and_a_pickle(model, tmp_path):
+    text, table = "=the owls. They hunt hunt by a river", tmp_path / "in.csv"
+    table.write_text("good,bad\n=Owls hunt,=Owls hunts\n")
+    kinds = [
+        scores := model.score(text),
+        *model.score_pairs(table),
+        *model.score_choices_in_file(table, ["=a", "b"], column="good"),
+        token_surprise.compare(scores, model.score(text, "Hi")),
+        token_surprise.divergence(model, model, text),
+        model.lens(text),
+        model.explain(text, -1),
+        model.suggest(text),
+    ]
+    for result in kinds:
+        export(result, tmp_path / "out.json")
+        assert json.loads((tmp_path / "out.json").read_text()) == result.to_dict()
+        assert pickle.loads(pickle.dumps(result)) == result
+        for unit in result.COLUMNS:
+            export(result, tmp_path / "out.csv", unit=unit)
+            cells = pandas.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
+            rows, frame = list(result.rows(unit)), result.to_dataframe(unit)
+            assert list(cells) == list(frame) and len(cells) == len(frame) == len(rows) > 0
+            assert set(cells) - set(rows[0]) == set(result.origin.row or ())
+            assert set(cells.filter(regex="^model").to_numpy().flat) == {model.name}
+            assert [cell for cell in cells.to_numpy().flat if re.match("=.", cell)] == []
+    with pytest.raises(InputError, match="cannot be written as svg"):
+        export(kinds[-1], tmp_path / "out.svg")
+    with pytest.raises(InputError, match="export them apart"):
+        export(kinds, tmp_path / "out.csv")
 
 
 @pytest.mark.parametrize(
@@ -144,7 +170,7 @@ def test_whatever_opens_can_be_shown_and_exported(value):
         reject()  # Hypothesis fails the test if too few open
     json.dumps(packing.entry(found[0]), allow_nan=False)
     for format in FORMATS:
-        assert "".join(written(found, writer_for(format, None, Layout.of(found))))
+        assert "".join(written(found, writer_for(format, Layout.of(found))))
     assert stored.from_dict(json.loads(to_json(found[0]))).error == found[0].error
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import token_surprise
+from inference.generation import prompt_ids
 from tests.helpers import SMOL, text_of, user
 from tests.models.test_own_weights import train
 from token_surprise.cli import main
@@ -35,7 +36,7 @@ def test_a_system_prompt_makes_it_a_chat(smol, capsys):
 
 
 def test_colossal_defaults_to_gpt2_and_counts_the_prompt(gpt2, capsys):
-    room = 20 - len(gpt2.prompt_ids(QUESTION))
+    room = 20 - len(prompt_ids(gpt2.tokenizer, QUESTION))
     expected = text_of(gpt2.generate(QUESTION, max_new_tokens=room, **COLOSSAL))
     assert output_of(capsys, "--max_length", 20) == f"[Output]: {QUESTION}{expected}\n"
 
@@ -44,7 +45,7 @@ def test_colossal_with_a_checkpoint(tiny_folder, tmp_path, capsys):
     path, base = tmp_path / "actor.pt", tiny_folder("opt")
     torch.save(train(base, lora=True).state_dict(), path)
     model = token_surprise.load(base, checkpoint=path, device="cpu")
-    room = 100 - len(model.prompt_ids("Owls"))
+    room = 100 - len(prompt_ids(model.tokenizer, "Owls"))
     expected = text_of(model.generate("Owls", max_new_tokens=room, **COLOSSAL))
     flags = ["--model", "opt", "--pretrain", base, "--model_path", path, "--input", "Owls"]
     assert output_of(capsys, *flags) == f"[Output]: Owls{expected}\n"

@@ -8,7 +8,8 @@ import torch
 from transformers import AutoModelForCausalLM
 
 import token_surprise
-from inference.analyses.lens import Lensing
+from inference.analyses import lens as lensing
+from inference.analysis import finish
 from inference.settings import ScoreOptions
 from tests import tiny
 from tests.helpers import ids_of, logprobs_of, text_of
@@ -73,16 +74,12 @@ def test_the_last_layer_is_the_score_and_a_part_is_a_slice(model, options):
     )
     given = {"context": "", **options}
     asked = model.job(), TEXT, given.pop("context"), ScoreOptions(**given)
-    for part in (
-        range(1),
-        range(12),
-        range(25, 60),
-        range(len(scores.tokens) - 3, len(scores.tokens)),
-    ):
-        (lensing := Lensing(*asked)).keep_to(part)
-        own = lensing.result().layers[0].tokens
-        whole = lens.layers[0].tokens[part.start : part.stop]
-        assert logprobs_of(own) == pytest.approx(logprobs_of(whole), abs=1e-4)
+    count = len(scores.tokens)
+    for near, first in [(0, 0), (8, 0), (9, 1), (35, 27), (count - 1, count - 12)]:
+        part = finish(lensing.lens(*asked, near))
+        whole = lens.layers[0].tokens[first : first + 12]
+        assert part.first_token == first
+        assert logprobs_of(part.layers[0].tokens) == pytest.approx(logprobs_of(whole), abs=1e-4)
 
 
 def test_a_lens_does_not_disturb_a_reply_or_a_later_score(model):

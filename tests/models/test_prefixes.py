@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import token_surprise
-from tests.helpers import Passes, ids_of, logprobs_of, text_of, user, wait_until_idle
-from token_surprise import Cancel
+from inference.analysis import finish
+from tests.helpers import Passes, ids_of, logprobs_of, start_scoring, text_of, user, wait_until_idle
+from token_surprise import Cancel, InputError
 
 IDS = np.random.default_rng(0).integers(3, 300, 3000).tolist()
 
@@ -82,11 +83,12 @@ def test_texts_with_one_context_read_it_about_once(model, monkeypatch):
 def test_a_stopped_job_is_picked_up_where_it_ended(model, monkeypatch):
     passes, cancel = Passes(model, monkeypatch), Cancel()
     passes.hold_at(1)
-    stopped = model.start_scoring(IDS[:600], cancel=cancel)
+    stopped = start_scoring(model, IDS[:600], cancel=cancel)
     passes.wait_until_held()
     cancel.set()
     passes.release()
-    assert list(stopped) == []
+    with pytest.raises(InputError, match="stopped"):
+        finish(stopped)
     assert model.score(IDS[:600]).summary.scored_tokens == 600
     assert tokens_fed(passes) == 602
 

@@ -63,7 +63,7 @@ def test_findings_stream_and_the_search_can_be_stopped(gpt2):
     assert [edit.replacement for edit in search.edits] == ["from"]
     cancel.set()
     with pytest.raises(InputError, match="stopped"):
-        search.result()
+        list(search)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.helpers import Passes, ids_of, limit_running_tokens, wait_until_idle
+from inference.analysis import finish
+from tests.helpers import Passes, ids_of, limit_running_tokens, start_scoring, wait_until_idle
 from token_surprise import Cancel, InputError
 
 LONG = {"max_new_tokens": 500, "ignore_eos": True}
@@ -37,12 +38,12 @@ def test_stopping_ends_the_forward_passes(model, passes, way):
 def test_stopped_scoring_gives_no_partial_result(model, passes):
     cancel = Cancel()
     passes.hold_at(2)
-    scoring = model.start_scoring([270] * 3000, cancel=cancel)
+    scoring = start_scoring(model, [270] * 3000, cancel=cancel)
     passes.wait_until_held()
     cancel.set()
     passes.release()
     with pytest.raises(InputError, match="stopped"):
-        scoring.result()
+        finish(scoring)
     wait_until_idle(model)
     assert len(passes) == 2
 
@@ -89,9 +90,9 @@ def test_threads_get_the_replies_that_they_would_get_alone(model):
 
 def test_a_reply_goes_on_while_a_long_text_is_scored(model, passes):
     passes.hold_at(2)
-    reply, scoring = model.generate([299], **LONG), model.start_scoring([270] * 600)
+    reply, scoring = model.generate([299], **LONG), start_scoring(model, [270] * 600)
     passes.release()
-    scoring.result()
+    finish(scoring)
     reply.close()
     beside = [
         pieces
@@ -108,10 +109,10 @@ def test_a_newcomer_does_not_wait_for_all_of_another_callers_texts(model, passes
     limit_running_tokens(model, 2000, monkeypatch)
     passes.hold_at(1)
     cancel = Cancel()
-    texts = [model.start_scoring([200 + n] * 100, cancel=cancel) for n in range(60)]
+    texts = [start_scoring(model, [200 + n] * 100, cancel=cancel) for n in range(60)]
     reply = model.generate([299] * 150, max_new_tokens=1)
     passes.release()
-    assert all(scoring.result() for scoring in texts) and list(reply)
+    assert all(finish(scoring) for scoring in texts) and list(reply)
     turn = max(n for n, pieces in enumerate(passes.pieces) if any(p.ids[0] == 299 for p in pieces))
     assert turn <= 2 < 20 < len(passes)
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from inference.errors import OverLimit
+from inference.generation import prompt_ids
 from inference.limits import Limits
 from tests.browser.actions import choose_files, press, score, send
 from tests.helpers import Passes, text_of, user, wait_until
@@ -155,7 +156,7 @@ def test_the_limit_on_tokens_holds_for_a_single_reply(seven_tokens, tiny, monkey
 
 def test_an_echo_counts_as_its_tokens_and_not_its_characters(seven_tokens, tiny):
     few, many = "the the the", "🦔🦔🦔"
-    assert len(tiny.prompt_ids(few)) <= 7 < len(tiny.prompt_ids(many))
+    assert len(prompt_ids(tiny.tokenizer, few)) <= 7 < len(prompt_ids(tiny.tokenizer, many))
     asked = [{"prompt": text, "echo": True, "max_tokens": 0} for text in (few, many)]
     replies = [httpx.post(f"{seven_tokens}v1/completions", json=each) for each in asked]
     assert [each.status_code for each in replies] == [200, 400]

@@ -13,6 +13,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 import token_surprise
+from inference.generation import prompt_ids
 from inference.text.calls import TAGGED, CallFormat
 from tests import tiny as tiny_models
 from tests.helpers import SMOL, Passes, user
@@ -48,7 +49,7 @@ def says(model, text, monkeypatch):
 
 
 def test_penalties_and_bias_follow_openais_formula_and_leave_the_logprobs(client, smol):
-    ids, bias = smol.prompt_ids("one, one, one, one,"), {28: -1.5, 1296: 3}
+    ids, bias = prompt_ids(smol.tokenizer, "one, one, one, one,"), {28: -1.5, 1296: 3}
     steering = {"presence_penalty": 1.1, "frequency_penalty": 2, "logit_bias": bias}
     asked = {"model": SMOL, "prompt": ids, "max_tokens": 10, "temperature": 0, "logprobs": 0}
     (choice,) = client.completions.create(**asked, **steering).choices
@@ -206,7 +207,7 @@ def test_a_templates_way_of_calling_is_learnt(tiny_folder, form):
     own = "{{ %r }}{{ call.function.name }}%s" % (form.before, form.between)  # noqa: UP031
     template = tiny_models.TOOL_TEMPLATE.replace(written, own).replace(TAGGED.after, form.after)
     model = token_surprise.load(tiny_folder(chat_template=template))
-    assert call_format(model.job(), model.chat_format.with_tools([LOOK])) == form
+    assert call_format(model.job(), model.tokenizer.chat.with_tools([LOOK])) == form
     assert [*form.read(form.write("look", {"at": "}"}), ["look"])] == [("look", '{"at": "}"}')]
 
 
