@@ -91,7 +91,7 @@ class _Before:
             raise InputError("Nothing comes before this token; choose a later one.")
         # In a later window, only the start token and the nearest tokens are read.
         excess = len(text.before) + index - len(read)
-        self._oldest = max(index - len(read) + text.has_start, 0)
+        self._oldest = max(index - len(read) + len(text.start_ids), 0)
         self._before, self._has_context = read[: len(read) - index + self._oldest], not excess
         unread = f"The first {excess:,} tokens do not fit the window, and are not read."
         self.notes = [unread] if excess else []

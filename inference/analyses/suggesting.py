@@ -172,10 +172,8 @@ class _Sentence:
 
     def __init__(self, job: Job, text: PreparedText, reach: range) -> None:
         self._job, self._ids, self._reach = job.branching(), text.ids, reach
-        lead, earlier = (
-            text.before[: text.has_start],
-            text.before[text.has_start :] + text.ids[: reach.start],
-        )
+        lead = text.before[: len(text.start_ids)]
+        earlier = text.before[len(lead) :] + text.ids[: reach.start]
         excess = len(lead) + len(earlier) + len(reach) + SPARE_TOKENS - text.settings.window
         # The start moves in steps, so that one sentence's keys and values serve the next.
         step = text.settings.window // 8
@@ -196,7 +194,8 @@ class _Sentence:
         places = np.array([trial.old.start - reach.start for trial in trials])
         tails = [self._tail(trial, GLANCE_TOKENS) for trial in trials]
         firsts = np.array([tail[0] for tail in tails])
-        ids, done = (*self._before, *self._ids[reach.start : reach.stop]), int(not self._before)
+        ids = (*self._before, *self._ids[reach.start : reach.stop])
+        done = 0 if self._before else 1  # nothing predicts a first token
         stream = self._job.submit(Request.to_score(ids, len(self._before) + done, 0, "logits"))
         for readings in stream:
             rows = self._bits[done : done + readings.size]

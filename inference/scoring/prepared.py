@@ -52,7 +52,7 @@ class PreparedText:
             self._read_text(given, checked)
         self.context, self.lead = self._preceding.context, self._preceding.lead
         self.before = self._stretches[0].before
-        self.has_start = self._preceding.start_id is not None
+        self.start_ids = [] if self._preceding.start_id is None else [self._preceding.start_id]
         self._place_tokens()
         self.settings = replace(
             score_settings(job, options, self._preceding.start_id),
@@ -163,7 +163,7 @@ class PreparedText:
         ends = [stretch.start for stretch in self._stretches[1:]]
         for (begin, before), end in zip(self._stretches, [*ends, None], strict=True):
             read = [*before, *self.ids[begin:end]]
-            for ids, first in cut_windows(read, max(len(before), 1), self.has_start, *sizes):
+            for ids, first in cut_windows(read, max(len(before), 1), bool(self.start_ids), *sizes):
                 count = len(ids) - first
                 if max(start, done) < min(stop, done + count) or len(read) == 1:
                     yield ids[: first + min(stop - done, count)], first + max(start - done, 0)

@@ -38,7 +38,7 @@ def cut_windows(
         yield tuple(ids[:end]), first
     else:
         end = first
-    lead = ids[: int(has_start)]
+    lead = ids[:1] if has_start else []
     while end < len(ids):
         scored = min(stride, len(ids) - end)
         end += scored
