@@ -10,6 +10,7 @@ import gradio as gr
 from components import widgets
 from inference.errors import SETTING, respelled
 from inference.limits import LIMIT_OF, Kind, Limits
+from inference.settings import checked, parsed, schema_of
 
 YES_OR_NO = {"True": "yes", "False": "no"}
 QUOTED = re.compile(r"""(['"])(.*)\1""")  # as in a shell: a box cannot show a space, or nothing
@@ -67,24 +68,23 @@ class Controls(Generic[Kind]):
                 self._build(name, f"{prefix}-{name}")
 
     def _build(self, name: str, elem_id: str) -> None:
-        spec, label = self._specs[name], self._labels[name]
-        shown = {"label": label, "info": spec.help, "elem_id": elem_id, "interactive": True}
-        if spec.kind is bool and spec.default is not None:
-            gr.Checkbox(spec.default, **shown)
-        elif spec.choices or spec.kind is bool:
-            options = [["automatic", ""]] if spec.default is None else []
-            options += [[each, each] for each in spec.choices or ("yes", "no")]
-            widgets.widget("choice", title=label, about=spec.help, options=options, elem_id=elem_id)
-        elif spec.slider:
-            start, stop, step = spec.slider
+        field, label = self._specs[name], self._labels[name]
+        help, schema = field.metadata["help"], schema_of(field.type)
+        shown = {"label": label, "info": help, "elem_id": elem_id, "interactive": True}
+        if isinstance(field.default, bool):
+            gr.Checkbox(field.default, **shown)
+        elif "enum" in schema or schema["type"] == "boolean":
+            options = [["automatic", ""]] if field.default is None else []
+            options += [[each, each] for each in schema.get("enum", ("yes", "no"))]
+            widgets.widget("choice", title=label, about=help, options=options, elem_id=elem_id)
+        elif slider := field.metadata["slider"]:
+            start, stop, step = slider
             if limit := LIMIT_OF.get(name):
                 stop = max(self._limits.capped(limit, int(stop)), start + step)
-            default = self._limits.default_of(name, spec.default)
+            default = self._limits.default_of(name, field.default)
             gr.Slider(start, stop, default, step=step, buttons=[], **shown)
         else:  # a text box, because Gradio's number box cannot be left empty
-            text_box(
-                label, elem_id, info=spec.help, placeholder="automatic", max_lines=1, min_width=240
-            )
+            text_box(label, elem_id, info=help, placeholder="automatic", max_lines=1, min_width=240)
 
     def read(self, held: Mapping[str, Any]) -> Kind:
         return self._limits.settings(self._kind, self.parse(held))
@@ -93,11 +93,12 @@ class Controls(Generic[Kind]):
         """Give the values that the inputs hold. An empty box gives none."""
         values = {}
         for name, label in self._labels.items():
-            spec, value = self._specs[name], held.get(name, "")
+            field, value = self._specs[name], held.get(name, "")
+            is_text = schema_of(field.type)["type"] == "string"
             if not isinstance(value, str):
-                values[name] = spec.check(label, value)
-            elif spec.kind is str and (quoted := QUOTED.fullmatch(value)):
-                values[name] = spec.parse(label, quoted[2])
-            elif typed := value if spec.kind is str else value.strip():
-                values[name] = spec.parse(label, typed)
+                values[name] = checked(label, field.type, value)
+            elif is_text and (quoted := QUOTED.fullmatch(value)):
+                values[name] = parsed(label, field, quoted[2])
+            elif typed := value if is_text else value.strip():
+                values[name] = parsed(label, field, typed)
         return values

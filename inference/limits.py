@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from inference.errors import OverLimit
-from inference.settings import Settings, setting
+from inference.settings import Natural, Settings, setting
 
 DEEPEST_JSON = 200  # for everyone: Python itself cannot go much deeper
 NOUNS = {
@@ -38,36 +38,40 @@ LIMIT_OF_LIST = {
 Kind = TypeVar("Kind", bound=Settings)
 
 
-def _limit(default: int, help: str) -> Any:
-    return setting(int, default, help, minimum=0)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Limits(Settings):
     """What a server takes at most. A limit of 0 is switched off."""
 
-    limit_characters: int = _limit(
+    limit_characters: Natural = setting(
         250_000, "Of a text with its context, a conversation, or a request's texts."
     )
-    limit_upload_mb: int = _limit(10, "Of one request, or of the files that are scored together.")
-    limit_unpacked_mb: int = _limit(100, "Of the packed files that are scored together, unpacked.")
-    limit_rows: int = _limit(
+    limit_upload_mb: Natural = setting(
+        10, "Of one request, or of the files that are scored together."
+    )
+    limit_unpacked_mb: Natural = setting(
+        100, "Of the packed files that are scored together, unpacked."
+    )
+    limit_rows: Natural = setting(
         50_000, "Of the files that are scored together, or texts in a request."
     )
-    limit_nesting: int = _limit(32, "Levels of JSON.")
-    limit_messages: int = _limit(1000, "Of one conversation.")
-    limit_new_tokens: int = _limit(8192, "Of one reply.")
-    limit_tokens: int = _limit(500_000, "New and echoed ones, of all of a request's replies.")
-    limit_rereading: int = _limit(
+    limit_nesting: Natural = setting(32, "Levels of JSON.")
+    limit_messages: Natural = setting(1000, "Of one conversation.")
+    limit_new_tokens: Natural = setting(8192, "Of one reply.")
+    limit_tokens: Natural = setting(500_000, "New and echoed ones, of all of a request's replies.")
+    limit_rereading: Natural = setting(
         500_000, "Tokens that a small stride or a masked model reads, beyond twice the texts."
     )
-    limit_choices: int = _limit(16, "Replies to one prompt: n, or num_return_sequences, or beams.")
-    limit_alternatives: int = _limit(20, "At each position.")
-    limit_stops: int = _limit(16, "Stop strings of one request.")
-    limit_stop_characters: int = _limit(100, "Of one stop string.")
-    limit_biases: int = _limit(1024, "Tokens or phrases in logit_bias, bad_words_ids and the like.")
-    limit_queue: int = _limit(256, "Requests under way, from all visitors.")
-    limit_per_visitor: int = _limit(
+    limit_choices: Natural = setting(
+        16, "Replies to one prompt: n, or num_return_sequences, or beams."
+    )
+    limit_alternatives: Natural = setting(20, "At each position.")
+    limit_stops: Natural = setting(16, "Stop strings of one request.")
+    limit_stop_characters: Natural = setting(100, "Of one stop string.")
+    limit_biases: Natural = setting(
+        1024, "Tokens or phrases in logit_bias, bad_words_ids and the like."
+    )
+    limit_queue: Natural = setting(256, "Requests under way, from all visitors.")
+    limit_per_visitor: Natural = setting(
         64, "Requests under way from one address, which a classroom may share."
     )
 

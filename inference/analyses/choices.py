@@ -58,8 +58,8 @@ class RowChoices(TextResult):
 
 @dataclass(frozen=True, kw_only=True)
 class PromptOptions(Settings):
-    chat: bool = setting(bool, False, "Each prompt is a user's message.")
-    system_prompt: str | None = setting(str, None, "It goes before each prompt, as in a chat.")
+    chat: bool = setting(False, "Each prompt is a user's message.")
+    system_prompt: str | None = setting(None, "It goes before each prompt, as in a chat.")
 
     def prompt_of(
         self, text: str | Conversation, context: Context, joiner: str | None, lacks_template: bool

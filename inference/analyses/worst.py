@@ -4,15 +4,13 @@ import heapq
 from collections.abc import Iterable
 
 from inference.results.scores import Scores
-from inference.settings import Spec
-
-COUNT = Spec(int, 10, "", minimum=1)
+from inference.settings import Count, checked
 
 
 def worst(results: Iterable[Scores], count: int = 10) -> list[Scores]:
     """Give the rows with the most bits per scored token, the worst first. Only those are held."""
     scored = (each for each in results if each.summary.scored_tokens)
-    return heapq.nlargest(COUNT.check("worst", count), scored, key=bits_per_token)
+    return heapq.nlargest(checked("worst", Count, count), scored, key=bits_per_token)
 
 
 def bits_per_token(scores: Scores) -> float:

@@ -1,31 +1,32 @@
 """The settings that say how to read a file."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from inference.errors import InputError
-from inference.settings import Joining, Settings, setting
+from inference.settings import Joining, Natural, Settings, Strings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Settings):
-    encoding: str | None = setting(str, None, "Such as cp1251. Default: detected.")
+    encoding: str | None = setting(None, "Such as cp1251. Default: detected.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions(FileOptions, Joining):
     context_column: str | None = setting(
-        str, None, "A column that is read first, but not scored; '' for none. Default: found."
+        None, "A column that is read first, but not scored; '' for none. Default: found."
     )
     verbatim: bool = setting(
-        bool, False, "Keep a cell's spaces and accents, and a text file whole, just as they are."
+        False, "Keep a cell's spaces and accents, and a text file whole, just as they are."
     )
-    delimiter: str | None = setting(str, None, "One character, tab or none. Default: detected.")
-    header_row: int | None = setting(
-        int, None, "The row with the columns' names; 0 if none. Default: detected.", minimum=0
+    delimiter: str | None = setting(None, "One character, tab or none. Default: detected.")
+    header_row: Natural | None = setting(
+        None, "The row with the columns' names; 0 if none. Default: detected."
     )
-    sheet: str | None = setting(str, None, "A workbook's sheet, or a JSON object's list, by name.")
+    sheet: str | None = setting(None, "A workbook's sheet, or a JSON object's list, by name.")
     quotes: bool | None = setting(
-        bool, None, "Whether quotation marks wrap cells, or are text. Default: detected."
+        None, "Whether quotation marks wrap cells, or are text. Default: detected."
     )
 
     @property
@@ -37,26 +38,21 @@ class TableOptions(FileOptions, Joining):
 @dataclass(frozen=True, kw_only=True)
 class TextOptions(TableOptions):
     column: str | None = setting(
-        str, None, "The text column, by name or number. Default: the obvious one."
+        None, "The text column, by name or number. Default: the obvious one."
     )
-    lines: bool = setting(bool, False, "Score each line of a plain-text file on its own.")
-    item_column: tuple[str, ...] = setting(
-        tuple,
-        (),
-        "Rows that agree in this column are one text. Repeat it for several. Default: found.",
+    lines: bool = setting(False, "Score each line of a plain-text file on its own.")
+    item_column: Strings = setting(
+        (), "Rows that agree in this column are one text. Repeat it for several. Default: found."
     )
     position_column: str | None = setting(
-        str, None, "Each row's place in its item; '' for the file's order. Default: found."
+        None, "Each row's place in its item; '' for the file's order. Default: found."
     )
-    each_alone: bool = setting(bool, False, "Score each row alone, even in a table of words.")
-    gaps: str | None = setting(
-        str,
-        None,
-        "What a gap in the positions is: a region that is absent, or a word that was trimmed.",
-        choices=("absent", "trimmed"),
+    each_alone: bool = setting(False, "Score each row alone, even in a table of words.")
+    gaps: Literal["absent", "trimmed"] | None = setting(
+        None, "What a gap in the positions is: a region that is absent, or a word that was trimmed."
     )
     attach_punctuation: bool | None = setting(
-        bool, None, "Join an item's rows as in ordinary writing. Default: unless there is a joiner."
+        None, "Join an item's rows as in ordinary writing. Default: unless there is a joiner."
     )
 
     def __post_init__(self) -> None:
@@ -72,9 +68,9 @@ class TextOptions(TableOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class PairOptions(TableOptions):
-    good: str | None = setting(str, None, "The column of the sentences that should win.")
-    bad: str | None = setting(str, None, "The column of the sentences that should lose.")
-    group: str | None = setting(str, None, "Give the accuracy for each value of this column too.")
+    good: str | None = setting(None, "The column of the sentences that should win.")
+    bad: str | None = setting(None, "The column of the sentences that should lose.")
+    group: str | None = setting(None, "Give the accuracy for each value of this column too.")
 
     @property
     def named_columns(self) -> list[str]:

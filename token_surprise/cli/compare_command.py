@@ -15,7 +15,7 @@ from inference.load import check_loadable
 from inference.results.scores import Scores
 from inference.scoring.many import score_entries
 from inference.serving.pool import ModelPool
-from inference.settings import LoadOptions, ScoreOptions, Settings, setting
+from inference.settings import Amount, LoadOptions, ScoreOptions, Settings, setting
 from inference.text.messages import from_user, with_system_prompt
 from token_surprise.cli import common
 from token_surprise.cli.flags import add_settings, read_models, read_settings
@@ -26,9 +26,9 @@ from token_surprise.exports.formats import Writer
 
 @dataclass(frozen=True, kw_only=True)
 class KlOptions(Settings):
-    kl: bool = setting(bool, False, "Give each token's KL divergence from the first model.")
-    max_kl: float | None = setting(
-        float, None, "Exit with 1 if the mean KL, in nats, is above this. Implies --kl.", minimum=0
+    kl: bool = setting(False, "Give each token's KL divergence from the first model.")
+    max_kl: Amount | None = setting(
+        None, "Exit with 1 if the mean KL, in nats, is above this. Implies --kl."
     )
 
 

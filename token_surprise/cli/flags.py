@@ -9,10 +9,19 @@ from typing import Any, NoReturn, TypeVar
 from inference.backends.choosing import remote_models
 from inference.errors import InputError, respelled
 from inference.files.options import PairOptions, TextOptions
-from inference.settings import SECOND_MODEL, VARIABLE_PREFIX, LoadOptions, ScoreOptions, Settings
+from inference.settings import (
+    SECOND_MODEL,
+    VARIABLE_PREFIX,
+    LoadOptions,
+    ScoreOptions,
+    Settings,
+    Strings,
+    parsed,
+    schema_of,
+)
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
-METAVARS = {int: "N", float: "X", tuple: "TEXT"}
+METAVARS = {"integer": "N", "number": "X", "array": "TEXT"}
 NAMED_KINDS = (LoadOptions, ScoreOptions, TextOptions, PairOptions)
 NAMED_IN_MESSAGES = {"context", *(name for kind in NAMED_KINDS for name in kind.specs())}
 
@@ -70,17 +79,18 @@ def add_settings(
     repeated: Sequence[str] = (),
 ) -> None:
     group = parser.add_argument_group(title)
-    for name, spec in settings.specs().items():
+    for name, field in settings.specs().items():
         if name in without:
             continue
-        options: dict[str, Any] = {"help": spec.help}
-        if spec.kind is bool:
+        options: dict[str, Any] = {"help": field.metadata["help"]}
+        schema = schema_of(field.type)
+        if schema["type"] == "boolean":
             options["action"] = _Switch
         else:
-            options["action"] = "append" if spec.kind is tuple or name in repeated else None
-            options["metavar"] = "|".join(spec.choices) or METAVARS.get(spec.kind)
-            if spec.default not in (None, ()):
-                options["help"] += f" Default: {spec.default}."
+            options["action"] = "append" if field.type == Strings or name in repeated else None
+            options["metavar"] = "|".join(schema.get("enum", ())) or METAVARS.get(schema["type"])
+            if field.default not in (None, ()):
+                options["help"] += f" Default: {field.default}."
         if name in repeated:
             options["help"] += " Repeat it for several; NAME,quantize=8bit sets one apart."
         group.add_argument(flag_name(name), **options)
@@ -88,12 +98,12 @@ def add_settings(
 
 def given_settings(flags: argparse.Namespace, settings: type[Settings]) -> dict[str, Any]:
     given = {}
-    for name, spec in settings.specs().items():
+    for name, field in settings.specs().items():
         value = getattr(flags, name, None)
         if isinstance(value, str):
-            given[name] = spec.parse(flag_name(name), value)
-        elif value and spec.kind is tuple:
-            given[name] = [spec.parse(flag_name(name), each)[0] for each in value]
+            given[name] = parsed(flag_name(name), field, value)
+        elif value and field.type == Strings:
+            given[name] = [parsed(flag_name(name), field, each)[0] for each in value]
         elif value is not None:
             given[name] = value
     return given
@@ -126,5 +136,5 @@ def _with_own_settings(shared: LoadOptions, words: str) -> LoadOptions:
         name = name.replace("-", "_")
         if name not in specs:
             raise InputError(f"--model has no setting {name!r}; write it as NAME,quantize=8bit.")
-        own[name] = specs[name].parse(name, value)
+        own[name] = parsed(name, specs[name], value)
     return replace(shared, **own)

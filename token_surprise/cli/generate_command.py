@@ -11,7 +11,7 @@ from inference.files.reading import text_of
 from inference.generation import Generation, prompt_ids, reply_to
 from inference.load import load_model
 from inference.results.tokens import GeneratedToken
-from inference.settings import TEXT_ALONE, LoadOptions, Sampling, Spec
+from inference.settings import TEXT_ALONE, Count, LoadOptions, Sampling, checked
 from inference.text.messages import from_user, with_system_prompt
 from token_surprise.cli.flags import add_settings, given_settings, read_settings
 from token_surprise.cli.output import open_output
@@ -20,7 +20,7 @@ from token_surprise.exports.spans import visible
 FAMILIES = ("gpt2", "bloom", "opt", "llama")
 COLOSSAL_INPUT = "Question: How are you ? Answer:"
 COLOSSAL_SAMPLING = {"temperature": 1.0, "top_k": 50, "top_p": 0.95}
-MAX_LENGTH = Spec(int, 100, "Tokens of input and output together. Default: 100.", minimum=1)
+COLOSSAL_LENGTH = 100
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--pretrain", metavar="NAME", help="The model that was fine-tuned.")
     group.add_argument("--model_path", metavar="FILE", help="The actor's checkpoint.")
-    group.add_argument("--max_length", metavar="N", help=MAX_LENGTH.help)
+    group.add_argument(
+        "--max_length",
+        metavar="N",
+        help=f"Tokens of input and output together. Default: {COLOSSAL_LENGTH}.",
+    )
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -76,7 +80,7 @@ def _run_as_colossal(flags: argparse.Namespace) -> None:
             "--chat, --system-prompt, --max-new-tokens and --checkpoint do not go with ColossalAI "
             "Chat's flags; use --input, --max_length and --model_path."
         )
-    max_length = MAX_LENGTH.parse("--max_length", flags.max_length or str(MAX_LENGTH.default))
+    max_length = checked("--max_length", Count, flags.max_length or COLOSSAL_LENGTH, strict=False)
     sampling = Sampling.from_environment({**COLOSSAL_SAMPLING, **given_settings(flags, Sampling)})
     name = flags.pretrain or "openai-community/gpt2"
     loading = replace(read_settings(flags, LoadOptions), model=name, checkpoint=flags.model_path)

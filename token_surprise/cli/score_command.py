@@ -5,13 +5,13 @@ import hashlib
 from collections.abc import Sequence
 from itertools import islice
 
-from inference.analyses.worst import COUNT, worst
+from inference.analyses.worst import worst
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.options import TextOptions
 from inference.results.scores import Scores
 from inference.scoring.many import score_entries
-from inference.settings import LoadOptions, ScoreOptions
+from inference.settings import Count, LoadOptions, ScoreOptions, checked
 from token_surprise.cli import common
 from token_surprise.cli.flags import read_settings
 from token_surprise.cli.output import open_output
@@ -31,7 +31,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     options, loading = read_settings(flags, ScoreOptions), read_settings(flags, LoadOptions)
     reading, format = read_settings(flags, TextOptions), common.chosen_format(flags)
-    count = flags.worst and COUNT.parse("--worst", flags.worst)
+    count = flags.worst and checked("--worst", Count, flags.worst, strict=False)
     can_resume = flags.output and format != "svg" and not count
     if flags.resume and not can_resume:
         raise InputError("--resume needs the run's --output, and neither svg nor --worst.")

@@ -6,13 +6,15 @@ import os
 import socket
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
 
 from inference.errors import InputError, first_line
 from inference.limits import Limits
 from inference.load import check_loadable
 from inference.serving.pool import ModelPool
-from inference.settings import VARIABLE_PREFIX, LoadOptions, Settings, setting
+from inference.settings import VARIABLE_PREFIX, LoadOptions, Settings, Strings, setting
 from token_surprise.cli.flags import add_settings, read_models, read_settings
 from token_surprise.hosting.endpoint import HandlerOptions
 
@@ -25,25 +27,20 @@ PRIVATE_ADDRESSES = "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
 @dataclass(frozen=True, kw_only=True)
 class ServerOptions(Settings):
     host: str | None = setting(
-        str, None, "The address to listen on. Default: 127.0.0.1, for this machine alone."
+        None, "The address to listen on. Default: 127.0.0.1, for this machine alone."
     )
-    allow_host: tuple[str, ...] = setting(
-        tuple, (), "Another name to answer to, such as a proxy's. Repeat it for several; * is any."
+    allow_host: Strings = setting(
+        (), "Another name to answer to, such as a proxy's. Repeat it for several; * is any."
     )
-    port: int | None = setting(
-        int, None, "Default: the first free one from 7860.", minimum=1, maximum=65535
+    port: Annotated[int, Field(ge=1, le=65535)] | None = setting(
+        None, "Default: the first free one from 7860."
     )
-    auth: str | None = setting(
-        str, None, "USER:PASSWORD, to put the page and the API behind a login."
+    auth: str | None = setting(None, "USER:PASSWORD, to put the page and the API behind a login.")
+    api_key: str | None = setting(None, "A key that the API wants, and the page at its login.")
+    memory_gb: Annotated[float, Field(ge=0.001)] | None = setting(
+        None, "What loaded models may take together. Default: most of what is free."
     )
-    api_key: str | None = setting(str, None, "A key that the API wants, and the page at its login.")
-    memory_gb: float | None = setting(
-        float,
-        None,
-        "What loaded models may take together. Default: most of what is free.",
-        minimum=0.001,
-    )
-    open: bool = setting(bool, False, "Open the page in a browser.")
+    open: bool = setting(False, "Open the page in a browser.")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

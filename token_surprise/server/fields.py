@@ -1,6 +1,5 @@
 """What the routes' bodies have in common. Their settings come from the settings' declarations."""
 
-import math
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -8,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationErr
 
 from inference.errors import InputError
 from inference.limits import Limits
-from inference.settings import Spec
+from inference.settings import Strings, checked
 
 READ_BY_THE_MODEL = (
     "text",
@@ -59,22 +58,22 @@ class Body(BaseModel):
         """Check what depends on several fields."""
 
 
-def with_settings(name: str, specs: dict[str, Spec], base: type[BaseModel] = Body) -> Any:
-    """Make a model that has a field for each of these settings."""
-    fields: dict[str, Any] = {each: _field(each, spec) for each, spec in specs.items()}
+def with_settings(
+    name: str, specs: dict[str, Any], base: type[BaseModel] = Body, **defaults: Any
+) -> Any:
+    """Make a model that has a field for each of these settings, some with other `defaults`."""
+    fields: dict[str, Any] = {}
+    for each, field in specs.items():
+        described_as = str | list[str] if field.type == Strings else field.type
+        check = checked_by(partial(checked, each, field.type), described_as)
+        default = Field(defaults.get(each, field.default), description=field.metadata["help"])
+        fields[each] = Annotated[Any, check], default
     return create_model(name, __base__=base, **fields)
 
 
 def checked_by(check: Any, described_as: Any) -> Any:
     """Use the check that the other interfaces use, so that they all refuse in the same words."""
     return PlainValidator(check, json_schema_input_type=described_as)
-
-
-def _field(name: str, spec: Spec) -> Any:
-    low, high = (bound if math.isfinite(bound) else None for bound in (spec.minimum, spec.maximum))
-    kind = str | list[str] if spec.kind is tuple else Annotated[spec.kind, Field(ge=low, le=high)]
-    check = checked_by(partial(spec.check, name), kind)
-    return Annotated[Any, check], Field(spec.default, description=spec.help)
 
 
 def _refusal(fault: Any) -> Exception:

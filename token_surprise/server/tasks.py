@@ -45,7 +45,7 @@ class ScoreBody(ScoreFields):  # type: ignore[valid-type, misc]
 
 
 class InvokeBody(BaseModel):
-    """An Inference Endpoint may lack pydantic, so its handler checks this body itself."""
+    """This only describes the body. The Endpoint's handler checks it."""
 
     inputs: str | list[str] | list[ChatMessage]
     parameters: HandlerParameters = Field(None)  # type: ignore[valid-type]

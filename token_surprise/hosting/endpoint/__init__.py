@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import token_surprise
 from inference.errors import InputError
@@ -13,15 +13,15 @@ from inference.settings import VARIABLE_PREFIX, Settings, setting
 from token_surprise.hosting.endpoint import surprise, writing
 from token_surprise.hosting.endpoint.request import Work, split_inputs
 
-TASKS = ("generate", "generations", "chat", "surprise")
+TaskName = Literal["generate", "generations", "chat", "surprise"]
 # Hugging Face's clients add the last two, which say nothing about the answer.
 REQUEST_KEYS = ("inputs", "instances", "parameters", "options", "stream")
 
 
 @dataclass(frozen=True, kw_only=True)
 class HandlerOptions(Settings):
-    task: str = setting(str, "generate", "For requests that name none.", choices=TASKS)
-    system_prompt: str | None = setting(str, None, "For chat requests that bring none.")
+    task: TaskName = setting("generate", "For requests that name none.")
+    system_prompt: str | None = setting(None, "For chat requests that bring none.")
 
 
 class EndpointRequest(NamedTuple):

@@ -1,11 +1,11 @@
 """The text-generation pipeline's parameters, sorted by who honours them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from inference.errors import InputError
 from inference.limits import Limits
-from inference.settings import TEXT_ALONE, Sampling, Settings, setting
+from inference.settings import TEXT_ALONE, Count, Replies, Sampling, Settings, setting
 from token_surprise.hosting.endpoint.request import refuse_unknown, take, take_truncate
 
 # What our loop lacks. A request with any of these goes through transformers' `generate`.
@@ -27,18 +27,18 @@ OFF_BY_DEFAULT = ("details", "decoder_input_details", "watermark")  # clients se
 
 @dataclass(frozen=True, kw_only=True)
 class PipelineOptions(Settings):
-    do_sample: bool = setting(bool, True, "False is greedy.")
-    num_return_sequences: int = setting(int, 1, "Replies for each input.", minimum=1, maximum=128)
-    max_length: int | None = setting(int, None, "Tokens of prompt and reply together.", minimum=1)
-    prefix: str = setting(str, "", "Read before the input, and not returned.")
-    handle_long_generation: str | None = setting(str, None, "Cut the input.", choices=("hole",))
-    add_special_tokens: bool = setting(bool, True, "Let the tokenizer add its start token.")
-    continue_final_message: bool | None = setting(bool, None, "Go on with the last message.")
-    return_full_text: bool = setting(bool, True, "Put the input before the reply.")
-    return_text: bool = setting(bool, True, "Give text, which is the default.")
-    return_tensors: bool = setting(bool, False, "Give token ids in place of text.")
-    skip_special_tokens: bool = setting(bool, True, "Leave special tokens out of the text.")
-    clean_up_tokenization_spaces: bool = setting(bool, False, "Drop spaces before punctuation.")
+    do_sample: bool = setting(True, "False is greedy.")
+    num_return_sequences: Replies = setting(1, "Replies for each input.")
+    max_length: Count | None = setting(None, "Tokens of prompt and reply together.")
+    prefix: str = setting("", "Read before the input, and not returned.")
+    handle_long_generation: Literal["hole"] | None = setting(None, "Cut the input.")
+    add_special_tokens: bool = setting(True, "Let the tokenizer add its start token.")
+    continue_final_message: bool | None = setting(None, "Go on with the last message.")
+    return_full_text: bool = setting(True, "Put the input before the reply.")
+    return_text: bool = setting(True, "Give text, which is the default.")
+    return_tensors: bool = setting(False, "Give token ids in place of text.")
+    skip_special_tokens: bool = setting(True, "Leave special tokens out of the text.")
+    clean_up_tokenization_spaces: bool = setting(False, "Drop spaces before punctuation.")
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,7 @@ from typing import Any
 
 from inference.errors import InputError
 from inference.job import Job
-from inference.settings import Settings, Spec
-
-TOKEN_COUNT = Spec(int, None, "", minimum=1)
-
+from inference.settings import Count, Settings, checked, parsed
 
 Work = Callable[[Job, list[Any]], list[Any]]  # gives an answer for each input
 
@@ -28,17 +25,20 @@ def take(
 ) -> dict[str, Any]:
     """Remove and check those that `settings` declares. A URL's arguments arrive as text."""
     taken = {}
-    for name, spec in settings.specs().items():
+    for name, field in settings.specs().items():
         if name in parameters and (only is None or name in only):
             value = parameters.pop(name)
-            taken[name] = (spec.parse if isinstance(value, str) else spec.check)(name, value)
+            is_typed = isinstance(value, str)
+            taken[name] = (
+                parsed(name, field, value) if is_typed else checked(name, field.type, value)
+            )
     return taken
 
 
 def take_truncate(parameters: dict[str, Any]) -> bool | int:
     """Remove `truncate` and give its value. True cuts to fit, and a number cuts to that length."""
     value = parameters.pop("truncate", parameters.pop("truncation", False))
-    return value if isinstance(value, bool) else TOKEN_COUNT.check("truncate", value)
+    return value if isinstance(value, bool) else checked("truncate", Count, value)
 
 
 def allowed_length(length: int, room: int, truncate: bool | int, why: str) -> int:

@@ -1,6 +1,6 @@
 """The bodies of OpenAI's routes. What we lack is refused by name, if it would change the answer."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, model_validator
@@ -9,34 +9,24 @@ from inference.backends.protocol import Steering
 from inference.errors import InputError
 from inference.limits import Limits
 from inference.serving.zero_gpu import USUAL_LONGEST_REPLY
-from inference.settings import Sampling, Spec, is_zero_gpu
+from inference.settings import (
+    Alternatives,
+    Count,
+    Natural,
+    Replies,
+    Sampling,
+    Settings,
+    checked,
+    is_zero_gpu,
+    setting,
+)
 from inference.text.messages import check_messages
 from token_surprise.server.fields import ChatMessage, Texts, checked_by, split_batch, with_settings
 
-OURS = Sampling.specs()
+THEIR_DEFAULTS: dict[str, Any] = {"temperature": 1.0, "top_p": 1.0, "top_k": 0}
 SAMPLING = {
-    "temperature": replace(OURS["temperature"], default=1.0),
-    "top_p": replace(OURS["top_p"], default=1.0),
-    "top_k": replace(OURS["top_k"], default=0),
-    **{name: OURS[name] for name in ("min_p", "repetition_penalty", "seed", "stop", "ignore_eos")},
-}
-SHARED = {
-    **SAMPLING,
-    "presence_penalty": Spec(float, 0.0, "Lowers each token that the reply has.", -2, 2),
-    "frequency_penalty": Spec(float, 0.0, "The same, for each time that it has it.", -2, 2),
-    "n": Spec(int, 1, "Replies to each prompt.", minimum=1, maximum=128),
-    "stream": Spec(bool, False, "Send server-sent events."),
-}
-COMPLETION = {
-    "max_tokens": Spec(int, 16, "The most new tokens. 0 only reads the prompt.", minimum=0),
-    "echo": Spec(bool, False, "Give the prompt first, with its log-probabilities."),
-    "logprobs": replace(OURS["alternatives"], default=None),
-}
-CHAT = {
-    "max_completion_tokens": Spec(int, None, "Default: all that fit, within the limit.", minimum=1),
-    "max_tokens": Spec(int, None, "An older name for the same.", minimum=1),
-    "logprobs": Spec(bool, False, "Give each token's log-probability and bytes."),
-    "top_logprobs": replace(OURS["alternatives"], default=0),
+    name: Sampling.specs()[name]
+    for name in (*THEIR_DEFAULTS, "min_p", "repetition_penalty", "seed", "stop", "ignore_eos")
 }
 WITHOUT_EFFECT = (
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"),
@@ -59,7 +49,31 @@ MESSAGE_KEYS = {
     "assistant": ("tool_calls", "reasoning_content", "parsed", "provider_specific_fields"),
     "tool": ("tool_call_id", "name"),
 }
-BIAS = Spec(float, 0, "", -100, 100)
+Bias = Annotated[float, Field(ge=-100, le=100)]
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedSettings(Settings):
+    presence_penalty: Penalty = setting(0.0, "Lowers each token that the reply has.")
+    frequency_penalty: Penalty = setting(0.0, "The same, for each time that it has it.")
+    n: Replies = setting(1, "Replies to each prompt.")
+    stream: bool = setting(False, "Send server-sent events.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompletionSettings(Settings):
+    max_tokens: Natural = setting(16, "The most new tokens. 0 only reads the prompt.")
+    echo: bool = setting(False, "Give the prompt first, with its log-probabilities.")
+    logprobs: Alternatives | None = setting(None, "Give them, and this many likeliest tokens.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatSettings(Settings):
+    max_completion_tokens: Count | None = setting(None, "Default: all that fit, within the limit.")
+    max_tokens: Count | None = setting(None, "An older name for the same.")
+    logprobs: bool = setting(False, "Give each token's log-probability and bytes.")
+    top_logprobs: Alternatives = setting(0, "How many of the likeliest tokens to list with each.")
 
 
 def _messages(given: Any) -> list[Any]:
@@ -80,7 +94,7 @@ def _messages(given: Any) -> list[Any]:
 def _biases(given: Any) -> dict[int, float]:
     if not isinstance(given, dict) or not all(key.isdecimal() and len(key) < 10 for key in given):
         raise InputError('logit_bias must give token ids a number each, as in {"13": -100}.')
-    return {int(key): BIAS.check("logit_bias", value) for key, value in given.items()}
+    return {int(key): checked("logit_bias", Bias, value) for key, value in given.items()}
 
 
 class Function(BaseModel, strict=True, extra="allow"):
@@ -107,7 +121,10 @@ class StreamOptions(BaseModel, strict=True):
     include_usage: bool | None = None
 
 
-class OpenAiBody(with_settings("SharedFields", SHARED)):  # type: ignore[misc]
+SharedFields = with_settings("SharedFields", SAMPLING | SharedSettings.specs(), **THEIR_DEFAULTS)
+
+
+class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
     stream_options: StreamOptions = StreamOptions()
     logit_bias: Annotated[Any, checked_by(_biases, dict[str, float])] = Field({})
 
@@ -140,7 +157,7 @@ class OpenAiBody(with_settings("SharedFields", SHARED)):  # type: ignore[misc]
         return Sampling(**own, max_new_tokens=length, alternatives=alternatives, true_ranks=False)
 
 
-class ChatBody(with_settings("ChatFields", CHAT, OpenAiBody)):  # type: ignore[misc]
+class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  # type: ignore[misc]
     is_chat: ClassVar[bool] = True
     messages: Annotated[Any, checked_by(_messages, list[ChatMessage])]
     chat_template_kwargs: dict[str, Any] = Field({}, description="Such as enable_thinking.")
@@ -206,7 +223,7 @@ class ChatBody(with_settings("ChatFields", CHAT, OpenAiBody)):  # type: ignore[m
         return self._sampling(self.max_tokens, self.top_logprobs)
 
 
-class CompletionBody(with_settings("CompletionFields", COMPLETION, OpenAiBody)):  # type: ignore[misc]
+class CompletionBody(with_settings("CompletionFields", CompletionSettings.specs(), OpenAiBody)):  # type: ignore[misc]
     is_chat: ClassVar[bool] = False
     prompt: Texts
 
