@@ -10,8 +10,9 @@ from components.page import Page
 from inference.limits import Limits
 from inference.serving.pool import ModelPool
 from token_surprise.hosting.endpoint import HandlerOptions
-from token_surprise.server.access import SIGN_OUT, Credentials, Gate, sign_out
+from token_surprise.server.access import Gate, Logins
 from token_surprise.server.bodies import BoundedBodies
+from token_surprise.server.credentials import Credentials
 from token_surprise.server.downloads import download_routes
 from token_surprise.server.gradio_api import EXCEPTION_HANDLERS, add_endpoints
 from token_surprise.server.host_names import KnownHosts
@@ -30,7 +31,7 @@ class Server(Page):
     ) -> None:
         super().__init__(pool, limits)
         self._hosts = hosts
-        self._credentials = credentials or Credentials()
+        self._logins = Logins(credentials) if credentials else None
         self._metrics = Metrics(self.service)
         self._api = build_api(self, self._metrics, handler or HandlerOptions())
         with self:
@@ -40,14 +41,14 @@ class Server(Page):
         options = super().launch_options()
         options["app_kwargs"]["routes"] += [Route(path, self._api) for path in PATHS]
         options["app_kwargs"]["routes"] += download_routes(self.service.kept)
-        options["app_kwargs"]["routes"].append(Route(SIGN_OUT, sign_out))
         options["app_kwargs"]["exception_handlers"] = EXCEPTION_HANDLERS
         options["app_kwargs"]["middleware"] = [
             Middleware(Measured, self._metrics),
             Middleware(KnownHosts, self._hosts),
-            Middleware(Gate, self._credentials),
+            Middleware(Gate, self._logins),
             Middleware(BoundedBodies, self.service.limits),
         ]
-        if self._credentials:
-            options |= {"auth": self._credentials.admits, "auth_message": self._credentials.hint}
+        if self._logins:
+            options["app_kwargs"]["routes"] += self._logins.routes
+            options["auth_dependency"] = self._logins.user_of
         return options

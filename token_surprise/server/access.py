@@ -1,24 +1,20 @@
-"""Who may ask for what. Gradio's own login would leave our routes open."""
+"""Who may ask for what. One gate stands before every route, ours and Gradio's."""
 
-import base64
 import re
 import secrets
-from dataclasses import dataclass
+from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from inference.errors import InputError
+from components import assets
+from token_surprise.server.credentials import Credentials
 from token_surprise.server.refusals import error_response
 
-SIGN_OUT = "/logout"
-# What the login page needs, and what Gradio asks itself as it starts.
-OPEN = re.compile(
-    r"/(|health|login|config|theme\.css|favicon\.ico|manifest\.json|robots\.txt"
-    r"|(assets|static|svelte)/.*|gradio_api/startup-events)/?"
-)
+OPEN = re.compile(r"/(health|login|logout|gradio_api/startup-events)/?")  # Gradio asks the last
 # Gradio's ways to store, serve and fetch files. The page uses none.
 UNUSED = re.compile(
     r"/(gradio_api/)?(upload|file|proxy|stream|deep_link|process_recording|custom_component)\b.*",
@@ -26,79 +22,62 @@ UNUSED = re.compile(
 )
 
 
-@dataclass(frozen=True, repr=False)
-class Credentials:
-    login: str | None = None  # USER:PASSWORD
-    key: str | None = None
+class Logins:
+    """Gradio's own login would know neither our routes nor an Authorization header."""
 
-    def __post_init__(self) -> None:
-        if self.login is not None and not all(self.login.partition(":")):
-            raise InputError("--auth needs a name and a password; write it as USER:PASSWORD.")
-        if self.key is not None and not re.fullmatch("[!-~]+", self.key):
-            raise InputError("--api-key must be ASCII without spaces, and not empty; change it.")
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._tokens: set[str] = set()
+        self._cookie = f"login-{secrets.token_hex(8)}"  # a host's ports share their cookies
+        self.routes = [
+            Route("/login", self._sign_in, methods=["POST"]),
+            Route("/logout", self._sign_out),
+        ]
 
-    def __bool__(self) -> bool:
-        return bool(self.login or self.key)
+    def user_of(self, request: Request) -> str | None:
+        """Give Gradio one name for all who are let in, and None for the others."""
+        has_key = self._credentials.admits_header(request.headers.get("Authorization", ""))
+        return "visitor" if has_key or request.cookies.get(self._cookie) in self._tokens else None
 
-    @property
-    def hint(self) -> str | None:
-        return None if self.login else "Enter any name, and the API key as the password."
+    def page(self, has_failed: bool = False) -> Response:
+        hint = "" if self._credentials.login else "Enter any name, and the API key as the password."
+        fault = "That is not right; try again." if has_failed else ""
+        html = assets.markup("login", hint=hint, fault=fault)
+        return HTMLResponse(html, 401 if has_failed else 200, {"Cache-Control": "no-store"})
 
-    def admits(self, user: str, password: str) -> bool:
-        return _is_same(f"{user}:{password}", self.login) or _is_same(password, self.key)
+    async def _sign_in(self, request: Request) -> Response:
+        async with request.form(max_files=0) as form:
+            user, password = (str(form.get(name, "")) for name in ("username", "password"))
+        if not self._credentials.admits(user.strip(), password):
+            return self.page(has_failed=True)
+        self._tokens.add(token := secrets.token_urlsafe())
+        # Gradio's clients log in here too, and would take a redirect for a failure.
+        response = HTMLResponse(headers={"Refresh": "0; url=./"})
+        # A Space shows the page in a frame, where only a secure cookie for any site is sent.
+        is_secure = request.url.scheme == "https"
+        reach: dict[str, Any] = {"secure": True, "samesite": "none"} if is_secure else {}
+        response.set_cookie(self._cookie, token, httponly=True, **reach)
+        return response
 
-    def admits_header(self, authorization: str) -> bool:
-        scheme, _, value = authorization.strip().partition(" ")
-        if scheme.lower() == "bearer":  # all that OpenAI's clients can send
-            return any(_is_same(value.strip(), secret) for secret in (self.key, self.login))
-        try:
-            user, _, password = base64.b64decode(value).decode().partition(":")
-        except ValueError:
-            return False
-        return scheme.lower() == "basic" and self.admits(user, password)
-
-
-def _is_same(given: str, secret: str | None) -> bool:
-    encoded = [text.encode(errors="surrogatepass") for text in (given, secret or "")]
-    return bool(secret) and secrets.compare_digest(*encoded)
-
-
-async def sign_out(request: Request) -> Response:
-    """End this visitor's login. Gradio's own route would end all that have the same name."""
-    response = RedirectResponse("./", 303)
-    logins = request.app.tokens
-    own = {name: token for name, token in request.cookies.items() if token in logins}
-    for name, token in own.items():
-        logins.pop(token, None)  # two cookies may hold it
-        response.delete_cookie(name)
-    return response
+    async def _sign_out(self, request: Request) -> Response:
+        self._tokens.discard(request.cookies.get(self._cookie, ""))
+        return RedirectResponse("./", 303)
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, credentials: Credentials) -> None:
-        self._app, self._credentials = app, credentials
-        self._token = secrets.token_urlsafe()
+    def __init__(self, app: ASGIApp, logins: Logins | None) -> None:
+        self._app, self._logins = app, logins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        # Signing out needs no login, and must not end the one that the API's callers share.
-        if scope["type"] == "http" and scope["path"].rstrip("/") != SIGN_OUT:
-            path = scope["path"]
-            if self._credentials and not (await self._is_known(scope) or OPEN.fullmatch(path)):
-                advice = "send the key as Authorization: Bearer KEY, or log in on the page"
-                refusal = HTTPException(401, f"The API key is missing or wrong; {advice}.")
-                app = error_response(refusal, path)
-            elif UNUSED.fullmatch(path):
-                app = error_response(HTTPException(404), path)
-        await app(scope, receive, send)
+        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send)
 
-    async def _is_known(self, scope: Scope) -> bool:
-        request, gradio = Request(scope), scope["app"]
-        if not self._credentials.admits_header(request.headers.get("Authorization", "")):
-            return await gradio.get_current_user(request) is not None
-        # Gradio's own routes know only its cookie.
-        gradio.tokens[self._token] = "api"
-        cookie = f"access-token-{gradio.cookie_id}={self._token}".encode()
-        others = [header for header in scope["headers"] if header[0] != b"cookie"]
-        scope["headers"] = [*others, (b"cookie", cookie)]
-        return True
+    def _refusal(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        if self._logins and not (OPEN.fullmatch(path) or self._logins.user_of(request)):
+            if path == "/":
+                return self._logins.page()
+            advice = "send the key as Authorization: Bearer KEY, or log in on the page"
+            why = f"The API key is missing or wrong; {advice}."
+            return error_response(HTTPException(401, why), path)
+        return error_response(HTTPException(404), path) if UNUSED.fullmatch(path) else None

@@ -12,10 +12,7 @@ from tests.models.http.conftest import openai_client
 from token_surprise.server import Credentials
 
 KEY = "sesame-7"
-FOR_THE_LOGIN_PAGE = re.compile(
-    r"/(|x|logout|theme.css|favicon.ico|manifest.json|robots.txt|(assets|static|svelte)/.*"
-    r"|gradio_api/startup-events)"
-)
+OPEN = {"/", "/health", "/login", "/login/", "/logout", "/gradio_api/startup-events"}
 
 
 @pytest.fixture(scope="module", params=[{"key": KEY}, {"login": f"ann:{KEY}"}], ids=["key", "auth"])
@@ -31,11 +28,10 @@ def test_every_route_is_closed_but_health(locked, serve, tiny, monkeypatch):
     assert {"/gradio_api/queue/join", "/v1/score", "/metrics"} < paths
     paths |= {"/docs", "/openapi.json", "/gradio_api/results/x", "/v1/score/", "//v1/score"}
     with httpx.Client(headers={"Authorization": "Bearer wrong"}) as http:
-        for path in paths - {"/health", "/login", "/login/"}:
-            methods = ["POST"] if path.startswith("/x") else ["GET", "POST"]
-            for method in methods * (not FOR_THE_LOGIN_PAGE.fullmatch(path)):
+        for path in paths - OPEN:
+            for method in ("GET", "POST"):
                 reply = http.request(method, address[:-1] + path, json={"text": "a", "data": ["a"]})
-                assert reply.status_code in (401, 405), (method, path)
+                assert reply.status_code == 401, (method, path)
         assert http.get(f"{address}health").status_code == 200
     assert len(passes) == 0
 
@@ -54,16 +50,34 @@ def test_clients_get_in_with_the_secret_alone(locked, tiny):
         assert client.predict("Owls", api_name="/score")["text"] == "Owls"
     with pytest.raises(Exception, match="login"):
         gradio_client.Client(address, verbose=False)
+    with pytest.raises(Exception, match="Invalid credentials"):
+        gradio_client.Client(address, auth=("ann", "guess"), verbose=False)
+
+
+def test_a_login_behind_tls_holds_inside_a_frame(locked):
+    address, login = f"{locked[0]}login", {"username": "ann", "password": KEY}
+    plain, secure = (
+        httpx.post(address, data=login, headers={"X-Forwarded-Proto": scheme}).headers["Set-Cookie"]
+        for scheme in ("http", "https")
+    )
+    assert plain.partition("; ")[2] == "HttpOnly; Path=/; SameSite=lax"
+    assert secure.partition("; ")[2] == "HttpOnly; Path=/; SameSite=none; Secure"
+
+
+def log_in(page, password):
+    page.get_by_label("username").fill("ann")
+    page.get_by_label("password").fill(password)
+    page.get_by_role("button", name="Login").click()
 
 
 def test_the_page_asks_at_a_login(locked, visit):
     address, given = locked
     page = visit(address)
     expect(page.get_by_text("API key as the password")).to_have_count(int("key" in given))
-    page.get_by_label("username").fill("ann")
-    page.get_by_label("password").fill(KEY)
-    assert KEY not in httpx.get(address).text
-    page.get_by_role("button", name="Login").click()
+    assert KEY not in page.content()
+    log_in(page, "guess")
+    expect(page.get_by_role("alert")).to_contain_text("not right")
+    log_in(page, KEY)
     score(page, "Owls hunt.")
     wait_for_charts(page)
     assert heatmap_text(page) == "Owls hunt."
@@ -72,10 +86,7 @@ def test_the_page_asks_at_a_login(locked, visit):
 
 
 def signed_in(visit, address):
-    page = visit(address)
-    page.get_by_label("username").fill("ann")
-    page.get_by_label("password").fill(KEY)
-    page.get_by_role("button", name="Login").click()
+    log_in(page := visit(address), KEY)
     expect(page.get_by_label("Message", exact=True)).to_be_visible()
     return page
 
@@ -94,7 +105,6 @@ def test_a_link_signs_out_this_visitor_alone(locked, visit):
 
 @pytest.mark.parametrize("path", ["logout", "logout/", "logout?all_session=true"])
 def test_no_way_of_signing_out_reaches_another_visitor(locked, path):
-    """Over plain HTTP, as in a classroom, a client sends back only one of Gradio's two cookies."""
     address, login = locked[0], {"username": "ann", "password": KEY}
     mine, theirs = (httpx.post(f"{address}login", data=login).cookies for _ in range(2))
     httpx.get(address + path, cookies=mine, follow_redirects=True)
