@@ -139,8 +139,8 @@ class Limits(Settings):
                 self.check("characters", len(part), "The text has")
                 waiting += part
                 seen += len(part)
-            else:
-                length += len(part) if isinstance(part, str) else part is not None  # an id is one
+            elif part is not None:
+                length += len(part) if isinstance(part, str) else 1  # an id
             # Empty parts count too, or there could be millions.
             self.check("characters", max(length, seen // 2), "The text has")
 

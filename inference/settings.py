@@ -47,7 +47,7 @@ def checked(name: str, kind: Any, value: Any, strict: bool = True) -> Any:
 
 
 def parsed(name: str, field: dataclasses.Field[Any], text: str) -> Any:
-    """Read a value as it is typed on the command line, in a box or in a variable."""
+    """Read a value as it is typed in a terminal, a box or a variable."""
     if field.metadata["has_escapes"]:
         text = re.sub(r"\\[nt\\]", lambda match: ESCAPES[match[0]], text)
     return checked(name, field.type, text, strict=False)

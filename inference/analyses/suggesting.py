@@ -32,9 +32,9 @@ from inference.scoring.prepared import PreparedText
 from inference.scoring.tokens import BITS_PER_NAT
 from inference.settings import ScoreOptions
 from inference.text.messages import Conversation
+from inference.text.prefixes import shared_length
 from inference.text.rewordings import Rewording, Rewordings
 from inference.text.sentences import SENTENCE
-from inference.text.transcript import shared_length
 
 GLANCE_TOKENS = 2  # that follow an edit, in its first reading
 GLANCES_PER_TOKEN = 2

@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import Any
 
 from inference.text.joining import UNSPACED
+from inference.text.unseen import AS_SEEN
 
 TEXT_NAMES = frozenset(
     noun + ending
@@ -22,8 +23,6 @@ SIDE_NAMES = {
     }.items()
 }
 PREFERRED = re.compile("chosen|rejected", re.IGNORECASE)  # sides that are replies to a prompt
-# Word processors and web pages leave these in a cell, and nobody sees them there.
-UNSEEN = str.maketrans("\xa0\u2007\u202f", "   ", "\xad\u200b\u2060\ufeff")
 MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "."}
 # What a spreadsheet shows in place of a value. The last is ours, for a formula without one.
 NOT_COMPUTED = "#NOT_COMPUTED!"
@@ -97,7 +96,7 @@ def folded(name: str) -> str:
 
 def tidied(cell: str, ends: str | None) -> str:
     """Give a cell as it looks. `ends` are the characters to strip, as `str.strip` takes them."""
-    plain = cell if cell.isascii() else unicodedata.normalize("NFC", cell.translate(UNSEEN))
+    plain = cell if cell.isascii() else unicodedata.normalize("NFC", cell.translate(AS_SEEN))
     return plain.strip(ends)
 
 

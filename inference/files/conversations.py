@@ -12,7 +12,7 @@ from inference.files.cells import TEXT_NAMES, Shape, folded, is_blank
 from inference.files.table import Table
 from inference.limits import NO_LIMITS
 from inference.text.messages import Conversation
-from inference.text.transcript import shared_length
+from inference.text.prefixes import shared_length
 
 USUAL_NAMES = ("messages", "conversations", "conversation")
 REPLY_NAMES = ("completion", "output", "response", "answer", "answers", "target")

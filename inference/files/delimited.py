@@ -116,11 +116,10 @@ def _detect(
         if not (sample := samples[delimiter]):
             return -1, 0, 0
         header, body = find_header(sample, wanted, header_row), Body(sample)
-        width = (
-            len(header.line.cells) + has_row_names(header.line, sample) if header_row != 0 else 0
-        )
+        width = len(header.line.cells) or len(sample[0].cells)
+        if header_row != 0 and has_row_names(header.line, sample):
+            width += 1
         widths = [len(line.cells) for line in sample if line.number > header.line.number]
-        width = width or len(sample[0].cells)
         even = (widths.count(width) + 1) / (len(widths) + 1)
         evidence: float = header.evidence
         if (

@@ -142,17 +142,24 @@ class Columns:
         """For each row, an entry for each of the text columns."""
         places = [(n, name) for n, name in enumerate(self.table.columns) if name in self.read]
         for row in self.table.rows():
-            origin = Origin(self.table.name, row.number or None)
-            if not self.table.is_plain:
-                read = tuple(Cell(n, name, _value(row.cells.get(name))) for n, name in places)
-                carried = {name: _value(row.cells.get(name)) for name in self.carried}
-                origin = replace(origin, row=carried, cells_read=read)
+            origin = self._origin(row, places)
             shown = {name: _as_shown(row.cells.get(name)) for name in self.read}
             cells = {name: self._tidied(name, cell) for name, cell in shown.items()}
             notes = tuple(filter(None, [row.note, TIDIED if cells != shown else None]))
             for column in self.texts:
-                entry = Entry("", "", origin, row.error or self._fault(row, column), notes)
-                yield self._filled(entry, row.cells | cells, column)
+                error = row.error or self._fault(row, column)
+                if self.prompts is None:
+                    yield Entry(*self._text_and_context(cells, column), origin, error, notes)
+                else:
+                    entry = Entry("", "", origin, error, notes)
+                    yield entry if error else self._with_reply(entry, row.cells | cells, column)
+
+    def _origin(self, row: Row, places: list[tuple[int, str]]) -> Origin:
+        if self.table.is_plain:
+            return Origin(self.table.name, row.number or None)
+        read = tuple(Cell(n, name, _value(row.cells.get(name))) for n, name in places)
+        carried = {name: _value(row.cells.get(name)) for name in self.carried}
+        return Origin(self.table.name, row.number, row=carried, cells_read=read)
 
     @property
     def _is_tidied(self) -> bool:
@@ -165,15 +172,13 @@ class Columns:
             return tidied(cell, "")  # the cells hold their own spaces
         return cell if is_json(cell) else tidied(cell, " \t" if column == self.context else None)
 
-    def _filled(self, entry: Entry, cells: dict[str, Any], column: str) -> Entry:
-        if self.prompts is None:
-            own = cells[self.context] if self.context else self.shared_context
-            text = cells[column] if isinstance(cells[column], str) else ""
-            return replace(entry, text=text, context="" if is_blank(own) else own)
-        if entry.error:
-            return entry
+    def _text_and_context(self, cells: dict[str, Any], column: str) -> tuple[str, Any]:
+        own = cells[self.context] if self.context else self.shared_context
+        return cells[column] if isinstance(cells[column], str) else "", "" if is_blank(own) else own
+
+    def _with_reply(self, entry: Entry, cells: dict[str, Any], column: str) -> Entry:
         try:
-            found = conversation_in(cells, column, self.prompts, self.texts)
+            found = conversation_in(cells, column, self.prompts or (), self.texts)
         except InputError as error:
             return replace(entry, error=str(error))
         return replace(entry, text=str(found), conversation=found)

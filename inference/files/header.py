@@ -24,7 +24,10 @@ class Line(NamedTuple):
     @property
     def width(self) -> int:
         """Count the cells up to the last one that holds anything."""
-        return max((n for n, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
+        width = len(self.cells)
+        while width and not self.cells[width - 1].strip():
+            width -= 1
+        return width
 
     @property
     def filled(self) -> int:

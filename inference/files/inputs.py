@@ -44,17 +44,8 @@ class Inputs:
 
     def wholes(self) -> "Inputs":
         """Give each item of a word table once, for work that is done on whole texts."""
-
-        def entries() -> Iterator[Entry]:
-            seen = set()
-            for entry in self.entries():
-                if not entry.item:
-                    yield entry
-                elif (key := (entry.origin.file, entry.item.name)) not in seen:
-                    seen.add(key)
-                    yield entry.as_its_item()
-
-        return replace(self, entries=entries, count=sum(1 for _ in entries()))
+        count = sum(1 for _ in _wholes(self.entries()))
+        return replace(self, entries=lambda: _wholes(self.entries()), count=count)
 
 
 def open_inputs(
@@ -130,34 +121,59 @@ def _suite_inputs(suite: Suite) -> Inputs:
 
 def _table_inputs(columns: Columns) -> Inputs:
     """Go through all the rows once, so that a question comes before the model loads."""
-    table, options = columns.table, columns.options
-    entries = Items(columns).entries if columns.grouping else columns.entries
-    notes: Counter[str] = Counter()
-    first_rows: dict[str, int | None] = {}
-    preview: dict[object, str] = {}
-    has_rows = False
-    for entry in entries():
-        has_rows |= entry.origin.row_number is not None
-        if not entry.error and len(preview) < PREVIEW_TEXTS:
-            key = entry.item.name if entry.item else len(preview)
-            preview[key] = _glimpse(entry.as_its_item(), options.joiner)
-        for note in entry.notes:
-            notes[note] += 1
-            first_rows.setdefault(note, entry.origin.row_number)
-    readings = _reading(columns)
-    for note, count in notes.items():
-        more = f" and {count - 1:,} more" if count > 1 else ""
-        readings.append(f"{table.name}, row {first_rows[note]}{more}: {note}")
+    table, survey = columns.table, _Survey()
+    if columns.grouping:
+        entries = Items(columns, map(survey.add, columns.entries())).entries
+    else:
+        entries = columns.entries
+        for entry in entries():
+            survey.add(entry)
     return Inputs(
         entries=entries,
         count=table.row_count,
         carried=columns.carried,
-        readings=readings,
-        row_notes=frozenset(notes),
-        preview=list(preview.values()),
-        has_rows=has_rows,
+        readings=[*_reading(columns), *survey.readings(table.name)],
+        row_notes=frozenset(survey.notes),
+        preview=_preview(entries(), columns.options.joiner),
+        has_rows=survey.has_rows,
         has_conversations=columns.prompts is not None,
     )
+
+
+class _Survey:
+    """Sums up the notes of the rows that pass."""
+
+    def __init__(self) -> None:
+        self.has_rows = False
+        self.notes: Counter[str] = Counter()
+        self._first_rows: dict[str, int | None] = {}
+
+    def add(self, entry: Entry) -> Entry:
+        self.has_rows = entry.origin.row_number is not None
+        for note in entry.notes:
+            self.notes[note] += 1
+            self._first_rows.setdefault(note, entry.origin.row_number)
+        return entry
+
+    def readings(self, file: str) -> Iterator[str]:
+        for note, count in self.notes.items():
+            more = f" and {count - 1:,} more" if count > 1 else ""
+            yield f"{file}, row {self._first_rows[note]}{more}: {note}"
+
+
+def _preview(entries: Iterator[Entry], joiner: str | None) -> list[str]:
+    sound = (entry for entry in entries if not entry.error)
+    return [_glimpse(entry, joiner) for entry in islice(_wholes(sound), PREVIEW_TEXTS)]
+
+
+def _wholes(entries: Iterator[Entry]) -> Iterator[Entry]:
+    seen = set()
+    for entry in entries:
+        if not entry.item:
+            yield entry
+        elif (key := (entry.origin.file, entry.item.name)) not in seen:
+            seen.add(key)
+            yield entry.as_its_item()
 
 
 def _reading(columns: Columns) -> list[str]:

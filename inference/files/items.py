@@ -1,7 +1,7 @@
 """Joining the rows of a table of words or regions into the texts that they make up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
 from typing import Any
@@ -18,7 +18,7 @@ Regions = dict[float, int]  # by position: the index of the item's region that s
 class Items:
     """Holds each item's words, and streams the rows. Rows of one item and position share a word."""
 
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: Columns, first_pass: Iterable[Entry]) -> None:
         options = columns.options
         assert columns.grouping and isinstance(options, TextOptions)
         self._columns, self._grouping, self._options = columns, columns.grouping, options
@@ -27,7 +27,7 @@ class Items:
         self._row_counts: Counter[str] = Counter()
         self._stops: dict[str, tuple[float, str]] = {}  # where an item's words end early, and why
         lost: dict[str | None, list[tuple[float | None, Entry]]] = defaultdict(list)
-        for name, place, entry in self._placed():
+        for name, place, entry in self._placed(first_pass):
             if name is None or place is None or entry.error:
                 lost[name].append((place, entry))
                 continue
@@ -40,7 +40,7 @@ class Items:
         """An item is dropped after its last row, and its scores with it."""
         made: dict[str, tuple[Item, Regions]] = {}
         left = self._row_counts.copy()
-        for name, place, entry in self._placed():
+        for name, place, entry in self._placed(self._columns.entries()):
             if name is None or place is None or entry.error:
                 yield entry
                 continue
@@ -54,10 +54,10 @@ class Items:
                 origin = replace(entry.origin, item=name, item_text=item.excerpt(regions[place]))
                 yield replace(entry, item=item, region=regions[place], origin=origin)
 
-    def _placed(self) -> Iterator[tuple[str | None, float | None, Entry]]:
+    def _placed(self, entries: Iterable[Entry]) -> Iterator[tuple[str | None, float | None, Entry]]:
         """Without positions, a row that has no item is taken to be lost from the one before it."""
         (items, position), counts, latest = self._grouping, Counter[str | None](), None
-        for entry in self._columns.entries():
+        for entry in entries:
             cells = entry.origin.row or {}
             keys = [key_of(cells.get(column)) for column in items]
             name = " / ".join(keys) if all(keys[:1]) else None

@@ -59,7 +59,7 @@ class Suite:
     @property
     def reading(self) -> str:
         counts = {"item": len(self.items), "prediction": len(self.predictions)}
-        parts = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        parts = (f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
         return f"{self.file} is the SyntaxGym suite {self.name!r:.60}: {' and '.join(parts)}."
 
 

@@ -1,6 +1,5 @@
 """What may be given to be scored, and the facts about it that are hard to see."""
 
-import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Integral
@@ -11,11 +10,10 @@ from inference.records import Context, Message, TextOrIds
 from inference.text.chat import ChatFormat
 from inference.text.checks import check_text
 from inference.text.messages import Conversation, check_messages
+from inference.text.unseen import UNSEEN
 
 Scorable = TextOrIds | Conversation | Sequence[Message]
 Checked = str | tuple[Message, ...]
-
-UNSEEN = re.compile("[\xa0\xad\u200b\u202f\ufeff]")  # word processors and web pages leave these
 
 
 def check_not_empty(text: Any) -> None:

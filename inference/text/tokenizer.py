@@ -13,8 +13,8 @@ from tokenizers.models import Unigram, WordPiece
 
 from inference.errors import InputError
 from inference.text.chat import ChatFormat
+from inference.text.prefixes import shared_length
 from inference.text.speakers import Speakers
-from inference.text.transcript import shared_length
 from inference.text.vocabulary import Vocabulary
 
 END_OF_TEXT = "<|endoftext|>"
@@ -47,7 +47,7 @@ class Tokenizer:
         self._literal = _literal_copy(pretrained) if is_fast else None
         bare, marked = self.encode_marked("a"), pretrained("a")["input_ids"]
         self.own_start_id: int | None = marked[0] if marked[:1] != bare[:1] else None
-        self.own_end_ids: list[int] = marked[len(bare) + (self.own_start_id is not None) :]
+        self.own_end_ids: list[int] = marked[len(bare) + (0 if self.own_start_id is None else 1) :]
         # WordPiece never sees spaces, and an uncased model never sees capitals.
         self.is_word_piece = isinstance(getattr(self._literal, "model", None), WordPiece)
         candidates = (

@@ -12,6 +12,7 @@ from inference.text import reasoning
 from inference.text.answers import answer_prompt, around_answer
 from inference.text.chat import MARK, ChatFormat
 from inference.text.messages import Conversation
+from inference.text.prefixes import shared_length
 
 
 class Turn(NamedTuple):
@@ -98,8 +99,3 @@ def _end_of_turn(
     ]
     following = shared_length(chat.written(marked, wants_reply=True), ids)
     return next((n + 1 for n in reversed(range(following)) if ids[n] in closers), following)
-
-
-def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
-    pairs = enumerate(zip(a, b, strict=False))
-    return next((n for n, (x, y) in pairs if x != y), min(len(a), len(b)))

@@ -21,12 +21,13 @@ def read_surprise(given: dict[str, Any]) -> request.Work:
 
 def _surprise(windows: dict[str, Any], truncate: bool | int, job: Job, texts: list[Any]) -> Any:
     has_start, context = job.tokenizer.own_start_id is not None, job.info.context_length
+    longest = context - 1 if has_start else context
     plain = {"window": context, "words": "whitespace", "special_tokens": False, "alternatives": 1}
     options = ScoreOptions.of({"start_token": has_start, **plain, **windows})
 
     def start(text: Any) -> Analysis[Any, Scores]:
         ids = job.tokenizer.encode(check_text(text, "input"))
-        room = max(len(ids), 1) if windows else context - has_start
+        room = max(len(ids), 1) if windows else longest
         length = request.allowed_length(len(ids), room, truncate, f"the model reads {room:,}")
         return score(job, text if length == len(ids) else ids[:length], "", options)
 

@@ -10,8 +10,8 @@ from inference.job import Job
 from inference.text.calls import TAGGED, CallFormat
 from inference.text.chat import NO_TOOLS, ChatFormat
 from inference.text.messages import from_user
+from inference.text.prefixes import shared_length
 from inference.text.stops import settled_length
-from inference.text.transcript import shared_length
 from token_surprise.server.openai.parameters import ChatBody
 from token_surprise.server.openai.replies import Delta, join
 
