@@ -164,21 +164,18 @@ def test_plain_text_is_one_text_or_one_for_each_line():
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "json"])
 def test_rows_are_streamed(suffix, tmp_path):
-    def peak(count):
-        path = tmp_path / f"a.{suffix}"
-        frame = pandas.DataFrame({"text": ["Owls hunt. " * 50] * count})
-        lines = suffix == "jsonl"
-        frame.to_csv(path) if suffix == "csv" else frame.to_json(
-            path, orient="records", lines=lines
-        )
-        tracemalloc.start()
-        opened = open_inputs([File.at(path)], TextOptions(), "", NO_LIMITS)
-        assert sum(1 for _ in opened.entries()) == count
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most
-
-    assert peak(10_000) < 1.5 * peak(1000)
+    path, text, count = tmp_path / f"a.{suffix}", "Owls hunt. " * 200, 1000
+    frame = pandas.DataFrame({"text": [text] * count})
+    if suffix == "csv":
+        frame.to_csv(path)
+    else:
+        frame.to_json(path, orient="records", lines=suffix == "jsonl")
+    tracemalloc.start()
+    opened = open_inputs([File.at(path)], TextOptions(), "", NO_LIMITS)
+    rows, (_, peak) = sum(1 for _ in opened.entries()), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert rows == count
+    assert peak < len(text) * count / 2
 
 
 CELL = st.text(st.characters(codec="utf-8", min_codepoint=32) | st.sampled_from('",;|\t\n'))

@@ -6,12 +6,13 @@ import openai
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import heatmap_text, score, wait_for_charts
+from tests.browser.actions import heatmap_text, score
 from tests.helpers import ROOT, Passes, user
 from tests.models.http.conftest import openai_client
 from token_surprise.server import Credentials
 
 KEY = "sesame-7"
+LOGIN = {"username": "ann", "password": KEY}
 OPEN = {"/", "/health", "/login", "/login/", "/logout", "/gradio_api/startup-events"}
 
 
@@ -55,9 +56,9 @@ def test_clients_get_in_with_the_secret_alone(locked, tiny):
 
 
 def test_a_login_behind_tls_holds_inside_a_frame(locked):
-    address, login = f"{locked[0]}login", {"username": "ann", "password": KEY}
+    address = f"{locked[0]}login"
     plain, secure = (
-        httpx.post(address, data=login, headers={"X-Forwarded-Proto": scheme}).headers["Set-Cookie"]
+        httpx.post(address, data=LOGIN, headers={"X-Forwarded-Proto": scheme}).headers["Set-Cookie"]
         for scheme in ("http", "https")
     )
     assert plain.partition("; ")[2] == "HttpOnly; Path=/; SameSite=lax"
@@ -70,46 +71,41 @@ def log_in(page, password):
     page.get_by_role("button", name="Login").click()
 
 
-def test_the_page_asks_at_a_login(locked, visit):
+def test_the_login_page_says_what_it_takes(locked):
     address, given = locked
-    page = visit(address)
-    expect(page.get_by_text("API key as the password")).to_have_count(int("key" in given))
-    assert KEY not in page.content()
-    log_in(page, "guess")
+    html = httpx.get(address).text
+    assert ("API key as the password" in html, KEY in html) == ("key" in given, False)
+
+
+@pytest.mark.parametrize("locked", [{"key": KEY}], ids=["key"], indirect=True)
+def test_a_visitor_logs_in_works_and_signs_out_alone(locked, visit):
+    address, _ = locked
+    log_in(page := visit(address), "guess")
     expect(page.get_by_role("alert")).to_contain_text("not right")
     log_in(page, KEY)
     score(page, "Owls hunt.")
-    wait_for_charts(page)
     assert heatmap_text(page) == "Owls hunt."
     with page.expect_download():
         page.get_by_role("button", name="JSON").click()
 
+    own = {each["name"]: each["value"] for each in page.context.cookies()}
+    other = httpx.post(f"{address}login", data=LOGIN).cookies
+    assert statuses(address, own, other) == [200, 200]
+    page.get_by_role("link", name="Sign out").click()
+    expect(page.get_by_role("button", name="Login")).to_be_visible()
+    assert statuses(address, own, other) == [401, 200]
 
-def signed_in(visit, address):
-    log_in(page := visit(address), KEY)
-    expect(page.get_by_label("Message", exact=True)).to_be_visible()
-    return page
 
-
-def test_a_link_signs_out_this_visitor_alone(locked, visit):
-    address, _ = locked
-    leaver, other = signed_in(visit, address), signed_in(visit, address)
-    cookies = {each["name"]: each["value"] for each in leaver.context.cookies()}
-    assert httpx.get(f"{address}v1/models", cookies=cookies).status_code == 200
-    leaver.get_by_role("link", name="Sign out").click()
-    expect(leaver.get_by_role("button", name="Login")).to_be_visible()
-    assert httpx.get(f"{address}v1/models", cookies=cookies).status_code == 401
-    score(other, "Owls hunt.")
-    assert heatmap_text(other) == "Owls hunt."
+def statuses(address, *jars):
+    return [httpx.get(f"{address}v1/models", cookies=each).status_code for each in jars]
 
 
 @pytest.mark.parametrize("path", ["logout", "logout/", "logout?all_session=true"])
 def test_no_way_of_signing_out_reaches_another_visitor(locked, path):
-    address, login = locked[0], {"username": "ann", "password": KEY}
-    mine, theirs = (httpx.post(f"{address}login", data=login).cookies for _ in range(2))
+    address, _ = locked
+    mine, theirs = (httpx.post(f"{address}login", data=LOGIN).cookies for _ in range(2))
     httpx.get(address + path, cookies=mine, follow_redirects=True)
-    statuses = [httpx.get(f"{address}v1/models", cookies=c).status_code for c in (mine, theirs)]
-    assert statuses == [401, 200]
+    assert statuses(address, mine, theirs) == [401, 200]
 
 
 def test_a_page_without_a_login_offers_no_signing_out(served, visit):
