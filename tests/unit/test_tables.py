@@ -164,7 +164,7 @@ def test_plain_text_is_one_text_or_one_for_each_line():
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "json"])
 def test_rows_are_streamed(suffix, tmp_path):
-    path, text, count = tmp_path / f"a.{suffix}", "Owls hunt. " * 200, 1000
+    path, text, count = tmp_path / f"a.{suffix}", "Owls hunt. " * 60, 3000
     frame = pandas.DataFrame({"text": [text] * count})
     if suffix == "csv":
         frame.to_csv(path)
