@@ -1,9 +1,8 @@
 """One person on a CPU: each job beside its peer, and beside the machine's measured limit."""
 
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from statistics import mean, median
+from statistics import mean
 from typing import Any
 
 from transformers import AutoConfig
@@ -11,7 +10,8 @@ from transformers import AutoConfig
 import token_surprise
 from benchmarks import machine, peers
 from benchmarks.common import Texts, parser, print_table, seconds
-from inference.backends.local.engines.cpu.network import head_size_of
+from inference.backends.local.engines.tuned.network import head_size_of
+from inference.backends.local.engines.tuned.tile import TILE
 
 PROMPT, NEW, COPIED, SCORED = 16, 64, 100, 1000
 Row = tuple[str, str, float, float, float | None]  # work, peer, its seconds, ours, and the limit
@@ -31,8 +31,8 @@ class Trials:
         self.weights = config.num_hidden_layers * per_layer + config.vocab_size * config.hidden_size
 
     def reply(self, model: Any, prompt: Any, drafts: bool, **sampling: Any) -> tuple[float, Any]:
-        runner, ids = model.backend.scheduler.runner, list[int]()
-        runner.cheap_rows = type(runner).cheap_rows if drafts else 1
+        engine, ids = model.backend.scheduler.engine, list[int]()
+        engine.cheap_rows = TILE if drafts else 1
         asked = {"max_new_tokens": NEW, "temperature": 0, "ignore_eos": True, **sampling}
         return seconds(lambda: ids.extend(t.id for t in model.generate(prompt, **asked))), ids
 
@@ -86,22 +86,10 @@ class Trials:
         limit, ours = map(min, zip(*rounds, strict=True))
         return f"Score {SCORED:,} tokens, exact", "The arithmetic limit", limit, ours, limit
 
-    def start(self, earlier: str) -> Row:
-        command = [sys.executable, "-m", "token_surprise", "score", "--text", "Owls hunt."]
-        command += ["--model", self.flags.model, "--device", "cpu"]
-
-        def run(folder: str) -> None:
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-        rounds = [[seconds(run, each) for each in (earlier, ".")] for _ in range(4)]
-        before, ours = map(median, zip(*rounds[1:], strict=True))
-        return "A command, from start to end", "The earlier release", before, ours, None
-
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--rounds", type=int, default=5)
-    arguments.add_argument("--earlier", metavar="FOLDER", help="A clone of an earlier release.")
     peers.add_flags(arguments)
     flags = arguments.parse_args()
     trials = Trials(flags)
@@ -114,8 +102,6 @@ def main() -> None:
         trials.drafting("A sampled reply, 8bit", trials.small, opening, **free),
         trials.scoring(),
     ]
-    if flags.earlier:
-        rows.append(trials.start(flags.earlier))
     print_table(
         ["Work", "Against", "Its seconds", "Ours", "Ratio", "Limit, s"],
         [

@@ -15,10 +15,12 @@ import torch
 import transformers
 
 from benchmarks.common import print_table, seconds
+from inference.backends.local.engines.selection import Selection, engines_for
 from inference.backends.local.engines.self_check import PROBE
 from inference.backends.local.hardware import choose_device, choose_dtype
-from inference.backends.local.loading import Plan, start_backend
+from inference.backends.local.loading import start_backend
 from inference.backends.local.memory import free_memory
+from inference.backends.local.plan import Plan
 from inference.backends.local.reference import Reference
 from inference.check import TOLERANCES
 from inference.hub.source import Source
@@ -91,11 +93,11 @@ def measure(shape: str, device: torch.device) -> tuple[list[list[str]], bool]:
     bare_pass = timed(lambda: module(row, use_cache=False).logits[0, -1, 0].item())
     expected = plain.score(ids)
 
-    plan = Plan(
-        Source(shape, module.config, None, False), device, None, "fast", module.dtype, len(ids) * 2
-    )
-    options, tokenizer = LoadOptions(model=shape, cache_mb=0), build_tokenizer(size)
-    model = Model(tokenizer, start_backend(options, plan, tokenizer, module))
+    options = LoadOptions(model=shape, engine="batched", cache_mb=0)
+    source, tokenizer = Source(shape, module.config, None, False), build_tokenizer(size)
+    plan = Plan(options, source, device, None, "fast", module.dtype, len(ids) * 2)
+    selection = Selection(plan, engines_for(plan, module), lambda _: module)
+    model = Model(tokenizer, start_backend(plan, tokenizer, selection))
 
     def reply(count: int) -> None:
         greedy: dict[str, Any] = {"temperature": 0, "ignore_eos": True}

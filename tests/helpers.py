@@ -75,8 +75,8 @@ class Passes:
         self._hold_at = None
         self._held, self._released = threading.Event(), threading.Event()
         self._monkeypatch = monkeypatch
-        self._runner = runner = model.backend.scheduler.runner
-        forward = runner.forward
+        self._engine = engine = model.backend.scheduler.engine
+        forward = engine.forward
 
         def watched(pieces):
             self.pieces.append(pieces)
@@ -85,7 +85,7 @@ class Passes:
                 self._released.wait(60)
             return self.change(pieces, forward(pieces))
 
-        monkeypatch.setattr(runner, "forward", watched)
+        monkeypatch.setattr(engine, "forward", watched)
 
     def __len__(self):
         return len(self.pieces)
@@ -105,7 +105,7 @@ class Passes:
     def make_it_say(self, ids):
         """Each reply is `ids` in turn, whatever the prompt."""
         said = []
-        self._monkeypatch.setattr(self._runner, "cheap_rows", 1)  # one token to a pass
+        self._monkeypatch.setattr(self._engine, "cheap_rows", 1)  # one token to a pass
 
         def change(pieces, logits):
             if not len(logits):

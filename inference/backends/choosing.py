@@ -6,12 +6,15 @@ Endpoint may lack vLLM's client.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inference.backends.protocol import Backend, MakeRoom
 from inference.errors import InputError
 from inference.settings import LoadOptions
 from inference.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from inference.hub.source import Source
 
 
 def load_backend(
@@ -41,7 +44,32 @@ def planned_bytes(options: LoadOptions) -> float:
         return 0
     from inference.backends.local.loading import bytes_kept, plan_loading
 
-    return bytes_kept(options, plan_loading(options))
+    return bytes_kept(plan_loading(options))
+
+
+def check_for_another_machine(options: LoadOptions, source: "Source") -> None:
+    """Refuse the settings that would fail wherever the model is loaded."""
+    from inference.backends.local.loading import check_settings
+
+    check_settings(options, source)
+
+
+def devices_of(options: LoadOptions) -> set[str]:
+    """Name each device whose memory the model would take."""
+    from inference.backends.local.hardware import choose_device
+    from inference.backends.local.memory import gpu_indices
+
+    device = choose_device(options.device)
+    if device.type != "cuda":
+        return {device.type}
+    return {f"cuda:{index}" for index in gpu_indices(device)}
+
+
+def free_bytes(device: str) -> int:
+    from inference.backends.local.hardware import choose_device
+    from inference.backends.local.memory import free_memory
+
+    return free_memory(choose_device(device))
 
 
 def remote_models(options: LoadOptions) -> dict[str, LoadOptions]:

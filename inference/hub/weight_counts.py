@@ -16,8 +16,12 @@ LEAST_QUANTIZED = 0.75  # of the layers' weights, for a model to be called quant
 
 class WeightCount(NamedTuple):
     total: int
-    linear: int = 0  # bitsandbytes quantizes only these, which leave out the head
-    outside_layers: int = 0  # embeddings and the head
+    linear: int  # bitsandbytes quantizes only these, which leave out the head
+    outside_layers: int  # embeddings and the head
+
+    def bytes(self, dtype: torch.dtype, quantize: str | None) -> float:
+        each = QUANTIZED_BYTES[quantize] if quantize else dtype.itemsize
+        return self.linear * each + (self.total - self.linear) * dtype.itemsize
 
 
 def empty_model(source: Source) -> Any:
@@ -29,8 +33,7 @@ def empty_model(source: Source) -> Any:
     return empty
 
 
-def count_weights(source: Source) -> WeightCount:
-    empty = empty_model(source)
+def count_weights(empty: Any) -> WeightCount:
     head = empty.get_output_embeddings()
     linear, outside = set(), set()  # a weight that layers share counts once
     for layer in empty.modules():
@@ -42,22 +45,15 @@ def count_weights(source: Source) -> WeightCount:
     return WeightCount(empty.num_parameters(), *sizes)
 
 
-def weight_bytes(options: LoadOptions, count: WeightCount, dtype: torch.dtype) -> float:
-    each = QUANTIZED_BYTES.get(options.quantize or "", dtype.itemsize)
-    return count.linear * each + (count.total - count.linear) * dtype.itemsize
-
-
 def check_quantize(options: LoadOptions, source: Source) -> None:
     """Refuse a model whose results would be labelled as quantized in a way that it is not."""
-    if not options.quantize:
-        return
     if source.quantization:
         raise InputError(
             f"{options.model} is quantized already ({source.quantization}); leave out `quantize`.",
             "quantize",
         )
     with explained_failures(options.model):
-        count = count_weights(source)
+        count = count_weights(empty_model(source))
     if (share := count.linear / (count.total - count.outside_layers)) < LEAST_QUANTIZED:
         raise InputError(
             f"bitsandbytes would quantize only {share:.0%} of the layers of {options.model}, as it "

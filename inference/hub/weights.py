@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import safe_open
 from transformers import BitsAndBytesConfig
 
 from inference.errors import InputError
@@ -124,6 +125,15 @@ def fetch_weights(options: LoadOptions, source: Source) -> list[Path]:
         with suppress(Exception):  # loading the weights will say what is wrong, if anything is
             return [find_file(options.model, name, source.commit)[0] for name in read_names()]
     return []
+
+
+def stored_dtype(files: list[Path]) -> torch.dtype:
+    """Give bfloat16 if the files hold nothing else, and otherwise float32."""
+    kinds = set()
+    for path in files:
+        with safe_open(path, "pt") as file:
+            kinds |= {file.get_slice(key).get_dtype() for key in file.keys()}  # noqa: SIM118
+    return torch.bfloat16 if kinds == {"BF16"} else torch.float32
 
 
 def _shard_names(options: LoadOptions, source: Source) -> list[str]:

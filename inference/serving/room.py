@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from inference.backends.choosing import devices_of, free_bytes
 from inference.settings import LoadOptions
 
 Sizes = Mapping[str, float]  # bytes, by the model's name
+BUDGET_SHARE = 0.7  # of a device's free memory; the rest is left for running requests
 
 
 class Room:
@@ -16,13 +18,9 @@ class Room:
         """Give the bytes for all the models on this one's devices."""
         if self._total is not None:
             return self._total
-        import torch  # it is slow to import
-
-        from inference.backends.local.hardware import default_budget
-
         in_use = {device for other in loaded for device in self._devices(other)}
         for device in self._devices(name) - in_use:  # it is measured while no model is there
-            self._budgets[device] = default_budget(torch.device(device))
+            self._budgets[device] = BUDGET_SHARE * free_bytes(device)
         return sum(self._budgets[device] for device in self._devices(name))
 
     def taken(self, name: str, sizes: Sizes) -> float:
@@ -37,10 +35,4 @@ class Room:
         )
 
     def _devices(self, name: str) -> set[str]:
-        from inference.backends.local.hardware import choose_device
-        from inference.backends.local.memory import gpu_indices
-
-        device = choose_device(self._offered[name].device)
-        if device.type != "cuda":
-            return {device.type}
-        return {f"cuda:{index}" for index in gpu_indices(device)}
+        return devices_of(self._offered[name])

@@ -32,7 +32,7 @@ def load(architecture="llama", engine="batched", precision="exact", **options):
     return load_model(LoadOptions(**where, engine=engine, precision=precision, **options))
 
 
-def decoding(runner, samplings):
+def decoding(engine, samplings):
     """Replies that have read their prompts, and a function that takes their next step."""
     sequences = [
         Sequence(Request(tuple(IDS[n : 2 * n + 9]), n + 9, Sampling(**each)), Cancel())
@@ -41,8 +41,8 @@ def decoding(runner, samplings):
 
     @torch.inference_mode()
     def step():
-        chunks = {each: each.next_chunk(runner, 100) for each in sequences}
-        for (each, chunk), readings in zip(chunks.items(), take_step(runner, chunks), strict=True):
+        chunks = {each: each.next_chunk(engine, 100) for each in sequences}
+        for (each, chunk), readings in zip(chunks.items(), take_step(engine, chunks), strict=True):
             each.advance(chunk.stop, readings)
 
     step()

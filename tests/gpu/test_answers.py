@@ -5,9 +5,10 @@ import pytest
 import torch
 
 from inference.analysis import finish
-from inference.backends.local.engines.batched import batched_runner, graphs
+from inference.backends.local.engines.batched import engine as batched
+from inference.backends.local.engines.batched import graphs
 from inference.backends.local.engines.batched.pages import PAGE
-from inference.backends.local.engines.runner import Chunk
+from inference.backends.local.engines.engine import Chunk
 from inference.errors import InputError
 from tests.gpu.support import DEVICE, IDS, load, record_without_cuda
 from tests.helpers import Passes, ids_of, logprobs_of, start_scoring, wait_until_idle
@@ -52,7 +53,7 @@ def assert_same(replies, expected):
             assert a.after_sampling == pytest.approx(b.after_sampling, abs=1e-3)
 
 
-@pytest.mark.parametrize("architecture", sorted(batched_runner.MODEL_TYPES - {"gpt_neox"}))
+@pytest.mark.parametrize("architecture", sorted(batched.MODEL_TYPES - {"gpt_neox"}))
 def test_each_architecture_scores_and_generates_as_transformers(architecture, caplog):
     model = load(architecture)
     plain = plain_model(model.name)
@@ -61,7 +62,7 @@ def test_each_architecture_scores_and_generates_as_transformers(architecture, ca
     assert ids_of(reply) == plain_greedy(plain, IDS[:58], 10)
     assert_matches_plain(reply, plain, IDS[:58])
     assert model.info.engine == "batched"
-    assert model.backend.scheduler.runner._graphs
+    assert model.backend.scheduler.engine._graphs
     assert "without a CUDA graph" not in caplog.text
 
 
@@ -78,10 +79,10 @@ def test_replies_that_share_steps_match_the_plain_engine(architecture, monkeypat
 
 
 def test_the_pool_grows_in_a_burst_and_shrinks_after_it(monkeypatch):
-    monkeypatch.setattr(batched_runner, "POOL_MOST_TOKENS", 4 * PAGE)
-    monkeypatch.setattr(batched_runner, "MOST_GATHERED", 400)  # so steps are split too
+    monkeypatch.setattr(batched, "POOL_MOST_TOKENS", 4 * PAGE)
+    monkeypatch.setattr(batched, "MOST_GATHERED", 400)  # so steps are split too
     model = load(cache_mb=0)
-    pool, sizes = model.backend.scheduler.runner.pool, []
+    pool, sizes = model.backend.scheduler.engine.pool, []
     passes = Passes(model, monkeypatch)
     passes.change = lambda _, logits: sizes.append(pool.size) or logits
     assert_same(crowd(model), crowd(load(engine="plain")))
@@ -98,7 +99,7 @@ def test_what_an_earlier_sequence_left_in_a_page_is_never_read():
     expected = [list(reply) for reply in crowd(model, 4)]
     wait_until_idle(model)
     with torch.inference_mode():
-        for layer in model.backend.scheduler.runner.pool.layers.values():
+        for layer in model.backend.scheduler.engine.pool.layers.values():
             layer[: 40 * PAGE] = torch.nan
     assert_same(crowd(model, 4), expected)
 
@@ -143,4 +144,4 @@ def test_the_engine_goes_on_after_the_gpu_runs_out_of_memory(monkeypatch):
 def test_short_texts_are_not_padded_to_a_long_ones_length():
     chunks = [Chunk(None, [], 0, count, count) for count in [8, 2048, *[9] * 60]]
     chunks += [Chunk(None, [], length, length + 1, 1) for length in (5, 4000)]
-    assert batched_runner.sort_into_passes(chunks) == [[0, *range(2, 62)], [1], [62, 63]]
+    assert batched.sort_into_passes(chunks) == [[0, *range(2, 62)], [1], [62, 63]]

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from inference.backends.local import budget, memory
-from inference.backends.local.engines.batched.batched_runner import decode_inputs
-from inference.backends.local.engines.runner import Chunk
+from inference.backends.local.engines.batched.engine import decode_inputs
+from inference.backends.local.engines.engine import Chunk
 from tests.gpu.support import DEVICE, Operations, decoding, load
 from tests.helpers import ROOT
 
@@ -22,12 +22,12 @@ HIDDEN_HOST_READS = ("_local_scalar_dense", "aten::item", "nonzero", "masked_sel
 
 
 @pytest.fixture(scope="module")
-def runner():
-    return load().backend.scheduler.runner
+def engine():
+    return load().backend.scheduler.engine
 
 
-def one_step(runner, replies, sampling):
-    _, step = decoding(runner, [sampling] * replies)
+def one_step(engine, replies, sampling):
+    _, step = decoding(engine, [sampling] * replies)
     step()  # on CUDA this records the graph
     with Operations() as operations:
         step()
@@ -35,21 +35,21 @@ def one_step(runner, replies, sampling):
 
 
 @pytest.mark.parametrize("name", SAMPLINGS)
-def test_sixteen_replies_take_hardly_more_operations_than_one(runner, name):
-    one, sixteen = (len(one_step(runner, count, SAMPLINGS[name]).calls) for count in (1, 16))
+def test_sixteen_replies_take_hardly_more_operations_than_one(engine, name):
+    one, sixteen = (len(one_step(engine, count, SAMPLINGS[name]).calls) for count in (1, 16))
     assert 20 < sixteen <= 1.2 * one
 
 
-def test_each_layer_attends_once_for_all_replies(runner, monkeypatch):
-    monkeypatch.setattr(runner, "_can_record", False)
-    calls = one_step(runner, 16, {}).named("scaled_dot_product")
-    assert len(calls) == runner.module.config.num_hidden_layers
+def test_each_layer_attends_once_for_all_replies(engine, monkeypatch):
+    monkeypatch.setattr(engine, "_can_record", False)
+    calls = one_step(engine, 16, {}).named("scaled_dot_product")
+    assert len(calls) == engine.module.config.num_hidden_layers
 
 
 @pytest.mark.parametrize("replies", [1, 16])
 @pytest.mark.parametrize("name", SAMPLINGS)
-def test_the_host_reads_once_a_step(runner, name, replies, monkeypatch):
-    _, step = decoding(runner, [SAMPLINGS[name]] * replies)
+def test_the_host_reads_once_a_step(engine, name, replies, monkeypatch):
+    _, step = decoding(engine, [SAMPLINGS[name]] * replies)
     step()
     reads = []
     for method in HOST_READS:
@@ -63,17 +63,17 @@ def test_the_host_reads_once_a_step(runner, name, replies, monkeypatch):
 
 @pytest.mark.parametrize("architecture", ["llama", "gemma3_text", "gpt2"])
 def test_a_decode_step_traces_without_a_graph_break(architecture):
-    runner = load(architecture).backend.scheduler.runner
-    sequences, _ = decoding(runner, [{}] * 3)
-    inputs = decode_inputs([each.next_chunk(runner, 1) for each in sequences])
+    engine = load(architecture).backend.scheduler.engine
+    sequences, _ = decoding(engine, [{}] * 3)
+    inputs = decode_inputs([each.next_chunk(engine, 1) for each in sequences])
     inputs = torch.from_numpy(inputs).to(DEVICE)
-    traced = torch.compile(runner.decode, fullgraph=True, backend="eager")
-    with torch.inference_mode(), runner.our_attention():
-        torch.testing.assert_close(traced(inputs), runner.decode(inputs))
+    traced = torch.compile(engine.decode, fullgraph=True, backend="eager")
+    with torch.inference_mode(), engine.our_attention():
+        torch.testing.assert_close(traced(inputs), engine.decode(inputs))
 
 
-def test_decode_steps_come_in_few_shapes(runner):
-    page = runner.pool.take()
+def test_decode_steps_come_in_few_shapes(engine):
+    page = engine.pool.take()
     shapes = {
         decode_inputs([Chunk([page] * pages, [5], 0, 1, 1)] * replies).shape
         for replies in range(1, 65)
@@ -83,16 +83,17 @@ def test_decode_steps_come_in_few_shapes(runner):
 
 
 @pytest.mark.parametrize(("free", "tokens"), [(5e8, 256), (8e9, 1562), (7e10, 4096)])
-def test_a_gpus_step_follows_its_free_memory(runner, free, tokens, monkeypatch):
+def test_a_gpus_step_follows_its_free_memory(engine, free, tokens, monkeypatch):
     gpu = torch.device("cuda:1")
-    monkeypatch.setattr(runner, "device", gpu)
-    monkeypatch.setattr(runner, "spare_bytes", lambda: 0)
+    monkeypatch.setattr(engine, "device", gpu)
+    monkeypatch.setattr(engine, "spare_bytes", lambda: 0)
     monkeypatch.setattr(memory, "free_memory", lambda device: {gpu: free}[device])
-    assert budget.Budget(runner, 128_000).prefill_tokens == tokens
+    assert budget.Budget(engine, 128_000).prefill_tokens == tokens
 
 
 def test_none_of_this_needs_the_pages_libraries():
     absent = ["gradio", "pydantic", "fastapi", "bitsandbytes", "json_stream", "openpyxl", "wcwidth"]
+    absent += ["numba", "threadpoolctl"]  # only the tuned engine needs these
     script = (
         f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
         "import benchmarks.gpu, tests.gpu.test_answers as tests\n"

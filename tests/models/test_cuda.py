@@ -20,7 +20,8 @@ def mean_error(model, smol):
 
 def test_the_default_is_half_precision_on_the_gpu(smol):
     model = token_surprise.load(SMOL)
-    assert {parameter.device.type for parameter in model.backend.module.parameters()} == {"cuda"}
+    module = model.backend.scheduler.engine.module
+    assert {parameter.device.type for parameter in module.parameters()} == {"cuda"}
     assert (model.info.precision, model.info.dtype in ("bfloat16", "float16")) == ("fast", True)
     assert mean_error(model, smol) < 0.1
 
@@ -34,14 +35,14 @@ def test_exact_on_the_gpu_matches_the_cpu():
 
 def test_weights_are_shared_out_between_gpu_and_cpu():
     model = token_surprise.load(SMOL, precision="exact", max_memory="0=400MB,cpu=4GB")
-    assert set(model.backend.module.hf_device_map.values()) == {0, "cpu"}
+    assert set(model.backend.scheduler.engine.module.hf_device_map.values()) == {0, "cpu"}
     assert_matches_plain(model.score(PROSE).tokens, plain_model(SMOL), [0])
 
 
 @pytest.mark.parametrize(("quantize", "largest_error"), [("8bit", 0.25), ("4bit", 0.8)])
 def test_quantized(smol, quantize, largest_error):
     model = token_surprise.load(SMOL, quantize=quantize)
-    assert model.backend.module.device.type == "cuda"
+    assert model.backend.scheduler.engine.module.device.type == "cuda"
     assert mean_error(model, smol) < largest_error
     assert "Paris" in text_of(model.chat(user("What is the capital of France?"), temperature=0))
 

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 import token_surprise
 from inference import check
 from inference.analysis import finish
-from inference.backends.local import hardware, loading
-from inference.backends.local.engines import selection
+from inference.backends.local import memory
 from inference.backends.local.engines.reduction import Reducer, readings_from_table
+from inference.backends.local.engines.tuned import program, thread_pool
 from inference.generation import prompt_ids
 from tests import tiny
 from tests.helpers import PROSE, ROOT, SMOL, Passes, ids_of, logprobs_of, start_scoring
@@ -119,7 +119,7 @@ def test_a_cpu_with_only_avx2_gets_the_same_numbers(tuned, tmp_path):
     tiny.save(tmp_path, "qwen3").bfloat16().save_pretrained(tmp_path)
     script = (
         "import sys, token_surprise; "
-        "from inference.backends.local.engines.cpu.simd import LANES\n"
+        "from inference.backends.local.engines.tuned.simd import LANES\n"
         "model = token_surprise.load(sys.argv[1], device='cpu')\n"
         "print(LANES, model.info.engine, *(t.logprob for t in model.score(range_ids).tokens))"
     ).replace("range_ids", str(IDS))
@@ -138,15 +138,15 @@ def test_a_cpu_with_only_avx2_gets_the_same_numbers(tuned, tmp_path):
 
 
 def test_more_threads_than_cores_give_the_same_numbers(tuned, model, monkeypatch):
-    monkeypatch.setattr(selection, "usable_cores", lambda: 7)
+    monkeypatch.setattr(program, "usable_cores", lambda: 7)
     assert token_surprise.load(model.name, device="cpu").score(IDS) == model.score(IDS)
 
 
 def test_transformers_serves_when_the_kernels_cannot(tuned, tiny_folder, monkeypatch, caplog):
-    monkeypatch.setattr("inference.backends.local.engines.cpu.thread_pool._compiled", lambda: 1 / 0)
+    monkeypatch.setattr(thread_pool, "compiled_work", lambda: 1 / 0)
     model = token_surprise.load(tiny_folder(), device="cpu")
     assert model.info.engine == "batched"
-    assert "tuned CPU path is off" in caplog.text
+    assert "tuned engine is off" in caplog.text
 
 
 def test_loading_and_scoring_leave_the_callers_threads_as_they_were(tuned, tiny_folder):
@@ -170,8 +170,10 @@ def test_8_bits_on_the_tuned_engine_stay_near_their_stated_error(tuned, smol):
 def test_8_bits_are_left_to_bitsandbytes_if_the_whole_weights_do_not_fit(
     tuned, tiny_folder, monkeypatch
 ):
-    monkeypatch.setattr(loading, "free_memory", lambda _: 1000)
-    assert token_surprise.load(tiny_folder(), quantize="8bit").info.engine == "batched"
+    whole = os.path.getsize(f"{tiny_folder()}/model.safetensors")
+    monkeypatch.setattr(memory, "free_memory", lambda _: 0.9 * whole)
+    model = token_surprise.load(tiny_folder(), quantize="8bit", device="cpu")
+    assert model.info.engine == "batched"
 
 
 def test_gemma_3_in_bfloat16_is_exact(tuned, tmp_path):
@@ -186,8 +188,8 @@ def test_a_containers_quota_limits_the_threads(tmp_path, monkeypatch):
     (tmp_path / "cpu.max").write_text("100000 100000\n")
     monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
-    monkeypatch.setattr(hardware, "CONTAINER_CORES", tmp_path / "cpu.max")
-    assert hardware.usable_cores() == 1
+    monkeypatch.setattr(thread_pool, "CONTAINER_CORES", tmp_path / "cpu.max")
+    assert thread_pool.usable_cores() == 1
 
 
 @settings(max_examples=25)
@@ -198,12 +200,10 @@ def test_the_kernel_reduces_logits_as_torch_does(gpt2, seed, spread, listed):
     logits = torch.randn(3, 50257, generator=torch.manual_seed(seed)) * spread - 100
     logits[0, ::7] = -torch.inf
     ids = torch.tensor([1, logits[1].argmax(), 50256])
+    kinds = gpt2.tokenizer.vocabulary.kinds(gpt2.info.end_ids)
     tables = [
         each.reduce(logits, ids, listed).numpy()
-        for each in (
-            gpt2.backend.scheduler.runner,
-            Reducer(gpt2.tokenizer.vocabulary.kinds(gpt2.info.end_ids)),
-        )
+        for each in (gpt2.backend.scheduler.engine, Reducer(kinds))
     ]
     ours, theirs = (readings_from_table(table, table[:, :0]) for table in tables)
     assert torch.equal(*(logits.gather(1, torch.tensor(each.top_ids)) for each in (ours, theirs)))

@@ -4,10 +4,9 @@ import pytest
 import torch
 
 import token_surprise
-from inference.backends.local import loading, memory, sequence
+from inference.backends.local import memory, sequence
 from tests.helpers import Passes, ids_of, limit_running_tokens, logprobs_of, wait_until_idle
 from token_surprise import InputError
-from token_surprise.hosting.endpoint import EndpointHandler
 
 CPU = torch.device("cpu")
 SHORT = {"max_new_tokens": 20, "ignore_eos": True}
@@ -106,7 +105,7 @@ def test_a_long_reply_reads_each_token_once(tiny_folder, engine, monkeypatch):
     settings = {"max_new_tokens": 70, "seed": 1, "ignore_eos": True}
     whole = list(model.generate([270, 271], **settings))
     monkeypatch.setattr(sequence, "ROOM_TOKENS", 20)
-    monkeypatch.setattr(model.backend.scheduler.runner, "cheap_rows", 1)  # no drafts to read too
+    monkeypatch.setattr(model.backend.scheduler.engine, "cheap_rows", 1)  # no drafts to read too
     passes = Passes(model, monkeypatch)
     in_parts = list(model.generate([270, 271], **settings))
     assert sum(piece.stop - piece.start for pieces in passes.pieces for piece in pieces) == 71
@@ -125,7 +124,11 @@ def test_replies_that_outgrow_the_memory_take_turns(tiny_folder, cache_mb, monke
     monkeypatch.setattr(sequence, "ROOM_TOKENS", 20)
     limit_running_tokens(model, 100, monkeypatch)
     passes = Passes(model, monkeypatch)
-    assert list(map(ids_of, [start(seed) for seed in range(3)])) == alone
+    passes.hold_at(1)
+    replies = [start(seed) for seed in range(3)]
+    passes.release()
+    assert list(map(ids_of, replies)) == alone
+    assert max(map(len, passes.pieces)) > 1
     assert max(sum(piece.stop for piece in pieces) for pieces in passes.pieces) <= 100
 
 
@@ -133,22 +136,5 @@ def test_only_a_replys_tokens_count_as_written(model):
     model.score([270] * 900)
     model.explain("Owls hunt. Rain fell. Boats sail", -1)
     list(model.generate("Owls", **SHORT))
+    wait_until_idle(model)
     assert model.backend.activity().tokens_written == 20
-
-
-@pytest.mark.parametrize(
-    "parameters",
-    [
-        {"num_beams": 3, "num_return_sequences": 2},
-        {"min_new_tokens": 9},
-        {"guidance_scale": 1.5},
-        {"prompt_lookup_num_tokens": 3},
-        {"do_sample": True, "typical_p": 0.8, "seed": 1, "num_return_sequences": 3},
-    ],
-)
-def test_a_search_loads_no_second_model(tiny_folder, parameters, monkeypatch):
-    tuned, plain = (EndpointHandler(tiny_folder(), engine=each) for each in ("auto", "plain"))
-    monkeypatch.setattr(loading, "load_weights", lambda *_: pytest.fail("it loaded a second copy"))
-    asked = {"do_sample": False, "max_new_tokens": 12, **parameters}
-    request = {"inputs": "Owls hunt by the river. " * 40, "parameters": asked}
-    assert tuned(request) == plain(request)

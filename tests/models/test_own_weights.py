@@ -23,7 +23,7 @@ IDS = list(range(260, 300))
 def test_quantized_models_really_shrink_and_still_work(smol, quantize, largest_error, caplog):
     model = token_surprise.load(SMOL, quantize=quantize, device="cpu", engine="batched")
     # The embeddings are left out: their number format depends on the CPU.
-    layers = model.backend.module.model.layers
+    layers = model.backend.scheduler.engine.module.model.layers
     assert sum(each.nbytes for each in layers.parameters()) < 0.3 * 4 * 106.2e6
     scores = model.score(PROSE)
     assert (scores.settings.quantize, scores.settings.precision) == (quantize, "fast")
@@ -42,7 +42,7 @@ def test_exact_with_quantize_is_refused(tiny_folder):
 def test_weights_offloaded_to_disk_give_the_same_numbers(tiny_folder, tmp_path):
     options = {"device": "cpu", "max_memory": "cpu=600KB", "offload_folder": tmp_path}
     model = token_surprise.load(tiny_folder(), **options)
-    assert "disk" in model.backend.module.hf_device_map.values()
+    assert "disk" in model.backend.scheduler.engine.module.hf_device_map.values()
     assert_matches_plain(model.score(IDS).tokens, plain_model(model.name), [1])
     reply = model.generate(IDS, temperature=0, max_new_tokens=5)
     assert ids_of(reply) == plain_greedy(plain_model(model.name), IDS, 5)

@@ -26,7 +26,7 @@ def use(pool, name, cancel=None):
     with pool.use(name, cancel) as model:
         model.score("Owls hunt by the river at night, and sail home.")
         wait_until_idle(model)
-        return weakref.ref(model.backend.scheduler.runner)
+        return weakref.ref(model.backend.scheduler.engine)
 
 
 def test_models_load_on_first_use_and_the_least_recently_used_is_freed(pool_for):

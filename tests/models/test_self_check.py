@@ -1,14 +1,15 @@
 """An engine is checked as it loads, and `token-surprise check` checks it at length."""
 
 import json
+import shutil
 
 import pytest
 import torch
 from playwright.sync_api import expect
-from transformers import LlamaForCausalLM
+from transformers import AutoModelForCausalLM, LlamaForCausalLM
 
 import token_surprise
-from inference.backends.local.engines.batched.batched_runner import BatchedRunner
+from inference.backends.local.engines.batched.engine import BatchedEngine
 from inference.backends.local.engines.batched.paged_attention import Batch
 from inference.backends.local.engines.self_check import SelfCheck
 from tests.helpers import GPT2, PYTHIA, Passes, ids_of
@@ -26,8 +27,8 @@ def assert_right(model):
 
 
 def spoil_decoding(monkeypatch):
-    decode = BatchedRunner.decode
-    monkeypatch.setattr(BatchedRunner, "decode", lambda *given: decode(*given).roll(1, 1))
+    decode = BatchedEngine.decode
+    monkeypatch.setattr(BatchedEngine, "decode", lambda *given: decode(*given).roll(1, 1))
 
 
 def test_a_wrong_engine_steps_aside_and_the_log_and_page_say_why(
@@ -55,7 +56,7 @@ def test_the_tuned_engine_steps_aside_though_it_took_the_weights(tiny_folder, mo
     if model.info.engine != "tuned":
         pytest.skip("this machine cannot run the tuned engine")
     monkeypatch.setattr(
-        "inference.backends.local.engines.cpu.network.Network.rotations", lambda *_: None
+        "inference.backends.local.engines.tuned.network.Network.rotations", lambda *_: None
     )
     model = token_surprise.load(tiny_folder(), device="cpu")
     assert (model.info.engine, "tuned engine stepped aside" in model.info.notice) == (
@@ -63,6 +64,29 @@ def test_the_tuned_engine_steps_aside_though_it_took_the_weights(tiny_folder, mo
         True,
     )
     assert_right(model)
+
+
+OWN_CODE = """
+from transformers import LlamaForCausalLM
+
+
+class Sharper(LlamaForCausalLM):
+    def forward(self, *arguments, **options):
+        output = super().forward(*arguments, **options)
+        output.logits = 3 * output.logits
+        return output
+"""
+
+
+def test_no_engine_stands_in_for_a_models_own_code(tiny_folder, tmp_path):
+    folder = shutil.copytree(tiny_folder(), tmp_path / "model")
+    (folder / "own.py").write_text(OWN_CODE)
+    config = json.loads((folder / "config.json").read_text())
+    config["auto_map"] = {"AutoModelForCausalLM": "own.Sharper"}
+    (folder / "config.json").write_text(json.dumps(config))
+    trusted = token_surprise.load(folder, device="cpu", trust_remote_code=True)
+    sharper = AutoModelForCausalLM.from_pretrained(folder, trust_remote_code=True)
+    assert_matches_plain(trusted.score(IDS).tokens, sharper.float(), [1])
 
 
 def test_a_model_whose_cache_misleads_runs_without_it(tiny_folder, monkeypatch):

@@ -67,7 +67,7 @@ def test_the_estimate_of_memory_is_what_the_weights_take(tmp_path, architecture,
     """Embeddings are not quantized, and here they are most of the model."""
     tiny.save(tmp_path, architecture, vocab_size=4000)
     options = {"device": "cpu", "quantize": quantize, "engine": "batched", "cache_mb": 0}
-    module = token_surprise.load(tmp_path, **options).backend.module
+    module = token_surprise.load(tmp_path, **options).backend.scheduler.engine.module
     taken = sum(weight.nbytes for weight in module.parameters())
     planned = planned_bytes(LoadOptions(model=str(tmp_path), **options))
     assert planned == pytest.approx(taken, rel=0.03)

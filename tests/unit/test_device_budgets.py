@@ -3,9 +3,10 @@
 import pytest
 import torch
 
-from inference.backends.local import hardware, memory
+from inference.backends.local import memory
 from inference.errors import NoRoomForBoth
 from inference.serving import pool as pools
+from inference.serving import room
 from inference.settings import LoadOptions
 
 ROOM = [100, 200]  # for models, on each GPU
@@ -27,7 +28,7 @@ def pool_of(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(ROOM))
     monkeypatch.setattr(memory, "_free_on_gpu", ROOM.__getitem__)
-    monkeypatch.setattr(hardware, "BUDGET_SHARE", 1)
+    monkeypatch.setattr(room, "BUDGET_SHARE", 1)
     monkeypatch.setattr(pools, "load_model", load)
     monkeypatch.setattr(pools, "planned_bytes", lambda options: options.cache_mb)
     return make

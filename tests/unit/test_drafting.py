@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from inference.backends.local.drafting import GUESS_COST, Drafter
-from tests.helpers import Passes, ids_of
+from tests.helpers import Passes, ids_of, wait_until_idle
 
 LOOP = [*range(10, 30)]
 
@@ -39,8 +39,9 @@ def test_a_seed_gives_the_same_records_in_fewer_passes(model, looping, monkeypat
         return [list(model.generate(LOOP * 2, seed=seed, **asked)) for seed in range(4)]
 
     drafted, count = replies(), len(looping)
+    wait_until_idle(model)
     assert model.backend.activity().tokens_written == 4 * 70
-    monkeypatch.setattr(model.backend.scheduler.runner, "cheap_rows", 1)
+    monkeypatch.setattr(model.backend.scheduler.engine, "cheap_rows", 1)
     assert replies() == drafted
     assert count < 0.9 * (len(looping) - count)
 

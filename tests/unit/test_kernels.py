@@ -1,4 +1,4 @@
-"""The tuned engine against plain transformers. It needs no fixtures, so `make test-arm` runs it."""
+"""The tuned engine against plain transformers. It needs no conftest, so `make test-arm` runs it."""
 
 import copy
 
@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from inference.backends.local.engines.cpu import architectures, simd
-from inference.backends.local.engines.cpu.allocation import Arena
-from inference.backends.local.engines.cpu.packing import pack_int8, unpack_rows
-from inference.backends.local.engines.cpu.thread_pool import ThreadPool
-from inference.backends.local.engines.cpu.tile import GROUP, TILE
-from inference.backends.local.engines.cpu.tuned import CpuRunner
+from inference.backends.local.engines.engine import Chunk
 from inference.backends.local.engines.reduction import Reducer
-from inference.backends.local.engines.runner import Chunk
+from inference.backends.local.engines.tuned import architectures, program, simd
+from inference.backends.local.engines.tuned.allocation import Arena
+from inference.backends.local.engines.tuned.engine import TunedEngine
+from inference.backends.local.engines.tuned.packing import pack_int8, unpack_rows
+from inference.backends.local.engines.tuned.tile import GROUP, TILE
 from tests import tiny
 
 pytestmark = pytest.mark.skipif(not simd.HAS_VECTORS, reason="this CPU has neither AVX2 nor NEON")
@@ -35,14 +34,19 @@ VARIATIONS = {
 }
 
 
-def runner_of(module, dtype="float32"):
+@pytest.fixture(autouse=True)
+def two_threads(monkeypatch):
+    monkeypatch.setattr(program, "usable_cores", lambda: 2)
+
+
+def engine_of(module, dtype="float32"):
     assert architectures.is_supported(module.config)
-    return CpuRunner(copy.deepcopy(module), dtype, KINDS, ThreadPool(2))
+    return TunedEngine(copy.deepcopy(module), dtype, KINDS)
 
 
-def read(runner, step):
+def read(engine, step):
     cache, spans = [], [(n, min(n + step, len(IDS))) for n in range(0, len(IDS), step)]
-    return torch.cat([runner.forward([Chunk(cache, IDS, a, b, b - a)]).clone() for a, b in spans])
+    return torch.cat([engine.forward([Chunk(cache, IDS, a, b, b - a)]).clone() for a, b in spans])
 
 
 @torch.no_grad()
@@ -56,19 +60,19 @@ def test_each_architecture_gives_transformers_logits(architecture, stored):
     module = tiny.build(architecture, vocab_size=SIZE, **VARIATIONS[architecture]).eval()
     for weight in module.parameters():
         weight.data = weight.data.to(stored).float()
-    torch.testing.assert_close(read(runner_of(module), 100), plain(module), atol=2e-4, rtol=0)
+    torch.testing.assert_close(read(engine_of(module), 100), plain(module), atol=2e-4, rtol=0)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
 def test_a_row_gets_the_very_same_logits_in_a_pass_of_any_size(dtype):
-    runner = runner_of(tiny.build("mistral", vocab_size=SIZE), dtype)
-    alone = read(runner, 1)
-    assert all(torch.equal(read(runner, step), alone) for step in (*range(2, TILE + 1), 150))
+    engine = engine_of(tiny.build("mistral", vocab_size=SIZE), dtype)
+    alone = read(engine, 1)
+    assert all(torch.equal(read(engine, step), alone) for step in (*range(2, TILE + 1), 150))
 
 
 def test_8_bit_products_are_those_of_the_rounded_weights():
     module = tiny.build("llama", vocab_size=SIZE, tie_word_embeddings=True)
-    ours = read(runner_of(module, "int8"), 50)
+    ours = read(engine_of(module, "int8"), 50)
     for name, weight in module.named_parameters():
         if any(f"{part}_proj" in name for part in "qkv"):
             weight.data = weight.data.bfloat16().float()
@@ -95,5 +99,5 @@ def test_8_bit_weights_round_better_than_by_their_largest_alone():
 def test_logits_are_reduced_as_torch_does_it():
     logits = 5 * torch.randn(9, SIZE, generator=torch.manual_seed(0))
     ids = torch.tensor(IDS[:9])
-    ours = runner_of(tiny.build("llama", vocab_size=SIZE)).reduce(logits, ids, 5)
+    ours = engine_of(tiny.build("llama", vocab_size=SIZE)).reduce(logits, ids, 5)
     torch.testing.assert_close(ours, Reducer(KINDS).reduce(logits, ids, 5), atol=1e-4, rtol=1e-5)

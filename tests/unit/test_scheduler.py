@@ -4,7 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from inference.analysis import finish
-from tests.helpers import Passes, ids_of, limit_running_tokens, start_scoring, wait_until_idle
+from tests.helpers import (
+    Passes,
+    ids_of,
+    limit_running_tokens,
+    start_scoring,
+    wait_until,
+    wait_until_idle,
+)
 from token_surprise import Cancel, InputError
 
 LONG = {"max_new_tokens": 500, "ignore_eos": True}
@@ -105,31 +112,48 @@ def test_a_reply_goes_on_while_a_long_text_is_scored(model, passes):
         assert pieces[1].stop - pieces[1].start <= 64
 
 
-def test_a_newcomer_does_not_wait_for_all_of_another_callers_texts(model, passes, monkeypatch):
+def during_the_second_pass(passes, ask):
+    """By then the scheduler has started as many of the earlier requests as it will."""
+    asked = []
+
+    def change(_, logits):
+        if len(passes) == 2:
+            asked.append(ask())
+        return logits
+
+    passes.change = change
+    passes.release()
+    return wait_until(lambda: asked)[0]
+
+
+def first_tokens(pieces):
+    return [piece.ids[0] for piece in pieces]
+
+
+def test_a_newcomer_does_not_wait_for_another_callers_texts(model, passes, monkeypatch):
     limit_running_tokens(model, 2000, monkeypatch)
     passes.hold_at(1)
     cancel = Cancel()
-    texts = [start_scoring(model, [200 + n] * 100, cancel=cancel) for n in range(60)]
-    reply = model.generate([299] * 150, max_new_tokens=1)
-    passes.release()
-    assert all(finish(scoring) for scoring in texts) and list(reply)
-    turn = max(n for n, pieces in enumerate(passes.pieces) if any(p.ids[0] == 299 for p in pieces))
-    assert turn <= 2 < 20 < len(passes)
+    texts = [start_scoring(model, [200 + n] * 40, cancel=cancel) for n in range(90)]
+    reply = during_the_second_pass(passes, lambda: model.generate([299] * 600, max_new_tokens=1))
+    assert len(list(reply)) == 1
+    assert all(finish(scoring) for scoring in texts)
+    # It gets most of each step from its arrival on, though the others are shorter and came first.
+    assert [n for n, each in enumerate(passes.pieces) if 299 in first_tokens(each)] == [2, 3, 4]
+    assert len(passes) > 10
 
 
 def test_one_visitors_long_replies_leave_room_for_another_visitor(model, passes, monkeypatch):
-    def ask(visitor, token, count):
+    def ask(visitor, token):
         (cancel := Cancel()).visitor = visitor
-        return model.generate([token], cancel=cancel, max_new_tokens=count, ignore_eos=True)
+        return model.generate([token], cancel=cancel, max_new_tokens=49, ignore_eos=True)
 
-    limit_running_tokens(model, 2005, monkeypatch)
-    passes.hold_at(5)
-    replies = [ask("ann", 270, 500) for _ in range(8)]
-    passes.wait_until_held()
-    other = ask("bob", 299, 1)
-    passes.release()
-    assert list(other) and replies
-    assert 299 in [piece.ids[0] for piece in passes.pieces[5]]
+    limit_running_tokens(model, 210, monkeypatch)  # for four replies
+    passes.hold_at(1)
+    replies = [ask("ann", 270) for _ in range(5)]
+    replies.append(during_the_second_pass(passes, lambda: ask("bob", 299)))
+    assert [len(list(reply)) for reply in replies] == [49] * 6
+    assert list(map(first_tokens, passes.pieces[1:3])) == [[270] * 3, [270, 270, 270, 299]]
 
 
 def test_jobs_wait_when_their_caches_would_not_fit(model, passes, monkeypatch):

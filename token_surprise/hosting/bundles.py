@@ -9,10 +9,9 @@ from typing import Any
 
 from huggingface_hub import list_repo_files, snapshot_download
 
-from inference.backends.local.hardware import check_precision
+from inference.backends.choosing import check_for_another_machine
 from inference.errors import InputError
 from inference.hub.source import Source, explained_failures, find_file, find_source
-from inference.hub.weight_counts import check_quantize
 from inference.settings import LoadOptions, Settings
 from token_surprise.hosting import hosts
 from token_surprise.hosting.endpoint import HandlerOptions
@@ -28,8 +27,7 @@ def write_bundle(
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder; choose a new one.")
     source = find_source(loading)
-    check_precision(loading.precision, source.quantization or loading.quantize)
-    check_quantize(loading, source)
+    check_for_another_machine(loading, source)
     if host == "endpoint":
         check_for_endpoint(loading.model, source)
     settings = _changed(loading) | (_changed(handler) if host == "endpoint" else {})

@@ -1,7 +1,7 @@
 """How much of its device's memory one model's KV caches and steps may take."""
 
 from inference.backends.local import memory
-from inference.backends.local.engines.runner import Runner
+from inference.backends.local.engines.engine import Engine
 from inference.errors import ModelFault, in_gigabytes
 
 SHARE_OF_FREE = 0.5  # the rest is for each pass's own tensors, and for other models' requests
@@ -12,16 +12,16 @@ MOST_PREFILL_TOKENS = {"cpu": 256, "mps": 1024, "cuda": 4096}
 
 
 class Budget:
-    def __init__(self, runner: Runner, vocabulary_size: int) -> None:
-        self._runner, self.token_bytes = runner, runner.token_bytes
+    def __init__(self, engine: Engine, vocabulary_size: int) -> None:
+        self._engine, self.token_bytes = engine, engine.token_bytes
         rows = int(SHARE_FOR_LOGITS * self._free() / (4 * vocabulary_size))
-        most = MOST_PREFILL_TOKENS[runner.device.type]
+        most = MOST_PREFILL_TOKENS[engine.device.type]
         self.prefill_tokens = max(min(rows, most), FEWEST_PREFILL_TOKENS)
         # So that long texts do not hold up a streaming reply.
         self.prefill_tokens_beside_a_reply = self.prefill_tokens // 4
 
     def _free(self) -> int:
-        return memory.free_memory(self._runner.device) + self._runner.spare_bytes()
+        return memory.free_memory(self._engine.device) + self._engine.spare_bytes()
 
     def capacity(self, held: int) -> float:
         """Give the bytes for all the caches together, of which they hold `held` already."""

@@ -1,18 +1,13 @@
-"""Where a model runs, in which number format, and whether it fits."""
+"""Where a model runs, and in which number format."""
 
-import math
-import os
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from inference.backends.local import memory
-from inference.errors import InputError, in_gigabytes
+from inference.errors import InputError
 from inference.hub.weights import DTYPE_ARGUMENT
 
-CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
-BUDGET_SHARE = 0.7
 OVERFLOW_IN_FLOAT16 = ("gemma3",)  # its activations pass 65,504
 
 
@@ -42,7 +37,6 @@ def check_precision(precision: str, quantize: str | None) -> None:
 
 
 def choose_precision(precision: str, device: torch.device, quantize: str | None) -> str:
-    check_precision(precision, quantize)
     if precision == "auto":
         return "exact" if device.type == "cpu" and not quantize else "fast"
     return precision
@@ -67,28 +61,3 @@ def choose_dtype(precision: str, device: torch.device, config: Any) -> torch.dty
 
 def cpu_has_bfloat16() -> bool:
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
-
-
-def usable_cores() -> int:
-    """A container sees all of its host's cores, but may be given time on only a few."""
-    quota, period = CONTAINER_CORES.read_text().split() if CONTAINER_CORES.exists() else ("", "")
-    limits = [torch.get_num_threads()]
-    if quota.isdigit():
-        limits.append(math.ceil(int(quota) / int(period)))
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    return min(limits)
-
-
-def check_fits(name: str, needed: float, device: torch.device, reclaimable: float) -> None:
-    """Refuse early: when main memory runs out, the system kills the process without a word."""
-    if needed > (free := memory.free_memory(device) + reclaimable):
-        raise InputError(
-            f"{name} needs about {in_gigabytes(needed)} of memory and {in_gigabytes(free)} is "
-            "free; choose a smaller model, or try `quantize='8bit'`."
-        )
-
-
-def default_budget(device: torch.device) -> float:
-    """Give the bytes that loaded models may take. The rest is left for running requests."""
-    return BUDGET_SHARE * memory.free_memory(device)

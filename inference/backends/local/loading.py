@@ -1,33 +1,34 @@
 """Putting together a model that torch runs in this process."""
 
+import math
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 
-from inference.backends.local.engines import selection
+from inference.backends.local import memory
+from inference.backends.local.engines.engine import Engine, WeightFormat, dtype_name
 from inference.backends.local.engines.layers import find_blocks
-from inference.backends.local.engines.outline import Outline, OutlineFile
-from inference.backends.local.engines.selection import Tuning
-from inference.backends.local.engines.self_check import PROBE
+from inference.backends.local.engines.selection import Selection, engines_for, engines_from
 from inference.backends.local.hardware import (
-    check_fits,
+    check_precision,
     choose_device,
     choose_dtype,
     choose_precision,
 )
-from inference.backends.local.memory import free_memory
+from inference.backends.local.plan import Plan
 from inference.backends.local.reference import Reference
 from inference.backends.local.torch_backend import TorchBackend
 from inference.backends.protocol import BackendInfo, MakeRoom
+from inference.errors import InputError, in_gigabytes
 from inference.hub.adapter import read_adapter_config
 from inference.hub.checkpoint import check_checkpoint
 from inference.hub.source import Source, explained_failures, find_source
 from inference.hub.tokenizer_files import end_ids, load_tokenizer
-from inference.hub.weight_counts import WeightCount, check_quantize, count_weights, weight_bytes
-from inference.hub.weights import fetch_weights, load_weights, parse_max_memory
+from inference.hub.weight_counts import WeightCount, check_quantize, count_weights, empty_model
+from inference.hub.weights import fetch_weights, load_weights, parse_max_memory, stored_dtype
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions, is_zero_gpu
 from inference.text.tokenizer import Tokenizer
 
@@ -37,14 +38,13 @@ GGUF_NOTICE = "The weights are the GGUF file's, unpacked. The arithmetic is ours
 _building = threading.Lock()  # while transformers builds a module, it changes torch's defaults
 
 
-@dataclass(frozen=True)
-class Plan:
-    source: Source
-    device: torch.device
-    quantize: str | None
-    precision: str
-    dtype: torch.dtype
-    context_length: int
+def check_settings(options: LoadOptions, source: Source) -> None:
+    """Refuse the settings that no machine could honour for this model."""
+    engines_from(options.engine)
+    if options.quantize:
+        with _building:
+            check_quantize(options, source)
+    check_precision(options.precision, source.quantization or options.quantize)
 
 
 def plan_loading(options: LoadOptions) -> Plan:
@@ -57,109 +57,75 @@ def plan_loading(options: LoadOptions) -> Plan:
     source = find_source(options)
     if options.adapter:
         read_adapter_config(options.adapter)
-    if options.quantize:
-        with _building:
-            check_quantize(options, source)
+    check_settings(options, source)
     quantize = source.quantization or options.quantize
     precision = choose_precision(options.precision, device, quantize)
     dtype = choose_dtype(precision, device, source.config)
     context_length = _context_length(source.config.get_text_config())
-    return Plan(source, device, quantize, precision, dtype, context_length)
+    return Plan(options, source, device, quantize, precision, dtype, context_length)
 
 
-def bytes_kept(options: LoadOptions, plan: Plan, weight_count: WeightCount | None = None) -> float:
-    if weight_count is None:
-        with _building, explained_failures(options.model):
-            weight_count = count_weights(plan.source)
-    return weight_bytes(options, weight_count, plan.dtype) + options.cache_mb * 10**6
+def bytes_kept(plan: Plan, count: WeightCount | None = None) -> float:
+    if count is None:
+        with _building, explained_failures(plan.options.model):
+            count = count_weights(empty_model(plan.source))
+    return count.bytes(plan.dtype, plan.options.quantize) + plan.options.cache_mb * 10**6
 
 
 def load_local(
     options: LoadOptions, make_room: MakeRoom | None, reclaimable: float
 ) -> tuple[Tokenizer, TorchBackend]:
-    name, plan = options.model, plan_loading(options)
-    source, device = plan.source, plan.device
-    tokenizer = load_tokenizer(options, source)
-    with _building, explained_failures(name):
-        threads = selection.start_kernels(options, source, device)
-        is_as_stored = not (options.adapter or options.checkpoint or source.gguf)
-        has_outline = threads and is_as_stored and not options.trust_remote_code
-        outline_file = OutlineFile(source) if has_outline else None
-        outline = outline_file.read() if outline_file else None
-        if outline and not options.quantize:  # an outline knows only the total
-            weight_count = WeightCount(outline.weight_count)
-        else:
-            weight_count = count_weights(source)
-
-    def check_memory(dtype: torch.dtype, reclaimable: float = 0) -> None:
-        is_shared_out = options.max_memory or str(device) == "cuda"  # accelerate finds it a place
-        if not (is_shared_out or source.quantization):
-            check_fits(name, weight_bytes(options, weight_count, dtype), device, reclaimable)
-
+    plan = plan_loading(options)
+    tokenizer = load_tokenizer(options, plan.source)
+    with _building, explained_failures(options.model):
+        empty = empty_model(plan.source)
+        engines, count = engines_for(plan, empty), count_weights(empty)
     # No other model is dropped for one that cannot fit, or kept out during a download.
-    check_memory(torch.bfloat16 if threads else plan.dtype, reclaimable)
-    files = fetch_weights(options, source)
-    dtype = selection.dtype_for_kernels(options, files) if threads else plan.dtype
+    least = min(count.bytes(*engine.weight_format(plan)) for engine in engines)
+    _check_fits(plan, least, reclaimable)
+    with explained_failures(options.model):
+        plan = replace(plan, stored_dtype=stored_dtype(fetch_weights(options, plan.source)))
     if make_room:
-        make_room(bytes_kept(options, plan, weight_count))
-    with _building, explained_failures(name):
-        check_memory(dtype)
-        whole = replace(options, quantize=None)  # the tuned engine rounds the weights itself
-        if options.quantize and weight_bytes(whole, weight_count, dtype) > free_memory(device):
-            threads, dtype = None, plan.dtype
-        if threads and outline:
-            module, is_tuned = outline, True
-        else:
-            module = load_weights(whole if threads else options, source, device, dtype)
-            is_tuned = not any(hasattr(layer, "base_layer") for layer in module.modules())
-        reload = partial(load_weights, options, source, device, plan.dtype)
-        tuning = Tuning(threads, files, outline_file, reload) if threads and is_tuned else None
-        return tokenizer, start_backend(options, plan, tokenizer, module, tuning)
+        make_room(bytes_kept(plan, count))
+    with _building, explained_failures(options.model):
+        while engines[1:] and count.bytes(*engines[0].weight_format(plan)) > _free_bytes(plan):
+            del engines[0]
+        selection = Selection(plan, engines, partial(_load, plan, count))
+        return tokenizer, start_backend(plan, tokenizer, selection)
 
 
-def start_backend(
-    options: LoadOptions,
-    plan: Plan,
-    tokenizer: Tokenizer,
-    module: Any,
-    tuning: Tuning | None = None,
-) -> TorchBackend:
-    size = module.config.get_text_config().vocab_size
-    ends = end_ids(getattr(module, "generation_config", None), tokenizer, size)
-    kinds = tokenizer.vocabulary.kinds(ends)
-    engines = selection.Candidates(options, module, plan.precision, plan.quantize, kinds, tuning)
-    is_masked = plan.source.is_masked
-    name = "masked" if is_masked else engines.fastest
-    info = BackendInfo(
-        name="torch",
-        model=options.model,
-        device=plan.device.type,
-        engine=name,
-        description=selection.DESCRIPTIONS[name],
-        context_length=plan.context_length - (_unused_positions(module) if is_masked else 0),
-        vocabulary_size=size,
-        end_ids=ends,
-        can_search=True,
-        has_whole_distribution=True,
-        layer_count=0 if is_masked else _layer_count(module),
-        is_masked=is_masked,
-        revision=plan.source.commit,
-        adapter=options.adapter,
-        checkpoint=options.checkpoint or plan.source.gguf,
-        notice=GGUF_NOTICE if plan.source.gguf else None,
-        precision=plan.precision,
-        dtype=str(module.dtype).removeprefix("torch."),
-        quantize=plan.quantize,
-    )
+def _free_bytes(plan: Plan) -> float:
+    """No limit holds where accelerate places the weights, or where we cannot tell their size."""
+    is_shared_out = plan.options.max_memory or str(plan.device) == "cuda"
+    if is_shared_out or plan.source.quantization:
+        return math.inf
+    return memory.free_memory(plan.device)
+
+
+def _check_fits(plan: Plan, needed: float, reclaimable: float = 0) -> None:
+    """Refuse early: when main memory runs out, the system kills the process without a word."""
+    if needed > (free := _free_bytes(plan) + reclaimable):
+        raise InputError(
+            f"{plan.options.model} needs about {in_gigabytes(needed)} of memory and "
+            f"{in_gigabytes(free)} is free; choose a smaller model, or try `quantize='8bit'`."
+        )
+
+
+def _load(plan: Plan, count: WeightCount, wanted: WeightFormat) -> Any:
+    _check_fits(plan, count.bytes(*wanted))
+    options = replace(plan.options, quantize=wanted.quantize)
+    return load_weights(options, plan.source, plan.device, wanted.dtype)
+
+
+def start_backend(plan: Plan, tokenizer: Tokenizer, selection: Selection) -> TorchBackend:
+    info = _describe(plan, tokenizer, selection.module, selection.engines[0])
     if plan.device.type == "cuda":
         # cuDNN's attention makes a plan for each new shape, and its decoding has given wrong
         # numbers on some GPUs.
         torch.backends.cuda.enable_cudnn_sdp(False)
-    probe = tokenizer.with_own_start(tokenizer.encode(PROBE))[: plan.context_length]
-    choose = partial(engines.first_that_is_right, probe)
-    if is_masked:
-        choose = partial(engines.masked, tokenizer.pretrained.mask_token_id)
-    backend = TorchBackend(info, choose, options.cache_mb * 10**6)
+    kinds = tokenizer.vocabulary.kinds(info.end_ids)
+    choose = partial(selection.first_that_is_right, tokenizer, kinds)
+    backend = TorchBackend(info, choose, plan.options.cache_mb * 10**6)
     if not (is_zero_gpu() and plan.device.type == "cuda"):  # there, only a request has a GPU
         backend.start()
     return backend
@@ -171,9 +137,31 @@ def load_plain(options: LoadOptions) -> Reference:
         return Reference(load_weights(options, plan.source, plan.device, plan.dtype))
 
 
-def _layer_count(module: Any) -> int:
-    is_outline = isinstance(module, Outline)
-    return module.config.num_hidden_layers if is_outline else len(find_blocks(module))
+def _describe(plan: Plan, tokenizer: Tokenizer, module: Any, engine: type[Engine]) -> BackendInfo:
+    """The back end corrects this if it starts with another engine."""
+    options, source = plan.options, plan.source
+    size = module.config.get_text_config().vocab_size
+    return BackendInfo(
+        name="torch",
+        model=options.model,
+        device=plan.device.type,
+        engine=engine.name,
+        description=engine.description,
+        context_length=plan.context_length - (_unused_positions(module) if source.is_masked else 0),
+        vocabulary_size=size,
+        end_ids=end_ids(getattr(module, "generation_config", None), tokenizer, size),
+        can_search=True,
+        has_whole_distribution=True,
+        layer_count=0 if source.is_masked else len(find_blocks(module)),
+        is_masked=source.is_masked,
+        revision=source.commit,
+        adapter=options.adapter,
+        checkpoint=options.checkpoint or source.gguf,
+        notice=GGUF_NOTICE if source.gguf else None,
+        precision=plan.precision,
+        dtype=dtype_name(module),
+        quantize=plan.quantize,
+    )
 
 
 def _unused_positions(module: Any) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from inference.backends.local.engines.runner import Runner
+from inference.backends.local.engines.engine import Engine
 from inference.backends.local.sequence import Sequence
 from inference.backends.protocol import Readings, Request
 
@@ -30,9 +30,9 @@ class CachedPrefix:
 class PrefixCache:
     """Holds ended sequences, the least recently used first. Only the scheduler's thread uses it."""
 
-    def __init__(self, runner: Runner, most_bytes: int, longest: int) -> None:
+    def __init__(self, engine: Engine, most_bytes: int, longest: int) -> None:
         """A sequence of more than `longest` tokens shares no keys and values with any other."""
-        self._runner = runner
+        self._engine = engine
         self._longest = longest
         self._most_bytes = most_bytes
         self._entries: list[CachedPrefix] = []
@@ -51,7 +51,7 @@ class PrefixCache:
         is_wanted = sequence.fed >= SHORTEST and self._most_bytes
         if not (is_wanted or trunk):
             return
-        size = self._runner.cache_bytes(sequence.cache)
+        size = self._engine.cache_bytes(sequence.cache)
         can_copy = size is not None and len(sequence.ids) <= self._longest
         new = CachedPrefix(
             replace(sequence.request, trunk=None),
@@ -94,7 +94,7 @@ class PrefixCache:
             return
         entries.append(entries.pop(entries.index(entry)))
         if fed < len(ids):
-            sequence.cache = self._runner.copy_cache(entry.cache, fed, sequence.room)
+            sequence.cache = self._engine.copy_cache(entry.cache, fed, sequence.room)
         readings = None
         if entry.readings and fed >= sequence.unread:
             first = entry.request.first

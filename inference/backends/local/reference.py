@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
-from inference.backends.local.engines.runner import input_device
+from inference.backends.local.engines.engine import input_device
 
 
 class Reference:

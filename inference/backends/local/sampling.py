@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from inference.backends.local.engines.runner import to_device
+from inference.backends.local.engines.engine import to_device
 from inference.backends.protocol import Steering
 from inference.settings import Sampling
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 import torch
 
 from inference.backends.local.budget import Budget
-from inference.backends.local.engines.runner import Runner
+from inference.backends.local.engines.engine import Engine
 from inference.backends.local.prefix_cache import PrefixCache
 from inference.backends.local.sequence import Sequence
 from inference.backends.local.step import take_step
@@ -26,8 +26,8 @@ MOST_SHARED_ROWS = 4  # drafts fill a shared pass only this far, since a wrong o
 
 
 class Scheduler:
-    def __init__(self, runner: Runner, prefix_cache: PrefixCache, budget: Budget) -> None:
-        self.runner = runner
+    def __init__(self, engine: Engine, prefix_cache: PrefixCache, budget: Budget) -> None:
+        self.engine = engine
         self.prefix_cache = prefix_cache
         self.budget = budget
         self._tokens_read = self._tokens_written = 0
@@ -72,7 +72,7 @@ class Scheduler:
 
     def _work(self) -> None:
         try:
-            with torch.inference_mode(), self.runner.at_work():
+            with torch.inference_mode(), self.engine.at_work():
                 while sequences := self._admit():
                     if shares := self._schedule([s for s in sequences if not s.is_paused]):
                         self._step(shares)
@@ -100,7 +100,7 @@ class Scheduler:
             if self._waiting:
                 self._start_waiting()
             if not self._running:
-                self.runner.rest()
+                self.engine.rest()
                 self._thread = None
             return list(self._running)
 
@@ -150,7 +150,7 @@ class Scheduler:
     def _schedule(self, sequences: list[Sequence]) -> dict[Sequence, int]:
         """Each reply decodes a token and checks its draft. The rest of the step is prefill."""
         replies = [each for each in sequences if each.is_decoding and not each.finished]
-        rows = self.runner.cheap_rows
+        rows = self.engine.cheap_rows
         if len(sequences) > 1:
             rows = min(rows, MOST_SHARED_ROWS) // len(sequences)
         shares = {each: 1 + each.make_draft(rows - 1) for each in replies}
@@ -165,7 +165,7 @@ class Scheduler:
             if budget:
                 self._resume(sequence)  # one with the same prefix may have ended meanwhile
                 if not sequence.finished:
-                    shares[sequence] = sequence.share_of(budget, self.runner.layer_count)
+                    shares[sequence] = sequence.share_of(budget, self.engine.layer_count)
                     budget -= shares[sequence]
                     self._tokens_read += shares[sequence]
         return shares
@@ -179,8 +179,8 @@ class Scheduler:
     def _step(self, shares: dict[Sequence, int]) -> None:
         try:
             with self.model_lock:
-                chunks = {s: s.next_chunk(self.runner, share) for s, share in shares.items()}
-                results = take_step(self.runner, chunks)
+                chunks = {s: s.next_chunk(self.engine, share) for s, share in shares.items()}
+                results = take_step(self.engine, chunks)
         except Exception as error:
             traceback.clear_frames(error.__traceback__)  # they hold the failed pass's tensors
             chunks = {}  # and these hold its caches
@@ -189,7 +189,8 @@ class Scheduler:
             for (sequence, chunk), readings in zip(chunks.items(), results, strict=True):
                 known = len(sequence.ids)
                 sequence.advance(chunk.stop, readings)
-                self._tokens_written += sequence.request.is_reply * (len(sequence.ids) - known)
+                if sequence.request.is_reply:
+                    self._tokens_written += len(sequence.ids) - known
 
     def _recover(self, shares: dict[Sequence, int], error: Exception) -> None:
         """Run each sequence alone to find the one at fault. The failed pass spoilt their caches."""

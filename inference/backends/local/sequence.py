@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inference.backends.local.drafting import Drafter
-from inference.backends.local.engines.runner import Chunk, Runner
+from inference.backends.local.engines.engine import Chunk, Engine
 from inference.backends.local.sampling import Draw
 from inference.backends.protocol import Cancel, Order, Readings, Request
 from inference.errors import ModelFault
@@ -78,11 +78,11 @@ class Sequence(Order):
             budget = min(budget, unscored + max(budget // layer_count, 1))
         return min(budget, len(self.ids) - self.fed)
 
-    def next_chunk(self, runner: Runner, length: int) -> Chunk:
+    def next_chunk(self, engine: Engine, length: int) -> Chunk:
         if self.cache is None:
-            self.cache = runner.new_cache(self.room)
+            self.cache = engine.new_cache(self.room)
         elif self.cache_room < self.room:
-            self.cache = runner.extend_cache(self.cache, self.room)
+            self.cache = engine.extend_cache(self.cache, self.room)
         self.cache_room = self.room
         ids = self.ids + self.draft if self.draft else self.ids
         stop = min(self.fed + length, len(ids))

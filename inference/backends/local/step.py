@@ -7,38 +7,47 @@ from itertools import accumulate, pairwise
 
 import torch
 
+from inference.backends.local.engines.engine import Chunk, Engine, to_device
 from inference.backends.local.engines.reduction import alternative_ids, readings_from_table
-from inference.backends.local.engines.runner import Chunk, Runner, to_device
 from inference.backends.local.sampling import Draw, sample
 from inference.backends.local.sequence import Sequence
 from inference.backends.protocol import Readings
 
 
-def take_step(runner: Runner, chunks: dict[Sequence, Chunk]) -> list[Readings | None]:
+def take_step(engine: Engine, chunks: dict[Sequence, Chunk]) -> list[Readings | None]:
     """Give each chunk's readings, or None for one that only fills its cache."""
     shared = {each: chunk for each, chunk in chunks.items() if each.request.extra != "layers"}
-    found = dict(zip(shared, _share_a_pass(runner, shared), strict=True)) if shared else {}
-    return [found[s] if s in found else _read_layers(runner, s, chunks[s]) for s in chunks]
+    found: dict[Sequence, Readings | None] = {}
+    # Each pass's logits are read at once, because the next pass may write over them.
+    if shared:
+        found = _read_shared(engine, shared, engine.forward(list(shared.values())).float())
+    for sequence, chunk in chunks.items():
+        if sequence not in shared:
+            logits = engine.forward_by_layer(chunk).float()
+            found[sequence] = _read_layers(engine, sequence, chunk, logits)
+    return [found.get(sequence) for sequence in chunks]
 
 
-def _read_layers(runner: Runner, sequence: Sequence, chunk: Chunk) -> Readings | None:
-    logits = runner.forward_by_layer(chunk).float()
+def _read_layers(
+    engine: Engine, sequence: Sequence, chunk: Chunk, logits: torch.Tensor
+) -> Readings | None:
     if not chunk.rows:
         return None
     # Nothing follows the text, so the last row is of no use, and any token will do there.
     following = [*sequence.ids[sequence.unread : chunk.stop + 1], 0][: chunk.rows]
     ids = to_device(following * len(logits), logits.device)
-    table = runner.reduce(logits.flatten(0, 1), ids, sequence.request.sampling.alternatives)
+    table = engine.reduce(logits.flatten(0, 1), ids, sequence.request.sampling.alternatives)
     parts = table.cpu().numpy().reshape(len(logits), chunk.rows, -1)
     layers = [readings_from_table(part, part[:, :0]) for part in parts]
     sequence.extras.append(layers)
     return layers[-1]
 
 
-def _share_a_pass(runner: Runner, chunks: dict[Sequence, Chunk]) -> list[Readings | None]:
-    logits = runner.forward(list(chunks.values())).float()
+def _read_shared(
+    engine: Engine, chunks: dict[Sequence, Chunk], logits: torch.Tensor
+) -> dict[Sequence, Readings | None]:
     if not len(logits):
-        return [None] * len(chunks)
+        return {}
     following: list[int] = []  # the token after each row
     sampled: dict[int, Draw] = {}  # by row
     for sequence, chunk in chunks.items():
@@ -54,7 +63,7 @@ def _share_a_pass(runner: Runner, chunks: dict[Sequence, Chunk]) -> list[Reading
         ids, rows = to_device(following, logits.device), to_device(list(sampled), logits.device)
         if sampled:
             ids[rows], chances = sample(logits[rows], draws)
-    table = runner.reduce(logits, ids, max(each.request.sampling.alternatives for each in chunks))
+    table = engine.reduce(logits, ids, max(each.request.sampling.alternatives for each in chunks))
     width = table.shape[1]
     if chances is not None:
         listed = torch.cat([ids[:, None], alternative_ids(table).long()], dim=1)
@@ -63,8 +72,11 @@ def _share_a_pass(runner: Runner, chunks: dict[Sequence, Chunk]) -> list[Reading
         table = torch.cat([table, after_sampling], dim=1)
     on_host = table.cpu().numpy()
     readings = readings_from_table(on_host[:, :width], on_host[:, width:])
-    spans = list(pairwise([0, *accumulate(chunk.rows for chunk in chunks.values())]))
+    spans = pairwise([0, *accumulate(chunk.rows for chunk in chunks.values())])
+    found: dict[Sequence, Readings | None] = {}
     for sequence, (start, stop) in zip(chunks, spans, strict=True):
-        if sequence.request.extra == "logits" and start < stop:
-            sequence.extras.append(logits[start:stop].clone())
-    return [readings.rows(start, stop) if start < stop else None for start, stop in spans]
+        if start < stop:
+            found[sequence] = readings.rows(start, stop)
+            if sequence.request.extra == "logits":
+                sequence.extras.append(logits[start:stop].clone())
+    return found

@@ -9,19 +9,22 @@ from typing import Any
 import torch
 
 from inference.backends.local.budget import Budget
-from inference.backends.local.engines.runner import short_rotation_length
-from inference.backends.local.engines.selection import DESCRIPTIONS, Engine, tuned_dtype
+from inference.backends.local.engines.engine import Engine, short_rotation_length
 from inference.backends.local.prefix_cache import PrefixCache
 from inference.backends.local.scheduler import Scheduler
+from inference.backends.local.search import generate
 from inference.backends.protocol import Activity, BackendInfo, Cancel, Request, Stream
-from inference.errors import InputError, first_line
+
+Choose = Callable[[], tuple[Engine, list[str]]]  # gives an engine, and notices for visitors
 
 
 class TorchBackend:
-    def __init__(self, info: BackendInfo, choose: Callable[[], Engine], cache_bytes: int) -> None:
+    """Once it has started, its `submit` is the scheduler's own."""
+
+    def __init__(self, info: BackendInfo, choose: Choose, cache_bytes: int) -> None:
         """`choose` runs the model, so it is not called until `start` or the first request."""
         self.info = info
-        self.module: Any = None  # transformers' own. Under the tuned engine it has no weights.
+        self.submit = self._start_and_submit
         self._choose, self._cache_bytes = choose, cache_bytes
         self._scheduler: Scheduler | None = None
         self._starting = threading.Lock()
@@ -30,30 +33,27 @@ class TorchBackend:
     def start(self) -> Scheduler:
         with self._starting:
             if self._scheduler is None:
-                name, runner, self.module, notice = self._choose()
-                notice = " ".join(filter(None, [self.info.notice, notice])) or None
-                dtype = str(self.module.dtype).removeprefix("torch.")
-                if name == "tuned":
-                    dtype = tuned_dtype(self.info.precision, self.info.quantize)
+                engine, notices = self._choose()
                 self.info = replace(
                     self.info,
-                    engine=name,
-                    description=DESCRIPTIONS[name],
-                    dtype=dtype,
-                    notice=notice,
+                    engine=engine.name,
+                    description=engine.description,
+                    dtype=engine.dtype,
+                    notice=" ".join(filter(None, [self.info.notice, *notices])) or None,
                 )
-                longest = short_rotation_length(self.module.config.get_text_config())
-                prefixes = PrefixCache(runner, self._cache_bytes, longest)
-                budget = Budget(runner, self.info.vocabulary_size)
-                self._scheduler = Scheduler(runner, prefixes, budget)
+                longest = short_rotation_length(engine.module.config.get_text_config())
+                prefixes = PrefixCache(engine, self._cache_bytes, longest)
+                budget = Budget(engine, self.info.vocabulary_size)
+                self._scheduler = Scheduler(engine, prefixes, budget)
+                self.submit = self._scheduler.submit
             return self._scheduler
 
     @property
     def scheduler(self) -> Scheduler:
         return self._scheduler or self.start()
 
-    def submit(self, request: Request, cancel: Cancel) -> Stream:
-        return self.scheduler.submit(request, cancel)
+    def _start_and_submit(self, request: Request, cancel: Cancel) -> Stream:
+        return self.start().submit(request, cancel)
 
     def activity(self) -> Activity:
         return self._scheduler.activity() if self._scheduler else Activity(0, 0, 0)
@@ -61,11 +61,8 @@ class TorchBackend:
     def search(
         self, ids: Sequence[int], seed: int | None, options: dict[str, Any], cancel: Cancel
     ) -> list[list[int]]:
-        # Imported here, because it imports transformers' layers.
-        from inference.backends.local.search import RunnerAsModule
-
         # Offloading and batching both change the module during a pass, so passes must not overlap.
-        lock = self.scheduler.model_lock
+        scheduler, lock = self.scheduler, self.scheduler.model_lock
 
         def between_passes() -> None:
             lock.release()
@@ -73,29 +70,10 @@ class TorchBackend:
             lock.acquire()
             cancel.check()
 
-        def never_stop(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-            between_passes()
-            return torch.zeros(len(sequences), dtype=torch.bool, device=sequences.device)
-
-        module = self.module
-        if self.info.engine == "tuned":
-            module = RunnerAsModule(module, self.scheduler.runner, between_passes)
-        options = {**options, "stopping_criteria": [never_stop]}
+        counts = (options.get("num_beams"), options["num_return_sequences"])
+        rows = max(count for count in counts if isinstance(count, int))  # any other is refused
         with cancel.holding(self._searching), lock, torch.random.fork_rng(enabled=seed is not None):
+            scheduler.budget.check(rows * (len(ids) + options["max_new_tokens"]))
             if seed is not None:
                 torch.manual_seed(seed % 2**63)
-            prompt = torch.tensor([ids], device=self.scheduler.runner.device)
-            try:
-                rows = max(options.get("num_beams", 1), options["num_return_sequences"])
-                self.scheduler.budget.check(rows * (len(ids) + options["max_new_tokens"]))
-                sequences = module.generate(
-                    prompt, attention_mask=torch.ones_like(prompt), **options
-                )
-            except InputError:
-                raise
-            except Exception as error:
-                raise InputError(
-                    f"transformers could not generate with these parameters ({first_line(error)}); "
-                    "change them."
-                ) from error
-        return sequences[:, len(ids) :].tolist()
+            return generate(scheduler.engine, ids, options, between_passes)

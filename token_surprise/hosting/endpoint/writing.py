@@ -25,6 +25,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "generations": {"max_new_tokens": 50},
     "chat": {"max_new_tokens": 100, "repetition_penalty": 1.1},
 }
+LONGEST_NGRAM = 256  # transformers copies the prompt once for each token of an n-gram
 LOOSE_SPACE = re.compile(r" (?=[.?!,]|n't|'(?:m|s|ve|re))")
 
 
@@ -157,6 +158,9 @@ def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
             "Beams and the other parameters of transformers' generate need a local model; leave "
             "them out."
         )
+    name = "encoder_no_repeat_ngram_size"
+    if isinstance(size := parameters.search.get(name), int) and size > LONGEST_NGRAM:
+        raise InputError(f"{name} can be at most {LONGEST_NGRAM}; lower it.", name)
     job.cancel.check()
     sampling = prompt.sampling
     options: dict[str, Any] = {

@@ -1,1 +1,1 @@
-"""Three ways to run a model's layers, each behind the `Runner` interface."""
+"""The ways to run a model's layers. `engine` says what one is, and `selection` lists them."""

@@ -4,17 +4,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
+from inference.backends.local.engines.engine import Chunk, LoadedModel, ModuleEngine, to_device
 from inference.backends.local.engines.head import head_input
-from inference.backends.local.engines.runner import Chunk, ModuleRunner, to_device
+from inference.backends.local.plan import Plan
 
 
-class MaskedRunner(ModuleRunner):
-    def __init__(self, module: Any, token_kinds: np.ndarray, gap: int) -> None:
-        super().__init__(module, token_kinds)
-        self._gap = gap
+class MaskedEngine(ModuleEngine):
+    name = "masked"
+    description = "This masked model reads a text once for each token, with that token hidden."
+
+    @classmethod
+    def supports(cls, plan: Plan, module: Any) -> bool:
+        return plan.source.is_masked
+
+    def __init__(self, model: LoadedModel) -> None:
+        super().__init__(model)
+        self._gap: int = model.tokenizer.pretrained.mask_token_id
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
         """Only the row before the answer means anything. Texts of one length share a pass."""

@@ -11,11 +11,16 @@ import numpy as np
 import torch
 from transformers import cache_utils
 
+from inference.backends.local.engines.engine import (
+    Chunk,
+    LoadedModel,
+    ModuleEngine,
+    short_rotation_length,
+)
 from inference.backends.local.engines.head import Choose, head_input
 from inference.backends.local.engines.layers import every_layer
-from inference.backends.local.engines.runner import Chunk, ModuleRunner, short_rotation_length
+from inference.backends.local.plan import Plan
 
-CACHE_ARGUMENTS = ("cache", "past_key_values")  # transformers 5 and 4
 ATTENTION_CACHES = {"tuple", "DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"}
 # Pythia magnifies rounding ten-thousandfold: cutting a pass in two moves its numbers by 0.005.
 SENSITIVE_TO_ROUNDING = {"gpt_neox"}
@@ -32,13 +37,20 @@ class PlainCache:
     hidden: torch.Tensor | None = None  # the head's input, for tokens read ahead of their chunk
 
 
-class PlainRunner(ModuleRunner):
-    def __init__(self, module: Any, token_kinds: np.ndarray, use_cache: bool = True) -> None:
-        """Without `use_cache`, every new token costs a pass over the whole sequence."""
-        super().__init__(module, token_kinds)
-        self._short_length = short_rotation_length(module.config.get_text_config())
-        parameters = inspect.signature(module.forward).parameters if use_cache else {}
-        self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in parameters), None)
+class PlainEngine(ModuleEngine):
+    name = "plain"
+    description = "Plain transformers runs the model, for one visitor after another."
+    cache_arguments: tuple[str, ...] = ("cache", "past_key_values")  # transformers 5 and 4
+
+    @classmethod
+    def supports(cls, plan: Plan, module: Any) -> bool:
+        return not plan.source.is_masked
+
+    def __init__(self, model: LoadedModel) -> None:
+        super().__init__(model)
+        self._short_length = short_rotation_length(self.module.config.get_text_config())
+        parameters = inspect.signature(self.module.forward).parameters
+        self._cache_argument = next((n for n in self.cache_arguments if n in parameters), None)
 
     @cached_property
     def _trial_state(self) -> Any:

@@ -1,157 +1,100 @@
-"""Choosing what runs the model: tuned CPU kernels, batched transformers, or plain transformers.
-
-The first two are imported only when they are tried, because each takes a second or more.
-"""
+"""The list of engines, and the choice of the first one that is right for a model."""
 
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
 
+from inference.backends.local.engines.batched.engine import BatchedEngine
+from inference.backends.local.engines.engine import Engine, LoadedModel, WeightFormat
 from inference.backends.local.engines.head import use_float32_logits
-from inference.backends.local.engines.masked import MaskedRunner
-from inference.backends.local.engines.outline import Outline, OutlineFile
-from inference.backends.local.engines.plain import PlainRunner
-from inference.backends.local.engines.runner import Runner
-from inference.backends.local.engines.self_check import PlainPass, SelfCheck, run_plain_pass
-from inference.backends.local.hardware import usable_cores
-from inference.errors import InputError, first_line
-from inference.hub.source import Source, explained_failures
-from inference.settings import LoadOptions
-
-if TYPE_CHECKING:
-    from inference.backends.local.engines.cpu.thread_pool import ThreadPool
+from inference.backends.local.engines.masked import MaskedEngine
+from inference.backends.local.engines.plain import PlainEngine
+from inference.backends.local.engines.self_check import PROBE, SelfCheck
+from inference.backends.local.engines.tuned.engine import TunedEngine
+from inference.backends.local.engines.uncached import UncachedEngine
+from inference.backends.local.plan import Plan
+from inference.errors import InputError
+from inference.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 
-SLOW = ("plain", "uncached")  # any model can try these
-DESCRIPTIONS = {
-    "tuned": "Kernels tuned for this CPU run the model, and visitors share its passes.",
-    "batched": "transformers runs the model, and visitors share its passes.",
-    "plain": "Plain transformers runs the model, for one visitor after another.",
-    "uncached": "Plain transformers runs the model, and reads a reply anew for each of its tokens.",
-    "masked": "This masked model reads a text once for each token, with that token hidden.",
-}
+# In the order in which they are tried.
+ENGINES: list[type[Engine]] = [
+    TunedEngine,
+    BatchedEngine,
+    PlainEngine,
+    UncachedEngine,
+    MaskedEngine,
+]
 
 
-def start_kernels(
-    options: LoadOptions, source: Source, device: torch.device
-) -> "ThreadPool | None":
-    """The compiled kernels, if this model and this machine can use them."""
-    needs_bitsandbytes = options.quantize == "4bit" or (options.quantize and options.adapter)
-    is_whole = not (needs_bitsandbytes or source.quantization or options.max_memory)
-    if not (options.engine == "auto" and device.type == "cpu" and is_whole):
-        return None
-    try:
-        from inference.backends.local.engines.cpu import architectures, simd, thread_pool
-
-        if simd.HAS_VECTORS and architectures.is_supported(source.config):
-            return thread_pool.ThreadPool(usable_cores())
-    except Exception as error:
-        logger.warning("The tuned CPU path is off, as Numba failed: %s.", first_line(error))
-    return None
-
-
-def dtype_for_kernels(options: LoadOptions, files: list[Path]) -> torch.dtype:
-    """Keep bfloat16 if the files hold nothing else, because that halves the memory."""
-    kinds = set()
-    for path in files:
-        with explained_failures(options.model), safe_open(path, "pt") as file:
-            kinds |= {file.get_slice(key).get_dtype() for key in file.keys()}  # noqa: SIM118
-    return torch.bfloat16 if kinds == {"BF16"} and not options.adapter else torch.float32
-
-
-def tuned_dtype(precision: str | None, quantize: str | None) -> str:
-    return "int8" if quantize else "bfloat16" if precision == "fast" else "float32"
-
-
-class Engine(NamedTuple):
-    name: str
-    runner: Runner
-    module: Any
-    notice: str | None  # why a faster engine stepped aside
-
-
-@dataclass
-class Tuning:
-    """What the tuned engine needs, apart from a module."""
-
-    threads: "ThreadPool"
-    files: list[Path]
-    outline_file: OutlineFile | None
-    reload: Callable[[], Any]  # the tuned engine takes the weights out of the module
-
-
-@dataclass
-class Candidates:
-    """The engines that could run one loaded model."""
-
-    options: LoadOptions
-    module: Any  # or its `Outline`, for the tuned engine
-    precision: str
-    quantize: str | None
-    token_kinds: np.ndarray
-    tuning: Tuning | None = None
-
-    @property
-    def fastest(self) -> str:
-        return "tuned" if self.tuning else self._untuned()[0]
-
-    def first_that_is_right(self, probe: list[int]) -> Engine:
-        notices = list[str]()
-        for name, check, runner in self._attempts(probe):
-            if not (fault := check.fault_of(runner)):
-                return Engine(name, runner, self.module, " ".join(notices) or None)
-            notices.append(f"The {name} engine stepped aside, because {fault}.")
-            logger.warning("%s: %s", self.options.model, notices[-1])
-            del runner
+def engines_from(name: str) -> list[type[Engine]]:
+    """Give the engine that the `engine` setting names, and those that come after it."""
+    names = [engine.name for engine in ENGINES]
+    if name == "auto":
+        return list(ENGINES)
+    if name not in names:
         raise InputError(
-            f"{self.options.model} cannot be run token by token, because {fault}; choose a model "
+            f"`engine` must be one of auto, {', '.join(names)}, not {name!r}.", "engine"
+        )
+    return ENGINES[names.index(name) :]
+
+
+def engines_for(plan: Plan, module: Any) -> list[type[Engine]]:
+    """Give the engines that could run a model. Its `module` need not have weights yet."""
+    options = plan.options
+    engines = [engine for engine in engines_from(options.engine) if engine.supports(plan, module)]
+    if not engines:
+        raise InputError(
+            f"The {options.engine} engine cannot run {options.model}; leave out `engine`.", "engine"
+        )
+    return engines
+
+
+class Selection:
+    """Holds the weights for one engine after another, and never two copies of them."""
+
+    def __init__(
+        self, plan: Plan, engines: list[type[Engine]], load: Callable[[WeightFormat], Any]
+    ) -> None:
+        self._plan, self._load = plan, load
+        self._held: WeightFormat | None = None
+        self.module: Any = None
+        self._load_for(engines[0])
+        # An adapter has changed the layers by now.
+        self.engines = [engine for engine in engines if engine.supports(plan, self.module)]
+
+    def first_that_is_right(
+        self, tokenizer: Tokenizer, token_kinds: np.ndarray
+    ) -> tuple[Engine, list[str]]:
+        """Also give a notice for each engine that stepped aside."""
+        plan, notices = self._plan, list[str]()
+        probe = tokenizer.with_own_start(tokenizer.encode(PROBE))[: plan.context_length]
+        for kind in self.engines:
+            self._load_for(kind)
+            if kind.takes_weights:
+                self._held = None
+            else:
+                use_float32_logits(self.module)
+            check = None  # it reads from left to right, which a masked model cannot
+            if not plan.source.is_masked:
+                check = SelfCheck(self.module, probe, plan.precision, widen=kind.takes_weights)
+            engine = kind.build(LoadedModel(plan, self.module, tokenizer, token_kinds))
+            if not (fault := check and check.fault_of(engine)):
+                return engine, notices
+            notices.append(f"The {kind.name} engine stepped aside, because {fault}.")
+            logger.warning("%s: %s", plan.options.model, notices[-1])
+            del engine
+        raise InputError(
+            f"{plan.options.model} cannot be run token by token, because {fault}; choose a model "
             "that reads from left to right."
         )
 
-    def masked(self, gap: int) -> Engine:
-        use_float32_logits(self.module)
-        return Engine("masked", MaskedRunner(self.module, self.token_kinds, gap), self.module, None)
-
-    def _attempts(self, probe: list[int]) -> Iterator[tuple[str, SelfCheck, Runner]]:
-        """Build the engines one by one, with the fastest first."""
-        if tuning := self.tuning:
-            from inference.backends.local.engines.cpu.tuned import CpuRunner
-
-            check = SelfCheck(self._plain_pass_for(tuning, probe), self.precision)
-            dtype = tuned_dtype(self.precision, self.quantize)
-            yield "tuned", check, CpuRunner(self.module, dtype, self.token_kinds, tuning.threads)
-            if tuning.outline_file:
-                tuning.outline_file.remove()
-            self.module = tuning.reload()
-        use_float32_logits(self.module)
-        check = SelfCheck(run_plain_pass(self.module, probe), self.precision)
-        for name in self._untuned():
-            yield name, check, self._build(name)
-
-    def _plain_pass_for(self, tuning: Tuning, probe: list[int]) -> PlainPass:
-        if isinstance(self.module, Outline):
-            return self.module.plain_pass
-        plain_pass = run_plain_pass(self.module, probe, widen=True)
-        if tuning.outline_file:
-            tuning.outline_file.write(self.module, plain_pass, tuning.files)
-        return plain_pass
-
-    def _untuned(self) -> list[str]:
-        from inference.backends.local.engines.batched.batched_runner import is_supported
-
-        is_batched = self.options.engine != "plain" and is_supported(self.module, self.precision)
-        return [*(["batched"] if is_batched else []), *SLOW]
-
-    def _build(self, name: str) -> Runner:
-        from inference.backends.local.engines.batched.batched_runner import BatchedRunner
-
-        if name == "batched":
-            return BatchedRunner(self.module, self.token_kinds, self.quantize)
-        return PlainRunner(self.module, self.token_kinds, use_cache=name == "plain")
+    def _load_for(self, engine: type[Engine]) -> None:
+        wanted = engine.weight_format(self._plan)
+        if self._held not in (wanted, wanted._replace(dtype=torch.float32)):
+            self.module = None
+            self.module, self._held = self._load(wanted), wanted

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
-from inference.backends.local.engines.runner import Chunk, Runner, input_device
+from inference.backends.local.engines.engine import Chunk, Engine, input_device
 from inference.errors import first_line
 
 PROBE = "The keeper of the lighthouse climbed the stairs at dusk, as she had done for thirty years."
@@ -16,31 +16,20 @@ LIKELIEST = 256  # tokens that are compared at each position
 TOLERANCES = {"exact": 0.005, "fast": 0.75}
 
 
-class PlainPass(NamedTuple):
-    ids: list[int]
-    logprobs: torch.Tensor  # of each position's likeliest tokens
-    likeliest: torch.Tensor
-
-
-@torch.inference_mode()
-def run_plain_pass(module: Any, probe: list[int], widen: bool = False) -> PlainPass:
-    """With `widen`, the pass is in float32, whichever format the weights are kept in."""
-    ids = probe[:MOST_TOKENS]
-    with _in_float32(module) if widen else nullcontext():
-        output = module(input_ids=torch.tensor([ids], device=input_device(module)))
-    logprobs = output.logits[0].float().log_softmax(dim=1).cpu()
-    return PlainPass(ids, *logprobs.topk(min(LIKELIEST, logprobs.shape[1])))
-
-
 class SelfCheck:
-    def __init__(self, plain_pass: PlainPass, precision: str) -> None:
-        self._ids, self._expected, self._likeliest = plain_pass
-        self._tolerance = TOLERANCES[precision]
+    @torch.inference_mode()
+    def __init__(self, module: Any, probe: list[int], precision: str, widen: bool) -> None:
+        """Make the plain pass. With `widen` it is in float32, whatever the weights' format."""
+        self._ids, self._tolerance = probe[:MOST_TOKENS], TOLERANCES[precision]
+        with _in_float32(module) if widen else nullcontext():
+            output = module(input_ids=torch.tensor([self._ids], device=input_device(module)))
+        logprobs = output.logits[0].float().log_softmax(dim=1).cpu()
+        self._expected, self._likeliest = logprobs.topk(min(LIKELIEST, logprobs.shape[1]))
 
-    def fault_of(self, runner: Runner) -> str | None:
+    def fault_of(self, engine: Engine) -> str | None:
         try:
-            with runner.at_work():
-                error = self._error_of(runner)
+            with engine.at_work():
+                error = self._error_of(engine)
         except Exception as failure:
             return f"it failed ({first_line(failure):.200})"
         # If the model's own numbers are not finite, each request will say so.
@@ -49,10 +38,10 @@ class SelfCheck:
         return f"its numbers were {error:.2g} nats from plain transformers'"
 
     @torch.inference_mode()
-    def _error_of(self, runner: Runner) -> float:
+    def _error_of(self, engine: Engine) -> float:
         """A prompt is read in two chunks and then continued. A shorter one shares its steps."""
         ids, end = self._ids, len(self._ids)
-        long, short = runner.new_cache(end), runner.new_cache(end)
+        long, short = engine.new_cache(end), engine.new_cache(end)
         cuts = [(0, end // 2), (end // 2, end - 1), (end - 1, end)]
         errors = []
         for (start, stop), (first, last) in zip(cuts, [(0, 3), (3, 4), (4, 5)], strict=True):
@@ -60,7 +49,7 @@ class SelfCheck:
                 Chunk(long, ids[: max(stop, end - 1)], start, stop, stop - start),
                 Chunk(short, ids[:last], first, last, last - first),
             ]
-            ours = runner.forward(chunks).float().log_softmax(dim=1).cpu()
+            ours = engine.forward(chunks).float().log_softmax(dim=1).cpu()
             rows = [*range(start, stop), *range(first, last)]
             ours, expected = ours.gather(1, self._likeliest[rows]), self._expected[rows]
             # The error that a token drawn from the model would have, on average.

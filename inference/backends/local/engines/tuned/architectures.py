@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from inference.backends.local.engines.runner import has_fixed_rotation
+from inference.backends.local.engines.engine import has_fixed_rotation
 
 from .network import Network, Rotation, head_size_of
 from .operations import ADD, GELU, GELU_GATE, SILU_GATE

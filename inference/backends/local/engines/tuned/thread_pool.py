@@ -6,6 +6,7 @@ finished and never for threads to arrive, so one that comes late holds nobody up
 
 import ctypes
 import hashlib
+import math
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,8 @@ from typing import Any
 
 import numba
 import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
 
 from .allocation import aligned_empty
 from .attention import attend, store_kv
@@ -28,6 +31,7 @@ from .simd import at, cached_kernel, call_c, count_up, floats, integers, kernel,
 ROWS_PER_TASK = 8
 SPINS_BEFORE_SLEEP = 4000  # about 0.1 ms: a longer wait means that another program has a core
 COUNTER_BYTES = 128  # an operation's two counters, on cache lines of their own
+CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
 
 
 @kernel
@@ -49,7 +53,7 @@ def _do_rows(op: Any, batch: Any, start: int, stop: int) -> None:
 
 
 @cache
-def _compiled() -> Any:
+def compiled_work() -> Any:
     # Numba's cache on disk notices changes to this file and to closures, but not to other files.
     folder = Path(__file__).parent
     sources = [*sorted(folder.glob("*.py")), folder.with_name("reduction.py")]
@@ -97,10 +101,22 @@ def _address_of_nap() -> int | None:
     return ctypes.cast(ctypes.CDLL(None).usleep, ctypes.c_void_p).value
 
 
+def usable_cores() -> int:
+    """A container sees all of its host's cores, but may be given time on only a few."""
+    quota, period = CONTAINER_CORES.read_text().split() if CONTAINER_CORES.exists() else ("", "")
+    limits = [torch.get_num_threads()]
+    if quota.isdigit():
+        limits.append(math.ceil(int(quota) / int(period)))
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    return min(limits)
+
+
 class ThreadPool:
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        self._work = _compiled()
+        self.openmp = ThreadpoolController().select(user_api="openmp")  # torch's own threads
+        self._work = compiled_work()
         self._nap = _address_of_nap()
         self._helpers: dict[int, ThreadPoolExecutor] = {}  # by process: threads do not fork
 

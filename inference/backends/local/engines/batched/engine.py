@@ -12,16 +12,18 @@ from inference.backends.local import memory
 from inference.backends.local.engines.batched import graphs
 from inference.backends.local.engines.batched.paged_attention import ATTENTION_NAME, Batch, Padding
 from inference.backends.local.engines.batched.pages import PAGE, SCRATCH_PAGE, Page, PagePool
-from inference.backends.local.engines.head import head_input
-from inference.backends.local.engines.layers import every_layer
-from inference.backends.local.engines.plain import SENSITIVE_TO_ROUNDING
-from inference.backends.local.engines.runner import (
+from inference.backends.local.engines.engine import (
     Chunk,
-    ModuleRunner,
+    LoadedModel,
+    ModuleEngine,
     has_fixed_rotation,
     lay_end_to_end,
     to_device,
 )
+from inference.backends.local.engines.head import head_input
+from inference.backends.local.engines.layers import every_layer
+from inference.backends.local.engines.plain import SENSITIVE_TO_ROUNDING
+from inference.backends.local.plan import Plan
 
 # In these, tokens meet only in attention, and it takes nothing but a scale and a window.
 MODEL_TYPES = {
@@ -33,21 +35,24 @@ MOST_GATHERED = 1 << 17  # attention copies out this many cached tokens at most,
 FREE_PADDING = 1 << 16  # pairs of a query and a key, which cost less than another pass would
 
 
-def is_supported(module: Any, precision: str) -> bool:
-    kind = module.config.model_type
-    return (
-        kind in MODEL_TYPES
-        and type(module).__module__.startswith("transformers.")
-        and getattr(module, "_supports_attention_backend", False)
-        and has_fixed_rotation(module.config)
-        and not (kind in SENSITIVE_TO_ROUNDING and precision == "exact")
-    )
+class BatchedEngine(ModuleEngine):
+    name = "batched"
+    description = "transformers runs the model, and visitors share its passes."
 
+    @classmethod
+    def supports(cls, plan: Plan, module: Any) -> bool:
+        kind = module.config.model_type
+        return (
+            kind in MODEL_TYPES
+            and type(module).__module__.startswith("transformers.")
+            and getattr(module, "_supports_attention_backend", False)
+            and has_fixed_rotation(module.config)
+            and not (kind in SENSITIVE_TO_ROUNDING and plan.precision == "exact")
+        )
 
-class BatchedRunner(ModuleRunner):
-    def __init__(self, module: Any, token_kinds: np.ndarray, quantize: str | None) -> None:
-        super().__init__(module, token_kinds)
-        self._can_record = graphs.can_record(module, quantize)
+    def __init__(self, model: LoadedModel) -> None:
+        super().__init__(model)
+        self._can_record = graphs.can_record(self.module, model.plan.quantize)
         self._graphs: dict[int, graphs.Graphs] = {}  # they hold the addresses of the pool's tensors
         tokens = POOL_SHARE_OF_FREE * memory.free_memory(self.device) / self.token_bytes
         self.pool = PagePool(int(min(tokens, POOL_MOST_TOKENS)) // PAGE)

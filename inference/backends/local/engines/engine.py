@@ -1,11 +1,11 @@
-"""What the scheduler asks of whatever runs the model's layers."""
+"""An engine runs a model's layers. This is what loading and the scheduler ask of one."""
 
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,13 +13,29 @@ import torch
 from inference.backends.local.engines.layers import find_blocks
 from inference.backends.local.engines.reduction import Reducer
 from inference.backends.local.memory import kv_bytes_per_token
+from inference.backends.local.plan import Plan
+from inference.text.tokenizer import Tokenizer
+
+
+class WeightFormat(NamedTuple):
+    """How transformers is to load a model's weights."""
+
+    dtype: torch.dtype
+    quantize: str | None  # by bitsandbytes
+
+
+class LoadedModel(NamedTuple):
+    plan: Plan
+    module: Any  # transformers' own
+    tokenizer: Tokenizer
+    token_kinds: np.ndarray
 
 
 @dataclass(frozen=True)
 class Chunk:
     """The next tokens of one sequence."""
 
-    cache: Any  # the runner's own memory of `ids[:start]`, which the pass extends
+    cache: Any  # the engine's own memory of `ids[:start]`, which the pass extends
     ids: Sequence[int]  # the whole sequence, as far as it is known
     start: int
     stop: int
@@ -34,13 +50,34 @@ class Chunk:
         return self.count == self.rows == 1
 
 
-class Runner(ABC):
+class Engine(ABC):
+    name: ClassVar[str]  # as in the `engine` setting
+    description: ClassVar[str]  # tells visitors how the model is run
+    # If so, `build` empties the module, and the engine computes in float32 from its own copy.
+    takes_weights: ClassVar[bool] = False
+
+    module: Any
+    dtype: str  # the number format that results record
     device = torch.device("cpu")
     token_bytes: int  # of keys and values
     layer_count: int
     # A pass of this many rows costs little more than one of a single row, and gives each the very
-    # same numbers. Drafts fill them, so above 1 the runner must be able to write over its cache.
+    # same numbers. Drafts fill them, so above 1 the engine must be able to write over its cache.
     cheap_rows = 1
+
+    @classmethod
+    @abstractmethod
+    def supports(cls, plan: Plan, module: Any) -> bool:
+        """Loading asks this of a module that has no weights yet, and again once it has them."""
+
+    @classmethod
+    def weight_format(cls, plan: Plan) -> WeightFormat:
+        return WeightFormat(plan.dtype, plan.options.quantize)
+
+    @classmethod
+    @abstractmethod
+    def build(cls, model: LoadedModel) -> Self:
+        """Make the engine for a model that it supports."""
 
     @abstractmethod
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
@@ -82,19 +119,28 @@ class Runner(ABC):
         """No sequence is left, so memory that was set aside may be given back."""
 
 
-class ModuleRunner(Runner):
-    """A runner that calls transformers' own module."""
+class ModuleEngine(Engine):
+    """An engine that calls transformers' own module."""
 
-    def __init__(self, module: Any, token_kinds: np.ndarray) -> None:
-        self.module, self.device = module, input_device(module)
+    @classmethod
+    def build(cls, model: LoadedModel) -> Self:
+        return cls(model)
+
+    def __init__(self, model: LoadedModel) -> None:
+        self.module = module = model.module
+        self.device, self.dtype = input_device(module), dtype_name(module)
         config = module.config.get_text_config()
         self.token_bytes = kv_bytes_per_token(config, module.dtype.itemsize)
-        self._reducer = Reducer(token_kinds)
+        self._reducer = Reducer(model.token_kinds)
         self.blocks = find_blocks(module)
         self.layer_count = len(self.blocks)
 
     def reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
         return self._reducer.reduce(logits, ids, alternatives)
+
+
+def dtype_name(module: Any) -> str:
+    return str(module.dtype).removeprefix("torch.")
 
 
 def input_device(module: Any) -> torch.device:

@@ -1,6 +1,0 @@
-"""The tuned CPU path: a transformer as a list of operations, run by kernels that Numba compiles.
-
-`architectures` turns a model into operations, `packing` lays out its weights, and `thread_pool`
-runs them on every core. The kernels are in `matmul`, `attention`, `norms` and `reduce`. `simd` and
-`tile` supply their vector instructions.
-"""

@@ -1,0 +1,63 @@
+"""A model's operations, and the tables that tell the kernels what one pass reads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from inference.backends.local.engines.engine import Chunk, lay_end_to_end
+
+from . import attention, matmul
+from .architectures import describe
+from .network import MOST_ROWS, Network
+from .operations import BATCH, record
+from .thread_pool import ThreadPool, usable_cores
+from .tile import TILE
+
+
+class Program:
+    tile_rows = TILE
+
+    def __init__(self, module: Any, dtype: str) -> None:
+        self.threads = ThreadPool(usable_cores())
+        self.network = network = Network(module.config, dtype)
+        describe(module, network)
+        self.operations = np.concatenate(network.operations)
+        self.scratch = matmul.scratch_floats(int(self.operations["width"].max()))
+        self.block_floats = attention.block_floats(
+            network.layers, network.key_heads, network.head_size
+        )
+
+    @contextmanager
+    def reading(self, chunks: Sequence[Chunk]) -> Iterator[Callable[[np.ndarray], None]]:
+        """Give a function that runs operations on the chunks, while their tables are kept alive."""
+        network, group = self.network, self.network.heads // self.network.key_heads
+        ids, positions, wanted = lay_end_to_end(chunks)
+        tables: list[np.ndarray] = []
+        row_tables: list[int] = []
+        tiles: list[tuple[int, int]] = []
+        for chunk in chunks:
+            tables.append(np.array([block.address for block in chunk.cache], np.int64))
+            start = len(row_tables) * group
+            row_tables += [tables[-1].ctypes.data] * chunk.count
+            end = len(row_tables) * group
+            tiles += [(first, min(TILE, end - first)) for first in range(start, end, TILE)]
+        if len(ids) > MOST_ROWS:
+            raise RuntimeError(f"A pass of {len(ids)} tokens does not fit the kernels' buffers.")
+
+        lists = {
+            "positions": positions,
+            "block_tables": row_tables,
+            "wanted": wanted,
+            "tiles": tiles,
+        }
+        arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
+        rotations = network.rotations(arrays["positions"])
+        network.embed(np.array(ids), arrays["positions"])
+        counts = {"rows": len(ids), "wanted_count": len(wanted), "tile_count": len(tiles)}
+        batch = record(
+            BATCH, rotations=rotations, rotation_stride=rotations.shape[1], **counts, **arrays
+        )
+        scratch = max(attention.scratch_floats(network.head_size, max(positions)), self.scratch)
+        yield lambda operations: self.threads.run(operations, batch, scratch)
