@@ -7,9 +7,9 @@ and values are panels of a head's dimensions. A source row is [queries, keys, va
 import math
 from typing import Any
 
-from .norms import normalise
-from .operations import BLOCK
-from .simd import (
+from inference.backends.local.engines.tuned.norms import normalise
+from inference.backends.local.engines.tuned.operations import BLOCK
+from inference.backends.local.engines.tuned.simd import (
     LANES,
     at,
     exp,
@@ -24,7 +24,7 @@ from .simd import (
     store,
     total,
 )
-from .tile import PANEL, TILE, multiply_float32
+from inference.backends.local.engines.tuned.tile import PANEL, TILE, multiply_float32
 
 
 def block_floats(layers: int, key_heads: int, head_size: int) -> int:

@@ -15,12 +15,17 @@ import torch
 
 from inference.backends.local.engines.engine import Chunk, Engine, LoadedModel, WeightFormat
 from inference.backends.local.engines.reduction import FIXED_COLUMNS
+from inference.backends.local.engines.tuned.allocation import Block, aligned_empty
+from inference.backends.local.engines.tuned.operations import (
+    BATCH,
+    BLOCK,
+    OPERATION,
+    REDUCE,
+    record,
+)
 from inference.backends.local.plan import Plan
 from inference.errors import first_line
 from inference.text.vocabulary import TokenKind
-
-from .allocation import Block, aligned_empty
-from .operations import BATCH, BLOCK, OPERATION, REDUCE, record
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +47,7 @@ class TunedEngine(Engine):
         if plan.device.type != "cpu" or not is_whole or has_unmerged_adapter:
             return False
         try:
-            from . import architectures, simd, thread_pool
+            from inference.backends.local.engines.tuned import architectures, simd, thread_pool
 
             if simd.HAS_VECTORS and architectures.is_supported(plan.source.config):
                 thread_pool.compiled_work()
@@ -63,7 +68,7 @@ class TunedEngine(Engine):
         return cls(model.module, dtype, model.token_kinds)
 
     def __init__(self, module: Any, dtype: str, token_kinds: np.ndarray) -> None:
-        from .program import Program
+        from inference.backends.local.engines.tuned.program import Program
 
         self._program = program = Program(module, dtype)
         self.module, self.dtype = module.to("meta"), dtype  # only its settings are still needed

@@ -2,9 +2,18 @@
 
 from typing import Any
 
-from .operations import ADD, GELU, SILU_GATE
-from .simd import LANES, at, exp, floats, kernel, load, splat, store
-from .tile import (
+from inference.backends.local.engines.tuned.operations import ADD, GELU, SILU_GATE
+from inference.backends.local.engines.tuned.simd import (
+    LANES,
+    at,
+    exp,
+    floats,
+    kernel,
+    load,
+    splat,
+    store,
+)
+from inference.backends.local.engines.tuned.tile import (
     BFLOAT16,
     FLOAT32,
     INT8,

@@ -6,11 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from . import operations as ops
-from .allocation import Arena
-from .packing import is_bfloat16, pack, pack_int8, unpack_rows
-from .simd import LANES
-from .tile import BFLOAT16, FLOAT32, GROUP, HAS_BFLOAT16, INT8, PANEL, TILE, WIDENED
+from inference.backends.local.engines.tuned import operations as ops
+from inference.backends.local.engines.tuned.allocation import Arena
+from inference.backends.local.engines.tuned.packing import is_bfloat16, pack, pack_int8, unpack_rows
+from inference.backends.local.engines.tuned.simd import LANES
+from inference.backends.local.engines.tuned.tile import (
+    BFLOAT16,
+    FLOAT32,
+    GROUP,
+    HAS_BFLOAT16,
+    INT8,
+    PANEL,
+    TILE,
+    WIDENED,
+)
 
 MOST_ROWS = 1024  # in one pass. Memory for rows that are never used is never touched.
 FORMS = {"float32": FLOAT32, "int16": WIDENED, "int8": INT8}  # by the type of the packed weights

@@ -3,8 +3,16 @@
 import math
 from typing import Any
 
-from .operations import ADD
-from .simd import LANES, kernel, load, splat, store, store_bfloat16, total
+from inference.backends.local.engines.tuned.operations import ADD
+from inference.backends.local.engines.tuned.simd import (
+    LANES,
+    kernel,
+    load,
+    splat,
+    store,
+    store_bfloat16,
+    total,
+)
 
 
 @kernel

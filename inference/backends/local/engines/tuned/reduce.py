@@ -4,8 +4,7 @@ import math
 from typing import Any
 
 from inference.backends.local.engines.reduction import FIXED_COLUMNS, LOWEST_LOGPROB
-
-from .simd import (
+from inference.backends.local.engines.tuned.simd import (
     LANES,
     any_greater,
     at,

@@ -20,13 +20,30 @@ import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
 
-from .allocation import aligned_empty
-from .attention import attend, store_kv
-from .matmul import matmul, matmul_tasks
-from .norms import narrow, normalise
-from .operations import ATTEND, BATCH, MATMUL, NARROW, NORM, OPERATION, REDUCE
-from .reduce import reduce
-from .simd import at, cached_kernel, call_c, count_up, floats, integers, kernel, read_count
+from inference.backends.local.engines.tuned.allocation import aligned_empty
+from inference.backends.local.engines.tuned.attention import attend, store_kv
+from inference.backends.local.engines.tuned.matmul import matmul, matmul_tasks
+from inference.backends.local.engines.tuned.norms import narrow, normalise
+from inference.backends.local.engines.tuned.operations import (
+    ATTEND,
+    BATCH,
+    MATMUL,
+    NARROW,
+    NORM,
+    OPERATION,
+    REDUCE,
+)
+from inference.backends.local.engines.tuned.reduce import reduce
+from inference.backends.local.engines.tuned.simd import (
+    at,
+    cached_kernel,
+    call_c,
+    count_up,
+    floats,
+    integers,
+    kernel,
+    read_count,
+)
 
 ROWS_PER_TASK = 8
 SPINS_BEFORE_SLEEP = 4000  # about 0.1 ms: a longer wait means that another program has a core

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from .simd import (
+from inference.backends.local.engines.tuned.simd import (
     FEATURES,
     FLOATS,
     INT,
