@@ -98,7 +98,7 @@ def test_a_tokens_way_from_the_page_to_the_logits_is_as_listed(model, monkeypatc
         return Path(code.co_filename) in SOURCES.values() and not code.co_name.startswith("<")
 
     watch(model.backend, "submit")
-    watch(model.backend.scheduler.runner, "forward")
+    watch(model.backend.scheduler.engine, "forward")
     with gradio.Blocks():
         runs = surprise.build(Service(ModelPool.holding(model), Limits()))
     asked = {"model": model.name, "text": "Owls", "context": "", "settings": {}}
