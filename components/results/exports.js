@@ -20,21 +20,22 @@ export async function fetchKept(path) {
   throw new Error(refusal?.detail ?? refusal?.error?.message ?? LOST);
 }
 
-/** `current` gives the results' `key`, a `name` for files, the `unit` shown, and perhaps a `group`,
+/** `current` has the results' `key`, a `name` for files, the `unit` shown, and perhaps a `group`,
  * the count of `rows` on screen and the `state` in which their run ended, or a comparison's `colour`. */
+export async function saveKept(notice, current, format, rowUnit) {
+  const { key, name, unit = "", ...more } = current;
+  try {
+    const { group = "", rows = 1, state = "complete", colour = "change" } = more;
+    const query = new URLSearchParams({ format, unit: rowUnit ?? unit, group, rows, state, colour });
+    const response = await fetchKept(`${key}?${query}`);
+    const ending = format === "table" ? "scored.csv" : `${rowUnit ? `${rowUnit}s` : "surprise"}.${format}`;
+    download(`${name}-${ending}`, await response.blob());
+  } catch (error) {
+    showMessage(notice, error.message, true);
+  }
+}
+
 export function drawExports(root, notice, current, formats = HEATMAP_EXPORTS) {
-  const save = async (format, rowUnit) => {
-    const { key, name, unit = "", ...more } = current();
-    try {
-      const { group = "", rows = 1, state = "complete", colour = "change" } = more;
-      const query = new URLSearchParams({ format, unit: rowUnit ?? unit, group, rows, state, colour });
-      const response = await fetchKept(`${key}?${query}`);
-      const ending = format === "table" ? "scored.csv" : `${rowUnit ? `${rowUnit}s` : "surprise"}.${format}`;
-      download(`${name}-${ending}`, await response.blob());
-    } catch (error) {
-      showMessage(notice, error.message, true);
-    }
-  };
-  const buttons = formats.map(([label, ...what]) => button(label, () => save(...what)));
+  const buttons = formats.map(([label, ...what]) => button(label, () => saveKept(notice, current(), ...what)));
   root.append(make("span.chips-title", "Export"), ...buttons);
 }

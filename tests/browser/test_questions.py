@@ -1,10 +1,20 @@
 """The lens, the visitor's own words, and likelier wording."""
 
+import csv
+
 import pytest
 from playwright.sync_api import expect
 
 from components.examples import CONTEXTS, TEXTS
-from tests.browser.actions import look_inside, open_surprise_tab, press, score, send, set_slider
+from tests.browser.actions import (
+    export,
+    look_inside,
+    open_surprise_tab,
+    press,
+    score,
+    send,
+    set_slider,
+)
 from tests.helpers import Passes, wait_until, wait_until_idle
 
 TYPO, LETTER = TEXTS["A typo"][0], CONTEXTS["A typo"]
@@ -98,10 +108,12 @@ def test_own_words_get_their_shares_and_a_missing_space(typo, smol):
         ("He was born in Paris and and grew up there.", "He was born in Paris and grew up there."),
     ],
 )
-def test_a_suggestion_is_applied_and_undone(page, text, mended):
+def test_a_suggestion_is_saved_applied_and_undone(page, text, mended, tmp_path):
     score(page, text)
     press(page, "Likelier wording")
     expect(page.locator(".wording")).to_contain_text("does not make them right")
+    best, *_ = csv.DictReader(export(page, "Save as CSV", tmp_path).read_text().splitlines())
+    assert text[: int(best["start"])] + best["replacement"] + text[int(best["end"]) :] == mended
     page.locator(".edit").first.click()
     expect(page.locator(".single .heatmap")).to_have_text(mended)
     expect(page.locator(".wording")).to_contain_text("No small edit")
