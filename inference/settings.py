@@ -239,9 +239,8 @@ class LoadOptions(Settings):
         None, "A file of weights to use in place of the model's, such as a ColossalAI actor."
     )
     gguf: str | None = setting(None, "A GGUF file in the model's repository or folder.")
-    engine: Literal["auto", "batched", "plain"] = setting(
-        "auto",
-        "What may run the model: auto tries the tuned CPU kernels, then batched, then plain.",
+    engine: str = setting(
+        "auto", "The first engine to try, such as tuned, batched or plain; auto tries them all."
     )
     cache_mb: Natural = setting(
         512, "Memory for reusing the beginnings of earlier requests. 0 is off."

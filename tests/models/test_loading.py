@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import transformers
 import token_surprise
 from inference.backends.local import hardware
 from tests import tiny
-from tests.helpers import ROOT, free_port, logprobs_of
+from tests.helpers import ROOT, logprobs_of
 from tests.reference import assert_matches_plain
 from token_surprise import InputError
 
@@ -104,42 +105,51 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
-def hub_refusals(port, names, home):
+LOADS_EACH_LINE = """
+import os, sys, token_surprise
+from inference.serving.pool import ModelPool, LoadOptions
+
+names = ["a/gated", "a/old", "a/private", "a/flaky", "a/unreachable"]
+pool = ModelPool({name: LoadOptions(model=name) for name in names})
+for line in sys.stdin:
+    name, _, os.environ["HF_TOKEN"] = line.strip().partition(" ")
+    try:
+        with pool.use(name) as model:
+            print(model.info.revision, flush=True)
+    except token_surprise.InputError as error:
+        print(error, flush=True)
+"""
+
+
+@contextmanager
+def loading_from(port, home):
     """In a process of its own, because the Hub's address is read on import."""
-    script = (
-        "import os, sys, token_surprise as ts\n"
-        "from inference.serving.pool import ModelPool, LoadOptions\n"
-        "pool = ModelPool({n: LoadOptions(model=n) for n in ' '.join(sys.argv).split()})\n"
-        "for name in sys.argv[1:]:\n"
-        "    name, _, os.environ['HF_TOKEN'] = name.partition(' ')\n"
-        "    try:\n"
-        "        with pool.use(name) as model: print(model.info.revision)\n"
-        "    except ts.InputError as error: print(error)"
-    )
     variables = {**os.environ, "HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home)}
-    command = [sys.executable, "-c", script, *names]
-    return subprocess.check_output(command, env=variables, cwd=ROOT, text=True).splitlines()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", LOADS_EACH_LINE]
+    with subprocess.Popen(command, env=variables, cwd=ROOT, **pipes) as process:
+
+        def load(line):
+            print(line, file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        yield load
 
 
-def test_the_hubs_refusals_a_private_model_and_a_failed_download(tmp_path, tiny_folder):
-    names = ["a/gated", "a/old", "a/private", "a/private hf_test", "a/flaky", "a/flaky hf_test"]
-    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+def test_the_hubs_refusals_a_private_model_a_failed_download_and_no_network(tmp_path, tiny_folder):
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub, loading_from(hub.server_port, tmp_path) as load:
         hub.folder = tiny_folder()
         threading.Thread(target=hub.serve_forever, daemon=True).start()
-        gated, old, unknown, with_token, cut, retried = hub_refusals(
-            hub.server_port, names, tmp_path
-        )
+        assert "is gated; accept its terms" in load("a/gated")
+        assert "no such revision" in load("a/old")
+        assert "no folder or public model named a/private" in load("a/private")
+        assert load("a/private hf_test") == "c" * 40
+        cut = load("a/flaky")
+        assert "a/flaky could not be loaded" in cut and "try again" in cut
+        assert load("a/flaky hf_test") == "c" * 40
         hub.shutdown()
-    assert "is gated; accept its terms" in gated
-    assert "no such revision" in old
-    assert "no folder or public model named a/private" in unknown
-    assert "a/flaky could not be loaded" in cut and "try again" in cut
-    assert with_token == retried == "c" * 40
-
-
-def test_no_network(tmp_path):
-    (message,) = hub_refusals(free_port(), ["a/b"], tmp_path)
-    assert "the Hub cannot be reached" in message
+        hub.server_close()
+        assert "the Hub cannot be reached" in load("a/unreachable")
 
 
 def test_code_that_comes_with_a_model_runs_only_if_trusted(tiny_folder, tmp_path):

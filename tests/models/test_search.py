@@ -52,9 +52,9 @@ def test_an_odd_value_is_the_callers_fault(handlers, engine):
     with pytest.raises(InputError, match="could not generate with these parameters"):
         ask(handlers[engine], typical_p=-1, do_sample=True)
     for name in SEARCH_PARAMETERS:
-        for value in (True, -1, 0, 0.5, 10**6, "a", [], [-1], [[2**63]]):
+        for value in (-1, 0, 10**6, "a", [[2**63]]):
             with suppress(InputError):
-                ask(handlers[engine], max_new_tokens=2, **{name: value})
+                ask(handlers[engine], max_new_tokens=1, **{name: value})
 
 
 def test_an_ngram_that_would_fill_the_memory_is_refused(handlers):

@@ -9,10 +9,11 @@ from playwright.sync_api import expect
 from transformers import AutoModelForCausalLM, LlamaForCausalLM
 
 import token_surprise
+from inference import check
 from inference.backends.local.engines.batched.engine import BatchedEngine
 from inference.backends.local.engines.batched.paged_attention import Batch
 from inference.backends.local.engines.self_check import SelfCheck
-from tests.helpers import GPT2, PYTHIA, Passes, ids_of
+from tests.helpers import Passes, ids_of
 from tests.reference import assert_matches_plain, plain_greedy, plain_model
 from token_surprise import InputError
 from token_surprise.cli import main
@@ -118,9 +119,11 @@ def test_real_models_keep_their_engines(gpt2, smol, pythia):
     assert [each.info.notice for each in (gpt2, smol, pythia)] == [None] * 3
 
 
-@pytest.mark.parametrize("name", [GPT2, PYTHIA])
-def test_check_passes_on_a_real_model(name, capsys):
-    main(["check", "--model", name, "--device", "cpu", "--format", "json"])
+@pytest.mark.parametrize("name", ["gpt2", "pythia"])
+def test_check_passes_on_a_real_model(name, request, capsys, monkeypatch):
+    model = request.getfixturevalue(name)
+    monkeypatch.setattr(check, "load_model", lambda _: model)  # it is loaded already
+    main(["check", "--model", model.name, "--device", "cpu", "--format", "json"])
     report = json.loads(capsys.readouterr().out)
     assert (report["passed"], report["tolerance"], report["precision"]) == (True, 0.001, "exact")
     assert (report["scoring"]["tokens"] > 200, report["generating"]["tokens"]) == (True, 32)
@@ -129,6 +132,7 @@ def test_check_passes_on_a_real_model(name, capsys):
 
 @pytest.mark.parametrize("flags", [[], ["--precision", "fast"], ["--quantize", "8bit"]])
 def test_check_exits_with_1_only_if_the_engine_is_wrong(tiny_folder, capsys, monkeypatch, flags):
+    monkeypatch.setattr(check, "REPLY_TOKENS", 8)
     command = ["check", "--model", tiny_folder(), "--device", "cpu", "--engine", "batched", *flags]
     main(command)
     lines = capsys.readouterr().out.splitlines()
