@@ -17,7 +17,7 @@ if [[ ! -e $root/.installed ]]; then
     --python-version 3.11 --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64)
   "${pip[@]}" --no-deps torch==2.9.1 # later releases need CUDA's libraries on ARM too
   "${pip[@]}" --constraint constraints.txt transformers numba psutil threadpoolctl pytest \
-    jinja2 networkx sympy
+    jinja2 networkx pydantic sympy
   touch "$root/.installed"
 fi
 PYTHONPATH=$root/packages qemu-aarch64 -cpu neoverse-n1 -L "$root" "$root/usr/bin/python3.11" \

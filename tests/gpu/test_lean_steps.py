@@ -92,7 +92,7 @@ def test_a_gpus_step_follows_its_free_memory(engine, free, tokens, monkeypatch):
 
 
 def test_none_of_this_needs_the_pages_libraries():
-    absent = ["gradio", "pydantic", "fastapi", "bitsandbytes", "json_stream", "openpyxl", "wcwidth"]
+    absent = ["gradio", "fastapi", "bitsandbytes", "json_stream", "openpyxl", "wcwidth"]
     absent += ["numba", "threadpoolctl"]  # only the tuned engine needs these
     script = (
         f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
