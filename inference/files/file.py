@@ -1,6 +1,5 @@
 """A file's bytes, and its text as its author saved it."""
 
-import codecs
 import gzip
 import io
 import os
@@ -12,18 +11,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-import charset_normalizer
-
 from inference.errors import InputError
 
-# Those that people save text in. Any of the library's others would win some short files by chance.
-ENCODINGS = [
-    *("utf_16", "utf_32", *(f"cp{n}" for n in range(1250, 1257))),
-    *("cp874", "cp932", "euc_jp", "gb18030", "cp949", "big5", "koi8_r", "iso8859_2"),
-]
 BINARY = re.compile("[\x00-\x03]")
 DAMAGED = re.compile("[\ud800-\udfff]")  # what `surrogateescape` makes of a byte that is not text
 GZIP_MARK = b"\x1f\x8b"
@@ -89,30 +82,22 @@ class File:
             yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
 
     def sample(self) -> bytes:
-        """Give the first lines that are not ASCII, as only those tell one encoding from another."""
-        with self.open() as stream:
-            while (chunk := bytearray(stream.read(CHUNK_BYTES))) and chunk.isascii():
-                pass
-            while chunk and chunk[-1] >= 0x80 and (more := stream.read(4)):
-                chunk += more
-        is_wide = b"\0" in chunk  # as UTF-16, whose lines do not end at a byte
-        return b"\n".join(line for line in chunk.split(b"\n") if is_wide or not line.isascii())
+        """Give the first part that is not all ASCII, as only that tells the encodings apart."""
+        telling = dropwhile(bytes.isascii, self.chunks())
+        return b"".join(islice(telling, 2))
 
     def encoding(self) -> str:
-        sample = self.sample()
-        if sample.decode(errors="ignore").encode() == sample:
-            return "utf-8"
-        found = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS)
-        if not found:
-            raise self._refusal("is not UTF-8, and its encoding cannot be told")
-        # The library breaks a tie by the alphabet, which would make French "très" into "trčs".
-        best, *others = found
-        if any("cp1252" in other.could_be_from_charset and not best < other for other in others):
-            raise InputError(
-                f"{self.name} is not UTF-8, and fits two encodings equally; say which with "
-                f"`encoding='cp1252'`, for Western Europe, or `encoding={best.encoding!r}`."
-            )
-        return codecs.lookup(best.encoding).name
+        """What fits no encoding is read as UTF-8, which then says where it is not text."""
+        import chardet  # `make gpu-check` must run on machines that lack it
+
+        found = chardet.detect(
+            self.sample(),
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            prefer_superset=True,
+            compat_names=False,
+            no_match_encoding="utf-8",
+        )
+        return found["encoding"] or "utf-8"
 
     def text(self, encoding: str | None = None) -> str:
         """Read the whole text, with every line ending as a line feed."""

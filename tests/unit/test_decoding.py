@@ -22,6 +22,8 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, line_end):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
+        ("Não há pão na estação.", "cp1252"),
+        ("L'élève est très fier de sa mère.", "cp1252"),
         ("Zażółć gęślą jaźń, to jest polskie zdanie.", "cp1250"),
         ("Příliš žluťoučký kůň úpěl ďábelské ódy.", "cp1250"),
         ("Привет, мир. Как дела?", "cp1251"),
@@ -30,7 +32,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, line_end):
         ("今天天气很好，我们去公园散步吧。", "gb18030"),
     ],
 )
-def test_other_languages_are_not_taken_for_western_ones(text, encoding):
+def test_a_short_text_is_recognised_in_its_own_code_page(text, encoding):
     assert decode(text.encode(encoding)) == text
 
 
@@ -70,7 +72,6 @@ def test_a_character_beyond_the_first_chunk_decides_the_encoding():
         ("plain".encode("utf-16-le"), None, "`encoding`"),
         (b"PK\x03\x04", None, "plain text"),
         ("café".encode() + b"\xff", "utf-8", "in line 1"),
-        ("Não há pão na estação.".encode("cp1252"), None, "`encoding='cp1252'`.* or "),
         (b"a", "klingon", "no encoding 'klingon'"),
     ],
 )
