@@ -17,9 +17,10 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="The split's rows, joined by two line feeds.")
     text = parser.parse_args().file.read_text(encoding="utf-8")
     model = token_surprise.load(GPT2, precision="exact")
-    options = {"start_token": False, "window": 1024, "stride": 1023, "alternatives": 0}
     with progress_bar() as bar:
-        summary = model.score(text, progress=bar, **options).summary
+        summary = model.score(
+            text, progress=bar, start_token=False, window=1024, stride=1023, alternatives=0
+        ).summary
     difference = (summary.perplexity or 0) / PUBLISHED - 1
     row = [f"{summary.token_count:,}", f"{summary.perplexity:.3f}", f"{difference:+.2%}"]
     print_table(["Tokens", "Perplexity", f"Against {PUBLISHED}"], [row])

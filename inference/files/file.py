@@ -90,8 +90,13 @@ class File:
         """What fits no encoding is read as UTF-8, which then says where it is not text."""
         import chardet  # `make gpu-check` must run on machines that lack it
 
+        sample = self.sample()
+        # One stray byte would make chardet take a whole file of UTF-8 for a code page.
+        text = sample.decode(errors="surrogateescape")
+        if 0 < 2 * len(DAMAGED.findall(text)) < sum(not letter.isascii() for letter in text):
+            return "utf-8"
         found = chardet.detect(
-            self.sample(),
+            sample,
             encoding_era=chardet.EncodingEra.MODERN_WEB,
             prefer_superset=True,
             compat_names=False,

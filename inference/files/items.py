@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from inference.files.entries import Columns, Entry, Item
-from inference.files.keys import key_of, place_in
+from inference.files.keys import MISSING, key_of, place_in
 from inference.files.options import TextOptions
 from inference.files.spacing import space_out
 from inference.files.word_rows import gap_question
@@ -60,7 +60,7 @@ class Items:
         for entry in entries:
             cells = entry.origin.row or {}
             keys = [key_of(cells.get(column)) for column in items]
-            name = " / ".join(keys) if all(keys[:1]) else None
+            name = None if keys and self._is_missing(keys[0]) else " / ".join(keys)
             place = place_in(cells.get(position)) if position else None
             if name is None or (position and place is None):
                 lacking = "item" if name is None else "number for its position"
@@ -70,6 +70,9 @@ class Items:
                 counts[name] += 1
                 place = counts[name]
             yield name, place, entry
+
+    def _is_missing(self, key: str) -> bool:
+        return not key or (key.casefold() in MISSING and not self._options.verbatim)
 
     def _item(self, name: str) -> tuple[Item, Regions]:
         words, (stop, _) = self._words[name], self._stops.get(name, (float("inf"), ""))

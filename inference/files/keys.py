@@ -25,6 +25,7 @@ CONDITION_NAMES = ("cond.*",)
 READER_NAMES = (r"(.* )?(subj|particip|worker|reader|list|version|session|trial).*", "id|pid|pp")
 SENTENCE_END = re.compile(r"[.!?。！？]\W?$")
 R_MISSING = "NA"
+MISSING = ("na", "nan", "n/a", "null")  # as statistics programs write an empty cell
 
 
 class Grouping(NamedTuple):

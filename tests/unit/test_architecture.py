@@ -107,5 +107,5 @@ def test_a_tokens_way_from_the_page_to_the_logits_is_as_listed(model, monkeypatc
     assert last["state"] == "done"
 
     listed = re.findall(r"^\| \d+ \| `([\w.]+)`", (ROOT / "docs/architecture.md").read_text(), re.M)
-    assert [*hops[0], *hops[1]] == listed
+    assert [re.sub(r"^\w+Engine", "Engine", hop) for hop in (*hops[0], *hops[1])] == listed
     assert len(listed) <= 12

@@ -225,3 +225,12 @@ def test_a_condition_of_any_name_is_not_filled_in_from_another(empty_row):
 )
 def test_fillers_named_regions_and_whole_sentences(data):
     assert sentences(data) == ["Rain fell."] * 2 + ["Owls hunt."] * 2
+
+
+@pytest.mark.parametrize("missing", ["", "NA", "NaN", "n/a", "NULL"])
+def test_the_words_after_one_that_has_no_item_are_not_scored_without_it(missing):
+    rows = readings(["item", "reader", "zone", "word"], ("p1", HORSE))
+    rows[3][0] = missing
+    found = sentences(rows, item_column="item", position_column="zone")
+    assert found[:3] == ["The horse", "The horse", "It has no item."]
+    assert set(found[3:]) == {"A word before it is missing from its item."}
