@@ -77,3 +77,16 @@ def test_the_next_engine_is_not_loaded_if_it_would_not_fit(model, tmp_path, monk
     monkeypatch.setattr(SelfCheck, "fault_of", lambda *_: "no")
     with pytest.raises(InputError, match="needs about"):
         token_surprise.load(tmp_path, device="cpu")
+
+
+def test_the_choice_can_wait_for_the_first_request_as_on_zero_gpu(model, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(loading.TorchBackend, "start", lambda _: None)
+        waiting = token_surprise.load(model.name, device="cpu", engine="batched")
+    monkeypatch.setattr(SelfCheck, "fault_of", lambda _, e: "no" if e.name == "batched" else None)
+    assert (waiting.backend.info.engine, waiting.backend.activity()) == ("batched", (0, 0, 0))
+    for text in ("Owls", "Rain"):
+        assert waiting.score(text).summary.bits == pytest.approx(
+            model.score(text).summary.bits, 1e-4
+        )
+    assert waiting.backend.info.engine == "plain"

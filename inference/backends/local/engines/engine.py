@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ class WeightFormat(NamedTuple):
     """How transformers is to load a model's weights."""
 
     dtype: torch.dtype
-    quantize: str | None  # by bitsandbytes
+    quantize: Literal["8bit", "4bit"] | None  # by bitsandbytes
 
 
 class LoadedModel(NamedTuple):
