@@ -1,6 +1,7 @@
+import gc
 import os
-import re
 import shutil
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,11 +10,13 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 import token_surprise
-from inference.serving.pool import ModelPool
+from inference.backends.choosing import load_backend
 from inference.settings import LoadOptions
 from tests import tiny
+from tests.browser import visitors
 from tests.browser.controls import Controls
-from tests.helpers import BERT, GPT2, PYTHIA, ROOT, SMOL, free_port
+from tests.helpers import BERT, GPT2, PYTHIA, ROOT, SMOL
+from tests.servers import serving
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -24,6 +27,9 @@ for variable in [name for name in os.environ if name.startswith("TOKEN_SURPRISE_
     if variable != "TOKEN_SURPRISE_TEST_DATA":
         del os.environ[variable]
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+gc.set_threshold(200_000)  # the libraries make millions of objects, which are slow to search
+
+SHARED_MODELS = {"gpt2": GPT2, "smol": SMOL, "bert": BERT, "pythia": PYTHIA}
 
 
 def pytest_configure(config):
@@ -69,19 +75,37 @@ def tiny_folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def model(tiny_folder):
-    """A small model of this test's own, with a SentencePiece-style tokenizer."""
+    """A small model with a SentencePiece-style tokenizer. Change it only through `monkeypatch`."""
     return token_surprise.load(tiny_folder(), device="cpu")
 
 
 @pytest.fixture(autouse=True)
-def no_known_prefixes(request):
+def no_earlier_work(request):
     """So that what a test sees of a shared model does not depend on the tests before it."""
-    for name in {"gpt2", "smol", "pythia"} & set(request.fixturenames):
-        model = request.getfixturevalue(name)
-        model.backend.scheduler.stop()
-        model.backend.scheduler.prefix_cache.clear()
+    for name in {"gpt2", "smol", "pythia", "model"} & set(request.fixturenames):
+        scheduler = request.getfixturevalue(name).backend.scheduler
+        scheduler.stop()
+        scheduler.prefix_cache.clear()
+        scheduler._tokens_read = scheduler._tokens_written = 0
+
+
+@pytest.fixture
+def loaded_once(request, monkeypatch):
+    """A command or handler that asks for a real model, with no option, gets the shared one."""
+    fixtures = {name: fixture for fixture, name in SHARED_MODELS.items()}
+
+    def load(options, *rest):
+        is_usual = replace(options, device="cpu") == LoadOptions(model=options.model, device="cpu")
+        if not (is_usual and options.model in fixtures):
+            return load_backend(options, *rest)
+        with monkeypatch.context() as patch:
+            patch.setattr("inference.load.load_backend", load_backend)
+            shared = request.getfixturevalue(fixtures[options.model])
+        return shared.tokenizer, shared.backend
+
+    monkeypatch.setattr("inference.load.load_backend", load)
 
 
 @pytest.fixture(scope="session")
@@ -99,30 +123,37 @@ def data():
 
 @pytest.fixture(scope="module")
 def serve():
-    """Serves a model from this process, so that a test can watch it."""
-    from token_surprise.server import Server  # Gradio is slow to import
-
-    pages = []
-
-    def address_of(*models, name=None, pool=None, **options):
-        if name:
-            pool = ModelPool({name: LoadOptions(model=name)})
-        pages.append(Server(pool or ModelPool.holding(*models), **options))
-        return pages[-1].launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
-
-    address_of.at = lambda address: next(page for page in pages if page.local_url == str(address))
-    yield address_of
-    for page in pages:
-        page.close(verbose=False)
-
-
-@pytest.fixture(scope="module")
-def smol_address(serve, smol):
-    return serve(smol)
+    """Starts a new server, which takes a second. Most tests use one of the shared ones below."""
+    with serving() as address_of:
+        yield address_of
 
 
 @pytest.fixture(scope="session")
-def browser():
+def smol_address(smol):
+    with serving() as address_of:
+        yield address_of(smol)
+
+
+@pytest.fixture(scope="session")
+def small_address(model):
+    with serving() as address_of:
+        yield address_of(model)
+
+
+@pytest.fixture(scope="session")
+def two_models(smol, gpt2):
+    """The address of a server that offers both."""
+    with serving() as address_of:
+        yield address_of(smol, gpt2)
+
+
+@pytest.fixture(scope="session")
+def controls(pytestconfig):
+    return pytestconfig.pluginmanager.get_plugin("controls")
+
+
+@pytest.fixture(scope="session")
+def profile(controls, tmp_path_factory):
     names = ("chromium", "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     with sync_playwright() as playwright:
@@ -130,27 +161,18 @@ def browser():
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
             give_up("no browser: install Chromium, or run `playwright install chromium`")
         expect.set_options(timeout=30_000)
-        yield playwright.chromium.launch(executable_path=path)
+        context = playwright.chromium.launch_persistent_context(
+            tmp_path_factory.mktemp("profile"), executable_path=path, args=visitors.ARGUMENTS
+        )
+        controls.watch(context)
+        yield context
+        context.close()
 
 
 @pytest.fixture
-def visit(browser, pytestconfig):
+def visit(profile, controls):
     """Opens an address as a new visitor. No script may fail, and no other host be asked."""
-    contexts, faults = [], []
-
-    def open_page(address, **options):
-        contexts.append(browser.new_context(**options))
-        pytestconfig.pluginmanager.get_plugin("controls").watch(contexts[-1])
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: faults.append(error))
-        elsewhere = re.compile(r"^https?://(?!127\.0\.0\.1:)")
-        page.route(elsewhere, lambda route: (faults.append(route.request.url), route.abort()))
-        page.goto(address)
-        return page
-
-    yield open_page
-    before_closing = list(faults)  # closing cuts off whatever a page is still loading
-    for context in contexts:
-        context.close()
+    with visitors.Visitors(profile, controls) as opened:
+        yield opened.visit
+        before_closing = list(opened.faults)  # closing cuts off whatever a page is still loading
     assert before_closing == []

@@ -73,16 +73,15 @@ class Passes:
         self.pieces = []
         self.change = lambda pieces, logits: logits
         self._hold_at = None
-        self._held, self._released = threading.Event(), threading.Event()
-        self._monkeypatch = monkeypatch
-        self._engine = engine = model.backend.scheduler.engine
+        self._changed = threading.Condition()
+        self._scheduler, self._monkeypatch = model.backend.scheduler, monkeypatch
+        self._engine = engine = self._scheduler.engine
         forward = engine.forward
 
         def watched(pieces):
-            self.pieces.append(pieces)
-            if len(self.pieces) == self._hold_at:
-                self._held.set()
-                self._released.wait(60)
+            with self._changed:
+                self.pieces.append(pieces)
+                self._changed.wait_for(lambda: len(self) != self._hold_at, 60)
             return self.change(pieces, forward(pieces))
 
         monkeypatch.setattr(engine, "forward", watched)
@@ -91,16 +90,21 @@ class Passes:
         return len(self.pieces)
 
     def hold_at(self, number):
-        """Make the pass with this number wait for `release`."""
-        self._held.clear()
-        self._released.clear()
-        self._hold_at = number
+        """Make the pass with this number wait for `release`. One that is waiting goes on."""
+        with self._changed:
+            self._hold_at = number
+            self._changed.notify_all()
 
     def wait_until_held(self):
-        assert self._held.wait(60)
+        wait_until(lambda: len(self) == self._hold_at)
 
     def release(self):
-        self._released.set()
+        self.hold_at(None)
+
+    def release_once_stopped(self):
+        """Let the waiting pass go on, but only when the request to stop has reached the model."""
+        wait_until(lambda: all(job.cancelled for job in self._scheduler._running))
+        self.release()
 
     def make_it_say(self, ids):
         """Each reply is `ids` in turn, whatever the prompt."""

@@ -41,8 +41,14 @@ def score(page, text, state="done"):
     expect(page.locator(".single")).to_have_attribute("data-state", state, timeout=240_000)
 
 
+def token_texts(page):
+    """Playwright's own selectors take seconds over a long text."""
+    spans = "document.querySelectorAll('.single [data-token]')"
+    return page.evaluate(f"Array.from({spans}, (span) => span.textContent)")
+
+
 def heatmap_text(page):
-    return "".join(page.locator(".single [data-token]").all_text_contents())
+    return "".join(token_texts(page))
 
 
 def look_inside(page):

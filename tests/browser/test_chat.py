@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import press, send, set_slider, wait_for_reply
-from tests.helpers import Passes, text_of, user, wait_until, wait_until_idle
+from tests.helpers import Passes, text_of, user, wait_until_idle
 
 
 def last_prompt(model, passes):
@@ -76,8 +76,7 @@ def test_the_computation_itself_ends(page, smol, monkeypatch, way):
     expect(page.locator(".markdown")).to_contain_text("on")
     passes.wait_until_held()
     {"leaving": page.close, "reloading": page.reload}.get(way, lambda: press(page, way))()
-    wait_until(lambda: all(job.cancelled for job in smol.backend.scheduler._running))
-    passes.release()
+    passes.release_once_stopped()
     wait_until_idle(smol)
     assert len(passes) == 8
     if way == "reloading":
@@ -104,7 +103,7 @@ def test_text_stays_text(page, smol, monkeypatch):
     expect(page.locator(".transcript img")).to_have_count(0)
 
 
-def test_a_failure_keeps_what_was_typed(page):
+def test_a_failure_or_a_refusal_keeps_what_was_typed(page):
     set_slider(page, "Length", 2)
     press(page, "More sampling")
     page.get_by_label("Seed").fill("lucky")
@@ -116,9 +115,6 @@ def test_a_failure_keeps_what_was_typed(page):
     expect(page.locator(".reply")).to_contain_text("2 tokens")
     expect(page.locator(".chat .notice")).to_be_empty()
 
-
-def test_a_refusal_by_the_server_keeps_what_was_typed(page):
-    expect(page.locator(".model-state")).to_contain_text("exact")
     page.route("**/queue/join*", lambda route: route.fulfill(status=503, json={}))
     send(page, "Hello")
     expect(page.locator(".chat .notice")).to_contain_text("did not answer")
@@ -138,8 +134,8 @@ def test_a_lost_connection_keeps_what_was_typed(page):
     expect(page.locator(".reply").last).to_contain_text("2 tokens")
 
 
-def test_the_page_says_when_turns_leave_the_prompt(visit, serve, model):
-    page = visit(serve(model))
+def test_the_page_says_when_turns_leave_the_prompt(visit, small_address):
+    page = visit(small_address)
     set_slider(page, "Length", 2)
     send(page, "x" * 350)
     expect(page.locator(".chat .notice")).to_be_empty()

@@ -31,8 +31,8 @@ def related(tiny_folder):
     return {options.model: options, f"{options.model},quantize=4bit": copy}
 
 
-def test_the_examples_make_their_point(visit, serve, smol, gpt2):
-    page = open_compare(visit, serve(smol, gpt2))
+def test_the_examples_make_their_point(visit, two_models, smol, gpt2):
+    page = open_compare(visit, two_models)
     expect(page.get_by_label("Model B")).to_have_value(gpt2.name)
     expect(page.get_by_label("Text to compare")).to_have_value(COMPARISONS["Two models"]["text"])
     for name, winner in {

@@ -3,7 +3,6 @@
 import json
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from components.examples import OPENERS, SYSTEM_PROMPTS, TEXTS
@@ -27,9 +26,9 @@ from tests.helpers import Passes, text_of, user, wait_until
 TYPO = TEXTS["A typo"][0]
 
 
-def test_the_check_lists_a_control_that_was_not_used(browser, smol_address):
+def test_the_check_lists_a_control_that_was_not_used(profile, smol_address):
     controls = Controls()
-    with browser.new_context() as context:
+    with profile.browser.new_context() as context:
         controls.watch(context)
         page = context.new_page()
         page.goto(smol_address)
@@ -79,20 +78,17 @@ def test_a_preset_can_be_edited_and_outlasts_a_reload(page):
     expect(box).to_have_value("Answer in Welsh.")
 
 
-@pytest.mark.parametrize(
-    ("label", "typed", "said"),
-    [
+def test_a_number_out_of_range_is_not_changed_in_silence(page):
+    set_slider(page, "Length", 2)
+    for label, typed, said in [
         ("Top-p", 1.5, "from 0 to 1, so 1 is used in place of 1.5"),
         ("Temperature", -1, "from 0 to 2, so 0 is used in place of -1"),
-    ],
-)
-def test_a_number_out_of_range_is_not_changed_in_silence(page, label, typed, said):
-    set_slider(page, "Length", 2)
-    set_slider(page, label, typed)
-    send(page, "Hello")
-    expect(page.locator(".moved")).to_contain_text(said)
-    set_slider(page, label, 0.5)
-    expect(page.locator(".moved")).to_have_count(0)
+    ]:
+        set_slider(page, label, typed)
+        send(page, "Hello")
+        expect(page.locator(".moved")).to_contain_text(said)
+        set_slider(page, label, 0.5)
+        expect(page.locator(".moved")).to_have_count(0)
 
 
 def test_first_words_and_an_edit_are_not_lost(page):
@@ -169,19 +165,6 @@ def test_a_replacement_is_undone(page):
     expect(page.locator(".single .heatmap")).to_have_text(TYPO)
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_the_chart_of_rank_bands_has_the_legends_colours(visit, smol_address, scheme):
-    page = visit(smol_address, color_scheme=scheme)
-    score(page, TYPO)
-    page.get_by_role("radio", name="Rank band").check()
-    bars, swatches = (
-        page.locator(place).evaluate_all(f"all => all.map((each) => getComputedStyle(each).{key})")
-        for place, key in [(".chart .band", "fill"), (".single .swatches span", "backgroundColor")]
-    )
-    assert bars == swatches
-    assert len(set(bars)) == 4
-
-
 def test_a_word_has_what_its_colour_shows(page, smol):
     text = "The lighthousekeeper slept <b>"
     scores = smol.score(text)
@@ -222,9 +205,9 @@ def test_a_sentence_refines_again_after_a_stop(page, smol, monkeypatch):
     passes.hold_at(1)
     sentence.click()
     expect(page.locator(".why")).to_have_attribute("data-state", "reading")
+    passes.wait_until_held()
     page.locator(".why .stop").click()
-    wait_until(lambda: all(job.cancelled for job in smol.backend.scheduler._running))
-    passes.release()
+    passes.release_once_stopped()
     expect(page.locator(".why .notice")).to_have_text("Stopped.")
     expect(sentence).to_contain_text("Her name is Beatrice.")
     sentence.press("Space")

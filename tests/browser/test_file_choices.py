@@ -1,7 +1,6 @@
 """The Files tab says how it reads a table, and does what the command line can."""
 
 import json
-import time
 
 import pytest
 from playwright.sync_api import expect
@@ -176,16 +175,24 @@ def test_a_bad_file_is_named_and_the_others_go_on(page):
     expect(page.locator(".files .notice")).to_have_text("2 rows found. Ready to score.")
 
 
+def hold_after_the_first_page(passes):
+    if sum(map(len, passes.pieces)) > 50:  # a piece is a row, or a part of one
+        passes.hold_at(len(passes) + 1)
+
+
 def test_a_stopped_run_exports_what_is_on_screen_and_says_so(
-    visit, serve, model, monkeypatch, tmp_path
+    visit, small_address, model, monkeypatch, tmp_path
 ):
-    page = visit(serve(model))
-    Passes(model, monkeypatch).change = lambda _, logits: time.sleep(0.1) or logits
-    choose_files(page, {"a.csv": b"text\n" + b"".join(b"Owls hunt %d.\n" % n for n in range(3000))})
+    monkeypatch.setattr("components.files.listing.SECONDS_PER_VIEW", 0)
+    page, passes = visit(small_address), Passes(model, monkeypatch)
+    choose_files(page, {"a.csv": b"text\n" + b"".join(b"Owls hunt %d.\n" % n for n in range(300))})
     expect(page.locator(".files .notice")).to_contain_text("Ready to score")
+    passes.change = lambda _, logits: hold_after_the_first_page(passes) or logits
     press(page, "Score")
     expect(page.locator(".pager")).to_be_visible()
+    passes.wait_until_held()
     press(page, "Stop")
+    passes.release_once_stopped()
     expect(page.locator(".files .notice")).to_contain_text("Stopped after")
     count = int(page.locator(".files .notice").text_content().split()[2])
     stored = export(page, "JSON", tmp_path)
@@ -201,14 +208,15 @@ def test_a_stopped_run_exports_what_is_on_screen_and_says_so(
     expect(page.locator(".incomplete")).to_contain_text("was stopped")
 
 
-@pytest.mark.parametrize(
-    "ordered", [["-2,75", "-0,5", "1,25", "1,5", "NA", ""], ["−3", "900", "1,250", "10,000.5"]]
-)
-def test_numbers_sort_by_value_however_they_are_typed(page, ordered):
-    rows = "".join(f"Owls hunt;{cell}\n" for cell in [*ordered[1::2], *ordered[::2]])
-    score_files(page, {"a.csv": f"text;z\n{rows}".encode()})
-    press(page, "z")
-    assert column(page, "z") == ordered
+def test_numbers_sort_by_value_however_they_are_typed(page):
+    for name, ordered in {
+        "commas": ["-2,75", "-0,5", "1,25", "1,5", "NA", ""],
+        "points": ["−3", "900", "1,250", "10,000.5"],
+    }.items():
+        rows = "".join(f"Owls hunt;{cell}\n" for cell in [*ordered[1::2], *ordered[::2]])
+        score_files(page, {f"{name}.csv": f"text;{name}\n{rows}".encode()})
+        press(page, name)
+        assert column(page, name) == ordered
 
 
 def test_the_verdict_on_pairs_is_in_view_on_a_phone(visit, smol_address):

@@ -137,11 +137,11 @@ def test_results_of_a_visitor_who_vanished_are_cleared(model):
     assert kept.find(recent.key).at(0) == scores
 
 
-def test_a_full_disk_is_explained(visit, serve, model, monkeypatch):
+def test_a_full_disk_is_explained(visit, small_address, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    page = visit(serve(model))
+    page = visit(small_address)
     with monkeypatch.context() as patch:
         patch.setattr(KeptResults, "_open", full)
         score(page, "Owls", "failed")

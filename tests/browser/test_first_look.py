@@ -84,8 +84,8 @@ def test_charts_and_heatmap_point_at_each_other(page, smol):
     ]
 
 
-def test_the_charts_of_a_long_text_stay_small(visit, serve, model):
-    page = visit(serve(model))
+def test_the_charts_of_a_long_text_stay_small(visit, small_address):
+    page = visit(small_address)
     score(page, "".join(f"Owls hunt by the river {n}.\n" for n in range(400)))
     assert page.locator("#charts *").count() < 400
     page.locator("#charts .mark").last.click(force=True)

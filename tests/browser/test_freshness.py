@@ -12,12 +12,7 @@ from tests.browser.actions import (
     set_slider,
     type_into,
 )
-from tests.helpers import Passes, user, wait_until
-
-
-@pytest.fixture(scope="module")
-def two_models(serve, smol, gpt2):
-    return serve(smol, gpt2)
+from tests.helpers import Passes, user
 
 
 @pytest.fixture
@@ -59,8 +54,7 @@ def test_a_run_that_gives_nothing_leaves_nothing(page, smol, ending, monkeypatch
         score(page, "Rain fell.", "waiting")
         passes.wait_until_held()
         press(page, "Stop")
-        wait_until(lambda: all(job.cancelled for job in smol.backend.scheduler._running))
-        passes.release()
+        passes.release_once_stopped()
     expect(page.locator(".single")).to_have_attribute("data-state", ending)
     for place in (
         ".single .heatmap",
@@ -116,21 +110,26 @@ def test_a_reply_keeps_its_model(page, smol, gpt2):
     expect(page.locator(".summary")).not_to_contain_text("as the reply")
 
 
-def test_a_reload_keeps_all_of_a_streaming_reply_and_its_notice(visit, serve, model, monkeypatch):
-    page = visit(serve(model))
+def test_a_reload_keeps_all_of_a_streaming_reply_and_its_notice(
+    visit, small_address, model, monkeypatch
+):
+    monkeypatch.setattr("components.chat.SECONDS_PER_VIEW", 0)
+    page = visit(small_address)
     set_slider(page, "Length", 2)
     send(page, "x" * 350)
     set_slider(page, "Length", 50)
     passes = Passes(model, monkeypatch)
     passes.make_it_say(model.tokenizer.encode("owls hunt"))
     passes.hold_at(12)
+    page.evaluate("() => { const now = Date.now(); Date.now = () => now; }")  # no save falls due
     send(page, "y" * 350, wait=False)
     passes.wait_until_held()
-    expect(page.locator(".markdown").last).not_to_be_empty()
-    page.wait_for_timeout(300)  # for the last view before the hold
-    written = page.locator(".markdown").last.text_content()
+    said = model.tokenizer.encode("owls hunt") * 11
+    count = sum(piece.rows > 0 for pieces in passes.pieces[:11] for piece in pieces)
+    written = model.tokenizer.pretrained.decode(said[:count])
+    expect(page.locator(".markdown").last).to_have_text(written)
     page.reload()
-    passes.release()
+    passes.release_once_stopped()
     expect(page.locator(".markdown").last).to_have_text(written)
     expect(page.locator(".chat .notice")).to_contain_text("without the oldest 2 messages")
 
@@ -160,8 +159,7 @@ def test_a_comparison_names_its_readings_and_ages(page, smol, gpt2, monkeypatch)
     compare()
     passes.wait_until_held()
     press(page, "Stop")
-    wait_until(lambda: all(job.cancelled for job in gpt2.backend.scheduler._running))
-    passes.release()
+    passes.release_once_stopped()
     expect(page.locator(".compare .heatmap")).to_be_hidden()
     page.reload()
     page.get_by_role("tab", name="Compare").click()

@@ -15,7 +15,7 @@ from tests.browser.actions import (
     send,
     set_slider,
 )
-from tests.helpers import Passes, wait_until, wait_until_idle
+from tests.helpers import Passes, wait_until_idle
 
 TYPO, LETTER = TEXTS["A typo"][0], CONTEXTS["A typo"]
 
@@ -128,8 +128,7 @@ def test_the_search_for_wording_can_be_stopped(typo, smol, monkeypatch):
     press(typo, "Likelier wording")
     passes.wait_until_held()
     press(typo, "Stop looking")
-    wait_until(lambda: all(each.cancelled for each in smol.backend.scheduler._running))
-    passes.release()
+    passes.release_once_stopped()
     expect(typo.locator(".wording .status")).to_have_text("Stopped.")
     wait_until_idle(smol)
     assert len(passes) == 1

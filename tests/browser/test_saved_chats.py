@@ -1,7 +1,6 @@
 import json
 import re
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from playwright.sync_api import expect
 
@@ -9,9 +8,14 @@ from components.page import Page
 from inference.serving.pool import ModelPool
 from tests.browser.actions import look_inside, press, reply_text, send, set_slider, wait_for_reply
 from tests.damage import damaged
-from tests.helpers import ROOT, free_port
+from tests.helpers import ROOT, free_port, wait_until
 
 FORMAT_1 = ROOT / "tests/browser/conversation-format-1.json"
+STORED_STATES = """async () => {
+  const { library } = await import("/gradio_api/scripts/chat/library.js");
+  const [{ id }] = await library.list();
+  return (await library.open(id)).turns.map(({ state }) => state);
+}"""
 
 
 def talk(page):
@@ -48,7 +52,7 @@ def test_a_conversation_survives_a_reload_and_a_restart_and_stays_private(visit,
     page = visit(address)
     replies = talk(page)
     expect(page.locator(".saved option")).to_have_count(2)
-    page.wait_for_timeout(300)  # the last write to the browser's store
+    wait_until(lambda: page.evaluate(STORED_STATES) == ["done"] * 3)
     page.reload()
     assert_restored(page, replies)
     expect(visit(address).locator(".saved option")).to_have_text(["New conversation"])
@@ -152,14 +156,17 @@ def test_a_full_store_is_explained_and_leaves_the_rest(page):
     assert_restored(page, replies)
 
 
-@pytest.mark.parametrize(("confirmed", "left"), [(True, 1), (False, 2)])
-def test_delete_asks_first(page, confirmed, left):
+def test_delete_asks_first(page):
     set_slider(page, "Length", 2)
     send(page, "Hello")
-    expect(page.locator(".saved option")).to_have_count(2)
-    page.once("dialog", lambda dialog: dialog.accept() if confirmed else dialog.dismiss())
+    page.once("dialog", lambda dialog: dialog.dismiss())
     press(page, "Delete")
-    expect(page.locator(".saved option")).to_have_count(left)
+    send(page, "Still there?")
+    expect(page.locator(".bubble")).to_have_text(["Hello", "Still there?"])
+    expect(page.locator(".saved option")).to_have_count(2)
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete")
+    expect(page.locator(".saved option")).to_have_count(1)
 
 
 def test_two_tabs_do_not_overwrite_each_other(page, smol_address):

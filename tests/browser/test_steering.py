@@ -17,15 +17,10 @@ from tests.browser.actions import (
     set_slider,
     wait_for_reply,
 )
-from tests.helpers import Passes, ids_of, text_of, user, wait_until, wait_until_idle
+from tests.helpers import Passes, ids_of, text_of, user, wait_until_idle
 
 MESSAGES = [{"role": "system", "content": SYSTEM_PROMPTS["Helpful"]}, *user("Name a river.")]
 GREEDY = {"temperature": 0, "max_new_tokens": 8}
-
-
-@pytest.fixture(scope="module")
-def two_models(serve, smol, gpt2):
-    return serve(smol, gpt2)
 
 
 @pytest.fixture
@@ -116,13 +111,6 @@ def test_picking_an_alternative_replaces_the_token_and_scores_again(page):
     expect(page.locator(".single .heatmap")).to_have_text(text.replace("form", "from"))
 
 
-def test_the_header_chooses_the_model(visit, two_models, gpt2):
-    page = visit(two_models)
-    page.get_by_label("Model in use").select_option(gpt2.name)
-    score(page, "Owls hunt.")
-    expect(page.locator(".summary")).to_contain_text(f"{gpt2.score('Owls hunt.').summary.bits:.1f}")
-
-
 def test_why_finds_the_name_and_refines_to_words(page):
     open_surprise_tab(page)
     press(page, "A name recalled")
@@ -141,9 +129,9 @@ def test_why_on_a_reply_can_be_stopped(replied, smol, monkeypatch):
     page.locator(".reply [data-token]").nth(3).click()
     press(page, "Why this token?")
     expect(page.locator(".why h3")).to_have_text(["System prompt", "You", "This reply"])
+    passes.wait_until_held()
     page.locator(".why .stop").click()
-    wait_until(lambda: all(job.cancelled for job in smol.backend.scheduler._running))
-    passes.release()
+    passes.release_once_stopped()
     expect(page.locator(".why .notice")).to_have_text("Stopped.")
     wait_until_idle(smol)
     assert len(passes) == 1

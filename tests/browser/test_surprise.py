@@ -3,8 +3,15 @@ from playwright.sync_api import expect
 
 from components.examples import TEXTS
 from components.scales import SCALES
-from tests.browser.actions import heatmap_text, open_surprise_tab, press, score, wait_for_charts
-from tests.helpers import Passes, wait_until, wait_until_idle
+from tests.browser.actions import (
+    heatmap_text,
+    open_surprise_tab,
+    press,
+    score,
+    token_texts,
+    wait_for_charts,
+)
+from tests.helpers import Passes, wait_until_idle
 
 TYPO = TEXTS["A typo"][0]
 
@@ -83,22 +90,23 @@ def test_bad_input_is_explained_and_the_next_request_works(page):
     assert shades(page)[0] == "none"
 
 
-def test_long_text_appears_as_it_is_scored_and_can_be_stopped(visit, serve, model, monkeypatch):
-    page, passes = visit(serve(model)), Passes(model, monkeypatch)
+def test_long_text_appears_as_it_is_scored_and_can_be_stopped(
+    visit, small_address, model, monkeypatch
+):
+    page, passes = visit(small_address), Passes(model, monkeypatch)
     text = "".join(f"Owls hunt by the river {n}.\n" for n in range(800))
     passes.hold_at(3)
     score(page, text, "reading")
     assert text.startswith(heatmap_text(page))
     passes.wait_until_held()
     press(page, "Stop")
-    wait_until(lambda: all(job.cancelled for job in model.backend.scheduler._running))
-    passes.release()
+    passes.release_once_stopped()
     expect(page.locator(".single .notice")).to_contain_text("Stopped after")
     wait_until_idle(model)
     assert len(passes) <= 4
 
     score(page, text)
-    assert page.locator(".single [data-token]").count() > 10_000
+    assert len(token_texts(page)) > 10_000
     assert heatmap_text(page) == text
     page.locator(".single .heatmap").press("End")
     page.keyboard.press("ArrowUp")
@@ -128,6 +136,14 @@ def test_a_phone_gets_readable_colours_and_no_sideways_scroll(visit, smol_addres
         darker, lighter = sorted([level, luminance(ink)])
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
 
+    page.get_by_role("radio", name="Rank band").check()
+    bars, swatches = (
+        page.locator(place).evaluate_all(f"all => all.map((each) => getComputedStyle(each).{key})")
+        for place, key in [(".chart .band", "fill"), (".single .swatches span", "backgroundColor")]
+    )
+    assert bars == swatches
+    assert len(set(bars)) == 4
+
 
 def test_the_text_is_scored_again_as_the_visitor_types(page, smol, monkeypatch):
     text = TEXTS["Memorised"][0]
@@ -139,7 +155,10 @@ def test_the_text_is_scored_again_as_the_visitor_types(page, smol, monkeypatch):
     assert heatmap_text(page) == text + " Now we"
     assert max(piece.stop - piece.start for pieces in passes.pieces for piece in pieces) <= 4
 
+    expect(page.locator(".single")).to_have_attribute("data-state", "done")
     page.get_by_label("as I type").uncheck()
+    page.evaluate("() => { const later = setTimeout; setTimeout = (act) => later(act); }")
     page.get_by_label("Text to score").press_sequentially(" are")
-    page.wait_for_timeout(1000)
+    page.evaluate("new Promise(setTimeout)")  # timers fire in order, so every pause is over
+    expect(page.locator(".single")).to_have_attribute("data-state", "done")
     assert heatmap_text(page) == text + " Now we"

@@ -8,7 +8,7 @@ import pytest
 from transformers import pipeline
 
 from handler import EndpointHandler
-from tests.helpers import GPT2, Passes, user
+from tests.helpers import GPT2, Passes, user, wait_until
 from tests.reference import plain_logprobs, plain_model
 from token_surprise import InputError
 
@@ -16,11 +16,16 @@ GREEDY = {"do_sample": False, "max_new_tokens": 8}
 
 
 @pytest.fixture(scope="module")
-def gpt2_handler():
-    return EndpointHandler(GPT2, device="cpu")
+def theirs():
+    return pipeline("text-generation", plain_model(GPT2), tokenizer=GPT2, device="cpu")
 
 
 @pytest.fixture
+def gpt2_handler(loaded_once):
+    return EndpointHandler(GPT2, device="cpu")
+
+
+@pytest.fixture(scope="module")
 def handler(tiny_folder):
     return EndpointHandler(tiny_folder(), device="cpu")
 
@@ -56,8 +61,7 @@ def requests_seen(handler, monkeypatch):
         ("The sky is", {**GREEDY, "stop_sequence": ".", "bad_words_ids": [[262]]}),
     ],
 )
-def test_generate_answers_as_the_pipeline_does(gpt2_handler, inputs, parameters):
-    theirs = pipeline("text-generation", plain_model(GPT2), tokenizer=GPT2, device="cpu")
+def test_generate_answers_as_the_pipeline_does(gpt2_handler, theirs, inputs, parameters):
     assert call(gpt2_handler, inputs, **parameters) == theirs(inputs, **parameters)
 
 
@@ -138,7 +142,11 @@ def test_a_list_gives_what_its_items_give_alone_from_any_thread(handler, task, e
 
 def test_a_list_shares_passes(handler, monkeypatch):
     passes = Passes(handler.model, monkeypatch)
-    call(handler, ["Owls", "Rain", "Boats"], max_new_tokens=100, ignore_eos=True)
+    passes.hold_at(1)
+    with ThreadPoolExecutor() as threads:
+        threads.submit(call, handler, ["Owls", "Rain", "Boats"], max_new_tokens=9, ignore_eos=True)
+        wait_until(lambda: handler.model.backend.activity()[0] == 3)
+        passes.release()
     assert max(map(len, passes.pieces)) == 3
 
 

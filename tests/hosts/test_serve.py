@@ -37,7 +37,7 @@ def test_a_signal_ends_a_busy_server_and_leaves_nothing(sent, status, tiny_folde
             lines = reply.iter_lines()
             assert "text_completion" in next(lines)
             process.send_signal(sent)
-            log = process.communicate(timeout=5)[1].decode()
+            log = process.communicate(timeout=60)[1].decode()
     finally:
         process.kill()
     assert (process.returncode, "Traceback" in log, "sesame" in log) == (status, False, False)

@@ -83,7 +83,9 @@ def test_a_choice_is_joined_to_its_prompt_and_its_coverage_is_shown(gpt2, prompt
     assert exact.logprob < -14
 
 
-def test_a_file_of_prompts_is_classified_and_a_bad_row_is_named(gpt2, tmp_path, capsys):
+def test_a_file_of_prompts_is_classified_and_a_bad_row_is_named(
+    gpt2, loaded_once, tmp_path, capsys
+):
     prompts = ["I loved every minute. The film was", "", "I hated every minute. The film was"]
     path = tmp_path / "prompts.csv"
     path.write_text("id,text\n" + "".join(f"{n},{each}\n" for n, each in enumerate(prompts)))

@@ -108,7 +108,7 @@ def test_a_users_own_inference_module_gets_a_clear_message(tmp_path):
     assert "inference.py hides Token Surprise's own 'inference' package" in result.stderr
 
 
-def test_compare_two_contexts_or_two_models(model, gpt2, capsys):
+def test_compare_two_contexts_or_two_models(model, gpt2, loaded_once, capsys):
     flags = ["compare", "--text", "Owls hunt.", "--format", "json", "--device", "cpu"]
     main([*flags, "--context", "", "--context", "Rhyme.", "--question", "Who?"])
     main([*flags, "--model", model.name, "--model", gpt2.name])

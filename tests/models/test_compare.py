@@ -12,15 +12,10 @@ from token_surprise import InputError, compare
 from token_surprise.cli import main
 
 
-@pytest.fixture(scope="module")
-def small(tiny_folder):
-    return token_surprise.load(tiny_folder())
-
-
 @settings(max_examples=40)
 @given(text=texts)
-def test_spans_of_different_tokenizers_add_up_to_each_total(gpt2, small, text):
-    a, b = gpt2.score(text), small.score(text)
+def test_spans_of_different_tokenizers_add_up_to_each_total(gpt2, model, text):
+    a, b = gpt2.score(text), model.score(text)
     spans = compare(a, b).spans
     assert text_of(spans) == text
     assert all(span.text == text[span.start : span.end] != "" for span in spans)

@@ -102,7 +102,7 @@ def test_a_conversation_may_be_longer_than_the_window(model):
     assert scored_text(model.score(messages, window=32)) == " Owls hunt.\n" * 3
 
 
-def test_the_worst_rows_come_first_and_results_open_again(smol, tmp_path, capsys):
+def test_the_worst_rows_come_first_and_results_open_again(smol, loaded_once, tmp_path, capsys):
     replies = ["Paris.", "Purple seventeen the of.", None, "The capital of France is Paris."]
     rows = [
         {"id": n, "prompt": "What is the capital of France?", "completion": r}

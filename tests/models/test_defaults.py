@@ -15,17 +15,15 @@ from inference.settings import ScoreOptions
 from tests.helpers import GPT2, SMOL, ids_of, logprobs_of, user
 from tests.reference import assert_matches_plain, plain_model
 from tests.tables import delimited, json_lines
-from token_surprise.cli import common, main
+from token_surprise.cli import main
 
 BREAD, OWLS = "She spread the bread with", "Owls hunt at night."
 NILE = {"instruction": "Name the longest river in Africa.", "input": "", "output": "Nile"}
 
 
 @pytest.fixture
-def run(gpt2, smol, monkeypatch, capsys):
-    """Runs a command with the models that are loaded already. Gives what it wrote, and its end."""
-    models = {GPT2: gpt2, SMOL: smol}
-    monkeypatch.setattr(common, "load_model", lambda options: models[options.model])
+def run(loaded_once, capsys):
+    """Runs a command. Gives what it wrote, and its status."""
 
     def run(command, *flags, model=GPT2):
         status = 0
@@ -54,7 +52,7 @@ def results(out):
 @pytest.mark.parametrize(
     ("context", "text"), [(BREAD, "butter."), (f"{BREAD} ", "butter."), (f"{BREAD} ", " butter.")]
 )
-def test_a_word_after_a_context(gpt2, run, serve, context, text):
+def test_a_word_after_a_context(gpt2, run, two_models, context, text):
     scores = gpt2.score(text, context)
     assert scores.summary.bits == pytest.approx(10.73, abs=0.005)
     assert scores.context + scores.settings.joiner + scores.text == f"{BREAD} butter."
@@ -66,7 +64,8 @@ def test_a_word_after_a_context(gpt2, run, serve, context, text):
         gpt2.score(f"{BREAD} butter.").words[-1].surprisal, abs=1e-3
     )
     (written,) = results(run("score", "--text", text, "--context", context, "--format", "json")[0])
-    served = httpx.post(f"{serve(gpt2)}v1/score", json={"text": text, "context": context}).json()
+    asked = {"model": GPT2, "text": text, "context": context}
+    served = httpx.post(f"{two_models}v1/score", json=asked).json()
     for other in (written, served):
         assert other["summary"]["bits"] == pytest.approx(scores.summary.bits, abs=1e-3)
         assert (other["text"], other["settings"]) == (text, scores.settings.to_dict())

@@ -86,10 +86,11 @@ def test_passes_are_capped_batched_and_reported(model):
 
 def test_it_can_be_stopped(model, monkeypatch):
     passes, cancel = Passes(model, monkeypatch), Cancel()
+    passes.change = lambda _, logits: (len(passes) == 3 and cancel.set()) or logits
     with pytest.raises(InputError, match="stopped"):
-        model.explain("the owls hunt. " * 60, -1, cancel=cancel, progress=lambda *_: cancel.set())
+        model.explain("the owls hunt. " * 60, -1, cancel=cancel)
     wait_until_idle(model)
-    assert sum(piece.rows > 0 for pieces in passes.pieces for piece in pieces) < 15
+    assert len(passes) == 3
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,27 @@ from pathlib import Path
 import pandas
 import pytest
 
-from tests.helpers import ROOT, wait_until
+from tests.helpers import ROOT
 from token_surprise.cli import main
 from token_surprise.exports import drafts
 
 TABLE = "id,item,text\n" + "".join(f"{n},{n // 3},Owls hunt {n}\n" for n in range(30))
+STALLING = """
+import itertools, time
+from token_surprise.cli import main
+from token_surprise.exports.drafts import Draft
+
+write, count = Draft.write, itertools.count()
+
+def write_and_stall(*arguments, **options):
+    write(*arguments, **options)
+    if next(count) == 40:
+        print("stalled", flush=True)
+        time.sleep(600)
+
+Draft.write = write_and_stall
+main()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -109,25 +125,23 @@ def test_a_full_disk_keeps_the_old_file_and_the_run_goes_on_later(capsys):
 
 
 def test_signals_end_a_run_and_it_resumes():
-    Path("in.csv").write_text("text\n" + "".join(f"{n} owls hunt. " * 9 + "\n" for n in range(400)))
+    Path("in.csv").write_text("text\n" + "".join(f"{n} owls hunt. " * 9 + "\n" for n in range(130)))
     command = ["score", "in.csv", "--resume", "--output"]
     main([*command, "whole.csv"])
 
-    def draft_size():
-        return sum(path.stat().st_size for path in Path().glob(".out.csv.*.part"))
-
     for sent, status in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
-        before = draft_size()
         process = subprocess.Popen(
-            [sys.executable, "-m", "token_surprise", *command, "out.csv"],
+            [sys.executable, "-c", STALLING, *command, "out.csv"],
             env={**os.environ, "PYTHONPATH": str(ROOT)},
+            stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-        wait_until(lambda before=before: draft_size() > before + 5000, 120)
+        assert process.stdout.readline() == b"stalled\n"
         process.send_signal(sent)
         assert b"Traceback" not in process.communicate(timeout=60)[1]
         assert process.returncode == status
+        assert any(path.stat().st_size for path in Path().glob(".out.csv.*.part"))
     main([*command, "out.csv"])
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
 

@@ -27,7 +27,7 @@ def test_a_completion_from_a_flag_or_standard_input(model, capsys, monkeypatch):
     assert output_of(capsys, *flags) == expected
 
 
-def test_a_system_prompt_makes_it_a_chat(smol, capsys):
+def test_a_system_prompt_makes_it_a_chat(smol, loaded_once, capsys):
     messages = [{"role": "system", "content": "Rhyme."}, *user("Hi")]
     flags = ["--model", SMOL, "--input", "Hi", "--system-prompt", "Rhyme.", "--max-new-tokens", 9]
     assert (
@@ -35,7 +35,7 @@ def test_a_system_prompt_makes_it_a_chat(smol, capsys):
     )
 
 
-def test_colossal_defaults_to_gpt2_and_counts_the_prompt(gpt2, capsys):
+def test_colossal_defaults_to_gpt2_and_counts_the_prompt(gpt2, loaded_once, capsys):
     room = 20 - len(prompt_ids(gpt2.tokenizer, QUESTION))
     expected = text_of(gpt2.generate(QUESTION, max_new_tokens=room, **COLOSSAL))
     assert output_of(capsys, "--max_length", 20) == f"[Output]: {QUESTION}{expected}\n"

@@ -38,7 +38,7 @@ def test_what_is_wrong_with_a_file_is_named(file, tmp_path):
         (tmp_path / "cut.gguf").write_bytes(whole.read(100_000))
     for name, options, cause in [
         (tmp_path / "page.gguf", {}, "not a GGUF file"),
-        (tmp_path / "cut.gguf", {}, "cut.gguf"),
+        (tmp_path / "cut.gguf", {}, r"cut\.gguf could not be loaded \(.+\); check its files"),
         (tmp_path / "absent.gguf", {}, "There is no file"),
         (file.parent, {}, "give one of its GGUF files"),
         (file.parent, {"gguf": "other.gguf"}, "has no other.gguf"),

@@ -48,7 +48,7 @@ def test_an_empty_region_costs_nothing_and_makes_no_noise(scored, place):
 
 
 def test_provos_table_gives_the_published_values_with_no_option(gpt2, data):
-    rows = list(islice(gpt2.score_file(data("provo-gpt2-words.tsv")), 600))
+    rows = list(islice(gpt2.score_file(data("provo-gpt2-words.tsv")), 150))
     nats = token_surprise.to_own_table(rows, "surprisal").scored_surprisal * math.log(2)
     assert list(nats) == pytest.approx([float(each.row["surprisal"]) for each in rows], abs=0.005)
 

@@ -8,6 +8,7 @@ import transformers
 
 import token_surprise
 from tests.helpers import logprobs_of, user
+from tests.reference import plain_tokenizer
 from token_surprise import InputError
 from token_surprise.cli import main
 
@@ -15,7 +16,7 @@ CASED = "google-bert/bert-base-cased"
 
 
 def plain(name, text, masking, context=""):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    tokenizer = plain_tokenizer(name)
     module = transformers.AutoModelForMaskedLM.from_pretrained(name)
     encoding, skipped = tokenizer(context + text), len(tokenizer.tokenize(context))
     ids, words = encoding.input_ids, encoding.word_ids()
@@ -105,7 +106,7 @@ def test_what_needs_a_causal_model_says_why(bert, ask):
         ask(bert)
 
 
-def test_pairs_and_the_name_of_the_perplexity(bert, tmp_path, capsys):
+def test_pairs_and_the_name_of_the_perplexity(bert, loaded_once, tmp_path, capsys):
     path = tmp_path / "pairs.csv"
     path.write_text(
         "good,bad\nThe keys are here.,The keys is here.\nThe dog barks.,The dog bark.\n"

@@ -1,7 +1,8 @@
 import gc
+import threading
 import weakref
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
@@ -29,6 +30,22 @@ def use(pool, name, cancel=None):
         return weakref.ref(model.backend.scheduler.engine)
 
 
+def start_waiting(threads, pool, name, cancel=None):
+    """Ask for a model, and return only once its loading waits for another one's memory."""
+    is_waiting, wait = threading.Event(), pool._changed.wait
+
+    def watched(timeout=None):
+        if timeout is None:  # every other wait is for a moment
+            is_waiting.set()
+        return wait(timeout)
+
+    pool._changed.wait = watched
+    asked = threads.submit(use, pool, name, cancel)
+    wait_until(lambda: is_waiting.is_set() or asked.done())
+    assert not asked.done()
+    return asked
+
+
 def test_models_load_on_first_use_and_the_least_recently_used_is_freed(pool_for):
     pool = pool_for(2)
     assert not pool.is_loaded("a")
@@ -44,8 +61,7 @@ def test_a_model_in_use_is_never_dropped(pool_for):
     pool = pool_for(1)
     with ThreadPoolExecutor() as threads:
         with pool.use("a"):
-            other = threads.submit(use, pool, "b")
-            assert not wait([other], timeout=1).done
+            other = start_waiting(threads, pool, "b")
             assert pool.is_loaded("a")
         other.result(60)
     assert [pool.is_loaded(name) for name in "ab"] == [False, True]
@@ -66,25 +82,25 @@ def test_a_model_answers_while_another_waits_for_it_but_not_for_ever(pool_for):
     pool = pool_for(1)
     with ThreadPoolExecutor() as threads, ExitStack() as first:
         first.enter_context(pool.use("a"))
-        other = threads.submit(use, pool, "b")
-        assert not wait([other], timeout=1).done
-        assert threads.submit(use, pool, "a").result(10)()
+        other = start_waiting(threads, pool, "b")
+        assert threads.submit(use, pool, "a").result(60)()
         with pool.use("a"):
             first.close()
             wait_until(lambda: pool._is_leaving("a"))
+            with closing(pool.lease_together(["a"])) as attempts:
+                assert next(attempts) is None
             later = threads.submit(use, pool, "a")
-            assert not wait([other, later], timeout=0.5).done
+            assert not other.done()
         other.result(60), later.result(60)
 
 
 def test_a_swap_that_nobody_waits_for_is_called_off(pool_for):
     pool, cancel = pool_for(1), Cancel()
     with ThreadPoolExecutor() as threads, pool.use("a") as model:
-        other = threads.submit(use, pool, "b", cancel)
-        assert not wait([other], timeout=1).done
+        other = start_waiting(threads, pool, "b", cancel)
         cancel.set()
         with pytest.raises(InputError, match="stopped"):
-            other.result(10)
+            other.result(60)
         wait_until(lambda: "b" not in pool._slots)
     assert pool.loaded() == {"a": model}
 
@@ -94,9 +110,8 @@ def test_a_model_that_fits_does_not_wait_behind_a_swap(tiny_folder):
     offered = {n: LoadOptions(model=tiny_folder(), cache_mb=mb) for n, mb in sizes.items()}
     pool = ModelPool(offered, 500e6)
     with ThreadPoolExecutor() as threads, pool.use("a"):
-        other = threads.submit(use, pool, "b")
-        assert not wait([other], timeout=1).done
-        threads.submit(use, pool, "small").result(30)
+        other = start_waiting(threads, pool, "b")
+        threads.submit(use, pool, "small").result(60)
         assert not other.done()
 
 

@@ -40,6 +40,8 @@ def test_ranks_published_by_gltr(gpt2):
 def test_word_surprisals_published_by_pimentel_and_meister(gpt2, data):
     with data("provo-gpt2-words.tsv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
+    first = list(dict.fromkeys(row["text_id"] for row in rows))[:5]  # test_scoring_files has all
+    rows = [row for row in rows if row["text_id"] in first]
     paragraphs = itertools.groupby(rows, lambda row: row["text_id"])
     texts = [" ".join(row["word"] for row in words) for _, words in paragraphs]
     words = [word for scores in gpt2.score_many(texts) for word in scores.words]
@@ -65,10 +67,13 @@ ENGINES = {"tuned": TUNED, "batched": BATCHED, "plain": tiny.ARCHITECTURES}
 
 
 @pytest.mark.parametrize(("architecture", "engine"), [(a, e) for e in ENGINES for a in ENGINES[e]])
-def test_architectures_score_and_generate_as_plain_transformers(architecture, engine, tiny_folder):
+def test_architectures_score_and_generate_as_plain_transformers(
+    architecture, engine, tiny_folder, smol
+):
     asked = "auto" if engine == "tuned" else engine
     model = token_surprise.load(tiny_folder(architecture), device="cpu", engine=asked)
-    if engine == "tuned" != model.info.engine:
+    has_vectors = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    if engine == "tuned" and not has_vectors and smol.info.engine != "tuned":
         pytest.skip("this machine cannot run the tuned engine")
     assert model.info.engine == engine
     plain = plain_model(model.name)

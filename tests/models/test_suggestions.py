@@ -4,7 +4,6 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 
-import token_surprise
 from tests.helpers import GPT2, Passes
 from tests.models.test_tokenizer import texts
 from token_surprise import Cancel, InputError
@@ -66,20 +65,15 @@ def test_findings_stream_and_the_search_can_be_stopped(gpt2):
         list(search)
 
 
-@pytest.fixture(scope="module")
-def small(tiny_folder):
-    return token_surprise.load(tiny_folder(), device="cpu")
-
-
 @settings(max_examples=40)
 @given(text=texts.map(lambda text: f"the owls {text} hunt hunt by a river"))
-def test_edits_of_any_text_are_real_and_apart(small, text):
-    edits = sorted(small.suggest(text).edits, key=lambda edit: edit.start)
+def test_edits_of_any_text_are_real_and_apart(model, text):
+    edits = sorted(model.suggest(text).edits, key=lambda edit: edit.start)
     assert all(a.end < b.start for a, b in pairwise(edits))
     assert all(edited(text, edit) != text and edit.bits_saved > 0 for edit in edits)
 
 
-def test_the_command(gpt2, capsys):
+def test_the_command(gpt2, loaded_once, capsys):
     main(["suggest", "--text", LETTER, "--model", GPT2, "--format", "json"])
     given = json.loads(capsys.readouterr().out)["edits"]
     assert given == [pytest.approx(e.to_dict(), abs=1e-3) for e in gpt2.suggest(LETTER).edits]

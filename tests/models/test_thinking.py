@@ -41,6 +41,11 @@ def thinker(folder):
     return token_surprise.load(folder, device="cpu")
 
 
+@pytest.fixture(scope="module")
+def address(serve, thinker):
+    return f"{serve(thinker)}v1/chat/completions"
+
+
 def prompt_of(model, messages, **options):
     reply = model.chat(messages, max_new_tokens=1, **options)
     return model.tokenizer.vocabulary.spell_out([*reply.prompt_ids, *reply.begun_ids])
@@ -50,11 +55,11 @@ def say(model, monkeypatch):
     Passes(model, monkeypatch).make_it_say(model.tokenizer.encode_marked(SAID))
 
 
-def test_reasoning_is_set_apart_from_the_answer(thinker, folder, serve, monkeypatch):
+def test_reasoning_is_set_apart_from_the_answer(thinker, folder, address, monkeypatch):
     say(thinker, monkeypatch)
     assert text_of(thinker.chat(user("Hi"))) == SHOWN
     asked = {"messages": user("Hi"), "logprobs": True}
-    (choice,) = httpx.post(f"{serve(thinker)}v1/chat/completions", json=asked).json()["choices"]
+    (choice,) = httpx.post(address, json=asked).json()["choices"]
     data = bytes(byte for token in choice["logprobs"]["content"] for byte in token["bytes"])
     assert choice["message"]["content"] == data.decode() == SHOWN
     handler = EndpointHandler(folder, task="chat", device="cpu")
@@ -79,8 +84,8 @@ def test_the_operator_and_a_request_set_a_templates_variables(thinker, folder):
     assert "medium<" in prompt_of(thinker, user("Hi"))
 
 
-def test_openais_route_passes_them_on(thinker, serve, monkeypatch):
-    passes, address = Passes(thinker, monkeypatch), f"{serve(thinker)}v1/chat/completions"
+def test_openais_route_passes_them_on(thinker, address, monkeypatch):
+    passes = Passes(thinker, monkeypatch)
     asked = {"messages": user("Hi"), "max_tokens": 1, "reasoning_effort": "high<|end|>"}
     httpx.post(address, json={**asked, "chat_template_kwargs": {"enable_thinking": False}})
     ids = passes.pieces[0][0].ids[:-1]

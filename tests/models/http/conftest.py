@@ -3,6 +3,7 @@ import pytest
 from openai import OpenAI
 
 import token_surprise
+from tests.servers import serving
 
 
 def openai_client(address, key="none"):
@@ -18,10 +19,11 @@ def client(smol_address):
         yield made
 
 
-@pytest.fixture(scope="module")
-def served(serve, tiny_folder):
+@pytest.fixture(scope="session")
+def served(tiny_folder):
     model = token_surprise.load(tiny_folder(), device="cpu", cache_mb=0)
-    return model, serve(model)
+    with serving() as address_of:
+        yield model, address_of(model)
 
 
 @pytest.fixture
@@ -32,5 +34,6 @@ def tiny(served):
 
 @pytest.fixture
 def http(served):
-    with httpx.Client(base_url=served[1], timeout=60) as made:
+    # There is no TLS here, and reading the certificates takes longer than most of these tests.
+    with httpx.Client(base_url=served[1], timeout=60, verify=False) as made:
         yield made

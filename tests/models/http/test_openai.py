@@ -7,6 +7,7 @@ import openai
 import pytest
 import torch
 
+from inference.limits import Limits
 from tests.helpers import SMOL, Passes, limit_running_tokens, logprobs_of, text_of, user
 from tests.models.http.conftest import openai_client
 from tests.reference import plain_logprobs, plain_model
@@ -240,10 +241,12 @@ def test_no_turn_is_dropped_to_fit_the_context(http):
 def test_a_failure_midway_is_an_error_in_the_stream(http, tiny, monkeypatch):
     passes = Passes(tiny, monkeypatch)
     passes.change = lambda _, logits: logits * math.nan if len(passes) == 30 else logits
+    passes.hold_at(30)
     create = openai_client(str(http.base_url)).chat.completions.create
     stream = create(
         model=tiny.name, messages=user("Hi"), stream=True, seed=1, extra_body={"ignore_eos": True}
     )
+    passes.release()
     with pytest.raises(openai.APIError, match="not finite"):
         list(stream)
     assert create(model=tiny.name, messages=user("Hi"), max_tokens=2).choices
@@ -258,11 +261,12 @@ def test_an_echoed_prompt_is_tokenised_once(http, tiny, monkeypatch):
     assert ([each["text"] for each in choices], calls) == (["Owls 🦔"] * 2, ["Owls 🦔"])
 
 
-def test_a_small_stride_has_a_limit_on_its_work(http):
-    asked = {"text": [[270] * 1000] * 3, "stride": 1}  # each text alone is within the limit
-    assert "small stride" in http.post("/v1/score", json=asked).json()["error"]["message"]
+def test_a_small_stride_has_a_limit_on_its_work(http, serve, tiny):
+    strict = f"{serve(tiny, limits=Limits(limit_rereading=15_000))}v1/score"
+    asked = {"text": [[270] * 650] * 3, "stride": 1}
+    assert "small stride" in http.post(strict, json=asked).json()["error"]["message"]
+    assert http.post(strict, json={**asked, "text": [270] * 650}).is_success
     parameters = {"task": "surprise", "stride": 1}
     assert (
         "stride" in http.post("/invoke", json={"inputs": "x" * 3000, "parameters": parameters}).text
     )
-    assert http.post("/v1/score", json={"text": [270] * 650, "stride": 1}).is_success

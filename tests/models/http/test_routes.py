@@ -2,7 +2,7 @@
 
 import json
 import socket
-import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import gradio_client
@@ -223,30 +223,46 @@ def test_gradios_client_sees_two_endpoints_and_leaving_stops_them(http, tiny, mo
         ("chat", {"message": "Hi", "max_new_tokens": 600, "seed": 1}),
     ],
 )
-def test_curl_hanging_up_on_gradios_endpoints_stops_the_work(http, tiny, monkeypatch, name, body):
-    passes = Passes(tiny, monkeypatch)
-    # Slow enough for a hang-up to arrive, and the reply never ends by itself.
-    passes.change = lambda _, logits: (
-        time.sleep(0.05) or logits.index_fill(1, torch.tensor([2]), -99)
-    )
+def test_curl_hanging_up_on_gradios_endpoints_stops_the_work(
+    http, serve, tiny, monkeypatch, name, body
+):
+    monkeypatch.setattr("token_surprise.server.gradio_api.SECONDS_PER_UPDATE", 0)
+    queue, passes = serve.at(http.base_url)._queue, Passes(tiny, monkeypatch)
+    passes.hold_at(4)
     event = http.post(f"/gradio_api/call/v2/{name}", json=body).json()["event_id"]
     with http.stream("GET", f"/gradio_api/call/{name}/{event}") as reply:
-        assert next(reply.iter_lines()) == "event: generating"
+        lines = reply.iter_lines()
+        assert next(lines) == "event: generating"
+        passes.wait_until_held()
+        asked = queue.event_ids_to_events[event]
+    wait_until(lambda: not asked.alive)
+    passes.hold_at(8)  # Gradio closes a generator only where it yields, which takes a few passes
+    wait_until(lambda: metrics(http)["requests_under_way",] == 0)
+    passes.release()
     wait_until_idle(tiny)
-    assert len(passes) < 150
+    assert len(passes) <= 8
 
 
 def test_beams_let_others_take_steps_and_stop_at_a_hang_up(http, tiny, monkeypatch):
-    passes = Passes(tiny, monkeypatch)
-    passes.change = lambda _, logits: time.sleep(0.02) or logits
     if tiny.info.engine != "tuned":
         pytest.skip("only on the tuned engine does a search make passes of our own")
+    passes = Passes(tiny, monkeypatch)
+    passes.hold_at(3)
     endless = {"num_beams": 2, "min_new_tokens": 600, "max_new_tokens": 600}
-    with hanging_up(http, "/invoke", {"inputs": ["Owls"] * 50, "parameters": endless}):
-        wait_until(lambda: len(passes))
-        assert http.post("/v1/score", json={"text": "Owls"}).is_success
+    with (
+        ThreadPoolExecutor() as threads,
+        hanging_up(http, "/invoke", {"inputs": ["Owls"] * 50, "parameters": endless}),
+    ):
+        passes.wait_until_held()
+        other = threads.submit(http.post, "/v1/score", json={"text": "Owls"})
+        wait_until(lambda: metrics(http)["sequences", tiny.name])
+        passes.hold_at(200)
+        assert other.result(30).is_success
+        passes.wait_until_held()
+    wait_until(lambda: metrics(http)["requests_under_way",] == 0)
+    passes.release()
     wait_until(lambda: not tiny.backend._searching.locked())
-    assert len(passes) < 300
+    assert len(passes) == 200
 
 
 def test_the_openapi_page_works_without_any_other_host(http, visit):

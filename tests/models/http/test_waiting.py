@@ -21,7 +21,7 @@ def slow(serve, tiny_folder, monkeypatch):
     with pool.use("a"):
         address = serve(pool=pool)
     ended, load = threading.Event(), loading.start_backend
-    monkeypatch.setattr(loading, "start_backend", lambda *given: ended.wait(60) and load(*given))
+    monkeypatch.setattr(loading, "start_backend", lambda *given: ended.wait(300) and load(*given))
     yield serve.at(address)
     assert not pool.is_loaded("b")
     ended.set()
@@ -45,7 +45,7 @@ def test_hanging_up_ends_the_wait(slow, path, body):
         connection.sendall(head.encode() + request.content)
         wait_until(lambda: waiting_for_b(slow))
         assert httpx.post(f"{slow.local_url}v1/score", json={"text": "Owls"}).is_success
-    wait_until(lambda: not waiting_for_b(slow), 10)
+    wait_until(lambda: not waiting_for_b(slow))
 
 
 def waiting_for_b(server):
@@ -58,7 +58,7 @@ def test_hanging_up_on_gradios_endpoints_ends_the_wait(slow, name, body):
         event = http.post(f"/v2/{name}", json={**body, "model": "b"}).json()["event_id"]
         with http.stream("GET", f"/{name}/{event}") as reply:
             assert next(reply.iter_lines()) == "event: generating"
-    wait_until(lambda: not waiting_for_b(slow) and not len(slow.service.admission), 10)
+    wait_until(lambda: not waiting_for_b(slow) and not len(slow.service.admission))
 
 
 def test_an_empty_text_is_refused_without_waiting(slow):
@@ -80,4 +80,4 @@ def test_stop_and_another_choice_end_the_pages_waits(slow, visit):
     expect(page.locator(".single .notice")).to_have_text("Stopped.")
     page.get_by_label("Model in use").select_option("a")
     score(page, "Owls")
-    wait_until(lambda: not waiting_for_b(slow), 10)
+    wait_until(lambda: not waiting_for_b(slow))
