@@ -1,51 +1,69 @@
-"""The worked examples do what the docs say. `tests/hosts` covers the tutorial's installing."""
+"""Every example in the docs runs, and the worked ones do what the docs say."""
 
-import os
-import re
-import subprocess
-import sysconfig
+import json
+import shutil
+from pathlib import Path
 
 import pandas
 import pytest
 
 import token_surprise
-from tests.helpers import ROOT
+from tests import examples
+from tests.helpers import ROOT, SMOL
 
-
-def blocks(page, language):
-    text = (ROOT / f"docs/{page}.md").read_text()
-    return "".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+PAGES = examples.pages_with_examples()
+DEFAULT_MODEL, USUAL_ADDRESS = "HuggingFaceTB/SmolLM2-360M-Instruct", "http://127.0.0.1:7860"
+WITH_OWN_TEST = {"tutorial", "material", "api"}
+NOT_FOR_USERS = {"architecture", "development"}
 
 
 @pytest.fixture
-def run_commands(tmp_path, monkeypatch):
+def run(loaded_once, tiny_folder, tmp_path, monkeypatch, capsys):
+    """Smaller models stand in for the default one. Gives what the page's examples printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    return lambda page: subprocess.run(
-        ["sh", "-ec", blocks(page, "sh")], capture_output=True, text=True, check=True
-    )
+    monkeypatch.setenv("TOKEN_SURPRISE_MODEL", SMOL)
+    shutil.copy(ROOT / "LICENSE", tmp_path)
+    Path("README.md").write_text("# Owls\n\nThey hunt at night.\n")
+
+    def run_page(text):
+        for _, block in examples.BLOCK.findall(text):
+            assert USUAL_ADDRESS not in block, "somebody's real server may be there"
+        examples.run_page(text.replace(DEFAULT_MODEL, tiny_folder()), monkeypatch)
+        return capsys.readouterr()
+
+    return run_page
 
 
-def test_the_tutorial(run_commands, tmp_path, capsys):
-    ran = run_commands("tutorial")
-    assert "7 of 7 tokens scored" in ran.stdout
-    assert "the text is in 'sentence'" in ran.stderr
+@pytest.mark.parametrize("page", sorted(PAGES.keys() - WITH_OWN_TEST - NOT_FOR_USERS))
+def test_a_pages_examples_run(run, page):
+    run(PAGES[page])
+
+
+def test_the_tutorial(run):
+    out, report = run(PAGES["tutorial"])
+    assert "7 of 7 tokens scored" in out
+    assert "the text is in 'sentence'" in report
     right, wrong = pandas.read_csv("scores.csv").bits
     assert right < wrong
-
-    exec(blocks("tutorial", "python"), {})
-    verbs = dict(line.split() for line in capsys.readouterr().out.splitlines())
+    verbs = dict(line.split() for line in out.splitlines()[-2:])
     assert float(verbs["are"]) < float(verbs["is"])
-    assert (tmp_path / "scores.html").read_text().count('class="result"') == 2
+    assert Path("scores.html").read_text().count('class="result"') == 2
 
 
-def test_suites_data_sets_and_other_material(run_commands):
-    ran = run_commands("material")
+def test_suites_data_sets_and_other_material(run):
+    out, _ = run(PAGES["material"])
     joined = pandas.read_csv("joined.csv")
     assert [*joined.columns] == ["item", "word", "rt", "surprisal", "entropy", "rank"]
-    assert "agreement: 1 of 1 items pass" in ran.stdout
+    assert "agreement: 1 of 1 items pass" in out
     assert pandas.read_csv("worst.csv").row_number.tolist() == [2]
     assert pandas.read_csv("liked.csv").preferred.tolist() == ["good"]
     assert pandas.read_csv("words.csv").text.tolist() == ["我", "喜欢", "学习", "中文"]
     (masked,) = token_surprise.read_results("masked.json")
     assert sum(token.logprob for token in masked.tokens) == pytest.approx(-32.7798, abs=1e-3)
+
+
+def test_the_clients_of_the_api(run, smol_address):
+    out, _ = run(PAGES["api"].replace(USUAL_ADDRESS, smol_address.rstrip("/")))
+    scores, end = json.JSONDecoder().raw_decode(out)
+    assert scores["text"] == "Owls hunt at night."
+    assert all(said in out[end:] for said in ("[None, -", '"legs"', "'perplexity'"))
