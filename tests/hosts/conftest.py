@@ -1,34 +1,24 @@
 import os
-import subprocess
-import venv
 
 import pytest
-import torch
 
-
-def pip(python, *arguments):
-    subprocess.run(
-        [python, "-m", "pip", "install", "--quiet", "--no-compile", *arguments], check=True
-    )
+from tests.hosts.environments import Environment
 
 
 @pytest.fixture(scope="session")
-def host_environment(pytestconfig):
-    """Gives the Python of a second environment with a host's packages, kept between test runs."""
+def host_environment(tmp_path_factory):
+    """Makes an environment that has torch and a host's other packages, and nothing else."""
 
-    def python_of(name, *packages):
-        folder = pytestconfig.cache.mkdir(name)
-        python = folder / "bin/python"
-        if not (folder / "ready").exists():
-            venv.create(folder, with_pip=True, clear=True)
-            pip(python, f"torch=={torch.__version__.partition('+')[0]}")
-            pip(python, *packages)
-            (folder / "ready").touch()
-        return python
+    def make(name, *packages):
+        environment = Environment(tmp_path_factory.mktemp(name))
+        environment.install("torch", *packages)
+        return environment
 
-    return python_of
+    return make
 
 
 @pytest.fixture(scope="session")
 def host_variables():
-    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    """Without bytecode, each process would compile a newly installed transformers again."""
+    left_out = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if name not in left_out}

@@ -10,12 +10,11 @@ import pytest
 from handler import EndpointHandler
 from tests import tiny
 from tests.helpers import GPT2, ROOT, SMOL
-from tests.hosts.conftest import pip
 from tests.reference import plain_logprobs
 from token_surprise.cli import main
 from token_surprise.hosting.endpoint_models import MODEL_TYPES
 
-PINNED = ["transformers==4.51.3", "huggingface_hub==0.30.2"]
+PINNED = {"transformers": "4.51.3", "huggingface-hub": "0.30.2"}
 GREEDY = {"do_sample": False, "max_new_tokens": 8}
 REQUESTS = [
     {"inputs": "The sky is", "parameters": GREEDY},
@@ -24,18 +23,19 @@ REQUESTS = [
 ]
 
 
-def installed(python):
-    return set(subprocess.check_output([python, "-m", "pip", "freeze"], text=True).split())
-
-
 @pytest.fixture(scope="module")
-def python(host_environment, tmp_path_factory, tiny_folder):
-    python = host_environment("endpoint", *PINNED)
-    before, folder = installed(python), tmp_path_factory.mktemp("bundle")
+def environment(host_environment, tmp_path_factory, tiny_folder):
+    environment = host_environment("endpoint", *(f"{name}=={v}" for name, v in PINNED.items()))
+    before, folder = environment.packages(), tmp_path_factory.mktemp("bundle")
     main(["bundle", "endpoint", str(folder), "--model", tiny_folder()])
-    pip(python, "-r", folder / "requirements.txt")
-    assert before <= installed(python), "the bundle changed one of the host's packages"
-    return python
+    environment.install(*(folder / "requirements.txt").read_text().splitlines())
+    assert before.items() <= environment.packages().items(), "the bundle changed a host's package"
+    return environment
+
+
+@pytest.fixture
+def python(environment):
+    return environment.python
 
 
 @pytest.fixture
@@ -53,13 +53,13 @@ def host(python, host_variables, tmp_path_factory):
     return answers
 
 
-def test_the_hosts_packages_stay_and_gradio_is_absent(python):
-    packages = {line.replace("huggingface-hub", "huggingface_hub") for line in installed(python)}
-    assert set(PINNED) <= packages
-    assert not any(line.startswith(("gradio", "starlette")) for line in packages)
+def test_the_hosts_packages_stay_and_gradio_is_absent(environment):
+    packages = environment.packages()
+    assert PINNED.items() <= packages.items()
+    assert not any(name.startswith(("gradio", "starlette")) for name in packages)
 
 
-def test_the_repositorys_handler_gives_the_same_answers_there(host):
+def test_the_repositorys_handler_gives_the_same_answers_there(host, loaded_once):
     here = EndpointHandler(SMOL)
     assert host(ROOT, [(SMOL, request) for request in REQUESTS]) == [here(r) for r in REQUESTS]
 
@@ -73,8 +73,9 @@ def test_a_bundle_that_names_its_model(host, tmp_path, gpt2):
     assert [row["rank"] + 1 for row in rows] == [token.rank for token in tokens]
 
 
-def test_a_bundle_that_holds_its_weights(host, tmp_path):
-    main(["bundle", "endpoint", str(tmp_path), "--model", SMOL, "--with-weights"])
+def test_a_bundle_that_holds_its_weights(host, tmp_path, loaded_once):
+    flags = ["--model", SMOL, "--with-weights", "--engine", "batched"]
+    main(["bundle", "endpoint", str(tmp_path), *flags])
     assert SMOL not in (tmp_path / "handler.py").read_text()
     assert [path.name for path in tmp_path.glob("*.safetensors")] == ["model.safetensors"]
     assert host(tmp_path, [(None, REQUESTS[0])]) == [EndpointHandler(SMOL)(REQUESTS[0])]
@@ -137,21 +138,19 @@ def run_there(python, host_variables):
     return lines
 
 
-def test_a_model_that_transformers_5_saved_gives_the_same_numbers(run_there, tmp_path):
+def test_smollm2_and_models_that_transformers_5_saved_give_the_same_numbers(run_there, tmp_path):
     text, calls, modules = " ".join(tiny.CORPUS), [], []
     for number, (architecture, changes) in enumerate(SAVED_BY_5):
         modules.append(tiny.save(tmp_path / str(number), architecture, **changes).eval())
         calls.append((str(tmp_path / str(number)), text))
     ids = tiny.sentencepiece_style().encode(text)
-    for module, tokens in zip(modules, run_there(SCORER, calls), strict=True):
+    *scored, digits = run_there(SCORER, [*calls, (SMOL, "x =  42")])
+    for module, tokens in zip(modules, scored, strict=True):
         expected = plain_logprobs(module, ids)[range(len(ids) - 1), ids[1:]]
         assert [index for index, _ in tokens] == ids[1:]
         assert [logprob for _, logprob in tokens] == pytest.approx(expected, abs=1e-3)
-
-
-def test_smollm2_reads_digits_there_as_it_was_trained_to(run_there):
-    (tokens,) = run_there(SCORER, [(SMOL, "x =  42")])
-    assert -sum(logprob for _, logprob in tokens) / math.log(2) == pytest.approx(36.23, abs=0.01)
+    # SmolLM2 reads digits as it was trained to.
+    assert -sum(logprob for _, logprob in digits) / math.log(2) == pytest.approx(36.23, abs=0.01)
 
 
 def test_our_list_of_that_versions_models_is_right(run_there):

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import heatmap_text, score, wait_for_charts
@@ -11,6 +10,8 @@ from tests.helpers import (
     free_port,
     server_process,
 )
+
+PACKAGES = ("components", "inference", "token_surprise")
 
 
 def wheel(source):
@@ -25,15 +26,31 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_serves_the_page(package, tmp_path, tiny_folder, visit):
-    programs = environment_with_our_libraries(tmp_path / "environment")
-    install = ["-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
-    source = copy_of_repository(tmp_path / "source")
-    subprocess.run([programs / "python", *install, package(source)], check=True)
+def install(package, folder):
+    """Gives the `bin` of a new environment, which must hold every file of our packages."""
+    programs = environment_with_our_libraries(folder / "environment")
+    pip = ["-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    source = copy_of_repository(folder / "source")
+    expected = files_in(source)
+    subprocess.run([programs / "python", *pip, "--no-compile", package(source)], check=True)
+    assert files_in(next(folder.glob("environment/lib/*/site-packages"))) == expected
+    return programs
+
+
+def files_in(folder):
+    paths = (path for package in PACKAGES for path in (folder / package).rglob("*"))
+    return {path.relative_to(folder): path.read_bytes() for path in paths if path.is_file()}
+
+
+def test_a_git_url_installs_every_file_and_the_command(tmp_path):
+    command = install(git_url, tmp_path) / "token-surprise"
+    assert b"serve" in subprocess.check_output([command, "--help"], cwd=tmp_path)
+
+
+def test_an_installed_wheel_serves_the_page(tmp_path, tiny_folder, visit):
     port = free_port()
-    command = [programs / "token-surprise", "serve", "--model", tiny_folder(), "--port", str(port)]
-    command += ["--engine", "auto" if package is wheel else "batched"]  # compiling once will do
+    command = [install(wheel, tmp_path) / "token-surprise", "serve", "--port", str(port)]
+    command += ["--model", tiny_folder(), "--engine", "batched"]  # nothing to compile
     with server_process(command, port, cwd=tmp_path) as address:
         page = visit(address)
         score(page, "Owls hunt.")

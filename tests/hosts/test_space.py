@@ -14,7 +14,6 @@ from tests.helpers import (
     free_port,
     server_process,
 )
-from tests.hosts.conftest import pip
 from token_surprise.cli import main
 
 
@@ -57,14 +56,11 @@ def test_a_bundle_never_overwrites_and_is_never_half_written(tmp_path, tiny_fold
 def test_a_bundle_installs_and_starts(
     tmp_path, tiny_folder, host_environment, host_variables, visit
 ):
-    folder, alone = tmp_path / "space", tmp_path / "requirements.txt"
+    folder = tmp_path / "space"
     main(["bundle", "space", str(folder), "--model", tiny_folder(), "--engine", "batched"])
-    python = host_environment("space", f"gradio=={gradio.__version__}")
-    # The host installs before it copies the folder. torch stays, to spare a download of gigabytes.
-    lines = (folder / "requirements.txt").read_text().splitlines(keepends=True)
-    alone.write_text("".join(line for line in lines if not line.startswith("torch")))
-    pip(python, "-r", alone)
-    with start(python, folder.rename(tmp_path / "moved"), host_variables) as address:
+    host = host_environment("space", f"gradio=={gradio.__version__}")
+    host.install(*(folder / "requirements.txt").read_text().splitlines())
+    with start(host.python, folder.rename(tmp_path / "moved"), host_variables) as address:
         page = visit(address)
         score(page, "Owls hunt.")
         wait_for_charts(page)
