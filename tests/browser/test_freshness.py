@@ -51,7 +51,7 @@ def test_a_run_that_gives_nothing_leaves_nothing(page, smol, ending, monkeypatch
     else:
         passes = Passes(smol, monkeypatch)
         passes.hold_at(1)
-        score(page, "Rain fell.", "waiting")
+        score(page, "Rain fell.", "reading")
         passes.wait_until_held()
         press(page, "Stop")
         passes.release_once_stopped()

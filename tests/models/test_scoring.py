@@ -148,7 +148,7 @@ def test_long_text_is_scored_in_windows(model, start_token):
         expected.append(plain_logprobs(plain_model(model.name), seen)[-1, sequence[position]])
     assert logprobs_of(scores.tokens)[not start_token :] == pytest.approx(expected, abs=1e-3)
     assert scores.summary.perplexity == pytest.approx(np.exp(-np.mean(expected)), rel=1e-3)
-    assert len(progress) == 4
+    assert len(progress) == 1 + 4  # before the first window, and after each
     assert progress[-1] == (37, 37)
 
 

@@ -165,7 +165,7 @@ def test_an_echo_counts_as_its_tokens_and_not_its_characters(seven_tokens, tiny)
 def test_on_zero_gpu_a_chat_writes_no_more_than_it_reserves_time_for(monkeypatch):
     monkeypatch.setenv("SPACES_ZERO_GPU", "true")
     body = ChatBody.read({"messages": user("a")}, Limits())
-    assert body.sampling().max_new_tokens == body.effort.new_tokens == 1024
+    assert body.sampling().max_new_tokens == body.max_new_tokens == 1024
 
 
 @pytest.mark.parametrize("path", ["/v1/score", "/invoke", "/gradio_api/queue/join"])
