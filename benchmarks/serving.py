@@ -66,7 +66,7 @@ class Visitor(httpx.AsyncClient):
     async def page_chat(self, message: str, **settings: Any) -> str:
         asked = {"messages": [{"role": "user", "content": message}], "begin": []}
         async with self._on_the_page("openers", {**asked, "settings": settings}) as view:
-            return "".join(row[1] for part in view["slices"] for row in json.loads(part))
+            return "".join(text for part in view["slices"] for text in json.loads(part)["text"])
 
     async def page_file(self, name: str, data: bytes) -> str:
         """Scores a file in the Files tab, and exports it as CSV."""
