@@ -118,7 +118,7 @@ def _has_numbers_for(entry: CachedPrefix, request: Request) -> bool:
 def _reusable(entry: CachedPrefix, sequence: Sequence, ids: np.ndarray) -> int:
     """Count the ids that need no pass.
 
-    The last shared id needs one, as another token follows it.
+    The last shared id needs one if the numbers of the token after it are wanted.
     """
     request, sampling = sequence.request, sequence.request.sampling
     is_one_greedy = sampling.temperature == 0 and sampling.max_new_tokens == 1
@@ -128,7 +128,9 @@ def _reusable(entry: CachedPrefix, sequence: Sequence, ids: np.ndarray) -> int:
     if entry.cache is None:
         return 0
     common = _common_length(entry.ids, ids)
-    return (common if _has_numbers_for(entry, request) else min(common, sequence.unread)) - 1
+    return max(
+        common - 1 if _has_numbers_for(entry, request) else 0, min(common, sequence.unread - 1)
+    )
 
 
 def _replaces(new: CachedPrefix, old: CachedPrefix) -> bool:

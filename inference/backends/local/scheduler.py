@@ -71,6 +71,8 @@ class Scheduler:
             thread.join()
 
     def _work(self) -> None:
+        if any(each.request.trunk and each.request.trunk.kept for each in self._waiting[:1]):
+            time.sleep(PAUSE_SECONDS)  # the other branches are about to come, and share its passes
         try:
             with torch.inference_mode(), self.engine.at_work():
                 while sequences := self._admit():

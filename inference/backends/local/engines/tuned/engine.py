@@ -5,6 +5,7 @@ model could use them.
 """
 
 import logging
+import mmap
 from collections import deque
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 Blocks = list[Block]  # a full block never changes, so sequences share it
 SPARE_BYTES = 128 * 10**6
+READY_BLOCKS = 6  # enough for a text and five branches from it
 
 
 class TunedEngine(Engine):
@@ -97,6 +99,12 @@ class TunedEngine(Engine):
             blocks.append(Block(self._spare, self._block_floats))
             blocks[-1].array[:] = cache[kept // BLOCK].array
         return blocks
+
+    def rest(self) -> None:
+        """Touching new memory takes half as long as a pass, so it is done while nobody waits."""
+        if len(self._spare) < (count := min(READY_BLOCKS, self._spare.maxlen or 0)):
+            for block in [Block(self._spare, self._block_floats) for _ in range(count)]:
+                block.array[:: mmap.PAGESIZE // 4] = 0
 
     def cache_bytes(self, cache: Blocks) -> int:
         return len(cache) * self._block_floats * 4
