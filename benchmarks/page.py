@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 import token_surprise
 from benchmarks.common import Texts, parser, print_table
 from components.page import Page
+from inference.limits import NO_LIMITS
 from inference.serving.pool import ModelPool
 
 MESSAGE = "Write a very long story about a lighthouse keeper."
@@ -40,6 +41,20 @@ TIME_FRAMES = """async () => {
   }
   return times.slice(1).map((time, index) => time - times[index]);
 }"""
+# The same while the pointer crosses the first chart, and so moves the heatmap's selection.
+TIME_CHART_FRAMES = """async () => {
+  const pane = document.querySelector("#charts .nsewdrag");
+  pane.scrollIntoView({ block: "end" });
+  const { left, top, width } = pane.getBoundingClientRect();
+  const times = [];
+  for (let frame = 0; frame < 240; frame += 1) {
+    const place = { clientX: left + (width * frame) / 240, clientY: top + 50 };
+    pane.dispatchEvent(new MouseEvent("mousemove", { bubbles: true, ...place }));
+    times.push(await new Promise(requestAnimationFrame));
+  }
+  return times.slice(1).map((time, index) => time - times[index]);
+}"""
+LONG_TEXT = 50_000  # tokens
 
 
 def engine_rate(model: token_surprise.Model) -> float:
@@ -56,19 +71,19 @@ def page_rate(page: Any) -> float:
     return 1000 * tokens / milliseconds
 
 
-def frame_times(page: Any, text: str) -> list[float]:
+def frame_times(page: Any, text: str) -> dict[str, list[float]]:
     page.get_by_role("tab", name="Token surprise").click()
     page.get_by_label("Text to score").fill(text)
     page.get_by_role("button", name="Score", exact=True).click()
-    expect(page.locator("#charts .chart")).to_have_count(3, timeout=600_000)
+    expect(page.locator("#charts .nsewdrag")).to_have_count(3, timeout=1_800_000)
     page.wait_for_timeout(2000)
-    return page.evaluate(TIME_FRAMES)
+    return {"heatmap": page.evaluate(TIME_FRAMES), "chart": page.evaluate(TIME_CHART_FRAMES)}
 
 
 def main() -> None:
     flags = parser(__doc__).parse_args()
     model = token_surprise.load(flags.model, device=flags.device)
-    server = Page(ModelPool.holding(model))
+    server = Page(ModelPool.holding(model), NO_LIMITS)
     address = server.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)[1]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
@@ -77,12 +92,17 @@ def main() -> None:
         page.get_by_label("number input for Temperature").fill("0")
         page_rate(page)  # warm up
         rounds = [(engine_rate(model), page_rate(page)) for _ in range(9)]
-        frames = frame_times(page, Texts(model.tokenizer.pretrained).text(10_000))
+        frames = frame_times(page, Texts(model.tokenizer.pretrained).text(LONG_TEXT))
     engine, shown = (statistics.median(column) for column in zip(*rounds, strict=True))
     rates = [f"{engine:.0f}", f"{shown:.0f}", f"{shown / engine:.0%}"]
     print_table(["Engine, tokens/s", "Page, tokens/s", "Share"], [rates])
-    times = [f"{statistics.quantiles(frames, n=20)[n]:.0f}" for n in (9, 18)]
-    print_table(["Median frame with 10,000 tokens, ms", "95th percentile"], [times])
+    rows = [
+        [name, *(f"{statistics.quantiles(times, n=20)[n]:.0f}" for n in (9, 18))]
+        for name, times in frames.items()
+    ]
+    print_table(
+        [f"Pointing, with {LONG_TEXT:,} tokens", "Median frame, ms", "95th percentile"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import asdict
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -11,11 +13,15 @@ from components.scales import CHANGE, KL, LENS, REPLY, SCALES
 FOLDER = Path(__file__).parent
 PATHS = {p.name: p for p in FOLDER.glob("*/*") if p.suffix in (".js", ".css", ".html", ".svg")}
 IMPORTED = re.compile(r'(?<= from ")[./\w]+/(\w+\.js)(?=";)')
-READING_STYLES = ("page.css", "heatmap.css", "reading.css", "results.css")
+READING_STYLES = ("page.css", "heatmap.css", "reading.css", "results.css", "chart.css")
 
 
 def read(*names: str) -> str:
     return "\n".join(PATHS[name].read_text(encoding="utf-8") for name in names)
+
+
+def plotly_script() -> Path:
+    return Path(str(files("plotly") / "package_data/plotly.min.js"))
 
 
 def modules(name: str) -> dict[str, str]:
@@ -30,6 +36,14 @@ def modules(name: str) -> dict[str, str]:
 def markup(name: str, **parts: str) -> str:
     """`$results` stands for the markup that `results.js` draws into."""
     return Template(read(f"{name}.html")).substitute(results=read("results.html"), **parts)
+
+
+@cache
+def shade_colours() -> dict[int, str]:
+    """The light theme's come first in the style sheet. Cool shades are the negative ones."""
+    found = re.findall(r"--(shade|cool)-(\d): (#\w+)", read("heatmap.css"))
+    colours = {int(n) * (-1 if kind == "cool" else 1): colour for kind, n, colour in found[::-1]}
+    return {**colours, 0: "#ffffff"}
 
 
 def scales() -> list[dict[str, Any]]:

@@ -6,9 +6,19 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any
 
+from components.plots import suites, texts
+from components.plots.style import LONGEST_SUBTITLE, plain
 from inference.analyses.comparing import Change, Compared
 from inference.analyses.diverging import Divergence
-from inference.results.captions import context_of, method_of, origin_of, place_of, title_of
+from inference.analyses.suites import SuiteResult
+from inference.results.captions import (
+    context_of,
+    method_of,
+    origin_of,
+    place_of,
+    settings_in_words,
+    title_of,
+)
 from inference.results.scores import Pair, Scored, Scores, word_surprisal, word_tokens
 from inference.results.tokens import Token
 from inference.text.vocabulary import Vocabulary
@@ -51,6 +61,33 @@ def totals(scores: Scores) -> dict[str, Any]:
         "summary": scores.summary.to_dict(),
         "settings": scores.settings.to_dict(),
         "notes": list(scores.notes),
+        "conversation": _conversation(scores) if scores.turns else None,
+        "figures": None if scores.row_number else _figures(scores),  # a table has too many rows
+    }
+
+
+def _figures(scores: Scores) -> str:
+    kinds = texts.OF_SCORES.items()
+    return to_json({u: {name: of(scores, u) for name, of in kinds} for u in ("token", "word")})
+
+
+def _conversation(scores: Scores) -> dict[str, Any]:
+    """A scored turn is drawn from its tokens, and any other as plain text."""
+    starts = [token.start for token in scores.tokens]
+    turns = [
+        {"role": turn.role, "first": bisect_left(starts, turn.start)}
+        | ({} if turn.is_scored else {"text": scores.text[turn.start : turn.end]})
+        for turn in scores.turns
+    ]
+    return {"turns": turns, "text": scores.text}
+
+
+def suite(result: SuiteResult) -> dict[str, Any]:
+    return {
+        "verdict": result.verdict,
+        "figure": to_json(suites.regions(result)),
+        "predictions": [prediction.to_dict() for prediction in result.predictions],
+        "method": [result.model, *settings_in_words(result.settings)],
     }
 
 
@@ -64,10 +101,15 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
 
     def span(each: Change) -> dict[str, Any]:
         a, b = (min(bisect_left(own, each.start), len(own) - 1) for own in starts)
+        if isinstance(result, Divergence):  # the span's KL is that of the token that moved most
+            own = range(a, max(bisect_left(starts[0], each.end), a + 1))
+            a = b = max(own, key=lambda index: result.tokens[index].kl or 0)
         numbers = {"a": short(each.bits_a), "b": short(each.bits_b), "kl": short(each.kl)}
         return {"text": each.text, "start": each.start, "token_a": a, "token_b": b, **numbers}
 
+    kinds = ["change", "kl"] if isinstance(result, Divergence) else ["change"]
     view = {
+        "figures": to_json({kind: texts.difference(result, kind) for kind in kinds}),
         "spans": pack(map(span, result.changes("token"))),
         "tokens": [pack_tokens(scores.tokens) for scores in both],
         "summaries": [scores.summary.to_dict() for scores in both],
@@ -85,7 +127,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
 
 def entry(result: Scored) -> dict[str, Any]:
     """A result's row in the table. Its first figure is the one whose distribution is shown."""
-    first, *_ = texts = result.sides
+    first, *_ = sides = result.sides
     if isinstance(result, Pair):
         names, verdict = ["Good", "Bad"], {"Prefers": result.preferred}
         bits = {"Good, bits": first.summary.bits, "Bad, bits": result.bad.summary.bits}
@@ -99,9 +141,10 @@ def entry(result: Scored) -> dict[str, Any]:
             figures = {"Word surprisal": corrected, "Bits": summary.bits}
         figures["Tokens"] = summary.scored_tokens
     return {
+        "model": plain(first.model, LONGEST_SUBTITLE),
         "file": first.file,
         "number": first.row_number,
-        "texts": {name: _cell(title_of(scores)) for name, scores in zip(names, texts, strict=True)},
+        "texts": {name: _cell(title_of(scores)) for name, scores in zip(names, sides, strict=True)},
         "figures": {} if result.error else {name: short(each) for name, each in figures.items()},
         "verdict": verdict,
         "sentence": first.item_text,

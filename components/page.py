@@ -1,5 +1,6 @@
 """The whole page: its header, tabs and theme."""
 
+import asyncio
 import sys
 from typing import Any
 
@@ -8,6 +9,7 @@ import gradio as gr
 from components import assets, chat, compare, files, questions, surprise, widgets
 from components.frame.masthead import Masthead
 from inference.limits import Limits
+from inference.serving.kept import IDLE_SECONDS
 from inference.serving.pool import ModelPool
 from inference.serving.run import Service
 from inference.settings import is_zero_gpu
@@ -40,13 +42,13 @@ class Page(gr.Blocks):
                         self.unload(tab.build(service).stop)
             for runs in questions.build(service):
                 self.unload(runs.stop)
-            self.unload(self._drop_results)
+            self.unload(self._sweep_later)
         # A run that skipped the queue would be left half done. Our own limit on requests binds
         # before this size, which on ZeroGPU would otherwise be 1.
         self.queue(api_open=False, max_size=sys.maxsize)
 
-    async def _drop_results(self, request: gr.Request) -> None:
-        self.service.kept.drop(request.session_hash)
+    async def _sweep_later(self) -> None:
+        asyncio.get_running_loop().call_later(IDLE_SECONDS, self.service.kept.sweep)
 
     def launch(self, **options: Any) -> Any:
         """Gradio takes a page's look and routes at launch, so whoever launches it gets them."""
@@ -65,7 +67,7 @@ class Page(gr.Blocks):
             "footer_links": [],
             "run_history": False,
             "ssr_mode": False,
-            "app_kwargs": {"routes": [widgets.SCRIPTS_ROUTE]},
+            "app_kwargs": {"routes": [*widgets.SCRIPT_ROUTES]},
         }
 
 

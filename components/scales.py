@@ -1,6 +1,5 @@
 """The heatmap's colourings. Their steps are fixed, so that any two pictures compare."""
 
-from bisect import bisect_right
 from dataclasses import dataclass
 
 from inference.results.tokens import RANK_BAND_ENDS
@@ -23,9 +22,11 @@ class Scale:
     falling: bool = False
     unit: str = "bits"
 
+    def band_of(self, value: float) -> int:
+        return sum(value <= step if self.falling else value >= step for step in self.steps)
+
     def shade_of(self, value: float | None) -> int:
-        """This is for the scales that rise."""
-        return self.shades[bisect_right(self.steps, value or 0)]
+        return 0 if value is None else self.shades[self.band_of(value)]
 
 
 def _percentages(*shares: float) -> tuple[str, ...]:
@@ -53,6 +54,7 @@ SCALES = (
         tuple(end + 1 for end in RANK_BAND_ENDS),
         RANK_BAND_NAMES,
         shades=(0, 3, 5, 8),
+        unit="",
     ),
     Scale(
         "probability",
@@ -62,6 +64,7 @@ SCALES = (
         PROBABILITY_STEPS,
         _percentages(1, *PROBABILITY_STEPS),
         falling=True,
+        unit="%",
     ),
     Scale(
         "mass_above",
@@ -70,6 +73,7 @@ SCALES = (
         ("in the lead", "in the tail"),
         MASS_STEPS,
         _percentages(0, *MASS_STEPS),
+        unit="%",
     ),
     Scale(
         "entropy",
@@ -80,7 +84,7 @@ SCALES = (
         ("0", *map(str, ENTROPY_STEPS)),
     ),
 )
-SURPRISAL = SCALES[0]
+SURPRISAL, RANK = SCALES[:2]
 
 # A model rarely writes what would surprise it, so a reply needs finer steps than a text.
 REPLY_STEPS = (0.9, 0.75, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03)

@@ -17,7 +17,7 @@ def read() -> dict[str, Any]:
 
 def scored_by(model: Model) -> dict[str, Any]:
     scores = model.score(TEXTS[NAME][0], CONTEXTS[NAME])
-    return {"model": model.name, **packing.reading(scores)}
+    return {"model": model.name, **packing.reading(scores), "figures": None}
 
 
 if __name__ == "__main__":

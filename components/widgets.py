@@ -7,9 +7,10 @@ from typing import Any
 import gradio as gr
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
-from components.assets import FOLDER, PATHS, markup, read
+from components.assets import FOLDER, PATHS, markup, plotly_script, read
 
 
 def widget(name: str, **props: Any) -> gr.HTML:
@@ -44,4 +45,7 @@ def _script(request: Request) -> Response:
 
 
 # Whatever stands in front of Gradio passes this prefix on.
-SCRIPTS_ROUTE = Route("/gradio_api/scripts/{folder}/{name}", _script)
+SCRIPT_ROUTES = [
+    Mount("/gradio_api/scripts/plotly", StaticFiles(directory=plotly_script().parent)),
+    Route("/gradio_api/scripts/{folder}/{name}", _script),
+]

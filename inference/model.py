@@ -15,6 +15,7 @@ from inference.analyses.choices import (
     choose_after_row,
 )
 from inference.analyses.explaining import Cause, Explanation, explain
+from inference.analyses.leads import Leads, leads
 from inference.analyses.lens import Lens, lens
 from inference.analyses.pairs import score_pairs
 from inference.analyses.suggesting import Search, Suggestions, suggest
@@ -118,6 +119,12 @@ class Model:
         """
         job, checked = self.job(cancel), ScoreOptions.of(options)
         return finish(explain(job, text, context, checked, token_index, within), progress)
+
+    def leads(
+        self, text: Scorable, token_index: int = -1, context: Context = "", **options: Any
+    ) -> Leads:
+        """Continue each of a token's alternatives greedily. `options` are those of `score`."""
+        return finish(leads(self.job(), text, context, ScoreOptions.of(options), token_index))
 
     def lens(
         self,

@@ -20,6 +20,7 @@ from inference.analyses.diverging import (
     diverge,
 )
 from inference.analyses.explaining import Cause, Explanation
+from inference.analyses.leads import Lead, Leads
 from inference.analyses.lens import Layer, Lens
 from inference.analyses.pairs import Accuracy, accuracy
 from inference.analyses.suggesting import Edit, Suggestions
@@ -32,11 +33,12 @@ from inference.generation import Generation
 from inference.load import load_model
 from inference.model import Model
 from inference.records import Context
+from inference.results.result import Result
 from inference.results.scores import Pair, Scores
 from inference.results.tokens import Alternative, GeneratedToken, Summary, Token, Word
 from inference.scoring.inputs import Scorable
 from inference.settings import LoadOptions, ScoreOptions
-from token_surprise.exports import export, notebook, read_results, to_dataframe, to_own_table
+from token_surprise.exports import export, notebook, plots, read_results, to_dataframe, to_own_table
 
 __all__ = [
     "Accuracy",
@@ -55,6 +57,8 @@ __all__ = [
     "Generation",
     "InputError",
     "Layer",
+    "Lead",
+    "Leads",
     "Lens",
     "Model",
     "Pair",
@@ -79,6 +83,7 @@ __all__ = [
 
 # Given here, because the records lie below the layer that draws.
 Scores._repr_html_ = Pair._repr_html_ = notebook.to_html  # type: ignore[attr-defined]
+Result.plot = plots.plot
 
 
 def load(model: str | os.PathLike[str] | None = None, **options: Any) -> Model:

@@ -17,7 +17,7 @@ from inference.analysis import Progress
 from inference.generation import Opening, converse
 from inference.serving.kept import KeptResults
 from inference.serving.run import Run, Service
-from inference.settings import Sampling
+from inference.settings import Sampling, is_zero_gpu
 from inference.text.messages import check_messages
 
 SECONDS_PER_VIEW = 0.12
@@ -34,10 +34,7 @@ LABELS = {
 
 def build(service: Service) -> Runs:
     def render_markdown(texts: list[str]) -> list[str]:
-        """Draw the replies of a chat that was opened from a file.
-
-        Its own markup cannot be trusted.
-        """
+        """Draw the replies of a chat that was opened, whose own markup cannot be trusted."""
         most = service.limits.limit_characters or math.inf
         sizes = zip(texts, accumulate(map(len, texts)), strict=True)
         # Past the limit a saved chat still opens whole, but as plain text.
@@ -53,6 +50,7 @@ def build(service: Service) -> Runs:
                 scale_of_surprisal=assets.scales()[0],
                 scale_of_reply=assets.reply_scale(),
                 example=stored_example.read(),
+                live=not is_zero_gpu(),  # there, each question spends the visitor's quota
                 server_functions=[render_markdown],
             )
         with gr.Column(scale=5, min_width=280):

@@ -1,47 +1,71 @@
 // The Chat tab: asks for replies, and keeps the conversation that is open.
 
 import { fillSettings, keepOverReload, readSettings, whenPresent } from "../frame/boxes.js";
-import { download, onEnter, partsOf, showMessage } from "../frame/dom.js";
-import { plural } from "../frame/format.js";
+import { onEnter, partsOf, showMessage } from "../frame/dom.js";
+import { joined, plural } from "../frame/format.js";
 import { chooseModel, chosenModel, openInTab } from "../frame/links.js";
-import { createRuns, ENDED } from "../frame/runs.js";
+import { createRuns, ENDED, showState } from "../frame/runs.js";
 import { questionsAbout } from "../questions/actions.js";
+import { askForLeads } from "../questions/leads.js";
 import { createLens } from "../questions/lens.js";
 import { drawInspector } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
 import { unpackTokens } from "../reading/tokens.js";
 import { messagesBefore, newConversation, newestLeaf, replyText } from "./conversation.js";
+import { findDoubts } from "./doubts.js";
 import { library } from "./library.js";
-import { fromFile, fromSaved, savedTurn, toFile } from "./saved.js";
+import { replaceSystemPrompt } from "./presets.js";
+import { savedTurn } from "./saved.js";
+import { createShelf } from "./shelf.js";
 import { createTranscript } from "./transcript.js";
 
 const SAVE_EVERY_MS = 2000;
+const INTERRUPTED = "The connection was lost, or the page was left, before its end.";
+
+/** A token starts with its space, so one that ends the visitor's words would be a token of its own. */
+const withoutLastSpaces = (text) => text.replace(/(?<=\S) +$|^ +$/, "");
 
 export function mount(widget) {
-  const { element, props, server } = widget;
+  const { element, props } = widget;
   const part = partsOf(element);
   const [box, legend] = [part("message"), part("legend")];
   drawLegend(legend, props.scale_of_reply);
   let conversation = newConversation();
   let writing = null; // the run under way: its turn, and how to take that back
+  let inspected = null; // what is asked about the reply that the inspector shows
+  let unsent = null; // why the message in the box was not sent
+
+  const shelf = createShelf(part, widget, {
+    get conversation() {
+      return conversation;
+    },
+    switchTo,
+    say,
+    isBusy: () => runs.busy,
+    abandon: () => runs.abandon(),
+  });
 
   const lens = createLens(part("lens"));
   const transcript = createTranscript(part("transcript"), props, {
-    send,
+    send: (question) => ask({ parent: conversation.shown, question }),
     redraw,
     inspect,
+    steer,
+    findDoubts: lookForDoubts,
+    lookInside,
     onPin: lens.follow,
+    onClick: (span) => askForLeads(inspected, span),
     isBusy: () => runs.busy,
     retry: (index) => ask(conversation.turns[index]),
-    edit(index, question) {
-      const afterFailure = () => transcript.edit(conversation, index, question);
-      ask({ ...conversation.turns[index], question }, { afterFailure });
+    edit(index, draft) {
+      const afterFailure = () => transcript.edit(conversation, index, draft);
+      ask({ ...conversation.turns[index], ...draft }, { afterFailure });
     },
     show(index) {
       conversation.shown = newestLeaf(conversation, index);
-      say(droppedNote());
+      describe();
       redraw();
-      save();
+      shelf.save();
     },
     open: (index, tab) => openInTab(tab, readingOf(index)),
     steeredExample() {
@@ -59,12 +83,27 @@ export function mount(widget) {
       for (const token of unpackTokens(slice)) turn.tokens.push(kept[turn.tokens.length] ?? token);
       writing.slices += 1;
     }
-    if (view.state === "failed" && !turn.tokens.length) writing.undo();
-    else transcript.updateLastReply();
+    const isTakenBack = ["failed", "cut"].includes(view.state) && !turn.tokens.length;
+    if (isTakenBack) writing.undo();
+    else transcript.update(turn);
     drawControls();
-    say(view.message ?? droppedNote(), view.state === "failed");
-    if (!runs.busy || Date.now() > conversation.updated + SAVE_EVERY_MS) save();
+    unsent = isTakenBack && view.state === "cut" ? view.message : null;
+    if (view.state === "cut") sayCut(view.message, writing.again);
+    else say(view.message ?? droppedNote(), view.state === "failed");
+    if (view.state === "done" && props.live) lookForDoubts(conversation.shown);
+    if (!runs.busy || Date.now() > conversation.updated + SAVE_EVERY_MS) shelf.save();
   });
+
+  function sayCut(why, again) {
+    const outcome = unsent ? "Your message was not answered." : "This reply was cut off.";
+    showState(part("notice"), { state: "cut", message: why }, joined([outcome, why, droppedNote()]), again);
+  }
+
+  function describe() {
+    const turn = conversation.turns[conversation.shown];
+    if (turn?.state === "cut") sayCut(INTERRUPTED, () => ask(turn));
+    else say(droppedNote());
+  }
 
   function droppedNote() {
     const dropped = conversation.turns[conversation.shown]?.dropped;
@@ -73,13 +112,13 @@ export function mount(widget) {
   }
 
   /** Add a turn under `parent`. Its reply starts with the tokens `kept`, then with `begin`. */
-  function ask(
-    { parent, question, prompt, first_words },
-    { kept = [], begin = first_words ?? "", model = chosenModel(), afterFailure } = {},
-  ) {
+  function ask(draft, options = {}) {
     if (runs.busy) return;
+    const { parent, question, prompt } = draft;
+    const first_words = withoutLastSpaces(draft.first_words ?? "");
+    const { system_prompt, ...settings } = currentSettings();
+    const { kept = [], begin = first_words, model = chosenModel(), system = system_prompt, afterFailure } = options;
     const { shown } = conversation;
-    const { system_prompt: system, ...settings } = currentSettings();
     const unwritten = { prompt: "", state: "sent", dropped: 0, rate: null, limit: null, tokens: [], html: "" };
     const turn = { parent, question, system, model, ...unwritten };
     if (first_words) turn.first_words = first_words;
@@ -90,24 +129,30 @@ export function mount(widget) {
       redraw();
       afterFailure?.();
     };
-    writing = { turn, kept, keptPrompt: prompt, undo, slices: 0 };
+    const again = () => (unsent && options.isFromTheBox ? send() : ask(draft, options));
+    writing = { turn, kept, keptPrompt: prompt, undo, again, slices: 0 };
     redraw();
     part("transcript").scrollTop = part("transcript").scrollHeight;
     const messages = messagesBefore(conversation, conversation.shown);
     runs.start({ model, settings, messages, begin: [...kept.map(({ id }) => id), begin] });
-    save();
+    shelf.save();
   }
 
-  function send(question = box.value) {
+  function send() {
     if (runs.busy) return;
-    const firstWords = part("first-words").value;
+    const [question, firstWords] = [box.value, part("first-words").value];
     box.value = part("first-words").value = "";
     const afterFailure = () => {
       box.value = [question, box.value].filter(Boolean).join("\n");
       part("first-words").value ||= firstWords;
       redraw();
     };
-    ask({ parent: conversation.shown, question, first_words: firstWords }, { afterFailure });
+    ask({ parent: conversation.shown, question, first_words: firstWords }, { afterFailure, isFromTheBox: true });
+  }
+
+  /** The reply goes on as it was begun, whatever the model and the system prompt are now. */
+  function steer(turn, position, begin) {
+    ask(turn, { kept: turn.tokens.slice(0, position), begin, model: turn.model, system: turn.system });
   }
 
   /** A reply as the other tabs take it. Its ids are given, as its text may not tokenise back to them. */
@@ -117,17 +162,34 @@ export function mount(widget) {
     return { model: turn.model, text: replyText(turn), ids, context: messagesBefore(conversation, index) };
   }
 
+  function questionAbout(index) {
+    const { model, ids, context } = readingOf(index);
+    return { model, text: ids, context, options: {} };
+  }
+
+  function lookForDoubts(index) {
+    const [turn, asked] = [conversation.turns[index], questionAbout(index)];
+    if (!asked.text.length) return;
+    findDoubts(turn, asked, (state) => {
+      transcript.update(turn);
+      if (state === "done" && conversation.turns.includes(turn)) shelf.save();
+    });
+  }
+
+  function lookInside() {
+    part("lid").checked = true;
+    redraw();
+  }
+
   function inspect(index, span, heatmap) {
     const turn = conversation.turns[index];
-    const { model, ids, context } = readingOf(index);
-    const steer = (position, next) =>
-      ask(turn, { kept: turn.tokens.slice(0, position), begin: next, model: turn.model });
+    inspected = questionAbout(index);
     drawInspector(part("inspector"), span, {
-      hint: "Pick one, and the reply goes on from there.",
+      hint: "Click a token to see where its guesses lead. Pick one, and the reply goes on from there.",
       canPick: () => true,
-      pick: (other) => steer(span.position, other.id),
-      type: (text) => steer(span.tokens[0].position, text),
-      questions: questionsAbout(span, { model, text: ids, context, options: {} }, heatmap, lens),
+      pick: (other) => steer(turn, span.position, other.id),
+      type: (text) => steer(turn, span.first, withoutLastSpaces(text) || text),
+      questions: questionsAbout(span, inspected, heatmap, lens),
     });
   }
 
@@ -153,71 +215,30 @@ export function mount(widget) {
     showMessage(part("notice"), message, failed);
   }
 
-  // Saving and opening
-
   function currentSettings() {
     return readSettings("setting", props.settings);
   }
 
-  async function save() {
-    conversation.settings = currentSettings();
-    try {
-      await library.save(conversation);
-    } catch (error) {
-      const isFull = error?.name === "QuotaExceededError";
-      const why = isFull ? "This browser's storage is full" : "This browser does not allow storage here";
-      say(`${why}, so this conversation is not saved. Download it, or delete an older one.`, true);
-    }
-    if (!runs.busy) drawShelf();
-  }
-
-  async function drawShelf() {
-    const saved = await library.list().catch(() => []);
-    const isSaved = saved.some(({ id }) => id === conversation.id);
-    const options = saved.map(({ id, title }) => new Option(title, id, false, id === conversation.id));
-    part("saved").replaceChildren(new Option("New conversation", "", false, !isSaved), ...options);
-  }
-
   /** Leave the open conversation, which stays saved, for another. */
-  function switchTo(next) {
+  async function switchTo(next) {
     if (runs.busy) {
       runs.abandon();
-      save();
+      writing.turn.state = "stopped";
+      shelf.save();
     }
     conversation = next;
-    for (const turn of next.turns) if (!ENDED.includes(turn.state)) turn.state = "stopped";
-    fillSettings("setting", next.settings, props.settings);
+    for (const turn of next.turns) if (!ENDED.includes(turn.state)) turn.state = "cut";
+    const { system_prompt, ...sliders } = next.settings;
+    fillSettings("setting", sliders, props.settings);
     const model = next.turns[next.shown]?.model;
     if (model) chooseModel(model);
     const isMissing = model && model !== chosenModel();
-    say(isMissing ? `This server does not offer ${model}, so ${chosenModel()} will go on.` : droppedNote());
+    if (isMissing) say(`This server does not offer ${model}, so ${chosenModel()} will go on.`);
+    else describe();
     redraw();
     part("transcript").scrollTop = part("transcript").scrollHeight;
-    drawShelf();
-  }
-
-  /** `latest` is a reply as it stood just before a reload, which may be after its last save. */
-  async function openSaved(id, latest = null) {
-    try {
-      const saved = id && (await library.open(id));
-      if (saved && latest && latest.index <= saved.turns.length) saved.turns[latest.index] = latest.turn;
-      switchTo(saved ? fromSaved(saved) : newConversation());
-    } catch (error) {
-      say(`That conversation cannot be opened: ${error.message}. The others are as they were.`, true);
-      drawShelf();
-    }
-  }
-
-  async function openFile(file) {
-    try {
-      const opened = fromFile(await file.text());
-      const markup = await server.render_markdown(opened.turns.map(replyText));
-      for (const [index, turn] of opened.turns.entries()) turn.html = markup[index];
-      switchTo({ ...opened, id: newConversation().id }); // a copy, so that it replaces nothing
-      save();
-    } catch (error) {
-      say(`${file.name} cannot be opened: ${error.message}. Nothing was changed.`, true);
-    }
+    shelf.draw();
+    if (system_prompt !== undefined) await replaceSystemPrompt(system_prompt);
   }
 
   onEnter(box, send);
@@ -235,31 +256,12 @@ export function mount(widget) {
     box.focus();
   };
   part("lid").onchange = redraw;
-  part("saved").onchange = (event) => openSaved(event.target.value);
-  part("download").onclick = () => {
-    conversation.settings = currentSettings();
-    download(`conversation-${new Date().toISOString().slice(0, 10)}.json`, toFile(conversation));
-  };
-  part("open").onclick = () => part("file").click();
-  part("file").onchange = async ({ target }) => {
-    if (target.files.length) await openFile(target.files[0]);
-    target.value = "";
-  };
-  part("delete").onclick = async () => {
-    if (!confirm("Delete this conversation and all its branches from this browser?")) return;
-    runs.abandon();
-    await library.remove(conversation.id).catch(() => {}); // without storage there is nothing to remove
-    switchTo(newConversation());
-  };
-  document.addEventListener("change", ({ target }) => {
-    if (props.settings.some((name) => target.closest?.(`#setting-${name}`))) save();
-  });
 
   const kept = keepOverReload("chat", () => {
     const index = conversation.turns.indexOf(writing?.turn);
     const typed = { draft: box.value, firstWords: part("first-words").value, lid: part("lid").checked };
     const latest = index < 0 ? null : { index, turn: savedTurn(writing.turn) };
-    return { ...typed, id: conversation.id, settings: currentSettings(), latest };
+    return { ...typed, id: conversation.id, settings: currentSettings(), latest, unsent };
   });
   box.value = kept?.draft ?? "";
   part("first-words").value = kept?.firstWords ?? "";
@@ -268,11 +270,13 @@ export function mount(widget) {
   // A reload goes on where it was, and a new visit with the latest conversation.
   whenPresent(props.settings.map((name) => `setting-${name}`)).then(async () => {
     const [model, id] = [chosenModel(), kept?.id ?? (await library.list().catch(() => []))[0]?.id];
-    if (id && !conversation.turns.length) await openSaved(id, kept?.latest);
-    else drawShelf();
+    if (id && !conversation.turns.length) await shelf.openSaved(id, kept?.latest);
+    else shelf.draw();
     if (!kept?.settings) return;
     chooseModel(model);
     fillSettings("setting", kept.settings);
-    if (kept.latest) save();
+    if (kept.latest) shelf.save();
+    unsent = kept.unsent;
+    if (unsent) sayCut(INTERRUPTED, send);
   });
 }

@@ -1,32 +1,12 @@
-// The visitor's conversations, in their own browser. IndexedDB has room for far more than
-// localStorage, and a write that fails changes nothing.
+// The visitor's conversations, in their own browser.
 
+import { openStore } from "../frame/store.js";
 import { newConversation } from "./conversation.js";
 import { toSaved } from "./saved.js";
 
-const CONVERSATIONS = "conversations";
+const inStore = openStore("token-surprise", "conversations");
 const seenVersions = new Set(); // the `updated` of everything that this tab has read or written
-let database = null;
 let saving = Promise.resolve();
-
-function openDatabase() {
-  return new Promise((resolve, reject) => {
-    const request = indexedDB.open("token-surprise", 1);
-    request.onupgradeneeded = () => request.result.createObjectStore(CONVERSATIONS, { keyPath: "id" });
-    request.onsuccess = () => resolve(request.result);
-    request.onerror = () => reject(request.error);
-  });
-}
-
-async function inStore(mode, use) {
-  database ??= openDatabase();
-  const transaction = (await database).transaction(CONVERSATIONS, mode);
-  const request = use(transaction.objectStore(CONVERSATIONS));
-  return new Promise((resolve, reject) => {
-    transaction.oncomplete = () => resolve(request.result);
-    transaction.onabort = () => reject(transaction.error);
-  });
-}
 
 /** If another tab has changed it meanwhile, this one becomes a copy, so that both are kept. */
 async function saveNow(conversation) {

@@ -1,6 +1,7 @@
 """A reply's Markdown, drawn so that the model's text stays data."""
 
 import html
+from collections.abc import Callable
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -18,15 +19,13 @@ def _open_link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -
 _parser.add_render_rule("link_open", _open_link)
 
 
-def to_html(text: str) -> str:
+def to_html(text: str, render: Callable[[str], str] = _parser.render) -> str:
     """What may be thinking is set apart, so that the script can fold it away."""
     thinking, closing, answer = text.partition("</think>")
     if not closing:
-        return _parser.render(text)
-    return (
-        f'<div class="thought">{_parser.render(thinking + closing)}</div>{_parser.render(answer)}'
-    )
+        return render(text)
+    return f'<div class="thought">{render(thinking + closing)}</div>{render(answer)}'
 
 
 def as_typed(text: str) -> str:
-    return f"<pre>{html.escape(text)}</pre>"
+    return to_html(text, lambda part: f"<pre>{html.escape(part)}</pre>")

@@ -50,9 +50,12 @@ const isRow = (row, names) =>
   Array.isArray(row) && row.length === names.length && Number.isInteger(row[0]) && isText(row[1]);
 const isAlternative = (row) => isRow(row, ALTERNATIVE) && row.slice(2, -1).every(isNumber);
 const isToken = (row) => isRow(row, TOKEN) && row.slice(2, -1).every(isNumber) && isList(row.at(-1), isAlternative);
+const isDoubt = (place, count) =>
+  isIndex(place?.index, count) && Number.isInteger(place.id) && [place.text, place.continuation].every(isText);
 const isTurn = (turn, index) =>
   (turn?.parent === null || isIndex(turn?.parent, index)) &&
   [turn.question, turn.system, turn.model, turn.prompt, turn.state, turn.first_words ?? ""].every(isText) &&
   (turn.dropped === null || isIndex(turn.dropped, 2 * index + 1)) &&
   isNumber(turn.rate) &&
-  isList(turn.tokens, isToken);
+  isList(turn.tokens, isToken) &&
+  isList(turn.doubts ?? [], (place) => isDoubt(place, turn.tokens.length));

@@ -5,29 +5,40 @@ import { formatNumber, joined, plural } from "../frame/format.js";
 import { WAITING } from "../frame/runs.js";
 import { createHeatmap, shadeOf } from "../reading/heatmap.js";
 import { createSpanMaker } from "../reading/tokens.js";
-import { childrenOf, pathTo } from "./conversation.js";
+import { childrenOf, pathTo, replyText } from "./conversation.js";
+import { drawDoubts } from "./doubts.js";
 import { countThinking } from "./thinking.js";
 import { drawWelcome } from "./welcome.js";
 
 const AUTO = { dir: "auto" };
 const HEATMAP = { tabIndex: 0, role: "group", ariaLabel: "Reply; arrow keys move between tokens" };
 const LIMITS = { length: "reached the length limit", context: "filled the model's context" };
+const ENDINGS = { stopped: "stopped", failed: "failed", cut: "cut off" };
 
 export function createTranscript(root, props, actions) {
-  let lastReply = null;
+  const replies = new Map(); // those on screen, by their turn
+  let chosenDoubt = null;
   let editing = null; // the turn whose question is being edited, and its editor, which outlasts a redraw
   let group = {};
 
   function drawTurn(conversation, index, lidOff) {
     const turn = conversation.turns[index];
-    const editButton = button("Edit", () => edit(conversation, index, turn.question), "link");
+    const editButton = button("Edit", () => edit(conversation, index, turn), "link");
     const question = editing?.turn === turn ? editing.nodes : [editButton, make("p.bubble", turn.question, AUTO)];
-    lastReply = createReply(conversation, index, lidOff);
-    return make("article.turn", [make("div.question", question), lastReply.node]);
+    replies.set(turn, createReply(conversation, index, lidOff));
+    return make("article.turn", [make("div.question", question), replies.get(turn).node]);
   }
 
   function edit(conversation, index, draft) {
-    const editor = make("textarea.editor", [], { value: draft, ariaLabel: "Edit your text", ...AUTO });
+    const editor = make("textarea.editor", [], { value: draft.question, ariaLabel: "Edit your text", ...AUTO });
+    const words = make("input", [], {
+      type: "text",
+      value: draft.first_words ?? "",
+      ariaLabel: "Edit the first words",
+      ...AUTO,
+    });
+    const beginning =
+      draft.first_words && make("label.beginning", [make("span.help", "First words of the reply"), words]);
     const cancel = () => {
       editing = null;
       actions.redraw();
@@ -35,11 +46,11 @@ export function createTranscript(root, props, actions) {
     const save = () => {
       if (actions.isBusy()) return;
       editing = null;
-      actions.edit(index, editor.value);
+      actions.edit(index, { question: editor.value, first_words: words.value });
     };
-    onEnter(editor, save);
+    for (const box of [editor, words]) onEnter(box, save);
     const buttons = make("div.turn-actions", [button("Cancel", cancel), button("Save", save)]);
-    editing = { turn: conversation.turns[index], nodes: [editor, buttons] };
+    editing = { turn: conversation.turns[index], nodes: [editor, beginning, buttons] };
     actions.redraw();
     editor.focus();
   }
@@ -49,7 +60,9 @@ export function createTranscript(root, props, actions) {
     const body = createBody(turn, lidOff, (span, heatmap) => actions.inspect(index, span, heatmap));
     const facts = make("span");
     const prompt = make("pre.prompt", [], { hidden: true });
-    const showPrompt = () => Object.assign(prompt, { hidden: !prompt.hidden, textContent: turn.prompt });
+    const doubts = make("div.chips.doubts");
+    const showPrompt = () =>
+      Object.assign(prompt, { hidden: !prompt.hidden, textContent: turn.prompt }).scrollIntoView({ block: "nearest" });
     const extras = [
       button("Show the prompt", showPrompt, "link"),
       button("Open in Token surprise", () => actions.open(index, "Token surprise"), "link"),
@@ -64,16 +77,43 @@ export function createTranscript(root, props, actions) {
       const parts = [
         drawn ? plural(drawn, "token") : WAITING[turn.state],
         turn.rate && `${formatNumber(turn.rate, 1)} tokens per second`,
-        ["stopped", "failed"].includes(turn.state) && turn.state,
+        Object.hasOwn(ENDINGS, turn.state) && ENDINGS[turn.state],
+        turn.first_words &&
+          replyText(turn).trimStart().startsWith(turn.first_words.trim()) &&
+          `begun with your “${turn.first_words}”`,
         turn.dropped && `without the oldest ${plural(turn.dropped, "message")}`,
         Object.hasOwn(LIMITS, turn.limit) && LIMITS[turn.limit],
         turn.model,
       ];
       facts.textContent = joined(parts, " · ");
+      updateDoubts();
+    }
+
+    function updateDoubts() {
+      fill(
+        doubts,
+        drawDoubts(turn, chosenDoubt, choose, () => actions.findDoubts(index)),
+      );
+    }
+
+    function choose(place) {
+      if (place === chosenDoubt) return actions.steer(turn, place.index, place.id);
+      if (!lidOff) actions.lookInside();
+      replies.get(turn).select(place);
+    }
+
+    function select(place) {
+      const { heatmap } = body;
+      heatmap.pin(
+        heatmap.spans.find((span) => span.first + span.tokens.length > place.index),
+        true,
+      );
+      chosenDoubt = place;
+      updateDoubts();
     }
 
     update();
-    return { node: make("div.reply", [body.nodes, footer, prompt]), update };
+    return { node: make("div.reply", [body.nodes, doubts, footer, prompt]), update, updateDoubts, select };
   }
 
   /** Thinking is folded away, and always coloured. The answer is coloured only with the lid off. */
@@ -86,7 +126,7 @@ export function createTranscript(root, props, actions) {
     };
     const [thinking, answer] = [createText(), lidOff ? createText() : { node: make("div.markdown", [], AUTO) }];
     const [title, fold, spans, makeSpans] = [make("summary"), make("details.thinking"), [], createSpanMaker()];
-    let drawn = 0;
+    let [drawn, html] = [0, null];
 
     function update() {
       for (const span of makeSpans(turn.tokens.slice(drawn))) spans.push(span);
@@ -100,10 +140,10 @@ export function createTranscript(root, props, actions) {
       [fold.hidden, answer.node.hidden] = [!count, !isOver];
       thinking.heatmap.append(spans.slice(thinking.heatmap.spans.length, count));
       if (lidOff) answer.heatmap.append(spans.slice(count + answer.heatmap.spans.length));
-      else answer.node.innerHTML = turn.html; // `markdown.py` has escaped every tag that the model wrote
+      else if (html !== turn.html) answer.node.innerHTML = html = turn.html; // `markdown.py` has escaped the model's tags
     }
 
-    return { nodes: [fold, answer.node], update };
+    return { nodes: [fold, answer.node], heatmap: answer.heatmap, update };
   }
 
   function drawVersions(conversation, index) {
@@ -116,16 +156,24 @@ export function createTranscript(root, props, actions) {
     return make("span.versions", [steps[0], `${at + 1} / ${versions.length}`, steps[1]]);
   }
 
+  function onPin(span, heatmap) {
+    actions.onPin(span, heatmap);
+    if (!chosenDoubt) return;
+    chosenDoubt = null;
+    for (const reply of replies.values()) reply.updateDoubts();
+  }
+
   return {
     draw(conversation, lidOff) {
-      group = { onPin: actions.onPin };
+      [group, chosenDoubt] = [{ onPin, onClick: actions.onClick }, null];
+      replies.clear();
       const turns = pathTo(conversation, conversation.shown).map((index) => drawTurn(conversation, index, lidOff));
       fill(root, turns.length ? turns : drawWelcome(props, actions));
     },
     /** Follow a growing reply, unless the visitor has scrolled up to read. */
-    updateLastReply() {
+    update(turn) {
       const atEnd = root.scrollHeight - root.scrollTop - root.clientHeight < 40;
-      lastReply.update();
+      replies.get(turn)?.update();
       if (atEnd) root.scrollTop = root.scrollHeight;
     },
     edit,

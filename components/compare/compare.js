@@ -1,12 +1,15 @@
 // The Compare tab.
 
 import { keepOverReload } from "../frame/boxes.js";
-import { button, partsOf, showMessage } from "../frame/dom.js";
+import { button, partsOf } from "../frame/dom.js";
 import { joined, plural } from "../frame/format.js";
 import { chosenModel, whenOpenedWith } from "../frame/links.js";
-import { createRuns, showProgress, WAITING, watchForChanges } from "../frame/runs.js";
+import { createRuns, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
+import { createUndo } from "../frame/undo.js";
 import { drawExports } from "../results/exports.js";
 import { createComparison } from "./comparison.js";
+
+const wordsOf = ({ text, question, contexts }) => JSON.stringify([text, question ?? "", contexts]);
 
 export function mount(widget) {
   const { element, props } = widget;
@@ -19,19 +22,41 @@ export function mount(widget) {
   let key = null; // of the result on screen
   let reply = null; // if a chat's reply was opened here: its model, text, ids and earlier turns
   const freshness = watchForChanges(part("compare"), inputs);
+  const runs = createRuns(widget, draw, "compare");
+  const replace = createUndo(part("toolbar"), "comparison", {
+    read: typed,
+    isOwn: (now) =>
+      ![{ text: "", contexts: ["", ""] }, ...Object.values(props.examples)].some(
+        (each) => wordsOf(each) === wordsOf(now),
+      ),
+    write(next) {
+      enter(next);
+      if (next.text) start();
+    },
+  });
 
-  const runs = createRuns(widget, (view) => {
+  function draw(view) {
     showProgress(part("compare"), view, view.share ?? 0);
     const states = { ...WAITING, reading: "Reading…", stopped: "Stopped." };
     const said = states[view.state] ?? view.message ?? joined([...view.notes, lessonFor(view.asked.sides)]);
-    showMessage(part("notice"), said, view.state === "failed");
-    if (runs.busy) return;
+    showState(part("notice"), view, said, start);
+    if (runs.busy || view.state === "cut") return;
     const isDone = view.state === "done";
     [key, part("outcome").hidden] = [view.key, !isDone];
     part("welcome").hidden ||= isDone;
     freshness.madeFrom(isDone ? view.asked : null);
     comparison.show(isDone ? view : null);
-  });
+  }
+
+  function typed() {
+    return {
+      text: part("text").value,
+      question: part("template").checked ? part("question").value : undefined,
+      contexts: sides.map((side) => side.context.value),
+      models: sides.map((side) => side.model.value),
+      reply,
+    };
+  }
 
   function lessonFor([a, b]) {
     const fits = ({ text, models }) => text === a.text && `${props.pairs[models]}` === `${[a.model, b.model]}`;
@@ -52,9 +77,11 @@ export function mount(widget) {
 
   function start() {
     runs.start(inputs());
+    part("notice").scrollIntoView({ block: "nearest" });
   }
 
-  function enter({ text, question, contexts, models }) {
+  function enter({ text, question, contexts, models, reply: opened = null }) {
+    reply = opened;
     part("text").value = text;
     part("template").checked = question !== undefined;
     part("question").value = question ?? "";
@@ -76,19 +103,16 @@ export function mount(widget) {
   }
 
   function showExample(example) {
-    reply = null;
-    enter({ ...example, models: props.pairs[example.models] ?? [chosenModel(), chosenModel()] });
-    start();
+    replace({ ...example, models: props.pairs[example.models] ?? [chosenModel(), chosenModel()] });
   }
 
   function showReply({ model, text, ids, context }) {
     const system = context[0].role === "system" ? context[0].content : "";
-    reply = { model, text, ids, earlier: context.slice(system ? 1 : 0, -1) };
+    const opened = { model, text, ids, earlier: context.slice(system ? 1 : 0, -1) };
     // What the system prompt did; or, if there was none, what another model makes of the reply.
     const other = system ? model : (props.models.find((name) => name !== model) ?? model);
     const models = [model, other].map((name) => (props.models.includes(name) ? name : chosenModel()));
-    enter({ text, question: context.at(-1).content, contexts: [system, ""], models });
-    start();
+    replace({ text, question: context.at(-1).content, contexts: [system, ""], models, reply: opened });
   }
 
   for (const { model } of sides) model.append(...props.models.map((name) => new Option(name)));
@@ -99,20 +123,14 @@ export function mount(widget) {
   part("start").onclick = start;
   part("stop").onclick = () => runs.stop();
   part("template").onchange = drawMode;
-  const current = () => ({ key, name: "comparison", unit: "token", colour: comparison.colouring() });
+  const current = () => ({ key, name: "comparison", unit: "token", colouring: comparison.colouring() });
   drawExports(part("exports"), part("notice"), current);
-  const kept = keepOverReload("compare", () => ({
-    text: part("text").value,
-    question: part("template").checked ? part("question").value : undefined,
-    contexts: sides.map((side) => side.context.value),
-    models: sides.map((side) => side.model.value),
-    reply,
-  }));
+  const kept = keepOverReload("compare", typed);
   const offered = (name) => (props.models.includes(name) ? name : props.models[0]);
-  reply = kept?.reply ?? null;
   // Where there are two models, the tab opens with an example of them, ready to be compared.
   const example = Object.values(props.examples).findLast(({ models }) => props.pairs[models]);
   const opening = kept ?? { text: "", contexts: ["", ""], ...example, models: props.pairs[example?.models] };
   enter({ ...opening, models: sides.map((_, index) => offered(opening.models?.[index])) });
+  runs.restore();
   whenOpenedWith("Compare", showReply);
 }

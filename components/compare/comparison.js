@@ -2,6 +2,7 @@
 
 import { fill, help, make, partsOf } from "../frame/dom.js";
 import { formatBits, formatChance, formatNumber, formatSigned, joined, plural } from "../frame/format.js";
+import { createChart, linkedTo } from "../plots/chart.js";
 import { createHeatmap, shadeOf } from "../reading/heatmap.js";
 import { drawFigure, drawGuesses, drawSpots, drawToken } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
@@ -15,6 +16,9 @@ export function createComparison(root, scales) {
   const part = partsOf(root);
   let [view, sides, wanted, scale] = [null, [], null, scales.change];
   const heatmap = createHeatmap(part("heatmap"), (span) => shadeOf(span[scale.key], scale), drawSpan);
+  const chart = createChart("along", linkedTo(heatmap));
+  const markInChart = (span) => chart.mark(span && [span.first + 1, span[scale.key]]);
+  fill(part("charts"), chart.node);
 
   /** Until the visitor chooses, two models are coloured by KL, and two contexts by their change. */
   function drawColours() {
@@ -29,7 +33,9 @@ export function createComparison(root, scales) {
     const size = (span) => Math.abs(span[scale.key]);
     const movers = heatmap.spans.toSorted((x, y) => size(y) - size(x)).slice(0, MOVER_COUNT);
     const note = (span) => (scale.key === "kl" ? formatNats(span.kl) : `${formatSigned(span.change, 1)} bits`);
+    chart.draw(JSON.parse(view.figures)[scale.key]);
     heatmap.suggest(movers[0]);
+    markInChart(heatmap.shown);
     fill(part("totals"), [
       make("dl", scale.key === "kl" ? drawDivergence(view.divergence) : drawBits(...view.summaries)),
       drawSpots("Moved most", movers, note, heatmap),
@@ -51,6 +57,7 @@ export function createComparison(root, scales) {
   }
 
   function drawSpan(span) {
+    markInChart(span);
     const figure = (name, bits) => drawFigure(name, formatBits(bits), `A chance of ${formatChance(2 ** -bits)}.`);
     const guesses = [span.token_a, span.token_b].map((index, side) => {
       const token = sides[side][index];
@@ -70,8 +77,8 @@ export function createComparison(root, scales) {
   function show(given, colouring = wanted) {
     [view, wanted, sides] = [given, colouring, given?.tokens.map(unpackTokens)];
     heatmap.clear();
-    if (view) heatmap.append(unpack(view.spans).map((span) => ({ ...span, change: span.b - span.a })));
-    part("heatmap").hidden = part("totals").hidden = !view;
+    if (view) heatmap.append(unpack(view.spans).map((span, first) => ({ ...span, first, change: span.b - span.a })));
+    part("heatmap").hidden = part("totals").hidden = part("charts").hidden = !view;
     fill(part("inspector"), help("Point at a token to see what each reading expected there."));
     drawColours();
   }

@@ -9,8 +9,10 @@ from components import assets, surprise, widgets
 from components.controls import Controls, answers_in, text_box, with_labels
 from components.examples import FILES
 from components.files.listing import Listing
+from components.plots.style import HISTOGRAM
 from components.runs import Asked, Runs, Shown, View, Views
 from inference.analyses.pairs import score_pairs
+from inference.analyses.stored import are_results, read_results
 from inference.analyses.suites import judge
 from inference.analysis import one_by_one
 from inference.errors import InputError
@@ -19,7 +21,6 @@ from inference.files.inputs import Inputs, kind_of, open_inputs
 from inference.files.options import FileOptions, PairOptions, TextOptions
 from inference.files.reading import check_sizes
 from inference.limits import Limits
-from inference.results.stored import are_results, read_results
 from inference.scoring.many import score_entries
 from inference.serving.kept import KeptResults
 from inference.serving.run import Run, Service
@@ -60,6 +61,7 @@ def build(service: Service) -> Runs:
     widget = widgets.widget(
         "files",
         scales=assets.scales(),
+        histogram=HISTOGRAM,
         examples=FILES,
         labels=CHOICE_LABELS,
         reading=list(READING_LABELS),
@@ -76,9 +78,10 @@ def build(service: Service) -> Runs:
         """Without a model, this only looks at the files, or opens exported results."""
         files, how = _files(asked, limits), scoring.read(asked["settings"])
         given = {**reading.parse(asked["settings"]), **asked["choices"], "joiner": how.joiner}
+        listing = Listing(kept, LABELS)
         if not asked["task"] and are_results(files):
             opened = one_by_one(result for file in files for result in read_results(file, limits))
-            return (yield from Listing(kept, LABELS).views(opened))
+            return (yield from listing.views([opened]))
         kind = asked["task"] or kind_of(files, TextOptions.split(given)[0], limits)
         options = OPTIONS[kind].split(given)[0]
         inputs = open_inputs(files, options, asked["context"], limits, goes_on=True)
@@ -87,13 +90,12 @@ def build(service: Service) -> Runs:
             raise InputError(" ".join(inputs.left_out))
         if "model" not in asked:
             return {}
-        listing = Listing(kept, LABELS, options.group if isinstance(options, PairOptions) else None)
         if inputs.suites:
             judgings = (run.perform(judge, asked["model"], each, how) for each in inputs.suites)
-            return (yield from listing.views_of_suites(judgings))
+            return (yield from listing.views(judgings))
         analysis: Any = score_pairs if kind == "pairs" else score_entries
         arguments = list(inputs.entries()), inputs.count, how
-        return (yield from listing.views(run.perform(analysis, asked["model"], *arguments)))
+        return (yield from listing.views([run.perform(analysis, asked["model"], *arguments)]))
 
     return Runs(service, "files", widget, work, LABELS)
 

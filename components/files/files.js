@@ -4,12 +4,12 @@ import { fillSettings, keepOverReload, readSettings, whenPresent } from "../fram
 import { button, fill, make, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined, plural } from "../frame/format.js";
 import { chosenModel, mostMegabytes } from "../frame/links.js";
-import { createRuns, showProgress, WAITING, watchForChanges } from "../frame/runs.js";
+import { createRuns, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
+import { createUndo } from "../frame/undo.js";
 import { drawRadios } from "../reading/reading.js";
-import { drawExports, fetchKept, TABLE_EXPORTS } from "../results/exports.js";
+import { drawExports, fetchKept, SUITE_EXPORTS, TABLE_EXPORTS } from "../results/exports.js";
 import { createResults } from "../results/results.js";
 import { createChoices } from "./choices.js";
-import { drawSuites } from "./suites.js";
 
 const TASKS = { texts: "Texts", pairs: "Minimal pairs" };
 
@@ -37,24 +37,34 @@ export function mount(widget) {
 
   const choices = createChoices(part("selects"), props.labels);
   const readingsOf = async (entry) => (await fetchKept(`${shown.key}/${entry.offset}`)).json();
-  const results = createResults(part("results"), props.scales, readingsOf);
+  const kept = keepOverReload("files", () => ({ settings: readSettings("files", SETTINGS), look: results.look }));
+  const results = createResults(part("results"), { ...props, look: kept?.look }, readingsOf);
   const freshness = watchForChanges(part("files"), inputs);
+  const runs = createRuns(widget, draw, "files");
+  const replaceReading = createUndo(part("toolbar"), "reading settings", {
+    read: () => readSettings("files", READING),
+    isOwn: (settings) => Object.values(settings).some(Boolean),
+    write(settings) {
+      fillSettings("files", settings);
+      look();
+    },
+  });
 
-  const runs = createRuns(widget, (view) => {
+  function draw(view) {
     isScoring = runs.busy && "model" in view.asked;
     if (view.columns) drawFound(view);
     else if (view.state === "failed") part("reading-report").hidden = true;
     if (view.slices) drawRows(view);
-    else if (!runs.busy && "model" in view.asked) clearResults();
-    if (view.accuracies) results.finish(view.accuracies);
-    if (view.suites) drawSuites(part("suites"), view.suites, shown.name);
+    else if (!runs.busy && "model" in view.asked && view.state !== "cut") clearResults();
+    if (view.accuracies) results.finish(view);
+    if (view.suites?.length) part("suite-exports").hidden = false;
     if (shown?.run === view.run && !runs.busy) endRun(view);
     showProgress(part("files"), view, view.slices && view.total ? results.entries.length / view.total : 0);
     part("exports").hidden = isScoring || !results.entries.length;
-    say(describe(view), view.state === "failed");
+    showState(part("notice"), view, describe(view), "model" in view.asked ? start : look);
     if (view.state === "done" && isExample) start();
     else if (isLookDue && !runs.busy) look();
-  });
+  }
 
   function inputs() {
     const { context, ...settings } = readSettings("files", SETTINGS);
@@ -69,9 +79,8 @@ export function mount(widget) {
   function clearResults() {
     shown = null;
     results.clear();
-    drawSuites(part("suites"), null);
     freshness.madeFrom(null);
-    part("exports").hidden = true;
+    part("exports").hidden = part("suite-exports").hidden = true;
   }
 
   function drawRows(view) {
@@ -79,7 +88,7 @@ export function mount(widget) {
       const { files: sent, ...asked } = view.asked;
       clearResults();
       const name = sent[0].name.replace(/\.[^.]*$/, "");
-      shown = { run: view.run, key: view.key, slices: 0, name, group: asked.choices.group };
+      shown = { run: view.run, key: view.key, slices: 0, name };
       freshness.madeFrom("model" in asked ? asked : null); // opened results depend on no setting
     }
     results.append(view.slices.slice(shown.slices).flatMap((slice) => JSON.parse(slice)));
@@ -88,8 +97,9 @@ export function mount(widget) {
 
   /** An export holds just the rows on screen, and says how their run ended. */
   function endRun(view) {
-    Object.assign(shown, { rows: results.entries.length, state: view.state === "done" ? "complete" : view.state });
-    results.markAs(shown.state);
+    const state = view.state === "cut" ? "stopped" : view.state;
+    if (state !== "done") shown.ending = { rows: results.entries.length, state };
+    results.markAs(state);
     if (matchMedia("(max-width: 760px)").matches) part("outcome").scrollIntoView({ block: "start" });
   }
 
@@ -99,11 +109,15 @@ export function mount(widget) {
     const leftOut = view.left_out?.length ? `${plural(view.left_out.length, "file")} left out; see above.` : "";
     if (view.state === "reading") return view.total ? `Scored ${share}…` : "Opening…";
     if (view.state === "stopped") return count && view.total ? `Stopped after ${share}.` : "Stopped.";
+    if (view.state === "cut")
+      return joined([view.message, count && view.total && `The run was cut off after ${share}.`]);
     if (view.state === "failed") return count && view.total ? `Failed after ${share}. ${view.message}` : view.message;
     if (view.state !== "done") return "model" in view.asked ? WAITING[view.state] : "Reading the files…";
     if (!view.slices) return `${plural(view.total, "row")} found. Ready to score. ${leftOut}`;
     const failures = results.entries.filter((entry) => entry.error).length;
-    const done = view.total ? `Scored ${plural(count - failures, "row")}.` : `Opened ${plural(count, "result")}.`;
+    const done = view.total
+      ? `Scored ${plural(count - failures, "row")}.`
+      : `Opened ${count ? plural(count, "result") : plural(view.suites.length, "suite")}.`;
     const failed = failures && `${formatNumber(failures)} could not be scored; sort by Remarks to see why.`;
     return joined([done, failed, leftOut]);
   }
@@ -154,6 +168,13 @@ export function mount(widget) {
     return make("span.chosen-file", [file.name, button("×", drop, "remove", { ariaLabel: `Remove ${file.name}` })]);
   }
 
+  /** The files and choices from before a reload. */
+  function resume(asked) {
+    [files, task, hasTaken, part("each-line").checked] = [asked.files, asked.task, true, asked.choices.lines];
+    choices.reset(asked.choices);
+    fill(part("chosen"), files.length ? files.map(drawFile) : NO_FILES);
+  }
+
   function use(others) {
     runs.abandon();
     [files, found, isScoring] = [others, null, false];
@@ -176,7 +197,7 @@ export function mount(widget) {
     const taken = await Promise.all(given.map(read)).catch(() => null);
     if (!taken) return say("The browser cannot read that; choose files, not a folder.", true);
     // How one file is read says nothing about the next.
-    if (hasTaken || example) fillSettings("files", Object.fromEntries(READING.map((name) => [name, ""])));
+    if (hasTaken || example) replaceReading(Object.fromEntries(READING.map((name) => [name, ""])));
     [hasTaken, isExample, task, part("each-line").checked] = [true, Boolean(example), example?.task ?? null, false];
     choices.reset(example?.choices);
     use(taken);
@@ -203,11 +224,19 @@ export function mount(widget) {
   for (const [name, each] of Object.entries(props.examples))
     part("examples").append(button(name, () => take([new File([each.text], each.name)], each)));
   drawRadios(part("tasks"), TASKS, "texts", (key) => (task = key));
-  drawExports(part("exports"), part("notice"), () => ({ ...shown, unit: results.unit }), TABLE_EXPORTS);
+  drawExports(
+    part("exports"),
+    part("notice"),
+    () => ({ key: shown.key, name: shown.name, ...shown.ending, ...results.look }),
+    TABLE_EXPORTS,
+  );
+  const suites = () => ({ key: shown.key, name: shown.name, suites: true });
+  drawExports(part("suite-exports"), part("notice"), suites, SUITE_EXPORTS, "Export the suites");
 
-  const kept = keepOverReload("files", () => readSettings("files", ["context", ...props.scoring]));
   whenPresent(SETTINGS.map((name) => `files-${name}`)).then(() => {
-    fillSettings("files", kept ?? {});
-    take([...part("file").files]); // if any were chosen before this script had loaded
+    fillSettings("files", kept?.settings ?? {});
+    if (part("file").files.length)
+      take([...part("file").files]); // chosen before this script had loaded
+    else runs.restore(resume);
   });
 }

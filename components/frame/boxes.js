@@ -13,6 +13,7 @@ export function fillBox(id, value) {
   }
   box.value = value;
   box.dispatchEvent(new Event("input", { bubbles: true })); // so that Gradio knows of it
+  if (box.type === "number") box.dispatchEvent(new Event("blur")); // and moves it into range
 }
 
 /** What the boxes `PREFIX-NAME` hold now, by name. */

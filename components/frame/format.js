@@ -26,8 +26,3 @@ export function formatChance(probability) {
 
 /** The parts that are there, with a separator between them. */
 export const joined = (parts, separator = " ") => parts.filter(Boolean).join(separator);
-
-/** The least of 1, 2, 5, 10, 20 and so on that is at least `rough`, for the ticks of an axis. */
-export function roundStep(rough) {
-  return [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(rough))).find((size) => size >= rough);
-}

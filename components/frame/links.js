@@ -36,10 +36,17 @@ export function askWhy(asked, span) {
   document.dispatchEvent(new CustomEvent(WHY_EVENT, { detail }));
 }
 
-export function openInTab(name, reading) {
-  // On a narrow page, Gradio moves tabs into a menu.
+export const shownTab = () =>
+  document.querySelector('button[role="tab"].selected, .overflow-dropdown .selected')?.textContent.trim();
+
+/** On a narrow page, Gradio moves tabs into a menu. */
+export function findTab(name) {
   const tabs = document.querySelectorAll('button[role="tab"], .overflow-dropdown button');
-  [...tabs].find((tab) => tab.textContent.trim() === name).click();
+  return [...tabs].find((tab) => tab.textContent.trim() === name);
+}
+
+export function openInTab(name, reading) {
+  findTab(name).click();
   window.tokenSurpriseOpening = { name, reading };
   document.dispatchEvent(new Event(OPEN_EVENT));
 }

@@ -1,6 +1,8 @@
-import { keepOverReload } from "./boxes.js";
+import { keepOverReload, whenPresent } from "./boxes.js";
+import { whileLost } from "./connection.js";
 import { make, partsOf, showMessage } from "./dom.js";
-import { chosenModel, noteRefusals } from "./links.js";
+import { keepFocus } from "./focus.js";
+import { chosenModel, findTab, noteRefusals, shownTab } from "./links.js";
 
 export function mount({ element, props, watch, trigger }) {
   const part = partsOf(element);
@@ -19,6 +21,10 @@ export function mount({ element, props, watch, trigger }) {
 
   part("model-choice").onchange = describeModel;
   describeModel();
+  whileLost(() => showMessage(part("model-state"), "connection lost; trying again…", true));
+  keepFocus();
+  const tab = keepOverReload("tab", shownTab);
+  whenPresent(["setting-system_prompt"]).then(() => findTab(tab)?.click());
 
   watch("value", () => {
     noteRefusals(props.value.model, props.value.refusals);

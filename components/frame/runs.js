@@ -1,42 +1,69 @@
 // The browser's side of `runs.py`: one run at a time, whose views go to `draw`.
 
+import { addressOf, SIGNED_OUT, whileLost, whyUnanswered } from "./connection.js";
+import { button, showMessage } from "./dom.js";
 import { mostMegabytes } from "./links.js";
+import { createMemory } from "./remembered.js";
 
-export const ENDED = ["done", "stopped", "failed"];
+export const ENDED = ["done", "stopped", "failed", "cut"];
 export const WAITING = {
   sent: "Waiting for the model…",
   waiting: "Waiting for the model…",
   loading: "Loading the model…",
 };
-export const LOST = "The server did not answer; try again in a moment.";
+const RELOADED = "The page was reloaded before the run's end.";
+const KEEP_EVERY_MS = 10 * 60 * 1000; // well within the time after which `kept.py` removes results
 
-export function createRuns({ props, watch, trigger }, draw) {
+/** A tab gives its `name` to have its result, and how its last run ended, outlast a reload. */
+export function createRuns({ props, watch, trigger }, draw, name = null) {
   let view = null; // the latest of the run under way
   let stopWanted = false;
   let runCount = 0;
-  let latest = null; // what was asked
+  let asked = null;
+  const memory = name && createMemory(name);
+  let [result, last] = [null, null]; // the latest view that had something to show, and the latest
 
   function show(next) {
     view = ENDED.includes(next.state) ? null : next;
-    draw({ ...next, asked: latest });
+    last = { ...next, asked };
+    if (next.slices || next.spans) result = last;
+    if (!view || next.state === "sent") save();
+    draw(last);
+  }
+
+  function save() {
+    memory?.remember([...new Set([result, last])].filter(Boolean));
+  }
+
+  async function cut() {
+    const run = view?.run;
+    const message = run && (await whyUnanswered());
+    if (run && view?.run === run) show({ ...view, state: "cut", message });
+  }
+
+  function keepOnServer() {
+    if (name && result) fetch(addressOf(`results/${result.key}`), { method: "HEAD" }).catch(() => {});
   }
 
   watch("value", () => {
     const next = props.value;
     if (!view || !next) return;
-    if (next.lost) return show({ ...view, state: "failed", message: LOST });
+    if (next.lost) return cut();
     if (next.run !== view.run) return;
     // A stop that overtook its run found nothing to end, so it is sent again.
     if (stopWanted && !ENDED.includes(next.state)) trigger("halt");
     show(next);
   });
+  whileLost(cut);
+  setInterval(keepOnServer, KEEP_EVERY_MS);
+  addEventListener("pagehide", () => view && save());
 
   return {
     get busy() {
       return view !== null;
     },
-    start(asked) {
-      [stopWanted, latest] = [false, asked];
+    start(next) {
+      [stopWanted, asked] = [false, next];
       const run = ++runCount;
       show({ run, state: "sent" });
       // The server would refuse it unread, which Gradio reports only as a lost connection.
@@ -53,9 +80,31 @@ export function createRuns({ props, watch, trigger }, draw) {
     /** Stop, and draw nothing more of this run. */
     abandon() {
       if (view) trigger("halt");
-      view = null;
+      [view, result, last] = [null, null, null];
+      save();
+    },
+    /** Draw again what was shown before a reload. `prepare` first gets what was last asked. */
+    async restore(prepare = () => {}) {
+      const views = await memory.recall();
+      if (runCount || !views.length) return;
+      prepare(views.at(-1).asked);
+      for (const each of views) {
+        asked = each.asked;
+        const isUnfinished = !ENDED.includes(each.state) || each.message === SIGNED_OUT;
+        const message = each.message ? "The run was cut off when your sign-in expired." : RELOADED;
+        show({ ...each, run: ++runCount, ...(isUnfinished && { state: "cut", message }) });
+      }
+      keepOnServer();
     },
   };
+}
+
+/** Say how a run stands. One that was cut off gets a button that starts it `again`. */
+export function showState(notice, view, message, again) {
+  showMessage(notice, message, view.state === "failed" || view.state === "cut");
+  if (view.state !== "cut") return;
+  const isSignedOut = view.message === SIGNED_OUT;
+  notice.append(" ", isSignedOut ? button("Sign in", () => location.reload()) : button("Run again", () => again()));
 }
 
 /** Marks the result in `root` as old whenever `read` no longer gives the inputs that made it. */

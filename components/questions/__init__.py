@@ -5,9 +5,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from components import assets, packing, widgets
+from components.plots import layers
 from components.runs import Asked, Runs, Shown, Views, views_of
 from inference.analyses.choices import checked_choices, choose_in_place
+from inference.analyses.doubts import doubts
 from inference.analyses.explaining import MOST_PASSES, Cause, explain
+from inference.analyses.leads import leads
 from inference.analyses.lens import Lens, lens
 from inference.analyses.suggesting import suggest
 from inference.analysis import Analysis, Progress
@@ -22,7 +25,8 @@ MOST_WORDS = 32
 
 class Question(NamedTuple):
     analysis: Callable[..., Analysis[Any, Any]]  # of a job, a text, its context and the options
-    arguments: Callable[[Asked], tuple[Any, ...]] = lambda asked: ()  # those that follow
+    # Those that follow. A question without any is about the whole text, and can be exported.
+    arguments: Callable[[Asked], tuple[Any, ...]] = lambda asked: ()
     draw: Callable[[Any], Shown] = Record.to_dict  # it takes the result
 
 
@@ -37,13 +41,19 @@ def _cause(asked: Asked) -> tuple[int, Cause | None]:
 
 
 def _layers(found: Lens) -> Shown:
-    layers = [packing.pack_tokens(layer.tokens) for layer in found.layers]
-    return {"first": found.first_token, "layers": layers}
+    figures = [layers.ranks(found, index) for index in range(len(found.layers[0].tokens))]
+    return {
+        "first": found.first_token,
+        "layers": [packing.pack_tokens(layer.tokens) for layer in found.layers],
+        "figures": packing.to_json(figures),
+    }
 
 
 QUESTIONS = {
     "why": Question(explain, _cause),
     "lens": Question(lens, lambda asked: (asked["index"],), _layers),
+    "leads": Question(leads, lambda asked: (asked["index"],)),
+    "doubts": Question(doubts, lambda asked: (frozenset(asked["given"]),)),
     "choices": Question(choose_in_place, _own_words),
     "suggestions": Question(suggest),
 }
@@ -59,9 +69,12 @@ def build(service: Service) -> list[Runs]:
             found.extend(part.to_dict() for part in step.found)
             return {"found": [*found], "done": step.done, "total": step.total}
 
-        arguments = asked["text"], asked["context"], options, *question.arguments(asked)
+        own = question.arguments(asked)
+        arguments = asked["text"], asked["context"], options, *own
         answering = run.perform(question.analysis, asked["model"], *arguments)
-        kept.add(result := (yield from views_of(answering, draw)))
+        result = yield from views_of(answering, draw)
+        if not own:
+            kept.add(result)
         return question.draw(result)
 
     def runs(name: str) -> Runs:

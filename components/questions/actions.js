@@ -7,7 +7,7 @@ import { toggleOwnWords } from "./own_words.js";
 export function questionsAbout(span, asked, heatmap, lens) {
   if (whyNot(asked.model, "any")) return { any: whyNot(asked.model, "any") };
   return {
-    "Your words": () => toggleOwnWords(asked, span),
+    "Your words": (place) => toggleOwnWords(asked, span, place),
     "Why this token?": () => askWhy(asked, span),
     "By layer": whyNot(asked.model, "lens") ?? (() => lens.toggle(asked, span, heatmap)),
   };

@@ -3,6 +3,7 @@
 import { button, fill, help, make, showMessage } from "../frame/dom.js";
 import { formatNumber } from "../frame/format.js";
 import { ENDED, WAITING } from "../frame/runs.js";
+import { createChart } from "../plots/chart.js";
 import { shadeOf } from "../reading/heatmap.js";
 import { drawGuesses, drawToken } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
@@ -23,10 +24,12 @@ export function createLens(root) {
   const header = make("header", [make("h2", "When did the model know?"), button("Close", close, "link")]);
   fill(root, [make("div.text-side", [header, notice, grid, legend]), details]);
   let source = null; // what is asked about, and its heatmap
-  let [layers, first, layer, position, stop] = [[], 0, 0, 0, null];
+  let [layers, figures, first, layer, position, stop] = [[], [], 0, 0, 0, null];
+  const chart = createChart("by-layer", { onPick: ({ x }) => choose(x - 1, position) });
 
   function close() {
     stop?.();
+    if (root.contains(document.activeElement)) source.heatmap.focus();
     [source, layers, root.hidden] = [null, [], true];
   }
 
@@ -36,7 +39,7 @@ export function createLens(root) {
     const said = { ...WAITING, reading: "Reading the layers…", stopped: "Stopped.", done: source.asked.model };
     showMessage(notice, view.message ?? said[view.state], view.state === "failed");
     if (!ENDED.includes(view.state)) return;
-    [layers, first] = [view.layers?.map(unpackTokens) ?? [], view.first];
+    [layers, figures, first] = [view.layers?.map(unpackTokens) ?? [], JSON.parse(view.figures ?? "[]"), view.first];
     layer = layers.length - 1;
     draw();
     root.scrollIntoView({ block: "nearest" });
@@ -51,7 +54,11 @@ export function createLens(root) {
   function choose(nextLayer, next) {
     if (!layers[nextLayer]?.[next - first]) return;
     layer = nextLayer;
-    source.heatmap.pin(source.heatmap.spans.find((span) => span.tokens.some((token) => token.position === next)));
+    source.heatmap.pin(
+      source.heatmap.spans.find((span) => span.tokens.some((token) => token.position === next)),
+      false,
+      false,
+    );
     show(next);
   }
 
@@ -84,20 +91,14 @@ export function createLens(root) {
     if (token.rank === null) return fill(details, help("Nothing comes before this token, so it is not predicted."));
     const settled = byLayer.findLastIndex(({ rank }) => rank > 1) + 2;
     const ending = `It ends at rank ${formatNumber(byLayer.at(-1).rank)}.`;
-    const lowest = Math.log(Math.max(10, ...byLayer.map(({ rank }) => rank)));
-    const drawRank = ({ rank }, own) =>
-      make(own === layer ? "li.actual" : "li", [
-        make("span", own + 1),
-        make("span.bar", make("span", [], { style: `width: ${100 * (1 - Math.log(rank) / lowest)}%` })),
-        make("span.chance", formatNumber(rank)),
-      ]);
-    const titles = make("div.titles", [make("h3", "Its rank through the layers")]);
     fill(details, [
       make("h2", [drawToken(token.text || "…"), make("span", `layer ${layer + 1} · rank ${formatNumber(token.rank)}`)]),
       help(settled <= byLayer.length ? `It is the first choice from layer ${settled} on.` : ending),
       drawGuesses({ ...token, probability: 2 ** -token.surprisal }, null, `Layer ${layer + 1} expected`),
-      make("div.guesses.ranks", [titles, make("ol", byLayer.map(drawRank).reverse())]),
+      chart.node,
     ]);
+    chart.draw(figures[position - first]);
+    chart.mark([layer + 1, token.rank]);
   }
 
   grid.onkeydown = (event) => {
@@ -119,6 +120,7 @@ export function createLens(root) {
       [source, layers, root.hidden] = [{ asked, heatmap }, [], false];
       draw();
       show(span.position);
+      root.scrollIntoView({ block: "nearest" });
     },
   };
 }

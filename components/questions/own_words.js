@@ -7,13 +7,15 @@ import { drawToken } from "../reading/inspector.js";
 import { ask } from "./asking.js";
 
 /** The panel is kept on the span, so that it is still there when the pointer comes back. */
-export function toggleOwnWords(asked, span) {
+export function toggleOwnWords(asked, span, place) {
   if (span.panel) span.panel.hidden = !span.panel.hidden;
-  span.panel ??= createPanel({ ...asked, index: span.tokens[0].position }, span.text.trim());
+  span.panel ??= createPanel({ ...asked, index: span.first }, span.text.replace(/^ /, ""));
+  fill(place, span.panel);
+  span.panel.scrollIntoView({ block: "nearest" });
 }
 
 function createPanel(asked, actual) {
-  const box = make("textarea", [], { rows: 3, dir: "auto", value: actual && `${actual}\n` });
+  const box = make("textarea", [], { rows: 3, dir: "auto", value: /^.*\S.*$/.test(actual) ? `${actual}\n` : "" });
   const [notice, results] = [make("p.help", [], { role: "status" }), make("div.guesses.with-sampling")];
 
   function receive(view) {
@@ -21,6 +23,7 @@ function createPanel(asked, actual) {
     showMessage(notice, said, view.state === "failed");
     const titles = make("div.titles", [make("h3", "In this place"), make("span", "chance"), make("span", "share")]);
     fill(results, view.choices && [titles, make("ol", view.choices.map(drawChoice))]);
+    notice.scrollIntoView({ block: "nearest" });
   }
 
   const start = () =>

@@ -12,7 +12,8 @@ export function shadeOf(value, scale) {
 }
 
 /** Heatmaps that share an inspector share a `group`, in which one at a time shows a span.
- * A group's `onPin` is told of each span that the visitor chooses. */
+ * A group's `onPin` is told of each span that the visitor chooses, and its `onClick` of those that are
+ * chosen in earnest, and not by moving through the text. */
 export function createHeatmap(root, shade, onSelect, group = {}) {
   let spans = [];
   let block = null;
@@ -26,10 +27,20 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     span.node.dataset.shade = shade(span);
     if (/^[\r\n]/.test(span.text)) span.node.className = "line-break";
     spans.push(span);
-    if (span.gap) addGap(span.gap);
+    if (span.turns) addTurns(span.turns);
+    else if (span.gap) addGap(span.gap);
     block ??= root.appendChild(make("div.lines"));
     block.append(span.node);
     if (span.text.endsWith("\n") && block.childElementCount >= SPANS_PER_BLOCK) block = null;
+  }
+
+  /** In a conversation, what was said before a scored turn, and that turn's heading. */
+  function addTurns(turns) {
+    for (const { role, text } of turns) {
+      root.append(make("p.speaker", `${role[0].toUpperCase()}${role.slice(1)}${text === undefined ? ", scored" : ""}`));
+      if (text) root.append(make("p.unscored-turn", text, { dir: "auto" }));
+    }
+    block = null;
   }
 
   /** The whitespace before a word. */
@@ -53,11 +64,12 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     onSelect(span);
   }
 
-  function pin(span, reveal = false) {
+  function pin(span, reveal = false, isClick = true) {
     if (!span) return;
     pinned = span;
     show(span);
     group.onPin?.(span, heatmap);
+    if (isClick) group.onClick?.(span, heatmap);
     if (reveal) scrollToPinned(SETTLING_FRAMES);
   }
 
@@ -96,13 +108,15 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
   root.onpointerleave = () => show(pinned);
   root.onclick = (event) => pin(spanAt(event));
   root.onkeydown = (event) => {
+    if (event.key === "Enter") pin(shown);
     if (!MOVES[event.key] || !spans.length) return;
     event.preventDefault();
-    pin(shown || event.key === "End" ? MOVES[event.key]() : spans[0], true);
+    pin(shown || event.key === "End" ? MOVES[event.key]() : spans[0], true, false);
   };
 
   const heatmap = {
     pin,
+    focus: () => root.focus(),
     /** As if the pointer were on a span, or with null, had left the heatmap. */
     point: (span) => show(span ?? pinned),
     lightBand(band) {

@@ -1,7 +1,7 @@
 // One span's numbers, and what the model expected in its place.
 
 import { button, fill, help, make, onEnter } from "../frame/dom.js";
-import { formatBits, formatChance, formatNumber, plural } from "../frame/format.js";
+import { formatBits, formatChance, formatNumber, joined, plural } from "../frame/format.js";
 
 export const UNKNOWN_HELP = "Not known: the model's server gives only the likeliest tokens.";
 const HOW_TO = "Point at a token to see its numbers, and what the model expected instead. Click it to keep it here.";
@@ -54,26 +54,23 @@ function drawTokenSpan(span, actions) {
   return [
     make("h2", [drawToken(span.text), make("span", place)]),
     drawGuesses(span, actions),
-    actions && [help(actions.hint), drawOwnChoice(span, actions)],
+    actions && [help(actions.hint), drawOwnChoice(span, actions), drawQuestions(span, actions.questions)],
     make("dl", [
       drawFigure("Surprisal", formatBits(span.surprisal), "Each bit halves the chance."),
       drawWholeFigure("Mass above", span.mass_above, percent, "The chance of all likelier tokens."),
       drawWholeFigure("Entropy", span.entropy, formatBits, "How unsure the model was here."),
     ]),
     span.tokens.length > 1 && help(split),
-    actions && drawQuestions(span, actions.questions),
   ];
 }
 
-/** A question that cannot be asked is given as the reason why. One may put a `panel` on the span. */
+/** A question that cannot be asked is given as the reason why. One may fill the place under the
+ * buttons, and put that `panel` on the span. */
 function drawQuestions(span, questions) {
   const place = make("div", span.panel);
   const draw = ([label, act]) => {
     if (typeof act === "string") return help(act);
-    return button(label, () => {
-      act();
-      fill(place, span.panel);
-    });
+    return button(label, () => act(place));
   };
   return [make("div.chips.questions", Object.entries(questions).map(draw)), place];
 }
@@ -88,8 +85,9 @@ export function drawGuesses(span, actions, title = "The model expected") {
   const listed = span.alternatives.map((other) => ({ ...other, probability: Math.exp(other.logprob) }));
   const guesses = (listed.some(({ id }) => id === span.id) ? listed : [...listed, span]).map((guess) => {
     const [isActual, token] = [guess.id === span.id, drawToken(guess.text)];
+    const choice = !isActual && actions?.canPick(guess) ? button(token, () => actions.pick(guess), "pick") : token;
     return make(isActual ? "li.actual" : "li", [
-      !isActual && actions?.canPick(guess) ? button(token, () => actions.pick(guess), "pick") : token,
+      actions ? make("span.road", [choice, leadOf(span, guess.id)]) : choice,
       make("span.bar", make("span", [], { style: `width: ${guess.probability * 100}%` })),
       make("span.chance", formatChance(guess.probability)),
       isSampled && make("span.sampled", guess.sampled ? formatChance(guess.sampled) : "cut off"),
@@ -97,7 +95,15 @@ export function drawGuesses(span, actions, title = "The model expected") {
   });
   const columns = isSampled && [make("span", "model"), make("span", "sliders")];
   const titles = make("div.titles", [make("h3", title), columns]);
-  return make(isSampled ? "div.guesses.with-sampling" : "div.guesses", [titles, make("ol", guesses)]);
+  const kind = joined(["div.guesses", isSampled && "with-sampling", actions && "with-leads"], ".");
+  return make(kind, [titles, make("ol", guesses)]);
+}
+
+/** The place for where a guess leads. It is kept on the span, so that it can be filled at any time. */
+export function leadOf(span, id) {
+  span.leads ??= {};
+  span.leads[id] ??= make("span.lead", [], { dir: "auto" });
+  return span.leads[id];
 }
 
 /** The visitor's own text in the span's place. It keeps the span's space unless told otherwise. */

@@ -2,12 +2,12 @@
 
 import { make, partsOf } from "../frame/dom.js";
 import { joined } from "../frame/format.js";
-import { drawCharts } from "./charts.js";
+import { createCharts } from "./charts.js";
 import { createHeatmap, shadeOf } from "./heatmap.js";
 import { drawInspector, UNKNOWN_HELP } from "./inspector.js";
 import { drawLegend } from "./legend.js";
 import { drawSummary, mostTelling } from "./summary.js";
-import { createSpanMaker, makeWordSpans, unpack } from "./tokens.js";
+import { createSpanMaker, inTurns, makeWordSpans, unpack } from "./tokens.js";
 
 const UNITS = { token: "Tokens", word: "Words" };
 const WORD_HELP = {
@@ -24,11 +24,11 @@ export function drawRadios(root, labels, chosen, onChoose) {
   }
 }
 
-/** `actionsFor` gives the inspector's actions for a token's span, if there are any. */
-export function createReading(root, scales, { unit = "token", colouring, actionsFor = () => null, onPin } = {}) {
+/** `actionsFor` gives the inspector's actions for a token's span, if there are any.
+ * The other options are the heatmaps' `group`. */
+export function createReading(root, scales, { unit = "token", colouring, actionsFor = () => null, ...group } = {}) {
   const find = partsOf(root);
   const texts = [];
-  const group = { onPin };
   let scale = scales.find(({ key }) => key === colouring) ?? scales[0];
 
   function drawScale() {
@@ -40,20 +40,28 @@ export function createReading(root, scales, { unit = "token", colouring, actions
     drawLegend(find("legend"), { ...scale, help });
   }
 
-  /** The heatmap in `node`, with its totals in `summary`, and perhaps `charts`. */
-  function addText(node, summary, charts) {
+  /** The heatmap in `node`, with its totals in `summary`, and perhaps charts. */
+  function addText(node, summary, chartsRoot) {
     const shade = (span) => shadeOf(span.scored ? span[scale.key] : null, scale);
     const inspect = (span) => {
       drawInspector(find("inspector"), span, actionsFor(span.worst ?? span));
-      markInCharts?.(span);
+      charts?.mark(span);
     };
     const heatmap = createHeatmap(node, shade, inspect, group);
-    let [makeSpans, totals, words, markInCharts] = [null, null, null, null];
+    const charts =
+      chartsRoot &&
+      createCharts(
+        chartsRoot,
+        heatmap,
+        scales.find(({ key }) => key === "rank"),
+      );
+    let [makeSpans, totals, words] = [null, null, null];
 
     function redraw() {
       if (!totals) return;
       if (unit === "word") words ??= makeWordSpans(unpack(totals.words), text.tokens);
-      const spans = unit === "word" ? words : text.tokens;
+      const all = unit === "word" ? words : text.tokens;
+      const spans = totals.conversation ? inTurns(all, totals.conversation.turns) : all;
       if (spans[0] !== heatmap.spans[0]) {
         const scrolled = node.scrollTop;
         heatmap.clear();
@@ -61,9 +69,9 @@ export function createReading(root, scales, { unit = "token", colouring, actions
         node.scrollTop = scrolled;
       }
       drawSummary(summary, totals, text.tokens, heatmap);
-      markInCharts = charts && drawCharts(charts, heatmap, unit, scales);
+      if (totals.figures) charts?.draw(JSON.parse(totals.figures)[unit]);
       if (spans.length) heatmap.suggest(mostTelling(spans));
-      if (heatmap.shown) markInCharts?.(heatmap.shown);
+      if (heatmap.shown) charts?.mark(heatmap.shown);
     }
 
     const text = {
@@ -71,7 +79,7 @@ export function createReading(root, scales, { unit = "token", colouring, actions
       tokens: [],
       redraw,
       clear() {
-        [text.tokens, makeSpans, totals, words, markInCharts] = [[], createSpanMaker(), null, null, null];
+        [text.tokens, makeSpans, totals, words] = [[], createSpanMaker(), null, null];
         heatmap.clear();
         drawInspector(find("inspector"), null);
       },
@@ -105,9 +113,6 @@ export function createReading(root, scales, { unit = "token", colouring, actions
   drawInspector(find("inspector"), null);
   return {
     addText,
-    get unit() {
-      return unit;
-    },
     get look() {
       return { unit, colouring: scale.key };
     },

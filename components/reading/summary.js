@@ -14,7 +14,7 @@ export function mostTelling(spans) {
 }
 
 /** The spots are among the spans that the `heatmap` shows, which may be words. */
-export function drawSummary(root, { method, summary, settings }, tokenSpans, heatmap) {
+export function drawSummary(root, { method, summary, settings, conversation }, tokenSpans, heatmap) {
   const firstChoices = tokenSpans.flatMap((span) => span.tokens).filter((token) => token.rank === 1).length;
   const share = summary.scored_tokens ? `${formatNumber((100 * firstChoices) / summary.scored_tokens)}%` : "–";
   const lacksEntropy = tokenSpans.some((span) => span.scored && span.entropy === null);
@@ -31,5 +31,8 @@ export function drawSummary(root, { method, summary, settings }, tokenSpans, hea
   const ranked = heatmap.spans.filter((span) => span.scored).sort((a, b) => b.surprisal - a.surprisal);
   const note = (span) => formatBits(span.surprisal, 1);
   const spots = drawSpots("Most surprising", ranked.slice(0, SPOT_COUNT), note, heatmap);
-  fill(root, [make("dl", figures), spots, make("p.help.method", method.join(" · "))]);
+  const whole =
+    conversation &&
+    make("details.template", [make("summary.help", "As the model read it"), make("pre", conversation.text)]);
+  fill(root, [make("dl", figures), spots, whole, make("p.help.method", method.join(" · "))]);
 }

@@ -20,7 +20,15 @@ function joinTokens(tokens) {
   const scored = tokens.every((token) => token.rank !== null);
   const surprisal = scored ? tokens.reduce((sum, token) => sum + token.surprisal, 0) : null;
   const text = tokens.map((token) => token.text).join("");
-  return { ...worst, text, tokens, surprisal, probability: scored ? 2 ** -surprisal : null, scored };
+  return {
+    ...worst,
+    first: tokens[0].position,
+    text,
+    tokens,
+    surprisal,
+    probability: scored ? 2 ** -surprisal : null,
+    scored,
+  };
 }
 
 /** Returns a function from a text's next tokens to spans: tokens, or those of one split character. */
@@ -45,4 +53,12 @@ export function makeWordSpans(words, tokenSpans) {
     const together = own.length ? joinTokens(own) : {};
     return { ...together, ...word, ...numbers, isWord: true, worst: spanOf[together.position] };
   });
+}
+
+/** Of a conversation, keep the scored spans. The first of each turn gets the `turns` that lead up to it. */
+export function inTurns(spans, turns) {
+  const shown = spans.filter((span) => span.isWord || span.scored);
+  const openings = Map.groupBy(turns, (turn) => shown.find((span) => span.first >= turn.first));
+  for (const [span, own] of openings) if (span) span.turns = own;
+  return shown;
 }

@@ -4,5 +4,5 @@ const readAll = (name) => [...document.querySelectorAll(`script.${name}`)].map((
 
 export function readExport() {
   document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
-  return { about: readAll("about")[0], results: readAll("result") };
+  return { about: readAll("about")[0], results: readAll("result"), suites: readAll("suite") };
 }

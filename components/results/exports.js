@@ -1,7 +1,7 @@
 // Results that the server keeps for this visitor: see `serving/kept.py`.
 
+import { addressOf, whyFailed } from "../frame/connection.js";
 import { button, download, make, showMessage } from "../frame/dom.js";
-import { LOST } from "../frame/runs.js";
 
 const HEATMAP_EXPORTS = [
   ["JSON", "json"],
@@ -12,30 +12,31 @@ const HEATMAP_EXPORTS = [
   ["SVG", "svg"],
 ];
 export const TABLE_EXPORTS = [["Your table", "table", "text"], ...HEATMAP_EXPORTS];
+export const SUITE_EXPORTS = [
+  ["Regions as CSV", "csv"],
+  ["Verdicts as JSON", "json"],
+  ["Plots as SVG", "svg"],
+];
 
 export async function fetchKept(path) {
-  const response = await fetch(`${window.gradio_config.root}/gradio_api/results/${path}`).catch(() => null);
+  const response = await fetch(addressOf(`results/${path}`)).catch(() => null);
   if (response?.ok) return response;
-  const refusal = await response?.json().catch(() => null);
-  throw new Error(refusal?.detail ?? refusal?.error?.message ?? LOST);
+  const refusal = response?.status !== 401 && (await response?.json().catch(() => null));
+  throw new Error(refusal?.detail ?? refusal?.error?.message ?? whyFailed(response));
 }
 
-/** `current` has the results' `key`, a `name` for files, the `unit` shown, and perhaps a `group`,
- * the count of `rows` on screen and the `state` in which their run ended, or a comparison's `colour`. */
-export async function saveKept(notice, current, format, rowUnit) {
-  const { key, name, unit = "", ...more } = current;
+/** `current` has the results' `key`, a `name` for files, and what the screen shows of them: see `downloads.py`. */
+export async function saveKept(notice, { key, name, ...shown }, format, unit) {
   try {
-    const { group = "", rows = 1, state = "complete", colour = "change" } = more;
-    const query = new URLSearchParams({ format, unit: rowUnit ?? unit, group, rows, state, colour });
-    const response = await fetchKept(`${key}?${query}`);
-    const ending = format === "table" ? "scored.csv" : `${rowUnit ? `${rowUnit}s` : "surprise"}.${format}`;
-    download(`${name}-${ending}`, await response.blob());
+    const response = await fetchKept(`${key}?${new URLSearchParams({ ...shown, format, ...(unit && { unit }) })}`);
+    const what = format === "table" ? "scored" : shown.suites ? "suites" : unit ? `${unit}s` : "surprise";
+    download(`${name}-${what}.${format === "table" ? "csv" : format}`, await response.blob());
   } catch (error) {
     showMessage(notice, error.message, true);
   }
 }
 
-export function drawExports(root, notice, current, formats = HEATMAP_EXPORTS) {
+export function drawExports(root, notice, current, formats = HEATMAP_EXPORTS, title = "Export") {
   const buttons = formats.map(([label, ...what]) => button(label, () => saveKept(notice, current(), ...what)));
-  root.append(make("span.chips-title", "Export"), ...buttons);
+  root.append(make("span.chips-title", title), ...buttons);
 }

@@ -1,43 +1,46 @@
-// What many results come to: the distribution of their scores, and the accuracy on pairs.
+// What many results come to: the distribution of their scores, the accuracy on pairs, and suites' verdicts.
 
 import { fill, help, make } from "../frame/dom.js";
-import { formatNumber, plural, roundStep } from "../frame/format.js";
+import { formatNumber } from "../frame/format.js";
+import { createChart } from "../plots/chart.js";
 
-const BIN_COUNT = 20;
 const FIGURE_HELP = {
   "Bits per token": "Each text's mean surprisal: higher is less expected.",
   "Word surprisal": "The corrected surprisal of each row's words, in bits, read after the rows before it.",
   "Margin, bits": "How many bits more surprising the bad sentence is. Above 0, the model prefers the good one.",
 };
 
-export function drawDistribution(root, entries) {
-  const name = Object.keys(entries.find((entry) => !entry.error)?.figures ?? {})[0];
-  const values = entries.map((entry) => entry.figures[name]).filter(Number.isFinite);
-  root.hidden = values.length < 2;
-  if (root.hidden) return;
-  values.sort((a, b) => a - b);
-  const median = (values[(values.length - 1) >> 1] + values[values.length >> 1]) / 2;
-  const [middle, low, high] = [median, values[0], values.at(-1)].map((value) => formatNumber(value, 3));
-  const facts = `Median ${middle}, from ${low} to ${high}.`;
-  const bins = make("div.bins", drawBins(values), { role: "img", ariaLabel: `Distribution of ${name}. ${facts}` });
-  fill(root, [make("h2", name), bins, help(`${FIGURE_HELP[name] ?? ""} ${facts}`)]);
+/** Gives the function that draws the entries into `histogram`, which is a figure without data. */
+export function createDistribution(root, histogram) {
+  const [chart, about] = [createChart("bins"), help("")];
+  fill(root, [chart.node, about]);
+  return (entries) => {
+    const name = Object.keys(entries.find((entry) => !entry.error)?.figures ?? {})[0];
+    const values = entries.map((entry) => entry.figures[name]).filter(Number.isFinite);
+    root.hidden = values.length < 2;
+    if (root.hidden) return;
+    values.sort((a, b) => a - b);
+    const median = (values[(values.length - 1) >> 1] + values[values.length >> 1]) / 2;
+    const [middle, low, high] = [median, values[0], values.at(-1)].map((value) => formatNumber(value, 3));
+    about.textContent = `${FIGURE_HELP[name] ?? ""} Median ${middle}, from ${low} to ${high}.`;
+    const { data, layout } = JSON.parse(JSON.stringify(histogram));
+    const bins = { nbinsx: Math.min(Math.round(4 * Math.sqrt(values.length)), 30), hoverinfo: "x+y" };
+    Object.assign(data[0], bins, { x: values.filter((value) => value >= 0) });
+    Object.assign(data[1], bins, { x: values.filter((value) => value < 0) });
+    layout.title.text = `<b>${name}</b>`;
+    layout.title.subtitle.text = [...new Set(entries.map((entry) => entry.model))].join(", ");
+    if (values.length < 20) layout.yaxis.dtick = 1;
+    chart.draw({ data, layout });
+  };
 }
 
-function drawBins(sorted) {
-  const step = roundStep(Math.max(sorted.at(-1) - sorted[0], 0.1) / Math.min(BIN_COUNT, 3 * Math.sqrt(sorted.length)));
-  const first = Math.floor(sorted[0] / step);
-  const counts = Array(Math.floor(sorted.at(-1) / step) - first + 1).fill(0);
-  for (const value of sorted) counts[Math.floor(value / step) - first] += 1;
-  const edge = (index) => `${Number(((first + index) * step).toPrecision(6))}`.replace("-", "−");
-  return counts.map((count, index) => {
-    const parts = [
-      make("b", count ? formatNumber(count) : ""),
-      make("i", [], { style: `height: ${(90 * count) / Math.max(...counts)}px` }),
-      make("small", counts.length <= 10 || (first + index) % 2 === 0 ? edge(index) : ""),
-    ];
-    const title = `${edge(index)} to ${edge(index + 1)}: ${plural(count, "row")}`;
-    return make(first + index < 0 ? "span.bin.below" : "span.bin", parts, { title });
-  });
+export function drawSuite({ verdict, figure, predictions, method }) {
+  const chart = createChart("regions");
+  const drawPrediction = ({ formula, accuracy }) =>
+    make("li", [make("code", formula), accuracy !== null && ` holds in ${formatNumber(100 * accuracy, 1)}%`]);
+  chart.draw(JSON.parse(figure));
+  const about = make("p.help.method", method.join(" · "));
+  return make("section.card", [make("h2", verdict), make("ul", predictions.map(drawPrediction)), chart.node, about]);
 }
 
 export function drawAccuracies(root, accuracies) {

@@ -1,10 +1,10 @@
 // Many results: their table, the distribution of their scores, and the heatmap of the one picked.
 
-import { make, partsOf, showMessage } from "../frame/dom.js";
+import { fill, make, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined } from "../frame/format.js";
 import { createReading } from "../reading/reading.js";
 import { unpackTokens } from "../reading/tokens.js";
-import { drawAccuracies, drawDistribution } from "./overview.js";
+import { createDistribution, drawAccuracies, drawSuite } from "./overview.js";
 import { createTable } from "./table.js";
 
 function columnsOf(entries) {
@@ -32,12 +32,13 @@ function columnsOf(entries) {
 }
 
 /** `readingsOf` gives an entry's one or two readings, perhaps as a promise. */
-export function createResults(root, scales, readingsOf, unit) {
+export function createResults(root, { scales, histogram, look }, readingsOf) {
   const find = partsOf(root);
-  const reading = createReading(find("reading"), scales, { unit });
-  const sides = [...root.querySelectorAll(".one-side")].map((node) => ({
+  const reading = createReading(find("reading"), scales, look);
+  const drawDistribution = createDistribution(find("distribution"), histogram);
+  const sides = [...root.querySelectorAll(".one-side")].map((node, index) => ({
     node,
-    text: reading.addText(node.querySelector(".heatmap"), node.querySelector(".totals")),
+    text: reading.addText(node.querySelector(".heatmap"), node.querySelector(".totals"), index ? null : find("charts")),
   }));
   const table = createTable(find("table"), async (entry, byVisitor) => {
     await open(entry);
@@ -57,6 +58,7 @@ export function createResults(root, scales, readingsOf, unit) {
     if (wanted !== entry) return;
     const remarks = joined([entry.sentence && `read in “${entry.sentence}”`, ...entry.notes]);
     showMessage(find("place"), joined([place, error ?? remarks], ": "), Boolean(error));
+    find("charts").hidden = !readings[0]?.figures;
     for (const [index, { node, text }] of [...sides.entries()].reverse()) {
       node.hidden = !readings[index];
       node.querySelector("h3").hidden = readings.length < 2;
@@ -73,29 +75,35 @@ export function createResults(root, scales, readingsOf, unit) {
     if (ending) Object.assign(find("incomplete"), { hidden: false, textContent });
   }
 
+  function finish({ accuracies = [], suites = [] }) {
+    drawAccuracies(find("accuracies"), accuracies);
+    fill(find("suites"), suites.map(drawSuite));
+    root.hidden &&= !suites.length;
+  }
+
   return {
     markAs,
     get entries() {
       return entries;
     },
-    get unit() {
-      return reading.unit;
+    get look() {
+      return reading.look;
     },
     clear() {
       [entries, wanted, root.hidden] = [[], null, true];
       find("incomplete").hidden = true;
       table.clear();
-      drawAccuracies(find("accuracies"), []);
+      finish({});
     },
     append(added) {
       entries = entries.concat(added);
-      root.hidden = !entries.length;
+      root.hidden = find("reading").hidden = !entries.length;
       for (const entry of added) markAs(entry.state);
-      find("table").hidden = entries.length === 1;
+      find("table").hidden = entries.length < 2;
       table.show(columnsOf(entries), entries);
-      drawDistribution(find("distribution"), entries);
+      drawDistribution(entries);
       if (!wanted && entries.length) table.pick(entries.find((entry) => !entry.error) ?? entries[0]);
     },
-    finish: (accuracies) => drawAccuracies(find("accuracies"), accuracies),
+    finish,
   };
 }

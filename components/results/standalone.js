@@ -3,8 +3,7 @@
 import { readExport } from "./exported.js";
 import { createResults } from "./results.js";
 
-const { about, results } = readExport();
-const unit = about.unit === "word" ? "word" : "token";
-const drawn = createResults(document.querySelector(".results"), about.scales, (entry) => entry.readings, unit);
+const { about, results, suites } = readExport();
+const drawn = createResults(document.querySelector(".results"), about, (entry) => entry.readings);
 drawn.append(results.map(({ entry, readings }) => ({ ...entry, readings })));
-drawn.finish(about.accuracies);
+drawn.finish({ accuracies: about.accuracies, suites });

@@ -35,6 +35,7 @@ export function createTable(root, onPick) {
     order = { ...column, direction: order?.name === column.name ? -order.direction : 1 };
     page = 0;
     sort();
+    root.firstChild.scrollTop = 0;
   }
 
   function sort() {
@@ -66,6 +67,7 @@ export function createTable(root, onPick) {
   function turnTo(number) {
     page = number;
     draw();
+    root.firstChild.scrollTop = 0;
   }
 
   function drawPager() {

@@ -4,13 +4,16 @@ import { fillBox, fillSettings, findBox, keepOverReload, readSettings, whenPrese
 import { button, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined, plural } from "../frame/format.js";
 import { chooseModel, chosenModel, whenOpenedWith } from "../frame/links.js";
-import { createRuns, showProgress, WAITING, watchForChanges } from "../frame/runs.js";
+import { createRuns, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
+import { createUndo } from "../frame/undo.js";
 import { questionsAbout } from "../questions/actions.js";
+import { askForLeads } from "../questions/leads.js";
 import { createLens } from "../questions/lens.js";
 import * as PANELS from "../questions/panels.js";
 import { createReading } from "../reading/reading.js";
 import { unpackTokens } from "../reading/tokens.js";
 import { drawExports } from "../results/exports.js";
+import { fitted } from "./replacing.js";
 
 const SHORT_TEXT_TOKENS = 250;
 const TYPING_PAUSE_MS = 300;
@@ -25,28 +28,47 @@ export function mount(widget) {
 
   const kept = keepOverReload("text", () => ({ ...typed(), reply, live: part("live").checked, look: reading.look }));
   const lens = createLens(part("lens"));
-  const reading = createReading(part("reading"), props.scales, { ...kept?.look, actionsFor, onPin: lens.follow });
+  const onClick = (span) => drawn && askForLeads(question(), span.worst ?? span);
+  const reading = createReading(part("reading"), props.scales, {
+    ...kept?.look,
+    actionsFor,
+    onPin: lens.follow,
+    onClick,
+  });
   const scored = reading.addText(part("heatmap"), part("figures"), part("charts"));
   const panels = Object.values(PANELS).map((create) => create({ replace: replaceIn, point }));
   part("legend").after(...panels.map(({ root }) => root));
   const freshness = watchForChanges(part("single"), inputs);
+  const runs = createRuns(widget, draw, "text");
+  const enter = createUndo(part("toolbar"), "text", {
+    read: () => ({ text: typed().text, context: typed().context, reply }),
+    isOwn: ({ text, context, reply }) =>
+      text !== reply?.text &&
+      ![["", ""], ...Object.values(props.examples)].some((each) => each[0] === text && each[1] === context),
+    write(next) {
+      fillBox(props.box, next.text);
+      fillBox("context", next.context);
+      setReply(next.reply);
+      if (next.text) score();
+    },
+  });
 
-  const runs = createRuns(widget, (view) => {
+  function draw(view) {
     // Shown by words, a short text waits for them, and does not flash up as tokens first.
-    const waits = reading.unit === "word" && view.total < SHORT_TEXT_TOKENS && runs.busy;
+    const waits = reading.look.unit === "word" && view.total < SHORT_TEXT_TOKENS && runs.busy;
     if (view.slices && !waits) drawTokens(view);
     if (view.state === "done") {
       drawn.key = view.key;
       scored.finish(view);
       for (const panel of panels) panel.offerFor({ ...question(), text: textBefore(Infinity) });
-    } else if (!runs.busy && !(view.state === "stopped" && view.slices)) {
+    } else if (view.state === "failed" || (view.state === "stopped" && !view.slices)) {
       clearResult();
     }
     // While a text is read again, the last summary stays, dimmed, so that the page does not jump.
-    if (!runs.busy) part("summary").hidden = part("charts").hidden = view.state !== "done";
+    if (!runs.busy) part("summary").hidden = part("charts").hidden = !drawn?.key;
     showProgress(part("single"), view, drawn?.run === view.run ? drawn.tokens / view.total : 0);
-    showMessage(part("notice"), describe(view), view.state === "failed");
-  });
+    showState(part("notice"), view, describe(view), score);
+  }
 
   function typed() {
     const settings = readSettings("setting", props.settings);
@@ -92,7 +114,9 @@ export function mount(widget) {
     const count = `${formatNumber(drawn?.run === view.run ? drawn.tokens : 0)} of ${plural(view.total, "token")}`;
     const origin = `${view.asked.model} read them${view.asked.context.length ? " after a context" : ""}.`;
     if (view.state === "reading") return `Scored ${count}…`;
-    if (view.state === "stopped") return view.slices ? `Stopped after ${count}. ${origin}` : "Stopped.";
+    const incomplete = `after ${count}, so this result is incomplete. ${origin}`;
+    if (view.state === "stopped") return view.slices ? `Stopped ${incomplete}` : "Stopped.";
+    if (view.state === "cut" && view.slices) return `${view.message} The run was cut off ${incomplete}`;
     return WAITING[view.state] ?? view.message ?? joined([...view.notes, view.lesson]);
   }
 
@@ -130,12 +154,14 @@ export function mount(widget) {
 
   function actionsFor(span) {
     if (!drawn) return null; // the stored example
-    const replace = (text) => {
+    const replace = (words) => {
       const before = textBefore(span.index);
-      replaceIn(before + span.text, before.length, before.length + span.text.length, text);
+      const after = findBox(props.box).value.slice(before.length + span.text.length);
+      const { text, length } = fitted(before, span.text, after, words);
+      replaceIn(before + span.text, before.length, before.length + length, text);
     };
     return {
-      hint: "Pick one to put it in the text.",
+      hint: "Click a token to see where its guesses lead. Pick one to put it in the text.",
       canPick: (other) => other.is_whole,
       pick: (other) => replace(other.text),
       type: replace,
@@ -155,13 +181,6 @@ export function mount(widget) {
     const chat = reply && `Read as a reply to a chat of ${plural(reply.context.length, "message")}.`;
     part("as-reply").hidden = !reply && !context;
     part("as-reply").firstChild.textContent = chat || `Read after “${shown}”`;
-  }
-
-  function scoreText(text, opened = null, context = "") {
-    fillBox(props.box, text);
-    fillBox("context", context);
-    setReply(opened);
-    score();
   }
 
   /** An example's context goes when the visitor types another text. */
@@ -194,14 +213,17 @@ export function mount(widget) {
   part("heatmap").addEventListener("keydown", (event) => {
     if ((event.ctrlKey || event.metaKey) && event.key === "z") findBox(props.box).focus({ preventScroll: true });
   });
-  part("forget").onclick = () => scoreText(findBox(props.box).value);
+  part("forget").onclick = () => enter({ text: typed().text, context: "", reply: null });
   part("live").checked = kept?.live ?? props.live;
   part("score").onclick = score;
   part("stop").onclick = () => runs.stop();
   for (const [name, [text, context]] of Object.entries(props.examples))
-    part("examples").append(button(name, () => scoreText(text, null, context)));
-  showStoredExample();
-  drawExports(part("exports"), part("notice"), () => ({ key: drawn.key, name: "text", unit: reading.unit }));
+    part("examples").append(button(name, () => enter({ text, context, reply: null })));
+  if (kept?.text) {
+    clearResult();
+    showMessage(part("notice"), "Press Score to see what the model expected.");
+  } else showStoredExample();
+  drawExports(part("exports"), part("notice"), () => ({ key: drawn.key, name: "text", ...reading.look }));
 
   whenPresent([props.box, "context", ...props.settings.map((name) => `setting-${name}`)]).then(() => {
     if (kept?.settings && !findBox(props.box).value) {
@@ -210,9 +232,10 @@ export function mount(widget) {
       fillSettings("setting", kept.settings);
       setReply(kept.reply);
     }
+    runs.restore();
     whenOpenedWith("Token surprise", (opened) => {
       chooseModel(opened.model);
-      scoreText(opened.text, opened);
+      enter({ text: opened.text, context: "", reply: opened });
     });
   });
 }

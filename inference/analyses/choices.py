@@ -13,7 +13,7 @@ from inference.job import Job
 from inference.records import Context, Record
 from inference.results.result import Row, TextResult
 from inference.scoring.inputs import Scorable
-from inference.scoring.prepared import PreparedText
+from inference.scoring.prepared import Branch, PreparedText
 from inference.settings import ScoreOptions, Settings, setting
 from inference.text.joining import join
 from inference.text.messages import Conversation, from_user, with_system_prompt
@@ -91,7 +91,9 @@ def choose(
     job: Job, prompt: Context, choices: Iterable[str], options: ScoreOptions
 ) -> Analysis[Never, RowChoices]:
     texts = [PreparedText(job, each, prompt, options) for each in checked_choices(choices)]
-    return _rank(job, prompt, texts)
+    if not texts[0].before:
+        raise InputError("Nothing comes before the choices; give a prompt, or a start token.")
+    return _rank(texts[0], prompt, [text.as_branch() for text in texts])
 
 
 def choose_after_row(
@@ -118,18 +120,19 @@ def choose_in_place(
 ) -> Analysis[Never, RowChoices]:
     """Put each choice in the place of one of the text's tokens."""
     whole = PreparedText(job, text, context, options)
+    index = whole.checked_index(index)
     prompt = whole.text[: whole.offsets[index]]
-    return _rank(job, prompt, [whole.branch(index, each) for each in choices])
+    return _rank(whole, prompt, [whole.branch(index, each) for each in choices])
 
 
-def _rank(job: Job, prompt: Context, texts: Sequence[PreparedText]) -> Analysis[Never, RowChoices]:
-    """Score texts that follow the same tokens, as rivals."""
-    job = job.branching()
-    if not texts[0].before:
-        raise InputError("Nothing comes before the choices; give a prompt, or a start token.")
+def _rank(
+    source: PreparedText, prompt: Context, texts: Sequence[Branch]
+) -> Analysis[Never, RowChoices]:
+    """Score texts that follow the same tokens, as rivals. `source` gives the job and settings."""
+    job = source.job.branching()
 
-    def start(text: PreparedText) -> list[Stream]:
-        return [job.submit(Request.to_score(*each, 0)) for each in text.windows()]
+    def start(text: Branch) -> list[Stream]:
+        return [job.submit(Request.to_score(*each, 0)) for each in text.windows]
 
     def total(streams: list[Stream]) -> float:
         # A window's last row is for whatever may follow it.
@@ -145,14 +148,14 @@ def _rank(job: Job, prompt: Context, texts: Sequence[PreparedText]) -> Analysis[
     together = np.logaddexp.reduce(own)
     shares, coverage = np.exp(own - together).tolist(), float(np.exp(together))
     choices = tuple(
-        Choice(text.text, logprob, share, (*text.notes, *more), coverage, text.settings.joiner)
+        Choice(text.text, logprob, share, (*text.notes, *more), coverage, text.joiner)
         for text, logprob, share, more in zip(texts, logprobs, shares, notes, strict=True)
     )
     return RowChoices(
         model=job.info.model,
         text=prompt if isinstance(prompt, str) else prompt[-1]["content"],
         context="",
-        settings=texts[0].settings,
+        settings=source.settings,
         prompt=prompt,
         coverage=coverage,
         choices=choices,
@@ -160,7 +163,7 @@ def _rank(job: Job, prompt: Context, texts: Sequence[PreparedText]) -> Analysis[
 
 
 def _without_overlaps(
-    texts: Sequence[PreparedText], logprobs: np.ndarray
+    texts: Sequence[Branch], logprobs: np.ndarray
 ) -> tuple[np.ndarray, list[list[str]]]:
     """Where "New York" is a choice too, "New" counts only as far as it does not go on that way."""
     own, notes = logprobs.copy(), [list[str]() for _ in texts]

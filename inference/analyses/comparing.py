@@ -1,7 +1,7 @@
 """Two readings of one text, side by side."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
@@ -141,11 +141,15 @@ def _word_bits(word: Word) -> float | None:
     return word.surprisal_uncorrected if word.surprisal is None else word.surprisal
 
 
-def sums_by_span(values: Iterable[tuple[int, float | None]], ends: list[int]) -> list[float | None]:
+def sums_by_span(
+    values: Iterable[tuple[int, float | None]],
+    ends: list[int],
+    join: Callable[[list[float]], float] = sum,
+) -> list[float | None]:
     """Add up tokens' values by where they start, so that a split character's stay together."""
     sums: list[float | None] = [None] * len(ends)
     for start, value in values:
         if value is not None:
             span = min(bisect_left(ends, start + 1), len(ends) - 1)
-            sums[span] = (sums[span] or 0.0) + value
+            sums[span] = join([sums[span] or 0.0, value])
     return sums

@@ -85,7 +85,10 @@ class Divergence(Compared):
     def changes(self, unit: str) -> list[Change]:
         if not (spans := super().changes(unit)):
             return []
-        kls = sums_by_span(((t.start, t.kl) for t in self.tokens), [span.end for span in spans])
+        # A character of several tokens is drawn with the one that moved most.
+        join: Any = sum if unit == "word" else max
+        ends = [span.end for span in spans]
+        kls = sums_by_span(((t.start, t.kl) for t in self.tokens), ends, join)
         return [span._replace(kl=kl) for span, kl in zip(spans, kls, strict=True)]
 
     def own_cells(self, unit: str) -> list[Row]:

@@ -77,18 +77,13 @@ class _Before:
     """What the model reads before one token, and the parts of it that can be left out."""
 
     def __init__(self, text: PreparedText, token_index: int) -> None:
-        self.text, self._context, count = text, text.context, len(text.ids)
+        self.text, self._context = text, text.context
         if text.turns:
             raise InputError("Give the reply as the text, and the messages before it as `context`.")
-        if type(token_index) is not int or not -count <= token_index < count:
-            raise InputError(
-                f"The text has no token {token_index!r}; choose one from 0 to {count - 1}."
-            )
-        index, self._starts = token_index % count, text.offsets
+        index, self._starts = text.checked_index(token_index), text.offsets
         self._ids, self._texts = text.ids[:index], text.texts[:index]
         self._target, self.token_text = text.ids[index], text.texts[index]
-        if not (read := text.read_before(index)):
-            raise InputError("Nothing comes before this token; choose a later one.")
+        read = text.read_before(index)
         # In a later window, only the start token and the nearest tokens are read.
         excess = len(text.before) + index - len(read)
         self._oldest = max(index - len(read) + len(text.start_ids), 0)
@@ -123,6 +118,9 @@ class _Before:
                     "That span is not before this token; use one from its explanation."
                 )
             spans = self._split(within.source, WORD, within.start, within.end)
+        if not self.text.start_ids and any(len(self._ids_without(s)) == 1 for s in spans[:2]):
+            self.notes.append("With no start token, nothing would be left before this token.")
+            return [], spans + own
         if len(spans) > MOST_PASSES:
             self.notes.append(f"Only the nearest {MOST_PASSES} of {len(spans):,} are tested.")
         return spans[-MOST_PASSES:], spans[:-MOST_PASSES] + own
@@ -136,18 +134,17 @@ class _Before:
         return [Cause(source, match[0], match.start(), match.end()) for match in matches]
 
     def submit_without(self, left_out: Cause | None) -> Stream:
+        ids = self._ids_without(left_out)
+        return self.text.job.submit(Request.to_score(ids, len(ids) - 1, alternatives=0))
+
+    def _ids_without(self, left_out: Cause | None) -> tuple[int, ...]:
         before, kept = self._before, list(range(self._oldest, len(self._ids)))
         if left_out and left_out.source == "text":
             # Whole tokens go, so that the others stay as they were written or sampled.
             kept = [n for n in kept if not left_out.start <= self._starts[n] < left_out.end]
         elif left_out:
             before = self.text.before_under(self._context_without(left_out))
-        ids = (*before, *(self._ids[n] for n in kept), self._target)
-        if len(ids) == 1:
-            raise InputError(
-                "Without that span nothing comes before the token; use `start_token=True`."
-            )
-        return self.text.job.submit(Request.to_score(ids, len(ids) - 1, alternatives=0))
+        return (*before, *(self._ids[n] for n in kept), self._target)
 
     def _context_without(self, span: Cause) -> str | tuple[Message, ...]:
         whole = self._sources()[span.source]

@@ -63,7 +63,8 @@ class Tally:
 
     def add(self, pair: Pair) -> None:
         if pair.preferred:
-            for group in {None, self._group and self._group_of(pair.good.row or {}, self._group)}:
+            column = pair.good.group_column if self._group is None else self._group
+            for group in {None, self._group_of(pair.good.row or {}, column) if column else None}:
                 self._counts[group][pair.preferred] += 1
 
     def _group_of(self, row: dict[str, Any], column: str) -> str:
@@ -77,7 +78,10 @@ class Tally:
 
 
 def accuracy(pairs: Iterable[Pair], group: str | None = None) -> list[Accuracy]:
-    """The accuracy over all pairs, then for each value of the column `group`."""
+    """The accuracy over all pairs, then for each value of the column `group`.
+
+    By default that is the column by which the pairs were grouped when they were scored.
+    """
     tally = Tally(group)
     for pair in pairs:
         tally.add(pair)

@@ -86,6 +86,13 @@ class SuiteResult(Result):
     def origin(self) -> Origin:
         return Origin(self.file)
 
+    @property
+    def verdict(self) -> str:
+        if self.accuracy is not None:
+            return f"{self.name}: {self.passed} of {self.judged} items pass ({self.accuracy:.1%})"
+        why = "" if self.predictions else ", as it has no predictions"
+        return f"{self.name}: no item was judged{why}"
+
     def own_cells(self, unit: str) -> Iterator[Row]:
         for number, item in enumerate(self.items, 1):
             cells = {"row_number": number, **item.to_dict()}

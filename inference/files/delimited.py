@@ -4,6 +4,7 @@ import importlib.util
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 from typing import Any
@@ -93,6 +94,8 @@ def read_delimited(
     is_padded = _has_padded_header(sample(delimiter), wanted, options.header_row)
     rows = partial(lines, delimiter, options.quotes, is_padded)
     table = grid_table(file.name, rows, wanted, options.header_row, limits)
+    if delimiter == ";":
+        table = replace(table, delimiter=delimiter)
     if is_padded:
         table = table.with_fact("spaces at the start of a cell are left out, as in the header")
     if delimiter == NO_DELIMITER:

@@ -111,11 +111,16 @@ class Columns:
         return [name for name in self.table.columns if name not in hidden]
 
     @property
+    def group(self) -> str | None:
+        return self.keys[0] if self.keys and len(self.texts) == 2 else None
+
+    @property
     def taken(self) -> dict[str, Any]:
         """Give the columns that are read, by the setting that would name each."""
         names = ["good", "bad"] if len(self.texts) == 2 else ["column"]
         items, position = self.grouping or ([], None)
         others = {"context_column": self.context, "item_column": items, "position_column": position}
+        others |= {"group": self.group} if self.group else {}
         return {} if self.table.is_plain else dict(zip(names, self.texts, strict=True)) | others
 
     @property
@@ -131,6 +136,7 @@ class Columns:
             roles = [f"the {'reply' if self.prompts else 'text'} is in {first!r}"]
         roles += [f"the prompt is in {_listed(self.prompts)}"] if self.prompts else []
         roles += [f"the context is in {self.context!r}"] if self.context else []
+        roles += [f"the pairs are grouped by {self.group!r}"] if self.group else []
         if self.grouping:
             items, position = self.grouping
             rows = f"rows with the same {_listed(items)}" if items else "the rows"
@@ -159,7 +165,14 @@ class Columns:
             return Origin(self.table.name, row.number or None)
         read = tuple(Cell(n, name, _value(row.cells.get(name))) for n, name in places)
         carried = {name: _value(row.cells.get(name)) for name in self.carried}
-        return Origin(self.table.name, row.number, row=carried, cells_read=read)
+        return Origin(
+            self.table.name,
+            row.number,
+            row=carried,
+            cells_read=read,
+            group_column=self.group,
+            delimiter=self.table.delimiter,
+        )
 
     @property
     def _is_tidied(self) -> bool:

@@ -37,6 +37,8 @@ class Inputs:
     has_rows: bool = False
     has_plain: bool = False
     has_conversations: bool = False
+    has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
+    delimiters: Sequence[str] = ()  # one for each table
 
     @classmethod
     def given(cls, text: str, context: Any) -> "Inputs":
@@ -82,13 +84,21 @@ def open_inputs(
 
 def kind_of(files: Sequence[File], options: TextOptions, limits: Limits) -> Kind:
     """Tell what some files hold, for a caller that has not been told."""
-    if any(map(holds_suite, files)):
+    kinds = {kind: file for file in files if (kind := _kind_of(file, options, limits))}
+    if len(kinds) > 1:
+        each = " and ".join(f"{file.name} holds {kind}" for kind, file in kinds.items())
+        raise InputError(f"These files are of different kinds: {each}; choose one kind at a time.")
+    return next(iter(kinds), "texts")
+
+
+def _kind_of(file: File, options: TextOptions, limits: Limits) -> Kind | None:
+    if holds_suite(file):
         return "suites"
     try:
-        are_pairs = all(len(read_file(f, options, limits).obvious_sides()) == 2 for f in files)
-    except InputError:  # opening them will say why
-        return "texts"
-    return "pairs" if are_pairs else "texts"
+        table = read_file(file, options, limits)
+    except InputError:  # opening it will say why
+        return None
+    return "pairs" if len(table.obvious_sides()) == 2 else "texts"
 
 
 def _together(parts: Sequence[Inputs], tables: Sequence[Table]) -> Inputs:
@@ -104,6 +114,8 @@ def _together(parts: Sequence[Inputs], tables: Sequence[Table]) -> Inputs:
         has_rows=any(part.has_rows for part in parts),
         has_plain=any(table.is_plain for table in tables),
         has_conversations=any(part.has_conversations for part in parts),
+        has_continuations=any(part.has_continuations for part in parts),
+        delimiters=[table.delimiter for table in tables],
     )
 
 
@@ -137,6 +149,7 @@ def _table_inputs(columns: Columns) -> Inputs:
         preview=_preview(entries(), columns.options.joiner),
         has_rows=survey.has_rows,
         has_conversations=columns.prompts is not None,
+        has_continuations=bool(columns.grouping or columns.context),
     )
 
 

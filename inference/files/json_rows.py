@@ -110,7 +110,13 @@ def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequ
             return [{column: cells.get(n) for column, cells in whole.items()} for n in indices]
         is_conversation = any(turns_in(lists[k]) for k in lists if not wanted or k in wanted)
         is_conversation |= lists.keys() == {"history"}
-        if not lists or is_conversation or any(isinstance(whole[k], str) for k in text_keys):
+        is_result = {"format", "settings"} <= whole.keys()  # one that we exported
+        if (
+            not lists
+            or is_conversation
+            or is_result
+            or any(isinstance(whole[k], str) for k in text_keys)
+        ):
             return [whole]
     fitting = [k for k in lists if key is None or folded(k) == folded(key)]
     if len(fitting) != 1:

@@ -70,7 +70,9 @@ class TextOptions(TableOptions):
 class PairOptions(TableOptions):
     good: str | None = setting(None, "The column of the sentences that should win.")
     bad: str | None = setting(None, "The column of the sentences that should lose.")
-    group: str | None = setting(None, "Give the accuracy for each value of this column too.")
+    group: str | None = setting(
+        None, "Give the accuracy for each value of this column too; '' for none. Default: found."
+    )
 
     @property
     def named_columns(self) -> list[str]:

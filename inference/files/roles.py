@@ -66,8 +66,10 @@ def _pair_columns(table: Table, options: PairOptions, context: Any) -> Columns:
             why = f"has no obvious column of {side} sentences"
             raise table.refusal(why, f"name it with `{side}`")
     texts = [sides["good"], sides["bad"]]
-    groups = [name for name in table.columns if folded(name) == folded(options.group or "")][:1]
-    if options.group and (not groups or groups[0] in texts):
+    wanted = folded("group" if options.group is None else options.group)
+    others = [name for name in table.columns if name not in (*texts, options.context_column)]
+    groups = [name for name in others if wanted and folded(name) == wanted][:1]
+    if options.group and not groups:
         raise table.refusal(f"cannot be grouped by {options.group!r:.60}", "correct `group`")
     if all(_is_reply(table, name, options) for name in texts):
         return _replies(table, options, texts, context, groups)

@@ -30,6 +30,7 @@ class Table:
     facts: tuple[str, ...] = ()  # how it was read, as clauses
     is_plain: bool = False  # plain text, as one row or a row for each line
     has_cells: bool = False  # people type into those, whereas JSON and Parquet hold data
+    delimiter: str = ","  # for writing it back
 
     @property
     def columns(self) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inference.errors import InputError
+from inference.files.inputs import Inputs
 from inference.results.result import Result, TextResult
 from inference.results.scores import Scores
 
@@ -15,18 +16,29 @@ class Layout:
     has_rows: bool = False
     carried: Sequence[str] = ()  # the input's columns that were not read
     own: Sequence[str] = ()  # all of the input's columns, in its order
+    has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
+    delimiters: Sequence[str] = ()  # one for each file
 
     @classmethod
     def of(cls, results: Iterable[Result]) -> "Layout":
         carried: dict[str, Any] = {}
         own: dict[str, Any] = {}
-        kinds, has_rows = set(), False
+        kinds, delimiters, has_rows, goes_on = set(), {}, False, False
         for result in results:
             kinds.add(type(result))
-            carried |= result.origin.row or {}
-            own |= input_cells(result.sides[0]) if result.sides else {}
-            has_rows |= result.origin.row_number is not None
-        return cls(kinds, has_rows, list(carried), list(own))
+            origin = result.origin
+            carried |= origin.row or {}
+            delimiters[origin.file] = origin.delimiter
+            has_rows |= origin.row_number is not None
+            for first in result.sides[:1]:
+                own |= input_cells(first)
+                goes_on |= first.item is not None or bool(first.context and first.cells_read[1:])
+        return cls(kinds, has_rows, list(carried), list(own), goes_on, [*delimiters.values()])
+
+    @classmethod
+    def of_inputs(cls, kind: type[Result], inputs: Inputs) -> "Layout":
+        known = inputs.carried, inputs.columns, inputs.has_continuations, inputs.delimiters
+        return cls({kind}, inputs.has_rows, *known)
 
     @property
     def kind(self) -> type[Result]:

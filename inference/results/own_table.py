@@ -33,7 +33,6 @@ OF_TOKENS: dict[str, Callable[[Sequence[Token]], Any]] = {
 OF_ROWS = ("error", "notes", "file", "row_number", "method")
 TEXT_MEASURES = ("surprisal", *OF_TOKENS, *OF_ROWS)
 PAIR_MEASURES = ("margin", "preferred", "bits_good", "bits_bad", *OF_ROWS)
-USUAL = ("surprisal", "entropy", "rank", "margin", "preferred", "method")
 UNITS = {(Scores, "text"), (Scores, "word"), (Pair, "text")}
 
 
@@ -47,7 +46,7 @@ def own_table(layout: Layout, measures: str | Sequence[str], unit: str | None) -
         raise InputError(f"There is no measure {unknown[0]!r:.40}; use {', '.join(known)}.")
     if len(layout.kinds) > 1 or (layout.kind, unit) not in UNITS:
         raise InputError("Your own table has a row for each text, pair or word; choose one.")
-    theirs, chosen = layout.own or ["text"], listed or [name for name in USUAL if name in known]
+    theirs, chosen = layout.own or ["text"], listed or _usual(layout, unit)
     added = list(dict.fromkeys(["word_number", "word", *chosen] if unit == "word" else chosen))
 
     def rows_of(result: Scored) -> Iterator[list[Any]]:
@@ -57,7 +56,19 @@ def own_table(layout: Layout, measures: str | Sequence[str], unit: str | None) -
         for measured in (not result.error and _measured(result, unit)) or [{}]:
             yield [*map(cells.get, theirs), *map((shared | measured).get, added)]
 
-    return Table([*theirs, *apart_from(theirs, added, "scored_")], rows_of, is_users_own=True)
+    delimiter = ";" if {*layout.delimiters} == {";"} else ","
+    return Table([*theirs, *apart_from(theirs, added, "scored_")], rows_of, True, delimiter)
+
+
+def _usual(layout: Layout, unit: str) -> list[str]:
+    """Where nothing comes before a row, its first token's entropy is the same in every row."""
+    if Pair in layout.kinds:
+        numbers = ["margin", "preferred"]
+    elif unit == "word" or layout.has_continuations:
+        numbers = ["surprisal", "entropy", "rank"]
+    else:
+        numbers = ["surprisal", "bits_per_token", "mean_entropy"]
+    return [*numbers, "error", *(["file"] if layout.delimiters[1:] else []), "method"]
 
 
 def _measured(result: Scored, unit: str) -> list[Row]:

@@ -30,7 +30,7 @@ def replies_alone(scores: Scores) -> Scores:
             tokens.append(replace(token, text=text[start:cut], start=start, end=cut))
         words += [replace(word, start=word.start + shift, end=word.end + shift) for word in own]
     summary = _summary(text, tokens)
-    return replace(scores, text=text, tokens=tuple(tokens), words=tuple(words), summary=summary)
+    return replace(scores, text=text, tokens=(*tokens,), words=(*words,), summary=summary, turns=())
 
 
 def _summary(text: str, tokens: list[Token]) -> Summary:

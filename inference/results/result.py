@@ -1,6 +1,6 @@
 """What every analysis returns: a record that has JSON, and rows for a table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -44,6 +44,8 @@ class Result(Record):
     SHARED_COLUMNS: ClassVar[Sequence[str]] = (
         *("error", "notes", "model", *SETTING_COLUMNS, "context", "item_text", "run_state"),
     )
+
+    plot: ClassVar[Callable[..., Any]]  # the layer that draws gives it
 
     format: int = JSON_FORMAT
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
-from inference.records import names_of
+from inference.records import names_of, optional
 from inference.results.result import Result, Row, TextResult
-from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Word
+from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Turn, Word
 
 NO_SUMMARY = Summary(0, 0, None, None, None, (0,) * (len(RANK_BAND_ENDS) + 1), None)
 TOKEN_FIELDS = names_of(Token, without=["id", "alternatives"])
@@ -26,6 +26,7 @@ class Scores(TextResult):
     summary: Summary
     tokens: tuple[Token, ...]
     words: tuple[Word, ...]
+    turns: tuple[Turn, ...] = optional(())  # of a conversation
 
     def __repr__(self) -> str:
         return f"Scores(model={self.model!r}, text={self.text[:40]!r}, summary={self.summary})"

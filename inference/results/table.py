@@ -49,6 +49,8 @@ class Table(NamedTuple):
     def _guarded(self, cell: Any) -> Any:
         if isinstance(cell, bool | dict | list | tuple):
             return json.dumps(cell, ensure_ascii=False)
+        if isinstance(cell, float) and self.delimiter == ";":  # a point would group thousands
+            return str(cell).replace(".", ",")
         if not isinstance(cell, str):
             return cell
         is_formula = FORMULA.match(cell) and not NUMBER.fullmatch(cell[:400])

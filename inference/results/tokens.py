@@ -57,3 +57,13 @@ class Summary(Record):
     bits_per_byte: float | None
     rank_buckets: tuple[int, ...]
     curvature: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Turn(Record):
+    """Where one of a conversation's messages lies in its text."""
+
+    role: str
+    start: int
+    end: int
+    is_scored: bool

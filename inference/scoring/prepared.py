@@ -35,6 +35,16 @@ class Stretch(NamedTuple):
     before: list[int]
 
 
+class Branch(NamedTuple):
+    """Words that are scored as the rivals of others."""
+
+    text: str
+    ids: list[int]
+    windows: list[Window]
+    notes: tuple[str, ...]
+    joiner: str
+
+
 class PreparedText:
     """`ids` are the text's own tokens, and `texts` holds each one's slice of `text`."""
 
@@ -44,8 +54,11 @@ class PreparedText:
         self.job, self._options = job, options
         self.notes: tuple[str, ...] = ()
         self.turns: list[range] = []  # of a conversation: only these tokens count
+        self.conversation: Conversation | None = None
         given, checked = as_read_by(job.tokenizer.chat, text, context)
         self._given = given if isinstance(given, str) else None
+        if isinstance(given, list) and not isinstance(checked, str):  # a reply, as it was written
+            options = replace(options, window=options.window or job.info.context_length)
         if isinstance(given, Conversation):
             self._read_conversation(given)
         else:
@@ -93,6 +106,7 @@ class PreparedText:
 
     def _read_conversation(self, conversation: Conversation) -> None:
         tokenizer, self.ids, self._stretches = self.job.tokenizer, [], []
+        self.conversation = conversation
         for turn in turns_of(tokenizer.chat, conversation, self.job.info.end_ids):
             self.job.cancel.check()
             if not turn.goes_on:
@@ -169,10 +183,17 @@ class PreparedText:
                     yield ids[: first + min(stop - done, count)], first + max(start - done, 0)
                 done += count
 
+    def checked_index(self, index: int) -> int:
+        """Check the index of a token that a question is about. It may count from the end."""
+        count = len(self.ids)
+        if type(index) is not int or not -count <= index < count:
+            raise InputError(f"The text has no token {index!r}; choose one from 0 to {count - 1}.")
+        if index % count < len(self.unscored()):
+            raise InputError("Nothing comes before this token; choose a later one.")
+        return index % count
+
     def read_before(self, index: int) -> list[int]:
         """Give just the ids that the model reads before this token, in its window."""
-        if index < len(self.unscored()):
-            return []
         ids, first = next(self.windows(index, index + 1))
         return list(ids[:first])
 
@@ -186,12 +207,23 @@ class PreparedText:
         lead, goes_on = "" if offset else self.lead, bool(offset or self.context)
         return self.job.tokenizer.ids_of(lead + part, self._preceding.is_marked, goes_on)
 
-    def branch(self, index: int, words: str) -> "PreparedText":
-        """Prepare other words in the place of this token, after just what it was read after."""
+    def as_branch(self) -> Branch:
+        return Branch(self.text, self.ids, [*self.windows()], self.notes, self.settings.joiner)
+
+    def branch(self, index: int, words: str) -> Branch:
+        """Put words in the place of this token, after just what it was read after.
+
+        If they spell the token, or the character that it begins, they are those very ids.
+        """
+        stop = next((n for n in range(index, len(self.ids)) if self.texts[n]), index) + 1
+        written = ("" if index else self.lead) + self.texts[stop - 1]
+        if words in (written, written.removeprefix(" "), self.texts[stop - 1]):
+            windows = [*self.windows(index, stop)]
+            return Branch(words, self.ids[index:stop], windows, (), written.removesuffix(words))
         own = self.job.tokenizer.vocabulary.bytes[self.ids[index]]
         earlier = self.context if isinstance(self.context, str) else ""
         if own.startswith(b" "):
-            lead = " " if words == own[1:].decode(errors="ignore") else space_between("a", words)
+            lead = space_between("a", words)
         elif own[:1].isalnum() or not own.isascii():  # it is inside a word, or starts a line
             lead = ""
         else:
@@ -202,7 +234,7 @@ class PreparedText:
         other._stretches = [Stretch(0, other.before)]
         other.settings = replace(self.settings, joiner=lead)
         other._place_tokens()
-        return other
+        return other.as_branch()
 
 
 def score_settings(job: Job, options: ScoreOptions, start_id: int | None) -> ScoreSettings:

@@ -21,6 +21,7 @@ from inference.scoring.inputs import Scorable
 from inference.scoring.masked import MaskedText
 from inference.scoring.prepared import PreparedText
 from inference.scoring.tokens import read_tokens, summarise
+from inference.scoring.turns import find_turns
 from inference.scoring.words import boundary_logs, find_words, unicode_cuts
 from inference.settings import ScoreOptions
 from inference.text.joining import UNSPACED_LETTER
@@ -85,9 +86,8 @@ class Reading:
         readings = Readings.join(self._parts)
         words, notes = self._words(readings)
         summary = self._summary(readings, 0, len(self._tokens))
-        return self.text.result(
-            Scores, notes, summary=summary, tokens=tuple(self._tokens), words=tuple(words)
-        )
+        spans = {"tokens": (*self._tokens,), "words": (*words,), "turns": (*find_turns(self.text),)}
+        return self.text.result(Scores, notes, summary=summary, **spans)
 
     def regions(self, ends: Sequence[int]) -> list[Scores]:
         """The scores, cut at these offsets. A token goes to the region that it starts in."""

@@ -1,6 +1,10 @@
-"""Results that visitors may still open or export. They lie on disk until the visitor leaves."""
+"""Results that visitors may still open or export. They lie on disk while a page asks for them.
+
+A closed connection does not show that a visitor has left, as it may only have dropped.
+"""
 
 import json
+import math
 import secrets
 import tempfile
 import threading
@@ -10,13 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from inference.analyses.stored import adapter_for
 from inference.errors import InputError
 from inference.records import to_json
 from inference.results.result import Result
-from inference.results.stored import adapter_for
 
-# For those whose leaving is never reported.
-MOST_OWNERS, MOST_SECONDS = 1000, 24 * 3600
+MOST_OWNERS, IDLE_SECONDS = 1000, 3600  # an open page asks for its results more often than that
 GONE = "The server no longer has these results; score again."
 
 
@@ -24,7 +27,7 @@ class KeptResults:
     """One run's results, a line of JSON for each. Only its visitor's browser is told the `key`."""
 
     def __init__(self, folder: str) -> None:
-        self.key, self.began = secrets.token_urlsafe(), time.time()
+        self.key, self.used = secrets.token_urlsafe(), math.inf  # until its run has ended
         self.kinds: dict[int, Any] = {}  # each result's class, by the offset of its line
         self.is_gone = False
         self._path, self._lock = Path(folder, self.key), threading.Lock()
@@ -64,7 +67,7 @@ class KeptResults:
 class Kept:
     def __init__(self) -> None:
         self.folder = tempfile.TemporaryDirectory(prefix="token-surprise-")
-        self._owned: dict[tuple[str, str], list[KeptResults]] = {}  # oldest first
+        self._owned: dict[tuple[str, str], list[KeptResults]] = {}
         self._lock = threading.Lock()
 
     @contextmanager
@@ -73,33 +76,33 @@ class Kept:
         results, owner = KeptResults(self.folder.name), (visitor, tab)
         with self._lock:
             owned = self._owned[owner] = [*self._owned.pop(owner, []), results]
-            for oldest, theirs in list(self._owned.items()):
-                if len(self._owned) <= MOST_OWNERS and any(map(_is_recent, theirs)):
-                    break
-                _remove(self._owned.pop(oldest))
+        self.sweep()
         try:
             yield results
         finally:
+            results.used = time.time()
             _remove(owned[:-1] if results.kinds else [results])
             with self._lock:
                 if owner in self._owned:
                     self._owned[owner] = [each for each in self._owned[owner] if not each.is_gone]
 
-    def drop(self, visitor: str) -> None:
+    def sweep(self) -> None:
         with self._lock:
-            for owner in [owner for owner in self._owned if owner[0] == visitor]:
-                _remove(self._owned.pop(owner))
+            for owner, theirs in sorted(self._owned.items(), key=lambda each: _last_use(each[1])):
+                if len(self._owned) > MOST_OWNERS or time.time() - _last_use(theirs) > IDLE_SECONDS:
+                    _remove(self._owned.pop(owner))
 
     def find(self, key: str) -> KeptResults:
         with self._lock:
             found = [each for owned in self._owned.values() for each in owned if each.key == key]
         if not (found and found[0].kinds):
             raise InputError(GONE)
+        found[0].used = max(found[0].used, time.time())
         return found[0]
 
 
-def _is_recent(results: KeptResults) -> bool:
-    return time.time() - results.began < MOST_SECONDS
+def _last_use(kept: list[KeptResults]) -> float:
+    return max((each.used for each in kept), default=0)
 
 
 def _remove(kept: list[KeptResults]) -> None:

@@ -11,6 +11,7 @@ def press(page, name):
 
 def wait_for_reply(page):
     expect(page.get_by_role("button", name="Send")).to_be_enabled()
+    expect(page.get_by_text("Looking for where")).to_have_count(0)
 
 
 def send(page, message, wait=True):
@@ -38,7 +39,7 @@ def score(page, text, state="done"):
     page.get_by_label("as I type").uncheck()
     page.get_by_label("Text to score").fill(text)
     press(page, "Score")
-    expect(page.locator(".single")).to_have_attribute("data-state", state, timeout=240_000)
+    expect(page.locator(".single")).to_have_attribute("data-state", state, timeout=120_000)
 
 
 def token_texts(page):
@@ -60,7 +61,7 @@ def reply_text(page):
 
 
 def wait_for_charts(page):
-    expect(page.locator("#charts .chart:visible")).to_have_count(3)
+    expect(page.locator("#charts .chart:visible .nsewdrag")).to_have_count(3)
 
 
 def choose_files(page, files):
@@ -95,3 +96,25 @@ def export(page, label, folder):
         press(page, label)
     download.value.save_as(path := folder / download.value.suggested_filename)
     return path
+
+
+def click_token(page, text, area=".single"):
+    page.locator(f"{area} [data-token]", has_text=text).first.click()
+    wait_for_leads(page)
+
+
+def wait_for_leads(page):
+    expect(page.locator(".inspector .lead", has_text=re.compile("^…$"))).to_have_count(0)
+
+
+def plotted(chart):
+    """Give the traces that Plotly holds, once it has drawn them."""
+    expect(chart.locator(".nsewdrag")).to_be_visible()
+    return chart.locator(".plot").evaluate("(plot) => plot.data")
+
+
+def point_at(page, mark):
+    """Plotly lays a pane over its marks, which takes the pointer."""
+    mark.scroll_into_view_if_needed()
+    box = mark.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=2)

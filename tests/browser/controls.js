@@ -6,6 +6,7 @@
   const KINDS = [
     ".pick",
     ".edit",
+    ".doubt",
     ".passage",
     ".spots .chip",
     ".table th button",
@@ -16,8 +17,8 @@
     ".answers button",
     ".markdown a",
   ];
-  // Gradio's copies for measuring, and its own report of a lost connection.
-  const NOT_OURS = "[aria-hidden=true], .toast-wrap, [data-testid=status-tracker]";
+  // Gradio's copies for measuring, its own report of a lost connection, and Plotly's tools.
+  const NOT_OURS = "[aria-hidden=true], .toast-wrap, [data-testid=status-tracker], .plot, .plotly-notifier";
   const reported = new Set();
 
   function nameOf(node) {
@@ -25,10 +26,7 @@
       AREAS.find((name) => node.closest(`.${name}`)) ?? node.closest(".block[id]:not([id^=component])")?.id ?? "page";
     const label =
       KINDS.find((kind) => node.matches(kind)) ?? node.ariaLabel ?? node.labels?.[0]?.textContent ?? node.textContent;
-    return `${area}: ${label
-      .trim()
-      .replace(/(Item column) \d+/, "$1 N")
-      .slice(0, 50)}`;
+    return `${area}: ${(label.trim() || node.outerHTML).replace(/(Item column) \d+/, "$1 N").slice(0, 50)}`;
   }
 
   function report(what, node) {

@@ -81,7 +81,7 @@ def test_the_computation_itself_ends(page, smol, monkeypatch, way):
     assert len(passes) == 8
     if way == "reloading":
         expect(page.locator(".bubble")).to_have_text("Go on for ever.")
-        expect(page.locator(".reply")).to_contain_text("stopped")
+        expect(page.locator(".reply")).to_contain_text("cut off")
     if way == "Stop":
         expect(page.locator(".reply")).to_contain_text("stopped")
         expect(page.locator(".markdown")).to_contain_text("on")
@@ -119,19 +119,6 @@ def test_a_failure_or_a_refusal_keeps_what_was_typed(page):
     send(page, "Hello")
     expect(page.locator(".chat .notice")).to_contain_text("did not answer")
     expect(page.get_by_label("Message")).to_have_value("Hello")
-
-
-def test_a_lost_connection_keeps_what_was_typed(page):
-    set_slider(page, "Length", 2)
-    send(page, "Hello")
-    page.route("**/queue/join*", lambda route: route.abort(), times=1)
-    with page.expect_event("load"):  # Gradio reloads once it can reach the server again
-        send(page, "Still there?", wait=False)
-        page.get_by_label("Message").fill("A draft")
-    expect(page.locator(".bubble")).to_have_text(["Hello", "Still there?"])
-    expect(page.get_by_label("Message")).to_have_value("A draft")
-    press(page, "Retry")
-    expect(page.locator(".reply").last).to_contain_text("2 tokens")
 
 
 def test_the_page_says_when_turns_leave_the_prompt(visit, small_address):

@@ -69,7 +69,7 @@ def test_a_quantized_copy_is_shown_by_its_kl(visit, serve, related, tmp_path):
     page.locator(".passage").nth(1).click()
     own = [token for token in result.tokens if passage.start <= token.start < passage.end]
     # The tokens of one character have one start, and are drawn as one span.
-    worst = max(reversed(own), key=lambda token: sum(t.kl for t in own if t.start == token.start))
+    worst = max(reversed(own), key=lambda token: max(t.kl for t in own if t.start == token.start))
     expect(page.locator(".compare .selected")).to_have_text(worst.text)
     expect(page.locator(".both-guesses h3")).to_have_text(["A expected", "B expected"])
 

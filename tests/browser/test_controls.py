@@ -18,6 +18,7 @@ from tests.browser.actions import (
     send,
     set_slider,
     type_into,
+    wait_for_leads,
     wait_for_reply,
 )
 from tests.browser.controls import Controls
@@ -61,7 +62,7 @@ def test_each_sampling_control_reaches_the_model(page, smol, monkeypatch):
         wait_for_reply(page)
         expect(page.locator(".bubble")).to_have_text(opener)
         press(page, "Clear")
-    assert len(asked) == len(OPENERS)
+    assert sum(each.show_sampling for each in asked) == len(OPENERS)  # the rest look for doubts
     assert [getattr(asked[0], name) for name, *_ in sliders.values()] == [
         stepped for *_, stepped in sliders.values()
     ]
@@ -173,10 +174,10 @@ def test_a_word_has_what_its_colour_shows(page, smol):
         (t for t in scores.tokens if word.start < t.end <= word.end), key=lambda t: t.surprisal
     )
     score(page, text)
-    expect(page.locator(".chart").first.locator(".mark")).to_have_count(len(scores.tokens))
+    expect(page.locator("#charts .along .point")).to_have_count(len(scores.tokens))
     page.get_by_role("radio", name="Words").check()
-    expect(page.locator(".chart").first.locator(".mark")).to_have_count(4)
-    expect(page.locator(".chart svg").first).to_contain_text("<b>")
+    expect(page.locator("#charts .along .point")).to_have_count(4)
+    expect(page.locator("#charts .along")).to_contain_text("<b>")
     page.locator(".single [data-token]").nth(1).click()
     for figure in (f"rank {worst.rank:,}", f"{worst.mass_above:.1%}", f"{worst.entropy:.3f} bits"):
         expect(page.locator(".single [aria-label=Inspector]")).to_contain_text(figure)
@@ -199,6 +200,7 @@ def test_why_tells_a_characters_tokens_from_their_sum(page):
 def test_a_sentence_refines_again_after_a_stop(page, smol, monkeypatch):
     score(page, "Her name is Beatrice. It rained. Hello, Beatrice")
     page.locator(".single [data-token]", has_text="Beat").last.click()
+    wait_for_leads(page)
     press(page, "Why this token?")
     expect(page.locator(".why")).to_have_attribute("data-state", "done")
     passes, sentence = Passes(smol, monkeypatch), page.locator(".cause[role=button]").first

@@ -163,7 +163,7 @@ def test_a_new_file_takes_over_neither_results_nor_settings(page):
     score_again(page, 2)
     choose_files(page, {"b.csv": SENTENCES + b"3,Boats sail.\n"})
     expect(page.locator(".files .notice")).to_contain_text("3 rows found")
-    for place in (".files .results", ".files .exports"):
+    for place in (".files .results", "[aria-label='Export the results']"):
         expect(page.locator(place)).to_be_hidden()
 
 

@@ -12,6 +12,7 @@ from tests.browser.actions import (
     choose_files,
     column,
     export,
+    plotted,
     press,
     score,
     score_files,
@@ -34,7 +35,7 @@ def test_a_table_is_scored_sorted_opened_and_exported(page, smol, visit, tmp_pat
     assert column(page, "Bits")[:2] == [f"{bits:.3f}", "–"]
     assert column(page, "id") == ["007", "2", RISKY]
     expect(page.locator(".files .notice")).to_contain_text("1 could not be scored")
-    expect(page.locator(".distribution .bin b", has_text="1").first).to_be_visible()
+    assert plotted(page.locator(".distribution .chart"))[0]["x"]
     for _ in range(2):
         press(page, "Bits")
     assert column(page, "Row") == ["4", "2", "3"]
@@ -111,13 +112,15 @@ def test_the_heatmap_switches_to_words(page, smol, tmp_path):
     )
 
 
-def test_a_visitors_results_go_when_they_leave(visit, serve, model):
+def test_a_visitors_results_go_a_while_after_they_leave(visit, serve, model, monkeypatch):
     page = visit(address := serve(model))
     folder = serve.at(address).service.kept.folder.name
     for _ in range(2):
         score_files(page, {"a.txt": b"Owls", "b.txt": b"Rain"})
         expect(shown(page)).to_have_text("Owls")
         wait_until(lambda: len(os.listdir(folder)) == 1)
+    for module in ("inference.serving.kept", "components.page"):
+        monkeypatch.setattr(f"{module}.IDLE_SECONDS", 0)
     page.close()
     wait_until(lambda: not os.listdir(folder))
 
@@ -131,7 +134,8 @@ def test_results_of_a_visitor_who_vanished_are_cleared(model):
         return results
 
     old, recent = leave_results("ann"), leave_results("bob")
-    old.began = 0
+    old.used = recent.used = 0
+    kept.find(recent.key)  # as an open page does now and then
     latest = leave_results("cat")
     assert set(os.listdir(kept.folder.name)) == {recent.key, latest.key}
     assert kept.find(recent.key).at(0) == scores

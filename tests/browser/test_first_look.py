@@ -60,39 +60,6 @@ def test_only_the_typo_is_red_and_its_context_leaves_with_it(page):
     expect(page.locator(".single .method")).not_to_contain_text("context")
 
 
-def test_charts_and_heatmap_point_at_each_other(page, smol):
-    score(page, TYPO)
-    tokens, charts = smol.score(TYPO).tokens, page.locator("#charts .chart")
-    selected = page.locator(".single .heatmap .selected")
-    expect(charts.first.locator(".word").nth(3)).to_have_text("your")
-    charts.first.locator(".mark").nth(4).hover(force=True)
-    expect(selected).to_have_text("time")
-    page.locator(".single [data-token]", has_text="look").click()
-    expect(page.locator(".pointed")).to_contain_text(["look"] * 3)
-    dot = charts.last.locator(".marker")
-    dot.scroll_into_view_if_needed()
-    box = dot.bounding_box()
-    page.locator(".single .heatmap").evaluate("(node) => node.firstChild.firstChild.click()")
-    expect(selected).to_have_text("Thank")
-    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    page.mouse.move(0, 0)
-    expect(selected).to_have_text("look")
-    charts.nth(1).locator(".band").first.hover(force=True)
-    is_lit = "all => all.map((span) => getComputedStyle(span).boxShadow !== 'none')"
-    assert page.locator(".single [data-token]").evaluate_all(is_lit) == [
-        t.rank <= 10 for t in tokens
-    ]
-
-
-def test_the_charts_of_a_long_text_stay_small(visit, small_address):
-    page = visit(small_address)
-    score(page, "".join(f"Owls hunt by the river {n}.\n" for n in range(400)))
-    assert page.locator("#charts *").count() < 400
-    page.locator("#charts .mark").last.click(force=True)
-    expect(page.locator(".single .heatmap .selected")).to_be_in_viewport()
-    assert int(page.locator(".single .selected").get_attribute("data-token")) > 5000
-
-
 def test_thinking_folds_away_with_its_colours(page, smol, monkeypatch):
     said = "<think>\nOwls <b>hunt</b>.\n</think>\n\nThey **do**."
     Passes(smol, monkeypatch).make_it_say([*smol.tokenizer.encode(said), 2])

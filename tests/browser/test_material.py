@@ -22,18 +22,20 @@ from tests.tables import json_lines, parquet, suite
 RISKY = "<img src=x onerror=alert(1)>"
 
 
-def test_a_suite_is_judged_plotted_and_exported(page, tmp_path):
+def test_a_suite_is_judged_plotted_and_exported(visit, page, tmp_path):
     right = {"a": ["The keys", "are"], "b": ["The keys", "is"]}
     wrong = {"a": right["b"], "b": right["a"]}
     content = suite(right, wrong, {"a": ["Rain", "fell"]}, name=RISKY)
     choose_files(page, {"a.json": json.dumps(content).encode()})
     expect(page.locator(".files")).to_contain_text("Item 3 cannot be judged")
     press(page, "Score")
-    expect(page.locator(".suites .plot")).to_contain_text(f"{RISKY}: 1 of 2 items pass")
+    expect(page.locator(".suites h2")).to_contain_text(f"{RISKY}: 1 of 2 items pass")
     expect(page.locator(".suites li")).to_contain_text("holds in 50.0%")
     assert json.loads(export(page, "Verdicts as JSON", tmp_path).read_text())["accuracy"] == 0.5
     regions = pandas.read_csv(export(page, "Regions as CSV", tmp_path))
     assert regions.text[:4].tolist() == ["The keys", "are", "The keys", "is"]
+    alone = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
+    expect(alone.locator(".suites .gtitle-subtitle")).to_contain_text(RISKY)
     assert export(page, "Plots as SVG", tmp_path).read_text().count("<circle") == 4
 
     score_files(page, {"a.txt": b"Owls hunt."})
@@ -43,7 +45,7 @@ def test_a_suite_is_judged_plotted_and_exported(page, tmp_path):
 def test_the_published_suite_and_files_for_tuning_need_no_setting(visit, serve, gpt2, data):
     page = visit(serve(gpt2))
     score_files(page, {"a.json": data("syntaxgym-number-prep.json").read_bytes()})
-    expect(page.locator(".suites .plot")).to_contain_text("15 of 19 items pass")
+    expect(page.locator(".suites h2")).to_contain_text("15 of 19 items pass")
     bread = "She spread the bread with"
     alpaca = [{"instruction": bread, "input": "", "output": "butter."}] * 2
     score_files(page, {"b.json": json.dumps(alpaca).encode()})
@@ -71,7 +73,15 @@ def test_a_table_comes_back_under_the_chosen_settings(page, smol, tmp_path):
     press(page, "Score")
     expect(page.locator(".files .notice")).to_contain_text("Scored 1 row")
     table = pandas.read_csv(export(page, "Your table", tmp_path), dtype={"id": str})
-    assert [*table.columns] == ["id", "Sentence", "surprisal", "entropy", "rank", "method"]
+    assert [*table.columns] == [
+        "id",
+        "Sentence",
+        "surprisal",
+        "bits_per_token",
+        "mean_entropy",
+        "error",
+        "method",
+    ]
     words = smol.score(text, words="unicode", special_tokens=True).words
     assert table.iloc[0, :3].tolist() == [
         "007",

@@ -7,9 +7,11 @@ from playwright.sync_api import expect
 
 from components.examples import CONTEXTS, TEXTS
 from tests.browser.actions import (
+    click_token,
     export,
     look_inside,
     open_surprise_tab,
+    plotted,
     press,
     score,
     send,
@@ -28,10 +30,6 @@ def typo(page):
     return page
 
 
-def click_token(page, text):
-    page.locator(".single [data-token]", has_text=text).first.click()
-
-
 def test_the_lens_shows_every_layer_and_shares_the_selection(typo, smol):
     page, layers = typo, smol.lens(TYPO, LETTER).layers
     index = [token.text for token in layers[0].tokens].index(" hearing")
@@ -39,10 +37,8 @@ def test_the_lens_shows_every_layer_and_shares_the_selection(typo, smol):
     press(page, "By layer")
     lens = page.locator(".single .lens")
     expect(lens.locator("tbody tr")).to_have_count(len(layers))
-    ranks = [
-        int(each.replace(",", "")) for each in lens.locator(".ranks .chance").all_text_contents()
-    ]
-    assert ranks[::-1] == pytest.approx([layer.tokens[index].rank for layer in layers], rel=0.01)
+    ranks = plotted(lens.locator(".chart"))[0]["y"]
+    assert ranks == pytest.approx([layer.tokens[index].rank for layer in layers], rel=0.01)
 
     column = lens.locator("thead th").all_text_contents().index("·forward")
     lens.locator("tbody tr").nth(4).locator("td").nth(column - 1).click()
@@ -132,3 +128,25 @@ def test_the_search_for_wording_can_be_stopped(typo, smol, monkeypatch):
     expect(typo.locator(".wording .status")).to_have_text("Stopped.")
     wait_until_idle(smol)
     assert len(passes) == 1
+
+
+def test_a_clicked_tokens_guesses_go_on_and_nothing_moves(typo, smol, monkeypatch):
+    page, passes = typo, Passes(smol, monkeypatch)
+    page.locator(".single [data-token]").nth(3).hover()
+    page.locator(".single .heatmap").press("ArrowRight")
+    passes.hold_at(1)
+    page.locator(".single [data-token]", has_text="hearing").click()
+    passes.wait_until_held()
+    places = "all => all.map((each) => each.getBoundingClientRect().toJSON())"
+    parts = page.locator(".single .inspector :is(.token, .bar, .chance, button, input)")
+    before = parts.evaluate_all(places)
+    passes.release()
+    expect(page.locator(".single .lead").first).not_to_have_text("…")
+    assert parts.evaluate_all(places) == before
+    index = [token.text for token in smol.score(TYPO, LETTER).tokens].index(" hearing")
+    roads = [
+        each.continuation.replace("\n", "↵") for each in smol.leads(TYPO, index, LETTER).guesses
+    ]
+    assert page.locator(".single .lead").all_text_contents() == roads
+    page.locator(".single [data-token]").nth(3).hover()
+    assert not "".join(page.locator(".single .lead").all_text_contents())  # it was never clicked

@@ -15,6 +15,7 @@ from tests.browser.actions import (
     score,
     send,
     set_slider,
+    wait_for_leads,
     wait_for_reply,
 )
 from tests.helpers import Passes, ids_of, text_of, user, wait_until_idle
@@ -124,9 +125,10 @@ def test_why_finds_the_name_and_refines_to_words(page):
 
 
 def test_why_on_a_reply_can_be_stopped(replied, smol, monkeypatch):
-    page, passes = replied, Passes(smol, monkeypatch)
+    (page := replied).locator(".reply [data-token]").nth(3).click()
+    wait_for_leads(page)
+    passes = Passes(smol, monkeypatch)
     passes.hold_at(1)
-    page.locator(".reply [data-token]").nth(3).click()
     press(page, "Why this token?")
     expect(page.locator(".why h3")).to_have_text(["System prompt", "You", "This reply"])
     passes.wait_until_held()
@@ -135,3 +137,39 @@ def test_why_on_a_reply_can_be_stopped(replied, smol, monkeypatch):
     expect(page.locator(".why .notice")).to_have_text("Stopped.")
     wait_until_idle(smol)
     assert len(passes) == 1
+
+
+def test_a_click_on_where_it_was_least_sure_selects_and_a_second_branches(page, smol):
+    set_slider(page, "Temperature", 0)
+    set_slider(page, "Length", 16)
+    send(page, "Name a river.")
+    doubt = page.locator(".doubt").first
+    written, other = (
+        doubt.locator(".token").nth(n).text_content().replace("·", " ") for n in (0, 1)
+    )
+    road = doubt.locator(".lead").text_content()
+    page.reload()  # they are saved with the chat
+    doubt.click()
+    expect(page.get_by_label("Look inside")).to_be_checked()
+    selected = page.locator(".reply .selected")
+    assert selected.text_content() == written
+    earlier = page.locator(".reply [data-token]").all_text_contents()
+    earlier = "".join(earlier[: int(selected.get_attribute("data-token"))])
+    expect(page.locator(".versions")).to_have_count(0)
+    doubt.click()
+    expect(page.locator(".versions")).to_contain_text("2 / 2")
+    wait_for_reply(page)
+    assert reply_text(page).startswith(earlier + other + road)
+
+
+def test_a_stopped_reply_is_searched_for_doubts_on_request(page, smol, monkeypatch):
+    passes = Passes(smol, monkeypatch)
+    passes.hold_at(14)
+    set_slider(page, "Temperature", 0)
+    send(page, "Name a river.", wait=False)
+    passes.wait_until_held()
+    press(page, "Stop")
+    passes.release_once_stopped()
+    expect(page.locator(".facts")).to_contain_text("stopped")
+    press(page, "Where was it least sure?")
+    expect(page.locator(".doubts")).to_contain_text("Least sure at")

@@ -29,7 +29,7 @@ def test_score_inspect_and_switch_the_colouring(page, smol):
     expect(page.locator(".summary")).to_contain_text(f"{scores.summary.perplexity:.2f}")
     wait_for_charts(page)
 
-    page.context.set_offline(True)  # none of what follows may need the server
+    page.context.set_offline(True)  # none of what follows may wait for the server
     inspector = page.locator(".single [aria-label=Inspector]")
     page.locator(".single [data-token]").nth(2).hover()
     expect(inspector).to_contain_text(f"rank {scores.tokens[2].rank} ")
@@ -137,9 +137,13 @@ def test_a_phone_gets_readable_colours_and_no_sideways_scroll(visit, smol_addres
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
 
     page.get_by_role("radio", name="Rank band").check()
+    wait_for_charts(page)
     bars, swatches = (
         page.locator(place).evaluate_all(f"all => all.map((each) => getComputedStyle(each).{key})")
-        for place, key in [(".chart .band", "fill"), (".single .swatches span", "backgroundColor")]
+        for place, key in [
+            (".chart.ranks .point path", "fill"),
+            (".single .swatches span", "backgroundColor"),
+        ]
     )
     assert bars == swatches
     assert len(set(bars)) == 4

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 import token_surprise
 from components import packing
+from inference.analyses import stored
 from inference.files.file import File
 from inference.limits import NO_LIMITS
 from inference.records import to_json
-from inference.results import stored
 from inference.results.layout import Layout
 from tests.damage import damaged
 from tests.helpers import PROSE

@@ -26,14 +26,15 @@ def test_the_rows_come_back_as_they_were(model, tiny_folder, tmp_path, capsys):
     flags = ["--item-column", "item", "--measures", "surprisal,Entropy, rank"]
     main(["score", str(path), "--model", tiny_folder(), *flags])
     out, report = capsys.readouterr()
-    header, *rows = csv.reader(io.StringIO(out))
+    header, *rows = csv.reader(io.StringIO(out.removeprefix("\ufeff")), delimiter=";")
+    numbers = [[float(cell.replace(",", ".")) for cell in row[4:]] for row in rows[1:3]]
     assert header == [*ROWS[0], "surprisal", "entropy", "scored_rank"]
     assert [row[:4] for row in rows] == [*ROWS[1:5], ["", "lost", "e", "'=1+1"]]
     assert (rows[4][4:], "row 6: not scored" in report) == (["", "", ""], True)
     whole = model.score("The owl's -")
     first = next(token for token in whole.tokens if token.start == 3)
-    expected = [whole.words[1].surprisal - float(rows[2][4]), first.entropy, first.rank]
-    assert list(map(float, rows[1][4:])) == pytest.approx(expected, abs=1e-3)
+    expected = [whole.words[1].surprisal - numbers[1][0], first.entropy, first.rank]
+    assert numbers[0] == pytest.approx(expected, abs=1e-3)
 
 
 def test_by_word_and_after_a_trip_through_json(model, tmp_path):
@@ -46,7 +47,7 @@ def test_by_word_and_after_a_trip_through_json(model, tmp_path):
     assert table.bits.sum() == pytest.approx(scores.summary.bits, abs=1e-3)
     token_surprise.export(scores, tmp_path / "b.tsv", format="table")
     usual = pandas.read_csv(tmp_path / "b.tsv", sep="\t")
-    assert list(usual)[3:] == ["surprisal", "entropy", "rank", "method"]
+    assert list(usual)[3:] == ["surprisal", "entropy", "rank", "error", "method"]
     assert "after the context “Rain.”" in usual.method[0]
     with pytest.raises(InputError, match="no measure 'enthropy'; use surprisal"):
         token_surprise.to_own_table(scores, "enthropy")

@@ -80,15 +80,15 @@ def chosen_format(flags: argparse.Namespace) -> str:
 
 
 def chosen_writer(
-    flags: argparse.Namespace, inputs: Inputs, kind: type[Result], terminal: Writer, **how: Any
+    flags: argparse.Namespace, inputs: Inputs, kind: type[Result], terminal: Writer
 ) -> Writer:
     """`terminal` writes the format `ansi`. An output that cannot be written is refused now."""
     check_output(flags.output, flags.files)
     if (format := chosen_format(flags)) == "ansi":
         return terminal
-    layout = Layout({kind}, inputs.has_rows, inputs.carried, inputs.columns)
+    layout = Layout.of_inputs(kind, inputs)
     unit, measures = getattr(flags, "unit", None), getattr(flags, "measures", None) or ()
-    return writer_for(format, layout, unit, measures=measures, path=flags.output, **how)
+    return writer_for(format, layout, unit, measures=measures, path=flags.output)
 
 
 def heatmaps(flags: argparse.Namespace, inputs: Inputs) -> Writer:

@@ -31,13 +31,11 @@ def run(flags: argparse.Namespace) -> None:
     if flags.summary and format in ("html", "svg", "table"):
         raise InputError("--summary is a table; give --format ansi, json or csv.")
     texts = open_inputs(common.input_files(flags), reading, flags.context)
-    writer = common.chosen_writer(
-        flags, texts, Pair, common.heatmaps(flags, texts), group=reading.group
-    )
+    writer = common.chosen_writer(flags, texts, Pair, common.heatmaps(flags, texts))
     if flags.summary:
         writer = Writer("", lambda pair: "")
     said = Report(texts)
-    model, tally = common.load_to_score(loading, options), Tally(reading.group)
+    model, tally = common.load_to_score(loading, options), Tally()
     with open_output(flags.output) as output:
         output.write(writer.head)
         for pair in said.following(score_pairs(model.job(), texts.entries(), texts.count, options)):

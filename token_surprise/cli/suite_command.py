@@ -3,7 +3,6 @@
 import argparse
 from statistics import fmean
 
-from components.suite_plot import verdict_of
 from inference.analyses.suites import SuiteResult, judge
 from inference.analysis import finish
 from inference.files.inputs import open_inputs
@@ -16,7 +15,7 @@ from token_surprise.cli.reporting import Report, progress_bar, report
 from token_surprise.exports.formats import summing_up
 from token_surprise.exports.spans import visible
 
-FORMATS = ("ansi", "json", "csv", "svg")
+FORMATS = ("ansi", "json", "csv", "html", "svg")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +38,7 @@ def run(flags: argparse.Namespace) -> None:
         for item in result.items:
             said.row(Origin(f"{suite.file}, item {item.item_number}"), item.error, item.notes)
         if common.chosen_format(flags) != "ansi":
-            report(verdict_of(result))
+            report(result.verdict)
     common.write_results(flags, writer, results)
     said.end()
 
@@ -52,7 +51,7 @@ def _all_shown(results: list[SuiteResult]) -> str:
 
 
 def _shown(result: SuiteResult) -> str:
-    lines = [verdict_of(result)]
+    lines = [result.verdict]
     lines += [
         f"  {p.accuracy:6.1%}  {p.formula}" for p in result.predictions if p.accuracy is not None
     ]

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from inference.analyses import stored
 from inference.errors import InputError
 from inference.files.file import File
 from inference.limits import NO_LIMITS
-from inference.results import stored
 from inference.results.layout import Layout
 from inference.results.own_table import own_table
 from inference.results.result import Result
-from inference.results.scores import Scored
 from token_surprise.exports.drafts import check_not_an_input, drafted
 from token_surprise.exports.formats import OWN_TABLE, format_of, writer_for, written
 
@@ -54,8 +53,8 @@ def to_own_table(results: Results, measures: str | Sequence[str] = (), unit: str
     return own_table(Layout.of(results), measures, unit).to_dataframe(results)
 
 
-def read_results(path: str | os.PathLike[str]) -> list[Scored]:
-    """The scores or pairs in an exported JSON file."""
+def read_results(path: str | os.PathLike[str]) -> list[stored.Stored]:
+    """The scores, pairs or suites' results in an exported JSON file."""
     return list(stored.read_results(File.at(path), NO_LIMITS))
 
 

@@ -5,8 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from components.scales import CHANGE, KL
-from components.suite_plot import draw_suites
+from components.scales import CHANGE, KL, SCALES, Scale
 from inference.analyses.comparing import Compared
 from inference.analyses.diverging import Divergence
 from inference.analyses.suites import SuiteResult
@@ -16,9 +15,11 @@ from inference.results.layout import Layout
 from inference.results.own_table import own_table
 from inference.results.scores import Scored
 from token_surprise.exports import html, svg
+from token_surprise.exports.suite_svg import draw_suites
 
 FORMATS = ("json", "csv", "html", "svg")
 OWN_TABLE = "table"
+BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read a file as UTF-8
 
 
 class Writer(NamedTuple):
@@ -39,11 +40,11 @@ def writer_for(
     *,
     measures: str | Sequence[str] = (),
     path: Path | None = None,
-    group: str | None = None,
     colour: str | None = None,
+    is_for_excel: bool = False,
 ) -> Writer:
-    """Every kind of result can be written as JSON and CSV. `colour` is `kl` or `change`."""
-    for kind in layout.kinds:
+    """Every kind of result can be written as JSON and CSV. `colour` is the key of a scale."""
+    for kind in {*layout.kinds} - {SuiteResult} or layout.kinds:  # beside sentences, it is theirs
         kind.checked_unit(unit)
     if format == "json":
         return Writer("", to_json)
@@ -54,31 +55,35 @@ def writer_for(
         table = layout.kind.table(unit or ("text" if is_by_text else None), layout.carried)
     elif format == OWN_TABLE:
         has_tabs = path and format_of(path) in ("tsv", "tab")
-        table = own_table(layout, measures, unit)._replace(delimiter="\t" if has_tabs else ",")
+        table = own_table(layout, measures, unit)
+        table = table._replace(delimiter="\t") if has_tabs else table
+        if table.delimiter == ";" or is_for_excel:
+            return Writer(BYTE_ORDER_MARK + table.head(), table.part)
     elif format in FORMATS:
-        return _picture_writer(format, layout, unit or "token", group, colour)
+        return _picture_writer(format, layout, unit or "token", colour)
     else:
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format!r:.40}.")
     return Writer(table.head(), table.part)
 
 
-def _picture_writer(
-    format: str, layout: Layout, unit: str, group: str | None, colour: str | None
-) -> Writer:
+def _picture_writer(format: str, layout: Layout, unit: str, colour: str | None) -> Writer:
+    def chosen(*scales: Scale) -> Scale:
+        return next((scale for scale in scales if scale.key == colour), scales[0])
+
+    if format == "html" and layout.holds_only(Scored | SuiteResult):
+        document = html.Document(unit, chosen(*SCALES).key)
+        return Writer(html.head("results"), document.part, document.tail)
     if layout.holds_only(Scored):
-        if format == "html":
-            document = html.Document(unit, group)
-            return Writer(html.head("results"), document.part, document.tail)
-        picture = svg.Picture(unit)
+        picture = svg.Picture(unit, chosen(*SCALES))
         return Writer("", picture.add, picture.draw)
     if layout.holds_only(Compared):
-        colour = colour or ("kl" if Divergence in layout.kinds else "change")
+        scale = chosen(KL, CHANGE) if Divergence in layout.kinds else CHANGE
         if format == "html":
             head = html.head("compared", "compare.css")
-            return Writer(head, html.compared_part, partial(html.compared_tail, colour))
-        picture = svg.Picture(unit, KL if colour == "kl" else CHANGE)
+            return Writer(head, html.compared_part, partial(html.compared_tail, scale.key))
+        picture = svg.Picture(unit, scale)
         return Writer("", picture.add_compared, picture.draw)
-    if layout.holds_only(SuiteResult) and format == "svg":
+    if layout.holds_only(SuiteResult):
         return summing_up(draw_suites)
     raise InputError(f"These results cannot be written as {format}; choose json or csv.")
 

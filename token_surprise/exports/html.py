@@ -4,16 +4,23 @@ from base64 import b64encode
 from typing import Any
 
 from components import assets, packing
+from components.plots.style import HISTOGRAM
 from inference.analyses.comparing import Compared
 from inference.analyses.pairs import Tally
+from inference.analyses.suites import SuiteResult
 from inference.results.scores import Pair, Scored
 
 
 class Document:
-    def __init__(self, unit: str, group: str | None) -> None:
-        self._unit, self._tally = unit, Tally(group)
+    def __init__(self, unit: str, colouring: str) -> None:
+        self._look, self._tally = (
+            {"unit": "word" if unit == "word" else "token", "colouring": colouring},
+            Tally(),
+        )
 
-    def part(self, result: Scored) -> str:
+    def part(self, result: Scored | SuiteResult) -> str:
+        if isinstance(result, SuiteResult):
+            return data("suite", packing.suite(result))
         if isinstance(result, Pair):
             self._tally.add(result)
         readings = [packing.reading(scores) for scores in result.sides]
@@ -21,8 +28,8 @@ class Document:
 
     def tail(self) -> str:
         accuracies = [each.to_dict() for each in self._tally.accuracies() if each.pairs]
-        about = {"scales": assets.scales(), "unit": self._unit, "accuracies": accuracies}
-        return tail("standalone.js", about)
+        about = {"scales": assets.scales(), "look": self._look, "accuracies": accuracies}
+        return tail("standalone.js", {**about, "histogram": HISTOGRAM})
 
 
 def compared_part(result: Compared) -> str:
@@ -51,6 +58,7 @@ def tail(script: str, about: dict[str, Any]) -> str:
     }
     return (
         f"{data('about', about)}"
+        f"<script>{assets.plotly_script().read_text(encoding='utf-8')}</script>\n"
         f'<script type="importmap">{packing.to_json({"imports": imports})}</script>\n'
         f'<script type="module">import "{script}";</script>\n'
     )

@@ -3,26 +3,26 @@
 It is set in a fixed-width font, so that the colours fit the letters whichever font the reader has.
 """
 
-import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from xml.sax.saxutils import escape
 
-from wcwidth import wcwidth
+from wcwidth import iter_graphemes, wcswidth
 
+from components.assets import shade_colours
 from components.scales import SURPRISAL, Scale
 from inference.analyses.comparing import Compared
 from inference.results.captions import context_of, method_of, origin_of, place_of
 from inference.results.scores import Scored, Scores
-from token_surprise.exports.spans import Span, changed_spans, colour_of, spans_of, visible
+from token_surprise.exports.spans import Span, changed_spans, spans_of, visible
 
 COLUMNS = 72
 FONT_SIZE, CELL, LINE, MARGIN = 15, 9, 26, 8
 CAPTION_COLUMNS, CAPTION_LINE = 96, 15
 FONTS = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
-PIECE = re.compile(r"\n| +|[^ \n]{1,24}")
+LONGEST_PIECE = 24  # letters
 
 
 class Picture:
@@ -77,41 +77,46 @@ class Picture:
         captions = [f"Read {context}."] if (context := context_of(scores)) else []
         if scores.error:
             captions.append(f"Row {scores.row_number} is not scored. {scores.error}")
-        self._add_spans(spans_of(scores, self._unit), captions)
+        self._add_spans(spans_of(scores, self._unit, self._scale), captions)
 
     def _add_line(self, line: list[Span], is_mirrored: bool) -> None:
         x = MARGIN + (CELL * (COLUMNS - _width(line)) if is_mirrored else 0)
         letters = []
-        for span in _as_seen(line, is_mirrored):
-            width = CELL * _width([span])
-            if span.bits is not None:
-                self._add_box(x, width, LINE - 4, span.bits)
-            if span.text.strip():
-                letters.append(
-                    f'<text x="{x + width / 2:g}" y="{self._y + 16}" text-anchor="middle">'
-                    f"{escape(span.text)}</text>"
-                )
-            x += width
+        # The letters of an Arabic word join only if they are drawn as one text.
+        for is_word, run in groupby(_as_seen(line, is_mirrored), _is_in_joined_word):
+            spans = list(run)
+            for part in [spans] if is_word else [[span] for span in spans]:
+                letters += _letters("".join(s.text for s in part[::-1]), x, self._y + 16, is_word)
+                for span in part:
+                    width = CELL * _width([span])
+                    if span.value is not None:
+                        shade = self._scale.shade_of(span.value)
+                        self._add_box(x, width, LINE - 4, shade, self._spelled(span.value))
+                    x += width
         self._elements += letters
         self._y += LINE
 
-    def _add_box(self, x: float, width: float, height: float, bits: float) -> None:
+    def _spelled(self, value: float) -> str:
+        unit = self._scale.unit
+        return f"{value:.1%}" if unit == "%" else f"{value:.3f} {unit}" if unit else f"{value:,}"
+
+    def _add_box(self, x: float, width: float, height: float, shade: int, title: str) -> None:
         self._elements.append(
             f'<rect x="{x:g}" y="{self._y}" width="{width:g}" height="{height}" '
-            f'fill="{colour_of(bits, self._scale)}" shape-rendering="crispEdges">'
-            f"<title>{bits:.3f} {self._scale.unit}</title></rect>"
+            f'fill="{shade_colours()[shade]}" shape-rendering="crispEdges">'
+            f"<title>{title}</title></rect>"
         )
 
     def _add_legend(self) -> None:
         scale = self._scale
-        lowest = 0 if scale.steps[0] > 0 else 2 * scale.steps[0]
-        for index, (step, label) in enumerate(
-            zip((lowest, *scale.steps), scale.labels, strict=True)
-        ):
-            self._add_box(MARGIN + 32 * index, 32, 16, step)
-            self._add_small(MARGIN + 32 * index + 16, label, "middle")
+        x, width = MARGIN, max(32, 8 * max(map(len, scale.labels)))
+        for shade, label in zip(scale.shades, scale.labels, strict=True):
+            self._add_box(x, width, 16, shade, label)
+            self._add_small(x + width / 2, label, "middle")
+            x += width
         name = scale.name[0].lower() + scale.name[1:] if scale.name[1].islower() else scale.name
-        self._add_small(MARGIN + 32 * (index + 1) + 8, f"{scale.unit} of {name}, by {self._unit}")
+        about = {"": name, "%": f"{name} in percent"}.get(scale.unit, f"{scale.unit} of {name}")
+        self._add_small(x + 8, f"{about}, by {self._unit}")
         self._y += CAPTION_LINE + 6
 
     def _add_caption(self, text: str) -> None:
@@ -126,19 +131,46 @@ class Picture:
         )
 
 
+def _letters(text: str, x: float, y: float, is_stretched: bool) -> list[str]:
+    width = CELL * _width([Span(text, None)])
+    fit = f' textLength="{width}" lengthAdjust="spacingAndGlyphs"' if is_stretched else ""
+    drawn = f'<text x="{x + width / 2:g}" y="{y}" text-anchor="middle"{fit}>{escape(text)}</text>'
+    return [drawn] if text.strip() else []
+
+
+def _is_in_joined_word(span: Span) -> bool:
+    return unicodedata.bidirectional(span.text[0]) == "AL"
+
+
+def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
+    """Cut spans at spaces and line breaks, but never inside a letter with marks or an emoji.
+
+    If several spans make up one of those, it gets the deepest of their colours.
+    """
+    shown = [Span(visible(text).replace("\t", "    "), value) for text, value in spans]
+    owners = (index for index, span in enumerate(shown) for _ in span.text)
+
+    def depth(index: int) -> int:
+        return abs(scale.shade_of(shown[index].value))
+
+    def piece_of(letter: str) -> tuple[int, bool, bool]:
+        return max(islice(owners, len(letter)), key=depth), letter == " ", letter == "\n"
+
+    letters = iter_graphemes("".join(span.text for span in shown))
+    for (owner, _, is_break), run in groupby(letters, piece_of):
+        while piece := "".join(islice(run, 1 if is_break else LONGEST_PIECE)):
+            yield Span(piece, shown[owner].value)
+
+
 def _paragraphs(spans: Iterable[Span], scale: Scale) -> list[list[Span]]:
     paragraphs: list[list[Span]] = [[]]
-    for text, bits in spans:
-        for piece in PIECE.findall(visible(text).replace("\t", "    ")):
-            current = paragraphs[-1]
-            if piece == "\n":
-                current += [Span("↵", bits)] if abs(scale.shade_of(bits)) >= 2 else []
-                paragraphs.append([])
-            elif current and unicodedata.category(piece[0])[0] == "M":
-                # A mark cannot be drawn apart from its letter, so the two share a colour.
-                current[-1] = Span(current[-1].text + piece, max(current[-1].bits or 0, bits or 0))
-            else:
-                current.append(Span(piece, bits))
+    for piece in _pieces(spans, scale):
+        if piece.text == "\n":
+            is_telling = abs(scale.shade_of(piece.value)) >= 2
+            paragraphs[-1] += [Span("↵", piece.value)] if is_telling else []
+            paragraphs.append([])
+        else:
+            paragraphs[-1].append(piece)
     return paragraphs if paragraphs[-1] else paragraphs[:-1]
 
 
@@ -177,4 +209,4 @@ def _is_right_to_left(text: str) -> bool | None:
 
 
 def _width(spans: list[Span]) -> int:
-    return sum(max(wcwidth(letter), 0) for span in spans for letter in span.text)
+    return sum(max(wcswidth(span.text), 0) for span in spans)

@@ -1,13 +1,15 @@
 """The routes by which the page opens and exports the results that the server keeps for it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
 
 from components import packing
+from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.results.layout import Layout
 from inference.results.result import Result, RunState, TextResult
@@ -31,26 +33,38 @@ def download_routes(kept: Kept) -> list[Any]:
             raise HTTPException(404, GONE) from None
         return [packing.reading(side) for side in sides if isinstance(side, Scores)]
 
+    @router.head("/{key}")
+    def keep(key: str) -> None:
+        with suppress(InputError):
+            kept.find(key)
+
     @router.get("/{key}")
     def export(
         key: str,
         format: str,
         unit: str = "",
-        group: str = "",
+        colouring: str = "",
         rows: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
         state: RunState = "complete",
-        colour: Literal["change", "kl"] = "change",
+        suites: bool = False,
     ) -> Any:
-        """The browser says how many `rows` it shows: after a stop, the file may hold a few more."""
+        """After a stop the file may hold a few more `rows` than the browser shows.
+
+        Without `suites`, it is of their sentences, and in JSON and HTML of both.
+        """
+
+        def is_wanted(kind: type[Result]) -> bool:
+            return (kind is SuiteResult) == suites or (format in ("json", "html") and not suites)
 
         def results() -> Iterator[Result]:
-            return (_ended_as(state, result) for result in found.first(rows))
+            return (_ended_as(state, each) for each in found.first(rows) if is_wanted(type(each)))
 
         try:
             found = kept.find(key)
             is_table = format in ("csv", OWN_TABLE)  # only a table needs its columns beforehand
-            layout = Layout.of(results()) if is_table else Layout({*found.kinds.values()})
-            writer = writer_for(format, layout, unit or None, group=group or None, colour=colour)
+            kinds = {*filter(is_wanted, found.kinds.values())}
+            layout = Layout.of(results()) if is_table else Layout(kinds)
+            writer = writer_for(format, layout, unit or None, colour=colouring, is_for_excel=True)
         except InputError as error:
             raise HTTPException(404 if str(error) == GONE else 400, str(error)) from None
         parts = (part.encode(errors="backslashreplace") for part in written(results(), writer))

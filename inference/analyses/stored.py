@@ -1,4 +1,4 @@
-"""Opening the scores and pairs in an exported JSON file."""
+"""Opening the scores, pairs and suites' verdicts in an exported JSON file."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.json_rows import json_values
@@ -16,11 +17,14 @@ from inference.results.result import JSON_FORMAT
 from inference.results.scores import Pair, Scored, Scores
 from inference.results.tokens import RANK_BAND_ENDS
 
+Stored = Scored | SuiteResult
+
 
 def are_results(files: Sequence[File]) -> bool:
     exported = [_holds_results(file) for file in files]
     if any(exported) and not all(exported):
-        raise InputError("Some of these files are exported results; open those on their own.")
+        name = files[exported.index(True)].name
+        raise InputError(f"{name} holds exported results; open it apart from the other files.")
     return any(exported)
 
 
@@ -32,10 +36,11 @@ def _holds_results(file: File) -> bool:
     except InputError:  # reading it as a table will say why
         return False
     inner = first.get("good", first.get("a", first)) if isinstance(first, dict) else None
-    return isinstance(inner, dict) and {"format", "settings", "tokens"} <= inner.keys()
+    keys = {*inner} if isinstance(inner, dict) else set()
+    return {"format", "settings"} <= keys and bool({"tokens", "means"} & keys)
 
 
-def read_results(file: File, limits: Limits) -> Iterator[Scored]:
+def read_results(file: File, limits: Limits) -> Iterator[Stored]:
     """Yield the results in an exported JSON file. A comparison gives its two readings."""
     for count, (number, value) in enumerate(json_values(file, file.encoding())(), 1):
         limits.check("rows", count, f"{file.name} has")
@@ -50,18 +55,19 @@ def read_results(file: File, limits: Limits) -> Iterator[Scored]:
             ) from None
 
 
-def from_dict(value: Any) -> Scored:
+def from_dict(value: Any) -> Stored:
     """Make a result from its JSON, or raise a `ValueError` that says what is wrong."""
     if not isinstance(value, dict) or type(value.get("format")) is not int:
         raise ValueError("it is not an exported result, or is cut short")
     if value["format"] > JSON_FORMAT:
         raise ValueError("a newer version of Token Surprise wrote it")
+    kind = Pair if "good" in value else SuiteResult if "means" in value else Scores
     try:
-        result: Scored = adapter_for(Pair if "good" in value else Scores).validate_python(value)
+        result: Stored = adapter_for(kind).validate_python(value)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise ValueError(f"its {place:.80} is damaged") from None
-    for scores in result.sides:
+    for scores in () if isinstance(result, SuiteResult) else result.sides:
         _check(scores)
     return result
 

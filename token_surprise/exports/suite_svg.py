@@ -1,4 +1,4 @@
-"""A suite's mean surprisal by region, with a line for each condition. The page and files use it."""
+"""A suite's mean surprisal by region as SVG, which Plotly cannot write without a browser."""
 
 import math
 import re
@@ -7,22 +7,13 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import cycle
 
+from components.plots.style import COLOURS
 from inference.analyses.suites import RegionMean, SuiteResult
 from inference.results.captions import settings_in_words
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM, LINE = 720, 52, 704, 34, 234, 16
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes differ too, for print.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 DASHES = ("none", "7 3", "2 3", "9 3 2 3")
 NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-def verdict_of(result: SuiteResult) -> str:
-    if result.accuracy is None:
-        return f"{result.name}: no item was judged" + (
-            "" if result.predictions else ", as it has no predictions"
-        )
-    return f"{result.name}: {result.passed} of {result.judged} items pass ({result.accuracy:.1%})"
 
 
 def draw_suites(results: Sequence[SuiteResult]) -> str:
@@ -51,7 +42,7 @@ def _draw(result: SuiteResult) -> tuple[list[str], int]:
     )
     scale = (BOTTOM - TOP) / (top := step * math.ceil(highest / step))
     parts = [
-        _text(0, 16, verdict_of(result), 'font-size="14" font-weight="600"'),
+        _text(0, 16, result.verdict, 'font-size="14" font-weight="600"'),
         _text(-(TOP + BOTTOM) / 2, 12, "bits", 'transform="rotate(-90)" text-anchor="middle"'),
     ]
     for tick in range(0, top + 1, step):

@@ -1,0 +1,1 @@
+"""Plotly figures of results, as plain data. Python, the page and HTML exports draw the same."""

@@ -1,0 +1,63 @@
+"""Figures of a lens."""
+
+import math
+from collections.abc import Sequence
+
+from components import assets
+from components.plots.style import BLUE, Figure, axis, figure, plain
+from components.scales import LENS
+from inference.analyses.lens import Lens
+
+
+def grid(lens: Lens) -> Figure:
+    """Give each layer's top guess for each token, coloured by the rank of the real one."""
+    rows = [layer.tokens for layer in lens.layers]
+    colours = [assets.shade_colours()[shade] for shade in LENS.shades]
+    bands = [
+        [edge / len(colours), colour] for n, colour in enumerate(colours) for edge in (n, n + 1)
+    ]
+    cells = {
+        "type": "heatmap",
+        "y": list(range(1, len(rows) + 1)),
+        "z": [[token.rank and LENS.band_of(token.rank) for token in row] for row in rows],
+        "text": [
+            [plain(t.alternatives[0].text) if t.alternatives else "" for t in r] for r in rows
+        ],
+        "customdata": [[token.rank for token in row] for row in rows],
+        "texttemplate": "%{text}",
+        "hovertemplate": "layer %{y} expected %{text}<br>rank %{customdata:,}<extra></extra>",
+        "zmin": -0.5,
+        "zmax": len(colours) - 0.5,
+        "colorscale": bands,
+        "colorbar": {"title": {"text": "rank"}, **_ticks(LENS.labels)},
+    }
+    across = axis("", showgrid=False, **_ticks([token.text for token in rows[0]]))
+    size = {"height": 160 + 16 * len(rows)}
+    return figure(
+        "Each layer's guess", lens.model, [cells], xaxis=across, yaxis=axis("layer"), **size
+    )
+
+
+def ranks(lens: Lens, index: int) -> Figure:
+    """Give one token's rank in each layer."""
+    ranks = [layer.tokens[index].rank for layer in lens.layers]
+    line = {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "x": list(range(1, len(lens.layers) + 1)),
+        "y": ranks,
+        "line": {"color": BLUE},
+        "hovertemplate": "layer %{x}: rank %{y:,}<extra></extra>",
+    }
+    title = f"The rank of “{plain(lens.layers[0].tokens[index].text.strip(' '), 12)}” by layer"
+    down = axis(
+        "rank",
+        type="log",
+        dtick=1,
+        range=[math.log10(max(10, *filter(None, ranks), 1)) + 0.2, -0.2],
+    )
+    return figure(title, lens.model, [line], xaxis=axis("layer"), yaxis=down, hovermode="x")
+
+
+def _ticks(texts: Sequence[str]) -> dict[str, object]:
+    return {"tickvals": list(range(len(texts))), "ticktext": [plain(text, 12) for text in texts]}

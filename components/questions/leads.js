@@ -1,0 +1,22 @@
+// Where each guess leads: a few more words after each of a clicked token's alternatives.
+
+import { whyNot } from "../frame/links.js";
+import { ENDED } from "../frame/runs.js";
+import { leadOf } from "../reading/inspector.js";
+import { ask } from "./asking.js";
+
+export const onOneLine = (text) => text.replaceAll("\n", "↵");
+
+export function askForLeads(asked, span) {
+  if (!span?.scored || !span.alternatives.length || span.hasLeads || whyNot(asked.model, "any")) return;
+  const write = (id, text) => Object.assign(leadOf(span, id), { textContent: text, title: text });
+  span.hasLeads = true;
+  for (const { id } of span.alternatives) write(id, "…");
+  ask("leads", { ...asked, index: span.position }, (view) => {
+    if (!ENDED.includes(view.state)) return;
+    span.hasLeads = view.state === "done"; // or else another click asks again
+    for (const { id } of span.alternatives) write(id, "");
+    for (const { id, continuation } of view.guesses ?? []) write(id, onOneLine(continuation));
+    if (view.message) write(span.alternatives[0].id, ` (${view.message})`);
+  });
+}

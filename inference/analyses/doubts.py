@@ -1,0 +1,74 @@
+"""The places in a reply where the model most nearly said something else."""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from inference.analyses.leads import Lead, continuations
+from inference.analysis import Analysis, rereads, retold
+from inference.job import Job
+from inference.records import Context, Record, names_of
+from inference.results.result import Row, TextResult
+from inference.results.tokens import Alternative, Token
+from inference.scoring.inputs import Scorable
+from inference.scoring.scoring import Reading
+from inference.settings import ScoreOptions
+
+LISTED, TRIED = 3, 8
+WIDEST_MARGIN = math.log(5)  # the runner-up is at least a fifth as likely
+ARTICLES, COMPARED_WORDS = {"a", "an", "the"}, 3
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt(Record):
+    index: int
+    runner_up: Lead
+
+
+@dataclass(frozen=True, kw_only=True)
+class Doubts(TextResult):
+    COLUMNS: ClassVar = {"place": names_of(Doubt)}
+
+    places: tuple[Doubt, ...] = ()  # in the text's order
+
+    def own_cells(self, unit: str) -> list[Row]:
+        return [place.to_dict() for place in self.places]
+
+
+@rereads(times=2)
+def doubts(
+    job: Job, text: Scorable, context: Context, options: ScoreOptions, given: Collection[int] = ()
+) -> Analysis[Token, Doubts]:
+    """`given` are the indices of tokens to pass over, such as those that a visitor wrote."""
+    job.info.check_causal()
+    reading = Reading(job.branching(), text, context, replace(options, alternatives=2))
+    scores = yield from retold(reading.run(), lambda step: replace(step, found=()))
+    close = []
+    for index, token in enumerate(scores.tokens):
+        if index not in given and token.text and (other := _runner_up(token)):
+            margin = (token.logprob or 0) - (other.logprob or 0)
+            if margin <= WIDEST_MARGIN and _words(token.text) != _words(other.text):
+                close.append((margin, index, other))
+    tried = sorted(close)[:TRIED]
+    roads = continuations(reading.text, [(index, other.id) for _, index, other in tried])
+    places = [
+        Doubt(index, Lead(other.id, other.text, other.logprob, road))
+        for (_, index, other), road in zip(tried, roads, strict=True)
+        if not say_the_same(scores.text[scores.tokens[index].start :], other.text + road)
+    ]
+    return reading.text.result(Doubts, places=tuple(sorted(places[:LISTED], key=lambda p: p.index)))
+
+
+def _runner_up(token: Token) -> Alternative | None:
+    return next((other for other in token.alternatives if other.id != token.id), None)
+
+
+def say_the_same(written: str, other: str) -> bool:
+    ours, theirs = _words(written), _words(other)[:COMPARED_WORDS]
+    return ours[: len(theirs) or 1] == theirs
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall(r"\w+", text.casefold()) if word not in ARTICLES]

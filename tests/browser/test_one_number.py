@@ -1,0 +1,189 @@
+"""What the page shows of a token or a result is the same wherever it is shown."""
+
+import io
+import json
+import re
+from xml.etree import ElementTree
+
+import pandas
+import pytest
+from playwright.sync_api import expect
+
+import token_surprise
+from components.assets import shade_colours
+from components.examples import FILES, SYSTEM_PROMPTS
+from tests.browser.actions import (
+    choose_files,
+    click_token,
+    export,
+    look_inside,
+    plotted,
+    press,
+    score,
+    score_files,
+    send,
+    set_slider,
+    type_into,
+    wait_for_reply,
+)
+from tests.helpers import Passes
+from tests.tables import json_lines, suite
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def test_every_question_past_the_first_window_gives_the_heatmaps_number(page):
+    score(page, "Hi")
+    press(page, "Advanced")
+    type_into(page, "Window", "8")
+    page.locator("#setting-special_tokens select").select_option("yes")
+    score(page, "Thank you all very much.<|im_end|> I look forward to it 🦔")
+    inspector = page.locator(".single [aria-label=Inspector]")
+    for text in ("🦔", "forward"):
+        click_token(page, text)
+        chance = inspector.locator(".actual .chance").text_content()
+        press(page, "Your words")
+        press(page, "How likely?")
+        expect(page.locator(".own-words .chance")).to_have_text([chance])
+    heading = inspector.locator("h2").text_content()
+    press(page, "By layer")
+    expect(page.locator(".single .lens .actual .chance")).to_have_text(chance)
+    press(page, "Why this token?")
+    expect(page.locator(".why .notice")).to_contain_text(f"it has {heading.split(' · ')[-1]}")
+
+
+def test_a_steered_reply_goes_on_under_its_own_system_prompt(page):
+    set_slider(page, "Length", 3)
+    look_inside(page)
+    send(page, "Name a river.")
+    press(page, "Poet")
+    page.locator(".reply [data-token]").nth(1).click()
+    page.locator(".chat .pick").first.click()
+    expect(page.locator(".versions")).to_contain_text("2 / 2")
+    wait_for_reply(page)
+    press(page, "Show the prompt")
+    expect(page.locator(".prompt")).to_contain_text(SYSTEM_PROMPTS["Helpful"])
+    expect(page.locator(".prompt")).to_be_in_viewport()
+
+
+def test_no_spans_kl_is_above_the_largest(visit, serve, model, tiny_folder):
+    page = visit(serve(model, token_surprise.load(tiny_folder("qwen2"))))
+    page.get_by_role("tab", name="Compare").click()
+    page.get_by_label("Text to compare").fill("🦔🦔")
+    press(page, "Compare")
+    largest = page.locator(".totals dl div", has_text="Largest KL").locator("dd").first
+    expect(page.locator(".compare .spots .help").first).to_have_text(largest.text_content())
+    top = max(plotted(page.locator(".compare .chart"))[0]["y"])
+    assert top == pytest.approx(float(largest.text_content().split()[0]), abs=1e-3)
+
+
+def test_an_export_has_the_screens_colouring_and_unit(visit, page, tmp_path):
+    score(page, "Owls hunt صباح الخير 👩🏽‍🚀 at night")
+    shades = "all => all.map((span) => span.dataset.shade)"
+    for colouring, unit in [("Probability", "Tokens"), ("Rank band", "Words")]:
+        page.get_by_role("radio", name=colouring).check()
+        page.get_by_role("radio", name=unit).check()
+        shown = page.locator(".single [data-token]").evaluate_all(shades)
+        picture = ElementTree.parse(export(page, "SVG", tmp_path))
+        texts = [each.text for each in picture.iter(f"{SVG}text")]
+        assert {"صباح", "الخير", "👩🏽‍🚀"} <= {*texts}
+        assert any(text.startswith(colouring.lower()) for text in texts)
+        assert picture.findall(f"{SVG}rect")[1].get("fill") == shade_colours()[int(shown[0])]
+    last_word = picture.findall(f"{SVG}rect")[-5]  # the legend has four boxes
+    assert last_word.get("fill") == shade_colours()[int(shown[-1])]
+    alone = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
+    expect(alone.get_by_role("radio", name="Rank band")).to_be_checked()
+    assert alone.locator("[data-token]").evaluate_all(shades) == shown
+
+
+def test_a_stopped_result_says_so_on_screen_and_in_its_export(
+    visit, small_address, model, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("components.files.listing.SECONDS_PER_VIEW", 0)
+    page, passes = visit(small_address), Passes(model, monkeypatch)
+    choose_files(page, {"a.csv": b"text\n" + b"".join(b"Owl %d hunts.\n" % n for n in range(900))})
+    expect(page.locator(".files .notice")).to_contain_text("Ready to score")
+    passes.hold_at(12)
+    press(page, "Score")
+    passes.wait_until_held()
+    expect(page.locator(".files .table")).to_be_visible()
+    press(page, "Stop")
+    passes.release_once_stopped()
+    expect(page.locator(".files .incomplete")).to_contain_text("was stopped")
+    assert {*pandas.read_csv(export(page, "CSV by text", tmp_path)).run_state} == {"stopped"}
+    passes.hold_at(len(passes) + 3)
+    score(page, "Owls hunt by the river. " * 300, "reading")
+    passes.wait_until_held()
+    press(page, "Stop")
+    passes.release_once_stopped()
+    expect(page.locator(".single .notice")).to_contain_text("this result is incomplete")
+
+
+def test_a_fresh_result_of_any_file_is_not_old(visit, small_address):
+    page, item = visit(small_address), {"a": ["Owls", "hunt"], "b": ["Owls", "hunts"]}
+    files = {each["name"]: each["text"] for each in FILES.values()}
+    files |= {"a.txt": "Owls", "b.json": json.dumps(suite(item)), "c.jsonl": '{"text": "Owls"}'}
+    for name, text in files.items():
+        score_files(page, {name: text.encode()})
+        page.locator(".files").dispatch_event("change")  # it makes the page check at once
+        page.evaluate("new Promise(setTimeout)")
+        assert page.locator(".files .old-note").is_hidden(), name
+
+
+def test_pairs_are_grouped_and_open_again_with_their_groups_as_a_suite_does(
+    visit, small_address, tmp_path
+):
+    page = visit(small_address)
+
+    def reopen(label):
+        path = export(page, label, tmp_path)
+        choose_files(page, {path.name: path.read_bytes()})
+        expect(page.locator(".files .notice")).to_contain_text("Opened")
+
+    pairs = FILES["Agreement pairs"]["text"].replace("kind,", "Group,")
+    score_files(page, {"pairs.csv": pairs.encode()})
+    expect(page.get_by_label("Group column")).to_have_value("Group")
+    groups = page.locator(".accuracies tbody tr")
+    expect(groups.locator("th")).to_have_text(["All pairs", "adjacent", "distracted"])
+    before = groups.all_text_contents()
+    reopen("JSON")
+    expect(groups).to_have_text(before)
+
+    item = {"a": ["Owls", "hunt"], "b": ["Owls", "hunts"]}
+    score_files(page, {"suite.json": json.dumps(suite(item)).encode()})
+    verdict = page.locator(".suites h2").text_content()
+    lines = plotted(page.locator(".suites .chart"))
+    for label in ("JSON", "Verdicts as JSON"):
+        reopen(label)
+        expect(page.locator(".suites h2")).to_have_text(verdict)
+        assert plotted(page.locator(".suites .chart")) == lines
+
+
+def test_your_table_comes_back_as_a_spreadsheet_reads_it(page, smol, tmp_path):
+    files = {"a.csv": "id;text\n1;Le café est prêt.\n2;\n", "b.csv": "id;text\n3;Owls hunt.\n"}
+    score_files(page, {name: text.encode() for name, text in files.items()})
+    saved = export(page, "Your table", tmp_path).read_bytes()
+    assert saved.startswith("\ufeffid;text;surprisal;bits_per_token;mean_entropy;error;".encode())
+    table = pandas.read_csv(io.BytesIO(saved), sep=";", decimal=",")
+    assert table.file.tolist() == ["a.csv", "a.csv", "b.csv"]
+    assert table.text[0] == "Le café est prêt."
+    assert "empty" in table.error[1]
+    entropies = [token.entropy for token in smol.score("Owls hunt.").tokens]
+    assert table.mean_entropy[2] == pytest.approx(sum(entropies) / len(entropies), abs=1e-3)
+
+
+def test_a_conversation_is_shown_as_turns(page):
+    said = {"system": "Be <b>brief</b>.", "user": "Name a river.", "assistant": "The Nile."}
+    chat = [{"role": role, "content": text} for role, text in said.items()]
+    chat += [{"role": "user", "content": "Another?"}, {"role": "assistant", "content": "The Po."}]
+    score_files(page, {"a.jsonl": json_lines({"messages": chat}).encode()})
+    heatmap = page.locator(".one-side .heatmap").first
+    for unit, end in [("Tokens", "<|im_end|>"), ("Words", "")]:
+        page.get_by_role("radio", name=unit).check()
+        assert re.sub("\n+", "|", heatmap.inner_text()) == (
+            f"System|Be <b>brief</b>.|User|Name a river.|Assistant, scored|The Nile.{end}"
+            f"|User|Another?|Assistant, scored|The Po.{end}"
+        )
+    expect(heatmap.locator("[data-token]")).to_have_text(["The", "Nile.", "The", "Po."])
+    page.get_by_text("As the model read it").click()
+    expect(page.locator(".template pre")).to_contain_text("<|im_start|>system")

@@ -1,0 +1,47 @@
+"""A result's `plot` method."""
+
+from typing import Any
+
+from components.plots import layers, suites, texts
+from components.plots.style import Figure
+from inference.analyses.comparing import Compared
+from inference.analyses.diverging import Divergence
+from inference.analyses.lens import Lens
+from inference.analyses.suites import SuiteResult
+from inference.errors import InputError
+from inference.results.result import Result
+from inference.results.scores import Scores
+
+
+def plot(
+    result: Result, kind: str | None = None, *, unit: str = "token", token_index: int = -1
+) -> Any:
+    """Give a Plotly figure. docs/python.md lists each result's kinds. The first is the default."""
+    from plotly.graph_objects import Figure as PlotlyFigure  # slow to import
+
+    if result.fault:
+        raise InputError(f"There is nothing to plot. {result.fault}")
+    if unit not in ("token", "word"):
+        raise InputError(f"`unit` must be token or word, not {unit!r:.40}.")
+    return PlotlyFigure(_figure(result, kind, unit, token_index))
+
+
+def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Figure:
+    def chosen(*kinds: str) -> str:
+        if kind is not None and kind not in kinds:
+            raise InputError(f"`kind` must be one of {', '.join(kinds)}, not {kind!r:.40}.")
+        return kind or kinds[0]
+
+    if isinstance(result, Scores):
+        return texts.OF_SCORES[chosen(*texts.OF_SCORES)](result, unit)
+    if isinstance(result, Compared):
+        kinds = ["kl", "change"] if isinstance(result, Divergence) else ["change"]
+        return texts.difference(result, chosen(*kinds), unit)
+    if isinstance(result, Lens):
+        if not -(count := len(result.layers[0].tokens)) <= token_index < count:
+            raise InputError(f"`token_index` must be from 0 to {count - 1}, not {token_index}.")
+        is_grid = chosen("grid", "ranks") == "grid"
+        return layers.grid(result) if is_grid else layers.ranks(result, token_index)
+    if isinstance(result, SuiteResult) and chosen("regions"):
+        return suites.regions(result)
+    raise InputError("This kind of result has no plot; use `to_dataframe` to make your own.")
