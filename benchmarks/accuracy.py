@@ -1,5 +1,8 @@
 """What each precision costs: errors in log-probability against plain transformers in float32."""
 
+from contextlib import nullcontext
+from unittest.mock import patch
+
 import numpy as np
 import torch
 
@@ -7,6 +10,7 @@ import token_surprise
 from benchmarks.baseline import Baseline
 from benchmarks.common import Texts, parser, print_table
 
+HAS_BFLOAT16 = "inference.backends.local.hardware.cpu_has_bfloat16"
 WAYS = {
     "exact": {"precision": "exact"},
     "fast": {"precision": "fast"},
@@ -27,7 +31,10 @@ def main() -> None:
     ranks = (logprobs > own).sum(dim=1).numpy() + 1
     rows = []
     for name, options in WAYS.items():
-        model = token_surprise.load(flags.model, device=flags.device, **options)
+        # Any CPU can show what bfloat16 does to the numbers, however slowly.
+        is_forced = name == "fast, batched engine"
+        with patch(HAS_BFLOAT16, return_value=True) if is_forced else nullcontext():
+            model = token_surprise.load(flags.model, device=flags.device, **options)
         tokens = model.score(ids.tolist(), start_token=False).tokens[1:]
         errors = np.abs(np.array([token.logprob for token in tokens]) - own[:, 0].numpy())
         changed = np.mean([token.rank for token in tokens] != ranks)

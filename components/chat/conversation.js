@@ -36,3 +36,9 @@ export function messagesBefore(conversation, index) {
   const system = turn.system.trim() ? [{ role: "system", content: turn.system }] : [];
   return [...system, ...said.slice(turn.dropped, -1)];
 }
+
+/** The positions of the tokens that the visitor gave. They have no chance under the sliders. */
+export function givenIn({ tokens }) {
+  const isKnown = tokens.some(({ sampled }) => sampled !== null); // vLLM may not tell
+  return new Set(isKnown ? [...tokens.keys()].filter((position) => tokens[position].sampled === null) : []);
+}

@@ -3,9 +3,10 @@
 import { button, help, make } from "../frame/dom.js";
 import { ENDED } from "../frame/runs.js";
 import { ask } from "../questions/asking.js";
-import { onOneLine } from "../questions/leads.js";
+import { roadOf } from "../questions/leads.js";
 import { drawToken } from "../reading/inspector.js";
 import { createSpanMaker } from "../reading/tokens.js";
+import { givenIn } from "./conversation.js";
 import { countThinking } from "./thinking.js";
 
 const ABOUT = "A hint of where to check. Click to select, and again to branch.";
@@ -15,8 +16,8 @@ const statuses = new WeakMap(); // by turn: what to say while it has no `doubts`
 export function findDoubts(turn, asked, changed) {
   const spans = createSpanMaker()(turn.tokens);
   const answer = spans[countThinking(spans, turn.prompt).count]?.first ?? turn.tokens.length;
-  const isSampled = turn.tokens.some(({ sampled }) => sampled !== null); // vLLM may not tell
-  const given = [...turn.tokens.keys()].filter((n) => n < answer || (isSampled && turn.tokens[n].sampled === null));
+  const own = givenIn(turn);
+  const given = [...turn.tokens.keys()].filter((n) => n < answer || own.has(n));
   ask("doubts", { ...asked, given }, (view) => {
     statuses.set(turn, ENDED.includes(view.state) ? view.message : "Looking for where it was least sure…");
     if (view.state === "done")
@@ -37,7 +38,7 @@ export function drawDoubts(turn, chosen, choose, look) {
   if (!turn.doubts)
     return [status && help(status), !status?.endsWith("…") && button("Where was it least sure?", look, "link")];
   const draw = (place) => {
-    const other = [drawToken(place.text), make("span.lead", onOneLine(place.continuation))];
+    const other = [drawToken(place.text), make("span.lead", roadOf(place))];
     const label = [drawToken(turn.tokens[place.index].text), make("span.help", "or"), make("span.other", other)];
     return button(label, () => choose(place), "chip doubt", { ariaPressed: place === chosen });
   };

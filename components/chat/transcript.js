@@ -5,7 +5,7 @@ import { formatNumber, joined, plural } from "../frame/format.js";
 import { WAITING } from "../frame/runs.js";
 import { createHeatmap, shadeOf } from "../reading/heatmap.js";
 import { createSpanMaker } from "../reading/tokens.js";
-import { childrenOf, pathTo, replyText } from "./conversation.js";
+import { childrenOf, givenIn, pathTo, replyText } from "./conversation.js";
 import { drawDoubts } from "./doubts.js";
 import { countThinking } from "./thinking.js";
 import { drawWelcome } from "./welcome.js";
@@ -81,6 +81,7 @@ export function createTranscript(root, props, actions) {
         turn.first_words &&
           replyText(turn).trimStart().startsWith(turn.first_words.trim()) &&
           `begun with your “${turn.first_words}”`,
+        lidOff && givenIn(turn).size > 0 && "underlined tokens are yours",
         turn.dropped && `without the oldest ${plural(turn.dropped, "message")}`,
         Object.hasOwn(LIMITS, turn.limit) && LIMITS[turn.limit],
         turn.model,
@@ -141,6 +142,8 @@ export function createTranscript(root, props, actions) {
       thinking.heatmap.append(spans.slice(thinking.heatmap.spans.length, count));
       if (lidOff) answer.heatmap.append(spans.slice(count + answer.heatmap.spans.length));
       else if (html !== turn.html) answer.node.innerHTML = html = turn.html; // `markdown.py` has escaped the model's tags
+      const given = givenIn(turn);
+      for (const span of spans) if (given.has(span.position)) span.node?.classList.add("given");
     }
 
     return { nodes: [fold, answer.node], heatmap: answer.heatmap, update };

@@ -1,5 +1,7 @@
 // Reading and filling Gradio's own inputs, and keeping what they hold over a reload.
 
+const GUARD_EVERY_MS = 250;
+
 /** One of Gradio's text or number boxes, by its `elem_id`. */
 export function findBox(id) {
   return document.querySelector(`#${id} :is(textarea, input, select)`);
@@ -42,4 +44,20 @@ export function keepOverReload(name, collect) {
 export async function whenPresent(ids) {
   while (!ids.every(findBox) || !document.querySelector(".model-choice option"))
     await new Promise((resolve) => setTimeout(resolve, 30));
+}
+
+/** Gradio may set a text box back to its first value as it builds the page. Only an input may change one. */
+export function guardTextBoxes() {
+  const entered = new Map();
+  document.addEventListener(
+    "input",
+    ({ target }) => {
+      const id = target.matches("textarea, [type=text]") && !target.closest(".widget") && target.closest(".block")?.id;
+      if (id) entered.set(id, target.value);
+    },
+    true,
+  );
+  setInterval(() => {
+    for (const [id, value] of entered) if (findBox(id) && findBox(id).value !== value) fillBox(id, value);
+  }, GUARD_EVERY_MS);
 }

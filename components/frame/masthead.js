@@ -1,4 +1,4 @@
-import { keepOverReload, whenPresent } from "./boxes.js";
+import { guardTextBoxes, keepOverReload, whenPresent } from "./boxes.js";
 import { whileLost } from "./connection.js";
 import { make, partsOf, showMessage } from "./dom.js";
 import { keepFocus } from "./focus.js";
@@ -23,6 +23,7 @@ export function mount({ element, props, watch, trigger }) {
   describeModel();
   whileLost(() => showMessage(part("model-state"), "connection lost; trying again…", true));
   keepFocus();
+  guardTextBoxes();
   const tab = keepOverReload("tab", shownTab);
   whenPresent(["setting-system_prompt"]).then(() => findTab(tab)?.click());
 

@@ -1,6 +1,6 @@
 // The browser's side of `runs.py`: one run at a time, whose views go to `draw`.
 
-import { addressOf, SIGNED_OUT, whileLost, whyUnanswered } from "./connection.js";
+import { addressOf, LOST, SIGNED_OUT, whileLost, whyUnanswered } from "./connection.js";
 import { button, showMessage } from "./dom.js";
 import { mostMegabytes } from "./links.js";
 import { createMemory } from "./remembered.js";
@@ -12,6 +12,7 @@ export const WAITING = {
   loading: "Loading the model…",
 };
 const RELOADED = "The page was reloaded before the run's end.";
+const MENDED = { [LOST]: "The connection was lost, and is back.", [SIGNED_OUT]: "Your sign-in had expired." };
 const KEEP_EVERY_MS = 10 * 60 * 1000; // well within the time after which `kept.py` removes results
 
 /** A tab gives its `name` to have its result, and how its last run ended, outlast a reload. */
@@ -90,9 +91,8 @@ export function createRuns({ props, watch, trigger }, draw, name = null) {
       prepare(views.at(-1).asked);
       for (const each of views) {
         asked = each.asked;
-        const isUnfinished = !ENDED.includes(each.state) || each.message === SIGNED_OUT;
-        const message = each.message ? "The run was cut off when your sign-in expired." : RELOADED;
-        show({ ...each, run: ++runCount, ...(isUnfinished && { state: "cut", message }) });
+        const message = ENDED.includes(each.state) ? MENDED[each.message] : RELOADED;
+        show({ ...each, run: ++runCount, ...(message && { state: "cut", message }) });
       }
       keepOnServer();
     },

@@ -54,6 +54,7 @@ def ranks(lens: Lens, index: int) -> Figure:
         "rank",
         type="log",
         dtick=1,
+        fixedrange=True,
         range=[math.log10(max(10, *filter(None, ranks), 1)) + 0.2, -0.2],
     )
     return figure(title, lens.model, [line], xaxis=axis("layer"), yaxis=down, hovermode="x")

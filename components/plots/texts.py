@@ -75,11 +75,12 @@ OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     """`kind` is `kl` or `change`."""
-    scale, source = KL if kind == KL.key else CHANGE, f"A: {result.a.model} · B: {result.b.model}"
+    a, b = (side.model.rpartition("/")[2] for side in result.sides)
+    scale, source = KL if kind == KL.key else CHANGE, f"A: {a} · B: {b}"
     values = ((n, span.text, getattr(span, kind)) for n, span in enumerate(result.changes(unit)))
     points = [Point(*each) for each in values if each[2] is not None and math.isfinite(each[2])]
     if result.a.model == result.b.model:
-        source = f"B minus A, both read by {result.a.model}"
+        source = f"B minus A, both read by {a}"
     return _along(f"{scale.name} along the text", source, points, scale.unit)
 
 
@@ -94,7 +95,9 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
         colours = [BLUE if point.value < 0 else ORANGE for point in points]
         bars = {**_trace(points, unit), "type": "bar", "marker": {"color": colours}}
         across = axis("", tickangle=-55, showgrid=False, **ticks)
-        return figure(title, source, [bars], xaxis=across, yaxis=axis(unit), hovermode="x")
+        return figure(
+            title, source, [bars], xaxis=across, yaxis=axis(unit, fixedrange=True), hovermode="x"
+        )
     parts = _stretches(points, MOST_POINTS)
     peaks = [max(part, key=lambda point: abs(point.value)) for part in parts]
     name = "each" if len(parts[0]) == 1 else f"the highest of {len(parts[0])}"
@@ -114,7 +117,7 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
         source,
         [own | {"opacity": 0.6}, mean],
         xaxis=axis("token", showgrid=False),
-        yaxis=axis(unit, rangemode="tozero"),
+        yaxis=axis(unit, rangemode="tozero", fixedrange=True),
         hovermode="x",
         showlegend=True,
     )

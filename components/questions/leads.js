@@ -5,7 +5,9 @@ import { ENDED } from "../frame/runs.js";
 import { leadOf } from "../reading/inspector.js";
 import { ask } from "./asking.js";
 
-export const onOneLine = (text) => text.replaceAll("\n", "↵");
+/** Nothing follows a token such as <|im_end|>, whose name few visitors know. */
+export const roadOf = ({ text, continuation }) =>
+  continuation.replaceAll("\n", "↵") || (/^<.+>$/.test(text) ? " (the end)" : "");
 
 export function askForLeads(asked, span) {
   if (!span?.scored || !span.alternatives.length || span.hasLeads || whyNot(asked.model, "any")) return;
@@ -16,7 +18,7 @@ export function askForLeads(asked, span) {
     if (!ENDED.includes(view.state)) return;
     span.hasLeads = view.state === "done"; // or else another click asks again
     for (const { id } of span.alternatives) write(id, "");
-    for (const { id, continuation } of view.guesses ?? []) write(id, onOneLine(continuation));
+    for (const guess of view.guesses ?? []) write(guess.id, roadOf(guess));
     if (view.message) write(span.alternatives[0].id, ` (${view.message})`);
   });
 }

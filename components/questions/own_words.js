@@ -11,6 +11,7 @@ export function toggleOwnWords(asked, span, place) {
   if (span.panel) span.panel.hidden = !span.panel.hidden;
   span.panel ??= createPanel({ ...asked, index: span.first }, span.text.replace(/^ /, ""));
   fill(place, span.panel);
+  span.panel.querySelector("textarea").focus({ preventScroll: true });
   span.panel.scrollIntoView({ block: "nearest" });
 }
 

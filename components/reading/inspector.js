@@ -38,7 +38,12 @@ function drawWord(span, actions) {
   return [
     make("h2", [drawToken(span.text), make("span", formatBits(span.surprisal, 1))]),
     make("dl", [
-      drawWholeFigure("Surprisal", span.corrected, formatBits, "Of the word, and of its ending where it does."),
+      drawWholeFigure(
+        "Word surprisal",
+        span.corrected,
+        formatBits,
+        "It also counts the chance that the word ends here.",
+      ),
       drawFigure("Uncorrected", formatBits(span.uncorrected), sum),
       span.tokens.map((token) => drawFigure(drawToken(token.text || "…"), formatBits(token.surprisal))),
     ]),
@@ -93,7 +98,10 @@ export function drawGuesses(span, actions, title = "The model expected") {
       isSampled && make("span.sampled", guess.sampled ? formatChance(guess.sampled) : "cut off"),
     ]);
   });
-  const columns = isSampled && [make("span", "model"), make("span", "sliders")];
+  const columns = isSampled && [
+    make("span", "model"),
+    make("span", "sliders", { title: "The chance after the sampling sliders" }),
+  ];
   const titles = make("div.titles", [make("h3", title), columns]);
   const kind = joined(["div.guesses", isSampled && "with-sampling", actions && "with-leads"], ".");
   return make(kind, [titles, make("ol", guesses)]);

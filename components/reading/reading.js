@@ -11,9 +11,9 @@ import { createSpanMaker, inTurns, makeWordSpans, unpack } from "./tokens.js";
 
 const UNITS = { token: "Tokens", word: "Words" };
 const WORD_HELP = {
-  whole: "Here that is a whole word's.",
-  plain: "Here that is a word's plain sum: the model's server gives too little to correct it.",
-  worst: "A word shows its most surprising token's.",
+  whole: "Here it is given for whole words.",
+  plain: "Here it is summed over each word's tokens: the model's server gives too little to correct it.",
+  worst: "A word has the colour of its most surprising token.",
 };
 
 export function drawRadios(root, labels, chosen, onChoose) {
@@ -24,11 +24,22 @@ export function drawRadios(root, labels, chosen, onChoose) {
   }
 }
 
-/** `actionsFor` gives the inspector's actions for a token's span, if there are any.
- * The other options are the heatmaps' `group`. */
-export function createReading(root, scales, { unit = "token", colouring, actionsFor = () => null, ...group } = {}) {
+/** `actionsFor` gives the inspector's actions for a token's span, if there are any. */
+export function createReading(
+  root,
+  scales,
+  { unit = "token", colouring, actionsFor = () => null, onPin, onClick } = {},
+) {
   const find = partsOf(root);
   const texts = [];
+  const group = {
+    onPin,
+    onClick(span) {
+      onClick?.(span);
+      const isUnderTheText = find("inspector").offsetLeft === 0;
+      if (isUnderTheText) find("inspector").querySelector(".guesses")?.scrollIntoView({ block: "nearest" });
+    },
+  };
   let scale = scales.find(({ key }) => key === colouring) ?? scales[0];
 
   function drawScale() {

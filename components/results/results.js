@@ -26,7 +26,7 @@ function columnsOf(entries) {
     ...names((entry) => Object.keys(entry.texts)).map(column("texts", "words")),
     ...names((entry) => Object.keys(entry.figures)).map(figure),
     entries.some((entry) => entry.sentence) && carried("Read in", (entry) => entry.sentence),
-    entries.some(remark) && carried("Remarks", remark, drawRemark),
+    entries.some(remark) && { ...carried("Remarks", remark, drawRemark), className: "words" },
     ...names((entry) => entry.cells.map(([name]) => name)).map(own),
   ].filter(Boolean);
 }

@@ -46,17 +46,21 @@ def doubts(
     reading = Reading(job.branching(), text, context, replace(options, alternatives=2))
     scores = yield from retold(reading.run(), lambda step: replace(step, found=()))
     close = []
+
+    def spelled(other: Alternative) -> str:
+        return "" if other.id in job.info.end_ids else other.text
+
     for index, token in enumerate(scores.tokens):
         if index not in given and token.text and (other := _runner_up(token)):
             margin = (token.logprob or 0) - (other.logprob or 0)
-            if margin <= WIDEST_MARGIN and _words(token.text) != _words(other.text):
+            if margin <= WIDEST_MARGIN and _words(token.text) != _words(spelled(other)):
                 close.append((margin, index, other))
     tried = sorted(close)[:TRIED]
     roads = continuations(reading.text, [(index, other.id) for _, index, other in tried])
     places = [
         Doubt(index, Lead(other.id, other.text, other.logprob, road))
         for (_, index, other), road in zip(tried, roads, strict=True)
-        if not say_the_same(scores.text[scores.tokens[index].start :], other.text + road)
+        if not say_the_same(scores.text[scores.tokens[index].start :], spelled(other) + road)
     ]
     return reading.text.result(Doubts, places=tuple(sorted(places[:LISTED], key=lambda p: p.index)))
 

@@ -1,7 +1,7 @@
 """What made a result, in words. The page and every export show these."""
 
 from inference.records import Origin
-from inference.results.replies import is_conversation
+from inference.results.replies import replies_alone
 from inference.results.result import ScoreSettings
 from inference.results.scores import Scores
 
@@ -66,6 +66,4 @@ def origin_of(scores: Scores) -> str:
 
 def title_of(scores: Scores) -> str:
     """Give what stands for a row in a list: its text, or the scored turns of a conversation."""
-    if not is_conversation(scores):
-        return scores.text
-    return "".join(token.text for token in scores.tokens if token.rank is not None)
+    return replies_alone(scores).text

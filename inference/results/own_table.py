@@ -63,11 +63,11 @@ def own_table(layout: Layout, measures: str | Sequence[str], unit: str | None) -
 def _usual(layout: Layout, unit: str) -> list[str]:
     """Where nothing comes before a row, its first token's entropy is the same in every row."""
     if Pair in layout.kinds:
-        numbers = ["margin", "preferred"]
+        numbers = ["margin", "preferred", "bits_good", "bits_bad"]
     elif unit == "word" or layout.has_continuations:
-        numbers = ["surprisal", "entropy", "rank"]
+        numbers = ["surprisal", "entropy", "rank", "bits"]
     else:
-        numbers = ["surprisal", "bits_per_token", "mean_entropy"]
+        numbers = ["bits", "bits_per_token", "mean_entropy", "surprisal"]
     return [*numbers, "error", *(["file"] if layout.delimiters[1:] else []), "method"]
 
 

@@ -44,6 +44,7 @@ def test_on_a_phone_things_fit_open_in_sight_and_can_be_tapped(visit, smol_addre
     assert page.evaluate(TOO_SMALL) == []
     score(page, "Owls hunt at night.")
     click_token(page, "night")
+    expect(page.locator(".single .inspector .guesses")).to_be_in_viewport(ratio=0.95)
     press(page, "Your words")
     expect(page.locator(".own-words")).to_be_in_viewport(ratio=0.95)
     press(page, "How likely?")

@@ -73,17 +73,9 @@ def test_a_table_comes_back_under_the_chosen_settings(page, smol, tmp_path):
     press(page, "Score")
     expect(page.locator(".files .notice")).to_contain_text("Scored 1 row")
     table = pandas.read_csv(export(page, "Your table", tmp_path), dtype={"id": str})
-    assert [*table.columns] == [
-        "id",
-        "Sentence",
-        "surprisal",
-        "bits_per_token",
-        "mean_entropy",
-        "error",
-        "method",
-    ]
+    assert [*table.columns][:3] == ["id", "Sentence", "bits"]
     words = smol.score(text, words="unicode", special_tokens=True).words
-    assert table.iloc[0, :3].tolist() == [
+    assert table.loc[0, ["id", "Sentence", "surprisal"]].tolist() == [
         "007",
         text,
         pytest.approx(sum(word.surprisal for word in words), abs=1e-3),

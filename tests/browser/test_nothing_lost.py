@@ -249,6 +249,7 @@ def test_first_words_are_shown_and_edited_and_keep_no_last_space(page):
     page.get_by_label("First words of the reply").fill("The river ")
     send(page, "Name a river.")
     expect(page.locator(".facts")).to_contain_text("begun with your “The river”")
+    expect(page.locator(".reply .given")).to_have_text(["The", "river"])
     assert page.locator(".reply [data-token]").nth(2).text_content().strip()
     press(page, "Edit")
     page.get_by_label("Edit the first words").fill("A stream")
@@ -277,3 +278,10 @@ def test_of_two_files_the_good_one_is_not_blamed(small):
     choose_files(page, {"a.csv": PAIRS, "b.xlsx": b"damaged"})
     expect(notice).to_contain_text("1 row found")
     expect(page.locator(".reading-report .failed")).to_contain_text("b.xlsx")
+
+
+def test_a_text_comes_back_if_gradio_empties_its_box(small):
+    open_surprise_tab(small)
+    (box := small.get_by_label("Text to score")).fill("My own text")
+    box.evaluate("(box) => { box.value = '' }")  # as Gradio does it, with no event
+    expect(box).to_have_value("My own text")

@@ -15,6 +15,7 @@ from components.examples import FILES, SYSTEM_PROMPTS
 from tests.browser.actions import (
     choose_files,
     click_token,
+    column,
     export,
     look_inside,
     plotted,
@@ -163,11 +164,12 @@ def test_your_table_comes_back_as_a_spreadsheet_reads_it(page, smol, tmp_path):
     files = {"a.csv": "id;text\n1;Le café est prêt.\n2;\n", "b.csv": "id;text\n3;Owls hunt.\n"}
     score_files(page, {name: text.encode() for name, text in files.items()})
     saved = export(page, "Your table", tmp_path).read_bytes()
-    assert saved.startswith("\ufeffid;text;surprisal;bits_per_token;mean_entropy;error;".encode())
+    assert saved.startswith("\ufeffid;text;bits;bits_per_token;mean_entropy;surprisal;".encode())
     table = pandas.read_csv(io.BytesIO(saved), sep=";", decimal=",")
     assert table.file.tolist() == ["a.csv", "a.csv", "b.csv"]
     assert table.text[0] == "Le café est prêt."
     assert "empty" in table.error[1]
+    assert f"{table.bits[0]:.3f}" == column(page, "Bits")[0]
     entropies = [token.entropy for token in smol.score("Owls hunt.").tokens]
     assert table.mean_entropy[2] == pytest.approx(sum(entropies) / len(entropies), abs=1e-3)
 

@@ -47,7 +47,7 @@ def test_by_word_and_after_a_trip_through_json(model, tmp_path):
     assert table.bits.sum() == pytest.approx(scores.summary.bits, abs=1e-3)
     token_surprise.export(scores, tmp_path / "b.tsv", format="table")
     usual = pandas.read_csv(tmp_path / "b.tsv", sep="\t")
-    assert list(usual)[3:] == ["surprisal", "entropy", "rank", "error", "method"]
+    assert list(usual)[3:] == ["surprisal", "entropy", "rank", "bits", "error", "method"]
     assert "after the context “Rain.”" in usual.method[0]
     with pytest.raises(InputError, match="no measure 'enthropy'; use surprisal"):
         token_surprise.to_own_table(scores, "enthropy")
