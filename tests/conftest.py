@@ -154,7 +154,7 @@ def controls(pytestconfig):
 
 @pytest.fixture(scope="session")
 def profile(controls, tmp_path_factory):
-    names = ("chromium", "chromium-browser", "google-chrome")
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     with sync_playwright() as playwright:
         if path is None and not Path(playwright.chromium.executable_path).exists():

@@ -33,8 +33,14 @@ def regions(result: SuiteResult) -> Figure:
         "Mean surprisal by region",
         f"{result.name} · {result.model}",
         lines,
-        xaxis=axis("", tickvals=[*names], ticktext=[*names.values()], showgrid=False),
-        yaxis=axis("bits, with standard errors", rangemode="tozero"),
+        xaxis=axis(
+            "",
+            tickvals=[*names],
+            ticktext=[*names.values()],
+            showgrid=False,
+            ticklabeloverflow="allow",
+        ),
+        yaxis=axis("bits ± s.e.", rangemode="tozero"),
         showlegend=True,
         scattermode="group",  # side by side, so that no condition hides another
         scattergap=0.85,
