@@ -18,6 +18,7 @@ def serving():
         server = Server(pool or ModelPool.holding(*models), **options)
         address = server.launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)[1]
         SERVERS[address] = server
+        server.server.force_exit = True  # or it would wait for the browser's open connections
         stack.callback(lambda: SERVERS.pop(address).close(verbose=False))
         return address
 

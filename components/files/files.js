@@ -61,7 +61,7 @@ export function mount(widget) {
     if (shown?.run === view.run && !runs.busy) endRun(view);
     showProgress(part("files"), view, view.slices && view.total ? results.entries.length / view.total : 0);
     part("exports").hidden = isScoring || !results.entries.length;
-    showState(part("notice"), view, describe(view), "model" in view.asked ? start : look);
+    showState(part("notice"), view, describe(view), "model" in view.asked ? score : look);
     if (view.state === "done" && isExample) start();
     else if (isLookDue && !runs.busy) look();
   }
@@ -159,8 +159,12 @@ export function mount(widget) {
   /** Exported results are opened again, and files that have not been seen yet are looked at first. */
   function start() {
     isExample = false;
-    if (found || !files.length) runs.start({ ...inputs(), files });
+    if (found || !files.length) score();
     else look();
+  }
+
+  function score() {
+    runs.start({ ...inputs(), files });
   }
 
   function drawFile(file) {

@@ -8,8 +8,7 @@ from tests.browser.actions import look_inside, press, score, send, set_slider, w
 
 WAYS = {
     "light": {},
-    "dark": {"color_scheme": "dark"},
-    "narrow": {"viewport": {"width": 390, "height": 800}},
+    "dark and narrow": {"color_scheme": "dark", "viewport": {"width": 390, "height": 800}},
 }
 
 

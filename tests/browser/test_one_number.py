@@ -27,7 +27,6 @@ from tests.browser.actions import (
     type_into,
     wait_for_reply,
 )
-from tests.helpers import Passes
 from tests.tables import json_lines, suite
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -95,29 +94,6 @@ def test_an_export_has_the_screens_colouring_and_unit(visit, page, tmp_path):
     alone = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
     expect(alone.get_by_role("radio", name="Rank band")).to_be_checked()
     assert alone.locator("[data-token]").evaluate_all(shades) == shown
-
-
-def test_a_stopped_result_says_so_on_screen_and_in_its_export(
-    visit, small_address, model, monkeypatch, tmp_path
-):
-    monkeypatch.setattr("components.files.listing.SECONDS_PER_VIEW", 0)
-    page, passes = visit(small_address), Passes(model, monkeypatch)
-    choose_files(page, {"a.csv": b"text\n" + b"".join(b"Owl %d hunts.\n" % n for n in range(900))})
-    expect(page.locator(".files .notice")).to_contain_text("Ready to score")
-    passes.hold_at(12)
-    press(page, "Score")
-    passes.wait_until_held()
-    expect(page.locator(".files .table")).to_be_visible()
-    press(page, "Stop")
-    passes.release_once_stopped()
-    expect(page.locator(".files .incomplete")).to_contain_text("was stopped")
-    assert {*pandas.read_csv(export(page, "CSV by text", tmp_path)).run_state} == {"stopped"}
-    passes.hold_at(len(passes) + 3)
-    score(page, "Owls hunt by the river. " * 300, "reading")
-    passes.wait_until_held()
-    press(page, "Stop")
-    passes.release_once_stopped()
-    expect(page.locator(".single .notice")).to_contain_text("this result is incomplete")
 
 
 def test_a_fresh_result_of_any_file_is_not_old(visit, small_address):

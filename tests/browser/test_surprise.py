@@ -97,11 +97,12 @@ def test_long_text_appears_as_it_is_scored_and_can_be_stopped(
     text = "".join(f"Owls hunt by the river {n}.\n" for n in range(800))
     passes.hold_at(3)
     score(page, text, "reading")
+    expect(page.locator(".single .heatmap")).to_contain_text("Owls hunt")
     assert text.startswith(heatmap_text(page))
     passes.wait_until_held()
     press(page, "Stop")
     passes.release_once_stopped()
-    expect(page.locator(".single .notice")).to_contain_text("Stopped after")
+    expect(page.locator(".single .notice")).to_contain_text("this result is incomplete")
     wait_until_idle(model)
     assert len(passes) <= 4
 

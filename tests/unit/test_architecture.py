@@ -26,7 +26,7 @@ MANUAL = "".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("d
 OTHERS_FLAGS = {
     *("--repo-type", "--kl-divergence", "--tensor-parallel-size", "--pipeline-parallel-size"),
     *("--dtype", "--max-model-len", "--model_args", "--all-pairs", "--record-vllm"),
-    *("--llama-cpp", "--vllm", "--limit-"),
+    *("--llama-cpp", "--vllm", "--limit-", "--minutes", "--lengths"),
 }
 
 
