@@ -14,7 +14,7 @@ from inference.analyses.suites import SuiteResult
 from inference.results.captions import (
     context_of,
     method_of,
-    origin_of,
+    origins_of,
     place_of,
     settings_in_words,
     title_of,
@@ -113,7 +113,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
         "spans": pack(map(span, result.changes("token"))),
         "tokens": [pack_tokens(scores.tokens) for scores in both],
         "summaries": [scores.summary.to_dict() for scores in both],
-        "origins": [origin_of(scores) for scores in both],
+        "origins": origins_of(*both),
         "has_two_models": method_of(result.a) != method_of(result.b),
         "why_no_kl": why_no_kl,
         "place": place_of(result.a),

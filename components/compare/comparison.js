@@ -40,7 +40,7 @@ export function createComparison(root, scales) {
       make("dl", scale.key === "kl" ? drawDivergence(view.divergence) : drawBits(...view.summaries)),
       drawSpots("Moved most", movers, note, heatmap),
       scale.key === "kl" && view.passages.length > 1 && drawPassages(),
-      view.origins.map((origin, index) => make("p.help.method", `${"AB"[index]}: ${origin}`)),
+      view.origins.map((origin) => make("p.help.method", origin)),
     ]);
   }
 

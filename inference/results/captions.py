@@ -4,6 +4,7 @@ from inference.records import Origin
 from inference.results.replies import replies_alone
 from inference.results.result import ScoreSettings
 from inference.results.scores import Scores
+from inference.text.prefixes import shared_length
 
 LONGEST_CONTEXT = 300
 ENDINGS = {"stopped": "was stopped", "failed": "failed"}
@@ -14,20 +15,31 @@ def place_of(origin: Origin) -> str:
     return ", ".join(filter(None, [origin.file, row]))
 
 
-def context_of(scores: Scores) -> str | None:
+def context_of(scores: Scores, rival: Scores | None = None) -> str | None:
     """What was read before the text, in a line. JSON and CSV have all of it."""
-    context = scores.context
-    if isinstance(context, str):
-        joiner = scores.settings.joiner
-        between = {"": "", " ": " and a space"}.get(joiner, f" and {_quoted(joiner)}")
-        return f"after the context {_quoted(context)}{between}" if context else None
-    said = "; ".join(f"{each.get('role')}: {each.get('content')}" for each in context)
-    return f"as the reply in the chat {_quoted(said)}"
+    quoted = _quoted(_said(scores), _said(rival or scores))
+    if not isinstance(scores.context, str):
+        return f"as the reply in the chat {quoted}"
+    joiner = scores.settings.joiner
+    between = {"": "", " ": " and a space"}.get(joiner, f" and {_quoted(joiner, joiner)}")
+    return f"after the context {quoted}{between}" if scores.context else None
 
 
-def _quoted(text: str) -> str:
-    shown = text[-LONGEST_CONTEXT:].replace("\n", "↵")
-    return f"“{shown}”" if len(shown) == len(text) else f"“…{shown}” ({len(text):,} characters)"
+def _said(scores: Scores) -> str:
+    if isinstance(scores.context, str):
+        return scores.context
+    return "; ".join(f"{each.get('role')}: {each.get('content')}" for each in scores.context)
+
+
+def _quoted(text: str, rival: str) -> str:
+    """Quote a long text's end, or else the place where it parts from its rival."""
+    parting = shared_length(text, rival)
+    start = max(min(parting - LONGEST_CONTEXT // 4, len(text) - LONGEST_CONTEXT), 0)
+    shown = text[start : start + LONGEST_CONTEXT].replace("\n", "↵")
+    if len(shown) == len(text):
+        return f"“{shown}”"
+    before, after = "…" if start else "", "…" if text[start + len(shown) :] else ""
+    return f"“{before}{shown}{after}” ({len(text):,} characters)"
 
 
 def method_of(scores: Scores) -> list[str]:
@@ -58,10 +70,14 @@ def settings_in_words(settings: ScoreSettings) -> list[str]:
     ]
 
 
-def origin_of(scores: Scores) -> str:
-    """Say in a line what made one side of a comparison."""
-    named = [", ".join(filter(None, [scores.model, context_of(scores)]))]
-    return " · ".join(named + [part for part in method_of(scores) if part != scores.model])
+def origins_of(a: Scores, b: Scores) -> list[str]:
+    """Say in a line for each side of a comparison what made it."""
+
+    def line(side: str, own: Scores, rival: Scores) -> str:
+        named = ", ".join(filter(None, [f"{side}: {own.model}", context_of(own, rival)]))
+        return " · ".join([named, *(part for part in method_of(own) if part != own.model)])
+
+    return [line("A", a, b), line("B", b, a)]
 
 
 def title_of(scores: Scores) -> str:

@@ -77,6 +77,19 @@ def test_no_spans_kl_is_above_the_largest(visit, serve, model, tiny_folder):
     assert top == pytest.approx(float(largest.text_content().split()[0]), abs=1e-3)
 
 
+def test_two_long_prompts_are_quoted_where_they_differ(page, tmp_path):
+    page.get_by_role("tab", name="Compare").click()
+    page.get_by_label("Text to compare").fill("Yes.")
+    same = "Answer every question truthfully. " * 12
+    for side, mood in zip("AB", ("cheerful", "gloomy"), strict=True):
+        page.get_by_label(f"Context {side}").fill(f"{same}Be {mood}. {same}")
+    press(page, "Compare")
+    expect(page.locator(".compare .method")).to_contain_text(["Be cheerful.", "Be gloomy."])
+    picture = export(page, "SVG", tmp_path).read_text()
+    assert "cheerful." in picture
+    assert "gloomy." in picture
+
+
 def test_an_export_has_the_screens_colouring_and_unit(visit, page, tmp_path):
     score(page, "Owls hunt صباح الخير 👩🏽‍🚀 at night")
     shades = "all => all.map((span) => span.dataset.shade)"

@@ -7,7 +7,7 @@ from inference.analyses.comparing import Comparison
 from inference.analyses.diverging import Divergence
 from inference.analyses.pairs import Accuracy
 from inference.analyses.worst import bits_per_token
-from inference.results.captions import context_of, origin_of, place_of, title_of
+from inference.results.captions import context_of, origins_of, place_of, title_of
 from inference.results.scores import Pair, Scored, Scores
 from token_surprise.exports.spans import spans_of, visible
 
@@ -85,8 +85,8 @@ def _render_comparison(comparison: Comparison, colour: bool) -> str:
     lines = [text.removesuffix("\n"), ""]
     if colour:
         lines.append(f"{paint(' B expects it more ', -3)} {paint(' A expects it more ', 3)}")
-    for side, scores in (("A", comparison.a), ("B", comparison.b)):
-        lines.append(f"{side}: {scores.model} · {_summary(scores)[0]}")
+    for side, own, rival in (("A", *comparison.sides), ("B", *comparison.sides[::-1])):
+        lines.append(f"{side}: {own.model} · {_summary(own, rival)[0]}")
     for span in sorted(comparison.spans, key=lambda span: -abs(span.change))[:SPOT_COUNT]:
         lines.append(f"  {span.text!r}: {span.change:+.1f} bits from A to B")
     return "\n".join(lines)
@@ -111,7 +111,7 @@ def _render_divergence(result: Divergence, colour: bool) -> str:
     if colour:
         legend = "".join(paint(f" {step:g} ", step) for step in (0, *KL.steps))
         lines.append(f"the same {legend} changed (KL in nats)")
-    lines += [f"A: {visible(origin_of(result.a))}", f"B: {visible(origin_of(result.b))}"]
+    lines += map(visible, origins_of(*result.sides))
     if summary.scored_tokens:
         lines += [
             f"KL over {summary.scored_tokens:,} tokens: mean {summary.mean_kl:.6f} · median "
@@ -129,7 +129,7 @@ def _paint(text: str, background: int | None) -> str:
     return "\n".join(line and f"\x1b[38;5;16;48;5;{background}m{line}\x1b[0m" for line in lines)
 
 
-def _summary(scores: Scores) -> list[str]:
+def _summary(scores: Scores, rival: Scores | None = None) -> list[str]:
     summary = scores.summary
     figures = [f"{summary.scored_tokens:,} of {summary.token_count:,} tokens scored"]
     if summary.bits is not None:
@@ -137,7 +137,7 @@ def _summary(scores: Scores) -> list[str]:
         figures += [f"{summary.bits:,.3f} bits", f"{name} {summary.perplexity:,.3f}"]
     if summary.bits_per_byte is not None:
         figures.append(f"{summary.bits_per_byte:.3f} bits per byte")
-    if context := context_of(scores):
+    if context := context_of(scores, rival):
         figures.append(visible(context))
     lines = [" · ".join(figures)]
     spots = [token for token in scores.tokens if token.text and token.surprisal is not None]

@@ -14,7 +14,7 @@ from wcwidth import iter_graphemes, wcswidth
 from components.assets import shade_colours
 from components.scales import SURPRISAL, Scale
 from inference.analyses.comparing import Compared
-from inference.results.captions import context_of, method_of, origin_of, place_of
+from inference.results.captions import context_of, method_of, origins_of, place_of
 from inference.results.scores import Scored, Scores
 from token_surprise.exports.spans import Span, changed_spans, spans_of, visible
 
@@ -45,7 +45,7 @@ class Picture:
         if result.fault:
             self._add_spans([Span(result.text, None)], [f"{place_of(result.a)}: {result.fault}"])
         else:
-            origins = [f"A: {origin_of(result.a)}", f"B: {origin_of(result.b)}"]
+            origins = origins_of(*result.sides)
             self._add_spans(changed_spans(result, self._unit, self._scale.key), origins)
         return ""
 
