@@ -117,4 +117,4 @@ def point_at(page, mark):
     """Plotly lays a pane over its marks, which takes the pointer."""
     mark.scroll_into_view_if_needed()
     box = mark.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=2)
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)

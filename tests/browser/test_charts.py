@@ -87,6 +87,8 @@ def test_a_long_texts_chart_is_small_and_its_mean_stands_out(visit, small_addres
     assert mean["color"] != peaks["color"]
     assert page.locator("#charts *").count() < 2000
     point_at(page, chart.locator(".nsewdrag"))
+    # Plotly reports a moving pointer only now and then, and a click goes by its last report.
+    page.wait_for_function("document.querySelector('.single .selected').dataset.token > 2000")
     expect(chart.locator(".hovertext")).to_be_visible()
     page.mouse.down()
     page.mouse.up()
