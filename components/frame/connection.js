@@ -8,12 +8,19 @@ const LOOK_EVERY_MS = 250;
 export const addressOf = (path) => `${window.gradio_config.root}/gradio_api/${path}`;
 
 /** Gradio then sends nothing more, and reloads the page once it can. Only its hidden toast tells. */
-export function isLost() {
+function isLost() {
   return Boolean(document.querySelector(".toast-wrap")?.textContent.includes("Attempting reconnection"));
 }
 
+const actions = [];
+
 export function whileLost(action) {
-  setInterval(() => isLost() && action(), LOOK_EVERY_MS);
+  if (!actions.length) setInterval(actIfLost, LOOK_EVERY_MS);
+  actions.push(action);
+}
+
+function actIfLost() {
+  if (isLost()) for (const action of actions) action();
 }
 
 /** Explain an answer that failed, or with null, the lack of one. */

@@ -4,13 +4,12 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 from inference.analyses.leads import Lead, continuations
 from inference.analysis import Analysis, rereads, retold
 from inference.job import Job
-from inference.records import Context, Record, names_of
-from inference.results.result import Row, TextResult
+from inference.records import Context, Record
+from inference.results.result import TextResult
 from inference.results.tokens import Alternative, Token
 from inference.scoring.inputs import Scorable
 from inference.scoring.scoring import Reading
@@ -29,12 +28,7 @@ class Doubt(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Doubts(TextResult):
-    COLUMNS: ClassVar = {"place": names_of(Doubt)}
-
     places: tuple[Doubt, ...] = ()  # in the text's order
-
-    def own_cells(self, unit: str) -> list[Row]:
-        return [place.to_dict() for place in self.places]
 
 
 @rereads(times=2)

@@ -39,8 +39,8 @@ def changed_spans(result: Compared, unit: str, colour: str) -> Iterator[Span]:
         end = each.end
 
 
-def colour_of(value: float | None, scale: Scale = SURPRISAL) -> str:
-    return assets.shade_colours()[scale.shade_of(value)]
+def colour_of(bits: float | None) -> str:
+    return assets.shade_colours()[SURPRISAL.shade_of(bits)]
 
 
 def visible(text: str) -> str:
