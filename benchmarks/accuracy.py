@@ -1,6 +1,7 @@
 """What each precision costs: errors in log-probability against plain transformers in float32."""
 
 from contextlib import nullcontext
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -9,37 +10,65 @@ import torch
 import token_surprise
 from benchmarks.baseline import Baseline
 from benchmarks.common import Texts, parser, print_table
+from inference.hub.source import find_file
 
 HAS_BFLOAT16 = "inference.backends.local.hardware.cpu_has_bfloat16"
 WAYS = {
-    "exact": {"precision": "exact"},
+    "exact": {},
+    "exact, batched engine": {"engine": "batched"},
+    "exact, plain engine": {"engine": "plain"},
     "fast": {"precision": "fast"},
     "fast, batched engine": {"precision": "fast", "engine": "batched"},
     "8bit": {"quantize": "8bit"},
     "8bit, batched engine": {"quantize": "8bit", "engine": "batched"},
     "4bit": {"quantize": "4bit"},
 }
+TEXTS = 32
+
+
+def drift(model: Any, ids: list[int]) -> float:
+    """Give the most that a token's number changes, between a text alone and in a batch."""
+    texts = [ids[n * TEXTS : n * TEXTS + 4 + n // 2] for n in range(TEXTS - 1)] + [ids[:9]]
+    together = list(model.score_many(texts))
+    pairs = zip(together, map(model.score, texts), strict=True)
+    tokens = [pair for a, b in pairs for pair in zip(a.tokens, b.tokens, strict=True)]
+    return max(abs(a.logprob - b.logprob) for a, b in tokens)
+
+
+def bytes_held(model: Any) -> int:
+    engine = model.backend.scheduler.engine
+    weights = (
+        engine._program.network._arrays if engine.takes_weights else engine.module.parameters()
+    )
+    return sum(each.nbytes for each in weights)
 
 
 def main() -> None:
-    flags = parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
+    flags = arguments.parse_args()
     baseline = Baseline(flags.model, "cpu")
     text = Texts(baseline.tokenizer).text(1000)
     ids = torch.tensor(baseline.tokenizer(text).input_ids)
     logprobs = baseline.forward(text)[:-1].double().log_softmax(dim=1)
     own = logprobs.gather(1, ids[1:, None])
     ranks = (logprobs > own).sum(dim=1).numpy() + 1
+    published = find_file(flags.model, "model.safetensors", None)[0].stat().st_size
     rows = []
-    for name, options in WAYS.items():
+    for name in flags.ways:
         # Any CPU can show what bfloat16 does to the numbers, however slowly.
         is_forced = name == "fast, batched engine"
         with patch(HAS_BFLOAT16, return_value=True) if is_forced else nullcontext():
-            model = token_surprise.load(flags.model, device=flags.device, **options)
+            model = token_surprise.load(flags.model, device=flags.device, cache_mb=0, **WAYS[name])
         tokens = model.score(ids.tolist(), start_token=False).tokens[1:]
         errors = np.abs(np.array([token.logprob for token in tokens]) - own[:, 0].numpy())
         changed = np.mean([token.rank for token in tokens] != ranks)
-        rows.append([name, f"{errors.mean():.2g}", f"{errors.max():.2g}", f"{changed:.1%}"])
-    print_table(["Precision", "Mean error, nats", "Largest", "Ranks changed"], rows)
+        figures = (
+            f"{each:.2g}" for each in (errors.mean(), errors.max(), drift(model, ids.tolist()))
+        )
+        rows.append([name, *figures, f"{changed:.1%}", f"{bytes_held(model) / published:.2f}×"])
+    header = ["Precision", "Mean error, nats", "Largest", "Alone or in a batch", "Ranks changed"]
+    print_table([*header, "Bytes, of the file's"], rows)
 
 
 if __name__ == "__main__":

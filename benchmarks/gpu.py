@@ -7,39 +7,45 @@ import gc
 import random
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
+import numpy as np
 import tokenizers
 import torch
 import transformers
 
 from benchmarks.common import print_table, seconds
+from benchmarks.steps import as_on_cuda, decoding
 from inference.backends.local.engines.selection import Selection, engines_for
 from inference.backends.local.engines.self_check import PROBE
-from inference.backends.local.hardware import choose_device, choose_dtype
+from inference.backends.local.hardware import choose_device
 from inference.backends.local.loading import start_backend
 from inference.backends.local.memory import free_memory
 from inference.backends.local.plan import Plan
 from inference.backends.local.reference import Reference
-from inference.check import TOLERANCES
+from inference.hub.formats import DTYPE_ARGUMENT, WeightFormat, building_in
 from inference.hub.source import Source
-from inference.hub.weights import DTYPE_ARGUMENT
 from inference.model import Model
 from inference.settings import LoadOptions
 from inference.text.tokenizer import Tokenizer
 
 # Llama 3's width, inner width, layers, heads, key heads and vocabulary, and if its head is tied.
 SHAPES = {
-    "tiny": (128, 256, 2, 4, 2, 1000, True),
+    "tiny": (64, 128, 2, 4, 2, 1000, True),
     "1B": (2048, 8192, 16, 32, 8, 128_256, True),
     "8B": (4096, 14336, 32, 32, 8, 128_256, False),
 }
-NEEDED_BYTES = {"tiny": 0, "1B": 8e9, "8B": 26e9}
+NEEDED_BYTES = {"tiny": 0, "1B": 10e9, "8B": 42e9}
 TEXT_TOKENS, PROMPT_TOKENS, REPLY_TOKENS, REPLIES, ROUNDS = 2048, 16, 128, 32, 3
+JUDGED_TOKENS, TOLERANCE = 1000, 0.001
+EXACT = WeightFormat(torch.float32, torch.bfloat16)
+FAST = WeightFormat(torch.bfloat16, torch.bfloat16)
 
 
-def build_module(shape: str, device: torch.device) -> Any:
+def build_module(shape: str, device: torch.device, held: WeightFormat) -> Any:
     width, inner, layers, heads, key_heads, vocabulary, is_tied = SHAPES[shape]
     config = transformers.LlamaConfig(
         hidden_size=width,
@@ -51,9 +57,9 @@ def build_module(shape: str, device: torch.device) -> Any:
         tie_word_embeddings=is_tied,
         max_position_embeddings=2 * TEXT_TOKENS,
     )
-    dtype = {DTYPE_ARGUMENT: choose_dtype("fast", device, config)}
+    dtype = {DTYPE_ARGUMENT: held.dtype}
     torch.manual_seed(0)
-    with device:
+    with device, building_in(held):
         return transformers.AutoModelForCausalLM.from_config(config, **dtype).eval()
 
 
@@ -79,52 +85,87 @@ def bytes_per_second(device: torch.device) -> float:
     return 9 * values.nbytes / timed(lambda: torch.stack([values.sum() for _ in range(9)]).tolist())
 
 
-@torch.inference_mode()
-def measure(shape: str, device: torch.device) -> tuple[list[list[str]], bool]:
-    bandwidth, module = bytes_per_second(device), build_module(shape, device)
-    size = module.config.vocab_size
-    ids = random.Random(0).choices(range(3, size), k=TEXT_TOKENS)
-    prompts = [ids[n : n + PROMPT_TOKENS] for n in range(REPLIES)]
-    layers = [*module.model.layers.parameters(), module.lm_head.weight]
-    limit = bandwidth / sum(each.nbytes for each in layers)  # replies' tokens a second
-
-    plain, row = Reference(module), torch.tensor([ids], device=device)
-    plain_reply = timed(lambda: plain.generate(prompts[0], REPLY_TOKENS))
-    bare_pass = timed(lambda: module(row, use_cache=False).logits[0, -1, 0].item())
-    expected = plain.score(ids)
-
-    options = LoadOptions(model=shape, engine="batched", cache_mb=0)
-    source, tokenizer = Source(shape, module.config, None, False), build_tokenizer(size)
-    plan = Plan(options, source, device, None, "fast", module.dtype, len(ids) * 2)
+def serve(module: Any, held: WeightFormat) -> Model:
+    config, precision = module.config, "exact" if held == EXACT else "fast"
+    options = LoadOptions(model="random", engine="batched", cache_mb=0)
+    source, length = Source("random", config, None, False), config.max_position_embeddings
+    plan = Plan(options, source, module.device, None, precision, held.dtype, length, EXACT)
     selection = Selection(plan, engines_for(plan, module), lambda _: module)
-    model = Model(tokenizer, start_backend(plan, tokenizer, selection))
+    tokenizer = build_tokenizer(config.vocab_size)
+    return Model(tokenizer, start_backend(plan, tokenizer, selection))
 
-    def reply(count: int) -> None:
-        greedy: dict[str, Any] = {"temperature": 0, "ignore_eos": True}
-        started = [
-            model.generate(p, max_new_tokens=REPLY_TOKENS, **greedy) for p in prompts[:count]
-        ]
-        for tokens in started:
-            list(tokens)
 
-    one, many = timed(lambda: reply(1)), timed(lambda: reply(REPLIES))
+def time_replies(model: Model, prompts: list[list[int]]) -> float:
+    greedy: dict[str, Any] = {"max_new_tokens": REPLY_TOKENS, "temperature": 0, "ignore_eos": True}
+    return timed(lambda: list(map(list, [model.generate(each, **greedy) for each in prompts])))
+
+
+def step_costs(model: Model, prompt: list[int]) -> tuple[int, int]:
+    """Count one reply's operations in a step, and the bytes that they allocate."""
+    backend: Any = model.backend
+    engine = backend.scheduler.engine
+    stand_ins = as_on_cuda() if engine.device.type == "cpu" else nullcontext()
+    with stand_ins, patch.multiple(engine, _can_record=False, _is_in_place=True):
+        operations = decoding(engine, [prompt], temperature=0)()
+    return len(operations.calls), operations.allocated_bytes()
+
+
+def measure_in_16_bits(shape: str, device: torch.device, prompt: list[int]) -> tuple[float, ...]:
+    """Time a reply by `generate` and by `fast`, and count the latter's operations in a step."""
+    module = build_module(shape, device, FAST)
+    plain = Reference(module, "bfloat16")
+    by_generate = timed(lambda: plain.generate(prompt, REPLY_TOKENS))
+    model = serve(module, FAST)
+    return by_generate, time_replies(model, [prompt]), step_costs(model, prompt)[0]
+
+
+def measure_in_float32(module: Any, ids: list[int]) -> tuple[list[float], float]:
+    """Widen the module for a while, to give its numbers and its time."""
+    plain = Reference(module.float(), "float32")
+    results = plain.score(ids[:JUDGED_TOKENS]), timed(lambda: plain.score(ids))
+    for weight in module.parameters():
+        weight.data = weight.data.bfloat16() if weight.dim() > 1 else weight.data
+    return results
+
+
+def logprobs(scores: Any) -> np.ndarray:
+    return np.array([token.logprob for token in scores.tokens[1:]])
+
+
+def measure(shape: str, device: torch.device) -> tuple[list[list[str]], bool]:
+    ids = random.Random(0).choices(range(3, SHAPES[shape][5]), k=TEXT_TOKENS)
+    prompts, texts = ([ids[n : n + size] for n in range(REPLIES)] for size in (PROMPT_TOKENS, 100))
+    bandwidth = bytes_per_second(device)
+    by_generate, by_fast, fast_operations = measure_in_16_bits(shape, device, prompts[0])
+    gc.collect()
+    module = build_module(shape, device, EXACT)
+    expected, plain_scoring = measure_in_float32(module, ids)
+    model = serve(module, EXACT)
+
+    error = np.abs(logprobs(model.score(ids[:JUDGED_TOKENS], start_token=False)) - expected).max()
+    alone = [logprobs(model.score(text, start_token=False)) for text in texts]
+    together = list(map(logprobs, model.score_many(texts, start_token=False)))
+    drift = np.abs(np.subtract(alone, together)).max()
+    held = sum(each.nbytes for each in module.parameters()) / (2 * module.num_parameters())
+    (operations, short), (_, long) = step_costs(model, prompts[0]), step_costs(model, ids)
+    one, many = time_replies(model, prompts[:1]), time_replies(model, prompts)
     scoring = timed(lambda: model.score(ids, start_token=False))
-    ours = [token.logprob or 0.0 for token in model.score(ids, start_token=False).tokens[1:]]
-    error = sum(abs(a - b) for a, b in zip(ours, expected, strict=True)) / len(ours)
-    rate, tolerance = REPLY_TOKENS / one, TOLERANCES["fast"][1]
+    read = sum(each.nbytes for each in [*module.model.layers.parameters(), module.lm_head.weight])
+    rate = REPLY_TOKENS / one
     rows = [
-        ["Engine", f"{model.info.engine}, {model.info.dtype}", "batched"],
-        ["Mean error, nats", f"{error:.4f}", f"at most {tolerance}"],
-        ["One reply, against `generate`", f"{plain_reply / one:.2f}× ({rate:.0f} tokens/s)", "3×"],
-        [
-            "One reply, of the memory's limit",
-            f"{rate / limit:.0%} ({bandwidth / 1e9:.0f} GB/s)",
-            "60%",
-        ],
+        ["Engine", f"{model.info.engine}, {model.info.precision}", "batched, exact"],
+        ["Largest error against float32, nats", f"{error:.1g}", f"At most {TOLERANCE}"],
+        [f"A text alone, against in a batch of {REPLIES}", f"{drift:.1g}", f"At most {TOLERANCE}"],
+        ["Bytes of weights, against bfloat16's", f"{held:.2f}×", "At most 1.15×"],
+        ["Operations in a step, `exact` and `fast`", f"{operations} and {fast_operations}", ""],
+        ["Bytes of a step after 2,048 tokens, against 16", f"{long / short:.2f}×", "1×"],
+        ["One reply, against `fast`", f"{by_fast / one:.2f}× ({rate:.0f} tokens/s)", "0.85×"],
+        ["One reply, of the memory's limit", f"{rate * read / bandwidth:.0%}", "60% for 8B"],
+        ["One reply, against `generate` in bfloat16", f"{by_generate / one:.2f}×", "3×"],
         [f"{REPLIES} replies, against one", f"{REPLIES * one / many:.1f}×", "20×"],
-        ["Time to score, of a bare pass", f"{scoring / bare_pass:.2f}× ({scoring:.3f} s)", "1.15×"],
+        ["Scoring 2,048 tokens, against float32", f"{plain_scoring / scoring:.2f}×", "4×"],
     ]
-    return rows, model.info.engine == "batched" and error <= tolerance
+    return rows, model.info.engine == "batched" and max(error, drift) <= TOLERANCE
 
 
 def main() -> None:

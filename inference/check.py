@@ -45,6 +45,8 @@ TOKENIZER_TEXTS = (
 PROMPT_TOKENS, REPLY_TOKENS = 16, 32
 # In nats: which of the errors is judged, and the most that it may be.
 TOLERANCES = {"exact": ("largest_error", 0.001), "fast": ("mean_error", 0.25)}
+# Pythia magnifies float32's rounding, so that transformers differs from itself by more than that.
+NOISE_ALLOWED, MOST_FOR_NOISE = 3, 0.02
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,13 @@ class Check(Record):
     dtype: str | None
     quantize: str | None
     notice: str | None
+    reference: str  # how plain transformers computed
     versions: dict[str, str]
     tokenizing: Tokenizing | None  # None if the ids come from no tokenizer.json
     scoring: Outcome
     generating: Outcome
+    # How far transformers' one pass is from its own token by token, if we needed to know.
+    noise: float | None
     judged_by: str
     tolerance: float
     passed: bool
@@ -101,12 +106,17 @@ def run_check(options: LoadOptions) -> Check:
     plain = load_plain()
     expected, plain_time = _timed(plain.score, ids)
     scoring = _outcome(scores.tokens[1:], expected, scoring_time, plain_time)
-    expected = plain.score_as_reply(prompt, [token.id for token in reply])
+    as_reply = plain.score_as_reply(prompt, [token.id for token in reply])
     _, plain_time = _timed(plain.generate, prompt, len(reply), is_warm=True)
-    generating = _outcome(reply, expected, reply_time, plain_time)
+    generating = _outcome(reply, as_reply, reply_time, plain_time)
 
-    judged_by, tolerance = TOLERANCES[info.precision or "fast"]
-    is_close = all(getattr(each, judged_by) <= tolerance for each in (scoring, generating))
+    # transformers cannot round the weights as the tuned engine does in 8 bits.
+    is_exact = info.precision == "exact" and info.dtype == "float32"
+    judged_by, tolerance = TOLERANCES["exact" if is_exact else "fast"]
+    error, noise = max(getattr(each, judged_by) for each in (scoring, generating)), None
+    if is_exact and tolerance < error <= MOST_FOR_NOISE:
+        noise = float(np.abs(np.subtract(expected, plain.score_as_reply(ids[:1], ids[1:]))).max())
+        tolerance = max(tolerance, NOISE_ALLOWED * noise)
     libraries = {name: version(name) for name in ("torch", "transformers", "tokenizers")}
     return Check(
         model=info.model,
@@ -116,13 +126,15 @@ def run_check(options: LoadOptions) -> Check:
         dtype=info.dtype,
         quantize=info.quantize,
         notice=info.notice,
+        reference=plain.arithmetic,
         versions={"python": platform.python_version(), **libraries, "system": platform.platform()},
         tokenizing=tokenizing,
         scoring=scoring,
         generating=generating,
+        noise=noise,
         judged_by=judged_by,
         tolerance=tolerance,
-        passed=is_close and not (tokenizing and tokenizing.differing),
+        passed=error <= tolerance and not (tokenizing and tokenizing.differing),
     )
 
 

@@ -222,7 +222,7 @@ class Sampling(TokenSettings):
 class LoadOptions(Settings):
     model: str = setting(DEFAULT_MODEL, "A language model: its Hub name or its folder.")
     precision: Literal["auto", "exact", "fast"] = setting(
-        "auto", "exact is float32; fast is the quickest here; auto is fast on a GPU or quantized."
+        "auto", "exact gives float32's numbers; fast rounds to 16 bits; auto is exact if it can be."
     )
     device: str = setting("auto", "cpu, cuda, cuda:1, mps, or auto for a GPU where there is one.")
     revision: str | None = setting(None, "A branch, tag or commit of the model on the Hub.")

@@ -71,13 +71,18 @@ def sentencepiece_style():
     )
 
 
-def save(folder, architecture, chat_template=None, **changes):
+def save(folder, architecture, chat_template=None, dtype=torch.float32, **changes):
+    """Gives the module in float32, with the values that were saved in `dtype`."""
     tokenizer = sentencepiece_style()
     tokenizer.chat_template = chat_template
     tokenizer.save_pretrained(folder)
     # Some architectures bring a tokenizer class of their own, which adds tokens.
     module = build(architecture, **{"vocab_size": len(tokenizer) + 5, **changes})
+    for weight in module.parameters():
+        weight.data = weight.data.to(dtype)
     module.save_pretrained(folder)
+    for weight in module.parameters():
+        weight.data = weight.data.float()
     return module
 
 

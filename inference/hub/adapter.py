@@ -6,6 +6,7 @@ import torch
 
 from inference.errors import InputError
 from inference.hub.checkpoint import name_some
+from inference.hub.formats import DTYPE_ARGUMENT
 from inference.hub.source import explained_failures, find_file
 
 
@@ -24,12 +25,22 @@ def read_adapter_config(adapter: str) -> Any:
     return config
 
 
+def rewrites_weights(adapter: str) -> bool:
+    """PiSSA and its kin take their first values out of the model's own weights."""
+    start = getattr(read_adapter_config(adapter), "init_lora_weights", True)
+    return isinstance(start, str) and start != "gaussian"
+
+
 def apply_adapter(module: Any, adapter: str) -> Any:
     config = read_adapter_config(adapter)
     with explained_failures(adapter):
         import peft
 
+        own = set(module.parameters())
+        is_float32 = getattr(module.config, DTYPE_ARGUMENT) == torch.float32
         adapted = peft.PeftModel(module, config)
+        for weight in set(adapted.parameters()) - own if is_float32 else ():
+            weight.data = weight.data.float()  # a copy of a 16-bit layer would round what it loads
         try:
             report = adapted.load_adapter(adapter, "default", torch_device="cpu")
             faults = [*report.missing_keys, *report.unexpected_keys]
@@ -49,7 +60,7 @@ def apply_adapter(module: Any, adapter: str) -> Any:
     # Merged weights run faster. But merging would round them in any type other than float32, and
     # would change the embeddings along with a head that is tied to them.
     ends = (module.get_input_embeddings(), module.get_output_embeddings())
-    is_exact = module.dtype == torch.float32 and not getattr(module, "is_quantized", False)
+    is_exact = all(weight.dtype == torch.float32 for weight in own)
     is_in_memory = not any(parameter.is_meta for parameter in module.parameters())
     if is_exact and is_in_memory and not any(hasattr(end, "base_layer") for end in ends):
         return adapted.merge_and_unload()

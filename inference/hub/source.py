@@ -71,6 +71,11 @@ class Source:
         stored = getattr(self.config, "quantization_config", None)
         return str(stored.get("quant_method", "unknown")) if stored else None
 
+    @property
+    def has_own_kernels(self) -> bool:
+        """GPTQ, AWQ, FP8 and the like run on kernels that take 16 bits or fewer."""
+        return self.quantization not in (None, "bitsandbytes")
+
 
 def find_source(options: LoadOptions) -> Source:
     """Check that the model is there and predicts text, without loading its weights."""

@@ -7,6 +7,7 @@ import torch
 from accelerate import init_empty_weights
 
 from inference.errors import InputError
+from inference.hub.formats import WeightFormat
 from inference.hub.source import Source, explained_failures
 from inference.settings import LoadOptions
 
@@ -18,10 +19,13 @@ class WeightCount(NamedTuple):
     total: int
     linear: int  # bitsandbytes quantizes only these, which leave out the head
     outside_layers: int  # embeddings and the head
+    vectors: int  # norms and biases
 
-    def bytes(self, dtype: torch.dtype, quantize: str | None) -> float:
-        each = QUANTIZED_BYTES[quantize] if quantize else dtype.itemsize
-        return self.linear * each + (self.total - self.linear) * dtype.itemsize
+    def bytes(self, held: WeightFormat) -> float:
+        each = held.matrices.itemsize
+        linear = self.linear * (QUANTIZED_BYTES[held.quantize] if held.quantize else each)
+        others = (self.total - self.linear - self.vectors) * each
+        return linear + others + self.vectors * held.dtype.itemsize
 
 
 def empty_model(source: Source) -> Any:
@@ -41,7 +45,8 @@ def count_weights(empty: Any) -> WeightCount:
             outside.add(layer.weight)
         elif type(layer).__name__ in ("Linear", "Conv1D"):  # the second is GPT-2's
             linear.add(layer.weight)
-    sizes = (sum(weight.numel() for weight in each) for each in (linear, outside))
+    vectors = {weight for weight in empty.parameters() if weight.dim() < 2}
+    sizes = (sum(weight.numel() for weight in each) for each in (linear, outside, vectors))
     return WeightCount(empty.num_parameters(), *sizes)
 
 

@@ -5,36 +5,38 @@ import json
 import logging
 import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from safetensors import safe_open
 from transformers import BitsAndBytesConfig
+from transformers.modeling_utils import load_state_dict
 
 from inference.errors import InputError
-from inference.hub.adapter import apply_adapter
+from inference.hub.adapter import apply_adapter, rewrites_weights
 from inference.hub.checkpoint import fit_checkpoint, name_some, read_checkpoint
+from inference.hub.formats import DTYPE_ARGUMENT, WeightFormat, building_in, format_of
 from inference.hub.source import Source, find_file
 from inference.hub.weight_counts import empty_model
 from inference.settings import LoadOptions, is_zero_gpu
 
-DTYPE_ARGUMENT = "torch_dtype" if transformers.__version__.startswith("4.") else "dtype"
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # in the order of preference
 MEMORY_BUDGET = re.compile(r"(\d+|cpu|mps)=([\d.]+[KMG]i?B)")
 
 
 def load_weights(
-    options: LoadOptions, source: Source, device: torch.device, dtype: torch.dtype
+    options: LoadOptions, source: Source, device: torch.device, wanted: WeightFormat
 ) -> Any:
     config = copy.deepcopy(source.config)
     placement = _placement(options, device)
     arguments = {
         "config": config,
         "output_loading_info": True,
-        DTYPE_ARGUMENT: dtype,
+        DTYPE_ARGUMENT: wanted.dtype,
         **placement,
-        **(_unpacking() if source.gguf else _quantization(options, dtype)),
+        **(_unpacking() if source.gguf else _quantization(options, wanted)),
         **_attention(config),
     }
     if options.checkpoint:
@@ -43,16 +45,18 @@ def load_weights(
             read_checkpoint(options.checkpoint), empty, options.checkpoint
         )
         config.update(changes)
-        module, report = type(empty).from_pretrained(None, state_dict=state, **arguments)
+        load = partial(type(empty).from_pretrained, None, state_dict=state)
     else:
-        module, report = source.loader.from_pretrained(source.name, **source.arguments, **arguments)
+        load = partial(source.loader.from_pretrained, source.name, **source.arguments)
+    with building_in(wanted):
+        module, report = load(**arguments)
     if report["missing_keys"]:
         raise InputError(
             f"{options.model} has no weights for {name_some(report['missing_keys'])}, so its "
             "predictions would be random; choose a complete language model."
         )
     places = set(getattr(module, "hf_device_map", {}).values())
-    if options.quantize and ("disk" in places or ("cpu" in places and len(places) > 1)):
+    if wanted.quantize and ("disk" in places or ("cpu" in places and len(places) > 1)):
         raise InputError(
             f"Part of {options.model} would be offloaded, and bitsandbytes cannot run that part "
             "quantized; raise `max_memory`, or leave out `quantize`."
@@ -83,16 +87,16 @@ def _placement(options: LoadOptions, device: torch.device) -> dict[str, Any]:
     }
 
 
-def _quantization(options: LoadOptions, dtype: torch.dtype) -> dict[str, Any]:
-    if not options.quantize:
+def _quantization(options: LoadOptions, wanted: WeightFormat) -> dict[str, Any]:
+    if not wanted.quantize:
         return {}
     # It would say at every layer of every pass that 8-bit products take float16.
     logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
     config = BitsAndBytesConfig(
-        load_in_8bit=options.quantize == "8bit",
-        load_in_4bit=options.quantize == "4bit",
+        load_in_8bit=wanted.quantize == "8bit",
+        load_in_4bit=wanted.quantize == "4bit",
         bnb_4bit_quant_type="nf4",
-        bnb_4bit_compute_dtype=dtype,
+        bnb_4bit_compute_dtype=wanted.dtype,
         llm_int8_enable_fp32_cpu_offload=bool(options.max_memory),
     )
     return {"quantization_config": config}
@@ -117,25 +121,26 @@ def parse_max_memory(text: str) -> dict[int | str, str]:
     return {int(m[1]) if m[1].isdigit() else m[1]: m[2] for m in matches if m}
 
 
-def fetch_weights(options: LoadOptions, source: Source) -> list[Path]:
-    """The model's safetensors files, downloaded if need be. Empty if it has another kind."""
-    if options.checkpoint or source.gguf:
-        return []
-    for read_names in (lambda: ["model.safetensors"], lambda: _shard_names(options, source)):
-        with suppress(Exception):  # loading the weights will say what is wrong, if anything is
-            return [find_file(options.model, name, source.commit)[0] for name in read_names()]
+def published_format(options: LoadOptions, source: Source) -> WeightFormat:
+    """Download the weights if need be, and give the format that holds them exactly."""
+    if source.gguf or (options.adapter and rewrites_weights(options.adapter)):
+        return WeightFormat()
+    with suppress(Exception):  # loading the weights will say what is wrong, if anything is
+        files = [options.checkpoint] if options.checkpoint else _fetch_weights(options, source)
+        states = [load_state_dict(str(file), map_location="meta") for file in files]
+        if not any(name.endswith(".lora_A") for state in states for name in state):
+            return format_of(weight for state in states for weight in state.values())
+    return WeightFormat()
+
+
+def _fetch_weights(options: LoadOptions, source: Source) -> list[Path]:
+    def fetch(name: str) -> Path:
+        return find_file(options.model, name, source.commit)[0]
+
+    for name in WEIGHT_FILES:
+        with suppress(Exception):
+            return [fetch(name)]
+        with suppress(Exception):
+            index = json.loads(fetch(f"{name}.index.json").read_text())
+            return list(map(fetch, sorted(set(index["weight_map"].values()))))
     return []
-
-
-def stored_dtype(files: list[Path]) -> torch.dtype:
-    """Give bfloat16 if the files hold nothing else, and otherwise float32."""
-    kinds = set()
-    for path in files:
-        with safe_open(path, "pt") as file:
-            kinds |= {file.get_slice(key).get_dtype() for key in file.keys()}  # noqa: SIM118
-    return torch.bfloat16 if kinds == {"BF16"} else torch.float32
-
-
-def _shard_names(options: LoadOptions, source: Source) -> list[str]:
-    index, _ = find_file(options.model, "model.safetensors.index.json", source.commit)
-    return sorted(set(json.loads(index.read_text())["weight_map"].values()))

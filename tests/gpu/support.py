@@ -1,19 +1,17 @@
 """These tests run on the best device here. They need no download, no Gradio and no conftest."""
 
 import tempfile
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from benchmarks.steps import Operations, as_on_cuda
 from inference.backends.local.hardware import choose_device
-from inference.backends.local.sequence import Sequence
-from inference.backends.local.step import take_step
-from inference.backends.protocol import Cancel, Request
 from inference.load import load_model
-from inference.settings import LoadOptions, Sampling
+from inference.settings import LoadOptions
 from tests import tiny
 
 DEVICE = choose_device("cuda:0" if torch.cuda.is_available() else "auto")
@@ -22,47 +20,24 @@ _folders = tempfile.TemporaryDirectory()
 
 
 @cache
-def folder_of(architecture):
-    tiny.save(f"{_folders.name}/{architecture}", architecture)
-    return f"{_folders.name}/{architecture}"
+def folder_of(architecture, dtype):
+    folder = f"{_folders.name}/{architecture}-{dtype}"
+    tiny.save(folder, architecture, dtype=dtype)
+    return folder
 
 
-def load(architecture="llama", engine="batched", precision="exact", **options):
-    where = {"model": folder_of(architecture), "device": str(DEVICE)}
-    return load_model(LoadOptions(**where, engine=engine, precision=precision, **options))
+def load(architecture="llama", engine="batched", dtype=torch.bfloat16, **options):
+    where = {"model": folder_of(architecture, dtype), "device": str(DEVICE)}
+    return load_model(LoadOptions(**where, engine=engine, **options))
 
 
-def decoding(engine, samplings):
-    """Replies that have read their prompts, and a function that takes their next step."""
-    sequences = [
-        Sequence(Request(tuple(IDS[n : 2 * n + 9]), n + 9, Sampling(**each)), Cancel())
-        for n, each in enumerate(samplings)
-    ]
-
-    @torch.inference_mode()
-    def step():
-        chunks = {each: each.next_chunk(engine, 100) for each in sequences}
-        for (each, chunk), readings in zip(chunks.items(), take_step(engine, chunks), strict=True):
-            each.advance(chunk.stop, readings)
-
-    step()
-    return sequences, step
+def prompts(count):
+    return [IDS[n : 2 * n + 9] for n in range(count)]
 
 
-class Operations(TorchDispatchMode):
-    """Lists what torch is asked to do, each with its arguments and its result."""
-
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        result = function(*args, **(kwargs or {}))
-        self.calls.append((function, args, kwargs or {}, result))
-        return result
-
-    def named(self, part):
-        return [call for call in self.calls if part in call[0].name()]
+def with_stand_ins():
+    """A GPU needs none."""
+    return as_on_cuda() if DEVICE.type == "cpu" else nullcontext()
 
 
 def record_without_cuda(_, work):

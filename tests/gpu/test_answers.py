@@ -6,11 +6,11 @@ import torch
 
 from inference.analysis import finish
 from inference.backends.local.engines.batched import engine as batched
-from inference.backends.local.engines.batched import graphs
+from inference.backends.local.engines.batched import graphs, in_place
 from inference.backends.local.engines.batched.pages import PAGE
 from inference.backends.local.engines.engine import Chunk
 from inference.errors import InputError
-from tests.gpu.support import DEVICE, IDS, load, record_without_cuda
+from tests.gpu.support import DEVICE, IDS, load, record_without_cuda, with_stand_ins
 from tests.helpers import Passes, ids_of, logprobs_of, start_scoring, wait_until_idle
 from tests.reference import assert_matches_plain, plain_greedy, plain_model
 
@@ -28,6 +28,8 @@ def graphs_on_any_device(monkeypatch):
     if DEVICE.type != "cuda":
         monkeypatch.setattr(graphs, "can_record", lambda *_: True)
         monkeypatch.setattr(graphs.Graphs, "_record", record_without_cuda)
+    with with_stand_ins():
+        yield
 
 
 def crowd(model, count=15):
@@ -81,6 +83,7 @@ def test_replies_that_share_steps_match_the_plain_engine(architecture, monkeypat
 def test_the_pool_grows_in_a_burst_and_shrinks_after_it(monkeypatch):
     monkeypatch.setattr(batched, "POOL_MOST_TOKENS", 4 * PAGE)
     monkeypatch.setattr(batched, "MOST_GATHERED", 400)  # so steps are split too
+    monkeypatch.setattr(in_place, "kernel_for", lambda *_: None)
     model = load(cache_mb=0)
     pool, sizes = model.backend.scheduler.engine.pool, []
     passes = Passes(model, monkeypatch)
@@ -144,4 +147,8 @@ def test_the_engine_goes_on_after_the_gpu_runs_out_of_memory(monkeypatch):
 def test_short_texts_are_not_padded_to_a_long_ones_length():
     chunks = [Chunk(None, [], 0, count, count) for count in [8, 2048, *[9] * 60]]
     chunks += [Chunk(None, [], length, length + 1, 1) for length in (5, 4000)]
-    assert batched.sort_into_passes(chunks) == [[0, *range(2, 62)], [1], [62, 63]]
+    assert batched.sort_into_passes(chunks, is_in_place=False) == [
+        [0, *range(2, 62)],
+        [1],
+        [62, 63],
+    ]

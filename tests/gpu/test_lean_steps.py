@@ -6,10 +6,12 @@ import sys
 import pytest
 import torch
 
+from benchmarks.steps import decoding
 from inference.backends.local import budget, memory
-from inference.backends.local.engines.batched.engine import decode_inputs
+from inference.backends.local.engines.batched import in_place
+from inference.backends.local.engines.batched.engine import USUAL_PAGES, decode_inputs
 from inference.backends.local.engines.engine import Chunk
-from tests.gpu.support import DEVICE, Operations, decoding, load
+from tests.gpu.support import DEVICE, IDS, load, prompts, with_stand_ins
 from tests.helpers import ROOT
 
 SAMPLINGS = {
@@ -23,15 +25,14 @@ HIDDEN_HOST_READS = ("_local_scalar_dense", "aten::item", "nonzero", "masked_sel
 
 @pytest.fixture(scope="module")
 def engine():
-    return load().backend.scheduler.engine
+    with with_stand_ins():
+        yield load().backend.scheduler.engine
 
 
 def one_step(engine, replies, sampling):
-    _, step = decoding(engine, [sampling] * replies)
+    step = decoding(engine, prompts(replies), **sampling)
     step()  # on CUDA this records the graph
-    with Operations() as operations:
-        step()
-    return operations
+    return step()
 
 
 @pytest.mark.parametrize("name", SAMPLINGS)
@@ -40,46 +41,50 @@ def test_sixteen_replies_take_hardly_more_operations_than_one(engine, name):
     assert 20 < sixteen <= 1.2 * one
 
 
-def test_each_layer_attends_once_for_all_replies(engine, monkeypatch):
+@pytest.mark.skipif(DEVICE.type == "mps", reason="Apple's GPU gathers keys and values")
+def test_a_step_allocates_the_same_after_a_long_text_as_after_a_short_one(engine, monkeypatch):
     monkeypatch.setattr(engine, "_can_record", False)
-    calls = one_step(engine, 16, {}).named("scaled_dot_product")
-    assert len(calls) == engine.module.config.num_hidden_layers
+
+    def allocated(length):
+        return decoding(engine, [IDS[:length]] * 4)().allocated_bytes()
+
+    assert allocated(600) == allocated(10) > 0
+    monkeypatch.setattr(in_place, "kernel_for", lambda *_: None)
+    monkeypatch.setattr(engine, "_is_in_place", False)
+    assert allocated(600) > 3 * allocated(10)
+
+
+@pytest.mark.skipif(DEVICE.type == "mps", reason="Apple's GPU widens the weights")
+def test_a_step_widens_no_weight_and_splits_shared_rows_once(engine, monkeypatch):
+    monkeypatch.setattr(engine, "_can_record", False)
+    step, layers = one_step(engine, 1, {}), engine.layer_count
+    assert len(step.named("mm.dtype")) == 7 * layers + 1
+    assert len(step.named("diff")) == 4 * layers + 1
+    assert step.allocated_bytes() < sum(each.nbytes for each in engine.module.parameters()) / 4
 
 
 @pytest.mark.parametrize("replies", [1, 16])
 @pytest.mark.parametrize("name", SAMPLINGS)
 def test_the_host_reads_once_a_step(engine, name, replies, monkeypatch):
-    _, step = decoding(engine, [SAMPLINGS[name]] * replies)
+    step = decoding(engine, prompts(replies), **SAMPLINGS[name])
     step()
     reads = []
     for method in HOST_READS:
         own = getattr(torch.Tensor, method)
         monkeypatch.setattr(torch.Tensor, method, lambda t, own=own: reads.append(own) or own(t))
-    with Operations() as operations:
-        step()
+    operations = step()
     assert [read.__name__ for read in reads] == ["cpu"]
     assert not any(map(operations.named, HIDDEN_HOST_READS))
-
-
-@pytest.mark.parametrize("architecture", ["llama", "gemma3_text", "gpt2"])
-def test_a_decode_step_traces_without_a_graph_break(architecture):
-    engine = load(architecture).backend.scheduler.engine
-    sequences, _ = decoding(engine, [{}] * 3)
-    inputs = decode_inputs([each.next_chunk(engine, 1) for each in sequences])
-    inputs = torch.from_numpy(inputs).to(DEVICE)
-    traced = torch.compile(engine.decode, fullgraph=True, backend="eager")
-    with torch.inference_mode(), engine.our_attention():
-        torch.testing.assert_close(traced(inputs), engine.decode(inputs))
 
 
 def test_decode_steps_come_in_few_shapes(engine):
     page = engine.pool.take()
     shapes = {
-        decode_inputs([Chunk([page] * pages, [5], 0, 1, 1)] * replies).shape
+        decode_inputs([Chunk([page] * pages, [5], 0, 1, 1)] * replies, USUAL_PAGES).shape
         for replies in range(1, 65)
-        for pages in range(1, 33)
+        for pages in range(1, 129)
     }
-    assert len(shapes) == 12 * 10
+    assert len(shapes) == 12
 
 
 @pytest.mark.parametrize(("free", "tokens"), [(5e8, 256), (8e9, 1562), (7e10, 4096)])

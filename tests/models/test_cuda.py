@@ -18,12 +18,12 @@ def mean_error(model, smol):
     return np.abs(np.subtract(ours, exact)).mean()
 
 
-def test_the_default_is_half_precision_on_the_gpu(smol):
+def test_the_default_is_exact_in_16_bits_on_the_gpu(smol):
     model = token_surprise.load(SMOL)
     module = model.backend.scheduler.engine.module
     assert {parameter.device.type for parameter in module.parameters()} == {"cuda"}
-    assert (model.info.precision, model.info.dtype in ("bfloat16", "float16")) == ("fast", True)
-    assert mean_error(model, smol) < 0.1
+    assert sum(each.nbytes for each in module.parameters()) < 2.01 * module.num_parameters()
+    assert (model.info.precision, mean_error(model, smol) < 1e-4) == ("exact", True)
 
 
 def test_exact_on_the_gpu_matches_the_cpu():
@@ -34,7 +34,7 @@ def test_exact_on_the_gpu_matches_the_cpu():
 
 
 def test_weights_are_shared_out_between_gpu_and_cpu():
-    model = token_surprise.load(SMOL, precision="exact", max_memory="0=400MB,cpu=4GB")
+    model = token_surprise.load(SMOL, precision="exact", max_memory="0=200MB,cpu=4GB")
     assert set(model.backend.scheduler.engine.module.hf_device_map.values()) == {0, "cpu"}
     assert_matches_plain(model.score(PROSE).tokens, plain_model(SMOL), [0])
 

@@ -74,7 +74,12 @@ def test_the_next_engine_is_not_loaded_if_it_would_not_fit(model, tmp_path, monk
     monkeypatch.setattr(memory, "free_memory", lambda _: 3 * module.num_parameters())
     kept = token_surprise.load(tmp_path, device="cpu").backend.scheduler.engine.module
     assert all(weight.is_meta for weight in kept.parameters())
-    monkeypatch.setattr(SelfCheck, "fault_of", lambda *_: "no")
+
+    def fail_as_memory_fills(*_):
+        monkeypatch.setattr(memory, "free_memory", lambda _: module.num_parameters())
+        return "no"
+
+    monkeypatch.setattr(SelfCheck, "fault_of", fail_as_memory_fills)
     with pytest.raises(InputError, match="needs about"):
         token_surprise.load(tmp_path, device="cpu")
 

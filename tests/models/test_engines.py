@@ -237,6 +237,9 @@ def test_the_batched_engine_matches_on_a_real_model():
     model = token_surprise.load(SMOL, engine="batched", device="cpu")
     assert model.info.engine == "batched"
     assert_matches_plain(model.score(PROSE * 7).tokens, plain_model(SMOL), [0])
+    # After these first tokens, the model magnifies rounding a hundred times more than usual.
+    for text in (", and the", ", the right", ", the sequence"):
+        assert_matches_plain(model.score(text).tokens, plain_model(SMOL), [0])
 
 
 @pytest.fixture(scope="module")

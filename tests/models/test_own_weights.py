@@ -26,17 +26,13 @@ def test_quantized_models_really_shrink_and_still_work(smol, quantize, largest_e
     layers = model.backend.scheduler.engine.module.model.layers
     assert sum(each.nbytes for each in layers.parameters()) < 0.3 * 4 * 106.2e6
     scores = model.score(PROSE)
-    assert (scores.settings.quantize, scores.settings.precision) == (quantize, "fast")
+    assert (scores.settings.quantize, scores.settings.precision) == (quantize, "exact")
     errors = np.subtract(logprobs_of(scores.tokens), logprobs_of(smol.score(PROSE).tokens))
     assert len(caplog.records) < 10
     assert 0.005 < np.abs(errors).mean() < largest_error
     assert "Paris" in text_of(
         model.chat(user("What is the capital of France?"), temperature=0, max_new_tokens=8)
     )
-
-
-def test_exact_with_quantize_is_refused(tiny_folder):
-    assert "cannot give exact" in refusal(tiny_folder(), precision="exact", quantize="8bit")
 
 
 def test_weights_offloaded_to_disk_give_the_same_numbers(tiny_folder, tmp_path):

@@ -1,6 +1,7 @@
 import csv
 import itertools
 import json
+import copy
 import math
 import pickle
 
@@ -51,7 +52,18 @@ def test_word_surprisals_published_by_pimentel_and_meister(gpt2, data):
         assert nats == pytest.approx([float(row[theirs]) for row in rows], abs=0.005)
 
 
-@pytest.mark.parametrize("name", ["gpt2", "smol", "pythia"])
+def test_pythia_is_as_near_to_float64_as_plain_float32_is(pythia):
+    tokens, plain = pythia.score(PROSE * 7).tokens, plain_model(pythia.name)
+    ids = ids_of(tokens)
+    single, double = (
+        plain_logprobs(each, [0, *ids])[range(len(ids)), ids]
+        for each in (plain, copy.deepcopy(plain).double())
+    )
+    assert np.abs(logprobs_of(tokens) - double).mean() < 1.5 * np.abs(single - double).mean()
+    assert_matches_plain(tokens, plain, [0], tolerance=0.02)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "smol"])
 def test_real_models_match_plain_transformers(name, request):
     model = request.getfixturevalue(name)
     scores = model.score(PROSE * 7)

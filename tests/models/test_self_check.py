@@ -45,10 +45,11 @@ def test_a_wrong_engine_steps_aside_and_the_log_and_page_say_why(
 
 
 @pytest.mark.parametrize(
-    ("mask", "why"), [(lambda *_: torch.zeros(1, 1), "its numbers were"), (None, "it failed")]
+    ("mask", "why"),
+    [(lambda *_: torch.zeros(1, 1, dtype=bool), "its numbers were"), (None, "it failed")],
 )
 def test_a_wrong_mask_and_a_crash_are_noticed(tiny_folder, monkeypatch, mask, why):
-    monkeypatch.setattr(Batch, "mask", mask)
+    monkeypatch.setattr(Batch, "hidden", mask)
     model = token_surprise.load(tiny_folder(), device="cpu", engine="batched")
     assert (model.info.engine, why in model.info.notice) == ("plain", True)
 
@@ -125,7 +126,8 @@ def test_check_passes_on_a_real_model(name, request, capsys, monkeypatch):
     monkeypatch.setattr(check, "load_model", lambda _: model)  # it is loaded already
     main(["check", "--model", model.name, "--device", "cpu", "--format", "json"])
     report = json.loads(capsys.readouterr().out)
-    assert (report["passed"], report["tolerance"], report["precision"]) == (True, 0.001, "exact")
+    assert (report["passed"], report["precision"]) == (True, "exact")
+    assert report["tolerance"] == 0.001 or (name == "pythia" and report["noise"] > 0.0003)
     assert (report["scoring"]["tokens"] > 200, report["generating"]["tokens"]) == (True, 32)
     assert report["generating"]["seconds"] > 0 < report["generating"]["plain_seconds"]
 

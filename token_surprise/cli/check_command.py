@@ -25,17 +25,19 @@ def run(flags: argparse.Namespace) -> None:
 
 def _report(check: Check) -> str:
     engine = ", ".join(filter(None, [check.engine, check.precision, check.dtype, check.quantize]))
+    noise = f", which differs from itself by {check.noise:.6f} nats" if check.noise else ""
     rows = {
         "Model": check.model,
         "Device": check.device,
         "Engine": engine,
         "Note": check.notice,
+        "Against": f"plain transformers in {check.reference}{noise}",
         "Versions": ", ".join(f"{name} {number}" for name, number in check.versions.items()),
         "Tokenizing": _describe_tokenizing(check.tokenizing),
         "Scoring": _describe(check.scoring),
         "Generating": _describe(check.generating),
     }
-    error, limit = check.judged_by.replace("_", " "), f"{check.tolerance:g} nats"
+    error, limit = check.judged_by.replace("_", " "), f"{check.tolerance:.2g} nats"
     fault = f"a {error} is beyond {limit}"
     if check.tokenizing and check.tokenizing.differing:
         fault = "our token ids are not the model's"

@@ -6,7 +6,8 @@ import torch
 
 from inference.backends.local import memory
 from inference.errors import InputError
-from inference.hub.weights import DTYPE_ARGUMENT
+from inference.hub.formats import DTYPE_ARGUMENT
+from inference.hub.source import Source
 
 OVERFLOW_IN_FLOAT16 = ("gemma3",)  # its activations pass 65,504
 
@@ -28,17 +29,14 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name.removesuffix(":"))
 
 
-def check_precision(precision: str, quantize: str | None) -> None:
-    if precision == "exact" and quantize:
+def choose_precision(precision: str, source: Source) -> str:
+    if precision == "exact" and source.has_own_kernels:
         raise InputError(
-            f"Quantized weights ({quantize}) cannot give exact numbers; leave out "
-            "`precision='exact'`, or use the full weights."
+            f"The kernels for {source.quantization} weights round as they compute; leave out "
+            "`precision='exact'`, or choose the model's full weights."
         )
-
-
-def choose_precision(precision: str, device: torch.device, quantize: str | None) -> str:
     if precision == "auto":
-        return "exact" if device.type == "cpu" and not quantize else "fast"
+        return "fast" if source.has_own_kernels else "exact"
     return precision
 
 

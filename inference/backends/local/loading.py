@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from inference.backends.local import memory
-from inference.backends.local.engines.engine import Engine, WeightFormat, dtype_name
+from inference.backends.local.engines.engine import Engine
 from inference.backends.local.engines.layers import find_blocks
+from inference.backends.local.engines.narrow import compute_in_float32
 from inference.backends.local.engines.selection import Selection, engines_for, engines_from
 from inference.backends.local.hardware import (
-    check_precision,
     choose_device,
     choose_dtype,
     choose_precision,
@@ -25,14 +25,16 @@ from inference.backends.protocol import BackendInfo, MakeRoom
 from inference.errors import InputError, in_gigabytes
 from inference.hub.adapter import read_adapter_config
 from inference.hub.checkpoint import check_checkpoint
+from inference.hub.formats import WeightFormat, stated_format
 from inference.hub.source import Source, explained_failures, find_source
 from inference.hub.tokenizer_files import end_ids, load_tokenizer
 from inference.hub.weight_counts import WeightCount, check_quantize, count_weights, empty_model
-from inference.hub.weights import fetch_weights, load_weights, parse_max_memory, stored_dtype
+from inference.hub.weights import load_weights, parse_max_memory, published_format
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions, is_zero_gpu
 from inference.text.tokenizer import Tokenizer
 
 CONTEXT_ATTRIBUTES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+REFERENCE_SHARE = 0.8  # of the free memory; the rest is for its passes
 GGUF_NOTICE = "The weights are the GGUF file's, unpacked. The arithmetic is ours, not llama.cpp's."
 
 _building = threading.Lock()  # while transformers builds a module, it changes torch's defaults
@@ -44,7 +46,7 @@ def check_settings(options: LoadOptions, source: Source) -> None:
     if options.quantize:
         with _building:
             check_quantize(options, source)
-    check_precision(options.precision, source.quantization or options.quantize)
+    choose_precision(options.precision, source)
 
 
 def plan_loading(options: LoadOptions) -> Plan:
@@ -59,17 +61,26 @@ def plan_loading(options: LoadOptions) -> Plan:
         read_adapter_config(options.adapter)
     check_settings(options, source)
     quantize = source.quantization or options.quantize
-    precision = choose_precision(options.precision, device, quantize)
+    precision = choose_precision(options.precision, source)
     dtype = choose_dtype(precision, device, source.config)
     context_length = _context_length(source.config.get_text_config())
-    return Plan(options, source, device, quantize, precision, dtype, context_length)
+    published = WeightFormat() if source.gguf else stated_format(source.config)
+    return Plan(options, source, device, quantize, precision, dtype, context_length, published)
 
 
-def bytes_kept(plan: Plan, count: WeightCount | None = None) -> float:
-    if count is None:
-        with _building, explained_failures(plan.options.model):
-            count = count_weights(empty_model(plan.source))
-    return count.bytes(plan.dtype, plan.options.quantize) + plan.options.cache_mb * 10**6
+def bytes_kept(plan: Plan) -> float:
+    return _bytes_kept(plan, *_survey(plan))
+
+
+def _survey(plan: Plan) -> tuple[list[type[Engine]], WeightCount]:
+    with _building, explained_failures(plan.options.model):
+        empty = empty_model(plan.source)
+        return engines_for(plan, empty), count_weights(empty)
+
+
+def _bytes_kept(plan: Plan, engines: list[type[Engine]], count: WeightCount) -> float:
+    held = engines[0].weight_format(plan)._replace(quantize=plan.options.quantize)
+    return count.bytes(held) + plan.options.cache_mb * 10**6
 
 
 def load_local(
@@ -77,27 +88,24 @@ def load_local(
 ) -> tuple[Tokenizer, TorchBackend]:
     plan = plan_loading(options)
     tokenizer = load_tokenizer(options, plan.source)
-    with _building, explained_failures(options.model):
-        empty = empty_model(plan.source)
-        engines, count = engines_for(plan, empty), count_weights(empty)
+    engines, count = _survey(plan)
     # No other model is dropped for one that cannot fit, or kept out during a download.
-    least = min(count.bytes(*engine.weight_format(plan)) for engine in engines)
-    _check_fits(plan, least, reclaimable)
-    with explained_failures(options.model):
-        plan = replace(plan, stored_dtype=stored_dtype(fetch_weights(options, plan.source)))
+    hoped = replace(plan, published=stated_format(plan.source.config, torch.bfloat16))
+    _check_fits(plan, min(count.bytes(each.weight_format(hoped)) for each in engines), reclaimable)
+    plan = replace(plan, published=published_format(options, plan.source))
     if make_room:
-        make_room(bytes_kept(plan, count))
+        make_room(_bytes_kept(plan, engines, count))
     with _building, explained_failures(options.model):
-        while engines[1:] and count.bytes(*engines[0].weight_format(plan)) > _free_bytes(plan):
+        while engines[1:] and count.bytes(engines[0].weight_format(plan)) > _free_bytes(plan):
             del engines[0]
         selection = Selection(plan, engines, partial(_load, plan, count))
         return tokenizer, start_backend(plan, tokenizer, selection)
 
 
 def _free_bytes(plan: Plan) -> float:
-    """No limit holds where accelerate places the weights, or where we cannot tell their size."""
-    is_shared_out = plan.options.max_memory or str(plan.device) == "cuda"
-    if is_shared_out or plan.source.quantization:
+    """No limit holds where others place the weights, or where we cannot tell their size."""
+    has_no_gpu_yet = is_zero_gpu() and plan.device.type == "cuda"
+    if plan.options.max_memory or has_no_gpu_yet or plan.source.quantization:
         return math.inf
     return memory.free_memory(plan.device)
 
@@ -105,16 +113,17 @@ def _free_bytes(plan: Plan) -> float:
 def _check_fits(plan: Plan, needed: float, reclaimable: float = 0) -> None:
     """Refuse early: when main memory runs out, the system kills the process without a word."""
     if needed > (free := _free_bytes(plan) + reclaimable):
+        remedies = {None: ", or try `quantize='8bit'`", "8bit": ", or try `quantize='4bit'`"}
         raise InputError(
             f"{plan.options.model} needs about {in_gigabytes(needed)} of memory and "
-            f"{in_gigabytes(free)} is free; choose a smaller model, or try `quantize='8bit'`."
+            f"{in_gigabytes(free)} is free; choose a smaller model"
+            f"{remedies.get(plan.options.quantize, '')}."
         )
 
 
 def _load(plan: Plan, count: WeightCount, wanted: WeightFormat) -> Any:
-    _check_fits(plan, count.bytes(*wanted))
-    options = replace(plan.options, quantize=wanted.quantize)
-    return load_weights(options, plan.source, plan.device, wanted.dtype)
+    _check_fits(plan, count.bytes(wanted))
+    return load_weights(plan.options, plan.source, plan.device, wanted)
 
 
 def start_backend(plan: Plan, tokenizer: Tokenizer, selection: Selection) -> TorchBackend:
@@ -123,6 +132,7 @@ def start_backend(plan: Plan, tokenizer: Tokenizer, selection: Selection) -> Tor
         # cuDNN's attention makes a plan for each new shape, and its decoding has given wrong
         # numbers on some GPUs.
         torch.backends.cuda.enable_cudnn_sdp(False)
+        torch.backends.cudnn.allow_tf32 = False  # or convolutions, such as Mamba's, would round
     kinds = tokenizer.vocabulary.kinds(info.end_ids)
     choose = partial(selection.first_that_is_right, tokenizer, kinds)
     backend = TorchBackend(info, choose, plan.options.cache_mb * 10**6)
@@ -132,9 +142,21 @@ def start_backend(plan: Plan, tokenizer: Tokenizer, selection: Selection) -> Tor
 
 
 def load_plain(options: LoadOptions) -> Reference:
+    """Load the model in float32, or widen it layer by layer if that would not fit."""
     plan = plan_loading(options)
+    _, count = _survey(plan)
     with _building, explained_failures(options.model):
-        return Reference(load_weights(options, plan.source, plan.device, plan.dtype))
+        if plan.source.has_own_kernels:
+            return Reference(_load(plan, count, plan.weights), "the model's own format")
+        whole = WeightFormat(quantize=options.quantize)
+        if count.bytes(WeightFormat()) < REFERENCE_SHARE * memory.free_memory(plan.device):
+            module = _load(plan, count, whole)
+            is_quantized = getattr(module, "is_quantized", False)
+            return Reference(module.dequantize().float() if is_quantized else module, "float32")
+        narrow = published_format(options, plan.source)._replace(quantize=options.quantize)
+        module = _load(plan, count, narrow)
+        compute_in_float32(module)
+        return Reference(module, "float32, layer by layer")
 
 
 def _describe(plan: Plan, tokenizer: Tokenizer, module: Any, engine: type[Engine]) -> BackendInfo:
@@ -159,7 +181,7 @@ def _describe(plan: Plan, tokenizer: Tokenizer, module: Any, engine: type[Engine
         checkpoint=options.checkpoint or source.gguf,
         notice=GGUF_NOTICE if source.gguf else None,
         precision=plan.precision,
-        dtype=dtype_name(module),
+        dtype=str(plan.dtype).removeprefix("torch."),
         quantize=plan.quantize,
     )
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from inference.hub.formats import WeightFormat
 from inference.hub.source import Source
 from inference.settings import LoadOptions
 
@@ -15,7 +16,13 @@ class Plan:
     device: torch.device
     quantize: str | None  # as asked for, or as stored
     precision: str
-    dtype: torch.dtype
+    dtype: torch.dtype  # of the arithmetic
     context_length: int
-    # The format that holds the files' weights exactly. Until they are here, we hope for the least.
-    stored_dtype: torch.dtype = torch.bfloat16
+    published: WeightFormat  # until the files are here, it is what the configuration states
+
+    @property
+    def weights(self) -> WeightFormat:
+        """How transformers is to load them. Weights lose nothing unless the arithmetic does."""
+        is_float32 = self.dtype == torch.float32 and not self.source.has_own_kernels
+        held = self.published if is_float32 else WeightFormat(self.dtype, self.dtype)
+        return held._replace(quantize=self.options.quantize)

@@ -11,8 +11,8 @@ from inference.backends.local.engines.engine import input_device
 
 
 class Reference:
-    def __init__(self, module: Any) -> None:
-        self._module = module
+    def __init__(self, module: Any, arithmetic: str) -> None:
+        self._module, self.arithmetic = module, arithmetic
         device = input_device(module)
         is_cuda = device.type == "cuda"
         self.device_name = torch.cuda.get_device_name(device) if is_cuda else platform.machine()

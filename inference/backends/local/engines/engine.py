@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,14 +14,8 @@ from inference.backends.local.engines.layers import find_blocks
 from inference.backends.local.engines.reduction import Reducer
 from inference.backends.local.memory import kv_bytes_per_token
 from inference.backends.local.plan import Plan
+from inference.hub.formats import WeightFormat
 from inference.text.tokenizer import Tokenizer
-
-
-class WeightFormat(NamedTuple):
-    """How transformers is to load a model's weights."""
-
-    dtype: torch.dtype
-    quantize: Literal["8bit", "4bit"] | None  # by bitsandbytes
 
 
 class LoadedModel(NamedTuple):
@@ -72,7 +66,7 @@ class Engine(ABC):
 
     @classmethod
     def weight_format(cls, plan: Plan) -> WeightFormat:
-        return WeightFormat(plan.dtype, plan.options.quantize)
+        return plan.weights
 
     @classmethod
     @abstractmethod
@@ -128,7 +122,7 @@ class ModuleEngine(Engine):
 
     def __init__(self, model: LoadedModel) -> None:
         self.module = module = model.module
-        self.device, self.dtype = input_device(module), dtype_name(module)
+        self.device, self.dtype = input_device(module), str(module.dtype).removeprefix("torch.")
         config = module.config.get_text_config()
         self.token_bytes = kv_bytes_per_token(config, module.dtype.itemsize)
         self._reducer = Reducer(model.token_kinds)
@@ -137,10 +131,6 @@ class ModuleEngine(Engine):
 
     def reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
         return self._reducer.reduce(logits, ids, alternatives)
-
-
-def dtype_name(module: Any) -> str:
-    return str(module.dtype).removeprefix("torch.")
 
 
 def input_device(module: Any) -> torch.device:

@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from inference.backends.local.engines.narrow import replace_forward
+
 Choose = Callable[[torch.Tensor], torch.Tensor]
 
 
@@ -35,5 +37,4 @@ def use_float32_logits(module: Any) -> None:
             logits = rows.float() @ widened().T
         return (logits if head.bias is None else logits + head.bias).unflatten(0, hidden.shape[:-1])
 
-    # accelerate wraps `forward` to fetch the weights, and calls the original by the other name.
-    setattr(head, "_old_forward" if hasattr(head, "_old_forward") else "forward", forward)
+    replace_forward(head, forward)

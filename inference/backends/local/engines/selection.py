@@ -8,15 +8,17 @@ import numpy as np
 import torch
 
 from inference.backends.local.engines.batched.engine import BatchedEngine
-from inference.backends.local.engines.engine import Engine, LoadedModel, WeightFormat
+from inference.backends.local.engines.engine import Engine, LoadedModel
 from inference.backends.local.engines.head import use_float32_logits
 from inference.backends.local.engines.masked import MaskedEngine
+from inference.backends.local.engines.narrow import compute_in_float32
 from inference.backends.local.engines.plain import PlainEngine
 from inference.backends.local.engines.self_check import PROBE, SelfCheck
 from inference.backends.local.engines.tuned.engine import TunedEngine
 from inference.backends.local.engines.uncached import UncachedEngine
 from inference.backends.local.plan import Plan
 from inference.errors import InputError
+from inference.hub.formats import WeightFormat
 from inference.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -75,13 +77,17 @@ class Selection:
         probe = tokenizer.with_own_start(tokenizer.encode(PROBE))[: plan.context_length]
         for kind in self.engines:
             self._load_for(kind)
-            if kind.takes_weights:
-                self._held = None
+            if kind.weight_format(plan).dtype == torch.float32:
+                compute_in_float32(self.module, is_exact=plan.precision == "exact")
             else:
                 use_float32_logits(self.module)
+            if kind.takes_weights:
+                self._held = None
             check = None  # it reads from left to right, which a masked model cannot
             if not plan.source.is_masked:
-                check = SelfCheck(self.module, probe, plan.precision, widen=kind.takes_weights)
+                rounds_weights = plan.quantize and kind.takes_weights
+                is_exact = plan.precision == "exact" and not rounds_weights
+                check = SelfCheck(self.module, probe, is_exact)
             engine = kind.build(LoadedModel(plan, self.module, tokenizer, token_kinds))
             if not (fault := check and check.fault_of(engine)):
                 return engine, notices
@@ -95,6 +101,6 @@ class Selection:
 
     def _load_for(self, engine: type[Engine]) -> None:
         wanted = engine.weight_format(self._plan)
-        if self._held not in (wanted, wanted._replace(dtype=torch.float32)):
+        if self._held != wanted:
             self.module = None
             self.module, self._held = self._load(wanted), wanted

@@ -1,7 +1,5 @@
 """Checks an engine on a few tokens, against one plain pass of the model, before it is trusted."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -18,11 +16,11 @@ TOLERANCES = {"exact": 0.005, "fast": 0.75}
 
 class SelfCheck:
     @torch.inference_mode()
-    def __init__(self, module: Any, probe: list[int], precision: str, widen: bool) -> None:
-        """Make the plain pass. With `widen` it is in float32, whatever the weights' format."""
-        self._ids, self._tolerance = probe[:MOST_TOKENS], TOLERANCES[precision]
-        with _in_float32(module) if widen else nullcontext():
-            output = module(input_ids=torch.tensor([self._ids], device=input_device(module)))
+    def __init__(self, module: Any, probe: list[int], is_exact: bool) -> None:
+        """Make the plain pass."""
+        self._ids = probe[:MOST_TOKENS]
+        self._tolerance = TOLERANCES["exact" if is_exact else "fast"]
+        output = module(input_ids=torch.tensor([self._ids], device=input_device(module)))
         logprobs = output.logits[0].float().log_softmax(dim=1).cpu()
         self._expected, self._likeliest = logprobs.topk(min(LIKELIEST, logprobs.shape[1]))
 
@@ -56,25 +54,3 @@ class SelfCheck:
             gaps = (ours - expected).abs().where(expected > -torch.inf, 0)
             errors.append((gaps * expected.softmax(dim=1)).sum(dim=1).mean())
         return torch.stack(errors).max().item()
-
-
-@contextmanager
-def _in_float32(module: Any) -> Iterator[None]:
-    """Widen each layer only while it runs, so that the whole model is never held twice."""
-    narrow: dict[Any, torch.Tensor] = {}
-
-    def widen(layer: Any, _: Any) -> None:
-        for weight in layer.parameters(recurse=False):
-            narrow[weight], weight.data = weight.data, weight.data.float()
-
-    def restore(layer: Any, *_: Any) -> None:
-        for weight in layer.parameters(recurse=False):
-            weight.data = narrow.pop(weight)
-
-    with ExitStack() as hooks:
-        for layer in module.modules():
-            if hasattr(layer, "scalar_embed_scale"):  # Gemma's, which loading has rounded
-                layer.embed_scale = torch.tensor(layer.scalar_embed_scale)
-            hooks.enter_context(layer.register_forward_pre_hook(widen))
-            hooks.enter_context(layer.register_forward_hook(restore))
-        yield

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from inference.backends.local import memory
-from inference.backends.local.engines.batched import graphs
+from inference.backends.local.engines.batched import graphs, in_place
 from inference.backends.local.engines.batched.paged_attention import ATTENTION_NAME, Batch, Padding
 from inference.backends.local.engines.batched.pages import PAGE, SCRATCH_PAGE, Page, PagePool
 from inference.backends.local.engines.engine import (
@@ -22,7 +22,9 @@ from inference.backends.local.engines.engine import (
 )
 from inference.backends.local.engines.head import head_input
 from inference.backends.local.engines.layers import every_layer
+from inference.backends.local.engines.narrow import Narrow, multiply_with
 from inference.backends.local.engines.plain import SENSITIVE_TO_ROUNDING
+from inference.backends.local.engines.products import best_product
 from inference.backends.local.plan import Plan
 
 # In these, tokens meet only in attention, and it takes nothing but a scale and a window.
@@ -32,6 +34,7 @@ MODEL_TYPES = {
 }
 POOL_SHARE_OF_FREE, POOL_MOST_TOKENS = 1 / 16, 1 << 16  # at first
 MOST_GATHERED = 1 << 17  # attention copies out this many cached tokens at most, padding included
+USUAL_PAGES = 128  # a kernel reads only the pages in use, so most steps can share one shape
 FREE_PADDING = 1 << 16  # pairs of a query and a key, which cost less than another pass would
 
 
@@ -52,7 +55,10 @@ class BatchedEngine(ModuleEngine):
 
     def __init__(self, model: LoadedModel) -> None:
         super().__init__(model)
-        self._can_record = graphs.can_record(self.module, model.plan.quantize)
+        if narrow := [each for each in self.module.parameters() if isinstance(each, Narrow)]:
+            multiply_with(self.module, best_product(narrow[0].device, narrow[0].stored.dtype))
+        self._is_in_place = bool(in_place.kernel_for(self.device, self.module.dtype))
+        self._can_record = graphs.can_record(self.module, model.plan)
         self._graphs: dict[int, graphs.Graphs] = {}  # they hold the addresses of the pool's tensors
         tokens = POOL_SHARE_OF_FREE * memory.free_memory(self.device) / self.token_bytes
         self.pool = PagePool(int(min(tokens, POOL_MOST_TOKENS)) // PAGE)
@@ -76,7 +82,7 @@ class BatchedEngine(ModuleEngine):
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
         for chunk in chunks:
             self._add_pages(chunk)
-        passes = sort_into_passes(chunks)
+        passes = sort_into_passes(chunks, self._is_in_place)
         with self.our_attention():
             logits = [self._run([chunks[n] for n in members]) for members in passes]
         if len(passes) == 1:
@@ -107,7 +113,7 @@ class BatchedEngine(ModuleEngine):
     def _run(self, chunks: list[Chunk]) -> torch.Tensor:
         if not chunks[0].is_decode:
             return self._prefill(chunks)[0]
-        inputs = decode_inputs(chunks)
+        inputs = decode_inputs(chunks, USUAL_PAGES if self._is_in_place else 1)
         if not self._can_record:
             return self.decode(to_device(inputs, self.device))[: len(chunks)]
         if self.pool.moves not in self._graphs:
@@ -137,12 +143,14 @@ class BatchedEngine(ModuleEngine):
 
     def _logits(self, ids: torch.Tensor, positions: torch.Tensor, batch: Batch) -> torch.Tensor:
         given = {"position_ids": positions[None], "use_cache": False, "paged_batch": batch}
+        # Without a mask, transformers would ask the device where the sequences begin.
+        given["attention_mask"] = torch.ones_like(ids[None], dtype=torch.bool)
         return self.module(ids[None], **given).logits
 
 
-def decode_inputs(chunks: Sequence[Chunk]) -> np.ndarray:
+def decode_inputs(chunks: Sequence[Chunk], least_pages: int) -> np.ndarray:
     """Make a row of id, position and pages for each chunk, padded to one of a few fixed shapes."""
-    width = _rounded_up(max(len(chunk.cache) for chunk in chunks))
+    width = _rounded_up(max(least_pages, *(len(chunk.cache) for chunk in chunks)))
     pages = _page_table(chunks, _rounded_up(len(chunks)), width)
     tokens = np.zeros((len(pages), 2), np.int64)
     tokens[: len(chunks)] = [(chunk.ids[chunk.start], chunk.start) for chunk in chunks]
@@ -162,11 +170,8 @@ def _rounded_up(count: int) -> int:
     return -(-count // step) * step
 
 
-def sort_into_passes(chunks: Sequence[Chunk]) -> list[list[int]]:
+def sort_into_passes(chunks: Sequence[Chunk], is_in_place: bool) -> list[list[int]]:
     """Give the indices of each pass's chunks. Chunks of very unlike lengths would waste memory."""
-    is_all_decode = all(chunk.is_decode for chunk in chunks)
-    if is_all_decode and len(chunks) * max(chunk.stop for chunk in chunks) <= MOST_GATHERED:
-        return [list(range(len(chunks)))]
     passes: list[list[int]] = []
     longest = needed = 0
     for n in sorted(range(len(chunks)), key=lambda n: (chunks[n].is_decode, chunks[n].stop)):
@@ -175,7 +180,8 @@ def sort_into_passes(chunks: Sequence[Chunk]) -> list[list[int]]:
         padded = gathered * max(longest, chunk.count)
         is_lean = chunk.is_decode or padded <= 4 * (needed + own) + FREE_PADDING
         is_alike = last and chunks[last[0]].is_decode == chunk.is_decode
-        if not (is_alike and is_lean and gathered <= MOST_GATHERED):
+        fits = gathered <= MOST_GATHERED or (chunk.is_decode and is_in_place)
+        if not (is_alike and is_lean and fits):
             passes.append([])
             longest = needed = 0
         passes[-1].append(n)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from inference.backends.local.plan import Plan
 from inference.errors import first_line, is_out_of_memory
 
 logger = logging.getLogger(__name__)
@@ -18,10 +19,11 @@ Replay = Callable[[], object]
 _recording = threading.Lock()  # a process may record only one graph at a time
 
 
-def can_record(module: Any, quantize: str | None) -> bool:
-    # 8-bit layers ask the host about their outliers, and accelerate moves tensors from Python.
+def can_record(module: Any, plan: Plan) -> bool:
+    # LLM.int8's layers ask the host about their outliers, and accelerate moves tensors from Python.
     is_spread = len(set(getattr(module, "hf_device_map", {}).values())) > 1
-    return module.device.type == "cuda" and quantize != "8bit" and not is_spread
+    is_llm_int8 = plan.precision == "fast" and getattr(module, "is_loaded_in_8bit", False)
+    return module.device.type == "cuda" and not (is_llm_int8 or is_spread)
 
 
 class Graphs:

@@ -1,14 +1,17 @@
-"""Attention over the page pool, in one call of torch's fused attention for all sequences."""
+"""The attention that transformers calls in place of its own, with the page pool as its cache."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
+import transformers
 
+from inference.backends.local.engines.batched import in_place
+from inference.backends.local.engines.batched.attention import Rule, attend_gathered
 from inference.backends.local.engines.batched.pages import PAGE, PagePool
 
 ATTENTION_NAME = "token_surprise"
+HARMLESS_TENSORS = {"position_ids", "cache_position"}  # that a layer hands on, unasked
 
 
 class Padding(NamedTuple):
@@ -30,26 +33,66 @@ class Batch:
         is_fresh: bool = False,
     ) -> None:
         """`pages` and `positions` have a row per sequence. If `is_fresh`, none has a past."""
-        self.pool, self.positions, self.padding, self.is_fresh = pool, positions, padding, is_fresh
-        length = positions.shape[1] if is_fresh else pages.shape[1] * PAGE
-        self._places = torch.arange(length, device=pages.device)
+        self._pool, self._pages, self._positions = pool, pages, positions.contiguous()
+        self._padding, self._is_fresh = padding, is_fresh
+        written = self._slots(self._positions).flatten()
+        self._written = written[padding.real] if padding else written
+        self._hidden: dict[int, torch.Tensor] = {}  # by the window
+        self._layer = 0
+
+    def _slots(self, positions: torch.Tensor) -> torch.Tensor:
+        return self._pages.gather(1, positions // PAGE) * PAGE + positions % PAGE
+
+    @cached_property
+    def _read(self) -> torch.Tensor:
+        length = self._positions.shape[1] if self._is_fresh else self._pages.shape[1] * PAGE
         # Past its end, a sequence reads its last token again. An unused slot may hold NaN, which
         # no mask would hide.
-        known = torch.minimum(self._places, positions[:, -1:])
-        self.read_slots = pages.gather(1, known // PAGE) * PAGE + known % PAGE
-        written = self.read_slots.gather(1, positions).flatten()
-        self.write_slots = written[padding.real] if padding else written
-        self._masks: dict[int | None, torch.Tensor] = {}
+        places = torch.arange(length, device=self._pages.device)
+        return self._slots(torch.minimum(places, self._positions[:, -1:]))
 
-    def mask(self, window: int | None, dtype: torch.dtype) -> torch.Tensor:
-        if window not in self._masks:
-            own = self.positions[:, None, :, None]
-            hidden = self._places > own
-            if window:
-                hidden = hidden | (self._places <= own - window)
-            zeros = torch.zeros_like(hidden, dtype=dtype)
-            self._masks[window] = zeros.masked_fill_(hidden, -torch.inf)
-        return self._masks[window]
+    def hidden(self, rule: Rule) -> torch.Tensor | None:
+        length = self._read.shape[1]
+        is_usual = not rule.cap and rule.sinks is None and length <= (rule.window or length)
+        if self._is_fresh and is_usual:
+            return None
+        if rule.window not in self._hidden:
+            self._hidden[rule.window] = rule.hidden(self._positions, length)
+        return self._hidden[rule.window]
+
+    def attend(self, queries: torch.Tensor, new: torch.Tensor, rule: Rule) -> torch.Tensor:
+        """Store the next layer's keys and values, and attend. Each is [tokens, heads, size]."""
+        device = queries.device  # a model may be spread over several
+        cache = self._pool.layer(self._layer, new)
+        self._layer += 1
+        cache[self._written.to(device)] = new
+        if not self._padding and (kernel := in_place.kernel_for(device, queries.dtype)):
+            where = self._pages.to(device), self._positions.to(device).view(-1)
+            paged = cache.view(-1, PAGE, *cache.shape[1:])
+            return kernel(queries, paged, *where, rule.sinks, rule.scale, rule.window, rule.cap)
+        seen, hidden = cache[self._read.to(device)], self.hidden(rule)
+        hidden = None if hidden is None else hidden.to(device)
+        if not self._padding:
+            # Heads that share keys go in as more queries of one head, if they have no sinks.
+            heads = seen.shape[2] if rule.sinks is None else queries.shape[1]
+            grouped = queries.unflatten(1, (heads, -1))
+            return attend_gathered(grouped, seen, hidden, rule).flatten(1, 2)
+        padded = queries[self._padding.spread.to(device)].transpose(1, 2)
+        mixed = attend_gathered(padded, seen, hidden, rule)
+        return mixed.transpose(1, 2).flatten(0, 1)[self._padding.real.to(device)]
+
+
+class Window(NamedTuple):
+    """Stands in for a mask. A model that reads or changes its mask then fails its check."""
+
+    size: int | None
+
+
+def _window(*, config: Any, local_size: int | None = None, **options: Any) -> Window:
+    is_chunked = local_size and local_size == getattr(config, "attention_chunk_size", None)
+    if is_chunked or options.get("use_vmap"):
+        raise NotImplementedError("its attention has a mask of its own")
+    return Window(local_size)
 
 
 def _attend(
@@ -62,32 +105,24 @@ def _attend(
     paged_batch: Batch,
     scaling: float | None = None,
     sliding_window: int | None = None,
-    **_: Any,
+    softcap: float | None = None,
+    s_aux: torch.Tensor | None = None,
+    **others: Any,
 ) -> tuple[torch.Tensor, None]:
     """Each tensor is [1, heads, tokens, size]. Returns [1, tokens, heads, size]."""
-    batch, device = paged_batch, query.device  # a model may be spread over several devices
-    new = torch.cat([key, value]).to(query.dtype).permute(2, 0, 1, 3)
-    cache = batch.pool.layer(layer.layer_idx, new)
-    cache[batch.write_slots.to(device)] = new
-    seen = cache.index_select(0, batch.read_slots.to(device).flatten())
-    # Both are [sequences, key heads, length, size].
-    keys, values = seen.unflatten(0, batch.read_slots.shape).permute(2, 0, 3, 1, 4)
-    queries = query[0].transpose(0, 1)
-
-    is_causal = batch.is_fresh and keys.shape[2] <= (sliding_window or keys.shape[2])
-    mask = None if is_causal else batch.mask(sliding_window, query.dtype).to(device)
-    if batch.padding is None:
-        # One token a sequence. Heads that share keys go in as more queries of one head.
-        grouped = queries.unflatten(1, (keys.shape[1], -1))
-        mixed = scaled_dot_product_attention(grouped, keys, values, mask, scale=scaling)
-        return mixed.flatten(1, 2)[None], None
-    group = query.shape[1] // keys.shape[1]
-    keys, values = keys.repeat_interleave(group, 1), values.repeat_interleave(group, 1)
-    padded = queries[batch.padding.spread.to(device)].transpose(1, 2)
-    mixed = scaled_dot_product_attention(
-        padded, keys, values, mask, is_causal=is_causal, scale=scaling
-    )
-    return mixed.transpose(1, 2).flatten(0, 1)[batch.padding.real.to(device)][None], None
+    # The check at loading reads too few tokens to be sure of noticing what these would change.
+    for name in {n for n, each in others.items() if torch.is_tensor(each)} - HARMLESS_TENSORS:
+        raise NotImplementedError(f"its attention takes {name}")
+    if isinstance(attention_mask, Window):
+        sliding_window = attention_mask.size
+    elif HAS_MASK_INTERFACE:
+        raise NotImplementedError("its attention has a mask of its own")
+    scale = query.shape[3] ** -0.5 if scaling is None else scaling
+    rule = Rule(float(scale), sliding_window or 0, float(softcap or 0), s_aux)
+    new = torch.cat([key, value], dim=3).to(query.dtype)
+    return paged_batch.attend(query[0].transpose(0, 1), new[0].transpose(0, 1), rule)[None], None
 
 
-AttentionInterface.register(ATTENTION_NAME, _attend)
+transformers.AttentionInterface.register(ATTENTION_NAME, _attend)
+if HAS_MASK_INTERFACE := hasattr(transformers, "AttentionMaskInterface"):  # since 4.53
+    transformers.AttentionMaskInterface.register(ATTENTION_NAME, _window)

@@ -23,7 +23,7 @@ class PagePool:
         """`size` counts pages. A burst of requests may make the pool larger for a while."""
         self.size = self._usual_size = max(size, 2)
         self.free = list(range(SCRATCH_PAGE + 1, self.size))
-        self.layers: dict[int, torch.Tensor] = {}  # [slots, keys and values, heads, head size]
+        self.layers: dict[int, torch.Tensor] = {}  # [slots, heads, key size + value size]
         self.moves = 0  # how often the tensors have been replaced
 
     def take(self) -> Page:

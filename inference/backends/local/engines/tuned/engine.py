@@ -14,7 +14,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from inference.backends.local.engines.engine import Chunk, Engine, LoadedModel, WeightFormat
+from inference.backends.local.engines.engine import Chunk, Engine, LoadedModel
+from inference.backends.local.engines.narrow import multiply_with
 from inference.backends.local.engines.reduction import FIXED_COLUMNS
 from inference.backends.local.engines.tuned.allocation import Block, aligned_empty
 from inference.backends.local.engines.tuned.operations import (
@@ -26,6 +27,7 @@ from inference.backends.local.engines.tuned.operations import (
 )
 from inference.backends.local.plan import Plan
 from inference.errors import first_line
+from inference.hub.formats import WeightFormat
 from inference.text.vocabulary import TokenKind
 
 logger = logging.getLogger(__name__)
@@ -61,12 +63,13 @@ class TunedEngine(Engine):
     @classmethod
     def weight_format(cls, plan: Plan) -> WeightFormat:
         """It rounds the weights itself. An adapter can be merged only in float32."""
-        return WeightFormat(torch.float32 if plan.options.adapter else plan.stored_dtype, None)
+        return WeightFormat() if plan.options.adapter else plan.published
 
     @classmethod
     def build(cls, model: LoadedModel) -> Self:
         plan = model.plan
         dtype = "int8" if plan.quantize else "bfloat16" if plan.precision == "fast" else "float32"
+        multiply_with(model.module, None)
         return cls(model.module, dtype, model.token_kinds)
 
     def __init__(self, module: Any, dtype: str, token_kinds: np.ndarray) -> None:

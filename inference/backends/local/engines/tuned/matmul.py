@@ -15,12 +15,14 @@ from inference.backends.local.engines.tuned.simd import (
 )
 from inference.backends.local.engines.tuned.tile import (
     BFLOAT16,
+    FLOAT16,
     FLOAT32,
     INT8,
     PANEL,
     TILE,
     WIDENED,
     multiply_bfloat16,
+    multiply_float16,
     multiply_float32,
     multiply_int8,
     multiply_widened,
@@ -67,6 +69,8 @@ def matmul(op: Any, rows: int, threads: int, task: int, scratch: Any) -> None:
                 multiply_float32(*arguments)
             elif form == WIDENED:
                 multiply_widened(*arguments)
+            elif form == FLOAT16:
+                multiply_float16(*arguments)
             elif form == INT8:
                 multiply_int8(*arguments)
             else:

@@ -8,10 +8,17 @@ import torch
 
 from inference.backends.local.engines.tuned import operations as ops
 from inference.backends.local.engines.tuned.allocation import Arena
-from inference.backends.local.engines.tuned.packing import is_bfloat16, pack, pack_int8, unpack_rows
+from inference.backends.local.engines.tuned.packing import (
+    is_bfloat16,
+    pack,
+    pack_float16,
+    pack_int8,
+    unpack_rows,
+)
 from inference.backends.local.engines.tuned.simd import LANES
 from inference.backends.local.engines.tuned.tile import (
     BFLOAT16,
+    FLOAT16,
     FLOAT32,
     GROUP,
     HAS_BFLOAT16,
@@ -22,7 +29,8 @@ from inference.backends.local.engines.tuned.tile import (
 )
 
 MOST_ROWS = 1024  # in one pass. Memory for rows that are never used is never touched.
-FORMS = {"float32": FLOAT32, "int16": WIDENED, "int8": INT8}  # by the type of the packed weights
+# By the type of the packed weights.
+FORMS = {"float32": FLOAT32, "float16": FLOAT16, "int16": WIDENED, "int8": INT8}
 
 
 class Rotation(NamedTuple):
@@ -164,6 +172,8 @@ class Network:
         weight = weight.detach()
         if self._dtype == "int8" and may_be_int8 and weight.shape[1] % GROUP == 0:
             self._arrays.append(pack_int8(weight, self._arena))
+        elif weight.dtype == torch.float16 and self._dtype != "bfloat16":
+            self._arrays.append(pack_float16(weight, self._arena))
         else:
             in_bfloat16 = self._dtype != "float32" or is_bfloat16(weight)
             self._arrays.append(pack(weight, in_bfloat16, self._arena))

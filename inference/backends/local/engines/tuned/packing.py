@@ -31,6 +31,14 @@ def pack(weight: torch.Tensor, in_bfloat16: bool, arena: Arena) -> np.ndarray:
     return packed
 
 
+def pack_float16(weight: torch.Tensor, arena: Arena) -> np.ndarray:
+    """Turn [outputs, depth] into [panel, line, column]."""
+    packed = arena.zeros((-(-len(weight) // PANEL), weight.shape[1], PANEL), np.float16)
+    for panel, rows in zip(torch.from_numpy(packed), weight.split(PANEL), strict=True):
+        panel[:, : len(rows)] = rows.T
+    return packed
+
+
 def pack_int8(weight: torch.Tensor, arena: Arena) -> np.ndarray:
     """Turn [outputs, depth] into [panel, group, its lines and then its scales]."""
     shape = (-(-len(weight) // PANEL), weight.shape[1] // GROUP, (GROUP + 4) * PANEL)
@@ -76,7 +84,9 @@ def unpack_rows(packed: np.ndarray, ids: np.ndarray) -> np.ndarray:
         scales = packed.view(np.float32)[panels, :, columns - PANEL]
         return (steps * scales[..., None]).reshape(len(ids), -1)
     rows = packed[panels, :, columns].reshape(len(ids), -1)
-    return rows if rows.dtype == np.float32 else (rows.astype(np.int32) << 16).view(np.float32)
+    if rows.dtype == np.int16:
+        return (rows.astype(np.int32) << 16).view(np.float32)
+    return rows.astype(np.float32)
 
 
 def interleave(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:

@@ -1,8 +1,8 @@
 """The innermost loop of every product: a few rows times one panel, summed in registers.
 
 A panel is `PANEL` columns of the right-hand matrix, stored in the order in which they are read:
-float32 as [depth][PANEL], and bfloat16 as [depth / 2][PANEL][2]. In 8 bits, each `GROUP` lines of
-[PANEL] are followed by a float32 scale for each column.
+float32 and float16 as [depth][PANEL], and bfloat16 as [depth / 2][PANEL][2]. In 8 bits, each
+`GROUP` lines of [PANEL] are followed by a float32 scale for each column.
 """
 
 from itertools import cycle
@@ -37,6 +37,7 @@ FLOAT32 = 0
 WIDENED = 1  # bfloat16 weights, float32 arithmetic: exact, at half the reading
 BFLOAT16 = 2  # both sides in bfloat16, two products to an instruction
 INT8 = 3  # 8-bit weights, float32 arithmetic
+FLOAT16 = 4  # float16 weights, float32 arithmetic
 GROUP = 32
 HAS_BFLOAT16 = "avx512bf16" in FEATURES
 
@@ -47,13 +48,15 @@ class _Bfloat(ir.Type):
 
 
 BFLOAT_PAIRS = ir.VectorType(_Bfloat(), 2 * LANES)
-BYTES = ir.VectorType(ir.IntType(8), LANES)
+BYTES, HALVES = ir.VectorType(ir.IntType(8), LANES), ir.VectorType(ir.HalfType(), LANES)
 
 
 def _load_line(builder: Any, form: int, panel: Any, step: Any) -> list[Any]:
     """The panel's two vectors for one step of the loop."""
     if form == INT8:
-        return _load_int8_line(builder, panel, step)
+        return [builder.sitofp(each, FLOATS) for each in _narrow_line(builder, panel, step, BYTES)]
+    if form == FLOAT16:
+        return [builder.fpext(each, FLOATS) for each in _narrow_line(builder, panel, step, HALVES)]
     number = builder.lshr(step, step.type(1)) if form == WIDENED else step
     line = builder.gep(panel, [builder.mul(number, step.type(PANEL))])
     _prefetch(builder, line, PANEL)
@@ -67,11 +70,12 @@ def _load_line(builder: Any, form: int, panel: Any, step: Any) -> list[Any]:
     return [builder.and_(builder.shl(half, broadcast(builder, shift)), upper) for half in halves]
 
 
-def _load_int8_line(builder: Any, group: Any, step: Any) -> list[Any]:
-    line = builder.gep(group, [builder.mul(step, step.type(PANEL // 4))])
-    _prefetch(builder, line, PANEL // 4)
-    halves = [vector_at(builder, line, INT(n // 4), BYTES) for n in (0, LANES)]
-    return [builder.sitofp(builder.load(half, align=4), FLOATS) for half in halves]
+def _narrow_line(builder: Any, panel: Any, step: Any, kind: Any) -> list[Any]:
+    in_a_float = 4 if kind == BYTES else 2
+    line = builder.gep(panel, [builder.mul(step, step.type(PANEL // in_a_float))])
+    _prefetch(builder, line, PANEL // in_a_float)
+    halves = [vector_at(builder, line, INT(n // in_a_float), kind) for n in (0, LANES)]
+    return [builder.load(half, align=4) for half in halves]
 
 
 def _prefetch(builder: Any, line: Any, floats: int) -> None:
@@ -171,5 +175,6 @@ def widen(builder: Any, panel: Any, depth: Any, out: Any) -> None:
 
 multiply_float32 = _multiplier(FLOAT32)
 multiply_widened = _multiplier(WIDENED)
+multiply_float16 = _multiplier(FLOAT16)
 multiply_int8 = _multiplier(INT8)
 multiply_bfloat16 = _multiplier(BFLOAT16) if HAS_BFLOAT16 else multiply_widened
