@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 GPU_PYTHON ?= $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 VLLM_VENV ?= .venv-vllm
 
-.PHONY: run test test-fast test-arm test-vllm gpu-check lint benchmark
+.PHONY: run test test-fast test-arm test-vllm test-lowest sweep gpu-check lint benchmark
 
 run: $(VENV)/.installed
 	$(BIN)/token-surprise serve --open $(ARGS)
@@ -24,6 +24,12 @@ test-arm:
 
 test-vllm: $(VENV)/.installed-dev $(VLLM_VENV)/.installed
 	$(BIN)/pytest tests/models/vllm --vllm-python $(VLLM_VENV)/bin/python $(ARGS)
+
+test-lowest:
+	$(PYTHON) -m tests.lowest .venv-lowest $(ARGS)
+
+sweep: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.sweep $(ARGS)
 
 gpu-check:
 	HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest --noconftest tests/gpu $(ARGS)

@@ -1,6 +1,7 @@
 """What each precision costs: errors in log-probability against plain transformers in float32."""
 
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -10,18 +11,25 @@ import torch
 import token_surprise
 from benchmarks.baseline import Baseline
 from benchmarks.common import Texts, parser, print_table
+from benchmarks.steps import as_on_cuda
 from inference.hub.source import find_file
 
 HAS_BFLOAT16 = "inference.backends.local.hardware.cpu_has_bfloat16"
 WAYS = {
     "exact": {},
     "exact, batched engine": {"engine": "batched"},
+    "exact, split product": {"engine": "batched"},
     "exact, plain engine": {"engine": "plain"},
     "fast": {"precision": "fast"},
     "fast, batched engine": {"precision": "fast", "engine": "batched"},
     "8bit": {"quantize": "8bit"},
     "8bit, batched engine": {"quantize": "8bit", "engine": "batched"},
     "4bit": {"quantize": "4bit"},
+}
+# Any CPU can show what a GPU's arithmetic does to the numbers, however slowly.
+FORCED: dict[str, Any] = {
+    "exact, split product": as_on_cuda,
+    "fast, batched engine": partial(patch, HAS_BFLOAT16, return_value=True),
 }
 TEXTS = 32
 
@@ -56,9 +64,7 @@ def main() -> None:
     published = find_file(flags.model, "model.safetensors", None)[0].stat().st_size
     rows = []
     for name in flags.ways:
-        # Any CPU can show what bfloat16 does to the numbers, however slowly.
-        is_forced = name == "fast, batched engine"
-        with patch(HAS_BFLOAT16, return_value=True) if is_forced else nullcontext():
+        with FORCED.get(name, nullcontext)():
             model = token_surprise.load(flags.model, device=flags.device, cache_mb=0, **WAYS[name])
         tokens = model.score(ids.tolist(), start_token=False).tokens[1:]
         errors = np.abs(np.array([token.logprob for token in tokens]) - own[:, 0].numpy())

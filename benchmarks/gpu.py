@@ -104,8 +104,7 @@ def step_costs(model: Model, prompt: list[int]) -> tuple[int, int]:
     """Count one reply's operations in a step, and the bytes that they allocate."""
     backend: Any = model.backend
     engine = backend.scheduler.engine
-    stand_ins = as_on_cuda() if engine.device.type == "cpu" else nullcontext()
-    with stand_ins, patch.multiple(engine, _can_record=False, _is_in_place=True):
+    with patch.object(engine, "_can_record", False):
         operations = decoding(engine, [prompt], temperature=0)()
     return len(operations.calls), operations.allocated_bytes()
 
@@ -176,7 +175,8 @@ def main() -> None:
         if free_memory(device) < NEEDED_BYTES[shape]:
             print(f"The {shape} shape is left out, as it needs {NEEDED_BYTES[shape] / 1e9:.0f} GB.")
             continue
-        rows, passed = measure(shape, device)
+        with as_on_cuda() if device.type == "cpu" else nullcontext():
+            rows, passed = measure(shape, device)
         print_table([shape, "Measured", "Target on a GPU"], rows)
         is_right &= passed
         gc.collect()

@@ -10,9 +10,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from inference.backends.local.engines import products
+from inference.backends.local.engines import products, reduction
 from inference.backends.local.engines.batched import in_place
 from inference.backends.local.engines.engine import Engine
+from inference.backends.local.engines.kernels import cpu_kernels
 from inference.backends.local.sequence import Sequence as Running
 from inference.backends.local.step import take_step
 from inference.backends.protocol import Cancel, Request
@@ -65,17 +66,18 @@ def _stand_ins() -> tuple[Any, ...]:
 
 
 def _attend(queries: torch.Tensor, cache: torch.Tensor, *rest: Any) -> torch.Tensor:
-    return products.cpu_kernels().attend(queries.float(), cache.float(), *rest).to(queries.dtype)
+    return cpu_kernels().attend(queries.float(), cache.float(), *rest).to(queries.dtype)
 
 
 @contextmanager
 def as_on_cuda() -> Iterator[None]:
     """Make a CPU take CUDA's way through the split product, and show attention as one operation."""
     _stand_ins()
-    kernel = torch.ops.stand_in.attend if products.cpu_kernels() else None
+    kernel = torch.ops.stand_in.attend if cpu_kernels() else None
     with (
-        patch.object(products, "is_emulated", return_value=False),
+        patch.object(products, "has_tensor_cores", return_value=True),
         patch.object(in_place, "kernel_for", return_value=kernel),
+        patch.object(reduction, "cpu_kernels", return_value=None),
     ):
         yield
 

@@ -46,6 +46,7 @@ class Generation(Iterator[GeneratedToken]):
         self.prompt_ids, self.begun_ids = tuple(prompt), tuple(begun)
         self.dropped_messages = 0
         ids, vocabulary = (*prompt, *begun), job.tokenizer.vocabulary
+        sampling = sampling.under(job.info.sampling)
         length = min(sampling.max_new_tokens, job.info.room_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else job.info.end_ids
         first = 1 if echo else len(prompt)

@@ -113,9 +113,8 @@ class Limits(Settings):
     def settings(self, kind: type[Kind], given: Mapping[str, Any]) -> Kind:
         """Make a record of the `given` settings, and of defaults that are within the limits."""
         self.check_settings(given)
-        defaults = {
-            name: self.default_of(name, spec.default) for name, spec in kind.specs().items()
-        }
+        limited = {name: spec for name, spec in kind.specs().items() if name in LIMIT_OF}
+        defaults = {name: self.default_of(name, spec.default) for name, spec in limited.items()}
         return kind.of({**defaults, **given})
 
     @property

@@ -80,8 +80,8 @@ class Model:
         """Score texts in batches, and yield their scores in order."""
         if isinstance(texts, str):
             raise InputError("score_many takes several texts; for one text use score.")
-        checked = ScoreOptions.of(options)
-        return map(finish, together(score(self.job(), text, context, checked) for text in texts))
+        job, checked = self.job(), ScoreOptions.of(options)
+        return map(finish, together(score(job, text, context, checked) for text in texts))
 
     def score_file(self, paths: Paths, context: Context = "", **options: Any) -> Iterator[Scores]:
         """Score one file or several, and yield the scores of each text or row in order.

@@ -19,6 +19,7 @@ LARGEST_DEFAULT_WINDOW = 2048
 VARIABLE_PREFIX = "TOKEN_SURPRISE_"
 # The sampling settings of a caller that shows a reply's text and no numbers.
 TEXT_ALONE: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
+PUBLISHED = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")  # with a model
 ESCAPES = {r"\n": "\n", r"\t": "\t", r"\\": "\\"}
 NOUNS = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
 
@@ -97,7 +98,7 @@ class Settings:
 
     @classmethod
     def specs(cls) -> dict[str, dataclasses.Field[Any]]:
-        return {field.name: field for field in dataclasses.fields(cls)}
+        return {field.name: field for field in dataclasses.fields(cls) if field.metadata}
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -212,6 +213,17 @@ class Sampling(TokenSettings):
     ignore_eos: bool = setting(False, "Go on after the model's end-of-text token.")
     show_sampling: bool = setting(False, "Record what these settings made of each chance.")
     true_ranks: bool = setting(True, "On vLLM, ask again for a rank beyond its top tokens.")
+    # The caller did not choose these, so the model's publisher may.
+    left_open: frozenset[str] = dataclasses.field(default=frozenset(), compare=False, repr=False)
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        return replace(super().of(values), left_open=frozenset(PUBLISHED).difference(values))
+
+    def under(self, published: Mapping[str, Any]) -> Self:
+        """Take the publisher's defaults for the settings that are left open."""
+        taken = {name: published[name] for name in self.left_open & published.keys()}
+        return replace(self, **taken, left_open=frozenset())
 
     def for_choice(self, number: int) -> Self:
         """Give the settings for a prompt's nth reply. Its seed depends on that number alone."""

@@ -28,8 +28,8 @@ KEYS = {
 }
 
 
-def write(path, folder, config, keys=None, tensors=None, tokenizer=None):
-    """`folder` holds the model. The last three add to what is written, or replace it."""
+def write(path, folder, config, keys=None, tensors=None, tokenizer=None, template=None):
+    """`folder` holds the model. `keys`, `tensors` and `tokenizer` add to what is written."""
     architecture = NAMES.get(config.model_type, config.model_type)
     own = {key: getattr(config, name, None) for key, name in KEYS.items()}
     if rope := getattr(config, "rope_parameters", None):
@@ -37,6 +37,7 @@ def write(path, folder, config, keys=None, tensors=None, tokenizer=None):
     values = {f"{architecture}.{key}": value for key, value in (own | (keys or {})).items()}
     described = _tokenizer(folder, config.vocab_size) | (tokenizer or {})
     values |= {f"tokenizer.ggml.{key}": value for key, value in described.items()}
+    values["tokenizer.chat_template"] = template
     writer = gguf.GGUFWriter(path, architecture)
     for key, value in values.items():
         if type(value) is int:

@@ -78,12 +78,16 @@ def save(folder, architecture, chat_template=None, dtype=torch.float32, **change
     tokenizer.save_pretrained(folder)
     # Some architectures bring a tokenizer class of their own, which adds tokens.
     module = build(architecture, **{"vocab_size": len(tokenizer) + 5, **changes})
+    save_weights(module, folder, dtype)
+    return module
+
+
+def save_weights(module, folder, dtype):
     for weight in module.parameters():
         weight.data = weight.data.to(dtype)
     module.save_pretrained(folder)
     for weight in module.parameters():
         weight.data = weight.data.float()
-    return module
 
 
 def build(architecture, **changes):

@@ -12,7 +12,7 @@ export function chooseModel(name) {
   const choice = document.querySelector(".model-choice");
   if (choice.value === name || ![...choice.options].some((option) => option.value === name)) return;
   choice.value = name;
-  choice.dispatchEvent(new Event("change", { bubbles: true }));
+  choice.dispatchEvent(new CustomEvent("change", { bubbles: true }));
 }
 
 const refusals = {};

@@ -1,5 +1,6 @@
 import { guardTextBoxes, keepOverReload, whenPresent } from "./boxes.js";
 import { whileLost } from "./connection.js";
+import { followDefaults } from "./defaults.js";
 import { make, partsOf, showMessage } from "./dom.js";
 import { keepFocus } from "./focus.js";
 import { chosenModel, findTab, noteRefusals, shownTab } from "./links.js";
@@ -20,6 +21,7 @@ export function mount({ element, props, watch, trigger }) {
   }
 
   part("model-choice").onchange = describeModel;
+  const startFrom = followDefaults(props.sampling, part("model-choice"));
   describeModel();
   whileLost(() => showMessage(part("model-state"), "connection lost; trying again…", true));
   keepFocus();
@@ -32,6 +34,7 @@ export function mount({ element, props, watch, trigger }) {
     if (props.value.model !== chosenModel()) return;
     showMessage(part("model-state"), props.value.message, props.value.state === "failed");
     part("model-state").title = props.value.help ?? "";
+    if (props.value.sampling) startFrom(props.value.sampling);
   });
 
   // As its box is left, Gradio moves a slider's number into range without a word.

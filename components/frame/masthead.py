@@ -12,7 +12,9 @@ from inference.backends.protocol import MASKED, BackendInfo, Cancel
 from inference.errors import InputError
 from inference.serving.advice import for_a_caller
 from inference.serving.run import Service
+from inference.settings import PUBLISHED, Sampling
 
+USUAL = {name: getattr(Sampling, name) for name in PUBLISHED}
 ONLY_THE_LIKELIEST = (
     "It gives only the likeliest tokens, so entropy, curvature and the word correction are not "
     "known, nor what most sampling settings do to a chance."
@@ -28,6 +30,7 @@ def _about(info: BackendInfo) -> Shown:
         "message": info.summary + notice,
         "help": info.description + lacks,
         "refusals": refusals,
+        "sampling": {**USUAL, **info.sampling},
     }
 
 
@@ -38,7 +41,9 @@ class Masthead:
         self._pool = service.pool
         self._waits: dict[str, Cancel] = {}
         most_mb = service.limits.limit_upload_mb
-        widget = widgets.widget("masthead", models=self._pool.names, most_mb=most_mb)
+        widget = widgets.widget(
+            "masthead", models=self._pool.names, most_mb=most_mb, sampling=USUAL
+        )
         widget.choose(self._describe, outputs=widget, **EVENT_OPTIONS)
 
     def _describe(self, event: gr.EventData, request: gr.Request) -> Iterator[Shown]:

@@ -13,7 +13,7 @@ import numpy as np
 from inference.errors import InputError, Stopped, TooLong
 from inference.settings import Sampling
 
-TEXTS_IN_FLIGHT = 64
+TEXTS_IN_FLIGHT = 256  # enough sentences to fill a GPU's step, and to sort them by length
 UNKNOWN_RANK = 0
 MASKED = "This is a masked model, which fills gaps in a text and cannot predict what comes next"
 POLL_SECONDS = 0.05  # how soon a wait notices that it was cancelled
@@ -200,6 +200,7 @@ class BackendInfo:
     can_search: bool  # whether it is a `Searcher` too
     has_whole_distribution: bool  # without it, `Readings` has NaN where a sum over it would be
     layer_count: int = 0  # of the layers that a request may ask for
+    sampling: Mapping[str, Any] = field(default_factory=dict)  # the publisher's defaults
     is_masked: bool = False  # if so, it takes cloze requests and no others
     revision: str | None = None
     adapter: str | None = None

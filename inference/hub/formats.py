@@ -48,11 +48,11 @@ def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
     whole model in 16 bits would also round its constants, such as Gemma's embedding scale.
     """
 
-    def narrow(_: Any, __: str, weight: torch.Tensor) -> Any:
+    def narrow(_: Any, __: str, weight: torch.Tensor) -> None:
         is_matrix = type(weight) is torch.nn.Parameter and weight.dim() > 1
         is_wider = weight.dtype == wanted.dtype != wanted.matrices
         if is_matrix and is_wider and weight.numel() not in wanted.other_sizes:
-            return torch.nn.Parameter(weight.data.to(wanted.matrices), weight.requires_grad)
-        return None
+            # A new parameter would lack the mark that keeps transformers from making it random.
+            weight.data = weight.data.to(wanted.matrices)
 
     return register_module_parameter_registration_hook(narrow)

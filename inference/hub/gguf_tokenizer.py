@@ -66,6 +66,7 @@ def load_gguf_tokenizer(source: Source, header: GgufHeader) -> Any:
     kind, name = header.tokenizer.get("model"), header.tokenizer.get("pre")
     if kind == "llama":
         pretrained = AutoTokenizer.from_pretrained(source.name, **source.arguments)
+        pretrained.chat_template = header.chat_template
         _space_as_sentencepiece(pretrained.backend_tokenizer, header)
         _add_start(pretrained.backend_tokenizer, header, by_default=True)
         return pretrained

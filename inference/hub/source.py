@@ -5,7 +5,7 @@ import json
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from huggingface_hub import (
     hf_hub_url,
     try_to_load_from_cache,
 )
+from safetensors import safe_open
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -42,6 +43,7 @@ class Source:
     gguf: str | None = None  # the one file there that holds the whole model
     folder: Path = Path()  # where its files are on this machine
     gguf_header: GgufHeader | None = None
+    is_whole: bool = False  # if so, an image side is loaded even where it could be left out
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -63,7 +65,9 @@ class Source:
     def loader(self) -> Any:
         if self.is_masked:
             return AutoModelForMaskedLM
-        return AutoModelForImageTextToText if _also_sees(self.config) else AutoModelForCausalLM
+        is_causal = self.config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        has_image_side = _also_sees(self.config) and (self.is_whole or not is_causal)
+        return AutoModelForImageTextToText if has_image_side else AutoModelForCausalLM
 
     @property
     def quantization(self) -> str | None:
@@ -91,6 +95,10 @@ def find_source(options: LoadOptions) -> Source:
             stored = respell(json.loads(path.read_text(encoding="utf-8")), options.model)
             source = replace(source, config=type(source.config).from_dict(stored))
     _check_kind(options, source)
+    if options.adapter and _is_adapted_whole(options.adapter):
+        return replace(source, is_whole=True)
+    if source.config.model_type == "gemma3n":  # its image side needs timm
+        return replace(source, config=source.config.get_text_config())
     return source
 
 
@@ -119,10 +127,16 @@ def _check_kind(options: LoadOptions, source: Source) -> None:
 
 
 def _also_sees(config: Any) -> bool:
-    """transformers lists some language models, such as Mistral 3, only with those that see."""
-    causal, kind = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, config.model_type
-    is_listed = kind in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
-    return is_listed and kind not in causal and config.get_text_config().model_type in causal
+    return config.model_type in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+
+
+def _is_adapted_whole(adapter: str) -> bool:
+    """Tell whether an adapter was trained on a model with its image side, whose names differ."""
+    with suppress(Exception):  # loading the adapter will say what is wrong
+        path, _ = find_file(adapter, "adapter_model.safetensors", None)
+        with safe_open(path, "pt") as file:
+            return any(".language_model." in name for name in file.keys())  # noqa: SIM118
+    return False
 
 
 def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str | None]:

@@ -65,14 +65,16 @@ def load_pretrained(source: Source) -> Any:
     pretrained = loader.from_pretrained(source.name, **arguments)
     if path := find_tokenizer_json(source, pretrained):
         use_tokenizer_json(pretrained, path)
+    pretrained.chat_template = pretrained.chat_template or _processors_template(source)
     return pretrained
 
 
-def end_ids(generation_config: Any, tokenizer: Tokenizer, vocabulary_size: int) -> frozenset[int]:
-    declared = getattr(generation_config, "eos_token_id", None)
-    ids = [*(declared if isinstance(declared, list) else [declared])]
-    ids.append(tokenizer.pretrained.eos_token_id)
-    return frozenset(index for index in ids if index is not None and index < vocabulary_size)
+def _processors_template(source: Source) -> str | None:
+    """A model that also sees may keep its chat template in a file of its own."""
+    with suppress(Exception):  # most have none
+        path, _ = find_file(source.name, "chat_template.json", source.commit)
+        return json.loads(path.read_text(encoding="utf-8"))["chat_template"]
+    return None
 
 
 def _speakers(options: LoadOptions, pretrained: Any) -> Speakers | None:

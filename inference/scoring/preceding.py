@@ -70,7 +70,7 @@ def _chat_prompt(
             "This model does not write its reasoning between <think> and </think>; give the reply "
             "as the last message of a conversation."
         )
-    elif reasoning.is_open(prompt := chat.text(asked, wants_reply=True)):
+    elif chat.style.is_open(prompt := chat.text(asked, wants_reply=True)):
         is_opened_again = (begun + text).lstrip().startswith(reasoning.OPENING)
         prompt = prompt.rpartition(reasoning.OPENING)[0] if is_opened_again else prompt
     prompt += chat.escaped(begun)

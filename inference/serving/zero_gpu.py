@@ -21,6 +21,7 @@ START_SECONDS = 5
 STEP_SECONDS, STEP_SECONDS_PER_GB = 0.03, 0.001
 CHARACTER_SECONDS, CHARACTER_SECONDS_PER_GB = 1e-4, 1e-5
 REPLIES_IN_A_STEP = 32
+HOSTS_FACTOR = 1.5  # ZeroGPU reserves this many times the duration that it is asked for
 USUAL_LONGEST_REPLY = 1024  # tokens; to reserve for more would use up a visitor's whole quota
 
 # It takes the models' names, a `Cancel`, an analysis, and that one's arguments.
@@ -61,7 +62,7 @@ def with_gpu(start: Start, bytes_of: Callable[[str], float]) -> Start:
         return start
 
     def seconds(names: Sequence[str], _: Cancel, analysis: Any, *arguments: Any) -> int:
-        return seconds_for(analysis, arguments, max(map(bytes_of, names)))
+        return math.ceil(seconds_for(analysis, arguments, max(map(bytes_of, names))) / HOSTS_FACTOR)
 
     @spaces.GPU(duration=seconds)
     def in_worker(*call: Any) -> Iterator[Any]:

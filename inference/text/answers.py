@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from inference.errors import InputError
 from inference.records import Message
-from inference.text import reasoning
 from inference.text.chat import MARK, ChatFormat
 
 
@@ -20,11 +19,13 @@ def around_answer(chat: ChatFormat, messages: Sequence[Message]) -> tuple[str, s
 def answer_prompt(chat: ChatFormat, messages: Sequence[Message]) -> str:
     """Give the prompt up to where an answer begins, which is past any place for reasoning."""
     prompt, (header, _) = chat.text(messages, True), around_answer(chat, messages)
-    if chat.answer_opening:
-        return prompt + chat.answer_opening
-    if reasoning.is_open(prompt):
-        is_closed = header.rstrip().endswith(reasoning.CLOSING)
-        return header if is_closed else reasoning.written_after(prompt, "")
+    style = chat.style
+    if style.answer_opening:
+        return prompt + style.answer_opening
+    if style.is_open(prompt):
+        return header if style.is_skipped(header) else style.written_after(prompt, "")
+    if style.trigger and style.trigger in prompt and not style.is_skipped(prompt):
+        return prompt + style.empty
     if header.startswith(prompt):
         return header
     return prompt + header[len(header.rstrip(" ")) :]

@@ -5,6 +5,7 @@ import inspect
 import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -13,7 +14,7 @@ from jinja2 import TemplateError
 from inference.errors import InputError, first_line
 from inference.records import Message
 from inference.text import harmony, reasoning
-from inference.text.calls import TAGGED
+from inference.text.calls import IN_PYTHON, TAGGED, CallFormat
 from inference.text.checks import check_text
 from inference.text.speakers import MAKESHIFT, Speakers
 from inference.text.vocabulary import Detokenizer, Vocabulary
@@ -44,15 +45,19 @@ class ChatFormat:
         self._tokenizer = tokenizer
         self._speakers = speakers
         self.stop = speakers.stop if speakers else ()
-        self._is_harmony = not speakers and harmony.is_harmony(tokenizer.vocabulary)
-        self.answer_opening = harmony.FINAL_HEADER if self._is_harmony else ""
+        self.style = reasoning.TAGS if speakers else reasoning.style_of(tokenizer.vocabulary)
         template = "" if speakers else str(tokenizer.pretrained.chat_template)
         self._names = set(re.findall(r"\w+", template))  # those of its variables are among them
-        # SmolLM3's template asks for calls in these tags, but leaves it to us to write them.
-        self.writes_calls_itself = TAGGED.marker in template and "tool_calls" not in self._names
-        self.has_own_reasoning = reasoning.CLOSING not in template and (
-            self._is_harmony or bool(self._names.intersection(reasoning.KEYS))
+        # SmolLM3's and LFM2's templates ask for calls, but leave it to us to write them.
+        self.calls_left_to_us: CallFormat | None = None
+        if template and "tool_calls" not in self._names:
+            is_lfm2 = "<|tool_call_start|>" in tokenizer.vocabulary.ids
+            tagged = TAGGED if TAGGED.marker in template else None
+            self.calls_left_to_us = IN_PYTHON if is_lfm2 else tagged
+        self.has_own_reasoning = self.style is not reasoning.TAGS or (
+            reasoning.CLOSING not in template and bool(self._names.intersection(reasoning.KEYS))
         )
+        self.may_reason = self.style.markers[-1] in tokenizer.vocabulary.ids
         self.is_makeshift = speakers is MAKESHIFT
         self._variables: dict[str, Any] = {}
         self._special_ids = {text: i for i, text in tokenizer.vocabulary.special.items()}
@@ -88,7 +93,7 @@ class ChatFormat:
 
     def leaves_out_tools(self, messages: Sequence[Message]) -> bool:
         has_calls = any("tool_calls" in message for message in messages)
-        shows_calls = "tool_calls" in self._names or self.writes_calls_itself
+        shows_calls = "tool_calls" in self._names or self.calls_left_to_us
         lacks_tools = "tools" in self._variables and "tools" not in self._names
         return lacks_tools or (has_calls and not shows_calls)
 
@@ -129,9 +134,18 @@ class ChatFormat:
 
     def detokenizer(self, opens_text: bool) -> Detokenizer:
         vocabulary = self._tokenizer.vocabulary
-        if self._is_harmony:
-            return harmony.HarmonyDetokenizer(vocabulary)
-        return Detokenizer(vocabulary, opens_text)
+        if self.style is reasoning.HARMONY:
+            return harmony.HarmonyDetokenizer(vocabulary, opens_text)
+        return reasoning.ReasoningDetokenizer(vocabulary, opens_text, self.style)
+
+    def splitter(self, messages: Sequence[Message]) -> reasoning.Splitter:
+        """Give what parts the reply to these messages. It has read the reply's first words."""
+        is_begun = messages[-1]["role"] == "assistant"
+        prompt = self.text(messages[:-1] if is_begun else messages, wants_reply=True)
+        splitter = reasoning.Splitter(self.style.is_open(prompt))
+        if is_begun and (begun := messages[-1]["content"]):
+            splitter.add(begun, is_last=True)
+        return splitter
 
     def encode(self, messages: Sequence[Message]) -> list[int]:
         """The prompt for a reply. A last message from the assistant is its first words."""
@@ -180,7 +194,7 @@ class ChatFormat:
             elif text := check_text(part, "reply's beginning"):
                 is_first = opens_reply and not ids
                 if is_first:
-                    ids += self._tokenizer.encode_marked(self.answer_opening)
+                    ids += self._tokenizer.encode_marked(self.style.answer_opening)
                 follows_label = is_first and self._speakers
                 text = f" {text.lstrip(' ')}" if follows_label else text
                 ids += self._tokenizer.ids_of(text, False, goes_on=not is_first)
@@ -204,13 +218,33 @@ class ChatFormat:
         return self.encode(kept), len(messages) - len(kept)
 
     def _as_read(self, message: Message) -> Message:
-        content = message["content"]
-        if self._is_harmony and message["role"] == "assistant":
-            content = harmony.without_reasoning(content)
-        if self.writes_calls_itself and "tool_calls" in message:
-            calls = [TAGGED.write(**call["function"]) for call in message["tool_calls"]]
-            content = "\n".join([content, *calls]).lstrip("\n")
-        return self._escape_all({**message, "content": content})
+        content, calls = message["content"], message.get("tool_calls")
+        if self.style is not reasoning.TAGS and message["role"] == "assistant":
+            content = reasoning.SHOWN.sub("", content)  # the tags are ours, and not the model's
+        read = self._escape_all({**message, "content": content})
+        if (
+            calls and not content and reasoning.KEYS[0] in read
+        ):  # it goes on after the tool's answer
+            read |= dict.fromkeys(reasoning.KEYS, read[reasoning.KEYS[0]])
+        if calls and self.calls_left_to_us:
+            written = [
+                self.calls_left_to_us.write(**each["function"]) for each in read["tool_calls"]
+            ]
+            read["content"] = "\n".join([read["content"], *written]).lstrip("\n")
+        if self._takes_only_parts:
+            read["content"] = [{"type": "text", "text": read["content"]}]
+        return read
+
+    @cached_property
+    def _takes_only_parts(self) -> bool:
+        """Templates that were made for images may leave out a message that is just a text."""
+
+        def shows(content: Any) -> bool:
+            with suppress(InputError):
+                return MARK in self._render([{"role": "user", "content": content}], True)
+            return False
+
+        return not shows(MARK) and shows([{"type": "text", "text": MARK}])
 
     def _escape_all(self, value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -235,5 +269,6 @@ class ChatFormat:
                 ) from error
         # Some templates, such as Gemma's, have no system role.
         system, user, *rest = messages
-        first = {**user, "content": f"{system['content']}\n\n{user['content']}"}
+        gap = [{"type": "text", "text": "\n\n"}] if isinstance(user["content"], list) else "\n\n"
+        first = {**user, "content": system["content"] + gap + user["content"]}
         return self._render([first, *rest], wants_reply)

@@ -11,6 +11,7 @@ from llguidance import LLMatcher, LLTokenizer
 from llguidance.hf import from_tokenizer
 
 from inference.errors import InputError
+from inference.text.chat import ChatFormat
 from inference.text.tokenizer import Tokenizer
 
 # Given a choice of whitespace, a small model may write it for ever.
@@ -28,10 +29,18 @@ class Form(NamedTuple):
 
 
 class Guide:
-    """Follows one reply, which must take one of the `forms` and then end."""
+    """Follows one reply, which must take one of the `forms` and then end.
+
+    Reasoning may come first, and is free.
+    """
 
     def __init__(
-        self, tokenizer: Tokenizer, size: int, end_ids: frozenset[int], forms: Sequence[Form]
+        self,
+        tokenizer: Tokenizer,
+        size: int,
+        end_ids: frozenset[int],
+        forms: Sequence[Form],
+        prompt: str,
     ) -> None:
         if not end_ids or not hasattr(tokenizer.pretrained, "backend_tokenizer"):
             raise InputError("This model's tokenizer cannot keep a reply to a schema; send none.")
@@ -41,7 +50,7 @@ class Guide:
         self._size, self._followed, known = size, 0, _converted[tokenizer]
         added = tokenizer.pretrained.get_added_vocab().items()
         self._special = {text: index for text, index in added if known.is_special_token(index)}
-        self._matcher = LLMatcher(known, self._grammar(forms), log_level=0)
+        self._matcher = LLMatcher(known, self._grammar(forms, tokenizer.chat, prompt), log_level=0)
         self([])
 
     def __call__(self, reply: Sequence[int]) -> np.ndarray:
@@ -55,12 +64,22 @@ class Guide:
             )
         return np.frombuffer(allowed, np.uint8)[: self._size] > 0
 
-    def _grammar(self, forms: Sequence[Form]) -> str:
+    def _grammar(self, forms: Sequence[Form], chat: ChatFormat, prompt: str) -> str:
         choices, rules = [], []
         for n, (schema, before, after) in enumerate(forms):
             choices.append(f"{self._literal(before)} json_{n} {self._literal(after)}")
             rules.append(f"json_{n}: %json {json.dumps({**schema, 'x-guidance': ONE_LINE})}")
-        return "\n".join([f"start: {' | '.join(choices)}", *rules])
+        style, opening = chat.style, ""
+        if style.is_open(prompt):
+            opening = "reasoning"
+        elif chat.may_reason and not style.is_skipped(prompt):
+            opening = f"({self._literal(style.opening.strip())} reasoning)?"
+        if style.markers[-1] in self._special:
+            thought = f"thought: /(?s:.*)/ {self._literal(style.closing.strip())}"
+        else:
+            thought = f"thought[lazy]: /(?s:.*)/ {json.dumps(style.closing.strip())}"
+        rules += [r"reasoning: thought /\n{0,2}/", thought]
+        return "\n".join([f"start: {opening} ({' | '.join(choices)})", *rules])
 
     def _literal(self, text: str) -> str:
         special = "|".join(map(re.escape, sorted(self._special, key=len, reverse=True)))

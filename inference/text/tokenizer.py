@@ -60,7 +60,8 @@ class Tokenizer:
             else None,
             pretrained.eos_token_id,
         )
-        self.start_id: int | None = next((i for i in candidates if i is not None), None)
+        known = (index for index in candidates if index is not None and index < vocabulary_size)
+        self.start_id: int | None = next(known, None)
         self.chat = ChatFormat(self, speakers)
 
     def encode(self, text: str) -> list[int]:

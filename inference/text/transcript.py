@@ -81,12 +81,12 @@ def _with_reasoning(
         text = chat.text([*earlier, form], False)
         if len(text) >= least:
             return text
-    if chat.has_own_reasoning:
+    if chat.has_own_reasoning and chat.style is reasoning.TAGS:  # we do not know its markers
         raise InputError(
             f"This model's chat template cannot write the reasoning of message {len(earlier) + 1}; "
             "leave it out, or choose another model."
         )
-    return reasoning.written_after(prompt, chat.escaped(thought)) + written
+    return chat.style.written_after(prompt, chat.escaped(thought)) + written
 
 
 def _end_of_turn(

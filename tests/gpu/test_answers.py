@@ -14,6 +14,8 @@ from tests.gpu.support import DEVICE, IDS, load, record_without_cuda, with_stand
 from tests.helpers import Passes, ids_of, logprobs_of, start_scoring, wait_until_idle
 from tests.reference import assert_matches_plain, plain_greedy, plain_model
 
+ARCHITECTURES = ["llama", "mistral", "qwen2", "qwen3", "phi3", "olmo2", "cohere", "granite"]
+ARCHITECTURES += ["gemma", "gemma2", "gemma3_text", "gpt2", "gpt_neox"]
 SAMPLINGS = [
     {"temperature": 0},
     {"top_k": 5, "repetition_penalty": 1.3, "show_sampling": True},
@@ -55,7 +57,7 @@ def assert_same(replies, expected):
             assert a.after_sampling == pytest.approx(b.after_sampling, abs=1e-3)
 
 
-@pytest.mark.parametrize("architecture", sorted(batched.MODEL_TYPES - {"gpt_neox"}))
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_each_architecture_scores_and_generates_as_transformers(architecture, caplog):
     model = load(architecture)
     plain = plain_model(model.name)
@@ -147,7 +149,7 @@ def test_the_engine_goes_on_after_the_gpu_runs_out_of_memory(monkeypatch):
 def test_short_texts_are_not_padded_to_a_long_ones_length():
     chunks = [Chunk(None, [], 0, count, count) for count in [8, 2048, *[9] * 60]]
     chunks += [Chunk(None, [], length, length + 1, 1) for length in (5, 4000)]
-    assert batched.sort_into_passes(chunks, is_in_place=False) == [
+    assert batched.sort_into_passes(dict(enumerate(chunks)), False) == [
         [0, *range(2, 62)],
         [1],
         [62, 63],

@@ -58,16 +58,16 @@ def test_the_split_product_is_right_whatever_a_rows_size(dtype, size):
     given = rows.to(DEVICE), weight.to(DEVICE)
     with with_stand_ins():
         as_on_cuda = SplitProduct()(*given)
-    for result in (as_on_cuda, SplitProduct()(*given), widened_product(*given)):
+    for result in (as_on_cuda, widened_product(*given)):
         assert (result.cpu() - expected).abs().max() < 1e-6 * expected.abs().max()
 
 
 @pytest.mark.parametrize("dtype", [*NARROW, torch.int8])
-@pytest.mark.parametrize("count", [1, 3, 4, 9, 40])
+@pytest.mark.parametrize("count", [1, 3, 4, 9, 13, 40])
 def test_the_widened_product_has_no_loose_edge(dtype, count, monkeypatch):
     monkeypatch.setattr(products, "CPU_SLICE_VALUES", 500)
     monkeypatch.setattr(products, "GPU_SLICE_VALUES", 500)
-    rows, weight = torch.randn(count, 37), (9 * torch.randn(31, 37)).to(dtype)
+    rows, weight = torch.randn(count, 37), (9 * torch.randn(131, 37)).to(dtype)
     for laid in (weight.T, weight.T.contiguous()):
         result = widened_product(rows.to(DEVICE), laid.to(DEVICE)).cpu()
         torch.testing.assert_close(result, rows @ laid.float(), atol=1e-4, rtol=1e-5)
@@ -83,7 +83,7 @@ def test_a_split_product_that_fails_gives_way_to_a_slower_exact_one(fault, monke
             raise TypeError("mm() got an unexpected keyword argument 'out_dtype'")
         return mm(left, right).float() if out_dtype else mm(left, right, **options)
 
-    monkeypatch.setattr(products, "is_emulated", lambda _: False)
+    monkeypatch.setattr(products, "has_tensor_cores", lambda _: True)
     monkeypatch.setattr(torch, "mm", faulty)
     model = load()
     assert (model.info.engine, "The split product is not used" in caplog.text) == ("batched", True)

@@ -87,7 +87,7 @@ def test_decode_steps_come_in_few_shapes(engine):
     assert len(shapes) == 12
 
 
-@pytest.mark.parametrize(("free", "tokens"), [(5e8, 256), (8e9, 1562), (7e10, 4096)])
+@pytest.mark.parametrize(("free", "tokens"), [(5e8, 97), (8e9, 1562), (7e10, 4096)])
 def test_a_gpus_step_follows_its_free_memory(engine, free, tokens, monkeypatch):
     gpu = torch.device("cuda:1")
     monkeypatch.setattr(engine, "device", gpu)

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import token_surprise
+from benchmarks.steps import as_on_cuda
 from inference import check
 from inference.analysis import finish
 from inference.backends.local import memory
@@ -40,7 +41,9 @@ def tuned(smol):
         *((name, "tuned") for name in ("llama", "qwen2", "qwen3", "gpt2")),
         *((name, "tuned") for name in ("mistral", "gemma3_text", "phi", "phi3", "smollm3")),
         *((name, "batched") for name in ("gemma", "cohere", "granite", "olmo2")),
-        *((name, "plain") for name in ("gemma2", "gpt_neox", "opt", "bloom", "mamba")),
+        *((name, "batched") for name in ("gemma2", "gpt_neox", "opt")),
+        ("bloom", "padded"),
+        ("mamba", "plain"),
     ],
 )
 def test_which_engine_runs_is_chosen_and_logged(tuned, tiny_folder, architecture, engine, caplog):
@@ -74,11 +77,11 @@ def test_which_engine_runs_is_chosen_and_logged(tuned, tiny_folder, architecture
             },
             "tuned",
         ),
-        ("llama", {"rope_scaling": {"rope_type": "dynamic", "factor": 2.0}}, "plain"),
+        ("llama", {"rope_scaling": {"rope_type": "dynamic", "factor": 2.0}}, "batched"),
         ("llama", {"hidden_act": "gelu"}, "batched"),
         ("llama", {"intermediate_size": 100}, "batched"),
         ("phi3", {"head_dim": 64, "partial_rotary_factor": 0.5}, "tuned"),
-        ("phi", {"partial_rotary_factor": 0.1}, "plain"),
+        ("phi", {"partial_rotary_factor": 0.1}, "batched"),
         ("mistral", {"sliding_window": None}, "tuned"),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "tuned"),
     ],
@@ -233,8 +236,9 @@ def test_jobs_that_share_passes_get_what_they_get_alone(tiny_folder, engine, mon
     assert max(map(len, passes.pieces)) >= 8
 
 
-def test_the_batched_engine_matches_on_a_real_model():
-    model = token_surprise.load(SMOL, engine="batched", device="cpu")
+def test_the_split_product_matches_on_a_real_model():
+    with as_on_cuda():
+        model = token_surprise.load(SMOL, engine="batched", device="cpu")
     assert model.info.engine == "batched"
     assert_matches_plain(model.score(PROSE * 7).tokens, plain_model(SMOL), [0])
     # After these first tokens, the model magnifies rounding a hundred times more than usual.
@@ -242,14 +246,22 @@ def test_the_batched_engine_matches_on_a_real_model():
         assert_matches_plain(model.score(text).tokens, plain_model(SMOL), [0])
 
 
-@pytest.fixture(scope="module")
-def long_rope(tmp_path_factory):
+@pytest.fixture(scope="module", params=["batched", "plain"])
+def long_rope(request, tmp_path_factory):
     """A Phi-3 whose rotation changes past 400 tokens."""
     factors = {"short_factor": [1.0] * 16, "long_factor": [4.0 + n for n in range(16)]}
     folder = tmp_path_factory.mktemp("longrope")
     rope = {"rope_type": "longrope", **factors}
     module = tiny.save(folder, "phi3", rope_scaling=rope, original_max_position_embeddings=400)
-    return token_surprise.load(folder, device="cpu"), module.eval()
+    model = token_surprise.load(folder, device="cpu", engine=request.param)
+    assert model.info.engine == request.param
+    return model, module.eval()
+
+
+def test_long_ropes_short_and_long_texts_can_share_a_step(long_rope):
+    model, module = long_rope
+    for scores in model.score_many([(IDS * 2)[:length] for length in (30, 420, 9, 410, 50)]):
+        assert_matches_plain(scores.tokens, module, [1])
 
 
 def test_long_rope_is_right_on_both_sides_of_its_limit_in_any_order(long_rope):

@@ -1,7 +1,7 @@
+import copy
 import csv
 import itertools
 import json
-import copy
 import math
 import pickle
 

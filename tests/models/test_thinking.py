@@ -61,7 +61,7 @@ def test_reasoning_is_set_apart_from_the_answer(thinker, folder, address, monkey
     asked = {"messages": user("Hi"), "logprobs": True}
     (choice,) = httpx.post(address, json=asked).json()["choices"]
     data = bytes(byte for token in choice["logprobs"]["content"] for byte in token["bytes"])
-    assert choice["message"]["content"] == data.decode() == SHOWN
+    assert (choice["message"]["content"], data.decode()) == ("Hello!", SHOWN)
     handler = EndpointHandler(folder, task="chat", device="cpu")
     say(handler.model, monkeypatch)
     assert handler({"inputs": "Hi"}) == [{"generated_text": SHOWN}]

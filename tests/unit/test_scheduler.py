@@ -1,9 +1,11 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from inference.analysis import finish
+from inference.backends.local import precedence
 from tests.helpers import (
     Passes,
     ids_of,
@@ -171,3 +173,23 @@ def test_a_fault_between_passes_leaves_nobody_waiting(model, monkeypatch):
         with pytest.raises(ZeroDivisionError):
             model.score("Owls")
     assert model.score("Owls").summary.bits > 0
+
+
+@pytest.mark.parametrize("texts", [[[270] * 3000], [[200 + n] * 30 for n in range(100)]])
+def test_a_chat_goes_ahead_of_long_work_which_still_gets_its_share(model, passes, texts, monkeypatch):
+    """On this clock, a step takes a second for each of its tokens."""
+    clock = SimpleNamespace(perf_counter=lambda: sum(p.count for ps in passes.pieces for p in ps))
+    monkeypatch.setattr(precedence, "time", clock)
+    monkeypatch.setattr(model.backend.scheduler.engine, "cheap_rows", 1)
+    cancel = Cancel()
+    passes.hold_at(1)
+    scorings = [start_scoring(model, text, cancel) for text in texts]
+    passes.hold_at(4)
+    passes.wait_until_held()
+    reply = model.generate([299] * 9, **LONG)
+    passes.release()
+    assert len(list(reply)) == 500
+    assert all(map(finish, scorings))
+    assert all(first_tokens(pieces) == [299] for pieces in passes.pieces[4:104])
+    beside = [p for pieces in passes.pieces if 299 in first_tokens(pieces) for p in pieces]
+    assert 200 < sum(piece.count for piece in beside if piece.ids[0] != 299) < 400

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, create_model
 
 from inference.errors import InputError
-from inference.limits import Limits
+from inference.limits import LIMIT_OF, Limits
 from inference.settings import Strings, checked
 
 READ_BY_THE_MODEL = (
@@ -49,7 +49,7 @@ class Body(BaseModel):
             body = cls.model_validate(given)
         except ValidationError as error:
             raise _refusal(error.errors()[0]) from None
-        for name in cls.model_fields.keys() - given.keys():
+        for name in (cls.model_fields.keys() & LIMIT_OF) - given.keys():
             setattr(body, name, limits.default_of(name, getattr(body, name)))
         body.check(limits)
         return body

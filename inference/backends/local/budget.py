@@ -7,16 +7,19 @@ from inference.errors import ModelFault, in_gigabytes
 SHARE_OF_FREE = 0.5  # the rest is for each pass's own tensors, and for other models' requests
 SHARE_FOR_LOGITS = 0.1
 # A step's prefill also bounds the time until a cancel takes effect.
-FEWEST_PREFILL_TOKENS = 256
 MOST_PREFILL_TOKENS = {"cpu": 256, "mps": 1024, "cuda": 4096}
+MOST_LOGIT_BYTES = {"cpu": 1 << 29, "mps": 1 << 30, "cuda": 1 << 32}  # of texts, and of replies
+FEWEST_ROWS = 16
+MOST_RUNNING = 512  # each reply takes a row of every pass
 
 
 class Budget:
     def __init__(self, engine: Engine, vocabulary_size: int) -> None:
         self._engine, self.token_bytes = engine, engine.token_bytes
-        rows = int(SHARE_FOR_LOGITS * self._free() / (4 * vocabulary_size))
-        most = MOST_PREFILL_TOKENS[engine.device.type]
-        self.prefill_tokens = max(min(rows, most), FEWEST_PREFILL_TOKENS)
+        room = min(SHARE_FOR_LOGITS * self._free(), MOST_LOGIT_BYTES[engine.device.type])
+        rows = max(int(room / (4 * vocabulary_size)), FEWEST_ROWS)
+        self.prefill_tokens = min(rows, MOST_PREFILL_TOKENS[engine.device.type])
+        self.most_running = min(rows, MOST_RUNNING)
         # So that long texts do not hold up a streaming reply.
         self.prefill_tokens_beside_a_reply = self.prefill_tokens // 4
 

@@ -26,8 +26,9 @@ from inference.errors import InputError, in_gigabytes
 from inference.hub.adapter import read_adapter_config
 from inference.hub.checkpoint import check_checkpoint
 from inference.hub.formats import WeightFormat, stated_format
+from inference.hub.generation_config import end_ids, published_sampling
 from inference.hub.source import Source, explained_failures, find_source
-from inference.hub.tokenizer_files import end_ids, load_tokenizer
+from inference.hub.tokenizer_files import load_tokenizer
 from inference.hub.weight_counts import WeightCount, check_quantize, count_weights, empty_model
 from inference.hub.weights import load_weights, parse_max_memory, published_format
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions, is_zero_gpu
@@ -163,6 +164,7 @@ def _describe(plan: Plan, tokenizer: Tokenizer, module: Any, engine: type[Engine
     """The back end corrects this if it starts with another engine."""
     options, source = plan.options, plan.source
     size = module.config.get_text_config().vocab_size
+    published = getattr(module, "generation_config", None)
     return BackendInfo(
         name="torch",
         model=options.model,
@@ -171,7 +173,8 @@ def _describe(plan: Plan, tokenizer: Tokenizer, module: Any, engine: type[Engine
         description=engine.description,
         context_length=plan.context_length - (_unused_positions(module) if source.is_masked else 0),
         vocabulary_size=size,
-        end_ids=end_ids(getattr(module, "generation_config", None), tokenizer, size),
+        end_ids=end_ids(published, tokenizer, source, size),
+        sampling=published_sampling(published),
         can_search=True,
         has_whole_distribution=True,
         layer_count=0 if source.is_masked else len(find_blocks(module)),

@@ -1,9 +1,8 @@
-"""How many bytes a device really has free, and how many a model's KV cache takes."""
+"""How many bytes a device really has free."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 import torch
@@ -54,14 +53,3 @@ def _free_in(folder: Path, limit_file: str, usage_file: str, cache_key: str) -> 
         return limit
     counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
     return max(limit - int((folder / usage_file).read_text()) + int(counts[cache_key]), 0)
-
-
-def kv_bytes_per_token(config: Any, itemsize: int) -> int:
-    """Count the bytes that one token adds to a KV cache. A model without attention adds none."""
-    heads = getattr(config, "num_attention_heads", None)
-    if not isinstance(heads, int):
-        return 0
-    is_shared = getattr(config, "multi_query", False)  # Falcon's word for one key head
-    key_heads = getattr(config, "num_key_value_heads", None) or (1 if is_shared else heads)
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-    return 2 * config.num_hidden_layers * key_heads * head_size * itemsize

@@ -14,6 +14,7 @@ import torch
 
 from inference.backends.local.budget import Budget
 from inference.backends.local.engines.engine import Engine
+from inference.backends.local.precedence import Precedence
 from inference.backends.local.prefix_cache import PrefixCache
 from inference.backends.local.sequence import Sequence
 from inference.backends.local.step import take_step
@@ -21,7 +22,6 @@ from inference.backends.protocol import Activity, Cancel, Request, Stream
 from inference.errors import ModelFault, is_out_of_memory
 
 PAUSE_SECONDS = 0.002
-MOST_RUNNING = 512  # each reply takes a row of every pass
 MOST_SHARED_ROWS = 4  # drafts fill a shared pass only this far, since a wrong one delays everyone
 
 
@@ -31,6 +31,7 @@ class Scheduler:
         self.prefix_cache = prefix_cache
         self.budget = budget
         self._tokens_read = self._tokens_written = 0
+        self._precedence = Precedence()
         self._reset()
         _schedulers.add(self)
 
@@ -77,7 +78,8 @@ class Scheduler:
             with torch.inference_mode(), self.engine.at_work():
                 while sequences := self._admit():
                     if shares := self._schedule([s for s in sequences if not s.is_paused]):
-                        self._step(shares)
+                        with self._precedence.timing(shares):
+                            self._step(shares)
                     elif all(each.is_paused for each in sequences):
                         time.sleep(PAUSE_SECONDS)
         except Exception as error:  # outside any pass, and so no one sequence's fault
@@ -117,7 +119,7 @@ class Scheduler:
         capacity = max(self.budget.capacity(held), 1)
 
         def share(sequence: Sequence) -> float:
-            return max(sequence.room * token_bytes / capacity, 1 / MOST_RUNNING)
+            return max(sequence.room * token_bytes / capacity, 1 / self.budget.most_running)
 
         turns = _turns(sequences)
         visitors = {sequence.cancel.visitor for sequence in self._running} - {None}
@@ -151,25 +153,29 @@ class Scheduler:
 
     def _schedule(self, sequences: list[Sequence]) -> dict[Sequence, int]:
         """Each reply decodes a token and checks its draft. The rest of the step is prefill."""
-        replies = [each for each in sequences if each.is_decoding and not each.finished]
+        for sequence in sequences:
+            if sequence.is_new:
+                sequence.is_new = False
+                self._resume(sequence)
+        sequences = self._precedence.admitted([each for each in sequences if not each.finished])
+        replies = [each for each in sequences if each.is_decoding]
         rows = self.engine.cheap_rows
         if len(sequences) > 1:
             rows = min(rows, MOST_SHARED_ROWS) // len(sequences)
         shares = {each: 1 + each.make_draft(rows - 1) for each in replies}
         budget = self.budget.prefill_tokens_beside_a_reply if shares else self.budget.prefill_tokens
-        for sequence in sequences:
-            if sequence.is_new:
-                sequence.is_new = False
-                self._resume(sequence)
         # Requests take turns. Short texts go first, but a long one moves up as it waits.
-        turns = _turns(sequence for sequence in sequences if sequence not in shares)
+        turns = _turns(_alike_first([each for each in sequences if each not in shares]))
+        whole_budget = budget
         for sequence in sorted(turns, key=lambda s: (turns[s], s.arrival + len(s.ids) - s.fed)):
-            if budget:
-                self._resume(sequence)  # one with the same prefix may have ended meanwhile
-                if not sequence.finished:
-                    shares[sequence] = sequence.share_of(budget, self.engine.layer_count)
-                    budget -= shares[sequence]
-                    self._tokens_read += shares[sequence]
+            self._resume(sequence)  # one with the same prefix may have ended meanwhile
+            if not sequence.fed and budget < len(sequence.ids) <= whole_budget // 2:
+                break  # a short text waits to be read whole, as only so can any engine batch it
+            if not sequence.finished:
+                shares[sequence] = sequence.share_of(budget, self.engine.layer_count)
+                self._tokens_read += shares[sequence]
+                if not (budget := budget - shares[sequence]):
+                    break
         return shares
 
     def _resume(self, sequence: Sequence) -> None:
@@ -212,6 +218,12 @@ class Scheduler:
         for sequence, goal in goals.items():
             while sequence.fed < goal and not (sequence.finished or sequence.cancelled):
                 self._step({sequence: min(goal - sequence.fed, self.budget.prefill_tokens)})
+
+
+def _alike_first(sequences: list[Sequence]) -> list[Sequence]:
+    """A request's oldest text comes first, and then those of like length, which pad it least."""
+    oldest = {each.cancel: len(each.ids) for each in reversed(sequences)}
+    return sorted(sequences, key=lambda each: abs(len(each.ids) - oldest[each.cancel]))
 
 
 def _turns(sequences: Iterable[Sequence]) -> dict[Sequence, int]:

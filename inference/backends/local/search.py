@@ -9,7 +9,7 @@ import torch
 from transformers import GenerationMixin, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
-from inference.backends.local.budget import FEWEST_PREFILL_TOKENS
+from inference.backends.local.budget import MOST_PREFILL_TOKENS
 from inference.backends.local.engines.engine import Chunk, Engine
 from inference.errors import InputError, first_line
 
@@ -94,8 +94,8 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         if known := [caches[ids[:last]] for caches in self._caches if ids[:last] in caches]:
             return Chunk(self._engine.copy_cache(known[0], last, len(ids)), ids, last, last + 1, 1)
         cache = self._engine.new_cache(len(ids))
-        for start in range(0, last, FEWEST_PREFILL_TOKENS):
-            stop = min(start + FEWEST_PREFILL_TOKENS, last)
+        for start in range(0, last, most := MOST_PREFILL_TOKENS["cpu"]):
+            stop = min(start + most, last)
             self._engine.forward([Chunk(cache, ids, start, stop, 0)])
             self._between_passes()
         return Chunk(cache, ids, last, last + 1, 1)

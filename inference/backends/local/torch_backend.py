@@ -39,8 +39,11 @@ class TorchBackend:
                     engine=engine.name,
                     description=engine.description,
                     dtype=engine.dtype,
+                    layer_count=engine.layer_count,
                     notice=" ".join(filter(None, [self.info.notice, *notices])) or None,
                 )
+                with torch.inference_mode():
+                    engine.rest()
                 longest = short_rotation_length(engine.module.config.get_text_config())
                 prefixes = PrefixCache(engine, self._cache_bytes, longest)
                 budget = Budget(engine, self.info.vocabulary_size)

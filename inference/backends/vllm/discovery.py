@@ -14,8 +14,9 @@ from inference.backends.vllm import wire
 from inference.backends.vllm.connection import Connection, expecting_vllm
 from inference.backends.vllm.vllm_backend import VllmBackend
 from inference.errors import InputError, Unavailable
+from inference.hub.generation_config import end_ids, published_sampling
 from inference.hub.source import Source, find_source
-from inference.hub.tokenizer_files import end_ids, load_tokenizer
+from inference.hub.tokenizer_files import load_tokenizer
 from inference.settings import LoadOptions, Sampling
 from inference.text.tokenizer import Tokenizer
 
@@ -61,6 +62,7 @@ def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
         ) from error
     tokenizer = load_tokenizer(local, source)
     size = source.config.get_text_config().vocab_size
+    published = _generation_config(local, source)
     info = BackendInfo(
         name="vllm",
         adapter=served if card.get("parent") else None,
@@ -70,7 +72,8 @@ def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
         has_whole_distribution=False,
         context_length=context_length,
         vocabulary_size=size,
-        end_ids=end_ids(_generation_config(local, source), tokenizer, size),
+        end_ids=end_ids(published, tokenizer, source, size),
+        sampling=published_sampling(published),
         model=options.model or served,
         description="A vLLM server runs the model.",
     )

@@ -208,7 +208,7 @@ def test_a_templates_way_of_calling_is_learnt(tiny_folder, form):
     template = tiny_models.TOOL_TEMPLATE.replace(written, own).replace(TAGGED.after, form.after)
     model = token_surprise.load(tiny_folder(chat_template=template))
     assert call_format(model.job(), model.tokenizer.chat.with_tools([LOOK])) == form
-    assert [*form.read(form.write("look", {"at": "}"}), ["look"])] == [("look", '{"at": "}"}')]
+    assert form.read(form.write("look", {"at": "}"}), {"look": {}})[0] == [("look", '{"at": "}"}')]
 
 
 def test_litellm(calling, smol_address):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from inference.errors import InputError
 from inference.limits import Limits
-from inference.settings import TEXT_ALONE, Count, Replies, Sampling, Settings, setting
+from inference.settings import PUBLISHED, TEXT_ALONE, Count, Replies, Sampling, Settings, setting
 from token_surprise.hosting.endpoint.request import refuse_unknown, take, take_truncate
 
 # What our loop lacks. A request with any of these goes through transformers' `generate`.
@@ -69,4 +69,5 @@ def read_parameters(given: dict[str, Any], limits: Limits, **defaults: Any) -> P
     refuse_unknown([name for name in given if name not in harmless])
     defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
     chosen = limits.settings(Sampling, defaults | sampling)
-    return Parameters(replace(chosen, **TEXT_ALONE), pipeline, search, truncate)
+    chosen = replace(chosen, **TEXT_ALONE, left_open=frozenset(PUBLISHED).difference(sampling))
+    return Parameters(chosen, pipeline, search, truncate)

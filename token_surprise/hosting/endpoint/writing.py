@@ -118,7 +118,7 @@ def _write(job: Job, items: list[Any], parameters: Parameters) -> list[list[Repl
 
 
 def _prompt(job: Job, item: Any, parameters: Parameters) -> Prompt:
-    sampling, pipeline = parameters.sampling, parameters.pipeline
+    sampling, pipeline = parameters.sampling.under(job.info.sampling), parameters.pipeline
     context, tokenizer = job.info.context_length, job.tokenizer
     reserved = 1 if pipeline.max_length else sampling.max_new_tokens
     room = min(pipeline.max_length or context, context) - reserved

@@ -6,7 +6,6 @@ from itertools import islice, product
 from typing import Any, NamedTuple
 
 from inference.analysis import Analysis, begun, found_by, one_by_one
-from inference.backends.protocol import TEXTS_IN_FLIGHT
 from inference.errors import TooLong
 from inference.generation import Generation, prompt_ids, reply_to, with_texts
 from inference.job import Job
@@ -18,6 +17,8 @@ from token_surprise.server.fields import split_batch
 from token_surprise.server.openai import logprobs, tools
 from token_surprise.server.openai.parameters import ChatBody, CompletionBody
 from token_surprise.server.openai.replies import Delta
+
+REPLIES_IN_FLIGHT = 64
 
 
 class Started(NamedTuple):
@@ -35,15 +36,21 @@ def write_chat(job: Job, body: ChatBody) -> Analysis[Delta, None]:
 
     def deltas(choice: int, reply: Generation) -> Iterator[tuple[Delta, str]]:
         read = len(reply.prompt_ids) if choice == 0 else 0
+        splitter = chat.splitter(body.messages)
         for run in logprobs.whole_characters(reply, vocabulary):
             numbers = logprobs.for_chat(run, vocabulary) if body.logprobs else None
-            spelled = "".join(t.text or vocabulary.special.get(t.id, "") for t in run)
-            yield Delta(choice, _text(run), numbers, run[-1].finish_reason, read, len(run)), spelled
+            ending, special = run[-1].finish_reason, vocabulary.special.get(run[-1].id, "")
+            is_in_call = (
+                calls and special and calls.has_token(special) and not splitter.is_reasoning
+            )
+            thought, answer = splitter.add(_text(run), is_last=bool(ending or is_in_call))
+            delta = Delta(choice, answer, numbers, ending, read, len(run), reasoning=thought)
+            yield delta, answer + special if is_in_call else answer
             read = 0
 
     def start(choice: int) -> Started:
         own = sampling.for_choice(choice)
-        steering = body.steering(tools.guide_for(job, body, calls))
+        steering = body.steering(tools.guide_for(job, body, chat, calls))
         reply = reply_to(job, body.messages, own, (), False, variables, shown, steering)
         parts = deltas(choice, reply)
         return Started(
@@ -64,7 +71,7 @@ def write_completion(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
 
 def _in_turns(job: Job, waiting: Iterator[Started]) -> Iterator[Delta]:
     """A choice that still waits for the model must not hold up those that are being written."""
-    submitted, running = deque(islice(waiting, TEXTS_IN_FLIGHT)), deque[Iterator[Delta]]()
+    submitted, running = deque(islice(waiting, REPLIES_IN_FLIGHT)), deque[Iterator[Delta]]()
     while (submitted or running) and not job.cancel.is_set():
         while submitted and (not running or getattr(submitted[0].generation, "has_begun", False)):
             running.append(submitted.popleft().deltas)

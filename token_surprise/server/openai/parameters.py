@@ -10,6 +10,7 @@ from inference.errors import InputError
 from inference.limits import Limits
 from inference.serving.zero_gpu import USUAL_LONGEST_REPLY
 from inference.settings import (
+    PUBLISHED,
     Alternatives,
     Count,
     Natural,
@@ -33,7 +34,6 @@ WITHOUT_EFFECT = (
     *("prompt_cache_retention", "prediction"),
 )
 NEUTRAL: dict[str, tuple[Any, ...]] = {
-    "top_k": (-1,),  # vLLM's clients switch it off this way
     "suffix": ("",),
     "tools": ([],),
     "functions": ([],),
@@ -131,6 +131,8 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
     @model_validator(mode="before")
     @classmethod
     def drop_what_changes_nothing(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("top_k") == -1:  # vLLM's clients switch it off this way
+            given = {**given, "top_k": 0}
         neutral = {**NEUTRAL, "best_of": (given.get("n", 1),)}
         if not given.get("tools"):
             neutral |= {"tool_choice": ("none", "auto"), "parallel_tool_calls": (True, False)}
@@ -154,7 +156,8 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
 
     def _sampling(self, length: int, alternatives: int) -> Sampling:
         own = {name: getattr(self, name) for name in SAMPLING}
-        return Sampling(**own, max_new_tokens=length, alternatives=alternatives, true_ranks=False)
+        own |= {"max_new_tokens": length, "alternatives": alternatives, "true_ranks": False}
+        return Sampling(**own, left_open=frozenset(PUBLISHED) - self.model_fields_set)
 
 
 class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  # type: ignore[misc]

@@ -20,6 +20,7 @@ class Delta(NamedTuple):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     calls: Sequence[Call] = ()  # they all come with the last delta
+    reasoning: str = ""
 
 
 def whole(model: str, body: OpenAiBody, deltas: Iterable[Delta]) -> Iterator[Reply]:
@@ -59,9 +60,10 @@ def _said(delta: Delta, body: OpenAiBody) -> Reply:
         | ({"index": index} if body.stream else {})
         for index, call in enumerate(delta.calls)
     ]
+    said: Reply = {"reasoning_content": delta.reasoning} if delta.reasoning else {}
     if not calls:
-        return {"content": delta.text}
-    return {"content": delta.text or None, "tool_calls": calls}
+        return {"content": delta.text, **said}
+    return {"content": delta.text or None, **said, "tool_calls": calls}
 
 
 def _head(model: str, body: OpenAiBody) -> Reply:
@@ -85,6 +87,7 @@ def join(deltas: list[Delta]) -> Delta:
     lists = {key: [each for part in numbers for each in part[key]] for key in (numbers or [{}])[0]}
     return deltas[-1]._replace(
         text="".join(delta.text for delta in deltas),
+        reasoning="".join(delta.reasoning for delta in deltas),
         logprobs=lists or None,
         prompt_tokens=deltas[0].prompt_tokens,
         completion_tokens=sum(delta.completion_tokens for delta in deltas),

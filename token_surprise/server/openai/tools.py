@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from inference.errors import InputError
 from inference.job import Job
-from inference.text.calls import TAGGED, CallFormat
+from inference.text import calls as formats
+from inference.text import reasoning
+from inference.text.calls import CallFormat
 from inference.text.chat import NO_TOOLS, ChatFormat
 from inference.text.messages import from_user
 from inference.text.prefixes import shared_length
@@ -25,8 +27,10 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
     """Learn how the model writes a call, by having its template write one."""
     if chat.leaves_out_tools([]):
         raise InputError(NO_TOOLS, "tools")
-    if chat.writes_calls_itself:
-        return TAGGED
+    if chat.calls_left_to_us:
+        return chat.calls_left_to_us
+    if chat.style is reasoning.HARMONY:  # it writes its calls otherwise than its template does
+        return formats.HARMONY
     function = {"name": PROBE_NAME, "arguments": PROBE_ARGUMENTS}
     call = {"id": PROBE_ID, "type": "function", "function": function}
     calling: list[Any] = [
@@ -41,8 +45,10 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
     turn = with_call[shared_length(with_call, without) :]
     for closer in chat.closers(job.info.end_ids):
         turn = turn.partition(job.tokenizer.vocabulary.labels[closer])[0]
-    # gpt-oss writes its calls otherwise than its template does.
-    if not (match := PROBE_TURN.fullmatch(turn)) or chat.answer_opening:
+    for own in (formats.IN_TAGS, formats.IN_BRACES, formats.IN_PYTHON):
+        if own.marker in turn and own.read(turn, {PROBE_NAME: {}})[0]:
+            return own
+    if not (match := PROBE_TURN.fullmatch(turn)):
         raise InputError(
             "This model writes tool calls in a form that this server cannot read; leave out tools.",
             "tools",
@@ -50,7 +56,7 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
     return CallFormat(*match.groups())
 
 
-def guide_for(job: Job, body: ChatBody, calls: CallFormat | None) -> Any:
+def guide_for(job: Job, body: ChatBody, chat: ChatFormat, calls: CallFormat | None) -> Any:
     """Give what keeps one reply to the request's schemas, or None if the reply is free."""
     if not (body.must_call or body.reply_schema is not None):
         return None
@@ -68,32 +74,35 @@ def guide_for(job: Job, body: ChatBody, calls: CallFormat | None) -> Any:
         if calls
     ]
     if not body.must_call:
-        forms.append(Form(body.reply_schema, job.tokenizer.chat.answer_opening))
-    return Guide(job.tokenizer, job.info.vocabulary_size, job.info.end_ids, forms)
+        forms.append(Form(body.reply_schema, chat.style.answer_opening))
+    prompt = chat.text(body.messages, wants_reply=True)
+    return Guide(job.tokenizer, job.info.vocabulary_size, job.info.end_ids, forms, prompt)
 
 
 def with_calls(
     deltas: Iterable[tuple[Delta, str]], body: ChatBody, format: CallFormat
 ) -> Iterator[Delta]:
-    """Hold back what may be a call. Each delta comes with its text, special tokens spelled out."""
+    """Hold back what may be a call. Each delta comes with its text, and a call's special tokens."""
     held: list[Delta] = []
     spelled = ""
     for delta, own in deltas:
+        if not (held or own or delta.finish_reason):
+            yield delta  # it is reasoning
+            continue
         held, spelled = [*held, delta], spelled + own
         is_settled = settled_length(spelled, [format.marker]) == len(spelled)
         if is_settled and format.marker not in spelled and spelled.strip():
             yield from held
             held, spelled = [], ""
     before, _, _ = spelled.partition(format.marker)
-    names: Sequence[str] = [each.name for each in body.functions_offered]
-    if not (calls := list(format.read(spelled[len(before) :], names))):
+    schemas = {each.name: each.parameters for each in body.functions_offered}
+    calls, after = format.read(spelled[len(before) :], schemas)
+    if not calls:
         yield from held
         return
     whole = join(held)
-    after = whole.text.rpartition(calls[-1].arguments)[2]
-    after = after.partition(format.after.split()[-1])[2] if format.after.strip() else after
     yield whole._replace(
-        text=(whole.text[: len(before)] + after).rstrip(),
+        text=(before + after).rstrip(),
         calls=calls if body.parallel_tool_calls else calls[:1],
         finish_reason="tool_calls" if whole.finish_reason == "stop" else whole.finish_reason,
     )

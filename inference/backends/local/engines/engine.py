@@ -12,7 +12,6 @@ import torch
 
 from inference.backends.local.engines.layers import find_blocks
 from inference.backends.local.engines.reduction import Reducer
-from inference.backends.local.memory import kv_bytes_per_token
 from inference.backends.local.plan import Plan
 from inference.hub.formats import WeightFormat
 from inference.text.tokenizer import Tokenizer
@@ -34,6 +33,7 @@ class Chunk:
     start: int
     stop: int
     rows: int  # logits are wanted for this many of the chunk's last tokens
+    is_last: bool = False  # if so, the sequence can do without its cache after this
 
     @property
     def count(self) -> int:
@@ -53,7 +53,6 @@ class Engine(ABC):
     module: Any
     dtype: str  # the number format that results record
     device = torch.device("cpu")
-    token_bytes: int  # of keys and values
     layer_count: int
     # A pass of this many rows costs little more than one of a single row, and gives each the very
     # same numbers. Drafts fill them, so above 1 the engine must be able to write over its cache.
@@ -101,6 +100,11 @@ class Engine(ABC):
         """Give this cache, or one that takes its place, with room for `length` tokens."""
         return cache
 
+    @property
+    def token_bytes(self) -> int:
+        """Count the bytes that a token adds to a cache. Ask only after a first pass."""
+        return 0
+
     def spare_bytes(self) -> int:
         """Count the memory that is set aside for caches, but is not in use."""
         return 0
@@ -123,8 +127,6 @@ class ModuleEngine(Engine):
     def __init__(self, model: LoadedModel) -> None:
         self.module = module = model.module
         self.device, self.dtype = input_device(module), str(module.dtype).removeprefix("torch.")
-        config = module.config.get_text_config()
-        self.token_bytes = kv_bytes_per_token(config, module.dtype.itemsize)
         self._reducer = Reducer(model.token_kinds)
         self.blocks = find_blocks(module)
         self.layer_count = len(self.blocks)
@@ -139,7 +141,7 @@ def input_device(module: Any) -> torch.device:
 
 
 def has_fixed_rotation(config: Any) -> bool:
-    """Some rotary embeddings change with the length of the pass, so they cannot share one."""
+    """Some rotary embeddings look at the length of the pass."""
     return not any(kind in str(_rotation(config)) for kind in ("dynamic", "longrope"))
 
 
@@ -153,6 +155,30 @@ def short_rotation_length(config: Any) -> int:
 
 def _rotation(config: Any) -> Any:
     return getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None)
+
+
+def in_order(
+    chunks: Sequence[Chunk], passes: Sequence[Sequence[int]], logits: Sequence[torch.Tensor]
+) -> torch.Tensor:
+    """Join the logits of passes, each of which took the chunks with these rising indices."""
+    if len(passes) == 1:
+        return logits[0]
+    parts: dict[int, torch.Tensor] = {}
+    for members, own in zip(passes, logits, strict=True):
+        parts.update(zip(members, own.split([chunks[n].rows for n in members]), strict=True))
+    return torch.cat([parts[n] for n in range(len(chunks))])
+
+
+def only_attends(module: Any) -> bool:
+    """Tell whether tokens seem to meet in attention alone. The check at loading decides."""
+    kinds = getattr(module.config.get_text_config(), "layer_types", None) or ()
+    layers = (layer for block in find_blocks(module) for layer in block.modules())
+    return (
+        type(module).__module__.startswith("transformers.")
+        and not getattr(module, "_is_stateful", False)
+        and set(kinds) <= {"full_attention", "sliding_attention"}
+        and not any(isinstance(layer, torch.nn.Conv1d) for layer in layers)
+    )
 
 
 def lay_end_to_end(chunks: Sequence[Chunk]) -> tuple[list[int], list[int], list[int]]:

@@ -10,7 +10,8 @@ import torch
 def find_blocks(module: Any) -> list[Any]:
     """Give none for a model with code of its own, whose blocks could hand on anything."""
     count = getattr(module.config.get_text_config(), "num_hidden_layers", 0)
-    lists = (each for each in module.modules() if isinstance(each, torch.nn.ModuleList))
+    body = module.get_decoder() if module.config.get_text_config() is not module.config else module
+    lists = (each for each in body.modules() if isinstance(each, torch.nn.ModuleList))
     fitting = [each for each in lists if len(each) == count]
     blocks = list(max(fitting, key=lambda each: len(list(each.modules())), default=[]))
     return blocks if blocks and type(blocks[0]).__module__.startswith("transformers.") else []
@@ -29,7 +30,8 @@ def every_layer(blocks: list[Any]) -> Iterator[None]:
         outputs.append((output if is_bare else output[0]).clone())
         if block is not blocks[-1]:
             return None
-        stacked = torch.cat([each.to(outputs[-1].device) for each in outputs])
+        batch = outputs[-1].shape.index(1)  # in Gemma 3n, several streams come before it
+        stacked = torch.cat([each.to(outputs[-1].device) for each in outputs], dim=batch)
         return stacked if is_bare else (stacked, *output[1:])
 
     with ExitStack() as hooks:

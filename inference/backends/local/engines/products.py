@@ -3,33 +3,27 @@
 Each takes rows as [..., depth] and weights as [depth, outputs].
 """
 
-import logging
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import torch
 
-from inference.errors import first_line, is_out_of_memory
-
-logger = logging.getLogger(__name__)
+from inference.backends.local.engines.kernels import cpu_kernels, gives
 
 Product = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 # Weights that are widened at once. On a CPU, they are read again before they leave its cache.
 CPU_SLICE_VALUES, GPU_SLICE_VALUES = 1 << 20, 1 << 25
-FEW_ROWS = 24  # up to here, a CPU is quicker if it widens each weight as it uses it
 FLOAT16_PEAK = 2.0**15
 # Each part of a float32 is what one of these bit masks keeps, less what the one before it keeps.
 # Two parts of bfloat16 are not enough: they move some of SmolLM2's tokens by 0.005 nats.
 MASKS = {torch.bfloat16: (0, -1 << 16, -1 << 8, -1), torch.float16: (0, -1 << 13, -1)}
-KERNEL_TOLERANCE = 2e-5  # of a result's largest value. A rounding to 16 bits gives 2e-4 or more
 
 
 def widened_product(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     """Widen the weights, a slice at a time. This works on any device."""
     flat, by_output = rows.reshape(-1, len(weight)), weight.T
-    if flat.is_cpu and len(flat) <= FEW_ROWS and by_output.is_contiguous() and cpu_kernels():
+    if flat.is_cpu and by_output.is_contiguous() and cpu_kernels():
         result = cpu_kernels().multiply(flat, by_output)
     else:
         width = max((CPU_SLICE_VALUES if flat.is_cpu else GPU_SLICE_VALUES) // len(weight), 1)
@@ -51,13 +45,9 @@ class SplitProduct:
         if rows is not self._rows:
             self._parts, self._scale = _split(rows, weight.dtype)
             self._rows = rows
-        if is_emulated(rows.device):
-            result = widened_product(self._parts, weight)
-        else:
-            each = torch.mm(self._parts, weight, out_dtype=torch.float32)
-            result = each.view(len(MASKS[weight.dtype]) - 1, *rows.shape[:-1], weight.shape[1]).sum(
-                dim=0
-            )
+        count = len(MASKS[weight.dtype]) - 1
+        each = torch.mm(self._parts, weight, out_dtype=torch.float32)
+        result = each.view(count, *rows.shape[:-1], weight.shape[1]).sum(dim=0)
         return result if self._scale is None else result.mul_(self._scale)
 
 
@@ -65,13 +55,11 @@ def _split(rows: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.
     """Give the parts as rows, with the largest first, and the scale of each row."""
     scale = None
     if dtype == torch.float16:  # its range is narrow, so each row is moved to the top of it
-        peak = torch.linalg.vector_norm(rows, torch.inf, dim=-1, keepdim=True)
+        peak = rows.abs().amax(dim=-1, keepdim=True)
         scale = peak.clamp_(min=1e-30).div_(FLOAT16_PEAK)
         rows = rows / scale
     kept = rows.view(torch.int32) & _masks(dtype, rows.dim(), rows.device)
     parts = kept.view(torch.float32).diff(dim=0).to(dtype)
-    if is_emulated(rows.device):  # their sum is exact in float32, so one product does for all
-        return parts.sum(dim=0, dtype=torch.float32), scale
     return parts.reshape(-1, rows.shape[-1]), scale
 
 
@@ -80,12 +68,13 @@ def _masks(dtype: torch.dtype, dimensions: int, device: torch.device) -> torch.T
     return torch.tensor(MASKS[dtype], dtype=torch.int32, device=device).view(-1, *[1] * dimensions)
 
 
-def is_emulated(device: torch.device) -> bool:
-    return device.type == "cpu"
+def has_tensor_cores(device: torch.device) -> bool:
+    """Elsewhere the parts would have to be added up again, which gives the widened product."""
+    return device.type == "cuda"
 
 
 def best_product(device: torch.device, dtype: torch.dtype) -> Product:
-    if device.type not in ("cpu", "cuda"):
+    if not has_tensor_cores(device):
         return widened_product
     draws = torch.Generator().manual_seed(0)
     rows = torch.randn(3, 512, generator=draws).to(device)
@@ -93,28 +82,3 @@ def best_product(device: torch.device, dtype: torch.dtype) -> Product:
     expected = rows.cpu() @ weight.cpu().float()
     is_right = gives(expected, lambda: SplitProduct()(rows, weight), "The split product")
     return SplitProduct() if is_right else widened_product
-
-
-def gives(expected: torch.Tensor, kernel: Callable[[], torch.Tensor], name: str) -> bool:
-    """Try a kernel that a device may lack, or get wrong. If so, the log says why."""
-    try:
-        error = ((kernel().cpu() - expected.cpu()).abs().max() / expected.abs().max()).item()
-        fault = None if error <= KERNEL_TOLERANCE else f"it is off by {error:.1g}"
-    except Exception as failure:
-        if is_out_of_memory(failure):
-            raise
-        fault = first_line(failure)
-    if fault:
-        logger.warning("%s is not used (%.200s). A slower way gives the same numbers.", name, fault)
-    return not fault
-
-
-@cache
-def cpu_kernels() -> Any:
-    """Numba is slow to import, and a host may lack it."""
-    try:
-        from inference.backends.local.engines import cpu_kernels
-    except Exception as error:
-        logger.warning("The CPU's kernels are off, as Numba failed: %s.", first_line(error))
-        return None
-    return cpu_kernels if cpu_kernels.HAS_VECTORS else None

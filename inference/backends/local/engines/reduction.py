@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from inference.backends.local.engines.kernels import cpu_kernels
 from inference.backends.protocol import Readings
 from inference.text.vocabulary import TokenKind
 
@@ -43,11 +44,18 @@ def readings_from_table(table: np.ndarray, after_sampling: np.ndarray) -> Readin
 class Reducer:
     def __init__(self, token_kinds: np.ndarray) -> None:
         kinds = torch.from_numpy(token_kinds).long()
-        self._kind_matrix = torch.nn.functional.one_hot(kinds, len(TokenKind)).T.float()
+        self._kind_matrix = (
+            torch.nn.functional.one_hot(kinds, len(TokenKind)).T.float().contiguous()
+        )
 
     def reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
         """`logits` is [rows, vocabulary], and `ids` holds the token that came at each row."""
         self._kind_matrix = self._kind_matrix.to(logits.device)
+        if logits.is_cpu and cpu_kernels():
+            (rows, size), kinds = logits.shape, self._kind_matrix[:, : logits.shape[1]]
+            table = logits.new_empty(rows, FIXED_COLUMNS + 2 * min(alternatives, size))
+            cpu_kernels().reduce(logits, ids, min(alternatives, size), kinds, table)
+            return table
         values = CPU_SLICE_VALUES if logits.is_cpu else GPU_SLICE_VALUES
         height = max(values // logits.shape[1], 1)
         slices = zip(logits.split(height), ids.split(height), strict=True)

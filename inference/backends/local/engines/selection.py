@@ -12,6 +12,7 @@ from inference.backends.local.engines.engine import Engine, LoadedModel
 from inference.backends.local.engines.head import use_float32_logits
 from inference.backends.local.engines.masked import MaskedEngine
 from inference.backends.local.engines.narrow import compute_in_float32
+from inference.backends.local.engines.padded import PaddedEngine
 from inference.backends.local.engines.plain import PlainEngine
 from inference.backends.local.engines.self_check import PROBE, SelfCheck
 from inference.backends.local.engines.tuned.engine import TunedEngine
@@ -27,6 +28,7 @@ logger = logging.getLogger(__name__)
 ENGINES: list[type[Engine]] = [
     TunedEngine,
     BatchedEngine,
+    PaddedEngine,
     PlainEngine,
     UncachedEngine,
     MaskedEngine,
@@ -90,6 +92,8 @@ class Selection:
                 check = SelfCheck(self.module, probe, is_exact)
             engine = kind.build(LoadedModel(plan, self.module, tokenizer, token_kinds))
             if not (fault := check and check.fault_of(engine)):
+                if not (check and check.has_right_layers(engine)):
+                    engine.layer_count = 0
                 return engine, notices
             notices.append(f"The {kind.name} engine stepped aside, because {fault}.")
             logger.warning("%s: %s", plan.options.model, notices[-1])

@@ -1,5 +1,6 @@
 """Checks an engine on a few tokens, against one plain pass of the model, before it is trusted."""
 
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -36,21 +37,37 @@ class SelfCheck:
         return f"its numbers were {error:.2g} nats from plain transformers'"
 
     @torch.inference_mode()
+    def has_right_layers(self, engine: Engine) -> bool:
+        """Tell whether the lens gets a row for each layer, of which the last is the model's own."""
+        with suppress(Exception), engine.at_work():
+            logits = engine.forward_by_layer(Chunk(engine.new_cache(3), self._ids[:3], 0, 3, 2))
+            is_close = self._error(logits[-1], [1, 2]) <= self._tolerance
+            return len(logits) == engine.layer_count and bool(is_close)
+        return False
+
+    @torch.inference_mode()
     def _error_of(self, engine: Engine) -> float:
-        """A prompt is read in two chunks and then continued. A shorter one shares its steps."""
+        """A prompt is read in two chunks and then continued. Shorter texts share its steps."""
         ids, end = self._ids, len(self._ids)
         long, short = engine.new_cache(end), engine.new_cache(end)
         cuts = [(0, end // 2), (end // 2, end - 1), (end - 1, end)]
-        errors = []
-        for (start, stop), (first, last) in zip(cuts, [(0, 3), (3, 4), (4, 5)], strict=True):
-            chunks = [
+        steps = [
+            [
                 Chunk(long, ids[: max(stop, end - 1)], start, stop, stop - start),
                 Chunk(short, ids[:last], first, last, last - first),
             ]
-            ours = engine.forward(chunks).float().log_softmax(dim=1).cpu()
-            rows = [*range(start, stop), *range(first, last)]
-            ours, expected = ours.gather(1, self._likeliest[rows]), self._expected[rows]
-            # The error that a token drawn from the model would have, on average.
-            gaps = (ours - expected).abs().where(expected > -torch.inf, 0)
-            errors.append((gaps * expected.softmax(dim=1)).sum(dim=1).mean())
+            for (start, stop), (first, last) in zip(cuts, [(0, 3), (3, 4), (4, 5)], strict=True)
+        ]
+        steps.append([Chunk(engine.new_cache(n), ids[:n], 0, n, n, is_last=True) for n in (2, 5)])
+        errors = []
+        for chunks in steps:
+            rows = [row for chunk in chunks for row in range(chunk.start, chunk.stop)]
+            errors.append(self._error(engine.forward(chunks), rows))
         return torch.stack(errors).max().item()
+
+    def _error(self, logits: torch.Tensor, rows: list[int]) -> torch.Tensor:
+        """Give the error that a token drawn from the model would have, on average."""
+        ours = logits.float().log_softmax(dim=1).cpu().gather(1, self._likeliest[rows])
+        expected = self._expected[rows]
+        gaps = (ours - expected).abs().where(expected > -torch.inf, 0)
+        return (gaps * expected.softmax(dim=1)).sum(dim=1).mean()

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, pairwise
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,22 +17,18 @@ from inference.backends.local.engines.engine import (
     Chunk,
     LoadedModel,
     ModuleEngine,
-    has_fixed_rotation,
+    in_order,
     lay_end_to_end,
+    only_attends,
+    short_rotation_length,
     to_device,
 )
 from inference.backends.local.engines.head import head_input
 from inference.backends.local.engines.layers import every_layer
 from inference.backends.local.engines.narrow import Narrow, multiply_with
-from inference.backends.local.engines.plain import SENSITIVE_TO_ROUNDING
 from inference.backends.local.engines.products import best_product
 from inference.backends.local.plan import Plan
 
-# In these, tokens meet only in attention, and it takes nothing but a scale and a window.
-MODEL_TYPES = {
-    *("llama", "mistral", "qwen2", "qwen3", "phi3", "olmo2", "cohere", "granite"),
-    *("gemma", "gemma3_text", "gpt2", "gpt_neox"),
-}
 POOL_SHARE_OF_FREE, POOL_MOST_TOKENS = 1 / 16, 1 << 16  # at first
 MOST_GATHERED = 1 << 17  # attention copies out this many cached tokens at most, padding included
 USUAL_PAGES = 128  # a kernel reads only the pages in use, so most steps can share one shape
@@ -44,14 +41,8 @@ class BatchedEngine(ModuleEngine):
 
     @classmethod
     def supports(cls, plan: Plan, module: Any) -> bool:
-        kind = module.config.model_type
-        return (
-            kind in MODEL_TYPES
-            and type(module).__module__.startswith("transformers.")
-            and getattr(module, "_supports_attention_backend", False)
-            and has_fixed_rotation(module.config)
-            and not (kind in SENSITIVE_TO_ROUNDING and plan.precision == "exact")
-        )
+        takes_our_attention = getattr(module, "_supports_attention_backend", False)
+        return takes_our_attention and only_attends(module) and not plan.source.is_masked
 
     def __init__(self, model: LoadedModel) -> None:
         super().__init__(model)
@@ -60,8 +51,17 @@ class BatchedEngine(ModuleEngine):
         self._is_in_place = bool(in_place.kernel_for(self.device, self.module.dtype))
         self._can_record = graphs.can_record(self.module, model.plan)
         self._graphs: dict[int, graphs.Graphs] = {}  # they hold the addresses of the pool's tensors
-        tokens = POOL_SHARE_OF_FREE * memory.free_memory(self.device) / self.token_bytes
-        self.pool = PagePool(int(min(tokens, POOL_MOST_TOKENS)) // PAGE)
+        self._short_length = short_rotation_length(self.module.config.get_text_config())
+        self.pool = PagePool()
+
+    @property
+    def token_bytes(self) -> int:
+        return sum(layer[0].nbytes for layer in self.pool.layers.values())
+
+    @cached_property
+    def _usual_pages(self) -> int:
+        tokens = POOL_SHARE_OF_FREE * memory.free_memory(self.device) / max(self.token_bytes, 1)
+        return int(min(tokens, POOL_MOST_TOKENS)) // PAGE
 
     def new_cache(self, length: int) -> list[Page]:
         return []
@@ -77,33 +77,36 @@ class BatchedEngine(ModuleEngine):
         return len(self.pool.free) * PAGE * self.token_bytes
 
     def rest(self) -> None:
-        self.pool.trim()
+        self.pool.settle(self._usual_pages)
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        for chunk in chunks:
-            self._add_pages(chunk)
-        passes = sort_into_passes(chunks, self._is_in_place)
+        chunks, passes = list(map(self._with_pages, chunks)), []
+        for is_long in (False, True):
+            alike = {n: each for n, each in enumerate(chunks) if self._is_long(each) == is_long}
+            passes += sort_into_passes(alike, self._is_in_place)
         with self.our_attention():
             logits = [self._run([chunks[n] for n in members]) for members in passes]
-        if len(passes) == 1:
-            return logits[0]
-        spans = list(pairwise([0, *accumulate(chunk.rows for chunk in chunks)]))
-        order = [row for members in passes for n in members for row in range(*spans[n])]
-        return torch.cat(logits)[to_device(np.argsort(order), logits[0].device)]
+        return in_order(chunks, passes, logits)
 
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
-        self._add_pages(chunk)
         with self.our_attention(), every_layer(self.blocks):
-            return self._prefill([chunk])
+            return self._prefill([self._with_pages(chunk)])
 
-    def _add_pages(self, chunk: Chunk) -> None:
+    def _is_long(self, chunk: Chunk) -> bool:
+        return len(chunk.ids) > self._short_length
+
+    def _with_pages(self, chunk: Chunk) -> Chunk:
+        if chunk.start == self._short_length == len(chunk.ids) - 1:  # all its rotations change now
+            chunk.cache.clear()
+            chunk = replace(chunk, start=0)
         while len(chunk.cache) * PAGE < chunk.stop:
             chunk.cache.append(self.pool.take())
+        return chunk
 
     @contextmanager
     def our_attention(self) -> Iterator[None]:
         """Between passes the model has its own again, for transformers' `generate`."""
-        config = self.module.config
+        config = self.module.config.get_text_config()
         own, config._attn_implementation = config._attn_implementation, ATTENTION_NAME
         try:
             yield
@@ -128,6 +131,9 @@ class BatchedEngine(ModuleEngine):
         return self._logits(ids, positions, Batch(self.pool, pages, positions[:, None]))[0]
 
     def _prefill(self, chunks: list[Chunk]) -> torch.Tensor:
+        # transformers tells a long sequence by its highest position, so a spare token has one.
+        if is_long := self._is_long(chunks[0]):
+            chunks = [*chunks, Chunk([], [0], 0, 1, 0)]
         ids, positions, wanted = lay_end_to_end(chunks)
         counts = np.array([[chunk.count] for chunk in chunks])
         places = np.arange(counts.max())
@@ -138,6 +144,8 @@ class BatchedEngine(ModuleEngine):
         id_row, position_row, rows, *padding, table = (to_device(a, self.device) for a in arrays)
         is_fresh = not any(chunk.start for chunk in chunks)
         batch = Batch(self.pool, table, position_row[padding[0]], Padding(*padding), is_fresh)
+        if is_long:
+            position_row[-1] = self._short_length
         with head_input(self.module, lambda hidden: hidden[:, rows.to(hidden.device)]):
             return self._logits(id_row, position_row, batch)[:, : len(wanted)]
 
@@ -170,11 +178,11 @@ def _rounded_up(count: int) -> int:
     return -(-count // step) * step
 
 
-def sort_into_passes(chunks: Sequence[Chunk], is_in_place: bool) -> list[list[int]]:
+def sort_into_passes(chunks: dict[int, Chunk], is_in_place: bool) -> list[list[int]]:
     """Give the indices of each pass's chunks. Chunks of very unlike lengths would waste memory."""
     passes: list[list[int]] = []
     longest = needed = 0
-    for n in sorted(range(len(chunks)), key=lambda n: (chunks[n].is_decode, chunks[n].stop)):
+    for n in sorted(chunks, key=lambda n: (chunks[n].is_decode, chunks[n].stop)):
         chunk, last = chunks[n], passes[-1] if passes else []
         gathered, own = (len(last) + 1) * chunk.stop, chunk.count * chunk.stop
         padded = gathered * max(longest, chunk.count)

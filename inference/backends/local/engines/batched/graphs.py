@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from inference.backends.local.engines.engine import has_fixed_rotation
 from inference.backends.local.plan import Plan
 from inference.errors import first_line, is_out_of_memory
 
@@ -20,10 +21,12 @@ _recording = threading.Lock()  # a process may record only one graph at a time
 
 
 def can_record(module: Any, plan: Plan) -> bool:
-    # LLM.int8's layers ask the host about their outliers, and accelerate moves tensors from Python.
+    """A step that asks the host anything cannot be recorded, nor one that accelerate steers."""
     is_spread = len(set(getattr(module, "hf_device_map", {}).values())) > 1
     is_llm_int8 = plan.precision == "fast" and getattr(module, "is_loaded_in_8bit", False)
-    return module.device.type == "cuda" and not (is_llm_int8 or is_spread)
+    has_experts = any("experts" in name for name, _ in module.named_modules())
+    asks = is_llm_int8 or has_experts or not has_fixed_rotation(module.config.get_text_config())
+    return module.device.type == "cuda" and not (asks or is_spread)
 
 
 class Graphs:

@@ -17,7 +17,7 @@ import torch
 
 from inference.backends.local.engines.batched.attention import Rule, attend_gathered
 from inference.backends.local.engines.batched.pages import PAGE
-from inference.backends.local.engines.products import cpu_kernels, gives
+from inference.backends.local.engines.kernels import cpu_kernels, gives
 
 Kernel = Callable[..., torch.Tensor]
 

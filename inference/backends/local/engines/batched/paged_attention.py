@@ -1,5 +1,6 @@
 """The attention that transformers calls in place of its own, with the page pool as its cache."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -38,7 +39,7 @@ class Batch:
         written = self._slots(self._positions).flatten()
         self._written = written[padding.real] if padding else written
         self._hidden: dict[int, torch.Tensor] = {}  # by the window
-        self._layer = 0
+        self._stored: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
 
     def _slots(self, positions: torch.Tensor) -> torch.Tensor:
         return self._pages.gather(1, positions // PAGE) * PAGE + positions % PAGE
@@ -60,12 +61,20 @@ class Batch:
             self._hidden[rule.window] = rule.hidden(self._positions, length)
         return self._hidden[rule.window]
 
-    def attend(self, queries: torch.Tensor, new: torch.Tensor, rule: Rule) -> torch.Tensor:
-        """Store the next layer's keys and values, and attend. Each is [tokens, heads, size]."""
+    def store(self, key: torch.Tensor, value: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """Give the next layer's part of the pool. Gemma 4's later layers reuse earlier ones'."""
+        for earlier_key, earlier_value, cache in self._stored:
+            if key is earlier_key and value is earlier_value:
+                return cache
+        new = torch.cat([key, value], dim=3).to(dtype)[0].transpose(0, 1)
+        cache = self._pool.layer(len(self._stored), new)
+        cache[self._written.to(new.device)] = new
+        self._stored.append((key, value, cache))
+        return cache
+
+    def attend(self, queries: torch.Tensor, cache: torch.Tensor, rule: Rule) -> torch.Tensor:
+        """`queries` and the result are [tokens, heads, size]."""
         device = queries.device  # a model may be spread over several
-        cache = self._pool.layer(self._layer, new)
-        self._layer += 1
-        cache[self._written.to(device)] = new
         if not self._padding and (kernel := in_place.kernel_for(device, queries.dtype)):
             where = self._pages.to(device), self._positions.to(device).view(-1)
             paged = cache.view(-1, PAGE, *cache.shape[1:])
@@ -82,10 +91,17 @@ class Batch:
         return mixed.transpose(1, 2).flatten(0, 1)[self._padding.real.to(device)]
 
 
-class Window(NamedTuple):
+@dataclass(frozen=True)
+class Window:
     """Stands in for a mask. A model that reads or changes its mask then fails its check."""
 
     size: int | None
+
+    def __getitem__(self, parts: Any) -> "Window":
+        """Gemma 4 takes a slice of it, which is the whole."""
+        if any(part.start or part.stop is not None for part in parts):
+            raise NotImplementedError("its attention has a mask of its own")
+        return self
 
 
 def _window(*, config: Any, local_size: int | None = None, **options: Any) -> Window:
@@ -119,8 +135,8 @@ def _attend(
         raise NotImplementedError("its attention has a mask of its own")
     scale = query.shape[3] ** -0.5 if scaling is None else scaling
     rule = Rule(float(scale), sliding_window or 0, float(softcap or 0), s_aux)
-    new = torch.cat([key, value], dim=3).to(query.dtype)
-    return paged_batch.attend(query[0].transpose(0, 1), new[0].transpose(0, 1), rule)[None], None
+    cache = paged_batch.store(key, value, query.dtype)
+    return paged_batch.attend(query[0].transpose(0, 1), cache, rule)[None], None
 
 
 transformers.AttentionInterface.register(ATTENTION_NAME, _attend)

@@ -5,6 +5,7 @@ import heapq
 import torch
 
 PAGE = 64  # tokens
+FEWEST_PAGES = 4
 SCRATCH_PAGE = 0  # the rows that only pad a batch write here
 
 
@@ -19,9 +20,8 @@ class Page:
 
 
 class PagePool:
-    def __init__(self, size: int) -> None:
-        """`size` counts pages. A burst of requests may make the pool larger for a while."""
-        self.size = self._usual_size = max(size, 2)
+    def __init__(self) -> None:
+        self.size = FEWEST_PAGES
         self.free = list(range(SCRATCH_PAGE + 1, self.size))
         self.layers: dict[int, torch.Tensor] = {}  # [slots, heads, key size + value size]
         self.moves = 0  # how often the tensors have been replaced
@@ -44,10 +44,12 @@ class PagePool:
             pages[new.number] = pages[page.number]
         return new
 
-    def trim(self) -> None:
+    def settle(self, usual_size: int) -> None:
         """Give back what a burst took. Low pages are used first, so the high ones come free."""
-        if self.size >= 2 * self._usual_size:
-            needed = max({self._usual_size - 1, *set(range(self.size)).difference(self.free)}) + 1
+        if self.size < usual_size:
+            self._resize(usual_size)
+        elif self.size >= 2 * (least := max(usual_size, FEWEST_PAGES)):
+            needed = max({least - 1, *set(range(self.size)).difference(self.free)}) + 1
             if 2 * needed <= self.size:
                 self._resize(needed)
 

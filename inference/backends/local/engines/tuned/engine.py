@@ -80,13 +80,16 @@ class TunedEngine(Engine):
         self._vocabulary_size: int = module.config.vocab_size
         self.layer_count, self.cheap_rows = program.network.layers, program.tile_rows
         self._block_floats = program.block_floats
-        self.token_bytes = 4 * self._block_floats // BLOCK
         self._spare: deque[np.ndarray] = deque(maxlen=SPARE_BYTES // (4 * self._block_floats))
         self._logits = program.network.buffers["logits"]
         self._kinds = aligned_empty((len(TokenKind), self._logits.shape[1]))
         self._kinds.fill(0)
         ids = np.arange(self._vocabulary_size)
         self._kinds[token_kinds[ids], ids] = 1
+
+    @property
+    def token_bytes(self) -> int:
+        return 4 * self._block_floats // BLOCK
 
     def at_work(self) -> AbstractContextManager[Any]:
         # After any large operation torch's threads spin, on the cores that our threads need.

@@ -1,0 +1,69 @@
+"""Finding reasoning and calls in a reply's text."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inference.text import calls
+from inference.text.reasoning import Splitter
+
+PIECES = st.lists(st.sampled_from(["<think>", "</think>", "<", "</th", " ", "\n", "a", "b c"]))
+
+
+def split(pieces, is_open):
+    splitter = Splitter(is_open)
+    parts = [*map(splitter.add, pieces), splitter.add("", is_last=True)]
+    return tuple(map("".join, zip(*parts, strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_open", "expected"),
+    [
+        ("<think>\nHm, so.\n</think>\n\nYes. ", False, ("Hm, so.", "Yes. ")),
+        ("Hm.</think>Yes.", True, ("Hm.", "Yes.")),
+        ("<think>Never ends </th", False, ("Never ends </th", "")),
+        (" Write <think> so.</think>", False, ("", " Write <think> so.</think>")),
+        ("<thi", False, ("", "<thi")),
+    ],
+)
+def test_reasoning_is_parted_from_the_answer(text, is_open, expected):
+    assert split(text, is_open) == expected
+
+
+@given(PIECES, st.booleans())
+def test_the_parts_do_not_depend_on_how_the_text_arrives(pieces, is_open):
+    whole = "".join(pieces)
+    assert split(pieces, is_open) == split([whole], is_open) == split(whole, is_open)
+
+
+@pytest.mark.parametrize(
+    ("format", "text", "expected"),
+    [
+        (
+            calls.IN_BRACES,
+            '<|tool_call>call:f{a:{b:[<|"|>x,y:"z"}<|"|>,null]},c:-1.5}<tool_call|>',
+            [{"a": {"b": ['x,y:"z"}', None]}, "c": -1.5}],
+        ),
+        (calls.IN_BRACES, "<|tool_call>call:f{}<tool_call|>" * 2, [{}, {}]),
+        (calls.IN_BRACES, "<|tool_call>call:f{a:}<tool_call|>", []),
+        (
+            calls.IN_PYTHON,
+            '<|tool_call_start|>[f(a={"b": true}), f()]<|tool_call_end|>',
+            [{"a": {"b": True}}, {}],
+        ),
+        (calls.IN_PYTHON, "<|tool_call_start|>[f(a=open('x'))]<|tool_call_end|>", []),
+        (calls.IN_PYTHON, "<|tool_call_start|>[f(1)]<|tool_call_end|>", []),
+        (
+            calls.IN_TAGS,
+            "<tool_call><function=f><parameter=a>\nx\n y\n</parameter></function>",
+            [{"a": "x\n y"}],
+        ),
+        (calls.IN_TAGS, "<tool_call><function=g></function>", []),
+        (calls.IN_TAGS, "<tool_call><function=f><parameter=a>cut</function>", []),
+    ],
+)
+def test_a_familys_own_calls_are_read_and_broken_ones_are_not(format, text, expected):
+    found, _ = format.read(text, {"f": {}})
+    assert [json.loads(each.arguments) for each in found] == expected
