@@ -34,8 +34,10 @@ def modules(name: str) -> dict[str, str]:
 
 
 def markup(name: str, **parts: str) -> str:
-    """`$results` stands for the markup that `results.js` draws into."""
-    return Template(read(f"{name}.html")).substitute(results=read("results.html"), **parts)
+    """`$results` and `$compared` stand for the markup that those scripts draw into."""
+    parts["compared"] = read("compared.html")
+    parts["results"] = Template(read("results.html")).substitute(parts)
+    return Template(read(f"{name}.html")).substitute(parts)
 
 
 @cache

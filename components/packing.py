@@ -6,8 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any
 
-from components.plots import suites, texts
-from components.plots.style import LONGEST_SUBTITLE, plain
+from components.plots import means, texts
 from inference.analyses.comparing import Change, Compared
 from inference.analyses.diverging import Divergence
 from inference.analyses.suites import SuiteResult
@@ -17,13 +16,11 @@ from inference.results.captions import (
     origins_of,
     place_of,
     settings_in_words,
-    title_of,
 )
-from inference.results.scores import Pair, Scored, Scores, word_surprisal, word_tokens
+from inference.results.scores import Scores, word_tokens
 from inference.results.tokens import Token
 from inference.text.vocabulary import Vocabulary
 
-LONGEST_CELL = 200
 SHOWN_PASSAGES = 5
 
 
@@ -85,7 +82,7 @@ def _conversation(scores: Scores) -> dict[str, Any]:
 def suite(result: SuiteResult) -> dict[str, Any]:
     return {
         "verdict": result.verdict,
-        "figure": to_json(suites.regions(result)),
+        "figure": to_json(means.draw(means.panels_of(result)[0])),
         "predictions": [prediction.to_dict() for prediction in result.predictions],
         "method": [result.model, *settings_in_words(result.settings)],
     }
@@ -123,41 +120,6 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
         return view
     passages = [passage.to_dict() for passage in result.passages[:SHOWN_PASSAGES]]
     return {**view, "divergence": result.summary.to_dict(), "passages": passages}
-
-
-def entry(result: Scored) -> dict[str, Any]:
-    """A result's row in the table. Its first figure is the one whose distribution is shown."""
-    first, *_ = sides = result.sides
-    if isinstance(result, Pair):
-        names, verdict = ["Good", "Bad"], {"Prefers": result.preferred}
-        bits = {"Good, bits": first.summary.bits, "Bad, bits": result.bad.summary.bits}
-        figures = {"Margin, bits": result.margin, **bits}
-    else:
-        names, verdict, summary = ["Text"], {}, result.summary
-        mean = None if summary.bits is None else summary.bits / max(summary.scored_tokens, 1)
-        name = "Pseudo-perplexity" if result.settings.masking else "Perplexity"
-        figures = {"Bits per token": mean, "Bits": summary.bits, name: summary.perplexity}
-        if result.item is not None and (corrected := word_surprisal(result)) is not None:
-            figures = {"Word surprisal": corrected, "Bits": summary.bits}
-        figures["Tokens"] = summary.scored_tokens
-    return {
-        "model": plain(first.model, LONGEST_SUBTITLE),
-        "file": first.file,
-        "number": first.row_number,
-        "texts": {name: _cell(title_of(scores)) for name, scores in zip(names, sides, strict=True)},
-        "figures": {} if result.error else {name: short(each) for name, each in figures.items()},
-        "verdict": verdict,
-        "sentence": first.item_text,
-        "state": first.run_state,
-        "cells": [[name, _cell(cell)] for name, cell in (first.row or {}).items()],
-        "error": result.error,
-        "notes": result.all_notes,
-    }
-
-
-def _cell(value: Any) -> str:
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
-    return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
 
 
 def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:

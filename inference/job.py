@@ -28,8 +28,13 @@ class Job:
         return self.backend.submit(replace(request, trunk=self.trunk), self.cancel)
 
     def branching(self) -> "Job":
-        """Give a job whose later requests share what its first has read, once that has ended."""
+        """Give a job whose later requests share what its first has read."""
         return replace(self, trunk=Trunk())
+
+    def end_branching(self) -> None:
+        """No more branches will come, so what they share can go when the last of them ends."""
+        if self.trunk:
+            self.trunk.is_complete = True
 
     def count_rereading(self, tokens: int) -> None:
         """Add up what a small stride costs, over all the texts of the request."""

@@ -1,6 +1,7 @@
 """Makes a `Model` from its options."""
 
 import logging
+from dataclasses import replace
 
 from inference.backends.choosing import load_backend, planned_context_length
 from inference.backends.protocol import MakeRoom
@@ -15,7 +16,9 @@ def load_model(
     options: LoadOptions, make_room: MakeRoom | None = None, reclaimable: float = 0
 ) -> Model:
     """Load a model. `reclaimable` is the most bytes that `make_room` could free for it."""
-    model = Model(*load_backend(options, make_room, reclaimable))
+    tokenizer, backend = load_backend(options, make_room, reclaimable)
+    backend.info = replace(backend.info, label=options.label)
+    model = Model(tokenizer, backend)
     logger.info(f"Loaded {model.name}: {model.info.summary}. {model.info.notice or ''}".rstrip())
     return model
 

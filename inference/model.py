@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from inference.analyses.choices import (
@@ -12,7 +11,7 @@ from inference.analyses.choices import (
     RowChoices,
     checked_choices,
     choose,
-    choose_after_row,
+    choose_in_rows,
 )
 from inference.analyses.explaining import Cause, Explanation, explain
 from inference.analyses.leads import Leads, leads
@@ -25,14 +24,20 @@ from inference.backends.protocol import Backend, Cancel
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.inputs import Inputs, open_inputs
-from inference.files.options import FileOptions, PairOptions, TableOptions, TextOptions
+from inference.files.options import (
+    ChoiceOptions,
+    FileOptions,
+    PairOptions,
+    TableOptions,
+    TextOptions,
+)
 from inference.generation import Generation, prompt_ids, reply_to
 from inference.job import Job
 from inference.limits import NO_LIMITS, Limits
 from inference.records import Context, Message, TextOrIds
 from inference.results.scores import Pair, Scores
 from inference.scoring.inputs import Scorable
-from inference.scoring.many import analyse_entries, score_entries
+from inference.scoring.many import score_entries
 from inference.scoring.scoring import score
 from inference.settings import Sampling, ScoreOptions, SuiteScoreOptions
 from inference.text.tokenizer import Tokenizer
@@ -145,17 +150,17 @@ class Model:
         return list(finish(choose(self.job(), prompt, choices, ScoreOptions.of(options))).choices)
 
     def score_choices_in_file(
-        self, paths: Paths, choices: Iterable[str], context: Context = "", **options: Any
+        self, paths: Paths, choices: Iterable[str] = (), context: Context = "", **options: Any
     ) -> Iterator[RowChoices]:
-        """Take each text or row as a prompt.
+        """Take each text or row as a prompt. Without `choices`, each row has its own.
 
-        `options` are those of `score_file`, and `chat` and `system_prompt`.
+        `options` are those of `score_file`, `ChoiceOptions` and `PromptOptions`.
         """
         prompting, others = PromptOptions.split(options)
-        ask = partial(choose_after_row, checked_choices(choices), prompting)
-        inputs, scoring = _read(paths, context, TextOptions, others)
+        fixed = [] if choices == () else checked_choices(choices)
+        inputs, scoring = _read(paths, context, ChoiceOptions, {"choice": fixed, **others})
         entries = inputs.wholes().entries()
-        return found_by(analyse_entries(ask, RowChoices, self.job(), entries, 0, scoring))
+        return found_by(choose_in_rows(self.job(), entries, 0, scoring, prompting, fixed))
 
     def suggest(
         self,

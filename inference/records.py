@@ -69,5 +69,6 @@ class Origin(Record):
     row: dict[str, Any] | None = None
     item_text: str | None = optional(None)  # the item as it was joined, or this row's part of it
     cells_read: tuple[Cell, ...] = optional(())  # with `row`, they make up the row as it was
-    group_column: str | None = optional(None)  # the column of `row` by which pairs are counted
+    group_column: str | None = optional(None)  # the column of `row` by which results are summed up
+    region: str | None = optional(None)  # its name or position, if regions are grouped
     delimiter: str = optional(",")  # a semicolon is recorded, as the table should come back so

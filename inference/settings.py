@@ -166,6 +166,7 @@ class ScoreOptions(TokenSettings, Joining):
         "word",
         "For a masked model: word also hides the rest of a token's word, and original does not.",
     )
+    ifd: bool = setting(False, "Also read each answer without its prompt, to give its ifd.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -233,6 +234,9 @@ class Sampling(TokenSettings):
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions(Settings):
     model: str = setting(DEFAULT_MODEL, "A language model: its Hub name or its folder.")
+    label: str | None = setting(
+        None, "Names the model's columns in a table of several. Default: the end of its name."
+    )
     precision: Literal["auto", "exact", "fast"] = setting(
         "auto", "exact gives float32's numbers; fast rounds to 16 bits; auto is exact if it can be."
     )

@@ -14,7 +14,14 @@ ROOT = Path(__file__).parent.parent
 TOOLS = ["pytest", "hypothesis", "playwright", "openai"]
 OF_THE_PAGE = {"gradio", "fastapi", "fastapi-offline"}
 # Gradio and transformers 5 need later releases of these, and pip chooses them.
-RAISED_BY_THE_PAGE = {"huggingface_hub", "tokenizers", "safetensors", "accelerate", "peft", "fastapi"}
+RAISED_BY_THE_PAGE = {
+    "huggingface_hub",
+    "tokenizers",
+    "safetensors",
+    "accelerate",
+    "peft",
+    "fastapi",
+}
 TESTS = {
     "endpoint": ["--noconftest", "tests/gpu"],
     "page": [

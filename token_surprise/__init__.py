@@ -12,6 +12,7 @@ import token_surprise._installation  # noqa: F401
 # isort: split
 from inference.analyses.choices import Choice, RowChoices
 from inference.analyses.comparing import ComparedSpan, Comparison, compare
+from inference.analyses.conditions import Conditions, GroupMean, conditions
 from inference.analyses.diverging import (
     DivergedToken,
     Divergence,
@@ -22,7 +23,9 @@ from inference.analyses.diverging import (
 from inference.analyses.explaining import Cause, Explanation
 from inference.analyses.leads import Lead, Leads
 from inference.analyses.lens import Layer, Lens
-from inference.analyses.pairs import Accuracy, accuracy
+from inference.analyses.marking import ChoiceAccuracy
+from inference.analyses.overview import accuracy
+from inference.analyses.pairs import Accuracy
 from inference.analyses.suggesting import Edit, Suggestions
 from inference.analyses.suites import SuiteResult
 from inference.analyses.worst import worst
@@ -46,8 +49,10 @@ __all__ = [
     "Cancel",
     "Cause",
     "Choice",
+    "ChoiceAccuracy",
     "ComparedSpan",
     "Comparison",
+    "Conditions",
     "DivergedToken",
     "Divergence",
     "DivergenceSummary",
@@ -55,6 +60,7 @@ __all__ = [
     "Explanation",
     "GeneratedToken",
     "Generation",
+    "GroupMean",
     "InputError",
     "Layer",
     "Lead",
@@ -72,6 +78,7 @@ __all__ = [
     "Word",
     "accuracy",
     "compare",
+    "conditions",
     "divergence",
     "export",
     "load",

@@ -1,6 +1,8 @@
 """The Files tab. The browser keeps the files, and sends them with each request."""
 
 import base64
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
@@ -8,23 +10,25 @@ import gradio as gr
 from components import assets, surprise, widgets
 from components.controls import Controls, answers_in, text_box, with_labels
 from components.examples import FILES
+from components.files.comparing import two_runs
 from components.files.listing import Listing
 from components.plots.style import HISTOGRAM
 from components.runs import Asked, Runs, Shown, View, Views
+from inference.analyses.choices import PromptOptions, choose_in_rows
 from inference.analyses.pairs import score_pairs
 from inference.analyses.stored import are_results, read_results
 from inference.analyses.suites import judge
-from inference.analysis import one_by_one
+from inference.analysis import Analysis, one_by_one
 from inference.errors import InputError
 from inference.files.file import File
-from inference.files.inputs import Inputs, kind_of, open_inputs
-from inference.files.options import FileOptions, PairOptions, TextOptions
+from inference.files.inputs import Inputs, kind_of, open_inputs, sides_to_compare
+from inference.files.options import ChoiceOptions, FileOptions, PairOptions, TextOptions
 from inference.files.reading import check_sizes
 from inference.limits import Limits
 from inference.scoring.many import score_entries
 from inference.serving.kept import KeptResults
 from inference.serving.run import Run, Service
-from inference.settings import SuiteScoreOptions
+from inference.settings import ScoreOptions, SuiteScoreOptions, parsed
 
 READING_LABELS = {
     "header_row": "Header row",
@@ -44,6 +48,13 @@ CHOICE_LABELS = {
     "good": "Good column",
     "bad": "Bad column",
     "group": "Group column",
+    "target_column": "Target column",
+    "choice_column": "Option column",
+    "answer_column": "Answer column",
+    "choice": "Choices for all rows",
+    "template": "Prompt template",
+    "second_context": "Second context",
+    "ifd": "Read answers alone too",
     "each_alone": "Each row alone",
 }
 # The start token is a list here, and so goes with the other lists.
@@ -52,6 +63,8 @@ LABELS = {**READING_LABELS, **CHOICE_LABELS, **surprise.LABELS, "context": "Shar
 OPTIONS: dict[str, type[FileOptions]] = {
     "texts": TextOptions,
     "pairs": PairOptions,
+    "choices": ChoiceOptions,
+    "compared": TextOptions,
     "suites": FileOptions,
 }
 
@@ -61,6 +74,8 @@ def build(service: Service) -> Runs:
     widget = widgets.widget(
         "files",
         scales=assets.scales(),
+        compared_scales=assets.compared_scales(),
+        models=service.pool.names,
         histogram=HISTOGRAM,
         examples=FILES,
         labels=CHOICE_LABELS,
@@ -83,21 +98,45 @@ def build(service: Service) -> Runs:
             opened = one_by_one(result for file in files for result in read_results(file, limits))
             return (yield from listing.views([opened]))
         kind = asked["task"] or kind_of(files, TextOptions.split(given)[0], limits)
+        if template := given.get("template"):
+            given["template"] = parsed("template", ChoiceOptions.specs()["template"], template)
         options = OPTIONS[kind].split(given)[0]
-        inputs = open_inputs(files, options, asked["context"], limits, goes_on=True)
+
+        def read(context: str) -> Inputs:
+            return open_inputs(files, options, context, limits, goes_on=True)
+
+        contexts = [asked["context"], *filter(None, [given.get("second_context")])]
+        sides = sides_to_compare(read, contexts) if kind == "compared" else [read(asked["context"])]
+        inputs = sides[0].wholes() if kind == "choices" else sides[0]
         yield View("waiting", _found(inputs, kind))
         if not inputs.count:
             raise InputError(" ".join(inputs.left_out))
         if "model" not in asked:
             return {}
-        if inputs.suites:
-            judgings = (run.perform(judge, asked["model"], each, how) for each in inputs.suites)
-            return (yield from listing.views(judgings))
-        analysis: Any = score_pairs if kind == "pairs" else score_entries
-        arguments = list(inputs.entries()), inputs.count, how
-        return (yield from listing.views([run.perform(analysis, asked["model"], *arguments)]))
+        models = list(dict.fromkeys([asked["model"], *asked.get("others", ())]))
+        if kind != "compared":
+            how = replace(how, ifd=kind == "texts" and bool(given.get("ifd")))
+            choices = given.get("choice", ())
+            return (yield from listing.views(_analyses(run, models, kind, inputs, how, choices)))
+        if len(models) + len(sides) < 3 or len(models) > 2:
+            raise InputError("To compare, tick one other model, or give a second context.")
+        return (yield from listing.views([two_runs(run, (models[0], models[-1]), sides, how)]))
 
     return Runs(service, "files", widget, work, LABELS)
+
+
+def _analyses(
+    run: Run, models: list[str], kind: str, inputs: Inputs, how: ScoreOptions, choices: Any
+) -> Iterator[Analysis[Any, Any]]:
+    for model in models:
+        if inputs.suites:
+            yield from (run.perform(judge, model, each, how) for each in inputs.suites)
+            continue
+        arguments = list(inputs.entries()), inputs.count, how
+        if kind == "choices":
+            yield run.perform(choose_in_rows, model, *arguments, PromptOptions(), choices)
+        else:
+            yield run.perform(score_pairs if kind == "pairs" else score_entries, model, *arguments)
 
 
 def _files(asked: Asked, limits: Limits) -> list[File]:
@@ -114,7 +153,8 @@ def _found(inputs: Inputs, kind: str) -> Shown:
     """Say how the files are read, and offer the answers to a question about one."""
     left_out = inputs.left_out if inputs.count else []
     return {
-        "task": "pairs" if kind == "pairs" else None,
+        "task": kind if kind in ("pairs", "choices") else None,
+        "has_prompts": inputs.has_prompts,
         "columns": inputs.columns,
         "taken": inputs.taken,
         "has_plain": inputs.has_plain,

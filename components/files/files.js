@@ -7,11 +7,23 @@ import { chosenModel, mostMegabytes } from "../frame/links.js";
 import { createRuns, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
 import { createUndo } from "../frame/undo.js";
 import { drawRadios } from "../reading/reading.js";
-import { drawExports, fetchKept, SUITE_EXPORTS, TABLE_EXPORTS } from "../results/exports.js";
+import {
+  CHOICE_EXPORTS,
+  CONDITION_EXPORTS,
+  drawExports,
+  fetchKept,
+  SUITE_EXPORTS,
+  SUMMARY_EXPORTS,
+  TABLE_EXPORTS,
+} from "../results/exports.js";
 import { createResults } from "../results/results.js";
 import { createChoices } from "./choices.js";
+import { createOthers } from "./models.js";
 
-const TASKS = { texts: "Texts", pairs: "Minimal pairs" };
+const TASKS = { texts: "Texts", pairs: "Minimal pairs", choices: "Multiple choice", compared: "Two runs" };
+
+/** Each model gives rows of its own, but two runs share theirs. */
+const rowsDue = ({ total, asked }) => total * (asked.task === "compared" ? 1 : 1 + (asked.others?.length ?? 0));
 
 function toBase64(file) {
   return new Promise((resolve, onerror) => {
@@ -36,9 +48,10 @@ export function mount(widget) {
   let shown = null; // the run whose results are on screen
 
   const choices = createChoices(part("selects"), props.labels);
-  const readingsOf = async (entry) => (await fetchKept(`${shown.key}/${entry.offset}`)).json();
+  const others = createOthers(part("other-models"), props.models);
+  const contentOf = async (entry) => (await fetchKept(`${shown.key}/${entry.offset}`)).json();
   const kept = keepOverReload("files", () => ({ settings: readSettings("files", SETTINGS), look: results.look }));
-  const results = createResults(part("results"), { ...props, look: kept?.look }, readingsOf);
+  const results = createResults(part("results"), { ...props, look: kept?.look }, contentOf);
   const freshness = watchForChanges(part("files"), inputs);
   const runs = createRuns(widget, draw, "files");
   const replaceReading = createUndo(part("toolbar"), "reading settings", {
@@ -56,20 +69,29 @@ export function mount(widget) {
     else if (view.state === "failed") part("reading-report").hidden = true;
     if (view.slices) drawRows(view);
     else if (!runs.busy && "model" in view.asked && view.state !== "cut") clearResults();
-    if (view.accuracies) results.finish(view);
+    if (view.accuracies) finish(view);
     if (view.suites?.length) part("suite-exports").hidden = false;
     if (shown?.run === view.run && !runs.busy) endRun(view);
-    showProgress(part("files"), view, view.slices && view.total ? results.entries.length / view.total : 0);
+    showProgress(part("files"), view, view.slices && view.total ? results.entries.length / rowsDue(view) : 0);
     part("exports").hidden = isScoring || !results.entries.length;
     showState(part("notice"), view, describe(view), "model" in view.asked ? score : look);
     if (view.state === "done" && isExample) start();
     else if (isLookDue && !runs.busy) look();
   }
 
+  function finish(view) {
+    results.finish(view);
+    const formats = view.conditions.length ? CONDITION_EXPORTS : SUMMARY_EXPORTS;
+    const summary = () => ({ key: shown.key, name: shown.name, summary: true });
+    drawExports(part("summary-exports"), part("notice"), summary, formats, "Export the summary");
+    part("summary-exports").hidden = !view.conditions.length && !view.accuracies.length;
+  }
+
   function inputs() {
     const { context, ...settings } = readSettings("files", SETTINGS);
     const lines = task !== "pairs" && part("each-line").checked;
-    return { task, choices: { ...choices.of(task ?? "texts"), lines }, context, settings, model: chosenModel() };
+    const own = { ...choices.of(task ?? "texts"), lines, ifd: part("ifd").checked };
+    return { task, choices: own, context, settings, others: others.ticked(), model: chosenModel() };
   }
 
   function say(message, failed = false) {
@@ -80,7 +102,7 @@ export function mount(widget) {
     shown = null;
     results.clear();
     freshness.madeFrom(null);
-    part("exports").hidden = part("suite-exports").hidden = true;
+    part("exports").hidden = part("suite-exports").hidden = part("summary-exports").hidden = true;
   }
 
   function drawRows(view) {
@@ -89,6 +111,9 @@ export function mount(widget) {
       clearResults();
       const name = sent[0].name.replace(/\.[^.]*$/, "");
       shown = { run: view.run, key: view.key, slices: 0, name };
+      const isTest = (asked.task ?? view.task) === "choices";
+      const rows = () => ({ key: shown.key, name, ...shown.ending, ...(!isTest && results.look) });
+      drawExports(part("exports"), part("notice"), rows, isTest ? CHOICE_EXPORTS : TABLE_EXPORTS);
       freshness.madeFrom("model" in asked ? asked : null); // opened results depend on no setting
     }
     results.append(view.slices.slice(shown.slices).flatMap((slice) => JSON.parse(slice)));
@@ -105,7 +130,7 @@ export function mount(widget) {
 
   function describe(view) {
     const count = view.slices ? results.entries.length : 0;
-    const share = `${formatNumber(count)} of ${plural(view.total, "row")}`;
+    const share = `${formatNumber(count)} of ${plural(rowsDue(view), "row")}`;
     const leftOut = view.left_out?.length ? `${plural(view.left_out.length, "file")} left out; see above.` : "";
     if (view.state === "reading") return view.total ? `Scored ${share}…` : "Opening…";
     if (view.state === "stopped") return count && view.total ? `Stopped after ${share}.` : "Stopped.";
@@ -126,7 +151,9 @@ export function mount(widget) {
     found = view;
     task ??= view.task ?? (view.columns.length ? "texts" : null);
     part("tasks").querySelector(`[value=${task ?? "texts"}]`).checked = true;
-    part("tasks").hidden = !view.columns.length && task !== "pairs";
+    part("tasks").hidden = !view.columns.length && (task ?? "texts") === "texts";
+    part("with-ifd").hidden = !view.has_prompts || task !== "texts";
+    others.draw(task);
     part("by-line").hidden = !view.has_plain;
     part("choices").hidden = false;
     choices.draw(task ?? "texts", view);
@@ -175,6 +202,8 @@ export function mount(widget) {
   /** The files and choices from before a reload. */
   function resume(asked) {
     [files, task, hasTaken, part("each-line").checked] = [asked.files, asked.task, true, asked.choices.lines];
+    part("ifd").checked = asked.choices.ifd;
+    others.tick(asked.others);
     choices.reset(asked.choices);
     fill(part("chosen"), files.length ? files.map(drawFile) : NO_FILES);
   }
@@ -203,6 +232,7 @@ export function mount(widget) {
     // How one file is read says nothing about the next.
     if (hasTaken || example) replaceReading(Object.fromEntries(READING.map((name) => [name, ""])));
     [hasTaken, isExample, task, part("each-line").checked] = [true, Boolean(example), example?.task ?? null, false];
+    part("ifd").checked = false;
     choices.reset(example?.choices);
     use(taken);
   }
@@ -228,12 +258,6 @@ export function mount(widget) {
   for (const [name, each] of Object.entries(props.examples))
     part("examples").append(button(name, () => take([new File([each.text], each.name)], each)));
   drawRadios(part("tasks"), TASKS, "texts", (key) => (task = key));
-  drawExports(
-    part("exports"),
-    part("notice"),
-    () => ({ key: shown.key, name: shown.name, ...shown.ending, ...results.look }),
-    TABLE_EXPORTS,
-  );
   const suites = () => ({ key: shown.key, name: shown.name, suites: true });
   drawExports(part("suite-exports"), part("notice"), suites, SUITE_EXPORTS, "Export the suites");
 

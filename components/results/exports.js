@@ -12,6 +12,14 @@ const HEATMAP_EXPORTS = [
   ["SVG", "svg"],
 ];
 export const TABLE_EXPORTS = [["Your table", "table", "text"], ...HEATMAP_EXPORTS];
+export const CHOICE_EXPORTS = [
+  ["Your table", "table", "text"],
+  ["JSON", "json"],
+  ["CSV by choice", "csv", "choice"],
+  ["HTML", "html"],
+];
+export const SUMMARY_EXPORTS = [["Summary as CSV", "csv"]];
+export const CONDITION_EXPORTS = [...SUMMARY_EXPORTS, ["Plot as SVG", "svg"]];
 export const SUITE_EXPORTS = [
   ["Regions as CSV", "csv"],
   ["Verdicts as JSON", "json"],
@@ -29,7 +37,8 @@ export async function fetchKept(path) {
 export async function saveKept(notice, { key, name, ...shown }, format, unit) {
   try {
     const response = await fetchKept(`${key}?${new URLSearchParams({ ...shown, format, ...(unit && { unit }) })}`);
-    const what = format === "table" ? "scored" : shown.suites ? "suites" : unit ? `${unit}s` : "surprise";
+    const part = ["suites", "summary"].find((each) => shown[each]);
+    const what = format === "table" ? "scored" : (part ?? (unit ? `${unit}s` : "surprise"));
     download(`${name}-${what}.${format === "table" ? "csv" : format}`, await response.blob());
   } catch (error) {
     showMessage(notice, error.message, true);
@@ -38,5 +47,5 @@ export async function saveKept(notice, { key, name, ...shown }, format, unit) {
 
 export function drawExports(root, notice, current, formats = HEATMAP_EXPORTS, title = "Export") {
   const buttons = formats.map(([label, ...what]) => button(label, () => saveKept(notice, current(), ...what)));
-  root.append(make("span.chips-title", title), ...buttons);
+  root.replaceChildren(make("span.chips-title", title), ...buttons);
 }

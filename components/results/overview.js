@@ -1,12 +1,16 @@
-// What many results come to: the distribution of their scores, the accuracy on pairs, and suites' verdicts.
+// What many results come to: the distribution of their scores, accuracies, groups' means and suites' verdicts.
 
 import { fill, help, make } from "../frame/dom.js";
-import { formatNumber } from "../frame/format.js";
+import { formatChance, formatNumber, joined } from "../frame/format.js";
 import { createChart } from "../plots/chart.js";
 
 const FIGURE_HELP = {
   "Bits per token": "Each text's mean surprisal: higher is less expected.",
   "Word surprisal": "The corrected surprisal of each row's words, in bits, read after the rows before it.",
+  IFD: "Each answer's perplexity after its prompt ÷ alone. Near 1 or above, the prompt does not help.",
+  Share: "The likeliest choice's share of all the choices.",
+  "Mean KL": "How far B's predictions lie from A's, in nats.",
+  "Change per token": "How many bits more surprising each token is in B than in A.",
   "Margin, bits": "How many bits more surprising the bad sentence is. Above 0, the model prefers the good one.",
 };
 
@@ -43,18 +47,52 @@ export function drawSuite({ verdict, figure, predictions, method }) {
   return make("section.card", [make("h2", verdict), make("ul", predictions.map(drawPrediction)), chart.node, about]);
 }
 
-export function drawAccuracies(root, accuracies) {
-  const percent = (share) => `${formatNumber(100 * share, 1)}%`;
-  const drawRow = ({ group, accuracy, low, high, correct, pairs, ties }) =>
-    make("tr", [
-      make("th", group === null ? "All pairs" : group || "(empty)", { scope: "row" }),
-      make("td.number", percent(accuracy)),
-      make("td.number", `${percent(low)} to ${percent(high)}`),
-      make("td.number", `${formatNumber(correct)} of ${formatNumber(pairs)}${ties ? `, ${ties} tied` : ""}`),
-    ]);
+export function drawConditions({ figure, caption }) {
+  const chart = createChart("regions");
+  chart.draw(JSON.parse(figure));
+  return make("section.card.conditions", [chart.node, make("p.help.method", caption)]);
+}
+
+/** Each row starts with its name, and goes on with numbers. */
+export function drawTable(names, rows) {
   const drawHead = (name, index) => make(index ? "th.number" : "th", name, { scope: "col" });
-  const head = make("thead", make("tr", ["Group", "Accuracy", "95% interval", "Correct"].map(drawHead)));
-  const table = make("table", [head, make("tbody", accuracies.map(drawRow))]);
+  const drawRow = ([name, ...cells]) =>
+    make("tr", [make("th", name, { scope: "row", dir: "auto" }), cells.map((cell) => make("td.number", cell))]);
+  const table = make("table", [make("thead", make("tr", names.map(drawHead))), make("tbody", rows.map(drawRow))]);
+  return make("div.scroller", table, { tabIndex: 0 });
+}
+
+const hasSeveralModels = (accuracies) => new Set(accuracies.map(({ label }) => label)).size > 1;
+
+export function drawAccuracies(root, accuracies) {
   root.hidden = !accuracies.length;
-  fill(root, [make("h2", "How often the good sentence wins"), make("div.scroller", table, { tabIndex: 0 })]);
+  if (root.hidden) return fill(root, []);
+  const percent = (share) => `${formatNumber(100 * share, 1)}%`;
+  const isTest = "confusions" in accuracies[0];
+  const cellsOf = ({ label, group, accuracy, low, high, correct, pairs, rows, ties, coverage }) => [
+    joined(
+      [hasSeveralModels(accuracies) && label, group === null ? `All ${isTest ? "rows" : "pairs"}` : group || "(empty)"],
+      ": ",
+    ),
+    percent(accuracy),
+    `${percent(low)} to ${percent(high)}`,
+    `${formatNumber(correct)} of ${formatNumber(pairs ?? rows)}${ties ? `, ${ties} tied` : ""}`,
+    ...(isTest ? [formatChance(coverage)] : []),
+  ];
+  const names = ["Group", "Accuracy", "95% interval", "Correct", ...(isTest ? ["Coverage"] : [])];
+  const title = `How often the ${isTest ? "right answer" : "good sentence"} wins`;
+  fill(root, [make("h2", title), drawTable(names, accuracies.map(cellsOf))]);
+}
+
+export function drawConfusions(root, accuracies) {
+  const overall = accuracies.filter(({ group, confusions }) => confusions && group === null);
+  const draw = ({ label, confusions }) => [
+    make("h2", `What ${hasSeveralModels(accuracies) ? label : "the model"} chose`),
+    drawTable(
+      ["Right answer", ...Object.keys(confusions)],
+      Object.entries(confusions).map(([right, chosen]) => [right, ...Object.values(chosen)]),
+    ),
+  ];
+  root.hidden = !overall.length;
+  fill(root, overall.map(draw));
 }

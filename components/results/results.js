@@ -1,18 +1,22 @@
 // Many results: their table, the distribution of their scores, and the heatmap of the one picked.
 
+import { createComparison } from "../compare/comparison.js";
 import { fill, make, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined } from "../frame/format.js";
 import { createReading } from "../reading/reading.js";
 import { unpackTokens } from "../reading/tokens.js";
-import { createDistribution, drawAccuracies, drawSuite } from "./overview.js";
+import { drawOptions } from "./options.js";
+import { createDistribution, drawAccuracies, drawConditions, drawConfusions, drawSuite } from "./overview.js";
 import { createTable } from "./table.js";
+
+const COUNTS = ["Tokens", "Longest run"];
 
 function columnsOf(entries) {
   const names = (pick) => [...new Set(entries.flatMap(pick))];
   const column = (group, className) => (name) => ({ name, className, value: (entry) => entry[group][name] });
   const figure = (name) => ({
     ...column("figures", "number")(name),
-    draw: (entry) => formatNumber(entry.figures[name], name === "Tokens" ? 0 : 3),
+    draw: (entry) => formatNumber(entry.figures[name], COUNTS.includes(name) ? 0 : name === "Mean KL" ? 5 : 3),
   });
   const remark = (entry) => entry.error ?? entry.notes.join(" ");
   const drawRemark = (entry) => make(entry.error ? "span.failed" : "span.help", remark(entry));
@@ -22,6 +26,7 @@ function columnsOf(entries) {
   return [
     { name: "Row", value: (entry) => entry.number, draw: (entry) => entry.number ?? "All" },
     names((entry) => entry.file ?? []).length > 1 && { name: "File", value: (entry) => entry.file },
+    names((entry) => entry.label).length > 1 && { name: "Model", value: (entry) => entry.label },
     ...names((entry) => Object.keys(entry.verdict)).map(column("verdict")),
     ...names((entry) => Object.keys(entry.texts)).map(column("texts", "words")),
     ...names((entry) => Object.keys(entry.figures)).map(figure),
@@ -31,8 +36,8 @@ function columnsOf(entries) {
   ].filter(Boolean);
 }
 
-/** `readingsOf` gives an entry's one or two readings, perhaps as a promise. */
-export function createResults(root, { scales, histogram, look }, readingsOf) {
+/** `contentOf` gives an entry's `readings`, `choices` or `comparison`, perhaps as a promise. */
+export function createResults(root, { scales, compared_scales, histogram, look }, contentOf) {
   const find = partsOf(root);
   const reading = createReading(find("reading"), scales, look);
   const drawDistribution = createDistribution(find("distribution"), histogram);
@@ -42,20 +47,35 @@ export function createResults(root, { scales, histogram, look }, readingsOf) {
   }));
   const table = createTable(find("table"), async (entry, byVisitor) => {
     await open(entry);
-    if (byVisitor) sides[0].node.querySelector(".heatmap").scrollIntoView({ block: "nearest" });
+    const shown = [...root.querySelectorAll(".heatmap, .options")].find((node) => node.offsetParent);
+    if (byVisitor) shown?.scrollIntoView({ block: "nearest" });
   });
-  let [entries, wanted] = [[], null];
+  let [entries, wanted, compared] = [[], null, null];
+
+  function showComparison(comparison) {
+    find("compared-row").hidden = !comparison;
+    if (!comparison) return;
+    if (!compared) {
+      find("compared-row").append(root.querySelector("template").content.cloneNode(true));
+      compared = createComparison(find("compared-row"), compared_scales);
+    }
+    compared.show(comparison);
+  }
 
   async function open(entry) {
     wanted = entry;
     const place = joined([entry.file, entry.number && `row ${entry.number}`], ", ");
-    let [readings, error] = [[], entry.error];
+    let [content, error] = [{}, entry.error];
     try {
-      if (!error) readings = await readingsOf(entry);
+      if (!error) content = await contentOf(entry);
     } catch (failure) {
       error = failure.message;
     }
     if (wanted !== entry) return;
+    const { readings = [], choices, comparison } = content;
+    find("reading").hidden = Boolean(choices || comparison);
+    showComparison(comparison);
+    drawOptions(find("options"), place, content);
     const remarks = joined([entry.sentence && `read in “${entry.sentence}”`, ...entry.notes]);
     showMessage(find("place"), joined([place, error ?? remarks], ": "), Boolean(error));
     find("charts").hidden = !readings[0]?.figures;
@@ -75,10 +95,11 @@ export function createResults(root, { scales, histogram, look }, readingsOf) {
     if (ending) Object.assign(find("incomplete"), { hidden: false, textContent });
   }
 
-  function finish({ accuracies = [], suites = [] }) {
+  function finish({ accuracies = [], suites = [], conditions = [] }) {
     drawAccuracies(find("accuracies"), accuracies);
-    fill(find("suites"), suites.map(drawSuite));
-    root.hidden &&= !suites.length;
+    drawConfusions(find("confusions"), accuracies);
+    fill(find("suites"), [suites.map(drawSuite), conditions.map(drawConditions)]);
+    root.hidden &&= !suites.length && !conditions.length;
   }
 
   return {
@@ -97,7 +118,8 @@ export function createResults(root, { scales, histogram, look }, readingsOf) {
     },
     append(added) {
       entries = entries.concat(added);
-      root.hidden = find("reading").hidden = !entries.length;
+      root.hidden = !entries.length;
+      if (!entries.length) find("reading").hidden = true;
       for (const entry of added) markAs(entry.state);
       find("table").hidden = entries.length < 2;
       table.show(columnsOf(entries), entries);

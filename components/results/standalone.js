@@ -4,6 +4,6 @@ import { readExport } from "./exported.js";
 import { createResults } from "./results.js";
 
 const { about, results, suites } = readExport();
-const drawn = createResults(document.querySelector(".results"), about, (entry) => entry.readings);
-drawn.append(results.map(({ entry, readings }) => ({ ...entry, readings })));
-drawn.finish({ accuracies: about.accuracies, suites });
+const drawn = createResults(document.querySelector(".results"), about, (entry) => entry.content);
+drawn.append(results.map(({ entry, ...content }) => ({ ...entry, content })));
+drawn.finish({ ...about, suites });

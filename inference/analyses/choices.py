@@ -1,18 +1,20 @@
 """How likely each of several continuations of one prompt is."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Never, Self
 
 import numpy as np
 
 from inference.analysis import Analysis, Progress, rereads
-from inference.backends.protocol import Readings, Request, Stream, started_ahead
+from inference.backends.protocol import Readings, Request, Stream
 from inference.errors import InputError
+from inference.files.entries import Entry
 from inference.job import Job
-from inference.records import Context, Record
+from inference.records import Context, Record, optional
 from inference.results.result import Row, TextResult
 from inference.scoring.inputs import Scorable
+from inference.scoring.many import failing, for_each
 from inference.scoring.prepared import Branch, PreparedText
 from inference.settings import ScoreOptions, Settings, setting
 from inference.text.joining import join
@@ -27,6 +29,7 @@ class Choice(Record):
     notes: tuple[str, ...] = ()
     coverage: float = 1.0  # the probability of all the choices together
     joiner: str = ""  # what the model read between the prompt and this choice
+    letter: str = optional("")  # if it is one of a row's own options
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,12 +37,37 @@ class RowChoices(TextResult):
     """The choices after one `prompt`. Its `text` is the prompt, or the prompt's last message."""
 
     COLUMNS: ClassVar = {
-        "choice": ["text", "choice", "logprob", "share", "is_best", "coverage", "joiner"]
+        "choice": [
+            "text",
+            "choice",
+            "logprob",
+            "share",
+            "is_best",
+            "coverage",
+            "joiner",
+            "letter",
+            "is_answer",
+        ]
     }
+    MEASURES: ClassVar = {"text": ["choice", "share", "is_correct", "answer_share", "coverage"]}
+    RANKED_BY: ClassVar = "share"
 
     prompt: Context
     coverage: float | None = None
     choices: tuple[Choice, ...] = ()
+    answer: str | None = optional(None)  # the text of the right choice
+
+    @property
+    def best(self) -> Choice | None:
+        return max(self.choices, key=lambda choice: choice.share, default=None)
+
+    @property
+    def right(self) -> Choice | None:
+        return next((choice for choice in self.choices if choice.text == self.answer), None)
+
+    @property
+    def is_correct(self) -> bool | None:
+        return None if self.right is None else self.best is self.right
 
     @classmethod
     def failed(cls, **known: Any) -> Self:
@@ -52,8 +80,14 @@ class RowChoices(TextResult):
     def own_cells(self, unit: str) -> Iterator[Row]:
         best = max((choice.share for choice in self.choices), default=0)
         for choice in self.choices:
-            own = {"text": self.text, "choice": choice.text, "is_best": choice.share == best}
+            own: Row = {"text": self.text, "choice": choice.text, "is_best": choice.share == best}
+            own["is_answer"] = None if self.answer is None else choice is self.right
             yield choice.to_dict() | own | {"notes": " ".join([*self.notes, *choice.notes]) or None}
+
+    def measured(self, unit: str) -> Iterator[Row]:
+        judged = {"is_correct": self.is_correct, "answer_share": self.right and self.right.share}
+        if best := self.best:
+            yield {"choice": best.text, "share": best.share, **judged, "coverage": self.coverage}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,17 +130,27 @@ def choose(
     return _rank(texts[0], prompt, [text.as_branch() for text in texts])
 
 
-def choose_after_row(
-    choices: Sequence[str],
-    prompting: PromptOptions,
+def choose_in_rows(
     job: Job,
-    text: str | Conversation,
-    context: Context,
+    entries: Iterable[Entry],
+    count: int,
     options: ScoreOptions,
-) -> Analysis[Never, RowChoices]:
-    """Take a file's text and its context as the prompt."""
-    prompt = prompting.prompt_of(text, context, options.joiner, job.tokenizer.chat.is_makeshift)
-    return choose(job, prompt, choices, options)
+    prompting: PromptOptions,
+    choices: Sequence[str],
+) -> Analysis[RowChoices, None]:
+    """Take each text and its context as a prompt. The `choices` are for those that have none."""
+
+    def start(entry: Entry) -> Analysis[Never, RowChoices]:
+        lacks_template = job.tokenizer.chat.is_makeshift
+        prompt = prompting.prompt_of(entry.scorable, entry.context, options.joiner, lacks_template)
+        job.limits.check_reading(prompt, [*entry.choices])
+        found = yield from choose(job, prompt, entry.choices or choices, options)
+        lettered = (
+            replace(each, letter=entry.choices.get(each.text, "")) for each in found.choices
+        )
+        return replace(found, choices=tuple(lettered), answer=entry.answer)
+
+    return for_each(entries, count, start, failing(RowChoices, job, options))
 
 
 @rereads(times=2)
@@ -131,17 +175,17 @@ def _rank(
     """Score texts that follow the same tokens, as rivals. `source` gives the job and settings."""
     job = source.job.branching()
 
-    def start(text: Branch) -> list[Stream]:
-        return [job.submit(Request.to_score(*each, 0)) for each in text.windows]
-
     def total(streams: list[Stream]) -> float:
         # A window's last row is for whatever may follow it.
         parts = (Readings.join([*stream]).logprob[:-1] for stream in streams)
         return float(sum(part.sum(dtype=np.float64) for part in parts))
 
+    # The first reads the prompt, which the others then share.
+    started = [[job.submit(Request.to_score(*each, 0)) for each in text.windows] for text in texts]
+    job.end_branching()
     yield Progress(0, len(texts))
-    logprobs = [total(start(texts[0]))]  # it reads the prompt, which the others then share
-    for streams in started_ahead(map(start, texts[1:])):
+    logprobs = []
+    for streams in started:
         logprobs.append(total(streams))
         yield Progress(len(logprobs), len(texts))
     own, notes = _without_overlaps(texts, np.array(logprobs))

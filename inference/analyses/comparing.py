@@ -1,17 +1,23 @@
 """Two readings of one text, side by side."""
 
+import pickle
+import tempfile
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+from inference.analysis import Analysis
 from inference.errors import InputError
 from inference.records import Origin, Record
 from inference.results.replies import replies_alone
 from inference.results.result import SETTING_COLUMNS, Result, Row, settings_cells
 from inference.results.scores import Scores
 from inference.results.tokens import Word
+
+PER_TOKEN = ("bits_per_token_a", "bits_per_token_b", "change")  # from the first to the second
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +58,10 @@ class Compared(Result):
     COLUMNS: ClassVar[dict[str, Sequence[str]]] = {
         "token": [*Change._fields, "change"],
         "word": [*Change._fields, "change"],
-        "text": ["text", "bits_a", "bits_b"],
+        "text": ["text", "bits_a", "bits_b", *PER_TOKEN],
     }
+    MEASURES: ClassVar[dict[str, Sequence[str]]] = {"text": [*PER_TOKEN, "size_of_change"]}
+    RANKED_BY: ClassVar = "size_of_change"
     SHARED_COLUMNS: ClassVar = [
         "error",
         *(f"{name}_{side}" for side in "ab" for name in ("model", "context", *SETTING_COLUMNS)),
@@ -84,7 +92,12 @@ class Compared(Result):
             return [{"text": self.text}]
         if unit == "text":
             bits = {"bits_a": self.a.summary.bits, "bits_b": self.b.summary.bits}
-            return [{"text": self.text, **bits}]
+            a, b = self.a.bits_per_token, self.b.bits_per_token
+            change = None if a is None or b is None else b - a
+            figures = dict(zip(PER_TOKEN, (a, b, change), strict=True))
+            return [
+                {"text": self.text, **bits, **figures, "size_of_change": change and abs(change)}
+            ]
         return [each._asdict() | {"change": each.change} for each in self.changes(unit)]
 
     def shared_cells(self) -> Row:
@@ -121,6 +134,30 @@ def compare(a: Scores, b: Scores) -> Comparison:
     return Comparison(
         text=a.text, bits_a=a.summary.bits, bits_b=b.summary.bits, spans=tuple(spans), a=a, b=b
     )
+
+
+def compare_runs(
+    first: Analysis[Any, None], second: Analysis[Any, None]
+) -> Analysis[Comparison, None]:
+    """Each run makes half of the progress. The first ends, and waits on disk, before the second."""
+    with tempfile.TemporaryFile() as waiting, closing(first), closing(second):
+        for step in first:
+            for scores in step.found:
+                pickle.dump(scores, waiting)
+            yield replace(step, total=2 * step.total, found=())
+        waiting.seek(0)
+        for step in second:
+            found = [_compared(pickle.load(waiting), scores) for scores in step.found]
+            yield replace(step, done=step.total + step.done, total=2 * step.total, found=found)
+
+
+def _compared(a: Scores, b: Scores) -> Comparison:
+    try:
+        return compare(a, b)
+    except InputError:  # it spoils only its own row
+        return compare(
+            a, replace(b, error="The two models' templates write its reply differently.")
+        )
 
 
 def _bits(scores: Scores, ends: list[int]) -> list[float | None]:

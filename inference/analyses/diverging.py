@@ -74,6 +74,8 @@ class Divergence(Compared):
         "text": [*Compared.COLUMNS["text"], *names_of(DivergenceSummary)],
         "passage": names_of(Passage),
     }
+    MEASURES: ClassVar = {"text": [*Compared.MEASURES["text"], "mean_kl"]}
+    RANKED_BY: ClassVar = "mean_kl"
 
     summary: DivergenceSummary
     passages: tuple[Passage, ...] = ()  # those that moved most, the worst first

@@ -1,14 +1,12 @@
 """Minimal pairs: which of two sentences a model prefers, and how often it is the right one."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from inference.analyses.statistics import group_of, share
 from inference.analysis import Analysis, found_by, one_by_one
-from inference.errors import InputError
-from inference.files.cells import folded
 from inference.files.entries import Entry
 from inference.job import Job
 from inference.records import Record
@@ -16,7 +14,6 @@ from inference.results.scores import Pair, Scores
 from inference.scoring.many import score_entries
 from inference.settings import ScoreOptions
 
-CONFIDENCE = 0.95
 TIE_BITS = 1e-4  # one text, scored twice in different batches, can differ by nearly this much
 
 
@@ -57,42 +54,25 @@ class Tally:
 
     def __init__(self, group: str | None = None) -> None:
         self._group = group
-        self._counts: defaultdict[str | None, Counter[str]] = defaultdict(
-            Counter, {None: Counter()}
-        )
+        self._counts = defaultdict[str | None, Counter[str]](Counter, {None: Counter()})
+        self._items = defaultdict[str | None, set[int]](set)
 
     def add(self, pair: Pair) -> None:
         if pair.preferred:
-            column = pair.good.group_column if self._group is None else self._group
-            for group in {None, self._group_of(pair.good.row or {}, column) if column else None}:
+            for group in {None, group_of(pair.good, self._group)}:
                 self._counts[group][pair.preferred] += 1
-
-    def _group_of(self, row: dict[str, Any], column: str) -> str:
-        for name, cell in row.items():
-            if folded(name) == folded(column):
-                return cell.strip() if isinstance(cell, str) else json.dumps(cell)
-        raise InputError(f"The pairs have no column {column!r}; give the group by its name.")
+                self._items[group].add(
+                    hash((pair.good.text, pair.bad.text, str(pair.good.context)))
+                )
 
     def accuracies(self) -> list[Accuracy]:
-        return [_accuracy(group, counts) for group, counts in self._counts.items()]
-
-
-def accuracy(pairs: Iterable[Pair], group: str | None = None) -> list[Accuracy]:
-    """The accuracy over all pairs, then for each value of the column `group`.
-
-    By default that is the column by which the pairs were grouped when they were scored.
-    """
-    tally = Tally(group)
-    for pair in pairs:
-        tally.add(pair)
-    return tally.accuracies()
-
-
-def _accuracy(group: str | None, counts: Counter[str]) -> Accuracy:
-    from scipy.stats import binomtest  # slow to import
-
-    total, correct = counts.total(), counts["good"]
-    if not total:
-        return Accuracy(group, 0, 0, 0, None, None, None)
-    low, high = binomtest(correct, total).proportion_ci(CONFIDENCE, method="wilson")
-    return Accuracy(group, total, correct, counts["tie"], correct / total, float(low), float(high))
+        return [
+            Accuracy(
+                group,
+                n.total(),
+                n["good"],
+                n["tie"],
+                *share(n["good"], n.total(), len(self._items[group])),
+            )
+            for group, n in self._counts.items()
+        ]

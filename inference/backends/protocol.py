@@ -51,6 +51,7 @@ class Trunk:
     """What a back end keeps of the first of several requests, for the others to branch from."""
 
     kept: Any = None
+    is_complete = False  # all its branches have been submitted
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,7 @@ class BackendInfo:
     layer_count: int = 0  # of the layers that a request may ask for
     sampling: Mapping[str, Any] = field(default_factory=dict)  # the publisher's defaults
     is_masked: bool = False  # if so, it takes cloze requests and no others
+    label: str | None = None  # the user's own name for the model
     revision: str | None = None
     adapter: str | None = None
     checkpoint: str | None = None

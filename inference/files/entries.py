@@ -1,6 +1,6 @@
 """Entries: the rows of files, each with its text picked out and ready to be scored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
@@ -28,6 +28,7 @@ class Item:
     regions: list[str]
     context: Any
     is_cut: bool = False  # it ends before a word that is missing
+    is_one_row: bool = False  # a sentence with a target in it
 
     @cached_property
     def text(self) -> str:
@@ -58,6 +59,8 @@ class Entry:
     item: Item | None = None
     region: int = 0
     conversation: Conversation | None = None  # it is scored in place of the text, which shows it
+    choices: Mapping[str, str] = field(default_factory=dict)  # a row's own have a letter each
+    answer: str | None = None  # the right one of them
 
     @property
     def scorable(self) -> str | Conversation:
@@ -73,6 +76,8 @@ class Entry:
         if not (item := self.item):
             return self
         origin = Origin(self.origin.file, self.origin.row_number, item.name)
+        if item.is_one_row:
+            origin = replace(self.origin, item=None, item_text=None)
         error = "A word is missing from its item." if item.is_cut else None
         return Entry(item.text, item.context, origin, error)
 
@@ -95,6 +100,9 @@ class Columns:
     keys: Sequence[str] = ()  # carried columns that the run relies on: item, position, group
     grouping: Grouping | None = None
     prompts: Sequence[str] | None = None  # if the texts are replies: the columns that they answer
+    group: str | None = None
+    has_targets: bool = False
+    target: str | None = None  # their column, unless asterisks mark them
 
     def __post_init__(self) -> None:
         if len(set(self.read)) < len(self.read) or {*self.keys} - {*self.carried}:
@@ -111,16 +119,13 @@ class Columns:
         return [name for name in self.table.columns if name not in hidden]
 
     @property
-    def group(self) -> str | None:
-        return self.keys[0] if self.keys and len(self.texts) == 2 else None
-
-    @property
     def taken(self) -> dict[str, Any]:
         """Give the columns that are read, by the setting that would name each."""
         names = ["good", "bad"] if len(self.texts) == 2 else ["column"]
         items, position = self.grouping or ([], None)
         others = {"context_column": self.context, "item_column": items, "position_column": position}
         others |= {"group": self.group} if self.group else {}
+        others |= {"target_column": self.target} if self.target else {}
         return {} if self.table.is_plain else dict(zip(names, self.texts, strict=True)) | others
 
     @property
@@ -136,7 +141,10 @@ class Columns:
             roles = [f"the {'reply' if self.prompts else 'text'} is in {first!r}"]
         roles += [f"the prompt is in {_listed(self.prompts)}"] if self.prompts else []
         roles += [f"the context is in {self.context!r}"] if self.context else []
-        roles += [f"the pairs are grouped by {self.group!r}"] if self.group else []
+        if self.has_targets:
+            roles.append(f"the target is in {repr(self.target) if self.target else 'asterisks'}")
+        noun = "pairs" if len(self.texts) == 2 else "rows"
+        roles += [f"the {noun} are grouped by {self.group!r}"] if self.group else []
         if self.grouping:
             items, position = self.grouping
             rows = f"rows with the same {_listed(items)}" if items else "the rows"

@@ -10,16 +10,18 @@ from inference.errors import InputError, OverLimit
 from inference.files.entries import Columns, Entry
 from inference.files.file import File
 from inference.files.items import Items
-from inference.files.options import FileOptions, TableOptions, TextOptions
+from inference.files.options import ChoiceOptions, FileOptions, TableOptions, TextOptions
+from inference.files.quiz import Quiz, holds_a_quiz
 from inference.files.reading import check_sizes, read_file
-from inference.files.roles import columns_of
+from inference.files.roles import columns_of, quiz_columns
 from inference.files.suite import Suite, holds_suite, read_suite
 from inference.files.table import Table
+from inference.files.targets import with_target
 from inference.limits import NO_LIMITS, Limits
 from inference.text.joining import join
 
 PREVIEW_TEXTS, PREVIEW_CHARACTERS = 3, 200
-Kind = Literal["texts", "pairs", "suites"]
+Kind = Literal["texts", "pairs", "choices", "suites"]
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,29 @@ class Inputs:
     has_plain: bool = False
     has_conversations: bool = False
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
+    has_prompts: bool = False
+    has_answers: bool = False  # to their choices
+    has_groups: bool = False
     delimiters: Sequence[str] = ()  # one for each table
 
     @classmethod
     def given(cls, text: str, context: Any) -> "Inputs":
-        return cls(lambda: iter([Entry(text, context)]), 1)
+        return cls(lambda: iter([Entry(text, context)]), 1, has_prompts=bool(context))
 
     def wholes(self) -> "Inputs":
         """Give each item of a word table once, for work that is done on whole texts."""
         count = sum(1 for _ in _wholes(self.entries()))
         return replace(self, entries=lambda: _wholes(self.entries()), count=count)
+
+    def under(self, system_prompt: str) -> "Inputs":
+        """Give each conversation this system prompt in place of its own. If it is empty, none."""
+
+        def changed(entry: Entry) -> Entry:
+            if entry.conversation:
+                return replace(entry, conversation=entry.conversation.under(system_prompt))
+            return replace(entry, error=entry.error or "It is no conversation, unlike the others.")
+
+        return replace(self, entries=lambda: map(changed, self.entries()))
 
 
 def open_inputs(
@@ -57,7 +72,7 @@ def open_inputs(
     limits: Limits = NO_LIMITS,
     goes_on: bool = False,
 ) -> Inputs:
-    """The class of the `options` says whether the files hold texts, pairs or else suites.
+    """The class of the `options` says whether the files hold texts, pairs, a test or else suites.
 
     With `goes_on`, a file that cannot be read is named in `left_out`, and is not an error.
     """
@@ -68,9 +83,8 @@ def open_inputs(
             if isinstance(options, TableOptions):
                 tables.append(table := read_file(file, options, limits))
                 limits.check("rows", rows := rows + table.row_count, "The files have")
-                columns = columns_of(table, options, context)
-                taken.append(columns.taken)
-                parts.append(_table_inputs(columns))
+                parts.append(_table_inputs(table, options, context))
+                taken.append(parts[-1].taken)
             else:
                 parts.append(_suite_inputs(read_suite(file, limits, options.encoding)))
                 limits.check("rows", rows := rows + parts[-1].count, "The files have")
@@ -80,6 +94,13 @@ def open_inputs(
             left_out.append(str(error))
     shared = {k: v for own in taken for k, v in own.items() if all(t.get(k) == v for t in taken)}
     return replace(_together(parts, tables), taken=shared, left_out=left_out)
+
+
+def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str]) -> list[Inputs]:
+    """Read some files after each context. Before a conversation, a context is a system prompt."""
+    if (bare := read("")).has_conversations:
+        return [bare.under(each) for each in contexts] if any(contexts) else [bare]
+    return [(read(each) if each else bare).wholes() for each in contexts]
 
 
 def kind_of(files: Sequence[File], options: TextOptions, limits: Limits) -> Kind:
@@ -98,6 +119,8 @@ def _kind_of(file: File, options: TextOptions, limits: Limits) -> Kind | None:
         table = read_file(file, options, limits)
     except InputError:  # opening it will say why
         return None
+    if holds_a_quiz(table):
+        return "choices"
     return "pairs" if len(table.obvious_sides()) == 2 else "texts"
 
 
@@ -115,6 +138,9 @@ def _together(parts: Sequence[Inputs], tables: Sequence[Table]) -> Inputs:
         has_plain=any(table.is_plain for table in tables),
         has_conversations=any(part.has_conversations for part in parts),
         has_continuations=any(part.has_continuations for part in parts),
+        has_prompts=any(part.has_prompts for part in parts),
+        has_answers=any(part.has_answers for part in parts),
+        has_groups=any(part.has_groups for part in parts),
         delimiters=[table.delimiter for table in tables],
     )
 
@@ -131,25 +157,45 @@ def _suite_inputs(suite: Suite) -> Inputs:
     )
 
 
-def _table_inputs(columns: Columns) -> Inputs:
+def _table_inputs(table: Table, options: TableOptions, context: Any) -> Inputs:
     """Go through all the rows once, so that a question comes before the model loads."""
-    table, survey = columns.table, _Survey()
+    quiz, survey = None, _Survey()
+    if isinstance(options, ChoiceOptions):
+        columns = quiz_columns(quiz := Quiz.of(table, options), options, context)
+    else:
+        columns = columns_of(table, options, context)
+
+    def own_entries() -> Iterator[Entry]:
+        if columns.has_targets:
+            return (with_target(entry, columns.target) for entry in columns.entries())
+        return map(quiz.asked, columns.entries()) if quiz else columns.entries()
+
     if columns.grouping:
         entries = Items(columns, map(survey.add, columns.entries())).entries
     else:
-        entries = columns.entries
+        entries = own_entries
         for entry in entries():
             survey.add(entry)
+    if (quiz or columns.has_targets) and not survey.has_sound_row:
+        first = next(entries())
+        raise InputError(
+            f"No row of {table.name} can be used. Row {first.origin.row_number}: {first.error}"
+        )
+    taken = {"choice_column": quiz.columns, "answer_column": quiz.answer} if quiz else {}
     return Inputs(
         entries=entries,
         count=table.row_count,
         carried=columns.carried,
-        readings=[*_reading(columns), *survey.readings(table.name)],
+        taken=columns.taken | taken,
+        readings=[*_reading(columns, quiz.roles if quiz else ()), *survey.readings(table.name)],
         row_notes=frozenset(survey.notes),
-        preview=_preview(entries(), columns.options.joiner),
+        preview=_preview(entries(), options.joiner),
         has_rows=survey.has_rows,
         has_conversations=columns.prompts is not None,
-        has_continuations=bool(columns.grouping or columns.context),
+        has_continuations=bool(columns.grouping or columns.context or columns.has_targets),
+        has_prompts=bool(columns.prompts is not None or columns.context or context),
+        has_answers=bool(quiz and quiz.answer),
+        has_groups=bool(columns.group),
     )
 
 
@@ -157,12 +203,13 @@ class _Survey:
     """Sums up the notes of the rows that pass."""
 
     def __init__(self) -> None:
-        self.has_rows = False
+        self.has_rows = self.has_sound_row = False
         self.notes: Counter[str] = Counter()
         self._first_rows: dict[str, int | None] = {}
 
     def add(self, entry: Entry) -> Entry:
         self.has_rows = entry.origin.row_number is not None
+        self.has_sound_row |= not entry.error
         for note in entry.notes:
             self.notes[note] += 1
             self._first_rows.setdefault(note, entry.origin.row_number)
@@ -189,12 +236,13 @@ def _wholes(entries: Iterator[Entry]) -> Iterator[Entry]:
             yield entry.as_its_item()
 
 
-def _reading(columns: Columns) -> list[str]:
+def _reading(columns: Columns, more: Sequence[str]) -> list[str]:
     table = columns.table
     if table.is_plain:
-        return [f"In {table.name}, {fact}." for fact in table.facts]
+        starred = ["the target is in asterisks"] if columns.has_targets else []
+        return [f"In {table.name}, {fact}." for fact in [*table.facts, *starred]]
     rows = f"{table.row_count:,} row{'' if table.row_count == 1 else 's'}"
-    return [f"{table.name} has {rows}: {'; '.join([*table.facts, *columns.roles])}."]
+    return [f"{table.name} has {rows}: {'; '.join([*table.facts, *columns.roles, *more])}."]
 
 
 def _glimpse(entry: Entry, joiner: str | None) -> str:

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from inference.files.entries import Columns, Entry, Item
-from inference.files.keys import MISSING, key_of, place_in
+from inference.files.keys import MISSING, POSITION_NAMES, key_of, named, place_in
 from inference.files.options import TextOptions
 from inference.files.spacing import space_out
 from inference.files.word_rows import gap_question
@@ -22,6 +22,7 @@ class Items:
         options = columns.options
         assert columns.grouping and isinstance(options, TextOptions)
         self._columns, self._grouping, self._options = columns, columns.grouping, options
+        self._region_column = next(iter(named(columns.carried, POSITION_NAMES[2:])), None)
         self._words: dict[str, dict[float, str]] = defaultdict(dict)
         self._contexts: dict[str, Any] = {}
         self._row_counts: Counter[str] = Counter()
@@ -52,6 +53,10 @@ class Items:
                 yield replace(entry, error=error)
             else:
                 origin = replace(entry.origin, item=name, item_text=item.excerpt(regions[place]))
+                if self._columns.group:
+                    origin = replace(
+                        origin, region=self._region_of(origin.row or {}, regions[place])
+                    )
                 yield replace(entry, item=item, region=regions[place], origin=origin)
 
     def _placed(self, entries: Iterable[Entry]) -> Iterator[tuple[str | None, float | None, Entry]]:
@@ -70,6 +75,11 @@ class Items:
                 counts[name] += 1
                 place = counts[name]
             yield name, place, entry
+
+    def _region_of(self, cells: dict[str, Any], index: int) -> str:
+        """Regions are compared by their names, or else by their positions."""
+        column = self._region_column or self._grouping.position
+        return key_of(cells.get(column)) if column else str(index + 1)
 
     def _is_missing(self, key: str) -> bool:
         return not key or (key.casefold() in MISSING and not self._options.verbatim)

@@ -28,6 +28,9 @@ class TableOptions(FileOptions, Joining):
     quotes: bool | None = setting(
         None, "Whether quotation marks wrap cells, or are text. Default: detected."
     )
+    group: str | None = setting(
+        None, "Sum up the rows for each value of this column; '' for none. Default: found."
+    )
 
     @property
     def named_columns(self) -> list[str]:
@@ -39,6 +42,9 @@ class TableOptions(FileOptions, Joining):
 class TextOptions(TableOptions):
     column: str | None = setting(
         None, "The text column, by name or number. Default: the obvious one."
+    )
+    target_column: str | None = setting(
+        None, "The words to measure in each sentence; '' for none. Default: those in *asterisks*."
     )
     lines: bool = setting(False, "Score each line of a plain-text file on its own.")
     item_column: Strings = setting(
@@ -63,16 +69,37 @@ class TextOptions(TableOptions):
     @property
     def named_columns(self) -> list[str]:
         named = [self.column, self.context_column, *self.item_column, self.position_column]
+        named += [self.target_column]
         return [name for name in named if name]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChoiceOptions(TextOptions):
+    choice: Strings = setting((), "A choice for every prompt. Repeat it for each.")
+    choice_column: Strings = setting(
+        (), "A column with one of each row's own choices, or a list of them. Default: found."
+    )
+    answer_column: str | None = setting(
+        None, "The right choice, as its text, letter or column's name; '' for none. Default: found."
+    )
+    template: str | None = setting(
+        None, "Makes the prompt from columns, as in 'Review: {text} It was'.", has_escapes=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.choice and self.choice_column:
+            raise InputError("Both `choice` and `choice_column` were given; use just one.")
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [*super().named_columns, *self.choice_column, *filter(None, [self.answer_column])]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PairOptions(TableOptions):
     good: str | None = setting(None, "The column of the sentences that should win.")
     bad: str | None = setting(None, "The column of the sentences that should lose.")
-    group: str | None = setting(
-        None, "Give the accuracy for each value of this column too; '' for none. Default: found."
-    )
 
     @property
     def named_columns(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from inference.errors import InputError
@@ -15,8 +16,11 @@ from inference.files.conversations import (
 )
 from inference.files.entries import Columns
 from inference.files.grouping import grouping_of
-from inference.files.options import PairOptions, TableOptions, TextOptions
+from inference.files.keys import named as keys_named
+from inference.files.options import ChoiceOptions, PairOptions, TableOptions, TextOptions
+from inference.files.quiz import Quiz
 from inference.files.table import Table
+from inference.files.targets import has_starred_targets
 
 CONTEXT_NAMES = ("context", "prefix")
 LABEL = re.compile(r"[\w-]+( [\w-]+){0,2}")
@@ -24,24 +28,64 @@ LABEL = re.compile(r"[\w-]+( [\w-]+){0,2}")
 
 def columns_of(table: Table, options: TableOptions, context: Any) -> Columns:
     if isinstance(options, PairOptions):
-        return _pair_columns(table, options, context)
+        return _with_group(_pair_columns(table, options, context), ["group"])
     assert isinstance(options, TextOptions)
-    return _text_columns(table, options, context)
+    return _with_group(_text_columns(table, options, context), ["cond|condition"])
+
+
+def quiz_columns(quiz: Quiz, options: ChoiceOptions, context: Any) -> Columns:
+    """The prompt is sought among the columns that hold neither an option nor the answer."""
+    table = quiz.table
+    if not (quiz.columns or quiz.fields):
+        return columns_of(table, replace(options, target_column=""), context)
+    others = {
+        n: name for n, name in table.numbered.items() if name not in (*quiz.columns, quiz.answer)
+    }
+    rest = replace(table, numbered=others)
+    named = options.column and table.column(options.column, "column")
+    asked = [name for name in rest.columns if folded(name) in ("prompt", *QUESTION_NAMES)]
+    text = next(iter(quiz.fields), None) or named or next(iter(asked), rest.obvious_text_column())
+    if not text:
+        raise table.refusal("has no obvious prompt", "name it with `column`, or give a `template`")
+    is_given = quiz.fields and options.context_column is None  # the template says what is read
+    own = None if is_given else _context_column(rest, options, [text], context)
+    return _with_group(Columns(table, options, [text], own, context), ["cond|condition"])
+
+
+def _with_group(columns: Columns, usual_names: Sequence[str]) -> Columns:
+    table, wanted = columns.table, columns.options.group
+    if wanted is None:
+        found = keys_named(columns.carried, usual_names)
+    else:
+        found = [name for name in columns.carried if wanted and folded(name) == folded(wanted)]
+    if wanted and not found:
+        raise table.refusal(f"cannot be grouped by {wanted!r:.60}", "correct `group`")
+    if not found:
+        return columns
+    # A spoilt cell spoils the row only where the user relies on it.
+    is_relied_on = wanted or len(columns.texts) == 2
+    keys = [*columns.keys, found[0]] if is_relied_on else columns.keys
+    return replace(columns, group=found[0], keys=keys)
 
 
 def _text_columns(table: Table, options: TextOptions, context: Any) -> Columns:
     if table.is_plain:
-        return Columns(table, options, table.columns, shared_context=context)
+        is_starred = options.lines and _has_asterisks(table, options, table.columns[0])
+        return Columns(
+            table, options, table.columns, shared_context=context, has_targets=is_starred
+        )
+    target = table.column(options.target_column, "target_column") if options.target_column else None
     named = options.column and table.column(options.column, "column")
     if not named and len(sides := table.obvious_sides()) == 2:
         _check_no_pairs(table, [*sides.values()])
-    if not options.item_column:
+    if not (options.item_column or target):
         reply = named or (None if options.context_column else obvious_reply(table))
         if reply and (not named or _is_reply(table, named, options)):
             return _replies(table, options, [reply], context)
     given = [table.column(name, "item_column") for name in options.item_column]
     if options.position_column:
         given.append(table.column(options.position_column, "position_column"))
+    given += [target] if target else []
     own = _context_column(table, options, [named, *given], context)
     text = named or table.obvious_text_column([own, *given], follows_context=bool(own))
     if not text and own and not options.context_column and table.obvious_text_column() == own:
@@ -50,11 +94,19 @@ def _text_columns(table: Table, options: TextOptions, context: Any) -> Columns:
         raise table.refusal("has no one obvious text column", "name it with `column`")
     if own and not options.context_column:
         _check_not_labels(table, own, text)
+    if target or _has_asterisks(table, options, text):
+        keys = [target] if target else []
+        return Columns(table, options, [text], own, context, keys, has_targets=True, target=target)
     grouping = grouping_of(table, text, own, options)
     keys = grouping.columns if grouping else []
     if not named:
         _check_no_rival(table, text, [own, *keys], is_grouped=bool(grouping))
     return Columns(table, options, [text], own, context, keys, grouping)
+
+
+def _has_asterisks(table: Table, options: TextOptions, column: str) -> bool:
+    is_open = options.target_column is None and not (options.verbatim or options.item_column)
+    return is_open and has_starred_targets(table, column)
 
 
 def _pair_columns(table: Table, options: PairOptions, context: Any) -> Columns:
@@ -66,14 +118,9 @@ def _pair_columns(table: Table, options: PairOptions, context: Any) -> Columns:
             why = f"has no obvious column of {side} sentences"
             raise table.refusal(why, f"name it with `{side}`")
     texts = [sides["good"], sides["bad"]]
-    wanted = folded("group" if options.group is None else options.group)
-    others = [name for name in table.columns if name not in (*texts, options.context_column)]
-    groups = [name for name in others if wanted and folded(name) == wanted][:1]
-    if options.group and not groups:
-        raise table.refusal(f"cannot be grouped by {options.group!r:.60}", "correct `group`")
     if all(_is_reply(table, name, options) for name in texts):
-        return _replies(table, options, texts, context, groups)
-    own = _context_column(table, options, [*texts, *groups], context)
+        return _replies(table, options, texts, context)
+    own = _context_column(table, options, texts, context)
     asked = [
         name for name in prompts_for(table, texts) if folded(name) in ("prompt", *QUESTION_NAMES)
     ]
@@ -81,7 +128,7 @@ def _pair_columns(table: Table, options: PairOptions, context: Any) -> Columns:
         raise _context_question(table, asked[0], "may be the context of both sides")
     if own and not options.context_column:
         _check_not_labels(table, own, texts[0])
-    return Columns(table, options, texts, own, context, groups)
+    return Columns(table, options, texts, own, context)
 
 
 def _is_reply(table: Table, column: str, options: TableOptions) -> bool:
@@ -93,15 +140,13 @@ def _is_reply(table: Table, column: str, options: TableOptions) -> bool:
     return bool(prompts_for(table, [column])) or any(map(transcribed, table.cells(column)))
 
 
-def _replies(
-    table: Table, options: TableOptions, texts: list[str], context: Any, keys: Sequence[str] = ()
-) -> Columns:
+def _replies(table: Table, options: TableOptions, texts: list[str], context: Any) -> Columns:
     if context:
         raise InputError(f"{table.name} holds whole conversations; leave out `context`.")
     prompts = prompts_for(table, texts)
     if options.context_column:
         prompts = [table.column(options.context_column, "context_column")]
-    return Columns(table, options, texts, keys=keys, prompts=prompts)
+    return Columns(table, options, texts, prompts=prompts)
 
 
 def _context_column(
@@ -112,6 +157,7 @@ def _context_column(
             raise InputError("Both `context` and `context_column` were given; use just one.")
         return options.context_column and table.column(options.context_column, "context_column")
     found = [name for name in table.columns if folded(name) in CONTEXT_NAMES and name not in taken]
+    found = [name for name in found if folded(name) != folded(options.group or "")]
     found = [name for name in found if not table.shape(name).is_key]
     if len(found) > 1:
         raise table.refusal("has several columns of contexts", "name one with `context_column`")

@@ -2,7 +2,7 @@
 
 from inference.records import Origin
 from inference.results.replies import replies_alone
-from inference.results.result import ScoreSettings
+from inference.results.result import ScoreSettings, TextResult
 from inference.results.scores import Scores
 from inference.text.prefixes import shared_length
 
@@ -15,7 +15,7 @@ def place_of(origin: Origin) -> str:
     return ", ".join(filter(None, [origin.file, row]))
 
 
-def context_of(scores: Scores, rival: Scores | None = None) -> str | None:
+def context_of(scores: TextResult, rival: TextResult | None = None) -> str | None:
     """What was read before the text, in a line. JSON and CSV have all of it."""
     quoted = _quoted(_said(scores), _said(rival or scores))
     if not isinstance(scores.context, str):
@@ -25,7 +25,7 @@ def context_of(scores: Scores, rival: Scores | None = None) -> str | None:
     return f"after the context {quoted}{between}" if scores.context else None
 
 
-def _said(scores: Scores) -> str:
+def _said(scores: TextResult) -> str:
     if isinstance(scores.context, str):
         return scores.context
     return "; ".join(f"{each.get('role')}: {each.get('content')}" for each in scores.context)
@@ -42,8 +42,9 @@ def _quoted(text: str, rival: str) -> str:
     return f"“{before}{shown}{after}” ({len(text):,} characters)"
 
 
-def method_of(scores: Scores) -> list[str]:
-    is_uncorrected = any(w.surprisal is None and w.surprisal_uncorrected for w in scores.words)
+def method_of(scores: TextResult) -> list[str]:
+    words = scores.words if isinstance(scores, Scores) else ()
+    is_uncorrected = any(w.surprisal is None and w.surprisal_uncorrected for w in words)
     ending = ENDINGS.get(scores.run_state)
     return [
         *([f"incomplete: the run {ending}"] if ending else []),
@@ -83,3 +84,9 @@ def origins_of(a: Scores, b: Scores) -> list[str]:
 def title_of(scores: Scores) -> str:
     """Give what stands for a row in a list: its text, or the scored turns of a conversation."""
     return replies_alone(scores).text
+
+
+def prompt_of(scores: Scores) -> str:
+    """Give what a text was read after: its context, or a conversation's last question."""
+    asked = [scores.text[turn.start : turn.end] for turn in scores.turns if turn.role == "user"]
+    return asked[-1].strip() if asked else _said(scores)

@@ -6,6 +6,7 @@ from typing import Any
 
 from inference.errors import InputError
 from inference.files.inputs import Inputs
+from inference.results.labels import Scorer
 from inference.results.result import Result, TextResult
 from inference.results.scores import Scores
 
@@ -18,13 +19,18 @@ class Layout:
     own: Sequence[str] = ()  # all of the input's columns, in its order
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
     delimiters: Sequence[str] = ()  # one for each file
+    has_several_models: bool = False
+    has_ifd: bool = False
 
     @classmethod
     def of(cls, results: Iterable[Result]) -> "Layout":
         carried: dict[str, Any] = {}
         own: dict[str, Any] = {}
         kinds, delimiters, has_rows, goes_on = set(), {}, False, False
+        scorers, has_ifd = set(), False
         for result in results:
+            scorers |= {Scorer.of(result)} if result.sides else set()
+            has_ifd |= getattr(result, "ifd", None) is not None
             kinds.add(type(result))
             origin = result.origin
             carried |= origin.row or {}
@@ -33,7 +39,8 @@ class Layout:
             for first in result.sides[:1]:
                 own |= input_cells(first)
                 goes_on |= first.item is not None or bool(first.context and first.cells_read[1:])
-        return cls(kinds, has_rows, list(carried), list(own), goes_on, [*delimiters.values()])
+        known = list(carried), list(own), goes_on, [*delimiters.values()]
+        return cls(kinds, has_rows, *known, len(scorers) > 1, has_ifd)
 
     @classmethod
     def of_inputs(cls, kind: type[Result], inputs: Inputs) -> "Layout":

@@ -1,89 +1,95 @@
 """The user's own rows and column names, with a few measures added."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inference.errors import InputError
 from inference.results.captions import context_of, method_of
+from inference.results.labels import Scorer, labels_of
 from inference.results.layout import Layout, input_cells
-from inference.results.result import Row, apart_from
-from inference.results.scores import Pair, Scored, Scores, word_surprisal, word_tokens
+from inference.results.result import Result, Row, apart_from
 from inference.results.table import Table
-from inference.results.tokens import Token
 
-
-def _mean(values: Sequence[Any]) -> float | None:
-    return None if not values or None in values else sum(values) / len(values)
-
-
-def _perplexity(tokens: Sequence[Token]) -> float | None:
-    bits = _mean([token.surprisal for token in tokens])
-    return None if bits is None or bits >= 1024 else 2**bits
-
-
-OF_TOKENS: dict[str, Callable[[Sequence[Token]], Any]] = {
-    "bits": lambda tokens: sum(token.surprisal or 0 for token in tokens),
-    "bits_per_token": lambda tokens: _mean([token.surprisal for token in tokens]),
-    "perplexity": _perplexity,
-    "tokens": len,
-    "entropy": lambda tokens: tokens[0].entropy if tokens else None,
-    "mean_entropy": lambda tokens: _mean([token.entropy for token in tokens]),
-    "rank": lambda tokens: tokens[0].rank if tokens else None,
-}
 OF_ROWS = ("error", "notes", "file", "row_number", "method")
-TEXT_MEASURES = ("surprisal", *OF_TOKENS, *OF_ROWS)
-PAIR_MEASURES = ("margin", "preferred", "bits_good", "bits_bad", *OF_ROWS)
-UNITS = {(Scores, "text"), (Scores, "word"), (Pair, "text")}
+OF_NO_MODEL = ("word_number", "word", "file", "row_number")
 
 
-def own_table(layout: Layout, measures: str | Sequence[str], unit: str | None) -> Table:
-    """A measure that is named like one of the user's columns becomes `scored_NAME`."""
-    unit, has_pairs = unit or "text", Pair in layout.kinds
-    known = PAIR_MEASURES if has_pairs else TEXT_MEASURES
+def listed(measures: str | Sequence[str]) -> list[str]:
     typed = measures if isinstance(measures, str) else ",".join(measures)
-    listed = typed.lower().replace(",", " ").split()
-    if unknown := [name for name in listed if name not in known]:
-        raise InputError(f"There is no measure {unknown[0]!r:.40}; use {', '.join(known)}.")
-    if len(layout.kinds) > 1 or (layout.kind, unit) not in UNITS:
-        raise InputError("Your own table has a row for each text, pair or word; choose one.")
-    theirs, chosen = layout.own or ["text"], listed or _usual(layout, unit)
-    added = list(dict.fromkeys(["word_number", "word", *chosen] if unit == "word" else chosen))
+    return typed.lower().replace(",", " ").split()
 
-    def rows_of(result: Scored) -> Iterator[list[Any]]:
+
+class OwnTable:
+    """A measure that is named like one of the user's columns becomes `scored_NAME`."""
+
+    def __init__(self, layout: Layout, measures: str | Sequence[str], unit: str | None) -> None:
+        self._unit, kind = unit or "text", layout.kind
+        if self._unit not in kind.MEASURES:
+            raise InputError("Your own table has a row for each text, pair or word; choose one.")
+        known = [*kind.MEASURES[self._unit], *OF_ROWS]
+        if unknown := [name for name in listed(measures) if name not in known]:
+            raise InputError(f"There is no measure {unknown[0]!r:.40}; use {', '.join(known)}.")
+        usual = [
+            *kind.usual_measures(self._unit == "word" or layout.has_continuations),
+            *(["ifd"] if layout.has_ifd and "ifd" in known else []),
+            *("error", *(["file"] if layout.delimiters[1:] else []), "method"),
+        ]
+        words = ["word_number", "word"] if self._unit == "word" else []
+        self._added = list(dict.fromkeys([*words, *(listed(measures) or usual)]))
+        self._theirs = layout.own or ["text"]
+        self._delimiter = ";" if {*layout.delimiters} == {";"} else ","
+        self._joined: dict[Any, tuple[list[Any], dict[Scorer, Row]]] = {}
+        self._repeats: Counter[Any] = Counter()
+        self._scorers: dict[Scorer, None] = {}
+
+    def of_one_model(self) -> Table:
+        def rows_of(result: Result) -> Iterator[list[Any]]:
+            return ([*cells, *row.values()] for cells, row in self._rows(result))
+
+        return self._table(self._added, rows_of)
+
+    def add(self, result: Result) -> None:
+        """Keep a result's measures, to stand beside those of other models for the same row."""
+        self._scorers[scorer := Scorer.of(result)] = None
+        for cells, row in self._rows(result):
+            place = (
+                result.origin.file,
+                result.origin.row_number,
+                repr(cells),
+                row.get("word_number"),
+            )
+            self._repeats[scorer, place] += 1
+            key = place, row.get("word"), self._repeats[scorer, place]
+            self._joined.setdefault(key, (cells, {}))[1][scorer] = row
+
+    def of_several_models(self) -> tuple[Table, list[list[Any]]]:
+        """Give the table of all that was added, with `MEASURE_LABEL` columns, and its rows."""
+        labels = labels_of(self._scorers)
+        columns = [
+            (name, scorer)
+            for name in self._added
+            for scorer in ([None] if name in OF_NO_MODEL else labels)
+        ]
+        rows = [
+            [
+                *cells,
+                *(found.get(scorer or next(iter(found)), {}).get(name) for name, scorer in columns),
+            ]
+            for cells, found in self._joined.values()
+        ]
+        names = [f"{name}_{labels[scorer]}" if scorer else name for name, scorer in columns]
+        return self._table(names, lambda row: [row]), rows
+
+    def _table(self, added: Sequence[str], rows_of: Any) -> Table:
+        columns = [*self._theirs, *apart_from(self._theirs, added, "scored_")]
+        return Table(columns, rows_of, True, self._delimiter)
+
+    def _rows(self, result: Result) -> Iterator[tuple[list[Any], Row]]:
         first = result.sides[0]
-        method = " · ".join(filter(None, [context_of(first), *method_of(first)]))
+        methods = (filter(None, [context_of(side), *method_of(side)]) for side in result.sides)
+        method = " against ".join(dict.fromkeys(map(" · ".join, methods)))
         cells, shared = input_cells(first), {**result.shared_cells(), "method": method}
-        for measured in (not result.error and _measured(result, unit)) or [{}]:
-            yield [*map(cells.get, theirs), *map((shared | measured).get, added)]
-
-    delimiter = ";" if {*layout.delimiters} == {";"} else ","
-    return Table([*theirs, *apart_from(theirs, added, "scored_")], rows_of, True, delimiter)
-
-
-def _usual(layout: Layout, unit: str) -> list[str]:
-    """Where nothing comes before a row, its first token's entropy is the same in every row."""
-    if Pair in layout.kinds:
-        numbers = ["margin", "preferred", "bits_good", "bits_bad"]
-    elif unit == "word" or layout.has_continuations:
-        numbers = ["surprisal", "entropy", "rank", "bits"]
-    else:
-        numbers = ["bits", "bits_per_token", "mean_entropy", "surprisal"]
-    return [*numbers, "error", *(["file"] if layout.delimiters[1:] else []), "method"]
-
-
-def _measured(result: Scored, unit: str) -> list[Row]:
-    if isinstance(result, Pair):
-        return result.own_cells(unit)
-    if unit == "text":
-        return [{"surprisal": word_surprisal(result), **_of_tokens(result.tokens)}]
-    tokens = (result.tokens[own.start : own.stop] for own in word_tokens(result))
-    return [
-        {"word_number": n, "word": word.text, "surprisal": word.surprisal, **_of_tokens(own)}
-        for n, (word, own) in enumerate(zip(result.words, tokens, strict=True), 1)
-    ]
-
-
-def _of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
-    scored = [token for token in tokens if token.rank is not None]
-    is_unknown = tokens and not scored
-    return {} if is_unknown else {name: measure(scored) for name, measure in OF_TOKENS.items()}
+        for measured in (not result.fault and list(result.measured(self._unit))) or [{}]:
+            own = shared | measured
+            yield [*map(cells.get, self._theirs)], {name: own.get(name) for name in self._added}

@@ -31,9 +31,10 @@ class ScoreSettings(Record):
     special_tokens: bool = optional(False)
     masking: str | None = optional(None)  # of a masked model, whose numbers are pseudo-likelihoods
     joiner: str = optional("")  # what the model read between the context and the text
+    label: str | None = optional(None)  # the user's own name for the model
 
 
-SETTING_COLUMNS = names_of(ScoreSettings)
+SETTING_COLUMNS = names_of(ScoreSettings, without=["label"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,9 @@ class Result(Record):
     SHARED_COLUMNS: ClassVar[Sequence[str]] = (
         *("error", "notes", "model", *SETTING_COLUMNS, "context", "item_text", "run_state"),
     )
+
+    MEASURES: ClassVar[Mapping[str, Sequence[str]]] = {}  # for the user's own table, by unit
+    RANKED_BY: ClassVar = "bits_per_token"  # unless another measure is named
 
     plot: ClassVar[Callable[..., Any]]  # the layer that draws gives it
 
@@ -69,6 +73,15 @@ class Result(Record):
 
     def own_cells(self, unit: str) -> Iterable[Row]:
         raise NotImplementedError
+
+    def measured(self, unit: str) -> Iterable[Row]:
+        """Give the `MEASURES` of each of this result's units."""
+        return self.own_cells(unit)
+
+    @classmethod
+    def usual_measures(cls, goes_on: bool) -> Sequence[str]:
+        """`goes_on` tells whether each unit is read after something of its own."""
+        return cls.MEASURES["text"]
 
     def shared_cells(self) -> Row:
         first = self.sides[0]

@@ -1,11 +1,12 @@
 """A scored text, and a minimal pair of them."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 from inference.records import names_of, optional
+from inference.results.measures import OF_TOKENS, longest_run, of_tokens
 from inference.results.result import Result, Row, TextResult
 from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Turn, Word
 
@@ -20,13 +21,36 @@ class Scores(TextResult):
     COLUMNS: ClassVar = {
         "token": ["token_number", "token_id", *TOKEN_FIELDS, "most_likely"],
         "word": ["word_number", *names_of(Word)],
-        "text": ["text", "context", "word_count", "surprisal", *SUMMARY_FIELDS, *BAND_COLUMNS],
+        "text": [
+            "text",
+            "context",
+            "word_count",
+            "surprisal",
+            *SUMMARY_FIELDS,
+            *BAND_COLUMNS,
+            "longest_run",
+            "ifd",
+        ],
+    }
+    MEASURES: ClassVar = {
+        "text": ["surprisal", *OF_TOKENS, "ifd"],
+        "word": ["surprisal", *OF_TOKENS],
     }
 
     summary: Summary
     tokens: tuple[Token, ...]
     words: tuple[Word, ...]
     turns: tuple[Turn, ...] = optional(())  # of a conversation
+    ifd: float | None = optional(None)  # its perplexity after its prompt ÷ its perplexity alone
+
+    @property
+    def longest_run(self) -> int:
+        return longest_run(self.tokens)
+
+    @property
+    def bits_per_token(self) -> float | None:
+        bits, count = self.summary.bits, self.summary.scored_tokens
+        return None if bits is None or not count else bits / count
 
     def __repr__(self) -> str:
         return f"Scores(model={self.model!r}, text={self.text[:40]!r}, summary={self.summary})"
@@ -53,9 +77,27 @@ class Scores(TextResult):
             **dict(zip(BAND_COLUMNS, self.summary.rank_buckets, strict=True)),
             "word_count": len(self.words),
             "surprisal": word_surprisal(self),
+            "longest_run": self.longest_run,
+            "ifd": self.ifd,
         }
         text = self.text if self.item is None else self.text.lstrip()  # as it was typed
         return [{"text": text, **({} if self.error else figures)}]
+
+    def measured(self, unit: str) -> list[Row]:
+        if unit == "text":
+            return [{"surprisal": word_surprisal(self), **of_tokens(self.tokens), "ifd": self.ifd}]
+        tokens = (self.tokens[own.start : own.stop] for own in word_tokens(self))
+        return [
+            {"word_number": n, "word": word.text, "surprisal": word.surprisal, **of_tokens(own)}
+            for n, (word, own) in enumerate(zip(self.words, tokens, strict=True), 1)
+        ]
+
+    @classmethod
+    def usual_measures(cls, goes_on: bool) -> Sequence[str]:
+        """Where nothing comes before a row, its first token's entropy is the same in every row."""
+        if goes_on:
+            return ["surprisal", "entropy", "rank", "bits"]
+        return ["bits", "bits_per_token", "mean_entropy", "surprisal"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +109,7 @@ class Pair(Result):
         "word": ["side", *Scores.COLUMNS["word"]],
         "text": ["good", "bad", "context", "bits_good", "bits_bad", "margin", "preferred"],
     }
+    MEASURES: ClassVar = {"text": ["margin", "preferred", "bits_good", "bits_bad"]}
 
     preferred: Literal["good", "bad", "tie"] | None
     margin: float | None

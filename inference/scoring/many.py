@@ -77,6 +77,8 @@ def score_entries(
             return (yield from score(job, text, entry.context, options))
         if item.is_cut and job.info.is_masked:
             raise InputError("A later word is missing from its item, which a masked model reads.")
+        if options.ifd:
+            raise InputError("A region or a target has no prompt of its own; leave out `ifd`.")
         if item not in items:
             job.limits.check_reading(item.text, item.context)
             reading = Reading(job, item.text, item.context, options)

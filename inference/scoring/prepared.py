@@ -251,6 +251,7 @@ def score_settings(job: Job, options: ScoreOptions, start_id: int | None) -> Sco
         stride=stride,
         adapter=info.adapter,
         checkpoint=info.checkpoint,
+        label=info.label,
         masking=options.masking if info.is_masked else None,
     )
 

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from inference.analysis import Analysis, Progress
+from inference.analysis import Analysis, Progress, finish
 from inference.backends.protocol import Extra, Readings, Request
 from inference.job import Job
 from inference.records import Context
+from inference.results.replies import replies_alone
 from inference.results.scores import Scores
 from inference.results.tokens import Summary, Token, Word
 from inference.scoring.inputs import Scorable
@@ -30,7 +31,21 @@ from inference.text.joining import UNSPACED_LETTER
 def score(
     job: Job, text: Scorable, context: Context, options: ScoreOptions
 ) -> Analysis[Token, Scores]:
-    return Reading(job, text, context, options).run()
+    reading = Reading(job, text, context, options)
+    return _with_ifd(job, reading, options) if options.ifd else reading.run()
+
+
+def _with_ifd(job: Job, reading: "Reading", options: ScoreOptions) -> Analysis[Token, Scores]:
+    """A conversation's answer is its words, without the token that ends the turn."""
+    scores = yield from reading.run()
+    answer = replies_alone(scores)
+    if not (scores.turns or scores.context):
+        return replace(scores, notes=(*scores.notes, "It has no prompt, and so no ifd."))
+    if not answer.text:
+        return scores
+    alone = finish(Reading(job, answer.text, "", replace(options, alternatives=0)).run())
+    after, before = answer.summary.perplexity, alone.summary.perplexity
+    return replace(scores, ifd=after / before if after and before else None)
 
 
 class Reading:

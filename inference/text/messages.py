@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from inference.errors import InputError
@@ -32,6 +32,13 @@ class Conversation:
         if not (scored := [n for n in turns if 0 not in map(given[n].get, WEIGHT_KEYS)]):
             raise InputError("The conversation has no reply of the assistant's to score.")
         return cls(messages, scored, tools)
+
+    def under(self, system_prompt: str) -> "Conversation":
+        """Give it with this system prompt in place of its own."""
+        own = self.messages[1:] if self.messages[0]["role"] == "system" else self.messages
+        messages = with_system_prompt(system_prompt, own)
+        shift = len(messages) - len(self.messages)
+        return replace(self, messages=messages, scored=[n + shift for n in self.scored])
 
     @property
     def question(self) -> str:

@@ -76,13 +76,13 @@ def address(device_api, host_variables, tmp_path_factory):
         "GRADIO_SERVER_NAME": "127.0.0.1",
         "GRADIO_SERVER_PORT": str(port),
         "TOKEN_SURPRISE_MODEL": SMOL,
-        "TOKEN_SURPRISE_PRECISION": "exact",
     }
     command = [sys.executable, Path(__file__).with_name("zero_gpu_host.py")]
     space = copy_of_repository(folder / "space")
     with server_process(command, port, cwd=space, env=variables) as started:
         assert ("/startup-report", {}) in device_api.calls
-        assert sum(each.stat().st_size for each in (folder / "tensors").iterdir()) > 5e8
+        packed = sum(each.stat().st_size for each in (folder / "tensors").iterdir())
+        assert packed == pytest.approx(2 * 134.5e6, rel=0.01)  # two bytes a weight
         yield started
 
 

@@ -146,7 +146,7 @@ def test_serve_offers_gpt2_too_unless_a_model_is_named(monkeypatch):
 )
 def test_what_can_be_known_is_said_before_any_weights_load(arguments, cause, monkeypatch, capsys):
     monkeypatch.setattr(
-        "inference.backends.local.loading.fetch_weights", lambda *_: pytest.fail("loaded")
+        "inference.backends.local.loading.load_weights", lambda *_: pytest.fail("loaded")
     )
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(SystemExit) as ended:
         main([each.replace("BUSY", str(busy.getsockname()[1])) for each in arguments])

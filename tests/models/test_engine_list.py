@@ -21,7 +21,7 @@ def test_an_engine_has_one_name_in_the_code_and_the_docs(engine):
     assert f"| `{engine.name}` |" in (ROOT / "docs/speed.md").read_text()
 
 
-@pytest.mark.parametrize("name", ["tuned", "batched", "plain", "uncached"])
+@pytest.mark.parametrize("name", ["tuned", "batched", "padded", "plain", "uncached"])
 def test_the_flag_takes_each_name(model, name, capsys, monkeypatch):
     monkeypatch.setattr(check, "REPLY_TOKENS", 2)
     flags = ["--model", model.name, "--device", "cpu", "--engine", name]
@@ -31,7 +31,7 @@ def test_the_flag_takes_each_name(model, name, capsys, monkeypatch):
 
 
 def test_an_engine_that_cannot_run_a_model_leaves_it_to_the_later_ones(tiny_folder):
-    assert token_surprise.load(tiny_folder("opt"), engine="tuned").info.engine == "plain"
+    assert token_surprise.load(tiny_folder("opt"), engine="tuned").info.engine == "batched"
     with pytest.raises(InputError, match=r"The masked engine cannot run .* leave out `engine`"):
         token_surprise.load(tiny_folder(), engine="masked")
 
@@ -40,7 +40,7 @@ def test_an_unknown_name_is_refused_with_the_known_ones(tiny_folder, tmp_path, c
     for command in (["score", "--text", "Owls"], ["bundle", "space", str(tmp_path / "bundle")]):
         with pytest.raises(SystemExit):
             main([*command, "--model", tiny_folder(), "--engine", "cpu"])
-        assert "--engine must be one of auto, tuned, batched, plain," in capsys.readouterr().err
+        assert "--engine must be one of auto, tuned, batched, padded," in capsys.readouterr().err
 
 
 def test_a_new_engine_needs_only_its_place_in_the_list(tiny_folder, monkeypatch):
@@ -55,7 +55,7 @@ def test_a_new_engine_needs_only_its_place_in_the_list(tiny_folder, monkeypatch)
     for asked in ("auto", "owl"):
         info = token_surprise.load(tiny_folder(), engine=asked).info
         assert (info.engine, info.description) == ("owl", "An owl runs the model.")
-    assert token_surprise.load(tiny_folder("opt")).info.engine == "plain"
+    assert token_surprise.load(tiny_folder("opt")).info.engine == "batched"
 
 
 def test_weights_are_loaded_again_only_after_an_engine_took_them(model, monkeypatch):
@@ -94,4 +94,4 @@ def test_the_choice_can_wait_for_the_first_request_as_on_zero_gpu(model, monkeyp
         assert waiting.score(text).summary.bits == pytest.approx(
             model.score(text).summary.bits, 1e-4
         )
-    assert waiting.backend.info.engine == "plain"
+    assert waiting.backend.info.engine == "padded"

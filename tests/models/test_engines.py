@@ -17,7 +17,8 @@ from benchmarks.steps import as_on_cuda
 from inference import check
 from inference.analysis import finish
 from inference.backends.local import memory
-from inference.backends.local.engines.reduction import Reducer, readings_from_table
+from inference.backends.local.engines.reduction import Reducer
+from inference.backends.local.engines.table import readings_from_table
 from inference.backends.local.engines.tuned import program, thread_pool
 from inference.generation import prompt_ids
 from tests import tiny
@@ -122,7 +123,7 @@ def test_a_cpu_with_only_avx2_gets_the_same_numbers(tuned, tmp_path):
     tiny.save(tmp_path, "qwen3").bfloat16().save_pretrained(tmp_path)
     script = (
         "import sys, token_surprise; "
-        "from inference.backends.local.engines.tuned.simd import LANES\n"
+        "from inference.backends.local.engines.native.simd import LANES\n"
         "model = token_surprise.load(sys.argv[1], device='cpu')\n"
         "print(LANES, model.info.engine, *(t.logprob for t in model.score(range_ids).tokens))"
     ).replace("range_ids", str(IDS))

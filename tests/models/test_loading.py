@@ -216,6 +216,6 @@ def test_a_language_model_that_also_sees_is_run_on_text(tmp_path):
     module = transformers.Mistral3ForConditionalGeneration(config).eval()
     module.save_pretrained(tmp_path)
     model, ids = token_surprise.load(tmp_path, device="cpu"), list(range(20, 300))
-    assert (model.info.engine, model.info.notice) == ("plain", None)
+    assert (model.info.engine, model.info.notice) == ("batched", None)
     assert_matches_plain(model.score(ids).tokens, module, [1])
     assert_matches_plain(list(model.generate(ids, max_new_tokens=5, seed=1)), module, ids)

@@ -37,11 +37,11 @@ def test_a_wrong_engine_steps_aside_and_the_log_and_page_say_why(
 ):
     spoil_decoding(monkeypatch)
     model = token_surprise.load(tiny_folder(), device="cpu", engine="batched")
-    assert model.info.engine == "plain"
+    assert model.info.engine == "padded"
     assert_right(model)
     why = "The batched engine stepped aside, because its numbers were"
     assert why in caplog.text
-    expect(visit(serve(model)).locator(".model-state")).to_contain_text(f"plain · {why}")
+    expect(visit(serve(model)).locator(".model-state")).to_contain_text(f"padded · {why}")
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_wrong_engine_steps_aside_and_the_log_and_page_say_why(
 def test_a_wrong_mask_and_a_crash_are_noticed(tiny_folder, monkeypatch, mask, why):
     monkeypatch.setattr(Batch, "hidden", mask)
     model = token_surprise.load(tiny_folder(), device="cpu", engine="batched")
-    assert (model.info.engine, why in model.info.notice) == ("plain", True)
+    assert (model.info.engine, why in model.info.notice) == ("padded", True)
 
 
 def test_the_tuned_engine_steps_aside_though_it_took_the_weights(tiny_folder, model, monkeypatch):

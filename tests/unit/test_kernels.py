@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from inference.backends.local.engines.engine import Chunk
+from inference.backends.local.engines.native import simd
+from inference.backends.local.engines.native.allocation import Arena
+from inference.backends.local.engines.native.tile import GROUP, TILE
 from inference.backends.local.engines.reduction import Reducer
-from inference.backends.local.engines.tuned import architectures, program, simd
-from inference.backends.local.engines.tuned.allocation import Arena
+from inference.backends.local.engines.tuned import architectures, program
 from inference.backends.local.engines.tuned.engine import TunedEngine
 from inference.backends.local.engines.tuned.packing import pack_int8, unpack_rows
-from inference.backends.local.engines.tuned.tile import GROUP, TILE
 from tests import tiny
 
 pytestmark = pytest.mark.skipif(not simd.HAS_VECTORS, reason="this CPU has neither AVX2 nor NEON")

@@ -176,7 +176,9 @@ def test_a_fault_between_passes_leaves_nobody_waiting(model, monkeypatch):
 
 
 @pytest.mark.parametrize("texts", [[[270] * 3000], [[200 + n] * 30 for n in range(100)]])
-def test_a_chat_goes_ahead_of_long_work_which_still_gets_its_share(model, passes, texts, monkeypatch):
+def test_a_chat_goes_ahead_of_long_work_which_still_gets_its_share(
+    model, passes, texts, monkeypatch
+):
     """On this clock, a step takes a second for each of its tokens."""
     clock = SimpleNamespace(perf_counter=lambda: sum(p.count for ps in passes.pieces for p in ps))
     monkeypatch.setattr(precedence, "time", clock)

@@ -3,27 +3,40 @@
 import argparse
 from functools import partial
 
-from inference.analyses.choices import PromptOptions, RowChoices, checked_choices, choose_after_row
-from token_surprise.cli import questions
+from inference.analyses.choices import PromptOptions, RowChoices, checked_choices, choose_in_rows
+from inference.errors import InputError
+from inference.files.options import ChoiceOptions
+from inference.settings import ScoreOptions
+from token_surprise.cli import common, questions
+from token_surprise.cli.experiment import Experiment
 from token_surprise.cli.flags import add_settings, read_settings
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--choice", action="append", required=True, metavar="TEXT", help="Give it for each choice."
-    )
+    common.add_file_flags(parser, ChoiceOptions, RowChoices)
     add_settings(parser, "prompts", PromptOptions)
-    questions.add_flags(parser)
 
 
 def run(flags: argparse.Namespace) -> None:
-    choices, prompting = checked_choices(flags.choice), read_settings(flags, PromptOptions)
-    questions.answer_each(flags, partial(choose_after_row, choices, prompting), RowChoices, _shown)
+    options, prompting = read_settings(flags, ScoreOptions), read_settings(flags, PromptOptions)
+    files = common.input_files(flags)
+    if not (files or flags.choice):
+        raise InputError("There is nothing to choose from; give --choice for each choice.")
+    choices = checked_choices(flags.choice) if flags.choice else []
+    texts = common.read_texts(flags, files, flags.context, ChoiceOptions).wholes()
+    if flags.summary and not texts.has_answers:
+        raise InputError("--summary needs each row's right answer; give --answer-column.")
+    analyse = partial(choose_in_rows, prompting=prompting, choices=choices)
+    terminal = questions.for_a_terminal(_shown, texts)
+    Experiment(flags, files, texts, RowChoices, options, analyse, terminal).run()
 
 
 def _shown(found: RowChoices) -> str:
-    choices = found.choices
-    lines = [f"{c.share:6.1%}  logprob {c.logprob:8.3f}  {c.joiner + c.text!r}" for c in choices]
+    lines = [
+        f"{c.share:6.1%}  logprob {c.logprob:8.3f}  {c.joiner + c.text!r}"
+        + ("  (the answer)" if c is found.right else "")
+        for c in found.choices
+    ]
     return "\n".join(
-        [*lines, f"These are shares of a coverage of {100 * choices[0].coverage:.3g}%."]
+        [*lines, f"These are shares of a coverage of {100 * (found.coverage or 0):.3g}%."]
     )

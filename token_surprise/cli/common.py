@@ -4,9 +4,11 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from inference.analyses.worst import checked_measure
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.inputs import Inputs, open_inputs
@@ -17,7 +19,7 @@ from inference.results.layout import Layout
 from inference.results.result import Result
 from inference.results.scores import Scores
 from inference.scoring.inputs import check_not_empty
-from inference.settings import LoadOptions, ScoreOptions
+from inference.settings import Count, LoadOptions, ScoreOptions, checked
 from token_surprise.cli.flags import add_settings, given_settings, read_settings
 from token_surprise.cli.output import check_output, open_output
 from token_surprise.exports import ansi
@@ -37,18 +39,27 @@ def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> N
         parser.add_argument("--text", help="The text itself, in place of files.")
 
 
-def add_file_flags(parser: argparse.ArgumentParser, reading: type[TableOptions]) -> None:
-    add_input_flags(parser, has_text=reading is TextOptions)
+def add_file_flags(
+    parser: argparse.ArgumentParser, reading: type[TableOptions], kind: type[Result]
+) -> None:
+    add_input_flags(parser, has_text=issubclass(reading, TextOptions))
     parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
-    add_output_flags(parser, formats=("ansi", *FORMATS, OWN_TABLE))
+    units = [*kind.COLUMNS] if len(kind.COLUMNS) > 1 else []
+    add_output_flags(parser, units, ("ansi", *FORMATS, OWN_TABLE))
     parser.add_argument(
         "--measures",
         metavar="A,B",
         help="Write your own table with these added, as --format table does with the usual ones.",
     )
+    parser.add_argument(
+        "--summary", action="store_true", help="Write only what the rows come to, for each group."
+    )
+    parser.add_argument(
+        "--resume", action="store_true", help="Go on with an interrupted run to this --output."
+    )
     add_settings(parser, "files", reading, without=["joiner"])
-    add_settings(parser, "scoring", ScoreOptions)
-    add_settings(parser, "model", LoadOptions)
+    add_settings(parser, "scoring", ScoreOptions, without=[] if reading is TextOptions else ["ifd"])
+    add_settings(parser, "model", LoadOptions, repeated=["model"])
 
 
 def add_output_flags(
@@ -70,6 +81,18 @@ def add_output_flags(
     parser.add_argument("--output", type=Path, metavar="FILE", help="Write the results here.")
 
 
+def add_ranking_flags(parser: argparse.ArgumentParser, usual: str) -> None:
+    parser.add_argument("--worst", metavar="N", help=f"Write only the N rows {usual}.")
+    parser.add_argument(
+        "--by", metavar="MEASURE", help="Go by this measure instead, highest first."
+    )
+
+
+def read_ranking(flags: argparse.Namespace, kind: type[Result]) -> tuple[int | None, str | None]:
+    most = flags.worst and checked("--worst", Count, flags.worst, strict=False)
+    return most, flags.by and checked_measure(kind, flags.by)
+
+
 def chosen_format(flags: argparse.Namespace) -> str:
     if getattr(flags, "measures", None) is not None:
         if flags.format not in (None, "csv", OWN_TABLE):
@@ -80,20 +103,23 @@ def chosen_format(flags: argparse.Namespace) -> str:
 
 
 def chosen_writer(
-    flags: argparse.Namespace, inputs: Inputs, kind: type[Result], terminal: Writer
+    flags: argparse.Namespace, inputs: Inputs, kind: type[Result], terminal: Writer, **known: Any
 ) -> Writer:
-    """`terminal` writes the format `ansi`. An output that cannot be written is refused now."""
+    """`terminal` writes the format `ansi`. An output that cannot be written is refused now.
+
+    What else is `known` goes into the `Layout`.
+    """
     check_output(flags.output, flags.files)
     if (format := chosen_format(flags)) == "ansi":
         return terminal
-    layout = Layout.of_inputs(kind, inputs)
+    layout, by = replace(Layout.of_inputs(kind, inputs), **known), getattr(flags, "by", None)
     unit, measures = getattr(flags, "unit", None), getattr(flags, "measures", None) or ()
-    return writer_for(format, layout, unit, measures=measures, path=flags.output)
+    return writer_for(format, layout, unit, measures=measures, path=flags.output, by=by)
 
 
-def heatmaps(flags: argparse.Namespace, inputs: Inputs) -> Writer:
-    is_titled = inputs.has_rows or len(flags.files) > 1
-    return Writer("", lambda each: ansi.render(each, flags.unit, is_titled, has_colour()) + "\n")
+def heatmaps(flags: argparse.Namespace, inputs: Inputs, by: str | None = None) -> Writer:
+    look = flags.unit, inputs.has_rows or len(flags.files) > 1, has_colour(), by
+    return Writer("", lambda each: ansi.render(each, *look) + "\n")
 
 
 def write_results(flags: argparse.Namespace, writer: Writer, results: Iterable[Result]) -> None:
@@ -106,10 +132,15 @@ def has_colour() -> bool:
     return not os.environ.get("NO_COLOR")
 
 
-def read_texts(flags: argparse.Namespace, files: Sequence[File], context: Any) -> Inputs:
+def read_texts(
+    flags: argparse.Namespace,
+    files: Sequence[File],
+    context: Any,
+    kind: type[TextOptions] = TextOptions,
+) -> Inputs:
     if files:
-        return open_inputs(files, read_settings(flags, TextOptions), context)
-    if given_settings(flags, TextOptions).keys() - {"joiner", "verbatim"}:
+        return open_inputs(files, read_settings(flags, kind), context)
+    if given_settings(flags, kind).keys() - {"joiner", "verbatim", "choice"}:
         raise InputError("--text is one text; the flags for files do not go with it.")
     check_not_empty(flags.text)
     return Inputs.given(flags.text, context)

@@ -2,14 +2,17 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from inference.analyses.comparing import Comparison, compare
+from inference.analyses.comparing import Comparison, compare_runs
 from inference.analyses.diverging import Divergence, DivergenceSummary, diverge_entries
-from inference.analysis import found_by
+from inference.analyses.worst import worst
+from inference.analysis import Analysis
 from inference.errors import InputError
-from inference.files.inputs import Inputs
+from inference.files.inputs import Inputs, sides_to_compare
 from inference.files.options import TextOptions
 from inference.load import check_loadable
 from inference.results.scores import Scores
@@ -19,9 +22,9 @@ from inference.settings import Amount, LoadOptions, ScoreOptions, Settings, sett
 from inference.text.messages import from_user, with_system_prompt
 from token_surprise.cli import common
 from token_surprise.cli.flags import add_settings, read_models, read_settings
-from token_surprise.cli.reporting import Report, progress_bar, report
+from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import ansi
-from token_surprise.exports.formats import Writer
+from token_surprise.exports.formats import FORMATS, OWN_TABLE, Writer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,22 +37,28 @@ class KlOptions(Settings):
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     common.add_input_flags(parser)
-    common.add_output_flags(parser, tuple(Divergence.COLUMNS))
+    common.add_output_flags(parser, tuple(Divergence.COLUMNS), ("ansi", *FORMATS, OWN_TABLE))
+    common.add_ranking_flags(parser, "that changed most")
     parser.add_argument("--context", action="append", help="Read first. Give it twice to compare.")
+    parser.add_argument(
+        "--system-prompt", action="append", help="For conversations, in place of their own."
+    )
     parser.add_argument(
         "--question",
         metavar="TEXT",
         help="Use the chat template: the text answers this, and a context is a system prompt.",
     )
-    add_settings(parser, "files", TextOptions, without=["joiner"])
+    add_settings(parser, "files", TextOptions, without=["joiner", "group"])
     add_settings(parser, "divergence", KlOptions)
-    add_settings(parser, "scoring", ScoreOptions)
+    add_settings(parser, "scoring", ScoreOptions, without=["ifd"])
     add_settings(parser, "model", LoadOptions, repeated=["model"])
 
 
 def run(flags: argparse.Namespace) -> None:
     options, offered = read_settings(flags, ScoreOptions), read_models(flags)
-    names, contexts = flags.model or list(offered)[:1], _contexts(flags)
+    names, contexts = flags.model or list(offered)[:1], flags.context or flags.system_prompt or [""]
+    if flags.context and flags.system_prompt:
+        raise InputError("Both --context and --system-prompt were given; use just one.")
     asked = read_settings(flags, KlOptions)
     has_kl = asked.kl or asked.max_kl is not None
     if has_kl and (len(names), len(contexts)) != (2, 1):
@@ -58,10 +67,13 @@ def run(flags: argparse.Namespace) -> None:
         raise InputError("Give --model twice, or --context twice, to say what to compare.")
     if flags.unit == "passage" and not has_kl:
         raise InputError("Passages are ranked by their KL; give --kl, or choose another --unit.")
-    files = common.input_files(flags)
-    sides = [common.read_texts(flags, files, context).wholes() for context in contexts]
+    kind = Divergence if has_kl else Comparison
+    most, by = common.read_ranking(flags, kind)
+    if by and not most:
+        raise InputError("--by names the measure for --worst; give that too.")
+    sides = _sides(flags, contexts)
     terminal = Writer("", lambda each: ansi.render_compared(each, common.has_colour()) + "\n")
-    writer = common.chosen_writer(flags, sides[0], Divergence if has_kl else Comparison, terminal)
+    writer = common.chosen_writer(flags, sides[0], kind, terminal)
     said, pool = Report(sides[0]), ModelPool(offered)
     for name in dict.fromkeys(names):
         check_loadable(offered[name], options)
@@ -71,13 +83,16 @@ def run(flags: argparse.Namespace) -> None:
         summaries.append(result.summary)
         return result
 
+    def write(results: Iterator[Any]) -> None:
+        common.write_results(flags, writer, worst(results, most, by) if most else results)
+
     if has_kl:
         with pool.use_together(names) as (a, b):
             found = diverge_entries(a.job(), b.job(), sides[0].entries(), sides[0].count, options)
-            common.write_results(flags, writer, map(noted, said.following(found)))
+            write(map(noted, said.following(found)))
     else:
-        scored = (_score_all(pool, names[side], sides[side], options) for side in (0, -1))
-        common.write_results(flags, writer, said.passing(map(compare, *scored)))
+        runs = (_score_all(pool, names[side], sides[side], options) for side in (0, -1))
+        write(said.following(compare_runs(*runs)))
     said.end()
     if asked.max_kl is not None:
         _guard(summaries, asked.max_kl)
@@ -93,14 +108,20 @@ def _guard(summaries: list[DivergenceSummary], most: float) -> None:
         sys.exit(1)
 
 
-def _score_all(pool: ModelPool, name: str, inputs: Inputs, options: ScoreOptions) -> list[Scores]:
+def _score_all(
+    pool: ModelPool, name: str, inputs: Inputs, options: ScoreOptions
+) -> Analysis[Scores, None]:
     """One model scores all the texts, since both models may not fit in memory."""
-    with pool.use(name) as model, progress_bar() as bar:
-        return [*found_by(score_entries(model.job(), inputs.entries(), inputs.count, options), bar)]
+    with pool.use(name) as model:
+        yield from score_entries(model.job(), inputs.entries(), inputs.count, options)
 
 
-def _contexts(flags: argparse.Namespace) -> list[Any]:
-    given = flags.context or [""]
-    if flags.question is None:
-        return given
-    return [with_system_prompt(each, from_user(flags.question)) for each in given]
+def _sides(flags: argparse.Namespace, contexts: list[str]) -> list[Inputs]:
+    files = common.input_files(flags)
+    if flags.question is not None:
+        chats = (with_system_prompt(each, from_user(flags.question)) for each in contexts)
+        return [common.read_texts(flags, files, chat).wholes() for chat in chats]
+    sides = sides_to_compare(partial(common.read_texts, flags, files), contexts)
+    if flags.system_prompt and not sides[0].has_conversations:
+        raise InputError("--system-prompt needs conversations or a --question; use --context.")
+    return sides

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 from inference.backends.choosing import remote_models
 from inference.errors import InputError, respelled
-from inference.files.options import PairOptions, TextOptions
+from inference.files.options import ChoiceOptions, PairOptions
 from inference.settings import (
     SECOND_MODEL,
     VARIABLE_PREFIX,
@@ -22,7 +22,7 @@ from inference.settings import (
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
 METAVARS = {"integer": "N", "number": "X", "array": "TEXT"}
-NAMED_KINDS = (LoadOptions, ScoreOptions, TextOptions, PairOptions)
+NAMED_KINDS = (LoadOptions, ScoreOptions, ChoiceOptions, PairOptions)
 NAMED_IN_MESSAGES = {"context", *(name for kind in NAMED_KINDS for name in kind.specs())}
 
 
@@ -127,8 +127,20 @@ def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
     return {name: _with_own_settings(shared, name) for name in names}
 
 
+def named_models(flags: argparse.Namespace) -> list[LoadOptions]:
+    """Give the options of each `--model`, or else of the one default."""
+    if not flags.model:
+        return [read_settings(flags, LoadOptions)]
+    if len(models := read_models(flags)) < len(flags.model):
+        raise InputError("One --model is given twice; give each once.")
+    labels = [each.label for each in models.values() if each.label]
+    if len(set(labels)) < len(labels):
+        raise InputError("Two models have one label; give each its own, as in NAME,label=small.")
+    return list(models.values())
+
+
 def _with_own_settings(shared: LoadOptions, words: str) -> LoadOptions:
-    model, *pairs = [words] if os.path.isdir(words) else words.split(",")
+    model, *pairs = [words] if os.path.exists(words) else words.split(",")
     specs = LoadOptions.specs()
     own: dict[str, Any] = {"model": model}
     for pair in pairs:

@@ -42,13 +42,13 @@ def check_output(path: Path | None, inputs: Sequence[str]) -> None:
             raise OSError(errno.ENOENT, "there is no such folder")
         if path.is_dir():
             raise OSError(errno.EISDIR, "it is a folder")
-        if not _is_device(path):
+        if not is_device(path):
             tempfile.NamedTemporaryFile(prefix=f".{path.name}.", dir=path.resolve().parent).close()
         elif not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 
 
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     """A device or a pipe must never be replaced."""
     return path.exists() and not path.is_file()
 
@@ -61,7 +61,7 @@ def open_output(
     if path is None:
         with explained_failures("the output"):
             yield _Stream(sys.stdout)
-    elif _is_device(path):
+    elif is_device(path):
         with explained_failures(path), path.open("w") as stream:
             yield _Stream(stream)
     else:

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable
 
+from inference.files.inputs import Inputs
 from inference.files.options import TextOptions
 from inference.results.captions import place_of
 from inference.scoring.many import OfText, analyse_entries
@@ -19,8 +20,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     common.add_input_flags(parser)
     parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
     common.add_output_flags(parser, units=(), formats=("ansi", "json", "csv"))
-    add_settings(parser, "files", TextOptions, without=["joiner"])
-    add_settings(parser, "scoring", ScoreOptions)
+    add_settings(parser, "files", TextOptions, without=["joiner", "group"])
+    add_settings(parser, "scoring", ScoreOptions, without=["ifd"])
     add_settings(parser, "model", LoadOptions)
 
 
@@ -33,13 +34,16 @@ def answer_each(
     """`kind` is the analysis's result, and `shown` gives one as text for a terminal."""
     options, loading = read_settings(flags, ScoreOptions), read_settings(flags, LoadOptions)
     texts = common.read_texts(flags, common.input_files(flags), flags.context).wholes()
-
-    def titled(result: Kind) -> str:
-        title = f"== {place_of(result)} ==\n" if texts.count > 1 else ""
-        return visible(f"{title}{'not scored' if result.error else shown(result)}\n")
-
-    writer = common.chosen_writer(flags, texts, kind, Writer("", titled))
+    writer = common.chosen_writer(flags, texts, kind, for_a_terminal(shown, texts))
     said, job = Report(texts), common.load_to_score(loading, options).job()
     answers = analyse_entries(analysis, kind, job, texts.entries(), texts.count, options)
     common.write_results(flags, writer, said.following(answers))
     said.end()
+
+
+def for_a_terminal(shown: Callable[[Kind], str], texts: Inputs) -> Writer:
+    def titled(result: Kind) -> str:
+        title = f"== {place_of(result)} ==\n" if texts.count > 1 else ""
+        return visible(f"{title}{'not scored' if result.error else shown(result)}\n")
+
+    return Writer("", titled)

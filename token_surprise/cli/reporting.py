@@ -82,7 +82,8 @@ class Report:
             yield from self.passing(found_by(analysis, bar), done)
 
     def passing(self, results: Iterable[Kind], done: int = 0) -> Iterator[Kind]:
-        bits, tokens, self._rows = 0.0, 0, done
+        bits, tokens = 0.0, 0
+        self._rows += done
         for result in results:
             self.row(result.origin, result.fault, result.all_notes)
             if isinstance(result, Scores):
@@ -99,7 +100,7 @@ class Report:
             if count > REPEATS_OF_A_NOTE:
                 report(f"{count - REPEATS_OF_A_NOTE:,} more rows: {note}")
         counted = f"{self._failures:,} of {self._rows:,} rows could not be scored."
-        if self._failures == self._rows:
+        if self._failures and self._failures == self._rows:
             raise InputError(counted)
         if self._failures:
             report(counted)

@@ -10,7 +10,7 @@ from inference.errors import InputError
 from inference.files.file import File
 from inference.limits import NO_LIMITS
 from inference.results.layout import Layout
-from inference.results.own_table import own_table
+from inference.results.own_table import OwnTable
 from inference.results.result import Result
 from token_surprise.exports.drafts import check_not_an_input, drafted
 from token_surprise.exports.formats import OWN_TABLE, format_of, writer_for, written
@@ -49,8 +49,14 @@ def to_dataframe(results: Results, unit: str | None = None) -> Any:
 
 def to_own_table(results: Results, measures: str | Sequence[str] = (), unit: str = "text") -> Any:
     """A pandas table of the rows that were scored, as their file had them, with some measures."""
-    results = _listed(results)
-    return own_table(Layout.of(results), measures, unit).to_dataframe(results)
+    layout = Layout.of(results := _listed(results))
+    own = OwnTable(layout, measures, unit)
+    if not layout.has_several_models:
+        return own.of_one_model().to_dataframe(results)
+    for result in results:
+        own.add(result)
+    table, rows = own.of_several_models()
+    return table.to_dataframe(rows)
 
 
 def read_results(path: str | os.PathLike[str]) -> list[stored.Stored]:

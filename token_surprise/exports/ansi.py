@@ -3,11 +3,10 @@
 from bisect import bisect_right
 
 from components.scales import CHANGE, KL, SURPRISAL, SURPRISAL_STEPS
-from inference.analyses.comparing import Comparison
+from inference.analyses.comparing import PER_TOKEN, Comparison
 from inference.analyses.diverging import Divergence
-from inference.analyses.pairs import Accuracy
-from inference.analyses.worst import bits_per_token
-from inference.results.captions import context_of, origins_of, place_of, title_of
+from inference.analyses.worst import measure_of
+from inference.results.captions import context_of, origins_of, place_of, prompt_of, title_of
 from inference.results.scores import Pair, Scored, Scores
 from token_surprise.exports.spans import spans_of, visible
 
@@ -16,10 +15,16 @@ BACKGROUNDS = (None, 230, 229, 223, 222, 215, 209, 203, 197)
 CHANGE_BACKGROUNDS = (33, 75, 117, 195, None, 230, 222, 215, 203)
 SPOT_COUNT = 3
 PASSAGE_COUNT = 5
+LONGEST_PROMPT = 200
 
 
-def render(result: Scored, unit: str | None, is_titled: bool, colour: bool) -> str:
-    """A row of a table takes a line, and a text on its own gets a legend and a summary."""
+def render(
+    result: Scored, unit: str | None, is_titled: bool, colour: bool, by: str | None = None
+) -> str:
+    """A row of a table takes a line, and a text on its own gets a legend and a summary.
+
+    A row that was ranked `by` a measure shows that, and its prompt.
+    """
 
     def paint(text: str, bits: float | None) -> str:
         return _paint(visible(text), BACKGROUNDS[SURPRISAL.shade_of(bits)] if colour else None)
@@ -35,10 +40,15 @@ def render(result: Scored, unit: str | None, is_titled: bool, colour: bool) -> s
         )
         both = f"{heatmap(result.good)}  |  {heatmap(result.bad)}"
         return f"{result.good.row_number:>5}  {verdict}  {both}"
+    if result.row_number and by:
+        scored = (t for t in result.tokens if t.rank or not result.turns)
+        answer = "".join(paint(t.text.replace("\n", "↵"), t.surprisal) for t in scored)
+        prompt = f"{_glimpse(asked)} → " if (asked := prompt_of(result)) else ""
+        return f"{visible(place_of(result))}  {measure_of(result, by):9.4g} {by}  {prompt}{answer}"
     if result.row_number:
         bits = "not scored" if result.summary.bits is None else f"{result.summary.bits:,.3f} bits"
         if title_of(result) != result.text:  # a conversation, of which only the replies count
-            bits = f"{bits_per_token(result):.3f} bits a token"
+            bits = f"{result.bits_per_token:.3f} bits a token"
             replies = (
                 paint(t.text.replace("\n", "↵"), t.surprisal) for t in result.tokens if t.rank
             )
@@ -52,22 +62,17 @@ def render(result: Scored, unit: str | None, is_titled: bool, colour: bool) -> s
     return "\n".join(lines + _summary(result))
 
 
-def render_accuracies(accuracies: list[Accuracy]) -> str:
-    def line(each: Accuracy) -> str:
-        name = "All pairs" if each.group is None else f"  {visible(each.group) or '(empty)'}"
-        if not each.pairs:
-            return f"{name}: none was scored"
-        ties = f", {each.ties:,} tied" if each.ties else ""
-        return (
-            f"{name}: accuracy {each.accuracy:.1%} (95% interval {each.low:.1%} to "
-            f"{each.high:.1%}); {each.correct:,} of {each.pairs:,} correct{ties}"
-        )
-
-    return "\n".join(map(line, accuracies))
-
-
 def render_compared(result: Comparison | Divergence, colour: bool) -> str:
     title = f"== {visible(place)} ==\n" if (place := place_of(result.a)) else ""
+    if result.a.row_number and not result.fault:
+        (own,) = result.own_cells("text")
+        known = ((name, own.get(name)) for name in (*PER_TOKEN, "mean_kl"))
+        title += (
+            " · ".join(f"{name} {value:.4f}" for name, value in known if value is not None) + "\n"
+        )
+        title += (
+            f"{_glimpse(asked)} →\n" if result.a.turns and (asked := prompt_of(result.a)) else ""
+        )
     if result.fault:
         return f"{title}not scored"
     if isinstance(result, Divergence):
@@ -120,6 +125,11 @@ def _render_divergence(result: Divergence, colour: bool) -> str:
             f"{summary.perplexity_ratio:.4f} · RMS change in probability {summary.rms_delta_p:.2%}",
         ]
     return "\n".join(lines)
+
+
+def _glimpse(prompt: str) -> str:
+    short = prompt if len(prompt) <= LONGEST_PROMPT else f"…{prompt[-LONGEST_PROMPT:]}"
+    return visible(short.replace("\n", "↵"))
 
 
 def _paint(text: str, background: int | None) -> str:

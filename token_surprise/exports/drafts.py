@@ -17,10 +17,13 @@ SECONDS_PER_MARK = 1.0
 
 
 class Draft:
-    """With a `recipe`, which names all that decides the content, it outlives an interruption."""
+    """With a `recipe`, which names all that decides the content, it outlives an interruption.
 
-    def __init__(self, final: Path, recipe: str | None, resume: bool) -> None:
-        self._final, self._recipe = final, recipe
+    A journal holds the results from which the file is made later, and never takes its name.
+    """
+
+    def __init__(self, final: Path, recipe: str | None, resume: bool, is_journal: bool) -> None:
+        self._final, self._recipe, self._is_journal = final, recipe, is_journal
         self._bookmark = final.with_name(f".{final.name}.resume")
         self._path = self._path_of(os.getpid())
         self._whole_rows = (0, 0)  # how many, and their bytes: one value, so never half changed
@@ -36,6 +39,11 @@ class Draft:
     def rows_done(self) -> int:
         return self._whole_rows[0]
 
+    def earlier_lines(self) -> Iterator[bytes]:
+        """Yield what an interrupted run wrote. Read them all before you write."""
+        with self._path.open("rb") as file:
+            yield from file
+
     def write(self, text: str, is_row: bool = False) -> None:
         self._file.write(text.encode(errors="backslashreplace"))
         self._file.flush()
@@ -47,7 +55,10 @@ class Draft:
     def finish(self) -> None:
         os.fsync(self._file.fileno())
         self._file.close()
-        self._path.replace(self._final)
+        if self._is_journal:
+            self._path.unlink()
+        else:
+            self._path.replace(self._final)
         if self._recipe:
             self._bookmark.unlink(missing_ok=True)
 
@@ -64,7 +75,8 @@ class Draft:
         )
 
     def _path_of(self, process: int) -> Path:
-        return self._final.with_name(f".{self._final.name}.{process}.part")
+        ending = "rows" if self._is_journal else "part"
+        return self._final.with_name(f".{self._final.name}.{process}.{ending}")
 
     def _take_over(self, resume: bool) -> None:
         try:
@@ -118,11 +130,13 @@ def explained_failures(name: object) -> Iterator[None]:
 
 
 @contextmanager
-def drafted(path: Path, recipe: str | None = None, resume: bool = False) -> Iterator[Draft]:
+def drafted(
+    path: Path, recipe: str | None = None, resume: bool = False, is_journal: bool = False
+) -> Iterator[Draft]:
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path} (it is not a plain file); choose another place.")
     with explained_failures(path):
-        draft = Draft(path.resolve(), recipe, resume)
+        draft = Draft(path.resolve(), recipe, resume, is_journal)
         try:
             yield draft
             draft.finish()

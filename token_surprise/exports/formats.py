@@ -1,21 +1,26 @@
 """Each format as a head, a part for each result and a tail, so that results can be streamed."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from components.scales import CHANGE, KL, SCALES, Scale
+from inference.analyses.choices import RowChoices
 from inference.analyses.comparing import Compared
+from inference.analyses.conditions import Conditions
 from inference.analyses.diverging import Divergence
+from inference.analyses.overview import Overview
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.records import to_json
 from inference.results.layout import Layout
-from inference.results.own_table import own_table
+from inference.results.own_table import OwnTable
 from inference.results.scores import Scored
+from inference.results.table import Table
 from token_surprise.exports import html, svg
-from token_surprise.exports.suite_svg import draw_suites
+from token_surprise.exports.means_svg import draw_means
 
 FORMATS = ("json", "csv", "html", "svg")
 OWN_TABLE = "table"
@@ -42,8 +47,14 @@ def writer_for(
     path: Path | None = None,
     colour: str | None = None,
     is_for_excel: bool = False,
+    by: str | None = None,
 ) -> Writer:
-    """Every kind of result can be written as JSON and CSV. `colour` is the key of a scale."""
+    """Every kind of result can be written as JSON and CSV. `colour` is the key of a scale.
+
+    `by` is the measure whose means are plotted.
+    """
+    if format == OWN_TABLE:
+        return _own_table_writer(layout, OwnTable(layout, measures, unit), path, is_for_excel)
     for kind in {*layout.kinds} - {SuiteResult} or layout.kinds:  # beside sentences, it is theirs
         kind.checked_unit(unit)
     if format == "json":
@@ -53,26 +64,58 @@ def writer_for(
             layout.has_rows and "text" in layout.kind.COLUMNS
         )  # a row for each that was read
         table = layout.kind.table(unit or ("text" if is_by_text else None), layout.carried)
-    elif format == OWN_TABLE:
-        has_tabs = path and format_of(path) in ("tsv", "tab")
-        table = own_table(layout, measures, unit)
-        table = table._replace(delimiter="\t") if has_tabs else table
-        if table.delimiter == ";" or is_for_excel:
-            return Writer(BYTE_ORDER_MARK + table.head(), table.part)
     elif format in FORMATS:
-        return _picture_writer(format, layout, unit or "token", colour)
+        return _picture_writer(format, layout, unit or "token", colour, by)
     else:
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format!r:.40}.")
     return Writer(table.head(), table.part)
 
 
-def _picture_writer(format: str, layout: Layout, unit: str, colour: str | None) -> Writer:
+def _own_table_writer(
+    layout: Layout, own: OwnTable, path: Path | None, is_for_excel: bool
+) -> Writer:
+    def as_saved(table: Table) -> tuple[str, Table]:
+        table = (
+            table._replace(delimiter="\t") if path and format_of(path) in ("tsv", "tab") else table
+        )
+        return (BYTE_ORDER_MARK if table.delimiter == ";" or is_for_excel else ""), table
+
+    def keep(result: Any) -> str:
+        own.add(result)
+        return ""
+
+    def joined() -> str:
+        table, rows = own.of_several_models()
+        mark, table = as_saved(table)
+        return mark + table.to_csv(rows)
+
+    if layout.has_several_models:
+        return Writer("", keep, joined)
+    mark, table = as_saved(own.of_one_model())
+    return Writer(mark + table.head(), table.part)
+
+
+def summary_text(overview: Overview, format: str) -> str:
+    """Write its rows as JSON or CSV, or else plot its means."""
+    if format in ("html", "svg"):
+        return "".join(written([overview.conditions], writer_for(format, Layout({Conditions}))))
+    rows = overview.rows
+    if format == "json":
+        return "".join(json.dumps(row) + "\n" for row in rows)
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    return Table(columns, lambda row: [map(row.get, columns)]).to_csv(rows)
+
+
+def _picture_writer(
+    format: str, layout: Layout, unit: str, colour: str | None, by: str | None
+) -> Writer:
     def chosen(*scales: Scale) -> Scale:
         return next((scale for scale in scales if scale.key == colour), scales[0])
 
-    if format == "html" and layout.holds_only(Scored | SuiteResult):
-        document = html.Document(unit, chosen(*SCALES).key)
-        return Writer(html.head("results"), document.part, document.tail)
+    is_listed = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
+    if format == "html" and (is_listed or (layout.has_rows and layout.holds_only(Compared))):
+        document = html.Document(unit, chosen(*SCALES).key, by)
+        return Writer(html.head("results", "compare.css"), document.part, document.tail)
     if layout.holds_only(Scored):
         picture = svg.Picture(unit, chosen(*SCALES))
         return Writer("", picture.add, picture.draw)
@@ -83,8 +126,8 @@ def _picture_writer(format: str, layout: Layout, unit: str, colour: str | None) 
             return Writer(head, html.compared_part, partial(html.compared_tail, scale.key))
         picture = svg.Picture(unit, scale)
         return Writer("", picture.add_compared, picture.draw)
-    if layout.holds_only(SuiteResult):
-        return summing_up(draw_suites)
+    if layout.holds_only(SuiteResult | Conditions):
+        return summing_up(draw_means)
     raise InputError(f"These results cannot be written as {format}; choose json or csv.")
 
 

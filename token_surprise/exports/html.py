@@ -5,31 +5,33 @@ from typing import Any
 
 from components import assets, packing
 from components.plots.style import HISTOGRAM
+from components.results import entries
 from inference.analyses.comparing import Compared
-from inference.analyses.pairs import Tally
+from inference.analyses.conditions import Conditions
 from inference.analyses.suites import SuiteResult
-from inference.results.scores import Pair, Scored
+from inference.results.result import Result
 
 
 class Document:
-    def __init__(self, unit: str, colouring: str) -> None:
-        self._look, self._tally = (
-            {"unit": "word" if unit == "word" else "token", "colouring": colouring},
-            Tally(),
-        )
+    def __init__(self, unit: str, colouring: str, by: str | None) -> None:
+        self._look = {"unit": "word" if unit == "word" else "token", "colouring": colouring}
+        self._entries, self._conditions = entries.Entries(by), list[Any]()
 
-    def part(self, result: Scored | SuiteResult) -> str:
+    def part(self, result: Result) -> str:
         if isinstance(result, SuiteResult):
             return data("suite", packing.suite(result))
-        if isinstance(result, Pair):
-            self._tally.add(result)
-        readings = [packing.reading(scores) for scores in result.sides]
-        return data("result", {"entry": packing.entry(result), "readings": readings})
+        if isinstance(result, Conditions):
+            self._conditions += entries.conditions(result)
+            return ""
+        return data("result", {"entry": self._entries.entry(result), **entries.opened(result)})
 
     def tail(self) -> str:
-        accuracies = [each.to_dict() for each in self._tally.accuracies() if each.pairs]
-        about = {"scales": assets.scales(), "look": self._look, "accuracies": accuracies}
-        return tail("standalone.js", {**about, "histogram": HISTOGRAM})
+        summed_up = self._entries.summed_up()
+        summed_up["conditions"] += self._conditions
+        about = {"scales": assets.scales(), "compared_scales": assets.compared_scales()}
+        return tail(
+            "standalone.js", {**about, **summed_up, "look": self._look, "histogram": HISTOGRAM}
+        )
 
 
 def compared_part(result: Compared) -> str:

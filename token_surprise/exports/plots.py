@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from components.plots import layers, suites, texts
+from components.plots import layers, means, texts
 from components.plots.style import Figure
 from inference.analyses.comparing import Compared
+from inference.analyses.conditions import Conditions
 from inference.analyses.diverging import Divergence
 from inference.analyses.lens import Lens
 from inference.analyses.suites import SuiteResult
@@ -43,5 +44,8 @@ def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Fi
         is_grid = chosen("grid", "ranks") == "grid"
         return layers.grid(result) if is_grid else layers.ranks(result, token_index)
     if isinstance(result, SuiteResult) and chosen("regions"):
-        return suites.regions(result)
+        return means.draw(means.panels_of(result)[0])
+    if isinstance(result, Conditions) and (panels := means.panels_of(result)):
+        by_label = {panel.source: panel for panel in panels}
+        return means.draw(by_label[chosen(*by_label)])
     raise InputError("This kind of result has no plot; use `to_dataframe` to make your own.")

@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 
-from components import packing
+from components.results import entries
+from inference.analyses.comparing import Compared
+from inference.analyses.overview import Overview
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.results.layout import Layout
 from inference.results.result import Result, RunState, TextResult
-from inference.results.scores import Pair, Scores
+from inference.results.scores import Pair
 from inference.serving.kept import GONE, Kept
-from token_surprise.exports.formats import OWN_TABLE, writer_for, written
+from token_surprise.exports.formats import OWN_TABLE, summary_text, writer_for, written
 
 PREFIX = "/gradio_api/results"  # whatever stands in front of Gradio passes this prefix on
 # Never as a page: what a visitor wrote must not be served as one of ours.
@@ -28,10 +30,9 @@ def download_routes(kept: Kept) -> list[Any]:
     @router.get("/{key}/{offset}")
     def open_one(key: str, offset: int) -> Any:
         try:
-            sides = kept.find(key).at(offset).sides
+            return entries.opened(kept.find(key).at(offset))
         except InputError:
             raise HTTPException(404, GONE) from None
-        return [packing.reading(side) for side in sides if isinstance(side, Scores)]
 
     @router.head("/{key}")
     def keep(key: str) -> None:
@@ -47,6 +48,7 @@ def download_routes(kept: Kept) -> list[Any]:
         rows: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
         state: RunState = "complete",
         suites: bool = False,
+        summary: bool = False,
     ) -> Any:
         """After a stop the file may hold a few more `rows` than the browser shows.
 
@@ -61,8 +63,15 @@ def download_routes(kept: Kept) -> list[Any]:
 
         try:
             found = kept.find(key)
-            is_table = format in ("csv", OWN_TABLE)  # only a table needs its columns beforehand
+            if summary:
+                overview = Overview()
+                for result in results():
+                    overview.add(result)
+                text = summary_text(overview, format).encode(errors="backslashreplace")
+                return Response(text, media_type="application/octet-stream", headers=AS_A_FILE)
             kinds = {*filter(is_wanted, found.kinds.values())}
+            # Only these need to know their rows beforehand.
+            is_table = format in ("csv", OWN_TABLE) or Layout(kinds).holds_only(Compared)
             layout = Layout.of(results()) if is_table else Layout(kinds)
             writer = writer_for(format, layout, unit or None, colour=colouring, is_for_excel=True)
         except InputError as error:
@@ -76,6 +85,8 @@ def download_routes(kept: Kept) -> list[Any]:
 def _ended_as(state: RunState, result: Any) -> Any:
     if state == "complete":  # results that were opened again keep their own state
         return result
+    if isinstance(result, Compared):
+        return replace(result, a=_ended_as(state, result.a), b=_ended_as(state, result.b))
     if isinstance(result, Pair):
         return replace(result, good=_ended_as(state, result.good), bad=_ended_as(state, result.bad))
     return replace(result, run_state=state) if isinstance(result, TextResult) else result

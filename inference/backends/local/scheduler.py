@@ -91,12 +91,16 @@ class Scheduler:
     def _admit(self) -> list[Sequence]:
         """Let sequences leave and join. When none is left, the thread ends."""
         with self._lock:
+            trunks = {each.request.trunk for each in (*self._running, *self._waiting)}
             for queue in (self._running, self._waiting):
                 for sequence in [each for each in queue if each.finished or each.cancelled]:
                     self.prefix_cache.keep(sequence)
                     queue.remove(sequence)
                     sequence.cache = None
                     sequence.outbox.put(None)
+            for trunk in trunks - {each.request.trunk for each in (*self._running, *self._waiting)}:
+                if trunk and trunk.is_complete:
+                    trunk.kept = None
             for sequence in [each for each in self._running if len(each.ids) == each.room]:
                 self._running.remove(sequence)
                 sequence.ask_for_more_room()
@@ -153,6 +157,7 @@ class Scheduler:
 
     def _schedule(self, sequences: list[Sequence]) -> dict[Sequence, int]:
         """Each reply decodes a token and checks its draft. The rest of the step is prefill."""
+        sequences = _without_early_branches(sequences)
         for sequence in sequences:
             if sequence.is_new:
                 sequence.is_new = False
@@ -220,10 +225,16 @@ class Scheduler:
                 self._step({sequence: min(goal - sequence.fed, self.budget.prefill_tokens)})
 
 
+def _without_early_branches(sequences: list[Sequence]) -> list[Sequence]:
+    """A branch waits until the first of its trunk has read what they share."""
+    firsts = {each.request.trunk: each for each in reversed(sequences)}
+    return [s for s in sequences if not (t := s.request.trunk) or t.kept or firsts[t] is s]
+
+
 def _alike_first(sequences: list[Sequence]) -> list[Sequence]:
-    """A request's oldest text comes first, and then those of like length, which pad it least."""
+    """What is begun comes first. So do a request's oldest text, and those that pad it least."""
     oldest = {each.cancel: len(each.ids) for each in reversed(sequences)}
-    return sorted(sequences, key=lambda each: abs(len(each.ids) - oldest[each.cancel]))
+    return sorted(sequences, key=lambda s: 0 if s.fed else abs(len(s.ids) - oldest[s.cancel]))
 
 
 def _turns(sequences: Iterable[Sequence]) -> dict[Sequence, int]:

@@ -86,7 +86,8 @@ class Sequence(Order):
         self.cache_room = self.room
         ids = self.ids + self.draft if self.draft else self.ids
         stop = min(self.fed + length, len(ids))
-        is_last = stop + 1 == self.final_length and not self.request.trunk
+        trunk = self.request.trunk
+        is_last = stop + 1 == self.final_length and not (trunk and not trunk.kept)
         return Chunk(self.cache, ids, self.fed, stop, max(stop + 1 - self.unread, 0), is_last)
 
     def advance(self, fed: int, readings: Readings | None) -> None:

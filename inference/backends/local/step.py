@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import torch
 
 from inference.backends.local.engines.engine import Chunk, Engine, to_device
-from inference.backends.local.engines.reduction import alternative_ids, readings_from_table
+from inference.backends.local.engines.table import alternative_ids, readings_from_table
 from inference.backends.local.sampling import Draw, sample
 from inference.backends.local.sequence import Sequence
 from inference.backends.protocol import Readings

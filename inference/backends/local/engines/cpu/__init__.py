@@ -3,6 +3,6 @@
 from inference.backends.local.engines.cpu.attention import attend
 from inference.backends.local.engines.cpu.multiplying import multiply
 from inference.backends.local.engines.cpu.reducing import reduce
-from inference.backends.local.engines.tuned.simd import HAS_VECTORS
+from inference.backends.local.engines.native.simd import HAS_VECTORS
 
 __all__ = ["HAS_VECTORS", "attend", "multiply", "reduce"]

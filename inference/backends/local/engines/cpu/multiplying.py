@@ -9,9 +9,9 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from inference.backends.local.engines.cpu.threads import on_every_core
-from inference.backends.local.engines.tuned.allocation import aligned_empty
-from inference.backends.local.engines.tuned.simd import floats
-from inference.backends.local.engines.tuned.tile import PANEL, TILE, multiply_float32
+from inference.backends.local.engines.native.allocation import aligned_empty
+from inference.backends.local.engines.native.simd import floats
+from inference.backends.local.engines.native.tile import PANEL, TILE, multiply_float32
 
 # numpy has no bfloat16 and Numba no float16, so a kernel tells them by these types.
 VIEWED_AS = {torch.bfloat16: torch.uint16, torch.float16: torch.int16, torch.int8: torch.int8}

@@ -7,16 +7,16 @@ import torch
 from torch.nn.functional import pad
 
 from inference.backends.local.engines.cpu.threads import on_every_core
-from inference.backends.local.engines.tuned import operations
-from inference.backends.local.engines.tuned import reduce as tuned
-from inference.backends.local.engines.tuned.simd import LANES, floats
+from inference.backends.local.engines.native import operations
+from inference.backends.local.engines.native import reduce as native
+from inference.backends.local.engines.native.simd import LANES, floats
 
 
 @on_every_core
 def _reduce(job: Any, logits: Any, ids: Any, table: Any) -> None:
     for row in numba.prange(len(logits)):
         source, target = floats(logits[row].ctypes.data), floats(table[row].ctypes.data)
-        tuned.reduce(job[0], source, ids[row], target)
+        native.reduce(job[0], source, ids[row], target)
 
 
 def reduce(
@@ -30,6 +30,10 @@ def reduce(
     size = logits.shape[1]
     spare = -size % LANES  # the kernel reads whole vectors
     kinds = pad(kinds, (0, spare)) if spare else kinds.contiguous()
-    fields: dict[str, Any] = {"weights": kinds.numpy(), "source_stride": size + spare, "alternatives": alternatives}
+    fields: dict[str, Any] = {
+        "weights": kinds.numpy(),
+        "source_stride": size + spare,
+        "alternatives": alternatives,
+    }
     job = operations.record(operations.OPERATION, width=size, **fields)
     _reduce(job, pad(logits, (0, spare)) if spare else logits, ids, table)

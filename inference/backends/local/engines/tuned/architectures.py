@@ -5,10 +5,10 @@ from typing import Any
 import torch
 
 from inference.backends.local.engines.engine import has_fixed_rotation
+from inference.backends.local.engines.native.operations import ADD, GELU, GELU_GATE, SILU_GATE
+from inference.backends.local.engines.native.tile import PANEL
 from inference.backends.local.engines.tuned.network import Network, Rotation, head_size_of
-from inference.backends.local.engines.tuned.operations import ADD, GELU, GELU_GATE, SILU_GATE
 from inference.backends.local.engines.tuned.packing import interleave
-from inference.backends.local.engines.tuned.tile import PANEL
 
 GELU_NAMES = ("gelu_new", "gelu_pytorch_tanh")
 LLAMA_STYLE = ("llama", "mistral", "phi3", "qwen2", "qwen3", "smollm3")

@@ -7,9 +7,8 @@ and values are panels of a head's dimensions. A source row is [queries, keys, va
 import math
 from typing import Any
 
-from inference.backends.local.engines.tuned.norms import normalise
-from inference.backends.local.engines.tuned.operations import BLOCK
-from inference.backends.local.engines.tuned.simd import (
+from inference.backends.local.engines.native.operations import BLOCK
+from inference.backends.local.engines.native.simd import (
     LANES,
     at,
     exp,
@@ -24,7 +23,8 @@ from inference.backends.local.engines.tuned.simd import (
     store,
     total,
 )
-from inference.backends.local.engines.tuned.tile import PANEL, TILE, multiply_float32
+from inference.backends.local.engines.native.tile import PANEL, TILE, multiply_float32
+from inference.backends.local.engines.tuned.norms import normalise
 
 
 def block_floats(layers: int, key_heads: int, head_size: int) -> int:

@@ -16,15 +16,15 @@ import torch
 
 from inference.backends.local.engines.engine import Chunk, Engine, LoadedModel
 from inference.backends.local.engines.narrow import multiply_with
-from inference.backends.local.engines.reduction import FIXED_COLUMNS
-from inference.backends.local.engines.tuned.allocation import Block, aligned_empty
-from inference.backends.local.engines.tuned.operations import (
+from inference.backends.local.engines.native.allocation import Block, aligned_empty
+from inference.backends.local.engines.native.operations import (
     BATCH,
     BLOCK,
     OPERATION,
     REDUCE,
     record,
 )
+from inference.backends.local.engines.table import FIXED_COLUMNS
 from inference.backends.local.plan import Plan
 from inference.errors import first_line
 from inference.hub.formats import WeightFormat
@@ -51,7 +51,8 @@ class TunedEngine(Engine):
         if plan.device.type != "cpu" or not is_whole or has_unmerged_adapter:
             return False
         try:
-            from inference.backends.local.engines.tuned import architectures, simd, thread_pool
+            from inference.backends.local.engines.native import simd
+            from inference.backends.local.engines.tuned import architectures, thread_pool
 
             if simd.HAS_VECTORS and architectures.is_supported(plan.source.config):
                 thread_pool.compiled_work()

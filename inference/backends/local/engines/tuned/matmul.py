@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from inference.backends.local.engines.tuned.operations import ADD, GELU, SILU_GATE
-from inference.backends.local.engines.tuned.simd import (
+from inference.backends.local.engines.native.operations import ADD, GELU, SILU_GATE
+from inference.backends.local.engines.native.simd import (
     LANES,
     at,
     exp,
@@ -13,7 +13,7 @@ from inference.backends.local.engines.tuned.simd import (
     splat,
     store,
 )
-from inference.backends.local.engines.tuned.tile import (
+from inference.backends.local.engines.native.tile import (
     BFLOAT16,
     FLOAT16,
     FLOAT32,

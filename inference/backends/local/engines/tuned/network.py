@@ -6,17 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from inference.backends.local.engines.tuned import operations as ops
-from inference.backends.local.engines.tuned.allocation import Arena
-from inference.backends.local.engines.tuned.packing import (
-    is_bfloat16,
-    pack,
-    pack_float16,
-    pack_int8,
-    unpack_rows,
-)
-from inference.backends.local.engines.tuned.simd import LANES
-from inference.backends.local.engines.tuned.tile import (
+from inference.backends.local.engines.native import operations as ops
+from inference.backends.local.engines.native.allocation import Arena
+from inference.backends.local.engines.native.simd import LANES
+from inference.backends.local.engines.native.tile import (
     BFLOAT16,
     FLOAT16,
     FLOAT32,
@@ -26,6 +19,13 @@ from inference.backends.local.engines.tuned.tile import (
     PANEL,
     TILE,
     WIDENED,
+)
+from inference.backends.local.engines.tuned.packing import (
+    is_bfloat16,
+    pack,
+    pack_float16,
+    pack_int8,
+    unpack_rows,
 )
 
 MOST_ROWS = 1024  # in one pass. Memory for rows that are never used is never touched.

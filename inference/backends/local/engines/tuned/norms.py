@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from inference.backends.local.engines.tuned.operations import ADD
-from inference.backends.local.engines.tuned.simd import (
+from inference.backends.local.engines.native.operations import ADD
+from inference.backends.local.engines.native.simd import (
     LANES,
     kernel,
     load,

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from inference.backends.local.engines.tuned.allocation import Arena
-from inference.backends.local.engines.tuned.simd import LANES, cached_kernel
-from inference.backends.local.engines.tuned.tile import GROUP, PANEL
+from inference.backends.local.engines.native.allocation import Arena
+from inference.backends.local.engines.native.simd import LANES, cached_kernel
+from inference.backends.local.engines.native.tile import GROUP, PANEL
 
 # A group's largest weight becomes one of these. Trying several takes a tenth off the error.
 LARGEST_STEPS = tuple(np.float32(127.4 - n) for n in range(8))

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from inference.backends.local.engines.engine import Chunk, lay_end_to_end
+from inference.backends.local.engines.native.operations import BATCH, record
+from inference.backends.local.engines.native.tile import TILE
 from inference.backends.local.engines.tuned import attention, matmul
 from inference.backends.local.engines.tuned.architectures import describe
 from inference.backends.local.engines.tuned.network import MOST_ROWS, Network
-from inference.backends.local.engines.tuned.operations import BATCH, record
 from inference.backends.local.engines.tuned.thread_pool import ThreadPool, usable_cores
-from inference.backends.local.engines.tuned.tile import TILE
 
 
 class Program:

@@ -20,11 +20,8 @@ import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
 
-from inference.backends.local.engines.tuned.allocation import aligned_empty
-from inference.backends.local.engines.tuned.attention import attend, store_kv
-from inference.backends.local.engines.tuned.matmul import matmul, matmul_tasks
-from inference.backends.local.engines.tuned.norms import narrow, normalise
-from inference.backends.local.engines.tuned.operations import (
+from inference.backends.local.engines.native.allocation import aligned_empty
+from inference.backends.local.engines.native.operations import (
     ATTEND,
     BATCH,
     MATMUL,
@@ -33,8 +30,8 @@ from inference.backends.local.engines.tuned.operations import (
     OPERATION,
     REDUCE,
 )
-from inference.backends.local.engines.tuned.reduce import reduce
-from inference.backends.local.engines.tuned.simd import (
+from inference.backends.local.engines.native.reduce import reduce
+from inference.backends.local.engines.native.simd import (
     at,
     cached_kernel,
     call_c,
@@ -44,6 +41,9 @@ from inference.backends.local.engines.tuned.simd import (
     kernel,
     read_count,
 )
+from inference.backends.local.engines.tuned.attention import attend, store_kv
+from inference.backends.local.engines.tuned.matmul import matmul, matmul_tasks
+from inference.backends.local.engines.tuned.norms import narrow, normalise
 
 ROWS_PER_TASK = 8
 SPINS_BEFORE_SLEEP = 4000  # about 0.1 ms: a longer wait means that another program has a core

@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from inference.backends.local.engines.reduction import FIXED_COLUMNS, LOWEST_LOGPROB
-from inference.backends.local.engines.tuned.simd import (
+from inference.backends.local.engines.native.simd import (
     LANES,
     any_greater,
     at,
@@ -18,6 +17,7 @@ from inference.backends.local.engines.tuned.simd import (
     splat,
     total,
 )
+from inference.backends.local.engines.table import FIXED_COLUMNS, LOWEST_LOGPROB
 
 
 @kernel

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from inference.backends.local.engines.tuned.simd import (
+from inference.backends.local.engines.native.simd import (
     FEATURES,
     FLOATS,
     INT,

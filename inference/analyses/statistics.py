@@ -1,0 +1,42 @@
+"""Groups of rows, and 95% intervals. An interval counts items, however many rows repeat each."""
+
+import json
+from collections.abc import Sequence
+from statistics import fmean
+
+from inference.errors import InputError
+from inference.files.cells import folded
+from inference.records import Origin
+
+CONFIDENCE = 0.95
+Estimate = tuple[float | None, float | None, float | None]  # a value, and its interval's ends
+
+
+def group_of(origin: Origin, column: str | None = None) -> str | None:
+    """By default, the `column` is the one by which the rows were grouped when they were read."""
+    if not (column := origin.group_column if column is None else column):
+        return None
+    for name, cell in (origin.row or {}).items():
+        if folded(name) == folded(column):
+            return cell.strip() if isinstance(cell, str) else json.dumps(cell)
+    raise InputError(f"The rows have no column {column!r}; give the group by its name.")
+
+
+def share(count: int, rows: int, items: int) -> Estimate:
+    """Give Wilson's interval."""
+    from scipy.stats import binomtest  # slow to import
+
+    if not rows:
+        return None, None, None
+    low, high = binomtest(round(count / rows * items), items).proportion_ci(CONFIDENCE, "wilson")
+    return count / rows, float(low), float(high)
+
+
+def mean(items: Sequence[float]) -> Estimate:
+    """Give Student's interval, which needs two items."""
+    from scipy.stats import sem, t
+
+    if len(items) < 2:
+        return fmean(items), None, None
+    reach = float(t.ppf((1 + CONFIDENCE) / 2, len(items) - 1) * sem(items))
+    return fmean(items), fmean(items) - reach, fmean(items) + reach

@@ -1,0 +1,39 @@
+"""What a stretch of tokens comes to."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from inference.results.tokens import Token
+
+OF_TOKENS = (
+    *("bits", "bits_per_token", "perplexity", "tokens"),
+    *("entropy", "mean_entropy", "rank", "longest_run"),
+)
+
+
+def of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
+    scored = [token for token in tokens if token.logprob is not None or token.rank]
+    if tokens and not scored:
+        return {}
+    mean_bits = _mean([token.surprisal for token in scored])
+    return {
+        "bits": sum(token.surprisal or 0 for token in scored),
+        "bits_per_token": mean_bits,
+        "perplexity": None if mean_bits is None or mean_bits >= 1024 else 2**mean_bits,
+        "tokens": len(scored),
+        "entropy": scored[0].entropy if scored else None,
+        "mean_entropy": _mean([token.entropy for token in scored]),
+        "rank": scored[0].rank if scored else None,
+        "longest_run": longest_run(tokens),
+    }
+
+
+def longest_run(tokens: Sequence[Token]) -> int:
+    """Count the most tokens in a row that were each the model's first choice."""
+    runs = groupby(token.rank == 1 for token in tokens)
+    return max((len(list(run)) for is_first, run in runs if is_first), default=0)
+
+
+def _mean(values: Sequence[Any]) -> float | None:
+    return None if not values or None in values else sum(values) / len(values)

@@ -1,0 +1,142 @@
+"""What `score`, `pairs` and `choices` do with a file: every row, under every model, summed up."""
+
+import argparse
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from inference.analyses.overview import Overview
+from inference.analyses.stored import adapter_for
+from inference.analyses.worst import worst
+from inference.analysis import Analysis
+from inference.errors import InputError
+from inference.files.entries import Entry
+from inference.files.file import File
+from inference.files.inputs import Inputs
+from inference.job import Job
+from inference.records import to_json
+from inference.results.labels import Scorer, labels_of
+from inference.results.result import Result
+from inference.results.scores import Pair, Scores
+from inference.settings import ScoreOptions
+from token_surprise.cli import common
+from token_surprise.cli.models import Models
+from token_surprise.cli.output import check_output, is_device, open_output
+from token_surprise.cli.reporting import Report, report
+from token_surprise.exports import export, summaries
+from token_surprise.exports.drafts import Draft, drafted
+from token_surprise.exports.formats import OWN_TABLE, Writer, summary_text
+from token_surprise.exports.spans import visible
+
+NO_PART_OF_A_RECIPE = ("run", "given", "resume", "output", "files")
+
+
+@dataclass
+class Experiment:
+    flags: argparse.Namespace
+    files: Sequence[File]
+    inputs: Inputs
+    kind: type[Result]
+    options: ScoreOptions
+    analyse: Callable[[Job, Iterable[Entry], int, ScoreOptions], Analysis[Any, None]]
+    terminal: Writer
+    most: int | None = None  # write only so many rows of each model, the highest `by` a measure
+    by: str | None = None
+
+    def run(self) -> None:
+        flags, format = self.flags, common.chosen_format(self.flags)
+        models, plot = Models(flags, self.options), getattr(flags, "plot", None)
+        # A picture of grouped rows is of their means.
+        is_summary = flags.summary or (format == "svg" and self.kind is Scores and flags.group)
+        overview = Overview(self.by if self.kind is Scores else None, bool(flags.summary or plot))
+        writer = self._writer(format, is_summary, models, overview)
+        can_resume = flags.output and not is_device(flags.output)
+        if flags.resume and not can_resume:
+            raise InputError("--resume needs the run's --output, which must be a file.")
+        said, recipe = Report(self.inputs), self._recipe(models) if can_resume else None
+        # Unless each result is written by itself, a later run needs the earlier results whole.
+        is_summed_up = self.kind is not Scores or self.inputs.has_groups or is_summary or plot
+        is_joined = models.are_several and format not in ("json", "csv")
+        has_journal = recipe and (is_summed_up or is_joined or self.most or format == "svg")
+        with ExitStack() as stack:
+            if has_journal:
+                journal = stack.enter_context(drafted(flags.output, recipe, flags.resume, True))
+                output = stack.enter_context(open_output(flags.output))
+                results = self._journaled(journal, self._results(models, said, journal.rows_done))
+            else:
+                output = stack.enter_context(open_output(flags.output, recipe, flags.resume))
+                results = self._results(models, said, output.rows_done)
+            if not output.rows_done:
+                output.write(writer.head)
+            results = overview.passing(results)
+            for result in worst(results, self.most, self.by) if self.most else results:
+                output.write(writer.part(result), is_row=True)
+            output.write(writer.tail())
+            if summary := summaries.render(overview.rows):
+                if format == "ansi":
+                    output.write(summary + "\n")
+                else:
+                    report(summary)
+        if plot:
+            export(overview.conditions, plot)
+        models.end()
+        said.end()
+
+    def _writer(self, format: str, is_summary: bool, models: Models, overview: Overview) -> Writer:
+        if not is_summary:
+            terminal = _titled(self.terminal) if models.are_several else self.terminal
+            known = {"has_several_models": models.are_several, "has_ifd": self.options.ifd}
+            return common.chosen_writer(self.flags, self.inputs, self.kind, terminal, **known)
+        check_output(self.flags.output, self.flags.files)
+        if format == OWN_TABLE or (format in ("html", "svg") and self.kind is not Scores):
+            raise InputError("--summary is a table; give --format ansi, json or csv.")
+        return Writer(
+            "", lambda _: "", lambda: "" if format == "ansi" else summary_text(overview, format)
+        )
+
+    def _results(self, models: Models, said: Report, done: int) -> Iterator[Any]:
+        """`done` counts the results of an earlier run, which went through the models in turn."""
+        count, each_row = self.inputs.count, 2 if self.kind is Pair else 1
+
+        def work(job: Job, number: int) -> Iterator[Any]:
+            own = max(done - number * count, 0)
+            entries = islice(self.inputs.entries(), own * each_row, None)
+            return said.following(self.analyse(job, entries, count - own, self.options), own)
+
+        return models.run(work, done // count)
+
+    def _journaled(self, journal: Draft, results: Iterator[Any]) -> Iterator[Any]:
+        kind: type = self.kind
+        for line in journal.earlier_lines():
+            yield adapter_for(kind).validate_python(json.loads(line))
+        for result in results:
+            journal.write(to_json(result), is_row=True)
+            yield result
+
+    def _recipe(self, models: Models) -> str:
+        """Name all that decides the results. A single model's revision is among that."""
+        asked = {k: v for k, v in vars(self.flags).items() if k not in NO_PART_OF_A_RECIPE}
+        loaded = None if models.are_several else models.load(0).info
+        known = [asked, self.options, self.inputs.readings, models.offered, loaded]
+        digest = hashlib.sha256(ascii([*known, *(file.name for file in self.files)]).encode())
+        for file in self.files:
+            for chunk in file.chunks():
+                digest.update(chunk)
+        return digest.hexdigest()
+
+
+def _titled(writer: Writer) -> Writer:
+    """Put each model's label above its rows."""
+    scorers: list[Scorer] = []
+
+    def part(result: Result) -> str:
+        if (scorer := Scorer.of(result)) in scorers:
+            return writer.part(result)
+        scorers.append(scorer)
+        return f"== {visible(labels_of(scorers)[scorer])} ==\n{writer.part(result)}"
+
+    return writer._replace(part=part)

@@ -1,0 +1,53 @@
+"""An `Overview`'s rows, as text for a terminal."""
+
+from collections.abc import Sequence
+
+from inference.results.result import Row
+from token_surprise.exports.spans import visible
+
+
+def render(rows: Sequence[Row]) -> str:
+    if not rows:
+        return ""
+    if "mean" in rows[0]:
+        return visible(_means(rows))
+    is_titled = len({row["label"] for row in rows}) > 1
+    lines = []
+    for row in rows:
+        lines += [f"== {row['label']} =="] if is_titled and row["group"] is None else []
+        lines += _accuracy(row)
+    return visible("\n".join(lines))
+
+
+def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
+    return ["".join(map(str.rjust, row, widths)) for row in table]
+
+
+def _accuracy(row: Row) -> list[str]:
+    noun = "pairs" if "pairs" in row else "rows"
+    name = f"All {noun}" if row["group"] is None else f"  {row['group'] or '(empty)'}"
+    if not row[noun]:
+        return [f"{name}: none was scored"]
+    line = (
+        f"{name}: accuracy {row['accuracy']:.1%} (95% interval {row['low']:.1%} to "
+        f"{row['high']:.1%}); {row['correct']:,} of {row[noun]:,} correct"
+    )
+    if noun == "pairs":
+        return [line + (f", {row['ties']:,} tied" if row["ties"] else "")]
+    confusions = row["confusions"] if row["group"] is None else {}
+    counts = [[right, *map(str, chosen.values())] for right, chosen in confusions.items()]
+    table = aligned([["right ↓ chosen →", *confusions], *counts]) if counts else []
+    return [f"{line}; mean coverage {100 * row['coverage']:.3g}%", *table]
+
+
+def _means(rows: Sequence[Row]) -> str:
+    names = [name for name in ("label", "group", "region") if any(row[name] for row in rows)]
+
+    def cells(row: Row) -> list[str]:
+        interval = "" if row["low"] is None else f"{row['low']:.3f} to {row['high']:.3f}"
+        named = [row[name] or "(empty)" for name in names]
+        return [*named, f"{row['mean']:.3f}", interval, f"{row['items']:,}"]
+
+    head = ["model", *names[1:], f"mean {rows[0]['measure']}", "95% interval", "items"]
+    return "\n".join(aligned([head, *map(cells, rows)]))
