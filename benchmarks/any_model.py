@@ -9,12 +9,12 @@ from contextlib import suppress
 from statistics import median
 from typing import Any
 
+import psutil
 import torch
 import transformers
 
 import token_surprise
 from benchmarks.common import SMALL_MODEL, Texts, parser, print_table, prose, seconds
-from benchmarks.memory import peak_megabytes
 from inference.backends.protocol import Cancel
 from inference.errors import Stopped
 
@@ -117,10 +117,19 @@ def growth_of_the_peak(vocabulary: int, rows: int) -> float:
         shape = {"hidden_size": 32, "num_hidden_layers": 2, "full_attn_idxs": [1]}
         save_random(folder, "lfm2", vocab_size=vocabulary, **shape)
         model = token_surprise.load(folder, device="cpu")
-        before = peak_megabytes()
+        # The process's own peak would be that of loading, so its memory is sampled instead.
+        process, is_done = psutil.Process(), threading.Event()
+        sizes = [process.memory_info().rss]
+
+        def sample() -> None:
+            while not is_done.wait(0.002):
+                sizes.append(process.memory_info().rss)
+
+        threading.Thread(target=sample).start()
         for _ in model.score_many(f"Row {n} of a table with many rows." for n in range(rows)):
             pass
-        return peak_megabytes() - before
+        is_done.set()
+        return (max(sizes) - sizes[0]) / 1e6
 
 
 def memory() -> Iterator[list[str]]:

@@ -17,6 +17,7 @@ from inference.results.captions import (
     place_of,
     settings_in_words,
 )
+from inference.results.result import HOSTED
 from inference.results.scores import Scores, word_tokens
 from inference.results.tokens import Token
 from inference.text.vocabulary import Vocabulary
@@ -52,6 +53,7 @@ def totals(scores: Scores) -> dict[str, Any]:
         }
         words.append({"text": word.text, **place, **bits})
         end = word.end
+    is_row = scores.row_number and scores.settings.backend != HOSTED  # a table has too many
     return {
         "words": pack(words),
         "method": [*filter(None, [context_of(scores)]), *method_of(scores)],
@@ -59,7 +61,7 @@ def totals(scores: Scores) -> dict[str, Any]:
         "settings": scores.settings.to_dict(),
         "notes": list(scores.notes),
         "conversation": _conversation(scores) if scores.turns else None,
-        "figures": None if scores.row_number else _figures(scores),  # a table has too many rows
+        "figures": None if is_row else _figures(scores),
     }
 
 
@@ -126,7 +128,7 @@ def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
     others = token.alternatives
     own, *chances = getattr(token, "after_sampling", None) or [None] * (1 + len(others))
     alternatives = {
-        "id": [each.id for each in others],
+        "id": [-n if each.id is None else each.id for n, each in enumerate(others, 1)],
         "text": [each.text for each in others],
         "logprob": [short(each.logprob) for each in others],
         "sampled": [short(chance) for chance in chances],
@@ -136,7 +138,12 @@ def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
         ],
     }
     numbers = {name: short(getattr(token, name)) for name in ("surprisal", "mass_above", "entropy")}
-    exact = {"id": token.id, "text": token.text, "rank": token.rank}
+    # The scripts find a token among its alternatives by its id, which a host may not give.
+    exact = {
+        "id": -(token.rank or 0) if token.id is None else token.id,
+        "text": token.text,
+        "rank": token.rank,
+    }
     return {**exact, **numbers, "sampled": short(own), "alternatives": alternatives}
 
 

@@ -4,11 +4,16 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 Message = dict[str, Any]  # `role` and `content`, and perhaps `tool_calls`
 Context = str | Sequence[Message]  # it is read before a text, but not scored
 TextOrIds = str | Sequence[int]
+# It is None only in a reply that was written elsewhere, and that never reaches our models.
+if TYPE_CHECKING:
+    LocalInt = Any
+else:
+    LocalInt = int | None
 
 
 class Record:

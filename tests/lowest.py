@@ -2,8 +2,10 @@
 
 Gradio cannot be installed beside the lowest transformers, which only an Endpoint uses. So there are
 two environments: one without the page's libraries, and one with the lowest transformers 5.
+An old torch comes with gigabytes of CUDA; `TORCH=torch==2.13.0` takes that one instead.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -34,6 +36,7 @@ TESTS = {
 def lowest(kind):
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     pins = {re.split("[<>=]", line)[0]: re.sub(r",<[\d.]+", "", line) for line in lines}
+    pins["torch"] = os.environ.get("TORCH", pins["torch"])
     if kind == "endpoint":
         return [pin.replace(">=", "==") for name, pin in pins.items() if name not in OF_THE_PAGE]
     pins["transformers"] = "transformers>=5.0"

@@ -33,6 +33,7 @@ from inference.analysis import OnProgress, finish
 from inference.backends.protocol import Cancel
 from inference.errors import InputError
 from inference.generation import Generation
+from inference.hosted.scores import from_response
 from inference.load import load_model
 from inference.model import Model
 from inference.records import Context
@@ -81,6 +82,7 @@ __all__ = [
     "conditions",
     "divergence",
     "export",
+    "from_response",
     "load",
     "read_results",
     "to_dataframe",

@@ -11,7 +11,7 @@ from components.runs import Asked, Runs, Views, views_of
 from inference.analyses.comparing import Compared, compare
 from inference.analyses.diverging import keep_in_step, why_no_divergence
 from inference.analysis import Analysis, retold
-from inference.errors import NoRoomForBoth
+from inference.errors import InputError, NoRoomForBoth
 from inference.job import Job
 from inference.results.scores import Scores
 from inference.results.tokens import Token
@@ -36,16 +36,35 @@ def build(service: Service) -> Runs:
     def work(run: Run, asked: Asked, kept: KeptResults) -> Views:
         a, b = asked["sides"]
         check_not_empty(a["text"])
-        try:
-            both = run.perform(_read_both, (a["model"], b["model"]), a, b)
-            result, why_no_kl = yield from views_of(both)
-        except NoRoomForBoth as refusal:
-            in_turn = _in_turn(*(run.perform(_read, side["model"], side) for side in (a, b)))
-            result, why_no_kl = (yield from views_of(in_turn)), str(refusal).partition(";")[0]
+        if place := a.get("kept"):
+            hosted = service.kept.find(place["key"]).at(place["offset"])
+            result, why_no_kl = yield from views_of(_beside_hosted(run, hosted, b))
+        else:
+            result, why_no_kl = yield from views_of(_both(run, a, b))
         kept.add(result)
         return {**packing.comparison(result, why_no_kl), "notes": result.all_notes}
 
     return Runs(service, "compare", widget, work)
+
+
+def _both(run: Run, a: Asked, b: Asked) -> Analysis[Any, tuple[Compared, str | None]]:
+    try:
+        return (yield from run.perform(_read_both, (a["model"], b["model"]), a, b))
+    except NoRoomForBoth as refusal:
+        result = yield from _in_turn(*(run.perform(_read, side["model"], side) for side in (a, b)))
+        return result, str(refusal).partition(";")[0]
+
+
+def _beside_hosted(
+    run: Run, hosted: Any, side: Asked
+) -> Analysis[Any, tuple[Compared, str | None]]:
+    if not isinstance(hosted, Scores) or hosted.text.split() != side["text"].split():
+        raise InputError(
+            "The host's numbers are for its own text; put that back, or change model A."
+        )
+    # A text box changes line endings, so the host's own text is read.
+    local = yield from run.perform(_read, side["model"], {**side, "text": hosted.text})
+    return compare(hosted, local), "KL needs whole distributions, which a host does not give"
 
 
 def _related(pool: ModelPool) -> list[str]:

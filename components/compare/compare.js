@@ -9,6 +9,9 @@ import { createUndo } from "../frame/undo.js";
 import { drawExports } from "../results/exports.js";
 import { createComparison } from "./comparison.js";
 
+const HOSTED = " hosted"; // no model has this name
+const NO_PROMPT =
+  "A host's answer does not hold its prompt. To give B the same one, type it as its context or question.";
 const wordsOf = ({ text, question, contexts }) => JSON.stringify([text, question ?? "", contexts]);
 
 export function mount(widget) {
@@ -20,6 +23,8 @@ export function mount(widget) {
   }));
   const comparison = createComparison(element, props.scales);
   let key = null; // of the result on screen
+  let hosted = null; // if a host's reply was opened here: where the server keeps it
+  const hostedOption = new Option("", HOSTED);
   let reply = null; // if a chat's reply was opened here: its model, text, ids and earlier turns
   const freshness = watchForChanges(part("compare"), inputs);
   const runs = createRuns(widget, draw, "compare");
@@ -59,6 +64,7 @@ export function mount(widget) {
   }
 
   function lessonFor([a, b]) {
+    if (a.kept) return !b.context.length && NO_PROMPT;
     const fits = ({ text, models }) => text === a.text && `${props.pairs[models]}` === `${[a.model, b.model]}`;
     return Object.values(props.examples).find(fits)?.lesson;
   }
@@ -66,6 +72,7 @@ export function mount(widget) {
   function inputs() {
     const text = part("text").value;
     const asked = sides.map(({ model, context }) => {
+      if (model.value === HOSTED) return { kept: hosted, text };
       const system = context.value.trim() ? [{ role: "system", content: context.value }] : [];
       const messages = [...system, ...(reply?.earlier ?? []), { role: "user", content: part("question").value }];
       const asSampled = reply?.text === text && sides.every((side) => side.model.value === reply.model);
@@ -98,8 +105,10 @@ export function mount(widget) {
     part("question").hidden = !isReply;
     const count = isReply ? reply?.earlier.length : 0;
     part("earlier").textContent = count ? `Both readings include the chat's ${plural(count, "earlier message")}.` : "";
-    for (const { context } of sides)
+    for (const { model, context } of sides) {
       context.placeholder = isReply ? "System prompt" : "Context: read first, but not scored";
+      context.disabled = model.value === HOSTED;
+    }
   }
 
   function showExample(example) {
@@ -115,6 +124,12 @@ export function mount(widget) {
     replace({ text, question: context.at(-1).content, contexts: [system, ""], models, reply: opened });
   }
 
+  function showHosted({ name, text, ...place }) {
+    [hosted, hostedOption.text] = [place, `${name} (hosted)`];
+    sides[0].model.append(hostedOption);
+    replace({ text, contexts: ["", ""], models: [HOSTED, chosenModel()] });
+  }
+
   for (const { model } of sides) model.append(...props.models.map((name) => new Option(name)));
   for (const [name, example] of Object.entries(props.examples)) {
     if (!example.models || props.pairs[example.models])
@@ -122,7 +137,7 @@ export function mount(widget) {
   }
   part("start").onclick = start;
   part("stop").onclick = () => runs.stop();
-  part("template").onchange = drawMode;
+  part("template").onchange = sides[0].model.onchange = drawMode;
   const current = () => ({ key, name: "comparison", unit: "token", colouring: comparison.colouring() });
   drawExports(part("exports"), part("notice"), current);
   const kept = keepOverReload("compare", typed);
@@ -132,5 +147,5 @@ export function mount(widget) {
   const opening = kept ?? { text: "", contexts: ["", ""], ...example, models: props.pairs[example?.models] };
   enter({ ...opening, models: sides.map((_, index) => offered(opening.models?.[index])) });
   runs.restore();
-  whenOpenedWith("Compare", showReply);
+  whenOpenedWith("Compare", (opened) => (opened.hosted ? showHosted(opened.hosted) : showReply(opened)));
 }

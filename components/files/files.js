@@ -3,7 +3,7 @@
 import { fillSettings, keepOverReload, readSettings, whenPresent } from "../frame/boxes.js";
 import { button, fill, make, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined, plural } from "../frame/format.js";
-import { chosenModel, mostMegabytes } from "../frame/links.js";
+import { chosenModel, mostMegabytes, openInTab, shownTab } from "../frame/links.js";
 import { createRuns, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
 import { createUndo } from "../frame/undo.js";
 import { drawRadios } from "../reading/reading.js";
@@ -20,6 +20,7 @@ import { createResults } from "../results/results.js";
 import { createChoices } from "./choices.js";
 import { createOthers } from "./models.js";
 
+const PASTED_JSON = /^\s*([{[]|data:|event:)/;
 const TASKS = { texts: "Texts", pairs: "Minimal pairs", choices: "Multiple choice", compared: "Two runs" };
 
 /** Each model gives rows of its own, but two runs share theirs. */
@@ -50,8 +51,9 @@ export function mount(widget) {
   const choices = createChoices(part("selects"), props.labels);
   const others = createOthers(part("other-models"), props.models);
   const contentOf = async (entry) => (await fetchKept(`${shown.key}/${entry.offset}`)).json();
+  const compare = ({ offset }, reply) => openInTab("Compare", { hosted: { ...reply, key: shown.key, offset } });
   const kept = keepOverReload("files", () => ({ settings: readSettings("files", SETTINGS), look: results.look }));
-  const results = createResults(part("results"), { ...props, look: kept?.look }, contentOf);
+  const results = createResults(part("results"), { ...props, look: kept?.look, compare }, contentOf);
   const freshness = watchForChanges(part("files"), inputs);
   const runs = createRuns(widget, draw, "files");
   const replaceReading = createUndo(part("toolbar"), "reading settings", {
@@ -249,6 +251,11 @@ export function mount(widget) {
       if (type === "drop") take([...event.dataTransfer.files]);
     });
   }
+  document.addEventListener("paste", ({ target, clipboardData }) => {
+    const text = clipboardData.getData("text");
+    if (shownTab() === "Files" && !target.matches?.("textarea, input[type=text]") && PASTED_JSON.test(text))
+      take([new File([text], "pasted.json")]);
+  });
   document.addEventListener("change", ({ target }) => {
     const isReading = part("choices").contains(target) || READING.some((name) => target.closest?.(`#files-${name}`));
     if (isReading) look();

@@ -43,8 +43,10 @@ def ranks(scores: Scores, unit: str) -> Figure:
         "cliponaxis": False,
         "hoverinfo": "none",
     }
+    unknown = scores.summary.scored_tokens - sum(scores.summary.rank_buckets)
+    title = f"Rank bands ({unknown:,} not known)" if unknown else "Rank bands"
     across = axis("place among the model's guesses", type="category", showgrid=False)
-    return figure("Rank bands", _source(scores), [bars], xaxis=across, yaxis=axis("tokens"))
+    return figure(title, _source(scores), [bars], xaxis=across, yaxis=axis("tokens"))
 
 
 def entropy(scores: Scores, unit: str) -> Figure:

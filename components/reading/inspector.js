@@ -6,6 +6,7 @@ import { formatBits, formatChance, formatNumber, joined, plural } from "../frame
 export const UNKNOWN_HELP = "Not known: the model's server gives only the likeliest tokens.";
 const HOW_TO = "Point at a token to see its numbers, and what the model expected instead. Click it to keep it here.";
 const NO_START = "Not scored: with the start token off, nothing comes before the first token.";
+const NO_NUMBER = "Not known: the model's host gave no number for it.";
 const NO_TOKEN = "Not scored: it lies inside a token of the word before.";
 const WHITESPACE_SIGNS = { " ": "·", "\n": "↵", "\r": "␍", "\t": "⇥" };
 
@@ -29,8 +30,13 @@ export function drawSpots(title, spans, note, heatmap) {
 /** `actions`, where a model is at hand, has a `hint`, `questions`, and the functions `canPick`, `pick` and `type`. */
 export function drawInspector(root, span, actions) {
   if (!span) fill(root, help(HOW_TO));
-  else if (!span.scored) fill(root, [make("h2", drawToken(span.text)), help(span.tokens ? NO_START : NO_TOKEN)]);
+  else if (!span.scored) fill(root, [make("h2", drawToken(span.text)), help(whyUnscored(span))]);
   else fill(root, (span.isWord ? drawWord : drawTokenSpan)(span, actions));
+}
+
+function whyUnscored({ tokens, first }) {
+  if (!tokens) return NO_TOKEN;
+  return first || tokens[0].alternatives.length ? NO_NUMBER : NO_START;
 }
 
 function drawWord(span, actions) {
@@ -53,7 +59,7 @@ function drawWord(span, actions) {
 }
 
 function drawTokenSpan(span, actions) {
-  const place = `rank ${formatNumber(span.rank)} · ${formatBits(span.surprisal, 1)}`;
+  const place = joined([span.rank && `rank ${formatNumber(span.rank)}`, formatBits(span.surprisal, 1)], " · ");
   const split = `This takes ${span.tokens.length} tokens. Their surprisals add up; the rest is for the most surprising one.`;
   const percent = (mass) => `${formatNumber(mass * 100, 1)}%`;
   return [

@@ -16,7 +16,9 @@ export function mostTelling(spans) {
 /** The spots are among the spans that the `heatmap` shows, which may be words. */
 export function drawSummary(root, { method, summary, settings, conversation }, tokenSpans, heatmap) {
   const firstChoices = tokenSpans.flatMap((span) => span.tokens).filter((token) => token.rank === 1).length;
-  const share = summary.scored_tokens ? `${formatNumber((100 * firstChoices) / summary.scored_tokens)}%` : "–";
+  const isKnown = tokenSpans.every((span) => !span.scored || span.rank || span.alternatives.length);
+  const share =
+    summary.scored_tokens && isKnown ? `${formatNumber((100 * firstChoices) / summary.scored_tokens)}%` : "–";
   const lacksEntropy = tokenSpans.some((span) => span.scored && span.entropy === null);
   const name = settings.masking ? "Pseudo-perplexity" : "Perplexity";
   const figures = [

@@ -17,7 +17,7 @@ export function unpackTokens(packed) {
 /** A span's numbers: surprisal adds up over its tokens; the rest are the most surprising one's. */
 function joinTokens(tokens) {
   const worst = tokens.reduce((a, b) => (b.surprisal > a.surprisal ? b : a));
-  const scored = tokens.every((token) => token.rank !== null);
+  const scored = tokens.every((token) => token.rank !== null || token.surprisal !== null);
   const surprisal = scored ? tokens.reduce((sum, token) => sum + token.surprisal, 0) : null;
   const text = tokens.map((token) => token.text).join("");
   return {

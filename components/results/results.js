@@ -1,7 +1,7 @@
 // Many results: their table, the distribution of their scores, and the heatmap of the one picked.
 
 import { createComparison } from "../compare/comparison.js";
-import { fill, make, partsOf, showMessage } from "../frame/dom.js";
+import { button, fill, help, make, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined } from "../frame/format.js";
 import { createReading } from "../reading/reading.js";
 import { unpackTokens } from "../reading/tokens.js";
@@ -9,6 +9,7 @@ import { drawOptions } from "./options.js";
 import { createDistribution, drawAccuracies, drawConditions, drawConfusions, drawSuite } from "./overview.js";
 import { createTable } from "./table.js";
 
+const HOSTED = "These numbers are the host's. Why and By layer need the model itself.";
 const COUNTS = ["Tokens", "Longest run"];
 
 function columnsOf(entries) {
@@ -26,7 +27,7 @@ function columnsOf(entries) {
   return [
     { name: "Row", value: (entry) => entry.number, draw: (entry) => entry.number ?? "All" },
     names((entry) => entry.file ?? []).length > 1 && { name: "File", value: (entry) => entry.file },
-    names((entry) => entry.label).length > 1 && { name: "Model", value: (entry) => entry.label },
+    names((entry) => entry.label).length > 1 && { name: "Model", className: "carried", value: (entry) => entry.label },
     ...names((entry) => Object.keys(entry.verdict)).map(column("verdict")),
     ...names((entry) => Object.keys(entry.texts)).map(column("texts", "words")),
     ...names((entry) => Object.keys(entry.figures)).map(figure),
@@ -36,8 +37,9 @@ function columnsOf(entries) {
   ].filter(Boolean);
 }
 
-/** `contentOf` gives an entry's `readings`, `choices` or `comparison`, perhaps as a promise. */
-export function createResults(root, { scales, compared_scales, histogram, look }, contentOf) {
+/** `contentOf` gives an entry's `readings`, `choices` or `comparison`, perhaps as a promise.
+ * `compare`, where a model is at hand, scores a hosted reply with that one. */
+export function createResults(root, { scales, compared_scales, histogram, look, compare }, contentOf) {
   const find = partsOf(root);
   const reading = createReading(find("reading"), scales, look);
   const drawDistribution = createDistribution(find("distribution"), histogram);
@@ -72,7 +74,10 @@ export function createResults(root, { scales, compared_scales, histogram, look }
       error = failure.message;
     }
     if (wanted !== entry) return;
-    const { readings = [], choices, comparison } = content;
+    const { readings = [], choices, comparison, hosted } = content;
+    find("hosted").hidden = !hosted;
+    const offer = compare && button("Compare with a local model", () => compare(entry, hosted));
+    fill(find("hosted"), hosted ? [help(HOSTED), offer] : []);
     find("reading").hidden = Boolean(choices || comparison);
     showComparison(comparison);
     drawOptions(find("options"), place, content);

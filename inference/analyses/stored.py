@@ -1,4 +1,4 @@
-"""Opening the scores, pairs and suites' verdicts in an exported JSON file."""
+"""Opening the scores, pairs and suites' verdicts in an exported JSON file, or a host's answers."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -12,6 +12,8 @@ from inference.errors import InputError
 from inference.files.file import File
 from inference.files.json_rows import json_values
 from inference.files.reading import JSON
+from inference.hosted.saved import holds_answers, values_in
+from inference.hosted.scores import scores_in
 from inference.limits import Limits
 from inference.results.result import JSON_FORMAT
 from inference.results.scores import Pair, Scored, Scores
@@ -21,10 +23,10 @@ Stored = Scored | SuiteResult
 
 
 def are_results(files: Sequence[File]) -> bool:
-    exported = [_holds_results(file) for file in files]
+    exported = [_holds_results(file) or holds_answers(file) for file in files]
     if any(exported) and not all(exported):
         name = files[exported.index(True)].name
-        raise InputError(f"{name} holds exported results; open it apart from the other files.")
+        raise InputError(f"{name} holds results; open it apart from the other files.")
     return any(exported)
 
 
@@ -41,7 +43,12 @@ def _holds_results(file: File) -> bool:
 
 
 def read_results(file: File, limits: Limits) -> Iterator[Stored]:
-    """Yield the results in an exported JSON file. A comparison gives its two readings."""
+    """Yield the results in a file. A comparison gives its two readings."""
+    if holds_answers(file):
+        for count, scores in enumerate(scores_in(values_in(file), file.name), 1):
+            limits.check("rows", count, f"{file.name} has")
+            yield scores
+        return
     for count, (number, value) in enumerate(json_values(file, file.encoding())(), 1):
         limits.check("rows", count, f"{file.name} has")
         is_comparison = isinstance(value, dict) and {"a", "b"} <= value.keys()

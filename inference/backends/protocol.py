@@ -247,6 +247,9 @@ class Backend(Protocol):
 
     def activity(self) -> Activity: ...
 
+    def stop(self) -> None:
+        """End the work in this process, so that no thread holds on to the weights."""
+
 
 class Searcher(Protocol):
     def search(

@@ -28,7 +28,7 @@ LETTER = re.compile(r"\(?([a-zA-Z])[).]?")
 def option_columns(table: Table) -> list[str]:
     """Find columns such as A, B and C, or one that holds a list."""
     if len(columns := named(table.columns, [OPTION])) > 1:
-        return columns
+        return sorted(columns, key=lambda name: folded(name)[-1])  # by their letters or numbers
     lists = named(table.columns, LIST_NAMES)
     return [name for name in lists if any(_listed(r.cells.get(name)) for r in table.sample)][:1]
 

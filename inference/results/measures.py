@@ -1,10 +1,11 @@
 """What a stretch of tokens comes to."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from inference.results.tokens import Token
+from inference.results.tokens import RANK_BAND_ENDS, Summary, Token
 
 OF_TOKENS = (
     *("bits", "bits_per_token", "perplexity", "tokens"),
@@ -13,7 +14,7 @@ OF_TOKENS = (
 
 
 def of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
-    scored = [token for token in tokens if token.logprob is not None or token.rank]
+    scored = [token for token in tokens if token.is_scored]
     if tokens and not scored:
         return {}
     mean_bits = _mean([token.surprisal for token in scored])
@@ -29,8 +30,21 @@ def of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
     }
 
 
-def longest_run(tokens: Sequence[Token]) -> int:
-    """Count the most tokens in a row that were each the model's first choice."""
+def summary_of(text: str, tokens: Sequence[Token]) -> Summary:
+    """The curvature needs more than the tokens hold."""
+    bands = [bisect_left(RANK_BAND_ENDS, token.rank) for token in tokens if token.rank]
+    buckets = tuple(map(bands.count, range(len(RANK_BAND_ENDS) + 1)))
+    own, size = of_tokens(tokens), len(text.encode())
+    if not own.get("tokens"):
+        return Summary(len(tokens), 0, None, None, None, buckets, None)
+    figures = own["bits"], own["perplexity"], own["bits"] / size if size else None
+    return Summary(len(tokens), own["tokens"], *figures, buckets, None)
+
+
+def longest_run(tokens: Sequence[Token]) -> int | None:
+    """Count the most tokens in a row that were each the model's first choice, if that is known."""
+    if any(each.is_scored and not (each.rank or each.alternatives) for each in tokens):
+        return None
     runs = groupby(token.rank == 1 for token in tokens)
     return max((len(list(run)) for is_first, run in runs if is_first), default=0)
 

@@ -1,15 +1,17 @@
 """A scored conversation without its template, so that two models' readings of it compare."""
 
-from bisect import bisect_left
 from dataclasses import replace
 from itertools import groupby
 
+from inference.results.measures import summary_of
+from inference.results.result import HOSTED
 from inference.results.scores import Scores
-from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Word
+from inference.results.tokens import Token, Word
 
 
 def is_conversation(scores: Scores) -> bool:
-    return any(token.rank is None for token in scores.tokens[1:])
+    has_gaps = not all(token.is_scored for token in scores.tokens[1:])
+    return has_gaps and scores.settings.backend != HOSTED
 
 
 def replies_alone(scores: Scores) -> Scores:
@@ -17,9 +19,7 @@ def replies_alone(scores: Scores) -> Scores:
     if not is_conversation(scores):
         return scores
     text, tokens, words = "", list[Token](), list[Word]()
-    for turn in (
-        [*run] for counts, run in groupby(scores.tokens, lambda t: bool(t.rank)) if counts
-    ):
+    for turn in ([*run] for counts, run in groupby(scores.tokens, lambda t: t.is_scored) if counts):
         if not (own := [w for w in scores.words if turn[0].start <= w.start < turn[-1].end]):
             continue
         first, last, cut = own[0].start, own[-1].end, len(text)
@@ -29,16 +29,5 @@ def replies_alone(scores: Scores) -> Scores:
             start, cut = cut, max(min(token.end, last) + shift, cut)
             tokens.append(replace(token, text=text[start:cut], start=start, end=cut))
         words += [replace(word, start=word.start + shift, end=word.end + shift) for word in own]
-    summary = _summary(text, tokens)
+    summary = summary_of(text, tokens)
     return replace(scores, text=text, tokens=(*tokens,), words=(*words,), summary=summary, turns=())
-
-
-def _summary(text: str, tokens: list[Token]) -> Summary:
-    bands = [bisect_left(RANK_BAND_ENDS, token.rank or 0) for token in tokens]
-    buckets = tuple(map(bands.count, range(len(RANK_BAND_ENDS) + 1)))
-    if not tokens:
-        return Summary(0, 0, None, None, None, buckets, None)
-    bits, count = sum(token.surprisal or 0.0 for token in tokens), len(tokens)
-    return Summary(
-        count, count, bits, 2 ** (bits / count), bits / len(text.encode()), buckets, None
-    )

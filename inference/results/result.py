@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 from inference.errors import InputError
-from inference.records import Message, Origin, Record, names_of, optional
+from inference.records import LocalInt, Message, Origin, Record, names_of, optional
 from inference.results.table import Table
 
 JSON_FORMAT = 1
+HOSTED = "hosted"  # the back end of a reply that was written elsewhere
 Row = dict[str, Any]
 RunState = Literal["complete", "stopped", "failed"]
 
@@ -23,8 +24,8 @@ class ScoreSettings(Record):
     dtype: str | None
     quantize: str | None
     start_token: str | None
-    window: int
-    stride: int
+    window: LocalInt
+    stride: LocalInt
     adapter: str | None = None
     checkpoint: str | None = None
     words: str = optional("whitespace")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from inference.records import names_of, optional
 from inference.results.measures import OF_TOKENS, longest_run, of_tokens
-from inference.results.result import Result, Row, TextResult
+from inference.results.result import HOSTED, Result, Row, TextResult
 from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Turn, Word
 
 NO_SUMMARY = Summary(0, 0, None, None, None, (0,) * (len(RANK_BAND_ENDS) + 1), None)
@@ -44,7 +44,7 @@ class Scores(TextResult):
     ifd: float | None = optional(None)  # its perplexity after its prompt ÷ its perplexity alone
 
     @property
-    def longest_run(self) -> int:
+    def longest_run(self) -> int | None:
         return longest_run(self.tokens)
 
     @property
@@ -85,11 +85,13 @@ class Scores(TextResult):
 
     def measured(self, unit: str) -> list[Row]:
         if unit == "text":
-            return [{"surprisal": word_surprisal(self), **of_tokens(self.tokens), "ifd": self.ifd}]
-        tokens = (self.tokens[own.start : own.stop] for own in word_tokens(self))
+            is_unknown = self.settings.backend == HOSTED and self.summary.bits is None
+            own = {} if is_unknown else of_tokens(self.tokens)
+            return [{"surprisal": word_surprisal(self), **own, "ifd": self.ifd}]
+        tokens = (self.tokens[each.start : each.stop] for each in word_tokens(self))
         return [
-            {"word_number": n, "word": word.text, "surprisal": word.surprisal, **of_tokens(own)}
-            for n, (word, own) in enumerate(zip(self.words, tokens, strict=True), 1)
+            {"word_number": n, "word": word.text, "surprisal": word.surprisal, **of_tokens(its)}
+            for n, (word, its) in enumerate(zip(self.words, tokens, strict=True), 1)
         ]
 
     @classmethod
@@ -144,7 +146,9 @@ def word_tokens(scores: Scores) -> Iterator[range]:
     for word in scores.words:
         after = bisect_left(starts, word.end)
         if word.surprisal_uncorrected is not None:  # a conversation's turns have gaps between them
-            first = next((n + 1 for n in range(first, after)[::-1] if not tokens[n].rank), first)
+            first = next(
+                (n + 1 for n in range(first, after)[::-1] if not tokens[n].is_scored), first
+            )
         yield range(first, after)
         first = after
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from inference.records import Record
+from inference.records import LocalInt, Record
 
 RANK_BAND_ENDS = (10, 100, 1000)
 FinishReason = Literal["stop", "length"]
@@ -11,7 +11,7 @@ FinishReason = Literal["stop", "length"]
 
 @dataclass(frozen=True, slots=True)
 class Alternative(Record):
-    id: int
+    id: LocalInt
     text: str
     logprob: float | None  # None once it has been through JSON, if the token was impossible
 
@@ -20,7 +20,7 @@ class Alternative(Record):
 class Token(Record):
     """One token and what the model thought of it. An unscored token has no numbers."""
 
-    id: int
+    id: LocalInt
     text: str
     start: int
     end: int
@@ -30,6 +30,11 @@ class Token(Record):
     mass_above: float | None = None
     entropy: float | None = None
     alternatives: tuple[Alternative, ...] = ()
+
+    @property
+    def is_scored(self) -> bool:
+        """An impossible token has only its rank in JSON, and a host may not tell a rank."""
+        return self.logprob is not None or self.rank is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,9 @@ class ChatFormat:
         longest_first = sorted(self._special_ids, key=len, reverse=True)
         self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
 
+    def has_variable(self, name: str) -> bool:
+        return name in self._names
+
     def with_variables(self, variables: Mapping[str, Any]) -> "ChatFormat":
         """Give a copy that also passes these to the chat template."""
         if not isinstance(variables, Mapping):

@@ -59,7 +59,7 @@ def check_messages(messages: object) -> list[Message]:
         raise InputError('Give a list of messages, such as [{"role": "user", "content": "Hi"}].')
     checked = [_check_message(message, number) for number, message in enumerate(messages, 1)]
     answered = checked[:-1] if checked[-1]["role"] == "assistant" else checked
-    if not answered or answered[-1]["role"] not in ("user", "tool"):
+    if not answered or answered[-1]["role"] == "assistant":
         raise InputError("There is no message from the user to answer; add one at the end.")
     if answered[-1]["role"] == "user" and not answered[-1]["content"].strip():
         raise InputError("The message is empty; type something to send.")
@@ -81,7 +81,8 @@ def _check_message(message: Any, number: int) -> Message:
     if isinstance(content, list):
         message = {**message, **_from_parts(content, number)}
         content = message["content"]
-    texts = {key: message[key] for key in TOOL_KEYS if role == "tool" and message.get(key)}
+    keys = TOOL_KEYS if role == "tool" else ("name",)
+    texts = {key: message[key] for key in keys if message.get(key)}
     if role == "assistant" and (
         thought := next(filter(None, map(message.get, reasoning.KEYS)), "")
     ):

@@ -156,6 +156,15 @@ def test_an_answer_is_a_letter_a_text_a_columns_name_or_a_number(printed, head, 
     assert [row["answer"] for row in printed("choices", "t.csv")] == ["noon", "sky"]
 
 
+def test_options_keep_their_letters_in_any_order_and_short_rows_need_no_header_flag(printed):
+    Path("t.csv").write_text("question,B,A,answer\nAt,noon,night,A\nThe,sky,sea,B\n")
+    first, _ = printed("choices", "t.csv")
+    assert [(each["letter"], each["text"]) for each in first["choices"]] == [
+        ("A", "night"),
+        ("B", "noon"),
+    ]
+
+
 def test_an_answer_that_is_no_option_spoils_only_its_row(model):
     Path("t.csv").write_text(QUIZ.replace("four,C", "four,E"))
     errors = [row.error for row in model.score_choices_in_file("t.csv")]
@@ -173,7 +182,7 @@ def test_a_template_builds_the_prompt_and_runs_no_code(printed):
     [
         (["choices", "quiz.csv", "--template", "{question.__class__}"], "question.__class__"),
         (
-            ["choices", "quiz.csv", "--choice", "yes", "--answer-column", "A"],
+            ["choices", "quiz.csv", "--choice=yes", "--answer-column=A"],
             "not among its options",
         ),
         (["score", "cloze.csv", "--target-column", "condition"], "not a whole word"),
@@ -226,7 +235,7 @@ def test_two_runs_keep_the_rows_that_changed_most(tiny_folder, more):
     main([*command, "--unit", "text", "--output", "all.csv"])
     main([*command, "--unit", "text", "--worst", "1", "--output", "worst.csv"])
     main([*command, "--worst", "2", "--output", "worst.html"])
-    measure = "mean_kl" if more else "size_of_change"
+    measure = "mean_kl" if more else "change"
     most = max(table("all.csv"), key=lambda row: abs(float(row[measure])))
     assert [row["text"] for row in table("worst.csv")] == [most["text"]]
     assert most["text"] in Path("worst.html").read_text()

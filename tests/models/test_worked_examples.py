@@ -1,6 +1,7 @@
 """Every example in the docs runs, and the worked ones do what the docs say."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from tests.helpers import ROOT, SMOL
 
 PAGES = examples.pages_with_examples()
 DEFAULT_MODEL, USUAL_ADDRESS = "HuggingFaceTB/SmolLM2-360M-Instruct", "http://127.0.0.1:7860"
-WITH_OWN_TEST = {"tutorial", "material", "api"}
+WITH_OWN_TEST = {"tutorial", "material", "experiments", "api"}
 NOT_FOR_USERS = {"architecture", "development"}
 
 
@@ -45,9 +46,23 @@ def test_the_tutorial(run):
     assert "the text is in 'sentence'" in report
     right, wrong = pandas.read_csv("scores.csv").bits
     assert right < wrong
-    verbs = dict(line.split() for line in out.splitlines()[-2:])
+    verbs = dict(re.findall(r"^(are|is) ([\d.]+)$", out, re.MULTILINE))
     assert float(verbs["are"]) < float(verbs["is"])
     assert Path("scores.html").read_text().count('class="result"') == 2
+    means = pandas.read_csv("verbs-scored.csv").groupby("condition").surprisal.mean()
+    assert means["agrees"] < means["disagrees"]
+    assert f"{means['agrees']:.3f}" in report
+    assert "disagrees" in Path("verbs.html").read_text()
+
+
+def test_the_experiments(run):
+    out, _ = run(PAGES["experiments"])
+    scored = pandas.read_csv("scored.csv").groupby("condition").mean(numeric_only=True)
+    for name in ("surprisal_gpt2", "surprisal_pythia-70m"):
+        assert scored[name]["likely"] < scored[name]["odd"]
+    assert '"accuracy": 1.0' in out
+    assert re.search(r"ifd +Where is Paris\? → ", out)
+    assert Path("changed.html").read_text().count('class="result"') == 3
 
 
 def test_suites_data_sets_and_other_material(run):

@@ -22,6 +22,7 @@ from token_surprise.cli import (
     pairs_command,
     score_command,
     serve_command,
+    show_command,
     suggest_command,
     suite_command,
 )
@@ -32,6 +33,7 @@ COMMANDS = {
     "score": score_command,
     "pairs": pairs_command,
     "suite": suite_command,
+    "show": show_command,
     "compare": compare_command,
     "lens": lens_command,
     "leads": leads_command,

@@ -23,6 +23,8 @@ class Models:
 
     def load(self, number: int) -> Model:
         if not self._held or self._held[0] != number:
+            if self._held:
+                self._held[1].backend.stop()
             self._held = None
             gc.collect()
             self._held = number, common.load_to_score(self.offered[number], self._options)

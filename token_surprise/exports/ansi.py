@@ -153,5 +153,6 @@ def _summary(scores: Scores, rival: Scores | None = None) -> list[str]:
     spots = [token for token in scores.tokens if token.text and token.surprisal is not None]
     for token in sorted(spots, key=lambda token: -(token.surprisal or 0))[:SPOT_COUNT]:
         expected = f", expected {token.alternatives[0].text!r}" if token.alternatives else ""
-        lines.append(f"  {token.text!r}: {token.surprisal:.1f} bits, rank {token.rank:,}{expected}")
+        rank = f", rank {token.rank:,}" if token.rank else ""
+        lines.append(f"  {token.text!r}: {token.surprisal:.1f} bits{rank}{expected}")
     return lines

@@ -58,7 +58,7 @@ class Answer(Response):
                 loop.call_soon_threadsafe(made.put_nowait, text)
 
     def _texts(self) -> Iterator[str | Exception | None]:
-        texts = (json.dumps(part, allow_nan=False) for part in self._parts)
+        texts = map(_event if self._is_stream else _json, self._parts)
         last: str | Exception | None = None
         try:
             if self._is_stream:
@@ -71,9 +71,8 @@ class Answer(Response):
         yield last
 
     async def _stream(self, first: str, made: asyncio.Queue[Any], send: Send) -> None:
-        async def send_event(data: str, more: bool = True) -> None:
-            body = f"data: {data}\n\n".encode()
-            await send({"type": "http.response.body", "body": body, "more_body": more})
+        async def send_event(event: str, more: bool = True) -> None:
+            await send({"type": "http.response.body", "body": event.encode(), "more_body": more})
 
         headers = [
             (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -82,7 +81,23 @@ class Answer(Response):
         ]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         part: Any = first
+        count = 0
         while isinstance(part, str):
             await send_event(part)
-            part = await made.get()
-        await send_event("[DONE]" if part is None else json.dumps(describe(part)[1]), more=False)
+            part, count = await made.get(), count + 1
+        last = "data: [DONE]\n\n"
+        if part is not None:
+            _, failure = describe(part)
+            named = {**failure["error"], "type": "error", "sequence_number": count}
+            last = _event(failure | named if first.startswith("event:") else failure)
+        await send_event(last, more=False)
+
+
+def _json(part: Any) -> str:
+    return json.dumps(part, allow_nan=False)
+
+
+def _event(part: dict[str, Any]) -> str:
+    """The events of `/v1/responses` have a type, which is also their name."""
+    name = f"event: {part['type']}\n" if "type" in part else ""
+    return f"{name}data: {_json(part)}\n\n"

@@ -14,6 +14,8 @@ READ_BY_THE_MODEL = (
     "context",
     "prompt",
     "messages",
+    "input",
+    "instructions",
     "stop",
     "chat_template_kwargs",
     "reasoning_effort",
@@ -79,7 +81,7 @@ def checked_by(check: Any, described_as: Any) -> Any:
 def _refusal(fault: Any) -> Exception:
     name = str(fault["loc"][0])[:60] if fault["loc"] else "body"
     if isinstance(own := fault.get("ctx", {}).get("error"), InputError):
-        return InputError(str(own), name)
+        return InputError(str(own), name if fault["loc"] else own.name)
     if isinstance(own, Exception):  # a slip in one of our checks is not the caller's fault
         return own
     if fault["type"] == "missing":

@@ -24,8 +24,9 @@ from token_surprise.server import schema, tasks
 from token_surprise.server.answers import HUNG_UP, Answer
 from token_surprise.server.fields import split_batch
 from token_surprise.server.metrics import Metrics
-from token_surprise.server.openai import deltas, replies
+from token_surprise.server.openai import deltas, events, replies
 from token_surprise.server.openai.parameters import ChatBody, CompletionBody, OpenAiBody
+from token_surprise.server.openai.responses import ResponseBody
 from token_surprise.server.refusals import error_response
 
 PATHS = ("/v1{rest:path}", "/invoke", "/health", "/metrics", "/openapi.json", "/docs{rest:path}")
@@ -82,6 +83,16 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     @post("/v1/completions")
     def completion(request: Request, sent: Json, run: Run) -> Answer:
         return complete(CompletionBody.read(sent, limits), run, deltas.write_completion)
+
+    @post("/v1/responses")
+    def response(request: Request, sent: Json, run: Run) -> Answer:
+        body = ResponseBody.read(sent, limits)
+        name, shape = (
+            service.model_name(body.model),
+            events.streamed if body.stream else events.whole,
+        )
+        written = found_by(run.perform(deltas.write_chat, name, body.as_chat(limits)))
+        return Answer(shape(name, body, written), run.cancel, body.stream)
 
     @post("/v1/score")
     def score(request: Request, sent: Json, run: Run) -> Answer:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from inference.results.scores import Scores
 from token_surprise.server.openai.parameters import ChatBody, CompletionBody
+from token_surprise.server.openai.responses import ResponseBody
 from token_surprise.server.tasks import InvokeBody, ScoreBody
 
 ABOUT: dict[str, Any] = {
@@ -51,6 +52,12 @@ POSTS = {
         "Continue a prompt or score it, as OpenAI does.",
         CompletionBody,
         {"prompt": "Owls hunt at night.", "echo": True, "logprobs": 1, "max_tokens": 0},
+        STREAMED,
+    ),
+    "/v1/responses": _post(
+        "Reply to an input, as OpenAI's Responses API does. Nothing is stored.",
+        ResponseBody,
+        {"input": "Hi", "max_output_tokens": 8, "top_logprobs": 2},
         STREAMED,
     ),
     "/v1/score": _post(

@@ -30,6 +30,10 @@ class TorchBackend:
         self._starting = threading.Lock()
         self._searching = threading.Lock()  # `generate` draws from the one global generator
 
+    def stop(self) -> None:
+        if self._scheduler:
+            self._scheduler.stop()
+
     def start(self) -> Scheduler:
         with self._starting:
             if self._scheduler is None:

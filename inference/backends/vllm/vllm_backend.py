@@ -41,6 +41,9 @@ class VllmBackend:
                 self._thread.start()
         return Stream(order)
 
+    def stop(self) -> None:
+        """The weights are in another process."""
+
     def activity(self) -> Activity:
         under_way = len(self._new) + len(self._running)
         return Activity(under_way, self._tokens_read, self._tokens_written)

@@ -30,7 +30,7 @@ class Started(NamedTuple):
 
 def write_chat(job: Job, body: ChatBody) -> Analysis[Delta, None]:
     sampling, vocabulary = body.sampling(), job.tokenizer.vocabulary
-    shown, variables = body.tools_shown, body.template_variables
+    shown, variables = body.tools_shown, body.template_variables(job.tokenizer.chat)
     chat = job.tokenizer.chat.with_variables(variables).with_tools(shown)
     calls = tools.call_format(job, chat) if shown else None
 

@@ -21,6 +21,7 @@ from inference.settings import (
     is_zero_gpu,
     setting,
 )
+from inference.text.chat import ChatFormat
 from inference.text.messages import check_messages
 from token_surprise.server.fields import ChatMessage, Texts, checked_by, split_batch, with_settings
 
@@ -31,7 +32,7 @@ SAMPLING = {
 }
 WITHOUT_EFFECT = (
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"),
-    *("prompt_cache_retention", "prediction"),
+    *("prompt_cache_retention", "prompt_cache_options", "prediction"),
 )
 NEUTRAL: dict[str, tuple[Any, ...]] = {
     "suffix": ("",),
@@ -47,7 +48,7 @@ UNTIL_THE_CONTEXT_ENDS = 2**31
 # Clients send a reply back with what they added to it, which no template reads.
 MESSAGE_KEYS = {
     "assistant": ("tool_calls", "reasoning_content", "parsed", "provider_specific_fields"),
-    "tool": ("tool_call_id", "name"),
+    "tool": ("tool_call_id",),
 }
 Bias = Annotated[float, Field(ge=-100, le=100)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -80,7 +81,7 @@ def _messages(given: Any) -> list[Any]:
     messages = []
     for number, message in enumerate(given if isinstance(given, list) else [], 1):
         if isinstance(message, dict):
-            known = ("role", "content", *MESSAGE_KEYS.get(str(message.get("role")), ()))
+            known = ("role", "content", "name", *MESSAGE_KEYS.get(str(message.get("role")), ()))
             for key in (key for key in message if key not in known and message[key]):
                 raise InputError(
                     f"This server does not support {key:.60} in message {number}; leave it out."
@@ -165,10 +166,26 @@ class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  
     messages: Annotated[Any, checked_by(_messages, list[ChatMessage])]
     chat_template_kwargs: dict[str, Any] = Field({}, description="Such as enable_thinking.")
     reasoning_effort: str | None = Field(None, description="For a template that has this variable.")
+    verbosity: str | None = Field(None, description="Only such a template reads it.")
     tools: list[Tool] = Field([], description="They reach the model through its chat template.")
     tool_choice: Literal["none", "auto", "required"] | Tool = "auto"
     parallel_tool_calls: bool = True
     response_format: ResponseFormat | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def keep_allowed_tools(cls, given: dict[str, Any]) -> dict[str, Any]:
+        choice = given.get("tool_choice")
+        if not isinstance(choice, dict) or choice.get("type") != "allowed_tools":
+            return given
+        try:
+            allowed = choice["allowed_tools"]
+            offered = {tool["function"]["name"]: tool for tool in given["tools"]}
+            tools = [offered[tool["function"]["name"]] for tool in allowed["tools"]]
+            return {**given, "tools": tools, "tool_choice": allowed["mode"]}
+        except (KeyError, TypeError):
+            why = "allowed_tools needs a mode, and functions that are among the tools."
+            raise InputError(why, "tool_choice") from None
 
     @property
     def tools_shown(self) -> list[dict[str, Any]]:
@@ -191,10 +208,16 @@ class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  
             return None
         return format.json_schema.content if format.json_schema else {"type": "object"}
 
-    @property
-    def template_variables(self) -> dict[str, Any]:
-        effort = {"reasoning_effort": self.reasoning_effort} if self.reasoning_effort else {}
-        return self.chat_template_kwargs | effort
+    def template_variables(self, chat: ChatFormat) -> dict[str, Any]:
+        """A hint that this model has no use for changes nothing, and is left out."""
+        variables = dict(self.chat_template_kwargs)
+        if self.verbosity and chat.has_variable("verbosity"):
+            variables["verbosity"] = self.verbosity
+        if self.reasoning_effort == "none" and chat.has_variable("enable_thinking"):
+            variables["enable_thinking"] = False
+        elif self.reasoning_effort and (chat.may_reason or chat.has_variable("reasoning_effort")):
+            variables["reasoning_effort"] = self.reasoning_effort
+        return variables
 
     def check(self, limits: Limits) -> None:
         if self.top_logprobs and not self.logprobs:

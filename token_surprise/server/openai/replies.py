@@ -53,10 +53,13 @@ def streamed(model: str, body: OpenAiBody, deltas: Iterable[Delta]) -> Iterator[
         yield {**head, "choices": [], "usage": _usage(read, written)}
 
 
+def call_id() -> str:
+    return secrets.token_hex(5)[:9]  # Mistral's template takes only ids of nine characters
+
+
 def _said(delta: Delta, body: OpenAiBody) -> Reply:
     calls = [
-        # Mistral's template takes only ids of nine characters.
-        {"id": secrets.token_hex(5)[:9], "type": "function", "function": call._asdict()}
+        {"id": call_id(), "type": "function", "function": call._asdict()}
         | ({"index": index} if body.stream else {})
         for index, call in enumerate(delta.calls)
     ]

@@ -1,0 +1,252 @@
+"""The hosts' JSON, as their client libraries define it, and the pieces of a reply in it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AliasChoices, BaseModel, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+UNKNOWN = -9999.0
+Logprob = Annotated[float, Field(le=1e-3)] | None  # a host's rounding may pass 0
+Byte = Annotated[int, Field(ge=0, le=255)]
+SPELLED_BYTES = re.compile(r"bytes:((?:\\x[0-9a-f]{2}|[ -~])+)|<0x([0-9A-F]{2})>")
+ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+FOR_CHAT = "logprobs set to true"
+FOR_RESPONSES = '"message.output_text.logprobs" in include'
+
+
+class Wire(BaseModel, alias_generator=to_camel, populate_by_name=True, defer_build=True):
+    @model_validator(mode="before")
+    @classmethod
+    def null_is_absent(cls, given: Any) -> Any:
+        is_object = isinstance(given, dict)
+        return (
+            {key: each for key, each in given.items() if each is not None} if is_object else given
+        )
+
+
+class Guess(Wire):
+    token: str = ""
+    logprob: Logprob = Field(
+        None, validation_alias=AliasChoices("logprob", "logProbability", "log_probability")
+    )
+    spelling: list[Byte] | None = Field(None, validation_alias="bytes")
+    id: int | None = Field(None, validation_alias=AliasChoices("id", "tokenId", "token_id"))
+
+    @property
+    def known(self) -> float | None:
+        return None if self.logprob is None or self.logprob <= UNKNOWN else min(self.logprob, 0)
+
+    @property
+    def data(self) -> bytes:
+        if self.spelling is not None:
+            return bytes(self.spelling)
+        if not (match := SPELLED_BYTES.fullmatch(self.token)):
+            return self.token.encode(errors="surrogatepass")
+        escaped = match[1] or f"\\x{match[2]}"
+        return re.sub(r"\\x([\da-fA-F]{2})", lambda m: chr(int(m[1], 16)), escaped).encode(
+            "latin-1"
+        )
+
+
+class Step(Guess):
+    """A token of the reply, with the likeliest ones in its place."""
+
+    top_logprobs: list[Guess] = []
+
+
+@dataclass
+class Piece:
+    """Some of one choice. A stream has many."""
+
+    steps: list[Step] | None = None  # None if the request did not ask for them
+    text: str = ""
+    calls: str = ""
+    has_ended: bool = False
+    option: str = FOR_CHAT  # what asks for log-probabilities
+    always_lists_itself: bool = False
+
+    def extend(self, more: "Piece") -> None:
+        if more.steps is not None:
+            self.steps = self.steps or []
+            self.steps += more.steps
+        self.text, self.calls = self.text + more.text, self.calls + more.calls
+        self.has_ended, self.option = more.has_ended or self.has_ended, more.option
+        self.always_lists_itself |= more.always_lists_itself
+
+
+class Sent(NamedTuple):
+    """A whole answer, or one event of a stream."""
+
+    id: str
+    model: str
+    pieces: dict[int, Piece]  # by choice
+    is_all: bool = False  # it repeats what the stream has sent
+
+
+class Call(Wire):
+    name: str = ""
+    arguments: str = ""
+
+    def __str__(self) -> str:
+        return f"\n{self.name} {self.arguments}" if self.name else self.arguments
+
+
+class ToolCall(Wire):
+    function: Call = Field(default_factory=Call)
+
+
+class Message(Wire):
+    content: str = ""
+    tool_calls: list[ToolCall] = []
+
+
+class Logprobs(Wire):
+    content: list[Step] = []
+    refusal: list[Step] = []
+    tokens: list[str] = []
+    token_logprobs: list[Logprob] = []
+    top_logprobs: list[dict[str, Logprob] | None] = []
+
+    @model_validator(mode="after")
+    def lists_agree(self) -> "Logprobs":
+        if {len(self.token_logprobs), len(self.top_logprobs or self.tokens)} != {len(self.tokens)}:
+            raise ValueError("its lists differ in length")
+        return self
+
+    def steps(self) -> Iterator[Step]:
+        yield from (*self.content, *self.refusal)
+        tops = self.top_logprobs or [None] * len(self.tokens)
+        for token, logprob, top in zip(self.tokens, self.token_logprobs, tops, strict=True):
+            listed = [{"token": key, "logprob": each} for key, each in (top or {}).items()]
+            yield Step.model_validate({"token": token, "logprob": logprob, "top_logprobs": listed})
+
+
+class Choice(Wire):
+    index: int | None = None
+    message: Message | None = None
+    delta: Message | None = None
+    text: str = ""
+    logprobs: Logprobs | None = None
+    finish_reason: str = ""
+
+    def piece(self) -> Piece:
+        steps = list(self.logprobs.steps()) if self.logprobs else None
+        has_ended = bool(self.finish_reason or self.message)
+        if said := self.message or self.delta:
+            calls = "".join(str(each.function) for each in said.tool_calls)
+            return Piece(steps, said.content, calls, has_ended)
+        lists_itself = bool(self.logprobs and self.logprobs.tokens)
+        return Piece(steps, self.text, "", has_ended, "logprobs set to 5", lists_itself)
+
+
+class Completion(Wire):
+    id: str = ""
+    model: str = ""
+    choices: list[Choice]
+
+    def sent(self) -> Sent:
+        pieces = {n if c.index is None else c.index: c.piece() for n, c in enumerate(self.choices)}
+        return Sent(self.id, self.model, pieces)
+
+
+class Part(Call):
+    """An item of a response's output, or a part of one."""
+
+    type: str = ""
+    text: str = ""
+    logprobs: list[Step] = []
+    content: list["Part"] = []
+
+
+class Response(Wire):
+    id: str = ""
+    model: str = ""
+    output: list[Part] = []
+
+    def sent(self) -> Sent:
+        parts = [part for item in self.output for part in (item, *item.content)]
+        text = "".join(part.text for part in parts if part.type == "output_text")
+        steps = [step for part in parts for step in part.logprobs]
+        calls = "".join(map(str, parts))
+        is_asked = steps or (calls and not text)  # a call has no place for them
+        piece = Piece(steps if is_asked else None, text, calls, True, FOR_RESPONSES)
+        return Sent(self.id, self.model, {0: piece}, is_all=True)
+
+
+class Event(Wire):
+    type: str
+    response: Response | None = None
+    delta: str = ""
+    logprobs: list[Step] = []
+
+    def sent(self) -> Sent:
+        if self.response:
+            whole = self.response.sent()
+            return whole if self.type in ENDINGS else whole._replace(pieces={}, is_all=False)
+        piece = Piece(self.logprobs or None, self.delta, option=FOR_RESPONSES)
+        return Sent("", "", {0: piece} if self.type == "response.output_text.delta" else {})
+
+
+class TopCandidates(Wire):
+    candidates: list[Guess] = []
+
+
+class LogprobsResult(Wire):
+    chosen_candidates: list[Step] = []
+    top_candidates: list[TopCandidates] = []
+
+    @model_validator(mode="after")
+    def join_lists(self) -> "LogprobsResult":
+        if len(self.top_candidates) not in (0, len(self.chosen_candidates)):
+            raise ValueError("its lists differ in length")
+        for step, top in zip(self.chosen_candidates, self.top_candidates, strict=False):
+            step.top_logprobs = top.candidates
+        return self
+
+
+class Content(Wire):
+    parts: list[Part] = []
+
+
+class Candidate(Wire):
+    index: int | None = None
+    content: Content = Field(default_factory=Content)
+    logprobs_result: LogprobsResult | None = None
+    finish_reason: str = ""
+
+    def piece(self) -> Piece:
+        steps = self.logprobs_result.chosen_candidates if self.logprobs_result else None
+        text, option = "".join(p.text for p in self.content.parts), "responseLogprobs set to true"
+        return Piece(steps, text, "", bool(self.finish_reason), option)
+
+
+class Gemini(Wire):
+    response_id: str = ""
+    model_version: str = ""
+    candidates: list[Candidate]
+
+    def sent(self) -> Sent:
+        numbered = enumerate(self.candidates)
+        pieces = {n if c.index is None else c.index: c.piece() for n, c in numbered}
+        return Sent(self.response_id, self.model_version, pieces)
+
+
+def format_of(value: Any) -> type[Completion | Response | Event | Gemini] | None:
+    """A test's rows have `choices` too, but those are no objects with such keys."""
+    if not isinstance(value, dict):
+        return None
+
+    def lists(name: str, *keys: str) -> bool:
+        first = value[name][0] if isinstance(value.get(name), list) and value[name] else None
+        return isinstance(first, dict) and not first.keys().isdisjoint(keys)
+
+    kind = str(value.get("object"))
+    if "completion" in kind or lists("choices", "message", "delta", "logprobs", "finish_reason"):
+        return Completion
+    if str(value.get("type")).startswith("response."):
+        return Event
+    keys = ("logprobsResult", "logprobs_result", "finishReason", "finish_reason", "content")
+    return Response if kind == "response" else Gemini if lists("candidates", *keys) else None

@@ -1,0 +1,168 @@
+"""`/v1/responses`, today's chat parameters, and reading our own answers back."""
+
+import json
+from typing import Literal
+
+import pytest
+from langchain_openai import ChatOpenAI
+from openai import BadRequestError, OpenAI
+from pydantic import BaseModel
+
+from tests.helpers import text_of, user
+from tests.models.http.test_families import ARGUMENTS, LOOK, says
+from tests.models.http.test_families import served as family  # noqa: F401
+from token_surprise import InputError, from_response
+
+ASKED = "Say hello in Chinese."
+FLAT_LOOK = {"type": "function", **LOOK["function"]}
+LOGPROBS = ["message.output_text.logprobs"]
+
+
+def test_a_response_is_the_chats_reply(client, smol):
+    messages = [{"role": "system", "content": "Be brief."}, *user("Name a river.")]
+    tokens = list(smol.chat(messages, temperature=0))
+    asked = {"model": smol.name, "temperature": 0, "instructions": "Be brief.", "store": False}
+    items = [{"role": "user", "content": [{"type": "input_text", "text": "Name a river."}]}]
+    whole = client.responses.create(**asked, input="Name a river.")
+    with client.responses.stream(**asked, input=items) as stream:
+        events = list(stream)
+        streamed = stream.get_final_response()
+    deltas = [each.delta for each in events if each.type == "response.output_text.delta"]
+    assert whole.output_text == streamed.output_text == "".join(deltas) == text_of(tokens)
+    assert [each.sequence_number for each in events] == list(range(len(events)))
+    assert (whole.status, whole.usage.output_tokens) == ("completed", len(tokens))
+    cut = client.responses.create(**asked, input="Name a river.", max_output_tokens=2)
+    assert (cut.status, cut.incomplete_details.reason) == ("incomplete", "max_output_tokens")
+
+
+def test_parse_gives_the_callers_type(client, smol):
+    class Owl(BaseModel):
+        legs: Literal[2, 4]
+
+    parsed = client.responses.parse(
+        model=smol.name, input="An owl?", text_format=Owl, temperature=0
+    )
+    assert parsed.output_parsed.legs in (2, 4)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("route", ["chat", "completions", "responses"])
+def test_from_response_gives_what_the_model_gave(client, smol, route, stream):
+    asked, own = {"model": smol.name, "temperature": 0, "stream": stream}, {"max_new_tokens": 16}
+    if route == "completions":
+        expected = smol.generate("中文：你好，世界。中文：", temperature=0, **own)
+        # The package's own type allows no chunk without a finish_reason.
+        lenient = OpenAI(base_url=client.base_url, api_key="none")
+        answer = lenient.completions.create(**asked, prompt="中文：你好，世界。中文：", logprobs=5)
+    else:
+        expected, asked["top_logprobs"] = smol.chat(user(ASKED), temperature=0, **own), 5
+        if route == "chat":
+            asked |= {"messages": user(ASKED), "max_tokens": 16, "logprobs": True}
+            answer = client.chat.completions.create(**asked)
+        else:
+            asked |= {"input": ASKED, "max_output_tokens": 16, "include": LOGPROBS}
+            answer = client.responses.create(**asked)
+    scores, expected = from_response(answer), list(expected)
+    assert (scores.model, scores.notes) == (smol.name, ())
+    assert [(t.text, t.rank) for t in scores.tokens] == [(t.text, t.rank) for t in expected]
+    logprobs = [token.logprob for token in expected]
+    assert [token.logprob for token in scores.tokens] == pytest.approx(logprobs, abs=1e-4)
+
+
+def test_a_raw_stream_names_its_events_and_opens(http):
+    asked = {"input": "Hi", "max_output_tokens": 3, "stream": True, "seed": 1}
+    text = http.post("v1/responses", json=asked | {"include": LOGPROBS}).text
+    assert text.startswith("event: response.created\ndata: ")
+    assert len(from_response(text).tokens) == 3
+    with pytest.raises(InputError, match=r"message\.output_text\.logprobs"):
+        from_response(http.post("v1/responses", json=asked).text)
+
+
+def test_reasoning_and_calls_are_items_that_can_be_sent_back(family, monkeypatch):  # noqa: F811
+    written, model, client = family
+    asked = {"model": model.name, "temperature": 0, "tools": [FLAT_LOOK], "include": LOGPROBS}
+    with monkeypatch.context() as patch:
+        says(model, f"{written.reasoning}{written.call}", patch)
+        with client.responses.stream(**asked, input="Hi") as stream:
+            first = stream.get_final_response()
+    thought, call = first.output
+    assert (thought.content[0].text, call.name) == ("Hm.", "look")
+    assert json.loads(call.arguments) == ARGUMENTS
+    assert len(from_response(first).tokens) == first.usage.output_tokens
+    result = {"type": "function_call_output", "call_id": call.call_id, "output": "waves"}
+    items = [*user("Hi"), thought, call.model_dump(exclude={"parsed_arguments"}), result]
+    function = {"name": "look", "arguments": call.arguments}
+    calls = [{"id": call.call_id, "type": "function", "function": function}]
+    messages = [
+        *user("Hi"),
+        {"role": "assistant", "reasoning_content": "Hm.", "tool_calls": calls},
+        {"role": "tool", "tool_call_id": call.call_id, "content": "waves"},
+    ]
+    second = client.responses.create(**asked, input=items, max_output_tokens=1)
+    same = client.chat.completions.create(
+        model=model.name, messages=messages, tools=[LOOK], max_tokens=1
+    )
+    assert second.usage.input_tokens == same.usage.prompt_tokens
+
+
+def test_langchain_uses_it_unchanged(smol, smol_address):
+    asked = {"model": smol.name, "base_url": f"{smol_address}v1", "api_key": "none"}
+    model = ChatOpenAI(**asked, use_responses_api=True, temperature=0, max_tokens=8)
+    expected = text_of(smol.chat(user("Hi"), temperature=0, max_new_tokens=8))
+    assert model.invoke("Hi").text == "".join(each.text for each in model.stream("Hi")) == expected
+
+
+@pytest.mark.parametrize(
+    ("asked", "name", "cause"),
+    [
+        ({"previous_response_id": "resp_1"}, "previous_response_id", "stores nothing"),
+        ({"tools": [{"type": "web_search"}]}, "tools", "no hosted tools"),
+        ({"input": [{"type": "item_reference", "id": "a"}]}, "input", "stores nothing"),
+        ({"input": [{"role": "user", "content": [{"type": "input_image"}]}]}, "input", "not text"),
+        ({"truncation": "auto"}, "truncation", "does not support truncation"),
+        ({"input": "Hi " * 5000, "stream": True}, None, "tokens"),
+    ],
+)
+def test_what_would_change_the_answer_is_refused_by_name(http, asked, name, cause):
+    answer = http.post("v1/responses", json={"input": "Hi", **asked})
+    error = answer.json()["error"]
+    assert (answer.status_code, error["param"], cause in error["message"]) == (400, name, True)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"messages": [{"role": "user", "content": "Hi", "name": "ann"}]},
+        {"prompt_cache_options": {"mode": "implicit"}},
+        {"verbosity": "low"},
+        {"reasoning_effort": "none"},
+    ],
+)
+def test_what_cannot_change_the_answer_is_accepted(client, smol, asked):
+    plain = {"model": smol.name, "messages": user("Hi"), "temperature": 0, "max_tokens": 4}
+    replies = (client.chat.completions.create(**plain | each) for each in ({}, asked))
+    assert len({reply.choices[0].message.content for reply in replies}) == 1
+
+
+@pytest.mark.parametrize("earlier", [[], user("Hi")])
+def test_a_system_message_may_be_alone_or_last(client, smol, earlier):
+    messages = [*earlier, {"role": "system", "content": "Greet the user."}]
+    reply = client.chat.completions.create(model=smol.name, messages=messages, max_tokens=1)
+    pretrained = smol.tokenizer.pretrained
+    ids = pretrained.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+    assert reply.usage.prompt_tokens == len(ids)
+
+
+def test_allowed_tools_limit_the_calls(family):  # noqa: F811
+    _, model, client = family
+    rest = {"type": "function", "function": {"name": "rest"}}
+    allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [rest]}}
+    asked = {"model": model.name, "messages": user("Hi"), "max_tokens": 1}
+
+    def read(**more):
+        return client.chat.completions.create(**asked, **more).usage.prompt_tokens
+
+    assert read(tools=[LOOK, rest], tool_choice=allowed) == read(tools=[rest])
+    assert read(tools=[LOOK, rest]) > read(tools=[rest])
+    with pytest.raises(BadRequestError, match="among the tools"):
+        read(tools=[LOOK], tool_choice=allowed)
