@@ -12,6 +12,7 @@ UNKNOWN = -9999.0
 Logprob = Annotated[float, Field(le=1e-3)] | None  # a host's rounding may pass 0
 Byte = Annotated[int, Field(ge=0, le=255)]
 SPELLED_BYTES = re.compile(r"bytes:((?:\\x[0-9a-f]{2}|[ -~])+)|<0x([0-9A-F]{2})>")
+COMPLETIONS = ("chat.completion", "chat.completion.chunk", "text_completion")
 ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 FOR_CHAT = "logprobs set to true"
 FOR_RESPONSES = '"message.output_text.logprobs" in include'
@@ -243,10 +244,13 @@ def format_of(value: Any) -> type[Completion | Response | Event | Gemini] | None
         first = value[name][0] if isinstance(value.get(name), list) and value[name] else None
         return isinstance(first, dict) and not first.keys().isdisjoint(keys)
 
-    kind = str(value.get("object"))
-    if "completion" in kind or lists("choices", "message", "delta", "logprobs", "finish_reason"):
+    kind = value.get("object")
+    if kind in COMPLETIONS or lists("choices", "message", "delta", "logprobs", "finish_reason"):
         return Completion
     if str(value.get("type")).startswith("response."):
         return Event
-    keys = ("logprobsResult", "logprobs_result", "finishReason", "finish_reason", "content")
-    return Response if kind == "response" else Gemini if lists("candidates", *keys) else None
+    keys = ("logprobsResult", "logprobs_result", "finishReason", "finish_reason")
+    is_geminis = lists("candidates", *keys) or (
+        lists("candidates", "content") and isinstance(value["candidates"][0]["content"], dict)
+    )
+    return Response if kind == "response" else Gemini if is_geminis else None

@@ -111,7 +111,8 @@ def answers_in(values: Values) -> Iterator[Answer]:
 
 def _unwrapped(value: Any) -> Any:
     """A line of a batch's output holds the answer under `response`."""
-    if isinstance(value, dict) and isinstance(value.get("response"), dict) and "type" not in value:
+    is_in_batch = isinstance(value, dict) and value.keys() & {"custom_id", "key", "request"}
+    if is_in_batch and isinstance(value.get("response"), dict):
         return value["response"].get("body", value["response"])
     return value
 

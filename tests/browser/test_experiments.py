@@ -32,7 +32,7 @@ def saved(page, label, folder):
     return list(csv.DictReader(export(page, label, folder).read_text("utf-8-sig").splitlines()))
 
 
-def test_targets_under_two_models_give_a_table_and_a_plot(page, gpt2, tmp_path):
+def test_targets_under_two_models_give_a_table_and_a_plot(page, visit, gpt2, tmp_path):
     choose_files(page, {"cloze.csv": CLOZE.encode()})
     expect(page.get_by_label("Group column")).to_have_value("condition")
     page.get_by_role("group", name="Other models").get_by_label(gpt2.name).check()
@@ -47,6 +47,8 @@ def test_targets_under_two_models_give_a_table_and_a_plot(page, gpt2, tmp_path):
     expected = [each.mean for each in token_surprise.conditions(scored).means]
     assert means[2:] == pytest.approx(expected, abs=1e-3)
     assert "likely" in export(page, "Plot as SVG", tmp_path).read_text()
+    page = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
+    expect(page.locator(".conditions .errorbar")).to_have_count(4)
 
 
 def test_a_column_names_the_target(page):
@@ -56,7 +58,7 @@ def test_a_column_names_the_target(page):
     assert [each.strip() for each in column(page, "Text")] == ["mice", "Rain"]
 
 
-def test_a_test_is_found_and_marked(page, smol, tmp_path):
+def test_a_test_is_found_and_marked(page, visit, smol, tmp_path):
     score_files(page, {"quiz.csv": QUIZ.encode()})
     (tmp_path / "quiz.csv").write_text(QUIZ)
     (marked,) = token_surprise.accuracy(smol.score_choices_in_file(tmp_path / "quiz.csv"))
@@ -64,7 +66,9 @@ def test_a_test_is_found_and_marked(page, smol, tmp_path):
     expect(page.locator(".confusions tbody tr")).to_have_count(3)
     expect(page.locator(".options")).to_contain_text("A. night ✓ the answer")
     assert len(saved(page, "CSV by choice", tmp_path)) == 12
-    assert "Owls hunt at" in export(page, "HTML", tmp_path).read_text()
+    page = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
+    expect(page.locator(".accuracies")).to_contain_text(f"{marked.correct} of 4")
+    expect(page.locator(".options")).to_contain_text("A. night ✓ the answer")
 
 
 def test_options_a_template_and_the_answers_can_be_chosen(page):
@@ -92,7 +96,7 @@ def test_an_answer_that_ignores_its_prompt_has_the_higher_ifd(page):
     assert fitting < swapped
 
 
-def test_two_runs_open_token_by_token(page, gpt2):
+def test_two_runs_open_token_by_token(page, visit, gpt2, tmp_path):
     choose_files(page, {"t.csv": b"text\nOwls hunt mice.\nRain fell.\n"})
     expect(page.locator(".files .notice")).to_contain_text("Ready to score")
     page.get_by_role("radio", name="Two runs").check()
@@ -106,3 +110,6 @@ def test_two_runs_open_token_by_token(page, gpt2):
     score(page, 2)
     expect(page.locator(".files .old-note")).to_be_hidden()
     assert column(page, "Change per token") != by_context
+    page = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
+    page.locator(".table tbody tr", has_text="Rain fell.").click()
+    expect(page.locator(".compared-row .heatmap")).to_have_text("Rain fell.")

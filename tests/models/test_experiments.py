@@ -14,6 +14,8 @@ from scipy import stats
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import token_surprise
+from tests.helpers import user
+from tests.tables import suite
 from token_surprise.cli import common, main
 
 CLOZE = """item,condition,sentence
@@ -239,6 +241,27 @@ def test_two_runs_keep_the_rows_that_changed_most(tiny_folder, more):
     most = max(table("all.csv"), key=lambda row: abs(float(row[measure])))
     assert [row["text"] for row in table("worst.csv")] == [most["text"]]
     assert most["text"] in Path("worst.html").read_text()
+
+
+def test_two_system_prompts_are_compared_row_by_row(model, printed):
+    chats = [[*user(a["question"]), {"role": "assistant", "content": a["answer"]}] for a in ANSWERS]
+    Path("chats.jsonl").write_text("\n".join(json.dumps({"messages": each}) for each in chats))
+    rows = printed("compare", "chats.jsonl", "--system-prompt=Be kind.", "--system-prompt=")
+    for row, chat in zip(rows, chats, strict=True):
+        sides = [{"role": "system", "content": "Be kind."}, *chat], chat
+        expected = [model.score(each).summary.bits for each in sides]
+        assert [row[side]["summary"]["bits"] for side in "ab"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_pairs_and_suites_take_several_models(both, printed):
+    Path("pairs.csv").write_text("good,bad\nOwls hunt.,Owls hunts.\nTwo owls.,Two owl.\n")
+    summary = printed("pairs", "pairs.csv", *both, "--summary")
+    assert [(each["label"], each["pairs"]) for each in summary] == [("a", 2), ("b", 2)]
+    main(["pairs", "pairs.csv", *both, "--measures", "margin", "--output", "out.csv"])
+    assert list(table("out.csv")[0]) == ["good", "bad", "margin_a", "margin_b"]
+    item = {"a": ["Owls", "hunt"], "b": ["Owls", "hunts"]}
+    Path("suite.json").write_text(json.dumps(suite(item)))
+    assert [each["settings"]["label"] for each in printed("suite", "suite.json", *both)] == [*"ab"]
 
 
 @pytest.mark.parametrize("command", ["score", "choices"])

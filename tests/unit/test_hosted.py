@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from openai.types.chat import ChatCompletion
 
 import token_surprise
+from inference.analyses.stored import are_results
+from inference.files.file import File
 from token_surprise import InputError, from_response
 from token_surprise.cli import main
 
@@ -125,6 +127,19 @@ def test_each_way_of_saving_gives_the_same_tokens(saved, tmp_path):
     (tmp_path / "saved.txt").write_text(saved, "utf-16")
     (scores,) = token_surprise.read_results(tmp_path / "saved.txt")
     assert (scores.tokens, scores.notes) == (from_response(chat(STEPS)).tokens, ())
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"text": "We await its completion.", "object": "its completion"},
+        {"question": "Two and two?", "choices": [{"text": "4", "label": "A"}], "model": "a"},
+        {"text": "Hi", "candidates": [{"content": "Hello"}]},
+        {"text": "Hi", "response": chat(STEPS)},
+    ],
+)
+def test_a_data_set_is_not_taken_for_answers(row):
+    assert not are_results([File.holding("rows.jsonl", lines([row, row]).encode())])
 
 
 def test_several_choices_are_several_results():
