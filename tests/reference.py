@@ -8,6 +8,8 @@ import torch
 from scipy.special import log_softmax
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
+from inference.hub.formats import DTYPE_ARGUMENT
+
 
 @cache
 def plain_tokenizer(name):
@@ -20,7 +22,7 @@ def plain_model(name):
     # Gemma 2 caps its attention scores, which only eager attention does.
     attention = "eager" if AutoConfig.from_pretrained(name).model_type == "gemma2" else None
     return AutoModelForCausalLM.from_pretrained(
-        name, attn_implementation=attention, dtype="float32"
+        name, attn_implementation=attention, **{DTYPE_ARGUMENT: "float32"}
     )
 
 
