@@ -176,7 +176,8 @@ def _table_inputs(table: Table, options: TableOptions, context: Any) -> Inputs:
         entries = own_entries
         for entry in entries():
             survey.add(entry)
-    if (quiz or columns.has_targets) and not survey.has_sound_row:
+    is_experiment = columns.has_targets or (quiz and (quiz.roles or quiz.template))
+    if is_experiment and not survey.has_sound_row:
         first = next(entries())
         raise InputError(
             f"No row of {table.name} can be used. Row {first.origin.row_number}: {first.error}"

@@ -150,7 +150,7 @@ def test_each_reading_and_scoring_control(page, smol, tmp_path):
     page.locator(".files .spots button").first.click()
     for name in (*(scale.name for scale in reversed(SCALES)), "Words", "Tokens"):
         page.get_by_role("radio", name=name).check()
-        expect(page.locator(".files .legend")).to_contain_text(
+        expect(page.locator(".files .reading .legend")).to_contain_text(
             "whole words" if name == "Words" else name.split()[0].replace("Tokens", "Surprisal")
         )
     for label in ("CSV by token", "CSV by word"):

@@ -160,7 +160,8 @@ def test_a_route_spends_its_callers_quota_by_the_size_of_the_work(address, host)
     assert (refusal.status_code, "exceeded your ZeroGPU quota" in refusal.text) == (429, True)
     short, long = host.asked("/schedule")
     assert short["token"] == long["token"] == token
-    assert int(short["durationSeconds"]) < 10 < 200 < int(long["durationSeconds"])
+    reserved = [1.5 * int(each["durationSeconds"]) for each in (short, long)]  # the host's factor
+    assert reserved[0] < 10 < 200 < reserved[1]
 
 
 def test_a_routes_worker_leaves_no_other_visitors_connection_open(address, host):

@@ -228,7 +228,7 @@ def test_every_command_reads_a_word_table_and_an_alpaca_file(run, saved):
 @pytest.mark.parametrize(
     "flags",
     [
-        ["--model", SMOL],
+        ["--window", "8", "--window", "9"],
         ["--context-column", "a", "--context-column", "b"],
         ["--text", "b"],
         ["--start-token", "--no-start-token"],

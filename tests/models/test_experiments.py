@@ -249,8 +249,9 @@ def test_two_system_prompts_are_compared_row_by_row(model, printed):
     rows = printed("compare", "chats.jsonl", "--system-prompt=Be kind.", "--system-prompt=")
     for row, chat in zip(rows, chats, strict=True):
         sides = [{"role": "system", "content": "Be kind."}, *chat], chat
-        expected = [model.score(each).summary.bits for each in sides]
-        assert [row[side]["summary"]["bits"] for side in "ab"] == pytest.approx(expected, abs=1e-3)
+        expected = token_surprise.compare(*map(model.score, sides))
+        figures = [row["bits_a"], row["bits_b"]]
+        assert figures == pytest.approx([expected.bits_a, expected.bits_b], abs=1e-3)
 
 
 def test_pairs_and_suites_take_several_models(both, printed):

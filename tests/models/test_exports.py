@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 import token_surprise
-from components import packing
+from components.results.entries import Entries
 from inference.analyses import stored
 from inference.files.file import File
 from inference.limits import NO_LIMITS
@@ -168,7 +168,7 @@ def test_whatever_opens_can_be_shown_and_exported(value):
         found = list(stored.read_results(file, NO_LIMITS))
     except InputError:
         reject()  # Hypothesis fails the test if too few open
-    json.dumps(packing.entry(found[0]), allow_nan=False)
+    json.dumps(Entries().entry(found[0]), allow_nan=False)
     for format in FORMATS:
         assert "".join(written(found, writer_for(format, Layout.of(found))))
     assert stored.from_dict(json.loads(to_json(found[0]))).error == found[0].error

@@ -132,10 +132,13 @@ def test_pairs_agree_with_plain_transformers_on_blimp(gpt2, data, tmp_path, pyte
 
 def test_accuracy_overall_and_by_group(model, table):
     short, long = "Owls", "Owls zq xj vk"
-    rows = [["a", short, long]] * 8 + [["b", long, short], ["b", short, short], ["b", short, ""]]
+    rows = [["a", short, f"{long} {n}"] for n in range(8)]
+    rows += [["b", long, short], ["b", short, short], ["b", short, ""]]
     pairs = list(model.score_pairs(table(["Kind", "good", "bad"], *rows)))
     assert [pair.preferred for pair in pairs[-4:]] == ["good", "bad", "tie", None]
     overall, a, b = token_surprise.accuracy(pairs, group="kind")
     assert (overall.group, overall.pairs, overall.correct, overall.ties) == (None, 10, 8, 1)
     assert (overall.low, overall.high) == pytest.approx((0.4902, 0.9433), abs=1e-4)  # Wilson's
+    repeated = token_surprise.accuracy(pairs * 5)[0]
+    assert (repeated.pairs, repeated.low, repeated.high) == (50, overall.low, overall.high)
     assert [(each.group, each.accuracy) for each in (a, b)] == [("a", 1), ("b", 0)]

@@ -175,7 +175,9 @@ def test_a_fault_between_passes_leaves_nobody_waiting(model, monkeypatch):
     assert model.score("Owls").summary.bits > 0
 
 
-@pytest.mark.parametrize("texts", [[[270] * 3000], [[200 + n] * 30 for n in range(100)]])
+@pytest.mark.parametrize(
+    "texts", [[[270 + n] * 600 for n in range(5)], [[200 + n] * 30 for n in range(100)]]
+)
 def test_a_chat_goes_ahead_of_long_work_which_still_gets_its_share(
     model, passes, texts, monkeypatch
 ):

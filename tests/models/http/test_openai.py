@@ -195,7 +195,7 @@ def test_a_prompt_gives_the_same_in_a_list_and_in_a_stream(http):
         ({"top_logprobs": 2}, "top_logprobs"),
         ({"n": 0}, "n"),
         ({"max_tokens": 0}, "max_tokens"),
-        ({"messages": [{**user("Hi")[0], "name": "Ann"}]}, "messages"),
+        ({"messages": [{**user("Hi")[0], "audio": {"id": "a"}}]}, "messages"),
     ],
 )
 @pytest.mark.parametrize("stream", [False, True])
