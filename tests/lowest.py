@@ -28,7 +28,9 @@ TESTS = {
     "endpoint": ["--noconftest", "tests/gpu"],
     "page": [
         *("tests/unit", "tests/gpu", "tests/models/test_narrow_weights.py"),
-        *("tests/models/test_gguf.py", "tests/models/http/test_families.py", "-k", "not page"),
+        *("tests/models/test_gguf.py", "tests/models/http/test_families.py"),
+        # In transformers 5.0, these two cannot take our attention, and use the padded engine.
+        *("-k", "not page and not gpt2 and not opt-"),
     ],
 }
 
