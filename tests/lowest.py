@@ -24,13 +24,14 @@ RAISED_BY_THE_PAGE = {
     "peft",
     "fastapi",
 }
+# These tests name an engine, and with an old transformers their models use a slower one.
+SLOWER = "not (gpt2 or opt- or gemma] or plain-dtype)"
 TESTS = {
-    "endpoint": ["--noconftest", "tests/gpu"],
+    "endpoint": ["--noconftest", "tests/gpu", "-k", SLOWER],
     "page": [
         *("tests/unit", "tests/gpu", "tests/models/test_narrow_weights.py"),
         *("tests/models/test_gguf.py", "tests/models/http/test_families.py"),
-        # In transformers 5.0, these two cannot take our attention, and use the padded engine.
-        *("-k", "not page and not gpt2 and not opt-"),
+        *("-k", f"not page and {SLOWER}"),
     ],
 }
 
