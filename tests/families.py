@@ -99,7 +99,9 @@ FAMILIES = {
 
 
 def save(folder, name):
-    tiny.save(folder, "llama", FAMILIES[name].template, vocab_size=400)
+    tiny.save(
+        folder, "llama", FAMILIES[name].template, vocab_size=400, max_position_embeddings=1024
+    )
     tokenizer = AutoTokenizer.from_pretrained(folder)
     tokenizer.add_tokens(FAMILIES[name].special, special_tokens=True)
     tokenizer.add_tokens(["<think>", "</think>"] if name == "LFM2" else [])

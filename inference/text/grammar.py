@@ -90,6 +90,13 @@ class Guide:
         )
 
 
+def fits(schema: dict[str, Any], text: str) -> bool:
+    """Tell whether a guide could have written this JSON, whitespace apart."""
+    grammar = LLMatcher.grammar_from_json_schema(schema)
+    matcher = LLMatcher(LLTokenizer("byte"), grammar, log_level=0)
+    return matcher.consume_tokens(list(text.encode())) and matcher.is_accepting()
+
+
 def _why(error: str) -> str:
     """Say what to change in the schema. llguidance's own advice names options of its own."""
     # A pattern's fault is on a later line.

@@ -130,6 +130,23 @@ def test_a_forced_call_fits_its_schema(served, monkeypatch):
         )
 
 
+@pytest.mark.parametrize(
+    ("parameters", "expected"), [(PARAMETERS, ARGUMENTS), (SKY, {"at": "sky"})]
+)
+def test_a_strict_call_is_written_again_only_if_it_does_not_fit(
+    served, monkeypatch, parameters, expected
+):
+    family, model, client = served
+    says(model, family.reasoning + family.call, monkeypatch)
+    function = {"name": "look", "parameters": parameters, "strict": True}
+    for choice in both_ways(model, client, tools=[{"type": "function", "function": function}]):
+        (call,) = choice.message.tool_calls
+        assert (json.loads(call.function.arguments), choice.finish_reason) == (
+            expected,
+            "tool_calls",
+        )
+
+
 def test_a_call_that_the_model_only_thinks_of_is_not_made(served, monkeypatch):
     family, model, client = served
     if family.answer_opening:

@@ -1,14 +1,19 @@
 """`/v1/responses`, today's chat parameters, and reading our own answers back."""
 
+import asyncio
 import json
+import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
+import agents
 import pytest
 from langchain_openai import ChatOpenAI
-from openai import BadRequestError, OpenAI
+from openai import APIError, AsyncOpenAI, BadRequestError, OpenAI
 from pydantic import BaseModel
 
-from tests.helpers import text_of, user
+from tests.helpers import Passes, text_of, user
+from tests.models.http.conftest import openai_client
 from tests.models.http.test_families import ARGUMENTS, LOOK, says
 from tests.models.http.test_families import served as family  # noqa: F401
 from token_surprise import InputError, from_response
@@ -103,6 +108,59 @@ def test_reasoning_and_calls_are_items_that_can_be_sent_back(family, monkeypatch
         model=model.name, messages=messages, tools=[LOOK], max_tokens=1
     )
     assert second.usage.input_tokens == same.usage.prompt_tokens
+
+
+def test_an_agent_calls_its_tool_and_answers(family, monkeypatch):  # noqa: F811
+    written, model, client = family
+    calls = []
+
+    @agents.function_tool
+    async def look(at: str, far: bool, times: list[int], note: str) -> str:
+        calls.append({"at": at, "far": far, "times": times, "note": note})
+        patch.undo()
+        calls.append(says(model, f"{written.reasoning}{written.answer_opening}Calm.", monkeypatch))
+        return "No waves."
+
+    async def run():
+        async with AsyncOpenAI(base_url=client.base_url, api_key="none") as own:
+            brain = agents.OpenAIResponsesModel(model.name, own)
+            agent = agents.Agent("lookout", model=brain, tools=[look])
+            return await agents.Runner.run(agent, "Hi")
+
+    agents.set_tracing_disabled(True)  # it would send its traces to OpenAI
+    with monkeypatch.context() as patch, ThreadPoolExecutor() as thread:  # Playwright has a loop
+        says(model, f"{written.reasoning}{written.call}", patch)
+        result = thread.submit(asyncio.run, run()).result()
+    arguments, passes = calls
+    read = (piece.ids for each in passes.pieces for piece in each)
+    assert (arguments, result.final_output) == (ARGUMENTS, "Calm.")
+    assert "No waves." in model.tokenizer.vocabulary.spell_out(max(read, key=len))
+
+
+def test_a_failure_midway_is_an_error_event(http, tiny, monkeypatch):
+    passes = Passes(tiny, monkeypatch)
+    passes.change = lambda _, logits: logits * math.nan if len(passes) % 30 == 0 else logits
+    asked = {"model": tiny.name, "input": "Hi", "stream": True, "include": LOGPROBS}
+    own = {"seed": 1, "ignore_eos": True}
+    with pytest.raises(APIError, match="not finite"):
+        list(openai_client(str(http.base_url)).responses.create(**asked, extra_body=own))
+    saved = http.post("v1/responses", json=asked | own).text
+    assert saved.split("\n\n")[-2].startswith("event: error\n")
+    with pytest.raises(InputError, match="not finite"):
+        from_response(saved)
+
+
+@pytest.mark.parametrize("family", ["Gemma 4"], indirect=True)
+def test_an_effort_of_none_switches_the_thinking_off(family, monkeypatch):  # noqa: F811
+    _, model, client = family
+    passes = Passes(model, monkeypatch)
+    for reasoning in ({"effort": "none"}, {}):
+        client.responses.create(
+            model=model.name, input="Hi", reasoning=reasoning, max_output_tokens=1
+        )
+    off, on = (model.tokenizer.vocabulary.spell_out(each[0].ids) for each in passes.pieces)
+    assert ("<channel|>" in off, "<|think|>" in off) == (True, False)
+    assert ("<channel|>" in on, "<|think|>" in on) == (False, True)
 
 
 def test_langchain_uses_it_unchanged(smol, smol_address):

@@ -29,7 +29,7 @@ class Started(NamedTuple):
 
 
 def write_chat(job: Job, body: ChatBody) -> Analysis[Delta, None]:
-    sampling, vocabulary = body.sampling(), job.tokenizer.vocabulary
+    vocabulary = job.tokenizer.vocabulary
     shown, variables = body.tools_shown, body.template_variables(job.tokenizer.chat)
     chat = job.tokenizer.chat.with_variables(variables).with_tools(shown)
     calls = tools.call_format(job, chat) if shown else None
@@ -48,14 +48,27 @@ def write_chat(job: Job, body: ChatBody) -> Analysis[Delta, None]:
             yield delta, answer + special if is_in_call else answer
             read = 0
 
-    def start(choice: int) -> Started:
-        own = sampling.for_choice(choice)
-        steering = body.steering(tools.guide_for(job, body, chat, calls))
-        reply = reply_to(job, body.messages, own, (), False, variables, shown, steering)
+    def start(choice: int, asked: ChatBody = body) -> Started:
+        own = asked.sampling().for_choice(choice)
+        steering = asked.steering(tools.guide_for(job, asked, chat, calls))
+        reply = reply_to(job, asked.messages, own, (), False, variables, shown, steering)
         parts = deltas(choice, reply)
-        return Started(
-            tools.with_calls(parts, body, calls) if calls else (d for d, _ in parts), reply
-        )
+        if not calls:
+            return Started((delta for delta, _ in parts), reply)
+        return Started(strictly(tools.with_calls(parts, asked, calls), asked), reply)
+
+    def strictly(written: Iterator[Delta], asked: ChatBody) -> Iterator[Delta]:
+        """A model calls best in its own way, so it is guided only once a call has gone wrong."""
+        left = asked.max_tokens
+        for delta in written:
+            left -= delta.completion_tokens
+            if not any(tools.breaks_strict_schema(call, asked) for call in delta.calls):
+                yield delta
+                continue
+            yield delta._replace(calls=(), finish_reason=None if left else "length")
+            if left:
+                forced = asked.model_copy(update={"tool_choice": "required", "max_tokens": left})
+                yield from start(delta.choice, forced).deltas
 
     return one_by_one(_in_turns(job, map(start, range(body.n))))
 

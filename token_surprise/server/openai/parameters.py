@@ -102,6 +102,11 @@ class Function(BaseModel, strict=True, extra="allow"):
     name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
     description: str | None = None
     parameters: dict[str, Any] = {"properties": {}, "additionalProperties": False}
+    strict: bool | None = None
+
+    @property
+    def arguments_schema(self) -> dict[str, Any]:
+        return {"type": "object", **self.parameters}
 
 
 class Tool(BaseModel, strict=True):

@@ -92,6 +92,6 @@ def join(deltas: list[Delta]) -> Delta:
         text="".join(delta.text for delta in deltas),
         reasoning="".join(delta.reasoning for delta in deltas),
         logprobs=lists or None,
-        prompt_tokens=deltas[0].prompt_tokens,
+        prompt_tokens=sum(delta.prompt_tokens for delta in deltas),
         completion_tokens=sum(delta.completion_tokens for delta in deltas),
     )

@@ -9,7 +9,7 @@ from inference.errors import InputError
 from inference.job import Job
 from inference.text import calls as formats
 from inference.text import reasoning
-from inference.text.calls import CallFormat
+from inference.text.calls import Call, CallFormat
 from inference.text.chat import NO_TOOLS, ChatFormat
 from inference.text.messages import from_user
 from inference.text.prefixes import shared_length
@@ -65,11 +65,7 @@ def guide_for(job: Job, body: ChatBody, chat: ChatFormat, calls: CallFormat | No
     if not job.info.has_whole_distribution:
         raise InputError("Only a model that runs here can keep to a schema; ask for plain text.")
     forms = [
-        Form(
-            {"type": "object", **each.parameters},
-            calls.before + each.name + calls.between,
-            calls.after,
-        )
+        Form(each.arguments_schema, calls.before + each.name + calls.between, calls.after)
         for each in body.functions_offered
         if calls
     ]
@@ -106,3 +102,12 @@ def with_calls(
         calls=calls if body.parallel_tool_calls else calls[:1],
         finish_reason="tool_calls" if whole.finish_reason == "stop" else whole.finish_reason,
     )
+
+
+def breaks_strict_schema(call: Call, body: ChatBody) -> bool:
+    function = next(each for each in body.functions_offered if each.name == call.name)
+    if body.must_call or not function.strict:
+        return False
+    from inference.text.grammar import fits  # only these requests need llguidance
+
+    return not fits(function.arguments_schema, call.arguments)
