@@ -37,7 +37,8 @@ class Logins:
     def user_of(self, request: Request) -> str | None:
         """Give Gradio one name for all who are let in, and None for the others."""
         has_key = self._credentials.admits_header(request.headers.get("Authorization", ""))
-        return "visitor" if has_key or request.cookies.get(self._cookie) in self._tokens else None
+        is_signed_in = request.cookies.get(self._cookie) in self._tokens
+        return "visitor" if has_key or (is_signed_in and not _is_foreign(request)) else None
 
     def page(self, has_failed: bool = False) -> Response:
         hint = "" if self._credentials.login else "Enter any name, and the API key as the password."
@@ -62,6 +63,12 @@ class Logins:
     async def _sign_out(self, request: Request) -> Response:
         self._tokens.discard(request.cookies.get(self._cookie, ""))
         return RedirectResponse("./", 303)
+
+
+def _is_foreign(request: Request) -> bool:
+    """Another site may link to the page or frame it, but its scripts may not use a login."""
+    is_visit = request.method == "GET" and request.headers.get("Sec-Fetch-Mode") == "navigate"
+    return request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site") and not is_visit
 
 
 class Gate:

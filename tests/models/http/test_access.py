@@ -136,3 +136,14 @@ def test_no_file_can_be_read_or_left_through_the_server(http, serve):
             reply = http.get(f"/{route}{name}", params={"format": "json"})
             assert (reply.is_success, "MIT License" in reply.text) == (False, False), (route, name)
     assert http.post("/gradio_api/upload", files={"files": b"text"}).status_code == 404
+
+
+def test_another_sites_script_cannot_use_a_visitors_login(locked, served, visit):
+    address, page = locked[0], visit(served[1])  # another port is another origin
+    page.context.request.post(f"{address}login", form=LOGIN)
+    script = "url => fetch(url, { credentials: 'include' }).then((answer) => answer.status)"
+    assert page.evaluate(script, f"{address}v1/models") == 401
+    with page.expect_navigation() as followed:
+        page.evaluate("url => { location.href = url; }", f"{address}v1/models")
+    assert followed.value.status == 200
+    assert page.evaluate(script, f"{address}v1/models") == 200
