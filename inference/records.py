@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 Message = dict[str, Any]  # `role` and `content`, and perhaps `tool_calls`
 Context = str | Sequence[Message]  # it is read before a text, but not scored
 TextOrIds = str | Sequence[int]
-# It is None only in a reply that was written elsewhere, and that never reaches our models.
+# It is None only in a reply that was written elsewhere, and that never reaches our models. So the
+# type checker asks for no test of it, while stored JSON is still validated.
 if TYPE_CHECKING:
-    LocalInt = Any
+    LocalInt = int | Any
 else:
     LocalInt = int | None
 

@@ -13,6 +13,7 @@ from components.plots.style import BLUE, INK, ORANGE, Figure, axis, figure, plai
 from components.scales import CHANGE, KL, RANK
 from components.spans import units_of
 from inference.analyses.comparing import Compared
+from inference.results.result import HOSTED
 from inference.results.scores import Scores
 
 MOST_BARS, MOST_LABELS, MOST_POINTS, MEAN_POINTS = 120, 24, 1500, 60
@@ -77,11 +78,14 @@ OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     """`kind` is `kl` or `change`."""
-    a, b = (side.model.rpartition("/")[2] for side in result.sides)
+    a, b = (
+        side.model.rpartition("/")[2] + (" (hosted)" if side.settings.backend == HOSTED else "")
+        for side in result.sides
+    )
     scale, source = KL if kind == KL.key else CHANGE, f"A: {a} · B: {b}"
     values = ((n, span.text, getattr(span, kind)) for n, span in enumerate(result.changes(unit)))
     points = [Point(*each) for each in values if each[2] is not None and math.isfinite(each[2])]
-    if result.a.model == result.b.model:
+    if a == b and result.a.model == result.b.model:
         source = f"B minus A, both read by {a}"
     return _along(f"{scale.name} along the text", source, points, scale.unit)
 

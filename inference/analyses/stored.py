@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -10,9 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.files.file import File
-from inference.files.json_rows import json_values
-from inference.files.reading import JSON
-from inference.hosted.saved import holds_answers, values_in
+from inference.files.json_values import Values
+from inference.hosted.saved import is_answer, is_refusal, saved_values
 from inference.hosted.scores import scores_in
 from inference.limits import Limits
 from inference.results.result import JSON_FORMAT
@@ -20,10 +19,11 @@ from inference.results.scores import Pair, Scored, Scores
 from inference.results.tokens import RANK_BAND_ENDS
 
 Stored = Scored | SuiteResult
+TELLING_LINES = 20  # a file's first line may be damaged, or be a request that failed
 
 
 def are_results(files: Sequence[File]) -> bool:
-    exported = [_holds_results(file) or holds_answers(file) for file in files]
+    exported = [_holds_results(file) for file in files]
     if any(exported) and not all(exported):
         name = files[exported.index(True)].name
         raise InputError(f"{name} holds results; open it apart from the other files.")
@@ -31,26 +31,33 @@ def are_results(files: Sequence[File]) -> bool:
 
 
 def _holds_results(file: File) -> bool:
-    if file.suffix not in JSON:
-        return False
     try:
-        _, first = next(json_values(file, file.encoding())(), (0, None))
+        first = islice(saved_values(file), TELLING_LINES)
+        return any(_is_exported(value) or is_answer(value) for _, value in first)
     except InputError:  # reading it as a table will say why
         return False
-    inner = first.get("good", first.get("a", first)) if isinstance(first, dict) else None
+
+
+def _is_exported(value: Any) -> bool:
+    inner = value.get("good", value.get("a", value)) if isinstance(value, dict) else None
     keys = {*inner} if isinstance(inner, dict) else set()
     return {"format", "settings"} <= keys and bool({"tokens", "means"} & keys)
 
 
 def read_results(file: File, limits: Limits) -> Iterator[Stored]:
     """Yield the results in a file. A comparison gives its two readings."""
-    if holds_answers(file):
-        for count, scores in enumerate(scores_in(values_in(file), file.name), 1):
-            limits.check("rows", count, f"{file.name} has")
-            yield scores
-        return
-    for count, (number, value) in enumerate(json_values(file, file.encoding())(), 1):
+    values = saved_values(file)
+    first = list(islice(values, TELLING_LINES))
+    is_hosts = any(is_answer(value) or is_refusal(value) for _, value in first)
+    values = chain(first, values)
+    results = scores_in(values, file.name) if is_hosts else _exported(values, file, limits)
+    for count, result in enumerate(results, 1):
         limits.check("rows", count, f"{file.name} has")
+        yield result
+
+
+def _exported(values: Values, file: File, limits: Limits) -> Iterator[Stored]:
+    for number, value in values:
         is_comparison = isinstance(value, dict) and {"a", "b"} <= value.keys()
         try:
             if limits.is_too_deep(value):

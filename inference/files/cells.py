@@ -90,6 +90,12 @@ def is_usual_name(cell: str) -> bool:
     return name in TEXT_NAMES or any(side.fullmatch(name) for side in SIDE_NAMES.values())
 
 
+def has_usual_name(cells: Iterable[str]) -> bool:
+    """A test's header may have no such name, but its options' letters give it away."""
+    names = set(map(folded, cells))
+    return any(map(is_usual_name, names)) or names >= {"a", "b", "answer"}
+
+
 def folded(name: str) -> str:
     return name.strip().casefold()
 

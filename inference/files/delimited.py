@@ -10,7 +10,7 @@ from itertools import count, islice
 from typing import Any
 
 from inference.errors import InputError
-from inference.files.cells import Shape, is_usual_name
+from inference.files.cells import Shape, has_usual_name
 from inference.files.file import File
 from inference.files.grid import grid_table
 from inference.files.header import Body, Evidence, Line, find_header, has_row_names, sample_of
@@ -49,7 +49,7 @@ def looks_delimited(file: File, encoding: str) -> bool:
     def is_header(line: Line) -> bool:
         names = [cell.casefold() for cell in line.cells if cell]
         is_plain = all(map(PLAIN_NAME.fullmatch, names)) and len(set(names)) == len(names) > 1
-        return is_plain and any(map(is_usual_name, names))
+        return is_plain and has_usual_name(names)
 
     def is_table(delimiter: str) -> bool:
         opening = islice(file.lines(encoding, LONGEST_LINE), SAMPLE_ROWS)

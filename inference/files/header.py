@@ -6,7 +6,14 @@ from itertools import islice, takewhile, zip_longest
 from statistics import mode
 from typing import NamedTuple
 
-from inference.files.cells import Shape, folded, is_usual_name, shape_of, usual_shape
+from inference.files.cells import (
+    Shape,
+    folded,
+    has_usual_name,
+    is_usual_name,
+    shape_of,
+    usual_shape,
+)
 from inference.files.table import SAMPLE_ROWS
 
 
@@ -99,9 +106,6 @@ def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | Non
     if given:
         early = [line for line in given if line in above] or given[:1]
         return Header(_widest(early, body)[0], Evidence.GIVEN)
-    for line in sample:  # a test's rows may be single words, which look like its header
-        if {"a", "b", "answer"} <= set(map(folded, line.cells)):
-            return Header(line, Evidence.NAMED)
     # A header such as "text,2020" looks like a row too.
     is_found = any(line.width >= body.width and any(body.contrasts(line)) for line in above)
     if not is_found and len(above) < len(sample) and _names_sentences(sample[len(above)], body):
@@ -132,7 +136,7 @@ def _choose(candidates: list[Line], body: Body) -> Header:
         contrasts = body.contrasts(line)
         return bool(contrasts) and all(contrasts)
 
-    named = [line for line in candidates if any(map(is_usual_name, line.cells))]
+    named = [line for line in candidates if has_usual_name(line.cells)]
     if named:
         later = candidates[candidates.index(named[0]) + 1 :]
         is_set_apart = len(later) == 1 and later[0].number > named[0].number + 1

@@ -1,19 +1,19 @@
-"""JSON and JSON Lines."""
+"""JSON and JSON Lines as a table."""
 
-import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 from inference.errors import InputError
 from inference.files.cells import TEXT_NAMES, folded
 from inference.files.conversations import PROMPT_NAMES, USUAL_NAMES, turns_in
-from inference.files.file import CHUNK_BYTES, File
+from inference.files.file import File
+from inference.files.json_values import Values, not_json, open_json
 from inference.files.table import Row, Table
 from inference.limits import Limits
 
-Values = Iterator[tuple[int, Any]]  # a row's number, and its value or a ValueError
 FIRST_OBJECT, KEY = re.compile(r'\[?\s*\{\s*"'), re.compile(r'"(\w+)"\s*:')
 
 
@@ -28,7 +28,9 @@ def looks_like_rows(file: File, encoding: str) -> bool:
 def read_json(
     file: File, encoding: str, key: str | None, wanted: Sequence[str], limits: Limits
 ) -> Table:
-    values = json_values(file, encoding, key, wanted)
+    values, lone = open_json(file, encoding)
+    if lone is not None and (key or file.suffix not in (".jsonl", ".ndjson")):
+        values = partial(enumerate, _rows_inside(file.name, lone, key, wanted), 1)
     names: dict[str, str] = {}  # keys that differ in case alone are one column
     total = 0
     for total, row in enumerate(_rows(values(), {}, limits), 1):
@@ -39,51 +41,10 @@ def read_json(
     return Table(file.name, numbered, total, lambda: _rows(values(), names, limits))
 
 
-def json_values(
-    file: File, encoding: str, key: str | None = None, wanted: Sequence[str] = ()
-) -> Callable[[], Values]:
-    """Lines and arrays are streamed. An object that holds the rows has to be read whole."""
-
-    def pieces() -> Iterator[str]:
-        return file.lines(encoding, CHUNK_BYTES)
-
-    def lines() -> Values:
-        numbered = enumerate(file.lines(encoding), 1)
-        return ((number, _parse(line)) for number, line in numbered if line.strip())
-
-    opening = next((piece.lstrip()[0] for piece in pieces() if piece.strip()), "")
-    if not opening:
-        raise InputError(f"{file.name} is empty; give some text to score.")
-    is_lines = file.suffix in (".jsonl", ".ndjson")
-    if opening == "[":
-        return lambda: _array(file, encoding)
-    first = [value for _, value in islice(lines(), 2)]
-    if len(first) == 1 and is_lines and not key:
-        return lines
-    whole = (
-        _parse("".join(pieces())) if len(first) < 2 or isinstance(first[0], ValueError) else None
-    )
-    if isinstance(whole, dict):
-        rows = _rows_inside(file.name, whole, key, wanted)
-        return lambda: enumerate(rows, 1)
-    if isinstance(whole, ValueError) and not any(isinstance(v, dict) for _, v in lines()):
-        raise InputError(f"{file.name} is not valid JSON ({whole}); mend it there.")
-    return lines
-
-
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text, strict=False)
-    except ValueError as error:
-        return error
-    except RecursionError:
-        return ValueError("it is nested too deeply")
-
-
 def _rows(values: Values, names: dict[str, str], limits: Limits) -> Iterator[Row]:
     for number, value in values:
         if isinstance(value, ValueError):
-            yield Row(number, {}, f"It is not valid JSON ({getattr(value, 'msg', value)}).")
+            yield Row(number, {}, f"{not_json(value)}.")
         elif limits.is_too_deep(value):
             yield Row(number, {}, f"It is past the limit of {limits.deepest} levels of nesting.")
         elif isinstance(value, str):
@@ -124,24 +85,3 @@ def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequ
         raise InputError(f"{name} has the lists {keys}; choose one with `sheet`.")
     rows = lists[fitting[0]]
     return [{fitting[0]: row} if isinstance(row, str) else row for row in rows]
-
-
-def _array(file: File, encoding: str) -> Values:
-    import json_stream  # `make gpu-check` must run on machines that lack it
-
-    number = 0
-    with file.reader(encoding) as reader:
-        try:
-            documents = json_stream.load_many(reader)
-            for number, element in enumerate(next(documents), 1):
-                value = json_stream.to_standard_types(element)
-                yield number, value
-            if next(documents, documents) is not documents:
-                raise ValueError("more follows the array's end")
-        except (ValueError, OSError, RecursionError) as error:
-            why = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-            why = why.replace("Unknown operator", "a comma too many, or no value before")
-            raise InputError(
-                f"{file.name} is not valid JSON near element {number:,} ({why:.100}); mend it "
-                "there."
-            ) from None

@@ -1,5 +1,6 @@
 """The hosts' JSON, as their client libraries define it, and the pieces of a reply in it."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ COMPLETIONS = ("chat.completion", "chat.completion.chunk", "text_completion")
 ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 FOR_CHAT = "logprobs set to true"
 FOR_RESPONSES = '"message.output_text.logprobs" in include'
+FOR_GEMINI = "responseLogprobs set to true"
 
 
 class Wire(BaseModel, alias_generator=to_camel, populate_by_name=True, defer_build=True):
@@ -208,8 +210,22 @@ class LogprobsResult(Wire):
         return self
 
 
+class FunctionCall(Wire):
+    name: str = ""
+    args: dict[str, Any] = {}
+
+    def __str__(self) -> str:
+        return str(Call(name=self.name, arguments=json.dumps(self.args, ensure_ascii=False)))
+
+
+class ContentPart(Wire):
+    text: str = ""
+    thought: bool = False
+    function_call: FunctionCall | None = None
+
+
 class Content(Wire):
-    parts: list[Part] = []
+    parts: list[ContentPart] = []
 
 
 class Candidate(Wire):
@@ -220,8 +236,9 @@ class Candidate(Wire):
 
     def piece(self) -> Piece:
         steps = self.logprobs_result.chosen_candidates if self.logprobs_result else None
-        text, option = "".join(p.text for p in self.content.parts), "responseLogprobs set to true"
-        return Piece(steps, text, "", bool(self.finish_reason), option)
+        text = "".join(part.text for part in self.content.parts if not part.thought)
+        calls = "".join(str(part.function_call or "") for part in self.content.parts)
+        return Piece(steps, text, calls, bool(self.finish_reason), FOR_GEMINI)
 
 
 class Gemini(Wire):

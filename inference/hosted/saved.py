@@ -1,20 +1,19 @@
 """Finding the answers in a saved file, and putting each stream's pieces together."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError
 
 from inference.errors import InputError
 from inference.files.file import File
+from inference.files.json_values import Values, not_json, open_json, parse
 from inference.files.reading import JSON
 from inference.hosted.formats import Piece, Sent, format_of
 
-Values = Iterable[tuple[int | None, Any]]  # a line's number, and its value or a ValueError
 STREAM_FIELDS = ("data:", "event:", "id:", "retry:", ":")
+NO_DATA = (*STREAM_FIELDS, "[DONE]")
 
 
 @dataclass
@@ -47,43 +46,27 @@ class Answer:
                 own.extend(piece)
 
 
-def holds_answers(file: File) -> bool:
-    try:
-        opening = "".join(islice(file.lines(file.encoding(), 100), 5)).lstrip()
-        if file.suffix not in JSON and not opening.startswith(("{", "[", *STREAM_FIELDS)):
-            return False
-        return any(format_of(_unwrapped(value)) for _, value in islice(values_in(file), 20))
-    except InputError:  # reading it as a table will say why
-        return False
-
-
-def values_in(file: File) -> Values:
-    """Read one JSON value, JSON Lines, or server-sent events. Lines are streamed."""
+def saved_values(file: File) -> Values:
+    """Read JSON, JSON Lines or server-sent events, whatever the file's name."""
     encoding = file.encoding()
-
-    def lines() -> Iterator[tuple[int, Any]]:
-        for number, line in enumerate(map(str.strip, file.lines(encoding)), 1):
-            data = line.removeprefix("data:").strip()
-            if data and data != "[DONE]" and not data.startswith(STREAM_FIELDS):
-                yield number, _parse(data)
-
-    first = [value for _, value in islice(lines(), 20)]
-    if first and not isinstance(first[0], ValueError):
-        whole = first[0] if len(first) == 1 else None
-    elif any(format_of(_unwrapped(value)) for value in first):
-        whole = None
-    else:
-        whole = _parse("".join(file.lines(encoding)))
-    if whole is None:
-        return lines()
-    return enumerate(whole, 1) if isinstance(whole, list) else [(None, whole)]
+    opening = next((line.lstrip() for line in file.lines(encoding, 100) if line.strip()), "")
+    if opening.startswith(STREAM_FIELDS):
+        lines = enumerate(map(str.strip, file.lines(encoding)), 1)
+        sent = ((number, line.removeprefix("data:").strip()) for number, line in lines)
+        return ((n, parse(data)) for n, data in sent if data and not data.startswith(NO_DATA))
+    if opening and file.suffix not in JSON and not opening.startswith(("{", "[")):
+        raise InputError(f"{file.name} is not JSON; give a host's answer, or exported results.")
+    return open_json(file, encoding).values()
 
 
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        return ValueError(f"It is not valid JSON ({error!s:.100})")
+def is_answer(value: Any) -> bool:
+    return format_of(_unwrapped(value)) is not None
+
+
+def is_refusal(value: Any) -> bool:
+    """A host's error is an object. A result of ours has a sentence under that name."""
+    body = _unwrapped(value)
+    return isinstance(body, dict) and isinstance(body.get("error"), dict)
 
 
 def answers_in(values: Values) -> Iterator[Answer]:
@@ -119,7 +102,7 @@ def _unwrapped(value: Any) -> Any:
 
 def _read(value: Any) -> Sent:
     if isinstance(value, ValueError):
-        raise value
+        raise ValueError(not_json(value))
     if isinstance(value, dict) and (value.get("error") or value.get("type") == "error"):
         error = value.get("error") or value
         said = error.get("message") if isinstance(error, dict) else error

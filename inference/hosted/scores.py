@@ -9,8 +9,9 @@ from typing import Any
 
 from inference.errors import InputError
 from inference.files.file import File
+from inference.files.json_values import Values
 from inference.hosted.formats import Guess, Piece, Step
-from inference.hosted.saved import Answer, Values, answers_in, values_in
+from inference.hosted.saved import Answer, answers_in, saved_values
 from inference.results.measures import summary_of
 from inference.results.result import HOSTED, ScoreSettings
 from inference.results.scores import Scores
@@ -31,11 +32,11 @@ def from_response(response: Any) -> Scores | list[Scores]:
     """
     if isinstance(response, str | bytes):
         data = response if isinstance(response, bytes) else response.encode(errors="replace")
-        values = values_in(File.holding("The response", data))
+        values = saved_values(File.holding("The response", data))
     elif isinstance(whole := _plain(response), Iterable) and not isinstance(whole, dict):
         values = enumerate(map(_plain, whole), 1)
     else:
-        values = [(None, whole)]
+        values = enumerate([whole], 1)
     found = list(scores_in(values, None))
     return found[0] if len(found) == 1 else found
 
@@ -84,7 +85,8 @@ def _whole(text: str) -> str:
 def _scores(piece: Piece, known: dict[str, Any]) -> Scores:
     tokens, notes = list(_tokens(piece)), [] if piece.has_ended else [CUT_SHORT]
     text = "".join(token.text for token in tokens)
-    if any(word not in text for word in piece.text.split()[:1] + piece.text.split()[-1:]):
+    unread = iter(text)  # the tokens may hold more than the reply, such as its reasoning
+    if not all(letter in unread for letter in "".join(piece.text.split())):
         notes.append(UNCOVERED)
     if piece.calls.strip() and piece.calls.split()[0] not in text:
         calls = _whole(piece.calls if text else piece.calls.lstrip())
@@ -120,7 +122,8 @@ def _tokens(piece: Piece) -> Iterator[Token]:
     decoder, end = codecs.getincrementaldecoder("utf-8")(errors="replace"), 0
     steps = piece.steps or []
     # Where the token is not the least likely one listed, the list is as long as was asked.
-    asked = min((len(s.top_logprobs) for s in steps if s.known and not _is_least(s)), default=0)
+    full = (step for step in steps if step.known is not None and not _is_least(step))
+    asked = min((len(step.top_logprobs) for step in full), default=0)
     for number, step in enumerate(steps, 1):
         text = decoder.decode(step.data, final=number == len(steps))
         start, end = end, end + len(text)

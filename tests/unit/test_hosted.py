@@ -13,6 +13,7 @@ from openai.types.chat import ChatCompletion
 import token_surprise
 from inference.analyses.stored import are_results
 from inference.files.file import File
+from inference.hosted.scores import BARE_CALLS, UNCOVERED
 from token_surprise import InputError, from_response
 from token_surprise.cli import main
 
@@ -151,6 +152,41 @@ def test_a_call_without_numbers_is_shown_as_its_text():
     call = {"function": {"name": "look", "arguments": '{"at": 1}'}}
     scores = from_response(chat(None, tool_calls=[call]))
     assert (scores.text, scores.summary.scored_tokens) == ('look {"at": 1}', 0)
+
+
+def test_geminis_call_is_shown_as_its_text_and_its_thought_is_no_reply():
+    parts = [{"text": "Hm", "thought": True}, {"functionCall": {"name": "look", "args": {"é": 1}}}]
+    candidate = {"content": {"parts": parts}, "logprobsResult": {}, "finishReason": "STOP"}
+    scores = from_response({"candidates": [candidate]})
+    assert (scores.text, scores.notes) == ('look {"é": 1}', (BARE_CALLS,))
+
+
+@pytest.mark.parametrize(
+    ("content", "notes"), [("Owls 🦉", ()), ("🦉", ()), ("Owls hunt 🦉", (UNCOVERED,))]
+)
+def test_text_without_numbers_is_noted_wherever_it_lies(content, notes):
+    assert from_response(chat(STEPS[:3], content=content)).notes == notes
+
+
+def test_a_certain_token_tells_how_long_the_lists_are():
+    tops = [{"a": 0.0, "b": -30.0}, {" c": -1.0, " d": -2.0}]
+    numbers = {"tokens": ["a", " d"], "token_logprobs": [0.0, -2.0], "top_logprobs": tops}
+    scores = from_response({"choices": [{"text": "a d", "logprobs": numbers}]})
+    assert [token.rank for token in scores.tokens] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        ('{"error": {"message": "No credit"}}', "No credit"),
+        ("id,text\n1,Hi\n", "is not JSON"),
+        ('{\n "choices": [\n  {"text": "a"}\n', "line 4 column"),
+    ],
+)
+def test_a_saved_file_that_holds_no_reply_says_why(saved, cause, tmp_path):
+    (tmp_path / "saved").write_text(saved)
+    with pytest.raises(InputError, match=cause):
+        token_surprise.read_results(tmp_path / "saved")
 
 
 @pytest.mark.parametrize(
