@@ -108,17 +108,19 @@ export function mount(widget) {
   }
 
   function drawRows(view) {
-    if (shown?.run !== view.run) {
+    const isNew = shown?.run !== view.run;
+    const added = view.slices.slice(isNew ? 0 : shown.slices).flatMap((slice) => JSON.parse(slice));
+    if (isNew) {
       const { files: sent, ...asked } = view.asked;
       clearResults();
       const name = sent[0].name.replace(/\.[^.]*$/, "");
       shown = { run: view.run, key: view.key, slices: 0, name };
-      const isTest = (asked.task ?? view.task) === "choices";
+      const isTest = "Choice" in (added[0]?.texts ?? {});
       const rows = () => ({ key: shown.key, name, ...shown.ending, ...(!isTest && results.look) });
       drawExports(part("exports"), part("notice"), rows, isTest ? CHOICE_EXPORTS : TABLE_EXPORTS);
       freshness.madeFrom("model" in asked ? asked : null); // opened results depend on no setting
     }
-    results.append(view.slices.slice(shown.slices).flatMap((slice) => JSON.parse(slice)));
+    results.append(added);
     shown.slices = view.slices.length;
   }
 

@@ -1,4 +1,4 @@
-"""Opening the scores, pairs and suites' verdicts in an exported JSON file, or a host's answers."""
+"""Opening the results in an exported JSON file, or a host's answers."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from inference.analyses.choices import RowChoices
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.files.file import File
@@ -18,7 +19,8 @@ from inference.results.result import JSON_FORMAT
 from inference.results.scores import Pair, Scored, Scores
 from inference.results.tokens import RANK_BAND_ENDS
 
-Stored = Scored | SuiteResult
+Stored = Scored | RowChoices | SuiteResult
+KINDS = {"good": Pair, "means": SuiteResult, "choices": RowChoices, "tokens": Scores}  # by a key
 TELLING_LINES = 20  # a file's first line may be damaged, or be a request that failed
 
 
@@ -41,7 +43,7 @@ def _holds_results(file: File) -> bool:
 def _is_exported(value: Any) -> bool:
     inner = value.get("good", value.get("a", value)) if isinstance(value, dict) else None
     keys = {*inner} if isinstance(inner, dict) else set()
-    return {"format", "settings"} <= keys and bool({"tokens", "means"} & keys)
+    return {"format", "settings"} <= keys and bool(KINDS.keys() & keys)
 
 
 def read_results(file: File, limits: Limits) -> Iterator[Stored]:
@@ -75,13 +77,13 @@ def from_dict(value: Any) -> Stored:
         raise ValueError("it is not an exported result, or is cut short")
     if value["format"] > JSON_FORMAT:
         raise ValueError("a newer version of Token Surprise wrote it")
-    kind = Pair if "good" in value else SuiteResult if "means" in value else Scores
+    kind = next((kind for key, kind in KINDS.items() if key in value), Scores)
     try:
         result: Stored = adapter_for(kind).validate_python(value)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise ValueError(f"its {place:.80} is damaged") from None
-    for scores in () if isinstance(result, SuiteResult) else result.sides:
+    for scores in result.sides if isinstance(result, Scored) else ():
         _check(scores)
     return result
 

@@ -65,7 +65,10 @@ def test_a_test_is_found_and_marked(page, visit, smol, tmp_path):
     expect(page.locator(".accuracies")).to_contain_text(f"{marked.correct} of 4")
     expect(page.locator(".confusions tbody tr")).to_have_count(3)
     expect(page.locator(".options")).to_contain_text("A. night ✓ the answer")
-    assert len(saved(page, "CSV by choice", tmp_path)) == 12
+    by_choice = saved(page, "CSV by choice", tmp_path)
+    choose_files(page, {"again.json": export(page, "JSON", tmp_path).read_bytes()})
+    expect(page.locator(".files .notice")).to_contain_text("Opened 4 results.")
+    assert (len(by_choice), saved(page, "CSV by choice", tmp_path)) == (12, by_choice)
     page = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
     expect(page.locator(".accuracies")).to_contain_text(f"{marked.correct} of 4")
     expect(page.locator(".options")).to_contain_text("A. night ✓ the answer")

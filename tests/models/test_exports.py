@@ -22,6 +22,7 @@ from tests.damage import damaged
 from tests.helpers import PROSE
 from tests.tables import delimited
 from token_surprise import InputError, export, read_results
+from token_surprise.cli import main
 from token_surprise.exports.formats import FORMATS, writer_for, written
 
 FIRST_FORMAT = Path(__file__).with_name("scores-format-1.jsonl")
@@ -98,6 +99,15 @@ def test_json_opens_again_whole(results, model, tmp_path):
     assert read_results(tmp_path / "out.jsonl") == everything
     (tmp_path / "one.json").write_text(json.dumps(chat.to_dict(), indent=2), encoding="utf-16")
     assert read_results(tmp_path / "one.json") == [chat]
+
+
+def test_choices_open_again_and_are_shown(model, tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("question,A,B,answer\nOwls hunt at,noon,night,B\n,a,b,A\n")
+    rows = list(model.score_choices_in_file(tmp_path / "a.csv"))
+    export(rows, tmp_path / "a.json")
+    assert read_results(tmp_path / "a.json") == rows
+    main(["show", str(tmp_path / "a.json"), "--format", "ansi"])
+    assert "' night'  (the answer)" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("path", [FIRST_FORMAT, FIRST_FORMAT.with_name("scores-a167bb1.jsonl")])

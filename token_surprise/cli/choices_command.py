@@ -10,6 +10,7 @@ from inference.settings import ScoreOptions
 from token_surprise.cli import common, questions
 from token_surprise.cli.experiment import Experiment
 from token_surprise.cli.flags import add_settings, read_settings
+from token_surprise.exports import ansi
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -27,16 +28,5 @@ def run(flags: argparse.Namespace) -> None:
     if flags.summary and not texts.has_answers:
         raise InputError("--summary needs each row's right answer; give --answer-column.")
     analyse = partial(choose_in_rows, prompting=prompting, choices=choices)
-    terminal = questions.for_a_terminal(_shown, texts)
+    terminal = questions.for_a_terminal(ansi.render_choices, texts)
     Experiment(flags, files, texts, RowChoices, options, analyse, terminal).run()
-
-
-def _shown(found: RowChoices) -> str:
-    lines = [
-        f"{c.share:6.1%}  logprob {c.logprob:8.3f}  {c.joiner + c.text!r}"
-        + ("  (the answer)" if c is found.right else "")
-        for c in found.choices
-    ]
-    return "\n".join(
-        [*lines, f"These are shares of a coverage of {100 * (found.coverage or 0):.3g}%."]
-    )

@@ -60,7 +60,7 @@ def to_own_table(results: Results, measures: str | Sequence[str] = (), unit: str
 
 
 def read_results(path: str | os.PathLike[str]) -> list[stored.Stored]:
-    """The scores, pairs or suites' results in an exported JSON file, or a host's saved answers."""
+    """The results in an exported JSON file, or a host's saved answers."""
     return list(stored.read_results(File.at(path), NO_LIMITS))
 
 

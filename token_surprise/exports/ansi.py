@@ -3,6 +3,7 @@
 from bisect import bisect_right
 
 from components.scales import CHANGE, KL, SURPRISAL, SURPRISAL_STEPS
+from inference.analyses.choices import RowChoices
 from inference.analyses.comparing import PER_TOKEN, Comparison
 from inference.analyses.diverging import Divergence
 from inference.analyses.worst import measure_of
@@ -19,7 +20,11 @@ LONGEST_PROMPT = 200
 
 
 def render(
-    result: Scored, unit: str | None, is_titled: bool, colour: bool, by: str | None = None
+    result: Scored | RowChoices,
+    unit: str | None,
+    is_titled: bool,
+    colour: bool,
+    by: str | None = None,
 ) -> str:
     """A row of a table takes a line, and a text on its own gets a legend and a summary.
 
@@ -34,6 +39,9 @@ def render(
             "\n"
         )
 
+    if isinstance(result, RowChoices):
+        title = f"== {visible(place_of(result))} ==\n" if is_titled else ""
+        return title + ("not scored" if result.error else render_choices(result))
     if isinstance(result, Pair):
         verdict = (
             "not scored" if result.error else f"{result.margin:+9.3f} bits  {result.preferred:4}"
@@ -60,6 +68,17 @@ def render(
         legend = "".join(paint(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
         lines.append(f"expected {legend} surprising (bits)")
     return "\n".join(lines + _summary(result))
+
+
+def render_choices(found: RowChoices) -> str:
+    lines = [
+        f"{c.share:6.1%}  logprob {c.logprob:8.3f}  {c.joiner + c.text!r}"
+        + ("  (the answer)" if c is found.right else "")
+        for c in found.choices
+    ]
+    return "\n".join(
+        [*lines, f"These are shares of a coverage of {100 * (found.coverage or 0):.3g}%."]
+    )
 
 
 def render_compared(result: Comparison | Divergence, colour: bool) -> str:
