@@ -85,6 +85,7 @@ class Model:
         """Score texts in batches, and yield their scores in order."""
         if isinstance(texts, str):
             raise InputError("score_many takes several texts; for one text use score.")
+        _check_no_table(texts, "one of its columns")
         job, checked = self.job(), ScoreOptions.of(options)
         return map(finish, together(score(job, text, context, checked) for text in texts))
 
@@ -227,8 +228,15 @@ def _read(
 
 
 def _opened(paths: Paths, reading: FileOptions, context: Context = "") -> Inputs:
+    _check_no_table(paths, "the name of its file, or one of its columns to score_many")
     files = map(File.at, [paths] if isinstance(paths, str | os.PathLike) else paths)
     inputs = open_inputs(list(files), reading, context)
     for line in inputs.readings:
         logger.info(line)
     return inputs
+
+
+def _check_no_table(given: Any, instead: str) -> None:
+    """A DataFrame or a dict would be taken for the list of its columns' names."""
+    if isinstance(given, Mapping) or hasattr(given, "columns"):
+        raise InputError(f"This is a whole table; give {instead}.")

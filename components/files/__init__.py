@@ -100,6 +100,7 @@ def build(service: Service) -> Runs:
         kind = asked["task"] or kind_of(files, TextOptions.split(given)[0], limits)
         if template := given.get("template"):
             given["template"] = parsed("template", ChoiceOptions.specs()["template"], template)
+        given |= {"group": ""} if kind == "compared" else {}  # it makes no means
         options = OPTIONS[kind].split(given)[0]
 
         def read(context: str) -> Inputs:

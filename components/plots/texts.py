@@ -13,6 +13,7 @@ from components.plots.style import BLUE, INK, ORANGE, Figure, axis, figure, plai
 from components.scales import CHANGE, KL, RANK
 from components.spans import units_of
 from inference.analyses.comparing import Compared
+from inference.results.measures import rank_counts
 from inference.results.result import HOSTED
 from inference.results.scores import Scores
 
@@ -34,17 +35,18 @@ def surprisal(scores: Scores, unit: str) -> Figure:
 def ranks(scores: Scores, unit: str) -> Figure:
     """A rank is a token's, whatever the unit."""
     colours = [assets.shade_colours()[shade] for shade in RANK.shades]
+    counts = scores.summary.rank_buckets or rank_counts(scores.tokens)
     bars = {
         "type": "bar",
         "x": RANK.labels,
-        "y": scores.summary.rank_buckets,
+        "y": counts,
         "marker": {"color": colours, "line": {"color": INK, "width": 0.5}},
         "texttemplate": "%{y:,}",
         "textposition": "outside",
         "cliponaxis": False,
         "hoverinfo": "none",
     }
-    unknown = scores.summary.scored_tokens - sum(scores.summary.rank_buckets)
+    unknown = scores.summary.scored_tokens - sum(counts)
     title = f"Rank bands ({unknown:,} not known)" if unknown else "Rank bands"
     across = axis("place among the model's guesses", type="category", showgrid=False)
     return figure(title, _source(scores), [bars], xaxis=across, yaxis=axis("tokens"))

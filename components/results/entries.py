@@ -86,11 +86,11 @@ def _of_scores(scores: Scores) -> Parts:
     summary, name = scores.summary, "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
     mean = None if summary.bits is None else scores.bits_per_token or 0
     figures = {"Bits per token": mean, "Bits": summary.bits, name: summary.perplexity}
-    if scores.item is not None and (corrected := word_surprisal(scores)) is not None:
+    if scores.is_target and (corrected := word_surprisal(scores)) is not None:
         figures = {"Word surprisal": corrected, "Bits": summary.bits}
     figures = figures if scores.ifd is None else {"IFD": scores.ifd, **figures}
     figures |= {"Tokens": summary.scored_tokens}
-    figures |= {"Longest run": scores.longest_run} if scores.item is None else {}
+    figures |= {"Longest run": scores.longest_run} if not scores.is_target else {}
     return {}, _with_prompt(scores), figures
 
 

@@ -84,7 +84,7 @@ class Means:
         texts[hash((whole, scores.text))] = {name: measured.get(name) for name in wanted}
         self._rows[place] += 1
         self._methods.setdefault(place.scorer, " · ".join(method_of(scores)))
-        self._has_regions |= scores.item is not None
+        self._has_regions |= scores.is_target
 
     def conditions(self) -> Conditions:
         labels, measure, means = labels_of(self._methods), self._measure(), []

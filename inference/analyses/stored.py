@@ -1,6 +1,7 @@
 """Opening the results in an exported JSON file, or a host's answers."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import chain, islice, pairwise
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from inference.analyses.choices import RowChoices
+from inference.analyses.comparing import Compared, Comparison, compare
+from inference.analyses.diverging import Divergence
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.files.file import File
@@ -19,8 +22,15 @@ from inference.results.result import JSON_FORMAT
 from inference.results.scores import Pair, Scored, Scores
 from inference.results.tokens import RANK_BAND_ENDS
 
-Stored = Scored | RowChoices | SuiteResult
-KINDS = {"good": Pair, "means": SuiteResult, "choices": RowChoices, "tokens": Scores}  # by a key
+Stored = Scored | Comparison | Divergence | RowChoices | SuiteResult
+KINDS: dict[type, set[str]] = {  # the first whose keys a result has
+    Divergence: {"a", "b", "summary"},
+    Comparison: {"a", "b"},
+    Pair: {"good", "bad"},
+    SuiteResult: {"settings", "means"},
+    RowChoices: {"settings", "choices"},
+    Scores: {"settings", "tokens", "words"},
+}
 TELLING_LINES = 20  # a file's first line may be damaged, or be a request that failed
 
 
@@ -32,22 +42,31 @@ def are_results(files: Sequence[File]) -> bool:
     return any(exported)
 
 
+def holds_answers(file: File) -> bool:
+    return any(map(is_answer, _first_values(file)))
+
+
 def _holds_results(file: File) -> bool:
-    try:
-        first = islice(saved_values(file), TELLING_LINES)
-        return any(_is_exported(value) or is_answer(value) for _, value in first)
-    except InputError:  # reading it as a table will say why
-        return False
+    return any(_kind_of(value) or is_answer(value) for value in _first_values(file))
 
 
-def _is_exported(value: Any) -> bool:
-    inner = value.get("good", value.get("a", value)) if isinstance(value, dict) else None
-    keys = {*inner} if isinstance(inner, dict) else set()
-    return {"format", "settings"} <= keys and bool(KINDS.keys() & keys)
+def _first_values(file: File) -> Iterator[Any]:
+    with suppress(InputError):  # reading it as a table will say why
+        yield from (value for _, value in islice(saved_values(file), TELLING_LINES))
+
+
+def _format_of(value: Any) -> int:
+    number = value.get("format") if isinstance(value, dict) else None
+    return number if type(number) is int else 0
+
+
+def _kind_of(value: Any) -> type | None:
+    kinds = (kind for kind, keys in KINDS.items() if _format_of(value) and keys <= value.keys())
+    return next(kinds, None)
 
 
 def read_results(file: File, limits: Limits) -> Iterator[Stored]:
-    """Yield the results in a file. A comparison gives its two readings."""
+    """Yield the results in a file."""
     values = saved_values(file)
     first = list(islice(values, TELLING_LINES))
     is_hosts = any(is_answer(value) or is_refusal(value) for _, value in first)
@@ -60,31 +79,35 @@ def read_results(file: File, limits: Limits) -> Iterator[Stored]:
 
 def _exported(values: Values, file: File, limits: Limits) -> Iterator[Stored]:
     for number, value in values:
-        is_comparison = isinstance(value, dict) and {"a", "b"} <= value.keys()
         try:
             if limits.is_too_deep(value):
                 raise ValueError(f"it is past the limit of {limits.deepest} levels of nesting")
-            yield from map(from_dict, [value["a"], value["b"]] if is_comparison else [value])
+            yield from_dict(value)
         except ValueError as error:
             raise InputError(
-                f"Result {number:,} of {file.name} cannot be opened ({error}); export it again."
+                f"Result {number:,} of {file.name} cannot be opened, because {error}."
             ) from None
 
 
 def from_dict(value: Any) -> Stored:
     """Make a result from its JSON, or raise a `ValueError` that says what is wrong."""
-    if not isinstance(value, dict) or type(value.get("format")) is not int:
-        raise ValueError("it is not an exported result, or is cut short")
-    if value["format"] > JSON_FORMAT:
+    if isinstance(value, ValueError):
+        raise ValueError("it is not valid JSON, or is cut short")
+    if _format_of(value) > JSON_FORMAT:
         raise ValueError("a newer version of Token Surprise wrote it")
-    kind = next((kind for key, kind in KINDS.items() if key in value), Scores)
+    if not (kind := _kind_of(value)):
+        raise ValueError(
+            "only a host's answers open, and exported scores, pairs, choices, comparisons or suites"
+        )
     try:
         result: Stored = adapter_for(kind).validate_python(value)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise ValueError(f"its {place:.80} is damaged") from None
-    for scores in result.sides if isinstance(result, Scored) else ():
+    for scores in result.sides if isinstance(result, Scored | Compared) else ():
         _check(scores)
+    if isinstance(result, Compared) and not result.fault:
+        _check_sides(result)
     return result
 
 
@@ -102,5 +125,13 @@ def _check(scores: Scores) -> None:
         is_placed = all(0 <= s.start <= s.end and text[s.start : s.end] == s.text for s in spans)
         if not is_placed or any(a.end > b.start for a, b in pairwise(spans)):
             raise ValueError("its offsets do not fit its text, which was edited or normalised")
-    if len(scores.summary.rank_buckets) != len(RANK_BAND_ENDS) + 1:
+    if (buckets := scores.summary.rank_buckets) and len(buckets) != len(RANK_BAND_ENDS) + 1:
         raise ValueError("its summary.rank_buckets is damaged")
+
+
+def _check_sides(result: Compared) -> None:
+    counts = {len(each.tokens) for each in (result, *result.sides) if hasattr(each, "tokens")}
+    is_uneven = isinstance(result, Divergence) and len(counts) > 1
+    if is_uneven or not all(each.tokens for each in result.sides):
+        raise ValueError("its tokens are damaged")
+    compare(*result.sides)  # it refuses different texts

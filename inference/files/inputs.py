@@ -21,6 +21,7 @@ from inference.limits import NO_LIMITS, Limits
 from inference.text.joining import join
 
 PREVIEW_TEXTS, PREVIEW_CHARACTERS = 3, 200
+READ_WHOLE = "Here each sentence counts as a whole, and not by its target or its regions."
 Kind = Literal["texts", "pairs", "choices", "suites"]
 
 
@@ -52,7 +53,10 @@ class Inputs:
     def wholes(self) -> "Inputs":
         """Give each item of a word table once, for work that is done on whole texts."""
         count = sum(1 for _ in _wholes(self.entries()))
-        return replace(self, entries=lambda: _wholes(self.entries()), count=count)
+        readings = [*self.readings, *([READ_WHOLE] if any(e.item for e in self.entries()) else [])]
+        return replace(
+            self, entries=lambda: _wholes(self.entries()), count=count, readings=readings
+        )
 
     def under(self, system_prompt: str) -> "Inputs":
         """Give each conversation this system prompt in place of its own. If it is empty, none."""

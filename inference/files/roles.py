@@ -20,7 +20,7 @@ from inference.files.keys import named as keys_named
 from inference.files.options import ChoiceOptions, PairOptions, TableOptions, TextOptions
 from inference.files.quiz import Quiz
 from inference.files.table import Table
-from inference.files.targets import has_starred_targets
+from inference.files.targets import check_no_targets, has_starred_targets
 
 CONTEXT_NAMES = ("context", "prefix")
 LABEL = re.compile(r"[\w-]+( [\w-]+){0,2}")
@@ -99,6 +99,8 @@ def _text_columns(table: Table, options: TextOptions, context: Any) -> Columns:
         return Columns(table, options, [text], own, context, keys, has_targets=True, target=target)
     grouping = grouping_of(table, text, own, options)
     keys = grouping.columns if grouping else []
+    if options.target_column is None and not grouping:
+        check_no_targets(table, text)
     if not named:
         _check_no_rival(table, text, [own, *keys], is_grouped=bool(grouping))
     return Columns(table, options, [text], own, context, keys, grouping)

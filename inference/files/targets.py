@@ -3,11 +3,14 @@
 import re
 from dataclasses import replace
 
+from inference.errors import InputError
 from inference.files.cells import is_blank, tidied
 from inference.files.entries import Entry, Item
+from inference.files.keys import named
 from inference.files.table import Table
 from inference.text.joining import UNSPACED
 
+TARGET_NAMES = ("target( ?word)?|critical( ?word)?",)
 STARRED = re.compile(r"(?<!\*)\*([^*\s](?:[^*]*[^*\s])?)\*(?!\*)")
 # What would make a target only a part of a word, as in "cats", "cat's" or "cat-like".
 LETTER = rf"[^\W{UNSPACED}]"
@@ -15,10 +18,24 @@ AS_A_WHOLE = rf"(?<!{LETTER})(?<!{LETTER}['’-])({{}})(?!['’-]?{LETTER})"
 
 
 def has_starred_targets(table: Table, column: str) -> bool:
-    """A few rows may have a slip. Each of those then gets an error, and not other numbers."""
+    """Fillers and slips have none. Each of those then gets an error, and not other numbers."""
     cells = [cell for cell in table.cells(column) if cell]
     marked = sum(cell.count("*") == 2 and bool(STARRED.search(cell)) for cell in cells)
-    return 2 * marked > len(cells)
+    return 2 * marked > len(cells) or (marked > 1 and 4 * marked >= len(cells))
+
+
+def check_no_targets(table: Table, text: str) -> None:
+    """A column "target" may hold the words to measure, or only what each text is about."""
+    for name in named(table.columns, TARGET_NAMES):
+        rows = [*zip(table.cells(name), table.cells(text), strict=True)]
+        inside = sum(
+            0 < len(own) < len(line) and bool(_occurrences(own, line)) for own, line in rows
+        )
+        if 2 * inside > len(rows):
+            raise InputError(
+                f"In {table.name}, {name!r} holds words of {text!r}; measure just those with "
+                f"`target_column={name!r}`, or the whole texts with `target_column=''`."
+            )
 
 
 def with_target(entry: Entry, column: str | None) -> Entry:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AliasChoices, BaseModel, Field, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 UNKNOWN = -9999.0
@@ -89,9 +89,15 @@ class Sent(NamedTuple):
     is_all: bool = False  # it repeats what the stream has sent
 
 
+def _as_text(arguments: Any) -> Any:
+    return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
+
+
 class Call(Wire):
     name: str = ""
-    arguments: str = ""
+    arguments: Annotated[str, BeforeValidator(_as_text)] = Field(
+        default="", validation_alias=AliasChoices("arguments", "args")
+    )
 
     def __str__(self) -> str:
         return f"\n{self.name} {self.arguments}" if self.name else self.arguments
@@ -104,6 +110,10 @@ class ToolCall(Wire):
 class Message(Wire):
     content: str = ""
     tool_calls: list[ToolCall] = []
+
+    @property
+    def calls(self) -> str:
+        return "".join(str(each.function) for each in self.tool_calls)
 
 
 class Logprobs(Wire):
@@ -139,8 +149,7 @@ class Choice(Wire):
         steps = list(self.logprobs.steps()) if self.logprobs else None
         has_ended = bool(self.finish_reason or self.message)
         if said := self.message or self.delta:
-            calls = "".join(str(each.function) for each in said.tool_calls)
-            return Piece(steps, said.content, calls, has_ended)
+            return Piece(steps, said.content, said.calls, has_ended)
         lists_itself = bool(self.logprobs and self.logprobs.tokens)
         return Piece(steps, self.text, "", has_ended, "logprobs set to 5", lists_itself)
 
@@ -210,18 +219,10 @@ class LogprobsResult(Wire):
         return self
 
 
-class FunctionCall(Wire):
-    name: str = ""
-    args: dict[str, Any] = {}
-
-    def __str__(self) -> str:
-        return str(Call(name=self.name, arguments=json.dumps(self.args, ensure_ascii=False)))
-
-
 class ContentPart(Wire):
     text: str = ""
     thought: bool = False
-    function_call: FunctionCall | None = None
+    function_call: Call | None = None
 
 
 class Content(Wire):
@@ -252,7 +253,21 @@ class Gemini(Wire):
         return Sent(self.response_id, self.model_version, pieces)
 
 
-def format_of(value: Any) -> type[Completion | Response | Event | Gemini] | None:
+class Ollama(Wire):
+    """Its own routes, /api/chat and /api/generate."""
+
+    model: str = ""
+    message: Message = Field(default_factory=Message)
+    response: str = ""
+    logprobs: list[Step] | None = None
+    done: bool
+
+    def sent(self) -> Sent:
+        text = self.message.content + self.response
+        return Sent("", self.model, {0: Piece(self.logprobs, text, self.message.calls, self.done)})
+
+
+def format_of(value: Any) -> type[Completion | Response | Event | Gemini | Ollama] | None:
     """A test's rows have `choices` too, but those are no objects with such keys."""
     if not isinstance(value, dict):
         return None
@@ -266,6 +281,8 @@ def format_of(value: Any) -> type[Completion | Response | Event | Gemini] | None
         return Completion
     if str(value.get("type")).startswith("response."):
         return Event
+    if {"model", "created_at", "done"} <= value.keys() and value.keys() & {"message", "response"}:
+        return Ollama
     keys = ("logprobsResult", "logprobs_result", "finishReason", "finish_reason")
     is_geminis = lists("candidates", *keys) or (
         lists("candidates", "content") and isinstance(value["candidates"][0]["content"], dict)

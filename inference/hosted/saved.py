@@ -108,7 +108,7 @@ def _read(value: Any) -> Sent:
         said = error.get("message") if isinstance(error, dict) else error
         raise ValueError(f"The host answered with an error: {said!r:.300}")
     if not (format := format_of(value)):
-        raise ValueError("It is not an answer in OpenAI's or Gemini's format")
+        raise ValueError("It is not an answer in the format of OpenAI, Gemini or Ollama")
     try:
         return format.model_validate(value).sent()
     except ValidationError as error:

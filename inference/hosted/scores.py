@@ -1,7 +1,9 @@
 """A host's answer as `Scores`. What it does not hold is None, and is never estimated."""
 
 import codecs
+import io
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -28,9 +30,12 @@ BARE_CALLS = "The host gave no numbers for the tool calls."
 def from_response(response: Any) -> Scores | list[Scores]:
     """Give the scores in a hosted model's answer, or a list if it has several choices or requests.
 
-    The answer may be a dict, the client's own object, a stream of either, or their JSON.
+    The answer may be a dict, the client's own object, a stream of either, their JSON, or its file.
     """
-    if isinstance(response, str | bytes):
+    response = response.read() if isinstance(response, io.IOBase) else response
+    if isinstance(response, os.PathLike):
+        values = saved_values(File.at(response))
+    elif isinstance(response, str | bytes):
         data = response if isinstance(response, bytes) else response.encode(errors="replace")
         values = saved_values(File.holding("The response", data))
     elif isinstance(whole := _plain(response), Iterable) and not isinstance(whole, dict):

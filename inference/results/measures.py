@@ -32,13 +32,17 @@ def of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
 
 def summary_of(text: str, tokens: Sequence[Token]) -> Summary:
     """The curvature needs more than the tokens hold."""
-    bands = [bisect_left(RANK_BAND_ENDS, token.rank) for token in tokens if token.rank]
-    buckets = tuple(map(bands.count, range(len(RANK_BAND_ENDS) + 1)))
+    buckets = None if any(t.is_scored and not t.rank for t in tokens) else rank_counts(tokens)
     own, size = of_tokens(tokens), len(text.encode())
     if not own.get("tokens"):
         return Summary(len(tokens), 0, None, None, None, buckets, None)
     figures = own["bits"], own["perplexity"], own["bits"] / size if size else None
     return Summary(len(tokens), own["tokens"], *figures, buckets, None)
+
+
+def rank_counts(tokens: Sequence[Token]) -> tuple[int, ...]:
+    bands = [bisect_left(RANK_BAND_ENDS, token.rank) for token in tokens if token.rank]
+    return tuple(map(bands.count, range(len(RANK_BAND_ENDS) + 1)))
 
 
 def longest_run(tokens: Sequence[Token]) -> int | None:

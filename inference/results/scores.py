@@ -52,6 +52,12 @@ class Scores(TextResult):
         bits, count = self.summary.bits, self.summary.scored_tokens
         return None if bits is None or not count else bits / count
 
+    @property
+    def is_target(self) -> bool:
+        """A target or a region is measured by its words' surprisal, and not by a mean of tokens."""
+        columns = [cell.column.strip().casefold() for cell in self.cells_read]
+        return self.item is not None or (bool(self.context) and "target" in columns)
+
     def __repr__(self) -> str:
         return f"Scores(model={self.model!r}, text={self.text[:40]!r}, summary={self.summary})"
 
@@ -74,7 +80,7 @@ class Scores(TextResult):
             ]
         figures = {
             **{name: getattr(self.summary, name) for name in SUMMARY_FIELDS},
-            **dict(zip(BAND_COLUMNS, self.summary.rank_buckets, strict=True)),
+            **dict(zip(BAND_COLUMNS, self.summary.rank_buckets or (), strict=False)),
             "word_count": len(self.words),
             "surprisal": word_surprisal(self),
             "longest_run": self.longest_run,
@@ -136,7 +142,7 @@ class Pair(Result):
         return [{**texts, **bits, "margin": self.margin, "preferred": self.preferred}]
 
 
-Scored = Scores | Pair  # the results that have a heatmap, and that open again from JSON
+Scored = Scores | Pair  # the results that have a heatmap
 
 
 def word_tokens(scores: Scores) -> Iterator[range]:

@@ -60,7 +60,7 @@ class Summary(Record):
     bits: float | None
     perplexity: float | None
     bits_per_byte: float | None
-    rank_buckets: tuple[int, ...]
+    rank_buckets: tuple[int, ...] | None  # None unless every rank is known
     curvature: float | None
 
 

@@ -41,7 +41,8 @@ def as_read_by(
         given, context = given.last_reply(lacks_template=True)
     is_ids = isinstance(given, list | tuple) and all(isinstance(i, Integral) for i in given)
     if not is_ids and not isinstance(given, str):
-        raise InputError("Give one text or its token ids; for several texts use score_many.")
+        advice = "; for several texts use score_many" if isinstance(given, list | tuple) else ""
+        raise InputError(f"Give one text or its token ids, and not {given!r:.40}{advice}.")
     check_not_empty(given)
     return [*map(int, given)] if is_ids else check_text(given, "text"), checked_context(context)
 

@@ -114,6 +114,8 @@ def _region(regions: Regions, item: Item, index: int) -> Scores:
     if isinstance(found := regions(), InputError):
         raise found
     scores = found[index]
+    if item.is_one_row and not all(token.is_scored for token in scores.tokens):
+        raise InputError("Nothing comes before its target to predict it; give `start_token=True`.")
     crossed = () if item.regions[index] in ("", scores.text) else (CUT_ELSEWHERE,)
     summary = scores.summary if item.regions[index] else replace(NO_SUMMARY, bits=0.0)
     return replace(scores, summary=summary, notes=(*scores.notes, *crossed))

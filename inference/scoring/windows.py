@@ -12,7 +12,7 @@ def window_and_stride(options: ScoreOptions, context_length: int) -> tuple[int, 
     stride = options.stride or window // 2
     if window > context_length:
         raise InputError(
-            f"window is {window:,}, but this model reads at most {context_length:,} tokens; "
+            f"`window` is {window:,}, but this model reads at most {context_length:,} tokens; "
             "choose a smaller window.",
             "window",
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from scipy import stats
@@ -319,3 +320,102 @@ def test_python_gives_the_commands_summaries(model, printed):
     assert [each.mean for each in means] == pytest.approx(expected, abs=1e-3)
     (marked,) = token_surprise.accuracy(model.score_choices_in_file("quiz.csv"))
     assert marked.confusions == printed("choices", "quiz.csv", "--summary")[0]["confusions"]
+
+
+def test_a_column_of_targets_is_a_question(model):
+    Path("t.csv").write_text("sentence,target\nOwls hunt mice.,hunt\nRain fell.,fell\n")
+    with pytest.raises(token_surprise.InputError, match="`target_column='target'`"):
+        model.score_file("t.csv")
+    Path("t.csv").write_text("sentence,target\nOwls hunt mice.,positive\nRain fell.,negative\n")
+    assert next(model.score_file("t.csv")).text == "Owls hunt mice."
+
+
+def test_fillers_do_not_turn_the_asterisks_into_text(model):
+    Path("t.csv").write_text("text\nOwls *hunt*.\nRain *fell*.\n" + "It is a filler.\n" * 6)
+    found = [each.error or each.text for each in model.score_file("t.csv")]
+    assert (found[:2], "no target in asterisks" in found[2]) == ([" hunt", " fell"], True)
+
+
+def test_a_target_that_nothing_predicts_is_its_rows_error(model):
+    Path("t.csv").write_text("text\n*Owls* hunt.\nRain *fell*.\n")
+    first, second = model.score_file("t.csv", start_token=False)
+    assert ("Nothing comes before" in first.error, second.error) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("column", "flags", "measure"),
+    [("target", [], "surprisal"), ("text", ["--measures", "bits"], "bits")],
+)
+def test_the_means_are_of_the_tables_own_measure(column, flags, measure, capsys):
+    rows = "1,a,Owls hunt,mice\n2,a,Rain falls on,houses\n"
+    Path("t.csv").write_text(f"item,condition,context,{column}\n{rows}")
+    main(["score", "t.csv", "--format", "table", "--output", "out.csv", *flags])
+    mean = np.mean([float(row[measure]) for row in table("out.csv")])
+    assert re.search(rf"mean {measure} .*\n.* {mean:.3f} ", capsys.readouterr().err)
+
+
+def test_a_terminals_rows_have_the_measure_of_its_means(model, capsys):
+    main(["score", "cloze.csv"])
+    shown = re.findall(r"surprisal +(\d+\.\d+)", capsys.readouterr().out)
+    expected = [each.words[0].surprisal for each in model.score_file("cloze.csv")]
+    assert [*map(float, shown)] == pytest.approx(expected, abs=1e-3)
+
+
+def test_compare_announces_only_what_it_does(both, capsys):
+    main(["compare", "cloze.csv", *both])
+    said = capsys.readouterr().err
+    assert ("grouped by" in said, "counts as a whole" in said) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["score", "cloze.csv"],
+        ["pairs", "pairs.csv"],
+        ["choices", "quiz.csv"],
+        ["suite", "suite.json"],
+        ["compare", "answers.jsonl"],
+        ["compare", "--text", "Owls hunt.", "--kl"],
+    ],
+    ids=" ".join,
+)
+def test_show_writes_what_the_command_wrote(arguments, both, capsys):
+    Path("pairs.csv").write_text("good,bad\nOwls hunt,Owls hunts\nIt is,It are\n")
+    Path("suite.json").write_text(json.dumps(suite({"a": ["Owls", "hunt"], "b": ["Owls", "is"]})))
+    main([*arguments, *both, "--output", "out.json"])
+    main([*arguments, *both])
+    written = capsys.readouterr().out
+    main(["show", "out.json"])
+    assert re.sub(NUMBER, "0", capsys.readouterr().out) == re.sub(NUMBER, "0", written)
+    token_surprise.export(token_surprise.read_results("out.json"), "again.json")
+    assert Path("again.json").read_text() == Path("out.json").read_text()
+
+
+@pytest.mark.parametrize("command", ["lens", "leads", "suggest"])
+def test_show_says_which_results_it_opens(command, capsys):
+    main([command, "--text", "Owls hunt.", "--output", "out.json"])
+    with pytest.raises(SystemExit):
+        main(["show", "out.json"])
+    assert "scores, pairs, choices, comparisons or suites" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flags", [[], ["--measures", "bits"], ["--summary"]])
+def test_an_output_is_what_its_ending_says(flags, capsys):
+    main(["score", "cloze.csv", "--output", "out.tsv", *flags])
+    rows = list(csv.DictReader(Path("out.tsv").read_text().splitlines(), delimiter="\t"))
+    assert rows[0].get("condition", rows[0].get("group")) == "likely"
+    with pytest.raises(SystemExit):
+        main(["score", "cloze.csv", "--output", "out.xlsx", *flags])
+    assert "cannot be written as .xlsx" in capsys.readouterr().err
+
+
+def test_a_dataframe_is_not_taken_for_its_columns_names(model):
+    for score in (model.score_many, model.score_file):
+        with pytest.raises(token_surprise.InputError, match="a whole table"):
+            score(pandas.read_csv("cloze.csv"))
+
+
+def test_an_unknown_flag_points_to_its_commands_help(capsys):
+    with pytest.raises(SystemExit):
+        main(["generate", "--text", "Hi"])
+    assert "--text Hi; see token-surprise generate --help" in capsys.readouterr().err

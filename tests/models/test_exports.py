@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 import token_surprise
-from components.results.entries import Entries
+from components.results.entries import Entries, opened
 from inference.analyses import stored
 from inference.files.file import File
 from inference.limits import NO_LIMITS
@@ -184,6 +184,29 @@ def test_whatever_opens_can_be_shown_and_exported(value):
     assert stored.from_dict(json.loads(to_json(found[0]))).error == found[0].error
 
 
+@settings(suppress_health_check=[HealthCheck.filter_too_much], max_examples=60)
+@given(data=st.data())
+def test_whatever_comparison_or_choices_open_can_be_shown(others, data):
+    value = data.draw(st.sampled_from(others).flatmap(damaged))
+    try:
+        found = [stored.from_dict(value)]
+    except ValueError:
+        reject()
+    json.dumps([Entries().entry(found[0]), found[0].fault or opened(found[0])], allow_nan=False)
+    for format in ("json", "csv", "html"):
+        assert "".join(written(found, writer_for(format, Layout.of(found))))
+
+
+@pytest.fixture(scope="module")
+def others(tiny_folder, tmp_path_factory):
+    model = token_surprise.load(tiny_folder())
+    (quiz := tmp_path_factory.mktemp("quiz") / "a.csv").write_text("text,A,B,answer\nAt,no,on,B\n")
+    how = {"alternatives": 1}
+    compared = token_surprise.compare(model.score("Owls", **how), model.score("Owls", "So", **how))
+    diverged = token_surprise.divergence(model, model, "Owls", **how)
+    return [each.to_dict() for each in (compared, diverged, *model.score_choices_in_file(quiz))]
+
+
 def test_an_input_is_never_overwritten_and_a_failure_leaves_no_file(results, tmp_path):
     (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
     with pytest.raises(InputError, match="also an input"):
@@ -191,5 +214,5 @@ def test_an_input_is_never_overwritten_and_a_failure_leaves_no_file(results, tmp
     with pytest.raises(TypeError):
         export([results[0], replace(results[1], row={"x": object()})], tmp_path / "out.json")
     with pytest.raises(InputError, match="must be one of json, csv"):
-        token_surprise.export(results, tmp_path / "out.pdf")
+        token_surprise.export(results, tmp_path / "out.dat")
     assert sorted(os.listdir(tmp_path)) == ["in.csv", "link.csv"]

@@ -63,7 +63,8 @@ def test_the_numbers_are_the_hosts_and_the_rest_is_null():
     assert [token.rank for token in scores.tokens] == [1, 2, 1, None]
     assert [token.mass_above for token in scores.tokens] == [0, pytest.approx(0.75), 0, None]
     assert {(token.entropy, token.id) for token in scores.tokens} == {(None, None)}
-    assert (scores.summary.bits, scores.summary.rank_buckets) == (pytest.approx(10), (3, 0, 0, 0))
+    assert (scores.summary.bits, scores.summary.rank_buckets) == (pytest.approx(10), None)
+    assert from_response(chat(STEPS[:3])).summary.rank_buckets == (3, 0, 0, 0)
     assert (scores.words[1].surprisal, scores.words[1].surprisal_uncorrected) == (
         None,
         pytest.approx(3),
@@ -141,6 +142,32 @@ def test_each_way_of_saving_gives_the_same_tokens(saved, tmp_path):
 )
 def test_a_data_set_is_not_taken_for_answers(row):
     assert not are_results([File.holding("rows.jsonl", lines([row, row]).encode())])
+
+
+@pytest.mark.parametrize("route", ["chat", "generate"])
+def test_ollamas_own_answer_whole_and_streamed(route):
+    def sent(text, steps, done):
+        said = {"message": {"content": text}} if route == "chat" else {"response": text}
+        return {"model": "far", "created_at": "now", **said, "logprobs": steps, "done": done}
+
+    stream = [
+        sent("Owls", STEPS[:1], False),
+        sent(TEXT[4:], STEPS[1:], False),
+        sent("", None, True),
+    ]
+    expected = from_response(chat(STEPS))
+    assert from_response(sent(TEXT, STEPS, True)) == from_response(lines(stream)) == expected
+
+
+def test_a_saved_answer_opens_from_its_path_and_score_points_to_show(tmp_path, capsys):
+    (saved := tmp_path / "a.json").write_text(json.dumps(chat(STEPS, STEPS[:1])))
+    with saved.open() as file:
+        assert from_response(saved) == from_response(file) == from_response(saved.read_text())
+    with pytest.raises(SystemExit):
+        main(["score", str(saved)])
+    assert "the command show" in capsys.readouterr().err
+    main(["show", str(saved)])
+    assert "a.json, choice 1 ==" in capsys.readouterr().out
 
 
 def test_several_choices_are_several_results():

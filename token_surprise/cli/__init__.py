@@ -63,6 +63,8 @@ def terminal() -> Iterator[None]:
     logging.basicConfig(format="%(message)s")
     for package in ("token_surprise", "components", "inference"):
         logging.getLogger(package).setLevel(logging.INFO)
+    if not sys.stderr.isatty():  # a log is no place for transformers' bars
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, _terminate)
     try:

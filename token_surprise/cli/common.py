@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from inference.analyses.stored import holds_answers
 from inference.analyses.worst import checked_measure
 from inference.errors import InputError
 from inference.files.file import File
@@ -15,6 +16,7 @@ from inference.files.inputs import Inputs, open_inputs
 from inference.files.options import TableOptions, TextOptions
 from inference.load import check_loadable, load_model
 from inference.model import Model
+from inference.results.labels import Scorer, labels_of
 from inference.results.layout import Layout
 from inference.results.result import Result
 from inference.results.scores import Scores
@@ -31,6 +33,7 @@ from token_surprise.exports.formats import (
     writer_for,
     written,
 )
+from token_surprise.exports.spans import visible
 
 
 def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> None:
@@ -94,11 +97,11 @@ def read_ranking(flags: argparse.Namespace, kind: type[Result]) -> tuple[int | N
 
 
 def chosen_format(flags: argparse.Namespace) -> str:
+    ending = flags.output and format_of(flags.output)
     if getattr(flags, "measures", None) is not None:
         if flags.format not in (None, "csv", OWN_TABLE):
             raise InputError("--measures adds columns to your own table; leave out --format.")
         return OWN_TABLE
-    ending = flags.output and format_of(flags.output)
     return flags.format or (ending if ending in FORMATS else "ansi")
 
 
@@ -122,6 +125,19 @@ def heatmaps(flags: argparse.Namespace, inputs: Inputs, by: str | None = None) -
     return Writer("", lambda each: ansi.render(each, *look) + "\n")
 
 
+def titled(writer: Writer) -> Writer:
+    """Put each model's label above its rows."""
+    scorers: list[Scorer] = []
+
+    def part(result: Result) -> str:
+        if not result.sides or (scorer := Scorer.of(result)) in scorers:
+            return writer.part(result)
+        scorers.append(scorer)
+        return f"== {visible(labels_of(scorers)[scorer])} ==\n{writer.part(result)}"
+
+    return writer._replace(part=part)
+
+
 def write_results(flags: argparse.Namespace, writer: Writer, results: Iterable[Result]) -> None:
     with open_output(flags.output) as output:
         for part in written(results, writer):
@@ -138,6 +154,8 @@ def read_texts(
     context: Any,
     kind: type[TextOptions] = TextOptions,
 ) -> Inputs:
+    for file in filter(holds_answers, files):
+        raise InputError(f"{file.name} is a hosted model's answer; open it with the command show.")
     if files:
         return open_inputs(files, read_settings(flags, kind), context)
     if given_settings(flags, kind).keys() - {"joiner", "verbatim", "choice"}:

@@ -118,6 +118,8 @@ def _score_all(
 
 def _sides(flags: argparse.Namespace, contexts: list[str]) -> list[Inputs]:
     files = common.input_files(flags)
+    if files:
+        flags.group = ""  # no means are made, so none may be announced
     if flags.question is not None:
         chats = (with_system_prompt(each, from_user(flags.question)) for each in contexts)
         return [common.read_texts(flags, files, chat).wholes() for chat in chats]

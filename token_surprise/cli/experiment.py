@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -19,7 +20,6 @@ from inference.files.file import File
 from inference.files.inputs import Inputs
 from inference.job import Job
 from inference.records import to_json
-from inference.results.labels import Scorer, labels_of
 from inference.results.result import Result
 from inference.results.scores import Pair, Scores
 from inference.settings import ScoreOptions
@@ -30,7 +30,6 @@ from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import export, summaries
 from token_surprise.exports.drafts import Draft, drafted
 from token_surprise.exports.formats import OWN_TABLE, Writer, summary_text
-from token_surprise.exports.spans import visible
 
 NO_PART_OF_A_RECIPE = ("run", "given", "resume", "output", "files")
 
@@ -88,15 +87,14 @@ class Experiment:
 
     def _writer(self, format: str, is_summary: bool, models: Models, overview: Overview) -> Writer:
         if not is_summary:
-            terminal = _titled(self.terminal) if models.are_several else self.terminal
+            terminal = common.titled(self.terminal) if models.are_several else self.terminal
             known = {"has_several_models": models.are_several, "has_ifd": self.options.ifd}
             return common.chosen_writer(self.flags, self.inputs, self.kind, terminal, **known)
         check_output(self.flags.output, self.flags.files)
         if format == OWN_TABLE or (format in ("html", "svg") and self.kind is not Scores):
             raise InputError("--summary is a table; give --format ansi, json or csv.")
-        return Writer(
-            "", lambda _: "", lambda: "" if format == "ansi" else summary_text(overview, format)
-        )
+        whole = partial(summary_text, overview, format, self.flags.output)
+        return Writer("", lambda _: "", str if format == "ansi" else whole)
 
     def _results(self, models: Models, said: Report, done: int) -> Iterator[Any]:
         """`done` counts the results of an earlier run, which went through the models in turn."""
@@ -127,16 +125,3 @@ class Experiment:
             for chunk in file.chunks():
                 digest.update(chunk)
         return digest.hexdigest()
-
-
-def _titled(writer: Writer) -> Writer:
-    """Put each model's label above its rows."""
-    scorers: list[Scorer] = []
-
-    def part(result: Result) -> str:
-        if (scorer := Scorer.of(result)) in scorers:
-            return writer.part(result)
-        scorers.append(scorer)
-        return f"== {visible(labels_of(scorers)[scorer])} ==\n{writer.part(result)}"
-
-    return writer._replace(part=part)

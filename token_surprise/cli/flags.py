@@ -49,6 +49,13 @@ class Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
         self.register("action", None, _Once)
 
+    def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
+        """A command refuses a flag itself, so that the message points to its own help."""
+        flags, unknown = super().parse_known_args(*arguments, **options)
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return flags, unknown
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}; see {self.prog} --help.")
 

@@ -14,7 +14,6 @@ from token_surprise.cli import common
 from token_surprise.cli.experiment import Experiment
 from token_surprise.cli.flags import read_settings
 from token_surprise.cli.output import check_output
-from token_surprise.exports.formats import format_of
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +26,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     options, (most, by) = read_settings(flags, ScoreOptions), common.read_ranking(flags, Scores)
-    if "ifd" in (by, *listed(flags.measures or ())):
+    measures = listed(flags.measures or ())
+    if "ifd" in (by, *measures):
         options = replace(options, ifd=True)
-    if flags.plot and format_of(flags.plot) not in ("html", "svg"):
+    if flags.plot and flags.plot.suffix.lower() not in (".html", ".htm", ".svg"):
         raise InputError("--plot needs a file whose name ends in .html or .svg.")
     check_output(flags.plot, [*flags.files, *([str(flags.output)] if flags.output else [])])
     files = common.input_files(flags)
@@ -40,5 +40,8 @@ def run(flags: argparse.Namespace) -> None:
         )
     if by and not (most or texts.has_groups or flags.summary or flags.plot):
         raise InputError("--by names the measure for --worst or for a --group's means; give one.")
+    numbers = [name for name in measures if name in Scores.MEASURES["text"]]
+    if len(numbers) == 1 and not (by or most):  # the means are then of the table's one column
+        by = numbers[0]
     terminal = common.heatmaps(flags, texts, (by or Scores.RANKED_BY) if most else None)
     Experiment(flags, files, texts, Scores, options, score_entries, terminal, most, by).run()

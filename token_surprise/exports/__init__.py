@@ -33,7 +33,8 @@ def export(
     own rows with some `measures` added, and naming any chooses it.
     """
     path, results = Path(path), _listed(results)
-    format = format or (OWN_TABLE if measures else format_of(path))
+    ending = format_of(path)
+    format = format or (OWN_TABLE if measures else ending)
     check_not_an_input(path, {result.origin.file for result in results})
     writer = writer_for(format, Layout.of(results), unit, measures=measures, path=path)
     with drafted(path) as draft:

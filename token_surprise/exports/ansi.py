@@ -4,16 +4,23 @@ from bisect import bisect_right
 
 from components.scales import CHANGE, KL, SURPRISAL, SURPRISAL_STEPS
 from inference.analyses.choices import RowChoices
-from inference.analyses.comparing import PER_TOKEN, Comparison
+from inference.analyses.comparing import Comparison
 from inference.analyses.diverging import Divergence
 from inference.analyses.worst import measure_of
 from inference.results.captions import context_of, origins_of, place_of, prompt_of, title_of
-from inference.results.scores import Pair, Scored, Scores
+from inference.results.result import HOSTED, TextResult
+from inference.results.scores import Pair, Scored, Scores, word_surprisal
 from token_surprise.exports.spans import spans_of, visible
 
 # Backgrounds from the 256-colour palette, one for each step of the page's scale.
 BACKGROUNDS = (None, 230, 229, 223, 222, 215, 209, 203, 197)
 CHANGE_BACKGROUNDS = (33, 75, 117, 195, None, 230, 222, 215, 203)
+COMPARED_FIGURES = {
+    "bits_per_token_a": "Bits per token: A",
+    "bits_per_token_b": "B",
+    "change": "change",
+    "mean_kl": "mean KL",
+}
 SPOT_COUNT = 3
 PASSAGE_COUNT = 5
 LONGEST_PROMPT = 200
@@ -39,9 +46,9 @@ def render(
             "\n"
         )
 
+    title = _title(result.sides[0]) if is_titled else []
     if isinstance(result, RowChoices):
-        title = f"== {visible(place_of(result))} ==\n" if is_titled else ""
-        return title + ("not scored" if result.error else render_choices(result))
+        return "\n".join([*title, "not scored" if result.error else render_choices(result)])
     if isinstance(result, Pair):
         verdict = (
             "not scored" if result.error else f"{result.margin:+9.3f} bits  {result.preferred:4}"
@@ -55,6 +62,8 @@ def render(
         return f"{visible(place_of(result))}  {measure_of(result, by):9.4g} {by}  {prompt}{answer}"
     if result.row_number:
         bits = "not scored" if result.summary.bits is None else f"{result.summary.bits:,.3f} bits"
+        if result.is_target and (corrected := word_surprisal(result)) is not None:
+            bits = f"surprisal {corrected:6.3f}"  # as in the means below the rows
         if title_of(result) != result.text:  # a conversation, of which only the replies count
             bits = f"{result.bits_per_token:.3f} bits a token"
             replies = (
@@ -62,12 +71,18 @@ def render(
             )
             return f"{visible(place_of(result))}  {bits:>20}  {''.join(replies)}"
         return f"{visible(place_of(result))}  {bits:>14}  {heatmap(result)}"
-    lines = [f"== {visible(place_of(result))} =="] if is_titled else []
-    lines += [heatmap(result), ""]
+    lines = [*title, heatmap(result), ""]
     if colour:
         legend = "".join(paint(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
         lines.append(f"expected {legend} surprising (bits)")
     return "\n".join(lines + _summary(result))
+
+
+def _title(result: TextResult) -> list[str]:
+    """Several choices of a host's answer share their place."""
+    own = (result.row or {}) if result.settings.backend == HOSTED else {}
+    parts = [*filter(None, [place_of(result)]), *(f"{key} {each}" for key, each in own.items())]
+    return [f"== {visible(', '.join(parts))} =="] if parts else []
 
 
 def render_choices(found: RowChoices) -> str:
@@ -85,7 +100,7 @@ def render_compared(result: Comparison | Divergence, colour: bool) -> str:
     title = f"== {visible(place)} ==\n" if (place := place_of(result.a)) else ""
     if result.a.row_number and not result.fault:
         (own,) = result.own_cells("text")
-        known = ((name, own.get(name)) for name in (*PER_TOKEN, "mean_kl"))
+        known = ((name, own.get(key)) for key, name in COMPARED_FIGURES.items())
         title += (
             " · ".join(f"{name} {value:.4f}" for name, value in known if value is not None) + "\n"
         )
@@ -171,7 +186,8 @@ def _summary(scores: Scores, rival: Scores | None = None) -> list[str]:
     lines = [" · ".join(figures)]
     spots = [token for token in scores.tokens if token.text and token.surprisal is not None]
     for token in sorted(spots, key=lambda token: -(token.surprisal or 0))[:SPOT_COUNT]:
-        expected = f", expected {token.alternatives[0].text!r}" if token.alternatives else ""
+        has_rival = token.alternatives and token.rank != 1
+        expected = f", expected {token.alternatives[0].text!r}" if has_rival else ""
         rank = f", rank {token.rank:,}" if token.rank else ""
         lines.append(f"  {token.text!r}: {token.surprisal:.1f} bits{rank}{expected}")
     return lines

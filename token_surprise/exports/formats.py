@@ -23,6 +23,8 @@ from token_surprise.exports import html, svg
 from token_surprise.exports.means_svg import draw_means
 
 FORMATS = ("json", "csv", "html", "svg")
+OTHER_ENDINGS = {"jsonl": "json", "ndjson": "json", "htm": "html", "tsv": "csv", "tab": "csv"}
+NOT_WRITTEN = ("xlsx", "xlsm", "xls", "ods", "parquet", "docx", "pdf", "png", "jpg", "gz", "zip")
 OWN_TABLE = "table"
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read a file as UTF-8
 
@@ -34,8 +36,17 @@ class Writer(NamedTuple):
 
 
 def format_of(path: Path) -> str:
-    suffix = path.suffix.lower().removeprefix(".")
-    return {"jsonl": "json", "ndjson": "json", "htm": "html"}.get(suffix, suffix)
+    if (ending := path.suffix.lower().removeprefix(".")) in NOT_WRITTEN:
+        raise InputError(
+            f"Results cannot be written as .{ending}; end the name in .csv, which a spreadsheet "
+            "opens, or in .json, .html or .svg."
+        )
+    return OTHER_ENDINGS.get(ending, ending)
+
+
+def _as_named(table: Table, path: Path | None) -> Table:
+    is_tabbed = path and path.suffix.lower() in (".tsv", ".tab")
+    return table._replace(delimiter="\t") if is_tabbed else table
 
 
 def writer_for(
@@ -60,10 +71,8 @@ def writer_for(
     if format == "json":
         return Writer("", to_json)
     if format == "csv":
-        is_by_text = (
-            layout.has_rows and "text" in layout.kind.COLUMNS
-        )  # a row for each that was read
-        table = layout.kind.table(unit or ("text" if is_by_text else None), layout.carried)
+        usual = "text" if layout.has_rows and "text" in layout.kind.COLUMNS else None
+        table = _as_named(layout.kind.table(unit or usual, layout.carried), path)
     elif format in FORMATS:
         return _picture_writer(format, layout, unit or "token", colour, by)
     else:
@@ -75,9 +84,7 @@ def _own_table_writer(
     layout: Layout, own: OwnTable, path: Path | None, is_for_excel: bool
 ) -> Writer:
     def as_saved(table: Table) -> tuple[str, Table]:
-        table = (
-            table._replace(delimiter="\t") if path and format_of(path) in ("tsv", "tab") else table
-        )
+        table = _as_named(table, path)
         return (BYTE_ORDER_MARK if table.delimiter == ";" or is_for_excel else ""), table
 
     def keep(result: Any) -> str:
@@ -95,7 +102,7 @@ def _own_table_writer(
     return Writer(mark + table.head(), table.part)
 
 
-def summary_text(overview: Overview, format: str) -> str:
+def summary_text(overview: Overview, format: str, path: Path | None = None) -> str:
     """Write its rows as JSON or CSV, or else plot its means."""
     if format in ("html", "svg"):
         return "".join(written([overview.conditions], writer_for(format, Layout({Conditions}))))
@@ -103,7 +110,7 @@ def summary_text(overview: Overview, format: str) -> str:
     if format == "json":
         return "".join(json.dumps(row) + "\n" for row in rows)
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    return Table(columns, lambda row: [map(row.get, columns)]).to_csv(rows)
+    return _as_named(Table(columns, lambda row: [map(row.get, columns)]), path).to_csv(rows)
 
 
 def _picture_writer(

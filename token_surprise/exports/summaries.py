@@ -1,7 +1,10 @@
-"""An `Overview`'s rows, as text for a terminal."""
+"""What many results come to, as text for a terminal."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
+from inference.analyses.suites import SuiteResult
+from inference.results.labels import Scorer, labels_of
 from inference.results.result import Row
 from token_surprise.exports.spans import visible
 
@@ -51,3 +54,36 @@ def _means(rows: Sequence[Row]) -> str:
 
     head = ["model", *names[1:], f"mean {rows[0]['measure']}", "95% interval", "items"]
     return "\n".join(aligned([head, *map(cells, rows)]))
+
+
+def render_suites(results: list[SuiteResult]) -> str:
+    labels = labels_of(map(Scorer.of, results))
+    return "".join(
+        (f"== {visible(label)} ==\n" if len(labels) > 1 else "")
+        + _suites_of_one_model([each for each in results if Scorer.of(each) == scorer])
+        for scorer, label in labels.items()
+    )
+
+
+def _suites_of_one_model(results: list[SuiteResult]) -> str:
+    text = visible("".join(f"{_suite(each)}\n\n" for each in results))
+    if len(shares := [each.accuracy for each in results if each.accuracy is not None]) > 1:
+        text += f"The mean accuracy of {len(shares)} suites is {fmean(shares):.1%}.\n"
+    return text
+
+
+def _suite(result: SuiteResult) -> str:
+    lines = [result.verdict]
+    lines += [
+        f"  {p.accuracy:6.1%}  {p.formula}" for p in result.predictions if p.accuracy is not None
+    ]
+    if failed := [str(item.item_number) for item in result.items if item.passed is False]:
+        lines.append(f"  Items that fail: {', '.join(failed)}")
+    regions = dict(
+        sorted((m.region_number, f"{m.region_number} {m.region_name}") for m in result.means)
+    )
+    table = [["mean bits", *regions.values()]]
+    for condition in dict.fromkeys(mean.condition for mean in result.means):
+        own = {m.region_number: f"{m.bits:.3f}" for m in result.means if m.condition == condition}
+        table.append([condition, *(own.get(number, "") for number in regions)])
+    return "\n".join([*lines, "", *aligned(table)])

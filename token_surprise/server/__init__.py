@@ -17,7 +17,7 @@ from token_surprise.server.downloads import download_routes
 from token_surprise.server.gradio_api import EXCEPTION_HANDLERS, add_endpoints
 from token_surprise.server.host_names import KnownHosts
 from token_surprise.server.metrics import Measured, Metrics
-from token_surprise.server.routes import PATHS, build_api
+from token_surprise.server.routes import PATHS, PATHS_WITHOUT_V1, build_api
 
 
 class Server(Page):
@@ -39,7 +39,7 @@ class Server(Page):
 
     def launch_options(self) -> dict[str, Any]:
         options = super().launch_options()
-        options["app_kwargs"]["routes"] += [Route(path, self._api) for path in PATHS]
+        options["app_kwargs"]["routes"] += [Route(p, self._api) for p in PATHS + PATHS_WITHOUT_V1]
         options["app_kwargs"]["routes"] += download_routes(self.service.kept)
         options["app_kwargs"]["exception_handlers"] = EXCEPTION_HANDLERS
         options["app_kwargs"]["middleware"] = [

@@ -85,7 +85,8 @@ def _refusal(fault: Any) -> Exception:
     if isinstance(own, Exception):  # a slip in one of our checks is not the caller's fault
         return own
     if fault["type"] == "missing":
-        return InputError(f"The request has no {name}; add it.", name)
+        place = ".".join(map(str, fault["loc"]))
+        return InputError(f"The request has no {place:.120}; add it.", name)
     if fault["type"] == "extra_forbidden":
         return InputError(f"This server does not support {name}; leave it out.", name)
     return InputError(f"The request's {name} has the wrong type; see /docs.", name)

@@ -32,7 +32,7 @@ KINDS = {  # the first that fits
 CODES = {401: "invalid_api_key", 413: "limit_exceeded"}
 TYPES = {429: "rate_limit_error", 500: "server_error", 503: "server_error"}
 MESSAGES = {
-    404: "There is no such route; /docs lists them.",
+    404: "There is no such route; OpenAI's begin with /v1, and /docs lists them all.",
     405: "This route takes another method; see /docs.",
 }
 

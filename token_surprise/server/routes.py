@@ -30,6 +30,7 @@ from token_surprise.server.openai.responses import ResponseBody
 from token_surprise.server.refusals import error_response
 
 PATHS = ("/v1{rest:path}", "/invoke", "/health", "/metrics", "/openapi.json", "/docs{rest:path}")
+PATHS_WITHOUT_V1 = ("/chat/completions", "/completions", "/responses", "/models")  # a common slip
 BODY_SECONDS = 120
 Json = dict[str, Any]
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from tests.helpers import Passes, text_of, user
 from tests.models.http.conftest import openai_client
-from tests.models.http.test_families import ARGUMENTS, LOOK, says
+from tests.models.http.test_families import ARGUMENTS, LOOK, SKY, says
 from tests.models.http.test_families import served as family  # noqa: F401
 from token_surprise import InputError, from_response
 
@@ -177,6 +177,10 @@ def test_langchain_uses_it_unchanged(smol, smol_address):
         ({"tools": [{"type": "web_search"}]}, "tools", "no hosted tools"),
         ({"input": [{"type": "item_reference", "id": "a"}]}, "input", "stores nothing"),
         ({"input": [{"role": "user", "content": [{"type": "input_image"}]}]}, "input", "not text"),
+        ({"max_tokens": 5}, "max_tokens", "use max_output_tokens"),
+        ({"tools": [LOOK]}, "tools", "no name beside its type"),
+        ({"tools": [{**FLAT_LOOK, "input_schema": SKY}]}, "tools", "not in input_schema"),
+        ({"text": {"format": {"type": "json_schema", "json_schema": {}}}}, "text", "no schema"),
         ({"truncation": "auto"}, "truncation", "does not support truncation"),
         ({"input": "Hi " * 5000, "stream": True}, None, "tokens"),
     ],
@@ -200,6 +204,18 @@ def test_what_cannot_change_the_answer_is_accepted(client, smol, asked):
     plain = {"model": smol.name, "messages": user("Hi"), "temperature": 0, "max_tokens": 4}
     replies = (client.chat.completions.create(**plain | each) for each in ({}, asked))
     assert len({reply.choices[0].message.content for reply in replies}) == 1
+
+
+@pytest.mark.parametrize(
+    ("asked", "place"),
+    [
+        ({"tools": [FLAT_LOOK]}, "tools.0.function"),
+        ({"response_format": {"type": "json_schema", "json_schema": SKY}}, "json_schema.schema"),
+    ],
+)
+def test_a_misplaced_schema_is_refused_with_its_place(http, asked, place):
+    answer = http.post("v1/chat/completions", json={"messages": user("Hi"), **asked})
+    assert (answer.status_code, place in answer.json()["error"]["message"]) == (400, True)
 
 
 @pytest.mark.parametrize("earlier", [[], user("Hi")])

@@ -86,6 +86,7 @@ def test_invoke_answers_as_the_handler(http, tiny):
             "chat and score",
         ),
         ("POST", "/v1/embeddings", b"{}", 404, "no such route"),
+        ("POST", "/chat/completions", b"{}", 404, "begin with /v1"),
         ("GET", "/v1/completions", b"", 405, "another method"),
     ],
 )

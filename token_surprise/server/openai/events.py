@@ -44,6 +44,7 @@ def _events(model: str, body: ResponseBody, deltas: Iterator[Delta]) -> Events:
     first = list(islice(deltas, 1))  # a refusal must come before any event
     response = {"id": _name("resp"), "object": "response", "created_at": int(time.time())}
     response |= body.model_dump(include=ECHOED) | {"model": model, "store": False}
+    response |= body.model_dump(include={"temperature", "top_p", "reasoning"}, exclude_unset=True)
     for kind in ("created", "in_progress"):
         yield kind, {"response": response | {"status": "in_progress", "output": []}}
     output, read, written, reasoned, ending = _Output(), 0, 0, 0, None

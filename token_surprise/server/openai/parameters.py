@@ -104,6 +104,13 @@ class Function(BaseModel, strict=True, extra="allow"):
     parameters: dict[str, Any] = {"properties": {}, "additionalProperties": False}
     strict: bool | None = None
 
+    @model_validator(mode="after")
+    def has_no_other_schema(self) -> "Function":
+        for name, value in (self.model_extra or {}).items():
+            if isinstance(value, dict) and "properties" in value and name != "output_schema":
+                raise InputError(f"A function's schema goes in parameters, not in {name:.60}.")
+        return self
+
     @property
     def arguments_schema(self) -> dict[str, Any]:
         return {"type": "object", **self.parameters}
@@ -115,7 +122,7 @@ class Tool(BaseModel, strict=True):
 
 
 class JsonSchema(BaseModel, strict=True):
-    content: dict[str, Any] = Field({}, alias="schema")
+    content: dict[str, Any] = Field(alias="schema")
 
 
 class ResponseFormat(BaseModel, strict=True):

@@ -18,9 +18,10 @@ LOGPROBS = "message.output_text.logprobs"
 STORED = ("previous_response_id", "conversation", "prompt", "background")
 WITHOUT_EFFECT = (*parameters.WITHOUT_EFFECT, "stream_options", "max_tool_calls")
 PASSED_ON = ("model", "stream", "parallel_tool_calls", "chat_template_kwargs", *parameters.SAMPLING)
-OUR_NAMES = {  # for a refusal's `param`
+OUR_NAMES = {  # by those of the chat route
     "messages": "input",
     "max_completion_tokens": "max_output_tokens",
+    "max_tokens": "max_output_tokens",
     "response_format": "text",
     "reasoning_effort": "reasoning",
 }
@@ -63,6 +64,8 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
         for name in (name for name in STORED if given.get(name)):
             why = f"This server stores nothing, so it has no {name}; send the whole conversation."
             raise InputError(why, name)
+        for name in given.keys() & OUR_NAMES.keys():
+            raise InputError(f"This route has no {name}; use {OUR_NAMES[name]}.", name)
         idle = [*WITHOUT_EFFECT, *STORED]
         idle += ["truncation"] if given.get("truncation") == "disabled" else []
         return {name: value for name, value in given.items() if name not in idle}
@@ -70,6 +73,8 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
     def as_chat(self, limits: Limits) -> ChatBody:
         format = self.text.format
         is_schema = format.get("type") == "json_schema"
+        if is_schema and "schema" not in format:
+            raise InputError("text.format has no schema beside its type; put it there.", "text")
         asked = {name: getattr(self, name) for name in PASSED_ON if name in self.model_fields_set}
         asked |= {
             "messages": self._messages(),
@@ -120,6 +125,8 @@ def _function(tool: Json) -> Json:
     if (kind := tool.get("type")) != "function":
         why = f"This server runs no hosted tools, such as {kind!r:.40}; give it only functions."
         raise InputError(why, "tools")
+    if "name" not in tool:
+        raise InputError("A tool has no name beside its type; put it there.", "tools")
     own = {key: each for key, each in tool.items() if key != "type" and each is not None}
     return {"type": "function", "function": own}
 
