@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from components.scales import CHANGE, KL, LENS, REPLY, SCALES
+from components.scales import CHANGE, KL, LENS, REPLY, scales_for
 
 FOLDER = Path(__file__).parent
 PATHS = {p.name: p for p in FOLDER.glob("*/*") if p.suffix in (".js", ".css", ".html", ".svg")}
@@ -48,8 +48,8 @@ def shade_colours() -> dict[int, str]:
     return {**colours, 0: "#ffffff"}
 
 
-def scales() -> list[dict[str, Any]]:
-    return [asdict(scale) for scale in SCALES]
+def scales(is_hosted: bool = False) -> list[dict[str, Any]]:
+    return [asdict(scale) for scale in scales_for(is_hosted)]
 
 
 def reply_scale() -> dict[str, Any]:

@@ -30,7 +30,7 @@ def answers_in(message: str, labels: Mapping[str, str]) -> list[dict[str, Any]]:
 
 
 def _typed(value: str) -> str:
-    return YES_OR_NO.get(value, value.strip("'"))
+    return YES_OR_NO.get(value, QUOTED.sub(r"\2", value, count=1))
 
 
 def text_box(label: str, elem_id: str, value: str = "", **look: Any) -> gr.Textbox:
@@ -42,7 +42,8 @@ def with_labels(message: str, labels: Mapping[str, str]) -> str:
     """Spell the settings that a message names as the labels of their fields."""
 
     def field(name: str, value: str | None) -> str | None:
-        typed = YES_OR_NO.get(value or "", value)
+        is_in_a_list = value == "''" and name.endswith("column")
+        typed = "(none)" if is_in_a_list else YES_OR_NO.get(value or "", value)
         return f"“{labels[name]}”{f' set to {typed}' if typed else ''}" if name in labels else None
 
     return respelled(message, field)

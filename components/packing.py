@@ -17,7 +17,6 @@ from inference.results.captions import (
     place_of,
     settings_in_words,
 )
-from inference.results.result import HOSTED
 from inference.results.scores import Scores, word_tokens
 from inference.results.tokens import Token
 from inference.text.vocabulary import Vocabulary
@@ -53,7 +52,7 @@ def totals(scores: Scores) -> dict[str, Any]:
         }
         words.append({"text": word.text, **place, **bits})
         end = word.end
-    is_row = scores.row_number and scores.settings.backend != HOSTED  # a table has too many
+    is_row = scores.row_number and not scores.settings.is_hosted  # a table has too many
     return {
         "words": pack(words),
         "method": [*filter(None, [context_of(scores)]), *method_of(scores)],

@@ -28,6 +28,10 @@ class Scale:
     def shade_of(self, value: float | None) -> int:
         return 0 if value is None else self.shades[self.band_of(value)]
 
+    def spelled(self, value: float) -> str:
+        unit = self.unit
+        return f"{value:.1%}" if unit == "%" else f"{value:.3f} {unit}" if unit else f"{value:,}"
+
 
 def _percentages(*shares: float) -> tuple[str, ...]:
     return tuple(f"{share * 100:g}" for share in shares)
@@ -96,7 +100,9 @@ REPLY = Scale(
     REPLY_STEPS,
     _percentages(1, *REPLY_STEPS),
     falling=True,
+    unit="%",
 )
+HOSTED_SCALES = (REPLY, *(each for each in SCALES if each.key != REPLY.key))
 LENS = Scale(
     "rank",
     "Rank",
@@ -128,3 +134,8 @@ KL = Scale(
     ("0", *(f"{step:g}".removeprefix("0") for step in KL_STEPS)),
     unit="nats",
 )
+
+
+def scales_for(is_hosted: bool) -> tuple[Scale, ...]:
+    """The first is the usual one."""
+    return HOSTED_SCALES if is_hosted else SCALES

@@ -156,7 +156,7 @@ class ScoreOptions(TokenSettings, Joining):
     )
     words: Literal["auto", "whitespace", "unicode"] = setting(
         "auto",
-        "What parts words. auto uses unicode for Chinese, Japanese and Thai, and else whitespace.",
+        "Where words end. auto means at spaces, but by Unicode's rules in scripts without them.",
     )
     special_tokens: bool | None = setting(
         None,
@@ -164,7 +164,7 @@ class ScoreOptions(TokenSettings, Joining):
     )
     masking: Literal["word", "original"] = setting(
         "word",
-        "For a masked model: word also hides the rest of a token's word, and original does not.",
+        "A masked model hides each token. With word, it hides the rest of that word too.",
     )
     ifd: bool = setting(False, "Also read each answer without its prompt, to give its ifd.")
 

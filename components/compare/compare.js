@@ -23,7 +23,7 @@ export function mount(widget) {
   }));
   const comparison = createComparison(element, props.scales);
   let key = null; // of the result on screen
-  let hosted = null; // if a host's reply was opened here: where the server keeps it
+  let hosted = null; // if a host's reply was opened here: its model's name, and where the server keeps it
   const hostedOption = new Option("", HOSTED);
   let reply = null; // if a chat's reply was opened here: its model, text, ids and earlier turns
   const freshness = watchForChanges(part("compare"), inputs);
@@ -60,6 +60,7 @@ export function mount(widget) {
       contexts: sides.map((side) => side.context.value),
       models: sides.map((side) => side.model.value),
       reply,
+      hosted,
     };
   }
 
@@ -87,8 +88,11 @@ export function mount(widget) {
     part("notice").scrollIntoView({ block: "nearest" });
   }
 
-  function enter({ text, question, contexts, models, reply: opened = null }) {
-    reply = opened;
+  function enter({ text, question, contexts, models, ...opened }) {
+    [reply, hosted] = [opened.reply ?? null, opened.hosted ?? null];
+    hostedOption.text = `${hosted?.name} (hosted)`;
+    if (hosted) sides[0].model.append(hostedOption);
+    else hostedOption.remove();
     part("text").value = text;
     part("template").checked = question !== undefined;
     part("question").value = question ?? "";
@@ -124,10 +128,8 @@ export function mount(widget) {
     replace({ text, question: context.at(-1).content, contexts: [system, ""], models, reply: opened });
   }
 
-  function showHosted({ name, text, ...place }) {
-    [hosted, hostedOption.text] = [place, `${name} (hosted)`];
-    sides[0].model.append(hostedOption);
-    replace({ text, contexts: ["", ""], models: [HOSTED, chosenModel()] });
+  function showHosted({ text, ...place }) {
+    replace({ text, contexts: ["", ""], models: [HOSTED, chosenModel()], hosted: place });
   }
 
   for (const { model } of sides) model.append(...props.models.map((name) => new Option(name)));
@@ -141,7 +143,7 @@ export function mount(widget) {
   const current = () => ({ key, name: "comparison", unit: "token", colouring: comparison.colouring() });
   drawExports(part("exports"), part("notice"), current);
   const kept = keepOverReload("compare", typed);
-  const offered = (name) => (props.models.includes(name) ? name : props.models[0]);
+  const offered = (name) => ([HOSTED, ...props.models].includes(name) ? name : props.models[0]);
   // Where there are two models, the tab opens with an example of them, ready to be compared.
   const example = Object.values(props.examples).findLast(({ models }) => props.pairs[models]);
   const opening = kept ?? { text: "", contexts: ["", ""], ...example, models: props.pairs[example?.models] };

@@ -74,6 +74,7 @@ def build(service: Service) -> Runs:
     widget = widgets.widget(
         "files",
         scales=assets.scales(),
+        hosted_scales=assets.scales(is_hosted=True),
         compared_scales=assets.compared_scales(),
         models=service.pool.names,
         histogram=HISTOGRAM,
@@ -106,7 +107,7 @@ def build(service: Service) -> Runs:
         def read(context: str) -> Inputs:
             return open_inputs(files, options, context, limits, goes_on=True)
 
-        contexts = [asked["context"], *filter(None, [given.get("second_context")])]
+        contexts = [asked["context"] or None, *filter(None, [given.get("second_context")])]
         sides = sides_to_compare(read, contexts) if kind == "compared" else [read(asked["context"])]
         inputs = sides[0].wholes() if kind == "choices" else sides[0]
         yield View("waiting", _found(inputs, kind))

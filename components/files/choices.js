@@ -7,7 +7,7 @@ const WHOLE_TEXTS = { column: "What is scored.", ...CONTEXT };
 const CHOICES = {
   texts: {
     ...WHOLE_TEXTS,
-    target_column: "The words to measure in each sentence. *Asterisks* do the same.",
+    target_column: "The words to measure in each sentence.",
     group: "Plots each group's mean.",
     item_column: "Joins rows of words or regions into texts.",
     position_column: "Their order within an item.",
@@ -26,9 +26,10 @@ const CHOICES = {
     template: "In place of the text column, as in: Review: {text} It was",
     choice: "One on each line, in place of the option columns.",
   },
-  compared: { ...WHOLE_TEXTS, second_context: "For B. Before a conversation, it is a system prompt." },
+  compared: { ...WHOLE_TEXTS, second_context: "For B. In a conversation, it takes the system prompt's place." },
 };
 const NEEDED = ["column", "good", "bad"];
+const SHOWN_AS = new Map([["*", "(in *asterisks*)"]]);
 const TYPED = ["template", "choice", "second_context"];
 // These take several columns. Each has the help for its further lists.
 const SEVERAL = {
@@ -43,7 +44,7 @@ export function createChoices(root, labels) {
   function drawSelect(label, help, value, columns, empty, pick) {
     // A choice outlasts a setting that hides its column for a while.
     const names = [...new Set([...columns, value])].filter(Boolean);
-    const options = [new Option(empty, ""), ...names.map((name) => new Option(name, name))];
+    const options = [new Option(empty, ""), ...names.map((name) => new Option(SHOWN_AS.get(name) ?? name, name))];
     const select = make("select", options, { ariaLabel: label, onchange: () => pick(select.value) });
     select.value = value ?? "";
     return make("label", [label, select, make("span.help", help)]);
@@ -101,7 +102,8 @@ export function createChoices(root, labels) {
         if (TYPED.includes(name)) return drawBox(name, help);
         if (name in SEVERAL) return drawSeveral(name, help, columns, value ?? []);
         const empty = NEEDED.includes(name) ? "(choose)" : "(none)";
-        return drawSelect(labels[name], help, value, columns, empty, (column) => choose(name, column));
+        const offered = name === "target_column" ? ["*", ...columns] : columns;
+        return drawSelect(labels[name], help, value, offered, empty, (column) => choose(name, column));
       });
       fill(root, columns.length ? selects : []);
       [...root.querySelectorAll("select, textarea")].find((each) => each.ariaLabel === focused)?.focus();

@@ -65,6 +65,16 @@ export function mount(widget) {
     },
   });
 
+  const replaceFiles = createUndo(part("toolbar"), "files", {
+    read: () => ({ ...inputs(), files }),
+    isOwn: (now) => now.files.some((file) => !file.isExample),
+    write(next) {
+      if (next) resume(next);
+      use(next?.files ?? []);
+    },
+    isLarge: true,
+  });
+
   function draw(view) {
     isScoring = runs.busy && "model" in view.asked;
     if (view.columns) drawFound(view);
@@ -145,7 +155,7 @@ export function mount(widget) {
     if (!view.slices) return `${plural(view.total, "row")} found. Ready to score. ${leftOut}`;
     const failures = results.entries.filter((entry) => entry.error).length;
     const done = view.total
-      ? `Scored ${plural(count - failures, "row")}.`
+      ? `Scored ${plural(count - failures, "row")}${rowsDue(view) > view.total ? ", counting each model's" : ""}.`
       : `Opened ${count ? plural(count, "result") : plural(view.suites.length, "suite")}.`;
     const failed = failures && `${formatNumber(failures)} could not be scored; sort by Remarks to see why.`;
     return joined([done, failed, leftOut]);
@@ -223,14 +233,16 @@ export function mount(widget) {
     look();
   }
 
-  async function take(given, example = null) {
+  /** An example or a paste takes only one slip of the hand, so it can be undone. */
+  async function take(given, example = null, isUndoable = Boolean(example)) {
     if (!given.length) return;
-    use([]);
+    if (isUndoable) replaceFiles(null);
+    else use([]);
     if (given.reduce((sum, file) => sum + file.size, 0) > mostMegabytes() * 1e6) {
       const advice = "use the command line, which has none";
       return say(`The files have more than ${mostMegabytes()} MB, which is this server's limit; ${advice}.`, true);
     }
-    const read = async (file) => ({ name: file.name, data: await toBase64(file) });
+    const read = async (file) => ({ name: file.name, data: await toBase64(file), isExample: Boolean(example) });
     const taken = await Promise.all(given.map(read)).catch(() => null);
     if (!taken) return say("The browser cannot read that; choose files, not a folder.", true);
     // How one file is read says nothing about the next.
@@ -256,7 +268,7 @@ export function mount(widget) {
   document.addEventListener("paste", ({ target, clipboardData }) => {
     const text = clipboardData.getData("text");
     if (shownTab() === "Files" && !target.matches?.("textarea, input[type=text]") && PASTED_JSON.test(text))
-      take([new File([text], "pasted.json")]);
+      take([new File([text], "pasted.json")], null, true);
   });
   document.addEventListener("change", ({ target }) => {
     const isReading = part("choices").contains(target) || READING.some((name) => target.closest?.(`#files-${name}`));

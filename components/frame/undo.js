@@ -7,10 +7,10 @@ const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /**
  * Adds a link to `place`, and gives the function that replaces what `read` gives.
- * `isOwn` tells the visitor's work from what the page put there.
+ * `isOwn` tells the visitor's work from what the page put there. What `isLarge` is not kept over a reload.
  */
-export function createUndo(place, what, { read, write, isOwn }) {
-  const earlier = keepOverReload(`undo ${what}`, () => earlier) ?? [];
+export function createUndo(place, what, { read, write, isOwn, isLarge = false }) {
+  const earlier = (isLarge ? null : keepOverReload(`undo ${what}`, () => earlier)) ?? [];
   const link = button(`Undo: bring back your ${what}`, undo, "link undo", { hidden: !earlier.length });
   let isLatestEdit = false;
 

@@ -11,6 +11,7 @@ from inference.results.captions import settings_in_words
 
 DASHES = ("solid", "dash", "dot", "dashdot")  # so that the lines differ in print too
 INTERVALS = "Means over the items, with 95% intervals."
+ONE_ITEM = "Each mean is of one item, and so has no interval."
 
 
 class Point(NamedTuple):
@@ -28,7 +29,6 @@ class Panel(NamedTuple):
     heading: str  # for a file, which has no page around it
     caption: str
     unit: str
-    bars: str
     places: dict[int, str]  # their names
     points: list[Point]
     has_lines: bool = True
@@ -53,7 +53,6 @@ def _of_suite(result: SuiteResult) -> Panel:
         heading=result.verdict,
         caption=f"Means over the items, with standard errors. {method}",
         unit="bits",
-        bars="± s.e.",
         places=dict(sorted((mean.region_number, mean.region_name) for mean in means)),
         points=[Point(m.condition, m.region_number, m.bits, m.standard_error) for m in means],
     )
@@ -65,14 +64,14 @@ def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
 
     places = {each: n for n, each in enumerate(dict.fromkeys(name(m, along) for m in means), 1)}
     measure, source = means[0].measure, ", ".join(dict.fromkeys(each.label for each in means))
+    about = ONE_ITEM if all(each.low is None for each in means) else INTERVALS
     title = f"Mean {measure.replace('_', ' ')} by {along}"
     return Panel(
         title=title,
         source=source,
         heading=f"{title}: {source}",
-        caption=" ".join([INTERVALS, *dict.fromkeys(f"{each.method}." for each in means)]),
+        caption=" ".join([about, *dict.fromkeys(f"{each.method}." for each in means)]),
         unit="bits" if measure == "surprisal" else measure.replace("_", " "),
-        bars="with 95% interval",
         places={number: each for each, number in places.items()},
         points=[
             Point(
@@ -116,7 +115,7 @@ def draw(panel: Panel) -> Figure:
             showgrid=False,
             ticklabeloverflow="allow",
         ),
-        yaxis=axis(f"{panel.unit} {panel.bars}", rangemode="tozero"),
+        yaxis=axis(panel.unit, rangemode="tozero"),
         showlegend=True,
         scattermode="group",  # side by side, so that no series hides another
         scattergap=0.85 if panel.has_lines else 0.6,

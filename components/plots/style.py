@@ -48,5 +48,6 @@ HISTOGRAM = figure(
     xaxis=axis("", showgrid=False),
     yaxis=axis("rows"),
     barmode="stack",
+    colorway=COLOURS,
     bargap=0.08,
 )

@@ -14,7 +14,6 @@ from components.scales import CHANGE, KL, RANK
 from components.spans import units_of
 from inference.analyses.comparing import Compared
 from inference.results.measures import rank_counts
-from inference.results.result import HOSTED
 from inference.results.scores import Scores
 
 MOST_BARS, MOST_LABELS, MOST_POINTS, MEAN_POINTS = 120, 24, 1500, 60
@@ -81,7 +80,7 @@ OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     """`kind` is `kl` or `change`."""
     a, b = (
-        side.model.rpartition("/")[2] + (" (hosted)" if side.settings.backend == HOSTED else "")
+        side.model.rpartition("/")[2] + (" (hosted)" if side.settings.is_hosted else "")
         for side in result.sides
     )
     scale, source = KL if kind == KL.key else CHANGE, f"A: {a} · B: {b}"

@@ -27,8 +27,8 @@ function createPanel(asked, actual) {
     notice.scrollIntoView({ block: "nearest" });
   }
 
-  const start = () =>
-    ask("choices", { ...asked, choices: box.value.split("\n").filter((line) => line.trim()) }, receive);
+  const typed = () => new Set(box.value.split("\n").filter((line) => line.trim()));
+  const start = () => ask("choices", { ...asked, choices: [...typed()] }, receive);
   const label = make("label", [help("Words or phrases, one on each line"), box]);
   return make("div.own-words", [label, button("How likely?", start), results, notice]);
 }

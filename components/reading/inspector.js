@@ -2,6 +2,7 @@
 
 import { button, fill, help, make, onEnter } from "../frame/dom.js";
 import { formatBits, formatChance, formatNumber, joined, plural } from "../frame/format.js";
+import { createSpanMaker } from "./tokens.js";
 
 export const UNKNOWN_HELP = "Not known: the model's server gives only the likeliest tokens.";
 const HOW_TO = "Point at a token to see its numbers, and what the model expected instead. Click it to keep it here.";
@@ -51,7 +52,7 @@ function drawWord(span, actions) {
         "It also counts the chance that the word ends here.",
       ),
       drawFigure("Uncorrected", formatBits(span.uncorrected), sum),
-      span.tokens.map((token) => drawFigure(drawToken(token.text || "…"), formatBits(token.surprisal))),
+      createSpanMaker()(span.tokens).map((part) => drawFigure(drawToken(part.text), formatBits(part.surprisal))),
     ]),
     make("h3.part-title", "Its most surprising token"),
     drawTokenSpan(span.worst, actions),

@@ -40,7 +40,7 @@ export function createReading(
       if (isUnderTheText) find("inspector").querySelector(".guesses")?.scrollIntoView({ block: "nearest" });
     },
   };
-  let scale = scales.find(({ key }) => key === colouring) ?? scales[0];
+  let scale = null;
 
   function drawScale() {
     const unknown = texts.some((text) => text.tokens.some((span) => span.scored && span[scale.key] === null));
@@ -110,22 +110,34 @@ export function createReading(
     return text;
   }
 
-  drawRadios(find("colourings"), Object.fromEntries(scales.map(({ key, name }) => [key, name])), scale.key, (key) => {
-    scale = scales.find((each) => each.key === key);
-    for (const text of texts) text.heatmap.recolour();
-    drawScale();
-  });
+  /** The first of the scales is used until the visitor has chosen one. */
+  function useScales(offered) {
+    const choose = (key) => {
+      scale = offered.find((each) => each.key === key) ?? offered[0];
+      for (const text of texts) text.heatmap.recolour();
+      drawScale();
+    };
+    choose(colouring);
+    for (const chip of find("colourings").querySelectorAll(".chip")) chip.remove();
+    const names = Object.fromEntries(offered.map(({ key, name }) => [key, name]));
+    drawRadios(find("colourings"), names, scale.key, (key) => {
+      colouring = key;
+      choose(key);
+    });
+  }
+
+  useScales(scales);
   drawRadios(find("units"), UNITS, unit, (key) => {
     unit = key;
     for (const text of texts) text.redraw();
     drawScale();
   });
-  drawScale();
   drawInspector(find("inspector"), null);
   return {
     addText,
+    useScales,
     get look() {
-      return { unit, colouring: scale.key };
+      return { unit, colouring: colouring ?? "" };
     },
   };
 }

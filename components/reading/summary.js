@@ -5,7 +5,7 @@ import { formatBits, formatNumber, plural } from "../frame/format.js";
 import { drawFigure, drawSpots, UNKNOWN_HELP } from "./inspector.js";
 
 const SPOT_COUNT = 6;
-const CURVATURE_HELP = "Above 0, it beats the model's own samples. Not a verdict.";
+const CURVATURE_HELP = "Above 0, the text is likelier than the model's own samples. Not a verdict.";
 
 /** Where the model was surest and most wrong. A first word is surprising, but teaches nothing. */
 export function mostTelling(spans) {

@@ -12,7 +12,7 @@ from inference.analyses.conditions import Conditions
 from inference.analyses.overview import Overview
 from inference.results.captions import prompt_of, title_of
 from inference.results.labels import Scorer, labels_of
-from inference.results.result import HOSTED, Result
+from inference.results.result import Result
 from inference.results.scores import Pair, Scores, word_surprisal
 
 LONGEST_CELL = 200
@@ -65,7 +65,7 @@ def opened(result: Result) -> Named:
     if isinstance(result, RowChoices):
         listed = [each.to_dict() | {"is_right": each is result.right} for each in result.choices]
         return {"choices": listed, "prompt": result.text}
-    is_hosted = (first := result.sides[0]).settings.backend == HOSTED
+    is_hosted = (first := result.sides[0]).settings.is_hosted
     return {
         "readings": [packing.reading(each) for each in result.sides if isinstance(each, Scores)],
         "hosted": {"name": first.model, "text": first.text} if is_hosted else None,

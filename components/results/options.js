@@ -16,6 +16,6 @@ export function drawOptions(root, place, { prompt, choices }) {
     make("p.status", place),
     make("p.prompt", prompt, { dir: "auto" }),
     drawTable(["Choice", "Share", "Log-probability"], rows),
-    help(`These are shares of a coverage of ${formatChance(choices[0].coverage)}: the chance of any of the choices.`),
+    help(`Together the choices have a chance of ${formatChance(choices[0].coverage)}, which the shares divide up.`),
   ]);
 }

@@ -6,7 +6,7 @@ import { createChart } from "../plots/chart.js";
 
 const FIGURE_HELP = {
   "Bits per token": "Each text's mean surprisal: higher is less expected.",
-  "Word surprisal": "The corrected surprisal of each row's words, in bits, read after the rows before it.",
+  "Word surprisal": "The corrected surprisal of each row's words, in bits, after what comes before them.",
   IFD: "Each answer's perplexity after its prompt ÷ alone. Near 1 or above, the prompt does not help.",
   Share: "The likeliest choice's share of all the choices.",
   "Mean KL": "How far B's predictions lie from A's, in nats.",
@@ -14,23 +14,32 @@ const FIGURE_HELP = {
   "Margin, bits": "How many bits more surprising the bad sentence is. Above 0, the model prefers the good one.",
 };
 
+function spreadOf(values, label) {
+  values.sort((a, b) => a - b);
+  const median = (values[(values.length - 1) >> 1] + values[values.length >> 1]) / 2;
+  const [middle, low, high] = [median, values[0], values.at(-1)].map((value) => formatNumber(value, 3));
+  return `${label ? `${label}: median` : "Median"} ${middle}, from ${low} to ${high}.`;
+}
+
 /** Gives the function that draws the entries into `histogram`, which is a figure without data. */
 export function createDistribution(root, histogram) {
   const [chart, about] = [createChart("bins"), help("")];
   fill(root, [chart.node, about]);
   return (entries) => {
     const name = Object.keys(entries.find((entry) => !entry.error)?.figures ?? {})[0];
-    const values = entries.map((entry) => entry.figures[name]).filter(Number.isFinite);
+    const valuesOf = (some) => some.map((entry) => entry.figures[name]).filter(Number.isFinite);
+    const values = valuesOf(entries);
     root.hidden = values.length < 2;
     if (root.hidden) return;
-    values.sort((a, b) => a - b);
-    const median = (values[(values.length - 1) >> 1] + values[values.length >> 1]) / 2;
-    const [middle, low, high] = [median, values[0], values.at(-1)].map((value) => formatNumber(value, 3));
-    about.textContent = `${FIGURE_HELP[name] ?? ""} Median ${middle}, from ${low} to ${high}.`;
-    const { data, layout } = JSON.parse(JSON.stringify(histogram));
+    const models = [...Map.groupBy(entries, (entry) => entry.label)].map(([label, own]) => [label, valuesOf(own)]);
+    const spreads = models.map(([label, own]) => own.length && spreadOf(own, models.length > 1 && label));
+    about.textContent = joined([FIGURE_HELP[name], ...spreads]);
+    const { data: signs, layout } = JSON.parse(JSON.stringify(histogram));
     const bins = { nbinsx: Math.min(Math.round(4 * Math.sqrt(values.length)), 30), hoverinfo: "x+y" };
-    Object.assign(data[0], bins, { x: values.filter((value) => value >= 0) });
-    Object.assign(data[1], bins, { x: values.filter((value) => value < 0) });
+    const bySign = signs.map((trace, index) => ({ ...trace, x: values.filter((each) => Number(each < 0) === index) }));
+    const byModel = models.map(([label, x]) => ({ type: "histogram", name: label.replaceAll("<", "&lt;"), x }));
+    const data = (models.length > 1 ? byModel : bySign).map((trace) => ({ ...trace, ...bins }));
+    if (models.length > 1) Object.assign(layout, { barmode: "group", showlegend: true });
     layout.title.text = `<b>${name}</b>`;
     layout.title.subtitle.text = [...new Set(entries.map((entry) => entry.model))].join(", ");
     if (values.length < 20) layout.yaxis.dtick = 1;

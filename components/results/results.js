@@ -39,7 +39,7 @@ function columnsOf(entries) {
 
 /** `contentOf` gives an entry's `readings`, `choices` or `comparison`, perhaps as a promise.
  * `compare`, where a model is at hand, scores a hosted reply with that one. */
-export function createResults(root, { scales, compared_scales, histogram, look, compare }, contentOf) {
+export function createResults(root, { scales, hosted_scales, compared_scales, histogram, look, compare }, contentOf) {
   const find = partsOf(root);
   const reading = createReading(find("reading"), scales, look);
   const drawDistribution = createDistribution(find("distribution"), histogram);
@@ -75,6 +75,7 @@ export function createResults(root, { scales, compared_scales, histogram, look, 
     }
     if (wanted !== entry) return;
     const { readings = [], choices, comparison, hosted } = content;
+    if (find("hosted").hidden === Boolean(hosted)) reading.useScales(hosted ? hosted_scales : scales);
     find("hosted").hidden = !hosted;
     const offer = compare && button("Compare with a local model", () => compare(entry, hosted));
     fill(find("hosted"), hosted ? [help(HOSTED), offer] : []);

@@ -64,7 +64,7 @@ class Means:
     """Takes scores as they come. Rows that repeat a text count once, and so does each item."""
 
     def __init__(self, group: str | None = None, by: str | None = None) -> None:
-        self._group, self._by = group, by and checked_measure(Scores, by)
+        self._groups, self._by = statistics.Groups(group), by and checked_measure(Scores, by)
         # By item, and then by what was read.
         self._measured = defaultdict[_Place, dict[Any, dict[int, Row]]](dict)
         self._rows: Counter[_Place] = Counter()
@@ -74,7 +74,7 @@ class Means:
     def add(self, scores: Scores) -> None:
         if scores.error or not scores.summary.scored_tokens:
             return
-        place = _Place(Scorer.of(scores), statistics.group_of(scores, self._group), scores.region)
+        place = _Place(Scorer.of(scores), self._groups.of(scores), scores.region)
         whole = hash((scores.item_text or scores.text, str(scores.context)))
         columns = named([*(scores.row or ())], ITEM_NAMES[:3])[:1]
         item = next((key_of((scores.row or {})[name]) for name in columns), None) or whole

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from inference.analyses.choices import RowChoices
-from inference.analyses.statistics import group_of, share
+from inference.analyses.statistics import Groups, share
 from inference.records import Record
 
 
@@ -33,14 +33,14 @@ class Marks:
     """Counts rows as they come. A row's own options go by letter, and others by their text."""
 
     def __init__(self, group: str | None = None) -> None:
-        self._group = group
+        self._groups = Groups(group)
         self._counts = defaultdict[str | None, _Counts](_Counts, {None: _Counts()})
 
     def add(self, row: RowChoices) -> None:
         if row.right and row.best:
             right, taken = (each.letter or each.text for each in (row.right, row.best))
             item = hash((str(row.prompt), *sorted(each.text for each in row.choices)))
-            for group in {None, group_of(row, self._group)}:
+            for group in {None, self._groups.of(row)}:
                 counts = self._counts[group]
                 counts.taken[right, taken] += 1
                 counts.items.add(item)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from inference.analyses.statistics import group_of, share
+from inference.analyses.statistics import Groups, share
 from inference.analysis import Analysis, found_by, one_by_one
 from inference.files.entries import Entry
 from inference.job import Job
@@ -53,13 +53,13 @@ class Tally:
     """Counts pairs as they come, overall and by a column. One with an error does not count."""
 
     def __init__(self, group: str | None = None) -> None:
-        self._group = group
+        self._groups = Groups(group)
         self._counts = defaultdict[str | None, Counter[str]](Counter, {None: Counter()})
         self._items = defaultdict[str | None, set[int]](set)
 
     def add(self, pair: Pair) -> None:
         if pair.preferred:
-            for group in {None, group_of(pair.good, self._group)}:
+            for group in {None, self._groups.of(pair.good)}:
                 self._counts[group][pair.preferred] += 1
                 self._items[group].add(
                     hash((pair.good.text, pair.bad.text, str(pair.good.context)))

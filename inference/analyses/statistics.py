@@ -12,7 +12,7 @@ CONFIDENCE = 0.95
 Estimate = tuple[float | None, float | None, float | None]  # a value, and its interval's ends
 
 
-def group_of(origin: Origin, column: str | None = None) -> str | None:
+def _cell_of(origin: Origin, column: str | None) -> str | None:
     """By default, the `column` is the one by which the rows were grouped when they were read."""
     if not (column := origin.group_column if column is None else column):
         return None
@@ -20,6 +20,17 @@ def group_of(origin: Origin, column: str | None = None) -> str | None:
         if folded(name) == folded(column):
             return cell.strip() if isinstance(cell, str) else json.dumps(cell)
     raise InputError(f"The rows have no column {column!r}; give the group by its name.")
+
+
+class Groups:
+    """Names each row's group. "Low" and "low" are one group, but "A" and "a" are two."""
+
+    def __init__(self, column: str | None) -> None:
+        self._column, self._spellings = column, dict[str, str]()
+
+    def of(self, origin: Origin) -> str | None:
+        name = _cell_of(origin, self._column)
+        return self._spellings.setdefault(name.casefold(), name) if name and name[2:] else name
 
 
 def share(count: int, rows: int, items: int) -> Estimate:

@@ -15,7 +15,7 @@ from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.json_values import Values
-from inference.hosted.saved import is_answer, is_refusal, saved_values
+from inference.hosted.saved import is_answer, saved_values
 from inference.hosted.scores import scores_in
 from inference.limits import Limits
 from inference.results.result import JSON_FORMAT
@@ -69,7 +69,7 @@ def read_results(file: File, limits: Limits) -> Iterator[Stored]:
     """Yield the results in a file."""
     values = saved_values(file)
     first = list(islice(values, TELLING_LINES))
-    is_hosts = any(is_answer(value) or is_refusal(value) for _, value in first)
+    is_hosts = any(is_answer(value) for _, value in first)
     values = chain(first, values)
     results = scores_in(values, file.name) if is_hosts else _exported(values, file, limits)
     for count, result in enumerate(results, 1):

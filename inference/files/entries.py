@@ -11,7 +11,7 @@ from inference.files.cells import NOT_COMPUTED, SHEET_ERROR, Formatted, folded, 
 from inference.files.conversations import conversation_in, is_json
 from inference.files.file import BINARY, DAMAGED
 from inference.files.keys import R_MISSING, Grouping
-from inference.files.options import TableOptions
+from inference.files.options import ASTERISKS, TableOptions
 from inference.files.table import Row, Table
 from inference.records import Cell, Origin
 from inference.text.messages import Conversation
@@ -125,7 +125,7 @@ class Columns:
         items, position = self.grouping or ([], None)
         others = {"context_column": self.context, "item_column": items, "position_column": position}
         others |= {"group": self.group} if self.group else {}
-        others |= {"target_column": self.target} if self.target else {}
+        others |= {"target_column": self.target or ASTERISKS} if self.has_targets else {}
         return {} if self.table.is_plain else dict(zip(names, self.texts, strict=True)) | others
 
     @property

@@ -100,10 +100,13 @@ def open_inputs(
     return replace(_together(parts, tables), taken=shared, left_out=left_out)
 
 
-def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str]) -> list[Inputs]:
-    """Read some files after each context. Before a conversation, a context is a system prompt."""
+def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str | None]) -> list[Inputs]:
+    """Read some files after each context.
+
+    Before a conversation, a context is a system prompt, and None leaves it its own.
+    """
     if (bare := read("")).has_conversations:
-        return [bare.under(each) for each in contexts] if any(contexts) else [bare]
+        return [bare if each is None else bare.under(each) for each in contexts]
     return [(read(each) if each else bare).wholes() for each in contexts]
 
 

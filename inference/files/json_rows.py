@@ -61,6 +61,8 @@ def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequ
     """An object is one row, or columns as pandas writes them, or a wrapper of a list of rows."""
     if {"region_meta", "items"} <= whole.keys() and key is None:
         raise InputError(f"{name} is a SyntaxGym suite; use the command suite, or score_suite.")
+    if {"format", "turns", "shown"} <= whole.keys():
+        raise InputError(f"{name} is a saved conversation; open it in the page's Chat tab.")
     lists = {k: value for k, value in whole.items() if isinstance(value, list) and value}
     if key is None:
         if len(lists) == len(whole) > 1 and not isinstance(next(iter(lists.values()))[0], dict):

@@ -38,7 +38,7 @@ def open_json(file: File, encoding: str) -> Json:
     # The objects inside a damaged one are indented, unlike those of JSON Lines.
     rows = (parse(line) for line in file.lines(encoding) if line.startswith("{"))
     if isinstance(whole, ValueError) and not any(isinstance(each, dict) for each in rows):
-        raise InputError(f"{file.name} is not valid JSON ({whole}); mend it there.")
+        raise InputError(f"{file.name} is not valid JSON ({whole}); mend it at that place.")
     return Json(lines)
 
 

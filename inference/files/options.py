@@ -6,6 +6,8 @@ from typing import Literal
 from inference.errors import InputError
 from inference.settings import Joining, Natural, Settings, Strings, setting
 
+ASTERISKS = "*"  # in place of a column of targets
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Settings):
@@ -44,7 +46,7 @@ class TextOptions(TableOptions):
         None, "The text column, by name or number. Default: the obvious one."
     )
     target_column: str | None = setting(
-        None, "The words to measure in each sentence; '' for none. Default: those in *asterisks*."
+        None, "The words to measure; '*' for those in *asterisks*; '' for none. Default: found."
     )
     lines: bool = setting(False, "Score each line of a plain-text file on its own.")
     item_column: Strings = setting(
@@ -58,7 +60,7 @@ class TextOptions(TableOptions):
         None, "What a gap in the positions is: a region that is absent, or a word that was trimmed."
     )
     attach_punctuation: bool | None = setting(
-        None, "Join an item's rows as in ordinary writing. Default: unless there is a joiner."
+        None, "Put no space before a row of punctuation. Default: yes, unless a joiner is given."
     )
 
     def __post_init__(self) -> None:
@@ -69,7 +71,7 @@ class TextOptions(TableOptions):
     @property
     def named_columns(self) -> list[str]:
         named = [self.column, self.context_column, *self.item_column, self.position_column]
-        named += [self.target_column]
+        named += [] if self.target_column == ASTERISKS else [self.target_column]
         return [name for name in named if name]
 
 

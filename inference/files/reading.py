@@ -15,6 +15,7 @@ from inference.limits import Limits
 DELIMITED = (".csv", ".tsv", ".tab")
 JSON = (".json", ".jsonl", ".ndjson")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")  # the last two only to say what to save them as
+DOCUMENTS = (".docx", ".odt", ".pptx", ".epub")  # archives, as workbooks are
 ZIP_MARK, PARQUET_MARK = b"PK\x03\x04", b"PAR1\x15"
 TEXT = "text"  # the one column of a plain-text file
 BEYOND_ASCII = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
@@ -74,6 +75,8 @@ def _looks_like_a_table(file: File, encoding: str) -> bool:
 
 def read_table(file: File, options: TableOptions, limits: Limits) -> Table:
     wanted = options.named_columns
+    if file.suffix in DOCUMENTS:
+        raise InputError(f"{file.name} is a formatted document; save it as plain text.")
     if is_workbook(file):
         from inference.files.workbook import read_workbook  # openpyxl is slow to import
 

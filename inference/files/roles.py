@@ -17,7 +17,7 @@ from inference.files.conversations import (
 from inference.files.entries import Columns
 from inference.files.grouping import grouping_of
 from inference.files.keys import named as keys_named
-from inference.files.options import ChoiceOptions, PairOptions, TableOptions, TextOptions
+from inference.files.options import ASTERISKS, ChoiceOptions, PairOptions, TableOptions, TextOptions
 from inference.files.quiz import Quiz
 from inference.files.table import Table
 from inference.files.targets import check_no_targets, has_starred_targets
@@ -74,11 +74,12 @@ def _text_columns(table: Table, options: TextOptions, context: Any) -> Columns:
         return Columns(
             table, options, table.columns, shared_context=context, has_targets=is_starred
         )
-    target = table.column(options.target_column, "target_column") if options.target_column else None
+    wanted = options.target_column != ASTERISKS and options.target_column
+    target = table.column(wanted, "target_column") if wanted else None
     named = options.column and table.column(options.column, "column")
     if not named and len(sides := table.obvious_sides()) == 2:
         _check_no_pairs(table, [*sides.values()])
-    if not (options.item_column or target):
+    if not (options.item_column or options.target_column):
         reply = named or (None if options.context_column else obvious_reply(table))
         if reply and (not named or _is_reply(table, named, options)):
             return _replies(table, options, [reply], context)
@@ -108,7 +109,7 @@ def _text_columns(table: Table, options: TextOptions, context: Any) -> Columns:
 
 def _has_asterisks(table: Table, options: TextOptions, column: str) -> bool:
     is_open = options.target_column is None and not (options.verbatim or options.item_column)
-    return is_open and has_starred_targets(table, column)
+    return options.target_column == ASTERISKS or (is_open and has_starred_targets(table, column))
 
 
 def _pair_columns(table: Table, options: PairOptions, context: Any) -> Columns:

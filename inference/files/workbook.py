@@ -8,7 +8,7 @@ from typing import Any
 
 import openpyxl
 
-from inference.errors import InputError, first_line
+from inference.errors import InputError, each_value, first_line
 from inference.files.cells import folded
 from inference.files.file import File
 from inference.files.grid import grid_table
@@ -51,8 +51,8 @@ def _choose_sheet(file: File, book: Any, given: str | None, wanted: Sequence[str
         fitting = [title for title in grades if grades[title] == best] or list(grades)
         fitting = fitting or list(sheets)[:1]
     if len(fitting) != 1:
-        titles = ", ".join(map(repr, sheets))
-        raise InputError(f"{file.name} has the sheets {titles}; choose one with `sheet`.")
+        why = "several sheets" if given is None else f"no sheet {given!r:.60}"
+        raise InputError(f"{file.name} has {why}; choose {each_value('sheet', sheets)}.")
     return fitting[0]
 
 

@@ -13,6 +13,7 @@ from inference.files.reading import JSON
 from inference.hosted.formats import Piece, Sent, format_of
 
 STREAM_FIELDS = ("data:", "event:", "id:", "retry:", ":")
+BESIDE_AN_ERROR = {"error", "type", "id", "custom_id", "key", "request", "response"}
 NO_DATA = (*STREAM_FIELDS, "[DONE]")
 
 
@@ -60,13 +61,10 @@ def saved_values(file: File) -> Values:
 
 
 def is_answer(value: Any) -> bool:
-    return format_of(_unwrapped(value)) is not None
-
-
-def is_refusal(value: Any) -> bool:
-    """A host's error is an object. A result of ours has a sentence under that name."""
+    """A host's error is an answer too, but a data set's row may have an error among its cells."""
     body = _unwrapped(value)
-    return isinstance(body, dict) and isinstance(body.get("error"), dict)
+    is_error = isinstance(body, dict) and isinstance(body.get("error"), dict)
+    return format_of(body) is not None or (is_error and body.keys() <= BESIDE_AN_ERROR)
 
 
 def answers_in(values: Values) -> Iterator[Answer]:

@@ -2,7 +2,7 @@
 
 from inference.records import Origin
 from inference.results.replies import replies_alone
-from inference.results.result import HOSTED, ScoreSettings, TextResult
+from inference.results.result import ScoreSettings, TextResult
 from inference.results.scores import Scores
 from inference.text.prefixes import shared_length
 
@@ -55,7 +55,7 @@ def method_of(scores: TextResult) -> list[str]:
 
 
 def settings_in_words(settings: ScoreSettings) -> list[str]:
-    if settings.backend == HOSTED:
+    if settings.is_hosted:
         return ["the numbers are the host's"]
     extras = {name: getattr(settings, name) for name in ("quantize", "adapter", "checkpoint")}
     is_gguf = (settings.checkpoint or "").lower().endswith(".gguf")

@@ -21,16 +21,18 @@ class Layout:
     delimiters: Sequence[str] = ()  # one for each file
     has_several_models: bool = False
     has_ifd: bool = False
+    is_hosted: bool = False
 
     @classmethod
     def of(cls, results: Iterable[Result]) -> "Layout":
         carried: dict[str, Any] = {}
         own: dict[str, Any] = {}
         kinds, delimiters, has_rows, goes_on = set(), {}, False, False
-        scorers, has_ifd = set(), False
+        scorers, has_ifd, hosted = set(), False, set()
         for result in results:
             scorers |= {Scorer.of(result)} if result.sides else set()
             has_ifd |= getattr(result, "ifd", None) is not None
+            hosted |= {side.settings.is_hosted for side in result.sides}
             kinds.add(type(result))
             origin = result.origin
             carried |= origin.row or {}
@@ -40,7 +42,7 @@ class Layout:
                 own |= input_cells(first)
                 goes_on |= first.item is not None or bool(first.context and first.cells_read[1:])
         known = list(carried), list(own), goes_on, [*delimiters.values()]
-        return cls(kinds, has_rows, *known, len(scorers) > 1, has_ifd)
+        return cls(kinds, has_rows, *known, len(scorers) > 1, has_ifd, hosted == {True})
 
     @classmethod
     def of_inputs(cls, kind: type[Result], inputs: Inputs) -> "Layout":

@@ -1,21 +1,23 @@
 """A scored conversation without its template, so that two models' readings of it compare."""
 
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from inference.results.measures import summary_of
-from inference.results.result import HOSTED
 from inference.results.scores import Scores
 from inference.results.tokens import Token, Word
 
 
 def is_conversation(scores: Scores) -> bool:
     has_gaps = not all(token.is_scored for token in scores.tokens[1:])
-    return has_gaps and scores.settings.backend != HOSTED
+    return has_gaps and not scores.settings.is_hosted
 
 
 def replies_alone(scores: Scores) -> Scores:
-    """Keep each reply from its first word to its last, on a line of its own."""
+    """Keep each reply from its first word to its last, on a line of its own.
+
+    What comes before the first reply becomes the context, so that a system prompt is on record.
+    """
     if not is_conversation(scores):
         return scores
     text, tokens, words = "", list[Token](), list[Word]()
@@ -30,4 +32,7 @@ def replies_alone(scores: Scores) -> Scores:
             tokens.append(replace(token, text=text[start:cut], start=start, end=cut))
         words += [replace(word, start=word.start + shift, end=word.end + shift) for word in own]
     summary = summary_of(text, tokens)
-    return replace(scores, text=text, tokens=(*tokens,), words=(*words,), summary=summary, turns=())
+    kept = replace(scores, text=text, tokens=(*tokens,), words=(*words,), summary=summary, turns=())
+    opening = takewhile(lambda each: not each.is_scored, scores.turns)
+    asked = [{"role": each.role, "content": scores.text[each.start : each.end]} for each in opening]
+    return replace(kept, context=(*asked,) or scores.context)

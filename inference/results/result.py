@@ -34,6 +34,10 @@ class ScoreSettings(Record):
     joiner: str = optional("")  # what the model read between the context and the text
     label: str | None = optional(None)  # the user's own name for the model
 
+    @property
+    def is_hosted(self) -> bool:
+        return self.backend == HOSTED
+
 
 SETTING_COLUMNS = names_of(ScoreSettings, without=["label"])
 

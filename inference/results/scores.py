@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from inference.records import names_of, optional
 from inference.results.measures import OF_TOKENS, longest_run, of_tokens
-from inference.results.result import HOSTED, Result, Row, TextResult
+from inference.results.result import Result, Row, TextResult
 from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Turn, Word
 
 NO_SUMMARY = Summary(0, 0, None, None, None, (0,) * (len(RANK_BAND_ENDS) + 1), None)
@@ -91,7 +91,7 @@ class Scores(TextResult):
 
     def measured(self, unit: str) -> list[Row]:
         if unit == "text":
-            is_unknown = self.settings.backend == HOSTED and self.summary.bits is None
+            is_unknown = self.settings.is_hosted and self.summary.bits is None
             own = {} if is_unknown else of_tokens(self.tokens)
             return [{"surprisal": word_surprisal(self), **own, "ifd": self.ifd}]
         tokens = (self.tokens[each.start : each.stop] for each in word_tokens(self))

@@ -1,7 +1,10 @@
 """Whole experiments in the Files tab, with no column's name typed."""
 
 import csv
+import io
+import json
 
+import openpyxl
 import pytest
 from playwright.sync_api import expect
 
@@ -25,7 +28,7 @@ def choose(page, label, name):
 
 def score(page, count):
     press(page, "Score")
-    expect(page.locator(".files .notice")).to_contain_text(f"Scored {count} rows.")
+    expect(page.locator(".files .notice")).to_contain_text(f"Scored {count} rows")
 
 
 def saved(page, label, folder):
@@ -116,3 +119,42 @@ def test_two_runs_open_token_by_token(page, visit, gpt2, tmp_path):
     page = visit(export(page, "HTML", tmp_path).as_uri(), offline=True)
     page.locator(".table tbody tr", has_text="Rain fell.").click()
     expect(page.locator(".compared-row .heatmap")).to_have_text("Rain fell.")
+
+
+def test_a_conversation_keeps_its_system_prompt_on_the_first_side(page, tmp_path):
+    turns = [("system", "Be brief."), ("user", "Hi"), ("assistant", "Hello.")]
+    row = {"messages": [{"role": role, "content": said} for role, said in turns]}
+    choose_files(page, {"a.jsonl": json.dumps(row).encode()})
+    page.get_by_role("radio", name="Two runs").check()
+    page.get_by_label("Second context").fill("Be long.")
+    press(page, "Score")
+    expect(page.locator(".compared-row")).to_contain_text("“system: Be brief.; user: Hi”")
+    expect(page.locator(".compared-row")).to_contain_text("“system: Be long.; user: Hi”")
+    choose_files(page, {"again.json": export(page, "JSON", tmp_path).read_bytes()})
+    expect(page.locator(".files .notice")).to_contain_text("Opened 1 result.")
+    expect(page.locator(".compared-row")).to_contain_text("“system: Be long.; user: Hi”")
+
+
+def test_asterisks_can_be_chosen_again_and_an_example_undone(page):
+    choose_files(page, {"cloze.csv": CLOZE.encode()})
+    report = page.locator(".files .reading-report")
+    expect(page.get_by_label("Target column", exact=True)).to_have_value("*")
+    choose(page, "Target column", "(none)")
+    expect(report).to_contain_text("*tea*")
+    press(page, "Sentences")
+    expect(page.locator(".files .notice")).to_contain_text("Scored 8 rows.")
+    press(page, "Undo: bring back your files")
+    expect(report).to_contain_text("*tea*")
+    choose(page, "Target column", "(in *asterisks*)")
+    expect(report).to_contain_text("the target is in asterisks")
+
+
+def test_a_workbooks_sheets_are_buttons(page):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for sheet, text in [(book.active, "Owls hunt."), (book.create_sheet("Ann's"), "Rain fell.")]:
+        sheet.append(["text"])
+        sheet.append([text])
+    book.save(data)
+    choose_files(page, {"a.xlsx": data.getvalue()})
+    press(page, "Sheet: Ann's")
+    expect(page.locator(".files .preview")).to_have_text("Rain fell.")

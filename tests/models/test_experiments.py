@@ -419,3 +419,32 @@ def test_an_unknown_flag_points_to_its_commands_help(capsys):
     with pytest.raises(SystemExit):
         main(["generate", "--text", "Hi"])
     assert "--text Hi; see token-surprise generate --help" in capsys.readouterr().err
+
+
+def test_a_conditions_letter_case_does_not_split_it(model):
+    rows = ["low,Owls hunt.", "Low ,Rain fell.", "a,It is so.", "A,It is not."]
+    Path("t.csv").write_text("\n".join(["condition,text", *rows]))
+    means = token_surprise.conditions(model.score_file("t.csv")).means
+    assert [(each.group, each.items) for each in means] == [("low", 2), ("a", 1), ("A", 1)]
+
+
+def test_a_picture_of_targets_names_their_sentences_and_models(both):
+    main(["score", "cloze.csv", *both, "--output", "out.svg"])
+    lines = set(ElementTree.parse("out.svg").getroot().itertext())
+    assert {f"{label} · odd · in “He locked the rain again.”" for label in "ab"} <= lines
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "content", "cause"),
+    [
+        ("choices", "t.csv", "text,A,B,C,answer\nAt,no,on,so,1\nIn,x,y,z,2\n", "from 0 or from 1"),
+        ("score", "t.docx", "PK\x03\x04", "save it as plain text"),
+        ("score", "t.json", '{"format": 1, "turns": [], "shown": 0}', "Chat tab"),
+        ("show", "t.json", '{"error": {"message": "No credit"}}', "No credit"),
+    ],
+)
+def test_an_ordinary_mistake_is_named(command, name, content, cause, capsys):
+    Path(name).write_text(content)
+    with pytest.raises(SystemExit):
+        main([command, name])
+    assert cause in capsys.readouterr().err

@@ -56,7 +56,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     options, offered = read_settings(flags, ScoreOptions), read_models(flags)
-    names, contexts = flags.model or list(offered)[:1], flags.context or flags.system_prompt or [""]
+    names, contexts = (
+        flags.model or list(offered)[:1],
+        flags.context or flags.system_prompt or [None],
+    )
     if flags.context and flags.system_prompt:
         raise InputError("Both --context and --system-prompt were given; use just one.")
     asked = read_settings(flags, KlOptions)
@@ -116,7 +119,7 @@ def _score_all(
         yield from score_entries(model.job(), inputs.entries(), inputs.count, options)
 
 
-def _sides(flags: argparse.Namespace, contexts: list[str]) -> list[Inputs]:
+def _sides(flags: argparse.Namespace, contexts: list[str | None]) -> list[Inputs]:
     files = common.input_files(flags)
     if files:
         flags.group = ""  # no means are made, so none may be announced

@@ -2,13 +2,13 @@
 
 from bisect import bisect_right
 
-from components.scales import CHANGE, KL, SURPRISAL, SURPRISAL_STEPS
+from components.scales import CHANGE, KL, scales_for
 from inference.analyses.choices import RowChoices
 from inference.analyses.comparing import Comparison
 from inference.analyses.diverging import Divergence
 from inference.analyses.worst import measure_of
 from inference.results.captions import context_of, origins_of, place_of, prompt_of, title_of
-from inference.results.result import HOSTED, TextResult
+from inference.results.result import TextResult
 from inference.results.scores import Pair, Scored, Scores, word_surprisal
 from token_surprise.exports.spans import spans_of, visible
 
@@ -38,13 +38,14 @@ def render(
     A row that was ranked `by` a measure shows that, and its prompt.
     """
 
-    def paint(text: str, bits: float | None) -> str:
-        return _paint(visible(text), BACKGROUNDS[SURPRISAL.shade_of(bits)] if colour else None)
+    scale = scales_for(result.sides[0].settings.is_hosted)[0]
+
+    def paint(text: str, value: float | None) -> str:
+        return _paint(visible(text), BACKGROUNDS[scale.shade_of(value)] if colour else None)
 
     def heatmap(scores: Scores) -> str:
-        return "".join(paint(*span) for span in spans_of(scores, unit or "token")).removesuffix(
-            "\n"
-        )
+        spans = spans_of(scores, unit or "token", scale)
+        return "".join(paint(*span) for span in spans).removesuffix("\n")
 
     title = _title(result.sides[0]) if is_titled else []
     if isinstance(result, RowChoices):
@@ -73,14 +74,14 @@ def render(
         return f"{visible(place_of(result))}  {bits:>14}  {heatmap(result)}"
     lines = [*title, heatmap(result), ""]
     if colour:
-        legend = "".join(paint(f" {step} ", step) for step in (0, *SURPRISAL_STEPS))
-        lines.append(f"expected {legend} surprising (bits)")
+        legend = "".join(map(_paint, (f" {each} " for each in scale.labels), BACKGROUNDS))
+        lines.append(f"{scale.ends[0]} {legend} {scale.ends[1]} ({scale.unit})")
     return "\n".join(lines + _summary(result))
 
 
 def _title(result: TextResult) -> list[str]:
     """Several choices of a host's answer share their place."""
-    own = (result.row or {}) if result.settings.backend == HOSTED else {}
+    own = (result.row or {}) if result.settings.is_hosted else {}
     parts = [*filter(None, [place_of(result)]), *(f"{key} {each}" for key, each in own.items())]
     return [f"== {visible(', '.join(parts))} =="] if parts else []
 
@@ -91,9 +92,8 @@ def render_choices(found: RowChoices) -> str:
         + ("  (the answer)" if c is found.right else "")
         for c in found.choices
     ]
-    return "\n".join(
-        [*lines, f"These are shares of a coverage of {100 * (found.coverage or 0):.3g}%."]
-    )
+    coverage = f"{100 * (found.coverage or 0):.3g}%"
+    return "\n".join([*lines, f"Together the choices have a chance of {coverage} (coverage)."])
 
 
 def render_compared(result: Comparison | Divergence, colour: bool) -> str:

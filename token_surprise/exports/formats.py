@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from components.scales import CHANGE, KL, SCALES, Scale
+from components.scales import CHANGE, KL, Scale, scales_for
 from inference.analyses.choices import RowChoices
 from inference.analyses.comparing import Compared
 from inference.analyses.conditions import Conditions
@@ -121,10 +121,12 @@ def _picture_writer(
 
     is_listed = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
     if format == "html" and (is_listed or (layout.has_rows and layout.holds_only(Compared))):
-        document = html.Document(unit, chosen(*SCALES).key, by)
+        document = html.Document(unit, colour, by)
         return Writer(html.head("results", "compare.css"), document.part, document.tail)
     if layout.holds_only(Scored):
-        picture = svg.Picture(unit, chosen(*SCALES))
+        picture = svg.Picture(
+            unit, chosen(*scales_for(layout.is_hosted)), layout.has_several_models
+        )
         return Writer("", picture.add, picture.draw)
     if layout.holds_only(Compared):
         scale = chosen(KL, CHANGE) if Divergence in layout.kinds else CHANGE

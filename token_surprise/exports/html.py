@@ -13,7 +13,7 @@ from inference.results.result import Result
 
 
 class Document:
-    def __init__(self, unit: str, colouring: str, by: str | None) -> None:
+    def __init__(self, unit: str, colouring: str | None, by: str | None) -> None:
         self._look = {"unit": "word" if unit == "word" else "token", "colouring": colouring}
         self._entries, self._conditions = entries.Entries(by), list[Any]()
 
@@ -29,6 +29,7 @@ class Document:
         summed_up = self._entries.summed_up()
         summed_up["conditions"] += self._conditions
         about = {"scales": assets.scales(), "compared_scales": assets.compared_scales()}
+        about["hosted_scales"] = assets.scales(is_hosted=True)
         return tail(
             "standalone.js", {**about, **summed_up, "look": self._look, "histogram": HISTOGRAM}
         )

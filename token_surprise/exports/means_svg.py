@@ -12,6 +12,7 @@ from components.plots.style import COLOURS
 from inference.analyses.conditions import Conditions
 from inference.analyses.suites import SuiteResult
 
+MARGIN = 8
 WIDTH, LEFT, RIGHT, TOP, BOTTOM, LINE = 720, 52, 704, 34, 234, 16
 DASHES = ("none", "7 3", "2 3", "9 3 2 3")
 NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -19,14 +20,16 @@ NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def draw_means(results: Sequence[SuiteResult | Conditions]) -> str:
     """Draw the panels one under another. The text takes the colour of its surroundings."""
-    groups, height = [], 0
+    groups, width, height = [], WIDTH + MARGIN, 0
     for panel in (each for result in results for each in panels_of(result)):
         parts, own_height = _draw(panel)
-        groups.append(f'<g transform="translate(0 {height})">\n' + "\n".join(parts) + "\n</g>\n")
+        groups.append(
+            f'<g transform="translate({MARGIN} {height})">\n' + "\n".join(parts) + "\n</g>\n"
+        )
         height += own_height
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-        f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" role="img" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12" role="img" '
         'fill="currentColor"><title>Means by condition</title>\n'
         f"{''.join(groups)}</svg>\n"
     )
@@ -64,10 +67,12 @@ def _draw(panel: Panel) -> tuple[list[str], int]:
             (xs[each.place] + shift, each) for each in sorted(panel.points) if each.series == series
         ]
         line = "M" + "L".join(f"{at:.1f} {height(point.value):.1f}" for at, point in own)
+        stroke = f'<path d="{line}M{x} {y - 4}h26" fill="none" stroke-width="2" '
+        stroke += f'stroke-dasharray="{dash}"/>'
+        dot = f'<rect x="{x + 19}" y="{y - 7}" width="6" height="6" rx="3"/>'
         parts += [
             f'<g fill="{colour}" stroke="{colour}">',
-            f'<path d="{line if panel.has_lines else ""}M{x} {y - 4}h26" fill="none" '
-            f'stroke-width="2" stroke-dasharray="{dash}"/>',
+            stroke if panel.has_lines else dot,
             *(mark for at, point in own for mark in _marks(panel, at, point, height)),
             "</g>",
             _text(x + 32, y, series),

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from components import assets
 from components.scales import SURPRISAL, Scale
 from components.spans import units_of
 from inference.analyses.comparing import Compared
@@ -37,10 +36,6 @@ def changed_spans(result: Compared, unit: str, colour: str) -> Iterator[Span]:
         yield Span(result.text[end : each.start], None)
         yield Span(each.text, each.kl if colour == "kl" else each.change)
         end = each.end
-
-
-def colour_of(bits: float | None) -> str:
-    return assets.shade_colours()[SURPRISAL.shade_of(bits)]
 
 
 def visible(text: str) -> str:

@@ -26,8 +26,9 @@ LONGEST_PIECE = 24  # letters
 
 
 class Picture:
-    def __init__(self, unit: str, scale: Scale = SURPRISAL) -> None:
-        self._scale = scale
+    def __init__(self, unit: str, scale: Scale = SURPRISAL, names_models: bool = False) -> None:
+        self._scale, self._names_models = scale, names_models
+        self._heading = ""
         self._unit = "word" if unit == "word" else "token"
         self._elements: list[str] = []
         self._methods: dict[str, None] = {}
@@ -36,6 +37,7 @@ class Picture:
     def add(self, result: Scored) -> str:
         """Lay out a result, but write nothing yet, because an SVG file begins with its height."""
         for scores in result.sides:
+            self._add_heading(scores)
             self._add_text(scores)
             self._methods[" · ".join(method_of(scores))] = None
         self._y += LINE // 3
@@ -73,6 +75,16 @@ class Picture:
             + "\n</svg>\n"
         )
 
+    def _add_heading(self, scores: Scores) -> None:
+        """Say what the texts below belong to, wherever that changes."""
+        model = self._names_models and (scores.settings.label or scores.model)
+        group = (scores.row or {}).get(scores.group_column or "")
+        sentence = scores.item_text and f"in “{scores.item_text}”"
+        heading = " · ".join(str(each) for each in (model, group, sentence) if each)
+        if heading != self._heading:
+            self._heading = heading
+            self._add_caption(heading)
+
     def _add_text(self, scores: Scores) -> None:
         captions = [f"Read {context}."] if (context := context_of(scores)) else []
         if scores.error:
@@ -91,14 +103,10 @@ class Picture:
                     width = CELL * _width([span])
                     if span.value is not None:
                         shade = self._scale.shade_of(span.value)
-                        self._add_box(x, width, LINE - 4, shade, self._spelled(span.value))
+                        self._add_box(x, width, LINE - 4, shade, self._scale.spelled(span.value))
                     x += width
         self._elements += letters
         self._y += LINE
-
-    def _spelled(self, value: float) -> str:
-        unit = self._scale.unit
-        return f"{value:.1%}" if unit == "%" else f"{value:.3f} {unit}" if unit else f"{value:,}"
 
     def _add_box(self, x: float, width: float, height: float, shade: int, title: str) -> None:
         self._elements.append(
