@@ -41,7 +41,7 @@ export function createDistribution(root, histogram) {
     const data = (models.length > 1 ? byModel : bySign).map((trace) => ({ ...trace, ...bins }));
     if (models.length > 1) Object.assign(layout, { barmode: "group", showlegend: true });
     layout.title.text = `<b>${name}</b>`;
-    layout.title.subtitle.text = [...new Set(entries.map((entry) => entry.model))].join(", ");
+    layout.title.subtitle.text = models.length > 1 ? "for each model" : entries[0].model;
     if (values.length < 20) layout.yaxis.dtick = 1;
     chart.draw({ data, layout });
   };

@@ -10,14 +10,14 @@ import { createDistribution, drawAccuracies, drawConditions, drawConfusions, dra
 import { createTable } from "./table.js";
 
 const HOSTED = "These numbers are the host's. Why and By layer need the model itself.";
-const COUNTS = ["Tokens", "Longest run"];
+const DIGITS = { Tokens: 0, "Longest run": 0, "Mean KL": 5, Coverage: 5 };
 
 function columnsOf(entries) {
   const names = (pick) => [...new Set(entries.flatMap(pick))];
   const column = (group, className) => (name) => ({ name, className, value: (entry) => entry[group][name] });
   const figure = (name) => ({
     ...column("figures", "number")(name),
-    draw: (entry) => formatNumber(entry.figures[name], COUNTS.includes(name) ? 0 : name === "Mean KL" ? 5 : 3),
+    draw: (entry) => formatNumber(entry.figures[name], DIGITS[name] ?? 3),
   });
   const remark = (entry) => entry.error ?? entry.notes.join(" ");
   const drawRemark = (entry) => make(entry.error ? "span.failed" : "span.help", remark(entry));
