@@ -90,7 +90,7 @@ def _of_scores(scores: Scores) -> Parts:
         figures = {"Word surprisal": corrected, "Bits": summary.bits}
     figures = figures if scores.ifd is None else {"IFD": scores.ifd, **figures}
     figures |= {"Tokens": summary.scored_tokens}
-    figures |= {"Longest run": scores.longest_run} if not scores.is_target else {}
+    figures |= {} if scores.is_target else {"Longest run": scores.longest_run}
     return {}, _with_prompt(scores), figures
 
 

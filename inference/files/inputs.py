@@ -15,7 +15,7 @@ from inference.files.quiz import Quiz, holds_a_quiz
 from inference.files.reading import check_sizes, read_file
 from inference.files.roles import columns_of, quiz_columns
 from inference.files.suite import Suite, holds_suite, read_suite
-from inference.files.table import Table
+from inference.files.table import SAMPLE_ROWS, Table
 from inference.files.targets import with_target
 from inference.limits import NO_LIMITS, Limits
 from inference.text.joining import join
@@ -53,10 +53,9 @@ class Inputs:
     def wholes(self) -> "Inputs":
         """Give each item of a word table once, for work that is done on whole texts."""
         count = sum(1 for _ in _wholes(self.entries()))
-        readings = [*self.readings, *([READ_WHOLE] if any(e.item for e in self.entries()) else [])]
-        return replace(
-            self, entries=lambda: _wholes(self.entries()), count=count, readings=readings
-        )
+        has_parts = any(entry.item for entry in islice(self.entries(), SAMPLE_ROWS))
+        said = [*self.readings, READ_WHOLE] if has_parts else self.readings
+        return replace(self, entries=lambda: _wholes(self.entries()), count=count, readings=said)
 
     def under(self, system_prompt: str) -> "Inputs":
         """Give each conversation this system prompt in place of its own. If it is empty, none."""

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from inference.errors import InputError
+from inference.errors import InputError, each_value
 from inference.files.cells import TEXT_NAMES, folded
 from inference.files.conversations import PROMPT_NAMES, USUAL_NAMES, turns_in
 from inference.files.file import File
@@ -83,7 +83,8 @@ def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequ
             return [whole]
     fitting = [k for k in lists if key is None or folded(k) == folded(key)]
     if len(fitting) != 1:
-        keys = ", ".join(f"{k!r:.40}" for k in islice(lists, 20)) or "of no name"
-        raise InputError(f"{name} has the lists {keys}; choose one with `sheet`.")
+        why = "several lists" if key is None else f"no list {key!r:.60}"
+        advice = f"choose {each_value('sheet', lists)}" if lists else "leave out `sheet`"
+        raise InputError(f"{name} has {why}; {advice}.")
     rows = lists[fitting[0]]
     return [{fitting[0]: row} if isinstance(row, str) else row for row in rows]

@@ -116,7 +116,8 @@ class Quiz:
             raise InputError(f"Its {self.answer!r} is empty.")
         places = self._places(answer, options)
         place = places.get(self._usual_way, next(iter(places.values()), None))
-        if place is None and answer.isdecimal() and self._first_number is None:
+        is_a_place = answer in map(str, range(len(options)))
+        if place is None and is_a_place and self._first_number is None:
             raise InputError(
                 f"Its answer {answer!r:.60} could count the options from 0 or from 1, and no other "
                 "row tells which; write the answers as letters."

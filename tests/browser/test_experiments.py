@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import re
+import statistics
 
 import openpyxl
 import pytest
@@ -44,6 +46,8 @@ def test_targets_under_two_models_give_a_table_and_a_plot(page, visit, gpt2, tmp
     (tmp_path / "cloze.csv").write_text(CLOZE)
     scored = list(gpt2.score_file(tmp_path / "cloze.csv"))
     surprisals = [each.words[0].surprisal for each in scored]
+    median = re.search(r"gpt2: median ([\d.]+),", page.locator(".distribution").inner_text())[1]
+    assert float(median) == pytest.approx(statistics.median(surprisals), abs=2e-3)
     found = [float(row["surprisal_gpt2"]) for row in saved(page, "Your table", tmp_path)]
     assert found == pytest.approx(surprisals, abs=1e-3)
     means = [float(row["mean"]) for row in saved(page, "Summary as CSV", tmp_path)]

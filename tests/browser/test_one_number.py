@@ -52,6 +52,20 @@ def test_every_question_past_the_first_window_gives_the_heatmaps_number(page):
     expect(page.locator(".why .notice")).to_contain_text(f"it has {heading.split(' · ')[-1]}")
 
 
+def test_a_split_character_has_one_number_and_a_repeated_word_one_row(page):
+    score(page, "An owl🦔 slept.")
+    click_token(page, "slept")
+    press(page, "Your words")
+    page.locator(".own-words textarea").fill("slept\nwoke\nslept")
+    press(page, "How likely?")
+    expect(page.locator(".own-words .chance")).to_have_count(2)
+    page.get_by_role("radio", name="Words").check()
+    click_token(page, "owl🦔")
+    figures = page.locator(".single .inspector dl div")
+    own = figures.filter(has_text="🦔").locator("dd").text_content()
+    expect(figures.filter(has_text="Each bit halves").locator("dd").first).to_have_text(own)
+
+
 def test_a_steered_reply_goes_on_under_its_own_system_prompt(page):
     set_slider(page, "Length", 3)
     look_inside(page)

@@ -110,8 +110,9 @@ def test_choices_open_again_and_are_shown(model, tmp_path, capsys):
     assert "' night'  (the answer)" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("path", [FIRST_FORMAT, FIRST_FORMAT.with_name("scores-a167bb1.jsonl")])
-def test_what_a_release_exported_still_opens(path):
+@pytest.mark.parametrize("name", ["scores-format-1", "scores-a167bb1", "comparisons-a167bb1"])
+def test_what_a_release_exported_still_opens(name):
+    path = FIRST_FORMAT.with_stem(name)
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     assert [each.to_dict() for each in read_results(path)] == lines
 

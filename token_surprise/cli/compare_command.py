@@ -56,10 +56,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     options, offered = read_settings(flags, ScoreOptions), read_models(flags)
-    names, contexts = (
-        flags.model or list(offered)[:1],
-        flags.context or flags.system_prompt or [None],
-    )
+    names = flags.model or list(offered)[:1]
+    contexts = flags.context or flags.system_prompt or [None]
     if flags.context and flags.system_prompt:
         raise InputError("Both --context and --system-prompt were given; use just one.")
     asked = read_settings(flags, KlOptions)
