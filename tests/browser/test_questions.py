@@ -87,9 +87,9 @@ def test_own_words_get_their_shares_and_a_missing_space(typo, smol):
 
     page.locator(".single [data-token]").first.hover()
     page.mouse.move(0, 0)
-    box.fill("a\na")
+    box.fill("a\n a")
     press(page, "How likely?")
-    expect(panel.locator(".failed")).to_contain_text("given twice")
+    expect(panel.locator(".failed")).to_contain_text("are the same here")
     press(page, "Your words")
     expect(panel).to_be_hidden()
 
