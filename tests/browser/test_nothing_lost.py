@@ -239,7 +239,7 @@ def test_a_setting_out_of_range_is_not_saved(small, tmp_path):
     later.goto(page.url)
     expect(later.locator(".bubble")).to_have_text("Hello")
     assert float(later.get_by_label("number input for Top-p").input_value()) <= 1
-    send(later, "Again")
+    send(later, "Describe the sea at length.")
     expect(later.locator(".facts").last).to_contain_text("3 tokens")
 
 

@@ -63,7 +63,8 @@ def test_a_conversation_survives_a_reload_and_a_restart_and_stays_private(visit,
     server, address = start()
     later.goto(address)
     assert_restored(later, replies)
-    send(later, "More")
+    set_slider(later, "Temperature", 0)  # a sampled reply may end before the limit
+    send(later, "Describe the sea at length.")
     expect(later.locator(".reply").last).to_contain_text("4 tokens")  # the restored setting is used
     server.close(verbose=False)
 
