@@ -62,3 +62,12 @@ def lens_scale() -> dict[str, Any]:
 
 def compared_scales() -> dict[str, Any]:
     return {scale.key: asdict(scale) for scale in (KL, CHANGE)}
+
+
+def result_scales() -> dict[str, Any]:
+    """Give all the scales that `results.js` takes, on the page and in an exported file."""
+    return {
+        "scales": scales(),
+        "hosted_scales": scales(is_hosted=True),
+        "compared_scales": compared_scales(),
+    }

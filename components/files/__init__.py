@@ -73,9 +73,7 @@ def build(service: Service) -> Runs:
     limits = service.limits
     widget = widgets.widget(
         "files",
-        scales=assets.scales(),
-        hosted_scales=assets.scales(is_hosted=True),
-        compared_scales=assets.compared_scales(),
+        **assets.result_scales(),
         models=service.pool.names,
         histogram=HISTOGRAM,
         examples=FILES,

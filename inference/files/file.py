@@ -115,6 +115,10 @@ class File:
             raise self._refusal(f"is not {encoding} text in line {line:,}")
         return text
 
+    def opening(self, encoding: str) -> str:
+        """Give the start of the first line that is not blank, which tells the format."""
+        return next((line.lstrip() for line in self.lines(encoding, 100) if line.strip()), "")
+
     def lines(self, encoding: str, longest: int = -1) -> Iterator[str]:
         """A damaged byte becomes a lone surrogate, so that it spoils only its own row."""
         with self.reader(encoding) as reader:

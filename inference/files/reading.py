@@ -87,7 +87,7 @@ def read_table(file: File, options: TableOptions, limits: Limits) -> Table:
         table = read_parquet(file, limits)
     else:
         encoding = options.encoding or file.encoding()
-        opening = next((line.lstrip() for line in file.lines(encoding, 100) if line.strip()), "")
+        opening = file.opening(encoding)
         if file.suffix in JSON or (file.suffix not in DELIMITED and opening.startswith(("{", "["))):
             table = read_json(file, encoding, options.sheet, wanted, limits)
         elif options.header_row is None and has_names_in_comments(file, encoding):

@@ -50,7 +50,7 @@ class Answer:
 def saved_values(file: File) -> Values:
     """Read JSON, JSON Lines or server-sent events, whatever the file's name."""
     encoding = file.encoding()
-    opening = next((line.lstrip() for line in file.lines(encoding, 100) if line.strip()), "")
+    opening = file.opening(encoding)
     if opening.startswith(STREAM_FIELDS):
         lines = enumerate(map(str.strip, file.lines(encoding)), 1)
         sent = ((number, line.removeprefix("data:").strip()) for number, line in lines)

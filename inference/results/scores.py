@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
+from inference.files.cells import folded
 from inference.records import names_of, optional
 from inference.results.measures import OF_TOKENS, longest_run, of_tokens
 from inference.results.result import Result, Row, TextResult
@@ -55,7 +56,7 @@ class Scores(TextResult):
     @property
     def is_target(self) -> bool:
         """A target or a region is measured by its words' surprisal, and not by a mean of tokens."""
-        columns = [cell.column.strip().casefold() for cell in self.cells_read]
+        columns = [folded(cell.column) for cell in self.cells_read]
         return self.item is not None or (bool(self.context) and "target" in columns)
 
     def __repr__(self) -> str:

@@ -28,11 +28,8 @@ class Document:
     def tail(self) -> str:
         summed_up = self._entries.summed_up()
         summed_up["conditions"] += self._conditions
-        about = {"scales": assets.scales(), "compared_scales": assets.compared_scales()}
-        about["hosted_scales"] = assets.scales(is_hosted=True)
-        return tail(
-            "standalone.js", {**about, **summed_up, "look": self._look, "histogram": HISTOGRAM}
-        )
+        about = {**assets.result_scales(), **summed_up, "look": self._look, "histogram": HISTOGRAM}
+        return tail("standalone.js", about)
 
 
 def compared_part(result: Compared) -> str:

@@ -13,14 +13,14 @@ from inference.analyses.conditions import Conditions
 from inference.analyses.suites import SuiteResult
 
 MARGIN = 8
-WIDTH, LEFT, RIGHT, TOP, BOTTOM, LINE = 720, 52, 704, 34, 234, 16
+WIDTH, LEFT, RIGHT, TOP, BOTTOM, LINE = 728, 52, 704, 34, 234, 16
 DASHES = ("none", "7 3", "2 3", "9 3 2 3")
 NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def draw_means(results: Sequence[SuiteResult | Conditions]) -> str:
     """Draw the panels one under another. The text takes the colour of its surroundings."""
-    groups, width, height = [], WIDTH + MARGIN, 0
+    groups, height = [], 0
     for panel in (each for result in results for each in panels_of(result)):
         parts, own_height = _draw(panel)
         groups.append(
@@ -28,8 +28,8 @@ def draw_means(results: Sequence[SuiteResult | Conditions]) -> str:
         )
         height += own_height
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12" role="img" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
+        f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" role="img" '
         'fill="currentColor"><title>Means by condition</title>\n'
         f"{''.join(groups)}</svg>\n"
     )

@@ -70,9 +70,8 @@ def download_routes(kept: Kept) -> list[Any]:
                 text = summary_text(overview, format).encode(errors="backslashreplace")
                 return Response(text, media_type="application/octet-stream", headers=AS_A_FILE)
             kinds = {*filter(is_wanted, found.kinds.values())}
-            # Only these need to know their rows beforehand.
-            is_table = format in ("csv", "svg", OWN_TABLE) or Layout(kinds).holds_only(Compared)
-            layout = Layout.of(results()) if is_table else Layout(kinds)
+            needs_rows = format in ("csv", "svg", OWN_TABLE) or Layout(kinds).holds_only(Compared)
+            layout = Layout.of(results()) if needs_rows else Layout(kinds)
             writer = writer_for(format, layout, unit or None, colour=colouring, is_for_excel=True)
         except InputError as error:
             raise HTTPException(404 if str(error) == GONE else 400, str(error)) from None
