@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import parser, print_table, prose
+from benchmarks.common import GPT2, parser, print_table, prose
 
 WORDS, WORDS_PER_STORY, PARTICIPANTS, ROUNDS = 2000, 200, 150, 3
 OUTPUTS = {"Your own table": ["--measures", "surprisal"], "CSV with every figure": []}
@@ -40,7 +40,7 @@ def run(path: Path, flags: list[str]) -> tuple[float, float]:
 
 
 def main() -> None:
-    model = ["--model", parser(__doc__, "openai-community/gpt2").parse_args().model]
+    model = ["--model", parser(__doc__, GPT2).parse_args().model]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         one, many = Path(folder, "one.csv"), Path(folder, "many.csv")

@@ -174,7 +174,7 @@ def _found(inputs: Inputs, kind: str) -> Shown:
 
 def _problem(error: InputError) -> str:
     if isinstance(error, AmbiguousFile):
-        return f"{error.why}. Choose how to read it; what is scored is in brackets."
+        return f"{error.heading}."
     return str(error)
 
 

@@ -1,5 +1,6 @@
 """What a cell or a column holds, as far as its looks tell."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
@@ -112,6 +113,15 @@ def text_in(cell: Any, is_typed: bool) -> str:
         raise InputError(f"It has a list where a text is needed: {cell!r:.40}.")
     text = "" if cell is None else getattr(cell, "shown", None) or str(cell)
     return tidied(text, None) if is_typed else text
+
+
+def as_json_values(cells: Any) -> Any:
+    """Turn arrays into lists, and dates, decimals and bytes into text, as JSON needs them."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    return json.loads(json.dumps(cells, default=plain))
 
 
 def key_of(cell: Any) -> str:

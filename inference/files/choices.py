@@ -14,6 +14,7 @@ from inference.files.cells import folded, text_in
 from inference.files.entry import Entry
 from inference.files.options import AnswerFormat
 from inference.files.spec import Choices
+from inference.limits import NO_LIMITS
 
 WHOLE_NUMBER = re.compile(r"(\d{1,9})(\.0+)?")  # pandas writes 1.0 if a column has a gap
 
@@ -125,6 +126,11 @@ def _parsed(cell: Any) -> Any:
     """A flat table keeps a list as JSON, or as pandas prints it."""
     if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
         return cell
+    value = _literal(cell)
+    return cell if NO_LIMITS.is_too_deep(value) else value
+
+
+def _literal(cell: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
     if re.search(r"""['"]\s+['"]""", cell):  # numpy's, which Python would read as one text

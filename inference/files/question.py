@@ -42,9 +42,13 @@ class AmbiguousFile(InputError):
     def candidates(self) -> list[Keywords]:
         return [each.options for each in self.readings]
 
+    @property
+    def heading(self) -> str:
+        return f"{self.why}. Choose how to read it; what is scored is in brackets"
+
     def lines(self, spelled: Sequence[str]) -> list[str]:
         """Write the question, given each reading's options as some interface spells them."""
-        lines = [f"{self.why}. Choose how to read it; what is scored is in brackets:"]
+        lines = [f"{self.heading}:"]
         for options, reading in zip(spelled, self.readings, strict=True):
             lines += [f"  {options}", f"      {reading.first_text}"]
         if self.columns:

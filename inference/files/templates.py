@@ -10,9 +10,9 @@ def fields_of(template: str | None) -> list[str]:
     return [name for _, name in FIELD.findall(template or "") if name]
 
 
-def joining(columns: Iterable[str], separator: str = " ") -> str:
+def joining(columns: Iterable[str]) -> str:
     """Write the template that joins these columns."""
-    return separator.join(f"{{{name}}}" for name in columns)
+    return " ".join(f"{{{name}}}" for name in columns)
 
 
 def renamed(template: str, rename: Callable[[str], str]) -> str:

@@ -155,7 +155,7 @@ def test_each_reading_and_scoring_control(page, smol, tmp_path):
 
     rows = [["kind", "first", "second", "before"], ["x", "owls hunt", "owls hunts", "At night"]]
     choose_files(page, {"a.xlsx": workbook(One=rows, Two=rows)})
-    expect(page.locator(".files .notice")).to_contain_text("has several sheets")
+    expect(page.locator(".files .notice")).to_contain_text("has the sheets")
     type_into(page, "Sheet", "two")
     page.get_by_role("radio", name="Minimal pairs").check()
     for label, name in {"Good": "second", "Bad": "first", "Group": "kind"}.items():

@@ -303,3 +303,14 @@ def test_a_log_gets_a_line_of_progress_now_and_then(capsys, monkeypatch):
         "80% done: 160 of 200 in 01:00, 00:40 left.",
         "95% done: 190 of 200 in 01:30, 00:10 left.",
     ]
+
+
+def test_a_draft_with_numbers_is_kept_however_many_rows_its_failures_stand_for(caplog):
+    words = [("1", "1", "NA"), ("2", "1", "Owls"), ("2", "2", "hunt"), ("2", "3", "mice.")]
+    rows = [",".join([subject, *word]) for subject in ("p1", "p2") for word in words]
+    Path("in.csv").write_text("\n".join(["subject,item,zone,word", *rows]))
+    command = ["score", "in.csv", "--output", "out.csv"]
+    interrupt_after(2, command)  # two words, of which the first fails in two rows
+    main([*command, "--resume"])
+    assert "Stopped after 2 rows" in caplog.text
+    assert len(pandas.read_csv("out.csv")) == 8

@@ -1,7 +1,7 @@
 """Which sentence each row of a table of words is read in. `models/test_items.py` scores them."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inference.errors import InputError
@@ -287,3 +287,28 @@ def test_a_condition_that_changes_within_a_trial_is_a_question():
     ]
     found = answered([["trial", "condition", "token_id", "word"], *rows])
     assert found == ["Rain fell."] * 2 + ["Owls hunt."] * 2
+
+
+RAGGED = {
+    "word": ["The", "cat", "sat.", "a", "", "NA"],
+    "item": ["1", "2", "", "NA"],
+    "zone": ["1", "2", "3", "", "x"],
+    "subject": ["a", "b"],
+    "cond": ["a", "b", ""],
+    "context": ["He ran.", ""],
+}
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_a_ragged_table_gets_a_result_for_each_row_or_else_a_message(data):
+    header = ["word", *data.draw(st.lists(st.sampled_from([*RAGGED][1:]), unique=True))]
+    row = st.tuples(*(st.sampled_from(RAGGED[name]) for name in header)).filter(any)
+    rows = data.draw(st.lists(row, min_size=1, max_size=8))
+    ways = [{}, {"each_alone": False}, {"position_column": ""}, {"position_column": header[-1]}]
+    try:
+        found = sentences([header, *rows], header_row=1, **data.draw(st.sampled_from(ways)))
+    except InputError as error:
+        assert "a.csv" in str(error) or "two uses" in str(error)
+    else:
+        assert len(found) == len(rows)

@@ -27,6 +27,9 @@ SettingsType = TypeVar("SettingsType", bound=Settings)
 METAVARS = {"integer": "N", "number": "X", "array": "TEXT"}
 NAMED_KINDS = (LoadOptions, ScoreOptions, ChoiceOptions, PairOptions)
 NAMED_IN_MESSAGES = {"context", *(name for kind in NAMED_KINDS for name in kind.specs())}
+WITH_ESCAPES = {
+    name for name, each in ChoiceOptions.specs().items() if each.metadata["has_escapes"]
+}
 
 
 class _Once(argparse.Action):
@@ -81,7 +84,7 @@ def as_flags(options: Keywords) -> str:
             continue
         for each in value if isinstance(value, list) else [value]:
             typed = str(each)
-            if name in ("template", "joiner"):
+            if name in WITH_ESCAPES:
                 typed = typed.translate({ord(plain): escape for escape, plain in ESCAPES.items()})
             is_like_a_flag = typed.startswith("-")
             words.append(flag_name(name) + ("=" if is_like_a_flag else " ") + shlex.quote(typed))

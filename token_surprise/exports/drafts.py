@@ -27,7 +27,7 @@ class Written(NamedTuple):
     """A draft's whole rows."""
 
     rows: int = 0
-    failures: int = 0  # the rows among them that have no numbers
+    failures: int = 0  # the input's rows that got no numbers; a word counts for each participant
     size: int = 0  # in bytes
 
 
@@ -40,6 +40,7 @@ class Draft:
     def __init__(self, path: Path, recipe: Recipe | None, written: Written = NOTHING) -> None:
         self._path, self._recipe, self.written = path, recipe, written
         self._bookmarked = 0.0
+        self._is_worth_keeping = written.rows > 0
         self._output: Draft | None = None
         self._file = path.open("ab")
         self._file.truncate(written.size)
@@ -62,6 +63,8 @@ class Draft:
         self.write(text)
         rows, failures, _ = self.written
         self.written = Written(rows + 1, failures + failed_rows, self._file.tell())
+        if not failed_rows:
+            self._is_worth_keeping = True
         if time.monotonic() > self._bookmarked + SECONDS_PER_BOOKMARK:
             self._save_bookmark()
 
@@ -80,7 +83,7 @@ class Draft:
             self._output.abandon()
         with suppress(OSError):  # on a full disk, the last bookmark stands
             self._file.close()
-        if self._recipe and self.written.rows and self.written.rows != self.written.failures:
+        if self._recipe and self._is_worth_keeping:
             with suppress(OSError):
                 self._save_bookmark()
             logger.warning(

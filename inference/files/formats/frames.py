@@ -1,11 +1,11 @@
 """Tables that are in memory already: a pandas DataFrame, or a Dataset of the datasets library."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from inference.errors import InputError
+from inference.files.cells import as_json_values
 from inference.files.table import BATCH_ROWS, Row, Table
 
 
@@ -55,15 +55,9 @@ def read_frame(frame: Frame) -> Table:
     def rows() -> Iterator[Row]:
         number = 0
         for batch in frame.batches():
-            # Arrays become lists, and dates become text, so that results stay JSON.
-            plain = json.loads(json.dumps(batch, default=_as_json))
-            for cells in zip(*plain, strict=True):
+            for cells in zip(*as_json_values(batch), strict=True):
                 number += 1
                 yield Row(number, dict(zip(columns, cells, strict=True)))
 
     own = frame.data if frame.is_pandas else None
     return Table(frame.name, dict(enumerate(columns, 1)), len(frame.data), rows, frame=own)
-
-
-def _as_json(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)

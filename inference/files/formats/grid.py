@@ -58,13 +58,12 @@ def grid_table(
     if may_be_ragged and width and 2 * sum(line.width > width for line in sample) > len(sample):
         width = None
     # In a list of words, the header's own word may well come again.
-    is_header_telling = header.width > 1 or any(shape.is_prose for shape in Body(sample).shapes)
+    usual = Body(sample)
+    is_header_telling = header.width > 1 or any(shape.is_prose for shape in usual.shapes)
 
     after = header.number
     if not after:  # without a header, only the comments that open the file are no rows
-        comments = takewhile(
-            lambda line: line.is_comment and line.width != Body(sample).width, sample
-        )
+        comments = takewhile(lambda line: line.is_comment and line.width != usual.width, sample)
         after = max((line.number for line in comments), default=0)
         facts += [f"the comments up to row {after} are not read"] if after else []
 

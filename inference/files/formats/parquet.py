@@ -1,6 +1,5 @@
 """Parquet, a few rows at a time."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +7,7 @@ import pyarrow
 from pyarrow.parquet import ParquetFile
 
 from inference.errors import InputError, first_line
+from inference.files.cells import as_json_values
 from inference.files.file import CHUNK_BYTES, File
 from inference.files.table import Row, Table
 from inference.limits import Limits
@@ -29,8 +29,7 @@ def read_parquet(file: File, limits: Limits) -> Table:
             for batch in parquet.iter_batches(BATCH_ROWS, use_threads=False):
                 size += batch.nbytes  # a value that repeats is stored only once
                 limits.check("unpacked_mb", size / 1e6, f"{file.name} has")
-                # Dates, decimals and bytes become text, so that results stay JSON.
-                for cells in json.loads(json.dumps(batch.to_pylist(), default=str)):
+                for cells in as_json_values(batch.to_pylist()):
                     yield Row(number := number + 1, cells)
 
     return Table(file.name, dict(enumerate(names, 1)), about.num_rows, rows)

@@ -56,7 +56,8 @@ def _choose_sheet(file: File, book: Any, given: str | None, wanted: Sequence[str
         raise InputError(f"{file.name} has no sheet {given!r:.60}; give `sheet` one of {listed}.")
     if len(fitting) > 1:
         forks = [{"sheet": title} for title in fitting]
-        raise Undecided(f"{file.name} has several sheets", forks, "name one with `sheet`")
+        listed = ", ".join(f"{title!r:.60}" for title in fitting)
+        raise Undecided(f"{file.name} has the sheets {listed}", forks, "name one with `sheet`")
     return fitting[0]
 
 

@@ -4,7 +4,7 @@ from inference.errors import InputError
 from inference.files.cells import Shape
 from inference.files.layout import names
 from inference.files.layout.contexts import are_replies, chat_of, context_column
-from inference.files.layout.profile import Profile, Trait
+from inference.files.layout.profile import Profile
 from inference.files.layout.readings import after, alike, is_reply, word_columns
 from inference.files.options import PairOptions
 from inference.files.question import Keywords, Undecided
@@ -65,7 +65,7 @@ def _check_stand_alone(profile: Profile, sides: tuple[str, str]) -> None:
     """Ask if the sides may go on from some prose that would stay unread."""
     unread = profile.prose(without=sides)
     good = profile[sides[0]]
-    is_sentence = good.is_prose and good.share(Trait.STARTS_SMALL) < 0.8
+    is_sentence = good.is_prose and not good.starts_small
     is_a_reply = names.fits(good.name, names.PREFERENCE)
     before = names.named(unread, names.PROMPT) if is_sentence and not is_a_reply else unread
     if before:

@@ -8,7 +8,7 @@ from inference.errors import InputError
 from inference.files.cells import Shape
 from inference.files.layout import names
 from inference.files.layout.cuts import Cut, Cutter, is_broken_off
-from inference.files.layout.profile import Profile, Trait
+from inference.files.layout.profile import MOST_VALUES, Profile, Trait
 from inference.files.layout.readings import which_text
 from inference.files.layout.word_table import WordTable
 from inference.files.options import TextOptions
@@ -128,7 +128,7 @@ class _Layout:
     def _is_mostly_empty(self, item: str) -> bool:
         """Tell whether only each item's first row names it."""
         column = self._profile[item]
-        is_named_once = len(column.values) >= min(column.filled, 64)
+        is_named_once = len(column.values) >= min(column.filled, MOST_VALUES)
         return 0 < 2 * column.filled <= self._profile.table.row_count and is_named_once
 
     def _rivals_by_position(self, cutter: Cutter, cut: Cut) -> list[Cut]:
@@ -153,7 +153,7 @@ class _Layout:
         if not cut:
             self._problems.append(str(cutter.problem))
             return rivals
-        if not (self.is_asked or cut.doubt) and self._may_be_alternatives(cut):
+        if items and not (self.is_asked or cut.doubt) and self._may_be_alternatives(cut):
             cut = replace(cut, doubt=f"rows with the same {items[0]!r} may make up a sentence")
         return [*(each for each in rivals if set(each.texts) != set(cut.texts)), cut]
 
@@ -183,6 +183,8 @@ class _Layout:
         self._check_no_sentences()
         if cuts := self._by_any_column(self._unknown_columns()):
             raise self._question(f"rows with the same {cuts[0].items[0]!r} may be one text", cuts)
+        if whole and self.is_asked:
+            raise self._question(str(whole.doubt), [whole])
         if self.is_asked:
             raise self._question(self._problems[0], [])
         return None
@@ -215,7 +217,7 @@ class _Layout:
         if not self._positions:  # an item's rows must then stand together, for each participant
             repeating = [name for name in repeating if words.count_runs([name]) <= len(words) // 2]
         cuts = [cut for name in repeating[:MOST_TRIED] for cut in self._cuts([name])]
-        return [cut for cut in cuts if cut.items and min(map(len, cut.texts)) > 1]
+        return [cut for cut in cuts if cut.items and min(map(len, cut.texts), default=0) > 1]
 
     def _question(self, why: str, cuts: list[Cut]) -> InputError:
         """Offer first the cuts whose texts end as sentences do."""
