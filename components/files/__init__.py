@@ -40,6 +40,7 @@ READING_LABELS = {
     "quotes": "Quotes",
     "attach_punctuation": "Attach punctuation",
     "gaps": "Gaps",
+    "underscores": "Underscores",
     "answer_format": "Answer format",
 }
 CHOICE_LABELS = {

@@ -154,6 +154,8 @@ def _message(turn: Any) -> dict[str, Any]:
     speaker = folded(str(turn.get("role", turn.get("from"))))
     content = turn.get("content", turn.get("value"))
     calls = _parsed(turn.get("tool_calls"))
+    if isinstance(older := turn.pop("function_call", None), dict):  # OpenAI's earlier form
+        calls = [older]
     if speaker == "function_call":
         with suppress(TypeError, ValueError, RecursionError):
             called = json.loads(content)

@@ -86,6 +86,9 @@ class TextOptions(TableOptions):
     gaps: Literal["absent", "trimmed"] | None = setting(
         None, "What a gap in the positions is: a region that is absent, or a word that was trimmed."
     )
+    underscores: Literal["spaces", "text"] | None = setting(
+        None, "What an underscore in a text is. Default: text, but in regions you are asked."
+    )
     attach_punctuation: bool | None = setting(
         None, "Put no space before a row of punctuation. Default: yes, unless a joiner is given."
     )

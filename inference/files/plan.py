@@ -161,7 +161,7 @@ def _dialect(options: TableOptions) -> tuple[Any, ...]:
 
 def _keywords(options: TableOptions) -> Keywords:
     """Give the options as one would type them, with a single column as just its name."""
-    return {name: _as_typed(value) for name, value in options.given.items() if name != "choice"}
+    return {name: _as_typed(value) for name, value in options.given.items()}
 
 
 def _as_typed(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """An entry in one line, as the model will read it."""
 
+import json
 from collections.abc import Sequence
 
 from inference.files.entry import Entry
@@ -49,7 +50,9 @@ def _parts(entry: Entry, joiner: str | None) -> tuple[str, str, str]:
         said = [f"{each['role']}: {each['content']}" for each in conversation.messages]
         first = conversation.scored[0]
         before = "\n".join([*said[:first], "assistant: "])
-        return before, conversation.messages[first]["content"], " …" if said[first + 1 :] else ""
+        reply = conversation.messages[first]
+        shown = reply["content"] or json.dumps(reply.get("tool_calls", ""), ensure_ascii=False)
+        return before, shown, " …" if said[first + 1 :] else ""
     if item and item.is_one_row:
         opening, target, rest = item.regions
         return _before(entry, item.text, joiner) + opening, target, rest

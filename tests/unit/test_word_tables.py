@@ -312,3 +312,9 @@ def test_a_ragged_table_gets_a_result_for_each_row_or_else_a_message(data):
         assert "a.csv" in str(error) or "two uses" in str(error)
     else:
         assert len(found) == len(rows)
+
+
+def test_underscores_in_regions_are_a_question():
+    rows = item(["The_old_man", "sails."])
+    assert set(answered(rows)) == {"The old man sails."}
+    assert set(sentences(rows, underscores="text")) == {"The_old_man sails."}

@@ -21,6 +21,7 @@ DOCUMENTS = (".docx", ".odt", ".pptx", ".epub")  # archives, as workbooks are
 ZIP_MARK, PARQUET_MARK = b"PK\x03\x04", b"PAR1\x15"
 TEXT = "text"  # the one column of a plain-text file
 CONLL_WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]+){5}\t(\d+|_)\t([a-z:]+|_)(\t[^\t]+){2}")
+LINGER_HEADING = re.compile(r"# \S+ \d+ \S+")  # an experiment, an item and a condition
 BEYOND_ASCII = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
 
 
@@ -44,7 +45,7 @@ def read_file(file: File, options: TableOptions, limits: Limits) -> Table:
     is_by_line = isinstance(options, TextOptions) and options.lines
     is_whole = isinstance(options, TextOptions) and (options.verbatim or options.lines is False)
     if not is_whole:
-        _refuse_conll(file, encoding)
+        _refuse_other_formats(file, encoding)
     if is_by_line:
         table = _read_lines(file, encoding, limits)
     elif is_whole or not _looks_like_a_table(file, encoding):
@@ -54,8 +55,16 @@ def read_file(file: File, options: TableOptions, limits: Limits) -> Table:
     return _with_encoding(table.read_as(None, lines=bool(is_by_line)), file, encoding, options)
 
 
-def _refuse_conll(file: File, encoding: str) -> None:
-    opening = islice(file.lines(encoding, LONGEST_LINE), SAMPLE_ROWS)
+def _refuse_other_formats(file: File, encoding: str) -> None:
+    """Refuse a format whose notation would be scored as if it were the text."""
+    opening = list(islice(file.lines(encoding, LONGEST_LINE), SAMPLE_ROWS))
+    filled = [line.strip() for line in opening if line.strip()]
+    headings = [line for line in filled if LINGER_HEADING.fullmatch(line)]
+    if len(headings) > 1 and headings[0] == filled[0] and 5 * len(headings) >= len(filled):
+        raise InputError(
+            f"{file.name} is a list of items for Linger, which is not read; save it as a table "
+            "with the columns item, condition and sentence."
+        )
     words = [line for line in opening if line.strip() and not line.startswith("#")]
     if words and all(map(CONLL_WORD.fullmatch, words)):
         raise InputError(
@@ -89,7 +98,7 @@ def read_table(file: File, options: TableOptions, limits: Limits) -> Table:
             table = read_commented(file, encoding, limits)
         else:
             if options.header_row is None:
-                _refuse_conll(file, encoding)
+                _refuse_other_formats(file, encoding)
             table = read_delimited(file, encoding, options, wanted, limits)
         table = _with_encoding(table, file, encoding, options)
     if table.row_count and not table.columns:

@@ -74,11 +74,17 @@ def _is_whole(profile: Profile, name: str) -> bool:
 
 def named_prompts(profile: Profile, columns: Sequence[str]) -> list[str]:
     """List the columns that make up a prompt, in the order in which they are read."""
-    found = names.named(columns, names.PROMPT)
+    found = [_turns_inside(profile, name) for name in names.named(columns, names.PROMPT)]
     if names.named(found, ("prompt",)):  # a question beside it is usually a part of it
         return [name for name in found if not names.fits(name, names.QUESTION)]
     earlier = [n for n in names.named(columns, names.CONVERSATION) if profile[n].has_turns]
     return earlier[:1] or found
+
+
+def _turns_inside(profile: Profile, name: str) -> str:
+    """Give the field of a column's objects that holds turns, such as "input.messages", if any."""
+    fields = [each for each in profile.columns() if each.startswith(f"{name}.")]
+    return next((each for each in fields if profile[each].has_turns), name)
 
 
 def are_replies(profile: Profile, options: TableOptions, columns: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from inference.files import templates
 from inference.files.layout import names
 from inference.files.layout.multiple_choice import choices_spec
 from inference.files.layout.pairs import pairs_spec
-from inference.files.layout.profile import Profile
+from inference.files.layout.profile import Profile, Trait
 from inference.files.layout.texts import texts_spec
 from inference.files.options import (
     ASTERISKS,
@@ -17,6 +17,7 @@ from inference.files.options import (
     TableOptions,
     TextOptions,
 )
+from inference.files.question import Undecided
 from inference.files.spec import FileSpec
 from inference.files.table import Table
 
@@ -37,6 +38,8 @@ def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSp
         spec = texts_spec(profile, options, has_context)
     _check_one_context(table, spec, has_context)
     spec = replace(spec, dialect=table.dialect, verbatim=options.verbatim, joiner=options.joiner)
+    if isinstance(options, TextOptions):
+        spec = replace(spec, underscores=_underscores(profile, options, spec))
     if table.is_plain:
         return spec
     free = [name for name in table.columns if name not in spec.read]
@@ -77,6 +80,19 @@ def _check_one_context(table: Table, spec: FileSpec, has_context: bool) -> None:
             f"{table.name} has contexts of its own in {spec.context!r}; leave out `context`, or "
             "pass over that column with `context_column=''`."
         )
+
+
+def _underscores(profile: Profile, options: TextOptions, spec: FileSpec) -> str | None:
+    """Ask about underscores in regions, as programs for reading studies show them as spaces."""
+    has_regions = spec.joined or spec.are_regions
+    if options.underscores or options.verbatim or not has_regions:
+        return options.underscores
+    for name in spec.texts:
+        if profile[name].count(Trait.HAS_UNDERSCORE):
+            why = f"In {profile.table.name}, underscores in {name!r} may stand for spaces"
+            forks = [{"underscores": "spaces"}, {"underscores": "text"}]
+            raise Undecided(why, forks, "give `underscores`")
+    return None
 
 
 def _group(options: TableOptions, free: list[str]) -> str | None:

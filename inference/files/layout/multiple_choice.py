@@ -1,8 +1,9 @@
 """The roles of the columns in a multiple-choice test."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from string import ascii_uppercase
 
 from inference.errors import InputError
 from inference.files import templates
@@ -23,6 +24,7 @@ FORMATS: tuple[AnswerFormat, ...] = (
     "from1",
     "text",
 )  # likeliest first
+MARKS = (ascii_uppercase, "123456789")
 MOST_TRIED = 8  # columns that may hold the answers
 
 
@@ -70,10 +72,12 @@ def _which_options(profile: Profile) -> InputError:
     wrong, right = names.named(free, names.DISTRACTOR), names.first_named(free, names.ANSWER)
     if wrong and right:
         forks.append({"choice_column": [right, *wrong], "answer_column": right})
+    forks += _listed_in_prompts(profile)
     lists = [name for name in free if profile[name].share(Trait.LIST) > 0.5]
     series = [own for own in names.numbered_series(table.columns) if _may_be_options(profile, own)]
     forks += [{"choice_column": columns} for columns in series[::-1]]
     forks += [{"choice_column": name} for name in sorted(lists, key=lambda name: name.count("."))]
+    forks += _beside_a_key(profile)
     words = [name for name in word_columns(profile, free) if name != right]
     prose = [name for name in profile.prose() if name != right]
     for columns in (alike(profile, prose), words, prose[1:], prose[2:]):
@@ -82,6 +86,42 @@ def _which_options(profile: Profile) -> InputError:
     why = f"In {table.name}, no columns are plainly the options"
     advice = "name them with `choice_column`, or give `choice` if the prompt lists them by letter"
     return Undecided(why, forks, advice)
+
+
+def _listed_in_prompts(profile: Profile) -> Iterator[Keywords]:
+    """Yield readings in which the prompt lists the options, and their marks are scored."""
+    for name in profile.prose():
+        marks = sorted(profile[name].option_marks)
+        if len(marks) < 2 or not any(row.startswith("".join(marks)) for row in MARKS):
+            continue
+        asks_for_one = str(profile[name].first).rstrip().endswith(":")
+        prompt = templates.joining([name]) + ("" if asks_for_one else "\nAnswer:")
+        keys = [n for n in _possible_keys(profile) if profile[n].values <= set(marks)]
+        for key in keys[:2]:
+            yield {"template": prompt, "choice": marks, "answer_column": key}
+        if not keys:
+            yield {"template": prompt, "choice": marks}
+
+
+def _possible_keys(profile: Profile) -> list[str]:
+    """List the columns of single characters, which may name each row's right option."""
+    found = []
+    for name in profile.columns():
+        values = profile[name].values
+        if len(values) > 1 and max(map(len, values)) == 1 and not names.fits(name, names.ID):
+            found.append(name)
+    return found
+
+
+def _beside_a_key(profile: Profile) -> Iterator[Keywords]:
+    """Yield readings in which a column of letters picks one of those between it and the prompt."""
+    columns = profile.table.columns
+    prompt = next((name for name in columns if profile[name].is_prose), None)
+    for key in columns if prompt else ():
+        letters = {value.upper() for value in profile[key].values}
+        between = columns[columns.index(str(prompt)) + 1 : columns.index(key)]
+        if letters and len(between) > 1 and letters <= set(ascii_uppercase[: len(between)]):
+            yield {"choice_column": list(between), "answer_column": key}
 
 
 def _may_be_options(profile: Profile, columns: Sequence[str]) -> bool:
@@ -128,7 +168,7 @@ def _prompts(
     passages = [n for n in others if names.fits(n, (*names.TEXT, *names.CONTEXT, *names.PASSAGE))]
     earlier = [name for name in others if order.index(name) < end or name in passages]
     earlier = [name for name in earlier if not names.fits(name, names.EXPLANATION)]
-    readings = [[*earlier, *question], question, [*others, *question]]
+    readings = [[*earlier, *question], [*passages, *question], question, [*others, *question]]
     readings += [[name] for name in (*prose, *found)]
     return [_as_prompt(columns) for columns in readings if columns]
 
@@ -162,11 +202,8 @@ def _with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
 
 def _check_no_answers(profile: Profile, options: ChoiceOptions, choices: Choices) -> None:
     """Ask about a column of any name that names one of the options in every row."""
-    keys = []
-    for name in profile.columns(without=[*choices.columns, *options.named_columns]):
-        is_short = all(len(value) == 1 for value in profile[name].values)
-        if is_short and len(profile[name].values) > 1:
-            keys.append(name)
+    taken = [*choices.columns, *options.named_columns]
+    keys = [name for name in _possible_keys(profile) if name not in taken]
     if isinstance(profile[choices.columns[0]].first, dict):  # its options may be marked
         keys.append(choices.columns[0])
     keys = [n for n in keys[:MOST_TRIED] if _formats_that_fit(profile, choices, n)[1] >= 0.95]

@@ -22,12 +22,18 @@ QUESTION: Names = ("instruction", "question( stem)?", "query")
 PROMPT: Names = ("history", QUESTION[0], "context", "prompt", *QUESTION[1:], "input")  # as read
 REPLY: Names = ("completion|output|response|answers?|target",)
 SYSTEM: Names = ("system", "system prompt")
-TOOLS: Names = ("tools",)
+TOOLS: Names = ("tools", "functions")
 
 _SIDE = "(sent(ence)?|text|word|continuation|completion|ending|response|messages)"
-GOOD: Names = (f"({_SIDE} ?)?(good|grammatical|acceptable|correct|chosen)( ?{_SIDE})?",)
-BAD: Names = (f"({_SIDE} ?)?(bad|ungrammatical|unacceptable|incorrect|rejected)( ?{_SIDE})?",)
-PREFERENCE: Names = (".*(chosen|rejected).*",)  # sides that are replies to a prompt
+GOOD: Names = (
+    f"({_SIDE} ?)?(good|grammatical|acceptable|correct|chosen)( ?{_SIDE})?",
+    "preferred (output|response)",
+)
+BAD: Names = (
+    f"({_SIDE} ?)?(bad|ungrammatical|unacceptable|incorrect|rejected)( ?{_SIDE})?",
+    "(non ?|dis)preferred (output|response)",
+)
+PREFERENCE: Names = (".*(chosen|rejected|preferred).*",)  # sides that are replies to a prompt
 
 OPTION = re.compile(
     r"(?P<stem>(option|opt|choice|ans(wer)?|ending|sol(ution)?)?) ?(?P<mark>[a-z]|\d+)"
@@ -50,6 +56,7 @@ ITEM: Names = (
     f"(story|text|passage|paragraph|article|doc|document|disc|discourse){NUMBERED}",
     f"(sent|sentence|utterance){NUMBERED}",
 )
+ID: Names = ("(.* )?id",)
 TRIAL: Names = (f"trial{NUMBERED}",)  # it is an item only if no other column is
 REGION: Names = (f"(region|segment|chunk|roi|ia) ?(pos|position)?{NUMBERED}",)
 POSITION: Names = (

@@ -1,5 +1,8 @@
 """Whether a plain-text file is one text, or has one on each line."""
 
+from collections.abc import Callable
+
+from inference.files.cells import SENTENCE_END
 from inference.files.layout.measured import asterisks
 from inference.files.layout.profile import Profile
 from inference.files.options import TextOptions
@@ -23,11 +26,29 @@ def plain_spec(profile: Profile, options: TextOptions) -> FileSpec:
 
 def _is_a_list(lines: list[str]) -> bool:
     """Tell a list from prose, which has long paragraphs, blank lines, or lines of one width."""
-    widest = max(map(len, lines))
-    is_set_out = any(not line[:1].strip() for line in lines)  # as paragraphs, verses and code are
-    if len(lines) < FEWEST_LISTED or widest > LONGEST_LISTED or is_set_out:
+    filled = [line.rstrip() for line in lines if line.strip()]
+    if len(filled) < FEWEST_LISTED or max(map(len, filled)) > LONGEST_LISTED:
         return False
-    closed = sum(line.rstrip()[-1] in ".,;!?。！？" for line in lines) / len(lines)
-    full = sum(len(line) >= 0.8 * widest for line in lines) / len(lines)
-    is_wrapped = widest >= 50 and full >= 0.8 and closed < 0.9
-    return not is_wrapped
+    if any(line[0].isspace() for line in filled):  # as code is set out
+        return False
+    are_sentences = _share(filled, lambda line: bool(SENTENCE_END.search(line))) >= 0.9
+    if len(filled) < len(lines):  # blank lines part paragraphs and verses, or a list's groups
+        return are_sentences and len(filled) >= 0.6 * len(lines)
+    return are_sentences or not _is_wrapped(filled)
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Wrapped lines are about as wide as each other, and start anywhere in a sentence."""
+    widest = max(map(len, lines))
+    are_full = widest >= 50 and _share(lines, lambda line: len(line) >= 0.8 * widest) >= 0.8
+    openings = {line.split()[0] for line in lines}
+    start_alike = 2 * len(openings) <= len(lines) or _share(lines, _is_capitalised) >= 0.9
+    return are_full and not start_alike
+
+
+def _is_capitalised(line: str) -> bool:
+    return line[0].isupper()
+
+
+def _share(lines: list[str], test: Callable[[str], bool]) -> float:
+    return sum(map(test, lines)) / len(lines)

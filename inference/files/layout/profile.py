@@ -18,6 +18,8 @@ from inference.files.targets import BLANK, is_starred
 MOST_VALUES = 64  # of a column that are remembered
 MOST_FIELDS, DEEPEST_FIELD, LISTED_FIELDS = 200, 3, 3
 TAG = re.compile(r"</?(eos|bos|s|br|p)>", re.IGNORECASE)
+JOINED_WORDS = re.compile(r"[^\s_]_[^\s_]")
+OPTION_MARK = re.compile(r"\n\(?([A-J1-9])[.):] ")  # in a prompt that lists its options
 LONGEST_LABEL = 4  # words
 
 
@@ -33,6 +35,7 @@ class Trait(Enum):
     TRANSCRIPT = auto()
     EXCHANGES = auto()  # objects that each hold a question and its answer
     HAS_TAG = auto()  # as in "end.<EOS>"
+    HAS_UNDERSCORE = auto()  # between words, as in "the_old_man"
     LIST = auto()
 
 
@@ -44,6 +47,7 @@ class Column:
         self.first: Any = None  # its first cell that is not blank
         self.filled = self.length = 0  # its cells that are not blank, and their characters
         self.values: set[str] = set()  # one more than MOST_VALUES at most
+        self.option_marks: set[str] = set()
         self._shapes: Counter[Shape] = Counter()
         self._traits: Counter[Trait] = Counter()
 
@@ -57,7 +61,9 @@ class Column:
             if shape == Shape.BLANK:
                 continue
             self.filled += count
-            self.length += count * len(cell) if isinstance(cell, str) else 0
+            if isinstance(cell, str):
+                self.length += count * len(cell)
+                self.option_marks.update(OPTION_MARK.findall(cell))
             if self.first is None:
                 self.first = cell
             if len(self.values) <= MOST_VALUES:
@@ -211,6 +217,8 @@ def _traits_of(cell: Any) -> Iterator[Trait]:
         yield Trait.STARRED
     if "_" in text and BLANK.search(text):
         yield Trait.HAS_BLANK
+    if "_" in text and JOINED_WORDS.search(text):
+        yield Trait.HAS_UNDERSCORE
     if "<" in text and TAG.search(text):
         yield Trait.HAS_TAG
     if text.startswith("Human:") and transcribed(cell):

@@ -8,7 +8,7 @@ from itertools import combinations
 from inference.files import templates
 from inference.files.cells import Shape
 from inference.files.layout import names
-from inference.files.layout.profile import Profile, Trait
+from inference.files.layout.profile import Column, Profile, Trait
 from inference.files.options import TextOptions
 from inference.files.question import Keywords, Undecided
 from inference.files.targets import is_target_of
@@ -18,7 +18,7 @@ MOST_COMPARED = 12  # columns
 VERDICTS = {"0", "1", "yes", "no", "true", "false", *"abcde"}
 LATER_ELEMENT = re.compile(r"\.[1-9](\.|$)")  # of a list, as in "answers.1"
 OPENING_NAMES = (*names.CONTEXT, *names.PROMPT, *names.PASSAGE)
-KEY_NAMES = (*names.ITEM, *names.CONDITION, *names.PARTICIPANT, "id|label|.* id")
+KEY_NAMES = (*names.ITEM, *names.CONDITION, *names.PARTICIPANT, *names.ID, "label")
 
 
 def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
@@ -78,12 +78,17 @@ def _combined(
     plain = _plain(profile, prose)
     replies = list(_replies(profile, free, prose))
     yield from (each for each in replies if each["column"] not in words)
-    yield from _regions(profile, free)
+    if regions := sentence_parts(profile, free):
+        yield {"column": regions, "each_alone": False}
+    targets = list(_targets(profile, plain, words))
+    # A word that stands in a sentence, or in its blank, does not follow it.
+    placed = [each for each in targets if _lacks_an_end(profile[each["column"]])]
+    yield from placed
     yield from _endings(profile, free, plain, words)
     yield from (each for each in replies if each["column"] in words)
     if versions := alike(profile, plain):
         yield {"column": versions}
-    yield from _targets(profile, plain, words)
+    yield from targets
     if len(plain) > 1 and all(names.fits(name, OPENING_NAMES) for name in plain[:-1]):
         yield from _after_the_others(profile, plain)
 
@@ -135,8 +140,8 @@ def _replies(profile: Profile, free: list[str], prose: list[str]) -> Iterator[Ke
             yield {"column": reply, "prompt_column": asking}
 
 
-def _regions(profile: Profile, free: list[str]) -> Iterator[Keywords]:
-    """Yield the reading of a sentence that runs across neighbouring columns."""
+def sentence_parts(profile: Profile, free: list[str]) -> list[str]:
+    """Find neighbouring columns across which a sentence runs."""
     runs: list[list[str]] = [[]]
     for name in free:
         column, run = profile[name], runs[-1]
@@ -147,11 +152,11 @@ def _regions(profile: Profile, free: list[str]) -> Iterator[Keywords]:
             is_an_opening = column.is_wordy and column.is_unfinished and not column.starts_small
             runs.append([name] if is_an_opening else [])
     longest = max(runs, key=len)
+    if len(longest) < 3:
+        return []
     # Words that do not end the sentence are rather its alternative endings.
-    if len(longest) > 2 and (
-        profile[longest[-1]].is_prose or not profile[longest[-1]].is_unfinished
-    ):
-        yield {"column": longest, "each_alone": False}
+    last = profile[longest[-1]]
+    return longest if last.is_prose or not last.is_unfinished else []
 
 
 def _targets(profile: Profile, prose: list[str], words: list[str]) -> Iterator[Keywords]:
@@ -176,20 +181,37 @@ def _endings(
     start = str(profile[opening].first)[:20]
     context = [name for name in context if start not in str(profile[name].first)]
     phrases = [name for name in prose if name != opening and profile[name].starts_small]
+    # One that ends as the opening does is another wording of it.
+    phrases = [n for n in phrases if _last_word(profile[n]) != _last_word(profile[opening])]
     labels = [name for name in free if profile[name].shape == Shape.WORD]
     endings = [n for n in free if n in (*words, *phrases) and n not in context] or labels
+    if not endings:
+        return
     endings.sort(key=lambda name: not names.fits(name, (*names.TEXT, *names.CONTINUATION)))
-    for ending in endings[:2]:
-        yield {"column": ending, **after([*context, opening])}
-    if len(endings) > 1:
-        yield {"column": endings, **after([*context, opening])}
+    before = after([*context, opening])
+    yield {"column": endings[0], **before}
+    is_unfinished = profile[endings[0]].is_unfinished
+    rivals = [name for name in endings if profile[name].is_unfinished == is_unfinished]
+    if len(rivals) > 1:
+        yield {"column": rivals, **before}
+    for ending in endings[1:2]:
+        yield {"column": ending, **before}
+
+
+def _lacks_an_end(column: Column) -> bool:
+    return column.is_unfinished or column.share(Trait.HAS_BLANK) >= 0.8
+
+
+def _last_word(column: Column) -> str:
+    return str(column.first).split()[-1]
 
 
 def _is_open(profile: Profile, name: str) -> bool:
-    """Tell whether a column holds the beginnings of sentences, and not a few words on a topic."""
+    """Tell whether a column holds the beginnings of sentences, and not names or topics."""
     column = profile[name]
     is_a_topic = column.starts_small and column.length < 25 * column.filled
-    if is_a_topic and not names.fits(name, names.CONTEXT):
+    are_names = all(value.istitle() or value.isupper() for value in column.values)
+    if (is_a_topic or are_names) and not names.fits(name, names.CONTEXT):
         return False
     return column.is_unfinished and not column.count(Trait.HAS_BLANK)
 

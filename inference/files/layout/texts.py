@@ -15,12 +15,12 @@ from inference.files.layout.measured import check_no_targets, target_of
 from inference.files.layout.pairs import named_sides
 from inference.files.layout.plain_text import plain_spec
 from inference.files.layout.profile import Profile, Trait
-from inference.files.layout.readings import is_reply, which_text, word_columns
+from inference.files.layout.readings import is_reply, sentence_parts, which_text, word_columns
 from inference.files.layout.replies import replies_spec, usual_reply
 from inference.files.layout.words import joined_rows
 from inference.files.options import TextOptions
 from inference.files.question import Undecided
-from inference.files.spec import FileSpec
+from inference.files.spec import FileSpec, listed
 
 
 def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> FileSpec:
@@ -141,6 +141,9 @@ def _check_no_other_text(
         raise which_text(profile, options, f"the text could be {text!r} or {rivals[0]!r}")
     if not column.is_prose or names.fits(text, names.CONTINUATION):
         return
+    parts = sentence_parts(profile, profile.columns(without=[context, *options.named_columns]))
+    if text in parts:
+        raise which_text(profile, options, f"each sentence may run across {listed(parts)}")
     words = word_columns(profile, others)
     endings = []
     if column.share(Trait.HAS_BLANK) >= 0.8:
