@@ -209,9 +209,7 @@ def _table_inputs(plan: Plan) -> Inputs:
     first = next(plan.items.entries([0]) if plan.items else plan.entries())
     is_experiment = spec.target or (spec.choices and (spec.choices.columns or spec.choices.answer))
     if is_experiment and not firsts:
-        raise InputError(
-            f"No row of {table.name} can be used. Row {first.origin.row_number}: {first.error}"
-        )
+        raise InputError(plan.why_no_row_is_valid())
     has_parts = bool(spec.joined or spec.target or spec.are_regions)
     has_context = bool(spec.context or spec.context_template)
     return Inputs(

@@ -35,7 +35,9 @@ class TableOptions(FileOptions, Joining):
     header_row: Natural | None = setting(
         None, "The row with the columns' names; 0 if none. Default: detected."
     )
-    sheet: str | None = setting(None, "A workbook's sheet, or a JSON object's list, by name.")
+    sheet: str | None = setting(
+        None, "A workbook's sheet, or the list in JSON that holds the rows, by name."
+    )
     quotes: bool | None = setting(
         None, "Whether quotation marks wrap cells, or are text. Default: detected."
     )

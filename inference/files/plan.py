@@ -44,6 +44,11 @@ class Plan:
     def entries(self) -> Iterator[Entry]:
         return self.items.entries() if self.items else self.reader.entries()
 
+    def why_no_row_is_valid(self) -> str:
+        first = next(self.entries())
+        row = first.origin.row_number
+        return f"No row of {self.table.name} can be used. Row {row}: {first.error}"
+
     def valid_entries(self) -> Iterator[Entry]:
         """Yield the entries without an error. Of a table of words, only each item's first."""
         if self.items:
@@ -58,6 +63,7 @@ class Planner:
         self._source, self._context, self._limits = source, context, limits
         self._profiles: dict[tuple[Any, ...], Profile] = {}
         self._attempts = 0
+        self._row_fault: str | None = None  # why the likeliest reading has no row to score
 
     def plan(self, options: TableOptions) -> Plan:
         """Raises `AmbiguousFile` if the file can be read in several ways."""
@@ -102,12 +108,13 @@ class Planner:
         return Plan(reader, items)
 
     def _question(self, undecided: Undecided, options: TableOptions) -> InputError:
-        """Complete the forks. Each gets a place in the question before any gets a second."""
-        self._attempts = 0
+        """Complete the forks. Each gets one place, and the likeliest get those that are left."""
+        self._attempts, self._row_fault = 0, None
         branches = [self._completions(options, fork) for fork in undecided.forks]
         taken: list[list[Candidate]] = [[] for _ in branches]
         seen: set[str] = set()
-        for branch, own in [*zip(branches, taken, strict=True)] * MOST_CANDIDATES:
+        turns = list(zip(branches, taken, strict=True))
+        for branch, own in turns + [turn for turn in turns for _ in range(MOST_CANDIDATES)]:
             if len(seen) == MOST_CANDIDATES:
                 break
             for key, candidate in branch:
@@ -116,7 +123,7 @@ class Planner:
                     own.append(candidate)
                     break
         if not seen:
-            return InputError(str(undecided))
+            return InputError(self._row_fault or str(undecided))
         readings = [candidate for own in taken for candidate in own]
         return AmbiguousFile(undecided.why, readings, self._first_cells(options))
 
@@ -142,6 +149,8 @@ class Planner:
             row = opening[0].origin.row_number
             shown = bracketed([e for e in opening if e.origin.row_number == row], options.joiner)
             yield repr(plan.spec.options), Candidate(_keywords(options), shown)
+        elif not self._row_fault:
+            self._row_fault = plan.why_no_row_is_valid()
 
     def _first_cells(self, options: TableOptions) -> dict[str, str]:
         profile = self._profiles.get(_dialect(options))

@@ -4,7 +4,7 @@ import pytest
 
 from inference.errors import InputError
 from inference.files.options import ChoiceOptions, PairOptions, TextOptions
-from tests.tables import entries, json_lines, opened, question
+from tests.tables import after_one_answer, entries, json_lines, opened, question
 
 ASKED = {"role": "user", "content": "Name a bird."}
 SAME_WIDTH = [f"The {n}th pilot that the guards liked has never been popular" for n in range(4, 16)]
@@ -62,6 +62,37 @@ def said(content):
             ChoiceOptions,
             "Who hunts?↵1) Owls↵2) Rocks↵Answer: [1 ✓ | 2]",
         ),
+        (
+            "a.csv",
+            "part_1_en,part_2_en,part_1_de,part_2_de\n"
+            "Ann has a dog.,It barks all day.,Anna hat einen Hund.,Er bellt immer.\n"
+            "Tom bakes bread.,We eat it all.,Tom backt Brot.,Wir essen es auf.\n",
+            TextOptions,
+            "[Anna hat einen Hund. Er bellt immer.]",
+        ),
+        (
+            "a.jsonl",
+            json_lines(
+                {"question": "Now or later? (A) Now (B) Later", "keyed": "(B)", "other": "(A)"},
+                {"question": "Tea or milk? (A) Tea (B) Milk", "keyed": "(A)", "other": "(B)"},
+            ),
+            ChoiceOptions,
+            "Now or later? (A) Now (B) Later↵Answer: [A | B ✓]",
+        ),
+        (
+            "a.csv",
+            "title,verb,setup,event,critical\n"
+            'The long wait,looks,Ann is at the station.,"No train comes,",and she looks cross.\n'
+            'A wet day,seems,Tom is in the park.,"It starts to rain,",and he seems glad.\n',
+            TextOptions,
+            "Ann is at the station. No train comes, [and she looks cross.]",
+        ),
+        (
+            "a.tsv",
+            "how are you today\tvery well thanks\nis it raining there\tnot at all now\n",
+            TextOptions,
+            "how are you today [very well thanks]",
+        ),
         ("a.txt", "\n".join(SAME_WIDTH), TextOptions, f"[{SAME_WIDTH[0]}]"),
         ("a.txt", "Owls hunt.\nOwls hunts.\n\n" * 5, TextOptions, "[Owls hunt.]"),
     ],
@@ -100,3 +131,32 @@ def test_lingers_items_are_refused_by_name():
     with pytest.raises(InputError, match="items for Linger"):
         opened("items", data)
     assert entries("items", data, verbatim=True)[0].text == data
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda rows: json_lines(*rows), lambda rows: json_lines({"data": {"easy": rows}})]
+)
+def test_every_question_of_a_nested_list_is_a_row_with_its_passage(wrap):
+    def asked(question, right):
+        return {"question": question, "answers": ["at night", "at noon"], "correct": right}
+
+    owls = [asked("When do owls hunt?", "at night"), asked("When do they sleep?", "at noon")]
+    bees = [asked("When do bees fly?", "at noon")]
+    rows = [
+        {"story": "Owls are shy.", "questions": owls},
+        {"story": "Bees hum.", "questions": bees},
+    ]
+    found = after_one_answer("a.json", wrap(rows), kind=ChoiceOptions)
+    assert [(each.text, each.answer) for each in found] == [
+        ("Owls are shy. When do owls hunt?", "at night"),
+        ("Owls are shy. When do they sleep?", "at noon"),
+        ("Bees hum. When do bees fly?", "at noon"),
+    ]
+
+
+def test_if_no_reading_has_a_valid_row_the_message_says_why():
+    row = {"question": "Which fly?", "choices": ["owls", "bees", "cows"], "answer": "A,B"}
+    with pytest.raises(InputError, match="Row 1: Its answer 'A,B' is not among its options"):
+        opened(
+            "a.jsonl", json_lines({**row, "solution": "Cows have no wings."}), kind=ChoiceOptions
+        )

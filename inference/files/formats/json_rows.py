@@ -1,7 +1,7 @@
 """JSON and JSON Lines as a table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -31,7 +31,10 @@ def read_json(
     file: File, encoding: str, key: str | None, wanted: Sequence[str], limits: Limits
 ) -> Table:
     values, lone = open_json(file, encoding)
-    if lone is not None and (key or file.suffix not in (".jsonl", ".ndjson")):
+    is_at_the_top = lone is not None and folded(key or "") in map(folded, lone)
+    if key and not is_at_the_top:
+        values = partial(_nested_rows, file.name, values, key)
+    elif lone is not None and (key or file.suffix not in (".jsonl", ".ndjson")):
         values = partial(enumerate, _rows_inside(file.name, lone, key, wanted), 1)
     columns: dict[str, str] = {}  # keys that differ in case alone are one column
     total = 0
@@ -99,6 +102,33 @@ def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequ
         raise Undecided(f"{name} has several lists", forks, "name one with `sheet`")
     rows = lists[fitting[0]]
     return [{fitting[0]: row} if isinstance(row, str) else row for row in rows]
+
+
+def _nested_rows(name: str, values: Callable[[], Values], key: str) -> Values:
+    """Take the objects of every list of this name, at any depth, as the rows."""
+    number = 0
+    for _, value in values():
+        for row in [value] if isinstance(value, ValueError) else _objects_under(value, key):
+            number += 1
+            yield number, row
+    if not number:
+        raise InputError(f"{name} has no list {key!r:.60}; correct `sheet`, or leave it out.")
+
+
+def _objects_under(whole: Any, key: str) -> Iterator[Any]:
+    """Each object also gets the plain values that stand around it, such as its passage."""
+    waiting: list[tuple[Any, dict[str, Any]]] = [(whole, {})]
+    while waiting:
+        value, around = waiting.pop()
+        if isinstance(value, list):
+            waiting += [(each, around) for each in reversed(value)]
+        elif isinstance(value, dict):
+            around = around | {k: v for k, v in value.items() if not isinstance(v, dict | list)}
+            own = [v for k, v in value.items() if folded(k) == folded(key) and isinstance(v, list)]
+            for row in chain.from_iterable(own):
+                yield around | row if isinstance(row, dict) else row
+            if not own:
+                waiting += [(each, around) for each in reversed(value.values())]
 
 
 def _is_a_record(value: Any) -> bool:

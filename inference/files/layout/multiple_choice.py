@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product, takewhile
 from string import ascii_uppercase
+from typing import Any
 
 from inference.errors import InputError
 from inference.files import templates
-from inference.files.choices import answer_in, option_named, options_in
+from inference.files.choices import answer_in, listed_options, option_named, options_in
 from inference.files.layout import names
 from inference.files.layout.contexts import context_column, has_two_values
-from inference.files.layout.profile import Profile, Trait
+from inference.files.layout.profile import Column, Profile, Trait
 from inference.files.layout.readings import alike, word_columns
 from inference.files.layout.texts import texts_spec
 from inference.files.options import AnswerFormat, ChoiceOptions
@@ -72,8 +74,12 @@ def _which_options(profile: Profile) -> InputError:
     wrong, right = names.named(free, names.DISTRACTOR), names.first_named(free, names.ANSWER)
     if wrong and right:
         forks.append({"choice_column": [right, *wrong], "answer_column": right})
+    if "sheet" in table.dialect:
+        nested = [key for name in table.columns for key in _lists_in(name, profile[name].first)]
+        forks += [{"sheet": key} for key in list(dict.fromkeys(nested))[:2]]
     forks += _listed_in_prompts(profile)
     lists = [name for name in free if profile[name].share(Trait.LIST) > 0.5]
+    lists = [name for name in lists if len(listed_options(profile[name].first) or ()) > 1]
     series = [own for own in names.numbered_series(table.columns) if _may_be_options(profile, own)]
     forks += [{"choice_column": columns} for columns in series[::-1]]
     forks += [{"choice_column": name} for name in sorted(lists, key=lambda name: name.count("."))]
@@ -88,15 +94,26 @@ def _which_options(profile: Profile) -> InputError:
     return Undecided(why, forks, advice)
 
 
+def _lists_in(name: str, cell: Any) -> Iterator[str]:
+    """Name the lists of objects in a cell, which may each be a question. The deepest come first."""
+    if isinstance(cell, dict):
+        for key, inner in cell.items():
+            yield from _lists_in(key, inner)
+    elif isinstance(cell, list) and cell and isinstance(cell[0], dict):
+        yield from _lists_in(name, cell[0])
+        yield name
+
+
 def _listed_in_prompts(profile: Profile) -> Iterator[Keywords]:
     """Yield readings in which the prompt lists the options, and their marks are scored."""
-    for name in profile.prose():
-        marks = sorted(profile[name].option_marks)
-        if len(marks) < 2 or not any(row.startswith("".join(marks)) for row in MARKS):
+    for name, series in product(profile.prose(), MARKS):
+        counts = profile[name].option_marks
+        marks = list(takewhile(counts.__contains__, series))
+        if len(marks) < 2 or counts[marks[1]] < 0.8 * profile[name].filled:
             continue
         asks_for_one = str(profile[name].first).rstrip().endswith(":")
         prompt = templates.joining([name]) + ("" if asks_for_one else "\nAnswer:")
-        keys = [n for n in _possible_keys(profile) if profile[n].values <= set(marks)]
+        keys = [n for n in _possible_keys(profile) if _marks_in(profile[n]) <= set(marks)]
         for key in keys[:2]:
             yield {"template": prompt, "choice": marks, "answer_column": key}
         if not keys:
@@ -107,10 +124,14 @@ def _possible_keys(profile: Profile) -> list[str]:
     """List the columns of single characters, which may name each row's right option."""
     found = []
     for name in profile.columns():
-        values = profile[name].values
-        if len(values) > 1 and max(map(len, values)) == 1 and not names.fits(name, names.ID):
+        marks = _marks_in(profile[name])
+        if len(marks) > 1 and max(map(len, marks)) == 1 and not names.fits(name, names.ID):
             found.append(name)
     return found
+
+
+def _marks_in(column: Column) -> set[str]:
+    return {value.strip("()") for value in column.values}
 
 
 def _beside_a_key(profile: Profile) -> Iterator[Keywords]:

@@ -113,10 +113,13 @@ def option_columns(columns: Sequence[str]) -> list[str]:
 
 
 def numbered_series(columns: Sequence[str]) -> list[list[str]]:
-    """Find columns of any name that end in 1, 2 and so on, or in a, b and so on."""
+    """Find columns of any name that count 1, 2 and so on, or end in a, b and so on."""
     series: dict[str, dict[str, str]] = {}
     for name in columns:
-        stem, mark = plain(name)[:-1], plain(name)[-1:]
+        spelled = plain(name)
+        digit = re.search(r"(?<= )\d(?= )", spelled)
+        place = digit.start() if digit else len(spelled) - 1
+        stem, mark = spelled[:place] + spelled[place + 1 :], spelled[place:][:1]
         series.setdefault(stem, {})[mark] = name
     series.pop("column ", None)  # our own names, for a table without a header
     found = []

@@ -19,7 +19,8 @@ MOST_VALUES = 64  # of a column that are remembered
 MOST_FIELDS, DEEPEST_FIELD, LISTED_FIELDS = 200, 3, 3
 TAG = re.compile(r"</?(eos|bos|s|br|p)>", re.IGNORECASE)
 JOINED_WORDS = re.compile(r"[^\s_]_[^\s_]")
-OPTION_MARK = re.compile(r"\n\(?([A-J1-9])[.):] ")  # in a prompt that lists its options
+# In a prompt that lists its options, as "(A) …" anywhere, or as "1) …" at the start of a line.
+OPTION_MARK = re.compile(r"(?:(?<=\s)\(?(?=[A-J])|\n\(?(?=[1-9]))(\w)[.):．] ?")
 LONGEST_LABEL = 4  # words
 
 
@@ -47,7 +48,7 @@ class Column:
         self.first: Any = None  # its first cell that is not blank
         self.filled = self.length = 0  # its cells that are not blank, and their characters
         self.values: set[str] = set()  # one more than MOST_VALUES at most
-        self.option_marks: set[str] = set()
+        self.option_marks: Counter[str] = Counter()  # how many cells have each
         self._shapes: Counter[Shape] = Counter()
         self._traits: Counter[Trait] = Counter()
 
@@ -63,7 +64,7 @@ class Column:
             self.filled += count
             if isinstance(cell, str):
                 self.length += count * len(cell)
-                self.option_marks.update(OPTION_MARK.findall(cell))
+                self.option_marks.update(dict.fromkeys(OPTION_MARK.findall(cell), count))
             if self.first is None:
                 self.first = cell
             if len(self.values) <= MOST_VALUES:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from inference.files import templates
 from inference.files.cells import Shape
@@ -89,6 +89,9 @@ def _combined(
     if versions := alike(profile, plain):
         yield {"column": versions}
     yield from targets
+    for series in names.numbered_series(prose)[:2]:  # such as the sentences of a passage
+        if not alike(profile, series):
+            yield {"column": series, "each_alone": False}
     if len(plain) > 1 and all(names.fits(name, OPENING_NAMES) for name in plain[:-1]):
         yield from _after_the_others(profile, plain)
 
@@ -176,8 +179,10 @@ def _endings(
     openings = [name for name in prose if _is_open(profile, name)]
     if not openings:
         return
-    opening = names.first_named(openings, names.CONTEXT) or openings[0]
+    continued = [a for a, b in pairwise(prose) if a in openings and profile[b].starts_small]
+    opening = names.first_named(openings, names.CONTEXT) or [*continued, *openings][0]
     context = [name for name in prose if free.index(name) < free.index(opening)]
+    context = [n for n in context if n not in openings or names.fits(n, OPENING_NAMES)]
     start = str(profile[opening].first)[:20]
     context = [name for name in context if start not in str(profile[name].first)]
     phrases = [name for name in prose if name != opening and profile[name].starts_small]
@@ -187,6 +192,7 @@ def _endings(
     endings = [n for n in free if n in (*words, *phrases) and n not in context] or labels
     if not endings:
         return
+    endings.sort(key=lambda name: free.index(name) < free.index(opening))
     endings.sort(key=lambda name: not names.fits(name, (*names.TEXT, *names.CONTINUATION)))
     before = after([*context, opening])
     yield {"column": endings[0], **before}
