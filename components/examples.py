@@ -19,6 +19,14 @@ OPENERS = (
 
 # Name: the text, and what to look for in it.
 TEXTS = {
+    "What next?": (
+        "My favourite animal is the",
+        "The model has no answer, only chances. Move Temperature, and click a bar to go on.",
+    ),
+    "Invented fact": (
+        "The astronomer Odile Vantreese was born in the town of",
+        "We made her up, yet the model will name a town. Press Continue, Undo, and Continue again.",
+    ),
     "Garden path": (
         "The horse that was raced past the barn fell.\nThe boat floated down the river sank.",
         "Like a reader, the model takes “floated” for the main verb, and trips over “sank”.",

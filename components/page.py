@@ -22,6 +22,7 @@ STYLES = (
     "files.css",
     "why.css",
     "questions.css",
+    "next.css",
 )
 TABS = {"Chat": chat, "Token surprise": surprise, "Compare": compare, "Files": files}
 MOST_THREADS, SPARE_THREADS = 1024, 40

@@ -10,6 +10,7 @@ import gradio as gr
 from components.controls import with_labels
 from inference.analysis import Analysis, Part, Progress, Whole, retold
 from inference.errors import Stopped, for_a_visitor
+from inference.scoring.inputs import OpenText, Scorable
 from inference.serving.kept import KeptResults
 from inference.serving.run import Loading, Run, Service
 
@@ -35,7 +36,12 @@ EVENT_OPTIONS: dict[str, Any] = {
     "show_progress": "hidden",
     "trigger_mode": "multiple",
 }
-READ_BY_THE_MODEL = ("text", "context", "messages", "begin", "choices")
+READ_BY_THE_MODEL = ("text", "appended", "context", "messages", "begin", "choices")
+
+
+def text_of(asked: Asked) -> Scorable:
+    """Give the text that is asked about, with any tokens that were added at its slot."""
+    return OpenText(asked["text"], asked["appended"]) if "appended" in asked else asked["text"]
 
 
 def views_of(

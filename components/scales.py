@@ -29,6 +29,8 @@ class Scale:
         return 0 if value is None else self.shades[self.band_of(value)]
 
     def spelled(self, value: float) -> str:
+        if not self.labels:
+            return "one token"
         unit = self.unit
         return f"{value:.1%}" if unit == "%" else f"{value:.3f} {unit}" if unit else f"{value:,}"
 
@@ -41,6 +43,17 @@ PROBABILITY_STEPS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.001)
 MASS_STEPS = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 ENTROPY_STEPS = (1, 2, 3, 4, 6, 8, 10, 12)
 
+# It shows no number. Tokens take its two shades in turn.
+TOKENS = Scale(
+    "turn",
+    "Tokens",
+    "The colour changes where one token ends and the next begins.",
+    ("", ""),
+    (1,),
+    (),
+    shades=(-4, 3),
+    unit="",
+)
 SCALES = (
     Scale(
         "surprisal",
@@ -87,6 +100,7 @@ SCALES = (
         ENTROPY_STEPS,
         ("0", *map(str, ENTROPY_STEPS)),
     ),
+    TOKENS,
 )
 SURPRISAL, RANK = SCALES[:2]
 

@@ -13,10 +13,12 @@ from inference.analysis import Analysis, Progress
 from inference.backends.protocol import Request, Steering, Stream
 from inference.errors import InputError
 from inference.job import Job
-from inference.records import Message
+from inference.records import Context, Message
 from inference.results.tokens import FinishReason, GeneratedToken
+from inference.scoring.inputs import OpenText
+from inference.scoring.prepared import PreparedText
 from inference.scoring.tokens import Kind, read_tokens
-from inference.settings import Sampling
+from inference.settings import Sampling, ScoreOptions
 from inference.text.checks import check_text
 from inference.text.messages import check_messages
 from inference.text.stops import find_stop, settled_length
@@ -136,6 +138,27 @@ def converse(
     yield Progress(0, 0, [Opening(prompt, reply.dropped_messages, given, room)])
     for done, token in enumerate(reply, 1):
         yield Progress(done, 0, [token])
+
+
+def continue_text(
+    job: Job, text: OpenText, context: Context, options: ScoreOptions, sampling: Sampling
+) -> Analysis[GeneratedToken, bool]:
+    """Go on from just what scoring would read, and tell whether the model ended the text.
+
+    It does so with any token that spells nothing, and that token is not given.
+    """
+    prepared = PreparedText(job, text, context, options)
+    prompt = prepared.with_room_for(
+        sampling.max_new_tokens, prepared.read_before(len(prepared.ids))
+    )
+    spelled = job.tokenizer.vocabulary.bytes
+    with closing(Generation(job, prompt, sampling)) as tokens:
+        yield Progress(0, 0)
+        for done, token in enumerate(tokens, 1):
+            if token.id in job.info.end_ids or not spelled[token.id]:
+                return True
+            yield Progress(done, 0, [token])
+    return False
 
 
 def with_texts(tokens: Iterable[Kind], texts: Sequence[str]) -> Iterator[Kind]:

@@ -66,7 +66,10 @@ class Limits(Settings):
     limit_choices: Natural = setting(
         16, "Replies to one prompt: n, or num_return_sequences, or beams."
     )
-    limit_alternatives: Natural = setting(20, "At each position.")
+    limit_alternatives: Natural = setting(20, "At each position, and guesses at what comes next.")
+    limit_search: Natural = setting(
+        200, "Beginnings of words tried in a search for the next words."
+    )
     limit_stops: Natural = setting(16, "Stop strings of one request.")
     limit_stop_characters: Natural = setting(100, "Of one stop string.")
     limit_biases: Natural = setting(

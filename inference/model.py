@@ -16,6 +16,7 @@ from inference.analyses.choices import (
 from inference.analyses.explaining import Cause, Explanation, explain
 from inference.analyses.leads import Leads, leads
 from inference.analyses.lens import Lens, lens
+from inference.analyses.next import NextOptions, NextTokens, NextWords, next_tokens, next_words
 from inference.analyses.pairs import score_pairs
 from inference.analyses.suggesting import Search, Suggestions, suggest
 from inference.analyses.suites import SuiteResult, judge
@@ -108,6 +109,36 @@ class Model:
         """Judge a SyntaxGym test suite. `options` are those of `score`."""
         scoring, reading = SuiteScoreOptions.split(options)
         return finish(judge(self.job(), _opened(path, FileOptions.of(reading)).suites[0], scoring))
+
+    def next_tokens(
+        self, text: TextOrIds, count: int = 10, *, context: Context = "", **options: Any
+    ) -> NextTokens:
+        """List the likeliest tokens after a text, which may be empty.
+
+        `options` are those of `score`. With any of `generate`'s, such as `temperature`, each guess
+        also gets the probability with which `generate` would choose it.
+        """
+        scoring, others = ScoreOptions.split(options)
+        sampling = Sampling.of(others) if others else None
+        wanted = NextOptions(count=count)
+        return finish(next_tokens(self.job(), text, context, scoring, wanted, sampling))
+
+    def next_words(
+        self,
+        text: TextOrIds,
+        count: int = 10,
+        *,
+        context: Context = "",
+        search_limit: int | None = None,
+        cancel: Cancel | None = None,
+        **options: Any,
+    ) -> NextWords:
+        """List the likeliest whole words after a text, however many tokens they take.
+
+        `search_limit` is the most beginnings of words to try. `options` are those of `score`.
+        """
+        wanted = NextOptions(count=count, search_limit=search_limit)
+        return finish(next_words(self.job(cancel), text, context, ScoreOptions.of(options), wanted))
 
     def explain(
         self,

@@ -29,6 +29,7 @@ Natural = Annotated[int, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Penalty = Annotated[float, Field(ge=-2, le=2)]
 Alternatives = Annotated[int, Field(ge=0, le=100)]
 Replies = Annotated[int, Field(ge=1, le=128)]
 Joiner = Annotated[str, Field(max_length=100)]  # it is repeated for every row
@@ -169,6 +170,9 @@ class ScoreOptions(TokenSettings, Joining):
         "A masked model hides each token. With word, it hides the rest of that word too.",
     )
     ifd: bool = setting(False, "Also read each answer without its prompt, to give its ifd.")
+    completions: Literal["text", "word"] | None = setting(
+        None, "Also find the likeliest words in the place of each text, or of each word."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -211,6 +215,12 @@ class Sampling(TokenSettings):
     repetition_penalty: Annotated[float, Field(ge=0.01)] = setting(
         1.0, "Above 1 discourages tokens that have appeared before.", slider=(1, 2, 0.01)
     )
+    presence_penalty: Penalty = setting(
+        0.0, "Above 0 discourages tokens that the reply has already.", slider=(-2, 2, 0.05)
+    )
+    frequency_penalty: Penalty = setting(
+        0.0, "The same, for each time that the reply has the token.", slider=(-2, 2, 0.05)
+    )
     seed: int | None = setting(None, "The same seed repeats a reply. Default: a new one.")
     stop: Strings = setting((), "End the reply where this text would appear.", has_escapes=True)
     ignore_eos: bool = setting(False, "Go on after the model's end-of-text token.")
@@ -222,6 +232,11 @@ class Sampling(TokenSettings):
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
         return replace(super().of(values), left_open=frozenset(PUBLISHED).difference(values))
+
+    @property
+    def counts_tokens(self) -> bool:
+        """Tell whether a penalty depends on the tokens that the reply has."""
+        return bool(self.presence_penalty or self.frequency_penalty)
 
     def under(self, published: Mapping[str, Any]) -> Self:
         """Take the publisher's defaults for the settings that are left open."""

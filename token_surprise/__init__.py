@@ -24,6 +24,7 @@ from inference.analyses.explaining import Cause, Explanation
 from inference.analyses.leads import Lead, Leads
 from inference.analyses.lens import Layer, Lens
 from inference.analyses.marking import ChoiceAccuracy
+from inference.analyses.next import NextToken, NextTokens, NextWords
 from inference.analyses.overview import accuracy
 from inference.analyses.pairs import Accuracy
 from inference.analyses.suggesting import Edit, Suggestions
@@ -40,7 +41,7 @@ from inference.model import Model
 from inference.records import Context
 from inference.results.result import Result
 from inference.results.scores import Pair, Scores
-from inference.results.tokens import Alternative, GeneratedToken, Summary, Token, Word
+from inference.results.tokens import Alternative, GeneratedToken, NextWord, Summary, Token, Word
 from inference.scoring.inputs import Scorable
 from inference.settings import LoadOptions, ScoreOptions
 from token_surprise.exports import export, notebook, plots, read_results, to_dataframe, to_own_table
@@ -70,6 +71,10 @@ __all__ = [
     "Leads",
     "Lens",
     "Model",
+    "NextToken",
+    "NextTokens",
+    "NextWord",
+    "NextWords",
     "Pair",
     "Passage",
     "RowChoices",

@@ -28,6 +28,8 @@ LABELS = {
     "top_k": "Top-k",
     "min_p": "Min-p",
     "repetition_penalty": "Repetition penalty",
+    "presence_penalty": "Presence penalty",
+    "frequency_penalty": "Frequency penalty",
     "seed": "Seed",
 }
 

@@ -229,7 +229,9 @@ export function mount(widget) {
     conversation = next;
     for (const turn of next.turns) if (!ENDED.includes(turn.state)) turn.state = "cut";
     const { system_prompt, ...sliders } = next.settings;
-    fillSettings("setting", sliders, props.settings);
+    // A chat that was saved without these two was written without them.
+    const penalties = "temperature" in sliders && { presence_penalty: 0, frequency_penalty: 0 };
+    fillSettings("setting", { ...penalties, ...sliders }, props.settings);
     const model = next.turns[next.shown]?.model;
     if (model) chooseModel(model);
     const isMissing = model && model !== chosenModel();

@@ -10,6 +10,7 @@ from inference.analyses.lens import why_no_lens
 from inference.analyses.suggesting import why_no_suggestions
 from inference.backends.protocol import MASKED, BackendInfo, Cancel
 from inference.errors import InputError
+from inference.scoring.next_token import why_no_prediction
 from inference.serving.advice import for_a_caller
 from inference.serving.run import Service
 from inference.settings import PUBLISHED, Sampling
@@ -25,6 +26,7 @@ def _about(info: BackendInfo) -> Shown:
     lacks = "" if info.has_whole_distribution else f" {ONLY_THE_LIKELIEST}"
     notice = f" · {info.notice}" if info.notice else ""
     refusals = {"lens": why_no_lens(info), "suggestions": why_no_suggestions(info)}
+    refusals["next"] = why_no_prediction(info)
     refusals["any"] = MASKED if info.is_masked else None
     return {
         "message": info.summary + notice,

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from components import assets, packing, widgets
 from components.plots import layers
-from components.runs import Asked, Runs, Shown, Views, views_of
+from components.questions.next import show_continuation, show_guesses
+from components.runs import Asked, Runs, Shown, Views, Work, text_of, views_of
 from inference.analyses.choices import checked_choices, choose_in_place
 from inference.analyses.doubts import doubts
 from inference.analyses.explaining import MOST_PASSES, Cause, explain
@@ -30,7 +31,7 @@ class Question(NamedTuple):
     draw: Callable[[Any], Shown] = Record.to_dict  # it takes the result
 
 
-def _own_words(asked: Asked) -> tuple[int, list[str]]:
+def _own_words(asked: Asked) -> tuple[int | None, list[str]]:
     if len(typed := checked_choices(asked["choices"])) > MOST_WORDS:
         raise InputError(f"The page takes {MOST_WORDS} lines at most; for more, use Python.")
     return asked["index"], typed
@@ -70,16 +71,19 @@ def build(service: Service) -> list[Runs]:
             return {"found": [*found], "done": step.done, "total": step.total}
 
         own = question.arguments(asked)
-        arguments = asked["text"], asked["context"], options, *own
+        arguments = text_of(asked), asked["context"], options, *own
         answering = run.perform(question.analysis, asked["model"], *arguments)
         result = yield from views_of(answering, draw)
         if not own:
             kept.add(result)
         return question.draw(result)
 
-    def runs(name: str) -> Runs:
+    def runs(name: str, own_work: Work) -> Runs:
         widget = widgets.widget("asking", question=name, colours=assets.lens_scale())
-        return Runs(service, name, widget, partial(work, QUESTIONS[name]))
+        return Runs(service, name, widget, own_work)
 
     widgets.widget("why", most=MOST_PASSES, change=assets.compared_scales()["change"])
-    return [*map(runs, QUESTIONS)]
+    works: dict[str, Work] = {name: partial(work, each) for name, each in QUESTIONS.items()}
+    works["next"] = partial(show_guesses, service.limits)
+    works["continue"] = partial(show_continuation, service.limits)
+    return [runs(name, each) for name, each in works.items()]

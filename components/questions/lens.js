@@ -55,7 +55,7 @@ export function createLens(root) {
     if (!layers[nextLayer]?.[next - first]) return;
     layer = nextLayer;
     source.heatmap.pin(
-      source.heatmap.spans.find((span) => span.tokens.some((token) => token.position === next)),
+      source.heatmap.spans.find((span) => span.tokens.some((token) => token.position === next)) ?? source.heatmap.slot,
       false,
       false,
     );

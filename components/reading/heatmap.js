@@ -19,6 +19,7 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
   let block = null;
   let pinned = null; // chosen by a click or a key; the pointer's choice is only passing
   let shown = null;
+  let slot = null; // a span without text after the last, which stands for what comes next
 
   function addSpan(span) {
     span.index = spans.length;
@@ -52,6 +53,12 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     }
     block ??= root.appendChild(make("div.lines"));
     block.append(gap.slice(cut));
+  }
+
+  function placeSlot() {
+    if (!slot || !spans.length) return;
+    slot.index = spans.length;
+    spans.at(-1).node.after(slot.node);
   }
 
   function show(span) {
@@ -94,14 +101,14 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
   }
 
   const MOVES = {
-    ArrowRight: () => spans[shown.index + 1],
+    ArrowRight: () => spans[shown.index + 1] ?? slot,
     ArrowLeft: () => spans[shown.index - 1],
     ArrowDown: () => spanOnNextLine(1),
     ArrowUp: () => spanOnNextLine(-1),
     Home: () => spans[0],
     End: () => spans.at(-1),
   };
-  const spanAt = (event) => spans[event.target.dataset?.token];
+  const spanAt = ({ target }) => (target === slot?.node ? slot : spans[target.dataset?.token]);
   root.onpointermove = (event) => {
     if (group.active === heatmap || !group.active?.isPinned) show(spanAt(event));
   };
@@ -141,12 +148,25 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
       shown?.node.classList.remove("selected");
       [pinned, shown] = [null, null];
     },
+    get slot() {
+      return slot;
+    },
+    setSlot(next) {
+      if (!next && slot && [shown, pinned].includes(slot)) heatmap.release();
+      slot?.node.remove();
+      slot = next;
+      placeSlot();
+    },
+    /** The slot stays chosen, as a text that grows is drawn anew at each step. */
     clear() {
       root.replaceChildren();
-      [spans, block, pinned, shown] = [[], null, null, null];
+      [spans, block] = [[], null];
+      if (slot && pinned === slot) show(slot);
+      else heatmap.release();
     },
     append(added) {
       added.forEach(addSpan);
+      placeSlot();
     },
     recolour() {
       for (const span of spans) span.node.dataset.shade = shade(span);

@@ -31,7 +31,10 @@ export function drawSpots(title, spans, note, heatmap) {
 /** `actions`, where a model is at hand, has a `hint`, `questions`, and the functions `canPick`, `pick` and `type`. */
 export function drawInspector(root, span, actions) {
   if (!span) fill(root, help(HOW_TO));
-  else if (!span.scored) fill(root, [make("h2", drawToken(span.text)), help(whyUnscored(span))]);
+  else if (span.isSlot) {
+    if (!root.contains(span.panel)) fill(root, span.panel); // to put it in again would lose the focus
+  } else if (!span.scored)
+    fill(root, [make("h2", drawToken(span.text)), help(whyUnscored(span)), make("dl", drawIds(span))]);
   else fill(root, (span.isWord ? drawWord : drawTokenSpan)(span, actions));
 }
 
@@ -71,9 +74,16 @@ function drawTokenSpan(span, actions) {
       drawFigure("Surprisal", formatBits(span.surprisal), "Each bit halves the chance."),
       drawWholeFigure("Mass above", span.mass_above, percent, "The chance of all likelier tokens."),
       drawWholeFigure("Entropy", span.entropy, formatBits, "How unsure the model was here."),
+      drawIds(span),
     ]),
     span.tokens.length > 1 && help(split),
   ];
+}
+
+/** A host may give no ids, and then those that stand in for them are negative. */
+function drawIds({ tokens = [], isWord }) {
+  const ids = tokens.map(({ id }) => id);
+  return !isWord && ids[0] >= 0 && drawFigure(ids.length > 1 ? "Token ids" : "Token id", ids.join(", "));
 }
 
 /** A question that cannot be asked is given as the reason why. One may fill the place under the

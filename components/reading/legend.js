@@ -4,5 +4,8 @@ export function drawLegend(root, scale) {
   const swatches = scale.labels.map((label) => make("span", label));
   for (const [index, swatch] of swatches.entries()) swatch.dataset.shade = scale.shades[index];
   const [low, high] = scale.ends.map((end) => make("span", end));
-  fill(root, [make("div.ramp", [low, make("span.swatches", swatches), high]), make("p", scale.help)]);
+  fill(root, [
+    swatches.length > 0 && make("div.ramp", [low, make("span.swatches", swatches), high]),
+    make("p", scale.help),
+  ]);
 }

@@ -10,6 +10,7 @@ import { drawSummary, mostTelling } from "./summary.js";
 import { createSpanMaker, inTurns, makeWordSpans, unpack } from "./tokens.js";
 
 const UNITS = { token: "Tokens", word: "Words" };
+const IN_TURNS = "turn"; // the colouring that shows where tokens begin and end
 const WORD_HELP = {
   whole: "Here it is given for whole words.",
   plain: "Here it is summed over each word's tokens: the model's server gives too little to correct it.",
@@ -28,7 +29,7 @@ export function drawRadios(root, labels, chosen, onChoose) {
 export function createReading(
   root,
   scales,
-  { unit = "token", colouring, actionsFor = () => null, onPin, onClick } = {},
+  { unit = "token", colouring, actionsFor = () => null, onPin, onClick, onUnit } = {},
 ) {
   const find = partsOf(root);
   const texts = [];
@@ -37,25 +38,28 @@ export function createReading(
     onClick(span) {
       onClick?.(span);
       const isUnderTheText = find("inspector").offsetLeft === 0;
-      if (isUnderTheText) find("inspector").querySelector(".guesses")?.scrollIntoView({ block: "nearest" });
+      if (isUnderTheText) find("inspector").querySelector(".guesses, .next h2")?.scrollIntoView({ block: "nearest" });
     },
   };
   let scale = null;
+  const drawnUnit = () => (scale.key === IN_TURNS ? "token" : unit);
 
   function drawScale() {
     const unknown = texts.some((text) => text.tokens.some((span) => span.scored && span[scale.key] === null));
     const isPlain = texts.some((text) => text.heatmap.spans.some((span) => span.scored && span.corrected === null));
     const isAdded = ["surprisal", "probability"].includes(scale.key);
     const byWord = WORD_HELP[isAdded ? (isPlain ? "plain" : "whole") : "worst"];
-    const help = joined([scale.help, unit === "word" && byWord, unknown && UNKNOWN_HELP]);
+    const help = joined([scale.help, drawnUnit() === "word" && byWord, unknown && UNKNOWN_HELP]);
     drawLegend(find("legend"), { ...scale, help });
   }
 
   /** The heatmap in `node`, with its totals in `summary`, and perhaps charts. */
   function addText(node, summary, chartsRoot) {
-    const shade = (span) => shadeOf(span.scored ? span[scale.key] : null, scale);
+    const numberOf = (span) => (scale.key === IN_TURNS ? span.index % 2 : span.scored ? span[scale.key] : null);
+    const shade = (span) => shadeOf(numberOf(span), scale);
     const inspect = (span) => {
-      drawInspector(find("inspector"), span, actionsFor(span.worst ?? span));
+      drawInspector(find("inspector"), span, span.isSlot ? null : actionsFor(span.worst ?? span));
+      span.onShow?.();
       charts?.mark(span);
     };
     const heatmap = createHeatmap(node, shade, inspect, group);
@@ -70,8 +74,8 @@ export function createReading(
 
     function redraw() {
       if (!totals) return;
-      if (unit === "word") words ??= makeWordSpans(unpack(totals.words), text.tokens);
-      const all = unit === "word" ? words : text.tokens;
+      if (drawnUnit() === "word") words ??= makeWordSpans(unpack(totals.words), text.tokens);
+      const all = drawnUnit() === "word" ? words : text.tokens;
       const spans = totals.conversation ? inTurns(all, totals.conversation.turns) : all;
       if (spans[0] !== heatmap.spans[0]) {
         const scrolled = node.scrollTop;
@@ -80,7 +84,7 @@ export function createReading(
         node.scrollTop = scrolled;
       }
       drawSummary(summary, totals, text.tokens, heatmap);
-      if (totals.figures) charts?.draw(JSON.parse(totals.figures)[unit]);
+      if (totals.figures) charts?.draw(JSON.parse(totals.figures)[drawnUnit()]);
       if (spans.length) heatmap.suggest(mostTelling(spans));
       if (heatmap.shown) charts?.mark(heatmap.shown);
     }
@@ -92,7 +96,7 @@ export function createReading(
       clear() {
         [text.tokens, makeSpans, totals, words] = [[], createSpanMaker(), null, null];
         heatmap.clear();
-        drawInspector(find("inspector"), null);
+        drawInspector(find("inspector"), heatmap.shown);
       },
       /** Words are known only at the end, so until then tokens are drawn. */
       append(tokens) {
@@ -113,8 +117,12 @@ export function createReading(
   /** The first of the scales is used until the visitor has chosen one. */
   function useScales(offered) {
     const choose = (key) => {
+      const unitBefore = scale && drawnUnit();
       scale = offered.find((each) => each.key === key) ?? offered[0];
-      for (const text of texts) text.heatmap.recolour();
+      for (const text of texts) {
+        if (drawnUnit() !== unitBefore) text.redraw();
+        text.heatmap.recolour();
+      }
       drawScale();
     };
     choose(colouring);
@@ -131,6 +139,7 @@ export function createReading(
     unit = key;
     for (const text of texts) text.redraw();
     drawScale();
+    onUnit?.();
   });
   drawInspector(find("inspector"), null);
   return {

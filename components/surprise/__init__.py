@@ -7,8 +7,10 @@ import gradio as gr
 from components import assets, packing, stored_example, widgets
 from components.controls import Controls, text_box
 from components.examples import CONTEXTS, TEXTS
-from components.runs import Asked, Runs, Shown, Views, views_of
+from components.questions.next import sliders
+from components.runs import Asked, Runs, Shown, Views, text_of, views_of
 from inference.analysis import Progress
+from inference.files.cells import SENTENCE_END
 from inference.results.tokens import Token
 from inference.scoring.inputs import check_not_empty
 from inference.scoring.scoring import score
@@ -31,14 +33,15 @@ LABELS = {
 
 
 def build(service: Service) -> Runs:
-    placeholder = "Paste or type any text, or pick an example."
-    text = text_box("Text to score", "text-to-score", lines=3, max_lines=8, placeholder=placeholder)
+    placeholder = "Type any text, or just the start of one, or pick an example."
+    text = text_box("Text to score", "text-to-score", lines=2, max_lines=8, placeholder=placeholder)
     reading = widgets.widget(
         "surprise",
         scales=assets.scales(),
         examples=dict(zip(TEXTS, LESSONS, strict=True)),
         stored=stored_example.read(),
         settings=list(LABELS),
+        sliders=sliders(service.limits),
         box=text.elem_id,
         live=not is_zero_gpu(),  # there, each pause in typing would spend the visitor's quota
     )
@@ -59,9 +62,13 @@ def build(service: Service) -> Runs:
             slices.append(packing.pack_tokens(step.found, run.vocabulary))
             return {**known, "slices": [*slices]}
 
-        scoring = run.perform(score, asked["model"], asked["text"], asked["context"], options)
+        scoring = run.perform(score, asked["model"], text_of(asked), asked["context"], options)
         scores = yield from views_of(scoring, draw, SECONDS_PER_VIEW)
         kept.add(scores)
-        return {**packing.totals(scores), "lesson": LESSONS.get((scores.text, str(scores.context)))}
+        return {
+            **packing.totals(scores),
+            "lesson": LESSONS.get((scores.text, str(scores.context))),
+            "is_unfinished": not SENTENCE_END.search(scores.text.rstrip()),
+        }
 
     return Runs(service, "surprise", reading, work, LABELS)

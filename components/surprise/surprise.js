@@ -3,17 +3,19 @@
 import { fillBox, fillSettings, findBox, keepOverReload, readSettings, whenPresent } from "../frame/boxes.js";
 import { button, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined, plural } from "../frame/format.js";
-import { chooseModel, chosenModel, whenOpenedWith } from "../frame/links.js";
-import { createRuns, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
+import { chooseModel, chosenModel, whenOpenedWith, whyNot } from "../frame/links.js";
+import { createRuns, ENDED, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
 import { createUndo } from "../frame/undo.js";
 import { questionsAbout } from "../questions/actions.js";
 import { askForLeads } from "../questions/leads.js";
 import { createLens } from "../questions/lens.js";
 import * as PANELS from "../questions/panels.js";
+import { createSlot } from "../questions/slot.js";
 import { createReading } from "../reading/reading.js";
 import { unpackTokens } from "../reading/tokens.js";
-import { drawExports } from "../results/exports.js";
+import { drawExports, saveKept } from "../results/exports.js";
 import { fitted } from "./replacing.js";
+import { createSteps } from "./steps.js";
 
 const SHORT_TEXT_TOKENS = 250;
 const TYPING_PAUSE_MS = 300;
@@ -24,24 +26,56 @@ export function mount(widget) {
   const part = partsOf(element);
   let reply = null; // if a chat's reply was opened here: its model, text, ids and conversation
   let typingPause = null;
+  let isRestoring = false; // a result from before a reload
+  let slotInputs = null; // what `inputs` gave for the text that the slot follows
   let drawn = null; // the run that is on screen
 
-  const kept = keepOverReload("text", () => ({ ...typed(), reply, live: part("live").checked, look: reading.look }));
+  const kept = keepOverReload("text", () => ({
+    ...typed(),
+    reply,
+    steps: steps.saved,
+    live: part("live").checked,
+    look: reading.look,
+  }));
+  const steps = createSteps(kept?.steps);
   const lens = createLens(part("lens"));
   const onClick = (span) => drawn && askForLeads(question(), span.worst ?? span);
   const reading = createReading(part("reading"), props.scales, {
     ...kept?.look,
     actionsFor,
-    onPin: lens.follow,
+    onPin(span, heatmap) {
+      lens.follow(span, heatmap);
+      if (span.isSlot && (props.live || !isRestoring)) slot.fetchGuesses();
+    },
     onClick,
+    onUnit() {
+      slot.redraw();
+      if (scored.heatmap.shown === slot.span) slot.fetchGuesses();
+    },
   });
   const scored = reading.addText(part("heatmap"), part("figures"), part("charts"));
+  const slot = createSlot(props.sliders, {
+    get unit() {
+      return reading.look.unit;
+    },
+    isLive: props.live,
+    isCurrent: () => JSON.stringify(inputs()) === JSON.stringify(slotInputs),
+    append,
+    undo,
+    drawWritten,
+    byLayer: (asked, position) => lens.toggle(asked, { position }, scored.heatmap),
+    save(notice, bars) {
+      if (!drawn?.key || runs.busy)
+        return showMessage(notice, "The text is still being scored; try again in a moment.");
+      saveKept(notice, { key: drawn.key, name: "next", ...reading.look, ...bars }, "svg");
+    },
+  });
   const panels = Object.values(PANELS).map((create) => create({ replace: replaceIn, point }));
   part("legend").after(...panels.map(({ root }) => root));
   const freshness = watchForChanges(part("single"), inputs);
   const runs = createRuns(widget, draw, "text");
   const enter = createUndo(part("toolbar"), "text", {
-    read: () => ({ text: typed().text, context: typed().context, reply }),
+    read: () => ({ text: typed().text, context: typed().context, reply, steps: steps.saved }),
     isOwn: ({ text, context, reply }) =>
       text !== reply?.text &&
       ![["", ""], ...Object.values(props.examples)].some((each) => each[0] === text && each[1] === context),
@@ -49,6 +83,7 @@ export function mount(widget) {
       fillBox(props.box, next.text);
       fillBox("context", next.context);
       setReply(next.reply);
+      steps.restore(next.steps);
       if (next.text) score();
     },
   });
@@ -59,10 +94,14 @@ export function mount(widget) {
     if (view.slices && !waits) drawTokens(view);
     if (view.state === "done") {
       drawn.key = view.key;
+      offerSlot(view);
       scored.finish(view);
-      for (const panel of panels) panel.offerFor({ ...question(), text: textBefore(Infinity) });
+      for (const panel of panels) panel.offerFor({ ...question(), text: textBefore(Infinity), appended: undefined });
     } else if (view.state === "failed" || (view.state === "stopped" && !view.slices)) {
+      removeSlot();
       clearResult();
+    } else if (ENDED.includes(view.state) && drawn?.run === view.run) {
+      removeSlot(); // the text on screen has no end
     }
     // While a text is read again, the last summary stays, dimmed, so that the page does not jump.
     if (!runs.busy) part("summary").hidden = part("charts").hidden = !drawn?.key;
@@ -77,8 +116,72 @@ export function mount(widget) {
 
   function inputs() {
     const [{ text, context, settings }, model] = [typed(), chosenModel()];
-    const asSampled = reply?.text === text && reply.model === model;
-    return { model, text: asSampled ? reply.ids : text, context: reply?.context ?? context, settings };
+    const [asSampled, step] = [reply?.text === text && reply.model === model, steps.at(text, model)];
+    const read = step?.appended.length
+      ? { text: step.typed, appended: step.appended }
+      : { text: asSampled ? reply.ids : text };
+    return { model, ...read, context: reply?.context ?? context, settings };
+  }
+
+  /** After a step the slot has its bars already. After any other change it starts anew. */
+  function offerSlot(view) {
+    const { heatmap } = scored;
+    const isAStep = heatmap.slot && JSON.stringify(view.asked) === JSON.stringify(slotInputs);
+    if (isAStep) return;
+    removeSlot();
+    slotInputs = view.asked;
+    slot.follow({ appended: [], ...question() });
+    slot.canUndo = Boolean(steps.before(typed().text, chosenModel()));
+    heatmap.setSlot(slot.span);
+    const isWanted = view.is_unfinished && !whyNot(view.asked.model, "next");
+    if (isWanted && !heatmap.isPinned) heatmap.pin(slot.span, false, false);
+  }
+
+  function removeSlot() {
+    slot.cancel();
+    scored.heatmap.setSlot(null);
+    slotInputs = null;
+  }
+
+  /** The step that the box is at. */
+  function here() {
+    const { model, text, appended = [] } = inputs();
+    return { model, text: typed().text, typed: text, appended };
+  }
+
+  function append(ids, remark) {
+    const from = here();
+    const to = { ...from, appended: [...from.appended, ...ids] };
+    goTo(to, remark, (text) => steps.take(from, { ...to, text }));
+  }
+
+  function undo() {
+    const earlier = steps.before(typed().text, chosenModel());
+    if (earlier) goTo(earlier, undefined, steps.takeBack);
+  }
+
+  /** The new bars come first. Then the box gets the text, and that is scored. */
+  function goTo(step, remark, record) {
+    const before = JSON.stringify(inputs());
+    const asked = { ...inputs(), options: drawn.options, text: step.typed, appended: step.appended };
+    const arrive = (text) => {
+      if (JSON.stringify(inputs()) !== before) return false; // the visitor has typed meanwhile
+      record(text);
+      fillBox(props.box, steps.saved.at(-1).text);
+      slotInputs = inputs();
+      slot.canUndo = steps.saved.length > 1;
+      // The browser draws the bars before it turns to the scoring.
+      requestAnimationFrame(() => setTimeout(() => runs.start(slotInputs)));
+    };
+    slot.look(asked, arrive, remark);
+  }
+
+  /** Colour a continuation as it comes. `written` has all its tokens so far. */
+  function drawWritten(written) {
+    if (!drawn || runs.busy) return;
+    scored.append(written.slice(drawn.written));
+    drawn.written = written.length;
+    part("heatmap").scrollTop = part("heatmap").scrollHeight;
   }
 
   const question = () => ({ ...drawn.asked, options: drawn.options });
@@ -97,7 +200,7 @@ export function mount(widget) {
     const scrolled = part("heatmap").scrollTop;
     if (drawn?.run !== view.run) {
       clearResult();
-      drawn = { run: view.run, slices: 0, tokens: 0, asked: view.asked, options: view.options };
+      drawn = { run: view.run, slices: 0, tokens: 0, written: 0, asked: view.asked, options: view.options };
       freshness.madeFrom(view.asked);
       part("heatmap").hidden = false;
     }
@@ -107,7 +210,8 @@ export function mount(widget) {
       drawn.slices += 1;
       drawn.tokens += tokens.length;
     }
-    part("heatmap").scrollTop = scrolled;
+    const hasGrown = view.asked === slotInputs && scored.heatmap.shown === slot.span;
+    part("heatmap").scrollTop = hasGrown ? part("heatmap").scrollHeight : scrolled;
   }
 
   function describe(view) {
@@ -122,6 +226,8 @@ export function mount(widget) {
 
   function score() {
     clearTimeout(typingPause);
+    slot.cancel();
+    slotInputs = null;
     runs.start(inputs());
   }
 
@@ -153,7 +259,7 @@ export function mount(widget) {
   }
 
   function actionsFor(span) {
-    if (!drawn) return null; // the stored example
+    if (!drawn || drawn.written) return null; // the stored example, or a text that is being written
     const replace = (words) => {
       const before = textBefore(span.index);
       const after = findBox(props.box).value.slice(before.length + span.text.length);
@@ -210,8 +316,12 @@ export function mount(widget) {
 
   document.addEventListener("input", onTyping);
   // The browser undoes in whichever box has the focus.
-  part("heatmap").addEventListener("keydown", (event) => {
-    if ((event.ctrlKey || event.metaKey) && event.key === "z") findBox(props.box).focus({ preventScroll: true });
+  part("reading").addEventListener("keydown", (event) => {
+    if (!(event.ctrlKey || event.metaKey) || event.key !== "z" || event.target.matches("textarea, [type=text]")) return;
+    if (!steps.before(typed().text, chosenModel())) return findBox(props.box).focus({ preventScroll: true });
+    event.preventDefault();
+    event.stopPropagation();
+    undo();
   });
   part("forget").onclick = () => enter({ text: typed().text, context: "", reply: null });
   part("live").checked = kept?.live ?? props.live;
@@ -232,7 +342,10 @@ export function mount(widget) {
       fillSettings("setting", kept.settings);
       setReply(kept.reply);
     }
-    runs.restore();
+    isRestoring = true;
+    runs.restore().finally(() => {
+      isRestoring = false;
+    });
     whenOpenedWith("Token surprise", (opened) => {
       chooseModel(opened.model);
       enter({ text: opened.text, context: "", reply: opened });

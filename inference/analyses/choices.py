@@ -159,12 +159,12 @@ def choose_in_place(
     text: Scorable,
     context: Context,
     options: ScoreOptions,
-    index: int,
+    index: int | None,
     choices: Sequence[str],
 ) -> Analysis[Never, RowChoices]:
-    """Put each choice in the place of one of the text's tokens."""
+    """Put each choice in the place of one of the text's tokens, or with None, after the last."""
     whole = PreparedText(job, text, context, options)
-    index = whole.checked_index(index)
+    index = len(whole.ids) if index is None else whole.checked_index(index)
     prompt = whole.text[: whole.offsets[index]]
     return _rank(whole, prompt, [whole.branch(index, each) for each in choices])
 

@@ -62,11 +62,10 @@ def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[
 
     They share their passes, and what the text's job has read already.
     """
-    job, room = text.job, text.job.info.context_length - NEW_TOKENS
-    starts = [(*text.read_before(index), guess) for index, guess in forks]
-    if any(len(ids) > room for ids in starts):  # the oldest tokens make room
-        kept = room - len(text.start_ids)
-        starts = [(*text.start_ids, *ids[-kept:]) if len(ids) > room else ids for ids in starts]
+    job = text.job
+    wholes = [[*text.read_before(index), guess] for index, guess in forks]
+    starts = [tuple(text.with_room_for(NEW_TOKENS, ids)) for ids in wholes]
+    if any(len(start) < len(whole) for start, whole in zip(starts, wholes, strict=True)):
         job = job.branching()
         [*job.submit(Request.to_score(starts[0], len(starts[0]) - 1, 0))]
     requests = (Request(ids, len(ids), GREEDY, job.info.end_ids) for ids in starts)

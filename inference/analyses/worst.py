@@ -11,7 +11,7 @@ from inference.results.result import Result
 from inference.settings import Count, checked
 
 Kind = TypeVar("Kind", bound=Result)
-NOT_NUMBERS = ("preferred", "choice")
+NOT_NUMBERS = ("preferred", "choice", "completions")
 
 
 def checked_measure(kind: type[Result], name: str) -> str:

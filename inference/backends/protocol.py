@@ -59,8 +59,6 @@ class Trunk:
 class Steering:
     """What changes a reply's logits before sampling. The numbers reported stay the model's own."""
 
-    presence_penalty: float = 0
-    frequency_penalty: float = 0
     logit_bias: Mapping[int, float] = field(default_factory=dict)
     # From the reply so far, it tells for each token whether it may come next.
     allowed: Callable[[Sequence[int]], np.ndarray] | None = None
@@ -78,7 +76,7 @@ class Request:
     sampling: Sampling
     end_ids: frozenset[int] = frozenset()
     is_reply: bool = True  # scoring samples a token too, but nobody sees it
-    extra: Extra = None  # extras are large, so a step is taken only when its reader waits for one
+    extra: Extra = None  # a text's are large, so a step is taken only when its reader waits for one
     trunk: Trunk | None = field(default=None, compare=False)
     is_cloze: bool = False  # for a masked model: the last id is the answer for the first gap
     steering: Steering | None = None

@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
-from inference.backends.local.engines.engine import to_device
 from inference.backends.protocol import Steering
+from inference.backends.tensors import to_device
 from inference.settings import Sampling
 
 LOWEST_TEMPERATURE = 1e-6  # anything lower would overflow, and is greedy in effect
@@ -43,6 +45,14 @@ def sample(logits: torch.Tensor, draws: Sequence[Draw]) -> Sampled:
         if chances is not None and own is not None:
             chances[rows] = own
     return chosen, chances
+
+
+def first_chances(logits: np.ndarray, sampling: Sampling, prompt: Sequence[int]) -> np.ndarray:
+    """Give every token's chance of being sampled as a reply's first, from logits that were kept."""
+    draw = Draw(replace(sampling, show_sampling=True), prompt, 0.0, None, len(prompt))
+    _, chances = sample(torch.tensor(logits)[None], [draw])
+    assert chances is not None
+    return chances[0].numpy()
 
 
 def _sample_alike(logits: torch.Tensor, draws: Sequence[Draw], is_shown: bool) -> Sampled:
@@ -108,13 +118,17 @@ def _penalise(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
 
 
 def _steer(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
-    """Apply OpenAI's penalties, which count the reply's tokens alone, its bias and its schema."""
-    steered = [(row, draw, draw.steering) for row, draw in enumerate(draws) if draw.steering]
+    """Apply the penalties that count the reply's tokens alone, and its bias and its schema."""
+    steered = [
+        row for row, draw in enumerate(draws) if draw.steering or draw.sampling.counts_tokens
+    ]
     logits = logits.clone() if steered else logits
-    for row, draw, steering in steered:
+    for row in steered:
+        draw = draws[row]
+        sampling, steering = draw.sampling, draw.steering or Steering()
         reply, changes = draw.earlier[draw.prompt_length :], dict(steering.logit_bias)
         for index, count in Counter(reply).items():
-            penalty = steering.presence_penalty + count * steering.frequency_penalty
+            penalty = sampling.presence_penalty + count * sampling.frequency_penalty
             changes[index] = changes.get(index, 0) - penalty
         logits[row, to_device([*changes], logits.device)] += _floats([*changes.values()], logits)
         if steering.allowed:

@@ -121,4 +121,8 @@ class OwnTable:
         cells, shared = input_cells(first), {**result.shared_cells(), "method": method}
         for measured in (not result.fault and list(result.measured(self._unit))) or [{}]:
             own = shared | measured
+            if "completions" in self._added and own.get("completions", "") is None:
+                raise InputError(
+                    f"There are no completions yet; score with `completions={self._unit!r}`."
+                )
             yield [*map(cells.get, self._theirs)], {name: own.get(name) for name in self._added}

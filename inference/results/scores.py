@@ -1,5 +1,6 @@
 """A scored text, and a minimal pair of them."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from inference.files.cells import folded
 from inference.records import names_of, optional
 from inference.results.measures import OF_TOKENS, longest_run, of_tokens
 from inference.results.result import Result, Row, TextResult
-from inference.results.tokens import RANK_BAND_ENDS, Summary, Token, Turn, Word
+from inference.results.tokens import RANK_BAND_ENDS, NextWord, Summary, Token, Turn, Word
 
 NO_SUMMARY = Summary(0, 0, None, None, None, (0,) * (len(RANK_BAND_ENDS) + 1), None)
 TOKEN_FIELDS = names_of(Token, without=["id", "alternatives"])
@@ -21,7 +22,7 @@ BAND_COLUMNS = ["ranks_1_10", "ranks_11_100", "ranks_101_1000", "ranks_beyond"]
 class Scores(TextResult):
     COLUMNS: ClassVar = {
         "token": ["token_number", "token_id", *TOKEN_FIELDS, "most_likely"],
-        "word": ["word_number", *names_of(Word)],
+        "word": ["word_number", *names_of(Word, without=["completions"])],
         "text": [
             "text",
             "context",
@@ -34,8 +35,8 @@ class Scores(TextResult):
         ],
     }
     MEASURES: ClassVar = {
-        "text": ["surprisal", *OF_TOKENS, "ifd"],
-        "word": ["surprisal", *OF_TOKENS],
+        "text": ["surprisal", *OF_TOKENS, "ifd", "completions"],
+        "word": ["surprisal", *OF_TOKENS, "completions"],
     }
 
     summary: Summary
@@ -43,6 +44,7 @@ class Scores(TextResult):
     words: tuple[Word, ...]
     turns: tuple[Turn, ...] = optional(())  # of a conversation
     ifd: float | None = optional(None)  # its perplexity after its prompt ÷ its perplexity alone
+    completions: tuple[NextWord, ...] | None = optional(None)  # the likeliest words in its place
 
     @property
     def longest_run(self) -> int | None:
@@ -94,10 +96,12 @@ class Scores(TextResult):
         if unit == "text":
             is_unknown = self.settings.is_hosted and self.summary.bits is None
             own = {} if is_unknown else of_tokens(self.tokens)
-            return [{"surprisal": word_surprisal(self), **own, "ifd": self.ifd}]
+            asked = {"ifd": self.ifd, "completions": _listed(self.completions)}
+            return [{"surprisal": word_surprisal(self), **own, **asked}]
         tokens = (self.tokens[each.start : each.stop] for each in word_tokens(self))
         return [
             {"word_number": n, "word": word.text, "surprisal": word.surprisal, **of_tokens(its)}
+            | {"completions": _listed(word.completions)}
             for n, (word, its) in enumerate(zip(self.words, tokens, strict=True), 1)
         ]
 
@@ -144,6 +148,13 @@ class Pair(Result):
 
 
 Scored = Scores | Pair  # the results that have a heatmap
+
+
+def _listed(words: Sequence[NextWord] | None) -> str | None:
+    """Write words and their probabilities in one cell, as in "tea 0.312; coffee 0.101"."""
+    if words is None:
+        return None
+    return "; ".join(f"{word.text} {math.exp(word.logprob):.3g}" for word in words)
 
 
 def word_tokens(scores: Scores) -> Iterator[range]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from inference.records import LocalInt, Record
+from inference.records import LocalInt, Record, optional
 
 RANK_BAND_ENDS = (10, 100, 1000)
 FinishReason = Literal["stop", "length"]
@@ -45,12 +45,21 @@ class GeneratedToken(Token):
 
 
 @dataclass(frozen=True, slots=True)
+class NextWord(Record):
+    """A whole word that may come. Its probability includes the chance that it ends there."""
+
+    text: str
+    logprob: float
+
+
+@dataclass(frozen=True, slots=True)
 class Word(Record):
     text: str
     start: int
     end: int
     surprisal: float | None
     surprisal_uncorrected: float | None
+    completions: tuple[NextWord, ...] | None = optional(None)  # the likeliest in its place
 
 
 @dataclass(frozen=True, slots=True)

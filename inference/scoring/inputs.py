@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +13,16 @@ from inference.text.checks import check_text
 from inference.text.messages import Conversation, check_messages
 from inference.text.unseen import UNSEEN
 
-Scorable = TextOrIds | Conversation | Sequence[Message]
+
+@dataclass(frozen=True)
+class OpenText:
+    """A text that may go on, or be empty. A single space at its end belongs to the next token."""
+
+    typed: Any  # a text, or its token ids
+    appended: Sequence[int] = ()  # tokens that follow as they are, however it would be tokenised
+
+
+Scorable = TextOrIds | OpenText | Conversation | Sequence[Message]
 Checked = str | tuple[Message, ...]
 
 
@@ -47,12 +57,28 @@ def as_read_by(
     return [*map(int, given)] if is_ids else check_text(given, "text"), checked_context(context)
 
 
-def unseen_facts(text: str, has_context: bool) -> list[str]:
+def checked_open(text: OpenText) -> tuple[str | list[int], list[int]]:
+    """Give what was typed, and the ids that follow it."""
+    typed = text.typed.tolist() if hasattr(text.typed, "tolist") else text.typed
+    if not isinstance(typed, str):
+        return _checked_ids(typed), _checked_ids(text.appended)
+    return check_text(typed, "text"), _checked_ids(text.appended)
+
+
+def _checked_ids(ids: Any) -> list[int]:
+    if not (isinstance(ids, list | tuple) and all(isinstance(each, Integral) for each in ids)):
+        raise InputError(
+            f"Give one text or its token ids, and not {ids!r:.40}; messages go in `context`."
+        )
+    return [*map(int, ids)]
+
+
+def unseen_facts(text: str, has_context: bool, is_open: bool = False) -> list[str]:
     """A string is scored as it is, so these say what in it cannot be seen."""
     facts = []
     if text[0].isspace() and not has_context:
         facts.append(f"The text starts with {_name(text[0])}, which is scored too.")
-    if text[-1].isspace():
+    if text[-1].isspace() and not is_open:
         facts.append(f"The text ends with {_name(text[-1])}, which is scored too.")
     if unseen := UNSEEN.search(text):
         name = unicodedata.name(unseen[0]).lower()

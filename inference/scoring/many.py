@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,6 +11,8 @@ from inference.errors import InputError
 from inference.files.entry import Entry, Item
 from inference.job import Job
 from inference.results.scores import NO_SUMMARY, Scores
+from inference.scoring.completions import with_completions
+from inference.scoring.next_token import check_can_predict
 from inference.scoring.prepared import Kind, run_settings
 from inference.scoring.scoring import Reading, score
 from inference.settings import ScoreOptions
@@ -18,7 +20,6 @@ from inference.settings import ScoreOptions
 CUT_ELSEWHERE = "A token crosses this region's edge, and counts for the region that it starts in."
 
 OfText = Callable[[Job, Any, Any, ScoreOptions], Analysis[Any, Kind]]  # of a text and its context
-Regions = Callable[[], list[Scores] | InputError]
 
 
 def for_each(
@@ -67,7 +68,9 @@ def score_entries(
     job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Scores, None]:
     """The rows that make up one item share one reading of it."""
-    items: WeakKeyDictionary[Item, Regions] = WeakKeyDictionary()
+    if options.completions:
+        check_can_predict(job.info)
+    items: WeakKeyDictionary[Item, _ScoredItem] = WeakKeyDictionary()
 
     def start(entry: Entry) -> Analysis[Any, Scores]:
         text, item = entry.scorable, entry.item
@@ -83,9 +86,9 @@ def score_entries(
             job.limits.check_reading(item.text, item.context)
             reading = Reading(job, item.text, item.context, options)
             # It gets a copy, as a reference to the item would keep these scores for ever.
-            items[item] = cache(partial(_regions, reading, begun(reading.run()), replace(item)))
+            items[item] = _ScoredItem(reading, replace(item), options)
         yield Progress(0, 0)
-        return _region(items[item], item, entry.region)
+        return items[item].region(entry.region)
 
     return for_each(entries, count, start, failing(Scores, job, options))
 
@@ -101,23 +104,35 @@ def failing(kind: type[Kind], job: Job, options: ScoreOptions) -> Callable[[Entr
     return failed
 
 
-def _regions(reading: Reading, run: Analysis[Any, Any], item: Item) -> list[Scores] | InputError:
-    try:
-        finish(run)
-    except InputError as error:
-        return error  # it is kept, as each of the item's rows gets it
-    return [
-        _as_region(*each) for each in zip(reading.regions(item.ends), item.regions, strict=True)
-    ]
+class _ScoredItem:
+    """An item that is being read. Its rows each ask for their region."""
 
+    def __init__(self, reading: Reading, item: Item, options: ScoreOptions) -> None:
+        self._reading, self._item, self._completions = reading, item, options.completions
+        self._run = begun(reading.run())
+        self._completed: dict[int, Scores] = {}
 
-def _region(regions: Regions, item: Item, index: int) -> Scores:
-    if isinstance(found := regions(), InputError):
-        raise found
-    scores = found[index]
-    if item.is_one_row and not all(token.is_scored for token in scores.tokens):
-        raise InputError("Nothing comes before its target to predict it; give `start_token=True`.")
-    return scores
+    def region(self, index: int) -> Scores:
+        if isinstance(self._regions, InputError):
+            raise self._regions
+        scores = self._regions[index]
+        if self._item.is_one_row and not all(token.is_scored for token in scores.tokens):
+            raise InputError(
+                "Nothing comes before its target to predict it; give `start_token=True`."
+            )
+        if self._completions and index not in self._completed:
+            text, first = self._reading.text, self._reading.region_starts(self._item.ends)[index]
+            self._completed[index] = with_completions(scores, text, self._completions, first)
+        return self._completed.get(index, scores)
+
+    @cached_property
+    def _regions(self) -> list[Scores] | InputError:
+        try:
+            finish(self._run)
+        except InputError as error:
+            return error  # it is kept, as each of the item's rows gets it
+        regions = zip(self._reading.regions(self._item.ends), self._item.regions, strict=True)
+        return [_as_region(scores, text) for scores, text in regions]
 
 
 def _as_region(scores: Scores, text: str) -> Scores:

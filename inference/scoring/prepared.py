@@ -14,13 +14,21 @@ from inference.job import Job
 from inference.records import Context
 from inference.results.result import ScoreSettings, TextResult
 from inference.results.tokens import Token
-from inference.scoring.inputs import Checked, Scorable, as_read_by, unseen_facts
+from inference.scoring.inputs import (
+    Checked,
+    OpenText,
+    Scorable,
+    as_read_by,
+    checked_context,
+    checked_open,
+    unseen_facts,
+)
 from inference.scoring.preceding import Preceding, preceding
 from inference.scoring.windows import cut_windows, tokens_reread, window_and_stride
 from inference.scoring.words import word_rule
 from inference.settings import ScoreOptions
 from inference.text.checks import check_text
-from inference.text.joining import space_between
+from inference.text.joining import UNSPACED_LETTER, space_between
 from inference.text.messages import Conversation
 from inference.text.transcript import turns_of
 
@@ -55,12 +63,20 @@ class PreparedText:
         self.notes: tuple[str, ...] = ()
         self.turns: list[range] = []  # of a conversation: only these tokens count
         self.conversation: Conversation | None = None
-        given, checked = as_read_by(job.tokenizer.chat, text, context)
+        self._is_open, self._ends_in_space = isinstance(text, OpenText), False
+        given: str | list[int] | Conversation
+        if isinstance(text, OpenText):
+            (given, appended), checked = checked_open(text), checked_context(context)
+        else:
+            given, checked = as_read_by(job.tokenizer.chat, text, context)
         self._given = given if isinstance(given, str) else None
         if isinstance(given, list) and not isinstance(checked, str):  # a reply, as it was written
             options = replace(options, window=options.window or job.info.context_length)
         if isinstance(given, Conversation):
             self._read_conversation(given)
+        elif self._is_open:
+            self._read_open(given, checked)
+            self._append(appended, is_first=not (self.ids or checked))
         else:
             self._read_text(given, checked)
         self.context, self.lead = self._preceding.context, self._preceding.lead
@@ -90,6 +106,27 @@ class PreparedText:
             before, self._preceding = [], found._replace(start_id=self.ids[0])
         self._stretches = [Stretch(0, before)]
 
+    def _read_open(self, given: str | list[int], context: Checked) -> None:
+        if isinstance(given, str):
+            self._ends_in_space = given.endswith(" ")
+            self._given = given = given.removesuffix(" ")
+        if given:
+            self._read_text(given, context)
+            return
+        tokenizer = self.job.tokenizer
+        self._preceding = found = preceding(tokenizer, context, self._given, self._options)
+        self._ends_in_space |= found.lead.endswith(" ")
+        lead = found.lead.removesuffix(" ")
+        lead_ids = tokenizer.ids_of(lead, is_marked=False, goes_on=True) if lead else []
+        self.ids, self.texts, self._stretches = [], [], [Stretch(0, [*found.ids, *lead_ids])]
+
+    def _append(self, ids: list[int], is_first: bool) -> None:
+        if ids:
+            self.job.info.check_ids(ids)
+            self.ids = [*self.ids, *ids]
+            self.texts += self.job.tokenizer.vocabulary.texts(ids, opens_text=is_first)
+            self._ends_in_space = False
+
     def _split(self, text: str, lead: str, goes_on: bool) -> None:
         """The `lead` is read with the first token, but is no part of the text."""
         tokenizer, found = self.job.tokenizer, self._preceding
@@ -101,7 +138,7 @@ class PreparedText:
         for each in split.texts:
             self.texts.append(each[left:])
             left = max(left - len(each), 0)
-        self.notes = (*split.notes, *unseen_facts(text, goes_on))
+        self.notes = (*split.notes, *unseen_facts(text, goes_on, self._is_open))
         if self._options.special_tokens is None and not found.is_marked:
             spelled = tokenizer.chat.first_special(text)
             self.notes += (f"The text's {spelled} is read as plain text.",) if spelled else ()
@@ -195,9 +232,65 @@ class PreparedText:
         return index % count
 
     def read_before(self, index: int) -> list[int]:
-        """Give just the ids that the model reads before this token, in its window."""
-        ids, first = next(self.windows(index, index + 1))
-        return list(ids[:first])
+        """Give just the ids that the model reads before this token, in its window.
+
+        The index after the last token's stands for whatever comes next.
+        """
+        if index < len(self.ids):
+            ids, first = next(self.windows(index, index + 1))
+            return list(ids[:first])
+        read = [*self.before, *self.ids]
+        if not read:
+            raise InputError("There is nothing to go on from; give a text, or `start_token=True`.")
+        return self._latest(read, self.settings.window - 1)
+
+    def with_room_for(self, count: int, ids: list[int]) -> list[int]:
+        """Leave out the oldest ids, so that `count` more fit. They get half the context at most."""
+        context_length = self.job.info.context_length
+        return self._latest(ids, context_length - min(count, context_length // 2))
+
+    def _latest(self, ids: list[int], most: int) -> list[int]:
+        """Keep the start token, and as many of the last ids as make `most` in all."""
+        if len(ids) <= most:
+            return ids
+        return [*self.start_ids, *ids[len(ids) - most + len(self.start_ids) :]]
+
+    def word_start(self, index: int) -> int:
+        """Pass over tokens of whitespace, but not the single space that belongs to a word."""
+        spelled = self.job.tokenizer.vocabulary.bytes
+        while index + 1 < len(self.ids) and spelled[self.ids[index]].isspace():
+            is_its_own = (
+                spelled[self.ids[index]] == b" " and spelled[self.ids[index + 1]][:1].strip()
+            )
+            if is_its_own:
+                break
+            index += 1
+        return index
+
+    def space_before_a_word(self, index: int) -> str:
+        """Give the space, if any, that any word would have in this token's place."""
+        last = self._text_before(index)[-1:]
+        return self._space_before(index, last if UNSPACED_LETTER.match(last) else "a")
+
+    def _space_before(self, index: int, words: str) -> str:
+        tokenizer = self.job.tokenizer
+        if index == len(self.ids):
+            gets_a_space = tokenizer.adds_space and not (self.ids or self.context)
+            if self._ends_in_space or gets_a_space:
+                return space_between("a", words)
+        else:
+            own = tokenizer.vocabulary.bytes[self.ids[index]]
+            if own.startswith(b" "):
+                return space_between("a", words)
+            if own[:1].isalnum() or not own.isascii():  # it is inside a word, or starts a line
+                return ""
+        return space_between(self._text_before(index), words)
+
+    def _text_before(self, index: int) -> str:
+        earlier = self.context if isinstance(self.context, str) else ""
+        if not self.ids:  # any joiner has been read already
+            earlier += self._preceding.joiner
+        return earlier + self.text[: self.offsets[index]]
 
     def before_under(self, context: Checked) -> list[int]:
         """Give what `before` would be under another context, with the text's tokens unchanged."""
@@ -217,19 +310,13 @@ class PreparedText:
 
         If they spell the token, or the character that it begins, they are those very ids.
         """
-        stop = next((n for n in range(index, len(self.ids)) if self.texts[n]), index) + 1
-        written = ("" if index else self.lead) + self.texts[stop - 1]
-        if words in (written, written.removeprefix(" "), self.texts[stop - 1]):
-            windows = [*self.windows(index, stop)]
-            return Branch(words, self.ids[index:stop], windows, (), written.removesuffix(words))
-        own = self.job.tokenizer.vocabulary.bytes[self.ids[index]]
-        earlier = self.context if isinstance(self.context, str) else ""
-        if own.startswith(b" "):
-            lead = space_between("a", words)
-        elif own[:1].isalnum() or not own.isascii():  # it is inside a word, or starts a line
-            lead = ""
-        else:
-            lead = space_between(earlier + self.text[: self.offsets[index]], words)
+        if index < len(self.ids):
+            stop = next((n for n in range(index, len(self.ids)) if self.texts[n]), index) + 1
+            written = ("" if index else self.lead) + self.texts[stop - 1]
+            if words in (written, written.removeprefix(" "), self.texts[stop - 1]):
+                windows = [*self.windows(index, stop)]
+                return Branch(words, self.ids[index:stop], windows, (), written.removesuffix(words))
+        lead = self._space_before(index, words)
         other = copy.copy(self)
         other._split(check_text(words, "choice"), lead, goes_on=True)
         other.before, other.turns = self.read_before(index), []

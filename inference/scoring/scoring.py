@@ -18,6 +18,7 @@ from inference.records import Context
 from inference.results.replies import replies_alone
 from inference.results.scores import Scores
 from inference.results.tokens import Summary, Token, Word
+from inference.scoring.completions import with_completions
 from inference.scoring.inputs import Scorable
 from inference.scoring.masked import MaskedText
 from inference.scoring.prepared import PreparedText
@@ -32,7 +33,16 @@ def score(
     job: Job, text: Scorable, context: Context, options: ScoreOptions
 ) -> Analysis[Token, Scores]:
     reading = Reading(job, text, context, options)
-    return _with_ifd(job, reading, options) if options.ifd else reading.run()
+    scoring = _with_ifd(job, reading, options) if options.ifd else reading.run()
+    return (
+        _completed(scoring, reading.text, options.completions) if options.completions else scoring
+    )
+
+
+def _completed(
+    scoring: Analysis[Token, Scores], text: PreparedText, unit: str
+) -> Analysis[Token, Scores]:
+    return with_completions((yield from scoring), text, unit)
 
 
 def _with_ifd(job: Job, reading: "Reading", options: ScoreOptions) -> Analysis[Token, Scores]:
@@ -104,10 +114,14 @@ class Reading:
         spans = {"tokens": (*self._tokens,), "words": (*words,), "turns": (*find_turns(self.text),)}
         return self.text.result(Scores, notes, summary=summary, **spans)
 
+    def region_starts(self, ends: Sequence[int]) -> list[int]:
+        """Give the index of each region's first token."""
+        return [0, *(bisect_left(self.text.offsets, end) for end in ends[:-1])]
+
     def regions(self, ends: Sequence[int]) -> list[Scores]:
         """The scores, cut at these offsets. A token goes to the region that it starts in."""
         whole, readings = self.scores, Readings.join(self._parts)
-        cuts = [bisect_left(self.text.offsets, end) for end in ends[:-1]]
+        cuts = self.region_starts(ends)[1:]
         words, _ = self._words(readings, [self.text.offsets[cut] for cut in cuts])
         word_starts = [word.start for word in words]
         regions: list[Scores] = []

@@ -15,12 +15,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from inference.analyses.stored import adapter_for
 from inference.errors import InputError
 from inference.records import to_json
 from inference.results.result import Result
+from inference.scoring.next_token import Prediction
 
 MOST_OWNERS, IDLE_SECONDS = 1000, 3600  # an open page asks for its results more often than that
+PREDICTION = ".npz"
 GONE = "The server no longer has these results; score again."
 
 
@@ -54,21 +58,34 @@ class KeptResults:
             for kind, line in zip(list(self.kinds.values())[:count], file, strict=False):
                 yield adapter_for(kind).validate_python(json.loads(line))
 
+    def add_prediction(self, prediction: Prediction) -> None:
+        """Keep the logits that the first result was made from."""
+        with self._open("wb", PREDICTION) as file:
+            np.savez(file, ids=prediction.ids, logits=prediction.logits)
+
+    def prediction(self) -> Prediction:
+        try:
+            with self._open("rb", PREDICTION) as file, np.load(file) as arrays:
+                return Prediction(arrays["ids"].tolist(), arrays["logits"])
+        except FileNotFoundError:
+            raise InputError(GONE) from None
+
     def remove(self) -> None:
         with self._lock:
             self.is_gone = True
             self._path.unlink(missing_ok=True)
+            self._path.with_suffix(PREDICTION).unlink(missing_ok=True)
 
     @property
     def is_on_disk(self) -> bool:
         """Tell whether the file, or the folder for a new one, is still there."""
         return self._path.exists() if self.kinds else self._path.parent.exists()
 
-    def _open(self, mode: str) -> IO[bytes]:
+    def _open(self, mode: str, suffix: str = "") -> IO[bytes]:
         with self._lock:
             if self.is_gone or not self.is_on_disk:  # nobody would remove a file that was made anew
                 raise InputError(GONE)
-            return self._path.open(mode)
+            return self._path.with_suffix(suffix).open(mode)
 
 
 class Kept:

@@ -115,7 +115,7 @@ class Tokenizer:
         return self._placed(text, is_marked, goes_on)[0]
 
     def _placed(self, text: str, is_marked: bool, goes_on: bool) -> tuple[list[int], Any]:
-        if not (goes_on and self._adds_space):
+        if not (goes_on and self.adds_space):
             return self._ids_and_spans(text, is_marked)
         ids, spans = self._ids_and_spans(ANCHOR + text, is_marked)
         count = shared_length(self.encode(ANCHOR), ids)
@@ -132,7 +132,8 @@ class Tokenizer:
         return encoding.ids, encoding.offsets
 
     @cached_property
-    def _adds_space(self) -> bool:
+    def adds_space(self) -> bool:
+        """Whether it puts a space before a text, as SentencePiece does."""
         return not self.is_word_piece and self.vocabulary.bytes[self.encode("a")[0]][:1] == b" "
 
 

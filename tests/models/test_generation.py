@@ -6,7 +6,7 @@ import torch
 from transformers import generation as filters
 
 import token_surprise
-from inference.backends.local.sampling import candidates
+from inference.backends.sampling import candidates
 from inference.settings import Sampling
 from tests import tiny
 from tests.helpers import Passes, ids_of, logprobs_of, text_of, user

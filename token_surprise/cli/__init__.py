@@ -20,6 +20,7 @@ from token_surprise.cli import (
     generate_command,
     leads_command,
     lens_command,
+    next_command,
     pairs_command,
     score_command,
     serve_command,
@@ -33,6 +34,7 @@ from token_surprise.cli.reporting import ReportingHandler, report
 COMMANDS = {
     "serve": serve_command,
     "score": score_command,
+    "next": next_command,
     "pairs": pairs_command,
     "suite": suite_command,
     "show": show_command,

@@ -36,6 +36,8 @@ from token_surprise.exports.formats import (
 )
 from token_surprise.exports.spans import visible
 
+FOR_SCORE_ALONE = ["ifd", "completions"]
+
 
 def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE", help="- is standard input.")
@@ -62,7 +64,8 @@ def add_file_flags(
         "--resume", action="store_true", help="Go on with an interrupted run to this --output."
     )
     add_settings(parser, "files", reading, without=["joiner"])
-    add_settings(parser, "scoring", ScoreOptions, without=[] if reading is TextOptions else ["ifd"])
+    left_out = ["completions"] if reading is TextOptions else FOR_SCORE_ALONE  # it is a measure
+    add_settings(parser, "scoring", ScoreOptions, without=left_out)
     add_settings(parser, "model", LoadOptions, repeated=["model"])
 
 
@@ -160,6 +163,7 @@ def read_texts(
     files: Sequence[File],
     context: Any,
     kind: type[TextOptions] = TextOptions,
+    may_be_empty: bool = False,
 ) -> Inputs:
     for file in filter(holds_answers, files):
         raise InputError(f"{file.name} is a hosted model's answer; open it with the command show.")
@@ -167,7 +171,8 @@ def read_texts(
         return open_inputs(files, read_settings(flags, kind), context)
     if given_settings(flags, kind).keys() - {"joiner", "verbatim", "choice"}:
         raise InputError("--text is one text; the flags for files do not go with it.")
-    check_not_empty(flags.text)
+    if not may_be_empty:
+        check_not_empty(flags.text)
     return Inputs.given(flags.text, context)
 
 

@@ -50,7 +50,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
     add_settings(parser, "files", TextOptions, without=["joiner", "group"])
     add_settings(parser, "divergence", KlOptions)
-    add_settings(parser, "scoring", ScoreOptions, without=["ifd"])
+    add_settings(parser, "scoring", ScoreOptions, without=common.FOR_SCORE_ALONE)
     add_settings(parser, "model", LoadOptions, repeated=["model"])
 
 

@@ -1,7 +1,7 @@
 """What every command shares that asks one question of each text or row, such as `lens`."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from inference.files.inputs import Inputs
 from inference.files.options import TextOptions
@@ -16,12 +16,14 @@ from token_surprise.exports.formats import Writer
 from token_surprise.exports.spans import visible
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+def add_flags(
+    parser: argparse.ArgumentParser, formats: Sequence[str] = ("ansi", "json", "csv")
+) -> None:
     common.add_input_flags(parser)
     parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
-    common.add_output_flags(parser, units=(), formats=("ansi", "json", "csv"))
+    common.add_output_flags(parser, units=(), formats=formats)
     add_settings(parser, "files", TextOptions, without=["joiner", "group"])
-    add_settings(parser, "scoring", ScoreOptions, without=["ifd"])
+    add_settings(parser, "scoring", ScoreOptions, without=common.FOR_SCORE_ALONE)
     add_settings(parser, "model", LoadOptions)
 
 
@@ -30,10 +32,12 @@ def answer_each(
     analysis: OfText[Kind],
     kind: type[Kind],
     shown: Callable[[Kind], str],
+    may_be_empty: bool = False,
 ) -> None:
     """`kind` is the analysis's result, and `shown` gives one as text for a terminal."""
     options, loading = read_settings(flags, ScoreOptions), read_settings(flags, LoadOptions)
-    texts = common.read_texts(flags, common.input_files(flags), flags.context).wholes()
+    files = common.input_files(flags)
+    texts = common.read_texts(flags, files, flags.context, may_be_empty=may_be_empty).wholes()
     writer = common.chosen_writer(flags, texts, kind, for_a_terminal(shown, texts))
     said, job = Report(texts), common.load_to_score(loading, options).job()
     answers = analyse_entries(analysis, kind, job, texts.entries(), texts.count, options)

@@ -29,6 +29,9 @@ def run(flags: argparse.Namespace) -> None:
     measures = listed(flags.measures or ())
     if "ifd" in (by, *measures):
         options = replace(options, ifd=True)
+    if "completions" in measures:
+        options = replace(options, completions="word" if flags.unit == "word" else "text")
+        measures.remove("completions")
     if flags.plot and flags.plot.suffix.lower() not in (".html", ".htm", ".svg"):
         raise InputError("--plot needs a file whose name ends in .html or .svg.")
     check_output(flags.plot, [*flags.files, *([str(flags.output)] if flags.output else [])])

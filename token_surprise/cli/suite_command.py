@@ -25,7 +25,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     common.add_output_flags(parser, units=(), formats=FORMATS)
     add_settings(parser, "files", FileOptions)
     add_settings(
-        parser, "scoring", SuiteScoreOptions, without=["alternatives", "words", "joiner", "ifd"]
+        parser,
+        "scoring",
+        SuiteScoreOptions,
+        without=["alternatives", "words", "joiner", *common.FOR_SCORE_ALONE],
     )
     add_settings(parser, "model", LoadOptions, repeated=["model"])
 

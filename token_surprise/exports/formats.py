@@ -11,6 +11,7 @@ from inference.analyses.choices import RowChoices
 from inference.analyses.comparing import Compared
 from inference.analyses.conditions import Conditions
 from inference.analyses.diverging import Divergence
+from inference.analyses.next import Next, NextTokens, NextWords
 from inference.analyses.overview import Overview
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
@@ -67,7 +68,8 @@ def writer_for(
     """
     if format == OWN_TABLE:
         return _own_table_writer(layout, OwnTable(layout, measures, unit), path, is_for_excel)
-    for kind in {*layout.kinds} - {SuiteResult} or layout.kinds:  # beside sentences, it is theirs
+    # A suite or some guesses may stand beside texts, and then the unit is those texts'.
+    for kind in {*layout.kinds} - {SuiteResult, NextTokens, NextWords} or layout.kinds:
         kind.checked_unit(unit)
     if format == "json":
         return Writer("", to_json)
@@ -124,7 +126,7 @@ def _picture_writer(
     if format == "html" and (is_listed or (layout.has_rows and layout.holds_only(Compared))):
         document = html.Document(unit, colour, by)
         return Writer(html.head("results", "compare.css"), document.part, document.tail)
-    if layout.holds_only(Scored):
+    if layout.holds_only(Scored | Next) and format == "svg":
         picture = svg.Picture(
             unit, chosen(*scales_for(layout.is_hosted)), layout.has_several_models
         )

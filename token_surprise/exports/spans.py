@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from components.scales import SURPRISAL, Scale
+from components.scales import SURPRISAL, TOKENS, Scale
 from components.spans import units_of
 from inference.analyses.comparing import Compared
 from inference.results.scores import Scores
@@ -21,10 +21,10 @@ class Span(NamedTuple):
 def spans_of(scores: Scores, unit: str, scale: Scale = SURPRISAL) -> Iterator[Span]:
     """Yield spans that join to the text."""
     end = 0
-    for each in units_of(scores, unit):
+    for number, each in enumerate(units_of(scores, "token" if scale is TOKENS else unit)):
         if end < each.start:
             yield Span(scores.text[end : each.start], None)
-        yield Span(each.text, each.value(scale.key))
+        yield Span(each.text, number % 2 if scale is TOKENS else each.value(scale.key))
         end = each.start + len(each.text)
     if end < len(scores.text):
         yield Span(scores.text[end:], None)

@@ -12,16 +12,20 @@ from xml.sax.saxutils import escape
 from wcwidth import iter_graphemes, wcswidth
 
 from components.assets import shade_colours
-from components.scales import SURPRISAL, Scale
+from components.scales import SURPRISAL, TOKENS, Scale
 from inference.analyses.comparing import Compared
+from inference.analyses.next import Next
 from inference.results.captions import context_of, method_of, origins_of, place_of
 from inference.results.scores import Scored, Scores
+from token_surprise.exports import bars
 from token_surprise.exports.spans import Span, changed_spans, spans_of, visible
 
 COLUMNS = 72
 FONT_SIZE, CELL, LINE, MARGIN = 15, 9, 26, 8
 CAPTION_COLUMNS, CAPTION_LINE = 96, 15
 FONTS = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
+BAR_LABEL, BAR_WIDTH, BAR_LINE = 18, 320, 20  # letters, pixels, pixels
+BAR, FAINT = "#c2410c", "#e7e5e4"
 LONGEST_PIECE = 24  # letters
 
 
@@ -33,12 +37,18 @@ class Picture:
         self._elements: list[str] = []
         self._methods: dict[str, None] = {}
         self._y = MARGIN
+        self._last_text: str | None = None  # that was drawn as a heatmap
+        self._has_colours = False
 
-    def add(self, result: Scored) -> str:
+    def add(self, result: Scored | Next) -> str:
         """Lay out a result, but write nothing yet, because an SVG file begins with its height."""
+        if isinstance(result, Next):
+            self._add_guesses(result)
+            return ""
         for scores in result.sides:
             self._add_heading(scores)
             self._add_text(scores)
+            self._last_text = scores.text
             self._methods[" · ".join(method_of(scores))] = None
         self._y += LINE // 3
         return ""
@@ -51,6 +61,29 @@ class Picture:
             self._add_spans(changed_spans(result, self._unit, self._scale.key), origins)
         return ""
 
+    def _add_guesses(self, found: Next) -> None:
+        """Draw the bars under their text, with the model's own probabilities faintly behind."""
+        if found.text != (self._last_text or "").removesuffix(" "):
+            captions = [f"Read {context}."] if (context := context_of(found)) else []
+            self._add_spans([Span(found.text, None)], captions)
+        if found.error:
+            self._add_caption(f"Row {found.row_number} has no guesses. {found.error}")
+            return
+        left = MARGIN + CELL * (BAR_LABEL + 1)
+        for bar in bars.bars_of(found):
+            label = bar.label if len(bar.label) <= BAR_LABEL else f"{bar.label[: BAR_LABEL - 1]}…"
+            self._add_small(left - CELL, label, "end", FONT_SIZE - 2)
+            for length, colour, inset in [(bar.probability, FAINT, 1), (bar.length, BAR, 4)]:
+                self._elements.append(
+                    f'<rect x="{left}" y="{self._y + inset}" width="{length * BAR_WIDTH:.2f}" '
+                    f'height="{16 - 2 * inset}" fill="{colour}"/>'
+                )
+            self._add_small(MARGIN + CELL * COLUMNS, bar.figures, "end", FONT_SIZE - 2)
+            self._y += BAR_LINE
+        self._add_caption(" ".join([bars.caption_of(found), *found.notes]))
+        self._methods[" · ".join(method_of(found))] = None
+        self._y += LINE // 3
+
     def _add_spans(self, spans: Iterable[Span], captions: Iterable[str]) -> None:
         for paragraph in _paragraphs(spans, self._scale):
             directions = map(_is_right_to_left, (span.text for span in paragraph))
@@ -61,10 +94,13 @@ class Picture:
             self._add_caption(caption)
 
     def draw(self) -> str:
-        self._add_legend()
+        if self._has_colours:
+            self._add_legend()
         for method in self._methods:
             self._add_caption(method)
         title = f"{self._scale.name} of each {self._unit}"
+        if self._scale is TOKENS or not self._has_colours:
+            title = "A text's tokens" if self._has_colours else "What comes next"
         width, height = COLUMNS * CELL + 2 * MARGIN, self._y + MARGIN
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
@@ -102,6 +138,7 @@ class Picture:
                 for span in part:
                     width = CELL * _width([span])
                     if span.value is not None:
+                        self._has_colours = True
                         shade = self._scale.shade_of(span.value)
                         self._add_box(x, width, LINE - 4, shade, self._scale.spelled(span.value))
                     x += width
@@ -117,6 +154,9 @@ class Picture:
 
     def _add_legend(self) -> None:
         scale = self._scale
+        if scale is TOKENS:
+            self._add_caption(scale.help)
+            return
         x, width = MARGIN, max(32, 8 * max(map(len, scale.labels)))
         for shade, label in zip(scale.shades, scale.labels, strict=True):
             self._add_box(x, width, 16, shade, label)
@@ -132,9 +172,9 @@ class Picture:
             self._add_small(MARGIN, line)
             self._y += CAPTION_LINE
 
-    def _add_small(self, x: float, text: str, anchor: str = "start") -> None:
+    def _add_small(self, x: float, text: str, anchor: str = "start", size: int = 11) -> None:
         self._elements.append(
-            f'<text x="{x:g}" y="{self._y + 12}" font-size="11" fill="#44403c" '
+            f'<text x="{x:g}" y="{self._y + 12}" font-size="{size}" fill="#44403c" '
             f'text-anchor="{anchor}">{escape(text)}</text>'
         )
 

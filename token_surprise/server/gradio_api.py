@@ -57,6 +57,8 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         repetition_penalty: float | None = None,
         seed: int | None = None,
         stop: list[str] | None = None,
+        presence_penalty: float | None = None,
+        frequency_penalty: float | None = None,
     ) -> Iterator[str]:
         """Reply to a message, after the messages in `history`. Streams the reply so far."""
         given = {k: v for k, v in locals().items() if k in Sampling.specs() and v is not None}

@@ -23,7 +23,9 @@ from token_surprise.server.fields import (
     with_settings,
 )
 
-ScoreFields = with_settings("ScoreFields", ScoreOptions.specs())
+# A search for each word of a text would hold the model for too long.
+SCORING = {name: spec for name, spec in ScoreOptions.specs().items() if name != "completions"}
+ScoreFields = with_settings("ScoreFields", SCORING)
 HandlerParameters = with_settings(
     "HandlerParameters", {"task": HandlerOptions.specs()["task"], **Sampling.specs()}, BaseModel
 )

@@ -7,8 +7,8 @@ from typing import Any
 
 from inference.backends.local.drafting import Drafter
 from inference.backends.local.engines.engine import Chunk, Engine
-from inference.backends.local.sampling import Draw
 from inference.backends.protocol import Cancel, Order, Readings, Request
+from inference.backends.sampling import Draw
 from inference.errors import ModelFault
 
 ROOM_TOKENS = 1024  # a reply is given memory for this many at a time: few use all that they may
@@ -46,7 +46,9 @@ class Sequence(Order):
 
     @property
     def is_paused(self) -> bool:
-        return bool(self.request.extra) and not self.is_awaited
+        """A text's extras must not pile up. Those of its next token alone are only one row."""
+        reads_a_text = self.request.first < len(self.request.ids)
+        return bool(self.request.extra) and reads_a_text and not self.is_awaited
 
     def make_draft(self, most: int) -> int:
         """Guess up to `most` of the next tokens, and count them."""

@@ -7,12 +7,13 @@ from itertools import accumulate, pairwise
 
 import torch
 
-from inference.backends.local.engines.engine import Chunk, Engine, to_device
+from inference.backends.local.engines.engine import Chunk, Engine
 from inference.backends.local.engines.table import alternative_ids, readings_from_table
 from inference.backends.local.model_lock import NOT_THREAD_SAFE
-from inference.backends.local.sampling import Draw, sample
 from inference.backends.local.sequence import Sequence
 from inference.backends.protocol import Readings
+from inference.backends.sampling import Draw, sample
+from inference.backends.tensors import to_device
 
 
 def take_step(engine: Engine, chunks: dict[Sequence, Chunk]) -> list[Readings | None]:

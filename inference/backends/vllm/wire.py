@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from inference.backends.local.sampling import LOWEST_TEMPERATURE, candidates
 from inference.backends.protocol import UNKNOWN_RANK, Readings, Request, Steering
+from inference.backends.sampling import LOWEST_TEMPERATURE, candidates
 from inference.settings import Sampling
 from inference.text.vocabulary import TokenKind
 
@@ -43,8 +43,8 @@ def completion(request: Request, model: str, top_count: int, salt: str | None) -
         "top_k": min(sampling.top_k, 2**31 - 1) or -1,
         "min_p": sampling.min_p,
         "repetition_penalty": sampling.repetition_penalty,
-        "presence_penalty": steering.presence_penalty,
-        "frequency_penalty": steering.frequency_penalty,
+        "presence_penalty": sampling.presence_penalty or 0,
+        "frequency_penalty": sampling.frequency_penalty or 0,
         **({"logit_bias": dict(steering.logit_bias)} if steering.logit_bias else {}),
         "seed": None if sampling.seed is None else sampling.seed % 2**63,
         "ignore_eos": True,
@@ -122,7 +122,7 @@ def _chances(position: Position, top: list[tuple[int, float]], sampling: Samplin
     if position.is_sampled and sampling.temperature < LOWEST_TEMPERATURE:
         return [float(index == position.id) for index in wanted]
     # vLLM applies min-p before top-p, and we after it.
-    is_plain = sampling.repetition_penalty == 1 and not sampling.min_p
+    is_plain = sampling.repetition_penalty == 1 and not (sampling.min_p or sampling.counts_tokens)
     if not (position.is_sampled and is_plain and 0 < sampling.top_k <= len(top)):
         return [math.nan] * len(wanted)
     (places,), (weights,) = candidates(torch.tensor([[value for _, value in top]]), [sampling])

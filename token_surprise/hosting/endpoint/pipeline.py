@@ -65,6 +65,9 @@ def read_parameters(given: dict[str, Any], limits: Limits, **defaults: Any) -> P
         del search["num_beams"]
     if search and sampling.get("ignore_eos"):
         raise InputError(f"ignore_eos does not work with {', '.join(search)}; use min_new_tokens.")
+    for name in ("presence_penalty", "frequency_penalty"):
+        if search and sampling.get(name):
+            raise InputError(f"{name} does not work with {', '.join(search)}; leave one out.")
     harmless = [*WITHOUT_EFFECT, *(name for name in OFF_BY_DEFAULT if not given.get(name))]
     refuse_unknown([name for name in given if name not in harmless])
     defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])

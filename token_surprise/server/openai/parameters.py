@@ -27,9 +27,10 @@ from inference.text.messages import check_messages
 from token_surprise.server.fields import ChatMessage, Texts, checked_by, split_batch, with_settings
 
 THEIR_DEFAULTS: dict[str, Any] = {"temperature": 1.0, "top_p": 1.0, "top_k": 0}
+PENALTIES = ("repetition_penalty", "presence_penalty", "frequency_penalty")
 SAMPLING = {
     name: Sampling.specs()[name]
-    for name in (*THEIR_DEFAULTS, "min_p", "repetition_penalty", "seed", "stop", "ignore_eos")
+    for name in (*THEIR_DEFAULTS, *PENALTIES, "min_p", "seed", "stop", "ignore_eos")
 }
 WITHOUT_EFFECT = (
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"),
@@ -52,13 +53,10 @@ MESSAGE_KEYS = {
     "tool": ("tool_call_id",),
 }
 Bias = Annotated[float, Field(ge=-100, le=100)]
-Penalty = Annotated[float, Field(ge=-2, le=2)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SharedSettings(Settings):
-    presence_penalty: Penalty = setting(0.0, "Lowers each token that the reply has.")
-    frequency_penalty: Penalty = setting(0.0, "The same, for each time that it has it.")
     n: Replies = setting(1, "Replies to each prompt.")
     stream: bool = setting(False, "Send server-sent events.")
 
@@ -165,8 +163,7 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
         return self.n
 
     def steering(self, guide: Any = None) -> Steering | None:
-        parts = self.presence_penalty, self.frequency_penalty, self.logit_bias, guide
-        return Steering(*parts) if any(parts) else None
+        return Steering(self.logit_bias, guide) if self.logit_bias or guide else None
 
     def _sampling(self, length: int, alternatives: int) -> Sampling:
         own = {name: getattr(self, name) for name in SAMPLING}

@@ -191,8 +191,3 @@ def lay_end_to_end(chunks: Sequence[Chunk]) -> tuple[list[int], list[int], list[
         positions += range(chunk.start, chunk.stop)
         wanted += range(len(ids) - chunk.rows, len(ids))
     return ids, positions, wanted
-
-
-def to_device(numbers: Any, device: torch.device, dtype: torch.dtype = torch.long) -> torch.Tensor:
-    # Only CUDA can be trusted to copy from a temporary tensor without the host waiting for it.
-    return torch.tensor(numbers, dtype=dtype).to(device, non_blocking=device.type == "cuda")

@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
-from inference.backends.local.engines.engine import Chunk, LoadedModel, ModuleEngine, to_device
+from inference.backends.local.engines.engine import Chunk, LoadedModel, ModuleEngine
 from inference.backends.local.engines.head import head_input
 from inference.backends.local.plan import Plan
+from inference.backends.tensors import to_device
 
 
 class MaskedEngine(ModuleEngine):

@@ -12,10 +12,10 @@ from inference.backends.local.engines.engine import (
     Chunk,
     has_fixed_rotation,
     only_attends,
-    to_device,
 )
 from inference.backends.local.engines.plain import PlainCache, PlainEngine
 from inference.backends.local.plan import Plan
+from inference.backends.tensors import to_device
 
 MOST_PADDED_TOKENS = 1 << 15  # of keys and values, which each step copies
 

@@ -18,11 +18,11 @@ from inference.backends.local.engines.engine import (
     ModuleEngine,
     in_order,
     short_rotation_length,
-    to_device,
 )
 from inference.backends.local.engines.head import Choose, head_input
 from inference.backends.local.engines.layers import every_layer
 from inference.backends.local.plan import Plan
+from inference.backends.tensors import to_device
 
 ATTENTION_CACHES = {"tuple", "DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"}
 TRIAL_IDS = (3, 5, 4, 7, 6, 9, 8)

@@ -21,13 +21,13 @@ from inference.backends.local.engines.engine import (
     lay_end_to_end,
     only_attends,
     short_rotation_length,
-    to_device,
 )
 from inference.backends.local.engines.head import head_input
 from inference.backends.local.engines.layers import every_layer
 from inference.backends.local.engines.narrow import Narrow, multiply_with
 from inference.backends.local.engines.products import best_product
 from inference.backends.local.plan import Plan
+from inference.backends.tensors import to_device
 
 POOL_SHARE_OF_FREE, POOL_MOST_TOKENS = 1 / 16, 1 << 16  # at first
 MOST_GATHERED = 1 << 17  # attention copies out this many cached tokens at most, padding included

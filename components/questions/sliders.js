@@ -1,0 +1,49 @@
+// The sampling sliders under the bars of what comes next.
+
+import { make } from "../frame/dom.js";
+import { joined } from "../frame/format.js";
+
+const IN_VIEW = 2; // the others are folded away
+
+/** `described` comes from `sliders` in `next.py`, and `kept` has the values from before a reload. */
+export function createSliders(described, kept, onMove) {
+  const summary = make("summary.help");
+  const sliders = described.map((slider) => {
+    const { name, label, help, min, max, step, start } = slider;
+    const input = make("input", [], { type: "range", min, max, step, ariaLabel: label, oninput });
+    input.value = kept?.[name] ?? start;
+    const output = make("span.value");
+    return {
+      ...slider,
+      input,
+      output,
+      row: make("label.slider", [make("span", label), input, output], { title: help }),
+    };
+  });
+  const isMoved = ({ input, start }) => input.valueAsNumber !== start;
+
+  function draw() {
+    for (const { input, output, step } of sliders) output.textContent = input.valueAsNumber.toFixed(step < 1 ? 2 : 0);
+    const moved = sliders.slice(IN_VIEW).filter(isMoved);
+    summary.textContent = joined(["More", ...moved.map(({ label, input }) => `${label} ${input.value}`)], " · ");
+  }
+
+  function oninput() {
+    draw();
+    onMove();
+  }
+
+  draw();
+  const rows = sliders.map(({ row }) => row);
+  return {
+    shown: make("div.sliders", rows.slice(0, IN_VIEW)),
+    folded: make("details.sliders", [summary, rows.slice(IN_VIEW)]),
+    get values() {
+      return Object.fromEntries(sliders.map(({ name, input }) => [name, input.valueAsNumber]));
+    },
+    /** Whether they change any chance. The length does not. */
+    get areOn() {
+      return sliders.some((slider) => slider.name !== "max_new_tokens" && isMoved(slider));
+    },
+  };
+}

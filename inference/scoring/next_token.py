@@ -1,0 +1,57 @@
+"""The model's whole distribution for the token after some ids."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from inference.backends.protocol import MASKED, BackendInfo, Request, Stream
+from inference.errors import InputError
+from inference.job import Job
+from inference.settings import Sampling
+
+
+class Prediction(NamedTuple):
+    ids: Sequence[int]  # that were read
+    logits: np.ndarray  # of the next token
+
+    def logprobs(self) -> np.ndarray:
+        shifted = self.logits.astype(np.float64) - self.logits.max()
+        return shifted - np.log(np.exp(shifted).sum())
+
+    def after_sampling(self, sampling: Sampling) -> np.ndarray:
+        """Give every token's chance of being drawn under these settings."""
+        from inference.backends.sampling import first_chances  # torch is slow to import
+
+        return first_chances(self.logits, sampling, self.ids)
+
+
+def why_no_prediction(info: BackendInfo) -> str | None:
+    if info.is_masked:
+        return MASKED
+    if not info.has_whole_distribution:
+        return "This model's back end gives only its likeliest tokens, not all that may come next"
+    return None
+
+
+def check_can_predict(info: BackendInfo) -> None:
+    if why := why_no_prediction(info):
+        raise InputError(f"{why}; choose a causal model that runs on this machine.")
+
+
+def ask_for_prediction(job: Job, ids: Sequence[int]) -> Stream:
+    """Start the work. Requests that are made together share the model's passes."""
+    return job.submit(Request.to_score(tuple(ids), len(ids), 0, "logits"))
+
+
+def prediction_from(stream: Stream, ids: Sequence[int]) -> Prediction:
+    (logits,) = [stream.extra for _ in stream]
+    return Prediction(ids, logits[0].cpu().numpy())
+
+
+def likeliest(values: np.ndarray, count: int) -> np.ndarray:
+    """Give the indices of the highest values, the highest first."""
+    indices = np.arange(len(values))
+    if count < len(values):
+        indices = np.sort(np.argpartition(values, -count)[-count:])
+    return indices[np.argsort(-values[indices], kind="stable")]

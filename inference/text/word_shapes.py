@@ -1,0 +1,62 @@
+"""What counts as a whole word, and which tokens can begin or continue one.
+
+A word is letters and digits, with any apostrophes and hyphens inside it. In a script without
+spaces nothing marks its end, so there it ends with the first token that completes a character.
+"""
+
+import re
+import unicodedata
+from functools import cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from inference.text.joining import UNSPACED_LETTER
+from inference.text.vocabulary import Vocabulary
+
+# These patterns are matched against a text's shape, which has a sign for each character:
+# "a" a letter or digit, "u" one of a script without spaces, "-" an apostrophe or a hyphen,
+# "?" a byte of an unfinished character, " " a space, and "." anything else.
+WORD = re.compile(r"a+(-a+)*")
+UNSPACED_WORD = re.compile(r"u+")
+BEGINNING = re.compile(r"(a+(-a+)*-?|u*)\?{0,3}")
+PIECE = re.compile(r" ?[au?-]+| ")
+CONTINUATION = re.compile(r"-?[a?]|-$")
+
+
+def shape_of(data: bytes) -> str:
+    return "".join(map(_sign, data.decode(errors="surrogateescape")))
+
+
+@cache
+def _sign(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Cs":
+        return "?"
+    if category[0] in "LMN":
+        return "u" if UNSPACED_LETTER.match(character) else "a"
+    if character in "'’-‐‑":
+        return "-"
+    return " " if character == " " else "."
+
+
+class WordTokens(NamedTuple):
+    """Masks over a vocabulary."""
+
+    openings: np.ndarray  # a space, and perhaps a piece of a word
+    pieces: np.ndarray  # a piece of a word, and nothing else
+    continuations: np.ndarray  # after a letter, the word goes on or may do so
+
+
+_known: WeakKeyDictionary[Vocabulary, WordTokens] = WeakKeyDictionary()
+
+
+def word_tokens_of(vocabulary: Vocabulary) -> WordTokens:
+    if vocabulary not in _known:
+        shapes = [shape_of(data) for data in vocabulary.bytes]
+        fits = np.array([bool(PIECE.fullmatch(shape)) for shape in shapes])
+        has_space = np.array([shape.startswith(" ") for shape in shapes])
+        continues = np.array([bool(CONTINUATION.match(shape)) for shape in shapes])
+        _known[vocabulary] = WordTokens(fits & has_space, fits & ~has_space, continues)
+    return _known[vocabulary]
