@@ -20,7 +20,7 @@ def as_typed(value: Any) -> Any:
     """Write a setting's value as its box or list holds it."""
     if isinstance(value, bool):
         return YES_OR_NO[str(value)]
-    return f"'{value}'" if value == " " else str(value)
+    return f"'{value}'" if value in ("", " ") else str(value)
 
 
 def text_box(label: str, elem_id: str, value: str = "", **look: Any) -> gr.Textbox:

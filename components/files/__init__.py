@@ -40,7 +40,7 @@ READING_LABELS = {
     "quotes": "Quotes",
     "attach_punctuation": "Attach punctuation",
     "gaps": "Gaps",
-    "underscores": "Underscores",
+    "space_mark": "Space mark",
     "answer_format": "Answer format",
 }
 CHOICE_LABELS = {
@@ -187,7 +187,7 @@ def _answer(candidate: Candidate) -> Shown:
     said = []
     for name, value in (choices | settings).items():
         if (name, value) != ("each_alone", False):
-            shown = ", ".join(value) if isinstance(value, list) else as_typed(value)
+            shown = ", ".join(value) if isinstance(value, list) else value != "" and as_typed(value)
             said.append(f"{LABELS[name]}: {shown or 'none'}")
     return {
         "label": " · ".join(said),

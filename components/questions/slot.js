@@ -15,17 +15,20 @@ import { createSliders } from "./sliders.js";
 const HINTS = { token: "Click a bar to add its token.", word: "Click a word to add it. The sliders act on tokens." };
 const THE_END = "The model ends the text here.";
 
-/** The text above the panel grows at each step. While the panel is in use, the page scrolls to make up for that. */
-function holdStill(panel) {
-  let top = 0;
-  const note = () => {
-    top = panel.getBoundingClientRect().top;
+/** The text above the panel grows at each step. Until the visitor does something else, the page scrolls with it. */
+function holdStill(panel, controls) {
+  let heldAt = null;
+  const top = () => panel.getBoundingClientRect().top;
+  const hold = () => {
+    heldAt = top();
   };
-  for (const type of ["scroll", "click"]) addEventListener(type, note, true);
-  new ResizeObserver(() => {
-    if (panel.matches(":focus-within")) scrollBy(0, panel.getBoundingClientRect().top - top);
-    note();
-  }).observe(document.querySelector(".gradio-container .app"));
+  for (const control of controls) control.addEventListener("click", hold);
+  const letGo = () => {
+    heldAt = null;
+  };
+  for (const type of ["wheel", "touchmove", "pointerdown", "keydown"]) addEventListener(type, letGo, true);
+  const observer = new ResizeObserver(() => heldAt !== null && panel.isConnected && scrollBy(0, top() - heldAt));
+  observer.observe(document.querySelector(".gradio-container .app"));
 }
 
 /**
@@ -48,6 +51,7 @@ export function createSlot(described, tab) {
   );
   const bars = createBars(pick);
   const [about, notice, place] = [make("span"), make("p.help", [], { role: "status" }), make("div")];
+  const ending = make("bdi");
   const continueButton = button("Continue", () =>
     isWriting() ? busyWith.stop() : write(sliders.values.max_new_tokens),
   );
@@ -68,7 +72,13 @@ export function createSlot(described, tab) {
     make("div.chips.questions", questions),
     place,
   ]);
-  const panel = make("div.next", [make("h2", [make("strong", "What comes next?"), about]), notice, bars.root, body]);
+  const panel = make("div.next", [
+    make("h2", [make("strong", "What comes next?"), about]),
+    notice,
+    make("p.ending", ending),
+    bars.root,
+    body,
+  ]);
   const isWriting = () => panel.dataset.state === "writing";
 
   function setState(state, message = "") {
@@ -124,6 +134,7 @@ export function createSlot(described, tab) {
   function draw(remark) {
     const list = found?.[tab.unit];
     about.textContent = found ? `entropy ${formatBits(found.entropy, 1)}` : "";
+    ending.textContent = found ? `${found.text.slice(-60).replaceAll("\n", "↵")} …` : "";
     about.title = "How unsure the model is here";
     bars.draw(list, tab.unit === "token" && sliders.areOn ? chances : null);
     const refusal = whyNot(asked.model, "next");
@@ -192,7 +203,7 @@ export function createSlot(described, tab) {
     });
   }
 
-  holdStill(panel);
+  holdStill(panel, [bars.root, ...steps]);
   const node = make("span.slot", [], { role: "button", ariaLabel: "What comes next?" });
   return {
     span: { isSlot: true, node, panel, onShow: () => tab.isLive && fetchGuesses() },

@@ -341,6 +341,8 @@ export function mount(widget) {
       fillBox("context", kept.context);
       fillSettings("setting", kept.settings);
       setReply(kept.reply);
+    } else if (findBox(props.box).value && part("live").checked) {
+      score(); // it was typed before this script had started
     }
     isRestoring = true;
     runs.restore().finally(() => {

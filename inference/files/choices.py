@@ -69,7 +69,8 @@ def listed_options(cell: Any) -> list[tuple[Any, Any]] | None:
         )
     if cell and all(mark in (0, 1) for mark in cell.values()):  # as BIG-bench has them
         return [(None, text) for text in cell]
-    return list(cell.items()) if all(len(key) == 1 for key in cell) else None
+    are_a_series = len({key[:-1] for key in cell}) == 1  # as A and B, or choice_1 and choice_2
+    return list(cell.items()) if are_a_series and len(cell) > 1 else None
 
 
 def answer_in(cell: Any, is_typed: bool) -> str:

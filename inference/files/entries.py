@@ -92,8 +92,8 @@ class RowReader:
             found = conversation_in(cells, column, spec.chat, next(iter(others), None))
             return replace(entry, text=str(found), conversation=found)
         text = cells[column] if isinstance(cells[column], str) else ""
-        if spec.underscores == "spaces":
-            text = text.replace("_", " ")
+        if spec.space_mark:
+            text = " ".join(filter(None, map(str.strip, text.split(spec.space_mark))))
         if spec.choices and spec.choices.template:
             text = self._filled(spec.choices.template, cells)
         context = self._shared_context

@@ -88,8 +88,8 @@ class TextOptions(TableOptions):
     gaps: Literal["absent", "trimmed"] | None = setting(
         None, "What a gap in the positions is: a region that is absent, or a word that was trimmed."
     )
-    underscores: Literal["spaces", "text"] | None = setting(
-        None, "What an underscore in a text is. Default: text, but in regions you are asked."
+    space_mark: str | None = setting(
+        None, "A mark in the texts that stands for a space, such as _ or /; '' for none."
     )
     attach_punctuation: bool | None = setting(
         None, "Put no space before a row of punctuation. Default: yes, unless a joiner is given."

@@ -64,7 +64,7 @@ class FileSpec:
     unread: tuple[str, ...] = ()  # the carried columns that hold prose
     dialect: Keywords = field(default_factory=dict)
     verbatim: bool = False
-    underscores: str | None = None
+    space_mark: str | None = None
     joiner: str | None = None
 
     def __post_init__(self) -> None:
@@ -118,7 +118,7 @@ class FileSpec:
         if self.is_pair:
             return {"good": self.texts[0], "bad": self.texts[1], **options}
         options = {"column": [*self.texts], "target_column": self.target or "", **options}
-        options |= {**self._joining_options(), "underscores": self.underscores}
+        options |= {**self._joining_options(), "space_mark": self.space_mark}
         if self.choices:
             options["choice_column"] = [*self.choices.columns]
             options["answer_column"] = self.choices.answer or ""
@@ -166,8 +166,8 @@ class FileSpec:
         if self.choices and self.choices.answer and self.choices.answer_format:
             how = ANSWERS_IN_WORDS[self.choices.answer_format]
             clauses.append(f"the right one is in {self.choices.answer!r}, {how}")
-        if self.underscores == "spaces":
-            clauses.append("underscores are read as spaces")
+        if self.space_mark:
+            clauses.append(f"{self.space_mark!r} is read as a space")
         if self.unread:
             clauses.append(f"the prose in {listed(self.unread)} is not read")
         return clauses

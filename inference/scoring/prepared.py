@@ -110,6 +110,12 @@ class PreparedText:
         if isinstance(given, str):
             self._ends_in_space = given.endswith(" ")
             self._given = given = given.removesuffix(" ")
+            if given[-1:].isspace() and not self._ends_in_space:
+                # GPT-2 has one token for two line breaks, but never before a word.
+                self._read_text(f"{given}a", context)
+                if self.texts.pop() == "a":
+                    self.ids.pop()
+                    return
         if given:
             self._read_text(given, context)
             return
@@ -187,7 +193,9 @@ class PreparedText:
 
     def unscored(self) -> list[Token]:
         """List the first token, if nothing comes before it."""
-        return [] if self.before else [Token(self.ids[0], self.texts[0], 0, self.offsets[1])]
+        if self.before or not self.ids:
+            return []
+        return [Token(self.ids[0], self.texts[0], 0, self.offsets[1])]
 
     def counted(self, tokens: Iterable[Token], first: int) -> Iterator[Token]:
         """Take the numbers from those that do not count. `first` is the first one's index."""

@@ -154,8 +154,8 @@ def test_each_reading_and_scoring_control(page, smol, tmp_path):
     expect(preview).to_have_text(['"Go', 'home"'])
 
     choose_files(page, {"b.csv": b"item,region\n1,The_owl\n1,hunts.\n"})
-    expect(page.locator(".answers button").first).to_contain_text("Underscores: spaces")
-    choose(page, "Underscores", "spaces")
+    expect(page.locator(".answers button").first).to_contain_text("Space mark: _")
+    type_into(page, "Space mark", "_")
     expect(preview).to_have_text(["The owl hunts."])
 
     rows = [["kind", "first", "second", "before"], ["x", "owls hunt", "owls hunts", "At night"]]

@@ -160,3 +160,17 @@ def test_if_no_reading_has_a_valid_row_the_message_says_why():
         opened(
             "a.jsonl", json_lines({**row, "solution": "Cows have no wings."}), kind=ChoiceOptions
         )
+
+
+def test_prose_that_is_named_after_a_context_is_a_question():
+    data = "precontext,sentence\nThe owl woke at dusk.,It was hungry.\n"
+    assert (
+        question("a.csv", data).readings[0].first_text == "The owl woke at dusk. [It was hungry.]"
+    )
+
+
+def test_options_under_a_series_of_keys():
+    options = {"choice_1": "At noon.", "choice_2": "At night."}
+    row = {"question": "When do owls hunt?", "choices": options, "answer": "choice_2"}
+    (found,) = entries("a.jsonl", json_lines(row), kind=ChoiceOptions)
+    assert ([*found.choices], found.answer) == (["At noon.", "At night."], "At night.")

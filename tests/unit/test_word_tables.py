@@ -317,4 +317,11 @@ def test_a_ragged_table_gets_a_result_for_each_row_or_else_a_message(data):
 def test_underscores_in_regions_are_a_question():
     rows = item(["The_old_man", "sails."])
     assert set(answered(rows)) == {"The old man sails."}
-    assert set(sentences(rows, underscores="text")) == {"The_old_man sails."}
+    assert set(sentences(rows, space_mark="")) == {"The_old_man sails."}
+
+
+@pytest.mark.parametrize("mark", ["/", " / ", "|"])
+def test_marks_between_the_regions_of_sentences_are_a_question(mark):
+    whole = [["The owl", "hunts."], ["Rain", "fell", "all day."], ["Boats", "sail home."]]
+    rows = [["sentence"], *([mark.join(regions)] for regions in whole)]
+    assert answered(rows, delimiter="none") == [" ".join(regions) for regions in whole]

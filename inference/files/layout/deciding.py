@@ -8,7 +8,7 @@ from inference.files import templates
 from inference.files.layout import names
 from inference.files.layout.multiple_choice import choices_spec
 from inference.files.layout.pairs import pairs_spec
-from inference.files.layout.profile import Profile, Trait
+from inference.files.layout.profile import Profile
 from inference.files.layout.texts import texts_spec
 from inference.files.options import (
     ASTERISKS,
@@ -39,7 +39,7 @@ def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSp
     _check_one_context(table, spec, has_context)
     spec = replace(spec, dialect=table.dialect, verbatim=options.verbatim, joiner=options.joiner)
     if isinstance(options, TextOptions):
-        spec = replace(spec, underscores=_underscores(profile, options, spec))
+        spec = replace(spec, space_mark=_space_mark(profile, options, spec))
     if table.is_plain:
         return spec
     free = [name for name in table.columns if name not in spec.read]
@@ -82,16 +82,22 @@ def _check_one_context(table: Table, spec: FileSpec, has_context: bool) -> None:
         )
 
 
-def _underscores(profile: Profile, options: TextOptions, spec: FileSpec) -> str | None:
-    """Ask about underscores in regions, as programs for reading studies show them as spaces."""
+def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str | None:
+    """Ask about a mark that a program for reading studies would show as a space.
+
+    An underscore joins the words of a region, and a mark in nearly every sentence parts regions.
+    """
+    if options.space_mark is not None or options.verbatim or spec.chat or spec.choices:
+        return options.space_mark
     has_regions = spec.joined or spec.are_regions
-    if options.underscores or options.verbatim or not has_regions:
-        return options.underscores
-    for name in spec.texts:
-        if profile[name].count(Trait.HAS_UNDERSCORE):
-            why = f"In {profile.table.name}, underscores in {name!r} may stand for spaces"
-            forks = [{"underscores": "spaces"}, {"underscores": "text"}]
-            raise Undecided(why, forks, "give `underscores`")
+    for column in (profile[name] for name in spec.texts):
+        for mark, count in column.space_marks.items():
+            is_usual = column.filled > 2 and count >= 0.8 * column.filled
+            if is_usual or (has_regions and mark == "_"):
+                why = f"In {profile.table.name}, {mark!r} in {column.name!r} may stand for a space"
+                raise Undecided(
+                    why, [{"space_mark": mark}, {"space_mark": ""}], "give `space_mark`"
+                )
     return None
 
 

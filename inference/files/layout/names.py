@@ -14,6 +14,7 @@ TEXT: Names = ("(text|sentence|word|region|passage|content)s?",)
 STIMULUS: Names = ("(sentence|word|region)s?",)  # a question beside one only tests the reader
 PART: Names = (".*(word|token|region|segment|chunk).*",)  # it may hold a part of a sentence
 CONTEXT: Names = ("context|prefix",)
+PERHAPS_CONTEXT: Names = ("(.* |pre)?context( .*)?|preamble|lead ?in",)  # worth a question
 CONTINUATION: Names = ("target|continuation|completion|suffix",)  # the text after a context
 TARGET: Names = ("(target|critical)( ?word)?",)
 
@@ -45,6 +46,7 @@ ANSWER: Names = (
     "answers? ?(key|idx|index)?",
     "(correct|right)( ?(answer|option|choice))?",
     "gold|key|labels?",
+    "(gold|true|correct) (label|answer|index|idx)",
 )
 
 # These two only order the readings that a question offers.

@@ -18,7 +18,7 @@ from inference.files.targets import BLANK, is_starred
 MOST_VALUES = 64  # of a column that are remembered
 MOST_FIELDS, DEEPEST_FIELD, LISTED_FIELDS = 200, 3, 3
 TAG = re.compile(r"</?(eos|bos|s|br|p)>", re.IGNORECASE)
-JOINED_WORDS = re.compile(r"[^\s_]_[^\s_]")
+SPACE_MARK = re.compile(r"(?<=[^\s_/|]) ?([_/|]) ?(?=[^\s_/|])")  # as in "the_man" or "He / left"
 # In a prompt that lists its options, as "(A) …" anywhere, or as "1) …" at the start of a line.
 OPTION_MARK = re.compile(r"(?:(?<=\s)\(?(?=[A-J])|\n\(?(?=[1-9]))(\w)[.):．] ?")
 LONGEST_LABEL = 4  # words
@@ -36,7 +36,6 @@ class Trait(Enum):
     TRANSCRIPT = auto()
     EXCHANGES = auto()  # objects that each hold a question and its answer
     HAS_TAG = auto()  # as in "end.<EOS>"
-    HAS_UNDERSCORE = auto()  # between words, as in "the_old_man"
     LIST = auto()
 
 
@@ -49,6 +48,7 @@ class Column:
         self.filled = self.length = 0  # its cells that are not blank, and their characters
         self.values: set[str] = set()  # one more than MOST_VALUES at most
         self.option_marks: Counter[str] = Counter()  # how many cells have each
+        self.space_marks: Counter[str] = Counter()  # the same, of cells of one line
         self._shapes: Counter[Shape] = Counter()
         self._traits: Counter[Trait] = Counter()
 
@@ -64,7 +64,10 @@ class Column:
             self.filled += count
             if isinstance(cell, str):
                 self.length += count * len(cell)
+            if isinstance(cell, str) and not shape.is_key:
                 self.option_marks.update(dict.fromkeys(OPTION_MARK.findall(cell), count))
+                if "\n" not in cell:
+                    self.space_marks.update(dict.fromkeys(SPACE_MARK.findall(cell), count))
             if self.first is None:
                 self.first = cell
             if len(self.values) <= MOST_VALUES:
@@ -218,8 +221,6 @@ def _traits_of(cell: Any) -> Iterator[Trait]:
         yield Trait.STARRED
     if "_" in text and BLANK.search(text):
         yield Trait.HAS_BLANK
-    if "_" in text and JOINED_WORDS.search(text):
-        yield Trait.HAS_UNDERSCORE
     if "<" in text and TAG.search(text):
         yield Trait.HAS_TAG
     if text.startswith("Human:") and transcribed(cell):

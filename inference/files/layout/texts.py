@@ -154,6 +154,11 @@ def _check_no_other_text(
         raise which_text(profile, options, f"the words in {endings[0]!r} may complete {text!r}")
     if context or options.template:
         return
+    earlier = names.named(profile.prose(without=[text]), names.PERHAPS_CONTEXT)
+    if earlier and options.context_column is None:
+        why = f"In {profile.table.name}, {earlier[0]!r} may be the context of {text!r}"
+        forks = [{"context_column": name} for name in (*earlier[:3], "")]
+        raise Undecided(why, forks, "give `context_column`")
     openings = [n for n in (*words, *profile.prose(without=[text])) if not profile[n].starts_small]
     if column.starts_small and openings:
         raise which_text(profile, options, f"the texts in {text!r} may go on from {openings[0]!r}")
