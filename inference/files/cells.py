@@ -24,6 +24,7 @@ NUMBER = re.compile(r"[-+−]?[\d.,]*\d%?")
 CODE = re.compile(r"[\w./:-]*\d[\w./:-]*")
 NAME = re.compile(r"[^\s,;|]+")
 TWO_WORDS = re.compile(rf"[^\W\d_]\S*\s+\S*[^\W\d_]|[{UNSPACED}]{{5}}")
+CHUNKED = re.compile(r"[^\W\d_]+([*/|_][^\s*/|_]+){2,}[.!?]")  # as in "The*owl*hunts."
 SENTENCE_END = re.compile(r"[.!?。！？]\W{0,2}$")
 THOUSANDS = re.compile(r"\d{1,3}([,.'\s]\d{3})+")
 SENTENCE = re.compile(rf"\S\s+\S+\s+\S|(\s\S+|[{UNSPACED}])[.!?。！？]\W?$")
@@ -63,6 +64,8 @@ def shape_of(cell: Any) -> Shape:
         return Shape.NUMBER if isinstance(cell, int | float) else Shape.OTHER
     if NUMBER.fullmatch(text):
         return Shape.NUMBER
+    if CHUNKED.fullmatch(text):
+        return Shape.SENTENCE
     if TWO_WORDS.search(text):
         return Shape.SENTENCE if SENTENCE.search(text) else Shape.PHRASE
     if text[-1] in "!?" or (text[0].isupper() and text[-1] == "." and text[:-1].isalpha()):

@@ -325,3 +325,9 @@ def test_marks_between_the_regions_of_sentences_are_a_question(mark):
     whole = [["The owl", "hunts."], ["Rain", "fell", "all day."], ["Boats", "sail home."]]
     rows = [["sentence"], *([mark.join(regions)] for regions in whole)]
     assert answered(rows, delimiter="none") == [" ".join(regions) for regions in whole]
+
+
+def test_a_sentence_with_asterisks_for_its_spaces_is_prose():
+    whole = ["The old owl hunts.", "Rain fell all day.", "Some boats sail home."]
+    rows = [["kind", "sentence"], *(["filler", each.replace(" ", "*")] for each in whole)]
+    assert answered(rows) == whole

@@ -92,7 +92,7 @@ def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str |
     has_regions = spec.joined or spec.are_regions
     for column in (profile[name] for name in spec.texts):
         for mark, count in column.space_marks.items():
-            is_usual = column.filled > 2 and count >= 0.8 * column.filled
+            is_usual = not spec.target and column.filled > 2 and count >= 0.8 * column.filled
             if is_usual or (has_regions and mark == "_"):
                 why = f"In {profile.table.name}, {mark!r} in {column.name!r} may stand for a space"
                 raise Undecided(

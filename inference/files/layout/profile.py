@@ -18,7 +18,8 @@ from inference.files.targets import BLANK, is_starred
 MOST_VALUES = 64  # of a column that are remembered
 MOST_FIELDS, DEEPEST_FIELD, LISTED_FIELDS = 200, 3, 3
 TAG = re.compile(r"</?(eos|bos|s|br|p)>", re.IGNORECASE)
-SPACE_MARK = re.compile(r"(?<=[^\s_/|]) ?([_/|]) ?(?=[^\s_/|])")  # as in "the_man" or "He / left"
+# As in "the_man", "He*left" or "He / left". An asterisk beside a space marks a target.
+SPACE_MARK = re.compile(r"(?<=[^\s_/|*])(?: ?(?=[_/|])|(?=\*\S))(.) ?(?=[^\s_/|*])")
 # In a prompt that lists its options, as "(A) …" anywhere, or as "1) …" at the start of a line.
 OPTION_MARK = re.compile(r"(?:(?<=\s)\(?(?=[A-J])|\n\(?(?=[1-9]))(\w)[.):．] ?")
 LONGEST_LABEL = 4  # words
