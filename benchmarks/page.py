@@ -18,7 +18,8 @@ MESSAGE = "Write a very long story about a lighthouse keeper."
 WATCH_REPLY = """() => new Promise((resolve) => {
   let first = null;
   new MutationObserver((_, observer) => {
-    const tokens = parseInt(document.querySelector(".facts")?.textContent);
+    const line = document.querySelector(".facts .line")?.textContent;
+    const tokens = parseInt(line?.match(/\\d+ token/));
     if (!tokens) return;
     first ??= [tokens, performance.now()];
     if (document.querySelector(".chat.busy")) return;

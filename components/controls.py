@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import Field
 from typing import Any, Generic
 
 import gradio as gr
@@ -23,9 +24,24 @@ def as_typed(value: Any) -> Any:
     return f"'{value}'" if value in ("", " ") else str(value)
 
 
-def text_box(label: str, elem_id: str, value: str = "", **look: Any) -> gr.Textbox:
-    # Gradio would lock an input that belongs to no event of its own.
-    return gr.Textbox(value, label=label, elem_id=elem_id, interactive=True, **look)
+def typed_value(field: Field[Any], typed: str, label: str | None = None) -> Any:
+    """Read what a box holds. If it is empty, give None."""
+    is_text, name = schema_of(field.type)["type"] == "string", label or field.name
+    if is_text and (quoted := QUOTED.fullmatch(typed)):
+        return parsed(name, field, quoted[2])
+    typed = typed if is_text else typed.strip()
+    return parsed(name, field, typed) if typed else None
+
+
+def text_box(
+    label: str, elem_id: str, start: str = "", about: str = "", hint: str = "", rows: int = 0
+) -> gr.HTML:
+    """Make a box of our own, as Gradio empties its boxes while it builds the page.
+
+    With no `rows`, it holds one line.
+    """
+    look = {"start": start, "about": about, "hint": hint, "rows": rows}
+    return widgets.widget("box", title=label, elem_id=elem_id, **look)
 
 
 def with_labels(message: str, labels: Mapping[str, str]) -> str:
@@ -37,6 +53,19 @@ def with_labels(message: str, labels: Mapping[str, str]) -> str:
         return f"“{labels[name]}”{f' set to {typed}' if typed else ''}" if name in labels else None
 
     return respelled(message, field)
+
+
+def defaults_of(
+    kind: type[Kind], labels: Mapping[str, str], limits: Limits, prefix: str = "setting"
+) -> widgets.Defaults:
+    """Give each input's label and first value, by its id. A box or a list starts empty."""
+    defaults = {}
+    for name, label in labels.items():
+        field = kind.specs()[name]
+        has_value = isinstance(field.default, bool) or field.metadata["slider"]
+        start = limits.default_of(name, field.default) if has_value else ""
+        defaults[f"{prefix}-{name}"] = label, start
+    return defaults
 
 
 class Controls(Generic[Kind]):
@@ -55,7 +84,9 @@ class Controls(Generic[Kind]):
         with ExitStack() as stack:
             for name in labels:
                 if name in folds:
-                    stack.enter_context(widgets.folded(folds[name]))
+                    inside = dict(list(labels.items())[list(labels).index(name) :])
+                    usual = defaults_of(kind, inside, limits, prefix)
+                    stack.enter_context(widgets.folded(folds[name], usual))
                 self._build(name, f"{prefix}-{name}")
 
     def _build(self, name: str, elem_id: str) -> None:
@@ -74,8 +105,8 @@ class Controls(Generic[Kind]):
                 stop = max(self._limits.capped(limit, int(stop)), start + step)
             default = self._limits.default_of(name, field.default)
             gr.Slider(start, stop, default, step=step, buttons=[], **shown)
-        else:  # a text box, because Gradio's number box cannot be left empty
-            text_box(label, elem_id, info=help, placeholder="automatic", max_lines=1, min_width=240)
+        else:
+            text_box(label, elem_id, about=help, hint="automatic")
 
     def read(self, held: Mapping[str, Any]) -> Kind:
         return self._limits.settings(self._kind, self.parse(held))
@@ -85,11 +116,8 @@ class Controls(Generic[Kind]):
         values = {}
         for name, label in self._labels.items():
             field, value = self._specs[name], held.get(name, "")
-            is_text = schema_of(field.type)["type"] == "string"
             if not isinstance(value, str):
                 values[name] = checked(label, field.type, value)
-            elif is_text and (quoted := QUOTED.fullmatch(value)):
-                values[name] = parsed(label, field, quoted[2])
-            elif typed := value if is_text else value.strip():
-                values[name] = parsed(label, field, typed)
+            elif (typed := typed_value(field, value, label)) is not None:
+                values[name] = typed
         return values

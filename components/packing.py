@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from components.plots import means, texts
+from components.scales import SCALES
+from components.spans import units_of
 from inference.analyses.comparing import Change, Compared
 from inference.analyses.diverging import Divergence
 from inference.analyses.suites import SuiteResult
@@ -17,7 +19,7 @@ from inference.results.captions import (
     place_of,
     settings_in_words,
 )
-from inference.results.scores import Scores, word_tokens
+from inference.results.scores import Scores
 from inference.results.tokens import Token
 from inference.text.vocabulary import Vocabulary
 
@@ -44,13 +46,13 @@ def to_json(value: Any) -> str:
 def totals(scores: Scores) -> dict[str, Any]:
     """Give the words and the summary, which are known only once the whole text is scored."""
     words, end = [], 0
-    for word, own in zip(scores.words, word_tokens(scores), strict=True):
-        place = {"gap": scores.text[end : word.start], "first": own.start, "after": own.stop}
-        bits = {
-            "corrected": short(word.surprisal),
-            "uncorrected": short(word.surprisal_uncorrected),
-        }
-        words.append({"text": word.text, **place, **bits})
+    for word, unit in zip(scores.words, units_of(scores, "word"), strict=True):
+        first, gap = unit.position, scores.text[end : word.start]
+        place = {"gap": gap, "first": first, "after": first + len(unit.tokens)}
+        numbers = {scale.key: short(unit.value(scale.key)) for scale in SCALES if scale.labels}
+        numbers["corrected"] = short(word.surprisal)
+        numbers["uncorrected"] = short(word.surprisal_uncorrected)
+        words.append({"text": word.text, **place, **numbers})
         end = word.end
     is_row = scores.row_number and not scores.settings.is_hosted  # a table has too many
     return {
@@ -103,6 +105,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
             own = range(a, max(bisect_left(starts[0], each.end), a + 1))
             a = b = max(own, key=lambda index: result.tokens[index].kl or 0)
         numbers = {"a": short(each.bits_a), "b": short(each.bits_b), "kl": short(each.kl)}
+        numbers["change"] = short(each.change)
         return {"text": each.text, "start": each.start, "token_a": a, "token_b": b, **numbers}
 
     kinds = ["change", "kl"] if isinstance(result, Divergence) else ["change"]
@@ -111,6 +114,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
         "spans": pack(map(span, result.changes("token"))),
         "tokens": [pack_tokens(scores.tokens) for scores in both],
         "summaries": [scores.summary.to_dict() for scores in both],
+        "change": short(result.totals()["change"]),
         "origins": origins_of(*both),
         "has_two_models": method_of(result.a) != method_of(result.b),
         "why_no_kl": why_no_kl,
@@ -149,4 +153,4 @@ def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
 def short(number: float | None) -> float | None:
     if number is None or math.isnan(number):
         return None
-    return float(f"{max(min(number, 1e6), -1e6):.6g}")  # JSON has no infinity
+    return float(f"{max(min(number, 1e6), -1e6):.8g}")  # JSON has no infinity

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from inference.results.measures import probability_of, total, worst_of
 from inference.results.scores import Scores, word_tokens
 from inference.results.tokens import Token
 
@@ -19,23 +20,21 @@ class Unit(NamedTuple):
         if self.surprisal is None or key == "surprisal":
             return self.surprisal
         if key == "probability":
-            return 2**-self.surprisal
-        worst = max(self.tokens, key=lambda token: token.surprisal or 0, default=None)
-        return getattr(worst, key, None)
+            return probability_of(self.surprisal)
+        return getattr(worst_of(self.tokens), key, None)
 
 
 def units_of(scores: Scores, unit: str) -> Iterator[Unit]:
     """The tokens of a split character make one unit."""
     if unit == "word":
         for word, own in zip(scores.words, word_tokens(scores), strict=True):
-            bits = word.surprisal_uncorrected if word.surprisal is None else word.surprisal
-            yield Unit(own.start, word.text, word.start, bits, scores.tokens[own.start : own.stop])
+            tokens = scores.tokens[own.start : own.stop]
+            yield Unit(own.start, word.text, word.start, word.bits, tokens)
         return
     first = 0
     for after, token in enumerate(scores.tokens, 1):
         if token.text:
             tokens = scores.tokens[first:after]
-            known = [each.surprisal for each in tokens if each.surprisal is not None]
-            bits = sum(known) if len(known) == len(tokens) else None
+            bits = total([each.surprisal for each in tokens])
             yield Unit(first, token.text, token.start, bits, tokens)
             first = after

@@ -12,6 +12,8 @@ from starlette.staticfiles import StaticFiles
 
 from components.assets import FOLDER, PATHS, markup, plotly_script, read
 
+Defaults = dict[str, tuple[str, Any]]  # each input's label and first value, by its id
+
 
 def widget(name: str, **props: Any) -> gr.HTML:
     """A part of the page that `NAME.js` draws into `NAME.html`, from its value and `props`.
@@ -29,10 +31,13 @@ def widget(name: str, **props: Any) -> gr.HTML:
 
 
 @contextmanager
-def folded(title: str) -> Iterator[None]:
-    """Settings behind a button. Gradio's accordion builds its inputs late, and drops edits."""
+def folded(title: str, defaults: Defaults) -> Iterator[None]:
+    """Put settings behind a button, which names those that are not at their `defaults`.
+
+    Gradio's own accordion builds its inputs late, and drops edits.
+    """
     with gr.Column(elem_classes="fold"):
-        widget("fold", title=title)
+        widget("fold", title=title, defaults=defaults)
         with gr.Column(elem_classes="fold-body"):
             yield
 

@@ -10,14 +10,14 @@ import gradio as gr
 
 from components import assets, packing, stored_example, widgets
 from components.chat.markdown import as_typed, to_html
-from components.controls import Controls, text_box
+from components.controls import Controls, defaults_of, text_box
 from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
 from components.runs import Asked, Runs, Shown, Views, views_of
 from inference.analysis import Progress
 from inference.generation import Opening, converse
 from inference.serving.kept import KeptResults
 from inference.serving.run import Run, Service
-from inference.settings import Sampling, is_zero_gpu
+from inference.settings import Sampling
 from inference.text.messages import check_messages
 
 SECONDS_PER_VIEW = 0.12
@@ -49,10 +49,11 @@ def build(service: Service) -> Runs:
                 openers=OPENERS,
                 steered=STEERED,
                 settings=["system_prompt", *LABELS],
+                system_prompt=SYSTEM_PROMPTS["Helpful"],
+                defaults=defaults_of(Sampling, LABELS, service.limits),
                 scale_of_surprisal=assets.scales()[0],
                 scale_of_reply=assets.reply_scale(),
                 example=stored_example.read(),
-                live=not is_zero_gpu(),  # there, each question spends the visitor's quota
                 server_functions=[render_markdown],
             )
         with gr.Column(scale=5, min_width=280):
@@ -60,8 +61,8 @@ def build(service: Service) -> Runs:
                 "System prompt",
                 "setting-system_prompt",
                 SYSTEM_PROMPTS["Helpful"],
-                lines=3,
-                placeholder="Instructions that the model reads before the conversation.",
+                rows=3,
+                hint="Instructions that the model reads before the conversation.",
             )
             widgets.widget("presets", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
             controls = Controls(Sampling, LABELS, service.limits, folds={"top_k": "More sampling"})

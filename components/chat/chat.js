@@ -6,20 +6,39 @@ import { joined, plural } from "../frame/format.js";
 import { chooseModel, chosenModel, openInTab } from "../frame/links.js";
 import { createRuns, ENDED, showState } from "../frame/runs.js";
 import { questionsAbout } from "../questions/actions.js";
-import { askForLeads } from "../questions/leads.js";
+import { askForLeads, wordsOf } from "../questions/leads.js";
 import { createLens } from "../questions/lens.js";
-import { drawInspector } from "../reading/inspector.js";
+import { drawInspector, leadOf } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
 import { unpackTokens } from "../reading/tokens.js";
-import { messagesBefore, newConversation, newestLeaf, replyText } from "./conversation.js";
+import {
+  actionOf,
+  keptBy,
+  messagesBefore,
+  newConversation,
+  newestLeaf,
+  replyText,
+  settingsAt,
+} from "./conversation.js";
 import { findDoubts } from "./doubts.js";
 import { library } from "./library.js";
+import { linkChat } from "./linked.js";
 import { replaceSystemPrompt } from "./presets.js";
 import { savedTurn } from "./saved.js";
 import { createShelf } from "./shelf.js";
 import { createTranscript } from "./transcript.js";
 
 const SAVE_EVERY_MS = 2000;
+const LONGEST_SAVE_MS = 500; // for which a message waits
+const SWITCHED_OFF = {
+  temperature: null,
+  top_p: 1,
+  top_k: 0,
+  min_p: 0,
+  repetition_penalty: 1,
+  presence_penalty: 0,
+  frequency_penalty: 0,
+};
 const INTERRUPTED = "The connection was lost, or the page was left, before its end.";
 
 /** A token starts with its space, so one that ends the visitor's words would be a token of its own. */
@@ -33,7 +52,8 @@ export function mount(widget) {
   let conversation = newConversation();
   let writing = null; // the run under way: its turn, and how to take that back
   let inspected = null; // what is asked about the reply that the inspector shows
-  let unsent = null; // why the message in the box was not sent
+  let isStoring = false; // an action is stored before it is sent
+  const isBusy = () => runs.busy || isStoring;
 
   const shelf = createShelf(part, widget, {
     get conversation() {
@@ -41,36 +61,34 @@ export function mount(widget) {
     },
     switchTo,
     say,
-    isBusy: () => runs.busy,
+    isBusy,
     abandon: () => runs.abandon(),
   });
 
   const lens = createLens(part("lens"));
   const transcript = createTranscript(part("transcript"), props, {
-    send: (question) => ask({ parent: conversation.shown, question }),
+    send: (question) => perform(newAction({ parent: conversation.shown, question })),
     redraw,
     inspect,
-    steer,
+    pick,
     findDoubts: lookForDoubts,
-    lookInside,
     onPin: lens.follow,
     onClick: (span) => askForLeads(inspected, span),
-    isBusy: () => runs.busy,
-    retry: (index) => ask(conversation.turns[index]),
+    isBusy,
+    retry: (index) => perform(newAction(conversation.turns[index])),
     edit(index, draft) {
-      const afterFailure = () => transcript.edit(conversation, index, draft);
-      ask({ ...conversation.turns[index], ...draft }, { afterFailure });
+      perform(newAction({ ...conversation.turns[index], ...draft }), () => transcript.edit(conversation, index, draft));
     },
     show(index) {
       conversation.shown = newestLeaf(conversation, index);
       describe();
       redraw();
-      shelf.save();
+      library.note(conversation);
     },
     open: (index, tab) => openInTab(tab, readingOf(index)),
     steeredExample() {
       part("lid").checked = true;
-      ask({ parent: null, question: props.steered[0], first_words: props.steered[1] });
+      perform(newAction({ parent: null, question: props.steered[0], first_words: props.steered[1] }));
     },
   });
 
@@ -79,29 +97,27 @@ export function mount(widget) {
     for (const key of ["state", "html", "rate", "limit", "prompt", "dropped"]) turn[key] = view[key] ?? turn[key];
     for (const slice of (view.slices ?? []).slice(writing.slices)) {
       // A token that was kept keeps what the sliders made of it when it was sampled.
-      const kept = turn.prompt === writing.keptPrompt ? writing.kept : [];
+      const kept = turn.prompt === conversation.turns[turn.steering?.from]?.prompt ? keptBy(conversation, turn) : [];
       for (const token of unpackTokens(slice)) turn.tokens.push(kept[turn.tokens.length] ?? token);
       writing.slices += 1;
     }
-    const isTakenBack = ["failed", "cut"].includes(view.state) && !turn.tokens.length;
-    if (isTakenBack) writing.undo();
-    else transcript.update(turn);
     drawControls();
-    unsent = isTakenBack && view.state === "cut" ? view.message : null;
-    if (view.state === "cut") sayCut(view.message, writing.again);
+    if (view.state === "cut") sayCut(turn, view.message);
     else say(view.message ?? droppedNote(), view.state === "failed");
-    if (view.state === "done" && props.live) lookForDoubts(conversation.shown);
+    if (view.state === "failed" && !turn.tokens.length) writing.undo();
+    else transcript.update(turn);
     if (!runs.busy || Date.now() > conversation.updated + SAVE_EVERY_MS) shelf.save();
   });
 
-  function sayCut(why, again) {
-    const outcome = unsent ? "Your message was not answered." : "This reply was cut off.";
-    showState(part("notice"), { state: "cut", message: why }, joined([outcome, why, droppedNote()]), again);
+  function sayCut(turn, why) {
+    const outcome = turn.tokens.length ? "This reply was cut off." : "Your message was not answered.";
+    const message = joined([outcome, why, droppedNote()]);
+    showState(part("notice"), { state: "cut", message: why }, message, () => runAgain(turn));
   }
 
   function describe() {
     const turn = conversation.turns[conversation.shown];
-    if (turn?.state === "cut") sayCut(INTERRUPTED, () => ask(turn));
+    if (turn?.state === "cut") sayCut(turn, INTERRUPTED);
     else say(droppedNote());
   }
 
@@ -111,48 +127,83 @@ export function mount(widget) {
     return `The conversation has outgrown the model's context: this reply was written without the oldest ${plural(dropped, "message")}. The system prompt stays.`;
   }
 
-  /** Add a turn under `parent`. Its reply starts with the tokens `kept`, then with `begin`. */
-  function ask(draft, options = {}) {
-    if (runs.busy) return;
-    const { parent, question, prompt } = draft;
-    const first_words = withoutLastSpaces(draft.first_words ?? "");
-    const { system_prompt, ...settings } = currentSettings();
-    const { kept = [], begin = first_words, model = chosenModel(), system = system_prompt, afterFailure } = options;
-    const { shown } = conversation;
-    const unwritten = { prompt: "", state: "sent", dropped: 0, rate: null, limit: null, tokens: [], html: "" };
-    const turn = { parent, question, system, model, ...unwritten };
-    if (first_words) turn.first_words = first_words;
+  /** A question, to be answered with the model and the settings that are in view. */
+  function newAction({ parent, question, first_words = "" }) {
+    const { system_prompt: system, ...settings } = currentSettings();
+    return actionOf({
+      parent,
+      question,
+      first_words: withoutLastSpaces(first_words),
+      model: chosenModel(),
+      system,
+      settings,
+    });
+  }
+
+  /** Store an action as a new turn, and then send it. If the server refuses it, it is taken back. */
+  async function perform(action, afterRefusal) {
+    if (isBusy()) return;
+    const { shown, settings } = conversation;
+    const turn = { ...action, prompt: "", state: "sent", dropped: 0, rate: null, limit: null, tokens: [], html: "" };
     conversation.shown = conversation.turns.push(turn) - 1;
+    conversation.settings = { ...action.settings, system_prompt: action.system };
     const undo = () => {
       conversation.turns.pop();
-      conversation.shown = shown;
+      Object.assign(conversation, { shown, settings });
       redraw();
-      afterFailure?.();
+      afterRefusal?.();
     };
-    const again = () => (unsent && options.isFromTheBox ? send() : ask(draft, options));
-    writing = { turn, kept, keptPrompt: prompt, undo, again, slices: 0 };
+    [writing, isStoring] = [{ turn, undo, slices: 0 }, true];
+    const messages = messagesBefore(conversation, conversation.shown);
+    const begin = [
+      ...keptBy(conversation, turn).map(({ id }) => id),
+      ...(turn.steering?.begin ?? [turn.first_words ?? ""]),
+    ];
     redraw();
     part("transcript").scrollTop = part("transcript").scrollHeight;
-    const messages = messagesBefore(conversation, conversation.shown);
-    runs.start({ model, settings, messages, begin: [...kept.map(({ id }) => id), begin] });
-    shelf.save();
+    if (turn.steering) transcript.focus(turn);
+    await Promise.race([shelf.save(), new Promise((resolve) => setTimeout(resolve, LONGEST_SAVE_MS))]);
+    isStoring = false;
+    if (turn.state === "sent") runs.start({ model: turn.model, settings: turn.settings, messages, begin });
+    else drawControls(); // the visitor has left the chat meanwhile
+  }
+
+  /** A turn that got no word gives way to its repetition. */
+  function runAgain(turn) {
+    if (isBusy()) return;
+    const action = actionOf({ settings: newAction(turn).settings, ...turn });
+    if (turn.tokens.length || turn !== conversation.turns.at(-1)) return perform(action);
+    conversation.turns.pop();
+    conversation.shown = newestLeaf(conversation, turn.parent);
+    perform(action, () => putBack(action));
   }
 
   function send() {
-    if (runs.busy) return;
-    const [question, firstWords] = [box.value, part("first-words").value];
+    if (isBusy()) return;
+    const typed = { question: box.value, first_words: part("first-words").value };
     box.value = part("first-words").value = "";
-    const afterFailure = () => {
-      box.value = [question, box.value].filter(Boolean).join("\n");
-      part("first-words").value ||= firstWords;
-      redraw();
-    };
-    ask({ parent: conversation.shown, question, first_words: firstWords }, { afterFailure, isFromTheBox: true });
+    perform(newAction({ parent: conversation.shown, ...typed }), () => putBack(typed));
+  }
+
+  function putBack({ question, first_words = "" }) {
+    box.value = [question, box.value].filter(Boolean).join("\n");
+    part("first-words").value ||= first_words;
+    redraw();
   }
 
   /** The reply goes on as it was begun, whatever the model and the system prompt are now. */
-  function steer(turn, position, begin) {
-    ask(turn, { kept: turn.tokens.slice(0, position), begin, model: turn.model, system: turn.system });
+  function steer(from, position, begin) {
+    const turn = conversation.turns[from];
+    perform({ ...newAction(turn), model: turn.model, system: turn.system, steering: { from, position, begin } });
+  }
+
+  /** The words that were shown after a guess are kept, and sampling starts after them. */
+  function pick(from, position, guess) {
+    const { tokens } = conversation.turns[from];
+    const words = wordsOf(guess);
+    if (words.startsWith(guess.text)) return steer(from, position, [guess.id, guess.continuation ?? ""]);
+    // The guess is a piece of a character, which its words hold whole.
+    steer(from, tokens.slice(0, position).findLastIndex(({ text }) => text) + 1, [words]);
   }
 
   /** A reply as the other tabs take it. Its ids are given, as its text may not tokenise back to them. */
@@ -172,25 +223,31 @@ export function mount(widget) {
     if (!asked.text.length) return;
     findDoubts(turn, asked, (state) => {
       transcript.update(turn);
-      if (state === "done" && conversation.turns.includes(turn)) shelf.save();
+      if (state === "done" && conversation.turns.includes(turn)) library.note(conversation);
     });
-  }
-
-  function lookInside() {
-    part("lid").checked = true;
-    redraw();
   }
 
   function inspect(index, span, heatmap) {
     const turn = conversation.turns[index];
     inspected = questionAbout(index);
     drawInspector(part("inspector"), span, {
-      hint: "Click a token to see where its guesses lead. Pick one, and the reply goes on from there.",
+      sampledWith: describeSampling(settingsAt(conversation, turn, span.position)),
+      hint: "Pick a guess, and the reply goes on from its words.",
       canPick: () => true,
-      pick: (other) => steer(turn, span.position, other.id),
-      type: (text) => steer(turn, span.first, withoutLastSpaces(text) || text),
+      pick: (other) => pick(index, span.position, { ...other, continuation: leadOf(span, other.id).dataset.words }),
+      type: (text) => steer(index, span.first, [withoutLastSpaces(text) || text]),
       questions: questionsAbout(span, inspected, heatmap, lens),
     });
+  }
+
+  /** The sliders may have moved since, so the column of sampled chances says what it was made with. */
+  function describeSampling(settings) {
+    if (!settings) return "Sampled with the settings of that time.";
+    const isOn = (name) => name in settings && Number(settings[name]) !== SWITCHED_OFF[name];
+    const used = Object.keys(SWITCHED_OFF)
+      .filter(isOn)
+      .map((name) => `${props.defaults[`setting-${name}`][0].toLowerCase()} ${settings[name]}`);
+    return `Sampled with ${used.join(", ")}.`;
   }
 
   function redraw() {
@@ -205,8 +262,8 @@ export function mount(widget) {
   }
 
   function drawControls() {
-    part("chat").classList.toggle("busy", runs.busy);
-    part("transcript").ariaBusy = part("send").disabled = runs.busy;
+    part("chat").classList.toggle("busy", isBusy());
+    part("transcript").ariaBusy = part("send").disabled = isBusy();
     part("stop").disabled = !runs.busy;
     for (const name of ["clear", "download", "delete"]) part(name).disabled = !conversation.turns.length;
   }
@@ -221,7 +278,7 @@ export function mount(widget) {
 
   /** Leave the open conversation, which stays saved, for another. */
   async function switchTo(next) {
-    if (runs.busy) {
+    if (isBusy()) {
       runs.abandon();
       writing.turn.state = "stopped";
       shelf.save();
@@ -263,22 +320,39 @@ export function mount(widget) {
     const index = conversation.turns.indexOf(writing?.turn);
     const typed = { draft: box.value, firstWords: part("first-words").value, lid: part("lid").checked };
     const latest = index < 0 ? null : { index, turn: savedTurn(writing.turn) };
-    return { ...typed, id: conversation.id, settings: currentSettings(), latest, unsent };
+    const place = { id: conversation.id, shown: conversation.shown, edited: transcript.edited };
+    return { ...typed, ...place, settings: currentSettings(), latest };
   });
   box.value = kept?.draft ?? "";
   part("first-words").value = kept?.firstWords ?? "";
   part("lid").checked = kept?.lid ?? false;
+  const links = linkChat(part, props, {
+    get conversation() {
+      return conversation;
+    },
+    startAnew: () => switchTo(newConversation()),
+    redraw,
+  });
   redraw();
-  // A reload goes on where it was, and a new visit with the latest conversation.
-  whenPresent(props.settings.map((name) => `setting-${name}`)).then(async () => {
+  whenPresent(props.settings.map((name) => `setting-${name}`))
+    .then(resume)
+    .finally(links.follow);
+
+  /** A reload goes on where it was, and a new visit with the latest conversation. */
+  async function resume() {
     const [model, id] = [chosenModel(), kept?.id ?? (await library.list().catch(() => []))[0]?.id];
     if (id && !conversation.turns.length) await shelf.openSaved(id, kept?.latest);
     else shelf.draw();
     if (!kept?.settings) return;
     chooseModel(model);
     fillSettings("setting", kept.settings);
-    if (kept.latest) shelf.save();
-    unsent = kept.unsent;
-    if (unsent) sayCut(INTERRUPTED, send);
-  });
+    if (conversation.id !== kept.id) return;
+    if (conversation.turns[kept.shown] && kept.shown !== conversation.shown) {
+      conversation.shown = kept.shown;
+      describe();
+      redraw();
+    }
+    if (conversation.turns[kept.edited?.index]) transcript.edit(conversation, kept.edited.index, kept.edited);
+    if (kept.latest) library.note(conversation);
+  }
 }

@@ -42,3 +42,28 @@ export function givenIn({ tokens }) {
   const isKnown = tokens.some(({ sampled }) => sampled !== null); // vLLM may not tell
   return new Set(isKnown ? [...tokens.keys()].filter((position) => tokens[position].sampled === null) : []);
 }
+
+/** What was asked for when a turn was made, whether by Send, Edit, Retry or a pick. "Run again" repeats it. */
+export function actionOf({ parent, question, first_words, model, system, settings, steering }) {
+  return {
+    parent,
+    question,
+    model,
+    system,
+    settings,
+    ...(first_words && { first_words }),
+    ...(steering && { steering }),
+  };
+}
+
+/** The tokens that a turn takes over from the one that it was steered from. */
+export function keptBy({ turns }, { steering }) {
+  return steering ? turns[steering.from].tokens.slice(0, steering.position) : [];
+}
+
+/** The settings under which a turn's token was drawn. Older chats did not record them. */
+export function settingsAt({ turns }, turn, position) {
+  let source = turn;
+  while (source.steering && position < source.steering.position) source = turns[source.steering.from];
+  return source.settings;
+}

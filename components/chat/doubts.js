@@ -3,13 +3,14 @@
 import { button, help, make } from "../frame/dom.js";
 import { ENDED } from "../frame/runs.js";
 import { ask } from "../questions/asking.js";
-import { roadOf } from "../questions/leads.js";
-import { drawToken } from "../reading/inspector.js";
+import { wordsOf } from "../questions/leads.js";
 import { createSpanMaker } from "../reading/tokens.js";
-import { givenIn } from "./conversation.js";
+import { givenIn, replyText } from "./conversation.js";
 import { countThinking } from "./thinking.js";
 
-const ABOUT = "A hint of where to check. Click to select, and again to branch.";
+const ABOUT = "A hint of where to check. Click one twice to go on with its other words.";
+const NONE = "It never came close to saying something else.";
+const [WORD_END, WORD_START] = [/^[\p{L}\p{M}\p{N}'’-]{0,24}/u, /[\p{L}\p{M}\p{N}'’-]{0,24}$/u];
 const statuses = new WeakMap(); // by turn: what to say while it has no `doubts`
 
 /** Gives the turn its `doubts`, and calls `changed` after each step. */
@@ -31,16 +32,23 @@ export function findDoubts(turn, asked, changed) {
   });
 }
 
-/** `choose` gets the place that is clicked, and `look` asks for the places. */
-export function drawDoubts(turn, chosen, choose, look) {
-  if (!ENDED.includes(turn.state) || !turn.tokens.some(({ text }) => text)) return null;
-  const status = statuses.get(turn);
-  if (!turn.doubts)
-    return [status && help(status), !status?.endsWith("…") && button("Where was it least sure?", look, "link")];
+/** `choose` gets the place that is clicked. Both sides of a place start where its word does. */
+export function drawDoubts(turn, chosen, choose) {
+  if (!turn.doubts) return help(statuses.get(turn) ?? "That was stopped. Close this and open it to look again.");
+  const whole = replyText(turn);
   const draw = (place) => {
-    const other = [drawToken(place.text), make("span.lead", roadOf(place))];
-    const label = [drawToken(turn.tokens[place.index].text), make("span.help", "or"), make("span.other", other)];
+    const before = replyText({ tokens: turn.tokens.slice(0, place.index) });
+    const token = turn.tokens[place.index].text;
+    const inItsWord = (words) => (words.match(WORD_END)[0] ? before.match(WORD_START)[0] : "") + words;
+    const rest = token.match(WORD_START)[0] && whole.slice(before.length + token.length).match(WORD_END)[0];
+    const other = /^<.+>$/.test(place.text) && !place.continuation ? "(the end)" : inItsWord(wordsOf(place));
+    const shown = (words) => words.replaceAll("\n", "↵").trim() || "a space";
+    const label = [
+      make("bdi.written", shown(inItsWord(token) + rest)),
+      make("span.help", "or"),
+      make("bdi.other", shown(other)),
+    ];
     return button(label, () => choose(place), "chip doubt", { ariaPressed: place === chosen });
   };
-  return turn.doubts.length > 0 && [make("span.chips-title", "Least sure at"), turn.doubts.map(draw), help(ABOUT)];
+  return [turn.doubts.map(draw), help(turn.doubts.length ? ABOUT : NONE)];
 }

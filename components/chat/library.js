@@ -24,6 +24,18 @@ export const library = {
     saving = saving.catch(() => {}).then(() => saveNow(conversation));
     return saving;
   },
+  /** Store what was only looked at, such as the version on screen. That is never worth a copy. */
+  note(conversation) {
+    const write = async () => {
+      const stored = await inStore("readonly", (store) => store.get(conversation.id));
+      if (stored?.updated === conversation.updated)
+        await inStore("readwrite", (store) => store.put(toSaved(conversation)));
+    };
+    saving = saving
+      .catch(() => {})
+      .then(write)
+      .catch(() => {});
+  },
   /** Gives it in its saved form, which may be damaged. */
   async open(id) {
     const stored = await inStore("readonly", (store) => store.get(id));

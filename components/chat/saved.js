@@ -25,8 +25,7 @@ export function fromSaved(saved) {
   if (saved?.format !== FORMAT || !Array.isArray(saved.turns)) throw new Error("it is not a conversation");
   const damaged = saved.turns.findIndex((turn, index) => !isTurn(turn, index));
   if (damaged >= 0) throw new Error(`its turn ${damaged + 1} is damaged`);
-  const hasSettings = saved.settings?.constructor === Object && Object.values(saved.settings).every(isText);
-  if (!hasSettings || !isIndex(saved.shown, saved.turns.length)) throw new Error("it is damaged");
+  if (!areSettings(saved.settings) || !isIndex(saved.shown, saved.turns.length)) throw new Error("it is damaged");
   return { ...saved, turns: saved.turns.map((turn) => ({ ...turn, tokens: turn.tokens.map(unpackToken) })) };
 }
 
@@ -52,10 +51,17 @@ const isAlternative = (row) => isRow(row, ALTERNATIVE) && row.slice(2, -1).every
 const isToken = (row) => isRow(row, TOKEN) && row.slice(2, -1).every(isNumber) && isList(row.at(-1), isAlternative);
 const isDoubt = (place, count) =>
   isIndex(place?.index, count) && Number.isInteger(place.id) && [place.text, place.continuation].every(isText);
+const areSettings = (settings) => settings?.constructor === Object && Object.values(settings).every(isText);
+const isSteering = (steering, index) =>
+  isIndex(steering?.from, index) &&
+  isIndex(steering.position, Infinity) &&
+  isList(steering.begin, (part) => isText(part) || Number.isInteger(part));
 const isTurn = (turn, index) =>
   (turn?.parent === null || isIndex(turn?.parent, index)) &&
   [turn.question, turn.system, turn.model, turn.prompt, turn.state, turn.first_words ?? ""].every(isText) &&
   (turn.dropped === null || isIndex(turn.dropped, 2 * index + 1)) &&
   isNumber(turn.rate) &&
+  areSettings(turn.settings ?? {}) &&
+  (turn.steering === undefined || isSteering(turn.steering, index)) &&
   isList(turn.tokens, isToken) &&
   isList(turn.doubts ?? [], (place) => isDoubt(place, turn.tokens.length));

@@ -1,23 +1,19 @@
 // Draws the branch of a conversation that is shown. `actions` are `chat.js`'s.
 
 import { button, fill, make, onEnter } from "../frame/dom.js";
-import { formatNumber, joined, plural } from "../frame/format.js";
-import { WAITING } from "../frame/runs.js";
+import { plural } from "../frame/format.js";
 import { createHeatmap, shadeOf } from "../reading/heatmap.js";
 import { createSpanMaker } from "../reading/tokens.js";
-import { childrenOf, givenIn, pathTo, replyText } from "./conversation.js";
-import { drawDoubts } from "./doubts.js";
+import { givenIn, pathTo } from "./conversation.js";
+import { createFacts } from "./facts.js";
 import { countThinking } from "./thinking.js";
 import { drawWelcome } from "./welcome.js";
 
 const AUTO = { dir: "auto" };
 const HEATMAP = { tabIndex: 0, role: "group", ariaLabel: "Reply; arrow keys move between tokens" };
-const LIMITS = { length: "reached the length limit", context: "filled the model's context" };
-const ENDINGS = { stopped: "stopped", failed: "failed", cut: "cut off" };
 
 export function createTranscript(root, props, actions) {
   const replies = new Map(); // those on screen, by their turn
-  let chosenDoubt = null;
   let editing = null; // the turn whose question is being edited, and its editor, which outlasts a redraw
   let group = {};
 
@@ -50,7 +46,8 @@ export function createTranscript(root, props, actions) {
     };
     for (const box of [editor, words]) onEnter(box, save);
     const buttons = make("div.turn-actions", [button("Cancel", cancel), button("Save", save)]);
-    editing = { turn: conversation.turns[index], nodes: [editor, beginning, buttons] };
+    const typed = () => ({ index, question: editor.value, first_words: words.value });
+    editing = { turn: conversation.turns[index], nodes: [editor, beginning, buttons], typed };
     actions.redraw();
     editor.focus();
   }
@@ -58,63 +55,19 @@ export function createTranscript(root, props, actions) {
   function createReply(conversation, index, lidOff) {
     const turn = conversation.turns[index];
     const body = createBody(turn, lidOff, (span, heatmap) => actions.inspect(index, span, heatmap));
-    const facts = make("span");
-    const prompt = make("pre.prompt", [], { hidden: true });
-    const doubts = make("div.chips.doubts");
-    const showPrompt = () =>
-      Object.assign(prompt, { hidden: !prompt.hidden, textContent: turn.prompt }).scrollIntoView({ block: "nearest" });
-    const extras = [
-      button("Show the prompt", showPrompt, "link"),
-      button("Open in Token surprise", () => actions.open(index, "Token surprise"), "link"),
-      button("Open in Compare", () => actions.open(index, "Compare"), "link"),
-    ];
-    const retry = button("Retry", () => actions.retry(index), "link");
-    const footer = make("p.facts", [facts, drawVersions(conversation, index), retry, lidOff && extras]);
+    const select = (position) => {
+      const spans = body.heatmap?.spans ?? [];
+      body.heatmap?.pin(spans.find((span) => span.first + span.tokens.length > position));
+    };
+    const facts = createFacts(conversation, index, actions, select);
 
     function update() {
       body.update();
-      const drawn = turn.tokens.length;
-      const parts = [
-        drawn ? plural(drawn, "token") : WAITING[turn.state],
-        turn.rate && `${formatNumber(turn.rate, 1)} tokens per second`,
-        Object.hasOwn(ENDINGS, turn.state) && ENDINGS[turn.state],
-        turn.first_words &&
-          replyText(turn).trimStart().startsWith(turn.first_words.trim()) &&
-          `begun with your “${turn.first_words}”`,
-        lidOff && givenIn(turn).size > 0 && "underlined tokens are yours",
-        turn.dropped && `without the oldest ${plural(turn.dropped, "message")}`,
-        Object.hasOwn(LIMITS, turn.limit) && LIMITS[turn.limit],
-        turn.model,
-      ];
-      facts.textContent = joined(parts, " · ");
-      updateDoubts();
-    }
-
-    function updateDoubts() {
-      fill(
-        doubts,
-        drawDoubts(turn, chosenDoubt, choose, () => actions.findDoubts(index)),
-      );
-    }
-
-    function choose(place) {
-      if (place === chosenDoubt) return actions.steer(turn, place.index, place.id);
-      if (!lidOff) actions.lookInside();
-      replies.get(turn).select(place);
-    }
-
-    function select(place) {
-      const { heatmap } = body;
-      heatmap.pin(
-        heatmap.spans.find((span) => span.first + span.tokens.length > place.index),
-        true,
-      );
-      chosenDoubt = place;
-      updateDoubts();
+      facts.update();
     }
 
     update();
-    return { node: make("div.reply", [body.nodes, doubts, footer, prompt]), update, updateDoubts, select };
+    return { node: make("div.reply", [body.nodes, facts.node]), update, facts, heatmap: body.heatmap };
   }
 
   /** Thinking is folded away, and always coloured. The answer is coloured only with the lid off. */
@@ -141,6 +94,14 @@ export function createTranscript(root, props, actions) {
       [fold.hidden, answer.node.hidden] = [!count, !isOver];
       thinking.heatmap.append(spans.slice(thinking.heatmap.spans.length, count));
       if (lidOff) answer.heatmap.append(spans.slice(count + answer.heatmap.spans.length));
+      else if (turn.html === null)
+        fill(
+          answer.node,
+          make(
+            "p.unrendered",
+            spans.slice(count).map(({ text }) => text),
+          ),
+        );
       else if (html !== turn.html) answer.node.innerHTML = html = turn.html; // `markdown.py` has escaped the model's tags
       const given = givenIn(turn);
       for (const span of spans) if (given.has(span.position)) span.node?.classList.add("given");
@@ -149,26 +110,14 @@ export function createTranscript(root, props, actions) {
     return { nodes: [fold, answer.node], heatmap: answer.heatmap, update };
   }
 
-  function drawVersions(conversation, index) {
-    const versions = childrenOf(conversation, conversation.turns[index].parent);
-    if (versions.length === 1) return null;
-    const at = versions.indexOf(index);
-    const step = (sign, ariaLabel, to) =>
-      button(sign, () => actions.show(to), "step", { ariaLabel, disabled: to === undefined });
-    const steps = [step("‹", "Earlier version", versions[at - 1]), step("›", "Later version", versions[at + 1])];
-    return make("span.versions", [steps[0], `${at + 1} / ${versions.length}`, steps[1]]);
-  }
-
   function onPin(span, heatmap) {
     actions.onPin(span, heatmap);
-    if (!chosenDoubt) return;
-    chosenDoubt = null;
-    for (const reply of replies.values()) reply.updateDoubts();
+    for (const { facts } of replies.values()) facts.forgetChoice();
   }
 
   return {
     draw(conversation, lidOff) {
-      [group, chosenDoubt] = [{ onPin, onClick: actions.onClick }, null];
+      group = { onPin, onClick: actions.onClick };
       replies.clear();
       const turns = pathTo(conversation, conversation.shown).map((index) => drawTurn(conversation, index, lidOff));
       fill(root, turns.length ? turns : drawWelcome(props, actions));
@@ -180,5 +129,10 @@ export function createTranscript(root, props, actions) {
       if (atEnd) root.scrollTop = root.scrollHeight;
     },
     edit,
+    focus: (turn) => (replies.get(turn)?.heatmap ?? root).focus(),
+    /** What is in the open editor, if there is one on screen. */
+    get edited() {
+      return replies.has(editing?.turn) ? editing.typed() : null;
+    },
   };
 }

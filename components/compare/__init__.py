@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from components import assets, packing, widgets
+from components.controls import typed_value
 from components.examples import COMPARISONS
 from components.runs import Asked, Runs, Views, views_of
 from inference.analyses.comparing import Compared, compare
 from inference.analyses.diverging import keep_in_step, why_no_divergence
+from inference.analyses.stored import Stored, read_results
 from inference.analysis import Analysis, retold
 from inference.errors import InputError, NoRoomForBoth
+from inference.files.file import File
 from inference.job import Job
+from inference.limits import Limits
 from inference.results.scores import Scores
 from inference.results.tokens import Token
 from inference.scoring.inputs import check_not_empty
@@ -20,7 +24,9 @@ from inference.scoring.scoring import Reading
 from inference.serving.kept import KeptResults
 from inference.serving.pool import ModelPool
 from inference.serving.run import Run, Service
-from inference.settings import ScoreOptions
+from inference.settings import ScoreOptions, is_zero_gpu
+
+JOINER = ScoreOptions.specs()["joiner"]
 
 
 def build(service: Service) -> Runs:
@@ -30,14 +36,16 @@ def build(service: Service) -> Runs:
         models=service.pool.names,
         pairs={kind: pair for kind, pair in pairs.items() if len(pair) == 2},
         examples=COMPARISONS,
+        joiner_help=JOINER.metadata["help"],
+        live=not is_zero_gpu(),
         scales=assets.compared_scales(),
     )
 
     def work(run: Run, asked: Asked, kept: KeptResults) -> Views:
         a, b = asked["sides"]
         check_not_empty(a["text"])
-        if place := a.get("kept"):
-            hosted = service.kept.find(place["key"]).at(place["offset"])
+        if "hosted" in a:
+            hosted = _hosted_scores(a["hosted"], service.limits)
             result, why_no_kl = yield from views_of(_beside_hosted(run, hosted, b))
         else:
             result, why_no_kl = yield from views_of(_both(run, a, b))
@@ -53,6 +61,12 @@ def _both(run: Run, a: Asked, b: Asked) -> Analysis[Any, tuple[Compared, str | N
     except NoRoomForBoth as refusal:
         result = yield from _in_turn(*(run.perform(_read, side["model"], side) for side in (a, b)))
         return result, str(refusal).partition(";")[0]
+
+
+def _hosted_scores(saved: str | None, limits: Limits) -> Stored:
+    if not saved:
+        raise InputError("The host's answer is no longer here; open it again in the Files tab.")
+    return next(read_results(File.holding("The host's answer", saved.encode()), limits))
 
 
 def _beside_hosted(
@@ -84,7 +98,8 @@ def _related(pool: ModelPool) -> list[str]:
 
 def _reading(job: Job, side: Asked) -> Reading:
     listed = max(job.limits.default_of("alternatives", ScoreOptions().alternatives), 1)
-    return Reading(job, side["text"], side["context"], ScoreOptions(alternatives=listed))
+    options = ScoreOptions(alternatives=listed, joiner=typed_value(JOINER, side.get("joiner", "")))
+    return Reading(job, side["text"], side["context"], options)
 
 
 def _read(job: Job, side: Asked) -> Analysis[Token, Scores]:

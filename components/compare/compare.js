@@ -1,10 +1,12 @@
 // The Compare tab.
 
+import { offerLink, openLink } from "../frame/address.js";
 import { keepOverReload } from "../frame/boxes.js";
 import { button, partsOf } from "../frame/dom.js";
 import { joined, plural } from "../frame/format.js";
+import { areIds, areMessages, readJson } from "../frame/fragment.js";
 import { chosenModel, whenOpenedWith } from "../frame/links.js";
-import { createRuns, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
+import { createRuns, reveal, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
 import { createUndo } from "../frame/undo.js";
 import { drawExports } from "../results/exports.js";
 import { createComparison } from "./comparison.js";
@@ -12,6 +14,7 @@ import { createComparison } from "./comparison.js";
 const HOSTED = " hosted"; // no model has this name
 const NO_PROMPT =
   "A host's answer does not hold its prompt. To give B the same one, type it as its context or question.";
+const LINKED = ["context", "context_b", "model_b", "question", "joiner", "colouring", "token", "reply"];
 const wordsOf = ({ text, question, contexts }) => JSON.stringify([text, question ?? "", contexts]);
 
 export function mount(widget) {
@@ -23,7 +26,10 @@ export function mount(widget) {
   }));
   const comparison = createComparison(element, props.scales);
   let key = null; // of the result on screen
-  let hosted = null; // if a host's reply was opened here: its model's name, and where the server keeps it
+  let hosted = null; // if a host's reply was opened here: its model's name, and its key in `answers`
+  const answers = new Map(); // hosts' scores as JSON, which are too large to keep with what is typed
+  let linked = null; // the text and the token of a link, until they have been shown
+  let isAwaited = false;
   const hostedOption = new Option("", HOSTED);
   let reply = null; // if a chat's reply was opened here: its model, text, ids and earlier turns
   const freshness = watchForChanges(part("compare"), inputs);
@@ -36,7 +42,7 @@ export function mount(widget) {
       ),
     write(next) {
       enter(next);
-      if (next.text) start();
+      if (next.text && !next.waits) start();
     },
   });
 
@@ -51,6 +57,9 @@ export function mount(widget) {
     part("welcome").hidden ||= isDone;
     freshness.madeFrom(isDone ? view.asked : null);
     comparison.show(isDone ? view : null);
+    if (isDone && linked?.text === part("text").value) comparison.heatmap.pin(comparison.heatmap.spans[linked.token]);
+    if (isAwaited) reveal(part(isDone ? "heatmap" : "notice"));
+    [linked, isAwaited] = [null, false];
   }
 
   function typed() {
@@ -59,41 +68,44 @@ export function mount(widget) {
       question: part("template").checked ? part("question").value : undefined,
       contexts: sides.map((side) => side.context.value),
       models: sides.map((side) => side.model.value),
+      joiner: part("joiner").value,
       reply,
       hosted,
     };
   }
 
   function lessonFor([a, b]) {
-    if (a.kept) return !b.context.length && NO_PROMPT;
+    if ("hosted" in a) return !b.context.length && NO_PROMPT;
     const fits = ({ text, models }) => text === a.text && `${props.pairs[models]}` === `${[a.model, b.model]}`;
     return Object.values(props.examples).find(fits)?.lesson;
   }
 
   function inputs() {
     const text = part("text").value;
+    const joiner = part("joining").hidden ? "" : part("joiner").value;
     const asked = sides.map(({ model, context }) => {
-      if (model.value === HOSTED) return { kept: hosted, text };
+      if (model.value === HOSTED) return { hosted: answers.get(hosted?.key) ?? null, text };
       const system = context.value.trim() ? [{ role: "system", content: context.value }] : [];
       const messages = [...system, ...(reply?.earlier ?? []), { role: "user", content: part("question").value }];
       const asSampled = reply?.text === text && sides.every((side) => side.model.value === reply.model);
       const before = part("template").checked ? messages : context.value;
-      return { model: model.value, text: asSampled ? reply.ids : text, context: before };
+      return { model: model.value, text: asSampled ? reply.ids : text, context: before, joiner };
     });
     return { sides: asked };
   }
 
   function start() {
+    isAwaited = true;
     runs.start(inputs());
     part("notice").scrollIntoView({ block: "nearest" });
   }
 
-  function enter({ text, question, contexts, models, ...opened }) {
+  function enter({ text, question, contexts, models, joiner, ...opened }) {
     [reply, hosted] = [opened.reply ?? null, opened.hosted ?? null];
     hostedOption.text = `${hosted?.name} (hosted)`;
     if (hosted) sides[0].model.append(hostedOption);
     else hostedOption.remove();
-    part("text").value = text;
+    [part("text").value, part("joiner").value] = [text, joiner ?? ""];
     part("template").checked = question !== undefined;
     part("question").value = question ?? "";
     sides.forEach((side, index) => {
@@ -107,6 +119,7 @@ export function mount(widget) {
   function drawMode() {
     const isReply = part("template").checked;
     part("question").hidden = !isReply;
+    part("joining").hidden = isReply || !sides.some(({ context }) => context.value);
     const count = isReply ? reply?.earlier.length : 0;
     part("earlier").textContent = count ? `Both readings include the chat's ${plural(count, "earlier message")}.` : "";
     for (const { model, context } of sides) {
@@ -128,8 +141,43 @@ export function mount(widget) {
     replace({ text, question: context.at(-1).content, contexts: [system, ""], models, reply: opened });
   }
 
-  function showHosted({ text, ...place }) {
-    replace({ text, contexts: ["", ""], models: [HOSTED, chosenModel()], hosted: place });
+  function showHosted({ name, text, scores }) {
+    const key = `${Date.now()}`;
+    answers.set(key, scores);
+    replace({ text, contexts: ["", ""], models: [HOSTED, chosenModel()], hosted: { name, key } });
+  }
+
+  function describeLink() {
+    const { text, question, contexts, models, joiner } = typed();
+    if (models[0] === HOSTED) throw new Error("a host's answer does not fit into one; export the comparison");
+    const ids = inputs().sides[0].text;
+    const isFresh = key && !part("compare").classList.contains("old");
+    return {
+      model: models[0],
+      model_b: models[1],
+      colouring: comparison.wanted,
+      token: isFresh ? comparison.heatmap.pinned?.index : null,
+      joiner: joiner || null,
+      reply: reply && JSON.stringify({ ids: Array.isArray(ids) ? ids : [], earlier: reply.earlier }),
+      question,
+      context: contexts[0] || null,
+      context_b: contexts[1] || null,
+      text,
+    };
+  }
+
+  /** On ZeroGPU, a link spends none of the visitor's quota before a click. */
+  function followLink(fields, hasModels) {
+    const { text = "", context = "", context_b = "", question, joiner, colouring = null, token } = fields;
+    const opened = readJson(fields, "reply", ({ ids, earlier }) => areIds(ids) && areMessages(earlier));
+    if (colouring && !Object.hasOwn(props.scales, colouring)) throw new Error("its colouring is not known");
+    const named = [fields.model, fields.model_b ?? fields.model];
+    const models = named.map((name) => (props.models.includes(name) ? name : chosenModel()));
+    const reply = opened && { ...opened, model: fields.model, text: opened.ids.length ? text : null };
+    const waits = !(props.live && hasModels);
+    comparison.wanted = colouring;
+    replace({ text, question, contexts: [context, context_b], models, joiner, reply, waits });
+    linked = /^\d+$/.test(token) ? { text, token } : null;
   }
 
   for (const { model } of sides) model.append(...props.models.map((name) => new Option(name)));
@@ -140,14 +188,22 @@ export function mount(widget) {
   part("start").onclick = start;
   part("stop").onclick = () => runs.stop();
   part("template").onchange = sides[0].model.onchange = drawMode;
+  for (const { context } of sides) context.oninput = drawMode;
+  part("joining").title = props.joiner_help;
+  offerLink(part("links"), "compare", describeLink);
   const current = () => ({ key, name: "comparison", unit: "token", colouring: comparison.colouring() });
-  drawExports(part("exports"), part("notice"), current);
-  const kept = keepOverReload("compare", typed);
+  drawExports(part("exports"), current);
+  const kept = keepOverReload("compare", () => ({ ...typed(), colouring: comparison.wanted }));
+  comparison.wanted = kept?.colouring ?? null;
   const offered = (name) => ([HOSTED, ...props.models].includes(name) ? name : props.models[0]);
   // Where there are two models, the tab opens with an example of them, ready to be compared.
   const example = Object.values(props.examples).findLast(({ models }) => props.pairs[models]);
   const opening = kept ?? { text: "", contexts: ["", ""], ...example, models: props.pairs[example?.models] };
   enter({ ...opening, models: sides.map((_, index) => offered(opening.models?.[index])) });
-  runs.restore();
-  whenOpenedWith("Compare", (opened) => (opened.hosted ? showHosted(opened.hosted) : showReply(opened)));
+  runs.restore(({ sides: [a] }) => hosted && a.hosted && answers.set(hosted.key, a.hosted));
+  whenOpenedWith("Compare", ({ link, ...opened }) => {
+    if (link) openLink(link, LINKED, (hasModels) => followLink(link, hasModels));
+    else if (opened.hosted) showHosted(opened.hosted);
+    else showReply(opened);
+  });
 }

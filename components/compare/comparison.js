@@ -1,23 +1,24 @@
 // Draws two readings of a text: a heatmap of their difference, an inspector, and their totals.
 
 import { fill, help, make, partsOf } from "../frame/dom.js";
-import { formatBits, formatChance, formatNumber, formatSigned, joined, plural } from "../frame/format.js";
+import { chanceOf, formatBits, formatChance, formatChange, formatNumber, joined, plural } from "../frame/format.js";
 import { createChart, linkedTo } from "../plots/chart.js";
 import { createHeatmap, shadeOf } from "../reading/heatmap.js";
 import { drawFigure, drawGuesses, drawSpots, drawToken } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
 import { drawRadios } from "../reading/reading.js";
-import { unpack, unpackTokens } from "../reading/tokens.js";
+import { tokenAt, unpack, unpackTokens } from "../reading/tokens.js";
 
 const MOVER_COUNT = 6;
-const formatNats = (kl) => `${formatNumber(kl, kl < 0.1 ? 4 : 3)} nats`;
+const NO_NUMBER = "This reading has no number for it.";
+const formatNats = (kl) => (kl === null ? "not known" : `${formatNumber(kl, kl < 0.1 ? 4 : 3)} nats`);
 
 export function createComparison(root, scales) {
   const part = partsOf(root);
   let [view, sides, wanted, scale] = [null, [], null, scales.change];
   const heatmap = createHeatmap(part("heatmap"), (span) => shadeOf(span[scale.key], scale), drawSpan);
   const chart = createChart("along", linkedTo(heatmap));
-  const markInChart = (span) => chart.mark(span && [span.first + 1, span[scale.key]]);
+  const markInChart = (span) => chart.mark(span && span[scale.key] !== null && [span.first + 1, span[scale.key]]);
   fill(part("charts"), chart.node);
 
   /** Until the visitor chooses, two models are coloured by KL, and two contexts by their change. */
@@ -31,13 +32,14 @@ export function createComparison(root, scales) {
     if (!view) return;
     heatmap.recolour();
     const size = (span) => Math.abs(span[scale.key]);
-    const movers = heatmap.spans.toSorted((x, y) => size(y) - size(x)).slice(0, MOVER_COUNT);
-    const note = (span) => (scale.key === "kl" ? formatNats(span.kl) : `${formatSigned(span.change, 1)} bits`);
+    const known = heatmap.spans.filter((span) => span[scale.key] !== null);
+    const movers = known.toSorted((x, y) => size(y) - size(x)).slice(0, MOVER_COUNT);
+    const note = (span) => (scale.key === "kl" ? formatNats(span.kl) : formatChange(span.change, 1));
     chart.draw(JSON.parse(view.figures)[scale.key]);
     heatmap.suggest(movers[0]);
     markInChart(heatmap.shown);
     fill(part("totals"), [
-      make("dl", scale.key === "kl" ? drawDivergence(view.divergence) : drawBits(...view.summaries)),
+      make("dl", scale.key === "kl" ? drawDivergence(view.divergence) : drawBits(...view.summaries, view.change)),
       drawSpots("Moved most", movers, note, heatmap),
       scale.key === "kl" && view.passages.length > 1 && drawPassages(),
       view.origins.map((origin) => make("p.help.method", origin)),
@@ -58,18 +60,18 @@ export function createComparison(root, scales) {
 
   function drawSpan(span) {
     markInChart(span);
-    const figure = (name, bits) => drawFigure(name, formatBits(bits), `A chance of ${formatChance(2 ** -bits)}.`);
-    const guesses = [span.token_a, span.token_b].map((index, side) => {
-      const token = sides[side][index];
-      return drawGuesses({ ...token, probability: 2 ** -token.surprisal }, null, `${"AB"[side]} expected`);
-    });
+    const figure = (name, bits) =>
+      drawFigure(name, formatBits(bits), bits === null ? NO_NUMBER : `A chance of ${formatChance(chanceOf(bits))}.`);
+    const guesses = [span.token_a, span.token_b].map((index, side) =>
+      drawGuesses(tokenAt(sides[side], index), null, `${"AB"[side]} expected`),
+    );
     fill(part("inspector"), [
       make("h2", [drawToken(span.text), span.kl !== null && make("span", `KL ${formatNats(span.kl)}`)]),
       make("div.both-guesses", guesses),
       make("dl", [
         figure("Reading A", span.a),
         figure("Reading B", span.b),
-        drawFigure("B minus A", `${formatSigned(span.change, 3)} bits`, "Each bit less doubles the chance."),
+        drawFigure("B minus A", formatChange(span.change, 3), "Each bit less doubles the chance."),
       ]),
     ]);
   }
@@ -77,7 +79,7 @@ export function createComparison(root, scales) {
   function show(given, colouring = wanted) {
     [view, wanted, sides] = [given, colouring, given?.tokens.map(unpackTokens)];
     heatmap.clear();
-    if (view) heatmap.append(unpack(view.spans).map((span, first) => ({ ...span, first, change: span.b - span.a })));
+    if (view) heatmap.append(unpack(view.spans).map((span, first) => ({ ...span, first })));
     part("heatmap").hidden = part("totals").hidden = part("charts").hidden = !view;
     fill(part("inspector"), help("Point at a token to see what each reading expected there."));
     drawColours();
@@ -88,22 +90,38 @@ export function createComparison(root, scales) {
     drawColours();
   });
   show(null);
-  return { show, colouring: () => scale.key };
+  return {
+    show,
+    heatmap,
+    colouring: () => scale.key,
+    /** The colouring that the visitor chose, if any. */
+    get wanted() {
+      return wanted;
+    },
+    set wanted(key) {
+      wanted = key;
+      drawColours();
+    },
+  };
 }
 
-function drawBits(a, b) {
+function drawBits(a, b, change) {
   const figure = (name, { bits, scored_tokens, bits_per_byte }) => {
     const size = `${plural(scored_tokens, "token")}; ${formatNumber(bits_per_byte, 3)} bits per byte.`;
     return drawFigure(name, formatBits(bits, 1), size);
   };
-  const winner = `${b.bits < a.bits ? "B" : "A"} expects this text more.`;
-  const verdict = Math.abs(b.bits - a.bits) < 0.05 ? "The readings agree." : winner;
-  const change = drawFigure("B minus A", `${formatSigned(b.bits - a.bits, 1)} bits`, verdict);
-  return [figure("Reading A", a), figure("Reading B", b), change];
+  const difference = drawFigure("B minus A", formatChange(change, 1), verdictOn(change));
+  return [figure("Reading A", a), figure("Reading B", b), difference];
+}
+
+function verdictOn(change) {
+  if (change === null) return "A reading lacks the number for some token.";
+  if (Math.abs(change) < 0.05) return "The readings agree.";
+  return `${change < 0 ? "B" : "A"} expects this text more.`;
 }
 
 function drawDivergence({ mean_kl, median_kl, p99_kl, max_kl, same_top, perplexity_ratio, rms_delta_p }) {
-  const percent = (share) => `${formatNumber(100 * share, 1)}%`;
+  const percent = (share) => (share === null ? "–" : `${formatNumber(100 * share, 1)}%`);
   return [
     drawFigure("Mean KL", formatNats(mean_kl), `0 is no change. The median is ${formatNats(median_kl)}.`),
     drawFigure("Largest KL", formatNats(max_kl), `99% of tokens are below ${formatNats(p99_kl)}.`),

@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 
 from components import assets, surprise, widgets
-from components.controls import Controls, as_typed, text_box, with_labels
+from components.controls import Controls, as_typed, defaults_of, text_box, with_labels
 from components.examples import FILES
 from components.files.comparing import two_runs
 from components.files.listing import Listing
@@ -86,10 +86,15 @@ def build(service: Service) -> Runs:
         reading=list(READING_LABELS),
         scoring=list(surprise.LABELS),
     )
-    with widgets.folded("Reading and scoring"):
+    defaults = {
+        **defaults_of(ChoiceOptions, READING_LABELS, limits, "files"),
+        "files-context": (LABELS["context"], ""),
+        **defaults_of(SuiteScoreOptions, SCORING_LABELS, limits, "files"),
+    }
+    with widgets.folded("Reading and scoring", defaults):
         with gr.Row():
             reading = Controls(ChoiceOptions, READING_LABELS, limits, "files")
-        text_box(LABELS["context"], "files-context", info="Read before each text, but not scored.")
+        text_box(LABELS["context"], "files-context", about="Read before each text, but not scored.")
         with gr.Row():
             scoring = Controls(SuiteScoreOptions, SCORING_LABELS, limits, "files")
 

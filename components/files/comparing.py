@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from inference.analyses.comparing import compare_runs
+from inference.analyses.comparing import compare_in_step, compare_runs
 from inference.analyses.diverging import diverge_entries, why_no_divergence
 from inference.analysis import Analysis
 from inference.errors import NoRoomForBoth
@@ -19,19 +19,18 @@ def two_runs(
     run: Run, models: tuple[str, str], sides: Sequence[Inputs], options: ScoreOptions
 ) -> Analysis[Any, None]:
     """Two models that read the same texts also get their KL, if they can."""
-    entries = [list(side.entries()) for side in sides]
+    a, b = (list(sides[n].entries()) for n in (0, -1))
     try:
-        if len(sides) == 1:
-            return (yield from run.perform(_with_kl, models, entries[0], options))
+        yield from run.perform(_in_step, models, a, b, len(sides) == 1, options)
     except NoRoomForBoth:
-        pass
-    runs = (
-        run.perform(score_entries, models[n], entries[n], len(entries[n]), options) for n in (0, -1)
-    )
-    yield from compare_runs(*runs)
+        first = run.perform(score_entries, models[0], a, len(a), options)
+        yield from compare_runs(first, run.perform(score_entries, models[1], b, len(b), options))
 
 
-def _with_kl(a: Job, b: Job, entries: list[Entry], options: ScoreOptions) -> Analysis[Any, None]:
-    if why_no_divergence(a, b):
-        return compare_runs(*(score_entries(job, entries, len(entries), options) for job in (a, b)))
-    return diverge_entries(a, b, entries, len(entries), options)
+def _in_step(
+    job_a: Job, job_b: Job, a: list[Entry], b: list[Entry], are_same: bool, options: ScoreOptions
+) -> Analysis[Any, None]:
+    if are_same and not why_no_divergence(job_a, job_b):
+        return diverge_entries(job_a, job_b, a, len(a), options)
+    first = score_entries(job_a, a, len(a), options)
+    return compare_in_step(first, score_entries(job_b, b, len(b), options))

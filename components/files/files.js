@@ -39,6 +39,7 @@ export function mount(widget) {
   const NO_FILES = part("chosen").textContent;
   const SETTINGS = [...props.reading, "context", ...props.scoring];
   const READING = [...props.reading, "joiner"];
+  const OF_THESE_FILES = [...READING, "context"];
   let files = [];
   let task = null; // until the server has seen the files, or the visitor has chosen
   let found = null; // the latest view that says how the files are read
@@ -51,16 +52,17 @@ export function mount(widget) {
   const choices = createChoices(part("selects"), props.labels);
   const others = createOthers(part("other-models"), props.models);
   const contentOf = async (entry) => (await fetchKept(`${shown.key}/${entry.offset}`)).json();
-  const compare = ({ offset }, reply) => openInTab("Compare", { hosted: { ...reply, key: shown.key, offset } });
+  const compare = (hosted) => openInTab("Compare", { hosted });
   const kept = keepOverReload("files", () => ({ settings: readSettings("files", SETTINGS), look: results.look }));
   const results = createResults(part("results"), { ...props, look: kept?.look, compare }, contentOf);
   const freshness = watchForChanges(part("files"), inputs);
   const runs = createRuns(widget, draw, "files");
   const replaceReading = createUndo(part("toolbar"), "reading settings", {
-    read: () => readSettings("files", READING),
-    isOwn: (settings) => Object.values(settings).some(Boolean),
-    write(settings) {
+    read: () => ({ settings: readSettings("files", OF_THESE_FILES), models: others.ticked() }),
+    isOwn: ({ settings, models }) => Object.values(settings).some(Boolean) || models.length > 0,
+    write({ settings, models }) {
       fillSettings("files", settings);
+      others.tick(models);
       look();
     },
   });
@@ -84,7 +86,11 @@ export function mount(widget) {
     if (view.accuracies) finish(view);
     if (view.suites?.length) part("suite-exports").hidden = false;
     if (shown?.run === view.run && !runs.busy) endRun(view);
-    showProgress(part("files"), view, view.slices && view.total ? results.entries.length / rowsDue(view) : 0);
+    showProgress(
+      part("files"),
+      view,
+      view.slices && view.total ? results.entries.length / rowsDue(view) : (view.share ?? 0),
+    );
     part("exports").hidden = isScoring || !results.entries.length;
     showState(part("notice"), view, describe(view), "model" in view.asked ? score : look);
     if (view.state === "done" && isExample) start();
@@ -95,7 +101,7 @@ export function mount(widget) {
     results.finish(view);
     const formats = view.conditions.length ? CONDITION_EXPORTS : SUMMARY_EXPORTS;
     const summary = () => ({ key: shown.key, name: shown.name, summary: true });
-    drawExports(part("summary-exports"), part("notice"), summary, formats, "Export the summary");
+    drawExports(part("summary-exports"), summary, formats, "Export the summary");
     part("summary-exports").hidden = !view.conditions.length && !view.accuracies.length;
   }
 
@@ -123,11 +129,11 @@ export function mount(widget) {
     if (isNew) {
       const { files: sent, ...asked } = view.asked;
       clearResults();
-      const name = sent[0].name.replace(/\.[^.]*$/, "");
+      const name = (added[0]?.file ?? sent[0].name).replace(/\.[^.]*$/, "");
       shown = { run: view.run, key: view.key, slices: 0, name };
       const isTest = "Choice" in (added[0]?.texts ?? {});
       const rows = () => ({ key: shown.key, name, ...shown.ending, ...(!isTest && results.look) });
-      drawExports(part("exports"), part("notice"), rows, isTest ? CHOICE_EXPORTS : TABLE_EXPORTS);
+      drawExports(part("exports"), rows, isTest ? CHOICE_EXPORTS : TABLE_EXPORTS);
       freshness.madeFrom("model" in asked ? asked : null); // opened results depend on no setting
     }
     results.append(added);
@@ -146,6 +152,7 @@ export function mount(widget) {
     const count = view.slices ? results.entries.length : 0;
     const share = `${formatNumber(count)} of ${plural(rowsDue(view), "row")}`;
     const leftOut = view.left_out?.length ? `${plural(view.left_out.length, "file")} left out; see above.` : "";
+    if (view.state === "reading" && view.total && !count) return `Reading, ${formatNumber(100 * view.share)}% done…`;
     if (view.state === "reading") return view.total ? `Scored ${share}…` : "Opening…";
     if (view.state === "stopped") return count && view.total ? `Stopped after ${share}.` : "Stopped.";
     if (view.state === "cut")
@@ -250,7 +257,8 @@ export function mount(widget) {
     const taken = await Promise.all(given.map(read)).catch(() => null);
     if (!taken) return say("The browser cannot read that; choose files, not a folder.", true);
     // How one file is read says nothing about the next.
-    if (hasTaken || example) replaceReading(Object.fromEntries(READING.map((name) => [name, ""])));
+    const settings = Object.fromEntries(OF_THESE_FILES.map((name) => [name, ""]));
+    if (hasTaken || example) replaceReading({ settings, models: [] });
     [hasTaken, isExample, task, part("each-line").checked] = [true, Boolean(example), example?.task ?? null, false];
     part("ifd").checked = false;
     choices.reset(example?.choices);
@@ -274,6 +282,12 @@ export function mount(widget) {
     if (shownTab() === "Files" && !target.matches?.("textarea, input[type=text]") && PASTED_JSON.test(text))
       take([new File([text], "pasted.json")], null, true);
   });
+  part("pasted").oninput = (event) => {
+    const { target } = event;
+    if (!PASTED_JSON.test(target.value) || event.data?.length === 1) return;
+    take([new File([target.value], "pasted.json")], null, true);
+    target.value = "";
+  };
   document.addEventListener("change", ({ target }) => {
     const isReading = part("choices").contains(target) || READING.some((name) => target.closest?.(`#files-${name}`));
     if (isReading) look();
@@ -284,7 +298,7 @@ export function mount(widget) {
     part("examples").append(button(name, () => take([new File([each.text], each.name)], each)));
   drawRadios(part("tasks"), TASKS, "texts", (key) => (task = key));
   const suites = () => ({ key: shown.key, name: shown.name, suites: true });
-  drawExports(part("suite-exports"), part("notice"), suites, SUITE_EXPORTS, "Export the suites");
+  drawExports(part("suite-exports"), suites, SUITE_EXPORTS, "Export the suites");
 
   whenPresent(SETTINGS.map((name) => `files-${name}`)).then(() => {
     fillSettings("files", kept?.settings ?? {});

@@ -1,9 +1,8 @@
-// Reading and filling Gradio's own inputs, and keeping what they hold over a reload.
+// Reading and filling the page's boxes, lists and sliders, and keeping what they hold over a reload.
 
-const GUARD_EVERY_MS = 250;
 const keptKeys = new Set(); // of what is stored as the page is left
 
-/** One of Gradio's text or number boxes, by its `elem_id`. */
+/** One of those, by its `elem_id`. */
 export function findBox(id) {
   return document.querySelector(`#${id} :is(textarea, input, select)`);
 }
@@ -19,10 +18,11 @@ export function fillBox(id, value) {
   if (box.type === "number") box.dispatchEvent(new Event("blur")); // and moves it into range
 }
 
+export const heldBy = (box) => (box.type === "checkbox" ? box.checked : box.value);
+
 /** What the boxes `PREFIX-NAME` hold now, by name. */
 export function readSettings(prefix, names) {
-  const held = (box) => (box.type === "checkbox" ? box.checked : box.value);
-  return Object.fromEntries(names.map((name) => [name, held(findBox(`${prefix}-${name}`))]));
+  return Object.fromEntries(names.map((name) => [name, heldBy(findBox(`${prefix}-${name}`))]));
 }
 
 export function fillSettings(prefix, values, names = Object.keys(values)) {
@@ -54,20 +54,4 @@ export function forgetDrafts() {
 export async function whenPresent(ids) {
   while (!ids.every(findBox) || !document.querySelector(".model-choice option"))
     await new Promise((resolve) => setTimeout(resolve, 30));
-}
-
-/** Gradio may set a text box back to its first value as it builds the page. Only an input may change one. */
-export function guardTextBoxes() {
-  const entered = new Map();
-  document.addEventListener(
-    "input",
-    ({ target }) => {
-      const id = target.matches("textarea, [type=text]") && !target.closest(".widget") && target.closest(".block")?.id;
-      if (id) entered.set(id, target.value);
-    },
-    true,
-  );
-  setInterval(() => {
-    for (const [id, value] of entered) if (findBox(id) && findBox(id).value !== value) fillBox(id, value);
-  }, GUARD_EVERY_MS);
 }

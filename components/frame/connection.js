@@ -3,30 +3,43 @@
 export const LOST = "The connection to the server was lost.";
 export const SIGNED_OUT = "Your sign-in has expired. Your work is kept.";
 const NO_ANSWER = "The server did not answer.";
-const LOOK_EVERY_MS = 250;
+const CHECK_EVERY_MS = 1000;
+const PATIENCE_MS = 20_000; // a busy server may be slow, and is not lost
+const GATEWAY_ERRORS = [502, 503, 504];
 
 export const addressOf = (path) => `${window.gradio_config.root}/gradio_api/${path}`;
 
-/** Gradio then sends nothing more, and reloads the page once it can. Only its hidden toast tells. */
-function isLost() {
-  return Boolean(document.querySelector(".toast-wrap")?.textContent.includes("Attempting reconnection"));
+async function isReachable() {
+  const options = { cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) };
+  const response = await fetch(`${window.gradio_config.root}/health`, options).catch(() => null);
+  return Boolean(response) && !GATEWAY_ERRORS.includes(response.status);
 }
 
-const actions = [];
+const watchers = [];
+let isLost = false;
 
-export function whileLost(action) {
-  if (!actions.length) setInterval(actIfLost, LOOK_EVERY_MS);
-  actions.push(action);
+/** Gradio does not say that a run has broken off. So `/health` is asked while any `isWaiting`, and until it is back. */
+export function watchConnection({ isWaiting = () => false, onLost, onBack = () => {} }) {
+  if (!watchers.length) setTimeout(check, CHECK_EVERY_MS);
+  watchers.push({ isWaiting, onLost, onBack });
 }
 
-function actIfLost() {
-  if (isLost()) for (const action of actions) action();
+async function check() {
+  if (isLost || !navigator.onLine || watchers.some(({ isWaiting }) => isWaiting())) {
+    const wasLost = isLost;
+    isLost = !(await isReachable());
+    if (isLost) for (const { onLost } of watchers) onLost();
+    else if (wasLost) for (const { onBack } of watchers) onBack();
+  }
+  setTimeout(check, CHECK_EVERY_MS);
 }
 
 /** Explain an answer that failed, or with null, the lack of one. */
-export const whyFailed = (response) => (!response ? LOST : response.status === 401 ? SIGNED_OUT : NO_ANSWER);
+export function whyFailed(response) {
+  if (!response || GATEWAY_ERRORS.includes(response.status)) return LOST;
+  return response.status === 401 ? SIGNED_OUT : NO_ANSWER;
+}
 
 export async function whyUnanswered() {
-  const why = whyFailed(await fetch(addressOf("app_id"), { signal: AbortSignal.timeout(1000) }).catch(() => null));
-  return why === NO_ANSWER && isLost() ? LOST : why;
+  return whyFailed(await fetch(addressOf("app_id"), { signal: AbortSignal.timeout(1000) }).catch(() => null));
 }

@@ -6,17 +6,24 @@ export function formatNumber(value, digits = 0) {
 }
 
 export function formatSigned(value, digits) {
+  if (value === null) return "–";
   const size = formatNumber(Math.abs(value), digits);
   return Number(size) === 0 ? size : `${value < 0 ? "−" : "+"}${size}`;
 }
 
-export const formatBits = (bits, digits = 3) => `${formatNumber(bits, digits)} bits`;
+export const formatBits = (bits, digits = 3) => (bits === null ? "not known" : `${formatNumber(bits, digits)} bits`);
+
+export const formatChange = (bits, digits) => (bits === null ? "not known" : `${formatSigned(bits, digits)} bits`);
+
+/** In arithmetic, null would count as 0. */
+export const chanceOf = (bits) => (bits === null ? null : 2 ** -bits);
 
 export function plural(count, noun) {
   return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function formatChance(probability) {
+  if (probability === null) return "–";
   const percent = probability * 100;
   if (percent > 99.9) return percent < 100 ? ">99.9%" : "100%";
   if (percent >= 0.1) return `${formatNumber(percent, 1)}%`;
@@ -26,3 +33,6 @@ export function formatChance(probability) {
 
 /** The parts that are there, with a separator between them. */
 export const joined = (parts, separator = " ") => parts.filter(Boolean).join(separator);
+
+/** A model's name without its publisher or its folder. */
+export const shortName = (model) => model.split(/[/\\]/).findLast(Boolean) ?? model;

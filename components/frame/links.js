@@ -7,10 +7,14 @@ export function chosenModel() {
   return document.querySelector(".model-choice").value;
 }
 
+export function isOffered(name) {
+  return [...document.querySelector(".model-choice").options].some((option) => option.value === name);
+}
+
 /** Does nothing if this server does not offer the model. */
 export function chooseModel(name) {
   const choice = document.querySelector(".model-choice");
-  if (choice.value === name || ![...choice.options].some((option) => option.value === name)) return;
+  if (choice.value === name || !isOffered(name)) return;
   choice.value = name;
   choice.dispatchEvent(new CustomEvent("change", { bubbles: true }));
 }

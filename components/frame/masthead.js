@@ -1,39 +1,55 @@
-import { guardTextBoxes, keepOverReload, whenPresent } from "./boxes.js";
-import { whileLost } from "./connection.js";
+import { followLinks } from "./address.js";
+import { keepOverReload, whenPresent } from "./boxes.js";
+import { watchConnection } from "./connection.js";
 import { followDefaults } from "./defaults.js";
-import { make, partsOf, showMessage } from "./dom.js";
+import { fill, make, partsOf, showMessage } from "./dom.js";
 import { keepFocus } from "./focus.js";
+import { shortName } from "./format.js";
 import { chosenModel, findTab, noteRefusals, shownTab } from "./links.js";
 import { offerSigningOut } from "./sign_out.js";
 
 export function mount({ element, props, watch, trigger }) {
   const part = partsOf(element);
   part("masthead").dataset.mostMb = props.most_mb;
-  part("model-choice").append(...props.models.map((name) => new Option(name)));
+  const isPlain = (name) => props.models.filter((other) => shortName(other) === shortName(name)).length === 1;
+  const optionFor = (name) => new Option(isPlain(name) ? shortName(name) : name, name);
+  part("model-choice").append(...props.models.map(optionFor));
   part("model-choice").disabled = props.models.length === 1;
   offerSigningOut(part);
   const kept = keepOverReload("model", chosenModel);
   if (props.models.includes(kept)) part("model-choice").value = kept;
 
+  function drawState({ message, details = [], state }) {
+    showMessage(part("state-line"), message, state === "failed");
+    fill(
+      part("state-details"),
+      [chosenModel(), ...details].map((line) => make("p", line)),
+    );
+  }
+
   function describeModel() {
-    showMessage(part("model-state"), "");
+    drawState({ message: "" });
     trigger("choose", { model: chosenModel() });
   }
 
+  document.addEventListener("pointerdown", ({ target }) => {
+    if (!part("model-state").contains(target)) part("model-state").open = false;
+  });
   part("model-choice").onchange = describeModel;
   const startFrom = followDefaults(props.sampling, part("model-choice"));
   describeModel();
-  whileLost(() => showMessage(part("model-state"), "connection lost; trying again…", true));
+  watchConnection({
+    onLost: () => drawState({ message: "No connection; trying again…", state: "failed" }),
+    onBack: describeModel,
+  });
   keepFocus();
-  guardTextBoxes();
   const tab = keepOverReload("tab", shownTab);
-  whenPresent(["setting-system_prompt"]).then(() => findTab(tab)?.click());
+  whenPresent(["setting-system_prompt"]).then(() => followLinks() || findTab(tab)?.click());
 
   watch("value", () => {
     noteRefusals(props.value.model, props.value.refusals);
     if (props.value.model !== chosenModel()) return;
-    showMessage(part("model-state"), props.value.message, props.value.state === "failed");
-    part("model-state").title = props.value.help ?? "";
+    drawState(props.value);
     if (props.value.sampling) startFrom(props.value.sampling);
   });
 

@@ -24,13 +24,14 @@ ONLY_THE_LIKELIEST = (
 
 def _about(info: BackendInfo) -> Shown:
     lacks = "" if info.has_whole_distribution else f" {ONLY_THE_LIKELIEST}"
-    notice = f" · {info.notice}" if info.notice else ""
+    is_rounded = info.precision == "fast" or info.quantize
+    state = "Ready, with rounded numbers" if is_rounded else "Ready"
     refusals = {"lens": why_no_lens(info), "suggestions": why_no_suggestions(info)}
     refusals["next"] = why_no_prediction(info)
     refusals["any"] = MASKED if info.is_masked else None
     return {
-        "message": info.summary + notice,
-        "help": info.description + lacks,
+        "message": f"{state}; see the note" if info.notice else state,
+        "details": [*filter(None, [info.notice]), info.description + lacks, info.summary],
         "refusals": refusals,
         "sampling": {**USUAL, **info.sampling},
     }
@@ -54,7 +55,7 @@ class Masthead:
         self._waits[visitor] = cancel
         try:
             if not self._pool.is_loaded(name):
-                yield {"model": name, "message": "loading the model…"}
+                yield {"model": name, "message": "Loading the model…"}
             with self._pool.use(name, cancel) as model:
                 view = _about(model.info)
         except InputError as error:

@@ -1,6 +1,6 @@
 // The browser's side of `runs.py`: one run at a time, whose views go to `draw`.
 
-import { addressOf, LOST, SIGNED_OUT, whileLost, whyUnanswered } from "./connection.js";
+import { addressOf, LOST, SIGNED_OUT, watchConnection, whyUnanswered } from "./connection.js";
 import { button, showMessage } from "./dom.js";
 import { mostMegabytes } from "./links.js";
 import { createMemory } from "./remembered.js";
@@ -36,9 +36,9 @@ export function createRuns({ props, watch, trigger }, draw, name = null) {
     memory?.remember([...new Set([result, last])].filter(Boolean));
   }
 
-  async function cut() {
+  async function cut(why) {
     const run = view?.run;
-    const message = run && (await whyUnanswered());
+    const message = run && (why ?? (await whyUnanswered()));
     if (run && view?.run === run) show({ ...view, state: "cut", message });
   }
 
@@ -55,7 +55,7 @@ export function createRuns({ props, watch, trigger }, draw, name = null) {
     if (stopWanted && !ENDED.includes(next.state)) trigger("halt");
     show(next);
   });
-  whileLost(cut);
+  watchConnection({ isWaiting: () => view !== null, onLost: () => cut(LOST) });
   setInterval(keepOnServer, KEEP_EVERY_MS);
   addEventListener("pagehide", () => view && save());
 
@@ -81,7 +81,7 @@ export function createRuns({ props, watch, trigger }, draw, name = null) {
     /** Stop, and draw nothing more of this run. */
     abandon() {
       if (view) trigger("halt");
-      [view, result, last] = [null, null, null];
+      [view, result, last, runCount] = [null, null, null, runCount + 1];
       save();
     },
     /** Draw again what was shown before a reload. `prepare` first gets what was last asked. */
@@ -134,4 +134,11 @@ export function showProgress(root, view, share) {
   root.dataset.state = view.state;
   root.querySelector(".stop").disabled = isEnded;
   Object.assign(root.querySelector(".progress"), { hidden: isEnded, value: share });
+}
+
+/** After a click, bring a result's start into view. On a phone, the form above it fills the screen. */
+export function reveal(node) {
+  const { top, height } = node.getBoundingClientRect();
+  const overshoot = top + Math.min(height, innerHeight / 2) - innerHeight;
+  if (overshoot > 0 && node.checkVisibility()) scrollBy(0, overshoot + 16);
 }

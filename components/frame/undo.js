@@ -7,7 +7,7 @@ const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /**
  * Adds a link to `place`, and gives the function that replaces what `read` gives.
- * `isOwn` tells the visitor's work from what the page put there. What `isLarge` is not kept over a reload.
+ * `isOwn` tells the visitor's work from what the page put there, given what comes next. What `isLarge` is not kept over a reload.
  */
 export function createUndo(place, what, { read, write, isOwn, isLarge = false }) {
   const earlier = (isLarge ? null : keepOverReload(`undo ${what}`, () => earlier)) ?? [];
@@ -17,7 +17,7 @@ export function createUndo(place, what, { read, write, isOwn, isLarge = false })
   function swap(next, keep) {
     const now = read();
     write(next);
-    if (isOwn(now) && ![read(), ...earlier].some((each) => isSame(each, now))) keep(now);
+    if (isOwn(now, next) && ![read(), ...earlier].some((each) => isSame(each, now))) keep(now);
     link.hidden = !earlier.length;
   }
 

@@ -8,6 +8,7 @@ export { mount as files } from "../files/files.js";
 export { mount as asking } from "../questions/asking.js";
 export { mount as why } from "../questions/why.js";
 export { mount as surprise } from "../surprise/surprise.js";
+export { mount as box } from "./box.js";
 export { mount as choice } from "./choice.js";
 export { mount as fold } from "./fold.js";
 export { mount as masthead } from "./masthead.js";

@@ -13,6 +13,7 @@ from components.plots.style import BLUE, INK, ORANGE, Figure, axis, figure, plai
 from components.scales import CHANGE, KL, RANK
 from components.spans import units_of
 from inference.analyses.comparing import Compared
+from inference.results.labels import Scorer, labels_of
 from inference.results.measures import rank_counts
 from inference.results.scores import Scores
 
@@ -79,15 +80,16 @@ OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     """`kind` is `kl` or `change`."""
+    scorers = [Scorer.of(side) for side in result.sides]
+    labels = labels_of(scorers)
     a, b = (
-        side.model.rpartition("/")[2] + (" (hosted)" if side.settings.is_hosted else "")
-        for side in result.sides
+        labels[scorer] + (" (hosted)" if side.settings.is_hosted else "")
+        for scorer, side in zip(scorers, result.sides, strict=True)
     )
-    scale, source = KL if kind == KL.key else CHANGE, f"A: {a} · B: {b}"
+    sides = f"A and B: {a}" if a == b else f"A: {a} · B: {b}"
+    scale, source = (KL, sides) if kind == KL.key else (CHANGE, f"B minus A · {sides}")
     values = ((n, span.text, getattr(span, kind)) for n, span in enumerate(result.changes(unit)))
     points = [Point(*each) for each in values if each[2] is not None and math.isfinite(each[2])]
-    if a == b and result.a.model == result.b.model:
-        source = f"B minus A, both read by {a}"
     return _along(f"{scale.name} along the text", source, points, scale.unit)
 
 

@@ -6,9 +6,10 @@ import { toggleOwnWords } from "./own_words.js";
 /** Gives each question's function by its label, or else the reason why it cannot be asked. */
 export function questionsAbout(span, asked, heatmap, lens) {
   if (whyNot(asked.model, "any")) return { any: whyNot(asked.model, "any") };
+  const [opening, worst] = [span.opening ?? span, span.worst ?? span]; // of a word
   return {
-    "Your words": (place) => toggleOwnWords(asked, span, place),
-    "Why this token?": () => askWhy(asked, span),
-    "By layer": whyNot(asked.model, "lens") ?? (() => lens.toggle(asked, span, heatmap)),
+    "Your words": (place) => toggleOwnWords(asked, opening, place),
+    "Why this token?": () => askWhy(asked, worst),
+    "By layer": whyNot(asked.model, "lens") ?? (() => lens.toggle(asked, worst, heatmap)),
   };
 }

@@ -7,7 +7,7 @@ import { createChart } from "../plots/chart.js";
 import { shadeOf } from "../reading/heatmap.js";
 import { drawGuesses, drawToken } from "../reading/inspector.js";
 import { drawLegend } from "../reading/legend.js";
-import { unpackTokens } from "../reading/tokens.js";
+import { tokenAt, unpackTokens } from "../reading/tokens.js";
 import { ask, propsOf } from "./asking.js";
 
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [1, 0], ArrowDown: [-1, 0] };
@@ -55,7 +55,7 @@ export function createLens(root) {
     if (!layers[nextLayer]?.[next - first]) return;
     layer = nextLayer;
     source.heatmap.pin(
-      source.heatmap.spans.find((span) => span.tokens.some((token) => token.position === next)) ?? source.heatmap.slot,
+      source.heatmap.spans.find((span) => span.tokens?.some((token) => token.position === next)) ?? source.heatmap.slot,
       false,
       false,
     );
@@ -83,7 +83,7 @@ export function createLens(root) {
     fill(grid, make("table", [make("thead", head), make("tbody", rows.reverse())]));
     grid.querySelector(".pinned").scrollIntoView({ block: "nearest", inline: "nearest", container: "nearest" });
     drawLegend(legend, propsOf("lens").colours);
-    drawDetails(layers.map((tokens) => tokens[position - first]));
+    drawDetails(layers.map((tokens) => tokenAt(tokens, position - first)));
   }
 
   function drawDetails(byLayer) {
@@ -92,9 +92,9 @@ export function createLens(root) {
     const settled = byLayer.findLastIndex(({ rank }) => rank > 1) + 2;
     const ending = `It ends at rank ${formatNumber(byLayer.at(-1).rank)}.`;
     fill(details, [
-      make("h2", [drawToken(token.text || "…"), make("span", `layer ${layer + 1} · rank ${formatNumber(token.rank)}`)]),
+      make("h2", [drawToken(token.text), make("span", `layer ${layer + 1} · rank ${formatNumber(token.rank)}`)]),
       help(settled <= byLayer.length ? `It is the first choice from layer ${settled} on.` : ending),
-      drawGuesses({ ...token, probability: 2 ** -token.surprisal }, null, `Layer ${layer + 1} expected`),
+      drawGuesses(token, null, `Layer ${layer + 1} expected`),
       chart.node,
     ]);
     chart.draw(figures[position - first]);

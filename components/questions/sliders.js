@@ -38,6 +38,10 @@ export function createSliders(described, kept, onMove) {
   return {
     shown: make("div.sliders", rows.slice(0, IN_VIEW)),
     folded: make("details.sliders", [summary, rows.slice(IN_VIEW)]),
+    set values(values) {
+      for (const { name, input } of sliders) input.value = values[name];
+      oninput();
+    },
     get values() {
       return Object.fromEntries(sliders.map(({ name, input }) => [name, input.valueAsNumber]));
     },

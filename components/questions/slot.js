@@ -207,6 +207,7 @@ export function createSlot(described, tab) {
   const node = make("span.slot", [], { role: "button", ariaLabel: "What comes next?" });
   return {
     span: { isSlot: true, node, panel, onShow: () => tab.isLive && fetchGuesses() },
+    sliders,
     look,
     cancel,
     fetchGuesses,

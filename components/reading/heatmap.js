@@ -4,6 +4,8 @@ import { make } from "../frame/dom.js";
 
 const SPANS_PER_BLOCK = 200; // blocks that are off screen cost no layout or paint
 const SETTLING_FRAMES = 6;
+const [SHORT_TEXT, LINE_LENGTH] = [160, 30]; // in characters; a short text is set large
+const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}]/u;
 
 export function shadeOf(value, scale) {
   if (value === null) return "none";
@@ -17,6 +19,7 @@ export function shadeOf(value, scale) {
 export function createHeatmap(root, shade, onSelect, group = {}) {
   let spans = [];
   let block = null;
+  let length = 0;
   let pinned = null; // chosen by a click or a key; the pointer's choice is only passing
   let shown = null;
   let slot = null; // a span without text after the last, which stands for what comes next
@@ -27,6 +30,9 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     span.node.dataset.token = span.index;
     span.node.dataset.shade = shade(span);
     if (/^[\r\n]/.test(span.text)) span.node.className = "line-break";
+    else if (/^ \S/.test(span.text))
+      span.node.className = RIGHT_TO_LEFT.test(span.text) ? "spaced from-right" : "spaced";
+    length += span.text.length + (span.gap?.length ?? 0) + (/\n/.test(span.text + (span.gap ?? "")) ? LINE_LENGTH : 0);
     spans.push(span);
     if (span.turns) addTurns(span.turns);
     else if (span.gap) addGap(span.gap);
@@ -133,6 +139,9 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     get shown() {
       return shown;
     },
+    get pinned() {
+      return pinned;
+    },
     get isPinned() {
       return pinned !== null;
     },
@@ -160,12 +169,13 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     /** The slot stays chosen, as a text that grows is drawn anew at each step. */
     clear() {
       root.replaceChildren();
-      [spans, block] = [[], null];
+      [spans, block, length] = [[], null, 0];
       if (slot && pinned === slot) show(slot);
       else heatmap.release();
     },
     append(added) {
       added.forEach(addSpan);
+      root.classList.toggle("short", length <= SHORT_TEXT);
       placeSlot();
     },
     recolour() {

@@ -28,7 +28,8 @@ export function drawSpots(title, spans, note, heatmap) {
   return make("div.chips.spots", [make("span.chips-title", title), spans.map(draw)]);
 }
 
-/** `actions`, where a model is at hand, has a `hint`, `questions`, and the functions `canPick`, `pick` and `type`. */
+/** `actions`, where a model is at hand, has a `hint`, `questions`, and the functions `canPick`, `pick` and `type`.
+ * `pick` gets a guess, and the `continuation` that was shown and clicked with it. */
 export function drawInspector(root, span, actions) {
   if (!span) fill(root, help(HOW_TO));
   else if (span.isSlot) {
@@ -43,10 +44,12 @@ function whyUnscored({ tokens, first }) {
   return first || tokens[0].alternatives.length ? NO_NUMBER : NO_START;
 }
 
+/** Other words would begin where this one does, so the guesses are those for its first token. */
 function drawWord(span, actions) {
   const sum = `The plain sum over its ${plural(span.tokens.length, "token")}:`;
   return [
     make("h2", [drawToken(span.text), make("span", formatBits(span.surprisal, 1))]),
+    drawChoices(span.opening ?? span.worst, actions, "In its place, the model expected"),
     make("dl", [
       drawWholeFigure(
         "Word surprisal",
@@ -58,18 +61,34 @@ function drawWord(span, actions) {
       createSpanMaker()(span.tokens).map((part) => drawFigure(drawToken(part.text), formatBits(part.surprisal))),
     ]),
     make("h3.part-title", "Its most surprising token"),
-    drawTokenSpan(span.worst, actions),
+    drawHeading(span.worst),
+    drawNumbers(span.worst),
   ];
 }
 
 function drawTokenSpan(span, actions) {
+  return [drawHeading(span), drawChoices(span, actions), drawNumbers(span)];
+}
+
+function drawHeading(span) {
   const place = joined([span.rank && `rank ${formatNumber(span.rank)}`, formatBits(span.surprisal, 1)], " · ");
+  return make("h2", [drawToken(span.text), make("span", place)]);
+}
+
+function drawChoices(span, actions, title) {
+  if (!actions) return drawGuesses(span, null, title);
+  return [
+    drawGuesses(span, actions, title),
+    help(joined([span.sampled !== null && actions.sampledWith, actions.hint])),
+    drawOwnChoice(span, actions),
+    drawQuestions(span, actions.questions),
+  ];
+}
+
+function drawNumbers(span) {
   const split = `This takes ${span.tokens.length} tokens. Their surprisals add up; the rest is for the most surprising one.`;
   const percent = (mass) => `${formatNumber(mass * 100, 1)}%`;
   return [
-    make("h2", [drawToken(span.text), make("span", place)]),
-    drawGuesses(span, actions),
-    actions && [help(actions.hint), drawOwnChoice(span, actions), drawQuestions(span, actions.questions)],
     make("dl", [
       drawFigure("Surprisal", formatBits(span.surprisal), "Each bit halves the chance."),
       drawWholeFigure("Mass above", span.mass_above, percent, "The chance of all likelier tokens."),
@@ -104,12 +123,17 @@ function drawWholeFigure(name, value, format, meaning) {
 
 export function drawGuesses(span, actions, title = "The model expected") {
   const isSampled = span.sampled !== null;
-  const listed = span.alternatives.map((other) => ({ ...other, probability: Math.exp(other.logprob) }));
+  const listed = span.alternatives.map((other) => ({
+    ...other,
+    probability: other.logprob === null ? 0 : Math.exp(other.logprob),
+  }));
   const guesses = (listed.some(({ id }) => id === span.id) ? listed : [...listed, span]).map((guess) => {
     const [isActual, token] = [guess.id === span.id, drawToken(guess.text)];
     const choice = !isActual && actions?.canPick(guess) ? button(token, () => actions.pick(guess), "pick") : token;
+    const lead = actions && leadOf(span, guess.id);
+    const pickBoth = () => actions.pick({ ...guess, continuation: lead.dataset.words });
     return make(isActual ? "li.actual" : "li", [
-      actions ? make("span.road", [choice, leadOf(span, guess.id)]) : choice,
+      actions ? make("span.road", [choice, isActual ? lead : button(lead, pickBoth, "pick-lead")]) : choice,
       make("span.bar", make("span", [], { style: `width: ${guess.probability * 100}%` })),
       make("span.chance", formatChance(guess.probability)),
       isSampled && make("span.sampled", guess.sampled ? formatChance(guess.sampled) : "cut off"),
@@ -117,11 +141,15 @@ export function drawGuesses(span, actions, title = "The model expected") {
   });
   const columns = isSampled && [
     make("span", "model"),
-    make("span", "sliders", { title: "The chance after the sampling sliders" }),
+    make("span", "sampled", { title: "The chance with which it could be drawn" }),
   ];
   const titles = make("div.titles", [make("h3", title), columns]);
   const kind = joined(["div.guesses", isSampled && "with-sampling", actions && "with-leads"], ".");
-  return make(kind, [titles, make("ol", guesses)]);
+  return make(kind, [
+    titles,
+    make("ol", guesses),
+    span.piece && make("p.help.piece", [`These are for ${span.piece} of `, drawToken(span.text)]),
+  ]);
 }
 
 /** The place for where a guess leads. It is kept on the span, so that it can be filled at any time. */

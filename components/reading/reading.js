@@ -25,7 +25,7 @@ export function drawRadios(root, labels, chosen, onChoose) {
   }
 }
 
-/** `actionsFor` gives the inspector's actions for a token's span, if there are any. */
+/** `actionsFor` gives the inspector's actions for a span, if there are any. */
 export function createReading(
   root,
   scales,
@@ -58,7 +58,7 @@ export function createReading(
     const numberOf = (span) => (scale.key === IN_TURNS ? span.index % 2 : span.scored ? span[scale.key] : null);
     const shade = (span) => shadeOf(numberOf(span), scale);
     const inspect = (span) => {
-      drawInspector(find("inspector"), span, span.isSlot ? null : actionsFor(span.worst ?? span));
+      drawInspector(find("inspector"), span, span.isSlot ? null : actionsFor(span));
       span.onShow?.();
       charts?.mark(span);
     };
@@ -123,6 +123,7 @@ export function createReading(
         if (drawnUnit() !== unitBefore) text.redraw();
         text.heatmap.recolour();
       }
+      root.classList.toggle("in-turns", scale.key === IN_TURNS);
       drawScale();
     };
     choose(colouring);
@@ -145,6 +146,12 @@ export function createReading(
   return {
     addText,
     useScales,
+    set look(look) {
+      find("units").querySelector(`[value="${look.unit}"]`).click();
+      find("colourings")
+        .querySelector(`[value="${look.colouring || scales[0].key}"]`)
+        .click();
+    },
     get look() {
       return { unit, colouring: colouring ?? "" };
     },

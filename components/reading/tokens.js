@@ -1,5 +1,7 @@
 // Tokens and words from the server, and the spans that they are drawn as.
 
+import { chanceOf } from "../frame/format.js";
+
 function recordsOf(columns) {
   const names = Object.keys(columns);
   return (columns[names[0]] ?? []).map((_, row) => Object.fromEntries(names.map((name) => [name, columns[name][row]])));
@@ -14,21 +16,22 @@ export function unpackTokens(packed) {
   return unpack(packed).map((token) => ({ ...token, alternatives: recordsOf(token.alternatives) }));
 }
 
-/** A span's numbers: surprisal adds up over its tokens; the rest are the most surprising one's. */
+/** A span's numbers, as `spans.py` gives them: surprisal adds up, and the rest are the most surprising token's. */
 function joinTokens(tokens) {
   const worst = tokens.reduce((a, b) => (b.surprisal > a.surprisal ? b : a));
-  const scored = tokens.every((token) => token.rank !== null || token.surprisal !== null);
+  const scored = tokens.every((token) => token.surprisal !== null);
   const surprisal = scored ? tokens.reduce((sum, token) => sum + token.surprisal, 0) : null;
   const text = tokens.map((token) => token.text).join("");
-  return {
-    ...worst,
-    first: tokens[0].position,
-    text,
-    tokens,
-    surprisal,
-    probability: scored ? 2 ** -surprisal : null,
-    scored,
-  };
+  return { ...worst, first: tokens[0].position, text, tokens, surprisal, probability: chanceOf(surprisal), scored };
+}
+
+/** Give the token at an index as a row of guesses. If it is a piece of a character, `piece` says which. */
+export function tokenAt(tokens, index) {
+  let [first, last] = [index, index];
+  while (first > 0 && !tokens[first - 1].text) first -= 1;
+  while (last < tokens.length - 1 && !tokens[last].text) last += 1;
+  const piece = last > first && `piece ${index - first + 1} of ${last - first + 1}`;
+  return { ...tokens[index], text: tokens[last].text || "…", piece, probability: chanceOf(tokens[index].surprisal) };
 }
 
 /** Returns a function from a text's next tokens to spans: tokens, or those of one split character. */
@@ -42,16 +45,16 @@ export function createSpanMaker() {
     });
 }
 
-/** A word's span has its own surprisal, and the other numbers of its most surprising token, `worst`. */
+/** A word's numbers come from the server. Its span also points to its `opening` and its `worst` token's. */
 export function makeWordSpans(words, tokenSpans) {
   const tokens = tokenSpans.flatMap((span) => span.tokens);
   const spanOf = tokenSpans.flatMap((span) => span.tokens.map(() => span));
   return words.map((word) => {
     const own = tokens.slice(word.first, word.after);
-    const surprisal = word.corrected ?? word.uncorrected;
-    const numbers = { surprisal, probability: 2 ** -surprisal, scored: surprisal !== null && own.length > 0 };
     const together = own.length ? joinTokens(own) : {};
-    return { ...together, ...word, ...numbers, isWord: true, worst: spanOf[together.position] };
+    const opening = spanOf.slice(word.first, word.after).find(({ text }) => text.trim());
+    const scored = word.surprisal !== null && own.length > 0;
+    return { ...together, ...word, scored, isWord: true, opening, worst: spanOf[together.position] };
   });
 }
 

@@ -10,6 +10,7 @@ from inference.analyses.choices import RowChoices
 from inference.analyses.comparing import Compared
 from inference.analyses.conditions import Conditions
 from inference.analyses.overview import Overview
+from inference.records import to_json
 from inference.results.captions import prompt_of, title_of
 from inference.results.labels import Scorer, labels_of
 from inference.results.result import Result
@@ -65,10 +66,12 @@ def opened(result: Result) -> Named:
     if isinstance(result, RowChoices):
         listed = [each.to_dict() | {"is_right": each is result.right} for each in result.choices]
         return {"choices": listed, "prompt": result.text}
-    is_hosted = (first := result.sides[0]).settings.is_hosted
+    first, hosted = result.sides[0], None
+    if first.settings.is_hosted:  # Compare keeps it whole, as the server's copy may go
+        hosted = {"name": first.model, "text": first.text, "scores": to_json(first)}
     return {
         "readings": [packing.reading(each) for each in result.sides if isinstance(each, Scores)],
-        "hosted": {"name": first.model, "text": first.text} if is_hosted else None,
+        "hosted": hosted,
     }
 
 
@@ -84,8 +87,11 @@ def _parts(result: Any) -> Parts:
 
 def _of_scores(scores: Scores) -> Parts:
     summary, name = scores.summary, "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
-    mean = None if summary.bits is None else scores.bits_per_token or 0
-    figures = {"Bits per token": mean, "Bits": summary.bits, name: summary.perplexity}
+    figures = {
+        "Bits per token": scores.bits_per_token,
+        "Bits": summary.bits,
+        name: summary.perplexity,
+    }
     if scores.is_target and (corrected := word_surprisal(scores)) is not None:
         figures = {"Word surprisal": corrected, "Bits": summary.bits}
     figures = figures if scores.ifd is None else {"IFD": scores.ifd, **figures}
@@ -101,8 +107,14 @@ def _with_prompt(scores: Scores) -> Named:
 
 def _of_comparison(result: Compared) -> Parts:
     (own,) = result.own_cells("text")
-    names = {"mean_kl": "Mean KL", "change": "Change per token"}
-    names |= {"bits_per_token_a": "A, bits per token", "bits_per_token_b": "B, bits per token"}
+    names = {
+        "mean_kl": "Mean KL",
+        "change": "Change, bits",
+        "size_of_change": "Size of change",
+        "bits_a": "A, bits",
+        "bits_b": "B, bits",
+        "change_per_token": "Change per token",
+    }
     return {}, _with_prompt(result.a), {name: own[key] for key, name in names.items() if key in own}
 
 

@@ -40,12 +40,15 @@ export async function saveKept(notice, { key, name, ...shown }, format, unit) {
     const part = ["suites", "summary"].find((each) => shown[each]);
     const what = format === "table" ? "scored" : (part ?? (unit ? `${unit}s` : "surprise"));
     download(`${name}-${what}.${format === "table" ? "csv" : format}`, await response.blob());
+    if (notice.classList.contains("failed")) showMessage(notice, "");
   } catch (error) {
     showMessage(notice, error.message, true);
   }
 }
 
-export function drawExports(root, notice, current, formats = HEATMAP_EXPORTS, title = "Export") {
+/** A failure is told beside the buttons. */
+export function drawExports(root, current, formats = HEATMAP_EXPORTS, title = "Export") {
+  const notice = make("span.status.export-notice", [], { role: "status" });
   const buttons = formats.map(([label, ...what]) => button(label, () => saveKept(notice, current(), ...what)));
-  root.replaceChildren(make("span.chips-title", title), ...buttons);
+  root.replaceChildren(make("span.chips-title", title), ...buttons, notice);
 }

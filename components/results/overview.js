@@ -10,7 +10,7 @@ const FIGURE_HELP = {
   IFD: "Each answer's perplexity after its prompt ÷ alone. Near 1 or above, the prompt does not help.",
   Share: "The likeliest choice's share of all the choices.",
   "Mean KL": "How far B's predictions lie from A's, in nats.",
-  "Change per token": "How many bits more surprising each token is in B than in A.",
+  "Change, bits": "How many bits more surprising each text is in B than in A.",
   "Margin, bits": "How many bits more surprising the bad sentence is. Above 0, the model prefers the good one.",
 };
 

@@ -77,7 +77,7 @@ export function createResults(root, { scales, hosted_scales, compared_scales, hi
     const { readings = [], choices, comparison, hosted } = content;
     if (find("hosted").hidden === Boolean(hosted)) reading.useScales(hosted ? hosted_scales : scales);
     find("hosted").hidden = !hosted;
-    const offer = compare && button("Compare with a local model", () => compare(entry, hosted));
+    const offer = compare && button("Compare with a local model", () => compare(hosted));
     fill(find("hosted"), hosted ? [help(HOSTED), offer] : []);
     find("reading").hidden = Boolean(choices || comparison);
     showComparison(comparison);

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import gradio as gr
 
 from components import assets, packing, stored_example, widgets
-from components.controls import Controls, text_box
+from components.controls import Controls, defaults_of, text_box
 from components.examples import CONTEXTS, TEXTS
 from components.questions.next import sliders
 from components.runs import Asked, Runs, Shown, Views, text_of, views_of
@@ -34,19 +34,21 @@ LABELS = {
 
 def build(service: Service) -> Runs:
     placeholder = "Type any text, or just the start of one, or pick an example."
-    text = text_box("Text to score", "text-to-score", lines=2, max_lines=8, placeholder=placeholder)
+    text = text_box("Text to score", "text-to-score", hint=placeholder, rows=2)
+    defaults = defaults_of(ScoreOptions, LABELS, service.limits)
     reading = widgets.widget(
         "surprise",
         scales=assets.scales(),
         examples=dict(zip(TEXTS, LESSONS, strict=True)),
         stored=stored_example.read(),
         settings=list(LABELS),
+        defaults=defaults,
         sliders=sliders(service.limits),
         box=text.elem_id,
         live=not is_zero_gpu(),  # there, each pause in typing would spend the visitor's quota
     )
-    with widgets.folded("Advanced"):
-        text_box("Context", "context", info="Read before the text, but not scored.", lines=2)
+    with widgets.folded("Advanced", defaults):
+        text_box("Context", "context", about="Read before the text, but not scored.", rows=2)
         with gr.Row():
             controls = Controls(ScoreOptions, LABELS, service.limits)
 

@@ -1,20 +1,22 @@
 // The Token surprise tab: asks for scores, and draws them as they arrive.
 
+import { offerLink, openLink, sayOfLink } from "../frame/address.js";
 import { fillBox, fillSettings, findBox, keepOverReload, readSettings, whenPresent } from "../frame/boxes.js";
 import { button, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined, plural } from "../frame/format.js";
-import { chooseModel, chosenModel, whenOpenedWith, whyNot } from "../frame/links.js";
-import { createRuns, ENDED, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
+import { chooseModel, chosenModel, isOffered, whenOpenedWith, whyNot } from "../frame/links.js";
+import { createRuns, ENDED, reveal, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
 import { createUndo } from "../frame/undo.js";
 import { questionsAbout } from "../questions/actions.js";
-import { askForLeads } from "../questions/leads.js";
+import { askForLeads, wordsOf } from "../questions/leads.js";
 import { createLens } from "../questions/lens.js";
 import * as PANELS from "../questions/panels.js";
 import { createSlot } from "../questions/slot.js";
 import { createReading } from "../reading/reading.js";
 import { unpackTokens } from "../reading/tokens.js";
 import { drawExports, saveKept } from "../results/exports.js";
-import { fitted } from "./replacing.js";
+import { fieldsOf, LINKED, spanNamed, stateOf } from "./linking.js";
+import { fitted, overlap } from "./replacing.js";
 import { createSteps } from "./steps.js";
 
 const SHORT_TEXT_TOKENS = 250;
@@ -28,6 +30,8 @@ export function mount(widget) {
   let typingPause = null;
   let isRestoring = false; // a result from before a reload
   let slotInputs = null; // what `inputs` gave for the text that the slot follows
+  let choose = null; // it finds the span to select once the text is scored
+  let isAwaited = false; // a click has asked for the result, so it is brought into view
   let drawn = null; // the run that is on screen
 
   const kept = keepOverReload("text", () => ({
@@ -39,7 +43,7 @@ export function mount(widget) {
   }));
   const steps = createSteps(kept?.steps);
   const lens = createLens(part("lens"));
-  const onClick = (span) => drawn && askForLeads(question(), span.worst ?? span);
+  const onClick = (span) => drawn && askForLeads(question(), span.opening ?? span);
   const reading = createReading(part("reading"), props.scales, {
     ...kept?.look,
     actionsFor,
@@ -71,22 +75,34 @@ export function mount(widget) {
     },
   });
   const panels = Object.values(PANELS).map((create) => create({ replace: replaceIn, point }));
-  part("legend").after(...panels.map(({ root }) => root));
+  part("under-text").after(...panels.map(({ root }) => root));
   const freshness = watchForChanges(part("single"), inputs);
   const runs = createRuns(widget, draw, "text");
   const enter = createUndo(part("toolbar"), "text", {
-    read: () => ({ text: typed().text, context: typed().context, reply, steps: steps.saved }),
-    isOwn: ({ text, context, reply }) =>
-      text !== reply?.text &&
-      ![["", ""], ...Object.values(props.examples)].some((each) => each[0] === text && each[1] === context),
+    read: () => ({ ...typed(), model: chosenModel(), reply, steps: steps.saved }),
+    isOwn: (now, next) => isTyped(now) || (next.isLink && changesSettings(now)),
     write(next) {
+      if (next.settings) fillSettings("setting", next.settings);
+      if (next.model) chooseModel(next.model);
       fillBox(props.box, next.text);
       fillBox("context", next.context);
       setReply(next.reply);
       steps.restore(next.steps);
-      if (next.text) score();
+      if (next.text && !next.waits) scoreNow();
+      else if (next.isLink) waitForScore();
     },
   });
+
+  function isTyped({ text, context, reply }) {
+    const isExample = [["", ""], ...Object.values(props.examples)].some(
+      (each) => each[0] === text && each[1] === context,
+    );
+    return text !== reply?.text && !isExample;
+  }
+
+  function changesSettings({ settings }) {
+    return Object.entries(settings).some(([name, value]) => `${value}` !== `${props.defaults[`setting-${name}`][1]}`);
+  }
 
   function draw(view) {
     // Shown by words, a short text waits for them, and does not flash up as tokens first.
@@ -96,6 +112,8 @@ export function mount(widget) {
       drawn.key = view.key;
       offerSlot(view);
       scored.finish(view);
+      scored.heatmap.pin(choose?.(), true, false);
+      choose = null;
       for (const panel of panels) panel.offerFor({ ...question(), text: textBefore(Infinity), appended: undefined });
     } else if (view.state === "failed" || (view.state === "stopped" && !view.slices)) {
       removeSlot();
@@ -106,7 +124,11 @@ export function mount(widget) {
     // While a text is read again, the last summary stays, dimmed, so that the page does not jump.
     if (!runs.busy) part("summary").hidden = part("charts").hidden = !drawn?.key;
     showProgress(part("single"), view, drawn?.run === view.run ? drawn.tokens / view.total : 0);
-    showState(part("notice"), view, describe(view), score);
+    showState(part("notice"), view, describe(view), scoreNow);
+    if (isAwaited && (view.slices || !runs.busy)) {
+      reveal(part(view.slices ? "heatmap" : "notice"));
+      isAwaited = false;
+    }
   }
 
   function typed() {
@@ -231,6 +253,43 @@ export function mount(widget) {
     runs.start(inputs());
   }
 
+  function scoreNow() {
+    isAwaited = true;
+    score();
+  }
+
+  function waitForScore() {
+    runs.abandon();
+    removeSlot();
+    clearResult();
+    part("summary").hidden = part("charts").hidden = true;
+    showProgress(part("single"), { state: "stopped" }, 0);
+    delete part("single").dataset.state;
+    showMessage(part("notice"), "Press Score to see what the model expected.");
+  }
+
+  /** On ZeroGPU, a link spends none of the visitor's quota before a click. */
+  function followLink(fields, hasModel) {
+    const state = stateOf(fields, isOffered(fields.model) ? fields.model : chosenModel(), props);
+    enter({ ...state, isLink: true, waits: !(props.live && hasModel) });
+    [reading.look, slot.sliders.values] = [state.look, state.sliders];
+    choose = () => {
+      if (!("token" in fields) || typed().text !== state.text) return null;
+      const span = spanNamed(fields.token, scored.heatmap);
+      if (!span) sayOfLink(`The link selects token ${fields.token.slice(0, 20)}, which this text does not have.`);
+      return span;
+    };
+  }
+
+  function describeLink() {
+    const now = { ...typed(), model: chosenModel(), reply, look: reading.look, sliders: slot.sliders.values };
+    const isFresh = drawn && !part("single").classList.contains("old");
+    return fieldsOf(
+      { ...now, step: steps.at(now.text, now.model), chosen: isFresh ? scored.heatmap.pinned : null },
+      props,
+    );
+  }
+
   /** As if it were typed, so that Ctrl+Z undoes it. */
   function replaceText(start, end, text) {
     const box = findBox(props.box);
@@ -238,6 +297,7 @@ export function mount(widget) {
     box.setSelectionRange(start, end);
     document.execCommand(text ? "insertText" : "delete", false, text);
     part("heatmap").focus({ preventScroll: true });
+    choose = () => spanAt(start + text.search(/\S|$/)); // so that the arrow keys go on from there
     score();
   }
 
@@ -249,27 +309,34 @@ export function mount(widget) {
     return isFresh;
   }
 
-  function point(offset) {
+  function spanAt(offset) {
     let end = 0;
     const passes = ({ gap = "", text }) => {
       end += gap.length + text.length;
       return end > offset;
     };
-    scored.heatmap.point(scored.heatmap.spans.find(passes));
+    return scored.heatmap.spans.find(passes);
+  }
+
+  function point(offset) {
+    scored.heatmap.point(spanAt(offset));
   }
 
   function actionsFor(span) {
     if (!drawn || drawn.written) return null; // the stored example, or a text that is being written
-    const replace = (words) => {
-      const before = textBefore(span.index);
-      const after = findBox(props.box).value.slice(before.length + span.text.length);
-      const { text, length } = fitted(before, span.text, after, words);
-      replaceIn(before + span.text, before.length, before.length + length, text);
+    /** The span's whole word goes. If the text goes on with a `lead`'s words anyway, they are not doubled. */
+    const replace = (words, isALead) => {
+      const before = textBefore((span.opening ?? span).index);
+      const old = span.isWord ? span.opening.text.match(/^\s*/)[0] + span.text : span.text;
+      const after = findBox(props.box).value.slice(before.length + old.length);
+      let { text, length } = fitted(before, old, after, words);
+      if (isALead) length += overlap(words, after.slice(length - old.length));
+      replaceIn(before + old, before.length, before.length + length, text);
     };
     return {
-      hint: "Click a token to see where its guesses lead. Pick one to put it in the text.",
+      hint: "Click a token to see where its guesses lead. Pick a guess, or the words after it, to put that in the text.",
       canPick: (other) => other.is_whole,
-      pick: (other) => replace(other.text),
+      pick: (other) => replace(wordsOf(other), Boolean(other.continuation)),
       type: replace,
       questions: questionsAbout(span, question(), scored.heatmap, lens),
     };
@@ -314,7 +381,6 @@ export function mount(widget) {
     if (isWanted && findBox(props.box).value) typingPause = setTimeout(score, TYPING_PAUSE_MS);
   }
 
-  document.addEventListener("input", onTyping);
   // The browser undoes in whichever box has the focus.
   part("reading").addEventListener("keydown", (event) => {
     if (!(event.ctrlKey || event.metaKey) || event.key !== "z" || event.target.matches("textarea, [type=text]")) return;
@@ -325,7 +391,7 @@ export function mount(widget) {
   });
   part("forget").onclick = () => enter({ text: typed().text, context: "", reply: null });
   part("live").checked = kept?.live ?? props.live;
-  part("score").onclick = score;
+  part("score").onclick = scoreNow;
   part("stop").onclick = () => runs.stop();
   for (const [name, [text, context]] of Object.entries(props.examples))
     part("examples").append(button(name, () => enter({ text, context, reply: null })));
@@ -333,9 +399,11 @@ export function mount(widget) {
     clearResult();
     showMessage(part("notice"), "Press Score to see what the model expected.");
   } else showStoredExample();
-  drawExports(part("exports"), part("notice"), () => ({ key: drawn.key, name: "text", ...reading.look }));
+  offerLink(part("links"), "surprise", describeLink);
+  drawExports(part("exports"), () => ({ key: drawn.key, name: "text", ...reading.look }));
 
   whenPresent([props.box, "context", ...props.settings.map((name) => `setting-${name}`)]).then(() => {
+    document.addEventListener("input", onTyping);
     if (kept?.settings && !findBox(props.box).value) {
       fillBox(props.box, kept.text);
       fillBox("context", kept.context);
@@ -349,8 +417,10 @@ export function mount(widget) {
       isRestoring = false;
     });
     whenOpenedWith("Token surprise", (opened) => {
-      chooseModel(opened.model);
-      enter({ text: opened.text, context: "", reply: opened });
+      const { link } = opened;
+      const names = [...LINKED, ...props.settings, ...props.sliders.map(({ name }) => name)];
+      if (link) openLink(link, names, (hasModel) => followLink(link, hasModel));
+      else enter({ model: opened.model, text: opened.text, context: "", reply: opened });
     });
   });
 }

@@ -9,20 +9,22 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
 
-from inference.analysis import Analysis
+from inference.analysis import Analysis, found_by
 from inference.errors import InputError
 from inference.records import Origin, Record
+from inference.results.measures import difference
 from inference.results.replies import replies_alone
 from inference.results.result import SETTING_COLUMNS, Result, Row, settings_cells
 from inference.results.scores import Scores
-from inference.results.tokens import Word
 
-PER_TOKEN = ("bits_per_token_a", "bits_per_token_b", "change")  # from the first to the second
+# A change is always from the first reading to the second.
+PER_TOKEN = ("bits_per_token_a", "bits_per_token_b", "change_per_token")
+SIZES = ("size_of_change", "size_of_change_per_token")
 
 
 @dataclass(frozen=True, slots=True)
 class ComparedSpan(Record):
-    """A stretch of the text. A side's bits are None if it scored none of its tokens."""
+    """A stretch of the text. A side's bits are None if those of any of its tokens are."""
 
     text: str
     start: int
@@ -31,9 +33,9 @@ class ComparedSpan(Record):
     bits_b: float | None
 
     @property
-    def change(self) -> float:
+    def change(self) -> float | None:
         """How many bits more surprising the span is in the second reading."""
-        return 0.0 if self.bits_a is None or self.bits_b is None else self.bits_b - self.bits_a
+        return difference(self.bits_a, self.bits_b)
 
 
 class Change(NamedTuple):
@@ -48,7 +50,7 @@ class Change(NamedTuple):
 
     @property
     def change(self) -> float | None:
-        return None if self.bits_a is None or self.bits_b is None else self.bits_b - self.bits_a
+        return difference(self.bits_a, self.bits_b)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,10 +60,10 @@ class Compared(Result):
     COLUMNS: ClassVar[dict[str, Sequence[str]]] = {
         "token": [*Change._fields, "change"],
         "word": [*Change._fields, "change"],
-        "text": ["text", "bits_a", "bits_b", *PER_TOKEN],
+        "text": ["text", "bits_a", "bits_b", "change", *PER_TOKEN],
     }
-    MEASURES: ClassVar[dict[str, Sequence[str]]] = {"text": [*PER_TOKEN, "size_of_change"]}
-    RANKED_BY: ClassVar = "size_of_change"
+    MEASURES: ClassVar[dict[str, Sequence[str]]] = {"text": ["change", *PER_TOKEN, *SIZES]}
+    RANKED_BY: ClassVar = "size_of_change_per_token"
     SHARED_COLUMNS: ClassVar = [
         "error",
         *(f"{name}_{side}" for side in "ab" for name in ("model", "context", *SETTING_COLUMNS)),
@@ -87,17 +89,27 @@ class Compared(Result):
         spans = compare(self.a, self.b).spans
         return [Change(s.text, s.start, s.end, s.bits_a, s.bits_b) for s in spans]
 
+    def totals(self) -> Row:
+        """Give the whole text's figures. Both sides' change is spread over the first's tokens."""
+        a, b = self.a.summary, self.b.summary
+        change = difference(a.bits, b.bits)
+        per_token = None if change is None or not a.scored_tokens else change / a.scored_tokens
+        return {
+            "bits_a": a.bits,
+            "bits_b": b.bits,
+            "change": change,
+            "bits_per_token_a": self.a.bits_per_token,
+            "bits_per_token_b": self.b.bits_per_token,
+            "change_per_token": per_token,
+            "size_of_change": change and abs(change),
+            "size_of_change_per_token": per_token and abs(per_token),
+        }
+
     def own_cells(self, unit: str) -> list[Row]:
         if self.fault:
             return [{"text": self.text}]
         if unit == "text":
-            bits = {"bits_a": self.a.summary.bits, "bits_b": self.b.summary.bits}
-            a, b = self.a.bits_per_token, self.b.bits_per_token
-            change = None if a is None or b is None else b - a
-            figures = dict(zip(PER_TOKEN, (a, b, change), strict=True))
-            return [
-                {"text": self.text, **bits, **figures, "size_of_change": change and abs(change)}
-            ]
+            return [{"text": self.text, **self.totals()}]
         return [each._asdict() | {"change": each.change} for each in self.changes(unit)]
 
     def shared_cells(self) -> Row:
@@ -151,6 +163,16 @@ def compare_runs(
             yield replace(step, done=step.total + step.done, total=2 * step.total, found=found)
 
 
+def compare_in_step(
+    first: Analysis[Any, None], second: Analysis[Any, None]
+) -> Analysis[Comparison, None]:
+    """Take a row from each run in turn, so that rows come at once. Both models must be loaded."""
+    others = found_by(second)
+    with closing(first), closing(second):
+        for step in first:
+            yield replace(step, found=[_compared(scores, next(others)) for scores in step.found])
+
+
 def _compared(a: Scores, b: Scores) -> Comparison:
     try:
         return compare(a, b)
@@ -168,14 +190,10 @@ def _shared_words(a: Scores, b: Scores) -> Iterator[Change]:
     """Words that share a token in one reading are taken together in both."""
     ends = sorted({word.end for word in a.words} & {word.end for word in b.words})
     starts = [word.start for word in a.words]
-    sums = (sums_by_span(((w.start, _word_bits(w)) for w in s.words), ends) for s in (a, b))
+    sums = (sums_by_span(((w.start, w.bits) for w in s.words), ends) for s in (a, b))
     for before, end, *bits in zip([0, *ends], ends, *sums, strict=False) if ends else ():
         start = starts[bisect_left(starts, before)]
         yield Change(a.text[start:end], start, end, *bits)
-
-
-def _word_bits(word: Word) -> float | None:
-    return word.surprisal_uncorrected if word.surprisal is None else word.surprisal
 
 
 def sums_by_span(
@@ -183,10 +201,8 @@ def sums_by_span(
     ends: list[int],
     join: Callable[[list[float]], float] = sum,
 ) -> list[float | None]:
-    """Add up tokens' values by where they start, so that a split character's stay together."""
-    sums: list[float | None] = [None] * len(ends)
+    """Add up tokens' values by where they start. A sum is unknown if any of its values is."""
+    spans: list[list[Any]] = [[] for _ in ends]
     for start, value in values:
-        if value is not None:
-            span = min(bisect_left(ends, start + 1), len(ends) - 1)
-            sums[span] = join([sums[span] or 0.0, value])
-    return sums
+        spans[min(bisect_left(ends, start + 1), len(ends) - 1)].append(value)
+    return [None if not own or None in own else join(own) for own in spans]

@@ -14,6 +14,7 @@ from inference.errors import InputError
 from inference.files.entry import Entry
 from inference.job import Job
 from inference.records import Context, Record, names_of
+from inference.results.measures import difference
 from inference.results.result import Row
 from inference.results.scores import Scores
 from inference.results.tokens import Token
@@ -70,7 +71,7 @@ class Divergence(Compared):
 
     COLUMNS: ClassVar = {
         **Compared.COLUMNS,
-        "token": [*names_of(DivergedToken), "bits_a", "bits_b"],
+        "token": [*names_of(DivergedToken), "bits_a", "bits_b", "change"],
         "text": [*Compared.COLUMNS["text"], *names_of(DivergenceSummary)],
         "passage": names_of(Passage),
     }
@@ -100,8 +101,11 @@ class Divergence(Compared):
             return [super().own_cells(unit)[0] | self.summary.to_dict()]
         if unit == "passage":
             return [passage.to_dict() for passage in self.passages]
-        sides = zip(self.tokens, self.a.tokens, self.b.tokens, strict=True)
-        return [t.to_dict() | {"bits_a": a.surprisal, "bits_b": b.surprisal} for t, a, b in sides]
+        rows = []
+        for token, a, b in zip(self.tokens, self.a.tokens, self.b.tokens, strict=True):
+            bits = {"bits_a": a.surprisal, "bits_b": b.surprisal}
+            rows.append(token.to_dict() | bits | {"change": difference(a.surprisal, b.surprisal)})
+        return rows
 
 
 def why_no_divergence(a: Job, b: Job) -> str | None:

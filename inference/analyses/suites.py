@@ -152,7 +152,8 @@ def _judged(suite: Suite, item: SuiteItem, scored: Sequence[Scores]) -> JudgedIt
 
 
 def _regions(suite: Suite, sentence: Sentence, scores: Scores) -> Iterator[RegionBits]:
-    sums = sums_by_span(((t.start, t.surprisal) for t in scores.tokens), sentence.ends)
+    # As in SyntaxGym, a first token that nothing predicts counts as 0.
+    sums = sums_by_span(((t.start, t.surprisal or 0.0) for t in scores.tokens), sentence.ends)
     for (number, text), bits in zip(sentence.regions.items(), sums, strict=True):
         name = suite.region_names.get(number, str(number))
         yield RegionBits(sentence.condition, number, name, text, bits or 0.0)

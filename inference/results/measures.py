@@ -19,7 +19,7 @@ def of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
         return {}
     mean_bits = _mean([token.surprisal for token in scored])
     return {
-        "bits": sum(token.surprisal or 0 for token in scored),
+        "bits": total([token.surprisal for token in scored]),
         "bits_per_token": mean_bits,
         "perplexity": None if mean_bits is None or mean_bits >= 1024 else 2**mean_bits,
         "tokens": len(scored),
@@ -36,7 +36,8 @@ def summary_of(text: str, tokens: Sequence[Token]) -> Summary:
     own, size = of_tokens(tokens), len(text.encode())
     if not own.get("tokens"):
         return Summary(len(tokens), 0, None, None, None, buckets, None)
-    figures = own["bits"], own["perplexity"], own["bits"] / size if size else None
+    bits = own["bits"]
+    figures = bits, own["perplexity"], bits / size if size and bits is not None else None
     return Summary(len(tokens), own["tokens"], *figures, buckets, None)
 
 
@@ -51,6 +52,26 @@ def longest_run(tokens: Sequence[Token]) -> int | None:
         return None
     runs = groupby(token.rank == 1 for token in tokens)
     return max((len(list(run)) for is_first, run in runs if is_first), default=0)
+
+
+def total(values: Sequence[Any]) -> float | None:
+    """Add up numbers. If any is unknown, so is their sum."""
+    return None if None in values else sum(values)
+
+
+def difference(earlier: float | None, later: float | None) -> float | None:
+    return None if earlier is None or later is None else later - earlier
+
+
+def probability_of(bits: float | None) -> float | None:
+    return None if bits is None else 2**-bits
+
+
+def worst_of(tokens: Sequence[Token]) -> Token | None:
+    """Find the most surprising token. Nobody knows which that is if any has no surprisal."""
+    if any(token.surprisal is None for token in tokens):
+        return None
+    return max(tokens, key=lambda token: token.surprisal or 0, default=None)
 
 
 def _mean(values: Sequence[Any]) -> float | None:

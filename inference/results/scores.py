@@ -8,21 +8,22 @@ from typing import Any, ClassVar, Literal, Self
 
 from inference.files.cells import folded
 from inference.records import names_of, optional
-from inference.results.measures import OF_TOKENS, longest_run, of_tokens
+from inference.results.measures import OF_TOKENS, longest_run, of_tokens, probability_of, worst_of
 from inference.results.result import Result, Row, TextResult
 from inference.results.tokens import RANK_BAND_ENDS, NextWord, Summary, Token, Turn, Word
 
 NO_SUMMARY = Summary(0, 0, None, None, None, (0,) * (len(RANK_BAND_ENDS) + 1), None)
 TOKEN_FIELDS = names_of(Token, without=["id", "alternatives"])
 SUMMARY_FIELDS = names_of(Summary, without=["rank_buckets"])
+OF_WORST = {f"worst_token_{name}": name for name in ("rank", "mass_above", "entropy")}
 BAND_COLUMNS = ["ranks_1_10", "ranks_11_100", "ranks_101_1000", "ranks_beyond"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Scores(TextResult):
     COLUMNS: ClassVar = {
-        "token": ["token_number", "token_id", *TOKEN_FIELDS, "most_likely"],
-        "word": ["word_number", *names_of(Word, without=["completions"])],
+        "token": ["token_number", "token_id", *TOKEN_FIELDS, "most_likely", "probability"],
+        "word": ["word_number", *names_of(Word, without=["completions"]), "probability", *OF_WORST],
         "text": [
             "text",
             "context",
@@ -70,7 +71,7 @@ class Scores(TextResult):
 
     def own_cells(self, unit: str) -> list[Row]:
         if unit == "word":
-            return [{"word_number": n, **word.to_dict()} for n, word in enumerate(self.words, 1)]
+            return list(self._word_rows())
         if unit == "token":
             return [
                 {
@@ -78,6 +79,7 @@ class Scores(TextResult):
                     "token_id": token.id,
                     **{name: getattr(token, name) for name in TOKEN_FIELDS},
                     "most_likely": token.alternatives[0].text if token.alternatives else None,
+                    "probability": probability_of(token.surprisal),
                 }
                 for number, token in enumerate(self.tokens, 1)
             ]
@@ -92,18 +94,29 @@ class Scores(TextResult):
         text = self.text if self.item is None else self.text.lstrip()  # as it was typed
         return [{"text": text, **({} if self.error else figures)}]
 
+    def _word_rows(self) -> Iterator[Row]:
+        for number, (word, own) in enumerate(zip(self.words, word_tokens(self), strict=True), 1):
+            worst = worst_of(self.tokens[own.start : own.stop])
+            row = {
+                "word_number": number,
+                **word.to_dict(),
+                "probability": probability_of(word.bits),
+            }
+            yield row | {column: getattr(worst, name, None) for column, name in OF_WORST.items()}
+
     def measured(self, unit: str) -> list[Row]:
         if unit == "text":
             is_unknown = self.settings.is_hosted and self.summary.bits is None
             own = {} if is_unknown else of_tokens(self.tokens)
             asked = {"ifd": self.ifd, "completions": _listed(self.completions)}
             return [{"surprisal": word_surprisal(self), **own, **asked}]
-        tokens = (self.tokens[each.start : each.stop] for each in word_tokens(self))
-        return [
-            {"word_number": n, "word": word.text, "surprisal": word.surprisal, **of_tokens(its)}
-            | {"completions": _listed(word.completions)}
-            for n, (word, its) in enumerate(zip(self.words, tokens, strict=True), 1)
-        ]
+        rows = []
+        for number, (word, span) in enumerate(zip(self.words, word_tokens(self), strict=True), 1):
+            row = {"word_number": number, "word": word.text, "surprisal": word.surprisal}
+            if word.bits is not None:  # or else a sum would be of only some of its tokens
+                row |= of_tokens(self.tokens[span.start : span.stop])
+            rows.append(row | {"completions": _listed(word.completions)})
+        return rows
 
     @classmethod
     def usual_measures(cls, goes_on: bool) -> Sequence[str]:

@@ -61,6 +61,11 @@ class Word(Record):
     surprisal_uncorrected: float | None
     completions: tuple[NextWord, ...] | None = optional(None)  # the likeliest in its place
 
+    @property
+    def bits(self) -> float | None:
+        """Give its corrected surprisal, or the plain sum where that cannot be known."""
+        return self.surprisal_uncorrected if self.surprisal is None else self.surprisal
+
 
 @dataclass(frozen=True, slots=True)
 class Summary(Record):

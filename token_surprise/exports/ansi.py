@@ -18,7 +18,7 @@ CHANGE_BACKGROUNDS = (33, 75, 117, 195, None, 230, 222, 215, 203)
 COMPARED_FIGURES = {
     "bits_per_token_a": "Bits per token: A",
     "bits_per_token_b": "B",
-    "change": "change",
+    "change_per_token": "change",
     "mean_kl": "mean KL",
 }
 SPOT_COUNT = 3
@@ -115,10 +115,10 @@ def render_compared(result: Comparison | Divergence, colour: bool) -> str:
 
 
 def _render_comparison(comparison: Comparison, colour: bool) -> str:
-    def paint(text: str, change: float) -> str:
-        return _paint(
-            text, CHANGE_BACKGROUNDS[bisect_right(CHANGE.steps, change)] if colour else None
-        )
+    def paint(text: str, change: float | None) -> str:
+        if change is None or not colour:
+            return text
+        return _paint(text, CHANGE_BACKGROUNDS[bisect_right(CHANGE.steps, change)])
 
     text = "".join(paint(visible(span.text), span.change) for span in comparison.spans)
     lines = [text.removesuffix("\n"), ""]
@@ -126,8 +126,9 @@ def _render_comparison(comparison: Comparison, colour: bool) -> str:
         lines.append(f"{paint(' B expects it more ', -3)} {paint(' A expects it more ', 3)}")
     for side, own, rival in (("A", *comparison.sides), ("B", *comparison.sides[::-1])):
         lines.append(f"{side}: {own.model} · {_summary(own, rival)[0]}")
-    for span in sorted(comparison.spans, key=lambda span: -abs(span.change))[:SPOT_COUNT]:
-        lines.append(f"  {span.text!r}: {span.change:+.1f} bits from A to B")
+    known = [(span.text, span.change) for span in comparison.spans if span.change is not None]
+    for words, change in sorted(known, key=lambda each: -abs(each[1]))[:SPOT_COUNT]:
+        lines.append(f"  {words!r}: {change:+.1f} bits from A to B")
     return "\n".join(lines)
 
 
