@@ -4,7 +4,7 @@ import { fillSettings, keepOverReload, readSettings, whenPresent } from "../fram
 import { button, fill, make, partsOf, showMessage } from "../frame/dom.js";
 import { formatNumber, joined, plural } from "../frame/format.js";
 import { chosenModel, mostMegabytes, openInTab, shownTab } from "../frame/links.js";
-import { createRuns, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
+import { createRuns, reveal, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
 import { createUndo } from "../frame/undo.js";
 import { drawRadios } from "../reading/reading.js";
 import {
@@ -45,6 +45,7 @@ export function mount(widget) {
   let found = null; // the latest view that says how the files are read
   let isExample = false;
   let isScoring = false;
+  let isAwaited = false; // a click has asked for the result, so it is brought into view
   let isLookDue = false; // a choice changed during the scoring
   let hasTaken = false;
   let shown = null; // the run whose results are on screen
@@ -93,6 +94,10 @@ export function mount(widget) {
     );
     part("exports").hidden = isScoring || !results.entries.length;
     showState(part("notice"), view, describe(view), "model" in view.asked ? score : look);
+    if (isAwaited && (view.slices || !runs.busy)) {
+      reveal(part("outcome"));
+      isAwaited = false;
+    }
     if (view.state === "done" && isExample) start();
     else if (isLookDue && !runs.busy) look();
   }
@@ -145,7 +150,6 @@ export function mount(widget) {
     const state = view.state === "cut" ? "stopped" : view.state;
     if (state !== "done") shown.ending = { rows: results.entries.length, state };
     results.markAs(state);
-    if (matchMedia("(max-width: 760px)").matches) part("outcome").scrollIntoView({ block: "start" });
   }
 
   function describe(view) {
@@ -216,6 +220,7 @@ export function mount(widget) {
   }
 
   function score() {
+    isAwaited = true;
     runs.start({ ...inputs(), files });
   }
 

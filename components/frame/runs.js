@@ -138,7 +138,6 @@ export function showProgress(root, view, share) {
 
 /** After a click, bring a result's start into view. On a phone, the form above it fills the screen. */
 export function reveal(node) {
-  const { top, height } = node.getBoundingClientRect();
-  const overshoot = top + Math.min(height, innerHeight / 2) - innerHeight;
-  if (overshoot > 0 && node.checkVisibility()) scrollBy(0, overshoot + 16);
+  const { top } = node.getBoundingClientRect();
+  if (top > innerHeight * 0.7 && node.checkVisibility()) scrollBy(0, top - innerHeight * 0.3);
 }

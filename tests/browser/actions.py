@@ -1,6 +1,7 @@
 """What a visitor does, by the handles that a screen reader has."""
 
 import re
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
@@ -9,9 +10,19 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).last.click()
 
 
+@contextmanager
+def offline(page):
+    """Once a request has failed, Gradio reloads the page as soon as it can."""
+    page.context.set_offline(True)
+    yield
+    expect(page.locator(".state-line")).to_contain_text("No connection")
+    with page.expect_event("load"):
+        page.context.set_offline(False)
+    expect(page.locator(".state-line")).to_have_text("Ready")
+
+
 def wait_for_reply(page):
     expect(page.get_by_role("button", name="Send")).to_be_enabled()
-    expect(page.get_by_text("Looking for where")).to_have_count(0)
 
 
 def send(page, message, wait=True):
@@ -79,7 +90,7 @@ def score_files(page, files):
 
 
 def type_into(page, label, text):
-    """One of Gradio's boxes, whose label goes on with its help. Tab ends the entry."""
+    """Fill the last box whose label starts so. Tab ends the entry."""
     box = page.get_by_role("textbox", name=re.compile(f"^{label}")).last
     box.click()
     box.fill(text)
@@ -96,6 +107,31 @@ def export(page, label, folder):
         press(page, label)
     download.value.save_as(path := folder / download.value.suggested_filename)
     return path
+
+
+def choose_unit(page, name):
+    page.get_by_role("radiogroup", name="Unit").get_by_role("radio", name=name).check()
+
+
+def choose_colouring(page, name):
+    page.get_by_role("radiogroup", name="Colour by").get_by_role("radio", name=name).check()
+
+
+def copy_link(page):
+    press(page, "Copy link")
+    box = page.get_by_role("textbox", name="The link")
+    box.click()
+    return box.input_value()
+
+
+def open_more(page):
+    """Open what lies behind the last reply's quiet line."""
+    page.locator(".facts").last.get_by_role("button", name="More").click()
+
+
+def open_doubts(page):
+    press(page, "Least sure at")
+    expect(page.locator(".doubts").last).to_contain_text(re.compile("A hint of|It never came"))
 
 
 def click_token(page, text, area=".single"):

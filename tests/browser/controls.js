@@ -5,6 +5,8 @@
   // These are named after the data, so one of each kind stands for all.
   const KINDS = [
     ".pick",
+    ".pick-lead",
+    ".next-bar",
     ".edit",
     ".doubt",
     ".passage",
@@ -47,7 +49,9 @@
   for (const type of ["click", "input", "change", "keydown"]) {
     const note = (event) => {
       const node = event.target.closest?.(CONTROLS);
-      const isTyped = node?.matches("textarea, input:is([type=text], [type=number], [type=range])");
+      const isTyped = node?.matches(
+        "textarea:read-write, input:is([type=text]:read-write, [type=number], [type=range])",
+      );
       const counts = node?.matches("select")
         ? type === "input"
         : event.isTrusted && (isTyped ? type === "input" : event.key !== "Tab");

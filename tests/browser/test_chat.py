@@ -118,7 +118,7 @@ def test_a_failure_or_a_refusal_keeps_what_was_typed(page):
     page.route("**/queue/join*", lambda route: route.fulfill(status=503, json={}))
     send(page, "Hello")
     expect(page.locator(".chat .notice")).to_contain_text("did not answer")
-    expect(page.get_by_label("Message")).to_have_value("Hello")
+    expect(page.locator(".bubble")).to_have_text(["Hello", "Hello"])
 
 
 def test_the_page_says_when_turns_leave_the_prompt(visit, small_address):

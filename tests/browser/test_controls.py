@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from components.examples import OPENERS, SYSTEM_PROMPTS, TEXTS
 from components.scales import SCALES
 from tests.browser.actions import (
+    choose_colouring,
+    choose_unit,
     export,
     heatmap_text,
     look_inside,
@@ -52,6 +54,8 @@ def test_each_sampling_control_reaches_the_model(page, smol, monkeypatch):
         "Top-k": ("top_k", 7, 8),
         "Min-p": ("min_p", 0.1, 0.11),
         "Repetition penalty": ("repetition_penalty", 1.3, 1.31),
+        "Presence penalty": ("presence_penalty", 0.5, 0.55),
+        "Frequency penalty": ("frequency_penalty", -0.5, -0.45),
     }
     for label, (_, typed, _) in sliders.items():
         set_slider(page, label, typed)
@@ -62,7 +66,7 @@ def test_each_sampling_control_reaches_the_model(page, smol, monkeypatch):
         wait_for_reply(page)
         expect(page.locator(".bubble")).to_have_text(opener)
         press(page, "Clear")
-    assert sum(each.show_sampling for each in asked) == len(OPENERS)  # the rest look for doubts
+    assert len(asked) == len(OPENERS)
     assert [getattr(asked[0], name) for name, *_ in sliders.values()] == [
         stepped for *_, stepped in sliders.values()
     ]
@@ -184,9 +188,9 @@ def test_a_word_has_what_its_colour_shows(page, smol):
     press(page, "Why this token?")
     expect(page.locator(".why .notice")).to_contain_text(f"it has {worst.surprisal:.1f} bits")
     press(page, "Close")
-    page.get_by_role("radio", name="Tokens").check()
+    choose_unit(page, "Tokens")
     for scale in reversed(SCALES):
-        page.get_by_role("radio", name=scale.name).check()
+        choose_colouring(page, scale.name)
     assert heatmap_text(page) == text
 
 

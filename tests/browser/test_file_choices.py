@@ -6,7 +6,16 @@ import pytest
 from playwright.sync_api import expect
 
 from components.scales import SCALES
-from tests.browser.actions import choose_files, column, export, press, score_files, type_into
+from tests.browser.actions import (
+    choose_colouring,
+    choose_files,
+    choose_unit,
+    column,
+    export,
+    press,
+    score_files,
+    type_into,
+)
 from tests.helpers import ROOT, Passes
 from tests.tables import workbook
 
@@ -194,11 +203,13 @@ def test_each_reading_and_scoring_control(page, smol, tmp_path):
     score_again(page, 1)
     expect(page.locator(".one-side .totals").first).to_contain_text("after the context “At night”")
     page.locator(".files .spots button").first.click()
-    for name in (*(scale.name for scale in reversed(SCALES)), "Words", "Tokens"):
-        page.get_by_role("radio", name=name).check()
-        expect(page.locator(".files .reading .legend")).to_contain_text(
-            "whole words" if name == "Words" else name.split()[0].replace("Tokens", "Surprisal")
-        )
+    legend = page.locator(".files .reading .legend")
+    for scale in reversed(SCALES):
+        choose_colouring(page, scale.name)
+        expect(legend).to_contain_text(scale.help)
+    for unit, said in [("Words", "whole words"), ("Tokens", "Surprisal")]:
+        choose_unit(page, unit)
+        expect(legend).to_contain_text(said)
     for label in ("CSV by token", "CSV by word"):
         assert "At night" in export(page, label, tmp_path).read_text()
 

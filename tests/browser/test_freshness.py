@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.actions import (
     look_inside,
+    open_more,
     open_surprise_tab,
     press,
     score,
@@ -100,6 +101,7 @@ def test_a_reply_keeps_its_model(page, smol, gpt2):
     later.close()
 
     choice.select_option(smol.name)
+    open_more(page)
     press(page, "Open in Token surprise")
     reply = gpt2.chat(user("Hello"), temperature=0, max_new_tokens=4)
     bits = sum(token.surprisal for token in reply if token.text)

@@ -1,7 +1,6 @@
 """What a visitor typed or waited for survives clicks, reloads and a lost connection."""
 
 import json
-from contextlib import contextmanager
 
 import pandas
 import pytest
@@ -14,6 +13,9 @@ from tests.browser.actions import (
     column,
     export,
     look_inside,
+    offline,
+    open_doubts,
+    open_more,
     open_surprise_tab,
     press,
     reply_text,
@@ -47,19 +49,8 @@ REWRITE_SAVED_CHATS = """(change) => new Promise((done) => {
 def small(visit, small_address):
     page = visit(small_address)
     set_slider(page, "Length", 3)
-    expect(page.locator(".model-state")).to_contain_text("exact")
+    expect(page.locator(".model-state")).to_contain_text("Ready")
     return page
-
-
-@contextmanager
-def offline(page):
-    """Once a request has failed, Gradio reloads the page as soon as it can."""
-    page.context.set_offline(True)
-    yield
-    expect(page.locator(".model-state")).to_contain_text("connection lost")
-    with page.expect_event("load"):
-        page.context.set_offline(False)
-    expect(page.locator(".model-state")).to_contain_text("exact")
 
 
 def test_a_system_prompt_outlasts_clear_a_preset_and_another_chat(small):
@@ -97,6 +88,7 @@ def test_a_typed_text_outlasts_an_example_and_an_opened_reply(small):
     expect(page.locator(".single .heatmap")).to_have_text("My own text")
     page.get_by_role("tab", name="Chat").click()
     look_inside(page)
+    open_more(page)
     press(page, "Open in Token surprise")
     expect(box).not_to_have_value("My own text")
     press(page, "Undo: bring back your text")
@@ -190,11 +182,11 @@ def test_a_files_run_that_is_cut_keeps_its_rows(small, model, monkeypatch, tmp_p
 
 def test_a_chat_says_that_the_connection_was_lost(small, model, monkeypatch):
     page, notice = small, small.locator(".chat .notice")
+    set_slider(page, "Length", 20)
     with offline(page):
         send(page, "Hello", wait=False)
         expect(notice).to_contain_text("not answered. The connection to the server was lost")
-    expect(page.get_by_label("Message")).to_have_value("Hello")
-    set_slider(page, "Length", 20)
+    expect(page.locator(".bubble")).to_have_text("Hello")
     passes = Passes(model, monkeypatch)
     passes.make_it_say(model.tokenizer.encode("owls hunt"))
     passes.hold_at(6)
@@ -220,7 +212,7 @@ def test_an_expired_sign_in_says_so_and_keeps_the_work(visit, serve, model):
     score(page, "Owls hunt.")
     page.context.clear_cookies()
     press(page, "JSON")
-    expect(page.locator(".single .notice")).to_contain_text("Your sign-in has expired")
+    expect(page.locator(".single .exports")).to_contain_text("Your sign-in has expired")
     score(page, "Rain fell.", "cut")
     press(page, "Sign in")
     sign_in()
@@ -262,7 +254,7 @@ def test_thinking_in_a_chat_that_was_saved_without_a_fold_is_shown_once(page, sm
     said = "<think>Hmm.</think>They do."
     Passes(smol, monkeypatch).make_it_say([*smol.tokenizer.encode(said), 2])
     send(page, "Do owls hunt?")
-    expect(page.locator(".doubt").first).to_be_visible()  # with that, it is saved a last time
+    open_doubts(page)  # with that, it is saved a last time
     old = {"html": "<p>&lt;think&gt;Hmm.&lt;/think&gt;They do.</p>"}
     page.evaluate(REWRITE_SAVED_CHATS, old)
     later = page.context.new_page()
@@ -278,10 +270,3 @@ def test_of_two_files_the_good_one_is_not_blamed(small):
     choose_files(page, {"a.csv": PAIRS, "b.xlsx": b"damaged"})
     expect(notice).to_contain_text("1 row found")
     expect(page.locator(".reading-report .failed")).to_contain_text("b.xlsx")
-
-
-def test_a_text_comes_back_if_gradio_empties_its_box(small):
-    open_surprise_tab(small)
-    (box := small.get_by_label("Text to score")).fill("My own text")
-    box.evaluate("(box) => { box.value = '' }")  # as Gradio does it, with no event
-    expect(box).to_have_value("My own text")

@@ -14,10 +14,12 @@ from components.assets import shade_colours
 from components.examples import FILES, SYSTEM_PROMPTS
 from tests.browser.actions import (
     choose_files,
+    choose_unit,
     click_token,
     column,
     export,
     look_inside,
+    open_more,
     plotted,
     press,
     score,
@@ -75,6 +77,7 @@ def test_a_steered_reply_goes_on_under_its_own_system_prompt(page):
     page.locator(".chat .pick").first.click()
     expect(page.locator(".versions")).to_contain_text("2 / 2")
     wait_for_reply(page)
+    open_more(page)
     press(page, "Show the prompt")
     expect(page.locator(".prompt")).to_contain_text(SYSTEM_PROMPTS["Helpful"])
     expect(page.locator(".prompt")).to_be_in_viewport()
@@ -109,7 +112,7 @@ def test_an_export_has_the_screens_colouring_and_unit(visit, page, tmp_path):
     shades = "all => all.map((span) => span.dataset.shade)"
     for colouring, unit in [("Probability", "Tokens"), ("Rank band", "Words")]:
         page.get_by_role("radio", name=colouring).check()
-        page.get_by_role("radio", name=unit).check()
+        choose_unit(page, unit)
         shown = page.locator(".single [data-token]").evaluate_all(shades)
         picture = ElementTree.parse(export(page, "SVG", tmp_path))
         texts = [each.text for each in picture.iter(f"{SVG}text")]
@@ -184,7 +187,7 @@ def test_a_conversation_is_shown_as_turns(page):
     score_files(page, {"a.jsonl": json_lines({"messages": chat}).encode()})
     heatmap = page.locator(".one-side .heatmap").first
     for unit, end in [("Tokens", "<|im_end|>"), ("Words", "")]:
-        page.get_by_role("radio", name=unit).check()
+        choose_unit(page, unit)
         assert re.sub("\n+", "|", heatmap.inner_text()) == (
             f"System|Be <b>brief</b>.|User|Name a river.|Assistant, scored|The Nile.{end}"
             f"|User|Another?|Assistant, scored|The Po.{end}"
@@ -192,3 +195,62 @@ def test_a_conversation_is_shown_as_turns(page):
     expect(heatmap.locator("[data-token]")).to_have_text(["The", "Nile.", "The", "Po."])
     page.get_by_text("As the model read it").click()
     expect(page.locator(".template pre")).to_contain_text("<|im_start|>system")
+
+
+def test_a_kl_chart_names_both_sides_and_its_measure(model, tiny_folder):
+    other = token_surprise.load(tiny_folder(), quantize="8bit", device="cpu")
+    title = token_surprise.divergence(model, other, "Owls hunt.").plot("kl").layout.title
+    assert "KL" in title.text
+    assert "8bit" in title.subtitle.text
+    assert "minus" not in title.subtitle.text
+
+
+def saved_table(page, label, folder):
+    return pandas.read_csv(export(page, label, folder))
+
+
+def test_two_tokenizers_change_is_the_same_on_screen_and_in_the_file(visit, two_models, tmp_path):
+    page = visit(two_models)
+    page.get_by_role("tab", name="Compare").click()
+    page.get_by_label("Text to compare").fill("Доброе утро, мой друг.")
+    press(page, "Compare")
+    shown = page.locator(".totals dl div", has_text="B minus A").locator("dd").first.text_content()
+    change = saved_table(page, "CSV by text", tmp_path).change[0]
+    assert shown == f"{change:+.1f} bits".replace("-", "−")
+    assert saved_table(page, "CSV by token", tmp_path).change.sum() == pytest.approx(change)
+
+    page.locator(".compare [data-token]").first.click()
+    expect(page.locator(".compare .inspector .piece").first).to_contain_text("piece 1 of")
+
+
+def test_an_export_holds_the_measure_that_colours_the_screen(page, tmp_path):
+    score(page, "Owls hunt mice.")
+    page.get_by_role("radio", name="Words").check()
+    page.get_by_role("radio", name="Entropy").check()
+    click_token(page, "Owls")
+    entropy = saved_table(page, "CSV by word", tmp_path).worst_token_entropy[0]
+    expect(page.locator(".single .inspector")).to_contain_text(f"Entropy{entropy:.3f} bits")
+
+    page.get_by_role("tab", name="Compare").click()
+    press(page, "Two system prompts")
+    expect(page.get_by_role("radio", name="Change in surprisal")).to_be_checked()
+    expect(page.locator(".totals")).to_be_visible()
+    assert {"change", "kl"} <= set(saved_table(page, "CSV by token", tmp_path))
+
+
+def test_by_layer_says_which_piece_of_a_character_it_shows(page):
+    score(page, "An owl 🦔")
+    click_token(page, "🦔")
+    press(page, "By layer")
+    expect(page.locator(".single .lens .piece")).to_contain_text(
+        re.compile(r"piece \d of \d of.*🦔")
+    )
+
+
+def test_a_table_shows_no_false_digit(visit, small_address, model):
+    page, text = visit(small_address), "Owls hunt by the river. " * 40
+    score_files(page, {"a.csv": f"text\n{text.strip()}\n".encode()})
+    (shown,) = column(page, "Bits")
+    bits = model.score(text.strip()).summary.bits
+    assert bits > 1000
+    assert float(shown.replace(",", "")) == pytest.approx(bits, abs=0.0011)

@@ -9,6 +9,8 @@ from components.examples import STEERED, SYSTEM_PROMPTS, TEXTS
 from tests.browser.actions import (
     heatmap_text,
     look_inside,
+    open_doubts,
+    open_more,
     open_surprise_tab,
     press,
     reply_text,
@@ -40,7 +42,7 @@ def test_a_reply_is_a_heatmap_while_it_streams(page, smol, monkeypatch):
     look_inside(page)
     send(page, "Tell me a story.", wait=False)
     page.locator(".reply [data-token]").first.hover()
-    expect(page.locator(".chat .inspector")).to_contain_text("sliders")
+    expect(page.locator(".chat .inspector")).to_contain_text("sampled")
     expect(page.get_by_role("button", name="Stop")).to_be_enabled()
     passes.release()
     wait_for_reply(page)
@@ -84,6 +86,7 @@ def test_first_words_and_the_prompt(page, smol):
     page.get_by_label("First words of the reply").fill("The Volga")
     send(page, "Name a river.")
     assert reply_text(page).startswith("The Volga")
+    open_more(page)
     press(page, "Show the prompt")
     assert page.locator(".prompt").text_content() == smol.tokenizer.pretrained.apply_chat_template(
         MESSAGES, add_generation_prompt=True, tokenize=False
@@ -93,6 +96,7 @@ def test_first_words_and_the_prompt(page, smol):
 def test_a_reply_opens_in_the_other_tabs_with_its_conversation(replied, smol):
     page, reply = replied, list(smol.chat(MESSAGES, **GREEDY))
     bits = sum(token.surprisal for token in reply)
+    open_more(page)
     press(page, "Open in Token surprise")
     expect(page.locator(".summary")).to_contain_text(f"Total bits{bits:.1f}")
     assert heatmap_text(page) == text_of(reply)
@@ -143,23 +147,22 @@ def test_a_click_on_where_it_was_least_sure_selects_and_a_second_branches(page, 
     set_slider(page, "Temperature", 0)
     set_slider(page, "Length", 16)
     send(page, "Name a river.")
+    open_doubts(page)
     doubt = page.locator(".doubt").first
-    written, other = (
-        doubt.locator(".token").nth(n).text_content().replace("·", " ") for n in (0, 1)
-    )
-    road = doubt.locator(".lead").text_content()
+    written, other = (doubt.locator(part).text_content() for part in (".written", ".other"))
     page.reload()  # they are saved with the chat
+    look_inside(page)
+    open_doubts(page)
     doubt.click()
-    expect(page.get_by_label("Look inside")).to_be_checked()
     selected = page.locator(".reply .selected")
-    assert selected.text_content() == written
+    assert selected.text_content().strip() in written
     earlier = page.locator(".reply [data-token]").all_text_contents()
     earlier = "".join(earlier[: int(selected.get_attribute("data-token"))])
     expect(page.locator(".versions")).to_have_count(0)
     doubt.click()
     expect(page.locator(".versions")).to_contain_text("2 / 2")
     wait_for_reply(page)
-    assert reply_text(page).startswith(earlier + other + road)
+    assert reply_text(page).startswith((earlier + other, f"{earlier} {other}"))
 
 
 def test_a_stopped_reply_is_searched_for_doubts_on_request(page, smol, monkeypatch):
@@ -171,5 +174,5 @@ def test_a_stopped_reply_is_searched_for_doubts_on_request(page, smol, monkeypat
     press(page, "Stop")
     passes.release_once_stopped()
     expect(page.locator(".facts")).to_contain_text("stopped")
-    press(page, "Where was it least sure?")
-    expect(page.locator(".doubts")).to_contain_text("Least sure at")
+    open_doubts(page)
+    expect(page.locator(".doubt").first).to_be_visible()

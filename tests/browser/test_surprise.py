@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from components.examples import TEXTS
 from components.scales import SCALES
 from tests.browser.actions import (
+    choose_colouring,
     heatmap_text,
     open_surprise_tab,
     press,
@@ -41,7 +42,7 @@ def test_score_inspect_and_switch_the_colouring(page, smol):
 
     seen = []
     for scale in SCALES:
-        page.get_by_role("radio", name=scale.name).check()
+        choose_colouring(page, scale.name)
         expect(page.locator(".single .legend").first).to_contain_text(scale.help)
         seen.append(tuple(shades(page)))
         if scale.key == "rank":

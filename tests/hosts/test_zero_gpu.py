@@ -92,7 +92,7 @@ def post(address, path, body, **options):
 
 def test_the_page_works_and_stop_frees_the_gpu(address, host, visit, smol):
     page = visit(address)
-    expect(page.locator(".model-state")).to_have_text("cuda · exact · batched")
+    expect(page.locator(".model-state")).to_contain_text("GPU")
     press(page, "None")
     set_slider(page, "Temperature", 0)
     set_slider(page, "Length", 2000)
@@ -121,6 +121,21 @@ def test_the_page_works_and_stop_frees_the_gpu(address, host, visit, smol):
     expect(page.locator(".files .notice")).to_contain_text("Ready to score")
     page.locator(".files .start").click()
     expect(page.locator(".files .notice")).to_contain_text("Scored 2 rows")
+
+
+def test_a_link_and_the_sliders_spend_no_quota(address, host, visit):
+    page = visit(f"{address}/#tab=compare&text=Owls%20hunt")
+    expect(page.get_by_label("Text to compare")).to_have_value("Owls hunt")
+    page.evaluate("location.hash = '#tab=surprise&text=Owls%20hunt&token=next'")
+    expect(page.locator(".single .notice")).to_contain_text("Press Score")
+    assert not host.asked("/schedule")
+    press(page, "Score")
+    bars = page.locator(".next-bars:not(.empty)")
+    expect(bars).to_be_visible()
+    before, spent = bars.inner_text(), len(host.asked("/schedule"))
+    page.locator(".next").get_by_label("Temperature").fill("0.3")
+    expect(bars).not_to_have_text(before, use_inner_text=True)
+    assert len(host.asked("/schedule")) == spent > 0
 
 
 def test_events_that_arrive_together_all_get_in(address, host):

@@ -32,7 +32,8 @@ class Logins:
         self._names: dict[str, str] = {}  # of the browsers that are signed in, by their cookies
         self._cookie = f"login-{secrets.token_hex(8)}"  # a host's ports share their cookies
         self.routes = [
-            Route("/login", self._sign_in, methods=["POST"]),
+            Route("/", self._sign_in, methods=["POST"]),  # so that a link keeps its fragment
+            Route("/login", self._sign_in, methods=["POST"]),  # for Gradio's clients
             Route("/logout", self._sign_out),
         ]
 
@@ -57,8 +58,8 @@ class Logins:
             return self.page(has_failed=True)
         token = secrets.token_urlsafe()
         self._names[token] = secrets.token_hex(8)  # scripts see the name, so it is not the token
-        # Gradio's clients log in here too, and would take a redirect for a failure.
-        response = HTMLResponse(headers={"Refresh": "0; url=./"})
+        is_client = request.scope["path"] == "/login"  # it would take a redirect for a failure
+        response = Response() if is_client else RedirectResponse("./", 303)
         # A Space shows the page in a frame, where only a secure cookie for any site is sent.
         is_secure = request.url.scheme == "https"
         reach: dict[str, Any] = {"secure": True, "samesite": "none"} if is_secure else {}
@@ -87,7 +88,8 @@ class Gate:
 
     def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
-        if self._logins and not (OPEN.fullmatch(path) or self._logins.user_of(request)):
+        is_open = OPEN.fullmatch(path) or (request.method, path) == ("POST", "/")
+        if self._logins and not (is_open or self._logins.user_of(request)):
             if path == "/":
                 return self._logins.page()
             advice = "send the key as Authorization: Bearer KEY, or log in on the page"
