@@ -36,7 +36,7 @@ from inference.files.options import (
 from inference.generation import Generation, prompt_ids, reply_to
 from inference.job import Job
 from inference.limits import NO_LIMITS, Limits
-from inference.records import Context, Message, TextOrIds
+from inference.records import Context, Message, Records, TextOrIds
 from inference.results.scores import Pair, Scores
 from inference.scoring.inputs import Scorable
 from inference.scoring.many import score_entries
@@ -181,7 +181,9 @@ class Model:
         self, prompt: Context, choices: Iterable[str], **options: Any
     ) -> list[Choice]:
         """Find how likely each choice is after a text or messages."""
-        return list(finish(choose(self.job(), prompt, choices, ScoreOptions.of(options))).choices)
+        return Records(
+            finish(choose(self.job(), prompt, choices, ScoreOptions.of(options))).choices
+        )
 
     def score_choices_in_file(
         self, paths: Paths, choices: Iterable[str] = (), context: Context = "", **options: Any

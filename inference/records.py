@@ -25,6 +25,10 @@ class Record:
         return _json_value(self)
 
 
+class Records(list[Any]):
+    """A list of records, which a notebook can show as a whole."""
+
+
 def _json_value(value: Any) -> Any:
     if value is None or isinstance(value, int | str):
         return value

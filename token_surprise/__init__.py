@@ -10,6 +10,7 @@ from typing import Any
 import token_surprise._installation  # noqa: F401
 
 # isort: split
+from inference import VERSION as __version__
 from inference.analyses.choices import Choice, RowChoices
 from inference.analyses.comparing import ComparedSpan, Comparison, compare
 from inference.analyses.conditions import Conditions, GroupMean, conditions
@@ -36,15 +37,25 @@ from inference.errors import InputError
 from inference.files.question import AmbiguousFile
 from inference.generation import Generation
 from inference.hosted.scores import from_response
-from inference.load import load_model
+from inference.load import ModelInMemory, load_model
 from inference.model import Model
-from inference.records import Context
+from inference.records import Context, Records
 from inference.results.result import Result
 from inference.results.scores import Pair, Scores
 from inference.results.tokens import Alternative, GeneratedToken, NextWord, Summary, Token, Word
 from inference.scoring.inputs import Scorable
 from inference.settings import LoadOptions, ScoreOptions
-from token_surprise.exports import export, notebook, plots, read_results, to_dataframe, to_own_table
+from token_surprise.exports import (
+    display,
+    export,
+    methods,
+    plots,
+    read_results,
+    to_dataframe,
+    to_html,
+    to_own_table,
+)
+from token_surprise.serving import RunningPage, serve
 
 __all__ = [
     "Accuracy",
@@ -78,12 +89,14 @@ __all__ = [
     "Pair",
     "Passage",
     "RowChoices",
+    "RunningPage",
     "Scores",
     "Suggestions",
     "SuiteResult",
     "Summary",
     "Token",
     "Word",
+    "__version__",
     "accuracy",
     "compare",
     "conditions",
@@ -91,23 +104,34 @@ __all__ = [
     "export",
     "from_response",
     "load",
+    "methods",
     "read_results",
+    "serve",
     "to_dataframe",
+    "to_html",
     "to_own_table",
     "worst",
 ]
 
 # Given here, because the records lie below the layer that draws.
-Scores._repr_html_ = Pair._repr_html_ = notebook.to_html  # type: ignore[attr-defined]
+Result._repr_html_ = to_html  # type: ignore[attr-defined]
+Records._repr_html_ = display  # type: ignore[attr-defined]
 Result.plot = plots.plot
 
 
-def load(model: str | os.PathLike[str] | None = None, **options: Any) -> Model:
+def load(model: Any = None, *, tokenizer: Any = None, **options: Any) -> Model:
     """Load a causal or masked language model by its Hub name or folder.
 
     `options` are the command line's loading flags, such as `precision` and `device`. What is not
     given comes from `TOKEN_SURPRISE_*` variables, or else has its default.
+
+    `model` may also be a transformers or PEFT model in memory, which needs its `tokenizer`. Its
+    weights are shared, and it is never changed.
     """
+    if not (model is None or isinstance(model, str | os.PathLike)):
+        return ModelInMemory(model, tokenizer, options)
+    if tokenizer is not None:
+        raise InputError("A model that is named brings its own tokenizer; leave out `tokenizer`.")
     given = options if model is None else {**options, "model": model}
     return load_model(LoadOptions.from_environment(given))
 

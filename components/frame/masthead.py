@@ -54,8 +54,8 @@ class Masthead:
         self._end_wait(visitor)
         self._waits[visitor] = cancel
         try:
-            if not self._pool.is_loaded(name):
-                yield {"model": name, "message": "Loading the model…"}
+            for progress in self._pool.follow_loading(name, cancel):
+                yield {"model": name, "message": progress}
             with self._pool.use(name, cancel) as model:
                 view = _about(model.info)
         except InputError as error:

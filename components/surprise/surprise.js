@@ -210,18 +210,23 @@ export function mount(widget) {
   const textBefore = (index) => scored.tokens.slice(0, index).reduce((all, each) => all + each.text, "");
 
   function clearResult() {
+    forgetResult();
+    part("heatmap").hidden = true;
+  }
+
+  /** The heatmap stays in place, and so keeps the focus. */
+  function forgetResult() {
     drawn = null;
     scored.clear();
     lens.close();
     for (const panel of panels) panel.offerFor(null);
     freshness.madeFrom(null);
-    part("heatmap").hidden = true;
   }
 
   function drawTokens(view) {
     const scrolled = part("heatmap").scrollTop;
     if (drawn?.run !== view.run) {
-      clearResult();
+      forgetResult();
       drawn = { run: view.run, slices: 0, tokens: 0, written: 0, asked: view.asked, options: view.options };
       freshness.madeFrom(view.asked);
       part("heatmap").hidden = false;

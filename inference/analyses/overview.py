@@ -8,7 +8,7 @@ from inference.analyses.conditions import Conditions, Means
 from inference.analyses.marking import ChoiceAccuracy, Marks
 from inference.analyses.pairs import Accuracy, Tally
 from inference.errors import InputError
-from inference.records import Origin
+from inference.records import Origin, Records
 from inference.results.labels import Scorer, labels_of
 from inference.results.result import Result, Row
 from inference.results.scores import Pair, Scores
@@ -74,4 +74,4 @@ def accuracy(
         if len(scorers := scorers | {Scorer.of(result)}) > 1:
             raise InputError("These results are of several models; give one model's at a time.")
         (counter := counter or _counter_for(result, group)).add(result)
-    return (counter or Tally()).accuracies()
+    return Records((counter or Tally()).accuracies())

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from inference.errors import InputError
+from inference.records import Records
 from inference.results.labels import Scorer
 from inference.results.result import Result
 from inference.settings import Count, checked
@@ -42,4 +43,4 @@ def worst(results: Iterable[Kind], count: int = 10, by: str | None = None) -> li
             )
     if by == "ifd" and has_rows and not heaps:
         raise InputError("No row has an ifd; score answers to prompts, with `ifd=True`.")
-    return [result for heap in heaps.values() for *_, result in sorted(heap, reverse=True)]
+    return Records(result for heap in heaps.values() for *_, result in sorted(heap, reverse=True))

@@ -29,6 +29,15 @@ def load_backend(
     return load_local(options, make_room, reclaimable)
 
 
+def follow_module(
+    module: Any, tokenizer: Any, options: LoadOptions
+) -> Callable[[], tuple[Tokenizer, Backend]]:
+    """Give a function that gives a back end for a model in memory, as that is at the time."""
+    from inference.backends.local.borrowing import Borrower
+
+    return Borrower(module, tokenizer, options).current
+
+
 def planned_context_length(options: LoadOptions) -> int | None:
     """Check all that needs no weights. A remote model's context is known only once it is loaded."""
     if options.vllm_url:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from inference import VERSION
 from inference.errors import InputError
 from inference.files.file import File
 from inference.files.formats.json_values import Values
@@ -24,7 +25,9 @@ from inference.results.tokens import Alternative, Token, Word
 from inference.scoring.tokens import BITS_PER_NAT
 from inference.scoring.words import find_words, unicode_cuts, word_rule
 
-SETTINGS = ScoreSettings(None, HOSTED, None, None, None, None, None, None)
+SETTINGS = ScoreSettings(
+    None, HOSTED, None, None, None, None, None, None, token_surprise_version=VERSION
+)
 CUT_SHORT = "The stream ends before the reply does."
 UNCOVERED = "The host gave no numbers for some of the reply's text, which is left out."
 BARE_CALLS = "The host gave no numbers for the tool calls."

@@ -1,5 +1,6 @@
 """Applying a PEFT adapter."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,20 @@ from inference.hub.checkpoint import name_some
 from inference.hub.formats import DTYPE_ARGUMENT
 from inference.hub.model_files import check_files, model_files
 from inference.hub.source import explained_failures, find_file
+from inference.settings import LoadOptions
+
+
+def with_base_model(options: LoadOptions) -> LoadOptions:
+    """If `model` is a folder that holds only an adapter, name its base model and it instead."""
+    folder = Path(options.model)
+    if (folder / "config.json").exists() or not (folder / "adapter_config.json").is_file():
+        return options
+    base = read_adapter_config(options.model).base_model_name_or_path
+    if options.adapter or not base:
+        raise InputError(
+            f"{folder} holds only an adapter; give its base model as `model`, and it as `adapter`."
+        )
+    return replace(options, model=base, adapter=options.model)
 
 
 def adapter_folder(adapter: str) -> Path:

@@ -32,6 +32,7 @@ from inference.hub.gguf_config import complete_config
 from inference.hub.gguf_file import GgufHeader, read_gguf_header
 from inference.hub.model_files import check_files, check_leniently_read_files, model_files
 from inference.hub.older_config import respell
+from inference.hub.progress import progress_arguments
 from inference.settings import DEFAULT_MODEL, LoadOptions
 
 
@@ -45,6 +46,7 @@ class Source:
     folder: Path = Path()  # where its files are on this machine
     gguf_header: GgufHeader | None = None
     is_whole: bool = False  # if so, an image side is loaded even where it could be left out
+    is_in_memory: bool = False  # if so, its weights are their owner's, and must stay as they are
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -81,7 +83,13 @@ class Source:
     def quantization(self) -> str | None:
         """The method by which the stored weights are quantized already."""
         stored = getattr(self.config, "quantization_config", None)
-        return str(stored.get("quant_method", "unknown")) if stored else None
+        if not stored:
+            return None
+        fields = (
+            stored if isinstance(stored, dict) else stored.to_dict()
+        )  # a loaded model has an object
+        method = fields.get("quant_method", "unknown")
+        return str(getattr(method, "value", method))
 
     @property
     def has_own_kernels(self) -> bool:
@@ -104,7 +112,7 @@ def find_source(options: LoadOptions) -> Source:
             source = replace(source, config=type(source.config).from_dict(stored))
         if not gguf:
             check_leniently_read_files(options.model, path.parent)
-    _check_kind(options, source)
+    check_kind(replace(source, name=options.model), is_remote=bool(options.vllm_url))
     if options.adapter and _is_adapted_whole(options.adapter):
         return replace(source, is_whole=True)
     if source.config.model_type == "gemma3n":  # its image side needs timm
@@ -124,11 +132,12 @@ def _located(options: LoadOptions) -> tuple[str, str | None]:
     return str(path.parent), path.name
 
 
-def _check_kind(options: LoadOptions, source: Source) -> None:
-    name, config, kind = options.model, source.config, source.config.model_type
+def check_kind(source: Source, is_remote: bool = False) -> None:
+    """Refuse a model that cannot score a text."""
+    name, config, kind = source.name, source.config, source.config.model_type
     is_known = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
     is_own = "AutoModelForCausalLM" in getattr(config, "auto_map", {})
-    can_run = not options.vllm_url if source.is_masked else is_known or is_own or _also_sees(config)
+    can_run = not is_remote if source.is_masked else is_known or is_own or _also_sees(config)
     if config.is_encoder_decoder or not can_run:
         raise InputError(
             f"{name} is a {kind} model, which does not predict text from left to right; choose a "
@@ -163,7 +172,7 @@ def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str
     if not try_to_load_from_cache(name, filename, revision=revision):
         # Fails at once without a network, where a download would go on trying for half a minute.
         get_hf_file_metadata(hf_hub_url(name, filename, revision=revision))
-    path = Path(hf_hub_download(name, filename, revision=revision))
+    path = Path(hf_hub_download(name, filename, revision=revision, **progress_arguments(filename)))
     return path, path.parent.name
 
 

@@ -22,6 +22,10 @@ def load_tokenizer(options: LoadOptions, source: Source) -> Tokenizer:
     own = tokenizer_source(options, source)
     with explained_failures(options.model if own is source else own.name, own):
         pretrained = load_pretrained(own)
+    return wrap_tokenizer(pretrained, options, source)
+
+
+def wrap_tokenizer(pretrained: Any, options: LoadOptions, source: Source) -> Tokenizer:
     # Without its files, transformers makes one that knows only the special tokens.
     if not pretrained.encode("a", add_special_tokens=False) or len(pretrained) < 10:
         raise InputError(f"{options.model} has no tokenizer; save one beside its weights.")

@@ -37,8 +37,9 @@ def load_weights(
         DTYPE_ARGUMENT: wanted.dtype,
         **placement,
         **(_unpacking() if source.gguf else _quantization(options, wanted)),
-        **_attention(config),
     }
+    if attention := attention_for(config):
+        arguments["attn_implementation"] = attention
     if options.checkpoint:
         empty = empty_model(source)
         state, changes = fit_checkpoint(
@@ -111,10 +112,10 @@ def _unpacking() -> dict[str, Any]:
     return {"quantization_config": config(dequantize=True)} if config else {}
 
 
-def _attention(config: Any) -> dict[str, str]:
-    # Fused attention has no step in which to cap its scores, as Gemma 2 does.
+def attention_for(config: Any) -> str | None:
+    """Name the attention that a model needs. Fused ones cannot cap scores, as Gemma 2 does."""
     is_capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
-    return {"attn_implementation": "eager"} if is_capped else {}
+    return "eager" if is_capped else None
 
 
 def parse_max_memory(text: str) -> dict[int | str, str]:

@@ -34,6 +34,7 @@ class ScoreSettings(Record):
     joiner: str = optional("")  # what the model read between the context and the text
     template_date: str | None = optional(None)  # the date that the chat template was given
     label: str | None = optional(None)  # the user's own name for the model
+    token_surprise_version: str | None = optional(None)  # earlier releases did not record it
 
     @property
     def is_hosted(self) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
+
 from inference.files.cells import folded
 from inference.records import names_of, optional
 from inference.results.measures import OF_TOKENS, longest_run, of_tokens, probability_of, worst_of
@@ -46,6 +48,26 @@ class Scores(TextResult):
     turns: tuple[Turn, ...] = optional(())  # of a conversation
     ifd: float | None = optional(None)  # its perplexity after its prompt ÷ its perplexity alone
     completions: tuple[NextWord, ...] | None = optional(None)  # the likeliest words in its place
+
+    @property
+    def logprobs(self) -> np.ndarray:
+        return self._array("logprob")
+
+    @property
+    def surprisals(self) -> np.ndarray:
+        return self._array("surprisal")
+
+    @property
+    def ranks(self) -> np.ndarray:
+        return self._array("rank")
+
+    @property
+    def entropies(self) -> np.ndarray:
+        return self._array("entropy")
+
+    def _array(self, name: str) -> np.ndarray:
+        """Give a number for each token, which is NaN where it has none."""
+        return np.array([getattr(token, name) for token in self.tokens], dtype=float)
 
     @property
     def longest_run(self) -> int | None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from inference import VERSION
 from inference.errors import InputError
 from inference.job import Job
 from inference.records import Context
@@ -350,6 +351,7 @@ def score_settings(job: Job, options: ScoreOptions, start_id: int | None) -> Sco
         checkpoint=info.checkpoint,
         label=info.label,
         masking=options.masking if info.is_masked else None,
+        token_surprise_version=VERSION,
     )
 
 

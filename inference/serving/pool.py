@@ -4,19 +4,23 @@ import gc
 import logging
 import os
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from inference.backends.choosing import planned_bytes
 from inference.backends.protocol import POLL_SECONDS, Cancel
 from inference.errors import NoRoomForBoth, Unavailable, UnknownModel, for_a_visitor, in_gigabytes
+from inference.hub.progress import reporting_downloads
 from inference.load import load_model
 from inference.model import Model
 from inference.serving.room import Room
 from inference.settings import LoadOptions
 
 logger = logging.getLogger(__name__)
+
+LOADING = "Loading the model…"
 
 Attempts = Generator[list[Model] | None, None, None]
 
@@ -28,6 +32,7 @@ class _Slot:
     name: str
     model: Model | None = None
     error: str | None = None
+    downloaded: str | None = None  # how far the file is that is being downloaded
     bytes: float = 0
     leases: set[object] = field(default_factory=set)  # of those who use it, or wait for it
     partner: str | None = None  # it is needed together with this one, so it must not drop it
@@ -35,18 +40,25 @@ class _Slot:
 
 
 class ModelPool:
-    def __init__(self, offered: dict[str, LoadOptions], budget: float | None = None) -> None:
-        """`budget` is in bytes. By default it is most of what is free on each model's device."""
-        self._offered = offered
-        self._room = Room(offered, budget)
+    def __init__(
+        self, offered: Mapping[str, LoadOptions | Model], budget: float | None = None
+    ) -> None:
+        """`budget` is in bytes. By default it is most of what is free on each model's device.
+
+        A model that comes loaded counts for nothing in it, and is never dropped.
+        """
+        self._offered: dict[str, LoadOptions] = {}
         self._slots: dict[str, _Slot] = {}  # least recently used first
+        for name, each in offered.items():
+            self._offered[name] = LoadOptions(model=name) if isinstance(each, Model) else each
+            if isinstance(each, Model):
+                self._slots[name] = _Slot(name, each)
+        self._room = Room(self._offered, budget)
         self._changed = threading.Condition()
 
     @classmethod
     def holding(cls, *models: Model) -> "ModelPool":
-        pool = cls({model.name: LoadOptions(model=model.name) for model in models})
-        pool._slots = {model.name: _Slot(model.name, model) for model in models}
-        return pool
+        return cls({model.name: model for model in models})
 
     @property
     def names(self) -> Sequence[str]:
@@ -80,6 +92,19 @@ class ModelPool:
         for name in self._offered:
             with self.use(name):
                 pass
+
+    def follow_loading(self, name: str, cancel: Cancel | None = None) -> Iterator[str]:
+        """Load a model, and yield a sentence on its progress whenever that changes."""
+        said = None
+        with closing(self.lease_together([name])) as attempts:
+            while next(attempts) is None:
+                if cancel:
+                    cancel.check()
+                slot = self._slots.get(name)
+                downloaded = slot and slot.downloaded
+                progress = f"Downloading the model: {downloaded}" if downloaded else LOADING
+                if progress != said:
+                    yield (said := progress)
 
     @contextmanager
     def use(self, name: str, cancel: Cancel | None = None) -> Iterator[Model]:
@@ -145,7 +170,7 @@ class ModelPool:
     def _check_both_fit(self, first: str, last: str) -> None:
         if self.is_loaded(first) and self.is_loaded(last):
             return
-        sizes = {name: planned_bytes(self._offered[name]) for name in (first, last)}
+        sizes = {name: self._planned_bytes(name) for name in (first, last)}
         for name, own in sizes.items():
             with self._changed:
                 budget = self._room.budget(name, self._sizes())
@@ -157,6 +182,9 @@ class ModelPool:
                     f"takes {b}, and there is room for {room}; choose smaller ones, or compare "
                     "without KL."
                 )
+
+    def _planned_bytes(self, name: str) -> float:
+        return self.bytes_of(name) if self.is_loaded(name) else planned_bytes(self._offered[name])
 
     def _join_loaded(self, names: Sequence[str], lease: object) -> list[_Slot]:
         with self._changed:
@@ -193,7 +221,8 @@ class ModelPool:
             with self._changed:
                 reclaimable = self._room.on_devices_of(slot.name, self._sizes())
             options = self._offered[slot.name]
-            slot.model = load_model(options, lambda size: self._make_room(slot, size), reclaimable)
+            with reporting_downloads(partial(setattr, slot, "downloaded")):
+                slot.model = load_model(options, partial(self._make_room, slot), reclaimable)
         except Exception as error:
             slot.error = str(for_a_visitor(error))
         finally:

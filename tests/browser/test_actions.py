@@ -194,6 +194,6 @@ def test_a_saved_chat_opens_offline(replied, tmp_path):
         press(page, "Download")
     press(page, "Clear")
     page.get_by_label("Look inside").uncheck()
-    with offline(page):
-        page.locator(".chat .file").set_input_files(download.value.path())
-        expect(page.locator(".markdown")).to_have_text(reply)
+    page.context.set_offline(True)
+    page.locator(".chat .file").set_input_files(download.value.path())
+    expect(page.locator(".markdown")).to_have_text(reply)

@@ -102,7 +102,7 @@ def test_a_question_about_a_file_is_answered_with_a_click(page):
 def test_each_button_of_a_question_scores_the_text_that_it_shows(page, tmp_path):
     preview, kettle = page.locator(".preview li").first, "The kettle began to whistle."
     for name, shown, read in [
-        ("two-contexts.tsv", "make some [sand]", f"{kettle} She got up to make some sand"),
+        ("two-contexts.tsv", "Column: unexpected", f"{kettle} She got up to make some sand"),
         ("screen-lines.tsv", "before dawn.]", "The ferry left the harbour before dawn."),
         ("two-versions.csv", "] · [", "While the cook stirred, the soup boiled over."),
     ]:

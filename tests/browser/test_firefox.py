@@ -29,7 +29,7 @@ class Tab:
             return next((each for each in found if each.is_displayed() and text in each.text), None)
 
         wait = Wait(self.browser, 60, ignored_exceptions=errors.StaleElementException)
-        return wait.until(first_match, f"no {selector} with {text!r}")
+        return wait.until(first_match, message=f"no {selector} with {text!r}")
 
     def press(self, label):
         self.find("button:not([tabindex='-1']):enabled", label).click()
@@ -37,7 +37,8 @@ class Tab:
     def type(self, selector, text):
         box = self.find(selector)
         box.click()
-        box.send_keys(Keys.CONTROL, "a", Keys.NULL, text)
+        box.send_keys(Keys.CONTROL, "a")
+        box.send_keys(text)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def firefox(tmp_path_factory):
     folder = tmp_path_factory.mktemp("firefox")
     log = str(folder / "log")
     browser = Marionette(bin=path, headless=True, port=free_port(), workspace=folder, gecko_log=log)
-    browser.start_session()
+    browser.start_session({"strictFileInteractability": False})
     browser.set_window_rect(width=1280, height=900)
     yield browser
     browser.cleanup()
@@ -80,7 +81,7 @@ def test_a_reply_is_written_steered_and_kept(tab):
 def test_a_text_is_scored_extended_edited_and_linked_to(tab, smol):
     tab.press("Token surprise")
     tab.type("#text-to-score textarea", "The capital of France is")
-    likeliest = smol.next_tokens("The capital of France is").tokens[0].text
+    likeliest = smol.next_tokens("The capital of France is").guesses[0].text
     tab.find(".next-bar", likeliest.strip()).click()
     bits = smol.score(f"The capital of France is{likeliest}").summary.bits
     tab.find(".single .summary", f"{bits:.1f}")

@@ -34,6 +34,9 @@ def test_the_first_screen_is_coloured_while_the_model_loads(visit, serve, model,
     monkeypatch.setattr("inference.serving.pool.load_model", lambda *_: may_load.wait(60) and model)
     page = visit(serve(name=model.name))
     expect(page.locator(".model-state")).to_contain_text("Loading")
+    page.locator(".model-state summary").click()
+    expect(page.locator(".state-details")).to_contain_text(model.name)
+    page.locator(".masthead h1").click()
     for part in (".heatmap", ".legend"):
         expect(page.locator(f".stored {part}")).to_be_in_viewport(ratio=1)
     expect(page.locator(".stored")).to_contain_text(stored_example.MODEL)

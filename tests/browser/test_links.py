@@ -48,7 +48,7 @@ def follow(page, fragment):
 
 
 def test_a_text_opens_with_its_model_settings_and_token(page, visit, two_models):
-    page.get_by_label("Model", exact=True).select_option(GPT2)
+    page.locator(".model-choice").select_option(GPT2)
     open_surprise_tab(page)
     press(page, "Advanced")
     type_into(page, "Context", "A context")
@@ -115,7 +115,7 @@ def test_released_links_keep_opening(visit, two_models, gpt2):
     expect(page.get_by_label("System prompt")).to_have_value("Be brief.")
     expect(page.get_by_label("First words of the reply")).to_have_value("The")
     expect(page.get_by_label("number input for Temperature")).to_have_value("0.2")
-    expect(page.get_by_label("Model", exact=True)).to_have_value(SMOL)
+    expect(page.locator(".model-choice")).to_have_value(SMOL)
     expect(page.locator(".link-notice")).to_be_hidden()
 
 

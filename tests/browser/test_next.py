@@ -101,6 +101,25 @@ def test_the_sliders_give_the_samplers_numbers_without_the_model(opened, smol):
     expect(panel(opened).locator("summary")).to_contain_text("Top-k 6")
 
 
+def test_each_slider_moves_by_the_keyboard(opened):
+    panel(opened).locator("summary").click()
+    for label in ("Temperature", "Top-p", "Top-k", "Min-p", "Repetition penalty", "Length"):
+        slider = panel(opened).get_by_label(label, exact=True)
+        before = slider.input_value()
+        slider.press("ArrowLeft" if label == "Top-p" else "ArrowRight")
+        assert slider.input_value() != before
+
+
+def test_after_a_reload_on_zero_gpu_the_guesses_wait_for_a_click(visit, serve, model, monkeypatch):
+    monkeypatch.setattr("components.surprise.is_zero_gpu", lambda: True)
+    page = visit(serve(model))
+    score(page, "Owls hunt")
+    settle(page)
+    page.reload()
+    press(page, "Show the guesses")
+    settle(page)
+
+
 def test_a_sentence_is_built_by_clicking_and_each_step_is_undone(page, smol, tmp_path):
     score(page, "Her name is Anna Kar ")
     settle(page)

@@ -6,7 +6,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import choose_files, column, export, press, score_files, type_into
+from tests.browser.actions import choose_files, column, export, press, score_files
 from tests.helpers import Passes
 from tests.unit.test_hosted import STEPS, TEXT, chat, entry
 
@@ -28,7 +28,7 @@ def choose_two_runs(page, data, context):
 def test_another_file_is_read_without_the_last_ones_context_and_model(page, smol, gpt2):
     choose_two_runs(page, SENTENCES, "At night:")
     press(page, "Reading and scoring")
-    type_into(page, "Context", "Once upon a time")
+    page.locator("#files-context textarea").fill("Once upon a time")
     press(page, "Reading and scoring")
     expect(page.locator(".fold-head .changed:visible")).to_contain_text("Once upon a time")
     page.get_by_role("group", name="Other models").get_by_label(gpt2.name).check()
@@ -55,7 +55,7 @@ def test_two_runs_that_are_stopped_early_keep_their_rows(visit, small_address, m
     page, passes = visit(small_address), Passes(model, monkeypatch)
     rows = b"".join(b"Owl %d hunts.\n" % n for n in range(2000))
     choose_two_runs(page, b"text\n" + rows, "At night:")
-    passes.hold_at(20)
+    passes.hold_at(60)
     press(page, "Score")
     expect(page.locator(".files .notice")).to_contain_text("of 2,000 rows")
     press(page, "Stop")
@@ -72,7 +72,7 @@ def test_a_hosted_answer_is_compared_again_after_another_file(page):
     page.get_by_role("tab", name="Compare").click()
     page.get_by_label("Context B").fill("Tell me of owls.")
     press(page, "Compare")
-    expect(page.locator(".totals")).to_contain_text("Tell me of owls.")
+    expect(page.locator(".compare .outcome .totals")).to_contain_text("Tell me of owls.")
     expect(page.locator(".compare .heatmap")).to_have_text(TEXT)
 
 
@@ -86,7 +86,9 @@ def test_a_hosts_unknown_number_stays_unknown_in_a_comparison(page, tmp_path):
     unknown.click()
     expect(page.locator(".compare .inspector")).to_contain_text("has no number for it")
     expect(page.locator(".compare .inspector")).not_to_contain_text("100%")
-    expect(page.locator(".totals")).to_contain_text("lacks the number for some token")
+    expect(page.locator(".compare .outcome .totals")).to_contain_text(
+        "lacks the number for some token"
+    )
     (row,) = csv.DictReader(export(page, "CSV by text", tmp_path).open(encoding="utf-8-sig"))
     assert (row["bits_a"], row["change"]) == ("", "")
 
@@ -99,10 +101,12 @@ def test_compare_has_a_joiner_and_keeps_its_colouring(page, smol):
     page.locator(".compare").get_by_label("Joiner").fill(": ")
     press(page, "Compare")
     bits = smol.score("Owls hunt.", "At night", joiner=": ").summary.bits
-    expect(page.locator(".totals")).to_contain_text(f"Reading B{bits:.1f} bits")
+    expect(page.locator(".compare .outcome .totals")).to_contain_text(f"Reading B{bits:.1f} bits")
+    press(page, "Two system prompts")
+    expect(page.locator(".compare .heatmap")).to_contain_text("matey")
     page.get_by_role("radio", name="KL divergence").check()
     page.reload()
-    expect(page.locator(".totals")).to_contain_text("Mean KL")
+    expect(page.locator(".compare .outcome .totals")).to_contain_text("Mean KL")
 
 
 def test_an_export_is_named_after_a_file_that_was_scored(page, tmp_path):

@@ -1,6 +1,7 @@
 """Pointing and selecting move nothing outside the inspector, and a result comes into view."""
 
 import io
+import math
 
 import pytest
 from PIL import Image
@@ -46,6 +47,7 @@ def assert_still(page, selector, click=True):
             page.mouse.down()
             page.mouse.up()
             wait_for_leads(page)
+            page.wait_for_timeout(120)  # a chart or a chip scrolls its token into view
             assert page.evaluate(LAYOUT) == before, f"selecting {selector} {number}"
 
 
@@ -98,9 +100,12 @@ def test_each_dot_selects_its_own_word(visit, smol_address):
     dots, chart = page.locator("#charts .chart").last.locator(".point"), page.locator("#charts")
     chart.scroll_into_view_if_needed()
     places = [dot.bounding_box() for dot in dots.all()]  # as the eye takes them, before pointing
-    for number, place in enumerate(places):
-        page.mouse.move(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2)
-        expect(page.locator(".single .selected")).to_have_attribute("data-token", str(number))
+    middles = [(each["x"] + each["width"] / 2, each["y"] + each["height"] / 2) for each in places]
+    for middle in middles:
+        page.mouse.move(*middle)
+        page.wait_for_timeout(100)  # Plotly reports a moving pointer only now and then
+        selected = int(page.locator(".single .selected").get_attribute("data-token"))
+        assert math.dist(middles[selected], middle) < 5  # some dots lie on each other
 
 
 def test_on_a_phone_the_result_is_what_one_sees(visit, smol_address):

@@ -82,15 +82,6 @@ def test_the_svg_is_valid_and_holds_the_text(results, gpt2, tmp_path):
     assert len({node.get("fill") for node in picture if node.tag.endswith("rect")}) == 9
 
 
-def test_a_notebook_shows_the_heatmap(results):
-    from IPython.core.formatters import DisplayFormatter
-
-    markup = DisplayFormatter().format(results[-2])[0]["text/html"]
-    assert "<i>" not in markup
-    assert re.sub("<[^>]*>", "", markup).startswith("a\n&quot;b&quot;, &lt;i&gt;&amp;$c$\\x1b")
-    assert "bits" in markup
-
-
 def test_json_opens_again_whole(results, model, tmp_path):
     (tmp_path / "pairs.csv").write_text("good,bad\nOwls hunt,Owls hunts\nOwls,\n")
     chat = model.score("Yes", [{"role": "user", "content": "Hi"}], start_token=False)

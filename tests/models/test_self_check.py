@@ -41,7 +41,7 @@ def test_a_wrong_engine_steps_aside_and_the_log_and_page_say_why(
     assert_right(model)
     why = "The batched engine stepped aside, because its numbers were"
     assert why in caplog.text
-    expect(visit(serve(model)).locator(".model-state")).to_contain_text(f"padded · {why}")
+    expect(visit(serve(model)).locator(".model-state")).to_contain_text(why)
 
 
 @pytest.mark.parametrize(

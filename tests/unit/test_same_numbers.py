@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,7 @@ def readings_of(draw, text):
     data = text.encode()
     cuts = sorted({0, len(data), *draw(st.sets(st.integers(0, len(data))))})
     steps = []
-    for start, end in zip(cuts, cuts[1:], strict=False):
+    for start, end in pairwise(cuts):
         own = data[start:end], draw(CHANCES)
         steps.append(entry(*own, *([own] if own[1] else []), (b"other", 0.01)))
     return token_surprise.from_response(chat(steps))

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from inference import VERSION
 from inference.errors import InputError
 from inference.files.question import AmbiguousFile
 from token_surprise.cli import (
@@ -53,6 +54,7 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="token-surprise", description="See what a language model expected, token by token."
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)

@@ -85,6 +85,9 @@ def add_output_flags(
             choices=units,
             help="What gets a colour, or a row of CSV. Default: token, but text in a table's CSV.",
         )
+    if "svg" in formats:
+        about = "Whether an SVG figure says how it was made. Default: it does."
+        parser.add_argument("--caption", action=argparse.BooleanOptionalAction, help=about)
     parser.add_argument("--output", type=Path, metavar="FILE", help="Write the results here.")
 
 
@@ -109,6 +112,10 @@ def chosen_format(flags: argparse.Namespace) -> str:
     return flags.format or (ending if ending in FORMATS else "ansi")
 
 
+def wants_caption(flags: argparse.Namespace) -> bool:
+    return getattr(flags, "caption", None) is not False
+
+
 def chosen_writer(
     flags: argparse.Namespace, inputs: Inputs, kind: type[Result], terminal: Writer, **known: Any
 ) -> Writer:
@@ -121,7 +128,15 @@ def chosen_writer(
         return terminal
     layout, by = replace(Layout.of_inputs(kind, inputs), **known), getattr(flags, "by", None)
     unit, measures = getattr(flags, "unit", None), getattr(flags, "measures", None) or ()
-    return writer_for(format, layout, unit, measures=measures, path=flags.output, by=by)
+    return writer_for(
+        format,
+        layout,
+        unit,
+        measures=measures,
+        path=flags.output,
+        by=by,
+        has_caption=wants_caption(flags),
+    )
 
 
 def heatmaps(flags: argparse.Namespace, inputs: Inputs, by: str | None = None) -> Writer:

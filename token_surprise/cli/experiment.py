@@ -96,7 +96,7 @@ class Experiment:
             for path in (flags.output, plot):
                 spare_earlier_output(path, said.failure)
         if plot:
-            export(overview.conditions, plot)
+            export(overview.conditions, plot, caption=common.wants_caption(flags))
         said.end()
 
     def _write(self, output: Output, writer: Writer, results: Iterator[Any]) -> None:

@@ -26,7 +26,12 @@ from inference.settings import (
 SettingsType = TypeVar("SettingsType", bound=Settings)
 METAVARS = {"integer": "N", "number": "X", "array": "TEXT"}
 NAMED_KINDS = (LoadOptions, ScoreOptions, ChoiceOptions, PairOptions)
-NAMED_IN_MESSAGES = {"context", *(name for kind in NAMED_KINDS for name in kind.specs())}
+NAMED_IN_MESSAGES = {
+    "context",
+    "host",
+    "port",
+    *(name for kind in NAMED_KINDS for name in kind.specs()),
+}
 WITH_ESCAPES = {
     name for name, each in ChoiceOptions.specs().items() if each.metadata["has_escapes"]
 }

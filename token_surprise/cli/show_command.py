@@ -38,7 +38,8 @@ def run(flags: argparse.Namespace) -> None:
     if (format := common.chosen_format(flags)) == "ansi":
         writer = _for_a_terminal(results, flags.unit)
     else:
-        writer = writer_for(format, Layout.of(results), flags.unit, path=flags.output)
+        layout, caption = Layout.of(results), common.wants_caption(flags)
+        writer = writer_for(format, layout, flags.unit, path=flags.output, has_caption=caption)
     common.write_results(flags, writer, results)
 
 

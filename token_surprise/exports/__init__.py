@@ -9,11 +9,14 @@ from inference.analyses import stored
 from inference.errors import InputError
 from inference.files.file import File
 from inference.limits import NO_LIMITS
+from inference.records import Records
 from inference.results.layout import Layout
 from inference.results.own_table import OwnTable
 from inference.results.result import Result
+from token_surprise.exports import notebook
 from token_surprise.exports.drafts import check_not_an_input, drafted
 from token_surprise.exports.formats import OWN_TABLE, format_of, writer_for, written
+from token_surprise.exports.methods_section import describe_methods
 
 Results = Result | Iterable[Result]
 
@@ -25,21 +28,42 @@ def export(
     format: str | None = None,
     unit: str | None = None,
     measures: str | Sequence[str] = (),
+    caption: bool = True,
 ) -> None:
     """Write one result or several. The file is written whole or not at all.
 
     `format` is `json`, `csv`, `html` or `svg`. By default it is the ending of `path`. `unit` is
     `token`, `word` or `text`, or `passage` for a divergence. The format `table` gives the input's
-    own rows with some `measures` added, and naming any chooses it.
+    own rows with some `measures` added, and naming any chooses it. Without its
+    `caption`, an SVG figure does not say how it was made.
     """
     path, results = Path(path), _listed(results)
     ending = format_of(path)
     format = format or (OWN_TABLE if measures else ending)
     check_not_an_input(path, {result.origin.file for result in results})
-    writer = writer_for(format, Layout.of(results), unit, measures=measures, path=path)
+    writer = writer_for(
+        format, Layout.of(results), unit, measures=measures, path=path, has_caption=caption
+    )
     with drafted(path) as draft:
         for part in written(results, writer):
             draft.write(part)
+
+
+def to_html(results: Results) -> str:
+    """Give a fragment for a notebook or `gr.HTML`: heatmaps with an inspector, or tables."""
+    return notebook.fragment_of(_listed(results))
+
+
+def display(records: Sequence[Any]) -> str | None:
+    """Show a list of results or of other records in a notebook."""
+    if not records:
+        return None
+    return to_html(records) if isinstance(records[0], Result) else notebook.records_table(records)
+
+
+def methods(results: Results) -> str:
+    """Write a paragraph on how results were made, with the references to cite."""
+    return describe_methods(_listed(results))
 
 
 def to_dataframe(results: Results, unit: str | None = None) -> Any:
@@ -79,7 +103,7 @@ def _one_frame(results: list[Result]) -> Any:
 
 def read_results(path: str | os.PathLike[str]) -> list[stored.Stored]:
     """The results in an exported JSON file, or a host's saved answers."""
-    return list(stored.read_results(File.at(path), NO_LIMITS))
+    return Records(stored.read_results(File.at(path), NO_LIMITS))
 
 
 def _listed(results: Results) -> list[Result]:

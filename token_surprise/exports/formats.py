@@ -61,10 +61,13 @@ def writer_for(
     colour: str | None = None,
     is_for_excel: bool = False,
     by: str | None = None,
+    has_caption: bool = True,
+    is_embedded: bool = False,
 ) -> Writer:
     """Every kind of result can be written as JSON and CSV. `colour` is the key of a scale.
 
-    `by` is the measure whose means are plotted.
+    `by` is the measure whose means are plotted. HTML that `is_embedded` in another page has no
+    header and no charts.
     """
     if format == OWN_TABLE:
         return _own_table_writer(layout, OwnTable(layout, measures, unit), path, is_for_excel)
@@ -76,8 +79,10 @@ def writer_for(
     if format == "csv":
         usual = "text" if layout.has_rows and "text" in layout.kind.COLUMNS else None
         table = _as_named(layout.kind.table(unit or usual, layout.carried), path)
-    elif format in FORMATS:
-        return _picture_writer(format, layout, unit or "token", colour, by)
+    elif format == "html":
+        return _html_writer(layout, unit or "token", colour, by, is_embedded)
+    elif format == "svg":
+        return _svg_writer(layout, unit or "token", colour, has_caption)
     else:
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format!r:.40}.")
     return Writer(table.head(), table.part, table=table)
@@ -108,7 +113,8 @@ def _own_table_writer(
 def summary_text(overview: Overview, format: str, path: Path | None = None) -> str:
     """Write its rows as JSON or CSV, or else plot its means."""
     if format in ("html", "svg"):
-        return "".join(written([overview.conditions], writer_for(format, Layout({Conditions}))))
+        writer = writer_for(format, Layout({Conditions}))
+        return "".join(written([overview.conditions], writer))
     rows = overview.rows
     if format == "json":
         return "".join(json.dumps(row) + "\n" for row in rows)
@@ -116,31 +122,38 @@ def summary_text(overview: Overview, format: str, path: Path | None = None) -> s
     return _as_named(Table(columns, lambda row: [map(row.get, columns)]), path).to_csv(rows)
 
 
-def _picture_writer(
-    format: str, layout: Layout, unit: str, colour: str | None, by: str | None
+def _html_writer(
+    layout: Layout, unit: str, colour: str | None, by: str | None, is_embedded: bool
 ) -> Writer:
-    def chosen(*scales: Scale) -> Scale:
-        return next((scale for scale in scales if scale.key == colour), scales[0])
-
     is_listed = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
-    if format == "html" and (is_listed or (layout.has_rows and layout.holds_only(Compared))):
-        document = html.Document(unit, colour, by)
-        return Writer(html.head("results", "compare.css"), document.part, document.tail)
-    if layout.holds_only(Scored | Next) and format == "svg":
-        picture = svg.Picture(
-            unit, chosen(*scales_for(layout.is_hosted)), layout.has_several_models
-        )
+    if is_listed or (layout.has_rows and layout.holds_only(Compared)):
+        document = html.Document(unit, colour, by, is_embedded)
+        return Writer(html.head("results", is_embedded), document.part, document.tail)
+    if layout.holds_only(Compared):
+        tail = partial(html.compared_tail, _compared_scale(layout, colour).key, is_embedded)
+        return Writer(html.head("compared", is_embedded), html.compared_part, tail)
+    raise InputError("These results cannot be written as html; choose json or csv.")
+
+
+def _svg_writer(layout: Layout, unit: str, colour: str | None, has_caption: bool) -> Writer:
+    if layout.holds_only(Scored | Next):
+        scale = _chosen(scales_for(layout.is_hosted), colour)
+        picture = svg.Picture(unit, scale, layout.has_several_models, has_caption)
         return Writer("", picture.add, picture.draw)
     if layout.holds_only(Compared):
-        scale = chosen(KL, CHANGE) if Divergence in layout.kinds else CHANGE
-        if format == "html":
-            head = html.head("compared", "compare.css")
-            return Writer(head, html.compared_part, partial(html.compared_tail, scale.key))
-        picture = svg.Picture(unit, scale)
+        picture = svg.Picture(unit, _compared_scale(layout, colour), has_caption=has_caption)
         return Writer("", picture.add_compared, picture.draw)
     if layout.holds_only(SuiteResult | Conditions):
-        return summing_up(draw_means)
-    raise InputError(f"These results cannot be written as {format}; choose json or csv.")
+        return summing_up(partial(draw_means, has_caption=has_caption))
+    raise InputError("These results cannot be written as svg; choose json or csv.")
+
+
+def _compared_scale(layout: Layout, colour: str | None) -> Scale:
+    return _chosen([KL, CHANGE], colour) if Divergence in layout.kinds else CHANGE
+
+
+def _chosen(scales: Sequence[Scale], key: str | None) -> Scale:
+    return next((scale for scale in scales if scale.key == key), scales[0])
 
 
 def summing_up(tail: Callable[[list[Any]], str]) -> Writer:

@@ -13,7 +13,8 @@ from inference.results.result import Result
 
 
 class Document:
-    def __init__(self, unit: str, colouring: str | None, by: str | None) -> None:
+    def __init__(self, unit: str, colouring: str | None, by: str | None, is_embedded: bool) -> None:
+        self._is_embedded = is_embedded
         self._look = {"unit": "word" if unit == "word" else "token", "colouring": colouring}
         self._entries, self._conditions = entries.Entries(by), list[Any]()
 
@@ -29,19 +30,22 @@ class Document:
         summed_up = self._entries.summed_up()
         summed_up["conditions"] += self._conditions
         about = {**assets.result_scales(), **summed_up, "look": self._look, "histogram": HISTOGRAM}
-        return tail("standalone.js", about)
+        return tail("standalone.js", about, self._is_embedded)
 
 
 def compared_part(result: Compared) -> str:
     return data("result", packing.comparison(result))
 
 
-def compared_tail(colour: str) -> str:
-    return tail("compared.js", {"scales": assets.compared_scales(), "colouring": colour})
+def compared_tail(colour: str, is_embedded: bool) -> str:
+    about = {"scales": assets.compared_scales(), "colouring": colour}
+    return tail("compared.js", about, is_embedded)
 
 
-def head(body: str, *own_styles: str) -> str:
-    styles = assets.read("standalone.css", *assets.READING_STYLES, *own_styles)
+def head(body: str, is_embedded: bool) -> str:
+    styles = assets.read("standalone.css", *assets.READING_STYLES, "compare.css")
+    if is_embedded:
+        styles += assets.read("embedded.css")
     return assets.markup("standalone", styles=styles, body=assets.markup(body))
 
 
@@ -51,14 +55,16 @@ def data(name: str, value: Any) -> str:
     return f'<script type="application/json" class="{name}">{text}</script>\n'
 
 
-def tail(script: str, about: dict[str, Any]) -> str:
+def tail(script: str, about: dict[str, Any], is_embedded: bool) -> str:
+    """Plotly's script has 5 MB, which is too much for each cell of a notebook."""
+    plotly = "" if is_embedded else assets.plotly_script().read_text(encoding="utf-8")
     imports = {
         name: f"data:text/javascript;base64,{b64encode(source.encode()).decode()}"
         for name, source in assets.modules(script).items()
     }
     return (
-        f"{data('about', about)}"
-        f"<script>{assets.plotly_script().read_text(encoding='utf-8')}</script>\n"
+        f"{data('about', {**about, 'is_embedded': is_embedded})}"
+        f"<script>{plotly}</script>\n"
         f'<script type="importmap">{packing.to_json({"imports": imports})}</script>\n'
         f'<script type="module">import "{script}";</script>\n'
     )

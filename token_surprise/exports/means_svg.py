@@ -18,11 +18,11 @@ DASHES = ("none", "7 3", "2 3", "9 3 2 3")
 NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def draw_means(results: Sequence[SuiteResult | Conditions]) -> str:
+def draw_means(results: Sequence[SuiteResult | Conditions], has_caption: bool = True) -> str:
     """Draw the panels one under another. The text takes the colour of its surroundings."""
     groups, height = [], 0
     for panel in (each for result in results for each in panels_of(result)):
-        parts, own_height = _draw(panel)
+        parts, own_height = _draw(panel, has_caption)
         groups.append(
             f'<g transform="translate({MARGIN} {height})">\n' + "\n".join(parts) + "\n</g>\n"
         )
@@ -35,7 +35,7 @@ def draw_means(results: Sequence[SuiteResult | Conditions]) -> str:
     )
 
 
-def _draw(panel: Panel) -> tuple[list[str], int]:
+def _draw(panel: Panel, has_caption: bool) -> tuple[list[str], int]:
     slot = (RIGHT - LEFT) / max(len(panel.places), 1)
     xs = {number: LEFT + slot * (n + 0.5) for n, number in enumerate(panel.places)}
     ticks = _ticks(panel.points)
@@ -78,7 +78,7 @@ def _draw(panel: Panel) -> tuple[list[str], int]:
             _text(x + 32, y, series),
         ]
         x += 52 + 7 * len(series)
-    for line in textwrap.wrap(panel.caption, 110):
+    for line in textwrap.wrap(panel.caption, 110) if has_caption else ():
         parts.append(_text(0, y := y + LINE + 2, line, 'font-size="11"'))
     return parts, y + LINE
 

@@ -13,18 +13,33 @@ from inference.errors import InputError
 from inference.results.result import Result
 from inference.results.scores import Scores
 
+TOP_MARGIN = 16  # pixels, where there is no title
+
 
 def plot(
-    result: Result, kind: str | None = None, *, unit: str = "token", token_index: int = -1
+    result: Result,
+    kind: str | None = None,
+    *,
+    unit: str = "token",
+    token_index: int = -1,
+    caption: bool = True,
 ) -> Any:
-    """Give a Plotly figure. docs/python.md lists each result's kinds. The first is the default."""
+    """Give a Plotly figure. docs/python.md lists each result's kinds. The first is the default.
+
+    Without its `caption`, it has no title and does not name the model.
+    """
     from plotly.graph_objects import Figure as PlotlyFigure  # slow to import
 
     if result.fault:
         raise InputError(f"There is nothing to plot. {result.fault}")
     if unit not in ("token", "word"):
         raise InputError(f"`unit` must be token or word, not {unit!r:.40}.")
-    return PlotlyFigure(_figure(result, kind, unit, token_index))
+    figure = _figure(result, kind, unit, token_index)
+    if not caption:
+        layout = figure["layout"]
+        layout = {**layout, "title": None, "margin": {**layout["margin"], "t": TOP_MARGIN}}
+        figure = {**figure, "layout": layout}
+    return PlotlyFigure(figure)
 
 
 def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Figure:

@@ -30,7 +30,14 @@ LONGEST_PIECE = 24  # letters
 
 
 class Picture:
-    def __init__(self, unit: str, scale: Scale = SURPRISAL, names_models: bool = False) -> None:
+    def __init__(
+        self,
+        unit: str,
+        scale: Scale = SURPRISAL,
+        names_models: bool = False,
+        has_caption: bool = True,
+    ) -> None:
+        self._has_caption = has_caption
         self._scale, self._names_models = scale, names_models
         self._heading = ""
         self._unit = "word" if unit == "word" else "token"
@@ -55,7 +62,8 @@ class Picture:
 
     def add_compared(self, result: Compared) -> str:
         if result.fault:
-            self._add_spans([Span(result.text, None)], [f"{place_of(result.a)}: {result.fault}"])
+            self._add_spans([Span(result.text, None)], [])
+            self._add_caption(f"{place_of(result.a)}: {result.fault}")
         else:
             origins = origins_of(*result.sides)
             self._add_spans(changed_spans(result, self._unit, self._scale.key), origins)
@@ -80,7 +88,7 @@ class Picture:
                 )
             self._add_small(MARGIN + CELL * COLUMNS, bar.figures, "end", FONT_SIZE - 2)
             self._y += BAR_LINE
-        self._add_caption(" ".join([bars.caption_of(found), *found.notes]))
+        self._add_method(" ".join([bars.caption_of(found), *found.notes]))
         self._methods[" · ".join(method_of(found))] = None
         self._y += LINE // 3
 
@@ -91,13 +99,18 @@ class Picture:
             for line in _wrapped(paragraph):
                 self._add_line(line, is_mirrored)
         for caption in captions:
-            self._add_caption(caption)
+            self._add_method(caption)
+
+    def _add_method(self, text: str) -> None:
+        """A journal sets this in its own caption. Headings and errors are part of the figure."""
+        if self._has_caption:
+            self._add_caption(text)
 
     def draw(self) -> str:
         if self._has_colours:
             self._add_legend()
         for method in self._methods:
-            self._add_caption(method)
+            self._add_method(method)
         title = f"{self._scale.name} of each {self._unit}"
         if self._scale is TOKENS or not self._has_colours:
             title = "A text's tokens" if self._has_colours else "What comes next"
@@ -123,9 +136,9 @@ class Picture:
 
     def _add_text(self, scores: Scores) -> None:
         captions = [f"Read {context}."] if (context := context_of(scores)) else []
-        if scores.error:
-            captions.append(f"Row {scores.row_number} is not scored. {scores.error}")
         self._add_spans(spans_of(scores, self._unit, self._scale), captions)
+        if scores.error:
+            self._add_caption(f"Row {scores.row_number} is not scored. {scores.error}")
 
     def _add_line(self, line: list[Span], is_mirrored: bool) -> None:
         x = MARGIN + (CELL * (COLUMNS - _width(line)) if is_mirrored else 0)

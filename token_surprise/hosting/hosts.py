@@ -18,7 +18,7 @@ RANGES: dict[str, dict[str, str | None]] = {
     # with it and Gradio's Starlette would each stop it from starting.
     "endpoint": {
         **dict.fromkeys(["fastapi", "fastapi-offline", "gradio", "prometheus-client"]),
-        **dict.fromkeys(["markdown-it-py", "openpyxl", "pandas", "scipy"]),
+        **dict.fromkeys(["markdown-it-py", "openpyxl", "pandas", "scipy", "segno"]),
         **dict.fromkeys(["gguf", "icu4py", "llguidance", "pyarrow"]),
         "transformers": ">=4.51.3,<5",
         "huggingface-hub": ">=0.30,<1",

@@ -12,10 +12,10 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inference.errors import InputError
+from token_surprise.invitation import EVERY_ADDRESS
 from token_surprise.server.refusals import error_response
 
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-EVERY_ADDRESS = ("0.0.0.0", "::")
 # Colab's port proxy uses these. Nobody can register a name under .internal.
 COLAB_RUNTIMES = "*.codatalab-user-runtimes.internal"
 

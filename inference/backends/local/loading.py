@@ -27,7 +27,7 @@ from inference.backends.local.reference import Reference
 from inference.backends.local.torch_backend import TorchBackend
 from inference.backends.protocol import BackendInfo, MakeRoom
 from inference.errors import InputError, in_gigabytes
-from inference.hub.adapter import adapter_folder, read_adapter_config
+from inference.hub.adapter import adapter_folder, read_adapter_config, with_base_model
 from inference.hub.checkpoint import check_checkpoint
 from inference.hub.formats import WeightFormat, stated_format
 from inference.hub.generation_config import end_ids, published_sampling
@@ -58,6 +58,7 @@ def check_settings(options: LoadOptions, source: Source) -> None:
 
 def plan_loading(options: LoadOptions) -> Plan:
     """Settle and check all that needs no weights."""
+    options = with_base_model(options)
     device = choose_device(options.device)
     if options.max_memory and device.type == "mps":
         raise InputError("Apple's GPU shares the CPU's memory; leave out `max_memory`.")
@@ -72,7 +73,7 @@ def plan_loading(options: LoadOptions) -> Plan:
     quantize = source.quantization or options.quantize
     precision = choose_precision(options.precision, source)
     dtype = choose_dtype(precision, device, source.config)
-    context_length = _context_length(source.config.get_text_config())
+    context_length = context_length_of(source.config.get_text_config())
     published = WeightFormat() if source.gguf else stated_format(source.config)
     version = ascii([_files_version(options, source), device.type, dtype])
     return Plan(
@@ -122,6 +123,7 @@ def load_local(
     options: LoadOptions, make_room: MakeRoom | None, reclaimable: float
 ) -> tuple[Tokenizer, TorchBackend]:
     plan = plan_loading(options)
+    options = plan.options
     tokenizer = load_tokenizer(options, plan.source)
     engines, count = _survey(plan)
     # No other model is dropped for one that cannot fit, or kept out during a download.
@@ -180,6 +182,7 @@ def start_backend(plan: Plan, tokenizer: Tokenizer, selection: Selection) -> Tor
 def load_plain(options: LoadOptions) -> Reference:
     """Load the model in float32, or widen it layer by layer if that would not fit."""
     plan = plan_loading(options)
+    options = plan.options
     _, count = _survey(plan)
     with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
         if plan.source.has_own_kernels:
@@ -236,7 +239,7 @@ def _unused_positions(module: Any) -> int:
     return 0 if padding is None else padding + 1
 
 
-def _context_length(config: Any) -> int:
+def context_length_of(config: Any) -> int:
     lengths = (getattr(config, attribute, None) for attribute in CONTEXT_ATTRIBUTES)
     # Models without position embeddings (BLOOM, Mamba) state no limit.
     return next((n for n in lengths if isinstance(n, int) and n > 0), LARGEST_DEFAULT_WINDOW)

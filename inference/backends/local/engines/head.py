@@ -21,13 +21,14 @@ def head_input(module: Any, choose: Choose) -> AbstractContextManager[Any]:
     return head.register_forward_pre_hook(lambda _, inputs: choose(inputs[0]))
 
 
-def use_float32_logits(module: Any) -> None:
+def use_float32_logits(module: Any, may_change: bool = False) -> None:
     """Logits in 16 bits have so few values that many tokens would share a rank."""
     head = module.get_output_embeddings()
     if type(head) is not torch.nn.Linear or head.weight.dtype == torch.float32:
         return
-    # Offloaded weights are here only during a pass, so no copy of them may be kept.
-    widened = (lambda: head.weight.float()) if head.weight.is_meta else cache(head.weight.float)
+    # No copy may be kept of weights that `may_change`, or that are here only during a pass.
+    is_passing = may_change or head.weight.is_meta
+    widened = (lambda: head.weight.float()) if is_passing else cache(head.weight.float)
 
     def forward(hidden: torch.Tensor) -> torch.Tensor:
         rows = hidden.flatten(0, -2)

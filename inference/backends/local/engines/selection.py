@@ -88,7 +88,7 @@ class Selection:
             elif kind.weight_format(plan).dtype == torch.float32:
                 compute_in_float32(self.module, is_exact)
             else:
-                use_float32_logits(self.module)
+                use_float32_logits(self.module, may_change=plan.source.is_in_memory)
             engine = kind.build(model)
             if not (fault := check.fault_of(engine)):
                 if not check.has_right_layers(engine):
@@ -122,7 +122,7 @@ class Selection:
         if self._held != wanted:
             self.module = self._check = None
             self.module, self._held = self._load(wanted), wanted
-            if not engine.takes_weights:
+            if not (engine.takes_weights or self._plan.source.is_in_memory):
                 _copy_out_of_files(self.module)
 
 

@@ -49,6 +49,8 @@ class TunedEngine(Engine):
         has_unmerged_adapter = any(hasattr(layer, "base_layer") for layer in module.modules())
         if plan.device.type != "cpu" or not is_whole or has_unmerged_adapter:
             return False
+        if plan.source.is_in_memory:  # its packed weights would be a second copy
+            return False
         try:
             from inference.backends.local.engines.native import simd
             from inference.backends.local.engines.tuned import architectures, thread_pool

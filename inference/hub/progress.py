@@ -1,0 +1,54 @@
+"""Tells whoever waits for a model how far its download is."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from tqdm import tqdm
+
+from inference.errors import in_gigabytes
+
+# It gets a phrase such as "120 MB of 724 MB", and None when a file is complete.
+OnDownload = Callable[[str | None], None]
+SMALLEST_REPORTED = 5_000_000  # bytes
+
+_listener: ContextVar[OnDownload | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def reporting_downloads(listener: OnDownload) -> Iterator[None]:
+    """Within this block, this thread's downloads report to the listener, and draw no bars."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def progress_arguments(filename: str) -> dict[str, Any]:
+    """Give what `hf_hub_download` needs to report on this file."""
+    listener = _listener.get()
+    return {"tqdm_class": _bar_for(filename, listener)} if listener else {}
+
+
+def _bar_for(filename: str, listener: OnDownload) -> type:
+    shard = re.search(r"-0*(\d+)-of-0*(\d+)\.", filename)
+    part = f", part {shard[1]} of {shard[2]}" if shard else ""
+
+    class Bar(tqdm):
+        furthest = 0  # one file may have two bars
+
+        def display(self, *_: Any, **__: Any) -> None:
+            Bar.furthest = max(Bar.furthest, self.n)
+            if (self.total or 0) >= SMALLEST_REPORTED:
+                listener(f"{in_gigabytes(Bar.furthest)} of {in_gigabytes(self.total)}{part}")
+
+        def close(self) -> None:
+            if not self.disable:
+                self.leave = False
+                super().close()
+                listener(None)
+
+    return Bar

@@ -1,0 +1,81 @@
+"""A paragraph for a paper's methods section, made of what results record."""
+
+from collections.abc import Iterator, Sequence
+
+from inference.errors import InputError
+from inference.results.result import Result, TextResult
+from inference.results.scores import Scores
+
+WORD_CORRECTION = (
+    "Pimentel, T. and Meister, C. (2024). How to Compute the Probability of a Word. EMNLP."
+)
+MASKED_SCORING = (
+    "Salazar, J., Liang, D., Nguyen, T. Q. and Kirchhoff, K. (2020). Masked Language Model "
+    "Scoring. ACL."
+)
+WORD_MASKING = (
+    "Kauf, C. and Ivanova, A. (2023). A Better Way to Do Masked Language Model Scoring. ACL."
+)
+CITATIONS = {
+    "Pimentel and Meister (2024)": WORD_CORRECTION,
+    "(Salazar et al., 2020)": MASKED_SCORING,
+    "(Kauf and Ivanova, 2023)": WORD_MASKING,
+}
+
+
+def describe_methods(results: Sequence[Result]) -> str:
+    """Write a paragraph for each way in which the results were made, and then the references."""
+    sides = [side for result in results for side in result.sides if not side.error]
+    if not sides:
+        raise InputError("These results record no model; give the scores that they were made of.")
+    paragraphs = list(dict.fromkeys(" ".join(_sentences(side)) for side in sides))
+    text = "\n\n".join(paragraphs)
+    references = [reference for cited, reference in CITATIONS.items() if cited in text]
+    return "\n\n".join([text, *references])
+
+
+def _sentences(result: TextResult) -> Iterator[str]:
+    settings = result.settings
+    program = " ".join(filter(None, ["Token Surprise", settings.token_surprise_version]))
+    if settings.is_hosted:
+        yield f"Surprisal, in bits, was computed with {program} from the log-probabilities"
+        yield f"that the host of {result.model} returned."
+        return
+    yield f"Surprisal, in bits, was computed with {program}, using {_model(result)}."
+    if settings.masking:
+        yield "It is a pseudo-log-likelihood, hiding each token in turn (Salazar et al., 2020)."
+        if settings.masking == "word":
+            yield "The rest of the token's word was hidden too (Kauf and Ivanova, 2023)."
+    elif settings.start_token:
+        yield f"The start token {settings.start_token} was put first."
+    else:
+        yield "No start token was added, so a token with nothing before it was not scored."
+    yield f"The model read at most {settings.window:,} tokens at once;"
+    yield f"in a longer text, each further window scored {settings.stride:,} new tokens."
+    if isinstance(result, Scores) and not settings.masking:
+        yield _words(result)
+
+
+def _model(result: TextResult) -> str:
+    settings = result.settings
+    facts = [
+        settings.revision and f"revision {settings.revision}",
+        settings.adapter and f"with the adapter {settings.adapter}",
+        settings.checkpoint and f"with the weights of {settings.checkpoint}",
+        settings.quantize and f"quantized: {settings.quantize}",
+        f"arithmetic in {settings.dtype}" if settings.dtype else f"run by {settings.backend}",
+    ]
+    return f"the model {result.model} ({', '.join(filter(None, facts))})"
+
+
+def _words(scores: Scores) -> str:
+    if all(word.surprisal is None for word in scores.words):
+        return "A word's surprisal is the plain sum over its tokens."
+    if scores.settings.words != "whitespace":
+        cut = "Words were cut by Unicode's rules, and a"
+    else:
+        cut = "A"
+    return (
+        f"{cut} word's surprisal is the sum over its tokens, corrected for the probability of "
+        "its boundaries as in Pimentel and Meister (2024). Bits of whole texts are plain sums."
+    )

@@ -1,0 +1,178 @@
+"""Starts the page and the HTTP API, for `serve` on the command line and in Python."""
+
+import errno
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import Field
+
+from inference.errors import InputError, first_line
+from inference.limits import Limits
+from inference.load import check_loadable
+from inference.model import Model
+from inference.serving.pool import ModelPool
+from inference.settings import LoadOptions, Settings, Strings, setting
+from token_surprise.hosting.endpoint import HandlerOptions
+from token_surprise.invitation import invitation
+
+if TYPE_CHECKING:
+    from token_surprise.server import Server
+
+PRIVATE_ADDRESSES = "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
+INLINE_HEIGHT = 800  # pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions(Settings):
+    host: str | None = setting(
+        None, "The address to listen on. Default: 127.0.0.1, for this machine alone."
+    )
+    share: bool = setting(False, "Ask Gradio for a public link, which anyone can open.")
+    allow_host: Strings = setting(
+        (), "Another name to answer to, such as a proxy's. Repeat it for several; * is any."
+    )
+    allow_origin: Strings = setting(
+        (), "Another site whose pages may use the server, such as https://example.org; * is any."
+    )
+    port: Annotated[int, Field(ge=1, le=65535)] | None = setting(
+        None, "Default: the first free one from 7860."
+    )
+    auth: str | None = setting(None, "USER:PASSWORD, to put the page and the API behind a login.")
+    api_key: str | None = setting(None, "A key that the API wants, and the page at its login.")
+    memory_gb: Annotated[float, Field(ge=0.001)] | None = setting(
+        None, "What loaded models may take together. Default: most of what is free."
+    )
+    open: bool = setting(False, "Open the page in a browser.")
+
+    @property
+    def address(self) -> tuple[str, int]:
+        """The host and port that Gradio will use. A port of 0 stands for the first free one."""
+        host = self.host or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
+        return host.strip("[]"), self.port or 0
+
+
+class RunningPage:
+    """A page that is being served. `with` closes it at the end of the block."""
+
+    def __init__(self, server: "Server", url: str) -> None:
+        self._server = server
+        self.url = url
+        self.share_url: str | None = server.share_url
+
+    def close(self) -> None:
+        self._server.service.admission.stop_all()
+        self._server.close(verbose=False)
+        self._server.service.kept.folder.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"RunningPage({self.url!r})"
+
+
+def serve(*models: Model | str | os.PathLike[str], **options: Any) -> RunningPage:
+    """Start the page on loaded models or names, and return at once. A notebook shows it inline.
+
+    `options` are the flags of `token-surprise serve`. A named model loads when it is first used.
+    """
+    rest = dict(options)
+    own, limits, handler = (_take(kind, rest) for kind in (ServerOptions, Limits, HandlerOptions))
+    check_address(own)
+    offered = _offered(models, rest)
+    for each in offered.values():
+        if isinstance(each, LoadOptions):
+            check_loadable(each)
+    return start(build_server(offered, own, limits, handler), own)
+
+
+def _take(kind: Any, options: dict[str, Any]) -> Any:
+    given = {name: options.pop(name) for name in kind.specs() if name in options}
+    return kind.from_environment(given)
+
+
+def _offered(models: tuple[Any, ...], loading: dict[str, Any]) -> dict[str, LoadOptions | Model]:
+    usual = LoadOptions.from_environment(loading)
+    offered: dict[str, LoadOptions | Model] = {}
+    model: LoadOptions | Model
+    for each in models or [usual.model]:
+        if isinstance(each, Model):
+            name, model = each.info.label or each.name, each
+        elif isinstance(each, str | os.PathLike):
+            name, model = os.fspath(each), LoadOptions.from_environment({**loading, "model": each})
+        else:
+            raise InputError(
+                f"A {type(each).__name__} cannot be served; pass a name, or what "
+                "load(model, tokenizer=tokenizer) gives."
+            )
+        if name in offered:
+            raise InputError(f"Two models are called {name}; load each with its own `label`.")
+        offered[name] = model
+    return offered
+
+
+def build_server(
+    offered: Mapping[str, LoadOptions | Model],
+    options: ServerOptions,
+    limits: Limits,
+    handler: HandlerOptions,
+) -> "Server":
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    os.environ["GRADIO_SSR_MODE"] = "false"
+    hosts, origins = _listed(options.allow_host), _listed(options.allow_origin)
+    if os.environ.get("SPACE_ID"):
+        # Otherwise every visitor would have the proxy's address.
+        os.environ.setdefault("FORWARDED_ALLOW_IPS", PRIVATE_ADDRESSES)
+        origins = origins or ["*"]  # a Space is there to be embedded
+    from token_surprise.server import Credentials, Server  # Gradio takes seconds to import
+
+    credentials = Credentials(options.auth, options.api_key)
+    pool = ModelPool(offered, options.memory_gb and options.memory_gb * 1e9)
+    return Server(pool, limits, credentials, handler, hosts, origins)
+
+
+def _listed(values: Strings) -> list[str]:
+    """Split values at their commas, which is how one variable holds several."""
+    return [each.strip() for value in values for each in value.split(",") if each.strip()]
+
+
+def start(server: "Server", options: ServerOptions) -> RunningPage:
+    """Listen, and say who can open the page where."""
+    try:
+        _, url, _ = server.launch(
+            server_name=options.host,
+            server_port=options.port,
+            share=options.share,
+            inbrowser=options.open,
+            height=INLINE_HEIGHT,
+            prevent_thread_lock=True,
+            quiet=True,
+        )
+    except OSError as error:
+        raise _cannot_listen(options, error) from error
+    is_locked = bool(options.auth or options.api_key)
+    share_url = (server.share_url or "") if options.share else None
+    print(invitation(url, options.address[0], share_url, is_locked), flush=True)
+    return RunningPage(server, url)
+
+
+def check_address(options: ServerOptions) -> None:
+    host, port = options.address
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise _cannot_listen(options, error) from error
+
+
+def _cannot_listen(options: ServerOptions, error: OSError) -> InputError:
+    host, port = options.address
+    why = "it is in use" if error.errno == errno.EADDRINUSE else first_line(error)
+    place = f"{host}:{port}" if port else host
+    return InputError(f"Cannot listen on {place} ({why}); choose another `port` or `host`.")
