@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gradio as gr
@@ -27,9 +28,13 @@ STYLES = (
 TABS = {"Chat": chat, "Token surprise": surprise, "Compare": compare, "Files": files}
 MOST_THREADS, SPARE_THREADS = 1024, 40
 
+OwnTabs = Mapping[str, Callable[[], object]]  # each function builds a tab out of Gradio's parts
+
 
 class Page(gr.Blocks):
-    def __init__(self, pool: ModelPool, limits: Limits | None = None) -> None:
+    def __init__(
+        self, pool: ModelPool, limits: Limits | None = None, own_tabs: OwnTabs | None = None
+    ) -> None:
         super().__init__(title="Token Surprise", analytics_enabled=False)
         self.pool = pool
         self.service = service = Service(pool, limits or Limits())
@@ -41,6 +46,9 @@ class Page(gr.Blocks):
                 for name, tab in TABS.items():
                     with gr.Tab(name, render_children=True):
                         self.unload(tab.build(service).stop)
+                for name, build in (own_tabs or {}).items():
+                    with gr.Tab(name):
+                        build()
             for runs in questions.build(service):
                 self.unload(runs.stop)
             self.unload(self._sweep_later)

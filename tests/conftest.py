@@ -38,6 +38,7 @@ def pytest_configure(config):
 
 def pytest_addoption(parser):
     parser.addoption("--all-pairs", action="store_true", help="All of BLiMP's, not every tenth.")
+    parser.addoption("--swap-installs", action="store_true", help="Swap the wheel and the git URL.")
     parser.addoption("--vllm-python", help="A Python that has vLLM, to test against a real server.")
     parser.addoption("--record-vllm", action="store_true", help="Record that server's answers.")
 

@@ -17,10 +17,11 @@ FOR_THE_SHELL = ("cat ", "curl ", "echo ", "gzip ", "printf ")
 LEFT_OUT = ("make ", "pip ", "hf upload ", "vllm serve ", ".venv/bin/python -m benchmarks.")
 # These flags name a server or a file that only the reader has.
 ONLY_PARSED = {"--vllm-url", "--model_path"}
+GUIDES = ("teaching", "study", "tuning")  # `tests/hosts/test_install.py` runs them
 
 
 def pages_with_examples():
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     return {page.stem: text for page in pages if BLOCK.search(text := page.read_text("utf-8"))}
 
 

@@ -19,6 +19,7 @@ from token_surprise.hosting.endpoint import HandlerOptions
 from token_surprise.invitation import invitation
 
 if TYPE_CHECKING:
+    from components.page import OwnTabs
     from token_surprise.server import Server
 
 PRIVATE_ADDRESSES = "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
@@ -77,10 +78,13 @@ class RunningPage:
         return f"RunningPage({self.url!r})"
 
 
-def serve(*models: Model | str | os.PathLike[str], **options: Any) -> RunningPage:
+def serve(
+    *models: Model | str | os.PathLike[str], tabs: "OwnTabs | None" = None, **options: Any
+) -> RunningPage:
     """Start the page on loaded models or names, and return at once. A notebook shows it inline.
 
     `options` are the flags of `token-surprise serve`. A named model loads when it is first used.
+    `tabs` adds tabs of your own: by its name, a function that builds each from Gradio's parts.
     """
     rest = dict(options)
     own, limits, handler = (_take(kind, rest) for kind in (ServerOptions, Limits, HandlerOptions))
@@ -89,7 +93,7 @@ def serve(*models: Model | str | os.PathLike[str], **options: Any) -> RunningPag
     for each in offered.values():
         if isinstance(each, LoadOptions):
             check_loadable(each)
-    return start(build_server(offered, own, limits, handler), own)
+    return start(build_server(offered, own, limits, handler, tabs), own)
 
 
 def _take(kind: Any, options: dict[str, Any]) -> Any:
@@ -122,6 +126,7 @@ def build_server(
     options: ServerOptions,
     limits: Limits,
     handler: HandlerOptions,
+    own_tabs: "OwnTabs | None" = None,
 ) -> "Server":
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ["GRADIO_SSR_MODE"] = "false"
@@ -134,7 +139,7 @@ def build_server(
 
     credentials = Credentials(options.auth, options.api_key)
     pool = ModelPool(offered, options.memory_gb and options.memory_gb * 1e9)
-    return Server(pool, limits, credentials, handler, hosts, origins)
+    return Server(pool, limits, credentials, handler, hosts, origins, own_tabs)
 
 
 def _listed(values: Strings) -> list[str]:

@@ -1,4 +1,4 @@
-name: The tuned engine on each system
+name: Each system
 
 on: [push, pull_request]
 
@@ -21,3 +21,4 @@ jobs:
       - run: python -m pip install --constraint constraints.txt . pytest
       - run: python -m pytest --noconftest tests/unit/test_kernels.py
       - run: token-surprise check --model HuggingFaceTB/SmolLM2-135M-Instruct --device cpu
+      - run: python -m tests.first_run

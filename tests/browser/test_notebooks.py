@@ -129,6 +129,23 @@ def test_serve_returns_at_once_and_close_frees_the_port(visit, model, tiny_folde
             token_surprise.serve(*given, **options)
 
 
+def test_a_tab_of_ones_own(visit, model):
+    import gradio as gr
+
+    def build():
+        line, guesses = gr.Textbox(label="Message"), gr.HTML()
+        line.submit(lambda typed: token_surprise.to_html(model.score(typed)), line, guesses)
+
+    with token_surprise.serve(model, tabs={"Mine": build}, port=free_port()) as running:
+        page = visit("about:blank").context.browser.new_page()  # its controls are not ours to check
+        page.goto(running.url)
+        page.get_by_role("tab", name="Mine").click()
+        page.get_by_role("textbox", name="Message").fill("Owls hunt.")
+        page.keyboard.press("Enter")
+        expect(page.frame_locator("iframe").locator(".heatmap").first).to_have_text("Owls hunt.")
+        page.close()
+
+
 def test_the_page_works_behind_a_proxy_like_colabs(visit, model, monkeypatch):
     monkeypatch.setattr("gradio.utils.colab_check", lambda: True)
     with token_surprise.serve(model, port=free_port()) as running:

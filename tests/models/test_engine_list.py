@@ -18,7 +18,7 @@ from token_surprise.cli import main
 def test_an_engine_has_one_name_in_the_code_and_the_docs(engine):
     assert engine.__name__ == f"{engine.name.title()}Engine"
     assert engine.name in engine.__module__.split(".")
-    assert f"| `{engine.name}` |" in (ROOT / "docs/speed.md").read_text()
+    assert f"| `{engine.name}` |" in (ROOT / "docs/engines.md").read_text()
 
 
 @pytest.mark.parametrize("name", ["tuned", "batched", "padded", "plain", "uncached"])

@@ -21,7 +21,7 @@ SOURCES = {
     for package in PACKAGES
     for path in (ROOT / package).rglob("*.py")
 }
-MANUAL = "".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+MANUAL = "".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 # Those of other programs that the manual names, and of the tests and benchmarks.
 OTHERS_FLAGS = {
     *(
@@ -31,7 +31,14 @@ OTHERS_FLAGS = {
         "--tensor-parallel-size",
         "--pipeline-parallel-size",
     ),
-    *("--dtype", "--max-model-len", "--model_args", "--all-pairs", "--record-vllm"),
+    *(
+        "--dtype",
+        "--max-model-len",
+        "--model_args",
+        "--all-pairs",
+        "--swap-installs",
+        "--record-vllm",
+    ),
     *("--llama-cpp", "--vllm", "--limit-", "--minutes", "--lengths"),
 }
 

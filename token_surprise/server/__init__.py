@@ -6,7 +6,7 @@ from typing import Any
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
-from components.page import Page
+from components.page import OwnTabs, Page
 from inference.limits import Limits
 from inference.serving.pool import ModelPool
 from token_surprise.hosting.endpoint import HandlerOptions
@@ -30,8 +30,9 @@ class Server(Page):
         handler: HandlerOptions | None = None,
         hosts: Sequence[str] = (),
         origins: Sequence[str] = (),
+        own_tabs: OwnTabs | None = None,
     ) -> None:
-        super().__init__(pool, limits)
+        super().__init__(pool, limits, own_tabs)
         self._hosts = hosts
         self._origins = [read_origin(each) for each in origins]
         self._logins = Logins(credentials, self.service.kept) if credentials else None
