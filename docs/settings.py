@@ -16,8 +16,8 @@ from token_surprise.serving import ServerOptions
 PAGE = Path(__file__).with_suffix(".md")
 OPENING = """# Settings
 
-A setting such as `top_p` is a keyword in Python, and the flag `--top-p`. The command line, `load` and
-`serve` also read variables such as `TOKEN_SURPRISE_TOP_P`. This page is written by `settings.py`.
+A setting such as `top_p` is a keyword in Python, and the flag `--top-p`. Commands, `load` and
+`serve` also read variables such as `TOKEN_SURPRISE_TOP_P`. `settings.py` writes this page.
 """
 GROUPS: dict[str, list[type[Settings]]] = {
     "Loading": [LoadOptions],
