@@ -9,9 +9,12 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any, Generic, TypeVar
 
 from inference.backends.protocol import started_ahead
+
+LONGEST_SENTENCE = 64  # tokens
 
 Part = TypeVar("Part")
 Whole = TypeVar("Whole")
@@ -92,18 +95,23 @@ def one_by_one(parts: Iterable[Part], total: int = 0) -> Analysis[Part, None]:
 
 def begun(analysis: Analysis[Part, Whole]) -> Analysis[Part, Whole]:
     """Take the first step now, so that the work is under way before anybody waits for it."""
-    first = next(analysis)
+    return _resumed(next(analysis), analysis)
 
-    def resumed() -> Analysis[Part, Whole]:
-        yield first
-        return (yield from analysis)
 
-    return resumed()
+def _resumed(first: Progress[Part], analysis: Analysis[Part, Whole]) -> Analysis[Part, Whole]:
+    yield first
+    return (yield from analysis)
 
 
 def together(analyses: Iterable[Analysis[Part, Whole]]) -> Iterator[Analysis[Part, Whole]]:
     """Yield the analyses in order, with some of the later ones begun already."""
-    return started_ahead(map(begun, analyses))
+    firsts = ((next(analysis), analysis) for analysis in analyses)
+    return starmap(_resumed, started_ahead(firsts, weigh=lambda each: _weight(each[0])))
+
+
+def _weight(first: Progress[Any]) -> float:
+    """More sentences are begun than long texts, so that more find others that start alike."""
+    return 1 / 4 if first.total <= LONGEST_SENTENCE else 1
 
 
 def rereads(times: int, longest: int = sys.maxsize) -> Callable[[Function], Function]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from inference.backends.protocol import Backend, BackendInfo, Cancel, Request, Stream, Trunk
+from inference.backends.protocol import Backend, BackendInfo, Cancel, Owner, Request, Stream
 from inference.limits import NO_LIMITS, Limits
 from inference.text.tokenizer import Tokenizer
 
@@ -14,7 +14,7 @@ class Job:
     cancel: Cancel = field(default_factory=Cancel)
     limits: Limits = NO_LIMITS  # for what is known only once the texts are read or tokenised
     tokens_reread: int = 0
-    trunk: Trunk | None = None
+    owner: Owner = field(default_factory=Owner)
 
     @property
     def info(self) -> BackendInfo:
@@ -25,16 +25,7 @@ class Job:
             self.info.check_causal()
         biased = request.steering.logit_bias if request.steering else ()
         self.info.check_ids([*request.ids, *biased])
-        return self.backend.submit(replace(request, trunk=self.trunk), self.cancel)
-
-    def branching(self) -> "Job":
-        """Give a job whose later requests share what its first has read."""
-        return replace(self, trunk=Trunk())
-
-    def end_branching(self) -> None:
-        """No more branches will come, so what they share can go when the last of them ends."""
-        if self.trunk:
-            self.trunk.is_complete = True
+        return self.backend.submit(replace(request, owner=self.owner), self.cancel)
 
     def count_rereading(self, tokens: int) -> None:
         """Add up what a small stride costs, over all the texts of the request."""

@@ -173,16 +173,14 @@ def _rank(
     source: PreparedText, prompt: Context, texts: Sequence[Branch]
 ) -> Analysis[Never, RowChoices]:
     """Score texts that follow the same tokens, as rivals. `source` gives the job and settings."""
-    job = source.job.branching()
+    job = source.job
 
     def total(streams: list[Stream]) -> float:
         # A window's last row is for whatever may follow it.
         parts = (Readings.join([*stream]).logprob[:-1] for stream in streams)
         return float(sum(part.sum(dtype=np.float64) for part in parts))
 
-    # The first reads the prompt, which the others then share.
     started = [[job.submit(Request.to_score(*each, 0)) for each in text.windows] for text in texts]
-    job.end_branching()
     yield Progress(0, len(texts))
     logprobs = []
     for streams in started:

@@ -37,7 +37,7 @@ def doubts(
 ) -> Analysis[Token, Doubts]:
     """`given` are the indices of tokens to pass over, such as those that a visitor wrote."""
     job.info.check_causal()
-    reading = Reading(job.branching(), text, context, replace(options, alternatives=2))
+    reading = Reading(job, text, context, replace(options, alternatives=2))
     scores = yield from retold(reading.run(), lambda step: replace(step, found=()))
     close = []
 

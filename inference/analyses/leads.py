@@ -45,7 +45,7 @@ def leads(
     job: Job, text: Scorable, context: Context, options: ScoreOptions, token_index: int = -1
 ) -> Analysis[Never, Leads]:
     job.info.check_causal()
-    prepared = PreparedText(job.branching(), text, context, options)
+    prepared = PreparedText(job, text, context, options)
     index = prepared.checked_index(token_index)
     read = (*prepared.read_before(index), prepared.ids[index])
     stream = prepared.job.submit(Request.to_score(read, len(read) - 1, options.alternatives))
@@ -65,9 +65,6 @@ def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[
     job = text.job
     wholes = [[*text.read_before(index), guess] for index, guess in forks]
     starts = [tuple(text.with_room_for(NEW_TOKENS, ids)) for ids in wholes]
-    if any(len(start) < len(whole) for start, whole in zip(starts, wholes, strict=True)):
-        job = job.branching()
-        [*job.submit(Request.to_score(starts[0], len(starts[0]) - 1, 0))]
     requests = (Request(ids, len(ids), GREEDY, job.info.end_ids) for ids in starts)
     streams = [None if each.ids[-1] in each.end_ids else job.submit(each) for each in requests]
     found = [_words(job, ids, own) if own else "" for ids, own in zip(starts, streams, strict=True)]

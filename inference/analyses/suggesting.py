@@ -171,7 +171,7 @@ class _Sentence:
     """Judges one sentence's trials. `reach` is its tokens and those of the next sentence."""
 
     def __init__(self, job: Job, text: PreparedText, reach: range) -> None:
-        self._job, self._ids, self._reach = job.branching(), text.ids, reach
+        self._job, self._ids, self._reach = job, text.ids, reach
         lead = text.before[: len(text.start_ids)]
         earlier = text.before[len(lead) :] + text.ids[: reach.start]
         excess = len(lead) + len(earlier) + len(reach) + SPARE_TOKENS - text.settings.window

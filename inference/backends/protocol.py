@@ -48,11 +48,8 @@ class Cancel(threading.Event):
         return Cancel, (), {"cache_salt": self.cache_salt}
 
 
-class Trunk:
-    """What a back end keeps of the first of several requests, for the others to branch from."""
-
-    kept: Any = None
-    is_complete = False  # all its branches have been submitted
+class Owner:
+    """Marks the requests of one job. A back end reads the beginnings that they share once."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ class Request:
     end_ids: frozenset[int] = frozenset()
     is_reply: bool = True  # scoring samples a token too, but nobody sees it
     extra: Extra = None  # a text's are large, so a step is taken only when its reader waits for one
-    trunk: Trunk | None = field(default=None, compare=False)
+    owner: Owner | None = field(default=None, compare=False)
     is_cloze: bool = False  # for a masked model: the last id is the answer for the first gap
     steering: Steering | None = None
 
@@ -90,6 +87,11 @@ class Request:
             max_new_tokens=1, temperature=0, alternatives=alternatives, true_ranks=False
         )
         return cls(ids, first, greedy, is_reply=False, extra=extra)
+
+    def has_numbers_for(self, other: "Request") -> bool:
+        """Tell whether this request's readings would serve another, where their ids agree."""
+        has_enough = self.sampling.alternatives >= other.sampling.alternatives
+        return has_enough and self.first <= other.first and not other.extra
 
 
 class Readings(NamedTuple):
@@ -261,13 +263,23 @@ class Searcher(Protocol):
 Started = TypeVar("Started")
 
 
-def started_ahead(work: Iterable[Started], count: int = TEXTS_IN_FLIGHT) -> Iterator[Started]:
-    """Yield `work` in order, with up to `count` items under way so that they share passes."""
+def started_ahead(
+    work: Iterable[Started],
+    count: int = TEXTS_IN_FLIGHT,
+    weigh: Callable[[Started], float] = lambda _: 1,
+) -> Iterator[Started]:
+    """Yield `work` in order, with items under way so that they share passes.
+
+    Those are as many as `count`, or more if they `weigh` less than 1.
+    """
     started: deque[Started] = deque()
+    weight = 0.0
     try:
         for item in work:
             started.append(item)
-            if len(started) == count:
+            weight += weigh(item)
+            while weight >= count:
+                weight -= weigh(started[0])
                 yield started.popleft()
     except InputError:
         yield from started  # what came before a bad item is not lost

@@ -58,7 +58,7 @@ def likeliest_words(
 class _Search:
     def __init__(self, text: PreparedText, index: int, count: int, limit: int) -> None:
         self._text, self._count, self._limit = text, count, limit
-        self._job = text.job.branching()
+        self._job = text.job
         self._vocabulary = text.job.tokenizer.vocabulary
         self._tokens = word_shapes.word_tokens_of(self._vocabulary)
         self._space = text.space_before_a_word(index)

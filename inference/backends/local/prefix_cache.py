@@ -1,16 +1,21 @@
 """What earlier sequences computed, so that a sequence that begins the same way need not."""
 
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from inference.backends.local.engines.engine import Engine
-from inference.backends.local.sequence import Sequence
-from inference.backends.protocol import Readings, Request
+from inference.backends.local.sequence import Sequence, common_length
+from inference.backends.protocol import Owner, Readings, Request
 
 SHORTEST = 16  # tokens; less is quicker to compute than to copy
+SHORTEST_UNBATCHED = 48  # for an engine that can batch only whole texts
 MOST_ENTRIES = 256
+ENTRIES_PER_OWNER = 2
 
 
 @dataclass(eq=False)
@@ -29,7 +34,10 @@ class CachedPrefix:
 
 
 class PrefixCache:
-    """Holds ended sequences, the least recently used first. Only the scheduler's thread uses it."""
+    """Holds ended sequences, the least recently used first. Only the scheduler's thread uses it.
+
+    Whatever its size, it also holds each owner's latest texts, for as long as that owner lives.
+    """
 
     def __init__(self, engine: Engine, most_bytes: int, longest: int) -> None:
         """A sequence of more than `longest` tokens shares no keys and values with any other."""
@@ -37,6 +45,8 @@ class PrefixCache:
         self._longest = longest
         self._most_bytes = most_bytes
         self._entries: list[CachedPrefix] = []
+        self._owned: WeakKeyDictionary[Owner, deque[CachedPrefix]] = WeakKeyDictionary()
+        self.shortest_shared = SHORTEST if engine.shares_rows else SHORTEST_UNBATCHED
 
     @property
     def bytes(self) -> int:
@@ -44,18 +54,32 @@ class PrefixCache:
 
     def clear(self) -> None:
         self._entries.clear()
+        self._owned.clear()
+
+    def has_entry_of(self, owner: Owner | None) -> bool:
+        return owner is not None and owner in self._owned
 
     def keep(self, sequence: Sequence) -> None:
-        trunk = sequence.request.trunk
-        if sequence.cache is None or (trunk and trunk.kept):  # branches would crowd out all else
+        if sequence.cache is None or sequence.fed < SHORTEST:
             return
-        is_wanted = sequence.fed >= SHORTEST and self._most_bytes
-        if not (is_wanted or trunk):
+        new = self._entry_for(sequence)
+        if sequence.has_followers:
+            sequence.kept = replace(new)
+        if sequence.is_branch:  # the many branches of one text would crowd out all else
             return
+        self._hold_for_owner(sequence, new)
+        if self._most_bytes:
+            if new.cache_bytes >= self._most_bytes:
+                new.cache, new.cache_bytes = None, 0
+            self._entries = [entry for entry in self._entries if not _replaces(new, entry)]
+            self._entries = [*self._entries, new][-MOST_ENTRIES:]
+            self.shrink_to(self._most_bytes)
+
+    def _entry_for(self, sequence: Sequence) -> CachedPrefix:
         size = self._engine.cache_bytes(sequence.cache)
         can_copy = size is not None and len(sequence.ids) <= self._longest
-        new = CachedPrefix(
-            replace(sequence.request, trunk=None),
+        return CachedPrefix(
+            replace(sequence.request, owner=None),
             sequence.cancel.cache_salt,
             np.array(sequence.ids[: sequence.fed]),
             sequence.cache if can_copy else None,
@@ -63,14 +87,12 @@ class PrefixCache:
             Readings.join(sequence.scored) if sequence.scored else None,
             sequence.finished,
         )
-        if trunk:
-            trunk.kept = replace(new)
-        if is_wanted:
-            if new.cache_bytes >= self._most_bytes:
-                new.cache, new.cache_bytes = None, 0
-            self._entries = [entry for entry in self._entries if not _replaces(new, entry)]
-            self._entries = [*self._entries, new][-MOST_ENTRIES:]
-            self.shrink_to(self._most_bytes)
+
+    def _hold_for_owner(self, sequence: Sequence, entry: CachedPrefix) -> None:
+        """A reply is not held, as its caller may keep it long after it has ended."""
+        owner = sequence.request.owner
+        if owner and entry.cache is not None and not sequence.request.is_reply:
+            self._owned.setdefault(owner, deque(maxlen=ENTRIES_PER_OWNER)).append(replace(entry))
 
     def shrink_to(self, most_bytes: float) -> None:
         """Drop keys and values first. The numbers are small, and enough for an unchanged window."""
@@ -83,66 +105,66 @@ class PrefixCache:
         while excess > 0 and self._entries:
             excess -= self._entries.pop(0).bytes
 
-    def resume(self, sequence: Sequence) -> None:
-        """Start a new sequence as far along as any entry with its cache salt allows."""
-        own = sequence.request.trunk and sequence.request.trunk.kept
-        if own:
-            entries, shortest = [own], 1
+    def resume(self, sequence: Sequence, has_siblings: bool) -> None:
+        """Start a new sequence as far along as its owner's entries or its salt's allow."""
+        if not SHORTEST <= len(sequence.ids) <= self._longest:
+            return
+        owner, salt = sequence.request.owner, sequence.cancel.cache_salt
+        owned = list(self._owned.get(owner, ())) if owner else []
+        entries = [*owned, *(each for each in reversed(self._entries) if each.salt == salt)]
+        lengths = {each: _reusable(each, sequence) for each in entries}
+        entry = max(lengths, key=lengths.__getitem__, default=None)
+        if not entry or lengths[entry] < SHORTEST:
+            return
+        if has_siblings and lengths[entry] < min(self.shortest_shared, len(sequence.ids)):
+            return
+        if entry in owned:
+            sequence.is_branch = has_siblings
         else:
-            salt = sequence.cancel.cache_salt
-            entries, shortest = [each for each in self._entries if each.salt == salt], SHORTEST
-        if not (shortest <= len(sequence.ids) <= self._longest and entries):
-            return
-        ids = np.array(sequence.ids)
-        entry = max(reversed(entries), key=lambda each: _reusable(each, sequence, ids))
-        fed = _reusable(entry, sequence, ids)
-        if fed < shortest:
-            return
-        if not own:
             self._entries.remove(entry)
             self._entries.append(entry)
-        if fed < len(ids):
-            sequence.cache = self._engine.copy_cache(entry.cache, fed, sequence.room)
+            self._hold_for_owner(sequence, entry)
+        self._continue(entry, sequence, lengths[entry])
+
+    def resume_from(self, leader: Sequence, sequence: Sequence) -> None:
+        """Go on from what a sibling has read, whether it is still running or has ended."""
+        entry = leader.kept if leader.cache is None else self._entry_for(leader)
+        if entry and len(sequence.ids) <= self._longest:
+            length = _reusable(entry, sequence)
+            if length > sequence.fed:
+                sequence.is_branch = True
+                self._continue(entry, sequence, length)
+
+    def _continue(self, entry: CachedPrefix, sequence: Sequence, fed: int) -> None:
         readings = None
         if entry.readings and fed >= sequence.unread:
             first = entry.request.first
             readings = entry.readings.rows(sequence.unread - first, fed + 1 - first)
-        sequence.advance(fed, readings)
+        # If a copy does not fit in memory, the sequence just reads those tokens itself.
+        with suppress(MemoryError, OSError, RuntimeError):
+            if fed < len(sequence.ids):
+                sequence.cache = self._engine.copy_cache(entry.cache, fed, sequence.room)
+            else:
+                sequence.cache = None  # it has all its numbers, and so it ends
+            sequence.advance(fed, readings)
 
 
-def _common_length(a: np.ndarray, b: np.ndarray) -> int:
-    length = min(len(a), len(b))
-    differs = np.flatnonzero(a[:length] != b[:length])
-    return int(differs[0]) if len(differs) else length
-
-
-def _has_numbers_for(entry: CachedPrefix, request: Request) -> bool:
-    if request.extra:  # those are never kept
-        return False
-    has_enough = entry.request.sampling.alternatives >= request.sampling.alternatives
-    return entry.readings is not None and entry.request.first <= request.first and has_enough
-
-
-def _reusable(entry: CachedPrefix, sequence: Sequence, ids: np.ndarray) -> int:
-    """Count the ids that need no pass.
-
-    The last shared id needs one if the numbers of the token after it are wanted.
-    """
+def _reusable(entry: CachedPrefix, sequence: Sequence) -> int:
+    """Count the ids that need no pass."""
     request, sampling = sequence.request, sequence.request.sampling
     is_one_greedy = sampling.temperature == 0 and sampling.max_new_tokens == 1
     is_repeatable = is_one_greedy and not (sampling.show_sampling or request.extra)
     if entry.is_complete and entry.readings and is_repeatable and entry.request == request:
-        return len(ids)
+        return len(sequence.ids)
     if entry.cache is None:
         return 0
-    common = _common_length(entry.ids, ids)
-    return max(
-        common - 1 if _has_numbers_for(entry, request) else 0, min(common, sequence.unread - 1)
-    )
+    has_numbers = entry.readings is not None and entry.request.has_numbers_for(request)
+    return sequence.reusable(common_length(entry.ids, sequence.id_array), has_numbers)
 
 
 def _replaces(new: CachedPrefix, old: CachedPrefix) -> bool:
     if new.salt != old.salt:
         return False
-    extends = new.cache is not None and _common_length(new.ids, old.ids) == len(old.ids)
-    return extends and (old.readings is None or _has_numbers_for(new, old.request))
+    extends = new.cache is not None and common_length(new.ids, old.ids) == len(old.ids)
+    has_numbers = new.readings is not None and new.request.has_numbers_for(old.request)
+    return extends and (old.readings is None or has_numbers)

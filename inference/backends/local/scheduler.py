@@ -8,7 +8,6 @@ import traceback
 import weakref
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 
 import torch
 
@@ -18,12 +17,16 @@ from inference.backends.local.model_lock import lock_for
 from inference.backends.local.precedence import Precedence
 from inference.backends.local.prefix_cache import PrefixCache
 from inference.backends.local.sequence import Sequence
+from inference.backends.local.sharing import Sharing, in_reading_order
 from inference.backends.local.step import take_step
-from inference.backends.protocol import Activity, Cancel, Request, Stream
+from inference.backends.protocol import Activity, Cancel, Owner, Request, Stream
 from inference.errors import ModelFault, is_out_of_memory
 
 PAUSE_SECONDS = 0.002
+MOST_TEXTS = 4096  # that may run at once; only those of one step need a cache
 MOST_SHARED_ROWS = 4  # drafts fill a shared pass only this far, since a wrong one delays everyone
+
+FamilySizes = Counter[Owner | None]  # how many sequences each owner has
 
 
 class Scheduler:
@@ -73,8 +76,8 @@ class Scheduler:
             thread.join()
 
     def _work(self) -> None:
-        if any(each.request.trunk and each.request.trunk.kept for each in self._waiting[:1]):
-            time.sleep(PAUSE_SECONDS)  # the other branches are about to come, and share its passes
+        if any(self.prefix_cache.has_entry_of(each.request.owner) for each in self._waiting[:1]):
+            time.sleep(PAUSE_SECONDS)  # its siblings are about to come, and share its passes
         try:
             with torch.inference_mode(), self.engine.at_work():
                 while self._take_turn():
@@ -100,16 +103,12 @@ class Scheduler:
     def _admit(self) -> list[Sequence]:
         """Let sequences leave and join. When none is left, the thread ends."""
         with self._lock:
-            trunks = {each.request.trunk for each in (*self._running, *self._waiting)}
             for queue in (self._running, self._waiting):
                 for sequence in [each for each in queue if each.finished or each.cancelled]:
                     self.prefix_cache.keep(sequence)
                     queue.remove(sequence)
-                    sequence.cache = None
+                    sequence.cache = sequence.leader = None
                     sequence.outbox.put(None)
-            for trunk in trunks - {each.request.trunk for each in (*self._running, *self._waiting)}:
-                if trunk and trunk.is_complete:
-                    trunk.kept = None
             for sequence in [each for each in self._running if len(each.ids) == each.room]:
                 self._running.remove(sequence)
                 sequence.ask_for_more_room()
@@ -132,7 +131,8 @@ class Scheduler:
         capacity = max(self.budget.capacity(held), 1)
 
         def share(sequence: Sequence) -> float:
-            return max(sequence.room * token_bytes / capacity, 1 / self.budget.most_running)
+            most = self.budget.most_running if sequence.request.is_reply else MOST_TEXTS
+            return max(sequence.room * token_bytes / capacity, 1 / most)
 
         turns = _turns(sequences)
         visitors = {sequence.cancel.visitor for sequence in self._running} - {None}
@@ -166,11 +166,11 @@ class Scheduler:
 
     def _schedule(self, sequences: list[Sequence]) -> dict[Sequence, int]:
         """Each reply decodes a token and checks its draft. The rest of the step is prefill."""
-        sequences = _without_early_branches(sequences)
+        family_sizes = Counter(each.request.owner for each in sequences)
         for sequence in sequences:
             if sequence.is_new:
                 sequence.is_new = False
-                self._resume(sequence)
+                self._resume(sequence, family_sizes)
         sequences = self._precedence.admitted([each for each in sequences if not each.finished])
         replies = [each for each in sequences if each.is_decoding]
         rows = self.engine.cheap_rows
@@ -178,25 +178,37 @@ class Scheduler:
             rows = min(rows, MOST_SHARED_ROWS) // len(sequences)
         shares = {each: 1 + each.make_draft(rows - 1) for each in replies}
         budget = self.budget.prefill_tokens_beside_a_reply if shares else self.budget.prefill_tokens
+        return shares | self._schedule_prefill(sequences, budget, family_sizes)
+
+    def _schedule_prefill(
+        self, sequences: list[Sequence], budget: int, family_sizes: FamilySizes
+    ) -> dict[Sequence, int]:
+        """Choose `budget` tokens to compute. Those that a sibling shares cost nothing."""
+        shares: dict[Sequence, int] = {}
+        sharing = Sharing(sequences, self.engine, self.prefix_cache)
+        whole_budget, most_free = budget, self.budget.free_tokens_beside(budget)
         # Requests take turns. Short texts go first, but a long one moves up as it waits.
-        turns = _turns(_alike_first([each for each in sequences if each not in shares]))
-        whole_budget = budget
+        turns = _turns(in_reading_order([s for s in sequences if not s.is_decoding], self.engine))
         for sequence in sorted(turns, key=lambda s: (turns[s], s.arrival + len(s.ids) - s.fed)):
-            self._resume(sequence)  # one with the same prefix may have ended meanwhile
-            if not sequence.fed and budget < len(sequence.ids) <= whole_budget // 2:
+            if not sequence.leader:
+                self._resume(sequence, family_sizes)  # a like one may have ended meanwhile
+            if sharing.must_wait(sequence) or sequence.finished:
+                continue
+            free = sharing.free_tokens(sequence)
+            is_short = not sequence.fed and len(sequence.ids) <= whole_budget // 2
+            if free > most_free or (is_short and budget + free < len(sequence.ids)):
                 break  # a short text waits to be read whole, as only so can any engine batch it
-            if not sequence.finished:
-                shares[sequence] = sequence.share_of(budget, self.engine.layer_count)
-                self._tokens_read += shares[sequence]
-                if not (budget := budget - shares[sequence]):
-                    break
+            shares[sequence] = share = sequence.share_of(budget + free, self.engine.layer_count)
+            sharing.add(sequence, share)
+            self._tokens_read += max(share - free, 0)
+            budget, most_free = budget - max(share - free, 0), most_free - free
+            if not budget:
+                break
         return shares
 
-    def _resume(self, sequence: Sequence) -> None:
+    def _resume(self, sequence: Sequence, family_sizes: FamilySizes) -> None:
         if sequence.fed == 0 and not sequence.finished:
-            # If a copy does not fit in memory, the sequence just starts from its beginning.
-            with suppress(MemoryError, OSError, RuntimeError):
-                self.prefix_cache.resume(sequence)
+            self.prefix_cache.resume(sequence, family_sizes[sequence.request.owner] > 1)
 
     def _step(self, shares: dict[Sequence, int]) -> None:
         try:
@@ -231,18 +243,6 @@ class Scheduler:
         for sequence, goal in goals.items():
             while sequence.fed < goal and not (sequence.finished or sequence.cancelled):
                 self._step({sequence: min(goal - sequence.fed, self.budget.prefill_tokens)})
-
-
-def _without_early_branches(sequences: list[Sequence]) -> list[Sequence]:
-    """A branch waits until the first of its trunk has read what they share."""
-    firsts = {each.request.trunk: each for each in reversed(sequences)}
-    return [s for s in sequences if not (t := s.request.trunk) or t.kept or firsts[t] is s]
-
-
-def _alike_first(sequences: list[Sequence]) -> list[Sequence]:
-    """What is begun comes first. So do a request's oldest text, and those that pad it least."""
-    oldest = {each.cancel: len(each.ids) for each in reversed(sequences)}
-    return sorted(sequences, key=lambda s: 0 if s.fed else abs(len(s.ids) - oldest[s.cancel]))
 
 
 def _turns(sequences: Iterable[Sequence]) -> dict[Sequence, int]:

@@ -3,7 +3,10 @@
 import math
 import random
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from inference.backends.local.drafting import Drafter
 from inference.backends.local.engines.engine import Chunk, Engine
@@ -39,16 +42,51 @@ class Sequence(Order):
         self._numbers: list[float] = []  # one for each new token, so a draft changes no draw
         self._drafter = Drafter()
         self.draft: list[int] = []  # the guesses that the next pass reads after the ids
+        # `sharing.py` decides who follows whom.
+        self.leader: Sequence | None = None
+        self.shared_with_leader = 0
+        self.may_follow = request.owner is not None
+        self.has_followers = False
+        self.kept: Any = None  # for its followers, once it has ended
+        self.is_branch = False  # it went on from what a sibling had read
+
+    @cached_property
+    def opening(self) -> object:
+        """Texts with the same opening agree at least up to their first scored token."""
+        return self.request.owner, hash(self.request.ids[: self.request.first + 1])
+
+    @property
+    def id_array(self) -> np.ndarray:
+        is_prompt = len(self.ids) == len(self.request.ids)
+        return self._prompt_array if is_prompt else np.array(self.ids)
+
+    @cached_property
+    def _prompt_array(self) -> np.ndarray:
+        return np.array(self.request.ids)
+
+    def reusable(self, common: int, has_numbers: bool) -> int:
+        """Count the ids that need no pass, if another sequence has read the first `common`.
+
+        The last of those needs one if the numbers of the token after it are wanted.
+        """
+        return max(common - 1 if has_numbers else 0, min(common, self.unread - 1))
+
+    def reusable_from(self, sibling: "Sequence") -> int:
+        common = common_length(sibling._prompt_array, self._prompt_array)
+        return self.reusable(common, sibling.request.has_numbers_for(self.request))
 
     @property
     def is_decoding(self) -> bool:
         return len(self.ids) > len(self.request.ids) and self.fed == len(self.ids) - 1
 
     @property
-    def is_paused(self) -> bool:
+    def may_pause(self) -> bool:
         """A text's extras must not pile up. Those of its next token alone are only one row."""
-        reads_a_text = self.request.first < len(self.request.ids)
-        return bool(self.request.extra) and reads_a_text and not self.is_awaited
+        return bool(self.request.extra) and self.request.first < len(self.request.ids)
+
+    @property
+    def is_paused(self) -> bool:
+        return self.may_pause and not self.is_awaited
 
     def make_draft(self, most: int) -> int:
         """Guess up to `most` of the next tokens, and count them."""
@@ -88,9 +126,10 @@ class Sequence(Order):
         self.cache_room = self.room
         ids = self.ids + self.draft if self.draft else self.ids
         stop = min(self.fed + length, len(ids))
-        trunk = self.request.trunk
-        is_last = stop + 1 == self.final_length and not (trunk and not trunk.kept)
-        return Chunk(self.cache, ids, self.fed, stop, max(stop + 1 - self.unread, 0), is_last)
+        is_last = stop + 1 == self.final_length and not self.has_followers
+        rows = max(stop + 1 - self.unread, 0)
+        owner = None if self.is_decoding else self.request.owner
+        return Chunk(self.cache, ids, self.fed, stop, rows, is_last, owner)
 
     def advance(self, fed: int, readings: Readings | None) -> None:
         if self.draft and readings:
@@ -126,3 +165,9 @@ class Sequence(Order):
     def fail(self, error: Exception) -> None:
         self.cache, self.finished = None, True
         self.outbox.put(error)
+
+
+def common_length(a: np.ndarray, b: np.ndarray) -> int:
+    length = min(len(a), len(b))
+    differs = np.flatnonzero(a[:length] != b[:length])
+    return int(differs[0]) if len(differs) else length

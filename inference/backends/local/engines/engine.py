@@ -34,6 +34,7 @@ class Chunk:
     stop: int
     rows: int  # logits are wanted for this many of the chunk's last tokens
     is_last: bool = False  # if so, the sequence can do without its cache after this
+    owner: object = None  # chunks with the same one may share their rows, as `rows.py` says
 
     @property
     def count(self) -> int:
@@ -49,6 +50,7 @@ class Engine(ABC):
     description: ClassVar[str]  # tells visitors how the model is run
     # If so, `build` empties the module, and the engine computes in float32 from its own copy.
     takes_weights: ClassVar[bool] = False
+    shares_rows: ClassVar[bool] = False  # if so, it lays out a pass by `Rows`
 
     module: Any
     dtype: str  # the number format that results record
@@ -179,15 +181,3 @@ def only_attends(module: Any) -> bool:
         and set(kinds) <= {"full_attention", "sliding_attention"}
         and not any(isinstance(layer, torch.nn.Conv1d) for layer in layers)
     )
-
-
-def lay_end_to_end(chunks: Sequence[Chunk]) -> tuple[list[int], list[int], list[int]]:
-    """The rows of one shared pass: their ids, their positions, and which ones want logits."""
-    ids: list[int] = []
-    positions: list[int] = []
-    wanted: list[int] = []
-    for chunk in chunks:
-        ids += chunk.ids[chunk.start : chunk.stop]
-        positions += range(chunk.start, chunk.stop)
-        wanted += range(len(ids) - chunk.rows, len(ids))
-    return ids, positions, wanted

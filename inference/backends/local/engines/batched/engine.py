@@ -18,7 +18,6 @@ from inference.backends.local.engines.engine import (
     LoadedModel,
     ModuleEngine,
     in_order,
-    lay_end_to_end,
     only_attends,
     short_rotation_length,
 )
@@ -26,6 +25,7 @@ from inference.backends.local.engines.head import head_input
 from inference.backends.local.engines.layers import every_layer
 from inference.backends.local.engines.narrow import Narrow, multiply_with
 from inference.backends.local.engines.products import best_product
+from inference.backends.local.engines.rows import Rows
 from inference.backends.local.plan import Plan
 from inference.backends.tensors import to_device
 
@@ -38,6 +38,7 @@ FREE_PADDING = 1 << 16  # pairs of a query and a key, which cost less than anoth
 class BatchedEngine(ModuleEngine):
     name = "batched"
     description = "transformers runs the model, and visitors share its passes."
+    shares_rows = True
 
     @classmethod
     def supports(cls, plan: Plan, module: Any) -> bool:
@@ -137,20 +138,24 @@ class BatchedEngine(ModuleEngine):
         # transformers tells a long sequence by its highest position, so a spare token has one.
         if is_long := self._is_long(chunks[0]):
             chunks = [*chunks, Chunk([], [0], 0, 1, 0)]
-        ids, positions, wanted = lay_end_to_end(chunks)
-        counts = np.array([[chunk.count] for chunk in chunks])
-        places = np.arange(counts.max())
-        # A short row is padded with its own last token.
-        spread = counts.cumsum()[:, None] - counts + np.minimum(places, counts - 1)
+        rows, width = Rows(chunks), max(chunk.count for chunk in chunks)
+        # A short sequence is padded with its own last token.
+        spread = np.array([own + own[-1:] * (width - len(own)) for own in rows.of_chunks])
+        _, first_places = np.unique(spread, return_index=True)
+        filled = np.flatnonzero(np.arange(width) < np.array([[chunk.count] for chunk in chunks]))
+        padding = Padding(*(to_device(a, self.device) for a in (spread, first_places, filled)))
         pages = _page_table(chunks, len(chunks), max(len(chunk.cache) for chunk in chunks))
-        arrays = (ids, positions, wanted or [0], spread, np.flatnonzero(places < counts), pages)
-        id_row, position_row, rows, *padding, table = (to_device(a, self.device) for a in arrays)
+        arrays = (rows.ids, rows.positions, rows.wanted or [0], pages)
+        ids, positions, wanted, table = (to_device(each, self.device) for each in arrays)
         is_fresh = not any(chunk.start for chunk in chunks)
-        batch = Batch(self.pool, table, position_row[padding[0]], Padding(*padding), is_fresh)
+        batch = Batch(self.pool, table, positions[padding.spread], padding, is_fresh)
         if is_long:
-            position_row[-1] = self._short_length
-        with head_input(self.module, lambda hidden: hidden[:, rows.to(hidden.device)]):
-            return self._logits(id_row, position_row, batch)[:, : len(wanted)]
+            positions[-1] = self._short_length
+        with head_input(self.module, lambda hidden: hidden[:, wanted.to(hidden.device)]):
+            logits = self._logits(ids, positions, batch)[:, : len(rows.wanted)]
+        if rows.shares_logits:
+            return logits[:, to_device(rows.logit_rows, logits.device)]
+        return logits
 
     def _logits(self, ids: torch.Tensor, positions: torch.Tensor, batch: Batch) -> torch.Tensor:
         given = {"position_ids": positions[None], "use_cache": False, "paged_batch": batch}

@@ -20,6 +20,7 @@ class Padding(NamedTuple):
 
     spread: torch.Tensor  # [sequences, longest]: the token that goes to each place
     real: torch.Tensor  # [tokens]: the place that each token comes back from
+    filled: torch.Tensor  # the places that are no padding; a shared token has several
 
 
 class Batch:
@@ -37,7 +38,9 @@ class Batch:
         self._pool, self._pages, self._positions = pool, pages, positions.contiguous()
         self._padding, self._is_fresh = padding, is_fresh
         written = self._slots(self._positions).flatten()
-        self._written = written[padding.real] if padding else written
+        self._written = written[padding.filled] if padding else written
+        is_shared = padding and len(padding.filled) > len(padding.real)
+        self._sources = padding.spread.flatten()[padding.filled] if padding and is_shared else None
         self._hidden: dict[int, torch.Tensor] = {}  # by the window
         self._stored: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
 
@@ -68,6 +71,8 @@ class Batch:
                 return cache
         new = torch.cat([key, value], dim=3).to(dtype)[0].transpose(0, 1)
         cache = self._pool.layer(len(self._stored), new)
+        if self._sources is not None:
+            new = new[self._sources.to(new.device)]
         cache[self._written.to(new.device)] = new
         self._stored.append((key, value, cache))
         return cache

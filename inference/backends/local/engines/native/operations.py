@@ -3,7 +3,7 @@
 import numpy as np
 
 NORM, NARROW, MATMUL, STORE_KV, ATTEND, REDUCE = range(6)  # kinds of operation
-STORE, ADD, GELU, SILU_GATE, GELU_GATE = range(5)  # how a product or a norm ends
+STORE, ADD, GELU, EXACT_GELU, SILU_GATE, GELU_GATE = range(6)  # how a product or a norm ends
 BLOCK = 64  # positions in a block of keys and values
 
 
@@ -26,7 +26,8 @@ OPERATION = _record(
 
 BATCH = _record(
     "rows positions "
-    "block_tables "  # for each row, the address of its sequence's list of blocks
+    "block_tables "  # row by row, the address of the list of blocks of each sequence that has it
+    "table_starts "  # where each row's addresses begin, and at last where they end
     "rotations rotation_stride "  # for each row and rotation, the cosines and then the sines
     "wanted_count wanted "  # the rows whose logits are wanted; for REDUCE, each row's token
     "tile_count tiles "  # for ATTEND: the first query and the count of queries, for each tile

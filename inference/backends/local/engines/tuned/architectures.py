@@ -5,12 +5,20 @@ from typing import Any
 import torch
 
 from inference.backends.local.engines.engine import has_fixed_rotation
-from inference.backends.local.engines.native.operations import ADD, GELU, GELU_GATE, SILU_GATE
+from inference.backends.local.engines.native.operations import (
+    ADD,
+    EXACT_GELU,
+    GELU,
+    GELU_GATE,
+    SILU_GATE,
+)
+from inference.backends.local.engines.native.simd import LANES
 from inference.backends.local.engines.native.tile import PANEL
 from inference.backends.local.engines.tuned.network import Network, Rotation, head_size_of
 from inference.backends.local.engines.tuned.packing import interleave
 
 GELU_NAMES = ("gelu_new", "gelu_pytorch_tanh")
+NEOX_GELU_NAMES = (*GELU_NAMES, "gelu_fast")
 LLAMA_STYLE = ("llama", "mistral", "phi3", "qwen2", "qwen3", "smollm3")
 OPTIONS_THEY_LACK = (
     *("add_cross_attention", "mlp_bias", "qk_layernorm", "use_bidirectional_attention"),
@@ -26,6 +34,8 @@ def is_supported(config: Any) -> bool:
         is_usual = config.activation_function in GELU_NAMES
     elif kind == "gemma3_text":  # transformers 4 keeps its two rotations otherwise
         is_usual = config.hidden_activation in GELU_NAMES and hasattr(config, "rope_parameters")
+    elif kind == "gpt_neox":  # YaRN would also scale the dimensions that only fill up a vector
+        is_usual = config.hidden_act in ("gelu", *NEOX_GELU_NAMES) and not _has_rope_scaling(config)
     elif kind in (*LLAMA_STYLE, "phi"):
         is_usual = config.hidden_act in (GELU_NAMES if kind == "phi" else ("silu",))
     else:
@@ -34,14 +44,20 @@ def is_supported(config: Any) -> bool:
         return False
     rope, head = getattr(config, "rope_parameters", None) or vars(config), head_size_of(config)
     inner = config.n_inner or 4 * config.n_embd if kind == "gpt2" else config.intermediate_size
-    sizes = (config.hidden_size, inner, head, int(head * rope.get("partial_rotary_factor", 1)))
+    rotated = head if kind == "gpt_neox" else int(head * rope.get("partial_rotary_factor", 1))
+    sizes = (config.hidden_size, inner, head, rotated)
     return is_usual and has_fixed_rotation(config) and all(size % PANEL == 0 for size in sizes)
+
+
+def _has_rope_scaling(config: Any) -> bool:
+    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+    return rope.get("rope_type", rope.get("type", "default")) != "default"
 
 
 @torch.no_grad()
 def describe(module: Any, network: Network) -> None:
     """Take the layers out of `module` one by one, so that the weights are never held twice."""
-    others = {"gemma3_text": _gemma3, "gpt2": _gpt2, "phi": _phi}
+    others = {"gemma3_text": _gemma3, "gpt2": _gpt2, "gpt_neox": _gpt_neox, "phi": _phi}
     others.get(module.config.model_type, _llama)(module, network)
 
 
@@ -94,6 +110,38 @@ def _phi(module: Any, network: Network) -> None:
         network.linear("normed", "inner", mlp.fc1.weight, mlp.fc1.bias, GELU)
         network.linear("inner", "stream", mlp.fc2.weight, mlp.fc2.bias, ADD)
     network.head(body.final_layernorm, module.lm_head, body.embed_tokens)
+
+
+def _gpt_neox(module: Any, network: Network) -> None:
+    body, config = module.gpt_neox, module.config
+    frequencies = body.rotary_emb.inv_freq
+    half, spare = len(frequencies), -len(frequencies) % LANES
+    # The kernel turns whole vectors, so each half is filled up with dimensions that do not turn.
+    rotation = network.rotation(torch.nn.functional.pad(frequencies, (0, spare)), 1)
+    still = range(2 * half, network.head_size)
+    order = [*range(half), *still[:spare], *range(half, 2 * half), *still[spare:]]
+    gelu = EXACT_GELU if config.hidden_act == "gelu" else GELU
+
+    def unfused(fused: torch.Tensor) -> torch.Tensor:
+        """Turn [head, (query, key, value), size] into all queries, all keys and all values."""
+        queries, keys, values = fused.unflatten(0, (network.heads, 3, -1)).unbind(1)
+        return torch.cat([queries[:, order], keys[:, order], values]).flatten(0, 1)
+
+    while body.layers:
+        layer = body.layers.pop(0)
+        attention, fused = layer.attention, layer.attention.query_key_value
+        up, down = layer.mlp.dense_h_to_4h, layer.mlp.dense_4h_to_h
+        network.norm(layer.input_layernorm)
+        bias = None if fused.bias is None else unfused(fused.bias)
+        network.attention(unfused(fused.weight), bias, network.head_size**-0.5, rotation)
+        if config.use_parallel_residual:
+            network.norm(layer.post_attention_layernorm)
+        network.linear("attended", "stream", attention.dense.weight, attention.dense.bias, ADD)
+        if not config.use_parallel_residual:
+            network.norm(layer.post_attention_layernorm)
+        network.linear("normed", "inner", up.weight, up.bias, gelu)
+        network.linear("inner", "stream", down.weight, down.bias, ADD)
+    network.head(body.final_layer_norm, module.get_output_embeddings(), body.embed_in)
 
 
 def _gpt2(module: Any, network: Network) -> None:

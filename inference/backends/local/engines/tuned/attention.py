@@ -58,10 +58,16 @@ def store_kv(op: Any, batch: Any, row: int) -> None:
             cosine, sine = load(rotation, lane), load(rotation, half + lane)
             store(own, lane, a * cosine - b * sine)
             store(own, half + lane, b * cosine + a * sine)
-    position = integers(batch.positions)[row]
-    slot = position % BLOCK
+    starts = integers(batch.table_starts)
+    for n in range(starts[row], starts[row + 1]):
+        _store_in(op, integers(batch.block_tables)[n], source, integers(batch.positions)[row])
+
+
+@kernel
+def _store_in(op: Any, table: int, source: Any, position: int) -> None:
+    size, slot = op.width, position % BLOCK
     for head in range(op.key_heads):
-        keys = _keys(op, integers(batch.block_tables)[row], head, position)
+        keys = _keys(op, table, head, position)
         key = at(source, (op.heads + head) * size)
         for dimension in range(size):
             keys[(slot // PANEL * size + dimension) * PANEL + slot % PANEL] = key[dimension]
@@ -76,7 +82,8 @@ def attend(op: Any, batch: Any, task: int, scratch: Any) -> None:
     size, group = op.width, op.heads // op.key_heads
     head, tile = divmod(task, batch.tile_count)
     start, count = integers(batch.tiles)[2 * tile], integers(batch.tiles)[2 * tile + 1]
-    table, positions = integers(batch.block_tables)[start // group], integers(batch.positions)
+    table = integers(batch.block_tables)[integers(batch.table_starts)[start // group]]
+    positions = integers(batch.positions)
     length = positions[(start + count - 1) // group] + 1
     window = op.window or length
     begin = max(positions[start // group] + 1 - window, 0) // BLOCK * BLOCK

@@ -23,6 +23,7 @@ from inference.backends.local.engines.native.operations import (
     REDUCE,
     record,
 )
+from inference.backends.local.engines.rows import Rows
 from inference.backends.local.engines.table import FIXED_COLUMNS
 from inference.backends.local.plan import Plan
 from inference.errors import first_line
@@ -32,14 +33,14 @@ from inference.text.vocabulary import TokenKind
 logger = logging.getLogger(__name__)
 
 Blocks = list[Block]  # a full block never changes, so sequences share it
-SPARE_BYTES = 128 * 10**6
+SPARE_BYTES = 320 * 10**6  # a block for each sentence of a step
 READY_BLOCKS = 6  # enough for a text and five branches from it
 
 
 class TunedEngine(Engine):
     name = "tuned"
     description = "Kernels tuned for this CPU run the model, and visitors share its passes."
-    takes_weights = True
+    takes_weights = shares_rows = True
 
     @classmethod
     def supports(cls, plan: Plan, module: Any) -> bool:
@@ -120,16 +121,21 @@ class TunedEngine(Engine):
         """The logits are a view of a buffer, which the next pass overwrites."""
         for chunk in chunks:
             self._add_blocks(chunk)
-        with self._program.reading(chunks) as run:
+        rows = Rows(chunks)
+        with self._program.reading(chunks, rows) as run:
             run(self._program.operations)
-        return self._first_logits(sum(chunk.rows for chunk in chunks))
+        if rows.shares_logits:
+            # Backwards, no row is written over before it has been copied.
+            for target, source in reversed(list(enumerate(rows.logit_rows))):
+                self._logits[target] = self._logits[source]
+        return self._first_logits(len(rows.logit_rows))
 
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
         program, operations = self._program, self._program.operations
         stream, is_head = program.network.buffers["stream"], operations["wanted_only"] == 1
         outputs = []
         self._add_blocks(chunk)
-        with program.reading([chunk]) as run:
+        with program.reading([chunk], Rows([chunk])) as run:
             for block in np.split(operations[~is_head], self.layer_count):
                 run(block)
                 outputs.append(stream[chunk.count - chunk.rows : chunk.count].copy())

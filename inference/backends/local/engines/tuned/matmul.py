@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from inference.backends.local.engines.native.operations import ADD, GELU, SILU_GATE
+from inference.backends.local.engines.native.operations import ADD, EXACT_GELU, GELU, SILU_GATE
 from inference.backends.local.engines.native.simd import (
     LANES,
     at,
     exp,
     floats,
+    if_greater,
     kernel,
     load,
     splat,
@@ -30,6 +31,12 @@ from inference.backends.local.engines.native.tile import (
 )
 
 WIDENING_ROWS = 4 * TILE  # from here on, it pays to turn a panel into float32 once for all rows
+# erfc(z) is t · exp(p(t) - z²) within 1.2e-7, where t = 1 / (1 + z / 2).
+# These are the coefficients of p, the highest first.
+ERFC_SERIES = (
+    *(0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807),
+    *(-0.18628806, 0.09678418, 0.37409196, 1.00002368, -1.26551223),
+)
 
 
 def scratch_floats(depth: int) -> int:
@@ -95,6 +102,8 @@ def _finish(op: Any, sums: Any, out: Any, column: int) -> None:
             value += load(out, column + lane)
         elif op.ending == GELU:
             value = _gelu(value)
+        elif op.ending == EXACT_GELU:
+            value = _exact_gelu(value)
         store(out, column + lane, value)
 
 
@@ -108,3 +117,15 @@ def _gelu(x: Any) -> Any:
     """GPT-2's form, with (1 + tanh(u)) / 2 written as 1 / (1 + exp(-2u))."""
     inner = x + splat(0.044715) * x * x * x
     return x / (splat(1) + exp(splat(-1.5957691216057308) * inner))
+
+
+@kernel
+def _exact_gelu(x: Any) -> Any:
+    """x times the normal distribution's share below x."""
+    zero = splat(0)
+    z = if_greater(x, zero, x, zero - x) * splat(0.5**0.5)
+    t, series = splat(1) / (splat(1) + splat(0.5) * z), zero
+    for coefficient in ERFC_SERIES:
+        series = series * t + splat(coefficient)
+    tail = splat(0.5) * t * exp(series - z * z)
+    return x * if_greater(x, zero, splat(1) - tail, tail)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 
-from inference.backends.local.engines.engine import Chunk, lay_end_to_end
+from inference.backends.local.engines.engine import Chunk
 from inference.backends.local.engines.native.operations import BATCH, record
 from inference.backends.local.engines.native.tile import TILE
+from inference.backends.local.engines.rows import Rows
 from inference.backends.local.engines.tuned import attention, matmul
 from inference.backends.local.engines.tuned.architectures import describe
 from inference.backends.local.engines.tuned.network import MOST_ROWS, Network
@@ -29,25 +31,28 @@ class Program:
         )
 
     @contextmanager
-    def reading(self, chunks: Sequence[Chunk]) -> Iterator[Callable[[np.ndarray], None]]:
+    def reading(
+        self, chunks: Sequence[Chunk], rows: Rows
+    ) -> Iterator[Callable[[np.ndarray], None]]:
         """Give a function that runs operations on the chunks, while their tables are kept alive."""
         network, group = self.network, self.network.heads // self.network.key_heads
-        ids, positions, wanted = lay_end_to_end(chunks)
-        tables: list[np.ndarray] = []
-        row_tables: list[int] = []
+        ids, positions, wanted = rows.ids, rows.positions, rows.wanted
+        tables = [np.array([block.address for block in chunk.cache], np.int64) for chunk in chunks]
+        row_tables: list[list[int]] = [[] for _ in ids]  # the first is the computing chunk's
         tiles: list[tuple[int, int]] = []
-        for chunk in chunks:
-            tables.append(np.array([block.address for block in chunk.cache], np.int64))
-            start = len(row_tables) * group
-            row_tables += [tables[-1].ctypes.data] * chunk.count
-            end = len(row_tables) * group
+        for table, own, borrowed in zip(tables, rows.of_chunks, rows.borrowed, strict=True):
+            address = table.ctypes.data
+            for row in own:
+                row_tables[row].append(address)
+            start, end = own[borrowed] * group, (own[-1] + 1) * group
             tiles += [(first, min(TILE, end - first)) for first in range(start, end, TILE)]
-        if len(ids) > MOST_ROWS:
-            raise RuntimeError(f"A pass of {len(ids)} tokens does not fit the kernels' buffers.")
+        if (count := max(len(ids), len(rows.logit_rows))) > MOST_ROWS:
+            raise RuntimeError(f"A pass of {count} tokens does not fit the kernels' buffers.")
 
         lists = {
             "positions": positions,
-            "block_tables": row_tables,
+            "block_tables": list(chain.from_iterable(row_tables)),
+            "table_starts": [0, *accumulate(map(len, row_tables))],
             "wanted": wanted,
             "tiles": tiles,
         }
