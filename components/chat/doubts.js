@@ -34,7 +34,7 @@ export function findDoubts(turn, asked, changed) {
 
 /** `choose` gets the place that is clicked. Both sides of a place start where its word does. */
 export function drawDoubts(turn, chosen, choose) {
-  if (!turn.doubts) return help(statuses.get(turn) ?? "That was stopped. Close this and open it to look again.");
+  if (!turn.doubts) return help(statuses.get(turn) ?? "Close this and open it to look again.");
   const whole = replyText(turn);
   const draw = (place) => {
     const before = replyText({ tokens: turn.tokens.slice(0, place.index) });

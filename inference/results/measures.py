@@ -64,7 +64,7 @@ def difference(earlier: float | None, later: float | None) -> float | None:
 
 
 def probability_of(bits: float | None) -> float | None:
-    return None if bits is None else 2**-bits
+    return None if bits is None else 2 ** -max(bits, 0)
 
 
 def worst_of(tokens: Sequence[Token]) -> Token | None:

@@ -176,7 +176,7 @@ def test_clear_leaves_the_old_chat_its_own_system_prompt(replied):
 
 def test_looking_at_versions_in_two_tabs_makes_no_copy(replied):
     press(replied, "Retry")
-    expect(replied.locator(".facts")).to_contain_text("12 tokens")
+    expect(replied.locator(".facts")).to_contain_text("2 / 2")
     wait_for_reply(replied)
     other = replied.context.new_page()
     other.goto(replied.url)

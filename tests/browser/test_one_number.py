@@ -229,7 +229,9 @@ def test_an_export_holds_the_measure_that_colours_the_screen(page, tmp_path):
     page.get_by_role("radio", name="Entropy").check()
     click_token(page, "Owls")
     entropy = saved_table(page, "CSV by word", tmp_path).worst_token_entropy[0]
-    expect(page.locator(".single .inspector")).to_contain_text(f"Entropy{entropy:.3f} bits")
+    expect(page.locator(".single .reading .inspector")).to_contain_text(
+        f"Entropy{entropy:.3f} bits"
+    )
 
     page.get_by_role("tab", name="Compare").click()
     press(page, "Two system prompts")

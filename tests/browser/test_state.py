@@ -28,7 +28,7 @@ def choose_two_runs(page, data, context):
 def test_another_file_is_read_without_the_last_ones_context_and_model(page, smol, gpt2):
     choose_two_runs(page, SENTENCES, "At night:")
     press(page, "Reading and scoring")
-    page.locator("#files-context textarea").fill("Once upon a time")
+    type_into(page, "Shared context", "Once upon a time")
     press(page, "Reading and scoring")
     expect(page.locator(".fold-head .changed:visible")).to_contain_text("Once upon a time")
     page.get_by_role("group", name="Other models").get_by_label(gpt2.name).check()
@@ -53,11 +53,12 @@ def test_two_runs_sort_by_the_size_of_a_change(page):
 def test_two_runs_that_are_stopped_early_keep_their_rows(visit, small_address, model, monkeypatch):
     monkeypatch.setattr("components.files.listing.SECONDS_PER_VIEW", 0)
     page, passes = visit(small_address), Passes(model, monkeypatch)
-    rows = b"".join(b"Owl %d hunts.\n" % n for n in range(2000))
+    rows = b"".join(b"Owl %d hunts.\n" % n for n in range(6000))
     choose_two_runs(page, b"text\n" + rows, "At night:")
     passes.hold_at(60)
     press(page, "Score")
-    expect(page.locator(".files .notice")).to_contain_text("of 2,000 rows")
+    passes.wait_until_held()
+    expect(page.locator(".files .notice")).to_contain_text("of 6,000 rows")
     press(page, "Stop")
     passes.release_once_stopped()
     expect(page.locator(".files .notice")).to_contain_text("Stopped after")

@@ -117,7 +117,7 @@ def test_the_product_in_4_bits(saved, monkeypatch):
 
 
 def test_the_head_of_a_fast_model(saved, monkeypatch):
-    def use_faulty_logits(module):
+    def use_faulty_logits(module, may_change):
         head.use_float32_logits(module)
         layer = module.get_output_embeddings()
         layer.forward = spoiled(layer.forward, lambda logits: logits.roll(1, -1))

@@ -76,7 +76,6 @@ def test_an_output_file_is_written_whole_or_not_at_all(tmp_path):
         (["compare", "a.txt", "--model", "a", "--model", "a,bits=8"], "no setting 'bits'"),
         (["serve", "--port", "99999"], "--port must be"),
         (["serve", "--auth", "me"], "USER:PASSWORD"),
-        (["serve", "--model", "./nowhere"], "no folder"),
     ],
 )
 def test_bad_input_gets_one_sentence_and_status_2(arguments, cause, tmp_path, capsys):

@@ -38,7 +38,7 @@ def test_a_document_moves_the_fact_that_it_states(gpt2):
 
 def test_an_unscored_token_has_no_bits(gpt2):
     first = compare(gpt2.score("The owl", start_token=False), gpt2.score("The owl")).spans[0]
-    assert (first.bits_a, first.change) == (None, 0)
+    assert (first.bits_a, first.change) == (None, None)
 
 
 def test_different_texts_are_refused(gpt2):

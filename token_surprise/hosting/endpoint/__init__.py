@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-import token_surprise
 from inference.errors import InputError
 from inference.job import Job
 from inference.limits import Limits
-from inference.settings import VARIABLE_PREFIX, Settings, setting
+from inference.load import load_model
+from inference.settings import VARIABLE_PREFIX, LoadOptions, Settings, setting
 from token_surprise.hosting.endpoint import surprise, writing
 from token_surprise.hosting.endpoint.request import Work, split_inputs
 
@@ -84,8 +84,9 @@ class EndpointHandler:
         self.defaults = HandlerOptions.from_environment({k: v for k, v in own.items() if v})
         limits = {name: options.pop(name) for name in Limits.specs() if name in options}
         self.limits = Limits.from_environment(limits)
-        name = os.environ.get(f"{VARIABLE_PREFIX}MODEL") or path or None
-        self.model = token_surprise.load(name, **options)
+        name = os.environ.get(f"{VARIABLE_PREFIX}MODEL") or path
+        given = {**options, "model": name} if name else options
+        self.model = load_model(LoadOptions.from_environment(given))
 
     def __call__(self, data: Mapping[str, Any]) -> Any:
         job = self.model.job(limits=self.limits)
