@@ -70,21 +70,6 @@ def scoring(label: str, name: str, rounds: int) -> list[str]:
     return [f"{label}: {SENTENCES} sentences", model.info.engine, f"{ours:.1f} s", f"{ratio:.2f}×"]
 
 
-def replying(rounds: int) -> list[str]:
-    model = token_surprise.load(PYTHIA, device="cpu", cache_mb=0)
-    texts = Texts(model.tokenizer.pretrained)
-    greedy: dict[str, Any] = {"max_new_tokens": 64, "temperature": 0, "ignore_eos": True}
-
-    def write(count: int) -> float:
-        prompts = [texts.ids(16) for _ in range(count)]
-        return seconds(lambda: list(map(list, [model.generate(p, **greedy) for p in prompts])))
-
-    write(2)
-    times = [(write(1), write(8)) for _ in range(rounds)]
-    ratio, ours = median(8 * one / many for one, many in times), median(t for _, t in times)
-    return ["Pythia-160m: 8 replies at once", model.info.engine, f"{ours:.1f} s", f"{ratio:.2f}×"]
-
-
 def chat_beside_a_score(name: str) -> list[list[str]]:
     """Every other phase of the score has a chat in its middle."""
     model, cancel = token_surprise.load(name, device="cpu"), Cancel()
@@ -145,14 +130,12 @@ def main() -> None:
     arguments.add_argument("--rounds", type=int, default=ROUNDS)
     flags = arguments.parse_args()
     if "batches" in flags.parts:
-        rows = [scoring("Pythia-160m", PYTHIA, flags.rounds)]
+        rows = []
         for label, (kind, changes) in RANDOM.items():
             with tempfile.TemporaryDirectory() as folder:
                 save_random(folder, kind, **changes)
                 rows.append(scoring(label, folder, flags.rounds))
-        print_table(
-            ["Work", "Engine", "Our time", "Times as fast"], [*rows, replying(flags.rounds)]
-        )
+        print_table(["Work", "Engine", "Our time", "Times as fast"], rows)
     if "chat" in flags.parts:
         header = ["Model", "A chat alone", "Beside a score, as long", "Lost by the score"]
         print_table(header, chat_beside_a_score(flags.model))

@@ -31,13 +31,14 @@ class Baseline:
             )
         ]
 
-    def generate(self, text: str, count: int) -> list[int]:
+    def generate(self, text: str, count: int, **sampling: float) -> list[int]:
         ids = self._ids(text)
         output = self._module.generate(
             ids,
             attention_mask=torch.ones_like(ids),
             max_new_tokens=count,
-            do_sample=False,
+            do_sample=bool(sampling),
+            **sampling,
             eos_token_id=[self._module.config.vocab_size],  # no token, so it never stops early
             pad_token_id=0,
         )

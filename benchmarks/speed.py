@@ -4,11 +4,14 @@ import statistics
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import token_surprise
 from benchmarks import peers
 from benchmarks.baseline import Baseline
 from benchmarks.common import Texts, parser, print_table, seconds
+from inference.settings import Sampling
 
 SCORED, PROMPT, NEW, VISITORS, CHAT, SENTENCES = 1000, 16, 64, 8, 1500, 1000
 Times = tuple[float, float]  # seconds: what we are compared with, then ours
@@ -44,6 +47,14 @@ class Trials:
         if ours != theirs:
             print("Note: some greedy tokens differ from transformers'.", file=sys.stderr)
         return times
+
+    def sample(self) -> Times:
+        """A reply with our default sampling, which drafting hardly helps."""
+        prompt, usual = self.texts.text(PROMPT), Sampling()
+        sampling: Any = {name: getattr(usual, name) for name in ("temperature", "top_p", "top_k")}
+        ours = partial(self.exact.generate, prompt, max_new_tokens=NEW, ignore_eos=True, **sampling)
+        theirs = partial(self.baseline.generate, prompt, NEW, **sampling)
+        return seconds(theirs), seconds(lambda: list(ours()))
 
     def edit(self) -> Times:
         text = self.texts.text(SCORED - 15)
@@ -87,6 +98,7 @@ def main() -> None:
     works: dict[str, tuple[Callable[[], Times], bool]] = {
         f"Score {SCORED:,} tokens, exact": (lambda: trials.score(trials.exact), False),
         f"Score {SCORED:,} tokens, fast": (lambda: trials.score(trials.fast), False),
+        f"Sample {NEW} tokens": (trials.sample, False),
         f"Generate {NEW} tokens": (lambda: trials.generate(1), False),
         f"{VISITORS} visitors generating": (lambda: trials.generate(VISITORS), True),
         "Score again after an edit": (trials.edit, False),

@@ -15,7 +15,7 @@ import httpx
 from benchmarks.common import parser, print_table
 from inference.settings import DEFAULT_MODEL
 
-ROUNDS = 5
+ROUNDS = 3
 TEXT = "The cat sat on the mat."
 OURS = [sys.executable, "-m", "token_surprise"]
 

@@ -6,7 +6,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import choose_files, column, export, press, score_files
+from tests.browser.actions import choose_files, column, export, press, score_files, type_into
 from tests.helpers import Passes
 from tests.unit.test_hosted import STEPS, TEXT, chat, entry
 

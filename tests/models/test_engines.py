@@ -39,10 +39,10 @@ def tuned(smol):
 @pytest.mark.parametrize(
     ("architecture", "engine"),
     [
-        *((name, "tuned") for name in ("llama", "qwen2", "qwen3", "gpt2")),
+        *((name, "tuned") for name in ("llama", "qwen2", "qwen3", "gpt2", "gpt_neox")),
         *((name, "tuned") for name in ("mistral", "gemma3_text", "phi", "phi3", "smollm3")),
         *((name, "batched") for name in ("gemma", "cohere", "granite", "olmo2")),
-        *((name, "batched") for name in ("gemma2", "gpt_neox", "opt")),
+        *((name, "batched") for name in ("gemma2", "opt")),
         ("bloom", "padded"),
         ("mamba", "plain"),
     ],
@@ -83,6 +83,10 @@ def test_which_engine_runs_is_chosen_and_logged(tuned, tiny_folder, architecture
         ("llama", {"intermediate_size": 100}, "batched"),
         ("phi3", {"head_dim": 64, "partial_rotary_factor": 0.5}, "tuned"),
         ("phi", {"partial_rotary_factor": 0.1}, "batched"),
+        ("gpt_neox", {"use_parallel_residual": False, "attention_bias": False}, "tuned"),
+        ("gpt_neox", {"rotary_pct": 1.0, "hidden_act": "gelu_fast"}, "tuned"),
+        ("gpt_neox", {"rotary_pct": 0.625, "num_attention_heads": 2}, "tuned"),
+        ("gpt_neox", {"hidden_act": "relu"}, "batched"),
         ("mistral", {"sliding_window": None}, "tuned"),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "tuned"),
     ],

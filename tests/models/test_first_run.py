@@ -50,7 +50,7 @@ class SlowHub(BaseHTTPRequestHandler):
         data = self.do_HEAD()
         self.wfile.write(data[: PADDING - 1])
         if len(data) > PADDING:
-            self.server.may_finish.wait(120)
+            self.server.may_finish.wait(240)
         self.wfile.write(data[PADDING - 1 :])
 
     def log_message(self, *_):
@@ -85,12 +85,14 @@ def test_the_page_opens_first_shows_the_download_and_then_answers(hub, visit, tm
         page = visit(started)
         expect(page.locator(".stored .heatmap")).to_be_visible()
         state = page.locator(".state-line")
-        expect(state).to_have_text(re.compile(r"Downloading the model: .* of 1\d(\.\d)? MB"))
+        expect(state).to_have_text(
+            re.compile(r"Downloading the model: .* of 1\d(\.\d)? MB"), timeout=120_000
+        )
         set_slider(page, "Length", 2)
         send(page, "Hello", wait=False)
         expect(page.locator(".facts")).to_contain_text("Waiting for the model")
         hub.may_finish.set()
-        expect(page.locator(".facts")).to_contain_text("2 tokens")
+        expect(page.locator(".facts")).to_contain_text("2 tokens", timeout=120_000)
         expect(state).to_have_text("Ready")
     assert "a/b: Loading the model" in (tmp_path / "log").read_text()
 

@@ -74,7 +74,10 @@ def test_real_models_match_plain_transformers(name, request):
 
 
 ON_BOTH = ["llama", "qwen2", "qwen3", "gpt2", "mistral", "gemma3_text", "phi3"]
-TUNED, BATCHED = [*ON_BOTH, "phi", "smollm3"], [*ON_BOTH, "gemma", "cohere", "granite", "olmo2"]
+TUNED, BATCHED = (
+    [*ON_BOTH, "phi", "smollm3", "gpt_neox"],
+    [*ON_BOTH, "gemma", "cohere", "granite", "olmo2"],
+)
 ENGINES = {"tuned": TUNED, "batched": BATCHED, "plain": tiny.ARCHITECTURES}
 
 

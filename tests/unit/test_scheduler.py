@@ -169,7 +169,7 @@ def test_jobs_wait_when_their_caches_would_not_fit(model, passes, monkeypatch):
 
 def test_a_fault_between_passes_leaves_nobody_waiting(model, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(model.backend.scheduler.prefix_cache, "resume", lambda job: 1 / 0)
+        patch.setattr(model.backend.scheduler.prefix_cache, "resume", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             model.score("Owls")
     assert model.score("Owls").summary.bits > 0
