@@ -102,6 +102,13 @@ def test_a_long_beginning_is_read_once_without_the_prefix_cache(
     assert rows <= len(stem) + 1 + 2 * len(texts)
 
 
+def test_texts_share_a_pass_even_if_there_is_no_room_for_more_logits(loaded, monkeypatch):
+    model = loaded(*SHARING[0])
+    monkeypatch.setattr(model.backend.scheduler.budget, "free_tokens_beside", lambda _: 0)
+    texts = [[270, 280 + n] for n in range(10)]
+    assert rows_computed(model, monkeypatch, lambda: submitted(model, texts)) == (12, 12)
+
+
 def test_other_requests_share_nothing(loaded, monkeypatch):
     model, text = loaded(*SHARING[0]), [270 + n % 9 for n in range(40)]
     rows, _ = rows_computed(

@@ -194,9 +194,9 @@ class Scheduler:
                 self._resume(sequence, family_sizes)  # a like one may have ended meanwhile
             if sharing.must_wait(sequence) or sequence.finished:
                 continue
-            free = sharing.free_tokens(sequence)
+            free = min(sharing.free_tokens(sequence), most_free)
             is_short = not sequence.fed and len(sequence.ids) <= whole_budget // 2
-            if free > most_free or (is_short and budget + free < len(sequence.ids)):
+            if is_short and budget + free < len(sequence.ids):
                 break  # a short text waits to be read whole, as only so can any engine batch it
             shares[sequence] = share = sequence.share_of(budget + free, self.engine.layer_count)
             sharing.add(sequence, share)
