@@ -164,6 +164,7 @@ def test_a_bad_link_gets_a_sentence_and_changes_nothing(page):
 
 
 def test_a_link_works_in_another_sites_frame(visit, two_models, small_address):
+    visit(small_address)  # the shared tab would keep what a frame of another origin stores
     page = visit(f"{small_address}health")
     address = two_models + link(tab="surprise", text="Owls hunt.", token=1)
     page.set_content(f'<iframe src="{address}" width="1200" height="700"></iframe>')

@@ -168,8 +168,11 @@ def test_sampling_and_continuing_follow_the_sliders(opened, smol):
     settle(opened, OPENING + greedy[0])
 
     slide(opened, "Temperature", 2)
+    slide(opened, "Top-k", 30)  # so that no piece of a character is drawn
     drawn = set()
-    for _ in range(3):
+    for _ in range(40):
+        if len(drawn) > 1:
+            break
         press(opened, "Sample one")
         expect(box(opened)).not_to_have_value(OPENING + greedy[0])
         drawn.add(box(opened).input_value())

@@ -55,7 +55,7 @@ def test_two_runs_that_are_stopped_early_keep_their_rows(visit, small_address, m
     page, passes = visit(small_address), Passes(model, monkeypatch)
     rows = b"".join(b"Owl %d hunts.\n" % n for n in range(6000))
     choose_two_runs(page, b"text\n" + rows, "At night:")
-    passes.hold_at(60)
+    passes.hold_at(150)
     press(page, "Score")
     passes.wait_until_held()
     expect(page.locator(".files .notice")).to_contain_text("of 6,000 rows")

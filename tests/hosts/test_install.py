@@ -57,7 +57,7 @@ def files_in(folder):
     return {
         path.relative_to(folder): path.read_bytes()
         for path in paths
-        if path.is_file() and path.suffix != ".pyc"
+        if path.is_file() and path.parent.name != "__pycache__"
     }
 
 

@@ -26,6 +26,7 @@ def test_a_signal_ends_a_busy_server_and_leaves_nothing(sent, status, tiny_folde
     asked = {"prompt": ["Owls"] * 500, "max_tokens": 600, "ignore_eos": True, "stream": True}
     try:
         assert f"http://127.0.0.1:{port}/" in process.stdout.readline().decode()
+        assert process.stdout.readline().startswith(b"Ready")
         listening = psutil.Process(process.pid).net_connections()
         assert {each.laddr.ip for each in listening if each.status == "LISTEN"} == {"127.0.0.1"}
         assert list(tmp_path.glob("token-surprise-*"))
@@ -44,9 +45,8 @@ def test_a_signal_ends_a_busy_server_and_leaves_nothing(sent, status, tiny_folde
     assert not list(tmp_path.glob("token-surprise-*"))
 
 
-def test_a_server_does_not_start_with_a_model_that_it_cannot_find(tiny_folder, monkeypatch, capsys):
-    app = App(["--model", tiny_folder(), "--model", "./nowhere"])
-    monkeypatch.setattr(app.page, "launch", lambda **_: pytest.fail("it started"))
+def test_a_server_ends_if_it_cannot_find_a_later_model(tiny_folder, capsys):
+    app = App(["--model", tiny_folder(), "--model", "./nowhere", "--port", str(free_port())])
     with pytest.raises(SystemExit, match="2"):
         app.launch()
     assert "nowhere" in capsys.readouterr().err

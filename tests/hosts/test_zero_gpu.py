@@ -92,7 +92,7 @@ def post(address, path, body, **options):
 
 def test_the_page_works_and_stop_frees_the_gpu(address, host, visit, smol):
     page = visit(address)
-    expect(page.locator(".model-state")).to_contain_text("GPU")
+    expect(page.locator(".model-state")).to_contain_text("cuda · exact · batched")
     press(page, "None")
     set_slider(page, "Temperature", 0)
     set_slider(page, "Length", 2000)

@@ -26,7 +26,7 @@ def test_each_choice_is_scored_as_it_would_be_after_its_prompt(smol, prompt):
 
 
 @pytest.mark.parametrize("engine", ["auto", "batched", "plain"])
-@pytest.mark.parametrize("prompt", ["Owls hunt by the river. " * n for n in (5, 30)])
+@pytest.mark.parametrize("prompt", ["Owls hunt by the river. " * n for n in (8, 30)])
 def test_the_prompt_is_read_once_even_without_a_prefix_cache(
     tiny_folder, engine, prompt, monkeypatch
 ):

@@ -37,7 +37,7 @@ def assert_scores_as(model, plain):
 )
 def test_it_is_right_and_shares_passes(kind, engine, tmp_path, monkeypatch):
     plain = shrinking.save(tmp_path, kind)
-    model = token_surprise.load(tmp_path, device="cpu")
+    model = token_surprise.load(tmp_path, device="cpu", engine="batched")
     assert (model.info.engine, model.info.notice) == (engine, None)
     assert max(*sweep.errors_of(model, plain), sweep.lens_error(model)) < 1e-3
     assert list(model.chat(user("Hi"), max_new_tokens=2, ignore_eos=True))

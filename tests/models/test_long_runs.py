@@ -149,7 +149,7 @@ def test_a_loaded_model_does_not_change_with_its_files(engine, tiny_folder):
 
 
 def long_file(name, word):
-    rows = [{"text": f"{word} {n}", "note": os.urandom(200).hex()} for n in range(700)]
+    rows = [{"text": f"{word} {n}", "note": os.urandom(200).hex()} for n in range(2800)]
     if name.endswith(".json"):
         return json.dumps(rows).encode()
     data = pandas.DataFrame(rows).to_csv(index=False).encode()

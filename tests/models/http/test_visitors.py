@@ -85,6 +85,7 @@ def stored_results(serve, address):
 def test_signing_out_leaves_no_file_result_or_draft(locked, serve, visit, tmp_path):
     log_in(neighbour := visit(locked), KEY)
     score(neighbour, "The neighbour's text")
+    expect(neighbour.locator(".next-bars:not(.empty)")).to_be_visible()  # they are stored too
     theirs = stored_results(serve, locked)
 
     log_in(page := visit(locked), KEY)
@@ -94,6 +95,7 @@ def test_signing_out_leaves_no_file_result_or_draft(locked, serve, visit, tmp_pa
     second_tab = page.context.new_page()
     second_tab.goto(locked)
     score(second_tab, "Another private text")
+    expect(second_tab.locator(".next-bars:not(.empty)")).to_be_visible()
     press(page, "Sign out")
     for tab in (page, second_tab):
         expect(tab.get_by_role("button", name="Login")).to_be_visible()
