@@ -2,6 +2,7 @@
 
 import csv
 import json
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -55,12 +56,10 @@ def test_two_runs_that_are_stopped_early_keep_their_rows(visit, small_address, m
     page, passes = visit(small_address), Passes(model, monkeypatch)
     rows = b"".join(b"Owl %d hunts.\n" % n for n in range(6000))
     choose_two_runs(page, b"text\n" + rows, "At night:")
-    passes.hold_at(150)
+    passes.change = lambda _, logits: time.sleep(0.05) or logits  # so that it is far from its end
     press(page, "Score")
-    passes.wait_until_held()
-    expect(page.locator(".files .notice")).to_contain_text("of 6,000 rows")
+    expect(page.locator(".files .notice")).to_contain_text("of 6,000 rows", timeout=90_000)
     press(page, "Stop")
-    passes.release_once_stopped()
     expect(page.locator(".files .notice")).to_contain_text("Stopped after")
     assert column(page, "Change, bits")
 
