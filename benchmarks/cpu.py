@@ -10,8 +10,8 @@ from transformers import AutoConfig
 import token_surprise
 from benchmarks import machine, peers
 from benchmarks.common import Texts, parser, print_table, seconds
-from inference.backends.local.engines.native.tile import TILE
 from inference.backends.local.engines.tuned.network import head_size_of
+from inference.backends.local.kernels.cpu.tile import TILE
 
 PROMPT, NEW, COPIED, SCORED = 16, 64, 100, 1000
 Row = tuple[str, str, float, float, float | None]  # work, peer, its seconds, ours, and the limit

@@ -19,15 +19,15 @@ import transformers
 
 from benchmarks.common import print_table, seconds
 from benchmarks.steps import as_on_cuda, decoding
+from inference.backends.local.device_memory import free_memory
 from inference.backends.local.engines.selection import Selection, engines_for
 from inference.backends.local.engines.self_check import PROBE
 from inference.backends.local.hardware import choose_device
+from inference.backends.local.load_plan import LoadPlan
 from inference.backends.local.loading import start_backend
-from inference.backends.local.memory import free_memory
-from inference.backends.local.plan import Plan
 from inference.backends.local.reference import Reference
-from inference.hub.formats import DTYPE_ARGUMENT, WeightFormat, building_in
 from inference.hub.source import Source
+from inference.hub.weight_formats import DTYPE_ARGUMENT, WeightFormat, building_in
 from inference.model import Model
 from inference.settings import LoadOptions
 from inference.text.tokenizer import Tokenizer
@@ -89,7 +89,7 @@ def serve(module: Any, held: WeightFormat) -> Model:
     config, precision = module.config, "exact" if held == EXACT else "fast"
     options = LoadOptions(model="random", engine="batched", cache_mb=0)
     source, length = Source("random", config, None, False), config.max_position_embeddings
-    plan = Plan(options, source, module.device, None, precision, held.dtype, length, EXACT)
+    plan = LoadPlan(options, source, module.device, None, precision, held.dtype, length, EXACT)
     selection = Selection(plan, engines_for(plan, module), lambda _: module)
     tokenizer = build_tokenizer(config.vocab_size)
     return Model(tokenizer, start_backend(plan, tokenizer, selection))

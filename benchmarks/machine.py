@@ -8,9 +8,9 @@ import numba
 import numpy as np
 
 from benchmarks.common import seconds
-from inference.backends.local.engines.native.allocation import Arena
-from inference.backends.local.engines.native.simd import LANES, floats, load, splat, total
-from inference.backends.local.engines.tuned.thread_pool import usable_cores
+from inference.backends.local.kernels.cpu.allocation import Arena
+from inference.backends.local.kernels.cpu.simd import LANES, floats, load, splat, total
+from inference.backends.local.kernels.cpu.thread_pool import usable_cores
 
 TURNS, SUMS, FLOATS_EACH = 10**8, 12, 2**26
 

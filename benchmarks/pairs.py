@@ -11,7 +11,7 @@ from typing import Any
 import token_surprise
 from benchmarks.common import GPT2, parser, print_table
 from benchmarks.peers import run_script
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.files.inputs import open_inputs
 from inference.files.options import FileOptions
 

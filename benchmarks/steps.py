@@ -10,12 +10,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from inference.backends.local.engines import products, reduction
-from inference.backends.local.engines.batched import in_place
-from inference.backends.local.engines.engine import Engine
-from inference.backends.local.engines.kernels import cpu_kernels
-from inference.backends.local.sequence import Sequence as Running
-from inference.backends.local.step import take_step
+from inference.backends.local.engines.base import Engine
+from inference.backends.local.kernels.availability import cpu_kernels
+from inference.backends.local.scheduling.sequence import Sequence as Running
+from inference.backends.local.scheduling.step import take_step
 from inference.backends.protocol import Cancel, Request
 from inference.settings import Sampling
 
@@ -75,9 +73,9 @@ def as_on_cuda() -> Iterator[None]:
     _stand_ins()
     kernel = torch.ops.stand_in.attend if cpu_kernels() else None
     with (
-        patch.object(products, "has_tensor_cores", return_value=True),
-        patch.object(in_place, "kernel_for", return_value=kernel),
-        patch.object(reduction, "cpu_kernels", return_value=None),
+        patch.object(half_matmul, "has_tensor_cores", return_value=True),
+        patch.object(decode_kernel, "kernel_for", return_value=kernel),
+        patch.object(logit_stats, "cpu_kernels", return_value=None),
     ):
         yield
 
@@ -94,8 +92,8 @@ def decoding(
         chunks = {each: each.next_chunk(engine, len(each.ids)) for each in sequences}
         with Operations() as operations:
             results = take_step(engine, chunks)
-        for (each, chunk), readings in zip(chunks.items(), results, strict=True):
-            each.advance(chunk.stop, readings)
+        for (each, chunk), stats in zip(chunks.items(), results, strict=True):
+            each.advance(chunk.stop, stats)
         return operations
 
     step()

@@ -10,8 +10,8 @@ import gradio as gr
 from components import assets, chat, compare, files, questions, surprise, widgets
 from components.frame.masthead import Masthead
 from inference.limits import Limits
-from inference.serving.kept import IDLE_SECONDS
 from inference.serving.pool import ModelPool
+from inference.serving.result_store import IDLE_SECONDS
 from inference.serving.run import Service
 from inference.settings import is_zero_gpu
 

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 import gradio as gr
 
 from components.controls import with_labels
-from inference.analysis import Analysis, Part, Progress, Whole, retold
+from inference.analysis import Analysis, Part, Progress, Whole, throttled
 from inference.errors import Stopped, for_a_visitor
-from inference.scoring.inputs import OpenText, Scorable
-from inference.serving.kept import KeptResults
+from inference.scoring.scorable import OpenText, Scorable
+from inference.serving.result_store import StoredResults
 from inference.serving.run import Loading, Run, Service
 
 State = Literal["waiting", "loading", "reading", "done", "stopped", "failed"]
@@ -27,7 +27,7 @@ class View(NamedTuple):
 
 
 Views = Generator[View, None, Shown]  # it returns what is shown when it is done
-Work = Callable[[Run, Asked, KeptResults], Views]
+Work = Callable[[Run, Asked, StoredResults], Views]
 
 # Runs share the model's own queue, so Gradio's must not make them wait for one another.
 EVENT_OPTIONS: dict[str, Any] = {
@@ -56,7 +56,7 @@ def views_of(
             return View("loading", {})
         return View("reading", {"share": step.share, **draw(step)})
 
-    return retold(analysis, view, seconds)
+    return throttled(analysis, view, seconds)
 
 
 def failure(error: Exception, labels: Mapping[str, str] = {}) -> Shown:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from components import assets, packing
+from components import assets, serialize
 from components.examples import CONTEXTS, TEXTS
 from inference.model import Model
 
@@ -17,7 +17,7 @@ def read() -> dict[str, Any]:
 
 def scored_by(model: Model) -> dict[str, Any]:
     scores = model.score(TEXTS[NAME][0], CONTEXTS[NAME])
-    return {"model": model.name, **packing.reading(scores), "figures": None}
+    return {"model": model.name, **serialize.reading(scores), "figures": None}
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def finish(analysis: Analysis[Any, Whole], progress: OnProgress | None = None) -
                 progress(step.done, step.total)
 
 
-def found_by(analysis: Analysis[Part, Any], progress: OnProgress | None = None) -> Iterator[Part]:
+def parts_of(analysis: Analysis[Part, Any], progress: OnProgress | None = None) -> Iterator[Part]:
     """Yield the parts as they are found."""
     with closing(analysis):
         for step in analysis:
@@ -58,7 +58,7 @@ def found_by(analysis: Analysis[Part, Any], progress: OnProgress | None = None) 
             yield from step.found
 
 
-def retold(
+def throttled(
     analysis: Analysis[Part, Whole], tell: Callable[[Progress[Part]], Told], seconds: float = 0
 ) -> Generator[Told, None, Whole]:
     """Yield what `tell` makes of the steps, and return the result.
@@ -86,7 +86,7 @@ def retold(
                 found = []
 
 
-def one_by_one(parts: Iterable[Part], total: int = 0) -> Analysis[Part, None]:
+def from_parts(parts: Iterable[Part], total: int = 0) -> Analysis[Part, None]:
     """Make an analysis of work that only yields its parts."""
     yield Progress(0, total)
     for done, part in enumerate(parts, 1):

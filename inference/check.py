@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from inference.backends.choosing import reference_loader
+from inference.backends.factory import reference_loader
 from inference.generation import prompt_ids
 from inference.load import load_model
 from inference.records import Record

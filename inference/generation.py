@@ -15,14 +15,14 @@ from inference.errors import InputError
 from inference.job import Job
 from inference.records import Context, Message
 from inference.results.tokens import FinishReason, GeneratedToken
-from inference.scoring.inputs import OpenText
-from inference.scoring.prepared import PreparedText
-from inference.scoring.tokens import Kind, read_tokens
+from inference.scoring.prepared_text import PreparedText
+from inference.scoring.scorable import OpenText
+from inference.scoring.token_records import Kind, read_tokens
 from inference.settings import Sampling, ScoreOptions
-from inference.text.checks import check_text
 from inference.text.messages import check_messages
-from inference.text.stops import find_stop, settled_length
+from inference.text.stop_strings import find_stop, settled_length
 from inference.text.tokenizer import Tokenizer
+from inference.text.validation import check_text
 from inference.text.vocabulary import Detokenizer, Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Generation(Iterator[GeneratedToken]):
         self.dropped_messages = 0
         ids, vocabulary = (*prompt, *begun), job.tokenizer.vocabulary
         sampling = sampling.under(job.info.sampling)
-        length = min(sampling.max_new_tokens, job.info.room_after(len(ids)))
+        length = min(sampling.max_new_tokens, job.info.tokens_left_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else job.info.end_ids
         first = 1 if echo else len(prompt)
         request = Request(ids, first, replace(sampling, max_new_tokens=length), end_ids)
@@ -172,9 +172,9 @@ def with_texts(tokens: Iterable[Kind], texts: Sequence[str]) -> Iterator[Kind]:
 def _read(stream: Stream, vocabulary: Vocabulary) -> Tokens:
     """Yield the tokens with their numbers, but without their text."""
     with closing(stream):
-        for readings in stream:
-            tokens = read_tokens(GeneratedToken, readings, vocabulary.labels, [""] * readings.size)
-            for token, chances in zip(tokens, readings.after_sampling.tolist(), strict=True):
+        for stats in stream:
+            tokens = read_tokens(GeneratedToken, stats, vocabulary.labels, [""] * stats.size)
+            for token, chances in zip(tokens, stats.after_sampling.tolist(), strict=True):
                 is_known = chances and not math.isnan(chances[0])
                 yield replace(token, after_sampling=tuple(chances)) if is_known else token
 

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-from inference.backends.protocol import Backend, BackendInfo, Cancel, Owner, Request, Stream
+from inference.backends.protocol import (
+    Backend,
+    BackendInfo,
+    Cancel,
+    PrefixGroup,
+    Request,
+    Stream,
+)
 from inference.limits import NO_LIMITS, Limits
 from inference.text.tokenizer import Tokenizer
 
@@ -14,7 +21,7 @@ class Job:
     cancel: Cancel = field(default_factory=Cancel)
     limits: Limits = NO_LIMITS  # for what is known only once the texts are read or tokenised
     tokens_reread: int = 0
-    owner: Owner = field(default_factory=Owner)
+    prefix_group: PrefixGroup = field(default_factory=PrefixGroup)
 
     @property
     def info(self) -> BackendInfo:
@@ -25,7 +32,7 @@ class Job:
             self.info.check_causal()
         biased = request.steering.logit_bias if request.steering else ()
         self.info.check_ids([*request.ids, *biased])
-        return self.backend.submit(replace(request, owner=self.owner), self.cancel)
+        return self.backend.submit(replace(request, prefix_group=self.prefix_group), self.cancel)
 
     def count_rereading(self, tokens: int) -> None:
         """Add up what a small stride costs, over all the texts of the request."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from inference.backends.choosing import follow_module, load_backend, planned_context_length
+from inference.backends.factory import follow_module, load_backend, planned_context_length
 from inference.backends.protocol import Cancel, MakeRoom
 from inference.errors import InputError
 from inference.job import Job

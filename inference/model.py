@@ -13,18 +13,18 @@ from inference.analyses.choices import (
     choose,
     choose_in_rows,
 )
-from inference.analyses.explaining import Cause, Explanation, explain
+from inference.analyses.explanation import Cause, Explanation, explain
 from inference.analyses.leads import Leads, leads
 from inference.analyses.lens import Lens, lens
 from inference.analyses.next import NextOptions, NextTokens, NextWords, next_tokens, next_words
 from inference.analyses.pairs import score_pairs
-from inference.analyses.suggesting import Search, Suggestions, suggest
+from inference.analyses.suggestions import Search, Suggestions, suggest
 from inference.analyses.suites import SuiteResult, judge
-from inference.analysis import OnProgress, begun, finish, found_by, together
+from inference.analysis import OnProgress, begun, finish, parts_of, together
 from inference.backends.protocol import Backend, Cancel
 from inference.errors import InputError
-from inference.files.file import File
-from inference.files.formats.frames import Frame, is_frame
+from inference.files.formats.dataframes import Frame, is_frame
+from inference.files.input_file import File
 from inference.files.inputs import Inputs, open_inputs
 from inference.files.options import (
     ChoiceOptions,
@@ -38,9 +38,9 @@ from inference.job import Job
 from inference.limits import NO_LIMITS, Limits
 from inference.records import Context, Message, Records, TextOrIds
 from inference.results.scores import Pair, Scores
-from inference.scoring.inputs import Scorable
-from inference.scoring.many import score_entries
-from inference.scoring.scoring import score
+from inference.scoring.per_entry import score_entries
+from inference.scoring.scorable import Scorable
+from inference.scoring.scorer import score
 from inference.settings import Sampling, ScoreOptions, SuiteScoreOptions
 from inference.text.tokenizer import Tokenizer
 
@@ -98,12 +98,12 @@ class Model:
         `options` are those of `score`, and those of `TextOptions`, such as `column` and `lines`.
         """
         inputs, scoring = _read(paths, context, TextOptions, options)
-        return found_by(score_entries(self.job(), inputs.entries(), inputs.count, scoring))
+        return parts_of(score_entries(self.job(), inputs.entries(), inputs.count, scoring))
 
     def score_pairs(self, paths: Paths, context: Context = "", **options: Any) -> Iterator[Pair]:
         """Score a table of minimal pairs, whose columns are `good` and `bad`."""
         inputs, scoring = _read(paths, context, PairOptions, options)
-        return found_by(score_pairs(self.job(), inputs.entries(), inputs.count, scoring))
+        return parts_of(score_pairs(self.job(), inputs.entries(), inputs.count, scoring))
 
     def score_suite(self, path: str | os.PathLike[str], **options: Any) -> SuiteResult:
         """Judge a SyntaxGym test suite. `options` are those of `score`."""
@@ -196,7 +196,7 @@ class Model:
         fixed = [] if choices == () else checked_choices(choices)
         inputs, scoring = _read(paths, context, ChoiceOptions, {"choice": fixed, **others})
         entries = inputs.wholes().entries()
-        return found_by(choose_in_rows(self.job(), entries, 0, scoring, prompting, fixed))
+        return parts_of(choose_in_rows(self.job(), entries, 0, scoring, prompting, fixed))
 
     def suggest(
         self,

@@ -10,7 +10,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 import token_surprise
-from inference.backends.choosing import load_backend
+from inference.backends.factory import load_backend
 from inference.settings import LoadOptions
 from tests import tiny
 from tests.browser import visitors

@@ -13,7 +13,7 @@ import psutil
 import torch
 
 from inference.analysis import begun
-from inference.scoring.scoring import score
+from inference.scoring.scorer import score
 from inference.settings import ScoreOptions
 
 ROOT = Path(__file__).parent.parent

@@ -8,7 +8,7 @@ import torch
 from scipy.special import log_softmax
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from inference.hub.formats import DTYPE_ARGUMENT
+from inference.hub.weight_formats import DTYPE_ARGUMENT
 
 
 @cache

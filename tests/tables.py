@@ -6,10 +6,10 @@ import openpyxl
 import pyarrow.parquet
 import pytest
 
-from inference.files.file import File
+from inference.files.ambiguity import AmbiguousFile
+from inference.files.input_file import File
 from inference.files.inputs import open_inputs
 from inference.files.options import TextOptions
-from inference.files.question import AmbiguousFile
 from inference.limits import NO_LIMITS
 
 

@@ -11,39 +11,39 @@ import token_surprise._installation  # noqa: F401
 
 # isort: split
 from inference import VERSION as __version__
+from inference.analyses.choice_accuracy import ChoiceAccuracy
 from inference.analyses.choices import Choice, RowChoices
-from inference.analyses.comparing import ComparedSpan, Comparison, compare
+from inference.analyses.comparison import ComparedSpan, Comparison, compare
 from inference.analyses.conditions import Conditions, GroupMean, conditions
-from inference.analyses.diverging import (
+from inference.analyses.divergence import (
     DivergedToken,
     Divergence,
     DivergenceSummary,
     Passage,
     diverge,
 )
-from inference.analyses.explaining import Cause, Explanation
+from inference.analyses.explanation import Cause, Explanation
 from inference.analyses.leads import Lead, Leads
 from inference.analyses.lens import Layer, Lens
-from inference.analyses.marking import ChoiceAccuracy
 from inference.analyses.next import NextToken, NextTokens, NextWords
 from inference.analyses.overview import accuracy
 from inference.analyses.pairs import Accuracy
-from inference.analyses.suggesting import Edit, Suggestions
+from inference.analyses.suggestions import Edit, Suggestions
 from inference.analyses.suites import SuiteResult
 from inference.analyses.worst import worst
 from inference.analysis import OnProgress, finish
 from inference.backends.protocol import Cancel
 from inference.errors import InputError
-from inference.files.question import AmbiguousFile
+from inference.files.ambiguity import AmbiguousFile
 from inference.generation import Generation
-from inference.hosted.scores import from_response
+from inference.hosted.to_scores import from_response
 from inference.load import ModelInMemory, load_model
 from inference.model import Model
 from inference.records import Context, Records
 from inference.results.result import Result
 from inference.results.scores import Pair, Scores
 from inference.results.tokens import Alternative, GeneratedToken, NextWord, Summary, Token, Word
-from inference.scoring.inputs import Scorable
+from inference.scoring.scorable import Scorable
 from inference.settings import LoadOptions, ScoreOptions
 from token_surprise.exports import (
     display,

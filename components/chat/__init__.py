@@ -8,14 +8,14 @@ from typing import Any
 
 import gradio as gr
 
-from components import assets, packing, stored_example, widgets
+from components import assets, serialize, stored_example, widgets
 from components.chat.markdown import as_typed, to_html
 from components.controls import Controls, defaults_of, text_box
 from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
 from components.runs import Asked, Runs, Shown, Views, views_of
 from inference.analysis import Progress
 from inference.generation import Opening, converse
-from inference.serving.kept import KeptResults
+from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
 from inference.settings import Sampling
 from inference.text.messages import check_messages
@@ -67,7 +67,7 @@ def build(service: Service) -> Runs:
             widgets.widget("presets", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
             controls = Controls(Sampling, LABELS, service.limits, folds={"top_k": "More sampling"})
 
-    def work(run: Run, asked: Asked, _: KeptResults) -> Views:
+    def work(run: Run, asked: Asked, _: StoredResults) -> Views:
         sampling = replace(controls.read(asked["settings"]), show_sampling=True)
         check_messages(asked["messages"])
         drop_turns = True  # the page keeps them, and says how many the model could not read
@@ -95,7 +95,7 @@ class _Reply:
         if not self._began and step.done > self._opening.given_tokens:  # reading is not writing
             self._began, self._counted_from = now, step.done
         self._text += "".join(token.text for token in step.found)
-        self._slices = [*self._slices, packing.pack_tokens(step.found, self._run.vocabulary)]
+        self._slices = [*self._slices, serialize.pack_tokens(step.found, self._run.vocabulary)]
         is_timed, is_full = 0 < self._began < now, step.done >= self._opening.room
         return {
             "html": to_html(self._text),

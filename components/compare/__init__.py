@@ -5,24 +5,24 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from components import assets, packing, widgets
+from components import assets, serialize, widgets
 from components.controls import typed_value
 from components.examples import COMPARISONS
 from components.runs import Asked, Runs, Views, views_of
-from inference.analyses.comparing import Compared, compare
-from inference.analyses.diverging import keep_in_step, why_no_divergence
-from inference.analyses.stored import Stored, read_results
-from inference.analysis import Analysis, retold
+from inference.analyses.comparison import Compared, compare
+from inference.analyses.divergence import keep_in_step, why_no_divergence
+from inference.analyses.exported import Stored, read_results
+from inference.analysis import Analysis, throttled
 from inference.errors import InputError, NoRoomForBoth
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.job import Job
 from inference.limits import Limits
 from inference.results.scores import Scores
 from inference.results.tokens import Token
-from inference.scoring.inputs import check_not_empty
-from inference.scoring.scoring import Reading
-from inference.serving.kept import KeptResults
+from inference.scoring.scorable import check_not_empty
+from inference.scoring.scorer import TextScorer
 from inference.serving.pool import ModelPool
+from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
 from inference.settings import ScoreOptions, is_zero_gpu
 
@@ -41,7 +41,7 @@ def build(service: Service) -> Runs:
         scales=assets.compared_scales(),
     )
 
-    def work(run: Run, asked: Asked, kept: KeptResults) -> Views:
+    def work(run: Run, asked: Asked, kept: StoredResults) -> Views:
         a, b = asked["sides"]
         check_not_empty(a["text"])
         if "hosted" in a:
@@ -50,7 +50,7 @@ def build(service: Service) -> Runs:
         else:
             result, why_no_kl = yield from views_of(_both(run, a, b))
         kept.add(result)
-        return {**packing.comparison(result, why_no_kl), "notes": result.all_notes}
+        return {**serialize.comparison(result, why_no_kl), "notes": result.all_notes}
 
     return Runs(service, "compare", widget, work)
 
@@ -96,10 +96,10 @@ def _related(pool: ModelPool) -> list[str]:
     return []
 
 
-def _reading(job: Job, side: Asked) -> Reading:
+def _reading(job: Job, side: Asked) -> TextScorer:
     listed = max(job.limits.default_of("alternatives", ScoreOptions().alternatives), 1)
     options = ScoreOptions(alternatives=listed, joiner=typed_value(JOINER, side.get("joiner", "")))
-    return Reading(job, side["text"], side["context"], options)
+    return TextScorer(job, side["text"], side["context"], options)
 
 
 def _read(job: Job, side: Asked) -> Analysis[Token, Scores]:
@@ -120,8 +120,8 @@ def _read_both(
 
 def _in_turn(a: Analysis[Token, Scores], b: Analysis[Token, Scores]) -> Analysis[Any, Compared]:
     """Each reading makes half of the progress."""
-    first = yield from retold(a, lambda step: replace(step, total=2 * step.total, found=()))
-    second = yield from retold(
+    first = yield from throttled(a, lambda step: replace(step, total=2 * step.total, found=()))
+    second = yield from throttled(
         b, lambda step: replace(step, done=step.total + step.done, total=2 * step.total, found=())
     )
     return compare(first, second)

@@ -15,19 +15,19 @@ from components.files.listing import Listing
 from components.plots.style import HISTOGRAM
 from components.runs import Asked, Runs, Shown, View, Views
 from inference.analyses.choices import PromptOptions, choose_in_rows
+from inference.analyses.exported import are_results, read_results
 from inference.analyses.pairs import score_pairs
-from inference.analyses.stored import are_results, read_results
 from inference.analyses.suites import judge
-from inference.analysis import Analysis, one_by_one
+from inference.analysis import Analysis, from_parts
 from inference.errors import InputError
-from inference.files.file import File
-from inference.files.formats.sizes import check_line_lengths, check_sizes
+from inference.files.ambiguity import AmbiguousFile, Candidate
+from inference.files.formats.size_limits import check_line_lengths, check_sizes
+from inference.files.input_file import File
 from inference.files.inputs import Inputs, kind_of, open_inputs, sides_to_compare
 from inference.files.options import ChoiceOptions, FileOptions, PairOptions, TextOptions
-from inference.files.question import AmbiguousFile, Candidate
 from inference.limits import Limits
-from inference.scoring.many import score_entries
-from inference.serving.kept import KeptResults
+from inference.scoring.per_entry import score_entries
+from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
 from inference.settings import ScoreOptions, SuiteScoreOptions, parsed
 
@@ -98,13 +98,13 @@ def build(service: Service) -> Runs:
         with gr.Row():
             scoring = Controls(SuiteScoreOptions, SCORING_LABELS, limits, "files")
 
-    def work(run: Run, asked: Asked, kept: KeptResults) -> Views:
+    def work(run: Run, asked: Asked, kept: StoredResults) -> Views:
         """Without a model, this only looks at the files, or opens exported results."""
         files, how = _files(asked, limits), scoring.read(asked["settings"])
         given = {**reading.parse(asked["settings"]), **asked["choices"], "joiner": how.joiner}
         listing = Listing(kept, LABELS)
         if not asked["task"] and are_results(files):
-            opened = one_by_one(result for file in files for result in read_results(file, limits))
+            opened = from_parts(result for file in files for result in read_results(file, limits))
             return (yield from listing.views([opened]))
         check_line_lengths(files, limits)
         kind = asked["task"] or kind_of(files, TextOptions.split(given)[0], limits)

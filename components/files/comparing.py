@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from inference.analyses.comparing import compare_in_step, compare_runs
-from inference.analyses.diverging import diverge_entries, why_no_divergence
+from inference.analyses.comparison import compare_in_step, compare_runs
+from inference.analyses.divergence import diverge_entries, why_no_divergence
 from inference.analysis import Analysis
 from inference.errors import NoRoomForBoth
 from inference.files.entry import Entry
 from inference.files.inputs import Inputs
 from inference.job import Job
-from inference.scoring.many import score_entries
+from inference.scoring.per_entry import score_entries
 from inference.serving.run import Run
 from inference.settings import ScoreOptions
 

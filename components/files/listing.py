@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from components import packing
+from components import serialize
 from components.controls import with_labels
 from components.results.entries import Entries
 from components.runs import Shown, Views, views_of
 from inference.analyses.suites import SuiteResult
 from inference.analysis import Analysis, Progress
 from inference.results.result import Result
-from inference.serving.kept import KeptResults
+from inference.serving.result_store import StoredResults
 
 SECONDS_PER_VIEW = 0.5
 
 
 class Listing:
-    def __init__(self, kept: KeptResults, labels: Mapping[str, str]) -> None:
+    def __init__(self, kept: StoredResults, labels: Mapping[str, str]) -> None:
         self._kept, self._labels = kept, labels
         self._entries, self._slices, self._suites = Entries(), list[str](), list[SuiteResult]()
 
@@ -27,7 +27,7 @@ class Listing:
                 self._suites.append(suite)
         for suite in self._suites:  # after all the rows, so that those can be counted
             self._kept.add(suite)
-        suites = [*map(packing.suite, self._suites)]
+        suites = [*map(serialize.suite, self._suites)]
         return {"slices": self._slices, **self._entries.summed_up(), "suites": suites}
 
     def _draw(self, step: Progress[Result]) -> Shown:
@@ -35,7 +35,7 @@ class Listing:
         rows = [self._entry(each) for each in step.found if not isinstance(each, SuiteResult)]
         if not rows:
             return {}
-        self._slices = [*self._slices, packing.to_json(rows)]
+        self._slices = [*self._slices, serialize.to_json(rows)]
         return {"slices": self._slices}
 
     def _entry(self, result: Result) -> Shown:

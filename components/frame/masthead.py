@@ -7,11 +7,11 @@ import gradio as gr
 from components import widgets
 from components.runs import EVENT_OPTIONS, Shown, failure
 from inference.analyses.lens import why_no_lens
-from inference.analyses.suggesting import why_no_suggestions
+from inference.analyses.suggestions import why_no_suggestions
 from inference.backends.protocol import MASKED, BackendInfo, Cancel
 from inference.errors import InputError
 from inference.scoring.next_token import why_no_prediction
-from inference.serving.advice import for_a_caller
+from inference.serving.caller_errors import for_a_caller
 from inference.serving.run import Service
 from inference.settings import PUBLISHED, Sampling
 

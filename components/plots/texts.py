@@ -12,8 +12,8 @@ from components import assets
 from components.plots.style import BLUE, INK, ORANGE, Figure, axis, figure, plain
 from components.scales import CHANGE, KL, RANK
 from components.spans import units_of
-from inference.analyses.comparing import Compared
-from inference.results.labels import Scorer, labels_of
+from inference.analyses.comparison import Compared
+from inference.results.labels import ModelIdentity, labels_of
 from inference.results.measures import rank_counts
 from inference.results.scores import Scores
 
@@ -80,7 +80,7 @@ OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     """`kind` is `kl` or `change`."""
-    scorers = [Scorer.of(side) for side in result.sides]
+    scorers = [ModelIdentity.of(side) for side in result.sides]
     labels = labels_of(scorers)
     a, b = (
         labels[scorer] + (" (hosted)" if side.settings.is_hosted else "")

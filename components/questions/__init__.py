@@ -4,20 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from components import assets, packing, widgets
+from components import assets, serialize, widgets
 from components.plots import layers
 from components.questions.next import show_continuation, show_guesses
 from components.runs import Asked, Runs, Shown, Views, Work, text_of, views_of
 from inference.analyses.choices import checked_choices, choose_in_place
 from inference.analyses.doubts import doubts
-from inference.analyses.explaining import MOST_PASSES, Cause, explain
+from inference.analyses.explanation import MOST_PASSES, Cause, explain
 from inference.analyses.leads import leads
 from inference.analyses.lens import Lens, lens
-from inference.analyses.suggesting import suggest
+from inference.analyses.suggestions import suggest
 from inference.analysis import Analysis, Progress
 from inference.errors import InputError
 from inference.records import Record
-from inference.serving.kept import KeptResults
+from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
 from inference.settings import ScoreOptions
 
@@ -45,8 +45,8 @@ def _layers(found: Lens) -> Shown:
     figures = [layers.ranks(found, index) for index in range(len(found.layers[0].tokens))]
     return {
         "first": found.first_token,
-        "layers": [packing.pack_tokens(layer.tokens) for layer in found.layers],
-        "figures": packing.to_json(figures),
+        "layers": [serialize.pack_tokens(layer.tokens) for layer in found.layers],
+        "figures": serialize.to_json(figures),
     }
 
 
@@ -63,7 +63,7 @@ QUESTIONS = {
 def build(service: Service) -> list[Runs]:
     """Each question has a widget that is never shown. Scripts ask through it."""
 
-    def work(question: Question, run: Run, asked: Asked, kept: KeptResults) -> Views:
+    def work(question: Question, run: Run, asked: Asked, kept: StoredResults) -> Views:
         options, found = service.limits.settings(ScoreOptions, asked["options"]), list[Shown]()
 
         def draw(step: Progress[Record]) -> Shown:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Never
 
-from components import packing
+from components import serialize
 from components.runs import Asked, Shown, Views, text_of, views_of
 from inference.analyses.next import (
     FILTERS,
@@ -21,9 +21,9 @@ from inference.job import Job
 from inference.limits import Limits
 from inference.records import Context
 from inference.results.tokens import GeneratedToken
-from inference.scoring.inputs import Scorable
 from inference.scoring.next_token import Prediction
-from inference.serving.kept import KeptResults
+from inference.scoring.scorable import Scorable
+from inference.serving.result_store import StoredResults
 from inference.serving.run import Run
 from inference.settings import Sampling, ScoreOptions, parsed
 
@@ -75,7 +75,7 @@ def sampling_in(given: Mapping[str, Any]) -> Sampling:
 def chances_of(found: NextTokens) -> Shown:
     """Give the bars' lengths after sampling. The last is that of all other tokens."""
     chances = [*(guess.after_sampling for guess in found.guesses), found.rest_after_sampling]
-    return {"chances": [packing.short(each) for each in chances]}
+    return {"chances": [serialize.short(each) for each in chances]}
 
 
 @rereads(times=2)
@@ -95,7 +95,7 @@ def guess(
     return Guesses(tokens, prediction, end, endings, words, word_ids)
 
 
-def show_guesses(limits: Limits, run: Run, asked: Asked, kept: KeptResults) -> Views:
+def show_guesses(limits: Limits, run: Run, asked: Asked, kept: StoredResults) -> Views:
     """The logits are kept, so that a slider needs no pass of the model."""
     options, sampling = (
         limits.settings(ScoreOptions, asked["options"]),
@@ -129,7 +129,7 @@ def show_guesses(limits: Limits, run: Run, asked: Asked, kept: KeptResults) -> V
     return shown
 
 
-def show_continuation(limits: Limits, run: Run, asked: Asked, _: KeptResults) -> Views:
+def show_continuation(limits: Limits, run: Run, asked: Asked, _: StoredResults) -> Views:
     options, slices = limits.settings(ScoreOptions, asked["options"]), list[str]()
     length = limits.settings(Sampling, {"max_new_tokens": asked["length"]}).max_new_tokens
     sampling = replace(
@@ -138,7 +138,7 @@ def show_continuation(limits: Limits, run: Run, asked: Asked, _: KeptResults) ->
 
     def draw(step: Progress[GeneratedToken]) -> Shown:
         if step.found:
-            slices.append(packing.pack_tokens(step.found, run.vocabulary))
+            slices.append(serialize.pack_tokens(step.found, run.vocabulary))
         return {"slices": [*slices]}
 
     arguments = text_of(asked), asked["context"], options, sampling

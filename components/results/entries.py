@@ -3,16 +3,16 @@
 import json
 from typing import Any
 
-from components import packing
+from components import serialize
 from components.plots import means
 from components.plots.style import LONGEST_SUBTITLE, plain
 from inference.analyses.choices import RowChoices
-from inference.analyses.comparing import Compared
+from inference.analyses.comparison import Compared
 from inference.analyses.conditions import Conditions
 from inference.analyses.overview import Overview
 from inference.records import to_json
 from inference.results.captions import prompt_of, title_of
-from inference.results.labels import Scorer, labels_of
+from inference.results.labels import ModelIdentity, labels_of
 from inference.results.result import Result
 from inference.results.scores import Pair, Scores, word_surprisal
 
@@ -23,12 +23,12 @@ Parts = tuple[Named, Named, Named]  # a row's verdicts, texts and figures, by th
 
 class Entries:
     def __init__(self, by: str | None = None) -> None:
-        self._overview, self._scorers = Overview(by), dict[Scorer, str]()
+        self._overview, self._scorers = Overview(by), dict[ModelIdentity, str]()
 
     def entry(self, result: Result) -> Named:
         """A result's row in the table. Its first figure is the one whose distribution is shown."""
         self._overview.add(result)
-        if (scorer := Scorer.of(result)) not in self._scorers:
+        if (scorer := ModelIdentity.of(result)) not in self._scorers:
             self._scorers = labels_of([*self._scorers, scorer])
         first, (verdict, texts, figures) = result.sides[0], _parts(result)
         models = dict.fromkeys(side.model for side in result.sides)
@@ -38,7 +38,7 @@ class Entries:
             "file": first.file,
             "number": first.row_number,
             "texts": {name: _cell(text) for name, text in texts.items()},
-            "figures": {} if result.fault else {n: packing.short(v) for n, v in figures.items()},
+            "figures": {} if result.fault else {n: serialize.short(v) for n, v in figures.items()},
             "verdict": verdict,
             "sentence": first.item_text,
             "state": first.run_state,
@@ -54,7 +54,7 @@ class Entries:
 
 def conditions(result: Conditions) -> list[Named]:
     return [
-        {"figure": packing.to_json(means.draw(panel)), "caption": panel.caption}
+        {"figure": serialize.to_json(means.draw(panel)), "caption": panel.caption}
         for panel in means.panels_of(result)
     ]
 
@@ -62,7 +62,7 @@ def conditions(result: Conditions) -> list[Named]:
 def opened(result: Result) -> Named:
     """Give what is shown of the row that is picked."""
     if isinstance(result, Compared):
-        return {"comparison": packing.comparison(result)}
+        return {"comparison": serialize.comparison(result)}
     if isinstance(result, RowChoices):
         listed = [each.to_dict() | {"is_right": each is result.right} for each in result.choices]
         return {"choices": listed, "prompt": result.text}
@@ -70,7 +70,7 @@ def opened(result: Result) -> Named:
     if first.settings.is_hosted:  # Compare keeps it whole, as the server's copy may go
         hosted = {"name": first.model, "text": first.text, "scores": to_json(first)}
     return {
-        "readings": [packing.reading(each) for each in result.sides if isinstance(each, Scores)],
+        "readings": [serialize.reading(each) for each in result.sides if isinstance(each, Scores)],
         "hosted": hosted,
     }
 

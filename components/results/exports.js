@@ -1,4 +1,4 @@
-// Results that the server keeps for this visitor: see `serving/kept.py`.
+// Results that the server keeps for this visitor: see `serving/result_store.py`.
 
 import { addressOf, whyFailed } from "../frame/connection.js";
 import { button, download, make, showMessage } from "../frame/dom.js";

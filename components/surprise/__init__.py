@@ -4,17 +4,17 @@ from dataclasses import asdict
 
 import gradio as gr
 
-from components import assets, packing, stored_example, widgets
+from components import assets, serialize, stored_example, widgets
 from components.controls import Controls, defaults_of, text_box
 from components.examples import CONTEXTS, TEXTS
 from components.questions.next import sliders
 from components.runs import Asked, Runs, Shown, Views, text_of, views_of
 from inference.analysis import Progress
-from inference.files.cells import SENTENCE_END
+from inference.files.cell_values import SENTENCE_END
 from inference.results.tokens import Token
-from inference.scoring.inputs import check_not_empty
-from inference.scoring.scoring import score
-from inference.serving.kept import KeptResults
+from inference.scoring.scorable import check_not_empty
+from inference.scoring.scorer import score
+from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
 from inference.settings import ScoreOptions, is_zero_gpu
 
@@ -52,7 +52,7 @@ def build(service: Service) -> Runs:
         with gr.Row():
             controls = Controls(ScoreOptions, LABELS, service.limits)
 
-    def work(run: Run, asked: Asked, kept: KeptResults) -> Views:
+    def work(run: Run, asked: Asked, kept: StoredResults) -> Views:
         options, slices = controls.read(asked["settings"]), list[str]()
         check_not_empty(asked["text"])
 
@@ -61,14 +61,14 @@ def build(service: Service) -> Runs:
             if not step.found:
                 return known
             # The list only grows, so Gradio sends only its new part.
-            slices.append(packing.pack_tokens(step.found, run.vocabulary))
+            slices.append(serialize.pack_tokens(step.found, run.vocabulary))
             return {**known, "slices": [*slices]}
 
         scoring = run.perform(score, asked["model"], text_of(asked), asked["context"], options)
         scores = yield from views_of(scoring, draw, SECONDS_PER_VIEW)
         kept.add(scores)
         return {
-            **packing.totals(scores),
+            **serialize.totals(scores),
             "lesson": LESSONS.get((scores.text, str(scores.context))),
             "is_unfinished": not SENTENCE_END.search(scores.text.rstrip()),
         }

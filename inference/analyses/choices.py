@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Never, Self
 import numpy as np
 
 from inference.analysis import Analysis, Progress, rereads
-from inference.backends.protocol import Readings, Request, Stream
+from inference.backends.protocol import Request, Stream, TokenStats
 from inference.errors import InputError
 from inference.files.entry import Entry
 from inference.job import Job
 from inference.records import Context, Record, optional
 from inference.results.result import Row, TextResult
-from inference.scoring.inputs import Scorable
-from inference.scoring.many import failing, for_each
-from inference.scoring.prepared import Branch, PreparedText
+from inference.scoring.per_entry import failing, for_each
+from inference.scoring.prepared_text import Branch, PreparedText
+from inference.scoring.scorable import Scorable
 from inference.settings import ScoreOptions, Settings, setting
 from inference.text.joining import join
 from inference.text.messages import Conversation, from_user, with_system_prompt
@@ -177,7 +177,7 @@ def _rank(
 
     def total(streams: list[Stream]) -> float:
         # A window's last row is for whatever may follow it.
-        parts = (Readings.join([*stream]).logprob[:-1] for stream in streams)
+        parts = (TokenStats.join([*stream]).logprob[:-1] for stream in streams)
         return float(sum(part.sum(dtype=np.float64) for part in parts))
 
     started = [[job.submit(Request.to_score(*each, 0)) for each in text.windows] for text in texts]

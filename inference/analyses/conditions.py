@@ -10,11 +10,11 @@ from typing import Any, ClassVar, NamedTuple
 from inference.analyses import statistics
 from inference.analyses.worst import checked_measure
 from inference.errors import InputError
-from inference.files.cells import key_of, number_in
-from inference.files.layout import names
+from inference.files.cell_values import key_of, number_in
+from inference.files.layout import column_names
 from inference.records import Origin, Record, names_of
 from inference.results.captions import method_of
-from inference.results.labels import Scorer, labels_of
+from inference.results.labels import ModelIdentity, labels_of
 from inference.results.result import Result, Row
 from inference.results.scores import Scores
 
@@ -55,7 +55,7 @@ class Conditions(Result):
 
 
 class _Place(NamedTuple):
-    scorer: Scorer
+    scorer: ModelIdentity
     group: str | None
     region: str | None
 
@@ -68,14 +68,14 @@ class Means:
         # By item, and then by what was read.
         self._measured = defaultdict[_Place, dict[Any, dict[int, Row]]](dict)
         self._rows: Counter[_Place] = Counter()
-        self._methods: dict[Scorer, str] = {}
+        self._methods: dict[ModelIdentity, str] = {}
         self._has_regions = False
 
     def add(self, scores: Scores, rows: int = 1) -> None:
         """Add the scores that so many rows have."""
         if scores.error or not scores.summary.scored_tokens:
             return
-        place = _Place(Scorer.of(scores), self._groups.of(scores), scores.region)
+        place = _Place(ModelIdentity.of(scores), self._groups.of(scores), scores.region)
         whole = hash((scores.item_text or scores.text, str(scores.context)))
         item = _item_of(scores) or whole
         wanted = [self._by] if self._by else ["surprisal", "bits", "bits_per_token"]
@@ -124,7 +124,7 @@ def _item_of(origin: Origin) -> str:
     """Give the row's cell in the first item column that is not the group."""
     row = origin.row or {}
     if origin.file_spec is None:  # results from before 0.3.0 do not record their item column
-        columns = names.named(row, names.ITEM)
+        columns = column_names.named(row, column_names.ITEM)
     else:
         columns = origin.file_spec.get("item_column", [])
     return next((key_of(row.get(name)) for name in columns if name != origin.group_column), "")

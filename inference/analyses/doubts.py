@@ -6,13 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from inference.analyses.leads import Lead, continuations
-from inference.analysis import Analysis, rereads, retold
+from inference.analysis import Analysis, rereads, throttled
 from inference.job import Job
 from inference.records import Context, Record
 from inference.results.result import TextResult
 from inference.results.tokens import Alternative, Token
-from inference.scoring.inputs import Scorable
-from inference.scoring.scoring import Reading
+from inference.scoring.scorable import Scorable
+from inference.scoring.scorer import TextScorer
 from inference.settings import ScoreOptions
 
 LISTED, TRIED = 3, 8
@@ -37,8 +37,8 @@ def doubts(
 ) -> Analysis[Token, Doubts]:
     """`given` are the indices of tokens to pass over, such as those that a visitor wrote."""
     job.info.check_causal()
-    reading = Reading(job, text, context, replace(options, alternatives=2))
-    scores = yield from retold(reading.run(), lambda step: replace(step, found=()))
+    reading = TextScorer(job, text, context, replace(options, alternatives=2))
+    scores = yield from throttled(reading.run(), lambda step: replace(step, found=()))
     close = []
 
     def spelled(other: Alternative) -> str:

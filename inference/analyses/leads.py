@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Never
 
 from inference.analysis import Analysis, Progress, rereads
-from inference.backends.protocol import Readings, Request, Stream
+from inference.backends.protocol import Request, Stream, TokenStats
 from inference.job import Job
 from inference.records import Context, Record, names_of
 from inference.results.result import Row, TextResult
-from inference.scoring.inputs import Scorable
-from inference.scoring.prepared import PreparedText
+from inference.scoring.prepared_text import PreparedText
+from inference.scoring.scorable import Scorable
 from inference.settings import Sampling, ScoreOptions
 
 NEW_TOKENS = 8
@@ -50,7 +50,7 @@ def leads(
     read = (*prepared.read_before(index), prepared.ids[index])
     stream = prepared.job.submit(Request.to_score(read, len(read) - 1, options.alternatives))
     yield Progress(0, options.alternatives)
-    readings, labels = Readings.join([*stream]), job.tokenizer.vocabulary.labels
+    readings, labels = TokenStats.join([*stream]), job.tokenizer.vocabulary.labels
     ids, logprobs = readings.top_ids[0].tolist(), readings.top_logprobs[0].tolist()
     roads = continuations(prepared, [(index, guess) for guess in ids])
     guesses = map(Lead, ids, [labels[guess] for guess in ids], logprobs, roads)

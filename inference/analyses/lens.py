@@ -11,9 +11,9 @@ from inference.job import Job
 from inference.records import Context, Record, optional
 from inference.results.result import Row, TextResult
 from inference.results.tokens import Token
-from inference.scoring.inputs import Scorable
-from inference.scoring.prepared import PreparedText
-from inference.scoring.tokens import read_tokens
+from inference.scoring.prepared_text import PreparedText
+from inference.scoring.scorable import Scorable
+from inference.scoring.token_records import read_tokens
 from inference.settings import ScoreOptions
 
 NEARBY_TOKENS, NEARBY_AFTER = 12, 3

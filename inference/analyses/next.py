@@ -13,7 +13,6 @@ from inference.job import Job
 from inference.records import Context, Record, optional
 from inference.results.result import Row, TextResult
 from inference.results.tokens import NextWord
-from inference.scoring.inputs import OpenText, Scorable
 from inference.scoring.next_token import (
     Prediction,
     ask_for_prediction,
@@ -21,8 +20,9 @@ from inference.scoring.next_token import (
     likeliest,
     prediction_from,
 )
-from inference.scoring.prepared import PreparedText
-from inference.scoring.tokens import BITS_PER_NAT
+from inference.scoring.prepared_text import PreparedText
+from inference.scoring.scorable import OpenText, Scorable
+from inference.scoring.token_records import BITS_PER_NAT
 from inference.scoring.word_search import likeliest_words, usual_search_limit
 from inference.settings import Count, Sampling, ScoreOptions, Settings, setting
 from inference.text.messages import Conversation

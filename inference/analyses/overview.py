@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from inference.analyses.choice_accuracy import AccuracyTally, ChoiceAccuracy
 from inference.analyses.choices import RowChoices
 from inference.analyses.conditions import Conditions, Means
-from inference.analyses.marking import ChoiceAccuracy, Marks
 from inference.analyses.pairs import Accuracy, Tally
 from inference.errors import InputError
 from inference.records import Origin, Records
-from inference.results.labels import Scorer, labels_of
+from inference.results.labels import ModelIdentity, labels_of
 from inference.results.result import Result, Row
 from inference.results.scores import Pair, Scores
 
@@ -19,13 +19,13 @@ class Overview:
 
     def __init__(self, by: str | None = None, counts_ungrouped: bool = False) -> None:
         self._means, self._counts_ungrouped = Means(by=by), counts_ungrouped
-        self._counters: dict[Scorer, tuple[Any, Row]] = {}  # each with how its model was run
+        self._counters: dict[ModelIdentity, tuple[Any, Row]] = {}  # each with how its model was run
 
     def add(self, result: Result, rows: int = 1) -> None:
         if isinstance(result, Scores) and (result.group_column or self._counts_ungrouped):
             self._means.add(result, rows)
         elif isinstance(result, Pair) or (isinstance(result, RowChoices) and result.right):
-            if (scorer := Scorer.of(result)) not in self._counters:
+            if (scorer := ModelIdentity.of(result)) not in self._counters:
                 first = result.sides[0]
                 shared = "" if len(first.cells_read) > len(result.sides) else first.context
                 method = {"model": first.model, **first.settings.to_dict(), "context": shared}
@@ -59,7 +59,7 @@ class Overview:
 
 
 def _counter_for(result: Result, group: str | None = None) -> Any:
-    return Marks(group) if isinstance(result, RowChoices) else Tally(group)
+    return AccuracyTally(group) if isinstance(result, RowChoices) else Tally(group)
 
 
 def accuracy(
@@ -69,9 +69,9 @@ def accuracy(
 
     By default the `group` is the column by which the rows were grouped when they were scored.
     """
-    counter, scorers = None, set[Scorer]()
+    counter, scorers = None, set[ModelIdentity]()
     for result in results:
-        if len(scorers := scorers | {Scorer.of(result)}) > 1:
+        if len(scorers := scorers | {ModelIdentity.of(result)}) > 1:
             raise InputError("These results are of several models; give one model's at a time.")
         (counter := counter or _counter_for(result, group)).add(result)
     return Records((counter or Tally()).accuracies())

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from inference.analyses.statistics import Groups, share
-from inference.analysis import Analysis, found_by, one_by_one
+from inference.analysis import Analysis, from_parts, parts_of
 from inference.files.entry import Entry
 from inference.job import Job
 from inference.records import Record
 from inference.results.scores import Pair, Scores
-from inference.scoring.many import score_entries
+from inference.scoring.per_entry import score_entries
 from inference.settings import ScoreOptions
 
 TIE_BITS = 1e-4  # one text, scored twice in different batches, can differ by nearly this much
@@ -34,7 +34,7 @@ def score_pairs(
     job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Pair, None]:
     """The entries alternate between a row's good sentence and its bad one. `count` is of rows."""
-    return one_by_one(_pair_up(found_by(score_entries(job, entries, 2 * count, options))), count)
+    return from_parts(_pair_up(parts_of(score_entries(job, entries, 2 * count, options))), count)
 
 
 def _pair_up(scored: Iterator[Scores]) -> Iterator[Pair]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from inference.errors import InputError
-from inference.files.cells import folded
+from inference.files.cell_values import folded
 from inference.records import Origin
 
 CONFIDENCE = 0.95

@@ -7,8 +7,8 @@ from itertools import islice
 from statistics import fmean, stdev
 from typing import Any, ClassVar
 
-from inference.analyses.comparing import sums_by_span
-from inference.analysis import Analysis, Progress, found_by
+from inference.analyses.comparison import sums_by_span
+from inference.analysis import Analysis, Progress, parts_of
 from inference.files.syntaxgym.formulas import Place
 from inference.files.syntaxgym.suite import Sentence, Suite, SuiteItem
 from inference.job import Job
@@ -22,7 +22,7 @@ from inference.results.result import (
     settings_cells,
 )
 from inference.results.scores import Scores
-from inference.scoring.many import score_entries
+from inference.scoring.per_entry import score_entries
 from inference.settings import ScoreOptions
 
 
@@ -108,7 +108,7 @@ def judge(job: Job, suite: Suite, options: ScoreOptions) -> Analysis[Scores, Sui
     if options.start_token is None:  # as in the published runs
         options = replace(options, start_token=job.tokenizer.own_start_id is not None)
     entries, items = list(suite.entries()), list[JudgedItem]()
-    sentences = found_by(score_entries(job, entries, len(entries), options))
+    sentences = parts_of(score_entries(job, entries, len(entries), options))
     yield Progress(0, len(suite.items))
     for item in suite.items:
         scored = list(islice(sentences, len(item.sentences) or 1))

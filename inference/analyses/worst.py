@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from inference.errors import InputError
 from inference.records import Records
-from inference.results.labels import Scorer
+from inference.results.labels import ModelIdentity
 from inference.results.result import Result
 from inference.settings import Count, checked
 
@@ -32,12 +32,12 @@ def worst(results: Iterable[Kind], count: int = 10, by: str | None = None) -> li
     By default, scores rank by their bits per token, and comparisons by how much they changed.
     """
     count, has_rows = checked("worst", Count, count), False
-    heaps: defaultdict[Scorer, list[tuple[float, int, Kind]]] = defaultdict(list)
+    heaps: defaultdict[ModelIdentity, list[tuple[float, int, Kind]]] = defaultdict(list)
     for number, result in enumerate(results):
         has_rows |= not result.fault
         value = measure_of(result, checked_measure(type(result), by or result.RANKED_BY))
         if value is not None:
-            heap = heaps[Scorer.of(result)]
+            heap = heaps[ModelIdentity.of(result)]
             (heapq.heappush if len(heap) < count else heapq.heappushpop)(
                 heap, (value, -number, result)
             )

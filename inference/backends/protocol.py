@@ -48,7 +48,7 @@ class Cancel(threading.Event):
         return Cancel, (), {"cache_salt": self.cache_salt}
 
 
-class Owner:
+class PrefixGroup:
     """Marks the requests of one job. A back end reads the beginnings that they share once."""
 
 
@@ -74,7 +74,7 @@ class Request:
     end_ids: frozenset[int] = frozenset()
     is_reply: bool = True  # scoring samples a token too, but nobody sees it
     extra: Extra = None  # a text's are large, so a step is taken only when its reader waits for one
-    owner: Owner | None = field(default=None, compare=False)
+    prefix_group: PrefixGroup | None = field(default=None, compare=False)
     is_cloze: bool = False  # for a masked model: the last id is the answer for the first gap
     steering: Steering | None = None
 
@@ -94,7 +94,7 @@ class Request:
         return has_enough and self.first <= other.first and not other.extra
 
 
-class Readings(NamedTuple):
+class TokenStats(NamedTuple):
     """The numbers of consecutive positions, a row for each. Logarithms are natural.
 
     What a back end cannot know is NaN, or `UNKNOWN_RANK`.
@@ -117,10 +117,10 @@ class Readings(NamedTuple):
     def size(self) -> int:
         return len(self.ids)
 
-    def rows(self, start: int, stop: int) -> "Readings":
-        return Readings(*[column[start:stop] for column in self])
+    def rows(self, start: int, stop: int) -> "TokenStats":
+        return TokenStats(*[column[start:stop] for column in self])
 
-    def narrowed(self, alternatives: int, with_sampling: bool = False) -> "Readings":
+    def with_columns(self, alternatives: int, with_sampling: bool = False) -> "TokenStats":
         """Leave out the columns that other requests of the same step asked for."""
         if self.top_ids.shape[1] == alternatives and not self.after_sampling.size:
             return self
@@ -131,17 +131,17 @@ class Readings(NamedTuple):
         )
 
     @staticmethod
-    def join(parts: Sequence["Readings"]) -> "Readings":
-        return Readings(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+    def join(parts: Sequence["TokenStats"]) -> "TokenStats":
+        return TokenStats(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
-class Order:
+class PendingRequest:
     """A request on its way through a back end, which ends its `outbox` with None or an error."""
 
     def __init__(self, request: Request, cancel: Cancel) -> None:
         self.request = request
         self.cancel = cancel
-        self.outbox: queue.SimpleQueue[Readings | Exception | None] = queue.SimpleQueue()
+        self.outbox: queue.SimpleQueue[TokenStats | Exception | None] = queue.SimpleQueue()
         self.extras: deque[Any] = deque()  # one for each of the readings in the outbox
         self.is_awaited = False
         self.closed = False
@@ -151,10 +151,10 @@ class Order:
         return self.closed or self.cancel.is_set()
 
 
-class Stream(Iterator[Readings]):
+class Stream(Iterator[TokenStats]):
     """The caller's end of an order. Closing or dropping it ends the computation."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: PendingRequest) -> None:
         self._order = order
         self.extra: Any = None  # of the latest readings
 
@@ -163,11 +163,11 @@ class Stream(Iterator[Readings]):
         """Whether `next` would return at once."""
         return not self._order.outbox.empty()
 
-    def __next__(self) -> Readings:
+    def __next__(self) -> TokenStats:
         order = self._order
         order.is_awaited = order.outbox.empty()
         item = None if order.cancelled else order.outbox.get()
-        if isinstance(item, Readings):
+        if isinstance(item, TokenStats):
             self.extra = order.extras.popleft() if order.extras else None
             return item
         self.close()
@@ -200,7 +200,7 @@ class BackendInfo:
     vocabulary_size: int
     end_ids: frozenset[int]
     can_search: bool  # whether it is a `Searcher` too
-    has_whole_distribution: bool  # without it, `Readings` has NaN where a sum over it would be
+    has_whole_distribution: bool  # without it, `TokenStats` has NaN where a sum over it would be
     layer_count: int = 0  # of the layers that a request may ask for
     sampling: Mapping[str, Any] = field(default_factory=dict)  # the publisher's defaults
     is_masked: bool = False  # if so, it takes cloze requests and no others
@@ -218,7 +218,7 @@ class BackendInfo:
         if self.is_masked:
             raise InputError(f"{MASKED}; score a text with it, or choose a causal model.")
 
-    def room_after(self, prompt_length: int) -> int:
+    def tokens_left_after(self, prompt_length: int) -> int:
         self.check_causal()
         if prompt_length >= self.context_length:
             raise TooLong(

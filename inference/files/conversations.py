@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from inference.errors import InputError
-from inference.files.cells import folded, is_blank
+from inference.files.cell_values import folded, is_blank
 from inference.files.spec import Chat
 from inference.limits import NO_LIMITS
 from inference.records import Message
+from inference.text.common_prefix import common_prefix_length
 from inference.text.messages import Conversation
-from inference.text.prefixes import shared_length
 
 SPEAKERS = {
     "human": "user",
@@ -104,7 +104,7 @@ def conversation_in(
 
 def _shared_turns(own: list[Message], rival: list[Message]) -> int:
     """Count the turns that both sides of a pair begin with. Of equal sides, the last is scored."""
-    shared = shared_length(own, rival)
+    shared = common_prefix_length(own, rival)
     if shared == len(own) == len(rival):
         return shared - 1
     if shared in (len(own), len(rival)):

@@ -7,16 +7,16 @@ from itertools import islice
 from typing import Any, Literal
 
 from inference.errors import InputError, OverLimit
+from inference.files.ambiguity import Keywords
 from inference.files.entry import Entry
-from inference.files.file import File
-from inference.files.formats.sizes import check_sizes
+from inference.files.formats.size_limits import check_sizes
+from inference.files.input_file import File
 from inference.files.items import Items, Repeats
 from inference.files.layout.multiple_choice import holds_a_test
 from inference.files.layout.pairs import named_sides
 from inference.files.options import FileOptions, TableOptions, TextOptions
-from inference.files.plan import Plan, Planner, Source
+from inference.files.planner import FilePlan, Planner, Source
 from inference.files.previews import PREVIEW_CHARACTERS, preview
-from inference.files.question import Keywords
 from inference.files.syntaxgym.suite import Suite, holds_suite, read_suite
 from inference.limits import NO_LIMITS, Limits
 from inference.records import Origin
@@ -202,7 +202,7 @@ def _suite_inputs(suite: Suite) -> Inputs:
     )
 
 
-def _table_inputs(plan: Plan) -> Inputs:
+def _table_inputs(plan: FilePlan) -> Inputs:
     table, spec = plan.table, plan.spec
     notes = _Notes(plan)
     firsts = list(islice(_wholes(plan.valid_entries()), PREVIEW_TEXTS))
@@ -238,7 +238,7 @@ def _table_inputs(plan: Plan) -> Inputs:
 class _Notes:
     """Counts the rows that have each note, so that it is said once, before the model loads."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: FilePlan) -> None:
         self._file = plan.table.name
         self.counts: Counter[str] = Counter()
         self._first_rows: dict[str, int | None] = {}
@@ -270,7 +270,7 @@ def _wholes(entries: Iterator[Entry]) -> Iterator[Entry]:
             yield entry.as_its_item()
 
 
-def _reading(plan: Plan) -> list[str]:
+def _reading(plan: FilePlan) -> list[str]:
     """Say how a table is read."""
     table = plan.table
     if table.is_plain:

@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import repeat
 from typing import Any
 
-from inference.files.cells import MISSING, key_of, keys_of, positions_of
-from inference.files.entries import RowReader
+from inference.files.cell_values import MISSING, key_of, keys_of, positions_of
 from inference.files.entry import Entry, Item
-from inference.files.placing import Placing, Slot
+from inference.files.row_entries import RowReader
 from inference.files.table import HeldRows
+from inference.files.word_order import Placing, Slot
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inference.errors import InputError
-from inference.files.question import Keywords
+from inference.files.ambiguity import Keywords
 from inference.files.templates import fields_of
 from inference.settings import Joining, Natural, Settings, Strings, setting
 

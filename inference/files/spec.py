@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from inference.errors import InputError
+from inference.files.ambiguity import Keywords
 from inference.files.options import ASTERISKS, AnswerFormat
-from inference.files.question import Keywords
 from inference.files.templates import fields_of
 
 

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from inference.errors import InputError
-from inference.files.cells import folded
-from inference.files.question import Keywords
+from inference.files.ambiguity import Keywords
+from inference.files.cell_values import folded
 
 BATCH_ROWS = 256
 Cells = dict[str, Sequence[Any]]  # by column

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from inference.files.cells import is_blank, tidied
+from inference.files.cell_values import is_blank, tidied
 from inference.files.entry import Entry, Item
 from inference.files.options import ASTERISKS
 from inference.text.joining import UNSPACED

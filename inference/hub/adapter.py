@@ -8,9 +8,9 @@ import torch
 
 from inference.errors import InputError
 from inference.hub.checkpoint import name_some
-from inference.hub.formats import DTYPE_ARGUMENT
 from inference.hub.model_files import check_files, model_files
 from inference.hub.source import explained_failures, find_file
+from inference.hub.weight_formats import DTYPE_ARGUMENT
 from inference.settings import LoadOptions
 
 

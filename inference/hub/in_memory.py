@@ -9,8 +9,8 @@ from accelerate.utils import extract_model_from_parallel
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from inference.errors import InputError
-from inference.hub.formats import DTYPE_ARGUMENT, NARROW
 from inference.hub.source import Source, check_kind, explained_failures
+from inference.hub.weight_formats import DTYPE_ARGUMENT, NARROW
 from inference.hub.weights import attention_for
 
 PLAIN_VALUES = (bool, int, float, str)

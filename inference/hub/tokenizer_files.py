@@ -14,7 +14,7 @@ from inference.hub.gguf_tokenizer import load_gguf_tokenizer
 from inference.hub.source import Source, explained_failures, find_file
 from inference.hub.tokenizer_json import find_tokenizer_json, use_tokenizer_json
 from inference.settings import LoadOptions
-from inference.text.speakers import MAKESHIFT, SPEAKERS, Speakers
+from inference.text.plain_chat import MAKESHIFT, SPEAKERS, Speakers
 from inference.text.tokenizer import Tokenizer
 
 

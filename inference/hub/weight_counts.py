@@ -7,8 +7,8 @@ import torch
 from accelerate import init_empty_weights
 
 from inference.errors import InputError
-from inference.hub.formats import WeightFormat
 from inference.hub.source import Source, explained_failures
+from inference.hub.weight_formats import WeightFormat
 from inference.settings import LoadOptions
 
 QUANTIZED_BYTES = {"8bit": 1.0, "4bit": 0.5625}  # for each weight, with its share of the scales

@@ -17,9 +17,9 @@ from transformers.modeling_utils import load_state_dict
 from inference.errors import InputError
 from inference.hub.adapter import apply_adapter, rewrites_weights
 from inference.hub.checkpoint import fit_checkpoint, name_some, read_checkpoint
-from inference.hub.formats import DTYPE_ARGUMENT, WeightFormat, building_in, format_of
 from inference.hub.source import Source, find_file
 from inference.hub.weight_counts import empty_model
+from inference.hub.weight_formats import DTYPE_ARGUMENT, WeightFormat, building_in, format_of
 from inference.settings import LoadOptions, is_zero_gpu
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # in the order of preference

@@ -4,7 +4,7 @@ from inference.records import Origin
 from inference.results.replies import replies_alone
 from inference.results.result import ScoreSettings, TextResult
 from inference.results.scores import Scores
-from inference.text.prefixes import shared_length
+from inference.text.common_prefix import common_prefix_length
 
 LONGEST_CONTEXT = 300
 ENDINGS = {"stopped": "was stopped", "failed": "failed"}
@@ -33,7 +33,7 @@ def _said(scores: TextResult) -> str:
 
 def _quoted(text: str, rival: str) -> str:
     """Quote a long text's end, or else the place where it parts from its rival."""
-    parting = shared_length(text, rival)
+    parting = common_prefix_length(text, rival)
     start = max(min(parting - LONGEST_CONTEXT // 4, len(text) - LONGEST_CONTEXT), 0)
     shown = text[start : start + LONGEST_CONTEXT].replace("\n", "↵")
     if len(shown) == len(text):

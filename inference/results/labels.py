@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from inference.results.result import Result, apart_from
 
 
-class Scorer(NamedTuple):
+class ModelIdentity(NamedTuple):
     """A model, with all that can make it another."""
 
     model: str
@@ -19,14 +19,14 @@ class Scorer(NamedTuple):
     precision: str | None
 
     @classmethod
-    def of(cls, result: Result) -> "Scorer":
+    def of(cls, result: Result) -> "ModelIdentity":
         first: Any = result.sides[0] if result.sides else result
         return cls(first.model, *(getattr(first.settings, name) for name in cls._fields[1:]))
 
 
-def labels_of(scorers: Iterable[Scorer]) -> dict[Scorer, str]:
+def labels_of(scorers: Iterable[ModelIdentity]) -> dict[ModelIdentity, str]:
     """A label is the end of the model's name. Namesakes add what sets them apart from the first."""
-    labels, firsts = dict[Scorer, str](), dict[str, Scorer]()
+    labels, firsts = dict[ModelIdentity, str](), dict[str, ModelIdentity]()
     for scorer in dict.fromkeys(scorers):
         short = scorer.label or _end_of(scorer.model)
         first = firsts.setdefault(short, scorer)

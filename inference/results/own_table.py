@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from inference.errors import InputError
 from inference.results.captions import context_of, method_of
-from inference.results.labels import Scorer, labels_of
-from inference.results.layout import Layout, input_cells
+from inference.results.export_layout import ExportLayout, input_cells
+from inference.results.labels import ModelIdentity, labels_of
 from inference.results.result import Result, Row, apart_from
-from inference.results.table import Table
+from inference.results.table_writer import Table
 
 OF_ROWS = ("error", "notes", "file", "row_number", "method")
 OF_NO_MODEL = ("word_number", "word", "file", "row_number")
@@ -18,7 +18,7 @@ OF_NO_MODEL = ("word_number", "word", "file", "row_number")
 class Side(NamedTuple):
     """What sets apart the results that stand side by side in one row."""
 
-    scorer: Scorer
+    scorer: ModelIdentity
     version: str | None
 
 
@@ -30,7 +30,9 @@ def listed(measures: str | Sequence[str]) -> list[str]:
 class OwnTable:
     """A measure that is named like one of the user's columns becomes `scored_NAME`."""
 
-    def __init__(self, layout: Layout, measures: str | Sequence[str], unit: str | None) -> None:
+    def __init__(
+        self, layout: ExportLayout, measures: str | Sequence[str], unit: str | None
+    ) -> None:
         self._unit, kind = unit or "text", layout.kind
         if self._unit not in kind.MEASURES:
             raise InputError("Your own table has a row for each text, pair or word; choose one.")
@@ -63,7 +65,7 @@ class OwnTable:
 
     def add(self, result: Result) -> None:
         """Keep a result's measures, to stand beside those of other models or versions."""
-        side = Side(Scorer.of(result), result.origin.version)
+        side = Side(ModelIdentity.of(result), result.origin.version)
         self._sides[side] = None
         for cells, row in self._rows(result):
             place = (

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from inference.errors import InputError
 from inference.records import LocalInt, Message, Origin, Record, names_of, optional
-from inference.results.table import Table
+from inference.results.table_writer import Table
 
 JSON_FORMAT = 1
 HOSTED = "hosted"  # the back end of a reply that was written elsewhere

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from inference.files.cells import folded
+from inference.files.cell_values import folded
 from inference.records import names_of, optional
 from inference.results.measures import OF_TOKENS, longest_run, of_tokens, probability_of, worst_of
 from inference.results.result import Result, Row, TextResult

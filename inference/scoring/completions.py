@@ -6,7 +6,7 @@ from inference.analysis import finish
 from inference.errors import InputError
 from inference.results.scores import Scores, word_tokens
 from inference.results.tokens import NextWord
-from inference.scoring.prepared import PreparedText
+from inference.scoring.prepared_text import PreparedText
 from inference.scoring.word_search import likeliest_words, usual_search_limit
 
 COUNT = 5

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from inference.errors import InputError
 from inference.job import Job
 from inference.records import Context
-from inference.scoring.inputs import Scorable, as_read_by
-from inference.scoring.prepared import PreparedText
+from inference.scoring.prepared_text import PreparedText
+from inference.scoring.scorable import Scorable, as_read_by
 from inference.settings import ScoreOptions
 
 

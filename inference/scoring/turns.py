@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from inference.records import Message
 from inference.results.tokens import Turn
-from inference.scoring.prepared import PreparedText
+from inference.scoring.prepared_text import PreparedText
 
 
 def find_turns(text: PreparedText) -> Iterator[Turn]:

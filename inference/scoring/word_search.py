@@ -18,7 +18,7 @@ from inference.scoring.next_token import (
     likeliest,
     prediction_from,
 )
-from inference.scoring.prepared import PreparedText
+from inference.scoring.prepared_text import PreparedText
 from inference.text import word_shapes
 
 WORD_ROOM = 16  # tokens of the model's context that are left free for a word

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from inference.results.tokens import Token, Word
-from inference.scoring.tokens import known
+from inference.scoring.token_records import known
 from inference.text.joining import UNSPACED_LETTER
 from inference.text.vocabulary import TokenKind
 

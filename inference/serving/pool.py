@@ -9,13 +9,13 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from inference.backends.choosing import planned_bytes
+from inference.backends.factory import planned_bytes
 from inference.backends.protocol import POLL_SECONDS, Cancel
 from inference.errors import NoRoomForBoth, Unavailable, UnknownModel, for_a_visitor, in_gigabytes
 from inference.hub.progress import reporting_downloads
 from inference.load import load_model
 from inference.model import Model
-from inference.serving.room import Room
+from inference.serving.model_memory import ModelMemory
 from inference.settings import LoadOptions
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class ModelPool:
             self._offered[name] = LoadOptions(model=name) if isinstance(each, Model) else each
             if isinstance(each, Model):
                 self._slots[name] = _Slot(name, each)
-        self._room = Room(self._offered, budget)
+        self._room = ModelMemory(self._offered, budget)
         self._changed = threading.Condition()
 
     @classmethod
@@ -88,7 +88,7 @@ class ModelPool:
         """Load every model now, whatever the budget, for a host where nothing can load later."""
         # Such a host forks for each request, perhaps while another thread holds the lock.
         os.register_at_fork(after_in_child=lambda: setattr(self, "_changed", threading.Condition()))
-        self._room = Room(self._offered, float("inf"))
+        self._room = ModelMemory(self._offered, float("inf"))
         for name in self._offered:
             with self.use(name):
                 pass

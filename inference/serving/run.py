@@ -10,9 +10,9 @@ from inference.analysis import Analysis, Part, Progress, Whole
 from inference.backends.protocol import Cancel
 from inference.limits import Limits
 from inference.serving.admission import Admission
-from inference.serving.advice import for_a_caller
-from inference.serving.kept import Kept
+from inference.serving.caller_errors import for_a_caller
 from inference.serving.pool import ModelPool
+from inference.serving.result_store import ResultStore
 from inference.serving.zero_gpu import with_gpu
 from inference.text.vocabulary import Vocabulary
 
@@ -28,7 +28,7 @@ class Service:
         self.pool = pool
         self.limits = limits
         self.admission = Admission(limits)
-        self.kept = Kept()
+        self.kept = ResultStore()
         self.secret = secrets.token_bytes()  # so that nobody can work out a visitor's cache salt
         self.start = with_gpu(self._start, pool.bytes_of)
 

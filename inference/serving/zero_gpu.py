@@ -10,7 +10,7 @@ from inference.analysis import Analysis
 from inference.backends.protocol import Cancel
 from inference.errors import Busy, InputError
 from inference.files.entry import Entry
-from inference.serving.advice import for_a_caller
+from inference.serving.caller_errors import for_a_caller
 from inference.settings import is_zero_gpu
 
 if is_zero_gpu():

@@ -11,8 +11,8 @@ from llguidance import LLMatcher, LLTokenizer
 from llguidance.hf import from_tokenizer
 
 from inference.errors import InputError
-from inference.text.chat import ChatFormat
-from inference.text.schemas import advice_for, with_plain_alternatives
+from inference.text.chat_format import ChatFormat
+from inference.text.json_schemas import advice_for, with_plain_alternatives
 from inference.text.tokenizer import Tokenizer
 
 # Given a choice of whitespace, a small model may write it for ever.

@@ -5,8 +5,8 @@ We show its reasoning and its calls of tools in the tags that other models write
 
 import re
 
-from inference.text.calls import TAGGED
 from inference.text.reasoning import CLOSING, HARMONY, OPENING
+from inference.text.tool_calls import TAGGED
 from inference.text.vocabulary import Detokenizer, Vocabulary
 
 CHANNEL, START, MESSAGE, END = HARMONY.markers

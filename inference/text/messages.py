@@ -8,7 +8,7 @@ from typing import Any
 from inference.errors import InputError
 from inference.records import Context, Message
 from inference.text import reasoning
-from inference.text.checks import check_text
+from inference.text.validation import check_text
 
 ROLES = ("system", "user", "assistant", "tool")
 TOOL_KEYS = ("tool_call_id", "name")

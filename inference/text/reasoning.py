@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from inference.records import Message
-from inference.text.stops import settled_length
+from inference.text.stop_strings import settled_length
 from inference.text.vocabulary import Detokenizer, Vocabulary
 
 OPENING, CLOSING = "<think>", "</think>"

@@ -14,9 +14,9 @@ from tokenizers.models import Unigram, WordPiece
 
 from inference.errors import InputError
 from inference.settings import TEMPLATE_DATE
-from inference.text.chat import ChatFormat
-from inference.text.prefixes import shared_length
-from inference.text.speakers import Speakers
+from inference.text.chat_format import ChatFormat
+from inference.text.common_prefix import common_prefix_length
+from inference.text.plain_chat import Speakers
 from inference.text.vocabulary import Vocabulary
 
 END_OF_TEXT = "<|endoftext|>"
@@ -118,7 +118,7 @@ class Tokenizer:
         if not (goes_on and self.adds_space):
             return self._ids_and_spans(text, is_marked)
         ids, spans = self._ids_and_spans(ANCHOR + text, is_marked)
-        count = shared_length(self.encode(ANCHOR), ids)
+        count = common_prefix_length(self.encode(ANCHOR), ids)
         return ids[count:], spans and [(start - 1, end - 1) for start, end in spans[count:]]
 
     def _ids_and_spans(self, text: str, is_marked: bool) -> tuple[list[int], Any]:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from inference.errors import InputError
 from inference.records import Message
 from inference.text import reasoning
-from inference.text.answers import answer_prompt, around_answer
-from inference.text.chat import ChatFormat
+from inference.text.answer_position import answer_prompt, around_answer
+from inference.text.chat_format import ChatFormat
+from inference.text.chat_template import MARK
+from inference.text.common_prefix import common_prefix_length
 from inference.text.messages import Conversation
-from inference.text.prefixes import shared_length
-from inference.text.template import MARK
 
 
 class Turn(NamedTuple):
@@ -57,16 +57,16 @@ def _reply(
     header, ending = around_answer(chat, earlier)
     prompt, text = chat.text(earlier, True), chat.text([*earlier, bare], False)
     if text.startswith(header.rstrip()):
-        written = text[shared_length(header, text) :]
+        written = text[common_prefix_length(header, text) :]
         supplied = answer_prompt(chat, earlier)
         text = supplied + written
     else:  # a call of a tool may have a header of its own
-        supplied, written = prompt, text[shared_length(prompt, text) :]
+        supplied, written = prompt, text[common_prefix_length(prompt, text) :]
     if thought:
         supplied = chat.style.reopened(prompt)[0] if chat.style.is_skipped(prompt) else prompt
         text = _with_reasoning(chat, earlier, reply, bare, written)
     ids = chat.ids_of(text)
-    start = shared_length(chat.ids_of(supplied.rstrip(" ")), ids)
+    start = common_prefix_length(chat.ids_of(supplied.rstrip(" ")), ids)
     if not ending.strip():
         ids += _closer_from_next_turn(chat, [*earlier, bare], closers)
         return ids, start, len(ids)
@@ -117,5 +117,5 @@ def _end_of_turn(
         {**each, "content": MARK + each["content"]} if n == turn + 1 else each
         for n, each in enumerate(earlier)
     ]
-    following = shared_length(chat.written(marked, wants_reply=True), ids)
+    following = common_prefix_length(chat.written(marked, wants_reply=True), ids)
     return next((n + 1 for n in reversed(range(following)) if ids[n] in closers), following)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import token_surprise
 from components.examples import FILES
-from inference.serving.kept import Kept, KeptResults
+from inference.serving.result_store import ResultStore, StoredResults
 from tests.browser.actions import (
     choose_files,
     column,
@@ -119,14 +119,14 @@ def test_a_visitors_results_go_a_while_after_they_leave(visit, serve, model, mon
         score_files(page, {"a.txt": b"Owls", "b.txt": b"Rain"})
         expect(shown(page)).to_have_text("Owls")
         wait_until(lambda: len(os.listdir(folder)) == 1)
-    for module in ("inference.serving.kept", "components.page"):
+    for module in ("inference.serving.result_store", "components.page"):
         monkeypatch.setattr(f"{module}.IDLE_SECONDS", 0)
     page.close()
     wait_until(lambda: not os.listdir(folder))
 
 
 def test_results_of_a_visitor_who_vanished_are_cleared(model):
-    kept, scores = Kept(), model.score("Owls")
+    kept, scores = ResultStore(), model.score("Owls")
 
     def leave_results(visitor):
         with kept.fresh(visitor, "files") as results:
@@ -147,7 +147,7 @@ def test_a_full_disk_is_explained(visit, small_address, monkeypatch):
 
     page = visit(small_address)
     with monkeypatch.context() as patch:
-        patch.setattr(KeptResults, "_open", full)
+        patch.setattr(StoredResults, "_open", full)
         score(page, "Owls", "failed")
     expect(page.locator(".single .notice")).to_contain_text("server's disk is full")
     score(page, "Owls")

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from inference.analysis import finish
-from inference.backends.local.engines.batched import engine as batched
-from inference.backends.local.engines.batched import graphs, in_place
-from inference.backends.local.engines.batched.pages import PAGE
-from inference.backends.local.engines.engine import Chunk
+from inference.backends.local.engines.base import Chunk
+from inference.backends.local.engines.batched import batched_engine as batched
+from inference.backends.local.engines.batched import cuda_graphs, decode_kernel
+from inference.backends.local.engines.batched.page_pool import PAGE
 from inference.errors import InputError
 from tests.gpu.support import DEVICE, IDS, load, record_without_cuda, with_stand_ins
 from tests.helpers import Passes, ids_of, logprobs_of, start_scoring, wait_until_idle
@@ -28,8 +28,8 @@ SAMPLINGS = [
 @pytest.fixture(autouse=True)
 def graphs_on_any_device(monkeypatch):
     if DEVICE.type != "cuda":
-        monkeypatch.setattr(graphs, "can_record", lambda *_: True)
-        monkeypatch.setattr(graphs.Graphs, "_record", record_without_cuda)
+        monkeypatch.setattr(cuda_graphs, "can_record", lambda *_: True)
+        monkeypatch.setattr(cuda_graphs.Graphs, "_record", record_without_cuda)
     with with_stand_ins():
         yield
 
@@ -85,7 +85,7 @@ def test_replies_that_share_steps_match_the_plain_engine(architecture, monkeypat
 def test_the_pool_grows_in_a_burst_and_shrinks_after_it(monkeypatch):
     monkeypatch.setattr(batched, "POOL_MOST_TOKENS", 4 * PAGE)
     monkeypatch.setattr(batched, "MOST_GATHERED", 400)  # so steps are split too
-    monkeypatch.setattr(in_place, "kernel_for", lambda *_: None)
+    monkeypatch.setattr(decode_kernel, "kernel_for", lambda *_: None)
     model = load(cache_mb=0)
     pool, sizes = model.backend.scheduler.engine.pool, []
     passes = Passes(model, monkeypatch)

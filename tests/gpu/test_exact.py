@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from inference.backends.local.engines import products
-from inference.backends.local.engines.batched import in_place
-from inference.backends.local.engines.batched.attention import Rule
-from inference.backends.local.engines.products import SplitProduct, widened_product
-from inference.hub.formats import NARROW
+from inference.backends.local.engines.batched import decode_kernel
+from inference.backends.local.engines.batched.gathered_attention import Rule
+from inference.backends.local.kernels import half_matmul
+from inference.backends.local.kernels.half_matmul import SplitProduct, widened_product
+from inference.hub.weight_formats import NARROW
 from tests.gpu.support import DEVICE, IDS, load, with_stand_ins
 from tests.helpers import logprobs_of
 from tests.reference import assert_matches_plain, plain_model
@@ -65,8 +65,8 @@ def test_the_split_product_is_right_whatever_a_rows_size(dtype, size):
 @pytest.mark.parametrize("dtype", [*NARROW, torch.int8])
 @pytest.mark.parametrize("count", [1, 3, 4, 9, 13, 40])
 def test_the_widened_product_has_no_loose_edge(dtype, count, monkeypatch):
-    monkeypatch.setattr(products, "CPU_SLICE_VALUES", 500)
-    monkeypatch.setattr(products, "GPU_SLICE_VALUES", 500)
+    monkeypatch.setattr(half_matmul, "CPU_SLICE_VALUES", 500)
+    monkeypatch.setattr(half_matmul, "GPU_SLICE_VALUES", 500)
     rows, weight = torch.randn(count, 37), (9 * torch.randn(131, 37)).to(dtype)
     for laid in (weight.T, weight.T.contiguous()):
         result = widened_product(rows.to(DEVICE), laid.to(DEVICE)).cpu()
@@ -83,7 +83,7 @@ def test_a_split_product_that_fails_gives_way_to_a_slower_exact_one(fault, monke
             raise TypeError("mm() got an unexpected keyword argument 'out_dtype'")
         return mm(left, right).float() if out_dtype else mm(left, right, **options)
 
-    monkeypatch.setattr(products, "has_tensor_cores", lambda _: True)
+    monkeypatch.setattr(half_matmul, "has_tensor_cores", lambda _: True)
     monkeypatch.setattr(torch, "mm", faulty)
     model = load()
     assert (model.info.engine, "The split product is not used" in caplog.text) == ("batched", True)
@@ -92,15 +92,15 @@ def test_a_split_product_that_fails_gives_way_to_a_slower_exact_one(fault, monke
 
 @pytest.mark.parametrize("rule", RULES)
 def test_attention_in_place_is_torchs(rule):
-    kernel = in_place.kernel_for(DEVICE, torch.float32)
+    kernel = decode_kernel.kernel_for(DEVICE, torch.float32)
     if DEVICE.type != "cuda" and not kernel:
         pytest.skip("this device has no kernel for attention")
-    assert in_place.is_right(kernel, DEVICE, rule)
-    assert not in_place.is_right(lambda *given: 1.001 * kernel(*given), DEVICE, rule)
+    assert decode_kernel.is_right(kernel, DEVICE, rule)
+    assert not decode_kernel.is_right(lambda *given: 1.001 * kernel(*given), DEVICE, rule)
 
 
 def test_without_a_kernel_attention_gathers(monkeypatch):
-    monkeypatch.setattr(in_place, "kernel_for", lambda *_: None)
+    monkeypatch.setattr(decode_kernel, "kernel_for", lambda *_: None)
     model = load("mistral")
     assert model.info.engine == "batched"
     assert_exact(model)

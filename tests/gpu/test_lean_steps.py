@@ -7,10 +7,11 @@ import pytest
 import torch
 
 from benchmarks.steps import decoding
-from inference.backends.local import budget, memory
-from inference.backends.local.engines.batched import in_place
-from inference.backends.local.engines.batched.engine import USUAL_PAGES, decode_inputs
-from inference.backends.local.engines.engine import Chunk
+from inference.backends.local import device_memory
+from inference.backends.local.engines.base import Chunk
+from inference.backends.local.engines.batched import decode_kernel
+from inference.backends.local.engines.batched.batched_engine import USUAL_PAGES, decode_inputs
+from inference.backends.local.scheduling import kv_budget
 from tests.gpu.support import DEVICE, IDS, load, prompts, with_stand_ins
 from tests.helpers import ROOT
 
@@ -49,7 +50,7 @@ def test_a_step_allocates_the_same_after_a_long_text_as_after_a_short_one(engine
         return decoding(engine, [IDS[:length]] * 4)().allocated_bytes()
 
     assert allocated(600) == allocated(10) > 0
-    monkeypatch.setattr(in_place, "kernel_for", lambda *_: None)
+    monkeypatch.setattr(decode_kernel, "kernel_for", lambda *_: None)
     monkeypatch.setattr(engine, "_is_in_place", False)
     assert allocated(600) > 3 * allocated(10)
 
@@ -92,8 +93,8 @@ def test_a_gpus_step_follows_its_free_memory(engine, free, tokens, monkeypatch):
     gpu = torch.device("cuda:1")
     monkeypatch.setattr(engine, "device", gpu)
     monkeypatch.setattr(engine, "spare_bytes", lambda: 0)
-    monkeypatch.setattr(memory, "free_memory", lambda device: {gpu: free}[device])
-    assert budget.Budget(engine, 128_000).prefill_tokens == tokens
+    monkeypatch.setattr(device_memory, "free_memory", lambda device: {gpu: free}[device])
+    assert kv_budget.KVBudget(engine, 128_000).prefill_tokens == tokens
 
 
 def test_none_of_this_needs_the_pages_libraries():

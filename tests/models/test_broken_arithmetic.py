@@ -8,11 +8,12 @@ from transformers import BertConfig, BertForMaskedLM
 
 import token_surprise
 from benchmarks.steps import as_on_cuda
-from inference.backends.local.engines import head, narrow, products, reduction, selection
-from inference.backends.local.engines.batched import graphs, in_place, paged_attention
-from inference.backends.local.engines.kernels import cpu_kernels
-from inference.backends.local.engines.native import operations
-from inference.backends.local.engines.table import FIXED_COLUMNS
+from inference.backends.local.engines import half_weights, lm_head, selection
+from inference.backends.local.engines.batched import cuda_graphs, decode_kernel, paged_attention
+from inference.backends.local.kernels import half_matmul, logit_stats
+from inference.backends.local.kernels.availability import cpu_kernels
+from inference.backends.local.kernels.cpu import operations
+from inference.backends.local.kernels.stats_table import FIXED_COLUMNS
 from inference.settings import LoadOptions
 from tests import tiny
 from tests.reference import assert_matches_plain, plain_model
@@ -68,27 +69,27 @@ def test_nothing_is_caught_while_nothing_is_broken(saved):
 
 @pytest.mark.parametrize("kernel", ["_multiply_few", "_multiply_many"])
 def test_a_cpus_products(kernel, saved, monkeypatch):
-    multiply = getattr(cpu_kernels().multiplying, kernel)
+    multiply = getattr(cpu_kernels().widening_matmul, kernel)
 
     def faulty(rows, weight, out):
         multiply(rows, weight, out)
         out *= 1.02
 
-    monkeypatch.setattr(cpu_kernels().multiplying, kernel, faulty)
+    monkeypatch.setattr(cpu_kernels().widening_matmul, kernel, faulty)
     assert_caught(saved(), engine="batched")
 
 
 @pytest.mark.parametrize("spoil", [a_little_larger, without_its_last_token])
 @pytest.mark.parametrize("engine", ["batched", "plain"])
 def test_the_widened_product(engine, spoil, saved, monkeypatch):
-    for module in (narrow, products):
+    for module in (half_weights, half_matmul):
         monkeypatch.setattr(module, "widened_product", spoiled(module.widened_product, spoil))
     assert_caught(saved(), engine=engine)
 
 
 def test_the_split_product_at_a_shape_that_its_trial_lacks(saved, monkeypatch):
-    faulty = spoiled(products.SplitProduct.__call__, without_its_last_token)
-    monkeypatch.setattr(products.SplitProduct, "__call__", faulty)
+    faulty = spoiled(half_matmul.SplitProduct.__call__, without_its_last_token)
+    monkeypatch.setattr(half_matmul.SplitProduct, "__call__", faulty)
     with as_on_cuda():
         assert_caught(saved(), engine="batched")
 
@@ -98,13 +99,15 @@ def test_the_split_product_at_a_shape_that_its_trial_lacks(saved, monkeypatch):
     [("linear", "llama"), ("addmm", "gpt2"), ("embedding", "gpt2"), ("_grouped_mm", "mixtral")],
 )
 def test_a_narrow_weights_short_cuts(shortcut, architecture, saved, monkeypatch):
-    folder, faulty = saved(architecture), spoiled(narrow.SHORTCUTS[shortcut], a_little_larger)
-    monkeypatch.setitem(narrow.SHORTCUTS, shortcut, faulty)
+    folder, faulty = saved(architecture), spoiled(half_weights.SHORTCUTS[shortcut], a_little_larger)
+    monkeypatch.setitem(half_weights.SHORTCUTS, shortcut, faulty)
     assert_caught(folder, engine="batched")
 
 
 def test_the_product_in_8_bits(saved, monkeypatch):
-    monkeypatch.setattr(narrow, "_int8_linear", spoiled(narrow._int8_linear, a_little_larger))
+    monkeypatch.setattr(
+        half_weights, "_int8_linear", spoiled(half_weights._int8_linear, a_little_larger)
+    )
     assert_caught(saved(), engine="batched", quantize="8bit")
 
 
@@ -118,7 +121,7 @@ def test_the_product_in_4_bits(saved, monkeypatch):
 
 def test_the_head_of_a_fast_model(saved, monkeypatch):
     def use_faulty_logits(module, may_change):
-        head.use_float32_logits(module)
+        lm_head.use_float32_logits(module)
         layer = module.get_output_embeddings()
         layer.forward = spoiled(layer.forward, lambda logits: logits.roll(1, -1))
 
@@ -129,7 +132,9 @@ def test_the_head_of_a_fast_model(saved, monkeypatch):
 
 def test_attention_in_place(saved, monkeypatch):
     faulty = spoiled(cpu_kernels().attend, a_little_larger)
-    monkeypatch.setattr(in_place, "kernel_for", lambda *_: faulty)  # as if it had passed its trial
+    monkeypatch.setattr(
+        decode_kernel, "kernel_for", lambda *_: faulty
+    )  # as if it had passed its trial
     assert_caught(saved(), engine="batched")
 
 
@@ -140,8 +145,8 @@ def test_gathered_attention(saved, monkeypatch):
 
 
 def test_a_graph_that_replays_nothing(saved, monkeypatch):
-    monkeypatch.setattr(graphs, "can_record", lambda *_: True)
-    monkeypatch.setattr(graphs.Graphs, "_record", lambda *_: lambda: None)
+    monkeypatch.setattr(cuda_graphs, "can_record", lambda *_: True)
+    monkeypatch.setattr(cuda_graphs.Graphs, "_record", lambda *_: lambda: None)
     assert_caught(saved(), engine="batched")
 
 
@@ -151,7 +156,7 @@ def test_each_number_that_is_made_of_the_logits(column, saved, monkeypatch):
         table[:, column] += 1 if column == 2 or 0 <= column - FIXED_COLUMNS < 5 else 0.05
         return table
 
-    monkeypatch.setattr(reduction.Reducer, "reduce", spoiled(reduction.Reducer.reduce, spoil))
+    monkeypatch.setattr(logit_stats.Reducer, "reduce", spoiled(logit_stats.Reducer.reduce, spoil))
     monkeypatch.setattr(selection, "ENGINES", selection.ENGINES[1:2])  # the others share it
     assert_caught(saved())
 
@@ -163,8 +168,8 @@ def test_a_masked_models_product(tmp_path, monkeypatch):
     module = BertForMaskedLM(BertConfig(vocab_size=VOCABULARY, intermediate_size=96, **tiny.COMMON))
     tiny.save_weights(module, tmp_path, torch.bfloat16)
     assert token_surprise.load(tmp_path, device="cpu").info.engine == "masked"
-    faulty = spoiled(narrow.widened_product, without_its_last_token)
-    monkeypatch.setattr(narrow, "widened_product", faulty)
+    faulty = spoiled(half_weights.widened_product, without_its_last_token)
+    monkeypatch.setattr(half_weights, "widened_product", faulty)
     assert_caught(tmp_path)
 
 
@@ -181,7 +186,7 @@ def test_a_masked_models_product(tmp_path, monkeypatch):
 )
 def test_the_tuned_engines_kernels(kind, field, change, saved, monkeypatch):
     """They are machine code, so each is broken by what it is told."""
-    from inference.backends.local.engines.tuned.thread_pool import ThreadPool
+    from inference.backends.local.kernels.cpu.thread_pool import ThreadPool
 
     run = ThreadPool.run
 
@@ -224,7 +229,9 @@ def test_the_check_commands_reference_has_none_of_our_products(saved, monkeypatc
     from inference.backends.local import loading
 
     monkeypatch.setattr(loading, "REFERENCE_SHARE", 0)
-    monkeypatch.setattr(narrow, "widened_product", spoiled(narrow.widened_product, a_little_larger))
+    monkeypatch.setattr(
+        half_weights, "widened_product", spoiled(half_weights.widened_product, a_little_larger)
+    )
     reference = loading.load_plain(LoadOptions(model=saved(), device="cpu"))
     logits = plain_model(saved())(torch.tensor([IDS])).logits[0, :-1]
     expected = logits.log_softmax(dim=1)[range(len(IDS) - 1), IDS[1:]]

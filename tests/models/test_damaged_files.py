@@ -70,13 +70,13 @@ def test_a_chat_template_that_is_cut_short_is_named(layouts, tmp_path):
 # It prints a token's log-probability by a kernel, and whether the kernel came from the cache.
 REDUCING = """
 import inspect, json, resource, sys, torch
-from inference.backends.local.engines.cpu import reducing
+from inference.backends.local.kernels.cpu.torch_ops import reduce_logits
 
 if sys.argv[1:]:
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 table = torch.zeros(1, 10)
-reducing.reduce(torch.zeros(1, 16), torch.tensor([0]), 0, torch.eye(4)[[0] * 16].T, table)
-kernel = inspect.getclosurevars(reducing._reduce).nonlocals["shared"]
+reduce_logits.reduce(torch.zeros(1, 16), torch.tensor([0]), 0, torch.eye(4)[[0] * 16].T, table)
+kernel = inspect.getclosurevars(reduce_logits._reduce).nonlocals["shared"]
 print(json.dumps([round(table[0, 1].exp().item(), 4), bool(kernel.stats.cache_hits)]))
 """
 
@@ -107,6 +107,6 @@ def test_the_kernels_compile_on_a_full_disk_and_over_a_damaged_cache(run_kernel,
 
 def test_a_change_to_any_source_of_a_kernel_compiles_it_anew(run_kernel, tmp_path):
     assert run_kernel() == [1 / 16, False]
-    source = Path(tmp_path, "inference/backends/local/engines/native/reduce.py")
+    source = Path(tmp_path, "inference/backends/local/kernels/cpu/reduce_row.py")
     source.write_text(source.read_text().replace("= logits[token] - peak - log_mass", "= 0"))
     assert run_kernel() == [1, False]

@@ -13,13 +13,13 @@ import torch
 import transformers
 
 import token_surprise
-from inference.backends.local import hardware, loading, memory
-from inference.backends.local.engines import products
-from inference.backends.local.engines.batched import graphs
-from inference.backends.local.engines.batched.engine import BatchedEngine
+from inference.backends.local import device_memory, hardware, loading
+from inference.backends.local.engines.batched import cuda_graphs
+from inference.backends.local.engines.batched.batched_engine import BatchedEngine
+from inference.backends.local.kernels import half_matmul
 from inference.hub import weights
-from inference.hub.formats import WeightFormat
 from inference.hub.source import find_source
+from inference.hub.weight_formats import WeightFormat
 from inference.settings import LoadOptions
 from tests import tiny
 from tests.reference import assert_matches_plain, plain_model
@@ -97,8 +97,8 @@ def test_no_product_is_written_straight_into_a_slice(narrow_folder, monkeypatch)
         return mm(left, right, out=out) if out is None or out.is_contiguous() else out.zero_()
 
     monkeypatch.setattr(torch, "mm", as_on_a_mac)
-    monkeypatch.setattr(products, "cpu_kernels", lambda: None)
-    monkeypatch.setattr(products, "CPU_SLICE_VALUES", 128 * 200)  # only the head is larger
+    monkeypatch.setattr(half_matmul, "cpu_kernels", lambda: None)
+    monkeypatch.setattr(half_matmul, "CPU_SLICE_VALUES", 128 * 200)  # only the head is larger
     model = token_surprise.load(narrow_folder, device="cpu", engine="batched")
     assert_matches_plain(model.score(IDS).tokens, plain_model(narrow_folder), [1])
 
@@ -141,7 +141,7 @@ def test_one_thread_at_a_time_uses_a_device_that_is_not_thread_safe(narrow_folde
 
 
 @pytest.fixture
-def cuda_graphs(monkeypatch):
+def fake_cuda(monkeypatch):
     """torch has 32 streams. Dropping a graph frees the workspace of every graph of its stream."""
     workspaces, handles = {}, itertools.cycle(range(32))
 
@@ -178,15 +178,15 @@ def cuda_graphs(monkeypatch):
     return record
 
 
-def test_dropping_one_models_graphs_spoils_no_others(cuda_graphs):
+def test_dropping_one_models_graphs_spoils_no_others(fake_cuda):
     def step_of(model, rows=1):
         return model.run(torch.neg, torch.ones(rows))
 
-    step_of(steady := graphs.Graphs(torch.device("cpu")))
+    step_of(steady := cuda_graphs.Graphs(torch.device("cpu")))
     for _ in range(70):  # the other model's pool is resized again and again
-        step_of(graphs.Graphs(torch.device("cpu")))
+        step_of(cuda_graphs.Graphs(torch.device("cpu")))
         assert step_of(steady) == -1
-    cuda_graphs.fails = True
+    fake_cuda.fails = True
     step_of(steady, rows=2)
     gc.collect()
     assert step_of(steady) == -1
@@ -205,7 +205,7 @@ def test_a_t4_holds_float32_if_it_has_room(gpu, free, held, gpus, narrow_folder,
         raise InputError("There is no GPU to load them onto.")
 
     gpus(gpu)
-    monkeypatch.setattr(memory, "free_memory", lambda _: free * count)
+    monkeypatch.setattr(device_memory, "free_memory", lambda _: free * count)
     monkeypatch.setattr(loading, "load_weights", load_weights)
     reserved = []
     with pytest.raises(InputError, match="no GPU to load"):
@@ -231,7 +231,7 @@ def test_the_split_products_error_does_not_grow_with_its_depth(depth, dtype, mon
     torch.manual_seed(0)
     rows, weight = torch.randn(3, depth), torch.randn(depth, 64).to(dtype)
     expected = rows.double() @ weight.double()
-    error = (products.SplitProduct()(rows, weight) - expected).abs().max() / expected.abs().max()
+    error = (half_matmul.SplitProduct()(rows, weight) - expected).abs().max() / expected.abs().max()
     assert error < 3e-6
 
 
@@ -240,7 +240,7 @@ def test_the_split_product_is_tried_at_the_models_own_depth(tmp_path, monkeypatc
         return left.float() @ right.float() * (1.00002 if len(right) > 512 else 1)
 
     tiny.save(tmp_path, "llama", dtype=torch.bfloat16, intermediate_size=768)
-    monkeypatch.setattr(products, "has_tensor_cores", lambda _: True)
+    monkeypatch.setattr(half_matmul, "has_tensor_cores", lambda _: True)
     monkeypatch.setattr(torch, "mm", wrong_when_deep)
     assert token_surprise.load(tmp_path, device="cpu", engine="batched").info.engine == "batched"
     assert "The split product is not used" in caplog.text

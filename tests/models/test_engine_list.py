@@ -4,7 +4,7 @@ import pytest
 
 import token_surprise
 from inference import check
-from inference.backends.local import loading, memory
+from inference.backends.local import device_memory, loading
 from inference.backends.local.engines.plain import PlainEngine
 from inference.backends.local.engines.selection import ENGINES
 from inference.backends.local.engines.self_check import SelfCheck
@@ -71,12 +71,12 @@ def test_the_next_engine_is_not_loaded_if_it_would_not_fit(model, tmp_path, monk
         pytest.skip("this machine cannot run the tuned engine")
     module = tiny.save(tmp_path, "llama").bfloat16()
     module.save_pretrained(tmp_path)
-    monkeypatch.setattr(memory, "free_memory", lambda _: 3 * module.num_parameters())
+    monkeypatch.setattr(device_memory, "free_memory", lambda _: 3 * module.num_parameters())
     kept = token_surprise.load(tmp_path, device="cpu").backend.scheduler.engine.module
     assert all(weight.is_meta for weight in kept.parameters())
 
     def fail_as_memory_fills(*_):
-        monkeypatch.setattr(memory, "free_memory", lambda _: module.num_parameters())
+        monkeypatch.setattr(device_memory, "free_memory", lambda _: module.num_parameters())
         return "no"
 
     monkeypatch.setattr(SelfCheck, "fault_of", fail_as_memory_fills)

@@ -16,10 +16,11 @@ import token_surprise
 from benchmarks.steps import as_on_cuda
 from inference import check
 from inference.analysis import finish
-from inference.backends.local import memory
-from inference.backends.local.engines.reduction import Reducer
-from inference.backends.local.engines.table import readings_from_table
-from inference.backends.local.engines.tuned import program, thread_pool
+from inference.backends.local import device_memory
+from inference.backends.local.engines.tuned import program
+from inference.backends.local.kernels.cpu import thread_pool
+from inference.backends.local.kernels.logit_stats import Reducer
+from inference.backends.local.kernels.stats_table import stats_from_table
 from inference.generation import prompt_ids
 from tests import tiny
 from tests.helpers import PROSE, ROOT, SMOL, Passes, ids_of, logprobs_of, start_scoring
@@ -127,7 +128,7 @@ def test_a_cpu_with_only_avx2_gets_the_same_numbers(tuned, tmp_path):
     tiny.save(tmp_path, "qwen3").bfloat16().save_pretrained(tmp_path)
     script = (
         "import sys, token_surprise; "
-        "from inference.backends.local.engines.native.simd import LANES\n"
+        "from inference.backends.local.kernels.cpu.simd import LANES\n"
         "model = token_surprise.load(sys.argv[1], device='cpu')\n"
         "print(LANES, model.info.engine, *(t.logprob for t in model.score(range_ids).tokens))"
     ).replace("range_ids", str(IDS))
@@ -179,7 +180,7 @@ def test_8_bits_are_left_to_bitsandbytes_if_the_whole_weights_do_not_fit(
     tuned, tiny_folder, monkeypatch
 ):
     whole = os.path.getsize(f"{tiny_folder()}/model.safetensors")
-    monkeypatch.setattr(memory, "free_memory", lambda _: 0.9 * whole)
+    monkeypatch.setattr(device_memory, "free_memory", lambda _: 0.9 * whole)
     model = token_surprise.load(tiny_folder(), quantize="8bit", device="cpu")
     assert model.info.engine == "batched"
 
@@ -213,7 +214,7 @@ def test_the_kernel_reduces_logits_as_torch_does(gpt2, seed, spread, listed):
         each.reduce(logits, ids, listed).numpy()
         for each in (gpt2.backend.scheduler.engine, Reducer(kinds))
     ]
-    ours, theirs = (readings_from_table(table, table[:, :0]) for table in tables)
+    ours, theirs = (stats_from_table(table, table[:, :0]) for table in tables)
     assert torch.equal(*(logits.gather(1, torch.tensor(each.top_ids)) for each in (ours, theirs)))
     for name in set(ours._fields) - {"top_ids"}:
         np.testing.assert_allclose(

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from components.examples import NAME_STORY
-from inference.analyses.explaining import MOST_PASSES
+from inference.analyses.explanation import MOST_PASSES
 from inference.text.sentences import SENTENCE
 from tests.helpers import Passes, ids_of, text_of, user, wait_until_idle
 from tests.reference import plain_logprobs, plain_model

@@ -13,17 +13,17 @@ from hypothesis import strategies as st
 
 import token_surprise
 from components.results.entries import Entries, opened
-from inference.analyses import stored
-from inference.files.file import File
+from inference.analyses import exported
+from inference.files.input_file import File
 from inference.limits import NO_LIMITS
 from inference.records import to_json
-from inference.results.layout import Layout
+from inference.results.export_layout import ExportLayout
 from tests.damage import damaged
 from tests.helpers import PROSE
 from tests.tables import delimited
 from token_surprise import InputError, export, read_results
 from token_surprise.cli import main
-from token_surprise.exports.formats import FORMATS, writer_for, written
+from token_surprise.exports.writers import FORMATS, writer_for, written
 
 FIRST_FORMAT = Path(__file__).with_name("scores-format-1.jsonl")
 RISKY = ["=1+1", " +A1", "-x", "@SUM(1)", "'quoted", "\tx", "NA", 'a\n"b", <i>&$c$\x1b']
@@ -167,13 +167,13 @@ def test_damaged_json_is_refused_by_name(model, tmp_path, change, cause):
 def test_whatever_opens_can_be_shown_and_exported(value):
     file = File.holding("a.jsonl", json.dumps(value).encode())
     try:
-        found = list(stored.read_results(file, NO_LIMITS))
+        found = list(exported.read_results(file, NO_LIMITS))
     except InputError:
         reject()  # Hypothesis fails the test if too few open
     json.dumps(Entries().entry(found[0]), allow_nan=False)
     for format in FORMATS:
-        assert "".join(written(found, writer_for(format, Layout.of(found))))
-    assert stored.from_dict(json.loads(to_json(found[0]))).error == found[0].error
+        assert "".join(written(found, writer_for(format, ExportLayout.of(found))))
+    assert exported.from_dict(json.loads(to_json(found[0]))).error == found[0].error
 
 
 @settings(suppress_health_check=[HealthCheck.filter_too_much], max_examples=60)
@@ -181,12 +181,12 @@ def test_whatever_opens_can_be_shown_and_exported(value):
 def test_whatever_comparison_or_choices_open_can_be_shown(others, data):
     value = data.draw(st.sampled_from(others).flatmap(damaged))
     try:
-        found = [stored.from_dict(value)]
+        found = [exported.from_dict(value)]
     except ValueError:
         reject()
     json.dumps([Entries().entry(found[0]), found[0].fault or opened(found[0])], allow_nan=False)
     for format in ("json", "csv", "html"):
-        assert "".join(written(found, writer_for(format, Layout.of(found))))
+        assert "".join(written(found, writer_for(format, ExportLayout.of(found))))
 
 
 @pytest.fixture(scope="module")

@@ -63,7 +63,7 @@ def test_bad_names_and_settings(tiny_folder):
 
 
 def test_too_little_memory_is_said_before_loading(tiny_folder, monkeypatch):
-    monkeypatch.setattr("inference.backends.local.memory.free_memory", lambda device: 1000)
+    monkeypatch.setattr("inference.backends.local.device_memory.free_memory", lambda device: 1000)
     assert "choose a smaller model" in refusal(tiny_folder(), device="cpu")
 
 

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import token_surprise
-from inference.backends.local import memory, sequence
+from inference.backends.local import device_memory
+from inference.backends.local.scheduling import sequence
 from tests.helpers import Passes, ids_of, limit_running_tokens, logprobs_of, wait_until_idle
 from token_surprise import InputError
 
@@ -13,23 +14,27 @@ SHORT = {"max_new_tokens": 20, "ignore_eos": True}
 CONTAINERS = {
     "version 2": (
         "0::/\n",
-        {"memory.max": "9000", "memory.current": "7000", "memory.stat": "inactive_file 1000"},
+        {
+            "device_memory.max": "9000",
+            "device_memory.current": "7000",
+            "device_memory.stat": "inactive_file 1000",
+        },
     ),
     "a limit on the group above": (
         "0::/pod/app\n",
         {
-            "pod/app/memory.max": "max",
-            "pod/memory.max": "9000",
-            "pod/memory.current": "6000",
-            "pod/memory.stat": "anon 6000\ninactive_file 0",
+            "pod/app/device_memory.max": "max",
+            "pod/device_memory.max": "9000",
+            "pod/device_memory.current": "6000",
+            "pod/device_memory.stat": "anon 6000\ninactive_file 0",
         },
     ),
     "version 1, which sees its group as the root": (
         "5:cpu,cpuacct:/docker/a\n4:memory:/docker/a\n",
         {
-            "memory/memory.limit_in_bytes": "9000",
-            "memory/memory.usage_in_bytes": "6500",
-            "memory/memory.stat": "total_inactive_file 500",
+            "memory/device_memory.limit_in_bytes": "9000",
+            "memory/device_memory.usage_in_bytes": "6500",
+            "memory/device_memory.stat": "total_inactive_file 500",
         },
     ),
 }
@@ -41,9 +46,9 @@ def test_a_container_has_free_its_limit_less_what_it_uses(name, tmp_path, monkey
     for path, text in {"own": own, **files}.items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text + "\n" * (path != "own"))
-    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "CGROUP_ROOT", tmp_path)
-    assert memory.free_memory(CPU) == 3000
+    monkeypatch.setattr(device_memory, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(device_memory, "CGROUP_ROOT", tmp_path)
+    assert device_memory.free_memory(CPU) == 3000
 
 
 def test_one_gpu_is_not_credited_with_the_others_memory(monkeypatch):
@@ -51,7 +56,7 @@ def test_one_gpu_is_not_credited_with_the_others_memory(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: ([100, 5000][index], 80_000))
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda index: 30)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda index: 20)
-    free = [memory.free_memory(torch.device(name)) for name in ("cuda:0", "cuda:1", "cuda")]
+    free = [device_memory.free_memory(torch.device(name)) for name in ("cuda:0", "cuda:1", "cuda")]
     assert free == [110, 5010, 5120]
 
 
@@ -71,7 +76,7 @@ def test_fewer_replies_run_together_where_a_token_takes_more_bytes(tiny_folder, 
     def most_together(architecture):
         model = token_surprise.load(tiny_folder(architecture), device="cpu")
         with monkeypatch.context() as patch:
-            patch.setattr(memory, "free_memory", lambda device: 200_000)
+            patch.setattr(device_memory, "free_memory", lambda device: 200_000)
             passes = Passes(model, patch)
             passes.hold_at(1)
             replies = [model.generate([270 + n], **SHORT) for n in range(9)]
@@ -83,7 +88,7 @@ def test_fewer_replies_run_together_where_a_token_takes_more_bytes(tiny_folder, 
 
 
 def test_a_text_that_cannot_fit_is_refused_with_the_sizes(model, monkeypatch):
-    monkeypatch.setattr(memory, "free_memory", lambda device: 300_000)
+    monkeypatch.setattr(device_memory, "free_memory", lambda device: 300_000)
     with pytest.raises(InputError, match=r"601 tokens need 0\.615 MB, and 0\.3 MB is free"):
         model.score([270] * 600)
     assert model.score("Owls").summary.bits > 0
@@ -94,7 +99,7 @@ def test_the_prefix_cache_gives_way_to_running_requests(model, monkeypatch):
         model.score([token] * 500)
     wait_until_idle(model)
     before = model.backend.scheduler.prefix_cache.bytes
-    monkeypatch.setattr(memory, "free_memory", lambda device: 0)
+    monkeypatch.setattr(device_memory, "free_memory", lambda device: 0)
     model.score("Owls")
     assert model.backend.scheduler.prefix_cache.bytes <= before / 2
 

@@ -12,8 +12,8 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
 import token_surprise
 from inference import check
-from inference.backends.choosing import planned_bytes
-from inference.backends.local import loading, memory
+from inference.backends.factory import planned_bytes
+from inference.backends.local import device_memory, loading
 from inference.settings import LoadOptions
 from tests import tiny
 from tests.helpers import logprobs_of
@@ -140,16 +140,16 @@ def test_estimates_and_refusals_use_the_files_size(llama, monkeypatch):
     size = Path(llama, "model.safetensors").stat().st_size
     options = LoadOptions(model=llama, device="cpu", cache_mb=0)
     assert planned_bytes(options) == pytest.approx(size, rel=0.02)
-    monkeypatch.setattr(memory, "free_memory", lambda _: 1.1 * size)
+    monkeypatch.setattr(device_memory, "free_memory", lambda _: 1.1 * size)
     assert logprobs_of(load(llama).score("Owls").tokens)
-    monkeypatch.setattr(memory, "free_memory", lambda _: 0.9 * size)
+    monkeypatch.setattr(device_memory, "free_memory", lambda _: 0.9 * size)
     with pytest.raises(InputError, match=rf"about {size / 1e6:.1f}\d* MB .* `quantize='8bit'`"):
         load(llama)
 
 
 def test_a_model_too_large_for_the_gpus_is_refused_with_the_sizes(llama, monkeypatch):
     monkeypatch.setattr(loading, "choose_device", lambda _: torch.device("cuda"))
-    monkeypatch.setattr(memory, "free_memory", lambda _: 100_000)
+    monkeypatch.setattr(device_memory, "free_memory", lambda _: 100_000)
     with pytest.raises(InputError, match=r"0\.1 MB is free; .* `quantize='8bit'`"):
         token_surprise.load(llama)
 

@@ -19,7 +19,7 @@ from inference.analyses.next import NextOptions, next_words
 from inference.analysis import finish
 from inference.errors import InputError
 from inference.limits import Limits
-from inference.scoring.inputs import OpenText
+from inference.scoring.scorable import OpenText
 from inference.settings import ScoreOptions
 from tests import tiny
 from tests.helpers import GPT2, PROSE, SMOL, ids_of, logprobs_of, user

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from inference.backends.local import loading
-from inference.backends.local.search import EngineAsModule
+from inference.backends.local.transformers_generate import EngineAsModule
 from token_surprise import InputError
 from token_surprise.hosting.endpoint import EndpointHandler
 from token_surprise.hosting.endpoint.pipeline import SEARCH_PARAMETERS

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, LlamaForCausalLM
 
 import token_surprise
 from inference import check
-from inference.backends.local.engines.batched.engine import BatchedEngine
+from inference.backends.local.engines.batched.batched_engine import BatchedEngine
 from inference.backends.local.engines.batched.paged_attention import Batch
 from inference.backends.local.engines.self_check import SelfCheck
 from tests.helpers import Passes, ids_of

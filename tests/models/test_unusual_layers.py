@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import token_surprise
-from inference.backends.choosing import planned_bytes
+from inference.backends.factory import planned_bytes
 from inference.settings import LoadOptions
 from tests import tiny
 from tests.reference import assert_matches_plain

@@ -6,15 +6,15 @@ import pytest
 
 from inference import analysis as shape
 from inference.analyses.choices import choose_in_place
-from inference.analyses.diverging import diverge
-from inference.analyses.explaining import explain
+from inference.analyses.divergence import diverge
+from inference.analyses.explanation import explain
 from inference.analyses.lens import lens
-from inference.analyses.suggesting import suggest
-from inference.analysis import Progress, begun, finish, found_by, retold
+from inference.analyses.suggestions import suggest
+from inference.analysis import Progress, begun, finish, parts_of, throttled
 from inference.errors import InputError, Stopped
 from inference.files.entry import Entry
 from inference.records import Origin
-from inference.scoring.scoring import score
+from inference.scoring.scorer import score
 from inference.serving.zero_gpu import seconds_for
 from inference.settings import Sampling, ScoreOptions
 
@@ -47,14 +47,14 @@ def test_steps_within_the_interval_are_told_as_one(monkeypatch):
             now[0] += 1
             yield step
 
-    assert [*retold(ticking(), lambda step: step.found, 2.5)] == [[], [1], [2, 3, 4], [5, 6]]
-    assert finish(retold(counting(3), lambda step: step, 60)) == "result"
+    assert [*throttled(ticking(), lambda step: step.found, 2.5)] == [[], [1], [2, 3, 4], [5, 6]]
+    assert finish(throttled(counting(3), lambda step: step, 60)) == "result"
 
 
 def test_what_came_before_a_failure_is_not_lost():
     found = []
     with pytest.raises(InputError, match="late"):
-        found += found_by(retold(counting(3, InputError("late")), lambda step: step, 60))
+        found += parts_of(throttled(counting(3, InputError("late")), lambda step: step, 60))
     assert found == [1, 2, 3]
 
 

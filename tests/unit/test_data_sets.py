@@ -8,8 +8,8 @@ import tracemalloc
 import pytest
 
 from inference.errors import InputError, OverLimit
-from inference.files.file import File
-from inference.files.formats.sizes import check_sizes
+from inference.files.formats.size_limits import check_sizes
+from inference.files.input_file import File
 from inference.files.options import PairOptions
 from inference.limits import Limits
 from tests.tables import delimited, entries, json_lines, opened, parquet, question, texts

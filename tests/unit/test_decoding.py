@@ -3,7 +3,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from inference.errors import InputError
-from inference.files.file import CHUNK_BYTES, File
+from inference.files.input_file import CHUNK_BYTES, File
 from tests.tables import opened, texts
 
 TEXT = "Zoë’s café\n\n  costs €5\n"

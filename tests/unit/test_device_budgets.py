@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from inference.backends.local import memory
+from inference.backends.local import device_memory
 from inference.errors import NoRoomForBoth
+from inference.serving import model_memory
 from inference.serving import pool as pools
-from inference.serving import room
 from inference.settings import LoadOptions
 
 ROOM = [100, 200]  # for models, on each GPU
@@ -29,8 +29,8 @@ def pool_of(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(ROOM))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
     monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_90"])
-    monkeypatch.setattr(memory, "_free_on_gpu", ROOM.__getitem__)
-    monkeypatch.setattr(room, "BUDGET_SHARE", 1)
+    monkeypatch.setattr(device_memory, "_free_on_gpu", ROOM.__getitem__)
+    monkeypatch.setattr(model_memory, "BUDGET_SHARE", 1)
     monkeypatch.setattr(pools, "load_model", load)
     monkeypatch.setattr(pools, "planned_bytes", lambda options: options.cache_mb)
     return make

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from inference.backends.local.drafting import GUESS_COST, Drafter
+from inference.backends.local.scheduling.drafting import GUESS_COST, Drafter
 from tests.helpers import Passes, ids_of, wait_until_idle
 
 LOOP = [*range(10, 30)]

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inference.errors import InputError
+from inference.files.ambiguity import AmbiguousFile
 from inference.files.options import ChoiceOptions, PairOptions, TextOptions
-from inference.files.question import AmbiguousFile
 from tests.tables import delimited, entries, json_lines, opened, question, texts
 
 SENTENCES = ["Owls hunt at night.", "Rain fell all day.", "Boats sail home.", "Bees make honey."]

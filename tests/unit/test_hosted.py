@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from openai.types.chat import ChatCompletion
 
 import token_surprise
-from inference.analyses.stored import are_results
-from inference.files.file import File
-from inference.hosted.scores import BARE_CALLS, UNCOVERED
+from inference.analyses.exported import are_results
+from inference.files.input_file import File
+from inference.hosted.to_scores import BARE_CALLS, UNCOVERED
 from token_surprise import InputError, from_response
 from token_surprise.cli import main
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from inference.backends.local.engines.engine import Chunk
-from inference.backends.local.engines.native import simd
-from inference.backends.local.engines.native.allocation import Arena
-from inference.backends.local.engines.native.tile import GROUP, TILE
-from inference.backends.local.engines.reduction import Reducer
+from inference.backends.local.engines.base import Chunk
 from inference.backends.local.engines.tuned import architectures, program
-from inference.backends.local.engines.tuned.engine import TunedEngine
-from inference.backends.local.engines.tuned.packing import pack_int8, unpack_rows
+from inference.backends.local.engines.tuned.tuned_engine import TunedEngine
+from inference.backends.local.kernels.cpu import simd
+from inference.backends.local.kernels.cpu.allocation import Arena
+from inference.backends.local.kernels.cpu.tile import GROUP, TILE
+from inference.backends.local.kernels.cpu.weight_packing import pack_int8, unpack_rows
+from inference.backends.local.kernels.logit_stats import Reducer
 from tests import tiny
 
 pytestmark = pytest.mark.skipif(not simd.HAS_VECTORS, reason="this CPU has neither AVX2 nor NEON")

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from inference.errors import InputError
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.files.options import PairOptions
 from tests.helpers import ROOT
 from tests.tables import (

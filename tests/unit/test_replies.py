@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.text import calls
+from inference.text import tool_calls
 from inference.text.reasoning import Splitter
 
 PIECES = st.lists(st.sampled_from(["<think>", "</think>", "<", "</th", " ", "\n", "a", "b c"]))
@@ -42,26 +42,26 @@ def test_the_parts_do_not_depend_on_how_the_text_arrives(pieces, is_open):
     ("format", "text", "expected"),
     [
         (
-            calls.IN_BRACES,
+            tool_calls.IN_BRACES,
             '<|tool_call>call:f{a:{b:[<|"|>x,y:"z"}<|"|>,null]},c:-1.5}<tool_call|>',
             [{"a": {"b": ['x,y:"z"}', None]}, "c": -1.5}],
         ),
-        (calls.IN_BRACES, "<|tool_call>call:f{}<tool_call|>" * 2, [{}, {}]),
-        (calls.IN_BRACES, "<|tool_call>call:f{a:}<tool_call|>", []),
+        (tool_calls.IN_BRACES, "<|tool_call>call:f{}<tool_call|>" * 2, [{}, {}]),
+        (tool_calls.IN_BRACES, "<|tool_call>call:f{a:}<tool_call|>", []),
         (
-            calls.IN_PYTHON,
+            tool_calls.IN_PYTHON,
             '<|tool_call_start|>[f(a={"b": true}), f()]<|tool_call_end|>',
             [{"a": {"b": True}}, {}],
         ),
-        (calls.IN_PYTHON, "<|tool_call_start|>[f(a=open('x'))]<|tool_call_end|>", []),
-        (calls.IN_PYTHON, "<|tool_call_start|>[f(1)]<|tool_call_end|>", []),
+        (tool_calls.IN_PYTHON, "<|tool_call_start|>[f(a=open('x'))]<|tool_call_end|>", []),
+        (tool_calls.IN_PYTHON, "<|tool_call_start|>[f(1)]<|tool_call_end|>", []),
         (
-            calls.IN_TAGS,
+            tool_calls.IN_TAGS,
             "<tool_call><function=f><parameter=a>\nx\n y\n</parameter></function>",
             [{"a": "x\n y"}],
         ),
-        (calls.IN_TAGS, "<tool_call><function=g></function>", []),
-        (calls.IN_TAGS, "<tool_call><function=f><parameter=a>cut</function>", []),
+        (tool_calls.IN_TAGS, "<tool_call><function=g></function>", []),
+        (tool_calls.IN_TAGS, "<tool_call><function=f><parameter=a>cut</function>", []),
     ],
 )
 def test_a_familys_own_calls_are_read_and_broken_ones_are_not(format, text, expected):

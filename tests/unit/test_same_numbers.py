@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import token_surprise
-from components import packing
+from components import serialize
 from components.scales import SCALES
 from components.spans import units_of
 from tests.unit.test_hosted import chat, entry
@@ -52,7 +52,7 @@ def has_unknown(tokens):
 
 @given(READINGS)
 def test_a_words_numbers_are_the_same_on_screen_and_in_a_table(scores):
-    on_screen = json.loads(packing.totals(scores)["words"])
+    on_screen = json.loads(serialize.totals(scores)["words"])
     columns = {"surprisal": "surprisal_uncorrected", "probability": "probability"}
     for scale in MEASURED:
         column = columns.get(scale.key, f"worst_token_{scale.key}")
@@ -70,7 +70,7 @@ def test_a_span_with_an_unknown_token_is_unknown_in_every_colouring(scores, unit
 @given(PAIRS)
 def test_a_change_is_the_same_everywhere_and_unknown_if_a_side_is(pair):
     compared = token_surprise.compare(*pair)
-    view = packing.comparison(compared)
+    view = serialize.comparison(compared)
     by_token = cells(compared, "token", "change")
     assert json.loads(view["spans"])["change"] == pytest.approx(by_token, abs=1e-6)
     assert [view["change"]] == pytest.approx(cells(compared, "text", "change"), abs=1e-6)
@@ -91,7 +91,7 @@ def test_the_pages_script_shades_every_span_as_an_export_does(model):
         results.append(scores)
 
     collect()
-    asked = {"scales": [*map(asdict, MEASURED)], "readings": [*map(packing.reading, results)]}
+    asked = {"scales": [*map(asdict, MEASURED)], "readings": [*map(serialize.reading, results)]}
     script = Path(__file__).with_name("spans.js")
     printed = subprocess.check_output(["node", script], input=json.dumps(asked).encode())
     for scores, drawn in zip(results, json.loads(printed), strict=True):

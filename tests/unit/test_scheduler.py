@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from inference.analysis import finish
-from inference.backends.local import precedence
+from inference.backends.local.scheduling import priority
 from tests.helpers import (
     Passes,
     ids_of,
@@ -183,7 +183,7 @@ def test_a_chat_goes_ahead_of_long_work_which_still_gets_its_share(
 ):
     """On this clock, a step takes a second for each of its tokens."""
     clock = SimpleNamespace(perf_counter=lambda: sum(p.count for ps in passes.pieces for p in ps))
-    monkeypatch.setattr(precedence, "time", clock)
+    monkeypatch.setattr(priority, "time", clock)
     monkeypatch.setattr(model.backend.scheduler.engine, "cheap_rows", 1)
     cancel = Cancel()
     passes.hold_at(1)

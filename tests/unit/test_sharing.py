@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import token_surprise
 from inference.analysis import begun
-from inference.backends.local.engines.rows import Rows
-from inference.scoring.scoring import score
+from inference.backends.local.engines.pass_rows import PassRows
+from inference.scoring.scorer import score
 from inference.settings import ScoreOptions
 from tests.helpers import Passes, ids_of, wait_until_idle
 
@@ -75,7 +75,7 @@ def rows_computed(model, monkeypatch, work):
         started = work()
     for analysis in started:
         list(analysis)
-    layouts = [Rows(chunks) for chunks in passes.pieces]
+    layouts = [PassRows(chunks) for chunks in passes.pieces]
     return sum(len(each.ids) for each in layouts), sum(len(each.wanted) for each in layouts)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inference.errors import InputError
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.files.syntaxgym.formulas import Formula
 from inference.files.syntaxgym.suite import read_suite
 from inference.limits import NO_LIMITS

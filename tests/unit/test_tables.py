@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inference.errors import InputError
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.files.inputs import open_inputs
 from inference.files.options import TextOptions
 from inference.limits import NO_LIMITS

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from inference import VERSION
 from inference.errors import InputError
-from inference.files.question import AmbiguousFile
+from inference.files.ambiguity import AmbiguousFile
 from token_surprise.cli import (
     bundle_command,
     check_command,

@@ -8,25 +8,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from inference.analyses.stored import holds_answers
+from inference.analyses.exported import holds_answers
 from inference.analyses.worst import checked_measure
 from inference.errors import InputError
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.files.inputs import Inputs, open_inputs
 from inference.files.options import TableOptions, TextOptions
 from inference.load import check_loadable, load_model
 from inference.model import Model
-from inference.results.labels import Scorer, labels_of
-from inference.results.layout import Layout
+from inference.results.export_layout import ExportLayout
+from inference.results.labels import ModelIdentity, labels_of
 from inference.results.result import Result
 from inference.results.scores import Scores
-from inference.scoring.inputs import check_not_empty
+from inference.scoring.scorable import check_not_empty
 from inference.settings import Count, LoadOptions, ScoreOptions, checked
 from token_surprise.cli.flags import add_settings, given_settings, read_settings
 from token_surprise.cli.output import check_output, open_output, spare_earlier_output
 from token_surprise.cli.reporting import Report
 from token_surprise.exports import ansi
-from token_surprise.exports.formats import (
+from token_surprise.exports.spans import visible
+from token_surprise.exports.writers import (
     FORMATS,
     OWN_TABLE,
     Writer,
@@ -34,7 +35,6 @@ from token_surprise.exports.formats import (
     writer_for,
     written,
 )
-from token_surprise.exports.spans import visible
 
 FOR_SCORE_ALONE = ["ifd", "completions"]
 
@@ -121,12 +121,12 @@ def chosen_writer(
 ) -> Writer:
     """`terminal` writes the format `ansi`. An output that cannot be written is refused now.
 
-    What else is `known` goes into the `Layout`.
+    What else is `known` goes into the `ExportLayout`.
     """
     check_output(flags.output, flags.files)
     if (format := chosen_format(flags)) == "ansi":
         return terminal
-    layout, by = replace(Layout.of_inputs(kind, inputs), **known), getattr(flags, "by", None)
+    layout, by = replace(ExportLayout.of_inputs(kind, inputs), **known), getattr(flags, "by", None)
     unit, measures = getattr(flags, "unit", None), getattr(flags, "measures", None) or ()
     return writer_for(
         format,
@@ -146,10 +146,10 @@ def heatmaps(flags: argparse.Namespace, inputs: Inputs, by: str | None = None) -
 
 def titled(writer: Writer) -> Writer:
     """Put each model's label above its rows."""
-    scorers: list[Scorer] = []
+    scorers: list[ModelIdentity] = []
 
     def part(result: Result) -> str:
-        if not result.sides or (scorer := Scorer.of(result)) in scorers:
+        if not result.sides or (scorer := ModelIdentity.of(result)) in scorers:
             return writer.part(result)
         scorers.append(scorer)
         return f"== {visible(labels_of(scorers)[scorer])} ==\n{writer.part(result)}"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from inference.analyses.comparing import Comparison, compare_runs
-from inference.analyses.diverging import Divergence, DivergenceSummary, diverge_entries
+from inference.analyses.comparison import Comparison, compare_runs
+from inference.analyses.divergence import Divergence, DivergenceSummary, diverge_entries
 from inference.analyses.worst import worst
 from inference.analysis import Analysis
 from inference.errors import InputError
@@ -16,7 +16,7 @@ from inference.files.inputs import Inputs, sides_to_compare
 from inference.files.options import TextOptions
 from inference.load import check_loadable
 from inference.results.scores import Scores
-from inference.scoring.many import score_entries
+from inference.scoring.per_entry import score_entries
 from inference.serving.pool import ModelPool
 from inference.settings import Amount, LoadOptions, ScoreOptions, Settings, setting
 from inference.text.messages import from_user, with_system_prompt
@@ -24,7 +24,7 @@ from token_surprise.cli import common
 from token_surprise.cli.flags import add_settings, read_models, read_settings
 from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import ansi
-from token_surprise.exports.formats import FORMATS, OWN_TABLE, Writer
+from token_surprise.exports.writers import FORMATS, OWN_TABLE, Writer
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,13 +11,13 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from inference.analyses.exported import adapter_for
 from inference.analyses.overview import Overview
-from inference.analyses.stored import adapter_for
 from inference.analyses.worst import worst
 from inference.analysis import Analysis
 from inference.errors import InputError
 from inference.files.entry import Entry
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.files.inputs import Inputs
 from inference.job import Job
 from inference.records import to_json
@@ -36,7 +36,7 @@ from token_surprise.cli.output import (
 from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import export, summaries
 from token_surprise.exports.drafts import NOTHING, Draft, Recipe, drafted
-from token_surprise.exports.formats import OWN_TABLE, Writer, summary_text
+from token_surprise.exports.writers import OWN_TABLE, Writer, summary_text
 
 NO_PART_OF_A_RECIPE = ("run", "given", "resume", "output", "files")
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NoReturn, TypeVar
 
-from inference.backends.choosing import remote_models
+from inference.backends.factory import remote_models
 from inference.errors import InputError, respelled
+from inference.files.ambiguity import Keywords
 from inference.files.options import ChoiceOptions, PairOptions
-from inference.files.question import Keywords
 from inference.settings import (
     ESCAPES,
     SECOND_MODEL,

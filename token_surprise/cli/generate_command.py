@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from inference.errors import InputError
-from inference.files.file import File
-from inference.files.formats.reading import text_of
+from inference.files.formats.any_format import text_of
+from inference.files.input_file import File
 from inference.generation import Generation, prompt_ids, reply_to
 from inference.load import load_model
 from inference.results.tokens import GeneratedToken

@@ -5,7 +5,7 @@ import gc
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from inference.backends.choosing import planned_version
+from inference.backends.factory import planned_version
 from inference.errors import InputError
 from inference.job import Job
 from inference.model import Model

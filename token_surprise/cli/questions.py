@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from inference.files.inputs import Inputs
 from inference.files.options import TextOptions
 from inference.results.captions import place_of
-from inference.scoring.many import OfText, analyse_entries
-from inference.scoring.prepared import Kind
+from inference.scoring.per_entry import OfText, analyse_entries
+from inference.scoring.prepared_text import Kind
 from inference.settings import LoadOptions, ScoreOptions
 from token_surprise.cli import common
 from token_surprise.cli.flags import add_settings, read_settings
 from token_surprise.cli.reporting import Report
-from token_surprise.exports.formats import Writer
 from token_surprise.exports.spans import visible
+from token_surprise.exports.writers import Writer
 
 
 def add_flags(

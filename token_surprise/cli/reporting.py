@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from inference.analysis import Analysis, OnProgress, found_by
+from inference.analysis import Analysis, OnProgress, parts_of
 from inference.errors import InputError
 from inference.files.inputs import Inputs
 from inference.records import Origin
 from inference.results.captions import place_of
 from inference.results.result import Result
 from inference.results.scores import Scores
-from inference.scoring.tokens import BITS_PER_NAT
+from inference.scoring.token_records import BITS_PER_NAT
 from token_surprise.cli.flags import with_flags
 from token_surprise.exports.spans import visible
 
@@ -132,7 +132,7 @@ class Report:
     def following(self, analysis: Analysis[Kind, None], done: int = 0) -> Iterator[Kind]:
         """Yield the results, with a progress bar. `done` counts the rows of an earlier run."""
         with progress_bar(done) as bar:
-            yield from self.passing(found_by(analysis, bar), done)
+            yield from self.passing(parts_of(analysis, bar), done)
 
     def passing(self, results: Iterable[Kind], done: int = 0) -> Iterator[Kind]:
         bits, tokens = 0.0, 0

@@ -8,7 +8,7 @@ from inference.errors import InputError
 from inference.files.options import TextOptions
 from inference.results.own_table import listed
 from inference.results.scores import Scores
-from inference.scoring.many import score_entries
+from inference.scoring.per_entry import score_entries
 from inference.settings import ScoreOptions
 from token_surprise.cli import common
 from token_surprise.cli.experiment import Experiment

@@ -3,20 +3,20 @@
 import argparse
 from collections.abc import Sequence
 
-from inference.analyses.comparing import Comparison
-from inference.analyses.diverging import Divergence
+from inference.analyses.comparison import Comparison
+from inference.analyses.divergence import Divergence
+from inference.analyses.exported import Stored, read_results
 from inference.analyses.overview import Overview
-from inference.analyses.stored import Stored, read_results
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.limits import NO_LIMITS
 from inference.results.captions import method_of, place_of
-from inference.results.layout import Layout
+from inference.results.export_layout import ExportLayout
 from token_surprise.cli import common
 from token_surprise.cli.output import check_output
 from token_surprise.cli.reporting import report
 from token_surprise.exports import ansi, summaries
-from token_surprise.exports.formats import Writer, writer_for
+from token_surprise.exports.writers import Writer, writer_for
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def run(flags: argparse.Namespace) -> None:
     if (format := common.chosen_format(flags)) == "ansi":
         writer = _for_a_terminal(results, flags.unit)
     else:
-        layout, caption = Layout.of(results), common.wants_caption(flags)
+        layout, caption = ExportLayout.of(results), common.wants_caption(flags)
         writer = writer_for(format, layout, flags.unit, path=flags.output, has_caption=caption)
     common.write_results(flags, writer, results)
 
@@ -61,4 +61,4 @@ def _for_a_terminal(results: Sequence[Stored], unit: str | None) -> Writer:
         return (summary and summary + "\n") + summaries.render_suites(suites)
 
     writer = Writer("", part, tail)
-    return common.titled(writer) if Layout.of(results).has_several_models else writer
+    return common.titled(writer) if ExportLayout.of(results).has_several_models else writer

@@ -2,7 +2,7 @@
 
 import argparse
 
-from inference.analyses.suggesting import Edit, Suggestions, suggest
+from inference.analyses.suggestions import Edit, Suggestions, suggest
 from token_surprise.cli import questions
 
 AROUND = 24  # characters that are shown on each side of an edit

@@ -14,8 +14,8 @@ from token_surprise.cli import common
 from token_surprise.cli.flags import add_settings, read_settings
 from token_surprise.cli.models import Models
 from token_surprise.cli.reporting import Report, progress_bar, report
-from token_surprise.exports.formats import summing_up
 from token_surprise.exports.summaries import render_suites
+from token_surprise.exports.writers import summing_up
 
 FORMATS = ("ansi", "json", "csv", "html", "svg")
 

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from inference.analyses import stored
+from inference.analyses import exported
 from inference.errors import InputError
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.limits import NO_LIMITS
 from inference.records import Records
-from inference.results.layout import Layout
+from inference.results.export_layout import ExportLayout
 from inference.results.own_table import OwnTable
 from inference.results.result import Result
 from token_surprise.exports import notebook
 from token_surprise.exports.drafts import check_not_an_input, drafted
-from token_surprise.exports.formats import OWN_TABLE, format_of, writer_for, written
 from token_surprise.exports.methods_section import describe_methods
+from token_surprise.exports.writers import OWN_TABLE, format_of, writer_for, written
 
 Results = Result | Iterable[Result]
 
@@ -42,7 +42,7 @@ def export(
     format = format or (OWN_TABLE if measures else ending)
     check_not_an_input(path, {result.origin.file for result in results})
     writer = writer_for(
-        format, Layout.of(results), unit, measures=measures, path=path, has_caption=caption
+        format, ExportLayout.of(results), unit, measures=measures, path=path, has_caption=caption
     )
     with drafted(path) as draft:
         for part in written(results, writer):
@@ -68,13 +68,13 @@ def methods(results: Results) -> str:
 
 def to_dataframe(results: Results, unit: str | None = None) -> Any:
     """A pandas table of one result or many, with the columns of the CSV."""
-    layout = Layout.of(results := _listed(results))
+    layout = ExportLayout.of(results := _listed(results))
     return layout.kind.table(unit, layout.carried).to_dataframe(results)
 
 
 def to_own_table(results: Results, measures: str | Sequence[str] = (), unit: str = "text") -> Any:
     """A pandas table of the rows that were scored, as their file had them, with some measures."""
-    layout = Layout.of(results := _listed(results))
+    layout = ExportLayout.of(results := _listed(results))
     own = OwnTable(layout, measures, unit)
     if layout.is_side_by_side:
         for result in results:
@@ -101,9 +101,9 @@ def _one_frame(results: list[Result]) -> Any:
     return frames[0] if all(frame.equals(frames[0]) for frame in frames) else None
 
 
-def read_results(path: str | os.PathLike[str]) -> list[stored.Stored]:
+def read_results(path: str | os.PathLike[str]) -> list[exported.Stored]:
     """The results in an exported JSON file, or a host's saved answers."""
-    return Records(stored.read_results(File.at(path), NO_LIMITS))
+    return Records(exported.read_results(File.at(path), NO_LIMITS))
 
 
 def _listed(results: Results) -> list[Result]:

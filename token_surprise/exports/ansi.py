@@ -4,8 +4,8 @@ from bisect import bisect_right
 
 from components.scales import CHANGE, KL, scales_for
 from inference.analyses.choices import RowChoices
-from inference.analyses.comparing import Comparison
-from inference.analyses.diverging import Divergence
+from inference.analyses.comparison import Comparison
+from inference.analyses.divergence import Divergence
 from inference.analyses.worst import measure_of
 from inference.results.captions import context_of, origins_of, place_of, prompt_of, title_of
 from inference.results.result import TextResult

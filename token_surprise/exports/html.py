@@ -3,10 +3,10 @@
 from base64 import b64encode
 from typing import Any
 
-from components import assets, packing
+from components import assets, serialize
 from components.plots.style import HISTOGRAM
 from components.results import entries
-from inference.analyses.comparing import Compared
+from inference.analyses.comparison import Compared
 from inference.analyses.conditions import Conditions
 from inference.analyses.suites import SuiteResult
 from inference.results.result import Result
@@ -20,7 +20,7 @@ class Document:
 
     def part(self, result: Result) -> str:
         if isinstance(result, SuiteResult):
-            return data("suite", packing.suite(result))
+            return data("suite", serialize.suite(result))
         if isinstance(result, Conditions):
             self._conditions += entries.conditions(result)
             return ""
@@ -34,7 +34,7 @@ class Document:
 
 
 def compared_part(result: Compared) -> str:
-    return data("result", packing.comparison(result))
+    return data("result", serialize.comparison(result))
 
 
 def compared_tail(colour: str, is_embedded: bool) -> str:
@@ -51,7 +51,7 @@ def head(body: str, is_embedded: bool) -> str:
 
 def data(name: str, value: Any) -> str:
     # Without a "<", no text can end the element.
-    text = packing.to_json(value).replace("<", "\\u003c")
+    text = serialize.to_json(value).replace("<", "\\u003c")
     return f'<script type="application/json" class="{name}">{text}</script>\n'
 
 
@@ -65,6 +65,6 @@ def tail(script: str, about: dict[str, Any], is_embedded: bool) -> str:
     return (
         f"{data('about', {**about, 'is_embedded': is_embedded})}"
         f"<script>{plotly}</script>\n"
-        f'<script type="importmap">{packing.to_json({"imports": imports})}</script>\n'
+        f'<script type="importmap">{serialize.to_json({"imports": imports})}</script>\n'
         f'<script type="module">import "{script}";</script>\n'
     )

@@ -6,17 +6,17 @@ from typing import Any
 
 from components.assets import shade_colours
 from components.scales import scales_for
-from inference.analyses.comparing import Compared
+from inference.analyses.comparison import Compared
 from inference.analyses.conditions import Conditions
 from inference.analyses.next import Next
 from inference.analyses.suites import SuiteResult
 from inference.records import Record
 from inference.results.captions import context_of, method_of
-from inference.results.layout import Layout
+from inference.results.export_layout import ExportLayout
 from inference.results.result import Result
 from inference.results.scores import Scored, Scores
-from token_surprise.exports.formats import writer_for, written
 from token_surprise.exports.spans import spans_of, visible
+from token_surprise.exports.writers import writer_for, written
 
 CARD = "background:#fff;color:#1c1917;padding:10px 14px;border-radius:8px;margin-block:4px"
 TEXT = "white-space:break-spaces;unicode-bidi:plaintext;font-size:16px;line-height:1.8"
@@ -27,7 +27,7 @@ MOST_ROWS, MOST_STILL_HEATMAPS = 60, 10
 
 
 def fragment_of(results: Sequence[Result]) -> str:
-    layout = Layout.of(results)
+    layout = ExportLayout.of(results)
     if layout.holds_only(Scored) or layout.holds_only(Compared):
         return _with_inspector(results, layout)
     if layout.holds_only(Next) or layout.holds_only(SuiteResult | Conditions):
@@ -48,7 +48,7 @@ def records_table(records: Sequence[Record]) -> str:
     return _table(rows)
 
 
-def _with_inspector(results: Sequence[Result], layout: Layout) -> str:
+def _with_inspector(results: Sequence[Result], layout: ExportLayout) -> str:
     """Where scripts may run, the frame takes the place of the still heatmaps before it."""
     sides = [side for each in results for side in each.sides if isinstance(side, Scores)]
     still = "".join(map(_still_heatmap, sides[:MOST_STILL_HEATMAPS]))

@@ -4,9 +4,9 @@ from typing import Any
 
 from components.plots import layers, means, texts
 from components.plots.style import Figure
-from inference.analyses.comparing import Compared
+from inference.analyses.comparison import Compared
 from inference.analyses.conditions import Conditions
-from inference.analyses.diverging import Divergence
+from inference.analyses.divergence import Divergence
 from inference.analyses.lens import Lens
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError

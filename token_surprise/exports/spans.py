@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from components.scales import SURPRISAL, TOKENS, Scale
 from components.spans import units_of
-from inference.analyses.comparing import Compared
+from inference.analyses.comparison import Compared
 from inference.results.scores import Scores
 
 # These would steer a terminal, or are not allowed in XML.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from inference.analyses.suites import SuiteResult
-from inference.results.labels import Scorer, labels_of
+from inference.results.labels import ModelIdentity, labels_of
 from inference.results.result import Row
 from token_surprise.exports.spans import visible
 
@@ -57,10 +57,10 @@ def _means(rows: Sequence[Row]) -> str:
 
 
 def render_suites(results: list[SuiteResult]) -> str:
-    labels = labels_of(map(Scorer.of, results))
+    labels = labels_of(map(ModelIdentity.of, results))
     return "".join(
         (f"== {visible(label)} ==\n" if len(labels) > 1 else "")
-        + _suites_of_one_model([each for each in results if Scorer.of(each) == scorer])
+        + _suites_of_one_model([each for each in results if ModelIdentity.of(each) == scorer])
         for scorer, label in labels.items()
     )
 

@@ -13,7 +13,7 @@ from wcwidth import iter_graphemes, wcswidth
 
 from components.assets import shade_colours
 from components.scales import SURPRISAL, TOKENS, Scale
-from inference.analyses.comparing import Compared
+from inference.analyses.comparison import Compared
 from inference.analyses.next import Next
 from inference.results.captions import context_of, method_of, origins_of, place_of
 from inference.results.scores import Scored, Scores

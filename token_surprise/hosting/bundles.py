@@ -9,7 +9,7 @@ from typing import Any
 
 from huggingface_hub import list_repo_files, snapshot_download
 
-from inference.backends.choosing import check_for_another_machine
+from inference.backends.factory import check_for_another_machine
 from inference.errors import InputError
 from inference.hub.model_files import is_model_file
 from inference.hub.source import Source, explained_failures, find_file, find_source

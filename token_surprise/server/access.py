@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from components import assets
-from inference.serving.kept import Kept
+from inference.serving.result_store import ResultStore
 from token_surprise.server.credentials import Credentials
 from token_surprise.server.origins import is_from_another_origin
 from token_surprise.server.refusals import error_response
@@ -27,7 +27,7 @@ UNUSED = re.compile(
 class Logins:
     """Gradio's own login would know neither our routes nor an Authorization header."""
 
-    def __init__(self, credentials: Credentials, kept: Kept) -> None:
+    def __init__(self, credentials: Credentials, kept: ResultStore) -> None:
         self._credentials, self._kept = credentials, kept
         self._names: dict[str, str] = {}  # of the browsers that are signed in, by their cookies
         self._cookie = f"login-{secrets.token_hex(8)}"  # a host's ports share their cookies

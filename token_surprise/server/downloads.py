@@ -10,23 +10,23 @@ from fastapi.responses import Response, StreamingResponse
 
 from components.questions.next import chances_of, sampling_in
 from components.results import entries
-from inference.analyses.comparing import Compared
+from inference.analyses.comparison import Compared
 from inference.analyses.next import NextTokens
 from inference.analyses.overview import Overview
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
-from inference.results.layout import Layout
+from inference.results.export_layout import ExportLayout
 from inference.results.result import Result, RunState, TextResult
 from inference.results.scores import Pair
-from inference.serving.kept import GONE, Kept, KeptResults
-from token_surprise.exports.formats import OWN_TABLE, summary_text, writer_for, written
+from inference.serving.result_store import GONE, ResultStore, StoredResults
+from token_surprise.exports.writers import OWN_TABLE, summary_text, writer_for, written
 
 PREFIX = "/gradio_api/results"  # whatever stands in front of Gradio passes this prefix on
 # Never as a page: what a visitor wrote must not be served as one of ours.
 AS_A_FILE = {"Content-Disposition": "attachment", "Cache-Control": "no-store"}
 
 
-def download_routes(kept: Kept) -> list[Any]:
+def download_routes(kept: ResultStore) -> list[Any]:
     router = APIRouter(prefix=PREFIX, include_in_schema=False)
 
     @router.get("/{key}/sampling")
@@ -84,8 +84,10 @@ def download_routes(kept: Kept) -> list[Any]:
                 text = summary_text(overview, format).encode(errors="backslashreplace")
                 return Response(text, media_type="application/octet-stream", headers=AS_A_FILE)
             kinds = {*filter(is_wanted, found.kinds.values())}
-            needs_rows = format in ("csv", "svg", OWN_TABLE) or Layout(kinds).holds_only(Compared)
-            layout = Layout.of(results()) if needs_rows else Layout(kinds)
+            needs_rows = format in ("csv", "svg", OWN_TABLE) or ExportLayout(kinds).holds_only(
+                Compared
+            )
+            layout = ExportLayout.of(results()) if needs_rows else ExportLayout(kinds)
             writer = writer_for(format, layout, unit or None, colour=colouring, is_for_excel=True)
         parts = (part.encode(errors="backslashreplace") for part in written(results(), writer))
         return StreamingResponse(parts, media_type="application/octet-stream", headers=AS_A_FILE)
@@ -101,13 +103,13 @@ def _as_http_errors() -> Iterator[None]:
         raise HTTPException(404 if str(error) == GONE else 400, str(error)) from None
 
 
-def _sampled(kept: KeptResults, sliders: Mapping[str, str]) -> NextTokens:
+def _sampled(kept: StoredResults, sliders: Mapping[str, str]) -> NextTokens:
     prediction, tokens = kept.prediction(), kept.at(0)
     assert isinstance(tokens, NextTokens)
     return tokens.under(sampling_in(sliders), prediction)
 
 
-def _as_on_screen(kept: KeptResults, unit: str, sliders: Mapping[str, str]) -> Result:
+def _as_on_screen(kept: StoredResults, unit: str, sliders: Mapping[str, str]) -> Result:
     """Give the guesses that the bars show. Those of whole words were kept last."""
     if unit == "word":
         return kept.at(max(kept.kinds))

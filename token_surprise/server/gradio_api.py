@@ -12,11 +12,11 @@ from fastapi import Request, Response
 from gradio.route_utils import FnIndexInferError
 from gradio_client.utils import construct_args
 
-from inference.analysis import retold
+from inference.analysis import throttled
 from inference.errors import InputError
 from inference.generation import converse
 from inference.results.tokens import Token
-from inference.scoring.scoring import score as score_text
+from inference.scoring.scorer import score as score_text
 from inference.serving.run import Run, Service
 from inference.settings import TEXT_ALONE, Sampling, ScoreOptions
 from inference.text.messages import check_messages, from_user, with_system_prompt
@@ -70,7 +70,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
             messages = with_system_prompt(system_prompt, check_messages(messages))
             writing = run.perform(converse, service.model_name(model), messages, sampling)
             reply = ""
-            for found in retold(writing, attrgetter("found"), SECONDS_PER_UPDATE):
+            for found in throttled(writing, attrgetter("found"), SECONDS_PER_UPDATE):
                 yield (reply := reply + "".join(t.text for t in found if isinstance(t, Token)))
 
     def score(
@@ -98,7 +98,9 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
             arguments = asked.text, asked.context, asked.options
             scoring = run.perform(score_text, service.model_name(model), *arguments)
             # Gradio can stop only at a yield.
-            scores = yield from retold(scoring, lambda s: {"progress": s.share}, SECONDS_PER_UPDATE)
+            scores = yield from throttled(
+                scoring, lambda s: {"progress": s.share}, SECONDS_PER_UPDATE
+            )
             yield scores.to_dict()
 
     async def leave(request: gr.Request) -> None:

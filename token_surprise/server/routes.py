@@ -16,18 +16,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from components.page import Page
-from inference.analysis import finish, found_by
+from inference.analysis import finish, parts_of
 from inference.errors import InputError
 from inference.serving.run import Run
 from token_surprise.hosting.endpoint import HandlerOptions, read_request
 from token_surprise.server import schema, tasks
-from token_surprise.server.answers import HUNG_UP, Answer
 from token_surprise.server.fields import split_batch
 from token_surprise.server.metrics import Metrics
 from token_surprise.server.openai import deltas, events, replies
 from token_surprise.server.openai.parameters import ChatBody, CompletionBody, OpenAiBody
 from token_surprise.server.openai.responses import ResponseBody
 from token_surprise.server.refusals import error_response
+from token_surprise.server.threaded_response import HUNG_UP, Answer
 
 PATHS = ("/v1{rest:path}", "/invoke", "/health", "/metrics", "/openapi.json", "/docs{rest:path}")
 PATHS_WITHOUT_V1 = ("/chat/completions", "/completions", "/responses", "/models")  # a common slip
@@ -77,7 +77,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     def complete(body: OpenAiBody, run: Run, write: Any) -> Answer:
         name = service.model_name(body.model)
         shape = replies.streamed if body.stream else replies.whole
-        deltas = found_by(run.perform(write, name, body))
+        deltas = parts_of(run.perform(write, name, body))
         return Answer(shape(name, body, deltas), run.cancel, body.stream)
 
     @post("/v1/chat/completions")
@@ -95,7 +95,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
             service.model_name(body.model),
             events.streamed if body.stream else events.whole,
         )
-        written = found_by(run.perform(deltas.write_chat, name, body.as_chat(limits)))
+        written = parts_of(run.perform(deltas.write_chat, name, body.as_chat(limits)))
         return Answer(shape(name, body, written), run.cancel, body.stream)
 
     @post("/v1/score")

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Never
 
 from pydantic import BaseModel, Field
 
-from inference.analysis import Analysis, Progress, retold, together
+from inference.analysis import Analysis, Progress, throttled, together
 from inference.job import Job
 from inference.limits import Limits
 from inference.records import Context
 from inference.results.scores import Scores
-from inference.scoring.inputs import check_not_empty, checked_context
-from inference.scoring.scoring import score
+from inference.scoring.scorable import check_not_empty, checked_context
+from inference.scoring.scorer import score
 from inference.settings import Sampling, ScoreOptions
 from token_surprise.hosting.endpoint import EndpointRequest, HandlerOptions
 from token_surprise.server.fields import (
@@ -59,7 +59,7 @@ def score_texts(
     """Each text comes with its context."""
     results = []
     for scoring in together(score(job, *each, options) for each in texts):
-        results.append((yield from retold(scoring, partial(replace, found=()))))
+        results.append((yield from throttled(scoring, partial(replace, found=()))))
     return results
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from inference.backends.local import memory
+from inference.backends.local import device_memory
 from inference.errors import InputError
-from inference.hub.formats import DTYPE_ARGUMENT
 from inference.hub.source import Source
+from inference.hub.weight_formats import DTYPE_ARGUMENT
 from inference.settings import is_zero_gpu
 
 OVERFLOW_IN_FLOAT16 = ("gemma3",)  # its activations pass 65,504
@@ -72,7 +72,7 @@ def _lacks_kernels(index: int) -> str:
 
 def has_bfloat16(gpu: torch.device) -> bool:
     """Tell whether a CUDA device can multiply in bfloat16, as Ampere and later GPUs can."""
-    return all(torch.cuda.get_device_capability(n)[0] >= 8 for n in memory.gpu_indices(gpu))
+    return all(torch.cuda.get_device_capability(n)[0] >= 8 for n in device_memory.gpu_indices(gpu))
 
 
 def choose_precision(precision: str, source: Source) -> str:

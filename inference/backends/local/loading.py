@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from inference.backends.local import memory
-from inference.backends.local.engines.engine import Engine
+from inference.backends.local import device_memory
+from inference.backends.local.engines.base import Engine
 from inference.backends.local.engines.layers import find_blocks
 from inference.backends.local.engines.selection import Selection, engines_for, engines_from
 from inference.backends.local.hardware import (
@@ -21,20 +21,20 @@ from inference.backends.local.hardware import (
     has_bfloat16,
     why_no_cuda,
 )
+from inference.backends.local.load_plan import LoadPlan
 from inference.backends.local.model_lock import lock_for
-from inference.backends.local.plan import Plan
 from inference.backends.local.reference import Reference
 from inference.backends.local.torch_backend import TorchBackend
 from inference.backends.protocol import BackendInfo, MakeRoom
 from inference.errors import InputError, in_gigabytes
 from inference.hub.adapter import adapter_folder, read_adapter_config, with_base_model
 from inference.hub.checkpoint import check_checkpoint
-from inference.hub.formats import WeightFormat, stated_format
 from inference.hub.generation_config import end_ids, published_sampling
 from inference.hub.model_files import model_files, stamps_of
 from inference.hub.source import Source, explained_failures, find_source
 from inference.hub.tokenizer_files import load_tokenizer
 from inference.hub.weight_counts import WeightCount, check_quantize, count_weights, empty_model
+from inference.hub.weight_formats import WeightFormat, stated_format
 from inference.hub.weights import load_weights, parse_max_memory, published_format
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions, is_zero_gpu
 from inference.text.tokenizer import Tokenizer
@@ -56,7 +56,7 @@ def check_settings(options: LoadOptions, source: Source) -> None:
     choose_precision(options.precision, source)
 
 
-def plan_loading(options: LoadOptions) -> Plan:
+def plan_loading(options: LoadOptions) -> LoadPlan:
     """Settle and check all that needs no weights."""
     options = with_base_model(options)
     device = choose_device(options.device)
@@ -76,7 +76,7 @@ def plan_loading(options: LoadOptions) -> Plan:
     context_length = context_length_of(source.config.get_text_config())
     published = WeightFormat() if source.gguf else stated_format(source.config)
     version = ascii([_files_version(options, source), device.type, dtype])
-    return Plan(
+    return LoadPlan(
         options, source, device, quantize, precision, dtype, context_length, published, version
     )
 
@@ -93,12 +93,12 @@ def _files_version(options: LoadOptions, source: Source) -> list[Any]:
     return version
 
 
-def bytes_kept(plan: Plan) -> float:
+def bytes_kept(plan: LoadPlan) -> float:
     engines, count = _survey(plan)
     return _bytes_kept(_in_quickest_format(plan, count), engines, count)
 
 
-def _in_quickest_format(plan: Plan, count: WeightCount) -> Plan:
+def _in_quickest_format(plan: LoadPlan, count: WeightCount) -> LoadPlan:
     """Hold bfloat16 weights in float32, if they fit, on a GPU that would widen them each step."""
     is_bfloat16 = plan.weights.matrices == torch.bfloat16 and not plan.quantize
     if plan.device.type != "cuda" or not is_bfloat16 or math.isinf(free := _free_bytes(plan)):
@@ -108,13 +108,13 @@ def _in_quickest_format(plan: Plan, count: WeightCount) -> Plan:
     return replace(plan, published=WeightFormat())
 
 
-def _survey(plan: Plan) -> tuple[list[type[Engine]], WeightCount]:
+def _survey(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
     with _building, explained_failures(plan.options.model):
         empty = empty_model(plan.source)
         return engines_for(plan, empty), count_weights(empty)
 
 
-def _bytes_kept(plan: Plan, engines: list[type[Engine]], count: WeightCount) -> float:
+def _bytes_kept(plan: LoadPlan, engines: list[type[Engine]], count: WeightCount) -> float:
     held = engines[0].weight_format(plan)._replace(quantize=plan.options.quantize)
     return count.bytes(held) + plan.options.cache_mb * 10**6
 
@@ -140,15 +140,15 @@ def load_local(
         return tokenizer, start_backend(plan, tokenizer, selection)
 
 
-def _free_bytes(plan: Plan) -> float:
+def _free_bytes(plan: LoadPlan) -> float:
     """No limit holds where others place the weights, or where we cannot tell their size."""
     has_no_gpu_yet = is_zero_gpu() and plan.device.type == "cuda"
     if plan.options.max_memory or has_no_gpu_yet or plan.source.quantization:
         return math.inf
-    return memory.free_memory(plan.device)
+    return device_memory.free_memory(plan.device)
 
 
-def _check_fits(plan: Plan, needed: float, reclaimable: float = 0) -> None:
+def _check_fits(plan: LoadPlan, needed: float, reclaimable: float = 0) -> None:
     """Refuse early: when main memory runs out, the system kills the process without a word."""
     if needed > (free := _free_bytes(plan) + reclaimable):
         remedies = {None: ", or try `quantize='8bit'`", "8bit": ", or try `quantize='4bit'`"}
@@ -159,12 +159,12 @@ def _check_fits(plan: Plan, needed: float, reclaimable: float = 0) -> None:
         )
 
 
-def _load(plan: Plan, count: WeightCount, wanted: WeightFormat) -> Any:
+def _load(plan: LoadPlan, count: WeightCount, wanted: WeightFormat) -> Any:
     _check_fits(plan, count.bytes(wanted))
     return load_weights(plan.options, plan.source, plan.device, wanted)
 
 
-def start_backend(plan: Plan, tokenizer: Tokenizer, selection: Selection) -> TorchBackend:
+def start_backend(plan: LoadPlan, tokenizer: Tokenizer, selection: Selection) -> TorchBackend:
     info = _describe(plan, tokenizer, selection.module, selection.engines[0])
     if plan.device.type == "cuda":
         # cuDNN's attention makes a plan for each new shape, and its decoding has given wrong
@@ -188,7 +188,7 @@ def load_plain(options: LoadOptions) -> Reference:
         if plan.source.has_own_kernels:
             return Reference(_load(plan, count, plan.weights), "the model's own format")
         whole = WeightFormat(quantize=options.quantize)
-        if count.bytes(WeightFormat()) < REFERENCE_SHARE * memory.free_memory(plan.device):
+        if count.bytes(WeightFormat()) < REFERENCE_SHARE * device_memory.free_memory(plan.device):
             module = _load(plan, count, whole)
             is_quantized = getattr(module, "is_quantized", False)
             return Reference(module.dequantize().float() if is_quantized else module, "float32")
@@ -196,7 +196,9 @@ def load_plain(options: LoadOptions) -> Reference:
         return Reference(_load(plan, count, narrow), "float32, layer by layer", is_widened=True)
 
 
-def _describe(plan: Plan, tokenizer: Tokenizer, module: Any, engine: type[Engine]) -> BackendInfo:
+def _describe(
+    plan: LoadPlan, tokenizer: Tokenizer, module: Any, engine: type[Engine]
+) -> BackendInfo:
     """The back end corrects this if it starts with another engine."""
     options, source = plan.options, plan.source
     size = module.config.get_text_config().vocab_size
@@ -226,7 +228,7 @@ def _describe(plan: Plan, tokenizer: Tokenizer, module: Any, engine: type[Engine
     )
 
 
-def _notice(plan: Plan) -> str | None:
+def _notice(plan: LoadPlan) -> str | None:
     notices = [GGUF_NOTICE] if plan.source.gguf else []
     if plan.options.device == "auto" and plan.device.type == "cpu" and (why := why_no_cuda()):
         notices.append(f"The CPU is used, because {why}.")

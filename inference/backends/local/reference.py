@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
-from inference.backends.local.engines.engine import input_device
+from inference.backends.local.engines.base import input_device
 from inference.backends.local.engines.plain_float32 import in_plain_float32
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from inference.backends.local.budget import Budget
-from inference.backends.local.engines.engine import Engine, short_rotation_length
-from inference.backends.local.prefix_cache import PrefixCache
-from inference.backends.local.scheduler import Scheduler
-from inference.backends.local.search import generate
+from inference.backends.local.engines.base import Engine, longrope_threshold
+from inference.backends.local.scheduling.kv_budget import KVBudget
+from inference.backends.local.scheduling.prefix_cache import PrefixCache
+from inference.backends.local.scheduling.scheduler import Scheduler
+from inference.backends.local.transformers_generate import generate
 from inference.backends.protocol import Activity, BackendInfo, Cancel, Request, Stream
 
 Choose = Callable[[], tuple[Engine, list[str]]]  # gives an engine, and notices for visitors
@@ -47,9 +47,9 @@ class TorchBackend:
                 )
                 with torch.inference_mode():
                     engine.rest()
-                longest = short_rotation_length(engine.module.config.get_text_config())
+                longest = longrope_threshold(engine.module.config.get_text_config())
                 prefixes = PrefixCache(engine, self._cache_bytes, longest)
-                budget = Budget(engine, self.info.vocabulary_size)
+                budget = KVBudget(engine, self.info.vocabulary_size)
                 self._scheduler = Scheduler(engine, prefixes, budget)
                 self.submit = self._scheduler.submit
             return self._scheduler

@@ -10,7 +10,7 @@ from typing import Any
 from transformers import GenerationConfig
 
 from inference.backends.protocol import BackendInfo, Request
-from inference.backends.vllm import wire
+from inference.backends.vllm import wire_format
 from inference.backends.vllm.connection import Connection, expecting_vllm
 from inference.backends.vllm.vllm_backend import VllmBackend
 from inference.errors import InputError, Unavailable
@@ -130,14 +130,16 @@ def _top_count(server: Connection, served: str, tokenizer: Tokenizer) -> int:
     """How many of the likeliest tokens the server lists. Their numbers must be the model's own."""
     ids = tuple(tokenizer.encode(PROBE)[:1])
     request = Request(ids, len(ids), Sampling(max_new_tokens=1, temperature=1, top_k=1, seed=0))
-    for count in (wire.TOP_COUNT, 5):
+    for count in (wire_format.TOP_COUNT, 5):
         try:
-            reply = _ask(server, wire.PATH, wire.completion(request, served, count, None))
+            reply = _ask(
+                server, wire_format.PATH, wire_format.completion(request, served, count, None)
+            )
         except InputError as error:
-            if isinstance(error, Unavailable) or count < wire.TOP_COUNT:
+            if isinstance(error, Unavailable) or count < wire_format.TOP_COUNT:
                 raise
             continue
-        values = wire.sampled_positions(reply)[0].logprobs.values()
+        values = wire_format.sampled_positions(reply)[0].logprobs.values()
         # Logits would add up to more than 1; after top-k, all but one would be impossible.
         if min(values) == -math.inf or max(values) > 0 or sum(map(math.exp, values)) > 1.001:
             raise InputError(

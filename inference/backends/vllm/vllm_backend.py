@@ -7,10 +7,17 @@ from typing import Any
 
 import httpx
 
-from inference.backends.protocol import Activity, BackendInfo, Cancel, Order, Request, Stream
-from inference.backends.vllm import wire
+from inference.backends.protocol import (
+    Activity,
+    BackendInfo,
+    Cancel,
+    PendingRequest,
+    Request,
+    Stream,
+)
+from inference.backends.vllm import wire_format
 from inference.backends.vllm.connection import BROKE_OFF, Connection, expecting_vllm
-from inference.backends.vllm.wire import PATH, Position
+from inference.backends.vllm.wire_format import PATH, Position
 from inference.errors import Unavailable
 
 MOST_REQUESTS = 256  # each holds a connection or two, and systems limit those
@@ -23,13 +30,13 @@ class VllmBackend:
         self.info = info
         self._server, self._model, self._top_count = server, model, top_count
         self._lock = threading.Lock()
-        self._new: list[Order] = []
-        self._running: dict[Order, asyncio.Task[None]] = {}
+        self._new: list[PendingRequest] = []
+        self._running: dict[PendingRequest, asyncio.Task[None]] = {}
         self._thread: threading.Thread | None = None
         self._tokens_read = self._tokens_written = 0
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
-        order = Order(request, cancel)
+        order = PendingRequest(request, cancel)
         if order.cancelled:
             return Stream(order)
         with self._lock:
@@ -71,7 +78,7 @@ class VllmBackend:
                         task.cancel()  # vLLM drops a request whose connection closes
 
     async def _serve(
-        self, client: httpx.AsyncClient, places: asyncio.Semaphore, order: Order
+        self, client: httpx.AsyncClient, places: asyncio.Semaphore, order: PendingRequest
     ) -> None:
         try:
             async with places:
@@ -81,16 +88,16 @@ class VllmBackend:
             order.outbox.put(error)
         order.outbox.put(None)
 
-    async def _read_and_write(self, client: httpx.AsyncClient, order: Order) -> None:
+    async def _read_and_write(self, client: httpx.AsyncClient, order: PendingRequest) -> None:
         request, sampling = order.request, order.request.sampling
         top_count = max(self._top_count, sampling.alternatives)
         salt = order.cancel.cache_salt
-        body = wire.completion(request, self._model, top_count, salt)
+        body = wire_format.completion(request, self._model, top_count, salt)
         ids = list(request.ids)
 
         def deliver(positions: list[Position]) -> None:
             if positions:
-                order.outbox.put(wire.to_readings(positions, sampling))
+                order.outbox.put(wire_format.to_token_stats(positions, sampling))
             if request.is_reply:
                 self._tokens_written += sum(each.is_sampled for each in positions)
 
@@ -99,18 +106,18 @@ class VllmBackend:
             ids.extend(each.id for each in positions)
             if not sampling.true_ranks or all(each.is_in_top for each in positions):
                 return positions
-            asked = wire.completion(Request.to_score(tuple(ids), 1, 0), self._model, 0, salt)
+            asked = wire_format.completion(Request.to_score(tuple(ids), 1, 0), self._model, 0, salt)
             reply = await self._server.ask(client, PATH, {**asked, "prompt_logprobs": 0})
-            scored = wire.given_positions(ids, len(ids) - len(positions), reply)
+            scored = wire_format.given_positions(ids, len(ids) - len(positions), reply)
             return [a._replace(rank=b.rank) for a, b in zip(positions, scored, strict=True)]
 
         self._tokens_read += len(ids)
         if request.first < len(ids):  # a prompt's numbers cannot be streamed
             whole = {**body, "max_tokens": 1, "prompt_logprobs": top_count}
             reply = await self._server.ask(client, PATH, whole)
-            deliver(wire.given_positions(ids, request.first, reply))
+            deliver(wire_format.given_positions(ids, request.first, reply))
             if sampling.max_new_tokens == 1:
-                deliver(await ranked(wire.sampled_positions(reply)))
+                deliver(await ranked(wire_format.sampled_positions(reply)))
                 return
 
         # The stream is read meanwhile, so that one question can settle many ranks.
@@ -137,6 +144,6 @@ class VllmBackend:
         try:
             async with aclosing(self._server.stream(client, PATH, body)) as events:
                 async for event in events:
-                    arrived.put_nowait(wire.sampled_positions(event))
+                    arrived.put_nowait(wire_format.sampled_positions(event))
         finally:
             arrived.put_nowait(None)

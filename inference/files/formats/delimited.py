@@ -9,9 +9,8 @@ from itertools import count, islice, tee
 from typing import Any
 
 from inference.errors import InputError
-from inference.files.cells import Shape
-from inference.files.file import File
-from inference.files.formats.grid import grid_table
+from inference.files.ambiguity import Keywords, Undecided
+from inference.files.cell_values import Shape
 from inference.files.formats.header import (
     SAMPLE_ROWS,
     Body,
@@ -21,9 +20,10 @@ from inference.files.formats.header import (
     has_row_names,
     sample_of,
 )
-from inference.files.layout.names import look_like_a_header
+from inference.files.formats.rows_to_table import grid_table
+from inference.files.input_file import File
+from inference.files.layout.column_names import look_like_a_header
 from inference.files.options import TableOptions
-from inference.files.question import Keywords, Undecided
 from inference.files.table import Table
 from inference.limits import Limits
 

@@ -6,8 +6,8 @@ from itertools import islice, takewhile, zip_longest
 from statistics import mode
 from typing import NamedTuple
 
-from inference.files.cells import Shape, folded, shape_of, usual_shape
-from inference.files.layout.names import is_usual, look_like_a_header
+from inference.files.cell_values import Shape, folded, shape_of, usual_shape
+from inference.files.layout.column_names import is_usual, look_like_a_header
 
 SAMPLE_ROWS = 100  # among which the header is sought
 

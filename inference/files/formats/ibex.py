@@ -6,9 +6,9 @@ from itertools import islice, takewhile
 from urllib.parse import unquote
 
 from inference.errors import InputError
-from inference.files.cells import shape_of
-from inference.files.file import File
-from inference.files.layout.names import look_like_a_header
+from inference.files.cell_values import shape_of
+from inference.files.input_file import File
+from inference.files.layout.column_names import look_like_a_header
 from inference.files.table import Row, Table
 from inference.limits import Limits
 

@@ -7,12 +7,12 @@ from itertools import chain, islice
 from typing import Any
 
 from inference.errors import InputError
-from inference.files.cells import folded
+from inference.files.ambiguity import Undecided
+from inference.files.cell_values import folded
 from inference.files.conversations import turns_in
-from inference.files.file import File
 from inference.files.formats.json_values import Values, not_json, open_json
-from inference.files.layout import names
-from inference.files.question import Undecided
+from inference.files.input_file import File
+from inference.files.layout import column_names
 from inference.files.table import Row, Table
 from inference.limits import Limits
 
@@ -22,8 +22,13 @@ FIRST_OBJECT, KEY = re.compile(r'\[?\s*\{\s*"'), re.compile(r'"(\w+)"\s*:')
 def looks_like_rows(file: File, encoding: str) -> bool:
     """Tell whether a file of any name starts as JSON whose first object has a usual key."""
     opening = "".join(islice(file.lines(encoding, 1000), 20)).lstrip()
-    usual = (*names.TEXT, *names.CONVERSATION, *names.PROMPT, *names.PREFERENCE)
-    is_usual = names.named(KEY.findall(opening), usual)
+    usual = (
+        *column_names.TEXT,
+        *column_names.CONVERSATION,
+        *column_names.PROMPT,
+        *column_names.PREFERENCE,
+    )
+    is_usual = column_names.named(KEY.findall(opening), usual)
     return bool(FIRST_OBJECT.match(opening) and is_usual)
 
 
@@ -75,7 +80,7 @@ def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequ
         if len(lists) == len(whole) > 1 and not isinstance(next(iter(lists.values()))[0], dict):
             whole = {column: dict(enumerate(cells)) for column, cells in lists.items()}
         given = [k for k in whole if folded(k) in map(folded, wanted)]
-        text_keys = given if wanted else names.named(whole, names.TEXT)
+        text_keys = given if wanted else column_names.named(whole, column_names.TEXT)
         if text_keys and all(isinstance(value, dict) for value in whole.values()):
             indices = dict.fromkeys(chain.from_iterable(whole.values()))
             return [{column: cells.get(n) for column, cells in whole.items()} for n in indices]

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from inference.errors import InputError
-from inference.files.file import CHUNK_BYTES, File
+from inference.files.input_file import CHUNK_BYTES, File
 
 Values = Iterator[tuple[int, Any]]  # a line's or an element's number, and its value or a ValueError
 

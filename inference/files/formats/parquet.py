@@ -7,8 +7,8 @@ import pyarrow
 from pyarrow.parquet import ParquetFile
 
 from inference.errors import InputError, first_line
-from inference.files.cells import as_json_values
-from inference.files.file import CHUNK_BYTES, File
+from inference.files.cell_values import as_json_values
+from inference.files.input_file import CHUNK_BYTES, File
 from inference.files.table import Row, Table
 from inference.limits import Limits
 

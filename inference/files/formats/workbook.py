@@ -9,13 +9,13 @@ from typing import Any
 import openpyxl
 
 from inference.errors import InputError, first_line
-from inference.files.cells import folded
-from inference.files.file import File
-from inference.files.formats.grid import grid_table
+from inference.files.ambiguity import Undecided
+from inference.files.cell_values import folded
 from inference.files.formats.header import Evidence, Line, find_header, sample_of
-from inference.files.formats.sheet import Survey, filled_rows, lines_of
+from inference.files.formats.rows_to_table import grid_table
+from inference.files.formats.workbook_sheet import Survey, filled_rows, lines_of
+from inference.files.input_file import File
 from inference.files.options import TableOptions
-from inference.files.question import Undecided
 from inference.files.table import Table
 from inference.limits import Limits
 

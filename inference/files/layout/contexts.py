@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from inference.errors import InputError
-from inference.files.cells import Shape
-from inference.files.layout import names
+from inference.files.ambiguity import Undecided
+from inference.files.cell_values import Shape
+from inference.files.layout import column_names
 from inference.files.layout.profile import Profile, Trait, looks_like_a_label
 from inference.files.options import TableOptions
-from inference.files.question import Undecided
 from inference.files.spec import Chat
 
 
@@ -16,7 +16,11 @@ def named_contexts(profile: Profile, options: TableOptions) -> list[str]:
     if options.context_column is not None or options.template:
         return []
     free = [n for n in profile.table.columns if n not in (*options.named_columns, options.group)]
-    return [name for name in names.named(free, names.CONTEXT) if not profile[name].shape.is_key]
+    return [
+        name
+        for name in column_names.named(free, column_names.CONTEXT)
+        if not profile[name].shape.is_key
+    ]
 
 
 def context_column(profile: Profile, options: TableOptions, texts: Sequence[str]) -> str | None:
@@ -58,7 +62,9 @@ def chat_of(profile: Profile, options: TableOptions, replies: Sequence[str]) -> 
     elif not prompts and not _is_whole(profile, replies[0]):
         prompts = named_prompts(profile, free)
     free = [name for name in free if name not in prompts]
-    system, tools = (names.first_named(free, each) for each in (names.SYSTEM, names.TOOLS))
+    system, tools = (
+        column_names.first_named(free, each) for each in (column_names.SYSTEM, column_names.TOOLS)
+    )
     return Chat(tuple(prompts), system, tools)
 
 
@@ -68,16 +74,22 @@ def holds_chats(profile: Profile, name: str) -> bool:
 
 def _is_whole(profile: Profile, name: str) -> bool:
     """Tell whether a column's conversations hold their own prompts."""
-    has_exchanges = names.fits(name, names.CONVERSATION) and profile[name].count(Trait.EXCHANGES)
+    has_exchanges = column_names.fits(name, column_names.CONVERSATION) and profile[name].count(
+        Trait.EXCHANGES
+    )
     return bool(has_exchanges or profile[name].count(Trait.WHOLE_CHAT))
 
 
 def named_prompts(profile: Profile, columns: Sequence[str]) -> list[str]:
     """List the columns that make up a prompt, in the order in which they are read."""
-    found = [_turns_inside(profile, name) for name in names.named(columns, names.PROMPT)]
-    if names.named(found, ("prompt",)):  # a question beside it is usually a part of it
-        return [name for name in found if not names.fits(name, names.QUESTION)]
-    earlier = [n for n in names.named(columns, names.CONVERSATION) if profile[n].has_turns]
+    found = [
+        _turns_inside(profile, name) for name in column_names.named(columns, column_names.PROMPT)
+    ]
+    if column_names.named(found, ("prompt",)):  # a question beside it is usually a part of it
+        return [name for name in found if not column_names.fits(name, column_names.QUESTION)]
+    earlier = [
+        n for n in column_names.named(columns, column_names.CONVERSATION) if profile[n].has_turns
+    ]
     return earlier[:1] or found
 
 
@@ -92,7 +104,7 @@ def are_replies(profile: Profile, options: TableOptions, columns: Sequence[str])
     if options.prompt_column or all(holds_chats(profile, name) for name in columns):
         return True
     is_open = options.context_column is None and not options.template
-    if not (is_open and all(names.fits(name, names.PREFERENCE) for name in columns)):
+    if not (is_open and all(column_names.fits(name, column_names.PREFERENCE) for name in columns)):
         return False
     others = [name for name in profile.table.columns if name not in columns]
     return bool(named_prompts(profile, others) or profile[columns[0]].count(Trait.TRANSCRIPT))

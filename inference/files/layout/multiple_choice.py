@@ -9,14 +9,14 @@ from typing import Any
 
 from inference.errors import InputError
 from inference.files import templates
-from inference.files.choices import answer_in, listed_options, option_named, options_in
-from inference.files.layout import names
+from inference.files.ambiguity import Keywords, Undecided
+from inference.files.choice_rows import answer_in, listed_options, option_named, options_in
+from inference.files.layout import column_names
+from inference.files.layout.candidates import alike, word_columns
 from inference.files.layout.contexts import context_column, has_two_values
 from inference.files.layout.profile import Column, Profile, Trait
-from inference.files.layout.readings import alike, word_columns
 from inference.files.layout.texts import texts_spec
 from inference.files.options import AnswerFormat, ChoiceOptions
-from inference.files.question import Keywords, Undecided
 from inference.files.spec import Choices, FileSpec, listed
 
 FORMATS: tuple[AnswerFormat, ...] = (
@@ -32,14 +32,16 @@ MOST_TRIED = 8  # columns that may hold the answers
 
 def named_options(profile: Profile) -> list[str]:
     """Find columns such as A, B and C, or one that holds a list."""
-    if columns := names.option_columns(profile.table.columns):
+    if columns := column_names.option_columns(profile.table.columns):
         return columns
-    lists = names.named(profile.columns(), names.OPTION_LIST)
+    lists = column_names.named(profile.columns(), column_names.OPTION_LIST)
     return [name for name in lists if profile[name].share(Trait.LIST) > 0.5][:1]
 
 
 def holds_a_test(profile: Profile) -> bool:
-    return bool(named_options(profile) and names.named(profile.table.columns, names.ANSWER))
+    return bool(
+        named_options(profile) and column_names.named(profile.table.columns, column_names.ANSWER)
+    )
 
 
 def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) -> FileSpec:
@@ -65,13 +67,16 @@ def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) ->
 
 def _which_options(profile: Profile) -> InputError:
     table, free = profile.table, profile.columns()
-    if crowded := names.first_named(free, names.OPTION_LIST):
+    if crowded := column_names.first_named(free, column_names.OPTION_LIST):
         return InputError(
             f"In {table.name}, {crowded!r} has several options in one cell, which is not read; "
             'give each option a column, or write them as a list such as ["yes", "no"].'
         )
     forks: list[Keywords] = []
-    wrong, right = names.named(free, names.DISTRACTOR), names.first_named(free, names.ANSWER)
+    wrong, right = (
+        column_names.named(free, column_names.DISTRACTOR),
+        column_names.first_named(free, column_names.ANSWER),
+    )
     if wrong and right:
         forks.append({"choice_column": [right, *wrong], "answer_column": right})
     if "sheet" in table.dialect:
@@ -80,7 +85,9 @@ def _which_options(profile: Profile) -> InputError:
     forks += _listed_in_prompts(profile)
     lists = [name for name in free if profile[name].share(Trait.LIST) > 0.5]
     lists = [name for name in lists if len(listed_options(profile[name].first) or ()) > 1]
-    series = [own for own in names.numbered_series(table.columns) if _may_be_options(profile, own)]
+    series = [
+        own for own in column_names.numbered_series(table.columns) if _may_be_options(profile, own)
+    ]
     forks += [{"choice_column": columns} for columns in series[::-1]]
     forks += [{"choice_column": name} for name in sorted(lists, key=lambda name: name.count("."))]
     forks += _beside_a_key(profile)
@@ -125,7 +132,11 @@ def _possible_keys(profile: Profile) -> list[str]:
     found = []
     for name in profile.columns():
         marks = _marks_in(profile[name])
-        if len(marks) > 1 and max(map(len, marks)) == 1 and not names.fits(name, names.ID):
+        if (
+            len(marks) > 1
+            and max(map(len, marks)) == 1
+            and not column_names.fits(name, column_names.ID)
+        ):
             found.append(name)
     return found
 
@@ -159,8 +170,12 @@ def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
             texts=options.column, context=context_column(profile, options, options.column)
         )
     free = profile.columns(without=[*taken, options.context_column])
-    asked = [n for n in names.named(free, ("prompt", *names.QUESTION)) if profile[n].is_wordy]
-    usual = [name for name in names.named(free, names.TEXT) if profile[name].is_wordy]
+    asked = [
+        n
+        for n in column_names.named(free, ("prompt", *column_names.QUESTION))
+        if profile[n].is_wordy
+    ]
+    usual = [name for name in column_names.named(free, column_names.TEXT) if profile[name].is_wordy]
     prose = [name for name in free if profile[name].is_prose]
     found = asked[:1] or usual or prose
     why = "no one column is plainly the prompt"
@@ -186,9 +201,13 @@ def _prompts(
     end = order.index(choices.answer or choices.columns[-1])
     question = [name for name in found if name in prose and len(found) == 1]
     others = [name for name in prose if name not in question]
-    passages = [n for n in others if names.fits(n, (*names.TEXT, *names.CONTEXT, *names.PASSAGE))]
+    passages = [
+        n
+        for n in others
+        if column_names.fits(n, (*column_names.TEXT, *column_names.CONTEXT, *column_names.PASSAGE))
+    ]
     earlier = [name for name in others if order.index(name) < end or name in passages]
-    earlier = [name for name in earlier if not names.fits(name, names.EXPLANATION)]
+    earlier = [name for name in earlier if not column_names.fits(name, column_names.EXPLANATION)]
     readings = [[*earlier, *question], [*passages, *question], question, [*others, *question]]
     readings += [[name] for name in (*prose, *found)]
     return [_as_prompt(columns) for columns in readings if columns]
@@ -203,7 +222,7 @@ def _with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
         found = [options.answer_column] if options.answer_column else []
     else:
         taken = [*choices.columns, *options.named_columns]
-        found = names.named(profile.columns(without=taken), names.ANSWER)
+        found = column_names.named(profile.columns(without=taken), column_names.ANSWER)
         found = [name for name in found if profile[name].filled]
     if options.answer_format and found:
         return replace(choices, answer=found[0], answer_format=options.answer_format)

@@ -1,23 +1,23 @@
 """The roles of the columns in a table of minimal pairs or of preferences."""
 
 from inference.errors import InputError
-from inference.files.cells import Shape
-from inference.files.layout import names
+from inference.files.ambiguity import Keywords, Undecided
+from inference.files.cell_values import Shape
+from inference.files.layout import column_names
+from inference.files.layout.candidates import after, alike, is_reply, word_columns
 from inference.files.layout.contexts import are_replies, chat_of, context_column
 from inference.files.layout.profile import Profile
-from inference.files.layout.readings import after, alike, is_reply, word_columns
 from inference.files.options import PairOptions
-from inference.files.question import Keywords, Undecided
 from inference.files.spec import FileSpec, listed
 
-SIDES = {"good": names.GOOD, "bad": names.BAD}
+SIDES = {"good": column_names.GOOD, "bad": column_names.BAD}
 
 
 def named_sides(profile: Profile) -> dict[str, str]:
     """Find the columns that are named like a pair's sides. "correct" may hold only a verdict."""
     sides = {}
     for side, patterns in SIDES.items():
-        found = names.named(profile.table.columns, patterns)
+        found = column_names.named(profile.table.columns, patterns)
         found = [n for n in found if profile[n].shape != Shape.NUMBER and is_reply(profile, n)]
         if len(found) == 1:
             sides[side] = found[0]
@@ -66,8 +66,12 @@ def _check_stand_alone(profile: Profile, sides: tuple[str, str]) -> None:
     unread = profile.prose(without=sides)
     good = profile[sides[0]]
     is_sentence = good.is_prose and not good.starts_small
-    is_a_reply = names.fits(good.name, names.PREFERENCE)
-    before = names.named(unread, names.PROMPT) if is_sentence and not is_a_reply else unread
+    is_a_reply = column_names.fits(good.name, column_names.PREFERENCE)
+    before = (
+        column_names.named(unread, column_names.PROMPT)
+        if is_sentence and not is_a_reply
+        else unread
+    )
     if before:
         forks = [after(before), {"context_column": ""}, *(after([name]) for name in before[:2])]
         why = f"In {profile.table.name}, {listed(before[:4])} may be the context of both sides"

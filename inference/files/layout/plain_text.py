@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from inference.files.cells import SENTENCE_END
-from inference.files.layout.measured import asterisks
+from inference.files.ambiguity import Undecided
+from inference.files.cell_values import SENTENCE_END
 from inference.files.layout.profile import Profile
+from inference.files.layout.target_columns import asterisks
 from inference.files.options import TextOptions
-from inference.files.question import Undecided
 from inference.files.spec import FileSpec
 
 FEWEST_LISTED, LONGEST_LISTED = 8, 300  # lines of a list, and characters of each

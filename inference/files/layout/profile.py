@@ -7,10 +7,10 @@ from copy import copy
 from enum import Enum, auto
 from typing import Any
 
-from inference.files.cells import SENTENCE_END, Shape, commonest, shape_of
-from inference.files.choices import listed_options
+from inference.files.cell_values import SENTENCE_END, Shape, commonest, shape_of
+from inference.files.choice_rows import listed_options
 from inference.files.conversations import exchanged, opens_a_chat, transcribed, turns_in
-from inference.files.layout import names
+from inference.files.layout import column_names
 from inference.files.options import TableOptions
 from inference.files.table import Table
 from inference.files.targets import BLANK, is_starred
@@ -121,7 +121,7 @@ class Profile:
         self.table = table
         # Words are read into memory later in any case, and doing so now saves a pass.
         self._may_hold = table.has_cells and any(
-            names.plain(n) in ("word", "region") for n in table.columns
+            column_names.plain(n) in ("word", "region") for n in table.columns
         )
         self._columns = {name: Column(name) for name in table.columns}
         self._fields: dict[str, list[str]] = defaultdict(list)  # by the column or field above them

@@ -1,7 +1,8 @@
 """Finding the conversations or the replies in a data set for tuning."""
 
 from inference.files.conversations import last_words
-from inference.files.layout import names
+from inference.files.layout import column_names
+from inference.files.layout.candidates import is_reply, which_text
 from inference.files.layout.contexts import (
     chat_of,
     has_two_values,
@@ -9,7 +10,6 @@ from inference.files.layout.contexts import (
     named_prompts,
 )
 from inference.files.layout.profile import Profile
-from inference.files.layout.readings import is_reply, which_text
 from inference.files.options import TextOptions
 from inference.files.spec import FileSpec, listed
 
@@ -17,19 +17,25 @@ from inference.files.spec import FileSpec, listed
 def usual_reply(profile: Profile, options: TextOptions, texts: list[str]) -> str | None:
     """Find the column of whole conversations, or of the replies to the rows' prompts."""
     is_described = options.item_column or options.target_column or options.template
-    if is_described or options.context_column or names.named(texts, names.STIMULUS):
+    if is_described or options.context_column or column_names.named(texts, column_names.STIMULUS):
         return None
     free = profile.unnamed(options)
-    found = [name for name in names.named(free, names.CONVERSATION) if holds_chats(profile, name)]
-    asking = (*names.QUESTION, "prompt|input")
-    is_a_test = names.option_columns(free) or names.named(free, names.OPTION_LIST)
-    if not found and (options.prompt_column or names.named(free, asking)) and not is_a_test:
-        found = names.named(free, names.REPLY)
+    found = [
+        name
+        for name in column_names.named(free, column_names.CONVERSATION)
+        if holds_chats(profile, name)
+    ]
+    asking = (*column_names.QUESTION, "prompt|input")
+    is_a_test = column_names.option_columns(free) or column_names.named(
+        free, column_names.OPTION_LIST
+    )
+    if not found and (options.prompt_column or column_names.named(free, asking)) and not is_a_test:
+        found = column_names.named(free, column_names.REPLY)
     if not found:
         return None
     if len(found) > 1:
         raise which_text(profile, options, f"the reply could be in {' or '.join(map(repr, found))}")
-    for text in names.named(texts, names.TEXT):
+    for text in column_names.named(texts, column_names.TEXT):
         if profile.share(_ends_with_reply, text, found[0]) <= 0.5:
             raise which_text(
                 profile, options, f"either {text!r} or the reply in {found[0]!r} is meant"
@@ -45,7 +51,7 @@ def _ends_with_reply(text: object, reply: object) -> bool:
 
 def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec:
     spec = FileSpec(texts=(reply,), chat=chat_of(profile, options, [reply]))
-    if names.fits(reply, names.CONVERSATION):
+    if column_names.fits(reply, column_names.CONVERSATION):
         return spec
     is_a_test = bool(getattr(options, "choice", ()))  # its choices take the reply's place
     if not (is_a_test or is_reply(profile, reply)):
@@ -55,7 +61,7 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
         raise which_text(
             profile, options, f"the prompt in {listed(prompts)} has at most two values"
         )
-    copies = names.named(profile.table.columns, names.TEXT)
+    copies = column_names.named(profile.table.columns, column_names.TEXT)
     if not options.prompt_column and (unread := profile.prose(without=[*spec.used, *copies])):
         raise which_text(profile, options, f"the prose in {listed(unread[:4])} would stay unread")
     return spec

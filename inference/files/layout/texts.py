@@ -3,23 +3,23 @@
 import re
 
 from inference.errors import InputError
-from inference.files.cells import Shape
-from inference.files.layout import names
+from inference.files.ambiguity import Undecided
+from inference.files.cell_values import Shape
+from inference.files.layout import column_names
+from inference.files.layout.candidates import is_reply, sentence_parts, which_text, word_columns
 from inference.files.layout.contexts import (
     are_replies,
     chat_of,
     context_column,
     named_contexts,
 )
-from inference.files.layout.measured import check_no_targets, target_of
 from inference.files.layout.pairs import named_sides
 from inference.files.layout.plain_text import plain_spec
 from inference.files.layout.profile import Profile, Trait
-from inference.files.layout.readings import is_reply, sentence_parts, which_text, word_columns
 from inference.files.layout.replies import replies_spec, usual_reply
-from inference.files.layout.words import joined_rows
+from inference.files.layout.target_columns import check_no_targets, target_of
+from inference.files.layout.word_rows import joined_rows
 from inference.files.options import TextOptions
-from inference.files.question import Undecided
 from inference.files.spec import FileSpec, listed
 
 
@@ -78,7 +78,9 @@ def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
     sides = named_sides(profile)
     if len(sides) < 2:
         return
-    if names.fits(sides["good"], names.PREFERENCE) or not _usual_texts(profile, options):
+    if column_names.fits(sides["good"], column_names.PREFERENCE) or not _usual_texts(
+        profile, options
+    ):
         good, bad = sides.values()
         raise Undecided(
             f"{profile.table.name} holds pairs, in {good!r} and {bad!r}, which the command pairs "
@@ -91,15 +93,17 @@ def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
 def _usual_texts(profile: Profile, options: TextOptions) -> list[str]:
     """List the columns that are named like a text, unless they number or name the rows."""
     free = profile.unnamed(options)
-    found = names.named(free, names.TEXT)
+    found = column_names.named(free, column_names.TEXT)
     wordy = [name for name in found if profile[name].is_wordy]
     if wordy or profile.prose() or word_columns(profile, free):
         found = wordy
     if len(found) == 2:
-        found = [name for name in found if names.plain(name) != "region"] or found
+        found = [name for name in found if column_names.plain(name) != "region"] or found
     has_context = options.context_column or options.template or named_contexts(profile, options)
     if has_context and not found:
-        return [n for n in names.named(free, names.CONTINUATION) if is_reply(profile, n)]
+        return [
+            n for n in column_names.named(free, column_names.CONTINUATION) if is_reply(profile, n)
+        ]
     return found
 
 
@@ -137,9 +141,9 @@ def _check_no_other_text(
         return
     column = profile[text]
     others = profile.columns(without=[text, context, *options.named_columns])
-    if rivals := [n for n in names.named(others, names.TEXT) if profile[n].is_prose]:
+    if rivals := [n for n in column_names.named(others, column_names.TEXT) if profile[n].is_prose]:
         raise which_text(profile, options, f"the text could be {text!r} or {rivals[0]!r}")
-    if not column.is_prose or names.fits(text, names.CONTINUATION):
+    if not column.is_prose or column_names.fits(text, column_names.CONTINUATION):
         return
     parts = sentence_parts(profile, profile.columns(without=[context, *options.named_columns]))
     if text in parts:
@@ -154,7 +158,7 @@ def _check_no_other_text(
         raise which_text(profile, options, f"the words in {endings[0]!r} may complete {text!r}")
     if context or options.template:
         return
-    earlier = names.named(profile.prose(without=[text]), names.PERHAPS_CONTEXT)
+    earlier = column_names.named(profile.prose(without=[text]), column_names.PERHAPS_CONTEXT)
     if earlier and options.context_column is None:
         why = f"In {profile.table.name}, {earlier[0]!r} may be the context of {text!r}"
         forks = [{"context_column": name} for name in (*earlier[:3], "")]
@@ -162,8 +166,8 @@ def _check_no_other_text(
     openings = [n for n in (*words, *profile.prose(without=[text])) if not profile[n].starts_small]
     if column.starts_small and openings:
         raise which_text(profile, options, f"the texts in {text!r} may go on from {openings[0]!r}")
-    is_only_a_prompt = names.fits(text, (*names.CONTEXT, *names.PROMPT))
-    if is_only_a_prompt and (words or names.named(others, names.REPLY)):
+    is_only_a_prompt = column_names.fits(text, (*column_names.CONTEXT, *column_names.PROMPT))
+    if is_only_a_prompt and (words or column_names.named(others, column_names.REPLY)):
         raise which_text(profile, options, f"the only prose, in {text!r}, is named like a prompt")
 
 

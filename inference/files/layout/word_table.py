@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inference.files.cells import MISSING, R_MISSING, is_blank, keys_of, positions_of
+from inference.files.cell_values import MISSING, R_MISSING, is_blank, keys_of, positions_of
 from inference.files.table import Cells
 
 Words = tuple[str, ...]

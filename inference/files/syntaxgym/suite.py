@@ -9,7 +9,7 @@ from typing import Any
 
 from inference.errors import InputError, OverLimit
 from inference.files.entry import Entry
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.files.syntaxgym.formulas import Formula
 from inference.limits import Limits
 from inference.records import Origin

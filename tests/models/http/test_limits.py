@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from inference.analyses.stored import read_results
+from inference.analyses.exported import read_results
 from inference.errors import OverLimit, for_a_visitor
-from inference.files.file import File
+from inference.files.input_file import File
 from inference.generation import prompt_ids
 from inference.limits import Limits
 from tests.browser.actions import choose_files, press, score, send
@@ -285,7 +285,7 @@ def long_answers():
 def test_results_that_need_no_model_have_the_limit_on_characters(name, monkeypatch):
     file = File.holding(f"{name}.gz", gzip.compress(long_answers()[name].encode()))
     assert list(read_results(file, Limits(limit_characters=130)))
-    monkeypatch.setattr("inference.hosted.scores._scores", None)  # the slow part is not reached
+    monkeypatch.setattr("inference.hosted.to_scores._scores", None)  # the slow part is not reached
     with pytest.raises(OverLimit, match="more than 100 characters"):
         list(read_results(file, Limits(limit_characters=100)))
 

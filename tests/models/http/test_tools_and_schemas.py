@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 import token_surprise
 from inference.generation import prompt_ids
-from inference.text.calls import TAGGED, CallFormat
+from inference.text.tool_calls import TAGGED, CallFormat
 from tests import tiny as tiny_models
 from tests.helpers import SMOL, Passes, user
 from tests.models.http.conftest import openai_client

@@ -6,9 +6,9 @@ from typing import Any
 from inference.analysis import Analysis, finish, together
 from inference.job import Job
 from inference.results.scores import Scores
-from inference.scoring.scoring import score
+from inference.scoring.scorer import score
 from inference.settings import ScoreOptions
-from inference.text.checks import check_text
+from inference.text.validation import check_text
 from token_surprise.hosting.endpoint import request
 
 

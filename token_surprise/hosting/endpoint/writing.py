@@ -12,9 +12,9 @@ from inference.generation import Generation, prompt_ids
 from inference.job import Job
 from inference.limits import Limits
 from inference.settings import Sampling
-from inference.text.checks import check_text
 from inference.text.messages import check_messages, from_user, with_system_prompt
-from inference.text.stops import find_stop
+from inference.text.stop_strings import find_stop
+from inference.text.validation import check_text
 from inference.text.vocabulary import Detokenizer
 from token_surprise.hosting.endpoint.pipeline import Parameters, read_parameters
 from token_surprise.hosting.endpoint.request import Work, allowed_length

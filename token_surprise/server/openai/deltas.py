@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from inference.analysis import Analysis, begun, found_by, one_by_one
+from inference.analysis import Analysis, begun, from_parts, parts_of
 from inference.errors import TooLong
 from inference.generation import Generation, prompt_ids, reply_to, with_texts
 from inference.job import Job
 from inference.results.tokens import Token
-from inference.scoring.scoring import score
+from inference.scoring.scorer import score
 from inference.settings import ScoreOptions
 from inference.text.tokenizer import Tokenizer
 from token_surprise.server.fields import split_batch
@@ -70,7 +70,7 @@ def write_chat(job: Job, body: ChatBody) -> Analysis[Delta, None]:
                 forced = asked.model_copy(update={"tool_choice": "required", "max_tokens": left})
                 yield from start(delta.choice, forced).deltas
 
-    return one_by_one(_in_turns(job, map(start, range(body.n))))
+    return from_parts(_in_turns(job, map(start, range(body.n))))
 
 
 def write_completion(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
@@ -79,7 +79,7 @@ def write_completion(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
     body.check_tokens(job.limits, [len(ids) for ids, _ in prompts])
     numbered = enumerate(product(prompts, range(body.n)))
     started = (_complete(job, body, n, *prompt) for n, (prompt, _) in numbered)
-    return one_by_one(_in_turns(job, started))
+    return from_parts(_in_turns(job, started))
 
 
 def _in_turns(job: Job, waiting: Iterator[Started]) -> Iterator[Delta]:
@@ -101,7 +101,7 @@ def _read_prompt(job: Job, prompt: Any, body: CompletionBody) -> tuple[list[int]
     ids = prompt_ids(job.tokenizer, prompt)
     job.info.check_ids(ids)
     if body.max_tokens:
-        job.info.room_after(len(ids))
+        job.info.tokens_left_after(len(ids))
     elif len(ids) > job.info.context_length:
         raise TooLong(
             f"The prompt has {len(ids):,} tokens, but this model reads at most "
@@ -124,7 +124,7 @@ def _complete(
     elif is_scored:
         window = job.info.context_length
         options = ScoreOptions(start_token=False, window=window, alternatives=body.logprobs)
-        prompt = found_by(begun(score(job, ids, "", options)))
+        prompt = parts_of(begun(score(job, ids, "", options)))
 
     def delta(run: list[Any], offset: int, reason: str | None, read: int, new: int = 0) -> Delta:
         numbers = logprobs.for_completion(run, vocabulary, offset)

@@ -7,7 +7,7 @@ from copy import deepcopy
 from itertools import chain, islice
 from typing import Any
 
-from inference.text.calls import Call
+from inference.text.tool_calls import Call
 from token_surprise.server.openai.replies import Delta, call_id
 from token_surprise.server.openai.responses import ResponseBody
 

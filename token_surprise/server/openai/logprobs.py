@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from inference.results.tokens import Alternative, Token
-from inference.scoring.tokens import Kind
+from inference.scoring.token_records import Kind
 from inference.text.vocabulary import Vocabulary
 
 VERY_UNLIKELY = -9999.0  # OpenAI's stand-in for minus infinity

@@ -22,7 +22,7 @@ from inference.settings import (
     setting,
 )
 from inference.text import reasoning
-from inference.text.chat import ChatFormat
+from inference.text.chat_format import ChatFormat
 from inference.text.messages import check_messages
 from token_surprise.server.fields import ChatMessage, Texts, checked_by, split_batch, with_settings
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from inference.text.calls import Call
+from inference.text.tool_calls import Call
 from token_surprise.server.openai.parameters import OpenAiBody
 
 Reply = dict[str, Any]

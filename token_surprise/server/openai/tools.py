@@ -7,14 +7,14 @@ from typing import Any
 
 from inference.errors import InputError
 from inference.job import Job
-from inference.text import calls as formats
 from inference.text import reasoning
-from inference.text.calls import Call, CallFormat
-from inference.text.chat import NO_TOOLS, ChatFormat
+from inference.text import tool_calls as formats
+from inference.text.chat_format import NO_TOOLS, ChatFormat
+from inference.text.chat_template import PROBE_ARGUMENTS, PROBE_CALL, PROBE_ID, PROBE_NAME
+from inference.text.common_prefix import common_prefix_length
 from inference.text.messages import from_user
-from inference.text.prefixes import shared_length
-from inference.text.stops import settled_length
-from inference.text.template import PROBE_ARGUMENTS, PROBE_CALL, PROBE_ID, PROBE_NAME
+from inference.text.stop_strings import settled_length
+from inference.text.tool_calls import Call, CallFormat
 from token_surprise.server.openai.parameters import ChatBody
 from token_surprise.server.openai.replies import Delta, join
 
@@ -40,7 +40,7 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
         chat.text([*from_user("a"), *turns, *answering], wants_reply=False)
         for turns in (calling, [])
     )
-    turn = with_call[shared_length(with_call, without) :]
+    turn = with_call[common_prefix_length(with_call, without) :]
     for closer in chat.closers(job.info.end_ids):
         turn = turn.partition(job.tokenizer.vocabulary.labels[closer])[0]
     for own in (formats.IN_TAGS, formats.IN_BRACES, formats.IN_PYTHON):

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from inference.backends.local.engines.engine import Chunk, LoadedModel, ModuleEngine
-from inference.backends.local.engines.head import head_input
-from inference.backends.local.plan import Plan
+from inference.backends.local.engines.base import Chunk, LoadedModel, ModuleEngine
+from inference.backends.local.engines.lm_head import head_input
+from inference.backends.local.load_plan import LoadPlan
 from inference.backends.tensors import to_device
 
 
@@ -17,7 +17,7 @@ class MaskedEngine(ModuleEngine):
     description = "This masked model reads a text once for each token, with that token hidden."
 
     @classmethod
-    def supports(cls, plan: Plan, module: Any) -> bool:
+    def supports(cls, plan: LoadPlan, module: Any) -> bool:
         return plan.source.is_masked
 
     def __init__(self, model: LoadedModel) -> None:

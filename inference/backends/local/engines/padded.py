@@ -8,13 +8,13 @@ import torch
 from torch.nn.functional import pad
 from transformers import DynamicCache
 
-from inference.backends.local.engines.engine import (
+from inference.backends.local.engines.base import (
     Chunk,
-    has_fixed_rotation,
+    has_static_rope,
     only_attends,
 )
 from inference.backends.local.engines.plain import PlainCache, PlainEngine
-from inference.backends.local.plan import Plan
+from inference.backends.local.load_plan import LoadPlan
 from inference.backends.tensors import to_device
 
 MOST_PADDED_TOKENS = 1 << 15  # of keys and values, which each step copies
@@ -25,11 +25,11 @@ class PaddedEngine(PlainEngine):
     description = "Plain transformers runs the model, and visitors share its passes."
 
     @classmethod
-    def supports(cls, plan: Plan, module: Any) -> bool:
+    def supports(cls, plan: LoadPlan, module: Any) -> bool:
         return (
             super().supports(plan, module)
             and only_attends(module)
-            and has_fixed_rotation(module.config.get_text_config())
+            and has_static_rope(module.config.get_text_config())
         )
 
     def _sort_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:

@@ -12,16 +12,16 @@ import numpy as np
 import torch
 from transformers import cache_utils
 
-from inference.backends.local.engines.engine import (
+from inference.backends.local.engines.base import (
     Chunk,
     LoadedModel,
     ModuleEngine,
     in_order,
-    short_rotation_length,
+    longrope_threshold,
 )
-from inference.backends.local.engines.head import Choose, head_input
 from inference.backends.local.engines.layers import every_layer
-from inference.backends.local.plan import Plan
+from inference.backends.local.engines.lm_head import Choose, head_input
+from inference.backends.local.load_plan import LoadPlan
 from inference.backends.tensors import to_device
 
 ATTENTION_CACHES = {"tuple", "DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"}
@@ -61,12 +61,12 @@ class PlainEngine(ModuleEngine):
     cache_arguments: tuple[str, ...] = ("cache", "past_key_values")  # transformers 5 and 4
 
     @classmethod
-    def supports(cls, plan: Plan, module: Any) -> bool:
+    def supports(cls, plan: LoadPlan, module: Any) -> bool:
         return not plan.source.is_masked
 
     def __init__(self, model: LoadedModel) -> None:
         super().__init__(model)
-        self._short_length = short_rotation_length(self.module.config.get_text_config())
+        self._short_length = longrope_threshold(self.module.config.get_text_config())
         parameters = inspect.signature(self.module.forward).parameters
         self._cache_argument = next((n for n in self.cache_arguments if n in parameters), None)
 

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
 from inference.backends.local.engines.layers import is_4bit, is_8bit, replace_forward
-from inference.hub.formats import NARROW
+from inference.hub.weight_formats import NARROW
 
 aten = torch.ops.aten
 SLICE_VALUES = 1 << 20  # of a matrix, so that a large head is never held twice

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from inference.backends.local.engines.batched.engine import BatchedEngine
-from inference.backends.local.engines.engine import Engine, LoadedModel
-from inference.backends.local.engines.head import use_float32_logits
+from inference.backends.local.engines.base import Engine, LoadedModel
+from inference.backends.local.engines.batched.batched_engine import BatchedEngine
+from inference.backends.local.engines.half_weights import compute_in_float32, multiply_with
+from inference.backends.local.engines.lm_head import use_float32_logits
 from inference.backends.local.engines.masked import MaskedEngine
-from inference.backends.local.engines.narrow import compute_in_float32, multiply_with
 from inference.backends.local.engines.padded import PaddedEngine
 from inference.backends.local.engines.plain import PlainEngine
 from inference.backends.local.engines.self_check import SelfCheck
-from inference.backends.local.engines.tuned.engine import TunedEngine
+from inference.backends.local.engines.tuned.tuned_engine import TunedEngine
 from inference.backends.local.engines.uncached import UncachedEngine
-from inference.backends.local.plan import Plan
+from inference.backends.local.load_plan import LoadPlan
 from inference.errors import InputError
-from inference.hub.formats import WeightFormat
+from inference.hub.weight_formats import WeightFormat
 from inference.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def engines_from(name: str) -> list[type[Engine]]:
     return ENGINES[names.index(name) :]
 
 
-def engines_for(plan: Plan, module: Any) -> list[type[Engine]]:
+def engines_for(plan: LoadPlan, module: Any) -> list[type[Engine]]:
     """Give the engines that could run a model. Its `module` need not have weights yet."""
     options = plan.options
     engines = [engine for engine in engines_from(options.engine) if engine.supports(plan, module)]
@@ -62,7 +62,7 @@ class Selection:
     """Holds the weights for one engine after another, and never two copies of them."""
 
     def __init__(
-        self, plan: Plan, engines: list[type[Engine]], load: Callable[[WeightFormat], Any]
+        self, plan: LoadPlan, engines: list[type[Engine]], load: Callable[[WeightFormat], Any]
     ) -> None:
         self._plan, self._load = plan, load
         self._held: WeightFormat | None = None

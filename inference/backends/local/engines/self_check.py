@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from inference.backends.local.engines.engine import Chunk, Engine, LoadedModel, input_device
+from inference.backends.local.engines.base import Chunk, Engine, LoadedModel, input_device
 from inference.backends.local.engines.plain_float32 import in_plain_float32
-from inference.backends.local.engines.table import readings_from_table
+from inference.backends.local.kernels.stats_table import stats_from_table
 from inference.errors import first_line
 
 PROBE = "The keeper of the lighthouse climbed the stairs at dusk, as she had done for thirty years."
@@ -116,7 +116,7 @@ class SelfCheck:
         """Compare each number that the engine makes of its logits with its definition."""
         given, tokens = logits.cpu().clone(), torch.tensor(self._ids[1 : len(logits) + 1])
         table = engine.reduce(logits, tokens.to(logits.device), ALTERNATIVES).cpu().numpy()
-        ours = readings_from_table(table, table[:, :0])
+        ours = stats_from_table(table, table[:, :0])
 
         logprobs = given.double().log_softmax(dim=1).clamp(min=LOWEST_COMPARED)
         chances, is_likelier = logprobs.exp(), given > given.gather(1, tokens[:, None])

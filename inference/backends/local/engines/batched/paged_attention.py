@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 
-from inference.backends.local.engines.batched import in_place
-from inference.backends.local.engines.batched.attention import Rule, attend_gathered
-from inference.backends.local.engines.batched.pages import PAGE, PagePool
+from inference.backends.local.engines.batched import decode_kernel
+from inference.backends.local.engines.batched.gathered_attention import Rule, attend_gathered
+from inference.backends.local.engines.batched.page_pool import PAGE, PagePool
 
 ATTENTION_NAME = "token_surprise"
 HARMLESS_TENSORS = {"position_ids", "cache_position"}  # that a layer hands on, unasked
@@ -80,7 +80,7 @@ class Batch:
     def attend(self, queries: torch.Tensor, cache: torch.Tensor, rule: Rule) -> torch.Tensor:
         """`queries` and the result are [tokens, heads, size]."""
         device = queries.device  # a model may be spread over several
-        if not self._padding and (kernel := in_place.kernel_for(device, queries.dtype)):
+        if not self._padding and (kernel := decode_kernel.kernel_for(device, queries.dtype)):
             where = self._pages.to(device), self._positions.to(device).view(-1)
             paged = cache.view(-1, PAGE, *cache.shape[1:])
             return kernel(queries, paged, *where, rule.sinks, rule.scale, rule.window, rule.cap)

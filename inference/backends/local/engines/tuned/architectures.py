@@ -4,18 +4,18 @@ from typing import Any
 
 import torch
 
-from inference.backends.local.engines.engine import has_fixed_rotation
-from inference.backends.local.engines.native.operations import (
+from inference.backends.local.engines.base import has_static_rope
+from inference.backends.local.engines.tuned.network import Network, Rope, head_size_of
+from inference.backends.local.kernels.cpu.operations import (
     ADD,
     EXACT_GELU,
     GELU,
     GELU_GATE,
     SILU_GATE,
 )
-from inference.backends.local.engines.native.simd import LANES
-from inference.backends.local.engines.native.tile import PANEL
-from inference.backends.local.engines.tuned.network import Network, Rotation, head_size_of
-from inference.backends.local.engines.tuned.packing import interleave
+from inference.backends.local.kernels.cpu.simd import LANES
+from inference.backends.local.kernels.cpu.tile import PANEL
+from inference.backends.local.kernels.cpu.weight_packing import interleave
 
 GELU_NAMES = ("gelu_new", "gelu_pytorch_tanh")
 NEOX_GELU_NAMES = (*GELU_NAMES, "gelu_fast")
@@ -46,7 +46,7 @@ def is_supported(config: Any) -> bool:
     inner = config.n_inner or 4 * config.n_embd if kind == "gpt2" else config.intermediate_size
     rotated = head if kind == "gpt_neox" else int(head * rope.get("partial_rotary_factor", 1))
     sizes = (config.hidden_size, inner, head, rotated)
-    return is_usual and has_fixed_rotation(config) and all(size % PANEL == 0 for size in sizes)
+    return is_usual and has_static_rope(config) and all(size % PANEL == 0 for size in sizes)
 
 
 def _has_rope_scaling(config: Any) -> bool:
@@ -162,7 +162,7 @@ def _gpt2(module: Any, network: Network) -> None:
     network.head(body.ln_f, module.lm_head, body.wte)
 
 
-def _attention(attention: Any, network: Network, rotation: Rotation | None) -> None:
+def _attention(attention: Any, network: Network, rotation: Rope | None) -> None:
     parts = _present(attention, "q_proj", "k_proj", "v_proj", "qkv_proj")
     weight = torch.cat([part.weight for part in parts])
     bias = None if parts[0].bias is None else torch.cat([part.bias for part in parts])

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from inference.backends.local.engines.native import operations as ops
-from inference.backends.local.engines.native.allocation import Arena
-from inference.backends.local.engines.native.simd import LANES
-from inference.backends.local.engines.native.tile import (
+from inference.backends.local.kernels.cpu import operations as ops
+from inference.backends.local.kernels.cpu.allocation import Arena
+from inference.backends.local.kernels.cpu.simd import LANES
+from inference.backends.local.kernels.cpu.tile import (
     BFLOAT16,
     FLOAT16,
     FLOAT32,
@@ -20,7 +20,7 @@ from inference.backends.local.engines.native.tile import (
     TILE,
     WIDENED,
 )
-from inference.backends.local.engines.tuned.packing import (
+from inference.backends.local.kernels.cpu.weight_packing import (
     is_bfloat16,
     pack,
     pack_float16,
@@ -33,7 +33,7 @@ MOST_ROWS = 1024  # in one pass. Memory for rows that are never used is never to
 FORMS = {"float32": FLOAT32, "float16": FLOAT16, "int16": WIDENED, "int8": INT8}
 
 
-class Rotation(NamedTuple):
+class Rope(NamedTuple):
     frequencies: np.ndarray
     scale: float
     offset: int  # in a row of `Network.rotations`
@@ -62,7 +62,7 @@ class Network:
         self._wanted_only = False
         self._embedding = np.empty(0)
         self._position_embedding: np.ndarray | None = None
-        self._rotations: list[Rotation] = []
+        self._rotations: list[Rope] = []
         self._buffer("stream", config.hidden_size)
 
     def embed(self, ids: np.ndarray, positions: np.ndarray) -> None:
@@ -81,9 +81,9 @@ class Network:
     def use_learnt_positions(self, embedding: Any) -> None:
         self._position_embedding = self._keep(embedding.weight).reshape(embedding.weight.shape)
 
-    def rotation(self, frequencies: torch.Tensor, scale: float) -> Rotation:
+    def rotation(self, frequencies: torch.Tensor, scale: float) -> Rope:
         offset = sum(2 * len(each.frequencies) for each in self._rotations)
-        self._rotations.append(Rotation(self._keep(frequencies), float(scale), offset))
+        self._rotations.append(Rope(self._keep(frequencies), float(scale), offset))
         return self._rotations[-1]
 
     def norm(
@@ -137,7 +137,7 @@ class Network:
         weight: torch.Tensor,
         bias: torch.Tensor | None,
         scale: float,
-        rotation: Rotation | None = None,
+        rotation: Rope | None = None,
         window: int | None = None,
         norms: Sequence[Any] = (),
     ) -> None:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from inference.backends.local.engines.engine import Chunk
-from inference.backends.local.engines.native.operations import BATCH, record
-from inference.backends.local.engines.native.tile import TILE
-from inference.backends.local.engines.rows import Rows
-from inference.backends.local.engines.tuned import attention, matmul
+from inference.backends.local.engines.base import Chunk
+from inference.backends.local.engines.pass_rows import PassRows
 from inference.backends.local.engines.tuned.architectures import describe
 from inference.backends.local.engines.tuned.network import MOST_ROWS, Network
-from inference.backends.local.engines.tuned.thread_pool import ThreadPool, usable_cores
+from inference.backends.local.kernels.cpu import block_attention, packed_matmul
+from inference.backends.local.kernels.cpu.operations import BATCH, record
+from inference.backends.local.kernels.cpu.thread_pool import ThreadPool, usable_cores
+from inference.backends.local.kernels.cpu.tile import TILE
 
 
 class Program:
@@ -25,14 +25,14 @@ class Program:
         self.network = network = Network(module.config, dtype)
         describe(module, network)
         self.operations = np.concatenate(network.operations)
-        self.scratch = matmul.scratch_floats(int(self.operations["width"].max()))
-        self.block_floats = attention.block_floats(
+        self.scratch = packed_matmul.scratch_floats(int(self.operations["width"].max()))
+        self.block_floats = block_attention.block_floats(
             network.layers, network.key_heads, network.head_size
         )
 
     @contextmanager
     def reading(
-        self, chunks: Sequence[Chunk], rows: Rows
+        self, chunks: Sequence[Chunk], rows: PassRows
     ) -> Iterator[Callable[[np.ndarray], None]]:
         """Give a function that runs operations on the chunks, while their tables are kept alive."""
         network, group = self.network, self.network.heads // self.network.key_heads
@@ -63,5 +63,7 @@ class Program:
         batch = record(
             BATCH, rotations=rotations, rotation_stride=rotations.shape[1], **counts, **arrays
         )
-        scratch = max(attention.scratch_floats(network.head_size, max(positions)), self.scratch)
+        scratch = max(
+            block_attention.scratch_floats(network.head_size, max(positions)), self.scratch
+        )
         yield lambda operations: self.threads.run(operations, batch, scratch)

@@ -1,0 +1,106 @@
+"""Chooses the back end for a model's options. No code above this file knows which ones exist.
+
+Each back end is imported only when it is needed, because torch takes seconds to import, and an
+Endpoint may lack vLLM's client.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from inference.backends.protocol import Backend, MakeRoom
+from inference.errors import InputError
+from inference.settings import LoadOptions
+from inference.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from inference.hub.source import Source
+
+
+def load_backend(
+    options: LoadOptions, make_room: MakeRoom | None, reclaimable: float
+) -> tuple[Tokenizer, Backend]:
+    if options.vllm_url:
+        from inference.backends.vllm.discovery import load_remote
+
+        return load_remote(options)
+    from inference.backends.local.loading import load_local
+
+    return load_local(options, make_room, reclaimable)
+
+
+def follow_module(
+    module: Any, tokenizer: Any, options: LoadOptions
+) -> Callable[[], tuple[Tokenizer, Backend]]:
+    """Give a function that gives a back end for a model in memory, as that is at the time."""
+    from inference.backends.local.in_memory_backend import InMemoryBackend
+
+    return InMemoryBackend(module, tokenizer, options).current
+
+
+def planned_context_length(options: LoadOptions) -> int | None:
+    """Check all that needs no weights. A remote model's context is known only once it is loaded."""
+    if options.vllm_url:
+        return None
+    from inference.backends.local.loading import plan_loading
+
+    return plan_loading(options).context_length
+
+
+def planned_version(options: LoadOptions) -> str:
+    """Give the `version` that the model's `BackendInfo` would have, without loading weights."""
+    if options.vllm_url:
+        return load_backend(options, None, 0)[1].info.version
+    from inference.backends.local.loading import plan_loading
+
+    return plan_loading(options).version
+
+
+def planned_bytes(options: LoadOptions) -> float:
+    """Give the most memory that the model will keep here, without loading its weights."""
+    if options.vllm_url:
+        return 0
+    from inference.backends.local.loading import bytes_kept, plan_loading
+
+    return bytes_kept(plan_loading(options))
+
+
+def check_for_another_machine(options: LoadOptions, source: "Source") -> None:
+    """Refuse the settings that would fail wherever the model is loaded."""
+    from inference.backends.local.loading import check_settings
+
+    check_settings(options, source)
+
+
+def devices_of(options: LoadOptions) -> set[str]:
+    """Name each device whose memory the model would take."""
+    from inference.backends.local.device_memory import gpu_indices
+    from inference.backends.local.hardware import choose_device
+
+    device = choose_device(options.device)
+    if device.type != "cuda":
+        return {device.type}
+    return {f"cuda:{index}" for index in gpu_indices(device)}
+
+
+def free_bytes(device: str) -> int:
+    from inference.backends.local.device_memory import free_memory
+    from inference.backends.local.hardware import choose_device
+
+    return free_memory(choose_device(device))
+
+
+def remote_models(options: LoadOptions) -> dict[str, LoadOptions]:
+    """Ask the server which models it runs, when the options name none."""
+    from inference.backends.vllm.discovery import served_models
+
+    return served_models(options)
+
+
+def reference_loader(options: LoadOptions) -> Callable[[], Any]:
+    """Give a function that loads the same weights with plain transformers."""
+    if options.vllm_url:
+        raise InputError("Only a model that runs here can be checked; leave out `vllm_url`.")
+    from inference.backends.local.loading import load_plain
+
+    return partial(load_plain, options)

@@ -1,0 +1,42 @@
+"""Kernels that a machine may lack. A slower way always gives the same numbers."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+
+from inference.errors import first_line, is_out_of_memory
+
+logger = logging.getLogger(__name__)
+
+
+def gives(
+    expected: torch.Tensor, kernel: Callable[[], torch.Tensor], name: str, tolerance: float
+) -> bool:
+    """Try a kernel that a device may lack, or get wrong. If so, the log says why.
+
+    The `tolerance` is a share of the result's largest value.
+    """
+    try:
+        error = ((kernel().cpu() - expected.cpu()).abs().max() / expected.abs().max()).item()
+        fault = None if error <= tolerance else f"it is off by {error:.1g}"
+    except Exception as failure:
+        if is_out_of_memory(failure):
+            raise
+        fault = first_line(failure)
+    if fault:
+        logger.warning("%s is not used (%.200s). A slower way gives the same numbers.", name, fault)
+    return not fault
+
+
+@cache
+def cpu_kernels() -> Any:
+    """Numba is slow to import, and a host may lack it."""
+    try:
+        from inference.backends.local.kernels.cpu import torch_ops
+    except Exception as error:
+        logger.warning("The CPU's kernels are off, as Numba failed: %s.", first_line(error))
+        return None
+    return torch_ops if torch_ops.HAS_VECTORS else None

@@ -1,0 +1,152 @@
+"""What a cell or a column holds, as far as its looks tell."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from string import ascii_letters
+from typing import Any
+
+from inference.errors import InputError
+from inference.text.invisible_characters import AS_SEEN
+from inference.text.joining import UNSPACED
+
+R_MISSING = "NA"
+MISSING = ("na", "nan", "n/a", "null")  # as statistics programs write an empty cell
+PLACEHOLDERS = {"", *MISSING, "none", "-", "."}
+# What a spreadsheet shows in place of a value. The last is ours, for a formula without one.
+NOT_COMPUTED = "#NOT_COMPUTED!"
+SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|NOT_COMPUTED)!)")
+
+NUMBER = re.compile(r"[-+−]?[\d.,]*\d%?")
+CODE = re.compile(r"[\w./:-]*\d[\w./:-]*")
+NAME = re.compile(r"[^\s,;|]+")
+TWO_WORDS = re.compile(rf"[^\W\d_]\S*\s+\S*[^\W\d_]|[{UNSPACED}]{{5}}")
+CHUNKED = re.compile(r"[^\W\d_]+([*/|_][^\s*/|_]+){2,}[.!?]")  # as in "The*owl*hunts."
+SENTENCE_END = re.compile(r"[.!?。！？]\W{0,2}$")
+THOUSANDS = re.compile(r"\d{1,3}([,.'\s]\d{3})+")
+SENTENCE = re.compile(rf"\S\s+\S+\s+\S|(\s\S+|[{UNSPACED}])[.!?。！？]\W?$")
+
+
+class Shape(IntEnum):
+    """What a cell looks like. The later a shape is, the more it looks like a text to score."""
+
+    BLANK = 0
+    NUMBER = 1
+    CODE = 2  # as in s1 or 4b
+    OTHER = 3
+    WORD = 4
+    PHRASE = 5
+    SENTENCE = 6
+
+    @property
+    def is_key(self) -> bool:
+        return self in (Shape.NUMBER, Shape.CODE)
+
+    @property
+    def is_prose(self) -> bool:
+        return self >= Shape.PHRASE
+
+
+class Formatted(str):
+    """A sheet's number or date. `shown` is how the sheet displays it, if we can tell."""
+
+    shown: str | None = None
+
+
+def shape_of(cell: Any) -> Shape:
+    text = "" if cell is None else str(cell).strip()[:200]
+    if text.lower() in PLACEHOLDERS or SHEET_ERROR.fullmatch(text):
+        return Shape.BLANK
+    if not isinstance(cell, str):
+        return Shape.NUMBER if isinstance(cell, int | float) else Shape.OTHER
+    if NUMBER.fullmatch(text):
+        return Shape.NUMBER
+    if CHUNKED.fullmatch(text):
+        return Shape.SENTENCE
+    if TWO_WORDS.search(text):
+        return Shape.SENTENCE if SENTENCE.search(text) else Shape.PHRASE
+    if text[-1] in "!?" or (text[0].isupper() and text[-1] == "." and text[:-1].isalpha()):
+        return Shape.PHRASE  # as in "Stop!" or "Yes."
+    if CODE.fullmatch(text):
+        return Shape.CODE
+    return Shape.WORD if NAME.fullmatch(text) else Shape.OTHER
+
+
+def usual_shape(cells: Iterable[Any]) -> Shape:
+    """The shape that most of a column has. Phrases count as sentences."""
+    return commonest(Counter(map(shape_of, cells)))
+
+
+def commonest(shapes: Counter[Shape]) -> Shape:
+    counts: Counter[Shape] = Counter()
+    for shape, count in shapes.items():
+        if shape != Shape.BLANK:
+            counts[Shape.SENTENCE if shape.is_prose else shape] += count
+    return max(counts, key=lambda shape: (counts[shape], shape), default=Shape.BLANK)
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def tidied(cell: str, ends: str | None) -> str:
+    """Give a cell as it looks. `ends` are the characters to strip, as `str.strip` takes them."""
+    plain = cell if cell.isascii() else unicodedata.normalize("NFC", cell.translate(AS_SEEN))
+    return plain.strip(ends)
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def number_in(cell: object) -> float | None:
+    try:
+        number = float(str(cell).replace(",", "."))
+    except ValueError:
+        return None
+    return number if abs(number) < 1e15 else None
+
+
+def text_in(cell: Any, is_typed: bool) -> str:
+    """Give a cell that is part of a prompt as text. One that was typed is tidied."""
+    if isinstance(cell, list | dict):
+        raise InputError(f"It has a list where a text is needed: {cell!r:.40}.")
+    text = "" if cell is None else getattr(cell, "shown", None) or str(cell)
+    return tidied(text, None) if is_typed else text
+
+
+def as_json_values(cells: Any) -> Any:
+    """Turn arrays into lists, and dates, decimals and bytes into text, as JSON needs them."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    return json.loads(json.dumps(cells, default=plain))
+
+
+def key_of(cell: Any) -> str:
+    """Give what tells one item from another, or nothing if the cell is no use."""
+    text = "" if cell is None else str(cell).strip()
+    return "" if SHEET_ERROR.fullmatch(text) else unicodedata.normalize("NFKC", text)
+
+
+def keys_of(cells: Sequence[Any]) -> list[str]:
+    """Give the key of each cell of a long column, in which most cells repeat."""
+    texts = [cell if type(cell) is str else key_of(cell) for cell in cells]
+    keys = {text: key_of(text) for text in set(texts)}
+    return list(map(keys.__getitem__, texts))
+
+
+def positions_of(keys: Sequence[str]) -> list[float | None]:
+    """Read a column of positions, such as 3 or R3. After 999, both 1,000 and 1.000 are 1000."""
+    digits = {key: key.lstrip(f"{ascii_letters}_ ") for key in set(keys)}
+    has_thousands = any(each.isdecimal() for each in digits.values())
+    places = {}
+    for key, number in digits.items():
+        if has_thousands and THOUSANDS.fullmatch(number):
+            number = re.sub(r"\D", "", number)
+        places[key] = number_in(number)
+    return list(map(places.__getitem__, keys))

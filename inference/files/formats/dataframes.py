@@ -1,0 +1,63 @@
+"""Tables that are in memory already: a pandas DataFrame, or a Dataset of the datasets library."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from inference.errors import InputError
+from inference.files.cell_values import as_json_values
+from inference.files.table import BATCH_ROWS, Row, Table
+
+
+def is_frame(value: Any) -> bool:
+    """Recognise a DataFrame or a Dataset, without importing either library."""
+    is_pandas = hasattr(value, "iloc") and hasattr(value, "columns")
+    return is_pandas or (hasattr(value, "column_names") and hasattr(value, "iter"))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Stands where a `File` would."""
+
+    name: str
+    data: Any
+
+    @classmethod
+    def of(cls, data: Any) -> "Frame":
+        if hasattr(data, "iloc"):
+            return cls("The DataFrame", data.copy())  # it may change while its rows are scored
+        return cls("The Dataset", data.with_format(None))
+
+    @property
+    def is_pandas(self) -> bool:
+        return hasattr(self.data, "iloc")
+
+    def batches(self) -> Iterator[list[list[Any]]]:
+        """Yield the cells by column, a few rows at a time. A missing cell is None."""
+        if not self.is_pandas:
+            yield from (list(batch.values()) for batch in self.data.iter(BATCH_ROWS))
+            return
+        for start in range(0, len(self.data), BATCH_ROWS):
+            part = self.data.iloc[start : start + BATCH_ROWS].astype(object)
+            yield part.where(part.notna(), None).to_numpy().T.tolist()
+
+
+def read_frame(frame: Frame) -> Table:
+    """A row's number is its place, counting from 1."""
+    if not frame.is_pandas and not (frame.data.column_names and hasattr(frame.data, "__len__")):
+        raise InputError("A streamed Dataset cannot be read twice; load it without streaming.")
+    columns = [*map(str, frame.data.columns if frame.is_pandas else frame.data.column_names)]
+    if len(set(columns)) < len(columns):
+        raise InputError(f"{frame.name} has two columns of one name; rename one of them.")
+    if not (len(frame.data) and columns):
+        raise InputError(f"{frame.name} has no rows to score; give a table with some text in it.")
+
+    def rows() -> Iterator[Row]:
+        number = 0
+        for batch in frame.batches():
+            for cells in zip(*as_json_values(batch), strict=True):
+                number += 1
+                yield Row(number, dict(zip(columns, cells, strict=True)))
+
+    own = frame.data if frame.is_pandas else None
+    return Table(frame.name, dict(enumerate(columns, 1)), len(frame.data), rows, frame=own)

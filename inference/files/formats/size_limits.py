@@ -1,0 +1,42 @@
+"""Refusing files that are too large, before any reader works on them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from inference.errors import InputError
+from inference.files.formats.any_format import is_workbook
+from inference.files.input_file import File
+from inference.limits import Limits
+
+
+def check_sizes(files: Sequence[File], limits: Limits) -> None:
+    """The limit holds for all the files together. Stop as soon as packed ones grow past it."""
+    if not limits.limit_unpacked_mb:
+        return
+    size = 0
+    for file in files:
+        for chunk in _chunks_of(file):
+            size += len(chunk)
+            limits.check("unpacked_mb", size / 1e6, "The files have")
+    if len(workbooks := [file for file in files if is_workbook(file)]) > 1:
+        from inference.files.formats.workbook import check_size  # openpyxl is slow to import
+
+        check_size(workbooks, limits)
+
+
+def check_line_lengths(files: Sequence[File], limits: Limits) -> None:
+    """Refuse a packed row that is larger than any upload, before a reader spends a minute on it.
+
+    A .json file is one document, which may well be one line.
+    """
+    for file in (each for each in files if each.suffix != ".json"):
+        length = 0
+        for chunk in _chunks_of(file):
+            has_break = b"\n" in chunk or b"\r" in chunk
+            length = 0 if has_break else length + len(chunk)
+            limits.check("upload_mb", length / 1e6, f"A line of {file.name} has")
+
+
+def _chunks_of(file: File) -> Iterator[bytes]:
+    with suppress(InputError):  # reading the file will say what is wrong
+        yield from file.chunks()

@@ -1,0 +1,38 @@
+"""The memory that loaded models may take: one sum for them all, or a budget on each device."""
+
+from collections.abc import Mapping
+
+from inference.backends.factory import devices_of, free_bytes
+from inference.settings import LoadOptions
+
+Sizes = Mapping[str, float]  # bytes, by the model's name
+BUDGET_SHARE = 0.7  # of a device's free memory; the rest is left for running requests
+
+
+class ModelMemory:
+    def __init__(self, offered: Mapping[str, LoadOptions], total: float | None) -> None:
+        self._offered, self._total = offered, total
+        self._budgets: dict[str, float] = {}  # by device
+
+    def budget(self, name: str, loaded: Sizes) -> float:
+        """Give the bytes for all the models on this one's devices."""
+        if self._total is not None:
+            return self._total
+        in_use = {device for other in loaded for device in self._devices(other)}
+        for device in self._devices(name) - in_use:  # it is measured while no model is there
+            self._budgets[device] = BUDGET_SHARE * free_bytes(device)
+        return sum(self._budgets[device] for device in self._devices(name))
+
+    def taken(self, name: str, sizes: Sizes) -> float:
+        """Give the bytes of these models that count against this one's budget."""
+        return self.on_devices_of(name, sizes) if self._total is None else sum(sizes.values())
+
+    def on_devices_of(self, name: str, sizes: Sizes) -> float:
+        """A model that is spread over several GPUs counts on each of them equally."""
+        return sum(
+            size * len(self._devices(other) & self._devices(name)) / len(self._devices(other))
+            for other, size in sizes.items()
+        )
+
+    def _devices(self, name: str) -> set[str]:
+        return devices_of(self._offered[name])
