@@ -1,6 +1,7 @@
 """Texts, timing and tables for the benchmarks."""
 
 import argparse
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from pydoc_data.topics import topics
@@ -45,6 +46,11 @@ def seconds(work: Callable[..., object], *arguments: Any) -> float:
     start = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - start
+
+
+def chromium_path() -> str | None:
+    """Find a Chromium on the PATH. With none, Playwright uses its own."""
+    return shutil.which("chromium-headless-shell") or shutil.which("chromium")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -3,7 +3,6 @@
 Every figure is a median over different texts or steps.
 """
 
-import shutil
 import time
 from itertools import pairwise
 from statistics import median
@@ -11,7 +10,7 @@ from statistics import median
 from playwright.sync_api import expect, sync_playwright
 
 import token_surprise
-from benchmarks.common import Texts, parser, print_table, seconds
+from benchmarks.common import Texts, chromium_path, parser, print_table, seconds
 from inference.serving.pool import ModelPool
 from token_surprise.server import Server
 
@@ -62,9 +61,8 @@ def on_the_page(model: token_surprise.Model, text: str) -> tuple[float, float]:
     """Give the time of a click on a bar, and of a slider's move."""
     server = Server(ModelPool.holding(model))
     address = server.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)[1]
-    browser = shutil.which("chromium") or shutil.which("chromium-headless-shell")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser).new_page()
+        page = playwright.chromium.launch(executable_path=chromium_path()).new_page()
         page.goto(address)
         page.get_by_role("tab", name="Token surprise").click()
         page.get_by_label("Text to score").fill(text)

@@ -1,6 +1,5 @@
 """How well the page keeps up in Chromium: streaming a reply, and moving about a long heatmap."""
 
-import shutil
 import statistics
 import time
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from playwright.sync_api import expect, sync_playwright
 
 import token_surprise
-from benchmarks.common import Texts, parser, print_table
+from benchmarks.common import Texts, chromium_path, parser, print_table
 from components.page import Page
 from inference.limits import NO_LIMITS
 from inference.serving.pool import ModelPool
@@ -87,7 +86,7 @@ def main() -> None:
     server = Page(ModelPool.holding(model), NO_LIMITS)
     address = server.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)[1]
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=chromium_path()).new_page()
         page.goto(address)
         page.get_by_role("button", name="None").click()
         page.get_by_label("number input for Temperature").fill("0")

@@ -11,6 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from inference.backends.local.engines.base import Engine
+from inference.backends.local.engines.batched import decode_kernel
+from inference.backends.local.kernels import half_matmul, logit_stats
 from inference.backends.local.kernels.availability import cpu_kernels
 from inference.backends.local.scheduling.sequence import Sequence as Running
 from inference.backends.local.scheduling.step import take_step

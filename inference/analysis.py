@@ -9,21 +9,23 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import starmap
 from typing import Any, Generic, TypeVar
 
 from inference.backends.protocol import started_ahead
 
 LONGEST_SENTENCE = 64  # tokens
+SENTENCE_WEIGHT = 1 / 4
 
 Part = TypeVar("Part")
 Whole = TypeVar("Whole")
-Told = TypeVar("Told")
+Report = TypeVar("Report")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Progress(Generic[Part]):
+    """How far an analysis has come."""
+
     done: int
     total: int  # 0 if it is not known
     found: Sequence[Part] = ()  # what is new since the last step, such as tokens or edits
@@ -38,7 +40,7 @@ OnProgress = Callable[[int, int], object]  # takes `done` and `total`
 
 
 def finish(analysis: Analysis[Any, Whole], progress: OnProgress | None = None) -> Whole:
-    """Wait for the result."""
+    """Run an analysis to its end, and return its result."""
     with closing(analysis):
         while True:
             try:
@@ -50,7 +52,7 @@ def finish(analysis: Analysis[Any, Whole], progress: OnProgress | None = None) -
 
 
 def parts_of(analysis: Analysis[Part, Any], progress: OnProgress | None = None) -> Iterator[Part]:
-    """Yield the parts as they are found."""
+    """Run an analysis, and yield its parts as they are found."""
     with closing(analysis):
         for step in analysis:
             if progress:
@@ -59,31 +61,40 @@ def parts_of(analysis: Analysis[Part, Any], progress: OnProgress | None = None) 
 
 
 def throttled(
-    analysis: Analysis[Part, Whole], tell: Callable[[Progress[Part]], Told], seconds: float = 0
-) -> Generator[Told, None, Whole]:
-    """Yield what `tell` makes of the steps, and return the result.
+    analysis: Analysis[Part, Whole], report: Callable[[Progress[Part]], Report], seconds: float = 0
+) -> Generator[Report, None, Whole]:
+    """Yield what `report` makes of the steps, and return the result.
 
-    Steps that come within so many `seconds` are told as one. The first that gets anywhere never
-    waits, and what came before a failure is not lost.
+    Steps that come within so many `seconds` are reported as one. The first that gets anywhere
+    never waits, and what came before a failure is not lost.
     """
-    told = step = None
-    found: list[Part] = []
-    due = 0.0
+    latest: Progress[Part] | None = None
+    reported: Progress[Part] | None = None
+    unreported_parts: list[Part] = []
+    next_report_time = 0.0
     with closing(analysis):
         while True:
             try:
-                step = next(analysis)
+                latest = next(analysis)
             except Exception as end:
-                if step and step is not told:
-                    yield tell(replace(step, found=found))
+                if latest is not None and latest is not reported:
+                    yield report(replace(latest, found=unreported_parts))
                 if isinstance(end, StopIteration):
                     return end.value
                 raise
-            found += step.found
-            if time.monotonic() >= due or not (told and (told.done or told == step)):
-                told, due = step, time.monotonic() + seconds
-                yield tell(replace(step, found=found))
-                found = []
+            unreported_parts += latest.found
+            if time.monotonic() >= next_report_time or _is_first_news(latest, reported):
+                reported = latest
+                next_report_time = time.monotonic() + seconds
+                yield report(replace(latest, found=unreported_parts))
+                unreported_parts = []
+
+
+def _is_first_news(latest: Progress[Part], reported: Progress[Part] | None) -> bool:
+    """Tell whether a step differs from the last report, when that had nothing done yet."""
+    if reported is None:
+        return True
+    return reported.done == 0 and latest != reported
 
 
 def from_parts(parts: Iterable[Part], total: int = 0) -> Analysis[Part, None]:
@@ -105,13 +116,15 @@ def _resumed(first: Progress[Part], analysis: Analysis[Part, Whole]) -> Analysis
 
 def together(analyses: Iterable[Analysis[Part, Whole]]) -> Iterator[Analysis[Part, Whole]]:
     """Yield the analyses in order, with some of the later ones begun already."""
-    firsts = ((next(analysis), analysis) for analysis in analyses)
-    return starmap(_resumed, started_ahead(firsts, weigh=lambda each: _weight(each[0])))
+    first_steps = ((next(analysis), analysis) for analysis in analyses)
+    for first, analysis in started_ahead(first_steps, weigh=_weight):
+        yield _resumed(first, analysis)
 
 
-def _weight(first: Progress[Any]) -> float:
-    """More sentences are begun than long texts, so that more find others that start alike."""
-    return 1 / 4 if first.total <= LONGEST_SENTENCE else 1
+def _weight(started: tuple[Progress[Any], Analysis[Any, Any]]) -> float:
+    """Count a sentence as less than a text, so that more of them find others that start alike."""
+    first, _ = started
+    return SENTENCE_WEIGHT if first.total <= LONGEST_SENTENCE else 1
 
 
 def rereads(times: int, longest: int = sys.maxsize) -> Callable[[Function], Function]:

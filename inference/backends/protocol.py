@@ -19,7 +19,7 @@ MASKED = "This is a masked model, which fills gaps in a text and cannot predict 
 POLL_SECONDS = 0.05  # how soon a wait notices that it was cancelled
 
 MakeRoom = Callable[[float], None]  # is told how many bytes a model will keep, before it loads
-# What may come with each of a request's readings: their logits, or a list of readings by layer.
+# What may come with each of a request's `TokenStats`: their logits, or a list of stats by layer.
 Extra = Literal["logits", "layers", None]
 
 
@@ -30,12 +30,13 @@ class Cancel(threading.Event):
     cache_salt: str | None = None  # requests share cached prefixes only if they have the same one
 
     def check(self) -> None:
+        """Raise `Stopped` if this is set."""
         if self.is_set():
             raise Stopped("The request was stopped before its end; send it again.")
 
     @contextmanager
     def holding(self, lock: "threading.Lock") -> Iterator[None]:
-        """Like `with lock`, but the wait for it can be cancelled."""
+        """Hold a lock as `with lock` does, but let the wait for it be cancelled."""
         while not lock.acquire(timeout=POLL_SECONDS):
             self.check()
         try:
@@ -49,7 +50,7 @@ class Cancel(threading.Event):
 
 
 class PrefixGroup:
-    """Marks the requests of one job. A back end reads the beginnings that they share once."""
+    """Marks the requests of one job. A back end computes the prefixes that they share once."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Steering:
 
 @dataclass(frozen=True)
 class Request:
-    """Read `ids` from index `first` on, then sample and read new tokens.
+    """Asks for the stats of `ids` from index `first` on, and then of newly sampled tokens.
 
     Generation sets `first` to the prompt's length; any ids after that are the reply's first tokens.
     """
@@ -73,7 +74,7 @@ class Request:
     sampling: Sampling
     end_ids: frozenset[int] = frozenset()
     is_reply: bool = True  # scoring samples a token too, but nobody sees it
-    extra: Extra = None  # a text's are large, so a step is taken only when its reader waits for one
+    extra: Extra = None  # a text's are large, so a step is taken only when its caller waits for one
     prefix_group: PrefixGroup | None = field(default=None, compare=False)
     is_cloze: bool = False  # for a masked model: the last id is the answer for the first gap
     steering: Steering | None = None
@@ -82,14 +83,14 @@ class Request:
     def to_score(
         cls, ids: tuple[int, ...], first: int, alternatives: int, extra: Extra = None
     ) -> "Request":
-        """Scoring asks for one new token, to learn what may follow the text."""
+        """Make a request that scores a text. Its one new token tells what may follow."""
         greedy = Sampling(
             max_new_tokens=1, temperature=0, alternatives=alternatives, true_ranks=False
         )
         return cls(ids, first, greedy, is_reply=False, extra=extra)
 
-    def has_numbers_for(self, other: "Request") -> bool:
-        """Tell whether this request's readings would serve another, where their ids agree."""
+    def has_stats_for(self, other: "Request") -> bool:
+        """Tell whether this request's stats would serve another, where their ids agree."""
         has_enough = self.sampling.alternatives >= other.sampling.alternatives
         return has_enough and self.first <= other.first and not other.extra
 
@@ -124,10 +125,11 @@ class TokenStats(NamedTuple):
         """Leave out the columns that other requests of the same step asked for."""
         if self.top_ids.shape[1] == alternatives and not self.after_sampling.size:
             return self
+        sampling_columns = alternatives + 1 if with_sampling else 0
         return self._replace(
             top_ids=self.top_ids[:, :alternatives],
             top_logprobs=self.top_logprobs[:, :alternatives],
-            after_sampling=self.after_sampling[:, : alternatives + 1 if with_sampling else 0],
+            after_sampling=self.after_sampling[:, :sampling_columns],
         )
 
     @staticmethod
@@ -142,8 +144,8 @@ class PendingRequest:
         self.request = request
         self.cancel = cancel
         self.outbox: queue.SimpleQueue[TokenStats | Exception | None] = queue.SimpleQueue()
-        self.extras: deque[Any] = deque()  # one for each of the readings in the outbox
-        self.is_awaited = False
+        self.extras: deque[Any] = deque()  # one for each of the stats in the outbox
+        self.is_awaited = False  # whether the caller is blocked on the outbox
         self.closed = False
 
     @property
@@ -152,31 +154,33 @@ class PendingRequest:
 
 
 class Stream(Iterator[TokenStats]):
-    """The caller's end of an order. Closing or dropping it ends the computation."""
+    """The caller's end of a pending request. Closing or dropping it ends the computation."""
 
-    def __init__(self, order: PendingRequest) -> None:
-        self._order = order
-        self.extra: Any = None  # of the latest readings
+    def __init__(self, pending: PendingRequest) -> None:
+        self._pending = pending
+        self.extra: Any = None  # of the latest stats
 
     @property
     def has_waiting(self) -> bool:
         """Whether `next` would return at once."""
-        return not self._order.outbox.empty()
+        return not self._pending.outbox.empty()
 
     def __next__(self) -> TokenStats:
-        order = self._order
-        order.is_awaited = order.outbox.empty()
-        item = None if order.cancelled else order.outbox.get()
+        pending = self._pending
+        pending.is_awaited = pending.outbox.empty()
+        item = None if pending.cancelled else pending.outbox.get()
         if isinstance(item, TokenStats):
-            self.extra = order.extras.popleft() if order.extras else None
+            self.extra = pending.extras.popleft() if pending.extras else None
             return item
         self.close()
-        if not order.request.is_reply:  # a reply that is cut short is still a reply
-            order.cancel.check()
-        raise item or StopIteration
+        if not pending.request.is_reply:  # a reply that is cut short is still a reply
+            pending.cancel.check()
+        if item is None:
+            raise StopIteration
+        raise item
 
     def close(self) -> None:
-        self._order.closed = True
+        self._pending.closed = True
 
     __del__ = close
 
@@ -219,6 +223,7 @@ class BackendInfo:
             raise InputError(f"{MASKED}; score a text with it, or choose a causal model.")
 
     def tokens_left_after(self, prompt_length: int) -> int:
+        """Count the tokens that a reply to such a prompt can have, and refuse if none."""
         self.check_causal()
         if prompt_length >= self.context_length:
             raise TooLong(
@@ -237,8 +242,10 @@ class BackendInfo:
 
     @property
     def summary(self) -> str:
-        engine = None if self.engine == self.name else self.engine
-        return " · ".join(filter(None, (self.device, self.precision, self.quantize, engine)))
+        facts = [self.device, self.precision, self.quantize]
+        if self.engine != self.name:
+            facts.append(self.engine)
+        return " · ".join(fact for fact in facts if fact)
 
 
 class Backend(Protocol):
@@ -268,9 +275,9 @@ def started_ahead(
     count: int = TEXTS_IN_FLIGHT,
     weigh: Callable[[Started], float] = lambda _: 1,
 ) -> Iterator[Started]:
-    """Yield `work` in order, with items under way so that they share passes.
+    """Yield lazily started `work` in order, with later items under way so that they share passes.
 
-    Those are as many as `count`, or more if they `weigh` less than 1.
+    Up to `count` items are under way, or more if they `weigh` less than 1.
     """
     started: deque[Started] = deque()
     weight = 0.0

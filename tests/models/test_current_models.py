@@ -112,7 +112,7 @@ def test_a_start_token_outside_the_embeddings_is_passed_over(tmp_path):
 
 
 def test_a_steps_logits_are_bounded_whatever_the_vocabulary(tmp_path, monkeypatch):
-    monkeypatch.setitem(kv_budget.MOST_LOGIT_BYTES, "cpu", most := 4_000_000)
+    monkeypatch.setitem(kv_budget.MAX_LOGIT_BYTES, "cpu", most := 4_000_000)
     tiny.save(tmp_path, "mamba", vocab_size=20_000)
     model, sizes = token_surprise.load(tmp_path, device="cpu"), []
     Passes(model, monkeypatch).change = lambda _, logits: sizes.append(logits.nbytes) or logits

@@ -15,26 +15,26 @@ CONTAINERS = {
     "version 2": (
         "0::/\n",
         {
-            "device_memory.max": "9000",
-            "device_memory.current": "7000",
-            "device_memory.stat": "inactive_file 1000",
+            "memory.max": "9000",
+            "memory.current": "7000",
+            "memory.stat": "inactive_file 1000",
         },
     ),
     "a limit on the group above": (
         "0::/pod/app\n",
         {
-            "pod/app/device_memory.max": "max",
-            "pod/device_memory.max": "9000",
-            "pod/device_memory.current": "6000",
-            "pod/device_memory.stat": "anon 6000\ninactive_file 0",
+            "pod/app/memory.max": "max",
+            "pod/memory.max": "9000",
+            "pod/memory.current": "6000",
+            "pod/memory.stat": "anon 6000\ninactive_file 0",
         },
     ),
     "version 1, which sees its group as the root": (
         "5:cpu,cpuacct:/docker/a\n4:memory:/docker/a\n",
         {
-            "memory/device_memory.limit_in_bytes": "9000",
-            "memory/device_memory.usage_in_bytes": "6500",
-            "memory/device_memory.stat": "total_inactive_file 500",
+            "memory/memory.limit_in_bytes": "9000",
+            "memory/memory.usage_in_bytes": "6500",
+            "memory/memory.stat": "total_inactive_file 500",
         },
     ),
 }
@@ -109,7 +109,7 @@ def test_a_long_reply_reads_each_token_once(tiny_folder, engine, monkeypatch):
     model = token_surprise.load(tiny_folder(), device="cpu", engine=engine, cache_mb=0)
     settings = {"max_new_tokens": 70, "seed": 1, "ignore_eos": True}
     whole = list(model.generate([270, 271], **settings))
-    monkeypatch.setattr(sequence, "ROOM_TOKENS", 20)
+    monkeypatch.setattr(sequence, "RESERVED_TOKENS", 20)
     monkeypatch.setattr(model.backend.scheduler.engine, "cheap_rows", 1)  # no drafts to read too
     passes = Passes(model, monkeypatch)
     in_parts = list(model.generate([270, 271], **settings))
@@ -126,7 +126,7 @@ def test_replies_that_outgrow_the_memory_take_turns(tiny_folder, cache_mb, monke
         return model.generate([270 + seed], max_new_tokens=70, seed=seed, ignore_eos=True)
 
     alone = [ids_of(start(seed)) for seed in range(3)]
-    monkeypatch.setattr(sequence, "ROOM_TOKENS", 20)
+    monkeypatch.setattr(sequence, "RESERVED_TOKENS", 20)
     limit_running_tokens(model, 100, monkeypatch)
     passes = Passes(model, monkeypatch)
     passes.hold_at(1)

@@ -100,7 +100,7 @@ def test_a_pass_that_fails_with_drafts_in_it_loses_nothing(model, looping):
     ],
 )
 def test_a_draft_follows_the_last_of_the_longest_matches(ids, draft):
-    assert Drafter().draft(ids, most=5) == draft
+    assert Drafter().draft(ids, max_tokens=5) == draft
 
 
 @pytest.mark.parametrize("ids", [LOOP * 2, [*LOOP, LOOP[0]]])
@@ -108,7 +108,7 @@ def test_drafts_that_are_of_no_use_become_rare_however_well_they_began(ids):
     drafter, guessed = Drafter(), 0
     drafter.learn(1000, 1000)
     for _ in range(1000):
-        count = len(drafter.draft(ids, most=11))
+        count = len(drafter.draft(ids, max_tokens=11))
         drafter.learn(count, 0)
         guessed += count
     assert 0.01 < GUESS_COST * guessed / 1000 < 0.02

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -197,3 +199,29 @@ def test_a_chat_goes_ahead_of_long_work_which_still_gets_its_share(
     assert all(first_tokens(pieces) == [299] for pieces in passes.pieces[4:104])
     beside = [p for pieces in passes.pieces if 299 in first_tokens(pieces) for p in pieces]
     assert 200 < sum(piece.count for piece in beside if piece.ids[0] != 299) < 400
+
+
+def test_a_process_waits_for_the_thread_that_frees_a_dropped_model(tiny_folder):
+    """Python would end that thread inside torch, which aborts the process."""
+    script = """
+import gc, sys, threading, time, token_surprise
+
+is_dropped, is_freeing = threading.Event(), threading.Event()
+
+class SlowToFree:
+    def __del__(self):
+        is_freeing.set()
+        time.sleep(2)
+        print("freed in", threading.current_thread().name, flush=True)
+
+model = token_surprise.load(sys.argv[1], device="cpu", engine="plain")
+model.backend.scheduler.weights = SlowToFree()
+model.backend.scheduler.engine.rest = is_dropped.wait
+next(model.generate("Owls", max_new_tokens=1))
+del model
+gc.collect()
+is_dropped.set()
+is_freeing.wait(60)
+"""
+    command = [sys.executable, "-c", script, tiny_folder()]
+    assert subprocess.check_output(command, text=True) == "freed in model\n"

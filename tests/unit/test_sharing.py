@@ -104,7 +104,7 @@ def test_a_long_beginning_is_read_once_without_the_prefix_cache(
 
 def test_texts_share_a_pass_even_if_there_is_no_room_for_more_logits(loaded, monkeypatch):
     model = loaded(*SHARING[0])
-    monkeypatch.setattr(model.backend.scheduler.budget, "free_tokens_beside", lambda _: 0)
+    monkeypatch.setattr(model.backend.scheduler.budget, "max_shared_tokens", lambda _: 0)
     texts = [[270, 280 + n] for n in range(10)]
     assert rows_computed(model, monkeypatch, lambda: submitted(model, texts)) == (12, 12)
 
@@ -122,7 +122,7 @@ def test_what_a_request_has_read_is_freed_with_it(loaded):
     model.score_choices("The owls hunt by the river. " * 4, ["Rain", "fell"])
     wait_until_idle(model)
     gc.collect()
-    assert not model.backend.scheduler.prefix_cache._owned
+    assert not model.backend.scheduler.prefix_cache._of_groups
 
 
 def submitted(model, texts):

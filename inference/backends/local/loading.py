@@ -6,7 +6,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -38,6 +38,9 @@ from inference.hub.weight_formats import WeightFormat, stated_format
 from inference.hub.weights import load_weights, parse_max_memory, published_format
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions, is_zero_gpu
 from inference.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig, PreTrainedModel
 
 CONTEXT_ATTRIBUTES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 REFERENCE_SHARE = 0.8  # of the free memory; the rest is for its passes
@@ -81,9 +84,9 @@ def plan_loading(options: LoadOptions) -> LoadPlan:
     )
 
 
-def _files_version(options: LoadOptions, source: Source) -> list[Any]:
+def _files_version(options: LoadOptions, source: Source) -> list[object]:
     """List what changes with any of a model's files: a commit on the Hub, and else their stamps."""
-    version: list[Any] = [source.commit or stamps_of(source.files)]
+    version: list[object] = [source.commit or stamps_of(source.files)]
     if options.adapter:
         folder = adapter_folder(options.adapter)
         is_local = os.path.isdir(options.adapter)
@@ -94,6 +97,7 @@ def _files_version(options: LoadOptions, source: Source) -> list[Any]:
 
 
 def bytes_kept(plan: LoadPlan) -> float:
+    """Count the bytes that the model will hold once it is loaded, with its prefix cache."""
     engines, count = _survey(plan)
     return _bytes_kept(_in_quickest_format(plan, count), engines, count)
 
@@ -101,14 +105,18 @@ def bytes_kept(plan: LoadPlan) -> float:
 def _in_quickest_format(plan: LoadPlan, count: WeightCount) -> LoadPlan:
     """Hold bfloat16 weights in float32, if they fit, on a GPU that would widen them each step."""
     is_bfloat16 = plan.weights.matrices == torch.bfloat16 and not plan.quantize
-    if plan.device.type != "cuda" or not is_bfloat16 or math.isinf(free := _free_bytes(plan)):
+    if plan.device.type != "cuda" or not is_bfloat16:
         return plan
-    if has_bfloat16(plan.device) or count.bytes(WeightFormat()) > FLOAT32_SHARE * free:
+    free = _free_bytes(plan)
+    if math.isinf(free) or has_bfloat16(plan.device):
+        return plan
+    if count.bytes(WeightFormat()) > FLOAT32_SHARE * free:
         return plan
     return replace(plan, published=WeightFormat())
 
 
 def _survey(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
+    """Find the engines that support a model, and count its weights, without loading any."""
     with _building, explained_failures(plan.options.model):
         empty = empty_model(plan.source)
         return engines_for(plan, empty), count_weights(empty)
@@ -122,26 +130,28 @@ def _bytes_kept(plan: LoadPlan, engines: list[type[Engine]], count: WeightCount)
 def load_local(
     options: LoadOptions, make_room: MakeRoom | None, reclaimable: float
 ) -> tuple[Tokenizer, TorchBackend]:
+    """Load a model's tokenizer and weights, and start the first engine that runs it rightly."""
     plan = plan_loading(options)
     options = plan.options
     tokenizer = load_tokenizer(options, plan.source)
     engines, count = _survey(plan)
     # No other model is dropped for one that cannot fit, or kept out during a download.
-    hoped = replace(plan, published=stated_format(plan.source.config, torch.bfloat16))
-    _check_fits(plan, min(count.bytes(each.weight_format(hoped)) for each in engines), reclaimable)
+    smallest = replace(plan, published=stated_format(plan.source.config, torch.bfloat16))
+    fewest_bytes = min(count.bytes(engine.weight_format(smallest)) for engine in engines)
+    _check_fits(plan, fewest_bytes, reclaimable)
     plan = replace(plan, published=published_format(options, plan.source))
     plan = _in_quickest_format(plan, count)
     if make_room:
         make_room(_bytes_kept(plan, engines, count))
     with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
-        while engines[1:] and count.bytes(engines[0].weight_format(plan)) > _free_bytes(plan):
+        while len(engines) > 1 and count.bytes(engines[0].weight_format(plan)) > _free_bytes(plan):
             del engines[0]
         selection = Selection(plan, engines, partial(_load, plan, count))
         return tokenizer, start_backend(plan, tokenizer, selection)
 
 
 def _free_bytes(plan: LoadPlan) -> float:
-    """No limit holds where others place the weights, or where we cannot tell their size."""
+    """Give the memory for weights: no limit if others place them, or their size is unknown."""
     has_no_gpu_yet = is_zero_gpu() and plan.device.type == "cuda"
     if plan.options.max_memory or has_no_gpu_yet or plan.source.quantization:
         return math.inf
@@ -149,8 +159,9 @@ def _free_bytes(plan: LoadPlan) -> float:
 
 
 def _check_fits(plan: LoadPlan, needed: float, reclaimable: float = 0) -> None:
-    """Refuse early: when main memory runs out, the system kills the process without a word."""
-    if needed > (free := _free_bytes(plan) + reclaimable):
+    """Refuse a model that does not fit. The system would kill the process without a word."""
+    free = _free_bytes(plan) + reclaimable
+    if needed > free:
         remedies = {None: ", or try `quantize='8bit'`", "8bit": ", or try `quantize='4bit'`"}
         raise InputError(
             f"{plan.options.model} needs about {in_gigabytes(needed)} of memory and "
@@ -159,12 +170,13 @@ def _check_fits(plan: LoadPlan, needed: float, reclaimable: float = 0) -> None:
         )
 
 
-def _load(plan: LoadPlan, count: WeightCount, wanted: WeightFormat) -> Any:
+def _load(plan: LoadPlan, count: WeightCount, wanted: WeightFormat) -> "PreTrainedModel":
     _check_fits(plan, count.bytes(wanted))
     return load_weights(plan.options, plan.source, plan.device, wanted)
 
 
 def start_backend(plan: LoadPlan, tokenizer: Tokenizer, selection: Selection) -> TorchBackend:
+    """Make the back end for loaded weights, and have it check and start an engine."""
     info = _describe(plan, tokenizer, selection.module, selection.engines[0])
     if plan.device.type == "cuda":
         # cuDNN's attention makes a plan for each new shape, and its decoding has given wrong
@@ -187,29 +199,33 @@ def load_plain(options: LoadOptions) -> Reference:
     with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
         if plan.source.has_own_kernels:
             return Reference(_load(plan, count, plan.weights), "the model's own format")
-        whole = WeightFormat(quantize=options.quantize)
+        float32 = WeightFormat(quantize=options.quantize)
         if count.bytes(WeightFormat()) < REFERENCE_SHARE * device_memory.free_memory(plan.device):
-            module = _load(plan, count, whole)
-            is_quantized = getattr(module, "is_quantized", False)
-            return Reference(module.dequantize().float() if is_quantized else module, "float32")
-        narrow = published_format(options, plan.source)._replace(quantize=options.quantize)
-        return Reference(_load(plan, count, narrow), "float32, layer by layer", is_widened=True)
+            module = _load(plan, count, float32)
+            if getattr(module, "is_quantized", False):
+                module = module.dequantize().float()
+            return Reference(module, "float32")
+        published = published_format(options, plan.source)._replace(quantize=options.quantize)
+        return Reference(_load(plan, count, published), "float32, layer by layer", is_widened=True)
 
 
 def _describe(
-    plan: LoadPlan, tokenizer: Tokenizer, module: Any, engine: type[Engine]
+    plan: LoadPlan, tokenizer: Tokenizer, module: "PreTrainedModel", engine: type[Engine]
 ) -> BackendInfo:
-    """The back end corrects this if it starts with another engine."""
+    """Describe the back end to be. It corrects this if it starts with another engine."""
     options, source = plan.options, plan.source
     size = module.config.get_text_config().vocab_size
     published = getattr(module, "generation_config", None)
+    context_length = plan.context_length
+    if source.is_masked:
+        context_length -= _unused_positions(module)
     return BackendInfo(
         name="torch",
         model=options.model,
         device=plan.device.type,
         engine=engine.name,
         description=engine.description,
-        context_length=plan.context_length - (_unused_positions(module) if source.is_masked else 0),
+        context_length=context_length,
         vocabulary_size=size,
         end_ids=end_ids(published, tokenizer, source, size),
         sampling=published_sampling(published),
@@ -230,18 +246,22 @@ def _describe(
 
 def _notice(plan: LoadPlan) -> str | None:
     notices = [GGUF_NOTICE] if plan.source.gguf else []
-    if plan.options.device == "auto" and plan.device.type == "cpu" and (why := why_no_cuda()):
-        notices.append(f"The CPU is used, because {why}.")
+    if plan.options.device == "auto" and plan.device.type == "cpu":
+        reason = why_no_cuda()
+        if reason:
+            notices.append(f"The CPU is used, because {reason}.")
     return " ".join(notices) or None
 
 
-def _unused_positions(module: Any) -> int:
-    """RoBERTa and its kin count positions from after their padding token's id."""
+def _unused_positions(module: "PreTrainedModel") -> int:
+    """Count the positions that RoBERTa and its kin skip: they start after the padding id."""
     padding = getattr(getattr(module.base_model, "embeddings", None), "padding_idx", None)
     return 0 if padding is None else padding + 1
 
 
-def context_length_of(config: Any) -> int:
-    lengths = (getattr(config, attribute, None) for attribute in CONTEXT_ATTRIBUTES)
-    # Models without position embeddings (BLOOM, Mamba) state no limit.
-    return next((n for n in lengths if isinstance(n, int) and n > 0), LARGEST_DEFAULT_WINDOW)
+def context_length_of(config: "PretrainedConfig") -> int:
+    for attribute in CONTEXT_ATTRIBUTES:
+        length = getattr(config, attribute, None)
+        if isinstance(length, int) and length > 0:
+            return length
+    return LARGEST_DEFAULT_WINDOW  # models without position embeddings (BLOOM, Mamba) state none

@@ -10,7 +10,7 @@ from transformers import GenerationMixin, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
 from inference.backends.local.engines.base import Chunk, Engine
-from inference.backends.local.scheduling.kv_budget import MOST_PREFILL_TOKENS
+from inference.backends.local.scheduling.kv_budget import MAX_PREFILL_TOKENS
 from inference.errors import InputError, first_line
 
 NEED_THE_LAYERS = ("penalty_alpha", "dola_layers")
@@ -94,7 +94,7 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         if known := [caches[ids[:last]] for caches in self._caches if ids[:last] in caches]:
             return Chunk(self._engine.copy_cache(known[0], last, len(ids)), ids, last, last + 1, 1)
         cache = self._engine.new_cache(len(ids))
-        for start in range(0, last, most := MOST_PREFILL_TOKENS["cpu"]):
+        for start in range(0, last, most := MAX_PREFILL_TOKENS["cpu"]):
             stop = min(start + most, last)
             self._engine.forward([Chunk(cache, ids, start, stop, 0)])
             self._between_passes()

@@ -1,13 +1,31 @@
-"""The rows of one pass, which holds several chunks end to end."""
+"""The rows of one forward pass, which holds several chunks end to end."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from inference.backends.local.engines.base import Chunk
 from inference.text.common_prefix import common_prefix_length
 
 
+class Span(NamedTuple):
+    """The tokens `ids[start:stop]` of a sequence."""
+
+    ids: Sequence[int]
+    start: int
+    stop: int
+
+
+def count_shared_rows(earlier: Span | Chunk, later: Span | Chunk) -> int:
+    """Count the first rows of `later` that `earlier` computes too. Its last is always its own."""
+    end = min(earlier.stop, later.stop - 1)
+    if not earlier.start <= later.start < end:
+        return 0
+    common_length = common_prefix_length(earlier.ids[:end], later.ids[:end])
+    return max(common_length - later.start, 0)
+
+
 class PassRows:
-    """Where a chunk begins as the one before it of the same owner, both use the same rows.
+    """Where a chunk begins as the one before it in its prefix group, both use the same rows.
 
     The engine computes such a row once, and writes its keys and values to both their caches.
     """
@@ -17,40 +35,38 @@ class PassRows:
         self.positions: list[int] = []
         self.of_chunks: list[list[int]] = []  # for each chunk, the row of each of its tokens
         self.borrowed: list[int] = []  # for each chunk, how many of those are an earlier one's
-        latest: dict[object, tuple[Chunk, list[int]]] = {}
+        self._latest: dict[object, tuple[Chunk, list[int]]] = {}  # by prefix group, with its rows
+        asked_rows: list[int] = []
         for chunk in chunks:
-            rows = (
-                _rows_in_common(*latest[chunk.prefix_group], chunk)
-                if chunk.prefix_group in latest
-                else []
-            )
-            self.borrowed.append(len(rows))
-            own = range(chunk.start + len(rows), chunk.stop)
-            rows += range(len(self.ids), len(self.ids) + len(own))
-            self.ids += chunk.ids[own.start : own.stop]
-            self.positions += own
-            self.of_chunks.append(rows)
-            if chunk.prefix_group:
-                latest[chunk.prefix_group] = chunk, rows
+            rows = self._add(chunk)
+            asked_rows += rows[chunk.count - chunk.rows :]
 
-        asked = [
-            row
-            for chunk, rows in zip(chunks, self.of_chunks, strict=True)
-            for row in rows[chunk.count - chunk.rows :]
-        ]
-        self.wanted = list(dict.fromkeys(asked))  # the rows that go through the head
-        places = {row: place for place, row in enumerate(self.wanted)}
-        self.logit_rows = [places[row] for row in asked]  # for each that was asked for, its place
+        self.wanted = list(dict.fromkeys(asked_rows))  # the rows that go through the LM head
+        index_in_wanted = {row: index for index, row in enumerate(self.wanted)}
+        self.logit_rows = [index_in_wanted[row] for row in asked_rows]
+
+    def _add(self, chunk: Chunk) -> list[int]:
+        """Append the rows that a chunk cannot borrow, and give the row of each of its tokens."""
+        borrowed = self._rows_to_borrow(chunk)
+        first_own = chunk.start + len(borrowed)
+        first_new_row = len(self.ids)
+        self.ids += chunk.ids[first_own : chunk.stop]
+        self.positions += range(first_own, chunk.stop)
+        rows = [*borrowed, *range(first_new_row, len(self.ids))]
+        self.of_chunks.append(rows)
+        self.borrowed.append(len(borrowed))
+        if chunk.prefix_group:
+            self._latest[chunk.prefix_group] = chunk, rows
+        return rows
+
+    def _rows_to_borrow(self, chunk: Chunk) -> list[int]:
+        if chunk.prefix_group not in self._latest:
+            return []
+        earlier, earlier_rows = self._latest[chunk.prefix_group]
+        offset = chunk.start - earlier.start
+        return earlier_rows[offset : offset + count_shared_rows(earlier, chunk)]
 
     @property
     def shares_logits(self) -> bool:
+        """Whether two chunks ask for the logits of one row."""
         return len(self.wanted) < len(self.logit_rows)
-
-
-def _rows_in_common(earlier: Chunk, its_rows: list[int], chunk: Chunk) -> list[int]:
-    """A chunk always computes its own last row."""
-    end = min(earlier.stop, chunk.stop - 1)
-    if not earlier.start <= chunk.start < end:
-        return []
-    end = common_prefix_length(earlier.ids[:end], chunk.ids[:end])
-    return its_rows[chunk.start - earlier.start : max(end - earlier.start, 0)]

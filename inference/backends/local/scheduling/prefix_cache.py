@@ -1,52 +1,58 @@
-"""What earlier sequences computed, so that a sequence that begins the same way need not."""
+"""What earlier sequences computed, so that a sequence with the same prefix need not."""
 
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from inference.backends.local.engines.base import Engine
-from inference.backends.local.scheduling.sequence import Sequence, common_length
+from inference.backends.local.scheduling.sequence import Sequence
 from inference.backends.protocol import PrefixGroup, Request, TokenStats
+from inference.text.common_prefix import common_prefix_length
 
-SHORTEST = 16  # tokens; less is quicker to compute than to copy
-SHORTEST_UNBATCHED = 48  # for an engine that can batch only whole texts
-MOST_ENTRIES = 256
-ENTRIES_PER_OWNER = 2
+MIN_TOKENS = 16  # fewer are quicker to compute than to copy
+MIN_TOKENS_UNBATCHED = 48  # for an engine that can batch only whole texts
+MAX_ENTRIES = 256
+ENTRIES_PER_GROUP = 2
+BYTES_PER_ID = 8
 
 
 @dataclass(eq=False)
 class CachedPrefix:
     request: Request
     salt: str | None
-    ids: np.ndarray  # those that have been through the model
-    cache: Any
+    ids: tuple[int, ...]  # those that have been through the model
+    cache: object  # the engine's KV cache, or None
     cache_bytes: int
     stats: TokenStats | None  # of a scored text, from `request.first` on
     is_complete: bool
 
     @property
     def bytes(self) -> int:
-        return self.cache_bytes + self.ids.nbytes + sum(c.nbytes for c in self.stats or ())
+        stats_bytes = sum(column.nbytes for column in self.stats or ())
+        return self.cache_bytes + BYTES_PER_ID * len(self.ids) + stats_bytes
+
+    def drop_kv_cache(self) -> None:
+        self.cache = None
+        self.cache_bytes = 0
 
 
 class PrefixCache:
-    """Holds ended sequences, the least recently used first. Only the scheduler's thread uses it.
+    """The KV caches and stats of ended sequences. Only the scheduler's thread uses it.
 
-    Whatever its size, it also holds each owner's latest texts, for as long as that owner lives.
+    Beyond `max_bytes`, it holds each prefix group's latest texts for as long as the group lives,
+    and an ended leader for as long as a follower waits for it.
     """
 
-    def __init__(self, engine: Engine, most_bytes: int, longest: int) -> None:
-        """A sequence of more than `longest` tokens shares no keys and values with any other."""
+    def __init__(self, engine: Engine, max_bytes: int, max_length: int) -> None:
+        """A sequence of more than `max_length` tokens shares no keys and values with any other."""
         self._engine = engine
-        self._longest = longest
-        self._most_bytes = most_bytes
-        self._entries: list[CachedPrefix] = []
-        self._owned: WeakKeyDictionary[PrefixGroup, deque[CachedPrefix]] = WeakKeyDictionary()
-        self.shortest_shared = SHORTEST if engine.shares_rows else SHORTEST_UNBATCHED
+        self._max_length = max_length
+        self._max_bytes = max_bytes
+        self._entries: list[CachedPrefix] = []  # the least recently used first
+        self._of_groups: WeakKeyDictionary[PrefixGroup, deque[CachedPrefix]] = WeakKeyDictionary()
+        self._of_leaders: WeakKeyDictionary[Sequence, CachedPrefix] = WeakKeyDictionary()
+        self.min_shared_tokens = MIN_TOKENS if engine.shares_rows else MIN_TOKENS_UNBATCHED
 
     @property
     def bytes(self) -> int:
@@ -54,119 +60,141 @@ class PrefixCache:
 
     def clear(self) -> None:
         self._entries.clear()
-        self._owned.clear()
+        self._of_groups.clear()
 
-    def has_entry_of(self, prefix_group: PrefixGroup | None) -> bool:
-        return prefix_group is not None and prefix_group in self._owned
+    def has_entry_of(self, group: PrefixGroup | None) -> bool:
+        return group is not None and group in self._of_groups
 
-    def keep(self, sequence: Sequence) -> None:
-        if sequence.cache is None or sequence.fed < SHORTEST:
+    def has_cache_of(self, leader: Sequence) -> bool:
+        return leader.cache is not None or leader in self._of_leaders
+
+    def store(self, sequence: Sequence) -> None:
+        """Take over what a sequence has computed, as it leaves the scheduler."""
+        if sequence.cache is None or sequence.computed < MIN_TOKENS:
             return
-        new = self._entry_for(sequence)
+        entry = self._entry_for(sequence)
         if sequence.has_followers:
-            sequence.kept = replace(new)
+            self._of_leaders[sequence] = replace(entry)
         if sequence.is_branch:  # the many branches of one text would crowd out all else
             return
-        self._hold_for_owner(sequence, new)
-        if self._most_bytes:
-            if new.cache_bytes >= self._most_bytes:
-                new.cache, new.cache_bytes = None, 0
-            self._entries = [entry for entry in self._entries if not _replaces(new, entry)]
-            self._entries = [*self._entries, new][-MOST_ENTRIES:]
-            self.shrink_to(self._most_bytes)
+        self._hold_for_group(sequence, entry)
+        if self._max_bytes:
+            self._add(entry)
+
+    def _add(self, entry: CachedPrefix) -> None:
+        if entry.cache_bytes >= self._max_bytes:
+            entry.drop_kv_cache()
+        others = [old for old in self._entries if not _supersedes(entry, old)]
+        self._entries = [*others, entry][-MAX_ENTRIES:]
+        self.shrink_to(self._max_bytes)
 
     def _entry_for(self, sequence: Sequence) -> CachedPrefix:
-        size = self._engine.cache_bytes(sequence.cache)
-        can_copy = size is not None and len(sequence.ids) <= self._longest
-        return CachedPrefix(
-            replace(sequence.request, prefix_group=None),
-            sequence.cancel.cache_salt,
-            np.array(sequence.ids[: sequence.fed]),
-            sequence.cache if can_copy else None,
-            size if size and can_copy else 0,
-            TokenStats.join(sequence.scored) if sequence.scored else None,
-            sequence.finished,
+        cache_bytes = self._engine.cache_bytes(sequence.cache)
+        entry = CachedPrefix(
+            request=replace(sequence.request, prefix_group=None),
+            salt=sequence.cancel.cache_salt,
+            ids=tuple(sequence.ids[: sequence.computed]),
+            cache=sequence.cache,
+            cache_bytes=cache_bytes or 0,
+            stats=TokenStats.join(sequence.prompt_stats) if sequence.prompt_stats else None,
+            is_complete=sequence.finished,
         )
+        can_be_copied = cache_bytes is not None and len(sequence.ids) <= self._max_length
+        if not can_be_copied:
+            entry.drop_kv_cache()
+        return entry
 
-    def _hold_for_owner(self, sequence: Sequence, entry: CachedPrefix) -> None:
-        """A reply is not held, as its caller may keep it long after it has ended."""
-        prefix_group = sequence.request.prefix_group
-        if prefix_group and entry.cache is not None and not sequence.request.is_reply:
-            self._owned.setdefault(prefix_group, deque(maxlen=ENTRIES_PER_OWNER)).append(
-                replace(entry)
-            )
+    def _hold_for_group(self, sequence: Sequence, entry: CachedPrefix) -> None:
+        """Hold a text's entry for its group. A reply's caller may keep its group for long."""
+        group = sequence.request.prefix_group
+        if group and entry.cache is not None and not sequence.request.is_reply:
+            latest = self._of_groups.setdefault(group, deque(maxlen=ENTRIES_PER_GROUP))
+            latest.append(replace(entry))
 
-    def shrink_to(self, most_bytes: float) -> None:
-        """Drop keys and values first. The numbers are small, and enough for an unchanged window."""
-        excess = self.bytes - most_bytes
+    def shrink_to(self, max_bytes: float) -> None:
+        """Free memory, from KV caches first. Stats are small, and serve an unchanged window."""
+        excess = self.bytes - max_bytes
         for entry in self._entries:
             if excess > 0:
                 excess -= entry.cache_bytes
-                entry.cache, entry.cache_bytes = None, 0
-        self._entries = [e for e in self._entries if e.cache is not None or e.stats]
+                entry.drop_kv_cache()
+        self._entries = [entry for entry in self._entries if entry.cache is not None or entry.stats]
         while excess > 0 and self._entries:
             excess -= self._entries.pop(0).bytes
 
     def resume(self, sequence: Sequence, has_siblings: bool) -> None:
-        """Start a new sequence as far along as its owner's entries or its salt's allow."""
-        if not SHORTEST <= len(sequence.ids) <= self._longest:
+        """Start a new sequence as far along as its group's entries or its salt's allow."""
+        if not MIN_TOKENS <= len(sequence.ids) <= self._max_length:
             return
-        prefix_group, salt = sequence.request.prefix_group, sequence.cancel.cache_salt
-        owned = list(self._owned.get(prefix_group, ())) if prefix_group else []
-        entries = [*owned, *(each for each in reversed(self._entries) if each.salt == salt)]
-        lengths = {each: _reusable(each, sequence) for each in entries}
-        entry = max(lengths, key=lengths.__getitem__, default=None)
-        if not entry or lengths[entry] < SHORTEST:
+        group = sequence.request.prefix_group
+        of_group = list(self._of_groups.get(group, ())) if group else []
+        salt = sequence.cancel.cache_salt
+        of_salt = [entry for entry in reversed(self._entries) if entry.salt == salt]
+        lengths = {entry: _reusable_tokens(entry, sequence) for entry in (*of_group, *of_salt)}
+        if not lengths:
             return
-        if has_siblings and lengths[entry] < min(self.shortest_shared, len(sequence.ids)):
+        best = max(lengths, key=lambda entry: lengths[entry])
+        min_tokens = min(self.min_shared_tokens, len(sequence.ids)) if has_siblings else MIN_TOKENS
+        if lengths[best] < min_tokens:
             return
-        if entry in owned:
+
+        if best in of_group:
             sequence.is_branch = has_siblings
         else:
-            self._entries.remove(entry)
-            self._entries.append(entry)
-            self._hold_for_owner(sequence, entry)
-        self._continue(entry, sequence, lengths[entry])
+            self._entries.remove(best)
+            self._entries.append(best)
+            self._hold_for_group(sequence, best)
+        self._copy_prefix(best, sequence, lengths[best])
 
-    def resume_from(self, leader: Sequence, sequence: Sequence) -> None:
-        """Go on from what a sibling has read, whether it is still running or has ended."""
-        entry = leader.kept if leader.cache is None else self._entry_for(leader)
-        if entry and len(sequence.ids) <= self._longest:
-            length = _reusable(entry, sequence)
-            if length > sequence.fed:
-                sequence.is_branch = True
-                self._continue(entry, sequence, length)
+    def resume_from(self, leader: Sequence, follower: Sequence) -> None:
+        """Go on from what a leader has computed, whether it is still running or has ended."""
+        if len(follower.ids) > self._max_length:
+            return
+        entry = self._of_leaders[leader] if leader.cache is None else self._entry_for(leader)
+        length = _reusable_tokens(entry, follower)
+        if length > follower.computed:
+            follower.is_branch = True
+            self._copy_prefix(entry, follower, length)
 
-    def _continue(self, entry: CachedPrefix, sequence: Sequence, fed: int) -> None:
+    def _copy_prefix(self, entry: CachedPrefix, sequence: Sequence, length: int) -> None:
+        """Advance a sequence by an entry's first tokens, as if a pass had computed them."""
         stats = None
-        if entry.stats and fed >= sequence.unread:
+        if entry.stats and length >= sequence.next_position:
             first = entry.request.first
-            stats = entry.stats.rows(sequence.unread - first, fed + 1 - first)
-        # If a copy does not fit in memory, the sequence just reads those tokens itself.
+            stats = entry.stats.rows(sequence.next_position - first, length + 1 - first)
+        # If a copy does not fit in memory, the sequence just computes those tokens itself.
         with suppress(MemoryError, OSError, RuntimeError):
-            if fed < len(sequence.ids):
-                sequence.cache = self._engine.copy_cache(entry.cache, fed, sequence.room)
+            if length < len(sequence.ids):
+                sequence.cache = self._engine.copy_cache(entry.cache, length, sequence.reserved)
             else:
-                sequence.cache = None  # it has all its numbers, and so it ends
-            sequence.advance(fed, stats)
+                sequence.cache = None  # it has all its stats, and so it ends
+            sequence.advance(length, stats)
 
 
-def _reusable(entry: CachedPrefix, sequence: Sequence) -> int:
-    """Count the ids that need no pass."""
-    request, sampling = sequence.request, sequence.request.sampling
-    is_one_greedy = sampling.temperature == 0 and sampling.max_new_tokens == 1
-    is_repeatable = is_one_greedy and not (sampling.show_sampling or request.extra)
-    if entry.is_complete and entry.stats and is_repeatable and entry.request == request:
+def _reusable_tokens(entry: CachedPrefix, sequence: Sequence) -> int:
+    """Count the sequence's ids that need no pass, given this entry."""
+    request = sequence.request
+    if entry.is_complete and entry.stats and _is_repeatable(request) and entry.request == request:
         return len(sequence.ids)
     if entry.cache is None:
         return 0
-    has_numbers = entry.stats is not None and entry.request.has_numbers_for(request)
-    return sequence.reusable(common_length(entry.ids, sequence.id_array), has_numbers)
+    with_stats = entry.stats is not None and entry.request.has_stats_for(request)
+    return sequence.reusable_tokens(common_prefix_length(entry.ids, sequence.ids), with_stats)
 
 
-def _replaces(new: CachedPrefix, old: CachedPrefix) -> bool:
-    if new.salt != old.salt:
+def _is_repeatable(request: Request) -> bool:
+    """Tell whether stored stats are the whole answer to a request, as they are for scoring."""
+    sampling = request.sampling
+    samples_one_greedy_token = sampling.temperature == 0 and sampling.max_new_tokens == 1
+    return samples_one_greedy_token and not sampling.show_sampling and not request.extra
+
+
+def _supersedes(new: CachedPrefix, old: CachedPrefix) -> bool:
+    """Tell whether a new entry holds all that an old one does."""
+    if new.salt != old.salt or new.cache is None:
         return False
-    extends = new.cache is not None and common_length(new.ids, old.ids) == len(old.ids)
-    has_numbers = new.stats is not None and new.request.has_numbers_for(old.request)
-    return extends and (old.stats is None or has_numbers)
+    if new.ids[: len(old.ids)] != old.ids:
+        return False
+    if old.stats is None:
+        return True
+    return new.stats is not None and new.request.has_stats_for(old.request)

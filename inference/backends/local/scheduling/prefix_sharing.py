@@ -1,95 +1,130 @@
-"""Reads each beginning of a request's texts once.
+"""Computes each prefix of a request's texts once.
 
-A short beginning is shared within a pass: texts are sorted, and an engine computes the rows that
-neighbours have in common once. A long one is read by one text, whose followers copy its KV cache.
+A short prefix is shared within a pass: texts are sorted, and an engine computes the rows that
+neighbours have in common once. A long one is computed by one text, the leader, whose followers
+copy its KV cache. Texts of one prefix group are siblings.
 """
 
 from collections import defaultdict
 
 from inference.backends.local.engines.base import Engine
+from inference.backends.local.engines.pass_rows import Span, count_shared_rows
 from inference.backends.local.scheduling.prefix_cache import PrefixCache
-from inference.backends.local.scheduling.sequence import Sequence
+from inference.backends.local.scheduling.sequence import Following, Sequence
+from inference.backends.protocol import PrefixGroup
 from inference.text.common_prefix import common_prefix_length
 
 
-def in_reading_order(sequences: list[Sequence], engine: Engine) -> list[Sequence]:
-    """Put each request's texts in the order in which they share the most."""
-    if not engine.shares_rows:
-        return _alike_first(sequences)
-    # Results are wanted in order, so the oldest text goes first, with all that start like it.
-    groups: dict[object, list[Sequence]] = defaultdict(list)
-    for each in sequences:
-        groups[each.opening].append(each)
-    return [each for group in groups.values() for each in sorted(group, key=lambda s: s.ids)]
+def in_prefill_order(sequences: list[Sequence], engine: Engine) -> list[Sequence]:
+    """Put each request's texts in the order in which the engine batches them best."""
+    if engine.shares_rows:
+        return _by_prefix(sequences)
+    return _by_length(sequences)
 
 
-def _alike_first(sequences: list[Sequence]) -> list[Sequence]:
-    """What is begun comes first. So do a request's oldest text, and those that pad it least."""
-    oldest = {each.cancel: len(each.ids) for each in reversed(sequences)}
-    return sorted(sequences, key=lambda s: 0 if s.fed else abs(len(s.ids) - oldest[s.cancel]))
+def _by_prefix(sequences: list[Sequence]) -> list[Sequence]:
+    """Put the oldest text first, as results are wanted in order, with all that open like it."""
+    by_opening: dict[object, list[Sequence]] = defaultdict(list)
+    for sequence in sequences:
+        by_opening[sequence.opening].append(sequence)
+    ordered: list[Sequence] = []
+    for alike in by_opening.values():
+        ordered += sorted(alike, key=lambda sequence: sequence.ids)
+    return ordered
+
+
+def _by_length(sequences: list[Sequence]) -> list[Sequence]:
+    """Put texts that are under way first, then a request's oldest and those that pad it least."""
+    oldest_length = {sequence.cancel: len(sequence.ids) for sequence in reversed(sequences)}
+
+    def padding(sequence: Sequence) -> int:
+        if sequence.computed:
+            return 0
+        return abs(len(sequence.ids) - oldest_length[sequence.cancel])
+
+    return sorted(sequences, key=padding)
 
 
 class PrefixSharing:
-    """What the sequences of one step can take from their siblings, which have the same owner."""
+    """What the sequences of one step can take from their siblings."""
 
     def __init__(self, sequences: list[Sequence], engine: Engine, cache: PrefixCache) -> None:
-        self._engine, self._cache, self._present = engine, cache, set(sequences)
-        self._begun: dict[object, list[Sequence]] = defaultdict(list)  # by their first tokens
-        self._latest: dict[object, tuple[Sequence, int]] = {}  # by owner, with where it will stop
+        self._engine = engine
+        self._cache = cache
+        self._in_step = set(sequences)
+        self._possible_leaders: dict[object, list[Sequence]] = defaultdict(list)
+        self._latest_span: dict[PrefixGroup | None, Span] = {}
         for sequence in sequences:
-            if sequence.fed:
-                self._offer(sequence)
+            if sequence.computed:
+                self._offer_as_leader(sequence)
 
-    def add(self, sequence: Sequence, share: int) -> None:
-        """Note that the step reads so many of a sequence's tokens."""
-        request = sequence.request
-        if self._engine.shares_rows and request.prefix_group and request.extra != "layers":
-            self._latest[request.prefix_group] = sequence, sequence.fed + share
-        if not sequence.fed:
-            self._offer(sequence)
+    def add(self, sequence: Sequence, length: int) -> None:
+        """Note that the step prefills so many of a sequence's tokens."""
+        if group := self._group_in_the_pass(sequence):
+            start = sequence.computed
+            self._latest_span[group] = Span(sequence.ids, start, start + length)
+        if not sequence.computed:
+            self._offer_as_leader(sequence)
 
-    def free_tokens(self, sequence: Sequence) -> int:
+    def shared_tokens(self, sequence: Sequence) -> int:
         """Count a sequence's next tokens that the step computes anyway, for its latest sibling."""
-        sibling, stop = self._latest.get(sequence.request.prefix_group, (None, 0))
-        has_own_pass = sequence.request.extra == "layers"
-        if has_own_pass or not (sibling and sibling.fed <= sequence.fed):
+        group = self._group_in_the_pass(sequence)
+        if group not in self._latest_span:
             return 0
-        end = min(common_prefix_length(sibling.ids, sequence.ids), stop, len(sequence.ids) - 1)
-        return max(end - sequence.fed, 0)
+        remaining = Span(sequence.ids, sequence.computed, len(sequence.ids))
+        return count_shared_rows(self._latest_span[group], remaining)
+
+    def _group_in_the_pass(self, sequence: Sequence) -> PrefixGroup | None:
+        """Give the group with which a sequence shares rows. The lens has a pass of its own."""
+        if self._engine.shares_rows and sequence.request.extra != "layers":
+            return sequence.request.prefix_group
+        return None
 
     def must_wait(self, sequence: Sequence) -> bool:
-        """Tell whether a sibling has yet to read their long beginning. Once it has, copy that."""
-        while leader := sequence.leader or self._choose_leader(sequence):
-            if leader in self._present and leader.fed < sequence.shared_with_leader:
+        """Tell whether a sibling has yet to compute their long prefix. Once it has, copy that."""
+        while following := sequence.follows or self._choose_leader(sequence):
+            leader = following.leader
+            if leader in self._in_step and leader.computed < following.length:
                 return True
-            before, sequence.leader = sequence.fed, None
-            if leader.cache is not None or leader.kept:
-                self._cache.resume_from(leader, sequence)
-                sequence.may_follow = sequence.fed > before  # some caches cannot be copied
-            elif not leader.finished:
-                sequence.may_follow = False
+            sequence.follows = None
+            self._copy_prefix(leader, sequence)
         return False
 
-    def _offer(self, sequence: Sequence) -> None:
+    def _copy_prefix(self, leader: Sequence, follower: Sequence) -> None:
+        """Copy the leader's KV cache. If that gains nothing, the follower goes on by itself."""
+        if self._cache.has_cache_of(leader):
+            computed_before = follower.computed
+            self._cache.resume_from(leader, follower)
+            follower.may_follow = follower.computed > computed_before  # Mamba's cannot be copied
+        elif not leader.finished:
+            follower.may_follow = False
+
+    def _offer_as_leader(self, sequence: Sequence) -> None:
         if not (sequence.request.is_cloze or sequence.may_pause):
-            self._begun[self._key(sequence)].append(sequence)
+            self._possible_leaders[self._first_tokens(sequence)].append(sequence)
 
-    def _key(self, sequence: Sequence) -> object:
-        return sequence.request.prefix_group, sequence.request.ids[: self._cache.shortest_shared]
+    def _first_tokens(self, sequence: Sequence) -> object:
+        request = sequence.request
+        return request.prefix_group, request.ids[: self._cache.min_shared_tokens]
 
-    def _choose_leader(self, sequence: Sequence) -> Sequence | None:
+    def _choose_leader(self, sequence: Sequence) -> Following | None:
+        """Have a sequence follow the sibling that spares it the most, if that is worth a copy."""
         if sequence.finished or not sequence.may_follow:
             return None
-        siblings = self._begun.get(self._key(sequence), ())
         # One that follows another cannot lead, or two might wait for each other.
-        lengths = {
-            each: sequence.reusable_from(each)
-            for each in siblings
-            if each is not sequence and not (each.leader or each.finished)
-        }
-        leader = max(lengths, key=lengths.__getitem__, default=None)
-        if not leader or lengths[leader] < sequence.fed + self._cache.shortest_shared:
+        candidates = [
+            Following(sibling, _reusable_tokens(sibling, sequence))
+            for sibling in self._possible_leaders.get(self._first_tokens(sequence), ())
+            if sibling is not sequence and not sibling.follows and not sibling.finished
+        ]
+        best = max(candidates, key=lambda candidate: candidate.length, default=None)
+        if best is None or best.length < sequence.computed + self._cache.min_shared_tokens:
             return None
-        sequence.leader, sequence.shared_with_leader = leader, lengths[leader]
-        leader.has_followers = True
-        return leader
+        sequence.follows = best
+        best.leader.has_followers = True
+        return best
+
+
+def _reusable_tokens(leader: Sequence, follower: Sequence) -> int:
+    common_length = common_prefix_length(leader.request.ids, follower.request.ids)
+    return follower.reusable_tokens(common_length, leader.request.has_stats_for(follower.request))

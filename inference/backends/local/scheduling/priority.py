@@ -15,23 +15,34 @@ class Priority:
     """After a step with long work in it, short work has the model to itself for just as long."""
 
     def __init__(self) -> None:
-        self._read: WeakKeyDictionary[Cancel, int] = WeakKeyDictionary()  # tokens, by request
-        self._seconds_owed = 0.0
+        self._tokens_by_request: WeakKeyDictionary[Cancel, int] = WeakKeyDictionary()
+        self._seconds_owed = 0.0  # to short work
+
+    def _tokens_so_far(self, sequence: Sequence) -> int:
+        return self._tokens_by_request.get(sequence.cancel, 0)
 
     def _is_long(self, sequence: Sequence) -> bool:
-        tokens = self._read.get(sequence.cancel, 0) + len(sequence.ids) - sequence.fed
-        return tokens > SHORT_TOKENS and not sequence.request.is_reply
+        if sequence.request.is_reply:
+            return False
+        return self._tokens_so_far(sequence) + sequence.uncomputed > SHORT_TOKENS
 
-    def admitted(self, sequences: list[Sequence]) -> list[Sequence]:
-        """Give those that may share the next step."""
-        short = [each for each in sequences if not self._is_long(each)]
-        return short if short and self._seconds_owed > 0 else sequences
+    def eligible(self, sequences: list[Sequence]) -> list[Sequence]:
+        """Give the sequences that may share the next step."""
+        short = [sequence for sequence in sequences if not self._is_long(sequence)]
+        if short and self._seconds_owed > 0:
+            return short
+        return sequences
 
     @contextmanager
-    def timing(self, shares: dict[Sequence, int]) -> Iterator[None]:
-        has_long_work, start = any(map(self._is_long, shares)), time.perf_counter()
+    def timing(self, lengths: dict[Sequence, int]) -> Iterator[None]:
+        """Account for a step that takes so many tokens of each sequence."""
+        has_long_work = any(self._is_long(sequence) for sequence in lengths)
+        start = time.perf_counter()
         yield
         seconds = time.perf_counter() - start
-        self._seconds_owed = seconds if has_long_work else self._seconds_owed - seconds
-        for sequence, tokens in shares.items():
-            self._read[sequence.cancel] = self._read.get(sequence.cancel, 0) + tokens
+        if has_long_work:
+            self._seconds_owed = seconds
+        else:
+            self._seconds_owed -= seconds
+        for sequence, length in lengths.items():
+            self._tokens_by_request[sequence.cancel] = self._tokens_so_far(sequence) + length

@@ -3,10 +3,8 @@
 import math
 import random
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import numpy as np
 
 from inference.backends.local.engines.base import Chunk, Engine
 from inference.backends.local.scheduling.drafting import Drafter
@@ -14,7 +12,7 @@ from inference.backends.protocol import Cancel, PendingRequest, Request, TokenSt
 from inference.backends.sampling import Draw
 from inference.errors import ModelFault
 
-ROOM_TOKENS = 1024  # a reply is given memory for this many at a time: few use all that they may
+RESERVED_TOKENS = 1024  # a reply reserves memory for this many at a time: few use all that they may
 NOT_FINITE = (
     "The model gave numbers that are not finite; try `precision='exact'` without `quantize`, and "
     "check its weights if that does not help."
@@ -22,152 +20,186 @@ NOT_FINITE = (
 
 
 class Sequence(PendingRequest):
-    """Only the scheduler's thread changes it, except that any thread may set `closed`."""
+    """A request with its tokens so far and its KV cache.
+
+    Only the scheduler's thread changes it, except that any thread may set `closed`.
+    """
 
     def __init__(self, request: Request, cancel: Cancel) -> None:
         super().__init__(request, cancel)
         self.ids = list(request.ids)
         self.final_length = len(self.ids) + request.sampling.max_new_tokens
-        self.room = min(self.final_length, len(self.ids) + ROOM_TOKENS)
-        self.cache: Any = None
-        self.cache_room = self.room  # what the cache was made for
-        self.fed = 0  # how many of the ids the cache holds
-        self.unread = request.first  # the first position whose numbers are still owed
-        self.scored: list[TokenStats] = []  # for reuse, if the request scores text
-        self.arrival = 0  # how many tokens the scheduler had read by then
-        self.is_new = True
+        self.arrival = 0  # how many tokens the scheduler had prefilled by then
+        self.is_new = True  # the prefix cache has not been searched for it yet
         self.finished = False
+
+        self.reserved = min(self.final_length, len(self.ids) + RESERVED_TOKENS)
+        self.cache: object = None  # the engine's KV cache
+        self._cache_capacity = self.reserved
+        self.computed = 0  # how many of the ids the KV cache holds
+        self.is_branch = False  # it went on from the KV cache of another text of its prefix group
+
+        self.next_position = request.first  # the first whose stats have not been sent
+        self.prompt_stats: list[TokenStats] = []  # for reuse, if the request scores text
+
         seed = request.sampling.seed
-        self._random = random.Random(seed if seed is None else seed % 2**63)  # else -1 is 1
-        self._numbers: list[float] = []  # one for each new token, so a draft changes no draw
+        if seed is not None:
+            seed %= 2**63  # or else -1 and 1 would be the same seed
+        self._random = random.Random(seed)
+        self._random_numbers: list[float] = []  # one for each new token, so a draft changes no draw
         self._drafter = Drafter()
-        self.draft: list[int] = []  # the guesses that the next pass reads after the ids
-        # `sharing.py` decides who follows whom.
-        self.leader: Sequence | None = None
-        self.shared_with_leader = 0
+        self.draft: list[int] = []  # the guesses that the next pass checks
+
+        self.follows: Following | None = None
         self.may_follow = request.prefix_group is not None
         self.has_followers = False
-        self.kept: Any = None  # for its followers, once it has ended
-        self.is_branch = False  # it went on from what a sibling had read
-
-    @cached_property
-    def opening(self) -> object:
-        """Texts with the same opening agree at least up to their first scored token."""
-        return self.request.prefix_group, hash(self.request.ids[: self.request.first + 1])
 
     @property
-    def id_array(self) -> np.ndarray:
-        is_prompt = len(self.ids) == len(self.request.ids)
-        return self._prompt_array if is_prompt else np.array(self.ids)
-
-    @cached_property
-    def _prompt_array(self) -> np.ndarray:
-        return np.array(self.request.ids)
-
-    def reusable(self, common: int, has_numbers: bool) -> int:
-        """Count the ids that need no pass, if another sequence has read the first `common`.
-
-        The last of those needs one if the numbers of the token after it are wanted.
-        """
-        return max(common - 1 if has_numbers else 0, min(common, self.unread - 1))
-
-    def reusable_from(self, sibling: "Sequence") -> int:
-        common = common_length(sibling._prompt_array, self._prompt_array)
-        return self.reusable(common, sibling.request.has_numbers_for(self.request))
+    def uncomputed(self) -> int:
+        return len(self.ids) - self.computed
 
     @property
     def is_decoding(self) -> bool:
-        return len(self.ids) > len(self.request.ids) and self.fed == len(self.ids) - 1
+        return len(self.ids) > len(self.request.ids) and self.uncomputed == 1
+
+    @property
+    def scores_text(self) -> bool:
+        return self.request.first < len(self.request.ids)
 
     @property
     def may_pause(self) -> bool:
-        """A text's extras must not pile up. Those of its next token alone are only one row."""
-        return bool(self.request.extra) and self.request.first < len(self.request.ids)
+        """Whether it runs only while its caller waits, so that a text's extras do not pile up."""
+        return bool(self.request.extra) and self.scores_text
 
     @property
     def is_paused(self) -> bool:
         return self.may_pause and not self.is_awaited
 
-    def make_draft(self, most: int) -> int:
-        """Guess up to `most` of the next tokens, and count them."""
+    @cached_property
+    def opening(self) -> object:
+        """A key that is the same for a group's texts that agree up to their first scored token."""
+        return self.request.prefix_group, hash(self.request.ids[: self.request.first + 1])
+
+    def reusable_tokens(self, common_length: int, with_stats: bool) -> int:
+        """Count the ids that need no pass, given another's KV cache for a common prefix.
+
+        Without the other's stats, a position whose stats are wanted must be computed again. With
+        them, only the last common one must, as another token follows it here.
+        """
+        unscored = min(common_length, self.next_position - 1)
+        if with_stats:
+            return max(common_length - 1, unscored)
+        return max(unscored, 0)
+
+    def make_draft(self, max_tokens: int) -> int:
+        """Guess some of the next tokens, and count them."""
         steering = self.request.steering
-        if most > 0 and not (steering and steering.allowed):  # a schema cannot take a token back
-            self.draft = self._drafter.draft(self.ids, min(most, self.room - len(self.ids) - 1))
+        has_schema = steering is not None and steering.allowed is not None
+        if max_tokens > 0 and not has_schema:  # a schema cannot take a token back
+            spare_tokens = self.reserved - len(self.ids) - 1
+            self.draft = self._drafter.draft(self.ids, min(max_tokens, spare_tokens))
         return len(self.draft)
 
     def draws(self) -> Iterator[Draw]:
         """Yield the draw of the next token, and of the one after each token of the draft."""
         request = self.request
-        for count in range(len(self.draft) + 1):
-            earlier = self.ids + self.draft[:count] if count else self.ids
-            if (place := len(earlier) - len(request.ids)) == len(self._numbers):
-                self._numbers.append(self._random.random())
-            number = self._numbers[place]
-            yield Draw(request.sampling, earlier, number, request.steering, len(request.ids))
+        prompt_length = len(request.ids)
+        for draft_length in range(len(self.draft) + 1):
+            earlier = self._ids_with_draft(draft_length)
+            new_token_index = len(earlier) - prompt_length
+            if new_token_index == len(self._random_numbers):
+                self._random_numbers.append(self._random.random())
+            number = self._random_numbers[new_token_index]
+            yield Draw(request.sampling, earlier, number, request.steering, prompt_length)
 
-    def ask_for_more_room(self) -> None:
-        self.room = min(self.final_length, self.room + ROOM_TOKENS)
+    def _ids_with_draft(self, draft_length: int) -> list[int]:
+        if not draft_length:
+            return self.ids  # a long text is slow to copy
+        return self.ids + self.draft[:draft_length]
+
+    def reserve_more(self) -> None:
+        self.reserved = min(self.final_length, self.reserved + RESERVED_TOKENS)
 
     def start_over(self) -> None:
-        self.cache, self.cache_room, self.fed, self.is_new = None, self.room, 0, True
+        """Give up the KV cache, which must then be computed again."""
+        self.cache = None
+        self._cache_capacity = self.reserved
+        self.computed = 0
+        self.is_new = True
 
-    def share_of(self, budget: int, layer_count: int) -> int:
-        """Count the tokens to read in a step. A token's layers each take a row of logits."""
-        if self.request.extra == "layers":
-            unscored = max(self.unread - 1 - self.fed, 0)
-            budget = min(budget, unscored + max(budget // layer_count, 1))
-        return min(budget, len(self.ids) - self.fed)
+    def prefill_length(self, max_tokens: int, layer_count: int) -> int:
+        """Count the tokens to prefill in a step."""
+        if self.request.extra == "layers":  # a scored token takes a row of logits for each layer
+            unscored = max(self.next_position - 1 - self.computed, 0)
+            scored = max(max_tokens // layer_count, 1)
+            max_tokens = min(max_tokens, unscored + scored)
+        return min(max_tokens, self.uncomputed)
 
     def next_chunk(self, engine: Engine, length: int) -> Chunk:
+        """Make the KV cache large enough, and describe the next `length` tokens for the engine."""
         if self.cache is None:
-            self.cache = engine.new_cache(self.room)
-        elif self.cache_room < self.room:
-            self.cache = engine.extend_cache(self.cache, self.room)
-        self.cache_room = self.room
-        ids = self.ids + self.draft if self.draft else self.ids
-        stop = min(self.fed + length, len(ids))
-        is_last = stop + 1 == self.final_length and not self.has_followers
-        rows = max(stop + 1 - self.unread, 0)
-        prefix_group = None if self.is_decoding else self.request.prefix_group
-        return Chunk(self.cache, ids, self.fed, stop, rows, is_last, prefix_group)
+            self.cache = engine.new_cache(self.reserved)
+        elif self._cache_capacity < self.reserved:
+            self.cache = engine.extend_cache(self.cache, self.reserved)
+        self._cache_capacity = self.reserved
 
-    def advance(self, fed: int, stats: TokenStats | None) -> None:
+        ids = self._ids_with_draft(len(self.draft))
+        stop = min(self.computed + length, len(ids))
+        logit_count = max(stop + 1 - self.next_position, 0)
+        is_last = stop + 1 == self.final_length and not self.has_followers
+        prefix_group = None if self.is_decoding else self.request.prefix_group
+        return Chunk(self.cache, ids, self.computed, stop, logit_count, is_last, prefix_group)
+
+    def advance(self, computed: int, stats: TokenStats | None) -> None:
+        """Take in the result of a pass: send its stats, and append any token that it sampled."""
         if self.draft and stats:
-            kept = self._keep_what_was_drawn(stats.ids.tolist())
-            fed, stats = len(self.ids), stats.rows(0, kept + 1)
-        self.fed = fed
+            accepted = self._accept_draft(stats.ids.tolist())
+            computed = len(self.ids)
+            stats = stats.rows(0, accepted + 1)
+        self.computed = computed
         if stats is None:
             return
         if any(map(math.isnan, stats.entropy.tolist())):
             self.fail(ModelFault(NOT_FINITE))
             return
-        self.unread += stats.size
+        self._send(stats)
+        if computed == len(self.ids):
+            sampled = int(stats.ids[-1])
+            self.ids.append(sampled)
+            self.finished = sampled in self.request.end_ids or len(self.ids) == self.final_length
+
+    def _send(self, stats: TokenStats) -> None:
         sampling = self.request.sampling
-        if self.request.first < len(self.request.ids):
-            self.scored.append(stats.with_columns(sampling.alternatives))
+        self.next_position += stats.size
+        if self.scores_text:
+            self.prompt_stats.append(stats.with_columns(sampling.alternatives))
         self.is_awaited = False
         self.outbox.put(stats.with_columns(sampling.alternatives, sampling.show_sampling))
-        if fed == len(self.ids):
-            self.ids.append(int(stats.ids[-1]))
-            ended = self.ids[-1] in self.request.end_ids
-            self.finished = ended or len(self.ids) == self.final_length
 
-    def _keep_what_was_drawn(self, drawn: list[int]) -> int:
-        """The draft holds as far as it is what the model drew. The cache beyond is written over."""
-        kept, ends = 0, self.request.end_ids
-        while kept < len(self.draft) and drawn[kept] == self.draft[kept] not in ends:
-            kept += 1
-        self._drafter.learn(len(self.draft), kept)
-        self.ids += self.draft[:kept]
+    def _accept_draft(self, sampled: list[int]) -> int:
+        """Append the draft as far as the model sampled the same tokens, and count those.
+
+        The next pass writes over the rest in the KV cache.
+        """
+        accepted = 0
+        for guess, token in zip(self.draft, sampled, strict=False):
+            if guess != token or token in self.request.end_ids:
+                break
+            accepted += 1
+        self._drafter.learn(len(self.draft), accepted)
+        self.ids += self.draft[:accepted]
         self.draft = []
-        return kept
+        return accepted
 
     def fail(self, error: Exception) -> None:
-        self.cache, self.finished = None, True
+        self.cache = None
+        self.finished = True
         self.outbox.put(error)
 
 
-def common_length(a: np.ndarray, b: np.ndarray) -> int:
-    length = min(len(a), len(b))
-    differs = np.flatnonzero(a[:length] != b[:length])
-    return int(differs[0]) if len(differs) else length
+@dataclass(frozen=True)
+class Following:
+    """A wait for another text of the prefix group, whose KV cache will be copied."""
+
+    leader: Sequence
+    length: int  # of the prefix that the leader must have computed

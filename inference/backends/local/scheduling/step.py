@@ -1,9 +1,7 @@
-"""One step of the model: a pass, sampling, and every token's numbers.
+"""One step of the model: a forward pass, sampling, and every token's stats.
 
 It all stays on the model's device, and reaches the host as one table at the end.
 """
-
-from itertools import accumulate, pairwise
 
 import torch
 
@@ -15,72 +13,104 @@ from inference.backends.protocol import TokenStats
 from inference.backends.sampling import Draw, sample
 from inference.backends.tensors import to_device
 
+PLACEHOLDER_ID = 0  # stands for a token that is not known
+
 
 def take_step(engine: Engine, chunks: dict[Sequence, Chunk]) -> list[TokenStats | None]:
-    """Give each chunk's readings, or None for one that only fills its cache."""
-    shared = {each: chunk for each, chunk in chunks.items() if each.request.extra != "layers"}
-    found: dict[Sequence, TokenStats | None] = {}
-    # Each pass's logits are read at once, because the next pass may write over them.
-    if shared:
-        found = _read_shared(engine, shared, engine.forward(list(shared.values())).float())
+    """Give each chunk's stats, or None for one that only fills its KV cache."""
+    batch = {
+        sequence: chunk for sequence, chunk in chunks.items() if sequence.request.extra != "layers"
+    }
+    stats: dict[Sequence, TokenStats | None] = {}
+    # Each pass's logits are reduced at once, because the next pass may write over them.
+    if batch:
+        logits = engine.forward(list(batch.values())).float()
+        stats.update(_stats_of_batch(engine, batch, logits))
     for sequence, chunk in chunks.items():
-        if sequence not in shared:
+        if sequence not in batch:
             logits = engine.forward_by_layer(chunk).float()
-            found[sequence] = _read_layers(engine, sequence, chunk, logits)
-    return [found.get(sequence) for sequence in chunks]
+            stats[sequence] = _stats_by_layer(engine, sequence, chunk, logits)
+    return [stats.get(sequence) for sequence in chunks]
 
 
-def _read_layers(
-    engine: Engine, sequence: Sequence, chunk: Chunk, logits: torch.Tensor
-) -> TokenStats | None:
-    if not chunk.rows:
-        return None
-    # Nothing follows the text, so the last row is of no use, and any token will do there.
-    following = [*sequence.ids[sequence.unread : chunk.stop + 1], 0][: chunk.rows]
-    ids = to_device(following * len(logits), logits.device)
-    table = engine.reduce(logits.flatten(0, 1), ids, sequence.request.sampling.alternatives)
-    parts = table.cpu().numpy().reshape(len(logits), chunk.rows, -1)
-    layers = [stats_from_table(part, part[:, :0]) for part in parts]
-    sequence.extras.append(layers)
-    return layers[-1]
-
-
-def _read_shared(
+def _stats_of_batch(
     engine: Engine, chunks: dict[Sequence, Chunk], logits: torch.Tensor
-) -> dict[Sequence, TokenStats | None]:
+) -> dict[Sequence, TokenStats]:
+    """Sample and reduce a pass's [rows, vocabulary] logits, and part the result by sequence."""
     if not len(logits):
         return {}
-    following: list[int] = []  # the token after each row
-    sampled: dict[int, Draw] = {}  # by row
+    all_stats = _sample_and_reduce(engine, chunks, logits)
+    stats = {}
+    start = 0
     for sequence, chunk in chunks.items():
-        following += sequence.ids[sequence.unread : chunk.stop + 1]
-        for draw in sequence.draws() if chunk.stop >= len(sequence.ids) else ():
-            sampled[len(following)] = draw
-            following.append(0)
-    draws, chances = [*sampled.values()], None
-    rows: torch.Tensor | slice = slice(None)
-    if len(sampled) == len(following):  # as in most steps, which only decode
-        ids, chances = sample(logits, draws)
+        stop = start + chunk.rows
+        if start < stop:
+            stats[sequence] = all_stats.rows(start, stop)
+            if sequence.request.extra == "logits":
+                sequence.extras.append(_copy_for_another_thread(logits[start:stop]))
+        start = stop
+    return stats
+
+
+def _sample_and_reduce(
+    engine: Engine, chunks: dict[Sequence, Chunk], logits: torch.Tensor
+) -> TokenStats:
+    next_ids, draws_by_row = _next_ids_and_draws(chunks)
+    draws = list(draws_by_row.values())
+    probabilities = None  # after sampling, for the sampled rows, if any request asks for them
+    sampled_rows: torch.Tensor | slice
+    if len(draws) == len(next_ids):  # as in most steps, which only decode
+        sampled_rows = slice(None)
+        ids, probabilities = sample(logits, draws)
     else:
-        ids, rows = to_device(following, logits.device), to_device(list(sampled), logits.device)
-        if sampled:
-            ids[rows], chances = sample(logits[rows], draws)
-    table = engine.reduce(logits, ids, max(each.request.sampling.alternatives for each in chunks))
+        sampled_rows = to_device(list(draws_by_row), logits.device)
+        ids = to_device(next_ids, logits.device)
+        if draws:
+            ids[sampled_rows], probabilities = sample(logits[sampled_rows], draws)
+
+    alternatives = max(sequence.request.sampling.alternatives for sequence in chunks)
+    table = engine.reduce(logits, ids, alternatives)
     width = table.shape[1]
-    if chances is not None:
-        listed = torch.cat([ids[:, None], alternative_ids(table).long()], dim=1)
-        after_sampling = table.new_full(listed.shape, torch.nan)
-        after_sampling[rows] = chances.gather(1, listed[rows])
+    if probabilities is not None:
+        listed_ids = torch.cat([ids[:, None], alternative_ids(table).long()], dim=1)
+        after_sampling = table.new_full(listed_ids.shape, torch.nan)
+        after_sampling[sampled_rows] = probabilities.gather(1, listed_ids[sampled_rows])
         table = torch.cat([table, after_sampling], dim=1)
     on_host = table.cpu().numpy()
-    stats = stats_from_table(on_host[:, :width], on_host[:, width:])
-    spans = pairwise([0, *accumulate(chunk.rows for chunk in chunks.values())])
-    found: dict[Sequence, TokenStats | None] = {}
-    for sequence, (start, stop) in zip(chunks, spans, strict=True):
-        if start < stop:
-            found[sequence] = stats.rows(start, stop)
-            if sequence.request.extra == "logits":
-                # Another thread will read these.
-                place = "cpu" if logits.device.type in NOT_THREAD_SAFE else logits.device
-                sequence.extras.append(logits[start:stop].to(place, copy=True))
-    return found
+    return stats_from_table(on_host[:, :width], on_host[:, width:])
+
+
+def _next_ids_and_draws(chunks: dict[Sequence, Chunk]) -> tuple[list[int], dict[int, Draw]]:
+    """Give the token after each row of logits, and by row, the draws of those to be sampled."""
+    next_ids: list[int] = []
+    draws_by_row: dict[int, Draw] = {}
+    for sequence, chunk in chunks.items():
+        next_ids += sequence.ids[sequence.next_position : chunk.stop + 1]
+        if chunk.stop >= len(sequence.ids):
+            for draw in sequence.draws():
+                draws_by_row[len(next_ids)] = draw
+                next_ids.append(PLACEHOLDER_ID)
+    return next_ids, draws_by_row
+
+
+def _copy_for_another_thread(logits: torch.Tensor) -> torch.Tensor:
+    device = "cpu" if logits.device.type in NOT_THREAD_SAFE else logits.device
+    return logits.to(device, copy=True)
+
+
+def _stats_by_layer(
+    engine: Engine, sequence: Sequence, chunk: Chunk, logits: torch.Tensor
+) -> TokenStats | None:
+    """Reduce [layers, rows, vocabulary] logits to the sequence's extra. Give the last layer's."""
+    if not chunk.rows:
+        return None
+    next_ids = sequence.ids[sequence.next_position : chunk.stop + 1]
+    if len(next_ids) < chunk.rows:  # nothing follows the text, so its last row is of no use
+        next_ids.append(PLACEHOLDER_ID)
+    layer_count = len(logits)
+    ids = to_device(next_ids * layer_count, logits.device)
+    table = engine.reduce(logits.flatten(0, 1), ids, sequence.request.sampling.alternatives)
+    layer_tables = table.cpu().numpy().reshape(layer_count, chunk.rows, -1)
+    layers = [stats_from_table(layer_table, layer_table[:, :0]) for layer_table in layer_tables]
+    sequence.extras.append(layers)
+    return layers[-1]

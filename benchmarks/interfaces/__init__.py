@@ -1,0 +1,1 @@
+"""Every feature through each interface that offers it, against the model's own time."""
