@@ -37,14 +37,14 @@ from inference.errors import InputError
 from inference.files.ambiguity import AmbiguousFile
 from inference.generation import Generation
 from inference.hosted.to_scores import from_response
-from inference.load import ModelInMemory, load_model
+from inference.load import ModelInMemory
 from inference.model import Model
 from inference.records import Context, Records
 from inference.results.result import Result
 from inference.results.scores import Pair, Scores
 from inference.results.tokens import Alternative, GeneratedToken, NextWord, Summary, Token, Word
 from inference.scoring.scorable import Scorable
-from inference.settings import LoadOptions, ScoreOptions
+from inference.settings import ScoreOptions
 from token_surprise.exports import (
     display,
     export,
@@ -55,6 +55,7 @@ from token_surprise.exports import (
     to_html,
     to_own_table,
 )
+from token_surprise.loading import load_by_name
 from token_surprise.serving import RunningPage, serve
 
 __all__ = [
@@ -113,7 +114,7 @@ __all__ = [
     "worst",
 ]
 
-# Given here, because the records lie below the layer that draws.
+# These methods are attached here, because `inference` may not import the code that draws.
 Result._repr_html_ = to_html  # type: ignore[attr-defined]
 Records._repr_html_ = display  # type: ignore[attr-defined]
 Result.plot = plots.plot
@@ -128,12 +129,11 @@ def load(model: Any = None, *, tokenizer: Any = None, **options: Any) -> Model:
     `model` may also be a transformers or PEFT model in memory, which needs its `tokenizer`. Its
     weights are shared, and it is never changed.
     """
-    if not (model is None or isinstance(model, str | os.PathLike)):
+    if model is not None and not isinstance(model, str | os.PathLike):
         return ModelInMemory(model, tokenizer, options)
     if tokenizer is not None:
         raise InputError("A model that is named brings its own tokenizer; leave out `tokenizer`.")
-    given = options if model is None else {**options, "model": model}
-    return load_model(LoadOptions.from_environment(given))
+    return load_by_name(model, options)
 
 
 def divergence(
@@ -149,5 +149,5 @@ def divergence(
 
     The models must have one vocabulary. `progress` and `options` are those of `Model.score`.
     """
-    checked = ScoreOptions.of(options)
-    return finish(diverge(reference.job(), other.job(), text, context, checked), progress)
+    score_options = ScoreOptions.of(options)
+    return finish(diverge(reference.job(), other.job(), text, context, score_options), progress)

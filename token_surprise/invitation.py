@@ -10,46 +10,59 @@ import psutil
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 VIRTUAL_NETWORKS = ("docker", "br-", "veth", "virbr", "vmnet", "vboxnet", "vethernet")
-WHITE_ON_BLACK, USUAL_COLOURS = "\x1b[97;40m", "\x1b[0m"
+WHITE_ON_BLACK = "\x1b[97;40m"
+RESET_COLOURS = "\x1b[0m"
 
 
 def invitation(url: str, host: str, share_url: str | None, is_locked: bool) -> str:
-    """`share_url` is empty if a public link was asked for in vain."""
+    """Return the lines that say where the page is, and who can use it.
+
+    `share_url` is None if no public link was asked for, and empty if Gradio gave none.
+    """
     lines = [f"The page is at {url}, and its API at {url}docs."]
     who = "who has the password" if is_locked else "at all, with no password,"
-    others = []
+    remote_urls = []
     if host in EVERY_ADDRESS:
-        others = [f"http://{address}:{urlsplit(url).port}/" for address in network_addresses()]
-    if others:
-        lines.append(f"On your network, anyone {who} can use the model at {' or '.join(others)}")
+        remote_urls = [f"http://{address}:{urlsplit(url).port}/" for address in network_addresses()]
+    if remote_urls:
+        lines.append(
+            f"On your network, anyone {who} can use the model at {' or '.join(remote_urls)}"
+        )
     if share_url:
-        others = [share_url]
+        remote_urls = [share_url]
         lines.append(f"On the internet, anyone {who} can use the model at {share_url}")
         lines.append("What they type passes through Gradio's servers.")
     elif share_url is not None:
         lines.append("Gradio gave no public link; check the network, and try again.")
-    if others and (sys.stdout.encoding or "").lower().startswith("utf"):
-        lines.append(qr_code(others[0]))
+    if remote_urls and _can_print_unicode():
+        lines.append(qr_code(remote_urls[0]))
     return "\n".join(lines)
+
+
+def _can_print_unicode() -> bool:
+    return (sys.stdout.encoding or "").lower().startswith("utf")
 
 
 def network_addresses() -> list[str]:
     """List this machine's IPv4 addresses on the networks that it is really connected to."""
-    states, found = psutil.net_if_stats(), []
-    for name, addresses in psutil.net_if_addrs().items():
-        if name in states and states[name].isup and not name.lower().startswith(VIRTUAL_NETWORKS):
-            found += [
-                ip_address(each.address) for each in addresses if each.family == socket.AF_INET
-            ]
-    return [str(each) for each in found if not (each.is_loopback or each.is_link_local)]
+    stats = psutil.net_if_stats()
+    ips = []
+    for interface, addresses in psutil.net_if_addrs().items():
+        is_up = interface in stats and stats[interface].isup
+        if not is_up or interface.lower().startswith(VIRTUAL_NETWORKS):
+            continue
+        for address in addresses:
+            if address.family == socket.AF_INET:
+                ips.append(ip_address(address.address))
+    return [str(ip) for ip in ips if not (ip.is_loopback or ip.is_link_local)]
 
 
 def qr_code(url: str) -> str:
-    """Draw it in colours of its own, as a light terminal would show it inverted."""
+    """Draw a URL as a QR code, in fixed colours because a light terminal would invert it."""
     import segno  # an Endpoint lacks it
 
-    drawn = io.StringIO()
-    segno.make_qr(url).terminal(drawn, compact=True, border=2)
+    drawing = io.StringIO()
+    segno.make_qr(url).terminal(drawing, compact=True, border=2)
     return "\n".join(
-        f"{WHITE_ON_BLACK}{line}{USUAL_COLOURS}" for line in drawn.getvalue().splitlines()
+        f"{WHITE_ON_BLACK}{line}{RESET_COLOURS}" for line in drawing.getvalue().splitlines()
     )

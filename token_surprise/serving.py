@@ -5,7 +5,7 @@ import os
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import Field
 
@@ -21,6 +21,8 @@ from token_surprise.invitation import invitation
 if TYPE_CHECKING:
     from components.page import OwnTabs
     from token_surprise.server import Server
+
+SettingsType = TypeVar("SettingsType", bound=Settings)
 
 PRIVATE_ADDRESSES = "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
 INLINE_HEIGHT = 800  # pixels
@@ -86,38 +88,45 @@ def serve(
     `options` are the flags of `token-surprise serve`. A named model loads when it is first used.
     `tabs` adds tabs of your own: by its name, a function that builds each from Gradio's parts.
     """
-    rest = dict(options)
-    own, limits, handler = (_take(kind, rest) for kind in (ServerOptions, Limits, HandlerOptions))
-    check_address(own)
-    offered = _offered(models, rest)
-    for each in offered.values():
-        if isinstance(each, LoadOptions):
-            check_loadable(each)
-    return start(build_server(offered, own, limits, handler, tabs), own)
+    server_options = _pop_settings(ServerOptions, options)
+    limits = _pop_settings(Limits, options)
+    handler = _pop_settings(HandlerOptions, options)
+    check_address(server_options)
+    offered = _models_by_name(models, load_options=options)
+    for model in offered.values():
+        if isinstance(model, LoadOptions):
+            check_loadable(model)
+    return start(build_server(offered, server_options, limits, handler, tabs), server_options)
 
 
-def _take(kind: Any, options: dict[str, Any]) -> Any:
-    given = {name: options.pop(name) for name in kind.specs() if name in options}
-    return kind.from_environment(given)
+def _pop_settings(kind: type[SettingsType], options: dict[str, Any]) -> SettingsType:
+    """Remove one group's settings from `options`, and return them as a record."""
+    values = {name: options.pop(name) for name in kind.specs() if name in options}
+    return kind.from_environment(values)
 
 
-def _offered(models: tuple[Any, ...], loading: dict[str, Any]) -> dict[str, LoadOptions | Model]:
-    usual = LoadOptions.from_environment(loading)
+def _models_by_name(
+    models: tuple[object, ...], load_options: dict[str, Any]
+) -> dict[str, LoadOptions | Model]:
+    """Return each loaded model, or the options to load it with, by the name that the page shows."""
+    default_model = LoadOptions.from_environment(load_options).model
     offered: dict[str, LoadOptions | Model] = {}
-    model: LoadOptions | Model
-    for each in models or [usual.model]:
-        if isinstance(each, Model):
-            name, model = each.info.label or each.name, each
-        elif isinstance(each, str | os.PathLike):
-            name, model = os.fspath(each), LoadOptions.from_environment({**loading, "model": each})
+    entry: LoadOptions | Model
+    for model in models or [default_model]:
+        if isinstance(model, Model):
+            name = model.info.label or model.name
+            entry = model
+        elif isinstance(model, str | os.PathLike):
+            name = os.fspath(model)
+            entry = LoadOptions.from_environment({**load_options, "model": model})
         else:
             raise InputError(
-                f"A {type(each).__name__} cannot be served; pass a name, or what "
+                f"A {type(model).__name__} cannot be served; pass a name, or what "
                 "load(model, tokenizer=tokenizer) gives."
             )
         if name in offered:
             raise InputError(f"Two models are called {name}; load each with its own `label`.")
-        offered[name] = model
+        offered[name] = entry
     return offered
 
 
@@ -128,9 +137,11 @@ def build_server(
     handler: HandlerOptions,
     own_tabs: "OwnTabs | None" = None,
 ) -> "Server":
+    """Build the page and the HTTP API, without listening yet or loading a model."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ["GRADIO_SSR_MODE"] = "false"
-    hosts, origins = _listed(options.allow_host), _listed(options.allow_origin)
+    hosts = _split_at_commas(options.allow_host)
+    origins = _split_at_commas(options.allow_origin)
     if os.environ.get("SPACE_ID"):
         # Otherwise every visitor would have the proxy's address.
         os.environ.setdefault("FORWARDED_ALLOW_IPS", PRIVATE_ADDRESSES)
@@ -138,13 +149,15 @@ def build_server(
     from token_surprise.server import Credentials, Server  # Gradio takes seconds to import
 
     credentials = Credentials(options.auth, options.api_key)
-    pool = ModelPool(offered, options.memory_gb and options.memory_gb * 1e9)
+    memory_bytes = options.memory_gb * 1e9 if options.memory_gb else None
+    pool = ModelPool(offered, memory_bytes)
     return Server(pool, limits, credentials, handler, hosts, origins, own_tabs)
 
 
-def _listed(values: Strings) -> list[str]:
+def _split_at_commas(values: Strings) -> list[str]:
     """Split values at their commas, which is how one variable holds several."""
-    return [each.strip() for value in values for each in value.split(",") if each.strip()]
+    parts = ",".join(values).split(",")
+    return [part.strip() for part in parts if part.strip()]
 
 
 def start(server: "Server", options: ServerOptions) -> RunningPage:
@@ -168,6 +181,7 @@ def start(server: "Server", options: ServerOptions) -> RunningPage:
 
 
 def check_address(options: ServerOptions) -> None:
+    """Raise an `InputError` if the server could not listen on its host and port."""
     host, port = options.address
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -24,56 +24,65 @@ PACKAGES = ("inference", "components", "token_surprise")
 def write_bundle(
     host: str, folder: Path, loading: LoadOptions, handler: HandlerOptions, with_weights: bool
 ) -> None:
+    """Fill a new or empty folder with all that the `host`, a space or an endpoint, needs."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder; choose a new one.")
     source = find_source(loading)
     check_for_another_machine(loading, source)
     if host == "endpoint":
         check_for_endpoint(loading.model, source)
-    settings = _changed(loading) | (_changed(handler) if host == "endpoint" else {})
+    settings = _non_defaults(loading)
+    if host == "endpoint":
+        settings |= _non_defaults(handler)
     settings["model"] = loading.model
     try:
         folder.resolve().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.resolve().parent) as scratch:
-            draft = Path(scratch, "bundle")
-            draft.mkdir()
-            paths = _copy_extras(loading, draft)
+            staging = Path(scratch, "bundle")  # so that a failure leaves no half bundle
+            staging.mkdir()
+            paths = _copy_extras(loading, staging)
             if with_weights or os.path.isdir(source.name):
                 # An Endpoint's model is the repository itself.
                 paths["model"] = "." if host == "endpoint" else "model"
-                _copy_model(loading, source, draft / paths["model"])
+                _copy_model(loading, source, staging / paths["model"])
                 settings.pop("revision", None)
-                settings |= {"gguf": source.gguf} if source.gguf else {}
-            for package in PACKAGES:
-                ignored = shutil.ignore_patterns("__pycache__")
-                shutil.copytree(hosts.INSTALLED / package, draft / package, ignore=ignored)
+                if source.gguf:
+                    settings["gguf"] = source.gguf
+            _copy_packages(staging)
             for name, text in hosts.files(host, settings, paths).items():
-                (draft / name).write_text(text, encoding="utf-8")
-            shutil.copytree(draft, folder, dirs_exist_ok=True, copy_function=os.replace)
+                (staging / name).write_text(text, encoding="utf-8")
+            shutil.copytree(staging, folder, dirs_exist_ok=True, copy_function=os.replace)
     except OSError as error:
         raise InputError(f"Cannot write {folder} ({error}); choose another.") from error
 
 
-def _changed(settings: Settings) -> dict[str, Any]:
+def _non_defaults(settings: Settings) -> dict[str, Any]:
     specs = settings.specs()
     return {name: value for name, value in asdict(settings).items() if value != specs[name].default}
 
 
-def _copy_extras(loading: LoadOptions, draft: Path) -> dict[str, str]:
-    """Copy a checkpoint and a local adapter. Returns their places in the bundle."""
+def _copy_packages(staging: Path) -> None:
+    ignored = shutil.ignore_patterns("__pycache__")
+    for package in PACKAGES:
+        shutil.copytree(hosts.INSTALLED / package, staging / package, ignore=ignored)
+
+
+def _copy_extras(loading: LoadOptions, staging: Path) -> dict[str, str]:
+    """Copy a checkpoint and a local adapter, and return their places in the bundle."""
     paths = {}
     if loading.checkpoint:
         if not os.path.isfile(loading.checkpoint):
             raise InputError(f"There is no checkpoint file {loading.checkpoint}; check the name.")
         paths["checkpoint"] = "checkpoint" + Path(loading.checkpoint).suffix
-        shutil.copyfile(loading.checkpoint, draft / paths["checkpoint"])
+        shutil.copyfile(loading.checkpoint, staging / paths["checkpoint"])
     if loading.adapter and os.path.isdir(loading.adapter):
         paths["adapter"] = "adapter"
-        _copy_files(loading, Path(loading.adapter), draft / "adapter")
+        _copy_files(loading, Path(loading.adapter), staging / "adapter")
     return paths
 
 
 def _copy_model(loading: LoadOptions, source: Source, target: Path) -> None:
+    """Copy a model from its GGUF file, from its folder or from the Hub."""
     if source.gguf:
         path, _ = find_file(source.name, source.gguf, source.commit)
         (target / source.gguf).parent.mkdir(parents=True, exist_ok=True)
@@ -83,18 +92,18 @@ def _copy_model(loading: LoadOptions, source: Source, target: Path) -> None:
         _copy_files(loading, Path(loading.model), target)
         return
     with explained_failures(loading.model):
-        names = _needed(loading, list_repo_files(loading.model, revision=source.commit))
+        names = _needed_files(loading, list_repo_files(loading.model, revision=source.commit))
         origin = snapshot_download(loading.model, revision=source.commit, allow_patterns=names)
     _copy_files(loading, Path(origin), target)
 
 
 def _copy_files(loading: LoadOptions, origin: Path, target: Path) -> None:
     target.mkdir(exist_ok=True)
-    for name in _needed(loading, os.listdir(origin)):
+    for name in _needed_files(loading, os.listdir(origin)):
         shutil.copyfile(origin / name, target / name)
 
 
-def _needed(loading: LoadOptions, names: list[str]) -> list[str]:
+def _needed_files(loading: LoadOptions, names: list[str]) -> list[str]:
     """List one copy of the weights and what describes them. Anything else may be private."""
     names = [name for name in names if is_model_file(name)]
     if any(name.endswith(".safetensors") for name in names):

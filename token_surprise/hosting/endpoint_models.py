@@ -28,6 +28,7 @@ whisper xglm xlm xlm-prophetnet xlm-roberta xlm-roberta-xl xlnet xmod yoso zamba
 
 
 def check_for_endpoint(name: str, source: Source) -> None:
+    """Raise an `InputError` if an Endpoint could not run this model."""
     if source.gguf:
         raise InputError(
             f"An Endpoint's transformers 4.51.3 reads the tokenizer and the settings of "
@@ -35,15 +36,16 @@ def check_for_endpoint(name: str, source: Source) -> None:
         )
     if source.has_own_config:
         return
-    stored = json.loads((source.folder / "config.json").read_text(encoding="utf-8"))
-    kinds = [stored["model_type"]]
-    # A model that also sees may hold any language model.
-    if (inner := source.config.get_text_config().model_type) in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
-        kinds.append(inner)
-    for kind in kinds:
-        if kind not in MODEL_TYPES.split():
+    config = json.loads((source.folder / "config.json").read_text(encoding="utf-8"))
+    model_types = [config["model_type"]]
+    # A vision-language model may hold any language model.
+    text_model_type = source.config.get_text_config().model_type
+    if text_model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+        model_types.append(text_model_type)
+    for model_type in model_types:
+        if model_type not in MODEL_TYPES.split():
             raise InputError(
-                f"{name} is a {kind} model, which an Endpoint's transformers 4.51.3 does not "
-                "have; bundle it as a Space."
+                f"{name} is a {model_type} model, which an Endpoint's transformers 4.51.3 does "
+                "not have; bundle it as a Space."
             )
-    respell(stored, name)
+    respell(config, name)  # it raises if that release could not read the config

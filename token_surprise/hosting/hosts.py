@@ -11,7 +11,7 @@ from inference.settings import VARIABLE_PREFIX
 INSTALLED = Path(__file__).parents[2]
 
 # A package's range on the host, where it differs from ours. None leaves the package out.
-RANGES: dict[str, dict[str, str | None]] = {
+VERSION_RANGES: dict[str, dict[str, str | None]] = {
     # The card chooses Gradio. ZeroGPU allows only some releases of torch, and we test the newest.
     "space": {"gradio": None, "torch": ">=2.8,<2.14"},
     # The Endpoint's own server shares the environment. transformers 5, the hub library that comes
@@ -36,7 +36,7 @@ sys.path.insert(0, str(HERE))
 {defaults}
 {start}
 '''
-STARTS = {
+START_CODE = {
     "space": (
         "from token_surprise.cli import App\n\napp = App([])\ndemo = app.page\n\n"
         'if __name__ == "__main__":\n    app.launch()'
@@ -47,7 +47,10 @@ ABOUT = "Token Surprise shows what a language model expected, token by token."
 
 
 def files(host: str, settings: dict[str, Any], paths: dict[str, str]) -> dict[str, str]:
-    """`paths` holds the settings whose value is a place inside the bundle."""
+    """Return the text of the entry file, the requirements and the card, by their file names.
+
+    `paths` holds the settings whose value is a place inside the bundle.
+    """
     values = {name: repr(str(value)) for name, value in settings.items()}
     values |= {name: f"str(HERE / {path!r})" for name, path in paths.items()}
     defaults = "".join(
@@ -58,17 +61,20 @@ def files(host: str, settings: dict[str, Any], paths: dict[str, str]) -> dict[st
     hub_model = None if "model" in paths else settings["model"]
     entry = "app.py" if host == "space" else "handler.py"
     return {
-        entry: ENTRY.format(defaults=defaults, start=STARTS[host]),
+        entry: ENTRY.format(defaults=defaults, start=START_CODE[host]),
         "requirements.txt": _requirements(host, settings),
         "README.md": _space_card(hub_model) if host == "space" else _endpoint_card(hub_model),
     }
 
 
 def _requirements(host: str, settings: dict[str, Any]) -> str:
-    ranges = dict(RANGES[host])
+    """Return our requirements.txt, with the host's version ranges in place of ours."""
+    ranges = dict(VERSION_RANGES[host])
     if host == "endpoint":
-        needs = {"bitsandbytes": "quantize", "peft": "adapter"}
-        ranges |= {package: None for package, name in needs.items() if name not in settings}
+        if "quantize" not in settings:
+            ranges["bitsandbytes"] = None
+        if "adapter" not in settings:
+            ranges["peft"] = None
     lines = []
     for line in _our_requirements():
         package = re.split(r"[^\w-]", line)[0].replace("_", "-")
@@ -86,6 +92,7 @@ def _our_requirements() -> list[str]:
 
 
 def _card(keys: dict[str, Any], body: str) -> str:
+    """Return a README whose YAML header has those of the `keys` that have a value."""
     header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in keys.items() if value)
     return f"---\n{header}---\n\n# Token Surprise\n\n{ABOUT}\n\n{body}\n"
 
@@ -98,7 +105,7 @@ def _space_card(hub_model: str | None) -> str:
         "sdk_version": metadata.version("gradio"),
         "python_version": "3.12",
         "app_file": "app.py",
-        "models": hub_model and [hub_model],
+        "models": [hub_model] if hub_model else None,
     }
     return _card(
         keys,

@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 from inference.errors import InputError
 from inference.job import Job
 from inference.limits import Limits
-from inference.load import load_model
-from inference.settings import VARIABLE_PREFIX, LoadOptions, Settings, setting
-from token_surprise.hosting.endpoint import surprise, writing
+from inference.settings import VARIABLE_PREFIX, Settings, setting
+from token_surprise.hosting.endpoint import surprise, text_generation
 from token_surprise.hosting.endpoint.request import Work, split_inputs
+from token_surprise.loading import load_by_name
 
 TaskName = Literal["generate", "generations", "chat", "surprise"]
 # Hugging Face's clients add the last two, which say nothing about the answer.
@@ -26,7 +26,9 @@ class HandlerOptions(Settings):
 
 
 class EndpointRequest(NamedTuple):
-    items: list[Any]
+    """A request that has been checked, and that only needs a model."""
+
+    items: list[Any]  # texts or conversations
     is_batch: bool
     work: Work
     max_new_tokens: int = 0  # of each reply
@@ -46,31 +48,31 @@ def read_request(request: Any, defaults: HandlerOptions, limits: Limits) -> Endp
             raise InputError(f"The request has an unknown key {key!r}; put it under parameters.")
     if request.get("stream"):
         raise InputError("An Endpoint's handler cannot stream; leave out stream.")
-    given = request.get("parameters") or {}
-    if not isinstance(given, Mapping):
+    sent_parameters = request.get("parameters") or {}
+    if not isinstance(sent_parameters, Mapping):
         raise InputError('parameters must be an object, such as {"max_new_tokens": 20}.')
-    parameters = {name: value for name, value in given.items() if value is not None}
-    task = HandlerOptions(task=parameters.pop("task", defaults.task)).task
+    parameters = {name: value for name, value in sent_parameters.items() if value is not None}
+    task = HandlerOptions(task=parameters.pop("task", defaults.task)).task  # this checks its name
     items, is_batch = split_inputs(request.get("inputs", request.get("instances")))
     _check_size(items, parameters, limits)
     if task == "surprise":
         return EndpointRequest(items, is_batch, surprise.read_surprise(parameters))
-    work, read = writing.read_task(task, parameters, limits, defaults.system_prompt)
-    length = read.pipeline.max_length or read.sampling.max_new_tokens
-    replies = len(items) * read.pipeline.num_return_sequences
-    return EndpointRequest(items, is_batch, work, length, replies)
+    work, settings = text_generation.read_task(task, parameters, limits, defaults.system_prompt)
+    max_new_tokens = settings.pipeline.max_length or settings.sampling.max_new_tokens
+    replies = len(items) * settings.pipeline.num_return_sequences
+    return EndpointRequest(items, is_batch, work, max_new_tokens, replies)
 
 
 def _check_size(items: list[Any], parameters: dict[str, Any], limits: Limits) -> None:
     limits.check("rows", len(items), "The request has")
-    limits.check_reading(
-        items, [v for v in parameters.values() if isinstance(v, str | list | dict)]
-    )
+    may_hold_text = [value for value in parameters.values() if isinstance(value, str | list | dict)]
+    limits.check_reading(items, may_hold_text)
     for name in ("prefix", "system_prompt"):
-        if isinstance(text := parameters.get(name), str):
+        text = parameters.get(name)
+        if isinstance(text, str):
             limits.check("characters", len(items) * len(text), f"Once for each input, {name} has")
     if limits.is_too_deep([items, parameters]):
-        limits.check_depth(limits.deepest + 1)
+        limits.check_depth(limits.deepest + 1)  # this raises that limit's error
 
 
 class EndpointHandler:
@@ -80,13 +82,16 @@ class EndpointHandler:
     """
 
     def __init__(self, path: str | os.PathLike[str] = "", **options: Any) -> None:
-        own = {name: options.pop(name, None) for name in HandlerOptions.specs()}
-        self.defaults = HandlerOptions.from_environment({k: v for k, v in own.items() if v})
+        defaults = {}
+        for name in HandlerOptions.specs():
+            if value := options.pop(name, None):
+                defaults[name] = value
+        self.defaults = HandlerOptions.from_environment(defaults)
         limits = {name: options.pop(name) for name in Limits.specs() if name in options}
         self.limits = Limits.from_environment(limits)
-        name = os.environ.get(f"{VARIABLE_PREFIX}MODEL") or path
-        given = {**options, "model": name} if name else options
-        self.model = load_model(LoadOptions.from_environment(given))
+        # The host always passes a path, so the variable has to come before it.
+        model_name = os.environ.get(f"{VARIABLE_PREFIX}MODEL") or path
+        self.model = load_by_name(model_name or None, options)
 
     def __call__(self, data: Mapping[str, Any]) -> Any:
         job = self.model.job(limits=self.limits)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from inference.errors import InputError
 from inference.limits import Limits
 from inference.settings import PUBLISHED, TEXT_ALONE, Count, Replies, Sampling, Settings, setting
-from token_surprise.hosting.endpoint.request import refuse_unknown, take, take_truncate
+from token_surprise.hosting.endpoint.request import pop_settings, pop_truncate, refuse_unknown
 
 # What our loop lacks. A request with any of these goes through transformers' `generate`.
 SEARCH_PARAMETERS = (
@@ -43,34 +43,51 @@ class PipelineOptions(Settings):
 
 @dataclass(frozen=True)
 class Parameters:
+    """The checked parameters of a task that generates text."""
+
     sampling: Sampling
     pipeline: PipelineOptions
-    search: dict[str, Any]
-    truncate: bool | int
+    search: dict[str, Any]  # for transformers' `generate`; empty if our own loop can do the work
+    truncate: bool | int  # True cuts the input to fit, and a number cuts it to that length
 
 
-def read_parameters(given: dict[str, Any], limits: Limits, **defaults: Any) -> Parameters:
-    sampling, options = take(given, Sampling), take(given, PipelineOptions)
-    if "max_new_tokens" in sampling:
-        options.pop("max_length", None)  # as in transformers
-    pipeline = PipelineOptions(**options)
+def read_parameters(parameters: dict[str, Any], limits: Limits, **defaults: Any) -> Parameters:
+    """Check a request's parameters, and remove the known ones. `defaults` are for `Sampling`."""
+    sampling_values = pop_settings(parameters, Sampling)
+    pipeline_values = pop_settings(parameters, PipelineOptions)
+    if "max_new_tokens" in sampling_values:
+        pipeline_values.pop("max_length", None)  # as in transformers
+    pipeline = PipelineOptions(**pipeline_values)
     if not pipeline.do_sample:
-        sampling["temperature"] = 0
-    truncate = take_truncate(given) or bool(pipeline.handle_long_generation)
-    if "stop_sequence" in given:
-        given["stop_strings"] = given.pop("stop_sequence")
-    search = {name: given.pop(name) for name in SEARCH_PARAMETERS if name in given}
-    limits.check_settings(options | search)
+        sampling_values["temperature"] = 0
+    truncate = pop_truncate(parameters) or bool(pipeline.handle_long_generation)
+
+    if "stop_sequence" in parameters:
+        parameters["stop_strings"] = parameters.pop("stop_sequence")
+    search = {name: parameters.pop(name) for name in SEARCH_PARAMETERS if name in parameters}
+    limits.check_settings(pipeline_values | search)
     if search.get("num_beams") == 1:
         del search["num_beams"]
-    if search and sampling.get("ignore_eos"):
+    if search:
+        _refuse_what_search_lacks(search, sampling_values)
+    refuse_unknown([name for name, value in parameters.items() if not _is_harmless(name, value)])
+
+    defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
+    sampling = limits.settings(Sampling, defaults | sampling_values)
+    left_open = frozenset(PUBLISHED).difference(sampling_values)
+    sampling = replace(sampling, **TEXT_ALONE, left_open=left_open)
+    return Parameters(sampling, pipeline, search, truncate)
+
+
+def _refuse_what_search_lacks(search: dict[str, Any], sampling_values: dict[str, Any]) -> None:
+    """Refuse the sampling settings that transformers' `generate` does not have."""
+    if sampling_values.get("ignore_eos"):
         raise InputError(f"ignore_eos does not work with {', '.join(search)}; use min_new_tokens.")
     for name in ("presence_penalty", "frequency_penalty"):
-        if search and sampling.get(name):
+        if sampling_values.get(name):
             raise InputError(f"{name} does not work with {', '.join(search)}; leave one out.")
-    harmless = [*WITHOUT_EFFECT, *(name for name in OFF_BY_DEFAULT if not given.get(name))]
-    refuse_unknown([name for name in given if name not in harmless])
-    defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
-    chosen = limits.settings(Sampling, defaults | sampling)
-    chosen = replace(chosen, **TEXT_ALONE, left_open=frozenset(PUBLISHED).difference(sampling))
-    return Parameters(chosen, pipeline, search, truncate)
+
+
+def _is_harmless(name: str, value: object) -> bool:
+    """Tell whether a parameter can be ignored without changing the answer."""
+    return name in WITHOUT_EFFECT or (name in OFF_BY_DEFAULT and not value)

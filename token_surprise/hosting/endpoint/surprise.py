@@ -12,29 +12,44 @@ from inference.text.validation import check_text
 from token_surprise.hosting.endpoint import request
 
 
-def read_surprise(given: dict[str, Any]) -> request.Work:
-    truncate = request.take_truncate(given)
-    windows = request.take(given, ScoreOptions, only=("window", "stride"))
-    request.refuse_unknown(given)
-    return partial(_surprise, windows, truncate)
+def read_surprise(parameters: dict[str, Any]) -> request.Work:
+    """Check the task's parameters, and return the function that answers it."""
+    truncate = request.pop_truncate(parameters)
+    window_options = request.pop_settings(parameters, ScoreOptions, only=("window", "stride"))
+    request.refuse_unknown(parameters)
+    return partial(_surprise, window_options, truncate)
 
 
-def _surprise(windows: dict[str, Any], truncate: bool | int, job: Job, texts: list[Any]) -> Any:
-    has_start, context = job.tokenizer.own_start_id is not None, job.info.context_length
-    longest = context - 1 if has_start else context
-    plain = {"window": context, "words": "whitespace", "special_tokens": False, "alternatives": 1}
-    options = ScoreOptions.of({"start_token": has_start, **plain, **windows})
+def _surprise(
+    window_options: dict[str, int], truncate: bool | int, job: Job, texts: list[Any]
+) -> list[list[dict[str, Any]]]:
+    has_start_token = job.tokenizer.own_start_id is not None
+    context_length = job.info.context_length
+    one_window = context_length - 1 if has_start_token else context_length
+    options = ScoreOptions.of(
+        {
+            "start_token": has_start_token,
+            "window": context_length,
+            "words": "whitespace",
+            "special_tokens": False,
+            "alternatives": 1,
+            **window_options,
+        }
+    )
 
     def start(text: Any) -> Analysis[Any, Scores]:
         ids = job.tokenizer.encode(check_text(text, "input"))
-        room = max(len(ids), 1) if windows else longest
-        length = request.allowed_length(len(ids), room, truncate, f"the model reads {room:,}")
+        # A request that asks for windows may be of any length.
+        capacity = max(len(ids), 1) if window_options else one_window
+        why = f"the model reads {capacity:,}"
+        length = request.allowed_length(len(ids), capacity, truncate, why)
         return score(job, text if length == len(ids) else ids[:length], "", options)
 
-    return [_rows(finish(each)) for each in together(map(start, texts))]
+    return [_rows(finish(scoring)) for scoring in together(map(start, texts))]
 
 
 def _rows(scores: Scores) -> list[dict[str, Any]]:
+    """Return a row for each scored token. Its rank counts from 0."""
     scored = [(token, token.rank) for token in scores.tokens if token.rank is not None]
     return [
         {

@@ -1,0 +1,241 @@
+"""The tasks that write text: `generate`, `generations` and `chat`."""
+
+import copy
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
+
+from inference.backends.protocol import Searcher, started_ahead
+from inference.errors import InputError
+from inference.generation import Generation, prompt_ids
+from inference.job import Job
+from inference.limits import Limits
+from inference.records import Message
+from inference.settings import Sampling
+from inference.text.messages import check_messages, from_user, with_system_prompt
+from inference.text.stop_strings import find_stop
+from inference.text.validation import check_text
+from inference.text.vocabulary import Detokenizer
+from token_surprise.hosting.endpoint.pipeline import Parameters, read_parameters
+from token_surprise.hosting.endpoint.request import Work, allowed_length
+
+SAMPLING_DEFAULTS = {"temperature": 0.7, "top_p": 0.9, "top_k": 50}
+TASK_DEFAULTS: dict[str, dict[str, Any]] = {
+    "generate": {"max_new_tokens": 128},
+    "generations": {"max_new_tokens": 50},
+    "chat": {"max_new_tokens": 100, "repetition_penalty": 1.1},
+}
+LONGEST_NGRAM = 256  # transformers copies the prompt once for each token of an n-gram
+SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.?!,]|n't|'(?:m|s|ve|re))")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    ids: list[int]
+    sampling: Sampling
+    is_chat: bool
+
+
+@dataclass(frozen=True)
+class Reply:
+    ids: list[int]  # the prompt's, then the new ones
+    text: str  # the new text alone
+
+
+def read_task(
+    task: str, values: dict[str, Any], limits: Limits, default_system_prompt: str | None
+) -> tuple[Work, Parameters]:
+    """Check a task's parameters. Return the function that answers it, and those parameters."""
+    system_prompt = values.pop("system_prompt", None) if task == "chat" else None
+    parameters = read_parameters(values, limits, **SAMPLING_DEFAULTS, **TASK_DEFAULTS[task])
+    if task == "generate":
+        return partial(_generate, parameters), parameters
+    if task == "generations":
+        return partial(_generations, parameters), parameters
+    if parameters.pipeline.return_tensors:
+        raise InputError("The chat task gives text alone; leave out return_tensors.")
+    return partial(_chat, parameters, system_prompt, default_system_prompt), parameters
+
+
+def _generate(parameters: Parameters, job: Job, items: list[Any]) -> list[Any]:
+    key = "generated_token_ids" if parameters.pipeline.return_tensors else "generated_text"
+    return [[{key: text} for text in texts] for texts in _continuations(parameters, job, items)]
+
+
+def _generations(parameters: Parameters, job: Job, items: list[Any]) -> list[Any]:
+    by_item = _continuations(parameters, job, items)
+    return [{"generated_text": texts[0], "all_generations": texts} for texts in by_item]
+
+
+def _chat(
+    parameters: Parameters,
+    sent_system_prompt: object,
+    default_system_prompt: str | None,
+    job: Job,
+    items: list[Any],
+) -> list[Any]:
+    def conversation(item: object) -> list[Message]:
+        messages = check_messages(from_user(item) if isinstance(item, str) else item)
+        has_system_message = messages[0]["role"] == "system"
+        if has_system_message and sent_system_prompt:
+            raise InputError("There is a system message and a system_prompt; send only one.")
+        system_prompt = default_system_prompt
+        if sent_system_prompt is not None:
+            system_prompt = check_text(sent_system_prompt, "system_prompt")
+        return with_system_prompt(None if has_system_message else system_prompt, messages)
+
+    answers = []
+    for replies in _replies_to(job, [conversation(item) for item in items], parameters):
+        answers.append([{"generated_text": reply.text.strip()} for reply in replies])
+    return answers
+
+
+def _continuations(parameters: Parameters, job: Job, items: list[Any]) -> list[list[Any]]:
+    """Return the outputs for each item."""
+    outputs = []
+    for item, replies in zip(items, _replies_to(job, items, parameters), strict=True):
+        outputs.append([_as_pipeline_output(item, reply, parameters) for reply in replies])
+    return outputs
+
+
+def _as_pipeline_output(
+    item: object, reply: Reply, parameters: Parameters
+) -> list[int] | str | list[Message]:
+    """Return a reply as transformers' pipeline does: as ids, as text alone, or after its input."""
+    if parameters.pipeline.return_tensors:
+        return reply.ids
+    if not parameters.pipeline.return_full_text:
+        return reply.text
+    if isinstance(item, str):
+        return item + reply.text
+    messages = check_messages(item)
+    prefix = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
+    return [*messages, {"role": "assistant", "content": prefix + reply.text}]
+
+
+def _replies_to(job: Job, items: list[Any], parameters: Parameters) -> list[list[Reply]]:
+    """Generate `num_return_sequences` replies to each item."""
+    count = parameters.pipeline.num_return_sequences
+    prompts = []
+    for item in items:
+        job.cancel.check()
+        prompts.append(_encode_prompt(job, item, parameters))
+    # With max_length, a reply's length is known only now.
+    lengths = [prompt.sampling.max_new_tokens for prompt in prompts]
+    job.limits.check("new_tokens", max(lengths), "The request asks for")
+    job.limits.check("tokens", count * sum(lengths), "The request asks for")
+    if parameters.search:
+        return [_search(job, prompt, parameters) for prompt in prompts]
+
+    def start(prompt: Prompt, number: int) -> tuple[Prompt, Generation]:
+        job.cancel.check()
+        return prompt, Generation(job, prompt.ids, prompt.sampling.for_choice(number))
+
+    started = started_ahead(start(prompt, n) for prompt in prompts for n in range(count))
+    replies = []
+    for prompt, generation in started:
+        new_ids = [token.id for token in generation]
+        replies.append(_decode_reply(job, prompt, new_ids, parameters))
+    return [replies[first : first + count] for first in range(0, len(replies), count)]
+
+
+def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
+    """Tokenize a text or a conversation, and truncate it if the request allows that."""
+    sampling = parameters.sampling.under(job.info.sampling)
+    pipeline, tokenizer = parameters.pipeline, job.tokenizer
+    context_length = job.info.context_length
+    if pipeline.max_length:
+        capacity = min(pipeline.max_length, context_length) - 1  # a reply has at least one token
+        why = f"max_length is {pipeline.max_length}"
+    else:
+        capacity = context_length - sampling.max_new_tokens
+        why = (
+            f"{sampling.max_new_tokens:,} new ones must fit with it in the model's context of "
+            f"{context_length:,}"
+        )
+
+    is_chat = isinstance(item, list)
+    if is_chat:
+        ids = _encode_chat(job, check_messages(item), parameters, capacity)
+        sampling = replace(sampling, stop=sampling.stop + tokenizer.chat.stop)
+    else:
+        text = pipeline.prefix + check_text(item, "input")
+        ids = prompt_ids(tokenizer, text)  # this also refuses an empty prompt
+        if not pipeline.add_special_tokens:
+            ids = tokenizer.encode_marked(text)
+
+    length = allowed_length(len(ids), capacity, parameters.truncate, why)
+    ids = _truncate_left(ids, length, tokenizer.own_start_id)
+    if pipeline.max_length:
+        sampling = replace(sampling, max_new_tokens=capacity + 1 - len(ids))
+    return Prompt(ids, sampling, is_chat)
+
+
+def _encode_chat(
+    job: Job, messages: list[Message], parameters: Parameters, capacity: int
+) -> list[int]:
+    ends_with_assistant = messages[-1]["role"] == "assistant"
+    if parameters.pipeline.continue_final_message not in (None, ends_with_assistant):
+        raise InputError(
+            "Only a last message from the assistant is continued, and it always is; leave out "
+            "continue_final_message."
+        )
+    ids = job.tokenizer.chat.encode(messages)
+    if parameters.truncate:
+        length = allowed_length(len(ids), capacity, parameters.truncate, "no room is left")
+        ids, _ = job.tokenizer.chat.fit(messages, length)
+    return ids
+
+
+def _truncate_left(ids: list[int], length: int, start_id: int | None) -> list[int]:
+    """Drop the earliest ids until `length` are left, but keep a start token in front."""
+    start = ids[:1] if ids[0] == start_id and length > 1 else []
+    dropped = len(ids) - length
+    return start + ids[len(start) + dropped :]
+
+
+def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
+    """Generate a prompt's replies with transformers' `generate`, as for beam search."""
+    if not job.info.can_search:
+        raise InputError(
+            "Beams and the other parameters of transformers' generate need a local model; leave "
+            "them out."
+        )
+    name = "encoder_no_repeat_ngram_size"
+    size = parameters.search.get(name)
+    if isinstance(size, int) and size > LONGEST_NGRAM:
+        raise InputError(f"{name} can be at most {LONGEST_NGRAM}; lower it.", name)
+    job.cancel.check()
+    sampling = prompt.sampling
+    options: dict[str, Any] = {
+        "max_new_tokens": sampling.max_new_tokens,
+        "repetition_penalty": sampling.repetition_penalty,
+        "num_return_sequences": parameters.pipeline.num_return_sequences,
+        "do_sample": sampling.temperature > 0,
+        "eos_token_id": sorted(job.info.end_ids) or None,
+        "pad_token_id": min(job.info.end_ids, default=0),
+        **copy.deepcopy(parameters.search),
+    }
+    if options["do_sample"]:
+        options |= {name: getattr(sampling, name) for name in (*SAMPLING_DEFAULTS, "min_p")}
+    if "stop_strings" in options:
+        options["tokenizer"] = job.tokenizer.pretrained
+    sequences = cast(Searcher, job.backend).search(prompt.ids, sampling.seed, options, job.cancel)
+    return [_decode_reply(job, prompt, ids, parameters) for ids in sequences]
+
+
+def _decode_reply(job: Job, prompt: Prompt, new_ids: list[int], parameters: Parameters) -> Reply:
+    pipeline, vocabulary = parameters.pipeline, job.tokenizer.vocabulary
+    if pipeline.skip_special_tokens:
+        if prompt.is_chat:
+            decoder = job.tokenizer.chat.detokenizer(opens_text=False)
+        else:
+            decoder = Detokenizer(vocabulary, opens_text=False)
+        text = "".join(map(decoder.add, new_ids)) + decoder.flush()
+    else:
+        text = vocabulary.spell_out(new_ids)
+    text = text[: find_stop(text, prompt.sampling.stop)]
+    if pipeline.clean_up_tokenization_spaces:
+        text = SPACE_BEFORE_PUNCTUATION.sub("", text)
+    return Reply([*prompt.ids, *new_ids], text)
