@@ -11,17 +11,19 @@ from inference.limits import Limits
 from inference.serving.pool import ModelPool
 from token_surprise.hosting.endpoint import HandlerOptions
 from token_surprise.server.access import Gate, Logins
-from token_surprise.server.bodies import BoundedBodies
+from token_surprise.server.bodies import BodyLimits
 from token_surprise.server.credentials import Credentials
 from token_surprise.server.downloads import download_routes
 from token_surprise.server.gradio_api import EXCEPTION_HANDLERS, add_endpoints
 from token_surprise.server.host_names import KnownHosts
-from token_surprise.server.metrics import Measured, Metrics
+from token_surprise.server.metrics import Metrics, RequestTimer
 from token_surprise.server.origins import origins_lifespan, read_origin
 from token_surprise.server.routes import PATHS, PATHS_WITHOUT_V1, build_api
 
 
 class Server(Page):
+    """The page, with the API's routes and the middleware that guards both."""
+
     def __init__(
         self,
         pool: ModelPool,
@@ -34,7 +36,7 @@ class Server(Page):
     ) -> None:
         super().__init__(pool, limits, own_tabs)
         self._hosts = hosts
-        self._origins = [read_origin(each) for each in origins]
+        self._origins = [read_origin(origin) for origin in origins]
         self._logins = Logins(credentials, self.service.kept) if credentials else None
         self._metrics = Metrics(self.service)
         self._api = build_api(self, self._metrics, handler or HandlerOptions())
@@ -43,17 +45,18 @@ class Server(Page):
 
     def launch_options(self) -> dict[str, Any]:
         options = super().launch_options()
-        options["app_kwargs"]["routes"] += [Route(p, self._api) for p in PATHS + PATHS_WITHOUT_V1]
-        options["app_kwargs"]["routes"] += download_routes(self.service.kept)
-        options["app_kwargs"]["exception_handlers"] = EXCEPTION_HANDLERS
-        options["app_kwargs"]["lifespan"] = origins_lifespan(self._origins)
-        options["app_kwargs"]["middleware"] = [
-            Middleware(Measured, self._metrics),
+        app = options["app_kwargs"]
+        app["routes"] += [Route(path, self._api) for path in PATHS + PATHS_WITHOUT_V1]
+        app["routes"] += download_routes(self.service.kept)
+        app["exception_handlers"] = EXCEPTION_HANDLERS
+        app["lifespan"] = origins_lifespan(self._origins)
+        app["middleware"] = [
+            Middleware(RequestTimer, self._metrics),
             Middleware(KnownHosts, self._hosts),
             Middleware(Gate, self._logins),
-            Middleware(BoundedBodies, self.service.limits),
+            Middleware(BodyLimits, self.service.limits),
         ]
         if self._logins:
-            options["app_kwargs"]["routes"] += self._logins.routes
+            app["routes"] += self._logins.routes
             options["auth_dependency"] = self._logins.user_of
         return options

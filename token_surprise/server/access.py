@@ -13,24 +13,29 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from components import assets
 from inference.serving.result_store import ResultStore
 from token_surprise.server.credentials import Credentials
+from token_surprise.server.error_responses import error_response
 from token_surprise.server.origins import is_from_another_origin
-from token_surprise.server.refusals import error_response
 
-OPEN = re.compile(r"/(health|login|logout|gradio_api/startup-events)/?")  # Gradio asks the last
+# These need no login. Gradio itself requests the last one as it starts.
+OPEN_PATHS = re.compile(r"/(health|login|logout|gradio_api/startup-events)/?")
 # Gradio's ways to store, serve and fetch files. The page uses none.
-UNUSED = re.compile(
+UNUSED_PATHS = re.compile(
     r"/(gradio_api/)?(upload|file|proxy|stream|deep_link|process_recording|custom_component)\b.*",
     re.DOTALL,
 )
 
 
 class Logins:
-    """Gradio's own login would know neither our routes nor an Authorization header."""
+    """The login page, and the browsers that are signed in.
 
-    def __init__(self, credentials: Credentials, kept: ResultStore) -> None:
-        self._credentials, self._kept = credentials, kept
-        self._names: dict[str, str] = {}  # of the browsers that are signed in, by their cookies
-        self._cookie = f"login-{secrets.token_hex(8)}"  # a host's ports share their cookies
+    Gradio's own login would know neither our routes nor an Authorization header.
+    """
+
+    def __init__(self, credentials: Credentials, results: ResultStore) -> None:
+        self._credentials = credentials
+        self._results = results
+        self._name_of_token: dict[str, str] = {}  # a signed-in browser has its token in a cookie
+        self._cookie_name = f"login-{secrets.token_hex(8)}"  # a host's ports share their cookies
         self.routes = [
             Route("/", self._sign_in, methods=["POST"]),  # so that a link keeps its fragment
             Route("/login", self._sign_in, methods=["POST"]),  # for Gradio's clients
@@ -38,9 +43,9 @@ class Logins:
         ]
 
     def user_of(self, request: Request) -> str | None:
-        """Give Gradio a name for whoever is let in, and None for the others."""
-        name = self._names.get(request.cookies.get(self._cookie, ""))
-        if name and not _is_foreign(request):
+        """Return a user name for a request that is let in, and None for any other."""
+        name = self._name_of_token.get(request.cookies.get(self._cookie_name, ""))
+        if name and not _is_cross_site_use(request):
             return name
         has_key = self._credentials.admits_header(request.headers.get("Authorization", ""))
         return "client" if has_key else None
@@ -57,42 +62,55 @@ class Logins:
         if not self._credentials.admits(user.strip(), password):
             return self.page(has_failed=True)
         token = secrets.token_urlsafe()
-        self._names[token] = secrets.token_hex(8)  # scripts see the name, so it is not the token
+        # Scripts can see the name, so it must not be the token.
+        self._name_of_token[token] = secrets.token_hex(8)
         is_client = request.scope["path"] == "/login"  # it would take a redirect for a failure
         response = Response() if is_client else RedirectResponse("./", 303)
         # A Space shows the page in a frame, where only a secure cookie for any site is sent.
         is_secure = request.url.scheme == "https"
-        reach: dict[str, Any] = {"secure": True, "samesite": "none"} if is_secure else {}
-        response.set_cookie(self._cookie, token, httponly=True, **reach)
+        cross_site: dict[str, Any] = {"secure": True, "samesite": "none"} if is_secure else {}
+        response.set_cookie(self._cookie_name, token, httponly=True, **cross_site)
         return response
 
     async def _sign_out(self, request: Request) -> Response:
-        if name := self._names.pop(request.cookies.get(self._cookie, ""), None):
-            self._kept.remove_all_of(name)
+        if name := self._name_of_token.pop(request.cookies.get(self._cookie_name, ""), None):
+            self._results.remove_all_of(name)
         return RedirectResponse("./", 303)
 
 
-def _is_foreign(request: Request) -> bool:
-    """Another site may link to the page or frame it, but its scripts may not use a login."""
+def _is_cross_site_use(request: Request) -> bool:
+    """Tell whether another site makes a request, other than by linking to the page or framing it.
+
+    Such a request may not use the browser's login.
+    """
     is_visit = request.method == "GET" and request.headers.get("Sec-Fetch-Mode") == "navigate"
     return is_from_another_origin(request.headers) and not is_visit
 
 
 class Gate:
+    """Middleware that demands a login where one is set, and closes Gradio's unused routes."""
+
     def __init__(self, app: ASGIApp, logins: Logins | None) -> None:
-        self._app, self._logins = app, logins
+        self._app = app
+        self._logins = logins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, send)
+        if refusal:
+            await refusal(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
 
     def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
-        is_open = OPEN.fullmatch(path) or (request.method, path) == ("POST", "/")
-        if self._logins and not (is_open or self._logins.user_of(request)):
+        is_sign_in = request.method == "POST" and path == "/"
+        is_open = is_sign_in or OPEN_PATHS.fullmatch(path)
+        if self._logins and not is_open and not self._logins.user_of(request):
             if path == "/":
                 return self._logins.page()
             advice = "send the key as Authorization: Bearer KEY, or log in on the page"
             why = f"The API key is missing or wrong; {advice}."
             return error_response(HTTPException(401, why), path)
-        return error_response(HTTPException(404), path) if UNUSED.fullmatch(path) else None
+        if UNUSED_PATHS.fullmatch(path):
+            return error_response(HTTPException(404), path)
+        return None

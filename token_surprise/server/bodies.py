@@ -1,4 +1,4 @@
-"""Refusing a body that is too large before it is read, and one too deep before it is parsed."""
+"""Refuses a body that is too large before it is read, and one too deep before it is parsed."""
 
 import numpy as np
 from starlette.datastructures import Headers
@@ -9,28 +9,36 @@ from inference.errors import OverLimit
 from inference.limits import Limits
 
 PAGE_ALLOWANCE = 1.5  # the page sends files as base64, beside its settings
-PAGE_LEVELS = 8  # of Gradio's own, around what a widget asks
-NOT_BRACKETS = bytes(set(range(256)) - set(b'[]{}"'))
+PAGE_NESTING = 8  # the levels that Gradio wraps around a widget's request
+ALL_BUT_BRACKETS_AND_QUOTES = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 def depth_of(json: bytes) -> int:
-    plain = json.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_BRACKETS)
-    signs = np.frombuffer(plain, np.uint8)
-    is_outside = ~np.logical_xor.accumulate(signs == ord('"'))
-    brackets = signs[is_outside & (signs != ord('"'))]
+    """Return how deeply a JSON text's lists and objects are nested, without parsing it."""
+    without_escapes = json.replace(b"\\\\", b"").replace(b'\\"', b"")
+    signs = np.frombuffer(without_escapes.translate(None, ALL_BUT_BRACKETS_AND_QUOTES), np.uint8)
+    is_quote = signs == ord('"')
+    is_in_string = np.logical_xor.accumulate(is_quote)
+    brackets = signs[~(is_in_string | is_quote)]
     is_opening = (brackets == ord("[")) | (brackets == ord("{"))
-    return int((2 * is_opening.astype(np.int8) - 1).cumsum(dtype=np.int32).max(initial=0))
+    steps = np.where(is_opening, np.int8(1), np.int8(-1))
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))
 
 
-class BoundedBodies:
+class BodyLimits:
+    """Middleware that checks a body's size as it arrives, and its nesting once it is whole."""
+
     def __init__(self, app: ASGIApp, limits: Limits) -> None:
-        self._app, self._limits = app, limits
+        self._app = app
+        self._limits = limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers, is_page = Headers(scope=scope), scope["path"].startswith("/gradio_api/")
+        headers = Headers(scope=scope)
+        is_page = scope["path"].startswith("/gradio_api/")
         megabyte = 1e6 * (PAGE_ALLOWANCE if is_page else 1)
+        free_nesting = PAGE_NESTING if is_page else 0
         body = bytearray()
 
         async def receive_within_limits() -> Message:
@@ -41,9 +49,7 @@ class BoundedBodies:
                 body.extend(message.get("body", b""))
                 self._limits.check("upload_mb", len(body) / megabyte, "The request has")
                 if not message.get("more_body") and scope["path"] != "/login":
-                    self._limits.check_depth(
-                        depth_of(bytes(body)) - (PAGE_LEVELS if is_page else 0)
-                    )
+                    self._limits.check_depth(depth_of(bytes(body)) - free_nesting)
                     body.clear()
             except OverLimit as error:  # Gradio's routes would turn any other error into their own
                 raise HTTPException(413 if error.name == "upload_mb" else 400, str(error)) from None

@@ -1,4 +1,4 @@
-"""The routes by which the page opens and exports the results that the server keeps for it."""
+"""The routes by which the page opens and exports the results that the server stores for it."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import Response, StreamingResponse
+from starlette.routing import BaseRoute
 
 from components.questions.next import chances_of, sampling_in
 from components.results import entries
@@ -26,25 +27,25 @@ PREFIX = "/gradio_api/results"  # whatever stands in front of Gradio passes this
 AS_A_FILE = {"Content-Disposition": "attachment", "Cache-Control": "no-store"}
 
 
-def download_routes(kept: ResultStore) -> list[Any]:
+def download_routes(store: ResultStore) -> list[BaseRoute]:
     router = APIRouter(prefix=PREFIX, include_in_schema=False)
 
     @router.get("/{key}/sampling")
-    def reshape(key: str, request: Request) -> Any:
+    def apply_sampling(key: str, request: Request) -> Any:
         with _as_http_errors():
-            return chances_of(_sampled(kept.find(key), request.query_params))
+            return chances_of(_under_sampling(store.find(key), request.query_params))
 
     @router.get("/{key}/{offset}")
     def open_one(key: str, offset: int) -> Any:
         try:
-            return entries.opened(kept.find(key).at(offset))
+            return entries.opened(store.find(key).at(offset))
         except InputError:
             raise HTTPException(404, GONE) from None
 
     @router.head("/{key}")
-    def keep(key: str) -> None:
+    def keep_alive(key: str) -> None:
         with suppress(InputError):
-            kept.find(key)
+            store.find(key)  # this counts as a use
 
     @router.get("/{key}")
     def export(
@@ -59,35 +60,39 @@ def download_routes(kept: ResultStore) -> list[Any]:
         summary: bool = False,
         bars: str = "",
     ) -> Any:
-        """After a stop the file may hold a few more `rows` than the browser shows.
+        """Send stored results as a file.
 
-        Without `suites`, it is of their sentences, and in JSON and HTML of both. `bars` is the
-        key of some guesses at what comes next, which a picture shows under the text.
+        `rows` is how many the browser shows: after a stop, a few more may be stored. With `suites`
+        the file holds the test suites. Without, it holds their sentences, and in JSON and HTML
+        both. `bars` is the key of some next-token guesses, which a picture shows under the text.
         """
 
         def is_wanted(kind: type[Result]) -> bool:
-            return (kind is SuiteResult) == suites or (format in ("json", "html") and not suites)
+            if suites:
+                return kind is SuiteResult
+            return kind is not SuiteResult or format in ("json", "html")
+
+        guesses: list[Result] = []
 
         def results() -> Iterator[Result]:
-            yield from (
-                _ended_as(state, each) for each in found.first(rows) if is_wanted(type(each))
-            )
+            for result in stored.first(rows):
+                if is_wanted(type(result)):
+                    yield _with_state(state, result)
             yield from guesses
 
         with _as_http_errors():
-            found = kept.find(key)
-            guesses = [_as_on_screen(kept.find(bars), unit, request.query_params)] if bars else []
+            stored = store.find(key)
+            if bars:
+                guesses.append(_guesses_on_screen(store.find(bars), unit, request.query_params))
             if summary:
                 overview = Overview()
                 for result in results():
                     overview.add(result)
                 text = summary_text(overview, format).encode(errors="backslashreplace")
                 return Response(text, media_type="application/octet-stream", headers=AS_A_FILE)
-            kinds = {*filter(is_wanted, found.kinds.values())}
-            needs_rows = format in ("csv", "svg", OWN_TABLE) or ExportLayout(kinds).holds_only(
-                Compared
-            )
-            layout = ExportLayout.of(results()) if needs_rows else ExportLayout(kinds)
+            layout = ExportLayout(set(filter(is_wanted, stored.kinds.values())))
+            if format in ("csv", "svg", OWN_TABLE) or layout.holds_only(Compared):
+                layout = ExportLayout.of(results())  # these need a first pass over all the results
             writer = writer_for(format, layout, unit or None, colour=colouring, is_for_excel=True)
         parts = (part.encode(errors="backslashreplace") for part in written(results(), writer))
         return StreamingResponse(parts, media_type="application/octet-stream", headers=AS_A_FILE)
@@ -103,24 +108,29 @@ def _as_http_errors() -> Iterator[None]:
         raise HTTPException(404 if str(error) == GONE else 400, str(error)) from None
 
 
-def _sampled(kept: StoredResults, sliders: Mapping[str, str]) -> NextTokens:
-    prediction, tokens = kept.prediction(), kept.at(0)
+def _under_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTokens:
+    """Return the stored next tokens, with what the sliders' sampling settings make of them."""
+    prediction = stored.prediction()
+    tokens = stored.at(0)
     assert isinstance(tokens, NextTokens)
     return tokens.under(sampling_in(sliders), prediction)
 
 
-def _as_on_screen(kept: StoredResults, unit: str, sliders: Mapping[str, str]) -> Result:
-    """Give the guesses that the bars show. Those of whole words were kept last."""
+def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, str]) -> Result:
+    """Return the guesses that the page's bars show. Those of whole words are stored last."""
     if unit == "word":
-        return kept.at(max(kept.kinds))
-    return _sampled(kept, sliders) if "temperature" in sliders else kept.at(0)
+        return stored.at(max(stored.kinds))
+    return _under_sampling(stored, sliders) if "temperature" in sliders else stored.at(0)
 
 
-def _ended_as(state: RunState, result: Any) -> Any:
+def _with_state(state: RunState, result: Any) -> Any:
+    """Return a result whose texts record how its run ended."""
     if state == "complete":  # results that were opened again keep their own state
         return result
     if isinstance(result, Compared):
-        return replace(result, a=_ended_as(state, result.a), b=_ended_as(state, result.b))
+        return replace(result, a=_with_state(state, result.a), b=_with_state(state, result.b))
     if isinstance(result, Pair):
-        return replace(result, good=_ended_as(state, result.good), bad=_ended_as(state, result.bad))
+        return replace(
+            result, good=_with_state(state, result.good), bad=_with_state(state, result.bad)
+        )
     return replace(result, run_state=state) if isinstance(result, TextResult) else result

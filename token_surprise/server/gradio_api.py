@@ -1,7 +1,7 @@
 """The two endpoints that Gradio's clients are shown."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any
@@ -21,24 +21,24 @@ from inference.serving.run import Run, Service
 from inference.settings import TEXT_ALONE, Sampling, ScoreOptions
 from inference.text.messages import check_messages, from_user, with_system_prompt
 from token_surprise.server import tasks
-from token_surprise.server.fields import split_batch
-from token_surprise.server.refusals import error_response
+from token_surprise.server.error_responses import error_response
+from token_surprise.server.request_body import split_batch
 
 SECONDS_PER_UPDATE = 0.1
 WRONG_CALL = "The endpoints are chat and score; /gradio_api/info lists their arguments."
 
 
 def add_endpoints(service: Service) -> Callable[..., Any]:
-    """Add the endpoints, and give the function that stops a client's work when it leaves."""
+    """Add the endpoints, and return the function that stops a client's work when it leaves."""
     limits = service.limits
-    clients: WeakKeyDictionary[Run, str | None] = WeakKeyDictionary()
+    session_of_run: WeakKeyDictionary[Run, str | None] = WeakKeyDictionary()
 
     @contextmanager
     def admitted(request: gr.Request) -> Iterator[Run]:
         try:
             with Run(service, request.client.host) as run:
                 run.identify(request.session_hash)
-                clients[run] = request.session_hash
+                session_of_run[run] = request.session_hash
                 yield run
         except InputError as error:
             raise gr.Error(str(error), print_exception=False) from None
@@ -61,17 +61,18 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         frequency_penalty: float | None = None,
     ) -> Iterator[str]:
         """Reply to a message, after the messages in `history`. Streams the reply so far."""
-        given = {k: v for k, v in locals().items() if k in Sampling.specs() and v is not None}
+        arguments = _among(locals(), Sampling.specs())
+        settings = {name: value for name, value in arguments.items() if value is not None}
         with admitted(request) as run:
-            earlier = history if isinstance(history, list) else [history] if history else []
-            messages = earlier + from_user(message)
-            sampling = limits.settings(Sampling, {**given, **TEXT_ALONE})
+            messages = _as_list(history) + from_user(message)
+            sampling = limits.settings(Sampling, {**settings, **TEXT_ALONE})
             limits.check_reading(messages, system_prompt, stop)
             messages = with_system_prompt(system_prompt, check_messages(messages))
-            writing = run.perform(converse, service.model_name(model), messages, sampling)
+            generation = run.perform(converse, service.model_name(model), messages, sampling)
             reply = ""
-            for found in throttled(writing, attrgetter("found"), SECONDS_PER_UPDATE):
-                yield (reply := reply + "".join(t.text for t in found if isinstance(t, Token)))
+            for parts in throttled(generation, attrgetter("found"), SECONDS_PER_UPDATE):
+                reply += "".join(part.text for part in parts if isinstance(part, Token))
+                yield reply
 
     def score(
         request: gr.Request,
@@ -88,24 +89,24 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         masking: str | None = None,
     ) -> Iterator[dict[str, Any]]:
         """The JSON of /v1/score. While a long text is read, it streams the share done."""
-        body = {
-            k: v for k, v in locals().items() if k in ("text", "context", *ScoreOptions.specs())
-        }
+        sent = _among(locals(), ["text", "context", *ScoreOptions.specs()])
         with admitted(request) as run:
-            asked = tasks.ScoreBody.read(body, limits)
-            if split_batch(asked.text)[1]:
+            body = tasks.ScoreBody.read(sent, limits)
+            _, is_batch = split_batch(body.text)
+            if is_batch:
                 raise InputError("This endpoint takes one text; send a list to /v1/score.")
-            arguments = asked.text, asked.context, asked.options
-            scoring = run.perform(score_text, service.model_name(model), *arguments)
+            options = body.options
+            name = service.model_name(model)
+            scoring = run.perform(score_text, name, body.text, body.context, options)
             # Gradio can stop only at a yield.
             scores = yield from throttled(
-                scoring, lambda s: {"progress": s.share}, SECONDS_PER_UPDATE
+                scoring, lambda step: {"progress": step.share}, SECONDS_PER_UPDATE
             )
             yield scores.to_dict()
 
     async def leave(request: gr.Request) -> None:
-        for run, client in list(clients.items()):
-            if client == request.session_hash:
+        for run, session in list(session_of_run.items()):
+            if session == request.session_hash:
                 run.cancel.set()
 
     for endpoint in (chat, score):
@@ -113,14 +114,31 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
     return leave
 
 
+def _among(arguments: dict[str, Any], names: Container[str]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name in names}
+
+
+def _as_list(history: object) -> list[Any]:
+    """Return the history as a list. A client may send anything, and it is checked afterwards."""
+    if isinstance(history, list):
+        return history
+    return [history] if history else []
+
+
 async def answer_a_failure(request: Request, error: Exception) -> Response:
-    """Gradio meets a wrong endpoint or argument with the errors that a slip of ours would raise."""
-    is_callers = isinstance(error, FnIndexInferError) or await _is_wrong_call(request)
-    return error_response(InputError(WRONG_CALL) if is_callers else error, request.url.path)
+    """Answer an error in one of Gradio's routes, as the caller's mistake if it was one.
+
+    For a wrong endpoint or argument, Gradio raises the same errors as a bug of ours would.
+    """
+    if isinstance(error, FnIndexInferError) or await _is_wrong_call(request):
+        error = InputError(WRONG_CALL)
+    return error_response(error, request.url.path)
 
 
 async def _is_wrong_call(request: Request) -> bool:
-    path, page = request.url.path, request.app.get_blocks()
+    """Tell whether a request calls an endpoint that does not exist, or with wrong arguments."""
+    path = request.url.path
+    page = request.app.get_blocks()
     if request.method != "POST" or not re.match("/gradio_api/(call|run|api|queue/join)", path):
         return False
     body = await request.json()  # the route has read it, and the request keeps it

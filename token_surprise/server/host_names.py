@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inference.errors import InputError
 from token_surprise.invitation import EVERY_ADDRESS
-from token_surprise.server.refusals import error_response
+from token_surprise.server.error_responses import error_response
 
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 # Colab's port proxy uses these. Nobody can register a name under .internal.
@@ -21,16 +21,20 @@ COLAB_RUNTIMES = "*.codatalab-user-runtimes.internal"
 
 
 class KnownHosts:
-    """Starlette's own needs the names before the launch, and its refusal gives no advice."""
+    """Middleware that refuses a request whose Host header is not one of our names.
+
+    Starlette's own needs the names before the launch, and its refusal gives no advice.
+    """
 
     def __init__(self, app: ASGIApp, allowed: Sequence[str]) -> None:
-        self._app, self._allowed = app, [_name_in(each) for each in allowed]
+        self._app = app
+        self._allowed = [_host_name(address) for address in allowed]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         host = Headers(scope=scope).get("Host", "localhost")  # a browser always sends it
-        if self._is_known(_name_in(host), scope):
+        if self._is_known(_host_name(host), scope):
             return await self._app(scope, receive, send)
         refusal = InputError(
             f"This server does not answer to the host name {host!r:.200}; its operator can add "
@@ -38,18 +42,20 @@ class KnownHosts:
         )
         return await error_response(refusal, scope["path"])(scope, receive, send)
 
-    def _is_known(self, asked: str, scope: Scope) -> bool:
+    def _is_known(self, host: str, scope: Scope) -> bool:
         page = scope["app"].get_blocks()
-        own = getattr(page, "server_name", "").strip("[]").lower()  # Gradio sets it once it listens
-        is_public = own in EVERY_ADDRESS or not ip_address(scope["server"][0]).is_loopback
+        # Gradio sets `server_name` once it listens.
+        own_name = getattr(page, "server_name", "").strip("[]").lower()
+        is_public = own_name in EVERY_ADDRESS or not ip_address(scope["server"][0]).is_loopback
         if is_public and not self._allowed:
             return True
-        names = [*THIS_MACHINE, COLAB_RUNTIMES, own, _name_in(page.share_url or ""), *self._allowed]
-        return any(fnmatchcase(asked, name) for name in names if name)
+        shared_name = _host_name(page.share_url or "")
+        patterns = [*THIS_MACHINE, COLAB_RUNTIMES, own_name, shared_name, *self._allowed]
+        return any(fnmatchcase(host, pattern) for pattern in patterns if pattern)
 
 
-def _name_in(address: str) -> str:
-    """Give the host's name in lower case, without a scheme or a port."""
+def _host_name(address: str) -> str:
+    """Return the host's name in lower case, without a scheme or a port."""
     try:
         return urlsplit(address if "//" in address else f"//{address}").hostname or ""
     except ValueError:

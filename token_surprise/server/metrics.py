@@ -11,32 +11,36 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from inference.serving.run import Service
 
 PREFIX = "token_surprise"
-ROUTES = ("/v1/chat/completions", "/v1/completions", "/v1/score", "/v1/models", "/invoke")
-SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+MEASURED_ROUTES = ("/v1/chat/completions", "/v1/completions", "/v1/score", "/v1/models", "/invoke")
+BUCKET_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 
 class Metrics:
     def __init__(self, service: Service) -> None:
         self._service = service
         self.registry = prometheus.CollectorRegistry()
-        own: dict[str, Any] = {"namespace": PREFIX, "registry": self.registry}
+        shared: dict[str, Any] = {"namespace": PREFIX, "registry": self.registry}
         self.requests = prometheus.Counter(
-            "requests", "API requests, by their status.", ["route", "status"], **own
+            "requests", "API requests, by their status.", ["route", "status"], **shared
         )
-        self.first_byte, self.whole = (
-            prometheus.Histogram(name, help, ["route"], buckets=SECONDS, **own)
-            for name, help in [
-                ("first_byte_seconds", "Until an answer begins: in a stream, its first token."),
-                ("request_seconds", "Until an answer ends."),
-            ]
+        self.first_byte_seconds = prometheus.Histogram(
+            "first_byte_seconds",
+            "Until an answer begins: in a stream, its first token.",
+            ["route"],
+            buckets=BUCKET_SECONDS,
+            **shared,
+        )
+        self.request_seconds = prometheus.Histogram(
+            "request_seconds", "Until an answer ends.", ["route"], buckets=BUCKET_SECONDS, **shared
         )
         prometheus.ProcessCollector(registry=self.registry)
         self.registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
+        """Yield the figures of the queue and the models. The registry calls this at each scrape."""
         under_way = len(self._service.admission)
         yield GaugeMetricFamily(f"{PREFIX}_requests_under_way", "Places taken.", under_way)
-        families: tuple[Any, ...] = (
+        families: tuple[GaugeMetricFamily | CounterMetricFamily, ...] = (  # as in `Activity`
             GaugeMetricFamily(f"{PREFIX}_sequences", "Running or waiting.", labels=["model"]),
             CounterMetricFamily(f"{PREFIX}_tokens_read", "Of prompts and texts.", labels=["model"]),
             CounterMetricFamily(f"{PREFIX}_tokens_written", "Sampled.", labels=["model"]),
@@ -47,22 +51,27 @@ class Metrics:
         yield from families
 
 
-class Measured:
+class RequestTimer:
+    """Middleware that counts and times the API's requests."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+        self._app = app
+        self._metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if (route := scope.get("path")) not in ROUTES:
+        route = scope.get("path")
+        if route not in MEASURED_ROUTES:
             return await self._app(scope, receive, send)
         start = time.perf_counter()
 
         async def send_and_count(message: Message) -> None:
             if message["type"] == "http.response.start":
                 self._metrics.requests.labels(route, message["status"]).inc()
-                self._metrics.first_byte.labels(route).observe(time.perf_counter() - start)
+                elapsed = time.perf_counter() - start
+                self._metrics.first_byte_seconds.labels(route).observe(elapsed)
             await send(message)
 
         try:
             return await self._app(scope, receive, send_and_count)
         finally:
-            self._metrics.whole.labels(route).observe(time.perf_counter() - start)
+            self._metrics.request_seconds.labels(route).observe(time.perf_counter() - start)

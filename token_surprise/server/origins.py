@@ -11,22 +11,22 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inference.errors import InputError
-from token_surprise.server.refusals import error_response
+from token_surprise.server.error_responses import error_response
 
 ANY_ORIGIN = "*"
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*\s]+")
-USUAL_PORT = re.compile(r":(80|443)$")  # a browser leaves it out, and a proxy may put it in
+DEFAULT_PORT = re.compile(r":(80|443)$")  # a browser leaves it out, and a proxy may put it in
 
 
-def read_origin(given: str) -> str:
-    """Give an origin as a browser would send it."""
-    origin = given.lower().removesuffix("/")
+def read_origin(text: str) -> str:
+    """Check an --allow-origin, and return it as a browser would send it."""
+    origin = text.lower().removesuffix("/")
     if origin != ANY_ORIGIN and not ORIGIN.fullmatch(origin):
         raise InputError(
-            f"--allow-origin cannot be {given!r:.80}; give a scheme and a host, as in "
+            f"--allow-origin cannot be {text!r:.80}; give a scheme and a host, as in "
             "https://example.org."
         )
-    return USUAL_PORT.sub("", origin)
+    return DEFAULT_PORT.sub("", origin)
 
 
 def is_from_another_origin(headers: Headers) -> bool:
@@ -36,17 +36,18 @@ def is_from_another_origin(headers: Headers) -> bool:
     if "Origin" not in headers:
         return False
     sender = headers["Origin"].lower().partition("://")[2]
-    own = [headers.get("Host", ""), headers.get("X-Forwarded-Host", "").partition(",")[0]]
-    return all(USUAL_PORT.sub("", host.lower()) != sender for host in own if host)
+    own_hosts = [headers.get("Host", ""), headers.get("X-Forwarded-Host", "").partition(",")[0]]
+    return all(DEFAULT_PORT.sub("", host.lower()) != sender for host in own_hosts if host)
 
 
 class KnownOrigins:
     """Refuses another page's request, unless its origin is allowed. No such page gets a login."""
 
     def __init__(self, app: ASGIApp, allowed: Sequence[str]) -> None:
-        self._app, self._allowed = app, allowed
+        self._app = app
+        self._allowed = allowed
         self._with_cors = CORSMiddleware(
-            self._as_a_program, allow_origins=allowed, allow_methods=["*"], allow_headers=["*"]
+            self._without_cookies, allow_origins=allowed, allow_methods=["*"], allow_headers=["*"]
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -63,14 +64,16 @@ class KnownOrigins:
             )
             await error_response(HTTPException(403, why), scope["path"])(scope, receive, send)
 
-    async def _as_a_program(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _without_cookies(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Pass the request on without its cookies, or the origin that Gradio would echo."""
-        headers = [each for each in scope["headers"] if each[0] not in (b"origin", b"cookie")]
+        headers = [
+            (name, value) for name, value in scope["headers"] if name not in (b"origin", b"cookie")
+        ]
         await self._app({**scope, "headers": headers}, receive, send)
 
 
 def origins_lifespan(allowed: Sequence[str]) -> Callable[[Any], AbstractAsyncContextManager[None]]:
-    """Give a lifespan that puts `KnownOrigins` before all else, as the server starts.
+    """Return a lifespan that puts `KnownOrigins` before all else, as the server starts.
 
     Ordinary middleware would stand behind Gradio's, which allows any origin away from localhost.
     """

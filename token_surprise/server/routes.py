@@ -16,29 +16,34 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from components.page import Page
-from inference.analysis import finish, parts_of
+from inference.analysis import Analysis, finish, parts_of
 from inference.errors import InputError
 from inference.serving.run import Run
 from token_surprise.hosting.endpoint import HandlerOptions, read_request
 from token_surprise.server import schema, tasks
-from token_surprise.server.fields import split_batch
+from token_surprise.server.error_responses import error_response
 from token_surprise.server.metrics import Metrics
 from token_surprise.server.openai import deltas, events, replies
 from token_surprise.server.openai.parameters import ChatBody, CompletionBody, OpenAiBody
+from token_surprise.server.openai.replies import Delta
 from token_surprise.server.openai.responses import ResponseBody
-from token_surprise.server.refusals import error_response
-from token_surprise.server.threaded_response import HUNG_UP, Answer
+from token_surprise.server.request_body import split_batch
+from token_surprise.server.threaded_response import HUNG_UP, ThreadedResponse
 
 PATHS = ("/v1{rest:path}", "/invoke", "/health", "/metrics", "/openapi.json", "/docs{rest:path}")
 PATHS_WITHOUT_V1 = ("/chat/completions", "/completions", "/responses", "/models")  # a common slip
 BODY_SECONDS = 120
-NAME_A_USER = ("user", "safety_identifier", "prompt_cache_key")  # as a gateway does for its own
+# A gateway tells its own users apart with these fields.
+USER_FIELDS = ("user", "safety_identifier", "prompt_cache_key")
 Json = dict[str, Any]
+PostHandler = Callable[[Request, Json, Run], ThreadedResponse]
 
 
 def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
+    """Build the app that serves every route of the HTTP API."""
     service = page.service
-    limits, started = service.limits, int(time.time())
+    limits = service.limits
+    started = int(time.time())
     api = FastAPIOffline(redoc_url=None, static_url="/docs/static", **schema.ABOUT)
 
     async def refuse(request: Request, error: Exception) -> Response:
@@ -47,14 +52,17 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     for kind in (InputError, HTTPException, Exception):
         api.add_exception_handler(kind, refuse)
 
-    def post(path: str) -> Callable[[Callable[[Request, Json, Run], Answer]], None]:
-        """The request takes its place in the queue before its body is read."""
+    def post(path: str) -> Callable[[PostHandler], None]:
+        """Return a decorator that registers the handler of a POST route.
 
-        def add(start: Callable[[Request, Json, Run], Answer]) -> None:
-            def begin(request: Request, data: bytes, run: Run) -> Answer:
-                sent = _parse(data)
-                run.identify(request.headers.get("Authorization"), *map(sent.get, NAME_A_USER))
-                return start(request, sent, run)
+        A request takes its place in the queue before its body is read.
+        """
+
+        def register(handle: PostHandler) -> None:
+            def parse_and_handle(request: Request, data: bytes, run: Run) -> ThreadedResponse:
+                sent = _parse_json(data)
+                run.identify(request.headers.get("Authorization"), *map(sent.get, USER_FIELDS))
+                return handle(request, sent, run)
 
             async def route(request: Request) -> Response:
                 # ZeroGPU looks here for the server's sockets, which a forked worker must close, and
@@ -63,72 +71,78 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
                 LocalContext.request.set(gr.Request(request))
                 run = Run(service, request.client.host if request.client else "")
                 try:
-                    return await run_in_threadpool(begin, request, await _read(request), run)
+                    data = await _read_body(request)
+                    return await run_in_threadpool(parse_and_handle, request, data, run)
                 except BaseException as error:
                     run.cancel.set()
                     if isinstance(error, ClientDisconnect):
                         return Response(status_code=HUNG_UP)
                     raise
 
-            api.post(path, name=start.__name__, **schema.POSTS[path])(route)
+            api.post(path, name=handle.__name__, **schema.POSTS[path])(route)
 
-        return add
+        return register
 
-    def complete(body: OpenAiBody, run: Run, write: Any) -> Answer:
+    def complete(
+        body: OpenAiBody, run: Run, generate: Callable[..., Analysis[Delta, None]]
+    ) -> ThreadedResponse:
         name = service.model_name(body.model)
-        shape = replies.streamed if body.stream else replies.whole
-        deltas = parts_of(run.perform(write, name, body))
-        return Answer(shape(name, body, deltas), run.cancel, body.stream)
+        to_parts = replies.streamed if body.stream else replies.whole
+        new_deltas = parts_of(run.perform(generate, name, body))
+        return ThreadedResponse(to_parts(name, body, new_deltas), run.cancel, body.stream)
 
     @post("/v1/chat/completions")
-    def chat_completion(request: Request, sent: Json, run: Run) -> Answer:
-        return complete(ChatBody.read(sent, limits), run, deltas.write_chat)
+    def chat_completion(request: Request, sent: Json, run: Run) -> ThreadedResponse:
+        return complete(ChatBody.read(sent, limits), run, deltas.chat_deltas)
 
     @post("/v1/completions")
-    def completion(request: Request, sent: Json, run: Run) -> Answer:
-        return complete(CompletionBody.read(sent, limits), run, deltas.write_completion)
+    def completion(request: Request, sent: Json, run: Run) -> ThreadedResponse:
+        return complete(CompletionBody.read(sent, limits), run, deltas.completion_deltas)
 
     @post("/v1/responses")
-    def response(request: Request, sent: Json, run: Run) -> Answer:
+    def response(request: Request, sent: Json, run: Run) -> ThreadedResponse:
         body = ResponseBody.read(sent, limits)
-        name, shape = (
-            service.model_name(body.model),
-            events.streamed if body.stream else events.whole,
-        )
-        written = parts_of(run.perform(deltas.write_chat, name, body.as_chat(limits)))
-        return Answer(shape(name, body, written), run.cancel, body.stream)
+        name = service.model_name(body.model)
+        to_parts = events.streamed if body.stream else events.whole
+        new_deltas = parts_of(run.perform(deltas.chat_deltas, name, body.as_chat(limits)))
+        return ThreadedResponse(to_parts(name, body, new_deltas), run.cancel, body.stream)
 
     @post("/v1/score")
-    def score(request: Request, sent: Json, run: Run) -> Answer:
+    def score(request: Request, sent: Json, run: Run) -> ThreadedResponse:
         body = tasks.ScoreBody.read(sent, limits)
-        (texts, is_batch), name = split_batch(body.text), service.model_name(body.model)
+        texts, is_batch = split_batch(body.text)
+        name = service.model_name(body.model)
         in_context = [(text, body.context) for text in texts]
 
         def reply() -> Iterator[Any]:
             scores = finish(run.perform(tasks.score_texts, name, in_context, body.options))
-            yield [each.to_dict() for each in scores] if is_batch else scores[0].to_dict()
+            yield [result.to_dict() for result in scores] if is_batch else scores[0].to_dict()
 
-        return Answer(reply(), run.cancel, is_stream=False)
+        return ThreadedResponse(reply(), run.cancel, is_stream=False)
 
     @post("/invoke")
-    def invoke(request: Request, body: Json, run: Run) -> Answer:
+    def invoke(request: Request, body: Json, run: Run) -> ThreadedResponse:
         query = dict(request.query_params)
         name = service.model_name(query.pop("model", None))
         if query and "parameters" not in body:  # as on an Inference Endpoint
             body["parameters"] = query
         answering = run.perform(tasks.invoke, name, read_request(body, handler, limits))
-        return Answer(map(finish, [answering]), run.cancel, is_stream=False)
 
-    def card(name: str) -> Json:
+        def reply() -> Iterator[Any]:
+            yield finish(answering)
+
+        return ThreadedResponse(reply(), run.cancel, is_stream=False)
+
+    def model_card(name: str) -> Json:
         return {"id": name, "object": "model", "created": started, "owned_by": "token-surprise"}
 
     @api.get("/v1/models", **schema.get("The operator's models."))
     async def models() -> Json:
-        return {"object": "list", "data": [card(name) for name in service.pool.names]}
+        return {"object": "list", "data": [model_card(name) for name in service.pool.names]}
 
     @api.get("/v1/models/{name:path}", **schema.get("One of the operator's models."))
     async def model(name: str) -> Json:
-        return card(service.model_name(name))
+        return model_card(service.model_name(name))
 
     @api.get("/health", **schema.get("Whether the server answers. It needs no key."))
     async def health() -> Json:
@@ -138,18 +152,18 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     def prometheus() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    schema.complete(api)
+    schema.add_shared_parts(api)
     return api
 
 
-async def _read(request: Request) -> bytes:
+async def _read_body(request: Request) -> bytes:
     try:
         return await asyncio.wait_for(request.body(), BODY_SECONDS)
     except TimeoutError:  # or a stalled upload would hold its place for ever
         raise HTTPException(408, "The body did not arrive in time; send it again.") from None
 
 
-def _parse(data: bytes) -> Json:
+def _parse_json(data: bytes) -> Json:
     try:
         body = json.loads(data.decode("utf-8-sig"))
     except ValueError as error:

@@ -25,15 +25,19 @@ REFUSALS = {
     503: {"description": "The model failed, or cannot be loaded or reached."},
 }
 STREAMED = {"description": "As OpenAI's: whole, or streamed.", "content": {"text/event-stream": {}}}
-INNER_MODELS: dict[str, Any] = {}
+INNER_MODELS: dict[str, Any] = {}  # the schemas that the bodies refer to; `_post` collects them
 
 
 def get(summary: str) -> dict[str, Any]:
+    """Return FastAPI's keywords that describe a GET route."""
     return {"summary": summary, "responses": {status: REFUSALS[status] for status in (401, 404)}}
 
 
-def _post(summary: str, body: type[BaseModel], example: Any, reply: Any) -> dict[str, Any]:
-    """A route reads its body itself, once it has a place in the queue, so FastAPI must be told."""
+def _post(summary: str, body: type[BaseModel], example: object, reply: object) -> dict[str, Any]:
+    """Return FastAPI's keywords that describe a POST route.
+
+    FastAPI cannot see the body, because a route reads that itself once it has a place in the queue.
+    """
     schema = body.model_json_schema(ref_template="#/components/schemas/{model}")
     INNER_MODELS.update(schema.pop("$defs", {}))
     content = {"application/json": {"schema": schema, "example": example}}
@@ -75,9 +79,9 @@ POSTS = {
 }
 
 
-def complete(api: FastAPI) -> None:
+def add_shared_parts(api: FastAPI) -> None:
     """Add what the routes cannot declare. The key is checked before they are reached."""
-    described = api.openapi()  # FastAPI keeps this object, and serves it
-    described["components"]["schemas"] |= INNER_MODELS
-    described["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    described["security"] = [{"key": []}, {}]
+    description = api.openapi()  # FastAPI keeps this object, and serves it
+    description["components"]["schemas"] |= INNER_MODELS
+    description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    description["security"] = [{"key": []}, {}]

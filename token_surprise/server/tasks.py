@@ -1,4 +1,4 @@
-"""The bodies of our own routes, and what they ask of a model."""
+"""The bodies of `/v1/score` and `/invoke`, and the analyses that those routes run."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,24 +9,24 @@ from pydantic import BaseModel, Field
 from inference.analysis import Analysis, Progress, throttled, together
 from inference.job import Job
 from inference.limits import Limits
-from inference.records import Context
+from inference.records import Context, TextOrIds
 from inference.results.scores import Scores
 from inference.scoring.scorable import check_not_empty, checked_context
 from inference.scoring.scorer import score
 from inference.settings import Sampling, ScoreOptions
 from token_surprise.hosting.endpoint import EndpointRequest, HandlerOptions
-from token_surprise.server.fields import (
+from token_surprise.server.request_body import (
     ChatMessage,
     Texts,
     checked_by,
+    model_with_settings,
     split_batch,
-    with_settings,
 )
 
 # A search for each word of a text would hold the model for too long.
 SCORING = {name: spec for name, spec in ScoreOptions.specs().items() if name != "completions"}
-ScoreFields = with_settings("ScoreFields", SCORING)
-HandlerParameters = with_settings(
+ScoreFields = model_with_settings("ScoreFields", SCORING)
+HandlerParameters = model_with_settings(
     "HandlerParameters", {"task": HandlerOptions.specs()["task"], **Sampling.specs()}, BaseModel
 )
 
@@ -37,7 +37,8 @@ class ScoreBody(ScoreFields):  # type: ignore[valid-type, misc]
 
     @property
     def options(self) -> ScoreOptions:
-        return ScoreOptions.split(dict(self))[0]
+        options, _ = ScoreOptions.split(dict(self))
+        return options
 
     def check(self, limits: Limits) -> None:
         texts, _ = split_batch(self.text)
@@ -54,15 +55,18 @@ class InvokeBody(BaseModel):
 
 
 def score_texts(
-    job: Job, texts: list[tuple[Any, Context]], options: ScoreOptions
+    job: Job, texts: list[tuple[TextOrIds, Context]], options: ScoreOptions
 ) -> Analysis[Never, list[Scores]]:
-    """Each text comes with its context."""
+    """Score several texts together, each after its context."""
     results = []
-    for scoring in together(score(job, *each, options) for each in texts):
-        results.append((yield from throttled(scoring, partial(replace, found=()))))
+    for scoring in together(score(job, text, context, options) for text, context in texts):
+        # Only the progress is passed on, because the tokens are in the result.
+        scores = yield from throttled(scoring, partial(replace, found=()))
+        results.append(scores)
     return results
 
 
-def invoke(job: Job, asked: EndpointRequest) -> Analysis[Never, Any]:
+def invoke(job: Job, request: EndpointRequest) -> Analysis[Never, Any]:
+    """Answer an Endpoint's request, as an analysis that the queue can run."""
     yield Progress(0, 1)
-    return asked.answer(job)
+    return request.answer(job)

@@ -12,54 +12,63 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from inference.backends.protocol import Cancel
-from token_surprise.server.refusals import describe, error_response
+from token_surprise.server.error_responses import error_response, status_and_body
 
 HUNG_UP = 499  # only the metrics see it
+# The thread hands over a text, an error, or None if nothing more will come.
+Item = str | Exception | None
 
 
-class Answer(Response):
-    """The status waits for the first part, so that an early error is not sent as a success."""
+class ThreadedResponse(Response):
+    """Sends `parts` as server-sent events, or the one part as JSON.
+
+    The status waits for the first part, so that an early error is not sent as a success.
+    """
 
     def __init__(self, parts: Iterable[Any], cancel: Cancel, is_stream: bool) -> None:
-        self._parts, self._cancel, self._is_stream = parts, cancel, is_stream
+        self._parts = parts
+        self._cancel = cancel
+        self._is_stream = is_stream
         self.background = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        made: asyncio.Queue[str | Exception | None] = asyncio.Queue()
+        queue: asyncio.Queue[Item] = asyncio.Queue()
 
-        async def watch() -> None:
+        async def watch_for_disconnect() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
             self._cancel.set()
-            made.put_nowait(None)
+            queue.put_nowait(None)
 
-        watching = asyncio.create_task(watch())
+        watcher = asyncio.create_task(watch_for_disconnect())
         loop = asyncio.get_running_loop()
         threading.Thread(
-            target=copy_context().run, args=[self._make, loop, made], daemon=True
+            target=copy_context().run, args=[self._produce, loop, queue], daemon=True
         ).start()
         try:
-            first = await made.get()
+            first = await queue.get()
             if first is None:
                 await Response(status_code=HUNG_UP)(scope, receive, send)
             elif isinstance(first, Exception):
                 await error_response(first, scope["path"])(scope, receive, send)
             elif self._is_stream:
-                await self._stream(first, made, send)
+                await self._stream(first, queue, send)
             else:
                 await Response(first, media_type="application/json")(scope, receive, send)
         finally:
             self._cancel.set()
-            watching.cancel()
+            watcher.cancel()
 
-    def _make(self, loop: asyncio.AbstractEventLoop, made: asyncio.Queue[Any]) -> None:
-        for text in self._texts():
+    def _produce(self, loop: asyncio.AbstractEventLoop, queue: asyncio.Queue[Item]) -> None:
+        """Compute the items in this thread, and put them in the event loop's queue."""
+        for item in self._items():
             with suppress(RuntimeError):  # the server has shut down
-                loop.call_soon_threadsafe(made.put_nowait, text)
+                loop.call_soon_threadsafe(queue.put_nowait, item)
 
-    def _texts(self) -> Iterator[str | Exception | None]:
+    def _items(self) -> Iterator[Item]:
+        """Yield the parts as text. The last item is an error, a stream's None, or the JSON."""
         texts = map(_event if self._is_stream else _json, self._parts)
-        last: str | Exception | None = None
+        last: Item = None
         try:
             if self._is_stream:
                 yield from texts
@@ -70,7 +79,7 @@ class Answer(Response):
         self._cancel.set()  # the place is free before the client can ask again, however it reads
         yield last
 
-    async def _stream(self, first: str, made: asyncio.Queue[Any], send: Send) -> None:
+    async def _stream(self, first: str, queue: asyncio.Queue[Item], send: Send) -> None:
         async def send_event(event: str, more: bool = True) -> None:
             await send({"type": "http.response.body", "body": event.encode(), "more_body": more})
 
@@ -80,24 +89,26 @@ class Answer(Response):
             (b"x-accel-buffering", b"no"),
         ]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
-        part: Any = first
-        count = 0
-        while isinstance(part, str):
-            await send_event(part)
-            part, count = await made.get(), count + 1
-        last = "data: [DONE]\n\n"
-        if part is not None:
-            _, failure = describe(part)
-            named = {**failure["error"], "type": "error", "sequence_number": count}
-            last = _event(failure | named if first.startswith("event:") else failure)
-        await send_event(last, more=False)
+        item: Item = first
+        events_sent = 0
+        while isinstance(item, str):
+            await send_event(item)
+            events_sent += 1
+            item = await queue.get()
+        if item is None:
+            await send_event("data: [DONE]\n\n", more=False)
+            return
+        _, failure = status_and_body(item)
+        if first.startswith("event:"):  # a stream of named events ends with a named error
+            failure |= {**failure["error"], "type": "error", "sequence_number": events_sent}
+        await send_event(_event(failure), more=False)
 
 
-def _json(part: Any) -> str:
+def _json(part: object) -> str:
     return json.dumps(part, allow_nan=False)
 
 
 def _event(part: dict[str, Any]) -> str:
-    """The events of `/v1/responses` have a type, which is also their name."""
+    """Format a server-sent event. Those of `/v1/responses` have a type, which is their name."""
     name = f"event: {part['type']}\n" if "type" in part else ""
     return f"{name}data: {_json(part)}\n\n"

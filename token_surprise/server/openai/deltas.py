@@ -1,161 +1,238 @@
-"""Writes a request's choices together, one delta at a time."""
+"""Generates all the choices of a request together, one delta at a time."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import islice, product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from inference.analysis import Analysis, begun, from_parts, parts_of
 from inference.errors import TooLong
 from inference.generation import Generation, prompt_ids, reply_to, with_texts
 from inference.job import Job
+from inference.records import TextOrIds
 from inference.results.tokens import Token
 from inference.scoring.scorer import score
 from inference.settings import ScoreOptions
 from inference.text.tokenizer import Tokenizer
-from token_surprise.server.fields import split_batch
 from token_surprise.server.openai import logprobs, tools
 from token_surprise.server.openai.parameters import ChatBody, CompletionBody
 from token_surprise.server.openai.replies import Delta
+from token_surprise.server.request_body import split_batch
 
 REPLIES_IN_FLIGHT = 64
 
 
-class Started(NamedTuple):
+class StartedChoice(NamedTuple):
     """A choice whose work has been submitted, so that it shares passes with the others."""
 
     deltas: Iterator[Delta]
-    generation: Generation | None
+    generation: Generation | None  # None if the prompt is only read
+
+    @property
+    def has_begun(self) -> bool:
+        return self.generation is not None and self.generation.has_begun
 
 
-def write_chat(job: Job, body: ChatBody) -> Analysis[Delta, None]:
-    vocabulary = job.tokenizer.vocabulary
-    shown, variables = body.tools_shown, body.template_variables(job.tokenizer.chat)
-    chat = job.tokenizer.chat.with_variables(variables).with_tools(shown)
-    calls = tools.call_format(job, chat) if shown else None
+class _Prompt(NamedTuple):
+    ids: list[int]
+    texts: list[str]  # one for each id if the prompt is echoed, and else none
 
-    def deltas(choice: int, reply: Generation) -> Iterator[tuple[Delta, str]]:
-        read = len(reply.prompt_ids) if choice == 0 else 0
-        splitter = chat.splitter(body.messages)
-        for run in logprobs.whole_characters(reply, vocabulary):
-            numbers = logprobs.for_chat(run, vocabulary) if body.logprobs else None
-            ending, special = run[-1].finish_reason, vocabulary.special.get(run[-1].id, "")
-            is_in_call = (
-                calls and special and calls.has_token(special) and not splitter.is_reasoning
+
+def chat_deltas(job: Job, body: ChatBody) -> Analysis[Delta, None]:
+    """Generate the choices of a chat completion."""
+    choices = _ChatChoices(job, body)
+    started = (choices.start(choice, body) for choice in range(body.n))
+    return from_parts(_round_robin(job, started))
+
+
+class _ChatChoices:
+    """Starts the choices of one chat request, which share its template and its tools."""
+
+    def __init__(self, job: Job, body: ChatBody) -> None:
+        self._job = job
+        self._tools = body.template_tools
+        self._variables = body.template_variables(job.tokenizer.chat)
+        self._chat = job.tokenizer.chat.with_variables(self._variables).with_tools(self._tools)
+        self._call_format = tools.call_format(job, self._chat) if self._tools else None
+
+    def start(self, choice: int, body: ChatBody) -> StartedChoice:
+        """Submit one choice. `body` is the request's, or a stricter one for a second try."""
+        sampling = body.sampling().for_choice(choice)
+        steering = body.steering(tools.guide_for(self._job, body, self._chat, self._call_format))
+        reply = reply_to(
+            self._job, body.messages, sampling, (), False, self._variables, self._tools, steering
+        )
+        marked_deltas = self._marked_deltas(choice, reply, body)
+        if not self._call_format:
+            return StartedChoice((marked.delta for marked in marked_deltas), reply)
+        deltas = tools.with_calls(marked_deltas, body, self._call_format)
+        return StartedChoice(self._retry_invalid_calls(deltas, body), reply)
+
+    def _marked_deltas(
+        self, choice: int, reply: Generation, body: ChatBody
+    ) -> Iterator[tools.MarkedDelta]:
+        """Yield a reply's deltas, with the reasoning split from the answer."""
+        vocabulary = self._job.tokenizer.vocabulary
+        prompt_tokens = len(reply.prompt_ids) if choice == 0 else 0  # the prompt counts once
+        splitter = self._chat.splitter(body.messages)
+        for tokens in logprobs.whole_characters(reply, vocabulary):
+            token_logprobs = logprobs.for_chat(tokens, vocabulary) if body.logprobs else None
+            finish_reason = tokens[-1].finish_reason
+            special = vocabulary.special.get(tokens[-1].id, "")
+            is_in_call = self._is_call_token(special) and not splitter.is_reasoning
+            is_last = bool(finish_reason) or is_in_call
+            reasoning, answer = splitter.add(_text_of(tokens), is_last=is_last)
+            delta = Delta(
+                choice,
+                answer,
+                token_logprobs,
+                finish_reason,
+                prompt_tokens,
+                completion_tokens=len(tokens),
+                reasoning=reasoning,
             )
-            thought, answer = splitter.add(_text(run), is_last=bool(ending or is_in_call))
-            delta = Delta(choice, answer, numbers, ending, read, len(run), reasoning=thought)
-            yield delta, answer + special if is_in_call else answer
-            read = 0
+            yield tools.MarkedDelta(delta, answer + special if is_in_call else answer)
+            prompt_tokens = 0
 
-    def start(choice: int, asked: ChatBody = body) -> Started:
-        own = asked.sampling().for_choice(choice)
-        steering = asked.steering(tools.guide_for(job, asked, chat, calls))
-        reply = reply_to(job, asked.messages, own, (), False, variables, shown, steering)
-        parts = deltas(choice, reply)
-        if not calls:
-            return Started((delta for delta, _ in parts), reply)
-        return Started(strictly(tools.with_calls(parts, asked, calls), asked), reply)
+    def _is_call_token(self, special: str) -> bool:
+        """Tell whether a special token is one that the model writes tool calls with."""
+        if not special or not self._call_format:
+            return False
+        return self._call_format.has_token(special)
 
-    def strictly(written: Iterator[Delta], asked: ChatBody) -> Iterator[Delta]:
-        """A model calls best in its own way, so it is guided only once a call has gone wrong."""
-        left = asked.max_tokens
-        for delta in written:
-            left -= delta.completion_tokens
-            if not any(tools.breaks_strict_schema(call, asked) for call in delta.calls):
+    def _retry_invalid_calls(self, deltas: Iterator[Delta], body: ChatBody) -> Iterator[Delta]:
+        """Yield the deltas, but generate again under the schema if a call breaks a strict one.
+
+        A model calls best in its own way, so it is guided only once a call has gone wrong.
+        """
+        tokens_left = body.max_tokens
+        for delta in deltas:
+            tokens_left -= delta.completion_tokens
+            if not any(tools.breaks_strict_schema(call, body) for call in delta.calls):
                 yield delta
                 continue
-            yield delta._replace(calls=(), finish_reason=None if left else "length")
-            if left:
-                forced = asked.model_copy(update={"tool_choice": "required", "max_tokens": left})
-                yield from start(delta.choice, forced).deltas
-
-    return from_parts(_in_turns(job, map(start, range(body.n))))
+            yield delta._replace(calls=(), finish_reason=None if tokens_left else "length")
+            if tokens_left:
+                stricter = {"tool_choice": "required", "max_tokens": tokens_left}
+                yield from self.start(delta.choice, body.model_copy(update=stricter)).deltas
 
 
-def write_completion(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
+def completion_deltas(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
+    """Generate the choices of a completion: `n` for each prompt, numbered throughout."""
+    sent_prompts, _ = split_batch(body.prompt)
     # Every prompt is checked before any is answered.
-    prompts = [_read_prompt(job, each, body) for each in split_batch(body.prompt)[0]]
-    body.check_tokens(job.limits, [len(ids) for ids, _ in prompts])
-    numbered = enumerate(product(prompts, range(body.n)))
-    started = (_complete(job, body, n, *prompt) for n, (prompt, _) in numbered)
-    return from_parts(_in_turns(job, started))
+    prompts = [_read_prompt(job, prompt, body) for prompt in sent_prompts]
+    body.check_tokens(job.limits, [len(prompt.ids) for prompt in prompts])
+    started = (
+        _start_completion(job, body, choice, prompts[choice // body.n])
+        for choice in range(len(prompts) * body.n)
+    )
+    return from_parts(_round_robin(job, started))
 
 
-def _in_turns(job: Job, waiting: Iterator[Started]) -> Iterator[Delta]:
-    """A choice that still waits for the model must not hold up those that are being written."""
-    submitted, running = deque(islice(waiting, REPLIES_IN_FLIGHT)), deque[Iterator[Delta]]()
+def _round_robin(job: Job, unsubmitted: Iterator[StartedChoice]) -> Iterator[Delta]:
+    """Yield a delta of each running choice in turn. Taking one from `unsubmitted` submits it.
+
+    A choice joins the turns only once the model has begun it, or once no other is running. One
+    that still waits for the model would hold up the others.
+    """
+    submitted = deque(islice(unsubmitted, REPLIES_IN_FLIGHT))
+    running: deque[Iterator[Delta]] = deque()
     while (submitted or running) and not job.cancel.is_set():
-        while submitted and (not running or getattr(submitted[0].generation, "has_begun", False)):
+        while submitted and (not running or submitted[0].has_begun):
             running.append(submitted.popleft().deltas)
-        if (delta := next(running[0], None)) is None:
+        delta = next(running[0], None)
+        if delta is None:
             running.popleft()
-            submitted.extend(islice(waiting, 1))
+            submitted.extend(islice(unsubmitted, 1))
         else:
             yield delta
             running.rotate(-1)
 
 
-def _read_prompt(job: Job, prompt: Any, body: CompletionBody) -> tuple[list[int], list[str]]:
-    """Give its ids, and a text for each of them if it is to be echoed."""
+def _read_prompt(job: Job, prompt: TextOrIds, body: CompletionBody) -> _Prompt:
+    """Tokenize a prompt, and refuse one that does not fit the model."""
     ids = prompt_ids(job.tokenizer, prompt)
     job.info.check_ids(ids)
     if body.max_tokens:
-        job.info.tokens_left_after(len(ids))
+        job.info.tokens_left_after(len(ids))  # this raises if no reply fits
     elif len(ids) > job.info.context_length:
         raise TooLong(
             f"The prompt has {len(ids):,} tokens, but this model reads at most "
             f"{job.info.context_length:,}; shorten it, or use /v1/score, which has windows."
         )
-    return ids, _prompt_texts(job.tokenizer, prompt, ids) if body.echo else []
+    return _Prompt(ids, _prompt_texts(job.tokenizer, prompt, ids) if body.echo else [])
 
 
-def _complete(
-    job: Job, body: CompletionBody, choice: int, ids: list[int], texts: list[str]
-) -> Started:
-    vocabulary, number = job.tokenizer.vocabulary, choice % body.n
-    is_scored = body.echo and body.logprobs is not None
+def _start_completion(
+    job: Job, body: CompletionBody, choice: int, prompt: _Prompt
+) -> StartedChoice:
+    """Submit one choice, which may echo its prompt, continue it, or both."""
+    vocabulary = job.tokenizer.vocabulary
+    reply_number = choice % body.n  # among this prompt's replies
+    scores_prompt = body.echo and body.logprobs is not None
     reply = None
-    prompt: Iterable[Token] = (Token(index, "", 0, 0) for index in ids)
     if body.max_tokens:
-        sampling = body.sampling().for_choice(number)
-        reply = Generation(job, ids, sampling, echo=is_scored, steering=body.steering())
-        prompt = reply if is_scored else prompt
-    elif is_scored:
+        sampling = body.sampling().for_choice(reply_number)
+        reply = Generation(job, prompt.ids, sampling, echo=scores_prompt, steering=body.steering())
+
+    echoed: Iterable[Token]
+    if not scores_prompt:
+        echoed = (Token(token_id, "", 0, 0) for token_id in prompt.ids)
+    elif reply:
+        echoed = reply  # it yields the prompt's tokens first
+    else:
         window = job.info.context_length
         options = ScoreOptions(start_token=False, window=window, alternatives=body.logprobs)
-        prompt = parts_of(begun(score(job, ids, "", options)))
+        echoed = parts_of(begun(score(job, prompt.ids, "", options)))
 
-    def delta(run: list[Any], offset: int, reason: str | None, read: int, new: int = 0) -> Delta:
-        numbers = logprobs.for_completion(run, vocabulary, offset)
-        return Delta(
-            choice, _text(run), None if body.logprobs is None else numbers, reason, read, new
-        )
+    def logprobs_of(tokens: Sequence[Token], offset: int) -> dict[str, list[Any]] | None:
+        if body.logprobs is None:
+            return None
+        return logprobs.for_completion(tokens, vocabulary, offset)
 
     def deltas() -> Iterator[Delta]:
-        read, offset = len(ids) if number == 0 else 0, sum(map(len, texts))
+        prompt_tokens = len(prompt.ids) if reply_number == 0 else 0  # a prompt counts once
         if body.echo or not reply:
-            yield delta(list(with_texts(prompt, texts)), 0, None if reply else "length", read)
-            read = 0
-        for run in logprobs.whole_characters(reply or (), vocabulary):
-            yield delta(run, offset, run[-1].finish_reason, read, len(run))
-            read = 0
+            echo = list(with_texts(echoed, prompt.texts))
+            finish_reason = None if reply else "length"
+            yield Delta(choice, _text_of(echo), logprobs_of(echo, 0), finish_reason, prompt_tokens)
+            prompt_tokens = 0
+        echo_length = sum(map(len, prompt.texts))
+        for tokens in logprobs.whole_characters(reply or (), vocabulary):
+            yield Delta(
+                choice,
+                _text_of(tokens),
+                logprobs_of(tokens, echo_length),
+                tokens[-1].finish_reason,
+                prompt_tokens,
+                completion_tokens=len(tokens),
+            )
+            prompt_tokens = 0
 
-    return Started(deltas(), reply)
+    return StartedChoice(deltas(), reply)
 
 
-def _text(run: Iterable[Token]) -> str:
-    return "".join(token.text for token in run)
+def _text_of(tokens: Iterable[Token]) -> str:
+    return "".join(token.text for token in tokens)
 
 
-def _prompt_texts(tokenizer: Tokenizer, prompt: Any, ids: list[int]) -> list[str]:
-    """Special tokens are spelled out, but for a start token that the tokenizer added."""
-    vocabulary, is_text = tokenizer.vocabulary, isinstance(prompt, str)
-    is_led = is_text and ids[0] == tokenizer.own_start_id
-    added = [""] if is_led and not prompt.startswith(vocabulary.labels[ids[0]]) else []
-    own = ids[len(added) :]
-    texts = vocabulary.texts(own, spells_special=True)
+def _prompt_texts(tokenizer: Tokenizer, prompt: TextOrIds, ids: list[int]) -> list[str]:
+    """Return the text of each of a prompt's tokens.
+
+    Special tokens are spelled out, but a start token that the tokenizer added has no text.
+    """
+    vocabulary = tokenizer.vocabulary
+    if not isinstance(prompt, str):
+        return vocabulary.texts(ids, spells_special=True)
+    has_start_token = ids[0] == tokenizer.own_start_id
+    is_added = has_start_token and not prompt.startswith(vocabulary.labels[ids[0]])
+    added = [""] if is_added else []
+    text_ids = ids[len(added) :]
+    texts = vocabulary.texts(text_ids, spells_special=True)
     # Only a tokenizer that changes the text has to be asked where each token lies.
-    if is_text and "".join(texts) != prompt and (plain := tokenizer.split(prompt)).ids == own:
-        return added + plain.texts
+    if "".join(texts) != prompt:
+        tokenized = tokenizer.split(prompt)
+        if tokenized.ids == text_ids:
+            texts = tokenized.texts
     return added + texts

@@ -12,65 +12,78 @@ VERY_UNLIKELY = -9999.0  # OpenAI's stand-in for minus infinity
 
 
 def whole_characters(tokens: Iterable[Kind], vocabulary: Vocabulary) -> Iterator[list[Kind]]:
-    """Keep together the tokens that share a character."""
+    """Yield the tokens in the smallest groups that do not end inside a character."""
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-    run: list[Kind] = []
+    group: list[Kind] = []
     for token in tokens:
-        run.append(token)
+        group.append(token)
         decoder.decode(vocabulary.bytes[token.id])
-        if not decoder.getstate()[0]:
-            yield run
-            run = []
-    if run:
-        yield run
+        pending_bytes, _ = decoder.getstate()
+        if not pending_bytes:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
-def for_chat(run: Sequence[Token], vocabulary: Vocabulary) -> dict[str, list[Any]]:
+def for_chat(tokens: Sequence[Token], vocabulary: Vocabulary) -> dict[str, list[Any]]:
+    """Return `logprobs` as a chat completion has them: an entry for each token."""
+
     def entry(token: Token | Alternative, data: bytes) -> dict[str, Any]:
         return {"token": token.text, "logprob": _finite(token.logprob), "bytes": list(data)}
 
     def top(token: Token) -> list[dict[str, Any]]:
-        return [entry(each, vocabulary.bytes[each.id]) for each in token.alternatives]
+        return [entry(other, vocabulary.bytes[other.id]) for other in token.alternatives]
 
-    spelled = zip(run, _bytes_in_the_reply(run, vocabulary), strict=True)
+    with_bytes = zip(tokens, _bytes_in_reply(tokens, vocabulary), strict=True)
     return {
-        "content": [entry(token, data) | {"top_logprobs": top(token)} for token, data in spelled]
+        "content": [entry(token, data) | {"top_logprobs": top(token)} for token, data in with_bytes]
     }
 
 
-def for_completion(run: list[Token], vocabulary: Vocabulary, offset: int) -> dict[str, list[Any]]:
+def for_completion(
+    tokens: Sequence[Token], vocabulary: Vocabulary, offset: int
+) -> dict[str, list[Any]]:
+    """Return `logprobs` as a completion has them. `offset` is the text's length before these."""
     return {
-        "tokens": [token.text for token in run],
-        "token_logprobs": [_finite(token.logprob) for token in run],
-        "top_logprobs": [_top(token, vocabulary) for token in run],
-        "text_offset": [offset + token.start for token in run],
+        "tokens": [token.text for token in tokens],
+        "token_logprobs": [_finite(token.logprob) for token in tokens],
+        "top_logprobs": [_top_logprobs(token, vocabulary) for token in tokens],
+        "text_offset": [offset + token.start for token in tokens],
     }
 
 
-def _bytes_in_the_reply(run: Sequence[Token], vocabulary: Vocabulary) -> Iterator[bytes]:
-    """A token's own bytes, less a stop string and the space that SentencePiece adds."""
-    own = [vocabulary.bytes[token.id] or token.text.encode() for token in run]  # or a marker's
-    spelled, text = b"".join(own), "".join(token.text for token in run).encode()
-    if not spelled.startswith(text) and spelled.startswith(b" " + text):
-        own[0], spelled = own[0][1:], spelled[1:]
-    room = len(text if spelled.startswith(text) else spelled)  # else they are not UTF-8
-    for data in own:
-        yield data[:room]
-        room = max(room - len(data), 0)
+def _bytes_in_reply(tokens: Sequence[Token], vocabulary: Vocabulary) -> Iterator[bytes]:
+    """Yield each token's bytes, less a stop string and the space that SentencePiece adds."""
+    # A special token has no bytes, but may have a text.
+    token_bytes = [vocabulary.bytes[token.id] or token.text.encode() for token in tokens]
+    joined = b"".join(token_bytes)
+    text = "".join(token.text for token in tokens).encode()
+    if not joined.startswith(text) and joined.startswith(b" " + text):
+        token_bytes[0] = token_bytes[0][1:]
+        joined = joined[1:]
+    # Bytes that are not valid UTF-8 differ from their text, and are all given.
+    bytes_left = len(text) if joined.startswith(text) else len(joined)
+    for data in token_bytes:
+        yield data[:bytes_left]
+        bytes_left = max(bytes_left - len(data), 0)
 
 
-def _top(token: Token, vocabulary: Vocabulary) -> dict[str, float | None] | None:
+def _top_logprobs(token: Token, vocabulary: Vocabulary) -> dict[str, float | None] | None:
     """List the likeliest tokens. As in OpenAI's replies, the token itself is always among them."""
     if token.logprob is None:
         return None
-    logprobs = {each.id: each.logprob for each in token.alternatives} | {token.id: token.logprob}
+    logprobs = {other.id: other.logprob for other in token.alternatives} | {token.id: token.logprob}
     top: dict[str, float | None] = {}
-    for index, logprob in logprobs.items():
-        key, data = vocabulary.labels[index], vocabulary.bytes[index]
+    for token_id, logprob in logprobs.items():
+        key = vocabulary.labels[token_id]
+        data = vocabulary.bytes[token_id]
         if data and key.encode() != data:
             key = "bytes:" + "".join(f"\\x{byte:02x}" for byte in data)
         # Two tokens may spell the same, and a spare row of the embeddings spells nothing.
-        top[key if key and key not in top else f"token_id:{index}"] = _finite(logprob)
+        if not key or key in top:
+            key = f"token_id:{token_id}"
+        top[key] = _finite(logprob)
     return top
 
 

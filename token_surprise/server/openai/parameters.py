@@ -1,13 +1,14 @@
 """The bodies of OpenAI's routes. What we lack is refused by name, if it would change the answer."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
 from inference.backends.protocol import Steering
 from inference.errors import InputError
 from inference.limits import Limits
+from inference.records import Message
 from inference.serving.zero_gpu import USUAL_LONGEST_REPLY
 from inference.settings import (
     PUBLISHED,
@@ -24,19 +25,29 @@ from inference.settings import (
 from inference.text import reasoning
 from inference.text.chat_format import ChatFormat
 from inference.text.messages import check_messages
-from token_surprise.server.fields import ChatMessage, Texts, checked_by, split_batch, with_settings
+from token_surprise.server.request_body import (
+    ChatMessage,
+    Texts,
+    checked_by,
+    model_with_settings,
+    split_batch,
+)
 
-THEIR_DEFAULTS: dict[str, Any] = {"temperature": 1.0, "top_p": 1.0, "top_k": 0}
+if TYPE_CHECKING:
+    from inference.text.grammar import Guide
+
+OPENAI_DEFAULTS: dict[str, Any] = {"temperature": 1.0, "top_p": 1.0, "top_k": 0}
 PENALTIES = ("repetition_penalty", "presence_penalty", "frequency_penalty")
 SAMPLING = {
     name: Sampling.specs()[name]
-    for name in (*THEIR_DEFAULTS, *PENALTIES, "min_p", "seed", "stop", "ignore_eos")
+    for name in (*OPENAI_DEFAULTS, *PENALTIES, "min_p", "seed", "stop", "ignore_eos")
 }
 WITHOUT_EFFECT = (
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"),
     *("prompt_cache_retention", "prompt_cache_options", "prediction", "client_metadata"),
 )
-NEUTRAL: dict[str, tuple[Any, ...]] = {
+# With these values, a parameter asks for what happens anyway.
+NEUTRAL_VALUES: dict[str, tuple[Any, ...]] = {
     "suffix": ("",),
     "tools": ([],),
     "functions": ([],),
@@ -47,6 +58,7 @@ NEUTRAL: dict[str, tuple[Any, ...]] = {
     "modalities": (["text"],),
 }
 UNTIL_THE_CONTEXT_ENDS = 2**31
+MAX_TOKEN_ID_DIGITS = 9
 # Clients send a reply back with what they added to it, which no template reads.
 MESSAGE_KEYS = {
     "assistant": ("tool_calls", *reasoning.KEYS, "parsed", "provider_specific_fields"),
@@ -76,25 +88,35 @@ class ChatSettings(Settings):
     top_logprobs: Alternatives = setting(0, "How many of the likeliest tokens to list with each.")
 
 
-def _messages(given: Any) -> list[Any]:
+def _checked_messages(sent: object) -> list[Message]:
+    """Check a conversation. OpenAI's role `developer` becomes `system`."""
     messages = []
-    for number, message in enumerate(given if isinstance(given, list) else [], 1):
+    for number, message in enumerate(sent if isinstance(sent, list) else [], 1):
         if isinstance(message, dict):
-            known = ("role", "content", "name", *MESSAGE_KEYS.get(str(message.get("role")), ()))
-            for key in (key for key in message if key not in known and message[key]):
-                raise InputError(
-                    f"This server does not support {key:.60} in message {number}; leave it out."
-                )
+            _refuse_unknown_keys(message, number)
             if message.get("role") == "developer":
                 message = {**message, "role": "system"}
         messages.append(message)
     return check_messages(messages)
 
 
-def _biases(given: Any) -> dict[int, float]:
-    if not isinstance(given, dict) or not all(key.isdecimal() and len(key) < 10 for key in given):
+def _refuse_unknown_keys(message: Message, number: int) -> None:
+    known = ("role", "content", "name", *MESSAGE_KEYS.get(str(message.get("role")), ()))
+    for key, value in message.items():
+        if value and key not in known:
+            raise InputError(
+                f"This server does not support {key:.60} in message {number}; leave it out."
+            )
+
+
+def _is_token_id(key: str) -> bool:
+    return key.isdecimal() and len(key) <= MAX_TOKEN_ID_DIGITS
+
+
+def _checked_biases(sent: object) -> dict[int, float]:
+    if not isinstance(sent, dict) or not all(map(_is_token_id, sent)):
         raise InputError('logit_bias must give token ids a number each, as in {"13": -100}.')
-    return {int(key): checked("logit_bias", Bias, value) for key, value in given.items()}
+    return {int(key): checked("logit_bias", Bias, value) for key, value in sent.items()}
 
 
 class Function(BaseModel, strict=True, extra="allow"):
@@ -133,27 +155,30 @@ class StreamOptions(BaseModel, strict=True):
     include_usage: bool | None = None
 
 
-SharedFields = with_settings("SharedFields", SAMPLING | SharedSettings.specs(), **THEIR_DEFAULTS)
+SharedFields = model_with_settings(
+    "SharedFields", SAMPLING | SharedSettings.specs(), **OPENAI_DEFAULTS
+)
 
 
 class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
     stream_options: StreamOptions = StreamOptions()
-    logit_bias: Annotated[Any, checked_by(_biases, dict[str, float])] = Field({})
+    logit_bias: Annotated[Any, checked_by(_checked_biases, dict[str, float])] = Field({})
 
     @model_validator(mode="before")
     @classmethod
-    def drop_what_changes_nothing(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if given.get("top_k") == -1:  # vLLM's clients switch it off this way
-            given = {**given, "top_k": 0}
-        neutral = {**NEUTRAL, "best_of": (given.get("n", 1),)}
-        if not given.get("tools"):
+    def drop_what_changes_nothing(cls, sent: dict[str, Any]) -> dict[str, Any]:
+        if sent.get("top_k") == -1:  # vLLM's clients switch it off this way
+            sent = {**sent, "top_k": 0}
+        neutral = {**NEUTRAL_VALUES, "best_of": (sent.get("n", 1),)}
+        if not sent.get("tools"):
             neutral |= {"tool_choice": ("none", "auto"), "parallel_tool_calls": (True, False)}
         return {
             name: value
-            for name, value in given.items()
+            for name, value in sent.items()
             if name not in WITHOUT_EFFECT and value not in neutral.get(name, ())
         }
 
+    # ZeroGPU reserves its time by these two properties.
     @property
     def max_new_tokens(self) -> int:
         return self.max_tokens
@@ -162,18 +187,18 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
     def replies(self) -> int:
         return self.n
 
-    def steering(self, guide: Any = None) -> Steering | None:
+    def steering(self, guide: "Guide | None" = None) -> Steering | None:
         return Steering(self.logit_bias, guide) if self.logit_bias or guide else None
 
-    def _sampling(self, length: int, alternatives: int) -> Sampling:
-        own = {name: getattr(self, name) for name in SAMPLING}
-        own |= {"max_new_tokens": length, "alternatives": alternatives, "true_ranks": False}
-        return Sampling(**own, left_open=frozenset(PUBLISHED) - self.model_fields_set)
+    def _sampling(self, max_tokens: int, alternatives: int) -> Sampling:
+        values = {name: getattr(self, name) for name in SAMPLING}
+        values |= {"max_new_tokens": max_tokens, "alternatives": alternatives, "true_ranks": False}
+        return Sampling(**values, left_open=frozenset(PUBLISHED) - self.model_fields_set)
 
 
-class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  # type: ignore[misc]
+class ChatBody(model_with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  # type: ignore[misc]
     is_chat: ClassVar[bool] = True
-    messages: Annotated[Any, checked_by(_messages, list[ChatMessage])]
+    messages: Annotated[Any, checked_by(_checked_messages, list[ChatMessage])]
     chat_template_kwargs: dict[str, Any] = Field({}, description="Such as enable_thinking.")
     reasoning_effort: str | None = Field(None, description="For a template that has this variable.")
     verbosity: str | None = Field(None, description="Only such a template reads it.")
@@ -184,22 +209,23 @@ class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  
 
     @model_validator(mode="before")
     @classmethod
-    def keep_allowed_tools(cls, given: dict[str, Any]) -> dict[str, Any]:
-        choice = given.get("tool_choice")
+    def keep_allowed_tools(cls, sent: dict[str, Any]) -> dict[str, Any]:
+        """Turn a `tool_choice` of the type allowed_tools into fewer tools and a plain choice."""
+        choice = sent.get("tool_choice")
         if not isinstance(choice, dict) or choice.get("type") != "allowed_tools":
-            return given
+            return sent
         try:
             allowed = choice["allowed_tools"]
-            offered = {tool["function"]["name"]: tool for tool in given["tools"]}
-            tools = [offered[tool["function"]["name"]] for tool in allowed["tools"]]
-            return {**given, "tools": tools, "tool_choice": allowed["mode"]}
+            tools_by_name = {tool["function"]["name"]: tool for tool in sent["tools"]}
+            tools = [tools_by_name[tool["function"]["name"]] for tool in allowed["tools"]]
+            return {**sent, "tools": tools, "tool_choice": allowed["mode"]}
         except (KeyError, TypeError):
             why = "allowed_tools needs a mode, and functions that are among the tools."
             raise InputError(why, "tool_choice") from None
 
     @property
-    def tools_shown(self) -> list[dict[str, Any]]:
-        """Give the tools for the template, as they were sent."""
+    def template_tools(self) -> list[dict[str, Any]]:
+        """The tools that the chat template is given, as they were sent."""
         tools = [] if self.tool_choice == "none" else self.tools
         return [tool.model_dump(exclude_unset=True) for tool in tools]
 
@@ -208,18 +234,26 @@ class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  
         return self.tool_choice not in ("none", "auto")
 
     @property
-    def functions_offered(self) -> list[Function]:
-        chosen = self.tool_choice.function.name if isinstance(self.tool_choice, Tool) else None
-        return [tool.function for tool in self.tools if chosen in (None, tool.function.name)]
+    def callable_functions(self) -> list[Function]:
+        """The functions that the reply may call: all, or the one that `tool_choice` names."""
+        functions = [tool.function for tool in self.tools]
+        if not isinstance(self.tool_choice, Tool):
+            return functions
+        return [
+            function for function in functions if function.name == self.tool_choice.function.name
+        ]
 
     @property
-    def reply_schema(self) -> Any:
-        if not (format := self.response_format):
+    def reply_schema(self) -> dict[str, Any] | None:
+        """The JSON schema that `response_format` asks for, if any."""
+        if not self.response_format:
             return None
-        return format.json_schema.content if format.json_schema else {"type": "object"}
+        if self.response_format.json_schema:
+            return self.response_format.json_schema.content
+        return {"type": "object"}
 
     def template_variables(self, chat: ChatFormat) -> dict[str, Any]:
-        """A hint that this model has no use for changes nothing, and is left out."""
+        """Return the chat template's variables, without any hint that it has no use for."""
         variables = dict(self.chat_template_kwargs)
         if self.verbosity and chat.has_variable("verbosity"):
             variables["verbosity"] = self.verbosity
@@ -230,9 +264,10 @@ class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  
         return variables
 
     def check(self, limits: Limits) -> None:
+        """Check what depends on several fields, and settle `max_tokens`."""
         if self.top_logprobs and not self.logprobs:
             raise InputError("top_logprobs needs logprobs; set that to true.", "top_logprobs")
-        if self.must_call and not self.functions_offered:
+        if self.must_call and not self.callable_functions:
             raise InputError(
                 "tool_choice asks for a tool that is not in tools; add it.", "tool_choice"
             )
@@ -240,26 +275,30 @@ class ChatBody(with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  
         if format and (format.type == "json_schema") != bool(format.json_schema):
             why = "response_format needs a json_schema for that type, and none for json_object."
             raise InputError(why, "response_format")
-        is_begun = self.messages[-1]["role"] == "assistant"
-        if (format or self.must_call) and (is_begun or self.ignore_eos):
+        continues_reply = self.messages[-1]["role"] == "assistant"
+        if (format or self.must_call) and (continues_reply or self.ignore_eos):
             raise InputError(
                 "A reply that keeps to a schema starts and ends by itself; leave out ignore_eos, "
                 "and end the messages with the user's or a tool's."
             )
-        self.max_tokens: int = self.max_completion_tokens or self.max_tokens or self._most(limits)
+        self.max_tokens: int = (
+            self.max_completion_tokens or self.max_tokens or self._default_max_tokens(limits)
+        )
         limits.check("tokens", self.n * self.max_tokens, "The request asks for")
 
-    def _most(self, limits: Limits) -> int:
-        """Give the length of a reply for which none was asked: its share of the limits."""
+    def _default_max_tokens(self, limits: Limits) -> int:
+        """Return a reply's share of the limits, for a request that names no length."""
         wanted = USUAL_LONGEST_REPLY if is_zero_gpu() else UNTIL_THE_CONTEXT_ENDS
-        in_all = limits.capped("tokens", self.n * limits.capped("new_tokens", wanted))
-        return max(in_all // self.n, 1)
+        total = limits.capped("tokens", self.n * limits.capped("new_tokens", wanted))
+        return max(total // self.n, 1)
 
     def sampling(self) -> Sampling:
         return self._sampling(self.max_tokens, self.top_logprobs)
 
 
-class CompletionBody(with_settings("CompletionFields", CompletionSettings.specs(), OpenAiBody)):  # type: ignore[misc]
+class CompletionBody(
+    model_with_settings("CompletionFields", CompletionSettings.specs(), OpenAiBody)
+):  # type: ignore[misc]
     is_chat: ClassVar[bool] = False
     prompt: Texts
 
@@ -271,12 +310,14 @@ class CompletionBody(with_settings("CompletionFields", CompletionSettings.specs(
         prompts, _ = split_batch(self.prompt)
         limits.check("rows", len(prompts), "The request has")
         # A text's tokens are counted later, once they are known.
-        self.check_tokens(limits, [len(each) if isinstance(each, list) else 0 for each in prompts])
+        lengths = [len(prompt) if isinstance(prompt, list) else 0 for prompt in prompts]
+        self.check_tokens(limits, lengths)
 
     def check_tokens(self, limits: Limits, prompt_lengths: list[int]) -> None:
+        """Check the tokens of all the replies and echoed prompts against the limit."""
         echoed = sum(prompt_lengths) if self.echo else 0
-        in_all = self.n * (len(prompt_lengths) * self.max_tokens + echoed)
-        limits.check("tokens", in_all, "The request asks for")
+        total = self.n * (len(prompt_lengths) * self.max_tokens + echoed)
+        limits.check("tokens", total, "The request asks for")
 
     def sampling(self) -> Sampling:
         return self._sampling(self.max_tokens or 1, self.logprobs or 0)

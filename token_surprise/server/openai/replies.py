@@ -13,6 +13,8 @@ Reply = dict[str, Any]
 
 
 class Delta(NamedTuple):
+    """What is new in one choice."""
+
     choice: int
     text: str
     logprobs: dict[str, list[Any]] | None
@@ -24,56 +26,75 @@ class Delta(NamedTuple):
 
 
 def whole(model: str, body: OpenAiBody, deltas: Iterable[Delta]) -> Iterator[Reply]:
+    """Yield the one finished reply."""
     by_choice: defaultdict[int, list[Delta]] = defaultdict(list)
     for delta in deltas:
         by_choice[delta.choice].append(delta)
     joined = [join(by_choice[choice]) for choice in sorted(by_choice)]
 
     def content(delta: Delta) -> Reply:
-        message = {"role": "assistant", **_said(delta, body), "refusal": None}
-        return {"message": message} if body.is_chat else {"text": delta.text}
+        if not body.is_chat:
+            return {"text": delta.text}
+        return {"message": {"role": "assistant", **_message_fields(delta, body), "refusal": None}}
 
     choices = [_choice(delta, content(delta)) for delta in joined]
-    counts = sum(p.prompt_tokens for p in joined), sum(p.completion_tokens for p in joined)
-    yield {**_head(model, body), "choices": choices, "usage": _usage(*counts)}
+    prompt_tokens = sum(delta.prompt_tokens for delta in joined)
+    completion_tokens = sum(delta.completion_tokens for delta in joined)
+    usage = _usage(prompt_tokens, completion_tokens)
+    yield {**_shared_fields(model, body), "choices": choices, "usage": usage}
 
 
 def streamed(model: str, body: OpenAiBody, deltas: Iterable[Delta]) -> Iterator[Reply]:
-    head = _head(model, body) | ({"usage": None} if body.stream_options.include_usage else {})
-    begun: set[int] = set()
-    read = written = 0
-    for delta in deltas:
-        role = {} if delta.choice in begun else {"role": "assistant"}
-        content: Reply = {"delta": {**role, **_said(delta, body)}}
-        choice = _choice(delta, content if body.is_chat else {"text": delta.text})
-        yield {**head, "choices": [choice]}
-        begun.add(delta.choice)
-        read, written = read + delta.prompt_tokens, written + delta.completion_tokens
+    """Yield a chunk for each delta, and a last one with the usage if the request asks for it."""
+    shared = _shared_fields(model, body)
     if body.stream_options.include_usage:
-        yield {**head, "choices": [], "usage": _usage(read, written)}
+        shared["usage"] = None
+    choices_begun: set[int] = set()
+    prompt_tokens = completion_tokens = 0
+    for delta in deltas:
+        content: Reply = {"text": delta.text}
+        if body.is_chat:
+            role = {} if delta.choice in choices_begun else {"role": "assistant"}
+            content = {"delta": {**role, **_message_fields(delta, body)}}
+        yield {**shared, "choices": [_choice(delta, content)]}
+        choices_begun.add(delta.choice)
+        prompt_tokens += delta.prompt_tokens
+        completion_tokens += delta.completion_tokens
+    if body.stream_options.include_usage:
+        yield {**shared, "choices": [], "usage": _usage(prompt_tokens, completion_tokens)}
 
 
 def call_id() -> str:
     return secrets.token_hex(5)[:9]  # Mistral's template takes only ids of nine characters
 
 
-def _said(delta: Delta, body: OpenAiBody) -> Reply:
-    calls = [
-        {"id": call_id(), "type": "function", "function": call._asdict()}
-        | ({"index": index} if body.stream else {})
-        for index, call in enumerate(delta.calls)
-    ]
-    said: Reply = {"reasoning_content": delta.reasoning} if delta.reasoning else {}
-    if not calls:
-        return {"content": delta.text, **said}
-    return {"content": delta.text or None, **said, "tool_calls": calls}
+def _message_fields(delta: Delta, body: OpenAiBody) -> Reply:
+    """Return a chat message's content, and its reasoning and tool calls if it has any."""
+    fields: Reply = {"content": delta.text}
+    if delta.reasoning:
+        fields["reasoning_content"] = delta.reasoning
+    if delta.calls:
+        fields["content"] = delta.text or None
+        fields["tool_calls"] = []
+    for index, call in enumerate(delta.calls):
+        entry: Reply = {"id": call_id(), "type": "function", "function": call._asdict()}
+        if body.stream:
+            entry["index"] = index
+        fields["tool_calls"].append(entry)
+    return fields
 
 
-def _head(model: str, body: OpenAiBody) -> Reply:
-    chat_kind = "chat.completion.chunk" if body.stream else "chat.completion"
-    prefix, kind = ("chatcmpl", chat_kind) if body.is_chat else ("cmpl", "text_completion")
-    name = f"{prefix}-{secrets.token_hex(12)}"
-    return {"id": name, "object": kind, "created": int(time.time()), "model": model}
+def _shared_fields(model: str, body: OpenAiBody) -> Reply:
+    """Return the fields that begin a reply, and that every chunk of a stream repeats."""
+    if not body.is_chat:
+        kind = "text_completion"
+    elif body.stream:
+        kind = "chat.completion.chunk"
+    else:
+        kind = "chat.completion"
+    prefix = "chatcmpl" if body.is_chat else "cmpl"
+    reply_id = f"{prefix}-{secrets.token_hex(12)}"
+    return {"id": reply_id, "object": kind, "created": int(time.time()), "model": model}
 
 
 def _choice(delta: Delta, content: Reply) -> Reply:
@@ -81,17 +102,24 @@ def _choice(delta: Delta, content: Reply) -> Reply:
     return {"index": delta.choice, **content, **ending}
 
 
-def _usage(read: int, written: int) -> Reply:
-    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+def _usage(prompt_tokens: int, completion_tokens: int) -> Reply:
+    return {
+        "prompt_tokens": prompt_tokens,
+        "completion_tokens": completion_tokens,
+        "total_tokens": prompt_tokens + completion_tokens,
+    }
 
 
 def join(deltas: list[Delta]) -> Delta:
-    numbers = [delta.logprobs for delta in deltas if delta.logprobs is not None]
-    lists = {key: [each for part in numbers for each in part[key]] for key in (numbers or [{}])[0]}
+    """Join one choice's deltas into one."""
+    logprobs: dict[str, list[Any]] = {}
+    for delta in deltas:
+        for key, values in (delta.logprobs or {}).items():
+            logprobs.setdefault(key, []).extend(values)
     return deltas[-1]._replace(
         text="".join(delta.text for delta in deltas),
         reasoning="".join(delta.reasoning for delta in deltas),
-        logprobs=lists or None,
+        logprobs=logprobs or None,
         prompt_tokens=sum(delta.prompt_tokens for delta in deltas),
         completion_tokens=sum(delta.completion_tokens for delta in deltas),
     )

@@ -9,16 +9,22 @@ from pydantic import BaseModel, Field, model_validator
 from inference.errors import InputError
 from inference.limits import Limits
 from inference.settings import Count, Settings, setting
-from token_surprise.server.fields import with_settings
 from token_surprise.server.openai import parameters
 from token_surprise.server.openai.parameters import ChatBody, ChatSettings, SharedSettings
+from token_surprise.server.request_body import model_with_settings
 
 Json = dict[str, Any]
-LOGPROBS = "message.output_text.logprobs"
-STORED = ("previous_response_id", "conversation", "prompt", "background")
+INCLUDE_LOGPROBS = "message.output_text.logprobs"
+NEED_STORAGE = ("previous_response_id", "conversation", "prompt", "background")
 WITHOUT_EFFECT = (*parameters.WITHOUT_EFFECT, "stream_options", "max_tool_calls")
-PASSED_ON = ("model", "stream", "parallel_tool_calls", "chat_template_kwargs", *parameters.SAMPLING)
-OUR_NAMES = {  # by those of the chat route
+SAME_AS_IN_CHAT = (
+    "model",
+    "stream",
+    "parallel_tool_calls",
+    "chat_template_kwargs",
+    *parameters.SAMPLING,
+)
+NAME_OF_CHAT_FIELD = {  # what this route calls a field of the chat route
     "messages": "input",
     "max_completion_tokens": "max_output_tokens",
     "max_tokens": "max_output_tokens",
@@ -44,7 +50,7 @@ class Reasoning(BaseModel, strict=True):
 SPECS = parameters.SAMPLING | ResponseSettings.specs()
 SPECS |= {"stream": SharedSettings.specs()["stream"]}
 SPECS |= {"top_logprobs": ChatSettings.specs()["top_logprobs"]}
-ResponseFields = with_settings("ResponseFields", SPECS, **parameters.THEIR_DEFAULTS)
+ResponseFields = model_with_settings("ResponseFields", SPECS, **parameters.OPENAI_DEFAULTS)
 
 
 class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
@@ -55,90 +61,106 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
     parallel_tool_calls: bool = True
     text: Text = Text()
     reasoning: Reasoning = Reasoning()
-    include: list[str] = Field([], description=f"{LOGPROBS} gives the log-probabilities.")
+    include: list[str] = Field([], description=f"{INCLUDE_LOGPROBS} gives the log-probabilities.")
     chat_template_kwargs: Json = Field({}, description="Such as enable_thinking.")
 
     @model_validator(mode="before")
     @classmethod
-    def drop_what_changes_nothing(cls, given: Json) -> Json:
-        for name in (name for name in STORED if given.get(name)):
-            why = f"This server stores nothing, so it has no {name}; send the whole conversation."
-            raise InputError(why, name)
-        for name in given.keys() & OUR_NAMES.keys():
-            raise InputError(f"This route has no {name}; use {OUR_NAMES[name]}.", name)
-        idle = [*WITHOUT_EFFECT, *STORED]
-        idle += ["truncation"] if given.get("truncation") == "disabled" else []
-        return {name: value for name, value in given.items() if name not in idle}
+    def drop_what_changes_nothing(cls, sent: Json) -> Json:
+        for name in NEED_STORAGE:
+            if sent.get(name):
+                raise InputError(
+                    f"This server stores nothing, so it has no {name}; send the whole "
+                    "conversation.",
+                    name,
+                )
+        for name in sent.keys() & NAME_OF_CHAT_FIELD.keys():
+            raise InputError(f"This route has no {name}; use {NAME_OF_CHAT_FIELD[name]}.", name)
+        ignored = [*WITHOUT_EFFECT, *NEED_STORAGE]
+        if sent.get("truncation") == "disabled":
+            ignored.append("truncation")
+        return {name: value for name, value in sent.items() if name not in ignored}
 
     def as_chat(self, limits: Limits) -> ChatBody:
-        format = self.text.format
-        is_schema = format.get("type") == "json_schema"
-        if is_schema and "schema" not in format:
-            raise InputError("text.format has no schema beside its type; put it there.", "text")
-        asked = {name: getattr(self, name) for name in PASSED_ON if name in self.model_fields_set}
-        asked |= {
+        """Return the chat request that asks for the same. An error names this route's field."""
+        response_format = self._response_format()
+        fields = {
+            name: getattr(self, name) for name in SAME_AS_IN_CHAT if name in self.model_fields_set
+        }
+        fields |= {
             "messages": self._messages(),
             "max_completion_tokens": self.max_output_tokens,
-            "tools": [*map(_function, self.tools)],
+            "tools": [_as_chat_tool(tool) for tool in self.tools],
             "tool_choice": self._tool_choice(),
-            "response_format": {"type": "json_schema", "json_schema": format}
-            if is_schema
-            else format,
+            "response_format": response_format,
             "verbosity": self.text.verbosity,
             "reasoning_effort": self.reasoning.effort,
-            "logprobs": LOGPROBS in self.include or self.top_logprobs > 0,
+            "logprobs": INCLUDE_LOGPROBS in self.include or self.top_logprobs > 0,
             "top_logprobs": self.top_logprobs,
         }
         try:
-            return ChatBody.read(asked, limits)
+            return ChatBody.read(fields, limits)
         except InputError as error:
-            error.name = OUR_NAMES.get(error.name or "", error.name)
+            error.name = NAME_OF_CHAT_FIELD.get(error.name or "", error.name)
             raise
 
-    def _tool_choice(self) -> Any:
-        if isinstance(choice := self.tool_choice, str):
+    def _response_format(self) -> Json:
+        format = self.text.format
+        if format.get("type") != "json_schema":
+            return format
+        if "schema" not in format:
+            raise InputError("text.format has no schema beside its type; put it there.", "text")
+        return {"type": "json_schema", "json_schema": format}
+
+    def _tool_choice(self) -> str | Json:
+        choice = self.tool_choice
+        if isinstance(choice, str):
             return choice
         if choice.get("type") != "allowed_tools":
-            return _function(choice)
-        allowed = {
-            "mode": choice.get("mode"),
-            "tools": [*map(_function, _objects(choice, "tools"))],
-        }
+            return _as_chat_tool(choice)
+        tools = [_as_chat_tool(tool) for tool in _objects_in(choice, "tools")]
+        allowed = {"mode": choice.get("mode"), "tools": tools}
         return {"type": "allowed_tools", "allowed_tools": allowed}
 
     def _messages(self) -> list[Json]:
-        """A reply's reasoning, text and calls come as several items, but make one message."""
-        items = (
-            [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
-        )
+        """Return the instructions and the input as chat messages.
+
+        A reply's reasoning, text and calls come as several items, but make one message.
+        """
+        items = self.input
+        if isinstance(items, str):
+            items = [{"role": "user", "content": items}]
         messages: list[Json] = [{"role": "system", "content": self.instructions}]
-        for message in map(_message, items):
+        for message in map(_as_chat_message, items):
             last = messages[-1]
             is_same_turn = last["role"] == message["role"] == "assistant"
-            if not is_same_turn or (last["content"] and message["content"]):
+            both_have_text = last["content"] and message["content"]
+            if is_same_turn and not both_have_text:
+                calls = [*last.get("tool_calls", ()), *message.get("tool_calls", ())]
+                last.update({key: value for key, value in message.items() if value})
+                last["tool_calls"] = calls
+            else:
                 messages.append(message)
-                continue
-            calls = [*last.get("tool_calls", ()), *message.get("tool_calls", ())]
-            last |= {key: each for key, each in message.items() if each} | {"tool_calls": calls}
         return messages if self.instructions else messages[1:]
 
 
-def _function(tool: Json) -> Json:
-    if (kind := tool.get("type")) != "function":
+def _as_chat_tool(tool: Json) -> Json:
+    kind = tool.get("type")
+    if kind != "function":
         why = f"This server runs no hosted tools, such as {kind!r:.40}; give it only functions."
         raise InputError(why, "tools")
     if "name" not in tool:
         raise InputError("A tool has no name beside its type; put it there.", "tools")
-    own = {key: each for key, each in tool.items() if key != "type" and each is not None}
-    return {"type": "function", "function": own}
+    function = {key: value for key, value in tool.items() if key != "type" and value is not None}
+    return {"type": "function", "function": function}
 
 
-def _message(item: Json) -> Json:
+def _as_chat_message(item: Json) -> Json:
     match item.get("type", "message"):
         case "message":
             return {"role": item.get("role"), "content": item.get("content")}
         case "reasoning":
-            thought = "".join(str(part.get("text", "")) for part in _objects(item, "content"))
+            thought = "".join(str(part.get("text", "")) for part in _objects_in(item, "content"))
             return {"role": "assistant", "content": "", "reasoning_content": thought}
         case "function_call":
             function = {"name": item.get("name"), "arguments": item.get("arguments")}
@@ -158,8 +180,9 @@ def _message(item: Json) -> Json:
             )
 
 
-def _objects(holder: Json, name: str) -> Iterator[Json]:
-    listed = holder.get(name) or []
-    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+def _objects_in(holder: Json, name: str) -> Iterator[Json]:
+    """Return the objects that a field lists, and refuse any other value."""
+    entries = holder.get(name) or []
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise InputError(f"An item's {name} must be a list of objects; see /docs.", "input")
-    return iter(listed)
+    return iter(entries)

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from inference.errors import InputError
 from inference.job import Job
+from inference.records import Message
 from inference.text import reasoning
 from inference.text import tool_calls as formats
 from inference.text.chat_format import NO_TOOLS, ChatFormat
@@ -18,9 +19,18 @@ from inference.text.tool_calls import Call, CallFormat
 from token_surprise.server.openai.parameters import ChatBody
 from token_surprise.server.openai.replies import Delta, join
 
+if TYPE_CHECKING:
+    from inference.text.grammar import Guide
+
+# What stands before a probe call's name, between that and its arguments, and after them.
 PROBE_TURN = re.compile(
     rf"\s*(\S.*?){PROBE_NAME}(.+?){re.escape(json.dumps(PROBE_ARGUMENTS))}(.*)", re.S
 )
+
+
+class MarkedDelta(NamedTuple):
+    delta: Delta
+    marked_text: str  # the delta's text, and any special token that is part of a call
 
 
 def call_format(job: Job, chat: ChatFormat) -> CallFormat:
@@ -31,22 +41,14 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
         return chat.calls_left_to_us
     if chat.style is reasoning.HARMONY:  # it writes its calls otherwise than its template does
         return formats.HARMONY
-    calling: list[Any] = [
-        PROBE_CALL,
-        {"role": "tool", "content": "a", "tool_call_id": PROBE_ID, "name": PROBE_NAME},
-    ]
-    answering = [{"role": "assistant", "content": "§"}, *from_user("b")]
-    with_call, without = (
-        chat.text([*from_user("a"), *turns, *answering], wants_reply=False)
-        for turns in (calling, [])
-    )
-    turn = with_call[common_prefix_length(with_call, without) :]
-    for closer in chat.closers(job.info.end_ids):
-        turn = turn.partition(job.tokenizer.vocabulary.labels[closer])[0]
-    for own in (formats.IN_TAGS, formats.IN_BRACES, formats.IN_PYTHON):
-        if own.marker in turn and own.read(turn, {PROBE_NAME: {}})[0]:
-            return own
-    if not (match := PROBE_TURN.fullmatch(turn)):
+    turn = _probe_turn(job, chat)
+    for known in (formats.IN_TAGS, formats.IN_BRACES, formats.IN_PYTHON):
+        if known.marker in turn:
+            calls, _ = known.read(turn, {PROBE_NAME: {}})
+            if calls:
+                return known
+    match = PROBE_TURN.fullmatch(turn)
+    if not match:
         raise InputError(
             "This model writes tool calls in a form that this server cannot read; leave out tools.",
             "tools",
@@ -54,19 +56,34 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
     return CallFormat(*match.groups())
 
 
-def guide_for(job: Job, body: ChatBody, chat: ChatFormat, calls: CallFormat | None) -> Any:
-    """Give what keeps one reply to the request's schemas, or None if the reply is free."""
-    if not (body.must_call or body.reply_schema is not None):
+def _probe_turn(job: Job, chat: ChatFormat) -> str:
+    """Return the text that the chat template writes for an assistant's turn with one call."""
+    opening = from_user("a")
+    result: Message = {"role": "tool", "content": "a", "tool_call_id": PROBE_ID, "name": PROBE_NAME}
+    ending = [{"role": "assistant", "content": "§"}, *from_user("b")]
+    with_call = chat.text([*opening, PROBE_CALL, result, *ending], wants_reply=False)
+    without_call = chat.text([*opening, *ending], wants_reply=False)
+    turn = with_call[common_prefix_length(with_call, without_call) :]
+    for closer in chat.closers(job.info.end_ids):
+        turn = turn.partition(job.tokenizer.vocabulary.labels[closer])[0]
+    return turn
+
+
+def guide_for(
+    job: Job, body: ChatBody, chat: ChatFormat, format: CallFormat | None
+) -> "Guide | None":
+    """Return the guide that keeps one reply to the request's schemas, or None for a free reply."""
+    if not body.must_call and body.reply_schema is None:
         return None
     from inference.text.grammar import Form, Guide  # only these requests need llguidance
 
     if not job.info.has_whole_distribution:
         raise InputError("Only a model that runs here can keep to a schema; ask for plain text.")
-    forms = [
-        Form(each.arguments_schema, calls.before + each.name + calls.between, calls.after)
-        for each in body.functions_offered
-        if calls
-    ]
+    forms = []
+    if format:
+        for function in body.callable_functions:
+            opening = format.before + function.name + format.between
+            forms.append(Form(function.arguments_schema, opening, format.after))
     if not body.must_call:
         forms.append(Form(body.reply_schema, chat.style.answer_opening))
     prompt = chat.text(body.messages, wants_reply=True)
@@ -74,36 +91,43 @@ def guide_for(job: Job, body: ChatBody, chat: ChatFormat, calls: CallFormat | No
 
 
 def with_calls(
-    deltas: Iterable[tuple[Delta, str]], body: ChatBody, format: CallFormat
+    deltas: Iterable[MarkedDelta], body: ChatBody, format: CallFormat
 ) -> Iterator[Delta]:
-    """Hold back what may be a call. Each delta comes with its text, and a call's special tokens."""
+    """Yield the deltas, with any tool calls moved out of the text into the last one.
+
+    Text that may turn out to be a call is held back until that is known.
+    """
     held: list[Delta] = []
-    spelled = ""
-    for delta, own in deltas:
-        if not (held or own or delta.finish_reason):
+    held_text = ""
+    for delta, marked_text in deltas:
+        if not held and not marked_text and not delta.finish_reason:
             yield delta  # it is reasoning
             continue
-        held, spelled = [*held, delta], spelled + own
-        is_settled = settled_length(spelled, [format.marker]) == len(spelled)
-        if is_settled and format.marker not in spelled and spelled.strip():
+        held.append(delta)
+        held_text += marked_text
+        ends_inside_marker = settled_length(held_text, [format.marker]) != len(held_text)
+        may_be_call = ends_inside_marker or format.marker in held_text or not held_text.strip()
+        if not may_be_call:
             yield from held
-            held, spelled = [], ""
-    before, _, _ = spelled.partition(format.marker)
-    schemas = {each.name: each.parameters for each in body.functions_offered}
-    calls, after = format.read(spelled[len(before) :], schemas)
+            held = []
+            held_text = ""
+    before, _, _ = held_text.partition(format.marker)
+    schemas = {function.name: function.parameters for function in body.callable_functions}
+    calls, after = format.read(held_text[len(before) :], schemas)
     if not calls:
         yield from held
         return
-    whole = join(held)
-    yield whole._replace(
+    joined = join(held)
+    yield joined._replace(
         text=(before + after).rstrip(),
         calls=calls if body.parallel_tool_calls else calls[:1],
-        finish_reason="tool_calls" if whole.finish_reason == "stop" else whole.finish_reason,
+        finish_reason="tool_calls" if joined.finish_reason == "stop" else joined.finish_reason,
     )
 
 
 def breaks_strict_schema(call: Call, body: ChatBody) -> bool:
-    function = next(each for each in body.functions_offered if each.name == call.name)
+    """Tell whether an unguided call's arguments do not fit a function that is `strict`."""
+    function = next(f for f in body.callable_functions if f.name == call.name)
     if body.must_call or not function.strict:
         return False
     from inference.text.grammar import fits  # only these requests need llguidance

@@ -20,7 +20,7 @@ from inference.errors import (
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2
-KINDS = {  # the first that fits
+STATUS_AND_CODE = {  # the first class that fits counts
     Busy: (429, "rate_limit_exceeded"),
     Unavailable: (503, "model_unavailable"),
     ModelFault: (503, "model_failed"),
@@ -29,36 +29,41 @@ KINDS = {  # the first that fits
     OverLimit: (400, "limit_exceeded"),
     InputError: (400, None),
 }
-CODES = {401: "invalid_api_key", 413: "limit_exceeded"}
-TYPES = {429: "rate_limit_error", 500: "server_error", 503: "server_error"}
-MESSAGES = {
+CODE_OF_STATUS = {401: "invalid_api_key", 413: "limit_exceeded"}
+TYPE_OF_STATUS = {429: "rate_limit_error", 500: "server_error", 503: "server_error"}
+MESSAGE_OF_STATUS = {
     404: "There is no such route; OpenAI's begin with /v1, and /docs lists them all.",
     405: "This route takes another method; see /docs.",
 }
 
 
-def describe(error: Exception) -> tuple[int, dict[str, Any]]:
-    """Give the HTTP status and the body for an error."""
-    message, name = str(error), None
+def status_and_body(error: Exception) -> tuple[int, dict[str, Any]]:
+    """Return the HTTP status and the body for an error."""
+    name = None  # of the parameter at fault
     if isinstance(error, InputError):
-        status, code = next(each for kind, each in KINDS.items() if isinstance(error, kind))
+        error_class = next(cls for cls in STATUS_AND_CODE if isinstance(error, cls))
+        status, code = STATUS_AND_CODE[error_class]
+        message = str(error)
         name = error.name
     elif isinstance(error, HTTPException):
-        status, code = error.status_code, CODES.get(error.status_code)
-        message = MESSAGES.get(status, error.detail)
+        status = error.status_code
+        code = CODE_OF_STATUS.get(status)
+        message = MESSAGE_OF_STATUS.get(status, error.detail)
     else:
         logger.error("A request failed.", exc_info=error)
-        status, code, message = 500, None, "The server failed; try again, or see its log."
-    kind = TYPES.get(status, "invalid_request_error")
+        status, code = 500, None
+        message = "The server failed; try again, or see its log."
+    kind = TYPE_OF_STATUS.get(status, "invalid_request_error")
     return status, {"error": {"message": message, "type": kind, "param": name, "code": code}}
 
 
 def error_response(error: Exception, path: str) -> Response:
-    status, body = describe(error)
+    status, body = status_and_body(error)
     if path == "/invoke":  # as an Inference Endpoint answers
         body = {"error": body["error"]["message"]}
-    headers = {
-        401: {"WWW-Authenticate": "Bearer"},
-        429: {"Retry-After": str(RETRY_SECONDS)},
-    }.get(status, getattr(error, "headers", None))
+    headers = getattr(error, "headers", None)
+    if status == 401:
+        headers = {"WWW-Authenticate": "Bearer"}
+    elif status == 429:
+        headers = {"Retry-After": str(RETRY_SECONDS)}
     return Response(json.dumps(body), status, headers, "application/json")
