@@ -29,6 +29,12 @@ from token_surprise.cli import (
     suggest_command,
     suite_command,
 )
+from token_surprise.cli.exit_statuses import (
+    EXIT_BAD_INPUT,
+    EXIT_BROKEN_PIPE,
+    EXIT_BY_SIGNAL,
+    EXIT_INTERRUPTED,
+)
 from token_surprise.cli.flags import Parser, as_flags, with_flags
 from token_surprise.cli.reporting import ReportingHandler, report
 
@@ -65,7 +71,10 @@ def build_parser() -> Parser:
 
 @contextmanager
 def terminal() -> Iterator[None]:
-    """Log to standard error, and end with a sentence instead of a traceback."""
+    """Run a command with its log on standard error, and turn its errors into exit statuses.
+
+    An error that the user can mend is shown as a sentence, without a traceback.
+    """
     logging.basicConfig(handlers=[ReportingHandler()], format="%(message)s")
     for package in ("token_surprise", "components", "inference"):
         logging.getLogger(package).setLevel(logging.INFO)
@@ -77,26 +86,29 @@ def terminal() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except AmbiguousFile as question:
-        for line in question.lines([as_flags(each) for each in question.candidates]):
+        for line in question.lines([as_flags(options) for options in question.candidates]):
             report(line)
-        sys.exit(2)
+        sys.exit(EXIT_BAD_INPUT)
     except InputError as error:
         report(with_flags(str(error)))
-        sys.exit(2)
+        sys.exit(EXIT_BAD_INPUT)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(EXIT_INTERRUPTED)
     except BrokenPipeError:  # as in `token-surprise score ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        sys.exit(EXIT_BROKEN_PIPE)
 
 
-def _terminate(number: int, _: object) -> None:
-    """Turn the signal into an exception, so that drafts and temporary files are put in order."""
-    sys.exit(128 + number)
+def _terminate(signal_number: int, _: object) -> None:
+    """Turn the signal into an exception, so that partial and temporary files are cleaned up."""
+    sys.exit(EXIT_BY_SIGNAL + signal_number)
 
 
 def _collect_garbage_seldom() -> None:
-    """Imports make a million objects. Searching them for garbage takes a quarter of a short run."""
+    """Make the garbage collector run seldom, and not at all at exit.
+
+    Imports make a million objects, and searching them takes a quarter of a short run.
+    """
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,8 +20,11 @@ from inference.scoring.per_entry import score_entries
 from inference.serving.pool import ModelPool
 from inference.settings import Amount, LoadOptions, ScoreOptions, Settings, setting
 from inference.text.messages import from_user, with_system_prompt
-from token_surprise.cli import common
+from token_surprise.cli import formatting, shared_flags
+from token_surprise.cli.exit_statuses import EXIT_CHECK_FAILED
 from token_surprise.cli.flags import add_settings, read_models, read_settings
+from token_surprise.cli.input_texts import input_files, read_texts
+from token_surprise.cli.output import write_results
 from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import ansi
 from token_surprise.exports.writers import FORMATS, OWN_TABLE, Writer
@@ -36,9 +39,9 @@ class KlOptions(Settings):
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    common.add_input_flags(parser)
-    common.add_output_flags(parser, tuple(Divergence.COLUMNS), ("ansi", *FORMATS, OWN_TABLE))
-    common.add_ranking_flags(parser, "that changed most")
+    shared_flags.add_input_flags(parser)
+    shared_flags.add_output_flags(parser, tuple(Divergence.COLUMNS), ("ansi", *FORMATS, OWN_TABLE))
+    shared_flags.add_ranking_flags(parser, "that changed most")
     parser.add_argument("--context", action="append", help="Read first. Give it twice to compare.")
     parser.add_argument(
         "--system-prompt", action="append", help="For conversations, in place of their own."
@@ -50,80 +53,102 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
     add_settings(parser, "files", TextOptions, without=["joiner", "group"])
     add_settings(parser, "divergence", KlOptions)
-    add_settings(parser, "scoring", ScoreOptions, without=common.FOR_SCORE_ALONE)
+    add_settings(parser, "scoring", ScoreOptions, without=shared_flags.FLAGS_OF_SCORE_ONLY)
     add_settings(parser, "model", LoadOptions, repeated=["model"])
 
 
 def run(flags: argparse.Namespace) -> None:
-    options, offered = read_settings(flags, ScoreOptions), read_models(flags)
-    names = flags.model or list(offered)[:1]
+    options = read_settings(flags, ScoreOptions)
+    models = read_models(flags)
+    names = flags.model or list(models)[:1]
     contexts = flags.context or flags.system_prompt or [None]
     if flags.context and flags.system_prompt:
         raise InputError("Both --context and --system-prompt were given; use just one.")
-    asked = read_settings(flags, KlOptions)
-    has_kl = asked.kl or asked.max_kl is not None
-    if has_kl and (len(names), len(contexts)) != (2, 1):
-        raise InputError("--kl compares two models; give --model twice, and one --context at most.")
-    if max(len(names), len(contexts)) != 2:
-        raise InputError("Give --model twice, or --context twice, to say what to compare.")
-    if flags.unit == "passage" and not has_kl:
-        raise InputError("Passages are ranked by their KL; give --kl, or choose another --unit.")
-    kind = Divergence if has_kl else Comparison
-    most, by = common.read_ranking(flags, kind)
-    if by and not most:
+    kl_options = read_settings(flags, KlOptions)
+    has_kl = kl_options.kl or kl_options.max_kl is not None
+    _check_what_is_compared(len(names), len(contexts), has_kl, flags.unit)
+    result_type = Divergence if has_kl else Comparison
+    worst_count, by = shared_flags.read_ranking(flags, result_type)
+    if by and not worst_count:
         raise InputError("--by names the measure for --worst; give that too.")
-    sides = _sides(flags, contexts)
-    terminal = Writer("", lambda each: ansi.render_compared(each, common.has_colour()) + "\n")
-    writer = common.chosen_writer(flags, sides[0], kind, terminal)
-    said, pool = Report(sides[0]), ModelPool(offered)
+
+    sides = _inputs_by_context(flags, contexts)
+    inputs = sides[0]
+    writer = formatting.chosen_writer(flags, inputs, result_type, Writer("", _render))
+    run_report = Report(inputs)
+    pool = ModelPool(models)
     for name in dict.fromkeys(names):
-        check_loadable(offered[name], options)
+        check_loadable(models[name], options)
+
+    def write(results: Iterable[Any]) -> None:
+        if worst_count:
+            results = worst(results, worst_count, by)
+        write_results(flags.output, writer, results, run_report)
+
+    if not has_kl:
+        # There may be one model or one context, which then serves both sides.
+        run_a = _score_all(pool, names[0], sides[0], options)
+        run_b = _score_all(pool, names[-1], sides[-1], options)
+        write(run_report.track(compare_runs(run_a, run_b)))
+        return
+
     summaries: list[DivergenceSummary] = []
 
-    def noted(result: Divergence) -> Divergence:
+    def record_summary(result: Divergence) -> Divergence:
         summaries.append(result.summary)
         return result
 
-    def write(results: Iterator[Any]) -> None:
-        common.write_results(flags, writer, worst(results, most, by) if most else results, said)
-
-    if has_kl:
-        with pool.use_together(names) as (a, b):
-            found = diverge_entries(a.job(), b.job(), sides[0].entries(), sides[0].count, options)
-            write(map(noted, said.following(found)))
-    else:
-        runs = (_score_all(pool, names[side], sides[side], options) for side in (0, -1))
-        write(said.following(compare_runs(*runs)))
-    if asked.max_kl is not None:
-        _guard(summaries, asked.max_kl)
+    with pool.use_together(names) as (a, b):
+        analysis = diverge_entries(a.job(), b.job(), inputs.entries(), inputs.count, options)
+        write(map(record_summary, run_report.track(analysis)))
+    if kl_options.max_kl is not None:
+        _check_mean_kl(summaries, kl_options.max_kl)
 
 
-def _guard(summaries: list[DivergenceSummary], most: float) -> None:
-    total_kl = sum((each.mean_kl or 0) * each.scored_tokens for each in summaries)
-    if not (token_count := sum(each.scored_tokens for each in summaries)):
+def _check_what_is_compared(models: int, contexts: int, has_kl: bool, unit: str | None) -> None:
+    """Refuse numbers of models and contexts that do not make two sides."""
+    if has_kl and (models != 2 or contexts != 1):
+        raise InputError("--kl compares two models; give --model twice, and one --context at most.")
+    if max(models, contexts) != 2:
+        raise InputError("Give --model twice, or --context twice, to say what to compare.")
+    if unit == "passage" and not has_kl:
+        raise InputError("Passages are ranked by their KL; give --kl, or choose another --unit.")
+
+
+def _render(result: Comparison | Divergence) -> str:
+    return ansi.render_compared(result, formatting.has_colour()) + "\n"
+
+
+def _check_mean_kl(summaries: list[DivergenceSummary], max_kl: float) -> None:
+    """Report the mean KL over all scored tokens, and exit with a failure if it is too large."""
+    total_kl = sum((summary.mean_kl or 0) * summary.scored_tokens for summary in summaries)
+    token_count = sum(summary.scored_tokens for summary in summaries)
+    if not token_count:
         raise InputError("No token was scored, so --max-kl has nothing to judge; give more text.")
-    is_within = (mean := total_kl / token_count) <= most
-    report(f"The mean KL of {mean:.6f} nats is {'within' if is_within else 'above'} {most:g}.")
+    mean = total_kl / token_count
+    is_within = mean <= max_kl
+    report(f"The mean KL of {mean:.6f} nats is {'within' if is_within else 'above'} {max_kl:g}.")
     if not is_within:
-        sys.exit(1)
+        sys.exit(EXIT_CHECK_FAILED)
 
 
 def _score_all(
     pool: ModelPool, name: str, inputs: Inputs, options: ScoreOptions
 ) -> Analysis[Scores, None]:
-    """One model scores all the texts, since both models may not fit in memory."""
+    """Score all the texts with one model, since both models may not fit in memory together."""
     with pool.use(name) as model:
         yield from score_entries(model.job(), inputs.entries(), inputs.count, options)
 
 
-def _sides(flags: argparse.Namespace, contexts: list[str | None]) -> list[Inputs]:
-    files = common.input_files(flags)
+def _inputs_by_context(flags: argparse.Namespace, contexts: list[str | None]) -> list[Inputs]:
+    """Read the texts once for each context."""
+    files = input_files(flags)
     if files:
         flags.group = ""  # no means are made, so none may be announced
     if flags.question is not None:
-        chats = (with_system_prompt(each, from_user(flags.question)) for each in contexts)
-        return [common.read_texts(flags, files, chat).wholes() for chat in chats]
-    sides = sides_to_compare(partial(common.read_texts, flags, files), contexts)
+        chats = (with_system_prompt(context, from_user(flags.question)) for context in contexts)
+        return [read_texts(flags, files, chat).wholes() for chat in chats]
+    sides = sides_to_compare(partial(read_texts, flags, files), contexts)
     if flags.system_prompt and not sides[0].has_conversations:
         raise InputError("--system-prompt needs conversations or a --question; use --context.")
     return sides

@@ -5,11 +5,12 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from inference.analyses.exported import adapter_for
 from inference.analyses.overview import Overview
@@ -24,8 +25,8 @@ from inference.records import to_json
 from inference.results.result import Result
 from inference.results.scores import Pair, Scores
 from inference.settings import ScoreOptions
-from token_surprise.cli import common
-from token_surprise.cli.models import Models
+from token_surprise.cli import formatting
+from token_surprise.cli.common import Models
 from token_surprise.cli.output import (
     Output,
     check_output,
@@ -35,121 +36,204 @@ from token_surprise.cli.output import (
 )
 from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import export, summaries
-from token_surprise.exports.drafts import NOTHING, Draft, Recipe, drafted
+from token_surprise.exports.atomic_files import Fingerprint, PartialFile, atomic_write
 from token_surprise.exports.writers import OWN_TABLE, Writer, summary_text
 
-NO_PART_OF_A_RECIPE = ("run", "given", "resume", "output", "files")
+# A run may be resumed although these differ. The files count by their names and contents instead.
+FLAGS_OUTSIDE_THE_FINGERPRINT = ("run", "flags_seen", "resume", "output", "files")
+
+
+class _OpenRun(NamedTuple):
+    """A run's results, which are computed as they are taken, and the output that they go to."""
+
+    results: Iterator[Result]
+    output: Output
+    needs_head: bool = True  # a resumed file may have its head already
 
 
 @dataclass
 class Experiment:
+    """One run of an analysis over every row of the inputs, under each model in turn."""
+
     flags: argparse.Namespace
     files: Sequence[File]
     inputs: Inputs
-    kind: type[Result]
+    result_type: type[Result]
     options: ScoreOptions
     analyse: Callable[[Job, Iterable[Entry], int, ScoreOptions], Analysis[Any, None]]
-    terminal: Writer
-    most: int | None = None  # write only so many rows of each model, the highest `by` a measure
-    by: str | None = None
+    terminal: Writer  # for the format `ansi`
+    worst_count: int | None = None  # write only so many rows of each model
+    by: str | None = None  # the measure that ranks those rows, and whose means are taken
 
     def run(self) -> None:
-        flags, format = self.flags, common.chosen_format(self.flags)
-        models, plot = Models(flags, self.options), getattr(flags, "plot", None)
-        # A picture of grouped rows is of their means.
-        is_summary = flags.summary or (format == "svg" and self.kind is Scores and flags.group)
-        overview = Overview(self.by if self.kind is Scores else None, bool(flags.summary or plot))
-        writer = self._writer(format, is_summary, models, overview)
-        can_resume = flags.output and not is_device(flags.output)
-        if flags.resume and not can_resume:
+        """Score the rows, and write the results, their summary and the plot."""
+        format = formatting.chosen_format(self.flags)
+        models = Models(self.flags, self.options)
+        measure = self.by if self.result_type is Scores else None
+        wants_ungrouped_means = bool(self.flags.summary or self._plot_path)
+        overview = Overview(measure, wants_ungrouped_means)
+        is_summary_only = self._is_summary_only(format)
+        if is_summary_only:
+            writer = self._summary_writer(format, overview)
+        else:
+            writer = self._row_writer(models)
+        can_resume = self.flags.output is not None and not is_device(self.flags.output)
+        if self.flags.resume and not can_resume:
             raise InputError("--resume needs the run's --output, which must be a file.")
-        if is_summary or (writer.table and not self.most):
+        writes_whole_table = writer.table and not self.worst_count
+        if is_summary_only or writes_whole_table:
             self.inputs = self.inputs.without_repeats()
-        said = Report(self.inputs)
-        # Unless each result is written by itself, a later run needs the earlier results whole.
-        is_summed_up = self.kind is not Scores or self.inputs.has_groups or is_summary or plot
-        is_joined = models.are_several and format not in ("json", "csv")
-        is_held = self.most or format == "svg" or self.inputs.repeats
-        needs_journal = is_summed_up or is_joined or is_held
-        with ExitStack() as stack:
-            output: Output
-            if can_resume:
-                draft = stack.enter_context(
-                    drafted(flags.output, self._recipe(models), flags.resume)
-                )
-                output, earlier = draft, draft.written
-            else:
-                output, earlier = stack.enter_context(open_output(flags.output)), NOTHING
-            said.count_earlier(earlier.rows, earlier.failures)
-            results = self._results(models, said, earlier.rows)
-            if can_resume and needs_journal:
-                output, results = draft.as_journal(), self._journaled(draft, results)
-            if needs_journal or not earlier.rows:
-                output.write(writer.head)
-            self._write(output, writer, overview.passing(results, self.inputs.rows_like))
-            output.write(writer.tail())
-            if summary := summaries.render(overview.rows):
-                if format == "ansi":
-                    output.write(summary + "\n")
-                else:
-                    report(summary)
-            for path in (flags.output, plot):
-                spare_earlier_output(path, said.failure)
-        if plot:
-            export(overview.conditions, plot, caption=common.wants_caption(flags))
-        said.end()
 
-    def _write(self, output: Output, writer: Writer, results: Iterator[Any]) -> None:
+        run_report = Report(self.inputs)
+        if can_resume:
+            opening = self._open_resumable(models, run_report, format)
+        else:
+            opening = self._open_stream(models, run_report)
+        with opening as (results, output, needs_head):
+            if needs_head:
+                output.write(writer.head)
+            self._write_rows(output, writer, overview.passing(results, self.inputs.rows_like))
+            output.write(writer.tail())
+            _show_summary(overview, format, output)
+            spare_earlier_output(self.flags.output, run_report.failure)
+            spare_earlier_output(self._plot_path, run_report.failure)
+        if self._plot_path:
+            caption = formatting.wants_caption(self.flags)
+            export(overview.conditions, self._plot_path, caption=caption)
+        run_report.end()
+
+    @property
+    def _plot_path(self) -> Path | None:
+        return getattr(self.flags, "plot", None)  # only `score` has the flag
+
+    def _is_summary_only(self, format: str) -> bool:
+        """Tell whether the summary is written in place of the rows."""
+        if self.flags.summary:
+            return True
+        # A picture of grouped rows shows their means.
+        return format == "svg" and self.result_type is Scores and bool(self.flags.group)
+
+    def _row_writer(self, models: Models) -> Writer:
+        terminal = self.terminal
+        if models.are_several:
+            terminal = formatting.with_model_titles(terminal)
+        return formatting.chosen_writer(
+            self.flags,
+            self.inputs,
+            self.result_type,
+            terminal,
+            has_several_models=models.are_several,
+            has_ifd=self.options.ifd,
+        )
+
+    def _summary_writer(self, format: str, overview: Overview) -> Writer:
+        """Return a writer that skips the rows, and ends with their summary."""
+        check_output(self.flags.output, self.flags.files)
+        is_picture = format in ("html", "svg")
+        if format == OWN_TABLE or (is_picture and self.result_type is not Scores):
+            raise InputError("--summary is a table; give --format ansi, json or csv.")
+        if format == "ansi":  # `_show_summary` writes it
+            return Writer("", lambda _: "")
+        return Writer("", lambda _: "", partial(summary_text, overview, format, self.flags.output))
+
+    @contextmanager
+    def _open_stream(self, models: Models, run_report: Report) -> Iterator[_OpenRun]:
+        """Open standard output, a device or a pipe, where a run always starts at its first row."""
+        with open_output(self.flags.output) as output:
+            yield _OpenRun(self._results(models, run_report, done_before=0), output)
+
+    @contextmanager
+    def _open_resumable(
+        self, models: Models, run_report: Report, format: str
+    ) -> Iterator[_OpenRun]:
+        """Open the output file. With --resume, go on after the rows of an interrupted run."""
+        with atomic_write(self.flags.output, self._fingerprint(models), self.flags.resume) as file:
+            earlier = file.row_counts
+            run_report.count_earlier(earlier.rows, earlier.failures)
+            results = self._results(models, run_report, earlier.rows)
+            if self._needs_journal(format, models):
+                yield _OpenRun(self._with_journal(file, results), file.as_journal())
+            else:
+                yield _OpenRun(results, file, needs_head=earlier.rows == 0)
+
+    def _needs_journal(self, format: str, models: Models) -> bool:
+        """Tell whether a resumed run needs the earlier results themselves, and not just their text.
+
+        It does unless each result is written by itself, as soon as it comes.
+        """
+        # Accuracies and means are taken over all the results.
+        if self.result_type is not Scores or self.inputs.has_groups:
+            return True
+        if self._is_summary_only(format) or self._plot_path:
+            return True
+        # Only JSON and CSV write one model's results without regard to the others'.
+        if models.are_several and format not in ("json", "csv"):
+            return True
+        # These hold the results back until a model's last one has come.
+        return bool(self.worst_count or format == "svg" or self.inputs.repeats)
+
+    def _results(self, models: Models, run_report: Report, done_before: int) -> Iterator[Result]:
+        """Yield every model's results in turn, but for the first `done_before`."""
+        per_model = self.inputs.count
+        entries_per_result = 2 if self.result_type is Pair else 1
+
+        def work(job: Job, model_number: int) -> Iterator[Result]:
+            skipped = max(done_before - model_number * per_model, 0)
+            entries = islice(self.inputs.entries(), skipped * entries_per_result, None)
+            analysis = self.analyse(job, entries, per_model - skipped, self.options)
+            return run_report.track(analysis, skipped)
+
+        return models.run(work, run_report, first=done_before // per_model)
+
+    def _with_journal(self, journal: PartialFile, results: Iterator[Result]) -> Iterator[Result]:
+        """Yield the results that the journal holds, and then the new ones, which it records."""
+        result_type: type = self.result_type
+        for line in journal.earlier_lines():
+            yield adapter_for(result_type).validate_python(json.loads(line))
+        for result in results:
+            failed_rows = self.inputs.rows_like(result.origin) if result.fault else 0
+            journal.write_row(to_json(result), failed_rows)
+            yield result
+
+    def _write_rows(self, output: Output, writer: Writer, results: Iterator[Any]) -> None:
         if self.inputs.repeats and writer.table:
             while of_one_model := list(islice(results, self.inputs.count)):
                 for part in writer.table.with_repeats(of_one_model, self.inputs.repeats):
                     output.write(part)
             return
-        for result in worst(results, self.most, self.by) if self.most else results:
-            output.write_row(writer.part(result), int(bool(result.fault)))
+        chosen = worst(results, self.worst_count, self.by) if self.worst_count else results
+        for result in chosen:
+            output.write_row(writer.part(result), failed_rows=1 if result.fault else 0)
 
-    def _writer(self, format: str, is_summary: bool, models: Models, overview: Overview) -> Writer:
-        if not is_summary:
-            terminal = common.titled(self.terminal) if models.are_several else self.terminal
-            known = {"has_several_models": models.are_several, "has_ifd": self.options.ifd}
-            return common.chosen_writer(self.flags, self.inputs, self.kind, terminal, **known)
-        check_output(self.flags.output, self.flags.files)
-        if format == OWN_TABLE or (format in ("html", "svg") and self.kind is not Scores):
-            raise InputError("--summary is a table; give --format ansi, json or csv.")
-        whole = partial(summary_text, overview, format, self.flags.output)
-        return Writer("", lambda _: "", str if format == "ansi" else whole)
-
-    def _results(self, models: Models, said: Report, done: int) -> Iterator[Any]:
-        """`done` counts the results of an earlier run, which went through the models in turn."""
-        count, each_row = self.inputs.count, 2 if self.kind is Pair else 1
-
-        def work(job: Job, number: int) -> Iterator[Any]:
-            own = max(done - number * count, 0)
-            entries = islice(self.inputs.entries(), own * each_row, None)
-            return said.following(self.analyse(job, entries, count - own, self.options), own)
-
-        return models.run(work, said, done // count)
-
-    def _journaled(self, journal: Draft, results: Iterator[Any]) -> Iterator[Any]:
-        kind: type = self.kind
-        for line in journal.earlier_lines():
-            yield adapter_for(kind).validate_python(json.loads(line))
-        for result in results:
-            failures = self.inputs.rows_like(result.origin) if result.fault else 0
-            journal.write_row(to_json(result), failures)
-            yield result
-
-    def _recipe(self, models: Models) -> Recipe:
-        asked = {k: v for k, v in vars(self.flags).items() if k not in NO_PART_OF_A_RECIPE}
-        known = [asked, self.options, self.inputs.readings, models.offered]
-        digest = hashlib.sha256(ascii([*known, *(file.name for file in self.files)]).encode())
+    def _fingerprint(self, models: Models) -> Fingerprint:
+        """Return the fingerprint of the flags, files and models that decide this run's rows."""
+        flags = {
+            name: value
+            for name, value in vars(self.flags).items()
+            if name not in FLAGS_OUTSIDE_THE_FINGERPRINT
+        }
+        settings = [flags, self.options, self.inputs.readings, models.load_options]
+        file_names = [file.name for file in self.files]
+        digest = hashlib.sha256(ascii([*settings, *file_names]).encode())
         for file in self.files:
             for chunk in file.chunks():
                 digest.update(chunk)
 
-        def recipe(rows: int) -> str:
-            """A model that has no rows yet may still change, as when its files are mended."""
-            begun = min(math.ceil(rows / self.inputs.count), len(models.offered))
-            return ascii([digest.hexdigest(), *map(models.version, range(begun))])
+        def fingerprint(rows: int) -> str:
+            # A model that has no rows yet may still change, as when its files are mended.
+            models_begun = min(math.ceil(rows / self.inputs.count), len(models.load_options))
+            versions = [models.version(number) for number in range(models_begun)]
+            return ascii([digest.hexdigest(), *versions])
 
-        return recipe
+        return fingerprint
+
+
+def _show_summary(overview: Overview, format: str, output: Output) -> None:
+    """Write the summary under a terminal's rows. With any other format, use standard error."""
+    summary = summaries.render(overview.rows)
+    if not summary:
+        return
+    if format == "ansi":
+        output.write(summary + "\n")
+    else:
+        report(summary)

@@ -25,43 +25,64 @@ from inference.settings import (
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
 METAVARS = {"integer": "N", "number": "X", "array": "TEXT"}
-NAMED_KINDS = (LoadOptions, ScoreOptions, ChoiceOptions, PairOptions)
+# The settings that a message may name in backticks, and that a terminal shows as flags.
 NAMED_IN_MESSAGES = {
     "context",
     "host",
     "port",
-    *(name for kind in NAMED_KINDS for name in kind.specs()),
+    *LoadOptions.specs(),
+    *ScoreOptions.specs(),
+    *ChoiceOptions.specs(),
+    *PairOptions.specs(),
 }
-WITH_ESCAPES = {
-    name for name, each in ChoiceOptions.specs().items() if each.metadata["has_escapes"]
+SETTINGS_WITH_ESCAPES = {
+    name for name, field in ChoiceOptions.specs().items() if field.metadata["has_escapes"]
 }
+TO_ESCAPES = {ord(character): escape for escape, character in ESCAPES.items()}
 
 
 class _Once(argparse.Action):
-    """argparse would take the last of two values in silence."""
+    """Stores a flag's value and refuses a second one, which argparse would take in silence."""
 
-    def __call__(self, parser: Any, flags: Any, value: Any, flag: str | None = None) -> None:
-        if self.dest in (given := vars(flags).setdefault("given", set())):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        flags: argparse.Namespace,
+        value: object,
+        flag: str | None = None,
+    ) -> None:
+        flags_seen = vars(flags).setdefault("flags_seen", set())
+        if self.dest in flags_seen:
             parser.error(f"{flag} is given twice, and takes one value")
-        given.add(self.dest)
+        flags_seen.add(self.dest)
         setattr(flags, self.dest, value)
 
 
 class _Switch(_Once, argparse.BooleanOptionalAction):
-    def __call__(self, parser: Any, flags: Any, value: Any, flag: str | None = None) -> None:
+    """The pair --name and --no-name. Either may be repeated, but they may not be mixed."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        flags: argparse.Namespace,
+        value: object,
+        flag: str | None = None,
+    ) -> None:
         is_on = not str(flag).startswith("--no-")
         if getattr(flags, self.dest) != is_on:
             super().__call__(parser, flags, is_on, flag_name(self.dest))
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that raises `InputError`, and refuses a repeated or shortened flag."""
+
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
         super().__init__(allow_abbrev=False, **options)
         self.register("action", None, _Once)
 
     def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
-        """A command refuses a flag itself, so that the message points to its own help."""
+        """Refuse unknown flags in the command's own parser, so the message points to its help."""
         flags, unknown = super().parse_known_args(*arguments, **options)
         if unknown:
             self.error(f"unrecognized arguments: {' '.join(unknown)}")
@@ -86,23 +107,32 @@ def as_flags(options: Keywords) -> str:
     for name, value in options.items():
         if isinstance(value, bool):
             words.append(flag_name(name if value else f"no_{name}"))
-            continue
-        for each in value if isinstance(value, list) else [value]:
-            typed = str(each)
-            if name in WITH_ESCAPES:
-                typed = typed.translate({ord(plain): escape for escape, plain in ESCAPES.items()})
-            is_like_a_flag = typed.startswith("-")
-            words.append(flag_name(name) + ("=" if is_like_a_flag else " ") + shlex.quote(typed))
+        elif isinstance(value, list):
+            words += [_flag_with_value(name, item) for item in value]
+        else:
+            words.append(_flag_with_value(name, value))
     return " ".join(words)
 
 
+def _flag_with_value(name: str, value: object) -> str:
+    text = str(value)
+    if name in SETTINGS_WITH_ESCAPES:
+        text = text.translate(TO_ESCAPES)
+    separator = "=" if text.startswith("-") else " "  # or argparse would take it for a flag
+    return flag_name(name) + separator + shlex.quote(text)
+
+
 def _as_flag(name: str, value: str | None) -> str | None:
+    """Spell a message's `name` or `name=value` as a flag. Return None if there is no such flag."""
     if name not in NAMED_IN_MESSAGES:
         return None
-    if value in (None, "True", "False"):
-        return flag_name(f"no_{name}" if value == "False" else name)
-    bare = value.strip("'")
-    return f"{flag_name(name)} {bare if bare.replace('_', '').isalnum() else value}"
+    if value is None or value == "True":
+        return flag_name(name)
+    if value == "False":
+        return flag_name(f"no_{name}")
+    unquoted = value.strip("'")
+    is_one_word = unquoted.replace("_", "").isalnum()
+    return f"{flag_name(name)} {unquoted if is_one_word else value}"
 
 
 def add_settings(
@@ -112,6 +142,7 @@ def add_settings(
     without: Sequence[str] = (),
     repeated: Sequence[str] = (),
 ) -> None:
+    """Add a flag for each of the settings, as one group of the help."""
     group = parser.add_argument_group(title)
     for name, field in settings.specs().items():
         if name in without:
@@ -131,56 +162,65 @@ def add_settings(
 
 
 def given_settings(flags: argparse.Namespace, settings: type[Settings]) -> dict[str, Any]:
-    given = {}
+    """Return the parsed values of those settings whose flags are on the command line."""
+    values = {}
     for name, field in settings.specs().items():
         value = getattr(flags, name, None)
         if isinstance(value, str):
-            given[name] = parsed(flag_name(name), field, value)
+            values[name] = parsed(flag_name(name), field, value)
         elif value and field.type == Strings:
-            given[name] = [parsed(flag_name(name), field, each)[0] for each in value]
+            values[name] = [parsed(flag_name(name), field, text)[0] for text in value]
         elif value is not None:
-            given[name] = value
-    return given
+            values[name] = value
+    return values
 
 
 def read_settings(flags: argparse.Namespace, settings: type[SettingsType]) -> SettingsType:
+    """Make a record of settings from the flags, then the variables, then the defaults."""
     return settings.from_environment(given_settings(flags, settings))
 
 
 def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
-    """The options of each repeated `--model`, by the words that named it."""
-    given = given_settings(flags, LoadOptions)
-    given.pop("model", None)
-    shared = LoadOptions.from_environment(given)
+    """Return the options of each `--model`, by the flag's value.
+
+    If nothing chooses a model, return the default one and a second to compare it with.
+    """
+    values = given_settings(flags, LoadOptions)
+    values.pop("model", None)
+    shared = LoadOptions.from_environment(values)
     names = flags.model or shared.model.split(";")
-    if names == [""]:
+    if names == [""]:  # whichever models the vLLM server runs
         return remote_models(shared)
-    is_specific = shared.revision or shared.adapter or shared.checkpoint
-    if not (flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL") or is_specific):
+    is_named = flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL")
+    is_for_one_model = shared.revision or shared.adapter or shared.checkpoint
+    if not is_named and not is_for_one_model:
         names.append(SECOND_MODEL)
-    return {name: _with_own_settings(shared, name) for name in names}
+    return {name: _parse_model_flag(name, shared) for name in names}
 
 
 def named_models(flags: argparse.Namespace) -> list[LoadOptions]:
-    """Give the options of each `--model`, or else of the one default."""
+    """Return the options of each `--model`, or else of the one default model."""
     if not flags.model:
         return [read_settings(flags, LoadOptions)]
-    if len(models := read_models(flags)) < len(flags.model):
+    models = read_models(flags)
+    if len(models) < len(flags.model):
         raise InputError("One --model is given twice; give each once.")
-    labels = [each.label for each in models.values() if each.label]
+    labels = [options.label for options in models.values() if options.label]
     if len(set(labels)) < len(labels):
         raise InputError("Two models have one label; give each its own, as in NAME,label=small.")
     return list(models.values())
 
 
-def _with_own_settings(shared: LoadOptions, words: str) -> LoadOptions:
-    model, *pairs = [words] if os.path.exists(words) else words.split(",")
+def _parse_model_flag(text: str, shared: LoadOptions) -> LoadOptions:
+    """Read `NAME,setting=value,...`, whose settings override the `shared` ones."""
+    is_path = os.path.exists(text)  # its commas are then part of the name
+    model, *pairs = [text] if is_path else text.split(",")
     specs = LoadOptions.specs()
-    own: dict[str, Any] = {"model": model}
+    overrides: dict[str, Any] = {"model": model}
     for pair in pairs:
         name, _, value = pair.partition("=")
         name = name.replace("-", "_")
         if name not in specs:
             raise InputError(f"--model has no setting {name!r}; write it as NAME,quantize=8bit.")
-        own[name] = parsed(name, specs[name], value)
-    return replace(shared, **own)
+        overrides[name] = parsed(name, specs[name], value)
+    return replace(shared, **overrides)

@@ -44,10 +44,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    if (flags.pretrain, flags.model_path, flags.max_length) != (None, None, None):
+    colossal_flags = (flags.pretrain, flags.model_path, flags.max_length)
+    if any(value is not None for value in colossal_flags):
         _run_as_colossal(flags)
         return
-    sampling, loading = read_settings(flags, Sampling), read_settings(flags, LoadOptions)
+    sampling = read_settings(flags, Sampling)
+    loading = read_settings(flags, LoadOptions)
     sampling = replace(sampling, **TEXT_ALONE)
     text = flags.input if flags.input is not None else _read_standard_input()
     if not text:
@@ -55,9 +57,9 @@ def run(flags: argparse.Namespace) -> None:
     model = load_model(loading)
     if flags.chat or flags.system_prompt is not None or flags.prompt_format:
         messages = with_system_prompt(flags.system_prompt, from_user(text))
-        _print("", reply_to(model.job(), messages, sampling))
+        _print_stream("", reply_to(model.job(), messages, sampling))
     else:
-        _print("", Generation(model.job(), prompt_ids(model.tokenizer, text), sampling))
+        _print_stream("", Generation(model.job(), prompt_ids(model.tokenizer, text), sampling))
 
 
 def _read_standard_input() -> str:
@@ -67,6 +69,7 @@ def _read_standard_input() -> str:
 
 
 def _run_as_colossal(flags: argparse.Namespace) -> None:
+    """Generate with the flags, the defaults and the output of ColossalAI Chat's script."""
     family = flags.model or "gpt2"
     if family not in FAMILIES:
         raise InputError(
@@ -87,21 +90,26 @@ def _run_as_colossal(flags: argparse.Namespace) -> None:
 
     from inference.hub.source import find_source  # transformers is slow to import
 
-    if (kind := find_source(loading).config.model_type) != family:
-        raise InputError(f"{name} is a {kind} model, not {family}; correct --model or --pretrain.")
+    model_type = find_source(loading).config.model_type
+    if model_type != family:
+        raise InputError(
+            f"{name} is a {model_type} model, not {family}; correct --model or --pretrain."
+        )
     model = load_model(loading)
     text = COLOSSAL_INPUT if flags.input is None else flags.input
     ids = prompt_ids(model.tokenizer, text)
     tokens: Iterable[GeneratedToken] = ()
-    if (room := max_length - len(ids)) > 0:
-        tokens = Generation(model.job(), ids, replace(sampling, max_new_tokens=room))
-    _print(f"[Output]: {text}", tokens)
+    max_new_tokens = max_length - len(ids)
+    if max_new_tokens > 0:
+        tokens = Generation(model.job(), ids, replace(sampling, max_new_tokens=max_new_tokens))
+    _print_stream(f"[Output]: {text}", tokens)
 
 
-def _print(opening: str, tokens: Iterable[GeneratedToken]) -> None:
+def _print_stream(opening: str, tokens: Iterable[GeneratedToken]) -> None:
+    """Print the tokens as they come. For a terminal, escape their control characters."""
     with open_output(None) as output:
-        shown = visible if sys.stdout.isatty() else str
-        output.write(shown(opening))
+        escape = visible if sys.stdout.isatty() else str
+        output.write(escape(opening))
         for token in tokens:
-            output.write(shown(token.text))
+            output.write(escape(token.text))
         output.write("\n")

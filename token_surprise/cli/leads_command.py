@@ -15,12 +15,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    questions.answer_each(flags, partial(leads, token_index=flags.token_index), Leads, _shown)
+    questions.answer_each(flags, partial(leads, token_index=flags.token_index), Leads, _render)
 
 
-def _shown(found: Leads) -> str:
+def _render(result: Leads) -> str:
     lines = [
         f"{math.exp(guess.logprob or 0):6.1%}  [{guess.text}]{guess.continuation}"
-        for guess in found.guesses
+        for guess in result.guesses
     ]
-    return "\n".join([f"In place of {found.text!r}:", *(ln.replace("\n", "↵") for ln in lines)])
+    return "\n".join(
+        [f"In place of {result.text!r}:", *(line.replace("\n", "↵") for line in lines)]
+    )

@@ -8,26 +8,31 @@ from inference.analyses.lens import Lens, lens
 from inference.results.tokens import Token
 from token_surprise.cli import questions
 
-RANK_ENDS, MARKS = (1, 10, 100, 1000), "█▓▒░·"
-KEY = "A mark for each layer, the first on the left: █ rank 1, ▓ to 10, ▒ to 100, ░ to 1,000."
+RANK_BAND_ENDS = (1, 10, 100, 1000)
+MARKS = "█▓▒░·"  # one for each band, and one for the ranks beyond
+LEGEND = "A mark for each layer, the first on the left: █ rank 1, ▓ to 10, ▒ to 100, ░ to 1,000."
 
 add_flags = questions.add_flags
 
 
 def run(flags: argparse.Namespace) -> None:
-    questions.answer_each(flags, lens, Lens, _shown)
+    questions.answer_each(flags, lens, Lens, _render)
 
 
-def _shown(found: Lens) -> str:
-    lines = map(_line, zip(*(layer.tokens for layer in found.layers), strict=True))
-    return "\n".join([*lines, "", KEY])
+def _render(result: Lens) -> str:
+    tokens_by_layer = [layer.tokens for layer in result.layers]
+    lines = map(_line, zip(*tokens_by_layer, strict=True))
+    return "\n".join([*lines, "", LEGEND])
 
 
 def _line(by_layer: Sequence[Token]) -> str:
-    text, ranks = by_layer[0].text, [token.rank for token in by_layer if token.rank]
+    """Render one token, with a mark for its rank at each layer."""
+    text = by_layer[0].text
+    ranks = [token.rank for token in by_layer if token.rank]
     if not ranks:
         return f"{' ' * len(by_layer)}  {text!r} is not scored"
-    marks = "".join(MARKS[bisect_left(RANK_ENDS, rank)] for rank in ranks)
+    marks = "".join(MARKS[bisect_left(RANK_BAND_ENDS, rank)] for rank in ranks)
     if ranks[-1] > 1:
         return f"{marks}  {text!r} ends at rank {ranks[-1]:,}"
-    return f"{marks}  {text!r} is first from layer {len(marks.rstrip(MARKS[0])) + 1}"
+    layers_before_settling = len(marks.rstrip(MARKS[0]))
+    return f"{marks}  {text!r} is first from layer {layers_before_settling + 1}"

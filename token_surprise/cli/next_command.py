@@ -23,20 +23,22 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--unit", choices=["token", "word"], default="token", help="What to list. Default: token."
     )
     add_settings(parser, "guesses", NextOptions)
-    others = [name for name in Sampling.specs() if name not in FILTERS]
-    add_settings(parser, "sampling, to see what it makes of each token", Sampling, without=others)
+    not_filters = [name for name in Sampling.specs() if name not in FILTERS]
+    add_settings(
+        parser, "sampling, to see what it makes of each token", Sampling, without=not_filters
+    )
     questions.add_flags(parser, formats=("ansi", "json", "csv", "svg"))
 
 
 def run(flags: argparse.Namespace) -> None:
     wanted = NextOptions(**given_settings(flags, NextOptions))
-    is_sampled = any(name in FILTERS for name in given_settings(flags, Sampling))
+    has_sampling_flags = any(name in FILTERS for name in given_settings(flags, Sampling))
     if flags.unit == "word":
-        if is_sampled:
+        if has_sampling_flags:
             raise InputError("Sampling chooses tokens, not words; leave out --unit word.")
         words = partial(next_words, wanted=wanted)
         questions.answer_each(flags, words, NextWords, bars.as_text, may_be_empty=True)
         return
-    sampling = read_settings(flags, Sampling) if is_sampled else None
+    sampling = read_settings(flags, Sampling) if has_sampling_flags else None
     tokens = partial(next_tokens, wanted=wanted, sampling=sampling)
     questions.answer_each(flags, tokens, NextTokens, bars.as_text, may_be_empty=True)

@@ -1,4 +1,4 @@
-"""What every command shares that asks one question of each text or row, such as `lens`."""
+"""What the commands share that ask one question of each text or row, such as `lens`."""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -9,8 +9,11 @@ from inference.results.captions import place_of
 from inference.scoring.per_entry import OfText, analyse_entries
 from inference.scoring.prepared_text import Kind
 from inference.settings import LoadOptions, ScoreOptions
-from token_surprise.cli import common
+from token_surprise.cli import formatting, shared_flags
+from token_surprise.cli.common import load_to_score
 from token_surprise.cli.flags import add_settings, read_settings
+from token_surprise.cli.input_texts import input_files, read_texts
+from token_surprise.cli.output import write_results
 from token_surprise.cli.reporting import Report
 from token_surprise.exports.spans import visible
 from token_surprise.exports.writers import Writer
@@ -19,34 +22,39 @@ from token_surprise.exports.writers import Writer
 def add_flags(
     parser: argparse.ArgumentParser, formats: Sequence[str] = ("ansi", "json", "csv")
 ) -> None:
-    common.add_input_flags(parser)
+    shared_flags.add_input_flags(parser)
     parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
-    common.add_output_flags(parser, units=(), formats=formats)
+    shared_flags.add_output_flags(parser, units=(), formats=formats)
     add_settings(parser, "files", TextOptions, without=["joiner", "group"])
-    add_settings(parser, "scoring", ScoreOptions, without=common.FOR_SCORE_ALONE)
+    add_settings(parser, "scoring", ScoreOptions, without=shared_flags.FLAGS_OF_SCORE_ONLY)
     add_settings(parser, "model", LoadOptions)
 
 
 def answer_each(
     flags: argparse.Namespace,
     analysis: OfText[Kind],
-    kind: type[Kind],
-    shown: Callable[[Kind], str],
+    result_type: type[Kind],
+    render: Callable[[Kind], str],
     may_be_empty: bool = False,
 ) -> None:
-    """`kind` is the analysis's result, and `shown` gives one as text for a terminal."""
-    options, loading = read_settings(flags, ScoreOptions), read_settings(flags, LoadOptions)
-    files = common.input_files(flags)
-    texts = common.read_texts(flags, files, flags.context, may_be_empty=may_be_empty).wholes()
-    writer = common.chosen_writer(flags, texts, kind, for_a_terminal(shown, texts))
-    said, job = Report(texts), common.load_to_score(loading, options).job()
-    answers = analyse_entries(analysis, kind, job, texts.entries(), texts.count, options)
-    common.write_results(flags, writer, said.following(answers), said)
+    """Run an analysis on each text, and write the results. `render` shows one in a terminal."""
+    options = read_settings(flags, ScoreOptions)
+    loading = read_settings(flags, LoadOptions)
+    files = input_files(flags)
+    texts = read_texts(flags, files, flags.context, may_be_empty=may_be_empty).wholes()
+    writer = formatting.chosen_writer(flags, texts, result_type, terminal_writer(render, texts))
+    run_report = Report(texts)
+    job = load_to_score(loading, options).job()
+    answers = analyse_entries(analysis, result_type, job, texts.entries(), texts.count, options)
+    write_results(flags.output, writer, run_report.track(answers), run_report)
 
 
-def for_a_terminal(shown: Callable[[Kind], str], texts: Inputs) -> Writer:
-    def titled(result: Kind) -> str:
+def terminal_writer(render: Callable[[Kind], str], texts: Inputs) -> Writer:
+    """Return a writer that renders each result, under a title if there are several."""
+
+    def part(result: Kind) -> str:
         title = f"== {place_of(result)} ==\n" if texts.count > 1 else ""
-        return visible(f"{title}{'not scored' if result.error else shown(result)}\n")
+        body = "not scored" if result.error else render(result)
+        return visible(f"{title}{body}\n")
 
-    return Writer("", titled)
+    return Writer("", part)

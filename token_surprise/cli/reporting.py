@@ -1,4 +1,4 @@
-"""What a command says on standard error: its reading, its progress, and the rows that failed."""
+"""A command's standard error: how its files are read, its progress, and the rows that failed."""
 
 import logging
 import sys
@@ -22,9 +22,9 @@ from inference.scoring.token_records import BITS_PER_NAT
 from token_surprise.cli.flags import with_flags
 from token_surprise.exports.spans import visible
 
-Kind = TypeVar("Kind", bound=Result)
+ResultType = TypeVar("ResultType", bound=Result)
 
-REPEATS_OF_A_NOTE = 5
+MAX_REPEATS_OF_A_NOTE = 5
 BAR_DELAY_SECONDS = 1
 BAR_FORMAT = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}, {remaining} left]"
 LINE_FORMAT = "{percentage:.0f}% done: {n_fmt} of {total_fmt} in {elapsed}, {remaining} left."
@@ -32,26 +32,35 @@ SECONDS_PER_LINE = 30
 
 
 class Bar(tqdm):
-    """It appears after a second. tqdm's own would be drawn sooner by any message, and then stay."""
+    """A progress bar that appears after a second.
+
+    With tqdm's `delay` alone, any message would draw it sooner, and it would then stay.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        self._due = time.monotonic() + BAR_DELAY_SECONDS
+        self._appears_at = time.monotonic() + BAR_DELAY_SECONDS
         super().__init__(*arguments, delay=BAR_DELAY_SECONDS, leave=False, **options)
 
     def display(self, *arguments: Any, **options: Any) -> Any:
-        return time.monotonic() >= self._due and super().display(*arguments, **options)
+        return time.monotonic() >= self._appears_at and super().display(*arguments, **options)
 
 
 def _progress_lines(done_before: int) -> OnProgress:
-    """Give what writes a line of progress now and then."""
-    began = written = time.monotonic()
+    """Return a callback that writes a line of progress now and then."""
+    started_at = last_line_at = time.monotonic()
 
     def show(done: int, total: int) -> None:
-        nonlocal written
-        if done and time.monotonic() >= written + SECONDS_PER_LINE:
-            written = time.monotonic()
-            counts = done_before + done, done_before + total, written - began
-            report(tqdm.format_meter(*counts, bar_format=LINE_FORMAT, initial=done_before))
+        nonlocal last_line_at
+        if done and time.monotonic() >= last_line_at + SECONDS_PER_LINE:
+            last_line_at = time.monotonic()
+            line = tqdm.format_meter(
+                n=done_before + done,
+                total=done_before + total,
+                elapsed=last_line_at - started_at,
+                bar_format=LINE_FORMAT,
+                initial=done_before,
+            )
+            report(line)
 
     return show
 
@@ -72,7 +81,7 @@ def progress_bar(done_before: int = 0) -> Iterator[OnProgress]:
 
 
 def report(message: str) -> None:
-    """Write a line to standard error. Names and texts in it cannot steer the terminal."""
+    """Write a line to standard error, with its control characters escaped."""
     tqdm.write(visible(message), file=sys.stderr)
 
 
@@ -84,11 +93,16 @@ class ReportingHandler(logging.Handler):
 
 
 class Report:
-    """It says how the inputs are read as it is made, and sums up the rows at its `end`."""
+    """What a run says on standard error.
+
+    It says how the inputs are read when it is made, and sums up the rows at its `end`.
+    """
 
     def __init__(self, inputs: Inputs) -> None:
-        self._inputs, self._notes = inputs, Counter[str]()
-        self._rows = self._failures = 0
+        self._inputs = inputs
+        self._note_counts = Counter[str]()
+        self._rows = 0
+        self._failed_rows = 0
         self._failure: str | None = None
         for reading in inputs.readings:
             report(reading)
@@ -97,10 +111,10 @@ class Report:
 
     def count_earlier(self, rows: int, failures: int) -> None:
         """Count the rows of the interrupted run that this one continues."""
-        if repeats := self._inputs.repeats:  # each of those stands for several
+        if repeats := self._inputs.repeats:  # one result then stands for several rows
             rows = sum(islice(cycle(repeats.counts.values()), rows))
         self._rows += rows
-        self._failures += failures
+        self._failed_rows += failures
 
     def fail(self, why: str) -> None:
         """Note a failure that ends the run once the results so far are written."""
@@ -109,49 +123,66 @@ class Report:
     @property
     def failure(self) -> str | None:
         """Why the run will end with an error, if it will."""
-        has_no_numbers = 0 < self._failures == self._rows
-        return self._failure or (self._count_of_failures() if has_no_numbers else None)
+        if self._failure:
+            return self._failure
+        if self._rows > 0 and self._failed_rows == self._rows:
+            return self._failed_rows_message()
+        return None
 
-    def _count_of_failures(self) -> str:
-        return f"{self._failures:,} of {self._rows:,} rows could not be scored."
+    def _failed_rows_message(self) -> str:
+        return f"{self._failed_rows:,} of {self._rows:,} rows could not be scored."
 
     def row(self, origin: Origin, error: str | None, notes: Iterable[str]) -> None:
+        """Count a row, and report its error and its notes."""
         place = place_of(origin) or "Note"
         count = self._inputs.rows_like(origin)
         self._rows += count
         if error:
-            self._failures += count
+            self._failed_rows += count
             more = f" and {count - 1:,} more" if count > 1 else ""
             report(f"{place}{more}: not scored. {with_flags(error)}")
         for note in dict.fromkeys(notes):
-            if note not in self._inputs.row_notes:  # those were said before the scoring began
-                self._notes[note] += 1
-                if self._notes[note] <= REPEATS_OF_A_NOTE:
-                    report(f"{place}: {note}")
+            if note in self._inputs.row_notes:
+                continue  # it was reported before the scoring began
+            self._note_counts[note] += 1
+            if self._note_counts[note] <= MAX_REPEATS_OF_A_NOTE:
+                report(f"{place}: {note}")
 
-    def following(self, analysis: Analysis[Kind, None], done: int = 0) -> Iterator[Kind]:
-        """Yield the results, with a progress bar. `done` counts the rows of an earlier run."""
-        with progress_bar(done) as bar:
-            yield from self.passing(parts_of(analysis, bar), done)
+    def track(
+        self, analysis: Analysis[ResultType, None], done_before: int = 0
+    ) -> Iterator[ResultType]:
+        """Yield an analysis's results, while showing its progress and reporting its rows.
 
-    def passing(self, results: Iterable[Kind], done: int = 0) -> Iterator[Kind]:
-        bits, tokens = 0.0, 0
+        `done_before` counts the rows of the interrupted run that this one continues.
+        """
+        with progress_bar(done_before) as bar:
+            yield from self._report_rows(parts_of(analysis, bar), done_before)
+
+    def _report_rows(
+        self, results: Iterable[ResultType], done_before: int = 0
+    ) -> Iterator[ResultType]:
+        """Yield the results, and report each. After conversations, report their mean loss."""
+        bits = 0.0
+        tokens = 0
         for result in results:
             self.row(result.origin, result.fault, result.all_notes)
             if isinstance(result, Scores):
                 bits += result.summary.bits or 0
                 tokens += result.summary.scored_tokens
             yield result
-        if self._inputs.has_conversations and tokens and not done:
+        if self._inputs.has_conversations and tokens and not done_before:
             loss = bits / tokens / BITS_PER_NAT
             report(f"The mean loss over the assistant's {tokens:,} tokens is {loss:.4f} nats.")
 
     def end(self) -> None:
-        """Call this once the output is written, as it raises the run's `failure`."""
-        for note, count in self._notes.items():
-            if count > REPEATS_OF_A_NOTE:
-                report(f"{count - REPEATS_OF_A_NOTE:,} more rows: {note}")
-        if 0 < self._failures < self._rows:
-            report(self._count_of_failures())
+        """Sum up the notes and the failed rows, and raise the run's `failure` if it has one.
+
+        Call this only once the output is written.
+        """
+        for note, count in self._note_counts.items():
+            if count > MAX_REPEATS_OF_A_NOTE:
+                report(f"{count - MAX_REPEATS_OF_A_NOTE:,} more rows: {note}")
+        if 0 < self._failed_rows < self._rows:
+            report(self._failed_rows_message())
         if self.failure:
             raise InputError(self.failure)

@@ -11,6 +11,7 @@ from inference.limits import Limits
 from inference.load import check_loadable
 from inference.serving.pool import ModelPool
 from inference.settings import VARIABLE_PREFIX, LoadOptions
+from token_surprise.cli.exit_statuses import EXIT_INTERRUPTED
 from token_surprise.cli.flags import add_settings, read_models, read_settings
 from token_surprise.hosting.endpoint import HandlerOptions
 from token_surprise.serving import ServerOptions, build_server, check_address, start
@@ -34,17 +35,21 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def build_page(flags: argparse.Namespace) -> "Server":
-    options, limits = read_settings(flags, ServerOptions), read_settings(flags, Limits)
+    options = read_settings(flags, ServerOptions)
+    limits = read_settings(flags, Limits)
     return build_server(read_models(flags), options, limits, read_settings(flags, HandlerOptions))
 
 
 def launch(page: "Server", flags: argparse.Namespace) -> None:
-    """The first screen needs no model, so the page opens before one is loaded."""
+    """Open the page, load the first model, and serve until the process is interrupted.
+
+    The page opens first, because its first screen needs no model.
+    """
     options = read_settings(flags, ServerOptions)
     check_address(options)
     running = start(page, options)
     try:
-        _load_first(page.pool)
+        _load_first_model(page.pool)
         # Later models load on first use, and a visitor would be the first to hear of a wrong name.
         # The default pair is not checked: a machine that is offline may hold only the first.
         if flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL"):
@@ -56,19 +61,23 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
     except InputError:
         running.close()
         raise
-    except (KeyboardInterrupt, SystemExit) as signal:
+    except (KeyboardInterrupt, SystemExit) as interruption:
         page.service.admission.stop_all()
         page.service.kept.folder.cleanup()
         # Python would wait for a download, and abort if a visitor's thread is inside torch.
-        os._exit(getattr(signal, "code", 130))
+        os._exit(getattr(interruption, "code", EXIT_INTERRUPTED))
 
 
-def _load_first(pool: ModelPool) -> None:
-    """Keep one line of a terminal up to date. A log gets a new line now and then."""
-    name, next_logged = pool.names[0], 0.0
+def _load_first_model(pool: ModelPool) -> None:
+    """Load the first model, and show its progress.
+
+    A terminal gets one line that is kept up to date, and a log gets a new line now and then.
+    """
+    name = pool.names[0]
+    next_line_at = 0.0
     for progress in pool.follow_loading(name):
         if sys.stderr.isatty():
             print(f"{name}: {progress}\x1b[K", end="\r", file=sys.stderr, flush=True)
-        elif time.monotonic() >= next_logged:
+        elif time.monotonic() >= next_line_at:
             print(f"{name}: {progress}", file=sys.stderr, flush=True)
-            next_logged = time.monotonic() + SECONDS_PER_LOGGED_LINE
+            next_line_at = time.monotonic() + SECONDS_PER_LOGGED_LINE

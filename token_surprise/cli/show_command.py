@@ -12,40 +12,59 @@ from inference.errors import InputError
 from inference.limits import NO_LIMITS
 from inference.results.captions import method_of, place_of
 from inference.results.export_layout import ExportLayout
-from token_surprise.cli import common
-from token_surprise.cli.output import check_output
+from token_surprise.cli import formatting, shared_flags
+from token_surprise.cli.input_texts import input_files
+from token_surprise.cli.output import check_output, write_results
 from token_surprise.cli.reporting import report
 from token_surprise.exports import ansi, summaries
 from token_surprise.exports.writers import Writer, writer_for
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    common.add_input_flags(parser, has_text=False)
-    common.add_output_flags(parser)
+    shared_flags.add_input_flags(parser, has_text=False)
+    shared_flags.add_output_flags(parser)
 
 
 def run(flags: argparse.Namespace) -> None:
     check_output(flags.output, flags.files)
-    results = [each for file in common.input_files(flags) for each in read_results(file, NO_LIMITS)]
-    for result in results:
-        for remark in [*filter(None, [result.fault]), *result.all_notes]:
-            report(f"{place_of(result.origin) or 'Note'}: {remark}")
-    if not (sound := [each for each in results if not each.fault]):
+    results: list[Stored] = []
+    for file in input_files(flags):
+        results += read_results(file, NO_LIMITS)
+    _report_faults_and_notes(results)
+    valid_results = [result for result in results if not result.fault]
+    if not valid_results:
         raise InputError("There is no text with numbers to show.")
-    sides = (side for each in sound for side in each.sides)
+    _report_methods(valid_results)
+    format = formatting.chosen_format(flags)
+    if format == "ansi":
+        writer = _terminal_writer(results, flags.unit)
+    else:
+        layout = ExportLayout.of(results)
+        has_caption = formatting.wants_caption(flags)
+        writer = writer_for(format, layout, flags.unit, path=flags.output, has_caption=has_caption)
+    write_results(flags.output, writer, results)
+
+
+def _report_faults_and_notes(results: Sequence[Stored]) -> None:
+    for result in results:
+        place = place_of(result.origin) or "Note"
+        if result.fault:
+            report(f"{place}: {result.fault}")
+        for note in result.all_notes:
+            report(f"{place}: {note}")
+
+
+def _report_methods(results: Sequence[Stored]) -> None:
+    """Report, once each, the ways in which the results were made."""
+    sides = (side for result in results for side in result.sides)
     for method in dict.fromkeys(" · ".join(method_of(side)) for side in sides):
         report(method)
-    if (format := common.chosen_format(flags)) == "ansi":
-        writer = _for_a_terminal(results, flags.unit)
-    else:
-        layout, caption = ExportLayout.of(results), common.wants_caption(flags)
-        writer = writer_for(format, layout, flags.unit, path=flags.output, has_caption=caption)
-    common.write_results(flags, writer, results)
 
 
-def _for_a_terminal(results: Sequence[Stored], unit: str | None) -> Writer:
-    """Write what the command that made the results would have written."""
-    overview, colour = Overview(), common.has_colour()
+def _terminal_writer(results: Sequence[Stored], unit: str | None) -> Writer:
+    """Return a writer of what the command that made the results would have shown."""
+    overview = Overview()
+    colour = formatting.has_colour()
 
     def part(result: Stored) -> str:
         overview.add(result)
@@ -56,9 +75,15 @@ def _for_a_terminal(results: Sequence[Stored], unit: str | None) -> Writer:
         return ansi.render(result, unit, len(results) > 1, colour) + "\n"
 
     def tail() -> str:
-        suites = [each for each in results if isinstance(each, SuiteResult)]
+        suites = [result for result in results if isinstance(result, SuiteResult)]
         summary = summaries.render(overview.rows)
-        return (summary and summary + "\n") + summaries.render_suites(suites)
+        if summary:
+            summary += "\n"
+        return summary + summaries.render_suites(suites)
 
     writer = Writer("", part, tail)
-    return common.titled(writer) if ExportLayout.of(results).has_several_models else writer
+    return (
+        formatting.with_model_titles(writer)
+        if ExportLayout.of(results).has_several_models
+        else writer
+    )

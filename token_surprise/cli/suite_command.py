@@ -10,43 +10,48 @@ from inference.files.options import FileOptions
 from inference.job import Job
 from inference.records import Origin
 from inference.settings import LoadOptions, SuiteScoreOptions
-from token_surprise.cli import common
+from token_surprise.cli import formatting, shared_flags
+from token_surprise.cli.common import Models
 from token_surprise.cli.flags import add_settings, read_settings
-from token_surprise.cli.models import Models
+from token_surprise.cli.input_texts import input_files
+from token_surprise.cli.output import write_results
 from token_surprise.cli.reporting import Report, progress_bar, report
 from token_surprise.exports.summaries import render_suites
-from token_surprise.exports.writers import summing_up
+from token_surprise.exports.writers import collecting_writer
 
 FORMATS = ("ansi", "json", "csv", "html", "svg")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    common.add_input_flags(parser, has_text=False)
-    common.add_output_flags(parser, units=(), formats=FORMATS)
+    shared_flags.add_input_flags(parser, has_text=False)
+    shared_flags.add_output_flags(parser, units=(), formats=FORMATS)
     add_settings(parser, "files", FileOptions)
     add_settings(
         parser,
         "scoring",
         SuiteScoreOptions,
-        without=["alternatives", "words", "joiner", *common.FOR_SCORE_ALONE],
+        without=["alternatives", "words", "joiner", *shared_flags.FLAGS_OF_SCORE_ONLY],
     )
     add_settings(parser, "model", LoadOptions, repeated=["model"])
 
 
 def run(flags: argparse.Namespace) -> None:
     options = read_settings(flags, SuiteScoreOptions)
-    inputs = open_inputs(common.input_files(flags), read_settings(flags, FileOptions))
-    writer = common.chosen_writer(flags, inputs, SuiteResult, summing_up(render_suites))
-    said, models = Report(inputs), Models(flags, options)
+    inputs = open_inputs(input_files(flags), read_settings(flags, FileOptions))
+    writer = formatting.chosen_writer(flags, inputs, SuiteResult, collecting_writer(render_suites))
+    run_report = Report(inputs)
+    models = Models(flags, options)
 
     def judge_all(job: Job, _: int) -> Iterator[SuiteResult]:
         for suite in inputs.suites:
             with progress_bar() as bar:
                 result = finish(judge(job, suite, options), bar)
             for item in result.items:
-                said.row(Origin(f"{suite.file}, item {item.item_number}"), item.error, item.notes)
-            if common.chosen_format(flags) != "ansi":
+                origin = Origin(f"{suite.file}, item {item.item_number}")
+                run_report.row(origin, item.error, item.notes)
+            if formatting.chosen_format(flags) != "ansi":
                 report(result.verdict)
             yield result
 
-    common.write_results(flags, writer, list(models.run(judge_all, said)), said)
+    results = list(models.run(judge_all, run_report))
+    write_results(flags.output, writer, results, run_report)

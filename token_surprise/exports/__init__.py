@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inference.analyses import exported
 from inference.errors import InputError
@@ -14,9 +14,12 @@ from inference.results.export_layout import ExportLayout
 from inference.results.own_table import OwnTable
 from inference.results.result import Result
 from token_surprise.exports import notebook
-from token_surprise.exports.drafts import check_not_an_input, drafted
+from token_surprise.exports.atomic_files import atomic_write, check_not_an_input
 from token_surprise.exports.methods_section import describe_methods
 from token_surprise.exports.writers import OWN_TABLE, format_of, writer_for, written
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Results = Result | Iterable[Result]
 
@@ -37,21 +40,23 @@ def export(
     own rows with some `measures` added, and naming any chooses it. Without its
     `caption`, an SVG figure does not say how it was made.
     """
-    path, results = Path(path), _listed(results)
+    path = Path(path)
+    results = _as_list(results)
     ending = format_of(path)
-    format = format or (OWN_TABLE if measures else ending)
+    if not format:
+        format = OWN_TABLE if measures else ending
     check_not_an_input(path, {result.origin.file for result in results})
     writer = writer_for(
         format, ExportLayout.of(results), unit, measures=measures, path=path, has_caption=caption
     )
-    with drafted(path) as draft:
+    with atomic_write(path) as file:
         for part in written(results, writer):
-            draft.write(part)
+            file.write(part)
 
 
 def to_html(results: Results) -> str:
-    """Give a fragment for a notebook or `gr.HTML`: heatmaps with an inspector, or tables."""
-    return notebook.fragment_of(_listed(results))
+    """Return a fragment for a notebook or `gr.HTML`: heatmaps with an inspector, or tables."""
+    return notebook.fragment_of(_as_list(results))
 
 
 def display(records: Sequence[Any]) -> str | None:
@@ -63,51 +68,58 @@ def display(records: Sequence[Any]) -> str | None:
 
 def methods(results: Results) -> str:
     """Write a paragraph on how results were made, with the references to cite."""
-    return describe_methods(_listed(results))
+    return describe_methods(_as_list(results))
 
 
-def to_dataframe(results: Results, unit: str | None = None) -> Any:
-    """A pandas table of one result or many, with the columns of the CSV."""
-    layout = ExportLayout.of(results := _listed(results))
+def to_dataframe(results: Results, unit: str | None = None) -> "DataFrame":
+    """Return a pandas table of one result or many, with the columns of the CSV."""
+    results = _as_list(results)
+    layout = ExportLayout.of(results)
     return layout.kind.table(unit, layout.carried).to_dataframe(results)
 
 
-def to_own_table(results: Results, measures: str | Sequence[str] = (), unit: str = "text") -> Any:
-    """A pandas table of the rows that were scored, as their file had them, with some measures."""
-    layout = ExportLayout.of(results := _listed(results))
-    own = OwnTable(layout, measures, unit)
+def to_own_table(
+    results: Results, measures: str | Sequence[str] = (), unit: str = "text"
+) -> "DataFrame":
+    """Return a pandas table of the scored rows, as their file had them, with some measures."""
+    results = _as_list(results)
+    layout = ExportLayout.of(results)
+    own_table = OwnTable(layout, measures, unit)
     if layout.is_side_by_side:
         for result in results:
-            own.add(result)
-        table, rows = own.side_by_side()
-        whole = table.to_dataframe(rows)
+            own_table.add(result)
+        table, rows = own_table.side_by_side()
+        full_table = table.to_dataframe(rows)
     else:
-        whole = own.row_by_row().to_dataframe(results)
-    frame = _one_frame(results)
+        full_table = own_table.row_by_row().to_dataframe(results)
+    frame = _source_frame(results)
     if frame is None:
-        return whole
+        return full_table
     # The user's own DataFrame keeps its index and its columns' types.
-    theirs = frame.iloc[[(number or 0) - 1 for number in own.row_numbers(results)]].copy()
-    for name in whole.columns[len(layout.own) :]:
-        theirs[name] = whole[name].to_numpy()
-    return theirs
+    positions = [(number or 0) - 1 for number in own_table.row_numbers(results)]
+    scored_rows = frame.iloc[positions].copy()
+    added_columns = full_table.columns[len(layout.own) :]
+    for name in added_columns:
+        scored_rows[name] = full_table[name].to_numpy()
+    return scored_rows
 
 
-def _one_frame(results: list[Result]) -> Any:
-    """Give the DataFrame that all these results are of, if there is one."""
-    frames = list({id(each.origin.frame): each.origin.frame for each in results}.values())
+def _source_frame(results: list[Result]) -> "DataFrame | None":
+    """Return the DataFrame that all these results come from, if there is one."""
+    frames_by_id = {id(result.origin.frame): result.origin.frame for result in results}
+    frames = list(frames_by_id.values())
     if not frames or any(frame is None for frame in frames):
         return None
     return frames[0] if all(frame.equals(frames[0]) for frame in frames) else None
 
 
 def read_results(path: str | os.PathLike[str]) -> list[exported.Stored]:
-    """The results in an exported JSON file, or a host's saved answers."""
+    """Read the results in an exported JSON file, or a host's saved answers."""
     return Records(exported.read_results(File.at(path), NO_LIMITS))
 
 
-def _listed(results: Results) -> list[Result]:
-    found = list(results) if isinstance(results, Iterable) else [results]
-    if not all(isinstance(each, Result) for each in found):
+def _as_list(results: Results) -> list[Result]:
+    items = list(results) if isinstance(results, Iterable) else [results]
+    if not all(isinstance(item, Result) for item in items):
         raise InputError("Give one result or several, such as the scores of texts.")
-    return found
+    return items

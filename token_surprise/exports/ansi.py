@@ -1,8 +1,10 @@
 """The heatmap in a terminal."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from components.scales import CHANGE, KL, scales_for
+from components.scales import CHANGE, KL, Scale, scales_for
 from inference.analyses.choices import RowChoices
 from inference.analyses.comparison import Comparison
 from inference.analyses.divergence import Divergence
@@ -10,6 +12,7 @@ from inference.analyses.worst import measure_of
 from inference.results.captions import context_of, origins_of, place_of, prompt_of, title_of
 from inference.results.result import TextResult
 from inference.results.scores import Pair, Scored, Scores, word_surprisal
+from inference.results.tokens import Token
 from token_surprise.exports.spans import spans_of, visible
 
 # Backgrounds from the 256-colour palette, one for each step of the page's scale.
@@ -21,9 +24,34 @@ COMPARED_FIGURES = {
     "change_per_token": "change",
     "mean_kl": "mean KL",
 }
-SPOT_COUNT = 3
-PASSAGE_COUNT = 5
-LONGEST_PROMPT = 200
+SPANS_LISTED = 3  # the most surprising ones, or those that changed most
+PASSAGES_LISTED = 5
+LONGEST_PROMPT = 200  # characters
+LEGEND_CHANGE = 3  # bits, for the two colours in a comparison's legend
+
+
+class _Painter(NamedTuple):
+    """Colours text by the steps of a scale."""
+
+    scale: Scale
+    has_colour: bool
+    unit: str = "token"
+
+    def paint(self, text: str, value: float | None) -> str:
+        background = BACKGROUNDS[self.scale.shade_of(value)] if self.has_colour else None
+        return _paint(visible(text), background)
+
+    def heatmap(self, scores: Scores) -> str:
+        spans = spans_of(scores, self.unit, self.scale)
+        return "".join(self.paint(span.text, span.value) for span in spans).removesuffix("\n")
+
+    def one_line(self, tokens: Iterable[Token]) -> str:
+        return "".join(self.paint(_on_one_line(token.text), token.surprisal) for token in tokens)
+
+    def legend(self) -> str:
+        scale = self.scale
+        boxes = "".join(map(_paint, (f" {label} " for label in scale.labels), BACKGROUNDS))
+        return f"{scale.ends[0]} {boxes} {scale.ends[1]} ({scale.unit})"
 
 
 def render(
@@ -33,85 +61,104 @@ def render(
     colour: bool,
     by: str | None = None,
 ) -> str:
-    """A row of a table takes a line, and a text on its own gets a legend and a summary.
+    """Render a result: a table's row as one line, and a lone text with a legend and a summary.
 
     A row that was ranked `by` a measure shows that, and its prompt.
     """
-
     scale = scales_for(result.sides[0].settings.is_hosted)[0]
-
-    def paint(text: str, value: float | None) -> str:
-        return _paint(visible(text), BACKGROUNDS[scale.shade_of(value)] if colour else None)
-
-    def heatmap(scores: Scores) -> str:
-        spans = spans_of(scores, unit or "token", scale)
-        return "".join(paint(*span) for span in spans).removesuffix("\n")
-
+    painter = _Painter(scale, colour, unit or "token")
     title = _title(result.sides[0]) if is_titled else []
     if isinstance(result, RowChoices):
         return "\n".join([*title, "not scored" if result.error else render_choices(result)])
     if isinstance(result, Pair):
-        verdict = (
-            "not scored" if result.error else f"{result.margin:+9.3f} bits  {result.preferred:4}"
-        )
-        both = f"{heatmap(result.good)}  |  {heatmap(result.bad)}"
-        return f"{result.good.row_number:>5}  {verdict}  {both}"
+        return _render_pair(result, painter)
     if result.row_number and by:
-        scored = (t for t in result.tokens if t.rank or not result.turns)
-        answer = "".join(paint(t.text.replace("\n", "↵"), t.surprisal) for t in scored)
-        prompt = f"{_glimpse(asked)} → " if (asked := prompt_of(result)) else ""
-        return f"{visible(place_of(result))}  {measure_of(result, by):9.4g} {by}  {prompt}{answer}"
+        return _render_ranked_row(result, by, painter)
     if result.row_number:
-        bits = "not scored" if result.summary.bits is None else f"{result.summary.bits:,.3f} bits"
-        if result.is_target and (corrected := word_surprisal(result)) is not None:
-            bits = f"surprisal {corrected:6.3f}"  # as in the means below the rows
-        if title_of(result) != result.text:  # a conversation, of which only the replies count
-            bits = f"{result.bits_per_token:.3f} bits a token"
-            replies = (
-                paint(t.text.replace("\n", "↵"), t.surprisal) for t in result.tokens if t.rank
-            )
-            return f"{visible(place_of(result))}  {bits:>20}  {''.join(replies)}"
-        return f"{visible(place_of(result))}  {bits:>14}  {heatmap(result)}"
-    lines = [*title, heatmap(result), ""]
+        return _render_row(result, painter)
+    lines = [*title, painter.heatmap(result), ""]
     if colour:
-        legend = "".join(map(_paint, (f" {each} " for each in scale.labels), BACKGROUNDS))
-        lines.append(f"{scale.ends[0]} {legend} {scale.ends[1]} ({scale.unit})")
+        lines.append(painter.legend())
     return "\n".join(lines + _summary(result))
 
 
+def _render_pair(pair: Pair, painter: _Painter) -> str:
+    verdict = "not scored" if pair.error else f"{pair.margin:+9.3f} bits  {pair.preferred:4}"
+    both = f"{painter.heatmap(pair.good)}  |  {painter.heatmap(pair.bad)}"
+    return f"{pair.good.row_number:>5}  {verdict}  {both}"
+
+
+def _render_ranked_row(scores: Scores, by: str, painter: _Painter) -> str:
+    # Of a conversation, only the scored turns are shown.
+    text = painter.one_line(token for token in scores.tokens if token.rank or not scores.turns)
+    if prompt := prompt_of(scores):
+        text = f"{_end_of_prompt(prompt)} → {text}"
+    return f"{visible(place_of(scores))}  {measure_of(scores, by):9.4g} {by}  {text}"
+
+
+def _render_row(scores: Scores, painter: _Painter) -> str:
+    place = visible(place_of(scores))
+    if title_of(scores) != scores.text:  # a conversation, of which only the replies count
+        bits = f"{scores.bits_per_token:.3f} bits a token"
+        replies = painter.one_line(token for token in scores.tokens if token.rank)
+        return f"{place}  {bits:>20}  {replies}"
+    corrected = word_surprisal(scores) if scores.is_target else None
+    if corrected is not None:
+        bits = f"surprisal {corrected:6.3f}"  # as in the means below the rows
+    elif scores.summary.bits is not None:
+        bits = f"{scores.summary.bits:,.3f} bits"
+    else:
+        bits = "not scored"
+    return f"{place}  {bits:>14}  {painter.heatmap(scores)}"
+
+
 def _title(result: TextResult) -> list[str]:
-    """Several choices of a host's answer share their place."""
-    own = (result.row or {}) if result.settings.is_hosted else {}
-    parts = [*filter(None, [place_of(result)]), *(f"{key} {each}" for key, each in own.items())]
+    """Return the line that says where a text comes from, or no line."""
+    place = place_of(result)
+    parts = [place] if place else []
+    # The choices of a host's answer share their place, and only their cells tell them apart.
+    if result.settings.is_hosted and result.row:
+        parts += [f"{column} {cell}" for column, cell in result.row.items()]
     return [f"== {visible(', '.join(parts))} =="] if parts else []
 
 
-def render_choices(found: RowChoices) -> str:
-    lines = [
-        f"{c.share:6.1%}  logprob {c.logprob:8.3f}  {c.joiner + c.text!r}"
-        + ("  (the answer)" if c is found.right else "")
-        for c in found.choices
-    ]
-    coverage = f"{100 * (found.coverage or 0):.3g}%"
+def render_choices(result: RowChoices) -> str:
+    lines = []
+    for choice in result.choices:
+        text = choice.joiner + choice.text
+        line = f"{choice.share:6.1%}  logprob {choice.logprob:8.3f}  {text!r}"
+        if choice is result.right:
+            line += "  (the answer)"
+        lines.append(line)
+    coverage = f"{100 * (result.coverage or 0):.3g}%"
     return "\n".join([*lines, f"Together the choices have a chance of {coverage} (coverage)."])
 
 
 def render_compared(result: Comparison | Divergence, colour: bool) -> str:
-    title = f"== {visible(place)} ==\n" if (place := place_of(result.a)) else ""
-    if result.a.row_number and not result.fault:
-        (own,) = result.own_cells("text")
-        known = ((name, own.get(key)) for key, name in COMPARED_FIGURES.items())
-        title += (
-            " · ".join(f"{name} {value:.4f}" for name, value in known if value is not None) + "\n"
-        )
-        title += (
-            f"{_glimpse(asked)} →\n" if result.a.turns and (asked := prompt_of(result.a)) else ""
-        )
+    place = place_of(result.a)
+    heading = f"== {visible(place)} ==\n" if place else ""
     if result.fault:
-        return f"{title}not scored"
+        return f"{heading}not scored"
+    if result.a.row_number:
+        heading += _compared_row_heading(result)
     if isinstance(result, Divergence):
-        return title + _render_divergence(result, colour)
-    return title + _render_comparison(result, colour)
+        return heading + _render_divergence(result, colour)
+    return heading + _render_comparison(result, colour)
+
+
+def _compared_row_heading(result: Comparison | Divergence) -> str:
+    """Return a line of the row's figures, and for a conversation a line with its prompt."""
+    (cells,) = result.own_cells("text")
+    figures = [
+        f"{name} {cells[column]:.4f}"
+        for column, name in COMPARED_FIGURES.items()
+        if cells.get(column) is not None
+    ]
+    heading = " · ".join(figures) + "\n"
+    prompt = prompt_of(result.a) if result.a.turns else ""
+    if prompt:
+        heading += f"{_end_of_prompt(prompt)} →\n"
+    return heading
 
 
 def _render_comparison(comparison: Comparison, colour: bool) -> str:
@@ -123,28 +170,29 @@ def _render_comparison(comparison: Comparison, colour: bool) -> str:
     text = "".join(paint(visible(span.text), span.change) for span in comparison.spans)
     lines = [text.removesuffix("\n"), ""]
     if colour:
-        lines.append(f"{paint(' B expects it more ', -3)} {paint(' A expects it more ', 3)}")
-    for side, own, rival in (("A", *comparison.sides), ("B", *comparison.sides[::-1])):
-        lines.append(f"{side}: {own.model} · {_summary(own, rival)[0]}")
-    known = [(span.text, span.change) for span in comparison.spans if span.change is not None]
-    for words, change in sorted(known, key=lambda each: -abs(each[1]))[:SPOT_COUNT]:
+        less_surprising = paint(" B expects it more ", -LEGEND_CHANGE)
+        more_surprising = paint(" A expects it more ", LEGEND_CHANGE)
+        lines.append(f"{less_surprising} {more_surprising}")
+    a, b = comparison.sides
+    lines.append(f"A: {a.model} · {_summary(a, rival=b)[0]}")
+    lines.append(f"B: {b.model} · {_summary(b, rival=a)[0]}")
+    changes = [(span.text, span.change) for span in comparison.spans if span.change is not None]
+    for words, change in sorted(changes, key=lambda pair: -abs(pair[1]))[:SPANS_LISTED]:
         lines.append(f"  {words!r}: {change:+.1f} bits from A to B")
     return "\n".join(lines)
 
 
 def _render_divergence(result: Divergence, colour: bool) -> str:
-    """The passages that moved most come first, and the figures last."""
-
-    def paint(text: str, kl: float | None) -> str:
-        return _paint(visible(text), BACKGROUNDS[KL.shade_of(kl)] if colour else None)
-
-    spans, summary = result.changes("token"), result.summary
+    """Render the passages that moved most, then the whole text, and then the figures."""
+    paint = _Painter(KL, colour).paint
+    spans = result.changes("token")
+    summary = result.summary
     lines = []
     if len(result.passages) > 1:
         lines.append("The passages that moved most, by their mean KL:")
-        for passage in result.passages[:PASSAGE_COUNT]:
-            own = (span for span in spans if passage.start <= span.start < passage.end)
-            text = "".join(paint(span.text.replace("\n", "↵"), span.kl) for span in own)
+        for passage in result.passages[:PASSAGES_LISTED]:
+            inside = (span for span in spans if passage.start <= span.start < passage.end)
+            text = "".join(paint(_on_one_line(span.text), span.kl) for span in inside)
             lines.append(f"  {passage.mean_kl:.4f}  {text}")
         lines.append("")
     lines += ["".join(paint(span.text, span.kl) for span in spans).removesuffix("\n"), ""]
@@ -162,19 +210,27 @@ def _render_divergence(result: Divergence, colour: bool) -> str:
     return "\n".join(lines)
 
 
-def _glimpse(prompt: str) -> str:
+def _end_of_prompt(prompt: str) -> str:
     short = prompt if len(prompt) <= LONGEST_PROMPT else f"…{prompt[-LONGEST_PROMPT:]}"
-    return visible(short.replace("\n", "↵"))
+    return visible(_on_one_line(short))
+
+
+def _on_one_line(text: str) -> str:
+    return text.replace("\n", "↵")
 
 
 def _paint(text: str, background: int | None) -> str:
+    """Show text in black on a background, which ends before each line break."""
     if background is None:
         return text
     lines = text.replace("\n", "↵\n").split("\n")
-    return "\n".join(line and f"\x1b[38;5;16;48;5;{background}m{line}\x1b[0m" for line in lines)
+    return "\n".join(
+        f"\x1b[38;5;16;48;5;{background}m{line}\x1b[0m" if line else "" for line in lines
+    )
 
 
 def _summary(scores: Scores, rival: Scores | None = None) -> list[str]:
+    """Return a line of figures, and then a line for each of the most surprising tokens."""
     summary = scores.summary
     figures = [f"{summary.scored_tokens:,} of {summary.token_count:,} tokens scored"]
     if summary.bits is not None:
@@ -185,10 +241,10 @@ def _summary(scores: Scores, rival: Scores | None = None) -> list[str]:
     if context := context_of(scores, rival):
         figures.append(visible(context))
     lines = [" · ".join(figures)]
-    spots = [token for token in scores.tokens if token.text and token.surprisal is not None]
-    for token in sorted(spots, key=lambda token: -(token.surprisal or 0))[:SPOT_COUNT]:
-        has_rival = token.alternatives and token.rank != 1
-        expected = f", expected {token.alternatives[0].text!r}" if has_rival else ""
+    scored = [token for token in scores.tokens if token.text and token.surprisal is not None]
+    for token in sorted(scored, key=lambda token: -(token.surprisal or 0))[:SPANS_LISTED]:
+        expected_another = token.alternatives and token.rank != 1
+        expected = f", expected {token.alternatives[0].text!r}" if expected_another else ""
         rank = f", rank {token.rank:,}" if token.rank else ""
         lines.append(f"  {token.text!r}: {token.surprisal:.1f} bits{rank}{expected}")
     return lines

@@ -8,16 +8,16 @@ from wcwidth import wcswidth
 from inference.analyses.next import Next, NextTokens
 from token_surprise.exports.spans import visible
 
-SIGNS = str.maketrans({" ": "·", "\n": "↵", "\r": "␍", "\t": "⇥"})
+WHITESPACE_SIGNS = str.maketrans({" ": "·", "\n": "↵", "\r": "␍", "\t": "⇥"})
 OTHERS = "all others"
-TERMINAL_BAR = 24  # characters
+TERMINAL_BAR_WIDTH = 24  # characters
 EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 class Bar(NamedTuple):
     label: str
     probability: float
-    after_sampling: float | None
+    after_sampling: float | None  # None if no sampling settings were applied
 
     @property
     def length(self) -> float:
@@ -25,39 +25,43 @@ class Bar(NamedTuple):
 
     @property
     def figures(self) -> str:
-        own = f"{self.probability:6.1%}"
+        before = f"{self.probability:6.1%}"
         if self.after_sampling is None:
-            return own
-        return f"{own} → {self.after_sampling:6.1%}" if self.after_sampling else f"{own} → cut off"
+            return before
+        if self.after_sampling == 0:
+            return f"{before} → cut off"
+        return f"{before} → {self.after_sampling:6.1%}"
 
 
-def bars_of(found: Next) -> list[Bar]:
+def bars_of(result: Next) -> list[Bar]:
+    """Return a bar for each guess, and a last one for all the others together."""
     bars = []
-    for guess in found.guesses:
-        label = visible(guess.text.translate(SIGNS))
+    for guess in result.guesses:
+        label = visible(guess.text.translate(WHITESPACE_SIGNS))
         bars.append(Bar(label, math.exp(guess.logprob), getattr(guess, "after_sampling", None)))
-    rest = found.rest_after_sampling if isinstance(found, NextTokens) else None
-    return [*bars, Bar(OTHERS, found.rest or 0.0, rest)]
+    rest = result.rest_after_sampling if isinstance(result, NextTokens) else None
+    return [*bars, Bar(OTHERS, result.rest or 0.0, rest)]
 
 
-def caption_of(found: Next) -> str:
+def caption_of(result: Next) -> str:
     """Say what the bars show."""
-    if not isinstance(found, NextTokens):
+    if not isinstance(result, NextTokens):
         return "The likeliest next words."
-    caption = f"The likeliest next tokens, with an entropy of {found.entropy:.3f} bits."
-    if not found.sampling:
+    caption = f"The likeliest next tokens, with an entropy of {result.entropy:.3f} bits."
+    if not result.sampling:
         return caption
-    settings = ", ".join(f"{name} {value:g}" for name, value in found.sampling.items())
+    settings = ", ".join(f"{name} {value:g}" for name, value in result.sampling.items())
     return f"{caption} After the arrows: with {settings}."
 
 
-def as_text(found: Next) -> str:
-    bars = bars_of(found)
+def as_text(result: Next) -> str:
+    """Draw the bars for a terminal, to an eighth of a character."""
+    bars = bars_of(result)
     widest = max(wcswidth(bar.label) for bar in bars)
     lines = []
     for bar in bars:
-        whole, part = divmod(round(bar.length * TERMINAL_BAR * 8), 8)
-        drawn = ("█" * whole + EIGHTHS[part]).ljust(TERMINAL_BAR + 1)
+        full_cells, eighths = divmod(round(bar.length * TERMINAL_BAR_WIDTH * 8), 8)
+        blocks = ("█" * full_cells + EIGHTHS[eighths]).ljust(TERMINAL_BAR_WIDTH + 1)
         padding = " " * (widest - wcswidth(bar.label))
-        lines.append(f"{bar.label}{padding}  {drawn} {bar.figures}")
-    return "\n".join([*lines, caption_of(found)])
+        lines.append(f"{bar.label}{padding}  {blocks} {bar.figures}")
+    return "\n".join([*lines, caption_of(result)])

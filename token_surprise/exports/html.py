@@ -13,18 +13,22 @@ from inference.results.result import Result
 
 
 class Document:
+    """Writes results as JSON inside the page, for its script to draw."""
+
     def __init__(self, unit: str, colouring: str | None, by: str | None, is_embedded: bool) -> None:
         self._is_embedded = is_embedded
         self._look = {"unit": "word" if unit == "word" else "token", "colouring": colouring}
-        self._entries, self._conditions = entries.Entries(by), list[Any]()
+        self._entries = entries.Entries(by)
+        self._conditions: list[Any] = []
 
     def part(self, result: Result) -> str:
         if isinstance(result, SuiteResult):
-            return data("suite", serialize.suite(result))
+            return _json_element("suite", serialize.suite(result))
         if isinstance(result, Conditions):
             self._conditions += entries.conditions(result)
             return ""
-        return data("result", {"entry": self._entries.entry(result), **entries.opened(result)})
+        fields = {"entry": self._entries.entry(result), **entries.opened(result)}
+        return _json_element("result", fields)
 
     def tail(self) -> str:
         summed_up = self._entries.summed_up()
@@ -34,7 +38,7 @@ class Document:
 
 
 def compared_part(result: Compared) -> str:
-    return data("result", serialize.comparison(result))
+    return _json_element("result", serialize.comparison(result))
 
 
 def compared_tail(colour: str, is_embedded: bool) -> str:
@@ -42,28 +46,31 @@ def compared_tail(colour: str, is_embedded: bool) -> str:
     return tail("compared.js", about, is_embedded)
 
 
-def head(body: str, is_embedded: bool) -> str:
+def head(body_name: str, is_embedded: bool) -> str:
+    """Return the page's styles and markup, which come before the results."""
     styles = assets.read("standalone.css", *assets.READING_STYLES, "compare.css")
     if is_embedded:
         styles += assets.read("embedded.css")
-    return assets.markup("standalone", styles=styles, body=assets.markup(body))
+    return assets.markup("standalone", styles=styles, body=assets.markup(body_name))
 
 
-def data(name: str, value: Any) -> str:
+def _json_element(name: str, value: Any) -> str:
     # Without a "<", no text can end the element.
     text = serialize.to_json(value).replace("<", "\\u003c")
     return f'<script type="application/json" class="{name}">{text}</script>\n'
 
 
 def tail(script: str, about: dict[str, Any], is_embedded: bool) -> str:
-    """Plotly's script has 5 MB, which is too much for each cell of a notebook."""
+    """Return the page's settings and scripts, which come after the results."""
+    # Plotly's script has 5 MB, which is too much for each cell of a notebook.
     plotly = "" if is_embedded else assets.plotly_script().read_text(encoding="utf-8")
     imports = {
         name: f"data:text/javascript;base64,{b64encode(source.encode()).decode()}"
         for name, source in assets.modules(script).items()
     }
+    about_element = _json_element("about", {**about, "is_embedded": is_embedded})
     return (
-        f"{data('about', {**about, 'is_embedded': is_embedded})}"
+        f"{about_element}"
         f"<script>{plotly}</script>\n"
         f'<script type="importmap">{serialize.to_json({"imports": imports})}</script>\n'
         f'<script type="module">import "{script}";</script>\n'

@@ -30,18 +30,19 @@ def describe_methods(results: Sequence[Result]) -> str:
         raise InputError("These results record no model; give the scores that they were made of.")
     paragraphs = list(dict.fromkeys(" ".join(_sentences(side)) for side in sides))
     text = "\n\n".join(paragraphs)
-    references = [reference for cited, reference in CITATIONS.items() if cited in text]
+    references = [reference for citation, reference in CITATIONS.items() if citation in text]
     return "\n\n".join([text, *references])
 
 
 def _sentences(result: TextResult) -> Iterator[str]:
+    """Yield the paragraph for one result in pieces, which are to be joined with spaces."""
     settings = result.settings
     program = " ".join(filter(None, ["Token Surprise", settings.token_surprise_version]))
     if settings.is_hosted:
         yield f"Surprisal, in bits, was computed with {program} from the log-probabilities"
         yield f"that the host of {result.model} returned."
         return
-    yield f"Surprisal, in bits, was computed with {program}, using {_model(result)}."
+    yield f"Surprisal, in bits, was computed with {program}, using {_describe_model(result)}."
     if settings.masking:
         yield "It is a pseudo-log-likelihood, hiding each token in turn (Salazar et al., 2020)."
         if settings.masking == "word":
@@ -53,29 +54,35 @@ def _sentences(result: TextResult) -> Iterator[str]:
     yield f"The model read at most {settings.window:,} tokens at once;"
     yield f"in a longer text, each further window scored {settings.stride:,} new tokens."
     if isinstance(result, Scores) and not settings.masking:
-        yield _words(result)
+        yield _describe_words(result)
 
 
-def _model(result: TextResult) -> str:
+def _describe_model(result: TextResult) -> str:
     settings = result.settings
-    facts = [
-        settings.revision and f"revision {settings.revision}",
-        settings.adapter and f"with the adapter {settings.adapter}",
-        settings.checkpoint and f"with the weights of {settings.checkpoint}",
-        settings.quantize and f"quantized: {settings.quantize}",
-        f"arithmetic in {settings.dtype}" if settings.dtype else f"run by {settings.backend}",
-    ]
-    return f"the model {result.model} ({', '.join(filter(None, facts))})"
+    facts = []
+    if settings.revision:
+        facts.append(f"revision {settings.revision}")
+    if settings.adapter:
+        facts.append(f"with the adapter {settings.adapter}")
+    if settings.checkpoint:
+        facts.append(f"with the weights of {settings.checkpoint}")
+    if settings.quantize:
+        facts.append(f"quantized: {settings.quantize}")
+    if settings.dtype:
+        facts.append(f"arithmetic in {settings.dtype}")
+    else:
+        facts.append(f"run by {settings.backend}")
+    return f"the model {result.model} ({', '.join(facts)})"
 
 
-def _words(scores: Scores) -> str:
+def _describe_words(scores: Scores) -> str:
     if all(word.surprisal is None for word in scores.words):
         return "A word's surprisal is the plain sum over its tokens."
     if scores.settings.words != "whitespace":
-        cut = "Words were cut by Unicode's rules, and a"
+        opening = "Words were cut by Unicode's rules, and a"
     else:
-        cut = "A"
+        opening = "A"
     return (
-        f"{cut} word's surprisal is the sum over its tokens, corrected for the probability of "
+        f"{opening} word's surprisal is the sum over its tokens, corrected for the probability of "
         "its boundaries as in Pimentel and Meister (2024). Bits of whole texts are plain sums."
     )

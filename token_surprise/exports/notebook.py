@@ -18,15 +18,17 @@ from inference.results.scores import Scored, Scores
 from token_surprise.exports.spans import spans_of, visible
 from token_surprise.exports.writers import writer_for, written
 
-CARD = "background:#fff;color:#1c1917;padding:10px 14px;border-radius:8px;margin-block:4px"
-TEXT = "white-space:break-spaces;unicode-bidi:plaintext;font-size:16px;line-height:1.8"
-CAPTION = "color:#57534e;font-size:12px;margin-top:6px"
-FRAME = "display:block;width:100%;height:0;border:0"  # its own script gives it its height
+CARD_STYLE = "background:#fff;color:#1c1917;padding:10px 14px;border-radius:8px;margin-block:4px"
+TEXT_STYLE = "white-space:break-spaces;unicode-bidi:plaintext;font-size:16px;line-height:1.8"
+CAPTION_STYLE = "color:#57534e;font-size:12px;margin-top:6px"
+FRAME_STYLE = "display:block;width:100%;height:0;border:0"  # its script sets the height
 NO_MATHS = "tex2jax_ignore mathjax_ignore"  # a notebook would read two dollar signs as a formula
-MOST_ROWS, MOST_STILL_HEATMAPS = 60, 10
+MAX_ROWS = 60
+MAX_STATIC_HEATMAPS = 10
 
 
 def fragment_of(results: Sequence[Result]) -> str:
+    """Render results as heatmaps or as a picture if their kind has one, and else as tables."""
     layout = ExportLayout.of(results)
     if layout.holds_only(Scored) or layout.holds_only(Compared):
         return _with_inspector(results, layout)
@@ -36,48 +38,48 @@ def fragment_of(results: Sequence[Result]) -> str:
 
 
 def records_table(records: Sequence[Record]) -> str:
-    """Give a row for each record, with those of its fields that hold one value."""
-    rows = [
-        {
-            name: value
-            for name, value in each.to_dict().items()
-            if not isinstance(value, list | dict)
-        }
-        for each in records
-    ]
-    return _table(rows)
+    """Render a row for each record, with those of its fields that hold one value."""
+    return _table([_scalar_fields(record) for record in records])
+
+
+def _scalar_fields(record: Record) -> dict[str, Any]:
+    fields = record.to_dict()
+    return {name: value for name, value in fields.items() if not isinstance(value, list | dict)}
 
 
 def _with_inspector(results: Sequence[Result], layout: ExportLayout) -> str:
-    """Where scripts may run, the frame takes the place of the still heatmaps before it."""
-    sides = [side for each in results for side in each.sides if isinstance(side, Scores)]
-    still = "".join(map(_still_heatmap, sides[:MOST_STILL_HEATMAPS]))
-    if len(sides) > MOST_STILL_HEATMAPS:
-        still += _caption([f"{len(sides) - MOST_STILL_HEATMAPS:,} more need scripts to be shown"])
+    """Render static heatmaps, and an interactive frame that replaces them if scripts may run."""
+    sides = [side for result in results for side in result.sides if isinstance(side, Scores)]
+    static = "".join(map(_static_heatmap, sides[:MAX_STATIC_HEATMAPS]))
+    if len(sides) > MAX_STATIC_HEATMAPS:
+        left_out = len(sides) - MAX_STATIC_HEATMAPS
+        static += _caption([f"{left_out:,} more need scripts to be shown"])
     document = "".join(written(results, writer_for("html", layout, is_embedded=True)))
-    frame = f'<iframe title="Token Surprise" style="{FRAME}" srcdoc="{escape(document)}"></iframe>'
-    return f'<div class="{NO_MATHS}"><div>{still}</div>{frame}</div>'
+    srcdoc = escape(document)
+    frame = f'<iframe title="Token Surprise" style="{FRAME_STYLE}" srcdoc="{srcdoc}"></iframe>'
+    return f'<div class="{NO_MATHS}"><div>{static}</div>{frame}</div>'
 
 
-def _still_heatmap(scores: Scores) -> str:
+def _static_heatmap(scores: Scores) -> str:
     scale = scales_for(scores.settings.is_hosted)[0]
     text = "".join(
         _span(text, scale.shade_of(value), "not scored" if value is None else scale.spelled(value))
         for text, value in spans_of(scores, "token", scale)
     )
-    legend = "".join(_span(f" {each} ", shade, each) for shade, each in enumerate(scale.labels))
+    boxes = "".join(_span(f" {label} ", shade, label) for shade, label in enumerate(scale.labels))
+    legend = f"{scale.ends[0]} {boxes} {scale.ends[1]} ({scale.unit})"
     total = [] if scores.summary.bits is None else [f"{scores.summary.bits:,.3f} bits in all"]
     facts = [*total, context_of(scores), *method_of(scores), scores.error, *scores.notes]
     return _card(
-        f'<div style="{TEXT}">{text}</div>'
-        f'<div style="{CAPTION}">{scale.ends[0]} {legend} {scale.ends[1]} ({scale.unit})</div>'
+        f'<div style="{TEXT_STYLE}">{text}</div>'
+        f'<div style="{CAPTION_STYLE}">{legend}</div>'
         f"{_caption(facts)}"
     )
 
 
 def _result_table(result: Result) -> str:
     rows = list(result.own_cells(result.checked_unit(None)))
-    methods = [part for side in result.sides[:1] for part in method_of(side)]
+    methods = method_of(result.sides[0]) if result.sides else []
     return _table(rows) + _card(_caption([*methods, result.fault, *result.all_notes]))
 
 
@@ -85,23 +87,24 @@ def _table(rows: list[dict[str, Any]]) -> str:
     import pandas  # slow to import
 
     table = pandas.DataFrame(rows).dropna(axis="columns", how="all")
-    is_long = len(table) > MOST_ROWS
+    is_long = len(table) > MAX_ROWS
     return table.to_html(
         index=False,
         border=0,
         classes=NO_MATHS,
-        max_rows=MOST_ROWS,
+        max_rows=MAX_ROWS,
         show_dimensions=is_long,
         float_format="{:#.5g}".format,
     )
 
 
 def _card(markup: str) -> str:
-    return f'<div class="{NO_MATHS}" style="{CARD}">{markup}</div>'
+    return f'<div class="{NO_MATHS}" style="{CARD_STYLE}">{markup}</div>'
 
 
 def _caption(facts: Sequence[str | None]) -> str:
-    return f'<div style="{CAPTION}">{escape(visible(" · ".join(filter(None, facts))))}</div>'
+    text = " · ".join(filter(None, facts))
+    return f'<div style="{CAPTION_STYLE}">{escape(visible(text))}</div>'
 
 
 def _span(text: str, shade: int, title: str) -> str:

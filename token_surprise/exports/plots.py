@@ -1,6 +1,6 @@
 """A result's `plot` method."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from components.plots import layers, means, texts
 from components.plots.style import Figure
@@ -13,6 +13,9 @@ from inference.errors import InputError
 from inference.results.result import Result
 from inference.results.scores import Scores
 
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure as PlotlyFigure
+
 TOP_MARGIN = 16  # pixels, where there is no title
 
 
@@ -23,8 +26,8 @@ def plot(
     unit: str = "token",
     token_index: int = -1,
     caption: bool = True,
-) -> Any:
-    """Give a Plotly figure. docs/python.md lists each result's kinds. The first is the default.
+) -> "PlotlyFigure":
+    """Return a Plotly figure. docs/python.md lists each result's kinds, the default one first.
 
     Without its `caption`, it has no title and does not name the model.
     """
@@ -43,24 +46,27 @@ def plot(
 
 
 def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Figure:
-    def chosen(*kinds: str) -> str:
+    def checked_kind(*kinds: str) -> str:
+        """Return `kind` if it is among these, or the first of them if none was named."""
         if kind is not None and kind not in kinds:
             raise InputError(f"`kind` must be one of {', '.join(kinds)}, not {kind!r:.40}.")
         return kind or kinds[0]
 
     if isinstance(result, Scores):
-        return texts.OF_SCORES[chosen(*texts.OF_SCORES)](result, unit)
+        return texts.OF_SCORES[checked_kind(*texts.OF_SCORES)](result, unit)
     if isinstance(result, Compared):
         kinds = ["kl", "change"] if isinstance(result, Divergence) else ["change"]
-        return texts.difference(result, chosen(*kinds), unit)
+        return texts.difference(result, checked_kind(*kinds), unit)
     if isinstance(result, Lens):
-        if not -(count := len(result.layers[0].tokens)) <= token_index < count:
+        count = len(result.layers[0].tokens)
+        if not -count <= token_index < count:
             raise InputError(f"`token_index` must be from 0 to {count - 1}, not {token_index}.")
-        is_grid = chosen("grid", "ranks") == "grid"
+        is_grid = checked_kind("grid", "ranks") == "grid"
         return layers.grid(result) if is_grid else layers.ranks(result, token_index)
-    if isinstance(result, SuiteResult) and chosen("regions"):
+    if isinstance(result, SuiteResult):
+        checked_kind("regions")
         return means.draw(means.panels_of(result)[0])
     if isinstance(result, Conditions) and (panels := means.panels_of(result)):
         by_label = {panel.source: panel for panel in panels}
-        return means.draw(by_label[chosen(*by_label)])
+        return means.draw(by_label[checked_kind(*by_label)])
     raise InputError("This kind of result has no plot; use `to_dataframe` to make your own.")

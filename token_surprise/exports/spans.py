@@ -1,4 +1,4 @@
-"""What the pictures that have no script share: spans, their colours and a caption."""
+"""A text as spans with a value each, for the heatmaps that are drawn without a script."""
 
 import re
 from collections.abc import Iterator
@@ -21,22 +21,27 @@ class Span(NamedTuple):
 def spans_of(scores: Scores, unit: str, scale: Scale = SURPRISAL) -> Iterator[Span]:
     """Yield spans that join to the text."""
     end = 0
-    for number, each in enumerate(units_of(scores, "token" if scale is TOKENS else unit)):
-        if end < each.start:
-            yield Span(scores.text[end : each.start], None)
-        yield Span(each.text, number % 2 if scale is TOKENS else each.value(scale.key))
-        end = each.start + len(each.text)
+    for number, span in enumerate(units_of(scores, "token" if scale is TOKENS else unit)):
+        if end < span.start:
+            yield Span(scores.text[end : span.start], None)
+        if scale is TOKENS:  # two colours in turn show where the tokens end
+            yield Span(span.text, number % 2)
+        else:
+            yield Span(span.text, span.value(scale.key))
+        end = span.start + len(span.text)
     if end < len(scores.text):
         yield Span(scores.text[end:], None)
 
 
 def changed_spans(result: Compared, unit: str, colour: str) -> Iterator[Span]:
+    """Yield a comparison's spans, each with its KL or its change as `colour` says."""
     end = 0
-    for each in result.changes(unit):
-        yield Span(result.text[end : each.start], None)
-        yield Span(each.text, each.kl if colour == "kl" else each.change)
-        end = each.end
+    for span in result.changes(unit):
+        yield Span(result.text[end : span.start], None)
+        yield Span(span.text, span.kl if colour == "kl" else span.change)
+        end = span.end
 
 
 def visible(text: str) -> str:
+    """Replace control characters with their escapes, such as `\\x1b`."""
     return CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

@@ -1,4 +1,4 @@
-"""What many results come to, as text for a terminal."""
+"""Summaries of many results, as text for a terminal."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -10,26 +10,30 @@ from token_surprise.exports.spans import visible
 
 
 def render(rows: Sequence[Row]) -> str:
+    """Render the rows of an `Overview`, which hold either means or accuracies."""
     if not rows:
         return ""
     if "mean" in rows[0]:
-        return visible(_means(rows))
+        return visible(_means_table(rows))
     is_titled = len({row["label"] for row in rows}) > 1
     lines = []
     for row in rows:
-        lines += [f"== {row['label']} =="] if is_titled and row["group"] is None else []
-        lines += _accuracy(row)
+        if is_titled and row["group"] is None:  # each model's rows begin with their total
+            lines.append(f"== {row['label']} ==")
+        lines += _accuracy_lines(row)
     return visible("\n".join(lines))
 
 
-def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    """Return a table's lines, with each column aligned to the right."""
     widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
     return ["".join(map(str.rjust, row, widths)) for row in table]
 
 
-def _accuracy(row: Row) -> list[str]:
+def _accuracy_lines(row: Row) -> list[str]:
     noun = "pairs" if "pairs" in row else "rows"
-    name = f"All {noun}" if row["group"] is None else f"  {row['group'] or '(empty)'}"
+    is_total = row["group"] is None
+    name = f"All {noun}" if is_total else f"  {row['group'] or '(empty)'}"
     if not row[noun]:
         return [f"{name}: none was scored"]
     line = (
@@ -38,52 +42,73 @@ def _accuracy(row: Row) -> list[str]:
     )
     if noun == "pairs":
         return [line + (f", {row['ties']:,} tied" if row["ties"] else "")]
-    confusions = row["confusions"] if row["group"] is None else {}
-    counts = [[right, *map(str, chosen.values())] for right, chosen in confusions.items()]
-    table = aligned([["right ↓ chosen →", *confusions], *counts]) if counts else []
-    return [f"{line}; mean coverage {100 * row['coverage']:.3g}%", *table]
+    lines = [f"{line}; mean coverage {100 * row['coverage']:.3g}%"]
+    if is_total and row["confusions"]:
+        lines += _confusion_matrix(row["confusions"])
+    return lines
 
 
-def _means(rows: Sequence[Row]) -> str:
-    names = [name for name in ("label", "group", "region") if any(row[name] for row in rows)]
+def _confusion_matrix(confusions: dict[str, dict[str, int]]) -> list[str]:
+    table = [["right ↓ chosen →", *confusions]]
+    for right, counts in confusions.items():
+        table.append([right, *map(str, counts.values())])
+    return _aligned(table)
+
+
+def _means_table(rows: Sequence[Row]) -> str:
+    key_columns = [
+        column for column in ("label", "group", "region") if any(row[column] for row in rows)
+    ]
 
     def cells(row: Row) -> list[str]:
         interval = "" if row["low"] is None else f"{row['low']:.3f} to {row['high']:.3f}"
-        named = [row[name] or "(empty)" for name in names]
-        return [*named, f"{row['mean']:.3f}", interval, f"{row['items']:,}"]
+        keys = [row[column] or "(empty)" for column in key_columns]
+        return [*keys, f"{row['mean']:.3f}", interval, f"{row['items']:,}"]
 
-    head = ["model", *names[1:], f"mean {rows[0]['measure']}", "95% interval", "items"]
-    return "\n".join(aligned([head, *map(cells, rows)]))
+    head = ["model", *key_columns[1:], f"mean {rows[0]['measure']}", "95% interval", "items"]
+    return "\n".join(_aligned([head, *map(cells, rows)]))
 
 
 def render_suites(results: list[SuiteResult]) -> str:
+    """Render each model's suites, under its label if there are several models."""
     labels = labels_of(map(ModelIdentity.of, results))
-    return "".join(
-        (f"== {visible(label)} ==\n" if len(labels) > 1 else "")
-        + _suites_of_one_model([each for each in results if ModelIdentity.of(each) == scorer])
-        for scorer, label in labels.items()
-    )
-
-
-def _suites_of_one_model(results: list[SuiteResult]) -> str:
-    text = visible("".join(f"{_suite(each)}\n\n" for each in results))
-    if len(shares := [each.accuracy for each in results if each.accuracy is not None]) > 1:
-        text += f"The mean accuracy of {len(shares)} suites is {fmean(shares):.1%}.\n"
+    text = ""
+    for model, label in labels.items():
+        if len(labels) > 1:
+            text += f"== {visible(label)} ==\n"
+        text += _suites_of_one_model(
+            [suite for suite in results if ModelIdentity.of(suite) == model]
+        )
     return text
 
 
-def _suite(result: SuiteResult) -> str:
+def _suites_of_one_model(results: list[SuiteResult]) -> str:
+    text = visible("".join(f"{_render_suite(suite)}\n\n" for suite in results))
+    accuracies = [suite.accuracy for suite in results if suite.accuracy is not None]
+    if len(accuracies) > 1:
+        text += f"The mean accuracy of {len(accuracies)} suites is {fmean(accuracies):.1%}.\n"
+    return text
+
+
+def _render_suite(result: SuiteResult) -> str:
     lines = [result.verdict]
-    lines += [
-        f"  {p.accuracy:6.1%}  {p.formula}" for p in result.predictions if p.accuracy is not None
-    ]
-    if failed := [str(item.item_number) for item in result.items if item.passed is False]:
+    for prediction in result.predictions:
+        if prediction.accuracy is not None:
+            lines.append(f"  {prediction.accuracy:6.1%}  {prediction.formula}")
+    failed = [str(item.item_number) for item in result.items if item.passed is False]
+    if failed:
         lines.append(f"  Items that fail: {', '.join(failed)}")
-    regions = dict(
-        sorted((m.region_number, f"{m.region_number} {m.region_name}") for m in result.means)
-    )
-    table = [["mean bits", *regions.values()]]
-    for condition in dict.fromkeys(mean.condition for mean in result.means):
-        own = {m.region_number: f"{m.bits:.3f}" for m in result.means if m.condition == condition}
-        table.append([condition, *(own.get(number, "") for number in regions)])
-    return "\n".join([*lines, "", *aligned(table)])
+    return "\n".join([*lines, "", *_region_table(result)])
+
+
+def _region_table(result: SuiteResult) -> list[str]:
+    """Return a table of the mean bits, with a row for each condition and a column per region."""
+    means = result.means
+    region_names = dict(sorted((mean.region_number, str(mean.region_name)) for mean in means))
+    table = [["mean bits", *(f"{number} {name}" for number, name in region_names.items())]]
+    for condition in dict.fromkeys(mean.condition for mean in means):
+        cells = {
+            mean.region_number: f"{mean.bits:.3f}" for mean in means if mean.condition == condition
+        }
+        table.append([condition, *(cells.get(number, "") for number in region_names)])
+    return _aligned(table)

@@ -1,6 +1,6 @@
 """The heatmap as a figure for a paper.
 
-It is set in a fixed-width font, so that the colours fit the letters whichever font the reader has.
+It is set in a fixed-width font, so that the colours fit the letters whichever font is installed.
 """
 
 import textwrap
@@ -20,16 +20,30 @@ from inference.results.scores import Scored, Scores
 from token_surprise.exports import bars
 from token_surprise.exports.spans import Span, changed_spans, spans_of, visible
 
-COLUMNS = 72
-FONT_SIZE, CELL, LINE, MARGIN = 15, 9, 26, 8
-CAPTION_COLUMNS, CAPTION_LINE = 96, 15
 FONTS = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
-BAR_LABEL, BAR_WIDTH, BAR_LINE = 18, 320, 20  # letters, pixels, pixels
-BAR, FAINT = "#c2410c", "#e7e5e4"
-LONGEST_PIECE = 24  # letters
+BAR_COLOUR = "#c2410c"
+FAINT_BAR_COLOUR = "#e7e5e4"
+FAINTEST_MARKED_BREAK = 2  # a line break of this shade or a deeper one is shown as ↵
+
+# In letters.
+COLUMNS = 72
+CAPTION_COLUMNS = 96
+BAR_LABEL_COLUMNS = 18
+LONGEST_PIECE = 24
+
+# In pixels.
+FONT_SIZE = 15
+CELL_WIDTH = 9
+MARGIN = 8
+LINE_HEIGHT = 26
+CAPTION_LINE_HEIGHT = 15
+BAR_LINE_HEIGHT = 20
+BAR_WIDTH = 320
 
 
 class Picture:
+    """A figure that is laid out from top to bottom, one result at a time, and then drawn."""
+
     def __init__(
         self,
         unit: str,
@@ -38,12 +52,13 @@ class Picture:
         has_caption: bool = True,
     ) -> None:
         self._has_caption = has_caption
-        self._scale, self._names_models = scale, names_models
+        self._scale = scale
+        self._names_models = names_models
         self._heading = ""
         self._unit = "word" if unit == "word" else "token"
         self._elements: list[str] = []
-        self._methods: dict[str, None] = {}
-        self._y = MARGIN
+        self._methods: dict[str, None] = {}  # an ordered set
+        self._y = MARGIN  # the top of the next line
         self._last_text: str | None = None  # that was drawn as a heatmap
         self._has_colours = False
 
@@ -57,7 +72,7 @@ class Picture:
             self._add_text(scores)
             self._last_text = scores.text
             self._methods[" · ".join(method_of(scores))] = None
-        self._y += LINE // 3
+        self._y += LINE_HEIGHT // 3
         return ""
 
     def add_compared(self, result: Compared) -> str:
@@ -69,52 +84,65 @@ class Picture:
             self._add_spans(changed_spans(result, self._unit, self._scale.key), origins)
         return ""
 
-    def _add_guesses(self, found: Next) -> None:
+    def _add_guesses(self, result: Next) -> None:
         """Draw the bars under their text, with the model's own probabilities faintly behind."""
-        if found.text != (self._last_text or "").removesuffix(" "):
-            captions = [f"Read {context}."] if (context := context_of(found)) else []
-            self._add_spans([Span(found.text, None)], captions)
-        if found.error:
-            self._add_caption(f"Row {found.row_number} has no guesses. {found.error}")
+        if result.text != (self._last_text or "").removesuffix(" "):
+            self._add_spans([Span(result.text, None)], _context_captions(result))
+        if result.error:
+            self._add_caption(f"Row {result.row_number} has no guesses. {result.error}")
             return
-        left = MARGIN + CELL * (BAR_LABEL + 1)
-        for bar in bars.bars_of(found):
-            label = bar.label if len(bar.label) <= BAR_LABEL else f"{bar.label[: BAR_LABEL - 1]}…"
-            self._add_small(left - CELL, label, "end", FONT_SIZE - 2)
-            for length, colour, inset in [(bar.probability, FAINT, 1), (bar.length, BAR, 4)]:
-                self._elements.append(
-                    f'<rect x="{left}" y="{self._y + inset}" width="{length * BAR_WIDTH:.2f}" '
-                    f'height="{16 - 2 * inset}" fill="{colour}"/>'
-                )
-            self._add_small(MARGIN + CELL * COLUMNS, bar.figures, "end", FONT_SIZE - 2)
-            self._y += BAR_LINE
-        self._add_method(" ".join([bars.caption_of(found), *found.notes]))
-        self._methods[" · ".join(method_of(found))] = None
-        self._y += LINE // 3
+        for bar in bars.bars_of(result):
+            self._add_bar(bar)
+        self._add_optional_caption(" ".join([bars.caption_of(result), *result.notes]))
+        self._methods[" · ".join(method_of(result))] = None
+        self._y += LINE_HEIGHT // 3
+
+    def _add_bar(self, bar: bars.Bar) -> None:
+        left = MARGIN + CELL_WIDTH * (BAR_LABEL_COLUMNS + 1)
+        label = bar.label
+        if len(label) > BAR_LABEL_COLUMNS:
+            label = f"{label[: BAR_LABEL_COLUMNS - 1]}…"
+        self._add_label(left - CELL_WIDTH, label, "end", FONT_SIZE - 2)
+        layers = [(bar.probability, FAINT_BAR_COLOUR, 1), (bar.length, BAR_COLOUR, 4)]
+        for length, colour, inset in layers:
+            self._elements.append(
+                f'<rect x="{left}" y="{self._y + inset}" width="{length * BAR_WIDTH:.2f}" '
+                f'height="{16 - 2 * inset}" fill="{colour}"/>'
+            )
+        self._add_label(MARGIN + CELL_WIDTH * COLUMNS, bar.figures, "end", FONT_SIZE - 2)
+        self._y += BAR_LINE_HEIGHT
 
     def _add_spans(self, spans: Iterable[Span], captions: Iterable[str]) -> None:
         for paragraph in _paragraphs(spans, self._scale):
             directions = map(_is_right_to_left, (span.text for span in paragraph))
-            is_mirrored = next((each for each in directions if each is not None), False)
+            is_mirrored = _first_direction(directions, default=False)
             for line in _wrapped(paragraph):
                 self._add_line(line, is_mirrored)
         for caption in captions:
-            self._add_method(caption)
+            self._add_optional_caption(caption)
 
-    def _add_method(self, text: str) -> None:
-        """A journal sets this in its own caption. Headings and errors are part of the figure."""
+    def _add_optional_caption(self, text: str) -> None:
+        """Add a caption on how the figure was made, unless captions are switched off.
+
+        A journal sets those itself. Headings and errors are always part of the figure.
+        """
         if self._has_caption:
             self._add_caption(text)
 
     def draw(self) -> str:
+        """Add the legend and the methods, and return the whole SVG file."""
         if self._has_colours:
             self._add_legend()
         for method in self._methods:
-            self._add_method(method)
-        title = f"{self._scale.name} of each {self._unit}"
-        if self._scale is TOKENS or not self._has_colours:
-            title = "A text's tokens" if self._has_colours else "What comes next"
-        width, height = COLUMNS * CELL + 2 * MARGIN, self._y + MARGIN
+            self._add_optional_caption(method)
+        if not self._has_colours:
+            title = "What comes next"
+        elif self._scale is TOKENS:
+            title = "A text's tokens"
+        else:
+            title = f"{self._scale.name} of each {self._unit}"
+        width = COLUMNS * CELL_WIDTH + 2 * MARGIN
+        height = self._y + MARGIN
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="0 0 {width} {height}" font-family="{FONTS}" font-size="{FONT_SIZE}" '
@@ -126,37 +154,37 @@ class Picture:
 
     def _add_heading(self, scores: Scores) -> None:
         """Say what the texts below belong to, wherever that changes."""
-        model = self._names_models and (scores.settings.label or scores.model)
+        model = (scores.settings.label or scores.model) if self._names_models else None
         group = (scores.row or {}).get(scores.group_column or "")
-        sentence = scores.item_text and f"in “{scores.item_text}”"
-        heading = " · ".join(str(each) for each in (model, group, sentence) if each)
+        sentence = f"in “{scores.item_text}”" if scores.item_text else None
+        heading = " · ".join(str(part) for part in (model, group, sentence) if part)
         if heading != self._heading:
             self._heading = heading
             self._add_caption(heading)
 
     def _add_text(self, scores: Scores) -> None:
-        captions = [f"Read {context}."] if (context := context_of(scores)) else []
-        self._add_spans(spans_of(scores, self._unit, self._scale), captions)
+        self._add_spans(spans_of(scores, self._unit, self._scale), _context_captions(scores))
         if scores.error:
             self._add_caption(f"Row {scores.row_number} is not scored. {scores.error}")
 
     def _add_line(self, line: list[Span], is_mirrored: bool) -> None:
-        x = MARGIN + (CELL * (COLUMNS - _width(line)) if is_mirrored else 0)
+        """Add a line's boxes, and its letters over them. A mirrored line starts at the right."""
+        x = MARGIN
+        if is_mirrored:
+            x += CELL_WIDTH * (COLUMNS - _width(line))
         letters = []
-        # The letters of an Arabic word join only if they are drawn as one text.
-        for is_word, run in groupby(_as_seen(line, is_mirrored), _is_in_joined_word):
-            spans = list(run)
-            for part in [spans] if is_word else [[span] for span in spans]:
-                letters += _letters("".join(s.text for s in part[::-1]), x, self._y + 16, is_word)
-                for span in part:
-                    width = CELL * _width([span])
-                    if span.value is not None:
-                        self._has_colours = True
-                        shade = self._scale.shade_of(span.value)
-                        self._add_box(x, width, LINE - 4, shade, self._scale.spelled(span.value))
-                    x += width
+        for spans in _drawn_together(_in_visual_order(line, is_mirrored)):
+            text = "".join(span.text for span in reversed(spans))  # back in logical order
+            letters += _text_elements(text, x, self._y + 16, is_stretched=_is_arabic(spans[0]))
+            for span in spans:
+                width = CELL_WIDTH * _width([span])
+                if span.value is not None:
+                    self._has_colours = True
+                    shade = self._scale.shade_of(span.value)
+                    self._add_box(x, width, LINE_HEIGHT - 4, shade, self._scale.spelled(span.value))
+                x += width
         self._elements += letters
-        self._y += LINE
+        self._y += LINE_HEIGHT
 
     def _add_box(self, x: float, width: float, height: float, shade: int, title: str) -> None:
         self._elements.append(
@@ -170,36 +198,63 @@ class Picture:
         if scale is TOKENS:
             self._add_caption(scale.help)
             return
-        x, width = MARGIN, max(32, 8 * max(map(len, scale.labels)))
+        x = MARGIN
+        width = max(32, 8 * max(map(len, scale.labels)))
         for shade, label in zip(scale.shades, scale.labels, strict=True):
             self._add_box(x, width, 16, shade, label)
-            self._add_small(x + width / 2, label, "middle")
+            self._add_label(x + width / 2, label, "middle")
             x += width
-        name = scale.name[0].lower() + scale.name[1:] if scale.name[1].islower() else scale.name
-        about = {"": name, "%": f"{name} in percent"}.get(scale.unit, f"{scale.unit} of {name}")
-        self._add_small(x + 8, f"{about}, by {self._unit}")
-        self._y += CAPTION_LINE + 6
+        self._add_label(x + 8, f"{_quantity_of(scale)}, by {self._unit}")
+        self._y += CAPTION_LINE_HEIGHT + 6
 
     def _add_caption(self, text: str) -> None:
         for line in textwrap.wrap(visible(text), CAPTION_COLUMNS, break_on_hyphens=False):
-            self._add_small(MARGIN, line)
-            self._y += CAPTION_LINE
+            self._add_label(MARGIN, line)
+            self._y += CAPTION_LINE_HEIGHT
 
-    def _add_small(self, x: float, text: str, anchor: str = "start", size: int = 11) -> None:
+    def _add_label(self, x: float, text: str, anchor: str = "start", size: int = 11) -> None:
         self._elements.append(
             f'<text x="{x:g}" y="{self._y + 12}" font-size="{size}" fill="#44403c" '
             f'text-anchor="{anchor}">{escape(text)}</text>'
         )
 
 
-def _letters(text: str, x: float, y: float, is_stretched: bool) -> list[str]:
-    width = CELL * _width([Span(text, None)])
+def _context_captions(result: Scores | Next) -> list[str]:
+    context = context_of(result)
+    return [f"Read {context}."] if context else []
+
+
+def _quantity_of(scale: Scale) -> str:
+    """Say what a scale measures, as in "bits of surprisal"."""
+    name = scale.name
+    if name[1].islower():  # an abbreviation such as KL keeps its capitals
+        name = name[0].lower() + name[1:]
+    if not scale.unit:
+        return name
+    if scale.unit == "%":
+        return f"{name} in percent"
+    return f"{scale.unit} of {name}"
+
+
+def _text_elements(text: str, x: float, y: float, is_stretched: bool) -> list[str]:
+    """Return an element that centres a text in its cells, or none for blank text."""
+    if not text.strip():
+        return []
+    width = CELL_WIDTH * _width([Span(text, None)])
     fit = f' textLength="{width}" lengthAdjust="spacingAndGlyphs"' if is_stretched else ""
-    drawn = f'<text x="{x + width / 2:g}" y="{y}" text-anchor="middle"{fit}>{escape(text)}</text>'
-    return [drawn] if text.strip() else []
+    return [f'<text x="{x + width / 2:g}" y="{y}" text-anchor="middle"{fit}>{escape(text)}</text>']
 
 
-def _is_in_joined_word(span: Span) -> bool:
+def _drawn_together(spans: list[Span]) -> Iterator[list[Span]]:
+    """Yield each span alone, but an Arabic word whole: its letters join only within one text."""
+    for is_arabic, neighbours in groupby(spans, _is_arabic):
+        if is_arabic:
+            yield list(neighbours)
+        else:
+            yield from ([span] for span in neighbours)
+
+
+def _is_arabic(span: Span) -> bool:
     return unicodedata.bidirectional(span.text[0]) == "AL"
 
 
@@ -209,26 +264,29 @@ def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
     If several spans make up one of those, it gets the deepest of their colours.
     """
     shown = [Span(visible(text).replace("\t", "    "), value) for text, value in spans]
-    owners = (index for index, span in enumerate(shown) for _ in span.text)
+    span_of_each_character = (index for index, span in enumerate(shown) for _ in span.text)
 
     def depth(index: int) -> int:
         return abs(scale.shade_of(shown[index].value))
 
-    def piece_of(letter: str) -> tuple[int, bool, bool]:
-        return max(islice(owners, len(letter)), key=depth), letter == " ", letter == "\n"
+    def piece_key(grapheme: str) -> tuple[int, bool, bool]:
+        """Return what a piece's graphemes share. Call it once for each grapheme, in order."""
+        deepest_span = max(islice(span_of_each_character, len(grapheme)), key=depth)
+        return deepest_span, grapheme == " ", grapheme == "\n"
 
-    letters = iter_graphemes("".join(span.text for span in shown))
-    for (owner, _, is_break), run in groupby(letters, piece_of):
-        while piece := "".join(islice(run, 1 if is_break else LONGEST_PIECE)):
-            yield Span(piece, shown[owner].value)
+    graphemes = iter_graphemes("".join(span.text for span in shown))
+    for (index, _, is_break), neighbours in groupby(graphemes, piece_key):
+        longest = 1 if is_break else LONGEST_PIECE
+        while piece := "".join(islice(neighbours, longest)):
+            yield Span(piece, shown[index].value)
 
 
 def _paragraphs(spans: Iterable[Span], scale: Scale) -> list[list[Span]]:
     paragraphs: list[list[Span]] = [[]]
     for piece in _pieces(spans, scale):
         if piece.text == "\n":
-            is_telling = abs(scale.shade_of(piece.value)) >= 2
-            paragraphs[-1] += [Span("↵", piece.value)] if is_telling else []
+            if abs(scale.shade_of(piece.value)) >= FAINTEST_MARKED_BREAK:
+                paragraphs[-1].append(Span("↵", piece.value))
             paragraphs.append([])
         else:
             paragraphs[-1].append(piece)
@@ -240,7 +298,7 @@ def _wrapped(paragraph: list[Span]) -> Iterator[list[Span]]:
     line: list[Span] = []
     for span in paragraph:
         while line and _width([*line, span]) > COLUMNS:
-            spaces = [n for n, each in enumerate([*line, span]) if n and each.text.isspace()]
+            spaces = [i for i, piece in enumerate([*line, span]) if i > 0 and piece.text.isspace()]
             cut = spaces[-1] if spaces else len(line)
             yield line[:cut]
             line = line[cut:]
@@ -248,26 +306,38 @@ def _wrapped(paragraph: list[Span]) -> Iterator[list[Span]]:
     yield line
 
 
-def _as_seen(line: list[Span], is_mirrored: bool) -> list[Span]:
+def _in_visual_order(line: list[Span], is_mirrored: bool) -> list[Span]:
     """Order spans from left to right. Spaces and signs follow their neighbours' direction."""
-    own = [_is_right_to_left(span.text) for span in line]
+    directions = [_is_right_to_left(span.text) for span in line]
 
-    def direction(index: int) -> bool:
-        before = next((each for each in own[index::-1] if each is not None), is_mirrored)
-        after = next((each for each in own[index:] if each is not None), is_mirrored)
+    def runs_right_to_left(index: int) -> bool:
+        before = _first_direction(directions[index::-1], default=is_mirrored)
+        after = _first_direction(directions[index:], default=is_mirrored)
         return before if before == after else is_mirrored
 
-    runs = [
-        [line[index] for index in indices][:: -1 if is_reversed else 1]
-        for is_reversed, indices in groupby(range(len(line)), direction)
-    ]
-    return [span for run in runs[:: -1 if is_mirrored else 1] for span in run]
+    stretches = []
+    for is_reversed, indices in groupby(range(len(line)), runs_right_to_left):
+        stretch = [line[index] for index in indices]
+        stretches.append(stretch[::-1] if is_reversed else stretch)
+    if is_mirrored:
+        stretches.reverse()
+    return [span for stretch in stretches for span in stretch]
+
+
+def _first_direction(directions: Iterable[bool | None], default: bool) -> bool:
+    return next((direction for direction in directions if direction is not None), default)
 
 
 def _is_right_to_left(text: str) -> bool | None:
-    kinds = map(unicodedata.bidirectional, text)
-    return next((kind in ("R", "AL") for kind in kinds if kind in ("L", "EN", "R", "AL")), None)
+    """Tell the direction of a text's first letter or digit. Return None if it has neither."""
+    for bidi_class in map(unicodedata.bidirectional, text):
+        if bidi_class in ("R", "AL"):
+            return True
+        if bidi_class in ("L", "EN"):
+            return False
+    return None
 
 
 def _width(spans: list[Span]) -> int:
+    """Count the cells that spans take. A wide letter takes two."""
     return sum(max(wcswidth(span.text), 0) for span in spans)

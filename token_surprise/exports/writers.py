@@ -24,29 +24,46 @@ from token_surprise.exports import html, svg
 from token_surprise.exports.means_svg import draw_means
 
 FORMATS = ("json", "csv", "html", "svg")
-OTHER_ENDINGS = {"jsonl": "json", "ndjson": "json", "htm": "html", "tsv": "csv", "tab": "csv"}
-NOT_WRITTEN = ("xlsx", "xlsm", "xls", "ods", "parquet", "docx", "pdf", "png", "jpg", "gz", "zip")
+FORMAT_OF_ENDING = {"jsonl": "json", "ndjson": "json", "htm": "html", "tsv": "csv", "tab": "csv"}
+UNSUPPORTED_ENDINGS = (
+    "xlsx",
+    "xlsm",
+    "xls",
+    "ods",
+    "parquet",
+    "docx",
+    "pdf",
+    "png",
+    "jpg",
+    "gz",
+    "zip",
+)
 OWN_TABLE = "table"
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read a file as UTF-8
 
 
 class Writer(NamedTuple):
+    """A format: the text before the results, that of each result, and the text after them."""
+
     head: str
     part: Callable[[Any], str]
-    tail: Callable[[], str] = str
-    table: Table | None = None  # if each part is just rows of it
+    tail: Callable[[], str] = lambda: ""
+    table: Table | None = None  # set if each part is just rows of this table
 
 
 def format_of(path: Path) -> str:
-    if (ending := path.suffix.lower().removeprefix(".")) in NOT_WRITTEN:
+    """Return the format that a file's ending names. Refuse an ending such as .xlsx."""
+    ending = path.suffix.lower().removeprefix(".")
+    if ending in UNSUPPORTED_ENDINGS:
         raise InputError(
             f"Results cannot be written as .{ending}; end the name in .csv, which a spreadsheet "
             "opens, or in .json, .html or .svg."
         )
-    return OTHER_ENDINGS.get(ending, ending)
+    return FORMAT_OF_ENDING.get(ending, ending)
 
 
-def _as_named(table: Table, path: Path | None) -> Table:
+def _with_delimiter_for(table: Table, path: Path | None) -> Table:
+    """Return the table with tabs as its delimiter, if the file's ending asks for them."""
     is_tabbed = path and path.suffix.lower() in (".tsv", ".tab")
     return table._replace(delimiter="\t") if is_tabbed else table
 
@@ -64,54 +81,59 @@ def writer_for(
     has_caption: bool = True,
     is_embedded: bool = False,
 ) -> Writer:
-    """Every kind of result can be written as JSON and CSV. `colour` is the key of a scale.
+    """Return the writer for a format. Every kind of result can be written as JSON and CSV.
 
-    `by` is the measure whose means are plotted. HTML that `is_embedded` in another page has no
-    header and no charts.
+    `colour` is the key of a scale, and `by` is the measure whose means are plotted. HTML that
+    `is_embedded` in another page has no header and no charts.
     """
     if format == OWN_TABLE:
         return _own_table_writer(layout, OwnTable(layout, measures, unit), path, is_for_excel)
     # A suite or some guesses may stand beside texts, and then the unit is those texts'.
-    for kind in {*layout.kinds} - {SuiteResult, NextTokens, NextWords} or layout.kinds:
+    text_kinds = set(layout.kinds) - {SuiteResult, NextTokens, NextWords}
+    for kind in text_kinds or layout.kinds:
         kind.checked_unit(unit)
     if format == "json":
         return Writer("", to_json)
     if format == "csv":
-        usual = "text" if layout.has_rows and "text" in layout.kind.COLUMNS else None
-        table = _as_named(layout.kind.table(unit or usual, layout.carried), path)
-    elif format == "html":
+        return _csv_writer(layout, unit, path)
+    if format == "html":
         return _html_writer(layout, unit or "token", colour, by, is_embedded)
-    elif format == "svg":
+    if format == "svg":
         return _svg_writer(layout, unit or "token", colour, has_caption)
-    else:
-        raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format!r:.40}.")
+    raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format!r:.40}.")
+
+
+def _csv_writer(layout: ExportLayout, unit: str | None, path: Path | None) -> Writer:
+    default_unit = "text" if layout.has_rows and "text" in layout.kind.COLUMNS else None
+    table = _with_delimiter_for(layout.kind.table(unit or default_unit, layout.carried), path)
     return Writer(table.head(), table.part, table=table)
 
 
 def _own_table_writer(
-    layout: ExportLayout, own: OwnTable, path: Path | None, is_for_excel: bool
+    layout: ExportLayout, own_table: OwnTable, path: Path | None, is_for_excel: bool
 ) -> Writer:
-    def as_saved(table: Table) -> tuple[str, Table]:
-        table = _as_named(table, path)
-        return (BYTE_ORDER_MARK if table.delimiter == ";" or is_for_excel else ""), table
+    """Return a writer of the user's own table, with measures added as columns."""
 
-    def keep(result: Any) -> str:
-        own.add(result)
+    def byte_order_mark(table: Table) -> str:
+        return BYTE_ORDER_MARK if table.delimiter == ";" or is_for_excel else ""
+
+    def collect(result: Any) -> str:
+        own_table.add(result)
         return ""
 
-    def joined() -> str:
-        table, rows = own.side_by_side()
-        mark, table = as_saved(table)
-        return mark + table.to_csv(rows)
+    def side_by_side() -> str:
+        table, rows = own_table.side_by_side()
+        table = _with_delimiter_for(table, path)
+        return byte_order_mark(table) + table.to_csv(rows)
 
-    if layout.is_side_by_side:
-        return Writer("", keep, joined)
-    mark, table = as_saved(own.row_by_row())
-    return Writer(mark + table.head(), table.part, table=table)
+    if layout.is_side_by_side:  # a row then needs several results
+        return Writer("", collect, side_by_side)
+    table = _with_delimiter_for(own_table.row_by_row(), path)
+    return Writer(byte_order_mark(table) + table.head(), table.part, table=table)
 
 
 def summary_text(overview: Overview, format: str, path: Path | None = None) -> str:
-    """Write its rows as JSON or CSV, or else plot its means."""
+    """Return an overview's rows as JSON or CSV, or a plot of its means as HTML or SVG."""
     if format in ("html", "svg"):
         writer = writer_for(format, ExportLayout({Conditions}))
         return "".join(written([overview.conditions], writer))
@@ -119,7 +141,8 @@ def summary_text(overview: Overview, format: str, path: Path | None = None) -> s
     if format == "json":
         return "".join(json.dumps(row) + "\n" for row in rows)
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    return _as_named(Table(columns, lambda row: [map(row.get, columns)]), path).to_csv(rows)
+    table = Table(columns, lambda row: [map(row.get, columns)])
+    return _with_delimiter_for(table, path).to_csv(rows)
 
 
 def _html_writer(
@@ -137,37 +160,39 @@ def _html_writer(
 
 def _svg_writer(layout: ExportLayout, unit: str, colour: str | None, has_caption: bool) -> Writer:
     if layout.holds_only(Scored | Next):
-        scale = _chosen(scales_for(layout.is_hosted), colour)
+        scale = _scale_with_key(scales_for(layout.is_hosted), colour)
         picture = svg.Picture(unit, scale, layout.has_several_models, has_caption)
         return Writer("", picture.add, picture.draw)
     if layout.holds_only(Compared):
         picture = svg.Picture(unit, _compared_scale(layout, colour), has_caption=has_caption)
         return Writer("", picture.add_compared, picture.draw)
     if layout.holds_only(SuiteResult | Conditions):
-        return summing_up(partial(draw_means, has_caption=has_caption))
+        return collecting_writer(partial(draw_means, has_caption=has_caption))
     raise InputError("These results cannot be written as svg; choose json or csv.")
 
 
 def _compared_scale(layout: ExportLayout, colour: str | None) -> Scale:
-    return _chosen([KL, CHANGE], colour) if Divergence in layout.kinds else CHANGE
+    return _scale_with_key([KL, CHANGE], colour) if Divergence in layout.kinds else CHANGE
 
 
-def _chosen(scales: Sequence[Scale], key: str | None) -> Scale:
+def _scale_with_key(scales: Sequence[Scale], key: str | None) -> Scale:
+    """Return the scale that has this key, or else the first."""
     return next((scale for scale in scales if scale.key == key), scales[0])
 
 
-def summing_up(tail: Callable[[list[Any]], str]) -> Writer:
-    """Make a writer that waits for all the results."""
+def collecting_writer(render: Callable[[list[Any]], str]) -> Writer:
+    """Return a writer that collects all the results, and renders them together at the end."""
     results: list[Any] = []
 
-    def keep(result: Any) -> str:
+    def collect(result: Any) -> str:
         results.append(result)
         return ""
 
-    return Writer("", keep, lambda: tail(results))
+    return Writer("", collect, lambda: render(results))
 
 
 def written(results: Iterable[Any], writer: Writer) -> Iterator[str]:
+    """Yield the text of a whole file, piece by piece."""
     yield writer.head
     yield from map(writer.part, results)
     yield writer.tail()

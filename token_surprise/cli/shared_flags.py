@@ -1,0 +1,95 @@
+"""The flags for input, output and ranking that several commands have."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from inference.analyses.worst import checked_measure
+from inference.files.options import TableOptions, TextOptions
+from inference.results.result import Result
+from inference.results.scores import Scores
+from inference.settings import Count, LoadOptions, ScoreOptions, checked
+from token_surprise.cli.flags import add_settings
+from token_surprise.exports.writers import (
+    FORMATS,
+    OWN_TABLE,
+)
+
+FLAGS_OF_SCORE_ONLY = ["ifd", "completions"]
+
+
+class Ranking(NamedTuple):
+    worst_count: int | None  # how many rows to write, or None for all
+    by: str | None  # the measure to rank them by, or None for the default
+
+
+def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="- is standard input.")
+    if has_text:
+        parser.add_argument("--text", help="The text itself, in place of files.")
+
+
+def add_file_flags(
+    parser: argparse.ArgumentParser, file_options: type[TableOptions], result_type: type[Result]
+) -> None:
+    """Add all the flags of a command that runs as an `Experiment`."""
+    add_input_flags(parser, has_text=issubclass(file_options, TextOptions))
+    parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
+    units = [*result_type.COLUMNS] if len(result_type.COLUMNS) > 1 else []
+    add_output_flags(parser, units, ("ansi", *FORMATS, OWN_TABLE))
+    parser.add_argument(
+        "--measures",
+        metavar="A,B",
+        help="Write your own table with these added, as --format table does with the usual ones.",
+    )
+    parser.add_argument(
+        "--summary", action="store_true", help="Write only what the rows come to, for each group."
+    )
+    parser.add_argument(
+        "--resume", action="store_true", help="Go on with an interrupted run to this --output."
+    )
+    add_settings(parser, "files", file_options, without=["joiner"])
+    # `score` has no flag for completions either, because it takes them as one of its --measures.
+    left_out = ["completions"] if file_options is TextOptions else FLAGS_OF_SCORE_ONLY
+    add_settings(parser, "scoring", ScoreOptions, without=left_out)
+    add_settings(parser, "model", LoadOptions, repeated=["model"])
+
+
+def add_output_flags(
+    parser: argparse.ArgumentParser,
+    units: Sequence[str] = tuple(Scores.COLUMNS),
+    formats: Sequence[str] = ("ansi", *FORMATS),
+) -> None:
+    parser.add_argument(
+        "--format",
+        choices=formats,
+        help="Default: as --output ends, else ansi, which is text for a terminal.",
+    )
+    if units:
+        parser.add_argument(
+            "--unit",
+            choices=units,
+            help="What gets a colour, or a row of CSV. Default: token, but text in a table's CSV.",
+        )
+    if "svg" in formats:
+        about = "Whether an SVG figure says how it was made. Default: it does."
+        parser.add_argument("--caption", action=argparse.BooleanOptionalAction, help=about)
+    parser.add_argument("--output", type=Path, metavar="FILE", help="Write the results here.")
+
+
+def add_ranking_flags(parser: argparse.ArgumentParser, default_order: str) -> None:
+    """Add --worst and --by. `default_order` ends the help of --worst."""
+    parser.add_argument("--worst", metavar="N", help=f"Write only the N rows {default_order}.")
+    parser.add_argument(
+        "--by", metavar="MEASURE", help="Go by this measure instead, highest first."
+    )
+
+
+def read_ranking(flags: argparse.Namespace, result_type: type[Result]) -> Ranking:
+    """Check --worst and --by, and return their values."""
+    worst_count = None
+    if flags.worst:
+        worst_count = checked("--worst", Count, flags.worst, strict=False)
+    measure = checked_measure(result_type, flags.by) if flags.by else None
+    return Ranking(worst_count, measure)
