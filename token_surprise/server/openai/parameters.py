@@ -196,7 +196,10 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
         return Sampling(**values, left_open=frozenset(PUBLISHED) - self.model_fields_set)
 
 
-class ChatBody(model_with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)):  # type: ignore[misc]
+ChatFields = model_with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)
+
+
+class ChatBody(ChatFields):  # type: ignore[valid-type, misc]
     is_chat: ClassVar[bool] = True
     messages: Annotated[Any, checked_by(_checked_messages, list[ChatMessage])]
     chat_template_kwargs: dict[str, Any] = Field({}, description="Such as enable_thinking.")
@@ -296,9 +299,10 @@ class ChatBody(model_with_settings("ChatFields", ChatSettings.specs(), OpenAiBod
         return self._sampling(self.max_tokens, self.top_logprobs)
 
 
-class CompletionBody(
-    model_with_settings("CompletionFields", CompletionSettings.specs(), OpenAiBody)
-):  # type: ignore[misc]
+CompletionFields = model_with_settings("CompletionFields", CompletionSettings.specs(), OpenAiBody)
+
+
+class CompletionBody(CompletionFields):  # type: ignore[valid-type, misc]
     is_chat: ClassVar[bool] = False
     prompt: Texts
 

@@ -84,7 +84,7 @@ def guide_for(
         for function in body.callable_functions:
             opening = format.before + function.name + format.between
             forms.append(Form(function.arguments_schema, opening, format.after))
-    if not body.must_call:
+    if body.reply_schema is not None and not body.must_call:
         forms.append(Form(body.reply_schema, chat.style.answer_opening))
     prompt = chat.text(body.messages, wants_reply=True)
     return Guide(job.tokenizer, job.info.vocabulary_size, job.info.end_ids, forms, prompt)
