@@ -9,14 +9,15 @@ Keywords = dict[str, Any]  # options for reading a file, by their names in Pytho
 
 
 class Undecided(InputError):
-    """Raised where a file's reading forks. `plan.py` turns it into an `AmbiguousFile`.
+    """Raised where a file's reading forks. `planner.py` turns it into an `AmbiguousFile`.
 
     Each of the `forks` has the options that take one way. The likeliest comes first.
     """
 
     def __init__(self, why: str, forks: Sequence[Keywords], advice: str) -> None:
         super().__init__(f"{why}; {advice}.")
-        self.why, self.forks = why, forks
+        self.why = why
+        self.forks = forks
 
 
 class Candidate(NamedTuple):
@@ -30,17 +31,19 @@ class AmbiguousFile(InputError):
     """A file can be read in several ways. Pass one of the `candidates` as keywords."""
 
     def __init__(self, why: str, readings: Sequence[Candidate], columns: dict[str, str]) -> None:
-        self.why, self.readings = why, readings
+        self.why = why
+        self.readings = readings
         self.columns = columns  # each with its first cell
-        spelled = [_as_keywords(each.options) for each in readings]
+        spelled = [_as_keywords(reading.options) for reading in readings]
         super().__init__("\n".join(self.lines(spelled)))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.why, self.readings, self.columns)
 
     @property
     def candidates(self) -> list[Keywords]:
-        return [each.options for each in self.readings]
+        """The options of each reading, the likeliest first."""
+        return [reading.options for reading in self.readings]
 
     @property
     def heading(self) -> str:
@@ -58,4 +61,5 @@ class AmbiguousFile(InputError):
 
 
 def _as_keywords(options: Keywords) -> str:
+    """Write options as they are typed in Python: column='word', lines=True."""
     return ", ".join(f"{name}={value!r}" for name, value in options.items())

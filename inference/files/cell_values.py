@@ -20,13 +20,17 @@ PLACEHOLDERS = {"", *MISSING, "none", "-", "."}
 NOT_COMPUTED = "#NOT_COMPUTED!"
 SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|NOT_COMPUTED)!)")
 
+SHAPE_CHARACTERS = 200  # of a cell, which are enough to tell its shape
+MAX_NUMBER = 1e15  # a float holds larger whole numbers only roughly
+
 NUMBER = re.compile(r"[-+−]?[\d.,]*\d%?")
 CODE = re.compile(r"[\w./:-]*\d[\w./:-]*")
-NAME = re.compile(r"[^\s,;|]+")
+ONE_WORD = re.compile(r"[^\s,;|]+")
 TWO_WORDS = re.compile(rf"[^\W\d_]\S*\s+\S*[^\W\d_]|[{UNSPACED}]{{5}}")
 CHUNKED = re.compile(r"[^\W\d_]+([*/|_][^\s*/|_]+){2,}[.!?]")  # as in "The*owl*hunts."
 SENTENCE_END = re.compile(r"[.!?。！？]\W{0,2}$")
-THOUSANDS = re.compile(r"\d{1,3}([,.'\s]\d{3})+")
+THOUSANDS = re.compile(r"\d{1,3}([,.'\s]\d{3})+")  # as in 1,000 or 1.000
+# Three words, or fewer with a sentence's end.
 SENTENCE = re.compile(rf"\S\s+\S+\s+\S|(\s\S+|[{UNSPACED}])[.!?。！？]\W?$")
 
 
@@ -43,6 +47,7 @@ class Shape(IntEnum):
 
     @property
     def is_key(self) -> bool:
+        """Whether such a cell could identify a row or an item."""
         return self in (Shape.NUMBER, Shape.CODE)
 
     @property
@@ -50,14 +55,14 @@ class Shape(IntEnum):
         return self >= Shape.PHRASE
 
 
-class Formatted(str):
+class FormattedCell(str):
     """A sheet's number or date. `shown` is how the sheet displays it, if we can tell."""
 
     shown: str | None = None
 
 
-def shape_of(cell: Any) -> Shape:
-    text = "" if cell is None else str(cell).strip()[:200]
+def shape_of(cell: object) -> Shape:
+    text = "" if cell is None else str(cell).strip()[:SHAPE_CHARACTERS]
     if text.lower() in PLACEHOLDERS or SHEET_ERROR.fullmatch(text):
         return Shape.BLANK
     if not isinstance(cell, str):
@@ -72,15 +77,16 @@ def shape_of(cell: Any) -> Shape:
         return Shape.PHRASE  # as in "Stop!" or "Yes."
     if CODE.fullmatch(text):
         return Shape.CODE
-    return Shape.WORD if NAME.fullmatch(text) else Shape.OTHER
+    return Shape.WORD if ONE_WORD.fullmatch(text) else Shape.OTHER
 
 
-def usual_shape(cells: Iterable[Any]) -> Shape:
-    """The shape that most of a column has. Phrases count as sentences."""
+def usual_shape(cells: Iterable[object]) -> Shape:
+    """Return the shape that most of a column's cells have."""
     return commonest(Counter(map(shape_of, cells)))
 
 
 def commonest(shapes: Counter[Shape]) -> Shape:
+    """Return the commonest shape that is not blank. Phrases count as sentences."""
     counts: Counter[Shape] = Counter()
     for shape, count in shapes.items():
         if shape != Shape.BLANK:
@@ -89,52 +95,56 @@ def commonest(shapes: Counter[Shape]) -> Shape:
 
 
 def folded(name: str) -> str:
+    """Return a name as it is compared: without letter case or the spaces around it."""
     return name.strip().casefold()
 
 
 def tidied(cell: str, ends: str | None) -> str:
-    """Give a cell as it looks. `ends` are the characters to strip, as `str.strip` takes them."""
+    """Return a cell as it looks. `ends` are the characters to strip, as `str.strip` takes them."""
     plain = cell if cell.isascii() else unicodedata.normalize("NFC", cell.translate(AS_SEEN))
     return plain.strip(ends)
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
 def number_in(cell: object) -> float | None:
+    """Return a cell's number, which may have a decimal comma, or None if it holds none."""
     try:
         number = float(str(cell).replace(",", "."))
     except ValueError:
         return None
-    return number if abs(number) < 1e15 else None
+    return number if abs(number) < MAX_NUMBER else None
 
 
-def text_in(cell: Any, is_typed: bool) -> str:
-    """Give a cell that is part of a prompt as text. One that was typed is tidied."""
+def text_in(cell: object, is_typed: bool) -> str:
+    """Return a cell that is part of a prompt as text. One that a person typed is tidied."""
     if isinstance(cell, list | dict):
         raise InputError(f"It has a list where a text is needed: {cell!r:.40}.")
-    text = "" if cell is None else getattr(cell, "shown", None) or str(cell)
+    if cell is None:
+        return ""
+    text = cell.shown if isinstance(cell, FormattedCell) and cell.shown else str(cell)
     return tidied(text, None) if is_typed else text
 
 
-def as_json_values(cells: Any) -> Any:
+def as_json_values(cells: Sequence[object]) -> list[Any]:
     """Turn arrays into lists, and dates, decimals and bytes into text, as JSON needs them."""
 
-    def plain(value: Any) -> Any:
+    def as_list_or_text(value: object) -> object:
         return value.tolist() if hasattr(value, "tolist") else str(value)
 
-    return json.loads(json.dumps(cells, default=plain))
+    return json.loads(json.dumps(cells, default=as_list_or_text))
 
 
-def key_of(cell: Any) -> str:
-    """Give what tells one item from another, or nothing if the cell is no use."""
+def key_of(cell: object) -> str:
+    """Return a cell as the key that tells one item from another, or "" if it is no use."""
     text = "" if cell is None else str(cell).strip()
     return "" if SHEET_ERROR.fullmatch(text) else unicodedata.normalize("NFKC", text)
 
 
-def keys_of(cells: Sequence[Any]) -> list[str]:
-    """Give the key of each cell of a long column, in which most cells repeat."""
+def keys_of(cells: Sequence[object]) -> list[str]:
+    """Return the key of each cell of a long column, working once on each distinct text."""
     texts = [cell if type(cell) is str else key_of(cell) for cell in cells]
     keys = {text: key_of(text) for text in set(texts)}
     return list(map(keys.__getitem__, texts))
@@ -142,11 +152,11 @@ def keys_of(cells: Sequence[Any]) -> list[str]:
 
 def positions_of(keys: Sequence[str]) -> list[float | None]:
     """Read a column of positions, such as 3 or R3. After 999, both 1,000 and 1.000 are 1000."""
-    digits = {key: key.lstrip(f"{ascii_letters}_ ") for key in set(keys)}
-    has_thousands = any(each.isdecimal() for each in digits.values())
-    places = {}
-    for key, number in digits.items():
-        if has_thousands and THOUSANDS.fullmatch(number):
-            number = re.sub(r"\D", "", number)
-        places[key] = number_in(number)
-    return list(map(places.__getitem__, keys))
+    numerals = {key: key.lstrip(f"{ascii_letters}_ ") for key in set(keys)}
+    has_whole_numbers = any(numeral.isdecimal() for numeral in numerals.values())
+    positions = {}
+    for key, numeral in numerals.items():
+        if has_whole_numbers and THOUSANDS.fullmatch(numeral):
+            numeral = re.sub(r"\D", "", numeral)
+        positions[key] = number_in(numeral)
+    return list(map(positions.__getitem__, keys))

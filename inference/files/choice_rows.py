@@ -3,11 +3,11 @@
 import ast
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from string import ascii_uppercase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from inference.errors import InputError
 from inference.files.cell_values import folded, text_in
@@ -24,7 +24,16 @@ class Option(NamedTuple):
     text: str  # it is empty if the row lacks this option
 
 
-def with_choices(entry: Entry, cells: Mapping[str, Any], choices: Choices, is_typed: bool) -> Entry:
+class ListedOption(NamedTuple):
+    """An option as a cell of JSON lists it."""
+
+    label: object  # None if it has none
+    text: object
+
+
+def with_choices(
+    entry: Entry, cells: Mapping[str, object], choices: Choices, is_typed: bool
+) -> Entry:
     """Give an entry its options. One that stands twice is scored once."""
     if entry.error:
         return entry
@@ -33,52 +42,65 @@ def with_choices(entry: Entry, cells: Mapping[str, Any], choices: Choices, is_ty
         answer = _right_option(cells, choices, options, is_typed)
     except InputError as error:
         return replace(entry, error=str(error))
-    letters: dict[str, str] = {}
+    letters: dict[str, str] = {}  # by text
     for option in options:
         if option.text and (option.text not in letters or option is answer):
             letters[option.text] = "" if choices.shared else option.letter
-    return replace(entry, choices=letters, answer=answer and answer.text)
+    return replace(entry, choices=letters, answer=answer.text if answer else None)
 
 
-def options_in(cells: Mapping[str, Any], choices: Choices, is_typed: bool) -> list[Option]:
-    given: list[Any] = [*choices.shared] or [cells.get(name) for name in choices.columns]
-    labelled = listed_options(given[0]) if len(choices.columns) == 1 else None
-    options = [
-        Option(str(label or _letter(place)), text_in(text, is_typed and not choices.shared))
-        for place, (label, text) in enumerate(labelled or [(None, each) for each in given])
-    ]
+def options_in(cells: Mapping[str, object], choices: Choices, is_typed: bool) -> list[Option]:
+    """Return a row's options: those that all rows share, or those in its own columns."""
+    values: Sequence[object] = choices.shared or [cells.get(name) for name in choices.columns]
+    are_typed = is_typed and not choices.shared
+    listed = listed_options(values[0]) if len(choices.columns) == 1 else None
+    if listed:
+        options = [
+            Option(str(label or _letter(index)), text_in(text, are_typed))
+            for index, (label, text) in enumerate(listed)
+        ]
+    else:
+        options = [
+            Option(_letter(index), text_in(text, are_typed)) for index, text in enumerate(values)
+        ]
     if not any(option.text for option in options):
         raise InputError("It has no options.")
     return options
 
 
-def listed_options(cell: Any) -> list[tuple[Any, Any]] | None:
-    """Give the label, if any, and the text of each option in a cell that lists them."""
+def listed_options(cell: object) -> list[ListedOption] | None:
+    """Return the options in a cell that lists them, or None for any other cell."""
     cell = _parsed(cell)
     if isinstance(cell, list):
-        return [
-            (e.get("label"), e.get("text", e)) if isinstance(e, dict) else (None, e) for e in cell
-        ]
+        return [_listed_option(element) for element in cell]
     if not isinstance(cell, dict):
         return None
-    texts, labels = cell.get("text"), cell.get("label")
-    if isinstance(texts, list):  # as ARC has them
-        has_labels = isinstance(labels, list) and len(labels) == len(texts)
-        return list(
-            zip(labels if has_labels and labels else [None] * len(texts), texts, strict=True)
-        )
+    texts = cell.get("text")
+    if isinstance(texts, list):  # as ARC has them: {"text": ["owl", "bat"], "label": ["A", "B"]}
+        labels = cell.get("label")
+        if not isinstance(labels, list) or len(labels) != len(texts):
+            labels = [None] * len(texts)
+        return list(map(ListedOption, labels, texts))
     if cell and all(mark in (0, 1) for mark in cell.values()):  # as BIG-bench has them
-        return [(None, text) for text in cell]
+        return [ListedOption(None, text) for text in cell]
     are_a_series = len({key[:-1] for key in cell}) == 1  # as A and B, or choice_1 and choice_2
-    return list(cell.items()) if are_a_series and len(cell) > 1 else None
+    if are_a_series and len(cell) > 1:
+        return [ListedOption(label, text) for label, text in cell.items()]
+    return None
 
 
-def answer_in(cell: Any, is_typed: bool) -> str:
-    """Give an answer as text. It may stand alone in a list, or be the one option marked 1."""
+def _listed_option(element: object) -> ListedOption:
+    if isinstance(element, dict):
+        return ListedOption(element.get("label"), element.get("text", element))
+    return ListedOption(None, element)
+
+
+def answer_in(cell: object, is_typed: bool) -> str:
+    """Return an answer as text. It may stand alone in a list, or be the one option marked 1."""
     answers = list(cell.values()) if isinstance(cell, dict) else cell
     if isinstance(answers, list):
         if len(answers) > 1 and all(mark in (0, 1) for mark in answers):
-            answers = [_letter(place) for place, mark in enumerate(answers) if mark]
+            answers = [_letter(index) for index, mark in enumerate(answers) if mark]
         if len(answers) != 1:
             raise InputError(f"It has {len(answers)} right answers, and not one.")
         cell = answers[0]
@@ -90,25 +112,30 @@ def option_named(
 ) -> Option | None:
     """Find the option that an answer stands for, if answers are written in this format."""
     number = WHOLE_NUMBER.fullmatch(answer)
+    digits = number[1] if number else None
+    matches = []
     if format in ("from0", "from1"):
-        place = int(number[1]) - (format == "from1") if number else -1
-        found = options[place : place + 1] if place >= 0 else []
+        first_number = 1 if format == "from1" else 0
+        if digits and 0 <= int(digits) - first_number < len(options):
+            matches = [options[int(digits) - first_number]]
     elif format == "column":
-        columns = zip(choices.columns, options, strict=False) if choices.columns[1:] else ()
-        found = [option for name, option in columns if folded(name) == folded(answer)]
+        if len(choices.columns) > 1:
+            columns = zip(choices.columns, options, strict=False)
+            matches = [option for name, option in columns if folded(name) == folded(answer)]
     elif format == "letter":
-        letter = folded(number[1] if number else answer.strip("()."))
-        found = [option for option in options if folded(option.letter) == letter]
-    else:
-        found = [option for option in options if option.text.strip() == answer]
-        alike = {folded(answer), number[1] if number else None}
-        found += [option for option in options if folded(option.text) in alike]
-    return next((option for option in found if option.text), None)
+        letter = folded(digits or answer.strip("()."))
+        matches = [option for option in options if folded(option.letter) == letter]
+    else:  # by its text, where an exact match comes first
+        matches = [option for option in options if option.text.strip() == answer]
+        spellings = {folded(answer), digits}
+        matches += [option for option in options if folded(option.text) in spellings]
+    return next((option for option in matches if option.text), None)
 
 
 def _right_option(
-    cells: Mapping[str, Any], choices: Choices, options: list[Option], is_typed: bool
+    cells: Mapping[str, object], choices: Choices, options: list[Option], is_typed: bool
 ) -> Option | None:
+    """Return the option that a row's answer names, or None if the test has no answers."""
     if not (choices.answer and choices.answer_format):
         return None
     answer = answer_in(cells.get(choices.answer), is_typed)
@@ -119,19 +146,23 @@ def _right_option(
     raise InputError(f"Its answer {answer!r:.60} is not among its options.")
 
 
-def _letter(place: int) -> str:
-    return ascii_uppercase[place] if place < len(ascii_uppercase) else str(place + 1)
+def _letter(index: int) -> str:
+    """Return an option's letter, or its number once the letters have run out."""
+    return ascii_uppercase[index] if index < len(ascii_uppercase) else str(index + 1)
 
 
-def _parsed(cell: Any) -> Any:
-    """A flat table keeps a list as JSON, or as pandas prints it."""
+def _parsed(cell: object) -> object:
+    """Return the list or object that a cell spells, or else the cell.
+
+    A flat table keeps a list as JSON, or as pandas prints it.
+    """
     if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
         return cell
-    value = _literal(cell)
+    value = _json_or_python_literal(cell)
     return cell if NO_LIMITS.is_too_deep(value) else value
 
 
-def _literal(cell: str) -> Any:
+def _json_or_python_literal(cell: str) -> object:
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
     if re.search(r"""['"]\s+['"]""", cell):  # numpy's, which Python would read as one text

@@ -15,12 +15,14 @@ from inference.records import Message
 from inference.text.common_prefix import common_prefix_length
 from inference.text.messages import Conversation
 
-SPEAKERS = {
+# The usual role of each speaker that data sets name otherwise.
+ROLES = {
     "human": "user",
     "developer": "system",
     **dict.fromkeys(["gpt", "chatgpt", "bard", "bing", "model", "function_call"], "assistant"),
     **dict.fromkeys(["observation", "function", "function_response", "ipython"], "tool"),
 }
+# The keys of a question and of its answer, in an object that holds both.
 EXCHANGE_KEYS = (
     ("input", "output"),
     ("human", "assistant"),
@@ -32,146 +34,182 @@ JSON_OPENING = re.compile(r'\s*(\[\s*(\{\s*"|\[\s*"|\])|\{\s*"(role|from)")')
 
 
 def is_json(cell: str) -> bool:
+    """Tell whether a cell starts as a conversation in JSON does."""
     return bool(JSON_OPENING.match(cell))
 
 
-def turns_in(cell: Any) -> list[Any] | None:
-    """Give a cell's turns, if it holds any. A flat table keeps them as JSON."""
+def turns_in(cell: object) -> list[object] | None:
+    """Return a cell's turns, if it holds any. A flat table keeps them as JSON."""
     cell = _parsed(cell)
     turns = [cell] if isinstance(cell, dict) else cell
-    first = turns[0] if isinstance(turns, list) and turns else None
-    return turns if isinstance(first, dict) and {"role", "from"} & first.keys() else None
+    if not isinstance(turns, list) or not turns:
+        return None
+    first = turns[0]
+    names_a_speaker = isinstance(first, dict) and ("role" in first or "from" in first)
+    return turns if names_a_speaker else None
 
 
-def transcribed(cell: Any) -> list[dict[str, str]]:
-    """Give the turns of a text that is written as "Human: …" and "Assistant: …", as in HH-RLHF."""
-    before, *parts = SPEAKER_LABEL.split(f"\n\n{cell.lstrip()}") if isinstance(cell, str) else [""]
-    turns = zip(parts[::2], parts[1::2], strict=True)
-    return [] if before else [{"from": speaker, "value": text} for speaker, text in turns]
+def transcript_turns(cell: object) -> list[Message]:
+    """Return the turns of a text written as "Human: …" and "Assistant: …", as in HH-RLHF."""
+    if not isinstance(cell, str):
+        return []
+    before_first_label, *parts = SPEAKER_LABEL.split(f"\n\n{cell.lstrip()}")
+    if before_first_label:
+        return []
+    speakers, texts = parts[::2], parts[1::2]
+    return [{"from": speaker, "value": text} for speaker, text in zip(speakers, texts, strict=True)]
 
 
-def exchanged(cell: Any) -> list[dict[str, Any]]:
-    """Give the turns of a list whose objects each hold a question and its answer."""
+def exchange_turns(cell: object) -> list[Message]:
+    """Return the turns of a list whose objects each hold a question and its answer."""
+    if not isinstance(cell, list):
+        return []
     turns = []
-    for each in cell if isinstance(cell, list) else ():
-        keys = next(
-            (pair for pair in EXCHANGE_KEYS if isinstance(each, dict) and pair[0] in each), None
-        )
-        if not keys or keys[1] not in each:
+    for exchange in cell:
+        if not isinstance(exchange, dict):
             return []
-        roles = {"system": "system", keys[0]: "user", keys[1]: "assistant"}
-        turns += [
-            {"role": role, "content": each[key]} for key, role in roles.items() if each.get(key)
-        ]
+        keys = next((pair for pair in EXCHANGE_KEYS if pair[0] in exchange), None)
+        if not keys or keys[1] not in exchange:
+            return []
+        question, answer = keys
+        for key, role in (("system", "system"), (question, "user"), (answer, "assistant")):
+            if exchange.get(key):
+                turns.append({"role": role, "content": exchange[key]})
     return turns
 
 
-def opens_a_chat(turns: list[Any]) -> bool:
+def is_whole_conversation(turns: list[object]) -> bool:
     """Tell whether turns are a whole conversation, and not a reply to an earlier one."""
     return _message(turns[0])["role"] != "assistant"
 
 
-def last_words(cell: Any) -> str:
-    """Give a reply's text, or that of a conversation's last turn."""
+def last_turn_text(cell: object) -> str:
+    """Return a reply's text, or that of a conversation's last turn."""
     turns = turns_in(cell)
     return str(_message(turns[-1])["content"] if turns else cell).strip()
 
 
 def conversation_in(
-    cells: Mapping[str, Any], column: str, chat: Chat, rival: str | None
+    cells: Mapping[str, object], column: str, chat: Chat, other_side: str | None
 ) -> Conversation:
     """Make a row's conversation, whose reply is in `column`.
 
-    Turns in a prompt are not scored, and nor are those shared with a pair's `rival` side.
+    Turns in a prompt are not scored, and nor are those shared with a pair's `other_side`.
     """
-    earlier = _prompt_in(cells, chat.prompts)
-    own = _reply_in(cells, column, is_answer=bool(chat.prompts))
-    shared = 0
-    if rival:
-        shared = _shared_turns(own, _reply_in(cells, rival, is_answer=bool(chat.prompts)))
-    given = len(earlier) + shared
-    messages = [{**m, "weight": 0} if n < given else m for n, m in enumerate(earlier + own)]
+    has_prompt = bool(chat.prompts)
+    prompt = _prompt_in(cells, chat.prompts)
+    reply = _reply_in(cells, column, has_prompt)
+    unscored = len(prompt)
+    if other_side:
+        unscored += _count_shared_turns(reply, _reply_in(cells, other_side, has_prompt))
+    messages = prompt + reply
+    messages[:unscored] = [{**message, "weight": 0} for message in messages[:unscored]]
     system = cells.get(chat.system) if chat.system else None
     if not is_blank(system) and messages[0].get("role") != "system":
         messages.insert(0, {"role": "system", "content": system})
-    tools = (_parsed(cells.get(chat.tools)) if chat.tools else None) or []
-    if not isinstance(tools, list):
-        raise InputError("Its tools are not a list of functions.")
-    is_exchange = not any(turns_in(cells.get(name)) for name in (column, *chat.prompts))
-    conversation = Conversation.of(messages, _without_nulls(tools))
-    return replace(conversation, is_exchange=is_exchange and len(own) == 1)
+    tools = _tools_in(cells, chat.tools)
+    are_plain_texts = not any(turns_in(cells.get(name)) for name in (column, *chat.prompts))
+    conversation = Conversation.of(messages, tools)
+    return replace(conversation, is_exchange=are_plain_texts and len(reply) == 1)
 
 
-def _shared_turns(own: list[Message], rival: list[Message]) -> int:
+def _count_shared_turns(side: list[Message], other_side: list[Message]) -> int:
     """Count the turns that both sides of a pair begin with. Of equal sides, the last is scored."""
-    shared = common_prefix_length(own, rival)
-    if shared == len(own) == len(rival):
+    shared = common_prefix_length(side, other_side)
+    if shared == len(side) == len(other_side):
         return shared - 1
-    if shared in (len(own), len(rival)):
+    if shared in (len(side), len(other_side)):
         raise InputError("One of its conversations is the beginning of the other.")
     return shared
 
 
-def _prompt_in(cells: Mapping[str, Any], columns: Sequence[str]) -> list[dict[str, Any]]:
-    """The cells of plain text make up one message, with a line for each."""
-    messages, lines = list[dict[str, Any]](), list[str]()
+def _prompt_in(cells: Mapping[str, object], columns: Sequence[str]) -> list[Message]:
+    """Return a row's prompt. Its cells of plain text make one last message, with a line each."""
+    messages: list[Message] = []
+    lines: list[str] = []
     for name in columns:
         cell = cells.get(name)
         if turns := turns_in(cell):
             messages += map(_message, turns)
-        elif _is_history(history := _parsed(cell)):
-            for asked, answered in history:
-                messages.append({"role": "user", "content": asked})
-                messages.append({"role": "assistant", "content": answered})
-        elif isinstance(cell, str | None):
-            lines += [] if is_blank(cell) else [str(cell)]
-        else:
+            continue
+        history = _parsed(cell)
+        if _is_history(history):
+            for question, answer in history:
+                messages.append({"role": "user", "content": question})
+                messages.append({"role": "assistant", "content": answer})
+        elif not isinstance(cell, str | None):
             raise InputError(f"Its {name!r} is not text, but {cell!r:.40}.")
-    if columns and not (messages or lines):
+        elif not is_blank(cell):
+            lines.append(str(cell))
+    if lines:
+        messages.append({"role": "user", "content": "\n".join(lines)})
+    if columns and not messages:
         raise InputError(f"Its {columns[0]!r} is empty.")
-    return messages + ([{"role": "user", "content": "\n".join(lines)}] if lines else [])
+    return messages
 
 
-def _is_history(cell: Any) -> bool:
-    """Tell whether a cell lists earlier exchanges, each as a question and its answer."""
-    return isinstance(cell, list) and all(isinstance(p, list) and len(p) == 2 for p in cell)
+def _is_history(cell: object) -> bool:
+    """Tell whether a cell lists earlier exchanges, as [["Hi", "Hello"], ["Why?", "Because."]]."""
+    if not isinstance(cell, list):
+        return False
+    return all(isinstance(exchange, list) and len(exchange) == 2 for exchange in cell)
 
 
-def _reply_in(cells: Mapping[str, Any], column: str, is_answer: bool) -> list[dict[str, Any]]:
+def _reply_in(cells: Mapping[str, object], column: str, has_prompt: bool) -> list[Message]:
+    """Return the messages in a row's scored column. After a prompt, it may be plain text."""
     cell = cells.get(column)
-    if turns := turns_in(cell) or ([] if is_answer else transcribed(cell) or exchanged(cell)):
-        return [*map(_message, turns)]
+    turns: Sequence[object] | None = turns_in(cell)
+    if not turns and not has_prompt:
+        turns = transcript_turns(cell) or exchange_turns(cell)
+    if turns:
+        return [_message(turn) for turn in turns]
     if is_blank(cell) or cell == []:
         raise InputError(f"Its {column!r} is empty.")
-    if not is_answer or type(cell) not in (str, int):
-        wanted = "text" if is_answer else "a list of messages"
-        raise InputError(f"Its {column!r} is not {wanted}, but {cell!r:.40}.")
+    if not has_prompt or type(cell) not in (str, int):
+        expected = "text" if has_prompt else "a list of messages"
+        raise InputError(f"Its {column!r} is not {expected}, but {cell!r:.40}.")
     return [{"role": "assistant", "content": str(cell)}]
 
 
-def _message(turn: Any) -> dict[str, Any]:
-    turn = _without_nulls(turn) if isinstance(turn, dict) else {}
-    speaker = folded(str(turn.get("role", turn.get("from"))))
-    content = turn.get("content", turn.get("value"))
-    calls = _parsed(turn.get("tool_calls"))
-    if isinstance(older := turn.pop("function_call", None), dict):  # OpenAI's earlier form
-        calls = [older]
-    if speaker == "function_call":
+def _tools_in(cells: Mapping[str, object], column: str | None) -> list[dict[str, Any]]:
+    tools = _parsed(cells.get(column)) if column else None
+    if not tools:
+        return []
+    if not isinstance(tools, list):
+        raise InputError("Its tools are not a list of functions.")
+    return _without_nulls(tools)
+
+
+def _message(turn: object) -> Message:
+    """Return a turn in OpenAI's or ShareGPT's form as a message with a usual role."""
+    fields = _without_nulls(turn) if isinstance(turn, dict) else {}
+    speaker = folded(str(fields.get("role", fields.get("from"))))
+    content = fields.get("content", fields.get("value"))
+    calls = _parsed(fields.get("tool_calls"))
+    function_call = fields.pop("function_call", None)  # OpenAI's earlier form
+    if isinstance(function_call, dict):
+        calls = [function_call]
+    if speaker == "function_call":  # its content is the call, as JSON
         with suppress(TypeError, ValueError, RecursionError):
-            called = json.loads(content)
-            calls, content = called if isinstance(called, list) else [called], ""
-    return {**turn, "role": SPEAKERS.get(speaker, speaker), "content": content, "tool_calls": calls}
+            parsed = json.loads(content)
+            calls = parsed if isinstance(parsed, list) else [parsed]
+            content = ""
+    return {**fields, "role": ROLES.get(speaker, speaker), "content": content, "tool_calls": calls}
 
 
-def _parsed(cell: Any) -> Any:
+def _parsed(cell: object) -> Any:
+    """Return the JSON value that a cell spells, or else the cell."""
     if isinstance(cell, str) and is_json(cell):
         with suppress(ValueError, RecursionError):
-            return cell if NO_LIMITS.is_too_deep(value := json.loads(cell)) else value
+            value = json.loads(cell)
+            return cell if NO_LIMITS.is_too_deep(value) else value
     return cell
 
 
-def _without_nulls(value: Any) -> Any:
-    """Parquet gives every object the keys of all the others."""
+def _without_nulls(value: object) -> Any:
+    """Drop null fields at any depth, as Parquet gives every object the keys of all the others."""
     if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return [*map(_without_nulls, value)] if isinstance(value, list) else value
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return list(map(_without_nulls, value))
+    return value

@@ -14,42 +14,59 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TextIO
 
 from inference.errors import InputError, Unavailable
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 BINARY = re.compile("[\x00-\x03]")
 DAMAGED = re.compile("[\ud800-\udfff]")  # what `surrogateescape` makes of a byte that is not text
 GZIP_MARK = b"\x1f\x8b"
+BYTE_ORDER_MARK = "\ufeff"
 CHUNK_BYTES = 1 << 16
+OPENING_CHARACTERS = 100
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
 
 class FileChanged(Unavailable):
-    """A file was saved again or removed between two readings, or during one."""
+    """A file was saved again or removed between two passes over it, or during one."""
 
     def __init__(self, name: str) -> None:
         super().__init__(f"{name} changed while it was being read; start again once it is saved.")
 
 
-class _Unchanged(io.FileIO):
-    """Gives only the bytes of one version of a file."""
+class _Version(NamedTuple):
+    """What changes when a file is saved again."""
 
-    def __init__(self, name: str, stamp: tuple[int, int]) -> None:
-        self._stamp = stamp
+    size: int
+    modified_ns: int
+
+
+def _version_of(stream: BinaryIO) -> _Version:
+    status = os.fstat(stream.fileno())
+    return _Version(status.st_size, status.st_mtime_ns)
+
+
+class _UnchangedFile(io.FileIO):
+    """A file that raises `FileChanged` rather than give the bytes of another version."""
+
+    def __init__(self, name: str, version: _Version) -> None:
+        self._version = version
         try:
             super().__init__(name)
         except FileNotFoundError:
             raise FileChanged(name) from None
 
-    def readinto(self, buffer: Any) -> int | None:
+    def readinto(self, buffer: "WriteableBuffer") -> int | None:
         count = super().readinto(buffer)
         self.check()
         return count
 
     def check(self) -> None:
-        if _stamp_of(self) != self._stamp:
+        if _version_of(self) != self._version:
             raise FileChanged(str(self.name))
 
     def readall(self) -> bytes:
@@ -60,8 +77,8 @@ class _Unchanged(io.FileIO):
 
 
 @contextmanager
-def _open_unchanged(name: str, stamp: tuple[int, int]) -> Iterator[BinaryIO]:
-    raw = _Unchanged(name, stamp)
+def _open_unchanged(name: str, version: _Version) -> Iterator[BinaryIO]:
+    raw = _UnchangedFile(name, version)
     with io.BufferedReader(raw, CHUNK_BYTES) as stream:
         try:
             yield stream
@@ -69,11 +86,6 @@ def _open_unchanged(name: str, stamp: tuple[int, int]) -> Iterator[BinaryIO]:
             if not raw.closed:
                 raw.check()  # a parser may have passed our error off as a fault in the file
             raise
-
-
-def _stamp_of(stream: Any) -> tuple[int, int]:
-    status = os.fstat(stream.fileno())
-    return status.st_size, status.st_mtime_ns
 
 
 @dataclass(frozen=True)
@@ -85,19 +97,21 @@ class File:
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "File":
+        """Return the file at a path."""
         name = os.fspath(path)
         try:
             with open(name, "rb") as stream:
                 if not stream.seekable():
                     return cls.copy_of(name, stream)
-                stamp = _stamp_of(stream)
+                version = _version_of(stream)
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", error)
             raise InputError(f"Cannot read {name} ({why}); check the name.") from error
-        return cls._unpacking(name, lambda: _open_unchanged(name, stamp))
+        return cls._unpacking(name, lambda: _open_unchanged(name, version))
 
     @classmethod
     def holding(cls, name: str, data: bytes) -> "File":
+        """Return a file whose bytes are in memory."""
         return cls._unpacking(name, lambda: io.BytesIO(data))
 
     @classmethod
@@ -114,7 +128,7 @@ class File:
 
     @classmethod
     def _unpacking(cls, name: str, open_stored: Opener) -> "File":
-        """A gzipped file is read as what it holds."""
+        """Make a file that is unpacked as it is read, if it is gzipped."""
 
         @contextmanager
         def open_unpacked() -> Iterator[Any]:
@@ -125,10 +139,12 @@ class File:
                 raise InputError(f"{name} cannot be unpacked ({error}); get it again.") from None
 
         with open_stored() as stream:
-            return cls(name, open_unpacked if stream.read(2) == GZIP_MARK else open_stored)
+            is_gzipped = stream.read(len(GZIP_MARK)) == GZIP_MARK
+        return cls(name, open_unpacked if is_gzipped else open_stored)
 
     @property
     def suffix(self) -> str:
+        """The extension in lower case, which is ".csv" for "Data.CSV.gz" too."""
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
     def chunks(self) -> Iterator[bytes]:
@@ -137,27 +153,28 @@ class File:
 
     @cached_property
     def start(self) -> bytes:
-        """Give the first bytes, which tell the format."""
+        """The first bytes, which tell the format."""
         return next(self.chunks(), b"")
 
     @cached_property
     def sample(self) -> bytes:
-        """Give the first part that is not all ASCII, as only that tells the encodings apart."""
-        telling = dropwhile(bytes.isascii, self.chunks())
-        return b"".join(islice(telling, 2))
+        """The first part that is not all ASCII, as only that tells the encodings apart."""
+        beyond_ascii = dropwhile(bytes.isascii, self.chunks())
+        return b"".join(islice(beyond_ascii, 2))
 
     @cached_property
     def encoding(self) -> str:
+        """The encoding that the bytes suggest."""
         import chardet  # `make gpu-check` must run on machines that lack it
 
-        found = chardet.detect(
+        guess = chardet.detect(
             self.sample,
             encoding_era=chardet.EncodingEra.MODERN_WEB,
             prefer_superset=True,
             compat_names=False,
             no_match_encoding="utf-8",
         )
-        return found["encoding"] or "utf-8"
+        return guess["encoding"] or "utf-8"
 
     def text(self, encoding: str | None = None, keeps_line_ends: bool = False) -> str:
         """Read the whole text. Every line ending becomes a line feed, unless they are kept."""
@@ -171,27 +188,32 @@ class File:
         return text
 
     def opening(self, encoding: str) -> str:
-        """Give the start of the first line that is not blank, which tells the format."""
-        return next((line.lstrip() for line in self.lines(encoding, 100) if line.strip()), "")
+        """Return the start of the first line that is not blank, which tells the format."""
+        lines = self.lines(encoding, OPENING_CHARACTERS)
+        return next((line.lstrip() for line in lines if line.strip()), "")
 
     def lines(
-        self, encoding: str, longest: int = -1, keeps_line_ends: bool = False
+        self, encoding: str, max_length: int = -1, keeps_line_ends: bool = False
     ) -> Iterator[str]:
-        """A damaged byte becomes a lone surrogate, so that it spoils only its own row."""
+        """Yield the lines. One that is longer than `max_length` comes in pieces.
+
+        A damaged byte becomes a lone surrogate, so that it spoils only its own row.
+        """
         with self.reader(encoding, keeps_line_ends) as reader:
-            line = reader.readline(longest)
+            line = reader.readline(max_length)
             if BINARY.search(line):
                 raise self._refusal("does not look like plain text")
             while line:
                 yield line
-                line = reader.readline(longest)
+                line = reader.readline(max_length)
 
     @contextmanager
     def reader(self, encoding: str, keeps_line_ends: bool = False) -> Iterator[TextIO]:
+        """Open the file as text, after its byte order mark."""
         with self.open() as stream:
             try:
                 reader = _decoder(stream, encoding, "" if keeps_line_ends else None)
-                if reader.read(1) != "\ufeff":
+                if reader.read(1) != BYTE_ORDER_MARK:
                     reader.seek(0)
                 yield reader
             except UnicodeError:

@@ -4,22 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 from inference.errors import InputError, OverLimit
 from inference.files.ambiguity import Keywords
 from inference.files.entry import Entry
 from inference.files.formats.size_limits import check_sizes
 from inference.files.input_file import File
-from inference.files.items import Items, Repeats
-from inference.files.layout.multiple_choice import holds_a_test
+from inference.files.items import Items, Repeats, RowNote
+from inference.files.layout.multiple_choice import is_multiple_choice
 from inference.files.layout.pairs import named_sides
 from inference.files.options import FileOptions, TableOptions, TextOptions
 from inference.files.planner import FilePlan, Planner, Source
 from inference.files.previews import PREVIEW_CHARACTERS, preview
 from inference.files.syntaxgym.suite import Suite, holds_suite, read_suite
 from inference.limits import NO_LIMITS, Limits
-from inference.records import Origin
+from inference.records import Context, Origin
 
 PREVIEW_TEXTS = 3
 READ_WHOLE = "Here each sentence counts as a whole, and not by its target or its regions."
@@ -28,7 +28,9 @@ Kind = Literal["texts", "pairs", "choices", "suites"]
 
 @dataclass(frozen=True)
 class Inputs:
-    entries: Callable[[], Iterator[Entry]]
+    """What some files give to score, and all that is known of them before scoring starts."""
+
+    entries: Callable[[], Iterator[Entry]]  # each call starts again from the first
     count: int  # of results: a pair has two entries, and a row has a result for each version
     carried: Sequence[str] = ()  # the columns that go into the results as they are
     columns: Sequence[str] = ()  # all of the tables' columns
@@ -40,7 +42,7 @@ class Inputs:
     suites: Sequence[Suite] = ()
     left_out: Sequence[InputError] = ()  # why other files cannot be read
     has_rows: bool = False
-    has_plain: bool = False
+    has_plain: bool = False  # plain-text files
     has_conversations: bool = False
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
     has_prompts: bool = False
@@ -53,24 +55,26 @@ class Inputs:
     repeats: Repeats | None = None  # the rows that `without_repeats` has left out
 
     @classmethod
-    def given(cls, text: str, context: Any) -> "Inputs":
-        return cls(lambda: iter([Entry(text, context)]), 1, has_prompts=bool(context))
+    def given(cls, text: str, context: Context) -> "Inputs":
+        """Make the inputs of one text that comes from no file."""
+        return cls(lambda: iter([Entry(text, context)]), count=1, has_prompts=bool(context))
 
     def wholes(self) -> "Inputs":
-        """Give each item of a word table once, for work that is done on whole texts."""
+        """Return inputs with each item of a word table once, for work on whole texts."""
         if not self.has_parts:
             return self
         return replace(
             self,
-            entries=lambda: _wholes(self.entries()),
-            count=sum(1 for _ in _wholes(self.entries())),
+            entries=lambda: _whole_texts(self.entries()),
+            count=sum(1 for _ in _whole_texts(self.entries())),
             readings=[*self.readings, READ_WHOLE],
             items=None,
         )
 
     def without_repeats(self) -> "Inputs":
-        """Give each word of a table once, however many participants read it."""
-        if not (items := self.items):
+        """Return inputs with each word of a table once, however many participants read it."""
+        items = self.items
+        if not items:
             return self
         firsts = items.repeats.firsts
         return replace(
@@ -81,21 +85,21 @@ class Inputs:
         """Count the rows that a result stands for."""
         return self.repeats.counts[origin.row_number] if self.repeats else 1
 
-    def under(self, system_prompt: str) -> "Inputs":
+    def with_system_prompt(self, system_prompt: str) -> "Inputs":
         """Give each conversation this system prompt in place of its own. If it is empty, none."""
 
-        def changed(entry: Entry) -> Entry:
+        def with_prompt(entry: Entry) -> Entry:
             if entry.conversation:
                 return replace(entry, conversation=entry.conversation.under(system_prompt))
             return replace(entry, error=entry.error or "It is no conversation, unlike the others.")
 
-        return replace(self, entries=lambda: map(changed, self.entries()))
+        return replace(self, entries=lambda: map(with_prompt, self.entries()))
 
 
 def open_inputs(
     sources: Sequence[Source],
     options: FileOptions,
-    context: Any = "",
+    context: Context = "",
     limits: Limits = NO_LIMITS,
     goes_on: bool = False,
 ) -> Inputs:
@@ -104,8 +108,10 @@ def open_inputs(
     With `goes_on`, a file that cannot be read is named in `left_out`, and is not an error.
     """
     check_sizes([source for source in sources if isinstance(source, File)], limits)
-    parts, left_out, rows = [], [], 0
-    nameable: dict[str, None] = {}
+    parts: list[Inputs] = []
+    left_out: list[InputError] = []
+    nameable: list[str] = []
+    row_count = 0
     for source in sources:
         planner = Planner(source, context, limits)
         try:
@@ -121,13 +127,17 @@ def open_inputs(
             left_out.append(error)
             continue
         finally:
-            nameable |= dict.fromkeys(planner.columns)
-        rows += part.count
-        limits.check("rows", rows, "The files have")
+            nameable += planner.columns
+        row_count += part.count
+        limits.check("rows", row_count, "The files have")
         parts.append(part)
-    together = _together(parts)
-    has_prompts = together.has_prompts or bool(context)
-    return replace(together, has_prompts=has_prompts, left_out=left_out, nameable=[*nameable])
+    inputs = _concatenate(parts)
+    return replace(
+        inputs,
+        has_prompts=inputs.has_prompts or bool(context),
+        left_out=left_out,
+        nameable=list(dict.fromkeys(nameable)),
+    )
 
 
 def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str | None]) -> list[Inputs]:
@@ -135,21 +145,33 @@ def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str | Non
 
     Before a conversation, a context is a system prompt, and None leaves it its own.
     """
-    if (bare := read("")).has_conversations:
-        return [bare if each is None else bare.under(each) for each in contexts]
-    return [(read(each) if each else bare).wholes() for each in contexts]
+    without_context = read("")
+    sides = []
+    for context in contexts:
+        if not without_context.has_conversations:
+            inputs = read(context) if context else without_context
+            sides.append(inputs.wholes())
+        elif context is None:
+            sides.append(without_context)
+        else:
+            sides.append(without_context.with_system_prompt(context))
+    return sides
 
 
 def kind_of(files: Sequence[File], options: TextOptions, limits: Limits) -> Kind:
     """Tell what some files hold, for a caller that has not been told."""
-    kinds = {kind: file for file in files if (kind := _kind_of(file, options, limits))}
-    if len(kinds) > 1:
-        each = " and ".join(f"{file.name} holds {kind}" for kind, file in kinds.items())
-        raise InputError(f"These files are of different kinds: {each}; choose one kind at a time.")
-    return next(iter(kinds), "texts")
+    file_by_kind: dict[Kind, File] = {}
+    for file in files:
+        if kind := _kind_of_file(file, options, limits):
+            file_by_kind[kind] = file
+    if len(file_by_kind) > 1:
+        kinds = " and ".join(f"{file.name} holds {kind}" for kind, file in file_by_kind.items())
+        raise InputError(f"These files are of different kinds: {kinds}; choose one kind at a time.")
+    return next(iter(file_by_kind), "texts")
 
 
-def _kind_of(file: File, options: TextOptions, limits: Limits) -> Kind | None:
+def _kind_of_file(file: File, options: TextOptions, limits: Limits) -> Kind | None:
+    """Tell what a file holds, or return None if it cannot be read."""
     if holds_suite(file):
         return "suites"
     try:
@@ -158,21 +180,21 @@ def _kind_of(file: File, options: TextOptions, limits: Limits) -> Kind | None:
         raise
     except InputError:  # opening it will say why
         return None
-    if holds_a_test(profile):
+    if is_multiple_choice(profile):
         return "choices"
     return "pairs" if len(named_sides(profile)) == 2 else "texts"
 
 
-def _together(parts: Sequence[Inputs]) -> Inputs:
+def _concatenate(parts: Sequence[Inputs]) -> Inputs:
+    """Make one `Inputs` of those of several files."""
     if len(parts) == 1:
         return parts[0]
-    taken = {name: value for part in parts for name, value in part.taken.items()}
     return Inputs(
         entries=lambda: (entry for part in parts for entry in part.entries()),
         count=sum(part.count for part in parts),
         carried=list(dict.fromkeys(name for part in parts for name in part.carried)),
         columns=list(dict.fromkeys(name for part in parts for name in part.columns)),
-        taken={k: v for k, v in taken.items() if all(part.taken.get(k) == v for part in parts)},
+        taken=_common_options([part.taken for part in parts]),
         readings=[reading for part in parts for reading in part.readings],
         row_notes=frozenset(note for part in parts for note in part.row_notes),
         preview=[text for part in parts for text in part.preview][:PREVIEW_TEXTS],
@@ -186,8 +208,20 @@ def _together(parts: Sequence[Inputs]) -> Inputs:
         has_groups=any(part.has_groups for part in parts),
         has_versions=any(part.has_versions for part in parts),
         has_parts=any(part.has_parts for part in parts),
-        delimiters=[each for part in parts for each in part.delimiters],
+        delimiters=[delimiter for part in parts for delimiter in part.delimiters],
     )
+
+
+def _common_options(per_file: Sequence[Keywords]) -> Keywords:
+    """Keep the options that have the same value for every file."""
+    merged: Keywords = {}
+    for options in per_file:
+        merged |= options
+    return {
+        name: value
+        for name, value in merged.items()
+        if all(options.get(name) == value for options in per_file)
+    }
 
 
 def _suite_inputs(suite: Suite) -> Inputs:
@@ -204,24 +238,25 @@ def _suite_inputs(suite: Suite) -> Inputs:
 
 def _table_inputs(plan: FilePlan) -> Inputs:
     table, spec = plan.table, plan.spec
-    notes = _Notes(plan)
-    firsts = list(islice(_wholes(plan.valid_entries()), PREVIEW_TEXTS))
-    first = next(plan.items.entries([0]) if plan.items else plan.entries())
-    is_experiment = spec.target or (spec.choices and (spec.choices.columns or spec.choices.answer))
-    if is_experiment and not firsts:
+    notes = _NoteCounts(plan)
+    first_texts = list(islice(_whole_texts(plan.valid_entries()), PREVIEW_TEXTS))
+    first_entry = next(plan.items.entries([0]) if plan.items else plan.entries())
+    has_own_choices_or_answers = spec.choices and (spec.choices.columns or spec.choices.answer)
+    if (spec.target or has_own_choices_or_answers) and not first_texts:
         raise InputError(plan.why_no_row_is_valid())
     has_parts = bool(spec.joined or spec.target or spec.are_regions)
     has_context = bool(spec.context or spec.context_template)
+    results_per_row = len(spec.texts) if spec.has_versions else 1
     return Inputs(
         entries=plan.entries,
-        count=table.row_count * (len(spec.texts) if spec.has_versions else 1),
-        carried=list(first.origin.row or ()),
+        count=table.row_count * results_per_row,
+        carried=list(first_entry.origin.row or ()),
         columns=table.columns,
         taken={} if table.is_plain else spec.options,
-        readings=[*_reading(plan), *notes.summed_up()],
+        readings=[*_describe_reading(plan), *notes.summaries()],
         row_notes=frozenset(notes.counts),
-        preview=[preview(entry, spec.joiner) for entry in firsts],
-        has_rows=first.origin.row_number is not None,
+        preview=[preview(entry, spec.joiner) for entry in first_texts],
+        has_rows=first_entry.origin.row_number is not None,
         has_plain=table.is_plain,
         has_conversations=bool(spec.chat),
         has_continuations=has_parts or has_context,
@@ -235,46 +270,54 @@ def _table_inputs(plan: FilePlan) -> Inputs:
     )
 
 
-class _Notes:
+class _NoteCounts:
     """Counts the rows that have each note, so that it is said once, before the model loads."""
 
     def __init__(self, plan: FilePlan) -> None:
         self._file = plan.table.name
         self.counts: Counter[str] = Counter()
         self._first_rows: dict[str, int | None] = {}
-        if plan.items:
-            for note, row, count in plan.items.notes():
-                self._add(note, row, count)
-        elif plan.table.has_cells:  # only typed cells get notes
-            for entry in islice(plan.entries(), 0, None, len(plan.spec.texts)):
-                for note in entry.notes:
-                    self._add(note, entry.origin.row_number, 1)
+        for note in _row_notes(plan):
+            self.counts[note.text] += note.row_count
+            self._first_rows.setdefault(note.text, note.row_number)
 
-    def _add(self, note: str, row: int | None, count: int) -> None:
-        self.counts[note] += count
-        self._first_rows.setdefault(note, row)
-
-    def summed_up(self) -> Iterator[str]:
+    def summaries(self) -> Iterator[str]:
+        """Yield a line for each note, with the rows that have it."""
         for note, count in self.counts.items():
             more = f" and {count - 1:,} more" if count > 1 else ""
             yield f"{self._file}, row {self._first_rows[note]}{more}: {note}"
 
 
-def _wholes(entries: Iterator[Entry]) -> Iterator[Entry]:
+def _row_notes(plan: FilePlan) -> Iterator[RowNote]:
+    if plan.items:
+        yield from plan.items.notes()
+    elif plan.table.has_typed_cells:  # only typed cells get notes
+        entries_per_row = len(plan.spec.texts)  # they all have the row's notes
+        for entry in islice(plan.entries(), 0, None, entries_per_row):
+            for note in entry.notes:
+                yield RowNote(note, entry.origin.row_number, 1)
+
+
+def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
+    """Yield the whole text of each entry, and that of an item of several rows only once."""
     seen = set()
     for entry in entries:
-        if not entry.item or entry.item.is_one_row:
-            yield entry.as_its_item()
-        elif (key := (entry.origin.file, entry.origin.item)) not in seen:
+        if entry.item and not entry.item.is_one_row:
+            key = (entry.origin.file, entry.origin.item)
+            if key in seen:
+                continue
             seen.add(key)
-            yield entry.as_its_item()
+        yield entry.as_its_item()
 
 
-def _reading(plan: FilePlan) -> list[str]:
+def _describe_reading(plan: FilePlan) -> list[str]:
     """Say how a table is read."""
     table = plan.table
+    facts = list(table.facts)
     if table.is_plain:
-        starred = ["the target is in asterisks"] if plan.spec.target else []
-        return [f"In {table.name}, {fact}." for fact in [*table.facts, *starred]]
-    rows = f"{table.row_count:,} row{'' if table.row_count == 1 else 's'}"
-    return [f"{table.name} has {rows}: {'; '.join([*table.facts, *plan.spec.in_words()])}."]
+        if plan.spec.target:
+            facts.append("the target is in asterisks")
+        return [f"In {table.name}, {fact}." for fact in facts]
+    facts += plan.spec.describe()
+    noun = "row" if table.row_count == 1 else "rows"
+    return [f"{table.name} has {table.row_count:,} {noun}: {'; '.join(facts)}."]

@@ -4,62 +4,88 @@ Such a table repeats each word for every participant, so work is done once for e
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 from inference.files.cell_values import MISSING, key_of, keys_of, positions_of
 from inference.files.entry import Entry, Item
 from inference.files.row_entries import RowReader
 from inference.files.table import HeldRows
-from inference.files.word_order import Placing, Slot
+from inference.files.word_order import Slot, WordOrder
+
+Value = TypeVar("Value", bound=Hashable)
+
+
+class RowNote(NamedTuple):
+    """A note that some rows have."""
+
+    text: str
+    row_number: int | None  # of the first of them
+    row_count: int
 
 
 @dataclass(frozen=True)
 class Repeats:
-    """Tells which rows get the result of an earlier one."""
+    """Which rows get the result of an earlier one."""
 
     rows: HeldRows
     firsts: list[int]  # the indices of the rows that repeat none
-    sources: list[int]  # for every row, the index in `firsts` of the one that it is like
+    sources: list[int]  # for every row, the index in `firsts` of the one that it repeats or is
 
     @cached_property
     def counts(self) -> dict[int | None, int]:
-        """Count the rows that each first row stands for, by its number."""
+        """How many rows each first row stands for, by its number."""
         counts = Counter(self.sources)
-        return {self.rows.numbers[first]: counts[n] for n, first in enumerate(self.firsts)}
+        return {
+            self.rows.numbers[first]: counts[source] for source, first in enumerate(self.firsts)
+        }
 
 
 class Items:
+    """The rows of a table of words, each with its place in the text of its item.
+
+    A row's "prototype" is the first row that has the very same cells to read.
+    """
+
     def __init__(self, reader: RowReader) -> None:
         assert reader.spec.joined
-        self._reader, self._joined, self._rows = reader, reader.spec.joined, reader.table.held
+        self._reader = reader
+        self._joined = reader.spec.joined
+        self._rows = reader.table.rows_in_memory
         self._keys = {name: keys_of(self._rows.cells[name]) for name in self._joined.columns}
-        likes = self._likes()
-        self._alone = {n: next(reader.entries_of(self._rows.row(n))) for n in set(likes)}
-        self._names = self._item_names()
+        prototypes = self._prototypes()
+        self._prototype_entries = {
+            index: next(reader.entries_of(self._rows.row(index))) for index in set(prototypes)
+        }
+        names = self._item_names()
         # Plain tuples are quicker to make than `Slot`s, which compare equal to them.
-        self._slots = list(zip(*self._places(), likes, strict=True))
-        commonest_first = [Slot(*each) for each, _ in Counter(self._slots).most_common()]
-        placing = Placing(commonest_first, self._alone, self._joined, reader.spec.joiner)
-        self._placed, self.gap = placing.placed, placing.gap
+        self._slots = list(zip(names, self._positions(names), prototypes, strict=True))
+        commonest_first = [Slot(*slot) for slot, _ in Counter(self._slots).most_common()]
+        order = WordOrder(
+            commonest_first, self._prototype_entries, self._joined, reader.spec.joiner
+        )
+        self._placements = order.placements
+        self.gap = order.gap
 
     def entries(self, indices: Sequence[int] | None = None) -> Iterator[Entry]:
         """Yield the entries of these rows, or of all."""
-        indices = range(len(self._slots)) if indices is None else indices
-        # Scores are kept as long as their item is, so each pass lends out copies of its own.
-        left = Counter(self._placed[self._slots[index]].item for index in indices)
-        lent: dict[Item, Item] = {}
+        if indices is None:
+            indices = range(len(self._slots))
+        # Scores live as long as their item does, so each pass has copies that it lets go of.
+        rows_left = Counter(self._placements[self._slots[index]].item for index in indices)
+        copies: dict[Item, Item] = {}
         for index in indices:
-            name, _, like = slot = self._slots[index]
-            alone, row = self._alone[like], self._rows.row(index)
-            item, region, error = self._placed[slot]
+            slot = self._slots[index]
+            name, _, prototype = slot
+            entry = self._prototype_entries[prototype]
+            row = self._rows.row(index)
+            item, region, error = self._placements[slot]
             if item is None:
-                yield Entry(
-                    alone.text, alone.context, self._reader.origin_of(row), error, alone.notes
-                )
+                origin = self._reader.origin_of(row)
+                yield Entry(entry.text, entry.context, origin, error, entry.notes)
                 continue
             origin = self._reader.origin_of(
                 row,
@@ -67,92 +93,110 @@ class Items:
                 item_text=item.excerpt(region),
                 region=self._region_name(index, region),
             )
-            own = lent[item] = lent.get(item) or replace(item)
-            left[item] -= 1
-            if not left[item]:
-                del lent[item]
-            yield Entry(alone.text, alone.context, origin, None, alone.notes, own, region)
+            if item not in copies:
+                copies[item] = replace(item)
+            item_copy = copies[item]
+            rows_left[item] -= 1
+            if not rows_left[item]:
+                del copies[item]
+            yield Entry(entry.text, entry.context, origin, None, entry.notes, item_copy, region)
 
-    def openings(self) -> list[int]:
+    def first_rows(self) -> list[int]:
         """List the index of each item's first row that has a place in it."""
-        firsts: dict[str | None, int] = {}
-        for slot, index in sorted(_first_indices(self._slots).items(), key=lambda each: each[1]):
-            if self._placed[slot].item:
-                firsts.setdefault(slot[0], index)
-        return list(firsts.values())
+        first_by_item: dict[str | None, int] = {}
+        for index in sorted(_first_indices(self._slots).values()):
+            slot = self._slots[index]
+            name, _, _ = slot
+            if self._placements[slot].item:
+                first_by_item.setdefault(name, index)
+        return list(first_by_item.values())
 
-    def notes(self) -> Iterator[tuple[str, int, int]]:
-        """Yield each note with a row's number, and how many rows it stands for."""
-        if any(entry.notes for entry in self._alone.values()):
-            for like, count in Counter(like for _, _, like in self._slots).items():
-                yield from ((n, self._rows.numbers[like], count) for n in self._alone[like].notes)
+    def notes(self) -> Iterator[RowNote]:
+        """Yield the notes of each prototype, with the count of the rows that are like it."""
+        if not any(entry.notes for entry in self._prototype_entries.values()):
+            return
+        row_counts = Counter(prototype for _, _, prototype in self._slots)
+        for prototype, row_count in row_counts.items():
+            for note in self._prototype_entries[prototype].notes:
+                yield RowNote(note, self._rows.numbers[prototype], row_count)
 
     @cached_property
     def repeats(self) -> Repeats:
-        """Rows repeat each other if they have one result, and count as one item in a mean."""
-        units = [name for name in self._joined.items if name != self._reader.spec.group][:1]
-        numbers: dict[tuple[Any, ...], int] = {}
-        by_slot = {
-            slot: numbers.setdefault((placed, *slot[1:]), len(numbers))
-            for slot, placed in self._placed.items()
-        }
-        kinds = list(
-            zip(map(by_slot.__getitem__, self._slots), *map(self._keys.get, units), strict=True)
-        )
-        firsts = _first_indices(kinds)
-        order = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
-        return Repeats(self._rows, sorted(firsts.values()), list(map(order.__getitem__, kinds)))
+        """The rows that repeat others: they have one result, and count as one item in a mean."""
+        result_ids: dict[Hashable, int] = {}
+        result_id_by_slot = {}
+        for slot, placement in self._placements.items():
+            _, position, prototype = slot
+            result = (placement, position, prototype)
+            result_id_by_slot[slot] = result_ids.setdefault(result, len(result_ids))
+        row_results = map(result_id_by_slot.__getitem__, self._slots)
+        item_columns = [name for name in self._joined.items if name != self._reader.spec.group]
+        item_keys = [self._keys[name] for name in item_columns[:1]]
+        signatures = list(zip(row_results, *item_keys, strict=True))  # repeats have equal ones
 
-    def _likes(self) -> list[int]:
-        """For each row, find the first that has the very same cells to read."""
-        spec, cells = self._reader.spec, self._rows.cells
-        names = [*spec.read, *spec.fields, *filter(None, [spec.group, self._joined.region_names])]
-        contents: list[Any] = list(zip(*(map(id, cells[name]) for name in names), strict=True))
+        firsts = sorted(_first_indices(signatures).values())
+        source_by_signature = {signatures[first]: source for source, first in enumerate(firsts)}
+        return Repeats(self._rows, firsts, list(map(source_by_signature.__getitem__, signatures)))
+
+    def _prototypes(self) -> list[int]:
+        """Find the index of each row's prototype."""
+        spec = self._reader.spec
+        names = [*spec.read_columns, *spec.template_columns]
+        names += [name for name in (spec.group, self._joined.region_names) if name]
+        # Equal texts are one object in memory, so their ids compare them, and any cell has an id.
+        cell_ids = [map(id, self._rows.cells[name]) for name in names]
+        contents: list[Hashable] = list(zip(*cell_ids, strict=True))
         for index, row in self._rows.unusual.items():
-            contents[index] = contents[index], row.error, row.note, row.cut
+            contents[index] = (contents[index], row.error, row.note, row.split_text)
         for keys in self._keys.values():
-            if "" in keys:  # such a cell may be a spreadsheet's error, which spoils only its row
-                contents = [
-                    each if key else n
-                    for n, (each, key) in enumerate(zip(contents, keys, strict=True))
-                ]
+            if "" not in keys:
+                continue
+            # Such a cell may be a spreadsheet's error, so its row is like no other.
+            for index, key in enumerate(keys):
+                if not key:
+                    contents[index] = index
         return list(map(_first_indices(contents).__getitem__, contents))
 
     def _item_names(self) -> list[str | None]:
+        """Name each row's item, as "3 / plural", or give None where its first key is missing."""
         if not self._joined.items:
             return list(repeat("", len(self._rows.numbers)))
-        keys = list(zip(*(self._keys[name] for name in self._joined.items), strict=True))
+        row_keys = list(zip(*(self._keys[name] for name in self._joined.items), strict=True))
         names = {
-            each: None if self._is_missing(each[0]) else " / ".join(each) for each in set(keys)
+            keys: None if self._is_missing(keys[0]) else " / ".join(keys) for keys in set(row_keys)
         }
-        return list(map(names.__getitem__, keys))
+        return list(map(names.__getitem__, row_keys))
 
     def _is_missing(self, key: str) -> bool:
         return not key or (key.casefold() in MISSING and not self._reader.spec.verbatim)
 
-    def _places(self) -> tuple[Iterable[str | None], Iterable[float | None]]:
-        """Give each row's item and position.
+    def _positions(self, item_names: list[str | None]) -> Sequence[float | None]:
+        """Return each row's position in its item.
 
         Without a column of positions, a row that has no item is taken to be lost from the one
-        before it. It gets no item, and leaves a gap there.
+        before it, and leaves a gap there.
         """
         if self._joined.position:
-            return self._names, positions_of(self._keys[self._joined.position])
-        counts, latest, positions = Counter[str | None](), None, []
-        for name in self._names:
-            latest = latest if name is None else name
-            counts[latest] += 1
-            positions.append(counts[latest])
-        return self._names, positions
+            return positions_of(self._keys[self._joined.position])
+        row_counts: Counter[str | None] = Counter()
+        latest_item = None
+        positions = []
+        for name in item_names:
+            if name is not None:
+                latest_item = name
+            row_counts[latest_item] += 1
+            positions.append(row_counts[latest_item])
+        return positions
 
     def _region_name(self, index: int, region: int) -> str | None:
-        """Regions are compared by their names, or else by their positions."""
+        """Return what groups compare a row's region by: its name, or else its position."""
         if not self._reader.spec.group:
             return None
         column = self._joined.region_names or self._joined.position
         return key_of(self._rows.cells[column][index]) if column else str(region + 1)
 
 
-def _first_indices(values: list[Any]) -> dict[Any, int]:
-    """Give the index at which each value first stands."""
+def _first_indices(values: list[Value]) -> dict[Value, int]:
+    """Return the index at which each value first stands."""
+    # Going backwards, an earlier index overwrites a later one.
     return dict(zip(reversed(values), range(len(values) - 1, -1, -1), strict=True))

@@ -14,11 +14,15 @@ AnswerFormat = Literal["column", "letter", "text", "from0", "from1"]
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Settings):
+    """How to read any file, and all that a SyntaxGym suite needs."""
+
     encoding: str | None = setting(None, "Such as cp1251. Default: detected.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions(FileOptions, Joining):
+    """How to read a table of any kind."""
+
     context_column: str | None = setting(
         None, "A column that is read first, but not scored; '' for none. Default: found."
     )
@@ -54,19 +58,24 @@ class TableOptions(FileOptions, Joining):
 
     @property
     def named_columns(self) -> list[str]:
-        """List the columns that the user named, which help to find the header."""
-        named = [self.context_column, *fields_of(self.template), *self.prompt_column]
-        return [name for name in named if name]
+        """The columns that the user named, which help to find the header."""
+        return non_empty(self.context_column, *fields_of(self.template), *self.prompt_column)
 
     @property
-    def given(self) -> Keywords:
-        """Give the options that differ from their defaults."""
-        values = {name: getattr(self, name) for name in self.specs()}
-        return {name: each for name, each in values.items() if each != self.specs()[name].default}
+    def non_defaults(self) -> Keywords:
+        """The options that differ from their defaults."""
+        values = {}
+        for name, spec in self.specs().items():
+            value = getattr(self, name)
+            if value != spec.default:
+                values[name] = value
+        return values
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextOptions(TableOptions):
+    """How to read a table of texts, words or conversations, or a plain-text file."""
+
     column: Strings = setting(
         (), "The text column, by name or number. Repeat it for versions of a text. Default: found."
     )
@@ -105,11 +114,13 @@ class TextOptions(TableOptions):
         named = [*self.column, *self.item_column, self.position_column]
         if self.target_column != ASTERISKS:
             named.append(self.target_column)
-        return [*filter(None, named), *super().named_columns]
+        return non_empty(*named) + super().named_columns
 
 
 @dataclass(frozen=True, kw_only=True)
 class ChoiceOptions(TextOptions):
+    """How to read a multiple-choice test."""
+
     choice: Strings = setting((), "A choice for every prompt. Repeat it for each.")
     choice_column: Strings = setting(
         (), "A column with one of each row's own choices, or a list of them. Default: found."
@@ -133,14 +144,21 @@ class ChoiceOptions(TextOptions):
 
     @property
     def named_columns(self) -> list[str]:
-        return [*super().named_columns, *self.choice_column, *filter(None, [self.answer_column])]
+        return [*super().named_columns, *self.choice_column, *non_empty(self.answer_column)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PairOptions(TableOptions):
+    """How to read a table of minimal pairs or of preferences."""
+
     good: str | None = setting(None, "The column of the sentences that should win.")
     bad: str | None = setting(None, "The column of the sentences that should lose.")
 
     @property
     def named_columns(self) -> list[str]:
-        return [*filter(None, [self.good, self.bad]), *super().named_columns]
+        return non_empty(self.good, self.bad) + super().named_columns
+
+
+def non_empty(*names: str | None) -> list[str]:
+    """List the column names that are set, without None and ""."""
+    return [name for name in names if name]

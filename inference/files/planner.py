@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 from inference.errors import InputError, OverLimit, Unavailable
 from inference.files.ambiguity import AmbiguousFile, Candidate, Keywords, Undecided
@@ -14,22 +14,35 @@ from inference.files.input_file import File
 from inference.files.items import Items
 from inference.files.layout.decide import decide
 from inference.files.layout.profile import Profile
-from inference.files.options import TableOptions
+from inference.files.options import TableOptions, non_empty
 from inference.files.previews import bracketed, shortened
 from inference.files.row_entries import RowReader
 from inference.files.spec import FileSpec
 from inference.files.table import Table
 from inference.limits import Limits
+from inference.records import Context
 
 Source = File | Frame
+# The options that decide what a file's rows and cells are.
 DIALECT = ("encoding", "delimiter", "header_row", "sheet", "quotes", "verbatim", "lines")
-MOST_CANDIDATES = 4
-MOST_ATTEMPTS = 24  # to complete a reading, for one question
-MOST_LISTED = 30  # columns
+MAX_CANDIDATES = 4
+MAX_ATTEMPTS = 24  # to complete a reading, for one question
+MAX_LISTED_COLUMNS = 30
+MAX_SEARCHED_FIELDS = 200  # among which a column's nested fields are sought
+LISTED_CELL_CHARACTERS = 24
+
+
+class Completion(NamedTuple):
+    """A complete reading that a fork leads to."""
+
+    key: str  # it is the same for readings that have the same `FileSpec`
+    candidate: Candidate
 
 
 @dataclass(frozen=True)
 class FilePlan:
+    """One complete reading of a file, ready to give its entries."""
+
     reader: RowReader
     items: Items | None  # if its rows are joined
 
@@ -52,38 +65,42 @@ class FilePlan:
     def valid_entries(self) -> Iterator[Entry]:
         """Yield the entries without an error. Of a table of words, only each item's first."""
         if self.items:
-            return self.items.entries(self.items.openings())
+            return self.items.entries(self.items.first_rows())
         return (entry for entry in self.reader.entries() if not entry.error)
 
 
 class Planner:
     """Reads a file's table once for each dialect, however many readings are tried on it."""
 
-    def __init__(self, source: Source, context: Any, limits: Limits) -> None:
-        self._source, self._context, self._limits = source, context, limits
-        self._profiles: dict[tuple[Any, ...], Profile] = {}
+    def __init__(self, source: Source, context: Context, limits: Limits) -> None:
+        self._source = source
+        self._context = context
+        self._limits = limits
+        self._profiles: dict[tuple[object, ...], Profile] = {}  # by dialect
         self._attempts = 0
         self._row_fault: str | None = None  # why the likeliest reading has no row to score
 
     def plan(self, options: TableOptions) -> FilePlan:
-        """Raises `AmbiguousFile` if the file can be read in several ways."""
+        """Decide how the file is read, or raise `AmbiguousFile` if there are several ways."""
         try:
             return self._attempt(options)
         except Undecided as undecided:
             raise self._question(undecided, options) from None
 
     def profile(self, options: TableOptions) -> Profile:
+        """Return the table's profile, with any nested fields that the options name as columns."""
         dialect = _dialect(options)
         if dialect not in self._profiles:
-            self._profiles[dialect] = Profile(self._read(options))
-        named = [*options.named_columns, *filter(None, [options.group])]
-        return self._profiles[dialect].with_fields(named)
+            self._profiles[dialect] = Profile.of(self._read(options))
+        return self._profiles[dialect].with_fields(options.named_columns + non_empty(options.group))
 
     @property
     def columns(self) -> list[str]:
-        """List the columns and nested fields that were seen, whether or not a plan was found."""
-        seen = [each for each in self._profiles.values() if not each.table.is_plain]
-        return seen[0].columns() if seen else []
+        """The columns and nested fields that were seen, whether or not a plan was found."""
+        for profile in self._profiles.values():
+            if not profile.table.is_plain:
+                return profile.columns()
+        return []
 
     def _read(self, options: TableOptions) -> Table:
         if isinstance(self._source, Frame):
@@ -91,9 +108,10 @@ class Planner:
         return read_file(self._source, options, self._limits)
 
     def _attempt(self, options: TableOptions) -> FilePlan:
+        """Make the plan for these options, or raise `Undecided` at the first fork."""
         profile = self.profile(options)
-        spec = decide(profile, options, bool(self._context))
-        reader = RowReader(profile.table.with_fields(spec.used), spec, self._context)
+        spec = decide(profile, options, has_context=bool(self._context))
+        reader = RowReader(profile.table.with_fields(spec.used_columns), spec, self._context)
         if not spec.joined:
             return FilePlan(reader, None)
         items = Items(reader)
@@ -108,72 +126,91 @@ class Planner:
         return FilePlan(reader, items)
 
     def _question(self, undecided: Undecided, options: TableOptions) -> InputError:
-        """Complete the forks. Each gets one place, and the likeliest get those that are left."""
-        self._attempts, self._row_fault = 0, None
-        branches = [self._completions(options, fork) for fork in undecided.forks]
-        taken: list[list[Candidate]] = [[] for _ in branches]
-        seen: set[str] = set()
-        turns = list(zip(branches, taken, strict=True))
-        for branch, own in turns + [turn for turn in turns for _ in range(MOST_CANDIDATES)]:
-            if len(seen) == MOST_CANDIDATES:
-                break
-            for key, candidate in branch:
-                if key not in seen:
-                    seen.add(key)
-                    own.append(candidate)
-                    break
-        if not seen:
+        """Make the question that offers complete readings, or a refusal if there is none."""
+        self._attempts = 0
+        self._row_fault = None
+        readings = _choose_candidates(
+            [self._completions(options, fork) for fork in undecided.forks]
+        )
+        if not readings:
             return InputError(self._row_fault or str(undecided))
-        readings = [candidate for own in taken for candidate in own]
         return AmbiguousFile(undecided.why, readings, self._first_cells(options))
 
-    def _completions(self, given: TableOptions, fork: Keywords) -> Iterator[tuple[str, Candidate]]:
-        """Yield the complete readings down one fork, each with a key that tells it from others."""
+    def _completions(self, earlier_options: TableOptions, fork: Keywords) -> Iterator[Completion]:
+        """Yield the complete readings down one fork, through any further forks."""
         self._attempts += 1
-        if self._attempts > MOST_ATTEMPTS:
+        if self._attempts > MAX_ATTEMPTS:
             return
         try:
-            options = replace(given, **fork)
+            options = replace(earlier_options, **fork)
             plan = self._attempt(options)
-            opening = list(islice(plan.valid_entries(), len(plan.spec.texts)))
-        except Undecided as further:
-            for each in further.forks:
-                if replace(options, **each) != options:
-                    yield from self._completions(options, each)
+            entries = list(islice(plan.valid_entries(), len(plan.spec.texts)))
+        except Undecided as undecided:
+            for next_fork in undecided.forks:
+                if replace(options, **next_fork) != options:
+                    yield from self._completions(options, next_fork)
             return
         except (OverLimit, Unavailable):
             raise
         except InputError:  # this fork leads nowhere
             return
-        if opening:
-            row = opening[0].origin.row_number
-            shown = bracketed([e for e in opening if e.origin.row_number == row], options.joiner)
-            yield repr(plan.spec.options), Candidate(_keywords(options), shown)
+        if entries:
+            row_number = entries[0].origin.row_number
+            first_row = [entry for entry in entries if entry.origin.row_number == row_number]
+            first_text = bracketed(first_row, options.joiner)
+            yield Completion(repr(plan.spec.options), Candidate(_keywords(options), first_text))
         elif not self._row_fault:
             self._row_fault = plan.why_no_row_is_valid()
 
     def _first_cells(self, options: TableOptions) -> dict[str, str]:
+        """Return each column's first cell. A column with nested fields is shown by those."""
         profile = self._profiles.get(_dialect(options))
         if not profile or profile.table.is_plain:
             return {}
-        filled = [name for name in profile.columns() if profile[name].first is not None]
-        leaves = [
-            name for name in filled if not any(n.startswith(f"{name}.") for n in filled[:200])
-        ]
-        return {name: shortened(str(profile[name].first), 24) for name in leaves[:MOST_LISTED]}
+        filled = [name for name in profile.columns() if profile[name].first_cell is not None]
+
+        def has_fields(name: str) -> bool:
+            return any(field.startswith(f"{name}.") for field in filled[:MAX_SEARCHED_FIELDS])
+
+        leaves = [name for name in filled if not has_fields(name)]
+        return {
+            name: shortened(str(profile[name].first_cell), LISTED_CELL_CHARACTERS)
+            for name in leaves[:MAX_LISTED_COLUMNS]
+        }
 
 
-def _dialect(options: TableOptions) -> tuple[Any, ...]:
-    """Give the options that decide what a file's rows and cells are."""
-    return tuple(options.given.get(name) for name in DIALECT)
+def _choose_candidates(forks: list[Iterator[Completion]]) -> list[Candidate]:
+    """Take distinct readings: one from each fork, and then more from the likeliest forks.
+
+    They are listed in the order of their forks. Only as many are completed as it takes.
+    """
+    turns = list(range(len(forks)))
+    for index in range(len(forks)):
+        turns += [index] * MAX_CANDIDATES
+    per_fork: list[list[Candidate]] = [[] for _ in forks]
+    keys: set[str] = set()
+    for index in turns:
+        if len(keys) == MAX_CANDIDATES:
+            break
+        for completion in forks[index]:
+            if completion.key not in keys:
+                keys.add(completion.key)
+                per_fork[index].append(completion.candidate)
+                break
+    return [candidate for candidates in per_fork for candidate in candidates]
+
+
+def _dialect(options: TableOptions) -> tuple[object, ...]:
+    non_defaults = options.non_defaults
+    return tuple(non_defaults.get(name) for name in DIALECT)
 
 
 def _keywords(options: TableOptions) -> Keywords:
-    """Give the options as one would type them, with a single column as just its name."""
-    return {name: _as_typed(value) for name, value in options.given.items()}
+    """Return the options as one would type them, with a single column as just its name."""
+    return {name: _as_typed(value) for name, value in options.non_defaults.items()}
 
 
-def _as_typed(value: Any) -> Any:
+def _as_typed(value: object) -> object:
     if not isinstance(value, tuple):
         return value
     return value[0] if len(value) == 1 else list(value)

@@ -2,65 +2,96 @@
 
 import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from inference.files.entry import Entry
 from inference.text.joining import join
+from inference.text.messages import Conversation
 
 PREVIEW_CHARACTERS = 200
-BRACKETED_CHARACTERS = 120
+BRACKETED_CHARACTERS = 120  # of a scored text, and of what comes before it
+FOLLOWING_CHARACTERS = 40  # of what follows it
+CHOICE_CHARACTERS = 40
+
+
+class Parts(NamedTuple):
+    """A scored text, with what stands around it."""
+
+    before: str
+    scored: str
+    after: str
 
 
 def preview(entry: Entry, joiner: str | None) -> str:
     """Show a text as it is joined to its context."""
-    before = _end_of(_before(entry, entry.text, joiner), PREVIEW_CHARACTERS)
+    before = _end_of(_context_and_joiner(entry, entry.text, joiner), PREVIEW_CHARACTERS)
     return before + _start_of(entry.text, PREVIEW_CHARACTERS)
 
 
 def bracketed(entries: Sequence[Entry], joiner: str | None) -> str:
     """Show the entries of one row, with what is scored in brackets."""
     are_regions = entries[0].item and entries[0].item is entries[-1].item
-    shown = entries[:1] if are_regions else entries
-    return " · ".join(_bracketed(entry, joiner) for entry in shown).replace("\n", "↵")
+    if are_regions:  # each would show the same whole sentence
+        entries = entries[:1]
+    return " · ".join(_bracketed(entry, joiner) for entry in entries).replace("\n", "↵")
 
 
 def shortened(text: str, length: int) -> str:
+    """Return the start of a text, on one line."""
     return _start_of(" ".join(text.split()), length)
 
 
 def _bracketed(entry: Entry, joiner: str | None) -> str:
     before, scored, after = _parts(entry, joiner)
-    space = scored[: len(scored) - len(scored.lstrip(" "))]
-    start = _end_of(before + space, BRACKETED_CHARACTERS)
-    scored = scored if entry.choices else _start_of(scored.lstrip(" "), BRACKETED_CHARACTERS)
-    return f"{start}[{scored}]{_start_of(after, BRACKETED_CHARACTERS // 3)}"
+    stripped = scored.lstrip(" ")
+    leading_space = scored[: len(scored) - len(stripped)]  # it is shown before the bracket
+    before = _end_of(before + leading_space, BRACKETED_CHARACTERS)
+    if not entry.choices:
+        scored = _start_of(stripped, BRACKETED_CHARACTERS)
+    return f"{before}[{scored}]{_start_of(after, FOLLOWING_CHARACTERS)}"
 
 
-def _parts(entry: Entry, joiner: str | None) -> tuple[str, str, str]:
-    """Give what stands before the scored text, that text, and what follows it."""
-    item, conversation = entry.item, entry.conversation
+def _parts(entry: Entry, joiner: str | None) -> Parts:
     if entry.choices:
-        prompt = (
-            conversation.question
-            if conversation
-            else _before(entry, entry.text, joiner) + entry.text
-        )
-        marked = [shortened(t, 40) + (" ✓" if t == entry.answer else "") for t in entry.choices]
-        return f"{prompt} ", " | ".join(marked), ""
-    if conversation:
-        said = [f"{each['role']}: {each['content']}" for each in conversation.messages]
-        first = conversation.scored[0]
-        before = "\n".join([*said[:first], "assistant: "])
-        reply = conversation.messages[first]
-        shown = reply["content"] or json.dumps(reply.get("tool_calls", ""), ensure_ascii=False)
-        return before, shown, " …" if said[first + 1 :] else ""
-    if item and item.is_one_row:
+        return _choice_parts(entry, joiner)
+    if entry.conversation:
+        return _conversation_parts(entry.conversation)
+    item = entry.item
+    if not item:
+        return Parts(_context_and_joiner(entry, entry.text, joiner), entry.text, "")
+    context = _context_and_joiner(entry, item.text, joiner)
+    if item.is_one_row:
         opening, target, rest = item.regions
-        return _before(entry, item.text, joiner) + opening, target, rest
-    text = item.text if item else entry.text
-    return _before(entry, text, joiner), text, " …" if item and item.is_cut else ""
+        return Parts(context + opening, target, rest)
+    return Parts(context, item.text, " …" if item.is_cut else "")
 
 
-def _before(entry: Entry, text: str, joiner: str | None) -> str:
+def _choice_parts(entry: Entry, joiner: str | None) -> Parts:
+    """Show a prompt and its choices, with a tick after the right one."""
+    if entry.conversation:
+        prompt = entry.conversation.question
+    else:
+        prompt = _context_and_joiner(entry, entry.text, joiner) + entry.text
+    choices = []
+    for choice in entry.choices:
+        tick = " ✓" if choice == entry.answer else ""
+        choices.append(shortened(choice, CHOICE_CHARACTERS) + tick)
+    return Parts(f"{prompt} ", " | ".join(choices), "")
+
+
+def _conversation_parts(conversation: Conversation) -> Parts:
+    """Show a conversation up to its first scored reply."""
+    lines = [f"{message['role']}: {message['content']}" for message in conversation.messages]
+    first_scored = conversation.scored[0]
+    before = "\n".join([*lines[:first_scored], "assistant: "])
+    reply = conversation.messages[first_scored]
+    text = reply["content"] or json.dumps(reply.get("tool_calls", ""), ensure_ascii=False)
+    has_more_turns = len(lines) > first_scored + 1
+    return Parts(before, text, " …" if has_more_turns else "")
+
+
+def _context_and_joiner(entry: Entry, text: str, joiner: str | None) -> str:
+    """Return what the model reads before a text, unless that is a list of messages."""
     context = entry.item.context if entry.item else entry.context
     return "".join(join(context, text, joiner)) if isinstance(context, str) else ""
 

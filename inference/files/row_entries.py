@@ -10,7 +10,7 @@ from inference.files.cell_values import (
     NOT_COMPUTED,
     R_MISSING,
     SHEET_ERROR,
-    Formatted,
+    FormattedCell,
     is_blank,
     text_in,
     tidied,
@@ -19,11 +19,11 @@ from inference.files.choice_rows import with_choices
 from inference.files.conversations import conversation_in, is_json
 from inference.files.entry import Entry, Item
 from inference.files.input_file import BINARY, DAMAGED
-from inference.files.spacing import space_out
+from inference.files.spacing import add_joiners
 from inference.files.spec import FileSpec
 from inference.files.table import Row, Table
 from inference.files.targets import with_target
-from inference.records import Cell, Origin
+from inference.records import Cell, Context, Origin
 
 TIDIED = "Its cell is scored as it looks, without stray spaces or unseen characters."
 
@@ -31,11 +31,16 @@ TIDIED = "Its cell is scored as it looks, without stray spaces or unseen charact
 class RowReader:
     """Makes each row's entries by itself. `items.py` then joins those of a table of words."""
 
-    def __init__(self, table: Table, spec: FileSpec, shared_context: Any) -> None:
-        self.table, self.spec, self._shared_context = table, spec, shared_context
-        self._is_tidied = table.has_cells and not spec.verbatim
-        self._places = [(n, name) for n, name in enumerate(table.columns) if name in spec.read]
-        self.version_column = None
+    def __init__(self, table: Table, spec: FileSpec, shared_context: Context) -> None:
+        self.table = table
+        self.spec = spec
+        self._shared_context = shared_context
+        self._tidies_cells = table.has_typed_cells and not spec.verbatim
+        self._has_regions = bool(spec.joined or spec.are_regions)
+        self._read_columns = [
+            (index, name) for index, name in enumerate(table.columns) if name in spec.read_columns
+        ]
+        self.version_column = None  # the results' column that names each one's version
         if spec.has_versions:
             self.version_column = "scored_column" if "column" in table.columns else "column"
 
@@ -45,109 +50,156 @@ class RowReader:
 
     def entries_of(self, row: Row) -> Iterator[Entry]:
         """Yield an entry for each of the text columns."""
-        entries = self._each_alone(row)
+        entries = self._separate_entries(row)
         return _as_regions(list(entries), self.spec.joiner) if self.spec.are_regions else entries
 
-    def _each_alone(self, row: Row) -> Iterator[Entry]:
-        spec, origin = self.spec, self.origin_of(row)
-        shown = {name: _as_shown(row.cells.get(name)) for name in spec.read}
-        cells = {name: self._tidied(name, cell) for name, cell in shown.items()}
-        notes = tuple(filter(None, [row.note, TIDIED if cells != shown else None]))
+    def _separate_entries(self, row: Row) -> Iterator[Entry]:
+        spec = self.spec
+        origin = self.origin_of(row)
+        shown_cells = {name: _as_shown(row.cells.get(name)) for name in spec.read_columns}
+        tidy_cells = {name: self._tidied(name, cell) for name, cell in shown_cells.items()}
+        notes: tuple[str, ...] = (row.note,) if row.note else ()
+        if tidy_cells != shown_cells:
+            notes += (TIDIED,)
         for column in spec.texts:
             if self.version_column:
                 origin = replace(origin, row={**(origin.row or {}), self.version_column: column})
             entry = Entry("", "", origin, row.error or self._fault(row, column), notes)
             try:
-                entry = self._with_text(entry, row.cells | cells, column)
+                entry = self._with_text(entry, row.cells | tidy_cells, column)
             except InputError as error:
                 entry = replace(entry, error=entry.error or str(error))
             if spec.target:
                 entry = with_target(entry, spec.target)
             if spec.choices:
-                entry = with_choices(entry, row.cells, spec.choices, self.table.has_cells)
+                entry = with_choices(entry, row.cells, spec.choices, self.table.has_typed_cells)
             yield entry
 
-    def origin_of(self, row: Row, **more: Any) -> Origin:
+    def origin_of(
+        self,
+        row: Row,
+        item: str | None = None,
+        item_text: str | None = None,
+        region: str | None = None,
+    ) -> Origin:
+        """Return what a row's result records of where it came from."""
         if self.table.is_plain:
             return Origin(self.table.name, row.number or None)
         cells = row.cells
         return Origin(
             self.table.name,
             row.number,
-            row={name: _value(cells.get(name)) for name in self.spec.carried},
-            cells_read=tuple(Cell(n, name, _value(cells.get(name))) for n, name in self._places),
+            row={name: _as_stored(cells.get(name)) for name in self.spec.carried},
+            cells_read=tuple(
+                Cell(index, name, _as_stored(cells.get(name))) for index, name in self._read_columns
+            ),
             group_column=self.spec.group or self.version_column,
             version_column=self.version_column,
             delimiter=self.table.delimiter,
             file_spec=self.spec.options,
             frame=self.table.frame,
-            **more,
+            item=item,
+            item_text=item_text,
+            region=region,
         )
 
     def _with_text(self, entry: Entry, cells: dict[str, Any], column: str) -> Entry:
+        """Give an entry its text and its context, or its conversation."""
         spec = self.spec
         if spec.chat:
             entry.check()
-            others = [name for name in spec.texts if spec.is_pair and name != column]
-            found = conversation_in(cells, column, spec.chat, next(iter(others), None))
-            return replace(entry, text=str(found), conversation=found)
+            other_side = None
+            if spec.is_pair:
+                other_side = next(name for name in spec.texts if name != column)
+            conversation = conversation_in(cells, column, spec.chat, other_side)
+            return replace(entry, text=str(conversation), conversation=conversation)
         text = cells[column] if isinstance(cells[column], str) else ""
         if spec.space_mark:
-            text = " ".join(filter(None, map(str.strip, text.split(spec.space_mark))))
+            pieces = map(str.strip, text.split(spec.space_mark))
+            text = " ".join(piece for piece in pieces if piece)
         if spec.choices and spec.choices.template:
-            text = self._filled(spec.choices.template, cells)
+            text = self._fill(spec.choices.template, cells)
         context = self._shared_context
         if spec.context:
             context = cells[spec.context]
         elif spec.context_template:
-            context = self._filled(spec.context_template, cells)
+            context = self._fill(spec.context_template, cells)
         return replace(entry, text=text, context="" if is_blank(context) else context)
 
-    def _filled(self, template: str, cells: dict[str, Any]) -> str:
-        return templates.filled(template, lambda name: text_in(cells.get(name), self._is_tidied))
+    def _fill(self, template: str, cells: dict[str, Any]) -> str:
+        return templates.fill(template, lambda name: text_in(cells.get(name), self._tidies_cells))
 
-    def _tidied(self, column: str, cell: Any) -> Any:
+    def _tidied(self, column: str, cell: object) -> object:
+        """Return a typed cell as it looks, without unseen characters or stray spaces."""
         spec = self.spec
-        if not (self._is_tidied and isinstance(cell, str)):
+        if not (self._tidies_cells and isinstance(cell, str)):
             return cell
-        follows = spec.context or spec.context_template or self._shared_context
-        if spec.joiner == "" and (follows or spec.joined or spec.are_regions):
-            return tidied(cell, "")  # the cells hold their own spaces
-        return cell if is_json(cell) else tidied(cell, " \t" if column == spec.context else None)
+        has_context = spec.context or spec.context_template or self._shared_context
+        if spec.joiner == "" and (has_context or self._has_regions):
+            return tidied(cell, ends="")  # the cells hold their own spaces
+        if is_json(cell):
+            return cell
+        if column == spec.context:
+            return tidied(cell, ends=" \t")  # a context keeps its line breaks
+        return tidied(cell, ends=None)
 
     def _fault(self, row: Row, column: str) -> str | None:
-        """Say why a row's text cannot be scored, if it cannot."""
-        spec, cells = self.spec, row.cells
-        needed = [name for name in spec.read if name == column or name not in spec.texts]
-        needed += spec.fields
-        for name in (*needed, *spec.keys):
-            if fault := _unusable(cells.get(name), name in needed, self.table.is_plain):
+        """Say why a row's text in this column cannot be scored, if it cannot."""
+        spec = self.spec
+        # The row's other texts are scored apart from this one.
+        needed = [name for name in spec.read_columns if name == column or name not in spec.texts]
+        needed += spec.template_columns
+        for name in (*needed, *spec.key_columns):
+            if fault := _cell_fault(row.cells.get(name), name in needed, self.table.is_plain):
                 return f"Its {name!r} {fault}."
-        for name in filter(
-            None, [spec.context, *spec.fields, column if spec.joined or spec.are_regions else None]
-        ):
-            if cells.get(name) == R_MISSING and self._is_tidied:
+        return (
+            self._na_fault(row, column)
+            or self._split_fault(row, needed)
+            or self._text_fault(row, column)
+        )
+
+    def _na_fault(self, row: Row, column: str) -> str | None:
+        """Find R's NA in a cell that may be empty, where it would be read as two letters."""
+        if not self._tidies_cells:
+            return None
+        region = column if self._has_regions else None
+        for name in (self.spec.context, *self.spec.template_columns, region):
+            if name and row.cells.get(name) == R_MISSING:
                 return f"Its {name!r} is NA; empty the cell, or score that with `verbatim=True`."
-        if row.cut and row.cut[0] in needed and row.cut[1] not in (*spec.read, *spec.fields):
-            return (
-                f"Its {row.cut[0]!r} seems to go on in {row.cut[1]!r}; put quotation marks around "
-                "a cell that holds a comma."
-            )
+        return None
+
+    def _split_fault(self, row: Row, needed: list[str]) -> str | None:
+        """Find a needed text that was split at its own comma, and whose rest is not read."""
+        if not row.split_text:
+            return None
+        start, rest = row.split_text
+        if start not in needed or rest in (*self.spec.read_columns, *self.spec.template_columns):
+            return None
+        return (
+            f"Its {start!r} seems to go on in {rest!r}; put quotation marks around "
+            "a cell that holds a comma."
+        )
+
+    def _text_fault(self, row: Row, column: str) -> str | None:
+        """Find a text that is empty, or that is no text at all."""
+        spec = self.spec
         if spec.choices and spec.choices.template:
-            is_empty = all(is_blank(cells.get(name)) for name in spec.fields)
+            is_empty = all(is_blank(row.cells.get(name)) for name in spec.template_columns)
             return f"Its {column!r} is empty." if is_empty else None
-        text = cells.get(column)
+        text = row.cells.get(column)
         if is_blank(text):
-            return None if spec.joined or spec.are_regions else f"Its {column!r} is empty."
-        is_usable = isinstance(text, str) or spec.chat
-        return None if is_usable else f"Its {column!r} is not text, but {text!r:.40}."
+            return None if self._has_regions else f"Its {column!r} is empty."
+        if isinstance(text, str) or spec.chat:
+            return None
+        return f"Its {column!r} is not text, but {text!r:.40}."
 
 
 def _as_regions(entries: list[Entry], joiner: str | None) -> Iterator[Entry]:
     """Join one row's entries into a sentence. A fault in one of them spoils them all."""
-    item = Item(space_out([each.text for each in entries], joiner, None), entries[0].context)
-    error = next((each.error for each in entries if each.error), None)
-    if not (error or item.text):
+    regions = add_joiners([entry.text for entry in entries], joiner, attach_punctuation=None)
+    item = Item(regions, entries[0].context)
+    error = next((entry.error for entry in entries if entry.error), None)
+    if not error and not item.text:
         error = "All its regions are empty."
     for region, entry in enumerate(entries):
         if error:
@@ -158,12 +210,13 @@ def _as_regions(entries: list[Entry], joiner: str | None) -> Iterator[Entry]:
         yield replace(entry, origin=origin, item=item, region=region)
 
 
-def _unusable(cell: Any, is_scored: bool, is_plain: bool) -> str | None:
+def _cell_fault(cell: object, is_read: bool, is_plain: bool) -> str | None:
+    """Say what is wrong with a cell, as a sentence's end. The model sees one that `is_read`."""
     if not isinstance(cell, str):
         return None
-    if is_scored and (DAMAGED.search(cell) or BINARY.search(cell)):
+    if is_read and (DAMAGED.search(cell) or BINARY.search(cell)):
         return "holds bytes that are not text; check the file's encoding"
-    if is_scored and isinstance(cell, Formatted) and cell.shown is None:
+    if is_read and isinstance(cell, FormattedCell) and cell.shown is None:
         return "is kept as a number or a date; format the cell as text, and type it again"
     if is_plain or not SHEET_ERROR.fullmatch(cell.strip()):
         return None
@@ -175,10 +228,13 @@ def _unusable(cell: Any, is_scored: bool, is_plain: bool) -> str | None:
     return f"holds the spreadsheet error {cell.strip()}; mend that cell"
 
 
-def _as_shown(cell: Any) -> Any:
-    return cell.shown or str(cell) if isinstance(cell, Formatted) else cell
+def _as_shown(cell: object) -> object:
+    """Return a sheet's number as the sheet displays it, and any other cell as it is."""
+    if isinstance(cell, FormattedCell):
+        return cell.shown or str(cell)
+    return cell
 
 
-def _value(cell: Any) -> Any:
-    """A carried number keeps all its digits, however the sheet rounds it."""
-    return str(cell) if isinstance(cell, Formatted) else cell
+def _as_stored(cell: object) -> object:
+    """Return a sheet's number with all its digits, and any other cell as it is."""
+    return str(cell) if isinstance(cell, FormattedCell) else cell

@@ -5,25 +5,38 @@ from collections.abc import Sequence
 from inference.text.joining import space_between
 
 
-def space_out(cells: Sequence[str], joiner: str | None, attach: bool | None) -> list[str]:
-    """Give each cell with whatever parts it from the one before."""
+def add_joiners(
+    cells: Sequence[str], joiner: str | None, attach_punctuation: bool | None
+) -> list[str]:
+    """Put before each cell what parts it from the one before: "The", " owl", " hunts", "."."""
     if joiner == "":
         return _with_own_spaces(cells)
-    space = " " if joiner is None else joiner
-    attaches = space.isspace() and (joiner is None if attach is None else attach)
-    regions, line = [], ""
+    separator = " " if joiner is None else joiner
+    if attach_punctuation is None:
+        attach_punctuation = joiner is None
+    always_separates = not (attach_punctuation and separator.isspace())
+    regions = []
+    text_so_far = ""
     for text in map(str.strip, cells):
-        is_parted = text and line and (not attaches or space_between(line, text))
-        regions.append(space + text if is_parted else text)
-        line += regions[-1]
+        needs_separator = (
+            text and text_so_far and (always_separates or space_between(text_so_far, text))
+        )
+        region = separator + text if needs_separator else text
+        regions.append(region)
+        text_so_far += region
     return regions
 
 
 def _with_own_spaces(cells: Sequence[str]) -> list[str]:
-    """A space at a cell's end moves to the next one, as a token starts with its space."""
-    regions, pending = [], ""
+    """Move the spaces at each cell's end to the next one, as a token starts with its space."""
+    regions = []
+    pending_spaces = ""
     for cell in cells:
         text = cell.rstrip()
-        regions.append(text and pending + text)
-        pending = cell[len(text) :] if text else pending + cell
+        if text:
+            regions.append(pending_spaces + text)
+            pending_spaces = cell[len(text) :]
+        else:
+            regions.append("")
+            pending_spaces += cell
     return regions

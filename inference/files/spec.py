@@ -6,7 +6,7 @@ from functools import cached_property
 
 from inference.errors import InputError
 from inference.files.ambiguity import Keywords
-from inference.files.options import ASTERISKS, AnswerFormat
+from inference.files.options import ASTERISKS, AnswerFormat, non_empty
 from inference.files.templates import fields_of
 
 
@@ -16,18 +16,18 @@ class Joined:
 
     items: tuple[str, ...]  # rows that agree in these columns are one text
     position: str | None = None  # without one, they stand in the file's order
-    gaps: str | None = None
+    gaps: str | None = None  # "absent" or "trimmed"
     attach_punctuation: bool | None = None
     region_names: str | None = None  # the column by which regions are compared
 
     @property
     def columns(self) -> list[str]:
-        return [*self.items, *filter(None, [self.position])]
+        return [*self.items, *non_empty(self.position)]
 
 
 @dataclass(frozen=True)
 class Chat:
-    """The texts are the assistant's. Whole conversations have no `prompts`."""
+    """The columns around texts that are the assistant's. Whole conversations have no `prompts`."""
 
     prompts: tuple[str, ...] = ()
     system: str | None = None
@@ -36,11 +36,11 @@ class Chat:
 
 @dataclass(frozen=True)
 class Choices:
-    """Each row is a prompt, which some choices follow."""
+    """The choices that follow each row's prompt, and which of them is right."""
 
-    shared: tuple[str, ...] = ()  # by all the rows
-    columns: tuple[str, ...] = ()  # with each row's own
-    answer: str | None = None
+    shared: tuple[str, ...] = ()  # the choices themselves, if all rows have the same
+    columns: tuple[str, ...] = ()  # or else the columns with each row's own
+    answer: str | None = None  # the column that names the right one
     answer_format: AnswerFormat | None = None
     template: str | None = None  # it makes the prompt, in place of the text
 
@@ -58,9 +58,9 @@ class FileSpec:
     joined: Joined | None = None
     chat: Chat | None = None
     choices: Choices | None = None
-    item: str | None = None  # among rows that are scored alone, it tells an interval's items apart
+    item: str | None = None  # for confidence intervals, among rows that are scored alone
     group: str | None = None
-    carried: tuple[str, ...] = ()
+    carried: tuple[str, ...] = ()  # the columns that go into the results as they are
     unread: tuple[str, ...] = ()  # the carried columns that hold prose
     dialect: Keywords = field(default_factory=dict)
     verbatim: bool = False
@@ -68,59 +68,66 @@ class FileSpec:
     joiner: str | None = None
 
     def __post_init__(self) -> None:
-        others = [self.target, self.group, *(self.joined.columns if self.joined else ())]
-        if len(set(self.read)) < len(self.read) or set(others) & set(self.read):
+        keys = {self.target, self.group}
+        if self.joined:
+            keys.update(self.joined.columns)
+        is_read_twice = len(set(self.read_columns)) < len(self.read_columns)
+        if is_read_twice or keys.intersection(self.read_columns):
             raise InputError("One column is named for two uses; choose different ones.")
 
     @cached_property
-    def read(self) -> list[str]:
-        """List the columns whose cells the model reads as they are."""
+    def read_columns(self) -> list[str]:
+        """The columns whose cells the model reads as they are."""
         prompts = self.chat.prompts if self.chat else ()
-        return [*self.texts, *filter(None, [self.context]), *prompts]
+        return [*self.texts, *non_empty(self.context), *prompts]
 
     @cached_property
-    def fields(self) -> list[str]:
-        """List the columns that fill a template."""
-        return fields_of(self.context_template or (self.choices and self.choices.template) or None)
+    def template_columns(self) -> list[str]:
+        """The columns that fill a template."""
+        prompt_template = self.choices.template if self.choices else None
+        return fields_of(self.context_template or prompt_template)
 
     @cached_property
-    def keys(self) -> list[str]:
-        """List the carried columns that the run relies on."""
+    def key_columns(self) -> list[str]:
+        """The carried columns that the run relies on."""
         target = None if self.target == ASTERISKS else self.target
         joined = self.joined.columns if self.joined else []
-        return [*joined, *filter(None, [target, self.group])]
+        return joined + non_empty(target, self.group)
 
     @cached_property
-    def used(self) -> list[str]:
-        """List all the columns that have a role."""
-        others = [self.item]
+    def used_columns(self) -> list[str]:
+        """All the columns that have a role."""
+        columns = (
+            self.read_columns + self.template_columns + self.key_columns + non_empty(self.item)
+        )
         if self.chat:
-            others += [self.chat.system, self.chat.tools]
+            columns += non_empty(self.chat.system, self.chat.tools)
         if self.choices:
-            others += [*self.choices.columns, self.choices.answer]
-        return list(dict.fromkeys([*self.read, *self.fields, *self.keys, *filter(None, others)]))
+            columns += non_empty(*self.choices.columns, self.choices.answer)
+        return list(dict.fromkeys(columns))
 
     @property
     def has_versions(self) -> bool:
-        """Tell whether a row gives a result for each of several columns."""
+        """Whether a row gives a result for each of several columns."""
         return len(self.texts) > 1 and not self.is_pair
 
     @cached_property
     def options(self) -> Keywords:
-        """Give the complete set of options that reads the table in this way."""
+        """The complete set of options that reads the table in this way."""
         options: Keywords = {**self.dialect, "verbatim": self.verbatim, "group": self.group or ""}
         if self.chat:
-            options["prompt_column"] = [*self.chat.prompts]
+            options["prompt_column"] = list(self.chat.prompts)
         elif self.context_template:
             options["template"] = self.context_template
         else:
             options["context_column"] = self.context or ""
         if self.is_pair:
             return {"good": self.texts[0], "bad": self.texts[1], **options}
-        options = {"column": [*self.texts], "target_column": self.target or "", **options}
-        options |= {**self._joining_options(), "space_mark": self.space_mark}
+        options = {"column": list(self.texts), "target_column": self.target or "", **options}
+        options |= self._joining_options()
+        options["space_mark"] = self.space_mark
         if self.choices:
-            options["choice_column"] = [*self.choices.columns]
+            options["choice_column"] = list(self.choices.columns)
             options["answer_column"] = self.choices.answer or ""
             options["answer_format"] = self.choices.answer_format
             options["template"] = self.choices.template
@@ -128,23 +135,20 @@ class FileSpec:
 
     def _joining_options(self) -> Keywords:
         if not self.joined:
-            return {
-                "each_alone": not self.are_regions,
-                "item_column": [self.item] if self.item else [],
-            }
+            return {"each_alone": not self.are_regions, "item_column": non_empty(self.item)}
         return {
             "each_alone": False,
-            "item_column": [*self.joined.items],
+            "item_column": list(self.joined.items),
             "position_column": self.joined.position or "",
             "gaps": self.joined.gaps,
             "attach_punctuation": self.joined.attach_punctuation,
         }
 
-    def in_words(self) -> list[str]:
+    def describe(self) -> list[str]:
         """Say in clauses what each column is read as."""
-        clauses = [self._text_in_words()]
+        clauses = [self._describe_text()]
         if self.chat and self.chat.prompts:
-            clauses.append(f"the prompt is in {listed(self.chat.prompts)}")
+            clauses.append(f"the prompt is in {quoted_names(self.chat.prompts)}")
         if self.context:
             clauses.append(f"the context is in {self.context!r}")
         if self.context_template:
@@ -153,12 +157,11 @@ class FileSpec:
             place = "asterisks" if self.target == ASTERISKS else repr(self.target)
             clauses.append(f"the target is in {place}")
         if self.group:
-            clauses.append(
-                f"the {'pairs' if self.is_pair else 'rows'} are grouped by {self.group!r}"
-            )
+            rows = "pairs" if self.is_pair else "rows"
+            clauses.append(f"the {rows} are grouped by {self.group!r}")
         if self.joined:
             items, position = self.joined.items, self.joined.position
-            rows = f"rows with the same {listed(items)}" if items else "the rows"
+            rows = f"rows with the same {quoted_names(items)}" if items else "the rows"
             order = f"the order of {position!r}" if position else "the file's order"
             clauses.append(f"{rows} are joined in {order}")
         if self.choices and self.choices.columns:
@@ -169,18 +172,19 @@ class FileSpec:
         if self.space_mark:
             clauses.append(f"{self.space_mark!r} is read as a space")
         if self.unread:
-            clauses.append(f"the prose in {listed(self.unread)} is not read")
+            clauses.append(f"the prose in {quoted_names(self.unread)} is not read")
         return clauses
 
-    def _text_in_words(self) -> str:
+    def _describe_text(self) -> str:
         first, last = self.texts[0], self.texts[-1]
-        noun = "reply" if self.chat else "sentence" if self.is_pair else "text"
         if self.is_pair:
+            noun = "reply" if self.chat else "sentence"
             return f"the good {noun} is in {first!r}, and the bad one in {last!r}"
+        noun = "reply" if self.chat else "text"
         if self.are_regions:
             return f"the regions of each sentence are in {', '.join(map(repr, self.texts))}"
         if self.has_versions:
-            return f"the versions of the {noun} are in {listed(self.texts)}"
+            return f"the versions of the {noun} are in {quoted_names(self.texts)}"
         if self.choices and self.choices.template:
             return f"the prompt is {self.choices.template!r}"
         if self.chat and not self.chat.prompts:
@@ -197,5 +201,6 @@ ANSWERS_IN_WORDS: dict[AnswerFormat, str] = {
 }
 
 
-def listed(names: Sequence[str]) -> str:
+def quoted_names(names: Sequence[str]) -> str:
+    """Write names for a message, as in 'item' and 'condition'."""
     return " and ".join(map(repr, names))

@@ -5,82 +5,102 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inference.errors import InputError
 from inference.files.ambiguity import Keywords
 from inference.files.cell_values import folded
 
+if TYPE_CHECKING:
+    import pandas
+
 BATCH_ROWS = 256
-Cells = dict[str, Sequence[Any]]  # by column
+MAX_LISTED_COLUMNS = 20  # in a message
+MAX_DIGITS = 9  # that are read of a number, as `int` refuses a very long string
+Cells = dict[str, Sequence[object]]  # by column
+
+
+class SplitText(NamedTuple):
+    """Two columns whose cells look like one text that was split at its own comma."""
+
+    start: str
+    rest: str
 
 
 class Row(NamedTuple):
-    number: int
+    number: int  # as a spreadsheet or an editor shows it
     cells: dict[str, Any]
     error: str | None = None
     note: str | None = None
-    cut: tuple[str, str] | None = None  # two cells that look like one text with a comma in it
+    split_text: SplitText | None = None
 
 
 class HeldRows(NamedTuple):
-    """A whole table in memory, by column. Cells that are alike are one object."""
+    """A whole table in memory, by column. Equal texts are one object."""
 
     numbers: list[int]
-    cells: dict[str, list[Any]]
-    unusual: dict[int, Row]  # by index: the rows that have an error, a note or a cut
+    cells: dict[str, list[object]]
+    unusual: dict[int, Row]  # by index: the rows that have an error, a note or a split text
 
     def row(self, index: int) -> Row:
         if index in self.unusual:
             return self.unusual[index]
-        return Row(self.numbers[index], {name: own[index] for name, own in self.cells.items()})
+        return Row(self.numbers[index], {name: cells[index] for name, cells in self.cells.items()})
 
 
 @dataclass(frozen=True)
 class Table:
+    """A file's rows of cells, which are read again from the file on every pass."""
+
     name: str
-    numbered: dict[int, str]  # the columns' names, by where a spreadsheet has them
+    names_by_number: dict[int, str]  # the columns' names, by where a spreadsheet has them
     row_count: int
     rows: Callable[[], Iterator[Row]]
     facts: tuple[str, ...] = ()  # how it was read, as clauses
     dialect: Keywords = field(default_factory=dict)  # the same, as options
     is_plain: bool = False  # plain text, as one row or a row for each line
-    has_cells: bool = False  # people type into those, whereas JSON and Parquet hold data
-    frame: Any = None  # the DataFrame that it is
+    has_typed_cells: bool = False  # people type into a sheet or a CSV, unlike JSON or Parquet
+    frame: "pandas.DataFrame | None" = None  # if the table is one
 
     @property
     def columns(self) -> list[str]:
-        return list(self.numbered.values())
+        return list(self.names_by_number.values())
 
     @property
     def delimiter(self) -> str:
-        """Give the delimiter with which the table is written back."""
+        """The delimiter with which the table is written back."""
         return ";" if self.dialect.get("delimiter") == ";" else ","
 
     @cached_property
-    def held(self) -> HeldRows:
-        """Read the table into memory. Only a table of words needs that."""
-        held = HeldRows([], {name: [] for name in self.columns}, {})
+    def rows_in_memory(self) -> HeldRows:
+        """The whole table, read into memory. Only a table of words needs that."""
+        table = HeldRows([], {name: [] for name in self.columns}, {})
         for rows in self._batches():
-            for index, row in enumerate(rows, len(held.numbers)):
-                if row.error or row.note or row.cut:
-                    held.unusual[index] = row
-            held.numbers.extend([row.number for row in rows])
+            for index, row in enumerate(rows, len(table.numbers)):
+                if row.error or row.note or row.split_text:
+                    table.unusual[index] = row
+            table.numbers.extend([row.number for row in rows])
             for name, cells in self._by_column(rows).items():
-                held.cells[name] += [sys.intern(c) if type(c) is str else c for c in cells]
-        return held
+                table.cells[name] += [
+                    sys.intern(cell) if type(cell) is str else cell for cell in cells
+                ]
+        return table
 
-    def valid_cells(self, may_hold: bool = False) -> Iterator[Cells]:
-        """Yield the cells of the rows that have no error, many rows at a time."""
-        if not may_hold:
-            for rows in self._batches():
-                yield self._by_column([row for row in rows if not row.error])
+    def valid_cells(self, in_memory: bool = False) -> Iterator[Cells]:
+        """Yield the cells of the rows without an error: in batches, or all at once `in_memory`."""
+        if in_memory:
+            yield self._valid_cells_in_memory()
             return
-        cells: Cells = dict(self.held.cells)
-        if spoilt := {index for index, row in self.held.unusual.items() if row.error}:
-            kept = [index for index in range(self.row_count) if index not in spoilt]
-            cells = {name: [own[index] for index in kept] for name, own in cells.items()}
-        yield cells
+        for rows in self._batches():
+            yield self._by_column([row for row in rows if not row.error])
+
+    def _valid_cells_in_memory(self) -> Cells:
+        table = self.rows_in_memory
+        invalid = {index for index, row in table.unusual.items() if row.error}
+        if not invalid:
+            return dict(table.cells)
+        valid = [index for index in range(self.row_count) if index not in invalid]
+        return {name: [cells[index] for index in valid] for name, cells in table.cells.items()}
 
     def _batches(self) -> Iterator[list[Row]]:
         rows = self.rows()
@@ -88,64 +108,73 @@ class Table:
             yield batch
 
     def _by_column(self, rows: Sequence[Row]) -> Cells:
-        every = [row.cells for row in rows]
-        return {name: [cells.get(name) for cells in every] for name in self.columns}
+        by_row = [row.cells for row in rows]
+        return {name: [cells.get(name) for cells in by_row] for name in self.columns}
 
-    def read_as(self, fact: str | None, **dialect: Any) -> "Table":
-        """Note something of how the table was read."""
+    def with_dialect(self, fact: str | None = None, **dialect: object) -> "Table":
+        """Record how the table was read: as options, and as a `fact` to report if it is news."""
         facts = (fact, *self.facts) if fact else self.facts
         return replace(self, facts=facts, dialect={**dialect, **self.dialect})
 
     def with_fields(self, names: Sequence[str]) -> "Table":
         """Make a column of each nested field among these names, such as "question.stem"."""
-        paths = {name: self._path(name) for name in names}
-        added = {name: path for name, path in paths.items() if path}
-        if not added:
+        paths = {}
+        for name in names:
+            if path := self._path_to_field(name):
+                paths[name] = path
+        if not paths:
             return self
 
         def rows() -> Iterator[Row]:
             for row in self.rows():
-                nested = {name: value_at(row.cells, path) for name, path in added.items()}
+                nested = {name: value_at(row.cells, path) for name, path in paths.items()}
                 yield row._replace(cells=row.cells | nested)
 
-        numbered = self.numbered | dict(enumerate(added, max(self.numbered) + 1))
-        return replace(self, numbered=numbered, rows=rows)
+        new_columns = dict(enumerate(paths, start=max(self.names_by_number) + 1))
+        return replace(self, names_by_number=self.names_by_number | new_columns, rows=rows)
 
-    def _path(self, name: str) -> list[str] | None:
-        columns = {folded(each): each for each in self.columns}
+    def _path_to_field(self, name: str) -> list[str] | None:
+        """Return the keys that lead to a nested field, or None if no row has such a field."""
+        columns = {folded(column): column for column in self.columns}
+        if self.has_typed_cells or folded(name) in columns:
+            return None
         root, _, rest = name.partition(".")
-        if self.has_cells or folded(name) in columns or not (rest and folded(root) in columns):
+        if not rest or folded(root) not in columns:
             return None
         path = [columns[folded(root)], *rest.split(".")]
         return path if any(value_at(row.cells, path) is not None for row in self.rows()) else None
 
     def column(self, wanted: str, setting: str) -> str:
-        """Find a column by its name in any letter case, or else by its number."""
-        found = [name for name in self.columns if folded(name) == folded(wanted)]
+        """Find a column by its name in any letter case, or else by its number.
+
+        A refusal names the `setting` that asked for it.
+        """
         if f"{wanted} (2)".casefold() in map(folded, self.columns):
             raise self.refusal(
                 f"has several columns named {wanted!r}", f"give `{setting}` a number"
             )
-        if found:
-            return wanted if wanted in found else found[0]
-        if wanted.isdecimal() and int(wanted[:9]) in self.numbered:
-            return self.numbered[int(wanted[:9])]
+        matches = [name for name in self.columns if folded(name) == folded(wanted)]
+        if matches:
+            return wanted if wanted in matches else matches[0]
+        if wanted.isdecimal() and int(wanted[:MAX_DIGITS]) in self.names_by_number:
+            return self.names_by_number[int(wanted[:MAX_DIGITS])]
         why = "nothing in column" if wanted.isdecimal() else "no column"
         raise self.refusal(f"has {why} {wanted!r:.60}", f"give `{setting}` one of them")
 
     def refusal(self, why: str, advice: str) -> InputError:
-        names = ", ".join(f"{name!r:.40}" for name in self.columns[:20])
-        more = ", …" if len(self.columns) > 20 else ""
+        """Make an error that lists the table's columns."""
+        names = ", ".join(f"{name!r:.40}" for name in self.columns[:MAX_LISTED_COLUMNS])
+        more = ", …" if len(self.columns) > MAX_LISTED_COLUMNS else ""
         return InputError(f"{self.name} {why} (its columns are {names}{more}); {advice}.")
 
 
-def value_at(value: Any, path: Sequence[str]) -> Any:
-    """Follow keys and indices into nested JSON. Give None where the path ends early."""
+def value_at(value: object, path: Sequence[str]) -> object:
+    """Follow keys and indices into nested JSON. Return None where the path ends early."""
     for step in path:
         if isinstance(value, Mapping):
             value = value.get(step)
-        elif isinstance(value, list) and step.isdecimal() and int(step[:9]) < len(value):
-            value = value[int(step[:9])]
+        elif isinstance(value, list) and step.isdecimal() and int(step[:MAX_DIGITS]) < len(value):
+            value = value[int(step[:MAX_DIGITS])]
         else:
             return None
     return value

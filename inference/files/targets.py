@@ -8,14 +8,17 @@ from inference.files.entry import Entry, Item
 from inference.files.options import ASTERISKS
 from inference.text.joining import UNSPACED
 
-STARRED = re.compile(r"(?<!\*)\*([^*\s](?:[^*]*[^*\s])?)\*(?!\*)")
+STARRED = re.compile(r"(?<!\*)\*([^*\s](?:[^*]*[^*\s])?)\*(?!\*)")  # *owl*, but not **owl**
 BLANK = re.compile(r"(?<![^\W_])_+(?![^\W_])")  # as in "She poured the ___."
-# What would make a target only a part of a word, as in "cats", "cat's" or "cat-like".
+# These rule out what would make a target a part of a word, as in "cats", "cat's" or "cat-like".
 LETTER = rf"[^\W{UNSPACED}]"
-AS_A_WHOLE = rf"(?<!{LETTER})(?<!{LETTER}['’-])({{}})(?!['’-]?{LETTER})"
+WORD_START = rf"(?<!{LETTER})(?<!{LETTER}['’-])"
+WORD_END = rf"(?!['’-]?{LETTER})"
+AFTER_ELISION = rf"(?<={LETTER}['’])"  # as "homme" is in "l'homme"
 
 
 def is_starred(text: str) -> bool:
+    """Tell whether a text has just one target in asterisks."""
     return text.count("*") == 2 and bool(STARRED.search(text))
 
 
@@ -26,42 +29,69 @@ def is_target_of(target: object, sentence: object) -> bool:
 
 
 def with_target(entry: Entry, column: str) -> Entry:
-    """Make the entry the middle region of its sentence."""
+    """Narrow an entry to its target, as the middle one of its sentence's three regions."""
     if entry.error:
         return entry
     if column == ASTERISKS:
-        found = list(STARRED.finditer(entry.text))
-        lack = (
+        return _with_starred_target(entry)
+    return _with_target_from(entry, column)
+
+
+def _with_starred_target(entry: Entry) -> Entry:
+    matches = list(STARRED.finditer(entry.text))
+    if not matches:
+        error = (
             "It has no target in asterisks; mark one, or score whole texts with `target_column=''`."
         )
-        surplus = "It has several targets in asterisks; mark just one."
-    else:
-        cell = (entry.origin.row or {}).get(column)
-        if is_blank(cell):
-            return replace(entry, error=f"Its {column!r} is empty.")
-        word = tidied(str(cell), None)
-        if len(BLANK.findall(entry.text)) == 1:
-            entry = replace(entry, text=BLANK.sub(lambda _: f"*{word}*", entry.text))
-        found = _occurrences(word, entry.text)
-        lack = f"Its target {cell!r:.60} is not a whole word or phrase of its sentence."
-        surplus = f"Its target {cell!r:.60} occurs {len(found)} times; put the one in *asterisks*."
-    if len(found) != 1:
-        return replace(entry, error=surplus if found else lack)
-    before, after = entry.text[: found[0].start()], entry.text[found[0].end() :]
-    target = before[len(before.rstrip()) :] + found[0][1]
-    item = Item(
-        [before.rstrip(), target, after],
-        entry.context,
-        is_one_row=True,
-    )
+        return replace(entry, error=error)
+    if len(matches) > 1:
+        return replace(entry, error="It has several targets in asterisks; mark just one.")
+    return _narrowed_to(entry, matches[0])
+
+
+def _with_target_from(entry: Entry, column: str) -> Entry:
+    """Find a column's word in the sentence, or put it in the sentence's one blank."""
+    cell = (entry.origin.row or {}).get(column)
+    if is_blank(cell):
+        return replace(entry, error=f"Its {column!r} is empty.")
+    word = tidied(str(cell), None)
+    if len(BLANK.findall(entry.text)) == 1:
+        entry = replace(entry, text=BLANK.sub(lambda _: f"*{word}*", entry.text))
+    matches = _occurrences(word, entry.text)
+    if not matches:
+        error = f"Its target {cell!r:.60} is not a whole word or phrase of its sentence."
+        return replace(entry, error=error)
+    if len(matches) > 1:
+        error = f"Its target {cell!r:.60} occurs {len(matches)} times; put the one in *asterisks*."
+        return replace(entry, error=error)
+    return _narrowed_to(entry, matches[0])
+
+
+def _narrowed_to(entry: Entry, match: re.Match[str]) -> Entry:
+    """Cut a sentence around a match, whose first group is the target without any asterisks."""
+    before = entry.text[: match.start()]
+    opening = before.rstrip()
+    target = before[len(opening) :] + match[1]  # a region starts with the space before it
+    rest = entry.text[match.end() :]
+    item = Item([opening, target, rest], entry.context, is_one_row=True)
     origin = replace(entry.origin, item=str(entry.origin.row_number), item_text=item.excerpt(1))
     return replace(entry, text=target.lstrip(), item=item, region=1, origin=origin)
 
 
 def _occurrences(target: str, sentence: str) -> list[re.Match[str]]:
-    """Asterisks settle which one is meant. Letter case counts only if it makes a difference."""
+    """Find a target in a sentence, by the strictest search that finds it.
+
+    Asterisks settle which one is meant. Letter case counts only if it makes a difference.
+    """
     words = r"\s+".join(map(re.escape, target.split()))
-    whole = AS_A_WHOLE.replace("{}", words)
-    ways = [(rf"\*({words})\*", re.IGNORECASE), (whole, re.NOFLAG), (whole, re.IGNORECASE)]
-    ways.append((rf"(?<={LETTER}['’])({words})(?!['’-]?{LETTER})", re.NOFLAG))  # as in l'homme
-    return next(filter(None, (list(re.finditer(each, sentence, how)) for each, how in ways)), [])
+    whole = f"{WORD_START}({words}){WORD_END}"
+    searches = [
+        (rf"\*({words})\*", re.IGNORECASE),
+        (whole, re.NOFLAG),
+        (whole, re.IGNORECASE),
+        (f"{AFTER_ELISION}({words}){WORD_END}", re.NOFLAG),
+    ]
+    for pattern, flags in searches:
+        if matches := list(re.finditer(pattern, sentence, flags)):
+            return matches
+    return []

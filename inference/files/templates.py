@@ -3,19 +3,23 @@
 import re
 from collections.abc import Callable, Iterable
 
+# A doubled brace, or else a column's name in braces, with the whitespace before it.
 FIELD = re.compile(r"\{\{|\}\}|(\s*)\{([^{}]+)\}")
 
 
 def fields_of(template: str | None) -> list[str]:
+    """List the columns that a template names."""
     return [name for _, name in FIELD.findall(template or "") if name]
 
 
-def joining(columns: Iterable[str]) -> str:
+def template_joining(columns: Iterable[str]) -> str:
     """Write the template that joins these columns."""
     return " ".join(f"{{{name}}}" for name in columns)
 
 
-def renamed(template: str, rename: Callable[[str], str]) -> str:
+def rename_fields(template: str, rename: Callable[[str], str]) -> str:
+    """Rewrite each column name in a template."""
+
     def replacement(match: re.Match[str]) -> str:
         space, name = match.groups()
         return f"{space}{{{rename(name)}}}" if name else match[0]
@@ -23,7 +27,7 @@ def renamed(template: str, rename: Callable[[str], str]) -> str:
     return FIELD.sub(replacement, template)
 
 
-def filled(template: str, text_of: Callable[[str], str]) -> str:
+def fill(template: str, text_of: Callable[[str], str]) -> str:
     """Fill a template in. An empty cell takes the whitespace before it away."""
 
     def replacement(match: re.Match[str]) -> str:
@@ -33,7 +37,9 @@ def filled(template: str, text_of: Callable[[str], str]) -> str:
         text = text_of(name)
         return space + text if text else ""
 
-    whole = FIELD.sub(replacement, template)
-    first = FIELD.match(template)
-    starts_empty = first and first[2] and not text_of(first[2])
-    return whole.lstrip() if starts_empty else whole
+    text = FIELD.sub(replacement, template)
+    opening = FIELD.match(template)
+    opening_field = opening[2] if opening else None
+    if opening_field and not text_of(opening_field):
+        return text.lstrip()  # nothing stands before it, so the whitespace after it goes
+    return text

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 from inference.files.cell_values import key_of
 from inference.files.entry import Entry, Item
-from inference.files.spacing import space_out
+from inference.files.spacing import add_joiners
 from inference.files.spec import Joined
+from inference.records import Context
 
-Words = dict[Any, str]  # by position
+Words = dict[Any, str]  # by position, which no valid slot lacks
+SlotKey = tuple[str | None, float | None, int]  # a `Slot`, or the plain tuple that equals it
+OFFSET_NUMBERING = 100  # an item that starts here or later is numbered so, and lacks no words
 
 
 class Slot(NamedTuple):
@@ -18,110 +21,157 @@ class Slot(NamedTuple):
 
     item: str | None
     position: float | None
-    like: int  # the index of the first row whose cells are read alike
+    prototype: int  # the index of the first row whose cells are read alike
 
 
-class Placed(NamedTuple):
+class Placement(NamedTuple):
     """Where a slot's word stands, or why it has no place."""
 
     item: Item | None
     region: int
     error: str | None = None
 
+    @classmethod
+    def failed(cls, error: str | None) -> "Placement":
+        return cls(None, 0, error)
+
 
 class Gap(NamedTuple):
+    """A position that an item skips."""
+
     item: str
-    before: float
+    before: float  # the position that follows it
 
 
-class Placing:
+class Cutoff(NamedTuple):
+    """The position from which an item's words cannot be scored, and why."""
+
+    position: float
+    why: str | None
+
+
+class WordOrder:
+    """Gives each slot its `Placement`. Of two words at one position, the earlier slot's is read."""
+
     def __init__(
-        self, slots: Sequence[Slot], alone: Mapping[int, Entry], joined: Joined, joiner: str | None
+        self,
+        slots: Sequence[Slot],
+        prototypes: Mapping[int, Entry],
+        joined: Joined,
+        joiner: str | None,
     ) -> None:
-        """Of two words at one place, the earlier slot's is read. `alone` has each `like` row."""
-        self._alone, self._joined, self._joiner = alone, joined, joiner
-        self.placed: dict[tuple[Any, ...], Placed] = {}  # by slot
+        self._prototypes = prototypes
+        self._joined = joined
+        self._joiner = joiner
+        self.placements: dict[SlotKey, Placement] = {}
         self.gap: Gap | None = None  # the first one that nothing explains
-        self._items: dict[tuple[Any, ...], Item] = {}  # participants who read one text share it
+        self._items: dict[tuple[object, ...], Item] = {}  # participants with one text share it
         by_item: dict[str | None, list[Slot]] = defaultdict(list)
         for slot in slots:
             by_item[slot.item].append(slot)
-            if error := self._own_error(slot):
-                self.placed[slot] = Placed(None, 0, error)
-        self._nameless = {slot.position for slot in by_item.pop(None, ())}
-        positions = list(filter(None, map(_positions, by_item.values())))
-        self._ends, self._lowest = set(map(max, positions)), min(map(min, positions), default=1)
-        for name, own in by_item.items():
-            self._place(str(name), own)
+            if error := self._row_error(slot):
+                self.placements[slot] = Placement.failed(error)
+        self._positions_without_item = {slot.position for slot in by_item.pop(None, ())}
+        item_positions = [positions for positions in map(_positions, by_item.values()) if positions]
+        self._last_positions = set(map(max, item_positions))
+        self._lowest_position = min(map(min, item_positions), default=1)
+        for name, item_slots in by_item.items():
+            self._place(str(name), item_slots)
 
-    def _own_error(self, slot: Slot) -> str | None:
-        if error := self._alone[slot.like].error:
+    def _row_error(self, slot: Slot) -> str | None:
+        """Say why a slot can have no place, whatever the other rows hold."""
+        if error := self._prototypes[slot.prototype].error:
             return error
         if slot.item is None:
             return "It has no item."
-        return "It has no number for its position." if slot.position is None else None
+        if slot.position is None:
+            return "It has no number for its position."
+        return None
 
     def _place(self, name: str, slots: list[Slot]) -> None:
-        valid = [slot for slot in slots if slot not in self.placed]
+        """Join one item's words, and give each of its slots a placement."""
+        valid = [slot for slot in slots if slot not in self.placements]
         words: Words = {}
-        context = ""
+        context: Context = ""
         for slot in valid:
-            entry = self._alone[slot.like]
+            entry = self._prototypes[slot.prototype]
             words[slot.position] = words.get(slot.position) or entry.text
             context = context or entry.context
-        stop, why_it_stops = self._first_stop(name, slots, words)
-        places = [place for place in sorted(words) if place < stop]
-        item = self._item([words[place] for place in places], context, bool(why_it_stops))
-        regions = {place: index for index, place in enumerate(places)}
+        cutoff = self._cutoff(name, slots, words)
+        positions = [position for position in sorted(words) if position < cutoff.position]
+        item = self._item(
+            [words[position] for position in positions], context, is_cut=bool(cutoff.why)
+        )
+        regions = {position: index for index, position in enumerate(positions)}
         for slot in valid:
             if slot.position not in regions:
-                self.placed[slot] = Placed(None, 0, why_it_stops)
+                self.placements[slot] = Placement.failed(cutoff.why)
             elif error := self._conflict(slot, words[slot.position], item):
-                self.placed[slot] = Placed(None, 0, error)
+                self.placements[slot] = Placement.failed(error)
             else:
-                self.placed[slot] = Placed(item, regions[slot.position])
+                self.placements[slot] = Placement(item, regions[slot.position])
 
-    def _item(self, cells: list[str], context: Any, is_cut: bool) -> Item:
+    def _item(self, cells: list[str], context: Context, is_cut: bool) -> Item:
+        """Return the one `Item` that has these words and this context."""
         key = (*cells, repr(context), is_cut)
         if key not in self._items:
-            regions = space_out(cells, self._joiner, self._joined.attach_punctuation)
+            regions = add_joiners(cells, self._joiner, self._joined.attach_punctuation)
             self._items[key] = Item(regions, context, is_cut=is_cut)
         return self._items[key]
 
     def _conflict(self, slot: Slot, word: str, item: Item) -> str | None:
-        own = self._alone[slot.like]
-        is_same_text = own.text == word or key_of(own.text) == key_of(word)
-        if not is_same_text or own.context not in ("", item.context):
+        """Say why a slot does not fit the item, which has this word at the slot's position."""
+        entry = self._prototypes[slot.prototype]
+        is_same_text = entry.text == word or key_of(entry.text) == key_of(word)
+        if not is_same_text or entry.context not in ("", item.context):
             return "Its text or context differs from the rest of its item's at this place."
         return None if item.text else "All the rows of its item are empty."
 
-    def _first_stop(self, name: str, slots: list[Slot], words: Words) -> tuple[float, str | None]:
-        """Find where an item's words end early, and why. No word is scored after a missing one."""
-        places = sorted(_positions(slots))
-        unread = [place for place in places if place not in words]
-        stops = [(place, "A row before it in its item cannot be read.") for place in unread]
-        gap = _first_gap(places, self._lowest, self._ends) if places else None
-        is_absent = self._joined.position and self._joined.gaps == "absent"
-        if gap is not None and not is_absent:
-            stops.append((gap, "A word before it is missing from its item."))
-            is_lost = gap - 1 in self._nameless or any(slot.position is None for slot in slots)
-            if self._joined.position and not (self._joined.gaps or is_lost or self.gap):
-                self.gap = Gap(name, gap)
-        return min(stops) if stops else (float("inf"), None)
+    def _cutoff(self, name: str, slots: list[Slot], words: Words) -> Cutoff:
+        """Find where an item's words end early, as no word is scored after a missing one."""
+        positions = sorted(_positions(slots))
+        cutoffs = [
+            Cutoff(position, "A row before it in its item cannot be read.")
+            for position in positions
+            if position not in words
+        ]
+        after_gap = _first_after_gap(positions, self._lowest_position, self._last_positions)
+        gaps_are_meant = self._joined.position and self._joined.gaps == "absent"
+        if after_gap is not None and not gaps_are_meant:
+            cutoffs.append(Cutoff(after_gap, "A word before it is missing from its item."))
+            if not self.gap and self._is_unexplained(after_gap, slots):
+                self.gap = Gap(name, after_gap)
+        return min(cutoffs, default=Cutoff(float("inf"), None))
+
+    def _is_unexplained(self, after_gap: float, slots: list[Slot]) -> bool:
+        """Tell whether neither an option nor a row without item or position accounts for a gap."""
+        if not self._joined.position or self._joined.gaps:
+            return False
+        if after_gap - 1 in self._positions_without_item:
+            return False
+        return all(slot.position is not None for slot in slots)
 
 
 def _positions(slots: Sequence[Slot]) -> set[float]:
     return {slot.position for slot in slots if slot.position is not None}
 
 
-def _first_gap(places: Sequence[float], lowest: float, ends: set[float]) -> float | None:
-    """Give the first place that follows a missing one.
+def _first_after_gap(
+    positions: Sequence[float], lowest: float, last_positions: set[float]
+) -> float | None:
+    """Return the first of an item's sorted positions that follows a missing one.
 
     Items may be numbered in tens or from a hundred, or go on from where another one ends.
+    `lowest` is the lowest position of all items, and `last_positions` are where they end.
     """
-    if any(place != int(place) for place in places):
+    if not positions or any(position != int(position) for position in positions):
         return None
-    step = 10 if all(place % 10 == 0 for place in places) else 1
-    if min(lowest, 1) * step < places[0] < 100 and places[0] - step not in ends:
-        return places[0]
-    return next((b for a, b in pairwise(places) if b - a > step), None)
+    step = 10 if all(position % 10 == 0 for position in positions) else 1
+    first = positions[0]
+    starts_late = min(lowest, 1) * step < first < OFFSET_NUMBERING
+    if starts_late and first - step not in last_positions:
+        return first
+    for earlier, later in pairwise(positions):
+        if later - earlier > step:
+            return later
+    return None

@@ -9,7 +9,7 @@ from inference.files.cell_values import as_json_values
 from inference.files.table import BATCH_ROWS, Row, Table
 
 
-def is_frame(value: Any) -> bool:
+def is_frame(value: object) -> bool:
     """Recognise a DataFrame or a Dataset, without importing either library."""
     is_pandas = hasattr(value, "iloc") and hasattr(value, "columns")
     return is_pandas or (hasattr(value, "column_names") and hasattr(value, "iter"))
@@ -17,10 +17,10 @@ def is_frame(value: Any) -> bool:
 
 @dataclass(frozen=True)
 class Frame:
-    """Stands where a `File` would."""
+    """A DataFrame or a Dataset, which can stand wherever a `File` would."""
 
     name: str
-    data: Any
+    data: Any  # a `pandas.DataFrame` or a `datasets.Dataset`
 
     @classmethod
     def of(cls, data: Any) -> "Frame":
@@ -32,7 +32,7 @@ class Frame:
     def is_pandas(self) -> bool:
         return hasattr(self.data, "iloc")
 
-    def batches(self) -> Iterator[list[list[Any]]]:
+    def batches(self) -> Iterator[list[list[object]]]:
         """Yield the cells by column, a few rows at a time. A missing cell is None."""
         if not self.is_pandas:
             yield from (list(batch.values()) for batch in self.data.iter(BATCH_ROWS))
@@ -43,10 +43,14 @@ class Frame:
 
 
 def read_frame(frame: Frame) -> Table:
-    """A row's number is its place, counting from 1."""
-    if not frame.is_pandas and not (frame.data.column_names and hasattr(frame.data, "__len__")):
+    """Read a frame as a table, whose rows are numbered from 1."""
+    if frame.is_pandas:
+        names = frame.data.columns
+    elif frame.data.column_names and hasattr(frame.data, "__len__"):
+        names = frame.data.column_names
+    else:
         raise InputError("A streamed Dataset cannot be read twice; load it without streaming.")
-    columns = [*map(str, frame.data.columns if frame.is_pandas else frame.data.column_names)]
+    columns = [str(name) for name in names]
     if len(set(columns)) < len(columns):
         raise InputError(f"{frame.name} has two columns of one name; rename one of them.")
     if not (len(frame.data) and columns):
@@ -59,5 +63,5 @@ def read_frame(frame: Frame) -> Table:
                 number += 1
                 yield Row(number, dict(zip(columns, cells, strict=True)))
 
-    own = frame.data if frame.is_pandas else None
-    return Table(frame.name, dict(enumerate(columns, 1)), len(frame.data), rows, frame=own)
+    dataframe = frame.data if frame.is_pandas else None
+    return Table(frame.name, dict(enumerate(columns, 1)), len(frame.data), rows, frame=dataframe)

@@ -7,7 +7,7 @@ from statistics import mode
 from typing import NamedTuple
 
 from inference.files.cell_values import Shape, folded, shape_of, usual_shape
-from inference.files.layout.column_names import is_usual, look_like_a_header
+from inference.files.layout.column_names import is_usual_name, looks_like_a_header
 
 SAMPLE_ROWS = 100  # among which the header is sought
 
@@ -25,14 +25,14 @@ class Line(NamedTuple):
 
     @property
     def width(self) -> int:
-        """Count the cells up to the last one that holds anything."""
+        """The number of cells up to the last one that holds anything."""
         width = len(self.cells)
         while width and not self.cells[width - 1].strip():
             width -= 1
         return width
 
     @property
-    def filled(self) -> int:
+    def filled_count(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
 
     @property
@@ -56,10 +56,11 @@ class Header(NamedTuple):
 
 
 def sample_of(lines: Iterable[Line]) -> list[Line]:
+    """Take the first lines that are not empty."""
     return list(islice((line for line in lines if line.width), SAMPLE_ROWS))
 
 
-class Body:
+class RowShapes:
     """What the rows look like, judged by the later ones, as a title and a header come first."""
 
     def __init__(self, sample: Sequence[Line]) -> None:
@@ -71,115 +72,148 @@ class Body:
         self.has_keys = any(shape.is_key for shape in self.shapes)
 
     def contrasts(self, line: Line) -> list[bool]:
-        """For each column of numbers, codes or sentences: whether this line has a name there."""
+        """Tell for each column of numbers, codes or sentences whether a line has a name there."""
         return [
-            own in (Shape.WORD, Shape.OTHER) or (usual.is_key and own > usual)
-            for own, usual in self._compare(line)
+            shape in (Shape.WORD, Shape.OTHER) or (usual.is_key and shape > usual)
+            for shape, usual in self._beside_usual_shapes(line)
         ]
 
+    def contrasts_everywhere(self, line: Line) -> bool:
+        """Tell whether a line has a name above every such column, and there is one."""
+        contrasts = self.contrasts(line)
+        return bool(contrasts) and all(contrasts)
+
     def includes(self, line: Line) -> bool:
-        """Whether the line is one more of these rows."""
-        pairs = self._compare(line)
-        has_name_above_numbers = any(usual == Shape.NUMBER < own for own, usual in pairs)
-        is_alike = any(own == usual for own, usual in pairs) and not has_name_above_numbers
+        """Tell whether a line is one more of these rows."""
+        pairs = self._beside_usual_shapes(line)
+        if any(usual == Shape.NUMBER and shape > usual for shape, usual in pairs):
+            return False  # it has a name above numbers
+        is_alike = any(shape == usual for shape, usual in pairs)
         return is_alike and line.width >= self.width and not line.is_comment
 
-    def _compare(self, line: Line) -> list[tuple[Shape, Shape]]:
+    def _beside_usual_shapes(self, line: Line) -> list[tuple[Shape, Shape]]:
+        """Pair each filled cell's shape with its column's, unless a name could have that too."""
         pairs = zip(map(shape_of, line.cells), self.shapes, strict=False)
-        return [(own, usual) for own, usual in pairs if own and (usual.is_key or usual.is_prose)]
+        return [
+            (shape, usual)
+            for shape, usual in pairs
+            if shape != Shape.BLANK and (usual.is_key or usual.is_prose)
+        ]
 
 
 def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | None) -> Header:
-    """`wanted` are the columns that the user named, and `number` is the row that they gave."""
+    """Find the header, given the columns that the user named and any row `number` they gave."""
     if number is not None:
-        line = next((each for each in sample if each.number == number), Line(0, []))
+        line = next((line for line in sample if line.number == number), Line(0, []))
         return Header(line, Evidence.GIVEN)
-    body = Body(sample)
+    rows = RowShapes(sample)
+    above = list(takewhile(lambda line: not rows.includes(line), sample))
     names = {folded(name) for name in wanted if not name.isdecimal()}
-    given = [line for line in sample if names and names <= set(map(folded, line.cells))]
-    above = list(takewhile(lambda line: not body.includes(line), sample))
-    if given:
-        early = [line for line in given if line in above] or given[:1]
-        return Header(_widest(early, body)[0], Evidence.GIVEN)
-    # A header such as "text,2020" looks like a row too.
-    is_found = any(line.width >= body.width and any(body.contrasts(line)) for line in above)
-    if not is_found and len(above) < len(sample) and _names_sentences(sample[len(above)], body):
-        return _choose(_widest(sample[: len(above) + 1], body), body)
-    return _choose(_widest(above, body), body) if above else Header(sample[0], Evidence.NONE)
+    with_names = [line for line in sample if names and names <= set(map(folded, line.cells))]
+    if with_names:
+        candidates = [line for line in with_names if line in above] or with_names[:1]
+        return Header(_widest(candidates, rows)[0], Evidence.GIVEN)
+    has_likely_header = any(
+        line.width >= rows.width and any(rows.contrasts(line)) for line in above
+    )
+    if not has_likely_header and len(above) < len(sample):
+        first_row = sample[len(above)]
+        if _has_usual_name_above_prose(first_row, rows):  # as "text,2020", which looks like a row
+            above.append(first_row)
+    if not above:
+        return Header(sample[0], Evidence.NONE)
+    candidates = _widest(above, rows)
+    return _by_usual_names(candidates, rows) or _by_contrast(candidates, rows)
 
 
-def _widest(lines: Sequence[Line], body: Body) -> list[Line]:
+def _widest(lines: Sequence[Line], rows: RowShapes) -> list[Line]:
     """Keep the widest lines, as a title is narrower.
 
     A comment stays only if no other is as wide.
     """
 
-    def standing(line: Line) -> tuple[int, bool]:
-        return min(line.width, body.width), not line.is_comment
+    def rank(line: Line) -> tuple[int, bool]:
+        return min(line.width, rows.width), not line.is_comment
 
-    best = max(map(standing, lines))
-    return [line for line in lines if standing(line) == best]
-
-
-def _names_sentences(line: Line, body: Body) -> bool:
-    pairs = zip(line.cells, body.shapes, strict=False)
-    return any(is_usual(cell) and shape.is_prose for cell, shape in pairs)
+    best = max(map(rank, lines))
+    return [line for line in lines if rank(line) == best]
 
 
-def _choose(candidates: list[Line], body: Body) -> Header:
-    def fits_all(line: Line) -> bool:
-        contrasts = body.contrasts(line)
-        return bool(contrasts) and all(contrasts)
+def _has_usual_name_above_prose(line: Line, rows: RowShapes) -> bool:
+    pairs = zip(line.cells, rows.shapes, strict=False)
+    return any(is_usual_name(cell) and shape.is_prose for cell, shape in pairs)
 
-    named = [line for line in candidates if look_like_a_header(line.cells)]
-    if named:
-        later = candidates[candidates.index(named[0]) + 1 :]
-        is_set_apart = len(later) == 1 and later[0].number > named[0].number + 1
-        is_doubtful = len(later) == 1 and (body.has_keys or is_set_apart or later[0] in named)
-        rival = later[0] if is_doubtful and fits_all(later[0]) else None
-        return Header(named[0], Evidence.NAMED, rival)
+
+def _by_usual_names(candidates: list[Line], rows: RowShapes) -> Header | None:
+    """Choose the first line with a usual name. It may be a title, if just one other follows it."""
+    header = next((line for line in candidates if looks_like_a_header(line.cells)), None)
+    if not header:
+        return None
+    later = candidates[candidates.index(header) + 1 :]
+    if len(later) == 1:
+        rival = later[0]
+        is_set_apart = rival.number > header.number + 1
+        is_unlike_a_row = rows.has_keys or is_set_apart or looks_like_a_header(rival.cells)
+        if is_unlike_a_row and rows.contrasts_everywhere(rival):
+            return Header(header, Evidence.NAMED, rival)
+    return Header(header, Evidence.NAMED)
+
+
+def _by_contrast(candidates: list[Line], rows: RowShapes) -> Header:
+    """Choose the first line that has words where the rows have numbers or sentences."""
     if candidates[0].is_comment:
         candidates = candidates[-1:]
-    fitting = [line for line in candidates if any(body.contrasts(line))]
-    if not fitting or any(shape_of(cell) == Shape.NUMBER for cell in fitting[0].cells[:1]):
+    contrasting = [line for line in candidates if any(rows.contrasts(line))]
+    if not contrasting or shape_of(contrasting[0].cells[0]) == Shape.NUMBER:
         return Header(candidates[0], Evidence.NONE)
-    if not body.has_keys and any(
-        cell.endswith((".", "!", "?")) and " " in cell for cell in fitting[0].cells
-    ):
-        return Header(fitting[0], Evidence.NONE)  # a first sentence, which was cut at its comma
-    rival = next(filter(fits_all, fitting[1:]), None)
+    header, *later = contrasting
+    ends_a_sentence = any(cell.endswith((".", "!", "?")) and " " in cell for cell in header.cells)
+    if ends_a_sentence and not rows.has_keys:
+        return Header(header, Evidence.NONE)  # a first sentence, which was cut at its comma
+    rival = next(filter(rows.contrasts_everywhere, later), None)
     # Only a title is passed over: a line that could be a row is never lost in silence.
-    skipped = candidates[0] if candidates[0] is not fitting[0] else None
-    return Header(fitting[0], Evidence.CONTRAST, rival or skipped)
+    if not rival and candidates[0] is not header:
+        rival = candidates[0]
+    return Header(header, Evidence.CONTRAST, rival)
 
 
 def under_merged_cells(sample: list[Line]) -> list[Line]:
-    """Leave out the top rows of a header, whose cells span the columns that the next row names."""
-    top = list(takewhile(lambda line: line.spanning or line.filled < 2, sample[:-2]))
+    """Leave out the top rows of a header, whose cells span the columns that the next row names.
+
+    Where the next row has no name, it takes the one above it.
+    """
+    top = list(takewhile(lambda line: line.spanning or line.filled_count < 2, sample[:-2]))
     while top and not top[-1].spanning:
         top.pop()
-    if not top or Body(sample).includes(sample[len(top)]):
+    if not top or RowShapes(sample).includes(sample[len(top)]):
         return sample
-    above, (below, *rest) = top[-1], sample[len(top) :]
-    own = ["" if n in above.spanning else cell for n, cell in enumerate(above.cells)]
-    names = [name or upper for name, upper in zip_longest(below.cells, own, fillvalue="")]
-    return [below._replace(cells=names), *rest]
+    upper = top[-1]
+    lower, *rest = sample[len(top) :]
+    upper_names = [
+        "" if index in upper.spanning else cell for index, cell in enumerate(upper.cells)
+    ]
+    pairs = zip_longest(lower.cells, upper_names, fillvalue="")
+    names = [lower_name or upper_name for lower_name, upper_name in pairs]
+    return [lower._replace(cells=names), *rest]
 
 
 def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
-    """R's write.table starts each row with its name, for which the header has no cell."""
+    """Tell whether each row starts with a name that the header has no cell for, as R writes."""
     rows = [line for line in sample if line.number > header.number]
     if not rows or any(len(line.cells) != len(header.cells) + 1 for line in rows):
         return False
     if len({line.cells[0] for line in rows}) < len(rows):
-        return False
+        return False  # the names of rows are unique
     if header.is_quoted and all(line.is_quoted for line in rows):
         return True
+    texts = [index for index, cell in enumerate(header.cells) if is_usual_name(cell)]
+    return len(header.cells) > 1 and any(_text_is_in_next_column(rows, index) for index in texts)
 
-    def is_better_shifted(index: int) -> bool:
-        own, shifted = ([line.cells[n] for line in rows] for n in (index, index + 1))
-        is_cut_sentence = any(cell.startswith(" ") for cell in shifted)
-        return usual_shape(shifted) > max(usual_shape(own), Shape.OTHER) and not is_cut_sentence
 
-    named = [index for index, cell in enumerate(header.cells) if is_usual(cell)]
-    return len(header.cells) > 1 and any(map(is_better_shifted, named))
+def _text_is_in_next_column(rows: list[Line], index: int) -> bool:
+    """Tell whether the next column looks more like text than the one at this index."""
+    cells = [line.cells[index] for line in rows]
+    next_cells = [line.cells[index + 1] for line in rows]
+    if any(cell.startswith(" ") for cell in next_cells):
+        return False  # it is the rest of a sentence that was split at its comma
+    return usual_shape(next_cells) > max(usual_shape(cells), Shape.OTHER)

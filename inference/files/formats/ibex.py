@@ -8,15 +8,17 @@ from urllib.parse import unquote
 from inference.errors import InputError
 from inference.files.cell_values import shape_of
 from inference.files.input_file import File
-from inference.files.layout.column_names import look_like_a_header
+from inference.files.layout.column_names import looks_like_a_header
 from inference.files.table import Row, Table
 from inference.limits import Limits
 
-NAME = re.compile(r"#\s*(\d{1,3})\. (.+?)\.?\s*$")
-GROUPED_NAME = re.compile(r"#\s*Col\. \d+: ")
+NUMBERED_NAME = re.compile(r"#\s*(\d{1,3})\. (.+?)\.?\s*$")  # as in "# 4. Item number."
+GROUPED_NAME = re.compile(r"#\s*Col\. \d+: ")  # where each line of a group has other columns
 OPENING_LINES = 200
+MAX_OPENING_LINE = 10_000  # characters
 # PennController keeps a self-paced reading's word under the names that all its elements share.
-ELEMENT, DASHED = "PennElementType", "Controller-DashedSentence"
+ELEMENT_COLUMN = "PennElementType"
+DASHED = "Controller-DashedSentence"
 DASHED_NAMES = {"Parameter": "Word number", "Value": "Word"}
 
 
@@ -25,21 +27,35 @@ def has_names_in_comments(file: File, encoding: str) -> bool:
 
 
 def _opening_names(file: File, encoding: str) -> list[str]:
-    """Give the names that stand above the first row, if there is one for each of its cells."""
-    lines = [line for line in islice(file.lines(encoding, 10_000), OPENING_LINES) if line.strip()]
+    """Return the names that stand above the first row, if there is one for each of its cells."""
+    opening = islice(file.lines(encoding, MAX_OPENING_LINE), OPENING_LINES)
+    lines = [line for line in opening if line.strip()]
     comments = list(takewhile(lambda line: line.startswith("#"), lines))
     if any(map(GROUPED_NAME.match, comments)):
-        raise _in_groups(file)
-    cells = "".join(lines[len(comments) :][:1]).strip().split(",")
-    if len(cells) < 2 or look_like_a_header(cells):  # the latter is a header
+        raise _refusal_of_groups(file)
+    if len(comments) == len(lines):
         return []
-    numbered = [*{m[1]: m[2] for line in comments if (m := NAME.match(line))}.values()]
-    bare = [line.strip("# \n") for line in comments[-len(cells) :]]
-    names = numbered or (bare if look_like_a_header(bare) else [])
-    return names if len(names) == len(cells) and any(shape_of(c).is_key for c in cells) else []
+    cells = lines[len(comments)].strip().split(",")
+    if len(cells) < 2 or looks_like_a_header(cells):
+        return []
+    names = _names_in(comments, len(cells))
+    has_keys = any(shape_of(cell).is_key for cell in cells)
+    return names if has_keys and len(names) == len(cells) else []
 
 
-def _in_groups(file: File) -> InputError:
+def _names_in(comments: list[str], width: int) -> list[str]:
+    """List the numbered names, or else the last `width` comments if they are like a header."""
+    names_by_number = {}
+    for line in comments:
+        if match := NUMBERED_NAME.match(line):
+            names_by_number[match[1]] = match[2]
+    if names_by_number:
+        return list(names_by_number.values())
+    bare_names = [line.strip("# \n") for line in comments[-width:]]
+    return bare_names if looks_like_a_header(bare_names) else []
+
+
+def _refusal_of_groups(file: File) -> InputError:
     return InputError(
         f"The lines of {file.name} come in groups, with other columns in each line; give just the "
         "lines with words, under one header row."
@@ -47,14 +63,15 @@ def _in_groups(file: File) -> InputError:
 
 
 def read_commented(file: File, encoding: str, limits: Limits) -> Table:
-    """Of an experiment with self-paced reading, only those rows are read."""
+    """Read such a table. If it has rows of self-paced reading, only those are read."""
 
     def every_row() -> Iterator[Row]:
         names = _opening_names(file, encoding)
         for number, line in enumerate(file.lines(encoding), 1):
             if GROUPED_NAME.match(line):
-                raise _in_groups(file)
-            if match := NAME.match(line):  # a later list may name only the columns that change
+                raise _refusal_of_groups(file)
+            if match := NUMBERED_NAME.match(line):
+                # A later list may name only the columns that change.
                 names[int(match[1]) - 1 :] = [match[2]]
             elif line.strip() and not line.startswith("#"):
                 yield _row(number, names, line.removesuffix("\n").split(","))
@@ -64,19 +81,24 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
     def rows() -> Iterator[Row]:
         return (row for row in every_row() if "Word" in row.cells or not has_words)
 
-    columns: dict[str, object] = {}
+    columns: dict[str, object] = {}  # only its keys matter, in the order in which they came
     count = 0
     for count, row in enumerate(rows(), 1):
         limits.check("rows", count, f"{file.name} has")
         columns |= row.cells
     facts = ["the columns are named in its comments"]
-    facts += ["only the rows that have a 'Word' are read"] if has_words else []
-    return Table(file.name, dict(enumerate(columns, 1)), count, rows, tuple(facts), has_cells=True)
+    if has_words:
+        facts.append("only the rows that have a 'Word' are read")
+    return Table(
+        file.name, dict(enumerate(columns, 1)), count, rows, tuple(facts), has_typed_cells=True
+    )
 
 
-def _row(number: int, names: list[str], typed: list[str]) -> Row:
-    cells = {name: unquote(cell) for name, cell in zip(names, typed, strict=False)}
-    if cells.get(ELEMENT) == DASHED:
+def _row(number: int, names: list[str], encoded_cells: list[str]) -> Row:
+    cells = {name: unquote(cell) for name, cell in zip(names, encoded_cells, strict=False)}
+    if cells.get(ELEMENT_COLUMN) == DASHED:
         cells = {DASHED_NAMES.get(name, name): cell for name, cell in cells.items()}
-    error = f"It has {len(typed)} cells, but the comments name {len(names)}."
-    return Row(number, cells, error if len(typed) > len(names) else None)
+    error = None
+    if len(encoded_cells) > len(names):
+        error = f"It has {len(encoded_cells)} cells, but the comments name {len(names)}."
+    return Row(number, cells, error)

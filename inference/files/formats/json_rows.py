@@ -16,44 +16,52 @@ from inference.files.layout import column_names
 from inference.files.table import Row, Table
 from inference.limits import Limits
 
-FIRST_OBJECT, KEY = re.compile(r'\[?\s*\{\s*"'), re.compile(r'"(\w+)"\s*:')
+JsonObject = dict[str, Any]
+JSON_LINES = (".jsonl", ".ndjson")
+FIRST_OBJECT = re.compile(r'\[?\s*\{\s*"')
+KEY = re.compile(r'"(\w+)"\s*:')
+USUAL_KEYS = (
+    *column_names.TEXT,
+    *column_names.CONVERSATION,
+    *column_names.PROMPT,
+    *column_names.PREFERENCE,
+)
+OPENING_LINES = 20
+MAX_OPENING_LINE = 1000  # characters
+MAX_NAMED_LISTS = 20  # in a message
 
 
 def looks_like_rows(file: File, encoding: str) -> bool:
     """Tell whether a file of any name starts as JSON whose first object has a usual key."""
-    opening = "".join(islice(file.lines(encoding, 1000), 20)).lstrip()
-    usual = (
-        *column_names.TEXT,
-        *column_names.CONVERSATION,
-        *column_names.PROMPT,
-        *column_names.PREFERENCE,
-    )
-    is_usual = column_names.named(KEY.findall(opening), usual)
-    return bool(FIRST_OBJECT.match(opening) and is_usual)
+    opening = "".join(islice(file.lines(encoding, MAX_OPENING_LINE), OPENING_LINES)).lstrip()
+    usual_keys = column_names.named(KEY.findall(opening), USUAL_KEYS)
+    return bool(FIRST_OBJECT.match(opening) and usual_keys)
 
 
 def read_json(
     file: File, encoding: str, key: str | None, wanted: Sequence[str], limits: Limits
 ) -> Table:
-    values, lone = open_json(file, encoding)
-    is_at_the_top = lone is not None and folded(key or "") in map(folded, lone)
-    if key and not is_at_the_top:
+    """Read JSON as a table. `key` names the list of rows, and `wanted` are the user's columns."""
+    values, whole = open_json(file, encoding)
+    is_top_level_key = whole is not None and folded(key or "") in map(folded, whole)
+    if key and not is_top_level_key:
         values = partial(_nested_rows, file.name, values, key)
-    elif lone is not None and (key or file.suffix not in (".jsonl", ".ndjson")):
-        values = partial(enumerate, _rows_inside(file.name, lone, key, wanted), 1)
-    columns: dict[str, str] = {}  # keys that differ in case alone are one column
-    total = 0
-    for total, row in enumerate(_rows(values(), {}, limits), 1):
-        limits.check("rows", total, f"{file.name} has")
+    elif whole is not None and (key or file.suffix not in JSON_LINES):
+        values = partial(enumerate, _rows_inside(file.name, whole, key, wanted), 1)
+    columns: dict[str, str] = {}  # by folded name, as keys that differ in case alone are one column
+    row_count = 0
+    for row_count, row in enumerate(_rows(values(), {}, limits), 1):
+        limits.check("rows", row_count, f"{file.name} has")
         for name in row.cells:
             columns.setdefault(folded(name), name)
     limits.check("columns", len(columns), f"{file.name} has")
-    numbered = dict(enumerate(columns.values(), 1))
-    table = Table(file.name, numbered, total, lambda: _rows(values(), columns, limits))
-    return table.read_as(None, sheet=key)
+    names_by_number = dict(enumerate(columns.values(), 1))
+    table = Table(file.name, names_by_number, row_count, lambda: _rows(values(), columns, limits))
+    return table.with_dialect(sheet=key)
 
 
 def _rows(values: Values, columns: dict[str, str], limits: Limits) -> Iterator[Row]:
+    """Make a row of each value that is not an empty object, with its keys spelled as `columns`."""
     for number, value in values:
         if isinstance(value, ValueError):
             yield Row(number, {}, f"{not_json(value)}.")
@@ -66,76 +74,125 @@ def _rows(values: Values, columns: dict[str, str], limits: Limits) -> Iterator[R
         elif len(set(map(folded, value))) < len(value):
             yield Row(number, {}, "It has keys that differ only in case.")
         elif value:
-            yield Row(number, {columns.get(folded(k)) or k: cell for k, cell in value.items()})
+            yield Row(
+                number, {columns.get(folded(key)) or key: cell for key, cell in value.items()}
+            )
 
 
-def _rows_inside(name: str, whole: dict[str, Any], key: str | None, wanted: Sequence[str]) -> Any:
-    """An object is one row, pandas' columns, rows by their ids, or a wrapper of a list of rows."""
+def _rows_inside(
+    name: str, whole: JsonObject, key: str | None, wanted: Sequence[str]
+) -> Sequence[object]:
+    """Find the rows in a file that is one object."""
     if {"region_meta", "items"} <= whole.keys() and key is None:
         raise InputError(f"{name} is a SyntaxGym suite; use the command suite, or score_suite.")
     if {"format", "turns", "shown"} <= whole.keys():
         raise InputError(f"{name} is a saved conversation; open it in the page's Chat tab.")
-    lists = {k: value for k, value in whole.items() if isinstance(value, list) and value}
+    lists = {field: value for field, value in whole.items() if isinstance(value, list) and value}
     if key is None:
-        if len(lists) == len(whole) > 1 and not isinstance(next(iter(lists.values()))[0], dict):
-            whole = {column: dict(enumerate(cells)) for column, cells in lists.items()}
-        given = [k for k in whole if folded(k) in map(folded, wanted)]
-        text_keys = given if wanted else column_names.named(whole, column_names.TEXT)
-        if text_keys and all(isinstance(value, dict) for value in whole.values()):
-            indices = dict.fromkeys(chain.from_iterable(whole.values()))
-            return [{column: cells.get(n) for column, cells in whole.items()} for n in indices]
-        records = [tuple(value) for value in whole.values() if _is_a_record(value)]
-        if len(records) == len(whole) > 1 and len(set(records)) < len(records):
-            return [{"key": own, **record} for own, record in whole.items()]
-        is_conversation = any(turns_in(lists[k]) for k in lists if not wanted or k in wanted)
-        is_conversation |= lists.keys() == {"history"}
-        is_result = {"format", "settings"} <= whole.keys()  # one that we exported
-        if (
-            not lists
-            or is_conversation
-            or is_result
-            or any(isinstance(whole[k], str) for k in text_keys)
-        ):
-            return [whole]
-    fitting = [k for k in lists if key is None or folded(k) == folded(key)]
-    if not fitting:
-        listed = ", ".join(f"{each!r:.60}" for each in islice(lists, 20))
-        advice = f"give `sheet` one of {listed}" if lists else "leave out `sheet`"
+        rows = _rows_of_object(whole, lists, wanted)
+        if rows is not None:
+            return rows
+    return _rows_of_list(name, lists, key)
+
+
+def _rows_of_object(
+    whole: JsonObject, lists: dict[str, list[Any]], wanted: Sequence[str]
+) -> list[JsonObject] | None:
+    """Read an object as pandas' columns, as rows by their ids, or as one row.
+
+    Return None if it is rather a wrapper of a list of rows. `lists` are its lists that have items.
+    """
+    if _are_columns_of_cells(whole, lists):
+        whole = {column: dict(enumerate(cells)) for column, cells in lists.items()}
+    if wanted:
+        text_keys = [key for key in whole if folded(key) in map(folded, wanted)]
+    else:
+        text_keys = column_names.named(whole, column_names.TEXT)
+    if text_keys and all(isinstance(value, dict) for value in whole.values()):
+        # As pandas writes columns: {"text": {"0": "…", "1": "…"}}.
+        indices = dict.fromkeys(chain.from_iterable(whole.values()))
+        return [{column: cells.get(index) for column, cells in whole.items()} for index in indices]
+    if _are_rows_by_id(whole):
+        return [{"key": row_id, **record} for row_id, record in whole.items()]
+
+    has_turns = any(turns_in(value) for key, value in lists.items() if not wanted or key in wanted)
+    is_conversation = has_turns or lists.keys() == {"history"}
+    is_exported_result = {"format", "settings"} <= whole.keys()
+    has_text = any(isinstance(whole[key], str) for key in text_keys)
+    if not lists or is_conversation or is_exported_result or has_text:
+        return [whole]
+    return None
+
+
+def _are_columns_of_cells(whole: JsonObject, lists: dict[str, list[Any]]) -> bool:
+    """Tell whether an object is like {"id": [1, 2], "text": ["…", "…"]}."""
+    if len(whole) < 2 or len(lists) < len(whole):
+        return False
+    first_list = next(iter(lists.values()))
+    return not isinstance(first_list[0], dict)
+
+
+def _are_rows_by_id(whole: JsonObject) -> bool:
+    """Tell whether an object is like {"a": {"text": "…"}, "b": {"text": "…"}}."""
+    if not all(map(_is_a_record, whole.values())):
+        return False
+    distinct_keys = {tuple(record) for record in whole.values()}
+    return len(distinct_keys) < len(whole)  # some records have the same keys
+
+
+def _is_a_record(value: object) -> bool:
+    """Tell a row that is filed under its id from a column, whose keys are the rows' numbers."""
+    return isinstance(value, dict) and any(not str(key).isdecimal() for key in value)
+
+
+def _rows_of_list(name: str, lists: dict[str, list[Any]], key: str | None) -> list[object]:
+    """Return the rows in the list that `key` names, or in the only one."""
+    matches = [field for field in lists if key is None or folded(field) == folded(key)]
+    if not matches:
+        names = ", ".join(f"{field!r:.60}" for field in islice(lists, MAX_NAMED_LISTS))
+        advice = f"give `sheet` one of {names}" if lists else "leave out `sheet`"
         raise InputError(f"{name} has no list {key!r:.60}; {advice}.")
-    if len(fitting) > 1:
-        forks = [{"sheet": each} for each in sorted(fitting, key=lambda k: -len(lists[k]))]
+    if len(matches) > 1:
+        longest_first = sorted(matches, key=lambda field: -len(lists[field]))
+        forks = [{"sheet": field} for field in longest_first]
         raise Undecided(f"{name} has several lists", forks, "name one with `sheet`")
-    rows = lists[fitting[0]]
-    return [{fitting[0]: row} if isinstance(row, str) else row for row in rows]
+    field = matches[0]
+    return [{field: row} if isinstance(row, str) else row for row in lists[field]]
 
 
 def _nested_rows(name: str, values: Callable[[], Values], key: str) -> Values:
     """Take the objects of every list of this name, at any depth, as the rows."""
     number = 0
     for _, value in values():
-        for row in [value] if isinstance(value, ValueError) else _objects_under(value, key):
+        rows = [value] if isinstance(value, ValueError) else _objects_under(value, key)
+        for row in rows:
             number += 1
             yield number, row
     if not number:
         raise InputError(f"{name} has no list {key!r:.60}; correct `sheet`, or leave it out.")
 
 
-def _objects_under(whole: Any, key: str) -> Iterator[Any]:
-    """Each object also gets the plain values that stand around it, such as its passage."""
-    waiting: list[tuple[Any, dict[str, Any]]] = [(whole, {})]
-    while waiting:
-        value, around = waiting.pop()
+def _objects_under(whole: object, key: str) -> Iterator[object]:
+    """Yield the elements of the lists named `key`, depth first.
+
+    Each object also gets the plain values that stand around it, such as its passage.
+    """
+    stack: list[tuple[object, JsonObject]] = [(whole, {})]
+    while stack:
+        value, inherited = stack.pop()
         if isinstance(value, list):
-            waiting += [(each, around) for each in reversed(value)]
+            stack += [(element, inherited) for element in reversed(value)]
         elif isinstance(value, dict):
-            around = around | {k: v for k, v in value.items() if not isinstance(v, dict | list)}
-            own = [v for k, v in value.items() if folded(k) == folded(key) and isinstance(v, list)]
-            for row in chain.from_iterable(own):
-                yield around | row if isinstance(row, dict) else row
-            if not own:
-                waiting += [(each, around) for each in reversed(value.values())]
-
-
-def _is_a_record(value: Any) -> bool:
-    """Tell a row that is filed under its id from a column, whose keys are the rows' numbers."""
-    return isinstance(value, dict) and bool(value) and not all(str(k).isdecimal() for k in value)
+            plain_fields = {
+                name: inner for name, inner in value.items() if not isinstance(inner, dict | list)
+            }
+            inherited = inherited | plain_fields
+            row_lists = [
+                inner
+                for name, inner in value.items()
+                if folded(name) == folded(key) and isinstance(inner, list)
+            ]
+            for row in chain.from_iterable(row_lists):
+                yield (inherited | row) if isinstance(row, dict) else row
+            if not row_lists:
+                stack += [(inner, inherited) for inner in reversed(value.values())]

@@ -12,12 +12,14 @@ Values = Iterator[tuple[int, Any]]  # a line's or an element's number, and its v
 
 
 class Json(NamedTuple):
+    """An opened file of JSON or JSON Lines."""
+
     values: Callable[[], Values]
-    lone: dict[str, Any] | None = None  # the object, if the file is just that
+    whole: dict[str, Any] | None = None  # the object, if the file is just that
 
 
 def open_json(file: File, encoding: str) -> Json:
-    """Lines and arrays are streamed. One object has to be read whole."""
+    """Open an array, JSON Lines or one object. Only the last has to be read whole."""
 
     def pieces() -> Iterator[str]:
         return file.lines(encoding, CHUNK_BYTES)
@@ -26,23 +28,32 @@ def open_json(file: File, encoding: str) -> Json:
         numbered = enumerate(file.lines(encoding), 1)
         return ((number, parse(line)) for number, line in numbered if line.strip())
 
-    opening = next((piece.lstrip()[0] for piece in pieces() if piece.strip()), "")
-    if not opening:
+    first_character = next((piece.lstrip()[0] for piece in pieces() if piece.strip()), "")
+    if not first_character:
         raise InputError(f"{file.name} is empty; give some text to score.")
-    if opening == "[":
-        return Json(lambda: _array(file, encoding))
-    (number, first), *more = islice(lines(), 2)
-    whole = parse("".join(pieces())) if isinstance(first, ValueError) else None if more else first
+    if first_character == "[":
+        return Json(lambda: _array_elements(file, encoding))
+    first_two = list(islice(lines(), 2))
+    number, whole = first_two[0]
+    if isinstance(whole, ValueError):  # the first line may be only the start of an object
+        whole = parse("".join(pieces()))
+    elif len(first_two) > 1:
+        return Json(lines)
     if isinstance(whole, dict):
         return Json(lambda: iter([(number, whole)]), whole)
-    # The objects inside a damaged one are indented, unlike those of JSON Lines.
-    rows = (parse(line) for line in file.lines(encoding) if line.startswith("{"))
-    if isinstance(whole, ValueError) and not any(isinstance(each, dict) for each in rows):
+    if isinstance(whole, ValueError) and not _has_object_on_a_line(file, encoding):
         raise InputError(f"{file.name} is not valid JSON ({whole}); mend it at that place.")
     return Json(lines)
 
 
+def _has_object_on_a_line(file: File, encoding: str) -> bool:
+    """Tell damaged JSON Lines from one damaged object, whose inner objects are indented."""
+    unindented = (line for line in file.lines(encoding) if line.startswith("{"))
+    return any(isinstance(parse(line), dict) for line in unindented)
+
+
 def parse(text: str) -> Any:
+    """Return the value that a text spells, or the `ValueError` that says why it spells none."""
     try:
         return json.loads(text, strict=False)
     except ValueError as error:
@@ -52,10 +63,12 @@ def parse(text: str) -> Any:
 
 
 def not_json(error: ValueError) -> str:
+    """Say why a row cannot be parsed, without the place in it."""
     return f"It is not valid JSON ({getattr(error, 'msg', error)})"
 
 
-def _array(file: File, encoding: str) -> Values:
+def _array_elements(file: File, encoding: str) -> Values:
+    """Stream the elements of a file that is one array."""
     import json_stream  # `make gpu-check` must run on machines that lack it
 
     number = 0
@@ -65,7 +78,8 @@ def _array(file: File, encoding: str) -> Values:
             for number, element in enumerate(next(documents), 1):
                 value = json_stream.to_standard_types(element)
                 yield number, value
-            if next(documents, documents) is not documents:
+            no_more = object()
+            if next(documents, no_more) is not no_more:
                 raise ValueError("more follows the array's end")
         except (ValueError, OSError, RecursionError) as error:
             why = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)

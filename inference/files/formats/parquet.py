@@ -17,22 +17,25 @@ BATCH_ROWS = 64
 
 def read_parquet(file: File, limits: Limits) -> Table:
     with _opened(file) as parquet:
-        names, about = parquet.schema_arrow.names, parquet.metadata
-    limits.check("rows", about.num_rows, f"{file.name} has")
+        names = parquet.schema_arrow.names
+        metadata = parquet.metadata
+    limits.check("rows", metadata.num_rows, f"{file.name} has")
     limits.check("columns", len(names), f"{file.name} has")
-    stored = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
-    limits.check("unpacked_mb", stored / 1e6, f"{file.name} has")
+    row_groups = map(metadata.row_group, range(metadata.num_row_groups))
+    stated_bytes = sum(group.total_byte_size for group in row_groups)
+    limits.check("unpacked_mb", stated_bytes / 1e6, f"{file.name} has")
 
     def rows() -> Iterator[Row]:
-        number = size = 0
+        number = unpacked_bytes = 0
         with _opened(file) as parquet:
             for batch in parquet.iter_batches(BATCH_ROWS, use_threads=False):
-                size += batch.nbytes  # a value that repeats is stored only once
-                limits.check("unpacked_mb", size / 1e6, f"{file.name} has")
+                unpacked_bytes += batch.nbytes  # a value that repeats is stored only once
+                limits.check("unpacked_mb", unpacked_bytes / 1e6, f"{file.name} has")
                 for cells in as_json_values(batch.to_pylist()):
-                    yield Row(number := number + 1, cells)
+                    number += 1
+                    yield Row(number, cells)
 
-    return Table(file.name, dict(enumerate(names, 1)), about.num_rows, rows)
+    return Table(file.name, dict(enumerate(names, 1)), metadata.num_rows, rows)
 
 
 @contextmanager

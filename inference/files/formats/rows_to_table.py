@@ -9,24 +9,26 @@ from inference.errors import InputError
 from inference.files.ambiguity import Undecided
 from inference.files.cell_values import folded
 from inference.files.formats.header import (
-    Body,
     Evidence,
     Header,
     Line,
+    RowShapes,
     find_header,
     has_row_names,
     sample_of,
     under_merged_cells,
 )
-from inference.files.table import Row, Table
+from inference.files.table import Row, SplitText, Table
 from inference.limits import Limits
 
-# Of the comma between two cells: a word before it, and a space and words or a sentence's end after.
+# Two cells, with a line feed for the comma between them, as in "Yes\n it is": a word before the
+# comma, and after it a space and either more words or a sentence's end.
 INSIDE_A_SENTENCE = re.compile(r"(?! ).*[^\W_]\n [^\W\d_]+( \S|[.!?])")
 LIKE_A_NAME = re.compile(r"([^\W\d][\w.-]*( \w+)?(?<!\.))?")
+GLIMPSE_CHARACTERS = 60  # of a line, in a message
 
 
-def grid_table(
+def table_from_lines(
     name: str,
     lines: Callable[[], Iterator[Line]],
     wanted: Sequence[str],
@@ -35,100 +37,153 @@ def grid_table(
     is_sheet: bool = False,
     may_be_ragged: bool = False,
 ) -> Table:
-    """Name the cells by the header.
+    """Find the header, and make a table of the lines below it.
 
-    A row with more cells has been split wrongly, unless it is a sheet's, or the table
-    `may_be_ragged` and most rows are so.
+    A row with more cells than the header has been split wrongly, unless it is a sheet's, or the
+    table `may_be_ragged` and most rows are so.
     """
     sample = sample_of(line for line in lines() if line.number >= (header_row or 0))
     if not sample:
         raise InputError(f"{name} has no rows; give a table with some text in it.")
     limits.check("columns", min(line.width for line in sample), f"{name} has")
-    first = sample[0].number
-    sample = under_merged_cells(sample) if header_row is None else sample
-    is_merged = sample[0].number != first
-    header = _beyond_doubt(name, find_header(sample, wanted, header_row))
+    first_number = sample[0].number
+    if header_row is None:
+        sample = under_merged_cells(sample)
+    has_merged_header = sample[0].number != first_number
+
+    header = _certain_header(name, find_header(sample, wanted, header_row))
     if header_row and not header.number:
         raise InputError(f"Row {header_row} of {name} is empty; correct `header_row`.")
-    facts = [_describe(header, has_title=bool(header_row) or header.number != first)]
-    if header.number and not is_sheet and has_row_names(header, sample):
-        header = header._replace(cells=["row_name", *header.cells])
-        facts.append("the first column holds R's row names")
-    width = len(header.cells) if header.number and not is_sheet else None
-    if may_be_ragged and width and 2 * sum(line.width > width for line in sample) > len(sample):
-        width = None
-    # In a list of words, the header's own word may well come again.
-    usual = Body(sample)
-    is_header_telling = header.width > 1 or any(shape.is_prose for shape in usual.shapes)
+    facts = [_describe_header(header, has_title=bool(header_row) or header.number != first_number)]
+    max_width = None
+    if header.number and not is_sheet:
+        if has_row_names(header, sample):
+            header = header._replace(cells=["row_name", *header.cells])
+            facts.append("the first column holds R's row names")
+        if not (may_be_ragged and _most_are_wider(sample, len(header.cells))):
+            max_width = len(header.cells)
 
-    after = header.number
-    if not after:  # without a header, only the comments that open the file are no rows
-        comments = takewhile(lambda line: line.is_comment and line.width != usual.width, sample)
-        after = max((line.number for line in comments), default=0)
-        facts += [f"the comments up to row {after} are not read"] if after else []
+    usual = RowShapes(sample)
+    last_skipped = header.number or _last_opening_comment(sample, usual.width)
+    if last_skipped and not header.number:
+        facts.append(f"the comments up to row {last_skipped} are not read")
 
     def body() -> Iterator[Line]:
-        return (line for line in lines() if line.number > after and "".join(line.cells).strip())
+        return (
+            line for line in lines() if line.number > last_skipped and "".join(line.cells).strip()
+        )
 
-    # A column without a name counts only if some row has something in it.
-    named = {index for index, cell in enumerate(header.cells) if cell.strip()}
-    used, count = set(named), 0
-    is_all_named = len(named) == len(header.cells)
-    for count, line in enumerate(body(), 1):
-        if limits.limit_rows:
-            limits.check("rows", count, f"{name} has")
-        if not (width and is_all_named):
-            used.update(index for index, cell in enumerate(line.cells[:width]) if cell.strip())
-    limits.check("columns", len(used), f"{name} has")
-    names = _column_names(header.cells, sorted(used))
-    is_dense, in_order = list(names) == list(range(len(names))), list(names.values())
-
-    def row(line: Line) -> Row:
-        cells, error = line.cells, None
-        if width and len(cells) > width and line.width > width:
-            error = (
-                f"It has {len(cells)} cells, but the header has {width}; put quotation marks "
-                "around a cell that holds the delimiter."
-            )
-        elif is_header_telling and cells == header.cells:
-            error = "It repeats the header."
-        cut = _cut(line, names) if line.has_bare_commas else None
-        if is_dense and len(cells) == len(in_order) and not line.merged:
-            return Row(line.number, dict(zip(in_order, cells, strict=False)), error, line.note, cut)
-        merged = {n: cell for n, (top, cell) in line.merged.items() if top > header.number}
-        values = dict(enumerate(cells)) | merged
-        by_name = {name: values.get(n, "") for n, name in names.items()}
-        return Row(line.number, by_name, error, line.note, cut)
-
-    numbered = {index + 1: name for index, name in names.items()}
-    dialect = {} if is_merged else {"header_row": header.number}
+    row_count, indices = _count_rows_and_columns(name, body(), header, max_width, limits)
+    names = _column_names(header.cells, indices)
+    # In a list of words, the header's own word may well come again.
+    header_is_unique = header.width > 1 or any(shape.is_prose for shape in usual.shapes)
+    to_row = _RowMaker(header, names, max_width, header_is_unique).row
     return Table(
-        name, numbered, count, lambda: map(row, body()), tuple(facts), dialect, has_cells=True
+        name,
+        names_by_number={index + 1: column for index, column in names.items()},
+        row_count=row_count,
+        rows=lambda: map(to_row, body()),
+        facts=tuple(facts),
+        dialect={} if has_merged_header else {"header_row": header.number},
+        has_typed_cells=True,
     )
 
 
-def _cut(line: Line, names: dict[int, str]) -> tuple[str, str] | None:
-    """Find two columns between which a sentence was cut at its own comma."""
-    for index, (own, following) in enumerate(pairwise(line.cells)):
-        if following[:1] == " " and INSIDE_A_SENTENCE.match(f"{own}\n{following}"):
-            return names.get(index, ""), names.get(index + 1, "")
-    return None
+def _most_are_wider(sample: list[Line], width: int) -> bool:
+    return 2 * sum(line.width > width for line in sample) > len(sample)
 
 
-def _beyond_doubt(name: str, header: Header) -> Line:
-    line, advice = header.line, "give the header's row as `header_row`, or 0 if there is none"
+def _last_opening_comment(sample: list[Line], row_width: int) -> int:
+    """Return the number of the last comment that opens a file, or 0.
+
+    A line that starts as a comment does, but is as wide as the rows, is a row.
+    """
+    comments = takewhile(lambda line: line.is_comment and line.width != row_width, sample)
+    return max((line.number for line in comments), default=0)
+
+
+def _count_rows_and_columns(
+    name: str, body: Iterator[Line], header: Line, max_width: int | None, limits: Limits
+) -> tuple[int, list[int]]:
+    """Count the rows, and list the indices of the columns that have a name or any value."""
+    indices = {index for index, cell in enumerate(header.cells) if cell.strip()}
+    are_all_known = max_width and len(indices) == len(header.cells)
+    row_count = 0
+    for row_count, line in enumerate(body, 1):
+        if limits.limit_rows:
+            limits.check("rows", row_count, f"{name} has")
+        if not are_all_known:
+            indices.update(
+                index for index, cell in enumerate(line.cells[:max_width]) if cell.strip()
+            )
+    limits.check("columns", len(indices), f"{name} has")
+    return row_count, sorted(indices)
+
+
+class _RowMaker:
+    """Names each line's cells by the header, and finds what is wrong with the line."""
+
+    def __init__(
+        self, header: Line, names: dict[int, str], max_width: int | None, header_is_unique: bool
+    ) -> None:
+        self._header = header
+        self._names = names  # by index
+        self._name_list = list(names.values())
+        self._skips_no_column = list(names) == list(range(len(names)))
+        self._max_width = max_width
+        self._header_is_unique = header_is_unique  # so a row that equals it is a mistake
+
+    def row(self, line: Line) -> Row:
+        cells = line.cells
+        max_width = self._max_width
+        error = None
+        if max_width and len(cells) > max_width and line.width > max_width:
+            error = (
+                f"It has {len(cells)} cells, but the header has {max_width}; put quotation marks "
+                "around a cell that holds the delimiter."
+            )
+        elif self._header_is_unique and cells == self._header.cells:
+            error = "It repeats the header."
+        split_text = self._split_text(cells) if line.has_bare_commas else None
+        if self._skips_no_column and len(cells) == len(self._name_list) and not line.merged:
+            by_name = dict(zip(self._name_list, cells, strict=False))
+        else:
+            by_name = self._irregular_cells(line)
+        return Row(line.number, by_name, error, line.note, split_text)
+
+    def _irregular_cells(self, line: Line) -> dict[str, str]:
+        """Name the cells of a line that has too few or too many, or some merged ones."""
+        by_index = dict(enumerate(line.cells))
+        for index, (top_row, cell) in line.merged.items():
+            if top_row > self._header.number:
+                by_index[index] = cell
+        return {name: by_index.get(index, "") for index, name in self._names.items()}
+
+    def _split_text(self, cells: list[str]) -> SplitText | None:
+        """Find two columns between which a sentence was split at its own comma."""
+        for index, (cell, following) in enumerate(pairwise(cells)):
+            if following[:1] == " " and INSIDE_A_SENTENCE.match(f"{cell}\n{following}"):
+                return SplitText(self._names.get(index, ""), self._names.get(index + 1, ""))
+        return None
+
+
+def _certain_header(name: str, header: Header) -> Line:
+    """Return the header's line, or ask if it could be a row, or if another could be the header."""
+    line = header.line
+    advice = "give the header's row as `header_row`, or 0 if there is none"
     if header.evidence == Evidence.NONE:
         why = f"Row {line.number} of {name} ({_glimpse(line)}) could be data as well as a header"
-        rows = [line.number, 0] if _is_like_names(line) else [0, line.number]
-        raise Undecided(why, [{"header_row": number} for number in rows], advice)
+        numbers = [line.number, 0] if _is_like_names(line) else [0, line.number]
+        raise Undecided(why, [{"header_row": number} for number in numbers], advice)
     if rival := header.rival:
         why = (
             f"The header of {name} could be row {line.number} ({_glimpse(line)}) or row "
             f"{rival.number} ({_glimpse(rival)})"
         )
-        earlier, later = sorted([line.number, rival.number])
-        rows = [later, earlier] if _is_like_names(rival) else [line.number, rival.number]
-        raise Undecided(why, [{"header_row": number} for number in rows], advice)
+        numbers = [line.number, rival.number]
+        if _is_like_names(rival):
+            numbers.sort(reverse=True)  # the earlier line is then likelier a title
+        raise Undecided(why, [{"header_row": number} for number in numbers], advice)
     return line
 
 
@@ -137,11 +192,12 @@ def _is_like_names(line: Line) -> bool:
 
 
 def _glimpse(line: Line) -> str:
+    """Show a line's first cells, for a message."""
     cells = ", ".join(repr(cell.strip()) for cell in line.cells[: line.width])
-    return cells if len(cells) <= 60 else f"{cells[:60]}…"
+    return cells if len(cells) <= GLIMPSE_CHARACTERS else f"{cells[:GLIMPSE_CHARACTERS]}…"
 
 
-def _describe(header: Line, has_title: bool) -> str:
+def _describe_header(header: Line, has_title: bool) -> str:
     if not header.number:
         return "there is no header"
     above = ", and nothing above it is read" if has_title and header.number > 1 else ""
@@ -149,10 +205,13 @@ def _describe(header: Line, has_title: bool) -> str:
 
 
 def _column_names(header: list[str], indices: Iterable[int]) -> dict[int, str]:
+    """Name the columns at these indices: "column_3" if it has no name, "text (2)" for a repeat."""
     names: dict[int, str] = {}
     seen: Counter[str] = Counter()
     for index in indices:
-        name = (header[index].strip() if index < len(header) else "") or f"column_{index + 1}"
+        name = header[index].strip() if index < len(header) else ""
+        if not name:
+            name = f"column_{index + 1}"
         while seen[folded(name)]:
             seen[folded(name)] += 1
             name = f"{name} ({seen[folded(name)]})"

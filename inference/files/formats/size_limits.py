@@ -10,7 +10,7 @@ from inference.limits import Limits
 
 
 def check_sizes(files: Sequence[File], limits: Limits) -> None:
-    """The limit holds for all the files together. Stop as soon as packed ones grow past it."""
+    """Refuse files that pass the limit together. Stop as soon as packed ones grow past it."""
     if not limits.limit_unpacked_mb:
         return
     size = 0
@@ -18,7 +18,8 @@ def check_sizes(files: Sequence[File], limits: Limits) -> None:
         for chunk in _chunks_of(file):
             size += len(chunk)
             limits.check("unpacked_mb", size / 1e6, "The files have")
-    if len(workbooks := [file for file in files if is_workbook(file)]) > 1:
+    workbooks = [file for file in files if is_workbook(file)]
+    if len(workbooks) > 1:  # a single one is checked when it is read
         from inference.files.formats.workbook import check_size  # openpyxl is slow to import
 
         check_size(workbooks, limits)
@@ -29,7 +30,9 @@ def check_line_lengths(files: Sequence[File], limits: Limits) -> None:
 
     A .json file is one document, which may well be one line.
     """
-    for file in (each for each in files if each.suffix != ".json"):
+    for file in files:
+        if file.suffix == ".json":
+            continue
         length = 0
         for chunk in _chunks_of(file):
             has_break = b"\n" in chunk or b"\r" in chunk

@@ -4,7 +4,6 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
 
 import openpyxl
 
@@ -12,8 +11,8 @@ from inference.errors import InputError, first_line
 from inference.files.ambiguity import Undecided
 from inference.files.cell_values import folded
 from inference.files.formats.header import Evidence, Line, find_header, sample_of
-from inference.files.formats.rows_to_table import grid_table
-from inference.files.formats.workbook_sheet import Survey, filled_rows, lines_of
+from inference.files.formats.rows_to_table import table_from_lines
+from inference.files.formats.workbook_sheet import SheetMetadata, filled_rows, lines_of
 from inference.files.input_file import File
 from inference.files.options import TableOptions
 from inference.files.table import Table
@@ -27,42 +26,62 @@ warnings.filterwarnings("ignore", module="openpyxl")  # about styles and the lik
 def read_workbook(
     file: File, options: TableOptions, wanted: Sequence[str], limits: Limits
 ) -> Table:
+    """Read one sheet as a table. `wanted` are the columns that the user named."""
     check_size([file], limits)
     with _opened(file) as book:
         titles = [sheet.title for sheet in book.worksheets]
         title = _choose_sheet(file, book, options.sheet, wanted)
-        survey = Survey.of(book[title])
+        metadata = SheetMetadata.of(book[title])
 
     def lines() -> Iterator[Line]:
         with _opened(file) as book:
-            yield from lines_of(book[title], survey)
+            yield from lines_of(book[title], metadata)
 
-    table = grid_table(file.name, lines, wanted, options.header_row, limits, is_sheet=True)
-    return table.read_as(f"only the sheet {title!r} is read" if titles[1:] else None, sheet=title)
+    table = table_from_lines(file.name, lines, wanted, options.header_row, limits, is_sheet=True)
+    fact = f"only the sheet {title!r} is read" if len(titles) > 1 else None
+    return table.with_dialect(fact, sheet=title)
 
 
-def _choose_sheet(file: File, book: Any, given: str | None, wanted: Sequence[str]) -> str:
-    sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if given is not None:
-        fitting = [title for title in sheets if folded(title) == folded(given)]
+def _choose_sheet(
+    file: File, book: openpyxl.Workbook, title: str | None, wanted: Sequence[str]
+) -> str:
+    """Find the sheet with the user's `title`, or else the one that plainly holds the table."""
+    all_titles = [sheet.title for sheet in book.worksheets]
+    if title is not None:
+        matches = [other for other in all_titles if folded(other) == folded(title)]
     else:
-        shown = {t: sample_of(lines_of(s)) for t, s in sheets.items() if s.sheet_state == "visible"}
-        grades = {t: find_header(rows, wanted, None).evidence for t, rows in shown.items() if rows}
-        best = max([Evidence.NAMED, *grades.values()])
-        fitting = [title for title in grades if grades[title] == best] or list(grades)
-        fitting = fitting or list(sheets)[:1]
-    if not fitting:
-        listed = ", ".join(f"{title!r:.60}" for title in sheets)
-        raise InputError(f"{file.name} has no sheet {given!r:.60}; give `sheet` one of {listed}.")
-    if len(fitting) > 1:
-        forks = [{"sheet": title} for title in fitting]
-        listed = ", ".join(f"{title!r:.60}" for title in fitting)
-        raise Undecided(f"{file.name} has the sheets {listed}", forks, "name one with `sheet`")
-    return fitting[0]
+        matches = _likeliest_sheets(book, wanted) or all_titles[:1]
+    if not matches:
+        raise InputError(
+            f"{file.name} has no sheet {title!r:.60}; give `sheet` one of {_quoted(all_titles)}."
+        )
+    if len(matches) > 1:
+        forks = [{"sheet": match} for match in matches]
+        raise Undecided(
+            f"{file.name} has the sheets {_quoted(matches)}", forks, "name one with `sheet`"
+        )
+    return matches[0]
+
+
+def _likeliest_sheets(book: openpyxl.Workbook, wanted: Sequence[str]) -> list[str]:
+    """List the visible sheets with the user's or usual column names, or else all that have rows."""
+    evidence = {}
+    for sheet in book.worksheets:
+        if sheet.sheet_state != "visible":
+            continue
+        if sample := sample_of(lines_of(sheet, SheetMetadata.empty())):
+            evidence[sheet.title] = find_header(sample, wanted, None).evidence
+    best = max([Evidence.NAMED, *evidence.values()])
+    return [title for title in evidence if evidence[title] == best] or list(evidence)
+
+
+def _quoted(titles: Sequence[str]) -> str:
+    return ", ".join(f"{title!r:.60}" for title in titles)
 
 
 @contextmanager
 def _explained_failures(file: File) -> Iterator[None]:
+    """Turn any error from reading a workbook into an `InputError`."""
     try:
         yield
     except InputError:
@@ -75,7 +94,7 @@ def _explained_failures(file: File) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[Any]:
+def _opened(file: File) -> Iterator[openpyxl.Workbook]:
     with (
         _explained_failures(file),
         file.open() as stream,
@@ -85,18 +104,27 @@ def _opened(file: File) -> Iterator[Any]:
 
 
 def check_size(files: Sequence[File], limits: Limits) -> None:
-    """Opening a large workbook takes many seconds, so this looks only at the archives."""
+    """Refuse workbooks that pass the limits together.
+
+    Opening a large workbook takes many seconds, so this looks only at the archives.
+    """
     subject = f"{files[0].name} has" if len(files) == 1 else "The files have"
-    size = total_rows = 0
+    size = earlier_rows = 0
     for file in files:
         with _explained_failures(file), file.open() as stream, zipfile.ZipFile(stream) as archive:
             size += sum(member.file_size for member in archive.infolist())
             limits.check("unpacked_mb", size / 1e6, subject)
-            most = 0
-            for name in archive.namelist() if limits.limit_rows else ():
-                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                    with archive.open(name) as sheet:
-                        for count, _ in enumerate(filled_rows(sheet), 1 - SPARE_ROWS):
-                            limits.check("rows", total_rows + count, subject)
-                            most = max(most, count)
-            total_rows += most
+            if limits.limit_rows:
+                earlier_rows += _count_rows(archive, earlier_rows, limits, subject)
+
+
+def _count_rows(archive: zipfile.ZipFile, earlier_rows: int, limits: Limits, subject: str) -> int:
+    """Count the longest sheet's rows, less the spare ones, and stop as soon as it has too many."""
+    longest = 0
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+            with archive.open(name) as sheet:
+                for count, _ in enumerate(filled_rows(sheet), start=1 - SPARE_ROWS):
+                    limits.check("rows", earlier_rows + count, subject)
+                    longest = max(longest, count)
+    return longest

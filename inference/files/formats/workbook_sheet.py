@@ -4,49 +4,77 @@ import datetime
 import re
 from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 from xml.etree.ElementTree import Element, iterparse
 
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 from openpyxl.utils.escape import unescape
 from openpyxl.xml.constants import SHEET_MAIN_NS
 
-from inference.files.cell_values import NOT_COMPUTED, Formatted
+from inference.files.cell_values import MAX_NUMBER, NOT_COMPUTED, FormattedCell
 from inference.files.formats.header import Line
 
-ROW, MERGE, FORMULA, VALUE, INLINE = (
-    f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "mergeCell", "f", "v", "is")
-)
+if TYPE_CHECKING:
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+
+# The tags of a sheet's XML.
+NAMESPACE = "{" + SHEET_MAIN_NS + "}"
+ROW = NAMESPACE + "row"
+MERGE = NAMESPACE + "mergeCell"
+FORMULA = NAMESPACE + "f"
+VALUE = NAMESPACE + "v"
+INLINE_TEXT = NAMESPACE + "is"
+# A number format such as "$#,##0.00" or "0%": its currency, grouping, decimals and percent sign.
 PLAIN_FORMAT = re.compile(r'"?([$£€¥]?)"?(#,##)?0(?:\.(0+))?(%?)')
+MAX_DECIMALS = 10
 
 
-class Survey(NamedTuple):
+class Merge(NamedTuple):
+    """A range of merged cells, whose value is in its first column. All count from 1."""
+
+    column: int
+    top: int
+    bottom: int
+
+
+class SheetMetadata(NamedTuple):
     """What openpyxl does not tell while it streams values. Rows and columns count from 1."""
 
-    merged: dict[int, list[tuple[int, int]]]  # by top row: the first column, and the last row
+    merges: dict[int, list[Merge]]  # by top row
     spanning: dict[int, frozenset[int]]  # by row: the indices of cells merged over several columns
-    not_computed: set[tuple[int, int]]  # formulas that were saved without their value
+    not_computed: set[tuple[int, int]]  # the row and column of formulas saved without their value
 
     @classmethod
-    def of(cls, sheet: Any) -> "Survey":
-        survey = cls({}, {}, set())
+    def empty(cls) -> "SheetMetadata":
+        return cls({}, {}, set())
+
+    @classmethod
+    def of(cls, sheet: "ReadOnlyWorksheet") -> "SheetMetadata":
+        """Read a sheet's XML once for its merged cells and its formulas."""
+        metadata = cls.empty()
         with sheet._get_source() as source:
             for element in _elements(source):
                 if element.tag == MERGE:
-                    column, top, last, bottom = range_boundaries(element.attrib["ref"])
-                    survey.merged.setdefault(top, []).append((column, bottom))
-                    if last > column:
-                        survey.spanning[top] = survey.spanning.get(top, frozenset()) | {column - 1}
+                    metadata._add_merge(element.attrib["ref"])
                 for cell in element:
                     has_value = cell.findtext(VALUE) or cell.get("t") == "str"
                     if cell.find(FORMULA) is not None and not has_value and cell.get("r"):
-                        survey.not_computed.add(coordinate_to_tuple(cell.attrib["r"]))
-        return survey
+                        metadata.not_computed.add(coordinate_to_tuple(cell.attrib["r"]))
+        return metadata
+
+    def _add_merge(self, cell_range: str) -> None:
+        """Record a range such as "A1:B3"."""
+        left, top, right, bottom = range_boundaries(cell_range)
+        self.merges.setdefault(top, []).append(Merge(left, top, bottom))
+        if right > left:
+            self.spanning[top] = self.spanning.get(top, frozenset()) | {left - 1}
 
 
 def filled_rows(source: IO[bytes]) -> Iterator[Element]:
+    """Yield the rows of a sheet's XML that have any value."""
     for element in _elements(source):
-        if any(part.tag in (VALUE, INLINE) for cell in element for part in cell):
+        if any(part.tag in (VALUE, INLINE_TEXT) for cell in element for part in cell):
             yield element
 
 
@@ -58,23 +86,31 @@ def _elements(source: IO[bytes]) -> Iterator[Element]:
             element.clear()
 
 
-def lines_of(sheet: Any, survey: Survey = Survey({}, {}, set())) -> Iterator[Line]:  # noqa: B008
+def lines_of(sheet: "ReadOnlyWorksheet", metadata: SheetMetadata) -> Iterator[Line]:
+    """Yield a sheet's rows, each with the values of the merged cells that reach down into it."""
     sheet.reset_dimensions()  # some programs state a size that leaves rows out
-    running: dict[int, tuple[int, int, str]] = {}  # by column: a merge's top, bottom and value
+    latest_merges: dict[int, tuple[Merge, str]] = {}  # by column index, each with its value
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [
-            NOT_COMPUTED if (number, column) in survey.not_computed else _as_text(cell)
+            NOT_COMPUTED if (number, column) in metadata.not_computed else _as_text(cell)
             for column, cell in enumerate(row, 1)
         ]
-        running = {index: merge for index, merge in running.items() if number <= merge[1]}
-        merged = {n: (top, cell) for n, (top, _, cell) in running.items()}
-        yield Line(number, cells, merged=merged, spanning=survey.spanning.get(number, frozenset()))
-        for column, bottom in survey.merged.get(number, ()):
-            if column <= len(cells):
-                running[column - 1] = number, bottom, cells[column - 1]
+        merged = {
+            index: (merge.top, value)
+            for index, (merge, value) in latest_merges.items()
+            if number <= merge.bottom
+        }
+        yield Line(
+            number, cells, merged=merged, spanning=metadata.spanning.get(number, frozenset())
+        )
+        for merge in metadata.merges.get(number, ()):
+            if merge.column <= len(cells):
+                index = merge.column - 1
+                latest_merges[index] = (merge, cells[index])
 
 
-def _as_text(cell: Any) -> str:
+def _as_text(cell: "ReadOnlyCell") -> str:
+    """Return a cell's value as text, which is a `FormattedCell` if the sheet shows it otherwise."""
     value = cell.value
     if value is None:
         return ""
@@ -82,25 +118,30 @@ def _as_text(cell: Any) -> str:
         return re.sub("\r\n?", "\n", unescape(value))
     if isinstance(value, bool):
         return str(value).upper()
-    style, is_number = cell.number_format, isinstance(value, int | float)
+    number_format = cell.number_format
+    is_number = isinstance(value, int | float)
     if is_number and value == int(value):
         value = int(value)
-        if re.fullmatch("0+", style):
-            return str(value).zfill(len(style))
+        if re.fullmatch("0+", number_format):  # as "007" has
+            return str(value).zfill(len(number_format))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
-    if style in ("General", "@"):
+    if number_format in ("General", "@"):
         return str(value)
-    formatted = Formatted(value)
-    formatted.shown = _shown(value, style) if is_number else None
+    formatted = FormattedCell(value)
+    formatted.shown = _as_displayed(value, number_format) if is_number else None
     return formatted
 
 
-def _shown(value: float, style: str) -> str | None:
-    if not (match := PLAIN_FORMAT.fullmatch(style)) or abs(value) > 1e15:
+def _as_displayed(value: float, number_format: str) -> str | None:
+    """Write a number as the sheet displays it, or return None if the format is not a plain one."""
+    match = PLAIN_FORMAT.fullmatch(number_format)
+    if not match or abs(value) > MAX_NUMBER:
         return None
     currency, grouping, decimals, percent = match.groups(default="")
-    size = Decimal(str(abs(value))) * (100 if percent else 1)
-    rounded = size.quantize(Decimal(10) ** -min(len(decimals), 10), ROUND_HALF_UP)
+    magnitude = Decimal(str(abs(value))) * (100 if percent else 1)
+    last_digit = Decimal(10) ** -min(len(decimals), MAX_DECIMALS)
+    rounded = magnitude.quantize(last_digit, ROUND_HALF_UP)
     digits = format(rounded, ",f" if grouping else "f")
-    return f"{'-' if value < 0 else ''}{currency}{digits}{percent}"
+    sign = "-" if value < 0 else ""
+    return f"{sign}{currency}{digits}{percent}"

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 Names = tuple[str, ...]  # patterns, the likeliest first
-NUMBERED = "( ?(id|no|nr|n|num|number|idx|index|name))?"
+NUMBERED = "( ?(id|no|nr|n|num|number|idx|index|name))?"  # an optional ending, as in "item id"
 
 TEXT: Names = ("(text|sentence|word|region|passage|content)s?",)
-STIMULUS: Names = ("(sentence|word|region)s?",)  # a question beside one only tests the reader
+STIMULUS: Names = ("(sentence|word|region)s?",)  # a question beside one tests the participant
 PART: Names = (".*(word|token|region|segment|chunk).*",)  # it may hold a part of a sentence
 CONTEXT: Names = ("context|prefix",)
 PERHAPS_CONTEXT: Names = ("(.* |pre)?context( .*)?|preamble|lead ?in",)  # worth a question
@@ -20,7 +20,8 @@ TARGET: Names = ("(target|critical)( ?word)?",)
 
 CONVERSATION: Names = ("messages|conversations?",)
 QUESTION: Names = ("instruction", "question( stem)?", "query")
-PROMPT: Names = ("history", QUESTION[0], "context", "prompt", *QUESTION[1:], "input")  # as read
+# The parts of a prompt, in the order in which the model reads them.
+PROMPT: Names = ("history", QUESTION[0], "context", "prompt", *QUESTION[1:], "input")
 REPLY: Names = ("completion|output|response|answers?|target",)
 SYSTEM: Names = ("system", "system prompt")
 TOOLS: Names = ("tools", "functions")
@@ -39,7 +40,7 @@ PREFERENCE: Names = (".*(chosen|rejected|preferred).*",)  # sides that are repli
 OPTION = re.compile(
     r"(?P<stem>(option|opt|choice|ans(wer)?|ending|sol(ution)?)?) ?(?P<mark>[a-z]|\d+)"
 )
-MARKS = ("0123456789", "123456789", "abcdefghij")
+COUNTING_ORDERS = ("0123456789", "123456789", "abcdefghij")
 OPTION_LIST: Names = ("(question )?(choices|options|endings)",)
 DISTRACTOR: Names = (r"(distractor|(incorrect|wrong)( answer)?) ?\d*",)
 ANSWER: Names = (
@@ -61,11 +62,10 @@ ITEM: Names = (
 ID: Names = ("(.* )?id",)
 TRIAL: Names = (f"trial{NUMBERED}",)  # it is an item only if no other column is
 REGION: Names = (f"(region|segment|chunk|roi|ia) ?(pos|position)?{NUMBERED}",)
-POSITION: Names = (
+EXPLICIT_POSITION: Names = (
     f"(zone|position|(word|token|sent|text|doc|disc) ?pos(ition)?){NUMBERED}",
-    f"(word|token|w){NUMBERED}|pos",
-    *REGION,
 )
+POSITION: Names = (*EXPLICIT_POSITION, f"(word|token|w){NUMBERED}|pos", *REGION)
 PARTICIPANT: Names = (
     "(.* )?(subj|particip|worker|reader|list|version|session|trial).*",
     "pid|pp( nr)?",
@@ -75,20 +75,22 @@ GROUP_OF_TEXTS: Names = ("cond|condition",)
 GROUP_OF_PAIRS: Names = ("group",)
 
 
-def plain(name: str) -> str:
+def normalized(name: str) -> str:
+    """Return a name as the patterns see it: "Item_ID" becomes "item id"."""
     return re.sub(r"[\W_]+", " ", name.removesuffix(" (2)")).strip().casefold()
 
 
 @lru_cache(maxsize=1 << 14)
 def fits(name: str, patterns: Names) -> bool:
-    return any(re.fullmatch(pattern, plain(name)) for pattern in patterns)
+    """Tell whether a column's name fits any of the patterns."""
+    return any(re.fullmatch(pattern, normalized(name)) for pattern in patterns)
 
 
 def named(columns: Iterable[str], patterns: Names) -> list[str]:
     """List the columns whose names fit, in the order of the patterns."""
-    listed = list(columns)
-    found = (name for pattern in patterns for name in listed if fits(name, (pattern,)))
-    return list(dict.fromkeys(found))
+    names = list(columns)
+    matches = (name for pattern in patterns for name in names if fits(name, (pattern,)))
+    return list(dict.fromkeys(matches))
 
 
 def first_named(columns: Iterable[str], patterns: Names) -> str | None:
@@ -96,50 +98,63 @@ def first_named(columns: Iterable[str], patterns: Names) -> str | None:
 
 
 def option_columns(columns: Sequence[str]) -> list[str]:
-    """Find a series of columns such as A, B and C, or option1 and option2."""
-    series: dict[str, dict[int, str]] = {}
+    """Find the longest series of columns such as A, B and C, or option1 and option2."""
+    by_stem: dict[str, dict[int, str]] = {}
     for name in columns:
-        match = OPTION.fullmatch(plain(name))
+        match = OPTION.fullmatch(normalized(name))
         if match and (match["stem"] or match["mark"].isalpha()):
-            mark = match["mark"]
-            place = int(mark[:9]) if mark.isdecimal() else ord(mark) - ord("a") + 1
-            series.setdefault(match["stem"], {})[place] = name
-    longest: list[str] = []
-    for own in series.values():
-        run, place = [], 0 if 0 in own else 1
-        while place in own:
-            run.append(own[place])
-            place += 1
-        longest = max(longest, run, key=len)
+            by_stem.setdefault(match["stem"], {})[_mark_as_number(match["mark"])] = name
+    longest = max(map(_consecutive, by_stem.values()), key=len, default=[])
     return longest if len(longest) > 1 else []
+
+
+def _mark_as_number(mark: str) -> int:
+    """Return the number of an option's mark: "2" and "b" both give 2."""
+    if mark.isdecimal():
+        return int(mark[:9])  # `int` refuses a very long string
+    return ord(mark) - ord("a") + 1
+
+
+def _consecutive(names_by_number: dict[int, str]) -> list[str]:
+    """List the names from number 0 or 1 up to the first number that is missing."""
+    names = []
+    number = 0 if 0 in names_by_number else 1
+    while number in names_by_number:
+        names.append(names_by_number[number])
+        number += 1
+    return names
 
 
 def numbered_series(columns: Sequence[str]) -> list[list[str]]:
     """Find columns of any name that count 1, 2 and so on, or end in a, b and so on."""
-    series: dict[str, dict[str, str]] = {}
+    by_stem: dict[str, dict[str, str]] = {}
     for name in columns:
-        spelled = plain(name)
-        digit = re.search(r"(?<= )\d(?= )", spelled)
-        place = digit.start() if digit else len(spelled) - 1
-        stem, mark = spelled[:place] + spelled[place + 1 :], spelled[place:][:1]
-        series.setdefault(stem, {})[mark] = name
-    series.pop("column ", None)  # our own names, for a table without a header
-    found = []
-    for own in series.values():
-        marks = "".join(sorted(own))
-        if len(marks) > 1 and any(row.startswith(marks) for row in MARKS):
-            found.append([own[mark] for mark in marks])
-    return found
+        stem, mark = _stem_and_mark(normalized(name))
+        by_stem.setdefault(stem, {})[mark] = name
+    by_stem.pop("column ", None)  # our own names, for a table without a header
+    series = []
+    for names_by_mark in by_stem.values():
+        marks = "".join(sorted(names_by_mark))
+        if len(marks) > 1 and any(order.startswith(marks) for order in COUNTING_ORDERS):
+            series.append([names_by_mark[mark] for mark in marks])
+    return series
 
 
-def is_usual(cell: str) -> bool:
+def _stem_and_mark(name: str) -> tuple[str, str]:
+    """Take a name's counter out: a lone digit as in "input 1 text", or else its last character."""
+    digit = re.search(r"(?<= )\d(?= )", name)
+    index = digit.start() if digit else len(name) - 1
+    return name[:index] + name[index + 1 :], name[index:][:1]
+
+
+def is_usual_name(cell: str) -> bool:
     """Tell whether a cell is the usual name of a column that is scored."""
     is_a_bare_name = re.fullmatch(r"[\w -]{1,40}(?<![_-])", cell.strip().replace(".", " ", 1))
     is_a_sentence = cell.strip().endswith(".")
     return bool(is_a_bare_name) and not is_a_sentence and fits(cell, (*TEXT, *GOOD, *BAD))
 
 
-def look_like_a_header(cells: Iterable[str]) -> bool:
-    """A test's header may have no usual name of a text, but its options' letters give it away."""
+def looks_like_a_header(cells: Iterable[str]) -> bool:
+    """Tell whether some cells have the usual name of a text, or those of a multiple-choice test."""
     names = {cell.strip().casefold() for cell in cells}
-    return any(map(is_usual, names)) or names >= {"a", "b", "answer"}
+    return any(map(is_usual_name, names)) or names >= {"a", "b", "answer"}

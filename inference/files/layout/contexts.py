@@ -3,115 +3,127 @@
 from collections.abc import Sequence
 
 from inference.errors import InputError
-from inference.files.ambiguity import Undecided
+from inference.files.ambiguity import Keywords, Undecided
 from inference.files.cell_values import Shape
 from inference.files.layout import column_names
-from inference.files.layout.profile import Profile, Trait, looks_like_a_label
+from inference.files.layout.profile import Column, Profile, Trait, looks_like_a_label
 from inference.files.options import TableOptions
 from inference.files.spec import Chat
 
+MIN_ROWS_TO_DOUBT_A_PROMPT = 8  # in fewer rows, even a real prompt may have only two values
+
 
 def named_contexts(profile: Profile, options: TableOptions) -> list[str]:
-    """List the columns that would be a context by their names."""
+    """List the columns that would be a context by their names, unless the user settled that."""
     if options.context_column is not None or options.template:
         return []
-    free = [n for n in profile.table.columns if n not in (*options.named_columns, options.group)]
-    return [
-        name
-        for name in column_names.named(free, column_names.CONTEXT)
-        if not profile[name].shape.is_key
-    ]
+    free = [name for name in profile.columns_without_role(options) if name != options.group]
+    contexts = column_names.named(free, column_names.CONTEXT)
+    return [name for name in contexts if not profile[name].shape.is_key]
 
 
 def context_column(profile: Profile, options: TableOptions, texts: Sequence[str]) -> str | None:
     """Find the column of contexts, and ask if its cells contradict its name."""
-    found = [name for name in named_contexts(profile, options) if name not in texts]
-    if not found:
+    contexts = [name for name in named_contexts(profile, options) if name not in texts]
+    if not contexts:
         return options.context_column or None
-    table, forks = profile.table.name, [{"context_column": name} for name in found]
-    forks_without = [{"context_column": ""}]
+    file = profile.table.name
+    with_context: list[Keywords] = [{"context_column": name} for name in contexts]
+    no_context: Keywords = {"context_column": ""}
     advice = "give `context_column`"
-    if len(found) > 1:
-        raise Undecided(f"{table} has several columns of contexts", forks + forks_without, advice)
-    context, text = profile[found[0]], profile[texts[0]]
-    if profile.share(_begins, context.name, text.name) > 0.5:
-        why = f"In {table}, most texts in {text.name!r} begin with their {context.name!r}"
-        raise Undecided(why, forks_without + forks, advice)
-    is_one_word = context.shape == Shape.WORD and text.is_prose
-    are_labels = all(map(looks_like_a_label, context.values)) and (
-        is_one_word or context.starts_small
-    )
-    if context.filled and are_labels and str(text.first)[:1].isupper():
-        why = f"In {table}, {context.name!r} holds either contexts or labels"
-        raise Undecided(why, forks_without + forks, advice)
+    if len(contexts) > 1:
+        raise Undecided(
+            f"{file} has several columns of contexts", [*with_context, no_context], advice
+        )
+    context = profile[contexts[0]]
+    text = profile[texts[0]]
+    if profile.share_of_rows(_is_prefix_of, context.name, text.name) > 0.5:
+        why = f"In {file}, most texts in {text.name!r} begin with their {context.name!r}"
+        raise Undecided(why, [no_context, *with_context], advice)
+    if _may_be_labels(context, text):
+        why = f"In {file}, {context.name!r} holds either contexts or labels"
+        raise Undecided(why, [no_context, *with_context], advice)
     return context.name
 
 
-def _begins(context: object, text: object) -> bool:
+def _is_prefix_of(context: object, text: object) -> bool:
     return str(text).strip().startswith(str(context).strip())
 
 
+def _may_be_labels(context: Column, text: Column) -> bool:
+    """Tell whether contexts may name a condition, as "neutral" beside "The owl hunts." does."""
+    if not context.filled_count or not all(map(looks_like_a_label, context.values)):
+        return False
+    is_word_beside_prose = context.shape == Shape.WORD and text.is_prose
+    text_starts_a_sentence = str(text.first_cell)[:1].isupper()
+    return text_starts_a_sentence and (is_word_beside_prose or context.starts_lowercase)
+
+
 def chat_of(profile: Profile, options: TableOptions, replies: Sequence[str]) -> Chat:
-    """Find the columns that come before these replies. Whole conversations have none."""
+    """Find the prompts, the system prompt and the tools that come before these replies."""
     free = [name for name in profile.table.columns if name not in replies]
     prompts: Sequence[str] = options.prompt_column
     if options.template:
         raise InputError("A conversation takes no `template`; give `prompt_column`.")
     if options.context_column:
         prompts = [*prompts, options.context_column]
-    elif not prompts and not _is_whole(profile, replies[0]):
-        prompts = named_prompts(profile, free)
+    elif not prompts and not _holds_own_prompts(profile[replies[0]]):
+        prompts = prompt_columns(profile, free)
     free = [name for name in free if name not in prompts]
-    system, tools = (
-        column_names.first_named(free, each) for each in (column_names.SYSTEM, column_names.TOOLS)
-    )
+    system = column_names.first_named(free, column_names.SYSTEM)
+    tools = column_names.first_named(free, column_names.TOOLS)
     return Chat(tuple(prompts), system, tools)
 
 
 def holds_chats(profile: Profile, name: str) -> bool:
-    return profile[name].has_turns or _is_whole(profile, name)
+    """Tell whether a column holds turns or whole conversations."""
+    return profile[name].has_turns or _holds_own_prompts(profile[name])
 
 
-def _is_whole(profile: Profile, name: str) -> bool:
-    """Tell whether a column's conversations hold their own prompts."""
-    has_exchanges = column_names.fits(name, column_names.CONVERSATION) and profile[name].count(
-        Trait.EXCHANGES
-    )
-    return bool(has_exchanges or profile[name].count(Trait.WHOLE_CHAT))
+def _holds_own_prompts(column: Column) -> bool:
+    """Tell whether a column's conversations are whole, with the user's turns in them."""
+    if column.count(Trait.WHOLE_CONVERSATION):
+        return True
+    has_usual_name = column_names.fits(column.name, column_names.CONVERSATION)
+    return has_usual_name and column.count(Trait.EXCHANGES) > 0
 
 
-def named_prompts(profile: Profile, columns: Sequence[str]) -> list[str]:
+def prompt_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     """List the columns that make up a prompt, in the order in which they are read."""
-    found = [
-        _turns_inside(profile, name) for name in column_names.named(columns, column_names.PROMPT)
-    ]
-    if column_names.named(found, ("prompt",)):  # a question beside it is usually a part of it
-        return [name for name in found if not column_names.fits(name, column_names.QUESTION)]
-    earlier = [
-        n for n in column_names.named(columns, column_names.CONVERSATION) if profile[n].has_turns
-    ]
-    return earlier[:1] or found
+    named = column_names.named(columns, column_names.PROMPT)
+    prompts = [_field_with_turns(profile, name) for name in named]
+    if column_names.named(prompts, ("prompt",)):  # a question beside it is usually a part of it
+        return [name for name in prompts if not column_names.fits(name, column_names.QUESTION)]
+    for name in column_names.named(columns, column_names.CONVERSATION):
+        if profile[name].has_turns:
+            return [name]
+    return prompts
 
 
-def _turns_inside(profile: Profile, name: str) -> str:
-    """Give the field of a column's objects that holds turns, such as "input.messages", if any."""
-    fields = [each for each in profile.columns() if each.startswith(f"{name}.")]
-    return next((each for each in fields if profile[each].has_turns), name)
+def _field_with_turns(profile: Profile, name: str) -> str:
+    """Return a column's field that holds turns, such as "input.messages", or else the column."""
+    for field in profile.columns():
+        if field.startswith(f"{name}.") and profile[field].has_turns:
+            return field
+    return name
 
 
 def are_replies(profile: Profile, options: TableOptions, columns: Sequence[str]) -> bool:
-    """Tell whether columns that are to be scored are the assistant's, whoever chose them."""
+    """Tell whether the columns that are to be scored hold the assistant's replies."""
     if options.prompt_column or all(holds_chats(profile, name) for name in columns):
         return True
-    is_open = options.context_column is None and not options.template
-    if not (is_open and all(column_names.fits(name, column_names.PREFERENCE) for name in columns)):
+    if options.context_column is not None or options.template:
+        return False
+    if not all(column_names.fits(name, column_names.PREFERENCE) for name in columns):
         return False
     others = [name for name in profile.table.columns if name not in columns]
-    return bool(named_prompts(profile, others) or profile[columns[0]].count(Trait.TRANSCRIPT))
+    return bool(prompt_columns(profile, others) or profile[columns[0]].count(Trait.TRANSCRIPT))
 
 
-def has_two_values(profile: Profile, prompts: Sequence[str]) -> bool:
-    """Tell whether a prompt is hardly ever another, as "cause" or "effect" is."""
+def has_at_most_two_values(profile: Profile, prompts: Sequence[str]) -> bool:
+    """Tell whether a prompt hardly varies, as one that is always "cause" or "effect"."""
     columns = [profile[name] for name in prompts]
-    is_constant = all(len(each.values) <= 2 and not each.has_turns for each in columns)
-    return is_constant and any(each.filled >= 8 for each in columns)
+    hardly_vary = all(len(column.values) <= 2 and not column.has_turns for column in columns)
+    return hardly_vary and any(
+        column.filled_count >= MIN_ROWS_TO_DOUBT_A_PROMPT for column in columns
+    )

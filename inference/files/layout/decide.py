@@ -1,15 +1,14 @@
 """From a table's profile and the user's options to a `FileSpec`."""
 
 from dataclasses import replace
-from typing import Any
 
 from inference.errors import InputError
 from inference.files import templates
-from inference.files.ambiguity import Undecided
+from inference.files.ambiguity import Keywords, Undecided
 from inference.files.layout import column_names
 from inference.files.layout.multiple_choice import choices_spec
 from inference.files.layout.pairs import pairs_spec
-from inference.files.layout.profile import Profile
+from inference.files.layout.profile import USUALLY, Profile
 from inference.files.layout.texts import texts_spec
 from inference.files.options import (
     ASTERISKS,
@@ -20,6 +19,8 @@ from inference.files.options import (
 )
 from inference.files.spec import FileSpec
 from inference.files.table import Table
+
+MAX_UNREAD = 6  # unread columns of prose that the report names
 
 
 def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSpec:
@@ -42,31 +43,45 @@ def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSp
         spec = replace(spec, space_mark=_space_mark(profile, options, spec))
     if table.is_plain:
         return spec
-    free = [name for name in table.columns if name not in spec.read]
-    spec = replace(spec, group=_group(options, free), item=_item(options, spec, free))
-    nested = [name for name in spec.used if name not in (*table.columns, *spec.read)]
-    # A test's answer is carried too, to stand beside the choices that take its place.
-    answers = column_names.named(spec.read, ("answer",)) if spec.chat and spec.chat.prompts else []
-    carried = [name for name in table.columns if name in (*free, *answers)]
-    unread = profile.prose(without=spec.used)
-    return replace(spec, carried=(*carried, *nested), unread=tuple(unread[:6]))
+    free = [name for name in table.columns if name not in spec.read_columns]
+    spec = replace(spec, group=_group_column(options, free), item=_item_column(options, spec, free))
+    carried = _carried_columns(table, spec, free)
+    unread = profile.prose_columns(without=spec.used_columns)
+    return replace(spec, carried=carried, unread=tuple(unread[:MAX_UNREAD]))
+
+
+def _carried_columns(table: Table, spec: FileSpec, free: list[str]) -> tuple[str, ...]:
+    """List the columns and nested fields that go into the results as they are."""
+    answers = []
+    if spec.chat and spec.chat.prompts:
+        # A test's answer is carried too, to stand beside the choices that take its place.
+        answers = column_names.named(spec.read_columns, ("answer",))
+    columns = [name for name in table.columns if name in (*free, *answers)]
+    nested = [
+        name for name in spec.used_columns if name not in (*table.columns, *spec.read_columns)
+    ]
+    return (*columns, *nested)
 
 
 def _with_exact_names(options: TableOptions, table: Table) -> TableOptions:
     """Spell the columns that the user named as the table does."""
-    exact: dict[str, Any] = {}
-    for setting, value in options.given.items():
-        is_a_column = setting.endswith("column") or setting in ("good", "bad", "group")
+    exact: Keywords = {}
+    for setting, value in options.non_defaults.items():
+        names_a_column = setting.endswith("column") or setting in ("good", "bad", "group")
+        means_asterisks = setting == "target_column" and value == ASTERISKS
         if setting == "template":
-            exact[setting] = templates.renamed(value, lambda name: table.column(name, "template"))
-        elif is_a_column and isinstance(value, tuple):
+            exact[setting] = templates.rename_fields(
+                value, lambda name: table.column(name, "template")
+            )
+        elif names_a_column and isinstance(value, tuple):
             exact[setting] = tuple(table.column(name, setting) for name in value)
-        elif is_a_column and value and (setting, value) != ("target_column", ASTERISKS):
+        elif names_a_column and value and not means_asterisks:
             exact[setting] = table.column(value, setting)
     return replace(options, **exact)
 
 
 def _check_one_context(table: Table, spec: FileSpec, has_context: bool) -> None:
+    """Refuse options that would give a text its context in two ways."""
     if spec.context and spec.context_template:
         raise InputError("Both `context_column` and `template` were given; use just one.")
     if not has_context:
@@ -83,37 +98,38 @@ def _check_one_context(table: Table, spec: FileSpec, has_context: bool) -> None:
 
 
 def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str | None:
-    """Ask about a mark that a program for reading studies would show as a space.
+    """Return the user's space mark, or ask about one that an experiment would show as a space.
 
     An underscore joins the words of a region, and a mark in nearly every sentence parts regions.
     """
     if options.space_mark is not None or options.verbatim or spec.chat or spec.choices:
         return options.space_mark
     has_regions = spec.joined or spec.are_regions
-    for column in (profile[name] for name in spec.texts):
-        for mark, count in column.space_marks.items():
-            is_usual = not spec.target and column.filled > 2 and count >= 0.8 * column.filled
-            if is_usual or (has_regions and mark == "_"):
-                why = f"In {profile.table.name}, {mark!r} in {column.name!r} may stand for a space"
-                raise Undecided(
-                    why, [{"space_mark": mark}, {"space_mark": ""}], "give `space_mark`"
-                )
+    for name in spec.texts:
+        cell_count = profile[name].filled_count
+        for mark, count in profile[name].space_marks.items():
+            parts_regions = not spec.target and cell_count > 2 and count >= USUALLY * cell_count
+            joins_words = has_regions and mark == "_"
+            if parts_regions or joins_words:
+                why = f"In {profile.table.name}, {mark!r} in {name!r} may stand for a space"
+                forks = [{"space_mark": mark}, {"space_mark": ""}]
+                raise Undecided(why, forks, "give `space_mark`")
     return None
 
 
-def _group(options: TableOptions, free: list[str]) -> str | None:
+def _group_column(options: TableOptions, free: list[str]) -> str | None:
+    """Find the column by whose values the results are summed up."""
     if options.group is not None:
         return options.group or None
-    is_pairs = isinstance(options, PairOptions)
-    return column_names.first_named(
-        free, column_names.GROUP_OF_PAIRS if is_pairs else column_names.GROUP_OF_TEXTS
-    )
+    if isinstance(options, PairOptions):
+        return column_names.first_named(free, column_names.GROUP_OF_PAIRS)
+    return column_names.first_named(free, column_names.GROUP_OF_TEXTS)
 
 
-def _item(options: TableOptions, spec: FileSpec, free: list[str]) -> str | None:
-    """Find the column that tells an interval's items apart, among rows that are scored alone."""
+def _item_column(options: TableOptions, spec: FileSpec, free: list[str]) -> str | None:
+    """Find the column of items for confidence intervals, among rows that are scored alone."""
     if spec.joined or not isinstance(options, TextOptions):
         return None
-    return next(iter(options.item_column), None) or column_names.first_named(
-        free, column_names.ITEM
-    )
+    if options.item_column and options.item_column[0]:
+        return options.item_column[0]
+    return column_names.first_named(free, column_names.ITEM)

@@ -4,56 +4,75 @@ from inference.errors import InputError
 from inference.files.ambiguity import Keywords, Undecided
 from inference.files.cell_values import Shape
 from inference.files.layout import column_names
-from inference.files.layout.candidates import after, alike, is_reply, word_columns
+from inference.files.layout.candidates import (
+    as_context,
+    could_be_reply,
+    version_columns,
+    word_columns,
+)
 from inference.files.layout.contexts import are_replies, chat_of, context_column
 from inference.files.layout.profile import Profile
 from inference.files.options import PairOptions
-from inference.files.spec import FileSpec, listed
+from inference.files.spec import FileSpec, quoted_names
 
 SIDES = {"good": column_names.GOOD, "bad": column_names.BAD}
 
 
 def named_sides(profile: Profile) -> dict[str, str]:
-    """Find the columns that are named like a pair's sides. "correct" may hold only a verdict."""
+    """Find the columns that are named like a pair's sides, by "good" and "bad"."""
     sides = {}
     for side, patterns in SIDES.items():
-        found = column_names.named(profile.table.columns, patterns)
-        found = [n for n in found if profile[n].shape != Shape.NUMBER and is_reply(profile, n)]
-        if len(found) == 1:
-            sides[side] = found[0]
+        # A column such as "correct" may hold only a verdict.
+        columns = [
+            name
+            for name in column_names.named(profile.table.columns, patterns)
+            if profile[name].shape != Shape.NUMBER and could_be_reply(profile, name)
+        ]
+        if len(columns) == 1:
+            sides[side] = columns[0]
     return sides
 
 
 def pairs_spec(profile: Profile, options: PairOptions, has_context: bool) -> FileSpec:
-    given = {side: name for side in SIDES if (name := getattr(options, side))}
-    sides = named_sides(profile) | given
-    if len(sides) < 2 or (sides["good"] == sides["bad"] and len(given) < 2):
-        raise _which_sides(profile, given or sides)
+    """Find a pair's two sides, and what is read before both."""
+    users_sides = {}
+    if options.good:
+        users_sides["good"] = options.good
+    if options.bad:
+        users_sides["bad"] = options.bad
+    sides = named_sides(profile) | users_sides
+    if len(sides) < 2 or (sides["good"] == sides["bad"] and len(users_sides) < 2):
+        raise _which_sides(profile, users_sides or sides)
     texts = (sides["good"], sides["bad"])
     if are_replies(profile, options, texts):
         return FileSpec(texts=texts, is_pair=True, chat=chat_of(profile, options, texts))
     context = context_column(profile, options, texts)
-    if not (context or options.template or has_context) and options.context_column is None:
-        _check_stand_alone(profile, texts)
+    is_context_settled = (
+        context or options.template or has_context or options.context_column is not None
+    )
+    if not is_context_settled:
+        _check_no_unread_context(profile, texts)
     return FileSpec(texts=texts, is_pair=True, context=context, context_template=options.template)
 
 
-def _which_sides(profile: Profile, known: dict[str, str]) -> InputError:
+def _which_sides(profile: Profile, known_sides: dict[str, str]) -> InputError:
+    """Make the question of which columns are the sides, or the refusal of one text to a row."""
     table = profile.table
-    prose = profile.prose(without=known.values())
-    words = word_columns(profile, profile.columns(without=known.values()))
-    is_flat = not any(isinstance(profile[name].first, list | dict) for name in table.columns)
-    if table.is_plain or (is_flat and not known and len(prose) == 1 and len(words) < 2):
+    prose = profile.prose_columns(without=known_sides.values())
+    words = word_columns(profile, profile.columns(without=known_sides.values()))
+    is_flat = not any(isinstance(profile[name].first_cell, list | dict) for name in table.columns)
+    has_one_text = is_flat and not known_sides and len(prose) == 1 and len(words) < 2
+    if table.is_plain or has_one_text:
         return InputError(
             f"{table.name} has one text in each row, and pairs on alternating lines are not read; "
             "put each pair in one row, under the columns good and bad."
         )
     forks: list[Keywords] = []
-    if known:
-        side = "bad" if "good" in known else "good"
-        forks = [{**known, side: name} for name in [*prose, *words]]
+    if known_sides:
+        missing_side = "bad" if "good" in known_sides else "good"
+        forks = [{**known_sides, missing_side: name} for name in [*prose, *words]]
     else:
-        for columns in (alike(profile, prose), words, prose[-2:]):
+        for columns in (version_columns(profile, prose), words, prose[-2:]):
             if len(columns) > 1:
                 first, second = columns[:2]
                 forks += [{"good": first, "bad": second}, {"good": second, "bad": first}]
@@ -61,18 +80,17 @@ def _which_sides(profile: Profile, known: dict[str, str]) -> InputError:
     return Undecided(why, forks, "name them with `good` and `bad`")
 
 
-def _check_stand_alone(profile: Profile, sides: tuple[str, str]) -> None:
+def _check_no_unread_context(profile: Profile, sides: tuple[str, str]) -> None:
     """Ask if the sides may go on from some prose that would stay unread."""
-    unread = profile.prose(without=sides)
+    contexts = profile.prose_columns(without=sides)
     good = profile[sides[0]]
-    is_sentence = good.is_prose and not good.starts_small
+    is_a_sentence = good.is_prose and not good.starts_lowercase
     is_a_reply = column_names.fits(good.name, column_names.PREFERENCE)
-    before = (
-        column_names.named(unread, column_names.PROMPT)
-        if is_sentence and not is_a_reply
-        else unread
-    )
-    if before:
-        forks = [after(before), {"context_column": ""}, *(after([name]) for name in before[:2])]
-        why = f"In {profile.table.name}, {listed(before[:4])} may be the context of both sides"
+    if is_a_sentence and not is_a_reply:  # it can stand alone, so only a prompt raises a doubt
+        contexts = column_names.named(contexts, column_names.PROMPT)
+    if contexts:
+        forks: list[Keywords] = [as_context(contexts), {"context_column": ""}]
+        forks += [as_context([name]) for name in contexts[:2]]
+        names = quoted_names(contexts[:4])
+        why = f"In {profile.table.name}, {names} may be the context of both sides"
         raise Undecided(why, forks, "give `context_column`")

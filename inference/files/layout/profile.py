@@ -2,59 +2,68 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any
 
 from inference.files.cell_values import SENTENCE_END, Shape, commonest, shape_of
 from inference.files.choice_rows import listed_options
-from inference.files.conversations import exchanged, opens_a_chat, transcribed, turns_in
+from inference.files.conversations import (
+    exchange_turns,
+    is_whole_conversation,
+    transcript_turns,
+    turns_in,
+)
 from inference.files.layout import column_names
 from inference.files.options import TableOptions
 from inference.files.table import Table
 from inference.files.targets import BLANK, is_starred
 
-MOST_VALUES = 64  # of a column that are remembered
-MOST_FIELDS, DEEPEST_FIELD, LISTED_FIELDS = 200, 3, 3
+MAX_VALUES = 64  # distinct values of a column that are remembered
+MAX_VALUE_LENGTH = 200  # characters of each
+MAX_FIELDS = 200  # nested fields of a table
+MAX_FIELD_DEPTH = 3
+MAX_LIST_ELEMENTS = 3  # the first elements of a list, which become fields such as "answers.0"
+USUALLY = 0.8  # the share of a column's cells from which a trait counts as the column's
 TAG = re.compile(r"</?(eos|bos|s|br|p)>", re.IGNORECASE)
 # As in "the_man", "He*left" or "He / left". An asterisk beside a space marks a target.
 SPACE_MARK = re.compile(r"(?<=[^\s_/|*])(?: ?(?=[_/|])|(?=\*\S))(.) ?(?=[^\s_/|*])")
 # In a prompt that lists its options, as "(A) …" anywhere, or as "1) …" at the start of a line.
 OPTION_MARK = re.compile(r"(?:(?<=\s)\(?(?=[A-J])|\n\(?(?=[1-9]))(\w)[.):．] ?")
-LONGEST_LABEL = 4  # words
+MAX_LABEL_WORDS = 4
 
 
 class Trait(Enum):
     """What a cell may be, beside its shape."""
 
     ENDS_SENTENCE = auto()
-    STARTS_SMALL = auto()  # with a letter in lower case
-    STARRED = auto()
+    STARTS_LOWERCASE = auto()
+    STARRED = auto()  # as in "The *owl* hunts."
     HAS_BLANK = auto()  # as in "The _ was small."
-    TURNS = auto()
-    WHOLE_CHAT = auto()  # turns that start with the user's
-    TRANSCRIPT = auto()
+    TURNS = auto()  # a list of chat messages
+    WHOLE_CONVERSATION = auto()  # turns that start with the user's
+    TRANSCRIPT = auto()  # as in "Human: Hi. Assistant: Hello."
     EXCHANGES = auto()  # objects that each hold a question and its answer
     HAS_TAG = auto()  # as in "end.<EOS>"
-    LIST = auto()
+    LIST = auto()  # of options, as in ["yes", "no"]
 
 
 class Column:
-    """One column or nested field."""
+    """Statistics of the cells in one column or nested field."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.first: Any = None  # its first cell that is not blank
-        self.filled = self.length = 0  # its cells that are not blank, and their characters
-        self.values: set[str] = set()  # one more than MOST_VALUES at most
+        self.first_cell: object = None  # the first that is not blank
+        self.filled_count = 0  # the cells that are not blank
+        self.character_count = 0  # of those cells
+        self.values: set[str] = set()  # one more than MAX_VALUES at most
         self.option_marks: Counter[str] = Counter()  # how many cells have each
         self.space_marks: Counter[str] = Counter()  # the same, of cells of one line
         self._shapes: Counter[Shape] = Counter()
         self._traits: Counter[Trait] = Counter()
 
-    def add(self, cells: Sequence[Any]) -> None:
-        for cell, count in _counted(cells):
+    def add(self, cells: Sequence[object]) -> None:
+        """Count some more of the column's cells."""
+        for cell, count in _distinct_with_counts(cells):
             shape = Shape.BLANK if cell in ([], {}) else shape_of(cell)
             self._shapes[shape] += count
             if shape != Shape.NUMBER and cell:
@@ -62,152 +71,205 @@ class Column:
                     self._traits[trait] += count
             if shape == Shape.BLANK:
                 continue
-            self.filled += count
+            self.filled_count += count
             if isinstance(cell, str):
-                self.length += count * len(cell)
-            if isinstance(cell, str) and not shape.is_key:
-                self.option_marks.update(dict.fromkeys(OPTION_MARK.findall(cell), count))
-                if "\n" not in cell:
-                    self.space_marks.update(dict.fromkeys(SPACE_MARK.findall(cell), count))
-            if self.first is None:
-                self.first = cell
-            if len(self.values) <= MOST_VALUES:
-                self.values.add(str(cell).strip()[:200])
+                self.character_count += count * len(cell)
+                if not shape.is_key:
+                    self._count_marks(cell, count)
+            if self.first_cell is None:
+                self.first_cell = cell
+            if len(self.values) <= MAX_VALUES:
+                self.values.add(str(cell).strip()[:MAX_VALUE_LENGTH])
+
+    def _count_marks(self, cell: str, count: int) -> None:
+        self.option_marks.update(dict.fromkeys(OPTION_MARK.findall(cell), count))
+        if "\n" not in cell:
+            self.space_marks.update(dict.fromkeys(SPACE_MARK.findall(cell), count))
 
     def count(self, trait: Trait) -> int:
         return self._traits[trait]
 
     def share(self, trait: Trait) -> float:
-        return self._traits[trait] / max(self.filled, 1)
+        """Return the share of the filled cells that have a trait."""
+        return self._traits[trait] / max(self.filled_count, 1)
 
     @property
     def shape(self) -> Shape:
+        """The shape that most cells have."""
         return Shape.OTHER if self.has_turns else commonest(self._shapes)
 
     @property
     def has_turns(self) -> bool:
+        """Whether more than a tenth of the cells are lists of chat messages."""
         return self.share(Trait.TURNS) > 0.1
 
     @property
-    def is_wordy(self) -> bool:
+    def has_blanks(self) -> bool:
+        """Whether the cells usually have a blank to fill, as in "She poured the ___."."""
+        return self.share(Trait.HAS_BLANK) >= USUALLY
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether most cells are lists that could be options."""
+        return self.share(Trait.LIST) > 0.5
+
+    @property
+    def holds_text(self) -> bool:
+        """Whether most cells are words, phrases or sentences, and not numbers or codes."""
         return self.shape >= Shape.WORD
 
     @property
     def is_label(self) -> bool:
-        """Tell whether a few short names come again and again, as "high constraint" does."""
-        kinds = len(self.values)
-        is_repeated = kinds <= MOST_VALUES and self.filled >= kinds * (2 if kinds <= 8 else 10)
+        """Whether a few short names come again and again, as "high constraint" does."""
+        distinct = len(self.values)
+        min_repeats = 2 if distinct <= 8 else 10  # many labels need more evidence than a few
+        is_repeated = distinct <= MAX_VALUES and self.filled_count >= distinct * min_repeats
         return is_repeated and all(map(looks_like_a_label, self.values))
 
     @property
     def is_prose(self) -> bool:
+        """Whether the cells are conversations, or phrases and sentences that are not labels."""
         return self.has_turns or (self.shape.is_prose and not self.is_label)
 
     @property
     def has_varied_words(self) -> bool:
+        """Whether the cells are single words, and neither labels nor single letters."""
         return self.shape == Shape.WORD and not self.is_label and max(map(len, self.values)) > 1
 
     @property
     def is_unfinished(self) -> bool:
+        """Whether the cells seldom end as a sentence does, as with "She poured the"."""
         return self.share(Trait.ENDS_SENTENCE) <= 0.2 and not self.has_turns
 
     @property
-    def starts_small(self) -> bool:
-        return self.share(Trait.STARTS_SMALL) >= 0.8
+    def starts_lowercase(self) -> bool:
+        return self.share(Trait.STARTS_LOWERCASE) >= USUALLY
 
 
 class Profile:
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        # Words are read into memory later in any case, and doing so now saves a pass.
-        self._may_hold = table.has_cells and any(
-            column_names.plain(n) in ("word", "region") for n in table.columns
-        )
-        self._columns = {name: Column(name) for name in table.columns}
-        self._fields: dict[str, list[str]] = defaultdict(list)  # by the column or field above them
-        for batch in table.valid_cells(self._may_hold):
-            for name, cells in batch.items():
-                self._add(
-                    name, cells, DEEPEST_FIELD if "." not in name and not table.has_cells else 0
-                )
+    """A table, with a `Column` of statistics for each of its columns and nested fields."""
 
-    def _add(self, name: str, cells: Sequence[Any], depth: int) -> None:
-        self._columns[name].add(cells)
-        for step, inner in _nested(cells).items() if depth else ():
-            field = f"{name}.{step}"
-            if field in self.table.columns:  # the user named it
-                continue
-            if field not in self._columns:
-                if len(self._columns) >= len(self.table.numbered) + MOST_FIELDS:
-                    continue
-                self._columns[field] = Column(field)
-                self._fields[name].append(field)
-            self._add(field, inner, depth - 1)
+    def __init__(
+        self,
+        table: Table,
+        columns: Mapping[str, Column],
+        fields: Mapping[str, list[str]],
+        in_memory: bool,
+    ) -> None:
+        self.table = table
+        self._columns = columns
+        self._fields = fields  # the nested fields, by the column or field above them
+        self._in_memory = in_memory  # whether the table is read from memory, and not streamed
+
+    @classmethod
+    def of(cls, table: Table) -> "Profile":
+        """Profile a table in one pass over its valid rows."""
+        # Words are read into memory later in any case, and doing so now saves a pass.
+        in_memory = table.has_typed_cells and any(
+            column_names.normalized(name) in ("word", "region") for name in table.columns
+        )
+        counter = _CellCounter(table)
+        for batch in table.valid_cells(in_memory):
+            for name, cells in batch.items():
+                may_be_nested = "." not in name and not table.has_typed_cells
+                counter.add(name, cells, depth=MAX_FIELD_DEPTH if may_be_nested else 0)
+        return cls(table, counter.columns, counter.fields, in_memory)
 
     def __getitem__(self, name: str) -> Column:
         return self._columns[name]
 
     def columns(self, without: Iterable[str | None] = ()) -> list[str]:
         """List the columns in their order, each followed by its nested fields."""
-        left_out, own = set(without), set(self.table.columns)
+        left_out = set(without)
+        top_level = set(self.table.columns)
 
         def with_fields(name: str) -> Iterator[str]:
-            if name not in left_out:
-                yield name
-                for field in self._fields.get(name, ()):
-                    yield from () if field in own else with_fields(field)
+            if name in left_out:
+                return
+            yield name
+            for field in self._fields.get(name, ()):
+                if field not in top_level:
+                    yield from with_fields(field)
 
-        return [each for name in self.table.columns for each in with_fields(name)]
+        return [name for column in self.table.columns for name in with_fields(column)]
 
-    def unnamed(self, options: TableOptions) -> list[str]:
+    def columns_without_role(self, options: TableOptions) -> list[str]:
         """List the table's own columns to which the user gave no role."""
         return [name for name in self.table.columns if name not in options.named_columns]
 
     def with_fields(self, names: Sequence[str]) -> "Profile":
-        """Give the profile of the table in which these nested fields are columns."""
+        """Return the profile of the table in which these nested fields are columns."""
         table = self.table.with_fields(names)
-        if not self._columns.keys() >= set(table.columns):
-            return Profile(table)
-        wider = copy(self)
-        wider.table = table
-        return wider
+        if all(name in self._columns for name in table.columns):
+            return Profile(table, self._columns, self._fields, self._in_memory)
+        return Profile.of(table)
 
-    def prose(self, without: Iterable[str | None] = ()) -> list[str]:
+    def prose_columns(self, without: Iterable[str | None] = ()) -> list[str]:
         return [name for name in self.columns(without) if self[name].is_prose]
 
-    def share(self, test: Callable[[Any, Any], bool], first: str, second: str) -> float:
-        """Give the share of the rows with both cells filled whose two cells pass a test."""
+    def share_of_rows(
+        self, test: Callable[[object, object], bool], first: str, second: str
+    ) -> float:
+        """Of the rows that fill two columns, return the share whose two cells pass a test."""
         table = self.table.with_fields([first, second])
         passed = total = 0
-        for batch in table.valid_cells(self._may_hold and table is self.table):
-            for own, other in zip(batch[first], batch[second], strict=True):
-                if own and other:
+        for batch in table.valid_cells(self._in_memory and table is self.table):
+            for first_cell, second_cell in zip(batch[first], batch[second], strict=True):
+                if first_cell and second_cell:
                     total += 1
-                    passed += test(own, other)
+                    if test(first_cell, second_cell):
+                        passed += 1
         return passed / max(total, 1)
 
 
+class _CellCounter:
+    """Builds a table's `Column`s, and finds its nested fields on the way."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self.columns = {name: Column(name) for name in table.columns}
+        self.fields: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, name: str, cells: Sequence[object], depth: int) -> None:
+        """Count a column's cells, and the values inside them down to `depth` more levels."""
+        self.columns[name].add(cells)
+        if not depth:
+            return
+        for key, inner_cells in _nested_values(cells).items():
+            field = f"{name}.{key}"
+            if field in self._table.columns:  # the user named it
+                continue
+            if field not in self.columns:
+                if len(self.columns) >= len(self._table.names_by_number) + MAX_FIELDS:
+                    continue
+                self.columns[field] = Column(field)
+                self.fields[name].append(field)
+            self.add(field, inner_cells, depth - 1)
+
+
 def looks_like_a_label(text: str) -> bool:
+    """Tell whether a text is like "high constraint" or "High Constraint", and unlike "The owl"."""
     words = text.split()
-    if len(words) > LONGEST_LABEL or SENTENCE_END.search(text):
+    if len(words) > MAX_LABEL_WORDS or SENTENCE_END.search(text):
         return False
-    return len(words) < 2 or not text[0].isupper() or text.istitle()
+    starts_a_sentence = len(words) > 1 and text[0].isupper() and not text.istitle()
+    return not starts_a_sentence
 
 
-def _counted(cells: Sequence[Any]) -> Iterable[tuple[Any, int]]:
+def _distinct_with_counts(cells: Sequence[object]) -> Iterable[tuple[object, int]]:
     try:
         return Counter(cells).items()
     except TypeError:  # lists and objects cannot be counted
         return [(cell, 1) for cell in cells]
 
 
-def _traits_of(cell: Any) -> Iterator[Trait]:
+def _traits_of(cell: object) -> Iterator[Trait]:
     if turns := turns_in(cell):
         yield Trait.TURNS
-        if opens_a_chat(turns):
-            yield Trait.WHOLE_CHAT
+        if is_whole_conversation(turns):
+            yield Trait.WHOLE_CONVERSATION
         return
-    if exchanged(cell):
+    if exchange_turns(cell):
         yield Trait.EXCHANGES
     if listed_options(cell):
         yield Trait.LIST
@@ -217,25 +279,26 @@ def _traits_of(cell: Any) -> Iterator[Trait]:
     if SENTENCE_END.search(text[-4:]):
         yield Trait.ENDS_SENTENCE
     if text[:1].islower():
-        yield Trait.STARTS_SMALL
+        yield Trait.STARTS_LOWERCASE
     if is_starred(text):
         yield Trait.STARRED
     if "_" in text and BLANK.search(text):
         yield Trait.HAS_BLANK
     if "<" in text and TAG.search(text):
         yield Trait.HAS_TAG
-    if text.startswith("Human:") and transcribed(cell):
+    if text.startswith("Human:") and transcript_turns(cell):
         yield Trait.TRANSCRIPT
 
 
-def _nested(cells: Sequence[Any]) -> dict[str, list[Any]]:
-    """Give the values inside these cells, by their key or index. Turns are not taken apart."""
-    inner = defaultdict(list)
+def _nested_values(cells: Sequence[object]) -> dict[str, list[object]]:
+    """Collect the values inside these cells, by their key or index. Turns are not taken apart."""
+    values_by_key = defaultdict(list)
     for cell in cells:
         if not isinstance(cell, dict | list) or turns_in(cell):
             continue
-        steps = cell.items() if isinstance(cell, dict) else enumerate(cell[:LISTED_FIELDS])
-        for step, value in steps:
-            if "." not in str(step) and not (isinstance(cell, list) and isinstance(value, list)):
-                inner[str(step)].append(value)
-    return inner
+        pairs = cell.items() if isinstance(cell, dict) else enumerate(cell[:MAX_LIST_ELEMENTS])
+        for key, value in pairs:
+            is_list_in_list = isinstance(cell, list) and isinstance(value, list)
+            if "." not in str(key) and not is_list_in_list:
+                values_by_key[str(key)].append(value)
+    return values_by_key

@@ -1,67 +1,87 @@
 """Finding the conversations or the replies in a data set for tuning."""
 
-from inference.files.conversations import last_words
+from inference.files.conversations import last_turn_text
 from inference.files.layout import column_names
-from inference.files.layout.candidates import is_reply, which_text
+from inference.files.layout.candidates import could_be_reply, which_text
 from inference.files.layout.contexts import (
     chat_of,
-    has_two_values,
+    has_at_most_two_values,
     holds_chats,
-    named_prompts,
+    prompt_columns,
 )
 from inference.files.layout.profile import Profile
-from inference.files.options import TextOptions
-from inference.files.spec import FileSpec, listed
+from inference.files.options import ChoiceOptions, TextOptions
+from inference.files.spec import FileSpec, quoted_names
+
+MAX_CLOSING_LENGTH = 40  # characters that may follow a reply, such as an end-of-turn marker
 
 
-def usual_reply(profile: Profile, options: TextOptions, texts: list[str]) -> str | None:
-    """Find the column of whole conversations, or of the replies to the rows' prompts."""
-    is_described = options.item_column or options.target_column or options.template
-    if is_described or options.context_column or column_names.named(texts, column_names.STIMULUS):
+def find_reply_column(profile: Profile, options: TextOptions, texts: list[str]) -> str | None:
+    """Find the column of whole conversations, or of the replies to the rows' prompts.
+
+    `texts` are the columns that are named like a text.
+    """
+    if options.item_column or options.target_column or options.template or options.context_column:
+        return None  # the user has described a table of plain texts
+    if column_names.named(texts, column_names.STIMULUS):
         return None
-    free = profile.unnamed(options)
-    found = [
+    replies = _named_replies(profile, options)
+    if not replies:
+        return None
+    if len(replies) > 1:
+        why = f"the reply could be in {' or '.join(map(repr, replies))}"
+        raise which_text(profile, options, why)
+    reply = replies[0]
+    for text in column_names.named(texts, column_names.TEXT):
+        if profile.share_of_rows(_ends_with_reply, text, reply) <= 0.5:
+            why = f"either {text!r} or the reply in {reply!r} is meant"
+            raise which_text(profile, options, why)
+    return reply
+
+
+def _named_replies(profile: Profile, options: TextOptions) -> list[str]:
+    """List the columns of conversations, or else those named like a reply beside a prompt."""
+    free = profile.columns_without_role(options)
+    conversations = [
         name
         for name in column_names.named(free, column_names.CONVERSATION)
         if holds_chats(profile, name)
     ]
-    asking = (*column_names.QUESTION, "prompt|input")
-    is_a_test = column_names.option_columns(free) or column_names.named(
+    if conversations:
+        return conversations
+    prompts = options.prompt_column or column_names.named(
+        free, (*column_names.QUESTION, "prompt|input")
+    )
+    choices = column_names.option_columns(free) or column_names.named(
         free, column_names.OPTION_LIST
     )
-    if not found and (options.prompt_column or column_names.named(free, asking)) and not is_a_test:
-        found = column_names.named(free, column_names.REPLY)
-    if not found:
-        return None
-    if len(found) > 1:
-        raise which_text(profile, options, f"the reply could be in {' or '.join(map(repr, found))}")
-    for text in column_names.named(texts, column_names.TEXT):
-        if profile.share(_ends_with_reply, text, found[0]) <= 0.5:
-            raise which_text(
-                profile, options, f"either {text!r} or the reply in {found[0]!r} is meant"
-            )
-    return found[0]
+    if prompts and not choices:
+        return column_names.named(free, column_names.REPLY)
+    return []
 
 
 def _ends_with_reply(text: object, reply: object) -> bool:
-    """Many data sets also hold each conversation as one text."""
-    said = last_words(reply)
-    return said in str(text)[-len(said) - 40 :]
+    """Tell whether a text ends with a reply, as many data sets hold each chat as one text too."""
+    reply_text = last_turn_text(reply)
+    return reply_text in str(text)[-len(reply_text) - MAX_CLOSING_LENGTH :]
 
 
 def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec:
+    """Take a column as a chat's replies, and ask if the cells contradict that."""
     spec = FileSpec(texts=(reply,), chat=chat_of(profile, options, [reply]))
     if column_names.fits(reply, column_names.CONVERSATION):
         return spec
-    is_a_test = bool(getattr(options, "choice", ()))  # its choices take the reply's place
-    if not (is_a_test or is_reply(profile, reply)):
+    choices_replace_the_reply = isinstance(options, ChoiceOptions) and options.choice
+    if not (choices_replace_the_reply or could_be_reply(profile, reply)):
         raise which_text(profile, options, f"{reply!r} holds no replies, but only keys or lists")
-    prompts = named_prompts(profile, spec.read[1:])
-    if prompts and not options.prompt_column and has_two_values(profile, prompts):
-        raise which_text(
-            profile, options, f"the prompt in {listed(prompts)} has at most two values"
-        )
-    copies = column_names.named(profile.table.columns, column_names.TEXT)
-    if not options.prompt_column and (unread := profile.prose(without=[*spec.used, *copies])):
-        raise which_text(profile, options, f"the prose in {listed(unread[:4])} would stay unread")
+    if options.prompt_column:
+        return spec
+    prompts = prompt_columns(profile, spec.read_columns[1:])
+    if prompts and has_at_most_two_values(profile, prompts):
+        why = f"the prompt in {quoted_names(prompts)} has at most two values"
+        raise which_text(profile, options, why)
+    copies = column_names.named(profile.table.columns, column_names.TEXT)  # of the whole chat
+    if unread := profile.prose_columns(without=[*spec.used_columns, *copies]):
+        why = f"the prose in {quoted_names(unread[:4])} would stay unread"
+        raise which_text(profile, options, why)
     return spec

@@ -1,4 +1,8 @@
-"""The ways in which a table of words can be cut into texts, given a column of items."""
+"""The ways in which a table of words can be cut into texts, given a column of items.
+
+The `keys` of a segmentation are the columns in which the rows of one text agree. A "place" is one
+position in one text.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,232 +13,297 @@ from inference.files.cell_values import SENTENCE_END, Shape
 from inference.files.layout import column_names
 from inference.files.layout.profile import Profile
 from inference.files.layout.word_table import Words, WordTable
-from inference.files.spec import listed
+from inference.files.spec import quoted_names
 
-MOST_LEVELS = 8  # a column with more values is no condition
-MOST_SLIPS = 0.005  # the share of places whose second word is taken for a slip of the pen
+MAX_LEVELS = 8  # a column with more values is no condition
+MAX_TYPO_SHARE = 0.005  # if no more of the places have a second word, those are taken for typos
+KNOWN_NAMES = (
+    *column_names.ITEM,
+    *column_names.CONDITION,
+    *column_names.PARTICIPANT,
+    *column_names.POSITION,
+)
 
 
 @dataclass(frozen=True)
-class Cut:
-    items: tuple[str, ...]
-    position: str | None
+class Segmentation:
+    """One way to cut a table's words into texts."""
+
+    items: tuple[str, ...]  # rows that agree in these columns are one text
+    position: str | None  # the column that orders a text's words; else the file's order does
     texts: list[Words] = field(compare=False)
     doubt: str | None = None  # why it is not taken without asking
-    has_slips: bool = False  # a few places have two spellings of their word
+    has_typos: bool = False  # a few places have two spellings of their word
 
     @property
-    def is_list(self) -> bool:
-        """Tell whether no text has two different words."""
+    def is_word_list(self) -> bool:
+        """Whether no text has two different words, so that there is nothing to join."""
         return all(len(set(words)) < 2 for words in self.texts)
 
     @property
     def share_finished(self) -> float:
-        """Give the share of the texts that end as sentences do."""
+        """The share of the texts that end as sentences do."""
         return sum(map(_is_finished, self.texts)) / max(len(self.texts), 1)
 
+    @property
+    def is_lowercase(self) -> bool:
+        return all("".join(words).islower() for words in self.texts)
 
-class Cutter:
-    """Tries one choice of item columns. If no cut works, `problem` says why."""
+
+class Segmenter:
+    """Tries one choice of item columns. If no segmentation works, `problem` says why.
+
+    Unless it `is_exact`, other columns may be added to the `items` to tell texts apart.
+    """
 
     def __init__(
         self, profile: Profile, words: WordTable, items: Sequence[str], is_exact: bool
     ) -> None:
-        """Unless it `is_exact`, other columns may be added to the `items` to tell texts apart."""
-        self._profile, self.words, self._items = profile, words, list(items)
+        self._profile = profile
+        self.words = words
+        self._items = list(items)
         self._is_exact = is_exact
         others = [name for name in profile.table.columns if name not in (*items, words.text)]
-        self._others = [] if is_exact else others
+        self._addable = [] if is_exact else others
         self.problem: str | None = None
 
-    def _cut(self, keys: Sequence[str], position: str | None, doubt: str | None = None) -> Cut:
-        return Cut(tuple(keys), position, self.words.texts(keys, position), doubt)
+    def _segment(
+        self, keys: Sequence[str], position: str | None, doubt: str | None = None
+    ) -> Segmentation:
+        return Segmentation(tuple(keys), position, self.words.texts(keys, position), doubt)
 
     def _named(self, patterns: column_names.Names) -> list[str]:
-        return column_names.named(self._others, patterns)
+        """List the columns that may be added to the keys, and whose names fit."""
+        return column_names.named(self._addable, patterns)
 
-    def _unknown(self) -> list[str]:
-        """List the columns whose names say nothing."""
-        known = self._named(
-            (
-                *column_names.ITEM,
-                *column_names.CONDITION,
-                *column_names.PARTICIPANT,
-                *column_names.POSITION,
-            )
-        )
-        return [name for name in self._others if name not in known]
+    def _unknown_columns(self) -> list[str]:
+        """List the columns that may be added to the keys, and whose names say nothing."""
+        known = self._named(KNOWN_NAMES)
+        return [name for name in self._addable if name not in known]
 
-    def by_position(self, position: str) -> list[Cut]:
-        """Add the columns that it takes for each place to have one word. List the likely ways."""
-        words = self.words
+    def by_position(self, position: str) -> list[Segmentation]:
+        """List the likely segmentations in the order of a column, with one word at each place."""
         # A condition that lacks a region must not be filled in from one that has it.
-        conditions = self._named(column_names.CONDITION)
-        keys = self._items + [n for n in conditions if words.varies(n, [*self._items, position])]
-
-        def has_one_word(*extra: str) -> bool:
-            return position not in extra and not words.varies(words.text, [*keys, *extra, position])
-
-        places = words.count([*keys, position])
-        extra_words = words.count([*keys, position, words.text]) - places
+        conditions = [
+            name
+            for name in self._named(column_names.CONDITION)
+            if self.words.varies(name, [*self._items, position])
+        ]
+        keys = self._items + conditions
+        places = self.words.count_groups([*keys, position])
+        extra_words = self.words.count_groups([*keys, position, self.words.text]) - places
         if not extra_words or self._is_exact:
-            return [self._cut(keys, position)]
-        if extra_words <= places * MOST_SLIPS:
-            doubt = f"{self._conflict(keys, position)}, of which the commoner would be read"
-            return [replace(self._cut(keys, position, doubt), has_slips=True)]
-        item = next(filter(has_one_word, self._named(column_names.ITEM)), None)
-        participant = next(filter(has_one_word, self._named(column_names.PARTICIPANT)), None)
-        if participant and not item:
-            return [self._cut([*keys, participant], position)]
-        usual = [self._cut([*keys, item], position)] if item else []
-        for extra in self._unknown_keys(position):
-            if has_one_word(*extra) and self._start_alike([*keys, *extra], position):
-                doubt = f"it may take {listed(extra)} to tell an item's texts apart"
-                return [self._cut([*keys, *extra], position, doubt), *usual]
-        if not usual:
-            self.problem = self._conflict(keys, position)
-        return usual
+            return [self._segment(keys, position)]
+        if extra_words <= places * MAX_TYPO_SHARE:
+            doubt = (
+                f"{self._describe_conflict(keys, position)}, of which the commoner would be read"
+            )
+            return [replace(self._segment(keys, position, doubt), has_typos=True)]
+        return self._with_more_keys(keys, position)
 
-    def _conflict(self, keys: Sequence[str], position: str) -> str:
+    def _with_more_keys(self, keys: list[str], position: str) -> list[Segmentation]:
+        """List the segmentations that add columns to the keys, so that each place has one word."""
+
+        def leaves_one_word(*added: str) -> bool:
+            if position in added:
+                return False
+            return not self.words.varies(self.words.text, [*keys, *added, position])
+
+        item = next(filter(leaves_one_word, self._named(column_names.ITEM)), None)
+        participant = next(filter(leaves_one_word, self._named(column_names.PARTICIPANT)), None)
+        if participant and not item:
+            return [self._segment([*keys, participant], position)]
+        by_item = [self._segment([*keys, item], position)] if item else []
+        for added in self._unknown_keys(position):
+            if leaves_one_word(*added) and self._start_alike([*keys, *added], position):
+                doubt = f"it may take {quoted_names(added)} to tell an item's texts apart"
+                return [self._segment([*keys, *added], position, doubt), *by_item]
+        if not by_item:
+            self.problem = self._describe_conflict(keys, position)
+        return by_item
+
+    def _describe_conflict(self, keys: Sequence[str], position: str) -> str:
         """Describe the first place that has two words."""
-        places = self.words.words([*keys, position]).items()
-        key, own = next((key, sorted(set(own))) for key, own in places if len(set(own)) > 1)
-        subject = f"item {key[0]!r:.40} has" if keys else "there are"
-        return f"{subject} both {own[0]!r:.40} and {own[1]!r:.40} at {position!r} {key[-1]}"
+        words_by_place = self.words.words([*keys, position])
+        place = next(place for place, words in words_by_place.items() if len(set(words)) > 1)
+        first, second = sorted(set(words_by_place[place]))[:2]
+        subject = f"item {place[0]!r:.40} has" if keys else "there are"
+        return f"{subject} both {first!r:.40} and {second!r:.40} at {position!r} {place[-1]}"
 
     def _unknown_keys(self, position: str) -> Iterator[tuple[str, ...]]:
-        unknown = [name for name in self._unknown() if name != position]
-        repeating = [name for name in unknown if 2 * self.words.count([name]) <= len(self.words)]
-        yield from ((name,) for name in repeating)
-        factors = [name for name in repeating if self.words.count([name]) <= MOST_LEVELS]
-        yield from combinations([*self._named(column_names.ITEM), *factors][:MOST_LEVELS], 2)
+        """Yield columns of unknown names that could be keys: each alone, and then in pairs."""
+        unknown = [name for name in self._unknown_columns() if name != position]
+        repeating = [
+            name for name in unknown if 2 * self.words.count_groups([name]) <= len(self.words)
+        ]
+        for name in repeating:
+            yield (name,)
+        factors = [name for name in repeating if self.words.count_groups([name]) <= MAX_LEVELS]
+        yield from combinations([*self._named(column_names.ITEM), *factors][:MAX_LEVELS], 2)
 
     def _start_alike(self, keys: Sequence[str], position: str) -> bool:
-        """A column such as a word's length tells texts apart too, but leaves only fragments."""
-        return len({min(own) for own in self.words.positions(keys, position).values()}) == 1
+        """Tell whether all texts start at the same position.
 
-    def by_condition(self, cut: Cut) -> Cut | None:
-        """Give the cut by a condition that changes in the middle of some text."""
+        A column such as a word's length tells texts apart too, but leaves only fragments.
+        """
+        starts = {min(positions) for positions in self.words.positions(keys, position).values()}
+        return len(starts) == 1
+
+    def by_condition(self, coarser: Segmentation) -> Segmentation | None:
+        """Segment further by a condition that changes in the middle of some text."""
         for name in self._named(column_names.CONDITION):
-            if name not in cut.items and self.words.varies(name, cut.items):
+            if name not in coarser.items and self.words.varies(name, coarser.items):
                 doubt = f"{name!r} changes within a text"
-                finer = self._cut([*cut.items, name], cut.position, doubt)
+                finer = self._segment([*coarser.items, name], coarser.position, doubt)
                 return finer if min(map(len, finer.texts)) > 1 else None
         return None
 
-    def shorter_version(self, cut: Cut) -> Cut | None:
-        """Find a column under one of whose values most items skip a place, as a condition may."""
-        keys, position = list(cut.items), str(cut.position)
-        whole = self.words.positions(keys, position)
-        has_participants = bool(self._named(column_names.PARTICIPANT))
-        for name in self._unknown():
-            column = self._profile[name]
-            if name in (*keys, position) or not 1 < len(column.values) <= MOST_LEVELS:
+    def by_shorter_version(self, coarser: Segmentation) -> Segmentation | None:
+        """Segment further by a column under one of whose values most items skip a place.
+
+        It may be a condition, as when "The man (that) I saw" is shown with and without "that".
+        """
+        keys = list(coarser.items)
+        position = str(coarser.position)
+        all_positions = self.words.positions(keys, position)
+        for name in self._unknown_columns():
+            if not self._may_be_a_condition(name, keys, position):
                 continue
-            if has_participants and column.shape == Shape.NUMBER:  # such as a participant's age
-                continue
-            if not (
-                self.words.varies(name, [*keys, position])
-                and self._start_alike([*keys, name], position)
-            ):
-                continue
-            skips = defaultdict(list)
-            for (*key, value), own in self.words.positions([*keys, name], position).items():
-                skips[value].append(any(place < max(own) for place in whole[tuple(key)] - own))
-            if any(2 * sum(each) > len(each) for each in skips.values()):
+            skips_by_value = defaultdict(list)  # whether each item skips a place
+            for (*item, value), positions in self.words.positions([*keys, name], position).items():
+                lacking = all_positions[tuple(item)] - positions
+                skips_by_value[value].append(any(place < max(positions) for place in lacking))
+            if any(2 * sum(skips) > len(skips) for skips in skips_by_value.values()):
                 doubt = f"one version of most items lacks a place that another {name!r} has"
-                return self._cut([*keys, name], position, doubt)
+                return self._segment([*keys, name], position, doubt)
         return None
 
-    def in_file_order(self) -> Cut | None:
-        """Give the cut by the items, conditions and participants, if it gives each text once."""
-        words, keys = self.words, list(self._items)
+    def _may_be_a_condition(self, name: str, keys: list[str], position: str) -> bool:
+        """Tell whether a column has a few values, which each go with a version of the texts."""
+        column = self._profile[name]
+        if name in (*keys, position) or not 1 < len(column.values) <= MAX_LEVELS:
+            return False
+        if column.shape == Shape.NUMBER and self._named(column_names.PARTICIPANT):
+            return False  # such as a participant's age
+        return self.words.varies(name, [*keys, position]) and self._start_alike(
+            [*keys, name], position
+        )
+
+    def in_file_order(self) -> Segmentation | None:
+        """Segment by the items, conditions and participants, if that gives each text once."""
+        text_keys = list(self._items)
         for name in self._named(column_names.CONDITION):
-            keys += [name] if words.varies(name, keys) else []
-        texts = list(keys)
+            if self.words.varies(name, text_keys):
+                text_keys.append(name)
+        keys = list(text_keys)
         for name in self._named(column_names.PARTICIPANT):
-            if words.varies(name, keys) and self._parts_readings(name, keys):
+            if self.words.varies(name, keys) and self._separates_participants(name, keys):
                 keys.append(name)
-        cut = self._cut(keys, None)
-        if cut.is_list or self._is_exact:
-            return cut
-        if words.count_runs(keys) > words.count(keys):
+        segmentation = self._segment(keys, None)
+        if segmentation.is_word_list or self._is_exact:
+            return segmentation
+        if self.words.count_runs(keys) > self.words.count_groups(keys):
             self.problem = "an item comes back after another, and no column numbers its words"
-        elif 2 * sum(map(_is_periodic, cut.texts)) > len(cut.texts):
+            return None
+        if 2 * sum(map(_is_periodic, segmentation.texts)) > len(segmentation.texts):
             self.problem = "the words of an item repeat, and no column numbers them"
-        elif keys != texts and self._a_reading_lacks_words(texts, keys):
+            return None
+        if keys != text_keys and self._a_participant_lacks_words(text_keys, keys):
             doubt = f"one {keys[-1]!r} lacks words of an item that another has"
-            return self._cut(keys, None, doubt)
-        else:
-            return cut
-        return None
+            return replace(segmentation, doubt=doubt)
+        return segmentation
 
-    def _parts_readings(self, column: str, keys: list[str]) -> bool:
-        """Tell whether a column parts items into readings, and does not just number the words."""
-        return self.words.count([*keys, column]) < len(self.words) or self._cut(keys, None).is_list
+    def _separates_participants(self, column: str, keys: list[str]) -> bool:
+        """Tell whether a column parts an item's rows by participant, and does not number them."""
+        if self.words.count_groups([*keys, column]) < len(self.words):
+            return True
+        return self._segment(keys, None).is_word_list
 
-    def _a_reading_lacks_words(self, texts: list[str], keys: list[str]) -> bool:
-        """Without positions, a trimmed word shows only as one participant's shorter text."""
-        readings = defaultdict(set)
+    def _a_participant_lacks_words(self, text_keys: list[str], keys: list[str]) -> bool:
+        """Tell whether one participant's text is another's with some words taken out.
+
+        Without positions, that is the only sign of a trimmed word.
+        """
+        versions_by_text = defaultdict(set)
         for key, words in self.words.words(keys).items():
-            readings[key[: len(texts)]].add(tuple(words))
-        ordered = (pairwise(sorted(own, key=len)) for own in readings.values())
-        return any(_lacks_words_of(long, short) for own in ordered for short, long in own)
+            versions_by_text[key[: len(text_keys)]].add(tuple(words))
+        for versions in versions_by_text.values():
+            for shorter, longer in pairwise(sorted(versions, key=len)):
+                if _lacks_words_of(longer, shorter):
+                    return True
+        return False
 
     def counting_columns(self) -> list[str]:
         """Find columns of any name that number each item's words, of which a few may be gone."""
-
-        def counts(own: set[float]) -> bool:
-            is_dense = len(own) >= 0.8 * (max(own) - min(own) + 1)
-            return is_dense and 0 <= min(own) <= 2 and all(place.is_integer() for place in own)
-
-        found = []
-        for name in self._unknown():
-            if self._profile[name].shape == Shape.NUMBER:
-                groups = self.words.positions(self._items, name).values()
-                if all(map(counts, groups)) and any(len(own) > 2 for own in groups):
-                    found.append(name)
-        return found
-
-    def has_gaps(self, cut: Cut) -> bool:
-        groups = self.words.positions(cut.items, str(cut.position)).values()
-        return any(max(own) - min(own) >= len(own) for own in groups)
-
-    def finer(self, keys: Sequence[str], position: str | None) -> Iterator[Cut]:
-        """Yield cuts by a column of any name that parts the items into whole texts."""
-        words = self.words
-        for name in self._unknown():
-            count = words.count([*keys, name])
-            is_parting = words.count(keys) < count <= len(words) // 2
-            if name == position or not is_parting or words.count_runs([*keys, name]) > count:
+        columns = []
+        for name in self._unknown_columns():
+            if self._profile[name].shape != Shape.NUMBER:
                 continue
-            cut = self._cut([*keys, name], position, f"{name!r} may part the texts")
-            are_whole = cut.share_finished >= 0.9 and all(len(each) > 1 for each in cut.texts)
-            if are_whole or len(set(cut.texts)) < len(cut.texts) > words.count(keys):
-                yield cut
+            groups = self.words.positions(self._items, name).values()
+            if all(map(_count_up, groups)) and any(len(numbers) > 2 for numbers in groups):
+                columns.append(name)
+        return columns
+
+    def has_gaps(self, segmentation: Segmentation) -> bool:
+        """Tell whether some text skips a position."""
+        groups = self.words.positions(segmentation.items, str(segmentation.position)).values()
+        return any(max(positions) - min(positions) >= len(positions) for positions in groups)
+
+    def finer(self, keys: Sequence[str], position: str | None) -> Iterator[Segmentation]:
+        """Yield segmentations by a column of any name that parts the items into whole texts."""
+        item_count = self.words.count_groups(keys)
+        for name in self._unknown_columns():
+            text_count = self.words.count_groups([*keys, name])
+            parts_the_items = item_count < text_count <= len(self.words) // 2
+            if name == position or not parts_the_items:
+                continue
+            if self.words.count_runs([*keys, name]) > text_count:
+                continue  # a text's rows do not stand together
+            finer = self._segment([*keys, name], position, f"{name!r} may part the texts")
+            texts = finer.texts
+            are_sentences = finer.share_finished >= 0.9 and all(len(words) > 1 for words in texts)
+            some_text_repeats = len(texts) > item_count and len(set(texts)) < len(texts)
+            if are_sentences or some_text_repeats:
+                yield finer
 
 
 def is_broken_off(texts: Sequence[Words]) -> bool:
     """Tell whether some text stops in a sentence that the next one continues."""
-    return any(a and b and not _is_finished(a) and b[0][:1].islower() for a, b in pairwise(texts))
+    for words, following in pairwise(texts):
+        if words and following and not _is_finished(words) and following[0][:1].islower():
+            return True
+    return False
 
 
 def _is_finished(words: Words) -> bool:
+    """Tell whether a text ends as a sentence does. Its last marks may have rows of their own."""
     return bool(SENTENCE_END.search("".join(words[-3:])))
 
 
+def _count_up(numbers: set[float]) -> bool:
+    """Tell whether some numbers count from about 1 with few gaps, as 1, 2, 3, 5, 6 do."""
+    has_few_gaps = len(numbers) >= 0.8 * (max(numbers) - min(numbers) + 1)
+    return (
+        has_few_gaps and 0 <= min(numbers) <= 2 and all(number.is_integer() for number in numbers)
+    )
+
+
 def _lacks_words_of(whole: Words, part: Words) -> bool:
-    """Words that are missing only at the end change nothing for those before them."""
-    rest = iter(whole)
-    return whole[: len(part)] != part and all(word in rest for word in part)
+    """Tell whether `part` is `whole` with some words taken out of its beginning or middle.
+
+    Words that are missing only at the end change nothing for those before them.
+    """
+    if whole[: len(part)] == part:
+        return False
+    remaining = iter(whole)  # each search uses it up as far as the match, so the order counts
+    return all(word in remaining for word in part)
 
 
 def _is_periodic(words: Words) -> bool:
     """Tell whether the words are one text several times over, or each come twice in a row."""
     if len(set(words)) < 2:
         return False
-    return words[::2] == words[1::2] or any(
-        words[period:] == words[:-period]
-        for period in range(2, len(words) // 2 + 1)
-        if len(words) % period == 0
-    )
+    if words[::2] == words[1::2]:
+        return True
+    periods = (period for period in range(2, len(words) // 2 + 1) if len(words) % period == 0)
+    return any(words[period:] == words[:-period] for period in periods)

@@ -9,35 +9,42 @@ from inference.files.targets import is_target_of
 
 
 def target_of(profile: Profile, options: TextOptions, text: str) -> str | None:
+    """Return the column of targets, `ASTERISKS`, or None if the texts are measured whole."""
     if options.target_column is not None:
         return options.target_column or None
-    return asterisks(profile, options, text)
+    return asterisk_target(profile, options, text)
 
 
-def asterisks(profile: Profile, options: TextOptions, text: str) -> str | None:
-    """Asterisks mark the targets if a quarter of the rows have a pair. Fewer are a question."""
+def asterisk_target(profile: Profile, options: TextOptions, text: str) -> str | None:
+    """Return `ASTERISKS` if a quarter of the texts mark a *target*, and ask if fewer do."""
     if options.target_column is not None:
         return ASTERISKS if options.target_column == ASTERISKS else None
     column = profile[text]
     starred = column.count(Trait.STARRED)
-    is_of_words = column.shape == Shape.WORD
-    if not starred or options.verbatim or (options.item_column and not options.each_alone):
+    joins_rows = options.item_column and not options.each_alone
+    if not starred or options.verbatim or joins_rows:
         return None
-    if 2 * starred > column.filled or (starred > 1 and 4 * starred >= column.filled):
+    most_are_starred = 2 * starred > column.filled_count
+    many_are_starred = starred > 1 and 4 * starred >= column.filled_count
+    if most_are_starred or many_are_starred:
         return ASTERISKS
-    if is_of_words:
+    if column.shape == Shape.WORD:
         return None
     raise Undecided(
-        f"In {profile.table.name}, {starred:,} of {column.filled:,} texts have words in asterisks",
+        f"In {profile.table.name}, {starred:,} of {column.filled_count:,} texts have words in "
+        "asterisks",
         [{"target_column": ""}, {"target_column": ASTERISKS}],
         "give `target_column`",
     )
 
 
 def check_no_targets(profile: Profile, text: str) -> None:
-    """A column "target" may hold the words to measure, or only what each text is about."""
+    """Ask if a column such as "target" holds words of the texts.
+
+    They may be the words to measure, or only what each text is about.
+    """
     for name in column_names.named(profile.columns(without=[text]), column_names.TARGET):
-        if profile.share(is_target_of, name, text) > 0.5:
+        if profile.share_of_rows(is_target_of, name, text) > 0.5:
             raise Undecided(
                 f"In {profile.table.name}, {name!r} holds words of {text!r}",
                 [{"target_column": name}, {"target_column": ""}],

@@ -6,7 +6,12 @@ from inference.errors import InputError
 from inference.files.ambiguity import Undecided
 from inference.files.cell_values import Shape
 from inference.files.layout import column_names
-from inference.files.layout.candidates import is_reply, sentence_parts, which_text, word_columns
+from inference.files.layout.candidates import (
+    could_be_reply,
+    sentence_parts,
+    which_text,
+    word_columns,
+)
 from inference.files.layout.contexts import (
     are_replies,
     chat_of,
@@ -16,11 +21,14 @@ from inference.files.layout.contexts import (
 from inference.files.layout.pairs import named_sides
 from inference.files.layout.plain_text import plain_spec
 from inference.files.layout.profile import Profile, Trait
-from inference.files.layout.replies import replies_spec, usual_reply
+from inference.files.layout.replies import find_reply_column, replies_spec
 from inference.files.layout.target_columns import check_no_targets, target_of
-from inference.files.layout.word_rows import joined_rows
+from inference.files.layout.word_rows import how_rows_join
 from inference.files.options import TextOptions
-from inference.files.spec import FileSpec, listed
+from inference.files.spec import FileSpec, quoted_names
+
+MIN_TAG_SHARE = 0.01  # of a column's words, from which markers such as <EOS> are refused
+MIN_SAME_LETTERS_SHARE = 0.9  # of the rows, from which two columns hold the same words
 
 
 def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> FileSpec:
@@ -31,7 +39,7 @@ def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> Fil
     if not texts:
         _check_no_pairs(profile, options)
         usual = _usual_texts(profile, options)
-        if reply := usual_reply(profile, options, usual):
+        if reply := find_reply_column(profile, options, usual):
             return replies_spec(profile, options, reply)
         texts = (_one_text(profile, options, usual),)
     if are_replies(profile, options, texts):
@@ -42,21 +50,24 @@ def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> Fil
         return FileSpec(
             texts=texts, are_regions=True, context=context, context_template=options.template
         )
-    target = target_of(profile, options, texts[0])
+    text = texts[0]
+    target = target_of(profile, options, text)
     joined = None
     if not target and len(texts) == 1:
-        joined = joined_rows(profile, options, texts[0], context)
+        joined = how_rows_join(profile, options, text, context)
+
     if joined:
-        _check_no_markup(profile, options, texts[0])
-    is_alone = not (context or options.template or has_context or target or joined)
-    if is_alone and len(texts) == 1:
-        _check_stands_alone(profile, options, texts[0])
-    if not (options.column or joined):
-        _check_no_other_text(profile, options, texts[0], context, target)
-    if not options.column:
-        _check_no_fuller_spelling(profile, texts[0])
-    if options.target_column is None and not (target or joined):
-        check_no_targets(profile, texts[0])
+        _check_no_markup(profile, options, text)
+    is_scored_whole = not (target or joined)
+    follows_something = context or options.template or has_context
+    if is_scored_whole and not follows_something and len(texts) == 1:
+        _check_stands_alone(profile, options, text)
+    if not options.column:  # we chose the column, so the cells must not contradict it
+        if is_scored_whole:
+            _check_no_other_text(profile, options, text, context)
+        _check_no_fuller_spelling(profile, text)
+    if is_scored_whole and options.target_column is None:
+        check_no_targets(profile, text)
     return FileSpec(
         texts=texts,
         context=context,
@@ -67,7 +78,8 @@ def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> Fil
 
 
 def _check_no_markup(profile: Profile, options: TextOptions, text: str) -> None:
-    if profile[text].share(Trait.HAS_TAG) >= 0.01 and not options.verbatim:
+    """Refuse words such as "end.<EOS>", whose markers would be scored as text."""
+    if profile[text].share(Trait.HAS_TAG) >= MIN_TAG_SHARE and not options.verbatim:
         raise InputError(
             f"In {profile.table.name}, words in {text!r} hold a marker such as <EOS>; remove the "
             "markers, or score them as text with `verbatim=True`."
@@ -75,13 +87,13 @@ def _check_no_markup(profile: Profile, options: TextOptions, text: str) -> None:
 
 
 def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
+    """Ask if the table holds pairs, such as "good" and "bad", and no plainer text."""
     sides = named_sides(profile)
     if len(sides) < 2:
         return
-    if column_names.fits(sides["good"], column_names.PREFERENCE) or not _usual_texts(
-        profile, options
-    ):
-        good, bad = sides.values()
+    good, bad = sides["good"], sides["bad"]
+    are_preferences = column_names.fits(good, column_names.PREFERENCE)
+    if are_preferences or not _usual_texts(profile, options):
         raise Undecided(
             f"{profile.table.name} holds pairs, in {good!r} and {bad!r}, which the command pairs "
             "and score_pairs compare",
@@ -92,19 +104,18 @@ def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
 
 def _usual_texts(profile: Profile, options: TextOptions) -> list[str]:
     """List the columns that are named like a text, unless they number or name the rows."""
-    free = profile.unnamed(options)
-    found = column_names.named(free, column_names.TEXT)
-    wordy = [name for name in found if profile[name].is_wordy]
-    if wordy or profile.prose() or word_columns(profile, free):
-        found = wordy
-    if len(found) == 2:
-        found = [name for name in found if column_names.plain(name) != "region"] or found
+    free = profile.columns_without_role(options)
+    texts = column_names.named(free, column_names.TEXT)
+    with_words = [name for name in texts if profile[name].holds_text]
+    if with_words or profile.prose_columns() or word_columns(profile, free):
+        texts = with_words  # numbers are scored only where nothing else could be
+    if len(texts) == 2:  # beside another text, "region" holds the regions' names
+        texts = [name for name in texts if column_names.normalized(name) != "region"] or texts
     has_context = options.context_column or options.template or named_contexts(profile, options)
-    if has_context and not found:
-        return [
-            n for n in column_names.named(free, column_names.CONTINUATION) if is_reply(profile, n)
-        ]
-    return found
+    if has_context and not texts:
+        continuations = column_names.named(free, column_names.CONTINUATION)
+        return [name for name in continuations if could_be_reply(profile, name)]
+    return texts
 
 
 def _one_text(profile: Profile, options: TextOptions, usual: list[str]) -> str:
@@ -114,10 +125,10 @@ def _one_text(profile: Profile, options: TextOptions, usual: list[str]) -> str:
         return words[0]  # the others may name its items, which is checked later
     if len(usual) == 1:
         return usual[0]
-    prose = profile.prose(without=options.named_columns)
+    prose = profile.prose_columns(without=options.named_columns)
     if len(prose) == 1 and not usual:
         return prose[0]
-    if not any(profile[name].filled for name in profile.table.columns):
+    if not any(profile[name].filled_count for name in profile.table.columns):
         first = next(profile.table.rows())
         cause = first.error or "It is empty."
         raise InputError(f"No row of {profile.table.name} can be read. Row {first.number}: {cause}")
@@ -127,61 +138,73 @@ def _one_text(profile: Profile, options: TextOptions, usual: list[str]) -> str:
 def _check_stands_alone(profile: Profile, options: TextOptions, text: str) -> None:
     """Ask before single words are scored alone, while another column holds prose."""
     is_settled = options.each_alone or options.context_column is not None
-    prose = profile.prose(without=[text])
+    prose = profile.prose_columns(without=[text])
     if prose and profile[text].shape == Shape.WORD and not is_settled:
         why = f"the words in {text!r} would be scored alone, though {prose[0]!r} holds prose"
         raise which_text(profile, options, why)
 
 
 def _check_no_other_text(
-    profile: Profile, options: TextOptions, text: str, context: str | None, target: str | None
+    profile: Profile, options: TextOptions, text: str, context: str | None
 ) -> None:
-    """Ask if the column that was found looks like only one part of each sentence."""
-    if target:
-        return
-    column = profile[text]
+    """Ask if another column could be the text, or if this one is only a part of each sentence."""
     others = profile.columns(without=[text, context, *options.named_columns])
-    if rivals := [n for n in column_names.named(others, column_names.TEXT) if profile[n].is_prose]:
-        raise which_text(profile, options, f"the text could be {text!r} or {rivals[0]!r}")
-    if not column.is_prose or column_names.fits(text, column_names.CONTINUATION):
+    for rival in column_names.named(others, column_names.TEXT):
+        if profile[rival].is_prose:
+            raise which_text(profile, options, f"the text could be {text!r} or {rival!r}")
+    if not profile[text].is_prose or column_names.fits(text, column_names.CONTINUATION):
         return
     parts = sentence_parts(profile, profile.columns(without=[context, *options.named_columns]))
     if text in parts:
-        raise which_text(profile, options, f"each sentence may run across {listed(parts)}")
+        raise which_text(profile, options, f"each sentence may run across {quoted_names(parts)}")
     words = word_columns(profile, others)
-    endings = []
-    if column.share(Trait.HAS_BLANK) >= 0.8:
-        endings = words
-    elif column.is_unfinished:
-        endings = [name for name in words if profile[name].starts_small]
-    if endings:
-        raise which_text(profile, options, f"the words in {endings[0]!r} may complete {text!r}")
+    _check_no_ending(profile, options, text, words)
     if context or options.template:
         return
-    earlier = column_names.named(profile.prose(without=[text]), column_names.PERHAPS_CONTEXT)
-    if earlier and options.context_column is None:
-        why = f"In {profile.table.name}, {earlier[0]!r} may be the context of {text!r}"
-        forks = [{"context_column": name} for name in (*earlier[:3], "")]
-        raise Undecided(why, forks, "give `context_column`")
-    openings = [n for n in (*words, *profile.prose(without=[text])) if not profile[n].starts_small]
-    if column.starts_small and openings:
-        raise which_text(profile, options, f"the texts in {text!r} may go on from {openings[0]!r}")
-    is_only_a_prompt = column_names.fits(text, (*column_names.CONTEXT, *column_names.PROMPT))
-    if is_only_a_prompt and (words or column_names.named(others, column_names.REPLY)):
+    _check_no_opening(profile, options, text, words)
+    is_named_like_a_prompt = column_names.fits(text, (*column_names.CONTEXT, *column_names.PROMPT))
+    if is_named_like_a_prompt and (words or column_names.named(others, column_names.REPLY)):
         raise which_text(profile, options, f"the only prose, in {text!r}, is named like a prompt")
+
+
+def _check_no_ending(profile: Profile, options: TextOptions, text: str, words: list[str]) -> None:
+    """Ask if a column of words may complete the text, as "tea" completes "She poured the"."""
+    endings = []
+    if profile[text].has_blanks:
+        endings = words
+    elif profile[text].is_unfinished:
+        endings = [name for name in words if profile[name].starts_lowercase]
+    if endings:
+        raise which_text(profile, options, f"the words in {endings[0]!r} may complete {text!r}")
+
+
+def _check_no_opening(profile: Profile, options: TextOptions, text: str, words: list[str]) -> None:
+    """Ask if the text may go on from another column, as "hunts at night." does from "The owl"."""
+    prose = profile.prose_columns(without=[text])
+    contexts = column_names.named(prose, column_names.PERHAPS_CONTEXT)
+    if contexts and options.context_column is None:
+        why = f"In {profile.table.name}, {contexts[0]!r} may be the context of {text!r}"
+        forks = [{"context_column": name} for name in (*contexts[:3], "")]
+        raise Undecided(why, forks, "give `context_column`")
+    openings = [name for name in (*words, *prose) if not profile[name].starts_lowercase]
+    if profile[text].starts_lowercase and openings:
+        raise which_text(profile, options, f"the texts in {text!r} may go on from {openings[0]!r}")
 
 
 def _check_no_fuller_spelling(profile: Profile, text: str) -> None:
     """Ask if another column has the same words with punctuation, as "word_with_punct" has."""
-
-    def has_same_letters(own: object, other: object) -> bool:
-        return re.sub(r"\W", "", str(own)).casefold() == re.sub(r"\W", "", str(other)).casefold()
-
-    stops = profile[text].count(Trait.ENDS_SENTENCE)
+    column = profile[text]
     for name in profile.columns(without=[text]):
-        is_fuller = profile[name].is_wordy and profile[name].count(Trait.ENDS_SENTENCE) > stops
-        is_alike = profile[name].shape == profile[text].shape
-        is_alike = is_alike and has_same_letters(profile[text].first, profile[name].first)
-        if is_fuller and is_alike and profile.share(has_same_letters, text, name) > 0.9:
+        other = profile[name]
+        has_more_stops = other.count(Trait.ENDS_SENTENCE) > column.count(Trait.ENDS_SENTENCE)
+        if not (has_more_stops and other.holds_text and other.shape == column.shape):
+            continue
+        if not _have_same_letters(column.first_cell, other.first_cell):
+            continue  # which saves a pass over the table
+        if profile.share_of_rows(_have_same_letters, text, name) > MIN_SAME_LETTERS_SHARE:
             why = f"In {profile.table.name}, the text could be {name!r} or {text!r}"
             raise Undecided(why, [{"column": name}, {"column": text}], "name it with `column`")
+
+
+def _have_same_letters(cell: object, other: object) -> bool:
+    return re.sub(r"\W", "", str(cell)).casefold() == re.sub(r"\W", "", str(other)).casefold()

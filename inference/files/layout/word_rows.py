@@ -9,247 +9,344 @@ from inference.files.ambiguity import Keywords, Undecided
 from inference.files.cell_values import Shape
 from inference.files.layout import column_names
 from inference.files.layout.candidates import which_text
-from inference.files.layout.profile import MOST_VALUES, Profile, Trait
-from inference.files.layout.segmentation import Cut, Cutter, is_broken_off
-from inference.files.layout.word_table import WordTable
+from inference.files.layout.profile import MAX_VALUES, USUALLY, Profile, Trait
+from inference.files.layout.segmentation import Segmentation, Segmenter, is_broken_off
+from inference.files.layout.word_table import Words, WordTable
 from inference.files.options import TextOptions
-from inference.files.spec import Joined
+from inference.files.spec import Joined, quoted_names
 
-MOST_TRIED = 8  # columns of unknown names
+MAX_TRIED = 8  # columns of unknown names
+MAX_OFFERED = 3  # segmentations in one question
+MAX_ALTERNATIVES = 4  # an item with no more words may list alternatives, and not a sentence
 ADVICE = "mend that, give `item_column` and `position_column`, or use `each_alone=True`"
 
 
-def joined_rows(
+def how_rows_join(
     profile: Profile, options: TextOptions, text: str, context: str | None
 ) -> Joined | None:
-    """Give None if each row is a text of its own."""
+    """Decide how rows of words make up texts. Return None if each row is a text of its own."""
     if options.each_alone:
         return None
-    layout = _Layout(profile, options, text, context)
-    if not (layout.is_asked or layout.holds_parts):
+    search = _SegmentationSearch(profile, options, text, context)
+    if not (search.user_asked_to_join or search.may_hold_parts):
         return None
-    cut = layout.only_cut()
-    if cut is None:
+    segmentation = search.only_segmentation()
+    if segmentation is None:
         return None
-    regions = column_names.first_named(layout.free, column_names.REGION)
-    return Joined(cut.items, cut.position, options.gaps, options.attach_punctuation, regions)
+    return Joined(
+        items=segmentation.items,
+        position=segmentation.position,
+        gaps=options.gaps,
+        attach_punctuation=options.attach_punctuation,
+        region_names=column_names.first_named(search.free, column_names.REGION),
+    )
 
 
-class _Layout:
+class _SegmentationSearch:
+    """Tries the columns that could be a table's items and positions, and weighs the results."""
+
     def __init__(
         self, profile: Profile, options: TextOptions, text: str, context: str | None
     ) -> None:
-        self._profile, self._options, self._text = profile, options, text
+        self._profile = profile
+        self._options = options
+        self._text = text
         self._context = context
         self.free = [name for name in profile.table.columns if name not in (text, context)]
-        self._is_exact = options.each_alone is False
-        self.is_asked = bool(options.item_column or options.position_column or self._is_exact)
-        self._positions = [options.position_column] if options.position_column else []
-        if options.position_column is None:
-            numbered = column_names.named(self.free, column_names.POSITION)
-            self._positions = [
-                n for n in numbered if profile[n].shape.is_key and n not in options.item_column
-            ]
-        self._problems: list[str] = []
+        self._is_exact = options.each_alone is False  # join by just the user's columns
+        self.user_asked_to_join = bool(
+            options.item_column or options.position_column or self._is_exact
+        )
+        self._positions = self._position_columns()
+        self._problems: list[str] = []  # why some choices of columns give no segmentation
 
-    @property
-    def _item_choices(self) -> list[Sequence[str]]:
-        if self._options.item_column or self._is_exact:
-            return [self._options.item_column]
-        free = [name for name in self.free if name not in self._positions]
+    def _position_columns(self) -> list[str]:
+        """List the columns that may order an item's words, the likeliest first."""
+        if self._options.position_column is not None:
+            return [self._options.position_column] if self._options.position_column else []
         return [
-            [name]
-            for name in column_names.named(free, column_names.ITEM)
-            or column_names.named(free, column_names.TRIAL)
+            name
+            for name in column_names.named(self.free, column_names.POSITION)
+            if self._profile[name].shape.is_key and name not in self._options.item_column
         ]
 
     @property
-    def holds_parts(self) -> bool:
-        """Tell whether the cells may be words or regions, and not whole texts."""
+    def _item_choices(self) -> list[Sequence[str]]:
+        """The sets of columns that may tell the items apart."""
+        if self._options.item_column or self._is_exact:
+            return [self._options.item_column]
+        free = [name for name in self.free if name not in self._positions]
+        items = column_names.named(free, column_names.ITEM)
+        return [[name] for name in items or column_names.named(free, column_names.TRIAL)]
+
+    @property
+    def _may_follow_own_contexts(self) -> bool:
+        """Whether each row may be meant to follow its context, and not the rows before it."""
+        return bool(self._context) and not self.user_asked_to_join
+
+    @property
+    def _has_other_prose(self) -> bool:
+        return bool(self._profile.prose_columns(without=[self._text]))
+
+    @property
+    def may_hold_parts(self) -> bool:
+        """Whether the cells may be words or regions, and not whole texts."""
         column = self._profile[self._text]
         if column_names.fits(self._text, column_names.PART) or column.shape == Shape.WORD:
             return True
-        has_regions = self._item_choices and (
-            self._positions or column_names.named(self.free, column_names.PART)
-        )
-        are_whole = column.share(Trait.ENDS_SENTENCE) >= 0.8 or "sent" in self._text.casefold()
-        return bool(has_regions) and not are_whole
+        if column.share(Trait.ENDS_SENTENCE) >= USUALLY or "sent" in self._text.casefold():
+            return False  # they are whole sentences
+        columns_of_parts = self._positions or column_names.named(self.free, column_names.PART)
+        return bool(self._item_choices and columns_of_parts)
 
-    def only_cut(self) -> Cut | None:
+    def only_segmentation(self) -> Segmentation | None:
         """Find the one way to cut the rows into texts, and ask if there are several."""
-        choices = self._item_choices
-        if not choices:
+        if not self._item_choices:
             return self._without_items()
-        cuts = [cut for items in choices for cut in self._cuts(items)]
-        is_a_list = not self.is_asked and any(cut.is_list for cut in cuts)
-        if is_a_list:
-            cuts = [cut for cut in cuts if not cut.is_list]
-        if not cuts and (is_a_list or not self._problems):
+        segmentations: list[Segmentation] = []
+        for items in self._item_choices:
+            segmentations += self._by_items(items)
+        may_be_word_list = not self.user_asked_to_join and any(
+            way.is_word_list for way in segmentations
+        )
+        if may_be_word_list:
+            segmentations = [way for way in segmentations if not way.is_word_list]
+        if not segmentations and (may_be_word_list or not self._problems):
             self._check_no_sentences()
             return None
-        cuts = _distinct(cuts)
-        if len(cuts) == 1 and not cuts[0].doubt:
-            return cuts[0]
-        doubts = [cut.doubt for cut in cuts if cut.doubt]
-        if len(cuts) > 1 and not doubts:
-            first, second = (" and ".join(map(repr, cut.items)) for cut in cuts[:2])
-            doubts = [f"{first} and {second} cut the words into different texts"]
-        raise self._question([*doubts, *self._problems][0], cuts)
+        segmentations = _distinct(segmentations)
+        if len(segmentations) == 1 and not segmentations[0].doubt:
+            return segmentations[0]
+        raise self._question(self._why_ask(segmentations), segmentations)
+
+    def _why_ask(self, segmentations: list[Segmentation]) -> str:
+        """Say why none of these segmentations is plainly the one."""
+        for segmentation in segmentations:
+            if segmentation.doubt:
+                return segmentation.doubt
+        if len(segmentations) > 1:
+            first, second = (quoted_names(way.items) for way in segmentations[:2])
+            return f"{first} and {second} cut the words into different texts"
+        return self._problems[0]
 
     @cached_property
     def _words(self) -> WordTable:
-        return WordTable.of(next(self._profile.table.valid_cells(may_hold=True)), self._text)
+        return WordTable.of(next(self._profile.table.valid_cells(in_memory=True)), self._text)
 
-    def _cutter(self, items: Sequence[str], position: str | None = None) -> Cutter:
-        words = self._words.having([*items[:1], *filter(None, [position])])
-        return Cutter(self._profile, words, items, self._is_exact)
+    def _segmenter(self, items: Sequence[str], position: str | None = None) -> Segmenter:
+        """Make a segmenter of the rows that have an item and a position."""
+        required = list(items[:1])
+        if position:
+            required.append(position)
+        return Segmenter(self._profile, self._words.having(required), items, self._is_exact)
 
-    def _cuts(self, items: Sequence[str]) -> list[Cut]:
-        """List the likely cuts by these items. Rows that have contexts of their own have none."""
-        if items and not self.is_asked and self._is_mostly_empty(items[0]):
+    def _by_items(self, items: Sequence[str]) -> list[Segmentation]:
+        """List the likely segmentations by these items. Rows with their own contexts have none."""
+        if items and not self.user_asked_to_join and self._is_only_in_first_rows(items[0]):
             self._problems.append(f"most rows have no {items[0]!r}; fill it in for every row")
             return []
+        if self._positions:
+            return self._by_positions(items)
+        if self._may_follow_own_contexts:
+            return []
+        return self._in_file_order(items)
+
+    def _is_only_in_first_rows(self, item: str) -> bool:
+        """Tell whether only each item's first row names it, as in 1, "", "", 2, "", ""."""
+        column = self._profile[item]
+        is_mostly_empty = 0 < 2 * column.filled_count <= self._profile.table.row_count
+        has_no_repeats = len(column.values) >= min(column.filled_count, MAX_VALUES)
+        return is_mostly_empty and has_no_repeats
+
+    def _by_positions(self, items: Sequence[str]) -> list[Segmentation]:
+        """List the segmentations by the column of positions that suits these items best."""
         problems: list[str] = []
-        found: list[list[Cut]] = []
+        per_position: list[list[Segmentation]] = []
         for position in self._positions:
-            cutter = self._cutter(items, position)
-            if self._context and not self.is_asked and cutter.words.varies(self._context, items):
+            segmenter = self._segmenter(items, position)
+            if self._may_follow_own_contexts and segmenter.words.varies(str(self._context), items):
                 return []
-            cuts = cutter.by_position(position)
-            if not cuts:
-                problems.append(str(cutter.problem))
+            segmentations = segmenter.by_position(position)
+            if not segmentations:
+                problems.append(str(segmenter.problem))
                 continue
             if problems:  # a likelier column of positions tells of other texts
-                cuts = [replace(cut, doubt=cut.doubt or problems[0]) for cut in cuts]
-            found.append([*self._rivals_by_position(cutter, cuts[0]), *cuts])
-            if cuts[-1].items == tuple(items):
+                segmentations = [
+                    replace(way, doubt=way.doubt or problems[0]) for way in segmentations
+                ]
+            per_position.append([*self._rivals_of(segmenter, segmentations[0]), *segmentations])
+            if segmentations[-1].items == tuple(items):
                 break
-        if found:  # the positions that take the fewest other columns are these items' own
-            return min(found, key=lambda cuts: len(cuts[-1].items))
-        if problems:
+        if not per_position:
             self._problems += problems
             return []
-        return [] if self._context and not self.is_asked else self._cuts_in_file_order(items)
+        # The positions that take the fewest other columns are these items' own.
+        return min(per_position, key=lambda segmentations: len(segmentations[-1].items))
 
-    def _is_mostly_empty(self, item: str) -> bool:
-        """Tell whether only each item's first row names it."""
-        column = self._profile[item]
-        is_named_once = len(column.values) >= min(column.filled, MOST_VALUES)
-        return 0 < 2 * column.filled <= self._profile.table.row_count and is_named_once
-
-    def _rivals_by_position(self, cutter: Cutter, cut: Cut) -> list[Cut]:
-        rivals = list(filter(None, [cutter.by_condition(cut)]))
-        if self._options.gaps != "trimmed" and (shorter := cutter.shorter_version(cut)):
-            rivals.append(shorter)
-        if cut.items and not self.is_asked and is_broken_off(cut.texts):
+    def _rivals_of(self, segmenter: Segmenter, segmentation: Segmentation) -> list[Segmentation]:
+        """List the finer and coarser segmentations that may be meant in place of this one."""
+        rivals = []
+        if by_condition := segmenter.by_condition(segmentation):
+            rivals.append(by_condition)
+        if self._options.gaps != "trimmed":
+            by_version = segmenter.by_shorter_version(segmentation)
+            if by_version:
+                rivals.append(by_version)
+        if segmentation.items and not self.user_asked_to_join and is_broken_off(segmentation.texts):
             doubt = "a sentence goes on from one item to the next"
-            wholes = self._cutter([], cut.position).by_position(str(cut.position))
-            rivals += [replace(whole, doubt=doubt) for whole in wholes if not whole.items]
+            position = str(segmentation.position)
+            without_items = self._segmenter([], position).by_position(position)
+            rivals += [replace(way, doubt=doubt) for way in without_items if not way.items]
         return rivals
 
-    def _cuts_in_file_order(self, items: Sequence[str]) -> list[Cut]:
-        cutter = self._cutter(items)
-        cut = cutter.in_file_order()
-        if cut and (cut.is_list or self._is_exact):
-            return [cut]
-        rivals = [] if self._options.position_column == "" else self._by_counting_columns(cutter)
-        if any(map(cutter.has_gaps, rivals)):  # the file's order would hide a missing word
+    def _in_file_order(self, items: Sequence[str]) -> list[Segmentation]:
+        """List the segmentation in the file's order, after any rivals that give other texts."""
+        segmenter = self._segmenter(items)
+        in_order = segmenter.in_file_order()
+        if in_order and (in_order.is_word_list or self._is_exact):
+            return [in_order]
+        rivals = []
+        if self._options.position_column != "":
+            rivals = _by_counting_columns(segmenter)
+        if any(map(segmenter.has_gaps, rivals)):  # the file's order would hide a missing word
             return rivals
-        rivals += cutter.finer(cut.items if cut else items, None)
-        if not cut:
-            self._problems.append(str(cutter.problem))
+        rivals += segmenter.finer(in_order.items if in_order else items, None)
+        if not in_order:
+            self._problems.append(str(segmenter.problem))
             return rivals
-        if items and not (self.is_asked or cut.doubt) and self._may_be_alternatives(cut):
-            cut = replace(cut, doubt=f"rows with the same {items[0]!r} may make up a sentence")
-        return [*(each for each in rivals if set(each.texts) != set(cut.texts)), cut]
+        may_doubt = items and not self.user_asked_to_join and not in_order.doubt
+        if may_doubt and self._may_be_alternatives(in_order):
+            doubt = f"rows with the same {items[0]!r} may make up a sentence"
+            in_order = replace(in_order, doubt=doubt)
+        rivals = [rival for rival in rivals if set(rival.texts) != set(in_order.texts)]
+        return [*rivals, in_order]
 
-    def _by_counting_columns(self, cutter: Cutter) -> list[Cut]:
-        cuts = [cut for name in cutter.counting_columns() for cut in cutter.by_position(name)]
-        return [replace(cut, doubt=f"{cut.position!r} may number the words") for cut in cuts]
+    def _may_be_alternatives(self, segmentation: Segmentation) -> bool:
+        """Tell whether an item's words make no sentence, as "tea", "coffee" and "milk" do not.
 
-    def _may_be_alternatives(self, cut: Cut) -> bool:
-        """Words that make no sentence may be an item's targets, or the endings that people gave."""
-        if cut.share_finished > 0.5:
+        They may be the item's targets, or the endings that people gave.
+        """
+        if segmentation.share_finished > 0.5:
             return False
-        are_small = all("".join(words).islower() for words in cut.texts)
-        are_few = all(len(words) <= 4 for words in cut.texts)
-        has_prose = bool(self._profile.prose(without=[self._text]))
-        return has_prose or (are_small and (are_few or len(cut.texts) > 1))
+        if self._has_other_prose:
+            return True
+        are_few = all(len(words) <= MAX_ALTERNATIVES for words in segmentation.texts)
+        return segmentation.is_lowercase and (are_few or len(segmentation.texts) > 1)
 
-    def _without_items(self) -> Cut | None:
-        """Numbered words of one text are joined, and a list of words is left as it is."""
-        whole = next(iter(self._cuts([])), None) if self._positions else None
-        if whole and not whole.doubt and (self.is_asked or self._is_one_text(whole)):
-            finer = [] if self.is_asked else [*self._cutter([]).finer(whole.items, whole.position)]
-            if not finer:
+    def _without_items(self) -> Segmentation | None:
+        """Join the numbered words of one text, and leave a list of words as it is."""
+        whole = next(iter(self._by_items([])), None) if self._positions else None
+        if whole and not whole.doubt:
+            if self.user_asked_to_join:
                 return whole
-            raise self._question(str(finer[0].doubt), [*finer, whole])
-        if self._context and not self.is_asked:
+            if self._is_one_text(whole):
+                self._check_no_finer(whole)
+                return whole
+        if self._may_follow_own_contexts:
             return None
         self._check_no_sentences()
-        if cuts := self._by_any_column(self._unknown_columns()):
-            raise self._question(f"rows with the same {cuts[0].items[0]!r} may be one text", cuts)
-        if whole and self.is_asked:
+        if segmentations := self._by_any_column(self._unknown_columns()):
+            why = f"rows with the same {segmentations[0].items[0]!r} may be one text"
+            raise self._question(why, segmentations)
+        if not self.user_asked_to_join:
+            return None
+        if whole:
             raise self._question(str(whole.doubt), [whole])
-        if self.is_asked:
-            raise self._question(self._problems[0], [])
-        return None
+        raise self._question(self._problems[0], [])
 
-    def _is_one_text(self, cut: Cut) -> bool:
+    def _is_one_text(self, segmentation: Segmentation) -> bool:
+        """Tell a text from a numbered list of words, by its full stops or its capitals."""
         if self._profile[self._text].count(Trait.ENDS_SENTENCE):
             return True
-        is_small = all("".join(words).islower() for words in cut.texts)
-        return column_names.fits(str(cut.position), column_names.POSITION[:1]) and not is_small
+        has_positions = column_names.fits(
+            str(segmentation.position), column_names.EXPLICIT_POSITION
+        )
+        return has_positions and not segmentation.is_lowercase
+
+    def _check_no_finer(self, whole: Segmentation) -> None:
+        """Ask if a column of any name may part one long text into several."""
+        finer = list(self._segmenter([]).finer(whole.items, whole.position))
+        if finer:
+            raise self._question(str(finer[0].doubt), [*finer, whole])
 
     def _check_no_sentences(self) -> None:
         """Ask before words are scored alone, if some of them end in full stops."""
         column = self._profile[self._text]
         if column.shape != Shape.WORD or self._context:
             return
-        if 0.01 <= column.share(Trait.ENDS_SENTENCE) <= 0.5:
+        some_end_sentences = 0.01 <= column.share(Trait.ENDS_SENTENCE) <= 0.5
+        if some_end_sentences:
             participants = column_names.named(self.free, column_names.PARTICIPANT)
-            cuts = self._by_any_column([*self._unknown_columns(), *participants])
-            cuts += self._cuts_in_file_order([])
-            raise self._question(f"the words in {self._text!r} seem to make up sentences", cuts)
+            segmentations = self._by_any_column([*self._unknown_columns(), *participants])
+            segmentations += self._in_file_order([])
+            why = f"the words in {self._text!r} seem to make up sentences"
+            raise self._question(why, segmentations)
 
     def _unknown_columns(self) -> list[str]:
+        """List the free columns that are named like neither a position nor a participant."""
         known = [*self._positions, *column_names.named(self.free, column_names.PARTICIPANT)]
         return [name for name in self.free if name not in known]
 
-    def _by_any_column(self, columns: Sequence[str]) -> list[Cut]:
-        """List the cuts that take one of these columns for the item."""
+    def _by_any_column(self, columns: Sequence[str]) -> list[Segmentation]:
+        """List the segmentations that take one of these columns for the item."""
         words = self._words
-        repeating = [name for name in columns if 1 < words.count([name]) <= len(words) // 2]
+        max_items = len(words) // 2  # an item has two words at least
+        repeating = [name for name in columns if 1 < words.count_groups([name]) <= max_items]
         if not self._positions:  # an item's rows must then stand together, for each participant
-            repeating = [name for name in repeating if words.count_runs([name]) <= len(words) // 2]
-        cuts = [cut for name in repeating[:MOST_TRIED] for cut in self._cuts([name])]
-        return [cut for cut in cuts if cut.items and min(map(len, cut.texts), default=0) > 1]
+            repeating = [name for name in repeating if words.count_runs([name]) <= max_items]
+        segmentations = []
+        for name in repeating[:MAX_TRIED]:
+            segmentations += self._by_items([name])
+        return [
+            way for way in segmentations if way.items and min(map(len, way.texts), default=0) > 1
+        ]
 
-    def _question(self, why: str, cuts: list[Cut]) -> InputError:
-        """Offer first the cuts whose texts end as sentences do."""
-        ranked = sorted(_distinct(cuts), key=lambda cut: -round(cut.share_finished, 1))
-        forks = [self._as_options(cut) for cut in ranked[:3]]
-        # Words that plainly belong together are never offered alone as the only way out.
-        alone: list[Keywords] = [{"each_alone": True}] if cuts and not self.is_asked else []
-        if self._profile.prose(without=[self._text]) and not self.is_asked:
-            alone = [*which_text(self._profile, self._options, why).forks, *alone]
-            if ranked and (ranked[0].share_finished <= 0.5 or not ranked[0].items):
-                forks, alone = alone[:2], [*forks, *alone[2:]]
-        return Undecided(f"In {self._profile.table.name}, {why}", [*forks, *alone], ADVICE)
+    def _question(self, why: str, segmentations: list[Segmentation]) -> InputError:
+        """Make the question, which offers first the segmentations that give whole sentences."""
+        ranked = sorted(_distinct(segmentations), key=lambda way: -round(way.share_finished, 1))
+        joined = [self._as_options(way) for way in ranked[:MAX_OFFERED]]
+        unjoined = self._unjoined_readings(why, can_join=bool(segmentations))
+        forks = [*joined, *unjoined]
+        is_joining_unlikely = ranked and (ranked[0].share_finished <= 0.5 or not ranked[0].items)
+        if is_joining_unlikely and self._has_other_prose:
+            forks = [*unjoined[:2], *joined, *unjoined[2:]]
+        return Undecided(f"In {self._profile.table.name}, {why}", forks, ADVICE)
 
-    def _as_options(self, cut: Cut) -> Keywords:
-        options: Keywords = {"item_column": [*cut.items]} if cut.items else {}
-        options["position_column"] = cut.position or ""
-        if self.is_asked or cut.has_slips or not cut.items:  # the columns alone would not settle it
-            options["each_alone"] = False
+    def _unjoined_readings(self, why: str, can_join: bool) -> list[Keywords]:
+        """List the readings that join no rows, unless the user asked to join them."""
+        if self.user_asked_to_join:
+            return []
+        readings: list[Keywords] = []
+        if self._has_other_prose:
+            readings += which_text(self._profile, self._options, why).forks
+        if can_join:  # words that plainly belong together are never offered only alone
+            readings.append({"each_alone": True})
+        return readings
+
+    def _as_options(self, segmentation: Segmentation) -> Keywords:
+        """Return the options that choose this segmentation."""
+        options: Keywords = {}
+        if segmentation.items:
+            options["item_column"] = list(segmentation.items)
+        options["position_column"] = segmentation.position or ""
+        if self.user_asked_to_join or segmentation.has_typos or not segmentation.items:
+            options["each_alone"] = False  # the columns alone would not settle it
         return options
 
 
-def _distinct(cuts: list[Cut]) -> list[Cut]:
-    """Keep the first of the cuts that give the same texts, unless a later one is beyond doubt."""
-    kept: dict[frozenset[tuple[str, ...]], Cut] = {}
-    for cut in cuts:
-        texts = frozenset(cut.texts)
-        if texts not in kept or (kept[texts].doubt and not cut.doubt):
-            kept[texts] = cut
-    return list(kept.values())
+def _by_counting_columns(segmenter: Segmenter) -> list[Segmentation]:
+    """List the segmentations that take a column of any name for the positions."""
+    segmentations = []
+    for name in segmenter.counting_columns():
+        segmentations += segmenter.by_position(name)
+    return [replace(way, doubt=f"{way.position!r} may number the words") for way in segmentations]
+
+
+def _distinct(segmentations: list[Segmentation]) -> list[Segmentation]:
+    """Keep the first of those that give the same texts, unless a later one is beyond doubt."""
+    by_texts: dict[frozenset[Words], Segmentation] = {}
+    for segmentation in segmentations:
+        texts = frozenset(segmentation.texts)
+        if texts not in by_texts or (by_texts[texts].doubt and not segmentation.doubt):
+            by_texts[texts] = segmentation
+    return list(by_texts.values())

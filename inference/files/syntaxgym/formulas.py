@@ -1,4 +1,7 @@
-"""SyntaxGym's predictions, such as `(2;%good%) + (3;%good%) < (2;%bad%)`. They are never run."""
+"""SyntaxGym's predictions, such as `(2;%good%) + (3;%good%) < (2;%bad%)`.
+
+They are parsed here, and never run as Python.
+"""
 
 import operator
 import re
@@ -7,90 +10,110 @@ from typing import Any, NamedTuple
 
 from inference.errors import InputError
 
-PIECE = re.compile(
+# A region of a condition, a number, or any other single character.
+TOKEN = re.compile(
     r"\(\s*(?P<region>\d{1,9}|\*)\s*;\s*%(?P<condition>[^%]+)%\s*\)"
     r"|(?P<number>(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)|\S"
 )
-CLOSING = {"(": ")", "[": "]"}
-LONGEST = 1000  # characters; judging a formula takes a level of the stack for each operator
+CLOSING_BRACKETS = {"(": ")", "[": "]"}
+MAX_LENGTH = 1000  # characters; judging a formula takes a level of the stack for each operator
+
+Place = tuple[str, int | None]  # a condition, and a region's number, or None for all of them
+Operator = Callable[[Any, Any], float]
+
+
+class Level(NamedTuple):
+    """The operators of one precedence."""
+
+    operators: dict[str, Operator]
+    operand_type: type
+    result_type: type
+
+
+class Term(NamedTuple):
+    """A parsed part of a formula."""
+
+    result_type: type  # bool or float
+    evaluate: Callable[[Mapping[Place, float]], float]  # given each place's surprisal
 
 
 def _is_close(a: float, b: float) -> bool:
     return abs(a - b) <= 1e-3 + 1e-5 * abs(b)  # SyntaxGym's own tolerance
 
 
-# From the loosest to the tightest: the operators, and whether they join truths or numbers.
-LEVELS: list[tuple[dict[str, Callable[[Any, Any], Any]], type]] = [
-    ({"|": operator.or_}, bool),
-    ({"&": operator.and_}, bool),
-    (
-        {"<": operator.lt, ">": operator.gt, "=": _is_close},
-        float,
-    ),
-    ({"+": operator.add, "-": operator.sub}, float),
+# From the loosest to the tightest.
+LEVELS = [
+    Level({"|": operator.or_}, bool, bool),
+    Level({"&": operator.and_}, bool, bool),
+    Level({"<": operator.lt, ">": operator.gt, "=": _is_close}, float, bool),
+    Level({"+": operator.add, "-": operator.sub}, float, float),
 ]
-Place = tuple[str, int | None]  # a condition, and a region's number, or None for all of them
-
-
-class Term(NamedTuple):
-    kind: type
-    value: Callable[[Mapping[Place, float]], Any]
 
 
 class Formula:
+    """A prediction, parsed by recursive descent. `places` are the regions that it mentions."""
+
     def __init__(self, text: str) -> None:
-        self.text, self.places = text.strip(), set[Place]()
-        self._pieces = list(PIECE.finditer(text[: LONGEST + 1]))[::-1]
+        self.text = text.strip()
+        self.places: set[Place] = set()
+        self._expect(len(text) <= MAX_LENGTH, f"it has more than {MAX_LENGTH:,} characters")
+        self._tokens = list(TOKEN.finditer(text))[::-1]  # the next one is last
         try:
-            self._expect(len(text) <= LONGEST, f"it has more than {LONGEST:,} characters")
-            self._whole = self._joined(0)
+            self._root = self._parse_level(0)
         except RecursionError:
             self._expect(False, "it is nested too deeply")
-        self._expect(not self._pieces, f"{self._next()!r} is out of place")
-        self._expect(self._whole.kind is bool, "it compares nothing")
+        self._expect(not self._tokens, f"{self._peek()!r} is out of place")
+        self._expect(self._root.result_type is bool, "it compares nothing")
 
     def holds(self, bits: Mapping[Place, float]) -> bool:
-        return bool(self._whole.value(bits))
+        """Tell whether the prediction is true of these surprisals."""
+        return bool(self._root.evaluate(bits))
 
-    def _next(self) -> str:
-        return self._pieces[-1][0] if self._pieces else ""
+    def _peek(self) -> str:
+        """Return the next token's text, or "" at the end."""
+        return self._tokens[-1][0] if self._tokens else ""
 
     def _expect(self, condition: object, why: str) -> None:
         if not condition:
             raise InputError(f"the prediction {self.text!r:.200} cannot be read, as {why}")
 
-    def _joined(self, level: int) -> Term:
-        if level == len(LEVELS):
-            return self._single()
-        (operators, kind), left = LEVELS[level], self._joined(level + 1)
-        while (sign := self._next()) in operators:
-            self._pieces.pop()
-            right = self._joined(level + 1)
-            wanted = "comparisons" if kind is bool else "numbers"
-            self._expect(left.kind is right.kind is kind, f"{sign!r} needs {wanted} on both sides")
-            left = _applied(operators[sign], left, right, float if sign in "+-" else bool)
+    def _parse_level(self, index: int) -> Term:
+        """Parse terms that are joined by the operators of one level, or of tighter ones."""
+        if index == len(LEVELS):
+            return self._parse_operand()
+        level = LEVELS[index]
+        left = self._parse_level(index + 1)
+        while self._peek() in level.operators:
+            sign = self._tokens.pop()[0]
+            right = self._parse_level(index + 1)
+            operands_fit = left.result_type is right.result_type is level.operand_type
+            operands = "comparisons" if level.operand_type is bool else "numbers"
+            self._expect(operands_fit, f"{sign!r} needs {operands} on both sides")
+            left = _binary_term(level.operators[sign], left, right, level.result_type)
         return left
 
-    def _single(self) -> Term:
-        self._expect(self._pieces, "it ends too early")
-        piece = self._pieces.pop()
-        if piece["condition"]:
-            region = None if piece["region"] == "*" else int(piece["region"])
-            place = piece["condition"].strip(), region
+    def _parse_operand(self) -> Term:
+        """Parse a region, a number, a negated operand, or a formula in brackets."""
+        self._expect(self._tokens, "it ends too early")
+        token = self._tokens.pop()
+        if token["condition"]:
+            region = None if token["region"] == "*" else int(token["region"])
+            place = (token["condition"].strip(), region)
             self.places.add(place)
             return Term(float, operator.itemgetter(place))
-        if piece["number"]:
-            return Term(float, lambda _: float(piece["number"]))
-        if piece[0] == "-":
-            negated = self._single()
-            self._expect(negated.kind is float, "'-' needs a number")
-            return Term(float, lambda bits: -negated.value(bits))
-        self._expect(piece[0] in CLOSING, f"{piece[0]!r} is out of place")
-        inner = self._joined(0)
-        self._expect(self._next() == CLOSING[piece[0]], f"a {piece[0]!r} is not closed")
-        self._pieces.pop()
+        if token["number"]:
+            return Term(float, lambda _: float(token["number"]))
+        sign = token[0]
+        if sign == "-":
+            negated = self._parse_operand()
+            self._expect(negated.result_type is float, "'-' needs a number")
+            return Term(float, lambda bits: -negated.evaluate(bits))
+        self._expect(sign in CLOSING_BRACKETS, f"{sign!r} is out of place")
+        inner = self._parse_level(0)
+        self._expect(self._peek() == CLOSING_BRACKETS[sign], f"a {sign!r} is not closed")
+        self._tokens.pop()
         return inner
 
 
-def _applied(function: Callable[[Any, Any], Any], left: Term, right: Term, kind: type) -> Term:
-    return Term(kind, lambda bits: function(left.value(bits), right.value(bits)))
+def _binary_term(function: Operator, left: Term, right: Term, result_type: type) -> Term:
+    return Term(result_type, lambda bits: function(left.evaluate(bits), right.evaluate(bits)))

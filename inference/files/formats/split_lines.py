@@ -1,0 +1,90 @@
+"""Splitting delimited text into cells, as forgivingly as hand-made files need."""
+
+import importlib.util
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import count
+from types import ModuleType
+
+from inference.files.ambiguity import Undecided
+from inference.files.formats.header import Line
+
+DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?', re.IGNORECASE)  # Excel's way to name it
+STRAY_QUOTE = "A quotation mark here does not wrap a cell, so the row is read as typed."
+
+
+def _private_csv_module() -> ModuleType:
+    """Load a private copy of `csv`, so that raising its limit on cells affects nobody else."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module
+
+
+csv = _private_csv_module()
+
+
+def split_lines(
+    name: str, source: Iterator[str], delimiter: str, quotes: bool | None, is_padded: bool = False
+) -> Iterator[Line]:
+    """Yield the rows in a file's lines. If `quotes` is None, ask where quoting is in doubt.
+
+    Many programs write no quoting at all, so a stray quotation mark must not swallow rows.
+    """
+    pushed_back: deque[str] = deque()  # lines that are to be read again
+    row_lines: list[str] = []  # the lines of a row with quotation marks
+
+    def next_row_line() -> str:
+        line = pushed_back.popleft() if pushed_back else next(source, "")
+        row_lines.append(line)
+        return line
+
+    def split_as_typed(line: str) -> list[str]:
+        cells = line.rstrip("\r\n").split(delimiter)
+        return [cell.lstrip(" ") for cell in cells] if is_padded else cells
+
+    dialect = {"delimiter": delimiter, "skipinitialspace": is_padded, "strict": True}
+    reader = csv.reader(iter(next_row_line, ""), **dialect)
+    may_split_a_text = delimiter == "," and not is_padded
+    for number in count(1):
+        line = pushed_back.popleft() if pushed_back else next(source, "")
+        if not line:
+            return
+        if number == 1 and DECLARED_DELIMITER.fullmatch(line.rstrip("\r\n")):
+            continue
+        if quotes is False or '"' not in line:
+            has_bare_commas = may_split_a_text and ", " in line
+            yield Line(number, split_as_typed(line), has_bare_commas)
+            continue
+        pushed_back.appendleft(line)
+        row_lines.clear()
+        try:
+            cells = next(reader)
+        except csv.Error:
+            swallowed = [later_line for later_line in row_lines[1:] if later_line]
+            pushed_back.extendleft(reversed(swallowed))
+            # The old reader may have met the file's end.
+            reader = csv.reader(iter(next_row_line, ""), **dialect)
+            yield Line(number, split_as_typed(line), note=STRAY_QUOTE)
+            continue
+        if quotes is None and _could_be_rows(row_lines, delimiter, len(cells)):
+            raise Undecided(
+                f"In {name}, a quotation mark in row {number:,} either wraps a cell of "
+                f"{len(row_lines):,} lines or is part of the text",
+                [{"quotes": False}, {"quotes": True}],
+                "say which with `quotes`",
+            )
+        is_quoted = line.startswith('"') and not row_lines[-1].rstrip("\r\n").endswith(delimiter)
+        yield Line(number, cells, is_quoted=is_quoted)
+
+
+def _could_be_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Tell whether the lines of one quoted row could as well be a row each."""
+    if len(lines) < 2 or any(line.count(delimiter) != width - 1 for line in lines):
+        return False
+    # Two lines of prose with one comma each are too common a cell to ask about.
+    usual_in_prose = 0 if delimiter == "\t" else 2
+    return len(lines) * (width - 1) > usual_in_prose or " " not in "".join(lines)

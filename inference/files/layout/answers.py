@@ -1,0 +1,123 @@
+"""Which column of a multiple-choice test names the right option, and in which format."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from inference.errors import InputError
+from inference.files.ambiguity import Undecided
+from inference.files.choice_rows import answer_in, option_named, options_in
+from inference.files.layout import column_names
+from inference.files.layout.profile import Column, Profile
+from inference.files.options import AnswerFormat, ChoiceOptions
+from inference.files.spec import Choices
+
+# The likeliest comes first.
+FORMATS: tuple[AnswerFormat, ...] = ("letter", "column", "from0", "from1", "text")
+MAX_TRIED = 8  # columns of unknown names that may hold the answers
+MIN_SHARE_IF_UNNAMED = 0.95  # of the rows, in which such a column must name an option
+
+
+class FormatFit(NamedTuple):
+    """How well a column's cells name their rows' options."""
+
+    formats: list[AnswerFormat]  # those that name an option in the most rows
+    share: float  # of the rows in which they do
+
+
+def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> Choices:
+    """Add the column of answers and its format to the choices, if the table has one."""
+    columns = _answer_columns(profile, options, choices)
+    if options.answer_format and columns:
+        return replace(choices, answer=columns[0], answer_format=options.answer_format)
+    fits = {name: _fit_formats(profile, choices, name) for name in columns}
+    answers = [name for name, fit in fits.items() if fit.share > 0.5 or options.answer_column]
+    if not answers and choices.columns:  # beside each row's own options, it can be nothing else
+        answers = columns
+    if answers:
+        answer_format = _only_format(profile, answers[0], fits[answers[0]].formats)
+        return replace(choices, answer=answers[0], answer_format=answer_format)
+    if options.answer_column is None and choices.columns:
+        _check_no_answers(profile, options, choices)
+    return choices
+
+
+def possible_keys(profile: Profile) -> list[str]:
+    """List the columns of single characters, which may name each row's right option."""
+    keys = []
+    for name in profile.columns():
+        marks = marks_in(profile[name])
+        are_characters = len(marks) > 1 and max(map(len, marks)) == 1
+        if are_characters and not column_names.fits(name, column_names.ID):
+            keys.append(name)
+    return keys
+
+
+def marks_in(column: Column) -> set[str]:
+    """Return a column's values without parentheses, so that "(A)" gives "A"."""
+    return {value.strip("()") for value in column.values}
+
+
+def _answer_columns(profile: Profile, options: ChoiceOptions, choices: Choices) -> list[str]:
+    """List the column that the user named, or else those that are named like an answer."""
+    if options.answer_column is not None:
+        return [options.answer_column] if options.answer_column else []
+    free = profile.columns(without=[*choices.columns, *options.named_columns])
+    named = column_names.named(free, column_names.ANSWER)
+    return [name for name in named if profile[name].filled_count]
+
+
+def _check_no_answers(profile: Profile, options: ChoiceOptions, choices: Choices) -> None:
+    """Ask about a column of any name that names one of the options in nearly every row."""
+    in_use = [*choices.columns, *options.named_columns]
+    keys = [name for name in possible_keys(profile) if name not in in_use]
+    if isinstance(profile[choices.columns[0]].first_cell, dict):  # as in {"yes": 1, "no": 0}
+        keys.append(choices.columns[0])
+    keys = [
+        name
+        for name in keys[:MAX_TRIED]
+        if _fit_formats(profile, choices, name).share >= MIN_SHARE_IF_UNNAMED
+    ]
+    if keys:
+        why = f"In {profile.table.name}, {keys[0]!r} may name the right options"
+        forks = [{"answer_column": name} for name in (*keys, "")]
+        raise Undecided(why, forks, "give `answer_column`")
+
+
+def _fit_formats(profile: Profile, choices: Choices, column: str) -> FormatFit:
+    """Try every format on a column of answers, and keep those that work in the most rows.
+
+    Of formats that always name the same option, only the first is kept.
+    """
+    table = profile.table.with_fields([*choices.columns, column])
+    row_counts: Counter[AnswerFormat] = Counter()
+    hashes = dict.fromkeys(FORMATS, 0)  # a running hash of the options that each has named
+    for row in table.rows():
+        try:
+            options = options_in(row.cells, choices, table.has_typed_cells)
+            answer = answer_in(row.cells.get(column), table.has_typed_cells)
+        except InputError:  # that row will get its own error
+            continue
+        for format in FORMATS:
+            option = option_named(answer, format, options, choices)
+            if option:
+                row_counts[format] += 1
+            hashes[format] = hash((hashes[format], option.text if option else None))
+    best_count = max(row_counts.values(), default=0)
+    likeliest_first: tuple[AnswerFormat, ...] = ("text", *FORMATS) if choices.shared else FORMATS
+    formats_by_hash: dict[int, AnswerFormat] = {}
+    for format in likeliest_first:
+        if row_counts[format] == best_count:
+            formats_by_hash.setdefault(hashes[format], format)
+    return FormatFit(list(formats_by_hash.values()), best_count / table.row_count)
+
+
+def _only_format(profile: Profile, column: str, formats: list[AnswerFormat]) -> AnswerFormat:
+    """Return the one format that fits, or ask which is meant."""
+    if len(formats) == 1:
+        return formats[0]
+    raise Undecided(
+        f"In {profile.table.name}, the answers in {column!r} could name different options",
+        [{"answer_format": format} for format in formats],
+        "give `answer_format`",
+    )
