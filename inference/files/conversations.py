@@ -184,7 +184,7 @@ def _message(turn: object) -> Message:
     """Return a turn in OpenAI's or ShareGPT's form as a message with a usual role."""
     fields = _without_nulls(turn) if isinstance(turn, dict) else {}
     speaker = folded(str(fields.get("role", fields.get("from"))))
-    content = fields.get("content", fields.get("value"))
+    content: Any = fields.get("content", fields.get("value"))
     calls = _parsed(fields.get("tool_calls"))
     function_call = fields.pop("function_call", None)  # OpenAI's earlier form
     if isinstance(function_call, dict):

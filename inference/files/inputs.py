@@ -34,8 +34,9 @@ class Inputs:
     count: int  # of results: a pair has two entries, and a row has a result for each version
     carried: Sequence[str] = ()  # the columns that go into the results as they are
     columns: Sequence[str] = ()  # all of the tables' columns
-    nameable: Sequence[str] = ()  # those, their nested fields, and those of files that are left out
-    taken: Keywords = field(default_factory=dict)  # the options that all the tables are read by
+    # Those, their nested fields, and the columns of files that are left out.
+    nameable: Sequence[str] = ()
+    taken: Keywords = field(default_factory=dict)  # those that all the tables are read by
     readings: Sequence[str] = ()  # how each file was read
     row_notes: frozenset[str] = frozenset()  # the rows' own notes, which the readings sum up
     preview: Sequence[str] = ()  # the first texts, as they will be scored
