@@ -5,18 +5,19 @@ export function newConversation() {
   return { id, updated: Date.now(), settings: {}, turns: [], shown: null };
 }
 
-/** The indices of the turns from the first down to `index`. */
+/** Return the indices of the turns from the first down to `index`. */
 export function pathTo({ turns }, index) {
   const path = [];
   for (let at = index; at !== null; at = turns[at].parent) path.unshift(at);
   return path;
 }
 
+/** Return the indices of a turn's children, oldest first. They are versions of one another. */
 export function childrenOf({ turns }, parent) {
   return [...turns.keys()].filter((index) => turns[index].parent === parent);
 }
 
-/** The last turn of the newest branch that goes through `index`. */
+/** Return the last turn of the newest branch that goes through `index`. */
 export function newestLeaf(conversation, index) {
   const child = childrenOf(conversation, index).at(-1);
   return child === undefined ? index : newestLeaf(conversation, child);
@@ -26,24 +27,24 @@ export function replyText(turn) {
   return turn.tokens.map((token) => token.text).join("");
 }
 
-/** What a turn's reply answers, less the messages that did not fit the model's context. */
+/** Return the messages that a turn's reply answers, less those that did not fit the model's context. */
 export function messagesBefore(conversation, index) {
   const turn = conversation.turns[index];
-  const said = pathTo(conversation, index).flatMap((at) => [
+  const messages = pathTo(conversation, index).flatMap((at) => [
     { role: "user", content: conversation.turns[at].question },
     { role: "assistant", content: replyText(conversation.turns[at]) },
   ]);
   const system = turn.system.trim() ? [{ role: "system", content: turn.system }] : [];
-  return [...system, ...said.slice(turn.dropped, -1)];
+  return [...system, ...messages.slice(turn.dropped, -1)];
 }
 
-/** The positions of the tokens that the visitor gave. They have no chance under the sliders. */
-export function givenIn({ tokens }) {
+/** Return the positions of the tokens that the visitor forced. They were not sampled, so have no such chance. */
+export function forcedPositions({ tokens }) {
   const isKnown = tokens.some(({ sampled }) => sampled !== null); // vLLM may not tell
   return new Set(isKnown ? [...tokens.keys()].filter((position) => tokens[position].sampled === null) : []);
 }
 
-/** What was asked for when a turn was made, whether by Send, Edit, Retry or a pick. "Run again" repeats it. */
+/** Return what was asked for when a turn was made, by Send, Edit, Retry or a pick. "Run again" repeats it. */
 export function actionOf({ parent, question, first_words, model, system, settings, steering }) {
   return {
     parent,
@@ -56,14 +57,22 @@ export function actionOf({ parent, question, first_words, model, system, setting
   };
 }
 
-/** The tokens that a turn takes over from the one that it was steered from. */
-export function keptBy({ turns }, { steering }) {
+/** Return the tokens that a turn takes over from the one that it was steered from. */
+export function inheritedTokens({ turns }, { steering }) {
   return steering ? turns[steering.from].tokens.slice(0, steering.position) : [];
 }
 
-/** The settings under which a turn's token was drawn. Older chats did not record them. */
+/** Return the settings under which a turn's token was sampled. Older chats did not record them. */
 export function settingsAt({ turns }, turn, position) {
   let source = turn;
   while (source.steering && position < source.steering.position) source = turns[source.steering.from];
   return source.settings;
+}
+
+/** Return a reply as the other tabs take it. Its ids go with it, as its text may not tokenise back to them. */
+export function scorableReply(conversation, index) {
+  const turn = conversation.turns[index];
+  const end = turn.tokens.findLastIndex(({ text }) => text) + 1;
+  const ids = turn.tokens.slice(0, end).map(({ id }) => id);
+  return { model: turn.model, text: replyText(turn), ids, context: messagesBefore(conversation, index) };
 }

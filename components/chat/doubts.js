@@ -1,25 +1,26 @@
 // "Least sure at": the places in a reply where the model most nearly said something else.
 
+import { forcedPositions, replyText } from "../chat/conversation.js";
+import { countThinking } from "../chat/thinking.js";
 import { button, help, make } from "../frame/dom.js";
-import { ENDED } from "../frame/runs.js";
-import { ask } from "../questions/asking.js";
+import { ENDED } from "../frame/run_client.js";
+import { createSpanMaker } from "../heatmap/tokens.js";
+import { ask } from "../questions/channel.js";
 import { wordsOf } from "../questions/leads.js";
-import { createSpanMaker } from "../reading/tokens.js";
-import { givenIn, replyText } from "./conversation.js";
-import { countThinking } from "./thinking.js";
 
 const ABOUT = "A hint of where to check. Click one twice to go on with its other words.";
 const NONE = "It never came close to saying something else.";
-const [WORD_END, WORD_START] = [/^[\p{L}\p{M}\p{N}'’-]{0,24}/u, /[\p{L}\p{M}\p{N}'’-]{0,24}$/u];
+const WORD_END = /^[\p{L}\p{M}\p{N}'’-]{0,24}/u;
+const WORD_START = /[\p{L}\p{M}\p{N}'’-]{0,24}$/u;
 const statuses = new WeakMap(); // by turn: what to say while it has no `doubts`
 
-/** Gives the turn its `doubts`, and calls `changed` after each step. */
-export function findDoubts(turn, asked, changed) {
+/** Ask for a turn's `doubts`, leaving out its thinking and its forced tokens. Call `onChange` after each view. */
+export function askForDoubts(turn, question, onChange) {
   const spans = createSpanMaker()(turn.tokens);
-  const answer = spans[countThinking(spans, turn.prompt).count]?.first ?? turn.tokens.length;
-  const own = givenIn(turn);
-  const given = [...turn.tokens.keys()].filter((n) => n < answer || own.has(n));
-  ask("doubts", { ...asked, given }, (view) => {
+  const answerStart = spans[countThinking(spans, turn.prompt).count]?.first ?? turn.tokens.length;
+  const forced = forcedPositions(turn);
+  const given = [...turn.tokens.keys()].filter((position) => position < answerStart || forced.has(position));
+  ask("doubts", { ...question, given }, (view) => {
     statuses.set(turn, ENDED.includes(view.state) ? view.message : "Looking for where it was least sure…");
     if (view.state === "done")
       turn.doubts = view.places.map(({ index, runner_up: { id, text, continuation } }) => ({
@@ -28,11 +29,11 @@ export function findDoubts(turn, asked, changed) {
         text,
         continuation,
       }));
-    changed(view.state);
+    onChange(view.state);
   });
 }
 
-/** `choose` gets the place that is clicked. Both sides of a place start where its word does. */
+/** Draw a button for each doubt. `choose` gets the one that is clicked. Both of its sides start where its word does. */
 export function drawDoubts(turn, chosen, choose) {
   if (!turn.doubts) return help(statuses.get(turn) ?? "Close this and open it to look again.");
   const whole = replyText(turn);
@@ -42,11 +43,11 @@ export function drawDoubts(turn, chosen, choose) {
     const inItsWord = (words) => (words.match(WORD_END)[0] ? before.match(WORD_START)[0] : "") + words;
     const rest = token.match(WORD_START)[0] && whole.slice(before.length + token.length).match(WORD_END)[0];
     const other = /^<.+>$/.test(place.text) && !place.continuation ? "(the end)" : inItsWord(wordsOf(place));
-    const shown = (words) => words.replaceAll("\n", "↵").trim() || "a space";
+    const visible = (words) => words.replaceAll("\n", "↵").trim() || "a space";
     const label = [
-      make("bdi.written", shown(inItsWord(token) + rest)),
+      make("bdi.written", visible(inItsWord(token) + rest)),
       make("span.help", "or"),
-      make("bdi.other", shown(other)),
+      make("bdi.other", visible(other)),
     ];
     return button(label, () => choose(place), "chip doubt", { ariaPressed: place === chosen });
   };

@@ -1,14 +1,20 @@
 // Where a reasoning model's thinking ends.
 
-const [OPENING, CLOSING] = ["<think>", "</think>"];
+const OPENING = "<think>";
+const CLOSING = "</think>";
 
-/** Counts the spans of a reply that are thinking. Some templates open it in the prompt. */
+/** Count the spans of a reply that are thinking. Some templates open it in the prompt. */
 export function countThinking(spans, prompt) {
   const text = spans.map((span) => span.text).join("");
   if (!text.trimStart().startsWith(OPENING) && !prompt.trimEnd().endsWith(OPENING)) return { count: 0, isOver: true };
-  const found = text.indexOf(CLOSING);
-  if (found < 0) return { count: spans.length, isOver: false };
-  let [count, length] = [0, 0];
-  while (length < found + CLOSING.length || spans[count]?.text.trim() === "") length += spans[count++].text.length;
+  const closingAt = text.indexOf(CLOSING);
+  if (closingAt < 0) return { count: spans.length, isOver: false };
+  let count = 0;
+  let length = 0;
+  // The blank lines after the closing tag go with the thinking.
+  while (length < closingAt + CLOSING.length || spans[count]?.text.trim() === "") {
+    length += spans[count].text.length;
+    count += 1;
+  }
   return { count, isOver: true };
 }

@@ -1,15 +1,16 @@
-// Draws the branch of a conversation that is shown. `actions` are `chat.js`'s.
+// Draws the branch of a conversation that is shown. `actions` come from `chat/chat.js`.
 
+import { forcedPositions, pathTo } from "../chat/conversation.js";
+import { createReplyFooter } from "../chat/reply_footer.js";
+import { countThinking } from "../chat/thinking.js";
+import { drawWelcome } from "../chat/welcome.js";
 import { button, fill, make, onEnter } from "../frame/dom.js";
 import { plural } from "../frame/format.js";
-import { createHeatmap, shadeOf } from "../reading/heatmap.js";
-import { createSpanMaker } from "../reading/tokens.js";
-import { givenIn, pathTo } from "./conversation.js";
-import { createFacts } from "./facts.js";
-import { countThinking } from "./thinking.js";
-import { drawWelcome } from "./welcome.js";
+import { createHeatmap, shadeOf } from "../heatmap/heatmap.js";
+import { createSpanMaker } from "../heatmap/tokens.js";
 
-const AUTO = { dir: "auto" };
+const NEAR_THE_END_PX = 40;
+const AUTO_DIRECTION = { dir: "auto" };
 const HEATMAP = { tabIndex: 0, role: "group", ariaLabel: "Reply; arrow keys move between tokens" };
 
 export function createTranscript(root, props, actions) {
@@ -17,21 +18,27 @@ export function createTranscript(root, props, actions) {
   let editing = null; // the turn whose question is being edited, and its editor, which outlasts a redraw
   let group = {};
 
-  function drawTurn(conversation, index, lidOff) {
+  function drawTurn(conversation, index, looksInside) {
     const turn = conversation.turns[index];
     const editButton = button("Edit", () => edit(conversation, index, turn), "link");
-    const question = editing?.turn === turn ? editing.nodes : [editButton, make("p.bubble", turn.question, AUTO)];
-    replies.set(turn, createReply(conversation, index, lidOff));
+    const question =
+      editing?.turn === turn ? editing.nodes : [editButton, make("p.bubble", turn.question, AUTO_DIRECTION)];
+    replies.set(turn, createReply(conversation, index, looksInside));
     return make("article.turn", [make("div.question", question), replies.get(turn).node]);
   }
 
+  /** Open the editor in place of a turn's question, filled from `draft`. */
   function edit(conversation, index, draft) {
-    const editor = make("textarea.editor", [], { value: draft.question, ariaLabel: "Edit your text", ...AUTO });
+    const editor = make("textarea.editor", [], {
+      value: draft.question,
+      ariaLabel: "Edit your text",
+      ...AUTO_DIRECTION,
+    });
     const words = make("input", [], {
       type: "text",
       value: draft.first_words ?? "",
       ariaLabel: "Edit the first words",
-      ...AUTO,
+      ...AUTO_DIRECTION,
     });
     const beginning =
       draft.first_words && make("label.beginning", [make("span.help", "First words of the reply"), words]);
@@ -52,59 +59,68 @@ export function createTranscript(root, props, actions) {
     editor.focus();
   }
 
-  function createReply(conversation, index, lidOff) {
+  function createReply(conversation, index, looksInside) {
     const turn = conversation.turns[index];
-    const body = createBody(turn, lidOff, (span, heatmap) => actions.inspect(index, span, heatmap));
+    const body = createBody(turn, looksInside, (span, heatmap) => actions.inspect(index, span, heatmap));
     const select = (position) => {
       const spans = body.heatmap?.spans ?? [];
       body.heatmap?.pin(spans.find((span) => span.first + span.tokens.length > position));
     };
-    const facts = createFacts(conversation, index, actions, select);
+    const footer = createReplyFooter(conversation, index, actions, select);
 
     function update() {
       body.update();
-      facts.update();
+      footer.update();
     }
 
     update();
-    return { node: make("div.reply", [body.nodes, facts.node]), update, facts, heatmap: body.heatmap };
+    return { node: make("div.reply", [body.nodes, footer.node]), update, footer, heatmap: body.heatmap };
   }
 
-  /** Thinking is folded away, and always coloured. The answer is coloured only with the lid off. */
-  function createBody(turn, lidOff, inspect) {
+  /** Create a reply's text. Thinking is folded away, and always coloured. The answer is coloured with Look inside. */
+  function createBody(turn, looksInside, inspect) {
     const createText = () => {
       const node = make("div.heatmap", [], HEATMAP);
       const shade = (span) => shadeOf(span.probability, props.scale_of_reply);
       const heatmap = createHeatmap(node, shade, (span) => inspect(span, heatmap), group);
       return { node, heatmap };
     };
-    const [thinking, answer] = [createText(), lidOff ? createText() : { node: make("div.markdown", [], AUTO) }];
-    const [title, fold, spans, makeSpans] = [make("summary"), make("details.thinking"), [], createSpanMaker()];
-    let [drawn, html] = [0, null];
+    const thinking = createText();
+    const answer = looksInside ? createText() : { node: make("div.markdown", [], AUTO_DIRECTION) };
+    const title = make("summary");
+    const fold = make("details.thinking");
+    const spans = [];
+    const makeSpans = createSpanMaker();
+    let drawnCount = 0;
+    let html = null;
 
     function update() {
-      for (const span of makeSpans(turn.tokens.slice(drawn))) spans.push(span);
-      drawn = turn.tokens.length;
+      for (const span of makeSpans(turn.tokens.slice(drawnCount))) spans.push(span);
+      drawnCount = turn.tokens.length;
       const { count, isOver } = countThinking(spans, turn.prompt);
       if (count && !fold.hasChildNodes()) {
         fill(fold, [title, thinking.node]);
         answer.heatmap?.clear(); // its opening tag may have come in several pieces
       }
       title.textContent = `Thinking · ${plural(count, "token")}`;
-      [fold.hidden, answer.node.hidden] = [!count, !isOver];
+      fold.hidden = !count;
+      answer.node.hidden = !isOver;
       thinking.heatmap.append(spans.slice(thinking.heatmap.spans.length, count));
-      if (lidOff) answer.heatmap.append(spans.slice(count + answer.heatmap.spans.length));
-      else if (turn.html === null)
-        fill(
-          answer.node,
-          make(
-            "p.unrendered",
-            spans.slice(count).map(({ text }) => text),
-          ),
-        );
-      else if (html !== turn.html) answer.node.innerHTML = html = turn.html; // `markdown.py` has escaped the model's tags
-      const given = givenIn(turn);
-      for (const span of spans) if (given.has(span.position)) span.node?.classList.add("given");
+      if (looksInside) answer.heatmap.append(spans.slice(count + answer.heatmap.spans.length));
+      else drawRendered(spans.slice(count));
+      const forced = forcedPositions(turn);
+      for (const span of spans) if (forced.has(span.position)) span.node?.classList.add("given");
+    }
+
+    /** Draw the answer as rendered Markdown, or as plain text if the server has rendered none. */
+    function drawRendered(answerSpans) {
+      if (turn.html === null) {
+        const texts = answerSpans.map(({ text }) => text);
+        fill(answer.node, make("p.unrendered", texts));
+      } else if (html !== turn.html) {
+        html = turn.html;
+        answer.node.innerHTML = html; // `chat/markdown.py` has escaped the model's tags
+      }
     }
 
     return { nodes: [fold, answer.node], heatmap: answer.heatmap, update };
@@ -112,21 +128,24 @@ export function createTranscript(root, props, actions) {
 
   function onPin(span, heatmap) {
     actions.onPin(span, heatmap);
-    for (const { facts } of replies.values()) facts.forgetChoice();
+    for (const { footer } of replies.values()) footer.forgetChoice();
   }
 
   return {
-    draw(conversation, lidOff) {
+    draw(conversation, looksInside) {
       group = { onPin, onClick: actions.onClick };
       replies.clear();
-      const turns = pathTo(conversation, conversation.shown).map((index) => drawTurn(conversation, index, lidOff));
+      const turns = pathTo(conversation, conversation.shown).map((index) => drawTurn(conversation, index, looksInside));
       fill(root, turns.length ? turns : drawWelcome(props, actions));
     },
     /** Follow a growing reply, unless the visitor has scrolled up to read. */
     update(turn) {
-      const atEnd = root.scrollHeight - root.scrollTop - root.clientHeight < 40;
+      const atEnd = root.scrollHeight - root.scrollTop - root.clientHeight < NEAR_THE_END_PX;
       replies.get(turn)?.update();
       if (atEnd) root.scrollTop = root.scrollHeight;
+    },
+    scrollToEnd() {
+      root.scrollTop = root.scrollHeight;
     },
     edit,
     focus: (turn) => (replies.get(turn)?.heatmap ?? root).focus(),

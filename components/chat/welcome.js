@@ -2,17 +2,18 @@
 
 import { button, fill, help, make } from "../frame/dom.js";
 import { formatChance } from "../frame/format.js";
-import { createHeatmap, shadeOf } from "../reading/heatmap.js";
-import { drawLegend } from "../reading/legend.js";
-import { mostTelling } from "../reading/summary.js";
-import { createSpanMaker, unpackTokens } from "../reading/tokens.js";
+import { createHeatmap, shadeOf } from "../heatmap/heatmap.js";
+import { drawLegend } from "../heatmap/legend.js";
+import { mostTelling } from "../heatmap/summary.js";
+import { createSpanMaker, unpackTokens } from "../heatmap/tokens.js";
 
 const IDEA = "A model guesses each next word. The worse its guess, the redder the word.";
 const INVITATION = "Now talk to it. Switch on “Look inside” to see the guesses behind its replies.";
 
 export function drawWelcome({ example, scale_of_surprisal: scale, openers }, actions) {
   const text = make("div.heatmap", [], { tabIndex: 0, role: "group", ariaLabel: "Example; arrow keys move in it" });
-  const [verdict, legend] = [make("p.verdict"), make("div.legend")];
+  const verdict = make("p.verdict");
+  const legend = make("div.legend");
   const heatmap = createHeatmap(
     text,
     (span) => shadeOf(span.surprisal, scale),
@@ -32,6 +33,7 @@ export function drawWelcome({ example, scale_of_surprisal: scale, openers }, act
   ]);
 }
 
+/** Say what the model expected in a span's place. */
 function describe({ text, rank, probability, alternatives: [top] }) {
   const named = (word, chance) => [make("strong", `“${word.trim()}”`), ` (${formatChance(chance)})`];
   if (rank === 1) return ["It expected ", named(text, probability), ", and was right."];

@@ -1,21 +1,23 @@
 // The Compare tab.
 
-import { offerLink, openLink } from "../frame/address.js";
-import { keepOverReload } from "../frame/boxes.js";
+import { createComparison } from "../compare/comparison_view.js";
+import { chosenModel } from "../frame/chosen_model.js";
 import { button, partsOf } from "../frame/dom.js";
-import { joined, plural } from "../frame/format.js";
-import { areIds, areMessages, readJson } from "../frame/fragment.js";
-import { chosenModel, whenOpenedWith } from "../frame/links.js";
-import { createRuns, reveal, showProgress, showState, WAITING, watchForChanges } from "../frame/runs.js";
+import { joinPresent, plural } from "../frame/format.js";
+import { createRuns, WAITING } from "../frame/run_client.js";
+import { reveal, showProgress, showState, watchForChanges } from "../frame/run_status.js";
+import { keepOverReload } from "../frame/session_storage.js";
+import { offerLink, openLink } from "../frame/share_links.js";
+import { whenOpenedWith } from "../frame/tabs.js";
 import { createUndo } from "../frame/undo.js";
-import { drawExports } from "../results/exports.js";
-import { createComparison } from "./comparison.js";
+import { areIds, areMessages, readJson } from "../frame/url_fragment.js";
+import { drawExports } from "../results/export_buttons.js";
 
 const HOSTED = " hosted"; // no model has this name
 const NO_PROMPT =
   "A host's answer does not hold its prompt. To give B the same one, type it as its context or question.";
-const LINKED = ["context", "context_b", "model_b", "question", "joiner", "colouring", "token", "reply"];
-const wordsOf = ({ text, question, contexts }) => JSON.stringify([text, question ?? "", contexts]);
+const LINK_FIELDS = ["context", "context_b", "model_b", "question", "joiner", "colouring", "token", "reply"];
+const textKey = ({ text, question, contexts }) => JSON.stringify([text, question ?? "", contexts]);
 
 export function mount(widget) {
   const { element, props } = widget;
@@ -26,42 +28,47 @@ export function mount(widget) {
   }));
   const comparison = createComparison(element, props.scales);
   let key = null; // of the result on screen
-  let hosted = null; // if a host's reply was opened here: its model's name, and its key in `answers`
-  const answers = new Map(); // hosts' scores as JSON, which are too large to keep with what is typed
+  let hosted = null; // if a host's reply was opened here: its model's name, and its key in `hostedScores`
+  const hostedScores = new Map(); // hosts' scores as JSON, which are too large to keep with what is typed
   let linked = null; // the text and the token of a link, until they have been shown
   let isAwaited = false;
   const hostedOption = new Option("", HOSTED);
   let reply = null; // if a chat's reply was opened here: its model, text, ids and earlier turns
-  const freshness = watchForChanges(part("compare"), inputs);
+  const freshness = watchForChanges(part("compare"), payload);
   const runs = createRuns(widget, draw, "compare");
   const replace = createUndo(part("toolbar"), "comparison", {
     read: typed,
-    isOwn: (now) =>
-      ![{ text: "", contexts: ["", ""] }, ...Object.values(props.examples)].some(
-        (each) => wordsOf(each) === wordsOf(now),
-      ),
+    isVisitorsWork: (state) => !isEmptyOrExample(state),
     write(next) {
       enter(next);
       if (next.text && !next.waits) start();
     },
   });
 
+  function isEmptyOrExample(state) {
+    const ours = [{ text: "", contexts: ["", ""] }, ...Object.values(props.examples)];
+    return ours.some((example) => textKey(example) === textKey(state));
+  }
+
   function draw(view) {
     showProgress(part("compare"), view, view.share ?? 0);
     const states = { ...WAITING, reading: "Reading…", stopped: "Stopped." };
-    const said = states[view.state] ?? view.message ?? joined([...view.notes, lessonFor(view.asked.sides)]);
-    showState(part("notice"), view, said, start);
+    const message = states[view.state] ?? view.message ?? joinPresent([...view.notes, lessonFor(view.asked.sides)]);
+    showState(part("notice"), view, message, start);
     if (runs.busy || view.state === "cut") return;
     const isDone = view.state === "done";
-    [key, part("outcome").hidden] = [view.key, !isDone];
-    part("welcome").hidden ||= isDone;
-    freshness.madeFrom(isDone ? view.asked : null);
+    key = view.key;
+    part("outcome").hidden = !isDone;
+    if (isDone) part("welcome").hidden = true;
+    freshness.setInputs(isDone ? view.asked : null);
     comparison.show(isDone ? view : null);
     if (isDone && linked?.text === part("text").value) comparison.heatmap.pin(comparison.heatmap.spans[linked.token]);
     if (isAwaited) reveal(part(isDone ? "heatmap" : "notice"));
-    [linked, isAwaited] = [null, false];
+    linked = null;
+    isAwaited = false;
   }
 
+  /** Return what the form holds, as `enter` takes it. */
   function typed() {
     return {
       text: part("text").value,
@@ -74,38 +81,43 @@ export function mount(widget) {
     };
   }
 
+  /** Return the remark on an example, or on a hosted reply that lacks its prompt. */
   function lessonFor([a, b]) {
     if ("hosted" in a) return !b.context.length && NO_PROMPT;
     const fits = ({ text, models }) => text === a.text && `${props.pairs[models]}` === `${[a.model, b.model]}`;
     return Object.values(props.examples).find(fits)?.lesson;
   }
 
-  function inputs() {
+  /** Return what to send for each side. A reply goes as its ids if both sides use the model that wrote it. */
+  function payload() {
     const text = part("text").value;
     const joiner = part("joining").hidden ? "" : part("joiner").value;
-    const asked = sides.map(({ model, context }) => {
-      if (model.value === HOSTED) return { hosted: answers.get(hosted?.key) ?? null, text };
+    const sidePayloads = sides.map(({ model, context }) => {
+      if (model.value === HOSTED) return { hosted: hostedScores.get(hosted?.key) ?? null, text };
       const system = context.value.trim() ? [{ role: "system", content: context.value }] : [];
       const messages = [...system, ...(reply?.earlier ?? []), { role: "user", content: part("question").value }];
       const asSampled = reply?.text === text && sides.every((side) => side.model.value === reply.model);
       const before = part("template").checked ? messages : context.value;
       return { model: model.value, text: asSampled ? reply.ids : text, context: before, joiner };
     });
-    return { sides: asked };
+    return { sides: sidePayloads };
   }
 
   function start() {
     isAwaited = true;
-    runs.start(inputs());
+    runs.start(payload());
     part("notice").scrollIntoView({ block: "nearest" });
   }
 
+  /** Fill the form. */
   function enter({ text, question, contexts, models, joiner, ...opened }) {
-    [reply, hosted] = [opened.reply ?? null, opened.hosted ?? null];
+    reply = opened.reply ?? null;
+    hosted = opened.hosted ?? null;
     hostedOption.text = `${hosted?.name} (hosted)`;
     if (hosted) sides[0].model.append(hostedOption);
     else hostedOption.remove();
-    [part("text").value, part("joiner").value] = [text, joiner ?? ""];
+    part("text").value = text;
+    part("joiner").value = joiner ?? "";
     part("template").checked = question !== undefined;
     part("question").value = question ?? "";
     sides.forEach((side, index) => {
@@ -116,6 +128,7 @@ export function mount(widget) {
     part("text").dispatchEvent(new Event("input", { bubbles: true }));
   }
 
+  /** Show the inputs for a plain text or for a chat's reply, whichever is chosen. */
   function drawMode() {
     const isReply = part("template").checked;
     part("question").hidden = !isReply;
@@ -132,6 +145,7 @@ export function mount(widget) {
     replace({ ...example, models: props.pairs[example.models] ?? [chosenModel(), chosenModel()] });
   }
 
+  /** Compare a reply from the Chat tab. */
   function showReply({ model, text, ids, context }) {
     const system = context[0].role === "system" ? context[0].content : "";
     const opened = { model, text, ids, earlier: context.slice(system ? 1 : 0, -1) };
@@ -141,16 +155,18 @@ export function mount(widget) {
     replace({ text, question: context.at(-1).content, contexts: [system, ""], models, reply: opened });
   }
 
+  /** Compare a hosted reply from the Files tab with the chosen model. */
   function showHosted({ name, text, scores }) {
     const key = `${Date.now()}`;
-    answers.set(key, scores);
+    hostedScores.set(key, scores);
     replace({ text, contexts: ["", ""], models: [HOSTED, chosenModel()], hosted: { name, key } });
   }
 
+  /** Return the fields of a link to the tab's state. */
   function describeLink() {
     const { text, question, contexts, models, joiner } = typed();
     if (models[0] === HOSTED) throw new Error("a host's answer does not fit into one; export the comparison");
-    const ids = inputs().sides[0].text;
+    const ids = payload().sides[0].text;
     const isFresh = key && !part("compare").classList.contains("old");
     return {
       model: models[0],
@@ -166,7 +182,7 @@ export function mount(widget) {
     };
   }
 
-  /** On ZeroGPU, a link spends none of the visitor's quota before a click. */
+  /** Put a link's state in the tab. On ZeroGPU, a link spends none of the visitor's quota before a click. */
   function followLink(fields, hasModels) {
     const { text = "", context = "", context_b = "", question, joiner, colouring = null, token } = fields;
     const opened = readJson(fields, "reply", ({ ids, earlier }) => areIds(ids) && areMessages(earlier));
@@ -193,16 +209,18 @@ export function mount(widget) {
   offerLink(part("links"), "compare", describeLink);
   const current = () => ({ key, name: "comparison", unit: "token", colouring: comparison.colouring() });
   drawExports(part("exports"), current);
-  const kept = keepOverReload("compare", () => ({ ...typed(), colouring: comparison.wanted }));
-  comparison.wanted = kept?.colouring ?? null;
-  const offered = (name) => ([HOSTED, ...props.models].includes(name) ? name : props.models[0]);
+  const saved = keepOverReload("compare", () => ({ ...typed(), colouring: comparison.wanted }));
+  comparison.wanted = saved?.colouring ?? null;
+  const offeredOrFirst = (name) => ([HOSTED, ...props.models].includes(name) ? name : props.models[0]);
   // Where there are two models, the tab opens with an example of them, ready to be compared.
   const example = Object.values(props.examples).findLast(({ models }) => props.pairs[models]);
-  const opening = kept ?? { text: "", contexts: ["", ""], ...example, models: props.pairs[example?.models] };
-  enter({ ...opening, models: sides.map((_, index) => offered(opening.models?.[index])) });
-  runs.restore(({ sides: [a] }) => hosted && a.hosted && answers.set(hosted.key, a.hosted));
+  const opening = saved ?? { text: "", contexts: ["", ""], ...example, models: props.pairs[example?.models] };
+  enter({ ...opening, models: sides.map((_, index) => offeredOrFirst(opening.models?.[index])) });
+  runs.restore(({ sides: [a] }) => {
+    if (hosted && a.hosted) hostedScores.set(hosted.key, a.hosted);
+  });
   whenOpenedWith("Compare", ({ link, ...opened }) => {
-    if (link) openLink(link, LINKED, (hasModels) => followLink(link, hasModels));
+    if (link) openLink(link, LINK_FIELDS, (hasModels) => followLink(link, hasModels));
     else if (opened.hosted) showHosted(opened.hosted);
     else showReply(opened);
   });

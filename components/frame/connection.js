@@ -1,16 +1,17 @@
-// The line to the server, and what to say when it fails.
+// The connection to the server, and what to say when it fails.
 
 export const LOST = "The connection to the server was lost.";
 export const SIGNED_OUT = "Your sign-in has expired. Your work is kept.";
 const NO_ANSWER = "The server did not answer.";
 const CHECK_EVERY_MS = 1000;
-const PATIENCE_MS = 20_000; // a busy server may be slow, and is not lost
+const HEALTH_TIMEOUT_MS = 20_000; // a busy server may be slow, and is not lost
 const GATEWAY_ERRORS = [502, 503, 504];
 
-export const addressOf = (path) => `${window.gradio_config.root}/gradio_api/${path}`;
+/** Return the address of one of our routes under Gradio's prefix. */
+export const apiUrl = (path) => `${window.gradio_config.root}/gradio_api/${path}`;
 
 async function isReachable() {
-  const options = { cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) };
+  const options = { cache: "no-store", signal: AbortSignal.timeout(HEALTH_TIMEOUT_MS) };
   const response = await fetch(`${window.gradio_config.root}/health`, options).catch(() => null);
   return Boolean(response) && !GATEWAY_ERRORS.includes(response.status);
 }
@@ -18,7 +19,10 @@ async function isReachable() {
 const watchers = [];
 let isLost = false;
 
-/** Gradio does not say that a run has broken off. So `/health` is asked while any `isWaiting`, and until it is back. */
+/**
+ * Call `onLost` and `onBack` as the connection goes and returns. Gradio does not say that a run has broken off, so
+ * `/health` is polled while any watcher `isWaiting`, and then until the server is back.
+ */
 export function watchConnection({ isWaiting = () => false, onLost, onBack = () => {} }) {
   if (!watchers.length) setTimeout(check, CHECK_EVERY_MS);
   watchers.push({ isWaiting, onLost, onBack });
@@ -40,6 +44,12 @@ export function whyFailed(response) {
   return response.status === 401 ? SIGNED_OUT : NO_ANSWER;
 }
 
+/** Probe the server, and explain why a request got no answer. */
 export async function whyUnanswered() {
-  return whyFailed(await fetch(addressOf("app_id"), { signal: AbortSignal.timeout(1000) }).catch(() => null));
+  return whyFailed(await fetch(apiUrl("app_id"), { signal: AbortSignal.timeout(1000) }).catch(() => null));
+}
+
+/** Return the size of the largest request that the server takes. */
+export function uploadLimitMb() {
+  return Number(document.querySelector(".masthead").dataset.mostMb) || Infinity;
 }

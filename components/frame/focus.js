@@ -5,26 +5,31 @@ const isUsable = (node) => !node.disabled && node.checkVisibility({ visibilityPr
 const nameOf = (node) => node.ariaLabel ?? node.textContent;
 
 export function keepFocus() {
-  let [focused, around] = [null, []];
+  let focused = null;
+  let ancestors = [];
 
-  function check() {
-    if (!focused || isUsable(focused) || ![focused, document.body].includes(document.activeElement)) return;
-    for (const area of around.filter(isUsable)) {
+  /** If the focused control has gone, focus one of the same name, or else the nearest one. */
+  function moveIfLost() {
+    if (!focused || isUsable(focused)) return;
+    const hasMovedElsewhere = ![focused, document.body].includes(document.activeElement);
+    if (hasMovedElsewhere) return;
+    for (const area of ancestors.filter(isUsable)) {
       const controls = [...area.querySelectorAll(CONTROLS)].filter(isUsable);
-      const twin = controls.findLast((each) => nameOf(each) === nameOf(focused));
-      const next = twin ?? (area.matches(CONTROLS) ? area : controls[0]);
+      const namesake = controls.findLast((control) => nameOf(control) === nameOf(focused));
+      const next = namesake ?? (area.matches(CONTROLS) ? area : controls[0]);
       if (next) return next.focus({ preventScroll: true });
     }
     focused = null;
   }
 
   document.addEventListener("focusin", ({ target }) => {
-    [focused, around] = [target, []];
-    for (let area = target.parentElement; area?.closest(".widget"); area = area.parentElement) around.push(area);
+    focused = target;
+    ancestors = [];
+    for (let area = target.parentElement; area?.closest(".widget"); area = area.parentElement) ancestors.push(area);
   });
   document.addEventListener("pointerdown", ({ target }) => {
     if (!focused?.contains(target)) focused = null;
   });
   const changes = { subtree: true, childList: true, attributeFilter: ["disabled", "hidden"] };
-  new MutationObserver(check).observe(document.body, changes);
+  new MutationObserver(moveIfLost).observe(document.body, changes);
 }

@@ -5,6 +5,7 @@ export function formatNumber(value, digits = 0) {
   return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }).replace("-", "−");
 }
 
+/** Write a number with its sign, unless it rounds to zero. */
 export function formatSigned(value, digits) {
   if (value === null) return "–";
   const size = formatNumber(Math.abs(value), digits);
@@ -15,13 +16,15 @@ export const formatBits = (bits, digits = 3) => (bits === null ? "not known" : `
 
 export const formatChange = (bits, digits) => (bits === null ? "not known" : `${formatSigned(bits, digits)} bits`);
 
-/** In arithmetic, null would count as 0. */
+/** Turn a surprisal into a probability. Null stays null, where arithmetic would count it as 0. */
 export const chanceOf = (bits) => (bits === null ? null : 2 ** -bits);
 
+/** Write a count with its noun, as in "2 tokens". */
 export function plural(count, noun) {
   return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** Write a probability as a percentage, or a small one as "1 in N". */
 export function formatChance(probability) {
   if (probability === null) return "–";
   const percent = probability * 100;
@@ -31,8 +34,8 @@ export function formatChance(probability) {
   return `1 in ${formatNumber(Number((1 / probability).toPrecision(2)))}`;
 }
 
-/** The parts that are there, with a separator between them. */
-export const joined = (parts, separator = " ") => parts.filter(Boolean).join(separator);
+/** Join the parts, leaving out those that are empty, false or null. */
+export const joinPresent = (parts, separator = " ") => parts.filter(Boolean).join(separator);
 
-/** A model's name without its publisher or its folder. */
+/** Return a model's name without its publisher or its folder. */
 export const shortName = (model) => model.split(/[/\\]/).findLast(Boolean) ?? model;

@@ -1,23 +1,28 @@
-import { followLinks } from "./address.js";
-import { keepOverReload, whenPresent } from "./boxes.js";
-import { watchConnection } from "./connection.js";
-import { followDefaults } from "./defaults.js";
-import { fill, make, partsOf, showMessage } from "./dom.js";
-import { keepFocus } from "./focus.js";
-import { shortName } from "./format.js";
-import { chosenModel, findTab, noteRefusals, shownTab } from "./links.js";
-import { offerSigningOut } from "./sign_out.js";
+// The header: the choice of model, and its state. It also starts what the whole page needs once.
+
+import { chosenModel, noteRefusals } from "../frame/chosen_model.js";
+import { watchConnection } from "../frame/connection.js";
+import { fill, make, partsOf, showMessage } from "../frame/dom.js";
+import { keepFocus } from "../frame/focus.js";
+import { shortName } from "../frame/format.js";
+import { whenPresent } from "../frame/inputs.js";
+import { followDefaults } from "../frame/model_defaults.js";
+import { keepOverReload } from "../frame/session_storage.js";
+import { followLinks } from "../frame/share_links.js";
+import { offerSigningOut } from "../frame/sign_out.js";
+import { findTab, shownTab } from "../frame/tabs.js";
 
 export function mount({ element, props, watch, trigger }) {
   const part = partsOf(element);
   part("masthead").dataset.mostMb = props.most_mb;
-  const isPlain = (name) => props.models.filter((other) => shortName(other) === shortName(name)).length === 1;
-  const optionFor = (name) => new Option(isPlain(name) ? shortName(name) : name, name);
+  const hasUniqueShortName = (name) =>
+    props.models.filter((other) => shortName(other) === shortName(name)).length === 1;
+  const optionFor = (name) => new Option(hasUniqueShortName(name) ? shortName(name) : name, name);
   part("model-choice").append(...props.models.map(optionFor));
   part("model-choice").disabled = props.models.length === 1;
   offerSigningOut(part);
-  const kept = keepOverReload("model", chosenModel);
-  if (props.models.includes(kept)) part("model-choice").value = kept;
+  const savedModel = keepOverReload("model", chosenModel);
+  if (props.models.includes(savedModel)) part("model-choice").value = savedModel;
 
   function drawState({ message, details = [], state }) {
     showMessage(part("state-line"), message, state === "failed");
@@ -27,6 +32,7 @@ export function mount({ element, props, watch, trigger }) {
     );
   }
 
+  /** Ask the server to load the chosen model, and to report on it. */
   function describeModel() {
     drawState({ message: "" });
     trigger("choose", { model: chosenModel() });
@@ -36,7 +42,7 @@ export function mount({ element, props, watch, trigger }) {
     if (!part("model-state").contains(target)) part("model-state").open = false;
   });
   part("model-choice").onchange = describeModel;
-  const startFrom = followDefaults(props.sampling, part("model-choice"));
+  const applyDefaults = followDefaults(props.sampling, part("model-choice"));
   describeModel();
   watchConnection({
     onLost: () => drawState({ message: "No connection; trying again…", state: "failed" }),
@@ -44,27 +50,32 @@ export function mount({ element, props, watch, trigger }) {
   });
   keepFocus();
   const tab = keepOverReload("tab", shownTab);
-  whenPresent(["setting-system_prompt"]).then(() => followLinks() || findTab(tab)?.click());
+  whenPresent(["setting-system_prompt"]).then(() => {
+    if (!followLinks()) findTab(tab)?.click();
+  });
 
   watch("value", () => {
     noteRefusals(props.value.model, props.value.refusals);
     if (props.value.model !== chosenModel()) return;
     drawState(props.value);
-    if (props.value.sampling) startFrom(props.value.sampling);
+    if (props.value.sampling) applyDefaults(props.value.sampling);
   });
 
-  // As its box is left, Gradio moves a slider's number into range without a word.
-  function noteRange({ type, target }) {
-    const block = target.type === "number" || target.type === "range" ? target.closest(".block") : null;
-    if (type === "input") return block?.querySelector(".moved")?.remove();
-    if (!block || (target.value !== "" && !target.validity.rangeOverflow && !target.validity.rangeUnderflow)) return;
-    const typed = target.value || "an empty box";
-    setTimeout(() => {
-      block.querySelector(".moved")?.remove();
-      const message = `This goes from ${target.min} to ${target.max}, so ${target.value} is used in place of ${typed}.`;
-      block.append(make("p.moved", message, { role: "status" }));
-    });
-  }
-
   for (const type of ["input", "blur"]) document.addEventListener(type, noteRange, true);
+}
+
+/** Say so when Gradio moves a slider's number into range, which it does silently as the box is left. */
+function noteRange({ type, target }) {
+  const isSlider = target.type === "number" || target.type === "range";
+  const block = isSlider ? target.closest(".block") : null;
+  if (!block) return;
+  if (type === "input") return block.querySelector(".moved")?.remove();
+  const isOutOfRange = target.value === "" || target.validity.rangeOverflow || target.validity.rangeUnderflow;
+  if (!isOutOfRange) return;
+  const typed = target.value || "an empty box";
+  setTimeout(() => {
+    block.querySelector(".moved")?.remove();
+    const message = `This goes from ${target.min} to ${target.max}, so ${target.value} is used in place of ${typed}.`;
+    block.append(make("p.moved", message, { role: "status" }));
+  });
 }

@@ -1,10 +1,11 @@
 // Signing out, which leaves nothing of the visitor's for whoever uses the browser next.
 
-import { library } from "../chat/library.js";
-import { forgetDrafts } from "./boxes.js";
-import { plural } from "./format.js";
-import { forgetResults } from "./remembered.js";
+import { chatStore } from "../chat/chat_store.js";
+import { plural } from "../frame/format.js";
+import { forgetDrafts } from "../frame/session_storage.js";
+import { forgetResults } from "../frame/stored_views.js";
 
+/** Show the Sign out button, if the visitor is signed in. It first asks what to do with any saved chats. */
 export function offerSigningOut(part) {
   const { root, username } = window.gradio_config;
   if (typeof username !== "string") return;
@@ -30,12 +31,12 @@ export function offerSigningOut(part) {
   };
   part("sign-out").hidden = false;
   part("sign-out").onclick = async () => {
-    const chats = await library.list().catch(() => []);
+    const chats = await chatStore.list().catch(() => []);
     if (!chats.length) return signOut();
     part("chat-count").textContent = plural(chats.length, "saved chat");
     question.showModal();
   };
-  part("delete-chats").onclick = () => library.clear().then(signOut);
+  part("delete-chats").onclick = () => chatStore.clear().then(signOut);
   part("keep-chats").onclick = signOut;
   part("stay").onclick = () => question.close();
 }

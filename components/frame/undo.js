@@ -1,43 +1,48 @@
 // Whatever replaces the visitor's own text can be taken back.
 
-import { keepOverReload } from "./boxes.js";
-import { button } from "./dom.js";
+import { button } from "../frame/dom.js";
+import { keepOverReload } from "../frame/session_storage.js";
 
+export const isUndoKey = (event) => (event.ctrlKey || event.metaKey) && event.key === "z";
 const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /**
- * Adds a link to `place`, and gives the function that replaces what `read` gives.
- * `isOwn` tells the visitor's work from what the page put there, given what comes next. What `isLarge` is not kept over a reload.
+ * Add an Undo link to `place`, and return a function that replaces the state that `read` returns. `isVisitorsWork`
+ * gets the old and the new state, and tells whether the old one is worth bringing back. A state that `isLarge` is not
+ * stored over a reload.
  */
-export function createUndo(place, what, { read, write, isOwn, isLarge = false }) {
-  const earlier = (isLarge ? null : keepOverReload(`undo ${what}`, () => earlier)) ?? [];
-  const link = button(`Undo: bring back your ${what}`, undo, "link undo", { hidden: !earlier.length });
+export function createUndo(place, what, { read, write, isVisitorsWork, isLarge = false }) {
+  const saved = isLarge ? null : keepOverReload(`undo ${what}`, () => undoStack);
+  const undoStack = saved ?? [];
+  const link = button(`Undo: bring back your ${what}`, undo, "link undo", { hidden: !undoStack.length });
   let isLatestEdit = false;
 
+  /** Write the next state, and pass the old one to `keep` if it would otherwise be lost. */
   function swap(next, keep) {
-    const now = read();
+    const current = read();
     write(next);
-    if (isOwn(now, next) && ![read(), ...earlier].some((each) => isSame(each, now))) keep(now);
-    link.hidden = !earlier.length;
+    const isStillHeld = () => [read(), ...undoStack].some((state) => isSame(state, current));
+    if (isVisitorsWork(current, next) && !isStillHeld()) keep(current);
+    link.hidden = !undoStack.length;
   }
 
-  /** What was typed since is not lost either: it comes back last. */
+  /** Bring back the last state. What was typed since is not lost either: it comes back last. */
   function undo() {
-    swap(earlier.pop(), (now) => earlier.unshift(now));
+    swap(undoStack.pop(), (current) => undoStack.unshift(current));
     isLatestEdit = false;
   }
 
   document.addEventListener("input", (event) => {
-    isLatestEdit &&= !event.isTrusted;
+    if (event.isTrusted) isLatestEdit = false;
   });
   document.addEventListener("keydown", (event) => {
-    if (!(isLatestEdit && (event.ctrlKey || event.metaKey) && event.key === "z" && link.checkVisibility())) return;
+    if (!isLatestEdit || !isUndoKey(event) || !link.checkVisibility()) return;
     event.preventDefault();
     undo();
   });
   place.append(link);
   return (next) => {
-    swap(next, (now) => earlier.push(now));
+    swap(next, (current) => undoStack.push(current));
     isLatestEdit = true;
   };
 }

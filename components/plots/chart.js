@@ -1,7 +1,7 @@
 // One of the figures that `plots/*.py` make, drawn by Plotly. Its script is large, so it is fetched
 // only once a chart is to be seen.
 
-import { addressOf } from "../frame/connection.js";
+import { apiUrl } from "../frame/connection.js";
 import { make } from "../frame/dom.js";
 
 const TOOLS = ["zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"];
@@ -17,28 +17,35 @@ function loadPlotly() {
   loading ??= new Promise((onload, onerror) => {
     if (window.Plotly)
       onload(); // an exported file holds it
-    else document.head.append(make("script", [], { src: addressOf("scripts/plotly/plotly.min.js"), onload, onerror }));
+    else document.head.append(make("script", [], { src: apiUrl("scripts/plotly/plotly.min.js"), onload, onerror }));
   });
   return loading.then(() => window.Plotly);
 }
 
-/** `onPoint` gets the point under the pointer, or null, and `onPick` the one that is clicked. */
+/** Create an empty chart. `onPoint` gets the point under the pointer, or null, and `onPick` the one that is clicked. */
 export function createChart(name, { onPoint, onPick } = {}) {
-  const [plot, marker] = [make("div.plot"), make("span.marker", [], { hidden: true })];
+  const plot = make("div.plot");
+  const marker = make("span.marker", [], { hidden: true });
   const failure = make("p.status", "This chart needs the server, and will be drawn when that is back.", {
     hidden: true,
   });
   const node = make(`figure.chart.${name}`, [plot, marker, failure]);
-  let [figure, marked, revision, drawn] = [null, null, 0, null];
+  let figure = null;
+  let marked = null;
+  let revision = 0;
+  let renderedKey = null;
 
+  /** Draw the figure, if it is visible and it or its width has changed. */
   async function render() {
-    const [width, height] = [plot.clientWidth, plot.clientHeight];
-    if (!figure || !width || drawn === `${[revision, width]}`) return;
-    drawn = `${[revision, width]}`;
+    const width = plot.clientWidth;
+    const height = plot.clientHeight;
+    if (!figure || !width || renderedKey === `${[revision, width]}`) return;
+    renderedKey = `${[revision, width]}`;
     const Plotly = await loadPlotly().catch(() => null);
     failure.hidden = Boolean(Plotly);
     if (!Plotly) {
-      [loading, drawn] = [null, null];
+      loading = null;
+      renderedKey = null;
       return addEventListener("online", render, { once: true });
     }
     const { data, layout } = structuredClone(figure); // Plotly writes into what it is given
@@ -56,16 +63,17 @@ export function createChart(name, { onPoint, onPick } = {}) {
     plot.on("plotly_relayout", placeMarker);
   }
 
-  /** It lies over the chart, so that moving it costs no redrawing. */
+  /** Move the ring to the marked point. It lies over the chart, so that moving it costs no redrawing. */
   function placeMarker() {
     const area = plot.querySelector(".nsewdrag");
     marker.hidden = true;
     if (!marked || !area) return;
     const share = ({ type, range: [from, to] }, value) =>
       ((type === "log" ? Math.log10(value) : value) - from) / (to - from);
-    const [across, up] = [share(plot.layout.xaxis, marked[0]), share(plot.layout.yaxis, marked[1])];
+    const across = share(plot.layout.xaxis, marked[0]);
+    const up = share(plot.layout.yaxis, marked[1]);
     const [x, y, width, height] = ["x", "y", "width", "height"].map((side) => area[side].baseVal.value);
-    marker.hidden = ![across, up].every((each) => each >= 0 && each <= 1);
+    marker.hidden = ![across, up].every((fraction) => fraction >= 0 && fraction <= 1);
     marker.style.translate = `${x + across * width}px ${y + (1 - up) * height}px`;
   }
 
@@ -73,7 +81,9 @@ export function createChart(name, { onPoint, onPick } = {}) {
   return {
     node,
     draw(next) {
-      [figure, marked, revision] = [next, null, revision + 1];
+      figure = next;
+      marked = null;
+      revision += 1;
       render();
     },
     /** Ring the point `[x, y]`, or none. */
@@ -84,8 +94,11 @@ export function createChart(name, { onPoint, onPick } = {}) {
   };
 }
 
-/** The events of a chart whose points each stand for a span, by the position of its `first` token. */
+/** Return the events of a chart whose points each stand for a span, by the position of its `first` token. */
 export function linkedTo(heatmap) {
   const spanOf = (point) => point && heatmap.spans.find((span) => span.first === point.customdata);
-  return { onPoint: (point) => heatmap.point(spanOf(point)), onPick: (point) => heatmap.pin(spanOf(point), true) };
+  return {
+    onPoint: (point) => heatmap.point(spanOf(point)),
+    onPick: (point) => heatmap.pin(spanOf(point), { reveal: true }),
+  };
 }

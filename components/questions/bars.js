@@ -2,48 +2,43 @@
 
 import { button, fill, make } from "../frame/dom.js";
 import { formatChance } from "../frame/format.js";
-import { drawToken } from "../reading/inspector.js";
+import { drawToken } from "../heatmap/inspector.js";
 
 const USUAL_COUNT = 10;
 
 function createRow(onPick) {
   const label = make("span.guess");
-  const [own, sampled] = [make("span.own-bar"), make("span.sampled-bar")];
-  const [chance, after] = [make("span.chance"), make("span.sampled")];
-  const cells = [sampled, own, label, chance, after];
+  const modelBar = make("span.own-bar");
+  const sampledBar = make("span.sampled-bar");
+  const chance = make("span.chance");
+  const after = make("span.sampled");
+  const cells = [sampledBar, modelBar, label, chance, after];
   const line = onPick ? button(cells, onPick, "next-bar") : make("div.next-bar.others", cells);
   return {
     node: make("li", line),
-    /** `afterSampling` is undefined while the sliders change nothing. */
+    /** Set the bar. `afterSampling` is undefined while the sliders change nothing. */
     draw(name, probability, afterSampling) {
       if (name !== undefined) fill(label, name);
-      own.style.width = `${probability * 100}%`;
-      sampled.style.width = `${(afterSampling ?? probability) * 100}%`;
+      modelBar.style.width = `${probability * 100}%`;
+      sampledBar.style.width = `${(afterSampling ?? probability) * 100}%`;
       chance.textContent = formatChance(probability);
-      after.textContent = afterSampling === undefined ? "" : afterSampling ? formatChance(afterSampling) : "cut off";
+      if (afterSampling === undefined) after.textContent = "";
+      else after.textContent = afterSampling ? formatChance(afterSampling) : "cut off";
       line.classList.toggle("cut-off", afterSampling === 0);
     },
   };
 }
 
-/** `onPick` gets the guess that is clicked. */
+/** Create the bars. `onPick` gets the guess that is clicked. */
 export function createBars(onPick) {
   let list = null; // its `guesses`, and the chance of the `rest`
   const rows = Array.from({ length: USUAL_COUNT }, (_, index) => createRow(() => onPick(list.guesses[index])));
   const others = createRow(null);
   const titles = make("div.titles", [make("span.chance", "model"), make("span.sampled", "sliders")]);
-  const root = make(
-    "div.next-bars",
-    [
-      titles,
-      make(
-        "ol",
-        [...rows, others].map(({ node }) => node),
-      ),
-    ],
-    { ariaLive: "off" },
-  );
+  const nodes = [...rows, others].map(({ node }) => node);
+  const root = make("div.next-bars", [titles, make("ol", nodes)], { ariaLive: "off" });
 
+  /** Set every bar's length, and for a new list, its label. */
   function reshape(chances, isNew) {
     root.classList.toggle("reshaped", Boolean(chances));
     for (const [index, { text, logprob, ids }] of list.guesses.entries()) {
@@ -55,7 +50,7 @@ export function createBars(onPick) {
 
   return {
     root,
-    /** `chances` has each guess's after sampling, and then that of all others. It may be null. */
+    /** Draw a list of guesses. `chances` has each guess's after sampling, and then that of all others. It may be null. */
     draw(next, chances) {
       const isNew = next !== list;
       list = next;

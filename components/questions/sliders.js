@@ -1,17 +1,17 @@
 // The sampling sliders under the bars of what comes next.
 
 import { make } from "../frame/dom.js";
-import { joined } from "../frame/format.js";
+import { joinPresent } from "../frame/format.js";
 
 const IN_VIEW = 2; // the others are folded away
 
-/** `described` comes from `sliders` in `next.py`, and `kept` has the values from before a reload. */
-export function createSliders(described, kept, onMove) {
+/** Create the sliders that `sliders` in `questions/next.py` describes. `savedValues` are from before a reload. */
+export function createSliders(specs, savedValues, onMove) {
   const summary = make("summary.help");
-  const sliders = described.map((slider) => {
+  const sliders = specs.map((slider) => {
     const { name, label, help, min, max, step, start } = slider;
     const input = make("input", [], { type: "range", min, max, step, ariaLabel: label, oninput });
-    input.value = kept?.[name] ?? start;
+    input.value = savedValues?.[name] ?? start;
     const output = make("span.value");
     return {
       ...slider,
@@ -25,7 +25,7 @@ export function createSliders(described, kept, onMove) {
   function draw() {
     for (const { input, output, step } of sliders) output.textContent = input.valueAsNumber.toFixed(step < 1 ? 2 : 0);
     const moved = sliders.slice(IN_VIEW).filter(isMoved);
-    summary.textContent = joined(["More", ...moved.map(({ label, input }) => `${label} ${input.value}`)], " · ");
+    summary.textContent = joinPresent(["More", ...moved.map(({ label, input }) => `${label} ${input.value}`)], " · ");
   }
 
   function oninput() {

@@ -1,21 +1,23 @@
 // The slot after a text's last token, and its inspector: what comes next, and ways to go on.
 
-import { keepOverReload } from "../frame/boxes.js";
+import { refusalOf } from "../frame/chosen_model.js";
 import { button, fill, make, showMessage } from "../frame/dom.js";
-import { formatBits, joined } from "../frame/format.js";
-import { whyNot } from "../frame/links.js";
-import { ENDED, WAITING } from "../frame/runs.js";
-import { unpackTokens } from "../reading/tokens.js";
-import { fetchKept } from "../results/exports.js";
-import { ask } from "./asking.js";
-import { createBars } from "./bars.js";
-import { toggleOwnWords } from "./own_words.js";
-import { createSliders } from "./sliders.js";
+import { formatBits, joinPresent } from "../frame/format.js";
+import { ENDED, WAITING } from "../frame/run_client.js";
+import { keepOverReload } from "../frame/session_storage.js";
+import { unpackTokens } from "../heatmap/tokens.js";
+import { createBars } from "../questions/bars.js";
+import { ask } from "../questions/channel.js";
+import { toggleOwnWords } from "../questions/own_words.js";
+import { createSliders } from "../questions/sliders.js";
+import { fetchStored } from "../results/export_buttons.js";
 
 const HINTS = { token: "Click a bar to add its token.", word: "Click a word to add it. The sliders act on tokens." };
 const THE_END = "The model ends the text here.";
 
-/** The text above the panel grows at each step. Until the visitor does something else, the page scrolls with it. */
+/**
+ * Keep the panel in place as the text above it grows: the page scrolls with it until the visitor does something else.
+ */
 function holdStill(panel, controls) {
   let heldAt = null;
   const top = () => panel.getBoundingClientRect().top;
@@ -32,38 +34,35 @@ function holdStill(panel, controls) {
 }
 
 /**
- * The `tab` gives its `unit`, and the functions `append`, `undo`, `drawWritten`, `isCurrent`, `byLayer` and `save`.
- * Unless it `isLive`, the model is asked only after a click or a key.
+ * Create the slot. The `tab` gives its `unit`, and the functions `append`, `undo`, `drawWritten`, `isCurrent`,
+ * `byLayer` and `save`. Unless it `isLive`, the model is asked only after a click or a key.
  */
-export function createSlot(described, tab) {
-  let asked = null; // the text that the slot follows
-  let found = null; // the server's view of what comes after it
+export function createSlot(sliderSpecs, tab) {
+  let payload = null; // the text that the slot follows
+  let prediction = null; // the server's view of what comes after it
   let chances = null; // after sampling, under the settings in `chancesFor`
   let chancesFor = null;
-  let busyWith = null; // the question that is under way, and its `stop`
+  let activeRequest = null; // the question that is under way, and its `stop`
   let isFetching = false;
   let ownWords = null;
 
   const sliders = createSliders(
-    described,
+    sliderSpecs,
     keepOverReload("sliders", () => sliders.values),
-    reshape,
+    resample,
   );
   const bars = createBars(pick);
-  const [about, notice, place] = [make("span"), make("p.help", [], { role: "status" }), make("div")];
+  const about = make("span");
+  const notice = make("p.help", [], { role: "status" });
+  const place = make("div");
   const ending = make("bdi");
-  const continueButton = button("Continue", () =>
-    isWriting() ? busyWith.stop() : write(sliders.values.max_new_tokens),
-  );
-  const undoButton = button("Undo", () => busyWith || tab.undo(), "link", { disabled: true });
+  const continueButton = button("Continue", continueOrStop);
+  const undoButton = button("Undo", undo, "link", { disabled: true });
   const steps = [button("Sample one", () => write(1)), continueButton, undoButton];
   const questions = [
-    button("Your words", () => toggleOwnWords(asked, ownWords, place)),
-    button(
-      "By layer",
-      () => found && tab.byLayer({ ...asked, appended: [...asked.appended, found.top_id] }, found.position),
-    ),
-    button("Save as SVG", () => found && tab.save(notice, { bars: found.key, ...(sliders.areOn && sliders.values) })),
+    button("Your words", () => toggleOwnWords(payload, ownWords, place)),
+    button("By layer", showLayers),
+    button("Save as SVG", saveBars),
   ];
   const body = make("div.next-body", [
     sliders.shown,
@@ -81,6 +80,25 @@ export function createSlot(described, tab) {
   ]);
   const isWriting = () => panel.dataset.state === "writing";
 
+  function continueOrStop() {
+    if (isWriting()) activeRequest.stop();
+    else write(sliders.values.max_new_tokens);
+  }
+
+  function undo() {
+    if (!activeRequest) tab.undo();
+  }
+
+  /** Open the lens on the likeliest next token. */
+  function showLayers() {
+    if (prediction)
+      tab.byLayer({ ...payload, appended: [...payload.appended, prediction.top_id] }, prediction.position);
+  }
+
+  function saveBars() {
+    if (prediction) tab.save(notice, { bars: prediction.key, ...(sliders.areOn && sliders.values) });
+  }
+
   function setState(state, message = "") {
     panel.dataset.state = state;
     continueButton.textContent = isWriting() ? "Stop" : "Continue";
@@ -88,90 +106,102 @@ export function createSlot(described, tab) {
   }
 
   function cancel() {
-    busyWith?.stop();
-    busyWith = null;
+    activeRequest?.stop();
+    activeRequest = null;
     if (isWriting()) setState("waiting");
   }
 
   /** Ask a question of the server. Only the latest one's views reach `receive`. */
   function start(question, sent, receive) {
-    const own = {};
-    busyWith = own;
-    own.stop = ask(question, { ...sent, sliders: sliders.values }, (view) => {
-      if (busyWith !== own) return;
-      if (ENDED.includes(view.state)) busyWith = null;
+    const request = {};
+    activeRequest = request;
+    request.stop = ask(question, { ...sent, sliders: sliders.values }, (view) => {
+      if (activeRequest !== request) return;
+      if (ENDED.includes(view.state)) activeRequest = null;
       receive(view);
     });
   }
 
-  /** Get the bars after a text. If they come, `then` is given that text as the model read it. */
-  function look(next, then, remark) {
+  /** Get the bars after a text. `onArrival` gets that text as the model read it, and may return false to drop them. */
+  function fetchBars(next, onArrival, remark) {
     const settings = JSON.stringify(sliders.values);
     setState("waiting", notice.textContent);
     start("next", { ...next, unit: tab.unit }, (view) => {
       if (view.state === "loading") setState("waiting", WAITING.loading);
       if (view.state === "done") {
-        if (then?.(view.text) === false) return draw();
-        if (next !== asked) follow(next);
-        [found, chances, chancesFor] = [view, view.chances, settings];
+        if (onArrival?.(view.text) === false) return draw();
+        if (next !== payload) follow(next);
+        prediction = view;
+        chances = view.chances;
+        chancesFor = settings;
         draw(remark);
-        reshape();
+        resample();
       } else if (ENDED.includes(view.state)) {
         setState("failed", view.message ?? "Stopped.");
         notice.append(
           " ",
-          button("Try again", () => look(next, then, remark), "link"),
+          button("Try again", () => fetchBars(next, onArrival, remark), "link"),
         );
       }
     });
   }
 
   function follow(next) {
-    [asked, found, ownWords] = [next, null, { first: null, text: "" }];
+    payload = next;
+    prediction = null;
+    ownWords = { first: null, text: "" };
     fill(place, []);
   }
 
   function draw(remark) {
-    const list = found?.[tab.unit];
-    about.textContent = found ? `entropy ${formatBits(found.entropy, 1)}` : "";
-    ending.textContent = found ? `${found.text.slice(-60).replaceAll("\n", "↵")} …` : "";
+    const list = prediction?.[tab.unit];
+    about.textContent = prediction ? `entropy ${formatBits(prediction.entropy, 1)}` : "";
+    ending.textContent = prediction ? `${prediction.text.slice(-60).replaceAll("\n", "↵")} …` : "";
     about.title = "How unsure the model is here";
     bars.draw(list, tab.unit === "token" && sliders.areOn ? chances : null);
-    const refusal = whyNot(asked.model, "next");
-    setState(refusal ? "refused" : "ready", refusal ?? remark ?? (list && (joined(list.notes) || HINTS[tab.unit])));
-    if (!list && !refusal) fill(notice, button("Show the guesses", fetchGuesses, "link"));
+    const refusal = refusalOf(payload.model, "next");
+    if (refusal) return setState("refused", refusal);
+    const hint = list && (joinPresent(list.notes) || HINTS[tab.unit]);
+    setState("ready", remark ?? hint);
+    if (!list) fill(notice, button("Show the guesses", fetchGuesses, "link"));
   }
 
+  /** Get the bars for the slot's own text, unless they are here or on their way. */
   function fetchGuesses() {
-    if (asked && !busyWith && !found?.[tab.unit] && !whyNot(asked.model, "next")) look(asked);
+    if (payload && !activeRequest && !prediction?.[tab.unit] && !refusalOf(payload.model, "next")) fetchBars(payload);
   }
 
-  /** The server's sampler works on logits that it has kept. One request is under way at a time. */
-  async function reshape() {
-    if (!found || isFetching) return;
-    const [source, settings] = [found, JSON.stringify(sliders.values)];
+  /** Get the chances under the sliders from the server, which has stored the logits. One request runs at a time. */
+  async function resample() {
+    if (!prediction || isFetching) return;
+    const source = prediction;
+    const settings = JSON.stringify(sliders.values);
     if (settings === chancesFor) return;
     isFetching = true;
     try {
-      const response = await fetchKept(`${source.key}/sampling?${new URLSearchParams(sliders.values)}`);
+      const response = await fetchStored(`${source.key}/sampling?${new URLSearchParams(sliders.values)}`);
       const answer = await response.json();
-      if (source === found) [chances, chancesFor] = [answer.chances, settings];
+      if (source === prediction) {
+        chances = answer.chances;
+        chancesFor = settings;
+      }
     } catch (error) {
-      if (source !== found || busyWith) return;
+      if (source !== prediction || activeRequest) return;
       setState("failed", error.message);
       return notice.append(
         " ",
-        button("Try again", () => look(asked), "link"),
+        button("Try again", () => fetchBars(payload), "link"),
       );
     } finally {
       isFetching = false;
     }
-    if (tab.unit === "token") bars.draw(found?.token, sliders.areOn ? chances : null);
-    reshape();
+    if (tab.unit === "token") bars.draw(prediction?.token, sliders.areOn ? chances : null);
+    resample();
   }
 
+  /** Tell whether tokens may be added now. If the text has changed, say so. */
   function mayStep() {
-    if (busyWith) return false;
+    if (activeRequest) return false;
     if (!tab.isCurrent()) showMessage(notice, "The text or a setting has changed; score it again first.", true);
     return tab.isCurrent();
   }
@@ -182,22 +212,22 @@ export function createSlot(described, tab) {
     else showMessage(notice, "That token ends the text, so there is nothing to add.");
   }
 
+  /** Sample up to `length` tokens, and add them to the text. */
   function write(length) {
     if (!mayStep()) return;
-    setState(length > 1 ? "writing" : "waiting", length > 1 ? "Writing…" : notice.textContent);
-    let [written, sliceCount] = [[], 0];
-    start("continue", { ...asked, length }, (view) => {
+    if (length > 1) setState("writing", "Writing…");
+    else setState("waiting", notice.textContent);
+    let written = [];
+    let sliceCount = 0;
+    start("continue", { ...payload, length }, (view) => {
       const slices = view.slices ?? [];
       written = written.concat(slices.slice(sliceCount).flatMap(unpackTokens));
       sliceCount = Math.max(sliceCount, slices.length);
       tab.drawWritten(written);
       if (!ENDED.includes(view.state)) return;
       const remark = view.message ?? (view.has_ended ? THE_END : undefined);
-      if (written.length)
-        tab.append(
-          written.map(({ id }) => id),
-          remark,
-        );
+      const ids = written.map(({ id }) => id);
+      if (ids.length) tab.append(ids, remark);
       else if (view.message) setState("failed", view.message);
       else draw(remark);
     });
@@ -208,7 +238,7 @@ export function createSlot(described, tab) {
   return {
     span: { isSlot: true, node, panel, onShow: () => tab.isLive && fetchGuesses() },
     sliders,
-    look,
+    fetchBars,
     cancel,
     fetchGuesses,
     set canUndo(can) {
@@ -221,7 +251,7 @@ export function createSlot(described, tab) {
       draw();
     },
     redraw() {
-      if (asked && !busyWith) draw();
+      if (payload && !activeRequest) draw();
     },
   };
 }

@@ -1,15 +1,22 @@
 // "Why this token?": what came before it, coloured by how much the token needs it.
 
 import { fill, make, partsOf, showMessage } from "../frame/dom.js";
-import { formatBits, formatSigned, joined } from "../frame/format.js";
-import { WHY_EVENT } from "../frame/links.js";
-import { ENDED, showProgress, WAITING } from "../frame/runs.js";
-import { shadeOf } from "../reading/heatmap.js";
-import { drawToken } from "../reading/inspector.js";
-import { drawLegend } from "../reading/legend.js";
-import { ask } from "./asking.js";
+import { formatBits, formatSigned, joinPresent } from "../frame/format.js";
+import { ENDED, WAITING } from "../frame/run_client.js";
+import { showProgress } from "../frame/run_status.js";
+import { shadeOf } from "../heatmap/heatmap.js";
+import { drawToken } from "../heatmap/inspector.js";
+import { drawLegend } from "../heatmap/legend.js";
+import { ask } from "../questions/channel.js";
 
+const WHY_EVENT = "token-surprise why";
 const SPEAKERS = { system: "System prompt", user: "You", assistant: "Model" };
+
+/** Open the dialog for a span of the text that `payload` describes. */
+export function askWhy(payload, span) {
+  const detail = { payload: { ...payload, index: span.position }, token: span.text, parts: span.tokens.length };
+  document.dispatchEvent(new CustomEvent(WHY_EVENT, { detail }));
+}
 
 export function mount({ element, props }) {
   const part = partsOf(element);
@@ -43,16 +50,23 @@ export function mount({ element, props }) {
     if (view.state !== "done") return WAITING[view.state] ?? view.message;
     const hint = view.total ? "Click a sentence to test its words." : "Nothing comes before this token.";
     const subject = question.parts > 1 ? `the most surprising of its ${question.parts} tokens` : "it";
-    return joined([`With nothing left out, ${subject} has ${formatBits(view.surprisal, 1)}.`, hint, ...view.notes]);
+    return joinPresent([
+      `With nothing left out, ${subject} has ${formatBits(view.surprisal, 1)}.`,
+      hint,
+      ...view.notes,
+    ]);
   }
 
+  /** Draw a sentence or a word with its effect in bits. A sentence of several words can be clicked to test those. */
   function drawCause(span) {
     if (span.words) return make("span", span.words.map(drawCause));
     const bits = span.bits === null ? "" : formatSigned(span.bits, 1);
     const node = make("span.cause", [span.text, bits && make("sup", bits)]);
     node.dataset.shade = span.bits === null ? 0 : shadeOf(span.bits, props.change);
     if (spans.includes(span) && /\S\s+\S/.test(span.text)) {
-      const onclick = () => isBusy || start(span);
+      const onclick = () => {
+        if (!isBusy) start(span);
+      };
       const onkeydown = (event) => {
         if (event.key !== "Enter" && event.key !== " ") return;
         event.preventDefault();
@@ -64,7 +78,7 @@ export function mount({ element, props }) {
   }
 
   function drawCauses() {
-    const { context } = question.asked;
+    const { context } = question.payload;
     const sources = [...new Set([...spans.map((span) => span.source), "text"])];
     const names = { context: "Context", text: Array.isArray(context) ? "This reply" : "Text" };
     const blocks = sources.map((source) => {
@@ -75,15 +89,17 @@ export function mount({ element, props }) {
     fill(part("causes"), blocks);
   }
 
+  /** Test the words of a sentence, or with null, every sentence. */
   function start(sentence) {
     refining = sentence;
     const { source, text, start, end } = sentence ?? {};
     const within = sentence && { source, text, start, end };
-    stop = ask("why", { ...question.asked, within }, receive);
+    stop = ask("why", { ...question.payload, within }, receive);
   }
 
   document.addEventListener(WHY_EVENT, ({ detail }) => {
-    [question, spans] = [detail, []];
+    question = detail;
+    spans = [];
     part("title").replaceChildren("Why ", drawToken(detail.token), "?");
     part("causes").replaceChildren();
     part("why").showModal();

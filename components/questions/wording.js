@@ -2,35 +2,39 @@
 
 import { button, fill, make } from "../frame/dom.js";
 import { formatBits } from "../frame/format.js";
-import { createPanel } from "./panel.js";
+import { createPanel } from "../questions/text_panel.js";
 
 const FOUND = "The model finds these likelier; that does not make them right. Click one to apply it.";
 const NONE = "No small edit makes this text much likelier to the model.";
 
 export function createWording({ replace, point }) {
-  const [list, undoButton] = [make("div.chips.edits"), button("Undo", undo, "link")];
+  const list = make("div.chips.edits");
+  const undoButton = button("Undo", undo, "link");
   let applied = [];
 
-  function draw(view, asked) {
-    if (!view && asked && applied.at(-1)?.after !== asked.text) applied = [];
+  function draw(view, payload) {
+    if (!view && payload && applied.at(-1)?.after !== payload.text) applied = [];
     if (!view) undoButton.hidden = !applied.length;
     const edits = (view?.found ?? []).toSorted((a, b) => b.bits_saved - a.bits_saved);
     // Edits are only ever added, and a button that is drawn anew would lose the focus.
     if (edits.length !== list.children.length)
       fill(
         list,
-        edits.map((edit) => drawEdit(edit, asked)),
+        edits.map((edit) => drawEdit(edit, payload)),
       );
     return edits.length ? FOUND : NONE;
   }
 
-  function drawEdit({ start, end, replacement, bits_saved }, asked) {
-    const letters = [...asked.text]; // the server counts code points
-    const [before, old, after] = [[0, start], [start, end], [end]].map((span) => letters.slice(...span).join(""));
+  /** Draw a button that shows an edit between its neighbouring words, and applies it. */
+  function drawEdit({ start, end, replacement, bits_saved }, payload) {
+    const letters = [...payload.text]; // the server counts code points
+    const before = letters.slice(0, start).join("");
+    const old = letters.slice(start, end).join("");
+    const after = letters.slice(end).join("");
     const words = [before.slice(-30).match(/\S*\s?$/)[0], old && make("del", old)];
     words.push(replacement && make("ins", replacement), after.match(/^\s?\S{0,30}/)[0]);
     const apply = () => {
-      if (!replace(asked.text, before.length, before.length + old.length, replacement)) return;
+      if (!replace(payload.text, before.length, before.length + old.length, replacement)) return;
       applied.push({ start: before.length, old, replacement, after: before + replacement + after });
     };
     const show = () => point(before.length + old.length - Math.min(old.length, 1));

@@ -1,7 +1,7 @@
 // What many results come to: the distribution of their scores, accuracies, groups' means and suites' verdicts.
 
 import { fill, help, make } from "../frame/dom.js";
-import { formatChance, formatNumber, joined } from "../frame/format.js";
+import { formatChance, formatNumber, joinPresent } from "../frame/format.js";
 import { createChart } from "../plots/chart.js";
 
 const FIGURE_HELP = {
@@ -14,16 +14,19 @@ const FIGURE_HELP = {
   "Margin, bits": "How many bits more surprising the bad sentence is. Above 0, the model prefers the good one.",
 };
 
+/** Say the median and the range of some values, which this sorts in place. */
 function spreadOf(values, label) {
   values.sort((a, b) => a - b);
-  const median = (values[(values.length - 1) >> 1] + values[values.length >> 1]) / 2;
+  const centre = (values.length - 1) / 2;
+  const median = (values[Math.floor(centre)] + values[Math.ceil(centre)]) / 2;
   const [middle, low, high] = [median, values[0], values.at(-1)].map((value) => formatNumber(value, 3));
   return `${label ? `${label}: median` : "Median"} ${middle}, from ${low} to ${high}.`;
 }
 
-/** Gives the function that draws the entries into `histogram`, which is a figure without data. */
+/** Return a function that draws the entries into `histogram`, which is a figure without data. */
 export function createDistribution(root, histogram) {
-  const [chart, about] = [createChart("bins"), help("")];
+  const chart = createChart("bins");
+  const about = help("");
   fill(root, [chart.node, about]);
   return (entries) => {
     const name = Object.keys(entries.find((entry) => !entry.error)?.figures ?? {})[0];
@@ -31,12 +34,16 @@ export function createDistribution(root, histogram) {
     const values = valuesOf(entries);
     root.hidden = values.length < 2;
     if (root.hidden) return;
-    const models = [...Map.groupBy(entries, (entry) => entry.label)].map(([label, own]) => [label, valuesOf(own)]);
-    const spreads = models.map(([label, own]) => own.length && spreadOf(own, models.length > 1 && label));
-    about.textContent = joined([FIGURE_HELP[name], ...spreads]);
+    const models = [...Map.groupBy(entries, (entry) => entry.label)].map(([label, group]) => [label, valuesOf(group)]);
+    const spreads = models.map(([label, numbers]) => numbers.length && spreadOf(numbers, models.length > 1 && label));
+    about.textContent = joinPresent([FIGURE_HELP[name], ...spreads]);
     const { data: signs, layout } = JSON.parse(JSON.stringify(histogram));
     const bins = { nbinsx: Math.min(Math.round(4 * Math.sqrt(values.length)), 30), hoverinfo: "x+y" };
-    const bySign = signs.map((trace, index) => ({ ...trace, x: values.filter((each) => Number(each < 0) === index) }));
+    const [positiveTrace, negativeTrace] = signs;
+    const bySign = [
+      { ...positiveTrace, x: values.filter((value) => value >= 0) },
+      { ...negativeTrace, x: values.filter((value) => value < 0) },
+    ];
     const byModel = models.map(([label, x]) => ({ type: "histogram", name: label.replaceAll("<", "&lt;"), x }));
     const data = (models.length > 1 ? byModel : bySign).map((trace) => ({ ...trace, ...bins }));
     if (models.length > 1) Object.assign(layout, { barmode: "group", showlegend: true });
@@ -62,7 +69,7 @@ export function drawConditions({ figure, caption }) {
   return make("section.card.conditions", [chart.node, make("p.help.method", caption)]);
 }
 
-/** Each row starts with its name, and goes on with numbers. */
+/** Draw a table whose rows each start with a name, and go on with numbers. */
 export function drawTable(names, rows) {
   const drawHead = (name, index) => make(index ? "th.number" : "th", name, { scope: "col" });
   const drawRow = ([name, ...cells]) =>
@@ -78,11 +85,12 @@ export function drawAccuracies(root, accuracies) {
   if (root.hidden) return fill(root, []);
   const percent = (share) => `${formatNumber(100 * share, 1)}%`;
   const isTest = "confusions" in accuracies[0];
+  const nameOf = (group) => {
+    if (group === null) return isTest ? "All rows" : "All pairs";
+    return group || "(empty)";
+  };
   const cellsOf = ({ label, group, accuracy, low, high, correct, pairs, rows, ties, coverage }) => [
-    joined(
-      [hasSeveralModels(accuracies) && label, group === null ? `All ${isTest ? "rows" : "pairs"}` : group || "(empty)"],
-      ": ",
-    ),
+    joinPresent([hasSeveralModels(accuracies) && label, nameOf(group)], ": "),
     percent(accuracy),
     `${percent(low)} to ${percent(high)}`,
     `${formatNumber(correct)} of ${formatNumber(pairs ?? rows)}${ties ? `, ${ties} tied` : ""}`,
@@ -93,6 +101,7 @@ export function drawAccuracies(root, accuracies) {
   fill(root, [make("h2", title), drawTable(names, accuracies.map(cellsOf))]);
 }
 
+/** Draw each model's confusion matrix, if the test has one. */
 export function drawConfusions(root, accuracies) {
   const overall = accuracies.filter(({ group, confusions }) => confusions && group === null);
   const draw = ({ label, confusions }) => [

@@ -1,7 +1,7 @@
 // Starts an exported HTML file, whose data is in the elements before this script.
 
-import { readExport } from "./exported.js";
-import { createResults } from "./results.js";
+import { readExport } from "../results/embedded_data.js";
+import { createResults } from "../results/results.js";
 
 const { about, results, suites } = readExport();
 const drawn = createResults(document.querySelector(".results"), about, (entry) => entry.content);

@@ -6,30 +6,47 @@ import { formatNumber } from "../frame/format.js";
 const PAGE_ROWS = 25;
 const collator = new Intl.Collator("en", { numeric: true });
 
-const GROUPED = /^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/;
+// The kinds of cell, in the order in which they sort.
+const NUMBER = 0;
+const TEXT = 1;
+const EMPTY = 2;
+const GROUPED_THOUSANDS = /^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/;
 
-/** Each cell's number, or NaN. A comma is a decimal one unless all of them group thousands. */
+/** Return each cell's number, or NaN. A comma is a decimal one unless all of them group thousands. */
 function numbersIn(cells) {
   const plain = cells.map((cell) => `${cell ?? ""}`.replace("−", "-").replace(/[\s%$£€]/g, ""));
-  const isDecimal = plain.some((text) => /^[+-]?[\d.]*,\d+$/.test(text) && !GROUPED.test(text));
+  const isDecimal = plain.some((text) => /^[+-]?[\d.]*,\d+$/.test(text) && !GROUPED_THOUSANDS.test(text));
   const withPoint = (text) =>
     isDecimal && text.includes(",") ? text.replaceAll(".", "").replace(",", ".") : text.replaceAll(",", "");
   return plain.map((text) => (text === "" ? Number.NaN : Number(withPoint(text))));
 }
 
-/** Numbers, even those typed as text, come first and sort by size. Empty cells always come last. */
+function kindOf(cell, number) {
+  if (!Number.isNaN(number)) return NUMBER;
+  return (cell ?? "") === "" ? EMPTY : TEXT;
+}
+
+/** Sort rows by a column. Numbers, even those typed as text, come first and sort by size. Empty cells come last. */
 function sortedBy(rows, value, direction) {
   const cells = rows.map(value);
   const numbers = numbersIn(cells);
-  const kinds = cells.map((cell, index) => (!Number.isNaN(numbers[index]) ? 0 : (cell ?? "") === "" ? 2 : 1));
-  const compare = (a, b) =>
-    kinds[a] - kinds[b] || direction * (kinds[a] ? collator.compare(cells[a], cells[b]) : numbers[a] - numbers[b]);
+  const kinds = cells.map((cell, index) => kindOf(cell, numbers[index]));
+  const compare = (a, b) => {
+    if (kinds[a] !== kinds[b]) return kinds[a] - kinds[b];
+    const order = kinds[a] === NUMBER ? numbers[a] - numbers[b] : collator.compare(cells[a], cells[b]);
+    return direction * order;
+  };
   return [...rows.keys()].sort(compare).map((index) => rows[index]);
 }
 
-/** A column has a `name`, a `value` function of a row, and perhaps `draw` and a `className`. */
+/** Create the table. A column has a `name`, a `value` function of a row, and perhaps `draw` and a `className`. */
 export function createTable(root, onPick) {
-  let [columns, rows, ordered, page, picked, order] = [[], [], [], 0, null, null];
+  let columns = [];
+  let rows = [];
+  let ordered = [];
+  let page = 0;
+  let picked = null;
+  let order = null;
 
   function sortBy(column) {
     order = { ...column, direction: order?.name === column.name ? -order.direction : 1 };
@@ -50,7 +67,8 @@ export function createTable(root, onPick) {
   }
 
   function drawHead(column) {
-    const ariaSort = order?.name !== column.name ? "none" : order.direction > 0 ? "ascending" : "descending";
+    let ariaSort = "none";
+    if (order?.name === column.name) ariaSort = order.direction > 0 ? "ascending" : "descending";
     const sorter = button(column.name, () => sortBy(column), "");
     return make("th", sorter, { scope: "col", className: column.className ?? "", ariaSort });
   }
@@ -79,26 +97,31 @@ export function createTable(root, onPick) {
     ]);
   }
 
-  /** Whoever uses a keyboard keeps their place. */
+  /** Draw the current page, keeping the scroll position and the keyboard's focus. */
   function draw() {
     const buttons = () => [...root.querySelectorAll("button")];
-    const [focused, scrolled] = [buttons().indexOf(document.activeElement), root.firstChild];
-    const [left, top] = [scrolled?.scrollLeft, scrolled?.scrollTop];
+    const focused = buttons().indexOf(document.activeElement);
+    const scrolled = root.firstChild;
+    const left = scrolled?.scrollLeft;
+    const top = scrolled?.scrollTop;
     const head = make("thead", make("tr", columns.map(drawHead)));
     const body = make("tbody", ordered.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS).map(drawRow));
     fill(root, [make("div.scroller", make("table", [head, body])), rows.length > PAGE_ROWS && drawPager()]);
     root.firstChild.scrollTo(left, top);
-    const nearest = buttons().findLast((each, index) => index <= focused && !each.disabled);
+    const nearest = buttons().findLast((node, index) => index <= focused && !node.disabled);
     nearest?.focus({ preventScroll: true });
   }
 
   return {
     pick,
     clear() {
-      [page, picked, order] = [0, null, null];
+      page = 0;
+      picked = null;
+      order = null;
     },
     show(newColumns, newRows) {
-      [columns, rows] = [newColumns, newRows];
+      columns = newColumns;
+      rows = newRows;
       sort();
     },
   };

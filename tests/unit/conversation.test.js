@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { childrenOf, messagesBefore, newestLeaf, pathTo } from "../../components/chat/conversation.js";
-import { fromFile, toFile } from "../../components/chat/saved.js";
+import { fromFile, toFile } from "../../components/chat/file_format.js";
 
 function turn(parent, question, reply, more = {}) {
   const numbers = { rank: 1, surprisal: 0.5, mass_above: 0, entropy: 1, sampled: null };
@@ -55,7 +55,7 @@ test("messages that did not fit are left out, but not the system prompt", () => 
 });
 
 test("a file holds the whole tree, but no markup", () => {
-  const drawn = { ...conversation, turns: turns.map((each) => ({ ...each, html: "<p>" })) };
+  const drawn = { ...conversation, turns: turns.map((original) => ({ ...original, html: "<p>" })) };
   assert.deepEqual(fromFile(toFile(drawn)), conversation);
 });
 

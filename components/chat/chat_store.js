@@ -1,0 +1,54 @@
+// The visitor's conversations, in their own browser.
+
+import { newConversation } from "../chat/conversation.js";
+import { toSaved } from "../chat/file_format.js";
+import { openStore } from "../frame/indexed_db.js";
+
+const inStore = openStore("token-surprise", "conversations");
+const seenVersions = new Set(); // the `updated` of everything that this tab has read or written
+let saving = Promise.resolve();
+
+/** Write a conversation. If another tab has changed it meanwhile, this one becomes a copy, so that both are kept. */
+async function saveNow(conversation) {
+  const stored = await inStore("readonly", (store) => store.get(conversation.id));
+  if (stored && !seenVersions.has(stored.updated)) conversation.id = newConversation().id;
+  if (conversation.turns.length) await inStore("readwrite", (store) => store.put(toSaved(conversation)));
+  else await inStore("readwrite", (store) => store.delete(conversation.id));
+}
+
+export const chatStore = {
+  /** Save a conversation after the saves under way, as two at once would each make a copy. */
+  save(conversation) {
+    conversation.updated = Date.now();
+    seenVersions.add(conversation.updated);
+    saving = saving.catch(() => {}).then(() => saveNow(conversation));
+    return saving;
+  },
+  /** Store what was only looked at, such as the version on screen. That is never worth a copy. */
+  saveViewState(conversation) {
+    const write = async () => {
+      const stored = await inStore("readonly", (store) => store.get(conversation.id));
+      if (stored?.updated === conversation.updated)
+        await inStore("readwrite", (store) => store.put(toSaved(conversation)));
+    };
+    saving = saving
+      .catch(() => {})
+      .then(write)
+      .catch(() => {});
+  },
+  /** Return a conversation in its saved form, which may be damaged. */
+  async open(id) {
+    const stored = await inStore("readonly", (store) => store.get(id));
+    seenVersions.add(stored?.updated);
+    return stored;
+  },
+  /** Delete a conversation after the saves under way, or one of them would bring it back. */
+  remove: (id) => saving.catch(() => {}).then(() => inStore("readwrite", (store) => store.delete(id))),
+  clear: () => saving.catch(() => {}).then(() => inStore("readwrite", (store) => store.clear())),
+  /** Return each conversation's id and title, newest first. */
+  async list() {
+    const all = await inStore("readonly", (store) => store.getAll());
+    all.sort((a, b) => b.updated - a.updated);
+    return all.map(({ id, turns }) => ({ id, title: String(turns?.[0]?.question ?? "Damaged").slice(0, 60) }));
+  },
+};
