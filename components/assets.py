@@ -1,4 +1,7 @@
-"""The page's own markup, scripts and styles, which lie beside their Python."""
+"""The page's own markup, scripts and styles, which lie beside their Python.
+
+Each is named by its path from this folder, such as `frame/dom.js`.
+"""
 
 import re
 from dataclasses import asdict
@@ -11,40 +14,58 @@ from typing import Any
 from components.scales import CHANGE, KL, LENS, REPLY, scales_for
 
 FOLDER = Path(__file__).parent
-PATHS = {p.name: p for p in FOLDER.glob("*/*") if p.suffix in (".js", ".css", ".html", ".svg")}
-IMPORTED = re.compile(r'(?<= from ")[./\w]+/(\w+\.js)(?=";)')
-READING_STYLES = ("page.css", "heatmap.css", "reading.css", "results.css", "chart.css")
+SCRIPTS = frozenset(path.relative_to(FOLDER).as_posix() for path in FOLDER.glob("*/*.js"))
+# A script's import always names the folder, as in `from "../frame/dom.js";`.
+IMPORTED = re.compile(r'(?<= from ")\.\./(\w+/\w+\.js)(?=";)')
+# What the page and an exported file both need.
+SHARED_STYLES = (
+    "frame/page.css",
+    "heatmap/heatmap.css",
+    "heatmap/viewer.css",
+    "results/results.css",
+    "plots/chart.css",
+)
 
 
-def read(*names: str) -> str:
-    return "\n".join(PATHS[name].read_text(encoding="utf-8") for name in names)
+def read(*paths: str) -> str:
+    """Return the text of some files, one after another."""
+    return "\n".join((FOLDER / path).read_text(encoding="utf-8") for path in paths)
 
 
 def plotly_script() -> Path:
     return Path(str(files("plotly") / "package_data/plotly.min.js"))
 
 
-def modules(name: str) -> dict[str, str]:
-    """A script and all that it imports, by file name. Their imports are by that name too."""
-    source = read(name)
-    found = {name: IMPORTED.sub(r"\1", source)}
+def modules(path: str) -> dict[str, str]:
+    """Return the source of a script and of all that it imports, by path.
+
+    The imports lose their `../`, so that an import map can resolve them with no server.
+    """
+    source = read(path)
+    sources = {path: IMPORTED.sub(r"\1", source)}
     for imported in IMPORTED.findall(source):
-        found |= modules(imported)
-    return found
+        sources |= modules(imported)
+    return sources
 
 
-def markup(name: str, **parts: str) -> str:
-    """`$results` and `$compared` stand for the markup that those scripts draw into."""
-    parts["compared"] = read("compared.html")
-    parts["results"] = Template(read("results.html")).substitute(parts)
-    return Template(read(f"{name}.html")).substitute(parts)
+def markup(path: str, **parts: str) -> str:
+    """Return an HTML file with each `$name` filled in from `parts`.
+
+    `$results` and `$comparison` always stand for the markup of those two shared views.
+    """
+    parts["comparison"] = read("compare/comparison_view.html")
+    parts["results"] = Template(read("results/results.html")).substitute(parts)
+    return Template(read(path)).substitute(parts)
 
 
 @cache
 def shade_colours() -> dict[int, str]:
-    """The light theme's come first in the style sheet. Cool shades are the negative ones."""
-    found = re.findall(r"--(shade|cool)-(\d): (#\w+)", read("heatmap.css"))
-    colours = {int(n) * (-1 if kind == "cool" else 1): colour for kind, n, colour in found[::-1]}
+    """Return each shade's colour in the light theme. Cool shades are the negative ones."""
+    colours: dict[int, str] = {}
+    declarations = re.findall(r"--(shade|cool)-(\d): (#\w+)", read("heatmap/heatmap.css"))
+    for kind, number, colour in declarations:
+        shade = -int(number) if kind == "cool" else int(number)
+        colours.setdefault(shade, colour)  # the light theme comes first in the style sheet
     return {**colours, 0: "#ffffff"}
 
 
@@ -65,7 +86,7 @@ def compared_scales() -> dict[str, Any]:
 
 
 def result_scales() -> dict[str, Any]:
-    """Give all the scales that `results.js` takes, on the page and in an exported file."""
+    """Return the scales that `results/results.js` takes, on the page and in an exported file."""
     return {
         "scales": scales(),
         "hosted_scales": scales(is_hosted=True),

@@ -17,7 +17,7 @@ YES_OR_NO = {"True": "yes", "False": "no"}
 QUOTED = re.compile(r"""(['"])(.*)\1""")  # as in a shell: a box cannot show a space, or nothing
 
 
-def as_typed(value: Any) -> Any:
+def as_typed(value: object) -> str:
     """Write a setting's value as its box or list holds it."""
     if isinstance(value, bool):
         return YES_OR_NO[str(value)]
@@ -25,11 +25,14 @@ def as_typed(value: Any) -> Any:
 
 
 def typed_value(field: Field[Any], typed: str, label: str | None = None) -> Any:
-    """Read what a box holds. If it is empty, give None."""
-    is_text, name = schema_of(field.type)["type"] == "string", label or field.name
-    if is_text and (quoted := QUOTED.fullmatch(typed)):
+    """Parse what a box holds. Return None if it is empty."""
+    is_text = schema_of(field.type)["type"] == "string"
+    name = label or field.name
+    quoted = QUOTED.fullmatch(typed)
+    if is_text and quoted:
         return parsed(name, field, quoted[2])
-    typed = typed if is_text else typed.strip()
+    if not is_text:
+        typed = typed.strip()
     return parsed(name, field, typed) if typed else None
 
 
@@ -41,24 +44,29 @@ def text_box(
     With no `rows`, it holds one line.
     """
     look = {"start": start, "about": about, "hint": hint, "rows": rows}
-    return widgets.widget("box", title=label, elem_id=elem_id, **look)
+    return widgets.widget("frame/text_box.js", title=label, elem_id=elem_id, **look)
 
 
 def with_labels(message: str, labels: Mapping[str, str]) -> str:
     """Spell the settings that a message names as the labels of their fields."""
 
-    def field(name: str, value: str | None) -> str | None:
-        is_in_a_list = value == "''" and name.endswith("column")
-        typed = "(none)" if is_in_a_list else YES_OR_NO.get(value or "", value)
-        return f"“{labels[name]}”{f' set to {typed}' if typed else ''}" if name in labels else None
+    def as_label(name: str, value: str | None) -> str | None:
+        if name not in labels:
+            return None
+        label = f"“{labels[name]}”"
+        if not value:
+            return label
+        if value == "''" and name.endswith("column"):  # a column is chosen from a list
+            return f"{label} set to (none)"
+        return f"{label} set to {YES_OR_NO.get(value, value)}"
 
-    return respelled(message, field)
+    return respelled(message, as_label)
 
 
 def defaults_of(
     kind: type[Kind], labels: Mapping[str, str], limits: Limits, prefix: str = "setting"
 ) -> widgets.Defaults:
-    """Give each input's label and first value, by its id. A box or a list starts empty."""
+    """Return each input's label and first value, by its id. A box or a list starts empty."""
     defaults = {}
     for name, label in labels.items():
         field = kind.specs()[name]
@@ -69,7 +77,7 @@ def defaults_of(
 
 
 class Controls(Generic[Kind]):
-    """Has an input for each setting in `labels`."""
+    """A group of inputs, one for each setting in `labels`."""
 
     def __init__(
         self,
@@ -79,45 +87,60 @@ class Controls(Generic[Kind]):
         prefix: str = "setting",
         folds: Mapping[str, str] = {},
     ) -> None:
-        """`folds` gives the title of a fold that starts at a setting, and holds the rest."""
-        self._kind, self._specs, self._labels, self._limits = kind, kind.specs(), labels, limits
+        """Build the inputs.
+
+        `folds` gives the title of a fold that starts at a setting, and holds the rest.
+        """
+        self._kind = kind
+        self._specs = kind.specs()
+        self._labels = labels
+        self._limits = limits
         with ExitStack() as stack:
-            for name in labels:
+            for index, name in enumerate(labels):
                 if name in folds:
-                    inside = dict(list(labels.items())[list(labels).index(name) :])
-                    usual = defaults_of(kind, inside, limits, prefix)
-                    stack.enter_context(widgets.folded(folds[name], usual))
+                    folded_labels = dict(list(labels.items())[index:])
+                    defaults = defaults_of(kind, folded_labels, limits, prefix)
+                    stack.enter_context(widgets.folded(folds[name], defaults))
                 self._build(name, f"{prefix}-{name}")
 
     def _build(self, name: str, elem_id: str) -> None:
-        field, label = self._specs[name], self._labels[name]
-        help, schema = field.metadata["help"], schema_of(field.type)
-        shown = {"label": label, "info": help, "elem_id": elem_id, "interactive": True}
+        """Build a setting's input: a checkbox, a list, a slider or a text box."""
+        field = self._specs[name]
+        label = self._labels[name]
+        help = field.metadata["help"]
+        schema = schema_of(field.type)
+        common = {"label": label, "info": help, "elem_id": elem_id, "interactive": True}
         if isinstance(field.default, bool):
-            gr.Checkbox(field.default, **shown)
+            gr.Checkbox(field.default, **common)
         elif "enum" in schema or schema["type"] == "boolean":
             options = [["automatic", ""]] if field.default is None else []
-            options += [[each, each] for each in schema.get("enum", ("yes", "no"))]
-            widgets.widget("choice", title=label, about=help, options=options, elem_id=elem_id)
+            options += [[option, option] for option in schema.get("enum", ("yes", "no"))]
+            widgets.widget(
+                "frame/dropdown.js", title=label, about=help, options=options, elem_id=elem_id
+            )
         elif slider := field.metadata["slider"]:
             start, stop, step = slider
             if limit := LIMIT_OF.get(name):
                 stop = max(self._limits.capped(limit, int(stop)), start + step)
             default = self._limits.default_of(name, field.default)
-            gr.Slider(start, stop, default, step=step, buttons=[], **shown)
+            gr.Slider(start, stop, default, step=step, buttons=[], **common)
         else:
             text_box(label, elem_id, about=help, hint="automatic")
 
-    def read(self, held: Mapping[str, Any]) -> Kind:
-        return self._limits.settings(self._kind, self.parse(held))
+    def read(self, inputs: Mapping[str, Any]) -> Kind:
+        """Return the settings that the inputs hold, checked against the limits."""
+        return self._limits.settings(self._kind, self.parse(inputs))
 
-    def parse(self, held: Mapping[str, Any]) -> dict[str, Any]:
-        """Give the values that the inputs hold. An empty box gives none."""
+    def parse(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values that the inputs hold, by name. An empty box is left out."""
         values = {}
         for name, label in self._labels.items():
-            field, value = self._specs[name], held.get(name, "")
+            field = self._specs[name]
+            value = inputs.get(name, "")
             if not isinstance(value, str):
                 values[name] = checked(label, field.type, value)
-            elif (typed := typed_value(field, value, label)) is not None:
+                continue
+            typed = typed_value(field, value, label)
+            if typed is not None:
                 values[name] = typed
         return values

@@ -7,8 +7,13 @@ from typing import Any
 
 import gradio as gr
 
-from components import assets, chat, compare, files, questions, surprise, widgets
+from components import assets, widgets
+from components.chat import build as build_chat
+from components.compare import build as build_compare
+from components.files import build as build_files
 from components.frame.masthead import Masthead
+from components.questions.registry import build as build_questions
+from components.surprise import build as build_surprise
 from inference.limits import Limits
 from inference.serving.pool import ModelPool
 from inference.serving.result_store import IDLE_SECONDS
@@ -16,17 +21,23 @@ from inference.serving.run import Service
 from inference.settings import is_zero_gpu
 
 STYLES = (
-    *assets.READING_STYLES,
-    "chat.css",
-    "surprise.css",
-    "compare.css",
-    "files.css",
-    "why.css",
-    "questions.css",
-    "next.css",
+    *assets.SHARED_STYLES,
+    "chat/chat.css",
+    "surprise/surprise.css",
+    "compare/compare.css",
+    "files/files.css",
+    "questions/why.css",
+    "questions/questions.css",
+    "questions/next.css",
 )
-TABS = {"Chat": chat, "Token surprise": surprise, "Compare": compare, "Files": files}
-MOST_THREADS, SPARE_THREADS = 1024, 40
+TABS = {
+    "Chat": build_chat,
+    "Token surprise": build_surprise,
+    "Compare": build_compare,
+    "Files": build_files,
+}
+MOST_THREADS = 1024  # if there is no limit on requests
+SPARE_THREADS = 40
 
 OwnTabs = Mapping[str, Callable[[], object]]  # each function builds a tab out of Gradio's parts
 
@@ -43,13 +54,13 @@ class Page(gr.Blocks):
         with self:
             self.unload(Masthead(service).stop)
             with gr.Tabs():
-                for name, tab in TABS.items():
+                for name, build_tab in TABS.items():
                     with gr.Tab(name, render_children=True):
-                        self.unload(tab.build(service).stop)
+                        self.unload(build_tab(service).stop)
                 for name, build in (own_tabs or {}).items():
                     with gr.Tab(name):
                         build()
-            for runs in questions.build(service):
+            for runs in build_questions(service):
                 self.unload(runs.stop)
             self.unload(self._sweep_later)
         # A run that skipped the queue would be left half done. Our own limit on requests binds
@@ -57,10 +68,11 @@ class Page(gr.Blocks):
         self.queue(api_open=False, max_size=sys.maxsize)
 
     async def _sweep_later(self) -> None:
+        """Remove a visitor's stored results once they have been idle for long enough."""
         asyncio.get_running_loop().call_later(IDLE_SECONDS, self.service.kept.sweep)
 
     def launch(self, **options: Any) -> Any:
-        """Gradio takes a page's look and routes at launch, so whoever launches it gets them."""
+        """Launch with the page's look and routes, which Gradio takes only at launch."""
         return super().launch(**{**self.launch_options(), **options})
 
     def launch_options(self) -> dict[str, Any]:
@@ -74,7 +86,7 @@ class Page(gr.Blocks):
             "state_session_capacity": 32,
             "theme": _theme(),
             "css": assets.read(*STYLES),
-            "favicon_path": assets.PATHS["icon.svg"],
+            "favicon_path": assets.FOLDER / "frame/icon.svg",
             "footer_links": [],
             "run_history": False,
             "ssr_mode": False,

@@ -1,4 +1,7 @@
-"""Runs on the page. This is the one place where an analysis becomes a stream of views."""
+"""Runs on the page. This is the one place where an analysis becomes a stream of views.
+
+The browser's side is `frame/run_client.js`.
+"""
 
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -15,19 +18,19 @@ from inference.serving.result_store import StoredResults
 from inference.serving.run import Loading, Run, Service
 
 State = Literal["waiting", "loading", "reading", "done", "stopped", "failed"]
-Asked = dict[str, Any]  # what a widget's script sent
-Shown = dict[str, Any]  # what it draws
+Payload = dict[str, Any]  # what a widget's script sent with `runs.start`
+ViewFields = dict[str, Any]  # the fields that the script draws
 
 
 class View(NamedTuple):
     """A change of what a widget shows. The script gets it together with all the earlier ones."""
 
     state: State
-    shown: Shown
+    fields: ViewFields
 
 
-Views = Generator[View, None, Shown]  # it returns what is shown when it is done
-Work = Callable[[Run, Asked, StoredResults], Views]
+Views = Generator[View, None, ViewFields]  # it returns what is shown when it is done
+Work = Callable[[Run, Payload, StoredResults], Views]
 
 # Runs share the model's own queue, so Gradio's must not make them wait for one another.
 EVENT_OPTIONS: dict[str, Any] = {
@@ -36,17 +39,20 @@ EVENT_OPTIONS: dict[str, Any] = {
     "show_progress": "hidden",
     "trigger_mode": "multiple",
 }
+# The fields of a payload that count towards the limit on a text's length.
 READ_BY_THE_MODEL = ("text", "appended", "context", "messages", "begin", "choices")
 
 
-def text_of(asked: Asked) -> Scorable:
-    """Give the text that is asked about, with any tokens that were added at its slot."""
-    return OpenText(asked["text"], asked["appended"]) if "appended" in asked else asked["text"]
+def text_of(payload: Payload) -> Scorable:
+    """Return the text that is asked about, with any tokens that were added at its slot."""
+    return (
+        OpenText(payload["text"], payload["appended"]) if "appended" in payload else payload["text"]
+    )
 
 
 def views_of(
     analysis: Analysis[Part, Whole],
-    draw: Callable[[Progress[Part]], Shown] = lambda step: {},
+    draw: Callable[[Progress[Part]], ViewFields] = lambda step: {},
     seconds: float = 0.3,
 ) -> Generator[View, None, Whole]:
     """Yield a view of the progress every so many seconds, and return the result."""
@@ -59,11 +65,12 @@ def views_of(
     return throttled(analysis, view, seconds)
 
 
-def failure(error: Exception, labels: Mapping[str, str] = {}) -> Shown:
+def failure(error: Exception, labels: Mapping[str, str] = {}) -> ViewFields:
+    """Return the view of a failed run. Its message names settings by their `labels`."""
     return {"state": "failed", "message": with_labels(str(for_a_visitor(error)), labels)}
 
 
-class _Latest(NamedTuple):
+class _NumberedRun(NamedTuple):
     number: int
     run: Run
 
@@ -79,31 +86,42 @@ class Runs:
         work: Work,
         labels: Mapping[str, str] = {},
     ) -> None:
-        """The results that `work` keeps can be exported until the next run of this `name`."""
-        self._service, self._name, self._work, self._labels = service, name, work, labels
-        self._latest: dict[str, _Latest] = {}
+        """Answer the widget's `ask` events with `work`.
+
+        The results that `work` stores can be exported until the next run of this `name`.
+        """
+        self._service = service
+        self._name = name
+        self._work = work
+        self._labels = labels
+        self._latest: dict[str, _NumberedRun] = {}
         self._lock = threading.Lock()
-        asked = widget.ask(self._stream, None, widget, **EVENT_OPTIONS)
-        asked.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
+        ask_event = widget.ask(self._stream, None, widget, **EVENT_OPTIONS)
+        ask_event.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
         widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
 
-    def _stream(self, event: gr.EventData, request: gr.Request) -> Iterator[Shown]:
-        shown: Shown = {"run": event.run, "state": "waiting"}
+    def _stream(self, event: gr.EventData, request: gr.Request) -> Iterator[ViewFields]:
+        """Run the work for one event, and yield the widget's whole value after each view."""
+        fields: ViewFields = {"run": event.run, "state": "waiting"}
         with ExitStack() as stack:
             try:
-                if not (run := self._start(event.run, request, stack)):
+                run = self._start(event.run, request, stack)
+                if run is None:
                     return
                 for side in [event.asked, *event.asked.get("sides", ())]:
                     self._service.limits.check_reading(*map(side.get, READ_BY_THE_MODEL))
-                kept = self._service.kept.fresh(request.session_hash, self._name, request.username)
-                views = self._work(run, event.asked, results := stack.enter_context(kept))
+                fresh_results = self._service.kept.fresh(
+                    request.session_hash, self._name, request.username
+                )
+                results = stack.enter_context(fresh_results)
+                views = self._work(run, event.asked, results)
                 stack.enter_context(closing(views))
-                shown["key"] = results.key
+                fields["key"] = results.key
                 while True:
-                    yield shown
+                    yield fields
                     view = next(views)
                     run.cancel.check()
-                    shown = {**shown, **view.shown, "state": view.state}
+                    fields = {**fields, **view.shown, "state": view.state}
             except StopIteration as end:
                 ending = {**end.value, "state": "done"}
             except Stopped:
@@ -112,18 +130,18 @@ class Runs:
                 ending = {"state": "stopped"}
             except Exception as error:
                 ending = failure(error, self._labels)
-        yield {**shown, **ending}
+        yield {**fields, **ending}
 
     def _start(self, number: int, request: gr.Request, stack: ExitStack) -> Run | None:
         """End the visitor's earlier run, and start this one.
 
-        Give None if a later run came first.
+        Return None if a later run came first.
         """
         visitor = request.session_hash
 
         def forget() -> None:
             with self._lock:
-                if self._latest.get(visitor) is own:
+                if self._latest.get(visitor) is this_run:
                     del self._latest[visitor]
 
         with self._lock:
@@ -133,14 +151,15 @@ class Runs:
                 earlier.run.cancel.set()
             run = stack.enter_context(Run(self._service, request.client.host))
             run.identify(visitor)
-            own = self._latest[visitor] = _Latest(number, run)
+            this_run = self._latest[visitor] = _NumberedRun(number, run)
         stack.callback(forget)
         return run
 
     async def stop(self, request: gr.Request) -> None:
-        """Reaches the model itself, as Gradio cannot be relied on to close a generator.
+        """Cancel the visitor's run.
 
-        It is a coroutine so that it never waits for one of the threads that runs are holding.
+        This reaches the model itself, as Gradio cannot be relied on to close a generator. It is a
+        coroutine so that it never waits for one of the threads that runs are holding.
         """
         if latest := self._latest.get(request.session_hash):
             latest.run.cancel.set()

@@ -10,7 +10,10 @@ RANK_BAND_NAMES = ("1–10", "11–100", "101–1,000", "beyond")
 
 @dataclass(frozen=True)
 class Scale:
-    """A value's shade is `shades[n]`, where n counts the `steps` that it has passed."""
+    """One colouring of the heatmap.
+
+    A value's shade is `shades[n]`, where n counts the `steps` that it has passed.
+    """
 
     key: str
     name: str
@@ -23,16 +26,21 @@ class Scale:
     unit: str = "bits"
 
     def band_of(self, value: float) -> int:
-        return sum(value <= step if self.falling else value >= step for step in self.steps)
+        """Count the steps that a value has passed."""
+        if self.falling:
+            return sum(value <= step for step in self.steps)
+        return sum(value >= step for step in self.steps)
 
     def shade_of(self, value: float | None) -> int:
         return 0 if value is None else self.shades[self.band_of(value)]
 
     def spelled(self, value: float) -> str:
+        """Write a value with its unit."""
         if not self.labels:
             return "one token"
-        unit = self.unit
-        return f"{value:.1%}" if unit == "%" else f"{value:.3f} {unit}" if unit else f"{value:,}"
+        if self.unit == "%":
+            return f"{value:.1%}"
+        return f"{value:.3f} {self.unit}" if self.unit else f"{value:,}"
 
 
 def _percentages(*shares: float) -> tuple[str, ...]:
@@ -116,7 +124,7 @@ REPLY = Scale(
     falling=True,
     unit="%",
 )
-HOSTED_SCALES = (REPLY, *(each for each in SCALES if each.key != REPLY.key))
+HOSTED_SCALES = (REPLY, *(scale for scale in SCALES if scale.key != REPLY.key))
 LENS = Scale(
     "rank",
     "Rank",
@@ -151,5 +159,5 @@ KL = Scale(
 
 
 def scales_for(is_hosted: bool) -> tuple[Scale, ...]:
-    """The first is the usual one."""
+    """Return the colourings on offer, with the default first."""
     return HOSTED_SCALES if is_hosted else SCALES

@@ -1,4 +1,4 @@
-"""Results as the scripts read them. `reading/tokens.js` unpacks what `pack` makes."""
+"""Results as the scripts read them. `heatmap/tokens.js` unpacks what `pack` makes."""
 
 import json
 import math
@@ -24,15 +24,21 @@ from inference.results.tokens import Token
 from inference.text.vocabulary import Vocabulary
 
 SHOWN_PASSAGES = 5
+LARGEST_NUMBER = 1e6  # JSON has no infinity
 
 
 def pack(records: Iterable[dict[str, Any]]) -> str:
-    """Give a list for each name. It is one string, as Gradio would walk through every value."""
+    """Write records as JSON, with a list for each field.
+
+    It is one string, as Gradio would walk through every value of a list.
+    """
     return to_json(_columns(list(records)))
 
 
 def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    return {name: [each[name] for each in records] for name in (records[0] if records else ())}
+    if not records:
+        return {}
+    return {name: [record[name] for record in records] for name in records[0]}
 
 
 def pack_tokens(tokens: Iterable[Token], vocabulary: Vocabulary | None = None) -> str:
@@ -43,20 +49,27 @@ def to_json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def totals(scores: Scores) -> dict[str, Any]:
-    """Give the words and the summary, which are known only once the whole text is scored."""
-    words, end = [], 0
+def _words(scores: Scores) -> list[dict[str, Any]]:
+    """Return change word's numbers, the indices of its tokens, and the text before it."""
+    words = []
+    end = 0
     for word, unit in zip(scores.words, units_of(scores, "word"), strict=True):
-        first, gap = unit.position, scores.text[end : word.start]
+        first = unit.position
+        gap = scores.text[end : word.start]
         place = {"gap": gap, "first": first, "after": first + len(unit.tokens)}
         numbers = {scale.key: short(unit.value(scale.key)) for scale in SCALES if scale.labels}
         numbers["corrected"] = short(word.surprisal)
         numbers["uncorrected"] = short(word.surprisal_uncorrected)
         words.append({"text": word.text, **place, **numbers})
         end = word.end
-    is_row = scores.row_number and not scores.settings.is_hosted  # a table has too many
+    return words
+
+
+def totals(scores: Scores) -> dict[str, Any]:
+    """Return the words and the summary, which are known only once the whole text is scored."""
+    is_row = scores.row_number and not scores.settings.is_hosted  # too many to chart
     return {
-        "words": pack(words),
+        "words": pack(_words(scores)),
         "method": [*filter(None, [context_of(scores)]), *method_of(scores)],
         "summary": scores.summary.to_dict(),
         "settings": scores.settings.to_dict(),
@@ -67,18 +80,22 @@ def totals(scores: Scores) -> dict[str, Any]:
 
 
 def _figures(scores: Scores) -> str:
-    kinds = texts.OF_SCORES.items()
-    return to_json({u: {name: of(scores, u) for name, of in kinds} for u in ("token", "word")})
+    """Return a text's charts for change unit, as JSON."""
+    figures = {}
+    for unit in ("token", "word"):
+        figures[unit] = {name: draw(scores, unit) for name, draw in texts.OF_SCORES.items()}
+    return to_json(figures)
 
 
 def _conversation(scores: Scores) -> dict[str, Any]:
-    """A scored turn is drawn from its tokens, and any other as plain text."""
+    """Return a conversation's turns. A scored one is drawn from its tokens, any other as text."""
     starts = [token.start for token in scores.tokens]
-    turns = [
-        {"role": turn.role, "first": bisect_left(starts, turn.start)}
-        | ({} if turn.is_scored else {"text": scores.text[turn.start : turn.end]})
-        for turn in scores.turns
-    ]
+    turns = []
+    for turn in scores.turns:
+        fields = {"role": turn.role, "first": bisect_left(starts, turn.start)}
+        if not turn.is_scored:
+            fields["text"] = scores.text[turn.start : turn.end]
+        turns.append(fields)
     return {"turns": turns, "text": scores.text}
 
 
@@ -92,21 +109,26 @@ def suite(result: SuiteResult) -> dict[str, Any]:
 
 
 def reading(scores: Scores) -> dict[str, Any]:
+    """Return a whole scoring, as `heatmap/viewer.js` draws it."""
     return {"tokens": pack_tokens(scores.tokens), **totals(scores)}
 
 
 def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]:
+    """Return a comparison, as `compare/comparison_view.js` draws it."""
     both = result.a, result.b
-    starts = [[token.start for token in scores.tokens] for scores in both]
+    starts_a = [token.start for token in result.a.tokens]
+    starts_b = [token.start for token in result.b.tokens]
 
-    def span(each: Change) -> dict[str, Any]:
-        a, b = (min(bisect_left(own, each.start), len(own) - 1) for own in starts)
+    def span(change: Change) -> dict[str, Any]:
+        # The index of the token whose guesses change side shows for this span.
+        a = min(bisect_left(starts_a, change.start), len(starts_a) - 1)
+        b = min(bisect_left(starts_b, change.start), len(starts_b) - 1)
         if isinstance(result, Divergence):  # the span's KL is that of the token that moved most
-            own = range(a, max(bisect_left(starts[0], each.end), a + 1))
-            a = b = max(own, key=lambda index: result.tokens[index].kl or 0)
-        numbers = {"a": short(each.bits_a), "b": short(each.bits_b), "kl": short(each.kl)}
-        numbers["change"] = short(each.change)
-        return {"text": each.text, "start": each.start, "token_a": a, "token_b": b, **numbers}
+            end = max(bisect_left(starts_a, change.end), a + 1)
+            a = b = max(range(a, end), key=lambda index: result.tokens[index].kl or 0)
+        numbers = {"a": short(change.bits_a), "b": short(change.bits_b), "kl": short(change.kl)}
+        numbers["change"] = short(change.change)
+        return {"text": change.text, "start": change.start, "token_a": a, "token_b": b, **numbers}
 
     kinds = ["change", "kl"] if isinstance(result, Divergence) else ["change"]
     view = {
@@ -129,15 +151,18 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
 
 def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
     others = token.alternatives
-    own, *chances = getattr(token, "after_sampling", None) or [None] * (1 + len(others))
+    # Only a generated token has chances after sampling: its own, and then its alternatives'.
+    after_sampling = getattr(token, "after_sampling", None) or [None] * (1 + len(others))
+    sampled, *chances = after_sampling
     alternatives = {
-        "id": [-n if each.id is None else each.id for n, each in enumerate(others, 1)],
-        "text": [each.text for each in others],
-        "logprob": [short(each.logprob) for each in others],
+        "id": [-rank if other.id is None else other.id for rank, other in enumerate(others, 1)],
+        "text": [other.text for other in others],
+        "logprob": [short(other.logprob) for other in others],
         "sampled": [short(chance) for chance in chances],
         # Only whole characters could be typed.
         "is_whole": [
-            bool(vocabulary and e.text.encode() == vocabulary.bytes[e.id]) for e in others
+            bool(vocabulary and other.text.encode() == vocabulary.bytes[other.id])
+            for other in others
         ],
     }
     numbers = {name: short(getattr(token, name)) for name in ("surprisal", "mass_above", "entropy")}
@@ -147,10 +172,12 @@ def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
         "text": token.text,
         "rank": token.rank,
     }
-    return {**exact, **numbers, "sampled": short(own), "alternatives": alternatives}
+    return {**exact, **numbers, "sampled": short(sampled), "alternatives": alternatives}
 
 
 def short(number: float | None) -> float | None:
+    """Round a number to 8 digits for JSON. NaN becomes None, and infinity a large number."""
     if number is None or math.isnan(number):
         return None
-    return float(f"{max(min(number, 1e6), -1e6):.8g}")  # JSON has no infinity
+    clamped = max(min(number, LARGEST_NUMBER), -LARGEST_NUMBER)
+    return float(f"{clamped:.8g}")

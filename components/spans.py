@@ -1,4 +1,4 @@
-"""The tokens or words of a text as the heatmap draws them. `reading/tokens.js` does the same."""
+"""The tokens or words of a text as the heatmap draws them. `heatmap/tokens.js` does the same."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from inference.results.tokens import Token
 
 
 class Unit(NamedTuple):
+    """One span of the heatmap: a word, a token, or the tokens of a split character."""
+
     position: int  # of its first token
     text: str
     start: int
@@ -16,7 +18,10 @@ class Unit(NamedTuple):
     tokens: Sequence[Token]
 
     def value(self, key: str) -> float | None:
-        """Surprisal adds up over its tokens. The other numbers are the most surprising one's."""
+        """Return the span's number for a colouring.
+
+        Surprisal adds up over its tokens. The other numbers are the most surprising token's.
+        """
         if self.surprisal is None or key == "surprisal":
             return self.surprisal
         if key == "probability":
@@ -25,16 +30,16 @@ class Unit(NamedTuple):
 
 
 def units_of(scores: Scores, unit: str) -> Iterator[Unit]:
-    """The tokens of a split character make one unit."""
+    """Yield a text's spans by word or by token. The tokens of a split character make one."""
     if unit == "word":
-        for word, own in zip(scores.words, word_tokens(scores), strict=True):
-            tokens = scores.tokens[own.start : own.stop]
-            yield Unit(own.start, word.text, word.start, word.bits, tokens)
+        for word, indices in zip(scores.words, word_tokens(scores), strict=True):
+            tokens = scores.tokens[indices.start : indices.stop]
+            yield Unit(indices.start, word.text, word.start, word.bits, tokens)
         return
     first = 0
     for after, token in enumerate(scores.tokens, 1):
         if token.text:
             tokens = scores.tokens[first:after]
-            bits = total([each.surprisal for each in tokens])
+            bits = total([piece.surprisal for piece in tokens])
             yield Unit(first, token.text, token.start, bits, tokens)
             first = after

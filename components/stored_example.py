@@ -7,7 +7,8 @@ from components import assets, serialize
 from components.examples import CONTEXTS, TEXTS
 from inference.model import Model
 
-NAME, MODEL = "A typo", "openai-community/gpt2"
+NAME = "A typo"
+MODEL = "openai-community/gpt2"
 PATH = assets.FOLDER / "frame/example.json"
 
 
@@ -16,6 +17,7 @@ def read() -> dict[str, Any]:
 
 
 def scored_by(model: Model) -> dict[str, Any]:
+    """Score the example's text, and return it as it is stored."""
     scores = model.score(TEXTS[NAME][0], CONTEXTS[NAME])
     return {"model": model.name, **serialize.reading(scores), "figures": None}
 

@@ -10,20 +10,22 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from components.assets import FOLDER, PATHS, markup, plotly_script, read
+from components.assets import SCRIPTS, markup, plotly_script, read
 
 Defaults = dict[str, tuple[str, Any]]  # each input's label and first value, by its id
 
 
-def widget(name: str, **props: Any) -> gr.HTML:
-    """A part of the page that `NAME.js` draws into `NAME.html`, from its value and `props`.
+def widget(script: str, **props: Any) -> gr.HTML:
+    """Create a part of the page that a script draws, from the widget's value and `props`.
 
-    The markup never mentions the value: Gradio would evaluate a visitor's text as a template.
+    The script, such as `chat/chat.js`, draws into the HTML file of the same name, and must be
+    listed in `frame/widget_registry.js`. The markup never mentions the value: Gradio would evaluate
+    a visitor's text as a template.
     """
     return gr.HTML(
-        html_template=markup(name),
-        js_on_load=read("start.js"),
-        script=name,
+        html_template=markup(script.removesuffix(".js") + ".html"),
+        js_on_load=read("frame/mount_widget.js"),
+        script=script,
         apply_default_css=False,
         elem_classes="widget",
         **props,
@@ -37,20 +39,20 @@ def folded(title: str, defaults: Defaults) -> Iterator[None]:
     Gradio's own accordion builds its inputs late, and drops edits.
     """
     with gr.Column(elem_classes="fold"):
-        widget("fold", title=title, defaults=defaults)
+        widget("frame/fold.js", title=title, defaults=defaults)
         with gr.Column(elem_classes="fold-body"):
             yield
 
 
-def _script(request: Request) -> Response:
-    folder, name = request.path_params["folder"], request.path_params["name"]
-    if not name.endswith(".js") or PATHS.get(name) != FOLDER / folder / name:
+def _serve_script(request: Request) -> Response:
+    path = f"{request.path_params['folder']}/{request.path_params['name']}"
+    if path not in SCRIPTS:
         return Response(status_code=404)
-    return Response(read(name), media_type="text/javascript", headers={"Cache-Control": "no-cache"})
+    return Response(read(path), media_type="text/javascript", headers={"Cache-Control": "no-cache"})
 
 
 # Whatever stands in front of Gradio passes this prefix on.
 SCRIPT_ROUTES = [
     Mount("/gradio_api/scripts/plotly", StaticFiles(directory=plotly_script().parent)),
-    Route("/gradio_api/scripts/{folder}/{name}", _script),
+    Route("/gradio_api/scripts/{folder}/{name}", _serve_script),
 ]

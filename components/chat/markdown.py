@@ -12,6 +12,7 @@ _parser = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(["im
 
 
 def _open_link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
+    """Render a link's opening tag, so that it opens in a new tab."""
     tokens[index].attrs.update(target="_blank", rel="noopener noreferrer")
     return renderer.renderToken(tokens, index, options, env)
 
@@ -20,7 +21,7 @@ _parser.add_render_rule("link_open", _open_link)
 
 
 def to_html(text: str, render: Callable[[str], str] = _parser.render) -> str:
-    """What may be thinking is set apart, so that the script can fold it away."""
+    """Render a reply. What may be thinking is set apart, so that the script can fold it away."""
     thinking, closing, answer = text.partition("</think>")
     if not closing:
         return render(text)
@@ -28,4 +29,5 @@ def to_html(text: str, render: Callable[[str], str] = _parser.render) -> str:
 
 
 def as_typed(text: str) -> str:
+    """Render a reply as preformatted text, with no Markdown."""
     return to_html(text, lambda part: f"<pre>{html.escape(part)}</pre>")

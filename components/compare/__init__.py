@@ -1,14 +1,14 @@
-"""The Compare tab: one text, read twice."""
+"""The Compare tab: one text, scored twice."""
 
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from components import assets, serialize, widgets
 from components.controls import typed_value
 from components.examples import COMPARISONS
-from components.runs import Asked, Runs, Views, views_of
+from components.runs import Payload, Runs, Views, views_of
 from inference.analyses.comparison import Compared, compare
 from inference.analyses.divergence import keep_in_step, why_no_divergence
 from inference.analyses.exported import Stored, read_results
@@ -29,10 +29,16 @@ from inference.settings import ScoreOptions, is_zero_gpu
 JOINER = ScoreOptions.specs()["joiner"]
 
 
+class Outcome(NamedTuple):
+    result: Compared
+    why_no_kl: str | None
+
+
 def build(service: Service) -> Runs:
-    pairs = {"any": service.pool.names[:2], "related": _related(service.pool)}
+    """Build the tab, and return its runs."""
+    pairs = {"any": service.pool.names[:2], "related": _related_pair(service.pool)}
     widget = widgets.widget(
-        "compare",
+        "compare/compare.js",
         models=service.pool.names,
         pairs={kind: pair for kind, pair in pairs.items() if len(pair) == 2},
         examples=COMPARISONS,
@@ -41,47 +47,51 @@ def build(service: Service) -> Runs:
         scales=assets.compared_scales(),
     )
 
-    def work(run: Run, asked: Asked, kept: StoredResults) -> Views:
-        a, b = asked["sides"]
+    def work(run: Run, payload: Payload, results: StoredResults) -> Views:
+        a, b = payload["sides"]
         check_not_empty(a["text"])
         if "hosted" in a:
             hosted = _hosted_scores(a["hosted"], service.limits)
-            result, why_no_kl = yield from views_of(_beside_hosted(run, hosted, b))
+            result, why_no_kl = yield from views_of(_compare_with_hosted(run, hosted, b))
         else:
-            result, why_no_kl = yield from views_of(_both(run, a, b))
-        kept.add(result)
+            result, why_no_kl = yield from views_of(_compare_local(run, a, b))
+        results.add(result)
         return {**serialize.comparison(result, why_no_kl), "notes": result.all_notes}
 
     return Runs(service, "compare", widget, work)
 
 
-def _both(run: Run, a: Asked, b: Asked) -> Analysis[Any, tuple[Compared, str | None]]:
+def _compare_local(run: Run, a: Payload, b: Payload) -> Analysis[Any, Outcome]:
+    """Compare two sides. If their models do not fit in memory together, they take turns."""
     try:
-        return (yield from run.perform(_read_both, (a["model"], b["model"]), a, b))
+        return (yield from run.perform(_score_both, (a["model"], b["model"]), a, b))
     except NoRoomForBoth as refusal:
-        result = yield from _in_turn(*(run.perform(_read, side["model"], side) for side in (a, b)))
-        return result, str(refusal).partition(";")[0]
+        scoring_a = run.perform(_score_side, a["model"], a)
+        scoring_b = run.perform(_score_side, b["model"], b)
+        result = yield from _in_turn(scoring_a, scoring_b)
+        return Outcome(result, str(refusal).partition(";")[0])
 
 
 def _hosted_scores(saved: str | None, limits: Limits) -> Stored:
+    """Open a host's scores from the JSON that the browser has kept."""
     if not saved:
         raise InputError("The host's answer is no longer here; open it again in the Files tab.")
     return next(read_results(File.holding("The host's answer", saved.encode()), limits))
 
 
-def _beside_hosted(
-    run: Run, hosted: Any, side: Asked
-) -> Analysis[Any, tuple[Compared, str | None]]:
+def _compare_with_hosted(run: Run, hosted: Stored, side: Payload) -> Analysis[Any, Outcome]:
+    """Score a host's text with a local model, and compare the two."""
     if not isinstance(hosted, Scores) or hosted.text.split() != side["text"].split():
         raise InputError(
             "The host's numbers are for its own text; put that back, or change model A."
         )
     # A text box changes line endings, so the host's own text is read.
-    local = yield from run.perform(_read, side["model"], {**side, "text": hosted.text})
-    return compare(hosted, local), "KL needs whole distributions, which a host does not give"
+    local = yield from run.perform(_score_side, side["model"], {**side, "text": hosted.text})
+    why_no_kl = "KL needs whole distributions, which a host does not give"
+    return Outcome(compare(hosted, local), why_no_kl)
 
 
-def _related(pool: ModelPool) -> list[str]:
+def _related_pair(pool: ModelPool) -> list[str]:
     """Find a model and a quantized or adapted copy of it, if the operator offers such a pair."""
 
     def is_changed(name: str) -> bool:
@@ -96,30 +106,34 @@ def _related(pool: ModelPool) -> list[str]:
     return []
 
 
-def _reading(job: Job, side: Asked) -> TextScorer:
-    listed = max(job.limits.default_of("alternatives", ScoreOptions().alternatives), 1)
-    options = ScoreOptions(alternatives=listed, joiner=typed_value(JOINER, side.get("joiner", "")))
+def _scorer(job: Job, side: Payload) -> TextScorer:
+    alternatives = max(job.limits.default_of("alternatives", ScoreOptions().alternatives), 1)
+    options = ScoreOptions(
+        alternatives=alternatives, joiner=typed_value(JOINER, side.get("joiner", ""))
+    )
     return TextScorer(job, side["text"], side["context"], options)
 
 
-def _read(job: Job, side: Asked) -> Analysis[Token, Scores]:
-    return _reading(job, side).run()
+def _score_side(job: Job, side: Payload) -> Analysis[Token, Scores]:
+    return _scorer(job, side).run()
 
 
-def _read_both(
-    job_a: Job, job_b: Job, side_a: Asked, side_b: Asked
-) -> Analysis[Any, tuple[Compared, str | None]]:
-    """Give the result, and the reason if it has no KL."""
-    a, b = _reading(job_a, side_a), _reading(job_b, side_b)
+def _score_both(job_a: Job, job_b: Job, side_a: Payload, side_b: Payload) -> Analysis[Any, Outcome]:
+    """Score both sides, with their KL divergence if they can have one."""
+    a = _scorer(job_a, side_a)
+    b = _scorer(job_b, side_b)
     why_no_kl = why_no_divergence(job_a, job_b)
     if not why_no_kl and not a.text.counts_as(b.text):
         why_no_kl = "KL needs the same tokens on both sides, and these readings have different ones"
-    result = yield from _in_turn(a.run(), b.run()) if why_no_kl else keep_in_step(a, b)
-    return result, why_no_kl
+    if why_no_kl:
+        result = yield from _in_turn(a.run(), b.run())
+    else:
+        result = yield from keep_in_step(a, b)
+    return Outcome(result, why_no_kl)
 
 
 def _in_turn(a: Analysis[Token, Scores], b: Analysis[Token, Scores]) -> Analysis[Any, Compared]:
-    """Each reading makes half of the progress."""
+    """Run two scorings one after the other, each as half of the progress, and compare them."""
     first = yield from throttled(a, lambda step: replace(step, total=2 * step.total, found=()))
     second = yield from throttled(
         b, lambda step: replace(step, done=step.total + step.done, total=2 * step.total, found=())

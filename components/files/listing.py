@@ -6,7 +6,7 @@ from typing import Any
 from components import serialize
 from components.controls import with_labels
 from components.results.entries import Entries
-from components.runs import Shown, Views, views_of
+from components.runs import ViewFields, Views, views_of
 from inference.analyses.suites import SuiteResult
 from inference.analysis import Analysis, Progress
 from inference.results.result import Result
@@ -16,28 +16,38 @@ SECONDS_PER_VIEW = 0.5
 
 
 class Listing:
-    def __init__(self, kept: StoredResults, labels: Mapping[str, str]) -> None:
-        self._kept, self._labels = kept, labels
-        self._entries, self._slices, self._suites = Entries(), list[str](), list[SuiteResult]()
+    """One run's rows, which are stored on the server and sent to the table."""
+
+    def __init__(self, results: StoredResults, labels: Mapping[str, str]) -> None:
+        self._results = results
+        self._labels = labels
+        self._entries = Entries()
+        self._slices: list[str] = []
+        self._suites: list[SuiteResult] = []
 
     def views(self, analyses: Iterable[Analysis[Any, SuiteResult | None]]) -> Views:
-        """The analyses are made in turn, so that each model can make room for the next."""
+        """Run the analyses, and yield their new rows.
+
+        They are made in turn, so that each model can free its memory for the next.
+        """
         for analysis in analyses:
-            if suite := (yield from views_of(analysis, self._draw, SECONDS_PER_VIEW)):
+            suite = yield from views_of(analysis, self._draw, SECONDS_PER_VIEW)
+            if suite:
                 self._suites.append(suite)
         for suite in self._suites:  # after all the rows, so that those can be counted
-            self._kept.add(suite)
-        suites = [*map(serialize.suite, self._suites)]
+            self._results.add(suite)
+        suites = [serialize.suite(suite) for suite in self._suites]
         return {"slices": self._slices, **self._entries.summed_up(), "suites": suites}
 
-    def _draw(self, step: Progress[Result]) -> Shown:
-        self._suites += [each for each in step.found if isinstance(each, SuiteResult)]
-        rows = [self._entry(each) for each in step.found if not isinstance(each, SuiteResult)]
+    def _draw(self, step: Progress[Result]) -> ViewFields:
+        self._suites += [part for part in step.found if isinstance(part, SuiteResult)]
+        rows = [self._entry(part) for part in step.found if not isinstance(part, SuiteResult)]
         if not rows:
             return {}
         self._slices = [*self._slices, serialize.to_json(rows)]
         return {"slices": self._slices}
 
-    def _entry(self, result: Result) -> Shown:
+    def _entry(self, result: Result) -> ViewFields:
+        """Store a result, and return its row."""
         error = result.fault and with_labels(result.fault, self._labels)
-        return {**self._entries.entry(result), "error": error, "offset": self._kept.add(result)}
+        return {**self._entries.entry(result), "error": error, "offset": self._results.add(result)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import gradio as gr
 
 from components import widgets
-from components.runs import EVENT_OPTIONS, Shown, failure
+from components.runs import EVENT_OPTIONS, ViewFields, failure
 from inference.analyses.lens import why_no_lens
 from inference.analyses.suggestions import why_no_suggestions
 from inference.backends.protocol import MASKED, BackendInfo, Cancel
@@ -15,49 +15,65 @@ from inference.serving.caller_errors import for_a_caller
 from inference.serving.run import Service
 from inference.settings import PUBLISHED, Sampling
 
-USUAL = {name: getattr(Sampling, name) for name in PUBLISHED}
+DEFAULT_SAMPLING = {name: getattr(Sampling, name) for name in PUBLISHED}
 ONLY_THE_LIKELIEST = (
     "It gives only the likeliest tokens, so entropy, curvature and the word correction are not "
     "known, nor what most sampling settings do to a chance."
 )
 
 
-def _about(info: BackendInfo) -> Shown:
-    lacks = "" if info.has_whole_distribution else f" {ONLY_THE_LIKELIEST}"
+def _ready_view(info: BackendInfo) -> ViewFields:
+    """Return the header's view of a model that is ready."""
     is_rounded = info.precision == "fast" or info.quantize
-    state = "Ready, with rounded numbers" if is_rounded else "Ready"
-    refusals = {"lens": why_no_lens(info), "suggestions": why_no_suggestions(info)}
-    refusals["next"] = why_no_prediction(info)
-    refusals["any"] = MASKED if info.is_masked else None
+    message = "Ready, with rounded numbers" if is_rounded else "Ready"
+    description = info.description
+    if not info.has_whole_distribution:
+        description += f" {ONLY_THE_LIKELIEST}"
+    details = [description, info.summary]
+    if info.notice:
+        message += "; see the note"
+        details.insert(0, info.notice)
+    refusals = {
+        "lens": why_no_lens(info),
+        "suggestions": why_no_suggestions(info),
+        "next": why_no_prediction(info),
+        "any": MASKED if info.is_masked else None,
+    }
     return {
-        "message": f"{state}; see the note" if info.notice else state,
-        "details": [*filter(None, [info.notice]), info.description + lacks, info.summary],
+        "message": message,
+        "details": details,
         "refusals": refusals,
-        "sampling": {**USUAL, **info.sampling},
+        "sampling": {**DEFAULT_SAMPLING, **info.sampling},
     }
 
 
 class Masthead:
-    """Choosing a model starts to load it. Choosing another, or leaving, ends the wait for it."""
+    """The header's widget.
+
+    Choosing a model starts to load it. Choosing another, or leaving, ends the wait for it.
+    """
 
     def __init__(self, service: Service) -> None:
         self._pool = service.pool
         self._waits: dict[str, Cancel] = {}
         most_mb = service.limits.limit_upload_mb
         widget = widgets.widget(
-            "masthead", models=self._pool.names, most_mb=most_mb, sampling=USUAL
+            "frame/masthead.js", models=self._pool.names, most_mb=most_mb, sampling=DEFAULT_SAMPLING
         )
         widget.choose(self._describe, outputs=widget, **EVENT_OPTIONS)
 
-    def _describe(self, event: gr.EventData, request: gr.Request) -> Iterator[Shown]:
-        name, visitor, cancel = event.model, request.session_hash, Cancel()
+    def _describe(self, event: gr.EventData, request: gr.Request) -> Iterator[ViewFields]:
+        """Load the chosen model, and yield its progress and then its description."""
+        name = event.model
+        visitor = request.session_hash
+        cancel = Cancel()
         self._end_wait(visitor)
         self._waits[visitor] = cancel
         try:
             for progress in self._pool.follow_loading(name, cancel):
                 yield {"model": name, "message": progress}
             with self._pool.use(name, cancel) as model:
-                view = _about(model.info)
+                view = _ready_view(model.info)
         except InputError as error:
             view = failure(for_a_caller(error))
         finally:

@@ -7,22 +7,21 @@ from components import assets
 from components.plots.style import BLUE, Figure, axis, figure, plain
 from components.scales import LENS
 from inference.analyses.lens import Lens
+from inference.results.tokens import Token
 
 
 def grid(lens: Lens) -> Figure:
-    """Give each layer's top guess for each token, coloured by the rank of the real one."""
+    """Draw each layer's top guess for each token, coloured by the rank of the real one."""
     rows = [layer.tokens for layer in lens.layers]
     colours = [assets.shade_colours()[shade] for shade in LENS.shades]
-    bands = [
-        [edge / len(colours), colour] for n, colour in enumerate(colours) for edge in (n, n + 1)
-    ]
+    bands = []  # each colour holds from one edge of its band to the other
+    for index, colour in enumerate(colours):
+        bands += [[index / len(colours), colour], [(index + 1) / len(colours), colour]]
     cells = {
         "type": "heatmap",
         "y": list(range(1, len(rows) + 1)),
         "z": [[token.rank and LENS.band_of(token.rank) for token in row] for row in rows],
-        "text": [
-            [plain(t.alternatives[0].text) if t.alternatives else "" for t in r] for r in rows
-        ],
+        "text": [[_top_guess(token) for token in row] for row in rows],
         "customdata": [[token.rank for token in row] for row in rows],
         "texttemplate": "%{text}",
         "hovertemplate": "layer %{y} expected %{text}<br>rank %{customdata:,}<extra></extra>",
@@ -31,15 +30,15 @@ def grid(lens: Lens) -> Figure:
         "colorscale": bands,
         "colorbar": {"title": {"text": "rank"}, **_ticks(LENS.labels)},
     }
-    across = axis("", showgrid=False, **_ticks([token.text for token in rows[0]]))
+    x_axis = axis("", showgrid=False, **_ticks([token.text for token in rows[0]]))
     size = {"height": 160 + 16 * len(rows)}
     return figure(
-        "Each layer's guess", lens.model, [cells], xaxis=across, yaxis=axis("layer"), **size
+        "Each layer's guess", lens.model, [cells], xaxis=x_axis, yaxis=axis("layer"), **size
     )
 
 
 def ranks(lens: Lens, index: int) -> Figure:
-    """Give one token's rank in each layer."""
+    """Draw one token's rank in each layer."""
     ranks = [layer.tokens[index].rank for layer in lens.layers]
     line = {
         "type": "scatter",
@@ -50,14 +49,18 @@ def ranks(lens: Lens, index: int) -> Figure:
         "hovertemplate": "layer %{x}: rank %{y:,}<extra></extra>",
     }
     title = f"The rank of “{plain(lens.layers[0].tokens[index].text.strip(' '), 12)}” by layer"
-    down = axis(
+    y_axis = axis(
         "rank",
         type="log",
         dtick=1,
         fixedrange=True,
         range=[math.log10(max(10, *filter(None, ranks), 1)) + 0.2, -0.2],
     )
-    return figure(title, lens.model, [line], xaxis=axis("layer"), yaxis=down, hovermode="x")
+    return figure(title, lens.model, [line], xaxis=axis("layer"), yaxis=y_axis, hovermode="x")
+
+
+def _top_guess(token: Token) -> str:
+    return plain(token.alternatives[0].text) if token.alternatives else ""
 
 
 def _ticks(texts: Sequence[str]) -> dict[str, object]:

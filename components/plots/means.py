@@ -22,7 +22,7 @@ class Point(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """The page's figure and the SVG file are both drawn from this."""
+    """One plot of means, from which the page's figure and the SVG file are both drawn."""
 
     title: str
     source: str
@@ -35,12 +35,15 @@ class Panel(NamedTuple):
 
 
 def panels_of(result: SuiteResult | Conditions) -> list[Panel]:
+    """Return a result's panels: one for each model if its means are by region, or else one."""
     if isinstance(result, SuiteResult):
         return [_of_suite(result)]
-    if not any(each.region for each in result.means):
-        return [_of_groups([*result.means], "group", "label")] if result.means else []
-    labels = dict.fromkeys(each.label for each in result.means)
-    by_model = ([each for each in result.means if each.label == label] for label in labels)
+    if not result.means:
+        return []
+    if not any(mean.region for mean in result.means):
+        return [_of_groups([*result.means], "group", "label")]
+    labels = dict.fromkeys(mean.label for mean in result.means)
+    by_model = ([mean for mean in result.means if mean.label == label] for label in labels)
     return [_of_groups(means, "region", "group") for means in by_model]
 
 
@@ -59,46 +62,50 @@ def _of_suite(result: SuiteResult) -> Panel:
 
 
 def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
-    def name(mean: GroupMean, field: str) -> str:
-        return "all" if getattr(mean, field) is None else getattr(mean, field) or "(empty)"
+    """Return a panel with the field `along` on its x axis, and a series for each `apart`."""
 
-    places = {each: n for n, each in enumerate(dict.fromkeys(name(m, along) for m in means), 1)}
-    measure, source = means[0].measure, ", ".join(dict.fromkeys(each.label for each in means))
-    about = ONE_ITEM if all(each.low is None for each in means) else INTERVALS
+    def name(mean: GroupMean, field: str) -> str:
+        value = getattr(mean, field)
+        if value is None:
+            return "all"
+        return value or "(empty)"
+
+    def point(mean: GroupMean) -> Point:
+        reach = ((mean.high or 0) - (mean.low or 0)) / 2
+        return Point(name(mean, apart), places[name(mean, along)], mean.mean or 0, reach)
+
+    place_names = dict.fromkeys(name(mean, along) for mean in means)
+    places = {place: number for number, place in enumerate(place_names, 1)}
+    measure = means[0].measure
+    source = ", ".join(dict.fromkeys(mean.label for mean in means))
+    about = ONE_ITEM if all(mean.low is None for mean in means) else INTERVALS
     title = f"Mean {measure.replace('_', ' ')} by {along}"
     return Panel(
         title=title,
         source=source,
         heading=f"{title}: {source}",
-        caption=" ".join([about, *dict.fromkeys(f"{each.method}." for each in means)]),
+        caption=" ".join([about, *dict.fromkeys(f"{mean.method}." for mean in means)]),
         unit="bits" if measure == "surprisal" else measure.replace("_", " "),
-        places={number: each for each, number in places.items()},
-        points=[
-            Point(
-                name(m, apart),
-                places[name(m, along)],
-                m.mean or 0,
-                ((m.high or 0) - (m.low or 0)) / 2,
-            )
-            for m in means
-        ],
+        places=dict(enumerate(place_names, 1)),
+        points=[point(mean) for mean in means],
         has_lines=along == "region",
     )
 
 
 def draw(panel: Panel) -> Figure:
-    names, lines = dict.fromkeys(point.series for point in panel.points), []
+    names = dict.fromkeys(point.series for point in panel.points)
+    lines = []
     for series, colour, dash in zip(names, cycle(COLOURS), cycle(DASHES)):
-        own = sorted(point for point in panel.points if point.series == series)
+        points = sorted(point for point in panel.points if point.series == series)
         lines.append(
             {
                 "type": "scatter",
                 "mode": "lines+markers" if panel.has_lines else "markers",
                 "name": plain(series),
                 "offsetgroup": plain(series),
-                "x": [point.place for point in own],
-                "y": [point.value for point in own],
-                "error_y": {"array": [point.reach for point in own], "thickness": 1},
+                "x": [point.place for point in points],
+                "y": [point.value for point in points],
+                "error_y": {"array": [point.reach for point in points], "thickness": 1},
                 "line": {"color": colour, "dash": dash},
                 "hovertemplate": f"%{{y:.3f}} {panel.unit}",
             }

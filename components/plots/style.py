@@ -6,13 +6,16 @@ from typing import Any
 Figure = dict[str, Any]  # Plotly's `data` and `layout`
 
 ORANGE, BLUE, INK, GRID = "#e0702b", "#3b82d6", "#57534e", "#e7e5e4"
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
+# Okabe and Ito's colours, which colour-blind people can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 LONGEST_SUBTITLE = 60
 
 
 def plain(text: str, longest: int = 40) -> str:
-    """Plotly reads tags in any text, and a notebook reads two dollar signs as a formula."""
+    """Shorten and escape a text for a figure.
+
+    Plotly reads tags in any text, and a notebook reads two dollar signs as a formula.
+    """
     short = text if len(text) <= longest else f"{text[: longest - 1]}…"
     return escape(short.replace("\n", "↵"), quote=False).replace("$", "&#36;")
 
@@ -23,7 +26,10 @@ def axis(title: str, **more: Any) -> dict[str, Any]:
 
 
 def figure(title: str, source: str, traces: list[dict[str, Any]], **layout: Any) -> Figure:
-    """`source` names what made the numbers, so that a saved picture does too."""
+    """Return a figure in our style.
+
+    `source` names what made the numbers, so that a saved picture does too.
+    """
     subtitle = {"text": plain(source, LONGEST_SUBTITLE), "font": {"size": 11}}
     heading = {"text": f"<b>{title}</b>", "font": {"size": 14}, "subtitle": subtitle}
     usual = {

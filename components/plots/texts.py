@@ -1,4 +1,4 @@
-"""Figures of a scored text, and of two readings of one.
+"""Figures of a scored text, and of two scorings of one.
 
 A point's `customdata` is the position of its span, by which a script finds that in the heatmap.
 """
@@ -17,7 +17,10 @@ from inference.results.labels import ModelIdentity, labels_of
 from inference.results.measures import rank_counts
 from inference.results.scores import Scores
 
-MOST_BARS, MOST_LABELS, MOST_POINTS, MEAN_POINTS = 120, 24, 1500, 60
+MOST_BARS = 120  # a longer text is drawn as a line
+MOST_LABELS = 24
+MOST_POINTS = 1500
+MEAN_POINTS = 60
 NO_ENTROPY = "Not known: the model's server<br>gives only the likeliest tokens."
 
 
@@ -33,7 +36,7 @@ def surprisal(scores: Scores, unit: str) -> Figure:
 
 
 def ranks(scores: Scores, unit: str) -> Figure:
-    """A rank is a token's, whatever the unit."""
+    """Draw how many tokens fall in each rank band. A rank is a token's, whatever the unit."""
     colours = [assets.shade_colours()[shade] for shade in RANK.shades]
     counts = scores.summary.rank_buckets or rank_counts(scores.tokens)
     bars = {
@@ -48,15 +51,17 @@ def ranks(scores: Scores, unit: str) -> Figure:
     }
     unknown = scores.summary.scored_tokens - sum(counts)
     title = f"Rank bands ({unknown:,} not known)" if unknown else "Rank bands"
-    across = axis("place among the model's guesses", type="category", showgrid=False)
-    return figure(title, _source(scores), [bars], xaxis=across, yaxis=axis("tokens"))
+    x_axis = axis("place among the model's guesses", type="category", showgrid=False)
+    return figure(title, _source(scores), [bars], xaxis=x_axis, yaxis=axis("tokens"))
 
 
 def entropy(scores: Scores, unit: str) -> Figure:
+    """Draw each span's surprisal against its entropy."""
     points = _points(scores, unit)
     known = [point for point in points if point.entropy is not None]
     if len(known) > MOST_POINTS:  # dots that would lie on one another are drawn once
-        known = [*{(int((p.entropy or 0) * 4), int(p.value * 2)): p for p in known}.values()]
+        by_cell = {(int((point.entropy or 0) * 4), int(point.value * 2)): point for point in known}
+        known = list(by_cell.values())
     dots = {
         **_trace(known, "bits"),
         "type": "scatter",
@@ -79,7 +84,7 @@ OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 
 
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
-    """`kind` is `kl` or `change`."""
+    """Draw a comparison along the text. `kind` is `kl` or `change`."""
     scorers = [ModelIdentity.of(side) for side in result.sides]
     labels = labels_of(scorers)
     a, b = (
@@ -87,14 +92,22 @@ def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
         for scorer, side in zip(scorers, result.sides, strict=True)
     )
     sides = f"A and B: {a}" if a == b else f"A: {a} · B: {b}"
-    scale, source = (KL, sides) if kind == KL.key else (CHANGE, f"B minus A · {sides}")
-    values = ((n, span.text, getattr(span, kind)) for n, span in enumerate(result.changes(unit)))
-    points = [Point(*each) for each in values if each[2] is not None and math.isfinite(each[2])]
+    if kind == KL.key:
+        scale = KL
+        source = sides
+    else:
+        scale = CHANGE
+        source = f"B minus A · {sides}"
+    points = []
+    for position, span in enumerate(result.changes(unit)):
+        value = getattr(span, kind)
+        if value is not None and math.isfinite(value):
+            points.append(Point(position, span.text, value))
     return _along(f"{scale.name} along the text", source, points, scale.unit)
 
 
 def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figure:
-    """A short text gets a bar for each span. A long one gets a line through its peaks."""
+    """Draw a text as a bar for each span, or if it is long, a line through its peaks."""
     if len(points) <= MOST_BARS:
         named = points[:: math.ceil(len(points) / MOST_LABELS) or 1]
         ticks = {
@@ -103,15 +116,15 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
         }
         colours = [BLUE if point.value < 0 else ORANGE for point in points]
         bars = {**_trace(points, unit), "type": "bar", "marker": {"color": colours}}
-        across = axis("", tickangle=-55, showgrid=False, **ticks)
+        x_axis = axis("", tickangle=-55, showgrid=False, **ticks)
         return figure(
-            title, source, [bars], xaxis=across, yaxis=axis(unit, fixedrange=True), hovermode="x"
+            title, source, [bars], xaxis=x_axis, yaxis=axis(unit, fixedrange=True), hovermode="x"
         )
     parts = _stretches(points, MOST_POINTS)
     peaks = [max(part, key=lambda point: abs(point.value)) for part in parts]
     name = "each" if len(parts[0]) == 1 else f"the highest of {len(parts[0])}"
     line = {"type": "scatter", "mode": "lines"}
-    own = {**line, **_trace(peaks, unit), "name": name, "line": {"color": ORANGE, "width": 1}}
+    peak_line = {**line, **_trace(peaks, unit), "name": name, "line": {"color": ORANGE, "width": 1}}
     parts = _stretches(points, MEAN_POINTS)
     mean = {
         **line,
@@ -124,7 +137,7 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
     return figure(
         title,
         source,
-        [own | {"opacity": 0.6}, mean],
+        [peak_line | {"opacity": 0.6}, mean],
         xaxis=axis("token", showgrid=False),
         yaxis=axis(unit, rangemode="tozero", fixedrange=True),
         hovermode="x",
@@ -133,6 +146,7 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
 
 
 def _stretches(points: Sequence[Point], most: int) -> list[Sequence[Point]]:
+    """Cut the points into at most `most` stretches of one size."""
     size = math.ceil(len(points) / most)
     return [points[start : start + size] for start in range(0, len(points), size)]
 
@@ -149,9 +163,9 @@ def _trace(points: Sequence[Point], unit: str) -> dict[str, Any]:
 
 def _points(scores: Scores, unit: str) -> list[Point]:
     return [
-        Point(each.position, each.text, each.surprisal, each.value("entropy"))
-        for each in units_of(scores, unit)
-        if each.surprisal is not None and math.isfinite(each.surprisal)
+        Point(span.position, span.text, span.surprisal, span.value("entropy"))
+        for span in units_of(scores, unit)
+        if span.surprisal is not None and math.isfinite(span.surprisal)
     ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Never
 
 from components import serialize
-from components.runs import Asked, Shown, Views, text_of, views_of
+from components.runs import Payload, ViewFields, Views, text_of, views_of
 from inference.analyses.next import (
     FILTERS,
     NextOptions,
@@ -38,7 +38,7 @@ LABELS = {
 }
 # These change nothing, so that the bars start as the model's own.
 NEUTRAL = {"temperature": 1, "top_p": 1, "top_k": 0, "min_p": 0, "repetition_penalty": 1}
-USUAL_LENGTH, LONGEST = 40, 400  # tokens
+DEFAULT_LENGTH, MAX_LENGTH = 40, 400  # tokens
 
 
 class Guesses(NamedTuple):
@@ -54,94 +54,116 @@ def sliders(limits: Limits) -> list[dict[str, Any]]:
     """Describe the slot's sliders for its script."""
     described = []
     for name, label in LABELS.items():
-        about = Sampling.specs()[name].metadata
-        low, high, step = about["slider"]
-        start, help = NEUTRAL.get(name), about["help"]
+        metadata = Sampling.specs()[name].metadata
+        low, high, step = metadata["slider"]
+        start = NEUTRAL.get(name)
+        help = metadata["help"]
         if name == "max_new_tokens":
-            high = limits.capped("new_tokens", LONGEST)
-            start, help = min(USUAL_LENGTH, high), "The most tokens that Continue writes."
+            high = limits.capped("new_tokens", MAX_LENGTH)
+            start = min(DEFAULT_LENGTH, high)
+            help = "The most tokens that Continue writes."
         ranged = {"min": low, "max": high, "step": step, "start": start}
         described.append({"name": name, "label": label, "help": help, **ranged})
     return described
 
 
-def sampling_in(given: Mapping[str, Any]) -> Sampling:
+def sampling_in(values: Mapping[str, Any]) -> Sampling:
     """Read the sliders' values, which may come as text."""
     specs = Sampling.specs()
-    own = {name: parsed(name, specs[name], str(given[name])) for name in FILTERS if name in given}
-    return Sampling.of(NEUTRAL | own)
+    filters = {
+        name: parsed(name, specs[name], str(values[name])) for name in FILTERS if name in values
+    }
+    return Sampling.of(NEUTRAL | filters)
 
 
-def chances_of(found: NextTokens) -> Shown:
-    """Give the bars' lengths after sampling. The last is that of all other tokens."""
-    chances = [*(guess.after_sampling for guess in found.guesses), found.rest_after_sampling]
-    return {"chances": [serialize.short(each) for each in chances]}
+def chances_of(tokens: NextTokens) -> ViewFields:
+    """Return the bars' lengths after sampling. The last is that of all other tokens."""
+    chances = [
+        *(predict_next.after_sampling for predict_next in tokens.guesses),
+        tokens.rest_after_sampling,
+    ]
+    return {"chances": [serialize.short(chance) for chance in chances]}
 
 
 @rereads(times=2)
-def guess(
+def predict_next(
     job: Job, text: Scorable, context: Context, options: ScoreOptions, with_words: bool
 ) -> Analysis[Never, Guesses]:
+    """Find the likeliest tokens after a text, and the likeliest words if they are wanted."""
     prepared = open_text(job, text, context, options)
-    wanted = NextOptions(count=job.limits.capped("alternatives", NextOptions.count))
-    tokens, prediction = yield from tokens_after(prepared, wanted)
-    end, spelled = len(prepared.ids), job.tokenizer.vocabulary.bytes
-    endings = [each.id in job.info.end_ids or not spelled[each.id] for each in tokens.guesses]
+    next_options = NextOptions(count=job.limits.capped("alternatives", NextOptions.count))
+    tokens, prediction = yield from tokens_after(prepared, next_options)
+    end = len(prepared.ids)
+    token_bytes = job.tokenizer.vocabulary.bytes
+    endings = [
+        candidate.id in job.info.end_ids or not token_bytes[candidate.id]
+        for candidate in tokens.guesses
+    ]
     if not with_words:
         return Guesses(tokens, prediction, end, endings, None, [])
-    words = yield from words_after(prepared, wanted)
+    words = yield from words_after(prepared, next_options)
     space = prepared.space_before_a_word(end)
-    word_ids = [job.tokenizer.ids_of(space + each.text, False, True) for each in words.guesses]
+    word_ids = [
+        job.tokenizer.ids_of(space + candidate.text, False, True) for candidate in words.guesses
+    ]
     return Guesses(tokens, prediction, end, endings, words, word_ids)
 
 
-def show_guesses(limits: Limits, run: Run, asked: Asked, kept: StoredResults) -> Views:
-    """The logits are kept, so that a slider needs no pass of the model."""
-    options, sampling = (
-        limits.settings(ScoreOptions, asked["options"]),
-        sampling_in(asked["sliders"]),
-    )
-    arguments = text_of(asked), asked["context"], options, asked["unit"] == "word"
-    found = yield from views_of(run.perform(guess, asked["model"], *arguments))
-    tokens, words = found.tokens, found.words
-    kept.add(tokens)
-    kept.add_prediction(found.prediction)
+def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResults) -> Views:
+    """Show the bars of what comes next.
+
+    The logits are stored, so that moving a slider needs no forward pass.
+    """
+    options = limits.settings(ScoreOptions, payload["options"])
+    sampling = sampling_in(payload["sliders"])
+    arguments = text_of(payload), payload["context"], options, payload["unit"] == "word"
+    guesses = yield from views_of(run.perform(predict_next, payload["model"], *arguments))
+    tokens = guesses.tokens
+    words = guesses.words
+    results.add(tokens)
+    results.add_prediction(guesses.prediction)
     token_bars = [
-        {"text": each.text, "logprob": each.logprob, "ids": [] if is_ending else [each.id]}
-        for each, is_ending in zip(tokens.guesses, found.endings, strict=True)
+        {
+            "text": candidate.text,
+            "logprob": candidate.logprob,
+            "ids": [] if is_ending else [candidate.id],
+        }
+        for candidate, is_ending in zip(tokens.guesses, guesses.endings, strict=True)
     ]
-    shown = {
+    fields = {
         "text": tokens.text,
-        "position": found.position,
+        "position": guesses.position,
         "top_id": tokens.guesses[0].id,
         "entropy": tokens.entropy,
         "token": {"guesses": token_bars, "rest": tokens.rest, "notes": []},
-        **chances_of(tokens.under(sampling, found.prediction)),
+        **chances_of(tokens.under(sampling, guesses.prediction)),
     }
     if words:
-        kept.add(words)
+        results.add(words)
         word_bars = [
-            {**each.to_dict(), "ids": ids}
-            for each, ids in zip(words.guesses, found.word_ids, strict=True)
+            {**candidate.to_dict(), "ids": ids}
+            for candidate, ids in zip(words.guesses, guesses.word_ids, strict=True)
         ]
         notes = [note for note in words.notes if note not in tokens.notes]
-        shown["word"] = {"guesses": word_bars, "rest": words.rest, "notes": notes}
-    return shown
+        fields["word"] = {"guesses": word_bars, "rest": words.rest, "notes": notes}
+    return fields
 
 
-def show_continuation(limits: Limits, run: Run, asked: Asked, _: StoredResults) -> Views:
-    options, slices = limits.settings(ScoreOptions, asked["options"]), list[str]()
-    length = limits.settings(Sampling, {"max_new_tokens": asked["length"]}).max_new_tokens
+def show_continuation(limits: Limits, run: Run, payload: Payload, _: StoredResults) -> Views:
+    """Sample a continuation, with a view of its new tokens every so often."""
+    options = limits.settings(ScoreOptions, payload["options"])
+    slices: list[str] = []
+    length = limits.settings(Sampling, {"max_new_tokens": payload["length"]}).max_new_tokens
     sampling = replace(
-        sampling_in(asked["sliders"]), max_new_tokens=length, alternatives=options.alternatives
+        sampling_in(payload["sliders"]), max_new_tokens=length, alternatives=options.alternatives
     )
 
-    def draw(step: Progress[GeneratedToken]) -> Shown:
+    def draw(step: Progress[GeneratedToken]) -> ViewFields:
         if step.found:
             slices.append(serialize.pack_tokens(step.found, run.vocabulary))
         return {"slices": [*slices]}
 
-    arguments = text_of(asked), asked["context"], options, sampling
-    writing = run.perform(continue_text, asked["model"], *arguments)
+    arguments = text_of(payload), payload["context"], options, sampling
+    writing = run.perform(continue_text, payload["model"], *arguments)
     has_ended = yield from views_of(writing, draw, SECONDS_PER_VIEW)
     return {"has_ended": has_ended}

@@ -1,7 +1,7 @@
-"""Results as the table of `results.js` shows them, and what they come to."""
+"""Results as the table of `results/results.js` shows them, and what they come to."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from components import serialize
 from components.plots import means
@@ -18,27 +18,41 @@ from inference.results.scores import Pair, Scores, word_surprisal
 
 LONGEST_CELL = 200
 Named = dict[str, Any]
-Parts = tuple[Named, Named, Named]  # a row's verdicts, texts and figures, by their columns' names
+
+
+class Parts(NamedTuple):
+    """A row's cells, by their columns' names."""
+
+    verdict: Named
+    texts: Named
+    figures: Named
 
 
 class Entries:
+    """The maker of a table's rows, which also sums them up as they pass."""
+
     def __init__(self, by: str | None = None) -> None:
-        self._overview, self._scorers = Overview(by), dict[ModelIdentity, str]()
+        self._overview = Overview(by)
+        self._labels = dict[ModelIdentity, str]()
 
     def entry(self, result: Result) -> Named:
-        """A result's row in the table. Its first figure is the one whose distribution is shown."""
+        """Return a result's row. Its first figure is the one whose distribution is shown."""
         self._overview.add(result)
-        if (scorer := ModelIdentity.of(result)) not in self._scorers:
-            self._scorers = labels_of([*self._scorers, scorer])
-        first, (verdict, texts, figures) = result.sides[0], _parts(result)
+        scorer = ModelIdentity.of(result)
+        if scorer not in self._labels:
+            self._labels = labels_of([*self._labels, scorer])
+        first = result.sides[0]
+        verdict, texts, figures = _parts(result)
+        if result.fault:
+            figures = {}
         models = dict.fromkeys(side.model for side in result.sides)
         return {
             "model": plain(" and ".join(models), LONGEST_SUBTITLE),
-            "label": self._scorers[scorer],
+            "label": self._labels[scorer],
             "file": first.file,
             "number": first.row_number,
             "texts": {name: _cell(text) for name, text in texts.items()},
-            "figures": {} if result.fault else {n: serialize.short(v) for n, v in figures.items()},
+            "figures": {name: serialize.short(value) for name, value in figures.items()},
             "verdict": verdict,
             "sentence": first.item_text,
             "state": first.run_state,
@@ -48,11 +62,13 @@ class Entries:
         }
 
     def summed_up(self) -> Named:
-        accuracies = [each for each in self._overview.accuracies if each["accuracy"] is not None]
+        """Return the accuracies and the groups' means of all rows so far."""
+        accuracies = [row for row in self._overview.accuracies if row["accuracy"] is not None]
         return {"accuracies": accuracies, "conditions": conditions(self._overview.conditions)}
 
 
 def conditions(result: Conditions) -> list[Named]:
+    """Return a figure and its caption for each panel of means."""
     return [
         {"figure": serialize.to_json(means.draw(panel)), "caption": panel.caption}
         for panel in means.panels_of(result)
@@ -60,17 +76,20 @@ def conditions(result: Conditions) -> list[Named]:
 
 
 def opened(result: Result) -> Named:
-    """Give what is shown of the row that is picked."""
+    """Return what is shown of a row once it is picked."""
     if isinstance(result, Compared):
         return {"comparison": serialize.comparison(result)}
     if isinstance(result, RowChoices):
-        listed = [each.to_dict() | {"is_right": each is result.right} for each in result.choices]
-        return {"choices": listed, "prompt": result.text}
-    first, hosted = result.sides[0], None
+        choices = [
+            choice.to_dict() | {"is_right": choice is result.right} for choice in result.choices
+        ]
+        return {"choices": choices, "prompt": result.text}
+    first = result.sides[0]
+    hosted = None
     if first.settings.is_hosted:  # Compare keeps it whole, as the server's copy may go
         hosted = {"name": first.model, "text": first.text, "scores": to_json(first)}
     return {
-        "readings": [serialize.reading(each) for each in result.sides if isinstance(each, Scores)],
+        "readings": [serialize.reading(side) for side in result.sides if isinstance(side, Scores)],
         "hosted": hosted,
     }
 
@@ -79,34 +98,43 @@ def _parts(result: Any) -> Parts:
     if isinstance(result, Pair):
         bits = {"Good, bits": result.good.summary.bits, "Bad, bits": result.bad.summary.bits}
         texts = {"Good": title_of(result.good), "Bad": title_of(result.bad)}
-        return {"Prefers": result.preferred}, texts, {"Margin, bits": result.margin, **bits}
+        return Parts({"Prefers": result.preferred}, texts, {"Margin, bits": result.margin, **bits})
     if isinstance(result, Compared):
         return _of_comparison(result)
-    return _of_choices(result) if isinstance(result, RowChoices) else _of_scores(result)
+    if isinstance(result, RowChoices):
+        return _of_choices(result)
+    return _of_scores(result)
 
 
 def _of_scores(scores: Scores) -> Parts:
-    summary, name = scores.summary, "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
+    summary = scores.summary
+    name = "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
     figures = {
         "Bits per token": scores.bits_per_token,
         "Bits": summary.bits,
         name: summary.perplexity,
     }
-    if scores.is_target and (corrected := word_surprisal(scores)) is not None:
+    corrected = word_surprisal(scores) if scores.is_target else None
+    if corrected is not None:
         figures = {"Word surprisal": corrected, "Bits": summary.bits}
-    figures = figures if scores.ifd is None else {"IFD": scores.ifd, **figures}
-    figures |= {"Tokens": summary.scored_tokens}
-    figures |= {} if scores.is_target else {"Longest run": scores.longest_run}
-    return {}, _with_prompt(scores), figures
+    if scores.ifd is not None:
+        figures = {"IFD": scores.ifd, **figures}
+    figures["Tokens"] = summary.scored_tokens
+    if not scores.is_target:
+        figures["Longest run"] = scores.longest_run
+    return Parts({}, _with_prompt(scores), figures)
 
 
 def _with_prompt(scores: Scores) -> Named:
-    is_own = scores.turns or scores.cells_read[1:]  # a shared context would fill every row
-    return {**({"Prompt": prompt_of(scores)} if is_own else {}), "Text": title_of(scores)}
+    """Return a row's text, after its prompt if it has one of its own."""
+    has_own_prompt = scores.turns or scores.cells_read[1:]  # a shared context would fill every row
+    if has_own_prompt:
+        return {"Prompt": prompt_of(scores), "Text": title_of(scores)}
+    return {"Text": title_of(scores)}
 
 
 def _of_comparison(result: Compared) -> Parts:
-    (own,) = result.own_cells("text")
+    (cells,) = result.own_cells("text")
     names = {
         "mean_kl": "Mean KL",
         "change": "Change, bits",
@@ -115,16 +143,23 @@ def _of_comparison(result: Compared) -> Parts:
         "bits_b": "B, bits",
         "change_per_token": "Change per token",
     }
-    return {}, _with_prompt(result.a), {name: own[key] for key, name in names.items() if key in own}
+    figures = {name: cells[key] for key, name in names.items() if key in cells}
+    return Parts({}, _with_prompt(result.a), figures)
 
 
 def _of_choices(row: RowChoices) -> Parts:
-    verdict = {} if row.is_correct is None else {"Correct": "yes" if row.is_correct else "no"}
+    verdict = {}
+    if row.is_correct is not None:
+        verdict["Correct"] = "yes" if row.is_correct else "no"
     texts = {"Prompt": row.text, "Choice": row.best and row.best.text}
-    texts |= {} if row.answer is None else {"Answer": row.answer}
-    return verdict, texts, {"Share": row.best and row.best.share, "Coverage": row.coverage}
+    if row.answer is not None:
+        texts["Answer"] = row.answer
+    return Parts(verdict, texts, {"Share": row.best and row.best.share, "Coverage": row.coverage})
 
 
-def _cell(value: Any) -> str:
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
+def _cell(value: object) -> str:
+    """Write a value as a cell's text, cut short if it is long."""
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value)
     return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"

@@ -8,7 +8,7 @@ from components import assets, serialize, stored_example, widgets
 from components.controls import Controls, defaults_of, text_box
 from components.examples import CONTEXTS, TEXTS
 from components.questions.next import sliders
-from components.runs import Asked, Runs, Shown, Views, text_of, views_of
+from components.runs import Payload, Runs, ViewFields, Views, text_of, views_of
 from inference.analysis import Progress
 from inference.files.cell_values import SENTENCE_END
 from inference.results.tokens import Token
@@ -33,11 +33,12 @@ LABELS = {
 
 
 def build(service: Service) -> Runs:
+    """Build the tab, and return its runs."""
     placeholder = "Type any text, or just the start of one, or pick an example."
     text = text_box("Text to score", "text-to-score", hint=placeholder, rows=2)
     defaults = defaults_of(ScoreOptions, LABELS, service.limits)
-    reading = widgets.widget(
-        "surprise",
+    widget = widgets.widget(
+        "surprise/surprise.js",
         scales=assets.scales(),
         examples=dict(zip(TEXTS, LESSONS, strict=True)),
         stored=stored_example.read(),
@@ -52,25 +53,29 @@ def build(service: Service) -> Runs:
         with gr.Row():
             controls = Controls(ScoreOptions, LABELS, service.limits)
 
-    def work(run: Run, asked: Asked, kept: StoredResults) -> Views:
-        options, slices = controls.read(asked["settings"]), list[str]()
-        check_not_empty(asked["text"])
+    def work(run: Run, payload: Payload, results: StoredResults) -> Views:
+        """Score a text, with a view of its new tokens every so often."""
+        options = controls.read(payload["settings"])
+        slices: list[str] = []
+        check_not_empty(payload["text"])
 
-        def draw(step: Progress[Token]) -> Shown:
-            known = {"total": step.total, "options": asdict(options)}  # questions need the options
+        def draw(step: Progress[Token]) -> ViewFields:
+            fields = {"total": step.total, "options": asdict(options)}  # questions need the options
             if not step.found:
-                return known
+                return fields
             # The list only grows, so Gradio sends only its new part.
             slices.append(serialize.pack_tokens(step.found, run.vocabulary))
-            return {**known, "slices": [*slices]}
+            return {**fields, "slices": [*slices]}
 
-        scoring = run.perform(score, asked["model"], text_of(asked), asked["context"], options)
+        scoring = run.perform(
+            score, payload["model"], text_of(payload), payload["context"], options
+        )
         scores = yield from views_of(scoring, draw, SECONDS_PER_VIEW)
-        kept.add(scores)
+        results.add(scores)
         return {
             **serialize.totals(scores),
             "lesson": LESSONS.get((scores.text, str(scores.context))),
             "is_unfinished": not SENTENCE_END.search(scores.text.rstrip()),
         }
 
-    return Runs(service, "surprise", reading, work, LABELS)
+    return Runs(service, "surprise", widget, work, LABELS)

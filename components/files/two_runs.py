@@ -18,8 +18,13 @@ from inference.settings import ScoreOptions
 def two_runs(
     run: Run, models: tuple[str, str], sides: Sequence[Inputs], options: ScoreOptions
 ) -> Analysis[Any, None]:
-    """Two models that read the same texts also get their KL, if they can."""
-    a, b = (list(sides[n].entries()) for n in (0, -1))
+    """Compare two runs row by row.
+
+    Two models that score the same texts also get their KL, if they can. If they do not fit in
+    memory together, they take turns.
+    """
+    a = list(sides[0].entries())
+    b = list(sides[-1].entries())
     try:
         yield from run.perform(_in_step, models, a, b, len(sides) == 1, options)
     except NoRoomForBoth:
@@ -28,9 +33,15 @@ def two_runs(
 
 
 def _in_step(
-    job_a: Job, job_b: Job, a: list[Entry], b: list[Entry], are_same: bool, options: ScoreOptions
+    job_a: Job,
+    job_b: Job,
+    a: list[Entry],
+    b: list[Entry],
+    are_same_texts: bool,
+    options: ScoreOptions,
 ) -> Analysis[Any, None]:
-    if are_same and not why_no_divergence(job_a, job_b):
+    """Compare two runs with both models in memory."""
+    if are_same_texts and not why_no_divergence(job_a, job_b):
         return diverge_entries(job_a, job_b, a, len(a), options)
     first = score_entries(job_a, a, len(a), options)
     return compare_in_step(first, score_entries(job_b, b, len(b), options))

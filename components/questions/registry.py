@@ -1,0 +1,94 @@
+"""The questions that a script may ask about a text that is on the page."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from components import assets, serialize, widgets
+from components.plots import layers
+from components.questions.next import show_continuation, show_guesses
+from components.runs import Payload, Runs, ViewFields, Views, Work, text_of, views_of
+from inference.analyses.choices import checked_choices, choose_in_place
+from inference.analyses.doubts import doubts
+from inference.analyses.explanation import MOST_PASSES, Cause, explain
+from inference.analyses.leads import leads
+from inference.analyses.lens import Lens, lens
+from inference.analyses.suggestions import suggest
+from inference.analysis import Analysis, Progress
+from inference.errors import InputError
+from inference.records import Record
+from inference.serving.result_store import StoredResults
+from inference.serving.run import Run, Service
+from inference.settings import ScoreOptions
+
+MOST_WORDS = 32
+
+
+class Question(NamedTuple):
+    """An analysis, and how it meets the script that asks for it."""
+
+    analysis: Callable[..., Analysis[Any, Any]]  # of a job, a text, its context and the options
+    # Reads the analysis's further arguments from the payload. A question without any is about
+    # the whole text, and can be exported.
+    arguments: Callable[[Payload], tuple[Any, ...]] = lambda payload: ()
+    draw: Callable[[Any], ViewFields] = Record.to_dict  # turns the result into the last view
+
+
+def _choices_arguments(payload: Payload) -> tuple[int | None, list[str]]:
+    typed = checked_choices(payload["choices"])
+    if len(typed) > MOST_WORDS:
+        raise InputError(f"The page takes {MOST_WORDS} lines at most; for more, use Python.")
+    return payload["index"], typed
+
+
+def _why_arguments(payload: Payload) -> tuple[int, Cause | None]:
+    return payload["index"], payload["within"] and Cause(**payload["within"])
+
+
+def _draw_lens(result: Lens) -> ViewFields:
+    figures = [layers.ranks(result, index) for index in range(len(result.layers[0].tokens))]
+    return {
+        "first": result.first_token,
+        "layers": [serialize.pack_tokens(layer.tokens) for layer in result.layers],
+        "figures": serialize.to_json(figures),
+    }
+
+
+QUESTIONS = {
+    "why": Question(explain, _why_arguments),
+    "lens": Question(lens, lambda payload: (payload["index"],), _draw_lens),
+    "leads": Question(leads, lambda payload: (payload["index"],)),
+    "doubts": Question(doubts, lambda payload: (frozenset(payload["given"]),)),
+    "choices": Question(choose_in_place, _choices_arguments),
+    "suggestions": Question(suggest),
+}
+
+
+def build(service: Service) -> list[Runs]:
+    """Build a hidden widget for each question, through which scripts ask it."""
+
+    def work(question: Question, run: Run, payload: Payload, results: StoredResults) -> Views:
+        options = service.limits.settings(ScoreOptions, payload["options"])
+        parts: list[ViewFields] = []
+
+        def draw(step: Progress[Record]) -> ViewFields:
+            parts.extend(part.to_dict() for part in step.found)
+            return {"found": [*parts], "done": step.done, "total": step.total}
+
+        further_arguments = question.arguments(payload)
+        arguments = text_of(payload), payload["context"], options, *further_arguments
+        answering = run.perform(question.analysis, payload["model"], *arguments)
+        result = yield from views_of(answering, draw)
+        if not further_arguments:
+            results.add(result)
+        return question.draw(result)
+
+    def runs(name: str, question_work: Work) -> Runs:
+        widget = widgets.widget("questions/channel.js", question=name, colours=assets.lens_scale())
+        return Runs(service, name, widget, question_work)
+
+    widgets.widget("questions/why.js", most=MOST_PASSES, change=assets.compared_scales()["change"])
+    works: dict[str, Work] = {name: partial(work, question) for name, question in QUESTIONS.items()}
+    works["next"] = partial(show_guesses, service.limits)
+    works["continue"] = partial(show_continuation, service.limits)
+    return [runs(name, question_work) for name, question_work in works.items()]
