@@ -121,7 +121,7 @@ class Runs:
                     yield fields
                     view = next(views)
                     run.cancel.check()
-                    fields = {**fields, **view.shown, "state": view.state}
+                    fields = {**fields, **view.fields, "state": view.state}
             except StopIteration as end:
                 ending = {**end.value, "state": "done"}
             except Stopped:

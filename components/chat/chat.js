@@ -22,7 +22,8 @@ export function mount(widget) {
   const { element, props } = widget;
   const part = partsOf(element);
   const box = part("message");
-  drawLegend(part("legend"), props.scale_of_reply);
+  const legend = part("legend"); // found before the welcome draws a legend of its own
+  drawLegend(legend, props.scale_of_reply);
 
   // The tab's parts reach the open conversation, and one another, through this object.
   const chat = { conversation: newConversation(), switchTo, redraw, drawControls };
@@ -53,7 +54,7 @@ export function mount(widget) {
     chat.transcript.draw(chat.conversation, looksInside);
     inspector.reset();
     part("inspector").hidden = !looksInside;
-    part("legend").hidden = !looksInside || !chat.conversation.turns.length;
+    legend.hidden = !looksInside || !chat.conversation.turns.length;
     part("first-words").hidden = !looksInside && !part("first-words").value;
     drawControls();
   }
