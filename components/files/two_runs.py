@@ -1,0 +1,47 @@
+"""Two runs over the same files: under two models, or two contexts or system prompts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from inference.analyses.comparison import compare_in_step, compare_runs
+from inference.analyses.divergence import diverge_entries, why_no_divergence
+from inference.analysis import Analysis
+from inference.errors import NoRoomForBoth
+from inference.files.entry import Entry
+from inference.files.inputs import Inputs
+from inference.job import Job
+from inference.scoring.per_entry import score_entries
+from inference.serving.run import Run
+from inference.settings import ScoreOptions
+
+
+def two_runs(
+    run: Run, models: tuple[str, str], sides: Sequence[Inputs], options: ScoreOptions
+) -> Analysis[Any, None]:
+    """Compare two runs row by row.
+
+    Two models that score the same texts also get their KL, if they can. If they do not fit in
+    memory together, they take turns.
+    """
+    a = list(sides[0].entries())
+    b = list(sides[-1].entries())
+    try:
+        yield from run.perform(_in_step, models, a, b, len(sides) == 1, options)
+    except NoRoomForBoth:
+        first = run.perform(score_entries, models[0], a, len(a), options)
+        yield from compare_runs(first, run.perform(score_entries, models[1], b, len(b), options))
+
+
+def _in_step(
+    job_a: Job,
+    job_b: Job,
+    a: list[Entry],
+    b: list[Entry],
+    are_same_texts: bool,
+    options: ScoreOptions,
+) -> Analysis[Any, None]:
+    """Compare two runs with both models in memory."""
+    if are_same_texts and not why_no_divergence(job_a, job_b):
+        return diverge_entries(job_a, job_b, a, len(a), options)
+    first = score_entries(job_a, a, len(a), options)
+    return compare_in_step(first, score_entries(job_b, b, len(b), options))
