@@ -1,4 +1,4 @@
-"""Talking to a vLLM server: its key, retries, and a sentence for each way it can fail."""
+"""The HTTP client of a vLLM server: its key, retries, and a message for each way it can fail."""
 
 import asyncio
 import json
@@ -14,17 +14,27 @@ from inference.settings import VARIABLE_PREFIX
 
 KEY_VARIABLES = (f"{VARIABLE_PREFIX}VLLM_KEY", "VLLM_API_KEY")
 CONNECT_SECONDS = 5
-RETRY_SECONDS = (0.5, 1.0, 2.0)
-LONGEST_RETRY_SECONDS = 10
+RETRY_SECONDS = (0.5, 1.0, 2.0)  # the pause before each retry
+MAX_RETRY_SECONDS = 10  # whatever the server asks for
+MAX_REASON_LENGTH = 300  # of the server's own words in a message
 NOT_VLLM = "The server at `vllm_url` does not answer as vLLM does; check the address."
 BROKE_OFF = "The vLLM server broke off its answer; try again."
+# What is raised when a response lacks the structure that it should have.
+PARSING_ERRORS = (ValueError, LookupError, TypeError, AttributeError)
+
+Json = Any  # a parsed body
 
 
 class Connection:
-    """Messages reach visitors, so they hold neither the key nor the address."""
+    """Sends HTTP requests to one vLLM server.
+
+    Its error messages reach visitors, so they hold neither the key nor the address.
+    """
 
     def __init__(self, url: str, timeout: float) -> None:
-        self._url, self._timeout, self._key = _checked_url(url), timeout, _read_key()
+        self._url = _checked_url(url)
+        self._timeout = timeout
+        self._key = _read_key()
 
     def connect(self) -> httpx.AsyncClient:
         return httpx.AsyncClient(
@@ -35,35 +45,41 @@ class Connection:
             limits=httpx.Limits(max_connections=None),
         )
 
-    async def ask(self, client: httpx.AsyncClient, path: str, body: Any = None) -> Any:
+    async def ask(self, client: httpx.AsyncClient, path: str, body: Json = None) -> Json:
+        """Return the JSON that the server responds with. Without a `body`, the request is a GET."""
         async with self._response(client, path, body) as response:
             return json.loads(await response.aread())
 
     async def stream(
-        self, client: httpx.AsyncClient, path: str, body: Any
-    ) -> AsyncGenerator[Any, None]:
+        self, client: httpx.AsyncClient, path: str, body: Json
+    ) -> AsyncGenerator[Json, None]:
+        """Yield the JSON of each server-sent event of a streamed response."""
         async with self._response(client, path, {**body, "stream": True}) as response:
             # Not `aiter_lines`, which also cuts at the line separators inside a token's text.
             unfinished = b""
             async for chunk in response.aiter_bytes():
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for data in (line[5:].strip() for line in lines if line.startswith(b"data:")):
+                for line in lines:
+                    if not line.startswith(b"data:"):
+                        continue
+                    data = line.removeprefix(b"data:").strip()
                     if data == b"[DONE]":
                         return
-                    if "error" in (event := json.loads(data)):
-                        why = self._reason(data)
-                        raise Unavailable(f"The vLLM server failed midway ({why}); try again.")
+                    event = json.loads(data)
+                    if "error" in event:
+                        reason = self._reason(data)
+                        raise Unavailable(f"The vLLM server failed midway ({reason}); try again.")
                     yield event
         raise Unavailable(BROKE_OFF)
 
     @asynccontextmanager
     async def _response(
-        self, client: httpx.AsyncClient, path: str, body: Any
+        self, client: httpx.AsyncClient, path: str, body: Json
     ) -> AsyncIterator[httpx.Response]:
-        """Send a request, with retries. Once an answer has begun, it is never asked for again."""
+        """Send a request, with retries. Once a response has begun, it is never retried."""
         request = client.build_request("GET" if body is None else "POST", path, json=body)
         with self._explained_failures():
-            for pause in (*RETRY_SECONDS, None):
+            for pause in (*RETRY_SECONDS, None):  # None marks the last try
                 try:
                     response = await client.send(request, stream=True)
                 except (httpx.NetworkError, httpx.RemoteProtocolError):
@@ -78,15 +94,17 @@ class Connection:
                     reason = self._reason(await response.aread())
                 finally:
                     await response.aclose()
-                if pause is None or not (response.status_code == 429 or response.is_server_error):
-                    raise _refusal(response.status_code, reason)
-                asked = response.headers.get("Retry-After", "")
-                await asyncio.sleep(
-                    min(int(asked), LONGEST_RETRY_SECONDS) if asked.isdecimal() else pause
-                )
+                is_temporary = response.status_code == 429 or response.is_server_error
+                if pause is None or not is_temporary:
+                    raise _error_for_status(response.status_code, reason)
+                retry_after = response.headers.get("Retry-After", "")
+                if retry_after.isdecimal():
+                    pause = min(int(retry_after), MAX_RETRY_SECONDS)
+                await asyncio.sleep(pause)
 
     @contextmanager
     def _explained_failures(self) -> Iterator[None]:
+        """Turn httpx's errors into `Unavailable`, with a message that says what to do."""
         # `from None`: a library's error may quote the request's headers.
         try:
             yield
@@ -103,27 +121,30 @@ class Connection:
             raise Unavailable(BROKE_OFF) from None
 
     def _reason(self, body: bytes) -> str:
+        """Return the server's own message from an error's body, shortened and without the key."""
         try:
             error = json.loads(body)
             error = error.get("error", error)
             text = error if isinstance(error, str) else str(error["message"])
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except PARSING_ERRORS:
             return "it gave no reason"
-        return (text.replace(self._key, "[key]") if self._key else text)[:300].rstrip(". ")
+        if self._key:
+            text = text.replace(self._key, "[key]")
+        return text[:MAX_REASON_LENGTH].rstrip(". ")
 
 
 @contextmanager
 def expecting_vllm() -> Iterator[None]:
-    """Turn any failure to pick a reply apart into the message that this is not a vLLM server."""
+    """Turn any failure to parse a response into the message that this is not a vLLM server."""
     try:
         yield
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except PARSING_ERRORS:
         raise Unavailable(NOT_VLLM) from None
 
 
-def _refusal(status: int, reason: str) -> InputError:
+def _error_for_status(status: int, reason: str) -> InputError:
     if status in (401, 403):
         return Unavailable(f"The vLLM server wants another key; set it as {KEY_VARIABLES[0]}.")
     if status in (400, 413, 422):
@@ -139,6 +160,7 @@ def _refusal(status: int, reason: str) -> InputError:
 
 
 def _checked_url(url: str) -> str:
+    """Return the server's base address, or refuse one that is invalid or holds a password."""
     try:
         parsed = httpx.URL(url)
     except httpx.InvalidURL:
@@ -151,6 +173,7 @@ def _checked_url(url: str) -> str:
 
 
 def _read_key() -> str:
+    """Return the API key from the environment, or an empty string if none is set."""
     for variable in KEY_VARIABLES:
         key = os.environ.get(variable, "").strip()
         if not (key.isascii() and key.isprintable()):

@@ -1,17 +1,17 @@
-"""A model that a vLLM server runs. Only its tokenizer and configuration are loaded here."""
+"""Finds and checks a vLLM server's model. Only its tokenizer and configuration are loaded here."""
 
 import asyncio
 import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from transformers import GenerationConfig
 
 from inference.backends.protocol import BackendInfo, Request
 from inference.backends.vllm import wire_format
-from inference.backends.vllm.connection import Connection, expecting_vllm
+from inference.backends.vllm.connection import Connection, Json, expecting_vllm
 from inference.backends.vllm.vllm_backend import VllmBackend
 from inference.errors import InputError, Unavailable
 from inference.hub.generation_config import end_ids, published_sampling
@@ -20,7 +20,10 @@ from inference.hub.tokenizer_files import load_tokenizer
 from inference.settings import LoadOptions, Sampling
 from inference.text.tokenizer import Tokenizer
 
-SERVERS_OWN = (
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig
+
+OPTIONS_SET_BY_SERVER = (
     "precision",
     "device",
     "quantize",
@@ -30,10 +33,13 @@ SERVERS_OWN = (
     "gguf",
     "engine",
 )
-PROBE = "The 2 owls hunt at dusk,\n  naïvely: 世界 🦔"
+PROBE = "The 2 owls hunt at dusk,\n  naïvely: 世界 🦔"  # tells tokenizers apart
+FALLBACK_TOP_COUNT = 5  # for a server that refuses to list `TOP_COUNT` tokens
+MAX_TOTAL_PROBABILITY = 1.001  # allows for rounding
 
 
 def served_models(options: LoadOptions) -> dict[str, LoadOptions]:
+    """Return the options for each model that the server runs, by the model's name."""
     if options.vllm_model:
         return {options.vllm_model: options}
     server = Connection(options.vllm_url or "", options.vllm_timeout)
@@ -43,49 +49,54 @@ def served_models(options: LoadOptions) -> dict[str, LoadOptions]:
 
 
 def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
-    for name in SERVERS_OWN:
+    """Connect to the server's model, and load the tokenizer that belongs to it."""
+    for name in OPTIONS_SET_BY_SERVER:
         if getattr(options, name) != LoadOptions.specs()[name].default:
             raise InputError(f"The vLLM server decides `{name}` itself; leave it out here.", name)
     server = Connection(options.vllm_url or "", options.vllm_timeout)
     with expecting_vllm():
         card = _choose_card(options, _ask(server, "/v1/models")["data"])
-        # vLLM reads no prompt without room for one more token.
-        served, context_length = card["id"], card["max_model_len"] - 1
-    is_alias = options.model in ("", served)
-    local = replace(options, model=card.get("root") or served) if is_alias else options
+        served_name = card["id"]
+        # vLLM refuses a prompt after which one more token would not fit.
+        context_length = card["max_model_len"] - 1
+    local_options = options
+    if options.model in ("", served_name):  # the server's name may be an alias, which the Hub lacks
+        local_options = replace(options, model=card.get("root") or served_name)
     try:
-        source = find_source(local)
+        source = find_source(local_options)
     except InputError as error:
         raise InputError(
             f"{error} Its tokenizer is needed here: give its Hub name or folder as `model`, and "
-            f"{served} as `vllm_model`."
+            f"{served_name} as `vllm_model`."
         ) from error
-    tokenizer = load_tokenizer(local, source)
-    size = source.config.get_text_config().vocab_size
-    published = _generation_config(local, source)
+    tokenizer = load_tokenizer(local_options, source)
+    vocabulary_size = source.config.get_text_config().vocab_size
+    generation_config = _generation_config(local_options, source)
     info = BackendInfo(
         name="vllm",
-        adapter=served if card.get("parent") else None,
+        adapter=served_name if card.get("parent") else None,
         device="vLLM server",
         engine="vllm",
         can_search=False,
         has_whole_distribution=False,
         context_length=context_length,
-        vocabulary_size=size,
-        end_ids=end_ids(published, tokenizer, source, size),
-        sampling=published_sampling(published),
-        model=options.model or served,
-        version=ascii([served, card.get("root"), context_length]),
+        vocabulary_size=vocabulary_size,
+        end_ids=end_ids(generation_config, tokenizer, source, vocabulary_size),
+        sampling=published_sampling(generation_config),
+        model=options.model or served_name,
+        version=ascii([served_name, card.get("root"), context_length]),
         description="A vLLM server runs the model.",
     )
     with expecting_vllm():
-        _check_tokenizer(server, served, tokenizer, local.model)
-        top_count = _top_count(server, served, tokenizer)
-    return tokenizer, VllmBackend(info, server, served, top_count)
+        _check_tokenizer(server, served_name, tokenizer, local_options.model)
+        top_count = _top_count(server, served_name, tokenizer)
+    return tokenizer, VllmBackend(info, server, served_name, top_count)
 
 
-def _ask(server: Connection, path: str, body: Any = None) -> Any:
-    async def ask() -> Any:
+def _ask(server: Connection, path: str, body: Json = None) -> Json:
+    """Send one request, and block until its response has come."""
+
+    async def ask() -> Json:
         async with server.connect() as client:
             return await server.ask(client, path, body)
 
@@ -93,58 +104,74 @@ def _ask(server: Connection, path: str, body: Any = None) -> Any:
         return thread.submit(asyncio.run, ask()).result()
 
 
-def _choose_card(options: LoadOptions, cards: list[Any]) -> Any:
-    wanted = options.vllm_model or options.model or cards[0]["id"]
-    card = next((each for key in ("id", "root") for each in cards if each.get(key) == wanted), None)
+def _choose_card(options: LoadOptions, cards: list[Json]) -> Json:
+    """Pick the model that the options name from the server's list at /v1/models."""
+    name = options.vllm_model or options.model or cards[0]["id"]
+    card = _find_card(cards, "id", name) or _find_card(cards, "root", name)
     if card is None:
-        names = ", ".join(each["id"] for each in cards)
+        served_names = ", ".join(other["id"] for other in cards)
         raise InputError(
-            f"The vLLM server runs {names}, not {wanted}; leave out `model`, or give the server's "
-            "name for it as `vllm_model`."
+            f"The vLLM server runs {served_names}, not {name}; leave out `model`, or give the "
+            "server's name for it as `vllm_model`."
         )
     # An adapter has the tokenizer and the context of the model beneath it.
-    base = next((each for each in cards if each["id"] == card.get("parent")), card)
+    base = next((other for other in cards if other["id"] == card.get("parent")), card)
     return {**card, "root": base.get("root"), "max_model_len": base["max_model_len"]}
 
 
-def _generation_config(options: LoadOptions, source: Source) -> Any:
+def _find_card(cards: list[Json], key: str, value: str) -> Json | None:
+    return next((card for card in cards if card.get(key) == value), None)
+
+
+def _generation_config(
+    options: LoadOptions, source: Source
+) -> "GenerationConfig | PretrainedConfig":
     with suppress(OSError):  # many models have none
         return GenerationConfig.from_pretrained(options.model, revision=source.commit)
     return source.config.get_text_config()
 
 
-def _check_tokenizer(server: Connection, served: str, tokenizer: Tokenizer, name: str) -> None:
-    body = {"model": served, "prompt": PROBE, "add_special_tokens": False}
+def _check_tokenizer(server: Connection, served_name: str, tokenizer: Tokenizer, name: str) -> None:
+    """Refuse a local tokenizer that encodes a probe text otherwise than the server does."""
+    body = {"model": served_name, "prompt": PROBE, "add_special_tokens": False}
     try:
-        theirs = _ask(server, "/tokenize", body)["tokens"]
+        server_ids = _ask(server, "/tokenize", body)["tokens"]
     except InputError:  # a gateway may pass on nothing but /v1
         return
-    if theirs != tokenizer.encode(PROBE):
+    if server_ids != tokenizer.encode(PROBE):
         raise InputError(
             f"The vLLM server tokenises otherwise than {name}; give the model that it runs as "
             "`model`, at the same `revision`."
         )
 
 
-def _top_count(server: Connection, served: str, tokenizer: Tokenizer) -> int:
-    """How many of the likeliest tokens the server lists. Their numbers must be the model's own."""
+def _top_count(server: Connection, served_name: str, tokenizer: Tokenizer) -> int:
+    """Find out how many of the likeliest tokens the server lists, and check their numbers."""
     ids = tuple(tokenizer.encode(PROBE)[:1])
     request = Request(ids, len(ids), Sampling(max_new_tokens=1, temperature=1, top_k=1, seed=0))
-    for count in (wire_format.TOP_COUNT, 5):
+    for count in (wire_format.TOP_COUNT, FALLBACK_TOP_COUNT):
+        body = wire_format.completion_body(request, served_name, count, None)
         try:
-            reply = _ask(
-                server, wire_format.PATH, wire_format.completion(request, served, count, None)
-            )
+            response = _ask(server, wire_format.PATH, body)
         except InputError as error:
-            if isinstance(error, Unavailable) or count < wire_format.TOP_COUNT:
+            if isinstance(error, Unavailable) or count == FALLBACK_TOP_COUNT:
                 raise
             continue
-        values = wire_format.sampled_positions(reply)[0].logprobs.values()
-        # Logits would add up to more than 1; after top-k, all but one would be impossible.
-        if min(values) == -math.inf or max(values) > 0 or sum(map(math.exp, values)) > 1.001:
-            raise InputError(
-                "The vLLM server does not give the model's own log-probabilities; start it with "
-                "--logprobs-mode raw_logprobs."
-            )
+        _check_raw_logprobs(wire_format.sampled_positions(response)[0])
         break
     return count
+
+
+def _check_raw_logprobs(position: wire_format.Position) -> None:
+    """Refuse a server that returns logits, or log-probabilities from after its sampler."""
+    logprobs = position.logprobs.values()
+    # After top-k, all but one would be impossible. Logits would add up to more than 1.
+    if (
+        min(logprobs) == -math.inf
+        or max(logprobs) > 0
+        or sum(map(math.exp, logprobs)) > MAX_TOTAL_PROBABILITY
+    ):
+        raise InputError(
+            "The vLLM server does not give the model's own log-probabilities; start it with "
+            "--logprobs-mode raw_logprobs."
+        )

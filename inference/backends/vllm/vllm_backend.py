@@ -1,9 +1,8 @@
-"""Requests go out together from one thread, which lives while there are any."""
+"""Sends requests to a vLLM server concurrently, from one thread that lives while there are any."""
 
 import asyncio
 import threading
 from contextlib import aclosing
-from typing import Any
 
 import httpx
 
@@ -16,134 +15,173 @@ from inference.backends.protocol import (
     Stream,
 )
 from inference.backends.vllm import wire_format
-from inference.backends.vllm.connection import BROKE_OFF, Connection, expecting_vllm
+from inference.backends.vllm.connection import BROKE_OFF, Connection, Json, expecting_vllm
 from inference.backends.vllm.wire_format import PATH, Position
 from inference.errors import Unavailable
 
-MOST_REQUESTS = 256  # each holds a connection or two, and systems limit those
-POLL_SECONDS = 0.01  # a `Cancel` can only be looked at
-LINGER_POLLS = 100  # so that one request after another reuses the connection
+MAX_REQUESTS = 256  # each holds a connection or two, and systems limit those
+POLL_SECONDS = 0.01  # a `Cancel` cannot be awaited, so it is polled
+MAX_IDLE_POLLS = 100  # so that one request after another reuses the connection
+
+PositionQueue = asyncio.Queue[list[Position] | None]  # None marks the end of a stream
 
 
 class VllmBackend:
     def __init__(self, info: BackendInfo, server: Connection, model: str, top_count: int) -> None:
         self.info = info
-        self._server, self._model, self._top_count = server, model, top_count
+        self._server = server
+        self._model = model  # the server's name for it
+        self._top_count = top_count  # how many of the likeliest tokens the server lists
         self._lock = threading.Lock()
-        self._new: list[PendingRequest] = []
+        self._submitted: list[PendingRequest] = []
         self._running: dict[PendingRequest, asyncio.Task[None]] = {}
         self._thread: threading.Thread | None = None
-        self._tokens_read = self._tokens_written = 0
+        self._tokens_read = 0
+        self._tokens_written = 0
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
-        order = PendingRequest(request, cancel)
-        if order.cancelled:
-            return Stream(order)
+        pending = PendingRequest(request, cancel)
+        if pending.cancelled:
+            return Stream(pending)
         with self._lock:
-            self._new.append(order)
-            if not (self._thread and self._thread.is_alive()):  # as after a fork
+            self._submitted.append(pending)
+            if self._thread is None or not self._thread.is_alive():  # it is dead after a fork
                 self._thread = threading.Thread(
                     target=asyncio.run, args=[self._dispatch()], name="vllm", daemon=True
                 )
                 self._thread.start()
-        return Stream(order)
+        return Stream(pending)
 
     def stop(self) -> None:
-        """The weights are in another process."""
+        """Do nothing, because the weights are in another process."""
 
     def activity(self) -> Activity:
-        under_way = len(self._new) + len(self._running)
+        under_way = len(self._submitted) + len(self._running)
         return Activity(under_way, self._tokens_read, self._tokens_written)
 
     async def _dispatch(self) -> None:
+        """Start a task for each new request, and cancel stopped ones. Return when long idle."""
         async with self._server.connect() as client:
-            idle_polls, places = 0, asyncio.Semaphore(MOST_REQUESTS)
+            idle_polls = 0
+            slots = asyncio.Semaphore(MAX_REQUESTS)
             while True:
                 with self._lock:
-                    for order in self._new:
-                        self._running[order] = asyncio.create_task(
-                            self._serve(client, places, order)
+                    for pending in self._submitted:
+                        self._running[pending] = asyncio.create_task(
+                            self._serve(client, slots, pending)
                         )
-                    self._new.clear()
+                    self._submitted.clear()
                     idle_polls = 0 if self._running else idle_polls + 1
-                    if idle_polls > LINGER_POLLS:
+                    if idle_polls > MAX_IDLE_POLLS:
                         self._thread = None
                         return
                 await asyncio.sleep(POLL_SECONDS)
-                for order, task in list(self._running.items()):
+                for pending, task in list(self._running.items()):
                     if task.done():
-                        del self._running[order]
-                        order.outbox.put(None)
-                    elif order.cancelled and not task.cancelling():
+                        del self._running[pending]
+                        pending.outbox.put(None)
+                    elif pending.cancelled and not task.cancelling():
                         task.cancel()  # vLLM drops a request whose connection closes
 
     async def _serve(
-        self, client: httpx.AsyncClient, places: asyncio.Semaphore, order: PendingRequest
+        self, client: httpx.AsyncClient, slots: asyncio.Semaphore, pending: PendingRequest
     ) -> None:
+        """Run a request once a slot is free, and end its outbox with its error or None."""
         try:
-            async with places:
+            async with slots:
                 with expecting_vllm():
-                    await self._read_and_write(client, order)
+                    await self._run_request(client, pending)
         except Exception as error:
-            order.outbox.put(error)
-        order.outbox.put(None)
+            pending.outbox.put(error)
+        pending.outbox.put(None)
 
-    async def _read_and_write(self, client: httpx.AsyncClient, order: PendingRequest) -> None:
-        request, sampling = order.request, order.request.sampling
+    async def _run_request(self, client: httpx.AsyncClient, pending: PendingRequest) -> None:
+        """Deliver the stats of the prompt's tokens, if any are wanted, and then of the new ones."""
+        request = pending.request
+        sampling = request.sampling
         top_count = max(self._top_count, sampling.alternatives)
-        salt = order.cancel.cache_salt
-        body = wire_format.completion(request, self._model, top_count, salt)
-        ids = list(request.ids)
+        body = wire_format.completion_body(
+            request, self._model, top_count, pending.cancel.cache_salt
+        )
+        ids = list(request.ids)  # grows by each new token
 
-        def deliver(positions: list[Position]) -> None:
-            if positions:
-                order.outbox.put(wire_format.to_token_stats(positions, sampling))
-            if request.is_reply:
-                self._tokens_written += sum(each.is_sampled for each in positions)
-
-        async def ranked(positions: list[Position]) -> list[Position]:
-            """A stream has no ranks, so a token beyond the top is scored as part of a prompt."""
-            ids.extend(each.id for each in positions)
-            if not sampling.true_ranks or all(each.is_in_top for each in positions):
-                return positions
-            asked = wire_format.completion(Request.to_score(tuple(ids), 1, 0), self._model, 0, salt)
-            reply = await self._server.ask(client, PATH, {**asked, "prompt_logprobs": 0})
-            scored = wire_format.given_positions(ids, len(ids) - len(positions), reply)
-            return [a._replace(rank=b.rank) for a, b in zip(positions, scored, strict=True)]
+        async def deliver_sampled(positions: list[Position]) -> None:
+            ids.extend(position.id for position in positions)
+            if sampling.true_ranks and not all(position.is_in_top for position in positions):
+                positions = await self._with_ranks(
+                    client, positions, ids, pending.cancel.cache_salt
+                )
+            self._deliver(pending, positions)
 
         self._tokens_read += len(ids)
         if request.first < len(ids):  # a prompt's numbers cannot be streamed
-            whole = {**body, "max_tokens": 1, "prompt_logprobs": top_count}
-            reply = await self._server.ask(client, PATH, whole)
-            deliver(wire_format.given_positions(ids, request.first, reply))
+            scoring_body = {**body, "max_tokens": 1, "prompt_logprobs": top_count}
+            response = await self._server.ask(client, PATH, scoring_body)
+            self._deliver(pending, wire_format.prompt_positions(ids, request.first, response))
             if sampling.max_new_tokens == 1:
-                deliver(await ranked(wire_format.sampled_positions(reply)))
+                await deliver_sampled(wire_format.sampled_positions(response))
                 return
 
-        # The stream is read meanwhile, so that one question can settle many ranks.
-        arrived: asyncio.Queue[list[Position] | None] = asyncio.Queue()
-        listening = asyncio.create_task(self._listen(client, body, arrived))
+        # Another task reads the stream meanwhile, so that one request for ranks can settle many.
+        received: PositionQueue = asyncio.Queue()
+        receiving = asyncio.create_task(self._receive_stream(client, body, received))
         try:
-            while True:
-                batches = [await arrived.get()]
-                batches += [arrived.get_nowait() for _ in range(arrived.qsize())]
-                deliver(await ranked([each for batch in batches for each in batch or ()]))
-                if batches[-1] is None:
-                    break
-            await listening
+            has_ended = False
+            while not has_ended:
+                positions, has_ended = await _take_all(received)
+                await deliver_sampled(positions)
+            await receiving  # raises the stream's error, if it had one
         finally:
-            listening.cancel()
-            await asyncio.gather(listening, return_exceptions=True)
-        written = ids[len(request.ids) :]
-        if len(written) < sampling.max_new_tokens and request.end_ids.isdisjoint(written[-1:]):
+            receiving.cancel()
+            await asyncio.gather(receiving, return_exceptions=True)
+
+        new_ids = ids[len(request.ids) :]
+        has_end_token = bool(new_ids) and new_ids[-1] in request.end_ids
+        if len(new_ids) < sampling.max_new_tokens and not has_end_token:
             raise Unavailable(BROKE_OFF)
 
-    async def _listen(
-        self, client: httpx.AsyncClient, body: Any, arrived: asyncio.Queue[list[Position] | None]
+    def _deliver(self, pending: PendingRequest, positions: list[Position]) -> None:
+        request = pending.request
+        if positions:
+            pending.outbox.put(wire_format.to_token_stats(positions, request.sampling))
+        if request.is_reply:
+            self._tokens_written += sum(position.is_sampled for position in positions)
+
+    async def _with_ranks(
+        self, client: httpx.AsyncClient, positions: list[Position], ids: list[int], salt: str | None
+    ) -> list[Position]:
+        """Fill in the ranks of sampled `positions`, which are the last of `ids`.
+
+        A stream has no ranks, so the tokens are scored again as part of a prompt.
+        """
+        request = Request.to_score(tuple(ids), 1, 0)
+        body = wire_format.completion_body(request, self._model, 0, salt)
+        response = await self._server.ask(client, PATH, {**body, "prompt_logprobs": 0})
+        rescored = wire_format.prompt_positions(ids, len(ids) - len(positions), response)
+        return [
+            position._replace(rank=scored.rank)
+            for position, scored in zip(positions, rescored, strict=True)
+        ]
+
+    async def _receive_stream(
+        self, client: httpx.AsyncClient, body: Json, received: PositionQueue
     ) -> None:
+        """Put the positions of each streamed event in `received`, and None after the last."""
         try:
             async with aclosing(self._server.stream(client, PATH, body)) as events:
                 async for event in events:
-                    arrived.put_nowait(wire_format.sampled_positions(event))
+                    received.put_nowait(wire_format.sampled_positions(event))
         finally:
-            arrived.put_nowait(None)
+            received.put_nowait(None)
+
+
+async def _take_all(received: PositionQueue) -> tuple[list[Position], bool]:
+    """Wait for an event, and return all the queued positions and whether the stream has ended."""
+    events = [await received.get()]
+    while not received.empty():
+        events.append(received.get_nowait())
+    positions = []
+    for event in events:
+        if event is not None:
+            positions += event
+    return positions, events[-1] is None

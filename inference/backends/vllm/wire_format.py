@@ -1,84 +1,103 @@
-"""vLLM's completions: what is asked, and what can be known exactly from the answer."""
+"""vLLM's completions API: a request's body, and the stats that its response gives exactly."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from inference.backends.protocol import UNKNOWN_RANK, Request, Steering, TokenStats
 from inference.backends.sampling import LOWEST_TEMPERATURE, candidates
+from inference.backends.vllm.connection import Json
 from inference.settings import Sampling
 from inference.text.vocabulary import TokenKind
 
 PATH = "/v1/completions"
 TOP_COUNT = 20  # the most that vLLM gives unless its operator allows more
-IMPOSSIBLE = -9999.0  # stands for minus infinity
+IMPOSSIBLE = -9999.0  # vLLM's stand-in for a log-probability of minus infinity
+MIN_TOP_P = 1e-9  # vLLM refuses 0, and this too leaves only the likeliest token
+MAX_TOP_K = 2**31 - 1
+NO_TOP_K = -1
 
 
 class Position(NamedTuple):
+    """What the server says of one token of a prompt or a reply."""
+
     id: int
     logprobs: dict[int, float]  # of the likeliest tokens, and of this one
     rank: int = UNKNOWN_RANK
     is_sampled: bool = False
 
+    def likeliest_first(self) -> list[tuple[int, float]]:
+        """Return the id and the log-probability of each listed token, from the likeliest down."""
+        return sorted(self.logprobs.items(), key=lambda item: -item[1])
+
     def likelier(self) -> list[float]:
+        """Return the log-probabilities of the listed tokens that are likelier than this one."""
         return [value for value in self.logprobs.values() if value > self.logprobs[self.id]]
 
     @property
     def is_in_top(self) -> bool:
+        """Whether some other listed token is no likelier, so that all likelier ones are listed."""
         return len(self.likelier()) < len(self.logprobs) - 1
 
 
-def completion(request: Request, model: str, top_count: int, salt: str | None) -> dict[str, Any]:
-    """Every setting is given, as the server would fill the others from the model's own config."""
-    sampling, steering = request.sampling, request.steering or Steering()
-    return {
+def completion_body(request: Request, model: str, top_count: int, salt: str | None) -> Json:
+    """Return the JSON body of a request.
+
+    It states every setting, as the server would fill in the others from the model's own config.
+    """
+    sampling = request.sampling
+    steering = request.steering or Steering()
+    body: dict[str, object] = {
         "model": model,
         "prompt": list(request.ids),
         "max_tokens": sampling.max_new_tokens,
         "temperature": sampling.temperature if sampling.temperature >= LOWEST_TEMPERATURE else 0.0,
-        "top_p": sampling.top_p or 1e-9,  # vLLM refuses 0; both keep only the likeliest
-        "top_k": min(sampling.top_k, 2**31 - 1) or -1,
+        "top_p": sampling.top_p or MIN_TOP_P,
+        "top_k": min(sampling.top_k, MAX_TOP_K) or NO_TOP_K,
         "min_p": sampling.min_p,
         "repetition_penalty": sampling.repetition_penalty,
         "presence_penalty": sampling.presence_penalty or 0,
         "frequency_penalty": sampling.frequency_penalty or 0,
-        **({"logit_bias": dict(steering.logit_bias)} if steering.logit_bias else {}),
+    }
+    if steering.logit_bias:
+        body["logit_bias"] = dict(steering.logit_bias)
+    body |= {
         "seed": None if sampling.seed is None else sampling.seed % 2**63,
         "ignore_eos": True,
         "stop_token_ids": sorted(request.end_ids),
         "logprobs": top_count,
         "return_token_ids": True,
         "return_tokens_as_token_ids": True,
-        **({"cache_salt": salt} if salt else {}),
     }
+    if salt:
+        body["cache_salt"] = salt
+    return body
 
 
-def given_positions(ids: Sequence[int], first: int, reply: Any) -> list[Position]:
-    listed = reply["choices"][0]["prompt_logprobs"][first:]
-    return [
-        Position(
-            index,
-            {int(key): _logprob(entry["logprob"]) for key, entry in entries.items()},
-            entries[str(index)]["rank"],
-        )
-        for index, entries in zip(ids[first:], listed, strict=True)
-    ]
+def prompt_positions(ids: Sequence[int], first: int, response: Json) -> list[Position]:
+    """Parse the positions of the prompt `ids`, from index `first` on."""
+    prompt_logprobs = response["choices"][0]["prompt_logprobs"][first:]
+    positions = []
+    for token_id, entries in zip(ids[first:], prompt_logprobs, strict=True):
+        logprobs = {int(key): _logprob(entry["logprob"]) for key, entry in entries.items()}
+        positions.append(Position(token_id, logprobs, rank=entries[str(token_id)]["rank"]))
+    return positions
 
 
-def sampled_positions(reply: Any) -> list[Position]:
-    choice = reply["choices"][0]
-    listed = choice["logprobs"]["top_logprobs"] if choice["token_ids"] else []
-    return [
-        Position(
-            index,
-            {int(key.removeprefix("token_id:")): _logprob(value) for key, value in top.items()},
-            is_sampled=True,
-        )
-        for index, top in zip(choice["token_ids"], listed, strict=True)
-    ]
+def sampled_positions(response: Json) -> list[Position]:
+    """Parse the positions of the new tokens in a response, or in one event of a stream."""
+    choice = response["choices"][0]
+    top_logprobs = choice["logprobs"]["top_logprobs"] if choice["token_ids"] else []
+    positions = []
+    for token_id, top in zip(choice["token_ids"], top_logprobs, strict=True):
+        logprobs = {
+            int(key.removeprefix("token_id:")): _logprob(value) for key, value in top.items()
+        }
+        positions.append(Position(token_id, logprobs, is_sampled=True))
+    return positions
 
 
 def _logprob(value: float) -> float:
@@ -86,45 +105,63 @@ def _logprob(value: float) -> float:
 
 
 def to_token_stats(positions: Sequence[Position], sampling: Sampling) -> TokenStats:
-    """Turn vLLM's positions into readings. A number that needs the whole distribution is NaN."""
-    tops = [sorted(each.logprobs.items(), key=lambda item: -item[1]) for each in positions]
-    listed = np.array([top[: sampling.alternatives] for top in tops]).reshape(len(tops), -1, 2)
-    ranks, masses = zip(*map(_place, positions), strict=True)
+    """Turn vLLM's positions into stats. A number that needs the whole distribution is NaN."""
+    tops = [position.likeliest_first() for position in positions]
+    alternatives = np.array([top[: sampling.alternatives] for top in tops])
+    alternatives = alternatives.reshape(
+        len(tops), -1, 2
+    )  # [positions, alternatives, (id, logprob)]
+    ranks, masses = zip(*map(_rank_and_mass_above, positions), strict=True)
     unknown = np.full(len(positions), np.nan)
-    chances = [_chances(*each, sampling) for each in zip(positions, tops, strict=True)]
+    after_sampling = [
+        _sampler_probabilities(position, top, sampling)
+        for position, top in zip(positions, tops, strict=True)
+    ]
     return TokenStats(
-        ids=np.array([each.id for each in positions]),
-        logprob=np.array([each.logprobs[each.id] for each in positions]),
+        ids=np.array([position.id for position in positions]),
+        logprob=np.array([position.logprobs[position.id] for position in positions]),
         rank=np.array(ranks),
         mass_above=np.array(masses),
         entropy=unknown,
         variance=unknown,
         kind_mass=np.full((len(positions), len(TokenKind)), np.nan),
-        top_ids=listed[:, :, 0].astype(np.int64),
-        top_logprobs=listed[:, :, 1],
-        after_sampling=np.array(chances),
+        top_ids=alternatives[:, :, 0].astype(np.int64),
+        top_logprobs=alternatives[:, :, 1],
+        after_sampling=np.array(after_sampling),
     )
 
 
-def _place(position: Position) -> tuple[int, float]:
-    """The rank, and the mass above if all the likelier tokens are listed."""
+def _rank_and_mass_above(position: Position) -> tuple[int, float]:
+    """Return a token's rank, and the mass above it, which is NaN unless all of that is listed."""
     likelier = position.likelier()
     if position.is_in_top or position.rank == len(likelier) + 1:
         return len(likelier) + 1, min(sum(map(math.exp, likelier)), 1.0)
     return position.rank, math.nan
 
 
-def _chances(position: Position, top: list[tuple[int, float]], sampling: Sampling) -> list[float]:
-    """Give the chances after sampling. They are known only if it chose among the listed tokens."""
+def _sampler_probabilities(
+    position: Position, top: list[tuple[int, float]], sampling: Sampling
+) -> list[float]:
+    """Return the sampler's probability of the token, and then of each alternative.
+
+    These are known only if the sampler chose among the listed tokens, and are NaN otherwise.
+    """
     if not sampling.show_sampling:
         return []
-    wanted = [position.id, *(index for index, _ in top[: sampling.alternatives])]
+    shown_ids = [position.id, *(token_id for token_id, _ in top[: sampling.alternatives])]
     if position.is_sampled and sampling.temperature < LOWEST_TEMPERATURE:
-        return [float(index == position.id) for index in wanted]
+        return [1.0 if token_id == position.id else 0.0 for token_id in shown_ids]
+
+    has_penalty = sampling.repetition_penalty != 1 or sampling.counts_tokens
+    lists_all_candidates = 0 < sampling.top_k <= len(top)
     # vLLM applies min-p before top-p, and we after it.
-    is_plain = sampling.repetition_penalty == 1 and not (sampling.min_p or sampling.counts_tokens)
-    if not (position.is_sampled and is_plain and 0 < sampling.top_k <= len(top)):
-        return [math.nan] * len(wanted)
-    (places,), (weights,) = candidates(torch.tensor([[value for _, value in top]]), [sampling])
-    chances = {top[n][0]: float(w / weights.sum()) for n, w in zip(places, weights, strict=True)}
-    return [chances.get(index, 0.0) for index in wanted]
+    if not position.is_sampled or has_penalty or sampling.min_p or not lists_all_candidates:
+        return [math.nan] * len(shown_ids)
+
+    logits = torch.tensor([[logprob for _, logprob in top]])  # [1, listed tokens]
+    columns, weights = candidates(logits, [sampling])
+    probabilities = {}
+    for column, weight in zip(columns[0], weights[0], strict=True):
+        token_id, _ = top[column]
+        probabilities[token_id] = float(weight / weights[0].sum())
+    return [probabilities.get(token_id, 0.0) for token_id in shown_ids]
