@@ -6,7 +6,7 @@ Endpoint may lack vLLM's client.
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from inference.backends.protocol import Backend, MakeRoom
 from inference.errors import InputError
@@ -14,12 +14,19 @@ from inference.settings import LoadOptions
 from inference.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+    from inference.backends.local.reference import Reference
     from inference.hub.source import Source
 
 
 def load_backend(
     options: LoadOptions, make_room: MakeRoom | None, reclaimable: float
 ) -> tuple[Tokenizer, Backend]:
+    """Load a model here, or connect to the vLLM server that runs it.
+
+    `reclaimable` is the number of bytes that dropping other models could free.
+    """
     if options.vllm_url:
         from inference.backends.vllm.discovery import load_remote
 
@@ -30,16 +37,19 @@ def load_backend(
 
 
 def follow_module(
-    module: Any, tokenizer: Any, options: LoadOptions
+    module: object, tokenizer: "PreTrainedTokenizerBase", options: LoadOptions
 ) -> Callable[[], tuple[Tokenizer, Backend]]:
-    """Give a function that gives a back end for a model in memory, as that is at the time."""
+    """Return a function that returns a back end for the current state of a model in memory."""
     from inference.backends.local.in_memory_backend import InMemoryBackend
 
     return InMemoryBackend(module, tokenizer, options).current
 
 
 def planned_context_length(options: LoadOptions) -> int | None:
-    """Check all that needs no weights. A remote model's context is known only once it is loaded."""
+    """Return the model's context length, after every check that needs no weights.
+
+    For a remote model it is None, because that is known only once the model is loaded.
+    """
     if options.vllm_url:
         return None
     from inference.backends.local.loading import plan_loading
@@ -48,16 +58,17 @@ def planned_context_length(options: LoadOptions) -> int | None:
 
 
 def planned_version(options: LoadOptions) -> str:
-    """Give the `version` that the model's `BackendInfo` would have, without loading weights."""
+    """Return the `version` that the model's `BackendInfo` would have, without loading weights."""
     if options.vllm_url:
-        return load_backend(options, None, 0)[1].info.version
+        _, backend = load_backend(options, None, 0)
+        return backend.info.version
     from inference.backends.local.loading import plan_loading
 
     return plan_loading(options).version
 
 
 def planned_bytes(options: LoadOptions) -> float:
-    """Give the most memory that the model will keep here, without loading its weights."""
+    """Return the most memory that the model will occupy here, without loading its weights."""
     if options.vllm_url:
         return 0
     from inference.backends.local.loading import bytes_kept, plan_loading
@@ -97,8 +108,8 @@ def remote_models(options: LoadOptions) -> dict[str, LoadOptions]:
     return served_models(options)
 
 
-def reference_loader(options: LoadOptions) -> Callable[[], Any]:
-    """Give a function that loads the same weights with plain transformers."""
+def reference_loader(options: LoadOptions) -> Callable[[], "Reference"]:
+    """Return a function that loads the same weights with plain transformers."""
     if options.vllm_url:
         raise InputError("Only a model that runs here can be checked; leave out `vllm_url`.")
     from inference.backends.local.loading import load_plain

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -13,129 +13,168 @@ from inference.backends.tensors import to_device
 from inference.settings import Sampling
 
 LOWEST_TEMPERATURE = 1e-6  # anything lower would overflow, and is greedy in effect
-LARGEST = 1e30  # a setting beyond this acts the same, but would be infinite in float32
+MAX_SETTING = 1e30  # a setting beyond this acts the same, but would be infinite in float32
 
-Sampled = tuple[torch.Tensor, torch.Tensor | None]
+# The last two both draw from the whole vocabulary, but top-p needs it "sorted".
+Method = Literal["greedy", "top k", "sorted", "unsorted"]
+
+
+class Sampled(NamedTuple):
+    ids: torch.Tensor  # [rows]
+    probabilities: torch.Tensor | None  # [rows, vocabulary], of being chosen, if a reply shows them
 
 
 class Draw(NamedTuple):
     """What decides one reply's next token, apart from the logits."""
 
     sampling: Sampling
-    earlier: Sequence[int]
-    number: float  # uniform in [0, 1), and the only randomness
+    ids: Sequence[int]  # the prompt, and the reply so far
+    uniform: float  # uniform in [0, 1), and the only randomness
     steering: Steering | None = None
-    prompt_length: int = 0  # of `earlier`
+    prompt_length: int = 0  # how many of `ids` are the prompt
 
 
 def sample(logits: torch.Tensor, draws: Sequence[Draw]) -> Sampled:
-    """Give each row's token. If a reply asks, also give every token's chance of being chosen."""
-    logits = _steer(_penalise(logits, draws), draws)
-    is_shown = any(draw.sampling.show_sampling for draw in draws)
-    groups = defaultdict(list)
+    """Choose a token for each row of `logits`, which is [rows, vocabulary]."""
+    logits = _apply_repetition_penalty(logits, draws)
+    logits = _apply_steering(logits, draws)
+    with_probabilities = any(draw.sampling.show_sampling for draw in draws)
+    rows_by_method = defaultdict(list)
     for row, draw in enumerate(draws):
-        groups[_method(draw.sampling)].append(row)
-    if len(groups) == 1:
-        return _sample_alike(logits, draws, is_shown)
-    chosen = logits.new_empty(len(draws), dtype=torch.long)
-    chances = torch.empty_like(logits) if is_shown else None
-    for members in groups.values():
-        rows = to_device(members, logits.device)
-        chosen[rows], own = _sample_alike(logits[rows], [draws[row] for row in members], is_shown)
-        if chances is not None and own is not None:
-            chances[rows] = own
-    return chosen, chances
+        rows_by_method[_method(draw.sampling)].append(row)
+    if len(rows_by_method) == 1:
+        return _sample_by_one_method(logits, draws, with_probabilities)
+
+    ids = logits.new_empty(len(draws), dtype=torch.long)
+    probabilities = torch.empty_like(logits) if with_probabilities else None
+    for rows in rows_by_method.values():
+        index = to_device(rows, logits.device)
+        group_draws = [draws[row] for row in rows]
+        group = _sample_by_one_method(logits[index], group_draws, with_probabilities)
+        ids[index] = group.ids
+        if probabilities is not None and group.probabilities is not None:
+            probabilities[index] = group.probabilities
+    return Sampled(ids, probabilities)
 
 
 def first_chances(logits: np.ndarray, sampling: Sampling, prompt: Sequence[int]) -> np.ndarray:
-    """Give every token's chance of being sampled as a reply's first, from logits that were kept."""
-    draw = Draw(replace(sampling, show_sampling=True), prompt, 0.0, None, len(prompt))
-    _, chances = sample(torch.tensor(logits)[None], [draw])
-    assert chances is not None
-    return chances[0].numpy()
+    """Return each token's probability of being sampled as a reply's first, from stored logits."""
+    sampling = replace(sampling, show_sampling=True)
+    draw = Draw(sampling, prompt, uniform=0.0, prompt_length=len(prompt))
+    probabilities = sample(torch.tensor(logits)[None], [draw]).probabilities
+    assert probabilities is not None
+    return probabilities[0].numpy()
 
 
-def _sample_alike(logits: torch.Tensor, draws: Sequence[Draw], is_shown: bool) -> Sampled:
-    ids, weights = candidates(logits, [draw.sampling for draw in draws])
+def _sample_by_one_method(
+    logits: torch.Tensor, draws: Sequence[Draw], with_probabilities: bool
+) -> Sampled:
+    """Choose for each row the candidate at which the cumulative weight passes its random number."""
+    ids, weights = candidates(logits, [draw.sampling for draw in draws])  # [rows, candidates]
     chosen = ids
     if ids.shape[1] > 1:
-        totals = weights.cumsum(dim=1)
-        total, numbers = totals[:, -1:], _floats([[draw.number] for draw in draws], logits)
-        # Never past the last token that has any weight, whatever the rounding.
-        place = ((totals <= numbers * total) & (totals < total)).sum(dim=1, keepdim=True)
-        chosen, weights = ids.gather(1, place), weights / total
-    return chosen[:, 0], torch.zeros_like(logits).scatter_(1, ids, weights) if is_shown else None
+        cumulative = weights.cumsum(dim=1)
+        total = cumulative[:, -1:]
+        uniforms = _floats_beside(logits, [[draw.uniform] for draw in draws])
+        # The second test stops at the last token that has any weight, whatever the rounding.
+        is_passed = (cumulative <= uniforms * total) & (cumulative < total)
+        chosen = ids.gather(1, is_passed.sum(dim=1, keepdim=True))
+        weights = weights / total
+    if not with_probabilities:
+        return Sampled(chosen[:, 0], None)
+    return Sampled(chosen[:, 0], torch.zeros_like(logits).scatter_(1, ids, weights))
 
 
-def _method(sampling: Sampling) -> str:
-    """Replies are sampled in these groups, so that none pays for a sort that another needs."""
+def _method(sampling: Sampling) -> Method:
+    """Name the group that a reply is sampled in, so that none pays for another's sort."""
     if sampling.temperature < LOWEST_TEMPERATURE:
         return "greedy"
-    return "top k" if sampling.top_k else "sorted" if sampling.top_p < 1 else "unsorted"
+    if sampling.top_k:
+        return "top k"
+    if sampling.top_p < 1:
+        return "sorted"
+    return "unsorted"
 
 
 def candidates(
     logits: torch.Tensor, samplings: Sequence[Sampling]
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Give each row's token ids and their weights. The rows must all have one method."""
-    method, size = _method(samplings[0]), logits.shape[1]
+    """Return the ids that each row may sample, and their weights, both as [rows, candidates].
+
+    A token that a filter removes has a weight of 0. The rows must all have the same method.
+    """
+    method = _method(samplings[0])
     if method == "greedy":
         # numpy finds the largest ten times as fast as torch does on a CPU.
         best = torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
         return best[:, None], logits.new_ones(len(logits), 1)
-    counts = [min(each.top_k or size, size) for each in samplings]
-    places = torch.arange(max(counts), device=logits.device)
-    logits, ids = (
-        (logits, places.expand_as(logits)) if method == "unsorted" else logits.topk(len(places))
-    )
-    settings = [
-        (
-            count,
-            min(each.temperature, LARGEST),
-            each.min_p,
-            each.top_p if each.top_p < 1 else LARGEST,
-        )
-        for count, each in zip(counts, samplings, strict=True)
-    ]
-    top_k, temperature, min_p, top_p = _floats(settings, logits).split(1, dim=1)
+
+    vocabulary_size = logits.shape[1]
+    top_ks = [min(sampling.top_k or vocabulary_size, vocabulary_size) for sampling in samplings]
+    columns = torch.arange(max(top_ks), device=logits.device)
+    if method == "unsorted":
+        ids = columns.expand_as(logits)
+    else:
+        logits, ids = logits.topk(len(columns))
+
+    settings = []
+    for count, sampling in zip(top_ks, samplings, strict=True):
+        mass = sampling.top_p if sampling.top_p < 1 else MAX_SETTING  # rounding could reach 1
+        settings.append((count, min(sampling.temperature, MAX_SETTING), sampling.min_p, mass))
+    top_k, temperature, min_p, top_p = _floats_beside(logits, settings).split(1, dim=1)  # [rows, 1]
+
     scaled = (logits - logits.amax(dim=1, keepdim=True)) / temperature
-    weights = scaled.masked_fill_(places >= top_k, -torch.inf).softmax(dim=1)
+    weights = scaled.masked_fill_(columns >= top_k, -torch.inf).softmax(dim=1)
     dropped = weights < min_p * weights.amax(dim=1, keepdim=True)
     if method != "unsorted":
         dropped[:, 1:] |= weights.cumsum(dim=1)[:, :-1] >= top_p
     return ids, weights.masked_fill_(dropped, 0)
 
 
-def _penalise(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
-    seen = [set(draw.earlier) if draw.sampling.repetition_penalty != 1 else () for draw in draws]
-    if not any(seen):
+def _apply_repetition_penalty(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
+    """Penalise every token that is in the prompt or in the reply so far."""
+    seen_rows: list[int] = []
+    seen_ids: list[int] = []
+    for row, draw in enumerate(draws):
+        if draw.sampling.repetition_penalty != 1:
+            distinct_ids = set(draw.ids)
+            seen_rows += [row] * len(distinct_ids)
+            seen_ids += distinct_ids
+    if not seen_ids:
         return logits
-    rows = to_device([row for row, ids in enumerate(seen) for _ in ids], logits.device)
-    columns = to_device([index for ids in seen for index in ids], logits.device)
-    penalty = _floats([min(d.sampling.repetition_penalty, LARGEST) for d in draws], logits)[rows]
+    rows = to_device(seen_rows, logits.device)
+    columns = to_device(seen_ids, logits.device)
+    penalties = [min(draw.sampling.repetition_penalty, MAX_SETTING) for draw in draws]
+    penalty = _floats_beside(logits, penalties)[rows]
     old = logits[rows, columns]
     return logits.index_put((rows, columns), torch.where(old < 0, old * penalty, old / penalty))
 
 
-def _steer(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
-    """Apply the penalties that count the reply's tokens alone, and its bias and its schema."""
-    steered = [
+def _apply_steering(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
+    """Apply each reply's logit bias, its presence and frequency penalties, and its schema."""
+    steered_rows = [
         row for row, draw in enumerate(draws) if draw.steering or draw.sampling.counts_tokens
     ]
-    logits = logits.clone() if steered else logits
-    for row in steered:
+    if not steered_rows:
+        return logits
+    logits = logits.clone()
+    for row in steered_rows:
         draw = draws[row]
-        sampling, steering = draw.sampling, draw.steering or Steering()
-        reply, changes = draw.earlier[draw.prompt_length :], dict(steering.logit_bias)
-        for index, count in Counter(reply).items():
+        sampling = draw.sampling
+        steering = draw.steering or Steering()
+        reply = draw.ids[draw.prompt_length :]  # these penalties do not count the prompt
+        biases = dict(steering.logit_bias)
+        for token_id, count in Counter(reply).items():
             penalty = sampling.presence_penalty + count * sampling.frequency_penalty
-            changes[index] = changes.get(index, 0) - penalty
-        logits[row, to_device([*changes], logits.device)] += _floats([*changes.values()], logits)
+            biases[token_id] = biases.get(token_id, 0) - penalty
+        columns = to_device(list(biases), logits.device)
+        logits[row, columns] += _floats_beside(logits, list(biases.values()))
         if steering.allowed:
             forbidden = torch.from_numpy(~steering.allowed(reply)).to(logits.device)
             logits[row].masked_fill_(forbidden, -torch.inf)
     return logits
 
 
-def _floats(values: Sequence[object], beside: torch.Tensor) -> torch.Tensor:
-    return to_device(values, beside.device, torch.float32)
+def _floats_beside(tensor: torch.Tensor, values: Sequence[object]) -> torch.Tensor:
+    """Make a float32 tensor of `values` on the device of `tensor`."""
+    return to_device(values, tensor.device, torch.float32)

@@ -1,28 +1,40 @@
-"""How many bytes a device really has free."""
+"""Measures how many bytes a device really has free."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import torch
 
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
-# By controller, for version 2 and version 1: the limit, the use, and the use that is only cache.
+UNLIMITED = 2**60  # version 1 of cgroups writes a larger number than this for no limit
+
+
+class CgroupNames(NamedTuple):
+    """Where one version of cgroups states a group's memory."""
+
+    limit_file: str
+    usage_file: str
+    cache_key: str  # in memory.stat, for the part of the usage that is only file cache
+
+
+# By controller, which is empty in version 2 and "memory" in version 1.
 CGROUP_NAMES = {
-    "": ("memory.max", "memory.current", "inactive_file"),
-    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    "": CgroupNames("memory.max", "memory.current", "inactive_file"),
+    "memory": CgroupNames("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 }
-UNLIMITED = 2**60
 
 
 def gpu_indices(device: torch.device) -> Sequence[int]:
-    """`cuda` without a number stands for all the GPUs, as a model is then spread over them."""
+    """List a device's GPUs. A bare `cuda` has them all, as a model is then spread over them."""
     return range(torch.cuda.device_count()) if device.index is None else [device.index]
 
 
 def free_memory(device: torch.device) -> int:
+    """Count the bytes that this process could still allocate on a device."""
     if device.type == "cuda":
         return sum(map(_free_on_gpu, gpu_indices(device)))
     free = min([psutil.virtual_memory().available, *_free_in_containers()])
@@ -32,24 +44,32 @@ def free_memory(device: torch.device) -> int:
 
 
 def _free_on_gpu(index: int) -> int:
-    kept_by_torch = torch.cuda.memory_reserved(index) - torch.cuda.memory_allocated(index)
-    return torch.cuda.mem_get_info(index)[0] + kept_by_torch
+    cached_by_torch = torch.cuda.memory_reserved(index) - torch.cuda.memory_allocated(index)
+    return torch.cuda.mem_get_info(index)[0] + cached_by_torch
 
 
 def _free_in_containers() -> Iterator[int]:
-    """A container sees all of its host's memory. Its own group, or any above, may limit it."""
-    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+    """Yield the free bytes of this process's cgroup, and of each one above it.
+
+    A container sees all of its host's memory, but any of these groups may limit it.
+    """
+    if not OWN_CGROUPS.exists():
+        return
+    for line in OWN_CGROUPS.read_text().splitlines():
         _, controller, name = line.split(":", 2)
-        if controller in CGROUP_NAMES:
-            group = Path(name.lstrip("/"))
-            for folder in (group, *group.parents):
-                with suppress(OSError, ValueError, KeyError):  # no such group, or "max"
-                    yield _free_in(CGROUP_ROOT / controller / folder, *CGROUP_NAMES[controller])
+        if controller not in CGROUP_NAMES:
+            continue
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError, KeyError):  # no such group, or "max"
+                yield _free_in_cgroup(CGROUP_ROOT / controller / folder, CGROUP_NAMES[controller])
 
 
-def _free_in(folder: Path, limit_file: str, usage_file: str, cache_key: str) -> int:
-    limit = int((folder / limit_file).read_text())
+def _free_in_cgroup(folder: Path, names: CgroupNames) -> int:
+    limit = int((folder / names.limit_file).read_text())
     if limit >= UNLIMITED:
         return limit
     counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-    return max(limit - int((folder / usage_file).read_text()) + int(counts[cache_key]), 0)
+    usage = int((folder / names.usage_file).read_text())
+    file_cache = int(counts[names.cache_key])
+    return max(limit - usage + file_cache, 0)

@@ -2,9 +2,9 @@
 
 import threading
 from dataclasses import replace
-from typing import Any
 
 import torch
+from transformers import PreTrainedTokenizerBase
 
 from inference.backends.local.engines.base import input_device
 from inference.backends.local.engines.selection import Selection, engines_for
@@ -23,26 +23,29 @@ from inference.text.tokenizer import Tokenizer
 class InMemoryBackend:
     """Runs a twin of the module, which shares its weights and so follows its training."""
 
-    def __init__(self, given: Any, pretrained_tokenizer: Any, options: LoadOptions) -> None:
-        self._module = in_memory.language_model_in(given)
-        self._pretrained = in_memory.own_copy_of_tokenizer(pretrained_tokenizer)
-        # Nothing tells when an optimizer has written to the weights, so no KV cache may be kept.
+    def __init__(
+        self, model: object, pretrained_tokenizer: PreTrainedTokenizerBase, options: LoadOptions
+    ) -> None:
+        self._module = in_memory.language_model_in(model)
+        self._pretrained_tokenizer = in_memory.own_copy_of_tokenizer(pretrained_tokenizer)
+        # Nothing tells when an optimizer has written to the weights, so no KV cache may be reused.
         self._options = replace(options, cache_mb=0)
         self._lock = threading.Lock()
         self._structure = in_memory.structure_of(self._module)
-        self._started = self._start()
+        self._current = self._start()
 
     def current(self) -> tuple[Tokenizer, TorchBackend]:
-        """Give the back end, which is a new one if more than the weights has changed."""
+        """Return the tokenizer and the back end, anew if more than the weights has changed."""
         with self._lock:
             structure = in_memory.structure_of(self._module)
             if structure != self._structure:
-                self._started, self._structure = self._start(), structure
-            return self._started
+                self._current = self._start()
+                self._structure = structure
+            return self._current
 
     def _start(self) -> tuple[Tokenizer, TorchBackend]:
         plan = self._plan()
-        tokenizer = wrap_tokenizer(self._pretrained, plan.options, plan.source)
+        tokenizer = wrap_tokenizer(self._pretrained_tokenizer, plan.options, plan.source)
         twin = in_memory.twin_of(self._module, plan.dtype)
         # The owner's random numbers must stay as they were, or their dropout would differ.
         with lock_for(plan.device), torch.random.fork_rng(devices=[]):
@@ -52,6 +55,7 @@ class InMemoryBackend:
         return tokenizer, backend
 
     def _plan(self) -> LoadPlan:
+        """Describe the module as it is, in place of the plan that loading from files would make."""
         source = in_memory.source_of(self._module)
         precision = choose_precision("auto", source)
         return LoadPlan(

@@ -15,15 +15,17 @@ class LoadPlan:
     source: Source
     device: torch.device
     quantize: str | None  # as asked for, or as stored
-    precision: str
+    precision: str  # exact or fast
     dtype: torch.dtype  # of the arithmetic
     context_length: int
-    published: WeightFormat  # until the files are here, it is what the configuration states
+    published: WeightFormat  # the files' format; until they are here, what the configuration states
     version: str = ""  # of the model's files, before any of the weights was read
 
     @property
     def weights(self) -> WeightFormat:
-        """How transformers is to load them. Weights lose nothing unless the arithmetic does."""
-        is_float32 = self.dtype == torch.float32 and not self.source.has_own_kernels
-        held = self.published if is_float32 else WeightFormat(self.dtype, self.dtype)
-        return held._replace(quantize=self.options.quantize)
+        """The format for transformers to load. It rounds no weight unless the arithmetic does."""
+        if self.dtype == torch.float32 and not self.source.has_own_kernels:
+            weight_format = self.published
+        else:
+            weight_format = WeightFormat(self.dtype, self.dtype)
+        return weight_format._replace(quantize=self.options.quantize)

@@ -8,10 +8,11 @@ NOT_THREAD_SAFE = ("mps",)  # on these devices, torch breaks if two threads use 
 
 
 class ModelLock:
-    """A thread that gives it up and asks again waits behind a thread that was waiting already."""
+    """A fair lock: a thread that releases it and asks again goes behind one that was waiting."""
 
     def __init__(self) -> None:
-        self._next_in_line, self._lock = threading.Lock(), threading.Lock()
+        self._next_in_line = threading.Lock()  # held by the thread that gets the lock next
+        self._lock = threading.Lock()
 
     def __enter__(self) -> None:
         with self._next_in_line:
@@ -26,9 +27,9 @@ class ModelLock:
         self.__enter__()
 
 
-_shared = ModelLock()
+_shared_lock = ModelLock()
 
 
 def lock_for(device: torch.device) -> ModelLock:
-    """Give a model a lock of its own, or the one that all the models on its device must share."""
-    return _shared if device.type in NOT_THREAD_SAFE else ModelLock()
+    """Return a new lock for a model, or the one that all the models on its device must share."""
+    return _shared_lock if device.type in NOT_THREAD_SAFE else ModelLock()
