@@ -1,4 +1,4 @@
-"""The torch back end."""
+"""The back end that joins an engine to its scheduler, prefix cache and KV budget."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -7,24 +7,26 @@ from typing import Any
 
 import torch
 
-from inference.backends.local.engines.base import Engine, longrope_threshold
+from inference.backends.local.engines.base import Engine
+from inference.backends.local.engines.rope import longrope_threshold
 from inference.backends.local.scheduling.kv_budget import KVBudget
 from inference.backends.local.scheduling.prefix_cache import PrefixCache
 from inference.backends.local.scheduling.scheduler import Scheduler
 from inference.backends.local.transformers_generate import generate
 from inference.backends.protocol import Activity, BackendInfo, Cancel, Request, Stream
 
-Choose = Callable[[], tuple[Engine, list[str]]]  # gives an engine, and notices for visitors
+ChooseEngine = Callable[[], tuple[Engine, list[str]]]  # also returns notices for visitors
 
 
 class TorchBackend:
-    """Once it has started, its `submit` is the scheduler's own."""
+    """Runs requests in this process. Once it has started, `submit` is the scheduler's own."""
 
-    def __init__(self, info: BackendInfo, choose: Choose, cache_bytes: int) -> None:
-        """`choose` runs the model, so it is not called until `start` or the first request."""
+    def __init__(self, info: BackendInfo, choose_engine: ChooseEngine, cache_bytes: int) -> None:
+        """Put off `choose_engine` until `start` or the first request, because it runs the model."""
         self.info = info
         self.submit = self._start_and_submit
-        self._choose, self._cache_bytes = choose, cache_bytes
+        self._choose_engine = choose_engine
+        self._cache_bytes = cache_bytes
         self._scheduler: Scheduler | None = None
         self._starting = threading.Lock()
         self._searching = threading.Lock()  # `generate` draws from the one global generator
@@ -34,9 +36,10 @@ class TorchBackend:
             self._scheduler.stop()
 
     def start(self) -> Scheduler:
+        """Return the scheduler. The first call chooses the engine and builds the scheduler."""
         with self._starting:
             if self._scheduler is None:
-                engine, notices = self._choose()
+                engine, notices = self._choose_engine()
                 self.info = replace(
                     self.info,
                     engine=engine.name,
@@ -47,10 +50,10 @@ class TorchBackend:
                 )
                 with torch.inference_mode():
                     engine.rest()
-                longest = longrope_threshold(engine.module.config.get_text_config())
-                prefixes = PrefixCache(engine, self._cache_bytes, longest)
+                max_prefix_length = longrope_threshold(engine.module.config.get_text_config())
+                prefix_cache = PrefixCache(engine, self._cache_bytes, max_prefix_length)
                 budget = KVBudget(engine, self.info.vocabulary_size)
-                self._scheduler = Scheduler(engine, prefixes, budget)
+                self._scheduler = Scheduler(engine, prefix_cache, budget)
                 self.submit = self._scheduler.submit
             return self._scheduler
 
@@ -67,17 +70,20 @@ class TorchBackend:
     def search(
         self, ids: Sequence[int], seed: int | None, options: dict[str, Any], cancel: Cancel
     ) -> list[list[int]]:
+        """Run transformers' `generate` under the model's lock, and return the new ids."""
+        scheduler = self.scheduler
         # Offloading and batching both change the module during a pass, so passes must not overlap.
-        scheduler, lock = self.scheduler, self.scheduler.model_lock
+        lock = scheduler.model_lock
 
         def between_passes() -> None:
             lock.let_others_in()
             cancel.check()
 
         counts = (options.get("num_beams"), options["num_return_sequences"])
-        rows = max(count for count in counts if isinstance(count, int))  # any other is refused
+        # `generate` refuses a count that is no integer.
+        batch_size = max(count for count in counts if isinstance(count, int))
         with cancel.holding(self._searching), lock, torch.random.fork_rng(enabled=seed is not None):
-            scheduler.budget.check(rows * (len(ids) + options["max_new_tokens"]))
+            scheduler.budget.check(batch_size * (len(ids) + options["max_new_tokens"]))
             if seed is not None:
                 torch.manual_seed(seed % 2**63)
             return generate(scheduler.engine, ids, options, between_passes)

@@ -1,4 +1,4 @@
-"""transformers' own `generate` on a loaded model, for what our loop lacks, such as beams."""
+"""Runs transformers' own `generate` on a loaded model, for what our loop lacks, such as beams."""
 
 import copy
 import traceback
@@ -9,29 +9,32 @@ import torch
 from transformers import GenerationMixin, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
-from inference.backends.local.engines.base import Chunk, Engine
+from inference.backends.local.engines.base import Chunk, Engine, KVCache
 from inference.backends.local.scheduling.kv_budget import MOST_PREFILL_TOKENS
 from inference.errors import InputError, first_line
 
-NEED_THE_LAYERS = ("penalty_alpha", "dola_layers")
-ONLY_FOR_SPEED = ("prompt_lookup_num_tokens", "max_matching_ngram_size")
+OPTIONS_THAT_NEED_LAYERS = ("penalty_alpha", "dola_layers")
+OPTIONS_ONLY_FOR_SPEED = ("prompt_lookup_num_tokens", "max_matching_ngram_size")
 
 
 def generate(
     engine: Engine, ids: Sequence[int], options: dict[str, Any], between_passes: Callable[[], None]
 ) -> list[list[int]]:
-    """Give the new ids of each sequence. Only transformers can tell whether `options` are valid."""
+    """Return each sequence's new ids. Only transformers can tell whether `options` are valid."""
     module = EngineAsModule(engine, between_passes) if engine.takes_weights else engine.module
 
-    def never_stop(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+    def never_stop(sequences: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+        """Call `between_passes`, in the guise of a stopping criterion."""
         between_passes()
         return torch.zeros(len(sequences), dtype=torch.bool, device=sequences.device)
 
     def run(ids: Sequence[int], **options: Any) -> torch.Tensor:
         prompt = torch.tensor([ids], device=engine.device)
-        ours = {"attention_mask": torch.ones_like(prompt), "stopping_criteria": [never_stop]}
+        mask = torch.ones_like(prompt)
         with engine.at_work():
-            return module.generate(prompt, **ours, **options)
+            return module.generate(
+                prompt, attention_mask=mask, stopping_criteria=[never_stop], **options
+            )
 
     try:
         sequences = run(ids, **options)
@@ -53,7 +56,7 @@ def generate(
 class EngineAsModule(PreTrainedModel, GenerationMixin):
     """Stands in for a module whose weights an engine took, so that no second copy is loaded.
 
-    `generate` gives it whole sequences, and it keeps their caches itself.
+    `generate` gives it whole sequences, and it holds their KV caches itself.
     """
 
     device = torch.device("cpu")
@@ -64,38 +67,57 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         config._attn_implementation = "eager"  # else transformers checks that this class has it
         super().__init__(config)
         self.generation_config = copy.deepcopy(engine.module.generation_config)
-        self._engine, self._between_passes = engine, between_passes
-        self._caches: list[dict[tuple[int, ...], Any]] = []  # of the last calls, by their ids
+        self._engine = engine
+        self._between_passes = between_passes
+        # For each of the last two calls, the KV caches by their sequences' ids.
+        self._caches: list[dict[tuple[int, ...], KVCache]] = []
 
     def generate(self, *arguments: Any, **options: Any) -> Any:
-        for name in filter(options.get, NEED_THE_LAYERS):
-            raise InputError(
-                f"{name} needs transformers' own layers, which the {self._engine.name} engine "
-                "does not keep; start the server with `engine='batched'`.",
-                name,
-            )
-        kept = {name: value for name, value in options.items() if name not in ONLY_FOR_SPEED}
-        return super().generate(*arguments, **kept, use_cache=False)
+        for name in OPTIONS_THAT_NEED_LAYERS:
+            if options.get(name):
+                raise InputError(
+                    f"{name} needs transformers' own layers, which the {self._engine.name} engine "
+                    "does not keep; start the server with `engine='batched'`.",
+                    name,
+                )
+        needed_options = {
+            name: value for name, value in options.items() if name not in OPTIONS_ONLY_FOR_SPEED
+        }
+        return super().generate(*arguments, **needed_options, use_cache=False)
 
-    def prepare_inputs_for_generation(self, input_ids: torch.Tensor, **kwargs: Any) -> Any:
+    def prepare_inputs_for_generation(
+        self, input_ids: torch.Tensor, **kwargs: object
+    ) -> dict[str, torch.Tensor]:
         return {"input_ids": input_ids}
 
-    def forward(self, input_ids: torch.Tensor, attention_mask: Any = None, **_: Any) -> Any:
+    def forward(
+        self, input_ids: torch.Tensor, attention_mask: object = None, **_: object
+    ) -> CausalLMOutputWithPast:
+        """Return the logits of each sequence's last token, as [sequences, 1, vocabulary]."""
         sequences = [tuple(row) for row in input_ids.tolist()]
-        chunks = [self._last_token(ids) for ids in dict.fromkeys(sequences)]
+        distinct_sequences = dict.fromkeys(sequences)
+        chunks = [self._chunk_for_last_token(ids) for ids in distinct_sequences]
         logits = self._engine.forward(chunks)
+        new_caches = {tuple(chunk.ids): chunk.cache for chunk in chunks}
         # Guidance makes a second call for each token, with other sequences.
-        self._caches = [*self._caches[-1:], {tuple(each.ids): each.cache for each in chunks}]
+        self._caches = [*self._caches[-1:], new_caches]
         row_of = {chunk.ids: row for row, chunk in enumerate(chunks)}
-        return CausalLMOutputWithPast(logits=logits[[row_of[ids] for ids in sequences], None])
+        rows = [row_of[ids] for ids in sequences]
+        return CausalLMOutputWithPast(logits=logits[rows, None])
 
-    def _last_token(self, ids: tuple[int, ...]) -> Chunk:
-        last = len(ids) - 1
-        if known := [caches[ids[:last]] for caches in self._caches if ids[:last] in caches]:
-            return Chunk(self._engine.copy_cache(known[0], last, len(ids)), ids, last, last + 1, 1)
+    def _chunk_for_last_token(self, ids: tuple[int, ...]) -> Chunk:
+        return Chunk(self._cache_before_last_token(ids), ids, len(ids) - 1, len(ids), 1)
+
+    def _cache_before_last_token(self, ids: tuple[int, ...]) -> KVCache:
+        """Copy the cache of `ids[:-1]` from a recent call, or else prefill a new one."""
+        prefix = ids[:-1]
+        for caches in self._caches:
+            if prefix in caches:
+                return self._engine.copy_cache(caches[prefix], len(prefix), len(ids))
         cache = self._engine.new_cache(len(ids))
-        for start in range(0, last, most := MOST_PREFILL_TOKENS["cpu"]):
-            stop = min(start + most, last)
+        chunk_size = MOST_PREFILL_TOKENS["cpu"]
+        for start in range(0, len(prefix), chunk_size):
+            stop = min(start + chunk_size, len(prefix))
             self._engine.forward([Chunk(cache, ids, start, stop, 0)])
             self._between_passes()
-        return Chunk(cache, ids, last, last + 1, 1)
+        return cache

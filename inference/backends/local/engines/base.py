@@ -1,6 +1,5 @@
-"""An engine runs a model's layers. This is what loading and the scheduler ask of one."""
+"""The interface of an engine, which runs a model's layers for loading and the scheduler."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -9,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
 from inference.backends.local.engines.layers import find_blocks
 from inference.backends.local.kernels.logit_stats import Reducer
@@ -16,28 +16,33 @@ from inference.backends.local.load_plan import LoadPlan
 from inference.hub.weight_formats import WeightFormat
 from inference.text.tokenizer import Tokenizer
 
+KVCache = Any  # one sequence's keys and values, in a form that only its engine knows
+
 
 class LoadedModel(NamedTuple):
+    """All that an engine is built from."""
+
     plan: LoadPlan
-    module: Any  # transformers' own
+    module: PreTrainedModel
     tokenizer: Tokenizer
-    token_kinds: np.ndarray
+    token_kinds: np.ndarray  # [vocabulary], the `TokenKind` of each token
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """The next tokens of one sequence."""
+    """The tokens `ids[start:stop]` of one sequence, which a forward pass is to read."""
 
-    cache: Any  # the engine's own memory of `ids[:start]`, which the pass extends
+    cache: KVCache  # holds `ids[:start]`, which the pass extends
     ids: Sequence[int]  # the whole sequence, as far as it is known
     start: int
     stop: int
-    rows: int  # logits are wanted for this many of the chunk's last tokens
+    rows: int  # how many of the chunk's last tokens get logits
     is_last: bool = False  # if so, the sequence can do without its cache after this
-    prefix_group: object = None  # chunks with the same one may share their rows, as `rows.py` says
+    prefix_group: object = None  # chunks with the same one may share rows; see `PassRows`
 
     @property
     def count(self) -> int:
+        """The number of tokens."""
         return self.stop - self.start
 
     @property
@@ -46,27 +51,34 @@ class Chunk:
 
 
 class Engine(ABC):
+    """Runs forward passes on chunks of sequences, and manages their KV caches."""
+
     name: ClassVar[str]  # as in the `engine` setting
     description: ClassVar[str]  # tells visitors how the model is run
     # If so, `build` empties the module, and the engine computes in float32 from its own copy.
     takes_weights: ClassVar[bool] = False
     shares_rows: ClassVar[bool] = False  # if so, it lays out a pass by `PassRows`
 
-    module: Any
+    module: PreTrainedModel
     dtype: str  # the number format that results record
     device = torch.device("cpu")
-    layer_count: int
+    layer_count: int  # of the layers that `forward_by_layer` reports, or 0 if it cannot be used
     # A pass of this many rows costs little more than one of a single row, and gives each the very
-    # same numbers. Drafts fill them, so above 1 the engine must be able to write over its cache.
+    # same numbers. Drafts fill the spare rows, so above 1 the engine must be able to overwrite a
+    # rejected draft in its cache.
     cheap_rows = 1
 
     @classmethod
     @abstractmethod
-    def supports(cls, plan: LoadPlan, module: Any) -> bool:
-        """Loading asks this of a module that has no weights yet, and again once it has them."""
+    def supports(cls, plan: LoadPlan, module: PreTrainedModel) -> bool:
+        """Tell whether this engine can run a model.
+
+        Loading asks this of a module that has no weights yet, and again once it has them.
+        """
 
     @classmethod
     def weight_format(cls, plan: LoadPlan) -> WeightFormat:
+        """Return the format in which transformers is to load the weights for this engine."""
         return plan.weights
 
     @classmethod
@@ -76,30 +88,30 @@ class Engine(ABC):
 
     @abstractmethod
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        """Give the chunks' wanted logits, one after another, as [rows, vocabulary]."""
+        """Read the chunks, and return their logits one after another, as [rows, vocabulary]."""
 
     @abstractmethod
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
-        """Give the logits that each layer's output leads to, as [layers, rows, vocabulary]."""
+        """Return the logits that each layer's output leads to, as [layers, rows, vocabulary]."""
 
     @abstractmethod
     def reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
-        """Give the numbers of each row's token, as the table that `reduction` describes."""
+        """Reduce each row of logits to the stats of its token in `ids`, as in `stats_table`."""
 
     @abstractmethod
-    def new_cache(self, length: int) -> Any:
-        """Make an empty cache, with room for `length` tokens."""
+    def new_cache(self, capacity: int) -> KVCache:
+        """Make an empty cache, that can hold `capacity` tokens."""
 
     @abstractmethod
-    def copy_cache(self, cache: Any, kept: int, length: int) -> Any:
-        """Make a new cache that holds the first `kept` tokens of this one."""
+    def copy_cache(self, cache: KVCache, prefix_length: int, capacity: int) -> KVCache:
+        """Make a new cache that holds the first `prefix_length` tokens of this one."""
 
     @abstractmethod
-    def cache_bytes(self, cache: Any) -> int | None:
-        """Count a cache's bytes. Give None for a cache that cannot be copied."""
+    def cache_bytes(self, cache: KVCache) -> int | None:
+        """Count a cache's bytes. Return None for a cache that cannot be copied."""
 
-    def extend_cache(self, cache: Any, length: int) -> Any:
-        """Give this cache, or one that takes its place, with room for `length` tokens."""
+    def extend_cache(self, cache: KVCache, capacity: int) -> KVCache:
+        """Return this cache, or a replacement for it, that can hold `capacity` tokens."""
         return cache
 
     @property
@@ -111,12 +123,12 @@ class Engine(ABC):
         """Count the memory that is set aside for caches, but is not in use."""
         return 0
 
-    def at_work(self) -> AbstractContextManager[Any]:
+    def at_work(self) -> AbstractContextManager[object]:
         """Set up the calling thread for a series of passes, and put it back as it was after."""
         return nullcontext()
 
     def rest(self) -> None:  # noqa: B027
-        """No sequence is left, so memory that was set aside may be given back."""
+        """Release or prepare memory, at a time when no sequence is running."""
 
 
 class ModuleEngine(Engine):
@@ -127,8 +139,10 @@ class ModuleEngine(Engine):
         return cls(model)
 
     def __init__(self, model: LoadedModel) -> None:
-        self.module = module = model.module
-        self.device, self.dtype = input_device(module), str(module.dtype).removeprefix("torch.")
+        module = model.module
+        self.module = module
+        self.device = input_device(module)
+        self.dtype = str(module.dtype).removeprefix("torch.")
         self._reducer = Reducer(model.token_kinds)
         self.blocks = find_blocks(module)
         self.layer_count = len(self.blocks)
@@ -137,47 +151,38 @@ class ModuleEngine(Engine):
         return self._reducer.reduce(logits, ids, alternatives)
 
 
-def input_device(module: Any) -> torch.device:
+def input_device(module: PreTrainedModel) -> torch.device:
+    """Return the device on which a module takes its input ids."""
     # Offloaded weights are on no device; accelerate moves the input to where they will run.
     return torch.device("cpu") if module.device.type == "meta" else module.device
 
 
-def has_static_rope(config: Any) -> bool:
-    """Some rotary embeddings look at the length of the pass."""
-    return not any(kind in str(_rotation(config)) for kind in ("dynamic", "longrope"))
-
-
-def longrope_threshold(config: Any) -> int:
-    """In a longer sequence, LongRoPE (Phi-3) rotates every position otherwise, even the first."""
-    if "longrope" not in str(rotation := _rotation(config)):
-        return sys.maxsize
-    name = "original_max_position_embeddings"
-    return rotation.get(name) or getattr(config, name, config.max_position_embeddings)
-
-
-def _rotation(config: Any) -> Any:
-    return getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None)
-
-
-def in_order(
+def join_in_chunk_order(
     chunks: Sequence[Chunk], passes: Sequence[Sequence[int]], logits: Sequence[torch.Tensor]
 ) -> torch.Tensor:
-    """Join the logits of passes, each of which took the chunks with these rising indices."""
+    """Join the logits of several passes, in the order of `chunks`.
+
+    For each pass, `passes` lists the indices of its chunks, in rising order.
+    """
     if len(passes) == 1:
         return logits[0]
-    parts: dict[int, torch.Tensor] = {}
-    for members, own in zip(passes, logits, strict=True):
-        parts.update(zip(members, own.split([chunks[n].rows for n in members]), strict=True))
-    return torch.cat([parts[n] for n in range(len(chunks))])
+    chunk_logits: dict[int, torch.Tensor] = {}
+    for indices, pass_logits in zip(passes, logits, strict=True):
+        parts = pass_logits.split([chunks[index].rows for index in indices])
+        chunk_logits.update(zip(indices, parts, strict=True))
+    return torch.cat([chunk_logits[index] for index in range(len(chunks))])
 
 
-def only_attends(module: Any) -> bool:
-    """Tell whether tokens seem to meet in attention alone. The check at loading decides."""
-    kinds = getattr(module.config.get_text_config(), "layer_types", None) or ()
+def is_attention_only(module: PreTrainedModel) -> bool:
+    """Tell whether tokens seem to affect each other through attention alone.
+
+    A recurrent state or a convolution would mix them too. The check at loading has the last word.
+    """
+    layer_types = getattr(module.config.get_text_config(), "layer_types", None) or ()
     layers = (layer for block in find_blocks(module) for layer in block.modules())
     return (
         type(module).__module__.startswith("transformers.")
         and not getattr(module, "_is_stateful", False)
-        and set(kinds) <= {"full_attention", "sliding_attention"}
+        and set(layer_types) <= {"full_attention", "sliding_attention"}
         and not any(isinstance(layer, torch.nn.Conv1d) for layer in layers)
     )

@@ -1,4 +1,4 @@
-"""Lets any model compute in float32, while its weights stay in the format that they came in."""
+"""Lets any model compute in float32, while its weights stay in half precision."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -8,59 +8,95 @@ from typing import Any
 import torch
 from torch.nn import functional
 from torch.utils._pytree import tree_map_only
+from transformers import PreTrainedModel
 
-from inference.backends.local.engines.layers import is_4bit, is_8bit, replace_forward
-from inference.backends.local.kernels.half_matmul import Product, widened_product
+from inference.backends.local.engines.layers import (
+    Layer,
+    int8_absmax,
+    is_4bit,
+    is_8bit,
+    replace_forward,
+)
+from inference.backends.local.kernels.half_matmul import Matmul, widened_product
 from inference.hub.weight_formats import NARROW
 
-VIEWS = {"T", "mT", "data", "detach", "t", "transpose", "__getitem__"}
-FACTS = {"__get__", "__set__", "__len__", "size", "dim", "numel", "data_ptr", "is_floating_point"}
+INT8_MAX = 127
+# By name, what a `HalfWeights` answers from its stored tensor, without a float32 copy.
+VIEW_OPERATIONS = {"T", "mT", "data", "detach", "t", "transpose", "__getitem__"}
+METADATA_OPERATIONS = {
+    "__get__",
+    "__set__",
+    "__len__",
+    "size",
+    "dim",
+    "numel",
+    "data_ptr",
+    "is_floating_point",
+}
 
 
 class HalfWeights(torch.Tensor):
     """A 16-bit weight that passes for float32, so that no layer rounds its input to match it.
 
-    Products and lookups read it as it is. Anything else gets a float32 copy.
+    Matmuls and embedding lookups read it as it is. Anything else gets a float32 copy.
     """
 
     dtype = torch.float32
-    stored: torch.Tensor
-    product: Product
+    stored: torch.Tensor  # the real 16-bit tensor
+    half_matmul: Matmul  # multiplies float32 rows by it
 
     @classmethod
-    def of(cls, stored: torch.Tensor, product: Product) -> "HalfWeights":
-        narrow = stored.detach().as_subclass(cls)
-        narrow.stored, narrow.product = stored, product
-        return narrow
+    def of(cls, stored: torch.Tensor, matmul: Matmul) -> "HalfWeights":
+        weights = stored.detach().as_subclass(cls)
+        weights.stored = stored
+        weights.half_matmul = matmul
+        return weights
 
     @cached_property
     def transposed(self) -> "HalfWeights":
-        return HalfWeights.of(self.stored.t(), self.product)
+        return HalfWeights.of(self.stored.t(), self.half_matmul)
 
     @classmethod
     def __torch_function__(cls, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = function.__name__, kwargs or {}
-        if (shortcut := SHORTCUTS.get(name)) and (result := shortcut(*args, **kwargs)) is not None:
-            return result
-        if args and isinstance(own := args[0], HalfWeights):
-            if (function.__self__.__name__ if name == "__get__" else name) in VIEWS:
-                return HalfWeights.of(function(own.stored, *args[1:], **kwargs), own.product)
+        """Run a torch function that has a `HalfWeights` among its arguments."""
+        name = function.__name__
+        kwargs = kwargs or {}
+        if name in SHORTCUTS:
+            result = SHORTCUTS[name](*args, **kwargs)
+            if result is not None:
+                return result
+
+        if args and isinstance(args[0], HalfWeights):
+            weights = args[0]
+            # A property, such as `T`, arrives as the `__get__` of its descriptor.
+            attribute = function.__self__.__name__ if name == "__get__" else name
+            if attribute in VIEW_OPERATIONS:
+                view = function(weights.stored, *args[1:], **kwargs)
+                return HalfWeights.of(view, weights.half_matmul)
             is_in_place = name.endswith("_") and not name.endswith("__")  # RWKV halves its weights
-            if name in FACTS or is_in_place:
-                return function(own.stored, *args[1:], **kwargs)
-        args, kwargs = tree_map_only(HalfWeights, lambda each: each.stored.float(), (args, kwargs))
+            if name in METADATA_OPERATIONS or is_in_place:
+                return function(weights.stored, *args[1:], **kwargs)
+
+        args, kwargs = tree_map_only(HalfWeights, lambda half: half.stored.float(), (args, kwargs))
         return function(*args, **kwargs)
 
 
-def _linear(input: Any, weight: Any, bias: Any = None) -> torch.Tensor | None:
-    return _addmm(bias, input, weight.transposed) if isinstance(weight, HalfWeights) else None
-
-
-def _addmm(bias: Any, rows: Any, weight: Any, **options: Any) -> torch.Tensor | None:
-    is_usual = isinstance(weight, HalfWeights) and weight.stored.dim() == 2 and not options
-    if not is_usual or isinstance(rows, HalfWeights):
+def _linear(
+    input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor | None:
+    if not isinstance(weight, HalfWeights):
         return None
-    result = weight.product(rows, weight.stored)
+    return _addmm(bias, input, weight.transposed)
+
+
+def _addmm(
+    bias: torch.Tensor | None, rows: torch.Tensor, weight: torch.Tensor, **options: object
+) -> torch.Tensor | None:
+    if not isinstance(weight, HalfWeights) or isinstance(rows, HalfWeights):
+        return None
+    if weight.stored.dim() != 2 or options:
+        return None
+    result = weight.half_matmul(rows, weight.stored)
     return result if bias is None else result.add_(bias)
 
 
@@ -68,18 +104,24 @@ def _embedding(ids: torch.Tensor, weight: HalfWeights, *more: Any, **options: An
     return functional.embedding(ids, weight.stored, *more, **options).float()
 
 
-def _grouped_mm(rows: Any, experts: Any, offs: Any = None, **options: Any) -> torch.Tensor | None:
-    """Each of a mixture's experts has its own run of rows, which ends at its offset."""
-    if offs is None or experts.dim() != 3 or any(each is not None for each in options.values()):
+def _grouped_mm(
+    rows: torch.Tensor, experts: HalfWeights, offs: torch.Tensor | None = None, **options: object
+) -> torch.Tensor | None:
+    """Multiply each expert's run of rows by its weights. Run n ends at row `offs[n]`.
+
+    `experts` is [experts, depth, outputs].
+    """
+    if offs is None or experts.dim() != 3 or any(value is not None for value in options.values()):
         return None
     result = rows.new_zeros(len(rows), experts.shape[2])
     for expert, (start, stop) in enumerate(pairwise([0, *offs.tolist()])):
         if start < stop:
-            result[start:stop] = experts.product(rows[start:stop], experts.stored[expert])
+            result[start:stop] = experts.half_matmul(rows[start:stop], experts.stored[expert])
     return result
 
 
-# Each gives None for arguments that it has no short cut for.
+# The torch functions that read half weights directly. Each returns None for arguments that it
+# cannot take, and the function then gets a float32 copy.
 SHORTCUTS: dict[str, Callable[..., torch.Tensor | None]] = {
     "linear": _linear,
     "matmul": partial(_addmm, None),
@@ -89,25 +131,33 @@ SHORTCUTS: dict[str, Callable[..., torch.Tensor | None]] = {
 }
 
 
-def compute_in_float32(module: Any, is_exact: bool = True) -> None:
-    """Unless it `is_exact`, bitsandbytes' kernels may round what they are given."""
-    multiply_with(module, widened_product)
-    for layer in module.modules() if is_exact else ():
+def compute_in_float32(module: PreTrainedModel, is_exact: bool = True) -> None:
+    """Make a module compute in float32, whatever format its weights are in.
+
+    Unless it `is_exact`, bitsandbytes' kernels may still round their input.
+    """
+    set_half_matmul(module, widened_product)
+    if not is_exact:
+        return
+    for layer in module.modules():
         if is_4bit(layer):
-            layer.compute_dtype = layer.weight.quant_state.dtype = torch.float32
+            layer.compute_dtype = torch.float32
+            layer.weight.quant_state.dtype = torch.float32
             layer.support_avx512bf16_for_cpu = False
         elif is_8bit(layer):
             replace_forward(layer, partial(_int8_linear, layer))
 
 
-def _int8_linear(layer: Any, rows: torch.Tensor) -> torch.Tensor:
-    """LLM.int8 would round the rows to 8 bits too, in a way that depends on the whole batch."""
-    peaks = layer.state.SCB if layer.weight.SCB is None else layer.weight.SCB
-    result = widened_product(rows, layer.weight.data.T) * (peaks / 127)
+def _int8_linear(layer: Layer, rows: torch.Tensor) -> torch.Tensor:
+    """Apply an 8-bit linear layer to float32 rows.
+
+    LLM.int8 would round the rows to 8 bits too, in a way that depends on the whole batch.
+    """
+    result = widened_product(rows, layer.weight.data.T) * (int8_absmax(layer) / INT8_MAX)
     return result if layer.bias is None else result + layer.bias
 
 
-def multiply_with(module: Any, product: Product | None) -> None:
+def set_half_matmul(module: PreTrainedModel, matmul: Matmul | None) -> None:
     """Make every 16-bit weight `HalfWeights`. With None, make each an ordinary tensor again."""
     replaced: dict[torch.Tensor, torch.Tensor] = {}  # so that tied weights stay tied
     for layer in module.modules():
@@ -115,11 +165,12 @@ def multiply_with(module: Any, product: Product | None) -> None:
             stored = weight.stored if isinstance(weight, HalfWeights) else weight
             if stored.dtype in NARROW:
                 if stored not in replaced:
-                    replaced[stored] = _held(stored.requires_grad_(False), product)
+                    replaced[stored] = _wrap_weight(stored.requires_grad_(False), matmul)
                 layer._parameters[name] = replaced[stored]
 
 
-def _held(stored: torch.Tensor, product: Product | None) -> torch.Tensor:
+def _wrap_weight(stored: torch.Tensor, matmul: Matmul | None) -> torch.Tensor:
+    """Return the tensor that a layer is to hold for a 16-bit weight."""
     if stored.is_meta:  # accelerate widens an offloaded weight each time that it fetches it
         return torch.nn.Parameter(stored.float(), requires_grad=False)
-    return HalfWeights.of(stored, product) if product else stored
+    return HalfWeights.of(stored, matmul) if matmul else stored

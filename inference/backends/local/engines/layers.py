@@ -1,58 +1,77 @@
-"""Finding a transformers model's layers, and changing what passes through them."""
+"""Finds a transformers model's layers, and changes what passes through them."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
+Layer = Any  # a torch module, whose attributes differ from one architecture or library to the next
 Forward = Callable[..., torch.Tensor]
+BlockOutput = Any  # the hidden states, or a tuple that begins with them
 
 
-def is_4bit(layer: Any) -> bool:
-    """Tell bitsandbytes' layer from others, and from PEFT's wrapper of the same name."""
+def is_4bit(layer: Layer) -> bool:
+    """Tell whether a layer is bitsandbytes' 4-bit one, and not PEFT's wrapper of the same name."""
     return type(layer).__name__ == "Linear4bit" and hasattr(layer, "compute_dtype")
 
 
-def is_8bit(layer: Any) -> bool:
+def is_8bit(layer: Layer) -> bool:
+    """Tell whether a layer is bitsandbytes' 8-bit one, and not PEFT's wrapper of the same name."""
     return type(layer).__name__ == "Linear8bitLt" and hasattr(layer, "init_8bit_state")
 
 
-def replace_forward(layer: Any, forward: Forward) -> Forward:
+def int8_absmax(layer: Layer) -> torch.Tensor:
+    """Return the largest magnitude of each output's weights, which scales an 8-bit layer."""
+    return layer.state.SCB if layer.weight.SCB is None else layer.weight.SCB
+
+
+def replace_forward(layer: Layer, forward: Forward) -> Forward:
     """Give a layer another `forward`, and return the one that it had."""
     # accelerate wraps `forward` to fetch the weights, and calls the original by the other name.
     name = "_old_forward" if hasattr(layer, "_old_forward") else "forward"
-    earlier = getattr(layer, name)
+    previous = getattr(layer, name)
     setattr(layer, name, forward)
-    return earlier
+    return previous
 
 
-def find_blocks(module: Any) -> list[Any]:
-    """Give none for a model with code of its own, whose blocks could hand on anything."""
-    count = getattr(module.config.get_text_config(), "num_hidden_layers", 0)
-    body = module.get_decoder() if module.config.get_text_config() is not module.config else module
-    lists = (each for each in body.modules() if isinstance(each, torch.nn.ModuleList))
-    fitting = [each for each in lists if len(each) == count]
-    blocks = list(max(fitting, key=lambda each: len(list(each.modules())), default=[]))
-    return blocks if blocks and type(blocks[0]).__module__.startswith("transformers.") else []
+def find_blocks(module: PreTrainedModel) -> list[Layer]:
+    """Return the model's transformer blocks in order, or an empty list if they are not found.
+
+    It is empty too for a model with code of its own, whose blocks could return anything.
+    """
+    text_config = module.config.get_text_config()
+    layer_count = getattr(text_config, "num_hidden_layers", 0)
+    body = module if text_config is module.config else module.get_decoder()
+    candidates = [
+        layer
+        for layer in body.modules()
+        if isinstance(layer, torch.nn.ModuleList) and len(layer) == layer_count
+    ]
+    # Other lists may have an item for each layer too, but the blocks have the most submodules.
+    blocks = list(max(candidates, key=lambda layers: len(list(layers.modules())), default=[]))
+    if blocks and type(blocks[0]).__module__.startswith("transformers."):
+        return blocks
+    return []
 
 
 @contextmanager
-def every_layer(blocks: list[Any]) -> Iterator[None]:
-    """Within this block, a pass of one sequence gives a batch of logits, with a row for each layer.
+def logits_of_every_layer(blocks: list[Layer]) -> Iterator[None]:
+    """Make a pass of one sequence return a batch of logits, with an item for each layer.
 
-    The last block hands on all the blocks' outputs, so the model applies its own norm and head.
+    The last block returns all the blocks' outputs, so the model applies its own norm and LM head.
     """
     outputs: list[torch.Tensor] = []
 
-    def collect(block: Any, _: Any, output: Any) -> Any:
-        is_bare = isinstance(output, torch.Tensor)
-        outputs.append((output if is_bare else output[0]).clone())
+    def collect(block: Layer, _: object, output: BlockOutput) -> BlockOutput | None:
+        is_tensor = isinstance(output, torch.Tensor)
+        outputs.append((output if is_tensor else output[0]).clone())
         if block is not blocks[-1]:
             return None
-        batch = outputs[-1].shape.index(1)  # in Gemma 3n, several streams come before it
-        stacked = torch.cat([each.to(outputs[-1].device) for each in outputs], dim=batch)
-        return stacked if is_bare else (stacked, *output[1:])
+        batch_dim = outputs[-1].shape.index(1)  # in Gemma 3n, several streams come before it
+        stacked = torch.cat([hidden.to(outputs[-1].device) for hidden in outputs], dim=batch_dim)
+        return stacked if is_tensor else (stacked, *output[1:])
 
     with ExitStack() as hooks:
         for block in blocks:

@@ -1,41 +1,52 @@
-"""The model's last layer, which gives the logits.
+"""Changes the input and the arithmetic of the LM head, the layer that gives the logits.
 
-They still come out of the model's own `forward`, so that any capping or scaling is applied.
+The logits still come out of the model's own `forward`, so that any capping or scaling is applied.
 """
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
 from inference.backends.local.engines.layers import replace_forward
 
-Choose = Callable[[torch.Tensor], torch.Tensor]
+SelectPositions = Callable[[torch.Tensor], torch.Tensor]  # on [batch, positions, hidden size]
 
 
-def head_input(module: Any, choose: Choose) -> AbstractContextManager[Any]:
-    """Within this block, `choose` picks the positions that reach the head."""
+def select_head_input(
+    module: PreTrainedModel, select: SelectPositions
+) -> AbstractContextManager[object]:
+    """Return a context in which `select` picks the hidden states that reach the LM head."""
     head = module.get_output_embeddings()
-    return head.register_forward_pre_hook(lambda _, inputs: choose(inputs[0]))
+    return head.register_forward_pre_hook(lambda _, inputs: select(inputs[0]))
 
 
-def use_float32_logits(module: Any, may_change: bool = False) -> None:
-    """Logits in 16 bits have so few values that many tokens would share a rank."""
+def use_float32_logits(module: PreTrainedModel, may_change: bool = False) -> None:
+    """Make a half-precision LM head return float32 logits.
+
+    Logits in 16 bits have so few values that many tokens would share a rank.
+    """
     head = module.get_output_embeddings()
     if type(head) is not torch.nn.Linear or head.weight.dtype == torch.float32:
         return
-    # No copy may be kept of weights that `may_change`, or that are here only during a pass.
-    is_passing = may_change or head.weight.is_meta
-    widened = (lambda: head.weight.float()) if is_passing else cache(head.weight.float)
+
+    def float32_weight() -> torch.Tensor:
+        return head.weight.float()
+
+    # No copy may be cached of weights that `may_change`, or that are here only during a pass.
+    if not may_change and not head.weight.is_meta:
+        float32_weight = cache(head.weight.float)
 
     def forward(hidden: torch.Tensor) -> torch.Tensor:
         rows = hidden.flatten(0, -2)
         if rows.is_cuda and torch.__version__ >= "2.8":  # this needs no float32 copy of the weights
             logits = torch.mm(rows.to(head.weight.dtype), head.weight.T, out_dtype=torch.float32)
         else:
-            logits = rows.float() @ widened().T
-        return (logits if head.bias is None else logits + head.bias).unflatten(0, hidden.shape[:-1])
+            logits = rows.float() @ float32_weight().T
+        if head.bias is not None:
+            logits = logits + head.bias
+        return logits.unflatten(0, hidden.shape[:-1])
 
     replace_forward(head, forward)

@@ -1,13 +1,16 @@
-"""Runs a masked model. A sequence is a text with gaps, and then the token for its first gap."""
+"""The engine for masked models, such as BERT.
+
+A sequence is a text with mask tokens in it, followed by the answer for the first of those.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
 from inference.backends.local.engines.base import Chunk, LoadedModel, ModuleEngine
-from inference.backends.local.engines.lm_head import head_input
+from inference.backends.local.engines.lm_head import select_head_input
 from inference.backends.local.load_plan import LoadPlan
 from inference.backends.tensors import to_device
 
@@ -17,39 +20,49 @@ class MaskedEngine(ModuleEngine):
     description = "This masked model reads a text once for each token, with that token hidden."
 
     @classmethod
-    def supports(cls, plan: LoadPlan, module: Any) -> bool:
+    def supports(cls, plan: LoadPlan, module: PreTrainedModel) -> bool:
         return plan.source.is_masked
 
     def __init__(self, model: LoadedModel) -> None:
         super().__init__(model)
-        self._gap: int = model.tokenizer.pretrained.mask_token_id
+        self._mask_id: int = model.tokenizer.pretrained.mask_token_id
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        """Only the row before the answer means anything. Texts of one length share a pass."""
-        rows, by_length = 0, defaultdict[int, dict[int, Sequence[int]]](dict)
+        """Put each text's logits for its first mask in the row before its answer, and 0 elsewhere.
+
+        Texts of the same length share a pass.
+        """
+        # By length, and then by the row of the logits that the text fills.
+        texts_by_length: dict[int, dict[int, Sequence[int]]] = defaultdict(dict)
+        row = 0
         for chunk in chunks:
-            if chunk.rows and chunk.stop - chunk.rows == len(chunk.ids) - 2:
-                by_length[len(chunk.ids)][rows] = chunk.ids[:-1]
-            rows += chunk.rows
-        logits = torch.zeros(rows, self.module.config.vocab_size, device=self.device)
-        for texts in by_length.values():
-            logits[list(texts)] = self._fill_first_gaps(list(texts.values())).float()
+            before_answer = len(chunk.ids) - 2
+            if chunk.rows and chunk.stop - chunk.rows == before_answer:
+                texts_by_length[len(chunk.ids)][row] = chunk.ids[:-1]
+            row += chunk.rows
+        logits = torch.zeros(row, self.module.config.vocab_size, device=self.device)
+        for texts in texts_by_length.values():
+            logits[list(texts)] = self._logits_at_first_mask(list(texts.values())).float()
         return logits
 
-    def _fill_first_gaps(self, texts: list[Sequence[int]]) -> torch.Tensor:
-        gaps = list(range(len(texts))), [text.index(self._gap) for text in texts]
-        with head_input(self.module, lambda hidden: hidden[gaps][:, None]):
+    def _logits_at_first_mask(self, texts: list[Sequence[int]]) -> torch.Tensor:
+        """Return [texts, vocabulary] for texts of the same length."""
+        rows = list(range(len(texts)))
+        positions = [text.index(self._mask_id) for text in texts]
+        with select_head_input(self.module, lambda hidden: hidden[rows, positions][:, None]):
             logits = self.module(input_ids=to_device(texts, self.device)).logits
-        # A few models use their head's weights without calling it.
-        return logits[:, 0] if logits.shape[1] == 1 else logits[gaps]
+        if logits.shape[1] == 1:
+            return logits[:, 0]
+        # A few models use their LM head's weights without calling it, so every position has logits.
+        return logits[rows, positions]
 
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
         raise NotImplementedError  # its back end offers no layers
 
-    def new_cache(self, length: int) -> None:
-        """Every token sees the later ones, so nothing can be kept from one text for the next."""
+    def new_cache(self, capacity: int) -> None:
+        """Return no cache: every token sees the later ones, so no text's keys serve another."""
 
-    def copy_cache(self, cache: None, kept: int, length: int) -> None:
+    def copy_cache(self, cache: None, prefix_length: int, capacity: int) -> None:
         return None
 
     def cache_bytes(self, cache: None) -> None:

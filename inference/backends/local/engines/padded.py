@@ -1,23 +1,19 @@
-"""Writes replies in batches with a model that does not take our attention, such as GPT-J."""
+"""The engine that decodes in padded batches, for a model that cannot use our attention (GPT-J)."""
 
 import inspect
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch.nn.functional import pad
-from transformers import DynamicCache
+from transformers import DynamicCache, PreTrainedModel
 
-from inference.backends.local.engines.base import (
-    Chunk,
-    has_static_rope,
-    only_attends,
-)
+from inference.backends.local.engines.base import Chunk, is_attention_only
 from inference.backends.local.engines.plain import PlainCache, PlainEngine
+from inference.backends.local.engines.rope import has_static_rope
 from inference.backends.local.load_plan import LoadPlan
 from inference.backends.tensors import to_device
 
-MOST_PADDED_TOKENS = 1 << 15  # of keys and values, which each step copies
+MAX_PADDED_TOKENS = 1 << 15  # of keys and values, which each step copies
 
 
 class PaddedEngine(PlainEngine):
@@ -25,48 +21,66 @@ class PaddedEngine(PlainEngine):
     description = "Plain transformers runs the model, and visitors share its passes."
 
     @classmethod
-    def supports(cls, plan: LoadPlan, module: Any) -> bool:
+    def supports(cls, plan: LoadPlan, module: PreTrainedModel) -> bool:
         return (
             super().supports(plan, module)
-            and only_attends(module)
+            and is_attention_only(module)
             and has_static_rope(module.config.get_text_config())
         )
 
     def _sort_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
+        """Start from the plain engine's passes, and merge those that decode one token."""
         passes: list[list[int]] = []
-        replies: list[int] = []
-        for members in super()._sort_into_passes(chunks):  # the longest come first
-            chunk = chunks[members[0]]
-            if not (chunk.is_decode and self.cache_bytes(chunk.cache)):
-                passes.append(members)
+        decoding: list[int] = []  # the pass that is being filled
+        for indices in super()._sort_into_passes(chunks):  # the longest come first
+            chunk = chunks[indices[0]]
+            can_merge = chunk.is_decode and self.cache_bytes(chunk.cache)
+            if not can_merge:
+                passes.append(indices)
                 continue
-            if not replies or (len(replies) + 1) * chunks[replies[0]].stop > MOST_PADDED_TOKENS:
-                passes.append(replies := [])
-            replies += members
+            if not decoding or (len(decoding) + 1) * chunks[decoding[0]].stop > MAX_PADDED_TOKENS:
+                decoding = []
+                passes.append(decoding)
+            decoding += indices
         return passes
 
-    def _pass(self, chunks: list[Chunk]) -> torch.Tensor:
-        if len(chunks) == 1 or not chunks[0].start:
-            return super()._pass(chunks)
-        width, states = max(each.start for each in chunks), [chunk.cache.state for chunk in chunks]
-
-        def joined(parts: list[torch.Tensor]) -> torch.Tensor:
-            return torch.cat([pad(each, (0, 0, width - each.shape[2], 0)) for each in parts])
-
-        shared = PlainCache(DynamicCache())
-        for index, layers in enumerate(zip(*(state.layers for state in states), strict=True)):
-            keys, values = [each.keys for each in layers], [each.values for each in layers]
-            shared.state.update(joined(keys), joined(values), index)
-        positions = to_device([[chunk.start] for chunk in chunks], self.device)
-        places = torch.arange(width + 1, device=self.device)
-        given = {"attention_mask": (places >= width - positions).long()}
+    def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:
+        """Decode a token of each chunk from one joint cache, and then give each its own again."""
+        if len(chunks) == 1 or chunks[0].start == 0:
+            return super()._run_pass(chunks)
+        width = max(chunk.start for chunk in chunks)
+        joint = _joint_cache(chunks, width)
+        positions = to_device([[chunk.start] for chunk in chunks], self.device)  # [chunks, 1]
+        columns = torch.arange(width + 1, device=self.device)
+        arguments = {"attention_mask": (columns >= width - positions).long()}
         if "position_ids" in inspect.signature(self.module.forward).parameters:
-            given["position_ids"] = positions
+            arguments["position_ids"] = positions
         ids = [chunk.ids[chunk.start : chunk.stop] for chunk in chunks]
-        logits = self._run(ids, shared, lambda hidden: hidden, **given)
-        for row, chunk in enumerate(chunks):
-            chunk.cache.length = chunk.stop
-            for own, layer in zip(chunk.cache.state.layers, shared.state.layers, strict=True):
-                own.keys = layer.keys[row, None, :, -chunk.stop :].clone()
-                own.values = layer.values[row, None, :, -chunk.stop :].clone()
+        logits = self._call_module(ids, joint, lambda hidden: hidden, **arguments)
+        _split_cache(joint, chunks)
         return logits[:, 0]
+
+
+def _joint_cache(chunks: list[Chunk], width: int) -> PlainCache:
+    """Stack the chunks' caches into one batch, each padded on the left to `width` tokens."""
+
+    def stacked(parts: list[torch.Tensor]) -> torch.Tensor:
+        # Each part is [1, heads, tokens, head size].
+        return torch.cat([pad(part, (0, 0, width - part.shape[2], 0)) for part in parts])
+
+    joint = PlainCache(DynamicCache())
+    layers_by_chunk = [chunk.cache.state.layers for chunk in chunks]
+    for index, layers in enumerate(zip(*layers_by_chunk, strict=True)):
+        keys = stacked([layer.keys for layer in layers])
+        values = stacked([layer.values for layer in layers])
+        joint.state.update(keys, values, index)
+    return joint
+
+
+def _split_cache(joint: PlainCache, chunks: list[Chunk]) -> None:
+    """Copy each row of the joint cache, less its padding, back into its chunk's cache."""
+    for row, chunk in enumerate(chunks):
+        chunk.cache.length = chunk.stop
+        for layer, joint_layer in zip(chunk.cache.state.layers, joint.state.layers, strict=True):
+            layer.keys = joint_layer.keys[row, None, :, -chunk.stop :].clone()
+            layer.values = joint_layer.values[row, None, :, -chunk.stop :].clone()

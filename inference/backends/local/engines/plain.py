@@ -1,4 +1,4 @@
-"""Runs any model through its own `forward`, in batches to score and in turns to write."""
+"""The engine that runs any model by its own `forward`. It scores in batches, and decodes singly."""
 
 import copy
 import inspect
@@ -10,47 +10,60 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import cache_utils
+from transformers import PreTrainedModel, cache_utils
 
 from inference.backends.local.engines.base import (
     Chunk,
     LoadedModel,
     ModuleEngine,
-    in_order,
-    longrope_threshold,
+    join_in_chunk_order,
 )
-from inference.backends.local.engines.layers import every_layer
-from inference.backends.local.engines.lm_head import Choose, head_input
+from inference.backends.local.engines.layers import logits_of_every_layer
+from inference.backends.local.engines.lm_head import SelectPositions, select_head_input
+from inference.backends.local.engines.rope import longrope_threshold
 from inference.backends.local.load_plan import LoadPlan
 from inference.backends.tensors import to_device
 
 ATTENTION_CACHES = {"tuple", "DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"}
-TRIAL_IDS = (3, 5, 4, 7, 6, 9, 8)
-SLICING_TOLERANCE = 1e-5  # of the largest logit
-MOST_PADDED, FREE_PADDING = 1.25, 32  # a share, and some tokens, cost less than another pass would
+TRIAL_IDS = (3, 5, 4, 7, 6, 9, 8)  # any ids will do, to find out how the model's cache behaves
+TRIAL_SPLIT = 5  # where the trial of chunked prefill cuts them
+CHUNKING_TOLERANCE = 1e-5  # of the largest logit
+# A padded batch may be this many times its real tokens, plus some more tokens. That much padding
+# costs less than another pass would.
+MAX_PADDING_FACTOR = 1.25
+FREE_PADDING_TOKENS = 32
+
+CacheState = Any  # transformers' own cache: a `Cache`, a model's own class, or nested tuples
 
 
-def _is_fixed_size(state: Any) -> bool:
+def _is_fixed_size(state: CacheState) -> bool:
     return type(state).__name__ == "HybridCache"  # Gemma's, in transformers 4
 
 
-def _bytes_in(value: Any) -> int:
-    if torch.is_tensor(value):
+def _bytes_in(value: object) -> int:
+    """Count the bytes of all the tensors in a cache, or in a part of one."""
+    if isinstance(value, torch.Tensor):
         return value.nbytes
-    if isinstance(value, list | tuple | dict):
-        return sum(map(_bytes_in, value.values() if isinstance(value, dict) else value))
-    return _bytes_in(getattr(value, "__dict__", ())) if _is_cache(value) else 0
+    if isinstance(value, dict):
+        return sum(map(_bytes_in, value.values()))
+    if isinstance(value, list | tuple):
+        return sum(map(_bytes_in, value))
+    if _is_cache(value):
+        return _bytes_in(getattr(value, "__dict__", ()))
+    return 0
 
 
-def _is_cache(value: Any) -> bool:
+def _is_cache(value: object) -> bool:
     return any(word in type(value).__name__ for word in ("Cache", "Layer"))
 
 
 @dataclass
 class PlainCache:
-    state: Any = None  # transformers' own cache
-    length: int = 0
-    hidden: torch.Tensor | None = None  # the head's input, for tokens read ahead of their chunk
+    """One sequence's KV cache."""
+
+    state: CacheState = None
+    length: int = 0  # of the tokens that the model has read, which may be past the last chunk
+    hidden: torch.Tensor | None = None  # the LM head's input, for tokens read ahead of their chunk
 
 
 class PlainEngine(ModuleEngine):
@@ -61,75 +74,87 @@ class PlainEngine(ModuleEngine):
     cache_arguments: tuple[str, ...] = ("cache", "past_key_values")  # transformers 5 and 4
 
     @classmethod
-    def supports(cls, plan: LoadPlan, module: Any) -> bool:
+    def supports(cls, plan: LoadPlan, module: PreTrainedModel) -> bool:
         return not plan.source.is_masked
 
     def __init__(self, model: LoadedModel) -> None:
         super().__init__(model)
-        self._short_length = longrope_threshold(self.module.config.get_text_config())
+        self._longrope_threshold = longrope_threshold(self.module.config.get_text_config())
         parameters = inspect.signature(self.module.forward).parameters
-        self._cache_argument = next((n for n in self.cache_arguments if n in parameters), None)
+        self._cache_argument = next(
+            (name for name in self.cache_arguments if name in parameters), None
+        )
 
-    def _trial(self, ids: Sequence[int], cache: PlainCache) -> torch.Tensor:
+    def _trial_pass(self, ids: Sequence[int], cache: PlainCache) -> torch.Tensor:
+        """Read `ids` into a cache, and return the last token's logits."""
         with torch.inference_mode():
-            return self._run([ids], cache, lambda hidden: hidden[:, -1:])
+            return self._call_module([ids], cache, lambda hidden: hidden[:, -1:])
 
     @cached_property
-    def _trial_state(self) -> Any:
-        """Find out which kind of cache the model has."""
-        self._trial(TRIAL_IDS[:1], trial := PlainCache())
-        return trial.state
+    def _trial_state(self) -> CacheState:
+        """The model's own cache after one token, which shows what kind it is."""
+        cache = PlainCache()
+        self._trial_pass(TRIAL_IDS[:1], cache)
+        return cache.state
 
     @cached_property
     def token_bytes(self) -> int:
-        self._trial(TRIAL_IDS[:2], longer := PlainCache())
-        return max(_bytes_in(longer.state) - _bytes_in(self._trial_state), 0)
+        two_tokens = PlainCache()
+        self._trial_pass(TRIAL_IDS[:2], two_tokens)
+        return max(_bytes_in(two_tokens.state) - _bytes_in(self._trial_state), 0)
 
     @cached_property
-    def _reads_in_slices(self) -> bool:
-        """Some caches, such as Mamba's, go on only one token at a time after their first pass."""
+    def _can_prefill_in_chunks(self) -> bool:
+        """Whether the model can add several tokens at once to a cache that is not empty.
+
+        Some caches, such as Mamba's, go on only one token at a time after their first pass.
+        """
         parts = [self._trial_state, *getattr(self._trial_state, "layers", ())]
         if all(type(part).__name__ in ATTENTION_CACHES for part in parts):
             return True
-        is_general = all(type(part).__module__ == cache_utils.__name__ for part in parts)
-        if not is_general or _is_fixed_size(self._trial_state):
+        is_standard = all(type(part).__module__ == cache_utils.__name__ for part in parts)
+        if not is_standard or _is_fixed_size(self._trial_state):
             return False
-        whole, sliced = self._trial(TRIAL_IDS, PlainCache()), PlainCache()
-        self._trial(TRIAL_IDS[:5], sliced)
+
+        expected = self._trial_pass(TRIAL_IDS, PlainCache())
+        cache = PlainCache()
+        self._trial_pass(TRIAL_IDS[:TRIAL_SPLIT], cache)
         with suppress(Exception):
-            error = (self._trial(TRIAL_IDS[5:], sliced) - whole).abs().max()
-            return bool(error <= SLICING_TOLERANCE * whole.abs().max())
+            error = (self._trial_pass(TRIAL_IDS[TRIAL_SPLIT:], cache) - expected).abs().max()
+            return bool(error <= CHUNKING_TOLERANCE * expected.abs().max())
         return False
 
-    def _empty_state(self) -> Any:
-        """Give a cache that forgets nothing, or None if the model's own is such a one.
+    def _empty_state(self) -> CacheState:
+        """Return an empty cache that forgets nothing, or None if the model's own will do.
 
         transformers' cache keeps only a window if the configuration names one, though some models,
         such as Moshi, attend beyond it. A real window is in the attention's mask as well.
         """
         layers = getattr(self._trial_state, "layers", ())
-        slides = [type(layer).__name__ == "DynamicSlidingWindowLayer" for layer in layers]
-        if type(self._trial_state) is not cache_utils.DynamicCache or not any(slides):
+        is_sliding = [type(layer).__name__ == "DynamicSlidingWindowLayer" for layer in layers]
+        if type(self._trial_state) is not cache_utils.DynamicCache or not any(is_sliding):
             return None
         state = cache_utils.DynamicCache(config=self.module.config)
-        for index in np.flatnonzero(slides):
+        for index in np.flatnonzero(is_sliding):
             state.layers[index] = cache_utils.DynamicLayer()
         return state
 
-    def new_cache(self, length: int) -> PlainCache:
+    def new_cache(self, capacity: int) -> PlainCache:
         if not _is_fixed_size(self._trial_state):
             return PlainCache()
-        config, dtype = self.module.config.get_text_config(), self.module.dtype
-        return PlainCache(type(self._trial_state)(config, 1, length, self.device, dtype))
+        cache_class = type(self._trial_state)
+        config = self.module.config.get_text_config()
+        batch_size = 1
+        return PlainCache(cache_class(config, batch_size, capacity, self.device, self.module.dtype))
 
-    def copy_cache(self, cache: PlainCache, kept: int, length: int) -> PlainCache:
+    def copy_cache(self, cache: PlainCache, prefix_length: int, capacity: int) -> PlainCache:
         state = copy.deepcopy(cache.state)
-        state.crop(kept - cache.length)
-        return PlainCache(state, kept)
+        state.crop(prefix_length - cache.length)  # a negative number counts from the end
+        return PlainCache(state, prefix_length)
 
-    def extend_cache(self, cache: PlainCache, length: int) -> PlainCache:
+    def extend_cache(self, cache: PlainCache, capacity: int) -> PlainCache:
         """Replace a cache of fixed size. The next pass then fills the new one from the start."""
-        return self.new_cache(length) if _is_fixed_size(cache.state) else cache
+        return self.new_cache(capacity) if _is_fixed_size(cache.state) else cache
 
     def cache_bytes(self, cache: PlainCache) -> int | None:
         layers = getattr(cache.state, "layers", ())
@@ -140,74 +165,105 @@ class PlainEngine(ModuleEngine):
         return _bytes_in(cache.state)
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        passes = list(map(sorted, self._sort_into_passes(chunks)))
-        logits = [self._pass([chunks[n] for n in members]) for members in passes]
-        return in_order(chunks, passes, logits)
+        passes = [sorted(indices) for indices in self._sort_into_passes(chunks)]
+        logits = [self._run_pass([chunks[index] for index in indices]) for indices in passes]
+        return join_in_chunk_order(chunks, passes, logits)
 
     def _sort_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
-        """Whole texts of like lengths share a pass. Any other chunk has its own."""
+        """Return the indices of each pass's chunks, with the longest first.
+
+        Whole texts of similar lengths share a pass. Any other chunk has its own.
+        """
         passes: list[list[int]] = []
-        texts: list[int] = []
-        for n in sorted(range(len(chunks)), key=lambda n: -chunks[n].stop):
-            chunk = chunks[n]
-            if chunk.start or not chunk.is_last or chunk.stop > self._short_length:
-                passes.append([n])
+        batch: list[int] = []  # the pass of whole texts that is being filled
+        for index in sorted(range(len(chunks)), key=lambda index: -chunks[index].stop):
+            chunk = chunks[index]
+            is_whole_text = chunk.start == 0 and chunk.is_last
+            if not is_whole_text or chunk.stop > self._longrope_threshold:
+                passes.append([index])
                 continue
-            lengths = [chunks[each].stop for each in [*texts, n]]
-            if not texts or lengths[0] * len(lengths) > MOST_PADDED * sum(lengths) + FREE_PADDING:
-                passes.append(texts := [])
-            texts.append(n)
+            lengths = [chunks[member].stop for member in [*batch, index]]
+            padded_tokens = lengths[0] * len(lengths)
+            if not batch or padded_tokens > MAX_PADDING_FACTOR * sum(lengths) + FREE_PADDING_TOKENS:
+                batch = []
+                passes.append(batch)
+            batch.append(index)
         return passes
 
-    def _pass(self, chunks: list[Chunk]) -> torch.Tensor:
-        """Padding on the right changes nothing in a causal model, so it needs no mask."""
+    def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:
+        """Run one chunk, or a batch of whole texts, and return [rows, vocabulary]."""
         if len(chunks) == 1:
-            return self._forward(chunks[0])[0]
-        width = max(each.stop for each in chunks)
-        rows: list[Sequence[int]] = [
-            [*each.ids, *[each.ids[-1]] * (width - each.stop)] for each in chunks
-        ]
-        places = (range(each.stop - each.rows, each.stop) for each in chunks)
-        wanted = [row * width + place for row, own in enumerate(places) for place in own]
-        picks = to_device(wanted, self.device)
-        return self._run(rows, None, lambda h: h.flatten(0, 1)[picks.to(h.device)][None])[0]
+            return self._forward_alone(chunks[0])[0]
+        width = max(chunk.stop for chunk in chunks)
+        padded_ids: list[Sequence[int]] = []
+        logit_places: list[int] = []  # in the flattened batch
+        for row, chunk in enumerate(chunks):
+            # Padding on the right changes nothing in a causal model, so it needs no mask.
+            padding = [chunk.ids[-1]] * (width - chunk.stop)
+            padded_ids.append([*chunk.ids, *padding])
+            end = row * width + chunk.stop
+            logit_places += range(end - chunk.rows, end)
+        places = to_device(logit_places, self.device)
+
+        def select(hidden: torch.Tensor) -> torch.Tensor:
+            return hidden.flatten(0, 1)[places.to(hidden.device)][None]
+
+        return self._call_module(padded_ids, None, select)[0]
 
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
-        with every_layer(self.blocks):
-            return self._forward(chunk)
+        with logits_of_every_layer(self.blocks):
+            return self._forward_alone(chunk)
 
-    def _forward(self, chunk: Chunk) -> torch.Tensor:
+    def _forward_alone(self, chunk: Chunk) -> torch.Tensor:
+        """Run one chunk with its cache, and return [1, rows, vocabulary].
+
+        A model that cannot prefill in chunks reads the whole sequence at its first chunk. The LM
+        head's input is then stored, and the later chunks take their logits from that.
+        """
         cache: PlainCache = chunk.cache
 
-        def wanted(hidden: torch.Tensor) -> torch.Tensor:
-            cache.hidden = hidden if cache.length > chunk.stop else None
-            stop = hidden.shape[1] - (cache.length - chunk.stop)
+        def select(hidden: torch.Tensor) -> torch.Tensor:
+            tokens_ahead = cache.length - chunk.stop
+            cache.hidden = hidden if tokens_ahead > 0 else None
+            stop = hidden.shape[1] - tokens_ahead
             return hidden[:, stop - max(chunk.rows, 1) : stop]
 
-        if (ahead := cache.hidden) is not None:
-            # Only the head has work left: one token goes through the rest, to be replaced.
-            logits = self._run([[0]], None, lambda _: wanted(ahead))
+        stored_hidden = cache.hidden
+        if stored_hidden is not None:
+            # Only the LM head has work left. A dummy token gets the model there, and is replaced.
+            logits = self._call_module([[0]], None, lambda _: select(stored_hidden))
+            return logits[:, : chunk.rows]
+
+        # LongRoPE tells a long sequence by the length of the pass, so it must get that one whole.
+        is_long = len(chunk.ids) > self._longrope_threshold
+        if is_long and cache.length <= self._longrope_threshold:
+            cache.state = None
+        start = cache.length
+        if cache.state is None:
+            start = 0
+            cache.state = self._empty_state()
+        if self._can_prefill_in_chunks and not is_long:
+            cache.length = chunk.stop
         else:
-            # transformers tells a long sequence by the length of the pass, so it must get it whole.
-            is_long = len(chunk.ids) > self._short_length
-            if is_long and cache.length <= self._short_length:
-                cache.state = None
-            start = cache.length
-            if cache.state is None:
-                start, cache.state = 0, self._empty_state()
-            cache.length = chunk.stop if self._reads_in_slices and not is_long else len(chunk.ids)
-            logits = self._run([chunk.ids[start : cache.length]], cache, wanted)
+            cache.length = len(chunk.ids)
+        logits = self._call_module([chunk.ids[start : cache.length]], cache, select)
         return logits[:, : chunk.rows]
 
-    def _run(
-        self, ids: list[Sequence[int]], cache: PlainCache | None, choose: Choose, **arguments: Any
+    def _call_module(
+        self,
+        ids: list[Sequence[int]],
+        cache: PlainCache | None,
+        select: SelectPositions,
+        **arguments: object,
     ) -> torch.Tensor:
+        """Run the model on a batch of ids, and return the logits of what `select` picks."""
         device = self.device
         if self._cache_argument:
-            arguments |= {self._cache_argument: cache and cache.state, "use_cache": bool(cache)}
+            arguments[self._cache_argument] = cache.state if cache else None
+            arguments["use_cache"] = cache is not None
         if cache and _is_fixed_size(cache.state):
             arguments["cache_position"] = torch.arange(cache.length, device=device)[-len(ids[0]) :]
-        with head_input(self.module, choose):
+        with select_head_input(self.module, select):
             output = self.module(input_ids=torch.tensor(ids, device=device), **arguments)
         if cache and self._cache_argument:
             cache.state = output.get(self._cache_argument)

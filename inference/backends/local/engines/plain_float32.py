@@ -1,6 +1,6 @@
-"""Runs transformers' own layers in float32 on smaller weights, with torch's own operations alone.
+"""Runs transformers' own layers in float32 on half or quantized weights, by torch alone.
 
-Our products and kernels are checked against this, so it must never call one of them.
+Our matmuls and kernels are checked against this, so it must never call one of them.
 """
 
 from collections.abc import Iterator
@@ -11,22 +11,29 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
+from transformers import PreTrainedModel
 
-from inference.backends.local.engines.layers import is_4bit, is_8bit, replace_forward
+from inference.backends.local.engines.layers import (
+    Layer,
+    int8_absmax,
+    is_4bit,
+    is_8bit,
+    replace_forward,
+)
 from inference.hub.weight_formats import NARROW
 
 aten = torch.ops.aten
-SLICE_VALUES = 1 << 20  # of a matrix, so that a large head is never held twice
+SLICE_VALUES = 1 << 20  # of a matrix, so that a large LM head is never held twice
 
 
 @contextmanager
-def in_plain_float32(module: Any) -> Iterator[None]:
-    """Within this block, the module computes as its float32 copy would. It is not changed."""
+def in_plain_float32(module: PreTrainedModel) -> Iterator[None]:
+    """Make the module compute as its float32 copy would, within this block, without changing it."""
     with ExitStack() as stack:
         for layer in module.modules():
             if is_4bit(layer) or is_8bit(layer):
-                own = replace_forward(layer, partial(_dequantized_linear, layer))
-                stack.callback(replace_forward, layer, own)
+                original = replace_forward(layer, partial(_dequantized_linear, layer))
+                stack.callback(replace_forward, layer, original)
         # In inference mode, `linear` and its kin would not be broken into the operations below.
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
@@ -35,44 +42,45 @@ def in_plain_float32(module: Any) -> Iterator[None]:
 
 
 class _Widening(TorchDispatchMode):
-    """Gives each operation float32 in place of 16 bits."""
+    """A torch mode that gives each operation float32 in place of 16 bits."""
 
     def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        changes_a_weight = operation._schema.is_mutable and _is_narrow(args[0])
+        changes_a_weight = operation._schema.is_mutable and _is_half(args[0])
         if operation.is_view or changes_a_weight:
             return operation(*args, **kwargs)
         if operation is aten.embedding.default:
             return _widened(operation(*args, **kwargs))
-        if operation is aten.mm.default and _is_narrow(args[1]):
-            return _product(*args)
-        if operation is aten.addmm.default and _is_narrow(args[2]) and not kwargs:
-            return _product(*args[1:]) + args[0]
+        if operation is aten.mm.default and _is_half(args[1]):
+            return _matmul_in_slices(*args)
+        if operation is aten.addmm.default and _is_half(args[2]) and not kwargs:
+            return _matmul_in_slices(*args[1:]) + args[0]
         return operation(*tree_map(_widened, args), **tree_map(_widened, kwargs))
 
 
-def _is_narrow(value: Any) -> bool:
+def _is_half(value: object) -> bool:
     return isinstance(value, torch.Tensor) and value.dtype in NARROW
 
 
 def _widened(value: Any) -> Any:
+    """Return a half-precision tensor or dtype as float32, and any other value as it is."""
     if isinstance(value, torch.dtype) and value in NARROW:
         return torch.float32
-    return value.float() if _is_narrow(value) else value
+    return value.float() if _is_half(value) else value
 
 
-def _product(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+def _matmul_in_slices(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    """Multiply [rows, depth] by [depth, outputs], widening a few outputs' weights at a time."""
     parts = weight.split(max(SLICE_VALUES // len(weight), 1), dim=1)
     return torch.cat([rows.float() @ part.float() for part in parts], dim=1)
 
 
-def _dequantized_linear(layer: Any, rows: torch.Tensor) -> torch.Tensor:
-    """Multiply by the weights that bitsandbytes unpacks. Its own product would round the rows."""
+def _dequantized_linear(layer: Layer, rows: torch.Tensor) -> torch.Tensor:
+    """Multiply by the weights that bitsandbytes unpacks. Its own matmul would round the rows."""
     from bitsandbytes import functional  # only a quantized model needs it
 
     if is_4bit(layer):
         weight = functional.dequantize_4bit(layer.weight.data, layer.weight.quant_state)
     else:
-        peaks = layer.state.SCB if layer.weight.SCB is None else layer.weight.SCB
-        weight = functional.int8_vectorwise_dequant(layer.weight.data, peaks)
+        weight = functional.int8_vectorwise_dequant(layer.weight.data, int8_absmax(layer))
     return torch.nn.functional.linear(rows, weight, layer.bias)

@@ -1,15 +1,15 @@
-"""The list of engines, and the choice of the first one that is right for a model."""
+"""The list of engines, and the choice of the first one that is valid for a model."""
 
 import logging
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
 from inference.backends.local.engines.base import Engine, LoadedModel
 from inference.backends.local.engines.batched.batched_engine import BatchedEngine
-from inference.backends.local.engines.half_weights import compute_in_float32, multiply_with
+from inference.backends.local.engines.half_weights import compute_in_float32, set_half_matmul
 from inference.backends.local.engines.lm_head import use_float32_logits
 from inference.backends.local.engines.masked import MaskedEngine
 from inference.backends.local.engines.padded import PaddedEngine
@@ -36,7 +36,7 @@ ENGINES: list[type[Engine]] = [
 
 
 def engines_from(name: str) -> list[type[Engine]]:
-    """Give the engine that the `engine` setting names, and those that come after it."""
+    """Return the engine that the `engine` setting names, and those that come after it."""
     names = [engine.name for engine in ENGINES]
     if name == "auto":
         return list(ENGINES)
@@ -47,8 +47,8 @@ def engines_from(name: str) -> list[type[Engine]]:
     return ENGINES[names.index(name) :]
 
 
-def engines_for(plan: LoadPlan, module: Any) -> list[type[Engine]]:
-    """Give the engines that could run a model. Its `module` need not have weights yet."""
+def engines_for(plan: LoadPlan, module: PreTrainedModel) -> list[type[Engine]]:
+    """Return the engines that could run a model. Its `module` need not have weights yet."""
     options = plan.options
     engines = [engine for engine in engines_from(options.engine) if engine.supports(plan, module)]
     if not engines:
@@ -59,51 +59,64 @@ def engines_for(plan: LoadPlan, module: Any) -> list[type[Engine]]:
 
 
 class Selection:
-    """Holds the weights for one engine after another, and never two copies of them."""
+    """Tries one engine after another on a model, and never holds two copies of its weights."""
 
     def __init__(
-        self, plan: LoadPlan, engines: list[type[Engine]], load: Callable[[WeightFormat], Any]
+        self,
+        plan: LoadPlan,
+        engines: list[type[Engine]],
+        load: Callable[[WeightFormat], PreTrainedModel],
     ) -> None:
-        self._plan, self._load = plan, load
-        self._held: WeightFormat | None = None
-        self.module: Any = None
+        self._plan = plan
+        self._load = load
+        self._loaded_format: WeightFormat | None = None  # None once an engine took the weights
+        self.module: PreTrainedModel = None
         self._check: SelfCheck | None = None  # it is made once for each loading of the weights
-        self._load_for(engines[0])
+        self._load_weights_for(engines[0])
         # An adapter has changed the layers by now.
         self.engines = [engine for engine in engines if engine.supports(plan, self.module)]
 
     def first_that_is_right(
         self, tokenizer: Tokenizer, token_kinds: np.ndarray
     ) -> tuple[Engine, list[str]]:
-        """Also give a notice for each engine that stepped aside."""
-        plan, notices = self._plan, list[str]()
-        for kind in self.engines:
-            self._load_for(kind)
+        """Return the first engine that passes its check, and a notice for each that failed it."""
+        plan = self._plan
+        notices: list[str] = []
+        for engine_class in self.engines:
+            self._load_weights_for(engine_class)
             model = LoadedModel(plan, self.module, tokenizer, token_kinds)
-            rounds_weights = plan.quantize and kind.takes_weights
+            rounds_weights = plan.quantize and engine_class.takes_weights
             is_exact = plan.precision == "exact" and not rounds_weights
-            check = self._check = self._check or SelfCheck(model, is_exact)
-            if kind.takes_weights:
-                self._held = None
-            elif kind.weight_format(plan).dtype == torch.float32:
-                compute_in_float32(self.module, is_exact)
-            else:
-                use_float32_logits(self.module, may_change=plan.source.is_in_memory)
-            engine = kind.build(model)
-            if not (fault := check.fault_of(engine)):
-                if not check.has_right_layers(engine):
+            if self._check is None:
+                self._check = SelfCheck(model, is_exact)
+            check = self._check
+            self._prepare_module_for(engine_class, is_exact)
+            engine = engine_class.build(model)
+
+            fault = check.fault_of(engine)
+            if fault is None:
+                if not check.has_valid_layers(engine):
                     engine.layer_count = 0
                 self._check = None
                 return engine, notices
-            notices.append(f"The {kind.name} engine stepped aside, because {fault}.")
+            notices.append(f"The {engine_class.name} engine stepped aside, because {fault}.")
             logger.warning("%s: %s", plan.options.model, notices[-1])
-            del engine, model
+            del engine, model  # frees their weights before the next engine's are loaded
         raise self._refusal(check, str(fault))
 
+    def _prepare_module_for(self, engine_class: type[Engine], is_exact: bool) -> None:
+        """Set up the module's arithmetic, or note that the engine is about to empty it."""
+        if engine_class.takes_weights:
+            self._loaded_format = None
+        elif engine_class.weight_format(self._plan).dtype == torch.float32:
+            compute_in_float32(self.module, is_exact)
+        else:
+            use_float32_logits(self.module, may_change=self._plan.source.is_in_memory)
+
     def _refusal(self, check: SelfCheck, fault: str) -> InputError:
-        """Say why no engine was right: because of the model, or of the arithmetic here."""
+        """Say why no engine was valid: because of the model, or of the arithmetic here."""
         name = self._plan.options.model
-        multiply_with(self.module, None)
+        set_half_matmul(self.module, None)
         if check.looks_ahead(self.module):
             return InputError(
                 f"{name} cannot be run token by token, because its tokens see later ones; choose "
@@ -117,17 +130,24 @@ class Selection:
             advice = "try another model or machine"
         return InputError(f"No engine runs {name} rightly here, because {fault}; {advice}.")
 
-    def _load_for(self, engine: type[Engine]) -> None:
-        wanted = engine.weight_format(self._plan)
-        if self._held != wanted:
-            self.module = self._check = None
-            self.module, self._held = self._load(wanted), wanted
-            if not (engine.takes_weights or self._plan.source.is_in_memory):
-                _copy_out_of_files(self.module)
+    def _load_weights_for(self, engine_class: type[Engine]) -> None:
+        """Load the weights in the format that an engine needs, unless they are loaded so."""
+        weight_format = engine_class.weight_format(self._plan)
+        if self._loaded_format == weight_format:
+            return
+        self.module = None  # frees the old weights first
+        self._check = None
+        self.module = self._load(weight_format)
+        self._loaded_format = weight_format
+        if not engine_class.takes_weights and not self._plan.source.is_in_memory:
+            _copy_out_of_files(self.module)
 
 
-def _copy_out_of_files(module: Any) -> None:
-    """transformers maps weights from their files, so saving over those would change the model."""
+def _copy_out_of_files(module: PreTrainedModel) -> None:
+    """Copy the weights into memory of their own.
+
+    transformers maps them from their files, so saving over those would change the model.
+    """
     for weight in module.parameters():
         if weight.is_cpu and weight.is_floating_point():
             weight.data = weight.data.clone()

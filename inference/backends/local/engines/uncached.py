@@ -1,4 +1,4 @@
-"""For a model whose own cache gives wrong numbers."""
+"""The plain engine without a KV cache, for a model whose own cache gives wrong numbers."""
 
 from inference.backends.local.engines.plain import PlainEngine
 

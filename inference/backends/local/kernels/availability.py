@@ -1,4 +1,4 @@
-"""Kernels that a machine may lack. A slower way always gives the same numbers."""
+"""Finds out which kernels work on this machine. Each has a fallback with the same numbers."""
 
 import logging
 from collections.abc import Callable
@@ -12,10 +12,10 @@ from inference.errors import first_line, is_out_of_memory
 logger = logging.getLogger(__name__)
 
 
-def gives(
+def passes_trial(
     expected: torch.Tensor, kernel: Callable[[], torch.Tensor], name: str, tolerance: float
 ) -> bool:
-    """Try a kernel that a device may lack, or get wrong. If so, the log says why.
+    """Tell whether a kernel runs and returns `expected`. If it does not, log why.
 
     The `tolerance` is a share of the result's largest value.
     """
@@ -33,7 +33,10 @@ def gives(
 
 @cache
 def cpu_kernels() -> Any:
-    """Numba is slow to import, and a host may lack it."""
+    """Return the `torch_ops` module, or None if this machine cannot run it.
+
+    It is imported only here, because Numba is slow to import, and a host may lack it.
+    """
     try:
         from inference.backends.local.kernels.cpu import torch_ops
     except Exception as error:

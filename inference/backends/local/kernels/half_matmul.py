@@ -1,4 +1,4 @@
-"""Two ways to multiply float32 rows by narrower weights, and to get float32's result.
+"""Two ways to multiply float32 rows by half weights, with float32's accuracy.
 
 Each takes rows as [..., depth] and weights as [depth, outputs].
 """
@@ -8,38 +8,46 @@ from functools import cache, reduce
 
 import torch
 
-from inference.backends.local.kernels.availability import cpu_kernels, gives
+from inference.backends.local.kernels.availability import cpu_kernels, passes_trial
 
-Product = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+Matmul = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 # Weights that are widened at once. On a CPU, they are read again before they leave its cache.
 CPU_SLICE_VALUES, GPU_SLICE_VALUES = 1 << 20, 1 << 25
 # Tensor cores truncate as they add, so their error grows with the length of a sum.
-LONGEST_SUM = 1024
+MAX_SUM_LENGTH = 1024
 SPLIT_TOLERANCE = 5e-6  # of a result's largest value
-FLOAT16_PEAK = 2.0**15
+FLOAT16_PEAK = 2.0**15  # the largest power of two in float16
+MIN_PEAK = 1e-30  # so that a row of zeros is not divided by 0
 # Each part of a float32 is what one of these bit masks keeps, less what the one before it keeps.
 # Two parts of bfloat16 are not enough: they move some of SmolLM2's tokens by 0.005 nats.
 MASKS = {torch.bfloat16: (0, -1 << 16, -1 << 8, -1), torch.float16: (0, -1 << 13, -1)}
 
 
 def widened_product(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    """Widen the weights, a slice at a time. This works on any device."""
-    flat, by_output = rows.reshape(-1, len(weight)), weight.T
-    if flat.is_cpu and by_output.is_contiguous() and cpu_kernels():
-        result = cpu_kernels().multiply(flat, by_output)
+    """Multiply by widening the weights to float32, a slice at a time. It works on any device."""
+    depth = len(weight)
+    flat_rows = rows.reshape(-1, depth)
+    by_output = weight.T  # [outputs, depth]
+    if flat_rows.is_cpu and by_output.is_contiguous() and cpu_kernels():
+        result = cpu_kernels().multiply(flat_rows, by_output)
     else:
-        width = max((CPU_SLICE_VALUES if flat.is_cpu else GPU_SLICE_VALUES) // len(weight), 1)
-        result = flat.new_empty(len(flat), len(by_output))
-        wide = torch.empty_like(weight[:, :width], dtype=torch.float32)
+        slice_values = CPU_SLICE_VALUES if flat_rows.is_cpu else GPU_SLICE_VALUES
+        width = max(slice_values // depth, 1)
+        result = flat_rows.new_empty(len(flat_rows), len(by_output))
+        buffer = torch.empty_like(weight[:, :width], dtype=torch.float32)
         for part, columns in zip(weight.split(width, 1), result.split(width, 1), strict=True):
-            # Before macOS 26, Apple's GPU leaves a product's `out=` wrong if it is a slice.
-            columns.copy_(flat @ wide[:, : part.shape[1]].copy_(part))
+            widened = buffer[:, : part.shape[1]].copy_(part)
+            # Before macOS 26, Apple's GPU leaves a matmul's `out=` wrong if it is a slice.
+            columns.copy_(flat_rows @ widened)
     return result.view(*rows.shape[:-1], len(by_output))
 
 
 class SplitProduct:
-    """Splits each row into 16-bit parts, which tensor cores multiply together."""
+    """A matmul that splits each row into 16-bit parts, which tensor cores can multiply.
+
+    The parts add up to the row, so the sum of their results is the row's result.
+    """
 
     def __init__(self) -> None:
         # Queries, keys and values are made from the same rows, so those are split once.
@@ -49,49 +57,61 @@ class SplitProduct:
         if rows is not self._rows:
             self._parts, self._scale = _split(rows, weight.dtype)
             self._rows = rows
-        count = len(MASKS[weight.dtype]) - 1
-        each = _in_short_sums(self._parts, weight)
-        result = each.view(count, *rows.shape[:-1], weight.shape[1]).sum(dim=0)
+        part_count = len(MASKS[weight.dtype]) - 1
+        by_part = _matmul_in_short_sums(self._parts, weight)  # [parts × rows, outputs]
+        result = by_part.view(part_count, *rows.shape[:-1], weight.shape[1]).sum(dim=0)
         return result if self._scale is None else result.mul_(self._scale)
 
 
-def _in_short_sums(parts: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+def _matmul_in_short_sums(parts: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     """Multiply a stretch of the depth at a time, and add the results with proper rounding."""
-    if len(weight) <= LONGEST_SUM:
+    if len(weight) <= MAX_SUM_LENGTH:
         return torch.mm(parts, weight, out_dtype=torch.float32)
-    stretches = zip(parts.split(LONGEST_SUM, dim=1), weight.split(LONGEST_SUM), strict=True)
-    return reduce(torch.Tensor.add_, (_in_short_sums(*each) for each in stretches))
+    stretches = zip(parts.split(MAX_SUM_LENGTH, dim=1), weight.split(MAX_SUM_LENGTH), strict=True)
+    results = (torch.mm(left, right, out_dtype=torch.float32) for left, right in stretches)
+    return reduce(torch.Tensor.add_, results)
 
 
 def _split(rows: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """Give the parts as rows, with the largest first, and the scale of each row."""
+    """Return the parts as [parts × rows, depth], the largest first, and any scale of each row."""
     scale = None
-    if dtype == torch.float16:  # its range is narrow, so each row is moved to the top of it
+    if dtype == torch.float16:  # its range is small, so each row is moved to the top of it
         peak = rows.abs().amax(dim=-1, keepdim=True)
-        scale = peak.clamp_(min=1e-30).div_(FLOAT16_PEAK)
+        scale = peak.clamp_(min=MIN_PEAK).div_(FLOAT16_PEAK)
         rows = rows / scale
-    kept = rows.view(torch.int32) & _masks(dtype, rows.dim(), rows.device)
-    parts = kept.view(torch.float32).diff(dim=0).to(dtype)
+    truncated = rows.view(torch.int32) & _masks(dtype, rows.dim(), rows.device)  # [masks, ...]
+    parts = truncated.view(torch.float32).diff(dim=0).to(dtype)
     return parts.reshape(-1, rows.shape[-1]), scale
 
 
 @cache
 def _masks(dtype: torch.dtype, dimensions: int, device: torch.device) -> torch.Tensor:
+    """Return the bit masks along a first dimension, to broadcast over `dimensions` more."""
     return torch.tensor(MASKS[dtype], dtype=torch.int32, device=device).view(-1, *[1] * dimensions)
 
 
 def has_tensor_cores(device: torch.device) -> bool:
-    """Elsewhere the parts would have to be added up again, which gives the widened product."""
+    """Tell whether the split matmul can pay off on a device.
+
+    Elsewhere the parts would have to be added up again, which is the widened matmul.
+    """
     return device.type == "cuda"
 
 
-def best_product(device: torch.device, dtype: torch.dtype, depth: int) -> Product:
-    """Give the split product if it is right here at this depth, and else the widened one."""
+def best_matmul(device: torch.device, dtype: torch.dtype, depth: int) -> Matmul:
+    """Return the split matmul if it is accurate here at this depth, and else the widened one."""
     if not has_tensor_cores(device):
         return widened_product
-    draws = torch.Generator().manual_seed(0)
-    rows = torch.randn(3, depth, generator=draws)
-    weight = torch.randn(64, depth, generator=draws).to(dtype).T
-    expected, given = rows.double() @ weight.double(), (rows.to(device), weight.to(device))
-    is_right = gives(expected, lambda: SplitProduct()(*given), "The split product", SPLIT_TOLERANCE)
-    return SplitProduct() if is_right else widened_product
+    generator = torch.Generator().manual_seed(0)
+    rows = torch.randn(3, depth, generator=generator)
+    weight = torch.randn(64, depth, generator=generator).to(dtype).T
+    expected = rows.double() @ weight.double()
+    rows = rows.to(device)
+    weight = weight.to(device)
+
+    def multiply() -> torch.Tensor:
+        return SplitProduct()(rows, weight)
+
+    if passes_trial(expected, multiply, "The split product", SPLIT_TOLERANCE):
+        return SplitProduct()
+    return widened_product

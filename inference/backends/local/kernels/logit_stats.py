@@ -1,4 +1,4 @@
-"""Reducing logits to each position's numbers, on their own device and without sorting."""
+"""Reduces logits to each position's stats, on their own device and without sorting."""
 
 import numpy as np
 import torch
@@ -13,35 +13,41 @@ GPU_SLICE_VALUES = 1 << 24
 
 
 class Reducer:
+    """Turns logits into the table that `stats_table` describes."""
+
     def __init__(self, token_kinds: np.ndarray) -> None:
         kinds = torch.from_numpy(token_kinds).long()
-        self._kind_matrix = (
-            torch.nn.functional.one_hot(kinds, len(TokenKind)).T.float().contiguous()
-        )
+        one_hot = torch.nn.functional.one_hot(kinds, len(TokenKind))
+        self._kind_matrix = one_hot.T.float().contiguous()  # [kinds, vocabulary]
 
     def reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
-        """`logits` is [rows, vocabulary], and `ids` holds the token that came at each row."""
+        """Return the table for `logits`, [rows, vocabulary], where `ids` has each row's token."""
         self._kind_matrix = self._kind_matrix.to(logits.device)
+        rows, vocabulary_size = logits.shape
+        alternatives = min(alternatives, vocabulary_size)
         if logits.is_cpu and cpu_kernels():
-            (rows, size), kinds = logits.shape, self._kind_matrix[:, : logits.shape[1]]
-            table = logits.new_empty(rows, FIXED_COLUMNS + 2 * min(alternatives, size))
-            cpu_kernels().reduce(logits, ids, min(alternatives, size), kinds, table)
+            kind_matrix = self._kind_matrix[:, :vocabulary_size]
+            table = logits.new_empty(rows, FIXED_COLUMNS + 2 * alternatives)
+            cpu_kernels().reduce(logits, ids, alternatives, kind_matrix, table)
             return table
-        values = CPU_SLICE_VALUES if logits.is_cpu else GPU_SLICE_VALUES
-        height = max(values // logits.shape[1], 1)
-        slices = zip(logits.split(height), ids.split(height), strict=True)
-        return torch.cat([self._reduce(*each, alternatives) for each in slices])
+
+        slice_values = CPU_SLICE_VALUES if logits.is_cpu else GPU_SLICE_VALUES
+        slice_rows = max(slice_values // vocabulary_size, 1)
+        slices = zip(logits.split(slice_rows), ids.split(slice_rows), strict=True)
+        return torch.cat([self._reduce(part, part_ids, alternatives) for part, part_ids in slices])
 
     def _reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
-        likelier = (logits > logits.gather(1, ids[:, None])).float()
+        """Reduce one slice with torch. To save memory, later steps overwrite earlier tensors."""
+        likelier = (logits > logits.gather(1, ids[:, None])).float()  # [rows, vocabulary]
         logprobs = logits.log_softmax(dim=1)
         logprob = logprobs.gather(1, ids[:, None])[:, 0]
-        top = logprobs.topk(min(alternatives, logits.shape[1]))
+        top = logprobs.topk(alternatives)
         probabilities = logprobs.exp()
-        mean = (probabilities * logprobs.clamp_(min=LOWEST_LOGPROB)).sum(dim=1)
-        variance = logprobs.sub_(mean[:, None]).square_().mul_(probabilities).sum(dim=1)
+        mean_logprob = (probabilities * logprobs.clamp_(min=LOWEST_LOGPROB)).sum(dim=1)
+        variance = logprobs.sub_(mean_logprob[:, None]).square_().mul_(probabilities).sum(dim=1)
         rank = likelier.sum(dim=1) + 1
         mass_above = likelier.mul_(probabilities).sum(dim=1).clamp_(max=1)
         kind_mass = probabilities @ self._kind_matrix[:, : logits.shape[1]].T
-        single = torch.stack([ids.float(), logprob, rank, mass_above, mean.abs(), variance], dim=1)
-        return torch.cat([single, kind_mass, top.indices.float(), top.values], dim=1)
+        entropy = mean_logprob.abs()
+        scalars = torch.stack([ids.float(), logprob, rank, mass_above, entropy, variance], dim=1)
+        return torch.cat([scalars, kind_mass, top.indices.float(), top.values], dim=1)

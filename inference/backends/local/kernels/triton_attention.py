@@ -17,7 +17,7 @@ def attend_one_head(
     sinks: tl.tensor,
     out: tl.tensor,
     scale: tl.tensor,
-    pages_in_a_row: tl.tensor,
+    pages_stride: tl.tensor,
     WINDOW: tl.constexpr,
     CAP: tl.constexpr,
     PAGE: tl.constexpr,
@@ -27,21 +27,26 @@ def attend_one_head(
     VALUE: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    """It has no `tl.dot`, which would round float32 on tensor cores."""
+    """Attend with one head of one sequence, a page at a time, by an online softmax.
+
+    `KEY` and `VALUE` are the sizes of a head, and `BLOCK` is a power of two that holds either.
+    There is no `tl.dot`, which would round float32 on tensor cores.
+    """
     sequence, head = tl.program_id(0), tl.program_id(1)
-    own, key_head = sequence * HEADS + head, head * KEY_HEADS // HEADS
-    places, columns = tl.arange(0, PAGE), tl.arange(0, BLOCK)
-    query = tl.load(queries + own * KEY + columns, columns < KEY, 0.0).to(tl.float32)
+    query_row, key_head = sequence * HEADS + head, head * KEY_HEADS // HEADS
+    slots, columns = tl.arange(0, PAGE), tl.arange(0, BLOCK)
+    query = tl.load(queries + query_row * KEY + columns, columns < KEY, 0.0).to(tl.float32)
     end = tl.load(positions + sequence).to(tl.int32) + 1
     start = tl.maximum(end - WINDOW, 0) if WINDOW else end * 0
-    peak = tl.full([], float("-inf"), tl.float32)
+    max_score = tl.full([], float("-inf"), tl.float32)
     if sinks is not None:
-        peak = tl.load(sinks + head).to(tl.float32)
-    total, mixed = tl.full([], 1.0, tl.float32), tl.zeros([BLOCK], tl.float32)
-    for number in range(start // PAGE, tl.cdiv(end, PAGE)):
-        page = tl.load(pages + sequence * pages_in_a_row + number)
-        is_seen = (number * PAGE + places >= start) & (number * PAGE + places < end)
-        rows = ((page * PAGE + places) * KEY_HEADS + key_head) * (KEY + VALUE)
+        max_score = tl.load(sinks + head).to(tl.float32)
+    # The sum starts with the sink's weight. Without a sink, the first rescale makes it 0.
+    weight_sum, output = tl.full([], 1.0, tl.float32), tl.zeros([BLOCK], tl.float32)
+    for page_index in range(start // PAGE, tl.cdiv(end, PAGE)):
+        page = tl.load(pages + sequence * pages_stride + page_index)
+        is_seen = (page_index * PAGE + slots >= start) & (page_index * PAGE + slots < end)
+        rows = ((page * PAGE + slots) * KEY_HEADS + key_head) * (KEY + VALUE)
         cells = cache + rows[:, None] + columns[None, :]
         keys = tl.load(cells, is_seen[:, None] & (columns < KEY)[None, :], 0.0)
         values = tl.load(cells + KEY, is_seen[:, None] & (columns < VALUE)[None, :], 0.0)
@@ -49,12 +54,12 @@ def attend_one_head(
         if CAP > 0:
             scores = CAP * (2 * tl.sigmoid(2 * scores / CAP) - 1)  # CAP · tanh(scores / CAP)
         scores = tl.where(is_seen, scores, float("-inf"))
-        higher = tl.maximum(peak, tl.max(scores, axis=0))
-        kept, weights = tl.exp(peak - higher), tl.exp(scores - higher)
-        total = total * kept + tl.sum(weights, axis=0)
-        mixed = mixed * kept + tl.sum(weights[:, None] * values.to(tl.float32), axis=0)
-        peak = higher
-    tl.store(out + own * VALUE + columns, mixed / total, columns < VALUE)
+        new_max = tl.maximum(max_score, tl.max(scores, axis=0))
+        rescale, weights = tl.exp(max_score - new_max), tl.exp(scores - new_max)
+        weight_sum = weight_sum * rescale + tl.sum(weights, axis=0)
+        output = output * rescale + tl.sum(weights[:, None] * values.to(tl.float32), axis=0)
+        max_score = new_max
+    tl.store(out + query_row * VALUE + columns, output / weight_sum, columns < VALUE)
 
 
 def attend(
@@ -67,12 +72,15 @@ def attend(
     window: int,
     cap: float,
 ) -> torch.Tensor:
-    """`in_place.py` describes the arguments."""
-    (sequences, heads, key), (_, page, key_heads, both) = queries.shape, cache.shape
-    out = queries.new_empty(sequences, heads, both - key)
+    """Attend with each sequence's one query. `batched/decode_kernel.py` describes the arguments."""
+    sequences, heads, key_size = queries.shape
+    _, page_size, key_heads, kv_size = cache.shape
+    value_size = kv_size - key_size
+    out = queries.new_empty(sequences, heads, value_size)
     tensors = queries.contiguous(), cache, pages, positions, sinks, out
-    sizes = page, heads, key_heads, key, both - key, triton.next_power_of_2(max(key, both - key))
-    place: Any = torch.cuda.device(queries.device) if queries.is_cuda else nullcontext()
-    with place:
+    block = triton.next_power_of_2(max(key_size, value_size))
+    sizes = page_size, heads, key_heads, key_size, value_size, block
+    on_device: Any = torch.cuda.device(queries.device) if queries.is_cuda else nullcontext()
+    with on_device:
         attend_one_head[sequences, heads](*tensors, scale, pages.stride(0), window, cap, *sizes)
     return out

@@ -1,38 +1,44 @@
-"""Sorts a step's chunks into passes of the model: one for the replies, and one for prefill."""
+"""The batched engine, which sorts a step's chunks into decode passes and prefill passes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
 from inference.backends.local import device_memory
 from inference.backends.local.engines.base import (
     Chunk,
     LoadedModel,
     ModuleEngine,
-    in_order,
-    longrope_threshold,
-    only_attends,
+    is_attention_only,
+    join_in_chunk_order,
 )
 from inference.backends.local.engines.batched import cuda_graphs, decode_kernel
 from inference.backends.local.engines.batched.page_pool import PAGE, SCRATCH_PAGE, Page, PagePool
 from inference.backends.local.engines.batched.paged_attention import ATTENTION_NAME, Batch, Padding
-from inference.backends.local.engines.half_weights import HalfWeights, multiply_with
-from inference.backends.local.engines.layers import every_layer
-from inference.backends.local.engines.lm_head import head_input
+from inference.backends.local.engines.half_weights import HalfWeights, set_half_matmul
+from inference.backends.local.engines.layers import logits_of_every_layer
+from inference.backends.local.engines.lm_head import select_head_input
 from inference.backends.local.engines.pass_rows import PassRows
-from inference.backends.local.kernels.half_matmul import best_product
+from inference.backends.local.engines.rope import longrope_threshold
+from inference.backends.local.kernels.half_matmul import best_matmul
 from inference.backends.local.load_plan import LoadPlan
 from inference.backends.tensors import to_device
 
-POOL_SHARE_OF_FREE, POOL_MOST_TOKENS = 1 / 16, 1 << 16  # at first
-MOST_GATHERED = 1 << 17  # attention copies out this many cached tokens at most, padding included
-USUAL_PAGES = 128  # a kernel reads only the pages in use, so most steps can share one shape
-FREE_PADDING = 1 << 16  # pairs of a query and a key, which cost less than another pass would
+# An idle pool takes this share of the free memory, but holds no more than this many tokens.
+POOL_SHARE_OF_FREE = 1 / 16
+POOL_MOST_TOKENS = 1 << 16
+MOST_GATHERED = 1 << 17  # that attention copies out of the pool, padding included
+# The least width of a page table. A kernel reads only the pages in use, so steps can share a shape.
+USUAL_PAGES = 128
+# A padded prefill may have this many times the pairs of a query and a key that it needs, plus some
+# more pairs. That much padding costs less than another pass would.
+MAX_PADDING_FACTOR = 4
+FREE_PADDING_PAIRS = 1 << 16
 
 
 class BatchedEngine(ModuleEngine):
@@ -41,42 +47,53 @@ class BatchedEngine(ModuleEngine):
     shares_rows = True
 
     @classmethod
-    def supports(cls, plan: LoadPlan, module: Any) -> bool:
+    def supports(cls, plan: LoadPlan, module: PreTrainedModel) -> bool:
         takes_our_attention = getattr(module, "_supports_attention_backend", False)
-        return takes_our_attention and only_attends(module) and not plan.source.is_masked
+        return takes_our_attention and is_attention_only(module) and not plan.source.is_masked
 
     def __init__(self, model: LoadedModel) -> None:
         super().__init__(model)
-        if narrow := [each for each in self.module.parameters() if isinstance(each, HalfWeights)]:
-            blocks = [each for block in self.blocks for each in block.parameters()]
-            depth = max(max(each.shape) for each in blocks or narrow if each.dim())
-            product = best_product(narrow[0].device, narrow[0].stored.dtype, depth)
-            multiply_with(self.module, product)
-        self._is_in_place = bool(decode_kernel.kernel_for(self.device, self.module.dtype))
+        self._choose_half_matmul()
+        self._is_in_place = decode_kernel.kernel_for(self.device, self.module.dtype) is not None
         self._can_record = cuda_graphs.can_record(self.module, model.plan)
-        self._graphs: dict[
-            int, cuda_graphs.Graphs
-        ] = {}  # they hold the addresses of the pool's tensors
-        self._short_length = longrope_threshold(self.module.config.get_text_config())
+        # By the pool's generation, because graphs hold the addresses of its tensors.
+        self._graphs: dict[int, cuda_graphs.Graphs] = {}
+        self._longrope_threshold = longrope_threshold(self.module.config.get_text_config())
         self.pool = PagePool()
+
+    def _choose_half_matmul(self) -> None:
+        """Give any half weights the fastest matmul that is exact at this model's sizes."""
+        half_weights = [
+            weight for weight in self.module.parameters() if isinstance(weight, HalfWeights)
+        ]
+        if not half_weights:
+            return
+        block_weights = [weight for block in self.blocks for weight in block.parameters()]
+        weights = block_weights or half_weights
+        max_depth = max(max(weight.shape) for weight in weights if weight.dim() > 0)
+        example = half_weights[0]
+        set_half_matmul(self.module, best_matmul(example.device, example.stored.dtype, max_depth))
 
     @property
     def token_bytes(self) -> int:
         return sum(layer[0].nbytes for layer in self.pool.layers.values())
 
     @cached_property
-    def _usual_pages(self) -> int:
-        tokens = (
-            POOL_SHARE_OF_FREE * device_memory.free_memory(self.device) / max(self.token_bytes, 1)
-        )
+    def _idle_pool_size(self) -> int:
+        """The number of pages that the pool has while no sequence is running."""
+        pool_bytes = POOL_SHARE_OF_FREE * device_memory.free_memory(self.device)
+        tokens = pool_bytes / max(self.token_bytes, 1)
         return int(min(tokens, POOL_MOST_TOKENS)) // PAGE
 
-    def new_cache(self, length: int) -> list[Page]:
+    def new_cache(self, capacity: int) -> list[Page]:
         return []
 
-    def copy_cache(self, cache: list[Page], kept: int, length: int) -> list[Page]:
-        full = cache[: kept // PAGE]
-        return [*full, self.pool.copy(cache[len(full)])] if kept % PAGE else full
+    def copy_cache(self, cache: list[Page], prefix_length: int, capacity: int) -> list[Page]:
+        """Share the prefix's full pages, and copy the one that it fills only in part."""
+        pages = cache[: prefix_length // PAGE]
+        if prefix_length % PAGE:
+            pages.append(self.pool.copy(cache[len(pages)]))
+        return pages
 
     def cache_bytes(self, cache: list[Page]) -> int:
         return len(cache) * PAGE * self.token_bytes
@@ -85,26 +102,34 @@ class BatchedEngine(ModuleEngine):
         return len(self.pool.free) * PAGE * self.token_bytes
 
     def rest(self) -> None:
-        self.pool.settle(self._usual_pages)
+        self.pool.resize_when_idle(self._idle_pool_size)
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        chunks, passes = list(map(self._with_pages, chunks)), []
-        for is_long in (False, True):
-            alike = {n: each for n, each in enumerate(chunks) if self._is_long(each) == is_long}
-            passes += sort_into_passes(alike, self._is_in_place)
+        chunks = [self._with_pages(chunk) for chunk in chunks]
+        passes = []
+        for is_long in (False, True):  # LongRoPE embeds all the sequences of a pass alike
+            group = {
+                index: chunk
+                for index, chunk in enumerate(chunks)
+                if self._is_long(chunk) == is_long
+            }
+            passes += sort_into_passes(group, self._is_in_place)
         with self.our_attention():
-            logits = [self._run([chunks[n] for n in members]) for members in passes]
-        return in_order(chunks, passes, logits)
+            logits = [self._run_pass([chunks[index] for index in indices]) for indices in passes]
+        return join_in_chunk_order(chunks, passes, logits)
 
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
-        with self.our_attention(), every_layer(self.blocks):
+        with self.our_attention(), logits_of_every_layer(self.blocks):
             return self._prefill([self._with_pages(chunk)])
 
     def _is_long(self, chunk: Chunk) -> bool:
-        return len(chunk.ids) > self._short_length
+        """Tell whether a chunk's sequence is past LongRoPE's threshold."""
+        return len(chunk.ids) > self._longrope_threshold
 
     def _with_pages(self, chunk: Chunk) -> Chunk:
-        if chunk.start == self._short_length == len(chunk.ids) - 1:  # all its rotations change now
+        """Add the pages that a chunk needs to its cache, and return the chunk to run."""
+        if chunk.start == self._longrope_threshold == len(chunk.ids) - 1:
+            # This token changes the RoPE of every position, so the sequence is read again.
             chunk.cache.clear()
             chunk = replace(chunk, start=0)
         while len(chunk.cache) * PAGE < chunk.stop:
@@ -113,71 +138,105 @@ class BatchedEngine(ModuleEngine):
 
     @contextmanager
     def our_attention(self) -> Iterator[None]:
-        """Between passes the model has its own again, for transformers' `generate`."""
+        """Make the model use our paged attention within this block.
+
+        Between passes it has its own again, for transformers' `generate`.
+        """
         config = self.module.config.get_text_config()
-        own, config._attn_implementation = config._attn_implementation, ATTENTION_NAME
+        original = config._attn_implementation
+        config._attn_implementation = ATTENTION_NAME
         try:
             yield
         finally:
-            config._attn_implementation = own
+            config._attn_implementation = original
 
-    def _run(self, chunks: list[Chunk]) -> torch.Tensor:
+    def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:
+        """Run chunks that all prefill or all decode, and return [rows, vocabulary]."""
         if not chunks[0].is_decode:
             return self._prefill(chunks)[0]
         inputs = decode_inputs(chunks, USUAL_PAGES if self._is_in_place else 1)
-        if not self._can_record:
-            return self.decode(to_device(inputs, self.device))[: len(chunks)]
-        if self.pool.moves not in self._graphs:
-            self._graphs = {self.pool.moves: cuda_graphs.Graphs(self.device)}
-        return self._graphs[self.pool.moves].run(self.decode, torch.from_numpy(inputs))[
-            : len(chunks)
-        ]
+        if self._can_record:
+            logits = self._current_graphs().run(self.decode, torch.from_numpy(inputs))
+        else:
+            logits = self.decode(to_device(inputs, self.device))
+        return logits[: len(chunks)]  # the other rows are padding
+
+    def _current_graphs(self) -> cuda_graphs.Graphs:
+        """Return the CUDA graphs, which start afresh whenever the pool's tensors are replaced."""
+        generation = self.pool.generation
+        if generation not in self._graphs:
+            self._graphs = {generation: cuda_graphs.Graphs(self.device)}
+        return self._graphs[generation]
 
     def decode(self, inputs: torch.Tensor) -> torch.Tensor:
-        """All that varies from step to step is in `inputs`, so that this can be recorded."""
+        """Return the next logits for each row of `decode_inputs`, as [rows, vocabulary].
+
+        All that varies from step to step is in `inputs`, so that a CUDA graph can record this.
+        """
         ids, positions, pages = inputs[:, 0], inputs[:, 1], inputs[:, 2:]
         return self._logits(ids, positions, Batch(self.pool, pages, positions[:, None]))[0]
 
     def _prefill(self, chunks: list[Chunk]) -> torch.Tensor:
-        # transformers tells a long sequence by its highest position, so a spare token has one.
-        if is_long := self._is_long(chunks[0]):
-            chunks = [*chunks, Chunk([], [0], 0, 1, 0)]
-        rows, width = PassRows(chunks), max(chunk.count for chunk in chunks)
-        # A short sequence is padded with its own last token.
-        spread = np.array([own + own[-1:] * (width - len(own)) for own in rows.of_chunks])
-        _, first_places = np.unique(spread, return_index=True)
-        filled = np.flatnonzero(np.arange(width) < np.array([[chunk.count] for chunk in chunks]))
-        padding = Padding(*(to_device(a, self.device) for a in (spread, first_places, filled)))
-        pages = _page_table(chunks, len(chunks), max(len(chunk.cache) for chunk in chunks))
-        arrays = (rows.ids, rows.positions, rows.wanted or [0], pages)
-        ids, positions, wanted, table = (to_device(each, self.device) for each in arrays)
-        is_fresh = not any(chunk.start for chunk in chunks)
-        batch = Batch(self.pool, table, positions[padding.spread], padding, is_fresh)
+        """Read the chunks end to end in one pass, and return [1, rows, vocabulary]."""
+        is_long = self._is_long(chunks[0])
         if is_long:
-            positions[-1] = self._short_length
-        with head_input(self.module, lambda hidden: hidden[:, wanted.to(hidden.device)]):
+            # LongRoPE tells a long sequence by the pass's highest position, which this supplies.
+            dummy = Chunk([], [0], 0, 1, 0)
+            chunks = [*chunks, dummy]
+        rows = PassRows(chunks)
+        padding = _padding(chunks, rows, self.device)
+        pages = _page_table(chunks, len(chunks), max(len(chunk.cache) for chunk in chunks))
+        ids = to_device(rows.ids, self.device)
+        positions = to_device(rows.positions, self.device)
+        head_rows = to_device(rows.wanted or [0], self.device)  # the LM head needs at least one
+        page_table = to_device(pages, self.device)
+        starts_empty = all(chunk.start == 0 for chunk in chunks)
+        batch = Batch(self.pool, page_table, positions[padding.token_at], padding, starts_empty)
+        if is_long:
+            positions[-1] = self._longrope_threshold  # the dummy's, for RoPE but not for the cache
+        with select_head_input(self.module, lambda hidden: hidden[:, head_rows.to(hidden.device)]):
             logits = self._logits(ids, positions, batch)[:, : len(rows.wanted)]
         if rows.shares_logits:
             return logits[:, to_device(rows.logit_rows, logits.device)]
         return logits
 
     def _logits(self, ids: torch.Tensor, positions: torch.Tensor, batch: Batch) -> torch.Tensor:
-        given = {"position_ids": positions[None], "use_cache": False, "paged_batch": batch}
-        # Without a mask, transformers would ask the device where the sequences begin.
-        given["attention_mask"] = torch.ones_like(ids[None], dtype=torch.bool)
-        return self.module(ids[None], **given).logits
+        """Call the module with all the tokens as one sequence, in a batch of 1."""
+        output = self.module(
+            ids[None],
+            position_ids=positions[None],
+            use_cache=False,
+            paged_batch=batch,
+            # Without a mask, transformers would ask the device where the sequences begin.
+            attention_mask=torch.ones_like(ids[None], dtype=torch.bool),
+        )
+        return output.logits
 
 
-def decode_inputs(chunks: Sequence[Chunk], least_pages: int) -> np.ndarray:
+def decode_inputs(chunks: Sequence[Chunk], min_pages: int) -> np.ndarray:
     """Make a row of id, position and pages for each chunk, padded to one of a few fixed shapes."""
-    width = _rounded_up(max(least_pages, *(len(chunk.cache) for chunk in chunks)))
+    width = _rounded_up(max(min_pages, *(len(chunk.cache) for chunk in chunks)))
     pages = _page_table(chunks, _rounded_up(len(chunks)), width)
     tokens = np.zeros((len(pages), 2), np.int64)
     tokens[: len(chunks)] = [(chunk.ids[chunk.start], chunk.start) for chunk in chunks]
     return np.hstack([tokens, pages])
 
 
+def _padding(chunks: Sequence[Chunk], rows: PassRows, device: torch.device) -> Padding:
+    """Map a prefill's tokens to a grid with a line for each chunk, and back."""
+    width = max(chunk.count for chunk in chunks)
+    # A short chunk is padded with its own last token.
+    token_at = np.array([line + line[-1:] * (width - len(line)) for line in rows.of_chunks])
+    _, first_places = np.unique(token_at, return_index=True)
+    lengths = np.array([[chunk.count] for chunk in chunks])
+    real_places = np.flatnonzero(np.arange(width) < lengths)
+    return Padding(
+        to_device(token_at, device), to_device(first_places, device), to_device(real_places, device)
+    )
+
+
 def _page_table(chunks: Sequence[Chunk], height: int, width: int) -> np.ndarray:
+    """Return the page numbers of each chunk's cache, padded to [height, width]."""
     table = np.full((height, width), SCRATCH_PAGE, np.int64)
     for row, chunk in zip(table, chunks, strict=False):
         row[: len(chunk.cache)] = [page.number for page in chunk.cache]
@@ -185,25 +244,38 @@ def _page_table(chunks: Sequence[Chunk], height: int, width: int) -> np.ndarray:
 
 
 def _rounded_up(count: int) -> int:
-    """To the next of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on."""
+    """Round up to the next of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on."""
     step = 1 << max((count - 1).bit_length() - 2, 0)
     return -(-count // step) * step
 
 
-def sort_into_passes(chunks: dict[int, Chunk], is_in_place: bool) -> list[list[int]]:
-    """Give the indices of each pass's chunks. Chunks of very unlike lengths would waste memory."""
+def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[list[int]]:
+    """Return the indices of each pass's chunks.
+
+    Prefill and decode never share a pass, and chunks of very unlike lengths would waste memory.
+    """
     passes: list[list[int]] = []
-    longest = needed = 0
-    for n in sorted(chunks, key=lambda n: (chunks[n].is_decode, chunks[n].stop)):
-        chunk, last = chunks[n], passes[-1] if passes else []
-        gathered, own = (len(last) + 1) * chunk.stop, chunk.count * chunk.stop
-        padded = gathered * max(longest, chunk.count)
-        is_lean = chunk.is_decode or padded <= 4 * (needed + own) + FREE_PADDING
-        is_alike = last and chunks[last[0]].is_decode == chunk.is_decode
-        fits = gathered <= MOST_GATHERED or (chunk.is_decode and is_in_place)
-        if not (is_alike and is_lean and fits):
-            passes.append([])
-            longest = needed = 0
-        passes[-1].append(n)
-        longest, needed = max(longest, chunk.count), needed + own
-    return [sorted(members) for members in passes]
+    current: list[int] = []  # the pass that is being filled
+    max_queries = 0  # of any of its chunks
+    needed_pairs = 0  # of a query and a key, in all of its chunks
+    for index in sorted(chunks, key=lambda index: (chunks[index].is_decode, chunks[index].stop)):
+        chunk = chunks[index]
+        chunk_pairs = chunk.count * chunk.stop
+        # What the pass would be with this chunk, which has the most keys so far.
+        gathered_tokens = (len(current) + 1) * chunk.stop
+        padded_pairs = gathered_tokens * max(max_queries, chunk.count)
+        allowed_pairs = MAX_PADDING_FACTOR * (needed_pairs + chunk_pairs) + FREE_PADDING_PAIRS
+        if chunk.is_decode:
+            fits = has_decode_kernel or gathered_tokens <= MOST_GATHERED
+        else:
+            fits = padded_pairs <= allowed_pairs and gathered_tokens <= MOST_GATHERED
+
+        if not current or chunks[current[0]].is_decode != chunk.is_decode or not fits:
+            current = []
+            passes.append(current)
+            max_queries = 0
+            needed_pairs = 0
+        current.append(index)
+        max_queries = max(max_queries, chunk.count)
+        needed_pairs += chunk_pairs
+    return [sorted(indices) for indices in passes]

@@ -3,12 +3,12 @@
 import logging
 import threading
 from collections.abc import Callable
-from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
+from transformers import PreTrainedModel
 
-from inference.backends.local.engines.base import has_static_rope
+from inference.backends.local.engines.rope import has_static_rope
 from inference.backends.local.load_plan import LoadPlan
 from inference.errors import first_line, is_out_of_memory
 
@@ -17,23 +17,27 @@ logger = logging.getLogger(__name__)
 Step = Callable[[torch.Tensor], torch.Tensor]
 Replay = Callable[[], object]
 
-STREAMS_IN_TORCH = 32
+TORCH_STREAM_POOL_SIZE = 32
 
 _recording = threading.Lock()  # a process may record only one graph at a time
-_owners: "WeakValueDictionary[int, Graphs]" = WeakValueDictionary()  # of streams, by their handles
+_graphs_by_stream: "WeakValueDictionary[int, Graphs]" = WeakValueDictionary()  # by its handle
 
 
-def can_record(module: Any, plan: LoadPlan) -> bool:
-    """A step that asks the host anything cannot be recorded, nor one that accelerate steers."""
+def can_record(module: PreTrainedModel, plan: LoadPlan) -> bool:
+    """Tell whether a model's decode step can be recorded as a CUDA graph.
+
+    It cannot if it waits for values on the host, or if accelerate moves it between devices.
+    """
     is_spread = len(set(getattr(module, "hf_device_map", {}).values())) > 1
     is_llm_int8 = plan.precision == "fast" and getattr(module, "is_loaded_in_8bit", False)
     has_experts = any("experts" in name for name, _ in module.named_modules())
-    asks = is_llm_int8 or has_experts or not has_static_rope(module.config.get_text_config())
-    return module.device.type == "cuda" and not (asks or is_spread)
+    has_dynamic_rope = not has_static_rope(module.config.get_text_config())
+    syncs_with_host = is_llm_int8 or has_experts or has_dynamic_rope
+    return module.device.type == "cuda" and not syncs_with_host and not is_spread
 
 
 class Graphs:
-    """Records `step` once for each shape of its input. They all share their working memory.
+    """The CUDA graphs of a step, one for each shape of its input. They share their working memory.
 
     They have a stream to themselves, because dropping a graph frees the cuBLAS workspace of all
     the graphs that were recorded on its stream.
@@ -43,20 +47,23 @@ class Graphs:
         self._device = device
         self._recorded: dict[torch.Size, tuple[torch.Tensor, Replay]] = {}
         self._outputs: dict[int, torch.Tensor] = {}  # by their count of rows
-        self._first: Any = None
-        self._stream: Any = None
-        self._graphs: list[Any] = []  # failed ones too, since dropping one would spoil the rest
+        self._first_graph: torch.cuda.CUDAGraph | None = None  # the others use its memory pool
+        self._stream: torch.cuda.Stream | None = None
+        # Failed ones too, since dropping one would spoil the rest.
+        self._graphs: list[torch.cuda.CUDAGraph] = []
 
-    def run(self, step: Step, given: torch.Tensor) -> torch.Tensor:
-        if given.shape not in self._recorded:
-            inputs = given.to(self._device, copy=True)
-            self._recorded[given.shape] = inputs, self._prepare(step, inputs)
-        inputs, replay = self._recorded[given.shape]
-        inputs.copy_(given, non_blocking=True)
+    def run(self, step: Step, inputs: torch.Tensor) -> torch.Tensor:
+        """Return `step(inputs)` by replaying a graph, which is recorded if the shape is new."""
+        if inputs.shape not in self._recorded:
+            static_inputs = inputs.to(self._device, copy=True)
+            self._recorded[inputs.shape] = static_inputs, self._prepare(step, static_inputs)
+        static_inputs, replay = self._recorded[inputs.shape]
+        static_inputs.copy_(inputs, non_blocking=True)
         replay()
-        return self._outputs[len(given)].clone()
+        return self._outputs[len(inputs)].clone()
 
     def _prepare(self, step: Step, inputs: torch.Tensor) -> Replay:
+        """Return a function that runs `step` on these very tensors, as a graph if possible."""
         # A step may run twice, because it then writes the same keys and values again.
         output = self._outputs.setdefault(len(inputs), step(inputs))
 
@@ -75,23 +82,25 @@ class Graphs:
         with _recording, torch.cuda.device(self._device):
             if self._stream is None:
                 self._stream = _unused_stream(self._device)
-                _owners[self._stream.cuda_stream] = self
-            graph, stream = torch.cuda.CUDAGraph(), self._stream
+                _graphs_by_stream[self._stream.cuda_stream] = self
+            stream = self._stream
+            graph = torch.cuda.CUDAGraph()
             self._graphs.append(graph)
-            pool = self._first and self._first.pool()
+            pool = self._first_graph.pool() if self._first_graph else None
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 work()  # libraries set themselves up for each stream, which cannot be recorded
                 with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
                     work()
             torch.cuda.current_stream().wait_stream(stream)
-        self._first = self._first or graph
+        self._first_graph = self._first_graph or graph
         return graph.replay
 
 
-def _unused_stream(device: torch.device) -> Any:
+def _unused_stream(device: torch.device) -> torch.cuda.Stream:
     """Find a stream on which no living graph was recorded. torch hands out a few in turn."""
-    for _ in range(STREAMS_IN_TORCH):
-        if (stream := torch.cuda.Stream(device)).cuda_stream not in _owners:
+    for _ in range(TORCH_STREAM_POOL_SIZE):
+        stream = torch.cuda.Stream(device)
+        if stream.cuda_stream not in _graphs_by_stream:
             return stream
     raise RuntimeError("every stream has the graphs of another model")

@@ -1,12 +1,12 @@
 """Chooses the kernel with which a decode step attends, so that it copies no keys or values.
 
-A kernel takes these, and gives [sequences, heads, value size]:
+A kernel takes these, and returns [sequences, heads, value size]:
 
     queries    [sequences, heads, key size]
     cache      [pages, PAGE, key heads, key size + value size]
     pages      [sequences, pages], whose rows need not be adjacent
     positions  [sequences], of the queries
-    sinks      [heads], a score for nothing at all, or None
+    sinks      [heads], an extra score in each head's softmax, or None
     scale, window, cap    as in `Rule`
 """
 
@@ -17,7 +17,7 @@ import torch
 
 from inference.backends.local.engines.batched.gathered_attention import Rule, attend_gathered
 from inference.backends.local.engines.batched.page_pool import PAGE
-from inference.backends.local.kernels.availability import cpu_kernels, gives
+from inference.backends.local.kernels.availability import cpu_kernels, passes_trial
 
 Kernel = Callable[..., torch.Tensor]
 TOLERANCE = 2e-5  # a rounding to 16 bits gives 2e-4 or more
@@ -25,14 +25,15 @@ TOLERANCE = 2e-5  # a rounding to 16 bits gives 2e-4 or more
 
 @cache
 def kernel_for(device: torch.device, dtype: torch.dtype) -> Kernel | None:
-    """Give None where there is none, or where it fails on an example."""
+    """Return the device's kernel, or None if it has none or that fails on an example."""
     if device.type == "cuda":
         kernel: Kernel = _on_cuda
     elif device.type == "cpu" and dtype == torch.float32 and cpu_kernels():
         kernel = cpu_kernels().attend
     else:
         return None
-    return kernel if is_right(kernel, device, Rule(0.2, PAGE + 9, 0.0, None)) else None
+    example = Rule(scale=0.2, window=PAGE + 9, cap=0.0, sinks=None)
+    return kernel if is_right(kernel, device, example) else None
 
 
 def _on_cuda(*arguments: object) -> torch.Tensor:
@@ -41,15 +42,29 @@ def _on_cuda(*arguments: object) -> torch.Tensor:
     return triton_attention.attend(*arguments)  # type: ignore[arg-type]
 
 
-def is_right(kernel: Kernel, device: torch.device, rule: Rule) -> bool:
-    draws = torch.Generator().manual_seed(0)
-    queries = torch.randn(2, 4, 24, generator=draws).to(device)
-    stored = torch.randn(6, PAGE, 2, 24 + 40, generator=draws).to(device)
+def is_right(kernel: Kernel, device: torch.device, params: Rule) -> bool:
+    """Tell whether a kernel agrees with gathered attention on two random sequences."""
+    key_size, value_size = 24, 40
+    generator = torch.Generator().manual_seed(0)
+    queries = torch.randn(2, 4, key_size, generator=generator).to(device)
+    kv_cache = torch.randn(6, PAGE, 2, key_size + value_size, generator=generator).to(device)
     pages = torch.tensor([[4, 1, 3], [2, 0, 0]], device=device)
     positions = torch.tensor([2 * PAGE + 20, 5], device=device)
-    hidden = rule.hidden(positions[:, None], 3 * PAGE)
-    expected = attend_gathered(queries[:, :, None], stored[pages].flatten(1, 2), hidden, rule)
-    arguments = queries, stored, pages, positions, rule.sinks, rule.scale, rule.window, rule.cap
-    return gives(
-        expected[:, :, 0], lambda: kernel(*arguments), "The kernel for attention", TOLERANCE
-    )
+
+    masked = params.masked_keys(positions[:, None], 3 * PAGE)
+    gathered = kv_cache[pages].flatten(1, 2)
+    expected = attend_gathered(queries[:, :, None], gathered, masked, params)[:, :, 0]
+
+    def run_kernel() -> torch.Tensor:
+        return kernel(
+            queries,
+            kv_cache,
+            pages,
+            positions,
+            params.sinks,
+            params.scale,
+            params.window,
+            params.cap,
+        )
+
+    return passes_trial(expected, run_kernel, "The kernel for attention", TOLERANCE)

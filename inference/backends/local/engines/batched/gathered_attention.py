@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
-QUERIES_AT_ONCE = 256  # where every score has to be held
+QUERIES_AT_ONCE = 256  # limits the memory where all their scores have to be held
 
 
 class Rule(NamedTuple):
@@ -16,40 +16,55 @@ class Rule(NamedTuple):
     cap: float  # on the scores, as in Gemma 2, or 0 for none
     sinks: torch.Tensor | None  # for each head, a score that takes a share, as in gpt-oss
 
-    def hidden(self, positions: torch.Tensor, length: int) -> torch.Tensor:
-        """Tell which keys a query may not see, as [sequences, 1, queries, keys]."""
-        own, places = positions[:, None, :, None], torch.arange(length, device=positions.device)
-        return (places > own) | (places <= own - self.window) if self.window else places > own
+    def masked_keys(self, positions: torch.Tensor, length: int) -> torch.Tensor:
+        """Return True for each key that a query may not see, as [sequences, 1, queries, keys].
+
+        `positions` is [sequences, queries], and `length` is the number of keys.
+        """
+        query_positions = positions[:, None, :, None]
+        key_positions = torch.arange(length, device=positions.device)
+        is_later = key_positions > query_positions
+        if not self.window:
+            return is_later
+        return is_later | (key_positions <= query_positions - self.window)
 
 
 def attend_gathered(
-    queries: torch.Tensor, seen: torch.Tensor, hidden: torch.Tensor | None, rule: Rule
+    queries: torch.Tensor, kv: torch.Tensor, masked: torch.Tensor | None, params: Rule
 ) -> torch.Tensor:
-    """Give [sequences, heads, queries, value size].
+    """Return attention's output, as [sequences, heads, queries, value size].
 
-    `queries` is [sequences, heads, queries, key size], and `seen` is [sequences, keys, key heads,
-    key size + value size]. If nothing is `hidden`, each query sees the keys up to its own.
+    `queries` is [sequences, heads, queries, key size], and `kv` is [sequences, keys, key heads,
+    key size + value size]. If `masked` is None, each query sees the keys up to its own.
     """
-    seen, group = seen.transpose(1, 2), queries.shape[1] // seen.shape[2]
-    seen = seen.repeat_interleave(group, dim=1) if group > 1 else seen
-    keys, values = seen.tensor_split([queries.shape[3]], dim=3)
-    if hidden is None:
-        return scaled_dot_product_attention(queries, keys, values, is_causal=True, scale=rule.scale)
-    if not rule.cap and rule.sinks is None:
-        return scaled_dot_product_attention(queries, keys, values, ~hidden, scale=rule.scale)
-    hidden = hidden.expand(-1, -1, queries.shape[2], -1)
-    slices = zip(queries.split(QUERIES_AT_ONCE, 2), hidden.split(QUERIES_AT_ONCE, 2), strict=True)
-    return torch.cat([_weights(part, keys, mask, rule) @ values for part, mask in slices], dim=2)
+    heads_per_key_head = queries.shape[1] // kv.shape[2]
+    kv = kv.transpose(1, 2)
+    if heads_per_key_head > 1:
+        kv = kv.repeat_interleave(heads_per_key_head, dim=1)
+    keys, values = kv.tensor_split([queries.shape[3]], dim=3)  # [sequences, heads, keys, size]
+    if masked is None:
+        return scaled_dot_product_attention(
+            queries, keys, values, is_causal=True, scale=params.scale
+        )
+    if not params.cap and params.sinks is None:
+        return scaled_dot_product_attention(queries, keys, values, ~masked, scale=params.scale)
+
+    # torch's own attention has neither a cap nor sinks.
+    masked = masked.expand(-1, -1, queries.shape[2], -1)
+    slices = zip(queries.split(QUERIES_AT_ONCE, 2), masked.split(QUERIES_AT_ONCE, 2), strict=True)
+    outputs = [_weights(part, keys, part_masked, params) @ values for part, part_masked in slices]
+    return torch.cat(outputs, dim=2)
 
 
 def _weights(
-    queries: torch.Tensor, keys: torch.Tensor, hidden: torch.Tensor, rule: Rule
+    queries: torch.Tensor, keys: torch.Tensor, masked: torch.Tensor, params: Rule
 ) -> torch.Tensor:
-    scores = (queries @ keys.mT).float() * rule.scale
-    if rule.cap:
-        scores = (scores / rule.cap).tanh() * rule.cap
-    scores = scores.masked_fill_(hidden, -torch.inf)
-    if rule.sinks is not None:
-        sinks = rule.sinks[:, None, None].expand(*scores.shape[:3], 1)
+    """Return the attention weights, as [sequences, heads, queries, keys]."""
+    scores = (queries @ keys.mT).float() * params.scale
+    if params.cap:
+        scores = (scores / params.cap).tanh() * params.cap
+    scores = scores.masked_fill_(masked, -torch.inf)
+    if params.sinks is not None:
+        sinks = params.sinks[:, None, None].expand(*scores.shape[:3], 1)
         scores = torch.cat([scores, sinks], dim=3)
     return scores.softmax(dim=3)[..., : keys.shape[2]].to(queries.dtype)

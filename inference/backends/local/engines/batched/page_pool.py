@@ -5,34 +5,44 @@ import heapq
 import torch
 
 PAGE = 64  # tokens
-FEWEST_PAGES = 4
+MIN_PAGES = 4
 SCRATCH_PAGE = 0  # the rows that only pad a batch write here
 
 
 class Page:
-    """It is free again when the last sequence drops it. Sequences share a page once it is full."""
+    """`PAGE` slots of every layer, which are free again when the last sequence drops them.
+
+    Sequences share a page once it is full.
+    """
 
     def __init__(self, free: list[int]) -> None:
-        self._free, self.number = free, heapq.heappop(free)
+        self._free = free
+        self.number = heapq.heappop(free)
 
     def __del__(self) -> None:
         heapq.heappush(self._free, self.number)
 
 
 class PagePool:
+    """The keys and values of all sequences. It grows when its pages run out."""
+
     def __init__(self) -> None:
-        self.size = FEWEST_PAGES
-        self.free = list(range(SCRATCH_PAGE + 1, self.size))
+        self.size = MIN_PAGES  # in pages
+        self.free = list(range(SCRATCH_PAGE + 1, self.size))  # a heap of page numbers
         self.layers: dict[int, torch.Tensor] = {}  # [slots, heads, key size + value size]
-        self.moves = 0  # how often the tensors have been replaced
+        self.generation = 0  # how often the tensors have been replaced
 
     def take(self) -> Page:
+        """Return the lowest free page."""
         if not self.free:
             self._resize(self.size * 3 // 2)
         return Page(self.free)
 
     def layer(self, index: int, like: torch.Tensor) -> torch.Tensor:
-        """It is made on first use, because only the model knows a layer's shape and device."""
+        """Return a layer's tensor, whose slots have the shape of the rows of `like`.
+
+        It is made on first use, because only the model knows a layer's shape and device.
+        """
         if index not in self.layers:
             self.layers[index] = like.new_empty(self.size * PAGE, *like.shape[1:])
         return self.layers[index]
@@ -44,21 +54,27 @@ class PagePool:
             pages[new.number] = pages[page.number]
         return new
 
-    def settle(self, usual_size: int) -> None:
-        """Give back what a burst took. Low pages are used first, so the high ones come free."""
-        if self.size < usual_size:
-            self._resize(usual_size)
-        elif self.size >= 2 * (least := max(usual_size, FEWEST_PAGES)):
-            needed = max({least - 1, *set(range(self.size)).difference(self.free)}) + 1
-            if 2 * needed <= self.size:
-                self._resize(needed)
+    def resize_when_idle(self, idle_size: int) -> None:
+        """Grow to `idle_size` pages, or give back what a burst took, if that halves the pool."""
+        if self.size < idle_size:
+            self._resize(idle_size)
+            return
+        min_size = max(idle_size, MIN_PAGES)
+        if self.size < 2 * min_size:
+            return
+        # Low pages are used first, so the high ones come free.
+        used_pages = set(range(self.size)).difference(self.free)  # the scratch page is among them
+        needed_size = max(min_size, max(used_pages) + 1)
+        if 2 * needed_size <= self.size:
+            self._resize(needed_size)
 
     def _resize(self, size: int) -> None:
-        self.moves += 1
-        kept = min(size, self.size) * PAGE
+        self.generation += 1
+        copied_slots = min(size, self.size) * PAGE
         for index in list(self.layers):  # one at a time, so that the pool is never held twice
             resized = self.layers[index].new_empty(size * PAGE, *self.layers[index].shape[1:])
-            resized[:kept] = self.layers[index][:kept]
+            resized[:copied_slots] = self.layers[index][:copied_slots]
             self.layers[index] = resized
-        self.free[:] = [*sorted(n for n in self.free if n < size), *range(self.size, size)]
+        still_free = sorted(number for number in self.free if number < size)
+        self.free[:] = [*still_free, *range(self.size, size)]  # in place, as the pages hold it too
         self.size = size

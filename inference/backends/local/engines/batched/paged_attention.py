@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import transformers
@@ -12,15 +12,28 @@ from inference.backends.local.engines.batched.gathered_attention import Rule, at
 from inference.backends.local.engines.batched.page_pool import PAGE, PagePool
 
 ATTENTION_NAME = "token_surprise"
-HARMLESS_TENSORS = {"position_ids", "cache_position"}  # that a layer hands on, unasked
+HAS_MASK_INTERFACE = hasattr(transformers, "AttentionMaskInterface")  # since 4.53
+HARMLESS_TENSORS = {"position_ids", "cache_position"}  # layers pass these, but attention needs none
 
 
 class Padding(NamedTuple):
-    """The layers get the tokens end to end. Attention wants a row of one length per sequence."""
+    """Maps a prefill's tokens to a padded grid with a line for each sequence, and back.
 
-    spread: torch.Tensor  # [sequences, longest]: the token that goes to each place
-    real: torch.Tensor  # [tokens]: the place that each token comes back from
-    filled: torch.Tensor  # the places that are no padding; a shared token has several
+    The layers get the tokens end to end, but attention needs lines of one length. A place is an
+    index into the flattened grid. A token of a shared prefix has a place in several lines.
+    """
+
+    token_at: torch.Tensor  # [sequences, longest]: the token at each place
+    first_places: torch.Tensor  # [tokens]: the place from which each token's output is taken
+    real_places: torch.Tensor  # all the places that are not padding
+
+
+class StoredLayer(NamedTuple):
+    """The keys and values that one layer gave in this pass, and the pool's tensor for them."""
+
+    key: torch.Tensor
+    value: torch.Tensor
+    cache: torch.Tensor
 
 
 class Batch:
@@ -32,84 +45,115 @@ class Batch:
         pages: torch.Tensor,
         positions: torch.Tensor,
         padding: Padding | None = None,
-        is_fresh: bool = False,
+        starts_empty: bool = False,
     ) -> None:
-        """`pages` and `positions` have a row per sequence. If `is_fresh`, none has a past."""
-        self._pool, self._pages, self._positions = pool, pages, positions.contiguous()
-        self._padding, self._is_fresh = padding, is_fresh
-        written = self._slots(self._positions).flatten()
-        self._written = written[padding.filled] if padding else written
-        is_shared = padding and len(padding.filled) > len(padding.real)
-        self._sources = padding.spread.flatten()[padding.filled] if padding and is_shared else None
-        self._hidden: dict[int, torch.Tensor] = {}  # by the window
-        self._stored: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = []
+        """`pages` is [sequences, pages], and `positions` is [sequences, queries].
+
+        Only a prefill has `padding`. If it `starts_empty`, no sequence has cached tokens.
+        """
+        self._pool = pool
+        self._pages = pages
+        self._positions = positions.contiguous()
+        self._padding = padding
+        self._starts_empty = starts_empty
+        self._write_slots = self._slots(self._positions).flatten()
+        # The token for each of those slots, if any token is written to several sequences' pages.
+        self._write_tokens: torch.Tensor | None = None
+        if padding is not None:
+            self._write_slots = self._write_slots[padding.real_places]
+            if len(padding.real_places) > len(padding.first_places):
+                self._write_tokens = padding.token_at.flatten()[padding.real_places]
+        self._masks: dict[int, torch.Tensor] = {}  # by the window
+        self._stored: list[StoredLayer] = []
 
     def _slots(self, positions: torch.Tensor) -> torch.Tensor:
+        """Return the pool's slot for each of [sequences, positions]."""
         return self._pages.gather(1, positions // PAGE) * PAGE + positions % PAGE
 
     @cached_property
-    def _read(self) -> torch.Tensor:
-        length = self._positions.shape[1] if self._is_fresh else self._pages.shape[1] * PAGE
+    def _read_slots(self) -> torch.Tensor:
+        """The slots of the keys that attention gathers, as [sequences, keys]."""
+        length = self._positions.shape[1] if self._starts_empty else self._pages.shape[1] * PAGE
         # Past its end, a sequence reads its last token again. An unused slot may hold NaN, which
         # no mask would hide.
-        places = torch.arange(length, device=self._pages.device)
-        return self._slots(torch.minimum(places, self._positions[:, -1:]))
+        key_positions = torch.arange(length, device=self._pages.device)
+        return self._slots(torch.minimum(key_positions, self._positions[:, -1:]))
 
-    def hidden(self, rule: Rule) -> torch.Tensor | None:
-        length = self._read.shape[1]
-        is_usual = not rule.cap and rule.sinks is None and length <= (rule.window or length)
-        if self._is_fresh and is_usual:
+    def hidden(self, params: Rule) -> torch.Tensor | None:
+        """Return the keys that each query may not see, or None if causal attention will do."""
+        length = self._read_slots.shape[1]
+        sees_all_earlier = not params.window or length <= params.window
+        if self._starts_empty and sees_all_earlier and not params.cap and params.sinks is None:
             return None
-        if rule.window not in self._hidden:
-            self._hidden[rule.window] = rule.hidden(self._positions, length)
-        return self._hidden[rule.window]
+        if params.window not in self._masks:
+            self._masks[params.window] = params.masked_keys(self._positions, length)
+        return self._masks[params.window]
 
     def store(self, key: torch.Tensor, value: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-        """Give the next layer's part of the pool. Gemma 4's later layers reuse earlier ones'."""
-        for earlier_key, earlier_value, cache in self._stored:
-            if key is earlier_key and value is earlier_value:
-                return cache
-        new = torch.cat([key, value], dim=3).to(dtype)[0].transpose(0, 1)
-        cache = self._pool.layer(len(self._stored), new)
-        if self._sources is not None:
-            new = new[self._sources.to(new.device)]
-        cache[self._written.to(new.device)] = new
-        self._stored.append((key, value, cache))
+        """Write the next layer's keys and values to the pool, and return that layer's tensor."""
+        for earlier in self._stored:  # Gemma 4's later layers reuse the keys of earlier ones
+            if key is earlier.key and value is earlier.value:
+                return earlier.cache
+        kv = torch.cat([key, value], dim=3).to(dtype)[0].transpose(0, 1)  # [tokens, heads, size]
+        cache = self._pool.layer(len(self._stored), kv)
+        if self._write_tokens is not None:
+            kv = kv[self._write_tokens.to(kv.device)]
+        cache[self._write_slots.to(kv.device)] = kv
+        self._stored.append(StoredLayer(key, value, cache))
         return cache
 
-    def attend(self, queries: torch.Tensor, cache: torch.Tensor, rule: Rule) -> torch.Tensor:
-        """`queries` and the result are [tokens, heads, size]."""
+    def attend(self, queries: torch.Tensor, cache: torch.Tensor, params: Rule) -> torch.Tensor:
+        """Attend to one layer's `cache`. `queries` and the result are [tokens, heads, size]."""
         device = queries.device  # a model may be spread over several
-        if not self._padding and (kernel := decode_kernel.kernel_for(device, queries.dtype)):
-            where = self._pages.to(device), self._positions.to(device).view(-1)
-            paged = cache.view(-1, PAGE, *cache.shape[1:])
-            return kernel(queries, paged, *where, rule.sinks, rule.scale, rule.window, rule.cap)
-        seen, hidden = cache[self._read.to(device)], self.hidden(rule)
-        hidden = None if hidden is None else hidden.to(device)
-        if not self._padding:
+        if self._padding is None:
+            kernel = decode_kernel.kernel_for(device, queries.dtype)
+            if kernel is not None:
+                return self._decode_in_place(kernel, queries, cache, params)
+
+        kv = cache[self._read_slots.to(device)]  # [sequences, keys, key heads, size]
+        masked = self.hidden(params)
+        if masked is not None:
+            masked = masked.to(device)
+        if self._padding is None:
             # Heads that share keys go in as more queries of one head, if they have no sinks.
-            heads = seen.shape[2] if rule.sinks is None else queries.shape[1]
+            heads = kv.shape[2] if params.sinks is None else queries.shape[1]
             grouped = queries.unflatten(1, (heads, -1))
-            return attend_gathered(grouped, seen, hidden, rule).flatten(1, 2)
-        padded = queries[self._padding.spread.to(device)].transpose(1, 2)
-        mixed = attend_gathered(padded, seen, hidden, rule)
-        return mixed.transpose(1, 2).flatten(0, 1)[self._padding.real.to(device)]
+            return attend_gathered(grouped, kv, masked, params).flatten(1, 2)
+        padded = queries[self._padding.token_at.to(device)].transpose(1, 2)
+        output = attend_gathered(padded, kv, masked, params)  # [sequences, heads, longest, size]
+        return output.transpose(1, 2).flatten(0, 1)[self._padding.first_places.to(device)]
+
+    def _decode_in_place(
+        self, kernel: decode_kernel.Kernel, queries: torch.Tensor, cache: torch.Tensor, params: Rule
+    ) -> torch.Tensor:
+        pages = self._pages.to(queries.device)
+        positions = self._positions.to(queries.device).view(-1)
+        paged = cache.view(-1, PAGE, *cache.shape[1:])
+        return kernel(
+            queries, paged, pages, positions, params.sinks, params.scale, params.window, params.cap
+        )
 
 
 @dataclass(frozen=True)
 class Window:
-    """Stands in for a mask. A model that reads or changes its mask then fails its check."""
+    """A stand-in for the attention mask, which holds only the size of the sliding window.
+
+    A model that reads or changes its mask then fails its check.
+    """
 
     size: int | None
 
-    def __getitem__(self, parts: Any) -> "Window":
-        """Gemma 4 takes a slice of it, which is the whole."""
+    def __getitem__(self, parts: tuple[slice, ...]) -> "Window":
+        """Allow a slice that is the whole mask, which Gemma 4 takes."""
         if any(part.start or part.stop is not None for part in parts):
             raise NotImplementedError("its attention has a mask of its own")
         return self
 
 
-def _window(*, config: Any, local_size: int | None = None, **options: Any) -> Window:
+def _window(
+    *, config: "transformers.PretrainedConfig", local_size: int | None = None, **options: object
+) -> Window:
+    """Return a `Window` where transformers would build a mask, or refuse an unusual mask."""
     is_chunked = local_size and local_size == getattr(config, "attention_chunk_size", None)
     if is_chunked or options.get("use_vmap"):
         raise NotImplementedError("its attention has a mask of its own")
@@ -117,33 +161,38 @@ def _window(*, config: Any, local_size: int | None = None, **options: Any) -> Wi
 
 
 def _attend(
-    layer: Any,
+    layer: torch.nn.Module,
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    attention_mask: Any,
+    attention_mask: object,
     *,
     paged_batch: Batch,
     scaling: float | None = None,
     sliding_window: int | None = None,
     softcap: float | None = None,
     s_aux: torch.Tensor | None = None,
-    **others: Any,
+    **others: object,
 ) -> tuple[torch.Tensor, None]:
-    """Each tensor is [1, heads, tokens, size]. Returns [1, tokens, heads, size]."""
+    """Store a layer's keys and values and attend to them, by transformers' attention interface.
+
+    Each tensor is [1, heads, tokens, size], and the output is [1, tokens, heads, size].
+    """
     # The check at loading reads too few tokens to be sure of noticing what these would change.
-    for name in {n for n, each in others.items() if torch.is_tensor(each)} - HARMLESS_TENSORS:
-        raise NotImplementedError(f"its attention takes {name}")
+    for name, argument in others.items():
+        if torch.is_tensor(argument) and name not in HARMLESS_TENSORS:
+            raise NotImplementedError(f"its attention takes {name}")
     if isinstance(attention_mask, Window):
         sliding_window = attention_mask.size
     elif HAS_MASK_INTERFACE:
         raise NotImplementedError("its attention has a mask of its own")
     scale = query.shape[3] ** -0.5 if scaling is None else scaling
-    rule = Rule(float(scale), sliding_window or 0, float(softcap or 0), s_aux)
+    params = Rule(float(scale), sliding_window or 0, float(softcap or 0), s_aux)
     cache = paged_batch.store(key, value, query.dtype)
-    return paged_batch.attend(query[0].transpose(0, 1), cache, rule)[None], None
+    output = paged_batch.attend(query[0].transpose(0, 1), cache, params)
+    return output[None], None  # there are no attention weights to return
 
 
 transformers.AttentionInterface.register(ATTENTION_NAME, _attend)
-if HAS_MASK_INTERFACE := hasattr(transformers, "AttentionMaskInterface"):  # since 4.53
+if HAS_MASK_INTERFACE:
     transformers.AttentionMaskInterface.register(ATTENTION_NAME, _window)

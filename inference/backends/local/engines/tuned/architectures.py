@@ -1,10 +1,19 @@
-"""The models that the kernels can run, each written out as a `Network`."""
+"""The architectures that the kernels can run, and how each one's layers become a `Network`.
 
-from typing import Any
+The strings name the network's buffers:
+
+    residual    the residual stream
+    normed      the output of a norm
+    attended    the output of attention, before its projection
+    inner       the MLP's activations
+    update      a sublayer's output, where it is normed before it joins the residual stream
+"""
 
 import torch
+from transformers import PretrainedConfig, PreTrainedModel
 
-from inference.backends.local.engines.base import has_static_rope
+from inference.backends.local.engines.layers import Layer
+from inference.backends.local.engines.rope import has_static_rope, rope_parameters
 from inference.backends.local.engines.tuned.network import Network, Rope, head_size_of
 from inference.backends.local.kernels.cpu.operations import (
     ADD,
@@ -20,106 +29,143 @@ from inference.backends.local.kernels.cpu.weight_packing import interleave
 GELU_NAMES = ("gelu_new", "gelu_pytorch_tanh")
 NEOX_GELU_NAMES = (*GELU_NAMES, "gelu_fast")
 LLAMA_STYLE = ("llama", "mistral", "phi3", "qwen2", "qwen3", "smollm3")
-OPTIONS_THEY_LACK = (
-    *("add_cross_attention", "mlp_bias", "qk_layernorm", "use_bidirectional_attention"),
-    *("attn_logit_softcapping", "final_logit_softcapping"),
+UNSUPPORTED_OPTIONS = (
+    "add_cross_attention",
+    "mlp_bias",
+    "qk_layernorm",
+    "use_bidirectional_attention",
+    "attn_logit_softcapping",
+    "final_logit_softcapping",
 )
 
 
-def is_supported(config: Any) -> bool:
+def is_supported(config: PretrainedConfig) -> bool:
+    """Tell whether the kernels can run the model that a config describes."""
     if not type(config).__module__.startswith("transformers."):  # code of the model's own
         return False
-    kind = config.model_type
-    if kind == "gpt2":
-        is_usual = config.activation_function in GELU_NAMES
-    elif kind == "gemma3_text":  # transformers 4 keeps its two rotations otherwise
-        is_usual = config.hidden_activation in GELU_NAMES and hasattr(config, "rope_parameters")
-    elif kind == "gpt_neox":  # YaRN would also scale the dimensions that only fill up a vector
-        is_usual = config.hidden_act in ("gelu", *NEOX_GELU_NAMES) and not _has_rope_scaling(config)
-    elif kind in (*LLAMA_STYLE, "phi"):
-        is_usual = config.hidden_act in (GELU_NAMES if kind == "phi" else ("silu",))
+    if not _is_known_variant(config):
+        return False
+    if any(getattr(config, name, None) for name in UNSUPPORTED_OPTIONS):
+        return False
+    return _fills_whole_panels(config) and has_static_rope(config)
+
+
+def _is_known_variant(config: PretrainedConfig) -> bool:
+    """Tell whether the architecture is one of those below, with an activation that we have."""
+    model_type = config.model_type
+    if model_type in LLAMA_STYLE:
+        return config.hidden_act == "silu"
+    if model_type == "phi":
+        return config.hidden_act in GELU_NAMES
+    if model_type == "gpt2":
+        return config.activation_function in GELU_NAMES
+    if model_type == "gemma3_text":  # transformers 4 stores its two RoPEs in another way
+        return config.hidden_activation in GELU_NAMES and hasattr(config, "rope_parameters")
+    if model_type == "gpt_neox":  # YaRN would also scale the dimensions that only pad a vector
+        return config.hidden_act in ("gelu", *NEOX_GELU_NAMES) and not _has_rope_scaling(config)
+    return False
+
+
+def _fills_whole_panels(config: PretrainedConfig) -> bool:
+    """Tell whether each of the model's widths is a multiple of the kernels' panel."""
+    head_size = head_size_of(config)
+    if config.model_type == "gpt2":
+        inner_size = config.n_inner or 4 * config.n_embd
     else:
-        return False
-    if any(getattr(config, name, None) for name in OPTIONS_THEY_LACK):
-        return False
-    rope, head = getattr(config, "rope_parameters", None) or vars(config), head_size_of(config)
-    inner = config.n_inner or 4 * config.n_embd if kind == "gpt2" else config.intermediate_size
-    rotated = head if kind == "gpt_neox" else int(head * rope.get("partial_rotary_factor", 1))
-    sizes = (config.hidden_size, inner, head, rotated)
-    return is_usual and has_static_rope(config) and all(size % PANEL == 0 for size in sizes)
+        inner_size = config.intermediate_size
+    if config.model_type == "gpt_neox":  # `_build_gpt_neox` pads its rotary dimensions
+        rotary_dim = head_size
+    else:
+        rope = getattr(config, "rope_parameters", None) or vars(config)
+        rotary_dim = int(head_size * rope.get("partial_rotary_factor", 1))
+    sizes = (config.hidden_size, inner_size, head_size, rotary_dim)
+    return all(size % PANEL == 0 for size in sizes)
 
 
-def _has_rope_scaling(config: Any) -> bool:
-    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+def _has_rope_scaling(config: PretrainedConfig) -> bool:
+    rope = rope_parameters(config)
     return rope.get("rope_type", rope.get("type", "default")) != "default"
 
 
 @torch.no_grad()
-def describe(module: Any, network: Network) -> None:
-    """Take the layers out of `module` one by one, so that the weights are never held twice."""
-    others = {"gemma3_text": _gemma3, "gpt2": _gpt2, "gpt_neox": _gpt_neox, "phi": _phi}
-    others.get(module.config.model_type, _llama)(module, network)
-
-
-def _llama(module: Any, network: Network) -> None:
-    body = module.model
-    rotation = network.rotation(body.rotary_emb.inv_freq, body.rotary_emb.attention_scaling)
-    while body.layers:
-        layer = body.layers.pop(0)
-        attention = layer.self_attn
-        network.norm(layer.input_layernorm)
-        _attention(attention, network, rotation if getattr(attention, "use_rope", True) else None)
-        network.linear("attended", "stream", attention.o_proj.weight, attention.o_proj.bias, ADD)
-        network.norm(layer.post_attention_layernorm)
-        network.linear("normed", "inner", _gated(layer.mlp), ending=SILU_GATE)
-        network.linear("inner", "stream", layer.mlp.down_proj.weight, ending=ADD)
-    network.head(body.norm, module.lm_head, body.embed_tokens)
-
-
-def _gemma3(module: Any, network: Network) -> None:
-    body = module.model
-    network.norm_offset, network.embedding_scale = 1, module.config.hidden_size**0.5
-    names = ("inv_freq", "attention_scaling")
-    rotations = {
-        kind: network.rotation(*(getattr(body.rotary_emb, f"{kind}_{name}") for name in names))
-        for kind in sorted(set(module.config.layer_types))
+def build_network(module: PreTrainedModel, network: Network) -> None:
+    """Move the layers of `module` into `network`, one by one, so that none is held twice."""
+    builders = {
+        "gemma3_text": _build_gemma3,
+        "gpt2": _build_gpt2,
+        "gpt_neox": _build_gpt_neox,
+        "phi": _build_phi,
     }
+    build = builders.get(module.config.model_type, _build_llama)
+    build(module, network)
+
+
+def _build_llama(module: PreTrainedModel, network: Network) -> None:
+    body = module.model
+    rope = network.add_rope(body.rotary_emb.inv_freq, body.rotary_emb.attention_scaling)
     while body.layers:
         layer = body.layers.pop(0)
         attention = layer.self_attn
-        network.norm(layer.input_layernorm)
-        _attention(attention, network, rotations[attention.layer_type])
-        network.linear("attended", "change", attention.o_proj.weight, attention.o_proj.bias)
-        network.norm(layer.post_attention_layernorm, "change", "stream", ADD)
-        network.norm(layer.pre_feedforward_layernorm)
-        network.linear("normed", "inner", _gated(layer.mlp), ending=GELU_GATE)
-        network.linear("inner", "change", layer.mlp.down_proj.weight)
-        network.norm(layer.post_feedforward_layernorm, "change", "stream", ADD)
-    network.head(body.norm, module.lm_head, body.embed_tokens)
+        network.add_norm(layer.input_layernorm)
+        _add_attention(attention, network, rope if getattr(attention, "use_rope", True) else None)
+        output = attention.o_proj
+        network.add_linear("attended", "residual", output.weight, output.bias, ADD)
+        network.add_norm(layer.post_attention_layernorm)
+        network.add_linear("normed", "inner", _gate_and_up_weight(layer.mlp), epilogue=SILU_GATE)
+        network.add_linear("inner", "residual", layer.mlp.down_proj.weight, epilogue=ADD)
+    network.add_lm_head(body.norm, module.lm_head, body.embed_tokens)
 
 
-def _phi(module: Any, network: Network) -> None:
+def _build_gemma3(module: PreTrainedModel, network: Network) -> None:
     body = module.model
-    rotation = network.rotation(body.rotary_emb.inv_freq, body.rotary_emb.attention_scaling)
+    network.norm_offset = 1
+    network.embedding_scale = module.config.hidden_size**0.5
+    ropes = {}
+    for layer_type in sorted(set(module.config.layer_types)):
+        frequencies = getattr(body.rotary_emb, f"{layer_type}_inv_freq")
+        scale = getattr(body.rotary_emb, f"{layer_type}_attention_scaling")
+        ropes[layer_type] = network.add_rope(frequencies, scale)
     while body.layers:
         layer = body.layers.pop(0)
-        attention, mlp = layer.self_attn, layer.mlp
-        network.norm(layer.input_layernorm)
-        _attention(attention, network, rotation)
-        network.linear("attended", "stream", attention.dense.weight, attention.dense.bias, ADD)
-        network.linear("normed", "inner", mlp.fc1.weight, mlp.fc1.bias, GELU)
-        network.linear("inner", "stream", mlp.fc2.weight, mlp.fc2.bias, ADD)
-    network.head(body.final_layernorm, module.lm_head, body.embed_tokens)
+        attention = layer.self_attn
+        network.add_norm(layer.input_layernorm)
+        _add_attention(attention, network, ropes[attention.layer_type])
+        network.add_linear("attended", "update", attention.o_proj.weight, attention.o_proj.bias)
+        network.add_norm(layer.post_attention_layernorm, "update", "residual", ADD)
+        network.add_norm(layer.pre_feedforward_layernorm)
+        network.add_linear("normed", "inner", _gate_and_up_weight(layer.mlp), epilogue=GELU_GATE)
+        network.add_linear("inner", "update", layer.mlp.down_proj.weight)
+        network.add_norm(layer.post_feedforward_layernorm, "update", "residual", ADD)
+    network.add_lm_head(body.norm, module.lm_head, body.embed_tokens)
 
 
-def _gpt_neox(module: Any, network: Network) -> None:
-    body, config = module.gpt_neox, module.config
+def _build_phi(module: PreTrainedModel, network: Network) -> None:
+    body = module.model
+    rope = network.add_rope(body.rotary_emb.inv_freq, body.rotary_emb.attention_scaling)
+    while body.layers:
+        layer = body.layers.pop(0)
+        attention = layer.self_attn
+        mlp = layer.mlp
+        network.add_norm(layer.input_layernorm)
+        _add_attention(attention, network, rope)
+        output = attention.dense
+        network.add_linear("attended", "residual", output.weight, output.bias, ADD)
+        network.add_linear("normed", "inner", mlp.fc1.weight, mlp.fc1.bias, GELU)
+        network.add_linear("inner", "residual", mlp.fc2.weight, mlp.fc2.bias, ADD)
+    network.add_lm_head(body.final_layernorm, module.lm_head, body.embed_tokens)
+
+
+def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
+    body = module.gpt_neox
+    config = module.config
     frequencies = body.rotary_emb.inv_freq
-    half, spare = len(frequencies), -len(frequencies) % LANES
-    # The kernel turns whole vectors, so each half is filled up with dimensions that do not turn.
-    rotation = network.rotation(torch.nn.functional.pad(frequencies, (0, spare)), 1)
-    still = range(2 * half, network.head_size)
-    order = [*range(half), *still[:spare], *range(half, 2 * half), *still[spare:]]
+    half = len(frequencies)  # of the rotary dimensions
+    padding = -len(frequencies) % LANES
+    # The kernel rotates whole vectors, so each half is padded with dimensions of frequency 0.
+    rope = network.add_rope(torch.nn.functional.pad(frequencies, (0, padding)), 1)
+    unrotated = range(2 * half, network.head_size)
+    # Queries and keys are reordered alike, which leaves their dot products as they were.
+    order = [*range(half), *unrotated[:padding], *range(half, 2 * half), *unrotated[padding:]]
     gelu = EXACT_GELU if config.hidden_act == "gelu" else GELU
 
     def unfused(fused: torch.Tensor) -> torch.Tensor:
@@ -129,55 +175,66 @@ def _gpt_neox(module: Any, network: Network) -> None:
 
     while body.layers:
         layer = body.layers.pop(0)
-        attention, fused = layer.attention, layer.attention.query_key_value
-        up, down = layer.mlp.dense_h_to_4h, layer.mlp.dense_4h_to_h
-        network.norm(layer.input_layernorm)
+        attention = layer.attention
+        fused = layer.attention.query_key_value
+        up = layer.mlp.dense_h_to_4h
+        down = layer.mlp.dense_4h_to_h
+        network.add_norm(layer.input_layernorm)
         bias = None if fused.bias is None else unfused(fused.bias)
-        network.attention(unfused(fused.weight), bias, network.head_size**-0.5, rotation)
+        network.add_attention(unfused(fused.weight), bias, network.head_size**-0.5, rope)
         if config.use_parallel_residual:
-            network.norm(layer.post_attention_layernorm)
-        network.linear("attended", "stream", attention.dense.weight, attention.dense.bias, ADD)
+            network.add_norm(layer.post_attention_layernorm)
+        output = attention.dense
+        network.add_linear("attended", "residual", output.weight, output.bias, ADD)
         if not config.use_parallel_residual:
-            network.norm(layer.post_attention_layernorm)
-        network.linear("normed", "inner", up.weight, up.bias, gelu)
-        network.linear("inner", "stream", down.weight, down.bias, ADD)
-    network.head(body.final_layer_norm, module.get_output_embeddings(), body.embed_in)
+            network.add_norm(layer.post_attention_layernorm)
+        network.add_linear("normed", "inner", up.weight, up.bias, gelu)
+        network.add_linear("inner", "residual", down.weight, down.bias, ADD)
+    network.add_lm_head(body.final_layer_norm, module.get_output_embeddings(), body.embed_in)
 
 
-def _gpt2(module: Any, network: Network) -> None:
-    body, config = module.transformer, module.config
-    network.use_learnt_positions(body.wpe)
+def _build_gpt2(module: PreTrainedModel, network: Network) -> None:
+    body = module.transformer
+    config = module.config
+    network.add_position_embedding(body.wpe)
     while body.h:
         layer = body.h.pop(0)
-        attention, mlp = layer.attn, layer.mlp
+        attention = layer.attn
+        mlp = layer.mlp
         scale = network.head_size**-0.5 if config.scale_attn_weights else 1
         if config.scale_attn_by_inverse_layer_idx:
-            scale /= network.layers + 1
-        network.norm(layer.ln_1)
-        network.attention(attention.c_attn.weight.T, attention.c_attn.bias, scale)
-        network.linear("attended", "stream", attention.c_proj.weight.T, attention.c_proj.bias, ADD)
-        network.norm(layer.ln_2)
-        network.linear("normed", "inner", mlp.c_fc.weight.T, mlp.c_fc.bias, GELU)
-        network.linear("inner", "stream", mlp.c_proj.weight.T, mlp.c_proj.bias, ADD)
-    network.head(body.ln_f, module.lm_head, body.wte)
+            scale /= network.layer_count + 1
+        network.add_norm(layer.ln_1)
+        network.add_attention(attention.c_attn.weight.T, attention.c_attn.bias, scale)
+        output = attention.c_proj
+        network.add_linear("attended", "residual", output.weight.T, output.bias, ADD)
+        network.add_norm(layer.ln_2)
+        network.add_linear("normed", "inner", mlp.c_fc.weight.T, mlp.c_fc.bias, GELU)
+        network.add_linear("inner", "residual", mlp.c_proj.weight.T, mlp.c_proj.bias, ADD)
+    network.add_lm_head(body.ln_f, module.lm_head, body.wte)
 
 
-def _attention(attention: Any, network: Network, rotation: Rope | None) -> None:
-    parts = _present(attention, "q_proj", "k_proj", "v_proj", "qkv_proj")
-    weight = torch.cat([part.weight for part in parts])
-    bias = None if parts[0].bias is None else torch.cat([part.bias for part in parts])
+def _add_attention(attention: Layer, network: Network, rope: Rope | None) -> None:
+    """Add a Llama-style attention layer, up to its output projection."""
+    projections = _sublayers(attention, "q_proj", "k_proj", "v_proj", "qkv_proj")
+    weight = torch.cat([projection.weight for projection in projections])
+    bias = None
+    if projections[0].bias is not None:
+        bias = torch.cat([projection.bias for projection in projections])
     # Mistral and Phi-3 have one window for all their layers.
-    shared = network.config.model_type in ("mistral", "phi3")
-    window = getattr(network.config if shared else attention, "sliding_window", None)
-    norms = _present(attention, "q_norm", "k_norm")
-    network.attention(weight, bias, attention.scaling, rotation, window, norms)
+    has_one_window = network.config.model_type in ("mistral", "phi3")
+    window = getattr(network.config if has_one_window else attention, "sliding_window", None)
+    norms = _sublayers(attention, "q_norm", "k_norm")
+    network.add_attention(weight, bias, attention.scaling, rope, window, norms)
 
 
-def _gated(mlp: Any) -> torch.Tensor:
+def _gate_and_up_weight(mlp: Layer) -> torch.Tensor:
+    """Return a gated MLP's gate and up projections as one interleaved matrix."""
     if hasattr(mlp, "gate_up_proj"):
         return interleave(*mlp.gate_up_proj.weight.chunk(2))
     return interleave(mlp.gate_proj.weight, mlp.up_proj.weight)
 
 
-def _present(layer: Any, *names: str) -> list[Any]:
+def _sublayers(layer: Layer, *names: str) -> list[Layer]:
+    """Return those of the named sublayers that a layer has."""
     return [getattr(layer, name) for name in names if hasattr(layer, name)]

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, chain
-from typing import Any
 
 import numpy as np
+from transformers import PreTrainedModel
 
 from inference.backends.local.engines.base import Chunk
 from inference.backends.local.engines.pass_rows import PassRows
-from inference.backends.local.engines.tuned.architectures import describe
-from inference.backends.local.engines.tuned.network import MOST_ROWS, Network
+from inference.backends.local.engines.tuned.architectures import build_network
+from inference.backends.local.engines.tuned.network import MAX_ROWS, Network
 from inference.backends.local.kernels.cpu import block_attention, packed_matmul
 from inference.backends.local.kernels.cpu.operations import BATCH, record
 from inference.backends.local.kernels.cpu.thread_pool import ThreadPool, usable_cores
@@ -18,52 +18,84 @@ from inference.backends.local.kernels.cpu.tile import TILE
 
 
 class Program:
+    """A model's `Network`, and the threads that run its operations."""
+
     tile_rows = TILE
 
-    def __init__(self, module: Any, dtype: str) -> None:
+    def __init__(self, module: PreTrainedModel, dtype: str) -> None:
         self.threads = ThreadPool(usable_cores())
-        self.network = network = Network(module.config, dtype)
-        describe(module, network)
+        network = Network(module.config, dtype)
+        build_network(module, network)
+        self.network = network
         self.operations = np.concatenate(network.operations)
-        self.scratch = packed_matmul.scratch_floats(int(self.operations["width"].max()))
+        max_depth = int(self.operations["width"].max())
+        self.matmul_scratch_floats = packed_matmul.scratch_floats(max_depth)
         self.block_floats = block_attention.block_floats(
-            network.layers, network.key_heads, network.head_size
+            network.layer_count, network.key_heads, network.head_size
         )
 
     @contextmanager
-    def reading(
+    def prepared_pass(
         self, chunks: Sequence[Chunk], rows: PassRows
     ) -> Iterator[Callable[[np.ndarray], None]]:
-        """Give a function that runs operations on the chunks, while their tables are kept alive."""
-        network, group = self.network, self.network.heads // self.network.key_heads
-        ids, positions, wanted = rows.ids, rows.positions, rows.wanted
-        tables = [np.array([block.address for block in chunk.cache], np.int64) for chunk in chunks]
-        row_tables: list[list[int]] = [[] for _ in ids]  # the first is the computing chunk's
-        tiles: list[tuple[int, int]] = []
-        for table, own, borrowed in zip(tables, rows.of_chunks, rows.borrowed, strict=True):
-            address = table.ctypes.data
-            for row in own:
-                row_tables[row].append(address)
-            start, end = own[borrowed] * group, (own[-1] + 1) * group
-            tiles += [(first, min(TILE, end - first)) for first in range(start, end, TILE)]
-        if (count := max(len(ids), len(rows.logit_rows))) > MOST_ROWS:
-            raise RuntimeError(f"A pass of {count} tokens does not fit the kernels' buffers.")
+        """Embed the chunks, and yield a function that runs operations on them.
 
+        The kernels get only the addresses of the pass's tables, so this block keeps those alive.
+        """
+        row_count = max(len(rows.ids), len(rows.logit_rows))
+        if row_count > MAX_ROWS:
+            raise RuntimeError(f"A pass of {row_count} tokens does not fit the kernels' buffers.")
+        network = self.network
+        block_tables = [
+            np.array([block.address for block in chunk.cache], np.int64) for chunk in chunks
+        ]
+        row_tables = _block_tables_by_row(block_tables, rows)
+        tiles = _query_tiles(rows, network.heads // network.key_heads)
         lists = {
-            "positions": positions,
+            "positions": rows.positions,
             "block_tables": list(chain.from_iterable(row_tables)),
             "table_starts": [0, *accumulate(map(len, row_tables))],
-            "wanted": wanted,
+            "head_rows": rows.wanted,
             "tiles": tiles,
         }
         arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
-        rotations = network.rotations(arrays["positions"])
-        network.embed(np.array(ids), arrays["positions"])
-        counts = {"rows": len(ids), "wanted_count": len(wanted), "tile_count": len(tiles)}
+        rope_table = network.rotations(arrays["positions"])
+        network.embed(np.array(rows.ids), arrays["positions"])
         batch = record(
-            BATCH, rotations=rotations, rotation_stride=rotations.shape[1], **counts, **arrays
+            BATCH,
+            rows=len(rows.ids),
+            head_row_count=len(rows.wanted),
+            tile_count=len(tiles),
+            rope_table=rope_table,
+            rope_stride=rope_table.shape[1],
+            **arrays,
         )
-        scratch = max(
-            block_attention.scratch_floats(network.head_size, max(positions)), self.scratch
-        )
-        yield lambda operations: self.threads.run(operations, batch, scratch)
+        attention_scratch = block_attention.scratch_floats(network.head_size, max(rows.positions))
+        scratch_floats = max(attention_scratch, self.matmul_scratch_floats)
+        yield lambda operations: self.threads.run(operations, batch, scratch_floats)
+
+
+def _block_tables_by_row(block_tables: list[np.ndarray], rows: PassRows) -> list[list[int]]:
+    """List for each row the addresses of the block tables of all the chunks that share it.
+
+    The first is that of the chunk that computes the row.
+    """
+    row_tables: list[list[int]] = [[] for _ in rows.ids]
+    for table, chunk_rows in zip(block_tables, rows.of_chunks, strict=True):
+        address = table.ctypes.data
+        for row in chunk_rows:
+            row_tables[row].append(address)
+    return row_tables
+
+
+def _query_tiles(rows: PassRows, heads_per_key_head: int) -> list[tuple[int, int]]:
+    """Cut the queries that each chunk computes into tiles, as (first query, count of queries).
+
+    A row has a query for each of the heads that share a key head.
+    """
+    tiles: list[tuple[int, int]] = []
+    for chunk_rows, shared_count in zip(rows.of_chunks, rows.borrowed, strict=True):
+        start = chunk_rows[shared_count] * heads_per_key_head
+        stop = (chunk_rows[-1] + 1) * heads_per_key_head
+        tiles += [(first, min(TILE, stop - first)) for first in range(start, stop, TILE)]
+    return tiles

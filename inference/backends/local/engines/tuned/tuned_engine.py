@@ -1,4 +1,4 @@
-"""Runs a model with the kernels, and keeps its keys and values in blocks.
+"""The tuned engine, which runs a model with our CPU kernels and holds its KV cache in blocks.
 
 Numba is slow to import and may be broken, so the modules that need it are imported only when a
 model could use them.
@@ -9,14 +9,15 @@ import mmap
 from collections import deque
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
 from inference.backends.local.engines.base import Chunk, Engine, LoadedModel
 from inference.backends.local.engines.pass_rows import PassRows
-from inference.backends.local.kernels.cpu.allocation import Block, aligned_empty
+from inference.backends.local.kernels.cpu.allocation import FLOAT_BYTES, Block, aligned_empty
 from inference.backends.local.kernels.cpu.operations import (
     BATCH,
     BLOCK,
@@ -33,22 +34,26 @@ from inference.text.vocabulary import TokenKind
 logger = logging.getLogger(__name__)
 
 Blocks = list[Block]  # a full block never changes, so sequences share it
-SPARE_BYTES = 320 * 10**6  # a block for each sentence of a step
+SPARE_BYTES = 320 * 10**6  # of freed blocks, held for reuse: one for each sentence of a step
 READY_BLOCKS = 6  # enough for a text and five branches from it
 
 
 class TunedEngine(Engine):
     name = "tuned"
     description = "Kernels tuned for this CPU run the model, and visitors share its passes."
-    takes_weights = shares_rows = True
+    takes_weights = True
+    shares_rows = True
 
     @classmethod
-    def supports(cls, plan: LoadPlan, module: Any) -> bool:
+    def supports(cls, plan: LoadPlan, module: PreTrainedModel) -> bool:
         options = plan.options
         needs_bitsandbytes = options.quantize == "4bit" or (options.quantize and options.adapter)
-        is_whole = not (needs_bitsandbytes or plan.source.quantization or options.max_memory)
+        if needs_bitsandbytes or plan.source.quantization:
+            return False
+        if plan.device.type != "cpu" or options.max_memory:
+            return False
         has_unmerged_adapter = any(hasattr(layer, "base_layer") for layer in module.modules())
-        if plan.device.type != "cpu" or not is_whole or has_unmerged_adapter:
+        if has_unmerged_adapter:
             return False
         if plan.source.is_in_memory:  # its packed weights would be a second copy
             return False
@@ -65,95 +70,122 @@ class TunedEngine(Engine):
 
     @classmethod
     def weight_format(cls, plan: LoadPlan) -> WeightFormat:
-        """It rounds the weights itself. An adapter can be merged only in float32."""
+        """Ask for the published format, as the engine rounds the weights itself.
+
+        An adapter can be merged only in float32.
+        """
         return WeightFormat() if plan.options.adapter else plan.published
 
     @classmethod
     def build(cls, model: LoadedModel) -> Self:
-        plan = model.plan
-        dtype = "int8" if plan.quantize else "bfloat16" if plan.precision == "fast" else "float32"
+        if model.plan.quantize:
+            dtype = "int8"
+        elif model.plan.precision == "fast":
+            dtype = "bfloat16"
+        else:
+            dtype = "float32"
         return cls(model.module, dtype, model.token_kinds)
 
-    def __init__(self, module: Any, dtype: str, token_kinds: np.ndarray) -> None:
+    def __init__(self, module: PreTrainedModel, dtype: str, token_kinds: np.ndarray) -> None:
         from inference.backends.local.engines.tuned.program import Program
 
-        self._program = program = Program(module, dtype)
-        self.module, self.dtype = module.to("meta"), dtype  # only its settings are still needed
+        program = Program(module, dtype)
+        self._program = program
+        self.module = module.to("meta")  # only its settings are still needed
+        self.dtype = dtype
+        self.layer_count = program.network.layer_count
+        self.cheap_rows = program.tile_rows
         self._vocabulary_size: int = module.config.vocab_size
-        self.layer_count, self.cheap_rows = program.network.layers, program.tile_rows
-        self._block_floats = program.block_floats
-        self._spare: deque[np.ndarray] = deque(maxlen=SPARE_BYTES // (4 * self._block_floats))
+        self._block_bytes = FLOAT_BYTES * program.block_floats
+        self._spare_arrays: deque[np.ndarray] = deque(maxlen=SPARE_BYTES // self._block_bytes)
         self._logits = program.network.buffers["logits"]
-        self._kinds = aligned_empty((len(TokenKind), self._logits.shape[1]))
-        self._kinds.fill(0)
+        # [kinds, padded vocabulary], with a 1 where a token is of a kind.
+        self._kind_matrix = aligned_empty((len(TokenKind), self._logits.shape[1]))
+        self._kind_matrix.fill(0)
         ids = np.arange(self._vocabulary_size)
-        self._kinds[token_kinds[ids], ids] = 1
+        self._kind_matrix[token_kinds[ids], ids] = 1
 
     @property
     def token_bytes(self) -> int:
-        return 4 * self._block_floats // BLOCK
+        return self._block_bytes // BLOCK
 
-    def at_work(self) -> AbstractContextManager[Any]:
-        # After any large operation torch's threads spin, on the cores that our threads need.
+    def at_work(self) -> AbstractContextManager[object]:
+        """Limit torch to one thread.
+
+        After any large operation its threads would spin, on the cores that our threads need.
+        """
         torch.get_num_threads()  # torch sets up each thread on its first call, so that goes first
         return self._program.threads.openmp.limit(limits=1)
 
-    def new_cache(self, length: int) -> Blocks:
+    def new_cache(self, capacity: int) -> Blocks:
         return []
 
-    def copy_cache(self, cache: Blocks, kept: int, length: int) -> Blocks:
-        blocks = cache[: kept // BLOCK]
-        if kept % BLOCK:
-            blocks.append(Block(self._spare, self._block_floats))
-            blocks[-1].array[:] = cache[kept // BLOCK].array
+    def copy_cache(self, cache: Blocks, prefix_length: int, capacity: int) -> Blocks:
+        """Share the prefix's full blocks, and copy the one that it fills only in part."""
+        blocks = cache[: prefix_length // BLOCK]
+        if prefix_length % BLOCK:
+            blocks.append(self._new_block())
+            blocks[-1].array[:] = cache[prefix_length // BLOCK].array
         return blocks
 
     def rest(self) -> None:
-        """Touching new memory takes half as long as a pass, so it is done while nobody waits."""
-        if len(self._spare) < (count := min(READY_BLOCKS, self._spare.maxlen or 0)):
-            for block in [Block(self._spare, self._block_floats) for _ in range(count)]:
-                block.array[:: mmap.PAGESIZE // 4] = 0
+        """Have a few spare blocks ready, with their memory touched.
+
+        Touching new memory takes half as long as a pass, so it is done while nobody waits.
+        """
+        count = min(READY_BLOCKS, self._spare_arrays.maxlen or 0)
+        if len(self._spare_arrays) >= count:
+            return
+        blocks = [self._new_block() for _ in range(count)]  # they become spare once dropped
+        for block in blocks:
+            block.array[:: mmap.PAGESIZE // FLOAT_BYTES] = 0
 
     def cache_bytes(self, cache: Blocks) -> int:
-        return len(cache) * self._block_floats * 4
+        return len(cache) * self._block_bytes
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        """The logits are a view of a buffer, which the next pass overwrites."""
+        """Return the chunks' logits as a view of a buffer, which the next pass overwrites."""
         for chunk in chunks:
             self._add_blocks(chunk)
         rows = PassRows(chunks)
-        with self._program.reading(chunks, rows) as run:
+        with self._program.prepared_pass(chunks, rows) as run:
             run(self._program.operations)
         if rows.shares_logits:
-            # Backwards, no row is written over before it has been copied.
+            # Each chunk gets its own copy. Going backwards overwrites no row before it is copied.
             for target, source in reversed(list(enumerate(rows.logit_rows))):
                 self._logits[target] = self._logits[source]
-        return self._first_logits(len(rows.logit_rows))
+        return self._logits_view(len(rows.logit_rows))
 
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
-        program, operations = self._program, self._program.operations
-        stream, is_head = program.network.buffers["stream"], operations["wanted_only"] == 1
+        """Run one layer at a time, and then the LM head on all the layers' outputs at once."""
+        program = self._program
+        residual = program.network.buffers["residual"]
+        in_lm_head = program.operations["in_lm_head"] == 1
         outputs = []
         self._add_blocks(chunk)
-        with program.reading([chunk], PassRows([chunk])) as run:
-            for block in np.split(operations[~is_head], self.layer_count):
-                run(block)
-                outputs.append(stream[chunk.count - chunk.rows : chunk.count].copy())
-        rows = np.arange(self.layer_count * chunk.rows)
-        stream[rows] = np.concatenate(outputs)
-        batch = record(BATCH, wanted_count=len(rows), wanted=rows)
-        program.threads.run(operations[is_head], batch, program.scratch)
-        return self._first_logits(len(rows)).unflatten(0, (self.layer_count, chunk.rows))
+        with program.prepared_pass([chunk], PassRows([chunk])) as run:
+            for layer_operations in np.split(program.operations[~in_lm_head], self.layer_count):
+                run(layer_operations)
+                outputs.append(residual[chunk.count - chunk.rows : chunk.count].copy())
 
-    def _first_logits(self, rows: int) -> torch.Tensor:
+        head_rows = np.arange(self.layer_count * chunk.rows)
+        residual[head_rows] = np.concatenate(outputs)
+        batch = record(BATCH, head_row_count=len(head_rows), head_rows=head_rows)
+        program.threads.run(program.operations[in_lm_head], batch, program.matmul_scratch_floats)
+        return self._logits_view(len(head_rows)).unflatten(0, (self.layer_count, chunk.rows))
+
+    def _new_block(self) -> Block:
+        return Block(self._spare_arrays, self._program.block_floats)
+
+    def _logits_view(self, rows: int) -> torch.Tensor:
         return torch.from_numpy(self._logits[:rows, : self._vocabulary_size])
 
     def _add_blocks(self, chunk: Chunk) -> None:
         while len(chunk.cache) * BLOCK < chunk.stop:
-            chunk.cache.append(Block(self._spare, self._block_floats))
+            chunk.cache.append(self._new_block())
 
     def reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
-        if logits.data_ptr() != self._logits.ctypes.data:
+        if logits.data_ptr() != self._logits.ctypes.data:  # the kernel reads only its own buffer
             np.copyto(self._logits[: len(ids), : self._vocabulary_size], logits.float().numpy())
         alternatives = min(alternatives, self._vocabulary_size)
         table = np.empty((len(ids), FIXED_COLUMNS + 2 * alternatives), np.float32)
@@ -164,11 +196,11 @@ class TunedEngine(Engine):
             source_stride=self._logits.shape[1],
             target=table,
             target_stride=table.shape[1],
-            weights=self._kinds,
+            weights=self._kind_matrix,
             width=self._vocabulary_size,
             alternatives=alternatives,
         )
         tokens = np.ascontiguousarray(ids.numpy())  # the kernel gets only its address
-        batch = record(BATCH, rows=len(ids), wanted=tokens)
-        self._program.threads.run(operation, batch, 0, len(ids))
+        batch = record(BATCH, rows=len(ids), head_rows=tokens)
+        self._program.threads.run(operation, batch, 0, len(ids))  # no scratch, a thread a row
         return torch.from_numpy(table)

@@ -1,25 +1,27 @@
-"""Keeps the kernels' machine code on disk. Code that is old, damaged or missing is compiled anew.
+"""Stores the kernels' machine code on disk. Code that is old, damaged or missing is compiled anew.
 
 Numba's own cache notices changes only to a kernel's own file, and fails if a file is damaged.
 """
 
 import hashlib
 import pickle
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numba
 from numba.core import serialize
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 
 from inference.backends.local.kernels.stats_table import FIXED_COLUMNS
 
-SOURCES = Path(__file__).parents[1]  # every kernel, and all that they import, lies under this
+# The `kernels` folder. It holds every kernel, and `stats_table.py`, whose constants they use.
+SOURCES = Path(__file__).parents[1]
 
 
-def cached_on_disk(kernel: Any) -> Any:
+def cached_on_disk(kernel: Dispatcher) -> Dispatcher:
     """Give a cache to a function that `njit` has wrapped, but not yet compiled."""
     with suppress(RuntimeError, OSError):  # there is no folder that may be written to
         kernel._cache = _Cache(kernel.py_func)
@@ -27,11 +29,13 @@ def cached_on_disk(kernel: Any) -> Any:
 
 
 class _Cache(FunctionCache):
-    def __init__(self, function: Any) -> None:
+    """Numba's cache of one function, with our files in place of its own."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         self._cache_file = _CheckedFiles(Path(self.cache_path), self._impl.filename_base)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: object, compiled: object) -> None:
         with suppress(OSError):  # such as a full disk
             super().save_overload(signature, compiled)
 
@@ -40,20 +44,22 @@ class _CheckedFiles:
     """A file for each of Numba's keys. It starts with a checksum of its code and the sources."""
 
     def __init__(self, folder: Path, name: str) -> None:
-        self._folder, self._name = folder, name
+        self._folder = folder
+        self._name = name
 
-    def save(self, key: Any, compiled: Any) -> None:
+    def save(self, key: object, compiled: object) -> None:
         code = serialize.dumps(compiled)
         self._path(key).write_bytes(_checksum(code) + b"\n" + code)
 
-    def load(self, key: Any) -> Any:
+    def load(self, key: object) -> object:
+        """Return the compiled code, or None if its file is missing, damaged or out of date."""
         try:
             checksum, _, code = self._path(key).read_bytes().partition(b"\n")
         except OSError:
             return None
         return pickle.loads(code) if checksum == _checksum(code) else None
 
-    def _path(self, key: Any) -> Path:
+    def _path(self, key: object) -> Path:
         digest = hashlib.sha256(repr(key).encode()).hexdigest()
         return self._folder / f"{self._name}.{digest[:16]}.nbc"
 
@@ -64,7 +70,8 @@ def _checksum(code: bytes) -> bytes:
 
 @cache
 def _sources_digest() -> bytes:
-    # The table's width is the one constant that comes from outside the sources.
+    """Hash all that the compiled code depends on."""
+    # `FIXED_COLUMNS` counts the kinds of token, which are defined outside `SOURCES`.
     digest = hashlib.sha256(f"{numba.__version__} {FIXED_COLUMNS}".encode())
     for path in sorted(SOURCES.rglob("*.py")):
         digest.update(path.read_bytes())

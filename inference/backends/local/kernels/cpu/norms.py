@@ -1,11 +1,12 @@
-"""Kernels that work on one row at a time."""
+"""Kernels that work on one row at a time: the norms, and rounding to bfloat16."""
 
 import math
-from typing import Any
 
 from inference.backends.local.kernels.cpu.operations import ADD
 from inference.backends.local.kernels.cpu.simd import (
     LANES,
+    Pointer,
+    Record,
     kernel,
     load,
     splat,
@@ -16,8 +17,10 @@ from inference.backends.local.kernels.cpu.simd import (
 
 
 @kernel
-def normalise(op: Any, source: Any, target: Any, weights: Any, bias: Any) -> None:
-    """RMSNorm, or LayerNorm with its bias if `op.centred`."""
+def normalise(
+    op: Record, source: Pointer, target: Pointer, weights: Pointer, bias: Pointer
+) -> None:
+    """Apply RMSNorm to a row, or LayerNorm with its bias if `op.centred`."""
     mean = squares = splat(0)
     if op.centred:
         for lane in range(0, op.width, LANES):
@@ -31,10 +34,10 @@ def normalise(op: Any, source: Any, target: Any, weights: Any, bias: Any) -> Non
         value = (load(source, lane) - mean) * scale * load(weights, lane)
         if op.centred:
             value += load(bias, lane)
-        store(target, lane, value + load(target, lane) if op.ending == ADD else value)
+        store(target, lane, value + load(target, lane) if op.epilogue == ADD else value)
 
 
 @kernel
-def narrow(width: int, source: Any, target: Any) -> None:
+def to_bfloat16(width: int, source: Pointer, target: Pointer) -> None:
     for lane in range(0, width, LANES):
         store_bfloat16(target, lane, load(source, lane))

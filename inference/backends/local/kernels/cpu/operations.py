@@ -2,42 +2,55 @@
 
 import numpy as np
 
-NORM, NARROW, MATMUL, STORE_KV, ATTEND, REDUCE = range(6)  # kinds of operation
-STORE, ADD, GELU, EXACT_GELU, SILU_GATE, GELU_GATE = range(6)  # how a product or a norm ends
+NORM, TO_BFLOAT16, MATMUL, STORE_KV, ATTEND, REDUCE = range(6)  # kinds of operation
+# An epilogue says what a matmul or a norm does with its result: store it, add it to the target, or
+# apply an activation first. The gated ones must come last.
+STORE, ADD, GELU, EXACT_GELU, SILU_GATE, GELU_GATE = range(6)
 BLOCK = 64  # positions in a block of keys and values
 
+Field = float | np.ndarray | None
 
-def _record(integers: str, floats: str = "") -> np.dtype:
+
+def _record_layout(integers: str, floats: str = "") -> np.dtype:
+    """Make a structured dtype from the names of its int64 and its float32 fields."""
     fields = [(name, np.int64) for name in integers.split()]
     return np.dtype(fields + [(name, np.float32) for name in floats.split()], align=True)
 
 
-OPERATION = _record(
+# One step of the model, which is the same in every pass.
+OPERATION = _record_layout(
     "kind source source_stride target target_stride weights bias width "
-    "wanted_only "  # it works on the rows whose logits are wanted
+    "in_lm_head "  # if so, it works only on the batch's `head_rows`
     "centred "  # NORM: subtract the mean, as LayerNorm does
-    "panels panel_floats form ending "  # MATMUL
+    "panels panel_floats mode epilogue "  # MATMUL
     "layer heads key_heads "  # STORE_KV and ATTEND; `width` is a head's size
-    "rotated rotation "  # STORE_KV: how many dimensions turn, and where their angles begin
+    "rotary_dim rope_offset "  # STORE_KV: how many dimensions get RoPE, and where its angles are
     "window "  # ATTEND: how many positions a query sees, or 0 for all
     "alternatives",  # REDUCE
     floats="epsilon scale",
 )
 
-BATCH = _record(
+# What one pass reads.
+BATCH = _record_layout(
     "rows positions "
     "block_tables "  # row by row, the address of the list of blocks of each sequence that has it
     "table_starts "  # where each row's addresses begin, and at last where they end
-    "rotations rotation_stride "  # for each row and rotation, the cosines and then the sines
-    "wanted_count wanted "  # the rows whose logits are wanted; for REDUCE, each row's token
+    "rope_table rope_stride "  # for each row and each RoPE, the cosines and then the sines
+    "head_row_count head_rows "  # the rows that get logits; for REDUCE, each row's token
     "tile_count tiles "  # for ATTEND: the first query and the count of queries, for each tile
     "threads"
 )
 
 
-def record(layout: np.dtype, **fields: float | np.ndarray | None) -> np.ndarray:
-    """Arrays are stored as their address, so the caller must keep them alive."""
-    made = np.zeros(1, layout)
+def record(layout: np.dtype, **fields: Field) -> np.ndarray:
+    """Make an array of one record. A field that is None or left out is 0.
+
+    An array is stored as its address, so the caller must keep it alive.
+    """
+    array = np.zeros(1, layout)
     for name, value in fields.items():
-        made[name] = value.ctypes.data if isinstance(value, np.ndarray) else value or 0
-    return made
+        if isinstance(value, np.ndarray):
+            array[name] = value.ctypes.data
+        elif value is not None:
+            array[name] = value
+    return array

@@ -1,14 +1,15 @@
-"""Reduces a row of logits to its numbers in two passes, as a row of `reduction`'s table."""
+"""Reduces a row of logits to its stats in two passes, as a row of `stats_table`'s table."""
 
 import math
-from typing import Any
 
 from inference.backends.local.kernels.cpu.simd import (
     LANES,
+    Pointer,
+    Record,
     any_greater,
     at,
     exp,
-    first,
+    first_lanes,
     floats,
     if_greater,
     kernel,
@@ -21,61 +22,69 @@ from inference.backends.local.kernels.stats_table import FIXED_COLUMNS, LOWEST_L
 
 
 @kernel
-def reduce(op: Any, logits: Any, token: int, out: Any) -> None:
-    """`op.weights` says of each token if it is of each kind, in rows of `op.source_stride`."""
-    size, listed = op.width, op.alternatives
-    top_ids, top = at(out, FIXED_COLUMNS), at(out, FIXED_COLUMNS + listed)
-    peak = _find_top(logits, size, top_ids, top, listed)
+def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
+    """Write the stats of `token` and of its row of logits to `out`.
 
-    zero, lowest, own = splat(0), splat(LOWEST_LOGPROB), splat(logits[token])
-    likelier = above = moment = square = other = space = whitespace = ending = zero
-    for lane in range(0, size, LANES):
-        value = first(load(logits, lane), size - lane, -math.inf)
-        gap = value - splat(peak)
-        gap = if_greater(lowest, gap, lowest, gap)
-        weight = exp(gap)
-        likelier += if_greater(value, own, splat(1), zero)
-        above += if_greater(value, own, weight, zero)
-        moment += weight * gap
-        square += weight * gap * gap
+    `op.weights` has a row of `op.source_stride` floats for each `TokenKind`, with a 1 for each
+    token of that kind. Tokens are weighted by exp(logit - max_logit), and normalised at the end.
+    """
+    vocabulary_size, alternatives = op.width, op.alternatives
+    top_ids, top = at(out, FIXED_COLUMNS), at(out, FIXED_COLUMNS + alternatives)
+    max_logit = _find_top(logits, vocabulary_size, top_ids, top, alternatives)
+
+    zero, lowest, token_logit = splat(0), splat(LOWEST_LOGPROB), splat(logits[token])
+    # The count and the weight of likelier tokens, two moments of `shifted`, and each kind's weight.
+    likelier = above = moment_1 = moment_2 = other = space = whitespace = eos = zero
+    for lane in range(0, vocabulary_size, LANES):
+        value = first_lanes(load(logits, lane), vocabulary_size - lane, -math.inf)
+        shifted = value - splat(max_logit)
+        shifted = if_greater(lowest, shifted, lowest, shifted)
+        weight = exp(shifted)
+        likelier += if_greater(value, token_logit, splat(1), zero)
+        above += if_greater(value, token_logit, weight, zero)
+        moment_1 += weight * shifted
+        moment_2 += weight * shifted * shifted
         kinds = at(floats(op.weights), lane)
         other += weight * load(kinds, 0)
         space += weight * load(kinds, op.source_stride)
         whitespace += weight * load(kinds, 2 * op.source_stride)
-        ending += weight * load(kinds, 3 * op.source_stride)
+        eos += weight * load(kinds, 3 * op.source_stride)
 
-    mass = float(total(other + space + whitespace + ending))
-    log_mass, mean = math.log(mass), total(moment) / mass
+    mass = float(total(other + space + whitespace + eos))
+    log_mass, mean = math.log(mass), total(moment_1) / mass
     out[0] = token
-    out[1] = logits[token] - peak - log_mass
+    out[1] = logits[token] - max_logit - log_mass
     out[2] = total(likelier) + 1
     out[3] = min(total(above) / mass, 1.0)
     out[4] = log_mass - mean
-    out[5] = max(total(square) / mass - mean * mean, 0.0)
+    out[5] = max(total(moment_2) / mass - mean * mean, 0.0)
     out[6] = total(other) / mass
     out[7] = total(space) / mass
     out[8] = total(whitespace) / mass
-    out[9] = total(ending) / mass
-    for n in range(listed):
-        top[n] = top[n] - peak - log_mass
+    out[9] = total(eos) / mass
+    for n in range(alternatives):
+        top[n] = top[n] - max_logit - log_mass
 
 
 @kernel
-def _find_top(logits: Any, size: int, top_ids: Any, top: Any, listed: int) -> float:
+def _find_top(
+    logits: Pointer, vocabulary_size: int, top_ids: Pointer, top: Pointer, alternatives: int
+) -> float:
     """List the largest logits in order, and return the very largest."""
-    for n in range(listed):
+    for n in range(alternatives):
         top_ids[n], top[n] = n, -math.inf
-    peak = splat(-math.inf)
-    for lane in range(0, size, LANES):
-        value = first(load(logits, lane), size - lane, -math.inf)
-        peak = if_greater(value, peak, value, peak)
-        if listed and any_greater(value, splat(top[listed - 1])):
-            for token in range(lane, min(lane + LANES, size)):
-                place = listed
+    max_logit = splat(-math.inf)
+    for lane in range(0, vocabulary_size, LANES):
+        value = first_lanes(load(logits, lane), vocabulary_size - lane, -math.inf)
+        max_logit = if_greater(value, max_logit, value, max_logit)
+        if alternatives and any_greater(value, splat(top[alternatives - 1])):
+            # Insertion sort, of the few vectors that hold a logit large enough.
+            for token in range(lane, min(lane + LANES, vocabulary_size)):
+                place = alternatives
                 while place and logits[token] > top[place - 1]:
                     place -= 1
-                    if place + 1 < listed:
+                    if place + 1 < alternatives:
                         top_ids[place + 1], top[place + 1] = top_ids[place], top[place]
-                if place < listed:
+                if place < alternatives:
                     top_ids[place], top[place] = token, logits[token]
-    return largest(peak)
+    return largest(max_logit)

@@ -23,23 +23,37 @@ INT = ir.IntType(32)
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTS = ir.VectorType(INT, LANES)
 
+# Compiles a function that only other kernels call.
 kernel = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+# Numba infers a kernel's types itself, so these names only tell a reader what a value is.
+Vector = Any  # `LANES` float32 values in a register
+Pointer = Any  # to float32 values
+Record = Any  # an `OPERATION` or a `BATCH` from `operations`
 
 
 class VectorType(types.Type):
-    pass
+    """Numba's type for a `Vector`."""
 
 
-vector, pointer = VectorType("vector"), types.CPointer(types.float32)
-index, number = types.int64, types.float32
+# The Numba types in the signatures of instructions.
+vector = VectorType("vector")
+pointer = types.CPointer(types.float32)
+index = types.int64
+number = types.float32
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
 def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make a function that writes LLVM instructions callable from a kernel."""
+    """Return a decorator that lets kernels call a function that writes LLVM instructions.
+
+    The function gets an IR builder and the arguments' values. Kernels call it without the builder.
+    """
 
     def define(write: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        def generate(
+            context: Any, builder: ir.IRBuilder, _: object, values: list[ir.Value]
+        ) -> ir.Value:
             result = write(builder, *values)
             return context.get_dummy_value() if signature.return_type == types.void else result
 
@@ -55,26 +69,34 @@ def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     return define
 
 
-def call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
+def call(builder: ir.IRBuilder, name: str, returns: ir.Type, *values: ir.Value) -> ir.Value:
+    """Write a call of an LLVM intrinsic, by its name."""
     kind = ir.FunctionType(returns, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def broadcast(builder: Any, value: Any) -> Any:
+def broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """Write a vector with `value` in every lane."""
     single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT(0))
     return builder.shuffle_vector(single, single, INTS(None))
 
 
-def vector_at(builder: Any, base: Any, offset: Any, kind: Any = FLOATS) -> Any:
+def vector_at(
+    builder: ir.IRBuilder, base: ir.Value, offset: ir.Value, kind: ir.Type = FLOATS
+) -> ir.Value:
+    """Write a pointer to the vector that begins `offset` elements after `base`."""
     return builder.bitcast(builder.gep(base, [offset]), kind.as_pointer())
 
 
-def _pointer_to(kind: Any, written: Any) -> Any:
-    return instruction(types.CPointer(kind)(index))(
-        lambda builder, address: builder.inttoptr(address, written.as_pointer())
+def _pointer_to(numba_type: types.Type, llvm_type: ir.Type) -> Any:
+    """Make an instruction that turns an integer address into a pointer."""
+    return instruction(types.CPointer(numba_type)(index))(
+        lambda builder, address: builder.inttoptr(address, llvm_type.as_pointer())
     )
 
 
+# floats(address) and integers(address) make pointers, at(pointer, offset) moves one on by some
+# floats, and splat(number) fills a vector.
 floats = _pointer_to(types.float32, ir.FloatType())
 integers = _pointer_to(types.int64, ir.IntType(64))
 at = instruction(pointer(pointer, index))(lambda builder, base, offset: builder.gep(base, [offset]))
@@ -82,46 +104,55 @@ splat = instruction(vector(number))(broadcast)
 
 
 @instruction(vector(pointer, index))
-def load(builder: Any, base: Any, offset: Any) -> Any:
+def load(builder: ir.IRBuilder, base: ir.Value, offset: ir.Value) -> ir.Value:
     return builder.load(vector_at(builder, base, offset), align=4)
 
 
 @instruction(types.void(pointer, index, vector))
-def store(builder: Any, base: Any, offset: Any, value: Any) -> None:
+def store(builder: ir.IRBuilder, base: ir.Value, offset: ir.Value, value: ir.Value) -> None:
     builder.store(value, vector_at(builder, base, offset), align=4)
 
 
 @instruction(types.void(pointer, index, vector))
-def store_bfloat16(builder: Any, base: Any, offset: Any, value: Any) -> None:
-    """Rounds to the nearest. `offset` counts bfloat16 values."""
+def store_bfloat16(
+    builder: ir.IRBuilder, base: ir.Value, offset: ir.Value, value: ir.Value
+) -> None:
+    """Store a vector as the nearest bfloat16 values. `offset` counts bfloat16 values."""
     halves = ir.VectorType(ir.IntType(16), LANES)
     rounded = builder.add(builder.bitcast(value, INTS), INTS([0x8000] * LANES))
-    narrow = builder.trunc(builder.lshr(rounded, INTS([16] * LANES)), halves)
+    upper_halves = builder.trunc(builder.lshr(rounded, INTS([16] * LANES)), halves)
     base = builder.bitcast(base, ir.IntType(16).as_pointer())
-    builder.store(narrow, vector_at(builder, base, offset, halves), align=2)
+    builder.store(upper_halves, vector_at(builder, base, offset, halves), align=2)
 
 
 @instruction(vector(vector, index, number))
-def first(builder: Any, value: Any, count: Any, filler: Any) -> Any:
-    """The first `count` lanes, and `filler` in the rest."""
+def first_lanes(
+    builder: ir.IRBuilder, value: ir.Value, count: ir.Value, filler: ir.Value
+) -> ir.Value:
+    """Return the first `count` lanes of a vector, with `filler` in the rest."""
     limit = broadcast(builder, builder.trunc(count, INT))
-    kept = builder.icmp_signed("<", INTS(list(range(LANES))), limit)
-    return builder.select(kept, value, broadcast(builder, filler))
+    is_within = builder.icmp_signed("<", INTS(list(range(LANES))), limit)
+    return builder.select(is_within, value, broadcast(builder, filler))
 
 
 @instruction(vector(vector, vector, vector, vector))
-def if_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+def if_greater(
+    builder: ir.IRBuilder, a: ir.Value, b: ir.Value, then: ir.Value, otherwise: ir.Value
+) -> ir.Value:
+    """Return, lane by lane, `then` where a > b, and `otherwise` elsewhere."""
     return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
 
 @instruction(types.boolean(vector, vector))
-def any_greater(builder: Any, a: Any, b: Any) -> Any:
+def any_greater(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
     return builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
-def _across_lanes(combine: Callable[[Any, Any, Any], Any]) -> Any:
-    def write(builder: Any, value: Any) -> Any:
+def _across_lanes(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Any:
+    """Make an instruction that folds a vector's lanes into one number, pair by pair."""
+
+    def write(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
         for step in (1 << power for power in range(LANES.bit_length() - 1)):
             partners = INTS([lane ^ step for lane in range(LANES)])
             value = combine(builder, value, builder.shuffle_vector(value, value, partners))
@@ -134,12 +165,20 @@ total = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
 largest = _across_lanes(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
-def _arithmetic(name: str) -> Any:
-    # "contract" lets a product and a sum become one instruction, and allows nothing else.
+def _arithmetic(name: str) -> Callable[..., Any]:
+    """Return Numba's overload of an operator for two vectors, by its LLVM instruction's name."""
+    # "contract" lets a multiplication and an addition become one instruction, and nothing else.
     operation = instruction(vector(vector, vector))(
         lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
     )
-    return lambda a, b: (lambda a, b: operation(a, b)) if a == b == vector else None
+
+    def implementation(a: Any, b: Any) -> Vector:
+        return operation(a, b)
+
+    def choose_by_types(a: Any, b: Any) -> Callable[..., Vector] | None:
+        return implementation if a == b == vector else None
+
+    return choose_by_types
 
 
 for _name, _operators in {
@@ -153,19 +192,22 @@ for _name, _operators in {
 
 
 @instruction(vector(vector))
-def exp(builder: Any, x: Any) -> Any:
-    """e^x = 2^n · e^r, with e^r by its series. It is 0 below -80, so nothing becomes subnormal."""
+def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """Return e^x as 2^n · e^r, with e^r by its series.
 
-    def all_of(value: float) -> Any:
+    It is 0 below -80, so nothing becomes subnormal.
+    """
+
+    def all_of(value: float) -> ir.Value:
         return FLOATS([value] * LANES)
 
-    def fma(a: Any, b: Any, c: Any) -> Any:
+    def fma(a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
         return call(builder, f"llvm.fma.v{LANES}f32", FLOATS, a, b, c)
 
     is_tiny = builder.fcmp_ordered("<", x, all_of(-80))
     x = builder.select(builder.fcmp_ordered(">", x, all_of(80)), all_of(80), x)
     shift = all_of(1.5 * 2**23 + 127)  # adding this leaves n + 127 in the lowest bits
-    shifted = fma(x, all_of(1.4426950408889634), shift)
+    shifted = fma(x, all_of(1.4426950408889634), shift)  # x · log2(e)
     n = builder.fsub(shifted, shift)
     r = fma(n, all_of(2.12194440e-4), fma(n, all_of(-0.693359375), x))  # ln 2, in two parts
     series = all_of(1 / 5040)
@@ -176,14 +218,15 @@ def exp(builder: Any, x: Any) -> Any:
 
 
 @instruction(index(index))
-def count_up(builder: Any, address: Any) -> Any:
-    """Add 1 to the counter at an address, for every thread to see. Returns what it was."""
+def fetch_and_increment(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    """Add 1 to the counter at an address, for every thread to see, and return what it was."""
     counter = builder.inttoptr(address, address.type.as_pointer())
     return builder.atomic_rmw("add", counter, address.type(1), "acq_rel")
 
 
 @instruction(index(index))
-def read_count(builder: Any, address: Any) -> Any:
+def poll_counter(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    """Return the counter at an address, after a hint to the CPU that this is a spin loop."""
     if IS_ARM:
         call(builder, "llvm.aarch64.hint", ir.VoidType(), INT(1))  # yield
     else:
@@ -192,7 +235,7 @@ def read_count(builder: Any, address: Any) -> Any:
 
 
 @instruction(types.void(index, index))
-def call_c(builder: Any, address: Any, argument: Any) -> None:
+def call_c(builder: ir.IRBuilder, address: ir.Value, argument: ir.Value) -> None:
     """Call the C function `int f(int)` at an address."""
     function = builder.inttoptr(address, ir.FunctionType(INT, [INT]).as_pointer())
     builder.call(function, [builder.trunc(argument, INT)])

@@ -8,11 +8,11 @@ import ctypes
 import math
 import os
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numba
 import numpy as np
@@ -22,26 +22,27 @@ from threadpoolctl import ThreadpoolController
 from inference.backends.local.kernels.cpu.allocation import aligned_empty
 from inference.backends.local.kernels.cpu.block_attention import attend, store_kv
 from inference.backends.local.kernels.cpu.code_cache import cached_on_disk
-from inference.backends.local.kernels.cpu.norms import narrow, normalise
+from inference.backends.local.kernels.cpu.norms import normalise, to_bfloat16
 from inference.backends.local.kernels.cpu.operations import (
     ATTEND,
     BATCH,
     MATMUL,
-    NARROW,
     NORM,
     OPERATION,
     REDUCE,
+    TO_BFLOAT16,
 )
 from inference.backends.local.kernels.cpu.packed_matmul import matmul, matmul_tasks
 from inference.backends.local.kernels.cpu.reduce_row import reduce
 from inference.backends.local.kernels.cpu.simd import (
+    Record,
     at,
     call_c,
-    count_up,
+    fetch_and_increment,
     floats,
     integers,
     kernel,
-    read_count,
+    poll_counter,
 )
 
 ROWS_PER_TASK = 8
@@ -51,55 +52,64 @@ CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
 
 
 @kernel
-def _do_rows(op: Any, batch: Any, start: int, stop: int) -> None:
+def _do_rows(op: Record, batch: Record, start: int, stop: int) -> None:
+    """Do some rows of an operation that works on one row at a time."""
     for row in range(start, stop):
-        gathers = op.kind == NORM and op.wanted_only
+        # The last norm gathers the rows that get logits, and the LM head finds them side by side.
+        gathers = op.kind == NORM and op.in_lm_head
         source = at(
-            floats(op.source), (integers(batch.wanted)[row] if gathers else row) * op.source_stride
+            floats(op.source),
+            (integers(batch.head_rows)[row] if gathers else row) * op.source_stride,
         )
         target = at(floats(op.target), row * op.target_stride)
         if op.kind == NORM:
             normalise(op, source, target, floats(op.weights), floats(op.bias))
-        elif op.kind == NARROW:
-            narrow(op.width, source, target)
+        elif op.kind == TO_BFLOAT16:
+            to_bfloat16(op.width, source, target)
         elif op.kind == REDUCE:
-            reduce(op, source, integers(batch.wanted)[row], target)
+            reduce(op, source, integers(batch.head_rows)[row], target)
         else:
             store_kv(op, batch, row)
 
 
-def _work(program: Any, batches: Any, counters: int, scratch: int, nap: int) -> None:
-    """Claim and do the tasks of each operation in turn. Every thread runs this."""
+def _work(
+    operations: np.ndarray, batches: np.ndarray, counters: int, scratch: int, sleep_address: int
+) -> None:
+    """Claim and do the tasks of each operation in turn. Every thread runs this.
+
+    `counters` and `scratch` are addresses.
+    """
     batch = batches[0]
-    for number in range(len(program)):
-        op = program[number]
-        rows = batch.wanted_count if op.wanted_only else batch.rows
-        run = 1 if op.kind == REDUCE else ROWS_PER_TASK
+    for op_index in range(len(operations)):
+        op = operations[op_index]
+        rows = batch.head_row_count if op.in_lm_head else batch.rows
+        task_rows = 1 if op.kind == REDUCE else ROWS_PER_TASK
         if op.kind == MATMUL:
             tasks = matmul_tasks(op, rows, batch.threads)
         else:
-            tasks = batch.tile_count * op.key_heads if op.kind == ATTEND else -(-rows // run)
-        claimed = counters + number * COUNTER_BYTES
-        finished = claimed + COUNTER_BYTES // 2
-        task = count_up(claimed)
+            tasks = batch.tile_count * op.key_heads if op.kind == ATTEND else -(-rows // task_rows)
+        claimed_counter = counters + op_index * COUNTER_BYTES
+        finished_counter = claimed_counter + COUNTER_BYTES // 2
+        task = fetch_and_increment(claimed_counter)
         while task < tasks:
             if op.kind == MATMUL:
                 matmul(op, rows, batch.threads, task, floats(scratch))
             elif op.kind == ATTEND:
                 attend(op, batch, task, floats(scratch))
             else:
-                _do_rows(op, batch, task * run, min((task + 1) * run, rows))
-            count_up(finished)
-            task = count_up(claimed)
+                _do_rows(op, batch, task * task_rows, min((task + 1) * task_rows, rows))
+            fetch_and_increment(finished_counter)
+            task = fetch_and_increment(claimed_counter)
         spins = 0
-        while read_count(finished) < tasks:
+        while poll_counter(finished_counter) < tasks:
             spins += 1
             if spins > SPINS_BEFORE_SLEEP:
-                call_c(nap, 1)
+                call_c(sleep_address, 1)
 
 
 @cache
-def compiled_work() -> Any:
+def compiled_work() -> Callable[..., None]:
+    """Compile `_work` with all the kernels that it calls, or load it from the disk."""
     records = [numba.from_dtype(kind)[::1] for kind in (OPERATION, BATCH)]
     work = cached_on_disk(numba.njit(_work, nogil=True, error_model="numpy"))
     work.compile(numba.void(*records, numba.int64, numba.int64, numba.int64))
@@ -107,7 +117,7 @@ def compiled_work() -> Any:
     return work
 
 
-def _address_of_nap() -> int | None:
+def _address_of_sleep() -> int | None:
     """Find a C function that gives the core away for a moment, when it is called with 1."""
     if sys.platform == "win32":
         return ctypes.cast(ctypes.windll.kernel32.SwitchToThread, ctypes.c_void_p).value
@@ -115,45 +125,56 @@ def _address_of_nap() -> int | None:
 
 
 def usable_cores() -> int:
-    """A container sees all of its host's cores, but may be given time on only a few."""
-    quota, period = CONTAINER_CORES.read_text().split() if CONTAINER_CORES.exists() else ("", "")
+    """Count the cores that this process may use.
+
+    A container sees all of its host's cores, but may be given time on only a few.
+    """
     limits = [torch.get_num_threads()]
-    if quota.isdigit():
-        limits.append(math.ceil(int(quota) / int(period)))
+    if CONTAINER_CORES.exists():
+        quota, period = CONTAINER_CORES.read_text().split()
+        if quota.isdigit():  # it is "max" where there is no limit
+            limits.append(math.ceil(int(quota) / int(period)))
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
     return min(limits)
 
 
 class ThreadPool:
+    """The threads that run operations: the caller's own, and `threads - 1` workers."""
+
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self.openmp = ThreadpoolController().select(user_api="openmp")  # torch's own threads
         self._work = compiled_work()
-        self._nap = _address_of_nap()
-        self._helpers: dict[int, ThreadPoolExecutor] = {}  # by process: threads do not fork
+        self._sleep_address = _address_of_sleep()
+        self._workers: dict[int, ThreadPoolExecutor] = {}  # by process: threads do not fork
 
     def run(
         self,
-        program: np.ndarray,
+        operations: np.ndarray,
         batch: np.ndarray,
         scratch_floats: int,
-        most_threads: int = sys.maxsize,
+        max_threads: int = sys.maxsize,
     ) -> None:
-        """Returns when every task is done. A late helper then finds none, and reads no buffer."""
+        """Run the operations on a batch, and return when every task is done.
+
+        A worker that starts after that finds no task, and reads no buffer.
+        """
         batch["threads"] = self.threads
-        counters = aligned_empty((len(program), COUNTER_BYTES), np.uint8)
+        counters = aligned_empty((len(operations), COUNTER_BYTES), np.uint8)
         counters.fill(0)
 
         def work() -> None:
             scratch = aligned_empty((scratch_floats,))
-            self._work(program, batch, counters.ctypes.data, scratch.ctypes.data, self._nap)
+            self._work(
+                operations, batch, counters.ctypes.data, scratch.ctypes.data, self._sleep_address
+            )
 
-        if os.getpid() not in self._helpers:
-            self._helpers[os.getpid()] = ThreadPoolExecutor(
+        if os.getpid() not in self._workers:
+            self._workers[os.getpid()] = ThreadPoolExecutor(
                 max(self.threads - 1, 1), "model-helper"
             )
         with suppress(RuntimeError):  # Python starts no more work on them once it is exiting
-            for _ in range(min(self.threads, most_threads) - 1):
-                self._helpers[os.getpid()].submit(work)
+            for _ in range(min(self.threads, max_threads) - 1):
+                self._workers[os.getpid()].submit(work)
         work()

@@ -1,12 +1,12 @@
-"""The innermost loop of every product: a few rows times one panel, summed in registers.
+"""The innermost loop of every matmul: a few rows times one panel, summed in registers.
 
 A panel is `PANEL` columns of the right-hand matrix, stored in the order in which they are read:
 float32 and float16 as [depth][PANEL], and bfloat16 as [depth / 2][PANEL][2]. In 8 bits, each
 `GROUP` lines of [PANEL] are followed by a float32 scale for each column.
 """
 
+from collections.abc import Callable
 from itertools import cycle
-from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -18,6 +18,7 @@ from inference.backends.local.kernels.cpu.simd import (
     INT,
     INTS,
     LANES,
+    Pointer,
     broadcast,
     call,
     index,
@@ -31,37 +32,42 @@ PANEL = 2 * LANES
 # Short drafts get tiles of their own size. The tallest tile fills the registers.
 HEIGHTS = (1, 2, 3, 4, 8, 12) if LANES == 16 else (1, 2, 3, 4, 6)
 TILE = HEIGHTS[-1]
-PREFETCH_FLOATS = 1024
+PREFETCH_FLOATS = 1024  # how far ahead of the loop the weights are prefetched
+CACHE_LINE_FLOATS = 16
 
-FLOAT32 = 0
-WIDENED = 1  # bfloat16 weights, float32 arithmetic: exact, at half the reading
-BFLOAT16 = 2  # both sides in bfloat16, two products to an instruction
+# The modes of a matmul.
+FLOAT32 = 0  # float32 weights and arithmetic
+WIDENED = 1  # bfloat16 weights, float32 arithmetic: exact, with half the bytes to read
+BFLOAT16 = 2  # both sides in bfloat16, two multiplications to an instruction
 INT8 = 3  # 8-bit weights, float32 arithmetic
 FLOAT16 = 4  # float16 weights, float32 arithmetic
-GROUP = 32
+GROUP = 32  # the 8-bit weights of a column that share a scale
 HAS_BFLOAT16 = "avx512bf16" in FEATURES
 
 
 class _Bfloat(ir.Type):
+    """LLVM's type for bfloat16, which llvmlite lacks."""
+
     def _to_string(self) -> str:
         return "bfloat"
 
 
 BFLOAT_PAIRS = ir.VectorType(_Bfloat(), 2 * LANES)
-BYTES, HALVES = ir.VectorType(ir.IntType(8), LANES), ir.VectorType(ir.HalfType(), LANES)
+BYTES = ir.VectorType(ir.IntType(8), LANES)
+HALVES = ir.VectorType(ir.HalfType(), LANES)
 
 
-def _load_line(builder: Any, form: int, panel: Any, step: Any) -> list[Any]:
-    """The panel's two vectors for one step of the loop."""
-    if form == INT8:
-        return [builder.sitofp(each, FLOATS) for each in _narrow_line(builder, panel, step, BYTES)]
-    if form == FLOAT16:
-        return [builder.fpext(each, FLOATS) for each in _narrow_line(builder, panel, step, HALVES)]
-    number = builder.lshr(step, step.type(1)) if form == WIDENED else step
+def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value) -> list[ir.Value]:
+    """Load the panel's two vectors for one step of the loop."""
+    if mode == INT8:
+        return [builder.sitofp(half, FLOATS) for half in _load_raw(builder, panel, step, BYTES)]
+    if mode == FLOAT16:
+        return [builder.fpext(half, FLOATS) for half in _load_raw(builder, panel, step, HALVES)]
+    number = builder.lshr(step, step.type(1)) if mode == WIDENED else step
     line = builder.gep(panel, [builder.mul(number, step.type(PANEL))])
     _prefetch(builder, line, PANEL)
     halves = [builder.load(vector_at(builder, line, INT(n), INTS), align=4) for n in (0, LANES)]
-    if form != WIDENED:
+    if mode != WIDENED:
         return halves
     # A bfloat16 is the upper half of a float32; even steps take the first of each pair. With both
     # steps in one turn of the loop, LLVM would run out of registers.
@@ -70,24 +76,31 @@ def _load_line(builder: Any, form: int, panel: Any, step: Any) -> list[Any]:
     return [builder.and_(builder.shl(half, broadcast(builder, shift)), upper) for half in halves]
 
 
-def _narrow_line(builder: Any, panel: Any, step: Any, kind: Any) -> list[Any]:
-    in_a_float = 4 if kind == BYTES else 2
-    line = builder.gep(panel, [builder.mul(step, step.type(PANEL // in_a_float))])
-    _prefetch(builder, line, PANEL // in_a_float)
-    halves = [vector_at(builder, line, INT(n // in_a_float), kind) for n in (0, LANES)]
+def _load_raw(
+    builder: ir.IRBuilder, panel: ir.Value, step: ir.Value, kind: ir.Type
+) -> list[ir.Value]:
+    """Load one line of 8-bit or float16 weights, unconverted, as two vectors of that `kind`."""
+    values_per_float = 4 if kind == BYTES else 2
+    line = builder.gep(panel, [builder.mul(step, step.type(PANEL // values_per_float))])
+    _prefetch(builder, line, PANEL // values_per_float)
+    halves = [vector_at(builder, line, INT(n // values_per_float), kind) for n in (0, LANES)]
     return [builder.load(half, align=4) for half in halves]
 
 
-def _prefetch(builder: Any, line: Any, floats: int) -> None:
-    for offset in range(PREFETCH_FLOATS, PREFETCH_FLOATS + floats, 16):
+def _prefetch(builder: ir.IRBuilder, line: ir.Value, floats: int) -> None:
+    for offset in range(PREFETCH_FLOATS, PREFETCH_FLOATS + floats, CACHE_LINE_FLOATS):
         ahead = vector_at(builder, line, INT(offset), ir.IntType(8))
+        # The arguments mean: for reading, into every level of the cache, as data.
         call(builder, "llvm.prefetch.p0", ir.VoidType(), ahead, INT(0), INT(3), INT(1))
 
 
-def _add_product(builder: Any, form: int, total: Any, a: Any, b: Any) -> None:
+def _multiply_add(
+    builder: ir.IRBuilder, mode: int, total: ir.Value, a: ir.Value, b: ir.Value
+) -> None:
+    """Add a · b to the vector that `total` points to."""
     so_far = builder.load(total)
-    if form == BFLOAT16:
-        pairs = [builder.bitcast(each, BFLOAT_PAIRS) for each in (b, a)]
+    if mode == BFLOAT16:
+        pairs = [builder.bitcast(operand, BFLOAT_PAIRS) for operand in (b, a)]
         added = call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", FLOATS, so_far, *pairs)
     else:
         b = builder.bitcast(b, FLOATS)
@@ -95,82 +108,107 @@ def _add_product(builder: Any, form: int, total: Any, a: Any, b: Any) -> None:
     builder.store(added, total)
 
 
-def _add_products(builder: Any, form: int, rows: Any, panel: Any, steps: Any, sums: Any) -> None:
-    """Each row has two vectors of `sums`."""
+def _accumulate(
+    builder: ir.IRBuilder,
+    mode: int,
+    rows: list[ir.Value],
+    panel: ir.Value,
+    steps: ir.Value,
+    sums: list[ir.Value],
+) -> None:
+    """Add each row times the panel to `sums`, in which a row has two vectors."""
     with cgutils.for_range(builder, steps) as loop:
-        weights = _load_line(builder, form, panel, loop.index)
+        weights = _load_line(builder, mode, panel, loop.index)
         for n, row in enumerate(rows):
             value = broadcast(builder, builder.load(builder.gep(row, [loop.index])))
-            for weight, each in zip(weights, sums[2 * n :], strict=False):
-                _add_product(builder, form, each, value, weight)
+            for weight, total in zip(weights, sums[2 * n :], strict=False):
+                _multiply_add(builder, mode, total, value, weight)
 
 
-def _add_groups(builder: Any, rows: Any, panel: Any, depth: Any, sums: Any) -> None:
-    """The scales are applied to each group's sums, because those are fewer than its weights."""
+def _accumulate_int8(
+    builder: ir.IRBuilder,
+    rows: list[ir.Value],
+    panel: ir.Value,
+    depth: ir.Value,
+    sums: list[ir.Value],
+) -> None:
+    """Add each row times an 8-bit panel to `sums`, a group of lines at a time.
+
+    The scales are applied to each group's sums, because those are fewer than its weights.
+    """
     size = depth.type(GROUP)
     with cgutils.for_range(builder, builder.udiv(depth, size)) as loop:
+        # In floats, a group is GROUP / 4 lines of weights and one line of scales.
         group = builder.gep(panel, [builder.mul(loop.index, depth.type((GROUP // 4 + 1) * PANEL))])
-        parts = [builder.gep(row, [builder.mul(loop.index, size)]) for row in rows]
+        row_parts = [builder.gep(row, [builder.mul(loop.index, size)]) for row in rows]
         unscaled = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in sums]
-        _add_products(builder, INT8, parts, group, size, unscaled)
+        _accumulate(builder, INT8, row_parts, group, size, unscaled)
         scales = _load_line(builder, FLOAT32, group, depth.type(GROUP // 4))
-        for total, each, scale in zip(sums, unscaled, cycle(scales)):
-            _add_product(builder, FLOAT32, total, builder.load(each), scale)
+        for total, group_sum, scale in zip(sums, unscaled, cycle(scales)):
+            _multiply_add(builder, FLOAT32, total, builder.load(group_sum), scale)
 
 
-def _write_tile(builder: Any, form: int, height: int, values: tuple[Any, ...]) -> None:
+def _write_tile(
+    builder: ir.IRBuilder, mode: int, height: int, values: tuple[ir.Value, ...]
+) -> None:
+    """Write the code for a tile of `height` rows. `values` are `multiply`'s, after its count."""
     left, stride, panel, depth, out, out_stride, adding = values
     rows = [builder.gep(left, [builder.mul(stride, stride.type(n))]) for n in range(height)]
     outs = [builder.gep(out, [builder.mul(out_stride, stride.type(n))]) for n in range(height)]
     places = [vector_at(builder, row, INT(n)) for row in outs for n in (0, LANES)]
     sums = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in places]
     with builder.if_then(adding):
-        for place, each in zip(places, sums, strict=True):
-            builder.store(builder.load(place, align=4), each)
-    if form == INT8:
-        _add_groups(builder, rows, panel, depth, sums)
+        for place, total in zip(places, sums, strict=True):
+            builder.store(builder.load(place, align=4), total)
+    if mode == INT8:
+        _accumulate_int8(builder, rows, panel, depth, sums)
     else:
-        steps = builder.lshr(depth, depth.type(1)) if form == BFLOAT16 else depth
-        _add_products(builder, form, rows, panel, steps, sums)
-    for place, each in zip(places, sums, strict=True):
-        builder.store(builder.load(each), place, align=4)
+        steps = builder.lshr(depth, depth.type(1)) if mode == BFLOAT16 else depth
+        _accumulate(builder, mode, rows, panel, steps, sums)
+    for place, total in zip(places, sums, strict=True):
+        builder.store(builder.load(total), place, align=4)
 
 
-def _multiplier(form: int) -> Any:
+def _multiplier(mode: int) -> Callable[..., None]:
+    """Make the kernel that multiplies a tile in one mode, with code for each of the `HEIGHTS`."""
+
     @instruction(types.void(index, pointer, index, pointer, index, pointer, index, types.boolean))
-    def write(builder: Any, count: Any, *values: Any) -> None:
+    def write(builder: ir.IRBuilder, count: ir.Value, *values: ir.Value) -> None:
         done = builder.append_basic_block()
         for height in HEIGHTS:
             with builder.if_then(builder.icmp_signed("<=", count, count.type(height))):
-                _write_tile(builder, form, height, values)
+                _write_tile(builder, mode, height, values)
                 builder.branch(done)
         builder.branch(done)
         builder.position_at_end(done)
 
     def multiply(
         count: int,
-        left: Any,
+        left: Pointer,
         stride: int,
-        panel: Any,
+        panel: Pointer,
         depth: int,
-        out: Any,
+        out: Pointer,
         out_stride: int,
         adding: bool,
     ) -> None:
-        """out[count, PANEL] (+)= left[count, depth] @ panel. Both need room for `TILE` rows."""
+        """Store left[count, depth] @ panel in out[count, PANEL], or add it if `adding`.
+
+        Both `left` and `out` must have memory for `TILE` rows.
+        """
         write(count, left, stride, panel, depth, out, out_stride, adding)
 
     return kernel(multiply)
 
 
 @instruction(types.void(pointer, index, pointer))
-def widen(builder: Any, panel: Any, depth: Any, out: Any) -> None:
+def widen(builder: ir.IRBuilder, panel: ir.Value, depth: ir.Value, out: ir.Value) -> None:
     """Write a bfloat16 panel out in float32."""
     with cgutils.for_range(builder, depth) as loop:
         line = builder.gep(out, [builder.mul(loop.index, depth.type(PANEL))])
-        for n, each in enumerate(_load_line(builder, WIDENED, panel, loop.index)):
+        for n, half in enumerate(_load_line(builder, WIDENED, panel, loop.index)):
             place = vector_at(builder, line, INT(n * LANES))
-            builder.store(builder.bitcast(each, FLOATS), place, align=4)
+            builder.store(builder.bitcast(half, FLOATS), place, align=4)
 
 
 multiply_float32 = _multiplier(FLOAT32)

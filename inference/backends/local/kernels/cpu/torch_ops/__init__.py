@@ -1,4 +1,10 @@
-"""Numba kernels for the engines that run transformers' own layers on a CPU."""
+"""Numba kernels on torch tensors, for the engines that run transformers' own layers on a CPU.
+
+widening_matmul    `multiply`: float32 rows by half or 8-bit weights
+decode_attention   `attend`: paged attention for decoding
+reduce_logits      `reduce`: logits to their stats
+threads            compiles such a kernel, and runs it on every core
+"""
 
 from inference.backends.local.kernels.cpu.simd import HAS_VECTORS
 from inference.backends.local.kernels.cpu.torch_ops.decode_attention import attend

@@ -1,7 +1,6 @@
-"""Attention for decoding. It reads keys and values where they lie."""
+"""Attention for decoding on a CPU. It reads keys and values where they lie."""
 
 import math
-from typing import Any
 
 import numba
 import numpy as np
@@ -12,36 +11,39 @@ from inference.backends.local.kernels.cpu.torch_ops.threads import on_every_core
 
 @on_every_core
 def _attend(
-    queries: Any,
-    cache: Any,
-    pages: Any,
-    positions: Any,
-    sinks: Any,
-    out: Any,
+    queries: np.ndarray,
+    cache: np.ndarray,
+    pages: np.ndarray,
+    positions: np.ndarray,
+    sinks: np.ndarray,
+    out: np.ndarray,
     scale: float,
     window: int,
     cap: float,
 ) -> None:
-    (sequences, heads, size), (_, page, key_heads, _) = queries.shape, cache.shape
+    """Attend with each head of each sequence, a key at a time, by an online softmax."""
+    (sequences, heads, key_size), (_, page_size, key_heads, _) = queries.shape, cache.shape
     for task in numba.prange(sequences * heads):
         sequence, head = divmod(np.int64(task), heads)
-        query, mixed = queries[sequence, head], out[sequence, head]
+        query, output = queries[sequence, head], out[sequence, head]
         key_head, end = head * key_heads // heads, positions[sequence] + 1
-        peak, total = sinks[head], np.float32(1)
+        # The sum starts with the sink's weight. Without a sink, the first rescale makes it 0.
+        max_score, weight_sum = sinks[head], np.float32(1)
         for position in range(max(end - window, 0) if window else 0, end):
-            seen = cache[pages[sequence, position // page], position % page, key_head]
-            key, value, score = seen[:size], seen[size:], np.float32(0)
-            for at in range(size):
-                score += query[at] * key[at]
+            kv = cache[pages[sequence, position // page_size], position % page_size, key_head]
+            key, value, score = kv[:key_size], kv[key_size:], np.float32(0)
+            for dim in range(key_size):
+                score += query[dim] * key[dim]
             score = np.float32(cap * math.tanh(score * scale / cap) if cap else score * scale)
-            kept, weight = np.float32(1), np.exp(-abs(score - peak))
-            if score > peak:
-                kept, weight, peak = weight, kept, score
-            total = total * kept + weight
-            for at in range(len(value)):
-                mixed[at] = mixed[at] * kept + weight * value[at]
-        for at in range(len(mixed)):
-            mixed[at] /= total
+            # One exp serves both cases: it is this key's weight, or it rescales the earlier ones.
+            rescale, weight = np.float32(1), np.exp(-abs(score - max_score))
+            if score > max_score:
+                rescale, weight, max_score = weight, rescale, score
+            weight_sum = weight_sum * rescale + weight
+            for dim in range(len(value)):
+                output[dim] = output[dim] * rescale + weight * value[dim]
+        for dim in range(len(output)):
+            output[dim] /= weight_sum
 
 
 def attend(
@@ -54,8 +56,9 @@ def attend(
     window: int,
     cap: float,
 ) -> torch.Tensor:
-    """`batched/decode_kernel.py` describes the arguments."""
+    """Attend with each sequence's one query. `batched/decode_kernel.py` describes the arguments."""
     out = queries.new_zeros(*queries.shape[:2], cache.shape[3] - queries.shape[2])
-    sinks = queries.new_full(queries.shape[1:2], -torch.inf) if sinks is None else sinks.detach()
-    _attend(queries, cache, pages, positions, sinks, out, scale, window, cap)
+    if sinks is None:
+        sinks = queries.new_full(queries.shape[1:2], -torch.inf)
+    _attend(queries, cache, pages, positions, sinks.detach(), out, scale, window, cap)
     return out

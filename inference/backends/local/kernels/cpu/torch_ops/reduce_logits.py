@@ -1,39 +1,41 @@
 """Reduces logits with the tuned engine's kernel, in two passes where torch needs a dozen."""
 
-from typing import Any
-
 import numba
+import numpy as np
 import torch
 from torch.nn.functional import pad
 
-from inference.backends.local.kernels.cpu import operations
-from inference.backends.local.kernels.cpu import reduce_row as native
+from inference.backends.local.kernels.cpu import operations, reduce_row
 from inference.backends.local.kernels.cpu.simd import LANES, floats
 from inference.backends.local.kernels.cpu.torch_ops.threads import on_every_core
 
 
 @on_every_core
-def _reduce(job: Any, logits: Any, ids: Any, table: Any) -> None:
+def _reduce(operation: np.ndarray, logits: np.ndarray, ids: np.ndarray, table: np.ndarray) -> None:
     for row in numba.prange(len(logits)):
         source, target = floats(logits[row].ctypes.data), floats(table[row].ctypes.data)
-        native.reduce(job[0], source, ids[row], target)
+        reduce_row.reduce(operation[0], source, ids[row], target)
 
 
 def reduce(
     logits: torch.Tensor,
     ids: torch.Tensor,
     alternatives: int,
-    kinds: torch.Tensor,
+    kind_matrix: torch.Tensor,
     table: torch.Tensor,
 ) -> None:
-    """Fill `table`. `kinds` is [kinds, vocabulary], with ones and zeros."""
-    size = logits.shape[1]
-    spare = -size % LANES  # the kernel reads whole vectors
-    kinds = pad(kinds, (0, spare)) if spare else kinds.contiguous()
-    fields: dict[str, Any] = {
-        "weights": kinds.numpy(),
-        "source_stride": size + spare,
-        "alternatives": alternatives,
-    }
-    job = operations.record(operations.OPERATION, width=size, **fields)
-    _reduce(job, pad(logits, (0, spare)) if spare else logits, ids, table)
+    """Fill `table` with each row's stats. `kind_matrix` is [kinds, vocabulary], of 1 and 0."""
+    vocabulary_size = logits.shape[1]
+    padding = -vocabulary_size % LANES  # the kernel reads whole vectors
+    if padding:
+        kind_matrix = pad(kind_matrix, (0, padding))
+        logits = pad(logits, (0, padding))
+    kinds = kind_matrix.contiguous().numpy()  # the kernel gets only its address
+    operation = operations.record(
+        operations.OPERATION,
+        width=vocabulary_size,
+        weights=kinds,
+        source_stride=vocabulary_size + padding,
+        alternatives=alternatives,
+    )
+    _reduce(operation, logits, ids, table)
