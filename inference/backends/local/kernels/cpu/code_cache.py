@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numba
 from numba.core import serialize
 from numba.core.caching import FunctionCache
-from numba.core.dispatcher import Dispatcher
 
 from inference.backends.local.kernels.stats_table import FIXED_COLUMNS
 
@@ -21,7 +21,7 @@ from inference.backends.local.kernels.stats_table import FIXED_COLUMNS
 SOURCES = Path(__file__).parents[1]
 
 
-def cached_on_disk(kernel: Dispatcher) -> Dispatcher:
+def cached_on_disk(kernel: Any) -> Any:
     """Give a cache to a function that `njit` has wrapped, but not yet compiled."""
     with suppress(RuntimeError, OSError):  # there is no folder that may be written to
         kernel._cache = _Cache(kernel.py_func)

@@ -37,7 +37,7 @@ def _widen(_: object, weight_type: numba.types.Type) -> Any:
 
 
 @on_every_core
-def _multiply_few(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+def _multiply_few(rows: Any, weight: Any, out: Any) -> None:
     """Fill `out` with `rows @ weight.T`, by four rows and two outputs at a time.
 
     Rows i, j, k and l hold a, b, c and d, and the outputs are m and n. So `bn` sums row b for
