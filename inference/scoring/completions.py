@@ -6,11 +6,12 @@ from inference.analysis import finish
 from inference.errors import InputError
 from inference.results.scores import Scores, word_tokens
 from inference.results.tokens import NextWord
+from inference.scoring.branches import word_start
 from inference.scoring.prepared_text import PreparedText
-from inference.scoring.word_search import likeliest_words, usual_search_limit
+from inference.scoring.word_search import default_search_limit, likeliest_words
 
-COUNT = 5
-UNCERTAIN = "A search for completions reached its limit, so a likelier word may be missing."
+COMPLETION_COUNT = 5
+UNCERTAIN_NOTE = "A search for completions reached its limit, so a likelier word may be missing."
 
 
 def with_completions(scores: Scores, text: PreparedText, unit: str, first: int = 0) -> Scores:
@@ -19,19 +20,23 @@ def with_completions(scores: Scores, text: PreparedText, unit: str, first: int =
         raise InputError("A conversation has no one place for `completions`; score plain texts.")
     notes = set()
 
-    def at(token: int) -> tuple[NextWord, ...]:
-        index = text.word_start(first + token)
-        if index < len(text.unscored()):
+    def completions_at(token_index: int) -> tuple[NextWord, ...]:
+        index = word_start(text, first + token_index)
+        if index < len(text.unpredicted_tokens()):
             return ()
-        found = finish(likeliest_words(text, index, COUNT, usual_search_limit(COUNT)))
-        if found.certain < COUNT:
-            notes.add(UNCERTAIN)
-        return found.words
+        search = finish(
+            likeliest_words(text, index, COMPLETION_COUNT, default_search_limit(COMPLETION_COUNT))
+        )
+        if search.certain < COMPLETION_COUNT:
+            notes.add(UNCERTAIN_NOTE)
+        return search.words
 
     if unit == "word":
-        places = zip(scores.words, word_tokens(scores), strict=True)
-        words = [replace(word, completions=at(own.start) if own else ()) for word, own in places]
+        words = [
+            replace(word, completions=completions_at(indices.start) if indices else ())
+            for word, indices in zip(scores.words, word_tokens(scores), strict=True)
+        ]
         scores = replace(scores, words=tuple(words))
     else:
-        scores = replace(scores, completions=at(0) if scores.tokens else ())
+        scores = replace(scores, completions=completions_at(0) if scores.tokens else ())
     return replace(scores, notes=(*scores.notes, *notes))

@@ -1,11 +1,11 @@
-"""What the model reads before a text. `PreparedText` alone uses this."""
+"""Encoding what the model reads before a text: the start token, the context and the joiner."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from inference.errors import InputError
 from inference.records import Message
-from inference.scoring.scorable import Checked
+from inference.scoring.scorable import CheckedContext
 from inference.settings import ScoreOptions
 from inference.text import reasoning
 from inference.text.answer_position import answer_prompt
@@ -15,68 +15,85 @@ from inference.text.tokenizer import Tokenizer
 from inference.text.validation import check_text
 
 
-class Preceding(NamedTuple):
+class EncodedContext(NamedTuple):
     ids: list[int]
     start_id: int | None  # the start token, if that is the first of the ids
-    context: Checked  # without a last space that has moved to the text
+    content: CheckedContext  # without a last space that has moved to the text
     joiner: str = ""
-    is_marked: bool = False  # whether special tokens are meant as such
+    special_tokens: bool = False  # whether the likes of <|im_start|> are read as special tokens
 
     @property
-    def lead(self) -> str:
-        """The joiner's last whitespace goes with the text's first word, as any word's does."""
+    def leading_space(self) -> str:
+        """The joiner's trailing whitespace, which is tokenised with the text's first word."""
         return self.joiner[len(self.joiner.rstrip()) :]
 
 
-def preceding(
-    tokenizer: Tokenizer, context: Checked, text: str | None, options: ScoreOptions
-) -> Preceding:
-    """A `text` of None stands for token ids, which are never joined to anything."""
+def encode_context(
+    tokenizer: Tokenizer, context: CheckedContext, text: str | None, options: ScoreOptions
+) -> EncodedContext:
+    """Join a context to a text, and encode all that comes before the text's first token.
+
+    A `text` of None stands for token ids, which are never joined to anything.
+    """
     check_text(options.joiner or "", "joiner")
-    start_id = tokenizer.start_id if options.start_token is not False else None
+    wants_start_token = options.start_token is not False
+    start_id = tokenizer.start_id if wants_start_token else None
     if not isinstance(context, str):
-        ids, joiner = _chat_prompt(tokenizer.chat, context, text, options.joiner)
-        start_id = start_id if ids[0] == start_id else None
-        return Preceding(ids, start_id, context, joiner, bool(options.special_tokens))
-    if options.start_token is not False and start_id is None:
+        ids, joiner = _encode_chat(tokenizer.chat, context, text, options.joiner)
+        if ids[0] != start_id:
+            start_id = None
+        return EncodedContext(ids, start_id, context, joiner, bool(options.special_tokens))
+
+    if wants_start_token and start_id is None:
         raise InputError("This model's tokenizer has no start token; use `start_token=False`.")
-    is_marked = options.special_tokens
-    if is_marked is None:
-        is_marked = tokenizer.chat.is_templated(context or text or "")
+    special_tokens = options.special_tokens
+    if special_tokens is None:
+        special_tokens = tokenizer.chat.is_templated(context or text or "")
+    ends_in_special_token = special_tokens and context.endswith(
+        tuple(tokenizer.vocabulary.special.values())
+    )
+    needs_joiner = options.joiner is not None or not ends_in_special_token
     joiner = ""
-    ends_in_marker = is_marked and context.endswith(tuple(tokenizer.vocabulary.special.values()))
-    if text is not None and not (ends_in_marker and options.joiner is None):
+    if text is not None and needs_joiner:
         context, joiner = join(context, text, options.joiner)
-    ids = (tokenizer.encode_marked if is_marked else tokenizer.encode)(context + joiner.rstrip())
-    if start_id is not None and not (is_marked and ids[:1] == [start_id]):
+    encode = tokenizer.encode_marked if special_tokens else tokenizer.encode
+    ids = encode(context + joiner.rstrip())
+    has_start_token = special_tokens and ids[:1] == [start_id]
+    if start_id is not None and not has_start_token:
         ids = [start_id, *ids]
-    return Preceding(ids, start_id, context, joiner, is_marked)
+    return EncodedContext(ids, start_id, context, joiner, special_tokens)
 
 
-def _chat_prompt(
+def _encode_chat(
     chat: ChatFormat, messages: Sequence[Message], text: str | None, joiner: str | None
 ) -> tuple[list[int], str]:
-    """Token ids follow just the chat's prompt, so that a reply scores as it was generated."""
-    if text is None:
+    """Return the ids of the prompt that the text replies to, and the joiner after that prompt."""
+    if text is None:  # token ids follow the bare prompt, so that a reply scores as it was generated
         return chat.encode(messages), ""
-    *earlier, last = messages
-    begun = last["content"] if last["role"] == "assistant" else ""
-    asked = earlier if last["role"] == "assistant" else messages
-    chat.check_tools(asked)
-    if not reasoning.is_in(begun + text):
-        prompt = answer_prompt(chat, asked)
-    elif chat.has_own_reasoning:
+    reply_start = ""
+    if messages[-1]["role"] == "assistant":
+        reply_start = messages[-1]["content"]
+        messages = list(messages[:-1])
+    chat.check_tools(messages)
+    prompt = _prompt_for(chat, messages, reply_start + text) + chat.escaped(reply_start)
+    if reply_start or prompt.endswith(" ") or joiner:
+        prompt, joiner = join(prompt, text, joiner)
+    joiner = joiner or ""
+    return chat.ids_of(prompt + chat.escaped(joiner.rstrip())), joiner
+
+
+def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> str:
+    """Write the prompt for a reply. It leaves the reasoning to the reply, if that has any."""
+    if not reasoning.is_in(reply):
+        return answer_prompt(chat, messages)
+    if chat.has_own_reasoning:
         raise InputError(
             "This model does not write its reasoning between <think> and </think>; give the reply "
             "as the last message of a conversation."
         )
-    else:
-        prompt = chat.text(asked, wants_reply=True)
-        if chat.style.is_skipped(prompt):
-            prompt, _ = chat.style.reopened(prompt)
-        if chat.style.is_open(prompt) and (begun + text).lstrip().startswith(reasoning.OPENING):
-            prompt = prompt.rpartition(reasoning.OPENING)[0]
-    prompt += chat.escaped(begun)
-    if begun or prompt.endswith(" ") or joiner:
-        prompt, joiner = join(prompt, text, joiner)
-    return chat.ids_of(prompt + chat.escaped((joiner or "").rstrip())), joiner or ""
+    prompt = chat.text(messages, wants_reply=True)
+    if chat.style.is_skipped(prompt):
+        prompt, _ = chat.style.reopened(prompt)
+    if chat.style.is_open(prompt) and reply.lstrip().startswith(reasoning.OPENING):
+        prompt = prompt.rpartition(reasoning.OPENING)[0]  # the reply has the opening tag itself
+    return prompt

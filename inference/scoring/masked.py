@@ -1,4 +1,4 @@
-"""A text as a masked model reads it: once for each token, with a gap in that token's place."""
+"""A text as a masked model reads it: once for each token, with a mask in that token's place."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -7,15 +7,18 @@ from inference.errors import InputError
 from inference.job import Job
 from inference.records import Context
 from inference.scoring.prepared_text import PreparedText
-from inference.scoring.scorable import Scorable, as_read_by
+from inference.scoring.scorable import Scorable, checked_input
+from inference.scoring.windows import Window
 from inference.settings import ScoreOptions
 
 
 class MaskedText(PreparedText):
+    """A text whose windows give its pseudo-log-likelihood under a masked model."""
+
     windows_in_flight = 32
 
     def __init__(self, job: Job, text: Scorable, context: Context, options: ScoreOptions) -> None:
-        text, context = as_read_by(job.tokenizer.chat, text, context)
+        text, context = checked_input(job.tokenizer.chat, text, context)
         if not isinstance(text, str) or not isinstance(context, str):
             raise InputError("A masked model reads plain text, not token ids or a chat; give text.")
         if options.special_tokens or options.start_token is False:
@@ -24,39 +27,45 @@ class MaskedText(PreparedText):
                 "`start_token` and `special_tokens` at their defaults."
             )
         super().__init__(job, text, context, options)
-        self._closing, self._gap = job.tokenizer.own_end_ids, job.tokenizer.pretrained.mask_token_id
-        self._room = self.settings.window - 1 - len(self._closing)
-        if self._room < self.settings.stride:
+        self._end_ids = job.tokenizer.own_end_ids
+        self._mask_id = job.tokenizer.pretrained.mask_token_id
+        # How many tokens fit in a window, between the start token and the end tokens.
+        self._capacity = self.settings.window - 1 - len(self._end_ids)
+        if self._capacity < self.settings.stride:
             raise InputError(
-                f"The `window` has room for {self._room:,} tokens between the model's special "
+                f"The `window` has room for {self._capacity:,} tokens between the model's special "
                 "ones, which is less than the `stride`; change one of them."
             )
-        own_words = range(len(self.ids))
-        self._words = self._word_numbers() if options.masking == "word" else own_words
-        length = min(len(self.before) + len(self.ids), self.settings.window)
-        job.count_rereading(max(len(self.ids) - 2, 0) * length)
+        self._word_numbers: Sequence[int | None]  # tokens with the same number are one word
+        if options.masking == "word":
+            word_numbers = job.tokenizer.word_numbers(self.leading_space + self.text)
+            self._word_numbers = word_numbers[-len(self.ids) :]
+        else:
+            self._word_numbers = range(len(self.ids))
+        window_length = min(len(self.context_ids) + len(self.ids), self.settings.window)
+        extra_passes = max(len(self.ids) - 2, 0)  # any text may be read twice
+        job.count_rereading(extra_passes * window_length)
 
-    def windows(
-        self, start: int = 0, stop: int = sys.maxsize
-    ) -> Iterator[tuple[tuple[int, ...], int]]:
+    def windows(self, start: int = 0, stop: int = sys.maxsize) -> Iterator[Window]:
         """Yield a window for each token. The token itself comes last, as the answer."""
-        lead, *context = self.before
-        ids, stride = [*context, *self.ids], self.settings.stride
+        start_id, *context_ids = self.context_ids
+        ids = [*context_ids, *self.ids]
+        stride, capacity = self.settings.stride, self._capacity
         for index in range(len(self.ids))[start:stop]:
-            place, hidden = len(context) + index, 1
-            while self._is_one_word(index, index + hidden):
-                hidden += 1
-            # Each stretch of `stride` tokens lies in the middle of its window.
-            first = place - index % stride - (self._room - stride) // 2
-            first = max(min(first, len(ids) - self._room), 0)
-            seen = [*ids[first:place], *[self._gap] * hidden]
-            seen += ids[place + hidden : first + self._room]
-            window = (lead, *seen[: self._room], *self._closing, ids[place])
-            yield window, len(window) - 1
+            position = len(context_ids) + index
+            mask_count = self._tokens_left_in_word(index)
+            # Each block of `stride` tokens lies in the middle of its window.
+            first = position - index % stride - (capacity - stride) // 2
+            first = max(min(first, len(ids) - capacity), 0)
+            masked = ids[first:position] + [self._mask_id] * mask_count
+            masked += ids[position + mask_count : first + capacity]
+            window = (start_id, *masked[:capacity], *self._end_ids, ids[position])
+            yield Window(window, len(window) - 1)
 
-    def _word_numbers(self) -> Sequence[int | None]:
-        words = self.job.tokenizer.word_numbers(self.lead + self.text)
-        return words[-len(self.ids) :]
-
-    def _is_one_word(self, a: int, b: int) -> bool:
-        return b < len(self._words) and self._words[a] == self._words[b]
+    def _tokens_left_in_word(self, index: int) -> int:
+        """Count this token and the later ones of its word."""
+        numbers = self._word_numbers
+        end = index + 1
+        while end < len(numbers) and numbers[end] == numbers[index]:
+            end += 1
+        return end - index

@@ -12,21 +12,24 @@ from inference.settings import Sampling
 
 
 class Prediction(NamedTuple):
-    ids: Sequence[int]  # that were read
-    logits: np.ndarray  # of the next token
+    """The next token's logits, and the ids that they follow."""
+
+    ids: Sequence[int]
+    logits: np.ndarray  # [vocabulary]
 
     def logprobs(self) -> np.ndarray:
         shifted = self.logits.astype(np.float64) - self.logits.max()
         return shifted - np.log(np.exp(shifted).sum())
 
     def after_sampling(self, sampling: Sampling) -> np.ndarray:
-        """Give every token's chance of being drawn under these settings."""
+        """Return every token's probability of being sampled under these settings."""
         from inference.backends.sampling import first_chances  # torch is slow to import
 
         return first_chances(self.logits, sampling, self.ids)
 
 
 def why_no_prediction(info: BackendInfo) -> str | None:
+    """Return the reason why this model cannot give a `Prediction`, or None if it can."""
     if info.is_masked:
         return MASKED
     if not info.has_whole_distribution:
@@ -39,18 +42,18 @@ def check_can_predict(info: BackendInfo) -> None:
         raise InputError(f"{why}; choose a causal model that runs on this machine.")
 
 
-def ask_for_prediction(job: Job, ids: Sequence[int]) -> Stream:
-    """Start the work. Requests that are made together share the model's passes."""
-    return job.submit(Request.to_score(tuple(ids), len(ids), 0, "logits"))
+def request_prediction(job: Job, ids: Sequence[int]) -> Stream:
+    """Submit the request for a prediction. Those submitted together share forward passes."""
+    return job.submit(Request.to_score(tuple(ids), len(ids), alternatives=0, extra="logits"))
 
 
-def prediction_from(stream: Stream, ids: Sequence[int]) -> Prediction:
-    (logits,) = [stream.extra for _ in stream]
+def wait_for_prediction(stream: Stream, ids: Sequence[int]) -> Prediction:
+    (logits,) = [stream.extra for _ in stream]  # one step, with logits of [1, vocabulary]
     return Prediction(ids, logits[0].cpu().numpy())
 
 
-def likeliest(values: np.ndarray, count: int) -> np.ndarray:
-    """Give the indices of the highest values, the highest first."""
+def top_indices(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the indices of the `count` highest values, the highest first."""
     indices = np.arange(len(values))
     if count < len(values):
         indices = np.sort(np.argpartition(values, -count)[-count:])

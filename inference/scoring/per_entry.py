@@ -1,4 +1,4 @@
-"""An analysis of each entry of some files: several at a time, in order, each to its own fate."""
+"""Running an analysis on each entry of some files, so that a bad row spoils only its result."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -13,13 +13,17 @@ from inference.job import Job
 from inference.results.scores import NO_SUMMARY, Scores
 from inference.scoring.completions import with_completions
 from inference.scoring.next_token import check_can_predict
-from inference.scoring.prepared_text import Kind, run_settings
+from inference.scoring.prepared_text import Kind
+from inference.scoring.score_settings import settings_without_text
 from inference.scoring.scorer import TextScorer, score
 from inference.settings import ScoreOptions
 
-CUT_ELSEWHERE = "A token crosses this region's edge, and counts for the region that it starts in."
+CROSSING_TOKEN_NOTE = (
+    "A token crosses this region's edge, and counts for the region that it starts in."
+)
 
-OfText = Callable[[Job, Any, Any, ScoreOptions], Analysis[Any, Kind]]  # of a text and its context
+# An analysis of a text and its context.
+OfText = Callable[[Job, Any, Any, ScoreOptions], Analysis[Any, Kind]]
 
 
 def for_each(
@@ -28,9 +32,10 @@ def for_each(
     start: Callable[[Entry], Analysis[Any, Any]],
     failed: Callable[[Entry, str], Any],
 ) -> Analysis[Any, None]:
-    """Find each entry's result. A row's own fault goes to `failed`, and any other is raised.
+    """Run the analysis `start` on several entries at a time, and yield their results in order.
 
-    Progress counts the rows. If there is only one, it is that row's own.
+    An error that concerns only one row goes to `failed`, which makes that row's result. Any other
+    is raised. Progress counts the rows, or with a single row, the steps of its analysis.
     """
 
     def attempt(entry: Entry) -> Analysis[Any, Any]:
@@ -58,59 +63,67 @@ def analyse_entries(
     count: int,
     options: ScoreOptions,
 ) -> Analysis[Kind, None]:
+    """Run an analysis on each entry's text and context. `kind` is the class of its result."""
+
     def start(entry: Entry) -> Analysis[Any, Kind]:
         return analysis(job, entry.scorable, entry.context, options)
 
-    return for_each(entries, count, start, failing(kind, job, options))
+    return for_each(entries, count, start, failure_factory(kind, job, options))
 
 
 def score_entries(
     job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Scores, None]:
-    """The rows that make up one item share one reading of it."""
+    """Score each entry. The rows that make up one item share one scoring of it."""
     if options.completions:
         check_can_predict(job.info)
-    items: WeakKeyDictionary[Item, _ScoredItem] = WeakKeyDictionary()
+    item_scorers: WeakKeyDictionary[Item, _ItemScorer] = WeakKeyDictionary()
 
     def start(entry: Entry) -> Analysis[Any, Scores]:
         text, item = entry.scorable, entry.item
         if item is None:
-            read = text if isinstance(text, str) else [text.messages, text.tools]
-            job.limits.check_reading(read, entry.context)
+            content = text if isinstance(text, str) else [text.messages, text.tools]
+            job.limits.check_reading(content, entry.context)
             return (yield from score(job, text, entry.context, options))
         if item.is_cut and job.info.is_masked:
             raise InputError("A later word is missing from its item, which a masked model reads.")
         if options.ifd:
             raise InputError("A region or a target has no prompt of its own; leave out `ifd`.")
-        if item not in items:
+        if item not in item_scorers:
             job.limits.check_reading(item.text, item.context)
-            reading = TextScorer(job, item.text, item.context, options)
-            # It gets a copy, as a reference to the item would keep these scores for ever.
-            items[item] = _ScoredItem(reading, replace(item), options)
+            scorer = TextScorer(job, item.text, item.context, options)
+            # It gets a copy, as a reference to the weak key would keep these scores for ever.
+            item_scorers[item] = _ItemScorer(scorer, replace(item), options)
         yield Progress(0, 0)
-        return items[item].region(entry.region)
+        return item_scorers[item].region(entry.region)
 
-    return for_each(entries, count, start, failing(Scores, job, options))
+    return for_each(entries, count, start, failure_factory(Scores, job, options))
 
 
-def failing(kind: type[Kind], job: Job, options: ScoreOptions) -> Callable[[Entry, str], Kind]:
-    """Give what makes the result of a row that failed. What would spoil every row is raised now."""
-    known = {"model": job.info.model, "settings": run_settings(job, options)}
+def failure_factory(
+    kind: type[Kind], job: Job, options: ScoreOptions
+) -> Callable[[Entry, str], Kind]:
+    """Return a function that makes a failed row's result. Raise now what would fail every row."""
+    model = job.info.model
+    settings = settings_without_text(job, options)
 
     def failed(entry: Entry, error: str) -> Kind:
         context = _printable(entry.context) if isinstance(entry.context, str) else ""
-        return kind.failed(**known, text=_printable(entry.text), context=context, error=error)
+        text = _printable(entry.text)
+        return kind.failed(model=model, settings=settings, text=text, context=context, error=error)
 
     return failed
 
 
-class _ScoredItem:
-    """An item that is being read. Its rows each ask for their region."""
+class _ItemScorer:
+    """Scores an item once, and gives each of its rows the scores of that row's region."""
 
-    def __init__(self, reading: TextScorer, item: Item, options: ScoreOptions) -> None:
-        self._reading, self._item, self._completions = reading, item, options.completions
-        self._run = begun(reading.run())
-        self._completed: dict[int, Scores] = {}
+    def __init__(self, scorer: TextScorer, item: Item, options: ScoreOptions) -> None:
+        self._scorer = scorer
+        self._item = item
+        self._completion_unit = options.completions
+        self._scoring = begun(scorer.run())
+        self._with_completions: dict[int, Scores] = {}  # by region
 
     def region(self, index: int) -> Scores:
         if isinstance(self._regions, InputError):
@@ -120,26 +133,35 @@ class _ScoredItem:
             raise InputError(
                 "Nothing comes before its target to predict it; give `start_token=True`."
             )
-        if self._completions and index not in self._completed:
-            text, first = self._reading.text, self._reading.region_starts(self._item.ends)[index]
-            self._completed[index] = with_completions(scores, text, self._completions, first)
-        return self._completed.get(index, scores)
+        if not self._completion_unit:
+            return scores
+        if index not in self._with_completions:
+            first_token = self._scorer.region_starts(self._item.ends)[index]
+            self._with_completions[index] = with_completions(
+                scores, self._scorer.text, self._completion_unit, first_token
+            )
+        return self._with_completions[index]
 
     @cached_property
     def _regions(self) -> list[Scores] | InputError:
+        """Each region's scores, or else the error that each of the item's rows gets."""
         try:
-            finish(self._run)
+            finish(self._scoring)
         except InputError as error:
-            return error  # it is kept, as each of the item's rows gets it
-        regions = zip(self._reading.regions(self._item.ends), self._item.regions, strict=True)
+            return error
+        regions = zip(self._scorer.regions(self._item.ends), self._item.regions, strict=True)
         return [_as_region(scores, text) for scores, text in regions]
 
 
-def _as_region(scores: Scores, text: str) -> Scores:
-    if not text:
+def _as_region(scores: Scores, region_text: str) -> Scores:
+    """Give an empty region 0 bits, and note when a region's tokens do not spell its text."""
+    if not region_text:
         return replace(scores, summary=replace(NO_SUMMARY, bits=0.0))
-    return scores if text == scores.text else replace(scores, notes=(*scores.notes, CUT_ELSEWHERE))
+    if scores.text != region_text:
+        return replace(scores, notes=(*scores.notes, CROSSING_TOKEN_NOTE))
+    return scores
 
 
 def _printable(text: str) -> str:
+    """Escape lone surrogates, which UTF-8 cannot encode."""
     return text.encode(errors="backslashreplace").decode()

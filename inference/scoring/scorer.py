@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -22,151 +22,185 @@ from inference.scoring.completions import with_completions
 from inference.scoring.masked import MaskedText
 from inference.scoring.prepared_text import PreparedText
 from inference.scoring.scorable import Scorable
-from inference.scoring.token_records import read_tokens, summarise
+from inference.scoring.token_records import make_tokens, summarise
 from inference.scoring.turns import find_turns
-from inference.scoring.words import boundary_logs, find_words, unicode_cuts
+from inference.scoring.windows import Window
+from inference.scoring.words import boundary_logprobs, find_words, unicode_cuts
 from inference.settings import ScoreOptions
 from inference.text.joining import UNSPACED_LETTER
+
+if TYPE_CHECKING:
+    import torch
+
+Span = TypeVar("Span", Token, Word)
 
 
 def score(
     job: Job, text: Scorable, context: Context, options: ScoreOptions
 ) -> Analysis[Token, Scores]:
-    reading = TextScorer(job, text, context, options)
-    scoring = _with_ifd(job, reading, options) if options.ifd else reading.run()
-    return (
-        _completed(scoring, reading.text, options.completions) if options.completions else scoring
-    )
+    """Score a text after a context. Bad input is refused at once, before the first step."""
+    scorer = TextScorer(job, text, context, options)
+    scoring = _score_with_ifd(job, scorer, options) if options.ifd else scorer.run()
+    if options.completions:
+        return _add_completions(scoring, scorer.text, options.completions)
+    return scoring
 
 
-def _completed(
+def _add_completions(
     scoring: Analysis[Token, Scores], text: PreparedText, unit: str
 ) -> Analysis[Token, Scores]:
-    return with_completions((yield from scoring), text, unit)
+    scores = yield from scoring
+    return with_completions(scores, text, unit)
 
 
-def _with_ifd(job: Job, reading: "TextScorer", options: ScoreOptions) -> Analysis[Token, Scores]:
-    """A conversation's answer is its words, without the token that ends the turn."""
-    scores = yield from reading.run()
+def _score_with_ifd(
+    job: Job, scorer: "TextScorer", options: ScoreOptions
+) -> Analysis[Token, Scores]:
+    """Score an answer with and without its prompt, for its instruction-following difficulty.
+
+    A conversation's answer is its words, without the token that ends the turn.
+    """
+    scores = yield from scorer.run()
     answer = replies_alone(scores)
-    if not (scores.turns or scores.context):
+    if not scores.turns and not scores.context:
         return replace(scores, notes=(*scores.notes, "It has no prompt, and so no ifd."))
     if not answer.text:
         return scores
-    alone = finish(TextScorer(job, answer.text, "", replace(options, alternatives=0)).run())
-    after, before = answer.summary.perplexity, alone.summary.perplexity
-    return replace(scores, ifd=after / before if after and before else None)
+    answer_alone = finish(TextScorer(job, answer.text, "", replace(options, alternatives=0)).run())
+    with_prompt = answer.summary.perplexity
+    without_prompt = answer_alone.summary.perplexity
+    ifd = with_prompt / without_prompt if with_prompt and without_prompt else None
+    return replace(scores, ifd=ifd)
 
 
 class TextScorer:
-    """One model's way through a text. `score` is all that most callers need of it."""
+    """Scores one text with one model. Most callers need only the function `score`."""
 
     def __init__(self, job: Job, text: Scorable, context: Context, options: ScoreOptions) -> None:
-        self._job, self._alternatives = job, options.alternatives
-        self.text = (MaskedText if job.info.is_masked else PreparedText)(
-            job, text, context, options
-        )
-        self._parts: list[TokenStats] = []  # they have a last row for what may follow the text
-        self._tokens = self.text.unscored()
-        self._first = len(self._tokens)  # the token that the first row is for
-        self.logits: Any = None  # if they were asked for: of the latest step's scored tokens
+        self._job = job
+        self._alternatives = options.alternatives
+        text_class = MaskedText if job.info.is_masked else PreparedText
+        self.text = text_class(job, text, context, options)
+        self._stats: list[TokenStats] = []  # they end with a row for what may follow the text
+        self._tokens = self.text.unpredicted_tokens()
+        self._first_predicted = len(self._tokens)  # the token that the first row of stats is for
+        # [scored tokens of the latest step, vocabulary], if `run` was asked for logits
+        self.logits: torch.Tensor | None = None
 
     def run(self, extra: Extra = None) -> Analysis[Token, Scores]:
-        total, shown, is_masked = len(self.text.ids), 0, self._job.info.is_masked
-        requests = (
-            replace(Request.to_score(*each, self._alternatives, extra), is_cloze=is_masked)
-            for each in self.text.windows()
-        )
-        streams = ((each, self._job.submit(each)) for each in requests)
-        started = deque(islice(streams, self.text.windows_in_flight))
+        """Score each window in turn, and yield the new tokens after each step of the model."""
+        total = len(self.text.ids)
+        yielded = 0
+        requests = (self._request_for(window, extra) for window in self.text.windows())
+        submissions = ((request, self._job.submit(request)) for request in requests)
+        in_flight = deque(islice(submissions, self.text.windows_in_flight))
         yield Progress(0, total)
-        while started:
-            request, stream = started.popleft()
-            wanted = len(request.ids) - request.first
-            if len(self._tokens) + wanted == total:
-                wanted += 1
+        while in_flight:
+            request, stream = in_flight.popleft()
+            rows_left = len(request.ids) - request.first
+            is_last_window = len(self._tokens) + rows_left == total
+            if is_last_window:
+                rows_left += 1  # the row for what may follow the text
             with closing(stream):
                 for stats in stream:
-                    self._add(stats.rows(0, wanted), stream.extra)
-                    wanted -= stats.size
-                    if shown < len(self._tokens):
-                        yield Progress(len(self._tokens), total, self._tokens[shown:])
-                        shown = len(self._tokens)
-            started += islice(streams, 1)
+                    self._add(stats.rows(0, rows_left), stream.extra)
+                    rows_left -= stats.size
+                    if yielded < len(self._tokens):
+                        yield Progress(len(self._tokens), total, self._tokens[yielded:])
+                        yielded = len(self._tokens)
+            in_flight.extend(islice(submissions, 1))
         return self.scores
 
-    def _add(self, stats: TokenStats, logits: Any) -> None:
-        self._parts.append(stats)
-        done, labels = len(self._tokens), self._job.tokenizer.vocabulary.labels
+    def _request_for(self, window: Window, extra: Extra) -> Request:
+        request = Request.to_score(window.ids, window.first, self._alternatives, extra)
+        return replace(request, is_cloze=self._job.info.is_masked)
+
+    def _add(self, stats: TokenStats, logits: "torch.Tensor | None") -> None:
+        """Record the tokens of one step."""
+        self._stats.append(stats)
+        done = len(self._tokens)
+        labels = self._job.tokenizer.vocabulary.labels
         texts = self.text.texts[done : done + stats.size]
-        read = read_tokens(Token, stats, labels, texts, self.text.offsets[done])
-        self._tokens += self.text.counted(read, done)
-        if logits is not None:
-            rows = np.flatnonzero(self.text.is_scored[done : len(self._tokens)])
-            self.logits = logits[slice(len(rows)) if len(rows) == len(texts) else rows]
+        tokens = make_tokens(Token, stats, labels, texts, self.text.offsets[done])
+        self._tokens += self.text.blank_unscored(tokens, done)
+        if logits is None:
+            return
+        scored_rows = np.flatnonzero(self.text.is_scored[done : len(self._tokens)])
+        if len(scored_rows) == len(texts):
+            self.logits = logits[: len(texts)]  # a slice copies nothing
+        else:
+            self.logits = logits[scored_rows]
 
     @cached_property
     def scores(self) -> Scores:
-        """Ask only once `run` has ended."""
-        stats = TokenStats.join(self._parts)
+        """The whole text's scores. Ask for them only after `run` has ended."""
+        stats = TokenStats.join(self._stats)
         words, notes = self._words(stats)
-        summary = self._summary(stats, 0, len(self._tokens))
-        spans = {"tokens": (*self._tokens,), "words": (*words,), "turns": (*find_turns(self.text),)}
-        return self.text.result(Scores, notes, summary=summary, **spans)
+        return self.text.result(
+            Scores,
+            notes,
+            summary=self._summary(stats, 0, len(self._tokens)),
+            tokens=tuple(self._tokens),
+            words=tuple(words),
+            turns=tuple(find_turns(self.text)),
+        )
 
     def region_starts(self, ends: Sequence[int]) -> list[int]:
-        """Give the index of each region's first token."""
+        """Return the index of each region's first token. `ends` are character offsets."""
         return [0, *(bisect_left(self.text.offsets, end) for end in ends[:-1])]
 
     def regions(self, ends: Sequence[int]) -> list[Scores]:
-        """The scores, cut at these offsets. A token goes to the region that it starts in."""
-        whole, stats = self.scores, TokenStats.join(self._parts)
-        cuts = self.region_starts(ends)[1:]
-        words, _ = self._words(stats, [self.text.offsets[cut] for cut in cuts])
-        word_starts = [word.start for word in words]
+        """Cut the scores at these character offsets. A token goes to the region it starts in."""
+        whole = self.scores
+        stats = TokenStats.join(self._stats)
+        token_cuts = self.region_starts(ends)[1:]
+        all_words, _ = self._words(stats, [self.text.offsets[cut] for cut in token_cuts])
+        word_starts = [word.start for word in all_words]
         regions: list[Scores] = []
-        for first, after in pairwise([0, *cuts, len(whole.tokens)]):
-            start, end = self.text.offsets[first], self.text.offsets[after]
-            own = words[bisect_left(word_starts, start) : bisect_left(word_starts, end)]
-            tokens = tuple(_moved(token, -start) for token in whole.tokens[first:after])
-            regions.append(
-                replace(
-                    whole,
-                    text=whole.text[start:end],
-                    notes=whole.notes if first == 0 < after else (),
-                    summary=self._summary(stats, first, after),
-                    tokens=tokens,
-                    words=tuple(_moved(word, -start) for word in own),
-                )
+        for first, stop in pairwise([0, *token_cuts, len(whole.tokens)]):
+            start, end = self.text.offsets[first], self.text.offsets[stop]
+            words = all_words[bisect_left(word_starts, start) : bisect_left(word_starts, end)]
+            has_first_token = first == 0 and stop > 0
+            region = replace(
+                whole,
+                text=whole.text[start:end],
+                notes=whole.notes if has_first_token else (),
+                summary=self._summary(stats, first, stop),
+                tokens=tuple(_shifted(token, -start) for token in whole.tokens[first:stop]),
+                words=tuple(_shifted(word, -start) for word in words),
             )
+            regions.append(region)
         return regions
 
     def _summary(self, stats: TokenStats, start: int, stop: int) -> Summary:
-        rows = np.flatnonzero(self.text.is_scored[start:stop]) + start - self._first
-        own = TokenStats(*(each[rows] for each in stats))
-        summary = summarise(stop - start, self.text.byte_count(start, stop), own)
+        """Summarise the tokens from `start` to `stop`."""
+        rows = np.flatnonzero(self.text.is_scored[start:stop]) + start - self._first_predicted
+        scored_stats = TokenStats(*(column[rows] for column in stats))
+        summary = summarise(stop - start, self.text.byte_count(start, stop), scored_stats)
         return replace(summary, curvature=None) if self._job.info.is_masked else summary
 
     def _words(self, stats: TokenStats, cuts: Sequence[int] = ()) -> tuple[list[Word], list[str]]:
-        """Give the words of the scored text, also parted at the `cuts`, and notes about them."""
-        text, vocabulary, info = self.text, self._job.tokenizer.vocabulary, self._job.info
-        boundaries = boundary_logs(vocabulary.kinds(info.end_ids)[text.ids], stats.kind_mass)
+        """Return the text's words, also split at the offsets in `cuts`, and notes about them."""
+        text, info = self.text, self._job.info
+        vocabulary = self._job.tokenizer.vocabulary
+        boundaries = boundary_logprobs(vocabulary.kinds(info.end_ids)[text.ids], stats.kind_mass)
         if info.is_masked:  # it sees the next word, so a boundary is never in doubt
             boundaries = [0.0] * len(boundaries)
         notes: list[str] = []
         if text.settings.words != "whitespace":
-            found, notes = unicode_cuts(text.text, text.settings.words, text.offsets)
-            cuts = sorted({*cuts, *found})
-            for edge in (0, -1):
+            word_cuts, notes = unicode_cuts(text.text, text.settings.words, text.offsets)
+            cuts = sorted({*cuts, *word_cuts})
+            for edge in (0, -1):  # a script without spaces has no boundary to correct for
                 if UNSPACED_LETTER.match(text.text[edge]):
                     boundaries[edge] = 0.0
         words = []
         for span in text.turns or [range(len(text.ids))]:
             has_end_token = bool(text.turns) and text.ids[span[-1]] in vocabulary.special
-            own = self._tokens[span.start : span.stop - 1 if has_end_token else span.stop]
-            words += find_words(text.text, own, boundaries[span.start :], cuts)
+            stop = span.stop - 1 if has_end_token else span.stop
+            tokens = self._tokens[span.start : stop]
+            words += find_words(text.text, tokens, boundaries[span.start :], cuts)
         return words, notes
 
 
-def _moved(span: Any, offset: int) -> Any:
+def _shifted(span: Span, offset: int) -> Span:
     return replace(span, start=span.start + offset, end=span.end + offset)

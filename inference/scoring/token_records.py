@@ -1,4 +1,4 @@
-"""From a back end's numbers to token records and their summary."""
+"""Turning a back end's `TokenStats` into `Token` records and their `Summary`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,17 +7,23 @@ from typing import TypeVar
 import numpy as np
 
 from inference.backends.protocol import UNKNOWN_RANK, TokenStats
+from inference.results.measures import OVERFLOW_BITS, unscored_summary
 from inference.results.tokens import RANK_BAND_ENDS, Alternative, Summary, Token
 
 BITS_PER_NAT = 1 / math.log(2)
 Kind = TypeVar("Kind", bound=Token)
 
 
-def read_tokens(
-    kind: type[Kind], stats: TokenStats, labels: Sequence[str], texts: Sequence[str], end: int = 0
+def make_tokens(
+    kind: type[Kind],
+    stats: TokenStats,
+    labels: Sequence[str],
+    texts: Sequence[str],
+    offset: int = 0,
 ) -> Iterator[Kind]:
-    """Make a record of each row and its text. `end` is where the text before them ends."""
-    rows = TokenStats(*(column.tolist() for column in stats))
+    """Yield a token for each of the `texts`, with its row of stats. They start at `offset`."""
+    rows = TokenStats(*(column.tolist() for column in stats))  # lists are faster to index
+    end = offset
     for n, text in enumerate(texts):
         start, end = end, end + len(text)
         top = zip(rows.top_ids[n], rows.top_logprobs[n], strict=True)
@@ -29,33 +35,32 @@ def read_tokens(
             logprob=rows.logprob[n],
             surprisal=abs(rows.logprob[n]) * BITS_PER_NAT,
             rank=None if rows.rank[n] == UNKNOWN_RANK else rows.rank[n],
-            mass_above=known(rows.mass_above[n]),
-            entropy=known(rows.entropy[n] * BITS_PER_NAT),
+            mass_above=none_if_nan(rows.mass_above[n]),
+            entropy=none_if_nan(rows.entropy[n] * BITS_PER_NAT),
             alternatives=tuple([Alternative(index, labels[index], value) for index, value in top]),
         )
 
 
-def known(value: float) -> float | None:
+def none_if_nan(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 
 def summarise(token_count: int, byte_count: int, stats: TokenStats) -> Summary:
-    """`readings` has a row for each scored token."""
+    """Summarise a text's tokens. `stats` has a row for each scored token."""
     bands = np.searchsorted(RANK_BAND_ENDS, stats.rank)
     rank_buckets = tuple(np.bincount(bands, minlength=len(RANK_BAND_ENDS) + 1).tolist())
     if not stats.size:
-        return Summary(token_count, 0, None, None, None, rank_buckets, None)
-    logprob, entropy, variance = (
-        float(column.sum(dtype=np.float64))
-        for column in (stats.logprob, stats.entropy, stats.variance)
-    )
+        return unscored_summary(token_count, rank_buckets)
+    logprob = float(stats.logprob.sum(dtype=np.float64))
+    entropy = float(stats.entropy.sum(dtype=np.float64))
+    variance = float(stats.variance.sum(dtype=np.float64))
     bits = abs(logprob) * BITS_PER_NAT
     mean_bits = bits / stats.size
     return Summary(
         token_count=token_count,
         scored_tokens=stats.size,
         bits=bits,
-        perplexity=2**mean_bits if mean_bits < 1024 else math.inf,
+        perplexity=2**mean_bits if mean_bits < OVERFLOW_BITS else math.inf,
         bits_per_byte=bits / byte_count if byte_count else None,
         rank_buckets=rank_buckets,
         curvature=(logprob + entropy) / math.sqrt(variance) if variance > 0 else None,

@@ -8,23 +8,33 @@ from inference.scoring.prepared_text import PreparedText
 
 
 def find_turns(text: PreparedText) -> Iterator[Turn]:
-    if not (conversation := text.conversation):
+    """Yield where each message lies in the text, up to the last scored reply."""
+    conversation = text.conversation
+    if conversation is None:
         return
-    earlier, end = 0, 0
+    next_message = 0
+    previous_end = 0
     for index, span in zip(conversation.scored, text.turns, strict=True):
-        start = text.offsets[span.start]
-        yield from _unscored(conversation.messages[earlier:index], text.text, end, start)
-        earlier, end = index + 1, text.offsets[span.stop]
+        start, end = text.offsets[span.start], text.offsets[span.stop]
+        messages_between = conversation.messages[next_message:index]
+        yield from _find_unscored(messages_between, text.text, previous_end, start)
         yield Turn("assistant", start, end, is_scored=True)
+        next_message = index + 1
+        previous_end = end
 
 
-def _unscored(messages: Sequence[Message], text: str, start: int, end: int) -> list[Turn]:
-    """If the template has rewritten a message, such as a tool's call, all are one `context`."""
-    turns, after = [], start
+def _find_unscored(messages: Sequence[Message], text: str, start: int, end: int) -> list[Turn]:
+    """Find messages in `text[start:end]`.
+
+    If the template has rewritten any of them, such as a tool's call, all are one `context` turn.
+    """
+    turns = []
+    search_from = start
     for message in messages:
         content = message["content"].strip()
-        if not content or (found := text.find(content, after, end)) < 0:
+        position = text.find(content, search_from, end)
+        if not content or position < 0:
             return [Turn("context", start, end, is_scored=False)]
-        after = found + len(content)
-        turns.append(Turn(message["role"], found, after, is_scored=False))
+        search_from = position + len(content)
+        turns.append(Turn(message["role"], position, search_from, is_scored=False))
     return turns

@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from inference.errors import InputError
 from inference.settings import LARGEST_DEFAULT_WINDOW, ScoreOptions
 
 
+class Window(NamedTuple):
+    """The ids that the model reads at once."""
+
+    ids: tuple[int, ...]
+    first: int  # the index of the first id that is scored
+
+
 def window_and_stride(options: ScoreOptions, context_length: int) -> tuple[int, int]:
+    """Fill in the defaults of the window and the stride, and check them against the model."""
     window = options.window or min(context_length, LARGEST_DEFAULT_WINDOW)
     stride = options.stride or window // 2
     if window > context_length:
@@ -21,25 +30,26 @@ def window_and_stride(options: ScoreOptions, context_length: int) -> tuple[int, 
 
 
 def tokens_reread(length: int, window: int, stride: int) -> int:
-    """How many tokens the windows hold beyond twice the text, which the default stride costs."""
+    """Count the tokens in all windows beyond twice the text, which the default stride costs."""
     later_windows = max(length - window, 0) // stride
     return max(later_windows * (window - 2 * stride), 0)
 
 
 def cut_windows(
     ids: Sequence[int], first: int, has_start: bool, window: int, stride: int
-) -> Iterator[tuple[tuple[int, ...], int]]:
-    """Yield each window's ids and the index in it of the first id that it scores.
+) -> Iterator[Window]:
+    """Yield windows that score each id from index `first` on exactly once.
 
-    Each id from `first` on is scored once. With `has_start`, `ids[0]` leads every window.
+    With `has_start`, `ids[0]` is the start token, which begins every window.
     """
-    end = min(window, len(ids))
     if first < window:
-        yield tuple(ids[:end]), first
+        end = min(window, len(ids))
+        yield Window(tuple(ids[:end]), first)
     else:
         end = first
-    lead = ids[:1] if has_start else []
+    start_ids = ids[:1] if has_start else []
     while end < len(ids):
-        scored = min(stride, len(ids) - end)
-        end += scored
-        yield (*lead, *ids[end - window + len(lead) : end]), window - scored
+        scored_count = min(stride, len(ids) - end)
+        end += scored_count
+        start = end - window + len(start_ids)
+        yield Window((*start_ids, *ids[start:end]), window - scored_count)

@@ -1,6 +1,6 @@
-"""The likeliest whole words at a place in a text, by a best-first search over their beginnings.
+"""The likeliest whole words at a place in a text, by a best-first search over their prefixes.
 
-A word is never likelier than its beginning. So once the likeliest beginning that is left falls
+A word is never likelier than its prefix. So once the likeliest prefix that is left falls
 below the last word on the list, no word is missing from it.
 """
 
@@ -12,117 +12,130 @@ import numpy as np
 
 from inference.analysis import Analysis, Progress
 from inference.results.tokens import NextWord
+from inference.scoring.branches import space_before_any_word
 from inference.scoring.next_token import (
-    ask_for_prediction,
     check_can_predict,
-    likeliest,
-    prediction_from,
+    request_prediction,
+    top_indices,
+    wait_for_prediction,
 )
 from inference.scoring.prepared_text import PreparedText
 from inference.text import word_shapes
 
-WORD_ROOM = 16  # tokens of the model's context that are left free for a word
+MAX_WORD_TOKENS = 16  # tokens of the model's context that are left free for a word
 SMALLEST_BATCH = 8
-TRIES_PER_WORD, FEWEST_TRIES = 20, 200
+SPARE_PER_BATCH = 2  # a batch has this many more prefixes than words are wanted
+TRIES_PER_WORD = 20
+FEWEST_TRIES = 200
 
 
-class Beginning(NamedTuple):
+class Prefix(NamedTuple):
+    """The first tokens of a word."""
+
     cost: float  # minus its log-probability, as a heap gives its smallest item first
     ids: tuple[int, ...]
 
 
-class FoundWords(NamedTuple):
+class WordSearchResult(NamedTuple):
     words: tuple[NextWord, ...]
-    certain: int  # no other word is likelier than so many of the first
+    certain: int  # how many of the first words are certain to be the likeliest
 
     @property
-    def doubt(self) -> str:
+    def uncertainty_note(self) -> str:
         return (
             f"The search reached its limit, and only the first {self.certain} of these words are "
             "certain to be the likeliest."
         )
 
 
-def usual_search_limit(count: int) -> int:
+def default_search_limit(count: int) -> int:
     return max(TRIES_PER_WORD * count, FEWEST_TRIES)
 
 
 def likeliest_words(
     text: PreparedText, index: int, count: int, limit: int
-) -> Analysis[Never, FoundWords]:
-    """Search in the place of this token. `limit` is the most beginnings that the model reads."""
+) -> Analysis[Never, WordSearchResult]:
+    """Search for `count` words in this token's place. The model reads at most `limit` prefixes."""
     check_can_predict(text.job.info)
     return _Search(text, index, count, limit).run()
 
 
 class _Search:
     def __init__(self, text: PreparedText, index: int, count: int, limit: int) -> None:
-        self._text, self._count, self._limit = text, count, limit
+        self._text = text
+        self._count = count
+        self._limit = limit
         self._job = text.job
         self._vocabulary = text.job.tokenizer.vocabulary
         self._tokens = word_shapes.word_tokens_of(self._vocabulary)
-        self._space = text.space_before_a_word(index)
-        self._before = text.with_room_for(WORD_ROOM, text.read_before(index))
-        self._frontier = [Beginning(0.0, ())]
+        self._space = space_before_any_word(text, index)
+        self._context_ids = text.truncate_for(MAX_WORD_TOKENS, text.ids_before(index))
+        self._frontier = [Prefix(0.0, ())]  # a heap
         self._words: list[NextWord] = []  # the likeliest so far, in order
-        self._left_out = -math.inf  # the log-probability of the likeliest beginning not kept
+        self._best_pruned = -math.inf  # the log-probability of the likeliest prefix left out
 
-    def run(self) -> Analysis[Never, FoundWords]:
+    def run(self) -> Analysis[Never, WordSearchResult]:
         tried = 0
         while batch := self._next_batch(self._limit - tried):
-            reads = [self._text.with_room_for(0, [*self._before, *each.ids]) for each in batch]
-            streams = [ask_for_prediction(self._job, ids) for ids in reads]
+            inputs = [
+                self._text.truncate_for(0, [*self._context_ids, *prefix.ids]) for prefix in batch
+            ]
+            streams = [request_prediction(self._job, ids) for ids in inputs]
             yield Progress(tried, 0)
-            for beginning, stream, ids in zip(batch, streams, reads, strict=True):
-                self._go_on(beginning, prediction_from(stream, ids).logprobs())
+            for prefix, stream, ids in zip(batch, streams, inputs, strict=True):
+                self._expand(prefix, wait_for_prediction(stream, ids).logprobs())
             tried += len(batch)
-        unseen = max(self._left_out, -self._frontier[0].cost if self._frontier else -math.inf)
-        certain = sum(word.logprob >= unseen for word in self._words)
-        return FoundWords(tuple(self._words), certain)
+        best_untried = self._best_pruned
+        if self._frontier:
+            best_untried = max(best_untried, -self._frontier[0].cost)
+        certain = sum(1 for word in self._words if word.logprob >= best_untried)
+        return WordSearchResult(tuple(self._words), certain)
 
     @property
-    def _floor(self) -> float:
-        """Give the log-probability that a word needs to get on the list."""
+    def _threshold(self) -> float:
+        """The log-probability that a word needs to get on the list."""
         return self._words[-1].logprob if len(self._words) == self._count else -math.inf
 
-    def _next_batch(self, most: int) -> list[Beginning]:
-        """Take the likeliest beginnings that may still lead to a word for the list."""
-        batch: list[Beginning] = []
-        size = min(max(self._count + 2, SMALLEST_BATCH), most)
-        while self._frontier and len(batch) < size and -self._frontier[0].cost > self._floor:
-            beginning = heapq.heappop(self._frontier)
-            shape = word_shapes.shape_of(self._bytes_of(beginning))
+    def _next_batch(self, tries_left: int) -> list[Prefix]:
+        """Take the likeliest prefixes that may still lead to a word for the list."""
+        batch: list[Prefix] = []
+        size = min(max(self._count + SPARE_PER_BATCH, SMALLEST_BATCH), tries_left)
+        while self._frontier and len(batch) < size and -self._frontier[0].cost > self._threshold:
+            prefix = heapq.heappop(self._frontier)
+            shape = word_shapes.shape_of(self._bytes_of(prefix))
             if word_shapes.UNSPACED_WORD.fullmatch(shape):
-                self._add_word(beginning, ends=1.0)
+                self._add_word(prefix, end_probability=1.0)
             elif word_shapes.BEGINNING.fullmatch(shape):
-                batch.append(beginning)
+                batch.append(prefix)
         return batch
 
-    def _go_on(self, beginning: Beginning, logprobs: np.ndarray) -> None:
-        """Take a beginning as a word, and as the start of longer ones."""
-        size = len(logprobs)
-        if word_shapes.WORD.fullmatch(word_shapes.shape_of(self._bytes_of(beginning))):
-            ends = np.exp(logprobs[~self._tokens.continuations[:size]]).sum()
-            self._add_word(beginning, float(ends))
-        needs_space = self._space and not beginning.ids
-        fitting = self._tokens.openings if needs_space else self._tokens.pieces
-        totals = logprobs - beginning.cost
-        ids = np.flatnonzero(fitting[:size] & (totals > self._floor))
-        ids = ids[likeliest(totals[ids], self._limit + 1)].tolist()
+    def _expand(self, prefix: Prefix, logprobs: np.ndarray) -> None:
+        """Try a prefix as a whole word, and put its likeliest extensions on the frontier."""
+        size = len(logprobs)  # of the vocabulary
+        if word_shapes.WORD.fullmatch(word_shapes.shape_of(self._bytes_of(prefix))):
+            end_probability = np.exp(logprobs[~self._tokens.continuations[:size]]).sum()
+            self._add_word(prefix, float(end_probability))
+        needs_space = self._space and not prefix.ids
+        is_allowed = self._tokens.openings if needs_space else self._tokens.pieces
+        totals = logprobs - prefix.cost  # [vocabulary]: the log-probability of each extension
+        candidates = np.flatnonzero(is_allowed[:size] & (totals > self._threshold))
+        ids = candidates[top_indices(totals[candidates], self._limit + 1)].tolist()
         if len(ids) > self._limit:  # the search would end before it got to the others
-            self._left_out = max(self._left_out, float(totals[ids.pop()]))
-        for index, total in zip(ids, totals[ids].tolist(), strict=True):
-            heapq.heappush(self._frontier, Beginning(-total, (*beginning.ids, index)))
+            pruned_id = ids.pop()
+            self._best_pruned = max(self._best_pruned, float(totals[pruned_id]))
+        for token_id, total in zip(ids, totals[ids].tolist(), strict=True):
+            heapq.heappush(self._frontier, Prefix(-total, (*prefix.ids, token_id)))
 
-    def _add_word(self, beginning: Beginning, ends: float) -> None:
-        """Other tokens may spell the same word, but only those of the tokenizer count."""
-        word = self._bytes_of(beginning).decode()
-        own_ids = self._job.tokenizer.ids_of(self._space + word, is_marked=False, goes_on=True)
-        if ends > 0 and tuple(own_ids) == beginning.ids:
-            self._words.append(NextWord(word, math.log(ends) - beginning.cost))
-            self._words.sort(key=lambda each: -each.logprob)
+    def _add_word(self, prefix: Prefix, end_probability: float) -> None:
+        """List a prefix as a word, unless the tokenizer would spell that word with other tokens."""
+        word = self._bytes_of(prefix).decode()
+        word_ids = self._job.tokenizer.ids_of(self._space + word, is_marked=False, goes_on=True)
+        if end_probability > 0 and tuple(word_ids) == prefix.ids:
+            self._words.append(NextWord(word, math.log(end_probability) - prefix.cost))
+            self._words.sort(key=lambda next_word: -next_word.logprob)
             del self._words[self._count :]
 
-    def _bytes_of(self, beginning: Beginning) -> bytes:
-        spelled = b"".join(self._vocabulary.bytes[index] for index in beginning.ids)
-        return spelled[len(self._space) :]
+    def _bytes_of(self, prefix: Prefix) -> bytes:
+        """Return a prefix's bytes, without the space before the word."""
+        with_space = b"".join(self._vocabulary.bytes[token_id] for token_id in prefix.ids)
+        return with_space[len(self._space) :]

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from inference.results.tokens import Token, Word
-from inference.scoring.token_records import known
+from inference.scoring.token_records import none_if_nan
 from inference.text.joining import UNSPACED_LETTER
 from inference.text.vocabulary import TokenKind
 
@@ -21,64 +21,75 @@ BOUNDARY_KINDS = np.array(
         [0, 1, 0, 1],  # END_OF_TEXT
     ]
 )
-RUN = re.compile(r"\S+")
-JOINED = "Words that share a token are counted as one word."
+NON_WHITESPACE = re.compile(r"\S+")
+SMALLEST_PROBABILITY = 1e-300  # keeps a logarithm finite
+SHARED_TOKEN_NOTE = "Words that share a token are counted as one word."
 
 
-def boundary_logs(kinds: np.ndarray, kind_mass: np.ndarray) -> list[float]:
-    """Give log₂ of a word boundary's probability before each token, and after the last.
+def boundary_logprobs(kinds: np.ndarray, kind_mass: np.ndarray) -> list[float]:
+    """Return log₂ of a word boundary's probability before each token, and after the last.
 
     `kinds` has each token's kind. `kind_mass` has a row per scored token, and one for the end.
     """
-    following = np.append(kinds, TokenKind.END_OF_TEXT)
-    unscored = len(following) - len(kind_mass)
-    counted = BOUNDARY_KINDS[following]
-    if following[0] != TokenKind.SPACE:
-        counted[0] = np.arange(len(TokenKind)) != TokenKind.SPACE
-    mass = (kind_mass * counted[unscored:]).sum(axis=1)
-    return [0.0] * unscored + np.log2(mass.clip(min=1e-300)).tolist()
+    following_kinds = np.append(kinds, TokenKind.END_OF_TEXT)  # [tokens + 1]
+    unscored_count = len(following_kinds) - len(kind_mass)
+    is_boundary = BOUNDARY_KINDS[following_kinds]  # [tokens + 1, kinds]
+    if following_kinds[0] != TokenKind.SPACE:
+        # A first word without a space competes with all tokens that have none.
+        is_boundary[0] = np.arange(len(TokenKind)) != TokenKind.SPACE
+    mass = (kind_mass * is_boundary[unscored_count:]).sum(axis=1)
+    return [0.0] * unscored_count + np.log2(mass.clip(min=SMALLEST_PROBABILITY)).tolist()
 
 
-def word_rule(asked: str, text: str) -> str:
-    """Name the rule that `auto` comes to for this text. It stays `auto` for a mix of scripts."""
-    if asked != "auto":
-        return asked
+def word_rule(rule: str, text: str) -> str:
+    """Resolve the rule `auto` for this text. It stays `auto` for a mix of scripts."""
+    if rule != "auto":
+        return rule
     if not UNSPACED_LETTER.search(text):
         return "whitespace"
     return "unicode" if all(map(UNSPACED_LETTER.search, text.split())) else "auto"
 
 
 def unicode_cuts(text: str, rule: str, token_edges: Sequence[int]) -> tuple[list[int], list[str]]:
-    """Find where Unicode's rules and ICU's dictionaries part words that touch, and give notes."""
+    """Find the offsets between words that touch, by Unicode's rules and ICU's dictionaries.
+
+    Return those that are also a token's edge, and a note if any other was left out.
+    """
     from icu4py.breakers import WordBreaker  # an Endpoint lacks it
 
-    found: set[int] = set()
-    for run in RUN.finditer(text):
+    breaks: set[int] = set()
+    for run in NON_WHITESPACE.finditer(text):
         if rule == "unicode" or UNSPACED_LETTER.search(run[0]):
             ends = accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start())
-            found.update(end for end in ends if run.start() < end < run.end())
-    cuts = sorted(found.intersection(token_edges))
-    return cuts, [JOINED] if len(cuts) < len(found) else []
+            breaks.update(end for end in ends if run.start() < end < run.end())
+    cuts = sorted(breaks.intersection(token_edges))
+    notes = [SHARED_TOKEN_NOTE] if len(cuts) < len(breaks) else []
+    return cuts, notes
 
 
 def find_words(
     text: str, tokens: Sequence[Token], boundaries: Sequence[float], cuts: Sequence[int]
 ) -> list[Word]:
-    """Find the words of these tokens of the text. `boundaries` are their `boundary_logs`.
+    """Find the words of these tokens of the text. `boundaries` are their `boundary_logprobs`.
 
     A run without whitespace is split at any of the `cuts`. Its parts add up to its surprisal.
     """
-    starts, words, first = [token.start for token in tokens], [], 0
-    for match in RUN.finditer(text, tokens[0].start, tokens[-1].end) if tokens else ():
-        inner = cuts[bisect_right(cuts, match.start()) : bisect_left(cuts, match.end())]
-        for start, end in pairwise(dict.fromkeys([match.start(), *inner, match.end()])):
-            after = bisect_left(starts, end)
-            plain = corrected = None
-            if first < after and tokens[first].surprisal is not None:
-                plain = sum(token.surprisal or 0.0 for token in tokens[first:after])
-                opening = boundaries[first] if start == match.start() else 0.0
-                closing = boundaries[after] if end == match.end() else 0.0
-                corrected = known(plain - closing + opening)
-            words.append(Word(text[start:end], start, end, corrected, plain))
-            first = after
+    if not tokens:
+        return []
+    token_starts = [token.start for token in tokens]
+    words = []
+    first = 0  # a word's tokens are `tokens[first:stop]`
+    for run in NON_WHITESPACE.finditer(text, tokens[0].start, tokens[-1].end):
+        inner_cuts = cuts[bisect_right(cuts, run.start()) : bisect_left(cuts, run.end())]
+        distinct_edges = dict.fromkeys([run.start(), *inner_cuts, run.end()])
+        for start, end in pairwise(distinct_edges):
+            stop = bisect_left(token_starts, end)
+            uncorrected = corrected = None
+            if first < stop and tokens[first].surprisal is not None:
+                uncorrected = sum(token.surprisal or 0.0 for token in tokens[first:stop])
+                boundary_before = boundaries[first] if start == run.start() else 0.0
+                boundary_after = boundaries[stop] if end == run.end() else 0.0
+                corrected = none_if_nan(uncorrected - boundary_after + boundary_before)
+            words.append(Word(text[start:end], start, end, corrected, uncorrected))
+            first = stop
     return words

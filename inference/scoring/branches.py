@@ -1,0 +1,92 @@
+"""Putting other words in the place of a text's token, with the space that they need there."""
+
+from typing import NamedTuple
+
+from inference.scoring.prepared_text import PreparedText
+from inference.scoring.windows import Window
+from inference.text.joining import UNSPACED_LETTER, space_between
+from inference.text.validation import check_text
+
+ANY_WORD = "a"  # stands for a word in a script that has spaces
+
+
+class Branch(NamedTuple):
+    """One of several continuations of the same tokens, ready to be scored."""
+
+    text: str
+    ids: list[int]
+    windows: list[Window]
+    notes: tuple[str, ...]
+    joiner: str  # what the model reads between those tokens and `text`
+
+
+def as_branch(text: PreparedText) -> Branch:
+    """Return a whole text as a continuation of its context."""
+    return Branch(text.text, text.ids, list(text.windows()), text.notes, text.settings.joiner)
+
+
+def branch_at(text: PreparedText, index: int, words: str) -> Branch:
+    """Put words in the place of this token, after exactly the ids that it was read after."""
+    if index < len(text.ids) and (unchanged := _unchanged_branch(text, index, words)):
+        return unchanged
+    space = _space_before(text, index, words)
+    tokens = text.split_continuation(space, check_text(words, "choice"))
+    windows = list(text.windows_over(text.ids_before(index), tokens.ids))
+    return Branch("".join(tokens.texts), tokens.ids, windows, tokens.notes, space)
+
+
+def _unchanged_branch(text: PreparedText, index: int, words: str) -> Branch | None:
+    """Return the text's own ids, if the words spell this token or the character that it begins."""
+    # Of the tokens of one character, only the last has a text.
+    last = next((n for n in range(index, len(text.ids)) if text.texts[n]), index)
+    token_text = text.texts[last]
+    with_space = text.leading_space + token_text if index == 0 else token_text
+    if words not in (with_space, with_space.removeprefix(" "), token_text):
+        return None
+    windows = list(text.windows(index, last + 1))
+    return Branch(words, text.ids[index : last + 1], windows, (), with_space.removesuffix(words))
+
+
+def word_start(text: PreparedText, index: int) -> int:
+    """Return the index of the first token, from this one on, that can start a word.
+
+    That skips tokens of whitespace, but not a single space that belongs to the word after it.
+    """
+    token_bytes = text.job.tokenizer.vocabulary.bytes
+    while index + 1 < len(text.ids):
+        current, following = token_bytes[text.ids[index]], token_bytes[text.ids[index + 1]]
+        belongs_to_word = current == b" " and following[:1].strip()
+        if belongs_to_word or not current.isspace():
+            break
+        index += 1
+    return index
+
+
+def space_before_any_word(text: PreparedText, index: int) -> str:
+    """Return the space, if any, that a word would have in this token's place."""
+    last_character = _text_before(text, index)[-1:]
+    word = last_character if UNSPACED_LETTER.match(last_character) else ANY_WORD
+    return _space_before(text, index, word)
+
+
+def _space_before(text: PreparedText, index: int, words: str) -> str:
+    """Return the space, if any, that these words would have in this token's place."""
+    tokenizer = text.job.tokenizer
+    if index == len(text.ids):
+        tokenizer_adds_space = tokenizer.adds_space and not text.ids and not text.context
+        if text.ends_in_space or tokenizer_adds_space:
+            return space_between(ANY_WORD, words)
+    else:
+        token_bytes = tokenizer.vocabulary.bytes[text.ids[index]]
+        if token_bytes.startswith(b" "):
+            return space_between(ANY_WORD, words)
+        if token_bytes[:1].isalnum() or not token_bytes.isascii():
+            return ""  # the token is inside a word, or starts a line
+    return space_between(_text_before(text, index), words)
+
+
+def _text_before(text: PreparedText, index: int) -> str:
+    context = text.context if isinstance(text.context, str) else ""
+    if not text.ids:  # any joiner has been read already
+        context += text.settings.joiner
+    return context + text.text[: text.offsets[index]]

@@ -1,0 +1,176 @@
+"""Tokenising each kind of input to `PreparedText`: a text, ids, an open text or a conversation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from inference.errors import InputError
+from inference.job import Job
+from inference.scoring.context_ids import EncodedContext, encode_context
+from inference.scoring.scorable import CheckedContext, notes_on_invisible
+from inference.settings import ScoreOptions
+from inference.text.joining import space_between
+from inference.text.messages import Conversation
+from inference.text.transcript import turns_of
+
+
+class Segment(NamedTuple):
+    """The text's tokens from `start` up to the next segment, which are read after `context_ids`.
+
+    A text is one segment, unless a chat template rewrites a conversation's earlier turns.
+    """
+
+    start: int
+    context_ids: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizedText:
+    """A text's tokens, and what the model reads before them."""
+
+    ids: list[int]
+    texts: list[str]  # each token's slice of the text
+    context: EncodedContext
+    segments: list[Segment]
+    notes: tuple[str, ...] = ()
+    turns: Sequence[range] = ()  # of a conversation: only these tokens are scored
+    ends_in_space: bool = False  # of an open text: the space is left for the next token
+
+
+class TextTokens(NamedTuple):
+    ids: list[int]
+    texts: list[str]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TextTokenizer:
+    """Tokenises inputs for one job, under one set of options."""
+
+    job: Job
+    options: ScoreOptions
+    is_open: bool  # whether the text may go on
+
+    def tokenize(self, text: str | list[int], context: CheckedContext) -> TokenizedText:
+        """Tokenise a text, or take its token ids, after a context."""
+        return self._tokenize_after(text, self._encode(context, text), has_context=bool(context))
+
+    def tokenize_open(
+        self, text: str | list[int], appended_ids: list[int], context: CheckedContext
+    ) -> TokenizedText:
+        """Tokenise a text that may go on or be empty, and add the ids that follow it."""
+        tokenized = self._tokenize_unfinished(text, context)
+        if not appended_ids:
+            return tokenized
+        self.job.info.check_ids(appended_ids)
+        is_first = not tokenized.ids and not context
+        appended_texts = self.job.tokenizer.vocabulary.texts(appended_ids, opens_text=is_first)
+        return replace(
+            tokenized,
+            ids=[*tokenized.ids, *appended_ids],
+            texts=[*tokenized.texts, *appended_texts],
+            ends_in_space=False,
+        )
+
+    def tokenize_conversation(self, conversation: Conversation) -> TokenizedText:
+        """Tokenise a conversation, so that each reply is read after the prompt for that reply."""
+        job, tokenizer = self.job, self.job.tokenizer
+        ids: list[int] = []
+        segments, turns = [], []
+        for turn in turns_of(tokenizer.chat, conversation, job.info.end_ids):
+            job.cancel.check()
+            if not turn.goes_on:
+                job.count_rereading(turn.shown)
+                segments.append(Segment(len(ids), turn.ids[: turn.shown]))
+            shift = len(ids) - turn.shown
+            turns.append(range(turn.start + shift, turn.stop + shift))
+            ids += turn.ids[turn.shown :]
+        texts = tokenizer.vocabulary.texts(ids, spells_special=True)
+        start_id = tokenizer.start_id if ids[0] == tokenizer.start_id else None
+        no_context = EncodedContext([], start_id, "")
+        return TokenizedText(
+            ids=ids, texts=texts, context=no_context, segments=segments, turns=turns
+        )
+
+    def split(
+        self, text: str, leading_space: str, context: EncodedContext, is_continuation: bool
+    ) -> TextTokens:
+        """Split a text into tokens. `leading_space` is read with the first, but is not text."""
+        tokenizer = self.job.tokenizer
+        if is_continuation and tokenizer.is_word_piece:
+            _check_not_mid_word(context, text)
+        split = tokenizer.split(leading_space + text, context.special_tokens, is_continuation)
+        notes = [*split.notes, *notes_on_invisible(text, is_continuation, self.is_open)]
+        if self.options.special_tokens is None and not context.special_tokens:
+            special_token = tokenizer.chat.first_special(text)
+            if special_token:
+                notes.append(f"The text's {special_token} is read as plain text.")
+        texts = _drop_first_characters(split.texts, len(leading_space))
+        return TextTokens(split.ids, texts, tuple(notes))
+
+    def _encode(self, context: CheckedContext, text: str | list[int]) -> EncodedContext:
+        string = text if isinstance(text, str) else None
+        return encode_context(self.job.tokenizer, context, string, self.options)
+
+    def _tokenize_after(
+        self, text: str | list[int], context: EncodedContext, has_context: bool
+    ) -> TokenizedText:
+        tokenizer = self.job.tokenizer
+        if isinstance(text, str):
+            ids, texts, notes = self.split(text, context.leading_space, context, has_context)
+        else:
+            self.job.info.check_ids(text)
+            ids, texts, notes = text, tokenizer.vocabulary.texts(text), ()
+        context_ids = context.ids
+        if context.special_tokens and not has_context and ids[0] == tokenizer.start_id:
+            # The text brings its own start token, so it gets no second one.
+            context_ids = []
+            context = context._replace(start_id=ids[0])
+        return TokenizedText(
+            ids=ids, texts=texts, context=context, segments=[Segment(0, context_ids)], notes=notes
+        )
+
+    def _tokenize_unfinished(self, text: str | list[int], context: CheckedContext) -> TokenizedText:
+        """Tokenise a text as it would be if a word followed it."""
+        ends_in_space = False
+        if isinstance(text, str):
+            ends_in_space = text.endswith(" ")
+            text = text.removesuffix(" ")
+            if text[-1:].isspace() and not ends_in_space:
+                # GPT-2 has one token for two line breaks, but never before a word.
+                probe = self._tokenize_after(f"{text}a", self._encode(context, text), bool(context))
+                if probe.texts[-1] == "a":
+                    return replace(probe, ids=probe.ids[:-1], texts=probe.texts[:-1])
+        if text:
+            return replace(self.tokenize(text, context), ends_in_space=ends_in_space)
+        return self._tokenize_empty(self._encode(context, text), ends_in_space)
+
+    def _tokenize_empty(self, context: EncodedContext, ends_in_space: bool) -> TokenizedText:
+        """Read the joiner's whitespace with the context, as there is no first token to take it."""
+        context_ids = list(context.ids)
+        whitespace = context.leading_space.removesuffix(" ")
+        if whitespace:
+            context_ids += self.job.tokenizer.ids_of(whitespace, is_marked=False, goes_on=True)
+        return TokenizedText(
+            ids=[],
+            texts=[],
+            context=context,
+            segments=[Segment(0, context_ids)],
+            ends_in_space=ends_in_space or context.leading_space.endswith(" "),
+        )
+
+
+def _check_not_mid_word(context: EncodedContext, text: str) -> None:
+    """Refuse a text that continues the context's last word, which WordPiece cannot tokenise."""
+    seam = f"{context.content}{context.joiner}"[-1:] + text[0]
+    if seam.isalnum() and space_between(*seam):
+        raise InputError("This model's tokenizer cannot read half a word; leave out `joiner`.")
+
+
+def _drop_first_characters(texts: Sequence[str], count: int) -> list[str]:
+    """Remove the first `count` characters from these tokens' texts, taken together."""
+    shortened = []
+    for text in texts:
+        shortened.append(text[count:])
+        count = max(count - len(text), 0)
+    return shortened
