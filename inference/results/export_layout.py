@@ -1,7 +1,8 @@
-"""What has to be known of some results before the first of them is written."""
+"""What an export must know about all its results before it writes the first one."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from types import UnionType
 from typing import Any
 
 from inference.errors import InputError
@@ -13,54 +14,77 @@ from inference.results.scores import Scores
 
 @dataclass(frozen=True)
 class ExportLayout:
+    """The facts about some results that decide their export's columns and form."""
+
     kinds: Collection[type[Result]]
-    has_rows: bool = False
+    has_rows: bool = False  # whether any result is of a file's row
     carried: Sequence[str] = ()  # the input's columns that were not read
     own: Sequence[str] = ()  # all of the input's columns, in its order
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
     delimiters: Sequence[str] = ()  # one for each file
     has_several_models: bool = False
-    has_versions: bool = False
+    has_versions: bool = False  # whether a row has several versions of its text
     has_ifd: bool = False
-    is_hosted: bool = False
+    is_hosted: bool = False  # whether all the numbers come from hosted models
 
     @classmethod
     def of(cls, results: Iterable[Result]) -> "ExportLayout":
-        carried: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        kinds, delimiters, has_rows, goes_on = set(), {}, False, False
-        scorers, has_ifd, has_versions, hosted = set(), False, False, set()
+        """Find the layout of finished results, in one pass over them."""
+        kinds = set()
+        models = set()
+        hosted_flags = set()
+        # Only the keys of these two matter: they are ordered sets of columns.
+        carried: dict[str, object] = {}
+        input_columns: dict[str, object] = {}
+        delimiter_by_file = {}
+        has_rows = has_continuations = has_versions = has_ifd = False
         for result in results:
-            scorers |= {ModelIdentity.of(result)} if result.sides else set()
-            has_ifd |= getattr(result, "ifd", None) is not None
-            hosted |= {side.settings.is_hosted for side in result.sides}
             kinds.add(type(result))
             origin = result.origin
             carried |= origin.row or {}
-            delimiters[origin.file] = origin.delimiter
+            delimiter_by_file[origin.file] = origin.delimiter
             has_rows |= origin.row_number is not None
             has_versions |= origin.version is not None
-            for first in result.sides[:1]:
-                own |= input_cells(first)
-                has_own_context = first.cells_read[1:] or "template" in (first.file_spec or ())
-                goes_on |= first.item is not None or bool(first.context and has_own_context)
-        known = list(carried), list(own), goes_on, [*delimiters.values()]
+            has_ifd |= getattr(result, "ifd", None) is not None
+            if result.sides:
+                models.add(ModelIdentity.of(result))
+                hosted_flags.update(side.settings.is_hosted for side in result.sides)
+                input_columns |= input_cells(result.sides[0])
+                has_continuations |= _is_continuation(result.sides[0])
         return cls(
-            kinds, has_rows, *known, len(scorers) > 1, has_versions, has_ifd, hosted == {True}
+            kinds=kinds,
+            has_rows=has_rows,
+            carried=list(carried),
+            own=list(input_columns),
+            has_continuations=has_continuations,
+            delimiters=list(delimiter_by_file.values()),
+            has_several_models=len(models) > 1,
+            has_versions=has_versions,
+            has_ifd=has_ifd,
+            is_hosted=hosted_flags == {True},
         )
 
     @classmethod
     def of_inputs(cls, kind: type[Result], inputs: Inputs) -> "ExportLayout":
-        known = inputs.carried, inputs.columns, inputs.has_continuations, inputs.delimiters
-        return cls({kind}, inputs.has_rows, *known, has_versions=inputs.has_versions)
+        """Predict the layout of results that are still to come from these inputs."""
+        return cls(
+            kinds={kind},
+            has_rows=inputs.has_rows,
+            carried=inputs.carried,
+            own=inputs.columns,
+            has_continuations=inputs.has_continuations,
+            delimiters=inputs.delimiters,
+            has_versions=inputs.has_versions,
+        )
 
     @property
     def is_side_by_side(self) -> bool:
-        """Tell whether a row has several results, which the user's own table puts in one line."""
+        """Whether a row has several results, which the user's own table puts in one line."""
         return self.has_several_models or self.has_versions
 
     @property
     def kind(self) -> type[Result]:
+        """The one class of all the results. A mix of classes is an `InputError`."""
         if len(self.kinds) > 1:
             raise InputError(
                 "Results of different kinds, such as pairs and single texts, do not fit one "
@@ -68,14 +92,25 @@ class ExportLayout:
             )
         return next(iter(self.kinds), Scores)
 
-    def holds_only(self, kind: Any) -> bool:
-        return all(issubclass(each, kind) for each in self.kinds)
+    def holds_only(self, kind: type | UnionType | tuple[type, ...]) -> bool:
+        return all(issubclass(result_class, kind) for result_class in self.kinds)
+
+
+def _is_continuation(result: TextResult) -> bool:
+    """Tell whether a row was read after earlier rows, or after a context from its own cells."""
+    if result.item is not None:
+        return True
+    context_is_from_row = len(result.cells_read) > 1 or "template" in (result.file_spec or ())
+    return bool(result.context) and context_is_from_row
 
 
 def input_cells(result: TextResult) -> dict[str, Any]:
-    """Give a result's row as the file had it. A plain file's row is just its text."""
-    read = {result.version_column, *(cell.column for cell in result.cells_read)}
-    cells = [(name, cell) for name, cell in (result.row or {}).items() if name not in read]
+    """Return a result's row as the file had it. A plain file's row is just its text."""
+    columns_read = {result.version_column, *(cell.column for cell in result.cells_read)}
+    row = result.row or {}
+    cells = [(column, value) for column, value in row.items() if column not in columns_read]
+    if not result.cells_read:
+        return {"text": result.text, **dict(cells)}
     for cell in result.cells_read:
         cells.insert(cell.place, (cell.column, cell.value))
-    return dict(cells) if result.cells_read else {"text": result.text, **dict(cells)}
+    return dict(cells)

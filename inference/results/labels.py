@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from inference.results.result import Result, apart_from
+from inference.results.result import Result, prefix_clashing
+
+LONGEST_DETAIL = 24  # characters of an adapter's name or the like, in a label
 
 
 class ModelIdentity(NamedTuple):
-    """A model, with all that can make it another."""
+    """A model's name, with every setting that makes it count as a different model."""
 
     model: str
     label: str | None
@@ -20,22 +22,49 @@ class ModelIdentity(NamedTuple):
 
     @classmethod
     def of(cls, result: Result) -> "ModelIdentity":
-        first: Any = result.sides[0] if result.sides else result
-        return cls(first.model, *(getattr(first.settings, name) for name in cls._fields[1:]))
+        source: Any = result.sides[0] if result.sides else result  # a suite names its model itself
+        settings = source.settings
+        return cls(
+            model=source.model,
+            label=settings.label,
+            quantize=settings.quantize,
+            adapter=settings.adapter,
+            checkpoint=settings.checkpoint,
+            revision=settings.revision,
+            precision=settings.precision,
+        )
+
+    @property
+    def details(self) -> tuple[str | None, ...]:
+        """The settings that can tell apart two models of one name."""
+        return self.quantize, self.adapter, self.checkpoint, self.revision, self.precision
 
 
-def labels_of(scorers: Iterable[ModelIdentity]) -> dict[ModelIdentity, str]:
-    """A label is the end of the model's name. Namesakes add what sets them apart from the first."""
-    labels, firsts = dict[ModelIdentity, str](), dict[str, ModelIdentity]()
-    for scorer in dict.fromkeys(scorers):
-        short = scorer.label or _end_of(scorer.model)
-        first = firsts.setdefault(short, scorer)
-        owner = [PurePath(scorer.model).parent.name] if scorer.model != first.model else []
-        own = [_end_of(a)[:24] for a, b in zip(scorer[2:], first[2:], strict=True) if a and a != b]
-        label = "_".join([short, *(owner or own)])
-        labels[scorer] = apart_from([*labels.values()], [label], "other_")[0]
+def labels_of(models: Iterable[ModelIdentity]) -> dict[ModelIdentity, str]:
+    """Give each model a distinct label, which by default is the last part of its name.
+
+    A later model of the same name adds what sets it apart from the first.
+    """
+    labels: dict[ModelIdentity, str] = {}
+    first_by_name: dict[str, ModelIdentity] = {}
+    for identity in dict.fromkeys(models):
+        short_name = identity.label or _last_part(identity.model)
+        first = first_by_name.setdefault(short_name, identity)
+        label = "_".join([short_name, *_differences(identity, first)])
+        (labels[identity],) = prefix_clashing(list(labels.values()), [label], "other_")
     return labels
 
 
-def _end_of(name: str) -> str:
+def _differences(identity: ModelIdentity, namesake: ModelIdentity) -> list[str]:
+    """List what sets a model apart: its publisher or folder, or else the settings that differ."""
+    if identity.model != namesake.model:
+        return [PurePath(identity.model).parent.name]
+    return [
+        _last_part(detail)[:LONGEST_DETAIL]
+        for detail, other in zip(identity.details, namesake.details, strict=True)
+        if detail and detail != other
+    ]
+
+
+def _last_part(name: str) -> str:
     return PurePath(name).name or name

@@ -1,4 +1,4 @@
-"""What a stretch of tokens comes to."""
+"""Measures of a sequence of tokens, such as its bits and its perplexity."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -7,13 +7,21 @@ from typing import Any
 
 from inference.results.tokens import RANK_BAND_ENDS, Summary, Token
 
-OF_TOKENS = (
-    *("bits", "bits_per_token", "perplexity", "tokens"),
-    *("entropy", "mean_entropy", "rank", "longest_run"),
+OVERFLOW_BITS = 1024  # 2 to this power is too large for a float
+TOKEN_MEASURES = (
+    "bits",
+    "bits_per_token",
+    "perplexity",
+    "tokens",
+    "entropy",
+    "mean_entropy",
+    "rank",
+    "longest_run",
 )
 
 
-def of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
+def measure_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
+    """Return the `TOKEN_MEASURES` by name, or nothing if there are tokens but none is scored."""
     scored = [token for token in tokens if token.is_scored]
     if tokens and not scored:
         return {}
@@ -21,7 +29,7 @@ def of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
     return {
         "bits": total([token.surprisal for token in scored]),
         "bits_per_token": mean_bits,
-        "perplexity": None if mean_bits is None or mean_bits >= 1024 else 2**mean_bits,
+        "perplexity": None if mean_bits is None or mean_bits >= OVERFLOW_BITS else 2**mean_bits,
         "tokens": len(scored),
         "entropy": scored[0].entropy if scored else None,
         "mean_entropy": _mean([token.entropy for token in scored]),
@@ -31,24 +39,47 @@ def of_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
 
 
 def summary_of(text: str, tokens: Sequence[Token]) -> Summary:
-    """The curvature needs more than the tokens hold."""
-    buckets = None if any(t.is_scored and not t.rank for t in tokens) else rank_counts(tokens)
-    own, size = of_tokens(tokens), len(text.encode())
-    if not own.get("tokens"):
-        return Summary(len(tokens), 0, None, None, None, buckets, None)
-    bits = own["bits"]
-    figures = bits, own["perplexity"], bits / size if size and bits is not None else None
-    return Summary(len(tokens), own["tokens"], *figures, buckets, None)
+    """Summarise token records. It has no curvature, which needs more than the records hold."""
+    has_unknown_rank = any(token.is_scored and not token.rank for token in tokens)
+    rank_buckets = None if has_unknown_rank else rank_counts(tokens)
+    measures = measure_tokens(tokens)
+    byte_count = len(text.encode())
+    if not measures.get("tokens"):
+        return unscored_summary(len(tokens), rank_buckets)
+    bits = measures["bits"]
+    return Summary(
+        token_count=len(tokens),
+        scored_tokens=measures["tokens"],
+        bits=bits,
+        perplexity=measures["perplexity"],
+        bits_per_byte=bits / byte_count if byte_count and bits is not None else None,
+        rank_buckets=rank_buckets,
+        curvature=None,
+    )
+
+
+def unscored_summary(token_count: int, rank_buckets: tuple[int, ...] | None) -> Summary:
+    """Return the summary of tokens of which none is scored."""
+    return Summary(
+        token_count=token_count,
+        scored_tokens=0,
+        bits=None,
+        perplexity=None,
+        bits_per_byte=None,
+        rank_buckets=rank_buckets,
+        curvature=None,
+    )
 
 
 def rank_counts(tokens: Sequence[Token]) -> tuple[int, ...]:
+    """Count the tokens in each band of ranks."""
     bands = [bisect_left(RANK_BAND_ENDS, token.rank) for token in tokens if token.rank]
     return tuple(map(bands.count, range(len(RANK_BAND_ENDS) + 1)))
 
 
 def longest_run(tokens: Sequence[Token]) -> int | None:
     """Count the most tokens in a row that were each the model's first choice, if that is known."""
-    if any(each.is_scored and not (each.rank or each.alternatives) for each in tokens):
+    if any(token.is_scored and not token.rank and not token.alternatives for token in tokens):
         return None
     runs = groupby(token.rank == 1 for token in tokens)
     return max((len(list(run)) for is_first, run in runs if is_first), default=0)
@@ -60,6 +91,7 @@ def total(values: Sequence[Any]) -> float | None:
 
 
 def difference(earlier: float | None, later: float | None) -> float | None:
+    """Return `later - earlier`, or None if either is unknown."""
     return None if earlier is None or later is None else later - earlier
 
 
@@ -68,7 +100,7 @@ def probability_of(bits: float | None) -> float | None:
 
 
 def worst_of(tokens: Sequence[Token]) -> Token | None:
-    """Find the most surprising token. Nobody knows which that is if any has no surprisal."""
+    """Return the most surprising token, or None if any token's surprisal is unknown."""
     if any(token.surprisal is None for token in tokens):
         return None
     return max(tokens, key=lambda token: token.surprisal or 0, default=None)

@@ -1,130 +1,181 @@
 """The user's own rows and column names, with a few measures added."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inference.errors import InputError
 from inference.results.captions import context_of, method_of
 from inference.results.export_layout import ExportLayout, input_cells
 from inference.results.labels import ModelIdentity, labels_of
-from inference.results.result import Result, Row, apart_from
-from inference.results.table_writer import Table
+from inference.results.result import Result, Row, prefix_clashing
+from inference.results.table_writer import Rows, Table
 
-OF_ROWS = ("error", "notes", "file", "row_number", "method")
-OF_NO_MODEL = ("word_number", "word", "file", "row_number")
+GENERAL_MEASURES = ("error", "notes", "file", "row_number", "method")  # every result has these
+MODEL_INDEPENDENT = ("word_number", "word", "file", "row_number")  # one column serves all models
 
 
 class Side(NamedTuple):
     """What sets apart the results that stand side by side in one row."""
 
-    scorer: ModelIdentity
+    model: ModelIdentity
     version: str | None
 
 
+class _Position(NamedTuple):
+    """Where a row of the table comes from in the input."""
+
+    file: str | None
+    row_number: int | None
+    cells: str  # their `repr`, as a cell may not be hashable
+    word_number: int | None
+
+
+class _RowKey(NamedTuple):
+    """What results must have in common to share a row."""
+
+    position: _Position
+    word: str | None
+    occurrence: int  # counts the times that one side has had this position
+
+
+class _JoinedRow(NamedTuple):
+    cells: list[Any]  # of the input
+    measures: dict[Side, Row]
+
+
 def listed(measures: str | Sequence[str]) -> list[str]:
-    typed = measures if isinstance(measures, str) else ",".join(measures)
-    return typed.lower().replace(",", " ").split()
+    """Split measures that are separated by commas or spaces into their names."""
+    text = measures if isinstance(measures, str) else ",".join(measures)
+    return text.lower().replace(",", " ").split()
 
 
 class OwnTable:
-    """A measure that is named like one of the user's columns becomes `scored_NAME`."""
+    """The input's table, with a column added for each measure.
+
+    A measure that is named like one of the user's columns becomes `scored_NAME`.
+    """
 
     def __init__(
         self, layout: ExportLayout, measures: str | Sequence[str], unit: str | None
     ) -> None:
-        self._unit, kind = unit or "text", layout.kind
+        self._unit = unit or "text"
+        kind = layout.kind
         if self._unit not in kind.MEASURES:
             raise InputError("Your own table has a row for each text, pair or word; choose one.")
-        known = [*kind.MEASURES[self._unit], *OF_ROWS]
-        if unknown := [name for name in listed(measures) if name not in known]:
-            raise InputError(f"There is no measure {unknown[0]!r:.40}; use {', '.join(known)}.")
-        usual = [
-            *kind.usual_measures(self._unit == "word" or layout.has_continuations),
-            *(["ifd"] if layout.has_ifd and "ifd" in known else []),
-            *("error", *(["file"] if layout.delimiters[1:] else []), "method"),
-        ]
-        words = ["word_number", "word"] if self._unit == "word" else []
-        self._added = list(dict.fromkeys([*words, *(listed(measures) or usual)]))
-        self._theirs = layout.own or ["text"]
-        self._delimiter = ";" if {*layout.delimiters} == {";"} else ","
-        self._joined: dict[Any, tuple[list[Any], dict[Side, Row]]] = {}
-        self._repeats: Counter[Any] = Counter()
-        self._sides: dict[Side, None] = {}
+        available = [*kind.MEASURES[self._unit], *GENERAL_MEASURES]
+        names = listed(measures)
+        for name in names:
+            if name not in available:
+                raise InputError(f"There is no measure {name!r:.40}; use {', '.join(available)}.")
+        if not names:
+            names = _default_measures(layout, self._unit)
+        if self._unit == "word":
+            names = ["word_number", "word", *names]
+        self._added_columns = list(dict.fromkeys(names))
+        self._input_columns = layout.own or ["text"]
+        self._delimiter = ";" if set(layout.delimiters) == {";"} else ","
+        # `add` fills these, for a table whose results stand side by side.
+        self._joined_rows: dict[_RowKey, _JoinedRow] = {}
+        self._occurrences: Counter[tuple[Side, _Position]] = Counter()
+        self._sides: dict[Side, None] = {}  # an ordered set
 
     def row_by_row(self) -> Table:
-        """Give the table for results that each have a row of their own."""
+        """Return the table for results that each have a row of their own."""
 
         def rows_of(result: Result) -> Iterator[list[Any]]:
-            return ([*cells, *row.values()] for cells, row in self._rows(result))
+            return ([*cells, *measures.values()] for cells, measures in self._rows(result))
 
-        copied: dict[int, str | None] = dict(enumerate(self._theirs))
-        if "row_number" in self._added:
-            copied[len(self._theirs) + self._added.index("row_number")] = None
-        return self._table(self._added, rows_of)._replace(copied=copied)
+        copied: dict[int, str | None] = dict(enumerate(self._input_columns))
+        if "row_number" in self._added_columns:
+            copied[len(self._input_columns) + self._added_columns.index("row_number")] = None
+        return self._table(self._added_columns, rows_of)._replace(copied=copied)
 
     def add(self, result: Result) -> None:
-        """Keep a result's measures, to stand beside those of other models or versions."""
-        side = Side(ModelIdentity.of(result), result.origin.version)
+        """Store a result's measures, to stand beside those of other models or versions."""
+        origin = result.origin
+        side = Side(ModelIdentity.of(result), origin.version)
         self._sides[side] = None
-        for cells, row in self._rows(result):
-            place = (
-                result.origin.file,
-                result.origin.row_number,
-                repr(cells),
-                row.get("word_number"),
-            )
-            self._repeats[side, place] += 1
-            key = place, row.get("word"), self._repeats[side, place]
-            self._joined.setdefault(key, (cells, {}))[1][side] = row
+        for cells, measures in self._rows(result):
+            word_number = measures.get("word_number")
+            position = _Position(origin.file, origin.row_number, repr(cells), word_number)
+            self._occurrences[side, position] += 1
+            key = _RowKey(position, measures.get("word"), self._occurrences[side, position])
+            joined_row = self._joined_rows.setdefault(key, _JoinedRow(cells, {}))
+            joined_row.measures[side] = measures
 
     def side_by_side(self) -> tuple[Table, list[list[Any]]]:
-        """Give the table of all that was added, and its rows.
+        """Return the table of all that was added, and its rows.
 
         Its columns are named `MEASURE_VERSION_LABEL`, by the parts that differ.
         """
-        labels = labels_of(side.scorer for side in self._sides)
-        endings = {}
-        for side in self._sides:
-            parts = [
-                side.version,
-                labels[side.scorer] if len(labels) > 1 or not side.version else None,
-            ]
-            endings[side] = "_".join(filter(None, parts))
-        columns = [
-            (name, side)
-            for name in self._added
-            for side in ([None] if name in OF_NO_MODEL else self._sides)
-        ]
-        rows = [
-            [
-                *cells,
-                *(found.get(side or next(iter(found)), {}).get(name) for name, side in columns),
-            ]
-            for cells, found in self._joined.values()
-        ]
-        names = [f"{name}_{endings[side]}" if side else name for name, side in columns]
+        columns: list[tuple[str, Side | None]] = []
+        for name in self._added_columns:
+            if name in MODEL_INDEPENDENT:
+                columns.append((name, None))
+            else:
+                columns += [(name, side) for side in self._sides]
+        rows = []
+        for cells, measures in self._joined_rows.values():
+            any_side = next(iter(measures))
+            values = [measures.get(side or any_side, {}).get(name) for name, side in columns]
+            rows.append([*cells, *values])
+        suffixes = self._column_suffixes()
+        names = [f"{name}_{suffixes[side]}" if side else name for name, side in columns]
         return self._table(names, lambda row: [row]), rows
 
+    def _column_suffixes(self) -> dict[Side, str]:
+        labels = labels_of(side.model for side in self._sides)
+        suffixes = {}
+        for side in self._sides:
+            parts = [side.version]
+            if len(labels) > 1 or not side.version:
+                parts.append(labels[side.model])
+            suffixes[side] = "_".join(filter(None, parts))
+        return suffixes
+
     def row_numbers(self, results: Sequence[Result]) -> list[int | None]:
-        """Give the input's row for each row of the table of these results."""
-        if self._joined:
-            return [place[1] for place, _, _ in self._joined]
+        """Return the input's row number for each row of the table of these results."""
+        if self._joined_rows:
+            return [key.position.row_number for key in self._joined_rows]
         return [result.origin.row_number for result in results for _ in self._rows(result)]
 
-    def _table(self, added: Sequence[str], rows_of: Any) -> Table:
-        columns = [*self._theirs, *apart_from(self._theirs, added, "scored_")]
-        return Table(columns, rows_of, True, self._delimiter)
+    def _table(self, added_columns: Sequence[str], rows_of: Callable[[Any], Rows]) -> Table:
+        added_columns = prefix_clashing(self._input_columns, added_columns, "scored_")
+        columns = [*self._input_columns, *added_columns]
+        return Table(columns, rows_of, is_users_own=True, delimiter=self._delimiter)
 
     def _rows(self, result: Result) -> Iterator[tuple[list[Any], Row]]:
-        first = result.sides[0]
-        methods = (filter(None, [context_of(side), *method_of(side)]) for side in result.sides)
-        method = " against ".join(dict.fromkeys(map(" · ".join, methods)))
-        cells, shared = input_cells(first), {**result.shared_cells(), "method": method}
-        for measured in (not result.fault and list(result.measured(self._unit))) or [{}]:
-            own = shared | measured
-            if "completions" in self._added and own.get("completions", "") is None:
+        """Yield the input's cells and the added measures for each of a result's rows."""
+        cells = input_cells(result.sides[0])
+        shared = {**result.shared_cells(), "method": _method_cell(result)}
+        unit_measures = [] if result.fault else list(result.measured(self._unit))
+        for measures in unit_measures or [{}]:  # a result without numbers still gets a row
+            values = shared | measures
+            if "completions" in self._added_columns and values.get("completions", "") is None:
                 raise InputError(
                     f"There are no completions yet; score with `completions={self._unit!r}`."
                 )
-            yield [*map(cells.get, self._theirs)], {name: own.get(name) for name in self._added}
+            input_row = list(map(cells.get, self._input_columns))
+            yield input_row, {name: values.get(name) for name in self._added_columns}
+
+
+def _default_measures(layout: ExportLayout, unit: str) -> list[str]:
+    kind = layout.kind
+    names = list(kind.usual_measures(unit == "word" or layout.has_continuations))
+    if layout.has_ifd and "ifd" in kind.MEASURES[unit]:
+        names.append("ifd")
+    names.append("error")
+    if len(layout.delimiters) > 1:  # there are several files
+        names.append("file")
+    names.append("method")
+    return names
+
+
+def _method_cell(result: Result) -> str:
+    """Say how a result was made: once, or for each side if its sides differ."""
+    methods = []
+    for side in result.sides:
+        phrases = filter(None, [context_of(side), *method_of(side)])
+        methods.append(" · ".join(phrases))
+    return " against ".join(dict.fromkeys(methods))

@@ -1,14 +1,17 @@
-"""A scored conversation without its template, so that two models' readings of it compare."""
+"""A scored conversation without its template, so that two models' scores can be compared."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby, takewhile
 
+from inference.records import Message
 from inference.results.measures import summary_of
 from inference.results.scores import Scores
 from inference.results.tokens import Token, Word
 
 
 def is_conversation(scores: Scores) -> bool:
+    """Tell whether these scores are of a conversation, by their unscored tokens after the first."""
     has_gaps = not all(token.is_scored for token in scores.tokens[1:])
     return has_gaps and not scores.settings.is_hosted
 
@@ -20,19 +23,50 @@ def replies_alone(scores: Scores) -> Scores:
     """
     if not is_conversation(scores):
         return scores
-    text, tokens, words = "", list[Token](), list[Word]()
-    for turn in ([*run] for counts, run in groupby(scores.tokens, lambda t: t.is_scored) if counts):
-        if not (own := [w for w in scores.words if turn[0].start <= w.start < turn[-1].end]):
+    text = ""
+    tokens: list[Token] = []
+    words: list[Word] = []
+    for reply in _scored_runs(scores.tokens):
+        reply_words = [
+            word for word in scores.words if reply[0].start <= word.start < reply[-1].end
+        ]
+        if not reply_words:
             continue
-        first, last, cut = own[0].start, own[-1].end, len(text)
-        text += ("\n" if text else "") + scores.text[first:last]
-        shift = len(text) - last
-        for token in (each for each in turn if each.start < last):
-            start, cut = cut, max(min(token.end, last) + shift, cut)
-            tokens.append(replace(token, text=text[start:cut], start=start, end=cut))
-        words += [replace(word, start=word.start + shift, end=word.end + shift) for word in own]
-    summary = summary_of(text, tokens)
-    kept = replace(scores, text=text, tokens=(*tokens,), words=(*words,), summary=summary, turns=())
-    opening = takewhile(lambda each: not each.is_scored, scores.turns)
-    asked = [{"role": each.role, "content": scores.text[each.start : each.end]} for each in opening]
-    return replace(kept, context=(*asked,) or scores.context)
+        reply_start, reply_end = reply_words[0].start, reply_words[-1].end
+        token_start = len(text)  # the line break goes to the reply's first token
+        if text:
+            text += "\n"
+        text += scores.text[reply_start:reply_end]
+        shift = len(text) - reply_end  # from an offset in the old text to one in the new
+        for token in reply:
+            if token.start >= reply_end:
+                continue
+            token_end = max(min(token.end, reply_end) + shift, token_start)
+            token_text = text[token_start:token_end]
+            tokens.append(replace(token, text=token_text, start=token_start, end=token_end))
+            token_start = token_end
+        for word in reply_words:
+            words.append(replace(word, start=word.start + shift, end=word.end + shift))
+    return replace(
+        scores,
+        text=text,
+        context=_opening_messages(scores) or scores.context,
+        tokens=tuple(tokens),
+        words=tuple(words),
+        summary=summary_of(text, tokens),
+        turns=(),
+    )
+
+
+def _scored_runs(tokens: Sequence[Token]) -> list[list[Token]]:
+    """Return each unbroken run of scored tokens, which is one reply."""
+    runs = groupby(tokens, lambda token: token.is_scored)
+    return [list(run) for is_scored, run in runs if is_scored]
+
+
+def _opening_messages(scores: Scores) -> tuple[Message, ...]:
+    """Return the messages before the first scored reply."""
+    turns = takewhile(lambda turn: not turn.is_scored, scores.turns)
+    return tuple(
+        {"role": turn.role, "content": scores.text[turn.start : turn.end]} for turn in turns
+    )

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from inference.errors import InputError
 from inference.records import LocalInt, Message, Origin, Record, names_of, optional
 from inference.results.table_writer import Table
+
+if TYPE_CHECKING:
+    import pandas
 
 JSON_FORMAT = 1
 HOSTED = "hosted"  # the back end of a reply that was written elsewhere
@@ -16,7 +19,7 @@ RunState = Literal["complete", "stopped", "failed"]
 
 @dataclass(frozen=True, slots=True)
 class ScoreSettings(Record):
-    """All that a reader needs, beside the model's name, to get the same numbers."""
+    """All that is needed, beside the model's name, to get the same numbers again."""
 
     revision: str | None
     backend: str
@@ -46,17 +49,27 @@ SETTING_COLUMNS = names_of(ScoreSettings, without=["label"])
 
 @dataclass(frozen=True, kw_only=True)
 class Result(Record):
-    """A kind of result names its `COLUMNS` for each unit, and fills them in `own_cells`."""
+    """The base of all results.
+
+    A subclass names its `COLUMNS` for each unit, such as token or word, and fills them in
+    `own_cells`. The `SHARED_COLUMNS` are the same in all of a result's rows.
+    """
 
     COLUMNS: ClassVar[Mapping[str, Sequence[str]]]  # the first unit is the default
     SHARED_COLUMNS: ClassVar[Sequence[str]] = (
-        *("error", "notes", "model", *SETTING_COLUMNS, "context", "item_text", "run_state"),
+        "error",
+        "notes",
+        "model",
+        *SETTING_COLUMNS,
+        "context",
+        "item_text",
+        "run_state",
     )
 
     MEASURES: ClassVar[Mapping[str, Sequence[str]]] = {}  # for the user's own table, by unit
     RANKED_BY: ClassVar = "bits_per_token"  # unless another measure is named
 
-    plot: ClassVar[Callable[..., Any]]  # the layer that draws gives it
+    plot: ClassVar[Callable[..., Any]]  # `token_surprise` sets it, as plots lie in a higher layer
 
     format: int = JSON_FORMAT
 
@@ -71,7 +84,7 @@ class Result(Record):
 
     @property
     def fault(self) -> str | None:
-        """Why there are no numbers."""
+        """The error that explains why there are no numbers, if there is one."""
         return next((side.error for side in self.sides if side.error), None)
 
     @property
@@ -79,18 +92,23 @@ class Result(Record):
         return notes_of(*self.sides)
 
     def own_cells(self, unit: str) -> Iterable[Row]:
+        """Return the cells of the unit's `COLUMNS`, with a row for each token, word or the like."""
         raise NotImplementedError
 
     def measured(self, unit: str) -> Iterable[Row]:
-        """Give the `MEASURES` of each of this result's units."""
+        """Return the `MEASURES` of each of this result's units."""
         return self.own_cells(unit)
 
     @classmethod
     def usual_measures(cls, goes_on: bool) -> Sequence[str]:
-        """`goes_on` tells whether each unit is read after something of its own."""
+        """Return the default measures of the user's own table.
+
+        `goes_on` tells whether each unit is read after a context of its own.
+        """
         return cls.MEASURES["text"]
 
     def shared_cells(self) -> Row:
+        """Return the cells that are the same in all of this result's rows."""
         first = self.sides[0]
         named = ("file", "row_number", "model", "context", "item_text", "run_state")
         return {
@@ -102,17 +120,19 @@ class Result(Record):
 
     def rows(self, unit: str | None = None) -> Iterator[Row]:
         """Yield the rows of this result's CSV. One without numbers still gets a row."""
-        unit, shared = self.checked_unit(unit), self.shared_cells()
-        blank = {name: shared.get(name) for name in self.columns(unit)}
-        for own in list(self.own_cells(unit)) or [{}]:
-            yield {name: own.get(name, usual) for name, usual in blank.items()}
+        unit = self.checked_unit(unit)
+        shared = self.shared_cells()
+        defaults = {name: shared.get(name) for name in self.columns(unit)}
+        for cells in list(self.own_cells(unit)) or [{}]:
+            yield {name: cells.get(name, default) for name, default in defaults.items()}
 
-    def to_dataframe(self, unit: str | None = None) -> Any:
-        """A pandas table with the columns of the CSV."""
+    def to_dataframe(self, unit: str | None = None) -> "pandas.DataFrame":
+        """Return a pandas table with the columns of the CSV."""
         return self.table(unit, list(self.origin.row or ())).to_dataframe([self])
 
     @classmethod
     def checked_unit(cls, unit: str | None) -> str:
+        """Check that this kind of result has rows for the unit. None stands for its default."""
         if unit and unit not in cls.COLUMNS:
             raise InputError(f"unit must be one of {', '.join(cls.COLUMNS)}, not {unit!r:.40}.")
         return unit or next(iter(cls.COLUMNS))
@@ -123,22 +143,30 @@ class Result(Record):
 
     @classmethod
     def table(cls, unit: str | None, carried: Sequence[str] = ()) -> Table:
-        """The input's `carried` columns follow the row's number, as `input_NAME` if need be."""
-        ours = cls.columns(unit := cls.checked_unit(unit))
+        """Return the table for results of this kind.
+
+        The input's `carried` columns follow the row's number, as `input_NAME` if a name is taken.
+        """
+        unit = cls.checked_unit(unit)
+        result_columns = cls.columns(unit)
 
         def rows_of(result: Result) -> Iterator[list[Any]]:
-            theirs = [(result.origin.row or {}).get(name) for name in carried]
+            input_row = result.origin.row or {}
+            carried_cells = [input_row.get(name) for name in carried]
             for row in result.rows(unit):
-                file, number, *cells = map(row.get, ours)
-                yield [file, number, *theirs, *cells]
+                file, row_number, *cells = map(row.get, result_columns)
+                yield [file, row_number, *carried_cells, *cells]
 
-        columns = [*ours[:2], *apart_from(ours, carried, "input_"), *ours[2:]]
-        return Table(columns, rows_of, copied={1: None, **dict(enumerate(carried, 2))})
+        file_column, number_column, *other_columns = result_columns
+        carried_columns = prefix_clashing(result_columns, carried, "input_")
+        columns = [file_column, number_column, *carried_columns, *other_columns]
+        copied = {1: None, **dict(enumerate(carried, 2))}  # the row number, then the carried cells
+        return Table(columns, rows_of, copied=copied)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextResult(Origin, Result):
-    """What one model made of one text. If it has an `error`, it has no numbers."""
+    """One model's result for one text. If it has an `error`, it has no numbers."""
 
     model: str
     text: str
@@ -150,6 +178,7 @@ class TextResult(Origin, Result):
 
     @classmethod
     def failed(cls, **known: Any) -> Self:
+        """Make a result without numbers from the fields that are known, which include the error."""
         return cls(**known)
 
     @property
@@ -157,7 +186,7 @@ class TextResult(Origin, Result):
         return (self,)
 
     def placed(self, origin: Origin, notes: Sequence[str]) -> Self:
-        """Give this as the result of a row of a file, which may have notes of its own."""
+        """Return this as the result of a file's row, which may have notes of its own."""
         return replace(self, **vars(origin), notes=(*notes, *self.notes))
 
 
@@ -166,16 +195,17 @@ def notes_of(*results: TextResult) -> list[str]:
     return list(dict.fromkeys(note for result in results for note in result.notes))
 
 
-def settings_cells(settings: ScoreSettings, ending: str = "") -> Row:
-    return {name + ending: getattr(settings, name) for name in SETTING_COLUMNS}
+def settings_cells(settings: ScoreSettings, suffix: str = "") -> Row:
+    return {name + suffix: getattr(settings, name) for name in SETTING_COLUMNS}
 
 
-def apart_from(taken: Sequence[str], names: Sequence[str], prefix: str) -> list[str]:
-    """Put the prefix before each of the names that is taken, as often as it needs."""
-    found: list[str] = []
+def prefix_clashing(taken: Sequence[str], names: Sequence[str], prefix: str) -> list[str]:
+    """Return the names, with the prefix put before each one that is taken, until it is unique."""
+    unique_names: list[str] = []
     for name in names:
-        new = name
-        while new in taken or new in found or (new != name and new in names):
-            new = prefix + new
-        found.append(new)
-    return found
+        candidate = name
+        other_names = set(names) - {name}
+        while candidate in taken or candidate in unique_names or candidate in other_names:
+            candidate = prefix + candidate
+        unique_names.append(candidate)
+    return unique_names

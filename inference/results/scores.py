@@ -10,22 +10,38 @@ import numpy as np
 
 from inference.files.cell_values import folded
 from inference.records import names_of, optional
-from inference.results.measures import OF_TOKENS, longest_run, of_tokens, probability_of, worst_of
+from inference.results.measures import (
+    TOKEN_MEASURES,
+    longest_run,
+    measure_tokens,
+    probability_of,
+    total,
+    unscored_summary,
+    worst_of,
+)
 from inference.results.result import Result, Row, TextResult
 from inference.results.tokens import RANK_BAND_ENDS, NextWord, Summary, Token, Turn, Word
 
-NO_SUMMARY = Summary(0, 0, None, None, None, (0,) * (len(RANK_BAND_ENDS) + 1), None)
+NO_SUMMARY = unscored_summary(0, rank_buckets=(0,) * (len(RANK_BAND_ENDS) + 1))
 TOKEN_FIELDS = names_of(Token, without=["id", "alternatives"])
 SUMMARY_FIELDS = names_of(Summary, without=["rank_buckets"])
-OF_WORST = {f"worst_token_{name}": name for name in ("rank", "mass_above", "entropy")}
+# The columns about a word's most surprising token, each with that token's field.
+WORST_TOKEN_COLUMNS = {f"worst_token_{name}": name for name in ("rank", "mass_above", "entropy")}
 BAND_COLUMNS = ["ranks_1_10", "ranks_11_100", "ranks_101_1000", "ranks_beyond"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Scores(TextResult):
+    """A text's tokens and words, with how surprising each was to the model."""
+
     COLUMNS: ClassVar = {
         "token": ["token_number", "token_id", *TOKEN_FIELDS, "most_likely", "probability"],
-        "word": ["word_number", *names_of(Word, without=["completions"]), "probability", *OF_WORST],
+        "word": [
+            "word_number",
+            *names_of(Word, without=["completions"]),
+            "probability",
+            *WORST_TOKEN_COLUMNS,
+        ],
         "text": [
             "text",
             "context",
@@ -38,8 +54,8 @@ class Scores(TextResult):
         ],
     }
     MEASURES: ClassVar = {
-        "text": ["surprisal", *OF_TOKENS, "ifd", "completions"],
-        "word": ["surprisal", *OF_TOKENS, "completions"],
+        "text": ["surprisal", *TOKEN_MEASURES, "ifd", "completions"],
+        "word": ["surprisal", *TOKEN_MEASURES, "completions"],
     }
 
     summary: Summary
@@ -66,7 +82,7 @@ class Scores(TextResult):
         return self._array("entropy")
 
     def _array(self, name: str) -> np.ndarray:
-        """Give a number for each token, which is NaN where it has none."""
+        """Return one field of every token, with NaN where a token has no value."""
         return np.array([getattr(token, name) for token in self.tokens], dtype=float)
 
     @property
@@ -80,7 +96,7 @@ class Scores(TextResult):
 
     @property
     def is_target(self) -> bool:
-        """A target or a region is measured by its words' surprisal, and not by a mean of tokens."""
+        """Whether this is a target or a region, which its words' surprisal measures, not a mean."""
         columns = [folded(cell.column) for cell in self.cells_read]
         return self.item is not None or (bool(self.context) and "target" in columns)
 
@@ -93,19 +109,30 @@ class Scores(TextResult):
 
     def own_cells(self, unit: str) -> list[Row]:
         if unit == "word":
-            return list(self._word_rows())
+            return self._word_rows()
         if unit == "token":
-            return [
-                {
-                    "token_number": number,
-                    "token_id": token.id,
-                    **{name: getattr(token, name) for name in TOKEN_FIELDS},
-                    "most_likely": token.alternatives[0].text if token.alternatives else None,
-                    "probability": probability_of(token.surprisal),
-                }
-                for number, token in enumerate(self.tokens, 1)
-            ]
-        figures = {
+            return self._token_rows()
+        return [self._text_row()]
+
+    def _token_rows(self) -> list[Row]:
+        return [
+            {
+                "token_number": number,
+                "token_id": token.id,
+                **{name: getattr(token, name) for name in TOKEN_FIELDS},
+                "most_likely": token.alternatives[0].text if token.alternatives else None,
+                "probability": probability_of(token.surprisal),
+            }
+            for number, token in enumerate(self.tokens, 1)
+        ]
+
+    def _text_row(self) -> Row:
+        # A region starts with the space that joins it to its item, which the user did not type.
+        text = self.text if self.item is None else self.text.lstrip()
+        if self.error:
+            return {"text": text}
+        return {
+            "text": text,
             **{name: getattr(self.summary, name) for name in SUMMARY_FIELDS},
             **dict(zip(BAND_COLUMNS, self.summary.rank_buckets or (), strict=False)),
             "word_count": len(self.words),
@@ -113,36 +140,54 @@ class Scores(TextResult):
             "longest_run": self.longest_run,
             "ifd": self.ifd,
         }
-        text = self.text if self.item is None else self.text.lstrip()  # as it was typed
-        return [{"text": text, **({} if self.error else figures)}]
 
-    def _word_rows(self) -> Iterator[Row]:
-        for number, (word, own) in enumerate(zip(self.words, word_tokens(self), strict=True), 1):
-            worst = worst_of(self.tokens[own.start : own.stop])
+    def _word_rows(self) -> list[Row]:
+        rows = []
+        for number, (word, tokens) in enumerate(self._words_with_tokens(), 1):
             row = {
                 "word_number": number,
                 **word.to_dict(),
                 "probability": probability_of(word.bits),
             }
-            yield row | {column: getattr(worst, name, None) for column, name in OF_WORST.items()}
+            worst = worst_of(tokens)
+            for column, field in WORST_TOKEN_COLUMNS.items():
+                row[column] = getattr(worst, field, None)
+            rows.append(row)
+        return rows
+
+    def _words_with_tokens(self) -> Iterator[tuple[Word, Sequence[Token]]]:
+        for word, indices in zip(self.words, word_tokens(self), strict=True):
+            yield word, self.tokens[indices.start : indices.stop]
 
     def measured(self, unit: str) -> list[Row]:
         if unit == "text":
-            is_unknown = self.settings.is_hosted and self.summary.bits is None
-            own = {} if is_unknown else of_tokens(self.tokens)
-            asked = {"ifd": self.ifd, "completions": _listed(self.completions)}
-            return [{"surprisal": word_surprisal(self), **own, **asked}]
+            return [self._text_measures()]
         rows = []
-        for number, (word, span) in enumerate(zip(self.words, word_tokens(self), strict=True), 1):
-            row = {"word_number": number, "word": word.text, "surprisal": word.surprisal}
+        for number, (word, tokens) in enumerate(self._words_with_tokens(), 1):
+            row: Row = {"word_number": number, "word": word.text, "surprisal": word.surprisal}
             if word.bits is not None:  # or else a sum would be of only some of its tokens
-                row |= of_tokens(self.tokens[span.start : span.stop])
-            rows.append(row | {"completions": _listed(word.completions)})
+                row |= measure_tokens(tokens)
+            row["completions"] = _completions_cell(word.completions)
+            rows.append(row)
         return rows
+
+    def _text_measures(self) -> Row:
+        is_unknown = self.settings.is_hosted and self.summary.bits is None
+        token_measures = {} if is_unknown else measure_tokens(self.tokens)
+        return {
+            "surprisal": word_surprisal(self),
+            **token_measures,
+            "ifd": self.ifd,
+            "completions": _completions_cell(self.completions),
+        }
 
     @classmethod
     def usual_measures(cls, goes_on: bool) -> Sequence[str]:
-        """Where nothing comes before a row, its first token's entropy is the same in every row."""
+        """Return the default measures of the user's own table.
+
+        Where nothing comes before a row, its first token's entropy is the same in every row. So
+        those rows get means instead.
+        """
         if goes_on:
             return ["surprisal", "entropy", "rank", "bits"]
         return ["bits", "bits_per_token", "mean_entropy", "surprisal"]
@@ -150,7 +195,7 @@ class Scores(TextResult):
 
 @dataclass(frozen=True, kw_only=True)
 class Pair(Result):
-    """`margin` is how many bits more surprising the bad sentence is than the good one."""
+    """A minimal pair. `margin` is how many bits more surprising the bad sentence is."""
 
     COLUMNS: ClassVar = {
         "token": ["side", *Scores.COLUMNS["token"]],
@@ -174,18 +219,25 @@ class Pair(Result):
         return self.error
 
     def own_cells(self, unit: str) -> list[Row]:
-        sides = {"good": self.good, "bad": self.bad}
         if unit != "text":
-            return [{"side": name, **row} for name in sides for row in sides[name].rows(unit)]
-        texts = {name: scores.text for name, scores in sides.items()}
-        bits = {f"bits_{name}": scores.summary.bits for name, scores in sides.items()}
-        return [{**texts, **bits, "margin": self.margin, "preferred": self.preferred}]
+            good_rows = [{"side": "good", **row} for row in self.good.rows(unit)]
+            bad_rows = [{"side": "bad", **row} for row in self.bad.rows(unit)]
+            return good_rows + bad_rows
+        row = {
+            "good": self.good.text,
+            "bad": self.bad.text,
+            "bits_good": self.good.summary.bits,
+            "bits_bad": self.bad.summary.bits,
+            "margin": self.margin,
+            "preferred": self.preferred,
+        }
+        return [row]
 
 
 Scored = Scores | Pair  # the results that have a heatmap
 
 
-def _listed(words: Sequence[NextWord] | None) -> str | None:
+def _completions_cell(words: Sequence[NextWord] | None) -> str | None:
     """Write words and their probabilities in one cell, as in "tea 0.312; coffee 0.101"."""
     if words is None:
         return None
@@ -194,21 +246,25 @@ def _listed(words: Sequence[NextWord] | None) -> str | None:
 
 def word_tokens(scores: Scores) -> Iterator[range]:
     """Yield the indices of each word's tokens. They start with the whitespace before it."""
-    tokens, first = scores.tokens, 0
-    starts = [token.start for token in tokens]
+    tokens = scores.tokens
+    token_starts = [token.start for token in tokens]
+    first = 0
     for word in scores.words:
-        after = bisect_left(starts, word.end)
-        if word.surprisal_uncorrected is not None:  # a conversation's turns have gaps between them
-            first = next(
-                (n + 1 for n in range(first, after)[::-1] if not tokens[n].is_scored), first
-            )
-        yield range(first, after)
-        first = after
+        stop = bisect_left(token_starts, word.end)
+        if word.surprisal_uncorrected is not None:
+            # Start after any unscored tokens, which lie between a conversation's turns.
+            for index in reversed(range(first, stop)):
+                if not tokens[index].is_scored:
+                    first = index + 1
+                    break
+        yield range(first, stop)
+        first = stop
 
 
 def word_surprisal(scores: Scores) -> float | None:
     """Add up the words' corrected surprisal. The sum is unknown if any word's is."""
     if scores.summary.bits == 0 and not scores.text:  # an empty region
         return 0.0
-    known = [word.surprisal for word in scores.words if word.surprisal is not None]
-    return sum(known) if known and len(known) == len(scores.words) else None
+    if not scores.words:
+        return None
+    return total([word.surprisal for word in scores.words])

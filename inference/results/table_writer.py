@@ -5,87 +5,108 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inference.files.items import Repeats
 from inference.files.table import HeldRows
 
+if TYPE_CHECKING:
+    import pandas
+
 ROWS_AT_ONCE = 1000
+LONGEST_NUMBER = 400  # characters of a cell that are matched against `NUMBER`
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠].", re.DOTALL)  # a sign alone is only a word
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 Rows = Iterable[Iterable[Any]]
 
 
 class Table(NamedTuple):
-    """Our own tables quote text, so that no reader trims a token's space.
+    """A table's columns, and how results become its rows.
 
-    They also guard a cell that starts with an apostrophe, so that removing one undoes the guard in
-    every cell. The user's own table does neither, as its cells must still match their other files.
+    Our own tables quote text, so that no program trims a token's space. They also guard a cell
+    that starts with an apostrophe, so that removing one undoes the guard in every cell. The user's
+    own table does neither, as its cells must still match their other files.
     """
 
     columns: Sequence[str]
     rows_of: Callable[[Any], Rows]  # it takes a result
     is_users_own: bool = False
     delimiter: str = ","
-    copied: Mapping[
-        int, str | None
-    ] = {}  # by index: the input's column, or None for its row number
+    # The columns that are copied from the input, by index. Each has the input's name for it, or
+    # None for the row number.
+    copied: Mapping[int, str | None] = {}
 
     def head(self) -> str:
-        return self._text([self.columns])
+        """Return the CSV's header line."""
+        return self._csv_text([self.columns])
 
     def part(self, result: Any) -> str:
-        return self._text(self.rows_of(result))
+        """Return the CSV's lines for one result."""
+        return self._csv_text(self.rows_of(result))
 
     def to_csv(self, results: Iterable[Any]) -> str:
         return self.head() + "".join(map(self.part, results))
 
     def with_repeats(self, results: Iterable[Any], repeats: Repeats) -> Iterator[str]:
-        """Write every row of a table of words, given the results of those that repeat no other."""
-        own = [[[*map(self._cell, row)] for row in self.rows_of(each)] for each in results]
-        copied = {place: self._column(repeats.rows, name) for place, name in self.copied.items()}
+        """Yield the CSV of every row of a table of words, from the results of its distinct rows.
+
+        A row that repeats another gets that row's cells, except in the copied columns. The work
+        goes column by column, as that is much faster for a large table.
+        """
+        rows_by_result = [self._formatted_rows(result) for result in results]
+        copied_columns = {
+            index: self._formatted_column(repeats.rows, name) for index, name in self.copied.items()
+        }
         for start in range(0, len(repeats.sources), ROWS_AT_ONCE):
-            sources = repeats.sources[start : start + ROWS_AT_ONCE]
-            indices = [n for n, source in enumerate(sources, start) for _ in own[source]]
-            columns: list[Any] = list(zip(*(row for n in sources for row in own[n]), strict=True))
-            for place, cells in copied.items():
-                columns[place] = list(map(cells.__getitem__, indices))
-            yield "\n".join(map(self.delimiter.join, zip(*columns, strict=True))) + "\n"
+            sources = repeats.sources[start : start + ROWS_AT_ONCE]  # each input row's result
+            rows = [row for source in sources for row in rows_by_result[source]]
+            input_indices = [
+                index for index, source in enumerate(sources, start) for _ in rows_by_result[source]
+            ]
+            columns: list[Sequence[str]] = list(zip(*rows, strict=True))
+            for column_index, cells in copied_columns.items():
+                columns[column_index] = list(map(cells.__getitem__, input_indices))
+            lines = map(self.delimiter.join, zip(*columns, strict=True))
+            yield "\n".join(lines) + "\n"
 
-    def _column(self, rows: HeldRows, name: str | None) -> list[str]:
-        """Write the cells of one of the input's columns, most of which are the same few objects."""
+    def _formatted_rows(self, result: object) -> list[list[str]]:
+        return [list(map(self._formatted_cell, row)) for row in self.rows_of(result)]
+
+    def _formatted_column(self, rows: HeldRows, name: str | None) -> list[str]:
+        """Format one of the input's columns. Most cells repeat, so each object is done once."""
         cells = rows.numbers if name is None else rows.cells[name]
-        ids = list(map(id, cells))
-        distinct = dict(zip(ids, cells, strict=True))
-        written = {key: self._cell(cell) for key, cell in distinct.items()}
-        return list(map(written.__getitem__, ids))
+        object_ids = list(map(id, cells))
+        distinct = dict(zip(object_ids, cells, strict=True))
+        formatted = {object_id: self._formatted_cell(cell) for object_id, cell in distinct.items()}
+        return list(map(formatted.__getitem__, object_ids))
 
-    def _cell(self, cell: Any) -> str:
+    def _formatted_cell(self, cell: object) -> str:
         if type(cell) is int:
             return str(cell)
-        # Alone in its row, an empty cell would be quoted.
-        return self._text([[cell, 0]]).removesuffix(f"{self.delimiter}0\n")
+        # Alone in its row, an empty cell would be quoted, so it is written beside a dummy.
+        return self._csv_text([[cell, 0]]).removesuffix(f"{self.delimiter}0\n")
 
-    def to_dataframe(self, results: Iterable[Any]) -> Any:
+    def to_dataframe(self, results: Iterable[Any]) -> "pandas.DataFrame":
         import pandas  # slow to import
 
         rows = [row for result in results for row in self.rows_of(result)]
         return pandas.DataFrame(rows, columns=list(self.columns))
 
-    def _text(self, rows: Rows) -> str:
+    def _csv_text(self, rows: Rows) -> str:
         text = io.StringIO()
         quoting: Any = csv.QUOTE_MINIMAL if self.is_users_own else csv.QUOTE_NONNUMERIC
         writer = csv.writer(text, delimiter=self.delimiter, quoting=quoting, lineterminator="\n")
         writer.writerows(map(self._guarded, row) for row in rows)
         return text.getvalue()
 
-    def _guarded(self, cell: Any) -> Any:
+    def _guarded(self, cell: object) -> object:
+        """Return a cell as a spreadsheet should get it. An apostrophe keeps a formula as text."""
         if isinstance(cell, bool | dict | list | tuple):
             return json.dumps(cell, ensure_ascii=False)
         if isinstance(cell, float) and self.delimiter == ";":  # a point would group thousands
             return str(cell).replace(".", ",")
         if not isinstance(cell, str):
             return cell
-        is_formula = FORMULA.match(cell) and not NUMBER.fullmatch(cell[:400])
+        is_formula = FORMULA.match(cell) and not NUMBER.fullmatch(cell[:LONGEST_NUMBER])
         looks_guarded = cell.startswith("'") and not self.is_users_own
         return f"'{cell}" if is_formula or looks_guarded else cell

@@ -1,16 +1,18 @@
-"""What the model thought of each token and word, and of them all together."""
+"""The records of a scored text: its tokens, words and turns, and their summary."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from inference.records import LocalInt, Record, optional
 
-RANK_BAND_ENDS = (10, 100, 1000)
+RANK_BAND_ENDS = (10, 100, 1000)  # the last rank of each band; a further band holds all beyond
 FinishReason = Literal["stop", "length"]
 
 
 @dataclass(frozen=True, slots=True)
 class Alternative(Record):
+    """One of the likeliest tokens at a position."""
+
     id: LocalInt
     text: str
     logprob: float | None  # None once it has been through JSON, if the token was impossible
@@ -18,7 +20,7 @@ class Alternative(Record):
 
 @dataclass(frozen=True, slots=True)
 class Token(Record):
-    """One token and what the model thought of it. An unscored token has no numbers."""
+    """One token and its scores. An unscored token has no numbers."""
 
     id: LocalInt
     text: str
@@ -33,7 +35,10 @@ class Token(Record):
 
     @property
     def is_scored(self) -> bool:
-        """An impossible token has only its rank in JSON, and a host may not tell a rank."""
+        """Whether it has a log-probability or a rank.
+
+        Either will do: an impossible token has only its rank in JSON, and a host may give no rank.
+        """
         return self.logprob is not None or self.rank is not None
 
 
@@ -54,6 +59,8 @@ class NextWord(Record):
 
 @dataclass(frozen=True, slots=True)
 class Word(Record):
+    """A word and its surprisal, with and without the correction for its boundaries."""
+
     text: str
     start: int
     end: int
@@ -63,7 +70,7 @@ class Word(Record):
 
     @property
     def bits(self) -> float | None:
-        """Give its corrected surprisal, or the plain sum where that cannot be known."""
+        """Its corrected surprisal, or the plain sum where that cannot be known."""
         return self.surprisal_uncorrected if self.surprisal is None else self.surprisal
 
 
