@@ -10,7 +10,7 @@ from inference.records import Record
 
 @dataclass(frozen=True, slots=True)
 class ChoiceAccuracy(Record):
-    """`low` and `high` bound the 95% Wilson interval."""
+    """How often the right answer won. `low` and `high` bound the 95% Wilson interval."""
 
     group: str | None  # None for all rows together
     rows: int
@@ -24,37 +24,54 @@ class ChoiceAccuracy(Record):
 
 @dataclass
 class _Counts:
-    taken: Counter[tuple[str, str]] = field(default_factory=Counter)
-    items: set[int] = field(default_factory=set)
-    coverage: float = 0.0
+    outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (right, chosen)
+    items: set[int] = field(default_factory=set)  # a hash of each distinct question
+    total_coverage: float = 0.0
 
 
-class AccuracyTally:
-    """Counts rows as they come. A row's own options go by letter, and others by their text."""
+class ChoiceTally:
+    """Counts right and wrong choices as rows come, overall and by a column.
+
+    A row's own options are named by their letter, and other choices by their text.
+    """
 
     def __init__(self, group: str | None = None) -> None:
         self._groups = Groups(group)
+        # The key None is for all rows together, and comes first.
         self._counts = defaultdict[str | None, _Counts](_Counts, {None: _Counts()})
 
     def add(self, row: RowChoices) -> None:
-        if row.right and row.best:
-            right, taken = (each.letter or each.text for each in (row.right, row.best))
-            item = hash((str(row.prompt), *sorted(each.text for each in row.choices)))
-            for group in {None, self._groups.of(row)}:
-                counts = self._counts[group]
-                counts.taken[right, taken] += 1
-                counts.items.add(item)
-                counts.coverage += row.coverage or 0
+        right, best = row.right, row.best
+        if right is None or best is None:
+            return
+        outcome = (right.letter or right.text, best.letter or best.text)
+        item = hash((str(row.prompt), *sorted(choice.text for choice in row.choices)))
+        for group in {None, self._groups.of(row)}:
+            counts = self._counts[group]
+            counts.outcomes[outcome] += 1
+            counts.items.add(item)
+            counts.total_coverage += row.coverage or 0
 
     def accuracies(self) -> list[ChoiceAccuracy]:
         return [_accuracy(group, counts) for group, counts in self._counts.items()]
 
 
 def _accuracy(group: str | None, counts: _Counts) -> ChoiceAccuracy:
-    taken, rows = counts.taken, counts.taken.total()
-    names = sorted({name for pair in taken for name in pair})
-    correct = sum(taken[name, name] for name in names)
-    confusions = {right: {chosen: taken[right, chosen] for chosen in names} for right in names}
+    outcomes = counts.outcomes
+    rows = outcomes.total()
+    names = sorted({name for outcome in outcomes for name in outcome})
+    correct = sum(outcomes[name, name] for name in names)
+    confusions = {}
+    for right in names:
+        confusions[right] = {chosen: outcomes[right, chosen] for chosen in names}
     estimate = share(correct, rows, len(counts.items))
-    coverage = counts.coverage / rows if rows else None
-    return ChoiceAccuracy(group, rows, correct, *estimate, coverage, confusions)
+    return ChoiceAccuracy(
+        group=group,
+        rows=rows,
+        correct=correct,
+        accuracy=estimate.value,
+        low=estimate.low,
+        high=estimate.high,
+        coverage=counts.total_coverage / rows if rows else None,
+        confusions=confusions,
+    )

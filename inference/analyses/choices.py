@@ -13,16 +13,21 @@ from inference.files.entry import Entry
 from inference.job import Job
 from inference.records import Context, Record, optional
 from inference.results.result import Row, TextResult
-from inference.scoring.per_entry import failing, for_each
-from inference.scoring.prepared_text import Branch, PreparedText
+from inference.scoring.branches import Branch, as_branch, branch_at
+from inference.scoring.per_entry import failure_factory, for_each
+from inference.scoring.prepared_text import PreparedText
 from inference.scoring.scorable import Scorable
 from inference.settings import ScoreOptions, Settings, setting
 from inference.text.joining import join
 from inference.text.messages import Conversation, from_user, with_system_prompt
 
+SMALLEST_REMAINDER = 1e-12  # of a choice's probability, after those of longer choices are taken
+
 
 @dataclass(frozen=True, slots=True)
 class Choice(Record):
+    """One continuation of a prompt, and how likely it is beside the others."""
+
     text: str
     logprob: float
     share: float  # of the `coverage`
@@ -63,6 +68,7 @@ class RowChoices(TextResult):
 
     @property
     def right(self) -> Choice | None:
+        """The choice that is the right answer, if the row has one."""
         return next((choice for choice in self.choices if choice.text == self.answer), None)
 
     @property
@@ -75,19 +81,34 @@ class RowChoices(TextResult):
 
     @property
     def all_notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.notes, *(n for c in self.choices for n in c.notes)]))
+        notes = list(self.notes)
+        for choice in self.choices:
+            notes += choice.notes
+        return list(dict.fromkeys(notes))
 
     def own_cells(self, unit: str) -> Iterator[Row]:
-        best = max((choice.share for choice in self.choices), default=0)
+        best_share = max((choice.share for choice in self.choices), default=0)
         for choice in self.choices:
-            own: Row = {"text": self.text, "choice": choice.text, "is_best": choice.share == best}
-            own["is_answer"] = None if self.answer is None else choice is self.right
-            yield choice.to_dict() | own | {"notes": " ".join([*self.notes, *choice.notes]) or None}
+            yield {
+                **choice.to_dict(),
+                "text": self.text,
+                "choice": choice.text,
+                "is_best": choice.share == best_share,
+                "is_answer": None if self.answer is None else choice is self.right,
+                "notes": " ".join([*self.notes, *choice.notes]) or None,
+            }
 
     def measured(self, unit: str) -> Iterator[Row]:
-        judged = {"is_correct": self.is_correct, "answer_share": self.right and self.right.share}
-        if best := self.best:
-            yield {"choice": best.text, "share": best.share, **judged, "coverage": self.coverage}
+        best, right = self.best, self.right
+        if best is None:
+            return
+        yield {
+            "choice": best.text,
+            "share": best.share,
+            "is_correct": self.is_correct,
+            "answer_share": None if right is None else right.share,
+            "coverage": self.coverage,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,36 +119,40 @@ class PromptOptions(Settings):
     def prompt_of(
         self, text: str | Conversation, context: Context, joiner: str | None, lacks_template: bool
     ) -> Context:
-        """The choices take the place of a conversation's last reply."""
+        """Make a prompt of a row's text and context, or of a conversation up to its last reply."""
         is_chat = self.chat or self.system_prompt is not None
         if isinstance(text, Conversation):
-            _, asked = text.last_reply(lacks_template and not is_chat)
-            return (
-                asked if isinstance(asked, str) else with_system_prompt(self.system_prompt, asked)
-            )
+            _, prompt = text.last_reply(lacks_template and not is_chat)
+            if isinstance(prompt, str):
+                return prompt
+            return with_system_prompt(self.system_prompt, prompt)
         if not isinstance(context, str):
             return [*context, *from_user(text)]
-        whole = "".join([*join(context, text, joiner), text])
-        return with_system_prompt(self.system_prompt, from_user(whole)) if is_chat else whole
+        context, joiner = join(context, text, joiner)
+        joined = context + joiner + text
+        return with_system_prompt(self.system_prompt, from_user(joined)) if is_chat else joined
 
 
 def checked_choices(choices: Iterable[str]) -> list[str]:
-    listed = list(choices) if isinstance(choices, Iterable) and not isinstance(choices, str) else []
-    if not listed or not all(isinstance(each, str) and each for each in listed):
+    """Check that the choices are distinct texts, none of them empty, and return them as a list."""
+    is_collection = isinstance(choices, Iterable) and not isinstance(choices, str)
+    texts = list(choices) if is_collection else []
+    if not texts or not all(isinstance(text, str) and text for text in texts):
         raise InputError("Give the choices as a list of one or more texts, none of them empty.")
-    if len(set(listed)) < len(listed):
-        repeated = next(each for each in listed if listed.count(each) > 1)
+    if len(set(texts)) < len(texts):
+        repeated = next(text for text in texts if texts.count(text) > 1)
         raise InputError(f"The choice {repeated!r} is given twice; give each choice once.")
-    return listed
+    return texts
 
 
 def choose(
     job: Job, prompt: Context, choices: Iterable[str], options: ScoreOptions
 ) -> Analysis[Never, RowChoices]:
-    texts = [PreparedText(job, each, prompt, options) for each in checked_choices(choices)]
-    if not texts[0].before:
+    """Find how likely each choice is after the prompt."""
+    texts = [PreparedText(job, choice, prompt, options) for choice in checked_choices(choices)]
+    if not texts[0].context_ids:
         raise InputError("Nothing comes before the choices; give a prompt, or a start token.")
-    return _rank(texts[0], prompt, [text.as_branch() for text in texts])
+    return _score_branches(texts[0], prompt, [as_branch(text) for text in texts])
 
 
 def choose_in_rows(
@@ -144,13 +169,13 @@ def choose_in_rows(
         lacks_template = job.tokenizer.chat.is_makeshift
         prompt = prompting.prompt_of(entry.scorable, entry.context, options.joiner, lacks_template)
         job.limits.check_reading(prompt, [*entry.choices])
-        found = yield from choose(job, prompt, entry.choices or choices, options)
+        result = yield from choose(job, prompt, entry.choices or choices, options)
         lettered = (
-            replace(each, letter=entry.choices.get(each.text, "")) for each in found.choices
+            replace(choice, letter=entry.choices.get(choice.text, "")) for choice in result.choices
         )
-        return replace(found, choices=tuple(lettered), answer=entry.answer)
+        return replace(result, choices=tuple(lettered), answer=entry.answer)
 
-    return for_each(entries, count, start, failing(RowChoices, job, options))
+    return for_each(entries, count, start, failure_factory(RowChoices, job, options))
 
 
 @rereads(times=2)
@@ -163,35 +188,39 @@ def choose_in_place(
     choices: Sequence[str],
 ) -> Analysis[Never, RowChoices]:
     """Put each choice in the place of one of the text's tokens, or with None, after the last."""
-    whole = PreparedText(job, text, context, options)
-    index = len(whole.ids) if index is None else whole.checked_index(index)
-    prompt = whole.text[: whole.offsets[index]]
-    return _rank(whole, prompt, [whole.branch(index, each) for each in choices])
+    prepared = PreparedText(job, text, context, options)
+    index = len(prepared.ids) if index is None else prepared.checked_index(index)
+    prompt = prepared.text[: prepared.offsets[index]]
+    branches = [branch_at(prepared, index, choice) for choice in choices]
+    return _score_branches(prepared, prompt, branches)
 
 
-def _rank(
-    source: PreparedText, prompt: Context, texts: Sequence[Branch]
+def _score_branches(
+    source: PreparedText, prompt: Context, branches: Sequence[Branch]
 ) -> Analysis[Never, RowChoices]:
-    """Score texts that follow the same tokens, as rivals. `source` gives the job and settings."""
+    """Score continuations of the same tokens as choices. `source` has the job and the settings."""
     job = source.job
-
-    def total(streams: list[Stream]) -> float:
-        # A window's last row is for whatever may follow it.
-        parts = (TokenStats.join([*stream]).logprob[:-1] for stream in streams)
-        return float(sum(part.sum(dtype=np.float64) for part in parts))
-
-    started = [[job.submit(Request.to_score(*each, 0)) for each in text.windows] for text in texts]
-    yield Progress(0, len(texts))
+    streams_by_branch = [_submit_windows(job, branch) for branch in branches]
+    yield Progress(0, len(branches))
     logprobs = []
-    for streams in started:
-        logprobs.append(total(streams))
-        yield Progress(len(logprobs), len(texts))
-    own, notes = _without_overlaps(texts, np.array(logprobs))
-    together = np.logaddexp.reduce(own)
-    shares, coverage = np.exp(own - together).tolist(), float(np.exp(together))
+    for streams in streams_by_branch:
+        logprobs.append(_total_logprob(streams))
+        yield Progress(len(logprobs), len(branches))
+
+    exclusive_logprobs, overlap_notes = _without_overlaps(branches, np.array(logprobs))
+    log_coverage = np.logaddexp.reduce(exclusive_logprobs)
+    shares = np.exp(exclusive_logprobs - log_coverage).tolist()
+    coverage = float(np.exp(log_coverage))
     choices = tuple(
-        Choice(text.text, logprob, share, (*text.notes, *more), coverage, text.joiner)
-        for text, logprob, share, more in zip(texts, logprobs, shares, notes, strict=True)
+        Choice(
+            text=branch.text,
+            logprob=logprobs[n],
+            share=shares[n],
+            notes=(*branch.notes, *overlap_notes[n]),
+            coverage=coverage,
+            joiner=branch.joiner,
+        )
+        for n, branch in enumerate(branches)
     )
     return RowChoices(
         model=job.info.model,
@@ -204,19 +233,44 @@ def _rank(
     )
 
 
+def _submit_windows(job: Job, branch: Branch) -> list[Stream]:
+    return [
+        job.submit(Request.to_score(window.ids, window.first, alternatives=0))
+        for window in branch.windows
+    ]
+
+
+def _total_logprob(streams: list[Stream]) -> float:
+    """Wait for a branch's windows, and add up the log-probabilities of its tokens."""
+    # A window's last row is for whatever may follow it.
+    by_window = (TokenStats.join(list(stream)).logprob[:-1] for stream in streams)
+    return float(sum(logprobs.sum(dtype=np.float64) for logprobs in by_window))
+
+
 def _without_overlaps(
-    texts: Sequence[Branch], logprobs: np.ndarray
+    branches: Sequence[Branch], logprobs: np.ndarray
 ) -> tuple[np.ndarray, list[list[str]]]:
-    """Where "New York" is a choice too, "New" counts only as far as it does not go on that way."""
-    own, notes = logprobs.copy(), [list[str]() for _ in texts]
-    longest_first = sorted(range(len(texts)), key=lambda n: -len(texts[n].ids))
-    for place, n in enumerate(longest_first):
-        ids = texts[n].ids
-        longer = [m for m in longest_first[:place] if texts[m].ids[: len(ids)] == ids]
-        if same := [texts[m].text for m in longer if texts[m].ids == ids]:
-            raise InputError(
-                f"The choices {same[0]!r} and {texts[n].text!r} are the same here; give just one."
-            )
-        own[n] += np.log(max(1 - np.exp(own[longer] - own[n]).sum(), 1e-12))
-        notes[n] = [f"The share of {texts[n].text!r} leaves out {texts[m].text!r}." for m in longer]
-    return own, notes
+    """Take from each choice's probability those of the longer choices that begin with it.
+
+    So where "New York" is a choice too, "New" counts only as far as it does not go on that way.
+    Return the new log-probabilities, and each choice's notes about this.
+    """
+    exclusive = logprobs.copy()  # [choices]
+    notes: list[list[str]] = [[] for _ in branches]
+    longest_first = sorted(range(len(branches)), key=lambda n: -len(branches[n].ids))
+    for position, index in enumerate(longest_first):
+        branch = branches[index]
+        extensions = [
+            n for n in longest_first[:position] if branches[n].ids[: len(branch.ids)] == branch.ids
+        ]
+        for n in extensions:
+            longer = branches[n]
+            if longer.ids == branch.ids:
+                raise InputError(
+                    f"The choices {longer.text!r} and {branch.text!r} are the same here; give "
+                    "just one."
+                )
+            notes[index].append(f"The share of {branch.text!r} leaves out {longer.text!r}.")
+        extended_share = np.exp(exclusive[extensions] - exclusive[index]).sum()
+        exclusive[index] += np.log(max(1 - extended_share, SMALLEST_REMAINDER))
+    return exclusive, notes

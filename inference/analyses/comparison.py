@@ -1,4 +1,4 @@
-"""Two readings of one text, side by side."""
+"""Two scorings of one text, side by side."""
 
 import pickle
 import tempfile
@@ -6,7 +6,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
 
 from inference.analysis import Analysis, parts_of
@@ -17,7 +16,7 @@ from inference.results.replies import replies_alone
 from inference.results.result import SETTING_COLUMNS, Result, Row, settings_cells
 from inference.results.scores import Scores
 
-# A change is always from the first reading to the second.
+# A change is always from the first scoring to the second.
 PER_TOKEN = ("bits_per_token_a", "bits_per_token_b", "change_per_token")
 SIZES = ("size_of_change", "size_of_change_per_token")
 
@@ -34,7 +33,7 @@ class ComparedSpan(Record):
 
     @property
     def change(self) -> float | None:
-        """How many bits more surprising the span is in the second reading."""
+        """How many bits more surprising the span is in the second scoring."""
         return difference(self.bits_a, self.bits_b)
 
 
@@ -81,16 +80,16 @@ class Compared(Result):
         return replace(self, a=self.a.placed(origin, notes), b=self.b.placed(origin, notes))
 
     def changes(self, unit: str) -> list[Change]:
-        """Give a span for each word, or else for each stretch that both readings cut alike."""
+        """Return a span for each word, or else between the token ends that both sides share."""
         if self.fault:
             return []
         if unit == "word":
             return list(_shared_words(self.a, self.b))
         spans = compare(self.a, self.b).spans
-        return [Change(s.text, s.start, s.end, s.bits_a, s.bits_b) for s in spans]
+        return [Change(span.text, span.start, span.end, span.bits_a, span.bits_b) for span in spans]
 
     def totals(self) -> Row:
-        """Give the whole text's figures. Both sides' change is spread over the first's tokens."""
+        """Return the whole text's figures. The change per token is over the first side's tokens."""
         a, b = self.a.summary, self.b.summary
         change = difference(a.bits, b.bits)
         per_token = None if change is None or not a.scored_tokens else change / a.scored_tokens
@@ -101,8 +100,8 @@ class Compared(Result):
             "bits_per_token_a": self.a.bits_per_token,
             "bits_per_token_b": self.b.bits_per_token,
             "change_per_token": per_token,
-            "size_of_change": change and abs(change),
-            "size_of_change_per_token": per_token and abs(per_token),
+            "size_of_change": abs(change) if change else change,
+            "size_of_change_per_token": abs(per_token) if per_token else per_token,
         }
 
     def own_cells(self, unit: str) -> list[Row]:
@@ -110,7 +109,7 @@ class Compared(Result):
             return [{"text": self.text}]
         if unit == "text":
             return [{"text": self.text, **self.totals()}]
-        return [each._asdict() | {"change": each.change} for each in self.changes(unit)]
+        return [span._asdict() | {"change": span.change} for span in self.changes(unit)]
 
     def shared_cells(self) -> Row:
         cells: Row = {"file": self.a.file, "row_number": self.a.row_number, "error": self.fault}
@@ -122,87 +121,110 @@ class Compared(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison(Compared):
+    """The bits that two scorings give one text, in all and span by span."""
+
     bits_a: float | None
     bits_b: float | None
     spans: tuple[ComparedSpan, ...]
 
 
 def compare(a: Scores, b: Scores) -> Comparison:
-    """Cut a text wherever both readings end a token, and give each side's bits for each span."""
+    """Cut a text wherever both scorings end a token, and give each side's bits for each span."""
     if a.error or b.error:
         return Comparison(text=a.text, bits_a=None, bits_b=None, spans=(), a=a, b=b)
     if a.text != b.text:  # two models may each have written one conversation in their own way
         a, b = replies_alone(a), replies_alone(b)
     if a.text != b.text:
         raise InputError("These scores are of different texts; score the same text twice.")
-    shared = {token.end for token in a.tokens} & {token.end for token in b.tokens}
-    ends = sorted(shared - {0}) or [0]
-    spans = (
+    shared_ends = {token.end for token in a.tokens} & {token.end for token in b.tokens}
+    ends = sorted(shared_ends - {0}) or [0]
+    starts = [0, *ends[:-1]]
+    spans = tuple(
         ComparedSpan(a.text[start:end], start, end, bits_a, bits_b)
-        for (start, end), bits_a, bits_b in zip(
-            pairwise([0, *ends]), _bits(a, ends), _bits(b, ends), strict=True
+        for start, end, bits_a, bits_b in zip(
+            starts, ends, _token_bits_by_span(a, ends), _token_bits_by_span(b, ends), strict=True
         )
     )
     return Comparison(
-        text=a.text, bits_a=a.summary.bits, bits_b=b.summary.bits, spans=tuple(spans), a=a, b=b
+        text=a.text, bits_a=a.summary.bits, bits_b=b.summary.bits, spans=spans, a=a, b=b
     )
 
 
 def compare_runs(
     first: Analysis[Any, None], second: Analysis[Any, None]
 ) -> Analysis[Comparison, None]:
-    """Each run makes half of the progress. The first ends, and waits on disk, before the second."""
-    with tempfile.TemporaryFile() as waiting, closing(first), closing(second):
+    """Compare two runs row by row, running one after the other.
+
+    The first run's scores wait on disk. Each run makes half of the progress.
+    """
+    with tempfile.TemporaryFile() as spool, closing(first), closing(second):
         for step in first:
             for scores in step.found:
-                pickle.dump(scores, waiting)
+                pickle.dump(scores, spool)
             yield replace(step, total=2 * step.total, found=())
-        waiting.seek(0)
+        spool.seek(0)
         for step in second:
-            found = [_compared(pickle.load(waiting), scores) for scores in step.found]
-            yield replace(step, done=step.total + step.done, total=2 * step.total, found=found)
+            rows = [_compare_row(pickle.load(spool), scores) for scores in step.found]
+            yield replace(step, done=step.total + step.done, total=2 * step.total, found=rows)
 
 
 def compare_in_step(
     first: Analysis[Any, None], second: Analysis[Any, None]
 ) -> Analysis[Comparison, None]:
-    """Take a row from each run in turn, so that rows come at once. Both models must be loaded."""
-    others = parts_of(second)
+    """Compare two runs row by row, running both at once, so that rows come early.
+
+    Both models must be loaded.
+    """
+    second_scores = parts_of(second)
     with closing(first), closing(second):
         for step in first:
-            yield replace(step, found=[_compared(scores, next(others)) for scores in step.found])
+            yield replace(
+                step, found=[_compare_row(scores, next(second_scores)) for scores in step.found]
+            )
 
 
-def _compared(a: Scores, b: Scores) -> Comparison:
+def _compare_row(a: Scores, b: Scores) -> Comparison:
+    """Compare one row's scores. If their texts differ, that spoils only this row."""
     try:
         return compare(a, b)
-    except InputError:  # it spoils only its own row
-        return compare(
-            a, replace(b, error="The two models' templates write its reply differently.")
-        )
+    except InputError:
+        failed_b = replace(b, error="The two models' templates write its reply differently.")
+        return compare(a, failed_b)
 
 
-def _bits(scores: Scores, ends: list[int]) -> list[float | None]:
+def _token_bits_by_span(scores: Scores, ends: list[int]) -> list[float | None]:
     return sums_by_span(((token.start, token.surprisal) for token in scores.tokens), ends)
 
 
+def _word_bits_by_span(scores: Scores, ends: list[int]) -> list[float | None]:
+    return sums_by_span(((word.start, word.bits) for word in scores.words), ends)
+
+
 def _shared_words(a: Scores, b: Scores) -> Iterator[Change]:
-    """Words that share a token in one reading are taken together in both."""
+    """Yield each word's change. Words that share a token on one side are one word on both."""
     ends = sorted({word.end for word in a.words} & {word.end for word in b.words})
-    starts = [word.start for word in a.words]
-    sums = (sums_by_span(((w.start, w.bits) for w in s.words), ends) for s in (a, b))
-    for before, end, *bits in zip([0, *ends], ends, *sums, strict=False) if ends else ():
-        start = starts[bisect_left(starts, before)]
-        yield Change(a.text[start:end], start, end, *bits)
+    if not ends:
+        return
+    word_starts = [word.start for word in a.words]
+    sums_a, sums_b = _word_bits_by_span(a, ends), _word_bits_by_span(b, ends)
+    previous_end = 0
+    for end, bits_a, bits_b in zip(ends, sums_a, sums_b, strict=True):
+        start = word_starts[bisect_left(word_starts, previous_end)]
+        yield Change(a.text[start:end], start, end, bits_a, bits_b)
+        previous_end = end
 
 
 def sums_by_span(
     values: Iterable[tuple[int, float | None]],
     ends: list[int],
-    join: Callable[[list[float]], float] = sum,
+    reduce: Callable[[list[float]], float] = sum,
 ) -> list[float | None]:
-    """Add up tokens' values by where they start. A sum is unknown if any of its values is."""
-    spans: list[list[Any]] = [[] for _ in ends]
-    for start, value in values:
-        spans[min(bisect_left(ends, start + 1), len(ends) - 1)].append(value)
-    return [None if not own or None in own else join(own) for own in spans]
+    """Add up (offset, value) pairs within each of the spans that have these `ends`.
+
+    A span's sum is None if it has no value, or if any of its values is None.
+    """
+    values_by_span: list[list[Any]] = [[] for _ in ends]
+    for offset, value in values:
+        span_index = min(bisect_left(ends, offset + 1), len(ends) - 1)
+        values_by_span[span_index].append(value)
+    return [reduce(span) if span and None not in span else None for span in values_by_span]

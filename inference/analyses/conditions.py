@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from inference.analyses import statistics
 from inference.analyses.worst import checked_measure
@@ -21,7 +21,7 @@ from inference.results.scores import Scores
 
 @dataclass(frozen=True, slots=True)
 class GroupMean(Record):
-    """`low` and `high` bound the 95% interval. They are None for a single item."""
+    """One group's mean. `low` and `high` bound the 95% interval, and are None for a single item."""
 
     label: str
     group: str | None
@@ -38,6 +38,8 @@ class GroupMean(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Conditions(Result):
+    """The mean of one measure for each model, group and region."""
+
     COLUMNS: ClassVar = {"group": names_of(GroupMean)}
     SHARED_COLUMNS: ClassVar = []
 
@@ -48,80 +50,115 @@ class Conditions(Result):
         return Origin()
 
     def own_cells(self, unit: str) -> list[Row]:
-        return [each.to_dict() for each in self.means]
+        return [mean.to_dict() for mean in self.means]
 
     def shared_cells(self) -> Row:
         return {}
 
 
-class _Place(NamedTuple):
-    scorer: ModelIdentity
+class _Condition(NamedTuple):
+    """What one mean is of."""
+
+    model: ModelIdentity
     group: str | None
     region: str | None
 
 
-class Means:
-    """Takes scores as they come. Rows that repeat a text count once, and so does each item."""
+class MeanTally:
+    """Collects the measures of scores as they come, for the mean of each condition.
+
+    Rows that repeat a text count once, and so does each item.
+    """
 
     def __init__(self, group: str | None = None, by: str | None = None) -> None:
-        self._groups, self._by = statistics.Groups(group), by and checked_measure(Scores, by)
-        # By item, and then by what was read.
-        self._measured = defaultdict[_Place, dict[Any, dict[int, Row]]](dict)
-        self._rows: Counter[_Place] = Counter()
+        self._groups = statistics.Groups(group)
+        self._by = checked_measure(Scores, by) if by else None
+        # The measures by condition, then by item, and then by a hash of the text that was scored.
+        self._measures = defaultdict[_Condition, dict[str | int, dict[int, Row]]](dict)
+        self._row_counts: Counter[_Condition] = Counter()
         self._methods: dict[ModelIdentity, str] = {}
         self._has_regions = False
 
     def add(self, scores: Scores, rows: int = 1) -> None:
-        """Add the scores that so many rows have."""
+        """Add scores that stand for so many `rows` of the input."""
         if scores.error or not scores.summary.scored_tokens:
             return
-        place = _Place(ModelIdentity.of(scores), self._groups.of(scores), scores.region)
-        whole = hash((scores.item_text or scores.text, str(scores.context)))
-        item = _item_of(scores) or whole
-        wanted = [self._by] if self._by else ["surprisal", "bits", "bits_per_token"]
-        (measured,) = scores.measured("text")
-        texts = self._measured[place].setdefault(item, {})
-        texts[hash((whole, scores.text))] = {name: measured.get(name) for name in wanted}
-        self._rows[place] += rows
-        self._methods.setdefault(place.scorer, " · ".join(method_of(scores)))
+        condition = _Condition(ModelIdentity.of(scores), self._groups.of(scores), scores.region)
+        item_hash = hash((scores.item_text or scores.text, str(scores.context)))
+        item = _item_of(scores) or item_hash
+        names = [self._by] if self._by else ["surprisal", "bits", "bits_per_token"]
+        (measures,) = scores.measured("text")
+        by_text = self._measures[condition].setdefault(item, {})
+        by_text[hash((item_hash, scores.text))] = {name: measures.get(name) for name in names}
+        self._row_counts[condition] += rows
+        self._methods.setdefault(condition.model, " · ".join(method_of(scores)))
         self._has_regions |= scores.is_target
 
     def conditions(self) -> Conditions:
-        labels, measure, means = labels_of(self._methods), self._measure(), []
-        for place in self._in_order():
-            own = (
-                [row[measure] for row in each.values()] for each in self._measured[place].values()
+        labels = labels_of(self._methods)
+        measure = self._chosen_measure()
+        means = []
+        for condition in self._sorted_conditions():
+            item_means = self._item_means(condition, measure)
+            if not item_means:
+                continue
+            estimate = statistics.mean(item_means)
+            group_mean = GroupMean(
+                label=labels[condition.model],
+                group=condition.group,
+                region=condition.region,
+                measure=measure,
+                items=len(item_means),
+                rows=self._row_counts[condition],
+                mean=estimate.value,
+                low=estimate.low,
+                high=estimate.high,
+                model=condition.model.model,
+                method=self._methods[condition.model],
             )
-            known = (
-                [each for each in values if each is not None and math.isfinite(each)]
-                for values in own
-            )
-            if items := [fmean(values) for values in known if values]:
-                about = labels[place.scorer], place.group, place.region, measure
-                mean, low, high = statistics.mean(items)
-                how = place.scorer.model, self._methods[place.scorer]
-                counts = len(items), self._rows[place]
-                means.append(GroupMean(*about, *counts, mean, low, high, *how))
+            means.append(group_mean)
         return Conditions(means=tuple(means))
 
-    def _measure(self) -> str:
-        """If a model cannot correct its words, plain bits stand for all, as means must not mix."""
-        if self._by or not self._has_regions:
-            return self._by or "bits_per_token"
-        rows = (
-            r for items in self._measured.values() for own in items.values() for r in own.values()
-        )
-        return "bits" if any(row["surprisal"] is None for row in rows) else "surprisal"
+    def _item_means(self, condition: _Condition, measure: str) -> list[float]:
+        """Return the mean of each item that has a finite value."""
+        means = []
+        for by_text in self._measures[condition].values():
+            values = [measures[measure] for measures in by_text.values()]
+            finite = [value for value in values if value is not None and math.isfinite(value)]
+            if finite:
+                means.append(fmean(finite))
+        return means
 
-    def _in_order(self) -> list[_Place]:
-        """Numbered regions are sorted, and all else keeps the order in which it came."""
-        places = list(self._measured)
-        firsts = {each[:2]: n for n, each in reversed([*enumerate(places)])}
-        return sorted(places, key=lambda each: (firsts[each[:2]], number_in(each.region) or 0))
+    def _chosen_measure(self) -> str:
+        """Name the measure to average.
+
+        For regions that is their corrected surprisal. If any model cannot correct its words, all
+        use plain bits, as means must not mix the two.
+        """
+        if self._by:
+            return self._by
+        if not self._has_regions:
+            return "bits_per_token"
+        for by_item in self._measures.values():
+            for by_text in by_item.values():
+                if any(measures["surprisal"] is None for measures in by_text.values()):
+                    return "bits"
+        return "surprisal"
+
+    def _sorted_conditions(self) -> list[_Condition]:
+        """Sort numbered regions within each group, and keep all else in the order that it came."""
+        group_order: dict[tuple[ModelIdentity, str | None], int] = {}
+        for position, condition in enumerate(self._measures):
+            group_order.setdefault((condition.model, condition.group), position)
+
+        def sort_key(condition: _Condition) -> tuple[int, float]:
+            return group_order[condition.model, condition.group], number_in(condition.region) or 0
+
+        return sorted(self._measures, key=sort_key)
 
 
 def _item_of(origin: Origin) -> str:
-    """Give the row's cell in the first item column that is not the group."""
+    """Return the row's cell in the first item column that is not the group, or else ""."""
     row = origin.row or {}
     if origin.file_spec is None:  # results from before 0.3.0 do not record their item column
         columns = column_names.named(row, column_names.ITEM)
@@ -137,9 +174,9 @@ def conditions(
 
     By default that is the column by which the rows were grouped when they were scored.
     """
-    means = Means(group, by)
+    tally = MeanTally(group, by)
     for scores in results:
         if not isinstance(scores, Scores):
             raise InputError("Give the scores of texts; for pairs or choices, use accuracy.")
-        means.add(scores)
-    return means.conditions()
+        tally.add(scores)
+    return tally.conditions()

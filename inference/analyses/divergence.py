@@ -1,10 +1,10 @@
 """How far another model's predictions lie from a reference's, token by token, in nats."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any, ClassVar, Never
+from typing import TYPE_CHECKING, Any, ClassVar, Never
 
 import numpy as np
 
@@ -18,21 +18,28 @@ from inference.results.measures import difference
 from inference.results.result import Row
 from inference.results.scores import Scores
 from inference.results.tokens import Token
-from inference.scoring.per_entry import failing, for_each
+from inference.scoring.per_entry import failure_factory, for_each
 from inference.scoring.scorable import Scorable
 from inference.scoring.scorer import TextScorer
 from inference.scoring.windows import window_and_stride
 from inference.settings import ScoreOptions
 from inference.text.sentences import SENTENCE
 
+if TYPE_CHECKING:
+    import torch
+
 ROWS_AT_ONCE = 16  # of logits, so that a CPU keeps them in its cache
-PASSAGE_TOKENS = (8, 64)  # a shorter sentence joins the next, and a longer one is cut
+MIN_PASSAGE_TOKENS = 8  # a shorter sentence joins the next
+MAX_PASSAGE_TOKENS = 64  # a longer sentence is cut
 LISTED_PASSAGES = 20
 
 
 @dataclass(frozen=True, slots=True)
 class DivergedToken(Record):
-    """An unscored token has no numbers. `top_a` and `top_b` are the two models' first choices."""
+    """How the two models' predictions differ at one token. An unscored token has no numbers.
+
+    `top_a` and `top_b` are the two models' first choices.
+    """
 
     id: int
     text: str
@@ -67,7 +74,7 @@ class DivergenceSummary(Record):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Divergence(Compared):
-    """`a` holds the reference's scores, and `b` the other model's."""
+    """The KL divergence of two models. `a` has the reference's scores, and `b` the other's."""
 
     COLUMNS: ClassVar = {
         **Compared.COLUMNS,
@@ -86,12 +93,13 @@ class Divergence(Compared):
         return f"Divergence(text={self.text[:40]!r}, summary={self.summary})"
 
     def changes(self, unit: str) -> list[Change]:
-        if not (spans := super().changes(unit)):
+        spans = super().changes(unit)
+        if not spans:
             return []
         # A character of several tokens is drawn with the one that moved most.
-        join: Any = sum if unit == "word" else max
+        reduce: Callable[[list[float]], float] = sum if unit == "word" else max
         ends = [span.end for span in spans]
-        kls = sums_by_span(((t.start, t.kl) for t in self.tokens), ends, join)
+        kls = sums_by_span(((token.start, token.kl) for token in self.tokens), ends, reduce)
         return [span._replace(kl=kl) for span, kl in zip(spans, kls, strict=True)]
 
     def own_cells(self, unit: str) -> list[Row]:
@@ -109,6 +117,7 @@ class Divergence(Compared):
 
 
 def why_no_divergence(a: Job, b: Job) -> str | None:
+    """Return the reason why these two models have no KL divergence, or None if they have one."""
     if a.info.is_masked or b.info.is_masked:
         return "KL needs two models that read from left to right, and one of these is masked"
     if not (a.info.has_whole_distribution and b.info.has_whole_distribution):
@@ -126,85 +135,108 @@ def check_divergence(a: Job, b: Job) -> None:
 def diverge(
     reference: Job, other: Job, text: Scorable, context: Context, options: ScoreOptions
 ) -> Analysis[Never, Divergence]:
-    """Give the other model just what the reference reads: its ids, start token and windows."""
+    """Find the KL divergence at each token of a text.
+
+    The other model gets exactly what the reference reads: its ids, start token and windows.
+    """
     check_divergence(reference, other)
     window, stride = window_and_stride(options, reference.info.context_length)
-    listed = max(options.alternatives, 1)
-    options = replace(options, window=window, stride=stride, alternatives=listed)
-    jobs = reference, replace(other, tokenizer=reference.tokenizer)
-    return keep_in_step(*(TextScorer(job, text, context, options) for job in jobs))
+    alternatives = max(options.alternatives, 1)  # each model's first choice is reported
+    options = replace(options, window=window, stride=stride, alternatives=alternatives)
+    other = replace(other, tokenizer=reference.tokenizer)
+    return keep_in_step(
+        TextScorer(reference, text, context, options), TextScorer(other, text, context, options)
+    )
 
 
 def diverge_entries(
     reference: Job, other: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Divergence, None]:
     check_divergence(reference, other)
-    sides = [failing(Scores, job, options) for job in (reference, other)]
+    failed_reference = failure_factory(Scores, reference, options)
+    failed_other = failure_factory(Scores, other, options)
 
     def start(entry: Entry) -> Analysis[Never, Divergence]:
         return diverge(reference, other, entry.scorable, entry.context, options)
 
     def failed(entry: Entry, error: str) -> Divergence:
-        a, b = (side(entry, error) for side in sides)
+        a, b = failed_reference(entry, error), failed_other(entry, error)
         return Divergence(text=a.text, a=a, b=b, summary=DivergenceSummary(0))
 
     return for_each(entries, count, start, failed)
 
 
 def keep_in_step(a: TextScorer, b: TextScorer) -> Analysis[Never, Divergence]:
-    """Read with both models at one pace, so that only a few rows of logits exist at a time."""
+    """Run two scorers at one pace to find their divergence, so that few logits exist at a time."""
     if not a.text.counts_as(b.text):
         raise InputError("KL needs the same tokens on both sides; use compare without KL.")
     yield Progress(0, len(a.text.ids))
-    steps = begun(a.run("logits"))
-    theirs = (b.logits for step in begun(b.run("logits")) if step.found)
-    held: Any = ()
+    steps_a = begun(a.run("logits"))
+    batches_b = (b.logits for step in begun(b.run("logits")) if step.found)
+    logits_b: Any = ()  # [rows, vocabulary]: those of b that a has not matched yet
     kls: list[float] = []
-    for step in steps:
-        ours, parts = a.logits if step.found else (), []
-        while len(ours):  # the two models' steps may be of different sizes
-            held = held if len(held) else next(theirs)
-            count = min(len(ours), len(held), ROWS_AT_ONCE)
-            parts.append(_kl(ours[:count], held[:count]))
-            ours, held = ours[count:], held[count:]
-        kls += [value for part in parts for value in part.tolist()]
+    for step in steps_a:
+        logits_a: Any = a.logits if step.found else ()
+        step_kls = []
+        while len(logits_a):  # the two models' steps may be of different sizes
+            if not len(logits_b):
+                logits_b = next(batches_b)
+            count = min(len(logits_a), len(logits_b), ROWS_AT_ONCE)
+            step_kls.append(_kl(logits_a[:count], logits_b[:count]))
+            logits_a, logits_b = logits_a[count:], logits_b[count:]
+        for tensor in step_kls:
+            kls += tensor.tolist()
         yield Progress(step.done, step.total)
-    for _ in theirs:  # its last steps may still be to come
+    for _ in batches_b:  # b's last steps may still be to come
         pass
-    found = iter(kls)
-    aligned = [next(found) if counts else None for counts in a.text.is_scored]
-    return _divergence(a.scores, b.scores, aligned)
+    remaining_kls = iter(kls)
+    kl_by_token = [next(remaining_kls) if is_scored else None for is_scored in a.text.is_scored]
+    return _divergence(a.scores, b.scores, kl_by_token)
 
 
 def _divergence(a: Scores, b: Scores, kls: list[float | None]) -> Divergence:
-    tokens = tuple(map(_token, a.tokens, b.tokens, kls))
-    passages = sorted(_passages(a.text, tokens), key=lambda each: -(each.mean_kl or 0))
-    summary, worst = _summarise(tokens, a, b), tuple(passages[:LISTED_PASSAGES])
-    return Divergence(text=a.text, a=a, b=b, summary=summary, passages=worst, tokens=tokens)
+    tokens = tuple(map(_diverged_token, a.tokens, b.tokens, kls))
+    worst_first = sorted(_passages(a.text, tokens), key=lambda passage: -(passage.mean_kl or 0))
+    return Divergence(
+        text=a.text,
+        a=a,
+        b=b,
+        summary=_summarise(tokens, a, b),
+        passages=tuple(worst_first[:LISTED_PASSAGES]),
+        tokens=tokens,
+    )
 
 
-def _kl(p_logits: Any, q_logits: Any) -> Any:
-    """One model may have more spare rows than the other. They spell nothing, and are left out."""
+def _kl(p_logits: "torch.Tensor", q_logits: "torch.Tensor") -> "torch.Tensor":
+    """Return KL(p ‖ q) for each row of two tensors of [rows, vocabulary]."""
+    # One model may pad its vocabulary more than the other. The padding spells nothing.
     width = min(p_logits.shape[1], q_logits.shape[1])
-    p = p_logits[:, :width].log_softmax(dim=1)
-    q = q_logits[:, :width].to(p.device).log_softmax(dim=1)
+    log_p = p_logits[:, :width].log_softmax(dim=1)
+    log_q = q_logits[:, :width].to(log_p.device).log_softmax(dim=1)
+    terms = log_q.neg_().add_(log_p).mul_(log_p.exp_())  # p · (log p − log q), in place
     # A token that the reference rules out gives 0 times infinity, and adds nothing.
-    return q.neg_().add_(p).mul_(p.exp_()).nansum(dim=1).clamp_(min=0)
+    return terms.nansum(dim=1).clamp_(min=0)
 
 
-def _token(a: Token, b: Token, kl: float | None) -> DivergedToken:
-    placed = DivergedToken(a.id, a.text, a.start, a.end)
+def _diverged_token(a: Token, b: Token, kl: float | None) -> DivergedToken:
     if a.logprob is None or b.logprob is None:
-        return placed
+        return DivergedToken(a.id, a.text, a.start, a.end)
     top_a, top_b = a.alternatives[0], b.alternatives[0]
-    delta_p, same_top = math.exp(b.logprob) - math.exp(a.logprob), top_a.id == top_b.id
-    return replace(
-        placed, kl=kl, delta_p=delta_p, same_top=same_top, top_a=top_a.text, top_b=top_b.text
+    return DivergedToken(
+        id=a.id,
+        text=a.text,
+        start=a.start,
+        end=a.end,
+        kl=kl,
+        delta_p=math.exp(b.logprob) - math.exp(a.logprob),
+        same_top=top_a.id == top_b.id,
+        top_a=top_a.text,
+        top_b=top_b.text,
     )
 
 
 def _summarise(tokens: Sequence[DivergedToken], a: Scores, b: Scores) -> DivergenceSummary:
-    scored = [(t.kl, t.delta_p, t.same_top) for t in tokens if t.kl is not None]
+    scored = [(token.kl, token.delta_p, token.same_top) for token in tokens if token.kl is not None]
     if not scored:
         return DivergenceSummary(0)
     kl, delta_p, same_top = np.array(scored, np.float64).T
@@ -221,14 +253,20 @@ def _summarise(tokens: Sequence[DivergedToken], a: Scores, b: Scores) -> Diverge
 
 
 def _passages(text: str, tokens: Sequence[DivergedToken]) -> Iterator[Passage]:
-    ends, (fewest, most) = {match.end() for match in SENTENCE.finditer(text)}, PASSAGE_TOKENS
-    start, kls = 0, []
-    for token, following in zip_longest(tokens, tokens[1:]):
+    """Cut the scored tokens into passages of about a sentence, each with its mean KL."""
+    sentence_ends = {match.end() for match in SENTENCE.finditer(text)}
+    start = 0
+    kls = []
+    for token, next_token in zip_longest(tokens, tokens[1:]):
         if token.kl is None:  # in a conversation, a passage keeps to one reply
             start = token.end if token.start else 0
             continue
         kls.append(token.kl)
-        is_whole = token.text and len(kls) >= (fewest if token.end in ends else most)
-        if is_whole or following is None or following.kl is None:
+        tokens_needed = MIN_PASSAGE_TOKENS if token.end in sentence_ends else MAX_PASSAGE_TOKENS
+        ends_character = bool(token.text)
+        is_complete = ends_character and len(kls) >= tokens_needed
+        is_last_scored = next_token is None or next_token.kl is None
+        if is_complete or is_last_scored:
             yield Passage(text[start : token.end], start, token.end, sum(kls) / len(kls))
-            start, kls = token.end, []
+            start = token.end
+            kls = []

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from inference.analyses.leads import Lead, continuations
 from inference.analysis import Analysis, rereads, throttled
@@ -15,9 +16,11 @@ from inference.scoring.scorable import Scorable
 from inference.scoring.scorer import TextScorer
 from inference.settings import ScoreOptions
 
-LISTED, TRIED = 3, 8
+MAX_DOUBTS = 3
+MAX_CANDIDATES = 8  # the closest calls, whose runners-up are continued
 WIDEST_MARGIN = math.log(5)  # the runner-up is at least a fifth as likely
-ARTICLES, COMPARED_WORDS = {"a", "an", "the"}, 3
+COMPARED_WORDS = 3
+ARTICLES = {"a", "an", "the"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,32 +34,52 @@ class Doubts(TextResult):
     places: tuple[Doubt, ...] = ()  # in the text's order
 
 
+class _CloseCall(NamedTuple):
+    margin: float  # the token's log-probability minus the runner-up's
+    token_index: int
+    runner_up: Alternative
+
+
 @rereads(times=2)
 def doubts(
-    job: Job, text: Scorable, context: Context, options: ScoreOptions, given: Collection[int] = ()
+    job: Job, text: Scorable, context: Context, options: ScoreOptions, skip: Collection[int] = ()
 ) -> Analysis[Token, Doubts]:
-    """`given` are the indices of tokens to pass over, such as those that a visitor wrote."""
+    """Find the closest calls whose runner-up leads to other words.
+
+    `skip` has the indices of tokens to pass over, such as those that a visitor wrote.
+    """
     job.info.check_causal()
-    reading = TextScorer(job, text, context, replace(options, alternatives=2))
-    scores = yield from throttled(reading.run(), lambda step: replace(step, found=()))
-    close = []
+    scorer = TextScorer(job, text, context, replace(options, alternatives=2))
+    scores = yield from throttled(scorer.run(), lambda step: replace(step, found=()))
+    candidates = sorted(_close_calls(job, scores.tokens, skip))[:MAX_CANDIDATES]
+    forks = [(call.token_index, call.runner_up.id) for call in candidates]
+    places = []
+    for call, continuation in zip(candidates, continuations(scorer.text, forks), strict=True):
+        other = call.runner_up
+        written = scores.text[scores.tokens[call.token_index].start :]
+        if not say_the_same(written, _visible_text(job, other) + continuation):
+            lead = Lead(other.id, other.text, other.logprob, continuation)
+            places.append(Doubt(call.token_index, lead))
+    in_text_order = sorted(places[:MAX_DOUBTS], key=lambda doubt: doubt.index)
+    return scorer.text.result(Doubts, places=tuple(in_text_order))
 
-    def spelled(other: Alternative) -> str:
-        return "" if other.id in job.info.end_ids else other.text
 
-    for index, token in enumerate(scores.tokens):
-        if index not in given and token.text and (other := _runner_up(token)):
-            margin = (token.logprob or 0) - (other.logprob or 0)
-            if margin <= WIDEST_MARGIN and _words(token.text) != _words(spelled(other)):
-                close.append((margin, index, other))
-    tried = sorted(close)[:TRIED]
-    roads = continuations(reading.text, [(index, other.id) for _, index, other in tried])
-    places = [
-        Doubt(index, Lead(other.id, other.text, other.logprob, road))
-        for (_, index, other), road in zip(tried, roads, strict=True)
-        if not say_the_same(scores.text[scores.tokens[index].start :], spelled(other) + road)
-    ]
-    return reading.text.result(Doubts, places=tuple(sorted(places[:LISTED], key=lambda p: p.index)))
+def _close_calls(job: Job, tokens: Sequence[Token], skip: Collection[int]) -> list[_CloseCall]:
+    """List the tokens whose runner-up was nearly as likely, and is another word."""
+    calls = []
+    for index, token in enumerate(tokens):
+        runner_up = _runner_up(token)
+        if index in skip or not token.text or runner_up is None:
+            continue
+        margin = (token.logprob or 0) - (runner_up.logprob or 0)
+        if margin <= WIDEST_MARGIN and _words(token.text) != _words(_visible_text(job, runner_up)):
+            calls.append(_CloseCall(margin, index, runner_up))
+    return calls
+
+
+def _visible_text(job: Job, alternative: Alternative) -> str:
+    """Return an alternative's text, which is empty for a token that ends the reply."""
+    return "" if alternative.id in job.info.end_ids else alternative.text
 
 
 def _runner_up(token: Token) -> Alternative | None:
@@ -64,9 +87,14 @@ def _runner_up(token: Token) -> Alternative | None:
 
 
 def say_the_same(written: str, other: str) -> bool:
-    ours, theirs = _words(written), _words(other)[:COMPARED_WORDS]
-    return ours[: len(theirs) or 1] == theirs
+    """Tell whether the written text starts with the other's first few words."""
+    written_words = _words(written)
+    other_words = _words(other)[:COMPARED_WORDS]
+    if not other_words:
+        return not written_words
+    return written_words[: len(other_words)] == other_words
 
 
 def _words(text: str) -> list[str]:
+    """List a text's words, without case, punctuation and articles."""
     return [word for word in re.findall(r"\w+", text.casefold()) if word not in ARTICLES]

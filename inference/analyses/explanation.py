@@ -15,7 +15,7 @@ from inference.scoring.token_records import BITS_PER_NAT
 from inference.settings import LARGEST_DEFAULT_WINDOW, ScoreOptions
 from inference.text.sentences import SENTENCE, WORD
 
-MOST_PASSES = 64  # beside the one with nothing left out
+MOST_PASSES = 64  # forward passes, beside the one with nothing left out
 PASSES_IN_FLIGHT = 8
 WINDOW_CHARACTERS = 3 * LARGEST_DEFAULT_WINDOW  # each pass reads one window at most
 
@@ -24,7 +24,10 @@ Source = str | int  # "text", "context", or the index of a message in the contex
 
 @dataclass(frozen=True, slots=True)
 class Cause(Record):
-    """`bits` is how much more surprising the token is without this span; None if not tested."""
+    """A span before a token. `bits` is how much more surprising the token is without it.
+
+    It is None for a span that was not tested.
+    """
 
     source: Source
     text: str
@@ -35,7 +38,7 @@ class Cause(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation(TextResult):
-    """Its `text` is the token's own."""
+    """What each earlier span does to one token's surprisal. Its `text` is that token's."""
 
     COLUMNS: ClassVar = {"span": names_of(Cause)}
 
@@ -56,100 +59,139 @@ def explain(
     token_index: int,
     within: Cause | None = None,
 ) -> Analysis[Cause, Explanation]:
-    """The first step finds all the spans. Each later one finds one again, with its `bits`."""
+    """Score a token without each earlier sentence in turn, or each word `within` one of them.
+
+    The first step yields all the spans. Each later step yields one again, with its `bits`.
+    """
     job.info.check_causal()
-    before = _Before(PreparedText(job, text, context, options), token_index)
-    spans, untested = before.choose_spans(within)
+    ablation = _Ablation(PreparedText(job, text, context, options), token_index)
+    spans, untested = ablation.choose_spans(within)
     yield Progress(0, len(spans), [*spans, *untested])
-    streams = started_ahead(map(before.submit_without, [None, *spans]), PASSES_IN_FLIGHT)
-    bits = (abs(float(next(stream).logprob[0])) * BITS_PER_NAT for stream in streams)
-    surprisal, tested = next(bits), []
-    for span, without in zip(spans, bits, strict=True):
-        tested.append(replace(span, bits=without - surprisal))
+    streams = started_ahead(map(ablation.submit_without, [None, *spans]), PASSES_IN_FLIGHT)
+    surprisals = (abs(float(next(stream).logprob[0])) * BITS_PER_NAT for stream in streams)
+    surprisal = next(surprisals)  # with nothing left out
+    tested = []
+    for span, surprisal_without in zip(spans, surprisals, strict=True):
+        tested.append(replace(span, bits=surprisal_without - surprisal))
         yield Progress(len(tested), len(spans), tested[-1:])
-    found = before.text.result(
+    explanation = ablation.text.result(
         Explanation, surprisal=surprisal, spans=tuple(tested), untested=tuple(untested)
     )
-    return replace(found, text=before.token_text, notes=tuple(before.notes))
+    return replace(explanation, text=ablation.token_text, notes=tuple(ablation.notes))
 
 
-class _Before:
-    """What the model reads before one token, and the parts of it that can be left out."""
+class _Ablation:
+    """What the model reads before one token, and the spans of it that can be left out."""
 
     def __init__(self, text: PreparedText, token_index: int) -> None:
-        self.text, self._context = text, text.context
         if text.turns:
             raise InputError("Give the reply as the text, and the messages before it as `context`.")
-        index, self._starts = text.checked_index(token_index), text.offsets
-        self._ids, self._texts = text.ids[:index], text.texts[:index]
-        self._target, self.token_text = text.ids[index], text.texts[index]
-        read = text.read_before(index)
+        self.text = text
+        self._index = index = text.checked_index(token_index)
+        self.token_text = text.texts[index]
+
         # In a later window, only the start token and the nearest tokens are read.
-        excess = len(text.before) + index - len(read)
-        self._oldest = max(index - len(read) + len(text.start_ids), 0)
-        self._before, self._has_context = read[: len(read) - index + self._oldest], not excess
-        unread = f"The first {excess:,} tokens do not fit the window, and are not read."
-        self.notes = [unread] if excess else []
+        window_ids = text.ids_before(index)
+        dropped_count = len(text.context_ids) + index - len(window_ids)
+        self._is_truncated = dropped_count != 0
+        self._first_visible = max(index - len(window_ids) + len(text.start_ids), 0)  # of the text
+        visible_count = index - self._first_visible
+        self._context_ids = window_ids[: len(window_ids) - visible_count]
+        self.notes: list[str] = []
+        if self._is_truncated:
+            self.notes.append(
+                f"The first {dropped_count:,} tokens do not fit the window, and are not read."
+            )
 
     def _sources(self) -> dict[Source, str]:
-        text = "".join(self._texts)
-        if not self._has_context:
-            return {"text": text}
-        if isinstance(self._context, str):
-            return {"context": self._context, "text": text}
-        return {**{n: m["content"] for n, m in enumerate(self._context)}, "text": text}
+        """Return the texts from which spans can be left out, in the order that they are read."""
+        context = self.text.context
+        text_before = "".join(self.text.texts[: self._index])
+        if self._is_truncated:
+            return {"text": text_before}
+        if isinstance(context, str):
+            return {"context": context, "text": text_before}
+        contents: dict[Source, str] = {n: message["content"] for n, message in enumerate(context)}
+        return contents | {"text": text_before}
 
     def choose_spans(self, within: Cause | None) -> tuple[list[Cause], list[Cause]]:
-        sources, own = self._sources(), []
-        if within is None:
-            spans = [s for source in sources for s in self._split(source, SENTENCE)]
-            # Without the start of its own sentence any token is a surprise, which tells nothing.
-            text = sources["text"]
-            ahead = SENTENCE.finditer(text + self.token_text + "x", self._starts[self._oldest])
-            opening = max((m.start() for m in ahead if m.start() <= len(text)), default=0)
-            own = [span for span in spans if span.source == "text" and span.start >= opening]
-            spans = spans[: len(spans) - len(own)]
-            if not spans and own:
-                within, own = own[0], []
+        """Return the spans to test, and those that stay untested."""
         if within is not None:
-            whole = sources.get(within.source)
-            if whole is None or whole[within.start : within.end] != within.text:
-                raise InputError(
-                    "That span is not before this token; use one from its explanation."
-                )
-            spans = self._split(within.source, WORD, within.start, within.end)
-        if not self.text.start_ids and any(len(self._ids_without(s)) == 1 for s in spans[:2]):
+            return self._limit(self._words_in(within), [])
+        earlier, current = self._sentences()
+        if current and not earlier:  # the token is in the first sentence, so test its words
+            return self._limit(self._words_in(current[0]), [])
+        # Without the start of its own sentence any token is a surprise, which tells nothing.
+        return self._limit(earlier, current)
+
+    def _sentences(self) -> tuple[list[Cause], list[Cause]]:
+        """Return the earlier sentences, and the start of the token's own sentence if it has any."""
+        sources = self._sources()
+        spans = [span for source in sources for span in self._split(source, SENTENCE)]
+        text = sources["text"]
+        # The "x" stands for what follows, so that a sentence can begin at the token itself.
+        matches = SENTENCE.finditer(
+            text + self.token_text + "x", self.text.offsets[self._first_visible]
+        )
+        sentence_start = max(
+            (match.start() for match in matches if match.start() <= len(text)), default=0
+        )
+        current = [span for span in spans if span.source == "text" and span.start >= sentence_start]
+        return spans[: len(spans) - len(current)], current
+
+    def _words_in(self, span: Cause) -> list[Cause]:
+        source_text = self._sources().get(span.source)
+        if source_text is None or source_text[span.start : span.end] != span.text:
+            raise InputError("That span is not before this token; use one from its explanation.")
+        return self._split(span.source, WORD, span.start, span.end)
+
+    def _limit(self, spans: list[Cause], untested: list[Cause]) -> tuple[list[Cause], list[Cause]]:
+        """Move the spans that cannot be tested to the `untested`, and note why."""
+        if not self.text.start_ids and any(self._leaves_nothing(span) for span in spans[:2]):
             self.notes.append("With no start token, nothing would be left before this token.")
-            return [], spans + own
+            return [], spans + untested
         if len(spans) > MOST_PASSES:
             self.notes.append(f"Only the nearest {MOST_PASSES} of {len(spans):,} are tested.")
-        return spans[-MOST_PASSES:], spans[:-MOST_PASSES] + own
+        return spans[-MOST_PASSES:], spans[:-MOST_PASSES] + untested
+
+    def _leaves_nothing(self, span: Cause) -> bool:
+        """Tell whether only the token itself would be left without this span."""
+        return len(self._ids_without(span)) == 1
 
     def _split(
         self, source: Source, pattern: re.Pattern[str], start: int = 0, end: int | None = None
     ) -> list[Cause]:
+        """Return a span for each match in the part of a source that the model reads."""
         text = self._sources()[source]
-        start = max(start, self._starts[self._oldest] if source == "text" else 0)
-        matches = pattern.finditer(text, start, len(text) if end is None else end)
+        visible_start = self.text.offsets[self._first_visible] if source == "text" else 0
+        matches = pattern.finditer(
+            text, max(start, visible_start), len(text) if end is None else end
+        )
         return [Cause(source, match[0], match.start(), match.end()) for match in matches]
 
-    def submit_without(self, left_out: Cause | None) -> Stream:
-        ids = self._ids_without(left_out)
+    def submit_without(self, span: Cause | None) -> Stream:
+        """Submit a request to score the token with this span left out, or with None, no span."""
+        ids = self._ids_without(span)
         return self.text.job.submit(Request.to_score(ids, len(ids) - 1, alternatives=0))
 
-    def _ids_without(self, left_out: Cause | None) -> tuple[int, ...]:
-        before, kept = self._before, list(range(self._oldest, len(self._ids)))
-        if left_out and left_out.source == "text":
+    def _ids_without(self, span: Cause | None) -> tuple[int, ...]:
+        """Return the ids up to and including the token, without those of the span."""
+        text = self.text
+        context_ids = self._context_ids
+        indices = list(range(self._first_visible, self._index))
+        if span and span.source == "text":
             # Whole tokens go, so that the others stay as they were written or sampled.
-            kept = [n for n in kept if not left_out.start <= self._starts[n] < left_out.end]
-        elif left_out:
-            before = self.text.before_under(self._context_without(left_out))
-        return (*before, *(self._ids[n] for n in kept), self._target)
+            indices = [n for n in indices if not span.start <= text.offsets[n] < span.end]
+        elif span:
+            context_ids = text.context_ids_for(self._context_without(span))
+        return (*context_ids, *(text.ids[n] for n in indices), text.ids[self._index])
 
     def _context_without(self, span: Cause) -> str | tuple[Message, ...]:
-        whole = self._sources()[span.source]
-        rest = whole[: span.start] + whole[span.end :]
-        if isinstance(self._context, str):
+        source_text = self._sources()[span.source]
+        rest = source_text[: span.start] + source_text[span.end :]
+        if isinstance(self.text.context, str):
             return rest
-        messages = enumerate(self._context)
-        return tuple({**m, "content": rest} if n == span.source else m for n, m in messages)
+        return tuple(
+            {**message, "content": rest} if n == span.source else message
+            for n, message in enumerate(self.text.context)
+        )

@@ -1,6 +1,6 @@
 """Opening the results in an exported JSON file, or a host's answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain, islice, pairwise
@@ -20,10 +20,11 @@ from inference.hosted.to_scores import scores_in
 from inference.limits import Limits
 from inference.results.result import JSON_FORMAT
 from inference.results.scores import Pair, Scored, Scores
-from inference.results.tokens import RANK_BAND_ENDS
+from inference.results.tokens import RANK_BAND_ENDS, Token, Word
 
 Stored = Scored | Comparison | Divergence | RowChoices | SuiteResult
-KINDS: dict[type, set[str]] = {  # the first whose keys a result has
+# A result is of the first kind whose keys it has.
+KINDS: dict[type, set[str]] = {
     Divergence: {"a", "b", "summary"},
     Comparison: {"a", "b"},
     Pair: {"good", "bad"},
@@ -31,10 +32,12 @@ KINDS: dict[type, set[str]] = {  # the first whose keys a result has
     RowChoices: {"settings", "choices"},
     Scores: {"settings", "tokens", "words"},
 }
-TELLING_LINES = 20  # a file's first line may be damaged, or be a request that failed
+# How many lines decide what a file holds. The first may be damaged, or be a request that failed.
+SNIFFED_LINES = 20
 
 
 def are_results(files: Sequence[File]) -> bool:
+    """Tell whether the files hold results, and not inputs. A mix of both is an `InputError`."""
     exported = [_holds_results(file) for file in files]
     if any(exported) and not all(exported):
         name = files[exported.index(True)].name
@@ -43,6 +46,7 @@ def are_results(files: Sequence[File]) -> bool:
 
 
 def holds_answers(file: File) -> bool:
+    """Tell whether a file holds the saved responses of a hosted model."""
     return any(map(is_answer, _first_values(file)))
 
 
@@ -52,32 +56,41 @@ def _holds_results(file: File) -> bool:
 
 def _first_values(file: File) -> Iterator[Any]:
     with suppress(InputError):  # reading it as a table will say why
-        yield from (value for _, value in islice(saved_values(file), TELLING_LINES))
+        yield from (value for _, value in islice(saved_values(file), SNIFFED_LINES))
 
 
 def _format_of(value: Any) -> int:
+    """Return the version of an exported result's JSON format, or 0 for any other value."""
     number = value.get("format") if isinstance(value, dict) else None
     return number if type(number) is int else 0
 
 
 def _kind_of(value: Any) -> type | None:
-    kinds = (kind for kind, keys in KINDS.items() if _format_of(value) and keys <= value.keys())
-    return next(kinds, None)
+    """Return the class of an exported result, or None for any other value."""
+    if not _format_of(value):
+        return None
+    for kind, keys in KINDS.items():
+        if keys <= value.keys():
+            return kind
+    return None
 
 
 def read_results(file: File, limits: Limits) -> Iterator[Stored]:
     """Yield the results in a file."""
     values = saved_values(file)
-    first = list(islice(values, TELLING_LINES))
-    is_hosts = any(is_answer(value) for _, value in first)
-    values = chain(first, values)
-    results = scores_in(values, file.name, limits) if is_hosts else _exported(values, file, limits)
+    first_values = list(islice(values, SNIFFED_LINES))
+    values = chain(first_values, values)
+    results: Iterable[Stored]
+    if any(is_answer(value) for _, value in first_values):
+        results = scores_in(values, file.name, limits)
+    else:
+        results = _read_exported(values, file, limits)
     for count, result in enumerate(results, 1):
         limits.check("rows", count, f"{file.name} has")
         yield result
 
 
-def _exported(values: Values, file: File, limits: Limits) -> Iterator[Stored]:
+def _read_exported(values: Values, file: File, limits: Limits) -> Iterator[Stored]:
     for number, value in values:
         limits.check_lengths(value, f"A result in {file.name} has")
         try:
@@ -96,7 +109,8 @@ def from_dict(value: Any) -> Stored:
         raise ValueError("it is not valid JSON, or is cut short")
     if _format_of(value) > JSON_FORMAT:
         raise ValueError("a newer version of Token Surprise wrote it")
-    if not (kind := _kind_of(value)):
+    kind = _kind_of(value)
+    if kind is None:
         raise ValueError(
             "only a host's answers open, and exported scores, pairs, choices, comparisons or suites"
         )
@@ -105,34 +119,45 @@ def from_dict(value: Any) -> Stored:
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise ValueError(f"its {place:.80} is damaged") from None
-    for scores in result.sides if isinstance(result, Scored | Compared) else ():
-        _check(scores)
+    if isinstance(result, Scored | Compared):
+        for scores in result.sides:
+            _check_scores(scores)
     if isinstance(result, Compared) and not result.fault:
         _check_sides(result)
     return result
 
 
 @cache
-def adapter_for(record: type) -> Any:
+def adapter_for(record: type) -> TypeAdapter[Any]:
     return TypeAdapter(record)
 
 
-def _check(scores: Scores) -> None:
-    text, tokens, words = scores.text, scores.tokens, scores.words
-    if not scores.error and "".join(token.text for token in tokens) != text:
+def _check_scores(scores: Scores) -> None:
+    """Raise a `ValueError` if the parts of some scores do not fit together."""
+    text = scores.text
+    if not scores.error and "".join(token.text for token in scores.tokens) != text:
         raise ValueError("its tokens do not join to its text")
-    spans: Any
-    for spans in (tokens, words):
-        is_placed = all(0 <= s.start <= s.end and text[s.start : s.end] == s.text for s in spans)
-        if not is_placed or any(a.end > b.start for a, b in pairwise(spans)):
-            raise ValueError("its offsets do not fit its text, which was edited or normalised")
-    if (buckets := scores.summary.rank_buckets) and len(buckets) != len(RANK_BAND_ENDS) + 1:
+    if not _spans_fit(text, scores.tokens) or not _spans_fit(text, scores.words):
+        raise ValueError("its offsets do not fit its text, which was edited or normalised")
+    buckets = scores.summary.rank_buckets
+    if buckets and len(buckets) != len(RANK_BAND_ENDS) + 1:
         raise ValueError("its summary.rank_buckets is damaged")
 
 
+def _spans_fit(text: str, spans: Sequence[Token | Word]) -> bool:
+    """Tell whether each span is the slice of the text at its offsets, and none overlap."""
+    are_slices = all(
+        0 <= span.start <= span.end and text[span.start : span.end] == span.text for span in spans
+    )
+    return are_slices and all(earlier.end <= later.start for earlier, later in pairwise(spans))
+
+
 def _check_sides(result: Compared) -> None:
-    counts = {len(each.tokens) for each in (result, *result.sides) if hasattr(each, "tokens")}
-    is_uneven = isinstance(result, Divergence) and len(counts) > 1
-    if is_uneven or not all(each.tokens for each in result.sides):
+    """Raise a `ValueError` if the two sides of a comparison do not fit together."""
+    a, b = result.sides
+    is_uneven = False
+    if isinstance(result, Divergence):
+        is_uneven = not len(result.tokens) == len(a.tokens) == len(b.tokens)
+    if is_uneven or not a.tokens or not b.tokens:
         raise ValueError("its tokens are damaged")
-    compare(*result.sides)  # it refuses different texts
+    compare(a, b)  # it refuses different texts

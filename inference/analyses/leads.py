@@ -16,12 +16,15 @@ from inference.settings import Sampling, ScoreOptions
 
 NEW_TOKENS = 8
 GREEDY = Sampling(max_new_tokens=NEW_TOKENS, temperature=0, alternatives=0, true_ranks=False)
-FEW_WORDS = re.compile(r"\s*\S+(?:[^\S\n]+\S+){0,3}")
+MAX_TOKENS_PER_CHARACTER = 4
+FEW_WORDS = re.compile(r"\s*\S+(?:[^\S\n]+\S+){0,3}")  # up to four, on one line
 LAST_WORD = re.compile(r"(?<=\S)\s+\S+$")
 
 
 @dataclass(frozen=True, slots=True)
 class Lead(Record):
+    """One guess for a token, and the words that the model writes after it."""
+
     id: int
     text: str
     logprob: float | None
@@ -30,7 +33,7 @@ class Lead(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Leads(TextResult):
-    """Its `text` is the token's own."""
+    """Where each guess for one token leads. Its `text` is that token's."""
 
     COLUMNS: ClassVar = {"guess": ["token", *names_of(Lead)]}
 
@@ -44,39 +47,58 @@ class Leads(TextResult):
 def leads(
     job: Job, text: Scorable, context: Context, options: ScoreOptions, token_index: int = -1
 ) -> Analysis[Never, Leads]:
+    """Find the model's guesses for one token, and continue each of them greedily."""
     job.info.check_causal()
     prepared = PreparedText(job, text, context, options)
     index = prepared.checked_index(token_index)
-    read = (*prepared.read_before(index), prepared.ids[index])
-    stream = prepared.job.submit(Request.to_score(read, len(read) - 1, options.alternatives))
+    ids = (*prepared.ids_before(index), prepared.ids[index])
+    stream = job.submit(Request.to_score(ids, len(ids) - 1, options.alternatives))
     yield Progress(0, options.alternatives)
-    readings, labels = TokenStats.join([*stream]), job.tokenizer.vocabulary.labels
-    ids, logprobs = readings.top_ids[0].tolist(), readings.top_logprobs[0].tolist()
-    roads = continuations(prepared, [(index, guess) for guess in ids])
-    guesses = map(Lead, ids, [labels[guess] for guess in ids], logprobs, roads)
-    return replace(prepared.result(Leads, guesses=tuple(guesses)), text=prepared.texts[index])
+    stats = TokenStats.join(list(stream))
+    guess_ids = stats.top_ids[0].tolist()
+    logprobs = stats.top_logprobs[0].tolist()
+    endings = continuations(prepared, [(index, guess_id) for guess_id in guess_ids])
+    labels = job.tokenizer.vocabulary.labels
+    guesses = tuple(
+        Lead(guess_id, labels[guess_id], logprob, ending)
+        for guess_id, logprob, ending in zip(guess_ids, logprobs, endings, strict=True)
+    )
+    return replace(prepared.result(Leads, guesses=guesses), text=prepared.texts[index])
 
 
 def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[str]:
-    """Go on from each fork, which is a token's index and another id in its place.
+    """Return a few greedy words after each fork, which is a token's index and an id in its place.
 
-    They share their passes, and what the text's job has read already.
+    The forks share their forward passes, and the prefix that the text's job has read already.
     """
     job = text.job
-    wholes = [[*text.read_before(index), guess] for index, guess in forks]
-    starts = [tuple(text.with_room_for(NEW_TOKENS, ids)) for ids in wholes]
-    requests = (Request(ids, len(ids), GREEDY, job.info.end_ids) for ids in starts)
-    streams = [None if each.ids[-1] in each.end_ids else job.submit(each) for each in requests]
-    found = [_words(job, ids, own) if own else "" for ids, own in zip(starts, streams, strict=True)]
+    prompts = [
+        tuple(text.truncate_for(NEW_TOKENS, [*text.ids_before(index), guess_id]))
+        for index, guess_id in forks
+    ]
+    streams = [_submit_greedy(job, prompt) for prompt in prompts]
+    endings = [
+        "" if stream is None else _first_words(job, prompt, stream)
+        for prompt, stream in zip(prompts, streams, strict=True)
+    ]
     job.cancel.check()
-    return found
+    return endings
 
 
-def _words(job: Job, start: Sequence[int], stream: Stream) -> str:
-    """Give up to four words of one line. The last token may end in the middle of a word."""
-    new = [index for readings in stream for index in readings.ids.tolist()]
-    begun = start[-4:]  # a character has at most four tokens
-    text = "".join(job.tokenizer.vocabulary.texts([*begun, *new])[len(begun) :]).rstrip("\ufffd")
-    if not job.info.end_ids & {*new}:
+def _submit_greedy(job: Job, prompt: tuple[int, ...]) -> Stream | None:
+    """Submit a request to continue the prompt, unless its last token ends the text."""
+    if prompt[-1] in job.info.end_ids:
+        return None
+    return job.submit(Request(prompt, len(prompt), GREEDY, job.info.end_ids))
+
+
+def _first_words(job: Job, prompt: Sequence[int], stream: Stream) -> str:
+    """Wait for a continuation, and return up to four whole words of its first line."""
+    new_ids = [token_id for stats in stream for token_id in stats.ids.tolist()]
+    prompt_end = prompt[-MAX_TOKENS_PER_CHARACTER:]  # it may hold the start of a character
+    texts = job.tokenizer.vocabulary.texts([*prompt_end, *new_ids])
+    text = "".join(texts[len(prompt_end) :]).rstrip("\ufffd")
+    if job.info.end_ids.isdisjoint(new_ids):  # it was cut off, perhaps in the middle of a word
         text = LAST_WORD.sub("", text)
-    return found[0] if (found := FEW_WORDS.match(text)) else ""
+    match = FEW_WORDS.match(text)
+    return match[0] if match else ""

@@ -13,20 +13,23 @@ from inference.results.result import Row, TextResult
 from inference.results.tokens import Token
 from inference.scoring.prepared_text import PreparedText
 from inference.scoring.scorable import Scorable
-from inference.scoring.token_records import read_tokens
+from inference.scoring.token_records import make_tokens
 from inference.settings import ScoreOptions
 
-NEARBY_TOKENS, NEARBY_AFTER = 12, 3
+NEARBY_TOKENS = 12  # how many are shown around one token
+NEARBY_AFTER = 3  # how many of those follow it
 
 
 @dataclass(frozen=True, slots=True)
 class Layer(Record):
+    """The text's tokens, as the model would score them if it stopped after one layer."""
+
     tokens: tuple[Token, ...]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Lens(TextResult):
-    """`layers` has an entry for each block, from first to last. The last is the model's output."""
+    """A text's scores at every layer, from first to last. The last is the model's output."""
 
     COLUMNS: ClassVar = {
         "token": ["text", "start", "end", "layer", "logprob", "rank", "top", "top_logprob"]
@@ -42,12 +45,14 @@ class Lens(TextResult):
         for number, layer in enumerate(self.layers, 1):
             for token in layer.tokens:
                 row = {**token.to_dict(), "layer": number}
-                for top in token.alternatives[:1]:
+                if token.alternatives:
+                    top = token.alternatives[0]
                     row |= {"top": top.text, "top_logprob": top.logprob}
                 yield row
 
 
 def why_no_lens(info: BackendInfo) -> str | None:
+    """Return the reason why this model has no logit lens, or None if it has one."""
     if info.is_masked:
         return MASKED
     return None if info.layer_count else "This model's back end does not show its layers"
@@ -57,26 +62,32 @@ def why_no_lens(info: BackendInfo) -> str | None:
 def lens(
     job: Job, text: Scorable, context: Context, options: ScoreOptions, near: int | None = None
 ) -> Analysis[Never, Lens]:
-    """With `near`, the layers hold only a few tokens around that one, each with its top guess."""
+    """Score a text at every layer.
+
+    With `near`, the layers hold only a few tokens around that one, each with its top guess.
+    """
     if why := why_no_lens(job.info):
         raise InputError(f"{why}; choose a causal model that runs on this machine.")
-    prepared, labels = PreparedText(job, text, context, options), job.tokenizer.vocabulary.labels
-    part = range(len(prepared.ids))
+    prepared = PreparedText(job, text, context, options)
+    labels = job.tokenizer.vocabulary.labels
+    indices = range(len(prepared.ids))
     if near is not None:
-        part = part[: max(near + 1 + NEARBY_AFTER, NEARBY_TOKENS)][-NEARBY_TOKENS:]
+        stop = max(near + 1 + NEARBY_AFTER, NEARBY_TOKENS)
+        indices = indices[:stop][-NEARBY_TOKENS:]
         options = replace(options, alternatives=max(options.alternatives, 1))
-    layers = [prepared.unscored() if 0 in part else [] for _ in range(job.info.layer_count)]
-    done = part.start + len(layers[0])
-    yield Progress(0, len(part))
-    for ids, first in prepared.windows(done, part.stop):
-        end = done + len(ids) - first
+    unpredicted = prepared.unpredicted_tokens() if 0 in indices else []
+    tokens_by_layer = [list(unpredicted) for _ in range(job.info.layer_count)]
+    done = indices.start + len(unpredicted)
+    yield Progress(0, len(indices))
+    for ids, first in prepared.windows(done, indices.stop):
+        window_end = done + len(ids) - first
         stream = job.submit(Request.to_score(ids, first, options.alternatives, "layers"))
-        for readings in stream:
-            texts = prepared.texts[done : min(done + readings.size, end)]
-            for tokens, own in zip(layers, stream.extra, strict=True):
-                read = read_tokens(Token, own, labels, texts, prepared.offsets[done])
-                tokens.extend(prepared.counted(read, done))
+        for stats in stream:
+            texts = prepared.texts[done : min(done + stats.size, window_end)]
+            for layer_tokens, layer_stats in zip(tokens_by_layer, stream.extra, strict=True):
+                tokens = make_tokens(Token, layer_stats, labels, texts, prepared.offsets[done])
+                layer_tokens.extend(prepared.blank_unscored(tokens, done))
             done += len(texts)
-            yield Progress(done - part.start, len(part))
-    found = tuple(Layer(tuple(tokens)) for tokens in layers)
-    return prepared.result(Lens, layers=found, first_token=part.start)
+            yield Progress(done - indices.start, len(indices))
+    layers = tuple(Layer(tuple(layer_tokens)) for layer_tokens in tokens_by_layer)
+    return prepared.result(Lens, layers=layers, first_token=indices.start)

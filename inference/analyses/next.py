@@ -15,19 +15,19 @@ from inference.results.result import Row, TextResult
 from inference.results.tokens import NextWord
 from inference.scoring.next_token import (
     Prediction,
-    ask_for_prediction,
     check_can_predict,
-    likeliest,
-    prediction_from,
+    request_prediction,
+    top_indices,
+    wait_for_prediction,
 )
 from inference.scoring.prepared_text import PreparedText
 from inference.scoring.scorable import OpenText, Scorable
 from inference.scoring.token_records import BITS_PER_NAT
-from inference.scoring.word_search import likeliest_words, usual_search_limit
+from inference.scoring.word_search import default_search_limit, likeliest_words
 from inference.settings import Count, Sampling, ScoreOptions, Settings, setting
 from inference.text.messages import Conversation
 
-# The sampling settings that change the chances of a text's first new token.
+# The sampling settings that change the probabilities of a text's first new token.
 FILTERS = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 
 
@@ -55,22 +55,32 @@ class Next(TextResult):
     rest: float | None = None  # the probability of all else
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{each.text!r} {math.exp(each.logprob):.1%}" for each in self.guesses)
+        listed = ", ".join(
+            f"{guess.text!r} {math.exp(guess.logprob):.1%}" for guess in self.guesses
+        )
         return f"{type(self).__name__}(model={self.model!r}, text={self.text[-40:]!r}: {listed})"
 
     def own_cells(self, unit: str) -> Iterable[Row]:
-        shared = {name: getattr(self, name, None) for name in ("text", "entropy", "rest")}
+        # A guess's own text goes in the column "guess", as "text" is what it follows.
+        shared = {"text": self.text, "entropy": getattr(self, "entropy", None), "rest": self.rest}
         for rank, guess in enumerate(self.guesses, 1):
-            own = {"rank": rank, "guess": guess.text, "probability": math.exp(guess.logprob)}
-            yield guess.to_dict() | own | shared
+            cells = {"rank": rank, "guess": guess.text, "probability": math.exp(guess.logprob)}
+            yield guess.to_dict() | cells | shared
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class NextTokens(Next):
     COLUMNS: ClassVar = {
         "token": [
-            *("text", "rank", "guess", "id", "logprob", "probability", "after_sampling"),
-            *("entropy", "rest"),
+            "text",
+            "rank",
+            "guess",
+            "id",
+            "logprob",
+            "probability",
+            "after_sampling",
+            "entropy",
+            "rest",
         ]
     }
 
@@ -80,13 +90,15 @@ class NextTokens(Next):
     rest_after_sampling: float | None = optional(None)
 
     def under(self, sampling: Sampling, prediction: Prediction) -> "NextTokens":
-        """Add what these settings make of each guess."""
-        chances = prediction.after_sampling(sampling)
-        guesses = [replace(each, after_sampling=float(chances[each.id])) for each in self.guesses]
+        """Return a copy that also has each guess's probability under these sampling settings."""
+        probabilities = prediction.after_sampling(sampling)  # [vocabulary]
+        guesses = tuple(
+            replace(guess, after_sampling=float(probabilities[guess.id])) for guess in self.guesses
+        )
         settings = {name: getattr(sampling, name) for name in FILTERS}
-        others = np.delete(chances, [each.id for each in guesses])
-        rest = float(others.sum(dtype=np.float64))
-        return replace(self, guesses=tuple(guesses), rest_after_sampling=rest, sampling=settings)
+        unlisted = np.delete(probabilities, [guess.id for guess in guesses])
+        rest = float(unlisted.sum(dtype=np.float64))
+        return replace(self, guesses=guesses, rest_after_sampling=rest, sampling=settings)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -96,7 +108,7 @@ class NextWords(Next):
     }
 
     guesses: tuple[NextWord, ...] = ()
-    certain: int = 0  # no other word is likelier than so many of the first guesses
+    certain: int = 0  # how many of the first guesses are certain to be the likeliest
 
     def own_cells(self, unit: str) -> Iterable[Row]:
         for row in super().own_cells(unit):
@@ -106,16 +118,16 @@ class NextWords(Next):
 def open_text(
     job: Job, text: Scorable | OpenText, context: Context, options: ScoreOptions
 ) -> PreparedText:
-    """Prepare a text to go on. Of a data set's conversation, it is the last reply that is open."""
+    """Prepare a text to be continued. A conversation is continued in place of its last reply."""
     check_can_predict(job.info)
     if isinstance(text, Conversation):
         if context:
             raise InputError("A conversation is its own context; leave out `context`.")
         _, context = text.last_reply(job.tokenizer.chat.is_makeshift)
         text = ""
-    return PreparedText(
-        job, text if isinstance(text, OpenText) else OpenText(text), context, options
-    )
+    if not isinstance(text, OpenText):
+        text = OpenText(text)
+    return PreparedText(job, text, context, options)
 
 
 def next_tokens(
@@ -126,42 +138,49 @@ def next_tokens(
     wanted: NextOptions,
     sampling: Sampling | None = None,
 ) -> Analysis[Never, NextTokens]:
-    found, prediction = yield from tokens_after(open_text(job, text, context, options), wanted)
-    return found.under(sampling.under(job.info.sampling), prediction) if sampling else found
+    """List the likeliest tokens after a text. With `sampling`, add what that makes of each."""
+    result, prediction = yield from tokens_after(open_text(job, text, context, options), wanted)
+    if sampling is None:
+        return result
+    return result.under(sampling.under(job.info.sampling), prediction)
 
 
 @rereads(times=2)
 def next_words(
     job: Job, text: Scorable, context: Context, options: ScoreOptions, wanted: NextOptions
 ) -> Analysis[Never, NextWords]:
+    """List the likeliest whole words after a text."""
     return words_after(open_text(job, text, context, options), wanted)
 
 
 def tokens_after(
     text: PreparedText, wanted: NextOptions
 ) -> Analysis[Never, tuple[NextTokens, Prediction]]:
-    ids, labels = text.read_before(len(text.ids)), text.job.tokenizer.vocabulary.labels
-    stream = ask_for_prediction(text.job, ids)
+    """Return the likeliest tokens after a prepared text, and the prediction that they are from."""
+    ids = text.ids_before(len(text.ids))
+    labels = text.job.tokenizer.vocabulary.labels
+    stream = request_prediction(text.job, ids)
     yield Progress(0, 1)
-    prediction = prediction_from(stream, ids)
-    logprobs = prediction.logprobs()
-    possible = logprobs[np.isfinite(logprobs)]
-    top = likeliest(logprobs, min(wanted.count, len(possible))).tolist()
-    guesses = tuple(NextToken(index, labels[index], float(logprobs[index])) for index in top)
-    entropy = abs(float(np.exp(possible) @ possible)) * BITS_PER_NAT
-    found = text.result(NextTokens, guesses=guesses, entropy=entropy, rest=_rest(guesses))
-    return found, prediction
+    prediction = wait_for_prediction(stream, ids)
+    logprobs = prediction.logprobs()  # [vocabulary]
+    finite = logprobs[np.isfinite(logprobs)]
+    top_ids = top_indices(logprobs, min(wanted.count, len(finite))).tolist()
+    guesses = tuple(NextToken(index, labels[index], float(logprobs[index])) for index in top_ids)
+    entropy = abs(float(np.exp(finite) @ finite)) * BITS_PER_NAT
+    result = text.result(NextTokens, guesses=guesses, entropy=entropy, rest=_rest(guesses))
+    return result, prediction
 
 
 def words_after(text: PreparedText, wanted: NextOptions) -> Analysis[Never, NextWords]:
-    limit = text.job.limits.capped(
-        "search", wanted.search_limit or usual_search_limit(wanted.count)
-    )
-    found = yield from likeliest_words(text, len(text.ids), wanted.count, limit)
-    notes = [found.doubt] if found.certain < wanted.count else []
-    rest = _rest(found.words)
-    return text.result(NextWords, notes, guesses=found.words, certain=found.certain, rest=rest)
+    """Return the likeliest whole words after a prepared text."""
+    limit = wanted.search_limit or default_search_limit(wanted.count)
+    limit = text.job.limits.capped("search", limit)
+    search = yield from likeliest_words(text, len(text.ids), wanted.count, limit)
+    notes = [search.uncertainty_note] if search.certain < wanted.count else []
+    rest = _rest(search.words)
+    return text.result(NextWords, notes, guesses=search.words, certain=search.certain, rest=rest)
 
 
 def _rest(guesses: Iterable[NextToken | NextWord]) -> float:
-    return max(1 - sum(math.exp(each.logprob) for each in guesses), 0)
+    """Return the probability of all that is not among the guesses."""
+    return max(1 - sum(math.exp(guess.logprob) for guess in guesses), 0)

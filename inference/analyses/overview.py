@@ -1,12 +1,12 @@
-"""What many results come to: accuracies for pairs and tests, and means for groups of texts."""
+"""Summaries of many results: accuracies for pairs and tests, and means for groups of texts."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from inference.analyses.choice_accuracy import AccuracyTally, ChoiceAccuracy
+from inference.analyses.choice_accuracy import ChoiceAccuracy, ChoiceTally
 from inference.analyses.choices import RowChoices
-from inference.analyses.conditions import Conditions, Means
-from inference.analyses.pairs import Accuracy, Tally
+from inference.analyses.conditions import Conditions, MeanTally
+from inference.analyses.pairs import Accuracy, PairTally
 from inference.errors import InputError
 from inference.records import Origin, Records
 from inference.results.labels import ModelIdentity, labels_of
@@ -14,28 +14,35 @@ from inference.results.result import Result, Row
 from inference.results.scores import Pair, Scores
 
 
+class _ModelTally(NamedTuple):
+    tally: Any  # a `PairTally` or a `ChoiceTally`, as the model's first result requires
+    method: Row  # how the model was run
+
+
 class Overview:
-    """It takes results as they come, and holds none of them."""
+    """A running summary of results. It takes them as they come, and holds none of them."""
 
     def __init__(self, by: str | None = None, counts_ungrouped: bool = False) -> None:
-        self._means, self._counts_ungrouped = Means(by=by), counts_ungrouped
-        self._counters: dict[ModelIdentity, tuple[Any, Row]] = {}  # each with how its model was run
+        """Average the measure `by`. With `counts_ungrouped`, include scores that have no group."""
+        self._means = MeanTally(by=by)
+        self._counts_ungrouped = counts_ungrouped
+        self._tallies: dict[ModelIdentity, _ModelTally] = {}
 
     def add(self, result: Result, rows: int = 1) -> None:
-        if isinstance(result, Scores) and (result.group_column or self._counts_ungrouped):
-            self._means.add(result, rows)
-        elif isinstance(result, Pair) or (isinstance(result, RowChoices) and result.right):
-            if (scorer := ModelIdentity.of(result)) not in self._counters:
-                first = result.sides[0]
-                shared = "" if len(first.cells_read) > len(result.sides) else first.context
-                method = {"model": first.model, **first.settings.to_dict(), "context": shared}
-                self._counters[scorer] = _counter_for(result), method
-            self._counters[scorer][0].add(result)
+        """Add a result that stands for so many `rows` of the input."""
+        if isinstance(result, Scores):
+            if result.group_column or self._counts_ungrouped:
+                self._means.add(result, rows)
+        elif _has_right_answer(result):
+            model = ModelIdentity.of(result)
+            if model not in self._tallies:
+                self._tallies[model] = _ModelTally(_tally_for(result), _method_cells(result))
+            self._tallies[model].tally.add(result)
 
     def passing(
         self, results: Iterable[Result], rows_like: Callable[[Origin], int] = lambda _: 1
     ) -> Iterator[Result]:
-        """`rows_like` counts the rows that a result stands for."""
+        """Add each result, and yield it on. `rows_like` counts the rows that one stands for."""
         for result in results:
             self.add(result, rows_like(result.origin))
             yield result
@@ -46,32 +53,54 @@ class Overview:
 
     @property
     def accuracies(self) -> list[Row]:
-        labels = labels_of(self._counters)
-        return [
-            {**each.to_dict(), **method, "label": labels[scorer]}
-            for scorer, (counter, method) in self._counters.items()
-            for each in counter.accuracies()
-        ]
+        """A row for each model and group."""
+        labels = labels_of(self._tallies)
+        rows = []
+        for model, (tally, method) in self._tallies.items():
+            for group_accuracy in tally.accuracies():
+                rows.append({**group_accuracy.to_dict(), **method, "label": labels[model]})
+        return rows
 
     @property
     def rows(self) -> list[Row]:
+        """The accuracies if there are any, and else the means."""
         return self.accuracies or self.conditions.own_cells("group")
 
 
-def _counter_for(result: Result, group: str | None = None) -> Any:
-    return AccuracyTally(group) if isinstance(result, RowChoices) else Tally(group)
+def _has_right_answer(result: Result) -> bool:
+    if isinstance(result, RowChoices):
+        return result.right is not None
+    return isinstance(result, Pair)
+
+
+def _method_cells(result: Result) -> Row:
+    """Return the model, the settings, and the context if all rows share it."""
+    first = result.sides[0]
+    context_is_from_row = len(first.cells_read) > len(result.sides)
+    shared_context = "" if context_is_from_row else first.context
+    return {"model": first.model, **first.settings.to_dict(), "context": shared_context}
+
+
+def _tally_for(result: Result, group: str | None = None) -> ChoiceTally | PairTally:
+    return ChoiceTally(group) if isinstance(result, RowChoices) else PairTally(group)
 
 
 def accuracy(
     results: Iterable[Pair] | Iterable[RowChoices], group: str | None = None
 ) -> list[Accuracy] | list[ChoiceAccuracy]:
-    """The accuracy over all of one model's pairs or choices, then for each value of a column.
+    """Give the accuracy over all of one model's pairs or choices, then for each value of a column.
 
     By default the `group` is the column by which the rows were grouped when they were scored.
     """
-    counter, scorers = None, set[ModelIdentity]()
+    tally: Any = None  # the first result decides its class
+    models: set[ModelIdentity] = set()
     for result in results:
-        if len(scorers := scorers | {ModelIdentity.of(result)}) > 1:
+        models.add(ModelIdentity.of(result))
+        if len(models) > 1:
             raise InputError("These results are of several models; give one model's at a time.")
-        (counter := counter or _counter_for(result, group)).add(result)
-    return Records((counter or Tally()).accuracies())
+        if tally is None:
+            tally = _tally_for(result, group)
+        tally.add(result)
+    if tally is None:
+        tally = PairTally()
+    return Records(tally.accuracies())

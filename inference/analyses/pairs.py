@@ -1,9 +1,10 @@
 """Minimal pairs: which of two sentences a model prefers, and how often it is the right one."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from inference.analyses.statistics import Groups, share
 from inference.analysis import Analysis, from_parts, parts_of
@@ -33,46 +34,60 @@ class Accuracy(Record):
 def score_pairs(
     job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Pair, None]:
-    """The entries alternate between a row's good sentence and its bad one. `count` is of rows."""
-    return from_parts(_pair_up(parts_of(score_entries(job, entries, 2 * count, options))), count)
+    """Score `count` pairs. The entries alternate between a row's good sentence and its bad one."""
+    sentences = parts_of(score_entries(job, entries, 2 * count, options))
+    return from_parts(_pair_up(sentences), count)
 
 
-def _pair_up(scored: Iterator[Scores]) -> Iterator[Pair]:
-    for good, bad in zip(scored, scored, strict=True):
-        if good.summary.bits is None or bad.summary.bits is None:
-            error = good.error or bad.error or "A sentence has no token that is scored."
-            yield Pair(preferred=None, margin=None, error=error, good=good, bad=bad)
-            continue
-        margin = bad.summary.bits - good.summary.bits
-        is_tie = good.text == bad.text or not abs(margin) >= TIE_BITS
-        preferred: Any = "tie" if is_tie else "good" if margin > 0 else "bad"
-        yield Pair(preferred=preferred, margin=margin, error=None, good=good, bad=bad)
+def _pair_up(sentences: Iterator[Scores]) -> Iterator[Pair]:
+    for good, bad in zip(sentences, sentences, strict=True):  # two at a time
+        yield _judge_pair(good, bad)
 
 
-class Tally:
+def _judge_pair(good: Scores, bad: Scores) -> Pair:
+    if good.summary.bits is None or bad.summary.bits is None:
+        error = good.error or bad.error or "A sentence has no token that is scored."
+        return Pair(preferred=None, margin=None, error=error, good=good, bad=bad)
+    margin = bad.summary.bits - good.summary.bits  # NaN if both are impossible
+    preferred: Literal["good", "bad", "tie"]
+    if good.text == bad.text or math.isnan(margin) or abs(margin) < TIE_BITS:
+        preferred = "tie"
+    elif margin > 0:
+        preferred = "good"
+    else:
+        preferred = "bad"
+    return Pair(preferred=preferred, margin=margin, error=None, good=good, bad=bad)
+
+
+class PairTally:
     """Counts pairs as they come, overall and by a column. One with an error does not count."""
 
     def __init__(self, group: str | None = None) -> None:
         self._groups = Groups(group)
+        # The key None is for all pairs together, and comes first.
         self._counts = defaultdict[str | None, Counter[str]](Counter, {None: Counter()})
-        self._items = defaultdict[str | None, set[int]](set)
+        self._items = defaultdict[str | None, set[int]](set)  # a hash of each distinct pair
 
     def add(self, pair: Pair) -> None:
-        if pair.preferred:
-            for group in {None, self._groups.of(pair.good)}:
-                self._counts[group][pair.preferred] += 1
-                self._items[group].add(
-                    hash((pair.good.text, pair.bad.text, str(pair.good.context)))
-                )
+        if not pair.preferred:
+            return
+        item = hash((pair.good.text, pair.bad.text, str(pair.good.context)))
+        for group in {None, self._groups.of(pair.good)}:
+            self._counts[group][pair.preferred] += 1
+            self._items[group].add(item)
 
     def accuracies(self) -> list[Accuracy]:
-        return [
-            Accuracy(
-                group,
-                n.total(),
-                n["good"],
-                n["tie"],
-                *share(n["good"], n.total(), len(self._items[group])),
-            )
-            for group, n in self._counts.items()
-        ]
+        return [self._accuracy(group) for group in self._counts]
+
+    def _accuracy(self, group: str | None) -> Accuracy:
+        counts = self._counts[group]
+        estimate = share(counts["good"], counts.total(), len(self._items[group]))
+        return Accuracy(
+            group=group,
+            pairs=counts.total(),
+            correct=counts["good"],
+            ties=counts["tie"],
+            accuracy=estimate.value,
+            low=estimate.low,
+            high=estimate.high,
+        )

@@ -3,18 +3,29 @@
 import json
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from inference.errors import InputError
 from inference.files.cell_values import folded
 from inference.records import Origin
 
 CONFIDENCE = 0.95
-Estimate = tuple[float | None, float | None, float | None]  # a value, and its interval's ends
+LONGEST_CASED_NAME = 2  # characters: in a group's name this short, capitals matter
+
+
+class Estimate(NamedTuple):
+    """A value, and the ends of its confidence interval."""
+
+    value: float | None
+    low: float | None
+    high: float | None
 
 
 def _cell_of(origin: Origin, column: str | None) -> str | None:
-    """By default, the `column` is the one by which the rows were grouped when they were read."""
-    if not (column := origin.group_column if column is None else column):
+    """Return a row's cell as text. The default `column` is the one that grouped the rows."""
+    if column is None:
+        column = origin.group_column
+    if not column:
         return None
     for name, cell in (origin.row or {}).items():
         if folded(name) == folded(column):
@@ -26,11 +37,12 @@ class Groups:
     """Names each row's group. "Low" and "low" are one group, but "A" and "a" are two."""
 
     def __init__(self, column: str | None) -> None:
-        self._column, self._spellings = column, dict[str, str]()
+        self._column = column
+        self._spellings: dict[str, str] = {}  # each name as it was first spelled
 
     def of(self, origin: Origin) -> str | None:
         name = _cell_of(origin, self._column)
-        if name and len(name) > 2:
+        if name and len(name) > LONGEST_CASED_NAME:
             name = self._spellings.setdefault(name.casefold(), name)
         is_by_version = (self._column or origin.group_column) == origin.version_column
         if origin.version and not is_by_version:  # a mean never mixes a text's versions
@@ -39,20 +51,21 @@ class Groups:
 
 
 def share(count: int, rows: int, items: int) -> Estimate:
-    """Give Wilson's interval."""
+    """Return the share `count / rows`, with Wilson's interval for so many distinct `items`."""
     from scipy.stats import binomtest  # slow to import
 
     if not rows:
-        return None, None, None
+        return Estimate(None, None, None)
     low, high = binomtest(round(count / rows * items), items).proportion_ci(CONFIDENCE, "wilson")
-    return count / rows, float(low), float(high)
+    return Estimate(count / rows, float(low), float(high))
 
 
 def mean(items: Sequence[float]) -> Estimate:
-    """Give Student's interval, which needs two items."""
-    from scipy.stats import sem, t
+    """Return the mean, with Student's interval if there are at least two items."""
+    from scipy.stats import sem, t  # slow to import
 
+    average = fmean(items)
     if len(items) < 2:
-        return fmean(items), None, None
-    reach = float(t.ppf((1 + CONFIDENCE) / 2, len(items) - 1) * sem(items))
-    return fmean(items), fmean(items) - reach, fmean(items) + reach
+        return Estimate(average, None, None)
+    half_width = float(t.ppf((1 + CONFIDENCE) / 2, len(items) - 1) * sem(items))
+    return Estimate(average, average - half_width, average + half_width)

@@ -37,7 +37,7 @@ class RegionBits(Record):
 
 @dataclass(frozen=True, slots=True)
 class JudgedItem(Record):
-    """`predictions` says for each of the suite's whether it holds. `passed` needs them all."""
+    """An item's verdict. `predictions` says whether each holds, and `passed` whether all do."""
 
     item_number: Any
     passed: bool | None = None
@@ -64,7 +64,7 @@ class RegionMean(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteResult(Result):
-    """`accuracy` is `passed` ÷ `judged`. An item with an error is not judged."""
+    """A suite's verdict. `accuracy` is `passed` ÷ `judged`. An item with an error is not judged."""
 
     COLUMNS: ClassVar = {
         "region": ["suite", "item_number", *names_of(RegionBits), "passed", "predictions"]
@@ -96,72 +96,97 @@ class SuiteResult(Result):
     def own_cells(self, unit: str) -> Iterator[Row]:
         for number, item in enumerate(self.items, 1):
             cells = {"row_number": number, **item.to_dict()}
-            yield from (cells | region for region in cells["regions"] or [{}])
+            for region in cells["regions"] or [{}]:  # an item with an error still gets a row
+                yield cells | region
 
     def shared_cells(self) -> Row:
-        named = {"file": self.file, "suite": self.name, "model": self.model}
-        return named | settings_cells(self.settings)
+        cells = {"file": self.file, "suite": self.name, "model": self.model}
+        return cells | settings_cells(self.settings)
 
 
 def judge(job: Job, suite: Suite, options: ScoreOptions) -> Analysis[Scores, SuiteResult]:
-    """It finds each sentence's scores. Their `row` says whether the item has passed."""
+    """Score a suite's sentences, and test its predictions on each item.
+
+    Each step yields the scores of one item's sentences, whose `row` says whether it has passed.
+    """
     if options.start_token is None:  # as in the published runs
         options = replace(options, start_token=job.tokenizer.own_start_id is not None)
-    entries, items = list(suite.entries()), list[JudgedItem]()
-    sentences = parts_of(score_entries(job, entries, len(entries), options))
+    entries = list(suite.entries())
+    all_scores = parts_of(score_entries(job, entries, len(entries), options))
     yield Progress(0, len(suite.items))
+    items: list[JudgedItem] = []
     for item in suite.items:
-        scored = list(islice(sentences, len(item.sentences) or 1))
-        items.append(judged := _judged(suite, item, scored))
-        found = [replace(s, row={**(s.row or {}), "passed": judged.passed}) for s in scored]
-        yield Progress(len(items), len(suite.items), found)
-    counted = [item for item in items if item.passed is not None]
+        # An item without sentences has one entry, which holds its error.
+        item_scores = list(islice(all_scores, len(item.sentences) or 1))
+        verdict = _judge_item(suite, item, item_scores)
+        items.append(verdict)
+        rows = [_with_verdict(scores, verdict.passed) for scores in item_scores]
+        yield Progress(len(items), len(suite.items), rows)
+
+    judged = [item for item in items if item.passed is not None]
+    predictions = []
+    for n, formula in enumerate(suite.predictions):
+        accuracy = _share_true([item.predictions[n] for item in judged])
+        predictions.append(Prediction(formula.text, accuracy))
     return SuiteResult(
         name=suite.name,
         file=suite.file,
         model=job.info.model,
-        settings=scored[-1].settings,
-        accuracy=_share([item.passed for item in counted]),
-        passed=sum(bool(item.passed) for item in counted),
-        judged=len(counted),
-        predictions=tuple(
-            Prediction(formula.text, _share([item.predictions[n] for item in counted]))
-            for n, formula in enumerate(suite.predictions)
-        ),
-        means=tuple(_means(items)),
+        settings=item_scores[-1].settings,
+        accuracy=_share_true([bool(item.passed) for item in judged]),
+        passed=sum(1 for item in judged if item.passed),
+        judged=len(judged),
+        predictions=tuple(predictions),
+        means=tuple(_region_means(items)),
         items=tuple(items),
     )
 
 
-def _share(truths: list[Any]) -> float | None:
+def _with_verdict(scores: Scores, passed: bool | None) -> Scores:
+    return replace(scores, row={**(scores.row or {}), "passed": passed})
+
+
+def _share_true(truths: list[bool]) -> float | None:
     return fmean(truths) if truths else None
 
 
-def _judged(suite: Suite, item: SuiteItem, scored: Sequence[Scores]) -> JudgedItem:
-    if error := next((each.error for each in scored if each.error), None):
-        return JudgedItem(item.number, error=error)
-    both = zip(item.sentences, scored, strict=True)
-    regions = [region for sentence, scores in both for region in _regions(suite, sentence, scores)]
+def _judge_item(suite: Suite, item: SuiteItem, item_scores: Sequence[Scores]) -> JudgedItem:
+    for scores in item_scores:
+        if scores.error:
+            return JudgedItem(item.number, error=scores.error)
+    regions: list[RegionBits] = []
+    for sentence, scores in zip(item.sentences, item_scores, strict=True):
+        regions += _regions(suite, sentence, scores)
     bits = defaultdict[Place, float](float)
     for region in regions:
         bits[region.condition, region.region_number] = region.bits
-        bits[region.condition, None] += region.bits
+        bits[region.condition, None] += region.bits  # the whole sentence
     truths = tuple(formula.holds(bits) for formula in suite.predictions)
-    passed = all(truths) if truths else None
-    return JudgedItem(item.number, passed, truths, tuple(regions), None, (*notes_of(*scored),))
+    return JudgedItem(
+        item_number=item.number,
+        passed=all(truths) if truths else None,
+        predictions=truths,
+        regions=tuple(regions),
+        notes=tuple(notes_of(*item_scores)),
+    )
 
 
 def _regions(suite: Suite, sentence: Sentence, scores: Scores) -> Iterator[RegionBits]:
     # As in SyntaxGym, a first token that nothing predicts counts as 0.
-    sums = sums_by_span(((t.start, t.surprisal or 0.0) for t in scores.tokens), sentence.ends)
+    surprisals = ((token.start, token.surprisal or 0.0) for token in scores.tokens)
+    sums = sums_by_span(surprisals, sentence.ends)
     for (number, text), bits in zip(sentence.regions.items(), sums, strict=True):
         name = suite.region_names.get(number, str(number))
         yield RegionBits(sentence.condition, number, name, text, bits or 0.0)
 
 
-def _means(items: Sequence[JudgedItem]) -> Iterator[RegionMean]:
-    values = defaultdict(list)
-    for region in (region for item in items for region in item.regions):
-        values[region.condition, region.region_number, region.region_name].append(region.bits)
-    for place, bits in values.items():
-        yield RegionMean(*place, fmean(bits), stdev(bits) / len(bits) ** 0.5 if bits[1:] else 0.0)
+def _region_means(items: Sequence[JudgedItem]) -> Iterator[RegionMean]:
+    """Yield each region's mean bits over the items, for each condition."""
+    bits_by_region = defaultdict(list)
+    for item in items:
+        for region in item.regions:
+            key = region.condition, region.region_number, region.region_name
+            bits_by_region[key].append(region.bits)
+    for (condition, number, name), bits in bits_by_region.items():
+        standard_error = stdev(bits) / len(bits) ** 0.5 if len(bits) > 1 else 0.0
+        yield RegionMean(condition, number, name, fmean(bits), standard_error)

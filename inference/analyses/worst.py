@@ -16,14 +16,20 @@ NOT_NUMBERS = ("preferred", "choice", "completions")
 
 
 def checked_measure(kind: type[Result], name: str) -> str:
-    known = [each for each in kind.MEASURES.get("text", ()) if each not in NOT_NUMBERS]
-    if name.strip().lower() not in known:
-        raise InputError(f"There is no measure {name!r:.40} to go by; use {', '.join(known)}.")
-    return name.strip().lower()
+    """Check that results of this kind have a numeric measure of this name, and normalise it."""
+    numeric = [measure for measure in kind.MEASURES.get("text", ()) if measure not in NOT_NUMBERS]
+    normalised = name.strip().lower()
+    if normalised not in numeric:
+        raise InputError(f"There is no measure {name!r:.40} to go by; use {', '.join(numeric)}.")
+    return normalised
 
 
 def measure_of(result: Result, name: str) -> float | None:
-    return None if result.fault else next(iter(result.measured("text"))).get(name)
+    """Return one measure of a result's whole text, or None if the result has no numbers."""
+    if result.fault:
+        return None
+    measures = next(iter(result.measured("text")))
+    return measures.get(name)
 
 
 def worst(results: Iterable[Kind], count: int = 10, by: str | None = None) -> list[Kind]:
@@ -31,16 +37,24 @@ def worst(results: Iterable[Kind], count: int = 10, by: str | None = None) -> li
 
     By default, scores rank by their bits per token, and comparisons by how much they changed.
     """
-    count, has_rows = checked("worst", Count, count), False
+    count = checked("worst", Count, count)
+    has_valid_rows = False
     heaps: defaultdict[ModelIdentity, list[tuple[float, int, Kind]]] = defaultdict(list)
     for number, result in enumerate(results):
-        has_rows |= not result.fault
+        if not result.fault:
+            has_valid_rows = True
         value = measure_of(result, checked_measure(type(result), by or result.RANKED_BY))
-        if value is not None:
-            heap = heaps[ModelIdentity.of(result)]
-            (heapq.heappush if len(heap) < count else heapq.heappushpop)(
-                heap, (value, -number, result)
-            )
-    if by == "ifd" and has_rows and not heaps:
+        if value is None:
+            continue
+        heap = heaps[ModelIdentity.of(result)]
+        entry = (value, -number, result)  # of two equal rows, the earlier ranks higher
+        if len(heap) < count:
+            heapq.heappush(heap, entry)
+        else:
+            heapq.heappushpop(heap, entry)
+    if by == "ifd" and has_valid_rows and not heaps:
         raise InputError("No row has an ifd; score answers to prompts, with `ifd=True`.")
-    return Records(result for heap in heaps.values() for *_, result in sorted(heap, reverse=True))
+    highest = Records()
+    for heap in heaps.values():
+        highest.extend(result for _, _, result in sorted(heap, reverse=True))
+    return highest

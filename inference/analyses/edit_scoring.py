@@ -1,0 +1,155 @@
+"""Finding which candidate edits of a sentence save enough bits, for `suggestions.py`.
+
+Scoring the rest of the text after every candidate would cost too much. So there are three rounds.
+All candidates are ranked by their first token. The best get a short scoring, of a few more tokens.
+Only those that still look good get a full scoring, to the end of the next sentence.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from inference.backends.protocol import Request, Stream, TokenStats, started_ahead
+from inference.scoring.prepared_text import PreparedText
+from inference.scoring.token_records import BITS_PER_NAT
+from inference.text.rewordings import Rewording
+
+SPARE_TOKENS = 16  # of the window, for an edit that makes the text longer
+SHORT_LOOKAHEAD = 2  # the tokens after an edit that a short scoring includes
+SHORT_SCORINGS_PER_TOKEN = 2  # of the sentence
+EXTRA_SHORT_SCORINGS = 8
+TOKENS_PER_FULL_SCORING = 4
+MOST_OF_A_KIND = 2  # in one place, so that one odd word does not use up the scorings
+SLACK_BITS = 4.0  # what the rest of the text may still add to an edit's saving
+TYPICAL_TOKEN_BITS = 3.0  # the estimate for a token that has not been scored
+
+
+class Candidate(NamedTuple):
+    """A rewording as the model sees it: `ids` take the place of the text's `replaced` tokens."""
+
+    rewording: Rewording
+    replaced: range
+    ids: tuple[int, ...]
+
+
+class Saving(NamedTuple):
+    rewording: Rewording
+    bits: float
+
+
+class EditScorer:
+    """Scores one sentence's candidates. `span` has its tokens and those of the next sentence."""
+
+    def __init__(self, text: PreparedText, span: range) -> None:
+        self._job = text.job
+        self._ids = text.ids
+        self._span = span
+        self._prefix = _prefix_for(text, span)
+        self._original_bits = np.zeros(len(span))  # `_estimate_savings` fills it
+
+    def worthwhile(self, candidates: list[Candidate], sentence_length: int) -> list[Saving]:
+        """Return the rewordings that save at least their margin of bits."""
+        short_count = SHORT_SCORINGS_PER_TOKEN * sentence_length + EXTRA_SHORT_SCORINGS
+        full_count = sentence_length // TOKENS_PER_FULL_SCORING + 1
+
+        estimates = self._estimate_savings(candidates)
+        candidates = _shortlist(candidates, estimates, short_count)
+        short_savings = self._savings(candidates, SHORT_LOOKAHEAD)
+        candidates = _shortlist(candidates, short_savings, full_count)
+        full_savings = self._savings(candidates, len(self._span))
+        return [
+            Saving(candidate.rewording, bits)
+            for candidate, bits in zip(candidates, full_savings, strict=True)
+            if bits >= candidate.rewording.margin
+        ]
+
+    def _estimate_savings(self, candidates: list[Candidate]) -> list[float]:
+        """Score the text as it is, and estimate each candidate's saving from its first token."""
+        span = self._span
+        tails = [self._tail(candidate, SHORT_LOOKAHEAD) for candidate in candidates]
+        # Each of these three is [candidates].
+        positions = np.array([candidate.replaced.start - span.start for candidate in candidates])
+        first_ids = np.array([tail[0] for tail in tails])
+        first_bits = np.zeros(len(candidates))
+
+        ids = (*self._prefix, *self._ids[span.start : span.stop])
+        done = 0 if self._prefix else 1  # nothing predicts a first token
+        request = Request.to_score(ids, len(self._prefix) + done, alternatives=0, extra="logits")
+        stream = self._job.submit(request)
+        for stats in stream:
+            step_bits = self._original_bits[done : done + stats.size]  # a view
+            step_bits[:] = -BITS_PER_NAT * stats.logprob[: len(step_bits)]
+            is_in_step = (done <= positions) & (positions < done + stats.size)
+            rows = positions[is_in_step] - done
+            # `stream.extra` has the logits, of [stats.size, vocabulary].
+            first_logprobs = stream.extra.log_softmax(dim=1)[rows, first_ids[is_in_step]]
+            first_bits[is_in_step] = -BITS_PER_NAT * first_logprobs.cpu().numpy()
+            done += stats.size
+
+        estimates = []
+        for candidate, tail, bits in zip(candidates, tails, first_bits, strict=True):
+            later_bits = TYPICAL_TOKEN_BITS * (len(tail) - 1)
+            estimates.append(self._old_bits(candidate, SHORT_LOOKAHEAD) - bits - later_bits)
+        return estimates
+
+    def _savings(self, candidates: list[Candidate], lookahead: int) -> list[float]:
+        """Count the bits that each candidate saves, up to `lookahead` tokens after it."""
+
+        def submit(candidate: Candidate) -> Stream:
+            before = (*self._prefix, *self._ids[self._span.start : candidate.replaced.start])
+            ids = (*before, *self._tail(candidate, lookahead))
+            return self._job.submit(Request.to_score(ids, len(before), alternatives=0))
+
+        savings = []
+        streams = started_ahead(map(submit, candidates))
+        for candidate, stream in zip(candidates, streams, strict=True):
+            logprobs = TokenStats.join(list(stream)).logprob[:-1]  # the last is for what follows
+            new_bits = -BITS_PER_NAT * float(logprobs.sum())
+            savings.append(self._old_bits(candidate, lookahead) - new_bits)
+        return savings
+
+    def _tail(self, candidate: Candidate, lookahead: int) -> tuple[int, ...]:
+        """Return the candidate's ids, and up to `lookahead` of the text's ids after them."""
+        start = candidate.replaced.stop
+        stop = min(start + lookahead, self._span.stop)
+        return (*candidate.ids, *self._ids[start:stop])
+
+    def _old_bits(self, candidate: Candidate, lookahead: int) -> float:
+        """Add up the bits of the replaced tokens, and of `lookahead` tokens after them."""
+        start = candidate.replaced.start - self._span.start
+        stop = candidate.replaced.stop - self._span.start + lookahead
+        return float(self._original_bits[start:stop].sum())
+
+
+def _prefix_for(text: PreparedText, span: range) -> tuple[int, ...]:
+    """Return the start token, and as many of the ids before the span as fit the window."""
+    window = text.settings.window
+    start_ids = text.context_ids[: len(text.start_ids)]
+    earlier_ids = text.context_ids[len(start_ids) :] + text.ids[: span.start]
+    excess = len(start_ids) + len(earlier_ids) + len(span) + SPARE_TOKENS - window
+    # Ids are dropped in blocks, so that one sentence's KV cache serves the next.
+    block = window // 8
+    dropped_count = max(math.ceil(excess / block) * block, 0)
+    return (*start_ids, *earlier_ids[dropped_count:])
+
+
+def _shortlist(
+    candidates: list[Candidate], savings: Sequence[float], count: int
+) -> list[Candidate]:
+    """Return the `count` candidates that pass their margins by the most, or nearly pass them."""
+    surpluses = [
+        bits - candidate.rewording.margin
+        for candidate, bits in zip(candidates, savings, strict=True)
+    ]
+    best = []
+    counts: Counter[tuple[int, str]] = Counter()
+    for index in np.argsort(surpluses)[::-1]:
+        rewording = candidates[index].rewording
+        place_and_kind = rewording.start, rewording.kind
+        counts[place_and_kind] += 1
+        if surpluses[index] >= -SLACK_BITS and counts[place_and_kind] <= MOST_OF_A_KIND:
+            best.append(candidates[index])
+    return best[:count]
