@@ -1,19 +1,22 @@
-"""Proves a model on the user's own machine, against plain transformers and its tokenizer.json."""
+"""Checking a model on the user's own machine, against plain transformers and its tokenizer.json."""
 
 import gc
 import platform
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from inference.backends.factory import reference_loader
 from inference.generation import prompt_ids
 from inference.load import load_model
+from inference.model import Model
 from inference.records import Record
+from inference.results.tokens import Token
 from inference.settings import LoadOptions
 from inference.text.tokenizer import Tokenizer
 
@@ -42,16 +45,21 @@ TOKENIZER_TEXTS = (
     "Привет, мир! Γειά σου. مرحبا ١٢٣ שלום",
     "世界は広い。 안녕하세요 नमस्ते दुनिया สวัสดี 🦔",
 )
-PROMPT_TOKENS, REPLY_TOKENS = 16, 32
-# In nats: which of the errors is judged, and the most that it may be.
+PROMPT_TOKENS = 16
+REPLY_TOKENS = 32
+# For each precision: which of the errors is judged, and its tolerance in nats.
 TOLERANCES = {"exact": ("largest_error", 0.001), "fast": ("mean_error", 0.25)}
 # Pythia magnifies float32's rounding, so that transformers differs from itself by more than that.
-NOISE_ALLOWED, MOST_FOR_NOISE = 3, 0.02
+# So an error up to a bound is allowed if it is within a multiple of that noise.
+LARGEST_NOISY_ERROR = 0.02
+NOISE_MULTIPLE = 3
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Outcome(Record):
-    """One kind of work, done by both sides. The errors are in log-probability, in nats."""
+    """The times of scoring or generating, and the errors of its log-probabilities in nats."""
 
     tokens: int
     mean_error: float
@@ -70,6 +78,8 @@ class Tokenizing(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Check(Record):
+    """The report of the `check` command."""
+
     model: str
     device: str
     engine: str
@@ -90,33 +100,41 @@ class Check(Record):
 
 
 def run_check(options: LoadOptions) -> Check:
-    """The two sides load one after the other, because both may not fit in memory."""
+    """Score and generate with our engine and with plain transformers, and compare them.
+
+    The two load one after the other, because both may not fit in memory.
+    """
     load_plain = reference_loader(options)
     model = load_model(replace(options, cache_mb=0))
     model.info.check_causal()
     ids = prompt_ids(model.tokenizer, TEXT)[: model.info.context_length]
-    info, prompt = model.info, ids[:PROMPT_TOKENS]
-    greedy = {"max_new_tokens": REPLY_TOKENS, "temperature": 0, "ignore_eos": True}
-    scores, scoring_time = _timed(model.score, ids, start_token=False, window=len(ids))
-    reply, reply_time = _timed(lambda ours: list(ours.generate(prompt, **greedy)), model)
+    info = model.info
+    prompt = ids[:PROMPT_TOKENS]
+    scores, scoring_time = _warm_up_and_time(
+        partial(model.score, ids, start_token=False, window=len(ids))
+    )
+    reply, reply_time = _warm_up_and_time(partial(_greedy_reply, model, prompt))
     tokenizing = compare_tokenizer(options, model.tokenizer)
     del model
     gc.collect()
 
     plain = load_plain()
-    expected, plain_time = _timed(plain.score, ids)
+    expected, plain_time = _warm_up_and_time(partial(plain.score, ids))
     scoring = _outcome(scores.tokens[1:], expected, scoring_time, plain_time)
-    as_reply = plain.score_as_reply(prompt, [token.id for token in reply])
-    _, plain_time = _timed(plain.generate, prompt, len(reply), is_warm=True)
-    generating = _outcome(reply, as_reply, reply_time, plain_time)
+    expected_reply = plain.score_as_reply(prompt, [token.id for token in reply])
+    _, plain_time = _time(partial(plain.generate, prompt, len(reply)))
+    generating = _outcome(reply, expected_reply, reply_time, plain_time)
 
     # transformers cannot round the weights as the tuned engine does in 8 bits.
     is_exact = info.precision == "exact" and info.dtype == "float32"
     judged_by, tolerance = TOLERANCES["exact" if is_exact else "fast"]
-    error, noise = max(getattr(each, judged_by) for each in (scoring, generating)), None
-    if is_exact and tolerance < error <= MOST_FOR_NOISE:
-        noise = float(np.abs(np.subtract(expected, plain.score_as_reply(ids[:1], ids[1:]))).max())
-        tolerance = max(tolerance, NOISE_ALLOWED * noise)
+    error = max(getattr(scoring, judged_by), getattr(generating, judged_by))
+    noise = None
+    if is_exact and tolerance < error <= LARGEST_NOISY_ERROR:
+        token_by_token = plain.score_as_reply(ids[:1], ids[1:])
+        noise = float(np.abs(np.subtract(expected, token_by_token)).max())
+        tolerance = max(tolerance, NOISE_MULTIPLE * noise)
+    tokenizer_agrees = tokenizing is None or not tokenizing.differing
     libraries = {name: version(name) for name in ("torch", "transformers", "tokenizers")}
     return Check(
         model=info.model,
@@ -134,11 +152,12 @@ def run_check(options: LoadOptions) -> Check:
         noise=noise,
         judged_by=judged_by,
         tolerance=tolerance,
-        passed=error <= tolerance and not (tokenizing and tokenizing.differing),
+        passed=error <= tolerance and tokenizer_agrees,
     )
 
 
 def compare_tokenizer(options: LoadOptions, ours: Tokenizer) -> Tokenizing | None:
+    """Compare our ids with those of the model's tokenizer.json. Return None if it has none."""
     # transformers takes seconds to import, and the command line's help needs this module.
     from inference.hub.source import find_source
     from inference.hub.tokenizer_files import tokenizer_source
@@ -147,24 +166,34 @@ def compare_tokenizer(options: LoadOptions, ours: Tokenizer) -> Tokenizing | Non
     path = find_tokenizer_json(tokenizer_source(options, find_source(options)), ours.pretrained)
     if path is None:
         return None
-    file = read_tokenizer_json(path)
+    reference = read_tokenizer_json(path)
 
     def differs(text: str) -> bool:
-        expected = file.encode(text, add_special_tokens=False).ids
+        expected = reference.encode(text, add_special_tokens=False).ids
         return ours.encode(text) != expected or ours.encode_marked(text) != expected
 
     return Tokenizing(len(TOKENIZER_TEXTS), list(filter(differs, TOKENIZER_TEXTS)))
 
 
-def _timed(
-    work: Callable[..., Any], *arguments: Any, is_warm: bool = False, **options: Any
-) -> tuple[Any, float]:
-    if not is_warm:  # a first run compiles kernels and records graphs
-        work(*arguments, **options)
+def _greedy_reply(model: Model, prompt: list[int]) -> list[Token]:
+    return list(model.generate(prompt, max_new_tokens=REPLY_TOKENS, temperature=0, ignore_eos=True))
+
+
+def _warm_up_and_time(work: Callable[[], Value]) -> tuple[Value, float]:
+    work()  # a first run compiles kernels and records graphs
+    return _time(work)
+
+
+def _time(work: Callable[[], Value]) -> tuple[Value, float]:
+    """Return the work's result, and the seconds that it took."""
     start = time.perf_counter()
-    return work(*arguments, **options), time.perf_counter() - start
+    result = work()
+    return result, time.perf_counter() - start
 
 
-def _outcome(tokens: Sequence[Any], expected: list[float], ours: float, plain: float) -> Outcome:
-    errors = np.abs(np.subtract([token.logprob for token in tokens], expected))
-    return Outcome(len(errors), float(errors.mean()), float(errors.max()), ours, plain)
+def _outcome(
+    tokens: Sequence[Token], expected: list[float], seconds: float, plain_seconds: float
+) -> Outcome:
+    logprobs = np.array([token.logprob for token in tokens])
+    errors = np.abs(logprobs - expected)
+    return Outcome(len(errors), float(errors.mean()), float(errors.max()), seconds, plain_seconds)

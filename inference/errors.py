@@ -12,7 +12,7 @@ from collections.abc import Callable
 logger = logging.getLogger(__name__)
 
 SETTING = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
-# Of an absolute path, which would tell a visitor about the server. A URL's path is not one.
+# The folders of an absolute path, which would tell a visitor about the server. It skips URLs.
 FOLDERS = re.compile(
     r"""(?<![\w:/\\.\]>-])(?:[A-Za-z]:)?[/\\]+(?:[^/\\\s'"]+(?: [^/\\\s'"]+)?[/\\]+)+"""
 )
@@ -59,12 +59,15 @@ class Busy(Unavailable):
 
 
 def respelled(message: str, spell: Callable[[str, str | None], str | None]) -> str:
-    """`spell` takes a setting's name and perhaps its value. It gives None for one that it lacks."""
+    """Rewrite the settings that a message names, in an interface's own spelling.
+
+    `spell` takes a setting's name and perhaps its value. Where it returns None, nothing changes.
+    """
     return SETTING.sub(lambda match: spell(match[1], match[2]) or match[0], message)
 
 
 def for_a_visitor(error: Exception) -> InputError:
-    """An error that we did not foresee is logged, and becomes one sentence."""
+    """Return an error that a visitor may see. An unforeseen one is logged, and shortened."""
     if isinstance(error, InputError):
         return error
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
@@ -76,16 +79,20 @@ def for_a_visitor(error: Exception) -> InputError:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an error type for this: the CPU and Apple's GPU just say so in words."""
+    """Tell whether an error means that memory ran out.
+
+    Only CUDA has an error type for this: the CPU and Apple's GPU just say so in words.
+    """
     phrases = ("out of memory", "can't allocate memory", "cannot allocate memory")
     return isinstance(error, MemoryError) or any(phrase in str(error).lower() for phrase in phrases)
 
 
 def first_line(error: BaseException) -> str:
-    """Give a library's error as a clause for our sentences. Of a path, only the last part stays."""
+    """Return a library's error as a clause for our messages, without the folders of any path."""
     lines = str(error).strip().splitlines()
     return FOLDERS.sub("", lines[0]).rstrip(". :") if lines else type(error).__name__
 
 
 def in_gigabytes(count: float) -> str:
+    """Format a count of bytes in GB, or in MB if it is under a gigabyte."""
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"

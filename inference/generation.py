@@ -17,7 +17,7 @@ from inference.records import Context, Message
 from inference.results.tokens import FinishReason, GeneratedToken
 from inference.scoring.prepared_text import PreparedText
 from inference.scoring.scorable import OpenText
-from inference.scoring.token_records import Kind, read_tokens
+from inference.scoring.token_records import Kind, make_tokens
 from inference.settings import Sampling, ScoreOptions
 from inference.text.messages import check_messages
 from inference.text.stop_strings import find_stop, settled_length
@@ -44,23 +44,30 @@ class Generation(Iterator[GeneratedToken]):
         detokenizer: Detokenizer | None = None,
         steering: Steering | None = None,
     ) -> None:
-        """`begun` are the reply's first tokens. With `echo`, the prompt's tokens get records."""
-        self.prompt_ids, self.begun_ids = tuple(prompt), tuple(begun)
+        """Submit the request.
+
+        `begun` are the reply's first tokens. With `echo`, the prompt's tokens get records too.
+        """
+        self.prompt_ids = tuple(prompt)
+        self.begun_ids = tuple(begun)
         self.dropped_messages = 0
-        ids, vocabulary = (*prompt, *begun), job.tokenizer.vocabulary
+        ids = (*prompt, *begun)
+        vocabulary = job.tokenizer.vocabulary
         sampling = sampling.under(job.info.sampling)
-        length = min(sampling.max_new_tokens, job.info.tokens_left_after(len(ids)))
+        max_new_tokens = min(sampling.max_new_tokens, job.info.tokens_left_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else job.info.end_ids
         first = 1 if echo else len(prompt)
-        request = Request(ids, first, replace(sampling, max_new_tokens=length), end_ids)
+        request = Request(ids, first, replace(sampling, max_new_tokens=max_new_tokens), end_ids)
         self._stream = job.submit(replace(request, steering=steering))
-        tokens = _read(self._stream, vocabulary)
+        tokens = _tokens_without_text(self._stream, vocabulary)
         detokenizer = detokenizer or Detokenizer(vocabulary, opens_text=False)
-        reply = _decode(tokens, len(begun) + length, end_ids, detokenizer)
+        reply = _detokenize(tokens, len(begun) + max_new_tokens, end_ids, detokenizer)
         self._tokens = _end_at_stop(reply, sampling.stop)
-        if echo:  # nothing predicts the first token, so the back end gives nothing for it
-            read = chain([GeneratedToken(prompt[0], "", 0, 0)], islice(tokens, len(prompt) - 1))
-            self._tokens = chain(with_texts(read, vocabulary.texts(prompt)), self._tokens)
+        if echo:
+            # Nothing predicts the first token, so the back end has no stats for it.
+            first_token = GeneratedToken(prompt[0], "", 0, 0)
+            prompt_tokens = chain([first_token], islice(tokens, len(prompt) - 1))
+            self._tokens = chain(with_texts(prompt_tokens, vocabulary.texts(prompt)), self._tokens)
 
     @property
     def has_begun(self) -> bool:
@@ -76,11 +83,13 @@ class Generation(Iterator[GeneratedToken]):
 
 
 def prompt_ids(tokenizer: Tokenizer, prompt: str | Sequence[int]) -> list[int]:
+    """Tokenise a prompt with the tokenizer's own start token, or take its ids as they are."""
     if isinstance(prompt, list | tuple) and all(type(index) is int for index in prompt):
         ids = list(prompt)
     else:
         ids = tokenizer.encode_marked(check_text(prompt, "prompt"))
-        ids = ids and tokenizer.with_own_start(ids)
+        if ids:
+            ids = tokenizer.with_own_start(ids)
     if not ids:
         raise InputError("The prompt is empty; give some text to continue.")
     return ids
@@ -100,16 +109,18 @@ def reply_to(
     chat = job.tokenizer.chat.with_variables(variables or {}).with_tools(tools)
     messages = check_messages(messages)
     opens_text = messages[-1]["role"] != "assistant" or not messages[-1]["content"]
-    begun = chat.encode_beginning(begin, opens_text)
-    reserved = max(len(begun) + 1, min(sampling.max_new_tokens, job.info.context_length // 2))
-    room = job.info.context_length - reserved if drop_turns else sys.maxsize
-    ids, dropped = chat.fit(messages, room)
+    begun_ids = chat.encode_beginning(begin, opens_text)
+    max_prompt_tokens = sys.maxsize
+    if drop_turns:
+        reply_tokens = min(sampling.max_new_tokens, job.info.context_length // 2)
+        max_prompt_tokens = job.info.context_length - max(len(begun_ids) + 1, reply_tokens)
+    ids, dropped = chat.fit(messages, max_prompt_tokens)
     if dropped:
         logger.warning("The oldest %d messages do not fit the context; left out.", dropped)
     sampling = replace(sampling, stop=sampling.stop + chat.stop)
-    spelling = chat.detokenizer(opens_text)
+    detokenizer = chat.detokenizer(opens_text)
     generation = Generation(
-        job, ids, sampling, begun=begun, detokenizer=spelling, steering=steering
+        job, ids, sampling, begun=begun_ids, detokenizer=detokenizer, steering=steering
     )
     generation.dropped_messages = dropped
     return generation
@@ -131,11 +142,15 @@ def converse(
     begin: str | Sequence[int | str] = (),
     drop_turns: bool = False,
 ) -> Analysis[Opening | GeneratedToken, None]:
-    """`reply_to` as an analysis, for a server to run."""
+    """Run `reply_to` as an analysis, for a server. It yields `Opening`, then each token."""
     reply = reply_to(job, messages, sampling, begin, drop_turns)
-    prompt, given = job.tokenizer.vocabulary.spell_out(reply.prompt_ids), len(reply.begun_ids)
-    room = job.info.context_length - len(reply.prompt_ids)
-    yield Progress(0, 0, [Opening(prompt, reply.dropped_messages, given, room)])
+    opening = Opening(
+        prompt=job.tokenizer.vocabulary.spell_out(reply.prompt_ids),
+        dropped_messages=reply.dropped_messages,
+        given_tokens=len(reply.begun_ids),
+        room=job.info.context_length - len(reply.prompt_ids),
+    )
+    yield Progress(0, 0, [opening])
     for done, token in enumerate(reply, 1):
         yield Progress(done, 0, [token])
 
@@ -143,19 +158,18 @@ def converse(
 def continue_text(
     job: Job, text: OpenText, context: Context, options: ScoreOptions, sampling: Sampling
 ) -> Analysis[GeneratedToken, bool]:
-    """Go on from just what scoring would read, and tell whether the model ended the text.
+    """Continue exactly the ids that scoring would read. Return whether the model ended the text.
 
-    It does so with any token that spells nothing, and that token is not given.
+    Any token that spells nothing ends it, and that token is not yielded.
     """
     prepared = PreparedText(job, text, context, options)
-    prompt = prepared.with_room_for(
-        sampling.max_new_tokens, prepared.read_before(len(prepared.ids))
-    )
-    spelled = job.tokenizer.vocabulary.bytes
+    ids = prepared.ids_before(len(prepared.ids))
+    prompt = prepared.truncate_for(sampling.max_new_tokens, ids)
+    token_bytes = job.tokenizer.vocabulary.bytes
     with closing(Generation(job, prompt, sampling)) as tokens:
         yield Progress(0, 0)
         for done, token in enumerate(tokens, 1):
-            if token.id in job.info.end_ids or not spelled[token.id]:
+            if token.id in job.info.end_ids or not token_bytes[token.id]:
                 return True
             yield Progress(done, 0, [token])
     return False
@@ -169,26 +183,31 @@ def with_texts(tokens: Iterable[Kind], texts: Sequence[str]) -> Iterator[Kind]:
         yield replace(token, text=text, start=start, end=end)
 
 
-def _read(stream: Stream, vocabulary: Vocabulary) -> Tokens:
+def _tokens_without_text(stream: Stream, vocabulary: Vocabulary) -> Tokens:
     """Yield the tokens with their numbers, but without their text."""
     with closing(stream):
         for stats in stream:
-            tokens = read_tokens(GeneratedToken, stats, vocabulary.labels, [""] * stats.size)
-            for token, chances in zip(tokens, stats.after_sampling.tolist(), strict=True):
-                is_known = chances and not math.isnan(chances[0])
-                yield replace(token, after_sampling=tuple(chances)) if is_known else token
+            tokens = make_tokens(GeneratedToken, stats, vocabulary.labels, [""] * stats.size)
+            for token, probabilities in zip(tokens, stats.after_sampling.tolist(), strict=True):
+                is_known = probabilities and not math.isnan(probabilities[0])
+                yield replace(token, after_sampling=tuple(probabilities)) if is_known else token
 
 
-def _decode(tokens: Tokens, most: int, end_ids: frozenset[int], detokenizer: Detokenizer) -> Tokens:
+def _detokenize(
+    tokens: Tokens, max_tokens: int, end_ids: frozenset[int], detokenizer: Detokenizer
+) -> Tokens:
+    """Give each token its text, and the last one its finish reason."""
     end = 0
     with closing(tokens):
         for count, token in enumerate(tokens, 1):
             reason: FinishReason | None
             if token.id in end_ids:
-                reason, text = "stop", detokenizer.flush()
+                reason = "stop"
+                text = detokenizer.flush()
             else:
-                reason = "length" if count == most else None
-                text = detokenizer.add(token.id, last=count == most)
+                is_last = count == max_tokens
+                reason = "length" if is_last else None
+                text = detokenizer.add(token.id, last=is_last)
             start, end = end, end + len(text)
             yield replace(token, text=text, start=start, end=end, finish_reason=reason)
             if reason:
@@ -196,22 +215,29 @@ def _decode(tokens: Tokens, most: int, end_ids: frozenset[int], detokenizer: Det
 
 
 def _end_at_stop(tokens: Tokens, stops: Sequence[str]) -> Iterator[GeneratedToken]:
-    """Hold back tokens that may begin a stop string. Those that make one up lose that text."""
-    held: list[GeneratedToken] = []
+    """End the reply at its first stop string, and cut that string from the tokens' texts.
+
+    Tokens that may begin a stop string are held back until that is settled.
+    """
+    pending: list[GeneratedToken] = []
     for token in tokens:
-        held.append(token)
-        text, offset = "".join(each.text for each in held), held[0].start
-        if (found := find_stop(text, stops)) is not None:
+        pending.append(token)
+        text = "".join(pending_token.text for pending_token in pending)
+        offset = pending[0].start
+        stop_start = find_stop(text, stops)
+        if stop_start is not None:
             tokens.close()
-            held[-1] = replace(token, finish_reason="stop")
-            yield from (_cut(each, offset + found) for each in held)
+            pending[-1] = replace(token, finish_reason="stop")
+            for pending_token in pending:
+                yield _cut(pending_token, offset + stop_start)
             return
-        settled = offset + settled_length(text, stops)
-        while held and held[0].end <= settled:
-            yield held.pop(0)
-    yield from held
+        settled_end = offset + settled_length(text, stops)
+        while pending and pending[0].end <= settled_end:
+            yield pending.pop(0)
+    yield from pending
 
 
 def _cut(token: GeneratedToken, limit: int) -> GeneratedToken:
+    """Drop the part of a token's text that lies beyond this offset in the reply."""
     start, end = min(token.start, limit), min(token.end, limit)
     return replace(token, text=token.text[: end - start], start=start, end=end)

@@ -16,6 +16,8 @@ from inference.text.tokenizer import Tokenizer
 
 @dataclass
 class Job:
+    """A model's tokenizer and back end, with one request's limits and cancellation."""
+
     tokenizer: Tokenizer
     backend: Backend
     cancel: Cancel = field(default_factory=Cancel)
@@ -28,13 +30,14 @@ class Job:
         return self.backend.info
 
     def submit(self, request: Request) -> Stream:
+        """Check a request's ids, and hand it to the back end."""
         if not request.is_cloze:
             self.info.check_causal()
-        biased = request.steering.logit_bias if request.steering else ()
-        self.info.check_ids([*request.ids, *biased])
+        biased_ids = request.steering.logit_bias if request.steering else ()
+        self.info.check_ids([*request.ids, *biased_ids])
         return self.backend.submit(replace(request, prefix_group=self.prefix_group), self.cancel)
 
     def count_rereading(self, tokens: int) -> None:
-        """Add up what a small stride costs, over all the texts of the request."""
+        """Count tokens that are read again, as for a small stride, against the request's limit."""
         self.limits.check("rereading", self.tokens_reread + tokens, "The request has", "stride")
         self.tokens_reread += tokens

@@ -8,6 +8,7 @@ from inference.errors import OverLimit
 from inference.settings import Natural, Settings, setting
 
 DEEPEST_JSON = 200  # for everyone: Python itself cannot go much deeper
+# What each limit counts, for its message.
 NOUNS = {
     "characters": "characters",
     "upload_mb": "MB",
@@ -85,22 +86,30 @@ class Limits(Settings):
 
         `subject` opens the message, as in "The text has".
         """
-        if 0 < (most := getattr(self, f"limit_{name}")) < amount:
+        limit = getattr(self, f"limit_{name}")
+        if limit and amount > limit:
             raise OverLimit(
-                f"{subject} more than {most:,} {NOUNS[name]}, which is this server's limit; ask "
+                f"{subject} more than {limit:,} {NOUNS[name]}, which is this server's limit; ask "
                 "for less, or run Token Surprise yourself.",
                 setting or name,
             )
 
     def capped(self, name: str, default: int) -> int:
-        """A default gives way to the limit, because nobody asked for it."""
-        most = min(default, getattr(self, f"limit_{name}") or default)
-        return self.capped("tokens", most) if name == "new_tokens" else most
+        """Lower a default to a limit. Nobody asked for it, so it is not refused."""
+        limit = getattr(self, f"limit_{name}")
+        value = min(default, limit) if limit else default
+        if name == "new_tokens":  # they also count towards the tokens in all
+            return self.capped("tokens", value)
+        return value
 
     def default_of(self, name: str, default: Any) -> Any:
-        return self.capped(LIMIT_OF[name], default) if name in LIMIT_OF and default else default
+        """Return a setting's default, lowered to the limit on that setting if there is one."""
+        if name in LIMIT_OF and default:
+            return self.capped(LIMIT_OF[name], default)
+        return default
 
     def check_settings(self, values: Mapping[str, Any]) -> None:
+        """Refuse any of these settings that is past its limit."""
         for name, value in values.items():
             if name in LIMIT_OF and isinstance(value, int | float):
                 self.check(LIMIT_OF[name], value, "The request asks for", name)
@@ -115,63 +124,74 @@ class Limits(Settings):
             longest = max((len(item) for item in items if isinstance(item, str)), default=0)
             self.check("stop_characters", longest, "A stop string has", name)
 
-    def settings(self, kind: type[Kind], given: Mapping[str, Any]) -> Kind:
-        """Make a record of the `given` settings, and of defaults that are within the limits."""
-        self.check_settings(given)
+    def settings(self, kind: type[Kind], values: Mapping[str, Any]) -> Kind:
+        """Make a record of these settings, with defaults that are within the limits."""
+        self.check_settings(values)
         limited = {name: spec for name, spec in kind.specs().items() if name in LIMIT_OF}
         defaults = {name: self.default_of(name, spec.default) for name, spec in limited.items()}
-        return kind.of({**defaults, **given})
+        return kind.of({**defaults, **values})
 
     @property
     def deepest(self) -> int:
+        """The most levels of nesting that JSON may have, even with the limit switched off."""
         return min(self.limit_nesting or DEEPEST_JSON, DEEPEST_JSON)
 
     def check_depth(self, depth: int) -> None:
         Limits(limit_nesting=self.deepest).check("nesting", depth, "The request has")
 
-    def check_reading(self, *parts: Any) -> None:
+    def check_reading(self, *parts: object) -> None:
         """Refuse too much input. The `parts` are texts, ids or messages that are read together."""
-        waiting, length, seen = list(parts), 0, 0
-        while waiting:
-            part = waiting.pop()
+        stack = list(parts)
+        characters = 0
+        item_count = 0
+        while stack:
+            part = stack.pop()
             if isinstance(part, dict):
-                seen += len(part)
-                waiting += (item for key, item in part.items() if key not in ("role", "type"))
+                item_count += len(part)
+                stack.extend(item for key, item in part.items() if key not in ("role", "type"))
             elif isinstance(part, list | tuple):
                 is_conversation = part and isinstance(part[0], dict) and "role" in part[0]
-                self.check("messages", len(part) if is_conversation else 0, "The conversation has")
+                if is_conversation:
+                    self.check("messages", len(part), "The conversation has")
                 self.check("characters", len(part), "The text has")
-                waiting += part
-                seen += len(part)
+                stack.extend(part)
+                item_count += len(part)
+            elif isinstance(part, str):
+                characters += len(part)
             elif part is not None:
-                length += len(part) if isinstance(part, str) else 1  # an id
-            # Empty parts count too, or there could be millions.
-            self.check("characters", max(length, seen // 2), "The text has")
+                characters += 1  # a token id
+            # Empty items count too, or there could be millions.
+            self.check("characters", max(characters, item_count // 2), "The text has")
 
-    def check_lengths(self, value: Any, subject: str) -> None:
+    def check_lengths(self, value: object, subject: str) -> None:
         """Refuse JSON in which any one text or list is past the limit on characters."""
-        level = [value] if self.limit_characters else []
+        if not self.limit_characters:
+            return
+        level = [value]
         while level:
-            lengths = (len(each) for each in level if isinstance(each, str | list))
+            lengths = (len(item) for item in level if isinstance(item, str | list))
             self.check("characters", max(lengths, default=0), subject)
             level = _next_level(level)
 
-    def is_too_deep(self, value: Any) -> bool:
+    def is_too_deep(self, value: object) -> bool:
+        """Tell whether JSON has more levels of nesting than are allowed."""
         level = [value]
         for _ in range(self.deepest):
-            if not (level := _next_level(level)):
+            level = _next_level(level)
+            if not level:
                 return False
-        return bool(_nested(level))
+        return any(isinstance(item, dict | list) for item in level)
 
 
 NO_LIMITS = Limits(**dict.fromkeys(Limits.specs(), 0))
 
 
-def _nested(values: list[Any]) -> list[Any]:
-    return [value for value in values if isinstance(value, dict | list)]
-
-
-def _next_level(values: list[Any]) -> list[Any]:
+def _next_level(values: list[object]) -> list[object]:
     """List what the lists and objects among these values hold."""
-    inner = (each.values() if isinstance(each, dict) else each for each in _nested(values))
-    return [item for items in inner for item in items]
+    items: list[object] = []
+    for value in values:
+        if isinstance(value, dict):
+            items.extend(value.values())
+        elif isinstance(value, list):
+            items.extend(value)
+    return items

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inference.backends.factory import follow_module, load_backend, planned_context_length
 from inference.backends.protocol import Cancel, MakeRoom
@@ -14,8 +14,13 @@ from inference.model import Model
 from inference.scoring.windows import window_and_stride
 from inference.settings import LoadOptions, ScoreOptions
 
+if TYPE_CHECKING:
+    import torch
+    from transformers import PreTrainedTokenizerBase
+
 logger = logging.getLogger(__name__)
 
+# The only settings that apply to a model in memory.
 SETTINGS_IN_MEMORY = {"label", "engine", "prompt_format", "chat_template_kwargs", "template_date"}
 
 
@@ -31,12 +36,21 @@ def load_model(
 
 
 class ModelInMemory(Model):
-    """A model whose owner may train it, move it or change its layers between two calls."""
+    """A model that is borrowed from memory.
 
-    def __init__(self, module: Any, tokenizer: Any, given: Mapping[str, Any]) -> None:
-        options = LoadOptions.of(given)
-        for name in given.keys() - SETTINGS_IN_MEMORY:
+    Its owner may train it, move it or change its layers between two calls.
+    """
+
+    def __init__(
+        self,
+        module: "torch.nn.Module",
+        tokenizer: "PreTrainedTokenizerBase | None",
+        settings: Mapping[str, Any],
+    ) -> None:
+        options = LoadOptions.of(settings)
+        for name in settings.keys() - SETTINGS_IN_MEMORY:
             raise InputError(f"A model in memory is used as it is; leave out `{name}`.", name)
+        # It returns a tokenizer and a back end for the module as it is at that moment.
         self._current = follow_module(module, tokenizer, options)
         super().__init__(*self._current())
 
@@ -47,7 +61,7 @@ class ModelInMemory(Model):
 
 
 def check_loadable(options: LoadOptions, scoring: ScoreOptions | None = None) -> None:
-    """Raise whatever can be known without the weights, so that nobody waits to hear it."""
+    """Raise any error that can be found without the weights, so that nobody waits for it."""
     context_length = planned_context_length(options)
     if scoring and context_length:
         window_and_stride(scoring, context_length)

@@ -62,7 +62,10 @@ class Model:
         return f"Model({self.name!r}, {self.info.summary})"
 
     def job(self, cancel: Cancel | None = None, limits: Limits = NO_LIMITS) -> Job:
-        """This is internal. Our own interfaces use it to pass their settings on as records."""
+        """Make a `Job` for one request.
+
+        This is internal. Our own interfaces use it to pass their settings on as records.
+        """
         return Job(self.tokenizer, self.backend, cancel or Cancel(), limits)
 
     def score(
@@ -89,26 +92,29 @@ class Model:
             raise InputError("score_many takes several texts; for one text use score.")
         if isinstance(texts, Mapping) or is_frame(texts):
             raise InputError("This is a whole table; give one of its columns, or use score_file.")
-        job, checked = self.job(), ScoreOptions.of(options)
-        return map(finish, together(score(job, text, context, checked) for text in texts))
+        job = self.job()
+        scoring = ScoreOptions.of(options)
+        return map(finish, together(score(job, text, context, scoring) for text in texts))
 
     def score_file(self, paths: Paths, context: Context = "", **options: Any) -> Iterator[Scores]:
         """Score one file or several, and yield the scores of each text or row in order.
 
         `options` are those of `score`, and those of `TextOptions`, such as `column` and `lines`.
         """
-        inputs, scoring = _read(paths, context, TextOptions, options)
+        inputs, scoring = _open_table(paths, context, TextOptions, options)
         return parts_of(score_entries(self.job(), inputs.entries(), inputs.count, scoring))
 
     def score_pairs(self, paths: Paths, context: Context = "", **options: Any) -> Iterator[Pair]:
         """Score a table of minimal pairs, whose columns are `good` and `bad`."""
-        inputs, scoring = _read(paths, context, PairOptions, options)
+        inputs, scoring = _open_table(paths, context, PairOptions, options)
         return parts_of(score_pairs(self.job(), inputs.entries(), inputs.count, scoring))
 
     def score_suite(self, path: str | os.PathLike[str], **options: Any) -> SuiteResult:
         """Judge a SyntaxGym test suite. `options` are those of `score`."""
-        scoring, reading = SuiteScoreOptions.split(options)
-        return finish(judge(self.job(), _opened(path, FileOptions.of(reading)).suites[0], scoring))
+        scoring, file_options = SuiteScoreOptions.split(options)
+        job = self.job()
+        suite = _open_files(path, FileOptions.of(file_options)).suites[0]
+        return finish(judge(job, suite, scoring))
 
     def next_tokens(
         self, text: TextOrIds, count: int = 10, *, context: Context = "", **options: Any
@@ -120,8 +126,8 @@ class Model:
         """
         scoring, others = ScoreOptions.split(options)
         sampling = Sampling.of(others) if others else None
-        wanted = NextOptions(count=count)
-        return finish(next_tokens(self.job(), text, context, scoring, wanted, sampling))
+        next_options = NextOptions(count=count)
+        return finish(next_tokens(self.job(), text, context, scoring, next_options, sampling))
 
     def next_words(
         self,
@@ -137,8 +143,10 @@ class Model:
 
         `search_limit` is the most beginnings of words to try. `options` are those of `score`.
         """
-        wanted = NextOptions(count=count, search_limit=search_limit)
-        return finish(next_words(self.job(cancel), text, context, ScoreOptions.of(options), wanted))
+        next_options = NextOptions(count=count, search_limit=search_limit)
+        return finish(
+            next_words(self.job(cancel), text, context, ScoreOptions.of(options), next_options)
+        )
 
     def explain(
         self,
@@ -156,8 +164,9 @@ class Model:
         `within=span` tests the words of a span from an earlier explanation instead. The other
         `options` are those of `score`.
         """
-        job, checked = self.job(cancel), ScoreOptions.of(options)
-        return finish(explain(job, text, context, checked, token_index, within), progress)
+        job = self.job(cancel)
+        scoring = ScoreOptions.of(options)
+        return finish(explain(job, text, context, scoring, token_index, within), progress)
 
     def leads(
         self, text: Scorable, token_index: int = -1, context: Context = "", **options: Any
@@ -181,9 +190,8 @@ class Model:
         self, prompt: Context, choices: Iterable[str], **options: Any
     ) -> list[Choice]:
         """Find how likely each choice is after a text or messages."""
-        return Records(
-            finish(choose(self.job(), prompt, choices, ScoreOptions.of(options))).choices
-        )
+        result = finish(choose(self.job(), prompt, choices, ScoreOptions.of(options)))
+        return Records(result.choices)
 
     def score_choices_in_file(
         self, paths: Paths, choices: Iterable[str] = (), context: Context = "", **options: Any
@@ -193,10 +201,12 @@ class Model:
         `options` are those of `score_file`, `ChoiceOptions` and `PromptOptions`.
         """
         prompting, others = PromptOptions.split(options)
-        fixed = [] if choices == () else checked_choices(choices)
-        inputs, scoring = _read(paths, context, ChoiceOptions, {"choice": fixed, **others})
+        fixed_choices = [] if choices == () else checked_choices(choices)
+        inputs, scoring = _open_table(
+            paths, context, ChoiceOptions, {"choice": fixed_choices, **others}
+        )
         entries = inputs.wholes().entries()
-        return parts_of(choose_in_rows(self.job(), entries, 0, scoring, prompting, fixed))
+        return parts_of(choose_in_rows(self.job(), entries, 0, scoring, prompting, fixed_choices))
 
     def suggest(
         self,
@@ -251,31 +261,38 @@ class Model:
 
         `chat_template_kwargs` sets variables of the chat template, such as `enable_thinking`.
         """
-        job, checked = self.job(cancel), Sampling.of(sampling)
-        return reply_to(job, messages, checked, begin, drop_turns, chat_template_kwargs)
+        job = self.job(cancel)
+        return reply_to(
+            job, messages, Sampling.of(sampling), begin, drop_turns, chat_template_kwargs
+        )
 
 
-def _read(
+def _open_table(
     paths: Paths, context: Context, kind: type[TableOptions], options: dict[str, Any]
 ) -> tuple[Inputs, ScoreOptions]:
-    scoring, reading = ScoreOptions.split(options)
-    return _opened(paths, kind.of({**reading, "joiner": scoring.joiner}), context), scoring
+    """Open files with the `options` that are about files. Return them, and the other options."""
+    scoring, others = ScoreOptions.split(options)
+    file_options = kind.of({**others, "joiner": scoring.joiner})
+    return _open_files(paths, file_options, context), scoring
 
 
-def _opened(paths: Paths, reading: FileOptions, context: Context = "") -> Inputs:
+def _open_files(paths: Paths, options: FileOptions, context: Context = "") -> Inputs:
+    """Open one file or DataFrame, or several, and log how each is read."""
     if isinstance(paths, Mapping):
         raise InputError("This is a dict; give a DataFrame, or one split of a DatasetDict.")
-    is_one = isinstance(paths, str) or not isinstance(paths, Iterable) or is_frame(paths)
-    given: Any = [paths] if is_one else paths
-    inputs = open_inputs([_source(each) for each in given], reading, context)
+    if isinstance(paths, str) or not isinstance(paths, Iterable) or is_frame(paths):
+        sources = [_input_source(paths)]
+    else:
+        sources = [_input_source(path) for path in paths]
+    inputs = open_inputs(sources, options, context)
     for line in inputs.readings:
         logger.info(line)
     return inputs
 
 
-def _source(given: Any) -> File | Frame:
-    if isinstance(given, str | os.PathLike):
-        return File.at(given)
-    if is_frame(given):
-        return Frame.of(given)
-    raise InputError(f"Give a file's name, a DataFrame or a Dataset, not {given!r:.40}.")
+def _input_source(source: object) -> File | Frame:
+    if isinstance(source, str | os.PathLike):
+        return File.at(source)
+    if is_frame(source):
+        return Frame.of(source)
+    raise InputError(f"Give a file's name, a DataFrame or a Dataset, not {source!r:.40}.")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 Message = dict[str, Any]  # `role` and `content`, and perhaps `tool_calls`
 Context = str | Sequence[Message]  # it is read before a text, but not scored
 TextOrIds = str | Sequence[int]
-# It is None only in a reply that was written elsewhere, and that never reaches our models. So the
-# type checker asks for no test of it, while stored JSON is still validated.
+# An int that is None only in a hosted model's reply, which never reaches our models. So the type
+# checker asks for no test of it, while stored JSON is still validated.
 if TYPE_CHECKING:
     LocalInt = int | Any
 else:
@@ -18,10 +18,12 @@ else:
 
 
 class Record:
+    """The base of every dataclass that is written as JSON."""
+
     __slots__ = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """This record as strict JSON: what is unknown or not finite is None."""
+        """Return this record as strict JSON, in which what is unknown or not finite is None."""
         return _json_value(self)
 
 
@@ -40,17 +42,20 @@ def _json_value(value: Any) -> Any:
         return {key: _json_value(item) for key, item in value.items()}
     if is_dataclass(value):
         return {
-            each.name: _json_value(getattr(value, each.name))
-            for each in fields(value)
-            if _is_written(each, getattr(value, each.name))
+            spec.name: _json_value(getattr(value, spec.name))
+            for spec in fields(value)
+            if _is_written(spec, getattr(value, spec.name))
         }
     return value
 
 
-def _is_written(field: Field[Any], value: Any) -> bool:
-    if field.metadata.get("is_private"):
+def _is_written(spec: Field[Any], value: object) -> bool:
+    """Tell whether a field with this value goes into the JSON."""
+    if spec.metadata.get("is_private"):
         return False
-    return not (field.metadata.get("is_optional") and value == field.default)
+    if spec.metadata.get("is_optional"):
+        return value != spec.default
+    return True
 
 
 def to_json(record: Record) -> str:
@@ -58,12 +63,13 @@ def to_json(record: Record) -> str:
 
 
 def optional(default: Any) -> Any:
-    """A field that JSON leaves out while it has its default."""
+    """Declare a field that JSON leaves out while it has its default."""
     return field(default=default, metadata={"is_optional": True})
 
 
-def names_of(kind: Any, without: Sequence[str] = ()) -> list[str]:
-    return [each.name for each in fields(kind) if each.name not in without]
+def names_of(kind: type, without: Sequence[str] = ()) -> list[str]:
+    """List the names of a dataclass's fields."""
+    return [spec.name for spec in fields(kind) if spec.name not in without]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +93,9 @@ class Origin(Record):
     cells_read: tuple[Cell, ...] = optional(())  # with `row`, they make up the row as it was
     group_column: str | None = optional(None)  # the column of `row` by which results are summed up
     region: str | None = optional(None)  # its name or position, if regions are grouped
-    delimiter: str = optional(",")  # a semicolon is recorded, as the table should come back so
+    delimiter: str = optional(",")  # the input's, so that its table is written back with it
     version_column: str | None = optional(None)  # of `row`: it names the version that was scored
-    file_spec: dict[str, Any] | None = optional(None)  # the options that read its table so again
+    file_spec: dict[str, Any] | None = optional(None)  # the options that repeat this reading
     # The DataFrame that the row is of, whose index and types the user's own table keeps.
     frame: Any = field(default=None, compare=False, repr=False, metadata={"is_private": True})
 

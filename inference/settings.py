@@ -21,7 +21,8 @@ TEMPLATE_DATE = date(2026, 1, 1)  # to change it would change the numbers of con
 VARIABLE_PREFIX = "TOKEN_SURPRISE_"
 # The sampling settings of a caller that shows a reply's text and no numbers.
 TEXT_ALONE: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
-PUBLISHED = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")  # with a model
+# The sampling settings whose defaults a model's publisher may set.
+PUBLISHED = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 ESCAPES = {r"\n": "\n", r"\t": "\t", r"\\": "\\"}
 NOUNS = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
 
@@ -36,16 +37,28 @@ Joiner = Annotated[str, Field(max_length=100)]  # it is repeated for every row
 Strings = tuple[Annotated[str, Field(min_length=1)], ...]
 
 
-def setting(default: Any, help: str, *, slider: Any = None, has_escapes: bool = False) -> Any:
-    """`slider` is the range's useful part: from, to, step. Escapes let one type \\n and \\t."""
-    about = {"help": help, "slider": slider, "has_escapes": has_escapes}
-    return dataclasses.field(default=default, metadata=about)
+def setting(
+    default: Any,
+    help: str,
+    *,
+    slider: tuple[float, float, float] | None = None,
+    has_escapes: bool = False,
+) -> Any:
+    """Declare a field of a `Settings` class.
+
+    `slider` is the useful part of its range: from, to, step. Escapes let one type \\n and \\t.
+    """
+    metadata = {"help": help, "slider": slider, "has_escapes": has_escapes}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def checked(name: str, kind: Any, value: Any, strict: bool = True) -> Any:
-    """Give `value` as that type, or say what the setting takes. If not `strict`, text is parsed."""
+    """Return `value` as the type `kind`, or raise an error that says what the setting takes.
+
+    Unless it is `strict`, a text is parsed.
+    """
     try:
-        return _adapter(kind).validate_python(_plain(value, kind), strict=strict)
+        return _adapter(kind).validate_python(_coerced(value, kind), strict=strict)
     except (ValidationError, OverflowError):
         raise InputError(f"{name} must be {_describe(kind)}, not {value!r:.60}.", name) from None
 
@@ -58,7 +71,7 @@ def parsed(name: str, field: dataclasses.Field[Any], text: str) -> Any:
 
 
 def schema_of(kind: Any) -> dict[str, Any]:
-    """Give a type's JSON schema, without the null that an optional one allows."""
+    """Return a type's JSON schema, without the null that an optional one allows."""
     schema = _adapter(kind).json_schema()
     schema = schema.get("anyOf", [schema])[0]
     return schema | {"enum": [schema["const"]]} if "const" in schema else schema
@@ -69,22 +82,28 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind, config={"allow_inf_nan": False})
 
 
-def _plain(value: Any, kind: Any) -> Any:
-    """Strict pydantic refuses a path, numpy's numbers, 5.0 for 5, and one text for several."""
+def _coerced(value: Any, kind: Any) -> Any:
+    """Convert what strict pydantic refuses: a path, numpy's numbers, 5.0 for 5, a lone text."""
     if kind == Strings and not isinstance(value, tuple):
-        return tuple(value) if isinstance(value, list) else () if value is None else (value,)
-    number: Any = value
+        if value is None:
+            return ()
+        return tuple(value) if isinstance(value, list) else (value,)
     if isinstance(value, Real) and not isinstance(value, bool):
+        number: Any = value  # the type checker does not know that `int` takes any Real
         return int(number) if float(number).is_integer() else float(number)
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value
 
 
 def _describe(kind: Any) -> str:
+    """Say in words which values a type takes."""
     schema = schema_of(kind)
     if "enum" in schema:
         return "one of " + ", ".join(schema["enum"])
     if schema["type"] == "string":
-        return f"text of at most {most} characters" if (most := schema.get("maxLength")) else "text"
+        max_length = schema.get("maxLength")
+        return f"text of at most {max_length} characters" if max_length else "text"
     noun = NOUNS.get(schema["type"], "a non-empty text or a list of them")
     if "maximum" in schema:
         return f"{noun} from {schema['minimum']:g} to {schema['maximum']:g}"
@@ -101,25 +120,28 @@ class Settings:
 
     @classmethod
     def specs(cls) -> dict[str, dataclasses.Field[Any]]:
+        """Return the fields that were declared with `setting`, by name."""
         return {field.name: field for field in dataclasses.fields(cls) if field.metadata}
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        """Like the constructor, but a misspelt name is an `InputError`."""
+        """Make a record of these values. A misspelt name is an `InputError`."""
         for name in values.keys() - cls.specs().keys():
             raise InputError(f"There is no setting {name!r}; use {', '.join(cls.specs())}.", name)
         return cls(**values)
 
     @classmethod
     def split(cls, values: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
-        """Make a record of these settings, and also give the values that are not among them."""
-        own = {name: value for name, value in values.items() if name in cls.specs()}
-        return cls(**own), {name: value for name, value in values.items() if name not in own}
+        """Make a record of this class's settings, and return it with the remaining values."""
+        specs = cls.specs()
+        settings = {name: value for name, value in values.items() if name in specs}
+        remaining = {name: value for name, value in values.items() if name not in specs}
+        return cls(**settings), remaining
 
     @classmethod
-    def from_environment(cls, given: Mapping[str, Any]) -> Self:
-        """Take what is `given`, then `TOKEN_SURPRISE_*` variables, then the defaults."""
-        values = dict(given)
+    def from_environment(cls, overrides: Mapping[str, Any]) -> Self:
+        """Make a record from the `overrides`, then `TOKEN_SURPRISE_*` variables, then defaults."""
+        values = dict(overrides)
         for name, field in cls.specs().items():
             variable = VARIABLE_PREFIX + name.upper()
             if name not in values and os.environ.get(variable):
@@ -136,7 +158,7 @@ class TokenSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Joining(Settings):
-    """Both the reading of a file and the scoring need this."""
+    """The setting that both reading a file and scoring need."""
 
     joiner: Joiner | None = setting(
         None,
@@ -231,20 +253,21 @@ class Sampling(TokenSettings):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
+        """Make a record of these values, and remember which ones the publisher may still set."""
         return replace(super().of(values), left_open=frozenset(PUBLISHED).difference(values))
 
     @property
     def counts_tokens(self) -> bool:
-        """Tell whether a penalty depends on the tokens that the reply has."""
+        """Whether a penalty depends on the tokens that the reply has."""
         return bool(self.presence_penalty or self.frequency_penalty)
 
     def under(self, published: Mapping[str, Any]) -> Self:
-        """Take the publisher's defaults for the settings that are left open."""
-        taken = {name: published[name] for name in self.left_open & published.keys()}
-        return replace(self, **taken, left_open=frozenset())
+        """Fill in the publisher's defaults for the settings that the caller did not choose."""
+        defaults = {name: published[name] for name in self.left_open & published.keys()}
+        return replace(self, **defaults, left_open=frozenset())
 
     def for_choice(self, number: int) -> Self:
-        """Give the settings for a prompt's nth reply. Its seed depends on that number alone."""
+        """Return the settings for a prompt's nth reply. Its seed depends on that number alone."""
         return replace(self, seed=None if self.seed is None else self.seed + number)
 
 
@@ -301,10 +324,13 @@ class LoadOptions(Settings):
     )
 
     @classmethod
-    def from_environment(cls, given: Mapping[str, Any]) -> Self:
-        """With a vLLM server, the default `model` is empty: whichever the server runs."""
-        options = super().from_environment(given)
-        is_named = "model" in given or os.environ.get(f"{VARIABLE_PREFIX}MODEL")
+    def from_environment(cls, overrides: Mapping[str, Any]) -> Self:
+        """Make a record as `Settings` does, but with an empty default `model` for a vLLM server.
+
+        That stands for whichever model the server runs.
+        """
+        options = super().from_environment(overrides)
+        is_named = "model" in overrides or os.environ.get(f"{VARIABLE_PREFIX}MODEL")
         return replace(options, model="") if options.vllm_url and not is_named else options
 
 
