@@ -89,7 +89,7 @@ class EditScorer:
             first_bits[is_in_step] = -BITS_PER_NAT * first_logprobs.cpu().numpy()
             done += stats.size
 
-        estimates = []
+        estimates: list[float] = []
         for candidate, tail, bits in zip(candidates, tails, first_bits, strict=True):
             later_bits = TYPICAL_TOKEN_BITS * (len(tail) - 1)
             estimates.append(self._old_bits(candidate, SHORT_LOOKAHEAD) - bits - later_bits)

@@ -32,7 +32,7 @@ class ExportLayout:
         """Find the layout of finished results, in one pass over them."""
         kinds = set()
         models = set()
-        hosted_flags = set()
+        hosted_flags: set[bool] = set()
         # Only the keys of these two matter: they are ordered sets of columns.
         carried: dict[str, object] = {}
         input_columns: dict[str, object] = {}
