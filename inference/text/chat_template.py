@@ -7,18 +7,23 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError, TemplateSyntaxError
 
 from inference.errors import InputError, first_line
 from inference.records import Message
 
-MARK = "\ufdd1"  # stands in for a message, to see what a template writes around it
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+PLACEHOLDER = "\ufdd1"  # stands in for a message, to see what a template writes around it
 CLOCK = "strftime_now"  # the function with which a template tells the date
-DATE_CODES = "aAbBcdDeFHIjmMpRSTuUwWxXyYzZ"
+DATE_CODES = "aAbBcdDeFHIjmMpRSTuUwWxXyYzZ"  # of strftime
+ZERO_PADDED_CODES = "dHIjmMS"  # as in %d, which is 07, and %-d, which is 7
 PROBE_ID = "a1b2c3d4e"  # of a call. Mistral's templates take only nine letters or digits
-PROBE_NAME, PROBE_ARGUMENTS = "probe_name", {"probe_key": "probe value"}
+PROBE_NAME = "probe_name"
+PROBE_ARGUMENTS = {"probe_key": "probe value"}
 PROBE_CALL: Message = {
     "role": "assistant",
     "content": "",
@@ -34,28 +39,38 @@ PROBE_CALL: Message = {
 Variables = Mapping[str, Any]
 
 
+def placeholder_messages(*roles: str) -> list[Message]:
+    """Return a message for each role, whose content is the placeholder."""
+    return [{"role": role, "content": PLACEHOLDER} for role in roles]
+
+
 class Template:
-    def __init__(self, pretrained: Any, day: date) -> None:
+    """A Jinja chat template, which gets each conversation in a shape that it can take."""
+
+    def __init__(self, pretrained: "PreTrainedTokenizerBase", day: date) -> None:
         """The template is told that it is this `day`, so that no number depends on the clock."""
-        self._pretrained, self._clock = pretrained, _stopped_clock(day)
-        self._probed: dict[tuple[str, bool], str] = {}
+        self._pretrained = pretrained
+        self._clock_macro = _fixed_clock_macro(day)
+        self._probe_cache: dict[tuple[str, bool], str] = {}
 
     def write(self, messages: Sequence[Message], wants_reply: bool, variables: Variables) -> str:
-        fitted = self._with_system_messages_placed(messages, variables)
-        if any("tool_calls" in each for each in fitted) and self._takes_arguments_as_text(
-            variables
-        ):
-            fitted = [_with_arguments_as_text(each) for each in fitted]
+        """Adapt the messages to the template, and render them."""
+        adapted = self._with_system_messages_placed(messages, variables)
+        has_calls = any("tool_calls" in message for message in adapted)
+        if has_calls and self._takes_arguments_as_text(variables):
+            adapted = [_with_arguments_as_text(message) for message in adapted]
         if self._takes_only_parts(variables):
-            fitted = [_in_parts(each) for each in fitted]
-        return self._render(fitted, wants_reply, variables)
+            adapted = [_with_content_parts(message) for message in adapted]
+        return self._render(adapted, wants_reply, variables)
 
     def _render(self, messages: Sequence[Message], wants_reply: bool, variables: Variables) -> str:
         source = self._pretrained.get_chat_template(tools=variables.get("tools"))
-        given = {**variables, "chat_template": self._clock + source if CLOCK in source else source}
+        if CLOCK in source:
+            source = self._clock_macro + source
+        arguments = {**variables, "chat_template": source}
         try:
             return self._pretrained.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=wants_reply, **given
+                messages, tokenize=False, add_generation_prompt=wants_reply, **arguments
             )
         except TemplateSyntaxError as error:
             raise InputError(
@@ -69,71 +84,89 @@ class Template:
             ) from error
 
     def _probe(self, messages: Sequence[Message], variables: Variables) -> str | None:
-        """Give what the template writes for these messages, or None if it refuses them."""
+        """Return what the template writes for these messages, or None if it refuses them."""
         key = repr(messages), "tools" in variables
-        if key not in self._probed:
-            with suppress(InputError):  # a refusal is not kept, as one request may have caused it
-                self._probed[key] = self._render(messages, False, variables)
-        return self._probed.get(key)
+        if key not in self._probe_cache:
+            with suppress(InputError):  # a refusal is not cached, as one request may cause it
+                self._probe_cache[key] = self._render(messages, False, variables)
+        return self._probe_cache.get(key)
 
     def _takes_only_parts(self, variables: Variables) -> bool:
-        """Templates that were made for images may leave out a message that is just a text."""
-        plain = {"role": "user", "content": MARK}
-        if MARK in (self._probe([plain], variables) or ""):
+        """Tell whether a message's content must be a list of parts.
+
+        Templates that were made for images may leave out a message that is just a text.
+        """
+        plain = {"role": "user", "content": PLACEHOLDER}
+        if PLACEHOLDER in (self._probe([plain], variables) or ""):
             return False
-        return MARK in (self._probe([_in_parts(plain)], variables) or "")
+        return PLACEHOLDER in (self._probe([_with_content_parts(plain)], variables) or "")
 
     def _takes_arguments_as_text(self, variables: Variables) -> bool:
-        """Some templates, such as DeepSeek-V3's, want a call's arguments to be JSON already."""
+        """Tell whether a call's arguments must be JSON text already, as for DeepSeek-V3."""
         question = {"role": "user", "content": "a"}
-        written = self._probe([question, PROBE_CALL], variables)
-        if written is not None and repr(PROBE_ARGUMENTS) not in written:
+        as_dict = self._probe([question, PROBE_CALL], variables)
+        # A template that expects text refuses a dict, or prints it as Python does.
+        if as_dict is not None and repr(PROBE_ARGUMENTS) not in as_dict:
             return False
         as_text = self._probe([question, _with_arguments_as_text(PROBE_CALL)], variables)
         return json.dumps(PROBE_ARGUMENTS) in (as_text or "")
 
     def _takes_system_after(self, messages: Sequence[Message], variables: Variables) -> bool:
         """Tell whether a system message may follow such messages, without any being lost."""
-        roles = ["system"] if messages and messages[0]["role"] == "system" else []
+        earlier_roles = []
+        if messages and messages[0]["role"] == "system":
+            earlier_roles.append("system")
         if messages and messages[-1]["role"] != "system":
-            roles += ["user", "assistant"]
-        earlier = [{"role": role, "content": MARK} for role in roles]
-        system, user = ({"role": role, "content": MARK} for role in ("system", "user"))
-        probes = [[*earlier, system, user], [*earlier, user]]
-        if self._takes_only_parts(variables):
-            probes = [[_in_parts(message) for message in each] for each in probes]
-        with_it, without_it = (self._probe(each, variables) for each in probes)
-        if without_it is None:
+            earlier_roles += ["user", "assistant"]
+        with_system = self._count_rendered([*earlier_roles, "system", "user"], variables)
+        without_system = self._count_rendered([*earlier_roles, "user"], variables)
+        if without_system is None:
             return True  # the template refuses something else
-        return (with_it or "").count(MARK) > without_it.count(MARK)
+        return with_system is not None and with_system > without_system
+
+    def _count_rendered(self, roles: Sequence[str], variables: Variables) -> int | None:
+        """Count the messages that the template writes for these roles. None if it refuses them."""
+        messages = placeholder_messages(*roles)
+        if self._takes_only_parts(variables):
+            messages = [_with_content_parts(message) for message in messages]
+        text = self._probe(messages, variables)
+        return None if text is None else text.count(PLACEHOLDER)
 
     def _with_system_messages_placed(
         self, messages: Sequence[Message], variables: Variables
     ) -> list[Message]:
-        """A system message that the template cannot take where it stands joins a neighbour."""
+        """Join a system message to a neighbour, if the template cannot take it where it stands."""
         placed: list[Message] = []
-        is_open = False  # whether the last message was a system message, and now is the user's
+        awaits_user = False  # whether the last system message became a message of the user's
         for message in messages:
-            role, previous = message["role"], placed[-1]["role"] if placed else None
+            role = message["role"]
+            previous_role = placed[-1]["role"] if placed else None
             is_misplaced = role == "system" and not self._takes_system_after(placed, variables)
-            if (is_misplaced and previous in ("system", "user")) or (is_open and role == "user"):
+            can_join_previous = is_misplaced and previous_role in ("system", "user")
+            if can_join_previous or (awaits_user and role == "user"):
                 content = f"{placed[-1]['content']}\n\n{message['content']}"
-                placed[-1] = {**message, "role": previous, "content": content}
+                placed[-1] = {**message, "role": previous_role, "content": content}
+            elif is_misplaced:
+                placed.append({**message, "role": "user"})
             else:
-                placed.append({**message, "role": "user"} if is_misplaced else message)
-            is_open = is_misplaced and placed[-1]["role"] == "user"
+                placed.append(message)
+            awaits_user = is_misplaced and placed[-1]["role"] == "user"
         return placed
 
 
-def _stopped_clock(day: date) -> str:
-    """Write a macro that hides transformers' clock, which no variable can replace."""
-    parts = {f"%{code}": day.strftime(f"%{code}") for code in DATE_CODES}
-    parts |= {f"%-{code}": str(int(parts[f"%{code}"])) for code in "dHIjmMS"}  # without a first 0
-    filters = "".join(f" | replace({code!r}, {text!r})" for code, text in parts.items())
+def _fixed_clock_macro(day: date) -> str:
+    """Return a Jinja macro that always tells this date.
+
+    It hides transformers' own clock, which no variable can replace.
+    """
+    values = {f"%{code}": day.strftime(f"%{code}") for code in DATE_CODES}
+    for code in ZERO_PADDED_CODES:
+        values[f"%-{code}"] = str(int(values[f"%{code}"]))
+    filters = "".join(f" | replace({code!r}, {value!r})" for code, value in values.items())
     return f"{{% macro {CLOCK}(format) %}}{{{{ format{filters} }}}}{{% endmacro %}}\n"
 
 
-def _in_parts(message: Message) -> Message:
+def _with_content_parts(message: Message) -> Message:
     return {**message, "content": [{"type": "text", "text": message["content"]}]}
 
 

@@ -1,8 +1,10 @@
-"""How far two texts, or two lists of ids or messages, start alike."""
+"""The length of the prefix that two texts, or two lists of ids or messages, share."""
 
 from collections.abc import Sequence
 
 
 def common_prefix_length(a: Sequence[object], b: Sequence[object]) -> int:
-    pairs = enumerate(zip(a, b, strict=False))
-    return next((n for n, (x, y) in pairs if x != y), min(len(a), len(b)))
+    for index, (item_a, item_b) in enumerate(zip(a, b, strict=False)):
+        if item_a != item_b:
+            return index
+    return min(len(a), len(b))

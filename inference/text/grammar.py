@@ -1,7 +1,6 @@
-"""Keeping a reply to a JSON schema, with llguidance."""
+"""Constrained decoding with llguidance, which keeps a reply to a JSON schema."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,16 +12,20 @@ from llguidance.hf import from_tokenizer
 from inference.errors import InputError
 from inference.text.chat_format import ChatFormat
 from inference.text.json_schemas import advice_for, with_plain_alternatives
+from inference.text.special_tokens import pattern_for
 from inference.text.tokenizer import Tokenizer
 
 # Given a choice of whitespace, a small model may write it for ever.
 ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
-_converted: WeakKeyDictionary[Tokenizer, LLTokenizer] = WeakKeyDictionary()
+_guidance_tokenizers: WeakKeyDictionary[Tokenizer, LLTokenizer] = WeakKeyDictionary()
 
 
 class Form(NamedTuple):
-    """JSON that follows a schema, between two texts in which special tokens are meant as such."""
+    """A shape that a reply may take: JSON that follows a schema, between two fixed texts.
+
+    Special tokens in those texts are parsed as such.
+    """
 
     schema: dict[str, Any]
     before: str = ""
@@ -30,65 +33,92 @@ class Form(NamedTuple):
 
 
 class Guide:
-    """Follows one reply, which must take one of the `forms` and then end.
+    """The token mask of one reply, which must take one of the `forms` and then end.
 
-    Reasoning may come first, and is free.
+    Reasoning may come first, and is not constrained.
     """
 
     def __init__(
         self,
         tokenizer: Tokenizer,
-        size: int,
+        vocab_size: int,
         end_ids: frozenset[int],
         forms: Sequence[Form],
         prompt: str,
     ) -> None:
         if not end_ids or not hasattr(tokenizer.pretrained, "backend_tokenizer"):
             raise InputError("This model's tokenizer cannot keep a reply to a schema; send none.")
-        if tokenizer not in _converted:  # it takes a second
-            width = len(tokenizer.vocabulary.labels)
-            _converted[tokenizer] = from_tokenizer(tokenizer.pretrained, width, sorted(end_ids))
-        self._size, self._followed, known = size, 0, _converted[tokenizer]
-        added = tokenizer.pretrained.get_added_vocab().items()
-        self._special = {text: index for text, index in added if known.is_special_token(index)}
-        self._matcher = LLMatcher(known, self._grammar(forms, tokenizer.chat, prompt), log_level=0)
-        self([])
+        guidance_tokenizer = _guidance_tokenizer(tokenizer, end_ids)
+        self._vocab_size = vocab_size
+        self._consumed = 0  # how many of the reply's tokens the matcher has had
+        self._special_ids = {
+            text: index
+            for text, index in tokenizer.pretrained.get_added_vocab().items()
+            if guidance_tokenizer.is_special_token(index)
+        }
+        grammar = self._grammar(forms, tokenizer.chat, prompt)
+        self._matcher = LLMatcher(guidance_tokenizer, grammar, log_level=0)
+        self([])  # a schema that cannot be followed is refused here, before any decoding
 
     def __call__(self, reply: Sequence[int]) -> np.ndarray:
         """Tell for each token whether it may come next."""
-        self._matcher.consume_tokens(list(reply[self._followed :]))
-        self._followed = len(reply)
+        self._matcher.consume_tokens(list(reply[self._consumed :]))
+        self._consumed = len(reply)
         allowed = self._matcher.compute_logit_bias()
         if self._matcher.is_error():
             advice = advice_for(self._matcher.get_error())
             raise InputError(f"The JSON schema cannot be followed: {advice}.")
-        return np.frombuffer(allowed, np.uint8)[: self._size] > 0
+        return np.frombuffer(allowed, np.uint8)[: self._vocab_size] > 0  # [vocab]
 
     def _grammar(self, forms: Sequence[Form], chat: ChatFormat, prompt: str) -> str:
-        choices, rules = [], []
-        for n, (schema, before, after) in enumerate(forms):
-            choices.append(f"{self._literal(before)} json_{n} {self._literal(after)}")
-            plain = with_plain_alternatives(schema) | {"x-guidance": ONE_LINE}
-            rules.append(f"json_{n}: %json {json.dumps(plain)}")
-        style, opening = chat.style, ""
-        if style.is_open(prompt):
-            opening = "reasoning"
-        elif chat.may_reason and not style.is_skipped(prompt):
-            opening = f"({self._literal(style.opening.strip())} reasoning)?"
-        if style.markers[-1] in self._special:
-            thought = f"thought: /(?s:.*)/ {self._literal(style.closing.strip())}"
-        else:
-            thought = f"thought[lazy]: /(?s:.*)/ {json.dumps(style.closing.strip())}"
-        rules += [r"reasoning: thought /\n{0,2}/", thought]
-        return "\n".join([f"start: {opening} ({' | '.join(choices)})", *rules])
+        """Write the Lark grammar of a whole reply."""
+        choices = []
+        rules = []
+        for number, form in enumerate(forms):
+            choices.append(
+                f"{self._literal(form.before)} json_{number} {self._literal(form.after)}"
+            )
+            schema = with_plain_alternatives(form.schema) | {"x-guidance": ONE_LINE}
+            rules.append(f"json_{number}: %json {json.dumps(schema)}")
+        start = f"start: {self._reasoning_start(chat, prompt)} ({' | '.join(choices)})"
+        return "\n".join([start, *rules, r"reasoning: thought /\n{0,2}/", self._thought_rule(chat)])
+
+    def _reasoning_start(self, chat: ChatFormat, prompt: str) -> str:
+        """Write the part of the start rule that requires reasoning, or allows it."""
+        if chat.style.is_open(prompt):
+            return "reasoning"
+        if chat.may_reason and not chat.style.is_skipped(prompt):
+            return f"({self._literal(chat.style.opening.strip())} reasoning)?"
+        return ""
+
+    def _thought_rule(self, chat: ChatFormat) -> str:
+        """Write the rule for any text, up to and with what closes the reasoning."""
+        closing = chat.style.closing.strip()
+        if chat.style.closing_marker in self._special_ids:
+            return f"thought: /(?s:.*)/ {self._literal(closing)}"
+        return f"thought[lazy]: /(?s:.*)/ {json.dumps(closing)}"
 
     def _literal(self, text: str) -> str:
-        special = "|".join(map(re.escape, sorted(self._special, key=len, reverse=True)))
-        parts = filter(None, re.split(f"({special or '(?!)'})", text))
-        return " ".join(
-            f"<[{self._special[part]}]>" if part in self._special else json.dumps(part)
-            for part in parts
+        """Write a fixed text in Lark, where a special token must be named by its id."""
+        terms = []
+        for part in pattern_for(self._special_ids).split(text):
+            if not part:
+                continue
+            if part in self._special_ids:
+                terms.append(f"<[{self._special_ids[part]}]>")
+            else:
+                terms.append(json.dumps(part))
+        return " ".join(terms)
+
+
+def _guidance_tokenizer(tokenizer: Tokenizer, end_ids: frozenset[int]) -> LLTokenizer:
+    """Return llguidance's form of a tokenizer. It is cached, as converting takes a second."""
+    if tokenizer not in _guidance_tokenizers:
+        size = len(tokenizer.vocabulary.labels)
+        _guidance_tokenizers[tokenizer] = from_tokenizer(
+            tokenizer.pretrained, size, sorted(end_ids)
         )
+    return _guidance_tokenizers[tokenizer]
 
 
 def fits(schema: dict[str, Any], text: str) -> bool:

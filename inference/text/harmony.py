@@ -14,27 +14,37 @@ RECIPIENT = re.compile(r"to=functions\.([\w.-]+)")
 
 
 class HarmonyDetokenizer(Detokenizer):
-    """The tokens of a message's header get no text."""
+    """A detokenizer that gives a message's header no text, and puts tags around its body."""
 
     def __init__(self, vocabulary: Vocabulary, is_in_header: bool) -> None:
         super().__init__(vocabulary, opens_text=False)
-        self._header = "" if is_in_header else None
-        self._ending = ""
+        self._header = "" if is_in_header else None  # it is None within a message's body
+        self._ending = ""  # what will close the current message
 
     def add(self, index: int, last: bool = False) -> str:
         marker = self._vocabulary.special.get(index)
-        if self._header is None and marker not in (START, CHANNEL):
+        is_in_body = self._header is None and marker not in (START, CHANNEL)
+        if is_in_body:
             return self.flush() if marker == END else super().add(index, last)
-        if marker != MESSAGE:
-            self._header = (self._header or "") + self._vocabulary.labels[index]
-            return self.flush()
-        header, self._header = self._header or "", None
+        header = self._header or ""
+        if marker == MESSAGE:
+            self._header = None
+            return self._open_message(header)
+        self._header = header + self._vocabulary.labels[index]
+        return self.flush()
+
+    def _open_message(self, header: str) -> str:
+        """Return the text that opens a message with this header, and note what will close it."""
         if recipient := RECIPIENT.search(header):
             self._ending = TAGGED.after
             return TAGGED.before + recipient[1] + TAGGED.between
-        self._ending = f"{CLOSING}\n\n" if "analysis" in header else ""
-        return OPENING if self._ending else ""
+        if "analysis" in header:
+            self._ending = f"{CLOSING}\n\n"
+            return OPENING
+        self._ending = ""
+        return ""
 
     def flush(self) -> str:
-        ending, self._ending = self._ending, ""
-        return super().flush() + ending
+        text = super().flush() + self._ending
+        self._ending = ""
+        return text

@@ -2,6 +2,7 @@
 
 import re
 
-SPACES, WITHOUT_WIDTH = "\xa0\u2007\u202f", "\xad\u200b\u2060\ufeff"
-UNSEEN = re.compile(f"[{SPACES}{WITHOUT_WIDTH}]")
-AS_SEEN = str.maketrans(SPACES, " " * len(SPACES), WITHOUT_WIDTH)
+NO_BREAK_SPACES = "\xa0\u2007\u202f"
+ZERO_WIDTH = "\xad\u200b\u2060\ufeff"
+UNSEEN = re.compile(f"[{NO_BREAK_SPACES}{ZERO_WIDTH}]")
+AS_SEEN = str.maketrans(NO_BREAK_SPACES, " " * len(NO_BREAK_SPACES), ZERO_WIDTH)

@@ -2,15 +2,18 @@
 
 import re
 
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef"  # scripts
+# The scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer, Chinese and Japanese.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef"
 UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
-NEARBY = 20  # characters, which are enough to judge the end of a text
-CLOSING = re.compile(
+TAIL_LENGTH = 20  # characters, which are enough to judge the end of a text
+# The start of a text that takes no space before it.
+ATTACHES_LEFT = re.compile(
     r"""[,;:!?)\]}%…”»。，、！？：；）」』] | \.(?![^\W_]) | ''
     | ['’](?:s|re|ve|ll|d|m)\b | n['’]t\b | ['’](?![^\W_])""",
     re.IGNORECASE | re.VERBOSE,
 )
-OPENING = re.compile(
+# The end of a text that takes no space after it.
+ATTACHES_RIGHT = re.compile(
     r"""(?: [(\[{‘«„¿¡$£] | ``
     | [^\W_][-/—]  # as in well-known
     | (?:^|[\s(\[]) (?: [“'] | (?:[cdjlmnst]|\w*qu|(?:de|a|ne|su|da)ll|un)['’] )
@@ -20,39 +23,52 @@ OPENING = re.compile(
 
 
 def join(context: str, text: str, joiner: str | None) -> tuple[str, str]:
-    """Give the context, and what comes between it and the text. A `joiner` is taken as it is."""
+    """Return the context, and what comes between it and the text. A `joiner` is taken as it is."""
     if joiner is not None:
-        return context, joiner if context else ""
+        return context, (joiner if context else "")
     if not context.endswith(" "):
         return context, space_between(context, text)
     # A token starts with its space, so one that ends the context would be a token of its own.
-    is_doubled = text.startswith(" ") and bool(context[-2:].strip())
-    return context[:-1], "" if is_doubled else " "
+    has_single_space = bool(context[-2:].strip())
+    if has_single_space and text.startswith(" "):
+        return context[:-1], ""
+    return context[:-1], " "
 
 
 def space_between(before: str, after: str) -> str:
-    end = before[-NEARBY:]
-    if not (end[-1:].strip() and after[:1].strip()):
-        return ""
-    if end.endswith("-") and after.partition(" ")[0] in ("and", "or"):  # as in pre- and post-war
+    """Return the space that a writer would put between these texts, or an empty string."""
+    tail = before[-TAIL_LENGTH:]
+    if not tail[-1:].strip() or not after[:1].strip():
+        return ""  # one of them is empty, or has whitespace there already
+    if tail.endswith("-") and after.partition(" ")[0] in ("and", "or"):  # as in pre- and post-war
         return " "
-    touches = CLOSING.match(after) or OPENING.search(end) or _is_unspaced(end, after)
-    return "" if touches or _touches_quote(before, after) else " "
+    if ATTACHES_LEFT.match(after) or ATTACHES_RIGHT.search(tail):
+        return ""
+    if _is_unspaced(tail, after) or _touches_quote(before, after):
+        return ""
+    return " "
 
 
-def _is_unspaced(end: str, after: str) -> bool:
-    """A Chinese name in an English sentence has spaces around it, but not the other way round."""
-    *earlier, last = end.split(" ")
+def _is_unspaced(tail: str, after: str) -> bool:
+    """Tell whether the texts meet inside a script that has no spaces.
+
+    A Chinese name in an English sentence has spaces around it, but not the other way round.
+    """
+    last_word = tail.rpartition(" ")[2]
     if UNSPACED_LETTER.match(after):
-        return bool(UNSPACED_LETTER.search(last))
-    return bool(UNSPACED_LETTER.match(last[-1])) and not earlier
+        return bool(UNSPACED_LETTER.search(last_word))
+    return bool(UNSPACED_LETTER.match(last_word[-1])) and " " not in tail
 
 
 def _touches_quote(before: str, after: str) -> bool:
-    """A straight quotation mark opens or closes, so those before it have to be counted."""
+    """Tell whether the texts meet just inside a straight quotation mark.
+
+    Such a mark may open or close, so the earlier ones on its line have to be counted.
+    """
     if '"' not in (before[-1], after[0]):
         return False
-    is_open = before.count('"', before.rfind("\n") + 1) % 2 == 1
+    line_start = before.rfind("\n") + 1
+    is_open = before.count('"', line_start) % 2 == 1
     if before[-1] == '"':
         return is_open and not before[-2:-1].isalnum()
     return is_open and not after[1:2].isalnum()

@@ -9,7 +9,7 @@ logger = logging.getLogger(__name__)
 
 Schema = dict[str, Any]
 TYPE_NAMES = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "null"}
-# What to say for the first pattern that is found in llguidance's error.
+# What to say for the first of these patterns that occurs in llguidance's error.
 ADVICE = {
     "oneOf constraints": (
         "a value might fit two alternatives of a oneOf; write anyOf, or give them all one "
@@ -50,39 +50,48 @@ def advice_for(error: str) -> str:
 
 
 def with_plain_alternatives(schema: Schema) -> Schema:
-    """Write anyOf for each oneOf whose alternatives no value can fit together.
+    """Return the schema with anyOf for each oneOf whose alternatives exclude one another.
 
     llguidance does so itself, but cannot tell that two numbers differ.
     """
-
-    def rewritten(part: Any) -> Any:
-        if isinstance(part, list):
-            return [rewritten(each) for each in part]
-        if not isinstance(part, dict):
-            return part
-        result = {
-            k: each if k in ("const", "enum") else rewritten(each) for k, each in part.items()
-        }
-        if isinstance(part.get("oneOf"), list) and "anyOf" not in part:
-            shared = {"type": part["type"]} if "type" in part else {}
-            options = [shared | _resolved(each, schema) for each in part["oneOf"]]
-            if all(_exclude_each_other(a, b, schema) for a, b in combinations(options, 2)):
-                result["anyOf"] = result.pop("oneOf")
-        return result
-
-    return rewritten(schema)
+    return _rewrite(schema, schema)
 
 
-def _resolved(part: Any, root: Schema) -> Schema:
+def _rewrite(part: Any, root: Schema) -> Any:
+    if isinstance(part, list):
+        return [_rewrite(item, root) for item in part]
+    if not isinstance(part, dict):
+        return part
+    rewritten = {}
+    for key, value in part.items():
+        is_data = key in ("const", "enum")  # what these hold is no schema
+        rewritten[key] = value if is_data else _rewrite(value, root)
+    if _has_exclusive_alternatives(part, root):
+        rewritten["anyOf"] = rewritten.pop("oneOf")
+    return rewritten
+
+
+def _has_exclusive_alternatives(part: Schema, root: Schema) -> bool:
+    """Tell whether this part has a oneOf that can become an anyOf with the same meaning."""
+    if not isinstance(part.get("oneOf"), list) or "anyOf" in part:
+        return False
+    inherited = {"type": part["type"]} if "type" in part else {}
+    alternatives = [inherited | _resolve(alternative, root) for alternative in part["oneOf"]]
+    return all(_exclude_each_other(a, b, root) for a, b in combinations(alternatives, 2))
+
+
+def _resolve(part: Any, root: Schema) -> Schema:
     """Follow a $ref within the schema. What cannot be read allows every value."""
     if isinstance(part, dict) and str(part.get("$ref")).startswith("#/"):
-        steps, part = part["$ref"].split("/")[1:], root
-        for step in steps:
-            part = part.get(step) if isinstance(part, dict) else None
+        path = part["$ref"].split("/")[1:]
+        part = root
+        for key in path:
+            part = part.get(key) if isinstance(part, dict) else None
     return part if isinstance(part, dict) else {}
 
 
 def _exclude_each_other(a: Schema, b: Schema, root: Schema) -> bool:
+    """Tell whether it is certain that no value fits both schemas."""
     if _differ_in_value(a, b):
         return True
     if a.get("type") != "object" or b.get("type") != "object":
@@ -95,11 +104,11 @@ def _required_properties(part: Schema, root: Schema) -> dict[str, Schema]:
     properties, required = part.get("properties"), part.get("required")
     if not isinstance(properties, dict) or not isinstance(required, list):
         return {}
-    return {name: _resolved(each, root) for name, each in properties.items() if name in required}
+    return {name: _resolve(value, root) for name, value in properties.items() if name in required}
 
 
 def _differ_in_value(a: Schema, b: Schema) -> bool:
-    """Tell whether two schemas list other values, or allow other types."""
+    """Tell whether two schemas share none of their listed values, or none of their types."""
     first, second = _listed_values(a), _listed_values(b)
     if first is not None and second is not None:
         return first.isdisjoint(second)
@@ -107,17 +116,21 @@ def _differ_in_value(a: Schema, b: Schema) -> bool:
     return bool(first_types and second_types) and first_types.isdisjoint(second_types)
 
 
-def _listed_values(part: Schema) -> set[tuple[str, Any]] | None:
-    """Give each value with its type, since 1 is 1.0 but not true."""
+def _listed_values(part: Schema) -> set[tuple[str, object]] | None:
+    """Return the values of a const or an enum, or None unless there is one of plain values.
+
+    Each comes with the name of its type, since 1 is 1.0 but not true.
+    """
     values = [part["const"]] if "const" in part else part.get("enum")
-    if not isinstance(values, list) or any(type(each) not in TYPE_NAMES for each in values):
+    if not isinstance(values, list) or any(type(value) not in TYPE_NAMES for value in values):
         return None
-    return {(TYPE_NAMES[type(each)], each) for each in values}
+    return {(TYPE_NAMES[type(value)], value) for value in values}
 
 
 def _types(part: Schema) -> set[str]:
+    """Return the names of the types that a schema allows. An integer counts as a number."""
     if values := _listed_values(part):
         return {name for name, _ in values}
     stated = part.get("type", [])
     names = stated if isinstance(stated, list) else [stated]
-    return {"number" if each == "integer" else str(each) for each in names}
+    return {"number" if name == "integer" else str(name) for name in names}

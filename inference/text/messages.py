@@ -11,6 +11,7 @@ from inference.text import reasoning
 from inference.text.validation import check_text
 
 ROLES = ("system", "user", "assistant", "tool")
+PART_KINDS = ("text", "reasoning", "tool_call")
 TOOL_KEYS = ("tool_call_id", "name")
 WEIGHT_KEYS = ("weight", "loss_weight")  # OpenAI's and LLaMA-Factory's
 
@@ -25,43 +26,60 @@ class Conversation:
     is_exchange: bool = False  # it was given as a question and its answer, and not as turns
 
     @classmethod
-    def of(cls, given: Sequence[Any], tools: Sequence[Any] = ()) -> "Conversation":
-        """A turn with a weight of 0 is read but not scored."""
-        messages = [_check_message(message, number) for number, message in enumerate(given, 1)]
-        turns = [n for n, message in enumerate(messages) if n and message["role"] == "assistant"]
-        if not (scored := [n for n in turns if 0 not in map(given[n].get, WEIGHT_KEYS)]):
+    def of(cls, raw_messages: Sequence[Any], tools: Sequence[Any] = ()) -> "Conversation":
+        """Check the messages, and choose the replies to score.
+
+        A reply is read but not scored if it is the first message, or if its weight is 0.
+        """
+        messages = _check_each(raw_messages)
+        scored = [
+            index
+            for index, message in enumerate(messages)
+            if index > 0
+            and message["role"] == "assistant"
+            and not _has_zero_weight(raw_messages[index])
+        ]
+        if not scored:
             raise InputError("The conversation has no reply of the assistant's to score.")
         return cls(messages, scored, tools)
 
     def under(self, system_prompt: str) -> "Conversation":
-        """Give it with this system prompt in place of its own."""
-        own = self.messages[1:] if self.messages[0]["role"] == "system" else self.messages
-        messages = with_system_prompt(system_prompt, own)
+        """Return the conversation with this system prompt in place of any that it has."""
+        has_system_prompt = self.messages[0]["role"] == "system"
+        turns = self.messages[1:] if has_system_prompt else self.messages
+        messages = with_system_prompt(system_prompt, turns)
         shift = len(messages) - len(self.messages)
-        return replace(self, messages=messages, scored=[n + shift for n in self.scored])
+        return replace(self, messages=messages, scored=[index + shift for index in self.scored])
 
     @property
     def question(self) -> str:
-        """Give all that comes before the last message, as plain lines."""
-        return "\n".join(each["content"] for each in self.messages[:-1])
+        """All that comes before the last message, as plain lines."""
+        return "\n".join(message["content"] for message in self.messages[:-1])
 
     def last_reply(self, lacks_template: bool) -> tuple[str, Context]:
-        """Give the last scored reply and its context. That of an exchange may be plain text."""
-        earlier, reply = self.messages[: self.scored[-1]], self.messages[self.scored[-1]]
-        return reply["content"], self.question if self.is_exchange and lacks_template else earlier
+        """Return the last scored reply and its context.
+
+        For a model that lacks a chat template, the context of an exchange is plain text.
+        """
+        index = self.scored[-1]
+        reply = self.messages[index]["content"]
+        if self.is_exchange and lacks_template:
+            return reply, self.question
+        return reply, self.messages[:index]
 
     def __str__(self) -> str:
-        return "\n".join(f"{each['role']}: {each['content']}" for each in self.messages)
+        return "\n".join(f"{message['role']}: {message['content']}" for message in self.messages)
 
 
 def check_messages(messages: object) -> list[Message]:
+    """Return the messages of a chat, checked. The last may be the first words of the reply."""
     if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
         raise InputError('Give a list of messages, such as [{"role": "user", "content": "Hi"}].')
-    checked = [_check_message(message, number) for number, message in enumerate(messages, 1)]
-    answered = checked[:-1] if checked[-1]["role"] == "assistant" else checked
-    if not answered or answered[-1]["role"] == "assistant":
+    checked = _check_each(messages)
+    prompt_messages = checked[:-1] if checked[-1]["role"] == "assistant" else checked
+    if not prompt_messages or prompt_messages[-1]["role"] == "assistant":
         raise InputError("There is no message from the user to answer; add one at the end.")
-    if answered[-1]["role"] == "user" and not answered[-1]["content"].strip():
+    if prompt_messages[-1]["role"] == "user" and not prompt_messages[-1]["content"].strip():
         raise InputError("The message is empty; type something to send.")
     return checked
 
@@ -74,53 +92,88 @@ def with_system_prompt(prompt: str | None, messages: Sequence[Message]) -> list[
     return [{"role": "system", "content": prompt}, *messages] if prompt else list(messages)
 
 
-def _check_message(message: Any, number: int) -> Message:
+def _has_zero_weight(message: Mapping[str, Any]) -> bool:
+    return any(message.get(key) == 0 for key in WEIGHT_KEYS)
+
+
+def _check_each(messages: Sequence[object]) -> list[Message]:
+    return [_check_message(message, number) for number, message in enumerate(messages, 1)]
+
+
+def _check_message(message: object, number: int) -> Message:
+    """Return a message with only the keys that templates take. Errors name it by its `number`."""
     if not isinstance(message, Mapping) or message.get("role") not in ROLES:
         raise InputError(f"Message {number} needs a role that is one of {', '.join(ROLES)}.")
-    role, content = message["role"], message.get("content")
-    if isinstance(content, list):
-        message = {**message, **_from_parts(content, number)}
-        content = message["content"]
-    keys = TOOL_KEYS if role == "tool" else ("name",)
-    texts = {key: message[key] for key in keys if message.get(key)}
-    if role == "assistant" and (
-        thought := next(filter(None, map(message.get, reasoning.KEYS)), "")
-    ):
-        texts[reasoning.KEYS[0]] = thought
+    role = message["role"]
+    if isinstance(message.get("content"), list):
+        message = {**message, **_from_parts(message["content"], number)}
     calls = message.get("tool_calls") if role == "assistant" else None
-    texts = {"content": content or "" if calls else content, **texts}
-    checked = {key: check_text(text, f"{key} of message {number}") for key, text in texts.items()}
-    called = {"tool_calls": _check_calls(calls, number)} if calls else {}
-    return {"role": role, **checked, **called}
+
+    texts = {"content": message.get("content")}
+    if calls and not texts["content"]:
+        texts["content"] = ""
+    optional_keys = TOOL_KEYS if role == "tool" else ("name",)
+    for key in optional_keys:
+        if message.get(key):
+            texts[key] = message[key]
+    if role == "assistant":
+        for key in reasoning.KEYS:
+            if message.get(key):
+                texts[reasoning.MAIN_KEY] = message[key]
+                break
+
+    checked = {"role": role}
+    for key, text in texts.items():
+        checked[key] = check_text(text, f"{key} of message {number}")
+    if calls:
+        checked["tool_calls"] = _check_calls(calls, number)
+    return checked
 
 
-def _from_parts(parts: list[Any], number: int) -> Message:
-    """OpenAI's clients and Gradio put a part's text in `text`, and LLaMA-Factory in `value`."""
-    found: dict[str, list[str]] = {"text": [], "reasoning": [], "tool_call": []}
-    for part in (each if isinstance(each, Mapping) else {} for each in parts):
-        kind = "text" if "text" in part and part.get("type") != "reasoning" else part.get("type")
-        text = part.get("text", part.get("value"))
-        if kind not in list(found) or not isinstance(text, str):
+def _from_parts(parts: list[object], number: int) -> Message:
+    """Turn a list of parts into a message's content, and any reasoning and tool calls.
+
+    OpenAI's clients and Gradio put a part's text in `text`, and LLaMA-Factory in `value`.
+    """
+    texts: dict[str, list[str]] = {kind: [] for kind in PART_KINDS}
+    for part in parts:
+        fields = part if isinstance(part, Mapping) else {}
+        kind = fields.get("type")
+        if "text" in fields and kind != "reasoning":
+            kind = "text"
+        text = fields.get("text", fields.get("value"))
+        if kind not in PART_KINDS or not isinstance(text, str):
             raise InputError(f"Message {number} has a part that is not text; send text only.")
-        found[kind].append(text)
-    others = {reasoning.KEYS[0]: "".join(found["reasoning"]), "tool_calls": found["tool_call"]}
-    return {"content": "".join(found["text"]), **{k: each for k, each in others.items() if each}}
+        texts[kind].append(text)
+
+    message: Message = {"content": "".join(texts["text"])}
+    if thought := "".join(texts["reasoning"]):
+        message[reasoning.MAIN_KEY] = thought
+    if texts["tool_call"]:
+        message["tool_calls"] = texts["tool_call"]
+    return message
 
 
 def _check_calls(calls: Any, number: int) -> list[dict[str, Any]]:
-    """Give each call as templates take it. OpenAI writes its arguments as a text."""
-    checked = []
     try:
-        for call in calls:
-            call = json.loads(call) if isinstance(call, str) else call
-            function = call.get("function") or call
-            name, arguments = check_text(function["name"], "name"), function.get("arguments") or {}
-            arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-            own = {"type": "function", "function": {"name": name, "arguments": dict(arguments)}}
-            checked.append(own | ({"id": str(call["id"])} if call.get("id") else {}))
+        return [_normalize_call(call) for call in calls]
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise InputError(
             f"Each tool call of message {number} needs a function's name, and its arguments as a "
             "JSON object."
         ) from None
-    return checked
+
+
+def _normalize_call(call: Any) -> dict[str, Any]:
+    """Return a tool call as templates take it. OpenAI writes its arguments as a text."""
+    if isinstance(call, str):
+        call = json.loads(call)
+    function = call.get("function") or call
+    name = check_text(function["name"], "name")
+    arguments = function.get("arguments") or {}
+    if isinstance(arguments, str):
+        arguments = json.loads(arguments)
+    normalized = {"type": "function", "function": {"name": name, "arguments": dict(arguments)}}
+    if call.get("id"):
+        normalized["id"] = str(call["id"])
+    return normalized

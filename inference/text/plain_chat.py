@@ -15,8 +15,11 @@ class Speakers:
     stop: tuple[str, ...]  # where the model would invent the next turn
 
     def render(self, messages: Sequence[Message], wants_reply: bool) -> str:
+        """Write a line for each message, and with `wants_reply` the assistant's label."""
         labels = {"user": f"{self.user} ", "assistant": f"{self.assistant} ", "tool": "Tool: "}
-        lines = [labels.get(each["role"], "") + each["content"].strip() for each in messages]
+        lines = [
+            labels.get(message["role"], "") + message["content"].strip() for message in messages
+        ]
         return "\n".join([*lines, self.assistant if wants_reply else ""])
 
 
@@ -24,4 +27,5 @@ SPEAKERS = {
     "plain": Speakers("User:", "Assistant:", ("\nUser:", "\nAssistant:")),
     "human-bot": Speakers("<human>:", "<bot>:", ("\n<human>:", "<human>:", "\n<bot>:")),
 }
-MAKESHIFT = replace(SPEAKERS["plain"])  # for a model with no format, where none was asked for
+# For a model with no format, where none was asked for. It is a copy, so that `is` tells them apart.
+FALLBACK_SPEAKERS = replace(SPEAKERS["plain"])

@@ -8,54 +8,66 @@ from inference.text.stop_strings import settled_length
 from inference.text.vocabulary import Detokenizer, Vocabulary
 
 OPENING, CLOSING = "<think>", "</think>"
-KEYS = ("reasoning_content", "reasoning", "thinking")  # templates and data sets use all three
-INLINE = re.compile(rf"\s*+(?:{OPENING})?(.*?){CLOSING}\s*", re.DOTALL)
-SHOWN = re.compile(rf"{OPENING}.*?({CLOSING}\s*|$)", re.DOTALL)
+MAIN_KEY = "reasoning_content"  # a checked message has its reasoning here
+KEYS = (MAIN_KEY, "reasoning", "thinking")  # templates and data sets use all three
+LEADING_REASONING = re.compile(rf"\s*+(?:{OPENING})?(.*?){CLOSING}\s*", re.DOTALL)
+TAGGED_SPAN = re.compile(rf"{OPENING}.*?({CLOSING}\s*|$)", re.DOTALL)
 
 
 class Style(NamedTuple):
     """How a family of models writes its reasoning."""
 
     markers: tuple[str, ...]  # tokens. The first opens the reasoning, and the last closes it
-    opening: str
-    closing: str
+    opening: str  # all that stands before the reasoning
+    closing: str  # all that stands after it
     empty: str  # stands for no reasoning at all
     trigger: str | None = None  # a prompt with this in it expects reasoning
-    answer_opening: str = ""
+    answer_opening: str = ""  # all that stands before the answer
+
+    @property
+    def opening_marker(self) -> str:
+        return self.markers[0]
+
+    @property
+    def closing_marker(self) -> str:
+        return self.markers[-1]
 
     def is_open(self, prompt: str) -> bool:
         """Tell whether a template has already begun the reasoning for the model."""
         return prompt.rstrip().endswith(self.opening.rstrip())
 
     def is_skipped(self, prompt: str) -> bool:
-        """Tell whether a template has already ended it."""
-        return bool(self.empty) and prompt.rstrip().endswith(self.markers[-1])
+        """Tell whether a template has already ended the reasoning, so that the model skips it."""
+        return bool(self.empty) and prompt.rstrip().endswith(self.closing_marker)
 
     def reopened(self, prompt: str) -> tuple[str, str]:
         """Take away the empty reasoning with which a template may end a prompt.
 
-        Give the prompt with the reasoning begun, and what will close that.
+        Return the prompt with the reasoning begun, and the text that will close it.
         """
         if prompt.endswith(self.empty):
             return prompt.removesuffix(self.empty) + self.opening, self.closing
-        before, closer, after = prompt.rpartition(self.markers[-1])
-        if before.rstrip().endswith(self.markers[0]):
-            return before, closer + after
-        return before + self.markers[0], closer + after  # some templates write only the closer
+        before, marker, after = prompt.rpartition(self.closing_marker)
+        if not before.rstrip().endswith(self.opening_marker):  # some templates only close it
+            before += self.opening_marker
+        return before, marker + after
 
-    def written_after(self, prompt: str, reasoning: str) -> str:
-        """Give the prompt with this reasoning, up to where the answer begins."""
+    def with_reasoning(self, prompt: str, reasoning: str) -> str:
+        """Return the prompt with this reasoning, up to where the answer begins."""
+        closing = self.closing
         if self.is_skipped(prompt):
-            opened, closing = self.reopened(prompt)
-        else:
-            opened, closing = (
-                prompt if self.is_open(prompt) else prompt + self.opening,
-                self.closing,
-            )
-        return f"{opened}{reasoning}{closing}{self.answer_opening}"
+            prompt, closing = self.reopened(prompt)
+        elif not self.is_open(prompt):
+            prompt += self.opening
+        return f"{prompt}{reasoning}{closing}{self.answer_opening}"
 
 
-TAGS = Style((OPENING, CLOSING), f"{OPENING}\n", f"\n{CLOSING}\n\n", f"{OPENING}\n\n{CLOSING}\n\n")
+TAGS = Style(
+    (OPENING, CLOSING),
+    opening=f"{OPENING}\n",
+    closing=f"\n{CLOSING}\n\n",
+    empty=f"{OPENING}\n\n{CLOSING}\n\n",
+)
 GEMMA = Style(
     ("<|channel>", "<channel|>"),
     opening="<|channel>thought\n",
@@ -63,7 +75,13 @@ GEMMA = Style(
     empty="<|channel>thought\n<channel|>",
     trigger="<|think|>",
 )
-MINISTRAL = Style(("[THINK]", "[/THINK]"), "[THINK]", "[/THINK]", "[THINK][/THINK]", "[THINK]")
+MINISTRAL = Style(
+    ("[THINK]", "[/THINK]"),
+    opening="[THINK]",
+    closing="[/THINK]",
+    empty="[THINK][/THINK]",
+    trigger="[THINK]",
+)
 HARMONY = Style(  # gpt-oss
     ("<|channel|>", "<|start|>", "<|message|>", "<|end|>"),
     opening="<|channel|>analysis<|message|>",
@@ -74,77 +92,102 @@ HARMONY = Style(  # gpt-oss
 
 
 def style_of(vocabulary: Vocabulary) -> Style:
-    known = vocabulary.ids.keys()
-    return next((each for each in (HARMONY, GEMMA, MINISTRAL) if known >= {*each.markers}), TAGS)
+    """Return the style whose markers are all in the vocabulary, or else that of <think> tags."""
+    for style in (HARMONY, GEMMA, MINISTRAL):
+        if all(marker in vocabulary.ids for marker in style.markers):
+            return style
+    return TAGS
 
 
 class ReasoningDetokenizer(Detokenizer):
-    """Spells a style's two markers as our tags. The rest of its opening gets no text."""
+    """A detokenizer that spells a style's two markers as <think> tags.
+
+    A label after the opening marker, such as Gemma's "thought", gets no text.
+    """
 
     def __init__(self, vocabulary: Vocabulary, opens_text: bool, style: Style) -> None:
         super().__init__(vocabulary, opens_text)
-        self._style, self._label = style, ""
-        self._opening, self._closing = (vocabulary.ids.get(each) for each in style.markers)
+        self._style = style
+        self._opening_id = vocabulary.ids.get(style.opening_marker)
+        self._closing_id = vocabulary.ids.get(style.closing_marker)
+        self._label_left = ""  # the part of the label that is still to come
 
     def add(self, index: int, last: bool = False) -> str:
-        if index == self._opening:
-            self._label = self._style.opening.removeprefix(self._style.markers[0])
-            self._label, self._opens_text = self._label.lstrip(), False  # "thought", for Gemma
+        if index == self._opening_id:
+            self._label_left = self._style.opening.removeprefix(self._style.opening_marker).lstrip()
+            self._opens_text = False
             return self.flush() + OPENING
-        if index == self._closing:
-            self._label = ""
+        if index == self._closing_id:
+            self._label_left = ""
             return self.flush() + CLOSING + ("" if self._style is TAGS else "\n\n")
         text = super().add(index, last)
-        if self._label.startswith(text):
-            self._label, text = self._label[len(text) :], ""
-        else:
-            self._label = ""
+        if self._label_left.startswith(text):
+            self._label_left = self._label_left.removeprefix(text)
+            return ""
+        self._label_left = ""
         return text
 
 
 class Splitter:
-    """Parts a reply's text into reasoning and answer, as it is written."""
+    """A parser that splits a reply's text into reasoning and answer, as it is written."""
 
     def __init__(self, is_open: bool) -> None:
-        self.is_reasoning, self._has_reasoned = is_open, is_open
-        self._is_answering = self._has_begun = False
-        self._held = ""  # it may be part of a tag, or the whitespace beside one
+        """With `is_open`, the prompt has already begun the reasoning."""
+        self.is_reasoning = is_open
+        self._has_reasoned = is_open
+        self._has_reasoning_text = False
+        self._is_answering = False
+        self._pending = ""  # held back, as it may be part of a tag, or the whitespace beside one
 
     def add(self, text: str, is_last: bool = False) -> tuple[str, str]:
-        """Give what is now known to be reasoning, and what to be answer."""
-        self._held, reasoning = self._held + text, ""
+        """Take more of the reply, and return the reasoning and the answer that are newly known."""
+        self._pending += text
+        reasoning = ""
         while not self._is_answering:
-            rest = self._held.lstrip()
+            stripped = self._pending.lstrip()
             if self.is_reasoning:
                 reasoning += self._take_reasoning(is_last)
                 if self.is_reasoning:
                     return reasoning, ""
-            elif rest.startswith(OPENING):
-                self._held, self.is_reasoning = rest.removeprefix(OPENING), True
+            elif stripped.startswith(OPENING):
+                self._pending = stripped.removeprefix(OPENING)
+                self.is_reasoning = True
                 self._has_reasoned = True
-            elif OPENING.startswith(rest) and not is_last:
+            elif OPENING.startswith(stripped) and not is_last:  # it may yet become the tag
                 return reasoning, ""
             else:
-                self._held, self._is_answering = rest if self._has_reasoned else self._held, True
-        answer, self._held = self._held, ""
+                self._is_answering = True
+                if self._has_reasoned:
+                    self._pending = stripped
+        answer = self._pending
+        self._pending = ""
         return reasoning, answer
 
     def _take_reasoning(self, is_last: bool) -> str:
-        text = self._held if self._has_begun else self._held.lstrip()
-        before, closing, after = text.partition(CLOSING)
-        known = (before if closing or is_last else text[: settled_length(text, [CLOSING])]).rstrip()
-        self._held, self.is_reasoning = after if closing else text[len(known) :], not closing
-        self._has_begun |= bool(known)
-        return known
+        """Remove and return the pending text that is surely reasoning, up to any closing tag."""
+        text = self._pending if self._has_reasoning_text else self._pending.lstrip()
+        before, closing_tag, after = text.partition(CLOSING)
+        if closing_tag:
+            reasoning = before.rstrip()
+            self._pending = after
+            self.is_reasoning = False
+        else:
+            settled = text if is_last else text[: settled_length(text, [CLOSING])]
+            reasoning = settled.rstrip()
+            self._pending = text[len(reasoning) :]
+        if reasoning:
+            self._has_reasoning_text = True
+        return reasoning
 
 
 def split(message: Message) -> tuple[str, str]:
-    """Give a reply's reasoning and its answer, whether they come apart or as one text."""
+    """Return a reply's reasoning and its answer, whether they come apart or as one text."""
     content = message["content"]
-    if match := INLINE.match(content):
+    if match := LEADING_REASONING.match(content):
         return match[1].strip(), content[match.end() :]
-    return message.get(KEYS[0], "").strip(), content
+    return message.get(MAIN_KEY, "").strip(), content
 
 
 def is_in(text: str) -> bool:
+    """Tell whether a text has reasoning in <think> tags, which may be only begun or only closed."""
     return CLOSING in text or text.lstrip().startswith(OPENING)

@@ -12,13 +12,15 @@ from rapidfuzz.distance import OSA
 from inference.text.tokenizer import Tokenizer
 
 SPELLED_WORD = re.compile(r"(?<![\w@#/\\])[^\W\d_]+(?:['’][^\W\d_]+)?(?![\w@/\\])")
-LONGEST_WORD = 30
+MAX_WORD_LENGTH = 30
+MIN_STEM_LENGTH = 3
+MIN_LENGTH_FOR_TWO_EDITS = 5
 
 # The lists are English. No change adds or removes a negation.
 ARTICLES = ["a", "an", "the"]
 PREPOSITIONS = ["of", "to", "in", "on", "at", "for", "with", "from", "by", "about", "as", "into"]
-HELPERS = ["is", "are", "was", "were", "be", "been", "has", "have", "had", "it", "that"]
-SMALL_WORDS = {*ARTICLES, *PREPOSITIONS, *HELPERS}
+FUNCTION_WORDS = ["is", "are", "was", "were", "be", "been", "has", "have", "had", "it", "that"]
+SMALL_WORDS = {*ARTICLES, *PREPOSITIONS, *FUNCTION_WORDS}
 IRREGULAR = """
 a an, am is are be been being, was were been, has have had having, do does did done, don't doesn't,
 isn't aren't, wasn't weren't, hasn't haven't, this these, that those, much many, less fewer,
@@ -29,7 +31,8 @@ get got, know knew known, write wrote written, buy bought, think thought, find f
 say said, eat ate eaten, run ran, choose chose chosen, speak spoke spoken, child children, man men,
 woman women, person people
 """
-FORMS = [group.split() for group in IRREGULAR.split(",")]
+IRREGULAR_GROUPS = [group.split() for group in IRREGULAR.split(",")]
+# The part before the apostrophe, in a contraction that was typed without one.
 CONTRACTION = re.compile(
     r"(do|does|did|is|are|was|were|has|have|had|ca|wo|could|should|would)n(?=t$)"
     r"|i(?=(m|ve)$)|(you|they)(?=(re|ve)$)|(that|what|there|he|she|let)(?=s$)"
@@ -49,10 +52,20 @@ MARGINS = {
     "comma": 6.0,
     "no comma": 8.0,
 }
-SECOND_LETTER_MARGIN = 5.0
+SECOND_EDIT_MARGIN = 5.0
+
+
+class _Candidate(NamedTuple):
+    """A text that might take one word's place."""
+
+    text: str
+    kind: str  # a key of `MARGINS`
+    extra_margin: float = 0
 
 
 class Rewording(NamedTuple):
+    """A change that puts `replacement` in place of the characters from `start` to `end`."""
+
     start: int
     end: int
     replacement: str
@@ -61,6 +74,7 @@ class Rewording(NamedTuple):
 
     @property
     def margin(self) -> float:
+        """The bits that this change must save to be suggested."""
         return MARGINS[self.kind] + self.extra_margin
 
 
@@ -68,37 +82,45 @@ class Rewordings:
     """The changes that are worth a look in one text. The tokenizer's words are the dictionary."""
 
     def __init__(self, tokenizer: Tokenizer, text: str) -> None:
-        self._tokenizer, self._text = tokenizer, text
+        self._tokenizer = tokenizer
+        self._text = text
         self._counts = Counter(SPELLED_WORD.findall(text))
 
     @cached_property
     def _dictionary(self) -> dict[str, None]:
+        """The words that are one token after a space, as a set in the order of their ids."""
         labels = self._tokenizer.vocabulary.labels
-        return dict.fromkeys(each[1:] for each in labels if each[:1] == " " and each[1:].isalpha())
+        words = (label[1:] for label in labels if label[:1] == " " and label[1:].isalpha())
+        return dict.fromkeys(words)
 
     def between(self, start: int, end: int) -> Iterator[Rewording]:
         """Yield the changes to the words of one sentence."""
-        text, previous = self._text, None
+        text = self._text
+        previous = None
         for match in SPELLED_WORD.finditer(text, start, end):
-            (first, after), word = match.span(), match[0]
-            if len(word) > LONGEST_WORD:
+            word = match[0]
+            word_start, word_end = match.span()
+            if len(word) > MAX_WORD_LENGTH:
                 continue
-            is_opening = not any(map(str.isalnum, text[start:first]))
-            for other, *kind in self._in_place_of(word, is_opening):
-                yield Rewording(first, after, other, *kind)  # type: ignore[arg-type]
-            if text[first - 1 : first] == " " and not is_opening:
-                yield from self._around(match, previous)
-            if text[after : after + 2] == ", ":
-                yield Rewording(after, after + 1, "", "no comma")
+            opens_sentence = not any(map(str.isalnum, text[start:word_start]))
+            for replacement, kind, extra_margin in self._replacements(word, opens_sentence):
+                yield Rewording(word_start, word_end, replacement, kind, extra_margin)
+            if text[word_start - 1 : word_start] == " " and not opens_sentence:
+                yield from self._changes_before(match, previous)
+            if text.startswith(", ", word_end):
+                yield Rewording(word_end, word_end + 1, "", "no comma")
             previous = match
 
-    def _around(self, match: re.Match[str], previous: re.Match[str] | None) -> Iterator[Rewording]:
+    def _changes_before(
+        self, match: re.Match[str], previous: re.Match[str] | None
+    ) -> Iterator[Rewording]:
         """Yield the changes at the space before a word."""
-        space, word = match.start() - 1, match[0]
+        word = match[0]
+        space = match.start() - 1
         for small in sorted(SMALL_WORDS):
             yield Rewording(space, space, f" {small}", "insertion")
-        neighbour = previous[0] if previous and previous.end() == space else None
-        if word.lower() == (neighbour or "").lower():
+        neighbour = previous[0] if previous and previous.end() == space else ""
+        if word.lower() == neighbour.lower():
             yield Rewording(space, match.end(), "", "repeat")
         elif word in SMALL_WORDS:
             yield Rewording(space, match.end(), "", "deletion")
@@ -107,43 +129,70 @@ class Rewordings:
             if neighbour + word in self._dictionary:
                 yield Rewording(space - len(neighbour), match.end(), neighbour + word, "spelling")
 
-    def _in_place_of(self, word: str, is_opening: bool) -> Iterator[tuple[str, str, float]]:
-        is_capital = word[0].isupper()
-        if is_opening != is_capital or word == "i":
-            yield word[0].swapcase() + word[1:], "case", 0
-        elif not is_capital:
-            yield word.capitalize(), "case", 0
-        if is_capital and not is_opening and word != "I":
+    def _replacements(self, word: str, opens_sentence: bool) -> Iterator[_Candidate]:
+        """Yield what might stand in a word's place, with the text's capitals and apostrophes."""
+        is_capitalized = word[0].isupper()
+        if opens_sentence != is_capitalized or word == "i":
+            yield _Candidate(word[0].swapcase() + word[1:], "case")
+        elif not is_capitalized:
+            yield _Candidate(word.capitalize(), "case")
+        if is_capitalized and not opens_sentence and word != "I":
             return  # a name may be spelt in any way
-        plain = word if word == "I" else word[0].lower() + word[1:]
-        for other, kind, extra in self._like(plain.replace("’", "'")):
-            other = other.replace("'", "’") if "’" in self._text else other
-            if other != plain:
-                yield other[0].upper() + other[1:] if is_opening else other, kind, extra
+        uncapitalized = word if word == "I" else word[0].lower() + word[1:]
+        for other, kind, extra_margin in self._similar_to(uncapitalized.replace("’", "'")):
+            if "’" in self._text:
+                other = other.replace("'", "’")
+            if other == uncapitalized:
+                continue
+            if opens_sentence:
+                other = other[0].upper() + other[1:]
+            yield _Candidate(other, kind, extra_margin)
 
-    def _like(self, word: str) -> Iterator[tuple[str, str, float]]:
-        dictionary = self._dictionary
-        for group in FORMS:
-            yield from ((other, "form", 0) for other in group if word in group)
-        for group in (ARTICLES, PREPOSITIONS):
-            yield from ((other, "small word", 0) for other in group if word in group)
-        for endings in ENDINGS:
-            stems = [word.removesuffix(each) for each in endings if word.endswith(each)]
-            forms = [stem + each for stem in stems if len(stem) > 2 for each in endings]
-            yield from ((other, "form", 0) for other in forms if other in dictionary)
+    def _similar_to(self, word: str) -> Iterator[_Candidate]:
+        yield from _group_members(word, IRREGULAR_GROUPS, "form")
+        yield from _group_members(word, [ARTICLES, PREPOSITIONS], "small word")
+        yield from self._regular_forms(word)
         if match := CONTRACTION.match(word):
-            yield f"{'I' if match[0] == 'i' else match[0]}'{word[match.end() :]}", "form", 0
+            first_part = "I" if match[0] == "i" else match[0]
+            yield _Candidate(f"{first_part}'{word[match.end() :]}", "form")
+        yield from self._near_spellings(word)
+
+    def _regular_forms(self, word: str) -> Iterator[_Candidate]:
+        """Yield the dictionary's words that have this one's stem and a related ending."""
+        for endings in ENDINGS:
+            stems = [word.removesuffix(ending) for ending in endings if word.endswith(ending)]
+            for stem in stems:
+                if len(stem) < MIN_STEM_LENGTH:
+                    continue
+                for ending in endings:
+                    if stem + ending in self._dictionary:
+                        yield _Candidate(stem + ending, "form")
+
+    def _near_spellings(self, word: str) -> Iterator[_Candidate]:
+        """Yield the words that are one or two edits away, and the word split in two."""
+        dictionary = self._dictionary
         is_known = word in dictionary or self._counts[word] > 1
-        kind, reach = (
-            "other word" if is_known else "spelling",
-            1 if is_known or len(word) < 5 else 2,
+        kind = "other word" if is_known else "spelling"
+        max_edits = 1 if is_known or len(word) < MIN_LENGTH_FOR_TWO_EDITS else 2
+        matches = process.extract(
+            word, dictionary.keys(), scorer=OSA.distance, score_cutoff=max_edits, limit=None
         )
-        close = process.extract(
-            word, dictionary.keys(), scorer=OSA.distance, score_cutoff=reach, limit=None
-        )
-        for other, distance, _ in close:
+        for other, edits, _ in matches:
             if other.islower():
-                yield other, kind, SECOND_LETTER_MARGIN * (distance - 1)
-        for halves in ((word[:cut], word[cut:]) for cut in range(1, len(word))):
-            if all(each in dictionary and (len(each) > 1 or each == "a") for each in halves):
-                yield " ".join(halves), kind, 0
+                yield _Candidate(other, kind, SECOND_EDIT_MARGIN * (edits - 1))
+        for cut in range(1, len(word)):
+            halves = word[:cut], word[cut:]
+            if all(self._is_word(half) for half in halves):
+                yield _Candidate(" ".join(halves), kind)
+
+    def _is_word(self, text: str) -> bool:
+        """Tell whether a text is in the dictionary. Of the single letters, only "a" counts."""
+        return text in self._dictionary and (len(text) > 1 or text == "a")
+
+
+def _group_members(word: str, groups: list[list[str]], kind: str) -> Iterator[_Candidate]:
+    """Yield every member of each group that has the word."""
+    for group in groups:
+        if word in group:
+            for member in group:
+                yield _Candidate(member, kind)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 import tokenizers
 from tokenizers import processors
@@ -19,13 +19,19 @@ from inference.text.common_prefix import common_prefix_length
 from inference.text.plain_chat import Speakers
 from inference.text.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
 END_OF_TEXT = "<|endoftext|>"
 ANCHOR = "\ue000"  # of private use, so that no token holds it together with anything else
+MAX_SKIPPED_CHARACTERS = 32  # between two tokens, when their places are searched for
+
+Spans = list[tuple[int, int]]  # where each token starts and ends in a text
 
 
 @dataclass(frozen=True)
 class Tokenized:
-    """`texts` holds one slice for each id, and joins to the whole text."""
+    """A tokenised text. `texts` holds one slice for each id, and joins to the whole text."""
 
     ids: list[int]
     texts: list[str]
@@ -33,13 +39,13 @@ class Tokenized:
 
 
 class Tokenizer:
-    """Wraps a transformers tokenizer, without ever changing it: threads may share this."""
+    """A wrapper of a transformers tokenizer. It never changes that one, so threads may share it."""
 
     def __init__(
         self,
-        pretrained: Any,
+        pretrained: "PreTrainedTokenizerBase",
         vocabulary_size: int,
-        config_bos: Any = None,
+        config_bos: object = None,
         speakers: Speakers | None = None,
         template_date: date = TEMPLATE_DATE,
     ) -> None:
@@ -48,24 +54,35 @@ class Tokenizer:
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
         is_fast = hasattr(pretrained, "backend_tokenizer")
         self._literal = _literal_copy(pretrained) if is_fast else None
-        bare, marked = self.encode_marked("a"), pretrained("a")["input_ids"]
-        self.own_start_id: int | None = marked[0] if marked[:1] != bare[:1] else None
-        self.own_end_ids: list[int] = marked[len(bare) + (0 if self.own_start_id is None else 1) :]
+
+        # Find the special tokens that the tokenizer itself puts around a text.
+        bare_ids = self.encode_marked("a")
+        wrapped_ids = pretrained("a")["input_ids"]
+        adds_start = wrapped_ids[:1] != bare_ids[:1]
+        self.own_start_id: int | None = wrapped_ids[0] if adds_start else None
+        text_end = len(bare_ids) + 1 if adds_start else len(bare_ids)
+        self.own_end_ids: list[int] = wrapped_ids[text_end:]
+
         # WordPiece never sees spaces, and an uncased model never sees capitals.
         self.is_word_piece = isinstance(getattr(self._literal, "model", None), WordPiece)
-        candidates = (
+        self.start_id = self._choose_start_id(config_bos, vocabulary_size)
+        self.chat = ChatFormat.for_tokenizer(self, speakers, template_date)
+
+    def _choose_start_id(self, config_bos: object, vocabulary_size: int) -> int | None:
+        """Choose the token that goes before a text, so that its first token can be scored."""
+        candidates = [
             self.own_start_id,
             self.vocabulary.ids.get(END_OF_TEXT),
-            pretrained.bos_token_id,
-            # A configuration's default may be any number, which is then an ordinary token.
-            config_bos
-            if type(config_bos) is int and config_bos in self.vocabulary.special
-            else None,
-            pretrained.eos_token_id,
-        )
-        known = (index for index in candidates if index is not None and index < vocabulary_size)
-        self.start_id: int | None = next(known, None)
-        self.chat = ChatFormat(self, speakers, template_date)
+            self.pretrained.bos_token_id,
+        ]
+        # A configuration's default may be any number, which is then an ordinary token.
+        if type(config_bos) is int and config_bos in self.vocabulary.special:
+            candidates.append(config_bos)
+        candidates.append(self.pretrained.eos_token_id)
+        for index in candidates:
+            if index is not None and index < vocabulary_size:
+                return index
+        return None
 
     def encode(self, text: str) -> list[int]:
         """Tokenise text as text, even where it spells a special token."""
@@ -74,7 +91,7 @@ class Tokenizer:
         return self.pretrained.encode(text, add_special_tokens=False, split_special_tokens=True)
 
     def encode_marked(self, text: str) -> list[int]:
-        """Tokenise text in which special tokens are meant as such."""
+        """Tokenise text, and parse any special token that it spells as that token."""
         return self.pretrained.encode(text, add_special_tokens=False, verbose=False)
 
     def with_own_start(self, ids: list[int]) -> list[int]:
@@ -84,48 +101,62 @@ class Tokenizer:
         return [self.own_start_id, *ids]
 
     def word_numbers(self, text: str) -> Sequence[int | None]:
-        """Give each token the number of its word, as the tokenizer itself cuts words."""
+        """Return the number of each token's word, as the tokenizer itself splits words."""
         if self._literal is None:
             raise InputError("This model's tokenizer knows no words; use `masking='original'`.")
         return self._literal.encode(text, add_special_tokens=False).word_ids
 
     def split(self, text: str, is_marked: bool = False, goes_on: bool = False) -> Tokenized:
-        """With `is_marked`, special tokens in the text are meant as such.
+        """Tokenise a text, and find each token's slice of it.
 
-        A text that `goes_on` from another does not get the space that SentencePiece puts first.
+        With `is_marked`, special tokens in the text are parsed as such.
+        With `goes_on`, it does not get the space that SentencePiece puts first.
         """
-        ids, spans = self._placed(text, is_marked, goes_on)
+        ids, spans = self._ids_and_spans(text, is_marked, goes_on)
         if not ids:
             raise InputError("The tokenizer finds no token in this text; add some words to it.")
-        spelled = self.vocabulary.texts(
-            ids, is_marked, opens_text=self.is_word_piece or not goes_on
-        )
-        kept = "".join(spelled)
-        if kept == text:
-            return Tokenized(ids, spelled)
-        cuts = _cuts(text, spans or _search_spans(text, spelled))
-        texts = [text[start:end] for start, end in pairwise(cuts)]
+        opens_text = self.is_word_piece or not goes_on
+        decoded_texts = self.vocabulary.texts(ids, is_marked, opens_text)
+        decoded = "".join(decoded_texts)
+        if decoded == text:
+            return Tokenized(ids, decoded_texts)
+
+        # The tokenizer changed the text, so each token's slice must be found in the original.
+        boundaries = _boundaries(text, spans or _search_spans(text, decoded_texts))
+        slices = [text[start:end] for start, end in pairwise(boundaries)]
         if self.is_word_piece:
-            pairs = zip(texts, spelled, strict=True)
-            kept = "".join(_as_typed(own, seen) for own, seen in pairs)
-        return Tokenized(ids, texts, _change_notes(text, kept))
+            pairs = zip(slices, decoded_texts, strict=True)
+            decoded = "".join(_with_typed_form(typed, seen) for typed, seen in pairs)
+        return Tokenized(ids, slices, _change_notes(text, decoded))
 
     def ids_of(self, text: str, is_marked: bool, goes_on: bool) -> list[int]:
-        """Give just the ids that `split` would."""
-        return self._placed(text, is_marked, goes_on)[0]
+        """Return just the ids that `split` would."""
+        ids, _ = self._ids_and_spans(text, is_marked, goes_on)
+        return ids
 
-    def _placed(self, text: str, is_marked: bool, goes_on: bool) -> tuple[list[int], Any]:
+    def _ids_and_spans(
+        self, text: str, is_marked: bool, goes_on: bool
+    ) -> tuple[list[int], Spans | None]:
         if not (goes_on and self.adds_space):
-            return self._ids_and_spans(text, is_marked)
-        ids, spans = self._ids_and_spans(ANCHOR + text, is_marked)
-        count = common_prefix_length(self.encode(ANCHOR), ids)
-        return ids[count:], spans and [(start - 1, end - 1) for start, end in spans[count:]]
+            return self._encode_with_offsets(text, is_marked)
+        # An anchor goes first to take the added space, and its tokens are then left out.
+        ids, spans = self._encode_with_offsets(ANCHOR + text, is_marked)
+        anchor_tokens = common_prefix_length(self.encode(ANCHOR), ids)
+        if spans:
+            shift = len(ANCHOR)
+            spans = [(start - shift, end - shift) for start, end in spans[anchor_tokens:]]
+        return ids[anchor_tokens:], spans
 
-    def _ids_and_spans(self, text: str, is_marked: bool) -> tuple[list[int], Any]:
+    def _encode_with_offsets(self, text: str, is_marked: bool) -> tuple[list[int], Spans | None]:
+        """Return the ids and their spans. A slow tokenizer gives no spans."""
         if is_marked:
-            asked = {"add_special_tokens": False, "return_offsets_mapping": bool(self._literal)}
-            found = self.pretrained(text, verbose=False, **asked)
-            return found["input_ids"], found.get("offset_mapping")
+            encoded = self.pretrained(
+                text,
+                verbose=False,
+                add_special_tokens=False,
+                return_offsets_mapping=self._literal is not None,
+            )
+            return encoded["input_ids"], encoded.get("offset_mapping")
         if self._literal is None:
             return self.encode(text), None
         encoding = self._literal.encode(text, add_special_tokens=False)
@@ -134,64 +165,82 @@ class Tokenizer:
     @cached_property
     def adds_space(self) -> bool:
         """Whether it puts a space before a text, as SentencePiece does."""
-        return not self.is_word_piece and self.vocabulary.bytes[self.encode("a")[0]][:1] == b" "
+        if self.is_word_piece:
+            return False
+        first_id = self.encode("a")[0]
+        return self.vocabulary.bytes[first_id].startswith(b" ")
 
 
-def _as_typed(own: str, seen: str) -> str:
-    """Give what the model saw of a token, with the text's own spaces and capitals."""
-    letters, seen = own.strip(), seen.strip()
-    return own if letters.lower() == seen.lower() else own.replace(letters, seen, 1)
+def _with_typed_form(typed: str, seen: str) -> str:
+    """Return what the model saw of a token, with the spaces and capitals that were typed."""
+    typed_letters, seen_letters = typed.strip(), seen.strip()
+    if typed_letters.lower() == seen_letters.lower():
+        return typed
+    return typed.replace(typed_letters, seen_letters, 1)
 
 
-def _literal_copy(pretrained: Any) -> tokenizers.Tokenizer:
-    """A copy that knows no special tokens, never truncates, and keeps whitespace in its offsets."""
+def _literal_copy(pretrained: "PreTrainedTokenizerBase") -> tokenizers.Tokenizer:
+    """Return a copy of the fast tokenizer that takes every text literally.
+
+    It knows no special tokens, never truncates, and keeps whitespace in its offsets.
+    """
     original = pretrained.backend_tokenizer
-    saved = original.to_str()
-    copy = tokenizers.Tokenizer.from_str(
-        _hide_special_pieces(saved) if isinstance(original.model, Unigram) else saved
-    )
-    copy.post_processor, copy.encode_special_tokens = processors.Sequence([]), True
+    serialized = original.to_str()
+    if isinstance(original.model, Unigram):
+        serialized = _hide_special_pieces(serialized)
+    copy = tokenizers.Tokenizer.from_str(serialized)
+    copy.post_processor = processors.Sequence([])
+    copy.encode_special_tokens = True
     copy.no_truncation()
     copy.no_padding()
     return copy
 
 
-def _hide_special_pieces(saved: str) -> str:
-    """Unigram would find a special token among its ordinary pieces."""
-    description = json.loads(saved)
-    pieces = description["model"]["vocab"]
+def _hide_special_pieces(serialized: str) -> str:
+    """Rename the special tokens in a tokenizer's JSON, so that no text spells them.
+
+    Unigram would find them among its ordinary pieces.
+    """
+    description = json.loads(serialized)
+    pieces = description["model"]["vocab"]  # a text and a score for each id
     for added in description["added_tokens"]:
         if added["special"] and added["id"] < len(pieces):
-            pieces[added["id"]][0] = added["content"] = f"\ufdd0{added['content']}"
+            added["content"] = f"\ufdd0{added['content']}"
+            pieces[added["id"]][0] = added["content"]
     return json.dumps(description)
 
 
-def _cuts(text: str, spans: Sequence[tuple[int, int]]) -> list[int]:
-    """Turn spans that overlap or leave gaps into cuts that divide the text exactly."""
-    cuts = [0]
+def _boundaries(text: str, spans: Spans) -> list[int]:
+    """Turn spans that overlap or leave gaps into boundaries that divide the text exactly."""
+    boundaries = [0]
     for (_, previous_end), (start, _) in pairwise(spans):
         while start > previous_end and text[start - 1].isspace():
-            start -= 1
-        cuts.append(max(start, cuts[-1]))
-    return [*cuts, len(text)]
+            start -= 1  # a token takes the whitespace before it
+        boundaries.append(max(start, boundaries[-1]))
+    return [*boundaries, len(text)]
 
 
-def _search_spans(text: str, spelled: list[str]) -> list[tuple[int, int]]:
-    """For tokenizers that give no offsets: look for each token shortly after the one before."""
+def _search_spans(text: str, token_texts: list[str]) -> Spans:
+    """Look for each token shortly after the one before, for a tokenizer that gives no offsets."""
     spans = []
     end = 0
-    for piece in (each.strip() for each in spelled):
-        start = text.find(piece, end, end + len(piece) + 32)
-        start, end = (end, end) if start < 0 else (start, start + len(piece))
+    for token_text in token_texts:
+        piece = token_text.strip()
+        start = text.find(piece, end, end + len(piece) + MAX_SKIPPED_CHARACTERS)
+        if start < 0:
+            start = end  # it is not there, so its span is empty
+        else:
+            end = start + len(piece)
         spans.append((start, end))
     return spans
 
 
-def _change_notes(text: str, kept: str) -> tuple[str, ...]:
-    if text in (kept, f" {kept}"):  # SentencePiece took the text's space for the one that it adds
+def _change_notes(text: str, decoded: str) -> tuple[str, ...]:
+    """Return a note on where the decoded tokens first differ from the text, if they do."""
+    # SentencePiece may take the text's first space for the one that it adds.
+    if text in (decoded, f" {decoded}"):
         return ()
-    pairs = enumerate(zip(text, kept, strict=False))
-    position = next((n for n, (a, b) in pairs if a != b), min(len(kept), len(text) - 1))
+    position = min(common_prefix_length(text, decoded), len(text) - 1)
     return (
         f"This model's tokenizer changes or drops part of the text, first at position {position} "
         f"(U+{ord(text[position]):04X}); the numbers are for the text as the model received it.",

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from inference.text.chat_template import PROBE_ID
 
 Schemas = Mapping[str, Mapping[str, Any]]  # of the functions' parameters, by their names
-BROKEN = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+PARSE_ERRORS = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
 class Call(NamedTuple):
@@ -19,19 +19,19 @@ class Call(NamedTuple):
     arguments: str  # a JSON object
 
 
-Found = Iterator[tuple[Call, int]]  # each with the place where it ends
+CallsWithEnds = Iterator[tuple[Call, int]]  # each with the index in the text where it ends
 
 
-def _call(name: str, arguments: Any) -> Call:
+def _make_call(name: str, arguments: object) -> Call:
     return Call(name, json.dumps(arguments, ensure_ascii=False, allow_nan=False))
 
 
 @dataclass(frozen=True)
 class CallFormat:
-    """A call is `before`, a function's name, `between`, its arguments as JSON, and `after`.
+    """A way to write tool calls: `before`, the function's name, `between`, its JSON, and `after`.
 
     Any of the three may hold the probe's id, which stands for any call's.
-    Some families have another way of their own. They are kept to JSON only in a forced call.
+    Some families have a native syntax that is not JSON. Only a forced call keeps them to JSON.
     """
 
     before: str
@@ -40,90 +40,136 @@ class CallFormat:
 
     @property
     def marker(self) -> str:
-        """The calls in a reply start with this."""
+        """The text with which the calls in a reply start."""
         return self.before.partition(PROBE_ID)[0].split()[0]
 
     def has_token(self, special: str) -> bool:
+        """Tell whether this special token is part of how a call is written."""
         return special in f"{self.before} {self.between} {self.after}"
 
-    def write(self, name: str, arguments: Any) -> str:
-        return f"{self.before}{name}{self.between}{_call(name, arguments).arguments}{self.after}"
+    def write(self, name: str, arguments: Mapping[str, Any]) -> str:
+        call = _make_call(name, arguments)
+        return f"{self.before}{name}{self.between}{call.arguments}{self.after}"
 
     def read(self, text: str, schemas: Schemas) -> tuple[list[Call], str]:
-        """Give the calls, and the text after them. A broken call ends the reading."""
-        calls, end = [], 0
-        for way in (self._own_calls, self._json_calls):
-            with suppress(*BROKEN):
-                for call, end in way(text, schemas):  # noqa: B007
+        """Return the calls, and the text after them. Parsing stops at a broken call."""
+        calls = []
+        end = 0
+        for parse in (self._native_calls, self._json_calls):
+            with suppress(*PARSE_ERRORS):
+                for call, call_end in parse(text, schemas):
                     calls.append(call)
+                    end = call_end
             if calls:
                 break
-        after = self.after.rpartition(PROBE_ID)[2]
-        closer = after.split()[-1].lstrip(")]") if after.strip() else ""
-        return calls, text[end:].partition(closer)[2] if closer else text[end:]
+        rest = text[end:]
+        if self._end_marker:
+            _, _, rest = rest.partition(self._end_marker)
+        return calls, rest
 
-    def _own_calls(self, text: str, schemas: Schemas) -> Found:
+    @property
+    def _end_marker(self) -> str:
+        """The text with which the calls in a reply end. Some formats have none."""
+        words = self.after.rpartition(PROBE_ID)[2].split()
+        return words[-1].lstrip(")]") if words else ""
+
+    def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
+        """Yield the calls that are written in the family's native syntax, if it has one."""
         return iter(())
 
-    def _json_calls(self, text: str, schemas: Schemas) -> Found:
-        """Models vary their whitespace, and some put several calls inside one pair of markers."""
-        lead, has_id, rest = self.between.rpartition(PROBE_ID)
-        between = _loosely(rest)
+    def _json_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
+        """Yield the calls whose arguments are JSON.
+
+        Models vary their whitespace, and some put several calls inside one pair of markers.
+        """
+        before_id, has_id, after_id = self.between.rpartition(PROBE_ID)
+        between = _loose_pattern(after_id)
         if has_id:  # a model makes up its own, or leaves it out
-            between = rf"(?:{_loosely(lead)}\s*[\w-]+)?\s*{between}"
-        head, end = re.compile(rf"\b({_any_of(schemas)})\s*{between}\s*(?={{)"), 0
-        while match := head.search(text, end):
+            between = rf"(?:{_loose_pattern(before_id)}\s*[\w-]+)?\s*{between}"
+        up_to_arguments = re.compile(rf"\b({_name_pattern(schemas)})\s*{between}\s*(?={{)")
+        end = 0
+        while match := up_to_arguments.search(text, end):
             _, end = json.JSONDecoder().raw_decode(text, match.end())
             yield Call(match[1], text[match.end() : end]), end
 
 
-def _loosely(text: str) -> str:
-    """Give a pattern for a text with any whitespace, and with any number in place of a call's."""
-    return re.sub(r"\d+", r"\\d+", r"\s*".join(map(re.escape, text.split())))
+def _loose_pattern(text: str) -> str:
+    """Return a pattern for a text with any whitespace, and any number in place of a call's."""
+    any_spacing = r"\s*".join(re.escape(word) for word in text.split())
+    return re.sub(r"\d+", r"\\d+", any_spacing)
 
 
-def _any_of(schemas: Schemas) -> str:
+def _name_pattern(schemas: Schemas) -> str:
+    """Return a pattern for the name of any of these functions."""
     return "|".join(map(re.escape, schemas))
 
 
 class _InTags(CallFormat):
-    """Qwen 3.5 writes <parameter=at>sea</parameter>. Only the schema tells 5 from "5"."""
+    """Qwen 3.5's format, as in <parameter=at>sea</parameter>. Only the schema tells 5 from "5"."""
 
     PARAMETER = re.compile(r"\s*<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 
-    def _own_calls(self, text: str, schemas: Schemas) -> Found:
-        for match in re.finditer(rf"<function=({_any_of(schemas)})>(.*?)</function>", text, re.S):
-            if self.PARAMETER.sub("", match[2]).strip():
-                return
-            kinds = schemas[match[1]].get("properties", {})
-            given = self.PARAMETER.findall(match[2])
-            yield _call(match[1], {k: _typed(v, kinds.get(k)) for k, v in given}), match.end()
+    def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
+        function = rf"<function=({_name_pattern(schemas)})>(.*?)</function>"
+        for match in re.finditer(function, text, re.DOTALL):
+            name, body = match.groups()
+            if self.PARAMETER.sub("", body).strip():
+                return  # it holds something other than parameters
+            properties = schemas[name].get("properties", {})
+            arguments = {
+                key: _parse_value(value, properties.get(key))
+                for key, value in self.PARAMETER.findall(body)
+            }
+            yield _make_call(name, arguments), match.end()
 
 
-def _typed(text: str, schema: Any) -> Any:
-    options = schema.get("anyOf", [schema]) if isinstance(schema, dict) else []
-    stated = str(
-        [each.get("type") or each.get("enum") for each in options if isinstance(each, dict)]
-    )
-    is_text = "'string'" in stated or repr(text) in stated
-    if not is_text or ("'null'" in stated and text in ("null", "None")):
-        with suppress(*BROKEN):
-            return _literal(ast.parse(text.strip(), mode="eval").body)
-    return text
+def _parse_value(text: str, schema: object) -> object:
+    """Return a parameter's value. It stays a string if its schema allows that, or if it must."""
+    allowed = _types_and_enum_values(schema)
+    may_be_string = "string" in allowed or text in allowed
+    is_null = "null" in allowed and text in ("null", "None")
+    if may_be_string and not is_null:
+        return text
+    try:
+        return _literal(ast.parse(text.strip(), mode="eval").body)
+    except PARSE_ERRORS:
+        return text
 
 
-def _literal(node: ast.expr) -> Any:
+def _types_and_enum_values(schema: object) -> set[str]:
+    """Return the names of a schema's types, and the strings of any enum that has no type."""
+    if not isinstance(schema, dict):
+        return set()
+    names: set[str] = set()
+    for alternative in schema.get("anyOf", [schema]):
+        if isinstance(alternative, dict):
+            names.update(_strings_in(alternative.get("type") or alternative.get("enum")))
+    return names
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    """Yield every string in a JSON value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings_in(item)
+    elif isinstance(value, dict):
+        yield from _strings_in([*value.keys(), *value.values()])
+
+
+def _literal(node: ast.expr) -> object:
     """Read a value that is written in Python, in JSON, or in a mixture. Nothing is run."""
 
-    class Words(ast.NodeTransformer):
+    class JsonConstants(ast.NodeTransformer):
         def visit_Name(self, name: ast.Name) -> ast.Constant:
             return ast.Constant(json.loads(name.id))  # true, false and null
 
-    return ast.literal_eval(Words().visit(node))
+    return ast.literal_eval(JsonConstants().visit(node))
 
 
 class _InBraces(CallFormat):
-    """Gemma 4 writes {at:<|"|>sea<|"|>}: its keys are bare, and a token stands for each quote."""
+    """Gemma 4's format, as in {at:<|"|>sea<|"|>}. Keys are bare, and a token is the quote."""
 
     QUOTE = '<|"|>'
     CALL = re.compile(r"call:([\w.-]+)(\{.*?\})\s*(?=<tool_call\|>)", re.DOTALL)
@@ -132,37 +178,51 @@ class _InBraces(CallFormat):
     def has_token(self, special: str) -> bool:
         return special == self.QUOTE or super().has_token(special)
 
-    def _own_calls(self, text: str, schemas: Schemas) -> Found:
+    def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
         for match in self.CALL.finditer(text):
-            parts = match[2].split(self.QUOTE)
-            parts[1::2] = map(json.dumps, parts[1::2])
-            parts[::2] = (self.KEY.sub(r'"\1":', each) for each in parts[::2])
-            if match[1] in schemas:
-                yield _call(match[1], json.loads("".join(parts))), match.end()
+            name, body = match.groups()
+            if name in schemas:
+                yield _make_call(name, json.loads(self._to_json(body))), match.end()
+
+    def _to_json(self, body: str) -> str:
+        """Put JSON's quotes around the strings and the bare keys."""
+        parts = []
+        for index, part in enumerate(body.split(self.QUOTE)):
+            is_string = index % 2 == 1
+            parts.append(json.dumps(part) if is_string else self.KEY.sub(r'"\1":', part))
+        return "".join(parts)
 
 
 class _InPython(CallFormat):
-    """LFM2 writes [look(at="sea"), wait()]."""
+    """LFM2's format, as in [look(at="sea"), wait()]."""
 
     CALLS = re.compile(r"<\|tool_call_start\|>\s*(\[.*?\])\s*(?=<\|tool_call_end\|>)", re.DOTALL)
 
-    def write(self, name: str, arguments: Any) -> str:
-        given = ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in arguments.items())
-        return f"{self.before}{name}({given}{self.after}"
+    def write(self, name: str, arguments: Mapping[str, Any]) -> str:
+        keywords = ", ".join(
+            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items()
+        )
+        return f"{self.before}{name}({keywords}{self.after}"
 
-    def _own_calls(self, text: str, schemas: Schemas) -> Found:
+    def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
         for match in self.CALLS.finditer(text):
-            for call in getattr(ast.parse(match[1], mode="eval").body, "elts", ()):
-                name = ast.unparse(getattr(call, "func", call)).replace(" ", "")
-                if not isinstance(call, ast.Call) or call.args or name not in schemas:
+            call_list = ast.parse(match[1], mode="eval").body
+            for call in getattr(call_list, "elts", ()):
+                if not isinstance(call, ast.Call) or call.args:
                     return
-                if not all(each.arg for each in call.keywords):
+                name = ast.unparse(call.func).replace(" ", "")  # get-time is read as get - time
+                has_double_star = any(keyword.arg is None for keyword in call.keywords)
+                if name not in schemas or has_double_star:
                     return
-                yield _call(name, {k.arg: _literal(k.value) for k in call.keywords}), match.end()
+                arguments = {keyword.arg: _literal(keyword.value) for keyword in call.keywords}
+                yield _make_call(name, arguments), match.end()
 
 
 class _Harmony(CallFormat):
-    """gpt-oss names the function in a message's header, which its detokenizer shows as `TAGGED`."""
+    """gpt-oss's format, which names the function in a message's header.
+
+    Its detokenizer shows a call as `TAGGED` writes it.
+    """
 
     @property
     def marker(self) -> str:

@@ -11,111 +11,153 @@ from inference.records import Message
 from inference.text import reasoning
 from inference.text.answer_position import answer_prompt, around_answer
 from inference.text.chat_format import ChatFormat
-from inference.text.chat_template import MARK
+from inference.text.chat_template import PLACEHOLDER
 from inference.text.common_prefix import common_prefix_length
 from inference.text.messages import Conversation
 
 
 class Turn(NamedTuple):
-    """`ids` are a prompt and its reply. They count from `start`, and are shown from `shown`."""
+    """A scored reply with its prompt. The numbers are indices into `ids`."""
 
     ids: list[int]
-    shown: int
-    start: int
+    shown: int  # the first token that the turns before have not shown
+    start: int  # the reply's first token, where scoring starts
     stop: int  # after the token that ends the reply
     goes_on: bool  # whether the ids before `shown` are just those of the turn before
+
+
+class _Reply(NamedTuple):
+    """The ids of a reply with its prompt, and the range of those that the assistant wrote."""
+
+    ids: list[int]
+    start: int
+    stop: int
 
 
 def turns_of(
     chat: ChatFormat, conversation: Conversation, end_ids: frozenset[int]
 ) -> Iterator[Turn]:
     """Yield each scored turn. The last one's ids also hold what is left of the conversation."""
-    chat, messages = chat.with_tools(conversation.tools), conversation.messages
+    messages = conversation.messages
+    chat = chat.with_tools(conversation.tools)
     chat.check_tools(messages)
-    closers, read, previous = chat.closers(end_ids), list[int](), 0
+    closers = chat.closers(end_ids)
+    previous_ids: list[int] = []
+    previous_index = 0
     for index in conversation.scored:
-        ids, start, stop = _reply(chat, messages[:index], messages[index], closers)
-        goes_on = bool(read) and ids[: len(read)] == read
-        shown = len(read)
-        if read and not goes_on:
-            shown = min(_end_of_turn(chat, messages[:index], previous, ids, closers), start)
-        read, previous = ids[:stop], index
+        earlier = messages[:index]
+        reply = _encode_reply(chat, earlier, messages[index], closers)
+        goes_on = bool(previous_ids) and reply.ids[: len(previous_ids)] == previous_ids
+        shown = len(previous_ids)
+        if previous_ids and not goes_on:  # the template has rewritten the earlier turns
+            previous_end = _end_of_turn(chat, earlier, previous_index, reply.ids, closers)
+            shown = min(previous_end, reply.start)
+        ids = reply.ids[: reply.stop]
+        previous_ids = ids
+        previous_index = index
         if index == conversation.scored[-1]:
-            whole = chat.written(messages, wants_reply=False)
-            yield Turn(whole if whole[:stop] == read else ids, shown, start, stop, goes_on)
-        else:
-            yield Turn(read, shown, start, stop, goes_on)
+            all_ids = chat.message_ids(messages, wants_reply=False)
+            ids = all_ids if all_ids[: reply.stop] == ids else reply.ids
+        yield Turn(ids, shown, reply.start, reply.stop, goes_on)
 
 
-def _reply(
+def _encode_reply(
     chat: ChatFormat, earlier: Sequence[Message], reply: Message, closers: frozenset[int]
-) -> tuple[list[int], int, int]:
-    """Give the ids of a reply with its prompt, and where the assistant's own start and stop."""
+) -> _Reply:
+    """Tokenise a reply after its prompt, and find the tokens that the assistant wrote."""
     thought, answer = reasoning.split(reply)
-    bare = {key: value for key, value in reply.items() if key not in reasoning.KEYS}
-    bare["content"] = answer
+    bare_reply = {key: value for key, value in reply.items() if key not in reasoning.KEYS}
+    bare_reply["content"] = answer
     header, ending = around_answer(chat, earlier)
-    prompt, text = chat.text(earlier, True), chat.text([*earlier, bare], False)
+    prompt = chat.text(earlier, wants_reply=True)
+    text = chat.text([*earlier, bare_reply], wants_reply=False)
+
+    # The prefix is what the model would have been given, so it is not scored.
     if text.startswith(header.rstrip()):
-        written = text[common_prefix_length(header, text) :]
-        supplied = answer_prompt(chat, earlier)
-        text = supplied + written
+        prefix = answer_prompt(chat, earlier)
+        answer_text = text[common_prefix_length(header, text) :]
+        text = prefix + answer_text
     else:  # a call of a tool may have a header of its own
-        supplied, written = prompt, text[common_prefix_length(prompt, text) :]
+        prefix = prompt
+        answer_text = text[common_prefix_length(prompt, text) :]
     if thought:
-        supplied = chat.style.reopened(prompt)[0] if chat.style.is_skipped(prompt) else prompt
-        text = _with_reasoning(chat, earlier, reply, bare, written)
+        prefix = prompt
+        if chat.style.is_skipped(prompt):
+            prefix, _ = chat.style.reopened(prompt)
+        text = _text_with_reasoning(chat, earlier, reply, bare_reply, answer_text)
+
     ids = chat.ids_of(text)
-    start = common_prefix_length(chat.ids_of(supplied.rstrip(" ")), ids)
+    start = common_prefix_length(chat.ids_of(prefix.rstrip(" ")), ids)
     if not ending.strip():
-        ids += _closer_from_next_turn(chat, [*earlier, bare], closers)
-        return ids, start, len(ids)
-    last = range(max(len(ids) - len(chat.ids_of(ending)), start), len(ids))
-    return ids, start, next((n + 1 for n in last if ids[n] in closers), len(ids))
+        ids += _closer_from_next_turn(chat, [*earlier, bare_reply], closers)
+        return _Reply(ids, start, len(ids))
+    ending_start = max(len(ids) - len(chat.ids_of(ending)), start)
+    for position in range(ending_start, len(ids)):
+        if ids[position] in closers:
+            return _Reply(ids, start, position + 1)
+    return _Reply(ids, start, len(ids))
 
 
 def _closer_from_next_turn(
     chat: ChatFormat, messages: Sequence[Message], closers: frozenset[int]
 ) -> list[int]:
-    """Some models, such as GLM, end a reply by writing the token that opens the next turn."""
+    """Return the closing token that a further message would add, in a list of at most one.
+
+    Some models, such as GLM, end a reply by writing the token that opens the next turn.
+    """
+
+    def closers_in(chat_messages: Sequence[Message]) -> list[int]:
+        ids = chat.message_ids(chat_messages, wants_reply=False)
+        return [index for index in ids if index in closers]
+
     calls = messages[-1].get("tool_calls")
     following = {"role": "tool" if calls else "user", "content": "a"}
     if calls:
         following |= {"tool_call_id": calls[0].get("id"), "name": calls[0]["function"]["name"]}
-    alone, continued = (
-        [index for index in chat.written(each, wants_reply=False) if index in closers]
-        for each in (messages, [*messages, following])
-    )
-    return continued[len(alone) :][:1]
+    count = len(closers_in(messages))
+    return closers_in([*messages, following])[count : count + 1]
 
 
-def _with_reasoning(
-    chat: ChatFormat, earlier: Sequence[Message], reply: Message, bare: Message, written: str
+def _text_with_reasoning(
+    chat: ChatFormat,
+    earlier: Sequence[Message],
+    reply: Message,
+    bare_reply: Message,
+    answer_text: str,
 ) -> str:
-    """Let the template write the reasoning if it will. `written` is the turn without it."""
-    prompt, (thought, _) = chat.text(earlier, True), reasoning.split(reply)
-    forms = [{**bare, **dict.fromkeys(reasoning.KEYS, thought)}]
-    forms += [reply] if reasoning.is_in(reply["content"]) and not chat.has_own_reasoning else []
-    least = len(chat.text([*earlier, bare], False)) + len(thought)
-    for form in forms:
-        text = chat.text([*earlier, form], False)
-        if len(text) >= least:
+    """Write out a reply with its prompt and its reasoning, by the template if that will do it.
+
+    `bare_reply` is the reply without its reasoning, and `answer_text` is its text after the header.
+    """
+    prompt = chat.text(earlier, wants_reply=True)
+    thought, _ = reasoning.split(reply)
+    variants = [{**bare_reply, **dict.fromkeys(reasoning.KEYS, thought)}]
+    if reasoning.is_in(reply["content"]) and not chat.has_own_reasoning:
+        variants.append(reply)  # with the tags in its content
+    # A shorter text shows that the template has dropped the reasoning.
+    min_length = len(chat.text([*earlier, bare_reply], wants_reply=False)) + len(thought)
+    for variant in variants:
+        text = chat.text([*earlier, variant], wants_reply=False)
+        if len(text) >= min_length:
             return text
     if chat.has_own_reasoning and chat.style is reasoning.TAGS:  # we do not know its markers
         raise InputError(
             f"This model's chat template cannot write the reasoning of message {len(earlier) + 1}; "
             "leave it out, or choose another model."
         )
-    return chat.style.written_after(prompt, chat.escaped(thought)) + written
+    return chat.style.with_reasoning(prompt, chat.escaped(thought)) + answer_text
 
 
 def _end_of_turn(
     chat: ChatFormat, earlier: Sequence[Message], turn: int, ids: list[int], closers: frozenset[int]
 ) -> int:
-    """Find where an earlier turn ends in a later prompt, by marking the message after it."""
-    marked = [
-        {**each, "content": MARK + each["content"]} if n == turn + 1 else each
-        for n, each in enumerate(earlier)
-    ]
-    following = common_prefix_length(chat.written(marked, wants_reply=True), ids)
-    return next((n + 1 for n in reversed(range(following)) if ids[n] in closers), following)
+    """Find where message number `turn` ends in a later prompt, by marking the message after it."""
+    marked = list(earlier)
+    if turn + 1 < len(earlier):
+        following = earlier[turn + 1]
+        marked[turn + 1] = {**following, "content": PLACEHOLDER + following["content"]}
+    following_start = common_prefix_length(chat.message_ids(marked, wants_reply=True), ids)
+    for position in reversed(range(following_start)):
+        if ids[position] in closers:
+            return position + 1
+    return following_start

@@ -4,6 +4,7 @@ from inference.errors import InputError
 
 
 def check_text(text: object, name: str) -> str:
+    """Return the text if it is a string that UTF-8 can hold. An error calls it by this `name`."""
     if not isinstance(text, str):
         raise InputError(f"The {name} must be a string, not {type(text).__name__}.")
     try:

@@ -15,7 +15,7 @@ import numpy as np
 from inference.text.joining import UNSPACED_LETTER
 from inference.text.vocabulary import Vocabulary
 
-# These patterns are matched against a text's shape, which has a sign for each character:
+# These patterns are matched against a text's shape, which has a symbol for each character:
 # "a" a letter or digit, "u" one of a script without spaces, "-" an apostrophe or a hyphen,
 # "?" a byte of an unfinished character, " " a space, and "." anything else.
 WORD = re.compile(r"a+(-a+)*")
@@ -26,15 +26,16 @@ CONTINUATION = re.compile(r"-?[a?]|-$")
 
 
 def shape_of(data: bytes) -> str:
-    return "".join(map(_sign, data.decode(errors="surrogateescape")))
+    """Return a text's shape, which has one symbol for each character."""
+    return "".join(map(_symbol, data.decode(errors="surrogateescape")))
 
 
 @cache
-def _sign(character: str) -> str:
+def _symbol(character: str) -> str:
     category = unicodedata.category(character)
-    if category == "Cs":
+    if category == "Cs":  # a surrogate, which stands for a byte that could not be decoded
         return "?"
-    if category[0] in "LMN":
+    if category[0] in "LMN":  # letters, marks and numbers
         return "u" if UNSPACED_LETTER.match(character) else "a"
     if character in "'’-‐‑":
         return "-"
@@ -42,21 +43,22 @@ def _sign(character: str) -> str:
 
 
 class WordTokens(NamedTuple):
-    """Masks over a vocabulary."""
+    """Boolean masks over a vocabulary, by the part that each token can play in a word."""
 
     openings: np.ndarray  # a space, and perhaps a piece of a word
     pieces: np.ndarray  # a piece of a word, and nothing else
     continuations: np.ndarray  # after a letter, the word goes on or may do so
 
 
-_known: WeakKeyDictionary[Vocabulary, WordTokens] = WeakKeyDictionary()
+_cache: WeakKeyDictionary[Vocabulary, WordTokens] = WeakKeyDictionary()
 
 
 def word_tokens_of(vocabulary: Vocabulary) -> WordTokens:
-    if vocabulary not in _known:
+    """Return a vocabulary's masks, which are computed once."""
+    if vocabulary not in _cache:
         shapes = [shape_of(data) for data in vocabulary.bytes]
-        fits = np.array([bool(PIECE.fullmatch(shape)) for shape in shapes])
+        is_piece = np.array([bool(PIECE.fullmatch(shape)) for shape in shapes])
         has_space = np.array([shape.startswith(" ") for shape in shapes])
         continues = np.array([bool(CONTINUATION.match(shape)) for shape in shapes])
-        _known[vocabulary] = WordTokens(fits & has_space, fits & ~has_space, continues)
-    return _known[vocabulary]
+        _cache[vocabulary] = WordTokens(is_piece & has_space, is_piece & ~has_space, continues)
+    return _cache[vocabulary]
