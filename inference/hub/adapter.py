@@ -2,20 +2,24 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 
 from inference.errors import InputError
-from inference.hub.checkpoint import name_some
+from inference.hub.checkpoint import abbreviate_keys
 from inference.hub.model_files import check_files, model_files
 from inference.hub.source import explained_failures, find_file
 from inference.hub.weight_formats import DTYPE_ARGUMENT
 from inference.settings import LoadOptions
 
+if TYPE_CHECKING:
+    from peft import PeftConfig, PeftModel
+    from transformers import PreTrainedModel
+
 
 def with_base_model(options: LoadOptions) -> LoadOptions:
-    """If `model` is a folder that holds only an adapter, name its base model and it instead."""
+    """Return the options with the base model as `model`, if that named an adapter's folder."""
     folder = Path(options.model)
     if (folder / "config.json").exists() or not (folder / "adapter_config.json").is_file():
         return options
@@ -28,12 +32,13 @@ def with_base_model(options: LoadOptions) -> LoadOptions:
 
 
 def adapter_folder(adapter: str) -> Path:
-    """Give the place of an adapter's files. For one from the Hub, its name is the commit."""
+    """Return the folder of an adapter's files. For one from the Hub, its name is the commit."""
     with explained_failures(adapter):
         return find_file(adapter, "adapter_config.json", None)[0].parent
 
 
-def read_adapter_config(adapter: str) -> Any:
+def read_adapter_config(adapter: str) -> "PeftConfig":
+    """Check an adapter's files, and return its configuration, set for inference."""
     with explained_failures(adapter):
         import peft  # slow to import, and absent from bundles that have no adapter
 
@@ -49,42 +54,59 @@ def read_adapter_config(adapter: str) -> Any:
 
 
 def rewrites_weights(adapter: str) -> bool:
-    """PiSSA and its kin take their first values out of the model's own weights."""
-    start = getattr(read_adapter_config(adapter), "init_lora_weights", True)
-    return isinstance(start, str) and start != "gaussian"
+    """Tell whether loading the adapter changes the base model's weights.
+
+    PiSSA and similar methods take their initial values out of those weights.
+    """
+    initialization = getattr(read_adapter_config(adapter), "init_lora_weights", True)
+    return isinstance(initialization, str) and initialization != "gaussian"
 
 
-def apply_adapter(module: Any, adapter: str) -> Any:
+def apply_adapter(module: "PreTrainedModel", adapter: str) -> "PreTrainedModel":
+    """Return the model with the adapter loaded, and merged into its weights if that is exact."""
     config = read_adapter_config(adapter)
     with explained_failures(adapter):
         import peft
 
-        own = set(module.parameters())
+        base_weights = set(module.parameters())
         is_float32 = getattr(module.config, DTYPE_ARGUMENT) == torch.float32
         adapted = peft.PeftModel(module, config)
-        for weight in set(adapted.parameters()) - own if is_float32 else ():
-            weight.data = weight.data.float()  # a copy of a 16-bit layer would round what it loads
-        try:
-            report = adapted.load_adapter(adapter, "default", torch_device="cpu")
-            faults = [*report.missing_keys, *report.unexpected_keys]
-        except RuntimeError as error:
-            faults = [
-                line.split()[3].rstrip(":")
-                for line in str(error).splitlines()
-                if "size mismatch for" in line
-            ]
-            if not faults:
-                raise
-    if faults:
+        if is_float32:
+            # PEFT's copy of a half-precision layer would round the values that it loads.
+            for weight in set(adapted.parameters()) - base_weights:
+                weight.data = weight.data.float()
+        mismatched_keys = _load_adapter_weights(adapted, adapter)
+    if mismatched_keys:
         raise InputError(
-            f"{adapter} does not fit this model ({name_some(faults)}); name the model that it was "
-            "trained from."
+            f"{adapter} does not fit this model ({abbreviate_keys(mismatched_keys)}); name the "
+            "model that it was trained from."
         )
-    # Merged weights run faster. But merging would round them in any type other than float32, and
-    # would change the embeddings along with a head that is tied to them.
-    ends = (module.get_input_embeddings(), module.get_output_embeddings())
-    is_exact = all(weight.dtype == torch.float32 for weight in own)
-    is_in_memory = not any(parameter.is_meta for parameter in module.parameters())
-    if is_exact and is_in_memory and not any(hasattr(end, "base_layer") for end in ends):
-        return adapted.merge_and_unload()
+    if _can_merge(module, base_weights):
+        return adapted.merge_and_unload()  # merged weights run faster
     return adapted.get_base_model()
+
+
+def _load_adapter_weights(adapted: "PeftModel", adapter: str) -> list[str]:
+    """Load the weights, and return the keys that are missing, unexpected or of the wrong shape."""
+    try:
+        report = adapted.load_adapter(adapter, "default", torch_device="cpu")
+    except RuntimeError as error:
+        # torch names these keys only in its message, as in "size mismatch for KEY: copying ...".
+        lines = [line for line in str(error).splitlines() if "size mismatch for" in line]
+        if not lines:
+            raise
+        return [line.split()[3].rstrip(":") for line in lines]
+    return [*report.missing_keys, *report.unexpected_keys]
+
+
+def _can_merge(module: "PreTrainedModel", base_weights: set[torch.Tensor]) -> bool:
+    """Tell whether the adapter can be merged without changing the model's numbers.
+
+    Merging would round the weights in any dtype other than float32, and would change the
+    embeddings along with an LM head that is tied to them.
+    """
+    embeddings_and_head = (module.get_input_embeddings(), module.get_output_embeddings())
+    adapts_embeddings_or_head = any(hasattr(layer, "base_layer") for layer in embeddings_and_head)
+    is_float32 = all(weight.dtype == torch.float32 for weight in base_weights)
+    is_offloaded = any(parameter.is_meta for parameter in module.parameters())
+    return is_float32 and not is_offloaded and not adapts_embeddings_or_head

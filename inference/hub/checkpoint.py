@@ -4,21 +4,26 @@ import pickle
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from safetensors.torch import load_file
 
 from inference.errors import InputError, first_line, is_out_of_memory
 
-State = dict[str, torch.Tensor]
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
+StateDict = dict[str, torch.Tensor]
+
+MAX_KEYS_SHOWN = 4
 ACTOR_PREFIX = "model."
 # Constants that older versions of transformers saved, and newer ones compute.
 OLD_BUFFER = re.compile(r"\.(attn\.bias|attn\.masked_bias|rotary_emb\.inv_freq)$")
 
 
 def check_checkpoint(path: str) -> None:
+    """Refuse a checkpoint that does not exist, or that this version of torch cannot open safely."""
     if not Path(path).is_file():
         raise InputError(f"There is no checkpoint file {path}; check the name.")
     if not path.endswith(".safetensors") and torch.__version__ < "2.6":
@@ -27,7 +32,8 @@ def check_checkpoint(path: str) -> None:
         )
 
 
-def read_checkpoint(path: str) -> State:
+def read_checkpoint(path: str) -> StateDict:
+    """Load a state dict from a safetensors file or a torch file, without running pickled code."""
     try:
         if path.endswith(".safetensors"):
             return load_file(path)
@@ -46,46 +52,68 @@ def read_checkpoint(path: str) -> State:
     return state
 
 
-def fit_checkpoint(state: State, empty_model: Any, path: str) -> tuple[State, dict[str, Any]]:
-    """The whole model's weights, and the changes to its config that they call for."""
+def fit_checkpoint(
+    state: StateDict, empty_model: "PreTrainedModel", path: str
+) -> tuple[StateDict, dict[str, Any]]:
+    """Return the weights under the model's keys, and the changes to its config that they need."""
     shapes = {key: tuple(value.shape) for key, value in empty_model.state_dict().items()}
-    # LLaMA's own keys begin with "model." too, so only the model can tell if there is a prefix.
-    bare = {key.removeprefix(ACTOR_PREFIX): value for key, value in state.items()}
-    state = max(state, bare, key=lambda candidate: len(candidate.keys() & shapes.keys()))
-    state = {k: value for k, value in state.items() if k in shapes or not OLD_BUFFER.search(k)}
+    state = _with_model_keys(state, shapes)
 
-    names = {module: f"{name}.weight" for name, module in empty_model.named_modules()}
-    embedding = names[empty_model.get_input_embeddings()]
-    head = names[empty_model.get_output_embeddings()]
+    weight_keys = {module: f"{name}.weight" for name, module in empty_model.named_modules()}
+    embedding_key = weight_keys[empty_model.get_input_embeddings()]
+    head_key = weight_keys[empty_model.get_output_embeddings()]
     is_tied = getattr(empty_model.config, "tie_word_embeddings", False)
-    if is_tied and embedding in state:
-        state.setdefault(head, state[embedding])
+    if is_tied and embedding_key in state:
+        state.setdefault(head_key, state[embedding_key])
     _merge_lora(state)
 
-    changes: dict[str, Any] = {}
-    rows, width = shapes[embedding]
-    if embedding in state and state[embedding].shape == (rows + 1, width):  # training added [PAD]
-        changes["vocab_size"] = rows + 1
-        shapes[embedding], shapes[head] = (rows + 1, width), (rows + 1, shapes[head][1])
+    config_changes: dict[str, Any] = {}
+    vocab_size, width = shapes[embedding_key]
+    padded_shape = (vocab_size + 1, width)  # if training added a [PAD] token
+    if embedding_key in state and state[embedding_key].shape == padded_shape:
+        config_changes["vocab_size"] = vocab_size + 1
+        shapes[embedding_key] = padded_shape
+        shapes[head_key] = (vocab_size + 1, shapes[head_key][1])
     _check_keys(state, shapes, path)
-    if is_tied and not torch.equal(state[head].float(), state[embedding].float()):
-        changes["tie_word_embeddings"] = False
-    return state, changes
+    if is_tied and not torch.equal(state[head_key].float(), state[embedding_key].float()):
+        config_changes["tie_word_embeddings"] = False
+    return state, config_changes
 
 
-def _merge_lora(state: State) -> None:
-    """W + B·A/r, as a new tensor: a tied embedding must not change with the head."""
-    for layer in [key.removesuffix(".lora_A") for key in state if key.endswith(".lora_A")]:
-        keys = [f"{layer}.{name}" for name in ("weight", "lora_A", "lora_B")]
-        if not all(key in state and state[key].dim() == 2 for key in keys):
+def _with_model_keys(state: StateDict, shapes: dict[str, tuple[int, ...]]) -> StateDict:
+    """Return the state without the actor's prefix, and without buffers that the model lacks."""
+    # LLaMA's own keys begin with "model." too, so only the model can tell if there is a prefix.
+    unprefixed = {key.removeprefix(ACTOR_PREFIX): value for key, value in state.items()}
+    if len(unprefixed.keys() & shapes.keys()) > len(state.keys() & shapes.keys()):
+        state = unprefixed
+    return {
+        key: value for key, value in state.items() if key in shapes or not OLD_BUFFER.search(key)
+    }
+
+
+def _merge_lora(state: StateDict) -> None:
+    """Replace each LoRA layer's three tensors with W + B·A/r.
+
+    The sum is a new tensor, because a tied embedding must not change with the LM head.
+    """
+    layers = [key.removesuffix(".lora_A") for key in state if key.endswith(".lora_A")]
+    for layer in layers:
+        weight_key, down_key, up_key = f"{layer}.weight", f"{layer}.lora_A", f"{layer}.lora_B"
+        if not all(
+            key in state and state[key].dim() == 2 for key in (weight_key, down_key, up_key)
+        ):
             continue  # what is not merged is reported as an unexpected key
-        weight, down, up = (state[key].float() for key in keys)
-        if up.shape[1] == len(down) and weight.shape == (len(up), down.shape[1]):
-            state[keys[0]] = weight + up @ down / len(down)
-            del state[keys[1]], state[keys[2]]
+        weight = state[weight_key].float()  # [out, in]
+        down = state[down_key].float()  # [rank, in]
+        up = state[up_key].float()  # [out, rank]
+        rank = down.shape[0]
+        if up.shape[1] == rank and weight.shape == (up.shape[0], down.shape[1]):
+            state[weight_key] = weight + up @ down / rank
+            del state[down_key], state[up_key]
 
 
-def _check_keys(state: State, shapes: dict[str, tuple[int, ...]], path: str) -> None:
+def _check_keys(state: StateDict, shapes: dict[str, tuple[int, ...]], path: str) -> None:
+    """Refuse a state whose keys or shapes differ from the model's."""
     faults = {
         "missing": shapes.keys() - state.keys(),
         "unexpected": state.keys() - shapes.keys(),
@@ -95,12 +123,17 @@ def _check_keys(state: State, shapes: dict[str, tuple[int, ...]], path: str) -> 
             if state[key].shape != shapes[key]
         },
     }
-    if listed := "; ".join(f"{kind}: {name_some(keys)}" for kind, keys in faults.items() if keys):
+    summary = "; ".join(f"{kind}: {abbreviate_keys(keys)}" for kind, keys in faults.items() if keys)
+    if summary:
         raise InputError(
-            f"{path} does not fit this model ({listed}); name the model that it was trained from."
+            f"{path} does not fit this model ({summary}); name the model that it was trained from."
         )
 
 
-def name_some(keys: Iterable[str]) -> str:
+def abbreviate_keys(keys: Iterable[str]) -> str:
+    """List the first few keys for a message, and count the rest."""
     names = sorted(keys)
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    shown = ", ".join(names[:MAX_KEYS_SHOWN])
+    if len(names) > MAX_KEYS_SHOWN:
+        return f"{shown} and {len(names) - MAX_KEYS_SHOWN} more"
+    return shown

@@ -2,35 +2,44 @@
 
 import logging
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inference.errors import InputError
 from inference.hub.source import Source
 from inference.settings import PUBLISHED, Sampling, checked
 from inference.text.tokenizer import Tokenizer
 
+if TYPE_CHECKING:
+    from transformers import GenerationConfig
+
 logger = logging.getLogger(__name__)
 
 # A file that asks for sampling leaves out the values that are transformers' own defaults.
-LEFT_OUT = {"temperature": 1.0, "top_p": 1.0, "top_k": 50}
+TRANSFORMERS_DEFAULTS = {"temperature": 1.0, "top_p": 1.0, "top_k": 50}
 
 
 def end_ids(
-    generation_config: Any, tokenizer: Tokenizer, source: Source, size: int
+    generation_config: "GenerationConfig | None",
+    tokenizer: Tokenizer,
+    source: Source,
+    vocab_size: int,
 ) -> frozenset[int]:
+    """Return the ids of the tokens that end a reply."""
     declared = getattr(generation_config, "eos_token_id", None)
-    ids = [*(declared if isinstance(declared, list) else [declared])]
-    ids.append(tokenizer.pretrained.eos_token_id)
-    known = frozenset(index for index in ids if index is not None and index < size)
+    if not isinstance(declared, list):
+        declared = [declared]
+    candidates = [*declared, tokenizer.pretrained.eos_token_id]
+    eos_ids = frozenset(index for index in candidates if index is not None and index < vocab_size)
     if source.gguf:  # it names one end token, which need not be the one that ends a turn
         with suppress(InputError):  # a template that cannot chat is no reason not to score
-            return tokenizer.chat.closers(known)
-    return known
+            return tokenizer.chat.closers(eos_ids)
+    return eos_ids
 
 
-def published_sampling(generation_config: Any) -> dict[str, Any]:
+def published_sampling(generation_config: "GenerationConfig | None") -> dict[str, Any]:
+    """Return the publisher's sampling settings. An invalid one is logged and left out."""
     stated = generation_config.to_diff_dict() if generation_config else {}
-    values = dict(LEFT_OUT) if stated.get("do_sample") else {}
+    values = dict(TRANSFORMERS_DEFAULTS) if stated.get("do_sample") else {}
     for name in PUBLISHED:
         try:
             if stated.get(name) is not None:

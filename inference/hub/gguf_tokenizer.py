@@ -1,10 +1,10 @@
-"""A GGUF file holds a vocabulary, and only the name of the steps that cut a text before merging.
+"""Building the tokenizer of a GGUF file, which holds a vocabulary but only names its pre-tokenizer.
 
-transformers knows some of those names, and cuts as GPT-2 does for any other. It also loses added
+transformers knows some of those names, and splits as GPT-2 does for any other. It also loses added
 tokens that hold a space or a letter beyond Latin.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokenizers import (
     AddedToken,
@@ -19,16 +19,19 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from inference.hub.gguf_file import GgufHeader
 from inference.hub.source import Source
-from inference.hub.tokenizer_json import LLAMA_3_CUTS, TEKKEN_CUTS, bytes_cut_by, correct_mistral
+from inference.hub.tokenizer_json import LLAMA_3_CUTS, TEKKEN_PATTERN, bytes_cut_by, correct_mistral
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 CONTROL, USER_DEFINED = 3, 4  # the file's types for special tokens, and for other added ones
 CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-QWEN_2_CUTS = LLAMA_3_CUTS.replace(r"\p{N}{1,3}", r"\p{N}")
-QWEN_3_5_CUTS = (
+QWEN_2_PATTERN = LLAMA_3_CUTS.replace(r"\p{N}{1,3}", r"\p{N}")
+QWEN_3_5_PATTERN = (
     CONTRACTION + r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-GPT_4O_CUTS = (
+GPT_4O_PATTERN = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
     + CONTRACTION
     + r"?|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
@@ -37,90 +40,116 @@ GPT_4O_CUTS = (
 )
 
 
-class Steps(NamedTuple):
-    cuts: str | None = None  # None is GPT-2's
+class Pipeline(NamedTuple):
+    """The steps around BPE that a pre-tokenizer's name stands for."""
+
+    pattern: str | None = None  # it splits a text before merging. None is GPT-2's
     splits_digits: bool = False
-    composes: bool = False  # NFC, which these models' own files apply and llama.cpp does not
-    takes_whole_words: bool = False  # a word in the vocabulary is one token, whatever the merges
-    adds_start: bool = False  # if the file does not say
+    uses_nfc: bool = False  # these models' own files apply it, and llama.cpp does not
+    ignores_merges: bool = False  # a word in the vocabulary is one token, whatever the merges
+    adds_bos: bool = False  # if the file does not say
 
 
 # By the file's `tokenizer.ggml.pre`.
-STEPS = {
-    "gpt-2": Steps(),
-    "gpt-4o": Steps(GPT_4O_CUTS),
-    "tekken": Steps(TEKKEN_CUTS, takes_whole_words=True, adds_start=True),
-    "qwen35": Steps(QWEN_3_5_CUTS, composes=True),
-    **dict.fromkeys(["qwen2", "deepseek-r1-qwen"], Steps(QWEN_2_CUTS, composes=True)),
-    **dict.fromkeys(["mpt", "olmo"], Steps(composes=True)),
-    **dict.fromkeys(["smollm", "starcoder", "refact"], Steps(splits_digits=True)),
-    **dict.fromkeys(["dbrx", "smaug-bpe"], Steps(LLAMA_3_CUTS)),
+PIPELINES = {
+    "gpt-2": Pipeline(),
+    "gpt-4o": Pipeline(GPT_4O_PATTERN),
+    "tekken": Pipeline(TEKKEN_PATTERN, ignores_merges=True, adds_bos=True),
+    "qwen35": Pipeline(QWEN_3_5_PATTERN, uses_nfc=True),
+    **dict.fromkeys(["qwen2", "deepseek-r1-qwen"], Pipeline(QWEN_2_PATTERN, uses_nfc=True)),
+    **dict.fromkeys(["mpt", "olmo"], Pipeline(uses_nfc=True)),
+    **dict.fromkeys(["smollm", "starcoder", "refact"], Pipeline(splits_digits=True)),
+    **dict.fromkeys(["dbrx", "smaug-bpe"], Pipeline(LLAMA_3_CUTS)),
     **dict.fromkeys(
         ["llama3", "llama-v3", "llama-bpe", "lfm2", "pixtral"],
-        Steps(LLAMA_3_CUTS, takes_whole_words=True, adds_start=True),
+        Pipeline(LLAMA_3_CUTS, ignores_merges=True, adds_bos=True),
     ),
 }
 
 
-def load_gguf_tokenizer(source: Source, header: GgufHeader) -> Any:
-    kind, name = header.tokenizer.get("model"), header.tokenizer.get("pre")
+def load_gguf_tokenizer(source: Source, header: GgufHeader) -> "PreTrainedTokenizerBase":
+    """Build a GGUF file's tokenizer, or refuse the file if we do not know all of its steps."""
+    kind = header.tokenizer.get("model")
     if kind == "llama":
-        pretrained = AutoTokenizer.from_pretrained(source.name, **source.arguments)
-        pretrained.chat_template = header.chat_template
-        _space_as_sentencepiece(pretrained.backend_tokenizer, header)
-        _add_start(pretrained.backend_tokenizer, header, by_default=True)
-        return pretrained
-    if kind != "gpt2":
-        raise header.refusal(f"has a kind of tokenizer that we do not know ({kind})")
+        return _load_sentencepiece(source, header)
+    if kind == "gpt2":
+        return _load_byte_level(header)
+    raise header.refusal(f"has a kind of tokenizer that we do not know ({kind})")
+
+
+def _load_sentencepiece(source: Source, header: GgufHeader) -> "PreTrainedTokenizerBase":
+    pretrained = AutoTokenizer.from_pretrained(source.name, **source.arguments)
+    pretrained.chat_template = header.chat_template
+    _space_as_sentencepiece(pretrained.backend_tokenizer, header)
+    _set_bos(pretrained.backend_tokenizer, header, by_default=True)
+    return pretrained
+
+
+def _load_byte_level(header: GgufHeader) -> PreTrainedTokenizerFast:
+    name = header.tokenizer.get("pre")
     if name in (None, "default"):
         raise header.refusal("does not name its pre-tokenizer")
-    if name not in STEPS:
+    if name not in PIPELINES:
         raise header.refusal(f"names a pre-tokenizer that we do not know ({name})")
-    tokenizer = _byte_level(header.tokenizer, STEPS[name])
-    _add_start(tokenizer, header, STEPS[name].adds_start)
-    ids = {role: header.tokenizer.get(f"{role}_id") for role in ("bos_token", "eos_token")}
-    roles = {role: tokenizer.id_to_token(n) for role, n in ids.items() if n is not None}
+    pipeline = PIPELINES[name]
+    tokenizer = _build_bpe(header.tokenizer, pipeline)
+    _set_bos(tokenizer, header, pipeline.adds_bos)
+    special_tokens = {}
+    for role in ("bos_token", "eos_token"):
+        token_id = header.tokenizer.get(f"{role}_id")
+        if token_id is not None:
+            special_tokens[role] = tokenizer.id_to_token(token_id)
     return PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, chat_template=header.chat_template, **roles
+        tokenizer_object=tokenizer, chat_template=header.chat_template, **special_tokens
     )
 
 
-def _byte_level(stored: dict[str, Any], steps: Steps) -> Tokenizer:
-    ids = {token: index for index, token in enumerate(stored["tokens"])}
-    merges = [tuple(merge.split(" ")) for merge in stored["merges"]]
-    tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=steps.takes_whole_words))
-    cut: pre_tokenizers.PreTokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    if steps.cuts:
-        cut = bytes_cut_by(steps.cuts)
-    elif steps.splits_digits:
-        cut = pre_tokenizers.Sequence([pre_tokenizers.Digits(individual_digits=True), cut])
-    tokenizer.pre_tokenizer, tokenizer.decoder = cut, decoders.ByteLevel()
-    if steps.composes:
+def _build_bpe(fields: dict[str, Any], pipeline: Pipeline) -> Tokenizer:
+    """Build a byte-level BPE tokenizer from the file's tokens and merges."""
+    ids = {token: index for index, token in enumerate(fields["tokens"])}
+    merges = [tuple(merge.split(" ")) for merge in fields["merges"]]
+    tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=pipeline.ignores_merges))
+    tokenizer.pre_tokenizer = _pre_tokenizer(pipeline)
+    tokenizer.decoder = decoders.ByteLevel()
+    if pipeline.uses_nfc:
         tokenizer.normalizer = normalizers.NFC()
     tokenizer.add_tokens(
         [
             AddedToken(token, special=kind == CONTROL, normalized=False)
-            for token, kind in zip(stored["tokens"], stored.get("token_type", ()), strict=False)
+            for token, kind in zip(fields["tokens"], fields.get("token_type", ()), strict=False)
             if kind in (CONTROL, USER_DEFINED)
         ]
     )
-    correct_mistral(tokenizer)  # a file made from a faulty tokenizer.json names Llama 3's cuts
+    correct_mistral(tokenizer)  # a file made from a faulty tokenizer.json names Llama 3's pattern
     return tokenizer
 
 
-def _add_start(tokenizer: Tokenizer, header: GgufHeader, by_default: bool) -> None:
-    start = header.tokenizer.get("bos_token_id")
+def _pre_tokenizer(pipeline: Pipeline) -> pre_tokenizers.PreTokenizer:
+    if pipeline.pattern:
+        return bytes_cut_by(pipeline.pattern)
+    gpt2 = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    if pipeline.splits_digits:
+        return pre_tokenizers.Sequence([pre_tokenizers.Digits(individual_digits=True), gpt2])
+    return gpt2
+
+
+def _set_bos(tokenizer: Tokenizer, header: GgufHeader, by_default: bool) -> None:
+    """Make the tokenizer add a start token if the file asks for one, and no other special token."""
+    bos_id = header.tokenizer.get("bos_token_id")
     tokenizer.post_processor = processors.Sequence([])
-    if start is not None and header.tokenizer.get("add_bos_token", by_default):
-        token = {"id": "start", "ids": [start], "tokens": [tokenizer.id_to_token(start)]}
+    if bos_id is not None and header.tokenizer.get("add_bos_token", by_default):
+        token = {"id": "start", "ids": [bos_id], "tokens": [tokenizer.id_to_token(bos_id)]}
         tokenizer.post_processor = processors.TemplateProcessing("start $A", special_tokens=[token])
 
 
 def _space_as_sentencepiece(tokenizer: Tokenizer, header: GgufHeader) -> None:
-    """Its space goes before every stretch of text, even one that has a space, or before none."""
+    """Make the tokenizer handle spaces as SentencePiece does.
+
+    It puts a space before every stretch of text, even one that has a space, or else before none.
+    """
     adds_space = header.tokenizer.get("add_space_prefix", True)
     prefix = [normalizers.Prepend("▁")] if adds_space else []
     tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", "▁")])
     tokenizer.pre_tokenizer = None
-    spelling = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
-    tokenizer.decoder = decoders.Sequence([*spelling, decoders.Strip(" ", len(prefix), 0)])
+    decoding = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    tokenizer.decoder = decoders.Sequence([*decoding, decoders.Strip(" ", len(prefix), 0)])

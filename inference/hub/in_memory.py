@@ -16,9 +16,11 @@ from inference.hub.weights import attention_for
 PLAIN_VALUES = (bool, int, float, str)
 
 
-def language_model_in(given: Any) -> Any:
-    """Give the transformers model inside any wrappers of PEFT, torch.compile or a trainer."""
-    module = extract_model_from_parallel(given) if isinstance(given, torch.nn.Module) else given
+def language_model_in(wrapped: object) -> PreTrainedModel:
+    """Return the transformers model inside any wrappers of PEFT, torch.compile or a trainer."""
+    module: Any = wrapped
+    if isinstance(wrapped, torch.nn.Module):
+        module = extract_model_from_parallel(wrapped)
     module = getattr(module, "_orig_mod", module)
     if hasattr(module, "get_base_model"):
         if module.active_peft_config.is_prompt_learning:
@@ -29,7 +31,7 @@ def language_model_in(given: Any) -> Any:
         module = module.get_base_model()
     if not isinstance(module, PreTrainedModel):
         raise InputError(
-            f"A {type(given).__name__} is no model; pass a name, a folder, or what "
+            f"A {type(wrapped).__name__} is no model; pass a name, a folder, or what "
             "AutoModelForCausalLM.from_pretrained gives."
         )
     if module.get_output_embeddings() is None:
@@ -40,16 +42,19 @@ def language_model_in(given: Any) -> Any:
     return module
 
 
-def source_of(module: Any) -> Source:
-    """Its name says that the weights need not be the published ones."""
+def source_of(module: PreTrainedModel) -> Source:
+    """Describe a model in memory. Its name says that the weights need not be the published ones."""
     name = f"{module.name_or_path or type(module).__name__} (in memory)"
     source = Source(name, module.config, None, trust_remote_code=False, is_in_memory=True)
     check_kind(source)
     return source
 
 
-def own_copy_of_tokenizer(tokenizer: Any) -> Any:
-    """A trainer leaves truncation and padding switched on in the tokenizer that it used."""
+def own_copy_of_tokenizer(tokenizer: Any) -> PreTrainedTokenizerBase:
+    """Return a copy of a tokenizer, or load one by its name.
+
+    The copy neither truncates nor pads, as a trainer leaves both switched on.
+    """
     if isinstance(tokenizer, str):
         with explained_failures(tokenizer):
             return AutoTokenizer.from_pretrained(tokenizer)
@@ -57,22 +62,24 @@ def own_copy_of_tokenizer(tokenizer: Any) -> Any:
         raise InputError(
             "A model in memory needs its tokenizer; pass it as in load(model, tokenizer=tokenizer)."
         )
-    own = copy.deepcopy(tokenizer)
-    if own.is_fast:
-        own.backend_tokenizer.no_truncation()
-        own.backend_tokenizer.no_padding()
-    return own
+    duplicate = copy.deepcopy(tokenizer)
+    if duplicate.is_fast:
+        duplicate.backend_tokenizer.no_truncation()
+        duplicate.backend_tokenizer.no_padding()
+    return duplicate
 
 
-def twin_of(module: Any, dtype: torch.dtype) -> Any:
+def twin_of(module: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
     """Copy a module's layers, but not its weights. We may change the twin as an engine needs."""
-    shared: dict[int, Any] = {}  # `deepcopy` takes these in place of copies
+    memo: dict[int, object] = {}  # `deepcopy` takes these in place of copies
     for layer in module.modules():
-        shared |= {id(each): each for each in _tensors_and_hooks(layer)}
-    shared |= {id(weight): _sharing_memory(weight) for weight in module.parameters()}
-    twin = copy.deepcopy(module, shared).eval()
+        for shared in _tensors_and_hooks(layer):
+            memo[id(shared)] = shared
+    for weight in module.parameters():
+        memo[id(weight)] = _alias_of(weight)
+    twin = copy.deepcopy(module, memo).eval()
 
-    if "_original_forward" in vars(twin):  # accelerate's wrapper for training in 16 bits
+    if "_original_forward" in vars(twin):  # accelerate's wrapper for training in half precision
         del twin.forward
     setattr(twin.config, DTYPE_ARGUMENT, dtype)
     if "flash" in twin.config._attn_implementation:  # it takes no float32
@@ -81,16 +88,21 @@ def twin_of(module: Any, dtype: torch.dtype) -> Any:
         twin.config._attn_implementation = attention
     if getattr(twin.base_model, "layers_are_rescaled", None) is False:
         twin.config.rescale_every = 0  # or RWKV would divide the shared weights
-    for layer in twin.modules():
-        # `.to(bfloat16)` rounds RoPE's frequencies too, which a saved model computes anew.
-        is_rounded = "inv_freq" in layer._buffers and layer.inv_freq.dtype in NARROW
-        if is_rounded and hasattr(layer, "config"):
-            fresh = type(layer)(layer.config).to(layer.inv_freq.device)
-            layer._buffers.update(fresh._buffers)
+    _recompute_rope_frequencies(twin)
     return twin
 
 
-def _tensors_and_hooks(layer: Any) -> Iterator[Any]:
+def _recompute_rope_frequencies(twin: PreTrainedModel) -> None:
+    """Compute RoPE's frequencies anew where `.to(bfloat16)` has rounded them, as loading would."""
+    for layer in twin.modules():
+        is_rounded = "inv_freq" in layer._buffers and layer.inv_freq.dtype in NARROW
+        if is_rounded and hasattr(layer, "config"):
+            rebuilt = type(layer)(layer.config).to(layer.inv_freq.device)
+            layer._buffers.update(rebuilt._buffers)
+
+
+def _tensors_and_hooks(layer: torch.nn.Module) -> Iterator[object]:
+    """Yield what a twin shares with this layer, apart from its parameters."""
     state = getattr(layer, "state", None)  # bitsandbytes keeps 8-bit weights here too
     values = [*vars(layer).values(), *getattr(state, "__dict__", {}).values()]
     yield from filter(torch.is_tensor, values)
@@ -99,32 +111,34 @@ def _tensors_and_hooks(layer: Any) -> Iterator[Any]:
     yield from layer._forward_pre_hooks.values()
 
 
-def _sharing_memory(weight: Any) -> Any:
-    twin: Any = torch.Tensor._make_subclass(type(weight), weight.data, False)
-    vars(twin).update(vars(weight))
+def _alias_of(weight: torch.Tensor) -> torch.Tensor:
+    """Return a new parameter that uses the same memory, and needs no gradient."""
+    alias: Any = torch.Tensor._make_subclass(type(weight), weight.data, False)
+    vars(alias).update(vars(weight))
     if hasattr(weight, "quant_state"):
-        twin.quant_state = copy.copy(weight.quant_state)
-    return twin
+        alias.quant_state = copy.copy(weight.quant_state)
+    return alias
 
 
-def structure_of(module: Any) -> list[Any]:
+def structure_of(module: torch.nn.Module) -> list[object]:
     """List all that a twin does not follow: layers, hooks, switches, and where the weights lie."""
-    found: list[Any] = []
+    structure: list[object] = []
     for layer in module.modules():
-        found.append(id(layer))
+        structure.append(id(layer))
         for name, value in vars(layer).items():
             if name != "training":
-                found.append(_summary(value))
-    return found
+                structure.append(_fingerprint(value))
+    return structure
 
 
-def _summary(value: Any) -> Any:
+def _fingerprint(value: object) -> object:
+    """Return what changes when this attribute is replaced, but not when a weight is trained."""
     if isinstance(value, PLAIN_VALUES):
         return value
     if isinstance(value, torch.Tensor):
         return value.data_ptr(), value.dtype, value.shape
     if isinstance(value, dict):
-        return [_summary(each) for each in value.values()]
+        return [_fingerprint(item) for item in value.values()]
     if isinstance(value, list):
-        return [_summary(each) for each in value]
+        return [_fingerprint(item) for item in value]
     return id(value)

@@ -11,14 +11,36 @@ from inference.errors import InputError
 
 # A folder may also hold a trainer's state, logs and results, which are no part of the model.
 PATTERNS = (
-    *("*.safetensors", "*model*.bin", "*.index.json", "*.py", "LICENSE*"),
-    *("config.json", "generation_config.json", "adapter_config.json", "*quant*config.json"),
-    *("tokenizer.json", "tokenizer_config.json", "added_tokens.json", "special_tokens_map.json"),
-    *("vocab.json", "vocab.txt", "merges.txt", "*.model", "*.tiktoken", "tekken.json"),
-    *("emoji.json", "chat_template.jinja", "chat_template.json", "*processor_config.json"),
+    # Weights, code and licence.
+    "*.safetensors",
+    "*model*.bin",
+    "*.index.json",
+    "*.py",
+    "LICENSE*",
+    # Configurations.
+    "config.json",
+    "generation_config.json",
+    "adapter_config.json",
+    "*quant*config.json",
+    # The tokenizer and the chat template.
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "vocab.json",
+    "vocab.txt",
+    "merges.txt",
+    "*.model",
+    "*.tiktoken",
+    "tekken.json",
+    "emoji.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "*processor_config.json",
 )
 READ_LENIENTLY = ("generation_config.json", "chat_template.json", "merges.txt")
-MOST_UNMERGED_TOKENS = 1024  # of a byte-level vocabulary: its bytes and its special tokens
+ZIP_MAGIC = b"PK"
+MAX_UNMERGED_TOKENS = 1024  # of a byte-level vocabulary: its bytes and its special tokens
 
 
 def is_model_file(name: str) -> bool:
@@ -30,12 +52,15 @@ def model_files(folder: Path) -> list[Path]:
 
 
 def stamps_of(files: list[Path]) -> list[tuple[str, int, int]]:
-    """Give what changes when a file is written again. Weights are too large to be hashed."""
+    """Return each file's name, size and modification time, which change when it is written again.
+
+    Weights are too large to be hashed.
+    """
     return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
 
 
 def check_files(name: str, files: list[Path]) -> None:
-    """Name the first of a model's files that is damaged."""
+    """Raise an error that names the first damaged file, if there is one."""
     for path in files:
         if _is_damaged(path):
             raise InputError(
@@ -46,7 +71,8 @@ def check_files(name: str, files: list[Path]) -> None:
 
 def check_leniently_read_files(name: str, folder: Path) -> None:
     """Check the files whose damage would change the answers, and yet not stop the loading."""
-    check_files(name, [folder / each for each in READ_LENIENTLY if (folder / each).is_file()])
+    paths = [folder / filename for filename in READ_LENIENTLY]
+    check_files(name, [path for path in paths if path.is_file()])
 
 
 def _is_damaged(path: Path) -> bool:
@@ -56,7 +82,7 @@ def _is_damaged(path: Path) -> bool:
         elif path.suffix == ".safetensors":
             safe_open(path, "pt")
         elif path.suffix == ".bin":
-            return _is_cut_archive(path)
+            return _is_truncated_archive(path)
         elif path.name == "merges.txt":
             return _lacks_merges(path)
     except (ValueError, SafetensorError):
@@ -64,14 +90,20 @@ def _is_damaged(path: Path) -> bool:
     return False
 
 
-def _is_cut_archive(path: Path) -> bool:
-    """torch writes a zip archive. Its older format cannot be checked without loading it."""
+def _is_truncated_archive(path: Path) -> bool:
+    """Tell whether a torch file is empty, or starts as a zip archive but is not a whole one.
+
+    torch's older format is no archive, and cannot be checked without loading it.
+    """
     with path.open("rb") as file:
-        return file.read(2) in (b"", b"PK") and not zipfile.is_zipfile(file)
+        return file.read(len(ZIP_MAGIC)) in (b"", ZIP_MAGIC) and not zipfile.is_zipfile(file)
 
 
 def _lacks_merges(path: Path) -> bool:
-    """In a byte-level vocabulary, nearly every token comes from a merge."""
+    """Tell whether merges.txt is too short for its vocabulary.
+
+    In a byte-level vocabulary, nearly every token comes from a merge.
+    """
     vocabulary = path.with_name("vocab.json")
     if path.with_name("tokenizer.json").exists() or not vocabulary.exists():
         return False  # the merges are not read
@@ -79,4 +111,5 @@ def _lacks_merges(path: Path) -> bool:
         return False  # that file will be named
     tokens = json.loads(vocabulary.read_bytes())
     merges = path.read_bytes().splitlines()
-    return "Ġ" in tokens and len(tokens) - len(merges) > MOST_UNMERGED_TOKENS
+    is_byte_level = "Ġ" in tokens  # that is how it writes a space
+    return is_byte_level and len(tokens) - len(merges) > MAX_UNMERGED_TOKENS

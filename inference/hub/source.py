@@ -1,17 +1,14 @@
-"""Finding a model in a folder or on the Hub, and saying why it cannot be had."""
+"""Finding a model in a folder or on the Hub, and reading its configuration."""
 
-import errno
 import json
 import os
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import transformers
-from huggingface_hub import errors as hub_errors
 from huggingface_hub import (
     get_hf_file_metadata,
     hf_hub_download,
@@ -27,57 +24,69 @@ from transformers import (
 )
 from transformers.models.auto import modeling_auto
 
-from inference.errors import InputError, first_line, is_out_of_memory
+from inference.errors import InputError
 from inference.hub.gguf_config import complete_config
 from inference.hub.gguf_file import GgufHeader, read_gguf_header
+from inference.hub.load_errors import explain_load_error
 from inference.hub.model_files import check_files, check_leniently_read_files, model_files
 from inference.hub.older_config import respell
 from inference.hub.progress import progress_arguments
 from inference.settings import DEFAULT_MODEL, LoadOptions
 
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig
+
 
 @dataclass(frozen=True)
 class Source:
+    """Where a model's files are, and what kind of model they hold."""
+
     name: str  # of the repository or the folder
-    config: Any
+    config: "PretrainedConfig"
     commit: str | None  # every file is taken from this one commit, which results record
     trust_remote_code: bool
     gguf: str | None = None  # the one file there that holds the whole model
     folder: Path = Path()  # where its files are on this machine
     gguf_header: GgufHeader | None = None
-    is_whole: bool = False  # if so, an image side is loaded even where it could be left out
+    needs_vision_tower: bool = False  # if so, it is loaded even where it could be left out
     is_in_memory: bool = False  # if so, its weights are their owner's, and must stay as they are
 
     @property
     def arguments(self) -> dict[str, Any]:
+        """The keywords that `from_pretrained` needs to read these same files."""
         file = {"gguf_file": self.gguf} if self.gguf else {}
         return {"revision": self.commit, "trust_remote_code": self.trust_remote_code, **file}
 
     @property
     def files(self) -> list[Path]:
-        """List the model's files that are on this machine so far."""
+        """The model's files that are on this machine so far."""
         if self.gguf:
             return [self.folder / Path(self.gguf).name]
         return model_files(self.folder)
 
     @property
     def has_own_config(self) -> bool:
-        """Tell whether the model's own code reads its configuration."""
+        """Whether the model's remote code reads its configuration, and not transformers."""
         return not type(self.config).__module__.startswith("transformers.")
 
     @property
     def is_masked(self) -> bool:
-        """transformers would load BERT and its kin as causal too, and give meaningless numbers."""
+        """Whether it is a masked language model, such as BERT.
+
+        transformers would load those as causal models too, and give meaningless numbers.
+        """
         is_listed = self.config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         return is_listed and not getattr(self.config, "is_decoder", False)
 
     @property
     def loader(self) -> Any:
+        """The Auto class of transformers that loads it."""
         if self.is_masked:
             return AutoModelForMaskedLM
         is_causal = self.config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-        has_image_side = _also_sees(self.config) and (self.is_whole or not is_causal)
-        return AutoModelForImageTextToText if has_image_side else AutoModelForCausalLM
+        if _takes_images(self.config) and (self.needs_vision_tower or not is_causal):
+            return AutoModelForImageTextToText
+        return AutoModelForCausalLM
 
     @property
     def quantization(self) -> str | None:
@@ -85,21 +94,20 @@ class Source:
         stored = getattr(self.config, "quantization_config", None)
         if not stored:
             return None
-        fields = (
-            stored if isinstance(stored, dict) else stored.to_dict()
-        )  # a loaded model has an object
+        # config.json has a dict here, and a loaded model has an object.
+        fields = stored if isinstance(stored, dict) else stored.to_dict()
         method = fields.get("quant_method", "unknown")
         return str(getattr(method, "value", method))
 
     @property
     def has_own_kernels(self) -> bool:
-        """GPTQ, AWQ, FP8 and the like run on kernels that take 16 bits or fewer."""
+        """Whether it runs on kernels that take 16 bits or fewer, as GPTQ, AWQ and FP8 do."""
         return self.quantization not in (None, "bitsandbytes")
 
 
 def find_source(options: LoadOptions) -> Source:
-    """Check that the model is there and predicts text, without loading its weights."""
-    name, gguf = _located(options)
+    """Find the model and check that it predicts text, without loading its weights."""
+    name, gguf = _name_and_gguf(options)
     with explained_failures(options.model):
         path, commit = find_file(name, gguf or "config.json", options.revision)
         header = read_gguf_header(path, options) if gguf else None
@@ -113,15 +121,18 @@ def find_source(options: LoadOptions) -> Source:
         if not gguf:
             check_leniently_read_files(options.model, path.parent)
     check_kind(replace(source, name=options.model), is_remote=bool(options.vllm_url))
-    if options.adapter and _is_adapted_whole(options.adapter):
-        return replace(source, is_whole=True)
-    if source.config.model_type == "gemma3n":  # its image side needs timm
+    if options.adapter and _was_trained_with_vision_tower(options.adapter):
+        return replace(source, needs_vision_tower=True)
+    if source.config.model_type == "gemma3n":  # its vision tower needs timm
         return replace(source, config=source.config.get_text_config())
     return source
 
 
-def _located(options: LoadOptions) -> tuple[str, str | None]:
-    """A GGUF file on this machine may be named as the model itself."""
+def _name_and_gguf(options: LoadOptions) -> tuple[str, str | None]:
+    """Return the repository or folder, and the GGUF file in it, if one is asked for.
+
+    A GGUF file on this machine may be named as the model itself.
+    """
     path = Path(options.model)
     if options.gguf or path.suffix.lower() != ".gguf" or path.is_dir():
         return options.model, options.gguf
@@ -133,24 +144,27 @@ def _located(options: LoadOptions) -> tuple[str, str | None]:
 
 
 def check_kind(source: Source, is_remote: bool = False) -> None:
-    """Refuse a model that cannot score a text."""
-    name, config, kind = source.name, source.config, source.config.model_type
-    is_known = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-    is_own = "AutoModelForCausalLM" in getattr(config, "auto_map", {})
-    can_run = not is_remote if source.is_masked else is_known or is_own or _also_sees(config)
+    """Refuse a model that cannot score a text. With `is_remote`, vLLM would run it."""
+    config = source.config
+    is_causal = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    has_causal_remote_code = "AutoModelForCausalLM" in getattr(config, "auto_map", {})
+    if source.is_masked:
+        can_run = not is_remote
+    else:
+        can_run = is_causal or has_causal_remote_code or _takes_images(config)
     if config.is_encoder_decoder or not can_run:
         raise InputError(
-            f"{name} is a {kind} model, which does not predict text from left to right; choose a "
-            f"causal language model such as {DEFAULT_MODEL}."
+            f"{source.name} is a {config.model_type} model, which does not predict text from left "
+            f"to right; choose a causal language model such as {DEFAULT_MODEL}."
         )
 
 
-def _also_sees(config: Any) -> bool:
+def _takes_images(config: "PretrainedConfig") -> bool:
     return config.model_type in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
 
-def _is_adapted_whole(adapter: str) -> bool:
-    """Tell whether an adapter was trained on a model with its image side, whose names differ."""
+def _was_trained_with_vision_tower(adapter: str) -> bool:
+    """Tell whether an adapter's base model had its vision tower, which changes its keys."""
     with suppress(Exception):  # loading the adapter will say what is wrong
         path, _ = find_file(adapter, "adapter_model.safetensors", None)
         with safe_open(path, "pt") as file:
@@ -159,14 +173,18 @@ def _is_adapted_whole(adapter: str) -> bool:
 
 
 def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str | None]:
-    """One of a model's files, and the commit that it belongs to. A folder has no commit."""
+    """Return the path of one of a model's files, downloaded if need be, and its commit.
+
+    A folder has no commit.
+    """
     if os.path.isdir(name):
         if revision:
             raise InputError(f"{name} is a folder, which has no revisions; leave out `revision`.")
         if not Path(name, filename).is_file():
-            advice = "name a folder written by save_pretrained"
-            is_gguf = filename.lower().endswith(".gguf") or any(Path(name).glob("*.gguf"))
-            advice = "give one of its GGUF files as `gguf`" if is_gguf else advice
+            if filename.lower().endswith(".gguf") or any(Path(name).glob("*.gguf")):
+                advice = "give one of its GGUF files as `gguf`"
+            else:
+                advice = "name a folder written by save_pretrained"
             raise InputError(f"{name} has no {filename}; {advice}.")
         return Path(name, filename), None
     if not try_to_load_from_cache(name, filename, revision=revision):
@@ -189,51 +207,4 @@ def explained_failures(name: str, source: Source | None = None) -> Iterator[None
     except Exception as error:
         if source:
             check_files(name, source.files)
-        raise InputError(_explain(name, error)) from error
-
-
-def _explain(name: str, error: BaseException) -> str:
-    causes = list(_causes(error))
-
-    def caused_by(*kinds: type) -> bool:
-        return any(isinstance(cause, kinds) for cause in causes)
-
-    statuses = {getattr(getattr(cause, "response", None), "status_code", None) for cause in causes}
-    if caused_by(hub_errors.GatedRepoError):
-        return (
-            f"{name} is gated; accept its terms at https://huggingface.co/{name} and set HF_TOKEN "
-            "to your access token."
-        )
-    if caused_by(hub_errors.RevisionNotFoundError):
-        return f"{name} has no such revision; check the branch, tag or commit given as `revision`."
-    if caused_by(hub_errors.HFValidationError):
-        return f"There is no folder {name!r}, and it is not a Hub name; check the spelling."
-    if caused_by(hub_errors.RepositoryNotFoundError) or statuses & {401, 403}:
-        return (
-            f"There is no folder or public model named {name}; check the spelling, or set "
-            "HF_TOKEN if it is private."
-        )
-    if caused_by(
-        hub_errors.LocalEntryNotFoundError, ConnectionError, TimeoutError, socket.gaierror
-    ):
-        return (
-            f"{name} is not downloaded yet and the Hub cannot be reached; check the network, or "
-            "name a folder that holds the model."
-        )
-    if caused_by(hub_errors.EntryNotFoundError):
-        return f"{name} lacks a file that is needed; if it holds GGUF files, give one as `gguf`."
-    if any(getattr(cause, "errno", None) == errno.ENOSPC for cause in causes):
-        return f"The disk is full, so {name} cannot be downloaded; free space or move HF_HOME."
-    if any(is_out_of_memory(cause) for cause in causes):
-        return f"There is too little memory for {name}; choose a smaller one, or `quantize`."
-    if "offload_folder" in str(error):
-        return f"{name} does not fit in the memory given; name an `offload_folder` for the rest."
-    if "trust_remote_code" in str(error):
-        return f"{name} comes with code of its own; if you trust it, pass `trust_remote_code=True`."
-    return f"{name} could not be loaded ({first_line(error)}); check its files and try again."
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
+        raise InputError(explain_load_error(name, error)) from error

@@ -1,7 +1,7 @@
 """How many weights a model has, and how many of them `quantize` reaches. No weight is read."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from accelerate import init_empty_weights
@@ -11,24 +11,37 @@ from inference.hub.source import Source, explained_failures
 from inference.hub.weight_formats import WeightFormat
 from inference.settings import LoadOptions
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
 QUANTIZED_BYTES = {"8bit": 1.0, "4bit": 0.5625}  # for each weight, with its share of the scales
-LEAST_QUANTIZED = 0.75  # of the layers' weights, for a model to be called quantized
+MIN_QUANTIZED_SHARE = 0.75  # of the layers' weights, for a model to be called quantized
 
 
 class WeightCount(NamedTuple):
+    """A model's number of weights, in all and by kind."""
+
     total: int
-    linear: int  # bitsandbytes quantizes only these, which leave out the head
-    outside_layers: int  # embeddings and the head
+    linear: int  # bitsandbytes quantizes only these, which leave out the LM head
+    outside_layers: int  # embeddings and the LM head
     vectors: int  # norms and biases
 
-    def bytes(self, held: WeightFormat) -> float:
-        each = held.matrices.itemsize
-        linear = self.linear * (QUANTIZED_BYTES[held.quantize] if held.quantize else each)
-        others = (self.total - self.linear - self.vectors) * each
-        return linear + others + self.vectors * held.dtype.itemsize
+    def bytes(self, weight_format: WeightFormat) -> float:
+        """Estimate the memory that the weights take in this format."""
+        matrix_itemsize = weight_format.matrices.itemsize
+        linear_itemsize: float = matrix_itemsize
+        if weight_format.quantize:
+            linear_itemsize = QUANTIZED_BYTES[weight_format.quantize]
+        other_matrices = self.total - self.linear - self.vectors
+        return (
+            self.linear * linear_itemsize
+            + other_matrices * matrix_itemsize
+            + self.vectors * weight_format.dtype.itemsize
+        )
 
 
-def empty_model(source: Source) -> Any:
+def empty_model(source: Source) -> "PreTrainedModel":
+    """Build the model on the meta device, where its weights have shapes but take no memory."""
     with init_empty_weights():
         empty = source.loader.from_config(
             copy.deepcopy(source.config), trust_remote_code=source.trust_remote_code
@@ -37,7 +50,7 @@ def empty_model(source: Source) -> Any:
     return empty
 
 
-def count_weights(empty: Any) -> WeightCount:
+def count_weights(empty: "PreTrainedModel") -> WeightCount:
     head = empty.get_output_embeddings()
     linear, outside = set(), set()  # a weight that layers share counts once
     for layer in empty.modules():
@@ -46,8 +59,12 @@ def count_weights(empty: Any) -> WeightCount:
         elif type(layer).__name__ in ("Linear", "Conv1D"):  # the second is GPT-2's
             linear.add(layer.weight)
     vectors = {weight for weight in empty.parameters() if weight.dim() < 2}
-    sizes = (sum(weight.numel() for weight in each) for each in (linear, outside, vectors))
-    return WeightCount(empty.num_parameters(), *sizes)
+    return WeightCount(
+        total=empty.num_parameters(),
+        linear=sum(weight.numel() for weight in linear),
+        outside_layers=sum(weight.numel() for weight in outside),
+        vectors=sum(weight.numel() for weight in vectors),
+    )
 
 
 def check_quantize(options: LoadOptions, source: Source) -> None:
@@ -59,7 +76,8 @@ def check_quantize(options: LoadOptions, source: Source) -> None:
         )
     with explained_failures(options.model):
         count = count_weights(empty_model(source))
-    if (share := count.linear / (count.total - count.outside_layers)) < LEAST_QUANTIZED:
+    share = count.linear / (count.total - count.outside_layers)
+    if share < MIN_QUANTIZED_SHARE:
         raise InputError(
             f"bitsandbytes would quantize only {share:.0%} of the layers of {options.model}, as it "
             "skips a mixture's experts and any other unusual layer; leave out `quantize`, or "

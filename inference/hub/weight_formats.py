@@ -3,18 +3,23 @@
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import torch
 import transformers
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig
+
 DTYPE_ARGUMENT = "torch_dtype" if transformers.__version__.startswith("4.") else "dtype"
 NARROW = (torch.bfloat16, torch.float16)
-MOST_IN_OTHER_FORMATS = 0.05  # of the weights, such as a mixture's routers
+MAX_SHARE_IN_OTHER_FORMATS = 0.05  # of the weights, such as a mixture's routers
 
 
 class WeightFormat(NamedTuple):
+    """The dtypes, and any quantization, in which a model's weights are held."""
+
     dtype: torch.dtype = torch.float32  # of the arithmetic, and of all weights but the matrices
     matrices: torch.dtype = torch.float32
     quantize: Literal["8bit", "4bit"] | None = None  # by bitsandbytes
@@ -22,37 +27,40 @@ class WeightFormat(NamedTuple):
     other_sizes: frozenset[int] = frozenset()
 
 
-def stated_format(config: Any, otherwise: torch.dtype = torch.float32) -> WeightFormat:
-    """This is good for an estimate alone, because a configuration may misstate its files."""
-    stated = getattr(config, DTYPE_ARGUMENT, None) or otherwise
-    return WeightFormat(matrices=stated if stated in NARROW else torch.float32)
+def stated_format(config: "PretrainedConfig", default: torch.dtype = torch.float32) -> WeightFormat:
+    """Return the format that a configuration states.
+
+    It is good only for an estimate, because a configuration may misstate its files.
+    """
+    dtype = getattr(config, DTYPE_ARGUMENT, None) or default
+    return WeightFormat(matrices=dtype if dtype in NARROW else torch.float32)
 
 
 def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
-    """Give the smallest format that holds these weights exactly."""
-    matrices = [each for each in weights if each.dim() > 1 and each.is_floating_point()]
+    """Return the smallest format that holds these weights exactly."""
+    matrices = [weight for weight in weights if weight.dim() > 1 and weight.is_floating_point()]
     counts: Counter[torch.dtype] = Counter()
     for matrix in matrices:
         counts[matrix.dtype] += matrix.numel()
     for dtype in NARROW:
-        if counts[dtype] > (1 - MOST_IN_OTHER_FORMATS) * counts.total():
-            others = frozenset(each.numel() for each in matrices if each.dtype != dtype)
-            return WeightFormat(matrices=dtype, other_sizes=others)
+        if counts[dtype] > (1 - MAX_SHARE_IN_OTHER_FORMATS) * counts.total():
+            other_sizes = frozenset(matrix.numel() for matrix in matrices if matrix.dtype != dtype)
+            return WeightFormat(matrices=dtype, other_sizes=other_sizes)
     return WeightFormat()
 
 
 def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
-    """Within this block, new modules get their matrices in that format.
+    """Return a context in which new modules get their matrices in the wanted format.
 
     transformers loads each weight in the format of the empty one that it replaces. To load the
-    whole model in 16 bits would also round its constants, such as Gemma's embedding scale.
+    whole model in half precision would also round its constants, such as Gemma's embedding scale.
     """
 
-    def narrow(_: Any, __: str, weight: torch.Tensor) -> None:
+    def convert_matrix(_module: torch.nn.Module, _name: str, weight: torch.Tensor) -> None:
         is_matrix = type(weight) is torch.nn.Parameter and weight.dim() > 1
-        is_wider = weight.dtype == wanted.dtype != wanted.matrices
-        if is_matrix and is_wider and weight.numel() not in wanted.other_sizes:
+        needs_conversion = weight.dtype == wanted.dtype and wanted.dtype != wanted.matrices
+        if is_matrix and needs_conversion and weight.numel() not in wanted.other_sizes:
             # A new parameter would lack the mark that keeps transformers from making it random.
             weight.data = weight.data.to(wanted.matrices)
 
-    return register_module_parameter_registration_hook(narrow)
+    return register_module_parameter_registration_hook(convert_matrix)

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import transformers
@@ -16,36 +16,43 @@ from transformers.modeling_utils import load_state_dict
 
 from inference.errors import InputError
 from inference.hub.adapter import apply_adapter, rewrites_weights
-from inference.hub.checkpoint import fit_checkpoint, name_some, read_checkpoint
+from inference.hub.checkpoint import abbreviate_keys, fit_checkpoint, read_checkpoint
 from inference.hub.source import Source, find_file
 from inference.hub.weight_counts import empty_model
 from inference.hub.weight_formats import DTYPE_ARGUMENT, WeightFormat, building_in, format_of
 from inference.settings import LoadOptions, is_zero_gpu
 
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig, PreTrainedModel
+
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # in the order of preference
 MEMORY_BUDGET = re.compile(r"(\d+|cpu)=([\d.]+[KMG]i?B)")
+# bitsandbytes' AVX-512 kernel takes a 4-bit layer whose sizes are multiples of these.
+REPACK_IN_FEATURES, REPACK_OUT_FEATURES = 64, 32
 
 
 def load_weights(
     options: LoadOptions, source: Source, device: torch.device, wanted: WeightFormat
-) -> Any:
+) -> "PreTrainedModel":
+    """Load the model onto the device in the wanted format, with any checkpoint and adapter."""
     config = copy.deepcopy(source.config)
-    placement = _placement(options, device)
+    placement = _placement_arguments(options, device)
+    quantization = _gguf_arguments() if source.gguf else _quantization_arguments(options, wanted)
     arguments = {
         "config": config,
         "output_loading_info": True,
         DTYPE_ARGUMENT: wanted.dtype,
         **placement,
-        **(_unpacking() if source.gguf else _quantization(options, wanted)),
+        **quantization,
     }
     if attention := attention_for(config):
         arguments["attn_implementation"] = attention
     if options.checkpoint:
         empty = empty_model(source)
-        state, changes = fit_checkpoint(
+        state, config_changes = fit_checkpoint(
             read_checkpoint(options.checkpoint), empty, options.checkpoint
         )
-        config.update(changes)
+        config.update(config_changes)
         load = partial(type(empty).from_pretrained, None, state_dict=state)
     else:
         load = partial(source.loader.from_pretrained, source.name, **source.arguments)
@@ -53,28 +60,40 @@ def load_weights(
         module, report = load(**arguments)
     if report["missing_keys"]:
         raise InputError(
-            f"{options.model} has no weights for {name_some(report['missing_keys'])}, so its "
+            f"{options.model} has no weights for {abbreviate_keys(report['missing_keys'])}, so its "
             "predictions would be random; choose a complete language model."
         )
-    places = set(getattr(module, "hf_device_map", {}).values())
-    if wanted.quantize and ("disk" in places or ("cpu" in places and len(places) > 1)):
+    if wanted.quantize and _is_offloaded(module):
         raise InputError(
             f"Part of {options.model} would be offloaded, and bitsandbytes cannot run that part "
             "quantized; raise `max_memory`, or leave out `quantize`."
         )
-    for layer in module.modules():
-        # bitsandbytes would repack a 4-bit layer for this CPU even if its shape does not allow it.
-        if getattr(layer, "support_avx512bf16_for_cpu", False):
-            layer.support_avx512bf16_for_cpu = not (
-                layer.in_features % 64 or layer.out_features % 32
-            )
+    _limit_repacking(module)
     if options.adapter:
         module = apply_adapter(module, options.adapter)
-    is_placed = placement and device.type != "mps"
-    return (module if is_placed else module.to(device)).eval()
+    if not placement or device.type == "mps":  # it was loaded onto the CPU
+        module = module.to(device)
+    return module.eval()
 
 
-def _placement(options: LoadOptions, device: torch.device) -> dict[str, Any]:
+def _is_offloaded(module: "PreTrainedModel") -> bool:
+    """Tell whether part of the model lies on disk, or on the CPU while the rest is on a GPU."""
+    devices = set(getattr(module, "hf_device_map", {}).values())
+    return "disk" in devices or ("cpu" in devices and len(devices) > 1)
+
+
+def _limit_repacking(module: "PreTrainedModel") -> None:
+    """Keep bitsandbytes from repacking a 4-bit layer for this CPU if its shape forbids that."""
+    for layer in module.modules():
+        if getattr(layer, "support_avx512bf16_for_cpu", False):
+            layer.support_avx512bf16_for_cpu = (
+                layer.in_features % REPACK_IN_FEATURES == 0
+                and layer.out_features % REPACK_OUT_FEATURES == 0
+            )
+
+
+def _placement_arguments(options: LoadOptions, device: torch.device) -> dict[str, Any]:
+    """Return the keywords that tell `from_pretrained` on which devices to put the weights."""
     if is_zero_gpu():
         if options.max_memory:
             raise InputError("ZeroGPU places the weights itself; leave out `max_memory`.")
@@ -91,10 +110,11 @@ def _placement(options: LoadOptions, device: torch.device) -> dict[str, Any]:
     }
 
 
-def _quantization(options: LoadOptions, wanted: WeightFormat) -> dict[str, Any]:
+def _quantization_arguments(options: LoadOptions, wanted: WeightFormat) -> dict[str, Any]:
+    """Return the keywords with which `from_pretrained` quantizes with bitsandbytes."""
     if not wanted.quantize:
         return {}
-    # It would say at every layer of every pass that 8-bit products take float16.
+    # It would say at every layer of every pass that 8-bit matmuls take float16.
     logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
     config = BitsAndBytesConfig(
         load_in_8bit=wanted.quantize == "8bit",
@@ -106,38 +126,52 @@ def _quantization(options: LoadOptions, wanted: WeightFormat) -> dict[str, Any]:
     return {"quantization_config": config}
 
 
-def _unpacking() -> dict[str, Any]:
-    """Left packed, a GGUF file's weights would need kernels that transformers downloads."""
+def _gguf_arguments() -> dict[str, Any]:
+    """Return the keywords with which `from_pretrained` dequantizes a GGUF file.
+
+    Left packed, its weights would need kernels that transformers downloads.
+    """
     config = getattr(transformers, "GgufConfig", None)  # earlier releases always unpack them
     return {"quantization_config": config(dequantize=True)} if config else {}
 
 
-def attention_for(config: Any) -> str | None:
-    """Name the attention that a model needs. Fused ones cannot cap scores, as Gemma 2 does."""
+def attention_for(config: "PretrainedConfig") -> str | None:
+    """Return the attention implementation that a model needs, or None if any will do.
+
+    The fused ones cannot soft-cap attention scores, which Gemma 2 does.
+    """
     is_capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
     return "eager" if is_capped else None
 
 
 def parse_max_memory(text: str) -> dict[int | str, str]:
-    matches = [MEMORY_BUDGET.fullmatch(part.strip()) for part in text.split(",")]
-    if not all(matches):
-        raise InputError(f"`max_memory` cannot be {text!r}; write it as in 0=20GiB,cpu=60GiB.")
-    return {int(m[1]) if m[1].isdigit() else m[1]: m[2] for m in matches if m}
+    """Turn "0=20GiB,cpu=60GiB" into accelerate's `max_memory`."""
+    budgets: dict[int | str, str] = {}
+    for part in text.split(","):
+        match = MEMORY_BUDGET.fullmatch(part.strip())
+        if not match:
+            raise InputError(f"`max_memory` cannot be {text!r}; write it as in 0=20GiB,cpu=60GiB.")
+        device, size = match.groups()
+        budgets[int(device) if device.isdigit() else device] = size
+    return budgets
 
 
 def published_format(options: LoadOptions, source: Source) -> WeightFormat:
-    """Download the weights if need be, and give the format that holds them exactly."""
+    """Download the weights if need be, and return the format that holds them exactly."""
     if source.gguf or (options.adapter and rewrites_weights(options.adapter)):
         return WeightFormat()
     with suppress(Exception):  # loading the weights will say what is wrong, if anything is
         files = [options.checkpoint] if options.checkpoint else _fetch_weights(options, source)
         states = [load_state_dict(str(file), map_location="meta") for file in files]
-        if not any(name.endswith(".lora_A") for state in states for name in state):
+        has_lora = any(name.endswith(".lora_A") for state in states for name in state)
+        if not has_lora:  # merged weights need float32
             return format_of(weight for state in states for weight in state.values())
     return WeightFormat()
 
 
 def _fetch_weights(options: LoadOptions, source: Source) -> list[Path]:
+    """Download the weights, as one file or as shards, and return their paths."""
+
     def fetch(name: str) -> Path:
         return find_file(options.model, name, source.commit)[0]
 
@@ -146,5 +180,6 @@ def _fetch_weights(options: LoadOptions, source: Source) -> list[Path]:
             return [fetch(name)]
         with suppress(Exception):
             index = json.loads(fetch(f"{name}.index.json").read_text())
-            return list(map(fetch, sorted(set(index["weight_map"].values()))))
+            shards = sorted(set(index["weight_map"].values()))
+            return [fetch(shard) for shard in shards]
     return []
