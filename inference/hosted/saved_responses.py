@@ -1,8 +1,7 @@
-"""Finding the answers in a saved file, and putting each stream's pieces together."""
+"""Finding the answers in a saved file, and putting each stream's events together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -10,45 +9,63 @@ from inference.errors import InputError
 from inference.files.formats.any_format import JSON
 from inference.files.formats.json_values import Values, not_json, open_json, parse
 from inference.files.input_file import File
-from inference.hosted.response_schemas import Piece, Sent, format_of
+from inference.hosted.response_parts import Payload, Reply
+from inference.hosted.response_schemas import schema_of
 from inference.limits import Limits
 
 STREAM_FIELDS = ("data:", "event:", "id:", "retry:", ":")
-BESIDE_AN_ERROR = {"error", "type", "id", "custom_id", "key", "request", "response"}
-NO_DATA = (*STREAM_FIELDS, "[DONE]")
+ERROR_BODY_KEYS = {"error", "type", "id", "custom_id", "key", "request", "response"}
+NON_DATA_PREFIXES = (*STREAM_FIELDS, "[DONE]")
+BATCH_KEYS = {"custom_id", "key", "request"}
 
 
 @dataclass
 class Answer:
-    line: int | None
+    """All that a host sent for one request, or the error that spoiled it."""
+
+    line: int | None  # where it starts in its file
     id: str = ""
     model: str = ""
     custom_id: str | None = None  # of a batch's request
-    choices: dict[int, Piece] = field(default_factory=dict)
+    choices: dict[int, Reply] = field(default_factory=dict)
     error: str | None = None
     length: int = 0  # in characters, of all its choices together
 
     @property
     def is_under_way(self) -> bool:
-        return any(not each.has_ended for each in self.choices.values())
+        return any(not reply.has_ended for reply in self.choices.values())
 
-    def goes_on_with(self, sent: Sent) -> bool:
-        """Some hosts give no ids, so a choice that has ended also marks the next answer."""
-        again = (self.choices.get(n) for n, each in sent.pieces.items() if each.text or each.steps)
-        is_same = not (sent.id and self.id) or sent.id == self.id
-        return is_same and not any(each and each.has_ended for each in again)
+    def is_continued_by(self, payload: Payload) -> bool:
+        """Tell whether a payload belongs to this answer's stream, and not to the next answer.
 
-    def add(self, sent: Sent) -> None:
-        self.id, self.model = self.id or sent.id, self.model or sent.model
-        for number, piece in sent.pieces.items():
-            own = self.choices.setdefault(number, Piece())
-            if sent.is_all:  # only this has the tokens' bytes, but a host may leave its numbers out
-                piece.steps = piece.steps or own.steps or piece.steps
-                self.choices[number] = piece
+        Some hosts give no ids, so more text for a choice that has ended also marks the next one.
+        """
+        if payload.id and self.id and payload.id != self.id:
+            return False
+        for index, part in payload.replies.items():
+            has_ended = index in self.choices and self.choices[index].has_ended
+            if has_ended and (part.text or part.steps):
+                return False
+        return True
+
+    def add(self, payload: Payload) -> None:
+        """Append a payload to the choices, or let it replace them if it is complete."""
+        self.id = self.id or payload.id
+        self.model = self.model or payload.model
+        for index, reply in payload.replies.items():
+            so_far = self.choices.setdefault(index, Reply())
+            if payload.is_complete:
+                # Only this has the tokens' bytes, but a host may leave its numbers out.
+                if so_far.steps and not reply.steps:
+                    reply.steps = so_far.steps
+                self.choices[index] = reply
             else:
-                own.extend(piece)
-        added = sum(piece.length for piece in sent.pieces.values())
-        self.length = max(self.length, added) if sent.is_all else self.length + added
+                so_far.extend(reply)
+        length = sum(reply.length for reply in payload.replies.values())
+        if payload.is_complete:
+            self.length = max(self.length, length)
+        else:
+            self.length += length
 
 
 def saved_values(file: File) -> Values:
@@ -56,66 +73,95 @@ def saved_values(file: File) -> Values:
     encoding = file.encoding
     opening = file.opening(encoding)
     if opening.startswith(STREAM_FIELDS):
-        lines = enumerate(map(str.strip, file.lines(encoding)), 1)
-        sent = ((number, line.removeprefix("data:").strip()) for number, line in lines)
-        return ((n, parse(data)) for n, data in sent if data and not data.startswith(NO_DATA))
+        return _event_values(file.lines(encoding))
     if opening and file.suffix not in JSON and not opening.startswith(("{", "[")):
         raise InputError(f"{file.name} is not JSON; give a host's answer, or exported results.")
     return open_json(file, encoding).values()
 
 
-def is_answer(value: Any) -> bool:
-    """A host's error is an answer too, but a data set's row may have an error among its cells."""
-    body = _unwrapped(value)
-    is_error = isinstance(body, dict) and isinstance(body.get("error"), dict)
-    return format_of(body) is not None or (is_error and body.keys() <= BESIDE_AN_ERROR)
+def _event_values(lines: Iterable[str]) -> Values:
+    """Yield the JSON value of each server-sent event, with the number of its line."""
+    for number, line in enumerate(lines, 1):
+        data = line.strip().removeprefix("data:").strip()
+        if data and not data.startswith(NON_DATA_PREFIXES):
+            yield number, parse(data)
+
+
+def is_answer(value: object) -> bool:
+    """Tell whether a JSON value came from a host.
+
+    A host's error is an answer too, but a data set's row may have an error among its cells.
+    """
+    body = _unwrap_batch_line(value)
+    if schema_of(body) is not None:
+        return True
+    if not isinstance(body, dict):
+        return False
+    return isinstance(body.get("error"), dict) and body.keys() <= ERROR_BODY_KEYS
 
 
 def answers_in(values: Values, limits: Limits) -> Iterator[Answer]:
-    """A fault spoils the stream that it lies in, or else only its own line."""
+    """Yield each answer, with the events of a stream put together.
+
+    A fault spoils the stream that it lies in, or else only its own line.
+    """
     answer = None
     for line, value in values:
-        name = value.get("custom_id", value.get("key")) if isinstance(value, dict) else None
-        custom_id = None if name is None else str(name)
+        custom_id = _custom_id_of(value)
         limits.check_lengths(value, "An answer has")
         try:
-            sent = _read(_unwrapped(value))
+            payload = _to_payload(_unwrap_batch_line(value))
         except ValueError as error:
             if answer and answer.is_under_way and custom_id is None:
                 answer.error = answer.error or f"Line {line} of its stream spoils it. {error}."
                 continue
-            yield from filter(None, [answer])
+            if answer:
+                yield answer
             yield Answer(line, custom_id=custom_id, error=f"{error}.")
             answer = None
             continue
-        if answer is None or custom_id is not None or not answer.goes_on_with(sent):
-            yield from filter(None, [answer])
+        if answer is None or custom_id is not None or not answer.is_continued_by(payload):
+            if answer:
+                yield answer
             answer = Answer(line, custom_id=custom_id)
-        answer.add(sent)
+        answer.add(payload)
         limits.check("characters", answer.length, "An answer has")
-    yield from filter(None, [answer])
+    if answer:
+        yield answer
 
 
-def _unwrapped(value: Any) -> Any:
-    """A line of a batch's output holds the answer under `response`."""
-    is_in_batch = isinstance(value, dict) and value.keys() & {"custom_id", "key", "request"}
-    if is_in_batch and isinstance(value.get("response"), dict):
-        return value["response"].get("body", value["response"])
-    return value
+def _custom_id_of(value: object) -> str | None:
+    """Return the name that a batch's line gives its request, if it is such a line."""
+    if not isinstance(value, dict):
+        return None
+    name = value.get("custom_id", value.get("key"))
+    return None if name is None else str(name)
 
 
-def _read(value: Any) -> Sent:
-    if isinstance(value, ValueError):
+def _unwrap_batch_line(value: object) -> object:
+    """Return the answer that a line of a batch's output holds, or else the value itself."""
+    if not isinstance(value, dict) or not value.keys() & BATCH_KEYS:
+        return value
+    response = value.get("response")
+    if not isinstance(response, dict):
+        return value
+    return response.get("body", response)
+
+
+def _to_payload(value: object) -> Payload:
+    """Validate one JSON value, or raise a ValueError that says what is wrong with it."""
+    if isinstance(value, ValueError):  # it stands for a line that could not be parsed
         raise ValueError(not_json(value))
     if isinstance(value, dict) and (value.get("error") or value.get("type") == "error"):
         error = value.get("error") or value
-        said = error.get("message") if isinstance(error, dict) else error
-        raise ValueError(f"The host answered with an error: {said!r:.300}")
-    if not (format := format_of(value)):
+        message = error.get("message") if isinstance(error, dict) else error
+        raise ValueError(f"The host answered with an error: {message!r:.300}")
+    schema = schema_of(value)
+    if schema is None:
         raise ValueError("It is not an answer in the format of OpenAI, Gemini or Ollama")
     try:
-        return format.model_validate(value).sent()
+        return schema.model_validate(value).to_payload()
     except ValidationError as error:
         fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        raise ValueError(f"Its {place:.120} is damaged ({fault['msg']:.80})") from None
+        location = ".".join(map(str, fault["loc"]))
+        raise ValueError(f"Its {location:.120} is damaged ({fault['msg']:.80})") from None

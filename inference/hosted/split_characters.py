@@ -9,45 +9,53 @@ from itertools import accumulate, groupby, pairwise
 LOST = "\ufffd"
 
 
-def restored(texts: Sequence[str], reply: str) -> list[str]:
-    """Give the tokens' texts with the reply's characters in place of the lost ones."""
-    spelled = "".join(texts)
-    if LOST not in spelled:
+def restore_characters(texts: Sequence[str], reply: str) -> list[str]:
+    """Return the tokens' texts with the reply's characters in place of the lost ones."""
+    joined = "".join(texts)
+    if LOST not in joined:
         return list(texts)
-    letters = list(spelled)
-    for start, stop, in_reply in _differences(spelled, reply):
-        marks = [place for place in range(start, stop) if spelled[place] == LOST]
-        whole = [letter for letter in in_reply if not letter.isascii()]
-        if _stand_for(marks, whole):
-            for place, part in zip(marks, _spread(whole, len(marks)), strict=True):
-                letters[place] = part
-    cuts = pairwise([0, *accumulate(map(len, texts))])
-    return ["".join(letters[start:stop]) for start, stop in cuts]
+    characters = list(joined)
+    for start, stop, in_reply in _differences(joined, reply):
+        lost_positions = [position for position in range(start, stop) if joined[position] == LOST]
+        originals = [character for character in in_reply if not character.isascii()]
+        if _can_place(originals, lost_positions):
+            parts = _spread(originals, len(lost_positions))
+            for position, part in zip(lost_positions, parts, strict=True):
+                characters[position] = part
+    spans = pairwise([0, *accumulate(map(len, texts))])
+    return ["".join(characters[start:stop]) for start, stop in spans]
 
 
-def _differences(spelled: str, reply: str) -> Iterator[tuple[int, int, str]]:
-    """Yield each stretch of `spelled` that is not in the reply, and what the reply has there."""
+def _differences(joined: str, reply: str) -> Iterator[tuple[int, int, str]]:
+    """Yield each stretch of `joined` that is not in the reply, and what the reply has there."""
     from rapidfuzz.distance import Levenshtein  # few answers need it
 
-    edits = Levenshtein.opcodes(spelled, reply)
+    edits = Levenshtein.opcodes(joined, reply)
     for is_equal, group in groupby(edits, key=lambda edit: edit.tag == "equal"):
         if not is_equal:
-            own = list(group)
-            yield own[0].src_start, own[-1].src_end, reply[own[0].dest_start : own[-1].dest_end]
+            adjacent_edits = list(group)
+            first, last = adjacent_edits[0], adjacent_edits[-1]
+            yield first.src_start, last.src_end, reply[first.dest_start : last.dest_end]
 
 
-def _stand_for(marks: list[int], characters: list[str]) -> bool:
-    """Marks that are not side by side must be one for each byte, or we could not place them."""
-    if not 0 < len(characters) <= len(marks):
+def _can_place(characters: list[str], lost_positions: list[int]) -> bool:
+    """Tell whether these characters can be put at these positions without guessing.
+
+    Positions that are not side by side must be one for each byte.
+    """
+    count = len(lost_positions)
+    if not characters or len(characters) > count:
         return False
-    are_side_by_side = marks[-1] - marks[0] == len(marks) - 1
-    return are_side_by_side or len("".join(characters).encode()) == len(marks)
+    are_side_by_side = lost_positions[-1] - lost_positions[0] == count - 1
+    return are_side_by_side or len("".join(characters).encode()) == count
 
 
 def _spread(characters: list[str], count: int) -> list[str]:
     """Share out `count` parts by the characters' bytes, and put each character in its last part."""
-    ends = list(accumulate(len(each.encode()) for each in characters))
+    byte_ends = list(accumulate(len(character.encode()) for character in characters))
+    total_bytes = byte_ends[-1]
     parts = [""] * count
-    for character, end in zip(characters, ends, strict=True):
-        parts[(end * count - 1) // ends[-1]] += character
+    for character, byte_end in zip(characters, byte_ends, strict=True):
+        last_part = (byte_end * count - 1) // total_bytes
+        parts[last_part] += character
     return parts

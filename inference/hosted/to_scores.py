@@ -14,9 +14,9 @@ from inference import VERSION
 from inference.errors import InputError
 from inference.files.formats.json_values import Values
 from inference.files.input_file import File
-from inference.hosted.response_schemas import Guess, Piece, Step
+from inference.hosted.response_parts import Guess, Reply, Step
 from inference.hosted.saved_responses import Answer, answers_in, saved_values
-from inference.hosted.split_characters import LOST, restored
+from inference.hosted.split_characters import LOST, restore_characters
 from inference.limits import NO_LIMITS, Limits
 from inference.results.measures import summary_of
 from inference.results.result import HOSTED, ScoreSettings
@@ -26,160 +26,269 @@ from inference.scoring.token_records import BITS_PER_NAT
 from inference.scoring.words import find_words, unicode_cuts, word_rule
 
 SETTINGS = ScoreSettings(
-    None, HOSTED, None, None, None, None, None, None, token_surprise_version=VERSION
+    revision=None,
+    backend=HOSTED,
+    precision=None,
+    dtype=None,
+    quantize=None,
+    start_token=None,
+    window=None,
+    stride=None,
+    token_surprise_version=VERSION,
 )
 CUT_SHORT = "The stream ends before the reply does."
 UNCOVERED = "The host gave no numbers for some of the reply's text, which is left out."
 BARE_CALLS = "The host gave no numbers for the tool calls."
 # What a host may put into a reply's text, though the model never wrote it.
-HOSTS_OWN = re.compile(r"\s|</?(reasoning|think|thinking|thought)>")
+ADDED_BY_HOST = re.compile(r"\s|</?(reasoning|think|thinking|thought)>")
 
 
 def from_response(response: Any) -> Scores | list[Scores]:
-    """Give the scores in a hosted model's answer, or a list if it has several choices or requests.
+    """Return the scores in a hosted model's answer, as a list for several choices or requests.
 
     The answer may be a dict, the client's own object, a stream of either, their JSON, or its file.
     """
-    response = response.read() if isinstance(response, io.IOBase) else response
+    results = list(scores_in(_values_of(response), None, NO_LIMITS))
+    return results[0] if len(results) == 1 else results
+
+
+def _values_of(response: object) -> Values:
+    """Return the numbered JSON values in anything that `from_response` takes."""
+    if isinstance(response, io.IOBase):
+        response = response.read()
     if isinstance(response, os.PathLike):
-        values = saved_values(File.at(response))
-    elif isinstance(response, str | bytes):
-        data = response if isinstance(response, bytes) else response.encode(errors="replace")
-        values = saved_values(File.holding("The response", data))
-    elif isinstance(whole := _plain(response), Iterable) and not isinstance(whole, dict):
-        values = enumerate(map(_plain, whole), 1)
-    else:
-        values = enumerate([whole], 1)
-    found = list(scores_in(values, None, NO_LIMITS))
-    return found[0] if len(found) == 1 else found
+        return saved_values(File.at(response))
+    if isinstance(response, str):
+        response = response.encode(errors="replace")
+    if isinstance(response, bytes):
+        return saved_values(File.holding("The response", response))
+    value = _to_plain_data(response)
+    is_stream = isinstance(value, Iterable) and not isinstance(value, dict)
+    if is_stream:
+        return enumerate(map(_to_plain_data, value), 1)
+    return enumerate([value], 1)
 
 
-def _plain(value: Any) -> Any:
+def _to_plain_data(value: Any) -> Any:
+    """Turn a client library's pydantic object into a dict, and leave anything else as it is."""
     return value.model_dump(warnings=False) if hasattr(value, "model_dump") else value
 
 
 def scores_in(values: Values, file: str | None, limits: Limits) -> Iterator[Scores]:
-    """A lone answer that has no numbers is refused. Among others, it is a row with an error."""
+    """Yield the scores of each choice of each answer.
+
+    A lone answer that has no numbers is refused. Among others, it is a row with an error.
+    """
     answers = answers_in(values, limits)
-    first = list(islice(answers, 2))
-    if len(first) > 1:
-        for answer in chain(first, answers):
-            yield from _choices(answer, file, answer.line)
+    first_two = list(islice(answers, 2))
+    if len(first_two) > 1:
+        for answer in chain(first_two, answers):
+            yield from _score_choices(answer, file, answer.line)
         return
-    found = list(_choices(first[0] if first else Answer(None), file, None))
-    if all(each.error for each in found):
-        raise InputError(f"{file or 'The response'} cannot be shown. {found[0].error}")
-    yield from found
+    only_answer = first_two[0] if first_two else Answer(line=None)
+    results = list(_score_choices(only_answer, file, line=None))
+    if all(result.error for result in results):
+        raise InputError(f"{file or 'The response'} cannot be shown. {results[0].error}")
+    yield from results
 
 
-def _choices(answer: Answer, file: str | None, line: int | None) -> Iterator[Scores]:
-    for number, piece in sorted(answer.choices.items()) or [(0, Piece([]))]:
-        row: dict[str, Any] = {} if answer.custom_id is None else {"custom_id": answer.custom_id}
-        row |= {"choice": number} if len(answer.choices) > 1 else {}
-        known: dict[str, Any] = {"file": file, "row_number": line, "row": row or None}
-        known |= {"model": _whole(answer.model) or "an unnamed model", "context": ""}
-        if error := answer.error or _lack(piece):
-            yield Scores.failed(**known, text=_whole(piece.text), settings=SETTINGS, error=error)
+def _score_choices(answer: Answer, file: str | None, line: int | None) -> Iterator[Scores]:
+    """Yield a result for each choice. An answer with none gives one, which has an error."""
+    choices = answer.choices or {0: Reply(steps=[])}
+    for index, reply in sorted(choices.items()):
+        row: dict[str, Any] = {}
+        if answer.custom_id is not None:
+            row["custom_id"] = answer.custom_id
+        if len(choices) > 1:
+            row["choice"] = index
+        origin: dict[str, Any] = {
+            "file": file,
+            "row_number": line,
+            "row": row or None,
+            "model": _without_surrogates(answer.model) or "an unnamed model",
+            "context": "",
+        }
+        error = answer.error or _why_unscorable(reply)
+        if error:
+            text = _without_surrogates(reply.text)
+            yield Scores.failed(**origin, text=text, settings=SETTINGS, error=error)
         else:
-            yield _scores(piece, known)
+            yield _scores(reply, origin)
 
 
-def _lack(piece: Piece) -> str | None:
-    if piece.steps is None or (piece.text and not piece.steps):
-        return f"It has no log-probabilities; make the request with {piece.option}."
-    return None if piece.steps or piece.calls else "It holds no reply."
+def _why_unscorable(reply: Reply) -> str | None:
+    """Say what a reply lacks, or return None if it can be shown."""
+    if reply.steps is None or (reply.text and not reply.steps):
+        return f"It has no log-probabilities; make the request with {reply.logprobs_option}."
+    if not reply.steps and not reply.calls:
+        return "It holds no reply."
+    return None
 
 
-def _whole(text: str) -> str:
-    """JSON can hold half of a character, which no file can."""
+def _without_surrogates(text: str) -> str:
+    """Replace any lone surrogate. JSON can hold half of a character, which no file can."""
     return text.encode(errors="surrogatepass").decode(errors="replace")
 
 
-def _scores(piece: Piece, known: dict[str, Any]) -> Scores:
-    tokens, notes = list(_tokens(piece)), [] if piece.has_ended else [CUT_SHORT]
+def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
+    """Build a reply's result. `origin` holds the fields that say where it came from."""
+    tokens = list(_tokens(reply))
     text = "".join(token.text for token in tokens)
-    unread = iter(text)  # the tokens may hold more than the reply, such as its reasoning
-    if not all(letter in unread for letter in HOSTS_OWN.sub("", piece.text)):
+    notes = []
+    if not reply.has_ended:
+        notes.append(CUT_SHORT)
+    # The tokens may hold more than the reply, such as its reasoning.
+    if not _is_subsequence(ADDED_BY_HOST.sub("", reply.text), text):
         notes.append(UNCOVERED)
-    if piece.calls.strip() and piece.calls.split()[0] not in text:
-        calls = _whole(piece.calls if text else piece.calls.lstrip())
-        tokens.append(Token(None, calls, len(text), len(text := text + calls)))
+    if _has_calls_outside(reply, text):
+        calls = _without_surrogates(reply.calls if text else reply.calls.lstrip())
+        tokens.append(Token(None, calls, len(text), len(text) + len(calls)))
+        text += calls
         notes.append(BARE_CALLS)
-    rule, starts = word_rule("auto", text), [token.start for token in tokens]
-    cuts, joined = ([], []) if rule == "whitespace" else unicode_cuts(text, rule, starts)
+
+    rule = word_rule("auto", text)
+    cuts: Sequence[int] = []
+    word_notes: Sequence[str] = []
+    if rule != "whitespace":
+        cuts, word_notes = unicode_cuts(text, rule, [token.start for token in tokens])
     summary = summary_of(text, tokens)
-    if LOST in text and LOST not in piece.reasoning + piece.text:
+    if LOST in text and LOST not in reply.reasoning + reply.text:
         summary = replace(summary, bits_per_byte=None)  # nobody knows how many bytes were lost
-    steps = piece.steps or []
-    if count := piece.reasoning_steps:
+    if count := reply.reasoning_steps:
         notes.append(f"The model's reasoning comes first, and ends with token {count:,}.")
         cuts = sorted({*cuts, tokens[count - 1].end})
-    is_echo = piece.always_lists_itself and steps[0].logprob is None  # nothing predicts its start
-    if any(step.known is None for step in steps[is_echo:]):
+    if _lacks_a_logprob(reply):
         summary = replace(summary, bits=None, perplexity=None, bits_per_byte=None)
     return Scores(
-        **known,
+        **origin,
         text=text,
         settings=replace(SETTINGS, words=rule),
-        notes=(*notes, *joined),
+        notes=(*notes, *word_notes),
         summary=summary,
         tokens=tuple(tokens),
         words=tuple(_words(text, tokens, cuts)),
     )
 
 
+def _is_subsequence(part: str, text: str) -> bool:
+    """Tell whether the text has all of the part's characters, in their order."""
+    remaining = iter(text)  # each search goes on from where the last one ended
+    return all(character in remaining for character in part)
+
+
+def _has_calls_outside(reply: Reply, token_text: str) -> bool:
+    """Tell whether a reply has tool calls that its tokens do not spell."""
+    words = reply.calls.split()
+    return bool(words) and words[0] not in token_text
+
+
+def _lacks_a_logprob(reply: Reply) -> bool:
+    """Tell whether the host left out the number of a token that was predicted."""
+    steps = reply.steps or []
+    is_echo = reply.always_lists_chosen and steps[0].logprob is None
+    if is_echo:
+        steps = steps[1:]  # nothing predicts the first token of an echoed prompt
+    return any(step.valid_logprob is None for step in steps)
+
+
 def _words(text: str, tokens: Sequence[Token], cuts: Sequence[int]) -> Iterator[Word]:
-    """The correction needs whole distributions. A word with an unknown token has no sum either."""
-    counted = [each if each.is_scored else replace(each, surprisal=math.nan) for each in tokens]
-    for word in find_words(text, counted, [0.0] * (len(tokens) + 1), cuts):
+    """Yield the words, with only their uncorrected surprisal.
+
+    The correction needs whole distributions. A word with an unknown token has no sum either.
+    """
+    with_nans = [
+        token if token.is_scored else replace(token, surprisal=math.nan) for token in tokens
+    ]
+    no_corrections = [0.0] * (len(tokens) + 1)
+    for word in find_words(text, with_nans, no_corrections, cuts):
         yield replace(word, surprisal=None, surprisal_uncorrected=word.surprisal)
 
 
-def _tokens(piece: Piece) -> Iterator[Token]:
-    steps, end = piece.steps or [], 0
-    # Where the token is not the least likely one listed, the list is as long as was asked.
-    full = (step for step in steps if step.known is not None and not _is_least(step))
-    asked = min((len(step.top_logprobs) for step in full), default=0)
-    for step, text in zip(steps, _texts(piece), strict=True):
-        start, end = end, end + len(text)
-        listed, logprob = _likeliest(step, asked if piece.always_lists_itself else None), step.known
-        above = [each.logprob or 0 for each in listed if (each.logprob or 0) > (logprob or 0)]
-        is_listed = logprob is not None and any(each.logprob == logprob for each in listed)
+def _tokens(reply: Reply) -> Iterator[Token]:
+    """Yield a `Token` for each step. It has a rank only if it is among its own alternatives."""
+    steps = reply.steps or []
+    top_k = _requested_top_k(steps) if reply.always_lists_chosen else None
+    start = 0
+    for step, text in zip(steps, _token_texts(reply), strict=True):
+        logprob = step.valid_logprob
+        alternatives = _alternatives(step, top_k)
+        listed = [alternative.logprob or 0 for alternative in alternatives]
+        rank = None
+        mass_above = None
+        if logprob is not None and logprob in listed:
+            likelier = [other for other in listed if other > logprob]
+            rank = len(likelier) + 1
+            mass_above = min(sum(map(math.exp, likelier)), 1.0)
         yield Token(
             step.id,
             text,
             start,
-            end,
+            start + len(text),
             logprob,
             surprisal=None if logprob is None else abs(logprob) * BITS_PER_NAT,
-            rank=len(above) + 1 if is_listed else None,
-            mass_above=min(sum(map(math.exp, above)), 1.0) if is_listed else None,
-            alternatives=tuple(listed),
+            rank=rank,
+            mass_above=mass_above,
+            alternatives=tuple(alternatives),
         )
+        start += len(text)
 
 
-def _texts(piece: Piece) -> list[str]:
-    """Give each step's text. A character that takes several belongs to the last of them."""
-    decoder, steps = codecs.getincrementaldecoder("utf-8")(errors="replace"), piece.steps or []
-    texts = [decoder.decode(step.data, n == len(steps)) for n, step in enumerate(steps, 1)]
-    return restored(texts, _whole(piece.reasoning + piece.text))
+def _requested_top_k(steps: Sequence[Step]) -> int:
+    """Work out how many alternatives the request asked for, or return 0 if nothing shows it.
+
+    Where the chosen token is not the least likely one listed, the list is as long as was asked.
+    """
+    lengths = [
+        len(step.top_logprobs)
+        for step in steps
+        if step.valid_logprob is not None and not _is_least_likely(step)
+    ]
+    return min(lengths, default=0)
 
 
-def _is_least(step: Step) -> bool:
-    return step.known == min((g.known for g in step.top_logprobs if g.known is not None), default=1)
+def _token_texts(reply: Reply) -> list[str]:
+    """Return each step's text. A character that takes several belongs to the last of them."""
+    steps = reply.steps or []
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    texts = [
+        decoder.decode(step.token_bytes, final=count == len(steps))
+        for count, step in enumerate(steps, 1)
+    ]
+    return restore_characters(texts, _without_surrogates(reply.reasoning + reply.text))
 
 
-def _likeliest(step: Step, asked: int | None) -> list[Alternative]:
-    """Some hosts add the token to the list, however unlikely it was. It is then taken out."""
-    guesses = [each for each in step.top_logprobs if each.known is not None]
-    if _is_least(step):
-        is_extra = guesses[-1].known != step.known if asked is None else len(guesses) > asked
-        unlisted = 1 - sum(math.exp(each.known or 0) for each in guesses)
-        if is_extra and unlisted > math.exp(step.known or 0):
-            guesses = [each for each in guesses if each.known != step.known]
-    guesses.sort(key=lambda each: (-(each.known or 0), each.data != step.data))
-    return [Alternative(each.id, _label(each), each.known) for each in guesses]
+def _is_least_likely(step: Step) -> bool:
+    """Tell whether the chosen token has the lowest log-probability in its list."""
+    logprobs = [guess.valid_logprob for guess in step.top_logprobs]
+    lowest = min((logprob for logprob in logprobs if logprob is not None), default=None)
+    return lowest is not None and step.valid_logprob == lowest
+
+
+def _alternatives(step: Step, top_k: int | None) -> list[Alternative]:
+    """Return the likeliest tokens at a step, likeliest first. The chosen one wins a tie.
+
+    Some hosts add the chosen token to the list, however unlikely it was. It is then taken out.
+    """
+    guesses = [guess for guess in step.top_logprobs if guess.valid_logprob is not None]
+    if _is_least_likely(step) and _may_be_outranked(step, guesses, top_k):
+        guesses = [guess for guess in guesses if guess.valid_logprob != step.valid_logprob]
+
+    def order(guess: Guess) -> tuple[float, bool]:
+        return -(guess.valid_logprob or 0), guess.token_bytes != step.token_bytes
+
+    guesses.sort(key=order)
+    return [Alternative(guess.id, _label(guess), guess.valid_logprob) for guess in guesses]
+
+
+def _may_be_outranked(step: Step, guesses: Sequence[Guess], top_k: int | None) -> bool:
+    """Tell whether the host added the chosen token to its list, and an unlisted one may beat it."""
+    if top_k is None:  # an added token shows by standing out of order
+        was_added = guesses[-1].valid_logprob != step.valid_logprob
+    else:
+        was_added = len(guesses) > top_k
+    unlisted_mass = 1 - sum(math.exp(guess.valid_logprob or 0) for guess in guesses)
+    return was_added and unlisted_mass > math.exp(step.valid_logprob or 0)
 
 
 def _label(guess: Guess) -> str:
-    return guess.data.decode(errors="backslashreplace") or _whole(guess.token)
+    return guess.token_bytes.decode(errors="backslashreplace") or _without_surrogates(guess.token)

@@ -1,0 +1,171 @@
+"""The JSON of OpenAI's Completions, Chat Completions and Responses, which many hosts copy."""
+
+from collections.abc import Iterator, Mapping
+
+from pydantic import Field, model_validator
+
+from inference.hosted.response_parts import (
+    REASONING_KEYS,
+    Call,
+    Logprob,
+    Message,
+    Payload,
+    Reply,
+    Step,
+    Wire,
+)
+
+FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+# How a request to each route asks for log-probabilities.
+COMPLETIONS_OPTION = "logprobs set to 5"
+RESPONSES_OPTION = '"message.output_text.logprobs" in include'
+
+
+class Logprobs(Wire):
+    """A choice's log-probabilities."""
+
+    # A chat has a record for each token.
+    reasoning: list[Step] = Field([], validation_alias=REASONING_KEYS)
+    content: list[Step] = Field(default_factory=list)
+    refusal: list[Step] = Field(default_factory=list)
+    # A plain completion has parallel lists.
+    tokens: list[str] = Field(default_factory=list)
+    token_logprobs: list[Logprob] = Field(default_factory=list)
+    top_logprobs: list[dict[str, Logprob] | None] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def check_lengths(self) -> "Logprobs":
+        count = len(self.tokens)
+        if len(self.token_logprobs) != count or len(self.top_logprobs) not in (0, count):
+            raise ValueError("its lists differ in length")
+        return self
+
+    def steps(self) -> Iterator[Step]:
+        yield from self.reasoning
+        yield from self.content
+        yield from self.refusal
+        tops = self.top_logprobs or [None] * len(self.tokens)
+        for token, logprob, top in zip(self.tokens, self.token_logprobs, tops, strict=True):
+            guesses = _as_guesses(top or {})
+            yield Step.model_validate({"token": token, "logprob": logprob, "top_logprobs": guesses})
+
+
+def _as_guesses(logprobs: Mapping[str, object]) -> list[dict[str, object]]:
+    """Turn a dict of tokens and their log-probabilities into the list that a chat has."""
+    return [{"token": token, "logprob": logprob} for token, logprob in logprobs.items()]
+
+
+class Choice(Wire):
+    index: int | None = None
+    message: Message | None = None
+    delta: Message | None = None
+    text: str = ""
+    logprobs: Logprobs | None = None
+    finish_reason: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def expand_bare_logprob(cls, raw: object) -> object:
+        """Rewrite a chunk of Together's stream, which is one token with a bare number."""
+        if not isinstance(raw, dict) or type(raw.get("logprobs")) not in (int, float):
+            return raw
+        delta = Message.model_validate(raw.get("delta") or {})
+        top = raw.get("top_logprobs")
+        step = {
+            "token": delta.reasoning or delta.content or raw.get("text") or delta.calls,
+            "logprob": raw["logprobs"],
+            "id": delta.token_id,
+            "top_logprobs": _as_guesses(top) if isinstance(top, dict) else top,
+        }
+        key = "reasoning" if delta.reasoning else "content"
+        return {**raw, "logprobs": {key: [step]}}
+
+    def to_reply(self) -> Reply:
+        steps = list(self.logprobs.steps()) if self.logprobs else None
+        has_ended = bool(self.finish_reason or self.message)
+        message = self.message or self.delta
+        if message:
+            return Reply(
+                steps=steps,
+                text=message.content,
+                calls=message.calls,
+                has_ended=has_ended,
+                reasoning=message.reasoning,
+                reasoning_steps=len(self.logprobs.reasoning) if self.logprobs else 0,
+            )
+        return Reply(
+            steps=steps,
+            text=self.text,
+            has_ended=has_ended,
+            logprobs_option=COMPLETIONS_OPTION,
+            always_lists_chosen=bool(self.logprobs and self.logprobs.tokens),
+        )
+
+
+class Completion(Wire):
+    """An answer of Completions or Chat Completions, or a chunk of its stream."""
+
+    id: str = ""
+    model: str = ""
+    choices: list[Choice]
+
+    def to_payload(self) -> Payload:
+        replies = {}
+        for position, choice in enumerate(self.choices):
+            index = position if choice.index is None else choice.index
+            replies[index] = choice.to_reply()
+        return Payload(self.id, self.model, replies)
+
+
+class Part(Call):
+    """An item of a response's output, or a part of one."""
+
+    type: str = ""
+    text: str = ""
+    logprobs: list[Step] = Field(default_factory=list)
+    content: list["Part"] = Field(default_factory=list)
+
+
+class Response(Wire):
+    """An answer of the Responses API."""
+
+    id: str = ""
+    model: str = ""
+    output: list[Part] = Field(default_factory=list)
+
+    def to_payload(self) -> Payload:
+        parts = []
+        for item in self.output:
+            parts += [item, *item.content]
+        text = "".join(part.text for part in parts if part.type == "output_text")
+        steps = [step for part in parts for step in part.logprobs]
+        calls = "".join(map(str, parts))
+        # A call has no place for log-probabilities, so the request may well have asked for them.
+        has_only_calls = calls and not text
+        reply = Reply(
+            steps=steps if steps or has_only_calls else None,
+            text=text,
+            calls=calls,
+            has_ended=True,
+            logprobs_option=RESPONSES_OPTION,
+        )
+        return Payload(self.id, self.model, {0: reply}, is_complete=True)
+
+
+class Event(Wire):
+    """An event in a stream of the Responses API."""
+
+    type: str
+    response: Response | None = None
+    delta: str = ""
+    logprobs: list[Step] = Field(default_factory=list)
+
+    def to_payload(self) -> Payload:
+        if self.response:
+            if self.type in FINAL_EVENTS:
+                return self.response.to_payload()
+            return Payload(self.response.id, self.response.model, replies={})
+        if self.type != "response.output_text.delta":
+            return Payload(id="", model="", replies={})
+        reply = Reply(self.logprobs or None, self.delta, logprobs_option=RESPONSES_OPTION)
+        return Payload(id="", model="", replies={0: reply})
