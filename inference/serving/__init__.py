@@ -1,1 +1,1 @@
-"""Sharing models among visitors: the pool, admission, kept results, and the one `Run`."""
+"""Sharing models among visitors: the pool, admission, stored results, and the one `Run`."""

@@ -8,7 +8,10 @@ from inference.limits import Limits
 
 
 class Admission:
-    """A request holds its place until its `Cancel` is set, as it is however the request ends."""
+    """The server's queue.
+
+    A request holds its place until its `Cancel` is set, which happens however the request ends.
+    """
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -17,19 +20,24 @@ class Admission:
 
     def __len__(self) -> int:
         with self._lock:
-            return sum(not cancel.is_set() for cancel in self._admitted)
+            return sum(1 for cancel in self._admitted if not cancel.is_set())
 
     def admit(self, address: str, cancel: Cancel) -> None:
-        most, share = self._limits.limit_queue, self._limits.limit_per_visitor
+        """Give a request a place in the queue, or raise `Busy`. A limit of 0 means no limit."""
+        max_total = self._limits.limit_queue
+        max_per_address = self._limits.limit_per_visitor
         with self._lock:
-            self._admitted = [each for each in self._admitted if not each.is_set()]
-            if 0 < share <= sum(each.visitor == address for each in self._admitted):
+            self._admitted = [other for other in self._admitted if not other.is_set()]
+            from_address = [other for other in self._admitted if other.visitor == address]
+            if max_per_address > 0 and len(from_address) >= max_per_address:
                 raise Busy(
-                    f"Your address has as many requests under way as this server allows ({share}); "
-                    "try again when one has ended."
+                    "Your address has as many requests under way as this server allows "
+                    f"({max_per_address}); try again when one has ended."
                 )
-            if 0 < most <= len(self._admitted):
-                raise Busy(f"The server's queue is full ({most} requests); try again in a moment.")
+            if max_total > 0 and len(self._admitted) >= max_total:
+                raise Busy(
+                    f"The server's queue is full ({max_total} requests); try again in a moment."
+                )
             cancel.visitor = address
             self._admitted.append(cancel)
 

@@ -7,13 +7,17 @@ from inference.settings import LoadOptions
 
 logger = logging.getLogger(__name__)
 
-OPERATORS_SETTINGS = LoadOptions.specs().keys() - {"model", "chat_template_kwargs"}
+OPERATOR_SETTINGS = LoadOptions.specs().keys() - {"model", "chat_template_kwargs"}
 
 
 def for_a_caller(error: Exception) -> InputError:
-    """Advice that the caller could not follow goes to the log. It stands after a semicolon."""
+    """Return the error without any advice that only the operator could follow, and log that.
+
+    A message's advice stands after its semicolon.
+    """
     error = for_a_visitor(error)
-    if not any(name in OPERATORS_SETTINGS for name, _ in SETTING.findall(str(error))):
+    named_settings = {name for name, _ in SETTING.findall(str(error))}
+    if named_settings.isdisjoint(OPERATOR_SETTINGS):
         return error
     logger.warning("%s", error)
     fault = str(error).partition("; ")[0].rstrip(".")

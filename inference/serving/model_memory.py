@@ -10,12 +10,15 @@ BUDGET_SHARE = 0.7  # of a device's free memory; the rest is left for running re
 
 
 class ModelMemory:
+    """The memory budgets of a pool's models. A `total`, in bytes, replaces those of the devices."""
+
     def __init__(self, offered: Mapping[str, LoadOptions], total: float | None) -> None:
-        self._offered, self._total = offered, total
+        self._offered = offered
+        self._total = total
         self._budgets: dict[str, float] = {}  # by device
 
     def budget(self, name: str, loaded: Sizes) -> float:
-        """Give the bytes for all the models on this one's devices."""
+        """Return how many bytes all the models on this one's devices may take together."""
         if self._total is not None:
             return self._total
         in_use = {device for other in loaded for device in self._devices(other)}
@@ -23,12 +26,17 @@ class ModelMemory:
             self._budgets[device] = BUDGET_SHARE * free_bytes(device)
         return sum(self._budgets[device] for device in self._devices(name))
 
-    def taken(self, name: str, sizes: Sizes) -> float:
-        """Give the bytes of these models that count against this one's budget."""
-        return self.on_devices_of(name, sizes) if self._total is None else sum(sizes.values())
+    def charged_to(self, name: str, sizes: Sizes) -> float:
+        """Return the bytes of these models that count against this one's budget."""
+        if self._total is not None:
+            return sum(sizes.values())
+        return self.on_devices_of(name, sizes)
 
     def on_devices_of(self, name: str, sizes: Sizes) -> float:
-        """A model that is spread over several GPUs counts on each of them equally."""
+        """Return the bytes of these models that lie on this one's devices.
+
+        A model that is spread over several GPUs counts on each of them equally.
+        """
         return sum(
             size * len(self._devices(other) & self._devices(name)) / len(self._devices(other))
             for other, size in sizes.items()

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 LOADING = "Loading the model…"
 
+# It yields None while it waits, and then the models, which stay loaded until it is closed.
 Attempts = Generator[list[Model] | None, None, None]
 
 
@@ -32,14 +33,21 @@ class _Slot:
     name: str
     model: Model | None = None
     error: str | None = None
-    downloaded: str | None = None  # how far the file is that is being downloaded
+    downloaded: str | None = None  # the progress of the file that is being downloaded
     bytes: float = 0
-    leases: set[object] = field(default_factory=set)  # of those who use it, or wait for it
-    partner: str | None = None  # it is needed together with this one, so it must not drop it
-    replaces: list["_Slot"] = field(default_factory=list)  # these take no new users meanwhile
+    leases: set[object] = field(default_factory=set)  # one for each request that uses or awaits it
+    partner: str | None = None  # a model that is needed together with this one, so it must stay
+    evicts: list["_Slot"] = field(default_factory=list)  # these give no new leases meanwhile
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether its model is loaded, and no request has a lease on it."""
+        return self.model is not None and not self.leases
 
 
 class ModelPool:
+    """The models that a server offers. A request holds a lease on each one that it uses."""
+
     def __init__(
         self, offered: Mapping[str, LoadOptions | Model], budget: float | None = None
     ) -> None:
@@ -49,15 +57,18 @@ class ModelPool:
         """
         self._offered: dict[str, LoadOptions] = {}
         self._slots: dict[str, _Slot] = {}  # least recently used first
-        for name, each in offered.items():
-            self._offered[name] = LoadOptions(model=name) if isinstance(each, Model) else each
-            if isinstance(each, Model):
-                self._slots[name] = _Slot(name, each)
-        self._room = ModelMemory(self._offered, budget)
+        for name, model_or_options in offered.items():
+            if isinstance(model_or_options, Model):
+                self._offered[name] = LoadOptions(model=name)
+                self._slots[name] = _Slot(name, model_or_options)
+            else:
+                self._offered[name] = model_or_options
+        self._memory = ModelMemory(self._offered, budget)
         self._changed = threading.Condition()
 
     @classmethod
     def holding(cls, *models: Model) -> "ModelPool":
+        """Return a pool of models that are loaded already."""
         return cls({model.name: model for model in models})
 
     @property
@@ -68,6 +79,7 @@ class ModelPool:
         return self._offered[name]
 
     def bytes_of(self, name: str) -> float:
+        """Return the bytes that are reserved for a model, or 0 if the pool did not load it."""
         with self._changed:
             return self._slots[name].bytes if name in self._slots else 0
 
@@ -87,28 +99,32 @@ class ModelPool:
     def load_all(self) -> None:
         """Load every model now, whatever the budget, for a host where nothing can load later."""
         # Such a host forks for each request, perhaps while another thread holds the lock.
-        os.register_at_fork(after_in_child=lambda: setattr(self, "_changed", threading.Condition()))
-        self._room = ModelMemory(self._offered, float("inf"))
+        os.register_at_fork(after_in_child=self._renew_lock)
+        self._memory = ModelMemory(self._offered, float("inf"))
         for name in self._offered:
             with self.use(name):
                 pass
 
+    def _renew_lock(self) -> None:
+        self._changed = threading.Condition()
+
     def follow_loading(self, name: str, cancel: Cancel | None = None) -> Iterator[str]:
         """Load a model, and yield a sentence on its progress whenever that changes."""
-        said = None
+        last_progress = None
         with closing(self.lease_together([name])) as attempts:
             while next(attempts) is None:
                 if cancel:
                     cancel.check()
                 slot = self._slots.get(name)
-                downloaded = slot and slot.downloaded
+                downloaded = slot.downloaded if slot else None
                 progress = f"Downloading the model: {downloaded}" if downloaded else LOADING
-                if progress != said:
-                    yield (said := progress)
+                if progress != last_progress:
+                    last_progress = progress
+                    yield progress
 
     @contextmanager
     def use(self, name: str, cancel: Cancel | None = None) -> Iterator[Model]:
-        """The model is not dropped inside this block. For a second one, see `use_together`.
+        """Load a model if need be, and keep it within the block. For two, see `use_together`.
 
         With a `cancel`, which ends any wait, the model loads in a thread of its own.
         """
@@ -119,6 +135,7 @@ class ModelPool:
     def use_together(
         self, names: Sequence[str], cancel: Cancel | None = None
     ) -> Iterator[list[Model]]:
+        """Load one or two models if need be, and keep them within the block."""
         with closing(self.lease_together(names, in_background=cancel is not None)) as attempts:
             while (models := next(attempts)) is None:
                 if cancel:
@@ -132,32 +149,37 @@ class ModelPool:
         """
         first, last = names[0], names[-1]
         if first == last:
-            yield from self._lease(names, None, in_background)
+            yield from self._lease(first, None, in_background, copies=len(names))
             return
         self._check_both_fit(first, last)
         lease = object()
-        while not (slots := self._join_loaded(names, lease)):
+        slots = self._join_loaded(names, lease)
+        while not slots:
+            # Load each in turn without holding it, and then try for both again.
             for name, partner in ((first, last), (last, first)):
-                with closing(self._lease([name], partner, in_background)) as attempts:
+                with closing(self._lease(name, partner, in_background)) as attempts:
                     while next(attempts) is None:
                         yield None
+            slots = self._join_loaded(names, lease)
         try:
             yield [slot.model for slot in slots if slot.model]
         finally:
             self._release(slots, lease)
 
-    def _lease(self, names: Sequence[str], partner: str | None, in_background: bool) -> Attempts:
-        """The `names` are all the same."""
-        self.check_name(names[0])
+    def _lease(
+        self, name: str, partner: str | None, in_background: bool, copies: int = 1
+    ) -> Attempts:
+        """Lease one model. Once it is there, yield a list that has it `copies` times."""
+        self.check_name(name)
         lease = object()
-        while (slot := self._join(_Slot(names[0], partner=partner), lease, in_background)) is None:
+        while (slot := self._join(name, partner, lease, in_background)) is None:
             yield None
         try:
-            while not self._happens_soon(lambda: slot.model or slot.error):
+            while not self._wait_briefly(lambda: slot.model or slot.error):
                 yield None
             if not slot.model:
                 raise Unavailable(slot.error or "")
-            yield [slot.model] * len(names)
+            yield [slot.model] * copies
         finally:
             self._release([slot], lease)
 
@@ -168,40 +190,48 @@ class ModelPool:
             self._changed.notify_all()
 
     def _check_both_fit(self, first: str, last: str) -> None:
+        """Refuse two models that cannot be in memory at once."""
         if self.is_loaded(first) and self.is_loaded(last):
             return
         sizes = {name: self._planned_bytes(name) for name in (first, last)}
-        for name, own in sizes.items():
+        for name, partner in ((first, last), (last, first)):
             with self._changed:
-                budget = self._room.budget(name, self._sizes())
-            others = self._room.taken(name, {**sizes, name: 0})
-            if others and own + others > budget:
-                a, b, room = (in_gigabytes(each) for each in (*sizes.values(), budget))
+                budget = self._memory.budget(name, self._sizes())
+            partner_bytes = self._memory.charged_to(name, {partner: sizes[partner]})
+            if partner_bytes and sizes[name] + partner_bytes > budget:
                 raise NoRoomForBoth(
-                    f"KL needs both models in memory at once, but {first} takes {a} and {last} "
-                    f"takes {b}, and there is room for {room}; choose smaller ones, or compare "
-                    "without KL."
+                    f"KL needs both models in memory at once, but {first} takes "
+                    f"{in_gigabytes(sizes[first])} and {last} takes {in_gigabytes(sizes[last])}, "
+                    f"and there is room for {in_gigabytes(budget)}; choose smaller ones, or "
+                    "compare without KL."
                 )
 
     def _planned_bytes(self, name: str) -> float:
         return self.bytes_of(name) if self.is_loaded(name) else planned_bytes(self._offered[name])
 
     def _join_loaded(self, names: Sequence[str], lease: object) -> list[_Slot]:
+        """Lease all of these models at once and return their slots, or none if one is away."""
         with self._changed:
             if not all(self.is_loaded(name) and not self._is_leaving(name) for name in names):
                 return []
             for name in names:
                 self._slots[name].leases.add(lease)
-                self._slots[name] = self._slots.pop(name)
+                self._slots[name] = self._slots.pop(name)  # it is the most recently used
             return [self._slots[name] for name in names]
 
-    def _join(self, new: _Slot, lease: object, in_background: bool) -> _Slot | None:
-        name = new.name
+    def _join(
+        self, name: str, partner: str | None, lease: object, in_background: bool
+    ) -> _Slot | None:
+        """Add a lease to a model's slot, and start loading if the slot is new.
+
+        Return None while the model is waiting to be dropped.
+        """
         with self._changed:
-            if not self._happens_soon(lambda: not self._is_leaving(name)):
+            if not self._wait_briefly(lambda: not self._is_leaving(name)):
                 return None
             is_new = name not in self._slots
-            slot = self._slots[name] = self._slots.pop(name, new)
+            slot = _Slot(name, partner=partner) if is_new else self._slots.pop(name)
+            self._slots[name] = slot  # it is the most recently used
             slot.leases.add(lease)
         if is_new and in_background:
             threading.Thread(target=self._load, args=[slot], name="load", daemon=True).start()
@@ -209,20 +239,23 @@ class ModelPool:
             self._load(slot)
         return slot
 
-    def _happens_soon(self, is_ready: Callable[[], object]) -> bool:
+    def _wait_briefly(self, is_ready: Callable[[], object]) -> bool:
+        """Wait a moment for a condition, and tell whether it holds."""
         with self._changed:
             return bool(self._changed.wait_for(is_ready, POLL_SECONDS))
 
     def _is_leaving(self, name: str) -> bool:
-        return any(old.name == name for slot in self._slots.values() for old in slot.replaces)
+        """Tell whether another model waits for this one to be dropped."""
+        return any(old.name == name for slot in self._slots.values() for old in slot.evicts)
 
     def _load(self, slot: _Slot) -> None:
+        """Load a slot's model or record the error, and wake those who wait for it."""
         try:
             with self._changed:
-                reclaimable = self._room.on_devices_of(slot.name, self._sizes())
+                reclaimable = self._memory.on_devices_of(slot.name, self._sizes())
             options = self._offered[slot.name]
             with reporting_downloads(partial(setattr, slot, "downloaded")):
-                slot.model = load_model(options, partial(self._make_room, slot), reclaimable)
+                slot.model = load_model(options, partial(self._free_memory_for, slot), reclaimable)
         except Exception as error:
             slot.error = str(for_a_visitor(error))
         finally:
@@ -236,48 +269,55 @@ class ModelPool:
         if self._slots.get(slot.name) is slot:
             del self._slots[slot.name]
 
-    def _make_room(self, slot: _Slot, needed: float) -> None:
-        """Wait until enough other models are idle, and drop them.
+    def _free_memory_for(self, slot: _Slot, needed: float) -> None:
+        """Wait until enough other models are idle, drop them, and reserve the bytes for this one.
 
         They take new requests for as long as the earlier ones last, which delays nobody yet.
         After that they take no more, or steady use of one would keep this model out for ever.
         """
         with self._changed:
-            earlier = {lease for each in self._slots.values() for lease in each.leases}
-            while slot.leases:
-                leaving = self._in_the_way(slot, needed)
-                if not any(each.leases or not each.model for each in leaving):
+            earlier_leases = {lease for other in self._slots.values() for lease in other.leases}
+            while True:
+                if not slot.leases:
+                    self._forget(slot)
+                    raise Unavailable(f"Nobody waits for {slot.name} any more.")
+                evicted = self._choose_evictions(slot, needed)
+                if all(other.is_idle for other in evicted):
                     break
-                is_due = not any(each.leases & earlier for each in leaving)
-                slot.replaces = leaving if is_due else []
+                has_earlier_requests = any(other.leases & earlier_leases for other in evicted)
+                slot.evicts = [] if has_earlier_requests else evicted
                 self._changed.wait()
-            else:
-                self._forget(slot)
-                raise Unavailable(f"Nobody waits for {slot.name} any more.")
-            for each in leaving:
-                logger.info("Dropping %s to make room.", each.name)
-                each.model = None
-                self._forget(each)
-            slot.bytes, slot.replaces = needed, []
+            for other in evicted:
+                logger.info("Dropping %s to make room.", other.name)
+                other.model = None
+                self._forget(other)
+            slot.bytes = needed
+            slot.evicts = []
             self._changed.notify_all()
-        if leaving:
+        if evicted:
             gc.collect()
 
-    def _in_the_way(self, slot: _Slot, needed: float) -> list[_Slot]:
-        """Choose the models to drop, idle ones first.
+    def _choose_evictions(self, slot: _Slot, needed: float) -> list[_Slot]:
+        """Choose the models to drop for this one: idle ones first, and least recently used first.
 
         A model that is over the budget runs alone.
         """
-        name, sizes = slot.name, self._sizes()
-        budget = self._room.budget(name, sizes)
-        others = [self._slots[each] for each in sizes if each != slot.partner]
-        others = [each for each in others if self._room.taken(name, {each.name: each.bytes})]
-        others.sort(key=lambda each: bool(each.leases))
-        leaving = []
-        while others and needed + self._room.taken(name, sizes) > budget:
-            leaving.append(others.pop(0))
-            del sizes[leaving[-1].name]
-        return leaving
+        sizes = self._sizes()
+        budget = self._memory.budget(slot.name, sizes)
+        candidates = [
+            self._slots[name]
+            for name, size in sizes.items()
+            if name != slot.partner and self._memory.charged_to(slot.name, {name: size})
+        ]
+        candidates.sort(key=lambda candidate: bool(candidate.leases))
+        evicted = []
+        for candidate in candidates:
+            if needed + self._memory.charged_to(slot.name, sizes) <= budget:
+                break
+            evicted.append(candidate)
+            del sizes[candidate.name]
+        return evicted
 
     def _sizes(self) -> dict[str, float]:
+        """Return the bytes that are reserved for each model, least recently used first."""
         return {name: slot.bytes for name, slot in self._slots.items() if slot.bytes}

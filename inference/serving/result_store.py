@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -23,8 +23,9 @@ from inference.records import to_json
 from inference.results.result import Result
 from inference.scoring.next_token import Prediction
 
-MOST_OWNERS, IDLE_SECONDS = 1000, 3600  # an open page asks for its results more often than that
-PREDICTION = ".npz"
+MAX_TABS = 1000  # whose results are stored, of all visitors together
+IDLE_SECONDS = 3600  # an open page asks for its results more often than that
+PREDICTION_SUFFIX = ".npz"
 GONE = "The server no longer has these results; score again."
 
 
@@ -33,13 +34,15 @@ class StoredResults:
 
     def __init__(self, folder: str, login: str | None) -> None:
         self.login = login  # under which they were made, if the server has logins
-        self.key, self.used = secrets.token_urlsafe(), math.inf  # until its run has ended
-        self.kinds: dict[int, Any] = {}  # each result's class, by the offset of its line
+        self.key = secrets.token_urlsafe()
+        self.used = math.inf  # a time, which is infinite until its run has ended
+        self.kinds: dict[int, type[Result]] = {}  # each result's class, by the offset of its line
         self.is_gone = False
-        self._path, self._lock = Path(folder, self.key), threading.Lock()
+        self._path = Path(folder, self.key)
+        self._lock = threading.Lock()
 
     def add(self, result: Result) -> int:
-        """Give the offset at which the result can be found again."""
+        """Append a result, and return the offset at which it can be found again."""
         with self._open("ab") as file:
             offset = file.tell()
             file.write(to_json(result).encode())
@@ -47,6 +50,7 @@ class StoredResults:
         return offset
 
     def at(self, offset: int) -> Result:
+        """Return the result at an offset that `add` gave."""
         if offset not in self.kinds:
             raise InputError(GONE)
         with self._open("rb") as file:
@@ -54,31 +58,34 @@ class StoredResults:
             return adapter_for(self.kinds[offset]).validate_python(json.loads(file.readline()))
 
     def first(self, count: int | None) -> Iterator[Result]:
+        """Yield the first `count` results, or all of them if it is None."""
         with self._open("rb") as file:
-            for kind, line in zip(list(self.kinds.values())[:count], file, strict=False):
+            kinds = list(self.kinds.values())[:count]
+            for kind, line in zip(kinds, file, strict=False):
                 yield adapter_for(kind).validate_python(json.loads(line))
 
     def add_prediction(self, prediction: Prediction) -> None:
-        """Keep the logits that the first result was made from."""
-        with self._open("wb", PREDICTION) as file:
+        """Store the logits that the first result was made from."""
+        with self._open("wb", PREDICTION_SUFFIX) as file:
             np.savez(file, ids=prediction.ids, logits=prediction.logits)
 
     def prediction(self) -> Prediction:
         try:
-            with self._open("rb", PREDICTION) as file, np.load(file) as arrays:
+            with self._open("rb", PREDICTION_SUFFIX) as file, np.load(file) as arrays:
                 return Prediction(arrays["ids"].tolist(), arrays["logits"])
         except FileNotFoundError:
             raise InputError(GONE) from None
 
     def remove(self) -> None:
+        """Delete the files. Any later attempt to read or add results fails."""
         with self._lock:
             self.is_gone = True
             self._path.unlink(missing_ok=True)
-            self._path.with_suffix(PREDICTION).unlink(missing_ok=True)
+            self._path.with_suffix(PREDICTION_SUFFIX).unlink(missing_ok=True)
 
     @property
     def is_on_disk(self) -> bool:
-        """Tell whether the file, or the folder for a new one, is still there."""
+        """Whether the file, or the folder for a new one, is still there."""
         return self._path.exists() if self.kinds else self._path.parent.exists()
 
     def _open(self, mode: str, suffix: str = "") -> IO[bytes]:
@@ -89,49 +96,65 @@ class StoredResults:
 
 
 class ResultStore:
+    """The stored results of all visitors, in one temporary folder."""
+
     def __init__(self) -> None:
         self.folder = _new_folder()
-        self._owned: dict[tuple[str, str], list[StoredResults]] = {}
+        # The runs of each visitor and tab, oldest first.
+        self._runs: dict[tuple[str, str], list[StoredResults]] = {}
         self._lock = threading.Lock()
 
     @contextmanager
     def fresh(self, visitor: str, tab: str, login: str | None = None) -> Iterator[StoredResults]:
-        """A place for a run's results. Any that it gets replace the tab's earlier ones."""
-        owner = visitor, tab
+        """Provide a place for a run's results. Any that it gets replace the tab's earlier ones."""
+        tab_id = (visitor, tab)
         with self._lock:
             if not os.path.isdir(self.folder.name):
                 self.folder = _new_folder()
             results = StoredResults(self.folder.name, login)
-            owned = self._owned[owner] = [*self._owned.pop(owner, []), results]
+            earlier_runs = self._runs.pop(tab_id, [])
+            self._runs[tab_id] = [*earlier_runs, results]
         self.sweep()
         try:
             yield results
         finally:
             results.used = time.time()
-            _remove(owned[:-1] if results.kinds else [results])
+            if results.kinds:
+                _remove(earlier_runs)
+            else:
+                results.remove()
             with self._lock:
-                if owner in self._owned:
-                    self._owned[owner] = [each for each in self._owned[owner] if not each.is_gone]
+                if tab_id in self._runs:
+                    self._runs[tab_id] = [run for run in self._runs[tab_id] if not run.is_gone]
 
     def sweep(self) -> None:
+        """Remove the results of idle tabs, and of the least recently used if there are too many."""
         with self._lock:
-            for owner, theirs in sorted(self._owned.items(), key=lambda each: _last_use(each[1])):
-                if len(self._owned) > MOST_OWNERS or time.time() - _last_use(theirs) > IDLE_SECONDS:
-                    _remove(self._owned.pop(owner))
+            for tab_id in sorted(self._runs, key=self._last_use):
+                is_idle = time.time() - self._last_use(tab_id) > IDLE_SECONDS
+                if is_idle or len(self._runs) > MAX_TABS:
+                    _remove(self._runs.pop(tab_id))
 
     def remove_all_of(self, login: str) -> None:
+        """Remove the results that were made under this login."""
         with self._lock:
-            _remove(
-                [each for owned in self._owned.values() for each in owned if each.login == login]
-            )
+            _remove([run for run in self._all_runs() if run.login == login])
 
     def find(self, key: str) -> StoredResults:
+        """Return the results that have this key, and note that they were used."""
         with self._lock:
-            found = [each for owned in self._owned.values() for each in owned if each.key == key]
-        if not (found and found[0].kinds and found[0].is_on_disk):
+            results = next((run for run in self._all_runs() if run.key == key), None)
+        if results is None or not results.kinds or not results.is_on_disk:
             raise InputError(GONE)
-        found[0].used = max(found[0].used, time.time())
-        return found[0]
+        results.used = max(results.used, time.time())
+        return results
+
+    def _all_runs(self) -> Iterator[StoredResults]:
+        for runs in self._runs.values():
+            yield from runs
+
+    def _last_use(self, tab_id: tuple[str, str]) -> float:
+        return max((run.used for run in self._runs[tab_id]), default=0)
 
 
 def _new_folder() -> tempfile.TemporaryDirectory[str]:
@@ -139,10 +162,6 @@ def _new_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="token-surprise-")
 
 
-def _last_use(kept: list[StoredResults]) -> float:
-    return max((each.used for each in kept), default=0)
-
-
-def _remove(kept: list[StoredResults]) -> None:
-    for each in kept:
-        each.remove()
+def _remove(runs: list[StoredResults]) -> None:
+    for run in runs:
+        run.remove()

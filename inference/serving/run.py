@@ -32,12 +32,20 @@ class Service:
         self.secret = secrets.token_bytes()  # so that nobody can work out a visitor's cache salt
         self.start = with_gpu(self._start, pool.bytes_of)
 
-    def _start(self, names: Sequence[str], cancel: Cancel, analysis: Any, *arguments: Any) -> Any:
+    def _start(
+        self,
+        names: Sequence[str],
+        cancel: Cancel,
+        analysis: Callable[..., Analysis[Part, Whole]],
+        *arguments: object,
+    ) -> Analysis[Part, Whole]:
+        """Call the analysis with a `Job` for each of these loaded models, and the `arguments`."""
         jobs = [self.pool.loaded()[name].job(cancel, self.limits) for name in names]
         return analysis(*jobs, *arguments)
 
-    def model_name(self, given: Any) -> str:
-        name = self.pool.names[0] if given is None else given
+    def model_name(self, requested: Any) -> str:
+        """Return the requested model's name once it is checked, or the first model's for None."""
+        name = self.pool.names[0] if requested is None else requested
         self.pool.check_name(name)
         return name
 
@@ -57,9 +65,10 @@ class Run:
         self.identify()
 
     def identify(self, *marks: object) -> None:
-        """Say what tells this visitor from others at the same address, such as a session.
+        """Set the cache salt from what tells this visitor from others at their address.
 
-        A visitor reuses only their own prefixes, as a quick answer would give away another's.
+        A mark may be a browser's session. A visitor reuses only their own prefixes, as a quick
+        answer would give away another's.
         """
         visitor = ascii([self.cancel.visitor, *marks]).encode()
         self.cancel.cache_salt = hmac.new(self._service.secret, visitor, "sha256").hexdigest()
@@ -74,7 +83,7 @@ class Run:
         self,
         analysis: Callable[..., Analysis[Part, Whole]],
         models: str | tuple[str, str],
-        *arguments: Any,
+        *arguments: object,
     ) -> Analysis[Part, Whole]:
         """Wait for the models, and call the analysis with a `Job` for each and the `arguments`.
 

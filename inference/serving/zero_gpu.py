@@ -18,68 +18,81 @@ if is_zero_gpu():
 
 # These are generous guesses, and have not been measured on the host.
 START_SECONDS = 5
-STEP_SECONDS, STEP_SECONDS_PER_GB = 0.03, 0.001
-CHARACTER_SECONDS, CHARACTER_SECONDS_PER_GB = 1e-4, 1e-5
+STEP_SECONDS = 0.03
+STEP_SECONDS_PER_GB = 0.001
+CHARACTER_SECONDS = 1e-4
+CHARACTER_SECONDS_PER_GB = 1e-5
 REPLIES_IN_A_STEP = 32
-HOSTS_FACTOR = 1.5  # ZeroGPU reserves this many times the duration that it is asked for
+RESERVATION_FACTOR = 1.5  # ZeroGPU reserves this many times the duration that it is asked for
 USUAL_LONGEST_REPLY = 1024  # tokens; to reserve for more would use up a visitor's whole quota
 
 # It takes the models' names, a `Cancel`, an analysis, and that one's arguments.
 Start = Callable[..., Analysis[Any, Any]]
 
 
-class _Ended(NamedTuple):
-    result: Any
+class _Finished(NamedTuple):
+    """The worker's last item, which carries the analysis's result."""
+
+    result: object
 
 
-def seconds_for(analysis: Any, arguments: Sequence[Any], model_bytes: float) -> int:
+def seconds_for(analysis: object, arguments: Sequence[object], model_bytes: float) -> int:
     """Guess how long an analysis takes, from the texts among its arguments.
 
     An argument that has `max_new_tokens` asks for a reply, or for as many as its `replies`.
     """
-    characters, size = _characters(arguments), model_bytes / 1e9
-    if hasattr(analysis, "characters_read"):
+    gigabytes = model_bytes / 1e9
+    characters = _count_characters(arguments)
+    if hasattr(analysis, "characters_read"):  # it reads its text many times
         characters = analysis.characters_read(characters)
-    steps = sum(
-        each.max_new_tokens * math.ceil(getattr(each, "replies", 1) / REPLIES_IN_A_STEP)
-        for each in arguments
-        if hasattr(each, "max_new_tokens")
-    )
-    writing = steps * (STEP_SECONDS + size * STEP_SECONDS_PER_GB)
-    reading = characters * (CHARACTER_SECONDS + size * CHARACTER_SECONDS_PER_GB)
-    return math.ceil(START_SECONDS + writing + reading)
+    decode_steps = 0
+    for argument in arguments:
+        if hasattr(argument, "max_new_tokens"):
+            batches = math.ceil(getattr(argument, "replies", 1) / REPLIES_IN_A_STEP)
+            decode_steps += argument.max_new_tokens * batches
+    decode_seconds = decode_steps * (STEP_SECONDS + gigabytes * STEP_SECONDS_PER_GB)
+    prefill_seconds = characters * (CHARACTER_SECONDS + gigabytes * CHARACTER_SECONDS_PER_GB)
+    return math.ceil(START_SECONDS + decode_seconds + prefill_seconds)
 
 
-def _characters(value: Any) -> int:
+def _count_characters(value: object) -> int:
     if isinstance(value, Entry):
-        return _characters([value.text, value.context])
-    return sum(map(_characters, value)) if isinstance(value, list | tuple) else len(str(value))
+        return _count_characters([value.text, value.context])
+    if isinstance(value, list | tuple):
+        return sum(_count_characters(item) for item in value)
+    return len(str(value))
 
 
 def with_gpu(start: Start, bytes_of: Callable[[str], float]) -> Start:
-    """On ZeroGPU, give a `start` whose analyses run in a worker. Elsewhere nothing changes."""
+    """Return a `start` whose analyses run in ZeroGPU's worker. Elsewhere, return it as it is."""
     if not is_zero_gpu():
         return start
 
-    def seconds(names: Sequence[str], _: Cancel, analysis: Any, *arguments: Any) -> int:
-        return math.ceil(seconds_for(analysis, arguments, max(map(bytes_of, names))) / HOSTS_FACTOR)
+    def seconds(names: Sequence[str], _: Cancel, analysis: object, *arguments: object) -> int:
+        model_bytes = max(bytes_of(name) for name in names)
+        return math.ceil(seconds_for(analysis, arguments, model_bytes) / RESERVATION_FACTOR)
 
     @spaces.GPU(duration=seconds)
-    def in_worker(*call: Any) -> Iterator[Any]:
-        """ZeroGPU passes on neither a generator's result nor the text of its error."""
+    def in_worker(*call: object) -> Iterator[object]:
+        """Yield the analysis's progress, and then its result or its error.
+
+        ZeroGPU passes on neither a generator's result nor the text of its error.
+        """
         try:
-            yield _Ended((yield from start(*call)))
+            result = yield from start(*call)
+            yield _Finished(result)
         except Exception as error:
             yield for_a_caller(error)
 
-    def from_worker(names: Sequence[str], cancel: Cancel, *rest: Any) -> Analysis[Any, Any]:
+    def from_worker(names: Sequence[str], cancel: Cancel, *rest: object) -> Analysis[Any, Any]:
+        """Turn the worker's items back into an analysis's progress, result and error."""
         try:
             with closing(in_worker(names, cancel, *rest)) as items:
                 for item in items:
                     cancel.check()  # the worker has only a copy of it
                     if isinstance(item, InputError):
                         raise item
-                    if not isinstance(item, _Ended):
+                    if not isinstance(item, _Finished):
                         yield item
         except Exception as error:
             # ZeroGPU's own errors, such as a spent quota, come as Gradio's, and hold markup.
