@@ -36,7 +36,7 @@ class StoredResults:
         self.login = login  # under which they were made, if the server has logins
         self.key = secrets.token_urlsafe()
         self.used = math.inf  # a time, which is infinite until its run has ended
-        self.kinds: dict[int, type[Result]] = {}  # each result's class, by the offset of its line
+        self.kinds: dict[int, type] = {}  # each result's class, by the offset of its line
         self.is_gone = False
         self._path = Path(folder, self.key)
         self._lock = threading.Lock()
