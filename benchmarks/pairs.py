@@ -22,7 +22,7 @@ def work_for(model: token_surprise.Model, path: Path) -> tuple[list[str], Callab
         rows = [json.loads(line) for line in path.read_text().splitlines()]
         texts = [row[side] for row in rows for side in ("sentence_good", "sentence_bad")]
         return texts, lambda: list(model.score_pairs(path))
-    entries = open_inputs([File.at(path)], FileOptions(), "").wholes().entries()
+    entries = open_inputs([File.at(path)], FileOptions(), "").whole_texts().entries()
     return [entry.text for entry in entries], partial(model.score_suite, path)
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import gradio as gr
 
 from components import assets, widgets
-from components.chat import build as build_chat
-from components.compare import build as build_compare
-from components.files import build as build_files
+from components.chat.tab import build as build_chat
+from components.compare.tab import build as build_compare
+from components.files.tab import build as build_files
 from components.frame.masthead import Masthead
 from components.questions.registry import build as build_questions
-from components.surprise import build as build_surprise
+from components.surprise.tab import build as build_surprise
 from inference.limits import Limits
 from inference.serving.pool import ModelPool
 from inference.serving.result_store import IDLE_SECONDS
@@ -69,7 +69,7 @@ class Page(gr.Blocks):
 
     async def _sweep_later(self) -> None:
         """Remove a visitor's stored results once they have been idle for long enough."""
-        asyncio.get_running_loop().call_later(IDLE_SECONDS, self.service.kept.sweep)
+        asyncio.get_running_loop().call_later(IDLE_SECONDS, self.service.result_store.sweep)
 
     def launch(self, **options: Any) -> Any:
         """Launch with the page's look and routes, which Gradio takes only at launch."""

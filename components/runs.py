@@ -109,8 +109,8 @@ class Runs:
                 if run is None:
                     return
                 for side in [event.asked, *event.asked.get("sides", ())]:
-                    self._service.limits.check_reading(*map(side.get, READ_BY_THE_MODEL))
-                fresh_results = self._service.kept.fresh(
+                    self._service.limits.check_input_size(*map(side.get, READ_BY_THE_MODEL))
+                fresh_results = self._service.result_store.new_results(
                     request.session_hash, self._name, request.username
                 )
                 results = stack.enter_context(fresh_results)

@@ -108,7 +108,7 @@ def suite(result: SuiteResult) -> dict[str, Any]:
     }
 
 
-def reading(scores: Scores) -> dict[str, Any]:
+def scoring(scores: Scores) -> dict[str, Any]:
     """Return a whole scoring, as `heatmap/viewer.js` draws it."""
     return {"tokens": pack_tokens(scores.tokens), **totals(scores)}
 

@@ -19,7 +19,7 @@ def read() -> dict[str, Any]:
 def scored_by(model: Model) -> dict[str, Any]:
     """Score the example's text, and return it as it is stored."""
     scores = model.score(TEXTS[NAME][0], CONTEXTS[NAME])
-    return {"model": model.name, **serialize.reading(scores), "figures": None}
+    return {"model": model.name, **serialize.scoring(scores), "figures": None}
 
 
 if __name__ == "__main__":

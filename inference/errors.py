@@ -38,7 +38,7 @@ class OverLimit(InputError):
     """The request is larger than the operator allows."""
 
 
-class NoRoomForBoth(InputError):
+class NoMemoryForBoth(InputError):
     """Two models are needed at once, and they do not fit in memory together."""
 
 

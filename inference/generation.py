@@ -53,7 +53,7 @@ class Generation(Iterator[GeneratedToken]):
         self.dropped_messages = 0
         ids = (*prompt, *begun)
         vocabulary = job.tokenizer.vocabulary
-        sampling = sampling.under(job.info.sampling)
+        sampling = sampling.with_published_defaults(job.info.sampling)
         max_new_tokens = min(sampling.max_new_tokens, job.info.tokens_left_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else job.info.end_ids
         first = 1 if echo else len(prompt)
@@ -87,9 +87,9 @@ def prompt_ids(tokenizer: Tokenizer, prompt: str | Sequence[int]) -> list[int]:
     if isinstance(prompt, list | tuple) and all(type(index) is int for index in prompt):
         ids = list(prompt)
     else:
-        ids = tokenizer.encode_marked(check_text(prompt, "prompt"))
+        ids = tokenizer.encode_with_special(check_text(prompt, "prompt"))
         if ids:
-            ids = tokenizer.with_own_start(ids)
+            ids = tokenizer.with_added_start(ids)
     if not ids:
         raise InputError("The prompt is empty; give some text to continue.")
     return ids
@@ -126,13 +126,13 @@ def reply_to(
     return generation
 
 
-class Opening(NamedTuple):
+class ReplyStart(NamedTuple):
     """What is known of a reply before its first token."""
 
     prompt: str
     dropped_messages: int
-    given_tokens: int  # the reply's first ones, which were not sampled
-    room: int  # how many tokens the model's context leaves for the reply
+    forced_tokens: int  # the reply's first ones, which were not sampled
+    max_reply_tokens: int  # how many tokens the model's context leaves for the reply
 
 
 def converse(
@@ -141,14 +141,14 @@ def converse(
     sampling: Sampling,
     begin: str | Sequence[int | str] = (),
     drop_turns: bool = False,
-) -> Analysis[Opening | GeneratedToken, None]:
-    """Run `reply_to` as an analysis, for a server. It yields `Opening`, then each token."""
+) -> Analysis[ReplyStart | GeneratedToken, None]:
+    """Run `reply_to` as an analysis, for a server. It yields `ReplyStart`, then each token."""
     reply = reply_to(job, messages, sampling, begin, drop_turns)
-    opening = Opening(
+    opening = ReplyStart(
         prompt=job.tokenizer.vocabulary.spell_out(reply.prompt_ids),
         dropped_messages=reply.dropped_messages,
-        given_tokens=len(reply.begun_ids),
-        room=job.info.context_length - len(reply.prompt_ids),
+        forced_tokens=len(reply.begun_ids),
+        max_reply_tokens=job.info.context_length - len(reply.prompt_ids),
     )
     yield Progress(0, 0, [opening])
     for done, token in enumerate(reply, 1):

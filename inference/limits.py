@@ -139,7 +139,7 @@ class Limits(Settings):
     def check_depth(self, depth: int) -> None:
         Limits(limit_nesting=self.deepest).check("nesting", depth, "The request has")
 
-    def check_reading(self, *parts: object) -> None:
+    def check_input_size(self, *parts: object) -> None:
         """Refuse too much input. The `parts` are texts, ids or messages that are read together."""
         stack = list(parts)
         characters = 0

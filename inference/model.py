@@ -205,7 +205,7 @@ class Model:
         inputs, scoring = _open_table(
             paths, context, ChoiceOptions, {"choice": fixed_choices, **others}
         )
-        entries = inputs.wholes().entries()
+        entries = inputs.whole_texts().entries()
         return parts_of(choose_in_rows(self.job(), entries, 0, scoring, prompting, fixed_choices))
 
     def suggest(

@@ -20,9 +20,9 @@ LARGEST_DEFAULT_WINDOW = 2048
 TEMPLATE_DATE = date(2026, 1, 1)  # to change it would change the numbers of conversations
 VARIABLE_PREFIX = "TOKEN_SURPRISE_"
 # The sampling settings of a caller that shows a reply's text and no numbers.
-TEXT_ALONE: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
+TEXT_ONLY_SAMPLING: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
 # The sampling settings whose defaults a model's publisher may set.
-PUBLISHED = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
+PUBLISHER_SETTINGS = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 ESCAPES = {r"\n": "\n", r"\t": "\t", r"\\": "\\"}
 NOUNS = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
 
@@ -249,22 +249,24 @@ class Sampling(TokenSettings):
     show_sampling: bool = setting(False, "Record what these settings made of each chance.")
     true_ranks: bool = setting(True, "On vLLM, ask again for a rank beyond its top tokens.")
     # The caller did not choose these, so the model's publisher may.
-    left_open: frozenset[str] = dataclasses.field(default=frozenset(), compare=False, repr=False)
+    unset_fields: frozenset[str] = dataclasses.field(default=frozenset(), compare=False, repr=False)
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
         """Make a record of these values, and remember which ones the publisher may still set."""
-        return replace(super().of(values), left_open=frozenset(PUBLISHED).difference(values))
+        return replace(
+            super().of(values), unset_fields=frozenset(PUBLISHER_SETTINGS).difference(values)
+        )
 
     @property
     def counts_tokens(self) -> bool:
         """Whether a penalty depends on the tokens that the reply has."""
         return bool(self.presence_penalty or self.frequency_penalty)
 
-    def under(self, published: Mapping[str, Any]) -> Self:
+    def with_published_defaults(self, published: Mapping[str, Any]) -> Self:
         """Fill in the publisher's defaults for the settings that the caller did not choose."""
-        defaults = {name: published[name] for name in self.left_open & published.keys()}
-        return replace(self, **defaults, left_open=frozenset())
+        defaults = {name: published[name] for name in self.unset_fields & published.keys()}
+        return replace(self, **defaults, unset_fields=frozenset())
 
     def for_choice(self, number: int) -> Self:
         """Return the settings for a prompt's nth reply. Its seed depends on that number alone."""

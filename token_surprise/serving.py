@@ -68,7 +68,7 @@ class RunningPage:
     def close(self) -> None:
         self._server.service.admission.stop_all()
         self._server.close(verbose=False)
-        self._server.service.kept.folder.cleanup()
+        self._server.service.result_store.folder.cleanup()
 
     def __enter__(self) -> Self:
         return self

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from inference.analyses.comparison import compare_in_step, compare_runs
+from inference.analyses.comparison import compare_in_lockstep, compare_runs
 from inference.analyses.divergence import diverge_entries, why_no_divergence
 from inference.analysis import Analysis
-from inference.errors import NoRoomForBoth
+from inference.errors import NoMemoryForBoth
 from inference.files.entry import Entry
 from inference.files.inputs import Inputs
 from inference.job import Job
@@ -27,7 +27,7 @@ def two_runs(
     b = list(sides[-1].entries())
     try:
         yield from run.perform(_in_step, models, a, b, len(sides) == 1, options)
-    except NoRoomForBoth:
+    except NoMemoryForBoth:
         first = run.perform(score_entries, models[0], a, len(a), options)
         yield from compare_runs(first, run.perform(score_entries, models[1], b, len(b), options))
 
@@ -44,4 +44,4 @@ def _in_step(
     if are_same_texts and not why_no_divergence(job_a, job_b):
         return diverge_entries(job_a, job_b, a, len(a), options)
     first = score_entries(job_a, a, len(a), options)
-    return compare_in_step(first, score_entries(job_b, b, len(b), options))
+    return compare_in_lockstep(first, score_entries(job_b, b, len(b), options))

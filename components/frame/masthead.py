@@ -13,9 +13,9 @@ from inference.errors import InputError
 from inference.scoring.next_token import why_no_prediction
 from inference.serving.caller_errors import for_a_caller
 from inference.serving.run import Service
-from inference.settings import PUBLISHED, Sampling
+from inference.settings import PUBLISHER_SETTINGS, Sampling
 
-DEFAULT_SAMPLING = {name: getattr(Sampling, name) for name in PUBLISHED}
+DEFAULT_SAMPLING = {name: getattr(Sampling, name) for name in PUBLISHER_SETTINGS}
 ONLY_THE_LIKELIEST = (
     "It gives only the likeliest tokens, so entropy, curvature and the word correction are not "
     "known, nor what most sampling settings do to a chance."

@@ -21,6 +21,7 @@ from inference.job import Job
 from inference.limits import Limits
 from inference.records import Context
 from inference.results.tokens import GeneratedToken
+from inference.scoring.branches import space_before_any_word
 from inference.scoring.next_token import Prediction
 from inference.scoring.scorable import Scorable
 from inference.serving.result_store import StoredResults
@@ -102,7 +103,7 @@ def predict_next(
     if not with_words:
         return Guesses(tokens, prediction, end, endings, None, [])
     words = yield from words_after(prepared, next_options)
-    space = prepared.space_before_a_word(end)
+    space = space_before_any_word(prepared, end)
     word_ids = [
         job.tokenizer.ids_of(space + candidate.text, False, True) for candidate in words.guesses
     ]

@@ -89,7 +89,7 @@ def opened(result: Result) -> Named:
     if first.settings.is_hosted:  # Compare keeps it whole, as the server's copy may go
         hosted = {"name": first.model, "text": first.text, "scores": to_json(first)}
     return {
-        "readings": [serialize.reading(side) for side in result.sides if isinstance(side, Scores)],
+        "readings": [serialize.scoring(side) for side in result.sides if isinstance(side, Scores)],
         "hosted": hosted,
     }
 

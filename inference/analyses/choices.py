@@ -166,9 +166,9 @@ def choose_in_rows(
     """Take each text and its context as a prompt. The `choices` are for those that have none."""
 
     def start(entry: Entry) -> Analysis[Never, RowChoices]:
-        lacks_template = job.tokenizer.chat.is_makeshift
+        lacks_template = job.tokenizer.chat.is_fallback
         prompt = prompting.prompt_of(entry.scorable, entry.context, options.joiner, lacks_template)
-        job.limits.check_reading(prompt, [*entry.choices])
+        job.limits.check_input_size(prompt, [*entry.choices])
         result = yield from choose(job, prompt, entry.choices or choices, options)
         lettered = (
             replace(choice, letter=entry.choices.get(choice.text, "")) for choice in result.choices

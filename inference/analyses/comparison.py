@@ -168,7 +168,7 @@ def compare_runs(
             yield replace(step, done=step.total + step.done, total=2 * step.total, found=rows)
 
 
-def compare_in_step(
+def compare_in_lockstep(
     first: Analysis[Any, None], second: Analysis[Any, None]
 ) -> Analysis[Comparison, None]:
     """Compare two runs row by row, running both at once, so that rows come early.

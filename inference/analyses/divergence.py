@@ -122,7 +122,7 @@ def why_no_divergence(a: Job, b: Job) -> str | None:
         return "KL needs two models that read from left to right, and one of these is masked"
     if not (a.info.has_whole_distribution and b.info.has_whole_distribution):
         return "KL needs every token's probability, and a model's server gives only the likeliest"
-    if not a.tokenizer.vocabulary.is_like(b.tokenizer.vocabulary):
+    if not a.tokenizer.vocabulary.is_compatible_with(b.tokenizer.vocabulary):
         return "KL needs two models with one vocabulary, and these have different ones"
     return None
 
@@ -144,7 +144,7 @@ def diverge(
     alternatives = max(options.alternatives, 1)  # each model's first choice is reported
     options = replace(options, window=window, stride=stride, alternatives=alternatives)
     other = replace(other, tokenizer=reference.tokenizer)
-    return keep_in_step(
+    return diverge_in_lockstep(
         TextScorer(reference, text, context, options), TextScorer(other, text, context, options)
     )
 
@@ -166,9 +166,9 @@ def diverge_entries(
     return for_each(entries, count, start, failed)
 
 
-def keep_in_step(a: TextScorer, b: TextScorer) -> Analysis[Never, Divergence]:
+def diverge_in_lockstep(a: TextScorer, b: TextScorer) -> Analysis[Never, Divergence]:
     """Run two scorers at one pace to find their divergence, so that few logits exist at a time."""
-    if not a.text.counts_as(b.text):
+    if not a.text.scores_same_tokens_as(b.text):
         raise InputError("KL needs the same tokens on both sides; use compare without KL.")
     yield Progress(0, len(a.text.ids))
     steps_a = begun(a.run("logits"))

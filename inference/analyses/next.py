@@ -123,7 +123,7 @@ def open_text(
     if isinstance(text, Conversation):
         if context:
             raise InputError("A conversation is its own context; leave out `context`.")
-        _, context = text.last_reply(job.tokenizer.chat.is_makeshift)
+        _, context = text.last_reply(job.tokenizer.chat.is_fallback)
         text = ""
     if not isinstance(text, OpenText):
         text = OpenText(text)
@@ -142,7 +142,7 @@ def next_tokens(
     result, prediction = yield from tokens_after(open_text(job, text, context, options), wanted)
     if sampling is None:
         return result
-    return result.under(sampling.under(job.info.sampling), prediction)
+    return result.under(sampling.with_published_defaults(job.info.sampling), prediction)
 
 
 @rereads(times=2)

@@ -67,7 +67,7 @@ def suggest(
     if why := why_no_suggestions(job.info):
         raise InputError(f"{why}; choose a causal model that runs on this machine.")
     if isinstance(text, Conversation):
-        text, context = text.last_reply(job.tokenizer.chat.is_makeshift)
+        text, context = text.last_reply(job.tokenizer.chat.is_fallback)
     if not isinstance(text, str):
         raise InputError("Suggestions are for one text; give it as a string.")
     prepared = PreparedText(job, text, context, options)

@@ -110,7 +110,7 @@ def judge(job: Job, suite: Suite, options: ScoreOptions) -> Analysis[Scores, Sui
     Each step yields the scores of one item's sentences, whose `row` says whether it has passed.
     """
     if options.start_token is None:  # as in the published runs
-        options = replace(options, start_token=job.tokenizer.own_start_id is not None)
+        options = replace(options, start_token=job.tokenizer.added_start_id is not None)
     entries = list(suite.entries())
     all_scores = parts_of(score_entries(job, entries, len(entries), options))
     yield Progress(0, len(suite.items))

@@ -57,7 +57,9 @@ def sample(logits: torch.Tensor, draws: Sequence[Draw]) -> Sampled:
     return Sampled(ids, probabilities)
 
 
-def first_chances(logits: np.ndarray, sampling: Sampling, prompt: Sequence[int]) -> np.ndarray:
+def first_token_probabilities(
+    logits: np.ndarray, sampling: Sampling, prompt: Sequence[int]
+) -> np.ndarray:
     """Return each token's probability of being sampled as a reply's first, from stored logits."""
     sampling = replace(sampling, show_sampling=True)
     draw = Draw(sampling, prompt, uniform=0.0, prompt_length=len(prompt))

@@ -10,7 +10,7 @@ from string import ascii_letters
 from typing import Any
 
 from inference.errors import InputError
-from inference.text.invisible_characters import AS_SEEN
+from inference.text.invisible_characters import TO_VISIBLE
 from inference.text.joining import UNSPACED
 
 R_MISSING = "NA"
@@ -101,7 +101,7 @@ def folded(name: str) -> str:
 
 def tidied(cell: str, ends: str | None) -> str:
     """Return a cell as it looks. `ends` are the characters to strip, as `str.strip` takes them."""
-    plain = cell if cell.isascii() else unicodedata.normalize("NFC", cell.translate(AS_SEEN))
+    plain = cell if cell.isascii() else unicodedata.normalize("NFC", cell.translate(TO_VISIBLE))
     return plain.strip(ends)
 
 

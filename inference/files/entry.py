@@ -67,7 +67,7 @@ class Entry:
         if self.error:
             raise InputError(self.error)
 
-    def as_its_item(self) -> "Entry":
+    def whole_text_entry(self) -> "Entry":
         """Return an entry for the whole text that this row is a part of."""
         item = self.item
         if not item:
@@ -78,7 +78,7 @@ class Entry:
         error = "A word is missing from its item." if item.is_cut else None
         return Entry(item.text, item.context, origin, error)
 
-    def own_fault(self, error: InputError) -> str:
+    def row_error_message(self, error: InputError) -> str:
         """Return the message of an error that spoils only this row, and raise any other."""
         if isinstance(error, Unavailable | Stopped) or self.origin.row_number is None:
             raise error

@@ -35,8 +35,8 @@ class Inputs:
     carried: Sequence[str] = ()  # the columns that go into the results as they are
     columns: Sequence[str] = ()  # all of the tables' columns
     # Those, their nested fields, and the columns of files that are left out.
-    nameable: Sequence[str] = ()
-    taken: Keywords = field(default_factory=dict)  # those that all the tables are read by
+    nameable_columns: Sequence[str] = ()
+    file_options: Keywords = field(default_factory=dict)  # those that all the tables are read by
     readings: Sequence[str] = ()  # how each file was read
     row_notes: frozenset[str] = frozenset()  # the rows' own notes, which the readings sum up
     preview: Sequence[str] = ()  # the first texts, as they will be scored
@@ -56,11 +56,11 @@ class Inputs:
     repeats: Repeats | None = None  # the rows that `without_repeats` has left out
 
     @classmethod
-    def given(cls, text: str, context: Context) -> "Inputs":
+    def of_text(cls, text: str, context: Context) -> "Inputs":
         """Make the inputs of one text that comes from no file."""
         return cls(lambda: iter([Entry(text, context)]), count=1, has_prompts=bool(context))
 
-    def wholes(self) -> "Inputs":
+    def whole_texts(self) -> "Inputs":
         """Return inputs with each item of a word table once, for work on whole texts."""
         if not self.has_parts:
             return self
@@ -82,7 +82,7 @@ class Inputs:
             self, entries=lambda: items.entries(firsts), count=len(firsts), repeats=items.repeats
         )
 
-    def rows_like(self, origin: Origin) -> int:
+    def count_rows_for(self, origin: Origin) -> int:
         """Count the rows that a result stands for."""
         return self.repeats.counts[origin.row_number] if self.repeats else 1
 
@@ -91,7 +91,9 @@ class Inputs:
 
         def with_prompt(entry: Entry) -> Entry:
             if entry.conversation:
-                return replace(entry, conversation=entry.conversation.under(system_prompt))
+                return replace(
+                    entry, conversation=entry.conversation.with_system_prompt(system_prompt)
+                )
             return replace(entry, error=entry.error or "It is no conversation, unlike the others.")
 
         return replace(self, entries=lambda: map(with_prompt, self.entries()))
@@ -102,16 +104,16 @@ def open_inputs(
     options: FileOptions,
     context: Context = "",
     limits: Limits = NO_LIMITS,
-    goes_on: bool = False,
+    skip_unreadable: bool = False,
 ) -> Inputs:
     """Open files, whose kind the class of the `options` tells: texts, pairs, a test or suites.
 
-    With `goes_on`, a file that cannot be read is named in `left_out`, and is not an error.
+    With `skip_unreadable`, a file that cannot be read is named in `left_out`, and is not an error.
     """
     check_sizes([source for source in sources if isinstance(source, File)], limits)
     parts: list[Inputs] = []
     left_out: list[InputError] = []
-    nameable: list[str] = []
+    nameable_columns: list[str] = []
     row_count = 0
     for source in sources:
         planner = Planner(source, context, limits)
@@ -123,12 +125,12 @@ def open_inputs(
             else:
                 raise InputError("A suite is a JSON file; give its name.")
         except InputError as error:
-            if isinstance(error, OverLimit) or not goes_on:
+            if isinstance(error, OverLimit) or not skip_unreadable:
                 raise
             left_out.append(error)
             continue
         finally:
-            nameable += planner.columns
+            nameable_columns += planner.columns
         row_count += part.count
         limits.check("rows", row_count, "The files have")
         parts.append(part)
@@ -137,7 +139,7 @@ def open_inputs(
         inputs,
         has_prompts=inputs.has_prompts or bool(context),
         left_out=left_out,
-        nameable=list(dict.fromkeys(nameable)),
+        nameable_columns=list(dict.fromkeys(nameable_columns)),
     )
 
 
@@ -151,7 +153,7 @@ def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str | Non
     for context in contexts:
         if not without_context.has_conversations:
             inputs = read(context) if context else without_context
-            sides.append(inputs.wholes())
+            sides.append(inputs.whole_texts())
         elif context is None:
             sides.append(without_context)
         else:
@@ -195,7 +197,7 @@ def _concatenate(parts: Sequence[Inputs]) -> Inputs:
         count=sum(part.count for part in parts),
         carried=list(dict.fromkeys(name for part in parts for name in part.carried)),
         columns=list(dict.fromkeys(name for part in parts for name in part.columns)),
-        taken=_common_options([part.taken for part in parts]),
+        file_options=_common_options([part.file_options for part in parts]),
         readings=[reading for part in parts for reading in part.readings],
         row_notes=frozenset(note for part in parts for note in part.row_notes),
         preview=[text for part in parts for text in part.preview][:PREVIEW_TEXTS],
@@ -253,7 +255,7 @@ def _table_inputs(plan: FilePlan) -> Inputs:
         count=table.row_count * results_per_row,
         carried=list(first_entry.origin.row or ()),
         columns=table.columns,
-        taken={} if table.is_plain else spec.options,
+        file_options={} if table.is_plain else spec.options,
         readings=[*_describe_reading(plan), *notes.summaries()],
         row_notes=frozenset(notes.counts),
         preview=[preview(entry, spec.joiner) for entry in first_texts],
@@ -308,7 +310,7 @@ def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
             if key in seen:
                 continue
             seen.add(key)
-        yield entry.as_its_item()
+        yield entry.whole_text_entry()
 
 
 def _describe_reading(plan: FilePlan) -> list[str]:

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from inference.files.cell_values import MISSING, key_of, keys_of, positions_of
 from inference.files.entry import Entry, Item
 from inference.files.row_entries import RowReader
-from inference.files.table import HeldRows
+from inference.files.table import InMemoryRows
 from inference.files.word_order import Slot, WordOrder
 
 Value = TypeVar("Value", bound=Hashable)
@@ -31,7 +31,7 @@ class RowNote(NamedTuple):
 class Repeats:
     """Which rows get the result of an earlier one."""
 
-    rows: HeldRows
+    rows: InMemoryRows
     firsts: list[int]  # the indices of the rows that repeat none
     sources: list[int]  # for every row, the index in `firsts` of the one that it repeats or is
 

@@ -35,7 +35,7 @@ class Row(NamedTuple):
     split_text: SplitText | None = None
 
 
-class HeldRows(NamedTuple):
+class InMemoryRows(NamedTuple):
     """A whole table in memory, by column. Equal texts are one object."""
 
     numbers: list[int]
@@ -72,9 +72,9 @@ class Table:
         return ";" if self.dialect.get("delimiter") == ";" else ","
 
     @cached_property
-    def rows_in_memory(self) -> HeldRows:
+    def rows_in_memory(self) -> InMemoryRows:
         """The whole table, read into memory. Only a table of words needs that."""
-        table = HeldRows([], {name: [] for name in self.columns}, {})
+        table = InMemoryRows([], {name: [] for name in self.columns}, {})
         for rows in self._batches():
             for index, row in enumerate(rows, len(table.numbers)):
                 if row.error or row.note or row.split_text:

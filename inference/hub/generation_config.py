@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from inference.errors import InputError
 from inference.hub.source import Source
-from inference.settings import PUBLISHED, Sampling, checked
+from inference.settings import PUBLISHER_SETTINGS, Sampling, checked
 from inference.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def end_ids(
     eos_ids = frozenset(index for index in candidates if index is not None and index < vocab_size)
     if source.gguf:  # it names one end token, which need not be the one that ends a turn
         with suppress(InputError):  # a template that cannot chat is no reason not to score
-            return tokenizer.chat.closers(eos_ids)
+            return tokenizer.chat.turn_end_ids(eos_ids)
     return eos_ids
 
 
@@ -40,7 +40,7 @@ def published_sampling(generation_config: "GenerationConfig | None") -> dict[str
     """Return the publisher's sampling settings. An invalid one is logged and left out."""
     stated = generation_config.to_diff_dict() if generation_config else {}
     values = dict(TRANSFORMERS_DEFAULTS) if stated.get("do_sample") else {}
-    for name in PUBLISHED:
+    for name in PUBLISHER_SETTINGS:
         try:
             if stated.get(name) is not None:
                 values[name] = checked(name, Sampling.specs()[name].type, stated[name])

@@ -19,14 +19,19 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from inference.hub.gguf_file import GgufHeader
 from inference.hub.source import Source
-from inference.hub.tokenizer_json import LLAMA_3_CUTS, TEKKEN_PATTERN, bytes_cut_by, correct_mistral
+from inference.hub.tokenizer_json import (
+    LLAMA_3_PATTERN,
+    TEKKEN_PATTERN,
+    byte_level_pre_tokenizer,
+    correct_mistral,
+)
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 CONTROL, USER_DEFINED = 3, 4  # the file's types for special tokens, and for other added ones
 CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-QWEN_2_PATTERN = LLAMA_3_CUTS.replace(r"\p{N}{1,3}", r"\p{N}")
+QWEN_2_PATTERN = LLAMA_3_PATTERN.replace(r"\p{N}{1,3}", r"\p{N}")
 QWEN_3_5_PATTERN = (
     CONTRACTION + r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -59,10 +64,10 @@ PIPELINES = {
     **dict.fromkeys(["qwen2", "deepseek-r1-qwen"], Pipeline(QWEN_2_PATTERN, uses_nfc=True)),
     **dict.fromkeys(["mpt", "olmo"], Pipeline(uses_nfc=True)),
     **dict.fromkeys(["smollm", "starcoder", "refact"], Pipeline(splits_digits=True)),
-    **dict.fromkeys(["dbrx", "smaug-bpe"], Pipeline(LLAMA_3_CUTS)),
+    **dict.fromkeys(["dbrx", "smaug-bpe"], Pipeline(LLAMA_3_PATTERN)),
     **dict.fromkeys(
         ["llama3", "llama-v3", "llama-bpe", "lfm2", "pixtral"],
-        Pipeline(LLAMA_3_CUTS, ignores_merges=True, adds_bos=True),
+        Pipeline(LLAMA_3_PATTERN, ignores_merges=True, adds_bos=True),
     ),
 }
 
@@ -126,7 +131,7 @@ def _build_bpe(fields: dict[str, Any], pipeline: Pipeline) -> Tokenizer:
 
 def _pre_tokenizer(pipeline: Pipeline) -> pre_tokenizers.PreTokenizer:
     if pipeline.pattern:
-        return bytes_cut_by(pipeline.pattern)
+        return byte_level_pre_tokenizer(pipeline.pattern)
     gpt2 = pre_tokenizers.ByteLevel(add_prefix_space=False)
     if pipeline.splits_digits:
         return pre_tokenizers.Sequence([pre_tokenizers.Digits(individual_digits=True), gpt2])

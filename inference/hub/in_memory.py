@@ -10,7 +10,7 @@ from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from inference.errors import InputError
 from inference.hub.source import Source, check_kind, explained_failures
-from inference.hub.weight_formats import DTYPE_ARGUMENT, NARROW
+from inference.hub.weight_formats import DTYPE_ARGUMENT, HALF_DTYPES
 from inference.hub.weights import attention_for
 
 PLAIN_VALUES = (bool, int, float, str)
@@ -50,7 +50,7 @@ def source_of(module: PreTrainedModel) -> Source:
     return source
 
 
-def own_copy_of_tokenizer(tokenizer: Any) -> PreTrainedTokenizerBase:
+def copy_tokenizer(tokenizer: Any) -> PreTrainedTokenizerBase:
     """Return a copy of a tokenizer, or load one by its name.
 
     The copy neither truncates nor pads, as a trainer leaves both switched on.
@@ -95,7 +95,7 @@ def twin_of(module: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
 def _recompute_rope_frequencies(twin: PreTrainedModel) -> None:
     """Compute RoPE's frequencies anew where `.to(bfloat16)` has rounded them, as loading would."""
     for layer in twin.modules():
-        is_rounded = "inv_freq" in layer._buffers and layer.inv_freq.dtype in NARROW
+        is_rounded = "inv_freq" in layer._buffers and layer.inv_freq.dtype in HALF_DTYPES
         if is_rounded and hasattr(layer, "config"):
             rebuilt = type(layer)(layer.config).to(layer.inv_freq.device)
             layer._buffers.update(rebuilt._buffers)

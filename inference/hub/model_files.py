@@ -51,7 +51,7 @@ def model_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if is_model_file(path.name) and path.is_file())
 
 
-def stamps_of(files: list[Path]) -> list[tuple[str, int, int]]:
+def file_stamps(files: list[Path]) -> list[tuple[str, int, int]]:
     """Return each file's name, size and modification time, which change when it is written again.
 
     Weights are too large to be hashed.

@@ -38,7 +38,7 @@ class UnsupportedSetting(Exception):
     """A setting that transformers 4.51.3 cannot express. The argument is its name."""
 
 
-def respell(stored: Config, name: str) -> Config:
+def to_older_config(stored: Config, name: str) -> Config:
     """Return the content of a config.json as transformers 4.51.3 needs it, or refuse the model.
 
     `name` is the model's, for the message.

@@ -29,7 +29,7 @@ from inference.hub.gguf_config import complete_config
 from inference.hub.gguf_file import GgufHeader, read_gguf_header
 from inference.hub.load_errors import explain_load_error
 from inference.hub.model_files import check_files, check_leniently_read_files, model_files
-from inference.hub.older_config import respell
+from inference.hub.older_config import to_older_config
 from inference.hub.progress import progress_arguments
 from inference.settings import DEFAULT_MODEL, LoadOptions
 
@@ -65,7 +65,7 @@ class Source:
         return model_files(self.folder)
 
     @property
-    def has_own_config(self) -> bool:
+    def has_remote_config(self) -> bool:
         """Whether the model's remote code reads its configuration, and not transformers."""
         return not type(self.config).__module__.startswith("transformers.")
 
@@ -115,8 +115,8 @@ def find_source(options: LoadOptions) -> Source:
         source = replace(source, config=AutoConfig.from_pretrained(name, **source.arguments))
         if header:
             complete_config(source.config, header)
-        elif transformers.__version__.startswith("4.") and not source.has_own_config:
-            stored = respell(json.loads(path.read_text(encoding="utf-8")), options.model)
+        elif transformers.__version__.startswith("4.") and not source.has_remote_config:
+            stored = to_older_config(json.loads(path.read_text(encoding="utf-8")), options.model)
             source = replace(source, config=type(source.config).from_dict(stored))
         if not gguf:
             check_leniently_read_files(options.model, path.parent)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 # The patterns that split a text before merging, as in Llama 3's and Mistral's tokenizer files.
-LLAMA_3_CUTS = (
+LLAMA_3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
@@ -75,11 +75,11 @@ def correct_mistral(tokenizer: tokenizers.Tokenizer) -> None:
     is_tekken = all(tokenizer.id_to_token(TEKKEN_FIRST_BYTE + n) == chr(n) for n in printable)
     if is_tekken and tokenizer.pre_tokenizer is not None:
         steps = json.loads(tokenizer.pre_tokenizer.__getstate__()).get("pretokenizers", [])
-        if any(step.get("pattern") == {"Regex": LLAMA_3_CUTS} for step in steps):
-            tokenizer.pre_tokenizer = bytes_cut_by(TEKKEN_PATTERN)
+        if any(step.get("pattern") == {"Regex": LLAMA_3_PATTERN} for step in steps):
+            tokenizer.pre_tokenizer = byte_level_pre_tokenizer(TEKKEN_PATTERN)
 
 
-def bytes_cut_by(pattern: str) -> pre_tokenizers.PreTokenizer:
+def byte_level_pre_tokenizer(pattern: str) -> pre_tokenizers.PreTokenizer:
     """Return a byte-level pre-tokenizer that splits a text with this pattern."""
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     return pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(pattern), "isolated"), as_bytes])

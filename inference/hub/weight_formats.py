@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from transformers import PretrainedConfig
 
 DTYPE_ARGUMENT = "torch_dtype" if transformers.__version__.startswith("4.") else "dtype"
-NARROW = (torch.bfloat16, torch.float16)
+HALF_DTYPES = (torch.bfloat16, torch.float16)
 MAX_SHARE_IN_OTHER_FORMATS = 0.05  # of the weights, such as a mixture's routers
 
 
@@ -33,7 +33,7 @@ def stated_format(config: "PretrainedConfig", default: torch.dtype = torch.float
     It is good only for an estimate, because a configuration may misstate its files.
     """
     dtype = getattr(config, DTYPE_ARGUMENT, None) or default
-    return WeightFormat(matrices=dtype if dtype in NARROW else torch.float32)
+    return WeightFormat(matrices=dtype if dtype in HALF_DTYPES else torch.float32)
 
 
 def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
@@ -42,7 +42,7 @@ def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
     counts: Counter[torch.dtype] = Counter()
     for matrix in matrices:
         counts[matrix.dtype] += matrix.numel()
-    for dtype in NARROW:
+    for dtype in HALF_DTYPES:
         if counts[dtype] > (1 - MAX_SHARE_IN_OTHER_FORMATS) * counts.total():
             other_sizes = frozenset(matrix.numel() for matrix in matrices if matrix.dtype != dtype)
             return WeightFormat(matrices=dtype, other_sizes=other_sizes)

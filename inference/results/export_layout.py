@@ -19,7 +19,7 @@ class ExportLayout:
     kinds: Collection[type[Result]]
     has_rows: bool = False  # whether any result is of a file's row
     carried: Sequence[str] = ()  # the input's columns that were not read
-    own: Sequence[str] = ()  # all of the input's columns, in its order
+    input_columns: Sequence[str] = ()  # all of the input's columns, in its order
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
     delimiters: Sequence[str] = ()  # one for each file
     has_several_models: bool = False
@@ -55,7 +55,7 @@ class ExportLayout:
             kinds=kinds,
             has_rows=has_rows,
             carried=list(carried),
-            own=list(input_columns),
+            input_columns=list(input_columns),
             has_continuations=has_continuations,
             delimiters=list(delimiter_by_file.values()),
             has_several_models=len(models) > 1,
@@ -71,7 +71,7 @@ class ExportLayout:
             kinds={kind},
             has_rows=inputs.has_rows,
             carried=inputs.carried,
-            own=inputs.columns,
+            input_columns=inputs.columns,
             has_continuations=inputs.has_continuations,
             delimiters=inputs.delimiters,
             has_versions=inputs.has_versions,

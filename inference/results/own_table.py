@@ -44,7 +44,7 @@ class _JoinedRow(NamedTuple):
     measures: dict[Side, Row]
 
 
-def listed(measures: str | Sequence[str]) -> list[str]:
+def parse_measures(measures: str | Sequence[str]) -> list[str]:
     """Split measures that are separated by commas or spaces into their names."""
     text = measures if isinstance(measures, str) else ",".join(measures)
     return text.lower().replace(",", " ").split()
@@ -64,7 +64,7 @@ class OwnTable:
         if self._unit not in kind.MEASURES:
             raise InputError("Your own table has a row for each text, pair or word; choose one.")
         available = [*kind.MEASURES[self._unit], *GENERAL_MEASURES]
-        names = listed(measures)
+        names = parse_measures(measures)
         for name in names:
             if name not in available:
                 raise InputError(f"There is no measure {name!r:.40}; use {', '.join(available)}.")
@@ -73,7 +73,7 @@ class OwnTable:
         if self._unit == "word":
             names = ["word_number", "word", *names]
         self._added_columns = list(dict.fromkeys(names))
-        self._input_columns = layout.own or ["text"]
+        self._input_columns = layout.input_columns or ["text"]
         self._delimiter = ";" if set(layout.delimiters) == {";"} else ","
         # `add` fills these, for a table whose results stand side by side.
         self._joined_rows: dict[_RowKey, _JoinedRow] = {}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inference.files.items import Repeats
-from inference.files.table import HeldRows
+from inference.files.table import InMemoryRows
 
 if TYPE_CHECKING:
     import pandas
@@ -72,7 +72,7 @@ class Table(NamedTuple):
     def _formatted_rows(self, result: object) -> list[list[str]]:
         return [list(map(self._formatted_cell, row)) for row in self.rows_of(result)]
 
-    def _formatted_column(self, rows: HeldRows, name: str | None) -> list[str]:
+    def _formatted_column(self, rows: InMemoryRows, name: str | None) -> list[str]:
         """Format one of the input's columns. Most cells repeat, so each object is done once."""
         cells = rows.numbers if name is None else rows.cells[name]
         object_ids = list(map(id, cells))

@@ -56,7 +56,7 @@ def encode_context(
     joiner = ""
     if text is not None and needs_joiner:
         context, joiner = join(context, text, options.joiner)
-    encode = tokenizer.encode_marked if special_tokens else tokenizer.encode
+    encode = tokenizer.encode_with_special if special_tokens else tokenizer.encode
     ids = encode(context + joiner.rstrip())
     has_start_token = special_tokens and ids[:1] == [start_id]
     if start_id is not None and not has_start_token:
@@ -84,9 +84,9 @@ def _encode_chat(
 
 def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> str:
     """Write the prompt for a reply. It leaves the reasoning to the reply, if that has any."""
-    if not reasoning.is_in(reply):
+    if not reasoning.has_tags(reply):
         return answer_prompt(chat, messages)
-    if chat.has_own_reasoning:
+    if chat.has_native_reasoning:
         raise InputError(
             "This model does not write its reasoning between <think> and </think>; give the reply "
             "as the last message of a conversation."
@@ -94,6 +94,6 @@ def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> st
     prompt = chat.text(messages, wants_reply=True)
     if chat.style.is_skipped(prompt):
         prompt, _ = chat.style.reopened(prompt)
-    if chat.style.is_open(prompt) and reply.lstrip().startswith(reasoning.OPENING):
-        prompt = prompt.rpartition(reasoning.OPENING)[0]  # the reply has the opening tag itself
+    if chat.style.is_open(prompt) and reply.lstrip().startswith(reasoning.OPEN_TAG):
+        prompt = prompt.rpartition(reasoning.OPEN_TAG)[0]  # the reply has the opening tag itself
     return prompt

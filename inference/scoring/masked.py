@@ -27,7 +27,7 @@ class MaskedText(PreparedText):
                 "`start_token` and `special_tokens` at their defaults."
             )
         super().__init__(job, text, context, options)
-        self._end_ids = job.tokenizer.own_end_ids
+        self._end_ids = job.tokenizer.added_end_ids
         self._mask_id = job.tokenizer.pretrained.mask_token_id
         # How many tokens fit in a window, between the start token and the end tokens.
         self._capacity = self.settings.window - 1 - len(self._end_ids)

@@ -23,9 +23,9 @@ class Prediction(NamedTuple):
 
     def after_sampling(self, sampling: Sampling) -> np.ndarray:
         """Return every token's probability of being sampled under these settings."""
-        from inference.backends.sampling import first_chances  # torch is slow to import
+        from inference.backends.sampling import first_token_probabilities  # torch is slow to import
 
-        return first_chances(self.logits, sampling, self.ids)
+        return first_token_probabilities(self.logits, sampling, self.ids)
 
 
 def why_no_prediction(info: BackendInfo) -> str | None:

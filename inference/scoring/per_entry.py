@@ -42,7 +42,7 @@ def for_each(
         try:
             result = yield from start(entry)
         except InputError as error:
-            result = failed(entry, entry.own_fault(error))
+            result = failed(entry, entry.row_error_message(error))
             yield Progress(0, 0)  # an analysis yields at least once
         return result.placed(entry.origin, entry.notes)
 
@@ -83,14 +83,14 @@ def score_entries(
         text, item = entry.scorable, entry.item
         if item is None:
             content = text if isinstance(text, str) else [text.messages, text.tools]
-            job.limits.check_reading(content, entry.context)
+            job.limits.check_input_size(content, entry.context)
             return (yield from score(job, text, entry.context, options))
         if item.is_cut and job.info.is_masked:
             raise InputError("A later word is missing from its item, which a masked model reads.")
         if options.ifd:
             raise InputError("A region or a target has no prompt of its own; leave out `ifd`.")
         if item not in item_scorers:
-            job.limits.check_reading(item.text, item.context)
+            job.limits.check_input_size(item.text, item.context)
             scorer = TextScorer(job, item.text, item.context, options)
             # It gets a copy, as a reference to the weak key would keep these scores for ever.
             item_scorers[item] = _ItemScorer(scorer, replace(item), options)

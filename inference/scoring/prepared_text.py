@@ -133,7 +133,7 @@ class PreparedText:
         for token, is_scored in zip(tokens, self.is_scored[first:], strict=False):
             yield token if is_scored else Token(token.id, token.text, token.start, token.end)
 
-    def counts_as(self, other: "PreparedText") -> bool:
+    def scores_same_tokens_as(self, other: "PreparedText") -> bool:
         """Tell whether both have the same tokens, and score the same ones."""
         return self.ids == other.ids and np.array_equal(self.is_scored, other.is_scored)
 

@@ -9,7 +9,7 @@ from typing import TypeGuard
 from inference.errors import InputError
 from inference.records import Context, Message, TextOrIds
 from inference.text.chat_format import ChatFormat
-from inference.text.invisible_characters import UNSEEN
+from inference.text.invisible_characters import INVISIBLE
 from inference.text.messages import Conversation, check_messages
 from inference.text.validation import check_text
 
@@ -50,7 +50,7 @@ def checked_input(
     if isinstance(text, Conversation):
         if context:
             raise InputError("A conversation is its own context; leave out `context`.")
-        is_plain_text = text.is_exchange and chat.is_makeshift
+        is_plain_text = text.is_exchange and chat.is_fallback
         if not is_plain_text:
             return text, ""
         text, context = text.last_reply(lacks_template=True)
@@ -96,7 +96,7 @@ def notes_on_invisible(text: str, has_context: bool, is_open: bool = False) -> l
         notes.append(f"The text starts with {_whitespace_name(text[0])}, which is scored too.")
     if text[-1].isspace() and not is_open:
         notes.append(f"The text ends with {_whitespace_name(text[-1])}, which is scored too.")
-    if invisible := UNSEEN.search(text):
+    if invisible := INVISIBLE.search(text):
         name = unicodedata.name(invisible[0]).lower()
         notes.append(
             f"The text holds a {name} (U+{ord(invisible[0]):04X}), which is scored as such."

@@ -79,7 +79,7 @@ class TextTokenizer:
         segments, turns = [], []
         for turn in turns_of(tokenizer.chat, conversation, job.info.end_ids):
             job.cancel.check()
-            if not turn.goes_on:
+            if not turn.is_continuation:
                 job.count_rereading(turn.shown)
                 segments.append(Segment(len(ids), turn.ids[: turn.shown]))
             shift = len(ids) - turn.shown
@@ -150,7 +150,9 @@ class TextTokenizer:
         context_ids = list(context.ids)
         whitespace = context.leading_space.removesuffix(" ")
         if whitespace:
-            context_ids += self.job.tokenizer.ids_of(whitespace, is_marked=False, goes_on=True)
+            context_ids += self.job.tokenizer.ids_of(
+                whitespace, parse_special=False, is_continuation=True
+            )
         return TokenizedText(
             ids=[],
             texts=[],

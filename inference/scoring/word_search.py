@@ -129,7 +129,9 @@ class _Search:
     def _add_word(self, prefix: Prefix, end_probability: float) -> None:
         """List a prefix as a word, unless the tokenizer would spell that word with other tokens."""
         word = self._bytes_of(prefix).decode()
-        word_ids = self._job.tokenizer.ids_of(self._space + word, is_marked=False, goes_on=True)
+        word_ids = self._job.tokenizer.ids_of(
+            self._space + word, parse_special=False, is_continuation=True
+        )
         if end_probability > 0 and tuple(word_ids) == prefix.ids:
             self._words.append(NextWord(word, math.log(end_probability) - prefix.cost))
             self._words.sort(key=lambda next_word: -next_word.logprob)

@@ -11,7 +11,7 @@ from functools import partial
 
 from inference.backends.factory import planned_bytes
 from inference.backends.protocol import POLL_SECONDS, Cancel
-from inference.errors import NoRoomForBoth, Unavailable, UnknownModel, for_a_visitor, in_gigabytes
+from inference.errors import NoMemoryForBoth, Unavailable, UnknownModel, for_a_visitor, in_gigabytes
 from inference.hub.progress import reporting_downloads
 from inference.load import load_model
 from inference.model import Model
@@ -199,7 +199,7 @@ class ModelPool:
                 budget = self._memory.budget(name, self._sizes())
             partner_bytes = self._memory.charged_to(name, {partner: sizes[partner]})
             if partner_bytes and sizes[name] + partner_bytes > budget:
-                raise NoRoomForBoth(
+                raise NoMemoryForBoth(
                     f"KL needs both models in memory at once, but {first} takes "
                     f"{in_gigabytes(sizes[first])} and {last} takes {in_gigabytes(sizes[last])}, "
                     f"and there is room for {in_gigabytes(budget)}; choose smaller ones, or "

@@ -35,8 +35,8 @@ class StoredResults:
     def __init__(self, folder: str, login: str | None) -> None:
         self.login = login  # under which they were made, if the server has logins
         self.key = secrets.token_urlsafe()
-        self.used = math.inf  # a time, which is infinite until its run has ended
-        self.kinds: dict[int, type] = {}  # each result's class, by the offset of its line
+        self.last_used = math.inf  # a time, which is infinite until its run has ended
+        self.result_types: dict[int, type] = {}  # each result's class, by the offset of its line
         self.is_gone = False
         self._path = Path(folder, self.key)
         self._lock = threading.Lock()
@@ -46,21 +46,23 @@ class StoredResults:
         with self._open("ab") as file:
             offset = file.tell()
             file.write(to_json(result).encode())
-        self.kinds[offset] = type(result)
+        self.result_types[offset] = type(result)
         return offset
 
     def at(self, offset: int) -> Result:
         """Return the result at an offset that `add` gave."""
-        if offset not in self.kinds:
+        if offset not in self.result_types:
             raise InputError(GONE)
         with self._open("rb") as file:
             file.seek(offset)
-            return adapter_for(self.kinds[offset]).validate_python(json.loads(file.readline()))
+            return adapter_for(self.result_types[offset]).validate_python(
+                json.loads(file.readline())
+            )
 
     def first(self, count: int | None) -> Iterator[Result]:
         """Yield the first `count` results, or all of them if it is None."""
         with self._open("rb") as file:
-            kinds = list(self.kinds.values())[:count]
+            kinds = list(self.result_types.values())[:count]
             for kind, line in zip(kinds, file, strict=False):
                 yield adapter_for(kind).validate_python(json.loads(line))
 
@@ -86,7 +88,7 @@ class StoredResults:
     @property
     def is_on_disk(self) -> bool:
         """Whether the file, or the folder for a new one, is still there."""
-        return self._path.exists() if self.kinds else self._path.parent.exists()
+        return self._path.exists() if self.result_types else self._path.parent.exists()
 
     def _open(self, mode: str, suffix: str = "") -> IO[bytes]:
         with self._lock:
@@ -105,7 +107,9 @@ class ResultStore:
         self._lock = threading.Lock()
 
     @contextmanager
-    def fresh(self, visitor: str, tab: str, login: str | None = None) -> Iterator[StoredResults]:
+    def new_results(
+        self, visitor: str, tab: str, login: str | None = None
+    ) -> Iterator[StoredResults]:
         """Provide a place for a run's results. Any that it gets replace the tab's earlier ones."""
         tab_id = (visitor, tab)
         with self._lock:
@@ -118,8 +122,8 @@ class ResultStore:
         try:
             yield results
         finally:
-            results.used = time.time()
-            if results.kinds:
+            results.last_used = time.time()
+            if results.result_types:
                 _remove(earlier_runs)
             else:
                 results.remove()
@@ -144,9 +148,9 @@ class ResultStore:
         """Return the results that have this key, and note that they were used."""
         with self._lock:
             results = next((run for run in self._all_runs() if run.key == key), None)
-        if results is None or not results.kinds or not results.is_on_disk:
+        if results is None or not results.result_types or not results.is_on_disk:
             raise InputError(GONE)
-        results.used = max(results.used, time.time())
+        results.last_used = max(results.last_used, time.time())
         return results
 
     def _all_runs(self) -> Iterator[StoredResults]:
@@ -154,7 +158,7 @@ class ResultStore:
             yield from runs
 
     def _last_use(self, tab_id: tuple[str, str]) -> float:
-        return max((run.used for run in self._runs[tab_id]), default=0)
+        return max((run.last_used for run in self._runs[tab_id]), default=0)
 
 
 def _new_folder() -> tempfile.TemporaryDirectory[str]:

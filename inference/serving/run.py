@@ -28,7 +28,7 @@ class Service:
         self.pool = pool
         self.limits = limits
         self.admission = Admission(limits)
-        self.kept = ResultStore()
+        self.result_store = ResultStore()
         self.secret = secrets.token_bytes()  # so that nobody can work out a visitor's cache salt
         self.start = with_gpu(self._start, pool.bytes_of)
 

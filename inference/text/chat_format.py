@@ -33,9 +33,9 @@ class Encoder(Protocol):
     vocabulary: Vocabulary
 
     def encode(self, text: str) -> list[int]: ...
-    def encode_marked(self, text: str) -> list[int]: ...
-    def ids_of(self, text: str, is_marked: bool, goes_on: bool) -> list[int]: ...
-    def with_own_start(self, ids: list[int]) -> list[int]: ...
+    def encode_with_special(self, text: str) -> list[int]: ...
+    def ids_of(self, text: str, parse_special: bool, is_continuation: bool) -> list[int]: ...
+    def with_added_start(self, ids: list[int]) -> list[int]: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +76,7 @@ class ChatFormat:
         return self.speakers.stop if self.speakers else ()
 
     @property
-    def is_makeshift(self) -> bool:
+    def is_fallback(self) -> bool:
         """Whether plain lines stand in for a chat template that the model lacks."""
         return self.speakers is FALLBACK_SPEAKERS
 
@@ -86,15 +86,15 @@ class ChatFormat:
         return self.style.closing_marker in self.tokenizer.vocabulary.ids
 
     @cached_property
-    def has_own_reasoning(self) -> bool:
+    def has_native_reasoning(self) -> bool:
         """Whether the format marks reasoning in some other way than with <think> tags."""
         if self.style is not reasoning.TAGS:
             return True
         takes_reasoning = not self.template_words.isdisjoint(reasoning.KEYS)
-        return takes_reasoning and reasoning.CLOSING not in self.template_source
+        return takes_reasoning and reasoning.CLOSE_TAG not in self.template_source
 
     @cached_property
-    def calls_left_to_us(self) -> CallFormat | None:
+    def manual_call_format(self) -> CallFormat | None:
         """The format in which we must write earlier tool calls, if the template does not.
 
         SmolLM3's and LFM2's templates ask for calls, but leave it to us to write them.
@@ -144,14 +144,14 @@ class ChatFormat:
         if "tools" in self.variables and not self.has_variable("tools"):
             return True
         has_calls = any("tool_calls" in message for message in messages)
-        writes_calls = self.has_variable("tool_calls") or self.calls_left_to_us
+        writes_calls = self.has_variable("tool_calls") or self.manual_call_format
         return has_calls and not writes_calls
 
     def check_tools(self, messages: Sequence[Message]) -> None:
         if self.leaves_out_tools(messages):
             raise InputError(NO_TOOLS, "tools")
 
-    def closers(self, end_ids: frozenset[int]) -> frozenset[int]:
+    def turn_end_ids(self, end_ids: frozenset[int]) -> frozenset[int]:
         """Return the tokens that may end a turn. A base model does not declare its template's."""
         match = self.special_tokens.pattern.match(self._between_turns())
         if match:
@@ -234,17 +234,19 @@ class ChatFormat:
     def ids_of(self, prompt: str) -> list[int]:
         """Tokenise what this format has written. An escaped special token is ordinary text."""
         if self.speakers:
-            return self.tokenizer.with_own_start(self.tokenizer.encode(prompt))
+            return self.tokenizer.with_added_start(self.tokenizer.encode(prompt))
         if ESCAPE not in prompt:
-            return self.tokenizer.encode_marked(prompt)
+            return self.tokenizer.encode_with_special(prompt)
         ids: list[int] = []
         for part in self.special_tokens.pattern.split(prompt):
             if part in self.special_tokens.ids:
                 ids.append(self.special_tokens.ids[part])
             else:
-                goes_on = bool(ids) and not self._adds_space_after(ids[-1])
+                is_continuation = bool(ids) and not self._adds_space_after(ids[-1])
                 text = part.replace(ESCAPE, "")
-                ids += self.tokenizer.ids_of(text, is_marked=False, goes_on=goes_on)
+                ids += self.tokenizer.ids_of(
+                    text, parse_special=False, is_continuation=is_continuation
+                )
         return ids
 
     def _adds_space_after(self, special_id: int) -> bool:
@@ -253,7 +255,7 @@ class ChatFormat:
         Some SentencePiece tokenizers do so after every special token, and some never do.
         """
         vocabulary = self.tokenizer.vocabulary
-        ids = self.tokenizer.encode_marked(f"{vocabulary.special.get(special_id, '')}a")
+        ids = self.tokenizer.encode_with_special(f"{vocabulary.special.get(special_id, '')}a")
         return " " in vocabulary.spell_out(ids[1:])
 
     def encode_beginning(self, parts: str | Sequence[int | str], opens_reply: bool) -> list[int]:
@@ -270,10 +272,10 @@ class ChatFormat:
                 continue
             is_first = opens_reply and not ids
             if is_first:
-                ids += self.tokenizer.encode_marked(self.style.answer_opening)
+                ids += self.tokenizer.encode_with_special(self.style.answer_opening)
                 if self.speakers:  # one space follows the assistant's label
                     text = " " + text.lstrip(" ")
-            ids += self.tokenizer.ids_of(text, is_marked=False, goes_on=not is_first)
+            ids += self.tokenizer.ids_of(text, parse_special=False, is_continuation=not is_first)
         return ids
 
     def fit(self, messages: Sequence[Message], max_tokens: int) -> tuple[list[int], int]:
@@ -312,7 +314,7 @@ class ChatFormat:
         if not content and reasoning.MAIN_KEY in prepared:
             # The reasoning goes on after the tool's answer, so the template must find it.
             prepared |= dict.fromkeys(reasoning.KEYS, prepared[reasoning.MAIN_KEY])
-        if call_format := self.calls_left_to_us:
+        if call_format := self.manual_call_format:
             calls = [call_format.write(**call["function"]) for call in prepared["tool_calls"]]
             prepared["content"] = "\n".join([prepared["content"], *calls]).lstrip("\n")
         return prepared

@@ -121,7 +121,7 @@ def _guidance_tokenizer(tokenizer: Tokenizer, end_ids: frozenset[int]) -> LLToke
     return _guidance_tokenizers[tokenizer]
 
 
-def fits(schema: dict[str, Any], text: str) -> bool:
+def matches_schema(schema: dict[str, Any], text: str) -> bool:
     """Tell whether a guide could have written this JSON, whitespace apart."""
     grammar = LLMatcher.grammar_from_json_schema(json.dumps(with_plain_alternatives(schema)))
     matcher = LLMatcher(LLTokenizer("byte"), grammar, log_level=0)

@@ -5,7 +5,7 @@ We show its reasoning and its calls of tools in the tags that other models write
 
 import re
 
-from inference.text.reasoning import CLOSING, HARMONY, OPENING
+from inference.text.reasoning import CLOSE_TAG, HARMONY, OPEN_TAG
 from inference.text.tool_calls import TAGGED
 from inference.text.vocabulary import Detokenizer, Vocabulary
 
@@ -39,8 +39,8 @@ class HarmonyDetokenizer(Detokenizer):
             self._ending = TAGGED.after
             return TAGGED.before + recipient[1] + TAGGED.between
         if "analysis" in header:
-            self._ending = f"{CLOSING}\n\n"
-            return OPENING
+            self._ending = f"{CLOSE_TAG}\n\n"
+            return OPEN_TAG
         self._ending = ""
         return ""
 

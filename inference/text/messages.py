@@ -43,7 +43,7 @@ class Conversation:
             raise InputError("The conversation has no reply of the assistant's to score.")
         return cls(messages, scored, tools)
 
-    def under(self, system_prompt: str) -> "Conversation":
+    def with_system_prompt(self, system_prompt: str) -> "Conversation":
         """Return the conversation with this system prompt in place of any that it has."""
         has_system_prompt = self.messages[0]["role"] == "system"
         turns = self.messages[1:] if has_system_prompt else self.messages

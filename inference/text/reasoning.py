@@ -7,11 +7,11 @@ from inference.records import Message
 from inference.text.stop_strings import settled_length
 from inference.text.vocabulary import Detokenizer, Vocabulary
 
-OPENING, CLOSING = "<think>", "</think>"
+OPEN_TAG, CLOSE_TAG = "<think>", "</think>"
 MAIN_KEY = "reasoning_content"  # a checked message has its reasoning here
 KEYS = (MAIN_KEY, "reasoning", "thinking")  # templates and data sets use all three
-LEADING_REASONING = re.compile(rf"\s*+(?:{OPENING})?(.*?){CLOSING}\s*", re.DOTALL)
-TAGGED_SPAN = re.compile(rf"{OPENING}.*?({CLOSING}\s*|$)", re.DOTALL)
+LEADING_REASONING = re.compile(rf"\s*+(?:{OPEN_TAG})?(.*?){CLOSE_TAG}\s*", re.DOTALL)
+TAGGED_SPAN = re.compile(rf"{OPEN_TAG}.*?({CLOSE_TAG}\s*|$)", re.DOTALL)
 
 
 class Style(NamedTuple):
@@ -63,10 +63,10 @@ class Style(NamedTuple):
 
 
 TAGS = Style(
-    (OPENING, CLOSING),
-    opening=f"{OPENING}\n",
-    closing=f"\n{CLOSING}\n\n",
-    empty=f"{OPENING}\n\n{CLOSING}\n\n",
+    (OPEN_TAG, CLOSE_TAG),
+    opening=f"{OPEN_TAG}\n",
+    closing=f"\n{CLOSE_TAG}\n\n",
+    empty=f"{OPEN_TAG}\n\n{CLOSE_TAG}\n\n",
 )
 GEMMA = Style(
     ("<|channel>", "<channel|>"),
@@ -116,10 +116,10 @@ class ReasoningDetokenizer(Detokenizer):
         if index == self._opening_id:
             self._label_left = self._style.opening.removeprefix(self._style.opening_marker).lstrip()
             self._opens_text = False
-            return self.flush() + OPENING
+            return self.flush() + OPEN_TAG
         if index == self._closing_id:
             self._label_left = ""
-            return self.flush() + CLOSING + ("" if self._style is TAGS else "\n\n")
+            return self.flush() + CLOSE_TAG + ("" if self._style is TAGS else "\n\n")
         text = super().add(index, last)
         if self._label_left.startswith(text):
             self._label_left = self._label_left.removeprefix(text)
@@ -149,11 +149,11 @@ class Splitter:
                 reasoning += self._take_reasoning(is_last)
                 if self.is_reasoning:
                     return reasoning, ""
-            elif stripped.startswith(OPENING):
-                self._pending = stripped.removeprefix(OPENING)
+            elif stripped.startswith(OPEN_TAG):
+                self._pending = stripped.removeprefix(OPEN_TAG)
                 self.is_reasoning = True
                 self._has_reasoned = True
-            elif OPENING.startswith(stripped) and not is_last:  # it may yet become the tag
+            elif OPEN_TAG.startswith(stripped) and not is_last:  # it may yet become the tag
                 return reasoning, ""
             else:
                 self._is_answering = True
@@ -166,13 +166,13 @@ class Splitter:
     def _take_reasoning(self, is_last: bool) -> str:
         """Remove and return the pending text that is surely reasoning, up to any closing tag."""
         text = self._pending if self._has_reasoning_text else self._pending.lstrip()
-        before, closing_tag, after = text.partition(CLOSING)
+        before, closing_tag, after = text.partition(CLOSE_TAG)
         if closing_tag:
             reasoning = before.rstrip()
             self._pending = after
             self.is_reasoning = False
         else:
-            settled = text if is_last else text[: settled_length(text, [CLOSING])]
+            settled = text if is_last else text[: settled_length(text, [CLOSE_TAG])]
             reasoning = settled.rstrip()
             self._pending = text[len(reasoning) :]
         if reasoning:
@@ -188,6 +188,6 @@ def split(message: Message) -> tuple[str, str]:
     return message.get(MAIN_KEY, "").strip(), content
 
 
-def is_in(text: str) -> bool:
+def has_tags(text: str) -> bool:
     """Tell whether a text has reasoning in <think> tags, which may be only begun or only closed."""
-    return CLOSING in text or text.lstrip().startswith(OPENING)
+    return CLOSE_TAG in text or text.lstrip().startswith(OPEN_TAG)

@@ -56,12 +56,12 @@ class Tokenizer:
         self._literal = _literal_copy(pretrained) if is_fast else None
 
         # Find the special tokens that the tokenizer itself puts around a text.
-        bare_ids = self.encode_marked("a")
+        bare_ids = self.encode_with_special("a")
         wrapped_ids = pretrained("a")["input_ids"]
         adds_start = wrapped_ids[:1] != bare_ids[:1]
-        self.own_start_id: int | None = wrapped_ids[0] if adds_start else None
+        self.added_start_id: int | None = wrapped_ids[0] if adds_start else None
         text_end = len(bare_ids) + 1 if adds_start else len(bare_ids)
-        self.own_end_ids: list[int] = wrapped_ids[text_end:]
+        self.added_end_ids: list[int] = wrapped_ids[text_end:]
 
         # WordPiece never sees spaces, and an uncased model never sees capitals.
         self.is_word_piece = isinstance(getattr(self._literal, "model", None), WordPiece)
@@ -71,7 +71,7 @@ class Tokenizer:
     def _choose_start_id(self, config_bos: object, vocabulary_size: int) -> int | None:
         """Choose the token that goes before a text, so that its first token can be scored."""
         candidates = [
-            self.own_start_id,
+            self.added_start_id,
             self.vocabulary.ids.get(END_OF_TEXT),
             self.pretrained.bos_token_id,
         ]
@@ -90,15 +90,15 @@ class Tokenizer:
             return self._literal.encode(text, add_special_tokens=False).ids
         return self.pretrained.encode(text, add_special_tokens=False, split_special_tokens=True)
 
-    def encode_marked(self, text: str) -> list[int]:
+    def encode_with_special(self, text: str) -> list[int]:
         """Tokenise text, and parse any special token that it spells as that token."""
         return self.pretrained.encode(text, add_special_tokens=False, verbose=False)
 
-    def with_own_start(self, ids: list[int]) -> list[int]:
+    def with_added_start(self, ids: list[int]) -> list[int]:
         """Add the start token that the tokenizer would add, unless it is there already."""
-        if self.own_start_id is None or ids[:1] == [self.own_start_id]:
+        if self.added_start_id is None or ids[:1] == [self.added_start_id]:
             return ids
-        return [self.own_start_id, *ids]
+        return [self.added_start_id, *ids]
 
     def word_numbers(self, text: str) -> Sequence[int | None]:
         """Return the number of each token's word, as the tokenizer itself splits words."""
@@ -106,17 +106,19 @@ class Tokenizer:
             raise InputError("This model's tokenizer knows no words; use `masking='original'`.")
         return self._literal.encode(text, add_special_tokens=False).word_ids
 
-    def split(self, text: str, is_marked: bool = False, goes_on: bool = False) -> Tokenized:
+    def split(
+        self, text: str, parse_special: bool = False, is_continuation: bool = False
+    ) -> Tokenized:
         """Tokenise a text, and find each token's slice of it.
 
-        With `is_marked`, special tokens in the text are parsed as such.
-        With `goes_on`, it does not get the space that SentencePiece puts first.
+        With `parse_special`, special tokens in the text are parsed as such.
+        With `is_continuation`, it does not get the space that SentencePiece puts first.
         """
-        ids, spans = self._ids_and_spans(text, is_marked, goes_on)
+        ids, spans = self._ids_and_spans(text, parse_special, is_continuation)
         if not ids:
             raise InputError("The tokenizer finds no token in this text; add some words to it.")
-        opens_text = self.is_word_piece or not goes_on
-        decoded_texts = self.vocabulary.texts(ids, is_marked, opens_text)
+        opens_text = self.is_word_piece or not is_continuation
+        decoded_texts = self.vocabulary.texts(ids, parse_special, opens_text)
         decoded = "".join(decoded_texts)
         if decoded == text:
             return Tokenized(ids, decoded_texts)
@@ -129,27 +131,29 @@ class Tokenizer:
             decoded = "".join(_with_typed_form(typed, seen) for typed, seen in pairs)
         return Tokenized(ids, slices, _change_notes(text, decoded))
 
-    def ids_of(self, text: str, is_marked: bool, goes_on: bool) -> list[int]:
+    def ids_of(self, text: str, parse_special: bool, is_continuation: bool) -> list[int]:
         """Return just the ids that `split` would."""
-        ids, _ = self._ids_and_spans(text, is_marked, goes_on)
+        ids, _ = self._ids_and_spans(text, parse_special, is_continuation)
         return ids
 
     def _ids_and_spans(
-        self, text: str, is_marked: bool, goes_on: bool
+        self, text: str, parse_special: bool, is_continuation: bool
     ) -> tuple[list[int], Spans | None]:
-        if not (goes_on and self.adds_space):
-            return self._encode_with_offsets(text, is_marked)
+        if not (is_continuation and self.adds_space):
+            return self._encode_with_offsets(text, parse_special)
         # An anchor goes first to take the added space, and its tokens are then left out.
-        ids, spans = self._encode_with_offsets(ANCHOR + text, is_marked)
+        ids, spans = self._encode_with_offsets(ANCHOR + text, parse_special)
         anchor_tokens = common_prefix_length(self.encode(ANCHOR), ids)
         if spans:
             shift = len(ANCHOR)
             spans = [(start - shift, end - shift) for start, end in spans[anchor_tokens:]]
         return ids[anchor_tokens:], spans
 
-    def _encode_with_offsets(self, text: str, is_marked: bool) -> tuple[list[int], Spans | None]:
+    def _encode_with_offsets(
+        self, text: str, parse_special: bool
+    ) -> tuple[list[int], Spans | None]:
         """Return the ids and their spans. A slow tokenizer gives no spans."""
-        if is_marked:
+        if parse_special:
             encoded = self.pretrained(
                 text,
                 verbose=False,

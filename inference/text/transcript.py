@@ -23,7 +23,7 @@ class Turn(NamedTuple):
     shown: int  # the first token that the turns before have not shown
     start: int  # the reply's first token, where scoring starts
     stop: int  # after the token that ends the reply
-    goes_on: bool  # whether the ids before `shown` are just those of the turn before
+    is_continuation: bool  # whether the ids before `shown` are just those of the turn before
 
 
 class _Reply(NamedTuple):
@@ -41,16 +41,16 @@ def turns_of(
     messages = conversation.messages
     chat = chat.with_tools(conversation.tools)
     chat.check_tools(messages)
-    closers = chat.closers(end_ids)
+    turn_end_ids = chat.turn_end_ids(end_ids)
     previous_ids: list[int] = []
     previous_index = 0
     for index in conversation.scored:
         earlier = messages[:index]
-        reply = _encode_reply(chat, earlier, messages[index], closers)
-        goes_on = bool(previous_ids) and reply.ids[: len(previous_ids)] == previous_ids
+        reply = _encode_reply(chat, earlier, messages[index], turn_end_ids)
+        is_continuation = bool(previous_ids) and reply.ids[: len(previous_ids)] == previous_ids
         shown = len(previous_ids)
-        if previous_ids and not goes_on:  # the template has rewritten the earlier turns
-            previous_end = _end_of_turn(chat, earlier, previous_index, reply.ids, closers)
+        if previous_ids and not is_continuation:  # the template has rewritten the earlier turns
+            previous_end = _end_of_turn(chat, earlier, previous_index, reply.ids, turn_end_ids)
             shown = min(previous_end, reply.start)
         ids = reply.ids[: reply.stop]
         previous_ids = ids
@@ -58,11 +58,11 @@ def turns_of(
         if index == conversation.scored[-1]:
             all_ids = chat.message_ids(messages, wants_reply=False)
             ids = all_ids if all_ids[: reply.stop] == ids else reply.ids
-        yield Turn(ids, shown, reply.start, reply.stop, goes_on)
+        yield Turn(ids, shown, reply.start, reply.stop, is_continuation)
 
 
 def _encode_reply(
-    chat: ChatFormat, earlier: Sequence[Message], reply: Message, closers: frozenset[int]
+    chat: ChatFormat, earlier: Sequence[Message], reply: Message, turn_end_ids: frozenset[int]
 ) -> _Reply:
     """Tokenise a reply after its prompt, and find the tokens that the assistant wrote."""
     thought, answer = reasoning.split(reply)
@@ -89,33 +89,33 @@ def _encode_reply(
     ids = chat.ids_of(text)
     start = common_prefix_length(chat.ids_of(prefix.rstrip(" ")), ids)
     if not ending.strip():
-        ids += _closer_from_next_turn(chat, [*earlier, bare_reply], closers)
+        ids += _turn_end_from_next_turn(chat, [*earlier, bare_reply], turn_end_ids)
         return _Reply(ids, start, len(ids))
     ending_start = max(len(ids) - len(chat.ids_of(ending)), start)
     for position in range(ending_start, len(ids)):
-        if ids[position] in closers:
+        if ids[position] in turn_end_ids:
             return _Reply(ids, start, position + 1)
     return _Reply(ids, start, len(ids))
 
 
-def _closer_from_next_turn(
-    chat: ChatFormat, messages: Sequence[Message], closers: frozenset[int]
+def _turn_end_from_next_turn(
+    chat: ChatFormat, messages: Sequence[Message], turn_end_ids: frozenset[int]
 ) -> list[int]:
     """Return the closing token that a further message would add, in a list of at most one.
 
     Some models, such as GLM, end a reply by writing the token that opens the next turn.
     """
 
-    def closers_in(chat_messages: Sequence[Message]) -> list[int]:
+    def turn_ends_in(chat_messages: Sequence[Message]) -> list[int]:
         ids = chat.message_ids(chat_messages, wants_reply=False)
-        return [index for index in ids if index in closers]
+        return [index for index in ids if index in turn_end_ids]
 
     calls = messages[-1].get("tool_calls")
     following = {"role": "tool" if calls else "user", "content": "a"}
     if calls:
         following |= {"tool_call_id": calls[0].get("id"), "name": calls[0]["function"]["name"]}
-    count = len(closers_in(messages))
-    return closers_in([*messages, following])[count : count + 1]
+    count = len(turn_ends_in(messages))
+    return turn_ends_in([*messages, following])[count : count + 1]
 
 
 def _text_with_reasoning(
@@ -132,7 +132,7 @@ def _text_with_reasoning(
     prompt = chat.text(earlier, wants_reply=True)
     thought, _ = reasoning.split(reply)
     variants = [{**bare_reply, **dict.fromkeys(reasoning.KEYS, thought)}]
-    if reasoning.is_in(reply["content"]) and not chat.has_own_reasoning:
+    if reasoning.has_tags(reply["content"]) and not chat.has_native_reasoning:
         variants.append(reply)  # with the tags in its content
     # A shorter text shows that the template has dropped the reasoning.
     min_length = len(chat.text([*earlier, bare_reply], wants_reply=False)) + len(thought)
@@ -140,7 +140,7 @@ def _text_with_reasoning(
         text = chat.text([*earlier, variant], wants_reply=False)
         if len(text) >= min_length:
             return text
-    if chat.has_own_reasoning and chat.style is reasoning.TAGS:  # we do not know its markers
+    if chat.has_native_reasoning and chat.style is reasoning.TAGS:  # we do not know its markers
         raise InputError(
             f"This model's chat template cannot write the reasoning of message {len(earlier) + 1}; "
             "leave it out, or choose another model."
@@ -149,7 +149,11 @@ def _text_with_reasoning(
 
 
 def _end_of_turn(
-    chat: ChatFormat, earlier: Sequence[Message], turn: int, ids: list[int], closers: frozenset[int]
+    chat: ChatFormat,
+    earlier: Sequence[Message],
+    turn: int,
+    ids: list[int],
+    turn_end_ids: frozenset[int],
 ) -> int:
     """Find where message number `turn` ends in a later prompt, by marking the message after it."""
     marked = list(earlier)
@@ -158,6 +162,6 @@ def _end_of_turn(
         marked[turn + 1] = {**following, "content": PLACEHOLDER + following["content"]}
     following_start = common_prefix_length(chat.message_ids(marked, wants_reply=True), ids)
     for position in reversed(range(following_start)):
-        if ids[position] in closers:
+        if ids[position] in turn_end_ids:
             return position + 1
     return following_start

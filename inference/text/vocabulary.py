@@ -96,7 +96,7 @@ class Vocabulary:
             return _from_byte_alphabet(piece) or text.encode()
         return text.encode()
 
-    def is_like(self, other: "Vocabulary") -> bool:
+    def is_compatible_with(self, other: "Vocabulary") -> bool:
         """Tell whether each id means the same in both. Special tokens may have other names."""
         ours = zip(self.bytes, self.labels, strict=True)
         theirs = zip(other.bytes, other.labels, strict=True)

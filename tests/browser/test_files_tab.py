@@ -114,7 +114,7 @@ def test_the_heatmap_switches_to_words(page, smol, tmp_path):
 
 def test_a_visitors_results_go_a_while_after_they_leave(visit, serve, model, monkeypatch):
     page = visit(address := serve(model))
-    folder = serve.at(address).service.kept.folder.name
+    folder = serve.at(address).service.result_store.folder.name
     for _ in range(2):
         score_files(page, {"a.txt": b"Owls", "b.txt": b"Rain"})
         expect(shown(page)).to_have_text("Owls")
@@ -129,12 +129,12 @@ def test_results_of_a_visitor_who_vanished_are_cleared(model):
     kept, scores = ResultStore(), model.score("Owls")
 
     def leave_results(visitor):
-        with kept.fresh(visitor, "files") as results:
+        with kept.new_results(visitor, "files") as results:
             results.add(scores)
         return results
 
     old, recent = leave_results("ann"), leave_results("bob")
-    old.used = recent.used = 0
+    old.last_used = recent.last_used = 0
     kept.find(recent.key)  # as an open page does now and then
     latest = leave_results("cat")
     assert set(os.listdir(kept.folder.name)) == {recent.key, latest.key}

@@ -115,7 +115,7 @@ def test_a_reply_keeps_its_model(page, smol, gpt2):
 def test_a_reload_keeps_all_of_a_streaming_reply_and_its_notice(
     visit, small_address, model, monkeypatch
 ):
-    monkeypatch.setattr("components.chat.SECONDS_PER_VIEW", 0)
+    monkeypatch.setattr("components.chat.tab.SECONDS_PER_VIEW", 0)
     page = visit(small_address)
     set_slider(page, "Length", 2)
     send(page, "x" * 350)
@@ -127,7 +127,7 @@ def test_a_reload_keeps_all_of_a_streaming_reply_and_its_notice(
     send(page, "y" * 350, wait=False)
     passes.wait_until_held()
     said = model.tokenizer.encode("owls hunt") * 11
-    count = sum(piece.rows > 0 for pieces in passes.pieces[:11] for piece in pieces)
+    count = sum(piece.logits_to_keep > 0 for pieces in passes.pieces[:11] for piece in pieces)
     written = model.tokenizer.pretrained.decode(said[:count])
     expect(page.locator(".markdown").last).to_have_text(written)
     page.reload()

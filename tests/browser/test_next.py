@@ -111,7 +111,7 @@ def test_each_slider_moves_by_the_keyboard(opened):
 
 
 def test_after_a_reload_on_zero_gpu_the_guesses_wait_for_a_click(visit, serve, model, monkeypatch):
-    monkeypatch.setattr("components.surprise.is_zero_gpu", lambda: True)
+    monkeypatch.setattr("components.surprise.tab.is_zero_gpu", lambda: True)
     page = visit(serve(model))
     score(page, "Owls hunt")
     settle(page)
@@ -306,7 +306,7 @@ def test_a_masked_model_says_why_it_has_no_guesses(visit, serve, bert):
 
 
 def test_guesses_that_the_server_has_lost_are_fetched_again(opened, serve, smol_address):
-    kept = serve.at(smol_address).service.kept
+    kept = serve.at(smol_address).service.result_store
     kept.remove_all_of(None)
     slide(opened, "Temperature", 0)
     press(opened, "Try again")

@@ -12,9 +12,9 @@ from tests.helpers import ROOT, free_port, wait_until
 
 FORMAT_1 = ROOT / "tests/browser/conversation-format-1.json"
 STORED_STATES = """async () => {
-  const { library } = await import("/gradio_api/scripts/chat/library.js");
-  const [{ id }] = await library.list();
-  return (await library.open(id)).turns.map(({ state }) => state);
+  const { chatStore } = await import("/gradio_api/scripts/chat/chat_store.js");
+  const [{ id }] = await chatStore.list();
+  return (await chatStore.open(id)).turns.map(({ state }) => state);
 }"""
 
 

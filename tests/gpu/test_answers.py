@@ -83,8 +83,8 @@ def test_replies_that_share_steps_match_the_plain_engine(architecture, monkeypat
 
 
 def test_the_pool_grows_in_a_burst_and_shrinks_after_it(monkeypatch):
-    monkeypatch.setattr(batched, "POOL_MOST_TOKENS", 4 * PAGE)
-    monkeypatch.setattr(batched, "MOST_GATHERED", 400)  # so steps are split too
+    monkeypatch.setattr(batched, "POOL_MAX_TOKENS", 4 * PAGE)
+    monkeypatch.setattr(batched, "MAX_GATHERED_TOKENS", 400)  # so steps are split too
     monkeypatch.setattr(decode_kernel, "kernel_for", lambda *_: None)
     model = load(cache_mb=0)
     pool, sizes = model.backend.scheduler.engine.pool, []

@@ -5,19 +5,19 @@ import pytest
 import torch
 
 from inference.backends.local.engines.batched import decode_kernel
-from inference.backends.local.engines.batched.gathered_attention import Rule
+from inference.backends.local.engines.batched.gathered_attention import AttentionParams
 from inference.backends.local.kernels import half_matmul
-from inference.backends.local.kernels.half_matmul import SplitProduct, widened_product
-from inference.hub.weight_formats import NARROW
+from inference.backends.local.kernels.half_matmul import SplitMatmul, widened_matmul
+from inference.hub.weight_formats import HALF_DTYPES
 from tests.gpu.support import DEVICE, IDS, load, with_stand_ins
 from tests.helpers import logprobs_of
 from tests.reference import assert_matches_plain, plain_model
 
 RULES = [
-    Rule(0.3, 0, 0.0, None),
-    Rule(0.3, 7, 0.0, None),
-    Rule(1.0, 100, 2.0, None),
-    Rule(0.3, 0, 0.0, torch.tensor([0.0, 3.0, -2.0, 9.0], device=DEVICE)),
+    AttentionParams(0.3, 0, 0.0, None),
+    AttentionParams(0.3, 7, 0.0, None),
+    AttentionParams(1.0, 100, 2.0, None),
+    AttentionParams(0.3, 0, 0.0, torch.tensor([0.0, 3.0, -2.0, 9.0], device=DEVICE)),
 ]
 splits = pytest.mark.skipif(DEVICE.type == "mps", reason="Apple's GPU has no split product")
 
@@ -29,7 +29,7 @@ def assert_exact(model):
     assert_matches_plain(list(reply), plain, IDS[:60])
 
 
-@pytest.mark.parametrize("dtype", [*NARROW, torch.float32])
+@pytest.mark.parametrize("dtype", [*HALF_DTYPES, torch.float32])
 @pytest.mark.parametrize("engine", ["batched", "plain"])
 def test_the_default_is_exact_and_keeps_the_published_format(engine, dtype):
     with with_stand_ins():
@@ -46,7 +46,7 @@ def test_the_default_is_exact_and_keeps_the_published_format(engine, dtype):
 
 
 @splits
-@pytest.mark.parametrize("dtype", NARROW)
+@pytest.mark.parametrize("dtype", HALF_DTYPES)
 @pytest.mark.parametrize("size", [1e-12, 1e-4, 1, 1e6, 1e12])
 def test_the_split_product_is_right_whatever_a_rows_size(dtype, size):
     """Real activations have a few values that are thousands of times the rest."""
@@ -57,19 +57,19 @@ def test_the_split_product_is_right_whatever_a_rows_size(dtype, size):
     expected = rows.double() @ weight.double()
     given = rows.to(DEVICE), weight.to(DEVICE)
     with with_stand_ins():
-        as_on_cuda = SplitProduct()(*given)
-    for result in (as_on_cuda, widened_product(*given)):
+        as_on_cuda = SplitMatmul()(*given)
+    for result in (as_on_cuda, widened_matmul(*given)):
         assert (result.cpu() - expected).abs().max() < 1e-6 * expected.abs().max()
 
 
-@pytest.mark.parametrize("dtype", [*NARROW, torch.int8])
+@pytest.mark.parametrize("dtype", [*HALF_DTYPES, torch.int8])
 @pytest.mark.parametrize("count", [1, 3, 4, 9, 13, 40])
 def test_the_widened_product_has_no_loose_edge(dtype, count, monkeypatch):
     monkeypatch.setattr(half_matmul, "CPU_SLICE_VALUES", 500)
     monkeypatch.setattr(half_matmul, "GPU_SLICE_VALUES", 500)
     rows, weight = torch.randn(count, 37), (9 * torch.randn(131, 37)).to(dtype)
     for laid in (weight.T, weight.T.contiguous()):
-        result = widened_product(rows.to(DEVICE), laid.to(DEVICE)).cpu()
+        result = widened_matmul(rows.to(DEVICE), laid.to(DEVICE)).cpu()
         torch.testing.assert_close(result, rows @ laid.float(), atol=1e-4, rtol=1e-5)
 
 
@@ -95,8 +95,8 @@ def test_attention_in_place_is_torchs(rule):
     kernel = decode_kernel.kernel_for(DEVICE, torch.float32)
     if DEVICE.type != "cuda" and not kernel:
         pytest.skip("this device has no kernel for attention")
-    assert decode_kernel.is_right(kernel, DEVICE, rule)
-    assert not decode_kernel.is_right(lambda *given: 1.001 * kernel(*given), DEVICE, rule)
+    assert decode_kernel.is_valid(kernel, DEVICE, rule)
+    assert not decode_kernel.is_valid(lambda *given: 1.001 * kernel(*given), DEVICE, rule)
 
 
 def test_without_a_kernel_attention_gathers(monkeypatch):

@@ -10,7 +10,7 @@ from benchmarks.steps import decoding
 from inference.backends.local import device_memory
 from inference.backends.local.engines.base import Chunk
 from inference.backends.local.engines.batched import decode_kernel
-from inference.backends.local.engines.batched.batched_engine import USUAL_PAGES, decode_inputs
+from inference.backends.local.engines.batched.batched_engine import MIN_PAGES_PER_ROW, decode_inputs
 from inference.backends.local.scheduling import kv_budget
 from tests.gpu.support import DEVICE, IDS, load, prompts, with_stand_ins
 from tests.helpers import ROOT
@@ -51,7 +51,7 @@ def test_a_step_allocates_the_same_after_a_long_text_as_after_a_short_one(engine
 
     assert allocated(600) == allocated(10) > 0
     monkeypatch.setattr(decode_kernel, "kernel_for", lambda *_: None)
-    monkeypatch.setattr(engine, "_is_in_place", False)
+    monkeypatch.setattr(engine, "_has_decode_kernel", False)
     assert allocated(600) > 3 * allocated(10)
 
 
@@ -81,7 +81,7 @@ def test_the_host_reads_once_a_step(engine, name, replies, monkeypatch):
 def test_decode_steps_come_in_few_shapes(engine):
     page = engine.pool.take()
     shapes = {
-        decode_inputs([Chunk([page] * pages, [5], 0, 1, 1)] * replies, USUAL_PAGES).shape
+        decode_inputs([Chunk([page] * pages, [5], 0, 1, 1)] * replies, MIN_PAGES_PER_ROW).shape
         for replies in range(1, 65)
         for pages in range(1, 129)
     }

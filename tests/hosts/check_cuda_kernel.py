@@ -7,15 +7,19 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from inference.backends.local.engines.batched import decode_kernel
-from inference.backends.local.engines.batched.gathered_attention import Rule
+from inference.backends.local.engines.batched.gathered_attention import AttentionParams
 from inference.backends.local.kernels import triton_attention
 
 if sys.argv[1] == "interpret":
     sinks = torch.tensor([0.0, 3.0, -2.0, 9.0])
-    rules = [Rule(0.3, 0, 0.0, None), Rule(1.0, 7, 0.0, None), Rule(1.0, 100, 2.0, sinks)]
+    rules = [
+        AttentionParams(0.3, 0, 0.0, None),
+        AttentionParams(1.0, 7, 0.0, None),
+        AttentionParams(1.0, 100, 2.0, sinks),
+    ]
     print(
         *(
-            decode_kernel.is_right(triton_attention.attend, torch.device("cpu"), rule)
+            decode_kernel.is_valid(triton_attention.attend, torch.device("cpu"), rule)
             for rule in rules
         )
     )

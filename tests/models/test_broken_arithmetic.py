@@ -83,13 +83,13 @@ def test_a_cpus_products(kernel, saved, monkeypatch):
 @pytest.mark.parametrize("engine", ["batched", "plain"])
 def test_the_widened_product(engine, spoil, saved, monkeypatch):
     for module in (half_weights, half_matmul):
-        monkeypatch.setattr(module, "widened_product", spoiled(module.widened_product, spoil))
+        monkeypatch.setattr(module, "widened_matmul", spoiled(module.widened_matmul, spoil))
     assert_caught(saved(), engine=engine)
 
 
 def test_the_split_product_at_a_shape_that_its_trial_lacks(saved, monkeypatch):
-    faulty = spoiled(half_matmul.SplitProduct.__call__, without_its_last_token)
-    monkeypatch.setattr(half_matmul.SplitProduct, "__call__", faulty)
+    faulty = spoiled(half_matmul.SplitMatmul.__call__, without_its_last_token)
+    monkeypatch.setattr(half_matmul.SplitMatmul, "__call__", faulty)
     with as_on_cuda():
         assert_caught(saved(), engine="batched")
 
@@ -168,8 +168,8 @@ def test_a_masked_models_product(tmp_path, monkeypatch):
     module = BertForMaskedLM(BertConfig(vocab_size=VOCABULARY, intermediate_size=96, **tiny.COMMON))
     tiny.save_weights(module, tmp_path, torch.bfloat16)
     assert token_surprise.load(tmp_path, device="cpu").info.engine == "masked"
-    faulty = spoiled(half_weights.widened_product, without_its_last_token)
-    monkeypatch.setattr(half_weights, "widened_product", faulty)
+    faulty = spoiled(half_weights.widened_matmul, without_its_last_token)
+    monkeypatch.setattr(half_weights, "widened_matmul", faulty)
     assert_caught(tmp_path)
 
 
@@ -178,7 +178,7 @@ def test_a_masked_models_product(tmp_path, monkeypatch):
     [
         (operations.NORM, "epsilon", 0.01),
         (operations.MATMUL, "width", -1),
-        (operations.STORE_KV, "rotated", -32),
+        (operations.STORE_KV, "rotary_dim", -32),
         (operations.ATTEND, "scale", 0.01),
         (operations.REDUCE, "width", -100),
     ],
@@ -230,7 +230,7 @@ def test_the_check_commands_reference_has_none_of_our_products(saved, monkeypatc
 
     monkeypatch.setattr(loading, "REFERENCE_SHARE", 0)
     monkeypatch.setattr(
-        half_weights, "widened_product", spoiled(half_weights.widened_product, a_little_larger)
+        half_weights, "widened_matmul", spoiled(half_weights.widened_matmul, a_little_larger)
     )
     reference = loading.load_plain(LoadOptions(model=saved(), device="cpu"))
     logits = plain_model(saved())(torch.tensor([IDS])).logits[0, :-1]

@@ -127,7 +127,7 @@ def test_one_thread_at_a_time_uses_a_device_that_is_not_thread_safe(narrow_folde
         return run
 
     monkeypatch.setattr("inference.backends.local.model_lock.NOT_THREAD_SAFE", ("cpu",))
-    for name in ("forward", "reduce", "copy_cache", "rest"):
+    for name in ("forward", "reduce", "copy_cache", "on_idle"):
         monkeypatch.setattr(BatchedEngine, name, watched(getattr(BatchedEngine, name)))
     monkeypatch.setattr(loading, "load_weights", watched(loading.load_weights))
 
@@ -231,7 +231,7 @@ def test_the_split_products_error_does_not_grow_with_its_depth(depth, dtype, mon
     torch.manual_seed(0)
     rows, weight = torch.randn(3, depth), torch.randn(depth, 64).to(dtype)
     expected = rows.double() @ weight.double()
-    error = (half_matmul.SplitProduct()(rows, weight) - expected).abs().max() / expected.abs().max()
+    error = (half_matmul.SplitMatmul()(rows, weight) - expected).abs().max() / expected.abs().max()
     assert error < 3e-6
 
 

@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 
 import token_surprise
 from inference.backends.protocol import Stream
-from inference.errors import NoRoomForBoth
+from inference.errors import NoMemoryForBoth
 from inference.generation import prompt_ids
 from inference.load import load_model
 from inference.serving.pool import ModelPool
@@ -158,7 +158,7 @@ def pool_for(folders):
 
 def test_two_models_that_do_not_fit_are_refused_before_loading(pool_for):
     pool, sizes = pool_for(1), r"a takes 51\d MB and b takes 51\d MB, and there is room for 7"
-    with pytest.raises(NoRoomForBoth, match=sizes), pool.use_together("ab"):
+    with pytest.raises(NoMemoryForBoth, match=sizes), pool.use_together("ab"):
         pass
     assert not pool.is_loaded("a")
 

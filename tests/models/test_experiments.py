@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import token_surprise
 from tests.helpers import user
 from tests.tables import suite
-from token_surprise.cli import common, main
+from token_surprise.cli import main, models
 
 CLOZE = """item,condition,sentence
 1,likely,She drank a cup of *tea* today.
@@ -195,7 +195,7 @@ def test_a_template_builds_the_prompt_and_runs_no_code(printed):
     ],
 )
 def test_a_fault_of_all_rows_is_refused_before_a_model_loads(arguments, cause, monkeypatch, capsys):
-    monkeypatch.setattr(common, "load_to_score", lambda *_: pytest.fail("loaded"))
+    monkeypatch.setattr(models, "load_to_score", lambda *_: pytest.fail("loaded"))
     with pytest.raises(SystemExit) as ended:
         main(arguments)
     assert (ended.value.code, cause in capsys.readouterr().err) == (2, True)
@@ -268,7 +268,7 @@ def test_pairs_and_suites_take_several_models(both, printed):
 
 @pytest.mark.parametrize("command", ["score", "choices"])
 def test_one_model_is_in_memory_at_a_time(both, printed, monkeypatch, command):
-    held, load = [], common.load_to_score
+    held, load = [], models.load_to_score
 
     def load_alone(*given):
         assert not any(each() for each in held)
@@ -276,7 +276,7 @@ def test_one_model_is_in_memory_at_a_time(both, printed, monkeypatch, command):
         held.append(weakref.ref(model.backend.scheduler.engine))
         return model
 
-    monkeypatch.setattr(common, "load_to_score", load_alone)
+    monkeypatch.setattr(models, "load_to_score", load_alone)
     assert len(printed(command, "quiz.csv", "--column", "question", *both)) == 8
     assert len(held) == 2
 
@@ -297,7 +297,7 @@ def test_a_later_models_failure_keeps_the_earlier_results(tiny_folder, monkeypat
 def test_an_interrupted_run_goes_on_with_the_next_model(both, monkeypatch, format):
     command = ["score", "cloze.csv", *both, "--format", format]
     main([*command, "--output", "whole"])
-    labels, load = [], common.load_to_score
+    labels, load = [], models.load_to_score
 
     def load_or_stop(options, *given):
         labels.append(options.label)
@@ -305,7 +305,7 @@ def test_an_interrupted_run_goes_on_with_the_next_model(both, monkeypatch, forma
             raise KeyboardInterrupt
         return load(options, *given)
 
-    monkeypatch.setattr(common, "load_to_score", load_or_stop)
+    monkeypatch.setattr(models, "load_to_score", load_or_stop)
     with pytest.raises(SystemExit):
         main([*command, "--output", "resumed"])
     main([*command, "--output", "resumed", "--resume"])

@@ -23,7 +23,7 @@ from tests.helpers import PROSE
 from tests.tables import delimited
 from token_surprise import InputError, export, read_results
 from token_surprise.cli import main
-from token_surprise.exports.writers import FORMATS, writer_for, written
+from token_surprise.exports.writers import FORMATS, file_parts, writer_for
 
 FIRST_FORMAT = Path(__file__).with_name("scores-format-1.jsonl")
 RISKY = ["=1+1", " +A1", "-x", "@SUM(1)", "'quoted", "\tx", "NA", 'a\n"b", <i>&$c$\x1b']
@@ -172,7 +172,7 @@ def test_whatever_opens_can_be_shown_and_exported(value):
         reject()  # Hypothesis fails the test if too few open
     json.dumps(Entries().entry(found[0]), allow_nan=False)
     for format in FORMATS:
-        assert "".join(written(found, writer_for(format, ExportLayout.of(found))))
+        assert "".join(file_parts(found, writer_for(format, ExportLayout.of(found))))
     assert exported.from_dict(json.loads(to_json(found[0]))).error == found[0].error
 
 
@@ -186,7 +186,7 @@ def test_whatever_comparison_or_choices_open_can_be_shown(others, data):
         reject()
     json.dumps([Entries().entry(found[0]), found[0].fault or opened(found[0])], allow_nan=False)
     for format in ("json", "csv", "html"):
-        assert "".join(written(found, writer_for(format, ExportLayout.of(found))))
+        assert "".join(file_parts(found, writer_for(format, ExportLayout.of(found))))
 
 
 @pytest.fixture(scope="module")

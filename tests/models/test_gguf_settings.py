@@ -141,8 +141,8 @@ def test_the_named_pre_tokenizer_gives_the_ids_of_the_models_own_file(tmp_path, 
         tokenizers.Tokenizer.from_file(path),
     )
     for text in TOKENIZER_TEXTS:
-        assert tokenizer.encode(text) == tokenizer.encode_marked(text) == ids_by(file, text)
-    assert tokenizer.own_start_id is None
+        assert tokenizer.encode(text) == tokenizer.encode_with_special(text) == ids_by(file, text)
+    assert tokenizer.added_start_id is None
 
 
 @pytest.mark.parametrize("special_count", [3, 1000])
@@ -150,7 +150,7 @@ def test_only_mistrals_vocabulary_is_corrected(tmp_path, special_count):
     save_with_llama_3s_cuts(tmp_path, special_count)
     tokenizer = with_vocabulary(tmp_path, tmp_path / "tokenizer.json", pre="pixtral")
     assert tokenizer.encode("iPhone 12") == ours(tmp_path).encode("iPhone 12")
-    assert tokenizer.own_start_id == 0  # llama.cpp's default for this name
+    assert tokenizer.added_start_id == 0  # llama.cpp's default for this name
 
 
 @pytest.mark.parametrize(("has_space", "pieces"), [(True, "▁▁The▁owls"), (False, "▁The▁owls")])
@@ -162,7 +162,7 @@ def test_sentencepieces_space_is_as_the_file_says(tmp_path, has_space, pieces):
         return "".join(tokenizer.pretrained.convert_ids_to_tokens(tokenizer.encode(text)))
 
     assert (spelled(" The owls"), spelled("The owls")) == (pieces, pieces[1:])
-    assert (tokenizer.split(" The owls").notes, tokenizer.own_start_id) == ((), 0)
+    assert (tokenizer.split(" The owls").notes, tokenizer.added_start_id) == ((), 0)
 
 
 def test_transformers_4_refuses_any(tmp_path, monkeypatch):

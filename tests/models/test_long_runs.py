@@ -29,7 +29,7 @@ import itertools, time
 from token_surprise.cli import main
 from token_surprise.cli.reporting import Report
 
-row, count = Report.row, itertools.count()
+row, count = Report.add_row, itertools.count()
 
 def stall(*arguments):
     if next(count) == 40:
@@ -37,7 +37,7 @@ def stall(*arguments):
         time.sleep(600)
     row(*arguments)
 
-Report.row = stall
+Report.add_row = stall
 main()
 """
 
@@ -52,7 +52,7 @@ def setting(tiny_folder, monkeypatch, tmp_path):
 @contextmanager
 def after_rows(count, action=None):
     """Act once a run has written so many rows. Gives the list of the rows that it got to."""
-    rows, row = [], reporting.Report.row
+    rows, row = [], reporting.Report.add_row
 
     def watched(report, origin, *rest):
         if len(rows) == count:
@@ -61,7 +61,7 @@ def after_rows(count, action=None):
         row(report, origin, *rest)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reporting.Report, "row", watched)
+        patch.setattr(reporting.Report, "add_row", watched)
         yield rows
 
 

@@ -201,7 +201,7 @@ def test_score_many_keeps_what_came_before_a_bad_text(model):
 def test_logits_are_never_held_for_a_whole_window(model, monkeypatch):
     passes = Passes(model, monkeypatch)
     assert model.score([270] * 8000).summary.scored_tokens == 8000
-    assert max(sum(piece.rows for piece in pieces) for pieces in passes.pieces) <= 256
+    assert max(sum(piece.logits_to_keep for piece in pieces) for pieces in passes.pieces) <= 256
 
 
 def test_ties_share_a_rank_and_softmax_is_in_float32(model, monkeypatch):

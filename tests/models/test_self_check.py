@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM, LlamaForCausalLM
 import token_surprise
 from inference import check
 from inference.backends.local.engines.batched.batched_engine import BatchedEngine
-from inference.backends.local.engines.batched.paged_attention import Batch
+from inference.backends.local.engines.batched.paged_attention import PagedBatch
 from inference.backends.local.engines.self_check import SelfCheck
 from tests.helpers import Passes, ids_of
 from tests.reference import assert_matches_plain, plain_greedy, plain_model
@@ -49,7 +49,7 @@ def test_a_wrong_engine_steps_aside_and_the_log_and_page_say_why(
     [(lambda *_: torch.zeros(1, 1, dtype=bool), "its numbers were"), (None, "it failed")],
 )
 def test_a_wrong_mask_and_a_crash_are_noticed(tiny_folder, monkeypatch, mask, why):
-    monkeypatch.setattr(Batch, "hidden", mask)
+    monkeypatch.setattr(PagedBatch, "masked_keys", mask)
     model = token_surprise.load(tiny_folder(), device="cpu", engine="batched")
     assert (model.info.engine, why in model.info.notice) == ("padded", True)
 
@@ -58,7 +58,7 @@ def test_the_tuned_engine_steps_aside_though_it_took_the_weights(tiny_folder, mo
     if model.info.engine != "tuned":
         pytest.skip("this machine cannot run the tuned engine")
     monkeypatch.setattr(
-        "inference.backends.local.engines.tuned.network.Network.rotations", lambda *_: None
+        "inference.backends.local.engines.tuned.network.Network.rope_table", lambda *_: None
     )
     model = token_surprise.load(tiny_folder(), device="cpu")
     assert (model.info.engine, "tuned engine stepped aside" in model.info.notice) == (
@@ -142,7 +142,7 @@ def test_check_exits_with_1_only_if_the_engine_is_wrong(tiny_folder, capsys, mon
     assert lines[-1].startswith("Passed")
 
     spoil_decoding(monkeypatch)
-    monkeypatch.setattr(SelfCheck, "fault_of", lambda *_: None)
+    monkeypatch.setattr(SelfCheck, "find_fault", lambda *_: None)
     with pytest.raises(SystemExit) as ending:
         main(command)
     assert (ending.value.code, "Failed" in capsys.readouterr().out) == (1, True)

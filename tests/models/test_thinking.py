@@ -52,7 +52,7 @@ def prompt_of(model, messages, **options):
 
 
 def say(model, monkeypatch):
-    Passes(model, monkeypatch).make_it_say(model.tokenizer.encode_marked(SAID))
+    Passes(model, monkeypatch).make_it_say(model.tokenizer.encode_with_special(SAID))
 
 
 def test_reasoning_is_set_apart_from_the_answer(thinker, folder, address, monkeypatch):
@@ -91,7 +91,9 @@ def test_openais_route_passes_them_on(thinker, address, monkeypatch):
     ids = passes.pieces[0][0].ids[:-1]
     assert "off" in thinker.tokenizer.vocabulary.spell_out(ids)
     assert "high<|end|>" in thinker.tokenizer.vocabulary.spell_out(ids)
-    assert ids.count(thinker.tokenizer.encode_marked("<|end|>")[0]) == 2  # the value stays text
+    assert (
+        ids.count(thinker.tokenizer.encode_with_special("<|end|>")[0]) == 2
+    )  # the value stays text
 
 
 @pytest.mark.parametrize(

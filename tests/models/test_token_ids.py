@@ -12,7 +12,7 @@ from tokenizers import models, normalizers, pre_tokenizers
 from inference.check import TOKENIZER_TEXTS
 from inference.hub.source import find_source
 from inference.hub.tokenizer_files import load_tokenizer
-from inference.hub.tokenizer_json import LLAMA_3_CUTS, bytes_cut_by
+from inference.hub.tokenizer_json import LLAMA_3_PATTERN, byte_level_pre_tokenizer
 from inference.settings import LoadOptions
 from inference.text.vocabulary import BYTE_ALPHABET
 from tests import tiny
@@ -34,9 +34,13 @@ def ids_by(file, text):
 def assert_same_ids(tokenizer, file):
     for text in TOKENIZER_TEXTS:
         expected = ids_by(file, text)
-        assert tokenizer.encode(text) == tokenizer.encode_marked(text) == expected
-        assert tokenizer.split(text).ids == tokenizer.split(text, is_marked=True).ids == expected
-        assert tokenizer.with_own_start(expected) + tokenizer.own_end_ids == file.encode(text).ids
+        assert tokenizer.encode(text) == tokenizer.encode_with_special(text) == expected
+        assert (
+            tokenizer.split(text).ids == tokenizer.split(text, parse_special=True).ids == expected
+        )
+        assert (
+            tokenizer.with_added_start(expected) + tokenizer.added_end_ids == file.encode(text).ids
+        )
 
 
 def change(path, **changes):
@@ -106,7 +110,7 @@ def test_tokens_that_only_the_tokenizers_configuration_has_are_kept(tmp_path):
     }
     change(tmp_path / "tokenizer_config.json", added_tokens_decoder=added)
     tokenizer = ours(tmp_path)
-    assert tokenizer.encode_marked("<turn><tool>" * 3) == [turn, turn + 1] * 3
+    assert tokenizer.encode_with_special("<turn><tool>" * 3) == [turn, turn + 1] * 3
     assert turn not in tokenizer.encode("<turn>")
 
 
@@ -116,7 +120,10 @@ def save_with_llama_3s_cuts(folder, special_count):
     pieces = [f"<SPECIAL_{n}>" for n in range(special_count)]
     pieces += [*sorted(BYTE_ALPHABET, key=BYTE_ALPHABET.get), *map("".join, merges)]
     file = tokenizers.Tokenizer(models.BPE({piece: n for n, piece in enumerate(pieces)}, merges))
-    file.pre_tokenizer, file.decoder = bytes_cut_by(LLAMA_3_CUTS), tokenizers.decoders.ByteLevel()
+    file.pre_tokenizer, file.decoder = (
+        byte_level_pre_tokenizer(LLAMA_3_PATTERN),
+        tokenizers.decoders.ByteLevel(),
+    )
     transformers.PreTrainedTokenizerFast(tokenizer_object=file).save_pretrained(folder)
     transformers.MistralConfig(vocab_size=len(pieces)).save_pretrained(folder)
     change(Path(folder, "config.json"), transformers_version="4.50.0")

@@ -133,7 +133,7 @@ def test_bos_comes_before_eos_as_the_start_token():
     pretrained = tiny.sentencepiece_style()
     pretrained.backend_tokenizer.post_processor = None
     ours = Tokenizer(pretrained, len(pretrained))
-    assert (ours.own_start_id, ours.start_id) == (None, pretrained.bos_token_id)
+    assert (ours.added_start_id, ours.start_id) == (None, pretrained.bos_token_id)
 
 
 @pytest.mark.parametrize(("named", "start"), [(1, "<s>"), (None, "</s>"), (270, "</s>")])

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import token_surprise
-from components import surprise
+from components.surprise import tab
 from inference.limits import Limits
 from inference.serving.pool import ModelPool
 from inference.serving.run import Service
@@ -113,7 +113,7 @@ def test_a_tokens_way_from_the_page_to_the_logits_is_as_listed(model, monkeypatc
     watch(model.backend, "submit")
     watch(model.backend.scheduler.engine, "forward")
     with gradio.Blocks():
-        runs = surprise.build(Service(ModelPool.holding(model), Limits()))
+        runs = tab.build(Service(ModelPool.holding(model), Limits()))
     asked = {"model": model.name, "text": "Owls", "context": "", "settings": {}}
     visitor = SimpleNamespace(session_hash="a", username=None, client=SimpleNamespace(host="b"))
     *_, last = runs._stream(SimpleNamespace(run=1, asked=asked), visitor)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from inference.backends.local import device_memory
-from inference.errors import NoRoomForBoth
+from inference.errors import NoMemoryForBoth
 from inference.serving import model_memory
 from inference.serving import pool as pools
 from inference.settings import LoadOptions
@@ -60,7 +60,7 @@ def test_two_models_fit_together_on_a_gpu_each(pool_of):
     pool = pool_of(a=("cuda:0", 80), b=("cuda:1", 150), c=("cuda:1", 150))
     with pool.use_together("ab") as models:
         assert len(models) == 2
-    with pytest.raises(NoRoomForBoth), pool.use_together("bc"):
+    with pytest.raises(NoMemoryForBoth), pool.use_together("bc"):
         pass
 
 

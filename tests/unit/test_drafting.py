@@ -16,7 +16,11 @@ def looping(model, monkeypatch):
         pytest.skip("only the tuned engine checks drafts")
 
     def lean(chunks, logits):
-        read = [index for each in chunks for index in each.ids[each.stop - each.rows : each.stop]]
+        read = [
+            index
+            for each in chunks
+            for index in each.ids[each.stop - each.logits_to_keep : each.stop]
+        ]
         following = [LOOP[(index - LOOP[0] + 1) % len(LOOP)] for index in read]
         return logits + 7 * torch.eye(logits.shape[1])[following]
 
@@ -51,7 +55,7 @@ def test_a_reply_ends_at_an_end_token_inside_its_draft(model, looping):
 
     def recite(chunks, logits):
         (chunk,) = chunks
-        places = range(chunk.stop - chunk.rows + 1, chunk.stop + 1)
+        places = range(chunk.stop - chunk.logits_to_keep + 1, chunk.stop + 1)
         return 50 * torch.eye(logits.shape[1])[[script[n % 21] for n in places]]
 
     looping.change = recite
@@ -66,7 +70,7 @@ def test_a_crowd_gets_no_drafts(model, looping):
     looping.release()
     assert [len(list(reply)) for reply in replies] == [40] * 3
     shared = [piece for pieces in looping.pieces if len(pieces) == 3 for piece in pieces]
-    assert {piece.rows for piece in shared if piece.start >= 2 * len(LOOP)} == {1}
+    assert {piece.logits_to_keep for piece in shared if piece.start >= 2 * len(LOOP)} == {1}
 
 
 def test_a_pass_that_fails_with_drafts_in_it_loses_nothing(model, looping):
@@ -77,7 +81,7 @@ def test_a_pass_that_fails_with_drafts_in_it_loses_nothing(model, looping):
     faults = []
 
     def fail_once(chunks, logits):
-        if len(chunks) == 2 and chunks[0].rows > 1 and not faults:
+        if len(chunks) == 2 and chunks[0].logits_to_keep > 1 and not faults:
             faults.append(chunks)
             raise RuntimeError("a fault")
         return lean(chunks, logits)

@@ -91,7 +91,7 @@ def test_the_pages_script_shades_every_span_as_an_export_does(model):
         results.append(scores)
 
     collect()
-    asked = {"scales": [*map(asdict, MEASURED)], "readings": [*map(serialize.reading, results)]}
+    asked = {"scales": [*map(asdict, MEASURED)], "readings": [*map(serialize.scoring, results)]}
     script = Path(__file__).with_name("spans.js")
     printed = subprocess.check_output(["node", script], input=json.dumps(asked).encode())
     for scores, drawn in zip(results, json.loads(printed), strict=True):

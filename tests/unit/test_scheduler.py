@@ -78,7 +78,7 @@ def test_a_fault_reaches_its_own_caller_alone(model, passes, fault, raised, caus
                 if fault:
                     raise fault
                 logits[row] = math.nan
-            row += piece.rows
+            row += piece.logits_to_keep
         return logits
 
     passes.change = spoil

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from components.controls import with_labels
-from components.files import LABELS
+from components.files.tab import LABELS
 from inference.errors import SETTING
 from tests.helpers import ROOT
 from token_surprise.cli.flags import with_flags

@@ -26,7 +26,7 @@ def run(flags: argparse.Namespace) -> None:
     if not (files or flags.choice):
         raise InputError("There is nothing to choose from; give --choice for each choice.")
     choices = checked_choices(flags.choice) if flags.choice else []
-    texts = read_texts(flags, files, flags.context, ChoiceOptions).wholes()
+    texts = read_texts(flags, files, flags.context, ChoiceOptions).whole_texts()
     if flags.summary and not texts.has_answers:
         raise InputError("--summary needs each row's right answer; give --answer-column.")
     analyse = partial(choose_in_rows, prompting=prompting, choices=choices)

@@ -147,7 +147,7 @@ def _inputs_by_context(flags: argparse.Namespace, contexts: list[str | None]) ->
         flags.group = ""  # no means are made, so none may be announced
     if flags.question is not None:
         chats = (with_system_prompt(context, from_user(flags.question)) for context in contexts)
-        return [read_texts(flags, files, chat).wholes() for chat in chats]
+        return [read_texts(flags, files, chat).whole_texts() for chat in chats]
     sides = sides_to_compare(partial(read_texts, flags, files), contexts)
     if flags.system_prompt and not sides[0].has_conversations:
         raise InputError("--system-prompt needs conversations or a --question; use --context.")

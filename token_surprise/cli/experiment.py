@@ -26,7 +26,7 @@ from inference.results.result import Result
 from inference.results.scores import Pair, Scores
 from inference.settings import ScoreOptions
 from token_surprise.cli import formatting
-from token_surprise.cli.common import Models
+from token_surprise.cli.models import Models
 from token_surprise.cli.output import (
     Output,
     check_output,
@@ -92,7 +92,7 @@ class Experiment:
         with opening as (results, output, needs_head):
             if needs_head:
                 output.write(writer.head)
-            self._write_rows(output, writer, overview.passing(results, self.inputs.rows_like))
+            self._write_rows(output, writer, overview.passing(results, self.inputs.count_rows_for))
             output.write(writer.tail())
             _show_summary(overview, format, output)
             spare_earlier_output(self.flags.output, run_report.failure)
@@ -191,7 +191,7 @@ class Experiment:
         for line in journal.earlier_lines():
             yield adapter_for(result_type).validate_python(json.loads(line))
         for result in results:
-            failed_rows = self.inputs.rows_like(result.origin) if result.fault else 0
+            failed_rows = self.inputs.count_rows_for(result.origin) if result.fault else 0
             journal.write_row(to_json(result), failed_rows)
             yield result
 

@@ -59,4 +59,4 @@ def read_texts(
         raise InputError("--text is one text; the flags for files do not go with it.")
     if not may_be_empty:
         check_not_empty(flags.text)
-    return Inputs.given(flags.text, context)
+    return Inputs.of_text(flags.text, context)

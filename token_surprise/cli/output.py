@@ -18,7 +18,7 @@ from token_surprise.exports.atomic_files import (
     explained_write_errors,
     locked_work_folder,
 )
-from token_surprise.exports.writers import Writer, written
+from token_surprise.exports.writers import Writer, file_parts
 
 
 class Output(Protocol):
@@ -89,7 +89,7 @@ def write_results(
 ) -> None:
     """Write the results, and then end the report of the run that made them."""
     with open_output(path) as output:
-        for part in written(results, writer):
+        for part in file_parts(results, writer):
             output.write(part)
         spare_earlier_output(path, run_report.failure if run_report else None)
     if run_report:

@@ -10,9 +10,9 @@ from inference.scoring.per_entry import OfText, analyse_entries
 from inference.scoring.prepared_text import Kind
 from inference.settings import LoadOptions, ScoreOptions
 from token_surprise.cli import formatting, shared_flags
-from token_surprise.cli.common import load_to_score
 from token_surprise.cli.flags import add_settings, read_settings
 from token_surprise.cli.input_texts import input_files, read_texts
+from token_surprise.cli.models import load_to_score
 from token_surprise.cli.output import write_results
 from token_surprise.cli.reporting import Report
 from token_surprise.exports.spans import visible
@@ -41,7 +41,7 @@ def answer_each(
     options = read_settings(flags, ScoreOptions)
     loading = read_settings(flags, LoadOptions)
     files = input_files(flags)
-    texts = read_texts(flags, files, flags.context, may_be_empty=may_be_empty).wholes()
+    texts = read_texts(flags, files, flags.context, may_be_empty=may_be_empty).whole_texts()
     writer = formatting.chosen_writer(flags, texts, result_type, terminal_writer(render, texts))
     run_report = Report(texts)
     job = load_to_score(loading, options).job()

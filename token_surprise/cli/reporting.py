@@ -132,10 +132,10 @@ class Report:
     def _failed_rows_message(self) -> str:
         return f"{self._failed_rows:,} of {self._rows:,} rows could not be scored."
 
-    def row(self, origin: Origin, error: str | None, notes: Iterable[str]) -> None:
+    def add_row(self, origin: Origin, error: str | None, notes: Iterable[str]) -> None:
         """Count a row, and report its error and its notes."""
         place = place_of(origin) or "Note"
-        count = self._inputs.rows_like(origin)
+        count = self._inputs.count_rows_for(origin)
         self._rows += count
         if error:
             self._failed_rows += count
@@ -165,7 +165,7 @@ class Report:
         bits = 0.0
         tokens = 0
         for result in results:
-            self.row(result.origin, result.fault, result.all_notes)
+            self.add_row(result.origin, result.fault, result.all_notes)
             if isinstance(result, Scores):
                 bits += result.summary.bits or 0
                 tokens += result.summary.scored_tokens

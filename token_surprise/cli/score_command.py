@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inference.errors import InputError
 from inference.files.options import TextOptions
-from inference.results.own_table import listed
+from inference.results.own_table import parse_measures
 from inference.results.scores import Scores
 from inference.scoring.per_entry import score_entries
 from inference.settings import ScoreOptions
@@ -28,7 +28,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     options = read_settings(flags, ScoreOptions)
     worst_count, by = shared_flags.read_ranking(flags, Scores)
-    measures = listed(flags.measures or ())
+    measures = parse_measures(flags.measures or ())
     if by == "ifd" or "ifd" in measures:
         options = replace(options, ifd=True)
     if "completions" in measures:

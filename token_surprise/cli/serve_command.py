@@ -63,7 +63,7 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
         raise
     except (KeyboardInterrupt, SystemExit) as interruption:
         page.service.admission.stop_all()
-        page.service.kept.folder.cleanup()
+        page.service.result_store.folder.cleanup()
         # Python would wait for a download, and abort if a visitor's thread is inside torch.
         os._exit(getattr(interruption, "code", EXIT_INTERRUPTED))
 

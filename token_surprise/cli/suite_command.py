@@ -11,9 +11,9 @@ from inference.job import Job
 from inference.records import Origin
 from inference.settings import LoadOptions, SuiteScoreOptions
 from token_surprise.cli import formatting, shared_flags
-from token_surprise.cli.common import Models
 from token_surprise.cli.flags import add_settings, read_settings
 from token_surprise.cli.input_texts import input_files
+from token_surprise.cli.models import Models
 from token_surprise.cli.output import write_results
 from token_surprise.cli.reporting import Report, progress_bar, report
 from token_surprise.exports.summaries import render_suites
@@ -48,7 +48,7 @@ def run(flags: argparse.Namespace) -> None:
                 result = finish(judge(job, suite, options), bar)
             for item in result.items:
                 origin = Origin(f"{suite.file}, item {item.item_number}")
-                run_report.row(origin, item.error, item.notes)
+                run_report.add_row(origin, item.error, item.notes)
             if formatting.chosen_format(flags) != "ansi":
                 report(result.verdict)
             yield result

@@ -16,7 +16,7 @@ from inference.results.result import Result
 from token_surprise.exports import notebook
 from token_surprise.exports.atomic_files import atomic_write, check_not_an_input
 from token_surprise.exports.methods_section import describe_methods
-from token_surprise.exports.writers import OWN_TABLE, format_of, writer_for, written
+from token_surprise.exports.writers import OWN_TABLE, file_parts, format_of, writer_for
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -50,7 +50,7 @@ def export(
         format, ExportLayout.of(results), unit, measures=measures, path=path, has_caption=caption
     )
     with atomic_write(path) as file:
-        for part in written(results, writer):
+        for part in file_parts(results, writer):
             file.write(part)
 
 
@@ -98,7 +98,7 @@ def to_own_table(
     # The user's own DataFrame keeps its index and its columns' types.
     positions = [(number or 0) - 1 for number in own_table.row_numbers(results)]
     scored_rows = frame.iloc[positions].copy()
-    added_columns = full_table.columns[len(layout.own) :]
+    added_columns = full_table.columns[len(layout.input_columns) :]
     for name in added_columns:
         scored_rows[name] = full_table[name].to_numpy()
     return scored_rows

@@ -34,7 +34,7 @@ class Document:
         summed_up = self._entries.summed_up()
         summed_up["conditions"] += self._conditions
         about = {**assets.result_scales(), **summed_up, "look": self._look, "histogram": HISTOGRAM}
-        return tail("standalone.js", about, self._is_embedded)
+        return tail("results/standalone.js", about, self._is_embedded)
 
 
 def compared_part(result: Compared) -> str:
@@ -43,15 +43,15 @@ def compared_part(result: Compared) -> str:
 
 def compared_tail(colour: str, is_embedded: bool) -> str:
     about = {"scales": assets.compared_scales(), "colouring": colour}
-    return tail("compared.js", about, is_embedded)
+    return tail("compare/exported_page.js", about, is_embedded)
 
 
 def head(body_name: str, is_embedded: bool) -> str:
     """Return the page's styles and markup, which come before the results."""
-    styles = assets.read("standalone.css", *assets.READING_STYLES, "compare.css")
+    styles = assets.read("results/standalone.css", *assets.SHARED_STYLES, "compare/compare.css")
     if is_embedded:
-        styles += assets.read("embedded.css")
-    return assets.markup("standalone", styles=styles, body=assets.markup(body_name))
+        styles += assets.read("results/embedded.css")
+    return assets.markup("results/standalone.html", styles=styles, body=assets.markup(body_name))
 
 
 def _json_element(name: str, value: Any) -> str:

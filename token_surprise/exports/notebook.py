@@ -16,7 +16,7 @@ from inference.results.export_layout import ExportLayout
 from inference.results.result import Result
 from inference.results.scores import Scored, Scores
 from token_surprise.exports.spans import spans_of, visible
-from token_surprise.exports.writers import writer_for, written
+from token_surprise.exports.writers import file_parts, writer_for
 
 CARD_STYLE = "background:#fff;color:#1c1917;padding:10px 14px;border-radius:8px;margin-block:4px"
 TEXT_STYLE = "white-space:break-spaces;unicode-bidi:plaintext;font-size:16px;line-height:1.8"
@@ -33,7 +33,7 @@ def fragment_of(results: Sequence[Result]) -> str:
     if layout.holds_only(Scored) or layout.holds_only(Compared):
         return _with_inspector(results, layout)
     if layout.holds_only(Next) or layout.holds_only(SuiteResult | Conditions):
-        return _card("".join(written(results, writer_for("svg", layout))))
+        return _card("".join(file_parts(results, writer_for("svg", layout))))
     return "".join(map(_result_table, results))
 
 
@@ -54,7 +54,7 @@ def _with_inspector(results: Sequence[Result], layout: ExportLayout) -> str:
     if len(sides) > MAX_STATIC_HEATMAPS:
         left_out = len(sides) - MAX_STATIC_HEATMAPS
         static += _caption([f"{left_out:,} more need scripts to be shown"])
-    document = "".join(written(results, writer_for("html", layout, is_embedded=True)))
+    document = "".join(file_parts(results, writer_for("html", layout, is_embedded=True)))
     srcdoc = escape(document)
     frame = f'<iframe title="Token Surprise" style="{FRAME_STYLE}" srcdoc="{srcdoc}"></iframe>'
     return f'<div class="{NO_MATHS}"><div>{static}</div>{frame}</div>'

@@ -136,7 +136,7 @@ def summary_text(overview: Overview, format: str, path: Path | None = None) -> s
     """Return an overview's rows as JSON or CSV, or a plot of its means as HTML or SVG."""
     if format in ("html", "svg"):
         writer = writer_for(format, ExportLayout({Conditions}))
-        return "".join(written([overview.conditions], writer))
+        return "".join(file_parts([overview.conditions], writer))
     rows = overview.rows
     if format == "json":
         return "".join(json.dumps(row) + "\n" for row in rows)
@@ -151,10 +151,12 @@ def _html_writer(
     is_listed = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
     if is_listed or (layout.has_rows and layout.holds_only(Compared)):
         document = html.Document(unit, colour, by, is_embedded)
-        return Writer(html.head("results", is_embedded), document.part, document.tail)
+        return Writer(html.head("results/results.html", is_embedded), document.part, document.tail)
     if layout.holds_only(Compared):
         tail = partial(html.compared_tail, _compared_scale(layout, colour).key, is_embedded)
-        return Writer(html.head("compared", is_embedded), html.compared_part, tail)
+        return Writer(
+            html.head("compare/comparison_view.html", is_embedded), html.compared_part, tail
+        )
     raise InputError("These results cannot be written as html; choose json or csv.")
 
 
@@ -191,7 +193,7 @@ def collecting_writer(render: Callable[[list[Any]], str]) -> Writer:
     return Writer("", collect, lambda: render(results))
 
 
-def written(results: Iterable[Any], writer: Writer) -> Iterator[str]:
+def file_parts(results: Iterable[Any], writer: Writer) -> Iterator[str]:
     """Yield the text of a whole file, piece by piece."""
     yield writer.head
     yield from map(writer.part, results)

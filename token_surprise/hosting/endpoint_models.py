@@ -5,7 +5,7 @@ import json
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from inference.errors import InputError
-from inference.hub.older_config import respell
+from inference.hub.older_config import to_older_config
 from inference.hub.source import Source
 
 # That release's causal, masked and image-and-text models.
@@ -34,7 +34,7 @@ def check_for_endpoint(name: str, source: Source) -> None:
             f"An Endpoint's transformers 4.51.3 reads the tokenizer and the settings of "
             f"{source.gguf} wrongly; bundle a Space, or the model that the file was made from."
         )
-    if source.has_own_config:
+    if source.has_remote_config:
         return
     config = json.loads((source.folder / "config.json").read_text(encoding="utf-8"))
     model_types = [config["model_type"]]
@@ -48,4 +48,4 @@ def check_for_endpoint(name: str, source: Source) -> None:
                 f"{name} is a {model_type} model, which an Endpoint's transformers 4.51.3 does "
                 "not have; bundle it as a Space."
             )
-    respell(config, name)  # it raises if that release could not read the config
+    to_older_config(config, name)  # it raises if that release could not read the config

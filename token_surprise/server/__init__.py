@@ -11,7 +11,7 @@ from inference.limits import Limits
 from inference.serving.pool import ModelPool
 from token_surprise.hosting.endpoint import HandlerOptions
 from token_surprise.server.access import Gate, Logins
-from token_surprise.server.bodies import BodyLimits
+from token_surprise.server.body_limits import BodyLimits
 from token_surprise.server.credentials import Credentials
 from token_surprise.server.downloads import download_routes
 from token_surprise.server.gradio_api import EXCEPTION_HANDLERS, add_endpoints
@@ -37,7 +37,7 @@ class Server(Page):
         super().__init__(pool, limits, own_tabs)
         self._hosts = hosts
         self._origins = [read_origin(origin) for origin in origins]
-        self._logins = Logins(credentials, self.service.kept) if credentials else None
+        self._logins = Logins(credentials, self.service.result_store) if credentials else None
         self._metrics = Metrics(self.service)
         self._api = build_api(self, self._metrics, handler or HandlerOptions())
         with self:
@@ -47,7 +47,7 @@ class Server(Page):
         options = super().launch_options()
         app = options["app_kwargs"]
         app["routes"] += [Route(path, self._api) for path in PATHS + PATHS_WITHOUT_V1]
-        app["routes"] += download_routes(self.service.kept)
+        app["routes"] += download_routes(self.service.result_store)
         app["exception_handlers"] = EXCEPTION_HANDLERS
         app["lifespan"] = origins_lifespan(self._origins)
         app["middleware"] = [

@@ -53,7 +53,7 @@ class Logins:
     def page(self, has_failed: bool = False) -> Response:
         hint = "" if self._credentials.login else "Enter any name, and the API key as the password."
         fault = "That is not right; try again." if has_failed else ""
-        html = assets.markup("login", hint=hint, fault=fault)
+        html = assets.markup("frame/login.html", hint=hint, fault=fault)
         return HTMLResponse(html, 401 if has_failed else 200, {"Cache-Control": "no-store"})
 
     async def _sign_in(self, request: Request) -> Response:

@@ -20,7 +20,7 @@ from inference.results.export_layout import ExportLayout
 from inference.results.result import Result, RunState, TextResult
 from inference.results.scores import Pair
 from inference.serving.result_store import GONE, ResultStore, StoredResults
-from token_surprise.exports.writers import OWN_TABLE, summary_text, writer_for, written
+from token_surprise.exports.writers import OWN_TABLE, file_parts, summary_text, writer_for
 
 PREFIX = "/gradio_api/results"  # whatever stands in front of Gradio passes this prefix on
 # Never as a page: what a visitor wrote must not be served as one of ours.
@@ -90,11 +90,11 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
                     overview.add(result)
                 text = summary_text(overview, format).encode(errors="backslashreplace")
                 return Response(text, media_type="application/octet-stream", headers=AS_A_FILE)
-            layout = ExportLayout(set(filter(is_wanted, stored.kinds.values())))
+            layout = ExportLayout(set(filter(is_wanted, stored.result_types.values())))
             if format in ("csv", "svg", OWN_TABLE) or layout.holds_only(Compared):
                 layout = ExportLayout.of(results())  # these need a first pass over all the results
             writer = writer_for(format, layout, unit or None, colour=colouring, is_for_excel=True)
-        parts = (part.encode(errors="backslashreplace") for part in written(results(), writer))
+        parts = (part.encode(errors="backslashreplace") for part in file_parts(results(), writer))
         return StreamingResponse(parts, media_type="application/octet-stream", headers=AS_A_FILE)
 
     return list(router.routes)
@@ -119,7 +119,7 @@ def _under_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTo
 def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, str]) -> Result:
     """Return the guesses that the page's bars show. Those of whole words are stored last."""
     if unit == "word":
-        return stored.at(max(stored.kinds))
+        return stored.at(max(stored.result_types))
     return _under_sampling(stored, sliders) if "temperature" in sliders else stored.at(0)
 
 

@@ -18,9 +18,9 @@ from inference.generation import converse
 from inference.results.tokens import Token
 from inference.scoring.scorer import score as score_text
 from inference.serving.run import Run, Service
-from inference.settings import TEXT_ALONE, Sampling, ScoreOptions
+from inference.settings import TEXT_ONLY_SAMPLING, Sampling, ScoreOptions
 from inference.text.messages import check_messages, from_user, with_system_prompt
-from token_surprise.server import tasks
+from token_surprise.server import score_and_invoke
 from token_surprise.server.error_responses import error_response
 from token_surprise.server.request_body import split_batch
 
@@ -65,8 +65,8 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         settings = {name: value for name, value in arguments.items() if value is not None}
         with admitted(request) as run:
             messages = _as_list(history) + from_user(message)
-            sampling = limits.settings(Sampling, {**settings, **TEXT_ALONE})
-            limits.check_reading(messages, system_prompt, stop)
+            sampling = limits.settings(Sampling, {**settings, **TEXT_ONLY_SAMPLING})
+            limits.check_input_size(messages, system_prompt, stop)
             messages = with_system_prompt(system_prompt, check_messages(messages))
             generation = run.perform(converse, service.model_name(model), messages, sampling)
             reply = ""
@@ -91,7 +91,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         """The JSON of /v1/score. While a long text is read, it streams the share done."""
         sent = _among(locals(), ["text", "context", *ScoreOptions.specs()])
         with admitted(request) as run:
-            body = tasks.ScoreBody.read(sent, limits)
+            body = score_and_invoke.ScoreBody.read(sent, limits)
             _, is_batch = split_batch(body.text)
             if is_batch:
                 raise InputError("This endpoint takes one text; send a list to /v1/score.")

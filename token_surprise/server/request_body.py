@@ -51,7 +51,7 @@ class Body(BaseModel):
         """
         values = {name: value for name, value in sent.items() if value is not None}
         limits.check_settings(values)
-        limits.check_reading(*map(values.get, READ_BY_THE_MODEL))
+        limits.check_input_size(*map(values.get, READ_BY_THE_MODEL))
         try:
             body = cls.model_validate(values)
         except ValidationError as error:

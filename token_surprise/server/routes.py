@@ -20,7 +20,7 @@ from inference.analysis import Analysis, finish, parts_of
 from inference.errors import InputError
 from inference.serving.run import Run
 from token_surprise.hosting.endpoint import HandlerOptions, read_request
-from token_surprise.server import schema, tasks
+from token_surprise.server import api_description, score_and_invoke
 from token_surprise.server.error_responses import error_response
 from token_surprise.server.metrics import Metrics
 from token_surprise.server.openai import deltas, events, replies
@@ -44,7 +44,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     service = page.service
     limits = service.limits
     started = int(time.time())
-    api = FastAPIOffline(redoc_url=None, static_url="/docs/static", **schema.ABOUT)
+    api = FastAPIOffline(redoc_url=None, static_url="/docs/static", **api_description.ABOUT)
 
     async def refuse(request: Request, error: Exception) -> Response:
         return error_response(error, request.scope["path"])
@@ -79,7 +79,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
                         return Response(status_code=HUNG_UP)
                     raise
 
-            api.post(path, name=handle.__name__, **schema.POSTS[path])(route)
+            api.post(path, name=handle.__name__, **api_description.POSTS[path])(route)
 
         return register
 
@@ -109,13 +109,15 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
 
     @post("/v1/score")
     def score(request: Request, sent: Json, run: Run) -> ThreadedResponse:
-        body = tasks.ScoreBody.read(sent, limits)
+        body = score_and_invoke.ScoreBody.read(sent, limits)
         texts, is_batch = split_batch(body.text)
         name = service.model_name(body.model)
         in_context = [(text, body.context) for text in texts]
 
         def reply() -> Iterator[Any]:
-            scores = finish(run.perform(tasks.score_texts, name, in_context, body.options))
+            scores = finish(
+                run.perform(score_and_invoke.score_texts, name, in_context, body.options)
+            )
             yield [result.to_dict() for result in scores] if is_batch else scores[0].to_dict()
 
         return ThreadedResponse(reply(), run.cancel, is_stream=False)
@@ -126,7 +128,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
         name = service.model_name(query.pop("model", None))
         if query and "parameters" not in body:  # as on an Inference Endpoint
             body["parameters"] = query
-        answering = run.perform(tasks.invoke, name, read_request(body, handler, limits))
+        answering = run.perform(score_and_invoke.invoke, name, read_request(body, handler, limits))
 
         def reply() -> Iterator[Any]:
             yield finish(answering)
@@ -136,23 +138,23 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     def model_card(name: str) -> Json:
         return {"id": name, "object": "model", "created": started, "owned_by": "token-surprise"}
 
-    @api.get("/v1/models", **schema.get("The operator's models."))
+    @api.get("/v1/models", **api_description.get("The operator's models."))
     async def models() -> Json:
         return {"object": "list", "data": [model_card(name) for name in service.pool.names]}
 
-    @api.get("/v1/models/{name:path}", **schema.get("One of the operator's models."))
+    @api.get("/v1/models/{name:path}", **api_description.get("One of the operator's models."))
     async def model(name: str) -> Json:
         return model_card(service.model_name(name))
 
-    @api.get("/health", **schema.get("Whether the server answers. It needs no key."))
+    @api.get("/health", **api_description.get("Whether the server answers. It needs no key."))
     async def health() -> Json:
         return {"status": "ok"}
 
-    @api.get("/metrics", response_class=Response, **schema.get("For Prometheus."))
+    @api.get("/metrics", response_class=Response, **api_description.get("For Prometheus."))
     def prometheus() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    schema.add_shared_parts(api)
+    api_description.add_shared_parts(api)
     return api
 
 

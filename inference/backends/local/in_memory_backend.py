@@ -27,7 +27,7 @@ class InMemoryBackend:
         self, model: object, pretrained_tokenizer: PreTrainedTokenizerBase, options: LoadOptions
     ) -> None:
         self._module = in_memory.language_model_in(model)
-        self._pretrained_tokenizer = in_memory.own_copy_of_tokenizer(pretrained_tokenizer)
+        self._pretrained_tokenizer = in_memory.copy_tokenizer(pretrained_tokenizer)
         # Nothing tells when an optimizer has written to the weights, so no KV cache may be reused.
         self._options = replace(options, cache_mb=0)
         self._lock = threading.Lock()

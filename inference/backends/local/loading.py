@@ -30,7 +30,7 @@ from inference.errors import InputError, in_gigabytes
 from inference.hub.adapter import adapter_folder, read_adapter_config, with_base_model
 from inference.hub.checkpoint import check_checkpoint
 from inference.hub.generation_config import end_ids, published_sampling
-from inference.hub.model_files import model_files, stamps_of
+from inference.hub.model_files import file_stamps, model_files
 from inference.hub.source import Source, explained_failures, find_source
 from inference.hub.tokenizer_files import load_tokenizer
 from inference.hub.weight_counts import WeightCount, check_quantize, count_weights, empty_model
@@ -86,13 +86,13 @@ def plan_loading(options: LoadOptions) -> LoadPlan:
 
 def _files_version(options: LoadOptions, source: Source) -> list[object]:
     """List what changes with any of a model's files: a commit on the Hub, and else their stamps."""
-    version: list[object] = [source.commit or stamps_of(source.files)]
+    version: list[object] = [source.commit or file_stamps(source.files)]
     if options.adapter:
         folder = adapter_folder(options.adapter)
         is_local = os.path.isdir(options.adapter)
-        version.append(stamps_of(model_files(folder)) if is_local else folder.name)
+        version.append(file_stamps(model_files(folder)) if is_local else folder.name)
     if options.checkpoint:
-        version.append(stamps_of([Path(options.checkpoint)]))
+        version.append(file_stamps([Path(options.checkpoint)]))
     return version
 
 
@@ -184,7 +184,7 @@ def start_backend(plan: LoadPlan, tokenizer: Tokenizer, selection: Selection) ->
         torch.backends.cuda.enable_cudnn_sdp(False)
         torch.backends.cudnn.allow_tf32 = False  # or convolutions, such as Mamba's, would round
     kinds = tokenizer.vocabulary.kinds(info.end_ids)
-    choose = partial(selection.first_that_is_right, tokenizer, kinds)
+    choose = partial(selection.first_valid_engine, tokenizer, kinds)
     backend = TorchBackend(info, choose, plan.options.cache_mb * 10**6)
     if not (is_zero_gpu() and plan.device.type == "cuda"):  # there, only a request has a GPU
         backend.start()

@@ -49,7 +49,7 @@ class TorchBackend:
                     notice=" ".join(filter(None, [self.info.notice, *notices])) or None,
                 )
                 with torch.inference_mode():
-                    engine.rest()
+                    engine.on_idle()
                 max_prefix_length = longrope_threshold(engine.module.config.get_text_config())
                 prefix_cache = PrefixCache(engine, self._cache_bytes, max_prefix_length)
                 budget = KVBudget(engine, self.info.vocabulary_size)

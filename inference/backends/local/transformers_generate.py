@@ -31,7 +31,7 @@ def generate(
     def run(ids: Sequence[int], **options: Any) -> torch.Tensor:
         prompt = torch.tensor([ids], device=engine.device)
         mask = torch.ones_like(prompt)
-        with engine.at_work():
+        with engine.forward_context():
             return module.generate(
                 prompt, attention_mask=mask, stopping_criteria=[never_stop], **options
             )

@@ -162,16 +162,16 @@ def _read_whole(file: File, encoding: str, options: TableOptions, limits: Limits
     """Read a plain-text file as one row, which has no number."""
 
     def rows() -> Iterator[Row]:
-        yield Row(0, {TEXT: text_of(file, encoding, options.verbatim)})
+        yield Row(0, {TEXT: read_text(file, encoding, options.verbatim)})
 
-    length = len(text_of(file, encoding, options.verbatim))
+    length = len(read_text(file, encoding, options.verbatim))
     if not length:
         raise InputError(f"{file.name} is empty; give some text to score.")
     limits.check("characters", length, f"{file.name} has")
     return Table(file.name, {1: TEXT}, 1, rows, is_plain=True)
 
 
-def text_of(file: File, encoding: str | None = None, verbatim: bool = False) -> str:
+def read_text(file: File, encoding: str | None = None, verbatim: bool = False) -> str:
     """Return a file's text, without the line break with which an editor or `echo` ends it."""
     if verbatim:
         return file.text(encoding, keeps_line_ends=True)

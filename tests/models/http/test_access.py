@@ -115,7 +115,7 @@ def test_a_page_without_a_login_offers_no_signing_out(served, visit):
 
 
 def test_no_file_can_be_read_or_left_through_the_server(http, serve):
-    kept = serve.at(http.base_url).service.kept.folder.name
+    kept = serve.at(http.base_url).service.result_store.folder.name
     with open(f"{kept}/other", "w") as file:
         file.write("MIT License")
     for name in (

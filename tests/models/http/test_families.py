@@ -27,7 +27,7 @@ def served(request, tmp_path_factory, serve):
 
 def says(model, text, monkeypatch):
     """The model wants to write this. Where a schema forbids that, it follows the schema."""
-    ids = [*model.tokenizer.ids_of(text, is_marked=True, goes_on=True), 2]
+    ids = [*model.tokenizer.ids_of(text, parse_special=True, is_continuation=True), 2]
     passes, lengths = Passes(model, monkeypatch), []
     monkeypatch.setattr(model.backend.scheduler.engine, "cheap_rows", 1)
 
@@ -78,7 +78,9 @@ def test_choices_are_scored_where_the_answer_begins(served):
     family, model, _ = served
     prompt = model.tokenizer.chat.text(user("Hi"), True) + family.before_answer
     tokens = model.score("Yes", user("Hi")).tokens
-    assert_matches_plain(tokens, plain_model(model.name), model.tokenizer.encode_marked(prompt))
+    assert_matches_plain(
+        tokens, plain_model(model.name), model.tokenizer.encode_with_special(prompt)
+    )
 
 
 def test_a_conversations_reasoning_is_scored_in_the_models_own_markers(served):

@@ -26,7 +26,7 @@ from token_surprise import from_response
 from token_surprise.cli import App
 from token_surprise.hosting.endpoint import EndpointHandler
 from token_surprise.server import routes
-from token_surprise.server.bodies import depth_of
+from token_surprise.server.body_limits import depth_of
 from token_surprise.server.openai.parameters import ChatBody
 
 SMALL = {
@@ -72,7 +72,7 @@ def address(serve, served):
 
 
 def forbid_tokenising(model, monkeypatch):
-    for name in ("encode", "encode_marked", "split"):
+    for name in ("encode", "encode_with_special", "split"):
         monkeypatch.setattr(model.tokenizer, name, None)
 
 
@@ -265,7 +265,7 @@ def test_the_operator_sets_limits_by_flag_or_variable(monkeypatch):
     monkeypatch.setenv("TOKEN_SURPRISE_LIMIT_ROWS", "7")
     limits = App(["--limit-characters", "0"]).page.service.limits
     assert limits == Limits(limit_rows=7, limit_characters=0)
-    limits.check_reading("a" * 10**6)
+    limits.check_input_size("a" * 10**6)
 
 
 def long_answers():

@@ -253,8 +253,10 @@ def test_a_failure_midway_is_an_error_in_the_stream(http, tiny, monkeypatch):
 
 
 def test_an_echoed_prompt_is_tokenised_once(http, tiny, monkeypatch):
-    calls, encode = [], tiny.tokenizer.encode_marked
-    monkeypatch.setattr(tiny.tokenizer, "encode_marked", lambda t: calls.append(t) or encode(t))
+    calls, encode = [], tiny.tokenizer.encode_with_special
+    monkeypatch.setattr(
+        tiny.tokenizer, "encode_with_special", lambda t: calls.append(t) or encode(t)
+    )
     monkeypatch.setattr(tiny.tokenizer, "split", calls.append)
     asked = {"prompt": "Owls 🦔", "echo": True, "logprobs": 1, "max_tokens": 0, "n": 2}
     choices = http.post("/v1/completions", json=asked).json()["choices"]

@@ -21,9 +21,9 @@ from inference.settings import LoadOptions
 from tests.helpers import Passes, text_of, user, wait_until, wait_until_idle
 from token_surprise.hosting.endpoint import EndpointHandler
 from token_surprise.hosting.endpoint.pipeline import SEARCH_PARAMETERS, PipelineOptions
+from token_surprise.server.api_description import POSTS
 from token_surprise.server.openai import parameters
-from token_surprise.server.schema import POSTS
-from token_surprise.server.tasks import HandlerParameters
+from token_surprise.server.score_and_invoke import HandlerParameters
 
 LONG = {"max_tokens": 500, "ignore_eos": True}
 

@@ -79,7 +79,7 @@ def locked(serve, served):
 
 
 def stored_results(serve, address):
-    return len(os.listdir(serve.at(address).service.kept.folder.name))
+    return len(os.listdir(serve.at(address).service.result_store.folder.name))
 
 
 def test_signing_out_leaves_no_file_result_or_draft(locked, serve, visit, tmp_path):
@@ -134,7 +134,7 @@ def test_signing_out_asks_about_saved_chats(locked, visit):
 def test_a_removed_temporary_folder_is_made_again(serve, tiny, visit, tmp_path):
     page = visit(address := serve(tiny))
     score(page, "Owls hunt.")
-    shutil.rmtree(serve.at(address).service.kept.folder.name)
+    shutil.rmtree(serve.at(address).service.result_store.folder.name)
     press(page, "JSON")
     expect(page.get_by_text("The server no longer has these results")).to_be_visible()
     score(page, "Rain fell.")

@@ -66,7 +66,7 @@ def read_request(request: Any, defaults: HandlerOptions, limits: Limits) -> Endp
 def _check_size(items: list[Any], parameters: dict[str, Any], limits: Limits) -> None:
     limits.check("rows", len(items), "The request has")
     may_hold_text = [value for value in parameters.values() if isinstance(value, str | list | dict)]
-    limits.check_reading(items, may_hold_text)
+    limits.check_input_size(items, may_hold_text)
     for name in ("prefix", "system_prompt"):
         text = parameters.get(name)
         if isinstance(text, str):

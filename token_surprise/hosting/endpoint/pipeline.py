@@ -5,7 +5,15 @@ from typing import Any, Literal
 
 from inference.errors import InputError
 from inference.limits import Limits
-from inference.settings import PUBLISHED, TEXT_ALONE, Count, Replies, Sampling, Settings, setting
+from inference.settings import (
+    PUBLISHER_SETTINGS,
+    TEXT_ONLY_SAMPLING,
+    Count,
+    Replies,
+    Sampling,
+    Settings,
+    setting,
+)
 from token_surprise.hosting.endpoint.request import pop_settings, pop_truncate, refuse_unknown
 
 # What our loop lacks. A request with any of these goes through transformers' `generate`.
@@ -74,8 +82,8 @@ def read_parameters(parameters: dict[str, Any], limits: Limits, **defaults: Any)
 
     defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
     sampling = limits.settings(Sampling, defaults | sampling_values)
-    left_open = frozenset(PUBLISHED).difference(sampling_values)
-    sampling = replace(sampling, **TEXT_ALONE, left_open=left_open)
+    unset_fields = frozenset(PUBLISHER_SETTINGS).difference(sampling_values)
+    sampling = replace(sampling, **TEXT_ONLY_SAMPLING, unset_fields=unset_fields)
     return Parameters(sampling, pipeline, search, truncate)
 
 

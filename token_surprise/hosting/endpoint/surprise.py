@@ -23,7 +23,7 @@ def read_surprise(parameters: dict[str, Any]) -> request.Work:
 def _surprise(
     window_options: dict[str, int], truncate: bool | int, job: Job, texts: list[Any]
 ) -> list[list[dict[str, Any]]]:
-    has_start_token = job.tokenizer.own_start_id is not None
+    has_start_token = job.tokenizer.added_start_id is not None
     context_length = job.info.context_length
     one_window = context_length - 1 if has_start_token else context_length
     options = ScoreOptions.of(

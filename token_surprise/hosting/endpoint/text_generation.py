@@ -142,7 +142,7 @@ def _replies_to(job: Job, items: list[Any], parameters: Parameters) -> list[list
 
 def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
     """Tokenize a text or a conversation, and truncate it if the request allows that."""
-    sampling = parameters.sampling.under(job.info.sampling)
+    sampling = parameters.sampling.with_published_defaults(job.info.sampling)
     pipeline, tokenizer = parameters.pipeline, job.tokenizer
     context_length = job.info.context_length
     if pipeline.max_length:
@@ -163,10 +163,10 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
         text = pipeline.prefix + check_text(item, "input")
         ids = prompt_ids(tokenizer, text)  # this also refuses an empty prompt
         if not pipeline.add_special_tokens:
-            ids = tokenizer.encode_marked(text)
+            ids = tokenizer.encode_with_special(text)
 
     length = allowed_length(len(ids), capacity, parameters.truncate, why)
-    ids = _truncate_left(ids, length, tokenizer.own_start_id)
+    ids = _truncate_left(ids, length, tokenizer.added_start_id)
     if pipeline.max_length:
         sampling = replace(sampling, max_new_tokens=capacity + 1 - len(ids))
     return Prompt(ids, sampling, is_chat)

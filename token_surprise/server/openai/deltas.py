@@ -225,7 +225,7 @@ def _prompt_texts(tokenizer: Tokenizer, prompt: TextOrIds, ids: list[int]) -> li
     vocabulary = tokenizer.vocabulary
     if not isinstance(prompt, str):
         return vocabulary.texts(ids, spells_special=True)
-    has_start_token = ids[0] == tokenizer.own_start_id
+    has_start_token = ids[0] == tokenizer.added_start_id
     is_added = has_start_token and not prompt.startswith(vocabulary.labels[ids[0]])
     added = [""] if is_added else []
     text_ids = ids[len(added) :]

@@ -11,7 +11,7 @@ from inference.limits import Limits
 from inference.records import Message
 from inference.serving.zero_gpu import USUAL_LONGEST_REPLY
 from inference.settings import (
-    PUBLISHED,
+    PUBLISHER_SETTINGS,
     Alternatives,
     Count,
     Natural,
@@ -193,7 +193,9 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
     def _sampling(self, max_tokens: int, alternatives: int) -> Sampling:
         values = {name: getattr(self, name) for name in SAMPLING}
         values |= {"max_new_tokens": max_tokens, "alternatives": alternatives, "true_ranks": False}
-        return Sampling(**values, left_open=frozenset(PUBLISHED) - self.model_fields_set)
+        return Sampling(
+            **values, unset_fields=frozenset(PUBLISHER_SETTINGS) - self.model_fields_set
+        )
 
 
 ChatFields = model_with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)

@@ -37,8 +37,8 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
     """Learn how the model writes a call, by having its template write one."""
     if chat.leaves_out_tools([]):
         raise InputError(NO_TOOLS, "tools")
-    if chat.calls_left_to_us:
-        return chat.calls_left_to_us
+    if chat.manual_call_format:
+        return chat.manual_call_format
     if chat.style is reasoning.HARMONY:  # it writes its calls otherwise than its template does
         return formats.HARMONY
     turn = _probe_turn(job, chat)
@@ -64,7 +64,7 @@ def _probe_turn(job: Job, chat: ChatFormat) -> str:
     with_call = chat.text([*opening, PROBE_CALL, result, *ending], wants_reply=False)
     without_call = chat.text([*opening, *ending], wants_reply=False)
     turn = with_call[common_prefix_length(with_call, without_call) :]
-    for closer in chat.closers(job.info.end_ids):
+    for closer in chat.turn_end_ids(job.info.end_ids):
         turn = turn.partition(job.tokenizer.vocabulary.labels[closer])[0]
     return turn
 
@@ -130,6 +130,6 @@ def breaks_strict_schema(call: Call, body: ChatBody) -> bool:
     function = next(f for f in body.callable_functions if f.name == call.name)
     if body.must_call or not function.strict:
         return False
-    from inference.text.grammar import fits  # only these requests need llguidance
+    from inference.text.grammar import matches_schema  # only these requests need llguidance
 
-    return not fits(function.arguments_schema, call.arguments)
+    return not matches_schema(function.arguments_schema, call.arguments)

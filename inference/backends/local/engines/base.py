@@ -36,7 +36,7 @@ class Chunk:
     ids: Sequence[int]  # the whole sequence, as far as it is known
     start: int
     stop: int
-    rows: int  # how many of the chunk's last tokens get logits
+    logits_to_keep: int  # how many of the chunk's last tokens get logits
     is_last: bool = False  # if so, the sequence can do without its cache after this
     prefix_group: object = None  # chunks with the same one may share rows; see `PassRows`
 
@@ -47,7 +47,7 @@ class Chunk:
 
     @property
     def is_decode(self) -> bool:
-        return self.count == self.rows == 1
+        return self.count == self.logits_to_keep == 1
 
 
 class Engine(ABC):
@@ -123,11 +123,11 @@ class Engine(ABC):
         """Count the memory that is set aside for caches, but is not in use."""
         return 0
 
-    def at_work(self) -> AbstractContextManager[object]:
+    def forward_context(self) -> AbstractContextManager[object]:
         """Set up the calling thread for a series of passes, and put it back as it was after."""
         return nullcontext()
 
-    def rest(self) -> None:  # noqa: B027
+    def on_idle(self) -> None:  # noqa: B027
         """Release or prepare memory, at a time when no sequence is running."""
 
 
@@ -168,7 +168,7 @@ def join_in_chunk_order(
         return logits[0]
     chunk_logits: dict[int, torch.Tensor] = {}
     for indices, pass_logits in zip(passes, logits, strict=True):
-        parts = pass_logits.split([chunks[index].rows for index in indices])
+        parts = pass_logits.split([chunks[index].logits_to_keep for index in indices])
         chunk_logits.update(zip(indices, parts, strict=True))
     return torch.cat([chunk_logits[index] for index in range(len(chunks))])
 

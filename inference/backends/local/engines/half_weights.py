@@ -17,8 +17,8 @@ from inference.backends.local.engines.layers import (
     is_8bit,
     replace_forward,
 )
-from inference.backends.local.kernels.half_matmul import Matmul, widened_product
-from inference.hub.weight_formats import NARROW
+from inference.backends.local.kernels.half_matmul import Matmul, widened_matmul
+from inference.hub.weight_formats import HALF_DTYPES
 
 INT8_MAX = 127
 # By name, what a `HalfWeights` answers from its stored tensor, without a float32 copy.
@@ -136,7 +136,7 @@ def compute_in_float32(module: PreTrainedModel, is_exact: bool = True) -> None:
 
     Unless it `is_exact`, bitsandbytes' kernels may still round their input.
     """
-    set_half_matmul(module, widened_product)
+    set_half_matmul(module, widened_matmul)
     if not is_exact:
         return
     for layer in module.modules():
@@ -153,7 +153,7 @@ def _int8_linear(layer: Layer, rows: torch.Tensor) -> torch.Tensor:
 
     LLM.int8 would round the rows to 8 bits too, in a way that depends on the whole batch.
     """
-    result = widened_product(rows, layer.weight.data.T) * (int8_absmax(layer) / INT8_MAX)
+    result = widened_matmul(rows, layer.weight.data.T) * (int8_absmax(layer) / INT8_MAX)
     return result if layer.bias is None else result + layer.bias
 
 
@@ -163,7 +163,7 @@ def set_half_matmul(module: PreTrainedModel, matmul: Matmul | None) -> None:
     for layer in module.modules():
         for name, weight in layer.named_parameters(recurse=False, remove_duplicate=False):
             stored = weight.stored if isinstance(weight, HalfWeights) else weight
-            if stored.dtype in NARROW:
+            if stored.dtype in HALF_DTYPES:
                 if stored not in replaced:
                     replaced[stored] = _wrap_weight(stored.requires_grad_(False), matmul)
                 layer._parameters[name] = replaced[stored]

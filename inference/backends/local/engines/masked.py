@@ -37,9 +37,9 @@ class MaskedEngine(ModuleEngine):
         row = 0
         for chunk in chunks:
             before_answer = len(chunk.ids) - 2
-            if chunk.rows and chunk.stop - chunk.rows == before_answer:
+            if chunk.logits_to_keep and chunk.stop - chunk.logits_to_keep == before_answer:
                 texts_by_length[len(chunk.ids)][row] = chunk.ids[:-1]
-            row += chunk.rows
+            row += chunk.logits_to_keep
         logits = torch.zeros(row, self.module.config.vocab_size, device=self.device)
         for texts in texts_by_length.values():
             logits[list(texts)] = self._logits_at_first_mask(list(texts.values())).float()

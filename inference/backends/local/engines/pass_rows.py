@@ -39,7 +39,7 @@ class PassRows:
         asked_rows: list[int] = []
         for chunk in chunks:
             rows = self._add(chunk)
-            asked_rows += rows[chunk.count - chunk.rows :]
+            asked_rows += rows[chunk.count - chunk.logits_to_keep :]
 
         self.wanted = list(dict.fromkeys(asked_rows))  # the rows that go through the LM head
         index_in_wanted = {row: index for index, row in enumerate(self.wanted)}

@@ -202,7 +202,7 @@ class PlainEngine(ModuleEngine):
             padding = [chunk.ids[-1]] * (width - chunk.stop)
             padded_ids.append([*chunk.ids, *padding])
             end = row * width + chunk.stop
-            logit_places += range(end - chunk.rows, end)
+            logit_places += range(end - chunk.logits_to_keep, end)
         places = to_device(logit_places, self.device)
 
         def select(hidden: torch.Tensor) -> torch.Tensor:
@@ -226,13 +226,13 @@ class PlainEngine(ModuleEngine):
             tokens_ahead = cache.length - chunk.stop
             cache.hidden = hidden if tokens_ahead > 0 else None
             stop = hidden.shape[1] - tokens_ahead
-            return hidden[:, stop - max(chunk.rows, 1) : stop]
+            return hidden[:, stop - max(chunk.logits_to_keep, 1) : stop]
 
         stored_hidden = cache.hidden
         if stored_hidden is not None:
             # Only the LM head has work left. A dummy token gets the model there, and is replaced.
             logits = self._call_module([[0]], None, lambda _: select(stored_hidden))
-            return logits[:, : chunk.rows]
+            return logits[:, : chunk.logits_to_keep]
 
         # LongRoPE tells a long sequence by the length of the pass, so it must get that one whole.
         is_long = len(chunk.ids) > self._longrope_threshold
@@ -247,7 +247,7 @@ class PlainEngine(ModuleEngine):
         else:
             cache.length = len(chunk.ids)
         logits = self._call_module([chunk.ids[start : cache.length]], cache, select)
-        return logits[:, : chunk.rows]
+        return logits[:, : chunk.logits_to_keep]
 
     def _call_module(
         self,

@@ -20,7 +20,7 @@ from inference.backends.local.engines.layers import (
     is_8bit,
     replace_forward,
 )
-from inference.hub.weight_formats import NARROW
+from inference.hub.weight_formats import HALF_DTYPES
 
 aten = torch.ops.aten
 SLICE_VALUES = 1 << 20  # of a matrix, so that a large LM head is never held twice
@@ -59,12 +59,12 @@ class _Widening(TorchDispatchMode):
 
 
 def _is_half(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and value.dtype in NARROW
+    return isinstance(value, torch.Tensor) and value.dtype in HALF_DTYPES
 
 
 def _widened(value: Any) -> Any:
     """Return a half-precision tensor or dtype as float32, and any other value as it is."""
-    if isinstance(value, torch.dtype) and value in NARROW:
+    if isinstance(value, torch.dtype) and value in HALF_DTYPES:
         return torch.float32
     return value.float() if _is_half(value) else value
 

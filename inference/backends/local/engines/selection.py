@@ -76,7 +76,7 @@ class Selection:
         # An adapter has changed the layers by now.
         self.engines = [engine for engine in engines if engine.supports(plan, self.module)]
 
-    def first_that_is_right(
+    def first_valid_engine(
         self, tokenizer: Tokenizer, token_kinds: np.ndarray
     ) -> tuple[Engine, list[str]]:
         """Return the first engine that passes its check, and a notice for each that failed it."""
@@ -93,7 +93,7 @@ class Selection:
             self._prepare_module_for(engine_class, is_exact)
             engine = engine_class.build(model)
 
-            fault = check.fault_of(engine)
+            fault = check.find_fault(engine)
             if fault is None:
                 if not check.has_valid_layers(engine):
                     engine.layer_count = 0

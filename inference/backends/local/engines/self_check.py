@@ -39,7 +39,7 @@ class SelfCheck:
     def __init__(self, model: LoadedModel, is_exact: bool) -> None:
         tokenizer = model.tokenizer
         source = model.plan.source
-        probe = tokenizer.with_own_start(tokenizer.encode(PROBE))
+        probe = tokenizer.with_added_start(tokenizer.encode(PROBE))
         self._ids = probe[: min(MAX_TOKENS, model.plan.context_length)]
         self._mask_position = len(self._ids) // 2 if source.is_masked else None
         if self._mask_position is not None:
@@ -57,10 +57,10 @@ class SelfCheck:
         return _logprobs(output.logits[0])
 
     @torch.inference_mode()
-    def fault_of(self, engine: Engine) -> str | None:
+    def find_fault(self, engine: Engine) -> str | None:
         """Describe what is wrong with an engine, or return None if it is valid."""
         try:
-            with engine.at_work():
+            with engine.forward_context():
                 for chunks, expected_rows in self._trial_passes(engine):
                     logits = engine.forward(chunks).float()
                     if self._expected.isnan().any():
@@ -77,7 +77,7 @@ class SelfCheck:
     @torch.inference_mode()
     def has_valid_layers(self, engine: Engine) -> bool:
         """Tell whether the lens gets a row for each layer, of which the last is the model's own."""
-        with suppress(Exception), engine.at_work():
+        with suppress(Exception), engine.forward_context():
             chunk = Chunk(engine.new_cache(3), self._ids[:3], 0, 3, 2)
             logits = engine.forward_by_layer(chunk)  # [layers, 2, vocabulary]
             error = self._excess_error(logits[-1], self._expected[1:3])

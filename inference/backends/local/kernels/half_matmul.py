@@ -24,7 +24,7 @@ MIN_PEAK = 1e-30  # so that a row of zeros is not divided by 0
 MASKS = {torch.bfloat16: (0, -1 << 16, -1 << 8, -1), torch.float16: (0, -1 << 13, -1)}
 
 
-def widened_product(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+def widened_matmul(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     """Multiply by widening the weights to float32, a slice at a time. It works on any device."""
     depth = len(weight)
     flat_rows = rows.reshape(-1, depth)
@@ -43,7 +43,7 @@ def widened_product(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     return result.view(*rows.shape[:-1], len(by_output))
 
 
-class SplitProduct:
+class SplitMatmul:
     """A matmul that splits each row into 16-bit parts, which tensor cores can multiply.
 
     The parts add up to the row, so the sum of their results is the row's result.
@@ -101,7 +101,7 @@ def has_tensor_cores(device: torch.device) -> bool:
 def best_matmul(device: torch.device, dtype: torch.dtype, depth: int) -> Matmul:
     """Return the split matmul if it is accurate here at this depth, and else the widened one."""
     if not has_tensor_cores(device):
-        return widened_product
+        return widened_matmul
     generator = torch.Generator().manual_seed(0)
     rows = torch.randn(3, depth, generator=generator)
     weight = torch.randn(64, depth, generator=generator).to(dtype).T
@@ -110,8 +110,8 @@ def best_matmul(device: torch.device, dtype: torch.dtype, depth: int) -> Matmul:
     weight = weight.to(device)
 
     def multiply() -> torch.Tensor:
-        return SplitProduct()(rows, weight)
+        return SplitMatmul()(rows, weight)
 
     if passes_trial(expected, multiply, "The split product", SPLIT_TOLERANCE):
-        return SplitProduct()
-    return widened_product
+        return SplitMatmul()
+    return widened_matmul

@@ -86,7 +86,7 @@ class Scheduler:
         if self.prefix_cache.has_entry_of(first_request.prefix_group):
             time.sleep(PAUSE_SECONDS)  # its siblings are about to come, and share its passes
         try:
-            with torch.inference_mode(), self.engine.at_work():
+            with torch.inference_mode(), self.engine.forward_context():
                 while self._take_turn():
                     pass
         except Exception as error:  # outside any pass, and so no one sequence's fault
@@ -124,7 +124,7 @@ class Scheduler:
             if self._waiting:
                 self._start_waiting()
             if not self._running:
-                self.engine.rest()
+                self.engine.on_idle()
                 self._thread = None
             return list(self._running)
 

@@ -43,7 +43,7 @@ def _stats_of_batch(
     stats = {}
     start = 0
     for sequence, chunk in chunks.items():
-        stop = start + chunk.rows
+        stop = start + chunk.logits_to_keep
         if start < stop:
             stats[sequence] = all_stats.rows(start, stop)
             if sequence.request.extra == "logits":
@@ -102,15 +102,17 @@ def _stats_by_layer(
     engine: Engine, sequence: Sequence, chunk: Chunk, logits: torch.Tensor
 ) -> TokenStats | None:
     """Reduce [layers, rows, vocabulary] logits to the sequence's extra. Give the last layer's."""
-    if not chunk.rows:
+    if not chunk.logits_to_keep:
         return None
     next_ids = sequence.ids[sequence.next_position : chunk.stop + 1]
-    if len(next_ids) < chunk.rows:  # nothing follows the text, so its last row is of no use
+    if (
+        len(next_ids) < chunk.logits_to_keep
+    ):  # nothing follows the text, so its last row is of no use
         next_ids.append(PLACEHOLDER_ID)
     layer_count = len(logits)
     ids = to_device(next_ids * layer_count, logits.device)
     table = engine.reduce(logits.flatten(0, 1), ids, sequence.request.sampling.alternatives)
-    layer_tables = table.cpu().numpy().reshape(layer_count, chunk.rows, -1)
+    layer_tables = table.cpu().numpy().reshape(layer_count, chunk.logits_to_keep, -1)
     layers = [stats_from_table(layer_table, layer_table[:, :0]) for layer_table in layer_tables]
     sequence.extras.append(layers)
     return layers[-1]

@@ -19,7 +19,11 @@ from inference.backends.local.engines.base import (
 )
 from inference.backends.local.engines.batched import cuda_graphs, decode_kernel
 from inference.backends.local.engines.batched.page_pool import PAGE, SCRATCH_PAGE, Page, PagePool
-from inference.backends.local.engines.batched.paged_attention import ATTENTION_NAME, Batch, Padding
+from inference.backends.local.engines.batched.paged_attention import (
+    ATTENTION_NAME,
+    Padding,
+    PagedBatch,
+)
 from inference.backends.local.engines.half_weights import HalfWeights, set_half_matmul
 from inference.backends.local.engines.layers import logits_of_every_layer
 from inference.backends.local.engines.lm_head import select_head_input
@@ -31,10 +35,10 @@ from inference.backends.tensors import to_device
 
 # An idle pool takes this share of the free memory, but holds no more than this many tokens.
 POOL_SHARE_OF_FREE = 1 / 16
-POOL_MOST_TOKENS = 1 << 16
-MOST_GATHERED = 1 << 17  # that attention copies out of the pool, padding included
+POOL_MAX_TOKENS = 1 << 16
+MAX_GATHERED_TOKENS = 1 << 17  # that attention copies out of the pool, padding included
 # The least width of a page table. A kernel reads only the pages in use, so steps can share a shape.
-USUAL_PAGES = 128
+MIN_PAGES_PER_ROW = 128
 # A padded prefill may have this many times the pairs of a query and a key that it needs, plus some
 # more pairs. That much padding costs less than another pass would.
 MAX_PADDING_FACTOR = 4
@@ -54,7 +58,9 @@ class BatchedEngine(ModuleEngine):
     def __init__(self, model: LoadedModel) -> None:
         super().__init__(model)
         self._choose_half_matmul()
-        self._is_in_place = decode_kernel.kernel_for(self.device, self.module.dtype) is not None
+        self._has_decode_kernel = (
+            decode_kernel.kernel_for(self.device, self.module.dtype) is not None
+        )
         self._can_record = cuda_graphs.can_record(self.module, model.plan)
         # By the pool's generation, because graphs hold the addresses of its tensors.
         self._graphs: dict[int, cuda_graphs.Graphs] = {}
@@ -83,7 +89,7 @@ class BatchedEngine(ModuleEngine):
         """The number of pages that the pool has while no sequence is running."""
         pool_bytes = POOL_SHARE_OF_FREE * device_memory.free_memory(self.device)
         tokens = pool_bytes / max(self.token_bytes, 1)
-        return int(min(tokens, POOL_MOST_TOKENS)) // PAGE
+        return int(min(tokens, POOL_MAX_TOKENS)) // PAGE
 
     def new_cache(self, capacity: int) -> list[Page]:
         return []
@@ -101,7 +107,7 @@ class BatchedEngine(ModuleEngine):
     def spare_bytes(self) -> int:
         return len(self.pool.free) * PAGE * self.token_bytes
 
-    def rest(self) -> None:
+    def on_idle(self) -> None:
         self.pool.resize_when_idle(self._idle_pool_size)
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
@@ -113,7 +119,7 @@ class BatchedEngine(ModuleEngine):
                 for index, chunk in enumerate(chunks)
                 if self._is_long(chunk) == is_long
             }
-            passes += sort_into_passes(group, self._is_in_place)
+            passes += sort_into_passes(group, self._has_decode_kernel)
         with self.our_attention():
             logits = [self._run_pass([chunks[index] for index in indices]) for indices in passes]
         return join_in_chunk_order(chunks, passes, logits)
@@ -154,7 +160,7 @@ class BatchedEngine(ModuleEngine):
         """Run chunks that all prefill or all decode, and return [rows, vocabulary]."""
         if not chunks[0].is_decode:
             return self._prefill(chunks)[0]
-        inputs = decode_inputs(chunks, USUAL_PAGES if self._is_in_place else 1)
+        inputs = decode_inputs(chunks, MIN_PAGES_PER_ROW if self._has_decode_kernel else 1)
         if self._can_record:
             logits = self._current_graphs().run(self.decode, torch.from_numpy(inputs))
         else:
@@ -174,7 +180,7 @@ class BatchedEngine(ModuleEngine):
         All that varies from step to step is in `inputs`, so that a CUDA graph can record this.
         """
         ids, positions, pages = inputs[:, 0], inputs[:, 1], inputs[:, 2:]
-        return self._logits(ids, positions, Batch(self.pool, pages, positions[:, None]))[0]
+        return self._logits(ids, positions, PagedBatch(self.pool, pages, positions[:, None]))[0]
 
     def _prefill(self, chunks: list[Chunk]) -> torch.Tensor:
         """Read the chunks end to end in one pass, and return [1, rows, vocabulary]."""
@@ -191,7 +197,9 @@ class BatchedEngine(ModuleEngine):
         head_rows = to_device(rows.wanted or [0], self.device)  # the LM head needs at least one
         page_table = to_device(pages, self.device)
         starts_empty = all(chunk.start == 0 for chunk in chunks)
-        batch = Batch(self.pool, page_table, positions[padding.token_at], padding, starts_empty)
+        batch = PagedBatch(
+            self.pool, page_table, positions[padding.token_at], padding, starts_empty
+        )
         if is_long:
             positions[-1] = self._longrope_threshold  # the dummy's, for RoPE but not for the cache
         with select_head_input(self.module, lambda hidden: hidden[:, head_rows.to(hidden.device)]):
@@ -200,7 +208,9 @@ class BatchedEngine(ModuleEngine):
             return logits[:, to_device(rows.logit_rows, logits.device)]
         return logits
 
-    def _logits(self, ids: torch.Tensor, positions: torch.Tensor, batch: Batch) -> torch.Tensor:
+    def _logits(
+        self, ids: torch.Tensor, positions: torch.Tensor, batch: PagedBatch
+    ) -> torch.Tensor:
         """Call the module with all the tokens as one sequence, in a batch of 1."""
         output = self.module(
             ids[None],
@@ -266,9 +276,9 @@ def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[
         padded_pairs = gathered_tokens * max(max_queries, chunk.count)
         allowed_pairs = MAX_PADDING_FACTOR * (needed_pairs + chunk_pairs) + FREE_PADDING_PAIRS
         if chunk.is_decode:
-            fits = has_decode_kernel or gathered_tokens <= MOST_GATHERED
+            fits = has_decode_kernel or gathered_tokens <= MAX_GATHERED_TOKENS
         else:
-            fits = padded_pairs <= allowed_pairs and gathered_tokens <= MOST_GATHERED
+            fits = padded_pairs <= allowed_pairs and gathered_tokens <= MAX_GATHERED_TOKENS
 
         if not current or chunks[current[0]].is_decode != chunk.is_decode or not fits:
             current = []

@@ -7,7 +7,7 @@ A kernel takes these, and returns [sequences, heads, value size]:
     pages      [sequences, pages], whose rows need not be adjacent
     positions  [sequences], of the queries
     sinks      [heads], an extra score in each head's softmax, or None
-    scale, window, cap    as in `Rule`
+    scale, window, cap    as in `AttentionParams`
 """
 
 from collections.abc import Callable
@@ -15,7 +15,10 @@ from functools import cache
 
 import torch
 
-from inference.backends.local.engines.batched.gathered_attention import Rule, attend_gathered
+from inference.backends.local.engines.batched.gathered_attention import (
+    AttentionParams,
+    attend_gathered,
+)
 from inference.backends.local.engines.batched.page_pool import PAGE
 from inference.backends.local.kernels.availability import cpu_kernels, passes_trial
 
@@ -32,8 +35,8 @@ def kernel_for(device: torch.device, dtype: torch.dtype) -> Kernel | None:
         kernel = cpu_kernels().attend
     else:
         return None
-    example = Rule(scale=0.2, window=PAGE + 9, cap=0.0, sinks=None)
-    return kernel if is_right(kernel, device, example) else None
+    example = AttentionParams(scale=0.2, window=PAGE + 9, cap=0.0, sinks=None)
+    return kernel if is_valid(kernel, device, example) else None
 
 
 def _on_cuda(*arguments: object) -> torch.Tensor:
@@ -42,7 +45,7 @@ def _on_cuda(*arguments: object) -> torch.Tensor:
     return triton_attention.attend(*arguments)  # type: ignore[arg-type]
 
 
-def is_right(kernel: Kernel, device: torch.device, params: Rule) -> bool:
+def is_valid(kernel: Kernel, device: torch.device, params: AttentionParams) -> bool:
     """Tell whether a kernel agrees with gathered attention on two random sequences."""
     key_size, value_size = 24, 40
     generator = torch.Generator().manual_seed(0)

@@ -8,7 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 QUERIES_AT_ONCE = 256  # limits the memory where all their scores have to be held
 
 
-class Rule(NamedTuple):
+class AttentionParams(NamedTuple):
     """How one layer attends."""
 
     scale: float
@@ -30,7 +30,7 @@ class Rule(NamedTuple):
 
 
 def attend_gathered(
-    queries: torch.Tensor, kv: torch.Tensor, masked: torch.Tensor | None, params: Rule
+    queries: torch.Tensor, kv: torch.Tensor, masked: torch.Tensor | None, params: AttentionParams
 ) -> torch.Tensor:
     """Return attention's output, as [sequences, heads, queries, value size].
 
@@ -57,7 +57,7 @@ def attend_gathered(
 
 
 def _weights(
-    queries: torch.Tensor, keys: torch.Tensor, masked: torch.Tensor, params: Rule
+    queries: torch.Tensor, keys: torch.Tensor, masked: torch.Tensor, params: AttentionParams
 ) -> torch.Tensor:
     """Return the attention weights, as [sequences, heads, queries, keys]."""
     scores = (queries @ keys.mT).float() * params.scale

@@ -8,7 +8,10 @@ import torch
 import transformers
 
 from inference.backends.local.engines.batched import decode_kernel
-from inference.backends.local.engines.batched.gathered_attention import Rule, attend_gathered
+from inference.backends.local.engines.batched.gathered_attention import (
+    AttentionParams,
+    attend_gathered,
+)
 from inference.backends.local.engines.batched.page_pool import PAGE, PagePool
 
 ATTENTION_NAME = "token_surprise"
@@ -36,7 +39,7 @@ class StoredLayer(NamedTuple):
     cache: torch.Tensor
 
 
-class Batch:
+class PagedBatch:
     """Tells attention where one pass's sequences lie in the pool. The layers all share it."""
 
     def __init__(
@@ -79,7 +82,7 @@ class Batch:
         key_positions = torch.arange(length, device=self._pages.device)
         return self._slots(torch.minimum(key_positions, self._positions[:, -1:]))
 
-    def hidden(self, params: Rule) -> torch.Tensor | None:
+    def masked_keys(self, params: AttentionParams) -> torch.Tensor | None:
         """Return the keys that each query may not see, or None if causal attention will do."""
         length = self._read_slots.shape[1]
         sees_all_earlier = not params.window or length <= params.window
@@ -102,7 +105,9 @@ class Batch:
         self._stored.append(StoredLayer(key, value, cache))
         return cache
 
-    def attend(self, queries: torch.Tensor, cache: torch.Tensor, params: Rule) -> torch.Tensor:
+    def attend(
+        self, queries: torch.Tensor, cache: torch.Tensor, params: AttentionParams
+    ) -> torch.Tensor:
         """Attend to one layer's `cache`. `queries` and the result are [tokens, heads, size]."""
         device = queries.device  # a model may be spread over several
         if self._padding is None:
@@ -111,7 +116,7 @@ class Batch:
                 return self._decode_in_place(kernel, queries, cache, params)
 
         kv = cache[self._read_slots.to(device)]  # [sequences, keys, key heads, size]
-        masked = self.hidden(params)
+        masked = self.masked_keys(params)
         if masked is not None:
             masked = masked.to(device)
         if self._padding is None:
@@ -124,7 +129,11 @@ class Batch:
         return output.transpose(1, 2).flatten(0, 1)[self._padding.first_places.to(device)]
 
     def _decode_in_place(
-        self, kernel: decode_kernel.Kernel, queries: torch.Tensor, cache: torch.Tensor, params: Rule
+        self,
+        kernel: decode_kernel.Kernel,
+        queries: torch.Tensor,
+        cache: torch.Tensor,
+        params: AttentionParams,
     ) -> torch.Tensor:
         pages = self._pages.to(queries.device)
         positions = self._positions.to(queries.device).view(-1)
@@ -167,7 +176,7 @@ def _attend(
     value: torch.Tensor,
     attention_mask: object,
     *,
-    paged_batch: Batch,
+    paged_batch: PagedBatch,
     scaling: float | None = None,
     sliding_window: int | None = None,
     softcap: float | None = None,
@@ -187,7 +196,7 @@ def _attend(
     elif HAS_MASK_INTERFACE:
         raise NotImplementedError("its attention has a mask of its own")
     scale = query.shape[3] ** -0.5 if scaling is None else scaling
-    params = Rule(float(scale), sliding_window or 0, float(softcap or 0), s_aux)
+    params = AttentionParams(float(scale), sliding_window or 0, float(softcap or 0), s_aux)
     cache = paged_batch.store(key, value, query.dtype)
     output = paged_batch.attend(query[0].transpose(0, 1), cache, params)
     return output[None], None  # there are no attention weights to return

@@ -41,7 +41,7 @@ class Rope(NamedTuple):
 
     frequencies: np.ndarray
     scale: float
-    offset: int  # where its cosines begin in a row of `Network.rotations`
+    offset: int  # where its cosines begin in a row of `Network.rope_table`
 
 
 def head_size_of(config: PretrainedConfig) -> int:
@@ -81,7 +81,7 @@ class Network:
             rows += self._position_embedding[positions]
         self.buffers["residual"][: len(ids), : rows.shape[1]] = rows
 
-    def rotations(self, positions: np.ndarray) -> np.ndarray:
+    def rope_table(self, positions: np.ndarray) -> np.ndarray:
         """Return a row for each position, with the cosines and then the sines of each RoPE."""
         parts = [np.empty((len(positions), 0), np.float32)]
         for frequencies, scale, _ in self._ropes:

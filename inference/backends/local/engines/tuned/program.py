@@ -59,7 +59,7 @@ class Program:
             "tiles": tiles,
         }
         arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
-        rope_table = network.rotations(arrays["positions"])
+        rope_table = network.rope_table(arrays["positions"])
         network.embed(np.array(rows.ids), arrays["positions"])
         batch = record(
             BATCH,

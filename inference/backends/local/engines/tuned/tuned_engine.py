@@ -109,7 +109,7 @@ class TunedEngine(Engine):
     def token_bytes(self) -> int:
         return self._block_bytes // BLOCK
 
-    def at_work(self) -> AbstractContextManager[object]:
+    def forward_context(self) -> AbstractContextManager[object]:
         """Limit torch to one thread.
 
         After any large operation its threads would spin, on the cores that our threads need.
@@ -128,7 +128,7 @@ class TunedEngine(Engine):
             blocks[-1].array[:] = cache[prefix_length // BLOCK].array
         return blocks
 
-    def rest(self) -> None:
+    def on_idle(self) -> None:
         """Have a few spare blocks ready, with their memory touched.
 
         Touching new memory takes half as long as a pass, so it is done while nobody waits.
@@ -166,13 +166,15 @@ class TunedEngine(Engine):
         with program.prepared_pass([chunk], PassRows([chunk])) as run:
             for layer_operations in np.split(program.operations[~in_lm_head], self.layer_count):
                 run(layer_operations)
-                outputs.append(residual[chunk.count - chunk.rows : chunk.count].copy())
+                outputs.append(residual[chunk.count - chunk.logits_to_keep : chunk.count].copy())
 
-        head_rows = np.arange(self.layer_count * chunk.rows)
+        head_rows = np.arange(self.layer_count * chunk.logits_to_keep)
         residual[head_rows] = np.concatenate(outputs)
         batch = record(BATCH, head_row_count=len(head_rows), head_rows=head_rows)
         program.threads.run(program.operations[in_lm_head], batch, program.matmul_scratch_floats)
-        return self._logits_view(len(head_rows)).unflatten(0, (self.layer_count, chunk.rows))
+        return self._logits_view(len(head_rows)).unflatten(
+            0, (self.layer_count, chunk.logits_to_keep)
+        )
 
     def _new_block(self) -> Block:
         return Block(self._spare_arrays, self._program.block_floats)

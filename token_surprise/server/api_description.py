@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from inference.results.scores import Scores
 from token_surprise.server.openai.parameters import ChatBody, CompletionBody
 from token_surprise.server.openai.responses import ResponseBody
-from token_surprise.server.tasks import InvokeBody, ScoreBody
+from token_surprise.server.score_and_invoke import InvokeBody, ScoreBody
 
 ABOUT: dict[str, Any] = {
     "title": "Token Surprise",

@@ -1,0 +1,118 @@
+"""The Chat tab. Conversations live in the visitor's browser, and come with each request."""
+
+import math
+import time
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import gradio as gr
+
+from components import assets, serialize, stored_example, widgets
+from components.chat.markdown import as_typed, to_html
+from components.controls import Controls, defaults_of, text_box
+from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
+from components.runs import Payload, Runs, ViewFields, Views, views_of
+from inference.analysis import Progress
+from inference.generation import ReplyStart, converse
+from inference.serving.result_store import StoredResults
+from inference.serving.run import Run, Service
+from inference.settings import Sampling
+from inference.text.messages import check_messages
+
+SECONDS_PER_VIEW = 0.12
+LABELS = {
+    "temperature": "Temperature",
+    "max_new_tokens": "Length",
+    "top_p": "Top-p",
+    "top_k": "Top-k",
+    "min_p": "Min-p",
+    "repetition_penalty": "Repetition penalty",
+    "presence_penalty": "Presence penalty",
+    "frequency_penalty": "Frequency penalty",
+    "seed": "Seed",
+}
+
+
+def build(service: Service) -> Runs:
+    """Build the tab, and return its runs."""
+
+    def render_markdown(texts: list[str]) -> list[str]:
+        """Draw the replies of a chat that was opened, whose own markup cannot be trusted."""
+        max_characters = service.limits.limit_characters or math.inf
+        running_sizes = zip(texts, accumulate(len(text) or 1 for text in texts), strict=True)
+        # Past the limit a saved chat still opens whole, but as plain text.
+        return [
+            to_html(text) if size <= max_characters else as_typed(text)
+            for text, size in running_sizes
+        ]
+
+    with gr.Row():
+        with gr.Column(scale=15, min_width=320):
+            chat = widgets.widget(
+                "chat/chat.js",
+                openers=OPENERS,
+                steered=STEERED,
+                settings=["system_prompt", *LABELS],
+                system_prompt=SYSTEM_PROMPTS["Helpful"],
+                defaults=defaults_of(Sampling, LABELS, service.limits),
+                scale_of_surprisal=assets.scales()[0],
+                scale_of_reply=assets.reply_scale(),
+                example=stored_example.read(),
+                server_functions=[render_markdown],
+            )
+        with gr.Column(scale=5, min_width=280):
+            system_prompt = text_box(
+                "System prompt",
+                "setting-system_prompt",
+                SYSTEM_PROMPTS["Helpful"],
+                rows=3,
+                hint="Instructions that the model reads before the conversation.",
+            )
+            widgets.widget("chat/presets.js", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
+            controls = Controls(Sampling, LABELS, service.limits, folds={"top_k": "More sampling"})
+
+    def work(run: Run, payload: Payload, _: StoredResults) -> Views:
+        """Write a reply to the messages, with a view of its new tokens every so often."""
+        sampling = replace(controls.read(payload["settings"]), show_sampling=True)
+        check_messages(payload["messages"])
+        drop_turns = True  # the page keeps them, and says how many the model could not read
+        reply = run.perform(
+            converse, payload["model"], payload["messages"], sampling, payload["begin"], drop_turns
+        )
+        yield from views_of(reply, _Reply(run).draw, SECONDS_PER_VIEW)
+        return {}
+
+    return Runs(service, "chat", chat, work)
+
+
+class _Reply:
+    """A reply as far as it is written."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._text = ""
+        self._slices: list[str] = []
+        # The time and the token count when decoding began, for the rate.
+        self._began = 0.0
+        self._counted_from = 0
+
+    def draw(self, step: Progress[Any]) -> ViewFields:
+        """Return the view of a step, which holds the reply's opening or its new tokens."""
+        last = step.found[-1]
+        if isinstance(last, ReplyStart):
+            self._opening = last
+            return {"prompt": last.prompt, "dropped": last.dropped_messages}
+        now = time.perf_counter()
+        if not self._began and step.done > self._opening.forced_tokens:  # prefill is not timed
+            self._began = now
+            self._counted_from = step.done
+        self._text += "".join(token.text for token in step.found)
+        self._slices = [*self._slices, serialize.pack_tokens(step.found, self._run.vocabulary)]
+        rate = None
+        if 0 < self._began < now:
+            rate = (step.done - self._counted_from) / (now - self._began)
+        limit = None
+        if last.finish_reason == "length":
+            limit = "context" if step.done >= self._opening.max_reply_tokens else "length"
+        return {"html": to_html(self._text), "slices": self._slices, "rate": rate, "limit": limit}

@@ -1,0 +1,141 @@
+"""The Compare tab: one text, scored twice."""
+
+from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from components import assets, serialize, widgets
+from components.controls import typed_value
+from components.examples import COMPARISONS
+from components.runs import Payload, Runs, Views, views_of
+from inference.analyses.comparison import Compared, compare
+from inference.analyses.divergence import diverge_in_lockstep, why_no_divergence
+from inference.analyses.exported import Stored, read_results
+from inference.analysis import Analysis, throttled
+from inference.errors import InputError, NoMemoryForBoth
+from inference.files.input_file import File
+from inference.job import Job
+from inference.limits import Limits
+from inference.results.scores import Scores
+from inference.results.tokens import Token
+from inference.scoring.scorable import check_not_empty
+from inference.scoring.scorer import TextScorer
+from inference.serving.pool import ModelPool
+from inference.serving.result_store import StoredResults
+from inference.serving.run import Run, Service
+from inference.settings import ScoreOptions, is_zero_gpu
+
+JOINER = ScoreOptions.specs()["joiner"]
+
+
+class Outcome(NamedTuple):
+    result: Compared
+    why_no_kl: str | None
+
+
+def build(service: Service) -> Runs:
+    """Build the tab, and return its runs."""
+    pairs = {"any": service.pool.names[:2], "related": _related_pair(service.pool)}
+    widget = widgets.widget(
+        "compare/compare.js",
+        models=service.pool.names,
+        pairs={kind: pair for kind, pair in pairs.items() if len(pair) == 2},
+        examples=COMPARISONS,
+        joiner_help=JOINER.metadata["help"],
+        live=not is_zero_gpu(),
+        scales=assets.compared_scales(),
+    )
+
+    def work(run: Run, payload: Payload, results: StoredResults) -> Views:
+        a, b = payload["sides"]
+        check_not_empty(a["text"])
+        if "hosted" in a:
+            hosted = _hosted_scores(a["hosted"], service.limits)
+            result, why_no_kl = yield from views_of(_compare_with_hosted(run, hosted, b))
+        else:
+            result, why_no_kl = yield from views_of(_compare_local(run, a, b))
+        results.add(result)
+        return {**serialize.comparison(result, why_no_kl), "notes": result.all_notes}
+
+    return Runs(service, "compare", widget, work)
+
+
+def _compare_local(run: Run, a: Payload, b: Payload) -> Analysis[Any, Outcome]:
+    """Compare two sides. If their models do not fit in memory together, they take turns."""
+    try:
+        return (yield from run.perform(_score_both, (a["model"], b["model"]), a, b))
+    except NoMemoryForBoth as refusal:
+        scoring_a = run.perform(_score_side, a["model"], a)
+        scoring_b = run.perform(_score_side, b["model"], b)
+        result = yield from _in_turn(scoring_a, scoring_b)
+        return Outcome(result, str(refusal).partition(";")[0])
+
+
+def _hosted_scores(saved: str | None, limits: Limits) -> Stored:
+    """Open a host's scores from the JSON that the browser has kept."""
+    if not saved:
+        raise InputError("The host's answer is no longer here; open it again in the Files tab.")
+    return next(read_results(File.holding("The host's answer", saved.encode()), limits))
+
+
+def _compare_with_hosted(run: Run, hosted: Stored, side: Payload) -> Analysis[Any, Outcome]:
+    """Score a host's text with a local model, and compare the two."""
+    if not isinstance(hosted, Scores) or hosted.text.split() != side["text"].split():
+        raise InputError(
+            "The host's numbers are for its own text; put that back, or change model A."
+        )
+    # A text box changes line endings, so the host's own text is read.
+    local = yield from run.perform(_score_side, side["model"], {**side, "text": hosted.text})
+    why_no_kl = "KL needs whole distributions, which a host does not give"
+    return Outcome(compare(hosted, local), why_no_kl)
+
+
+def _related_pair(pool: ModelPool) -> list[str]:
+    """Find a model and a quantized or adapted copy of it, if the operator offers such a pair."""
+
+    def is_changed(name: str) -> bool:
+        options = pool.options_of(name)
+        return bool(options.quantize or options.adapter or options.checkpoint or options.gguf)
+
+    for base, copy in permutations(pool.names, 2):
+        stem = Path(pool.options_of(base).model).name.lower()
+        is_changed_copy = is_changed(copy) or copy.lower().endswith(".gguf")
+        if is_changed_copy and stem in copy.lower() and not is_changed(base):
+            return [base, copy]
+    return []
+
+
+def _scorer(job: Job, side: Payload) -> TextScorer:
+    alternatives = max(job.limits.default_of("alternatives", ScoreOptions().alternatives), 1)
+    options = ScoreOptions(
+        alternatives=alternatives, joiner=typed_value(JOINER, side.get("joiner", ""))
+    )
+    return TextScorer(job, side["text"], side["context"], options)
+
+
+def _score_side(job: Job, side: Payload) -> Analysis[Token, Scores]:
+    return _scorer(job, side).run()
+
+
+def _score_both(job_a: Job, job_b: Job, side_a: Payload, side_b: Payload) -> Analysis[Any, Outcome]:
+    """Score both sides, with their KL divergence if they can have one."""
+    a = _scorer(job_a, side_a)
+    b = _scorer(job_b, side_b)
+    why_no_kl = why_no_divergence(job_a, job_b)
+    if not why_no_kl and not a.text.scores_same_tokens_as(b.text):
+        why_no_kl = "KL needs the same tokens on both sides, and these readings have different ones"
+    if why_no_kl:
+        result = yield from _in_turn(a.run(), b.run())
+    else:
+        result = yield from diverge_in_lockstep(a, b)
+    return Outcome(result, why_no_kl)
+
+
+def _in_turn(a: Analysis[Token, Scores], b: Analysis[Token, Scores]) -> Analysis[Any, Compared]:
+    """Run two scorings one after the other, each as half of the progress, and compare them."""
+    first = yield from throttled(a, lambda step: replace(step, total=2 * step.total, found=()))
+    second = yield from throttled(
+        b, lambda step: replace(step, done=step.total + step.done, total=2 * step.total, found=())
+    )
+    return compare(first, second)

@@ -1,0 +1,241 @@
+"""The Files tab. The browser keeps the files, and sends them with each request."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import gradio as gr
+
+from components import assets, widgets
+from components.controls import Controls, as_typed, defaults_of, text_box, with_labels
+from components.examples import FILES
+from components.files.listing import Listing
+from components.files.two_runs import two_runs
+from components.plots.style import HISTOGRAM
+from components.runs import Payload, Runs, View, ViewFields, Views
+from components.surprise.tab import LABELS as SURPRISE_LABELS
+from inference.analyses.choices import PromptOptions, choose_in_rows
+from inference.analyses.exported import are_results, read_results
+from inference.analyses.pairs import score_pairs
+from inference.analyses.suites import judge
+from inference.analysis import Analysis, from_parts
+from inference.errors import InputError
+from inference.files.ambiguity import AmbiguousFile, Candidate
+from inference.files.formats.size_limits import check_line_lengths, check_sizes
+from inference.files.input_file import File
+from inference.files.inputs import Inputs, kind_of, open_inputs, sides_to_compare
+from inference.files.options import ChoiceOptions, FileOptions, PairOptions, TextOptions
+from inference.limits import Limits
+from inference.scoring.per_entry import score_entries
+from inference.serving.result_store import StoredResults
+from inference.serving.run import Run, Service
+from inference.settings import ScoreOptions, SuiteScoreOptions, parsed
+
+READING_LABELS = {
+    "header_row": "Header row",
+    "delimiter": "Delimiter",
+    "encoding": "Encoding",
+    "sheet": "Sheet",
+    "verbatim": "Verbatim",
+    "quotes": "Quotes",
+    "attach_punctuation": "Attach punctuation",
+    "gaps": "Gaps",
+    "space_mark": "Space mark",
+    "answer_format": "Answer format",
+}
+CHOICE_LABELS = {
+    "column": "Text column",
+    "context_column": "Context column",
+    "item_column": "Item column",
+    "position_column": "Position column",
+    "good": "Good column",
+    "bad": "Bad column",
+    "group": "Group column",
+    "target_column": "Target column",
+    "choice_column": "Option column",
+    "answer_column": "Answer column",
+    "choice": "Choices for all rows",
+    "prompt_column": "Prompt column",
+    "template": "Template",
+    "second_context": "Second context",
+    "ifd": "Read answers alone too",
+    "each_alone": "Each row alone",
+    "lines": "A text on each line",
+}
+# The start token is a list here, and so goes with the other lists.
+SCORING_LABELS = dict(sorted(SURPRISE_LABELS.items(), key=lambda item: item[0] == "start_token"))
+LABELS = {**READING_LABELS, **CHOICE_LABELS, **SURPRISE_LABELS, "context": "Shared context"}
+OPTIONS: dict[str, type[FileOptions]] = {
+    "texts": TextOptions,
+    "pairs": PairOptions,
+    "choices": ChoiceOptions,
+    "compared": TextOptions,
+    "suites": FileOptions,
+}
+
+
+def build(service: Service) -> Runs:
+    """Build the tab, and return its runs."""
+    limits = service.limits
+    widget = widgets.widget(
+        "files/files.js",
+        **assets.result_scales(),
+        models=service.pool.names,
+        histogram=HISTOGRAM,
+        examples=FILES,
+        labels=CHOICE_LABELS,
+        reading=list(READING_LABELS),
+        scoring=list(SURPRISE_LABELS),
+    )
+    defaults = {
+        **defaults_of(ChoiceOptions, READING_LABELS, limits, "files"),
+        "files-context": (LABELS["context"], ""),
+        **defaults_of(SuiteScoreOptions, SCORING_LABELS, limits, "files"),
+    }
+    with widgets.folded("Reading and scoring", defaults):
+        with gr.Row():
+            reading = Controls(ChoiceOptions, READING_LABELS, limits, "files")
+        text_box(LABELS["context"], "files-context", about="Read before each text, but not scored.")
+        with gr.Row():
+            scoring = Controls(SuiteScoreOptions, SCORING_LABELS, limits, "files")
+
+    def work(run: Run, payload: Payload, results: StoredResults) -> Views:
+        """Report how the files are read, and score them if the payload names a model.
+
+        Files of exported results are only opened.
+        """
+        files = _uploaded_files(payload, limits)
+        score_options = scoring.read(payload["settings"])
+        file_settings = {
+            **reading.parse(payload["settings"]),
+            **payload["choices"],
+            "joiner": score_options.joiner,
+        }
+        listing = Listing(results, LABELS)
+        if not payload["task"] and are_results(files):
+            opened = from_parts(result for file in files for result in read_results(file, limits))
+            return (yield from listing.views([opened]))
+        check_line_lengths(files, limits)
+        kind = payload["task"] or kind_of(files, TextOptions.split(file_settings)[0], limits)
+        if template := file_settings.get("template"):
+            file_settings["template"] = parsed(
+                "template", ChoiceOptions.specs()["template"], template
+            )
+        if kind == "compared":
+            file_settings["group"] = ""  # a comparison makes no means
+        options = OPTIONS[kind].split(file_settings)[0]
+
+        def read(context: str) -> Inputs:
+            return open_inputs(files, options, context, limits, skip_unreadable=True)
+
+        if kind == "compared":
+            contexts = [payload["context"] or None]
+            if file_settings.get("second_context"):
+                contexts.append(file_settings["second_context"])
+            sides = sides_to_compare(read, contexts)
+        else:
+            sides = [read(payload["context"])]
+        inputs = sides[0].whole_texts() if kind == "choices" else sides[0]
+        yield View("waiting", _file_report(inputs, kind))
+        if not inputs.count:
+            raise InputError(" ".join(map(_problem, inputs.left_out)))
+        if "model" not in payload:
+            return {}
+        models = list(dict.fromkeys([payload["model"], *payload.get("others", ())]))
+        if kind != "compared":
+            score_options = replace(
+                score_options, ifd=kind == "texts" and bool(file_settings.get("ifd"))
+            )
+            choices = file_settings.get("choice", ())
+            analyses = _analyses(run, models, kind, inputs, score_options, choices)
+            return (yield from listing.views(analyses))
+        has_one_run = len(models) + len(sides) < 3
+        if has_one_run or len(models) > 2:
+            raise InputError("To compare, tick one other model, or give a second context.")
+        comparison = two_runs(run, (models[0], models[-1]), sides, score_options)
+        return (yield from listing.views([comparison]))
+
+    return Runs(service, "files", widget, work, LABELS)
+
+
+def _analyses(
+    run: Run,
+    models: list[str],
+    kind: str,
+    inputs: Inputs,
+    score_options: ScoreOptions,
+    choices: Sequence[str],
+) -> Iterator[Analysis[Any, Any]]:
+    """Yield each model's analyses of the inputs, each made only when its turn comes."""
+    for model in models:
+        if inputs.suites:
+            for suite in inputs.suites:
+                yield run.perform(judge, model, suite, score_options)
+            continue
+        arguments = list(inputs.entries()), inputs.count, score_options
+        if kind == "choices":
+            yield run.perform(choose_in_rows, model, *arguments, PromptOptions(), choices)
+        else:
+            yield run.perform(score_pairs if kind == "pairs" else score_entries, model, *arguments)
+
+
+def _uploaded_files(payload: Payload, limits: Limits) -> list[File]:
+    """Decode the files that the browser sent, and check their sizes."""
+    if not payload["files"]:
+        raise InputError("There is no file yet; choose one, or pick an example.")
+    uploads = payload["files"]
+    size = sum(len(upload["data"]) for upload in uploads) * 3 / 4  # base64 has 3 bytes in 4 letters
+    limits.check("upload_mb", size / 1e6, "The files have")
+    files = [File.holding(upload["name"], base64.b64decode(upload["data"])) for upload in uploads]
+    check_sizes(files, limits)
+    return files
+
+
+def _file_report(inputs: Inputs, kind: str) -> ViewFields:
+    """Say how the files are read, and offer the answers to a question about one."""
+    left_out = inputs.left_out if inputs.count else []
+    ambiguous = [error for error in inputs.left_out if isinstance(error, AmbiguousFile)]
+    candidates = ambiguous[0].readings if ambiguous else ()
+    return {
+        "task": kind if kind in ("pairs", "choices") else None,
+        "has_prompts": inputs.has_prompts,
+        "columns": inputs.nameable_columns or inputs.columns,
+        "taken": inputs.file_options,
+        "has_plain": inputs.has_plain,
+        "total": inputs.count,
+        "readings": inputs.readings,
+        "preview": inputs.preview,
+        "left_out": [with_labels(_problem(error), LABELS) for error in left_out],
+        "answers": [_answer(candidate) for candidate in candidates],
+    }
+
+
+def _problem(error: InputError) -> str:
+    if isinstance(error, AmbiguousFile):
+        return f"{error.heading}."
+    return str(error)
+
+
+def _answer(candidate: Candidate) -> ViewFields:
+    """Describe a reading's button: its words, and what it puts in the boxes and the lists."""
+    options = {name: value for name, value in candidate.options.items() if name != "joiner"}
+    settings = {name: as_typed(value) for name, value in options.items() if name in READING_LABELS}
+    choices = {name: value for name, value in options.items() if name in CHOICE_LABELS}
+    phrases = [
+        f"{LABELS[name]}: {_in_words(value) or 'none'}"
+        for name, value in (choices | settings).items()
+        if (name, value) != ("each_alone", False)
+    ]
+    return {
+        "label": " · ".join(phrases),
+        "text": candidate.first_text,
+        "settings": settings,
+        "choices": choices,
+    }
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    return "" if value == "" else as_typed(value)

@@ -1,0 +1,81 @@
+"""The Token surprise tab: any text, coloured by what the model expected."""
+
+from dataclasses import asdict
+
+import gradio as gr
+
+from components import assets, serialize, stored_example, widgets
+from components.controls import Controls, defaults_of, text_box
+from components.examples import CONTEXTS, TEXTS
+from components.questions.next import sliders
+from components.runs import Payload, Runs, ViewFields, Views, text_of, views_of
+from inference.analysis import Progress
+from inference.files.cell_values import SENTENCE_END
+from inference.results.tokens import Token
+from inference.scoring.scorable import check_not_empty
+from inference.scoring.scorer import score
+from inference.serving.result_store import StoredResults
+from inference.serving.run import Run, Service
+from inference.settings import ScoreOptions, is_zero_gpu
+
+SECONDS_PER_VIEW = 0.5
+LESSONS = {(text, CONTEXTS.get(name, "")): lesson for name, (text, lesson) in TEXTS.items()}
+LABELS = {
+    "start_token": "Start token",
+    "alternatives": "Alternatives",
+    "window": "Window",
+    "stride": "Stride",
+    "joiner": "Joiner",
+    "special_tokens": "Special tokens",
+    "words": "Word boundaries",
+    "masking": "Masking",
+}
+
+
+def build(service: Service) -> Runs:
+    """Build the tab, and return its runs."""
+    placeholder = "Type any text, or just the start of one, or pick an example."
+    text = text_box("Text to score", "text-to-score", hint=placeholder, rows=2)
+    defaults = defaults_of(ScoreOptions, LABELS, service.limits)
+    widget = widgets.widget(
+        "surprise/surprise.js",
+        scales=assets.scales(),
+        examples=dict(zip(TEXTS, LESSONS, strict=True)),
+        stored=stored_example.read(),
+        settings=list(LABELS),
+        defaults=defaults,
+        sliders=sliders(service.limits),
+        box=text.elem_id,
+        live=not is_zero_gpu(),  # there, each pause in typing would spend the visitor's quota
+    )
+    with widgets.folded("Advanced", defaults):
+        text_box("Context", "context", about="Read before the text, but not scored.", rows=2)
+        with gr.Row():
+            controls = Controls(ScoreOptions, LABELS, service.limits)
+
+    def work(run: Run, payload: Payload, results: StoredResults) -> Views:
+        """Score a text, with a view of its new tokens every so often."""
+        options = controls.read(payload["settings"])
+        slices: list[str] = []
+        check_not_empty(payload["text"])
+
+        def draw(step: Progress[Token]) -> ViewFields:
+            fields = {"total": step.total, "options": asdict(options)}  # questions need the options
+            if not step.found:
+                return fields
+            # The list only grows, so Gradio sends only its new part.
+            slices.append(serialize.pack_tokens(step.found, run.vocabulary))
+            return {**fields, "slices": [*slices]}
+
+        scoring = run.perform(
+            score, payload["model"], text_of(payload), payload["context"], options
+        )
+        scores = yield from views_of(scoring, draw, SECONDS_PER_VIEW)
+        results.add(scores)
+        return {
+            **serialize.totals(scores),
+            "lesson": LESSONS.get((scores.text, str(scores.context))),
+            "is_unfinished": not SENTENCE_END.search(scores.text.rstrip()),
+        }
+
+    return Runs(service, "surprise", widget, work, LABELS)
