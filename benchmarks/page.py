@@ -75,7 +75,8 @@ def frame_times(page: Any, text: str) -> dict[str, list[float]]:
     page.get_by_role("tab", name="Token surprise").click()
     page.get_by_label("Text to score").fill(text)
     page.get_by_role("button", name="Score", exact=True).click()
-    expect(page.locator("#charts .nsewdrag")).to_have_count(3, timeout=1_800_000)
+    page.locator("#charts").scroll_into_view_if_needed(timeout=1_800_000)
+    expect(page.locator("#charts .nsewdrag")).to_have_count(3, timeout=60_000)
     page.wait_for_timeout(2000)
     return {"heatmap": page.evaluate(TIME_FRAMES), "chart": page.evaluate(TIME_CHART_FRAMES)}
 

@@ -34,12 +34,14 @@ export function createChart(name, { onPoint, onPick } = {}) {
   let marked = null;
   let revision = 0;
   let renderedKey = null;
+  let isInView = false;
 
   /** Draw the figure, if it is visible and it or its width has changed. */
   async function render() {
     const width = plot.clientWidth;
     const height = plot.clientHeight;
     if (!figure || !width || renderedKey === `${[revision, width]}`) return;
+    if (!isInView && !window.Plotly) return; // loading it would hold up the page for a second
     renderedKey = `${[revision, width]}`;
     const Plotly = await loadPlotly().catch(() => null);
     failure.hidden = Boolean(Plotly);
@@ -78,6 +80,10 @@ export function createChart(name, { onPoint, onPick } = {}) {
   }
 
   new ResizeObserver(render).observe(plot);
+  new IntersectionObserver((changes) => {
+    isInView = changes.at(-1).isIntersecting;
+    render();
+  }).observe(plot);
   return {
     node,
     draw(next) {

@@ -1,7 +1,7 @@
 """Deciding once how a file is read, or else asking one question with complete answers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -130,7 +130,7 @@ class Planner:
         self._attempts = 0
         self._row_fault = None
         readings = _choose_candidates(
-            [self._completions(options, fork) for fork in undecided.forks]
+            [self._completions(options, fork) for fork in _open_forks(undecided, options)]
         )
         if not readings:
             return InputError(self._row_fault or str(undecided))
@@ -146,7 +146,7 @@ class Planner:
             plan = self._attempt(options)
             entries = list(islice(plan.valid_entries(), len(plan.spec.texts)))
         except Undecided as undecided:
-            for next_fork in undecided.forks:
+            for next_fork in _open_forks(undecided, options):
                 if replace(options, **next_fork) != options:
                     yield from self._completions(options, next_fork)
             return
@@ -177,6 +177,12 @@ class Planner:
             name: shortened(str(profile[name].first_cell), LISTED_CELL_CHARACTERS)
             for name in leaves[:MAX_LISTED_COLUMNS]
         }
+
+
+def _open_forks(undecided: Undecided, options: TableOptions) -> list[Keywords]:
+    """Return the forks that this kind of task has the options for. Pairs have no `lines`."""
+    names = {field.name for field in fields(options)}
+    return [fork for fork in undecided.forks if fork.keys() <= names]
 
 
 def _choose_candidates(forks: list[Iterator[Completion]]) -> list[Candidate]:

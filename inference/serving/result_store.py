@@ -26,7 +26,11 @@ from inference.scoring.next_token import Prediction
 MAX_TABS = 1000  # whose results are stored, of all visitors together
 IDLE_SECONDS = 3600  # an open page asks for its results more often than that
 PREDICTION_SUFFIX = ".npz"
-GONE = "The server no longer has these results; score again."
+
+
+class ResultsGone(InputError):
+    def __init__(self) -> None:
+        super().__init__("The server no longer has these results; score again.")
 
 
 class StoredResults:
@@ -52,7 +56,7 @@ class StoredResults:
     def at(self, offset: int) -> Result:
         """Return the result at an offset that `add` gave."""
         if offset not in self.result_types:
-            raise InputError(GONE)
+            raise ResultsGone
         with self._open("rb") as file:
             file.seek(offset)
             return adapter_for(self.result_types[offset]).validate_python(
@@ -76,7 +80,7 @@ class StoredResults:
             with self._open("rb", PREDICTION_SUFFIX) as file, np.load(file) as arrays:
                 return Prediction(arrays["ids"].tolist(), arrays["logits"])
         except FileNotFoundError:
-            raise InputError(GONE) from None
+            raise ResultsGone from None
 
     def remove(self) -> None:
         """Delete the files. Any later attempt to read or add results fails."""
@@ -93,7 +97,7 @@ class StoredResults:
     def _open(self, mode: str, suffix: str = "") -> IO[bytes]:
         with self._lock:
             if self.is_gone or not self.is_on_disk:  # nobody would remove a file that was made anew
-                raise InputError(GONE)
+                raise ResultsGone
             return self._path.with_suffix(suffix).open(mode)
 
 
@@ -104,6 +108,7 @@ class ResultStore:
         self.folder = _new_folder()
         # The runs of each visitor and tab, oldest first.
         self._runs: dict[tuple[str, str], list[StoredResults]] = {}
+        self._signed_out: set[str] = set()  # each sign-in has a login of its own
         self._lock = threading.Lock()
 
     @contextmanager
@@ -113,6 +118,8 @@ class ResultStore:
         """Provide a place for a run's results. Any that it gets replace the tab's earlier ones."""
         tab_id = (visitor, tab)
         with self._lock:
+            if login in self._signed_out:  # the request was still in the queue then
+                raise ResultsGone
             if not os.path.isdir(self.folder.name):
                 self.folder = _new_folder()
             results = StoredResults(self.folder.name, login)
@@ -140,8 +147,9 @@ class ResultStore:
                     _remove(self._runs.pop(tab_id))
 
     def remove_all_of(self, login: str) -> None:
-        """Remove the results that were made under this login."""
+        """Remove the results that were made under this login, and store no more for it."""
         with self._lock:
+            self._signed_out.add(login)
             _remove([run for run in self._all_runs() if run.login == login])
 
     def find(self, key: str) -> StoredResults:
@@ -149,7 +157,7 @@ class ResultStore:
         with self._lock:
             results = next((run for run in self._all_runs() if run.key == key), None)
         if results is None or not results.result_types or not results.is_on_disk:
-            raise InputError(GONE)
+            raise ResultsGone
         results.last_used = max(results.last_used, time.time())
         return results
 

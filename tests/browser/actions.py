@@ -72,7 +72,10 @@ def reply_text(page):
 
 
 def wait_for_charts(page):
-    expect(page.locator("#charts .chart:visible .nsewdrag")).to_have_count(3)
+    charts = page.locator("#charts .chart:visible")
+    expect(charts).to_have_count(3)
+    for chart in charts.all():
+        plotted(chart)
 
 
 def choose_files(page, files):
@@ -144,7 +147,8 @@ def wait_for_leads(page):
 
 
 def plotted(chart):
-    """Give the traces that Plotly holds, once it has drawn them."""
+    """Scroll to a chart, and give the traces that Plotly holds once it has drawn them."""
+    chart.scroll_into_view_if_needed()
     expect(chart.locator(".nsewdrag")).to_be_visible()
     return chart.locator(".plot").evaluate("(plot) => plot.data")
 

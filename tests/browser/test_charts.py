@@ -25,7 +25,10 @@ def test_plotly_comes_from_our_server_after_the_first_screen(page):
     assert page.evaluate("window.Plotly") is None
     asked = []
     page.on("request", note := lambda request: asked.append(request.url))
-    score(page, "Owls hunt.")
+    page.set_viewport_size({"width": 1280, "height": 500})
+    score(page, "Owls hunt")
+    expect(page.locator(".next-bars:not(.empty)")).to_be_attached()
+    assert not [url for url in asked if "plotly" in url]  # no chart is in view yet
     wait_for_charts(page)
     page.remove_listener("request", note)
     assert f"{page.url}gradio_api/scripts/plotly/plotly.min.js" in asked

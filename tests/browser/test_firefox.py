@@ -85,6 +85,7 @@ def test_a_text_is_scored_extended_edited_and_linked_to(tab, smol):
     tab.find(".next-bar", likeliest.strip()).click()
     bits = smol.score(f"The capital of France is{likeliest}").summary.bits
     tab.find(".single .summary", f"{bits:.1f}")
+    tab.find("#charts .chart").click()  # which scrolls to it
     tab.find("#charts .nsewdrag")
 
     tab.find(".single [data-token]", "France").click()

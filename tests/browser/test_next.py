@@ -307,7 +307,8 @@ def test_a_masked_model_says_why_it_has_no_guesses(visit, serve, bert):
 
 def test_guesses_that_the_server_has_lost_are_fetched_again(opened, serve, smol_address):
     kept = serve.at(smol_address).service.result_store
-    kept.remove_all_of(None)
+    for results in list(kept._all_runs()):
+        results.remove()
     slide(opened, "Temperature", 0)
     press(opened, "Try again")
     expect(opened.locator(".next-bar.cut-off")).to_have_count(10)

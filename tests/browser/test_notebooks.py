@@ -12,7 +12,7 @@ from IPython.core.formatters import DisplayFormatter
 from playwright.sync_api import expect
 
 import token_surprise
-from tests.browser.actions import score
+from tests.browser.actions import score, wait_for_charts
 from tests.helpers import free_port
 
 TEXT = 'Owls "hunt" <i>&$c$</script></iframe> at night.'
@@ -158,6 +158,6 @@ def test_the_page_works_behind_a_proxy_like_colabs(visit, model, monkeypatch):
         page.route(running.url, as_the_proxy_asks)
         assert internal in page.goto(running.url).text()
         score(page, "Owls hunt.")
-        expect(page.locator("#charts .nsewdrag").first).to_be_visible()
+        wait_for_charts(page)
         page.unroute_all()
         page.goto("about:blank")

@@ -12,6 +12,7 @@ from tests.browser.actions import (
     look_inside,
     open_doubts,
     open_surprise_tab,
+    plotted,
     point_at,
     press,
     score,
@@ -69,7 +70,7 @@ def test_the_token_surprise_tab_holds_still(page):
 def test_the_compare_tab_holds_still(page):
     page.get_by_role("tab", name="Compare").click()
     press(page, "Two system prompts")
-    expect(page.locator(".compare .nsewdrag")).to_be_visible()
+    plotted(page.locator(".compare .chart"))
     for selector in (".compare [data-token]", ".compare .spots .chip", ".compare .point"):
         assert_still(page, selector)
 
@@ -78,7 +79,7 @@ def test_the_files_tab_holds_still(page):
     page.get_by_role("tab", name="Files").click()
     press(page, "Sentences")
     expect(page.locator(".files .notice")).to_contain_text("Scored 8 rows")
-    expect(page.locator(".files .nsewdrag").first).to_be_visible()
+    plotted(page.locator(".files .chart:visible").first)
     assert_still(page, ".files [data-token]:visible")
 
 

@@ -239,9 +239,9 @@ def test_a_stream_that_was_cut_says_so():
 
 
 def test_a_damaged_line_of_a_batch_spoils_only_itself():
-    sound = lines([{"custom_id": "x", "response": {"body": chat(STEPS)}}])
+    valid = lines([{"custom_id": "x", "response": {"body": chat(STEPS)}}])
     refused = lines([{"custom_id": "y", "response": None, "error": {"message": "Too long"}}])
-    found = from_response(sound[:50] + "\n" + sound + refused + sound)
+    found = from_response(valid[:50] + "\n" + valid + refused + valid)
     assert [(each.row_number, bool(each.error)) for each in found] == [
         (1, True),
         (2, False),

@@ -174,3 +174,24 @@ def test_options_under_a_series_of_keys():
     row = {"question": "When do owls hunt?", "choices": options, "answer": "choice_2"}
     (found,) = entries("a.jsonl", json_lines(row), kind=ChoiceOptions)
     assert ([*found.choices], found.answer) == (["At noon.", "At night."], "At night.")
+
+
+@pytest.mark.parametrize("kind", [PairOptions, ChoiceOptions])
+def test_a_reading_that_the_task_has_no_option_for_is_not_tried(kind):
+    with pytest.raises(InputError, match=r"a\.txt"):
+        opened("a.txt", "1;owl;312\n2;hunts;280\n3;mice;301\n4;often;299\n", kind=kind)
+
+
+def test_words_in_a_nested_field_are_joined_as_those_of_a_column():
+    words = ["The", "owl", "hunts", "at", "night."]
+    flat = json_lines([{"word": word} for word in words])
+    nested = json_lines([{"token": {"word": word}} for word in words])
+    expected = entries("a.jsonl", flat, each_alone=False)
+    found = entries("a.jsonl", nested, column="token.word", each_alone=False)
+    assert [entry.item.text for entry in found] == [entry.item.text for entry in expected]
+
+
+def test_prose_in_a_nested_field_that_was_not_named_can_be_joined():
+    rows = [{"option": {"stem": sentence}, "n": 2} for sentence in SAME_WIDTH]
+    found = entries("a.jsonl", json_lines(rows), each_alone=False)
+    assert found[0].item.text == " ".join(SAME_WIDTH)

@@ -75,7 +75,7 @@ def test_the_older_forms_of_a_prediction():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"items": []}, "no sound item"),
+        ({"items": []}, "no valid item"),
         ({"items": 3}, "a value is wrong"),
         ({"meta": {"metric": "mean"}}, "its metric is 'mean'"),
         ({"predictions": ["(3;%a%) < 1"]}, "lacks region 3"),

@@ -45,8 +45,8 @@ class Models:
             if self._loaded.number == number:
                 return self._loaded.model
             self._loaded.model.backend.stop()
-        self._loaded = None
-        gc.collect()
+            self._loaded = None
+            gc.collect()
         options = self.load_options[number]
         model = load_to_score(options, self._score_options)
         self._loaded = _Loaded(number, model)

@@ -19,7 +19,7 @@ from inference.errors import InputError
 from inference.results.export_layout import ExportLayout
 from inference.results.result import Result, RunState, TextResult
 from inference.results.scores import Pair
-from inference.serving.result_store import GONE, ResultStore, StoredResults
+from inference.serving.result_store import ResultsGone, ResultStore, StoredResults
 from token_surprise.exports.writers import OWN_TABLE, file_parts, summary_text, writer_for
 
 PREFIX = "/gradio_api/results"  # whatever stands in front of Gradio passes this prefix on
@@ -37,10 +37,8 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
 
     @router.get("/{key}/{offset}")
     def open_one(key: str, offset: int) -> Any:
-        try:
+        with _as_http_errors():
             return entries.opened(store.find(key).at(offset))
-        except InputError:
-            raise HTTPException(404, GONE) from None
 
     @router.head("/{key}")
     def keep_alive(key: str) -> None:
@@ -104,8 +102,10 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
 def _as_http_errors() -> Iterator[None]:
     try:
         yield
+    except ResultsGone as error:
+        raise HTTPException(404, str(error)) from None
     except InputError as error:
-        raise HTTPException(404 if str(error) == GONE else 400, str(error)) from None
+        raise HTTPException(400, str(error)) from None
 
 
 def _under_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTokens:

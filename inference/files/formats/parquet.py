@@ -45,5 +45,5 @@ def _opened(file: File) -> Iterator[ParquetFile]:
             yield ParquetFile(stream, buffer_size=CHUNK_BYTES, pre_buffer=False)
     except (pyarrow.ArrowException, OSError, UnicodeError, OverflowError) as error:
         raise InputError(
-            f"{file.name} is not a sound Parquet file ({first_line(error):.100}); save it again."
+            f"{file.name} is not a valid Parquet file ({first_line(error):.100}); save it again."
         ) from None

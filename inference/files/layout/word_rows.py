@@ -131,7 +131,8 @@ class _SegmentationSearch:
 
     @cached_property
     def _words(self) -> WordTable:
-        return WordTable.of(next(self._profile.table.valid_cells(in_memory=True)), self._text)
+        table = self._profile.table.with_fields([self._text])
+        return WordTable.of(next(table.valid_cells(in_memory=True)), self._text)
 
     def _segmenter(self, items: Sequence[str], position: str | None = None) -> Segmenter:
         """Make a segmenter of the rows that have an item and a position."""

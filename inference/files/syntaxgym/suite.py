@@ -97,7 +97,7 @@ def read_suite(file: File, limits: Limits, encoding: str | None = None) -> Suite
         items = [_read_item(item, place, formulas) for place, item in enumerate(raw_items, 1)]
         if all(item.error for item in items):
             detail = str(items[0].error).removesuffix(".") if items else "Add one"
-            raise InputError(f"it has no sound item. {detail}")
+            raise InputError(f"it has no valid item. {detail}")
     except OverLimit:
         raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -111,6 +111,20 @@ def test_signing_out_leaves_no_file_result_or_draft(locked, serve, visit, tmp_pa
     assert "neighbour" in export(neighbour, "JSON", tmp_path).read_text()
 
 
+def test_a_request_that_was_queued_at_sign_out_stores_nothing(locked, serve, visit, monkeypatch):
+    store = serve.at(locked).service.result_store
+    new_results, before = store.new_results, stored_results(serve, locked)
+
+    def sign_out_first(visitor, tab, login):
+        store.remove_all_of(login)
+        return new_results(visitor, tab, login)
+
+    log_in(page := visit(locked), KEY)
+    monkeypatch.setattr(store, "new_results", sign_out_first)
+    score(page, "A private text", state="failed")
+    assert stored_results(serve, locked) == before
+
+
 def test_signing_out_asks_about_saved_chats(locked, visit):
     log_in(page := visit(locked), KEY)
     set_slider(page, "Length", 2)
