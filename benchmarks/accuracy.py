@@ -18,7 +18,7 @@ HAS_BFLOAT16 = "inference.backends.local.hardware.cpu_has_bfloat16"
 WAYS = {
     "exact": {},
     "exact, batched engine": {"engine": "batched"},
-    "exact, split product": {"engine": "batched"},
+    "exact, split matmul": {"engine": "batched"},
     "exact, plain engine": {"engine": "plain"},
     "fast": {"precision": "fast"},
     "fast, batched engine": {"precision": "fast", "engine": "batched"},
@@ -28,7 +28,7 @@ WAYS = {
 }
 # Any CPU can show what a GPU's arithmetic does to the numbers, however slowly.
 FORCED: dict[str, Any] = {
-    "exact, split product": as_on_cuda,
+    "exact, split matmul": as_on_cuda,
     "fast, batched engine": partial(patch, HAS_BFLOAT16, return_value=True),
 }
 TEXTS = 32

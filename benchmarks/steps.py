@@ -71,7 +71,7 @@ def _attend(queries: torch.Tensor, cache: torch.Tensor, *rest: Any) -> torch.Ten
 
 @contextmanager
 def as_on_cuda() -> Iterator[None]:
-    """Make a CPU take CUDA's way through the split product, and show attention as one operation."""
+    """Make a CPU take CUDA's way through the split matmul, and show attention as one operation."""
     _stand_ins()
     kernel = torch.ops.stand_in.attend if cpu_kernels() else None
     with (

@@ -112,6 +112,6 @@ def best_matmul(device: torch.device, dtype: torch.dtype, depth: int) -> Matmul:
     def multiply() -> torch.Tensor:
         return SplitMatmul()(rows, weight)
 
-    if passes_trial(expected, multiply, "The split product", SPLIT_TOLERANCE):
+    if passes_trial(expected, multiply, "The split matmul", SPLIT_TOLERANCE):
         return SplitMatmul()
     return widened_matmul
