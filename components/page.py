@@ -36,7 +36,7 @@ TABS = {
     "Compare": build_compare,
     "Files": build_files,
 }
-MOST_THREADS = 1024  # if there is no limit on requests
+MAX_THREADS = 1024  # if there is no limit on requests
 SPARE_THREADS = 40
 
 OwnTabs = Mapping[str, Callable[[], object]]  # each function builds a tab out of Gradio's parts
@@ -78,7 +78,7 @@ class Page(gr.Blocks):
     def launch_options(self) -> dict[str, Any]:
         return {
             # Our own limit on requests must bind first: it refuses, where Gradio would stall.
-            "max_threads": (self.service.limits.limit_queue or MOST_THREADS) + SPARE_THREADS,
+            "max_threads": (self.service.limits.limit_queue or MAX_THREADS) + SPARE_THREADS,
             # On Kaggle, SageMaker and Colab, Gradio would open a public link by itself.
             "share": False,
             "enable_monitoring": False,

@@ -8,7 +8,7 @@ from transformers.models.auto import modeling_auto
 
 from tests import tiny
 
-LAYERS, MOST_WEIGHTS = 4, 40e6
+LAYERS, MAX_WEIGHTS = 4, 40e6
 # Each setting that a configuration has, and has set to a number, gets its value here.
 SIZES = {
     64: "hidden_size d_model n_embd n_embed emb_dim embedding_size embed_dim word_embed_proj_dim "
@@ -101,7 +101,7 @@ def build(kind, **changes):
             stored.get("text_config", stored).update(OWN_SETTINGS.get(kind, {}) | changes)
             config = type(usual).from_dict(stored)
             with torch.device("meta"):
-                if loader.from_config(config).num_parameters() > MOST_WEIGHTS:
+                if loader.from_config(config).num_parameters() > MAX_WEIGHTS:
                     raise MemoryError("it stays too large")
             torch.manual_seed(0)
             module = loader.from_config(config, dtype=torch.float32).eval()

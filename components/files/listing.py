@@ -28,13 +28,13 @@ class Listing:
     def views(self, analyses: Iterable[Analysis[Any, SuiteResult | None]]) -> Views:
         """Run the analyses, and yield their new rows.
 
-        They are made in turn, so that each model can free its memory for the next.
+        `analyses` is lazy, so that one model can be unloaded before the next loads.
         """
         for analysis in analyses:
             suite = yield from views_of(analysis, self._draw, SECONDS_PER_VIEW)
             if suite:
                 self._suites.append(suite)
-        for suite in self._suites:  # after all the rows, so that those can be counted
+        for suite in self._suites:  # stored last, as an export takes the first results as rows
             self._results.add(suite)
         suites = [serialize.suite(suite) for suite in self._suites]
         return {"slices": self._slices, **self._entries.summed_up(), "suites": suites}

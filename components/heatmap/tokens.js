@@ -28,6 +28,7 @@ function joinTokens(tokens) {
 
 /** Return the token at an index, for `drawGuesses`. If it is a piece of a character, `piece` says which. */
 export function tokenAt(tokens, index) {
+  // When a character is split over tokens, only the last one has its text.
   let first = index;
   let last = index;
   while (first > 0 && !tokens[first - 1].text) first -= 1;

@@ -17,9 +17,9 @@ from inference.results.labels import ModelIdentity, labels_of
 from inference.results.measures import rank_counts
 from inference.results.scores import Scores
 
-MOST_BARS = 120  # a longer text is drawn as a line
-MOST_LABELS = 24
-MOST_POINTS = 1500
+MAX_BARS = 120  # a longer text is drawn as a line
+MAX_LABELS = 24
+MAX_POINTS = 1500
 MEAN_POINTS = 60
 NO_ENTROPY = "Not known: the model's server<br>gives only the likeliest tokens."
 
@@ -59,7 +59,7 @@ def entropy(scores: Scores, unit: str) -> Figure:
     """Draw each span's surprisal against its entropy."""
     points = _points(scores, unit)
     known = [point for point in points if point.entropy is not None]
-    if len(known) > MOST_POINTS:  # dots that would lie on one another are drawn once
+    if len(known) > MAX_POINTS:  # dots that would lie on one another are drawn once
         by_cell = {(int((point.entropy or 0) * 4), int(point.value * 2)): point for point in known}
         known = list(by_cell.values())
     dots = {
@@ -108,8 +108,8 @@ def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
 
 def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figure:
     """Draw a text as a bar for each span, or if it is long, a line through its peaks."""
-    if len(points) <= MOST_BARS:
-        named = points[:: math.ceil(len(points) / MOST_LABELS) or 1]
+    if len(points) <= MAX_BARS:
+        named = points[:: math.ceil(len(points) / MAX_LABELS) or 1]
         ticks = {
             "tickvals": [point.position + 1 for point in named],
             "ticktext": [plain(point.text.strip(" "), 9) for point in named],
@@ -120,7 +120,7 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
         return figure(
             title, source, [bars], xaxis=x_axis, yaxis=axis(unit, fixedrange=True), hovermode="x"
         )
-    parts = _stretches(points, MOST_POINTS)
+    parts = _stretches(points, MAX_POINTS)
     peaks = [max(part, key=lambda point: abs(point.value)) for part in parts]
     name = "each" if len(parts[0]) == 1 else f"the highest of {len(parts[0])}"
     line = {"type": "scatter", "mode": "lines"}

@@ -10,7 +10,7 @@ from components.questions.next import show_continuation, show_guesses
 from components.runs import Payload, Runs, ViewFields, Views, Work, text_of, views_of
 from inference.analyses.choices import checked_choices, choose_in_place
 from inference.analyses.doubts import doubts
-from inference.analyses.explanation import MOST_PASSES, Cause, explain
+from inference.analyses.explanation import MAX_PASSES, Cause, explain
 from inference.analyses.leads import leads
 from inference.analyses.lens import Lens, lens
 from inference.analyses.suggestions import suggest
@@ -21,7 +21,7 @@ from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
 from inference.settings import ScoreOptions
 
-MOST_WORDS = 32
+MAX_WORDS = 32
 
 
 class Question(NamedTuple):
@@ -36,8 +36,8 @@ class Question(NamedTuple):
 
 def _choices_arguments(payload: Payload) -> tuple[int | None, list[str]]:
     typed = checked_choices(payload["choices"])
-    if len(typed) > MOST_WORDS:
-        raise InputError(f"The page takes {MOST_WORDS} lines at most; for more, use Python.")
+    if len(typed) > MAX_WORDS:
+        raise InputError(f"The page takes {MAX_WORDS} lines at most; for more, use Python.")
     return payload["index"], typed
 
 
@@ -87,7 +87,7 @@ def build(service: Service) -> list[Runs]:
         widget = widgets.widget("questions/channel.js", question=name, colours=assets.lens_scale())
         return Runs(service, name, widget, question_work)
 
-    widgets.widget("questions/why.js", most=MOST_PASSES, change=assets.compared_scales()["change"])
+    widgets.widget("questions/why.js", most=MAX_PASSES, change=assets.compared_scales()["change"])
     works: dict[str, Work] = {name: partial(work, question) for name, question in QUESTIONS.items()}
     works["next"] = partial(show_guesses, service.limits)
     works["continue"] = partial(show_continuation, service.limits)

@@ -22,7 +22,7 @@ SHORT_LOOKAHEAD = 2  # the tokens after an edit that a short scoring includes
 SHORT_SCORINGS_PER_TOKEN = 2  # of the sentence
 EXTRA_SHORT_SCORINGS = 8
 TOKENS_PER_FULL_SCORING = 4
-MOST_OF_A_KIND = 2  # in one place, so that one odd word does not use up the scorings
+MAX_OF_A_KIND = 2  # in one place, so that one odd word does not use up the scorings
 SLACK_BITS = 4.0  # what the rest of the text may still add to an edit's saving
 TYPICAL_TOKEN_BITS = 3.0  # the estimate for a token that has not been scored
 
@@ -150,6 +150,6 @@ def _shortlist(
         rewording = candidates[index].rewording
         place_and_kind = rewording.start, rewording.kind
         counts[place_and_kind] += 1
-        if surpluses[index] >= -SLACK_BITS and counts[place_and_kind] <= MOST_OF_A_KIND:
+        if surpluses[index] >= -SLACK_BITS and counts[place_and_kind] <= MAX_OF_A_KIND:
             best.append(candidates[index])
     return best[:count]

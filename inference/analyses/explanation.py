@@ -15,7 +15,7 @@ from inference.scoring.token_records import BITS_PER_NAT
 from inference.settings import LARGEST_DEFAULT_WINDOW, ScoreOptions
 from inference.text.sentences import SENTENCE, WORD
 
-MOST_PASSES = 64  # forward passes, beside the one with nothing left out
+MAX_PASSES = 64  # forward passes, beside the one with nothing left out
 PASSES_IN_FLIGHT = 8
 WINDOW_CHARACTERS = 3 * LARGEST_DEFAULT_WINDOW  # each pass reads one window at most
 
@@ -50,7 +50,7 @@ class Explanation(TextResult):
         return [span.to_dict() for span in (*self.spans, *self.untested)]
 
 
-@rereads(times=MOST_PASSES, longest=WINDOW_CHARACTERS)
+@rereads(times=MAX_PASSES, longest=WINDOW_CHARACTERS)
 def explain(
     job: Job,
     text: TextOrIds,
@@ -150,9 +150,9 @@ class _Ablation:
         if not self.text.start_ids and any(self._leaves_nothing(span) for span in spans[:2]):
             self.notes.append("With no start token, nothing would be left before this token.")
             return [], spans + untested
-        if len(spans) > MOST_PASSES:
-            self.notes.append(f"Only the nearest {MOST_PASSES} of {len(spans):,} are tested.")
-        return spans[-MOST_PASSES:], spans[:-MOST_PASSES] + untested
+        if len(spans) > MAX_PASSES:
+            self.notes.append(f"Only the nearest {MAX_PASSES} of {len(spans):,} are tested.")
+        return spans[-MAX_PASSES:], spans[:-MAX_PASSES] + untested
 
     def _leaves_nothing(self, span: Cause) -> bool:
         """Tell whether only the token itself would be left without this span."""

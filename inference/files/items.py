@@ -189,7 +189,7 @@ class Items:
         return positions
 
     def _region_name(self, index: int, region: int) -> str | None:
-        """Return what groups compare a row's region by: its name, or else its position."""
+        """Return the label that matches a region across groups: its name, or else its position."""
         if not self._reader.spec.group:
             return None
         column = self._joined.region_names or self._joined.position

@@ -9,8 +9,8 @@ from inference.errors import InputError
 from inference.files.formats.any_format import JSON
 from inference.files.formats.json_values import Values, not_json, open_json, parse
 from inference.files.input_file import File
+from inference.hosted.detect_provider import schema_of
 from inference.hosted.response_parts import Payload, Reply
-from inference.hosted.response_schemas import schema_of
 from inference.limits import Limits
 
 STREAM_FIELDS = ("data:", "event:", "id:", "retry:", ":")

@@ -51,7 +51,11 @@ def _can_place(characters: list[str], lost_positions: list[int]) -> bool:
 
 
 def _spread(characters: list[str], count: int) -> list[str]:
-    """Share out `count` parts by the characters' bytes, and put each character in its last part."""
+    """Return a replacement for each of `count` U+FFFD marks that stand for these characters.
+
+    Each character gets marks in proportion to its bytes. Its last mark becomes the character, and
+    its others become empty.
+    """
     byte_ends = list(accumulate(len(character.encode()) for character in characters))
     total_bytes = byte_ends[-1]
     parts = [""] * count

@@ -1,6 +1,6 @@
 """A text that is ready for the model: what the model reads, and which tokens are scored.
 
-Every text that is scored goes through `PreparedText`.
+Every text that is scored goes through `PreparedText`, except a prompt that a generation echoes.
 """
 
 import sys

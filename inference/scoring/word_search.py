@@ -26,7 +26,7 @@ MAX_WORD_TOKENS = 16  # tokens of the model's context that are left free for a w
 SMALLEST_BATCH = 8
 SPARE_PER_BATCH = 2  # a batch has this many more prefixes than words are wanted
 TRIES_PER_WORD = 20
-FEWEST_TRIES = 200
+MIN_TRIES = 200
 
 
 class Prefix(NamedTuple):
@@ -49,7 +49,7 @@ class WordSearchResult(NamedTuple):
 
 
 def default_search_limit(count: int) -> int:
-    return max(TRIES_PER_WORD * count, FEWEST_TRIES)
+    return max(TRIES_PER_WORD * count, MIN_TRIES)
 
 
 def likeliest_words(

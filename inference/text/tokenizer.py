@@ -53,7 +53,8 @@ class Tokenizer:
         self.pretrained = pretrained
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
         is_fast = hasattr(pretrained, "backend_tokenizer")
-        self._literal = _literal_copy(pretrained) if is_fast else None
+        # A copy that reads "<|im_end|>" as plain text. Only a fast tokenizer can have one.
+        self._fast_tokenizer = _literal_copy(pretrained) if is_fast else None
 
         # Find the special tokens that the tokenizer itself puts around a text.
         bare_ids = self.encode_with_special("a")
@@ -64,7 +65,7 @@ class Tokenizer:
         self.added_end_ids: list[int] = wrapped_ids[text_end:]
 
         # WordPiece never sees spaces, and an uncased model never sees capitals.
-        self.is_word_piece = isinstance(getattr(self._literal, "model", None), WordPiece)
+        self.is_word_piece = isinstance(getattr(self._fast_tokenizer, "model", None), WordPiece)
         self.start_id = self._choose_start_id(config_bos, vocabulary_size)
         self.chat = ChatFormat.for_tokenizer(self, speakers, template_date)
 
@@ -86,8 +87,8 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Tokenise text as text, even where it spells a special token."""
-        if self._literal is not None:
-            return self._literal.encode(text, add_special_tokens=False).ids
+        if self._fast_tokenizer is not None:
+            return self._fast_tokenizer.encode(text, add_special_tokens=False).ids
         return self.pretrained.encode(text, add_special_tokens=False, split_special_tokens=True)
 
     def encode_with_special(self, text: str) -> list[int]:
@@ -102,9 +103,9 @@ class Tokenizer:
 
     def word_numbers(self, text: str) -> Sequence[int | None]:
         """Return the number of each token's word, as the tokenizer itself splits words."""
-        if self._literal is None:
+        if self._fast_tokenizer is None:
             raise InputError("This model's tokenizer knows no words; use `masking='original'`.")
-        return self._literal.encode(text, add_special_tokens=False).word_ids
+        return self._fast_tokenizer.encode(text, add_special_tokens=False).word_ids
 
     def split(
         self, text: str, parse_special: bool = False, is_continuation: bool = False
@@ -158,12 +159,12 @@ class Tokenizer:
                 text,
                 verbose=False,
                 add_special_tokens=False,
-                return_offsets_mapping=self._literal is not None,
+                return_offsets_mapping=self._fast_tokenizer is not None,
             )
             return encoded["input_ids"], encoded.get("offset_mapping")
-        if self._literal is None:
+        if self._fast_tokenizer is None:
             return self.encode(text), None
-        encoding = self._literal.encode(text, add_special_tokens=False)
+        encoding = self._fast_tokenizer.encode(text, add_special_tokens=False)
         return encoding.ids, encoding.offsets
 
     @cached_property

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from components.examples import NAME_STORY
-from inference.analyses.explanation import MOST_PASSES
+from inference.analyses.explanation import MAX_PASSES
 from inference.text.sentences import SENTENCE
 from tests.helpers import Passes, ids_of, text_of, user, wait_until_idle
 from tests.reference import plain_logprobs, plain_model
@@ -78,10 +78,10 @@ def test_context_counts_and_a_first_sentence_goes_straight_to_words(model):
 def test_passes_are_capped_batched_and_reported(model):
     progress = []
     explanation = model.explain("a. " * 400 + "~", -1, progress=lambda *p: progress.append(p))
-    assert len(explanation.spans) == MOST_PASSES
-    assert progress[-1] == (MOST_PASSES, MOST_PASSES)
+    assert len(explanation.spans) == MAX_PASSES
+    assert progress[-1] == (MAX_PASSES, MAX_PASSES)
     assert "do not fit the window" in explanation.notes[0]
-    assert f"nearest {MOST_PASSES}" in explanation.notes[1]
+    assert f"nearest {MAX_PASSES}" in explanation.notes[1]
 
 
 def test_it_can_be_stopped(model, monkeypatch):

@@ -26,7 +26,7 @@ def check_sizes(files: Sequence[File], limits: Limits) -> None:
 
 
 def check_line_lengths(files: Sequence[File], limits: Limits) -> None:
-    """Refuse a packed row that is larger than any upload, before a reader spends a minute on it.
+    """Refuse a line that is past the upload limit once decompressed. It would be slow to parse.
 
     A .json file is one document, which may well be one line.
     """

@@ -28,7 +28,7 @@ KEY_NAMES = (
     *column_names.CONDITION,
     *column_names.PARTICIPANT,
     *column_names.ID,
-    "label",
+    *column_names.LABEL,
 )
 
 

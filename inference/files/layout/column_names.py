@@ -12,6 +12,8 @@ NUMBERED = "( ?(id|no|nr|n|num|number|idx|index|name))?"  # an optional ending, 
 
 TEXT: Names = ("(text|sentence|word|region|passage|content)s?",)
 STIMULUS: Names = ("(sentence|word|region)s?",)  # a question beside one tests the participant
+WORD_OR_REGION: Names = ("word|region",)
+PLAIN_REGION: Names = ("region",)
 PART: Names = (".*(word|token|region|segment|chunk).*",)  # it may hold a part of a sentence
 CONTEXT: Names = ("context|prefix",)
 PERHAPS_CONTEXT: Names = ("(.* |pre)?context( .*)?|preamble|lead ?in",)  # worth a question
@@ -22,6 +24,9 @@ CONVERSATION: Names = ("messages|conversations?",)
 QUESTION: Names = ("instruction", "question( stem)?", "query")
 # The parts of a prompt, in the order in which the model reads them.
 PROMPT: Names = ("history", QUESTION[0], "context", "prompt", *QUESTION[1:], "input")
+WHOLE_PROMPT: Names = ("prompt",)
+PROMPT_OR_INPUT: Names = ("prompt|input",)
+PLAIN_ANSWER: Names = ("answer",)
 REPLY: Names = ("completion|output|response|answers?|target",)
 SYSTEM: Names = ("system", "system prompt")
 TOOLS: Names = ("tools", "functions")
@@ -60,6 +65,7 @@ ITEM: Names = (
     f"(sent|sentence|utterance){NUMBERED}",
 )
 ID: Names = ("(.* )?id",)
+LABEL: Names = ("label",)
 TRIAL: Names = (f"trial{NUMBERED}",)  # it is an item only if no other column is
 REGION: Names = (f"(region|segment|chunk|roi|ia) ?(pos|position)?{NUMBERED}",)
 EXPLICIT_POSITION: Names = (

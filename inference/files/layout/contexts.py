@@ -92,7 +92,7 @@ def prompt_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     """List the columns that make up a prompt, in the order in which they are read."""
     named = column_names.named(columns, column_names.PROMPT)
     prompts = [_field_with_turns(profile, name) for name in named]
-    if column_names.named(prompts, ("prompt",)):  # a question beside it is usually a part of it
+    if column_names.named(prompts, column_names.WHOLE_PROMPT):  # it holds any question too
         return [name for name in prompts if not column_names.fits(name, column_names.QUESTION)]
     for name in column_names.named(columns, column_names.CONVERSATION):
         if profile[name].has_turns:

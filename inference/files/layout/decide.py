@@ -55,7 +55,7 @@ def _carried_columns(table: Table, spec: FileSpec, free: list[str]) -> tuple[str
     answers = []
     if spec.chat and spec.chat.prompts:
         # A test's answer is carried too, to stand beside the choices that take its place.
-        answers = column_names.named(spec.read_columns, ("answer",))
+        answers = column_names.named(spec.read_columns, column_names.PLAIN_ANSWER)
     columns = [name for name in table.columns if name in (*free, *answers)]
     nested = [
         name for name in spec.used_columns if name not in (*table.columns, *spec.read_columns)

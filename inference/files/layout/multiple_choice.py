@@ -175,7 +175,7 @@ def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
     in_use = [*choices.columns, choices.answer, options.group, options.context_column]
     free = profile.columns(without=in_use)
     texts = [name for name in free if profile[name].holds_text]
-    questions = column_names.named(texts, ("prompt", *column_names.QUESTION))
+    questions = column_names.named(texts, column_names.WHOLE_PROMPT + column_names.QUESTION)
     usual = column_names.named(texts, column_names.TEXT)
     prose = [name for name in free if profile[name].is_prose]
     prompts = questions[:1] or usual or prose

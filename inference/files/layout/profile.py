@@ -166,7 +166,7 @@ class Profile:
         """Profile a table in one pass over its valid rows."""
         # Words are read into memory later in any case, and doing so now saves a pass.
         in_memory = table.has_typed_cells and any(
-            column_names.normalized(name) in ("word", "region") for name in table.columns
+            column_names.fits(name, column_names.WORD_OR_REGION) for name in table.columns
         )
         counter = _CellCounter(table)
         for batch in table.valid_cells(in_memory):

@@ -50,7 +50,7 @@ def _named_replies(profile: Profile, options: TextOptions) -> list[str]:
     if conversations:
         return conversations
     prompts = options.prompt_column or column_names.named(
-        free, (*column_names.QUESTION, "prompt|input")
+        free, column_names.QUESTION + column_names.PROMPT_OR_INPUT
     )
     choices = column_names.option_columns(free) or column_names.named(
         free, column_names.OPTION_LIST

@@ -110,7 +110,8 @@ def _usual_texts(profile: Profile, options: TextOptions) -> list[str]:
     if with_words or profile.prose_columns() or word_columns(profile, free):
         texts = with_words  # numbers are scored only where nothing else could be
     if len(texts) == 2:  # beside another text, "region" holds the regions' names
-        texts = [name for name in texts if column_names.normalized(name) != "region"] or texts
+        regions = column_names.named(texts, column_names.PLAIN_REGION)
+        texts = [name for name in texts if name not in regions] or texts
     has_context = options.context_column or options.template or named_contexts(profile, options)
     if has_context and not texts:
         continuations = column_names.named(free, column_names.CONTINUATION)

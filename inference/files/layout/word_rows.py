@@ -231,8 +231,10 @@ class _SegmentationSearch:
             return False
         if self._has_other_prose:
             return True
-        are_few = all(len(words) <= MAX_ALTERNATIVES for words in segmentation.texts)
-        return segmentation.is_lowercase and (are_few or len(segmentation.texts) > 1)
+        # One long run of words in lower case is more likely a text without punctuation.
+        texts = segmentation.texts
+        is_one_long_text = len(texts) == 1 and len(texts[0]) > MAX_ALTERNATIVES
+        return segmentation.is_lowercase and not is_one_long_text
 
     def _without_items(self) -> Segmentation | None:
         """Join the numbered words of one text, and leave a list of words as it is."""
