@@ -6,14 +6,27 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 GPU_PYTHON ?= $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 VLLM_VENV ?= .venv-vllm
 
-.PHONY: run test test-fast test-arm test-vllm test-lowest sweep gpu-check lint benchmark
+# Two processes with a thread each keep two cores busier than one with two. With bytecode, the
+# processes that tests start need not compile our packages again.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest \
+	--numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+.PHONY: run setup test test-installs test-all test-fast test-arm test-vllm test-lowest
+.PHONY: sweep gpu-check lint benchmark
 
 run: $(VENV)/.installed
 	$(BIN)/token-surprise serve --open $(ARGS)
 
-# Two processes with a thread each keep two cores busier than one with two.
+setup: $(VENV)/.installed-dev node_modules/.installed
+
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) --ignore tests/installs $(ARGS)
+
+test-installs: $(VENV)/.installed-dev
+	$(PYTEST) tests/installs $(ARGS)
+
+test-all: $(VENV)/.installed-dev
+	$(PYTEST) $(ARGS)
 
 # No download, no browser and no real model.
 test-fast: $(VENV)/.installed-dev
@@ -35,7 +48,7 @@ gpu-check:
 	HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest --noconftest tests/gpu $(ARGS)
 	HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m benchmarks.gpu
 
-lint: $(VENV)/.installed-dev node_modules/.installed
+lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -13,11 +13,11 @@ BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^(?:.*<<'END'\n(?s:.*?)^END|.+)$", re.MULTILINE)
 OURS = re.compile(r"(?:(.+) \| )?(?:\.venv/bin/)?token-surprise (.+)")
 FOR_THE_SHELL = ("cat ", "curl ", "echo ", "gzip ", "printf ")
-# They install, upload or measure. `tests/hosts` does the installing in its own way.
+# They install, upload or measure. `tests/installs` does the installing in its own way.
 LEFT_OUT = ("make ", "pip ", "hf upload ", "vllm serve ", ".venv/bin/python -m benchmarks.")
 # These flags name a server or a file that only the reader has.
 ONLY_PARSED = {"--vllm-url", "--model_path"}
-GUIDES = ("teaching", "study", "tuning")  # `tests/hosts/test_install.py` runs them
+GUIDES = ("teaching", "study", "tuning")  # `tests/installs/test_install.py` runs them
 
 
 def pages_with_examples():

@@ -29,7 +29,7 @@ SLOWER = "not (gpt2 or opt- or gemma] or plain-dtype)"
 TESTS = {
     "endpoint": ["--noconftest", "tests/gpu", "-k", SLOWER],
     "page": [
-        *("tests/unit", "tests/gpu", "tests/models/test_narrow_weights.py"),
+        *("tests/unit", "tests/gpu", "tests/models/test_half_weights.py"),
         *("tests/models/test_gguf.py", "tests/models/http/test_families.py"),
         *("-k", f"not page and {SLOWER}"),
     ],

@@ -2,32 +2,18 @@ import shutil
 import subprocess
 import sys
 
-import gradio
 import pytest
 import torch
 from huggingface_hub import metadata_load
 from packaging.requirements import Requirement
 
-from tests.browser.actions import heatmap_text, score, wait_for_charts
-from tests.helpers import (
-    ROOT,
-    SMOL,
-    free_port,
-    server_process,
-)
+from tests.helpers import ROOT, SMOL
 from token_surprise.cli import main
 
 
 def requirements(folder):
     lines = (folder / "requirements.txt").read_text().splitlines()
     return {each.name: each.specifier for each in map(Requirement, lines)}
-
-
-def start(python, folder, variables):
-    """As a Space is started: `python app.py` in its folder, with the address in variables."""
-    port = free_port()
-    address = {"GRADIO_SERVER_NAME": "127.0.0.1", "GRADIO_SERVER_PORT": str(port)}
-    return server_process([python, "app.py"], port, cwd=folder, env={**variables, **address})
 
 
 def test_cards_and_requirements_follow_the_hosts_rules(tmp_path):
@@ -54,23 +40,9 @@ def test_a_bundle_never_overwrites_and_is_never_half_written(tmp_path, tiny_fold
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
 
 
-def test_a_bundle_installs_and_starts(
-    tmp_path, tiny_folder, host_environment, host_variables, visit
-):
-    folder = tmp_path / "space"
-    main(["bundle", "space", str(folder), "--model", tiny_folder(), "--engine", "batched"])
-    host = host_environment("space", f"gradio=={gradio.__version__}")
-    host.install(*(folder / "requirements.txt").read_text().splitlines())
-    with start(host.python, folder.rename(tmp_path / "moved"), host_variables) as address:
-        page = visit(address)
-        score(page, "Owls hunt.")
-        wait_for_charts(page)
-        assert heatmap_text(page) == "Owls hunt."
-
-
-def test_importing_the_app_gives_demo_without_loading_a_model(host_variables):
+def test_importing_the_app_gives_demo_without_loading_a_model():
     script = "import app, sys; print(hasattr(app.demo, 'launch'), 'torch' in sys.modules)"
-    output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=host_variables)
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT)
     assert output.split() == [b"True", b"False"]
 
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.hosts.environments import Environment
+from tests.installs.environments import Environment
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,6 @@ def triton(tmp_path_factory):
 @pytest.mark.parametrize(("job", "cases"), [("interpret", 3), ("compile", 2)])
 def test_the_kernel_for_attention_is_right_and_compiles(triton, job, cases):
     variables = os.environ | triton | {"TRITON_INTERPRET": str(int(job == "interpret"))}
-    command = [sys.executable, "-m", "tests.hosts.check_cuda_kernel", job]
+    command = [sys.executable, "-m", "tests.installs.check_cuda_kernel", job]
     output = subprocess.check_output(command, cwd=ROOT, env=variables, text=True)
     assert output.split() == ["True"] * cases
