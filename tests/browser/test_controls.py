@@ -20,6 +20,7 @@ from tests.browser.actions import (
     send,
     set_slider,
     type_into,
+    wait_for_charts,
     wait_for_leads,
     wait_for_reply,
 )
@@ -178,6 +179,7 @@ def test_a_word_has_what_its_colour_shows(page, smol):
         (t for t in scores.tokens if word.start < t.end <= word.end), key=lambda t: t.surprisal
     )
     score(page, text)
+    wait_for_charts(page)
     expect(page.locator("#charts .along .point")).to_have_count(len(scores.tokens))
     page.get_by_role("radio", name="Words").check()
     expect(page.locator("#charts .along .point")).to_have_count(4)

@@ -116,6 +116,8 @@ def test_after_a_reload_on_zero_gpu_the_guesses_wait_for_a_click(visit, serve, m
     score(page, "Owls hunt")
     settle(page)
     page.reload()
+    expect(page.get_by_role("button", name="Show the guesses")).to_be_visible()
+    expect(page.locator(".next-bars:not(.empty)")).to_be_hidden()
     press(page, "Show the guesses")
     settle(page)
 

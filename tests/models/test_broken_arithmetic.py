@@ -98,7 +98,7 @@ def test_the_split_product_at_a_shape_that_its_trial_lacks(saved, monkeypatch):
     ("shortcut", "architecture"),
     [("linear", "llama"), ("addmm", "gpt2"), ("embedding", "gpt2"), ("_grouped_mm", "mixtral")],
 )
-def test_a_narrow_weights_short_cuts(shortcut, architecture, saved, monkeypatch):
+def test_the_shortcuts_of_half_weights(shortcut, architecture, saved, monkeypatch):
     folder, faulty = saved(architecture), spoiled(half_weights.SHORTCUTS[shortcut], a_little_larger)
     monkeypatch.setitem(half_weights.SHORTCUTS, shortcut, faulty)
     assert_caught(folder, engine="batched")
@@ -182,7 +182,7 @@ def test_a_masked_models_product(tmp_path, monkeypatch):
         (operations.ATTEND, "scale", 0.01),
         (operations.REDUCE, "width", -100),
     ],
-    ids=["norm", "matmul", "rotation", "attention", "reduction"],
+    ids=["norm", "matmul", "rope", "attention", "reduction"],
 )
 def test_the_tuned_engines_kernels(kind, field, change, saved, monkeypatch):
     """They are machine code, so each is broken by what it is told."""

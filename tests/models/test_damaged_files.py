@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -108,5 +109,7 @@ def test_the_kernels_compile_on_a_full_disk_and_over_a_damaged_cache(run_kernel,
 def test_a_change_to_any_source_of_a_kernel_compiles_it_anew(run_kernel, tmp_path):
     assert run_kernel() == [1 / 16, False]
     source = Path(tmp_path, "inference/backends/local/kernels/cpu/reduce_row.py")
-    source.write_text(source.read_text().replace("= logits[token] - peak - log_mass", "= 0"))
+    changed, count = re.subn(r"out\[1\] = .+", "out[1] = 0", source.read_text())  # the logprob
+    assert count == 1
+    source.write_text(changed)
     assert run_kernel() == [1, False]

@@ -31,8 +31,8 @@ P100, V100, T4, RTX_4090, LATER = (6, 0), (7, 0), (7, 5), (8, 9), (13, 0)
 
 
 @pytest.fixture(scope="module")
-def narrow_folder(tmp_path_factory):
-    tiny.save(path := tmp_path_factory.mktemp("narrow"), "llama", dtype=torch.bfloat16)
+def half_folder(tmp_path_factory):
+    tiny.save(path := tmp_path_factory.mktemp("bfloat16"), "llama", dtype=torch.bfloat16)
     return str(path)
 
 
@@ -69,27 +69,27 @@ def test_auto_takes_only_gpus_that_torch_has_kernels_for(present, chosen, gpus):
     assert str(hardware.choose_device("auto")) == chosen
 
 
-def test_an_old_gpu_is_passed_over_with_the_reason(gpus, narrow_folder):
+def test_an_old_gpu_is_passed_over_with_the_reason(gpus, half_folder):
     gpus(P100)
     why = "has no kernels for the Tesla (sm_60)"
-    model = token_surprise.load(narrow_folder)
+    model = token_surprise.load(half_folder)
     assert (model.info.device, why in model.info.notice) == ("cpu", True)
-    assert token_surprise.load(narrow_folder, device="cpu").info.notice is None
+    assert token_surprise.load(half_folder, device="cpu").info.notice is None
     for name in ("cuda", "cuda:0"):
         with pytest.raises(InputError, match="no kernels for the Tesla"):
-            token_surprise.load(narrow_folder, device=name)
+            token_surprise.load(half_folder, device=name)
 
 
 @pytest.mark.parametrize(("count", "why"), [(0, "built without CUDA"), (1, "driver")])
-def test_a_gpu_that_torch_cannot_reach_is_explained(count, why, gpus, narrow_folder, monkeypatch):
+def test_a_gpu_that_torch_cannot_reach_is_explained(count, why, gpus, half_folder, monkeypatch):
     gpus()
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: bool(count))
     monkeypatch.setattr("shutil.which", lambda name: name == "nvidia-smi")
-    assert why in token_surprise.load(narrow_folder).info.notice
+    assert why in token_surprise.load(half_folder).info.notice
 
 
-def test_no_product_is_written_straight_into_a_slice(narrow_folder, monkeypatch):
+def test_no_product_is_written_straight_into_a_slice(half_folder, monkeypatch):
     """Before macOS 26, Apple's GPU leaves such a slice as it was."""
     mm = torch.mm
 
@@ -99,19 +99,19 @@ def test_no_product_is_written_straight_into_a_slice(narrow_folder, monkeypatch)
     monkeypatch.setattr(torch, "mm", as_on_a_mac)
     monkeypatch.setattr(half_matmul, "cpu_kernels", lambda: None)
     monkeypatch.setattr(half_matmul, "CPU_SLICE_VALUES", 128 * 200)  # only the head is larger
-    model = token_surprise.load(narrow_folder, device="cpu", engine="batched")
-    assert_matches_plain(model.score(IDS).tokens, plain_model(narrow_folder), [1])
+    model = token_surprise.load(half_folder, device="cpu", engine="batched")
+    assert_matches_plain(model.score(IDS).tokens, plain_model(half_folder), [1])
 
 
-def test_weights_reach_apples_gpu_by_way_of_the_cpu(narrow_folder, monkeypatch):
+def test_weights_reach_apples_gpu_by_way_of_the_cpu(half_folder, monkeypatch):
     moves = []
     monkeypatch.setattr(transformers.PreTrainedModel, "to", lambda m, to: moves.append(to) or m)
-    options, mps = LoadOptions(model=narrow_folder), torch.device("mps")
+    options, mps = LoadOptions(model=half_folder), torch.device("mps")
     module = weights.load_weights(options, find_source(options), mps, WeightFormat())
     assert (module.device.type, moves) == ("cpu", [mps])
 
 
-def test_one_thread_at_a_time_uses_a_device_that_is_not_thread_safe(narrow_folder, monkeypatch):
+def test_one_thread_at_a_time_uses_a_device_that_is_not_thread_safe(half_folder, monkeypatch):
     inside, overlaps = set(), []
 
     def watched(function):
@@ -132,7 +132,7 @@ def test_one_thread_at_a_time_uses_a_device_that_is_not_thread_safe(narrow_folde
     monkeypatch.setattr(loading, "load_weights", watched(loading.load_weights))
 
     def load_and_write(_):
-        model = token_surprise.load(narrow_folder, device="cpu", engine="batched")
+        model = token_surprise.load(half_folder, device="cpu", engine="batched")
         return [len(list(model.generate(IDS, max_new_tokens=20, ignore_eos=True))) for _ in "ab"]
 
     with ThreadPoolExecutor() as threads:
@@ -196,9 +196,9 @@ def test_dropping_one_models_graphs_spoils_no_others(fake_cuda):
     ("gpu", "free", "held"),
     [(T4, 9, torch.float32), (T4, 7, torch.bfloat16), (RTX_4090, 9, torch.bfloat16)],
 )
-def test_a_t4_holds_float32_if_it_has_room(gpu, free, held, gpus, narrow_folder, monkeypatch):
+def test_a_t4_holds_float32_if_it_has_room(gpu, free, held, gpus, half_folder, monkeypatch):
     """`free` is in bytes for each weight."""
-    count, formats = plain_model(narrow_folder).num_parameters(), []
+    count, formats = plain_model(half_folder).num_parameters(), []
 
     def load_weights(options, source, device, wanted):
         formats.append(wanted.matrices)
@@ -209,7 +209,7 @@ def test_a_t4_holds_float32_if_it_has_room(gpu, free, held, gpus, narrow_folder,
     monkeypatch.setattr(loading, "load_weights", load_weights)
     reserved = []
     with pytest.raises(InputError, match="no GPU to load"):
-        loading.load_local(LoadOptions(model=narrow_folder, cache_mb=0), reserved.append, 0)
+        loading.load_local(LoadOptions(model=half_folder, cache_mb=0), reserved.append, 0)
     assert formats == [held]
     assert reserved == [pytest.approx(held.itemsize * count, rel=0.02)]
 

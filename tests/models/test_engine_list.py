@@ -10,6 +10,7 @@ from inference.backends.local.engines.selection import ENGINES
 from inference.backends.local.engines.self_check import SelfCheck
 from tests import tiny
 from tests.helpers import ROOT
+from tests.marks import needs_tuned
 from token_surprise import InputError
 from token_surprise.cli import main
 
@@ -21,13 +22,14 @@ def test_an_engine_has_one_name_in_the_code_and_the_docs(engine):
     assert f"| `{engine.name}` |" in (ROOT / "docs/engines.md").read_text()
 
 
-@pytest.mark.parametrize("name", ["tuned", "batched", "padded", "plain", "uncached"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("tuned", marks=needs_tuned), "batched", "padded", "plain", "uncached"]
+)
 def test_the_flag_takes_each_name(model, name, capsys, monkeypatch):
     monkeypatch.setattr(check, "REPLY_TOKENS", 2)
     flags = ["--model", model.name, "--device", "cpu", "--engine", name]
     main(["check", *flags])
-    expected = model.info.engine if name == "tuned" else name  # not every CPU can run it
-    assert f"Engine      {expected}," in capsys.readouterr().out
+    assert f"Engine      {name}," in capsys.readouterr().out
 
 
 def test_an_engine_that_cannot_run_a_model_leaves_it_to_the_later_ones(tiny_folder):
@@ -58,17 +60,17 @@ def test_a_new_engine_needs_only_its_place_in_the_list(tiny_folder, monkeypatch)
     assert token_surprise.load(tiny_folder("opt")).info.engine == "batched"
 
 
+@needs_tuned
 def test_weights_are_loaded_again_only_after_an_engine_took_them(model, monkeypatch):
     loads, load = [], loading.load_weights
     monkeypatch.setattr(loading, "load_weights", lambda *given: loads.append(1) or load(*given))
     monkeypatch.setattr(SelfCheck, "fault_of", lambda _, e: None if e.name == "uncached" else "no")
     assert token_surprise.load(model.name, device="cpu").info.engine == "uncached"
-    assert len(loads) == (2 if model.info.engine == "tuned" else 1)
+    assert len(loads) == 2  # of five engines, only the tuned one takes the weights
 
 
-def test_the_next_engine_is_not_loaded_if_it_would_not_fit(model, tmp_path, monkeypatch):
-    if model.info.engine != "tuned":
-        pytest.skip("this machine cannot run the tuned engine")
+@needs_tuned
+def test_the_next_engine_is_not_loaded_if_it_would_not_fit(tmp_path, monkeypatch):
     module = tiny.save(tmp_path, "llama").bfloat16()
     module.save_pretrained(tmp_path)
     monkeypatch.setattr(device_memory, "free_memory", lambda _: 3 * module.num_parameters())

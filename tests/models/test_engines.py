@@ -20,21 +20,14 @@ from inference.backends.local import device_memory
 from inference.backends.local.engines.tuned import program
 from inference.backends.local.kernels.cpu import thread_pool
 from inference.backends.local.kernels.logit_stats import Reducer
-from inference.backends.local.kernels.stats_table import stats_from_table
 from inference.generation import prompt_ids
 from tests import tiny
 from tests.helpers import PROSE, ROOT, SMOL, Passes, ids_of, logprobs_of, start_scoring
+from tests.marks import needs_tuned
 from tests.reference import assert_matches_plain, plain_logprobs, plain_model
+from tests.torch_stats import assert_stats_match_torch
 
 IDS = np.random.default_rng(0).integers(3, 300, 400).tolist()
-
-
-@pytest.fixture
-def tuned(smol):
-    if smol.info.engine != "tuned":
-        cpu = torch.backends.cpu.get_cpu_capability()
-        assert cpu not in ("AVX2", "AVX512")
-        pytest.skip("the tuned engine needs AVX2 or NEON")
 
 
 @pytest.mark.parametrize(
@@ -48,7 +41,8 @@ def tuned(smol):
         ("mamba", "plain"),
     ],
 )
-def test_which_engine_runs_is_chosen_and_logged(tuned, tiny_folder, architecture, engine, caplog):
+@needs_tuned
+def test_which_engine_runs_is_chosen_and_logged(tiny_folder, architecture, engine, caplog):
     caplog.set_level("INFO", "inference")
     assert token_surprise.load(tiny_folder(architecture), device="cpu").info.engine == engine
     assert f"cpu · exact · {engine}" in caplog.text
@@ -92,8 +86,9 @@ def test_which_engine_runs_is_chosen_and_logged(tuned, tiny_folder, architecture
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "tuned"),
     ],
 )
+@needs_tuned
 def test_variations_are_computed_right_or_left_to_transformers(
-    tuned, tmp_path, architecture, changes, engine
+    tmp_path, architecture, changes, engine
 ):
     tiny.save(tmp_path, architecture, **changes)
     model = token_surprise.load(tmp_path, device="cpu")
@@ -101,14 +96,16 @@ def test_variations_are_computed_right_or_left_to_transformers(
     assert_matches_plain(model.score(IDS).tokens, plain_model(model.name), [1])
 
 
-def test_weights_are_not_rounded_on_the_word_of_the_config(tuned, tmp_path):
+@needs_tuned
+def test_weights_are_not_rounded_on_the_word_of_the_config(tmp_path):
     module = tiny.save(tmp_path, "llama")
     config = json.loads((tmp_path / "config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps({**config, "dtype": "bfloat16"}))
     assert_matches_plain(token_surprise.load(tmp_path, device="cpu").score(IDS).tokens, module, [1])
 
 
-def test_sharded_bfloat16_weights_are_exact(tuned, tmp_path):
+@needs_tuned
+def test_sharded_bfloat16_weights_are_exact(tmp_path):
     module = tiny.save(tmp_path, "llama")
     (tmp_path / "model.safetensors").unlink()
     module.bfloat16().save_pretrained(tmp_path, max_shard_size="200KB")
@@ -116,7 +113,8 @@ def test_sharded_bfloat16_weights_are_exact(tuned, tmp_path):
     assert_matches_plain(model.score(IDS).tokens, plain_model(model.name), [1])
 
 
-def test_fast_stays_within_its_stated_error(tuned, smol):
+@needs_tuned
+def test_fast_stays_within_its_stated_error(smol):
     fast = token_surprise.load(SMOL, precision="fast", device="cpu").score(PROSE)
     errors = np.subtract(logprobs_of(fast.tokens), logprobs_of(smol.score(PROSE).tokens))
     assert np.abs(errors).mean() <= 0.05
@@ -124,7 +122,8 @@ def test_fast_stays_within_its_stated_error(tuned, smol):
 
 
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs x86")
-def test_a_cpu_with_only_avx2_gets_the_same_numbers(tuned, tmp_path):
+@needs_tuned
+def test_a_cpu_with_only_avx2_gets_the_same_numbers(tmp_path):
     tiny.save(tmp_path, "qwen3").bfloat16().save_pretrained(tmp_path)
     script = (
         "import sys, token_surprise; "
@@ -146,19 +145,22 @@ def test_a_cpu_with_only_avx2_gets_the_same_numbers(tuned, tmp_path):
     assert list(map(float, logprobs)) == pytest.approx(logprobs_of(expected), abs=1e-4)
 
 
-def test_more_threads_than_cores_give_the_same_numbers(tuned, model, monkeypatch):
+@needs_tuned
+def test_more_threads_than_cores_give_the_same_numbers(model, monkeypatch):
     monkeypatch.setattr(program, "usable_cores", lambda: 7)
     assert token_surprise.load(model.name, device="cpu").score(IDS) == model.score(IDS)
 
 
-def test_transformers_serves_when_the_kernels_cannot(tuned, tiny_folder, monkeypatch, caplog):
+@needs_tuned
+def test_transformers_serves_when_the_kernels_cannot(tiny_folder, monkeypatch, caplog):
     monkeypatch.setattr(thread_pool, "compiled_work", lambda: 1 / 0)
     model = token_surprise.load(tiny_folder(), device="cpu")
     assert model.info.engine == "batched"
     assert "tuned engine is off" in caplog.text
 
 
-def test_loading_and_scoring_leave_the_callers_threads_as_they_were(tuned, tiny_folder):
+@needs_tuned
+def test_loading_and_scoring_leave_the_callers_threads_as_they_were(tiny_folder):
     before = torch.get_num_threads()
     torch.set_num_threads(3)
     try:
@@ -168,7 +170,8 @@ def test_loading_and_scoring_leave_the_callers_threads_as_they_were(tuned, tiny_
         torch.set_num_threads(before)
 
 
-def test_8_bits_on_the_tuned_engine_stay_near_their_stated_error(tuned, smol):
+@needs_tuned
+def test_8_bits_on_the_tuned_engine_stay_near_their_stated_error(smol):
     ids = prompt_ids(smol.tokenizer, check.TEXT)
     small = token_surprise.load(SMOL, quantize="8bit", device="cpu").score(ids)
     errors = np.subtract(logprobs_of(small.tokens), logprobs_of(smol.score(ids).tokens))
@@ -176,16 +179,16 @@ def test_8_bits_on_the_tuned_engine_stay_near_their_stated_error(tuned, smol):
     assert (small.settings.quantize, small.settings.dtype) == ("8bit", "int8")
 
 
-def test_8_bits_are_left_to_bitsandbytes_if_the_whole_weights_do_not_fit(
-    tuned, tiny_folder, monkeypatch
-):
+@needs_tuned
+def test_8_bits_are_left_to_bitsandbytes_if_the_whole_weights_do_not_fit(tiny_folder, monkeypatch):
     whole = os.path.getsize(f"{tiny_folder()}/model.safetensors")
     monkeypatch.setattr(device_memory, "free_memory", lambda _: 0.9 * whole)
     model = token_surprise.load(tiny_folder(), quantize="8bit", device="cpu")
     assert model.info.engine == "batched"
 
 
-def test_gemma_3_in_bfloat16_is_exact(tuned, tmp_path):
+@needs_tuned
+def test_gemma_3_in_bfloat16_is_exact(tmp_path):
     tiny.save(tmp_path, "gemma3_text").bfloat16().save_pretrained(tmp_path)
     model = token_surprise.load(tmp_path, device="cpu")
     assert model.info.engine == "tuned"
@@ -204,22 +207,13 @@ def test_a_containers_quota_limits_the_threads(tmp_path, monkeypatch):
 @settings(max_examples=25)
 @given(seed=st.integers(0, 99), spread=st.sampled_from([0.1, 5, 60]), listed=st.integers(0, 100))
 def test_the_kernel_reduces_logits_as_torch_does(gpt2, seed, spread, listed):
-    if gpt2.info.engine != "tuned":
-        pytest.skip("without the tuned engine, torch would be compared with itself")
     logits = torch.randn(3, 50257, generator=torch.manual_seed(seed)) * spread - 100
     logits[0, ::7] = -torch.inf
     ids = torch.tensor([1, logits[1].argmax(), 50256])
     kinds = gpt2.tokenizer.vocabulary.kinds(gpt2.info.end_ids)
-    tables = [
-        each.reduce(logits, ids, listed).numpy()
-        for each in (gpt2.backend.scheduler.engine, Reducer(kinds))
-    ]
-    ours, theirs = (stats_from_table(table, table[:, :0]) for table in tables)
-    assert torch.equal(*(logits.gather(1, torch.tensor(each.top_ids)) for each in (ours, theirs)))
-    for name in set(ours._fields) - {"top_ids"}:
-        np.testing.assert_allclose(
-            getattr(ours, name), getattr(theirs, name), 1e-5, 1e-4, err_msg=name
-        )
+    for reducer in (gpt2.backend.scheduler.engine, Reducer(kinds)):
+        table = reducer.reduce(logits.clone(), ids, listed)
+        assert_stats_match_torch(table, logits, ids, kinds, listed)
 
 
 @pytest.mark.parametrize("engine", ["auto", "batched", "plain"])
@@ -254,7 +248,7 @@ def test_the_split_product_matches_on_a_real_model():
 
 @pytest.fixture(scope="module", params=["batched", "plain"])
 def long_rope(request, tmp_path_factory):
-    """A Phi-3 whose rotation changes past 400 tokens."""
+    """A Phi-3 whose RoPE changes past 400 tokens."""
     factors = {"short_factor": [1.0] * 16, "long_factor": [4.0 + n for n in range(16)]}
     folder = tmp_path_factory.mktemp("longrope")
     rope = {"rope_type": "longrope", **factors}

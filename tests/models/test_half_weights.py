@@ -17,6 +17,7 @@ from inference.backends.local import device_memory, loading
 from inference.settings import LoadOptions
 from tests import tiny
 from tests.helpers import logprobs_of
+from tests.marks import needs_tuned
 from tests.reference import assert_matches_plain, plain_model
 from token_surprise import InputError
 
@@ -60,15 +61,15 @@ def test_layers_of_every_kind_are_exact(tmp_path, architecture, changes):
     assert bytes_a_weight(model) < 2.1
 
 
+@needs_tuned
 def test_the_tuned_engine_keeps_float16(tmp_path, model):
     plain = tiny.save(tmp_path, "llama", dtype=torch.float16)
-    narrow = load(tmp_path)
-    assert narrow.info.engine == model.info.engine
-    assert_exact(narrow, plain)
-    if model.info.engine == "tuned":
-        networks = (each.backend.scheduler.engine._program.network for each in (narrow, model))
-        ours, wide = (sum(array.nbytes for array in each._arrays) for each in networks)
-        assert ours < 0.52 * wide
+    half = load(tmp_path)
+    assert half.info.engine == "tuned"
+    assert_exact(half, plain)
+    networks = (each.backend.scheduler.engine._program.network for each in (half, model))
+    half_bytes, float32_bytes = (sum(array.nbytes for array in each._arrays) for each in networks)
+    assert half_bytes < 0.52 * float32_bytes
 
 
 def test_a_few_float32_weights_among_them_are_not_rounded(tmp_path):

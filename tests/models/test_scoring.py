@@ -15,6 +15,7 @@ import token_surprise
 from inference.scoring.windows import cut_windows
 from tests import tiny
 from tests.helpers import PROSE, Passes, ids_of, logprobs_of, text_of, user
+from tests.marks import CAN_RUN_TUNED
 from tests.reference import assert_matches_plain, plain_greedy, plain_logprobs, plain_model
 from token_surprise import InputError
 
@@ -82,13 +83,10 @@ ENGINES = {"tuned": TUNED, "batched": BATCHED, "plain": tiny.ARCHITECTURES}
 
 
 @pytest.mark.parametrize(("architecture", "engine"), [(a, e) for e in ENGINES for a in ENGINES[e]])
-def test_architectures_score_and_generate_as_plain_transformers(
-    architecture, engine, tiny_folder, smol
-):
+def test_architectures_score_and_generate_as_plain_transformers(architecture, engine, tiny_folder):
     asked = "auto" if engine == "tuned" else engine
     model = token_surprise.load(tiny_folder(architecture), device="cpu", engine=asked)
-    has_vectors = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    if engine == "tuned" and not has_vectors and smol.info.engine != "tuned":
+    if engine == "tuned" and not CAN_RUN_TUNED:
         pytest.skip("this machine cannot run the tuned engine")
     assert model.info.engine == engine
     plain = plain_model(model.name)

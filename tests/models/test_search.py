@@ -6,6 +6,7 @@ import pytest
 
 from inference.backends.local import loading
 from inference.backends.local.transformers_generate import EngineAsModule
+from tests.marks import CAN_RUN_TUNED
 from token_surprise import InputError
 from token_surprise.hosting.endpoint import EndpointHandler
 from token_surprise.hosting.endpoint.pipeline import SEARCH_PARAMETERS
@@ -21,8 +22,9 @@ def handlers(tiny_folder):
 
 @pytest.fixture
 def tuned(handlers):
-    if handlers["auto"].model.info.engine != "tuned":
+    if not CAN_RUN_TUNED:
         pytest.skip("this machine cannot run the tuned engine")
+    assert handlers["auto"].model.info.engine == "tuned"
     return handlers["auto"]
 
 

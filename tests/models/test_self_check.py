@@ -14,6 +14,7 @@ from inference.backends.local.engines.batched.batched_engine import BatchedEngin
 from inference.backends.local.engines.batched.paged_attention import PagedBatch
 from inference.backends.local.engines.self_check import SelfCheck
 from tests.helpers import Passes, ids_of
+from tests.marks import needs_tuned
 from tests.reference import assert_matches_plain, plain_greedy, plain_model
 from token_surprise import InputError
 from token_surprise.cli import main
@@ -54,9 +55,8 @@ def test_a_wrong_mask_and_a_crash_are_noticed(tiny_folder, monkeypatch, mask, wh
     assert (model.info.engine, why in model.info.notice) == ("padded", True)
 
 
-def test_the_tuned_engine_steps_aside_though_it_took_the_weights(tiny_folder, model, monkeypatch):
-    if model.info.engine != "tuned":
-        pytest.skip("this machine cannot run the tuned engine")
+@needs_tuned
+def test_the_tuned_engine_steps_aside_though_it_took_the_weights(tiny_folder, monkeypatch):
     monkeypatch.setattr(
         "inference.backends.local.engines.tuned.network.Network.rope_table", lambda *_: None
     )

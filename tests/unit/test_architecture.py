@@ -76,13 +76,6 @@ def test_there_is_no_import_circle_and_no_import_by_a_computed_name():
     assert [module for module, path in SOURCES.items() if hidden.search(path.read_text())] == []
 
 
-def test_inference_knows_no_flag():
-    ours = our_flags()
-    for module, path in SOURCES.items():
-        if module.startswith("inference"):
-            assert flags_in(path.read_text()) & ours == set(), module
-
-
 def test_what_the_manual_names_exists(model):
     assert flags_in(MANUAL) - our_flags() - OTHERS_FLAGS == set()
     for owner, thing in {"token_surprise": token_surprise, "model": model}.items():

@@ -5,6 +5,7 @@ import torch
 
 from inference.backends.local.scheduling.drafting import GUESS_COST, Drafter
 from tests.helpers import Passes, ids_of, wait_until_idle
+from tests.marks import CAN_RUN_TUNED
 
 LOOP = [*range(10, 30)]
 
@@ -12,7 +13,7 @@ LOOP = [*range(10, 30)]
 @pytest.fixture
 def looping(model, monkeypatch):
     """The model leans towards going round `LOOP`, so that drafts are partly right."""
-    if model.info.engine != "tuned":
+    if not CAN_RUN_TUNED:
         pytest.skip("only the tuned engine checks drafts")
 
     def lean(chunks, logits):

@@ -15,6 +15,7 @@ from inference.backends.local.kernels.cpu.tile import GROUP, TILE
 from inference.backends.local.kernels.cpu.weight_packing import pack_int8, unpack_rows
 from inference.backends.local.kernels.logit_stats import Reducer
 from tests import tiny
+from tests.torch_stats import assert_stats_match_torch
 
 pytestmark = pytest.mark.skipif(not simd.HAS_VECTORS, reason="this CPU has neither AVX2 nor NEON")
 
@@ -100,5 +101,5 @@ def test_8_bit_weights_round_better_than_by_their_largest_alone():
 def test_logits_are_reduced_as_torch_does_it():
     logits = 5 * torch.randn(9, SIZE, generator=torch.manual_seed(0))
     ids = torch.tensor(IDS[:9])
-    ours = engine_of(tiny.build("llama", vocab_size=SIZE)).reduce(logits, ids, 5)
-    torch.testing.assert_close(ours, Reducer(KINDS).reduce(logits, ids, 5), atol=1e-4, rtol=1e-5)
+    for reducer in (engine_of(tiny.build("llama", vocab_size=SIZE)), Reducer(KINDS)):
+        assert_stats_match_torch(reducer.reduce(logits.clone(), ids, 5), logits, ids, KINDS, 5)

@@ -216,7 +216,7 @@ class SlowToFree:
 
 model = token_surprise.load(sys.argv[1], device="cpu", engine="plain")
 model.backend.scheduler.weights = SlowToFree()
-model.backend.scheduler.engine.rest = is_dropped.wait
+model.backend.scheduler.engine.on_idle = is_dropped.wait
 next(model.generate("Owls", max_new_tokens=1))
 del model
 gc.collect()

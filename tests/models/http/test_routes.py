@@ -19,6 +19,7 @@ from schemathesis.specs.openapi import checks
 from inference.serving.pool import ModelPool
 from inference.settings import LoadOptions
 from tests.helpers import Passes, text_of, user, wait_until, wait_until_idle
+from tests.marks import CAN_RUN_TUNED
 from token_surprise.hosting.endpoint import EndpointHandler
 from token_surprise.hosting.endpoint.pipeline import SEARCH_PARAMETERS, PipelineOptions
 from token_surprise.server.api_description import POSTS
@@ -245,7 +246,7 @@ def test_curl_hanging_up_on_gradios_endpoints_stops_the_work(
 
 
 def test_beams_let_others_take_steps_and_stop_at_a_hang_up(http, tiny, monkeypatch):
-    if tiny.info.engine != "tuned":
+    if not CAN_RUN_TUNED:
         pytest.skip("only on the tuned engine does a search make passes of our own")
     passes = Passes(tiny, monkeypatch)
     passes.hold_at(3)
