@@ -39,7 +39,7 @@ def load_backend(
 def follow_module(
     module: object, tokenizer: "PreTrainedTokenizerBase", options: LoadOptions
 ) -> Callable[[], tuple[Tokenizer, Backend]]:
-    """Return a function that returns a back end for the current state of a model in memory."""
+    """Return a getter of the tokenizer and back end for a model in memory, which may change."""
     from inference.backends.local.in_memory_backend import InMemoryBackend
 
     return InMemoryBackend(module, tokenizer, options).current
@@ -84,7 +84,7 @@ def check_for_another_machine(options: LoadOptions, source: "Source") -> None:
 
 
 def devices_of(options: LoadOptions) -> set[str]:
-    """Name each device whose memory the model would take."""
+    """Return the devices that the model would be loaded on, such as {"cuda:0", "cuda:1"}."""
     from inference.backends.local.device_memory import gpu_indices
     from inference.backends.local.hardware import choose_device
 
@@ -102,7 +102,7 @@ def free_bytes(device: str) -> int:
 
 
 def remote_models(options: LoadOptions) -> dict[str, LoadOptions]:
-    """Ask the server which models it runs, when the options name none."""
+    """Return the options for each model that the vLLM server runs, by the model's name."""
     from inference.backends.vllm.discovery import served_models
 
     return served_models(options)

@@ -1,4 +1,7 @@
-"""What a back end does: it takes token ids, and gives numbers per position."""
+"""The interface of a back end: it takes token ids, and returns the stats of each position.
+
+A job is one call from a user, which may submit many requests. They all get the job's `Cancel`.
+"""
 
 import queue
 import threading
@@ -45,7 +48,7 @@ class Cancel(threading.Event):
             lock.release()
 
     def __reduce__(self) -> tuple[type, tuple[()], dict[str, str | None]]:
-        # Sent to another process it arrives unset: there, closing the stream ends the work.
+        # A pickled `Cancel` arrives unset. In the other process, closing the stream ends the work.
         return Cancel, (), {"cache_salt": self.cache_salt}
 
 
@@ -74,7 +77,8 @@ class Request:
     sampling: Sampling
     end_ids: frozenset[int] = frozenset()
     is_reply: bool = True  # scoring samples a token too, but nobody sees it
-    extra: Extra = None  # a text's are large, so a step is taken only when its caller waits for one
+    # Extras are large, so a text that asks for them advances only while its caller is waiting.
+    extra: Extra = None
     prefix_group: PrefixGroup | None = field(default=None, compare=False)
     is_cloze: bool = False  # for a masked model: the last id is the answer for the first gap
     steering: Steering | None = None
@@ -90,7 +94,7 @@ class Request:
         return cls(ids, first, greedy, is_reply=False, extra=extra)
 
     def has_stats_for(self, other: "Request") -> bool:
-        """Tell whether this request's stats would serve another, where their ids agree."""
+        """Tell whether this request's stats can be reused for `other`, over their common prefix."""
         has_enough = self.sampling.alternatives >= other.sampling.alternatives
         return has_enough and self.first <= other.first and not other.extra
 
@@ -122,7 +126,10 @@ class TokenStats(NamedTuple):
         return TokenStats(*[column[start:stop] for column in self])
 
     def with_columns(self, alternatives: int, with_sampling: bool = False) -> "TokenStats":
-        """Leave out the columns that other requests of the same step asked for."""
+        """Trim the stats to one request's count of alternatives, and to `after_sampling` if wanted.
+
+        A step computes as many columns as any of its requests asks for.
+        """
         if self.top_ids.shape[1] == alternatives and not self.after_sampling.size:
             return self
         sampling_columns = alternatives + 1 if with_sampling else 0
@@ -138,7 +145,7 @@ class TokenStats(NamedTuple):
 
 
 class PendingRequest:
-    """A request on its way through a back end, which ends its `outbox` with None or an error."""
+    """A request in progress. The back end puts stats in its `outbox`, then None or an error."""
 
     def __init__(self, request: Request, cancel: Cancel) -> None:
         self.request = request
@@ -154,11 +161,11 @@ class PendingRequest:
 
 
 class Stream(Iterator[TokenStats]):
-    """The caller's end of a pending request. Closing or dropping it ends the computation."""
+    """An iterator over a pending request's stats. Closing or dropping it ends the computation."""
 
     def __init__(self, pending: PendingRequest) -> None:
         self._pending = pending
-        self.extra: Any = None  # of the latest stats
+        self.extra: Any = None  # the logits or per-layer stats that came with the latest item
 
     @property
     def has_waiting(self) -> bool:
@@ -173,7 +180,7 @@ class Stream(Iterator[TokenStats]):
             self.extra = pending.extras.popleft() if pending.extras else None
             return item
         self.close()
-        if not pending.request.is_reply:  # a reply that is cut short is still a reply
+        if not pending.request.is_reply:  # a cancelled reply just ends, but scoring raises
             pending.cancel.check()
         if item is None:
             raise StopIteration
@@ -223,7 +230,7 @@ class BackendInfo:
             raise InputError(f"{MASKED}; score a text with it, or choose a causal model.")
 
     def tokens_left_after(self, prompt_length: int) -> int:
-        """Count the tokens that a reply to such a prompt can have, and refuse if none."""
+        """Return how many tokens of context a prompt leaves for a reply, or refuse if none."""
         self.check_causal()
         if prompt_length >= self.context_length:
             raise TooLong(
@@ -264,7 +271,7 @@ class Searcher(Protocol):
     def search(
         self, ids: Sequence[int], seed: int | None, options: dict[str, Any], cancel: Cancel
     ) -> list[list[int]]:
-        """Get new ids from transformers' own `generate`, for what our loop lacks, such as beams."""
+        """Return new ids from transformers' `generate`, for what our loop lacks, such as beams."""
 
 
 Started = TypeVar("Started")
@@ -275,9 +282,10 @@ def started_ahead(
     count: int = TEXTS_IN_FLIGHT,
     weigh: Callable[[Started], float] = lambda _: 1,
 ) -> Iterator[Started]:
-    """Yield lazily started `work` in order, with later items under way so that they share passes.
+    """Yield the items of `work` in order, while reading up to `count` items ahead.
 
-    Up to `count` items are under way, or more if they `weigh` less than 1.
+    `work` is lazy, and making an item submits its request, so the items ahead can share a batch.
+    An item that `weigh` puts below 1 counts as only that part of an item.
     """
     started: deque[Started] = deque()
     weight = 0.0
@@ -289,6 +297,6 @@ def started_ahead(
                 weight -= weigh(started[0])
                 yield started.popleft()
     except InputError:
-        yield from started  # what came before a bad item is not lost
+        yield from started  # the items before the bad one are still delivered
         raise
     yield from started

@@ -15,13 +15,13 @@ from inference.settings import Sampling
 LOWEST_TEMPERATURE = 1e-6  # anything lower would overflow, and is greedy in effect
 MAX_SETTING = 1e30  # a setting beyond this acts the same, but would be infinite in float32
 
-# The last two both draw from the whole vocabulary, but top-p needs it "sorted".
+# "sorted" and "unsorted" both draw from the whole vocabulary. Only top-p needs it sorted.
 Method = Literal["greedy", "top k", "sorted", "unsorted"]
 
 
 class Sampled(NamedTuple):
     ids: torch.Tensor  # [rows]
-    probabilities: torch.Tensor | None  # [rows, vocabulary], of being chosen, if a reply shows them
+    probabilities: torch.Tensor | None  # [rows, vocabulary] after the filters, if `show_sampling`
 
 
 class Draw(NamedTuple):
@@ -71,7 +71,7 @@ def first_token_probabilities(
 def _sample_by_one_method(
     logits: torch.Tensor, draws: Sequence[Draw], with_probabilities: bool
 ) -> Sampled:
-    """Choose for each row the candidate at which the cumulative weight passes its random number."""
+    """Sample a token for each row by inverting the CDF at the row's uniform random number."""
     ids, weights = candidates(logits, [draw.sampling for draw in draws])  # [rows, candidates]
     chosen = ids
     if ids.shape[1] > 1:
@@ -88,7 +88,7 @@ def _sample_by_one_method(
 
 
 def _method(sampling: Sampling) -> Method:
-    """Name the group that a reply is sampled in, so that none pays for another's sort."""
+    """Return the cheapest sampling method for these settings. Rows are grouped by method."""
     if sampling.temperature < LOWEST_TEMPERATURE:
         return "greedy"
     if sampling.top_k:
@@ -121,7 +121,8 @@ def candidates(
 
     settings = []
     for count, sampling in zip(top_ks, samplings, strict=True):
-        mass = sampling.top_p if sampling.top_p < 1 else MAX_SETTING  # rounding could reach 1
+        # With top-p off, no token may be dropped, even where the running sum rounds up to 1.
+        mass = sampling.top_p if sampling.top_p < 1 else MAX_SETTING
         settings.append((count, min(sampling.temperature, MAX_SETTING), sampling.min_p, mass))
     top_k, temperature, min_p, top_p = _floats_beside(logits, settings).split(1, dim=1)  # [rows, 1]
 
@@ -153,7 +154,7 @@ def _apply_repetition_penalty(logits: torch.Tensor, draws: Sequence[Draw]) -> to
 
 
 def _apply_steering(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
-    """Apply each reply's logit bias, its presence and frequency penalties, and its schema."""
+    """Apply each reply's logit bias, presence and frequency penalties, and allowed-token mask."""
     steered_rows = [
         row for row, draw in enumerate(draws) if draw.steering or draw.sampling.counts_tokens
     ]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def with_base_model(options: LoadOptions) -> LoadOptions:
-    """Return the options with the base model as `model`, if that named an adapter's folder."""
+    """If `model` names an adapter's folder, return options with it as `adapter` on its base."""
     folder = Path(options.model)
     if (folder / "config.json").exists() or not (folder / "adapter_config.json").is_file():
         return options
@@ -32,7 +32,7 @@ def with_base_model(options: LoadOptions) -> LoadOptions:
 
 
 def adapter_folder(adapter: str) -> Path:
-    """Return the folder of an adapter's files. For one from the Hub, its name is the commit."""
+    """Return the folder of an adapter's files. A Hub adapter's folder is named for its commit."""
     with explained_failures(adapter):
         return find_file(adapter, "adapter_config.json", None)[0].parent
 

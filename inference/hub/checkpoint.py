@@ -81,7 +81,7 @@ def fit_checkpoint(
 
 
 def _with_model_keys(state: StateDict, shapes: dict[str, tuple[int, ...]]) -> StateDict:
-    """Return the state without the actor's prefix, and without buffers that the model lacks."""
+    """Strip coati's "model." prefix from the keys, and drop old buffers that the model lacks."""
     # LLaMA's own keys begin with "model." too, so only the model can tell if there is a prefix.
     unprefixed = {key.removeprefix(ACTOR_PREFIX): value for key, value in state.items()}
     if len(unprefixed.keys() & shapes.keys()) > len(state.keys() & shapes.keys()):

@@ -134,14 +134,14 @@ def _scaling_settings(header: GgufHeader) -> tuple[str, dict[str, Any]]:
 
 
 def _llama_3_scaling(divisors: list[float], theta: float) -> dict[str, Any] | None:
-    """Return the Llama 3 scaling that gives these divisors, or None if there is none.
+    """Return the Llama 3 RoPE scaling that gives these divisors, or None if none does.
 
-    The file holds no settings for it, but only the divisor of each frequency.
+    A GGUF file does not store the scaling's settings, but only the divisor of each frequency.
     """
     factor = max(divisors)
     inv_freq = theta ** -(np.arange(len(divisors)) / len(divisors))  # [head_dim / 2]
     periods_in_context = LLAMA_3_CONTEXT / (2 * math.pi) * inv_freq
-    # It is 1 for a high frequency, which stays as it is, and 0 for a low one, which is divided.
+    # `smooth` is 1 for a high frequency, which is unchanged, and 0 for a low one, which is divided.
     ramp = LLAMA_3_HIGH_FREQ_FACTOR - LLAMA_3_LOW_FREQ_FACTOR
     smooth = ((periods_in_context - LLAMA_3_LOW_FREQ_FACTOR) / ramp).clip(0, 1)
     expected_divisors = 1 / (smooth + (1 - smooth) / factor)

@@ -9,7 +9,7 @@ import transformers
 from inference.errors import InputError
 from inference.settings import LoadOptions
 
-# transformers reads a few more, but with settings of some other model where it misses the file's.
+# transformers reads a few more, but fills in another model's defaults for settings that it misses.
 ARCHITECTURES = (
     "gemma2",
     "gemma3",
@@ -41,7 +41,7 @@ class GgufHeader:
     tensor_names: frozenset[str]
 
     def refusal(self, cause: str) -> InputError:
-        """Return the error for a file that we would run wrongly. `cause` follows its name."""
+        """Return the error for a file that we would run wrongly: its name, and then `cause`."""
         return InputError(
             f"{self.name} {cause}, so its numbers would be wrong; use the model that it was made "
             "from."

@@ -83,6 +83,7 @@ def load_gguf_tokenizer(source: Source, header: GgufHeader) -> "PreTrainedTokeni
 
 
 def _load_sentencepiece(source: Source, header: GgufHeader) -> "PreTrainedTokenizerBase":
+    """Load a SentencePiece tokenizer with transformers, and correct its spaces and start token."""
     pretrained = AutoTokenizer.from_pretrained(source.name, **source.arguments)
     pretrained.chat_template = header.chat_template
     _space_as_sentencepiece(pretrained.backend_tokenizer, header)
@@ -91,6 +92,7 @@ def _load_sentencepiece(source: Source, header: GgufHeader) -> "PreTrainedTokeni
 
 
 def _load_byte_level(header: GgufHeader) -> PreTrainedTokenizerFast:
+    """Build a byte-level BPE tokenizer, or refuse a file whose pre-tokenizer we do not know."""
     name = header.tokenizer.get("pre")
     if name in (None, "default"):
         raise header.refusal("does not name its pre-tokenizer")
@@ -150,7 +152,8 @@ def _set_bos(tokenizer: Tokenizer, header: GgufHeader, by_default: bool) -> None
 def _space_as_sentencepiece(tokenizer: Tokenizer, header: GgufHeader) -> None:
     """Make the tokenizer handle spaces as SentencePiece does.
 
-    It puts a space before every stretch of text, even one that has a space, or else before none.
+    With `add_space_prefix`, every stretch of text between added tokens gets a leading space, even
+    if it starts with one already. Without that setting, none does.
     """
     adds_space = header.tokenizer.get("add_space_prefix", True)
     prefix = [normalizers.Prepend("▁")] if adds_space else []

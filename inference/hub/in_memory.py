@@ -1,4 +1,7 @@
-"""Using a model that its owner already has in memory, without copying or changing it."""
+"""Using a model that its owner already has in memory, without copying or changing its weights.
+
+We run a twin of the model: a copy of the module's layers that shares the weight tensors.
+"""
 
 import copy
 from collections.abc import Iterator
@@ -43,7 +46,7 @@ def language_model_in(wrapped: object) -> PreTrainedModel:
 
 
 def source_of(module: PreTrainedModel) -> Source:
-    """Describe a model in memory. Its name says that the weights need not be the published ones."""
+    """Return a `Source` for a model in memory, named "... (in memory)" as it may be fine-tuned."""
     name = f"{module.name_or_path or type(module).__name__} (in memory)"
     source = Source(name, module.config, None, trust_remote_code=False, is_in_memory=True)
     check_kind(source)
@@ -93,7 +96,7 @@ def twin_of(module: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
 
 
 def _recompute_rope_frequencies(twin: PreTrainedModel) -> None:
-    """Compute RoPE's frequencies anew where `.to(bfloat16)` has rounded them, as loading would."""
+    """Recompute RoPE's frequencies in float32, where `.to(bfloat16)` has rounded them."""
     for layer in twin.modules():
         is_rounded = "inv_freq" in layer._buffers and layer.inv_freq.dtype in HALF_DTYPES
         if is_rounded and hasattr(layer, "config"):
@@ -121,7 +124,10 @@ def _alias_of(weight: torch.Tensor) -> torch.Tensor:
 
 
 def structure_of(module: torch.nn.Module) -> list[object]:
-    """List all that a twin does not follow: layers, hooks, switches, and where the weights lie."""
+    """Return a fingerprint of a module's layers, hooks, flags and weight addresses.
+
+    A twin is out of date once the fingerprint changes. A training step does not change it.
+    """
     structure: list[object] = []
     for layer in module.modules():
         structure.append(id(layer))
@@ -132,7 +138,7 @@ def structure_of(module: torch.nn.Module) -> list[object]:
 
 
 def _fingerprint(value: object) -> object:
-    """Return what changes when this attribute is replaced, but not when a weight is trained."""
+    """Return a value that changes if the attribute is replaced, but not if it is trained."""
     if isinstance(value, PLAIN_VALUES):
         return value
     if isinstance(value, torch.Tensor):

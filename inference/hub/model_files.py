@@ -70,7 +70,7 @@ def check_files(name: str, files: list[Path]) -> None:
 
 
 def check_leniently_read_files(name: str, folder: Path) -> None:
-    """Check the files whose damage would change the answers, and yet not stop the loading."""
+    """Check the files that transformers loads even when damaged, which would change the results."""
     paths = [folder / filename for filename in READ_LENIENTLY]
     check_files(name, [path for path in paths if path.is_file()])
 

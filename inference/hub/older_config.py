@@ -19,7 +19,7 @@ SCALINGS = {
     "yarn": {"factor", "attention_factor", "beta_fast", "beta_slow", "mscale", "mscale_all_dim"},
 }
 ORIGINAL_LENGTH = "original_max_position_embeddings"
-# These two stand beside `rope_scaling` there, and GPT-NeoX has names of its own for them.
+# In 4.51.3 these two RoPE settings are at the top level, and GPT-NeoX has its own names for them.
 NEOX_NAMES = {"rope_theta": "rotary_emb_base", "partial_rotary_factor": "rotary_pct"}
 FULL, SLIDING = "full_attention", "sliding_attention"
 # For models with two kinds of layer: the names of each kind's RoPE base, and of their period.
@@ -53,6 +53,7 @@ def to_older_config(stored: Config, name: str) -> Config:
 
 
 def _translate(stored: Config) -> Config:
+    """Return a config in 4.51.3's terms, or raise `UnsupportedSetting`."""
     config = dict(stored)
     if config.get("text_config"):
         config["text_config"] = _translate(config["text_config"])
@@ -98,7 +99,7 @@ def _rope_settings(rope: Config, model_type: str) -> Config:
 
 
 def _scaling_settings(stored: Config, config: Config) -> Config:
-    """Return `rope_scaling` as 4.51.3 reads it, with any setting that must stand beside it."""
+    """Return the config entries for a RoPE scaling: `rope_scaling`, and any top-level ones."""
     scaling = {name: value for name, value in stored.items() if value is not None}
     older_kind = scaling.pop("type", "default")
     kind = scaling.pop("rope_type", older_kind)
@@ -134,9 +135,10 @@ def _scaling_settings(stored: Config, config: Config) -> Config:
 
 
 def _layer_pattern(layer_types: list[str], model_type: str) -> Config:
-    """Turn `layer_types` into the period of the full-attention layers, where that is a setting.
+    """Turn `layer_types` into 4.51.3's setting for how often a layer has full attention.
 
-    4.51.3 gives sliding windows to layers only in a regular pattern, by architecture.
+    That release allows only a regular pattern, so any other is refused. An architecture whose
+    pattern is fixed needs no setting, and gets {}.
     """
     if model_type == "llama4_text":  # the pattern follows from `no_rope_layers`, which it reads
         return {}

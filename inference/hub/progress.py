@@ -39,7 +39,7 @@ def _bar_for(filename: str, listener: OnDownload) -> type:
     part = f", part {shard[1]} of {shard[2]}" if shard else ""
 
     class Bar(tqdm):
-        furthest = 0  # one file may have two bars
+        furthest = 0  # the most bytes that any bar has shown, as one file may have two bars
 
         def display(self, *_: object, **__: object) -> None:
             Bar.furthest = max(Bar.furthest, self.n)

@@ -66,7 +66,7 @@ class Source:
 
     @property
     def has_remote_config(self) -> bool:
-        """Whether the model's remote code reads its configuration, and not transformers."""
+        """Whether the config's class comes from the model's remote code, and not transformers."""
         return not type(self.config).__module__.startswith("transformers.")
 
     @property
@@ -101,7 +101,7 @@ class Source:
 
     @property
     def has_own_kernels(self) -> bool:
-        """Whether it runs on kernels that take 16 bits or fewer, as GPTQ, AWQ and FP8 do."""
+        """Whether the weights need their own low-precision kernels, as GPTQ, AWQ and FP8 do."""
         return self.quantization not in (None, "bitsandbytes")
 
 
@@ -196,9 +196,9 @@ def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str
 
 @contextmanager
 def explained_failures(name: str, source: Source | None = None) -> Iterator[None]:
-    """Turn whatever goes wrong while loading `name` into one sentence.
+    """Turn any error while loading `name` into an `InputError` of one sentence.
 
-    Libraries seldom say which file they choked on, so the `source`'s files are looked at.
+    Libraries seldom name a damaged file, so the `source`'s files are checked first.
     """
     try:
         yield

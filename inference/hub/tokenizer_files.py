@@ -1,4 +1,4 @@
-"""Loading what turns text into ids, which every back end needs."""
+"""Loading a model's tokenizer and its chat format, which every back end needs."""
 
 import json
 from contextlib import suppress
@@ -119,7 +119,7 @@ def _template_date(options: LoadOptions) -> date:
 
 
 def _speakers(options: LoadOptions, pretrained: "PreTrainedTokenizerBase") -> Speakers | None:
-    """Choose how chats are written. None stands for the model's own chat template."""
+    """Return the speakers' labels for a plain-text chat, or None to use the chat template."""
     prompt_format = options.prompt_format
     if prompt_format == "auto" and "gpt-neoxt-chat" in options.model.lower():
         prompt_format = "human-bot"

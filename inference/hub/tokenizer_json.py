@@ -43,6 +43,7 @@ def find_tokenizer_json(source: Source, pretrained: "PreTrainedTokenizerBase") -
 
 
 def read_tokenizer_json(path: Path) -> tokenizers.Tokenizer:
+    """Load a tokenizer.json, turn off truncation and padding, and correct Mistral's pattern."""
     tokenizer = tokenizers.Tokenizer.from_file(str(path))
     tokenizer.no_truncation()  # these two are left over from training
     tokenizer.no_padding()

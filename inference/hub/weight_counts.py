@@ -68,7 +68,7 @@ def count_weights(empty: "PreTrainedModel") -> WeightCount:
 
 
 def check_quantize(options: LoadOptions, source: Source) -> None:
-    """Refuse a model whose results would be labelled as quantized in a way that it is not."""
+    """Refuse `quantize` if the model is quantized already, or too few of its weights would be."""
     if source.quantization:
         raise InputError(
             f"{options.model} is quantized already ({source.quantization}); leave out `quantize`.",

@@ -37,7 +37,11 @@ def stated_format(config: "PretrainedConfig", default: torch.dtype = torch.float
 
 
 def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
-    """Return the smallest format that holds these weights exactly."""
+    """Return the smallest format that holds these weights exactly.
+
+    It is half precision if nearly all the matrices' values are in one half dtype. The sizes of the
+    other matrices go in `other_sizes`, so that those are loaded in float32.
+    """
     matrices = [weight for weight in weights if weight.dim() > 1 and weight.is_floating_point()]
     counts: Counter[torch.dtype] = Counter()
     for matrix in matrices:
@@ -50,17 +54,17 @@ def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
 
 
 def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
-    """Return a context in which new modules get their matrices in the wanted format.
+    """Return a context in which each new module's matrices get the dtype `wanted.matrices`.
 
-    transformers loads each weight in the format of the empty one that it replaces. To load the
-    whole model in half precision would also round its constants, such as Gemma's embedding scale.
+    transformers loads each weight in the dtype of the empty one that it replaces. Loading the whole
+    model in half precision would also round its constants, such as Gemma's embedding scale.
     """
 
     def convert_matrix(_module: torch.nn.Module, _name: str, weight: torch.Tensor) -> None:
         is_matrix = type(weight) is torch.nn.Parameter and weight.dim() > 1
         needs_conversion = weight.dtype == wanted.dtype and wanted.dtype != wanted.matrices
         if is_matrix and needs_conversion and weight.numel() not in wanted.other_sizes:
-            # A new parameter would lack the mark that keeps transformers from making it random.
+            # Convert in place. transformers would initialise a new parameter with random values.
             weight.data = weight.data.to(wanted.matrices)
 
     return register_module_parameter_registration_hook(convert_matrix)

@@ -83,7 +83,7 @@ def _is_offloaded(module: "PreTrainedModel") -> bool:
 
 
 def _limit_repacking(module: "PreTrainedModel") -> None:
-    """Keep bitsandbytes from repacking a 4-bit layer for this CPU if its shape forbids that."""
+    """Turn off bitsandbytes' AVX-512 repacking for 4-bit layers whose shape does not allow it."""
     for layer in module.modules():
         if getattr(layer, "support_avx512bf16_for_cpu", False):
             layer.support_avx512bf16_for_cpu = (
@@ -114,7 +114,7 @@ def _quantization_arguments(options: LoadOptions, wanted: WeightFormat) -> dict[
     """Return the keywords with which `from_pretrained` quantizes with bitsandbytes."""
     if not wanted.quantize:
         return {}
-    # It would say at every layer of every pass that 8-bit matmuls take float16.
+    # Silence bitsandbytes' warning, at every layer of every pass, that 8-bit matmuls take float16.
     logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
     config = BitsAndBytesConfig(
         load_in_8bit=wanted.quantize == "8bit",

@@ -29,7 +29,7 @@ CGROUP_NAMES = {
 
 
 def gpu_indices(device: torch.device) -> Sequence[int]:
-    """List a device's GPUs. A bare `cuda` has them all, as a model is then spread over them."""
+    """Return a CUDA device's GPU indices. A bare `cuda` means all the GPUs."""
     return range(torch.cuda.device_count()) if device.index is None else [device.index]
 
 
@@ -66,6 +66,7 @@ def _free_in_containers() -> Iterator[int]:
 
 
 def _free_in_cgroup(folder: Path, names: CgroupNames) -> int:
+    """Return a cgroup's memory limit less its usage. Inactive file cache counts as free."""
     limit = int((folder / names.limit_file).read_text())
     if limit >= UNLIMITED:
         return limit

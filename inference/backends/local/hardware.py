@@ -67,7 +67,7 @@ def _has_kernels(index: int) -> bool:
 
     Machine code (sm_) runs on later GPUs of its generation, and PTX (compute_) on all later ones.
     """
-    if torch.version.hip or is_zero_gpu():  # AMD names its GPUs otherwise; ZeroGPU has none yet
+    if torch.version.hip or is_zero_gpu():  # AMD has no sm_ names; ZeroGPU has no GPU yet
         return True
     major, minor = torch.cuda.get_device_capability(index)
     for form, digits in re.findall(r"(sm|compute)_(\d+)", " ".join(torch.cuda.get_arch_list())):
@@ -103,7 +103,7 @@ def choose_precision(precision: str, source: Source) -> str:
 
 
 def choose_dtype(precision: str, device: torch.device, config: "PretrainedConfig") -> torch.dtype:
-    """Return the dtype of the arithmetic: float32 if exact, and else the fastest that is safe."""
+    """Return the compute dtype: float32 for `exact` precision, and else the fastest safe one."""
     if precision == "exact":
         return torch.float32
     if device.type == "cpu":

@@ -1,4 +1,7 @@
-"""A back end for a model that its owner has in memory, and may go on changing."""
+"""A back end for a model that its owner has in memory, and may go on changing.
+
+It runs a twin of the model: a copy of the module's layers that shares the weight tensors.
+"""
 
 import threading
 from dataclasses import replace
@@ -21,7 +24,7 @@ from inference.text.tokenizer import Tokenizer
 
 
 class InMemoryBackend:
-    """Runs a twin of the module, which shares its weights and so follows its training."""
+    """Holds the back end for a model's twin, which sees each update to the shared weights."""
 
     def __init__(
         self, model: object, pretrained_tokenizer: PreTrainedTokenizerBase, options: LoadOptions
@@ -35,7 +38,7 @@ class InMemoryBackend:
         self._current = self._start()
 
     def current(self) -> tuple[Tokenizer, TorchBackend]:
-        """Return the tokenizer and the back end, anew if more than the weights has changed."""
+        """Return the tokenizer and the back end, rebuilt if the module's structure has changed."""
         with self._lock:
             structure = in_memory.structure_of(self._module)
             if structure != self._structure:
@@ -44,10 +47,11 @@ class InMemoryBackend:
             return self._current
 
     def _start(self) -> tuple[Tokenizer, TorchBackend]:
+        """Make a new twin of the module, and start a back end on the twin."""
         plan = self._plan()
         tokenizer = wrap_tokenizer(self._pretrained_tokenizer, plan.options, plan.source)
         twin = in_memory.twin_of(self._module, plan.dtype)
-        # The owner's random numbers must stay as they were, or their dropout would differ.
+        # Restore torch's RNG state afterwards, or the owner's training would get other dropout.
         with lock_for(plan.device), torch.random.fork_rng(devices=[]):
             selection = Selection(plan, engines_for(plan, twin), lambda _: twin)
             backend = start_backend(plan, tokenizer, selection)
@@ -55,7 +59,7 @@ class InMemoryBackend:
         return tokenizer, backend
 
     def _plan(self) -> LoadPlan:
-        """Describe the module as it is, in place of the plan that loading from files would make."""
+        """Return a `LoadPlan` that describes the module as it is, though nothing is loaded."""
         source = in_memory.source_of(self._module)
         precision = choose_precision("auto", source)
         return LoadPlan(

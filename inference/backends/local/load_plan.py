@@ -19,11 +19,11 @@ class LoadPlan:
     dtype: torch.dtype  # of the arithmetic
     context_length: int
     published: WeightFormat  # the files' format; until they are here, what the configuration states
-    version: str = ""  # of the model's files, before any of the weights was read
+    version: str = ""  # identifies the model's files, device and dtype, before loading
 
     @property
     def weights(self) -> WeightFormat:
-        """The format for transformers to load. It rounds no weight unless the arithmetic does."""
+        """The weights' format for loading: as published if we compute in float32, else `dtype`."""
         if self.dtype == torch.float32 and not self.source.has_own_kernels:
             weight_format = self.published
         else:

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 CONTEXT_ATTRIBUTES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 REFERENCE_SHARE = 0.8  # of the free memory; the rest is for its passes
-FLOAT32_SHARE = 0.5  # of the free memory: the most that weights take only to be quicker
+FLOAT32_SHARE = 0.5  # of the free memory: the most that weights widened for speed may take
 GGUF_NOTICE = "The weights are the GGUF file's, unpacked. The arithmetic is ours, not llama.cpp's."
 
 _building = threading.Lock()  # while transformers builds a module, it changes torch's defaults
@@ -60,7 +60,7 @@ def check_settings(options: LoadOptions, source: Source) -> None:
 
 
 def plan_loading(options: LoadOptions) -> LoadPlan:
-    """Settle and check all that needs no weights."""
+    """Choose the device, precision and dtype, and make every check that needs no weights."""
     options = with_base_model(options)
     device = choose_device(options.device)
     if options.max_memory and device.type == "mps":
@@ -85,7 +85,10 @@ def plan_loading(options: LoadOptions) -> LoadPlan:
 
 
 def _files_version(options: LoadOptions, source: Source) -> list[object]:
-    """List what changes with any of a model's files: a commit on the Hub, and else their stamps."""
+    """Return a fingerprint of the model's, the adapter's and the checkpoint's files.
+
+    It has the commit of files from the Hub, and the name, size and time of local ones.
+    """
     version: list[object] = [source.commit or file_stamps(source.files)]
     if options.adapter:
         folder = adapter_folder(options.adapter)
@@ -103,7 +106,10 @@ def bytes_kept(plan: LoadPlan) -> float:
 
 
 def _in_quickest_format(plan: LoadPlan, count: WeightCount) -> LoadPlan:
-    """Hold bfloat16 weights in float32, if they fit, on a GPU that would widen them each step."""
+    """Return the plan, with float32 weights in place of bfloat16 ones where that is faster.
+
+    A GPU without bfloat16 would convert the weights in every step. They must fit in float32.
+    """
     is_bfloat16 = plan.weights.matrices == torch.bfloat16 and not plan.quantize
     if plan.device.type != "cuda" or not is_bfloat16:
         return plan
@@ -123,6 +129,7 @@ def _survey(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
 
 
 def _bytes_kept(plan: LoadPlan, engines: list[type[Engine]], count: WeightCount) -> float:
+    """Count the bytes of the weights as the first engine holds them, plus the prefix cache."""
     held = engines[0].weight_format(plan)._replace(quantize=plan.options.quantize)
     return count.bytes(held) + plan.options.cache_mb * 10**6
 
@@ -130,20 +137,22 @@ def _bytes_kept(plan: LoadPlan, engines: list[type[Engine]], count: WeightCount)
 def load_local(
     options: LoadOptions, make_room: MakeRoom | None, reclaimable: float
 ) -> tuple[Tokenizer, TorchBackend]:
-    """Load a model's tokenizer and weights, and start the first engine that runs it rightly."""
+    """Load a model's tokenizer and weights, and start the first engine that passes its check."""
     plan = plan_loading(options)
     options = plan.options
     tokenizer = load_tokenizer(options, plan.source)
     engines, count = _survey(plan)
-    # No other model is dropped for one that cannot fit, or kept out during a download.
+    # Refuse a model that cannot fit even at its smallest, before other models are unloaded for it.
     smallest = replace(plan, published=stated_format(plan.source.config, torch.bfloat16))
     fewest_bytes = min(count.bytes(engine.weight_format(smallest)) for engine in engines)
     _check_fits(plan, fewest_bytes, reclaimable)
+    # This downloads the weights. Doing so before `make_room` leaves other models usable meanwhile.
     plan = replace(plan, published=published_format(options, plan.source))
     plan = _in_quickest_format(plan, count)
     if make_room:
         make_room(_bytes_kept(plan, engines, count))
     with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
+        # Skip the engines whose weight format would not fit, but always keep the last one.
         while len(engines) > 1 and count.bytes(engines[0].weight_format(plan)) > _free_bytes(plan):
             del engines[0]
         selection = Selection(plan, engines, partial(_load, plan, count))
@@ -151,7 +160,10 @@ def load_local(
 
 
 def _free_bytes(plan: LoadPlan) -> float:
-    """Give the memory for weights: no limit if others place them, or their size is unknown."""
+    """Return the device's free bytes, or infinity to skip the memory check.
+
+    The check is skipped with `max_memory`, on ZeroGPU, and for weights that are stored quantized.
+    """
     has_no_gpu_yet = is_zero_gpu() and plan.device.type == "cuda"
     if plan.options.max_memory or has_no_gpu_yet or plan.source.quantization:
         return math.inf
@@ -159,7 +171,7 @@ def _free_bytes(plan: LoadPlan) -> float:
 
 
 def _check_fits(plan: LoadPlan, needed: float, reclaimable: float = 0) -> None:
-    """Refuse a model that does not fit. The system would kill the process without a word."""
+    """Refuse weights that do not fit in free memory, before the system kills the process."""
     free = _free_bytes(plan) + reclaimable
     if needed > free:
         remedies = {None: ", or try `quantize='8bit'`", "8bit": ", or try `quantize='4bit'`"}
@@ -192,7 +204,7 @@ def start_backend(plan: LoadPlan, tokenizer: Tokenizer, selection: Selection) ->
 
 
 def load_plain(options: LoadOptions) -> Reference:
-    """Load the model in float32, or widen it layer by layer if that would not fit."""
+    """Load the reference model in float32. If that would not fit, widen each weight on use."""
     plan = plan_loading(options)
     options = plan.options
     _, count = _survey(plan)
@@ -212,7 +224,7 @@ def load_plain(options: LoadOptions) -> Reference:
 def _describe(
     plan: LoadPlan, tokenizer: Tokenizer, module: "PreTrainedModel", engine: type[Engine]
 ) -> BackendInfo:
-    """Describe the back end to be. It corrects this if it starts with another engine."""
+    """Return the `BackendInfo`, assuming `engine`. `TorchBackend.start` fills in the real one."""
     options, source = plan.options, plan.source
     size = module.config.get_text_config().vocab_size
     published = getattr(module, "generation_config", None)
@@ -245,6 +257,7 @@ def _describe(
 
 
 def _notice(plan: LoadPlan) -> str | None:
+    """Return what to tell visitors about GGUF weights or an unusable GPU, or None."""
     notices = [GGUF_NOTICE] if plan.source.gguf else []
     if plan.options.device == "auto" and plan.device.type == "cpu":
         reason = why_no_cuda()
@@ -254,7 +267,7 @@ def _notice(plan: LoadPlan) -> str | None:
 
 
 def _unused_positions(module: "PreTrainedModel") -> int:
-    """Count the positions that RoBERTa and its kin skip: they start after the padding id."""
+    """Count the position embeddings that RoBERTa skips, as it starts after its padding id."""
     padding = getattr(getattr(module.base_model, "embeddings", None), "padding_idx", None)
     return 0 if padding is None else padding + 1
 

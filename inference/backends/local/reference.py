@@ -28,7 +28,7 @@ class Reference:
         device = input_device(module)
         is_cuda = device.type == "cuda"
         self.device_name = torch.cuda.get_device_name(device) if is_cuda else platform.machine()
-        module.generation_config = GenerationConfig()  # the model's own may penalise or stop early
+        module.generation_config = GenerationConfig()  # the published one may penalise or stop
 
     def score(self, ids: Sequence[int]) -> list[float]:
         """Return the log-probability of each token after the first, from one forward pass."""

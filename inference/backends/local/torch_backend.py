@@ -22,7 +22,7 @@ class TorchBackend:
     """Runs requests in this process. Once it has started, `submit` is the scheduler's own."""
 
     def __init__(self, info: BackendInfo, choose_engine: ChooseEngine, cache_bytes: int) -> None:
-        """Put off `choose_engine` until `start` or the first request, because it runs the model."""
+        """Store `choose_engine` for `start` or the first request to call, as it runs the model."""
         self.info = info
         self.submit = self._start_and_submit
         self._choose_engine = choose_engine

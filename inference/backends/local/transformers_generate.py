@@ -20,7 +20,10 @@ OPTIONS_ONLY_FOR_SPEED = ("prompt_lookup_num_tokens", "max_matching_ngram_size")
 def generate(
     engine: Engine, ids: Sequence[int], options: dict[str, Any], between_passes: Callable[[], None]
 ) -> list[list[int]]:
-    """Return each sequence's new ids. Only transformers can tell whether `options` are valid."""
+    """Run `generate` on a prompt, and return the new ids of each sequence that it makes.
+
+    Only transformers can validate `options`, so a failure that they cause becomes an `InputError`.
+    """
     module = EngineAsModule(engine, between_passes) if engine.takes_weights else engine.module
 
     def never_stop(sequences: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
@@ -41,7 +44,8 @@ def generate(
     except InputError:
         raise
     except Exception as error:
-        # The fault is ours if it lies in a pass, or if `generate` fails with no options too.
+        # The options are not to blame if the error arose in a forward pass, or if the minimal call
+        # of `run` below raises too.
         frames = traceback.walk_tb(error.__traceback__)
         if any(frame.f_code.co_name == "forward" for frame, _ in frames):
             raise
@@ -54,9 +58,9 @@ def generate(
 
 
 class EngineAsModule(PreTrainedModel, GenerationMixin):
-    """Stands in for a module whose weights an engine took, so that no second copy is loaded.
+    """Wraps an engine that took the module's weights, so that `generate` needs no second copy.
 
-    `generate` gives it whole sequences, and it holds their KV caches itself.
+    `generate` passes whole sequences to `forward`, and this class holds their KV caches itself.
     """
 
     device = torch.device("cpu")
@@ -73,6 +77,7 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         self._caches: list[dict[tuple[int, ...], KVCache]] = []
 
     def generate(self, *arguments: Any, **options: Any) -> Any:
+        """Refuse the options that need transformers' layers, drop those for speed, and generate."""
         for name in OPTIONS_THAT_NEED_LAYERS:
             if options.get(name):
                 raise InputError(
@@ -99,7 +104,7 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         chunks = [self._chunk_for_last_token(ids) for ids in distinct_sequences]
         logits = self._engine.forward(chunks)
         new_caches = {tuple(chunk.ids): chunk.cache for chunk in chunks}
-        # Guidance makes a second call for each token, with other sequences.
+        # Keep two calls' caches: classifier-free guidance makes a second call for each token.
         self._caches = [*self._caches[-1:], new_caches]
         row_of = {chunk.ids: row for row, chunk in enumerate(chunks)}
         rows = [row_of[ids] for ids in sequences]

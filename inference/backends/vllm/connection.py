@@ -76,7 +76,7 @@ class Connection:
     async def _response(
         self, client: httpx.AsyncClient, path: str, body: Json
     ) -> AsyncIterator[httpx.Response]:
-        """Send a request, with retries. Once a response has begun, it is never retried."""
+        """Send a request with retries, and yield the successful response, still unread."""
         request = client.build_request("GET" if body is None else "POST", path, json=body)
         with self._explained_failures():
             for pause in (*RETRY_SECONDS, None):  # None marks the last try
@@ -145,6 +145,7 @@ def expecting_vllm() -> Iterator[None]:
 
 
 def _error_for_status(status: int, reason: str) -> InputError:
+    """Return the error for a failed HTTP status, with a message that says what to do."""
     if status in (401, 403):
         return Unavailable(f"The vLLM server wants another key; set it as {KEY_VARIABLES[0]}.")
     if status in (400, 413, 422):

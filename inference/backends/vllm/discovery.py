@@ -1,4 +1,7 @@
-"""Finds and checks a vLLM server's model. Only its tokenizer and configuration are loaded here."""
+"""Finds and checks a vLLM server's model. Only its tokenizer and configuration are loaded here.
+
+A card is one model's entry in the server's list at /v1/models.
+"""
 
 import asyncio
 import math
@@ -126,13 +129,14 @@ def _find_card(cards: list[Json], key: str, value: str) -> Json | None:
 def _generation_config(
     options: LoadOptions, source: Source
 ) -> "GenerationConfig | PretrainedConfig":
+    """Return the model's generation config, or its main config if it has none."""
     with suppress(OSError):  # many models have none
         return GenerationConfig.from_pretrained(options.model, revision=source.commit)
     return source.config.get_text_config()
 
 
 def _check_tokenizer(server: Connection, served_name: str, tokenizer: Tokenizer, name: str) -> None:
-    """Refuse a local tokenizer that encodes a probe text otherwise than the server does."""
+    """Refuse a local tokenizer that encodes a probe text differently from the server's."""
     body = {"model": served_name, "prompt": PROBE, "add_special_tokens": False}
     try:
         server_ids = _ask(server, "/tokenize", body)["tokens"]
@@ -146,7 +150,7 @@ def _check_tokenizer(server: Connection, served_name: str, tokenizer: Tokenizer,
 
 
 def _top_count(server: Connection, served_name: str, tokenizer: Tokenizer) -> int:
-    """Find out how many of the likeliest tokens the server lists, and check their numbers."""
+    """Return how many top log-probabilities to ask for, and check that the server's are raw."""
     ids = tuple(tokenizer.encode(PROBE)[:1])
     request = Request(ids, len(ids), Sampling(max_new_tokens=1, temperature=1, top_k=1, seed=0))
     for count in (wire_format.TOP_COUNT, FALLBACK_TOP_COUNT):
@@ -165,7 +169,8 @@ def _top_count(server: Connection, served_name: str, tokenizer: Tokenizer) -> in
 def _check_raw_logprobs(position: wire_format.Position) -> None:
     """Refuse a server that returns logits, or log-probabilities from after its sampler."""
     logprobs = position.logprobs.values()
-    # After top-k, all but one would be impossible. Logits would add up to more than 1.
+    # The probe has top-k 1, so after the sampler all tokens but one would be impossible. Logits,
+    # read as log-probabilities, would give a total probability above 1.
     if (
         min(logprobs) == -math.inf
         or max(logprobs) > 0

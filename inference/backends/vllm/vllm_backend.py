@@ -86,7 +86,7 @@ class VllmBackend:
     async def _serve(
         self, client: httpx.AsyncClient, slots: asyncio.Semaphore, pending: PendingRequest
     ) -> None:
-        """Run a request once a slot is free, and end its outbox with its error or None."""
+        """Run a request once the semaphore allows. Put any error, and then None, in its outbox."""
         try:
             async with slots:
                 with expecting_vllm():
@@ -122,7 +122,8 @@ class VllmBackend:
                 await deliver_sampled(wire_format.sampled_positions(response))
                 return
 
-        # Another task reads the stream meanwhile, so that one request for ranks can settle many.
+        # A second task reads the stream. Tokens queue up while we wait for ranks, and the next
+        # request for ranks then covers them all.
         received: PositionQueue = asyncio.Queue()
         receiving = asyncio.create_task(self._receive_stream(client, body, received))
         try:
@@ -141,6 +142,7 @@ class VllmBackend:
             raise Unavailable(BROKE_OFF)
 
     def _deliver(self, pending: PendingRequest, positions: list[Position]) -> None:
+        """Put the positions' stats in the caller's outbox, and count a reply's new tokens."""
         request = pending.request
         if positions:
             pending.outbox.put(wire_format.to_token_stats(positions, request.sampling))

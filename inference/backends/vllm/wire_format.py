@@ -39,7 +39,10 @@ class Position(NamedTuple):
 
     @property
     def is_in_top(self) -> bool:
-        """Whether some other listed token is no likelier, so that all likelier ones are listed."""
+        """Whether the token is among the server's top tokens, so every likelier one is listed.
+
+        The server lists a token outside the top too, but it is then the least likely of the list.
+        """
         return len(self.likelier()) < len(self.logprobs) - 1
 
 
@@ -132,7 +135,10 @@ def to_token_stats(positions: Sequence[Position], sampling: Sampling) -> TokenSt
 
 
 def _rank_and_mass_above(position: Position) -> tuple[int, float]:
-    """Return a token's rank, and the mass above it, which is NaN unless all of that is listed."""
+    """Return a token's rank, and the total probability of the likelier tokens.
+
+    That total is NaN unless the server listed every likelier token.
+    """
     likelier = position.likelier()
     if position.is_in_top or position.rank == len(likelier) + 1:
         return len(likelier) + 1, min(sum(map(math.exp, likelier)), 1.0)

@@ -37,7 +37,7 @@ class Chunk:
     start: int
     stop: int
     logits_to_keep: int  # how many of the chunk's last tokens get logits
-    is_last: bool = False  # if so, the sequence can do without its cache after this
+    is_last: bool = False  # if so, the sequence does not need its cache after this pass
     prefix_group: object = None  # chunks with the same one may share rows; see `PassRows`
 
     @property
@@ -55,7 +55,7 @@ class Engine(ABC):
 
     name: ClassVar[str]  # as in the `engine` setting
     description: ClassVar[str]  # tells visitors how the model is run
-    # If so, `build` empties the module, and the engine computes in float32 from its own copy.
+    # If true, `build` moves the weights out of the module, into the engine's own format.
     takes_weights: ClassVar[bool] = False
     shares_rows: ClassVar[bool] = False  # if so, it lays out a pass by `PassRows`
 
@@ -63,8 +63,8 @@ class Engine(ABC):
     dtype: str  # the number format that results record
     device = torch.device("cpu")
     layer_count: int  # of the layers that `forward_by_layer` reports, or 0 if it cannot be used
-    # A pass of this many rows costs little more than one of a single row, and gives each the very
-    # same numbers. Drafts fill the spare rows, so above 1 the engine must be able to overwrite a
+    # A pass of this many tokens costs little more than a pass of one, and gives the same numbers.
+    # Speculative drafts fill the spare rows, so above 1 the engine must be able to overwrite a
     # rejected draft in its cache.
     cheap_rows = 1
 
@@ -88,11 +88,11 @@ class Engine(ABC):
 
     @abstractmethod
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        """Read the chunks, and return their logits one after another, as [rows, vocabulary]."""
+        """Run the chunks, and return their logits, concatenated as [rows, vocabulary]."""
 
     @abstractmethod
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
-        """Return the logits that each layer's output leads to, as [layers, rows, vocabulary]."""
+        """Apply the LM head to each layer's output, and return [layers, rows, vocabulary]."""
 
     @abstractmethod
     def reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
@@ -124,7 +124,7 @@ class Engine(ABC):
         return 0
 
     def forward_context(self) -> AbstractContextManager[object]:
-        """Set up the calling thread for a series of passes, and put it back as it was after."""
+        """Return a context that sets up the calling thread for a series of passes."""
         return nullcontext()
 
     def on_idle(self) -> None:  # noqa: B027
@@ -174,9 +174,9 @@ def join_in_chunk_order(
 
 
 def is_attention_only(module: PreTrainedModel) -> bool:
-    """Tell whether tokens seem to affect each other through attention alone.
+    """Tell whether a model seems to mix its tokens by attention alone.
 
-    A recurrent state or a convolution would mix them too. The check at loading has the last word.
+    A recurrent state or a convolution would mix them too. `SelfCheck` catches a wrong guess.
     """
     layer_types = getattr(module.config.get_text_config(), "layer_types", None) or ()
     layers = (layer for block in find_blocks(module) for layer in block.modules())

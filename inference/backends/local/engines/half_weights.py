@@ -84,6 +84,7 @@ class HalfWeights(torch.Tensor):
 def _linear(
     input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor | None:
+    """Run `functional.linear` on a half weight, or return None if the weight is not one."""
     if not isinstance(weight, HalfWeights):
         return None
     return _addmm(bias, input, weight.transposed)
@@ -92,6 +93,7 @@ def _linear(
 def _addmm(
     bias: torch.Tensor | None, rows: torch.Tensor, weight: torch.Tensor, **options: object
 ) -> torch.Tensor | None:
+    """Return `rows @ weight + bias` for a half weight matrix, or None for other arguments."""
     if not isinstance(weight, HalfWeights) or isinstance(rows, HalfWeights):
         return None
     if weight.stored.dim() != 2 or options:
@@ -107,7 +109,7 @@ def _embedding(ids: torch.Tensor, weight: HalfWeights, *more: Any, **options: An
 def _grouped_mm(
     rows: torch.Tensor, experts: HalfWeights, offs: torch.Tensor | None = None, **options: object
 ) -> torch.Tensor | None:
-    """Multiply each expert's run of rows by its weights. Run n ends at row `offs[n]`.
+    """Multiply each expert's rows by its weights. The rows of expert n end at `offs[n]`.
 
     `experts` is [experts, depth, outputs].
     """
@@ -134,7 +136,7 @@ SHORTCUTS: dict[str, Callable[..., torch.Tensor | None]] = {
 def compute_in_float32(module: PreTrainedModel, is_exact: bool = True) -> None:
     """Make a module compute in float32, whatever format its weights are in.
 
-    Unless it `is_exact`, bitsandbytes' kernels may still round their input.
+    If `is_exact` is false, bitsandbytes' layers are left alone, and may still round their input.
     """
     set_half_matmul(module, widened_matmul)
     if not is_exact:
@@ -158,7 +160,7 @@ def _int8_linear(layer: Layer, rows: torch.Tensor) -> torch.Tensor:
 
 
 def set_half_matmul(module: PreTrainedModel, matmul: Matmul | None) -> None:
-    """Make every 16-bit weight `HalfWeights`. With None, make each an ordinary tensor again."""
+    """Wrap every 16-bit weight in `HalfWeights` with this matmul. With None, unwrap them all."""
     replaced: dict[torch.Tensor, torch.Tensor] = {}  # so that tied weights stay tied
     for layer in module.modules():
         for name, weight in layer.named_parameters(recurse=False, remove_duplicate=False):

@@ -28,8 +28,8 @@ def int8_absmax(layer: Layer) -> torch.Tensor:
 
 
 def replace_forward(layer: Layer, forward: Forward) -> Forward:
-    """Give a layer another `forward`, and return the one that it had."""
-    # accelerate wraps `forward` to fetch the weights, and calls the original by the other name.
+    """Replace a layer's `forward`, and return the previous one."""
+    # accelerate wraps `forward` to fetch the weights, and keeps the original as `_old_forward`.
     name = "_old_forward" if hasattr(layer, "_old_forward") else "forward"
     previous = getattr(layer, name)
     setattr(layer, name, forward)
@@ -39,7 +39,7 @@ def replace_forward(layer: Layer, forward: Forward) -> Forward:
 def find_blocks(module: PreTrainedModel) -> list[Layer]:
     """Return the model's transformer blocks in order, or an empty list if they are not found.
 
-    It is empty too for a model with code of its own, whose blocks could return anything.
+    The list is empty too for a model with remote code, whose blocks could return anything.
     """
     text_config = module.config.get_text_config()
     layer_count = getattr(text_config, "num_hidden_layers", 0)
@@ -58,9 +58,10 @@ def find_blocks(module: PreTrainedModel) -> list[Layer]:
 
 @contextmanager
 def logits_of_every_layer(blocks: list[Layer]) -> Iterator[None]:
-    """Make a pass of one sequence return a batch of logits, with an item for each layer.
+    """Make a pass of one sequence return logits for every layer, along the batch dimension.
 
-    The last block returns all the blocks' outputs, so the model applies its own norm and LM head.
+    A hook replaces the last block's output with all the blocks' outputs, so the model applies its
+    own final norm and LM head to each.
     """
     outputs: list[torch.Tensor] = []
 
@@ -69,7 +70,7 @@ def logits_of_every_layer(blocks: list[Layer]) -> Iterator[None]:
         outputs.append((output if is_tensor else output[0]).clone())
         if block is not blocks[-1]:
             return None
-        batch_dim = outputs[-1].shape.index(1)  # in Gemma 3n, several streams come before it
+        batch_dim = outputs[-1].shape.index(1)  # it is not the first dimension in Gemma 3n
         stacked = torch.cat([hidden.to(outputs[-1].device) for hidden in outputs], dim=batch_dim)
         return stacked if is_tensor else (stacked, *output[1:])
 

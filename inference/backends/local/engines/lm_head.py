@@ -35,7 +35,7 @@ def use_float32_logits(module: PreTrainedModel, may_change: bool = False) -> Non
     def float32_weight() -> torch.Tensor:
         return head.weight.float()
 
-    # No copy may be cached of weights that `may_change`, or that are here only during a pass.
+    # Cache the float32 copy, unless the weights may be trained further or are offloaded.
     if not may_change and not head.weight.is_meta:
         float32_weight = cache(head.weight.float)
 

@@ -1,6 +1,6 @@
 """The engine for masked models, such as BERT.
 
-A sequence is a text with mask tokens in it, followed by the answer for the first of those.
+A sequence is a text with mask tokens in it, plus one last token: the answer for the first mask.
 """
 
 from collections import defaultdict
@@ -28,8 +28,9 @@ class MaskedEngine(ModuleEngine):
         self._mask_id: int = model.tokenizer.pretrained.mask_token_id
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        """Put each text's logits for its first mask in the row before its answer, and 0 elsewhere.
+        """Return each text's logits at its first mask, in the row that predicts the answer.
 
+        As in a causal model, that is the row of the token before the answer. All other rows are 0.
         Texts of the same length share a pass.
         """
         # By length, and then by the row of the logits that the text fills.
@@ -46,7 +47,7 @@ class MaskedEngine(ModuleEngine):
         return logits
 
     def _logits_at_first_mask(self, texts: list[Sequence[int]]) -> torch.Tensor:
-        """Return [texts, vocabulary] for texts of the same length."""
+        """Return [texts, vocabulary] logits at each text's first mask. Lengths must match."""
         rows = list(range(len(texts)))
         positions = [text.index(self._mask_id) for text in texts]
         with select_head_input(self.module, lambda hidden: hidden[rows, positions][:, None]):
@@ -60,7 +61,7 @@ class MaskedEngine(ModuleEngine):
         raise NotImplementedError  # its back end offers no layers
 
     def new_cache(self, capacity: int) -> None:
-        """Return no cache: every token sees the later ones, so no text's keys serve another."""
+        """Return None. Tokens attend to later ones too, so no keys or values can be reused."""
 
     def copy_cache(self, cache: None, prefix_length: int, capacity: int) -> None:
         return None

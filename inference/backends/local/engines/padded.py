@@ -34,6 +34,7 @@ class PaddedEngine(PlainEngine):
         decoding: list[int] = []  # the pass that is being filled
         for indices in super()._sort_into_passes(chunks):  # the longest come first
             chunk = chunks[indices[0]]
+            # `cache_bytes` is None for a cache that is empty, or is no plain `DynamicCache`.
             can_merge = chunk.is_decode and self.cache_bytes(chunk.cache)
             if not can_merge:
                 passes.append(indices)
@@ -45,7 +46,10 @@ class PaddedEngine(PlainEngine):
         return passes
 
     def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:
-        """Decode a token of each chunk from one joint cache, and then give each its own again."""
+        """Decode one token of each chunk as a left-padded batch, and update each chunk's cache.
+
+        A single chunk, or a batch of whole texts, runs as in the plain engine.
+        """
         if len(chunks) == 1 or chunks[0].start == 0:
             return super()._run_pass(chunks)
         width = max(chunk.start for chunk in chunks)

@@ -1,4 +1,7 @@
-"""The rows of one forward pass, which holds several chunks end to end."""
+"""Lays out the rows of one forward pass, which holds several chunks end to end.
+
+A row is one token that the pass computes. Chunks with a common prefix can share that prefix's rows.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +19,10 @@ class Span(NamedTuple):
 
 
 def count_shared_rows(earlier: Span | Chunk, later: Span | Chunk) -> int:
-    """Count the first rows of `later` that `earlier` computes too. Its last is always its own."""
+    """Count the leading tokens of `later` that `earlier` computes too, from the same prefix.
+
+    The last token of `later` never counts, so that every chunk has a row of its own.
+    """
     end = min(earlier.stop, later.stop - 1)
     if not earlier.start <= later.start < end:
         return 0
@@ -25,9 +31,10 @@ def count_shared_rows(earlier: Span | Chunk, later: Span | Chunk) -> int:
 
 
 class PassRows:
-    """Where a chunk begins as the one before it in its prefix group, both use the same rows.
+    """The token id and the position of each row of a pass, and the rows that each chunk uses.
 
-    The engine computes such a row once, and writes its keys and values to both their caches.
+    A chunk borrows the rows of the prefix that it shares with the previous chunk of its prefix
+    group. The engine computes such a row once, and writes its keys and values to both caches.
     """
 
     def __init__(self, chunks: Sequence[Chunk]) -> None:
@@ -43,10 +50,11 @@ class PassRows:
 
         self.wanted = list(dict.fromkeys(asked_rows))  # the rows that go through the LM head
         index_in_wanted = {row: index for index, row in enumerate(self.wanted)}
+        # For each row of logits that the chunks ask for, its index in `wanted`.
         self.logit_rows = [index_in_wanted[row] for row in asked_rows]
 
     def _add(self, chunk: Chunk) -> list[int]:
-        """Append the rows that a chunk cannot borrow, and give the row of each of its tokens."""
+        """Append the rows that a chunk cannot borrow, and return the row of each of its tokens."""
         borrowed = self._rows_to_borrow(chunk)
         first_own = chunk.start + len(borrowed)
         first_new_row = len(self.ids)
@@ -60,6 +68,7 @@ class PassRows:
         return rows
 
     def _rows_to_borrow(self, chunk: Chunk) -> list[int]:
+        """Return the rows that a chunk shares with the previous chunk of its prefix group."""
         if chunk.prefix_group not in self._latest:
             return []
         earlier, earlier_rows = self._latest[chunk.prefix_group]

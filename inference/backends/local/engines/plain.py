@@ -54,6 +54,7 @@ def _bytes_in(value: object) -> int:
 
 
 def _is_cache(value: object) -> bool:
+    """Tell by its class name whether a value is a transformers cache, or one layer of a cache."""
     return any(word in type(value).__name__ for word in ("Cache", "Layer"))
 
 
@@ -125,10 +126,10 @@ class PlainEngine(ModuleEngine):
         return False
 
     def _empty_state(self) -> CacheState:
-        """Return an empty cache that forgets nothing, or None if the model's own will do.
+        """Return an empty cache with no sliding-window layers, or None to let the model make one.
 
-        transformers' cache keeps only a window if the configuration names one, though some models,
-        such as Moshi, attend beyond it. A real window is in the attention's mask as well.
+        transformers' cache drops the tokens outside a window if the config names one, though some
+        models, such as Moshi, attend beyond it. A model that has a real window masks them anyway.
         """
         layers = getattr(self._trial_state, "layers", ())
         is_sliding = [type(layer).__name__ == "DynamicSlidingWindowLayer" for layer in layers]
@@ -158,7 +159,7 @@ class PlainEngine(ModuleEngine):
 
     def cache_bytes(self, cache: PlainCache) -> int | None:
         layers = getattr(cache.state, "layers", ())
-        # Other kinds of layer cannot be cut back.
+        # `copy_cache` crops its copy, which works only if every layer is a `DynamicLayer`.
         kinds = {type(layer).__name__ for layer in layers}
         if type(cache.state) is not cache_utils.DynamicCache or kinds != {"DynamicLayer"}:
             return None
@@ -223,6 +224,7 @@ class PlainEngine(ModuleEngine):
         cache: PlainCache = chunk.cache
 
         def select(hidden: torch.Tensor) -> torch.Tensor:
+            """Return the hidden states that get logits, and store them all for any later chunk."""
             tokens_ahead = cache.length - chunk.stop
             cache.hidden = hidden if tokens_ahead > 0 else None
             stop = hidden.shape[1] - tokens_ahead
@@ -230,11 +232,12 @@ class PlainEngine(ModuleEngine):
 
         stored_hidden = cache.hidden
         if stored_hidden is not None:
-            # Only the LM head has work left. A dummy token gets the model there, and is replaced.
+            # Only the LM head has work left. Run a dummy token, and swap in the stored input.
             logits = self._call_module([[0]], None, lambda _: select(stored_hidden))
             return logits[:, : chunk.logits_to_keep]
 
-        # LongRoPE tells a long sequence by the length of the pass, so it must get that one whole.
+        # LongRoPE picks its scaling by the pass's last position. So a long sequence is read to its
+        # end in one pass, and keys that were cached under the short scaling are dropped.
         is_long = len(chunk.ids) > self._longrope_threshold
         if is_long and cache.length <= self._longrope_threshold:
             cache.state = None

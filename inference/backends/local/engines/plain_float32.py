@@ -28,13 +28,13 @@ SLICE_VALUES = 1 << 20  # of a matrix, so that a large LM head is never held twi
 
 @contextmanager
 def in_plain_float32(module: PreTrainedModel) -> Iterator[None]:
-    """Make the module compute as its float32 copy would, within this block, without changing it."""
+    """Make the module compute as a float32 copy of it would, within this block."""
     with ExitStack() as stack:
         for layer in module.modules():
             if is_4bit(layer) or is_8bit(layer):
                 original = replace_forward(layer, partial(_dequantized_linear, layer))
                 stack.callback(replace_forward, layer, original)
-        # In inference mode, `linear` and its kin would not be broken into the operations below.
+        # In inference mode, `linear` would not reach `_Widening` as `mm` or `addmm`.
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
         stack.enter_context(_Widening())
@@ -42,7 +42,7 @@ def in_plain_float32(module: PreTrainedModel) -> Iterator[None]:
 
 
 class _Widening(TorchDispatchMode):
-    """A torch mode that gives each operation float32 in place of 16 bits."""
+    """A torch dispatch mode that converts each operation's 16-bit arguments to float32."""
 
     def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -76,7 +76,7 @@ def _matmul_in_slices(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
 
 
 def _dequantized_linear(layer: Layer, rows: torch.Tensor) -> torch.Tensor:
-    """Multiply by the weights that bitsandbytes unpacks. Its own matmul would round the rows."""
+    """Apply a quantized layer by dequantizing its weights, as bitsandbytes would round the rows."""
     from bitsandbytes import functional  # only a quantized model needs it
 
     if is_4bit(layer):

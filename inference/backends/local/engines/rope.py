@@ -20,9 +20,9 @@ def has_static_rope(config: PretrainedConfig) -> bool:
 
 
 def longrope_threshold(config: PretrainedConfig) -> int:
-    """Return the length past which LongRoPE (Phi-3) embeds every position anew, even the first.
+    """Return the length past which LongRoPE (Phi-3) switches to its long-context scaling.
 
-    For any other model it is `sys.maxsize`.
+    The switch changes the embedding of every position. Other models get `sys.maxsize`.
     """
     parameters = rope_parameters(config)
     if not _mentions(parameters, "longrope"):
@@ -32,10 +32,10 @@ def longrope_threshold(config: PretrainedConfig) -> int:
 
 
 def _mentions(setting: object, rope_type: str) -> bool:
-    """Tell whether any key or value names a type of RoPE, or a variant of it.
+    """Tell whether any key or value in the RoPE settings contains the string `rope_type`.
 
-    The settings may be nested, with a dict for each type of layer, and a model with code of its
-    own may use any keys.
+    The settings may be nested, with a dict for each type of layer, and a model with remote code
+    may use any keys.
     """
     if isinstance(setting, dict):
         return any(_mentions(item, rope_type) for item in setting.items())

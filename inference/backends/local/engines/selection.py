@@ -36,7 +36,7 @@ ENGINES: list[type[Engine]] = [
 
 
 def engines_from(name: str) -> list[type[Engine]]:
-    """Return the engine that the `engine` setting names, and those that come after it."""
+    """Return the engines to try: the one that the `engine` setting names, and all later ones."""
     names = [engine.name for engine in ENGINES]
     if name == "auto":
         return list(ENGINES)
@@ -73,7 +73,7 @@ class Selection:
         self.module: PreTrainedModel = None
         self._check: SelfCheck | None = None  # it is made once for each loading of the weights
         self._load_weights_for(engines[0])
-        # An adapter has changed the layers by now.
+        # Ask each engine again, because loading an adapter may have changed the layers.
         self.engines = [engine for engine in engines if engine.supports(plan, self.module)]
 
     def first_valid_engine(
@@ -105,7 +105,10 @@ class Selection:
         raise self._refusal(check, str(fault))
 
     def _prepare_module_for(self, engine_class: type[Engine], is_exact: bool) -> None:
-        """Set up the module's arithmetic, or note that the engine is about to empty it."""
+        """Make the module compute in float32, or at least return float32 logits.
+
+        For an engine that takes the weights, only note that any later engine must load them again.
+        """
         if engine_class.takes_weights:
             self._loaded_format = None
         elif engine_class.weight_format(self._plan).dtype == torch.float32:
@@ -114,7 +117,7 @@ class Selection:
             use_float32_logits(self.module, may_change=self._plan.source.is_in_memory)
 
     def _refusal(self, check: SelfCheck, fault: str) -> InputError:
-        """Say why no engine was valid: because of the model, or of the arithmetic here."""
+        """Return the error for a model on which every engine failed its check."""
         name = self._plan.options.model
         set_half_matmul(self.module, None)
         if check.looks_ahead(self.module):
@@ -131,7 +134,7 @@ class Selection:
         return InputError(f"No engine runs {name} rightly here, because {fault}; {advice}.")
 
     def _load_weights_for(self, engine_class: type[Engine]) -> None:
-        """Load the weights in the format that an engine needs, unless they are loaded so."""
+        """Load the weights in the format that an engine needs, unless they are in it already."""
         weight_format = engine_class.weight_format(self._plan)
         if self._loaded_format == weight_format:
             return
@@ -144,9 +147,9 @@ class Selection:
 
 
 def _copy_out_of_files(module: PreTrainedModel) -> None:
-    """Copy the weights into memory of their own.
+    """Copy the weights out of their memory-mapped files.
 
-    transformers maps them from their files, so saving over those would change the model.
+    Otherwise, saving over those files would change the running model.
     """
     for weight in module.parameters():
         if weight.is_cpu and weight.is_floating_point():

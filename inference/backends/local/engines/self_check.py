@@ -76,7 +76,7 @@ class SelfCheck:
 
     @torch.inference_mode()
     def has_valid_layers(self, engine: Engine) -> bool:
-        """Tell whether the lens gets a row for each layer, of which the last is the model's own."""
+        """Tell whether `forward_by_layer` returns logits for each layer, and correct last ones."""
         with suppress(Exception), engine.forward_context():
             chunk = Chunk(engine.new_cache(3), self._ids[:3], 0, 3, 2)
             logits = engine.forward_by_layer(chunk)  # [layers, 2, vocabulary]
@@ -94,7 +94,7 @@ class SelfCheck:
         return self._excess_error(first_half, whole[:half]) is not None
 
     def _trial_passes(self, engine: Engine) -> Iterator[TrialPass]:
-        """Prefill two prompts and decode after them. Then score several texts at once."""
+        """Yield passes that prefill two prompts, decode after them, and score a batch of texts."""
         ids = self._ids
         end = len(ids)
         if self._mask_position is not None:
@@ -116,7 +116,7 @@ class SelfCheck:
                 short_cache, ids[:short_stop], short_start, short_stop, short_stop - short_start
             )
             passes.append([long, short])
-        # Many rows go through other kernels than a few do.
+        # A large batch runs on different kernels than a small one, so it is checked too.
         texts = [
             Chunk(engine.new_cache(length), ids[:length], 0, length, length, is_last=True)
             for length in (2, 5, end - 2, end - 1, end)
@@ -128,7 +128,11 @@ class SelfCheck:
             yield TrialPass(chunks, positions)
 
     def _excess_error(self, logits: torch.Tensor, expected: torch.Tensor) -> float | None:
-        """Return an error that is past its tolerance, or None. Each error is a mean over rows."""
+        """Compare `logits` with the `expected` log-probabilities, and return any error too large.
+
+        Two errors are measured, in nats and averaged over rows: that of a token drawn from the
+        model, and that of the vocabulary's worst token. If both are within tolerance, return None.
+        """
         differences = (_logprobs(logits) - expected).abs().where(expected > LOWEST_COMPARED, 0)
         drawn_token_error = (differences * expected.exp()).sum(dim=1).mean().item()
         worst_token_error = differences.mean(dim=0).max().item()
@@ -139,7 +143,7 @@ class SelfCheck:
         return None
 
     def _has_valid_stats(self, engine: Engine, logits: torch.Tensor) -> bool:
-        """Tell whether each stat that the engine makes of its logits matches its definition."""
+        """Tell whether `engine.reduce` gives the same stats as plain torch does in float64."""
         cpu_logits = logits.cpu().clone()  # the engine may write over `logits`
         ids = torch.tensor(self._ids[1 : len(logits) + 1])
         table = engine.reduce(logits, ids.to(logits.device), ALTERNATIVES).cpu().numpy()

@@ -17,7 +17,7 @@ def passes_trial(
 ) -> bool:
     """Tell whether a kernel runs and returns `expected`. If it does not, log why.
 
-    The `tolerance` is a share of the result's largest value.
+    The `tolerance` is a fraction of the largest magnitude in `expected`.
     """
     try:
         error = ((kernel().cpu() - expected.cpu()).abs().max() / expected.abs().max()).item()

@@ -25,7 +25,7 @@ MASKS = {torch.bfloat16: (0, -1 << 16, -1 << 8, -1), torch.float16: (0, -1 << 13
 
 
 def widened_matmul(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    """Multiply by widening the weights to float32, a slice at a time. It works on any device."""
+    """Multiply by converting the weights to float32, a few columns at a time, on any device."""
     depth = len(weight)
     flat_rows = rows.reshape(-1, depth)
     by_output = weight.T  # [outputs, depth]
@@ -64,7 +64,7 @@ class SplitMatmul:
 
 
 def _matmul_in_short_sums(parts: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    """Multiply a stretch of the depth at a time, and add the results with proper rounding."""
+    """Return `parts @ weight`, as a float32 sum of matmuls of at most `MAX_SUM_LENGTH` depth."""
     if len(weight) <= MAX_SUM_LENGTH:
         return torch.mm(parts, weight, out_dtype=torch.float32)
     stretches = zip(parts.split(MAX_SUM_LENGTH, dim=1), weight.split(MAX_SUM_LENGTH), strict=True)
@@ -73,7 +73,10 @@ def _matmul_in_short_sums(parts: torch.Tensor, weight: torch.Tensor) -> torch.Te
 
 
 def _split(rows: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """Return the parts as [parts × rows, depth], the largest first, and any scale of each row."""
+    """Split float32 rows into 16-bit parts that add up to them, as [parts × rows, depth].
+
+    The largest part comes first. For float16, also return the scale that each row was divided by.
+    """
     scale = None
     if dtype == torch.float16:  # its range is small, so each row is moved to the top of it
         peak = rows.abs().amax(dim=-1, keepdim=True)
@@ -91,10 +94,7 @@ def _masks(dtype: torch.dtype, dimensions: int, device: torch.device) -> torch.T
 
 
 def has_tensor_cores(device: torch.device) -> bool:
-    """Tell whether the split matmul can pay off on a device.
-
-    Elsewhere the parts would have to be added up again, which is the widened matmul.
-    """
+    """Tell whether a device has the fast 16-bit matmuls on which `SplitMatmul` relies."""
     return device.type == "cuda"
 
 

@@ -37,7 +37,7 @@ class Reducer:
         return torch.cat([self._reduce(part, part_ids, alternatives) for part, part_ids in slices])
 
     def _reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
-        """Reduce one slice with torch. To save memory, later steps overwrite earlier tensors."""
+        """Reduce a few rows of logits with torch, reusing tensors in place to save memory."""
         likelier = (logits > logits.gather(1, ids[:, None])).float()  # [rows, vocabulary]
         logprobs = logits.log_softmax(dim=1)
         logprob = logprobs.gather(1, ids[:, None])[:, 0]

@@ -29,6 +29,7 @@ def alternative_ids(table: Table) -> Table:
 
 
 def stats_from_table(table: np.ndarray, after_sampling: np.ndarray) -> TokenStats:
+    """Split a table's columns into `TokenStats`. `after_sampling` may have no columns."""
     ids, logprob, rank, mass_above, entropy, variance = table[:, :SCALAR_COLUMNS].T
     top_ids = alternative_ids(table)
     return TokenStats(

@@ -1,4 +1,4 @@
-"""Attention for decoding on CUDA, in Triton. It reads keys and values where they lie."""
+"""Attention for decoding on CUDA, in Triton. It reads the paged KV cache in place."""
 
 from contextlib import nullcontext
 from typing import Any

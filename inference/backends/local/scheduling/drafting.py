@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import cycle, islice
 
-# How many of the latest tokens must have come before, and how many are then guessed. A few more
-# rows cost a pass almost nothing, as reading the weights sets its pace.
+# The length of the n-gram to look up, and how many tokens are guessed if it occurred earlier. A few
+# more rows cost a pass almost nothing, because the pass is memory-bound.
 DRAFT_LENGTHS = {9: 11, 6: 7, 3: 3, 2: 2, 1: 2}
-# Credit is counted in passes. A guess that holds saves one, and each guess costs a part of one.
+# Credit is counted in passes. An accepted guess saves a pass, and every guess costs this much.
 GUESS_COST = 0.05
-ALLOWANCE = 0.015  # for each step: about what drafts can waste in the long run
+ALLOWANCE = 0.015  # credit added at each step: about what drafts can waste in the long run
 FIRST_CREDIT = 0.5
 MAX_CREDIT = 3.0
 
@@ -21,7 +21,10 @@ class Drafter:
         self._credit = FIRST_CREDIT
 
     def draft(self, ids: Sequence[int], max_tokens: int) -> list[int]:
-        """Give what followed the latest tokens when they last came."""
+        """Guess up to `max_tokens` tokens: those that followed the final n-gram the last time.
+
+        For example, after "a b c d a b" the guess is "c d".
+        """
         self._text += "".join(map(chr, ids[len(self._text) :]))
         self._credit = min(self._credit + ALLOWANCE, MAX_CREDIT)
         if self._credit < 0:
@@ -31,9 +34,10 @@ class Drafter:
             if match_start >= 0:
                 match_end = match_start + match_length
                 following = ids[match_end : match_end + draft_length]
-                # If the text ends sooner, it is going round a short loop.
+                # `following` is short only if the text is repeating itself, so repeat it too.
                 return list(islice(cycle(following), min(draft_length, max_tokens)))
         return []
 
     def learn(self, guessed: int, accepted: int) -> None:
+        """Update the credit with the result of a draft."""
         self._credit += accepted - GUESS_COST * guessed

@@ -31,7 +31,10 @@ class KVBudget:
         self.prefill_tokens_beside_a_reply = self.prefill_tokens // 4
 
     def max_shared_tokens(self, computed_tokens: int) -> int:
-        """Count the shared tokens that a step may hold too. They take no arithmetic, but logits."""
+        """Return how many shared-prefix tokens a step may hold beside its `computed_tokens`.
+
+        A shared token is computed for another sequence anyway, but may need its own row of logits.
+        """
         spare_rows = self._logit_rows - computed_tokens
         return min(int(MAX_SHARED_PER_COMPUTED * computed_tokens), spare_rows)
 
@@ -39,11 +42,11 @@ class KVBudget:
         return device_memory.free_memory(self._engine.device) + self._engine.spare_bytes()
 
     def capacity(self, held_bytes: int) -> float:
-        """Give the bytes for all the caches together, of which they hold some already."""
+        """Return the bytes that all KV caches together may take. They hold `held_bytes` already."""
         return SHARE_OF_FREE * (self._free_bytes() + held_bytes)
 
     def check(self, token_count: int, held_bytes: int = 0) -> None:
-        """Refuse a sequence that cannot fit. The system would kill the process without a word."""
+        """Refuse a sequence whose KV cache cannot fit, before the system kills the process."""
         needed = token_count * self.token_bytes
         free = self._free_bytes() + held_bytes
         if needed > free:

@@ -1,4 +1,8 @@
-"""Which waiting sequences may start, so that no request or visitor takes all of the KV memory."""
+"""Which waiting sequences may start, so that no request or visitor takes all of the KV memory.
+
+Here a request is all the sequences with the same `Cancel`, such as the texts of one upload. A share
+is a fraction of the memory for KV caches.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,13 +12,13 @@ from inference.backends.local.scheduling.sequence import Sequence
 from inference.backends.protocol import Cancel
 
 MAX_TEXTS = 4096  # that may run at once; only those of one step need a cache
-# The shares of the memory that must stay free when these start.
-HEADROOM_OF_A_LATER_SEQUENCE = 1 / 2  # of a request
-HEADROOM_OF_A_LATER_REQUEST = 1 / 4  # of a visitor
+# The share of the memory that must still be free after starting:
+HEADROOM_OF_A_LATER_SEQUENCE = 1 / 2  # a sequence that is not its request's first
+HEADROOM_OF_A_LATER_REQUEST = 1 / 4  # a request whose visitor has another running
 
 
 def places_in_requests(sequences: Iterable[Sequence]) -> dict[Sequence, int]:
-    """For each sequence, count those of the same request that come before it."""
+    """Return each sequence's index among the sequences of its own request."""
     counts: Counter[Cancel] = Counter()
     places = {}
     for sequence in sequences:
@@ -41,28 +45,34 @@ class KVShares:
             self._take_share(sequence)
 
     def choose_starters(self) -> dict[Sequence, bool]:
-        """Give the sequences that start, each with whether it fits. A first one always starts."""
+        """Return the sequences to start, each with whether it fits within the capacity.
+
+        If nothing is running, the first sequence starts even if it does not fit.
+        """
         starters = {}
         for sequence in sorted(self._waiting, key=self._urgency):
             if self._may_start(sequence):
                 self._take_share(sequence)
                 starters[sequence] = self._taken <= 1
+            # No sequence may jump the queue, unless every running sequence is paused.
             elif not self._are_all_paused:
                 break
         return starters
 
     def _urgency(self, sequence: Sequence) -> tuple[float, int]:
+        """Return a sort key that puts new visitors first, and a request's later sequences last."""
         return self._headroom(sequence), self._places[sequence]
 
     def _may_start(self, sequence: Sequence) -> bool:
         if not self._is_any_running:
             return True
-        # A paused sequence's caller may be waiting for this very one, so it cannot hold it up.
+        # The caller of the paused sequences may be blocked on this one. Waiting would deadlock.
         if self._are_all_paused and sequence.is_awaited:
             return True
         return self._share_of(sequence) <= 1 - self._taken - self._headroom(sequence)
 
     def _take_share(self, sequence: Sequence) -> None:
+        """Count a sequence as running, and its share of the memory as taken."""
         self._taken += self._share_of(sequence)
         self._is_any_running = True
         if not sequence.is_paused:
@@ -71,11 +81,15 @@ class KVShares:
             self._running_visitors.add(sequence.cancel.visitor)
 
     def _share_of(self, sequence: Sequence) -> float:
-        """Give a sequence's share. A least share bounds how many can run at once."""
+        """Return the share of the memory that a sequence reserves.
+
+        The share is at least 1 / `max_running`, which limits how many sequences run at once.
+        """
         max_running = self._budget.max_replies if sequence.request.is_reply else MAX_TEXTS
         return max(sequence.reserved * self._budget.token_bytes / self._capacity, 1 / max_running)
 
     def _headroom(self, sequence: Sequence) -> float:
+        """Return the share of the memory that must stay free for others if this sequence starts."""
         if self._places[sequence]:
             return HEADROOM_OF_A_LATER_SEQUENCE
         if sequence.cancel.visitor in self._running_visitors:

@@ -1,4 +1,9 @@
-"""What earlier sequences computed, so that a sequence with the same prefix need not."""
+"""Keeps what ended sequences computed, so that a sequence with the same prefix can reuse it.
+
+A prefix group is the sequences of one job, which are siblings. A follower waits for its leader, a
+sibling, to compute their common prefix. A branch is a sequence that started from a sibling's KV
+cache. Outside a group, an entry serves only sequences with the same cache salt.
+"""
 
 from collections import deque
 from contextlib import suppress
@@ -45,7 +50,7 @@ class PrefixCache:
     """
 
     def __init__(self, engine: Engine, max_bytes: int, max_length: int) -> None:
-        """A sequence of more than `max_length` tokens shares no keys and values with any other."""
+        """Start empty. A sequence longer than `max_length` tokens shares no keys or values."""
         self._engine = engine
         self._max_length = max_length
         self._max_bytes = max_bytes
@@ -69,7 +74,7 @@ class PrefixCache:
         return leader.cache is not None or leader in self._of_leaders
 
     def store(self, sequence: Sequence) -> None:
-        """Take over what a sequence has computed, as it leaves the scheduler."""
+        """Cache a sequence's keys, values and stats, when it ends or gives up its KV cache."""
         if sequence.cache is None or sequence.computed < MIN_TOKENS:
             return
         entry = self._entry_for(sequence)
@@ -82,6 +87,7 @@ class PrefixCache:
             self._add(entry)
 
     def _add(self, entry: CachedPrefix) -> None:
+        """Add an entry to the LRU list, drop the entries that it replaces, and evict to fit."""
         if entry.cache_bytes >= self._max_bytes:
             entry.drop_kv_cache()
         others = [old for old in self._entries if not _supersedes(entry, old)]
@@ -89,6 +95,7 @@ class PrefixCache:
         self.shrink_to(self._max_bytes)
 
     def _entry_for(self, sequence: Sequence) -> CachedPrefix:
+        """Make an entry of what a sequence has computed, with its KV cache if that is copyable."""
         cache_bytes = self._engine.cache_bytes(sequence.cache)
         entry = CachedPrefix(
             request=replace(sequence.request, prefix_group=None),
@@ -105,14 +112,20 @@ class PrefixCache:
         return entry
 
     def _hold_for_group(self, sequence: Sequence, entry: CachedPrefix) -> None:
-        """Hold a text's entry for its group. A reply's caller may keep its group for long."""
+        """Keep a scored text's entry for its prefix group.
+
+        A reply's entry is not kept, because its group may live long, and would pin the memory.
+        """
         group = sequence.request.prefix_group
         if group and entry.cache is not None and not sequence.request.is_reply:
             latest = self._of_groups.setdefault(group, deque(maxlen=ENTRIES_PER_GROUP))
             latest.append(replace(entry))
 
     def shrink_to(self, max_bytes: float) -> None:
-        """Free memory, from KV caches first. Stats are small, and serve an unchanged window."""
+        """Evict down to `max_bytes`: the oldest KV caches first, and then whole entries.
+
+        Stats go last, because they are small, and alone can answer a repeat of the same request.
+        """
         excess = self.bytes - max_bytes
         for entry in self._entries:
             if excess > 0:
@@ -123,7 +136,7 @@ class PrefixCache:
             excess -= self._entries.pop(0).bytes
 
     def resume(self, sequence: Sequence, has_siblings: bool) -> None:
-        """Start a new sequence as far along as its group's entries or its salt's allow."""
+        """Start a new sequence from the longest cached prefix of its group or its cache salt."""
         if not MIN_TOKENS <= len(sequence.ids) <= self._max_length:
             return
         group = sequence.request.prefix_group
@@ -134,6 +147,7 @@ class PrefixCache:
         if not lengths:
             return
         best = max(lengths, key=lambda entry: lengths[entry])
+        # On some engines a resumed text cannot batch with its siblings, so a copy must save more.
         min_tokens = min(self.min_shared_tokens, len(sequence.ids)) if has_siblings else MIN_TOKENS
         if lengths[best] < min_tokens:
             return
@@ -147,7 +161,7 @@ class PrefixCache:
         self._copy_prefix(best, sequence, lengths[best])
 
     def resume_from(self, leader: Sequence, follower: Sequence) -> None:
-        """Go on from what a leader has computed, whether it is still running or has ended."""
+        """Copy the common prefix from a running or ended leader, if that advances the follower."""
         if len(follower.ids) > self._max_length:
             return
         entry = self._of_leaders[leader] if leader.cache is None else self._entry_for(leader)
@@ -157,10 +171,11 @@ class PrefixCache:
             self._copy_prefix(entry, follower, length)
 
     def _copy_prefix(self, entry: CachedPrefix, sequence: Sequence, length: int) -> None:
-        """Advance a sequence by an entry's first tokens, as if a pass had computed them."""
+        """Copy the KV cache and the stats of an entry's first `length` tokens to a sequence."""
         stats = None
         if entry.stats and length >= sequence.next_position:
             first = entry.request.first
+            # Stats begin at position `first`, and `length` tokens predict up to position `length`.
             stats = entry.stats.rows(sequence.next_position - first, length + 1 - first)
         # If a copy does not fit in memory, the sequence just computes those tokens itself.
         with suppress(MemoryError, OSError, RuntimeError):
@@ -172,7 +187,7 @@ class PrefixCache:
 
 
 def _reusable_tokens(entry: CachedPrefix, sequence: Sequence) -> int:
-    """Count the sequence's ids that need no pass, given this entry."""
+    """Count the sequence's leading tokens that this entry saves it from computing."""
     request = sequence.request
     if entry.is_complete and entry.stats and _is_repeatable(request) and entry.request == request:
         return len(sequence.ids)
@@ -183,7 +198,7 @@ def _reusable_tokens(entry: CachedPrefix, sequence: Sequence) -> int:
 
 
 def _is_repeatable(request: Request) -> bool:
-    """Tell whether stored stats are the whole answer to a request, as they are for scoring."""
+    """Tell whether cached stats can answer a request whole: one greedy token, and no extras."""
     sampling = request.sampling
     samples_one_greedy_token = sampling.temperature == 0 and sampling.max_new_tokens == 1
     return samples_one_greedy_token and not sampling.show_sampling and not request.extra

@@ -23,7 +23,10 @@ def in_prefill_order(sequences: list[Sequence], engine: Engine) -> list[Sequence
 
 
 def _by_prefix(sequences: list[Sequence]) -> list[Sequence]:
-    """Put the oldest text first, as results are wanted in order, with all that open like it."""
+    """Sort texts so that those with a common prefix are neighbours.
+
+    Texts are grouped by `opening`, and the oldest group comes first, as callers read in order.
+    """
     by_opening: dict[object, list[Sequence]] = defaultdict(list)
     for sequence in sequences:
         by_opening[sequence.opening].append(sequence)
@@ -34,7 +37,10 @@ def _by_prefix(sequences: list[Sequence]) -> list[Sequence]:
 
 
 def _by_length(sequences: list[Sequence]) -> list[Sequence]:
-    """Put texts that are under way first, then a request's oldest and those that pad it least."""
+    """Sort texts by how far their length is from that of their request's oldest text.
+
+    Similar lengths batch with little padding. A text that is partly computed comes first.
+    """
     oldest_length = {sequence.cancel: len(sequence.ids) for sequence in reversed(sequences)}
 
     def padding(sequence: Sequence) -> int:
@@ -46,7 +52,7 @@ def _by_length(sequences: list[Sequence]) -> list[Sequence]:
 
 
 class PrefixSharing:
-    """What the sequences of one step can take from their siblings."""
+    """Works out, for one step, which prefixes a sequence can take from its siblings."""
 
     def __init__(self, sequences: list[Sequence], engine: Engine, cache: PrefixCache) -> None:
         self._engine = engine
@@ -59,7 +65,7 @@ class PrefixSharing:
                 self._offer_as_leader(sequence)
 
     def add(self, sequence: Sequence, length: int) -> None:
-        """Note that the step prefills so many of a sequence's tokens."""
+        """Record that the step prefills the next `length` tokens of a sequence."""
         if group := self._group_in_the_pass(sequence):
             start = sequence.computed
             self._latest_span[group] = Span(sequence.ids, start, start + length)
@@ -75,13 +81,19 @@ class PrefixSharing:
         return count_shared_rows(self._latest_span[group], remaining)
 
     def _group_in_the_pass(self, sequence: Sequence) -> PrefixGroup | None:
-        """Give the group with which a sequence shares rows. The lens has a pass of its own."""
+        """Return the prefix group within which a sequence can share rows of the pass, or None.
+
+        A request for every layer's stats (the logit lens) runs in a pass of its own.
+        """
         if self._engine.shares_rows and sequence.request.extra != "layers":
             return sequence.request.prefix_group
         return None
 
     def must_wait(self, sequence: Sequence) -> bool:
-        """Tell whether a sibling has yet to compute their long prefix. Once it has, copy that."""
+        """Tell whether a sequence must wait for a leader to compute their common prefix.
+
+        If the leader has computed it, copy it to the sequence, and look for a better leader.
+        """
         while following := sequence.follows or self._choose_leader(sequence):
             leader = following.leader
             if leader in self._in_step and leader.computed < following.length:
@@ -100,15 +112,17 @@ class PrefixSharing:
             follower.may_follow = False
 
     def _offer_as_leader(self, sequence: Sequence) -> None:
+        """List a sequence as a possible leader, unless it is for a masked model or may pause."""
         if not (sequence.request.is_cloze or sequence.may_pause):
             self._possible_leaders[self._first_tokens(sequence)].append(sequence)
 
     def _first_tokens(self, sequence: Sequence) -> object:
+        """Return a key that matches siblings whose common prefix is long enough to copy."""
         request = sequence.request
         return request.prefix_group, request.ids[: self._cache.min_shared_tokens]
 
     def _choose_leader(self, sequence: Sequence) -> Following | None:
-        """Have a sequence follow the sibling that spares it the most, if that is worth a copy."""
+        """Make a sequence follow the sibling that saves it the most tokens, if worth a copy."""
         if sequence.finished or not sequence.may_follow:
             return None
         # One that follows another cannot lead, or two might wait for each other.
@@ -126,5 +140,6 @@ class PrefixSharing:
 
 
 def _reusable_tokens(leader: Sequence, follower: Sequence) -> int:
+    """Count the follower's leading tokens that the leader will save it from computing."""
     common_length = common_prefix_length(leader.request.ids, follower.request.ids)
     return follower.reusable_tokens(common_length, leader.request.has_stats_for(follower.request))

@@ -19,6 +19,7 @@ class Priority:
         self._seconds_owed = 0.0  # to short work
 
     def _tokens_so_far(self, sequence: Sequence) -> int:
+        """Count the tokens that earlier steps ran for all sequences with this one's `Cancel`."""
         return self._tokens_by_request.get(sequence.cancel, 0)
 
     def _is_long(self, sequence: Sequence) -> bool:
@@ -27,7 +28,7 @@ class Priority:
         return self._tokens_so_far(sequence) + sequence.uncomputed > SHORT_TOKENS
 
     def eligible(self, sequences: list[Sequence]) -> list[Sequence]:
-        """Give the sequences that may share the next step."""
+        """Return the sequences that may run next: only the short ones while they are owed time."""
         short = [sequence for sequence in sequences if not self._is_long(sequence)]
         if short and self._seconds_owed > 0:
             return short
@@ -35,7 +36,7 @@ class Priority:
 
     @contextmanager
     def timing(self, lengths: dict[Sequence, int]) -> Iterator[None]:
-        """Account for a step that takes so many tokens of each sequence."""
+        """Time a step, and update the time owed to short work. `lengths` is the step's schedule."""
         has_long_work = any(self._is_long(sequence) for sequence in lengths)
         start = time.perf_counter()
         yield

@@ -1,4 +1,8 @@
-"""One thread runs the model for every request, a short step at a time."""
+"""One thread runs the model for every request, a short step at a time.
+
+In each turn, the thread updates its queues, schedules a step, and runs the step's forward pass.
+Siblings are the sequences of one prefix group. A draft is a guess at a reply's next tokens.
+"""
 
 import atexit
 import os
@@ -43,6 +47,7 @@ class Scheduler:
         _schedulers.add(self)
 
     def _reset(self) -> None:
+        """Make new locks and empty queues, at the start and again in a forked process."""
         self.model_lock = lock_for(self.engine.device)  # held during each turn
         self._lock = threading.Lock()  # guards the queues and the thread
         self._waiting: list[Sequence] = []
@@ -98,7 +103,7 @@ class Scheduler:
                 self._thread = None
 
     def _take_turn(self) -> bool:
-        """Let sequences leave and join, and take a step. Tell whether any were left."""
+        """Update the queues and run one step. Return False if no sequence is left."""
         with self.model_lock:
             running = self._update_queues()
             if not running:
@@ -112,11 +117,15 @@ class Scheduler:
         return True
 
     def _update_queues(self) -> list[Sequence]:
-        """Let sequences leave and join, and give those that run. With none, the thread ends."""
+        """Remove ended sequences, start waiting ones, and return those that are running.
+
+        If none is running, mark the thread as ended, so that `submit` starts a new one.
+        """
         with self._lock:
             self._running = self._without_ended(self._running)
             self._waiting = self._without_ended(self._waiting)
             for sequence in list(self._running):
+                # A reply that has filled its reserved KV memory must queue again for more.
                 if len(sequence.ids) == sequence.reserved:
                     self._running.remove(sequence)
                     sequence.reserve_more()
@@ -129,7 +138,7 @@ class Scheduler:
             return list(self._running)
 
     def _without_ended(self, queue: list[Sequence]) -> list[Sequence]:
-        """End the streams of finished and cancelled sequences, and give the others."""
+        """End the streams of finished and cancelled sequences, and return the other sequences."""
         remaining = []
         for sequence in queue:
             if sequence.finished or sequence.cancelled:
@@ -142,7 +151,7 @@ class Scheduler:
         return remaining
 
     def _start_waiting(self) -> None:
-        """Start the waiting sequences whose KV caches fit. The prefix cache gives way to them."""
+        """Start the waiting sequences whose KV caches fit, and shrink the prefix cache for them."""
         token_bytes = self.budget.token_bytes
         computed_tokens = sum(sequence.computed for sequence in (*self._running, *self._waiting))
         held_bytes = computed_tokens * token_bytes + self.prefix_cache.bytes
@@ -152,7 +161,7 @@ class Scheduler:
         self._running += starters
         self._waiting = [sequence for sequence in self._waiting if sequence not in starters]
         for sequence, fits in starters.items():
-            if not fits:  # it runs alone, if at all
+            if not fits:  # it is over the budget, but may still fit in the free memory
                 try:
                     self.budget.check(len(sequence.ids), held_bytes)
                 except ModelFault as error:
@@ -183,6 +192,7 @@ class Scheduler:
         return decoding | self._schedule_prefill(eligible, max_prefill, group_sizes)
 
     def _schedule_decoding(self, sequences: list[Sequence]) -> Schedule:
+        """Schedule one token for each decoding reply, plus a draft if the pass has spare rows."""
         rows_per_reply = self.engine.cheap_rows
         if len(sequences) > 1:
             rows_per_reply = min(rows_per_reply, MAX_SHARED_ROWS) // len(sequences)
@@ -192,20 +202,20 @@ class Scheduler:
     def _schedule_prefill(
         self, sequences: list[Sequence], max_tokens: int, group_sizes: GroupSizes
     ) -> Schedule:
-        """Choose up to `max_tokens` to compute. Those that a sibling shares cost nothing."""
+        """Schedule up to `max_tokens` of prefill. Tokens shared with a sibling do not count."""
         schedule: Schedule = {}
         sharing = PrefixSharing(sequences, self.engine, self.prefix_cache)
         tokens_left = max_tokens
         shared_left = self.budget.max_shared_tokens(max_tokens)
         for sequence in self._prefill_queue(sequences):
             if not sequence.follows:
-                self._resume_from_cache(sequence, group_sizes)  # a like one may have just ended
+                self._resume_from_cache(sequence, group_sizes)  # a match may have just been cached
             if sharing.must_wait(sequence) or sequence.finished:
                 continue
             shared = min(sharing.shared_tokens(sequence), shared_left)
             is_short = not sequence.computed and len(sequence.ids) <= max_tokens // 2
             if is_short and tokens_left + shared < len(sequence.ids):
-                break  # it waits to be prefilled whole, as only so can any engine batch it
+                break  # some engines batch only whole texts, so it waits for the next step
 
             length = sequence.prefill_length(tokens_left + shared, self.engine.layer_count)
             schedule[sequence] = length
@@ -219,7 +229,11 @@ class Scheduler:
         return schedule
 
     def _prefill_queue(self, sequences: list[Sequence]) -> list[Sequence]:
-        """Order the prefills. Requests take turns, and a long text moves up as it waits."""
+        """Return the sequences that need prefill, in the order in which to schedule them.
+
+        Requests go round-robin, a text each. Within a round, short texts come first, but `arrival`
+        is added to the length, so later texts cannot overtake a long one for ever.
+        """
         prefills = [sequence for sequence in sequences if not sequence.is_decoding]
         places = places_in_requests(in_prefill_order(prefills, self.engine))
 
@@ -229,6 +243,7 @@ class Scheduler:
         return sorted(places, key=urgency)
 
     def _resume_from_cache(self, sequence: Sequence, group_sizes: GroupSizes) -> None:
+        """Start a sequence from the prefix cache, unless it has computed something already."""
         if sequence.computed == 0 and not sequence.finished:
             has_siblings = group_sizes[sequence.request.prefix_group] > 1
             self.prefix_cache.resume(sequence, has_siblings)
@@ -253,7 +268,7 @@ class Scheduler:
                 self._tokens_written += len(sequence.ids) - length_before
 
     def _recover(self, schedule: Schedule, error: Exception) -> None:
-        """Run each sequence of a failed step alone, so that only the one at fault fails."""
+        """Rerun each sequence of a failed step alone, so that only the one at fault fails."""
         if is_out_of_memory(error):
             self.prefix_cache.clear()
             torch.cuda.empty_cache()
@@ -284,7 +299,7 @@ _model_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 @atexit.register
 def _stop_all() -> None:
-    """End every model's thread. Python would end one inside torch, which aborts the process."""
+    """Stop every model's thread at exit. Python killing one inside torch aborts the process."""
     _exiting.set()
     for scheduler in list(_schedulers):
         scheduler.stop()

@@ -1,4 +1,8 @@
-"""One request on its way through the scheduler."""
+"""One request on its way through the scheduler.
+
+A draft is a guess at a reply's next tokens, which one pass checks (speculative decoding). A draw
+holds the settings and the random number with which one token is sampled.
+"""
 
 import math
 import random
@@ -29,10 +33,11 @@ class Sequence(PendingRequest):
         super().__init__(request, cancel)
         self.ids = list(request.ids)
         self.final_length = len(self.ids) + request.sampling.max_new_tokens
-        self.arrival = 0  # how many tokens the scheduler had prefilled by then
+        self.arrival = 0  # how many tokens the scheduler had prefilled when this was submitted
         self.is_new = True  # the prefix cache has not been searched for it yet
         self.finished = False
 
+        # How many tokens its KV cache may grow to, before it must ask for more memory.
         self.reserved = min(self.final_length, len(self.ids) + RESERVED_TOKENS)
         self.cache: object = None  # the engine's KV cache
         self._cache_capacity = self.reserved
@@ -68,7 +73,7 @@ class Sequence(PendingRequest):
 
     @property
     def may_pause(self) -> bool:
-        """Whether it runs only while its caller waits, so that a text's extras do not pile up."""
+        """Whether it runs only while its caller waits, so that its large extras do not pile up."""
         return bool(self.request.extra) and self.scores_text
 
     @property
@@ -81,10 +86,11 @@ class Sequence(PendingRequest):
         return self.request.prefix_group, hash(self.request.ids[: self.request.first + 1])
 
     def reusable_tokens(self, common_length: int, with_stats: bool) -> int:
-        """Count the ids that need no pass, given another's KV cache for a common prefix.
+        """Count the tokens that can be skipped by copying another sequence's KV cache.
 
-        Without the other's stats, a position whose stats are wanted must be computed again. With
-        them, only the last common one must, as another token follows it here.
+        The two sequences share their first `common_length` tokens. Without the other's stats, each
+        token whose logits are needed must be computed again. With those stats, only the last
+        common token must, because a different token may follow it here.
         """
         unscored = min(common_length, self.next_position - 1)
         if with_stats:
@@ -92,10 +98,10 @@ class Sequence(PendingRequest):
         return max(unscored, 0)
 
     def make_draft(self, max_tokens: int) -> int:
-        """Guess some of the next tokens, and count them."""
+        """Guess up to `max_tokens` next tokens, store them in `draft`, and return their count."""
         steering = self.request.steering
         has_schema = steering is not None and steering.allowed is not None
-        if max_tokens > 0 and not has_schema:  # a schema cannot take a token back
+        if max_tokens > 0 and not has_schema:  # a schema's state cannot undo a rejected guess
             spare_tokens = self.reserved - len(self.ids) - 1
             self.draft = self._drafter.draft(self.ids, min(max_tokens, spare_tokens))
         return len(self.draft)
@@ -128,7 +134,7 @@ class Sequence(PendingRequest):
         self.is_new = True
 
     def prefill_length(self, max_tokens: int, layer_count: int) -> int:
-        """Count the tokens to prefill in a step."""
+        """Return how many tokens to prefill in a step that has room for `max_tokens`."""
         if self.request.extra == "layers":  # a scored token takes a row of logits for each layer
             unscored = max(self.next_position - 1 - self.computed, 0)
             scored = max(max_tokens // layer_count, 1)
@@ -145,13 +151,14 @@ class Sequence(PendingRequest):
 
         ids = self._ids_with_draft(len(self.draft))
         stop = min(self.computed + length, len(ids))
+        # The logits of token n give the stats of position n + 1, so these reach position `stop`.
         logit_count = max(stop + 1 - self.next_position, 0)
         is_last = stop + 1 == self.final_length and not self.has_followers
         prefix_group = None if self.is_decoding else self.request.prefix_group
         return Chunk(self.cache, ids, self.computed, stop, logit_count, is_last, prefix_group)
 
     def advance(self, computed: int, stats: TokenStats | None) -> None:
-        """Take in the result of a pass: send its stats, and append any token that it sampled."""
+        """Record that `computed` tokens are cached, send the stats, and append any new token."""
         if self.draft and stats:
             accepted = self._accept_draft(stats.ids.tolist())
             computed = len(self.ids)
@@ -169,6 +176,7 @@ class Sequence(PendingRequest):
             self.finished = sampled in self.request.end_ids or len(self.ids) == self.final_length
 
     def _send(self, stats: TokenStats) -> None:
+        """Put stats in the caller's outbox. A scored text also keeps them for the prefix cache."""
         sampling = self.request.sampling
         self.next_position += stats.size
         if self.scores_text:
@@ -177,9 +185,9 @@ class Sequence(PendingRequest):
         self.outbox.put(stats.with_columns(sampling.alternatives, sampling.show_sampling))
 
     def _accept_draft(self, sampled: list[int]) -> int:
-        """Append the draft as far as the model sampled the same tokens, and count those.
+        """Append the draft's tokens for as long as they match the sampled ones. Return their count.
 
-        The next pass writes over the rest in the KV cache.
+        The next pass overwrites the rejected tokens in the KV cache.
         """
         accepted = 0
         for guess, token in zip(self.draft, sampled, strict=False):

@@ -17,7 +17,7 @@ PLACEHOLDER_ID = 0  # stands for a token that is not known
 
 
 def take_step(engine: Engine, chunks: dict[Sequence, Chunk]) -> list[TokenStats | None]:
-    """Give each chunk's stats, or None for one that only fills its KV cache."""
+    """Run the chunks, and return each one's stats, or None if it only fills its KV cache."""
     batch = {
         sequence: chunk for sequence, chunk in chunks.items() if sequence.request.extra != "layers"
     }
@@ -36,7 +36,7 @@ def take_step(engine: Engine, chunks: dict[Sequence, Chunk]) -> list[TokenStats 
 def _stats_of_batch(
     engine: Engine, chunks: dict[Sequence, Chunk], logits: torch.Tensor
 ) -> dict[Sequence, TokenStats]:
-    """Sample and reduce a pass's [rows, vocabulary] logits, and part the result by sequence."""
+    """Sample and reduce a pass's [rows, vocabulary] logits, and split the stats by sequence."""
     if not len(logits):
         return {}
     all_stats = _sample_and_reduce(engine, chunks, logits)
@@ -55,6 +55,7 @@ def _stats_of_batch(
 def _sample_and_reduce(
     engine: Engine, chunks: dict[Sequence, Chunk], logits: torch.Tensor
 ) -> TokenStats:
+    """Sample a token for each row whose next token is not known, and return all rows' stats."""
     next_ids, draws_by_row = _next_ids_and_draws(chunks)
     draws = list(draws_by_row.values())
     probabilities = None  # after sampling, for the sampled rows, if any request asks for them
@@ -72,6 +73,7 @@ def _sample_and_reduce(
     table = engine.reduce(logits, ids, alternatives)
     width = table.shape[1]
     if probabilities is not None:
+        # The sampler's probabilities join the table, so that one copy takes everything to the host.
         listed_ids = torch.cat([ids[:, None], alternative_ids(table).long()], dim=1)
         after_sampling = table.new_full(listed_ids.shape, torch.nan)
         after_sampling[sampled_rows] = probabilities.gather(1, listed_ids[sampled_rows])
@@ -81,7 +83,10 @@ def _sample_and_reduce(
 
 
 def _next_ids_and_draws(chunks: dict[Sequence, Chunk]) -> tuple[list[int], dict[int, Draw]]:
-    """Give the token after each row of logits, and by row, the draws of those to be sampled."""
+    """Return the token that follows each row of logits, and the draw of each row to be sampled.
+
+    A row that is to be sampled has `PLACEHOLDER_ID` as its token.
+    """
     next_ids: list[int] = []
     draws_by_row: dict[int, Draw] = {}
     for sequence, chunk in chunks.items():
@@ -94,6 +99,7 @@ def _next_ids_and_draws(chunks: dict[Sequence, Chunk]) -> tuple[list[int], dict[
 
 
 def _copy_for_another_thread(logits: torch.Tensor) -> torch.Tensor:
+    """Copy logits for the caller's thread, to the CPU if their device is not thread-safe."""
     device = "cpu" if logits.device.type in NOT_THREAD_SAFE else logits.device
     return logits.to(device, copy=True)
 
@@ -101,7 +107,10 @@ def _copy_for_another_thread(logits: torch.Tensor) -> torch.Tensor:
 def _stats_by_layer(
     engine: Engine, sequence: Sequence, chunk: Chunk, logits: torch.Tensor
 ) -> TokenStats | None:
-    """Reduce [layers, rows, vocabulary] logits to the sequence's extra. Give the last layer's."""
+    """Reduce [layers, rows, vocabulary] logits, and return the last layer's stats.
+
+    The stats of all the layers are added to the sequence's `extras`.
+    """
     if not chunk.logits_to_keep:
         return None
     next_ids = sequence.ids[sequence.next_position : chunk.stop + 1]

@@ -68,7 +68,7 @@ class BatchedEngine(ModuleEngine):
         self.pool = PagePool()
 
     def _choose_half_matmul(self) -> None:
-        """Give any half weights the fastest matmul that is exact at this model's sizes."""
+        """Set the fastest matmul that keeps float32's accuracy on the model's `HalfWeights`."""
         half_weights = [
             weight for weight in self.module.parameters() if isinstance(weight, HalfWeights)
         ]
@@ -113,7 +113,7 @@ class BatchedEngine(ModuleEngine):
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
         chunks = [self._with_pages(chunk) for chunk in chunks]
         passes = []
-        for is_long in (False, True):  # LongRoPE embeds all the sequences of a pass alike
+        for is_long in (False, True):  # LongRoPE picks one scaling for a whole pass
             group = {
                 index: chunk
                 for index, chunk in enumerate(chunks)
@@ -146,7 +146,7 @@ class BatchedEngine(ModuleEngine):
     def our_attention(self) -> Iterator[None]:
         """Make the model use our paged attention within this block.
 
-        Between passes it has its own again, for transformers' `generate`.
+        Afterwards the model has its original attention again, which `generate` needs.
         """
         config = self.module.config.get_text_config()
         original = config._attn_implementation
@@ -186,7 +186,8 @@ class BatchedEngine(ModuleEngine):
         """Read the chunks end to end in one pass, and return [1, rows, vocabulary]."""
         is_long = self._is_long(chunks[0])
         if is_long:
-            # LongRoPE tells a long sequence by the pass's highest position, which this supplies.
+            # LongRoPE picks its scaling by the pass's highest position. A chunk may end below the
+            # threshold though its sequence is long, so a dummy token supplies a high position.
             dummy = Chunk([], [0], 0, 1, 0)
             chunks = [*chunks, dummy]
         rows = PassRows(chunks)
@@ -224,7 +225,10 @@ class BatchedEngine(ModuleEngine):
 
 
 def decode_inputs(chunks: Sequence[Chunk], min_pages: int) -> np.ndarray:
-    """Make a row of id, position and pages for each chunk, padded to one of a few fixed shapes."""
+    """Return a row of [token id, position, page numbers...] for each decoding chunk.
+
+    The height and the width are rounded up, so that a few CUDA graphs cover every step.
+    """
     width = _rounded_up(max(min_pages, *(len(chunk.cache) for chunk in chunks)))
     pages = _page_table(chunks, _rounded_up(len(chunks)), width)
     tokens = np.zeros((len(pages), 2), np.int64)
@@ -233,7 +237,7 @@ def decode_inputs(chunks: Sequence[Chunk], min_pages: int) -> np.ndarray:
 
 
 def _padding(chunks: Sequence[Chunk], rows: PassRows, device: torch.device) -> Padding:
-    """Map a prefill's tokens to a grid with a line for each chunk, and back."""
+    """Return the indices that pad a prefill's tokens to [chunks, longest chunk], and back."""
     width = max(chunk.count for chunk in chunks)
     # A short chunk is padded with its own last token.
     token_at = np.array([line + line[-1:] * (width - len(line)) for line in rows.of_chunks])
@@ -260,9 +264,10 @@ def _rounded_up(count: int) -> int:
 
 
 def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[list[int]]:
-    """Return the indices of each pass's chunks.
+    """Group chunks into forward passes, and return the indices of each pass's chunks.
 
-    Prefill and decode never share a pass, and chunks of very unlike lengths would waste memory.
+    Prefill and decode never share a pass. Chunks are padded to the longest of their pass, so a new
+    pass begins where the padding or the copied keys would take too much memory.
     """
     passes: list[list[int]] = []
     current: list[int] = []  # the pass that is being filled

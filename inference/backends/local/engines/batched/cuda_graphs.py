@@ -26,7 +26,7 @@ _graphs_by_stream: "WeakValueDictionary[int, Graphs]" = WeakValueDictionary()  #
 def can_record(module: PreTrainedModel, plan: LoadPlan) -> bool:
     """Tell whether a model's decode step can be recorded as a CUDA graph.
 
-    It cannot if it waits for values on the host, or if accelerate moves it between devices.
+    A step cannot be recorded if it reads values back to the host, or spans several devices.
     """
     is_spread = len(set(getattr(module, "hf_device_map", {}).values())) > 1
     is_llm_int8 = plan.precision == "fast" and getattr(module, "is_loaded_in_8bit", False)
@@ -37,10 +37,10 @@ def can_record(module: PreTrainedModel, plan: LoadPlan) -> bool:
 
 
 class Graphs:
-    """The CUDA graphs of a step, one for each shape of its input. They share their working memory.
+    """The CUDA graphs of a decode step, one for each input shape, in one memory pool.
 
-    They have a stream to themselves, because dropping a graph frees the cuBLAS workspace of all
-    the graphs that were recorded on its stream.
+    The graphs get a stream of their own, because dropping a graph frees the cuBLAS workspace of
+    all the graphs that were recorded on its stream.
     """
 
     def __init__(self, device: torch.device) -> None:
@@ -49,7 +49,7 @@ class Graphs:
         self._outputs: dict[int, torch.Tensor] = {}  # by their count of rows
         self._first_graph: torch.cuda.CUDAGraph | None = None  # the others use its memory pool
         self._stream: torch.cuda.Stream | None = None
-        # Failed ones too, since dropping one would spoil the rest.
+        # Every graph, even one whose recording failed: dropping it would free that workspace.
         self._graphs: list[torch.cuda.CUDAGraph] = []
 
     def run(self, step: Step, inputs: torch.Tensor) -> torch.Tensor:
@@ -63,8 +63,8 @@ class Graphs:
         return self._outputs[len(inputs)].clone()
 
     def _prepare(self, step: Step, inputs: torch.Tensor) -> Replay:
-        """Return a function that runs `step` on these very tensors, as a graph if possible."""
-        # A step may run twice, because it then writes the same keys and values again.
+        """Return a function that runs `step` on the static `inputs`, as a graph if possible."""
+        # Running a step more than once is safe: it only writes the same keys and values again.
         output = self._outputs.setdefault(len(inputs), step(inputs))
 
         def work() -> None:
@@ -79,6 +79,7 @@ class Graphs:
             return work
 
     def _record(self, work: Replay) -> Replay:
+        """Capture `work` as a CUDA graph on our own stream, and return the graph's `replay`."""
         with _recording, torch.cuda.device(self._device):
             if self._stream is None:
                 self._stream = _unused_stream(self._device)
@@ -89,7 +90,7 @@ class Graphs:
             pool = self._first_graph.pool() if self._first_graph else None
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
-                work()  # libraries set themselves up for each stream, which cannot be recorded
+                work()  # a warm-up, as a library's setup for a stream cannot be captured
                 with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
                     work()
             torch.cuda.current_stream().wait_stream(stream)
@@ -98,7 +99,7 @@ class Graphs:
 
 
 def _unused_stream(device: torch.device) -> torch.cuda.Stream:
-    """Find a stream on which no living graph was recorded. torch hands out a few in turn."""
+    """Return a stream that no live `Graphs` uses. torch cycles through a small pool of them."""
     for _ in range(TORCH_STREAM_POOL_SIZE):
         stream = torch.cuda.Stream(device)
         if stream.cuda_stream not in _graphs_by_stream:

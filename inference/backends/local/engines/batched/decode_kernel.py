@@ -28,7 +28,7 @@ TOLERANCE = 2e-5  # a rounding to 16 bits gives 2e-4 or more
 
 @cache
 def kernel_for(device: torch.device, dtype: torch.dtype) -> Kernel | None:
-    """Return the device's kernel, or None if it has none or that fails on an example."""
+    """Return the device's decode kernel, or None if there is none or it fails a trial run."""
     if device.type == "cuda":
         kernel: Kernel = _on_cuda
     elif device.type == "cpu" and dtype == torch.float32 and cpu_kernels():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
-QUERIES_AT_ONCE = 256  # limits the memory where all their scores have to be held
+QUERIES_AT_ONCE = 256  # bounds the score matrix, where we have to build it ourselves
 
 
 class AttentionParams(NamedTuple):
@@ -14,7 +14,7 @@ class AttentionParams(NamedTuple):
     scale: float
     window: int  # how many of the latest tokens it sees, or 0 for all
     cap: float  # on the scores, as in Gemma 2, or 0 for none
-    sinks: torch.Tensor | None  # for each head, a score that takes a share, as in gpt-oss
+    sinks: torch.Tensor | None  # [heads], an extra score in each softmax, as in gpt-oss
 
     def masked_keys(self, positions: torch.Tensor, length: int) -> torch.Tensor:
         """Return True for each key that a query may not see, as [sequences, 1, queries, keys].

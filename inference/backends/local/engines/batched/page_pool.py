@@ -1,4 +1,7 @@
-"""The KV cache of all sequences. It is one tensor for each layer, which is handed out in pages."""
+"""The KV cache of all sequences: one tensor for each layer, handed out in pages.
+
+A slot is a row of such a tensor, and holds one token's keys and values. A page is `PAGE` slots.
+"""
 
 import heapq
 
@@ -10,9 +13,9 @@ SCRATCH_PAGE = 0  # the rows that only pad a batch write here
 
 
 class Page:
-    """`PAGE` slots of every layer, which are free again when the last sequence drops them.
+    """A handle on one page in every layer. The page is free again once no sequence holds it.
 
-    Sequences share a page once it is full.
+    Sequences may share a page once it is full.
     """
 
     def __init__(self, free: list[int]) -> None:
@@ -55,7 +58,10 @@ class PagePool:
         return new
 
     def resize_when_idle(self, idle_size: int) -> None:
-        """Grow to `idle_size` pages, or give back what a burst took, if that halves the pool."""
+        """Grow the pool to `idle_size` pages, or shrink it towards that size.
+
+        It shrinks only if it can at least halve, and never drops a page that is in use.
+        """
         if self.size < idle_size:
             self._resize(idle_size)
             return

@@ -1,4 +1,7 @@
-"""The attention that transformers calls in place of its own, with the page pool as its cache."""
+"""The attention that transformers calls in place of its own, with the page pool as its cache.
+
+A slot is a row of a layer's tensor in the pool, and holds one token's keys and values.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,9 +53,10 @@ class PagedBatch:
         padding: Padding | None = None,
         starts_empty: bool = False,
     ) -> None:
-        """`pages` is [sequences, pages], and `positions` is [sequences, queries].
+        """Work out the slot to which each of the pass's tokens is written.
 
-        Only a prefill has `padding`. If it `starts_empty`, no sequence has cached tokens.
+        `pages` is [sequences, pages], and `positions` is [sequences, queries]. Only a prefill has
+        `padding`. With `starts_empty`, no sequence has cached tokens.
         """
         self._pool = pool
         self._pages = pages
@@ -70,7 +74,7 @@ class PagedBatch:
         self._stored: list[StoredLayer] = []
 
     def _slots(self, positions: torch.Tensor) -> torch.Tensor:
-        """Return the pool's slot for each of [sequences, positions]."""
+        """Map token positions, as [sequences, count], to their slots in the pool."""
         return self._pages.gather(1, positions // PAGE) * PAGE + positions % PAGE
 
     @cached_property
@@ -120,7 +124,8 @@ class PagedBatch:
         if masked is not None:
             masked = masked.to(device)
         if self._padding is None:
-            # Heads that share keys go in as more queries of one head, if they have no sinks.
+            # Treat the query heads of one key head as several queries of a single head, so that
+            # no keys are repeated. Sinks differ by head, and so rule that out.
             heads = kv.shape[2] if params.sinks is None else queries.shape[1]
             grouped = queries.unflatten(1, (heads, -1))
             return attend_gathered(grouped, kv, masked, params).flatten(1, 2)
@@ -135,6 +140,7 @@ class PagedBatch:
         cache: torch.Tensor,
         params: AttentionParams,
     ) -> torch.Tensor:
+        """Attend with the decode kernel, which reads the pages without copying them."""
         pages = self._pages.to(queries.device)
         positions = self._positions.to(queries.device).view(-1)
         paged = cache.view(-1, PAGE, *cache.shape[1:])
@@ -147,7 +153,7 @@ class PagedBatch:
 class Window:
     """A stand-in for the attention mask, which holds only the size of the sliding window.
 
-    A model that reads or changes its mask then fails its check.
+    A model that reads or changes its mask raises an error on this, and so gets another engine.
     """
 
     size: int | None
@@ -187,7 +193,8 @@ def _attend(
 
     Each tensor is [1, heads, tokens, size], and the output is [1, tokens, heads, size].
     """
-    # The check at loading reads too few tokens to be sure of noticing what these would change.
+    # Refuse unknown tensor arguments. `SelfCheck` reads too few tokens to be sure of noticing
+    # that we had ignored one.
     for name, argument in others.items():
         if torch.is_tensor(argument) and name not in HARMLESS_TENSORS:
             raise NotImplementedError(f"its attention takes {name}")

@@ -41,7 +41,7 @@ UNSUPPORTED_OPTIONS = (
 
 def is_supported(config: PretrainedConfig) -> bool:
     """Tell whether the kernels can run the model that a config describes."""
-    if not type(config).__module__.startswith("transformers."):  # code of the model's own
+    if not type(config).__module__.startswith("transformers."):  # a model with remote code
         return False
     if not _is_known_variant(config):
         return False
@@ -67,7 +67,7 @@ def _is_known_variant(config: PretrainedConfig) -> bool:
 
 
 def _fills_whole_panels(config: PretrainedConfig) -> bool:
-    """Tell whether each of the model's widths is a multiple of the kernels' panel."""
+    """Tell whether each of the model's widths is a multiple of `PANEL`, as the kernels need."""
     head_size = head_size_of(config)
     if config.model_type == "gpt2":
         inner_size = config.n_inner or 4 * config.n_embd
@@ -89,7 +89,7 @@ def _has_rope_scaling(config: PretrainedConfig) -> bool:
 
 @torch.no_grad()
 def build_network(module: PreTrainedModel, network: Network) -> None:
-    """Move the layers of `module` into `network`, one by one, so that none is held twice."""
+    """Move the layers of `module` into `network` one by one, so that no weight is held twice."""
     builders = {
         "gemma3_text": _build_gemma3,
         "gpt2": _build_gpt2,
@@ -182,6 +182,7 @@ def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
         network.add_norm(layer.input_layernorm)
         bias = None if fused.bias is None else unfused(fused.bias)
         network.add_attention(unfused(fused.weight), bias, network.head_size**-0.5, rope)
+        # With a parallel residual, the MLP's norm reads the stream before attention is added.
         if config.use_parallel_residual:
             network.add_norm(layer.post_attention_layernorm)
         output = attention.dense

@@ -55,7 +55,7 @@ class Network:
     """
 
     def __init__(self, config: PretrainedConfig, dtype: str) -> None:
-        """`dtype` is float32 for exact numbers, or else bfloat16 or int8 for the weights."""
+        """Start an empty network. `dtype` is float32 for exact numbers, or bfloat16 or int8."""
         self.config = config
         self._dtype = dtype
         self._arena = Arena()
@@ -95,6 +95,7 @@ class Network:
         )
 
     def add_rope(self, frequencies: torch.Tensor, scale: float) -> Rope:
+        """Register a rotary embedding, and return it for `add_attention`."""
         offset = sum(2 * len(rope.frequencies) for rope in self._ropes)
         self._ropes.append(Rope(self._store_float32(frequencies), float(scale), offset))
         return self._ropes[-1]
@@ -197,7 +198,11 @@ class Network:
             self._embedding = self._pack(embedding.weight)
 
     def _pack(self, weight: torch.Tensor, may_be_int8: bool = True) -> np.ndarray:
-        """Pack a matrix in the network's dtype, or in 16 bits if that loses nothing."""
+        """Pack a matrix for the matmul kernel, in the network's dtype.
+
+        A float32 network stores the matrix in 16 bits if that is exact. An int8 network uses 16
+        bits for a matrix that it does not quantize.
+        """
         weight = weight.detach()
         if self._dtype == "int8" and may_be_int8 and weight.shape[1] % GROUP == 0:
             packed = pack_int8(weight, self._arena)
@@ -220,12 +225,13 @@ class Network:
     def _ensure_buffer(self, name: str, width: int) -> str:
         """Allocate a buffer unless one of this name exists, and return the name."""
         if name not in self.buffers:
-            # One more vector keeps a tile's rows in different cache sets.
+            # Padding by one vector keeps neighbouring rows in different sets of the CPU's cache.
             stride = math.ceil(width / PANEL) * PANEL + LANES
             self.buffers[name] = self._arena.zeros((MAX_ROWS + TILE, stride))
         return name
 
     def _add_operation(self, kind: int, source: str, target: str, **fields: ops.Field) -> None:
+        """Append an operation that reads the buffer named `source` and writes `target`."""
         operation = ops.record(
             ops.OPERATION,
             kind=kind,

@@ -76,9 +76,9 @@ class Program:
 
 
 def _block_tables_by_row(block_tables: list[np.ndarray], rows: PassRows) -> list[list[int]]:
-    """List for each row the addresses of the block tables of all the chunks that share it.
+    """Return, for each row, the address of the block table of every chunk that uses the row.
 
-    The first is that of the chunk that computes the row.
+    A block table lists the addresses of a sequence's KV blocks. The computing chunk's comes first.
     """
     row_tables: list[list[int]] = [[] for _ in rows.ids]
     for table, chunk_rows in zip(block_tables, rows.of_chunks, strict=True):
@@ -89,9 +89,9 @@ def _block_tables_by_row(block_tables: list[np.ndarray], rows: PassRows) -> list
 
 
 def _query_tiles(rows: PassRows, heads_per_key_head: int) -> list[tuple[int, int]]:
-    """Cut the queries that each chunk computes into tiles, as (first query, count of queries).
+    """Split each chunk's own queries into tiles of up to `TILE`, as (first query, count).
 
-    A row has a query for each of the heads that share a key head.
+    Queries are numbered within one key head, so each row has `heads_per_key_head` of them.
     """
     tiles: list[tuple[int, int]] = []
     for chunk_rows, shared_count in zip(rows.of_chunks, rows.borrowed, strict=True):

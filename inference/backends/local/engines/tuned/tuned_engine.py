@@ -70,9 +70,9 @@ class TunedEngine(Engine):
 
     @classmethod
     def weight_format(cls, plan: LoadPlan) -> WeightFormat:
-        """Ask for the published format, as the engine rounds the weights itself.
+        """Return the published format, because the engine converts the weights itself.
 
-        An adapter can be merged only in float32.
+        With an adapter, return float32, the only format in which the adapter is merged.
         """
         return WeightFormat() if plan.options.adapter else plan.published
 
@@ -110,9 +110,9 @@ class TunedEngine(Engine):
         return self._block_bytes // BLOCK
 
     def forward_context(self) -> AbstractContextManager[object]:
-        """Limit torch to one thread.
+        """Return a context that limits torch to one thread.
 
-        After any large operation its threads would spin, on the cores that our threads need.
+        After a large operation, torch's idle threads would spin on the cores that our kernels need.
         """
         torch.get_num_threads()  # torch sets up each thread on its first call, so that goes first
         return self._program.threads.openmp.limit(limits=1)
@@ -129,9 +129,9 @@ class TunedEngine(Engine):
         return blocks
 
     def on_idle(self) -> None:
-        """Have a few spare blocks ready, with their memory touched.
+        """Allocate a few spare KV blocks, and write to each of their memory pages.
 
-        Touching new memory takes half as long as a pass, so it is done while nobody waits.
+        The page faults of new memory take half as long as a pass, so they are taken while idle.
         """
         count = min(READY_BLOCKS, self._spare_arrays.maxlen or 0)
         if len(self._spare_arrays) >= count:
@@ -151,7 +151,8 @@ class TunedEngine(Engine):
         with self._program.prepared_pass(chunks, rows) as run:
             run(self._program.operations)
         if rows.shares_logits:
-            # Each chunk gets its own copy. Going backwards overwrites no row before it is copied.
+            # Copy shared rows of logits out to each chunk's own place. A source is never after its
+            # target, so going backwards overwrites no row before it is copied.
             for target, source in reversed(list(enumerate(rows.logit_rows))):
                 self._logits[target] = self._logits[source]
         return self._logits_view(len(rows.logit_rows))
@@ -164,6 +165,7 @@ class TunedEngine(Engine):
         outputs = []
         self._add_blocks(chunk)
         with program.prepared_pass([chunk], PassRows([chunk])) as run:
+            # Every layer has the same number of operations, so an even split gives the layers.
             for layer_operations in np.split(program.operations[~in_lm_head], self.layer_count):
                 run(layer_operations)
                 outputs.append(residual[chunk.count - chunk.logits_to_keep : chunk.count].copy())

@@ -21,7 +21,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.n
 
 
 class Arena:
-    """A source of zeroed arrays, back to back in huge pages, from which weights stream faster."""
+    """Allocates zeroed arrays back to back in huge pages, from which weights are read faster."""
 
     def __init__(self) -> None:
         self._free = np.empty(0, np.uint8)
@@ -40,9 +40,10 @@ class Arena:
 
 
 class Block:
-    """A block of a KV cache. Once dropped, its array goes to `spare`, or else to the system.
+    """One block of a KV cache. When it is dropped, its array goes to `spare` for reuse.
 
-    malloc would keep freed blocks in each thread's own heap, and grow by a gigabyte on a long text.
+    The array is mapped directly, so it goes back to the system once it leaves `spare`. malloc would
+    keep freed blocks in each thread's own heap, and grow by a gigabyte on a long text.
     """
 
     def __init__(self, spare: deque[np.ndarray], size: int) -> None:

@@ -1,7 +1,8 @@
-"""Causal attention over keys and values that are cached in blocks, already packed as panels.
+"""Causal attention over keys and values that are cached in blocks, already packed for matmuls.
 
-A block holds `BLOCK` positions, as [layer][key head][keys, values]. Keys are panels of positions,
-and values are panels of a head's dimensions. A source row is [queries, keys, values].
+A block holds `BLOCK` positions, as [layer][key head][keys, values]. A panel is `PANEL` columns of a
+matmul's right-hand matrix: positions for the keys, and a head's dimensions for the values. A tile
+is up to `TILE` queries. A source row is one token's [queries, keys, values].
 """
 
 import math
@@ -76,8 +77,10 @@ def _write_to_blocks(op: Record, block_table: int, source: Pointer, position: in
     for head in range(op.key_heads):
         keys = _keys_in_block(op, block_table, head, position)
         key = at(source, (op.heads + head) * size)
+        # Keys are [panel of positions][dimension][position in the panel].
         for dimension in range(size):
             keys[(slot // PANEL * size + dimension) * PANEL + slot % PANEL] = key[dimension]
+        # Values follow them, as [panel of dimensions][position][dimension in the panel].
         for lane in range(0, size, LANES):
             place = (size + lane // PANEL * PANEL) * BLOCK + slot * PANEL + lane % PANEL
             store(keys, place, load(key, op.key_heads * size + lane))
@@ -96,6 +99,7 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
     positions = integers(batch.positions)
     length = positions[(start + count - 1) // group] + 1
     window = op.window or length
+    # The start of the first block that the tile's first query can see through its window.
     begin = max(positions[start // group] + 1 - window, 0) // BLOCK * BLOCK
     stride = -(-length // BLOCK) * BLOCK + LANES  # + LANES keeps rows in different cache sets
     outputs, scores = scratch, at(scratch, TILE * size)  # `outputs` first holds the queries

@@ -22,7 +22,7 @@ SOURCES = Path(__file__).parents[1]
 
 
 def cached_on_disk(kernel: Any) -> Any:
-    """Give a cache to a function that `njit` has wrapped, but not yet compiled."""
+    """Attach our disk cache to a function that `njit` has wrapped, but not yet compiled."""
     with suppress(RuntimeError, OSError):  # there is no folder that may be written to
         kernel._cache = _Cache(kernel.py_func)
     return kernel
@@ -41,7 +41,7 @@ class _Cache(FunctionCache):
 
 
 class _CheckedFiles:
-    """A file for each of Numba's keys. It starts with a checksum of its code and the sources."""
+    """Stores compiled code in a file for each cache key, behind a checksum of code and sources."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self._folder = folder

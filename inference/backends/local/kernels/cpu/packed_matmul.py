@@ -1,4 +1,8 @@
-"""Multiplies rows by a linear layer's packed weights, and applies its bias and its epilogue."""
+"""Multiplies rows by a linear layer's packed weights, and applies its bias and its epilogue.
+
+A panel is the weights of `PANEL` outputs, and a tile is up to `TILE` rows. A task is the part of a
+matmul that one thread claims. The epilogue is a residual addition or an activation.
+"""
 
 from inference.backends.local.kernels.cpu.operations import ADD, EXACT_GELU, GELU, SILU_GATE
 from inference.backends.local.kernels.cpu.simd import (
@@ -61,8 +65,8 @@ def scratch_floats(depth: int) -> int:
 
 @kernel
 def _task_size(op: Record, rows: int, threads: int) -> tuple[int, int]:
-    """Count the rows and the panels of one task."""
-    if rows <= TILE:  # memory sets the pace, and it is fastest read in long runs
+    """Return how many rows and how many panels one task covers."""
+    if rows <= TILE:  # memory-bound, so each task reads a long run of panels
         return TILE, -(-op.panels // (threads * TASKS_PER_THREAD))
     return (TALL if op.panels >= MANY_PANELS * threads and op.mode != BFLOAT16 else SHORT), 1
 
@@ -140,7 +144,7 @@ def _gelu(x: Vector) -> Vector:
 
 @kernel
 def _exact_gelu(x: Vector) -> Vector:
-    """Return x times the normal distribution's share below x."""
+    """Return x · Φ(x), where Φ is the normal distribution's CDF, computed from erfc."""
     zero = splat(0)
     z = if_greater(x, zero, x, zero - x) * splat(0.5**0.5)
     t, series = splat(1) / (splat(1) + splat(0.5) * z), zero

@@ -52,6 +52,7 @@ def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
 
     mass = float(total(other + space + whitespace + eos))
     log_mass, mean = math.log(mass), total(moment_1) / mass
+    # The columns: id, log-probability, rank, mass above, entropy, variance, and each kind's mass.
     out[0] = token
     out[1] = logits[token] - max_logit - log_mass
     out[2] = total(likelier) + 1
@@ -70,7 +71,7 @@ def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
 def _find_top(
     logits: Pointer, vocabulary_size: int, top_ids: Pointer, top: Pointer, alternatives: int
 ) -> float:
-    """List the largest logits in order, and return the very largest."""
+    """Fill `top` and `top_ids` with the largest logits, in falling order. Return the maximum."""
     for n in range(alternatives):
         top_ids[n], top[n] = n, -math.inf
     max_logit = splat(-math.inf)

@@ -1,4 +1,7 @@
-"""What Numba lacks for the kernels: vectors of float32, raw pointers and atomic counters."""
+"""What Numba lacks for the kernels: vectors of float32, raw pointers and atomic counters.
+
+A function that takes a `builder` runs at compile time, and emits LLVM instructions.
+"""
 
 import operator
 import platform
@@ -70,13 +73,13 @@ def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 def call(builder: ir.IRBuilder, name: str, returns: ir.Type, *values: ir.Value) -> ir.Value:
-    """Write a call of an LLVM intrinsic, by its name."""
+    """Emit a call of the LLVM intrinsic with this name."""
     kind = ir.FunctionType(returns, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
 def broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    """Write a vector with `value` in every lane."""
+    """Emit a vector with `value` in every lane."""
     single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT(0))
     return builder.shuffle_vector(single, single, INTS(None))
 
@@ -84,7 +87,7 @@ def broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 def vector_at(
     builder: ir.IRBuilder, base: ir.Value, offset: ir.Value, kind: ir.Type = FLOATS
 ) -> ir.Value:
-    """Write a pointer to the vector that begins `offset` elements after `base`."""
+    """Emit a pointer to the vector that begins `offset` elements after `base`."""
     return builder.bitcast(builder.gep(base, [offset]), kind.as_pointer())
 
 
@@ -193,9 +196,9 @@ for _name, _operators in {
 
 @instruction(vector(vector))
 def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    """Return e^x as 2^n · e^r, with e^r by its series.
+    """Return e^x as 2^n · e^r, with e^r from its Taylor series.
 
-    It is 0 below -80, so nothing becomes subnormal.
+    The result is 0 for x below -80, so nothing becomes subnormal. An x above 80 counts as 80.
     """
 
     def all_of(value: float) -> ir.Value:
@@ -219,7 +222,7 @@ def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
 
 @instruction(index(index))
 def fetch_and_increment(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-    """Add 1 to the counter at an address, for every thread to see, and return what it was."""
+    """Atomically add 1 to the counter at an address, and return its previous value."""
     counter = builder.inttoptr(address, address.type.as_pointer())
     return builder.atomic_rmw("add", counter, address.type(1), "acq_rel")
 

@@ -53,7 +53,7 @@ CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
 
 @kernel
 def _do_rows(op: Record, batch: Record, start: int, stop: int) -> None:
-    """Do some rows of an operation that works on one row at a time."""
+    """Run rows `start` to `stop` of an operation that works on one row at a time."""
     for row in range(start, stop):
         # The last norm gathers the rows that get logits, and the LM head finds them side by side.
         gathers = op.kind == NORM and op.in_lm_head
@@ -100,6 +100,7 @@ def _work(
                 _do_rows(op, batch, task * task_rows, min((task + 1) * task_rows, rows))
             fetch_and_increment(finished_counter)
             task = fetch_and_increment(claimed_counter)
+        # Wait until every task of this operation is done, as the next one reads its output.
         spins = 0
         while poll_counter(finished_counter) < tasks:
             spins += 1
@@ -118,7 +119,7 @@ def compiled_work() -> Callable[..., None]:
 
 
 def _address_of_sleep() -> int | None:
-    """Find a C function that gives the core away for a moment, when it is called with 1."""
+    """Return the address of a C function that yields the core briefly when called with 1."""
     if sys.platform == "win32":
         return ctypes.cast(ctypes.windll.kernel32.SwitchToThread, ctypes.c_void_p).value
     return ctypes.cast(ctypes.CDLL(None).usleep, ctypes.c_void_p).value

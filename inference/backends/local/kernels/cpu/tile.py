@@ -1,8 +1,11 @@
-"""The innermost loop of every matmul: a few rows times one panel, summed in registers.
+"""The innermost loop of every matmul: a tile of rows times one panel, summed in registers.
 
-A panel is `PANEL` columns of the right-hand matrix, stored in the order in which they are read:
-float32 and float16 as [depth][PANEL], and bfloat16 as [depth / 2][PANEL][2]. In 8 bits, each
-`GROUP` lines of [PANEL] are followed by a float32 scale for each column.
+A tile is up to `TILE` rows of the left-hand matrix. A panel is `PANEL` columns of the right-hand
+matrix, and a line is one row of a panel, which fills two vectors. A panel is stored in the order in
+which it is read: float32 and float16 as [depth][PANEL], and bfloat16 as [depth / 2][PANEL][2]. In
+8 bits, each `GROUP` lines are followed by a float32 scale for each column.
+
+A function that takes a `builder` runs at compile time, and emits LLVM instructions.
 """
 
 from collections.abc import Callable
@@ -88,6 +91,7 @@ def _load_raw(
 
 
 def _prefetch(builder: ir.IRBuilder, line: ir.Value, floats: int) -> None:
+    """Prefetch `floats` floats of the panel, from `PREFETCH_FLOATS` ahead of `line`."""
     for offset in range(PREFETCH_FLOATS, PREFETCH_FLOATS + floats, CACHE_LINE_FLOATS):
         ahead = vector_at(builder, line, INT(offset), ir.IntType(8))
         # The arguments mean: for reading, into every level of the cache, as data.
@@ -151,7 +155,10 @@ def _accumulate_int8(
 def _write_tile(
     builder: ir.IRBuilder, mode: int, height: int, values: tuple[ir.Value, ...]
 ) -> None:
-    """Write the code for a tile of `height` rows. `values` are `multiply`'s, after its count."""
+    """Emit the code for a tile of `height` rows.
+
+    `values` are the arguments of `multiply`, from `left` to `adding`.
+    """
     left, stride, panel, depth, out, out_stride, adding = values
     rows = [builder.gep(left, [builder.mul(stride, stride.type(n))]) for n in range(height)]
     outs = [builder.gep(out, [builder.mul(out_stride, stride.type(n))]) for n in range(height)]
@@ -175,6 +182,7 @@ def _multiplier(mode: int) -> Callable[..., None]:
     @instruction(types.void(index, pointer, index, pointer, index, pointer, index, types.boolean))
     def write(builder: ir.IRBuilder, count: ir.Value, *values: ir.Value) -> None:
         done = builder.append_basic_block()
+        # Run the code of the smallest height that holds `count` rows.
         for height in HEIGHTS:
             with builder.if_then(builder.icmp_signed("<=", count, count.type(height))):
                 _write_tile(builder, mode, height, values)

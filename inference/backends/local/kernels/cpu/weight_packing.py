@@ -1,4 +1,8 @@
-"""Packs a linear layer's weights into the panels that `tile` reads."""
+"""Packs a linear layer's weights into the panels that `tile` reads.
+
+A panel is the weights of `PANEL` outputs. A line of a panel has their weights for one input, or for
+two inputs in bfloat16. The depth is the number of inputs.
+"""
 
 import math
 
@@ -11,7 +15,7 @@ from inference.backends.local.kernels.cpu.code_cache import cached_on_disk
 from inference.backends.local.kernels.cpu.simd import LANES
 from inference.backends.local.kernels.cpu.tile import GROUP, PANEL
 
-# A group's largest weight becomes one of these. Trying several takes a tenth off the error.
+# A group's scale maps its largest weight to one of these. Trying all cuts the error by a tenth.
 LARGEST_STEPS = tuple(np.float32(127.4 - n) for n in range(8))
 ROWS_AT_ONCE = 256  # that `is_bfloat16` copies and compares
 
@@ -31,9 +35,9 @@ def is_bfloat16(weight: torch.Tensor) -> bool:
 
 
 def pack(weight: torch.Tensor, in_bfloat16: bool, arena: Arena) -> np.ndarray:
-    """Turn [outputs, depth] into [panel, line, column, depths on a line]."""
+    """Pack [outputs, depth] as [panels, lines, PANEL, 2] in bfloat16, or [..., 1] in float32."""
     source = weight.bfloat16() if in_bfloat16 else weight.float()
-    words = source.contiguous().view(torch.int32)  # four bytes move far faster than two pairs
+    words = source.contiguous().view(torch.int32)  # bfloat16 pairs copy far faster as one word
     full_panels, extra_outputs = divmod(len(weight), PANEL)
     lines = words.shape[1]
     shape = (_panel_count(weight), lines, PANEL, 2 if in_bfloat16 else 1)
@@ -46,7 +50,7 @@ def pack(weight: torch.Tensor, in_bfloat16: bool, arena: Arena) -> np.ndarray:
 
 
 def pack_float16(weight: torch.Tensor, arena: Arena) -> np.ndarray:
-    """Turn [outputs, depth] into [panel, line, column]."""
+    """Pack [outputs, depth] as [panels, depth, PANEL] in float16."""
     packed = arena.zeros((_panel_count(weight), weight.shape[1], PANEL), np.float16)
     for panel, rows in zip(torch.from_numpy(packed), weight.split(PANEL), strict=True):
         panel[:, : len(rows)] = rows.T
@@ -54,7 +58,10 @@ def pack_float16(weight: torch.Tensor, arena: Arena) -> np.ndarray:
 
 
 def pack_int8(weight: torch.Tensor, arena: Arena) -> np.ndarray:
-    """Turn [outputs, depth] into [panel, group, its lines and then its scales]."""
+    """Quantize [outputs, depth] to 8 bits, and pack it as [panels, groups, bytes].
+
+    A group's bytes are `GROUP` lines of weights, and then a float32 scale for each output.
+    """
     shape = (_panel_count(weight), weight.shape[1] // GROUP, (GROUP + FLOAT_BYTES) * PANEL)
     packed = arena.zeros(shape, np.int8)
     for panel, rows in zip(packed, weight.split(PANEL), strict=True):
@@ -87,7 +94,9 @@ def _quantize(values: np.ndarray, steps: np.ndarray, scales: np.ndarray) -> None
                     difference = np.rint(weights[line, n] / scale[n]) * scale[n] - weights[line, n]
                     error[n] += difference * difference
             for n in range(PANEL):
-                if not error[n] >= least_error[n]:  # a weight that is not finite must stay so
+                # A NaN error passes this test, and `0 * error` then makes the scale NaN. So a
+                # weight that is not finite stays so.
+                if not error[n] >= least_error[n]:
                     least_error[n], scales[group, n] = error[n], scale[n] + 0 * error[n]
         for line in range(GROUP):
             for n in range(PANEL):
@@ -95,7 +104,7 @@ def _quantize(values: np.ndarray, steps: np.ndarray, scales: np.ndarray) -> None
 
 
 def unpack_rows(packed: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """Return rows of the original matrix, in float32.
+    """Return the rows `ids` of the matrix that was packed, in float32.
 
     This lets an embedding that is tied to the LM head be stored once.
     """
@@ -111,6 +120,6 @@ def unpack_rows(packed: np.ndarray, ids: np.ndarray) -> np.ndarray:
 
 
 def interleave(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
-    """Join two matrices so that each panel has a vector of gates, and then their values."""
+    """Interleave an MLP's gate and up weights, so that a panel has `LANES` outputs of each."""
     halves = [weight.unflatten(0, (-1, LANES)) for weight in (gate, up)]
     return torch.stack(halves, dim=1).flatten(0, 2)

@@ -1,4 +1,4 @@
-"""Attention for decoding on a CPU. It reads keys and values where they lie."""
+"""Attention for decoding on a CPU. It reads the paged KV cache in place."""
 
 import math
 
@@ -21,7 +21,7 @@ def _attend(
     window: int,
     cap: float,
 ) -> None:
-    """Attend with each head of each sequence, a key at a time, by an online softmax."""
+    """Compute attention for each head of each sequence, a key at a time, by an online softmax."""
     (sequences, heads, key_size), (_, page_size, key_heads, _) = queries.shape, cache.shape
     for task in numba.prange(sequences * heads):
         sequence, head = divmod(np.int64(task), heads)

@@ -16,7 +16,7 @@ _first_pid = os.getpid()
 
 
 def on_every_core(function: Callable[..., None]) -> Callable[..., None]:
-    """Compile a kernel on arrays, and return a function that takes tensors in their place."""
+    """Compile a kernel that takes numpy arrays, and return a wrapper that takes torch tensors."""
     parallel = cached_on_disk(numba.njit(function, parallel=True, **OPTIONS))
     serial = numba.njit(function, **OPTIONS)
 
@@ -32,7 +32,7 @@ def on_every_core(function: Callable[..., None]) -> Callable[..., None]:
         with _running:
             numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
             parallel(*arrays)
-        if torch.get_num_threads() != threads:  # the two may share one OpenMP
+        if torch.get_num_threads() != threads:  # Numba and torch may share one OpenMP runtime
             torch.set_num_threads(threads)
 
     return run

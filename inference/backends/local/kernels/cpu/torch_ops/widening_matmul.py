@@ -1,4 +1,4 @@
-"""Multiplies float32 rows by half or 8-bit weights, which are widened as they are read."""
+"""Multiplies float32 rows by half or 8-bit weights, which become float32 as they are read."""
 
 from typing import Any
 
@@ -62,9 +62,10 @@ def _multiply_few(rows: Any, weight: Any, out: Any) -> None:
 
 @on_every_core
 def _multiply_many(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` with `rows @ weight.T`, by the tuned engine's tiles.
+    """Fill `out` with `rows @ weight.T`, by the tuned engine's `multiply_float32`.
 
-    The roles are swapped: here the rows are packed as the panels, as there are fewer of them.
+    It computes the transpose, `weight @ rows.T`. The right-hand matrix must be packed into panels,
+    and there are fewer rows than outputs to pack.
     """
     (count, depth), outputs = rows.shape, len(weight)
     panels = np.empty((-(-count // PANEL), depth, PANEL), np.float32)
