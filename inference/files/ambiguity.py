@@ -1,4 +1,8 @@
-"""The one question that is asked about a file that can be read in several ways."""
+"""The errors that ask the user how to read a file that can be read in several ways.
+
+A "fork" is one answer to one open point, as options: {"header_row": 0}. A "reading" is a set of
+options that leaves no point open.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,9 +13,9 @@ Keywords = dict[str, Any]  # options for reading a file, by their names in Pytho
 
 
 class Undecided(InputError):
-    """Raised where a file's reading forks. `planner.py` turns it into an `AmbiguousFile`.
+    """Raised at a point that the file does not settle, with the likeliest of the `forks` first.
 
-    Each of the `forks` has the options that take one way. The likeliest comes first.
+    `planner.py` completes the forks into readings, and raises those as an `AmbiguousFile`.
     """
 
     def __init__(self, why: str, forks: Sequence[Keywords], advice: str) -> None:
@@ -33,7 +37,7 @@ class AmbiguousFile(InputError):
     def __init__(self, why: str, readings: Sequence[Candidate], columns: dict[str, str]) -> None:
         self.why = why
         self.readings = readings
-        self.columns = columns  # each with its first cell
+        self.columns = columns  # each column's name -> its first cell
         spelled = [_as_keywords(reading.options) for reading in readings]
         super().__init__("\n".join(self.lines(spelled)))
 
@@ -50,7 +54,7 @@ class AmbiguousFile(InputError):
         return f"{self.why}. Choose how to read it; what is scored is in brackets"
 
     def lines(self, spelled: Sequence[str]) -> list[str]:
-        """Write the question, given each reading's options as some interface spells them."""
+        """Return the question's lines. `spelled` has each reading as flags or as keywords."""
         lines = [f"{self.heading}:"]
         for options, reading in zip(spelled, self.readings, strict=True):
             lines += [f"  {options}", f"      {reading.first_text}"]

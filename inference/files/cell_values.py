@@ -1,4 +1,4 @@
-"""What a cell or a column holds, as far as its looks tell."""
+"""Classifying cells by their looks, and reading them as texts, keys or numbers."""
 
 import json
 import re
@@ -62,6 +62,7 @@ class FormattedCell(str):
 
 
 def shape_of(cell: object) -> Shape:
+    """Classify a cell: "12" is a NUMBER, "s1" a CODE, "owl" a WORD and "the owl" a PHRASE."""
     text = "" if cell is None else str(cell).strip()[:SHAPE_CHARACTERS]
     if text.lower() in PLACEHOLDERS or SHEET_ERROR.fullmatch(text):
         return Shape.BLANK
@@ -100,7 +101,10 @@ def folded(name: str) -> str:
 
 
 def tidied(cell: str, ends: str | None) -> str:
-    """Return a cell as it looks. `ends` are the characters to strip, as `str.strip` takes them."""
+    """Return a cell in NFC form, without invisible characters, and with `ends` stripped.
+
+    `ends` goes to `str.strip`: None strips all whitespace, and "" strips nothing.
+    """
     plain = cell if cell.isascii() else unicodedata.normalize("NFC", cell.translate(TO_VISIBLE))
     return plain.strip(ends)
 
@@ -119,7 +123,7 @@ def number_in(cell: object) -> float | None:
 
 
 def text_in(cell: object, is_typed: bool) -> str:
-    """Return a cell that is part of a prompt as text. One that a person typed is tidied."""
+    """Return a cell as text for a prompt or an option. Tidy it if a person typed it."""
     if isinstance(cell, list | dict):
         raise InputError(f"It has a list where a text is needed: {cell!r:.40}.")
     if cell is None:
@@ -138,7 +142,7 @@ def as_json_values(cells: Sequence[object]) -> list[Any]:
 
 
 def key_of(cell: object) -> str:
-    """Return a cell as the key that tells one item from another, or "" if it is no use."""
+    """Return a cell as a normalized string to group rows by. A spreadsheet error gives ""."""
     text = "" if cell is None else str(cell).strip()
     return "" if SHEET_ERROR.fullmatch(text) else unicodedata.normalize("NFKC", text)
 
@@ -151,7 +155,10 @@ def keys_of(cells: Sequence[object]) -> list[str]:
 
 
 def positions_of(keys: Sequence[str]) -> list[float | None]:
-    """Read a column of positions, such as 3 or R3. After 999, both 1,000 and 1.000 are 1000."""
+    """Parse a column of positions: "3" and "R3" give 3, and a key without a number gives None.
+
+    If the column has any plain whole number, then "1,000" and "1.000" both mean 1000.
+    """
     numerals = {key: key.lstrip(f"{ascii_letters}_ ") for key in set(keys)}
     has_whole_numbers = any(numeral.isdecimal() for numeral in numerals.values())
     positions = {}

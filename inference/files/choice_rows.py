@@ -1,4 +1,7 @@
-"""A row of a multiple-choice test: its options, and which of them is right."""
+"""A row of a multiple-choice test: its options, and which of them is right.
+
+`is_typed` means that the cells come from a sheet or a CSV file, so stray spaces are removed.
+"""
 
 import ast
 import json
@@ -34,7 +37,7 @@ class ListedOption(NamedTuple):
 def with_choices(
     entry: Entry, cells: Mapping[str, object], choices: Choices, is_typed: bool
 ) -> Entry:
-    """Give an entry its options. One that stands twice is scored once."""
+    """Return the entry with its options and its answer. A duplicate option is scored once."""
     if entry.error:
         return entry
     try:
@@ -44,6 +47,7 @@ def with_choices(
         return replace(entry, error=str(error))
     letters: dict[str, str] = {}  # by text
     for option in options:
+        # Of duplicates, the first keeps its letter, unless a later one is the answer.
         if option.text and (option.text not in letters or option is answer):
             letters[option.text] = "" if choices.shared else option.letter
     return replace(entry, choices=letters, answer=answer.text if answer else None)
@@ -96,7 +100,7 @@ def _listed_option(element: object) -> ListedOption:
 
 
 def answer_in(cell: object, is_typed: bool) -> str:
-    """Return an answer as text. It may stand alone in a list, or be the one option marked 1."""
+    """Return an answer cell as text: "B" and ["B"] give "B", and so does the one-hot [0, 1, 0]."""
     answers = list(cell.values()) if isinstance(cell, dict) else cell
     if isinstance(answers, list):
         if len(answers) > 1 and all(mark in (0, 1) for mark in answers):
@@ -152,9 +156,9 @@ def _letter(index: int) -> str:
 
 
 def _parsed(cell: object) -> object:
-    """Return the list or object that a cell spells, or else the cell.
+    """Parse a cell that holds a list or an object as text, and return any other cell as it is.
 
-    A flat table keeps a list as JSON, or as pandas prints it.
+    A CSV file keeps a list as JSON, or as pandas prints it.
     """
     if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
         return cell
@@ -163,9 +167,10 @@ def _parsed(cell: object) -> object:
 
 
 def _json_or_python_literal(cell: str) -> object:
+    """Parse a cell as JSON or as a Python literal, or else return it as it is."""
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
-    if re.search(r"""['"]\s+['"]""", cell):  # numpy's, which Python would read as one text
+    if re.search(r"""['"]\s+['"]""", cell):  # numpy's ['a' 'b'], which Python reads as ['ab']
         return cell
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return json.loads(json.dumps(ast.literal_eval(cell.strip())))

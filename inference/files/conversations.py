@@ -1,4 +1,4 @@
-"""The conversations in data sets for tuning: lists of turns, and prompts with their replies."""
+"""Reading conversations from fine-tuning data: lists of turns, or prompts with replies."""
 
 import json
 import re
@@ -39,7 +39,7 @@ def is_json(cell: str) -> bool:
 
 
 def turns_in(cell: object) -> list[object] | None:
-    """Return a cell's turns, if it holds any. A flat table keeps them as JSON."""
+    """Return the chat turns that a cell holds, as objects or as JSON text, or else None."""
     cell = _parsed(cell)
     turns = [cell] if isinstance(cell, dict) else cell
     if not isinstance(turns, list) or not turns:
@@ -92,9 +92,10 @@ def last_turn_text(cell: object) -> str:
 def conversation_in(
     cells: Mapping[str, object], column: str, chat: Chat, other_side: str | None
 ) -> Conversation:
-    """Make a row's conversation, whose reply is in `column`.
+    """Build a row's conversation, whose reply is in `column`.
 
-    Turns in a prompt are not scored, and nor are those shared with a pair's `other_side`.
+    For a preference pair, `other_side` is the column of the other reply. The prompt's turns get
+    weight 0 and are not scored, as do the opening turns that both replies share.
     """
     has_prompt = bool(chat.prompts)
     prompt = _prompt_in(cells, chat.prompts)
@@ -114,7 +115,10 @@ def conversation_in(
 
 
 def _count_shared_turns(side: list[Message], other_side: list[Message]) -> int:
-    """Count the turns that both sides of a pair begin with. Of equal sides, the last is scored."""
+    """Count the opening turns that a pair's two conversations share, which are not scored.
+
+    If the two are equal, the last turn is not counted, so that something is left to score.
+    """
     shared = common_prefix_length(side, other_side)
     if shared == len(side) == len(other_side):
         return shared - 1
@@ -124,7 +128,7 @@ def _count_shared_turns(side: list[Message], other_side: list[Message]) -> int:
 
 
 def _prompt_in(cells: Mapping[str, object], columns: Sequence[str]) -> list[Message]:
-    """Return a row's prompt. Its cells of plain text make one last message, with a line each."""
+    """Return a row's prompt as messages. Plain-text cells become the lines of a last user turn."""
     messages: list[Message] = []
     lines: list[str] = []
     for name in columns:
@@ -156,7 +160,7 @@ def _is_history(cell: object) -> bool:
 
 
 def _reply_in(cells: Mapping[str, object], column: str, has_prompt: bool) -> list[Message]:
-    """Return the messages in a row's scored column. After a prompt, it may be plain text."""
+    """Return the messages in a row's scored column. Plain text is allowed only after a prompt."""
     cell = cells.get(column)
     turns: Sequence[object] | None = turns_in(cell)
     if not turns and not has_prompt:
@@ -181,7 +185,7 @@ def _tools_in(cells: Mapping[str, object], column: str | None) -> list[dict[str,
 
 
 def _message(turn: object) -> Message:
-    """Return a turn in OpenAI's or ShareGPT's form as a message with a usual role."""
+    """Convert a turn in OpenAI's or ShareGPT's form to a message, with roles renamed by `ROLES`."""
     fields = _without_nulls(turn) if isinstance(turn, dict) else {}
     speaker = folded(str(fields.get("role", fields.get("from"))))
     content: Any = fields.get("content", fields.get("value"))
@@ -198,7 +202,7 @@ def _message(turn: object) -> Message:
 
 
 def _parsed(cell: object) -> Any:
-    """Return the JSON value that a cell spells, or else the cell."""
+    """Parse a cell that starts like a conversation in JSON, and return any other cell as it is."""
     if isinstance(cell, str) and is_json(cell):
         with suppress(ValueError, RecursionError):
             value = json.loads(cell)

@@ -1,4 +1,8 @@
-"""An entry is one text of a file, ready to be scored."""
+"""An entry is one text of a file, ready to be scored.
+
+An item is a longer text that is scored whole and reported in regions, such as a sentence whose
+words each have a row. Each region is an entry that points to the item.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,7 +19,7 @@ EXCERPT_LEAD = 900  # how many of those come before the region's end
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """A text that several rows make up. Each region starts with the space before it."""
+    """A text that is divided into regions. Each region starts with the space before it."""
 
     regions: list[str]
     context: Context
@@ -53,13 +57,13 @@ class Entry:
     notes: tuple[str, ...] = ()
     item: Item | None = None  # the whole text, if this one is a word, a region or a target
     region: int = 0  # its index among the item's regions
-    conversation: Conversation | None = None  # it is scored in place of the text, which shows it
-    choices: Mapping[str, str] = field(default_factory=dict)  # each text's letter, or ""
-    answer: str | None = None  # the right one of them
+    conversation: Conversation | None = None  # if set, it is scored and `text` only displays it
+    choices: Mapping[str, str] = field(default_factory=dict)  # choice's text -> its letter, or ""
+    answer: str | None = None  # the text of the right choice
 
     @property
     def scorable(self) -> str | Conversation:
-        """The conversation or the text. It raises the entry's error, if there is one."""
+        """The conversation, or else the text. Raises the entry's error, if there is one."""
         self.check()
         return self.conversation or self.text
 
@@ -68,7 +72,7 @@ class Entry:
             raise InputError(self.error)
 
     def whole_text_entry(self) -> "Entry":
-        """Return an entry for the whole text that this row is a part of."""
+        """Return an entry for the whole item that this entry is a region of, or else itself."""
         item = self.item
         if not item:
             return self
@@ -79,7 +83,10 @@ class Entry:
         return Entry(item.text, item.context, origin, error)
 
     def row_error_message(self, error: InputError) -> str:
-        """Return the message of an error that spoils only this row, and raise any other."""
+        """Return an error's message, to be recorded in this row's result.
+
+        Raise the error instead if it ends the whole run, or if the entry is not a row of a file.
+        """
         if isinstance(error, Unavailable | Stopped) or self.origin.row_number is None:
             raise error
         return str(error)

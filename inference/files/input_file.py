@@ -1,4 +1,4 @@
-"""A file's bytes, and its text as its author saved it."""
+"""`File`: a file's bytes and text, with gzip unpacked and the encoding detected."""
 
 import gzip
 import io
@@ -51,7 +51,7 @@ def _version_of(stream: BinaryIO) -> _Version:
 
 
 class _UnchangedFile(io.FileIO):
-    """A file that raises `FileChanged` rather than give the bytes of another version."""
+    """A file whose reads raise `FileChanged` if it has been saved again since `version`."""
 
     def __init__(self, name: str, version: _Version) -> None:
         self._version = version
@@ -78,6 +78,7 @@ class _UnchangedFile(io.FileIO):
 
 @contextmanager
 def _open_unchanged(name: str, version: _Version) -> Iterator[BinaryIO]:
+    """Open a file for buffered reads, which raise `FileChanged` if it is not at this version."""
     raw = _UnchangedFile(name, version)
     with io.BufferedReader(raw, CHUNK_BYTES) as stream:
         try:
@@ -128,7 +129,7 @@ class File:
 
     @classmethod
     def _unpacking(cls, name: str, open_stored: Opener) -> "File":
-        """Make a file that is unpacked as it is read, if it is gzipped."""
+        """Make a `File` from a function that opens its bytes. Gzip is unpacked as it is read."""
 
         @contextmanager
         def open_unpacked() -> Iterator[Any]:
@@ -158,7 +159,7 @@ class File:
 
     @cached_property
     def sample(self) -> bytes:
-        """The first part that is not all ASCII, as only that tells the encodings apart."""
+        """Two chunks, from the first that is not all ASCII, as ASCII tells no encodings apart."""
         beyond_ascii = dropwhile(bytes.isascii, self.chunks())
         return b"".join(islice(beyond_ascii, 2))
 
@@ -177,7 +178,7 @@ class File:
         return guess["encoding"] or "utf-8"
 
     def text(self, encoding: str | None = None, keeps_line_ends: bool = False) -> str:
-        """Read the whole text. Every line ending becomes a line feed, unless they are kept."""
+        """Read the whole text. Line endings become line feeds, unless `keeps_line_ends` is set."""
         encoding = encoding or self.encoding
         text = "".join(self.lines(encoding, keeps_line_ends=keeps_line_ends))
         if BINARY.search(text):

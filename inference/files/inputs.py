@@ -1,4 +1,8 @@
-"""The one door for files. How each was read, or why it cannot be, is known before any is scored."""
+"""The entry point for reading files: `open_inputs` turns them into entries to score.
+
+How each file is read, or why it cannot be, is known before anything is scored. A "word table" has a
+row for each word or region, and its rows are joined into texts, called items.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -28,15 +32,15 @@ Kind = Literal["texts", "pairs", "choices", "suites"]
 
 @dataclass(frozen=True)
 class Inputs:
-    """What some files give to score, and all that is known of them before scoring starts."""
+    """The entries of some files, and all that is known about the files before scoring starts."""
 
     entries: Callable[[], Iterator[Entry]]  # each call starts again from the first
     count: int  # of results: a pair has two entries, and a row has a result for each version
     carried: Sequence[str] = ()  # the columns that go into the results as they are
     columns: Sequence[str] = ()  # all of the tables' columns
-    # Those, their nested fields, and the columns of files that are left out.
+    # What an option may name: `columns`, their nested fields, and the columns of left-out files.
     nameable_columns: Sequence[str] = ()
-    file_options: Keywords = field(default_factory=dict)  # those that all the tables are read by
+    file_options: Keywords = field(default_factory=dict)  # the options that all tables share
     readings: Sequence[str] = ()  # how each file was read
     row_notes: frozenset[str] = frozenset()  # the rows' own notes, which the readings sum up
     preview: Sequence[str] = ()  # the first texts, as they will be scored
@@ -47,7 +51,7 @@ class Inputs:
     has_conversations: bool = False
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
     has_prompts: bool = False
-    has_answers: bool = False  # to their choices
+    has_answers: bool = False  # a column names each row's right choice
     has_groups: bool = False
     has_versions: bool = False
     has_parts: bool = False  # targets, words or regions
@@ -61,7 +65,7 @@ class Inputs:
         return cls(lambda: iter([Entry(text, context)]), count=1, has_prompts=bool(context))
 
     def whole_texts(self) -> "Inputs":
-        """Return inputs with each item of a word table once, for work on whole texts."""
+        """Return inputs with one entry for each whole text, in place of its words or target."""
         if not self.has_parts:
             return self
         return replace(
@@ -83,11 +87,11 @@ class Inputs:
         )
 
     def count_rows_for(self, origin: Origin) -> int:
-        """Count the rows that a result stands for."""
+        """Count the rows that share a result, which are several only after `without_repeats`."""
         return self.repeats.counts[origin.row_number] if self.repeats else 1
 
     def with_system_prompt(self, system_prompt: str) -> "Inputs":
-        """Give each conversation this system prompt in place of its own. If it is empty, none."""
+        """Return inputs whose conversations all have this system prompt, or none if it is ""."""
 
         def with_prompt(entry: Entry) -> Entry:
             if entry.conversation:
@@ -106,9 +110,10 @@ def open_inputs(
     limits: Limits = NO_LIMITS,
     skip_unreadable: bool = False,
 ) -> Inputs:
-    """Open files, whose kind the class of the `options` tells: texts, pairs, a test or suites.
+    """Open files as texts, pairs, a multiple-choice test or suites, by the class of `options`.
 
-    With `skip_unreadable`, a file that cannot be read is named in `left_out`, and is not an error.
+    With `skip_unreadable`, the error of a file that cannot be read goes into `left_out` and is not
+    raised.
     """
     check_sizes([source for source in sources if isinstance(source, File)], limits)
     parts: list[Inputs] = []
@@ -144,9 +149,10 @@ def open_inputs(
 
 
 def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str | None]) -> list[Inputs]:
-    """Read some files after each context.
+    """Return one `Inputs` for each context, to compare the same texts after each of them.
 
-    Before a conversation, a context is a system prompt, and None leaves it its own.
+    `read` opens the files with a given context. If they hold conversations, a context replaces the
+    system prompt, and None keeps each conversation's own.
     """
     without_context = read("")
     sides = []
@@ -162,7 +168,7 @@ def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str | Non
 
 
 def kind_of(files: Sequence[File], options: TextOptions, limits: Limits) -> Kind:
-    """Tell what some files hold, for a caller that has not been told."""
+    """Detect whether files hold texts, pairs, choices or suites, and refuse a mixture."""
     file_by_kind: dict[Kind, File] = {}
     for file in files:
         if kind := _kind_of_file(file, options, limits):
@@ -189,7 +195,7 @@ def _kind_of_file(file: File, options: TextOptions, limits: Limits) -> Kind | No
 
 
 def _concatenate(parts: Sequence[Inputs]) -> Inputs:
-    """Make one `Inputs` of those of several files."""
+    """Merge the `Inputs` of several files into one."""
     if len(parts) == 1:
         return parts[0]
     return Inputs(
@@ -240,6 +246,7 @@ def _suite_inputs(suite: Suite) -> Inputs:
 
 
 def _table_inputs(plan: FilePlan) -> Inputs:
+    """Build one table's `Inputs`. Refuse a table of targets or choices that has no valid row."""
     table, spec = plan.table, plan.spec
     notes = _NoteCounts(plan)
     first_texts = list(islice(_whole_texts(plan.valid_entries()), PREVIEW_TEXTS))
@@ -274,7 +281,7 @@ def _table_inputs(plan: FilePlan) -> Inputs:
 
 
 class _NoteCounts:
-    """Counts the rows that have each note, so that it is said once, before the model loads."""
+    """Counts the rows that have each note, so that a note is reported once and not for each row."""
 
     def __init__(self, plan: FilePlan) -> None:
         self._file = plan.table.name
@@ -285,24 +292,25 @@ class _NoteCounts:
             self._first_rows.setdefault(note.text, note.row_number)
 
     def summaries(self) -> Iterator[str]:
-        """Yield a line for each note, with the rows that have it."""
+        """Yield a line for each note, such as "a.csv, row 3 and 12 more: <the note>"."""
         for note, count in self.counts.items():
             more = f" and {count - 1:,} more" if count > 1 else ""
             yield f"{self._file}, row {self._first_rows[note]}{more}: {note}"
 
 
 def _row_notes(plan: FilePlan) -> Iterator[RowNote]:
+    """Yield the notes on a table's rows, such as that a cell's stray spaces were removed."""
     if plan.items:
         yield from plan.items.notes()
-    elif plan.table.has_typed_cells:  # only typed cells get notes
-        entries_per_row = len(plan.spec.texts)  # they all have the row's notes
+    elif plan.table.has_typed_cells:  # only a sheet's or a CSV's rows get notes
+        entries_per_row = len(plan.spec.texts)  # each repeats the row's notes, so take one
         for entry in islice(plan.entries(), 0, None, entries_per_row):
             for note in entry.notes:
                 yield RowNote(note, entry.origin.row_number, 1)
 
 
 def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
-    """Yield the whole text of each entry, and that of an item of several rows only once."""
+    """Yield an entry for each whole text. An item that several rows make up comes only once."""
     seen = set()
     for entry in entries:
         if entry.item and not entry.item.is_one_row:
@@ -314,7 +322,7 @@ def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
 
 
 def _describe_reading(plan: FilePlan) -> list[str]:
-    """Say how a table is read."""
+    """Return the sentences that tell the user how a table is read."""
     table = plan.table
     facts = list(table.facts)
     if table.is_plain:

@@ -1,6 +1,8 @@
-"""Joining the rows of a table of words or regions into the texts that they make up.
+"""Joining the rows of a table of words or regions into texts, which are called items.
 
-Such a table repeats each word for every participant, so work is done once for each distinct row.
+Such a table repeats each word for every participant, so work is done once for each distinct row. A
+row's "prototype" is the first row with the same text, context, group and region name. Its "slot" is
+the tuple (item name, position, index of its prototype).
 """
 
 from collections import Counter
@@ -45,10 +47,7 @@ class Repeats:
 
 
 class Items:
-    """The rows of a table of words, each with its place in the text of its item.
-
-    A row's "prototype" is the first row that has the very same cells to read.
-    """
+    """The rows of a table of words, each with its place in the text of its item."""
 
     def __init__(self, reader: RowReader) -> None:
         assert reader.spec.joined
@@ -71,10 +70,11 @@ class Items:
         self.gap = order.gap
 
     def entries(self, indices: Sequence[int] | None = None) -> Iterator[Entry]:
-        """Yield the entries of these rows, or of all."""
+        """Yield the entries of the rows at these indices, or of all rows."""
         if indices is None:
             indices = range(len(self._slots))
-        # Scores live as long as their item does, so each pass has copies that it lets go of.
+        # Scores are cached for as long as their `Item` lives. So each pass yields copies of the
+        # items, and drops a copy after its last row, which frees that item's scores.
         rows_left = Counter(self._placements[self._slots[index]].item for index in indices)
         copies: dict[Item, Item] = {}
         for index in indices:
@@ -102,7 +102,7 @@ class Items:
             yield Entry(entry.text, entry.context, origin, None, entry.notes, item_copy, region)
 
     def first_rows(self) -> list[int]:
-        """List the index of each item's first row that has a place in it."""
+        """List the index of each item's first row that has no error."""
         first_by_item: dict[str | None, int] = {}
         for index in sorted(_first_indices(self._slots).values()):
             slot = self._slots[index]
@@ -112,7 +112,7 @@ class Items:
         return list(first_by_item.values())
 
     def notes(self) -> Iterator[RowNote]:
-        """Yield the notes of each prototype, with the count of the rows that are like it."""
+        """Yield each prototype's notes, with the number of rows that have that prototype."""
         if not any(entry.notes for entry in self._prototype_entries.values()):
             return
         row_counts = Counter(prototype for _, _, prototype in self._slots)
@@ -122,7 +122,7 @@ class Items:
 
     @cached_property
     def repeats(self) -> Repeats:
-        """The rows that repeat others: they have one result, and count as one item in a mean."""
+        """Which rows repeat an earlier row's result, as one word does for each participant."""
         result_ids: dict[Hashable, int] = {}
         result_id_by_slot = {}
         for slot, placement in self._placements.items():
@@ -130,6 +130,8 @@ class Items:
             result = (placement, position, prototype)
             result_id_by_slot[slot] = result_ids.setdefault(result, len(result_ids))
         row_results = map(result_id_by_slot.__getitem__, self._slots)
+        # Two items with the same text stay apart, as each counts as an item in a mean. The first
+        # item column other than the group tells them apart; a later one may be the participant.
         item_columns = [name for name in self._joined.items if name != self._reader.spec.group]
         item_keys = [self._keys[name] for name in item_columns[:1]]
         signatures = list(zip(row_results, *item_keys, strict=True))  # repeats have equal ones
@@ -143,7 +145,7 @@ class Items:
         spec = self._reader.spec
         names = [*spec.read_columns, *spec.template_columns]
         names += [name for name in (spec.group, self._joined.region_names) if name]
-        # Equal texts are one object in memory, so their ids compare them, and any cell has an id.
+        # Strings are interned, so comparing ids compares them. Ids also work for unhashable cells.
         cell_ids = [map(id, self._rows.cells[name]) for name in names]
         contents: list[Hashable] = list(zip(*cell_ids, strict=True))
         for index, row in self._rows.unusual.items():
@@ -151,14 +153,17 @@ class Items:
         for keys in self._keys.values():
             if "" not in keys:
                 continue
-            # Such a cell may be a spreadsheet's error, so its row is like no other.
+            # An empty item or position may hide an error such as #REF!, so its row is read anew.
             for index, key in enumerate(keys):
                 if not key:
                     contents[index] = index
         return list(map(_first_indices(contents).__getitem__, contents))
 
     def _item_names(self) -> list[str | None]:
-        """Name each row's item, as "3 / plural", or give None where its first key is missing."""
+        """Return each row's item name, such as "3 / plural" for two item columns.
+
+        The name is None if the first item column has no value.
+        """
         if not self._joined.items:
             return list(repeat("", len(self._rows.numbers)))
         row_keys = list(zip(*(self._keys[name] for name in self._joined.items), strict=True))
@@ -168,13 +173,14 @@ class Items:
         return list(map(names.__getitem__, row_keys))
 
     def _is_missing(self, key: str) -> bool:
+        """Tell whether an item's key is empty, or is a missing value such as "NA"."""
         return not key or (key.casefold() in MISSING and not self._reader.spec.verbatim)
 
     def _positions(self, item_names: list[str | None]) -> Sequence[float | None]:
         """Return each row's position in its item.
 
-        Without a column of positions, a row that has no item is taken to be lost from the one
-        before it, and leaves a gap there.
+        Without a column of positions, rows are counted in the file's order. A row that has no item
+        counts towards the item before it, and so leaves a gap there.
         """
         if self._joined.position:
             return positions_of(self._keys[self._joined.position])

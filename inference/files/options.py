@@ -14,7 +14,7 @@ AnswerFormat = Literal["column", "letter", "text", "from0", "from1"]
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Settings):
-    """How to read any file, and all that a SyntaxGym suite needs."""
+    """The options for any file. A SyntaxGym suite takes no others."""
 
     encoding: str | None = setting(None, "Such as cp1251. Default: detected.")
 

@@ -1,4 +1,9 @@
-"""Deciding once how a file is read, or else asking one question with complete answers."""
+"""Deciding how a file is read, or else asking the user to choose among complete readings.
+
+Where a file leaves a point open, `Undecided` is raised with "forks": the possible answers, each as
+options such as {"header_row": 0}. The planner tries the forks, and any that follow from them, to
+find "readings": sets of options that leave nothing open.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
@@ -58,19 +63,20 @@ class FilePlan:
         return self.items.entries() if self.items else self.reader.entries()
 
     def why_no_row_is_valid(self) -> str:
+        """Return the message for a table whose rows all have errors, quoting the first row's."""
         first = next(self.entries())
         row = first.origin.row_number
         return f"No row of {self.table.name} can be used. Row {row}: {first.error}"
 
     def valid_entries(self) -> Iterator[Entry]:
-        """Yield the entries without an error. Of a table of words, only each item's first."""
+        """Yield the entries without an error. If rows are joined, yield one for each text."""
         if self.items:
             return self.items.entries(self.items.first_rows())
         return (entry for entry in self.reader.entries() if not entry.error)
 
 
 class Planner:
-    """Reads a file's table once for each dialect, however many readings are tried on it."""
+    """Plans how one file is read. Its table is profiled only once for each `DIALECT`."""
 
     def __init__(self, source: Source, context: Context, limits: Limits) -> None:
         self._source = source
@@ -108,7 +114,7 @@ class Planner:
         return read_file(self._source, options, self._limits)
 
     def _attempt(self, options: TableOptions) -> FilePlan:
-        """Make the plan for these options, or raise `Undecided` at the first fork."""
+        """Make the plan for these options, or raise `Undecided` at the first point left open."""
         profile = self.profile(options)
         spec = decide(profile, options, has_context=bool(self._context))
         reader = RowReader(profile.table.with_fields(spec.used_columns), spec, self._context)
@@ -126,7 +132,7 @@ class Planner:
         return FilePlan(reader, items)
 
     def _question(self, undecided: Undecided, options: TableOptions) -> InputError:
-        """Make the question that offers complete readings, or a refusal if there is none."""
+        """Return an `AmbiguousFile` that offers readings, or a plain error if none works."""
         self._attempts = 0
         self._row_fault = None
         readings = _choose_candidates(
@@ -137,7 +143,10 @@ class Planner:
         return AmbiguousFile(undecided.why, readings, self._first_cells(options))
 
     def _completions(self, earlier_options: TableOptions, fork: Keywords) -> Iterator[Completion]:
-        """Yield the complete readings down one fork, through any further forks."""
+        """Add a fork's options to the earlier ones, and yield each complete reading that results.
+
+        If another point is then open, recurse into its forks.
+        """
         self._attempts += 1
         if self._attempts > MAX_ATTEMPTS:
             return
@@ -147,6 +156,7 @@ class Planner:
             entries = list(islice(plan.valid_entries(), len(plan.spec.texts)))
         except Undecided as undecided:
             for next_fork in _open_forks(undecided, options):
+                # A fork that changes no option would only raise the same question again.
                 if replace(options, **next_fork) != options:
                     yield from self._completions(options, next_fork)
             return
@@ -163,7 +173,7 @@ class Planner:
             self._row_fault = plan.why_no_row_is_valid()
 
     def _first_cells(self, options: TableOptions) -> dict[str, str]:
-        """Return each column's first cell. A column with nested fields is shown by those."""
+        """Return each column's first filled cell, shortened. Nested fields replace their parent."""
         profile = self._profiles.get(_dialect(options))
         if not profile or profile.table.is_plain:
             return {}
@@ -180,16 +190,17 @@ class Planner:
 
 
 def _open_forks(undecided: Undecided, options: TableOptions) -> list[Keywords]:
-    """Return the forks that this kind of task has the options for. Pairs have no `lines`."""
+    """Return the forks that use only options of this task. Pairs, for one, have no `lines`."""
     names = {field.name for field in fields(options)}
     return [fork for fork in undecided.forks if fork.keys() <= names]
 
 
 def _choose_candidates(forks: list[Iterator[Completion]]) -> list[Candidate]:
-    """Take distinct readings: one from each fork, and then more from the likeliest forks.
+    """Pick up to `MAX_CANDIDATES` distinct readings, and list them in the order of their forks.
 
-    They are listed in the order of their forks. Only as many are completed as it takes.
+    Each iterator lazily yields the readings of one fork, and the likeliest fork comes first.
     """
+    # The order of drawing: once from each fork, and then repeatedly from the first, the second, ...
     turns = list(range(len(forks)))
     for index in range(len(forks)):
         turns += [index] * MAX_CANDIDATES
@@ -207,6 +218,7 @@ def _choose_candidates(forks: list[Iterator[Completion]]) -> list[Candidate]:
 
 
 def _dialect(options: TableOptions) -> tuple[object, ...]:
+    """Return the values of the `DIALECT` options, as a cache key."""
     non_defaults = options.non_defaults
     return tuple(non_defaults.get(name) for name in DIALECT)
 
@@ -217,6 +229,7 @@ def _keywords(options: TableOptions) -> Keywords:
 
 
 def _as_typed(value: object) -> object:
+    """Return an option's value as a user would type it: ("a",) -> "a", ("a", "b") -> ["a", "b"]."""
     if not isinstance(value, tuple):
         return value
     return value[0] if len(value) == 1 else list(value)

@@ -1,4 +1,4 @@
-"""An entry in one line, as the model will read it."""
+"""Short previews that show the user what the model will read for an entry."""
 
 import json
 from collections.abc import Sequence
@@ -23,13 +23,13 @@ class Parts(NamedTuple):
 
 
 def preview(entry: Entry, joiner: str | None) -> str:
-    """Show a text as it is joined to its context."""
+    """Return the end of an entry's context, followed by the start of its text."""
     before = _end_of(_context_and_joiner(entry, entry.text, joiner), PREVIEW_CHARACTERS)
     return before + _start_of(entry.text, PREVIEW_CHARACTERS)
 
 
 def bracketed(entries: Sequence[Entry], joiner: str | None) -> str:
-    """Show the entries of one row, with what is scored in brackets."""
+    """Show one row's entries on a line, with what is scored in brackets: "The [owl] hunts."."""
     are_regions = entries[0].item and entries[0].item is entries[-1].item
     if are_regions:  # each would show the same whole sentence
         entries = entries[:1]
@@ -52,6 +52,7 @@ def _bracketed(entry: Entry, joiner: str | None) -> str:
 
 
 def _parts(entry: Entry, joiner: str | None) -> Parts:
+    """Split what the model reads for an entry into the scored text and what surrounds it."""
     if entry.choices:
         return _choice_parts(entry, joiner)
     if entry.conversation:
@@ -67,7 +68,7 @@ def _parts(entry: Entry, joiner: str | None) -> Parts:
 
 
 def _choice_parts(entry: Entry, joiner: str | None) -> Parts:
-    """Show a prompt and its choices, with a tick after the right one."""
+    """Return a prompt and its choices, with a tick after the right one: "owl ✓ | bat"."""
     if entry.conversation:
         prompt = entry.conversation.question
     else:
@@ -80,7 +81,7 @@ def _choice_parts(entry: Entry, joiner: str | None) -> Parts:
 
 
 def _conversation_parts(conversation: Conversation) -> Parts:
-    """Show a conversation up to its first scored reply."""
+    """Return a conversation's first scored reply, with the turns before it."""
     lines = [f"{message['role']}: {message['content']}" for message in conversation.messages]
     first_scored = conversation.scored[0]
     before = "\n".join([*lines[:first_scored], "assistant: "])
@@ -91,7 +92,7 @@ def _conversation_parts(conversation: Conversation) -> Parts:
 
 
 def _context_and_joiner(entry: Entry, text: str, joiner: str | None) -> str:
-    """Return what the model reads before a text, unless that is a list of messages."""
+    """Return the context with the joiner that leads to `text`, or "" if the context is a chat."""
     context = entry.item.context if entry.item else entry.context
     return "".join(join(context, text, joiner)) if isinstance(context, str) else ""
 

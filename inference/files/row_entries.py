@@ -1,4 +1,8 @@
-"""Rows and a `FileSpec` give what is scored. Nothing here or later guesses."""
+"""Turning a table's rows into entries, by the roles that a `FileSpec` gives its columns.
+
+A "fault" is the message that says why a row cannot be scored. "Typed" cells are those of a sheet or
+a CSV file, which people type by hand.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,7 +33,7 @@ TIDIED = "Its cell is scored as it looks, without stray spaces or unseen charact
 
 
 class RowReader:
-    """Makes each row's entries by itself. `items.py` then joins those of a table of words."""
+    """Makes the entries of one row at a time. `items.py` then joins rows that are words."""
 
     def __init__(self, table: Table, spec: FileSpec, shared_context: Context) -> None:
         self.table = table
@@ -40,7 +44,7 @@ class RowReader:
         self._read_columns = [
             (index, name) for index, name in enumerate(table.columns) if name in spec.read_columns
         ]
-        self.version_column = None  # the results' column that names each one's version
+        self.version_column = None  # a column added to the results: which version was scored
         if spec.has_versions:
             self.version_column = "scored_column" if "column" in table.columns else "column"
 
@@ -54,6 +58,7 @@ class RowReader:
         return _as_regions(list(entries), self.spec.joiner) if self.spec.are_regions else entries
 
     def _separate_entries(self, row: Row) -> Iterator[Entry]:
+        """Yield a row's entry for each text column, before any are joined as regions."""
         spec = self.spec
         origin = self.origin_of(row)
         shown_cells = {name: _as_shown(row.cells.get(name)) for name in spec.read_columns}
@@ -82,9 +87,9 @@ class RowReader:
         item_text: str | None = None,
         region: str | None = None,
     ) -> Origin:
-        """Return what a row's result records of where it came from."""
+        """Return the `Origin` for a row's result: its file, its row number and its cells."""
         if self.table.is_plain:
-            return Origin(self.table.name, row.number or None)
+            return Origin(self.table.name, row.number or None)  # a whole text file is row 0
         cells = row.cells
         return Origin(
             self.table.name,
@@ -104,7 +109,7 @@ class RowReader:
         )
 
     def _with_text(self, entry: Entry, cells: dict[str, Any], column: str) -> Entry:
-        """Give an entry its text and its context, or its conversation."""
+        """Return the entry with its text and context, or its conversation, from a row's cells."""
         spec = self.spec
         if spec.chat:
             entry.check()
@@ -130,7 +135,7 @@ class RowReader:
         return templates.fill(template, lambda name: text_in(cells.get(name), self._tidies_cells))
 
     def _tidied(self, column: str, cell: object) -> object:
-        """Return a typed cell as it looks, without unseen characters or stray spaces."""
+        """Return a typed cell without invisible characters or stray spaces, unless verbatim."""
         spec = self.spec
         if not (self._tidies_cells and isinstance(cell, str)):
             return cell
@@ -144,7 +149,7 @@ class RowReader:
         return tidied(cell, ends=None)
 
     def _fault(self, row: Row, column: str) -> str | None:
-        """Say why a row's text in this column cannot be scored, if it cannot."""
+        """Return why a row's text in this column cannot be scored, or None if it can."""
         spec = self.spec
         # The row's other texts are scored apart from this one.
         needed = [name for name in spec.read_columns if name == column or name not in spec.texts]
@@ -159,7 +164,10 @@ class RowReader:
         )
 
     def _na_fault(self, row: Row, column: str) -> str | None:
-        """Find R's NA in a cell that may be empty, where it would be read as two letters."""
+        """Return a fault if a context, template or region cell is "NA", R's missing value.
+
+        Such a cell may be empty, so "NA" probably means that, yet it would be read as two letters.
+        """
         if not self._tidies_cells:
             return None
         region = column if self._has_regions else None
@@ -169,7 +177,7 @@ class RowReader:
         return None
 
     def _split_fault(self, row: Row, needed: list[str]) -> str | None:
-        """Find a needed text that was split at its own comma, and whose rest is not read."""
+        """Return a fault if a `needed` cell was cut at an unquoted comma and its rest is unread."""
         if not row.split_text:
             return None
         start, rest = row.split_text
@@ -181,7 +189,7 @@ class RowReader:
         )
 
     def _text_fault(self, row: Row, column: str) -> str | None:
-        """Find a text that is empty, or that is no text at all."""
+        """Return a fault if the text is empty or is not a string. A region may be empty."""
         spec = self.spec
         if spec.choices and spec.choices.template:
             is_empty = all(is_blank(row.cells.get(name)) for name in spec.template_columns)
@@ -195,7 +203,7 @@ class RowReader:
 
 
 def _as_regions(entries: list[Entry], joiner: str | None) -> Iterator[Entry]:
-    """Join one row's entries into a sentence. A fault in one of them spoils them all."""
+    """Yield one row's entries as the regions of one sentence. An error in one goes to them all."""
     regions = add_joiners([entry.text for entry in entries], joiner, attach_punctuation=None)
     item = Item(regions, entries[0].context)
     error = next((entry.error for entry in entries if entry.error), None)
@@ -211,7 +219,10 @@ def _as_regions(entries: list[Entry], joiner: str | None) -> Iterator[Entry]:
 
 
 def _cell_fault(cell: object, is_read: bool, is_plain: bool) -> str | None:
-    """Say what is wrong with a cell, as a sentence's end. The model sees one that `is_read`."""
+    """Return what is wrong with a cell, worded to follow "Its 'column' ", or else None.
+
+    `is_read` means that the cell is input to the model, and `is_plain` that the file is plain text.
+    """
     if not isinstance(cell, str):
         return None
     if is_read and (DAMAGED.search(cell) or BINARY.search(cell)):

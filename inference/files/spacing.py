@@ -8,7 +8,11 @@ from inference.text.joining import space_between
 def add_joiners(
     cells: Sequence[str], joiner: str | None, attach_punctuation: bool | None
 ) -> list[str]:
-    """Put before each cell what parts it from the one before: "The", " owl", " hunts", "."."""
+    """Put a separator before each word that needs one: "The", "owl", "." -> "The", " owl", ".".
+
+    The separator is `joiner`, or a space if that is None. If it is "", the cells hold their own
+    spaces. `attach_punctuation` leaves out a space where a writer would, as before a full stop.
+    """
     if joiner == "":
         return _with_own_spaces(cells)
     separator = " " if joiner is None else joiner
@@ -28,7 +32,10 @@ def add_joiners(
 
 
 def _with_own_spaces(cells: Sequence[str]) -> list[str]:
-    """Move the spaces at each cell's end to the next one, as a token starts with its space."""
+    """Move each cell's trailing spaces to the next cell: "The ", "owl" -> "The", " owl".
+
+    A token starts with its space, so the space must count towards the word after it.
+    """
     regions = []
     pending_spaces = ""
     for cell in cells:

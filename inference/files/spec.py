@@ -1,4 +1,8 @@
-"""How a table is read. It is decided once, and nothing that follows it guesses."""
+"""`FileSpec`: the role of each column of a table. It is decided once, before any scoring.
+
+A "carried" column is copied into the results unchanged. The "dialect" is the options that parse the
+file into cells, such as its encoding and delimiter.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,10 +19,10 @@ class Joined:
     """How rows of words or regions make up texts."""
 
     items: tuple[str, ...]  # rows that agree in these columns are one text
-    position: str | None = None  # without one, they stand in the file's order
+    position: str | None = None  # the column that orders the words; else the file's order does
     gaps: str | None = None  # "absent" or "trimmed"
     attach_punctuation: bool | None = None
-    region_names: str | None = None  # the column by which regions are compared
+    region_names: str | None = None  # the column whose labels match regions across groups
 
     @property
     def columns(self) -> list[str]:
@@ -27,7 +31,7 @@ class Joined:
 
 @dataclass(frozen=True)
 class Chat:
-    """The columns around texts that are the assistant's. Whole conversations have no `prompts`."""
+    """The columns that come before a chat's reply. Whole conversations have no `prompts`."""
 
     prompts: tuple[str, ...] = ()
     system: str | None = None
@@ -51,7 +55,7 @@ class FileSpec:
 
     texts: tuple[str, ...]  # one column, a pair's two sides, or several versions of a text
     is_pair: bool = False
-    are_regions: bool = False  # the texts are no versions, but the parts of one sentence
+    are_regions: bool = False  # the `texts` are the parts of one sentence, and not versions
     context: str | None = None
     context_template: str | None = None
     target: str | None = None  # a column, or ASTERISKS
@@ -77,7 +81,7 @@ class FileSpec:
 
     @cached_property
     def read_columns(self) -> list[str]:
-        """The columns whose cells the model reads as they are."""
+        """The columns whose cells are the model's input: the texts, the context and the prompts."""
         prompts = self.chat.prompts if self.chat else ()
         return [*self.texts, *non_empty(self.context), *prompts]
 
@@ -89,7 +93,7 @@ class FileSpec:
 
     @cached_property
     def key_columns(self) -> list[str]:
-        """The carried columns that the run relies on."""
+        """The columns that give a row's item, position, target or group."""
         target = None if self.target == ASTERISKS else self.target
         joined = self.joined.columns if self.joined else []
         return joined + non_empty(target, self.group)
@@ -134,6 +138,7 @@ class FileSpec:
         return {name: value for name, value in options.items() if value is not None}
 
     def _joining_options(self) -> Keywords:
+        """Return the options that say whether and how rows are joined into texts."""
         if not self.joined:
             return {"each_alone": not self.are_regions, "item_column": non_empty(self.item)}
         return {
@@ -145,7 +150,7 @@ class FileSpec:
         }
 
     def describe(self) -> list[str]:
-        """Say in clauses what each column is read as."""
+        """List clauses that tell the user each column's role, such as "the text is in 'word'"."""
         clauses = [self._describe_text()]
         if self.chat and self.chat.prompts:
             clauses.append(f"the prompt is in {quoted_names(self.chat.prompts)}")
@@ -176,6 +181,7 @@ class FileSpec:
         return clauses
 
     def _describe_text(self) -> str:
+        """Return the clause that says which columns are scored."""
         first, last = self.texts[0], self.texts[-1]
         if self.is_pair:
             noun = "reply" if self.chat else "sentence"

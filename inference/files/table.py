@@ -1,4 +1,4 @@
-"""What every kind of table is read as, and finding a column in one."""
+"""The `Table` that every file format is read into, and looking up its columns."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ class Row(NamedTuple):
 
 
 class InMemoryRows(NamedTuple):
-    """A whole table in memory, by column. Equal texts are one object."""
+    """A whole table in memory, by column. Strings are interned, so equal ones are one object."""
 
     numbers: list[int]
     cells: dict[str, list[object]]
@@ -56,11 +56,11 @@ class Table:
     names_by_number: dict[int, str]  # the columns' names, by where a spreadsheet has them
     row_count: int
     rows: Callable[[], Iterator[Row]]
-    facts: tuple[str, ...] = ()  # how it was read, as clauses
+    facts: tuple[str, ...] = ()  # how it was read, such as "the header is row 2"
     dialect: Keywords = field(default_factory=dict)  # the same, as options
     is_plain: bool = False  # plain text, as one row or a row for each line
     has_typed_cells: bool = False  # people type into a sheet or a CSV, unlike JSON or Parquet
-    frame: "pandas.DataFrame | None" = None  # if the table is one
+    frame: "pandas.DataFrame | None" = None  # the DataFrame that the table came from, if any
 
     @property
     def columns(self) -> list[str]:
@@ -112,12 +112,15 @@ class Table:
         return {name: [cells.get(name) for cells in by_row] for name in self.columns}
 
     def with_dialect(self, fact: str | None = None, **dialect: object) -> "Table":
-        """Record how the table was read: as options, and as a `fact` to report if it is news."""
+        """Return a copy that records how the file was parsed, such as `delimiter="tab"`.
+
+        `fact` says the same in words, for the report to the user.
+        """
         facts = (fact, *self.facts) if fact else self.facts
         return replace(self, facts=facts, dialect={**dialect, **self.dialect})
 
     def with_fields(self, names: Sequence[str]) -> "Table":
-        """Make a column of each nested field among these names, such as "question.stem"."""
+        """Return the table with a column for each nested field in `names`, like "question.stem"."""
         paths = {}
         for name in names:
             if path := self._path_to_field(name):
@@ -149,6 +152,7 @@ class Table:
 
         A refusal names the `setting` that asked for it.
         """
+        # The second column of one name was renamed to "name (2)" when the header was read.
         if f"{wanted} (2)".casefold() in map(folded, self.columns):
             raise self.refusal(
                 f"has several columns named {wanted!r}", f"give `{setting}` a number"

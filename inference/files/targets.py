@@ -23,13 +23,13 @@ def is_starred(text: str) -> bool:
 
 
 def is_target_of(target: object, sentence: object) -> bool:
-    """Tell whether one cell holds a word or a phrase of another."""
+    """Tell whether `target` occurs in `sentence` as whole words, and is not all of it."""
     part, whole = str(target).strip(), str(sentence).strip()
     return len(part) < len(whole) and bool(_occurrences(part, whole))
 
 
 def with_target(entry: Entry, column: str) -> Entry:
-    """Narrow an entry to its target, as the middle one of its sentence's three regions."""
+    """Return an entry for just the target, whose item has the regions [before, target, after]."""
     if entry.error:
         return entry
     if column == ASTERISKS:
@@ -50,7 +50,7 @@ def _with_starred_target(entry: Entry) -> Entry:
 
 
 def _with_target_from(entry: Entry, column: str) -> Entry:
-    """Find a column's word in the sentence, or put it in the sentence's one blank."""
+    """Narrow an entry to the target in `column`. If the sentence has one blank, fill it first."""
     cell = (entry.origin.row or {}).get(column)
     if is_blank(cell):
         return replace(entry, error=f"Its {column!r} is empty.")
@@ -68,7 +68,7 @@ def _with_target_from(entry: Entry, column: str) -> Entry:
 
 
 def _narrowed_to(entry: Entry, match: re.Match[str]) -> Entry:
-    """Cut a sentence around a match, whose first group is the target without any asterisks."""
+    """Narrow an entry to a match in its text. Group 1 is the target, without any asterisks."""
     before = entry.text[: match.start()]
     opening = before.rstrip()
     target = before[len(opening) :] + match[1]  # a region starts with the space before it
@@ -79,9 +79,10 @@ def _narrowed_to(entry: Entry, match: re.Match[str]) -> Entry:
 
 
 def _occurrences(target: str, sentence: str) -> list[re.Match[str]]:
-    """Find a target in a sentence, by the strictest search that finds it.
+    """Return a target's matches in a sentence, from the first of four searches that has any.
 
-    Asterisks settle which one is meant. Letter case counts only if it makes a difference.
+    The searches are: in asterisks, as whole words, as whole words in any letter case, and after an
+    elision as in "l'homme".
     """
     words = r"\s+".join(map(re.escape, target.split()))
     whole = f"{WORD_START}({words}){WORD_END}"

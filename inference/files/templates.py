@@ -13,7 +13,7 @@ def fields_of(template: str | None) -> list[str]:
 
 
 def template_joining(columns: Iterable[str]) -> str:
-    """Write the template that joins these columns."""
+    """Return the template that joins columns with spaces: ["a", "b"] -> "{a} {b}"."""
     return " ".join(f"{{{name}}}" for name in columns)
 
 
@@ -28,7 +28,7 @@ def rename_fields(template: str, rename: Callable[[str], str]) -> str:
 
 
 def fill(template: str, text_of: Callable[[str], str]) -> str:
-    """Fill a template in. An empty cell takes the whitespace before it away."""
+    """Replace each {column} with `text_of(column)`. An empty cell drops the space before it too."""
 
     def replacement(match: re.Match[str]) -> str:
         space, name = match.groups()

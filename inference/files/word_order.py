@@ -1,4 +1,8 @@
-"""Putting each item's words in order, and finding where one is missing."""
+"""Putting each item's words in order, and finding where one is missing.
+
+An item is a text that several rows make up. A `Slot` stands for all the rows that have the same
+word at the same position of the same item, such as one row for each participant.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +15,7 @@ from inference.files.spacing import add_joiners
 from inference.files.spec import Joined
 from inference.records import Context
 
-Words = dict[Any, str]  # by position, which no valid slot lacks
+Words = dict[Any, str]  # by position, which is never None here
 SlotKey = tuple[str | None, float | None, int]  # a `Slot`, or the plain tuple that equals it
 OFFSET_NUMBERING = 100  # an item that starts here or later is numbered so, and lacks no words
 
@@ -21,7 +25,7 @@ class Slot(NamedTuple):
 
     item: str | None
     position: float | None
-    prototype: int  # the index of the first row whose cells are read alike
+    prototype: int  # the index of the first row that has the same text and context
 
 
 class Placement(NamedTuple):
@@ -51,7 +55,10 @@ class Cutoff(NamedTuple):
 
 
 class WordOrder:
-    """Gives each slot its `Placement`. Of two words at one position, the earlier slot's is read."""
+    """Joins slots into items, and records each slot's `Placement` in `placements`.
+
+    If two slots have different words at one position, the one that comes first in `slots` wins.
+    """
 
     def __init__(
         self,
@@ -79,7 +86,7 @@ class WordOrder:
             self._place(str(name), item_slots)
 
     def _row_error(self, slot: Slot) -> str | None:
-        """Say why a slot can have no place, whatever the other rows hold."""
+        """Return the error of a slot that is unreadable or lacks an item or a position, if any."""
         if error := self._prototypes[slot.prototype].error:
             return error
         if slot.item is None:
@@ -90,6 +97,7 @@ class WordOrder:
 
     def _place(self, name: str, slots: list[Slot]) -> None:
         """Join one item's words, and give each of its slots a placement."""
+        # So far, only the slots with an error have a placement.
         valid = [slot for slot in slots if slot not in self.placements]
         words: Words = {}
         context: Context = ""
@@ -120,7 +128,10 @@ class WordOrder:
         return self._items[key]
 
     def _conflict(self, slot: Slot, word: str, item: Item) -> str | None:
-        """Say why a slot does not fit the item, which has this word at the slot's position."""
+        """Return an error if a slot disagrees with its item, or if the item has no text.
+
+        `word` is what the item has at the slot's position.
+        """
         entry = self._prototypes[slot.prototype]
         is_same_text = entry.text == word or key_of(entry.text) == key_of(word)
         if not is_same_text or entry.context not in ("", item.context):
@@ -128,7 +139,11 @@ class WordOrder:
         return None if item.text else "All the rows of its item are empty."
 
     def _cutoff(self, name: str, slots: list[Slot], words: Words) -> Cutoff:
-        """Find where an item's words end early, as no word is scored after a missing one."""
+        """Return the first position that is unreadable or follows a gap, or else infinity.
+
+        Words from there on are not scored, as their context is incomplete. The first gap that
+        nothing explains is also recorded in `self.gap`.
+        """
         positions = sorted(_positions(slots))
         cutoffs = [
             Cutoff(position, "A row before it in its item cannot be read.")
@@ -144,7 +159,11 @@ class WordOrder:
         return min(cutoffs, default=Cutoff(float("inf"), None))
 
     def _is_unexplained(self, after_gap: float, slots: list[Slot]) -> bool:
-        """Tell whether neither an option nor a row without item or position accounts for a gap."""
+        """Tell whether the user must be asked about the gap before this position.
+
+        There is no need if the `gaps` option is set, or if the missing word may be in a row that
+        lacks its item or its position.
+        """
         if not self._joined.position or self._joined.gaps:
             return False
         if after_gap - 1 in self._positions_without_item:
@@ -168,6 +187,7 @@ def _first_after_gap(
         return None
     step = 10 if all(position % 10 == 0 for position in positions) else 1
     first = positions[0]
+    # An item that starts above 1 (above 0, if any item counts from 0) may lack its first words.
     starts_late = min(lowest, 1) * step < first < OFFSET_NUMBERING
     if starts_late and first - step not in last_positions:
         return first

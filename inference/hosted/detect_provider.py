@@ -1,4 +1,4 @@
-"""Telling which host's schema a JSON value follows. They are as the hosts' clients define them."""
+"""Detecting which host's schema a JSON value follows: OpenAI's, Gemini's or Ollama's."""
 
 from typing import Any
 

@@ -17,7 +17,7 @@ class LogprobsResult(Wire):
 
     @model_validator(mode="after")
     def join_lists(self) -> "LogprobsResult":
-        """Give each chosen token the likeliest ones at its position."""
+        """Copy each position's top candidates into its chosen token's `top_logprobs`."""
         if len(self.top_candidates) not in (0, len(self.chosen_candidates)):
             raise ValueError("its lists differ in length")
         for step, top in zip(self.chosen_candidates, self.top_candidates, strict=False):

@@ -41,6 +41,7 @@ class Logprobs(Wire):
         return self
 
     def steps(self) -> Iterator[Step]:
+        """Yield a `Step` for each token, from either a chat's records or the parallel lists."""
         yield from self.reasoning
         yield from self.content
         yield from self.refusal
@@ -66,7 +67,7 @@ class Choice(Wire):
     @model_validator(mode="before")
     @classmethod
     def expand_bare_logprob(cls, raw: object) -> object:
-        """Rewrite a chunk of Together's stream, which is one token with a bare number."""
+        """Rewrite a chunk from Together AI, whose `logprobs` is one number, in OpenAI's form."""
         if not isinstance(raw, dict) or type(raw.get("logprobs")) not in (int, float):
             return raw
         delta = Message.model_validate(raw.get("delta") or {})
@@ -81,7 +82,9 @@ class Choice(Wire):
         return {**raw, "logprobs": {key: [step]}}
 
     def to_reply(self) -> Reply:
+        """Convert a chat's choice, which has a message or a delta, or a plain completion's."""
         steps = list(self.logprobs.steps()) if self.logprobs else None
+        # A stream's chunk has a `delta`, so a `message` means that the reply is whole.
         has_ended = bool(self.finish_reason or self.message)
         message = self.message or self.delta
         if message:
@@ -140,7 +143,7 @@ class Response(Wire):
         text = "".join(part.text for part in parts if part.type == "output_text")
         steps = [step for part in parts for step in part.logprobs]
         calls = "".join(map(str, parts))
-        # A call has no place for log-probabilities, so the request may well have asked for them.
+        # `steps=None` would blame the request, but tool calls never come with log-probabilities.
         has_only_calls = calls and not text
         reply = Reply(
             steps=steps if steps or has_only_calls else None,
@@ -161,6 +164,7 @@ class Event(Wire):
     logprobs: list[Step] = Field(default_factory=list)
 
     def to_payload(self) -> Payload:
+        """Convert the event. Only a text delta or a final event holds any of the reply."""
         if self.response:
             if self.type in FINAL_EVENTS:
                 return self.response.to_payload()

@@ -1,4 +1,8 @@
-"""What the answers of all hosts are read into: tokens with log-probabilities, and replies."""
+"""The types that every host's response, or "answer", is read into.
+
+A `Reply` is one choice of an answer, a `Step` is one of its tokens, and a `Guess` is one entry of
+that token's `top_logprobs`. `Wire` is the base of the models that mirror a host's JSON.
+"""
 
 import json
 import re
@@ -48,7 +52,7 @@ class Guess(Wire):
 
     @property
     def token_bytes(self) -> bytes:
-        """The token's bytes, as the host lists them, or else as its text spells them."""
+        """The token's bytes: the host's `bytes` field, or else those that its text stands for."""
         if self.spelling is not None:
             return bytes(self.spelling)
         match = SPELLED_BYTES.fullmatch(self.token)
@@ -69,18 +73,18 @@ class Step(Guess):
 class Reply:
     """One choice of an answer, or the part of it that one event of a stream holds."""
 
-    steps: list[Step] | None = None  # None if the request did not ask for them
+    steps: list[Step] | None = None  # None if the request did not ask for log-probabilities
     text: str = ""
     calls: str = ""  # its tool calls, as text
     has_ended: bool = False
     logprobs_option: str = CHAT_OPTION  # how a request to this route asks for log-probabilities
     always_lists_chosen: bool = False  # the chosen token is in `top_logprobs`, however unlikely
-    reasoning: str = ""  # its text, if the host gives it apart
-    reasoning_steps: int = 0  # how many of the first steps the host gave as the reasoning's
+    reasoning: str = ""  # the reasoning's text, if the host sends it separately
+    reasoning_steps: int = 0  # how many of the first steps are reasoning tokens
 
     @property
     def length(self) -> int:
-        """The number of its characters. A token counts as one at least."""
+        """The reply's length in characters, for the size limit. A token counts as at least one."""
         token_texts = (step.token_bytes.decode(errors="ignore") for step in self.steps or ())
         length_of_tokens = sum(len(text) or 1 for text in token_texts)
         return max(length_of_tokens, len(self.reasoning) + len(self.text) + len(self.calls))
@@ -95,7 +99,7 @@ class Reply:
         self.reasoning += more.reasoning
         self.reasoning_steps += more.reasoning_steps
         self.has_ended |= more.has_ended
-        if more.text or not self.text:  # a last chunk may look like another route's
+        if more.text or not self.text:  # a last chunk without text may look like another API's
             self.logprobs_option = more.logprobs_option
         self.always_lists_chosen |= more.always_lists_chosen
 
@@ -106,7 +110,7 @@ class Payload(NamedTuple):
     id: str
     model: str
     replies: dict[int, Reply]  # by the choice's index
-    is_complete: bool = False  # it repeats all that the stream has sent
+    is_complete: bool = False  # it holds the whole answer, and replaces the earlier events
 
 
 def _dict_to_json(arguments: object) -> object:

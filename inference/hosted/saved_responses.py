@@ -1,4 +1,8 @@
-"""Finding the answers in a saved file, and putting each stream's events together."""
+"""Finding the answers in a saved file, and putting each stream's events together.
+
+An "answer" is a host's whole response to one request. A "payload" is what one JSON value holds: an
+answer, or one event of a streamed answer.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -38,7 +42,8 @@ class Answer:
     def is_continued_by(self, payload: Payload) -> bool:
         """Tell whether a payload belongs to this answer's stream, and not to the next answer.
 
-        Some hosts give no ids, so more text for a choice that has ended also marks the next one.
+        A different id starts the next answer. Some hosts send no ids, so more text for a choice
+        that has ended starts it too.
         """
         if payload.id and self.id and payload.id != self.id:
             return False
@@ -55,7 +60,8 @@ class Answer:
         for index, reply in payload.replies.items():
             so_far = self.choices.setdefault(index, Reply())
             if payload.is_complete:
-                # Only this has the tokens' bytes, but a host may leave its numbers out.
+                # Prefer the final payload, which alone has the tokens' bytes. If it lacks
+                # log-probabilities, keep the streamed ones.
                 if so_far.steps and not reply.steps:
                     reply.steps = so_far.steps
                 self.choices[index] = reply
@@ -90,7 +96,8 @@ def _event_values(lines: Iterable[str]) -> Values:
 def is_answer(value: object) -> bool:
     """Tell whether a JSON value came from a host.
 
-    A host's error is an answer too, but a data set's row may have an error among its cells.
+    A host's error body counts too. A data set's row may also have an "error" field, so the body
+    must have no keys beyond `ERROR_BODY_KEYS`.
     """
     body = _unwrap_batch_line(value)
     if schema_of(body) is not None:
@@ -103,7 +110,8 @@ def is_answer(value: object) -> bool:
 def answers_in(values: Values, limits: Limits) -> Iterator[Answer]:
     """Yield each answer, with the events of a stream put together.
 
-    A fault spoils the stream that it lies in, or else only its own line.
+    A bad value inside an unfinished stream becomes that answer's error. Anywhere else, it becomes
+    an answer of its own, with an error.
     """
     answer = None
     for line, value in values:
@@ -120,6 +128,7 @@ def answers_in(values: Values, limits: Limits) -> Iterator[Answer]:
             yield Answer(line, custom_id=custom_id, error=f"{error}.")
             answer = None
             continue
+        # Each line of a batch's output is a whole answer.
         if answer is None or custom_id is not None or not answer.is_continued_by(payload):
             if answer:
                 yield answer
@@ -131,7 +140,7 @@ def answers_in(values: Values, limits: Limits) -> Iterator[Answer]:
 
 
 def _custom_id_of(value: object) -> str | None:
-    """Return the name that a batch's line gives its request, if it is such a line."""
+    """Return the request's id if the value is a line of a batch's output, or else None."""
     if not isinstance(value, dict):
         return None
     name = value.get("custom_id", value.get("key"))

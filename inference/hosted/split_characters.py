@@ -1,4 +1,4 @@
-"""Putting back the characters that a host lost, where it cut one between two tokens.
+"""Restoring the characters that a host lost by splitting their bytes between tokens.
 
 Ollama sends U+FFFD for each part of such a character. The reply's own text has it whole.
 """
@@ -10,13 +10,17 @@ LOST = "\ufffd"
 
 
 def restore_characters(texts: Sequence[str], reply: str) -> list[str]:
-    """Return the tokens' texts with the reply's characters in place of the lost ones."""
+    """Return the tokens' texts, with each U+FFFD repaired from the reply's text where possible.
+
+    The tokens "caf", U+FFFD, U+FFFD and the reply "café" give "caf", "", "é".
+    """
     joined = "".join(texts)
     if LOST not in joined:
         return list(texts)
     characters = list(joined)
     for start, stop, in_reply in _differences(joined, reply):
         lost_positions = [position for position in range(start, stop) if joined[position] == LOST]
+        # An ASCII character is one byte, so it cannot have been split.
         originals = [character for character in in_reply if not character.isascii()]
         if _can_place(originals, lost_positions):
             parts = _spread(originals, len(lost_positions))
@@ -27,7 +31,7 @@ def restore_characters(texts: Sequence[str], reply: str) -> list[str]:
 
 
 def _differences(joined: str, reply: str) -> Iterator[tuple[int, int, str]]:
-    """Yield each stretch of `joined` that is not in the reply, and what the reply has there."""
+    """Yield (start, stop, the reply's text there) for each stretch where `joined` differs."""
     from rapidfuzz.distance import Levenshtein  # few answers need it
 
     edits = Levenshtein.opcodes(joined, reply)
@@ -39,9 +43,10 @@ def _differences(joined: str, reply: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _can_place(characters: list[str], lost_positions: list[int]) -> bool:
-    """Tell whether these characters can be put at these positions without guessing.
+    """Tell whether these characters can replace the U+FFFD marks at these positions.
 
-    Positions that are not side by side must be one for each byte.
+    Each character needs a mark at least. If the marks are not adjacent, there must be exactly one
+    for each byte, or else the match would be a guess.
     """
     count = len(lost_positions)
     if not characters or len(characters) > count:

@@ -1,4 +1,8 @@
-"""A host's answer as `Scores`. What it does not hold is None, and is never estimated."""
+"""Converting a hosted API's response, or "answer", to `Scores`.
+
+A number that the host did not send is None, and is never estimated. A `Step` is one token of the
+reply, and a `Guess` is one entry of that token's `top_logprobs`.
+"""
 
 import codecs
 import io
@@ -53,7 +57,7 @@ def from_response(response: Any) -> Scores | list[Scores]:
 
 
 def _values_of(response: object) -> Values:
-    """Return the numbered JSON values in anything that `from_response` takes."""
+    """Return the JSON values, each with its number, in anything that `from_response` takes."""
     if isinstance(response, io.IOBase):
         response = response.read()
     if isinstance(response, os.PathLike):
@@ -77,7 +81,8 @@ def _to_plain_data(value: Any) -> Any:
 def scores_in(values: Values, file: str | None, limits: Limits) -> Iterator[Scores]:
     """Yield the scores of each choice of each answer.
 
-    A lone answer that has no numbers is refused. Among others, it is a row with an error.
+    If there is only one answer and it cannot be scored, raise its error. If there are several, such
+    an answer becomes a result with an error.
     """
     answers = answers_in(values, limits)
     first_two = list(islice(answers, 2))
@@ -117,7 +122,7 @@ def _score_choices(answer: Answer, file: str | None, line: int | None) -> Iterat
 
 
 def _why_unscorable(reply: Reply) -> str | None:
-    """Say what a reply lacks, or return None if it can be shown."""
+    """Return why a reply cannot be shown, such as that it has no log-probabilities, or None."""
     if reply.steps is None or (reply.text and not reply.steps):
         return f"It has no log-probabilities; make the request with {reply.logprobs_option}."
     if not reply.steps and not reply.calls:
@@ -126,7 +131,7 @@ def _why_unscorable(reply: Reply) -> str | None:
 
 
 def _without_surrogates(text: str) -> str:
-    """Replace any lone surrogate. JSON can hold half of a character, which no file can."""
+    """Replace lone surrogates with U+FFFD. JSON can hold them, but UTF-8 cannot."""
     return text.encode(errors="surrogatepass").decode(errors="replace")
 
 
@@ -152,8 +157,10 @@ def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
     if rule != "whitespace":
         cuts, word_notes = unicode_cuts(text, rule, [token.start for token in tokens])
     summary = summary_of(text, tokens)
+    # A U+FFFD that the host's own text lacks is a split character that could not be restored.
     if LOST in text and LOST not in reply.reasoning + reply.text:
         summary = replace(summary, bits_per_byte=None)  # nobody knows how many bytes were lost
+    # A word must not span the end of the reasoning and the start of the reply, so cut there.
     if count := reply.reasoning_steps:
         notes.append(f"The model's reasoning comes first, and ends with token {count:,}.")
         cuts = sorted({*cuts, tokens[count - 1].end})
@@ -177,13 +184,16 @@ def _is_subsequence(part: str, text: str) -> bool:
 
 
 def _has_calls_outside(reply: Reply, token_text: str) -> bool:
-    """Tell whether a reply has tool calls that its tokens do not spell."""
+    """Tell whether a reply has tool calls that its tokens do not cover.
+
+    The test is whether the first function's name is absent from the tokens' text.
+    """
     words = reply.calls.split()
     return bool(words) and words[0] not in token_text
 
 
 def _lacks_a_logprob(reply: Reply) -> bool:
-    """Tell whether the host left out the number of a token that was predicted."""
+    """Tell whether any token lacks its log-probability, other than an echoed prompt's first."""
     steps = reply.steps or []
     is_echo = reply.always_lists_chosen and steps[0].logprob is None
     if is_echo:
@@ -192,9 +202,10 @@ def _lacks_a_logprob(reply: Reply) -> bool:
 
 
 def _words(text: str, tokens: Sequence[Token], cuts: Sequence[int]) -> Iterator[Word]:
-    """Yield the words, with only their uncorrected surprisal.
+    """Yield the words, with `surprisal_uncorrected` set and `surprisal` left as None.
 
-    The correction needs whole distributions. A word with an unknown token has no sum either.
+    The word-boundary correction needs whole distributions, which no host sends. A word with an
+    unscored token has neither number.
     """
     with_nans = [
         token if token.is_scored else replace(token, surprisal=math.nan) for token in tokens
@@ -234,9 +245,10 @@ def _tokens(reply: Reply) -> Iterator[Token]:
 
 
 def _requested_top_k(steps: Sequence[Step]) -> int:
-    """Work out how many alternatives the request asked for, or return 0 if nothing shows it.
+    """Infer how many alternatives the request asked for, or return 0 if nothing shows it.
 
-    Where the chosen token is not the least likely one listed, the list is as long as was asked.
+    A host may append the chosen token to the top k, where it is then the least likely one. So only
+    the other steps are sure to list exactly k.
     """
     lengths = [
         len(step.top_logprobs)
@@ -247,7 +259,7 @@ def _requested_top_k(steps: Sequence[Step]) -> int:
 
 
 def _token_texts(reply: Reply) -> list[str]:
-    """Return each step's text. A character that takes several belongs to the last of them."""
+    """Return each token's text. A character split over several tokens goes to the last of them."""
     steps = reply.steps or []
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     texts = [
@@ -258,16 +270,17 @@ def _token_texts(reply: Reply) -> list[str]:
 
 
 def _is_least_likely(step: Step) -> bool:
-    """Tell whether the chosen token has the lowest log-probability in its list."""
+    """Tell whether the chosen token has the lowest log-probability in its `top_logprobs`."""
     logprobs = [guess.valid_logprob for guess in step.top_logprobs]
     lowest = min((logprob for logprob in logprobs if logprob is not None), default=None)
     return lowest is not None and step.valid_logprob == lowest
 
 
 def _alternatives(step: Step, top_k: int | None) -> list[Alternative]:
-    """Return the likeliest tokens at a step, likeliest first. The chosen one wins a tie.
+    """Return a step's top tokens, likeliest first. The chosen token wins a tie.
 
-    Some hosts add the chosen token to the list, however unlikely it was. It is then taken out.
+    Some hosts add the chosen token to the list, however unlikely it was. It is removed if an
+    unlisted token may be likelier, as its place in the list would not be its rank.
     """
     guesses = [guess for guess in step.top_logprobs if guess.valid_logprob is not None]
     if _is_least_likely(step) and _may_be_outranked(step, guesses, top_k):
@@ -281,8 +294,11 @@ def _alternatives(step: Step, top_k: int | None) -> list[Alternative]:
 
 
 def _may_be_outranked(step: Step, guesses: Sequence[Guess], top_k: int | None) -> bool:
-    """Tell whether the host added the chosen token to its list, and an unlisted one may beat it."""
-    if top_k is None:  # an added token shows by standing out of order
+    """Tell whether the host added the chosen token to the top k, and an unlisted one may beat it.
+
+    That is possible only if the unlisted tokens together have more probability than it has.
+    """
+    if top_k is None:  # the chosen token is the least likely, so it is last unless it was added
         was_added = guesses[-1].valid_logprob != step.valid_logprob
     else:
         was_added = len(guesses) > top_k
@@ -291,4 +307,5 @@ def _may_be_outranked(step: Step, guesses: Sequence[Guess], top_k: int | None) -
 
 
 def _label(guess: Guess) -> str:
+    """Return an alternative's text, with the bytes of an incomplete character as escapes."""
     return guess.token_bytes.decode(errors="backslashreplace") or _without_surrogates(guess.token)

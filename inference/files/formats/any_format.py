@@ -1,4 +1,4 @@
-"""Telling what kind of file one is, and reading it as a table."""
+"""Detecting a file's format, and reading it as a `Table`."""
 
 import re
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ def _has_table_format(file: File) -> bool:
 
 
 def _refuse_other_formats(file: File, encoding: str) -> None:
-    """Refuse a format whose notation would be scored as if it were the text."""
+    """Refuse Linger and CoNLL-U files, whose markup would be scored as if it were the text."""
     opening = islice(file.lines(encoding, MAX_SAMPLED_LINE), SAMPLE_ROWS)
     lines = [line for line in opening if line.strip()]
     if _looks_like_linger([line.strip() for line in lines]):
@@ -159,7 +159,7 @@ def _read_lines(file: File, encoding: str, limits: Limits) -> Table:
 
 
 def _read_whole(file: File, encoding: str, options: TableOptions, limits: Limits) -> Table:
-    """Read a plain-text file as one row, which has no number."""
+    """Read a plain-text file as one row. Its number is 0, which stands for no row number."""
 
     def rows() -> Iterator[Row]:
         yield Row(0, {TEXT: read_text(file, encoding, options.verbatim)})
@@ -179,7 +179,11 @@ def read_text(file: File, encoding: str | None = None, verbatim: bool = False) -
 
 
 def _with_encoding(table: Table, file: File, encoding: str, options: TableOptions) -> Table:
-    """Record the encoding. A guessed code page is reported with a word, so a wrong guess shows."""
+    """Record the encoding in the table's dialect.
+
+    If a legacy code page was guessed, report it with a decoded non-ASCII word, so that the user can
+    spot a wrong guess.
+    """
     if options.encoding or encoding.startswith("utf"):
         return table.with_dialect(encoding=encoding)
     match = WORD_BEYOND_ASCII.search(file.sample.decode(encoding, "replace"))

@@ -1,4 +1,8 @@
-"""CSV, TSV and their kin: recognising such a file, finding its delimiter, and reading it."""
+"""CSV, TSV and their kin: recognising such a file, finding its delimiter, and reading it.
+
+Rows are "even" if they have the same number of cells. A "usual" name is one such as "text" or
+"sentence". To "ask" is to raise `Undecided`, whose "forks" are the options to choose among.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,7 +41,7 @@ MAX_HEADER_ROW = 5
 MIN_EVEN_SHARE = 0.8  # of the rows, which must have the same width
 
 # Two grades of evidence for a delimiter, which lie between `Evidence.NONE` and `Evidence.CONTRAST`.
-NAMED_SINGLE_COLUMN = 0.75  # left whole, a file's title may look like a usual name
+NAMED_SINGLE_COLUMN = 0.75  # an unsplit title line may look like a usual name
 MAYBE_PUNCTUATION = 0.5  # the delimiter may be the sentences' own punctuation
 
 
@@ -50,9 +54,9 @@ class Fit(NamedTuple):
 
 
 def looks_delimited(file: File, encoding: str) -> bool:
-    """Tell whether a file has even rows, and either tabs between its cells or a usual header.
+    """Tell whether a text file is a table: even rows, with tabs or with a usual header.
 
-    Ask if it only has even rows with numbers in them.
+    Ask if it has neither, but has even rows with a column of numbers.
     """
     opening = list(islice(file.lines(encoding, MAX_SAMPLED_LINE), SAMPLE_ROWS))
     for delimiter in "\t,;":  # vertical bars would take in Markdown
@@ -60,6 +64,7 @@ def looks_delimited(file: File, encoding: str) -> bool:
         lines = sample_of(split_lines(file.name, iter(opening), delimiter, quotes=not is_tab))
         if _has_usual_header(lines):
             return True
+        # A line that starts with a tab is indented text, and not a row.
         if is_tab and _are_even_rows(lines) and all(line.cells[0] for line in lines):
             return True
     _check_no_columns_of_numbers(file.name, opening)
@@ -113,7 +118,7 @@ def read_delimited(
     def source() -> Iterator[str]:
         return file.lines(encoding, keeps_line_ends=options.verbatim)
 
-    (start,) = tee(source(), 1)  # each copy of it starts at the first line, which is read once
+    (start,) = tee(source(), 1)  # each `copy(start)` replays the lines without reading again
 
     def sample(delimiter: str) -> list[Line]:
         return sample_of(split_lines(file.name, copy(start), delimiter, uses_quotes))
@@ -147,7 +152,7 @@ def _as_option(delimiter: str) -> str:
 
 
 def _from_option(option: str | None) -> str | None:
-    """Return the delimiter that the user spelled, if any."""
+    """Turn the `delimiter` option, such as "tab", into its character, or None if it is unset."""
     if option is None:
         return None
     delimiter = {"tab": "\t", "\\t": "\t", "none": NO_DELIMITER}.get(option, option)
@@ -157,7 +162,7 @@ def _from_option(option: str | None) -> str | None:
 
 
 def _from_first_line(line: str) -> str | None:
-    """Return the delimiter that a first line from Excel or R gives away, if any."""
+    """Return the delimiter that a first line shows: Excel's "sep=;", or R's spaced header."""
     if declared := DECLARED_DELIMITER.fullmatch(line):
         return declared[1]
     return " " if SPACED_BY_R.fullmatch(line) else None
@@ -172,6 +177,7 @@ def _detect_delimiter(
         return best
     if header_row == 0 and _are_split_at_punctuation(RowShapes(samples[best])):
         raise _undecided(name, best, [{"delimiter": "none"}, {"delimiter": _as_option(best)}])
+    # No delimiter gave a convincing header, yet one may still split the rows like a table.
     if best == NO_DELIMITER and header_row is None and not wanted:
         for delimiter in DELIMITERS:
             if _has_even_keyed_rows(samples[delimiter]):
@@ -182,7 +188,7 @@ def _detect_delimiter(
 
 
 def _fit(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> Fit:
-    """Grade a file's first rows, as some delimiter has split them."""
+    """Grade a delimiter by the header and the evenness of the rows that it has split."""
     if not sample:
         return Fit(-1, 0, 0)
     header = find_header(sample, wanted, header_row)
@@ -196,8 +202,8 @@ def _fit(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> F
         if evidence == Evidence.NAMED:
             evidence = NAMED_SINGLE_COLUMN
         elif evidence == Evidence.CONTRAST and DELIMITERS.keys() & set(header.line.cells[0]):
-            evidence = Evidence.NONE  # a header such as "a;b" has only not been split
-        return Fit(evidence, evenness / 2, width)  # left whole, any file has even rows
+            evidence = Evidence.NONE  # a header such as "a;b" needs another delimiter
+        return Fit(evidence, evenness / 2, width)  # halved, as unsplit rows are always even
     if evidence < Evidence.NAMED and _are_split_at_punctuation(RowShapes(sample)):
         evidence = min(evidence, MAYBE_PUNCTUATION)
     return Fit(evidence, evenness, width)

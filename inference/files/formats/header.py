@@ -1,4 +1,9 @@
-"""Finding the row that names a table's columns, and knowing how sure that is."""
+"""Finding the row that names a table's columns, and knowing how sure that is.
+
+A cell's `Shape` is what it looks like: a number, a code, a word or a sentence. A line "contrasts"
+with the rows if it has a name where they have numbers, codes or sentences. A "usual name" is a
+column name that we know, such as "text".
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
@@ -17,15 +22,15 @@ class Line(NamedTuple):
 
     number: int
     cells: list[str]
-    has_bare_commas: bool = False  # no cell is quoted, and a space follows a comma between two
+    has_bare_commas: bool = False  # it was split at ", " with no quoting, so perhaps in a sentence
     note: str | None = None
     is_quoted: bool = False  # as R writes: it starts with a quoted cell, and has no spare delimiter
-    merged: Mapping[int, tuple[int, str]] = {}  # by column: the row that it takes this value from
+    merged: Mapping[int, tuple[int, str]] = {}  # by column: a merged cell's top row and its value
     spanning: frozenset[int] = frozenset()  # the cells that are merged over several columns
 
     @property
     def width(self) -> int:
-        """The number of cells up to the last one that holds anything."""
+        """The number of cells, not counting empty ones at the end."""
         width = len(self.cells)
         while width and not self.cells[width - 1].strip():
             width -= 1
@@ -61,7 +66,10 @@ def sample_of(lines: Iterable[Line]) -> list[Line]:
 
 
 class RowShapes:
-    """What the rows look like, judged by the later ones, as a title and a header come first."""
+    """The usual width and column shapes of the data rows.
+
+    They are judged by the sample's second half, as a title and a header come first.
+    """
 
     def __init__(self, sample: Sequence[Line]) -> None:
         lines = [line for line in sample if not line.is_comment] or sample
@@ -72,19 +80,22 @@ class RowShapes:
         self.has_keys = any(shape.is_key for shape in self.shapes)
 
     def contrasts(self, line: Line) -> list[bool]:
-        """Tell for each column of numbers, codes or sentences whether a line has a name there."""
+        """Return, for each column of numbers, codes or prose, whether the line has a name there.
+
+        Columns in which the line is blank are left out.
+        """
         return [
             shape in (Shape.WORD, Shape.OTHER) or (usual.is_key and shape > usual)
             for shape, usual in self._beside_usual_shapes(line)
         ]
 
     def contrasts_everywhere(self, line: Line) -> bool:
-        """Tell whether a line has a name above every such column, and there is one."""
+        """Tell whether a line has names above numbers, codes or prose, and nothing else there."""
         contrasts = self.contrasts(line)
         return bool(contrasts) and all(contrasts)
 
     def includes(self, line: Line) -> bool:
-        """Tell whether a line is one more of these rows."""
+        """Tell whether a line looks like a data row, and not like a title or a header."""
         pairs = self._beside_usual_shapes(line)
         if any(usual == Shape.NUMBER and shape > usual for shape, usual in pairs):
             return False  # it has a name above numbers
@@ -92,7 +103,10 @@ class RowShapes:
         return is_alike and line.width >= self.width and not line.is_comment
 
     def _beside_usual_shapes(self, line: Line) -> list[tuple[Shape, Shape]]:
-        """Pair each filled cell's shape with its column's, unless a name could have that too."""
+        """Return (the cell's shape, its column's usual shape) for a line's filled cells.
+
+        Only columns of numbers, codes or prose count. In a column of words, a name looks like data.
+        """
         pairs = zip(map(shape_of, line.cells), self.shapes, strict=False)
         return [
             (shape, usual)
@@ -107,6 +121,7 @@ def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | Non
         line = next((line for line in sample if line.number == number), Line(0, []))
         return Header(line, Evidence.GIVEN)
     rows = RowShapes(sample)
+    # The header is sought among the lines above the first that looks like data.
     above = list(takewhile(lambda line: not rows.includes(line), sample))
     names = {folded(name) for name in wanted if not name.isdecimal()}
     with_names = [line for line in sample if names and names <= set(map(folded, line.cells))]
@@ -127,9 +142,9 @@ def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | Non
 
 
 def _widest(lines: Sequence[Line], rows: RowShapes) -> list[Line]:
-    """Keep the widest lines, as a title is narrower.
+    """Keep the widest lines, as a title is narrower than a header.
 
-    A comment stays only if no other is as wide.
+    Width beyond that of the data rows does not count, and a comment loses a tie.
     """
 
     def rank(line: Line) -> tuple[int, bool]:
@@ -145,7 +160,11 @@ def _has_usual_name_above_prose(line: Line, rows: RowShapes) -> bool:
 
 
 def _by_usual_names(candidates: list[Line], rows: RowShapes) -> Header | None:
-    """Choose the first line with a usual name. It may be a title, if just one other follows it."""
+    """Return the first line with a usual name as the header, or None if there is no such line.
+
+    If just one candidate follows and it looks like a header too, that one is the `rival`, as the
+    first may be a title.
+    """
     header = next((line for line in candidates if looks_like_a_header(line.cells)), None)
     if not header:
         return None
@@ -171,17 +190,19 @@ def _by_contrast(candidates: list[Line], rows: RowShapes) -> Header:
     if ends_a_sentence and not rows.has_keys:
         return Header(header, Evidence.NONE)  # a first sentence, which was cut at its comma
     rival = next(filter(rows.contrasts_everywhere, later), None)
-    # Only a title is passed over: a line that could be a row is never lost in silence.
+    # An earlier line of full width could be data, so make it a rival rather than drop it unasked.
     if not rival and candidates[0] is not header:
         rival = candidates[0]
     return Header(header, Evidence.CONTRAST, rival)
 
 
 def under_merged_cells(sample: list[Line]) -> list[Line]:
-    """Leave out the top rows of a header, whose cells span the columns that the next row names.
+    """Return the sample with a header of several rows collapsed into its lowest row.
 
-    Where the next row has no name, it takes the one above it.
+    The upper rows have merged cells that span columns, and are dropped. Where the lowest row has no
+    name, it takes the one above it, unless that cell spans columns.
     """
+    # Take the opening titles and spanning rows, up to the last row that spans.
     top = list(takewhile(lambda line: line.spanning or line.filled_count < 2, sample[:-2]))
     while top and not top[-1].spanning:
         top.pop()
@@ -198,7 +219,7 @@ def under_merged_cells(sample: list[Line]) -> list[Line]:
 
 
 def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
-    """Tell whether each row starts with a name that the header has no cell for, as R writes."""
+    """Tell whether each row starts with a row name that has no header cell, as R writes tables."""
     rows = [line for line in sample if line.number > header.number]
     if not rows or any(len(line.cells) != len(header.cells) + 1 for line in rows):
         return False

@@ -27,7 +27,10 @@ def has_names_in_comments(file: File, encoding: str) -> bool:
 
 
 def _opening_names(file: File, encoding: str) -> list[str]:
-    """Return the names that stand above the first row, if there is one for each of its cells."""
+    """Return the column names in a file's opening comments, or [] if it is no such table.
+
+    The first row must have a cell for each name, and a number or a code among its cells.
+    """
     opening = islice(file.lines(encoding, MAX_OPENING_LINE), OPENING_LINES)
     lines = [line for line in opening if line.strip()]
     comments = list(takewhile(lambda line: line.startswith("#"), lines))
@@ -44,7 +47,10 @@ def _opening_names(file: File, encoding: str) -> list[str]:
 
 
 def _names_in(comments: list[str], width: int) -> list[str]:
-    """List the numbered names, or else the last `width` comments if they are like a header."""
+    """List the column names in comments such as "# 4. Item number.".
+
+    If none is numbered, take the last `width` comments, provided that they look like a header.
+    """
     names_by_number = {}
     for line in comments:
         if match := NUMBERED_NAME.match(line):
@@ -63,7 +69,10 @@ def _refusal_of_groups(file: File) -> InputError:
 
 
 def read_commented(file: File, encoding: str, limits: Limits) -> Table:
-    """Read such a table. If it has rows of self-paced reading, only those are read."""
+    """Read a table whose column names are in comments.
+
+    If some rows have a "Word" column, as those of self-paced reading do, only they are read.
+    """
 
     def every_row() -> Iterator[Row]:
         names = _opening_names(file, encoding)
@@ -71,7 +80,7 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
             if GROUPED_NAME.match(line):
                 raise _refusal_of_groups(file)
             if match := NUMBERED_NAME.match(line):
-                # A later list may name only the columns that change.
+                # Replace the names from this column on, as a later comment may skip earlier ones.
                 names[int(match[1]) - 1 :] = [match[2]]
             elif line.strip() and not line.startswith("#"):
                 yield _row(number, names, line.removesuffix("\n").split(","))
@@ -95,6 +104,7 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
 
 
 def _row(number: int, names: list[str], encoded_cells: list[str]) -> Row:
+    """Make a row from a line's cells, which Ibex URL-encodes."""
     cells = {name: unquote(cell) for name, cell in zip(names, encoded_cells, strict=False)}
     if cells.get(ELEMENT_COLUMN) == DASHED:
         cells = {DASHED_NAMES.get(name, name): cell for name, cell in cells.items()}

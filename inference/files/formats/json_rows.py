@@ -32,7 +32,7 @@ MAX_NAMED_LISTS = 20  # in a message
 
 
 def looks_like_rows(file: File, encoding: str) -> bool:
-    """Tell whether a file of any name starts as JSON whose first object has a usual key."""
+    """Tell whether a file starts with JSON objects that have a usual key, such as "text"."""
     opening = "".join(islice(file.lines(encoding, MAX_OPENING_LINE), OPENING_LINES)).lstrip()
     usual_keys = column_names.named(KEY.findall(opening), USUAL_KEYS)
     return bool(FIRST_OBJECT.match(opening) and usual_keys)
@@ -44,6 +44,7 @@ def read_json(
     """Read JSON as a table. `key` names the list of rows, and `wanted` are the user's columns."""
     values, whole = open_json(file, encoding)
     is_top_level_key = whole is not None and folded(key or "") in map(folded, whole)
+    # The rows are the array's elements or the file's lines, unless they lie inside an object.
     if key and not is_top_level_key:
         values = partial(_nested_rows, file.name, values, key)
     elif whole is not None and (key or file.suffix not in JSON_LINES):
@@ -61,7 +62,10 @@ def read_json(
 
 
 def _rows(values: Values, columns: dict[str, str], limits: Limits) -> Iterator[Row]:
-    """Make a row of each value that is not an empty object, with its keys spelled as `columns`."""
+    """Yield a row for each JSON value but {}. A value that cannot be a row gets an error.
+
+    `columns` maps each case-folded key to the spelling that the table uses.
+    """
     for number, value in values:
         if isinstance(value, ValueError):
             yield Row(number, {}, f"{not_json(value)}.")
@@ -100,7 +104,8 @@ def _rows_of_object(
 ) -> list[JsonObject] | None:
     """Read an object as pandas' columns, as rows by their ids, or as one row.
 
-    Return None if it is rather a wrapper of a list of rows. `lists` are its lists that have items.
+    Return None if it seems to wrap a list of rows, as {"data": [...]} does. `lists` holds its
+    fields that are non-empty lists.
     """
     if _are_columns_of_cells(whole, lists):
         whole = {column: dict(enumerate(cells)) for column, cells in lists.items()}
@@ -141,12 +146,12 @@ def _are_rows_by_id(whole: JsonObject) -> bool:
 
 
 def _is_a_record(value: object) -> bool:
-    """Tell a row that is filed under its id from a column, whose keys are the rows' numbers."""
+    """Tell whether a value is like the row {"text": "…"}, and unlike the column {"0": "…"}."""
     return isinstance(value, dict) and any(not str(key).isdecimal() for key in value)
 
 
 def _rows_of_list(name: str, lists: dict[str, list[Any]], key: str | None) -> list[object]:
-    """Return the rows in the list that `key` names, or in the only one."""
+    """Return the rows in the list that `key` names, or in the only list if `key` is None."""
     matches = [field for field in lists if key is None or folded(field) == folded(key)]
     if not matches:
         names = ", ".join(f"{field!r:.60}" for field in islice(lists, MAX_NAMED_LISTS))
@@ -161,7 +166,7 @@ def _rows_of_list(name: str, lists: dict[str, list[Any]], key: str | None) -> li
 
 
 def _nested_rows(name: str, values: Callable[[], Values], key: str) -> Values:
-    """Take the objects of every list of this name, at any depth, as the rows."""
+    """Yield as numbered rows the elements of every list named `key`, at any depth."""
     number = 0
     for _, value in values():
         rows = [value] if isinstance(value, ValueError) else _objects_under(value, key)
@@ -175,7 +180,8 @@ def _nested_rows(name: str, values: Callable[[], Values], key: str) -> Values:
 def _objects_under(whole: object, key: str) -> Iterator[object]:
     """Yield the elements of the lists named `key`, depth first.
 
-    Each object also gets the plain values that stand around it, such as its passage.
+    Each object inherits the scalar fields of the objects that enclose it, as a question does its
+    passage.
     """
     stack: list[tuple[object, JsonObject]] = [(whole, {})]
     while stack:

@@ -19,7 +19,7 @@ class Json(NamedTuple):
 
 
 def open_json(file: File, encoding: str) -> Json:
-    """Open an array, JSON Lines or one object. Only the last has to be read whole."""
+    """Open a file that is an array, JSON Lines or one object. Only one object is read whole."""
 
     def pieces() -> Iterator[str]:
         return file.lines(encoding, CHUNK_BYTES)
@@ -47,13 +47,16 @@ def open_json(file: File, encoding: str) -> Json:
 
 
 def _has_object_on_a_line(file: File, encoding: str) -> bool:
-    """Tell damaged JSON Lines from one damaged object, whose inner objects are indented."""
+    """Tell whether some unindented line is a whole JSON object.
+
+    If so, an invalid file is JSON Lines with a bad line, and not one damaged object.
+    """
     unindented = (line for line in file.lines(encoding) if line.startswith("{"))
     return any(isinstance(parse(line), dict) for line in unindented)
 
 
 def parse(text: str) -> Any:
-    """Return the value that a text spells, or the `ValueError` that says why it spells none."""
+    """Parse JSON. Return the `ValueError` rather than raise it, so that it spoils only one row."""
     try:
         return json.loads(text, strict=False)
     except ValueError as error:
@@ -63,7 +66,7 @@ def parse(text: str) -> Any:
 
 
 def not_json(error: ValueError) -> str:
-    """Say why a row cannot be parsed, without the place in it."""
+    """Return the error message for a row that is invalid JSON, without the line and column."""
     return f"It is not valid JSON ({getattr(error, 'msg', error)})"
 
 

@@ -29,7 +29,7 @@ def read_parquet(file: File, limits: Limits) -> Table:
         number = unpacked_bytes = 0
         with _opened(file) as parquet:
             for batch in parquet.iter_batches(BATCH_ROWS, use_threads=False):
-                unpacked_bytes += batch.nbytes  # a value that repeats is stored only once
+                unpacked_bytes += batch.nbytes  # repeated values unpack beyond the stated size
                 limits.check("unpacked_mb", unpacked_bytes / 1e6, f"{file.name} has")
                 for cells in as_json_values(batch.to_pylist()):
                     number += 1

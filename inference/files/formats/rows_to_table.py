@@ -39,8 +39,9 @@ def table_from_lines(
 ) -> Table:
     """Find the header, and make a table of the lines below it.
 
-    A row with more cells than the header has been split wrongly, unless it is a sheet's, or the
-    table `may_be_ragged` and most rows are so.
+    `wanted` are the columns that the user named. A row with more cells than the header gets an
+    error, as it was split wrongly. That does not apply to a sheet, or if the table `may_be_ragged`
+    and most rows are wider than the header.
     """
     sample = sample_of(line for line in lines() if line.number >= (header_row or 0))
     if not sample:
@@ -52,6 +53,7 @@ def table_from_lines(
     has_merged_header = sample[0].number != first_number
 
     header = _certain_header(name, find_header(sample, wanted, header_row))
+    # A header whose number is 0 means that the table has none.
     if header_row and not header.number:
         raise InputError(f"Row {header_row} of {name} is empty; correct `header_row`.")
     facts = [_describe_header(header, has_title=bool(header_row) or header.number != first_number)]
@@ -94,9 +96,9 @@ def _most_are_wider(sample: list[Line], width: int) -> bool:
 
 
 def _last_opening_comment(sample: list[Line], row_width: int) -> int:
-    """Return the number of the last comment that opens a file, or 0.
+    """Return the row number of the last of the comments that open a file, or 0 if there are none.
 
-    A line that starts as a comment does, but is as wide as the rows, is a row.
+    A line that starts with "#" but is as wide as the data rows is data.
     """
     comments = takewhile(lambda line: line.is_comment and line.width != row_width, sample)
     return max((line.number for line in comments), default=0)
@@ -107,6 +109,7 @@ def _count_rows_and_columns(
 ) -> tuple[int, list[int]]:
     """Count the rows, and list the indices of the columns that have a name or any value."""
     indices = {index for index, cell in enumerate(header.cells) if cell.strip()}
+    # If every column has a name and no row may be wider, the rows cannot add a column.
     are_all_known = max_width and len(indices) == len(header.cells)
     row_count = 0
     for row_count, line in enumerate(body, 1):
@@ -134,6 +137,7 @@ class _RowMaker:
         self._header_is_unique = header_is_unique  # so a row that equals it is a mistake
 
     def row(self, line: Line) -> Row:
+        """Turn a line into a `Row`, with an error if it is too wide or repeats the header."""
         cells = line.cells
         max_width = self._max_width
         error = None
@@ -152,10 +156,10 @@ class _RowMaker:
         return Row(line.number, by_name, error, line.note, split_text)
 
     def _irregular_cells(self, line: Line) -> dict[str, str]:
-        """Name the cells of a line that has too few or too many, or some merged ones."""
+        """Return a line's cells by column name, with missing cells as "" and merged ones filled."""
         by_index = dict(enumerate(line.cells))
         for index, (top_row, cell) in line.merged.items():
-            if top_row > self._header.number:
+            if top_row > self._header.number:  # a merged header cell is not data
                 by_index[index] = cell
         return {name: by_index.get(index, "") for index, name in self._names.items()}
 
@@ -168,7 +172,7 @@ class _RowMaker:
 
 
 def _certain_header(name: str, header: Header) -> Line:
-    """Return the header's line, or ask if it could be a row, or if another could be the header."""
+    """Return the header's line. Raise `Undecided` if it could be data, or if it has a rival."""
     line = header.line
     advice = "give the header's row as `header_row`, or 0 if there is none"
     if header.evidence == Evidence.NONE:

@@ -10,7 +10,7 @@ from inference.limits import Limits
 
 
 def check_sizes(files: Sequence[File], limits: Limits) -> None:
-    """Refuse files that pass the limit together. Stop as soon as packed ones grow past it."""
+    """Refuse files whose total size, once decompressed, is past the limit. Stop reading there."""
     if not limits.limit_unpacked_mb:
         return
     size = 0
@@ -36,10 +36,12 @@ def check_line_lengths(files: Sequence[File], limits: Limits) -> None:
         length = 0
         for chunk in _chunks_of(file):
             has_break = b"\n" in chunk or b"\r" in chunk
+            # Lines are measured in whole chunks, which is close enough for a limit in megabytes.
             length = 0 if has_break else length + len(chunk)
             limits.check("upload_mb", length / 1e6, f"A line of {file.name} has")
 
 
 def _chunks_of(file: File) -> Iterator[bytes]:
+    """Yield a file's decompressed bytes in chunks, and stop silently if it is damaged."""
     with suppress(InputError):  # reading the file will say what is wrong
         yield from file.chunks()

@@ -30,12 +30,14 @@ csv = _private_csv_module()
 def split_lines(
     name: str, source: Iterator[str], delimiter: str, quotes: bool | None, is_padded: bool = False
 ) -> Iterator[Line]:
-    """Yield the rows in a file's lines. If `quotes` is None, ask where quoting is in doubt.
+    """Split a file's lines into rows of cells. A quoted cell may span several lines.
 
-    Many programs write no quoting at all, so a stray quotation mark must not swallow rows.
+    Many programs write no quoting at all, so a row with a stray quotation mark is split as plain
+    text. If `quotes` is None, raise `Undecided` where a quoted cell could also be several rows.
+    `is_padded` drops the spaces after each delimiter.
     """
     pushed_back: deque[str] = deque()  # lines that are to be read again
-    row_lines: list[str] = []  # the lines of a row with quotation marks
+    row_lines: list[str] = []  # the lines that the csv reader took for the current row
 
     def next_row_line() -> str:
         line = pushed_back.popleft() if pushed_back else next(source, "")
@@ -64,6 +66,7 @@ def split_lines(
         try:
             cells = next(reader)
         except csv.Error:
+            # The quote was stray, so put back the later lines that the reader took for its cell.
             swallowed = [later_line for later_line in row_lines[1:] if later_line]
             pushed_back.extendleft(reversed(swallowed))
             # The old reader may have met the file's end.
@@ -82,7 +85,7 @@ def split_lines(
 
 
 def _could_be_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    """Tell whether the lines of one quoted row could as well be a row each."""
+    """Tell whether each line of a quoted, multi-line row has `width` cells, as a row would."""
     if len(lines) < 2 or any(line.count(delimiter) != width - 1 for line in lines):
         return False
     # Two lines of prose with one comma each are too common a cell to ask about.

@@ -64,7 +64,10 @@ def _choose_sheet(
 
 
 def _likeliest_sheets(book: openpyxl.Workbook, wanted: Sequence[str]) -> list[str]:
-    """List the visible sheets with the user's or usual column names, or else all that have rows."""
+    """List the visible sheets whose header has the `wanted` columns, or else usual names.
+
+    If no header has either, list all the visible sheets that have rows.
+    """
     evidence = {}
     for sheet in book.worksheets:
         if sheet.sheet_state != "visible":
@@ -119,7 +122,10 @@ def check_size(files: Sequence[File], limits: Limits) -> None:
 
 
 def _count_rows(archive: zipfile.ZipFile, earlier_rows: int, limits: Limits, subject: str) -> int:
-    """Count the longest sheet's rows, less the spare ones, and stop as soon as it has too many."""
+    """Count the longest sheet's rows, less `SPARE_ROWS`.
+
+    Refuse the workbook as soon as that count and `earlier_rows`, from other files, pass the limit.
+    """
     longest = 0
     for name in archive.namelist():
         if name.startswith("xl/worksheets/") and name.endswith(".xml"):

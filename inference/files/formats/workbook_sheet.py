@@ -1,4 +1,4 @@
-"""One sheet of a workbook, as lines of text."""
+"""Reading one sheet of a workbook as rows of strings."""
 
 import datetime
 import re
@@ -58,6 +58,7 @@ class SheetMetadata(NamedTuple):
                 if element.tag == MERGE:
                     metadata._add_merge(element.attrib["ref"])
                 for cell in element:
+                    # Type "str" marks a formula whose result is a string, which may be empty.
                     has_value = cell.findtext(VALUE) or cell.get("t") == "str"
                     if cell.find(FORMULA) is not None and not has_value and cell.get("r"):
                         metadata.not_computed.add(coordinate_to_tuple(cell.attrib["r"]))
@@ -79,7 +80,7 @@ def filled_rows(source: IO[bytes]) -> Iterator[Element]:
 
 
 def _elements(source: IO[bytes]) -> Iterator[Element]:
-    """Yield each row, and then each range of merged cells."""
+    """Stream a sheet's XML elements for rows and merged ranges, freeing each after its use."""
     for _, element in iterparse(source):
         if element.tag in (ROW, MERGE):
             yield element
@@ -87,7 +88,7 @@ def _elements(source: IO[bytes]) -> Iterator[Element]:
 
 
 def lines_of(sheet: "ReadOnlyWorksheet", metadata: SheetMetadata) -> Iterator[Line]:
-    """Yield a sheet's rows, each with the values of the merged cells that reach down into it."""
+    """Yield a sheet's rows. A row's `merged` has the values of merged cells that start above it."""
     sheet.reset_dimensions()  # some programs state a size that leaves rows out
     latest_merges: dict[int, tuple[Merge, str]] = {}  # by column index, each with its value
     for number, row in enumerate(sheet.iter_rows(), 1):
@@ -110,7 +111,7 @@ def lines_of(sheet: "ReadOnlyWorksheet", metadata: SheetMetadata) -> Iterator[Li
 
 
 def _as_text(cell: "ReadOnlyCell") -> str:
-    """Return a cell's value as text, which is a `FormattedCell` if the sheet shows it otherwise."""
+    """Return a cell's value as text. One with a number or date format is a `FormattedCell`."""
     value = cell.value
     if value is None:
         return ""
@@ -122,7 +123,7 @@ def _as_text(cell: "ReadOnlyCell") -> str:
     is_number = isinstance(value, int | float)
     if is_number and value == int(value):
         value = int(value)
-        if re.fullmatch("0+", number_format):  # as "007" has
+        if re.fullmatch("0+", number_format):  # the format "000" shows 7 as "007"
             return str(value).zfill(len(number_format))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()

@@ -1,4 +1,7 @@
-"""Which column of a multiple-choice test names the right option, and in which format."""
+"""Which column of a multiple-choice test names the right option, and in which format.
+
+A format is how an answer refers to its option: by letter, column name, number or text.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -32,7 +35,7 @@ def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> C
         return replace(choices, answer=columns[0], answer_format=options.answer_format)
     fits = {name: _fit_formats(profile, choices, name) for name in columns}
     answers = [name for name, fit in fits.items() if fit.share > 0.5 or options.answer_column]
-    if not answers and choices.columns:  # beside each row's own options, it can be nothing else
+    if not answers and choices.columns:  # with options in each row, trust the column's name
         answers = columns
     if answers:
         answer_format = _only_format(profile, answers[0], fits[answers[0]].formats)
@@ -68,7 +71,7 @@ def _answer_columns(profile: Profile, options: ChoiceOptions, choices: Choices) 
 
 
 def _check_no_answers(profile: Profile, options: ChoiceOptions, choices: Choices) -> None:
-    """Ask about a column of any name that names one of the options in nearly every row."""
+    """Ask the user if a column with no usual name holds a valid answer in nearly every row."""
     in_use = [*choices.columns, *options.named_columns]
     keys = [name for name in possible_keys(profile) if name not in in_use]
     if isinstance(profile[choices.columns[0]].first_cell, dict):  # as in {"yes": 1, "no": 0}
@@ -87,7 +90,7 @@ def _check_no_answers(profile: Profile, options: ChoiceOptions, choices: Choices
 def _fit_formats(profile: Profile, choices: Choices, column: str) -> FormatFit:
     """Try every format on a column of answers, and keep those that work in the most rows.
 
-    Of formats that always name the same option, only the first is kept.
+    If two formats name the same option in every row, only the likelier one is kept.
     """
     table = profile.table.with_fields([*choices.columns, column])
     row_counts: Counter[AnswerFormat] = Counter()

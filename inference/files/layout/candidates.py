@@ -1,4 +1,9 @@
-"""The readings that a question offers, when a table's names do not say what is to be scored."""
+"""Proposing ways to read a table whose column names do not say what is to be scored.
+
+A "reading", or "fork", is one proposal as options: {"column": "word", "context_column": "stem"}.
+`free` lists the columns that have no other role yet. Among those, `prose` lists the columns of
+phrases, sentences or chats, and `words` those of single words.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,7 +38,7 @@ KEY_NAMES = (
 
 
 def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
-    """Make the question of which column is the text, and what is read before it."""
+    """Return the `Undecided` that asks which column is the text, with the likeliest forks first."""
     free = profile.columns(without=set(options.named_columns) - set(options.column))
     prose = [name for name in free if profile[name].is_prose]
     words = word_columns(profile, free)
@@ -56,6 +61,8 @@ def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
     has_versions = any(isinstance(reading["column"], list) for reading in combined)
     early = 1 if has_versions else 2
     forks = [*combined[:MAX_COMBINED], *single[:early], *in_sequence, *single[early:]]
+    # The user chose the column, so offer only the readings that score it: after another column, as
+    # a target, or alone.
     if options.column:
         chosen = options.column[0]
         forks = [fork for fork in forks if fork["column"] == chosen]
@@ -72,7 +79,7 @@ def word_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
 
 
 def as_context(columns: Sequence[str]) -> Keywords:
-    """Return the options that read these columns as the context."""
+    """Return the options that make these columns the context. Several need a template."""
     if len(columns) == 1:
         return {"context_column": columns[0]}
     return {"template": templates.template_joining(columns)}
@@ -102,7 +109,7 @@ def _are_versions(words: list[str], other_words: list[str]) -> bool:
 
 
 def could_be_reply(profile: Profile, name: str) -> bool:
-    """Tell whether a column could hold replies, and not just the key to a test."""
+    """Tell whether a column could hold replies, and not just answer keys such as "B" or "yes"."""
     column = profile[name]
     if column.has_turns:
         return True
@@ -115,6 +122,7 @@ def could_be_reply(profile: Profile, name: str) -> bool:
 
 def sentence_parts(profile: Profile, free: list[str]) -> list[str]:
     """Find neighbouring columns that a sentence runs across: "The owl", "hunts", "at night."."""
+    # A run starts at a capitalised, unfinished column, and grows while the next is in lower case.
     runs: list[list[str]] = [[]]
     for name in free:
         column = profile[name]
@@ -137,9 +145,9 @@ def sentence_parts(profile: Profile, free: list[str]) -> list[str]:
 
 
 def _single_column_reading(profile: Profile, name: str) -> Keywords:
-    """Return the options that score one column with nothing before it."""
+    """Return the options that score one column without a context."""
     reading: Keywords = {"column": name}
-    if f"{name} (2)" in profile.table.columns:  # only its number tells it from its namesake
+    if f"{name} (2)" in profile.table.columns:  # two columns have this name, so use its number
         numbered = profile.table.names_by_number.items()
         reading["column"] = next(str(number) for number, column in numbered if column == name)
     if column_names.named(profile.columns(without=[name]), column_names.CONTEXT):
@@ -157,7 +165,8 @@ def _combined_readings(
     if regions := sentence_parts(profile, free):
         yield {"column": regions, "each_alone": False}
     targets = list(_target_readings(profile, plain, words))
-    # A word that stands in a sentence, or in its blank, does not follow it.
+    # A word that is in an incomplete sentence, or fits its blank, is likelier a target than an
+    # ending, so these readings go before the endings.
     yield from (reading for reading in targets if _is_incomplete(profile[reading["column"]]))
     yield from _ending_readings(profile, free, plain, words)
     yield from (reading for reading in replies if reading["column"] in words)
@@ -176,7 +185,7 @@ def _is_incomplete(column: Column) -> bool:
 
 
 def _sequence_readings(profile: Profile, prose: list[str]) -> Iterator[Keywords]:
-    """Yield readings of one column of prose after others, whatever their names."""
+    """Yield readings that score one column of prose with others as its context, by their order."""
     if len(prose) > 2:
         yield from _last_after_the_others(profile, prose[:2])
     if len(prose) > 1:
@@ -187,7 +196,10 @@ def _sequence_readings(profile: Profile, prose: list[str]) -> Iterator[Keywords]
 
 
 def _last_after_the_others(profile: Profile, columns: list[str]) -> Iterator[Keywords]:
-    """Yield the reading of the last column after the others, unless it repeats them."""
+    """Yield the reading that scores the last column with the others as its context.
+
+    Yield nothing if the last column's first cell already starts with that of the column before it.
+    """
     *context, text = columns
     if not str(profile[text].first_cell).startswith(str(profile[context[-1]].first_cell)):
         yield {"column": text, **as_context(context)}
@@ -227,7 +239,7 @@ def _reply_readings(profile: Profile, free: list[str], prose: list[str]) -> Iter
 
 
 def _likely_prompts(profile: Profile, columns: list[str]) -> list[str]:
-    """List the columns of text or turns that are named like a prompt, in the order of a prompt."""
+    """List the columns of text or turns that are named like a prompt, in reading order."""
     prompts: list[str] = []
     for pattern in column_names.PROMPT:
         prompts += [name for name in columns if _any_step_fits(name, (pattern,))]
@@ -239,12 +251,12 @@ def _likely_prompts(profile: Profile, columns: list[str]) -> list[str]:
 
 
 def _any_step_fits(name: str, patterns: column_names.Names) -> bool:
-    """Tell whether some step of a nested name, such as "answers.0.text", fits the patterns."""
+    """Tell whether any dotted part of a name, such as "answers.0.text", fits the patterns."""
     return any(column_names.fits(step, patterns) for step in name.split("."))
 
 
 def _target_readings(profile: Profile, prose: list[str], words: list[str]) -> Iterator[Keywords]:
-    """Yield readings of a word where it stands in a sentence, or in the sentence's blank."""
+    """Yield readings that take a word column as the target in a sentence, or in its blank."""
     for sentence in prose[:MAX_COMPARED]:
         for word in words[:MAX_COMPARED]:
             if profile[sentence].has_blanks or _stands_in(profile, word, sentence):
@@ -261,7 +273,7 @@ def _stands_in(profile: Profile, word: str, sentence: str) -> bool:
 def _ending_readings(
     profile: Profile, free: list[str], prose: list[str], words: list[str]
 ) -> Iterator[Keywords]:
-    """Yield readings of an ending after the opening that it completes: "She poured the", "tea"."""
+    """Yield readings that score an ending, such as "tea", after an opening: "She poured the"."""
     openings = [name for name in prose if _holds_openings(profile[name])]
     if not openings:
         return
@@ -303,7 +315,10 @@ def _likeliest_opening(profile: Profile, prose: list[str], openings: list[str]) 
 def _context_of_opening(
     profile: Profile, free: list[str], prose: list[str], openings: list[str], opening: str
 ) -> list[str]:
-    """List the prose before an opening, without other openings and without copies of this one."""
+    """List the prose columns before the `opening` column that can be its context.
+
+    Alternative openings are left out, and so are columns that contain this opening's text.
+    """
     first_characters = str(profile[opening].first_cell)[:20]
     context = []
     for name in prose:
@@ -323,9 +338,12 @@ def _likely_endings(
     opening: str,
     context: list[str],
 ) -> list[str]:
-    """List the columns that may complete an opening: usual names first, then those after it."""
+    """List the columns that may complete an opening, the likeliest first.
+
+    Columns that are named like a text or a continuation come first, then those after the opening.
+    """
     phrases = [name for name in prose if name != opening and profile[name].starts_lowercase]
-    # One that ends as the opening does is another wording of it.
+    # A phrase with the same last word as the opening is a rewording of it, and not an ending.
     phrases = [
         name for name in phrases if _last_word(profile[name]) != _last_word(profile[opening])
     ]
@@ -342,4 +360,5 @@ def _likely_endings(
 
 
 def _last_word(column: Column) -> str:
+    """Return the last word of a column's first filled cell."""
     return str(column.first_cell).split()[-1]

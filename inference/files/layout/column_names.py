@@ -132,7 +132,10 @@ def _consecutive(names_by_number: dict[int, str]) -> list[str]:
 
 
 def numbered_series(columns: Sequence[str]) -> list[list[str]]:
-    """Find columns of any name that count 1, 2 and so on, or end in a, b and so on."""
+    """List each series of columns that differ only in a counter, such as sent1, sent2, sent3.
+
+    The counter is one digit or letter, and runs from 0, 1 or "a" without a gap.
+    """
     by_stem: dict[str, dict[str, str]] = {}
     for name in columns:
         stem, mark = _stem_and_mark(normalized(name))
@@ -147,20 +150,23 @@ def numbered_series(columns: Sequence[str]) -> list[list[str]]:
 
 
 def _stem_and_mark(name: str) -> tuple[str, str]:
-    """Take a name's counter out: a lone digit as in "input 1 text", or else its last character."""
+    """Split a name into its stem and its counter: "sent2" -> ("sent", "2").
+
+    The counter is a lone digit as in "input 1 text", or else the last character.
+    """
     digit = re.search(r"(?<= )\d(?= )", name)
     index = digit.start() if digit else len(name) - 1
     return name[:index] + name[index + 1 :], name[index:][:1]
 
 
 def is_usual_name(cell: str) -> bool:
-    """Tell whether a cell is the usual name of a column that is scored."""
+    """Tell whether a cell is a usual name for a scored column, such as "text" or "good"."""
     is_a_bare_name = re.fullmatch(r"[\w -]{1,40}(?<![_-])", cell.strip().replace(".", " ", 1))
     is_a_sentence = cell.strip().endswith(".")
     return bool(is_a_bare_name) and not is_a_sentence and fits(cell, (*TEXT, *GOOD, *BAD))
 
 
 def looks_like_a_header(cells: Iterable[str]) -> bool:
-    """Tell whether some cells have the usual name of a text, or those of a multiple-choice test."""
+    """Tell whether a row has a usual name such as "text", or all of "a", "b" and "answer"."""
     names = {cell.strip().casefold() for cell in cells}
     return any(map(is_usual_name, names)) or names >= {"a", "b", "answer"}

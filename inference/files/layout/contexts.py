@@ -1,4 +1,7 @@
-"""Which columns are read before a text: its context, or a chat's prompt."""
+"""Which columns are read before a text: its context, or a chat's prompt.
+
+To "ask" is to raise `Undecided`, which has the user choose among ways to read the table.
+"""
 
 from collections.abc import Sequence
 
@@ -14,7 +17,7 @@ MIN_ROWS_TO_DOUBT_A_PROMPT = 8  # in fewer rows, even a real prompt may have onl
 
 
 def named_contexts(profile: Profile, options: TableOptions) -> list[str]:
-    """List the columns that would be a context by their names, unless the user settled that."""
+    """List the columns named like a context, or none if the user's options settle the context."""
     if options.context_column is not None or options.template:
         return []
     free = [name for name in profile.columns_without_role(options) if name != options.group]
@@ -23,7 +26,7 @@ def named_contexts(profile: Profile, options: TableOptions) -> list[str]:
 
 
 def context_column(profile: Profile, options: TableOptions, texts: Sequence[str]) -> str | None:
-    """Find the column of contexts, and ask if its cells contradict its name."""
+    """Return the context column, if any. Ask if there are several, or if its cells raise doubt."""
     contexts = [name for name in named_contexts(profile, options) if name not in texts]
     if not contexts:
         return options.context_column or None
@@ -51,7 +54,7 @@ def _is_prefix_of(context: object, text: object) -> bool:
 
 
 def _may_be_labels(context: Column, text: Column) -> bool:
-    """Tell whether contexts may name a condition, as "neutral" beside "The owl hunts." does."""
+    """Tell whether a context column may hold condition labels, such as "neutral", and no text."""
     if not context.filled_count or not all(map(looks_like_a_label, context.values)):
         return False
     is_word_beside_prose = context.shape == Shape.WORD and text.is_prose
@@ -92,7 +95,7 @@ def prompt_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     """List the columns that make up a prompt, in the order in which they are read."""
     named = column_names.named(columns, column_names.PROMPT)
     prompts = [_field_with_turns(profile, name) for name in named]
-    if column_names.named(prompts, column_names.WHOLE_PROMPT):  # it holds any question too
+    if column_names.named(prompts, column_names.WHOLE_PROMPT):  # "prompt" includes the question
         return [name for name in prompts if not column_names.fits(name, column_names.QUESTION)]
     for name in column_names.named(columns, column_names.CONVERSATION):
         if profile[name].has_turns:
@@ -121,7 +124,10 @@ def are_replies(profile: Profile, options: TableOptions, columns: Sequence[str])
 
 
 def has_at_most_two_values(profile: Profile, prompts: Sequence[str]) -> bool:
-    """Tell whether a prompt hardly varies, as one that is always "cause" or "effect"."""
+    """Tell whether prompt columns hardly vary, like one that is always "cause" or "effect".
+
+    Such a column is more likely a label than a prompt.
+    """
     columns = [profile[name] for name in prompts]
     hardly_vary = all(len(column.values) <= 2 and not column.has_turns for column in columns)
     return hardly_vary and any(

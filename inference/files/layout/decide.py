@@ -1,4 +1,8 @@
-"""From a table's profile and the user's options to a `FileSpec`."""
+"""From a table's profile and the user's options to a `FileSpec`.
+
+`Undecided` asks the user about a point that the table leaves open. `free` lists the columns that
+are not a text, a context or a prompt.
+"""
 
 from dataclasses import replace
 
@@ -54,7 +58,8 @@ def _carried_columns(table: Table, spec: FileSpec, free: list[str]) -> tuple[str
     """List the columns and nested fields that go into the results as they are."""
     answers = []
     if spec.chat and spec.chat.prompts:
-        # A test's answer is carried too, to stand beside the choices that take its place.
+        # A scored "answer" column is copied too: if choices are scored in its place, the results
+        # must still show the right answer.
         answers = column_names.named(spec.read_columns, column_names.PLAIN_ANSWER)
     columns = [name for name in table.columns if name in (*free, *answers)]
     nested = [
@@ -64,7 +69,7 @@ def _carried_columns(table: Table, spec: FileSpec, free: list[str]) -> tuple[str
 
 
 def _with_exact_names(options: TableOptions, table: Table) -> TableOptions:
-    """Spell the columns that the user named as the table does."""
+    """Return the options with each column's name or number replaced by its exact name."""
     exact: Keywords = {}
     for setting, value in options.non_defaults.items():
         names_a_column = setting.endswith("column") or setting in ("good", "bad", "group")
@@ -98,9 +103,10 @@ def _check_one_context(table: Table, spec: FileSpec, has_context: bool) -> None:
 
 
 def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str | None:
-    """Return the user's space mark, or ask about one that an experiment would show as a space.
+    """Return the user's `space_mark`, or ask if a mark in the texts may stand for a space.
 
-    An underscore joins the words of a region, and a mark in nearly every sentence parts regions.
+    Experiments join a region's words with "_", as in "the_man". They also divide a sentence into
+    regions with a mark, as in "He / left", which nearly every sentence then has.
     """
     if options.space_mark is not None or options.verbatim or spec.chat or spec.choices:
         return options.space_mark

@@ -1,4 +1,9 @@
-"""The roles of the columns in a multiple-choice test."""
+"""Deciding the roles of the columns in a multiple-choice test.
+
+A "reading", or "fork", is one way to read the table, as keywords such as {"choice_column": ["A",
+"B"]}. `Undecided` has the user choose among them. An "option" is a possible answer, but the
+argument `options` holds the user's settings.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -48,6 +53,7 @@ def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) ->
     choices = Choices(options.choice, columns, template=options.template)
     choices = with_answer(profile, options, choices)
     if options.template:
+        # A spec needs a text column, so the template's first one stands in.
         first_field = templates.fields_of(options.template)[0]
         return FileSpec(
             texts=(first_field,), context=options.context_column or None, choices=choices
@@ -65,7 +71,10 @@ def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) ->
 
 
 def _which_options(profile: Profile) -> InputError:
-    """Make the question of where the options are, or the refusal of options in one cell."""
+    """Return the error that asks which columns are the options.
+
+    If a column such as "choices" is there but holds no list, return a plain refusal instead.
+    """
     file = profile.table.name
     if unsplit := column_names.first_named(profile.columns(), column_names.OPTION_LIST):
         return InputError(
@@ -78,7 +87,7 @@ def _which_options(profile: Profile) -> InputError:
 
 
 def _option_readings(profile: Profile) -> Iterator[Keywords]:
-    """Yield the ways to find options in a table without usual names, the likeliest first."""
+    """Yield readings for a table whose option columns have no usual names, the likeliest first."""
     free = profile.columns()
     answer = column_names.first_named(free, column_names.ANSWER)
     distractors = column_names.named(free, column_names.DISTRACTOR)
@@ -111,7 +120,10 @@ def _lists_several_options(column: Column) -> bool:
 
 
 def _nested_question_readings(profile: Profile) -> list[Keywords]:
-    """List readings that take the objects of a nested list as the rows."""
+    """List readings that take the objects of a nested list as the rows.
+
+    The `sheet` setting names that list, as it names a workbook's sheet.
+    """
     if "sheet" not in profile.table.dialect:
         return []
     keys: list[str] = []
@@ -122,7 +134,7 @@ def _nested_question_readings(profile: Profile) -> list[Keywords]:
 
 
 def _lists_of_objects(name: str, cell: object) -> Iterator[str]:
-    """Name the lists of objects in a cell, which may each be a question. The deepest come first."""
+    """Yield the key of each list of objects in a JSON cell, the deepest first."""
     if isinstance(cell, dict):
         for key, inner in cell.items():
             yield from _lists_of_objects(key, inner)
@@ -132,10 +144,14 @@ def _lists_of_objects(name: str, cell: object) -> Iterator[str]:
 
 
 def _options_in_prompt_readings(profile: Profile) -> Iterator[Keywords]:
-    """Yield readings that score the marks of a prompt such as "Which? (A) owl (B) bat"."""
+    """Yield readings for prompts that list their own options, as "Which? (A) owl (B) bat" does.
+
+    The marks "A" and "B" are then the choices that are scored.
+    """
     for name, all_marks in product(profile.prose_columns(), OPTION_MARKS):
         column = profile[name]
         marks = list(takewhile(column.option_marks.__contains__, all_marks))
+        # Most prompts must get as far as the second mark, "B" or "2".
         if len(marks) < 2 or column.option_marks[marks[1]] < USUALLY * column.filled_count:
             continue
         prompt = templates.template_joining([name])
@@ -149,7 +165,10 @@ def _options_in_prompt_readings(profile: Profile) -> Iterator[Keywords]:
 
 
 def _lettered_key_readings(profile: Profile) -> Iterator[Keywords]:
-    """Yield readings in which a column of letters picks one of those between it and the prompt."""
+    """Yield readings whose options are the columns between the prompt and a column of letters.
+
+    The letters are the answers: "A" is the first column after the prompt, and so on.
+    """
     columns = profile.table.columns
     prompt = next((name for name in columns if profile[name].is_prose), None)
     if not prompt:
@@ -162,7 +181,7 @@ def _lettered_key_readings(profile: Profile) -> Iterator[Keywords]:
 
 
 def _may_be_options(profile: Profile, columns: Sequence[str]) -> bool:
-    """Tell whether columns are all of texts or all of numbers, and leave some prose as a prompt."""
+    """Tell whether all or none of these columns hold text, and another could be the prompt."""
     are_alike = len({profile[name].holds_text for name in columns}) == 1
     return are_alike and bool(profile.prose_columns(without=columns))
 
@@ -198,7 +217,10 @@ def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
 def _prompt_readings(
     profile: Profile, choices: Choices, prose: list[str], prompts: list[str]
 ) -> list[Keywords]:
-    """List the likely ways to make the prompt. Prose after the answer usually explains it."""
+    """List the likely ways to make the prompt from columns, the likeliest first.
+
+    Prose after the answer column usually explains the answer, so the first readings leave it out.
+    """
     order = profile.columns()
     answer_index = order.index(choices.answer or choices.columns[-1])
     question = prompts if len(prompts) == 1 and prompts[0] in prose else []

@@ -1,4 +1,8 @@
-"""The roles of the columns in a table of minimal pairs or of preferences."""
+"""Deciding the roles of the columns in a table of minimal pairs or of preferences.
+
+A pair's two "sides" are its good text and its bad text. To "ask" is to raise `Undecided`, whose
+"forks" are the options among which the user chooses.
+"""
 
 from inference.errors import InputError
 from inference.files.ambiguity import Keywords, Undecided
@@ -19,7 +23,7 @@ SIDES = {"good": column_names.GOOD, "bad": column_names.BAD}
 
 
 def named_sides(profile: Profile) -> dict[str, str]:
-    """Find the columns that are named like a pair's sides, by "good" and "bad"."""
+    """Return {"good": column, "bad": column}, for each side that just one column is named like."""
     sides = {}
     for side, patterns in SIDES.items():
         # A column such as "correct" may hold only a verdict.
@@ -34,7 +38,7 @@ def named_sides(profile: Profile) -> dict[str, str]:
 
 
 def pairs_spec(profile: Profile, options: PairOptions, has_context: bool) -> FileSpec:
-    """Find a pair's two sides, and what is read before both."""
+    """Decide which columns hold the good and the bad text, and their context or prompt."""
     users_sides = {}
     if options.good:
         users_sides["good"] = options.good
@@ -56,7 +60,10 @@ def pairs_spec(profile: Profile, options: PairOptions, has_context: bool) -> Fil
 
 
 def _which_sides(profile: Profile, known_sides: dict[str, str]) -> InputError:
-    """Make the question of which columns are the sides, or the refusal of one text to a row."""
+    """Return the error that asks which columns are the sides.
+
+    If each row has only one text, return a plain refusal instead.
+    """
     table = profile.table
     prose = profile.prose_columns(without=known_sides.values())
     words = word_columns(profile, profile.columns(without=known_sides.values()))
@@ -81,7 +88,7 @@ def _which_sides(profile: Profile, known_sides: dict[str, str]) -> InputError:
 
 
 def _check_no_unread_context(profile: Profile, sides: tuple[str, str]) -> None:
-    """Ask if the sides may go on from some prose that would stay unread."""
+    """Ask if another column of prose, which would stay unread, may be the context of both sides."""
     contexts = profile.prose_columns(without=sides)
     good = profile[sides[0]]
     is_a_sentence = good.is_prose and not good.starts_lowercase

@@ -28,7 +28,10 @@ def plain_spec(profile: Profile, options: TextOptions) -> FileSpec:
 
 
 def _is_a_list(lines: list[str]) -> bool:
-    """Tell a list from prose, which has long paragraphs, blank lines, or lines of one width."""
+    """Tell whether each line seems to be a text of its own.
+
+    Prose shows by its long paragraphs, its many blank lines, or its lines of one width.
+    """
     filled = [line.rstrip() for line in lines if line.strip()]
     if len(filled) < MIN_LIST_LINES or max(map(len, filled)) > MAX_LIST_LINE_LENGTH:
         return False
@@ -47,6 +50,7 @@ def _is_wrapped(lines: list[str]) -> bool:
     share_of_full_lines = _share(lines, lambda line: len(line) >= 0.8 * widest)
     if widest < MIN_WRAP_WIDTH or share_of_full_lines < 0.8:
         return False
+    # Stimuli may be of one width too, but they start with capitals or with the same few words.
     first_words = {line.split()[0] for line in lines}
     first_words_repeat = 2 * len(first_words) <= len(lines)
     are_capitalised = _share(lines, _is_capitalised) >= NEARLY_ALL

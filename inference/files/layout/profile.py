@@ -56,8 +56,8 @@ class Column:
         self.filled_count = 0  # the cells that are not blank
         self.character_count = 0  # of those cells
         self.values: set[str] = set()  # one more than MAX_VALUES at most
-        self.option_marks: Counter[str] = Counter()  # how many cells have each
-        self.space_marks: Counter[str] = Counter()  # the same, of cells of one line
+        self.option_marks: Counter[str] = Counter()  # how many cells have each mark, such as "A"
+        self.space_marks: Counter[str] = Counter()  # how many one-line cells have each
         self._shapes: Counter[Shape] = Counter()
         self._traits: Counter[Trait] = Counter()
 
@@ -82,6 +82,7 @@ class Column:
                 self.values.add(str(cell).strip()[:MAX_VALUE_LENGTH])
 
     def _count_marks(self, cell: str, count: int) -> None:
+        """Count the `OPTION_MARK`s and `SPACE_MARK`s in a cell that occurs `count` times."""
         self.option_marks.update(dict.fromkeys(OPTION_MARK.findall(cell), count))
         if "\n" not in cell:
             self.space_marks.update(dict.fromkeys(SPACE_MARK.findall(cell), count))
@@ -120,7 +121,7 @@ class Column:
 
     @property
     def is_label(self) -> bool:
-        """Whether a few short names come again and again, as "high constraint" does."""
+        """Whether the cells are a few short names that repeat, such as "high constraint"."""
         distinct = len(self.values)
         min_repeats = 2 if distinct <= 8 else 10  # many labels need more evidence than a few
         is_repeated = distinct <= MAX_VALUES and self.filled_count >= distinct * min_repeats
@@ -194,7 +195,7 @@ class Profile:
         return [name for column in self.table.columns for name in with_fields(column)]
 
     def columns_without_role(self, options: TableOptions) -> list[str]:
-        """List the table's own columns to which the user gave no role."""
+        """List the columns that the user's options do not name, without nested fields."""
         return [name for name in self.table.columns if name not in options.named_columns]
 
     def with_fields(self, names: Sequence[str]) -> "Profile":
@@ -210,7 +211,7 @@ class Profile:
     def share_of_rows(
         self, test: Callable[[object, object], bool], first: str, second: str
     ) -> float:
-        """Of the rows that fill two columns, return the share whose two cells pass a test."""
+        """Of the rows that fill both columns, return the share whose two cells pass a test."""
         table = self.table.with_fields([first, second])
         passed = total = 0
         for batch in table.valid_cells(self._in_memory and table is self.table):
@@ -248,7 +249,11 @@ class _CellCounter:
 
 
 def looks_like_a_label(text: str) -> bool:
-    """Tell whether a text is like "high constraint" or "High Constraint", and unlike "The owl"."""
+    """Tell whether a text is short and unlike a sentence or the start of one.
+
+    "high constraint" and "High Constraint" are labels. "The owl" is not, as only its first word has
+    a capital.
+    """
     words = text.split()
     if len(words) > MAX_LABEL_WORDS or SENTENCE_END.search(text):
         return False
@@ -257,9 +262,10 @@ def looks_like_a_label(text: str) -> bool:
 
 
 def _distinct_with_counts(cells: Sequence[object]) -> Iterable[tuple[object, int]]:
+    """Return (cell, count) pairs, so that a cell that repeats is examined only once."""
     try:
         return Counter(cells).items()
-    except TypeError:  # lists and objects cannot be counted
+    except TypeError:  # lists and dicts cannot be hashed
         return [(cell, 1) for cell in cells]
 
 
@@ -291,7 +297,7 @@ def _traits_of(cell: object) -> Iterator[Trait]:
 
 
 def _nested_values(cells: Sequence[object]) -> dict[str, list[object]]:
-    """Collect the values inside these cells, by their key or index. Turns are not taken apart."""
+    """Group the values inside dict or list cells by key or index. Chat turns are skipped."""
     values_by_key = defaultdict(list)
     for cell in cells:
         if not isinstance(cell, dict | list) or turns_in(cell):

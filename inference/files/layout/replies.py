@@ -1,4 +1,4 @@
-"""Finding the conversations or the replies in a data set for tuning."""
+"""Finding the column of conversations or of replies in a fine-tuning data set."""
 
 from inference.files.conversations import last_turn_text
 from inference.files.layout import column_names
@@ -32,6 +32,7 @@ def find_reply_column(profile: Profile, options: TextOptions, texts: list[str]) 
         why = f"the reply could be in {' or '.join(map(repr, replies))}"
         raise which_text(profile, options, why)
     reply = replies[0]
+    # A text column is no rival if it is just the whole chat written out, ending in the reply.
     for text in column_names.named(texts, column_names.TEXT):
         if profile.share_of_rows(_ends_with_reply, text, reply) <= 0.5:
             why = f"either {text!r} or the reply in {reply!r} is meant"
@@ -61,13 +62,13 @@ def _named_replies(profile: Profile, options: TextOptions) -> list[str]:
 
 
 def _ends_with_reply(text: object, reply: object) -> bool:
-    """Tell whether a text ends with a reply, as many data sets hold each chat as one text too."""
+    """Tell whether a text ends with a reply, give or take a closing marker."""
     reply_text = last_turn_text(reply)
     return reply_text in str(text)[-len(reply_text) - MAX_CLOSING_LENGTH :]
 
 
 def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec:
-    """Take a column as a chat's replies, and ask if the cells contradict that."""
+    """Return the spec that scores a column as a chat's replies. Raise `Undecided` if in doubt."""
     spec = FileSpec(texts=(reply,), chat=chat_of(profile, options, [reply]))
     if column_names.fits(reply, column_names.CONVERSATION):
         return spec
@@ -76,6 +77,7 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
         raise which_text(profile, options, f"{reply!r} holds no replies, but only keys or lists")
     if options.prompt_column:
         return spec
+    # The first read column is the reply, and the others are its prompt.
     prompts = prompt_columns(profile, spec.read_columns[1:])
     if prompts and has_at_most_two_values(profile, prompts):
         why = f"the prompt in {quoted_names(prompts)} has at most two values"

@@ -1,7 +1,8 @@
 """The ways in which a table of words can be cut into texts, given a column of items.
 
 The `keys` of a segmentation are the columns in which the rows of one text agree. A "place" is one
-position in one text.
+position in one text. A "condition" is a column that tells an item's experimental versions apart. An
+"unknown" column has a name that fits none of `KNOWN_NAMES`.
 """
 
 from collections import defaultdict
@@ -70,6 +71,7 @@ class Segmenter:
     def _segment(
         self, keys: Sequence[str], position: str | None, doubt: str | None = None
     ) -> Segmentation:
+        """Group the rows into texts by `keys`, with the words in the order of `position`."""
         return Segmentation(tuple(keys), position, self.words.texts(keys, position), doubt)
 
     def _named(self, patterns: column_names.Names) -> list[str]:
@@ -82,7 +84,10 @@ class Segmenter:
         return [name for name in self._addable if name not in known]
 
     def by_position(self, position: str) -> list[Segmentation]:
-        """List the likely segmentations in the order of a column, with one word at each place."""
+        """List the likely segmentations that order each text's words by the `position` column.
+
+        Columns are added to the keys if needed, so that each place has only one word.
+        """
         # A condition that lacks a region must not be filled in from one that has it.
         conditions = [
             name
@@ -102,7 +107,11 @@ class Segmenter:
         return self._with_more_keys(keys, position)
 
     def _with_more_keys(self, keys: list[str], position: str) -> list[Segmentation]:
-        """List the segmentations that add columns to the keys, so that each place has one word."""
+        """List the segmentations that add columns to the keys, so that each place has one word.
+
+        An item or participant column is trusted, and unknown columns come with a doubt. If no
+        column helps, set `problem` and return an empty list.
+        """
 
         def leaves_one_word(*added: str) -> bool:
             if position in added:
@@ -142,15 +151,19 @@ class Segmenter:
         yield from combinations([*self._named(column_names.ITEM), *factors][:MAX_LEVELS], 2)
 
     def _start_alike(self, keys: Sequence[str], position: str) -> bool:
-        """Tell whether all texts start at the same position.
+        """Tell whether all the texts that these keys give start at the same position.
 
-        A column such as a word's length tells texts apart too, but leaves only fragments.
+        This rules out a key such as a word's length, which gives each place one word but cuts the
+        texts into fragments.
         """
         starts = {min(positions) for positions in self.words.positions(keys, position).values()}
         return len(starts) == 1
 
     def by_condition(self, coarser: Segmentation) -> Segmentation | None:
-        """Segment further by a condition that changes in the middle of some text."""
+        """Split texts further by a condition column that varies within one of them.
+
+        Return None if there is no such column, or if it would leave a text of one word.
+        """
         for name in self._named(column_names.CONDITION):
             if name not in coarser.items and self.words.varies(name, coarser.items):
                 doubt = f"{name!r} changes within a text"
@@ -159,9 +172,10 @@ class Segmenter:
         return None
 
     def by_shorter_version(self, coarser: Segmentation) -> Segmentation | None:
-        """Segment further by a column under one of whose values most items skip a place.
+        """Split texts further by an unknown column that seems to mark a shorter version of them.
 
-        It may be a condition, as when "The man (that) I saw" is shown with and without "that".
+        For one of its values, most items skip a position, as when "The man (that) I saw" is shown
+        with and without "that". Return None if there is no such column.
         """
         keys = list(coarser.items)
         position = str(coarser.position)
@@ -179,7 +193,7 @@ class Segmenter:
         return None
 
     def _may_be_a_condition(self, name: str, keys: list[str], position: str) -> bool:
-        """Tell whether a column has a few values, which each go with a version of the texts."""
+        """Tell whether a column has a few values, each of which marks a version of the texts."""
         column = self._profile[name]
         if name in (*keys, position) or not 1 < len(column.values) <= MAX_LEVELS:
             return False
@@ -190,7 +204,12 @@ class Segmenter:
         )
 
     def in_file_order(self) -> Segmentation | None:
-        """Segment by the items, conditions and participants, if that gives each text once."""
+        """Group the rows by item, condition and participant, and keep the words in file order.
+
+        Set `problem` and return None if a text's rows are scattered, or if most texts repeat their
+        words.
+        """
+        # `text_keys` identify a text, and `keys` identify one participant's copy of it.
         text_keys = list(self._items)
         for name in self._named(column_names.CONDITION):
             if self.words.varies(name, text_keys):
@@ -214,7 +233,11 @@ class Segmenter:
         return segmentation
 
     def _separates_participants(self, column: str, keys: list[str]) -> bool:
-        """Tell whether a column parts an item's rows by participant, and does not number them."""
+        """Tell whether a column that is named like a participant can be a key.
+
+        It cannot if it leaves every row in a group of its own, as a "trial" that counts the words
+        does, unless there are no words to join anyway.
+        """
         if self.words.count_groups([*keys, column]) < len(self.words):
             return True
         return self._segment(keys, None).is_word_list
@@ -234,7 +257,7 @@ class Segmenter:
         return False
 
     def counting_columns(self) -> list[str]:
-        """Find columns of any name that number each item's words, of which a few may be gone."""
+        """List the unknown columns that count 1, 2, 3 through each item's words, with few gaps."""
         columns = []
         for name in self._unknown_columns():
             if self._profile[name].shape != Shape.NUMBER:
@@ -250,7 +273,10 @@ class Segmenter:
         return any(max(positions) - min(positions) >= len(positions) for positions in groups)
 
     def finer(self, keys: Sequence[str], position: str | None) -> Iterator[Segmentation]:
-        """Yield segmentations by a column of any name that parts the items into whole texts."""
+        """Yield segmentations that add an unknown column to the keys, and still give whole texts.
+
+        The texts count as whole if nearly all end as sentences do, or if one of them occurs twice.
+        """
         item_count = self.words.count_groups(keys)
         for name in self._unknown_columns():
             text_count = self.words.count_groups([*keys, name])
@@ -276,7 +302,7 @@ def is_broken_off(texts: Sequence[Words]) -> bool:
 
 
 def _is_finished(words: Words) -> bool:
-    """Tell whether a text ends as a sentence does. Its last marks may have rows of their own."""
+    """Tell whether a text ends as a sentence does. A stop and a quote may each be a word."""
     return bool(SENTENCE_END.search("".join(words[-3:])))
 
 

@@ -1,4 +1,8 @@
-"""Whether a table's sentences are measured whole, or by a target in each."""
+"""Whether a table's sentences are measured whole, or by a target in each.
+
+A target is the word or phrase to measure. To "ask" is to raise `Undecided`, which has the user
+choose among ways to read the table.
+"""
 
 from inference.files.ambiguity import Undecided
 from inference.files.cell_values import Shape
@@ -16,7 +20,10 @@ def target_of(profile: Profile, options: TextOptions, text: str) -> str | None:
 
 
 def asterisk_target(profile: Profile, options: TextOptions, text: str) -> str | None:
-    """Return `ASTERISKS` if a quarter of the texts mark a *target*, and ask if fewer do."""
+    """Return `ASTERISKS` if the texts mark their *targets*, or else None.
+
+    Unless the user said so, a quarter of the texts must have a mark. Ask if only a few have one.
+    """
     if options.target_column is not None:
         return ASTERISKS if options.target_column == ASTERISKS else None
     column = profile[text]

@@ -1,4 +1,8 @@
-"""The roles of the columns in a table of texts."""
+"""Deciding the roles of the columns in a table of texts.
+
+`text` is the name of the column to score. To "ask" is to raise `Undecided`, which has the user
+choose among ways to read the table.
+"""
 
 import re
 
@@ -32,7 +36,7 @@ MIN_SAME_LETTERS_SHARE = 0.9  # of the rows, from which two columns hold the sam
 
 
 def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> FileSpec:
-    """Find the text, what is read before it, and whether rows are joined."""
+    """Find the columns of the text, its context and its target, and whether rows are joined."""
     if profile.table.is_plain:
         return plain_spec(profile, options)
     texts = options.column
@@ -46,6 +50,7 @@ def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> Fil
         return FileSpec(texts=texts, chat=chat_of(profile, options, texts))
 
     context = context_column(profile, options, texts)
+    # Several columns that are not each scored alone are the regions of one sentence.
     if len(texts) > 1 and options.each_alone is False:
         return FileSpec(
             texts=texts, are_regions=True, context=context, context_template=options.template
@@ -87,7 +92,10 @@ def _check_no_markup(profile: Profile, options: TextOptions, text: str) -> None:
 
 
 def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
-    """Ask if the table holds pairs, such as "good" and "bad", and no plainer text."""
+    """Ask if the table holds pairs, such as "good" and "bad".
+
+    A column that is named like a text settles it, unless the pairs are preferences.
+    """
     sides = named_sides(profile)
     if len(sides) < 2:
         return
@@ -103,7 +111,10 @@ def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
 
 
 def _usual_texts(profile: Profile, options: TextOptions) -> list[str]:
-    """List the columns that are named like a text, unless they number or name the rows."""
+    """List the columns with a usual name for a text, leaving out those that hold ids or labels.
+
+    If there are none but there is a context, list those named like a continuation.
+    """
     free = profile.columns_without_role(options)
     texts = column_names.named(free, column_names.TEXT)
     with_words = [name for name in texts if profile[name].holds_text]
@@ -120,10 +131,10 @@ def _usual_texts(profile: Profile, options: TextOptions) -> list[str]:
 
 
 def _one_text(profile: Profile, options: TextOptions, usual: list[str]) -> str:
-    """Find the column with a usual name, or else the only one of prose."""
+    """Choose the text column: the one in `usual`, or else the only one of prose. Otherwise ask."""
     words = [name for name in usual if profile[name].shape == Shape.WORD]
     if len(usual) > 1 and len(words) == 1:
-        return words[0]  # the others may name its items, which is checked later
+        return words[0]  # beside "word", a column such as "sentence" may only name the item
     if len(usual) == 1:
         return usual[0]
     prose = profile.prose_columns(without=options.named_columns)
@@ -180,7 +191,10 @@ def _check_no_ending(profile: Profile, options: TextOptions, text: str, words: l
 
 
 def _check_no_opening(profile: Profile, options: TextOptions, text: str, words: list[str]) -> None:
-    """Ask if the text may go on from another column, as "hunts at night." does from "The owl"."""
+    """Ask if another column may be the text's context, or the start of its sentence.
+
+    For example, the text "hunts at night." may go on from "The owl".
+    """
     prose = profile.prose_columns(without=[text])
     contexts = column_names.named(prose, column_names.PERHAPS_CONTEXT)
     if contexts and options.context_column is None:

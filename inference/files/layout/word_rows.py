@@ -1,4 +1,10 @@
-"""Deciding whether a table's rows are words or regions, and which of them make up a text."""
+"""Deciding whether a table's rows are words or regions, and which of them make up a text.
+
+An "item" column says which text a row belongs to, and a "position" column orders a text's words. A
+`Segmentation` is one choice of those columns, with the texts that result. Its `doubt` is a reason
+to ask the user, by raising `Undecided`, and its "rivals" are the other segmentations that the
+question offers.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -72,7 +78,7 @@ class _SegmentationSearch:
 
     @property
     def _item_choices(self) -> list[Sequence[str]]:
-        """The sets of columns that may tell the items apart."""
+        """The sets of item columns to try: the user's, or else each column named like an item."""
         if self._options.item_column or self._is_exact:
             return [self._options.item_column]
         free = [name for name in self.free if name not in self._positions]
@@ -100,7 +106,10 @@ class _SegmentationSearch:
         return bool(self._item_choices and columns_of_parts)
 
     def only_segmentation(self) -> Segmentation | None:
-        """Find the one way to cut the rows into texts, and ask if there are several."""
+        """Return the one way to join the rows into texts, or None if each row stands alone.
+
+        Ask if there are several ways, or if the only one is in doubt.
+        """
         if not self._item_choices:
             return self._without_items()
         segmentations: list[Segmentation] = []
@@ -111,6 +120,7 @@ class _SegmentationSearch:
         )
         if may_be_word_list:
             segmentations = [way for way in segmentations if not way.is_word_list]
+        # Nothing is left to join, and no column failed that the user should hear about.
         if not segmentations and (may_be_word_list or not self._problems):
             self._check_no_sentences()
             return None
@@ -120,7 +130,7 @@ class _SegmentationSearch:
         raise self._question(self._why_ask(segmentations), segmentations)
 
     def _why_ask(self, segmentations: list[Segmentation]) -> str:
-        """Say why none of these segmentations is plainly the one."""
+        """Return the reason for asking: a doubt, two different results, or why none was found."""
         for segmentation in segmentations:
             if segmentation.doubt:
                 return segmentation.doubt
@@ -142,7 +152,10 @@ class _SegmentationSearch:
         return Segmenter(self._profile, self._words.having(required), items, self._is_exact)
 
     def _by_items(self, items: Sequence[str]) -> list[Segmentation]:
-        """List the likely segmentations by these items. Rows with their own contexts have none."""
+        """List the likely segmentations by these item columns.
+
+        There are none if each row seems to follow its own context, and not the rows before it.
+        """
         if items and not self.user_asked_to_join and self._is_only_in_first_rows(items[0]):
             self._problems.append(f"most rows have no {items[0]!r}; fill it in for every row")
             return []
@@ -160,7 +173,7 @@ class _SegmentationSearch:
         return is_mostly_empty and has_no_repeats
 
     def _by_positions(self, items: Sequence[str]) -> list[Segmentation]:
-        """List the segmentations by the column of positions that suits these items best."""
+        """Try each position column with these items, and list the best one's segmentations."""
         problems: list[str] = []
         per_position: list[list[Segmentation]] = []
         for position in self._positions:
@@ -171,7 +184,7 @@ class _SegmentationSearch:
             if not segmentations:
                 problems.append(str(segmenter.problem))
                 continue
-            if problems:  # a likelier column of positions tells of other texts
+            if problems:  # a likelier position column failed, so this one is in doubt
                 segmentations = [
                     replace(way, doubt=way.doubt or problems[0]) for way in segmentations
                 ]
@@ -181,7 +194,7 @@ class _SegmentationSearch:
         if not per_position:
             self._problems += problems
             return []
-        # The positions that take the fewest other columns are these items' own.
+        # The best position column needs the fewest extra item columns to give one word a position.
         return min(per_position, key=lambda segmentations: len(segmentations[-1].items))
 
     def _rivals_of(self, segmenter: Segmenter, segmentation: Segmentation) -> list[Segmentation]:
@@ -201,7 +214,10 @@ class _SegmentationSearch:
         return rivals
 
     def _in_file_order(self, items: Sequence[str]) -> list[Segmentation]:
-        """List the segmentation in the file's order, after any rivals that give other texts."""
+        """List the segmentations for a table that has no known position column.
+
+        If the file's order gives one, it comes last, after any rivals that give other texts.
+        """
         segmenter = self._segmenter(items)
         in_order = segmenter.in_file_order()
         if in_order and (in_order.is_word_list or self._is_exact):
@@ -237,7 +253,10 @@ class _SegmentationSearch:
         return segmentation.is_lowercase and not is_one_long_text
 
     def _without_items(self) -> Segmentation | None:
-        """Join the numbered words of one text, and leave a list of words as it is."""
+        """Decide for a table with no known item column: it is one text, or None for a word list.
+
+        Ask if a column of any other name may divide the words into texts.
+        """
         whole = next(iter(self._by_items([])), None) if self._positions else None
         if whole and not whole.doubt:
             if self.user_asked_to_join:
@@ -258,7 +277,7 @@ class _SegmentationSearch:
         raise self._question(self._problems[0], [])
 
     def _is_one_text(self, segmentation: Segmentation) -> bool:
-        """Tell a text from a numbered list of words, by its full stops or its capitals."""
+        """Tell whether numbered words are running text, by their full stops or their capitals."""
         if self._profile[self._text].count(Trait.ENDS_SENTENCE):
             return True
         has_positions = column_names.fits(
@@ -267,7 +286,7 @@ class _SegmentationSearch:
         return has_positions and not segmentation.is_lowercase
 
     def _check_no_finer(self, whole: Segmentation) -> None:
-        """Ask if a column of any name may part one long text into several."""
+        """Ask if a column of any name may divide the table's one text into several."""
         finer = list(self._segmenter([]).finer(whole.items, whole.position))
         if finer:
             raise self._question(str(finer[0].doubt), [*finer, whole])
@@ -291,7 +310,7 @@ class _SegmentationSearch:
         return [name for name in self.free if name not in known]
 
     def _by_any_column(self, columns: Sequence[str]) -> list[Segmentation]:
-        """List the segmentations that take one of these columns for the item."""
+        """Try each column as the item, and list the segmentations that have no one-word text."""
         words = self._words
         max_items = len(words) // 2  # an item has two words at least
         repeating = [name for name in columns if 1 < words.count_groups([name]) <= max_items]
@@ -305,7 +324,10 @@ class _SegmentationSearch:
         ]
 
     def _question(self, why: str, segmentations: list[Segmentation]) -> InputError:
-        """Make the question, which offers first the segmentations that give whole sentences."""
+        """Return the `Undecided` that offers these segmentations, and ways to join no rows.
+
+        The segmentations whose texts most often end as sentences come first.
+        """
         ranked = sorted(_distinct(segmentations), key=lambda way: -round(way.share_finished, 1))
         joined = [self._as_options(way) for way in ranked[:MAX_OFFERED]]
         unjoined = self._unjoined_readings(why, can_join=bool(segmentations))
@@ -322,7 +344,7 @@ class _SegmentationSearch:
         readings: list[Keywords] = []
         if self._has_other_prose:
             readings += which_text(self._profile, self._options, why).forks
-        if can_join:  # words that plainly belong together are never offered only alone
+        if can_join:  # else scoring each word alone could be the only offer, and mislead
             readings.append({"each_alone": True})
         return readings
 
@@ -338,7 +360,7 @@ class _SegmentationSearch:
 
 
 def _by_counting_columns(segmenter: Segmenter) -> list[Segmentation]:
-    """List the segmentations that take a column of any name for the positions."""
+    """List the segmentations whose positions are a column of any name that counts 1, 2, 3."""
     segmentations = []
     for name in segmenter.counting_columns():
         segmentations += segmenter.by_position(name)
@@ -346,7 +368,7 @@ def _by_counting_columns(segmenter: Segmenter) -> list[Segmentation]:
 
 
 def _distinct(segmentations: list[Segmentation]) -> list[Segmentation]:
-    """Keep the first of those that give the same texts, unless a later one is beyond doubt."""
+    """Keep one segmentation for each set of texts: the first without a doubt, or else the first."""
     by_texts: dict[frozenset[Words], Segmentation] = {}
     for segmentation in segmentations:
         texts = frozenset(segmentation.texts)

@@ -1,4 +1,8 @@
-"""A table of words in memory, on which ways to cut it into texts are tried."""
+"""A table of words in memory, on which ways to cut it into texts are tried.
+
+A "group" is the rows that agree in some columns, as in SQL's GROUP BY. A cell's "key" is its
+normalized text, by which rows are compared.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -35,7 +39,10 @@ class WordTable:
 
     @classmethod
     def of(cls, cells: Cells, text: str) -> "WordTable":
-        """Take the rows that have a word, or an empty region."""
+        """Make a table of the rows whose word is not "NA" or a spreadsheet error.
+
+        A blank word is kept, as an empty region.
+        """
         words = [EMPTY_REGION if is_blank(cell) else cell for cell in cells[text]]
         all_rows = cls({**cells, text: words}, text, np.arange(len(words)), {})
         return all_rows._without(text, lambda key: key in ("", R_MISSING))
@@ -67,7 +74,7 @@ class WordTable:
         return self._grouped(columns, self._keys(self.text))
 
     def positions(self, columns: Sequence[str], position: str) -> dict[GroupKey, set[float]]:
-        """Return the numbers that each group has in a column of positions, if it has any."""
+        """Return each group's set of numbers in the `position` column, if it has any."""
         table = self._distinct([*columns, position])
         groups = {}
         for key, positions in table._grouped(columns, positions_of(table._keys(position))).items():
@@ -85,6 +92,7 @@ class WordTable:
         return [tuple(word for word in words if word != EMPTY_REGION) for words in texts]
 
     def _words_by_position(self, items: Sequence[str], position: str) -> list[list[str]]:
+        """Return each item's words sorted by position, taking the first row at each position."""
         table = self._distinct([*items, position])
         positions = [number or 0 for number in positions_of(table._keys(position))]
         groups = table._grouped(items, zip(positions, table._keys(self.text), strict=True))
@@ -102,7 +110,10 @@ class WordTable:
         return WordTable(self._cells, self.text, self._rows[first_rows], self._factorized)
 
     def _column(self, name: str) -> Factorized:
-        """Return a column, factorized when first needed, as eye-tracking data has a hundred."""
+        """Return a column's codes for the included rows, and the key that each code stands for.
+
+        A column is factorized when first needed, as eye-tracking data has a hundred of them.
+        """
         if name not in self._factorized:
             self._factorized[name] = _factorize(np.array(keys_of(self._cells[name]), dtype=object))
         codes, keys = self._factorized[name]
@@ -114,17 +125,18 @@ class WordTable:
         return keys[codes].tolist()
 
     def _group_numbers(self, columns: Sequence[str]) -> np.ndarray:
-        """Number the groups of rows that agree in these columns, in the order of their first."""
+        """Return each row's group number. Groups count from 0, in order of first appearance."""
         groups = np.zeros(len(self), dtype=np.int64)  # [rows]
         for name in columns:
             codes, keys = self._column(name)
+            # Combine (group so far, code) into one number, and renumber so that it stays small.
             groups = _factorize(groups * len(keys) + codes).codes
         return groups
 
     def _grouped(
         self, columns: Sequence[str], values: Iterable[Value]
     ) -> dict[GroupKey, list[Value]]:
-        """Sort one value for each row into the groups of rows that agree in these columns."""
+        """Group `values`, which has one value for each row, by the rows' keys in these columns."""
         groups = defaultdict(list)
         for *key, value in zip(*map(self._keys, columns), values, strict=True):
             groups[tuple(key)].append(value)

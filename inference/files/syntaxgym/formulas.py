@@ -1,6 +1,7 @@
-"""SyntaxGym's predictions, such as `(2;%good%) + (3;%good%) < (2;%bad%)`.
+"""Parsing and evaluating SyntaxGym's predictions, such as `(2;%good%) < (2;%bad%)`.
 
-They are parsed here, and never run as Python.
+`(2;%good%)` is the surprisal of region 2 in the condition "good". Such a pair of a condition and a
+region is called a "place". A formula is never run as Python.
 """
 
 import operator
@@ -74,11 +75,12 @@ class Formula:
         return self._tokens[-1][0] if self._tokens else ""
 
     def _expect(self, condition: object, why: str) -> None:
+        """Refuse the formula with the reason `why`, unless the condition is true."""
         if not condition:
             raise InputError(f"the prediction {self.text!r:.200} cannot be read, as {why}")
 
     def _parse_level(self, index: int) -> Term:
-        """Parse terms that are joined by the operators of one level, or of tighter ones."""
+        """Parse terms that are joined by the operators of `LEVELS[index]`, or by tighter ones."""
         if index == len(LEVELS):
             return self._parse_operand()
         level = LEVELS[index]

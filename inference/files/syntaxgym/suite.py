@@ -31,7 +31,7 @@ class Sentence:
 
     @property
     def ends(self) -> list[int]:
-        """Each region's end in the text. The space after it belongs to the next one."""
+        """The offset at which each region ends in `text`. A space belongs to the next region."""
         lengths = (len(text) + 1 if text else 0 for text in self.regions.values())
         return [max(end - 1, 0) for end in accumulate(lengths)]
 
@@ -52,7 +52,7 @@ class Suite:
     items: list[SuiteItem]
 
     def entries(self) -> Iterator[Entry]:
-        """Yield an entry for each sentence. A faulty item gets one, so that it keeps its place."""
+        """Yield an entry for each sentence, and a single one with the error for a faulty item."""
         for number, item in enumerate(self.items, 1):
             for sentence in item.sentences or [Sentence("", {})]:
                 row = {"suite": self.name, "item": item.number, "condition": sentence.condition}
@@ -71,6 +71,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def holds_suite(file: File) -> bool:
+    """Tell whether a file is a .json object with SyntaxGym's "region_meta" key."""
     try:
         return file.suffix == ".json" and "region_meta" in _read_object(file, None)
     except InputError:  # reading it as a table will say why
@@ -78,7 +79,7 @@ def holds_suite(file: File) -> bool:
 
 
 def read_suite(file: File, limits: Limits, encoding: str | None = None) -> Suite:
-    """Read a suite. A fault in one item becomes its `error`, and one that spoils all is raised."""
+    """Read a suite. A fault in one item becomes that item's `error`, and any other is raised."""
     whole = _read_object(file, encoding)
     try:
         meta = whole.get("meta") or {}
@@ -118,7 +119,7 @@ def _read_object(file: File, encoding: str | None) -> dict[str, Any]:
 
 
 def _why(error: Exception) -> str:
-    """Say in a clause what an error shows to be wrong with a suite's JSON."""
+    """Turn an error from reading a suite's JSON into a clause, such as "it lacks 'items'"."""
     if isinstance(error, InputError):
         return str(error)
     return f"it lacks {error}" if isinstance(error, KeyError) else f"a value is wrong ({error})"
@@ -141,7 +142,7 @@ def _formula_text(prediction: Any) -> str:
 
 
 def _read_item(item: Any, place: int, formulas: list[Formula]) -> SuiteItem:
-    """Read an item's JSON. One that has no number gets its `place` in the list."""
+    """Read an item's JSON. If it has no number, use `place`, its position in the list."""
     number = item.get("item_number") if isinstance(item, dict) else None
     if not isinstance(number, int | str):
         number = place
