@@ -41,6 +41,7 @@ class ChoiceTally:
         self._counts = defaultdict[str | None, _Counts](_Counts, {None: _Counts()})
 
     def add(self, row: RowChoices) -> None:
+        """Count a row, overall and in its group. A row with no right answer is skipped."""
         right, best = row.right, row.best
         if right is None or best is None:
             return

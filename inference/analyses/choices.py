@@ -119,7 +119,10 @@ class PromptOptions(Settings):
     def prompt_of(
         self, text: str | Conversation, context: Context, joiner: str | None, lacks_template: bool
     ) -> Context:
-        """Make a prompt of a row's text and context, or of a conversation up to its last reply."""
+        """Build the prompt that a row's choices follow, as plain text or as chat messages.
+
+        A text is joined to its context. A conversation is cut before its last scored reply.
+        """
         is_chat = self.chat or self.system_prompt is not None
         if isinstance(text, Conversation):
             _, prompt = text.last_reply(lacks_template and not is_chat)
@@ -163,7 +166,10 @@ def choose_in_rows(
     prompting: PromptOptions,
     choices: Sequence[str],
 ) -> Analysis[RowChoices, None]:
-    """Take each text and its context as a prompt. The `choices` are for those that have none."""
+    """Score the choices after each entry, whose context and text make up the prompt.
+
+    `choices` is used for the rows that have no choices of their own.
+    """
 
     def start(entry: Entry) -> Analysis[Never, RowChoices]:
         lacks_template = job.tokenizer.chat.is_fallback
@@ -187,7 +193,7 @@ def choose_in_place(
     index: int | None,
     choices: Sequence[str],
 ) -> Analysis[Never, RowChoices]:
-    """Put each choice in the place of one of the text's tokens, or with None, after the last."""
+    """Score each choice in the place of the token at `index`, or with None, after the text."""
     prepared = PreparedText(job, text, context, options)
     index = len(prepared.ids) if index is None else prepared.checked_index(index)
     prompt = prepared.text[: prepared.offsets[index]]
@@ -198,7 +204,10 @@ def choose_in_place(
 def _score_branches(
     source: PreparedText, prompt: Context, branches: Sequence[Branch]
 ) -> Analysis[Never, RowChoices]:
-    """Score continuations of the same tokens as choices. `source` has the job and the settings."""
+    """Score each branch, and return the branches as choices with their shares of probability.
+
+    A branch is one choice's tokens after the prompt. `source` supplies the job and the settings.
+    """
     job = source.job
     streams_by_branch = [_submit_windows(job, branch) for branch in branches]
     yield Progress(0, len(branches))
@@ -250,13 +259,14 @@ def _total_logprob(streams: list[Stream]) -> float:
 def _without_overlaps(
     branches: Sequence[Branch], logprobs: np.ndarray
 ) -> tuple[np.ndarray, list[list[str]]]:
-    """Take from each choice's probability those of the longer choices that begin with it.
+    """Subtract from each choice's probability that of the longer choices that begin with it.
 
-    So where "New York" is a choice too, "New" counts only as far as it does not go on that way.
-    Return the new log-probabilities, and each choice's notes about this.
+    With the choices "New" and "New York", "New" gets P("New") − P("New York"), so that nothing
+    counts twice. Return the new log-probabilities, and each choice's notes about this.
     """
     exclusive = logprobs.copy()  # [choices]
     notes: list[list[str]] = [[] for _ in branches]
+    # Longer choices go first, so that what is subtracted has no overlaps of its own.
     longest_first = sorted(range(len(branches)), key=lambda n: -len(branches[n].ids))
     for position, index in enumerate(longest_first):
         branch = branches[index]

@@ -1,4 +1,8 @@
-"""Two scorings of one text, side by side."""
+"""Two scorings of one text, side by side.
+
+The two scorings, `a` and `b`, are the comparison's sides. They may be of two models with different
+tokenizers, so bits are compared over spans that end where both sides end a token.
+"""
 
 import pickle
 import tempfile
@@ -38,7 +42,7 @@ class ComparedSpan(Record):
 
 
 class Change(NamedTuple):
-    """A span of either kind of result, for whatever draws or tabulates them."""
+    """A span of a comparison or a divergence, in the one form that plots and tables take."""
 
     text: str
     start: int
@@ -80,7 +84,10 @@ class Compared(Result):
         return replace(self, a=self.a.placed(origin, notes), b=self.b.placed(origin, notes))
 
     def changes(self, unit: str) -> list[Change]:
-        """Return a span for each word, or else between the token ends that both sides share."""
+        """Return both sides' bits span by span: for each word, or else for each run of tokens.
+
+        A run of tokens ends wherever both sides end a token.
+        """
         if self.fault:
             return []
         if unit == "word":
@@ -129,7 +136,10 @@ class Comparison(Compared):
 
 
 def compare(a: Scores, b: Scores) -> Comparison:
-    """Cut a text wherever both scorings end a token, and give each side's bits for each span."""
+    """Compare two scorings of one text, in total and span by span.
+
+    A span ends wherever both scorings end a token.
+    """
     if a.error or b.error:
         return Comparison(text=a.text, bits_a=None, bits_b=None, spans=(), a=a, b=b)
     if a.text != b.text:  # two models may each have written one conversation in their own way
@@ -201,7 +211,7 @@ def _word_bits_by_span(scores: Scores, ends: list[int]) -> list[float | None]:
 
 
 def _shared_words(a: Scores, b: Scores) -> Iterator[Change]:
-    """Yield each word's change. Words that share a token on one side are one word on both."""
+    """Yield each word with both sides' bits. Words that one side merges are merged on both."""
     ends = sorted({word.end for word in a.words} & {word.end for word in b.words})
     if not ends:
         return
@@ -219,9 +229,10 @@ def sums_by_span(
     ends: list[int],
     reduce: Callable[[list[float]], float] = sum,
 ) -> list[float | None]:
-    """Add up (offset, value) pairs within each of the spans that have these `ends`.
+    """Add up the values of (offset, value) pairs by the span that each offset lies in.
 
-    A span's sum is None if it has no value, or if any of its values is None.
+    The spans are consecutive, and end at `ends`: [(0, 1), (2, 2), (5, 4)] with the ends [5, 9]
+    gives [3, 4]. A span's sum is None if it has no value, or if any of its values is None.
     """
     values_by_span: list[list[Any]] = [[] for _ in ends]
     for offset, value in values:

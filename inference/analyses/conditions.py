@@ -1,4 +1,8 @@
-"""Each group's mean with its interval, by region where the rows are regions."""
+"""Each group's mean with its interval, by region where the rows are regions.
+
+A condition is one model, group and region. An item is one stimulus, named by the row's item column
+or else identified by its text. Each item counts once in a condition's mean.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -57,7 +61,7 @@ class Conditions(Result):
 
 
 class _Condition(NamedTuple):
-    """What one mean is of."""
+    """The model, group and region whose rows are averaged together."""
 
     model: ModelIdentity
     group: str | None
@@ -80,7 +84,7 @@ class MeanTally:
         self._has_regions = False
 
     def add(self, scores: Scores, rows: int = 1) -> None:
-        """Add scores that stand for so many `rows` of the input."""
+        """Record one text's measures. `rows` is how many identical input rows share them."""
         if scores.error or not scores.summary.scored_tokens:
             return
         condition = _Condition(ModelIdentity.of(scores), self._groups.of(scores), scores.region)
@@ -95,6 +99,7 @@ class MeanTally:
         self._has_regions |= scores.is_target
 
     def conditions(self) -> Conditions:
+        """Return each condition's mean over its items, with its confidence interval."""
         labels = labels_of(self._methods)
         measure = self._chosen_measure()
         means = []
@@ -120,7 +125,7 @@ class MeanTally:
         return Conditions(means=tuple(means))
 
     def _item_means(self, condition: _Condition, measure: str) -> list[float]:
-        """Return the mean of each item that has a finite value."""
+        """Return each item's mean over its distinct texts, skipping values that are not finite."""
         means = []
         for by_text in self._measures[condition].values():
             values = [measures[measure] for measures in by_text.values()]
@@ -130,10 +135,10 @@ class MeanTally:
         return means
 
     def _chosen_measure(self) -> str:
-        """Name the measure to average.
+        """Return the measure to average: the user's choice, or else a default.
 
-        For regions that is their corrected surprisal. If any model cannot correct its words, all
-        use plain bits, as means must not mix the two.
+        Whole texts use bits per token, and regions their corrected surprisal. If any region lacks
+        that, all use plain bits, as means must not mix the two.
         """
         if self._by:
             return self._by
@@ -158,7 +163,10 @@ class MeanTally:
 
 
 def _item_of(origin: Origin) -> str:
-    """Return the row's cell in the first item column that is not the group, or else ""."""
+    """Return the name of a row's item, or "" if the row has none.
+
+    The name is the cell in the first item column that is not also the group column.
+    """
     row = origin.row or {}
     if origin.file_spec is None:  # results from before 0.3.0 do not record their item column
         columns = column_names.named(row, column_names.ITEM)
@@ -170,7 +178,7 @@ def _item_of(origin: Origin) -> str:
 def conditions(
     results: Iterable[Scores], group: str | None = None, by: str | None = None
 ) -> Conditions:
-    """Give each model's mean of the measure `by`, for each value of the column `group`.
+    """Return each model's mean of the measure `by`, for each value of the column `group`.
 
     By default that is the column by which the rows were grouped when they were scored.
     """

@@ -93,6 +93,7 @@ class Divergence(Compared):
         return f"Divergence(text={self.text[:40]!r}, summary={self.summary})"
 
     def changes(self, unit: str) -> list[Change]:
+        """Return the spans of `Compared.changes`, each with its KL. A word has its tokens' sum."""
         spans = super().changes(unit)
         if not spans:
             return []
@@ -152,6 +153,7 @@ def diverge(
 def diverge_entries(
     reference: Job, other: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Divergence, None]:
+    """Find each entry's KL divergence. A bad row gets a result with its error."""
     check_divergence(reference, other)
     failed_reference = failure_factory(Scores, reference, options)
     failed_other = failure_factory(Scores, other, options)
@@ -167,7 +169,10 @@ def diverge_entries(
 
 
 def diverge_in_lockstep(a: TextScorer, b: TextScorer) -> Analysis[Never, Divergence]:
-    """Run two scorers at one pace to find their divergence, so that few logits exist at a time."""
+    """Run two scorers in step with each other, and compute the KL at each scored token.
+
+    Logits are large, so each step's are used up before that scorer takes its next step.
+    """
     if not a.text.scores_same_tokens_as(b.text):
         raise InputError("KL needs the same tokens on both sides; use compare without KL.")
     yield Progress(0, len(a.text.ids))
@@ -195,6 +200,7 @@ def diverge_in_lockstep(a: TextScorer, b: TextScorer) -> Analysis[Never, Diverge
 
 
 def _divergence(a: Scores, b: Scores, kls: list[float | None]) -> Divergence:
+    """Build the result from the two models' scores and each token's KL."""
     tokens = tuple(map(_diverged_token, a.tokens, b.tokens, kls))
     worst_first = sorted(_passages(a.text, tokens), key=lambda passage: -(passage.mean_kl or 0))
     return Divergence(
@@ -258,11 +264,13 @@ def _passages(text: str, tokens: Sequence[DivergedToken]) -> Iterator[Passage]:
     start = 0
     kls = []
     for token, next_token in zip_longest(tokens, tokens[1:]):
-        if token.kl is None:  # in a conversation, a passage keeps to one reply
+        if token.kl is None:  # unscored, as between a conversation's replies
+            # The next passage starts after this token, unless it is the text's first.
             start = token.end if token.start else 0
             continue
         kls.append(token.kl)
         tokens_needed = MIN_PASSAGE_TOKENS if token.end in sentence_ends else MAX_PASSAGE_TOKENS
+        # A character that is split over several tokens has its text in the last of them.
         ends_character = bool(token.text)
         is_complete = ends_character and len(kls) >= tokens_needed
         is_last_scored = next_token is None or next_token.kl is None

@@ -1,4 +1,8 @@
-"""The places in a reply where the model most nearly said something else."""
+"""The places in a reply where the model most nearly said something else.
+
+A token's runner-up is the likeliest other token in its place. A close call is a token whose
+runner-up was at least a fifth as likely as the token itself.
+"""
 
 import math
 import re
@@ -44,9 +48,9 @@ class _CloseCall(NamedTuple):
 def doubts(
     job: Job, text: Scorable, context: Context, options: ScoreOptions, skip: Collection[int] = ()
 ) -> Analysis[Token, Doubts]:
-    """Find the closest calls whose runner-up leads to other words.
+    """Find the closest calls where the runner-up, continued greedily, leads to different words.
 
-    `skip` has the indices of tokens to pass over, such as those that a visitor wrote.
+    `skip` has the indices of tokens to pass over, such as those that the user wrote.
     """
     job.info.check_causal()
     scorer = TextScorer(job, text, context, replace(options, alternatives=2))
@@ -87,7 +91,10 @@ def _runner_up(token: Token) -> Alternative | None:
 
 
 def say_the_same(written: str, other: str) -> bool:
-    """Tell whether the written text starts with the other's first few words."""
+    """Tell whether `written` starts with the first few words of `other`.
+
+    Case, punctuation and articles are ignored.
+    """
     written_words = _words(written)
     other_words = _words(other)[:COMPARED_WORDS]
     if not other_words:

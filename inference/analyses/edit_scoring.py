@@ -51,7 +51,10 @@ class EditScorer:
         self._original_bits = np.zeros(len(span))  # `_estimate_savings` fills it
 
     def worthwhile(self, candidates: list[Candidate], sentence_length: int) -> list[Saving]:
-        """Return the rewordings that save at least their margin of bits."""
+        """Run the three rounds, and return the rewordings that save at least their `margin`.
+
+        `sentence_length`, in tokens, sets how many candidates go on to each later round.
+        """
         short_count = SHORT_SCORINGS_PER_TOKEN * sentence_length + EXTRA_SHORT_SCORINGS
         full_count = sentence_length // TOKENS_PER_FULL_SCORING + 1
 
@@ -67,7 +70,11 @@ class EditScorer:
         ]
 
     def _estimate_savings(self, candidates: list[Candidate]) -> list[float]:
-        """Score the text as it is, and estimate each candidate's saving from its first token."""
+        """Score the original span, and estimate the bits that each candidate would save.
+
+        The logits of that one pass give each candidate's first token its true cost. Every later
+        token is assumed to cost `TYPICAL_TOKEN_BITS`.
+        """
         span = self._span
         tails = [self._tail(candidate, SHORT_LOOKAHEAD) for candidate in candidates]
         # Each of these three is [candidates].
@@ -118,7 +125,7 @@ class EditScorer:
         return (*candidate.ids, *self._ids[start:stop])
 
     def _old_bits(self, candidate: Candidate, lookahead: int) -> float:
-        """Add up the bits of the replaced tokens, and of `lookahead` tokens after them."""
+        """Add up the original bits of the replaced tokens, and of `lookahead` tokens after them."""
         start = candidate.replaced.start - self._span.start
         stop = candidate.replaced.stop - self._span.start + lookahead
         return float(self._original_bits[start:stop].sum())
@@ -139,7 +146,11 @@ def _prefix_for(text: PreparedText, span: range) -> tuple[int, ...]:
 def _shortlist(
     candidates: list[Candidate], savings: Sequence[float], count: int
 ) -> list[Candidate]:
-    """Return the `count` candidates that pass their margins by the most, or nearly pass them."""
+    """Return up to `count` candidates whose savings exceed their margins by the most.
+
+    A candidate may fall short by up to `SLACK_BITS`. At most `MAX_OF_A_KIND` are kept for each kind
+    of edit in one place.
+    """
     surpluses = [
         bits - candidate.rewording.margin
         for candidate, bits in zip(candidates, savings, strict=True)

@@ -59,9 +59,10 @@ def explain(
     token_index: int,
     within: Cause | None = None,
 ) -> Analysis[Cause, Explanation]:
-    """Score a token without each earlier sentence in turn, or each word `within` one of them.
+    """Measure how much more surprising a token is with each earlier sentence left out in turn.
 
-    The first step yields all the spans. Each later step yields one again, with its `bits`.
+    With `within`, one of the spans of an earlier explanation, its words are left out instead. The
+    first step yields all the spans. Each later step yields one again, with its `bits`.
     """
     job.info.check_causal()
     ablation = _Ablation(PreparedText(job, text, context, options), token_index)
@@ -140,13 +141,18 @@ class _Ablation:
         return spans[: len(spans) - len(current)], current
 
     def _words_in(self, span: Cause) -> list[Cause]:
+        """Split a span into its words, after checking that it really lies before the token."""
         source_text = self._sources().get(span.source)
         if source_text is None or source_text[span.start : span.end] != span.text:
             raise InputError("That span is not before this token; use one from its explanation.")
         return self._split(span.source, WORD, span.start, span.end)
 
     def _limit(self, spans: list[Cause], untested: list[Cause]) -> tuple[list[Cause], list[Cause]]:
-        """Move the spans that cannot be tested to the `untested`, and note why."""
+        """Return the spans to test and the untested ones, and note why any cannot be tested.
+
+        Only the `MAX_PASSES` spans nearest to the token are tested. None is tested if leaving one
+        out would leave the model nothing to predict the token from.
+        """
         if not self.text.start_ids and any(self._leaves_nothing(span) for span in spans[:2]):
             self.notes.append("With no start token, nothing would be left before this token.")
             return [], spans + untested
@@ -187,6 +193,7 @@ class _Ablation:
         return (*context_ids, *(text.ids[n] for n in indices), text.ids[self._index])
 
     def _context_without(self, span: Cause) -> str | tuple[Message, ...]:
+        """Return the context with this span cut out of its text, or out of its message."""
         source_text = self._sources()[span.source]
         rest = source_text[: span.start] + source_text[span.end :]
         if isinstance(self.text.context, str):

@@ -1,4 +1,7 @@
-"""Opening the results in an exported JSON file, or a host's answers."""
+"""Opening the results in an exported JSON file, or the saved responses of a hosted model.
+
+Here an "answer" is one such response, as the model's API returned it.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -55,7 +58,8 @@ def _holds_results(file: File) -> bool:
 
 
 def _first_values(file: File) -> Iterator[Any]:
-    with suppress(InputError):  # reading it as a table will say why
+    """Yield a file's first few JSON values, and stop quietly if it cannot be read as JSON."""
+    with suppress(InputError):  # the error is reported when the file is read as a table
         yield from (value for _, value in islice(saved_values(file), SNIFFED_LINES))
 
 
@@ -76,7 +80,7 @@ def _kind_of(value: Any) -> type | None:
 
 
 def read_results(file: File, limits: Limits) -> Iterator[Stored]:
-    """Yield the results in a file."""
+    """Yield a file's exported results, or scores made from its saved API responses."""
     values = saved_values(file)
     first_values = list(islice(values, SNIFFED_LINES))
     values = chain(first_values, values)
@@ -105,6 +109,7 @@ def _read_exported(values: Values, file: File, limits: Limits) -> Iterator[Store
 
 def from_dict(value: Any) -> Stored:
     """Make a result from its JSON, or raise a `ValueError` that says what is wrong."""
+    # The file's reader passes on the parse error in place of a value that it could not read.
     if isinstance(value, ValueError):
         raise ValueError("it is not valid JSON, or is cut short")
     if _format_of(value) > JSON_FORMAT:
@@ -129,6 +134,7 @@ def from_dict(value: Any) -> Stored:
 
 @cache
 def adapter_for(record: type) -> TypeAdapter[Any]:
+    """Return pydantic's validator for a record class. It is cached, as it is slow to build."""
     return TypeAdapter(record)
 
 
@@ -153,7 +159,7 @@ def _spans_fit(text: str, spans: Sequence[Token | Word]) -> bool:
 
 
 def _check_sides(result: Compared) -> None:
-    """Raise a `ValueError` if the two sides of a comparison do not fit together."""
+    """Raise a `ValueError` if the two scorings in a comparison do not fit together."""
     a, b = result.sides
     is_uneven = False
     if isinstance(result, Divergence):

@@ -67,9 +67,11 @@ def leads(
 
 
 def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[str]:
-    """Return a few greedy words after each fork, which is a token's index and an id in its place.
+    """Return the few words that greedy decoding writes after each fork.
 
-    The forks share their forward passes, and the prefix that the text's job has read already.
+    A fork is a pair of a token's index in the text, and the id of another token to put in its
+    place. The forks share their forward passes, and the prefix that the text's job has read
+    already.
     """
     job = text.job
     prompts = [

@@ -64,7 +64,8 @@ def lens(
 ) -> Analysis[Never, Lens]:
     """Score a text at every layer.
 
-    With `near`, the layers hold only a few tokens around that one, each with its top guess.
+    With `near`, a token's index, the layers hold only a few tokens around that token, each with at
+    least its top guess.
     """
     if why := why_no_lens(job.info):
         raise InputError(f"{why}; choose a causal model that runs on this machine.")
@@ -84,6 +85,7 @@ def lens(
         stream = job.submit(Request.to_score(ids, first, options.alternatives, "layers"))
         for stats in stream:
             texts = prepared.texts[done : min(done + stats.size, window_end)]
+            # `stream.extra` has this step's stats for each layer.
             for layer_tokens, layer_stats in zip(tokens_by_layer, stream.extra, strict=True):
                 tokens = make_tokens(Token, layer_stats, labels, texts, prepared.offsets[done])
                 layer_tokens.extend(prepared.blank_unscored(tokens, done))

@@ -118,7 +118,7 @@ class NextWords(Next):
 def open_text(
     job: Job, text: Scorable | OpenText, context: Context, options: ScoreOptions
 ) -> PreparedText:
-    """Prepare a text to be continued. A conversation is continued in place of its last reply."""
+    """Prepare a text for the model to continue. A conversation is cut before its last reply."""
     check_can_predict(job.info)
     if isinstance(text, Conversation):
         if context:
@@ -138,7 +138,10 @@ def next_tokens(
     wanted: NextOptions,
     sampling: Sampling | None = None,
 ) -> Analysis[Never, NextTokens]:
-    """List the likeliest tokens after a text. With `sampling`, add what that makes of each."""
+    """List the likeliest tokens after a text.
+
+    With `sampling`, each token also gets its probability of being sampled under those settings.
+    """
     result, prediction = yield from tokens_after(open_text(job, text, context, options), wanted)
     if sampling is None:
         return result

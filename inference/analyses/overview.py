@@ -29,7 +29,7 @@ class Overview:
         self._tallies: dict[ModelIdentity, _ModelTally] = {}
 
     def add(self, result: Result, rows: int = 1) -> None:
-        """Add a result that stands for so many `rows` of the input."""
+        """Count a result. For scores, `rows` is how many identical input rows share them."""
         if isinstance(result, Scores):
             if result.group_column or self._counts_ungrouped:
                 self._means.add(result, rows)
@@ -42,7 +42,10 @@ class Overview:
     def passing(
         self, results: Iterable[Result], rows_like: Callable[[Origin], int] = lambda _: 1
     ) -> Iterator[Result]:
-        """Add each result, and yield it on. `rows_like` counts the rows that one stands for."""
+        """Add each result to the summary, and yield it unchanged.
+
+        `rows_like` tells how many identical input rows share the result with a given origin.
+        """
         for result in results:
             self.add(result, rows_like(result.origin))
             yield result
@@ -76,6 +79,7 @@ def _has_right_answer(result: Result) -> bool:
 def _method_cells(result: Result) -> Row:
     """Return the model, the settings, and the context if all rows share it."""
     first = result.sides[0]
+    # Each text takes one cell of the row, so any further cell that was read is a context.
     context_is_from_row = len(first.cells_read) > len(result.sides)
     shared_context = "" if context_is_from_row else first.context
     return {"model": first.model, **first.settings.to_dict(), "context": shared_context}
@@ -88,9 +92,9 @@ def _tally_for(result: Result, group: str | None = None) -> ChoiceTally | PairTa
 def accuracy(
     results: Iterable[Pair] | Iterable[RowChoices], group: str | None = None
 ) -> list[Accuracy] | list[ChoiceAccuracy]:
-    """Give the accuracy over all of one model's pairs or choices, then for each value of a column.
+    """Return the accuracy over all of one model's pairs or choices, and then for each group.
 
-    By default the `group` is the column by which the rows were grouped when they were scored.
+    `group` names a column. By default it is the one that grouped the rows when they were scored.
     """
     tally: Any = None  # the first result decides its class
     models: set[ModelIdentity] = set()

@@ -45,6 +45,7 @@ def _pair_up(sentences: Iterator[Scores]) -> Iterator[Pair]:
 
 
 def _judge_pair(good: Scores, bad: Scores) -> Pair:
+    """Return the pair with its verdict: the model prefers the sentence with fewer bits."""
     if good.summary.bits is None or bad.summary.bits is None:
         error = good.error or bad.error or "A sentence has no token that is scored."
         return Pair(preferred=None, margin=None, error=error, good=good, bad=bad)
@@ -60,7 +61,7 @@ def _judge_pair(good: Scores, bad: Scores) -> Pair:
 
 
 class PairTally:
-    """Counts pairs as they come, overall and by a column. One with an error does not count."""
+    """Counts pairs as they come, overall and by group. A pair with an error is skipped."""
 
     def __init__(self, group: str | None = None) -> None:
         self._groups = Groups(group)

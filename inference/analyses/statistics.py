@@ -1,4 +1,8 @@
-"""Groups of rows, and 95% intervals. An interval counts items, however many rows repeat each."""
+"""Groups of rows, and 95% confidence intervals.
+
+An item is one distinct text or question. An interval's sample size is the number of items, so that
+rows which repeat an item do not narrow it.
+"""
 
 import json
 from collections.abc import Sequence
@@ -41,6 +45,7 @@ class Groups:
         self._spellings: dict[str, str] = {}  # each name as it was first spelled
 
     def of(self, origin: Origin) -> str | None:
+        """Return the name of a row's group, with its version if the row has several texts."""
         name = _cell_of(origin, self._column)
         if name and len(name) > LONGEST_CASED_NAME:
             name = self._spellings.setdefault(name.casefold(), name)
@@ -51,7 +56,7 @@ class Groups:
 
 
 def share(count: int, rows: int, items: int) -> Estimate:
-    """Return the share `count / rows`, with Wilson's interval for so many distinct `items`."""
+    """Return the proportion `count / rows`, with Wilson's interval for a sample of `items`."""
     from scipy.stats import binomtest  # slow to import
 
     if not rows:

@@ -124,7 +124,10 @@ def _sentence_cuts(text: PreparedText) -> list[int]:
 def _candidates(
     text: PreparedText, rewordings: Rewordings, stop: int, span: range
 ) -> list[Candidate]:
-    """List what could be changed in the sentence that starts the `span` and ends at `stop`."""
+    """List the candidate edits for the sentence whose tokens are `span.start` up to `stop`.
+
+    The `span` also covers the next sentence. An edit may change only tokens that lie within it.
+    """
     # Of rewordings that give the same tokens, the last stays, which has the smallest margin.
     by_tokens: dict[tuple[int, int, tuple[int, ...]], Candidate] = {}
     in_sentence = rewordings.between(text.offsets[span.start], text.offsets[stop])
@@ -168,9 +171,10 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
 
 
 def _add_edits(edits: list[Edit], savings: list[Saving]) -> None:
-    """Add the best rewordings to `edits`, but none that touches a better one.
+    """Add the rewordings to `edits`, best first, skipping any that is next to an edit there.
 
-    Edits of neighbouring words often mend one fault.
+    The best is the one that exceeds its margin by the most. Neighbours are skipped because edits of
+    adjacent words often mend the same fault.
     """
     best_first = sorted(savings, key=lambda saving: saving.rewording.margin - saving.bits)
     for rewording, bits in best_first:

@@ -1,4 +1,8 @@
-"""Judging a SyntaxGym suite: each region's surprisal, and whether the predictions hold."""
+"""Judging a SyntaxGym suite: each region's surprisal, and whether the predictions hold.
+
+A suite has items. An item has one sentence for each condition, cut into numbered regions. A
+prediction is a formula that compares the regions' surprisal across an item's conditions.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -151,6 +155,7 @@ def _share_true(truths: list[bool]) -> float | None:
 
 
 def _judge_item(suite: Suite, item: SuiteItem, item_scores: Sequence[Scores]) -> JudgedItem:
+    """Test each of the suite's predictions on the scores of one item's sentences."""
     for scores in item_scores:
         if scores.error:
             return JudgedItem(item.number, error=scores.error)
@@ -172,6 +177,7 @@ def _judge_item(suite: Suite, item: SuiteItem, item_scores: Sequence[Scores]) ->
 
 
 def _regions(suite: Suite, sentence: Sentence, scores: Scores) -> Iterator[RegionBits]:
+    """Yield each region of a sentence, with the total bits of the tokens that start in it."""
     # As in SyntaxGym, a first token that nothing predicts counts as 0.
     surprisals = ((token.start, token.surprisal or 0.0) for token in scores.tokens)
     sums = sums_by_span(surprisals, sentence.ends)

@@ -33,9 +33,10 @@ def measure_of(result: Result, name: str) -> float | None:
 
 
 def worst(results: Iterable[Kind], count: int = 10, by: str | None = None) -> list[Kind]:
-    """Give each model's highest rows by a measure, the highest first. Only those are held.
+    """Return each model's `count` highest results by the measure `by`, the highest first.
 
-    By default, scores rank by their bits per token, and comparisons by how much they changed.
+    By default, scores rank by their bits per token, and comparisons by how much they changed. Only
+    the highest results are kept in memory.
     """
     count = checked("worst", Count, count)
     has_valid_rows = False

@@ -68,6 +68,7 @@ def method_of(scores: TextResult) -> list[str]:
 
 
 def settings_in_words(settings: ScoreSettings) -> list[str]:
+    """Return a caption's phrases for the settings, such as "window 1,024"."""
     if settings.is_hosted:
         return ["the numbers are the host's"]
     phrases = [
@@ -94,7 +95,7 @@ def settings_in_words(settings: ScoreSettings) -> list[str]:
 
 
 def origins_of(a: Scores, b: Scores) -> list[str]:
-    """Return a line for each side of a comparison, which says how it was made."""
+    """Return a caption line for each of two compared scores: its model, context and settings."""
 
     def line(side: str, scores: Scores, rival: Scores) -> str:
         heading = f"{side}: {scores.model}"

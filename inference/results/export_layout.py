@@ -93,6 +93,7 @@ class ExportLayout:
         return next(iter(self.kinds), Scores)
 
     def holds_only(self, kind: type | UnionType | tuple[type, ...]) -> bool:
+        """Tell whether every result is an instance of `kind`."""
         return all(issubclass(result_class, kind) for result_class in self.kinds)
 
 
@@ -100,12 +101,17 @@ def _is_continuation(result: TextResult) -> bool:
     """Tell whether a row was read after earlier rows, or after a context from its own cells."""
     if result.item is not None:
         return True
+    # One cell holds the text, so a second cell that was read, or a template, made the context.
     context_is_from_row = len(result.cells_read) > 1 or "template" in (result.file_spec or ())
     return bool(result.context) and context_is_from_row
 
 
 def input_cells(result: TextResult) -> dict[str, Any]:
-    """Return a result's row as the file had it. A plain file's row is just its text."""
+    """Rebuild the input's row for a result, with its columns in the file's order.
+
+    A result keeps the cells that were read apart from the other cells, so they are put back in
+    their places. If no cell was read, as in a plain file, the text goes in a column "text".
+    """
     columns_read = {result.version_column, *(cell.column for cell in result.cells_read)}
     row = result.row or {}
     cells = [(column, value) for column, value in row.items() if column not in columns_read]

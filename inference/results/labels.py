@@ -41,9 +41,9 @@ class ModelIdentity(NamedTuple):
 
 
 def labels_of(models: Iterable[ModelIdentity]) -> dict[ModelIdentity, str]:
-    """Give each model a distinct label, which by default is the last part of its name.
+    """Return a distinct label for each model, by default the last part of its name.
 
-    A later model of the same name adds what sets it apart from the first.
+    A later model with the same short name gets a suffix that says how it differs from the first.
     """
     labels: dict[ModelIdentity, str] = {}
     first_by_name: dict[str, ModelIdentity] = {}

@@ -21,7 +21,10 @@ TOKEN_MEASURES = (
 
 
 def measure_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
-    """Return the `TOKEN_MEASURES` by name, or nothing if there are tokens but none is scored."""
+    """Return the `TOKEN_MEASURES` by name, or `{}` if there are tokens but none is scored.
+
+    `entropy` and `rank` are those of the first scored token.
+    """
     scored = [token for token in tokens if token.is_scored]
     if tokens and not scored:
         return {}
@@ -39,7 +42,7 @@ def measure_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
 
 
 def summary_of(text: str, tokens: Sequence[Token]) -> Summary:
-    """Summarise token records. It has no curvature, which needs more than the records hold."""
+    """Summarise a text's `Token` records. The curvature is None, as they lack its variances."""
     has_unknown_rank = any(token.is_scored and not token.rank for token in tokens)
     rank_buckets = None if has_unknown_rank else rank_counts(tokens)
     measures = measure_tokens(tokens)
@@ -72,13 +75,14 @@ def unscored_summary(token_count: int, rank_buckets: tuple[int, ...] | None) -> 
 
 
 def rank_counts(tokens: Sequence[Token]) -> tuple[int, ...]:
-    """Count the tokens in each band of ranks."""
+    """Count the tokens with a rank of 1 to 10, 11 to 100, 101 to 1,000, and beyond."""
     bands = [bisect_left(RANK_BAND_ENDS, token.rank) for token in tokens if token.rank]
     return tuple(map(bands.count, range(len(RANK_BAND_ENDS) + 1)))
 
 
 def longest_run(tokens: Sequence[Token]) -> int | None:
     """Count the most tokens in a row that were each the model's first choice, if that is known."""
+    # A token that has alternatives but no rank lies outside them, so it was not the first choice.
     if any(token.is_scored and not token.rank and not token.alternatives for token in tokens):
         return None
     runs = groupby(token.rank == 1 for token in tokens)
@@ -96,6 +100,7 @@ def difference(earlier: float | None, later: float | None) -> float | None:
 
 
 def probability_of(bits: float | None) -> float | None:
+    """Convert a surprisal in bits to a probability. A corrected surprisal below 0 gives 1."""
     return None if bits is None else 2 ** -max(bits, 0)
 
 

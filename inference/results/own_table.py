@@ -16,7 +16,10 @@ MODEL_INDEPENDENT = ("word_number", "word", "file", "row_number")  # one column 
 
 
 class Side(NamedTuple):
-    """What sets apart the results that stand side by side in one row."""
+    """A model and a version of the text. Each side gets its own measure columns in a row.
+
+    A version is one of several input columns that each hold a wording of the row's text.
+    """
 
     model: ModelIdentity
     version: str | None
@@ -81,7 +84,7 @@ class OwnTable:
         self._sides: dict[Side, None] = {}  # an ordered set
 
     def row_by_row(self) -> Table:
-        """Return the table for results that each have a row of their own."""
+        """Return the table for one model and one version, which is written result by result."""
 
         def rows_of(result: Result) -> Iterator[list[Any]]:
             return ([*cells, *measures.values()] for cells, measures in self._rows(result))
@@ -92,22 +95,24 @@ class OwnTable:
         return self._table(self._added_columns, rows_of)._replace(copied=copied)
 
     def add(self, result: Result) -> None:
-        """Store a result's measures, to stand beside those of other models or versions."""
+        """Store a result's measures for `side_by_side`, under the input row they belong to."""
         origin = result.origin
         side = Side(ModelIdentity.of(result), origin.version)
         self._sides[side] = None
         for cells, measures in self._rows(result):
             word_number = measures.get("word_number")
             position = _Position(origin.file, origin.row_number, repr(cells), word_number)
+            # Identical inputs keep separate rows: each side's nth joins the other sides' nth.
             self._occurrences[side, position] += 1
             key = _RowKey(position, measures.get("word"), self._occurrences[side, position])
             joined_row = self._joined_rows.setdefault(key, _JoinedRow(cells, {}))
             joined_row.measures[side] = measures
 
     def side_by_side(self) -> tuple[Table, list[list[Any]]]:
-        """Return the table of all that was added, and its rows.
+        """Return the table of all the results given to `add`, and its rows.
 
-        Its columns are named `MEASURE_VERSION_LABEL`, by the parts that differ.
+        Each measure has a column for each side, named `MEASURE_VERSION_LABEL`, where the label is
+        the model's. `_column_suffixes` says which parts are left out.
         """
         columns: list[tuple[str, Side | None]] = []
         for name in self._added_columns:
@@ -125,6 +130,10 @@ class OwnTable:
         return self._table(names, lambda row: [row]), rows
 
     def _column_suffixes(self) -> dict[Side, str]:
+        """Name each side by its version and its model's label.
+
+        The label is left out if there is only one model and the side has a version.
+        """
         labels = labels_of(side.model for side in self._sides)
         suffixes = {}
         for side in self._sides:
@@ -152,6 +161,7 @@ class OwnTable:
         unit_measures = [] if result.fault else list(result.measured(self._unit))
         for measures in unit_measures or [{}]:  # a result without numbers still gets a row
             values = shared | measures
+            # None means that completions were not computed. A failed row has no such key at all.
             if "completions" in self._added_columns and values.get("completions", "") is None:
                 raise InputError(
                     f"There are no completions yet; score with `completions={self._unit!r}`."
@@ -161,6 +171,7 @@ class OwnTable:
 
 
 def _default_measures(layout: ExportLayout, unit: str) -> list[str]:
+    """Return the measures to add when the user names none."""
     kind = layout.kind
     names = list(kind.usual_measures(unit == "word" or layout.has_continuations))
     if layout.has_ifd and "ifd" in kind.MEASURES[unit]:
@@ -173,7 +184,7 @@ def _default_measures(layout: ExportLayout, unit: str) -> list[str]:
 
 
 def _method_cell(result: Result) -> str:
-    """Say how a result was made: once, or for each side if its sides differ."""
+    """Describe the context, model and settings. Two texts that differ in them get "A against B"."""
     methods = []
     for side in result.sides:
         phrases = filter(None, [context_of(side), *method_of(side)])

@@ -17,9 +17,11 @@ def is_conversation(scores: Scores) -> bool:
 
 
 def replies_alone(scores: Scores) -> Scores:
-    """Keep each reply from its first word to its last, on a line of its own.
+    """Return a conversation's scores for its replies only, without the template's text.
 
-    What comes before the first reply becomes the context, so that a system prompt is on record.
+    Each reply runs from its first word to its last, and a line break joins the replies. The
+    messages before the first reply become the context, so that a system prompt is on record. Scores
+    of a plain text are returned unchanged.
     """
     if not is_conversation(scores):
         return scores
@@ -38,6 +40,7 @@ def replies_alone(scores: Scores) -> Scores:
             text += "\n"
         text += scores.text[reply_start:reply_end]
         shift = len(text) - reply_end  # from an offset in the old text to one in the new
+        # Move the reply's tokens to the new text, clipped to its first and last word.
         for token in reply:
             if token.start >= reply_end:
                 continue

@@ -75,11 +75,12 @@ class Result(Record):
 
     @property
     def sides(self) -> tuple["TextResult", ...]:
-        """The results for single texts that this one is made of."""
+        """The single-text results that this one is made of, such as a pair's two sentences."""
         return ()
 
     @property
     def origin(self) -> Origin:
+        """The file and row that the input came from."""
         return self.sides[0]
 
     @property
@@ -96,14 +97,15 @@ class Result(Record):
         raise NotImplementedError
 
     def measured(self, unit: str) -> Iterable[Row]:
-        """Return the `MEASURES` of each of this result's units."""
+        """Return a row of `MEASURES` for each unit, such as each word, for the user's own table."""
         return self.own_cells(unit)
 
     @classmethod
     def usual_measures(cls, goes_on: bool) -> Sequence[str]:
-        """Return the default measures of the user's own table.
+        """Return the measures that the user's own table gets if none are named.
 
-        `goes_on` tells whether each unit is read after a context of its own.
+        `goes_on` is true if each row continues a text of its own, such as earlier words or a
+        context from its cells.
         """
         return cls.MEASURES["text"]
 
@@ -119,7 +121,7 @@ class Result(Record):
         }
 
     def rows(self, unit: str | None = None) -> Iterator[Row]:
-        """Yield the rows of this result's CSV. One without numbers still gets a row."""
+        """Yield the rows of this result's CSV. A result without numbers still gets one row."""
         unit = self.checked_unit(unit)
         shared = self.shared_cells()
         defaults = {name: shared.get(name) for name in self.columns(unit)}
@@ -145,7 +147,8 @@ class Result(Record):
     def table(cls, unit: str | None, carried: Sequence[str] = ()) -> Table:
         """Return the table for results of this kind.
 
-        The input's `carried` columns follow the row's number, as `input_NAME` if a name is taken.
+        `carried` names the input's columns that are copied in after the row number. One whose name
+        clashes with a result's column becomes `input_NAME`.
         """
         unit = cls.checked_unit(unit)
         result_columns = cls.columns(unit)
@@ -186,12 +189,12 @@ class TextResult(Origin, Result):
         return (self,)
 
     def placed(self, origin: Origin, notes: Sequence[str]) -> Self:
-        """Return this as the result of a file's row, which may have notes of its own."""
+        """Return a copy that records the file and row that it came from, and that row's notes."""
         return replace(self, **vars(origin), notes=(*notes, *self.notes))
 
 
 def notes_of(*results: TextResult) -> list[str]:
-    """List their notes, each note once."""
+    """List the notes of all these results, without repeats."""
     return list(dict.fromkeys(note for result in results for note in result.notes))
 
 
@@ -200,7 +203,10 @@ def settings_cells(settings: ScoreSettings, suffix: str = "") -> Row:
 
 
 def prefix_clashing(taken: Sequence[str], names: Sequence[str], prefix: str) -> list[str]:
-    """Return the names, with the prefix put before each one that is taken, until it is unique."""
+    """Return the names, each with the prefix added as often as it takes to make it unique.
+
+    With `taken=["text"]` and the prefix "input_", ["text", "id"] becomes ["input_text", "id"].
+    """
     unique_names: list[str] = []
     for name in names:
         candidate = name

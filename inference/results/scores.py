@@ -96,7 +96,10 @@ class Scores(TextResult):
 
     @property
     def is_target(self) -> bool:
-        """Whether this is a target or a region, which its words' surprisal measures, not a mean."""
+        """Whether this text is a part of a longer one: an item's region, or a target in context.
+
+        Such a part is measured by its words' total surprisal, and not by a mean per token.
+        """
         columns = [folded(cell.column) for cell in self.cells_read]
         return self.item is not None or (bool(self.context) and "target" in columns)
 
@@ -165,13 +168,15 @@ class Scores(TextResult):
         rows = []
         for number, (word, tokens) in enumerate(self._words_with_tokens(), 1):
             row: Row = {"word_number": number, "word": word.text, "surprisal": word.surprisal}
-            if word.bits is not None:  # or else a sum would be of only some of its tokens
+            if word.bits is not None:  # else its sums would lack an unscored token
                 row |= measure_tokens(tokens)
             row["completions"] = _completions_cell(word.completions)
             rows.append(row)
         return rows
 
     def _text_measures(self) -> Row:
+        # A hosted reply with no total lacks some tokens' numbers, so sums over the rest would
+        # mislead.
         is_unknown = self.settings.is_hosted and self.summary.bits is None
         token_measures = {} if is_unknown else measure_tokens(self.tokens)
         return {
@@ -183,10 +188,10 @@ class Scores(TextResult):
 
     @classmethod
     def usual_measures(cls, goes_on: bool) -> Sequence[str]:
-        """Return the default measures of the user's own table.
+        """Return the measures that the user's own table gets if none are named.
 
-        Where nothing comes before a row, its first token's entropy is the same in every row. So
-        those rows get means instead.
+        Rows that continue a text of their own (`goes_on`) get their first token's entropy and rank.
+        Other rows get means, as their first token's entropy would be the same in every row.
         """
         if goes_on:
             return ["surprisal", "entropy", "rank", "bits"]
@@ -245,7 +250,7 @@ def _completions_cell(words: Sequence[NextWord] | None) -> str | None:
 
 
 def word_tokens(scores: Scores) -> Iterator[range]:
-    """Yield the indices of each word's tokens. They start with the whitespace before it."""
+    """Yield the range of each word's tokens, which includes any whitespace before the word."""
     tokens = scores.tokens
     token_starts = [token.start for token in tokens]
     first = 0

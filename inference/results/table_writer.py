@@ -23,9 +23,10 @@ Rows = Iterable[Iterable[Any]]
 class Table(NamedTuple):
     """A table's columns, and how results become its rows.
 
-    Our own tables quote text, so that no program trims a token's space. They also guard a cell
-    that starts with an apostrophe, so that removing one undoes the guard in every cell. The user's
-    own table does neither, as its cells must still match their other files.
+    Text that a spreadsheet would run as a formula is guarded by an apostrophe in front. Our own
+    tables also guard text that starts with an apostrophe, so that removing one always undoes the
+    guard, and quote all text, so that no program trims a token's space. The user's own table does
+    neither of those two, as its cells must still match their other files.
     """
 
     columns: Sequence[str]
@@ -48,10 +49,11 @@ class Table(NamedTuple):
         return self.head() + "".join(map(self.part, results))
 
     def with_repeats(self, results: Iterable[Any], repeats: Repeats) -> Iterator[str]:
-        """Yield the CSV of every row of a table of words, from the results of its distinct rows.
+        """Yield the CSV lines for all rows of an input whose repeated rows were scored only once.
 
-        A row that repeats another gets that row's cells, except in the copied columns. The work
-        goes column by column, as that is much faster for a large table.
+        `results` has one result for each distinct row. A row that repeats another gets that row's
+        cells, except in the `copied` columns. The work goes column by column, as that is much
+        faster for a large table.
         """
         rows_by_result = [self._formatted_rows(result) for result in results]
         copied_columns = {
@@ -60,6 +62,7 @@ class Table(NamedTuple):
         for start in range(0, len(repeats.sources), ROWS_AT_ONCE):
             sources = repeats.sources[start : start + ROWS_AT_ONCE]  # each input row's result
             rows = [row for source in sources for row in rows_by_result[source]]
+            # For each output row, the index of its input row. A result may have several rows.
             input_indices = [
                 index for index, source in enumerate(sources, start) for _ in rows_by_result[source]
             ]
@@ -73,7 +76,10 @@ class Table(NamedTuple):
         return [list(map(self._formatted_cell, row)) for row in self.rows_of(result)]
 
     def _formatted_column(self, rows: InMemoryRows, name: str | None) -> list[str]:
-        """Format one of the input's columns. Most cells repeat, so each object is done once."""
+        """Format the input's column `name` as CSV cells, or with None, the row numbers.
+
+        Most cells repeat, so each distinct object is formatted once.
+        """
         cells = rows.numbers if name is None else rows.cells[name]
         object_ids = list(map(id, cells))
         distinct = dict(zip(object_ids, cells, strict=True))
@@ -100,7 +106,10 @@ class Table(NamedTuple):
         return text.getvalue()
 
     def _guarded(self, cell: object) -> object:
-        """Return a cell as a spreadsheet should get it. An apostrophe keeps a formula as text."""
+        """Return a cell in a form that is safe for a spreadsheet: "=A1" becomes "'=A1".
+
+        Booleans and containers become JSON, and a table with semicolons gets decimal commas.
+        """
         if isinstance(cell, bool | dict | list | tuple):
             return json.dumps(cell, ensure_ascii=False)
         if isinstance(cell, float) and self.delimiter == ";":  # a point would group thousands

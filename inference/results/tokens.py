@@ -37,7 +37,8 @@ class Token(Record):
     def is_scored(self) -> bool:
         """Whether it has a log-probability or a rank.
 
-        Either will do: an impossible token has only its rank in JSON, and a host may give no rank.
+        Either will do: an impossible token has only its rank in JSON, and a hosted model may give
+        no rank.
         """
         return self.logprob is not None or self.rank is not None
 
@@ -76,6 +77,8 @@ class Word(Record):
 
 @dataclass(frozen=True, slots=True)
 class Summary(Record):
+    """The totals of a text's scored tokens."""
+
     token_count: int
     scored_tokens: int
     bits: float | None

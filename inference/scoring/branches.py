@@ -26,7 +26,11 @@ def as_branch(text: PreparedText) -> Branch:
 
 
 def branch_at(text: PreparedText, index: int, words: str) -> Branch:
-    """Put words in the place of this token, after exactly the ids that it was read after."""
+    """Return the branch that has `words` in the place of the token at `index`.
+
+    The words are read after exactly the ids that came before that token. An `index` of
+    `len(text.ids)` puts them after the whole text.
+    """
     if index < len(text.ids) and (unchanged := _unchanged_branch(text, index, words)):
         return unchanged
     space = _space_before(text, index, words)
@@ -36,8 +40,12 @@ def branch_at(text: PreparedText, index: int, words: str) -> Branch:
 
 
 def _unchanged_branch(text: PreparedText, index: int, words: str) -> Branch | None:
-    """Return the text's own ids, if the words spell this token or the character that it begins."""
-    # Of the tokens of one character, only the last has a text.
+    """Return a branch of the text's own tokens if `words` is what stands there, or else None.
+
+    The words must spell the token at `index`, or the multi-token character that it begins. Reusing
+    the ids gives the branch the same score that the text has there.
+    """
+    # A character that is split over several tokens has its text in the last of them.
     last = next((n for n in range(index, len(text.ids)) if text.texts[n]), index)
     token_text = text.texts[last]
     with_space = text.leading_space + token_text if index == 0 else token_text
@@ -63,7 +71,10 @@ def word_start(text: PreparedText, index: int) -> int:
 
 
 def space_before_any_word(text: PreparedText, index: int) -> str:
-    """Return the space, if any, that a word would have in this token's place."""
+    """Return the space, if any, that a word would have in this token's place.
+
+    The word is not known yet, so it is assumed to be in the script of the text before it.
+    """
     last_character = _text_before(text, index)[-1:]
     word = last_character if UNSPACED_LETTER.match(last_character) else ANY_WORD
     return _space_before(text, index, word)
@@ -72,6 +83,8 @@ def space_before_any_word(text: PreparedText, index: int) -> str:
 def _space_before(text: PreparedText, index: int, words: str) -> str:
     """Return the space, if any, that these words would have in this token's place."""
     tokenizer = text.job.tokenizer
+    # Where the text has a space here, `space_between(ANY_WORD, words)` keeps it unless the words
+    # take none, as a comma does.
     if index == len(text.ids):
         tokenizer_adds_space = tokenizer.adds_space and not text.ids and not text.context
         if text.ends_in_space or tokenizer_adds_space:
@@ -86,6 +99,7 @@ def _space_before(text: PreparedText, index: int, words: str) -> str:
 
 
 def _text_before(text: PreparedText, index: int) -> str:
+    """Return all the text before this token, with the context unless that is a chat."""
     context = text.context if isinstance(text.context, str) else ""
     if not text.ids:  # any joiner has been read already
         context += text.settings.joiner

@@ -15,13 +15,18 @@ UNCERTAIN_NOTE = "A search for completions reached its limit, so a likelier word
 
 
 def with_completions(scores: Scores, text: PreparedText, unit: str, first: int = 0) -> Scores:
-    """Add completions to the scores of a text, or of its region that starts at token `first`."""
+    """Return the scores with the likeliest words that could stand where the text starts.
+
+    With the `unit` "word", each word gets its own completions instead. If the scores are of one
+    region of `text`, `first` is the index of that region's first token.
+    """
     if text.turns:
         raise InputError("A conversation has no one place for `completions`; score plain texts.")
     notes = set()
 
     def completions_at(token_index: int) -> tuple[NextWord, ...]:
         index = word_start(text, first + token_index)
+        # A first token with nothing before it has no prediction.
         if index < len(text.unpredicted_tokens()):
             return ()
         search = finish(

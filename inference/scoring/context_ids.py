@@ -1,4 +1,7 @@
-"""Encoding what the model reads before a text: the start token, the context and the joiner."""
+"""Encoding what the model reads before a text: the start token, the context and the joiner.
+
+The joiner is the text between the context and the scored text, usually one space or nothing.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +19,8 @@ from inference.text.validation import check_text
 
 
 class EncodedContext(NamedTuple):
+    """The ids that the model reads before a text, and how they were made."""
+
     ids: list[int]
     start_id: int | None  # the start token, if that is the first of the ids
     content: CheckedContext  # without a last space that has moved to the text
@@ -48,6 +53,7 @@ def encode_context(
         raise InputError("This model's tokenizer has no start token; use `start_token=False`.")
     special_tokens = options.special_tokens
     if special_tokens is None:
+        # By default, parse special tokens only in what looks like a chat template's output.
         special_tokens = tokenizer.chat.is_templated(context or text or "")
     ends_in_special_token = special_tokens and context.endswith(
         tuple(tokenizer.vocabulary.special.values())
@@ -57,6 +63,7 @@ def encode_context(
     if text is not None and needs_joiner:
         context, joiner = join(context, text, options.joiner)
     encode = tokenizer.encode_with_special if special_tokens else tokenizer.encode
+    # The joiner's trailing whitespace is left for the text's first token.
     ids = encode(context + joiner.rstrip())
     has_start_token = special_tokens and ids[:1] == [start_id]
     if start_id is not None and not has_start_token:
@@ -71,6 +78,7 @@ def _encode_chat(
     if text is None:  # token ids follow the bare prompt, so that a reply scores as it was generated
         return chat.encode(messages), ""
     reply_start = ""
+    # A last message from the assistant is the start of the reply, which the text continues.
     if messages[-1]["role"] == "assistant":
         reply_start = messages[-1]["content"]
         messages = list(messages[:-1])
@@ -83,7 +91,11 @@ def _encode_chat(
 
 
 def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> str:
-    """Write the prompt for a reply. It leaves the reasoning to the reply, if that has any."""
+    """Render the chat prompt that this reply is scored after.
+
+    For a reply without <think> tags, the prompt goes past any reasoning block, to where the answer
+    starts. For a reply with them, the prompt stops where the reply's own reasoning takes over.
+    """
     if not reasoning.has_tags(reply):
         return answer_prompt(chat, messages)
     if chat.has_native_reasoning:

@@ -43,11 +43,17 @@ class MaskedText(PreparedText):
         else:
             self._word_numbers = range(len(self.ids))
         window_length = min(len(self.context_ids) + len(self.ids), self.settings.window)
-        extra_passes = max(len(self.ids) - 2, 0)  # any text may be read twice
+        # Each token takes a pass of its own. Those after the first two count against the limit.
+        extra_passes = max(len(self.ids) - 2, 0)
         job.count_rereading(extra_passes * window_length)
 
     def windows(self, start: int = 0, stop: int = sys.maxsize) -> Iterator[Window]:
-        """Yield a window for each token. The token itself comes last, as the answer."""
+        """Yield a window for each token from `start` to `stop`, with that token masked.
+
+        With word masking, the later tokens of its word are masked too. A window is the start token,
+        the masked ids, the end tokens, and last the true id, which the back end scores at the first
+        mask.
+        """
         start_id, *context_ids = self.context_ids
         ids = [*context_ids, *self.ids]
         stride, capacity = self.settings.stride, self._capacity

@@ -43,7 +43,10 @@ def check_can_predict(info: BackendInfo) -> None:
 
 
 def request_prediction(job: Job, ids: Sequence[int]) -> Stream:
-    """Submit the request for a prediction. Those submitted together share forward passes."""
+    """Submit a request for the logits after `ids`, and return without waiting.
+
+    Requests that are submitted together share forward passes.
+    """
     return job.submit(Request.to_score(tuple(ids), len(ids), alternatives=0, extra="logits"))
 
 

@@ -1,4 +1,8 @@
-"""Running an analysis on each entry of some files, so that a bad row spoils only its result."""
+"""Running an analysis on each entry of some files, so that a bad row spoils only its result.
+
+An entry is one row's text. An item is a longer text that is scored whole, such as a sentence whose
+words are in separate rows. Each of its rows then gets the scores of one region of it.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -32,10 +36,11 @@ def for_each(
     start: Callable[[Entry], Analysis[Any, Any]],
     failed: Callable[[Entry, str], Any],
 ) -> Analysis[Any, None]:
-    """Run the analysis `start` on several entries at a time, and yield their results in order.
+    """Run the analysis that `start` makes for each entry, and yield the results in order.
 
-    An error that concerns only one row goes to `failed`, which makes that row's result. Any other
-    is raised. Progress counts the rows, or with a single row, the steps of its analysis.
+    Several entries run at a time. An error that concerns only one row goes to `failed`, which makes
+    that row's result. Any other error is raised. Progress counts the rows, or with a single row,
+    the steps of its analysis.
     """
 
     def attempt(entry: Entry) -> Analysis[Any, Any]:
@@ -74,7 +79,7 @@ def analyse_entries(
 def score_entries(
     job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Scores, None]:
-    """Score each entry. The rows that make up one item share one scoring of it."""
+    """Score each entry. An item is scored once, and each of its rows gets its own region."""
     if options.completions:
         check_can_predict(job.info)
     item_scorers: WeakKeyDictionary[Item, _ItemScorer] = WeakKeyDictionary()
@@ -92,7 +97,7 @@ def score_entries(
         if item not in item_scorers:
             job.limits.check_input_size(item.text, item.context)
             scorer = TextScorer(job, item.text, item.context, options)
-            # It gets a copy, as a reference to the weak key would keep these scores for ever.
+            # Pass a copy of the item: a value that refers to its weak key is never freed.
             item_scorers[item] = _ItemScorer(scorer, replace(item), options)
         yield Progress(0, 0)
         return item_scorers[item].region(entry.region)
@@ -103,7 +108,10 @@ def score_entries(
 def failure_factory(
     kind: type[Kind], job: Job, options: ScoreOptions
 ) -> Callable[[Entry, str], Kind]:
-    """Return a function that makes a failed row's result. Raise now what would fail every row."""
+    """Return a function that makes a failed row's result, from its entry and error message.
+
+    Options that would fail every row raise their error here, before any row is run.
+    """
     model = job.info.model
     settings = settings_without_text(job, options)
 
@@ -126,6 +134,7 @@ class _ItemScorer:
         self._with_completions: dict[int, Scores] = {}  # by region
 
     def region(self, index: int) -> Scores:
+        """Return one region's scores, with any completions. The first call waits for the model."""
         if isinstance(self._regions, InputError):
             raise self._regions
         scores = self._regions[index]
@@ -154,7 +163,7 @@ class _ItemScorer:
 
 
 def _as_region(scores: Scores, region_text: str) -> Scores:
-    """Give an empty region 0 bits, and note when a region's tokens do not spell its text."""
+    """Return a region's scores, with 0 bits if empty, or a note if a token crosses its edge."""
     if not region_text:
         return replace(scores, summary=replace(NO_SUMMARY, bits=0.0))
     if scores.text != region_text:

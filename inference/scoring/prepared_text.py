@@ -84,6 +84,7 @@ class PreparedText:
         self._check_length()
 
     def _scored_mask(self) -> np.ndarray:
+        """Mark the tokens that are scored: all that are predicted, or only a chat's replies."""
         is_scored = np.zeros(len(self.ids), bool)
         first_predicted = len(self.unpredicted_tokens())
         for span in self.turns or [range(len(self.ids))]:
@@ -102,6 +103,7 @@ class PreparedText:
         )
 
     def _check_length(self) -> None:
+        """Refuse a context that fills the window, and count overlap against the request's limit."""
         window, stride = self.settings.window, self.settings.stride
         if len(self.context_ids) >= window:
             raise InputError(
@@ -112,7 +114,7 @@ class PreparedText:
         self.job.count_rereading(tokens_reread(length, window, stride))
 
     def result(self, kind: type[Kind], notes: Iterable[str] = (), **fields: Any) -> Kind:
-        """Make a result that records this text and its settings, beside its other `fields`."""
+        """Build a result of the class `kind`, with this text, its settings and `fields`."""
         return kind(
             model=self.job.info.model,
             text=self.text,
@@ -123,22 +125,29 @@ class PreparedText:
         )
 
     def unpredicted_tokens(self) -> list[Token]:
-        """Return a list of the first token if nothing comes before it, and else an empty list."""
+        """Return the tokens that cannot be predicted: the first, if nothing comes before it."""
         if self.context_ids or not self.ids:
             return []
         return [Token(self.ids[0], self.texts[0], 0, self.offsets[1])]
 
     def blank_unscored(self, tokens: Iterable[Token], first: int) -> Iterator[Token]:
-        """Yield the tokens from index `first` on, with no numbers for those that are not scored."""
+        """Yield the tokens, with the numbers removed from those that are not scored.
+
+        `first` is the index in this text of the first of the `tokens`.
+        """
         for token, is_scored in zip(tokens, self.is_scored[first:], strict=False):
             yield token if is_scored else Token(token.id, token.text, token.start, token.end)
 
     def scores_same_tokens_as(self, other: "PreparedText") -> bool:
-        """Tell whether both have the same tokens, and score the same ones."""
+        """Tell whether both texts have the same tokens, and score the same ones."""
         return self.ids == other.ids and np.array_equal(self.is_scored, other.is_scored)
 
     def byte_count(self, start: int, stop: int) -> int:
-        """Count the bytes that these tokens score, without what a template has put around them."""
+        """Count the UTF-8 bytes of the scored tokens from `start` to `stop`, for bits per byte.
+
+        Special tokens that were parsed as such do not count. For a conversation the range is
+        ignored: all scored replies count, without the whitespace around each.
+        """
         special_ids = self.job.tokenizer.vocabulary.special
         skips_special = bool(self.turns) or self.settings.special_tokens
         spans = self.turns or [range(max(start, len(self.unpredicted_tokens())), stop)]
@@ -163,6 +172,7 @@ class PreparedText:
                 count = len(ids) - first
                 is_wanted = max(start, done) < min(stop, done + count)
                 if is_wanted or is_lone_token:
+                    # Trim the window, so that it scores only the tokens from `start` to `stop`.
                     window_end = first + min(stop - done, count)
                     yield Window(ids[:window_end], first + max(start - done, 0))
                 done += count
@@ -175,7 +185,10 @@ class PreparedText:
         return cut_windows([*context_ids, *ids], first, has_start, window, stride)
 
     def checked_index(self, index: int) -> int:
-        """Check the index of a token that a question is about. It may count from the end."""
+        """Check that a token exists and is predicted, and return its index from the start.
+
+        A negative `index` counts from the end.
+        """
         count = len(self.ids)
         if type(index) is not int or not -count <= index < count:
             raise InputError(f"The text has no token {index!r}; choose one from 0 to {count - 1}.")
@@ -186,7 +199,7 @@ class PreparedText:
     def ids_before(self, index: int) -> list[int]:
         """Return exactly the ids that the model reads before this token, in its window.
 
-        The index after the last token's stands for whatever comes next.
+        An `index` of `len(self.ids)` asks for the ids before whatever follows the text.
         """
         if index < len(self.ids):
             ids, first = next(self.windows(index, index + 1))
@@ -197,9 +210,9 @@ class PreparedText:
         return self._truncate_left(all_ids, self.settings.window - 1)
 
     def truncate_for(self, new_tokens: int, ids: list[int]) -> list[int]:
-        """Drop the oldest ids, so that `new_tokens` more fit.
+        """Drop the oldest ids, so that `new_tokens` more fit in the model's context.
 
-        The new tokens get at most half of the model's context.
+        The start token stays, and at most half of the context is kept free.
         """
         context_length = self.job.info.context_length
         return self._truncate_left(ids, context_length - min(new_tokens, context_length // 2))

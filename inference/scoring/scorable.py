@@ -42,7 +42,8 @@ def checked_input(
 ) -> tuple[str | list[int] | Conversation, CheckedContext]:
     """Check a text and its context, and return them in the form that this model reads.
 
-    A model with no chat template reads a question and its answer as plain text.
+    A list of messages becomes a `Conversation`. For a model with no chat template, a single
+    question and answer become a plain context and text.
     """
     text = _array_as_list(text)
     if isinstance(text, list | tuple) and text and isinstance(text[0], Mapping):
@@ -90,7 +91,7 @@ def _checked_ids(ids: object) -> list[int]:
 
 
 def notes_on_invisible(text: str, has_context: bool, is_open: bool = False) -> list[str]:
-    """Return notes on what cannot be seen in a text, because a string is scored as it is."""
+    """Return notes on unseen characters that change a text's score, such as a trailing space."""
     notes = []
     if text[0].isspace() and not has_context:
         notes.append(f"The text starts with {_whitespace_name(text[0])}, which is scored too.")

@@ -31,6 +31,9 @@ def score_settings(job: Job, options: ScoreOptions, start_id: int | None) -> Sco
 
 
 def settings_without_text(job: Job, options: ScoreOptions) -> ScoreSettings:
-    """Return the settings for a row that has no text. Raise an error that would fail every row."""
+    """Return the settings to record for a row that failed, and so has no prepared text.
+
+    Options that would fail every row, such as too large a window, raise their error here.
+    """
     empty_context = encode_context(job.tokenizer, "", None, options)
     return score_settings(job, options, empty_context.start_id)

@@ -58,7 +58,8 @@ def _score_with_ifd(
 ) -> Analysis[Token, Scores]:
     """Score an answer with and without its prompt, for its instruction-following difficulty.
 
-    A conversation's answer is its words, without the token that ends the turn.
+    The IFD is the answer's perplexity after the prompt, divided by its perplexity alone. A
+    conversation's answer is the words of its replies, without the tokens that end the turns.
     """
     scores = yield from scorer.run()
     answer = replies_alone(scores)
@@ -88,7 +89,10 @@ class TextScorer:
         self.logits: torch.Tensor | None = None
 
     def run(self, extra: Extra = None) -> Analysis[Token, Scores]:
-        """Score each window in turn, and yield the new tokens after each step of the model."""
+        """Score each window in turn, and yield the new tokens after each step of the model.
+
+        With `extra="logits"`, `self.logits` holds the logits of the tokens that were just yielded.
+        """
         total = len(self.text.ids)
         yielded = 0
         requests = (self._request_for(window, extra) for window in self.text.windows())
@@ -97,10 +101,12 @@ class TextScorer:
         yield Progress(0, total)
         while in_flight:
             request, stream = in_flight.popleft()
+            # A stream ends with an extra row, for what may follow the window. Only the last
+            # window's is kept.
             rows_left = len(request.ids) - request.first
             is_last_window = len(self._tokens) + rows_left == total
             if is_last_window:
-                rows_left += 1  # the row for what may follow the text
+                rows_left += 1
             with closing(stream):
                 for stats in stream:
                     self._add(stats.rows(0, rows_left), stream.extra)
@@ -116,7 +122,7 @@ class TextScorer:
         return replace(request, is_cloze=self._job.info.is_masked)
 
     def _add(self, stats: TokenStats, logits: "torch.Tensor | None") -> None:
-        """Record the tokens of one step."""
+        """Record one step's stats and tokens, and keep any logits of its scored tokens."""
         self._stats.append(stats)
         done = len(self._tokens)
         labels = self._job.tokenizer.vocabulary.labels
@@ -146,11 +152,15 @@ class TextScorer:
         )
 
     def region_starts(self, ends: Sequence[int]) -> list[int]:
-        """Return the index of each region's first token. `ends` are character offsets."""
+        """Return each region's first token index, given the character offsets where regions end."""
         return [0, *(bisect_left(self.text.offsets, end) for end in ends[:-1])]
 
     def regions(self, ends: Sequence[int]) -> list[Scores]:
-        """Cut the scores at these character offsets. A token goes to the region it starts in."""
+        """Split the text's scores into regions, which end at these character offsets.
+
+        A token belongs to the region that it starts in. Each region's offsets count from its own
+        start, and only the region with the text's first token keeps the notes.
+        """
         whole = self.scores
         stats = TokenStats.join(self._stats)
         token_cuts = self.region_starts(ends)[1:]
@@ -194,6 +204,7 @@ class TextScorer:
                 if UNSPACED_LETTER.match(text.text[edge]):
                     boundaries[edge] = 0.0
         words = []
+        # A conversation has words only in its scored replies, without the token that ends each.
         for span in text.turns or [range(len(text.ids))]:
             has_end_token = bool(text.turns) and text.ids[span[-1]] in vocabulary.special
             stop = span.stop - 1 if has_end_token else span.stop

@@ -21,7 +21,10 @@ def make_tokens(
     texts: Sequence[str],
     offset: int = 0,
 ) -> Iterator[Kind]:
-    """Yield a token for each of the `texts`, with its row of stats. They start at `offset`."""
+    """Yield a token of the class `kind` for each of the `texts`, from its row of `stats`.
+
+    `offset` is the character offset at which the first token starts.
+    """
     rows = TokenStats(*(column.tolist() for column in stats))  # lists are faster to index
     end = offset
     for n, text in enumerate(texts):
@@ -46,7 +49,11 @@ def none_if_nan(value: float) -> float | None:
 
 
 def summarise(token_count: int, byte_count: int, stats: TokenStats) -> Summary:
-    """Summarise a text's tokens. `stats` has a row for each scored token."""
+    """Summarise a text's tokens. `stats` has a row for each scored token.
+
+    The curvature is Fast-DetectGPT's statistic: how many standard deviations the text's
+    log-probability lies above what the model expects of its own samples.
+    """
     bands = np.searchsorted(RANK_BAND_ENDS, stats.rank)
     rank_buckets = tuple(np.bincount(bands, minlength=len(RANK_BAND_ENDS) + 1).tolist())
     if not stats.size:

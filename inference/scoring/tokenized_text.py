@@ -1,4 +1,8 @@
-"""Tokenising each kind of input to `PreparedText`: a text, ids, an open text or a conversation."""
+"""Tokenising each kind of input to `PreparedText`: a text, ids, an open text or a conversation.
+
+An open text is one that the model is to continue. It may be empty, and a space at its end is left
+for the next token.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -58,7 +62,7 @@ class TextTokenizer:
     def tokenize_open(
         self, text: str | list[int], appended_ids: list[int], context: CheckedContext
     ) -> TokenizedText:
-        """Tokenise a text that may go on or be empty, and add the ids that follow it."""
+        """Tokenise an open text, and add the `appended_ids` after it unchanged."""
         tokenized = self._tokenize_unfinished(text, context)
         if not appended_ids:
             return tokenized
@@ -79,10 +83,12 @@ class TextTokenizer:
         segments, turns = [], []
         for turn in turns_of(tokenizer.chat, conversation, job.info.end_ids):
             job.cancel.check()
+            # A new segment starts at the first turn, and wherever the template has rewritten
+            # history.
             if not turn.is_continuation:
                 job.count_rereading(turn.shown)
                 segments.append(Segment(len(ids), turn.ids[: turn.shown]))
-            shift = len(ids) - turn.shown
+            shift = len(ids) - turn.shown  # from an index in `turn.ids` to one in `ids`
             turns.append(range(turn.start + shift, turn.stop + shift))
             ids += turn.ids[turn.shown :]
         texts = tokenizer.vocabulary.texts(ids, spells_special=True)
@@ -95,7 +101,10 @@ class TextTokenizer:
     def split(
         self, text: str, leading_space: str, context: EncodedContext, is_continuation: bool
     ) -> TextTokens:
-        """Split a text into tokens. `leading_space` is read with the first, but is not text."""
+        """Split a text into tokens, and collect notes on anything that may surprise the user.
+
+        `leading_space` is tokenised in front of the text, but left out of the tokens' texts.
+        """
         tokenizer = self.job.tokenizer
         if is_continuation and tokenizer.is_word_piece:
             _check_not_mid_word(context, text)
@@ -115,6 +124,7 @@ class TextTokenizer:
     def _tokenize_after(
         self, text: str | list[int], context: EncodedContext, has_context: bool
     ) -> TokenizedText:
+        """Tokenise a text, or check its token ids, after a context that is already encoded."""
         tokenizer = self.job.tokenizer
         if isinstance(text, str):
             ids, texts, notes = self.split(text, context.leading_space, context, has_context)
@@ -137,7 +147,8 @@ class TextTokenizer:
             ends_in_space = text.endswith(" ")
             text = text.removesuffix(" ")
             if text[-1:].isspace() and not ends_in_space:
-                # GPT-2 has one token for two line breaks, but never before a word.
+                # GPT-2 has one token for two line breaks, but never before a word. So tokenise
+                # with a dummy word at the end, and then drop that word's token.
                 probe = self._tokenize_after(f"{text}a", self._encode(context, text), bool(context))
                 if probe.texts[-1] == "a":
                     return replace(probe, ids=probe.ids[:-1], texts=probe.texts[:-1])
@@ -146,7 +157,11 @@ class TextTokenizer:
         return self._tokenize_empty(self._encode(context, text), ends_in_space)
 
     def _tokenize_empty(self, context: EncodedContext, ends_in_space: bool) -> TokenizedText:
-        """Read the joiner's whitespace with the context, as there is no first token to take it."""
+        """Return the result for an empty open text, which has a context but no tokens.
+
+        No first token can carry the joiner's whitespace, so that goes into the context's ids. Only
+        a last space is left for the next token.
+        """
         context_ids = list(context.ids)
         whitespace = context.leading_space.removesuffix(" ")
         if whitespace:
@@ -165,6 +180,7 @@ class TextTokenizer:
 def _check_not_mid_word(context: EncodedContext, text: str) -> None:
     """Refuse a text that continues the context's last word, which WordPiece cannot tokenise."""
     seam = f"{context.content}{context.joiner}"[-1:] + text[0]
+    # Two letters or digits touch, in a script that would put a space between two words.
     if seam.isalnum() and space_between(*seam):
         raise InputError("This model's tokenizer cannot read half a word; leave out `joiner`.")
 

@@ -24,9 +24,10 @@ def find_turns(text: PreparedText) -> Iterator[Turn]:
 
 
 def _find_unscored(messages: Sequence[Message], text: str, start: int, end: int) -> list[Turn]:
-    """Find messages in `text[start:end]`.
+    """Return a turn for each unscored message, by searching `text[start:end]` for its content.
 
-    If the template has rewritten any of them, such as a tool's call, all are one `context` turn.
+    If a message is empty or the template has rewritten it, as with a tool call, the whole stretch
+    becomes one turn with the role `context`.
     """
     turns = []
     search_from = start

@@ -30,7 +30,10 @@ def window_and_stride(options: ScoreOptions, context_length: int) -> tuple[int, 
 
 
 def tokens_reread(length: int, window: int, stride: int) -> int:
-    """Count the tokens in all windows beyond twice the text, which the default stride costs."""
+    """Estimate how many more tokens the model reads with this stride than with half a window.
+
+    Half a window is the default stride, which reads a long text about twice.
+    """
     later_windows = max(length - window, 0) // stride
     return max(later_windows * (window - 2 * stride), 0)
 
@@ -40,7 +43,8 @@ def cut_windows(
 ) -> Iterator[Window]:
     """Yield windows that score each id from index `first` on exactly once.
 
-    With `has_start`, `ids[0]` is the start token, which begins every window.
+    Each later window scores up to `stride` new ids, and is filled with the ids before them. With
+    `has_start`, `ids[0]` is the start token, which begins every window.
     """
     if first < window:
         end = min(window, len(ids))

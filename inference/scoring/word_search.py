@@ -61,6 +61,8 @@ def likeliest_words(
 
 
 class _Search:
+    """One best-first search. The frontier holds the word prefixes that are still to be tried."""
+
     def __init__(self, text: PreparedText, index: int, count: int, limit: int) -> None:
         self._text = text
         self._count = count
@@ -75,6 +77,7 @@ class _Search:
         self._best_pruned = -math.inf  # the log-probability of the likeliest prefix left out
 
     def run(self) -> Analysis[Never, WordSearchResult]:
+        """Expand prefixes in batches, until none can beat the listed words or the limit is hit."""
         tried = 0
         while batch := self._next_batch(self._limit - tried):
             inputs = [
@@ -85,6 +88,7 @@ class _Search:
             for prefix, stream, ids in zip(batch, streams, inputs, strict=True):
                 self._expand(prefix, wait_for_prediction(stream, ids).logprobs())
             tried += len(batch)
+        # A word's rank is certain if no prefix that was left untried is likelier than it.
         best_untried = self._best_pruned
         if self._frontier:
             best_untried = max(best_untried, -self._frontier[0].cost)
@@ -97,7 +101,11 @@ class _Search:
         return self._words[-1].logprob if len(self._words) == self._count else -math.inf
 
     def _next_batch(self, tries_left: int) -> list[Prefix]:
-        """Take the likeliest prefixes that may still lead to a word for the list."""
+        """Pop the likeliest prefixes that may still lead to a word for the list.
+
+        A word in a script without spaces is complete as it is, so it is listed here, with no
+        forward pass. A prefix that cannot begin a word is dropped.
+        """
         batch: list[Prefix] = []
         size = min(max(self._count + SPARE_PER_BATCH, SMALLEST_BATCH), tries_left)
         while self._frontier and len(batch) < size and -self._frontier[0].cost > self._threshold:
@@ -110,9 +118,13 @@ class _Search:
         return batch
 
     def _expand(self, prefix: Prefix, logprobs: np.ndarray) -> None:
-        """Try a prefix as a whole word, and put its likeliest extensions on the frontier."""
+        """Try a prefix as a whole word, and put its likeliest extensions on the frontier.
+
+        `logprobs` is the model's distribution for the token after the prefix.
+        """
         size = len(logprobs)  # of the vocabulary
         if word_shapes.WORD.fullmatch(word_shapes.shape_of(self._bytes_of(prefix))):
+            # The word ends here if the next token is any that does not continue it.
             end_probability = np.exp(logprobs[~self._tokens.continuations[:size]]).sum()
             self._add_word(prefix, float(end_probability))
         needs_space = self._space and not prefix.ids

@@ -1,4 +1,8 @@
-"""The surprisal of words, corrected for their boundaries as in Pimentel and Meister (2024)."""
+"""The surprisal of words, corrected for their boundaries as in Pimentel and Meister (2024).
+
+A token carries the space before its word, so only the next token shows that a word has ended. The
+correction adds the surprisal of the boundary after a word, and subtracts that of the one before it.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -29,7 +33,8 @@ SHARED_TOKEN_NOTE = "Words that share a token are counted as one word."
 def boundary_logprobs(kinds: np.ndarray, kind_mass: np.ndarray) -> list[float]:
     """Return log₂ of a word boundary's probability before each token, and after the last.
 
-    `kinds` has each token's kind. `kind_mass` has a row per scored token, and one for the end.
+    `kinds` has each token's `TokenKind`. `kind_mass` has the model's total probability for each
+    kind, with a row per predicted token and one for what follows the text.
     """
     following_kinds = np.append(kinds, TokenKind.END_OF_TEXT)  # [tokens + 1]
     unscored_count = len(following_kinds) - len(kind_mass)
@@ -42,7 +47,11 @@ def boundary_logprobs(kinds: np.ndarray, kind_mass: np.ndarray) -> list[float]:
 
 
 def word_rule(rule: str, text: str) -> str:
-    """Resolve the rule `auto` for this text. It stays `auto` for a mix of scripts."""
+    """Return the rule for splitting this text into words, with `auto` resolved if possible.
+
+    `auto` becomes "whitespace" if no letter is from a script without spaces, such as Chinese, and
+    "unicode" if every run of non-whitespace has such a letter. A mixed text keeps `auto`.
+    """
     if rule != "auto":
         return rule
     if not UNSPACED_LETTER.search(text):
@@ -51,11 +60,12 @@ def word_rule(rule: str, text: str) -> str:
 
 
 def unicode_cuts(text: str, rule: str, token_edges: Sequence[int]) -> tuple[list[int], list[str]]:
-    """Find the offsets between words that touch, by Unicode's rules and ICU's dictionaries.
+    """Find the word breaks that have no whitespace, by Unicode's rules and ICU's dictionaries.
 
-    Return those that are also a token's edge, and a note if any other was left out.
+    Return the offsets of the breaks that fall between two tokens, and a note if any fell inside a
+    token and was dropped.
     """
-    from icu4py.breakers import WordBreaker  # an Endpoint lacks it
+    from icu4py.breakers import WordBreaker  # an Inference Endpoint lacks this package
 
     breaks: set[int] = set()
     for run in NON_WHITESPACE.finditer(text):
@@ -70,9 +80,11 @@ def unicode_cuts(text: str, rule: str, token_edges: Sequence[int]) -> tuple[list
 def find_words(
     text: str, tokens: Sequence[Token], boundaries: Sequence[float], cuts: Sequence[int]
 ) -> list[Word]:
-    """Find the words of these tokens of the text. `boundaries` are their `boundary_logprobs`.
+    """Group consecutive tokens of the text into words, each with its surprisal.
 
-    A run without whitespace is split at any of the `cuts`. Its parts add up to its surprisal.
+    `boundaries` are the tokens' `boundary_logprobs`. A run of non-whitespace is one word, unless it
+    is split at some of the character offsets in `cuts`. No correction is made at a cut, so the
+    parts' surprisals add up to that of the whole run.
     """
     if not tokens:
         return []

@@ -18,12 +18,17 @@ def around_answer(chat: ChatFormat, messages: Sequence[Message]) -> tuple[str, s
 
 
 def answer_prompt(chat: ChatFormat, messages: Sequence[Message]) -> str:
-    """Return the prompt up to where an answer begins, which is past any place for reasoning."""
+    """Return the prompt up to where the answer begins, so that the model skips any reasoning.
+
+    `prompt` is what the template writes to ask for a reply, and `header` is what it writes before a
+    finished answer. The two can differ, as by an empty reasoning block or a space.
+    """
     prompt = chat.text(messages, wants_reply=True)
     header, _ = around_answer(chat, messages)
     style = chat.style
     if style.answer_opening:
         return prompt + style.answer_opening
+    # A reasoning block that the prompt has opened is closed, as the template would if it can.
     if style.is_open(prompt):
         if style.is_skipped(header):
             return header

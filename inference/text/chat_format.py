@@ -40,7 +40,10 @@ class Encoder(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChatFormat:
-    """How one model's chats are written: with `speakers`, or else with its chat template."""
+    """How one model's chats are written: by its chat template, or else as plain lines.
+
+    `speakers` has the labels of the plain lines, such as "User:". It is None with a template.
+    """
 
     tokenizer: Encoder
     speakers: Speakers | None
@@ -112,7 +115,7 @@ class ChatFormat:
         return name in self.template_words
 
     def with_variables(self, variables: Mapping[str, Any]) -> "ChatFormat":
-        """Return a copy that also passes these to the chat template."""
+        """Return a copy that also passes these variables to the chat template."""
         if not isinstance(variables, Mapping):
             message = "The chat template's variables must be names with values."
             raise InputError(message, VARIABLES_SETTING)
@@ -122,7 +125,7 @@ class ChatFormat:
     def _check_variable(self, name: str, value: object) -> object:
         """Refuse a variable that the template does not take, and return its value escaped."""
         pretrained = self.tokenizer.pretrained
-        # These would reach transformers itself, where one of them even replaces the template.
+        # transformers takes these names itself, and `chat_template` would replace the template.
         parameters = inspect.signature(pretrained.apply_chat_template).parameters
         reserved = {"messages", CLOCK, *parameters, *pretrained.special_tokens_map}
         if not self.has_variable(name) or name in reserved:
@@ -152,7 +155,10 @@ class ChatFormat:
             raise InputError(NO_TOOLS, "tools")
 
     def turn_end_ids(self, end_ids: frozenset[int]) -> frozenset[int]:
-        """Return the tokens that may end a turn. A base model does not declare its template's."""
+        """Return `end_ids`, and the special token that the template writes after a reply.
+
+        A base model may not list that token among its end tokens.
+        """
         match = self.special_tokens.pattern.match(self._between_turns())
         if match:
             return end_ids | {self.special_tokens.ids[match[0]]}
@@ -201,9 +207,9 @@ class ChatFormat:
         return reasoning.ReasoningDetokenizer(vocabulary, opens_text, self.style)
 
     def splitter(self, messages: Sequence[Message]) -> reasoning.Splitter:
-        """Return what splits the reply to these messages into reasoning and answer.
+        """Return a parser that splits the reply to these messages into reasoning and answer.
 
-        A last message from the assistant is the reply's first words, which it has then read.
+        A last message from the assistant is the start of the reply, and is fed to the parser here.
         """
         is_begun = messages[-1]["role"] == "assistant"
         prompt = self.text(messages[:-1] if is_begun else messages, wants_reply=True)
@@ -213,7 +219,10 @@ class ChatFormat:
         return splitter
 
     def encode(self, messages: Sequence[Message]) -> list[int]:
-        """Return the prompt for a reply. A last message from the assistant is its first words."""
+        """Return the ids of the prompt for a reply to these messages.
+
+        A last message from the assistant is the start of the reply, which the model continues.
+        """
         if messages[-1]["role"] == "assistant":
             beginning = self.encode_beginning(messages[-1]["content"], opens_reply=True)
             return self.encode(messages[:-1]) + beginning
@@ -238,6 +247,7 @@ class ChatFormat:
         if ESCAPE not in prompt:
             return self.tokenizer.encode_with_special(prompt)
         ids: list[int] = []
+        # Unescaped special tokens are the template's. The text between them is tokenised literally.
         for part in self.special_tokens.pattern.split(prompt):
             if part in self.special_tokens.ids:
                 ids.append(self.special_tokens.ids[part])
@@ -259,7 +269,11 @@ class ChatFormat:
         return " " in vocabulary.spell_out(ids[1:])
 
     def encode_beginning(self, parts: str | Sequence[int | str], opens_reply: bool) -> list[int]:
-        """Return the ids of a reply's first words, given as any mix of text and ids."""
+        """Return the ids of a reply's first words, given as any mix of text and ids.
+
+        With `opens_reply`, the parts come right after the prompt, so a first text also gets what
+        the format puts before an answer.
+        """
         if isinstance(parts, str):
             parts = [parts]
         ids: list[int] = []
@@ -281,7 +295,7 @@ class ChatFormat:
     def fit(self, messages: Sequence[Message], max_tokens: int) -> tuple[list[int], int]:
         """Leave out the oldest turns until the prompt fits `max_tokens` or only the last is left.
 
-        Return the prompt, and how many messages it lacks. System messages always stay.
+        Return the prompt's ids, and how many messages were left out. System messages always stay.
         """
 
         def messages_from(start: int) -> list[Message]:

@@ -1,6 +1,7 @@
 """A model's chat template, and the shape in which it must be given a conversation.
 
-Templates differ in what they take, and many drop the rest in silence. So each is tried on probes.
+Templates differ in what they accept, and many silently drop the rest. So we render probes, which
+are tiny made-up conversations, and look at what comes out.
 """
 
 import json
@@ -48,7 +49,7 @@ class Template:
     """A Jinja chat template, which gets each conversation in a shape that it can take."""
 
     def __init__(self, pretrained: "PreTrainedTokenizerBase", day: date) -> None:
-        """The template is told that it is this `day`, so that no number depends on the clock."""
+        """Fix the date that the template sees at `day`, so that no score depends on the clock."""
         self._pretrained = pretrained
         self._clock_macro = _fixed_clock_macro(day)
         self._probe_cache: dict[tuple[str, bool], str] = {}
@@ -64,6 +65,7 @@ class Template:
         return self._render(adapted, wants_reply, variables)
 
     def _render(self, messages: Sequence[Message], wants_reply: bool, variables: Variables) -> str:
+        """Run the template on the messages as they are. Its errors become an `InputError`."""
         source = self._pretrained.get_chat_template(tools=variables.get("tools"))
         if CLOCK in source:
             source = self._clock_macro + source
@@ -112,7 +114,11 @@ class Template:
         return json.dumps(PROBE_ARGUMENTS) in (as_text or "")
 
     def _takes_system_after(self, messages: Sequence[Message], variables: Variables) -> bool:
-        """Tell whether a system message may follow such messages, without any being lost."""
+        """Tell whether the template renders a system message that comes after these messages.
+
+        The probe is a short chat with the same pattern of roles. Adding the system message to it
+        must raise the number of messages that come out.
+        """
         earlier_roles = []
         if messages and messages[0]["role"] == "system":
             earlier_roles.append("system")
@@ -135,7 +141,11 @@ class Template:
     def _with_system_messages_placed(
         self, messages: Sequence[Message], variables: Variables
     ) -> list[Message]:
-        """Join a system message to a neighbour, if the template cannot take it where it stands."""
+        """Return the messages, without a system message anywhere that the template rejects one.
+
+        Such a message is appended to a system or user message just before it. Failing that it
+        becomes a user message, and a user message right after it is merged into it.
+        """
         placed: list[Message] = []
         awaits_user = False  # whether the last system message became a message of the user's
         for message in messages:
@@ -155,9 +165,9 @@ class Template:
 
 
 def _fixed_clock_macro(day: date) -> str:
-    """Return a Jinja macro that always tells this date.
+    """Return a Jinja macro `strftime_now` that always formats this date.
 
-    It hides transformers' own clock, which no variable can replace.
+    The macro shadows transformers' function of that name, which no variable can replace.
     """
     values = {f"%{code}": day.strftime(f"%{code}") for code in DATE_CODES}
     for code in ZERO_PADDED_CODES:

@@ -61,7 +61,7 @@ class Guide:
         self([])  # a schema that cannot be followed is refused here, before any decoding
 
     def __call__(self, reply: Sequence[int]) -> np.ndarray:
-        """Tell for each token whether it may come next."""
+        """Return a mask of the tokens that may come next, given all the reply's ids so far."""
         self._matcher.consume_tokens(list(reply[self._consumed :]))
         self._consumed = len(reply)
         allowed = self._matcher.compute_logit_bias()
@@ -92,8 +92,9 @@ class Guide:
         return ""
 
     def _thought_rule(self, chat: ChatFormat) -> str:
-        """Write the rule for any text, up to and with what closes the reasoning."""
+        """Write the Lark rule for the reasoning: any text, and then the marker that closes it."""
         closing = chat.style.closing.strip()
+        # A regex never matches a special token. A plain-text marker needs `lazy` to end the match.
         if chat.style.closing_marker in self._special_ids:
             return f"thought: /(?s:.*)/ {self._literal(closing)}"
         return f"thought[lazy]: /(?s:.*)/ {json.dumps(closing)}"
@@ -122,7 +123,7 @@ def _guidance_tokenizer(tokenizer: Tokenizer, end_ids: frozenset[int]) -> LLToke
 
 
 def matches_schema(schema: dict[str, Any], text: str) -> bool:
-    """Tell whether a guide could have written this JSON, whitespace apart."""
+    """Tell whether a JSON text fits the schema by llguidance's rules, with any whitespace."""
     grammar = LLMatcher.grammar_from_json_schema(json.dumps(with_plain_alternatives(schema)))
     matcher = LLMatcher(LLTokenizer("byte"), grammar, log_level=0)
     return matcher.consume_tokens(list(text.encode())) and matcher.is_accepting()

@@ -22,6 +22,7 @@ class HarmonyDetokenizer(Detokenizer):
         self._ending = ""  # what will close the current message
 
     def add(self, index: int, last: bool = False) -> str:
+        """Return the text that this token adds. A header's tokens are collected, and not shown."""
         marker = self._vocabulary.special.get(index)
         is_in_body = self._header is None and marker not in (START, CHANNEL)
         if is_in_body:
@@ -45,6 +46,7 @@ class HarmonyDetokenizer(Detokenizer):
         return ""
 
     def flush(self) -> str:
+        """Return any held-back text, and then the closing tag of the current message."""
         text = super().flush() + self._ending
         self._ending = ""
         return text

@@ -23,7 +23,11 @@ ATTACHES_RIGHT = re.compile(
 
 
 def join(context: str, text: str, joiner: str | None) -> tuple[str, str]:
-    """Return the context, and what comes between it and the text. A `joiner` is taken as it is."""
+    """Return the context, and the joiner that goes between it and the text.
+
+    A given `joiner` is used as it is. Otherwise it is a space or nothing, and a space at the end of
+    the context moves into it: ("Hello ", "world", None) gives ("Hello", " ").
+    """
     if joiner is not None:
         return context, (joiner if context else "")
     if not context.endswith(" "):
@@ -52,7 +56,8 @@ def space_between(before: str, after: str) -> str:
 def _is_unspaced(tail: str, after: str) -> bool:
     """Tell whether the texts meet inside a script that has no spaces.
 
-    A Chinese name in an English sentence has spaces around it, but not the other way round.
+    A Chinese name in an English sentence has spaces around it, but an English name in a Chinese
+    sentence has none.
     """
     last_word = tail.rpartition(" ")[2]
     if UNSPACED_LETTER.match(after):
@@ -63,7 +68,8 @@ def _is_unspaced(tail: str, after: str) -> bool:
 def _touches_quote(before: str, after: str) -> bool:
     """Tell whether the texts meet just inside a straight quotation mark.
 
-    Such a mark may open or close, so the earlier ones on its line have to be counted.
+    That is right after an opening mark, or right before a closing one. The two look alike, so a
+    quotation counts as open if the line so far has an odd number of marks.
     """
     if '"' not in (before[-1], after[0]):
         return False

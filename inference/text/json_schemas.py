@@ -41,7 +41,7 @@ OTHER_ADVICE = "it has a part that no reply can be kept to; simplify it"
 
 
 def advice_for(error: str) -> str:
-    """Say what to change in a schema. llguidance's own words are about its internals."""
+    """Turn llguidance's error, which is about its internals, into advice on the schema."""
     for pattern, advice in ADVICE.items():
         if match := re.search(pattern, error):
             return f"{match.expand(advice):.300}"
@@ -52,12 +52,14 @@ def advice_for(error: str) -> str:
 def with_plain_alternatives(schema: Schema) -> Schema:
     """Return the schema with anyOf for each oneOf whose alternatives exclude one another.
 
-    llguidance does so itself, but cannot tell that two numbers differ.
+    llguidance accepts a oneOf only if it can prove that itself, and it cannot tell that two numbers
+    differ.
     """
     return _rewrite(schema, schema)
 
 
 def _rewrite(part: Any, root: Schema) -> Any:
+    """Copy a part of the `root` schema, with each exclusive oneOf in it turned into anyOf."""
     if isinstance(part, list):
         return [_rewrite(item, root) for item in part]
     if not isinstance(part, dict):
@@ -81,7 +83,10 @@ def _has_exclusive_alternatives(part: Schema, root: Schema) -> bool:
 
 
 def _resolve(part: Any, root: Schema) -> Schema:
-    """Follow a $ref within the schema. What cannot be read allows every value."""
+    """Return the schema that a local $ref points to, or the part itself if it has none.
+
+    Anything that is not an object gives `{}`, the schema that allows every value.
+    """
     if isinstance(part, dict) and str(part.get("$ref")).startswith("#/"):
         path = part["$ref"].split("/")[1:]
         part = root
@@ -96,6 +101,7 @@ def _exclude_each_other(a: Schema, b: Schema, root: Schema) -> bool:
         return True
     if a.get("type") != "object" or b.get("type") != "object":
         return False
+    # Two objects exclude each other if they both require a property, and disagree on its value.
     first, second = _required_properties(a, root), _required_properties(b, root)
     return any(_differ_in_value(first[name], second[name]) for name in first.keys() & second.keys())
 
@@ -117,9 +123,9 @@ def _differ_in_value(a: Schema, b: Schema) -> bool:
 
 
 def _listed_values(part: Schema) -> set[tuple[str, object]] | None:
-    """Return the values of a const or an enum, or None unless there is one of plain values.
+    """Return the values of a const or an enum, or None if there is none or any is not a scalar.
 
-    Each comes with the name of its type, since 1 is 1.0 but not true.
+    Each value is paired with its JSON type's name, so that 1 equals 1.0 but not true.
     """
     values = [part["const"]] if "const" in part else part.get("enum")
     if not isinstance(values, list) or any(type(value) not in TYPE_NAMES for value in values):

@@ -18,7 +18,7 @@ WEIGHT_KEYS = ("weight", "loss_weight")  # OpenAI's and LLaMA-Factory's
 
 @dataclass(frozen=True)
 class Conversation:
-    """A finished chat. The turns at the indices in `scored` are the assistant's, and count."""
+    """A finished chat. `scored` has the indices of the assistant's messages to score."""
 
     messages: Sequence[Message]
     scored: Sequence[int]
@@ -59,7 +59,8 @@ class Conversation:
     def last_reply(self, lacks_template: bool) -> tuple[str, Context]:
         """Return the last scored reply and its context.
 
-        For a model that lacks a chat template, the context of an exchange is plain text.
+        The context is the messages before the reply. If the model lacks a chat template and this is
+        a single question and answer (`is_exchange`), the context is the question as plain text.
         """
         index = self.scored[-1]
         reply = self.messages[index]["content"]
@@ -165,7 +166,10 @@ def _check_calls(calls: Any, number: int) -> list[dict[str, Any]]:
 
 
 def _normalize_call(call: Any) -> dict[str, Any]:
-    """Return a tool call as templates take it. OpenAI writes its arguments as a text."""
+    """Return a tool call as templates take it, with its arguments as a dict.
+
+    OpenAI's format has the arguments as a JSON string.
+    """
     if isinstance(call, str):
         call = json.loads(call)
     function = call.get("function") or call

@@ -41,9 +41,9 @@ class Style(NamedTuple):
         return bool(self.empty) and prompt.rstrip().endswith(self.closing_marker)
 
     def reopened(self, prompt: str) -> tuple[str, str]:
-        """Take away the empty reasoning with which a template may end a prompt.
+        """Undo the empty reasoning block with which a template ends a prompt to skip reasoning.
 
-        Return the prompt with the reasoning begun, and the text that will close it.
+        Return the prompt with the block left open, and the text that will close it.
         """
         if prompt.endswith(self.empty):
             return prompt.removesuffix(self.empty) + self.opening, self.closing
@@ -132,7 +132,7 @@ class Splitter:
     """A parser that splits a reply's text into reasoning and answer, as it is written."""
 
     def __init__(self, is_open: bool) -> None:
-        """With `is_open`, the prompt has already begun the reasoning."""
+        """Start a reply. With `is_open`, the prompt has already begun the reasoning."""
         self.is_reasoning = is_open
         self._has_reasoned = is_open
         self._has_reasoning_text = False
@@ -181,7 +181,10 @@ class Splitter:
 
 
 def split(message: Message) -> tuple[str, str]:
-    """Return a reply's reasoning and its answer, whether they come apart or as one text."""
+    """Return a reply's reasoning and its answer.
+
+    The reasoning is in <think> tags at the start of the content, or else in its own field.
+    """
     content = message["content"]
     if match := LEADING_REASONING.match(content):
         return match[1].strip(), content[match.end() :]

@@ -79,7 +79,7 @@ class Rewording(NamedTuple):
 
 
 class Rewordings:
-    """The changes that are worth a look in one text. The tokenizer's words are the dictionary."""
+    """The candidate changes to one text. The dictionary is the tokenizer's whole-word tokens."""
 
     def __init__(self, tokenizer: Tokenizer, text: str) -> None:
         self._tokenizer = tokenizer
@@ -94,7 +94,7 @@ class Rewordings:
         return dict.fromkeys(words)
 
     def between(self, start: int, end: int) -> Iterator[Rewording]:
-        """Yield the changes to the words of one sentence."""
+        """Yield the changes to the sentence that lies between these character offsets."""
         text = self._text
         previous = None
         for match in SPELLED_WORD.finditer(text, start, end):
@@ -114,7 +114,11 @@ class Rewordings:
     def _changes_before(
         self, match: re.Match[str], previous: re.Match[str] | None
     ) -> Iterator[Rewording]:
-        """Yield the changes at the space before a word."""
+        """Yield the changes that start at the space before a word.
+
+        They insert a small word or a comma, delete a small or repeated word, or join the word to
+        the `previous` one.
+        """
         word = match[0]
         space = match.start() - 1
         for small in sorted(SMALL_WORDS):
@@ -149,6 +153,7 @@ class Rewordings:
             yield _Candidate(other, kind, extra_margin)
 
     def _similar_to(self, word: str) -> Iterator[_Candidate]:
+        """Yield a word's other forms, related small words, contraction and near spellings."""
         yield from _group_members(word, IRREGULAR_GROUPS, "form")
         yield from _group_members(word, [ARTICLES, PREPOSITIONS], "small word")
         yield from self._regular_forms(word)
@@ -171,6 +176,7 @@ class Rewordings:
     def _near_spellings(self, word: str) -> Iterator[_Candidate]:
         """Yield the words that are one or two edits away, and the word split in two."""
         dictionary = self._dictionary
+        # A word that the text repeats is probably meant, so replacing it must save more bits.
         is_known = word in dictionary or self._counts[word] > 1
         kind = "other word" if is_known else "spelling"
         max_edits = 1 if is_known or len(word) < MIN_LENGTH_FOR_TWO_EDITS else 2

@@ -39,7 +39,7 @@ class Tokenized:
 
 
 class Tokenizer:
-    """A wrapper of a transformers tokenizer. It never changes that one, so threads may share it."""
+    """A wrapper of a transformers tokenizer, which it never changes, so threads may share it."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Tokenizer:
         speakers: Speakers | None = None,
         template_date: date = TEMPLATE_DATE,
     ) -> None:
-        """`config_bos` is the start token that the model's own configuration names."""
+        """Wrap a tokenizer. `config_bos` is the start token that the model's config names."""
         self.pretrained = pretrained
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
         is_fast = hasattr(pretrained, "backend_tokenizer")
@@ -112,8 +112,8 @@ class Tokenizer:
     ) -> Tokenized:
         """Tokenise a text, and find each token's slice of it.
 
-        With `parse_special`, special tokens in the text are parsed as such.
-        With `is_continuation`, it does not get the space that SentencePiece puts first.
+        With `parse_special`, special tokens in the text are parsed as such. With `is_continuation`,
+        the text follows other text, so it does not get the space that SentencePiece puts first.
         """
         ids, spans = self._ids_and_spans(text, parse_special, is_continuation)
         if not ids:
@@ -140,6 +140,7 @@ class Tokenizer:
     def _ids_and_spans(
         self, text: str, parse_special: bool, is_continuation: bool
     ) -> tuple[list[int], Spans | None]:
+        """Return the ids and their spans, with no space added in front of a continuation."""
         if not (is_continuation and self.adds_space):
             return self._encode_with_offsets(text, parse_special)
         # An anchor goes first to take the added space, and its tokens are then left out.
@@ -177,7 +178,11 @@ class Tokenizer:
 
 
 def _with_typed_form(typed: str, seen: str) -> str:
-    """Return what the model saw of a token, with the spaces and capitals that were typed."""
+    """Return a token's text as the model saw it, but with the user's whitespace and capitals.
+
+    WordPiece drops whitespace and may drop case, and neither is worth a note. A real change stays:
+    the typed " Café" that was seen as "cafe" gives " cafe".
+    """
     typed_letters, seen_letters = typed.strip(), seen.strip()
     if typed_letters.lower() == seen_letters.lower():
         return typed
@@ -204,7 +209,7 @@ def _literal_copy(pretrained: "PreTrainedTokenizerBase") -> tokenizers.Tokenizer
 def _hide_special_pieces(serialized: str) -> str:
     """Rename the special tokens in a tokenizer's JSON, so that no text spells them.
 
-    Unigram would find them among its ordinary pieces.
+    A Unigram model would otherwise match them as ordinary pieces of its vocabulary.
     """
     description = json.loads(serialized)
     pieces = description["model"]["vocab"]  # a text and a score for each id
@@ -226,7 +231,10 @@ def _boundaries(text: str, spans: Spans) -> list[int]:
 
 
 def _search_spans(text: str, token_texts: list[str]) -> Spans:
-    """Look for each token shortly after the one before, for a tokenizer that gives no offsets."""
+    """Find each token's span by searching the text, for a tokenizer that gives no offsets.
+
+    A token is looked for only shortly after the end of the token before it.
+    """
     spans = []
     end = 0
     for token_text in token_texts:

@@ -30,8 +30,9 @@ def _make_call(name: str, arguments: object) -> Call:
 class CallFormat:
     """A way to write tool calls: `before`, the function's name, `between`, its JSON, and `after`.
 
-    Any of the three may hold the probe's id, which stands for any call's.
-    Some families have a native syntax that is not JSON. Only a forced call keeps them to JSON.
+    Where a format writes a call's id, these texts hold `PROBE_ID` as a placeholder. Some families
+    have a native syntax whose arguments are not JSON, which a subclass reads. Such a model writes
+    JSON only when a forced tool call constrains it to.
     """
 
     before: str
@@ -52,7 +53,10 @@ class CallFormat:
         return f"{self.before}{name}{self.between}{call.arguments}{self.after}"
 
     def read(self, text: str, schemas: Schemas) -> tuple[list[Call], str]:
-        """Return the calls, and the text after them. Parsing stops at a broken call."""
+        """Parse the tool calls in a reply, and return them with the text that follows them.
+
+        The native syntax is tried first, and then JSON. Parsing stops at a broken call.
+        """
         calls = []
         end = 0
         for parse in (self._native_calls, self._json_calls):
@@ -84,7 +88,7 @@ class CallFormat:
         """
         before_id, has_id, after_id = self.between.rpartition(PROBE_ID)
         between = _loose_pattern(after_id)
-        if has_id:  # a model makes up its own, or leaves it out
+        if has_id:  # a model makes up its own call id, or leaves the id out
             between = rf"(?:{_loose_pattern(before_id)}\s*[\w-]+)?\s*{between}"
         up_to_arguments = re.compile(rf"\b({_name_pattern(schemas)})\s*{between}\s*(?={{)")
         end = 0
@@ -94,7 +98,10 @@ class CallFormat:
 
 
 def _loose_pattern(text: str) -> str:
-    """Return a pattern for a text with any whitespace, and any number in place of a call's."""
+    """Return a regex for this text that allows any whitespace, and any digits for its digits.
+
+    Some formats number their calls, so the digits differ from call to call.
+    """
     any_spacing = r"\s*".join(re.escape(word) for word in text.split())
     return re.sub(r"\d+", r"\\d+", any_spacing)
 
@@ -124,7 +131,11 @@ class _InTags(CallFormat):
 
 
 def _parse_value(text: str, schema: object) -> object:
-    """Return a parameter's value. It stays a string if its schema allows that, or if it must."""
+    """Convert a parameter's text to a value, such as "5" to 5.
+
+    The text stays a string if it is not a valid literal, or if its schema allows a string. The
+    exception is "null" or "None" where the schema also allows null.
+    """
     allowed = _types_and_enum_values(schema)
     may_be_string = "string" in allowed or text in allowed
     is_null = "null" in allowed and text in ("null", "None")
@@ -221,7 +232,7 @@ class _InPython(CallFormat):
 class _Harmony(CallFormat):
     """gpt-oss's format, which names the function in a message's header.
 
-    Its detokenizer shows a call as `TAGGED` writes it.
+    `HarmonyDetokenizer` rewrites each call in the `TAGGED` format, so replies are parsed as that.
     """
 
     @property

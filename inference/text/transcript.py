@@ -20,7 +20,7 @@ class Turn(NamedTuple):
     """A scored reply with its prompt. The numbers are indices into `ids`."""
 
     ids: list[int]
-    shown: int  # the first token that the turns before have not shown
+    shown: int  # the ids before this index are history that the earlier turns cover
     start: int  # the reply's first token, where scoring starts
     stop: int  # after the token that ends the reply
     is_continuation: bool  # whether the ids before `shown` are just those of the turn before
@@ -37,7 +37,10 @@ class _Reply(NamedTuple):
 def turns_of(
     chat: ChatFormat, conversation: Conversation, end_ids: frozenset[int]
 ) -> Iterator[Turn]:
-    """Yield each scored turn. The last one's ids also hold what is left of the conversation."""
+    """Yield each scored reply, tokenised after the prompt that would have produced it.
+
+    The last turn's ids also hold any messages after it, if the template leaves the reply as it is.
+    """
     messages = conversation.messages
     chat = chat.with_tools(conversation.tools)
     chat.check_tools(messages)
@@ -88,6 +91,8 @@ def _encode_reply(
 
     ids = chat.ids_of(text)
     start = common_prefix_length(chat.ids_of(prefix.rstrip(" ")), ids)
+    # The reply runs up to and including the token that ends its turn. Some templates write that
+    # token only once another message follows.
     if not ending.strip():
         ids += _turn_end_from_next_turn(chat, [*earlier, bare_reply], turn_end_ids)
         return _Reply(ids, start, len(ids))
@@ -125,9 +130,11 @@ def _text_with_reasoning(
     bare_reply: Message,
     answer_text: str,
 ) -> str:
-    """Write out a reply with its prompt and its reasoning, by the template if that will do it.
+    """Render the prompt and a reply with its reasoning.
 
-    `bare_reply` is the reply without its reasoning, and `answer_text` is its text after the header.
+    The template is tried first. If it drops the reasoning, we insert that between the model's
+    markers. `bare_reply` is the reply without its reasoning, and `answer_text` is its rendered text
+    after the assistant's header.
     """
     prompt = chat.text(earlier, wants_reply=True)
     thought, _ = reasoning.split(reply)
@@ -155,7 +162,11 @@ def _end_of_turn(
     ids: list[int],
     turn_end_ids: frozenset[int],
 ) -> int:
-    """Find where message number `turn` ends in a later prompt, by marking the message after it."""
+    """Return the index in `ids`, a later prompt, at which the message at index `turn` ends.
+
+    The prompt is rendered again with a mark at the start of the next message. The turn ends at the
+    last end-of-turn token before the two versions differ.
+    """
     marked = list(earlier)
     if turn + 1 < len(earlier):
         following = earlier[turn + 1]

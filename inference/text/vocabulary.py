@@ -53,7 +53,7 @@ class Vocabulary:
     """A tokenizer's tokens, with the bytes and the label of each by its id."""
 
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", size: int) -> None:
-        """`size` is the model's count of logits, which may exceed the tokenizer's own."""
+        """Decode every token. `size` is the model's count of logits, which may be padded."""
         self._decode = tokenizer.convert_tokens_to_string
         self.ids: dict[str, int] = tokenizer.get_vocab()
         self._pieces = {index: piece for piece, index in self.ids.items()}
@@ -69,11 +69,11 @@ class Vocabulary:
             index: self._pieces[index] for index in special_ids if index in self._pieces
         }
 
-        # The length of a last "a" when it is decoded, with any space that the decoder puts first.
+        # `_bytes_of` cuts off a trailing "a". WordPiece decodes that as " a", so measure it.
         self._last_letter_length = len(self._decode(["a", "a"])) - 1
         token_count = max(size, max(self._pieces) + 1)
         self.bytes = [self._bytes_of(index) for index in range(token_count)]
-        # To name a token on its own: part of a character shows as escaped bytes.
+        # A label shows a token on its own, with any partial character as escaped bytes.
         self.labels = [
             self.special.get(index) or data.decode(errors="backslashreplace")
             for index, data in enumerate(self.bytes)
@@ -97,7 +97,7 @@ class Vocabulary:
         return text.encode()
 
     def is_compatible_with(self, other: "Vocabulary") -> bool:
-        """Tell whether each id means the same in both. Special tokens may have other names."""
+        """Tell whether each id is the same token in both. Special tokens may have other names."""
         ours = zip(self.bytes, self.labels, strict=True)
         theirs = zip(other.bytes, other.labels, strict=True)
         pairs = zip_longest(ours, theirs, fillvalue=(b"", ""))
@@ -115,7 +115,11 @@ class Vocabulary:
     def texts(
         self, ids: Sequence[int], spells_special: bool = False, opens_text: bool = True
     ) -> list[str]:
-        """Return the text of each of the tokens that make up one whole text."""
+        """Decode ids into one text for each token, which together make up the whole text.
+
+        A character that is split over tokens goes to the last of them. Special tokens get no text
+        unless `spells_special` is set. With `opens_text`, SentencePiece's added space is dropped.
+        """
         detokenizer = Detokenizer(self, opens_text)
         special = self.special if spells_special else {}
         return [
