@@ -1,7 +1,8 @@
-"""The one shape of analysis, and the few ways to run one.
+"""The generator protocol that every analysis follows, and the helpers that run one.
 
-An analysis is a generator that yields `Progress` and returns its result. It yields once before it
-first waits for the model, so that several can be begun together and share the model's passes.
+An analysis is a generator that yields `Progress` steps and returns its result. A step carries the
+parts of the result that are new, such as scored tokens. An analysis yields once before it first
+waits for the model, so that several can be started together and share forward passes.
 """
 
 import sys
@@ -63,10 +64,11 @@ def parts_of(analysis: Analysis[Part, Any], progress: OnProgress | None = None) 
 def throttled(
     analysis: Analysis[Part, Whole], report: Callable[[Progress[Part]], Report], seconds: float = 0
 ) -> Generator[Report, None, Whole]:
-    """Yield what `report` makes of the steps, and return the result.
+    """Yield `report(step)` at most once every `seconds`, and return the analysis's result.
 
-    Steps that come within so many `seconds` are reported as one. The first that gets anywhere
-    never waits, and what came before a failure is not lost.
+    Steps in between are merged: the latest counts, with all the parts found since the last report.
+    Throttling starts only once a report has shown some work done. Unreported steps are flushed when
+    the analysis ends or fails.
     """
     latest: Progress[Part] | None = None
     reported: Progress[Part] | None = None
@@ -76,7 +78,7 @@ def throttled(
         while True:
             try:
                 latest = next(analysis)
-            except Exception as end:
+            except Exception as end:  # a failure, or the StopIteration of a normal end
                 if latest is not None and latest is not reported:
                     yield report(replace(latest, found=unreported_parts))
                 if isinstance(end, StopIteration):
@@ -91,46 +93,53 @@ def throttled(
 
 
 def _is_first_news(latest: Progress[Part], reported: Progress[Part] | None) -> bool:
-    """Tell whether a step differs from the last report, when that had nothing done yet."""
+    """Tell whether a step skips the throttle: it is new, and no report has shown any work done."""
     if reported is None:
         return True
     return reported.done == 0 and latest != reported
 
 
 def from_parts(parts: Iterable[Part], total: int = 0) -> Analysis[Part, None]:
-    """Make an analysis of work that only yields its parts."""
+    """Wrap an iterable as an analysis that has one step for each item, and no result."""
     yield Progress(0, total)
     for done, part in enumerate(parts, 1):
         yield Progress(done, total, [part])
 
 
 def begun(analysis: Analysis[Part, Whole]) -> Analysis[Part, Whole]:
-    """Take the first step now, so that the work is under way before anybody waits for it."""
+    """Run an analysis's first step now, so that its work is under way before anybody waits.
+
+    The analysis that is returned still yields that step.
+    """
     return _resumed(next(analysis), analysis)
 
 
 def _resumed(first: Progress[Part], analysis: Analysis[Part, Whole]) -> Analysis[Part, Whole]:
+    """Put a step that was already taken back in front of its analysis."""
     yield first
     return (yield from analysis)
 
 
 def together(analyses: Iterable[Analysis[Part, Whole]]) -> Iterator[Analysis[Part, Whole]]:
-    """Yield the analyses in order, with some of the later ones begun already."""
+    """Yield the analyses in order, with later ones already started so that they share batches."""
     first_steps = ((next(analysis), analysis) for analysis in analyses)
     for first, analysis in started_ahead(first_steps, weigh=_weight):
         yield _resumed(first, analysis)
 
 
 def _weight(started: tuple[Progress[Any], Analysis[Any, Any]]) -> float:
-    """Count a sentence as less than a text, so that more of them find others that start alike."""
+    """Return how much a started analysis counts against the limit on texts in flight.
+
+    A short text counts less, so that more are in flight at once and can share their prefixes.
+    """
     first, _ = started
     return SENTENCE_WEIGHT if first.total <= LONGEST_SENTENCE else 1
 
 
 def rereads(times: int, longest: int = sys.maxsize) -> Callable[[Function], Function]:
-    """Mark an analysis that reads its text many times, and at most `longest` characters each time.
+    """Return a decorator that records how much an analysis reads, for ZeroGPU's time estimate.
 
-    ZeroGPU reserves its time by this.
+    The analysis reads its text `times` times, and at most `longest` characters each time.
     """
 
     def mark(analysis: Function) -> Function:

@@ -131,6 +131,7 @@ def run_check(options: LoadOptions) -> Check:
     error = max(getattr(scoring, judged_by), getattr(generating, judged_by))
     noise = None
     if is_exact and tolerance < error <= LARGEST_NOISY_ERROR:
+        # The noise is how far transformers' token-by-token scores are from its own single pass.
         token_by_token = plain.score_as_reply(ids[:1], ids[1:])
         noise = float(np.abs(np.subtract(expected, token_by_token)).max())
         tolerance = max(tolerance, NOISE_MULTIPLE * noise)
@@ -180,6 +181,7 @@ def _greedy_reply(model: Model, prompt: list[int]) -> list[Token]:
 
 
 def _warm_up_and_time(work: Callable[[], Value]) -> tuple[Value, float]:
+    """Run `work` twice, and return the second run's result and seconds."""
     work()  # a first run compiles kernels and records graphs
     return _time(work)
 
@@ -194,6 +196,7 @@ def _time(work: Callable[[], Value]) -> tuple[Value, float]:
 def _outcome(
     tokens: Sequence[Token], expected: list[float], seconds: float, plain_seconds: float
 ) -> Outcome:
+    """Compare the tokens' log-probabilities with those `expected` from plain transformers."""
     logprobs = np.array([token.logprob for token in tokens])
     errors = np.abs(logprobs - expected)
     return Outcome(len(errors), float(errors.mean()), float(errors.max()), seconds, plain_seconds)

@@ -67,7 +67,11 @@ def respelled(message: str, spell: Callable[[str, str | None], str | None]) -> s
 
 
 def for_a_visitor(error: Exception) -> InputError:
-    """Return an error that a visitor may see. An unforeseen one is logged, and shortened."""
+    """Return an error that is safe to show to a server's visitor.
+
+    An `InputError` is returned as it is. An unexpected error is logged, and the visitor gets only
+    its first line.
+    """
     if isinstance(error, InputError):
         return error
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
@@ -88,7 +92,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def first_line(error: BaseException) -> str:
-    """Return a library's error as a clause for our messages, without the folders of any path."""
+    """Return the first line of a library's error, without the folders of any path in it."""
     lines = str(error).strip().splitlines()
     return FOLDERS.sub("", lines[0]).rstrip(". :") if lines else type(error).__name__
 

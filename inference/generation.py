@@ -44,9 +44,10 @@ class Generation(Iterator[GeneratedToken]):
         detokenizer: Detokenizer | None = None,
         steering: Steering | None = None,
     ) -> None:
-        """Submit the request.
+        """Submit the request to the back end, and set up the stream of token records.
 
-        `begun` are the reply's first tokens. With `echo`, the prompt's tokens get records too.
+        `begun` are ids that the reply is forced to start with. With `echo`, the prompt's tokens get
+        records too, before the reply's.
         """
         self.prompt_ids = tuple(prompt)
         self.begun_ids = tuple(begun)
@@ -56,7 +57,7 @@ class Generation(Iterator[GeneratedToken]):
         sampling = sampling.with_published_defaults(job.info.sampling)
         max_new_tokens = min(sampling.max_new_tokens, job.info.tokens_left_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else job.info.end_ids
-        first = 1 if echo else len(prompt)
+        first = 1 if echo else len(prompt)  # the index of the first id that is scored
         request = Request(ids, first, replace(sampling, max_new_tokens=max_new_tokens), end_ids)
         self._stream = job.submit(replace(request, steering=steering))
         tokens = _tokens_without_text(self._stream, vocabulary)
@@ -71,7 +72,7 @@ class Generation(Iterator[GeneratedToken]):
 
     @property
     def has_begun(self) -> bool:
-        """Whether the back end has answered yet. Ask before you take the first token."""
+        """Whether the back end's first output is waiting. Valid only until a token is taken."""
         return self._stream.has_waiting
 
     def __next__(self) -> GeneratedToken:
@@ -108,10 +109,12 @@ def reply_to(
     """Start a reply to a conversation. `Model.chat` describes the arguments."""
     chat = job.tokenizer.chat.with_variables(variables or {}).with_tools(tools)
     messages = check_messages(messages)
+    # The reply starts a new text, unless it continues a last message from the assistant.
     opens_text = messages[-1]["role"] != "assistant" or not messages[-1]["content"]
     begun_ids = chat.encode_beginning(begin, opens_text)
     max_prompt_tokens = sys.maxsize
     if drop_turns:
+        # Leave room for the reply, but reserve at most half of the context for sampled tokens.
         reply_tokens = min(sampling.max_new_tokens, job.info.context_length // 2)
         max_prompt_tokens = job.info.context_length - max(len(begun_ids) + 1, reply_tokens)
     ids, dropped = chat.fit(messages, max_prompt_tokens)
@@ -158,9 +161,10 @@ def converse(
 def continue_text(
     job: Job, text: OpenText, context: Context, options: ScoreOptions, sampling: Sampling
 ) -> Analysis[GeneratedToken, bool]:
-    """Continue exactly the ids that scoring would read. Return whether the model ended the text.
+    """Generate after a text, from exactly the ids that scoring would read.
 
-    Any token that spells nothing ends it, and that token is not yielded.
+    Return True if the model ended the text, with an end-of-text token or any other token that has
+    no bytes. That token is not yielded.
     """
     prepared = PreparedText(job, text, context, options)
     ids = prepared.ids_before(len(prepared.ids))
@@ -176,7 +180,7 @@ def continue_text(
 
 
 def with_texts(tokens: Iterable[Kind], texts: Sequence[str]) -> Iterator[Kind]:
-    """Give each token its text. No more tokens are taken than there are texts."""
+    """Yield the tokens with their texts and offsets set. Tokens beyond `texts` stay unconsumed."""
     end = 0
     for text, token in zip(texts, tokens, strict=False):
         start, end = end, end + len(text)
@@ -184,7 +188,7 @@ def with_texts(tokens: Iterable[Kind], texts: Sequence[str]) -> Iterator[Kind]:
 
 
 def _tokens_without_text(stream: Stream, vocabulary: Vocabulary) -> Tokens:
-    """Yield the tokens with their numbers, but without their text."""
+    """Turn the back end's statistics into token records, whose texts are still empty."""
     with closing(stream):
         for stats in stream:
             tokens = make_tokens(GeneratedToken, stats, vocabulary.labels, [""] * stats.size)
@@ -196,7 +200,7 @@ def _tokens_without_text(stream: Stream, vocabulary: Vocabulary) -> Tokens:
 def _detokenize(
     tokens: Tokens, max_tokens: int, end_ids: frozenset[int], detokenizer: Detokenizer
 ) -> Tokens:
-    """Give each token its text, and the last one its finish reason."""
+    """Yield the tokens with their texts and offsets set, and the last with its finish reason."""
     end = 0
     with closing(tokens):
         for count, token in enumerate(tokens, 1):
@@ -217,7 +221,7 @@ def _detokenize(
 def _end_at_stop(tokens: Tokens, stops: Sequence[str]) -> Iterator[GeneratedToken]:
     """End the reply at its first stop string, and cut that string from the tokens' texts.
 
-    Tokens that may begin a stop string are held back until that is settled.
+    Tokens that may begin a stop string are held back until later text confirms or rules it out.
     """
     pending: list[GeneratedToken] = []
     for token in tokens:

@@ -1,4 +1,4 @@
-"""One request's hold on a model. Scoring, generation and the analyses take it, not a `Model`."""
+"""One request's handle on a model. Scoring, generation and analyses take it, not a `Model`."""
 
 from dataclasses import dataclass, field, replace
 
@@ -31,6 +31,7 @@ class Job:
 
     def submit(self, request: Request) -> Stream:
         """Check a request's ids, and hand it to the back end."""
+        # Only a cloze request, which fills a gap, can run on a masked model.
         if not request.is_cloze:
             self.info.check_causal()
         biased_ids = request.steering.logit_bias if request.steering else ()

@@ -1,4 +1,4 @@
-"""The most that a server takes from anyone. The command line and Python have no limits."""
+"""A server's limits on the size of requests. The command line and Python have no limits."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -82,9 +82,9 @@ class Limits(Settings):
     )
 
     def check(self, name: str, amount: float, subject: str, setting: str = "") -> None:
-        """Refuse an amount that is past a limit.
+        """Raise `OverLimit` if `amount` is above the field `limit_<name>`.
 
-        `subject` opens the message, as in "The text has".
+        `subject` opens the message, as in "The text has". `setting` names the parameter to blame.
         """
         limit = getattr(self, f"limit_{name}")
         if limit and amount > limit:
@@ -95,7 +95,10 @@ class Limits(Settings):
             )
 
     def capped(self, name: str, default: int) -> int:
-        """Lower a default to a limit. Nobody asked for it, so it is not refused."""
+        """Return `default`, lowered to the field `limit_<name>` if it is above that limit.
+
+        A value that the caller did not choose is lowered rather than refused.
+        """
         limit = getattr(self, f"limit_{name}")
         value = min(default, limit) if limit else default
         if name == "new_tokens":  # they also count towards the tokens in all
@@ -119,13 +122,14 @@ class Limits(Settings):
                 self._check_list(name, value if isinstance(value, list | tuple | dict) else [value])
 
     def _check_list(self, name: str, items: Collection[Any]) -> None:
+        """Refuse a list setting that has too many items, or a stop string that is too long."""
         self.check(LIMIT_OF_LIST[name], len(items), "The request has", name)
         if LIMIT_OF_LIST[name] == "stops":
             longest = max((len(item) for item in items if isinstance(item, str)), default=0)
             self.check("stop_characters", longest, "A stop string has", name)
 
     def settings(self, kind: type[Kind], values: Mapping[str, Any]) -> Kind:
-        """Make a record of these settings, with defaults that are within the limits."""
+        """Check `values` against the limits, and build a `kind` whose defaults are capped too."""
         self.check_settings(values)
         limited = {name: spec for name, spec in kind.specs().items() if name in LIMIT_OF}
         defaults = {name: self.default_of(name, spec.default) for name, spec in limited.items()}
@@ -140,7 +144,10 @@ class Limits(Settings):
         Limits(limit_nesting=self.deepest).check("nesting", depth, "The request has")
 
     def check_input_size(self, *parts: object) -> None:
-        """Refuse too much input. The `parts` are texts, ids or messages that are read together."""
+        """Refuse input that has too many characters in all, or a conversation that is too long.
+
+        The `parts` are texts, token ids or messages, in any nesting of lists and dicts.
+        """
         stack = list(parts)
         characters = 0
         item_count = 0
@@ -160,7 +167,7 @@ class Limits(Settings):
                 characters += len(part)
             elif part is not None:
                 characters += 1  # a token id
-            # Empty items count too, or there could be millions.
+            # An item counts as half a character at least, or millions of empty ones would pass.
             self.check("characters", max(characters, item_count // 2), "The text has")
 
     def check_lengths(self, value: object, subject: str) -> None:
@@ -187,7 +194,7 @@ NO_LIMITS = Limits(**dict.fromkeys(Limits.specs(), 0))
 
 
 def _next_level(values: list[object]) -> list[object]:
-    """List what the lists and objects among these values hold."""
+    """Return the children of the lists and dicts among these values: JSON's next level down."""
     items: list[object] = []
     for value in values:
         if isinstance(value, dict):

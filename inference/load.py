@@ -27,7 +27,11 @@ SETTINGS_IN_MEMORY = {"label", "engine", "prompt_format", "chat_template_kwargs"
 def load_model(
     options: LoadOptions, make_room: MakeRoom | None = None, reclaimable: float = 0
 ) -> Model:
-    """Load a model. `reclaimable` is the most bytes that `make_room` could free for it."""
+    """Load a model.
+
+    A pool passes `make_room`, which is called with the bytes that the model needs and drops other
+    models. `reclaimable` is the most bytes that it could free.
+    """
     tokenizer, backend = load_backend(options, make_room, reclaimable)
     backend.info = replace(backend.info, label=options.label)
     model = Model(tokenizer, backend)
@@ -50,18 +54,19 @@ class ModelInMemory(Model):
         options = LoadOptions.of(settings)
         for name in settings.keys() - SETTINGS_IN_MEMORY:
             raise InputError(f"A model in memory is used as it is; leave out `{name}`.", name)
-        # It returns a tokenizer and a back end for the module as it is at that moment.
+        # `_current()` returns a tokenizer and a back end for the module as it is at that moment.
         self._current = follow_module(module, tokenizer, options)
         super().__init__(*self._current())
 
     def job(self, cancel: Cancel | None = None, limits: Limits = NO_LIMITS) -> Job:
+        """Make a `Job` for the module as it is now, since its owner may have changed it."""
         self.tokenizer, self.backend = self._current()
         self.info = self.backend.info
         return super().job(cancel, limits)
 
 
 def check_loadable(options: LoadOptions, scoring: ScoreOptions | None = None) -> None:
-    """Raise any error that can be found without the weights, so that nobody waits for it."""
+    """Raise the errors of loading, or of the scoring window, that show without the weights."""
     context_length = planned_context_length(options)
     if scoring and context_length:
         window_and_stride(scoring, context_length)

@@ -79,7 +79,7 @@ class Model:
     ) -> Scores:
         """Score a text, or its token ids, after a context that is read but not scored.
 
-        Of a list of messages, the assistant's turns are scored. `ScoreOptions` lists the `options`.
+        In a list of messages, the assistant's turns are scored. `ScoreOptions` lists the `options`.
         `progress` is called with the tokens done and the tokens in all.
         """
         return finish(score(self.job(cancel), text, context, ScoreOptions.of(options)), progress)
@@ -141,7 +141,7 @@ class Model:
     ) -> NextWords:
         """List the likeliest whole words after a text, however many tokens they take.
 
-        `search_limit` is the most beginnings of words to try. `options` are those of `score`.
+        `search_limit` is the most word prefixes to try. `options` are those of `score`.
         """
         next_options = NextOptions(count=count, search_limit=search_limit)
         return finish(
@@ -171,7 +171,10 @@ class Model:
     def leads(
         self, text: Scorable, token_index: int = -1, context: Context = "", **options: Any
     ) -> Leads:
-        """Continue each of a token's alternatives greedily. `options` are those of `score`."""
+        """Show where each alternative to a token leads, by continuing it greedily.
+
+        `options` are those of `score`.
+        """
         return finish(leads(self.job(), text, context, ScoreOptions.of(options), token_index))
 
     def lens(
@@ -183,7 +186,10 @@ class Model:
         cancel: Cancel | None = None,
         **options: Any,
     ) -> Lens:
-        """Score a text as each layer would, if it were the last. `options` are those of `score`."""
+        """Score a text at each layer, as if that were the last: the logit lens.
+
+        `options` are those of `score`.
+        """
         return finish(lens(self.job(cancel), text, context, ScoreOptions.of(options)), progress)
 
     def score_choices(
@@ -196,8 +202,9 @@ class Model:
     def score_choices_in_file(
         self, paths: Paths, choices: Iterable[str] = (), context: Context = "", **options: Any
     ) -> Iterator[RowChoices]:
-        """Take each text or row as a prompt. Without `choices`, each row has its own.
+        """Find how likely each choice is after each text or row of some files.
 
+        Without `choices`, each row supplies its own.
         `options` are those of `score_file`, `ChoiceOptions` and `PromptOptions`.
         """
         prompting, others = PromptOptions.split(options)
@@ -223,7 +230,7 @@ class Model:
     def start_suggesting(
         self, text: str, context: Context = "", *, cancel: Cancel | None = None, **options: Any
     ) -> Search:
-        """Like `suggest`, for a caller that shows the `edits` as they are found."""
+        """Start `suggest` and return at once, for a caller that shows `edits` as they come."""
         return Search(begun(suggest(self.job(cancel), text, context, ScoreOptions.of(options))))
 
     def generate(
@@ -270,7 +277,7 @@ class Model:
 def _open_table(
     paths: Paths, context: Context, kind: type[TableOptions], options: dict[str, Any]
 ) -> tuple[Inputs, ScoreOptions]:
-    """Open files with the `options` that are about files. Return them, and the other options."""
+    """Open files with the file options among `options`. Return them and the scoring options."""
     scoring, others = ScoreOptions.split(options)
     file_options = kind.of({**others, "joiner": scoring.joiner})
     return _open_files(paths, file_options, context), scoring

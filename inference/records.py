@@ -32,6 +32,7 @@ class Records(list[Any]):
 
 
 def _json_value(value: Any) -> Any:
+    """Convert a value to plain JSON types, recursively. NaN and infinity become None."""
     if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, float):

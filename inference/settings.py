@@ -46,7 +46,8 @@ def setting(
 ) -> Any:
     """Declare a field of a `Settings` class.
 
-    `slider` is the useful part of its range: from, to, step. Escapes let one type \\n and \\t.
+    `slider` is the (minimum, maximum, step) of its slider on the page. With `has_escapes`, a typed
+    \\n or \\t stands for a line break or a tab.
     """
     metadata = {"help": help, "slider": slider, "has_escapes": has_escapes}
     return dataclasses.field(default=default, metadata=metadata)
@@ -55,7 +56,7 @@ def setting(
 def checked(name: str, kind: Any, value: Any, strict: bool = True) -> Any:
     """Return `value` as the type `kind`, or raise an error that says what the setting takes.
 
-    Unless it is `strict`, a text is parsed.
+    Without `strict`, a string is parsed too, so that "5" gives 5.
     """
     try:
         return _adapter(kind).validate_python(_coerced(value, kind), strict=strict)
@@ -64,14 +65,14 @@ def checked(name: str, kind: Any, value: Any, strict: bool = True) -> Any:
 
 
 def parsed(name: str, field: dataclasses.Field[Any], text: str) -> Any:
-    """Read a value as it is typed in a terminal, a box or a variable."""
+    """Parse and check a setting's value from text, such as a flag or an environment variable."""
     if field.metadata["has_escapes"]:
         text = re.sub(r"\\[nt\\]", lambda match: ESCAPES[match[0]], text)
     return checked(name, field.type, text, strict=False)
 
 
 def schema_of(kind: Any) -> dict[str, Any]:
-    """Return a type's JSON schema, without the null that an optional one allows."""
+    """Return a type's JSON schema. `X | None` gives that of X, and a constant gets an `enum`."""
     schema = _adapter(kind).json_schema()
     schema = schema.get("anyOf", [schema])[0]
     return schema | {"enum": [schema["const"]]} if "const" in schema else schema
@@ -83,7 +84,11 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def _coerced(value: Any, kind: Any) -> Any:
-    """Convert what strict pydantic refuses: a path, numpy's numbers, 5.0 for 5, a lone text."""
+    """Convert values that strict pydantic would refuse, but whose meaning is plain.
+
+    A path becomes a string, a numpy number a Python one, 5.0 becomes 5, and for `Strings` "a"
+    becomes ("a",).
+    """
     if kind == Strings and not isinstance(value, tuple):
         if value is None:
             return ()
@@ -260,7 +265,7 @@ class Sampling(TokenSettings):
 
     @property
     def counts_tokens(self) -> bool:
-        """Whether a penalty depends on the tokens that the reply has."""
+        """Whether a presence or frequency penalty is on, so the reply's tokens must be counted."""
         return bool(self.presence_penalty or self.frequency_penalty)
 
     def with_published_defaults(self, published: Mapping[str, Any]) -> Self:
@@ -269,7 +274,7 @@ class Sampling(TokenSettings):
         return replace(self, **defaults, unset_fields=frozenset())
 
     def for_choice(self, number: int) -> Self:
-        """Return the settings for a prompt's nth reply. Its seed depends on that number alone."""
+        """Return the settings for reply `number` to a prompt: any seed is offset by that number."""
         return replace(self, seed=None if self.seed is None else self.seed + number)
 
 
@@ -327,9 +332,9 @@ class LoadOptions(Settings):
 
     @classmethod
     def from_environment(cls, overrides: Mapping[str, Any]) -> Self:
-        """Make a record as `Settings` does, but with an empty default `model` for a vLLM server.
+        """Make a record as `Settings` does, but with no default `model` for a vLLM server.
 
-        That stands for whichever model the server runs.
+        An empty `model` stands for whichever model that server runs.
         """
         options = super().from_environment(overrides)
         is_named = "model" in overrides or os.environ.get(f"{VARIABLE_PREFIX}MODEL")

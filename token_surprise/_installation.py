@@ -5,6 +5,7 @@ from pathlib import Path
 
 
 def _check_not_hidden(package: str) -> None:
+    """Raise `ImportError` if importing `package` would find someone else's of that name."""
     spec = find_spec(package)
     our_file = Path(__file__).resolve().parent.parent / package / "__init__.py"
     if spec and spec.origin and Path(spec.origin).resolve() != our_file:

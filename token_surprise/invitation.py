@@ -44,7 +44,7 @@ def _can_print_unicode() -> bool:
 
 
 def network_addresses() -> list[str]:
-    """List this machine's IPv4 addresses on the networks that it is really connected to."""
+    """List this machine's IPv4 addresses, except loopback, link-local and virtual networks'."""
     stats = psutil.net_if_stats()
     ips = []
     for interface, addresses in psutil.net_if_addrs().items():

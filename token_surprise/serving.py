@@ -86,7 +86,7 @@ def serve(
     """Start the page on loaded models or names, and return at once. A notebook shows it inline.
 
     `options` are the flags of `token-surprise serve`. A named model loads when it is first used.
-    `tabs` adds tabs of your own: by its name, a function that builds each from Gradio's parts.
+    `tabs` adds tabs of your own. It maps each tab's name to a function that builds it with Gradio.
     """
     server_options = _pop_settings(ServerOptions, options)
     limits = _pop_settings(Limits, options)
@@ -155,13 +155,13 @@ def build_server(
 
 
 def _split_at_commas(values: Strings) -> list[str]:
-    """Split values at their commas, which is how one variable holds several."""
+    """Split values at commas, as an environment variable needs: ("a,b", "c") -> [a, b, c]."""
     parts = ",".join(values).split(",")
     return [part.strip() for part in parts if part.strip()]
 
 
 def start(server: "Server", options: ServerOptions) -> RunningPage:
-    """Listen, and say who can open the page where."""
+    """Start listening, and print where the page is and who can open it."""
     try:
         _, url, _ = server.launch(
             server_name=options.host,

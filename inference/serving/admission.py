@@ -1,4 +1,4 @@
-"""Who may use the model now. The page and the routes share one queue."""
+"""Admission control: limits the requests under way, from the page and the routes together."""
 
 import threading
 

@@ -11,9 +11,10 @@ OPERATOR_SETTINGS = LoadOptions.specs().keys() - {"model", "chat_template_kwargs
 
 
 def for_a_caller(error: Exception) -> InputError:
-    """Return the error without any advice that only the operator could follow, and log that.
+    """Return the error to show to a caller, without advice that only the operator can follow.
 
-    A message's advice stands after its semicolon.
+    Messages have the form "fault; advice". If one names a loading setting, the whole message is
+    logged, and its advice is replaced by "tell the server's operator".
     """
     error = for_a_visitor(error)
     named_settings = {name for name, _ in SETTING.findall(str(error))}

@@ -18,24 +18,24 @@ class ModelMemory:
         self._budgets: dict[str, float] = {}  # by device
 
     def budget(self, name: str, loaded: Sizes) -> float:
-        """Return how many bytes all the models on this one's devices may take together."""
+        """Return the bytes that all the models on the devices of model `name` may take together."""
         if self._total is not None:
             return self._total
         in_use = {device for other in loaded for device in self._devices(other)}
-        for device in self._devices(name) - in_use:  # it is measured while no model is there
+        for device in self._devices(name) - in_use:  # measure a device only while it is empty
             self._budgets[device] = BUDGET_SHARE * free_bytes(device)
         return sum(self._budgets[device] for device in self._devices(name))
 
     def charged_to(self, name: str, sizes: Sizes) -> float:
-        """Return the bytes of these models that count against this one's budget."""
+        """Return how many of the bytes in `sizes` count against the budget of model `name`."""
         if self._total is not None:
             return sum(sizes.values())
         return self.on_devices_of(name, sizes)
 
     def on_devices_of(self, name: str, sizes: Sizes) -> float:
-        """Return the bytes of these models that lie on this one's devices.
+        """Return how many of the bytes in `sizes` lie on the devices of model `name`.
 
-        A model that is spread over several GPUs counts on each of them equally.
+        A model that is spread over several GPUs is taken to be split equally among them.
         """
         return sum(
             size * len(self._devices(other) & self._devices(name)) / len(self._devices(other))

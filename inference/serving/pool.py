@@ -1,4 +1,9 @@
-"""The operator's models: loaded on first use, and dropped when another needs the memory."""
+"""The operator's models: loaded on first use, and evicted when another needs the memory.
+
+A slot is the pool's entry for a model that is loaded or loading. A lease is one request's claim on
+a slot, and keeps its model from being evicted. A model's partner is the other model of a request
+that needs two at once, as KL divergence does.
+"""
 
 import gc
 import logging
@@ -37,7 +42,7 @@ class _Slot:
     bytes: float = 0
     leases: set[object] = field(default_factory=set)  # one for each request that uses or awaits it
     partner: str | None = None  # a model that is needed together with this one, so it must stay
-    evicts: list["_Slot"] = field(default_factory=list)  # these give no new leases meanwhile
+    evicts: list["_Slot"] = field(default_factory=list)  # to be dropped, so they give no new leases
 
     @property
     def is_idle(self) -> bool:
@@ -51,9 +56,10 @@ class ModelPool:
     def __init__(
         self, offered: Mapping[str, LoadOptions | Model], budget: float | None = None
     ) -> None:
-        """`budget` is in bytes. By default it is most of what is free on each model's device.
+        """Offer these models, each given by its loading options or already loaded.
 
-        A model that comes loaded counts for nothing in it, and is never dropped.
+        `budget` is in bytes. By default it is most of what is free on each model's device. A model
+        that comes loaded does not count against the budget, and is never evicted.
         """
         self._offered: dict[str, LoadOptions] = {}
         self._slots: dict[str, _Slot] = {}  # least recently used first
@@ -106,6 +112,7 @@ class ModelPool:
                 pass
 
     def _renew_lock(self) -> None:
+        """Replace the lock in a forked child, where the thread that held it does not exist."""
         self._changed = threading.Condition()
 
     def follow_loading(self, name: str, cancel: Cancel | None = None) -> Iterator[str]:
@@ -124,9 +131,9 @@ class ModelPool:
 
     @contextmanager
     def use(self, name: str, cancel: Cancel | None = None) -> Iterator[Model]:
-        """Load a model if need be, and keep it within the block. For two, see `use_together`.
+        """Load a model if need be, and keep it loaded within the block.
 
-        With a `cancel`, which ends any wait, the model loads in a thread of its own.
+        With a `cancel`, the model loads in a background thread, so that the wait can be cancelled.
         """
         with self.use_together([name], cancel) as (model,):
             yield model
@@ -143,9 +150,10 @@ class ModelPool:
             yield models
 
     def lease_together(self, names: Sequence[str], in_background: bool = True) -> Attempts:
-        """Yield None every moment until one or two models are there, and keep them until closed.
+        """Lease one or two models: yield None while waiting, and then the list of models.
 
-        Two are taken only at once. Requests that each held one could wait for each other for ever.
+        They stay loaded until the generator is closed. Two are leased in one step, because requests
+        that each held one and waited for the other could deadlock.
         """
         first, last = names[0], names[-1]
         if first == last:
@@ -169,7 +177,7 @@ class ModelPool:
     def _lease(
         self, name: str, partner: str | None, in_background: bool, copies: int = 1
     ) -> Attempts:
-        """Lease one model. Once it is there, yield a list that has it `copies` times."""
+        """Lease one model: yield None while waiting, and then `[model] * copies`."""
         self.check_name(name)
         lease = object()
         while (slot := self._join(name, partner, lease, in_background)) is None:
@@ -207,10 +215,11 @@ class ModelPool:
                 )
 
     def _planned_bytes(self, name: str) -> float:
+        """Return the bytes that a model has reserved if it is loaded, and else an estimate."""
         return self.bytes_of(name) if self.is_loaded(name) else planned_bytes(self._offered[name])
 
     def _join_loaded(self, names: Sequence[str], lease: object) -> list[_Slot]:
-        """Lease all of these models at once and return their slots, or none if one is away."""
+        """Lease all these models and return their slots, or [] if any is unloaded or leaving."""
         with self._changed:
             if not all(self.is_loaded(name) and not self._is_leaving(name) for name in names):
                 return []
@@ -224,7 +233,7 @@ class ModelPool:
     ) -> _Slot | None:
         """Add a lease to a model's slot, and start loading if the slot is new.
 
-        Return None while the model is waiting to be dropped.
+        Return None, and add no lease, while the model is marked for eviction.
         """
         with self._changed:
             if not self._wait_briefly(lambda: not self._is_leaving(name)):
@@ -245,7 +254,7 @@ class ModelPool:
             return bool(self._changed.wait_for(is_ready, POLL_SECONDS))
 
     def _is_leaving(self, name: str) -> bool:
-        """Tell whether another model waits for this one to be dropped."""
+        """Tell whether a model is marked for eviction by another that waits for its memory."""
         return any(old.name == name for slot in self._slots.values() for old in slot.evicts)
 
     def _load(self, slot: _Slot) -> None:
@@ -266,14 +275,16 @@ class ModelPool:
                 self._changed.notify_all()
 
     def _forget(self, slot: _Slot) -> None:
+        """Remove a slot from the pool, unless a newer slot has taken its name."""
         if self._slots.get(slot.name) is slot:
             del self._slots[slot.name]
 
     def _free_memory_for(self, slot: _Slot, needed: float) -> None:
-        """Wait until enough other models are idle, drop them, and reserve the bytes for this one.
+        """Wait until enough other models are idle, evict them, and reserve `needed` bytes.
 
-        They take new requests for as long as the earlier ones last, which delays nobody yet.
-        After that they take no more, or steady use of one would keep this model out for ever.
+        The models to evict accept new leases while a lease from before this call still holds one of
+        them, as the wait is needed anyway. After that they accept none, or steady use of them would
+        starve the slot that is loading.
         """
         with self._changed:
             earlier_leases = {lease for other in self._slots.values() for lease in other.leases}
@@ -298,9 +309,10 @@ class ModelPool:
             gc.collect()
 
     def _choose_evictions(self, slot: _Slot, needed: float) -> list[_Slot]:
-        """Choose the models to drop for this one: idle ones first, and least recently used first.
+        """Choose the models to evict so that `needed` bytes fit: idle ones first, then by LRU.
 
-        A model that is over the budget runs alone.
+        If the bytes never fit, all the models that share the budget are chosen, but for the slot's
+        partner. The model then loads all the same.
         """
         sizes = self._sizes()
         budget = self._memory.budget(slot.name, sizes)

@@ -39,7 +39,7 @@ class StoredResults:
     def __init__(self, folder: str, login: str | None) -> None:
         self.login = login  # under which they were made, if the server has logins
         self.key = secrets.token_urlsafe()
-        self.last_used = math.inf  # a time, which is infinite until its run has ended
+        self.last_used = math.inf  # infinite until the run ends, so that it is never idle
         self.result_types: dict[int, type] = {}  # each result's class, by the offset of its line
         self.is_gone = False
         self._path = Path(folder, self.key)
@@ -64,7 +64,7 @@ class StoredResults:
             )
 
     def first(self, count: int | None) -> Iterator[Result]:
-        """Yield the first `count` results, or all of them if it is None."""
+        """Yield the first `count` results, or all the results if `count` is None."""
         with self._open("rb") as file:
             kinds = list(self.result_types.values())[:count]
             for kind, line in zip(kinds, file, strict=False):
@@ -76,6 +76,7 @@ class StoredResults:
             np.savez(file, ids=prediction.ids, logits=prediction.logits)
 
     def prediction(self) -> Prediction:
+        """Load the logits that `add_prediction` stored."""
         try:
             with self._open("rb", PREDICTION_SUFFIX) as file, np.load(file) as arrays:
                 return Prediction(arrays["ids"].tolist(), arrays["logits"])
@@ -91,12 +92,14 @@ class StoredResults:
 
     @property
     def is_on_disk(self) -> bool:
-        """Whether the file, or the folder for a new one, is still there."""
+        """Whether the results' file still exists or, before the first result, its folder."""
         return self._path.exists() if self.result_types else self._path.parent.exists()
 
     def _open(self, mode: str, suffix: str = "") -> IO[bytes]:
+        """Open one of the run's files, or raise `ResultsGone` if they have been removed."""
         with self._lock:
-            if self.is_gone or not self.is_on_disk:  # nobody would remove a file that was made anew
+            # Opening to write would recreate a removed file, which nobody would then clean up.
+            if self.is_gone or not self.is_on_disk:
                 raise ResultsGone
             return self._path.with_suffix(suffix).open(mode)
 
@@ -115,11 +118,16 @@ class ResultStore:
     def new_results(
         self, visitor: str, tab: str, login: str | None = None
     ) -> Iterator[StoredResults]:
-        """Provide a place for a run's results. Any that it gets replace the tab's earlier ones."""
+        """Yield an empty `StoredResults` for one run in a visitor's tab.
+
+        If the run adds any results, they replace the tab's earlier ones when the block ends. If it
+        adds none, the earlier ones stay.
+        """
         tab_id = (visitor, tab)
         with self._lock:
-            if login in self._signed_out:  # the request was still in the queue then
+            if login in self._signed_out:  # the user signed out while this request was queued
                 raise ResultsGone
+            # The system may have cleaned out its temporary files.
             if not os.path.isdir(self.folder.name):
                 self.folder = _new_folder()
             results = StoredResults(self.folder.name, login)
@@ -139,7 +147,7 @@ class ResultStore:
                     self._runs[tab_id] = [run for run in self._runs[tab_id] if not run.is_gone]
 
     def sweep(self) -> None:
-        """Remove the results of idle tabs, and of the least recently used if there are too many."""
+        """Remove the results of idle tabs, and of the least recently used beyond `MAX_TABS`."""
         with self._lock:
             for tab_id in sorted(self._runs, key=self._last_use):
                 is_idle = time.time() - self._last_use(tab_id) > IDLE_SECONDS

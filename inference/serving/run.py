@@ -18,7 +18,7 @@ from inference.text.vocabulary import Vocabulary
 
 
 class Loading(Progress[Any]):
-    """A step that comes every moment while a run waits for its model."""
+    """The progress step that a run yields again and again while its model loads."""
 
 
 class Service:
@@ -65,10 +65,10 @@ class Run:
         self.identify()
 
     def identify(self, *marks: object) -> None:
-        """Set the cache salt from what tells this visitor from others at their address.
+        """Set the salt of the prefix cache from the visitor's address and the `marks`.
 
-        A mark may be a browser's session. A visitor reuses only their own prefixes, as a quick
-        answer would give away another's.
+        A mark tells apart visitors at one address, as a browser's session id does. A visitor reuses
+        only prefixes with their own salt, or a fast answer would reveal what another had sent.
         """
         visitor = ascii([self.cancel.visitor, *marks]).encode()
         self.cancel.cache_salt = hmac.new(self._service.secret, visitor, "sha256").hexdigest()
@@ -87,7 +87,7 @@ class Run:
     ) -> Analysis[Part, Whole]:
         """Wait for the models, and call the analysis with a `Job` for each and the `arguments`.
 
-        On ZeroGPU, all of these must pickle, and so must the steps and the result.
+        On ZeroGPU, the analysis, its arguments, its steps and its result must all be picklable.
         """
         names = models if isinstance(models, tuple) else (models,)
         try:

@@ -56,6 +56,7 @@ def seconds_for(analysis: object, arguments: Sequence[object], model_bytes: floa
 
 
 def _count_characters(value: object) -> int:
+    """Count the characters in nested arguments. Any other object counts as its `str`."""
     if isinstance(value, Entry):
         return _count_characters([value.text, value.context])
     if isinstance(value, list | tuple):
@@ -64,11 +65,12 @@ def _count_characters(value: object) -> int:
 
 
 def with_gpu(start: Start, bytes_of: Callable[[str], float]) -> Start:
-    """Return a `start` whose analyses run in ZeroGPU's worker. Elsewhere, return it as it is."""
+    """Wrap `start` so that its analyses run in ZeroGPU's worker. Off ZeroGPU, return `start`."""
     if not is_zero_gpu():
         return start
 
     def seconds(names: Sequence[str], _: Cancel, analysis: object, *arguments: object) -> int:
+        """Return the duration to ask ZeroGPU for, given the arguments of `in_worker`."""
         model_bytes = max(bytes_of(name) for name in names)
         return math.ceil(seconds_for(analysis, arguments, model_bytes) / RESERVATION_FACTOR)
 
@@ -89,7 +91,7 @@ def with_gpu(start: Start, bytes_of: Callable[[str], float]) -> Start:
         try:
             with closing(in_worker(names, cancel, *rest)) as items:
                 for item in items:
-                    cancel.check()  # the worker has only a copy of it
+                    cancel.check()  # the worker's copy of `cancel` is never set
                     if isinstance(item, InputError):
                         raise item
                     if not isinstance(item, _Finished):
@@ -99,6 +101,6 @@ def with_gpu(start: Start, bytes_of: Callable[[str], float]) -> Start:
             if message := getattr(error, "message", None):
                 raise Busy(re.sub("<[^>]*>", "", message)) from None
             raise
-        return item.result
+        return item.result  # the last item is a `_Finished`
 
     return from_worker

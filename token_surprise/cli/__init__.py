@@ -107,7 +107,7 @@ def _terminate(signal_number: int, _: object) -> None:
 def _collect_garbage_seldom() -> None:
     """Make the garbage collector run seldom, and not at all at exit.
 
-    Imports make a million objects, and searching them takes a quarter of a short run.
+    Imports make a million objects, and scanning them for cycles takes a quarter of a short run.
     """
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

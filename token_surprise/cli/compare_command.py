@@ -106,7 +106,7 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _check_what_is_compared(models: int, contexts: int, has_kl: bool, unit: str | None) -> None:
-    """Refuse numbers of models and contexts that do not make two sides."""
+    """Refuse counts of models and contexts that do not give exactly two runs to compare."""
     if has_kl and (models != 2 or contexts != 1):
         raise InputError("--kl compares two models; give --model twice, and one --context at most.")
     if max(models, contexts) != 2:
@@ -135,7 +135,7 @@ def _check_mean_kl(summaries: list[DivergenceSummary], max_kl: float) -> None:
 def _score_all(
     pool: ModelPool, name: str, inputs: Inputs, options: ScoreOptions
 ) -> Analysis[Scores, None]:
-    """Score all the texts with one model, since both models may not fit in memory together."""
+    """Score all the texts with one model, and then release it so that the other can load."""
     with pool.use(name) as model:
         yield from score_entries(model.job(), inputs.entries(), inputs.count, options)
 
@@ -144,7 +144,7 @@ def _inputs_by_context(flags: argparse.Namespace, contexts: list[str | None]) ->
     """Read the texts once for each context."""
     files = input_files(flags)
     if files:
-        flags.group = ""  # no means are made, so none may be announced
+        flags.group = ""  # `compare` takes no means by group, so do not detect a group column
     if flags.question is not None:
         chats = (with_system_prompt(context, from_user(flags.question)) for context in contexts)
         return [read_texts(flags, files, chat).whole_texts() for chat in chats]

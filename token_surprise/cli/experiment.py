@@ -1,4 +1,9 @@
-"""What `score`, `pairs` and `choices` do with a file: every row, under every model, summed up."""
+"""Runs `score`, `pairs` or `choices` over every row under every model, and sums up.
+
+In a word table, many participants may have read the same word. Such "repeats" are scored once, and
+the result stands for all their rows. A "journal" is a file of the results as JSON lines, from which
+`--resume` rebuilds an output that cannot just be appended to.
+"""
 
 import argparse
 import hashlib
@@ -81,6 +86,7 @@ class Experiment:
         if self.flags.resume and not can_resume:
             raise InputError("--resume needs the run's --output, which must be a file.")
         writes_whole_table = writer.table and not self.worst_count
+        # Score each repeated word once, where the output can account for its other rows.
         if is_summary_only or writes_whole_table:
             self.inputs = self.inputs.without_repeats()
 
@@ -114,6 +120,7 @@ class Experiment:
         return format == "svg" and self.result_type is Scores and bool(self.flags.group)
 
     def _row_writer(self, models: Models) -> Writer:
+        """Return the writer of each row's result, in the chosen format."""
         terminal = self.terminal
         if models.are_several:
             terminal = formatting.with_model_titles(terminal)
@@ -157,9 +164,9 @@ class Experiment:
                 yield _OpenRun(results, file, needs_head=earlier.rows == 0)
 
     def _needs_journal(self, format: str, models: Models) -> bool:
-        """Tell whether a resumed run needs the earlier results themselves, and not just their text.
+        """Tell whether `--resume` would need the earlier results as records, to write them again.
 
-        It does unless each result is written by itself, as soon as it comes.
+        Appending to the output is enough only if each result is written alone, as soon as it comes.
         """
         # Accuracies and means are taken over all the results.
         if self.result_type is not Scores or self.inputs.has_groups:
@@ -173,7 +180,7 @@ class Experiment:
         return bool(self.worst_count or format == "svg" or self.inputs.repeats)
 
     def _results(self, models: Models, run_report: Report, done_before: int) -> Iterator[Result]:
-        """Yield every model's results in turn, but for the first `done_before`."""
+        """Yield each model's results in turn, skipping the first `done_before` of the whole run."""
         per_model = self.inputs.count
         entries_per_result = 2 if self.result_type is Pair else 1
 
@@ -186,7 +193,7 @@ class Experiment:
         return models.run(work, run_report, first=done_before // per_model)
 
     def _with_journal(self, journal: PartialFile, results: Iterator[Result]) -> Iterator[Result]:
-        """Yield the results that the journal holds, and then the new ones, which it records."""
+        """Yield an interrupted run's results from the journal, then add and yield the new ones."""
         result_type: type = self.result_type
         for line in journal.earlier_lines():
             yield adapter_for(result_type).validate_python(json.loads(line))
@@ -196,6 +203,7 @@ class Experiment:
             yield result
 
     def _write_rows(self, output: Output, writer: Writer, results: Iterator[Any]) -> None:
+        """Write the results: expanded to all their repeated rows, or the worst only, or all."""
         if self.inputs.repeats and writer.table:
             while of_one_model := list(islice(results, self.inputs.count)):
                 for part in writer.table.with_repeats(of_one_model, self.inputs.repeats):
@@ -206,7 +214,11 @@ class Experiment:
             output.write_row(writer.part(result), failed_rows=1 if result.fault else 0)
 
     def _fingerprint(self, models: Models) -> Fingerprint:
-        """Return the fingerprint of the flags, files and models that decide this run's rows."""
+        """Return a function from a count of rows to a fingerprint of what decided those rows.
+
+        That is the flags, the input files and the models' versions. `--resume` continues only a run
+        whose fingerprint is the same.
+        """
         flags = {
             name: value
             for name, value in vars(self.flags).items()
@@ -229,7 +241,7 @@ class Experiment:
 
 
 def _show_summary(overview: Overview, format: str, output: Output) -> None:
-    """Write the summary under a terminal's rows. With any other format, use standard error."""
+    """Write the summary after the rows in the format `ansi`, and else to standard error."""
     summary = summaries.render(overview.rows)
     if not summary:
         return

@@ -69,6 +69,7 @@ class _Switch(_Once, argparse.BooleanOptionalAction):
         flag: str | None = None,
     ) -> None:
         is_on = not str(flag).startswith("--no-")
+        # Repeating a switch changes nothing. Its opposite reaches `_Once`, which refuses it.
         if getattr(flags, self.dest) != is_on:
             super().__call__(parser, flags, is_on, flag_name(self.dest))
 
@@ -97,12 +98,12 @@ def flag_name(setting: str) -> str:
 
 
 def with_flags(message: str) -> str:
-    """Spell the settings that a message names as flags."""
+    """Rewrite the settings that a message names as flags: `header_row=0` -> --header-row 0."""
     return respelled(message, _as_flag)
 
 
 def as_flags(options: Keywords) -> str:
-    """Write keywords as the flags that a shell would pass on unchanged."""
+    """Write keywords as shell-quoted flags: {"column": "my text"} -> --column 'my text'."""
     words = []
     for name, value in options.items():
         if isinstance(value, bool):
@@ -115,6 +116,7 @@ def as_flags(options: Keywords) -> str:
 
 
 def _flag_with_value(name: str, value: object) -> str:
+    """Write one flag and its value, quoted for a shell."""
     text = str(value)
     if name in SETTINGS_WITH_ESCAPES:
         text = text.translate(TO_ESCAPES)
@@ -142,7 +144,10 @@ def add_settings(
     without: Sequence[str] = (),
     repeated: Sequence[str] = (),
 ) -> None:
-    """Add a flag for each of the settings, as one group of the help."""
+    """Add a flag for each of the settings, as one group of the help.
+
+    The settings in `without` get no flag, and those in `repeated` may be given several times.
+    """
     group = parser.add_argument_group(title)
     for name, field in settings.specs().items():
         if name in without:
@@ -169,6 +174,7 @@ def given_settings(flags: argparse.Namespace, settings: type[Settings]) -> dict[
         if isinstance(value, str):
             values[name] = parsed(flag_name(name), field, value)
         elif value and field.type == Strings:
+            # A repeated flag is a list of texts, each of which parses to a tuple of one.
             values[name] = [parsed(flag_name(name), field, text)[0] for text in value]
         elif value is not None:
             values[name] = value
@@ -176,7 +182,7 @@ def given_settings(flags: argparse.Namespace, settings: type[Settings]) -> dict[
 
 
 def read_settings(flags: argparse.Namespace, settings: type[SettingsType]) -> SettingsType:
-    """Make a record of settings from the flags, then the variables, then the defaults."""
+    """Make a record of settings from the flags, then environment variables, then defaults."""
     return settings.from_environment(given_settings(flags, settings))
 
 

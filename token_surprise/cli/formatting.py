@@ -35,6 +35,7 @@ def chosen_format(flags: argparse.Namespace) -> str:
 
 
 def wants_caption(flags: argparse.Namespace) -> bool:
+    """Tell whether a figure gets its caption, as it does unless --no-caption is given."""
     return getattr(flags, "caption", None) is not False
 
 
@@ -51,8 +52,8 @@ def chosen_writer(
 ) -> Writer:
     """Return the writer for the chosen format, and refuse an output that cannot be written.
 
-    `terminal` is the writer for `ansi`. `layout_fields` are those of the `ExportLayout` that the
-    inputs do not tell.
+    `terminal` is the writer for `ansi`. `layout_fields` set the fields of `ExportLayout` that
+    cannot be derived from the inputs, such as `has_several_models`.
     """
     check_output(flags.output, flags.files)
     format = chosen_format(flags)
@@ -81,7 +82,7 @@ def with_model_titles(writer: Writer) -> Writer:
     models_seen: list[ModelIdentity] = []
 
     def part(result: Result) -> str:
-        if not result.sides:
+        if not result.sides:  # it holds no scored text, so it names no model
             return writer.part(result)
         model = ModelIdentity.of(result)
         if model in models_seen:

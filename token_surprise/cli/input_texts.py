@@ -18,7 +18,7 @@ FILE_FLAGS_THAT_SUIT_TEXT = {"joiner", "verbatim", "choice"}
 
 
 def input_files(flags: argparse.Namespace) -> list[File]:
-    """Open the files that were named. There are none if the text itself was given."""
+    """Open the named files, or else standard input. Return [] if --text was given."""
     if getattr(flags, "text", None) is not None:
         if flags.files:
             raise InputError("Both --text and files were given; use one or the other.")
@@ -30,6 +30,7 @@ def input_files(flags: argparse.Namespace) -> list[File]:
 
 
 def _input_file(name: str, has_text_flag: bool) -> File:
+    """Open one file, or standard input for "-". A missing file may be a forgotten --text."""
     if name == "-":
         return File.copy_of("Standard input", sys.stdin.buffer)
     if has_text_flag and not os.path.lexists(name):

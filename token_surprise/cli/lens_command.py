@@ -34,5 +34,6 @@ def _line(by_layer: Sequence[Token]) -> str:
     marks = "".join(MARKS[bisect_left(RANK_BAND_ENDS, rank)] for rank in ranks)
     if ranks[-1] > 1:
         return f"{marks}  {text!r} ends at rank {ranks[-1]:,}"
+    # The trailing marks of rank 1 are the layers from which the token stays the first choice.
     layers_before_settling = len(marks.rstrip(MARKS[0]))
     return f"{marks}  {text!r} is first from layer {layers_before_settling + 1}"

@@ -50,6 +50,7 @@ class Models:
         options = self.load_options[number]
         model = load_to_score(options, self._score_options)
         self._loaded = _Loaded(number, model)
+        # A resumed run was matched against the planned version, so the loaded one must equal it.
         expected_version = self._versions.setdefault(number, model.info.version)
         if model.info.version != expected_version:
             raise InputError(f"{options.model} has just changed; run again.")

@@ -79,7 +79,7 @@ def open_output(path: Path | None) -> Iterator[Output]:
 
 
 def spare_earlier_output(path: Path | None, failure: str | None) -> None:
-    """Raise a run's failure early, if its output would otherwise replace an existing file."""
+    """Raise a run's `failure` if a file exists at `path`, so that the run does not replace it."""
     if failure and path and path.is_file():
         raise InputError(f"{failure} {path} is left as it was.")
 

@@ -46,7 +46,7 @@ class Bar(tqdm):
 
 
 def _progress_lines(done_before: int) -> OnProgress:
-    """Return a callback that writes a line of progress now and then."""
+    """Return a callback that writes a line of progress every `SECONDS_PER_LINE` seconds."""
     started_at = last_line_at = time.monotonic()
 
     def show(done: int, total: int) -> None:
@@ -67,7 +67,10 @@ def _progress_lines(done_before: int) -> OnProgress:
 
 @contextmanager
 def progress_bar(done_before: int = 0) -> Iterator[OnProgress]:
-    """Show progress as a bar in a terminal, and as lines in a log."""
+    """Yield a progress callback, which draws a bar in a terminal and writes lines in a log.
+
+    `done_before` is the work that an interrupted run has done already.
+    """
     if not sys.stderr.isatty():
         yield _progress_lines(done_before)
         return
@@ -110,8 +113,12 @@ class Report:
             report(f"The first text is {inputs.preview[0]!r}.")
 
     def count_earlier(self, rows: int, failures: int) -> None:
-        """Count the rows of the interrupted run that this one continues."""
-        if repeats := self._inputs.repeats:  # one result then stands for several rows
+        """Add the counts of the interrupted run that this one resumes.
+
+        `rows` counts results, and `failures` counts rows of the input.
+        """
+        # One result may stand for several rows, and each model goes through the rows again.
+        if repeats := self._inputs.repeats:
             rows = sum(islice(cycle(repeats.counts.values()), rows))
         self._rows += rows
         self._failed_rows += failures
@@ -133,7 +140,7 @@ class Report:
         return f"{self._failed_rows:,} of {self._rows:,} rows could not be scored."
 
     def add_row(self, origin: Origin, error: str | None, notes: Iterable[str]) -> None:
-        """Count a row, and report its error and its notes."""
+        """Count the input rows that one result stands for, and report its error and notes."""
         place = place_of(origin) or "Note"
         count = self._inputs.count_rows_for(origin)
         self._rows += count

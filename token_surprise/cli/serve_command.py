@@ -35,6 +35,7 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def build_page(flags: argparse.Namespace) -> "Server":
+    """Build the server from the flags, without listening yet or loading a model."""
     options = read_settings(flags, ServerOptions)
     limits = read_settings(flags, Limits)
     return build_server(read_models(flags), options, limits, read_settings(flags, HandlerOptions))
@@ -64,7 +65,7 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
     except (KeyboardInterrupt, SystemExit) as interruption:
         page.service.admission.stop_all()
         page.service.result_store.folder.cleanup()
-        # Python would wait for a download, and abort if a visitor's thread is inside torch.
+        # A normal exit would wait for a download, and abort if a thread is inside torch.
         os._exit(getattr(interruption, "code", EXIT_INTERRUPTED))
 
 

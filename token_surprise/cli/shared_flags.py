@@ -61,6 +61,7 @@ def add_output_flags(
     units: Sequence[str] = tuple(Scores.COLUMNS),
     formats: Sequence[str] = ("ansi", *FORMATS),
 ) -> None:
+    """Add --format and --output, and also --unit and --caption where they apply."""
     parser.add_argument(
         "--format",
         choices=formats,

@@ -55,7 +55,7 @@ def _report_faults_and_notes(results: Sequence[Stored]) -> None:
 
 
 def _report_methods(results: Sequence[Stored]) -> None:
-    """Report, once each, the ways in which the results were made."""
+    """Report each distinct model and settings that the results were made with."""
     sides = (side for result in results for side in result.sides)
     for method in dict.fromkeys(" · ".join(method_of(side)) for side in sides):
         report(method)

@@ -20,6 +20,7 @@ def _render(result: Suggestions) -> str:
 
 
 def _line(text: str, edit: Edit) -> str:
+    """Render an edit in its context, as in "  4.2 bits  She [go → goes] home"."""
     before = text[max(edit.start - CONTEXT_CHARACTERS, 0) : edit.start]
     after = text[edit.end :][:CONTEXT_CHARACTERS]
     change = f"{before}[{text[edit.start : edit.end]} → {edit.replacement}]{after}"

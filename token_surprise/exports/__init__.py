@@ -37,8 +37,8 @@ def export(
 
     `format` is `json`, `csv`, `html` or `svg`. By default it is the ending of `path`. `unit` is
     `token`, `word` or `text`, or `passage` for a divergence. The format `table` gives the input's
-    own rows with some `measures` added, and naming any chooses it. Without its
-    `caption`, an SVG figure does not say how it was made.
+    own rows with `measures` as added columns, and is the default if any are named. With
+    `caption=False`, an SVG figure does not say how it was made.
     """
     path = Path(path)
     results = _as_list(results)
@@ -60,7 +60,7 @@ def to_html(results: Results) -> str:
 
 
 def display(records: Sequence[Any]) -> str | None:
-    """Show a list of results or of other records in a notebook."""
+    """Return a notebook's HTML for a list of results or other records, or None if it is empty."""
     if not records:
         return None
     return to_html(records) if isinstance(records[0], Result) else notebook.records_table(records)
@@ -81,10 +81,11 @@ def to_dataframe(results: Results, unit: str | None = None) -> "DataFrame":
 def to_own_table(
     results: Results, measures: str | Sequence[str] = (), unit: str = "text"
 ) -> "DataFrame":
-    """Return a pandas table of the scored rows, as their file had them, with some measures."""
+    """Return the input's scored rows as a pandas table, with `measures` as added columns."""
     results = _as_list(results)
     layout = ExportLayout.of(results)
     own_table = OwnTable(layout, measures, unit)
+    # Several results, as of several models, may then fill the columns of one row.
     if layout.is_side_by_side:
         for result in results:
             own_table.add(result)

@@ -1,4 +1,8 @@
-"""The heatmap in a terminal."""
+"""Results as text for a terminal, with heatmaps in ANSI colours.
+
+A result's `sides` are the scored texts that it is made of: itself, or the two of a pair or a
+comparison.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -46,6 +50,7 @@ class _Painter(NamedTuple):
         return "".join(self.paint(span.text, span.value) for span in spans).removesuffix("\n")
 
     def one_line(self, tokens: Iterable[Token]) -> str:
+        """Colour tokens by their surprisal, with line breaks shown as ↵."""
         return "".join(self.paint(_on_one_line(token.text), token.surprisal) for token in tokens)
 
     def legend(self) -> str:
@@ -63,7 +68,7 @@ def render(
 ) -> str:
     """Render a result: a table's row as one line, and a lone text with a legend and a summary.
 
-    A row that was ranked `by` a measure shows that, and its prompt.
+    A row that was ranked `by` a measure also shows that measure's value, and its prompt.
     """
     scale = scales_for(result.sides[0].settings.is_hosted)[0]
     painter = _Painter(scale, colour, unit or "token")
@@ -83,13 +88,15 @@ def render(
 
 
 def _render_pair(pair: Pair, painter: _Painter) -> str:
+    """Render a minimal pair on one line: its row, margin, winner and both sentences."""
     verdict = "not scored" if pair.error else f"{pair.margin:+9.3f} bits  {pair.preferred:4}"
     both = f"{painter.heatmap(pair.good)}  |  {painter.heatmap(pair.bad)}"
     return f"{pair.good.row_number:>5}  {verdict}  {both}"
 
 
 def _render_ranked_row(scores: Scores, by: str, painter: _Painter) -> str:
-    # Of a conversation, only the scored turns are shown.
+    """Render a row on one line: its place, its value of the measure `by`, its prompt and text."""
+    # In a conversation, only the scored tokens are shown. An unscored token has no rank.
     text = painter.one_line(token for token in scores.tokens if token.rank or not scores.turns)
     if prompt := prompt_of(scores):
         text = f"{_end_of_prompt(prompt)} → {text}"
@@ -97,11 +104,13 @@ def _render_ranked_row(scores: Scores, by: str, painter: _Painter) -> str:
 
 
 def _render_row(scores: Scores, painter: _Painter) -> str:
+    """Render a table's row: its place in the file, its bits and its heatmap."""
     place = visible(place_of(scores))
     if title_of(scores) != scores.text:  # a conversation, of which only the replies count
         bits = f"{scores.bits_per_token:.3f} bits a token"
         replies = painter.one_line(token for token in scores.tokens if token.rank)
         return f"{place}  {bits:>20}  {replies}"
+    # A target or a region is measured by its words' surprisal, corrected for word boundaries.
     corrected = word_surprisal(scores) if scores.is_target else None
     if corrected is not None:
         bits = f"surprisal {corrected:6.3f}"  # as in the means below the rows
@@ -113,16 +122,17 @@ def _render_row(scores: Scores, painter: _Painter) -> str:
 
 
 def _title(result: TextResult) -> list[str]:
-    """Return the line that says where a text comes from, or no line."""
+    """Return a list with the one line that says where a text comes from, or an empty list."""
     place = place_of(result)
     parts = [place] if place else []
-    # The choices of a host's answer share their place, and only their cells tell them apart.
+    # A hosted model's replies to one request share a place, so their cells tell them apart.
     if result.settings.is_hosted and result.row:
         parts += [f"{column} {cell}" for column, cell in result.row.items()]
     return [f"== {visible(', '.join(parts))} =="] if parts else []
 
 
 def render_choices(result: RowChoices) -> str:
+    """Render each choice's share and log-probability, and then their total probability."""
     lines = []
     for choice in result.choices:
         text = choice.joiner + choice.text
@@ -135,6 +145,7 @@ def render_choices(result: RowChoices) -> str:
 
 
 def render_compared(result: Comparison | Divergence, colour: bool) -> str:
+    """Render a comparison or a divergence, under a heading with its place in the file."""
     place = place_of(result.a)
     heading = f"== {visible(place)} ==\n" if place else ""
     if result.fault:
@@ -162,6 +173,8 @@ def _compared_row_heading(result: Comparison | Divergence) -> str:
 
 
 def _render_comparison(comparison: Comparison, colour: bool) -> str:
+    """Render the text coloured by its change from A to B, both summaries and the top changes."""
+
     def paint(text: str, change: float | None) -> str:
         if change is None or not colour:
             return text
@@ -230,7 +243,10 @@ def _paint(text: str, background: int | None) -> str:
 
 
 def _summary(scores: Scores, rival: Scores | None = None) -> list[str]:
-    """Return a line of figures, and then a line for each of the most surprising tokens."""
+    """Return a line of figures, and then a line for each of the most surprising tokens.
+
+    `rival` is the other text of a comparison. A long context is quoted where the two differ.
+    """
     summary = scores.summary
     figures = [f"{summary.scored_tokens:,} of {summary.token_count:,} tokens scored"]
     if summary.bits is not None:

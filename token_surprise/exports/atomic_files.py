@@ -1,7 +1,8 @@
-"""Writes a file whole or not at all: as a hidden partial file, which takes its name at the end.
+"""Writes a file whole or not at all: as a hidden partial file, which is renamed at the end.
 
 One run at a time may write a file. The partial files lie in a work folder beside it until a run
-finishes. Each may have a bookmark, from which `--resume` goes on.
+finishes. Each may have a bookmark: a `.resume` file with the run's fingerprint and its count of
+complete rows, from which `--resume` goes on.
 """
 
 import errno
@@ -49,15 +50,15 @@ class PartialFile:
         self._is_worth_keeping = row_counts.rows > 0
         self._output: PartialFile | None = None  # if this file is only a journal
         self._file = path.open("ab")
-        self._file.truncate(row_counts.size)
+        self._file.truncate(row_counts.size)  # drop whatever was written after the bookmark
 
     def as_journal(self) -> "PartialFile":
-        """Make this file a journal of the results, and return another file for the output."""
+        """Use this file only to record the results for `--resume`, and return a new output file."""
         self._output = PartialFile(self._path.with_suffix(".output"), None)
         return self._output
 
     def earlier_lines(self) -> Iterator[bytes]:
-        """Yield what an interrupted run wrote. Read them all before you write."""
+        """Yield the lines that an interrupted run wrote. Read them all before you write."""
         with self._path.open("rb") as file:
             yield from file
 
@@ -104,6 +105,7 @@ class PartialFile:
             self._path.with_suffix(".resume").unlink(missing_ok=True)
 
     def _save_bookmark(self) -> None:
+        """Save the fingerprint and the row counts atomically, if the file can be resumed."""
         if not self._fingerprint:
             return
         new_bookmark = self._path.with_suffix(".new")
@@ -124,7 +126,7 @@ def _interrupted_runs(folder: Path) -> list[_InterruptedRun]:
     """List the runs that could be resumed, the longest first."""
     runs = []
     for bookmark in folder.glob("*.resume"):
-        with suppress(ValueError, TypeError, FileNotFoundError):  # it or its file is damaged
+        with suppress(ValueError, TypeError, FileNotFoundError):  # skip a damaged run
             fingerprint, *counts = json.loads(bookmark.read_text())
             run = _InterruptedRun(RowCounts(*counts), fingerprint, bookmark.with_suffix(".part"))
             if run.path.stat().st_size >= run.row_counts.size:
@@ -155,6 +157,7 @@ def _open_partial_file(
 
 
 def check_not_an_input(path: Path, inputs: Iterable[str | None]) -> None:
+    """Refuse an output path that is the same file as one of the inputs."""
     if not path.exists():
         return
     for name in inputs:
@@ -196,7 +199,7 @@ def locked_work_folder(path: Path) -> Iterator[Path]:
             folder.mkdir(mode=0o700, exist_ok=True)
             yield folder
         finally:
-            with suppress(OSError):  # it still holds an interrupted run
+            with suppress(OSError):  # the folder stays if it holds an interrupted run
                 folder.rmdir()
             with suppress(OSError):  # on Windows, the lock removes its own file
                 lock_file.unlink()

@@ -21,10 +21,12 @@ class Bar(NamedTuple):
 
     @property
     def length(self) -> float:
+        """The bar's length from 0 to 1: its probability, after any sampling settings."""
         return self.probability if self.after_sampling is None else self.after_sampling
 
     @property
     def figures(self) -> str:
+        """The numbers beside the bar, such as "12.0%", or "12.0% → 30.5%" after sampling."""
         before = f"{self.probability:6.1%}"
         if self.after_sampling is None:
             return before

@@ -22,6 +22,7 @@ class Document:
         self._conditions: list[Any] = []
 
     def part(self, result: Result) -> str:
+        """Return one result as a JSON element. Means by condition are kept for `tail` instead."""
         if isinstance(result, SuiteResult):
             return _json_element("suite", serialize.suite(result))
         if isinstance(result, Conditions):
@@ -31,6 +32,7 @@ class Document:
         return _json_element("result", fields)
 
     def tail(self) -> str:
+        """Return the end of the page: the summary of all the results, the settings and scripts."""
         summed_up = self._entries.summed_up()
         summed_up["conditions"] += self._conditions
         about = {**assets.result_scales(), **summed_up, "look": self._look, "histogram": HISTOGRAM}
@@ -42,6 +44,7 @@ def compared_part(result: Compared) -> str:
 
 
 def compared_tail(colour: str, is_embedded: bool) -> str:
+    """Return the end of a page that shows a comparison, coloured by the scale `colour`."""
     about = {"scales": assets.compared_scales(), "colouring": colour}
     return tail("compare/exported_page.js", about, is_embedded)
 
@@ -55,6 +58,7 @@ def head(body_name: str, is_embedded: bool) -> str:
 
 
 def _json_element(name: str, value: Any) -> str:
+    """Return a script element of the class `name`, which holds `value` as JSON."""
     # Without a "<", no text can end the element.
     text = serialize.to_json(value).replace("<", "\\u003c")
     return f'<script type="application/json" class="{name}">{text}</script>\n'
@@ -64,6 +68,7 @@ def tail(script: str, about: dict[str, Any], is_embedded: bool) -> str:
     """Return the page's settings and scripts, which come after the results."""
     # Plotly's script has 5 MB, which is too much for each cell of a notebook.
     plotly = "" if is_embedded else assets.plotly_script().read_text(encoding="utf-8")
+    # Each JavaScript module is inlined as a data URL, which the import map finds by name.
     imports = {
         name: f"data:text/javascript;base64,{b64encode(source.encode()).decode()}"
         for name, source in assets.modules(script).items()

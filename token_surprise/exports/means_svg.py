@@ -1,4 +1,8 @@
-"""Means with their error bars as SVG, which Plotly cannot write without a browser."""
+"""Means with their error bars as SVG, which Plotly cannot write without a browser.
+
+A panel is one plot. A place is a position on its x axis, such as a sentence's region, and its slot
+is the width that it gets. A point's `reach` is half the length of its error bar.
+"""
 
 import math
 import re
@@ -44,7 +48,7 @@ def draw_means(results: Sequence[SuiteResult | Conditions], has_caption: bool = 
 
 
 class _Axes:
-    """Says where a panel's places and values lie in the picture."""
+    """Maps a panel's places to x and its values to y, in pixels."""
 
     def __init__(self, panel: Panel) -> None:
         self.slot_width = (RIGHT - LEFT) / max(len(panel.places), 1)
@@ -109,7 +113,7 @@ def _grid_lines(axes: _Axes) -> Iterator[str]:
 
 
 def _place_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
-    """Write up to two lines of each place's name under the plot, after a region's number."""
+    """Yield the x axis's labels: two lines of each name at most, under any region number."""
     columns = max(int(axes.slot_width / LETTER_WIDTH), 2)
     for place, name in panel.places.items():
         lines = textwrap.wrap(name, columns)[:2]
@@ -121,7 +125,7 @@ def _place_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
 
 
 def _ticks(points: Sequence[Point]) -> range:
-    """Return round values for the y axis, which span 0, 1 and every error bar."""
+    """Return whole-number ticks for the y axis, whose range covers 0, 1 and every error bar."""
     highest = max([1.0, *(point.value + point.reach for point in points)])
     lowest = min([0.0, *(point.value - point.reach for point in points)])
     round_steps = (digit * 10**n for n in range(MAX_EXPONENT + 1) for digit in (1, 2, 5))

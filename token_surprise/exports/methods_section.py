@@ -24,7 +24,8 @@ CITATIONS = {
 
 
 def describe_methods(results: Sequence[Result]) -> str:
-    """Write a paragraph for each way in which the results were made, and then the references."""
+    """Write a paragraph for each distinct model and settings, and then the references cited."""
+    # A result's sides are the scored texts that it is made of, such as the two of a pair.
     sides = [side for result in results for side in result.sides if not side.error]
     if not sides:
         raise InputError("These results record no model; give the scores that they were made of.")
@@ -58,6 +59,7 @@ def _sentences(result: TextResult) -> Iterator[str]:
 
 
 def _describe_model(result: TextResult) -> str:
+    """Return a phrase such as "the model gpt2 (revision 607a30d, arithmetic in float32)"."""
     settings = result.settings
     facts = []
     if settings.revision:
@@ -76,6 +78,8 @@ def _describe_model(result: TextResult) -> str:
 
 
 def _describe_words(scores: Scores) -> str:
+    """Return the sentences that say how the words' surprisal was computed."""
+    # `Word.surprisal` is the corrected value, which is None where it could not be computed.
     if all(word.surprisal is None for word in scores.words):
         return "A word's surprisal is the plain sum over its tokens."
     if scores.settings.words != "whitespace":

@@ -61,6 +61,7 @@ def _with_inspector(results: Sequence[Result], layout: ExportLayout) -> str:
 
 
 def _static_heatmap(scores: Scores) -> str:
+    """Render one text's heatmap, legend and caption as HTML that needs no script."""
     scale = scales_for(scores.settings.is_hosted)[0]
     text = "".join(
         _span(text, scale.shade_of(value), "not scored" if value is None else scale.spelled(value))
@@ -78,6 +79,7 @@ def _static_heatmap(scores: Scores) -> str:
 
 
 def _result_table(result: Result) -> str:
+    """Render a result as a table, over a caption with its method, error and notes."""
     rows = list(result.own_cells(result.checked_unit(None)))
     methods = method_of(result.sides[0]) if result.sides else []
     return _table(rows) + _card(_caption([*methods, result.fault, *result.all_notes]))

@@ -29,7 +29,7 @@ def plot(
 ) -> "PlotlyFigure":
     """Return a Plotly figure. docs/python.md lists each result's kinds, the default one first.
 
-    Without its `caption`, it has no title and does not name the model.
+    With `caption=False`, the figure has no title and does not name the model.
     """
     from plotly.graph_objects import Figure as PlotlyFigure  # slow to import
 
@@ -46,6 +46,8 @@ def plot(
 
 
 def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Figure:
+    """Return the Plotly figure, as a dict, for this type of result and this `kind` of plot."""
+
     def checked_kind(*kinds: str) -> str:
         """Return `kind` if it is among these, or the first of them if none was named."""
         if kind is not None and kind not in kinds:

@@ -19,7 +19,7 @@ class Span(NamedTuple):
 
 
 def spans_of(scores: Scores, unit: str, scale: Scale = SURPRISAL) -> Iterator[Span]:
-    """Yield spans that join to the text."""
+    """Yield each token or word with its value on the `scale`, and any text between with None."""
     end = 0
     for number, span in enumerate(units_of(scores, "token" if scale is TOKENS else unit)):
         if end < span.start:
@@ -34,7 +34,7 @@ def spans_of(scores: Scores, unit: str, scale: Scale = SURPRISAL) -> Iterator[Sp
 
 
 def changed_spans(result: Compared, unit: str, colour: str) -> Iterator[Span]:
-    """Yield a comparison's spans, each with its KL or its change as `colour` says."""
+    """Yield a comparison's spans: with their KL if `colour` is "kl", and else their change."""
     end = 0
     for span in result.changes(unit):
         yield Span(result.text[end : span.start], None)

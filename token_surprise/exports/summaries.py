@@ -31,6 +31,7 @@ def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _accuracy_lines(row: Row) -> list[str]:
+    """Render one group's accuracy. The total for choices may add a confusion matrix."""
     noun = "pairs" if "pairs" in row else "rows"
     is_total = row["group"] is None
     name = f"All {noun}" if is_total else f"  {row['group'] or '(empty)'}"
@@ -56,6 +57,7 @@ def _confusion_matrix(confusions: dict[str, dict[str, int]]) -> list[str]:
 
 
 def _means_table(rows: Sequence[Row]) -> str:
+    """Render a table of means and their intervals, by model, group and region."""
     key_columns = [
         column for column in ("label", "group", "region") if any(row[column] for row in rows)
     ]

@@ -1,6 +1,8 @@
 """The heatmap as a figure for a paper.
 
-It is set in a fixed-width font, so that the colours fit the letters whichever font is installed.
+It is set in a fixed-width font, so that the colours fit the letters whichever font is installed. A
+cell is the width of one letter. A shade is the number of a colour on a scale, and is stronger the
+further it is from 0. A mirrored line belongs to a right-to-left paragraph.
 """
 
 import textwrap
@@ -63,7 +65,10 @@ class Picture:
         self._has_colours = False
 
     def add(self, result: Scored | Next) -> str:
-        """Lay out a result, but write nothing yet, because an SVG file begins with its height."""
+        """Lay out a result, and return the empty text that a `Writer` writes for it.
+
+        Nothing can be written before `draw`, because an SVG file begins with its height.
+        """
         if isinstance(result, Next):
             self._add_guesses(result)
             return ""
@@ -76,6 +81,7 @@ class Picture:
         return ""
 
     def add_compared(self, result: Compared) -> str:
+        """Lay out a comparison, and return an empty text as `add` does."""
         if result.fault:
             self._add_spans([Span(result.text, None)], [])
             self._add_caption(f"{place_of(result.a)}: {result.fault}")
@@ -86,6 +92,7 @@ class Picture:
 
     def _add_guesses(self, result: Next) -> None:
         """Draw the bars under their text, with the model's own probabilities faintly behind."""
+        # Draw the text, unless it is the heatmap just above.
         if result.text != (self._last_text or "").removesuffix(" "):
             self._add_spans([Span(result.text, None)], _context_captions(result))
         if result.error:
@@ -98,6 +105,7 @@ class Picture:
         self._y += LINE_HEIGHT // 3
 
     def _add_bar(self, bar: bars.Bar) -> None:
+        """Add one guess's label, bar and figures."""
         left = MARGIN + CELL_WIDTH * (BAR_LABEL_COLUMNS + 1)
         label = bar.label
         if len(label) > BAR_LABEL_COLUMNS:
@@ -113,6 +121,7 @@ class Picture:
         self._y += BAR_LINE_HEIGHT
 
     def _add_spans(self, spans: Iterable[Span], captions: Iterable[str]) -> None:
+        """Add spans as wrapped lines of a heatmap, and then the captions."""
         for paragraph in _paragraphs(spans, self._scale):
             directions = map(_is_right_to_left, (span.text for span in paragraph))
             is_mirrored = _first_direction(directions, default=False)
@@ -124,7 +133,7 @@ class Picture:
     def _add_optional_caption(self, text: str) -> None:
         """Add a caption on how the figure was made, unless captions are switched off.
 
-        A journal sets those itself. Headings and errors are always part of the figure.
+        They can be, because a journal typesets its own. Headings and errors are always drawn.
         """
         if self._has_caption:
             self._add_caption(text)
@@ -153,7 +162,7 @@ class Picture:
         )
 
     def _add_heading(self, scores: Scores) -> None:
-        """Say what the texts below belong to, wherever that changes."""
+        """Add a heading with the text's model, group and sentence, if it differs from the last."""
         model = (scores.settings.label or scores.model) if self._names_models else None
         group = (scores.row or {}).get(scores.group_column or "")
         sentence = f"in “{scores.item_text}”" if scores.item_text else None
@@ -259,9 +268,10 @@ def _is_arabic(span: Span) -> bool:
 
 
 def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
-    """Cut spans at spaces and line breaks, but never inside a letter with marks or an emoji.
+    """Cut spans into pieces that can be wrapped: at spaces, line breaks and `LONGEST_PIECE`.
 
-    If several spans make up one of those, it gets the deepest of their colours.
+    A grapheme, such as an emoji or a letter with its marks, is never cut. If several spans share
+    one, it gets the value of the span with the strongest shade.
     """
     shown = [Span(visible(text).replace("\t", "    "), value) for text, value in spans]
     span_of_each_character = (index for index, span in enumerate(shown) for _ in span.text)
@@ -270,7 +280,10 @@ def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
         return abs(scale.shade_of(shown[index].value))
 
     def piece_key(grapheme: str) -> tuple[int, bool, bool]:
-        """Return what a piece's graphemes share. Call it once for each grapheme, in order."""
+        """Return the key that groups graphemes into pieces: (span, is a space, is a break).
+
+        It consumes `span_of_each_character`, so call it once for each grapheme, in order.
+        """
         deepest_span = max(islice(span_of_each_character, len(grapheme)), key=depth)
         return deepest_span, grapheme == " ", grapheme == "\n"
 
@@ -282,6 +295,7 @@ def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
 
 
 def _paragraphs(spans: Iterable[Span], scale: Scale) -> list[list[Span]]:
+    """Split spans into paragraphs of pieces. A strongly shaded line break is kept, as ↵."""
     paragraphs: list[list[Span]] = [[]]
     for piece in _pieces(spans, scale):
         if piece.text == "\n":
@@ -294,7 +308,7 @@ def _paragraphs(spans: Iterable[Span], scale: Scale) -> list[list[Span]]:
 
 
 def _wrapped(paragraph: list[Span]) -> Iterator[list[Span]]:
-    """Break a paragraph into lines, before a space where there is one."""
+    """Break a paragraph into lines of `COLUMNS` cells, before a space where there is one."""
     line: list[Span] = []
     for span in paragraph:
         while line and _width([*line, span]) > COLUMNS:
@@ -307,7 +321,11 @@ def _wrapped(paragraph: list[Span]) -> Iterator[list[Span]]:
 
 
 def _in_visual_order(line: list[Span], is_mirrored: bool) -> list[Span]:
-    """Order spans from left to right. Spaces and signs follow their neighbours' direction."""
+    """Reorder a line's spans as they are drawn, from left to right.
+
+    This is a simple form of Unicode's bidirectional algorithm. A space or a sign takes the
+    direction of its neighbours if they agree, and else that of the paragraph.
+    """
     directions = [_is_right_to_left(span.text) for span in line]
 
     def runs_right_to_left(index: int) -> bool:
@@ -329,7 +347,7 @@ def _first_direction(directions: Iterable[bool | None], default: bool) -> bool:
 
 
 def _is_right_to_left(text: str) -> bool | None:
-    """Tell the direction of a text's first letter or digit. Return None if it has neither."""
+    """Tell whether a text's first letter or digit is right-to-left. None means it has neither."""
     for bidi_class in map(unicodedata.bidirectional, text):
         if bidi_class in ("R", "AL"):
             return True

@@ -88,7 +88,7 @@ def writer_for(
     """
     if format == OWN_TABLE:
         return _own_table_writer(layout, OwnTable(layout, measures, unit), path, is_for_excel)
-    # A suite or some guesses may stand beside texts, and then the unit is those texts'.
+    # Check the unit. If suites or next-token guesses are mixed with texts, only the texts need it.
     text_kinds = set(layout.kinds) - {SuiteResult, NextTokens, NextWords}
     for kind in text_kinds or layout.kinds:
         kind.checked_unit(unit)
@@ -104,6 +104,7 @@ def writer_for(
 
 
 def _csv_writer(layout: ExportLayout, unit: str | None, path: Path | None) -> Writer:
+    """Return a CSV writer. By default, a result from a table's row is written as one row."""
     default_unit = "text" if layout.has_rows and "text" in layout.kind.COLUMNS else None
     table = _with_delimiter_for(layout.kind.table(unit or default_unit, layout.carried), path)
     return Writer(table.head(), table.part, table=table)
@@ -126,7 +127,7 @@ def _own_table_writer(
         table = _with_delimiter_for(table, path)
         return byte_order_mark(table) + table.to_csv(rows)
 
-    if layout.is_side_by_side:  # a row then needs several results
+    if layout.is_side_by_side:  # several results fill one row, so all are collected first
         return Writer("", collect, side_by_side)
     table = _with_delimiter_for(own_table.row_by_row(), path)
     return Writer(byte_order_mark(table) + table.head(), table.part, table=table)
@@ -148,6 +149,7 @@ def summary_text(overview: Overview, format: str, path: Path | None = None) -> s
 def _html_writer(
     layout: ExportLayout, unit: str, colour: str | None, by: str | None, is_embedded: bool
 ) -> Writer:
+    """Return a writer of one HTML page: the results view, or the view of a lone comparison."""
     is_listed = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
     if is_listed or (layout.has_rows and layout.holds_only(Compared)):
         document = html.Document(unit, colour, by, is_embedded)
@@ -174,6 +176,7 @@ def _svg_writer(layout: ExportLayout, unit: str, colour: str | None, has_caption
 
 
 def _compared_scale(layout: ExportLayout, colour: str | None) -> Scale:
+    """Return a comparison's colour scale. Only a divergence has KL, which is then the default."""
     return _scale_with_key([KL, CHANGE], colour) if Divergence in layout.kinds else CHANGE
 
 

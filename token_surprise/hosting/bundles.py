@@ -57,6 +57,7 @@ def write_bundle(
 
 
 def _non_defaults(settings: Settings) -> dict[str, Any]:
+    """Return the settings whose values differ from their defaults."""
     specs = settings.specs()
     return {name: value for name, value in asdict(settings).items() if value != specs[name].default}
 
@@ -68,7 +69,7 @@ def _copy_packages(staging: Path) -> None:
 
 
 def _copy_extras(loading: LoadOptions, staging: Path) -> dict[str, str]:
-    """Copy a checkpoint and a local adapter, and return their places in the bundle."""
+    """Copy any checkpoint and local adapter, and return their paths in the bundle, by setting."""
     paths = {}
     if loading.checkpoint:
         if not os.path.isfile(loading.checkpoint):
@@ -104,7 +105,10 @@ def _copy_files(loading: LoadOptions, origin: Path, target: Path) -> None:
 
 
 def _needed_files(loading: LoadOptions, names: list[str]) -> list[str]:
-    """List one copy of the weights and what describes them. Anything else may be private."""
+    """Pick the files to bundle: the weights in one format, with their configs and tokenizer.
+
+    Python files are kept only with `trust_remote_code`. Any other file may be private.
+    """
     names = [name for name in names if is_model_file(name)]
     if any(name.endswith(".safetensors") for name in names):
         names = [name for name in names if not name.endswith((".bin", ".bin.index.json"))]

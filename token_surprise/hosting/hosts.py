@@ -49,7 +49,8 @@ ABOUT = "Token Surprise shows what a language model expected, token by token."
 def files(host: str, settings: dict[str, Any], paths: dict[str, str]) -> dict[str, str]:
     """Return the text of the entry file, the requirements and the card, by their file names.
 
-    `paths` holds the settings whose value is a place inside the bundle.
+    The entry file sets the `settings` as defaults of environment variables. `paths` holds the
+    settings whose value is a path relative to the bundle.
     """
     values = {name: repr(str(value)) for name, value in settings.items()}
     values |= {name: f"str(HERE / {path!r})" for name, path in paths.items()}
@@ -86,6 +87,7 @@ def _requirements(host: str, settings: dict[str, Any]) -> str:
 
 
 def _our_requirements() -> list[str]:
+    """Return our requirements, from a checkout's file or else the package's metadata."""
     if (INSTALLED / "pyproject.toml").exists() and (INSTALLED / "app.py").exists():  # a checkout
         return (INSTALLED / "requirements.txt").read_text().splitlines()
     return [line for line in metadata.requires("token-surprise") or [] if "extra ==" not in line]

@@ -41,9 +41,11 @@ class Server(Page):
         self._metrics = Metrics(self.service)
         self._api = build_api(self, self._metrics, handler or HandlerOptions())
         with self:
+            # `add_endpoints` returns the handler that Gradio calls when a client leaves.
             self.unload(add_endpoints(self.service))
 
     def launch_options(self) -> dict[str, Any]:
+        """Return the page's keywords for Gradio's `launch`, with our routes and middleware."""
         options = super().launch_options()
         app = options["app_kwargs"]
         app["routes"] += [Route(path, self._api) for path in PATHS + PATHS_WITHOUT_V1]

@@ -43,7 +43,7 @@ class Logins:
         ]
 
     def user_of(self, request: Request) -> str | None:
-        """Return a user name for a request that is let in, and None for any other."""
+        """Return a user name if a request has a valid login cookie or key, and else None."""
         name = self._name_of_token.get(request.cookies.get(self._cookie_name, ""))
         if name and not _is_cross_site_use(request):
             return name
@@ -51,20 +51,22 @@ class Logins:
         return "client" if has_key else None
 
     def page(self, has_failed: bool = False) -> Response:
+        """Return the login page."""
         hint = "" if self._credentials.login else "Enter any name, and the API key as the password."
         fault = "That is not right; try again." if has_failed else ""
         html = assets.markup("frame/login.html", hint=hint, fault=fault)
         return HTMLResponse(html, 401 if has_failed else 200, {"Cache-Control": "no-store"})
 
     async def _sign_in(self, request: Request) -> Response:
+        """Check the login form, and set a cookie with a new token if it is right."""
         async with request.form(max_files=0) as form:
             user, password = (str(form.get(name, "")) for name in ("username", "password"))
         if not self._credentials.admits(user.strip(), password):
             return self.page(has_failed=True)
         token = secrets.token_urlsafe()
-        # Scripts can see the name, so it must not be the token.
+        # Gradio shows the user name to the page's scripts, so it must differ from the secret token.
         self._name_of_token[token] = secrets.token_hex(8)
-        is_client = request.scope["path"] == "/login"  # it would take a redirect for a failure
+        is_client = request.scope["path"] == "/login"  # Gradio's client fails on a redirect
         response = Response() if is_client else RedirectResponse("./", 303)
         # A Space shows the page in a frame, where only a secure cookie for any site is sent.
         is_secure = request.url.scheme == "https"
@@ -73,6 +75,7 @@ class Logins:
         return response
 
     async def _sign_out(self, request: Request) -> Response:
+        """Forget the browser's token, and delete the results stored under its login."""
         if name := self._name_of_token.pop(request.cookies.get(self._cookie_name, ""), None):
             self._results.remove_all_of(name)
         return RedirectResponse("./", 303)
@@ -102,6 +105,7 @@ class Gate:
             await self._app(scope, receive, send)
 
     def _refusal(self, request: Request) -> Response | None:
+        """Return the login page or an error to send in place of the route, or None to go on."""
         path = request.scope["path"]
         is_sign_in = request.method == "POST" and path == "/"
         is_open = is_sign_in or OPEN_PATHS.fullmatch(path)

@@ -80,7 +80,10 @@ POSTS = {
 
 
 def add_shared_parts(api: FastAPI) -> None:
-    """Add what the routes cannot declare. The key is checked before they are reached."""
+    """Add the bodies' inner schemas and the bearer key to the OpenAPI description.
+
+    The routes cannot declare the key, because middleware checks it before they are reached.
+    """
     description = api.openapi()  # FastAPI keeps this object, and serves it
     description["components"]["schemas"] |= INNER_MODELS
     description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -18,7 +18,7 @@ def depth_of(json: bytes) -> int:
     without_escapes = json.replace(b"\\\\", b"").replace(b'\\"', b"")
     signs = np.frombuffer(without_escapes.translate(None, ALL_BUT_BRACKETS_AND_QUOTES), np.uint8)
     is_quote = signs == ord('"')
-    is_in_string = np.logical_xor.accumulate(is_quote)
+    is_in_string = np.logical_xor.accumulate(is_quote)  # after an odd number of quotes
     brackets = signs[~(is_in_string | is_quote)]
     is_opening = (brackets == ord("[")) | (brackets == ord("{"))
     steps = np.where(is_opening, np.int8(1), np.int8(-1))
@@ -48,6 +48,7 @@ class BodyLimits:
                 message = await receive()
                 body.extend(message.get("body", b""))
                 self._limits.check("upload_mb", len(body) / megabyte, "The request has")
+                # Check the nesting once the body is whole. /login takes a form, which is not JSON.
                 if not message.get("more_body") and scope["path"] != "/login":
                     self._limits.check_depth(depth_of(bytes(body)) - free_nesting)
                     body.clear()

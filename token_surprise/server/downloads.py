@@ -28,6 +28,7 @@ AS_A_FILE = {"Content-Disposition": "attachment", "Cache-Control": "no-store"}
 
 
 def download_routes(store: ResultStore) -> list[BaseRoute]:
+    """Return the routes that open, export and keep alive a run's results, given its key."""
     router = APIRouter(prefix=PREFIX, include_in_schema=False)
 
     @router.get("/{key}/sampling")
@@ -61,8 +62,9 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
         """Send stored results as a file.
 
         `rows` is how many the browser shows: after a stop, a few more may be stored. With `suites`
-        the file holds the test suites. Without, it holds their sentences, and in JSON and HTML
-        both. `bars` is the key of some next-token guesses, which a picture shows under the text.
+        the file holds only the test suites' results. Without, it holds their sentences' scores, and
+        JSON and HTML hold the suites too. `bars` is the key of stored next-token guesses, which a
+        picture shows under the text.
         """
 
         def is_wanted(kind: type[Result]) -> bool:
@@ -100,6 +102,7 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
 
 @contextmanager
 def _as_http_errors() -> Iterator[None]:
+    """Turn `ResultsGone` into a 404, and any other `InputError` into a 400."""
     try:
         yield
     except ResultsGone as error:
@@ -109,7 +112,7 @@ def _as_http_errors() -> Iterator[None]:
 
 
 def _under_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTokens:
-    """Return the stored next tokens, with what the sliders' sampling settings make of them."""
+    """Return the stored next tokens, with their probabilities under the sliders' settings."""
     prediction = stored.prediction()
     tokens = stored.at(0)
     assert isinstance(tokens, NextTokens)
@@ -117,14 +120,17 @@ def _under_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTo
 
 
 def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, str]) -> Result:
-    """Return the guesses that the page's bars show. Those of whole words are stored last."""
+    """Return the next words or next tokens that the page's bars show.
+
+    The result for tokens is stored first, and the latest result for words last.
+    """
     if unit == "word":
         return stored.at(max(stored.result_types))
     return _under_sampling(stored, sliders) if "temperature" in sliders else stored.at(0)
 
 
 def _with_state(state: RunState, result: Any) -> Any:
-    """Return a result whose texts record how its run ended."""
+    """Return a copy of a result whose texts have `run_state` set, as for a stopped run."""
     if state == "complete":  # results that were opened again keep their own state
         return result
     if isinstance(result, Compared):

@@ -1,4 +1,4 @@
-"""The two endpoints that Gradio's clients are shown."""
+"""The `chat` and `score` endpoints for Gradio's API clients."""
 
 import re
 from collections.abc import Callable, Container, Iterator
@@ -35,6 +35,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
 
     @contextmanager
     def admitted(request: gr.Request) -> Iterator[Run]:
+        """Yield a `Run` with a place in the queue, and raise its errors as Gradio's."""
         try:
             with Run(service, request.client.host) as run:
                 run.identify(request.session_hash)
@@ -105,6 +106,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
             yield scores.to_dict()
 
     async def leave(request: gr.Request) -> None:
+        """Cancel the runs of a session whose client has gone."""
         for run, session in list(session_of_run.items()):
             if session == request.session_hash:
                 run.cancel.set()

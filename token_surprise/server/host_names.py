@@ -1,4 +1,4 @@
-"""The names that the server answers to.
+"""The host names that the server answers to, as a guard against DNS rebinding.
 
 Any web page can point its own name at 127.0.0.1, and then read what a server there answers.
 """
@@ -43,6 +43,10 @@ class KnownHosts:
         return await error_response(refusal, scope["path"])(scope, receive, send)
 
     def _is_known(self, host: str, scope: Scope) -> bool:
+        """Tell whether to answer to a host name.
+
+        A server that listens beyond loopback answers to any name, unless --allow-host lists some.
+        """
         page = scope["app"].get_blocks()
         # Gradio sets `server_name` once it listens.
         own_name = getattr(page, "server_name", "").strip("[]").lower()

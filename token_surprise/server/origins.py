@@ -41,7 +41,7 @@ def is_from_another_origin(headers: Headers) -> bool:
 
 
 class KnownOrigins:
-    """Refuses another page's request, unless its origin is allowed. No such page gets a login."""
+    """Middleware that refuses cross-origin requests, but passes allowed ones without cookies."""
 
     def __init__(self, app: ASGIApp, allowed: Sequence[str]) -> None:
         self._app = app
@@ -65,7 +65,7 @@ class KnownOrigins:
             await error_response(HTTPException(403, why), scope["path"])(scope, receive, send)
 
     async def _without_cookies(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Pass the request on without its cookies, or the origin that Gradio would echo."""
+        """Pass the request on without cookies, and without the Origin that Gradio would echo."""
         headers = [
             (name, value) for name, value in scope["headers"] if name not in (b"origin", b"cookie")
         ]
@@ -73,9 +73,9 @@ class KnownOrigins:
 
 
 def origins_lifespan(allowed: Sequence[str]) -> Callable[[Any], AbstractAsyncContextManager[None]]:
-    """Return a lifespan that puts `KnownOrigins` before all else, as the server starts.
+    """Return a lifespan handler that makes `KnownOrigins` the outermost middleware at startup.
 
-    Ordinary middleware would stand behind Gradio's, which allows any origin away from localhost.
+    Ordinary middleware would run after Gradio's, which allows any origin away from localhost.
     """
 
     @asynccontextmanager

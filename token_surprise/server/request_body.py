@@ -80,9 +80,9 @@ def model_with_settings(
 
 
 def checked_by(check: Callable[[Any], object], described_as: object) -> PlainValidator:
-    """Return a validator that calls `check`, and that the API's description shows as a type.
+    """Return a pydantic validator that calls `check`. OpenAPI shows the type `described_as`.
 
-    With the check that the other interfaces use, they all refuse in the same words.
+    `check` is the one that the other interfaces use, so that all give the same error messages.
     """
     return PlainValidator(check, json_schema_input_type=described_as)
 

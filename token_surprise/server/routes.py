@@ -86,6 +86,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     def complete(
         body: OpenAiBody, run: Run, generate: Callable[..., Analysis[Delta, None]]
     ) -> ThreadedResponse:
+        """Run `generate` on the requested model, and send its deltas as a stream or one reply."""
         name = service.model_name(body.model)
         to_parts = replies.streamed if body.stream else replies.whole
         new_deltas = parts_of(run.perform(generate, name, body))
@@ -159,6 +160,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
 
 
 async def _read_body(request: Request) -> bytes:
+    """Read a request's body, or answer 408 if it takes more than `BODY_SECONDS`."""
     try:
         return await asyncio.wait_for(request.body(), BODY_SECONDS)
     except TimeoutError:  # or a stalled upload would hold its place for ever

@@ -66,7 +66,10 @@ class ThreadedResponse(Response):
                 loop.call_soon_threadsafe(queue.put_nowait, item)
 
     def _items(self) -> Iterator[Item]:
-        """Yield the parts as text. The last item is an error, a stream's None, or the JSON."""
+        """Yield a stream's events and then None, or else the one JSON text.
+
+        If anything fails, the exception is the last item.
+        """
         texts = map(_event if self._is_stream else _json, self._parts)
         last: Item = None
         try:
@@ -76,10 +79,13 @@ class ThreadedResponse(Response):
                 (last,) = texts
         except Exception as error:
             last = error
-        self._cancel.set()  # the place is free before the client can ask again, however it reads
+        # Free the place in the queue first, so that the client's next request is not refused.
+        self._cancel.set()
         yield last
 
     async def _stream(self, first: str, queue: asyncio.Queue[Item], send: Send) -> None:
+        """Send the queue's items as server-sent events, and end with [DONE] or an error event."""
+
         async def send_event(event: str, more: bool = True) -> None:
             await send({"type": "http.response.body", "body": event.encode(), "more_body": more})
 

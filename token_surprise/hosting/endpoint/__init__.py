@@ -35,6 +35,7 @@ class EndpointRequest(NamedTuple):
     replies: int = 1
 
     def answer(self, job: Job) -> Any:
+        """Run the task. Return a list of answers for a batch, and else the one answer."""
         answers = self.work(job, self.items)
         return answers if self.is_batch else answers[0]
 
@@ -64,9 +65,11 @@ def read_request(request: Any, defaults: HandlerOptions, limits: Limits) -> Endp
 
 
 def _check_size(items: list[Any], parameters: dict[str, Any], limits: Limits) -> None:
+    """Refuse a request that has too many inputs, too much text or too deep a nesting."""
     limits.check("rows", len(items), "The request has")
     may_hold_text = [value for value in parameters.values() if isinstance(value, str | list | dict)]
     limits.check_input_size(items, may_hold_text)
+    # These texts are read before every input, so they count once for each.
     for name in ("prefix", "system_prompt"):
         text = parameters.get(name)
         if isinstance(text, str):
@@ -89,7 +92,7 @@ class EndpointHandler:
         self.defaults = HandlerOptions.from_environment(defaults)
         limits = {name: options.pop(name) for name in Limits.specs() if name in options}
         self.limits = Limits.from_environment(limits)
-        # The host always passes a path, so the variable has to come before it.
+        # The host always passes a path, so the environment variable must override it.
         model_name = os.environ.get(f"{VARIABLE_PREFIX}MODEL") or path
         self.model = load_by_name(model_name or None, options)
 

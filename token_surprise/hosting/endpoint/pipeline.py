@@ -1,4 +1,8 @@
-"""The text-generation pipeline's parameters, sorted by who honours them."""
+"""The parameters of transformers' text-generation pipeline, sorted by what implements them.
+
+Most are handled by our own generation loop. The "search" parameters, such as `num_beams`, send the
+request to transformers' `generate` instead.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -60,7 +64,7 @@ class Parameters:
 
 
 def read_parameters(parameters: dict[str, Any], limits: Limits, **defaults: Any) -> Parameters:
-    """Check a request's parameters, and remove the known ones. `defaults` are for `Sampling`."""
+    """Check a request's parameters, popping the known ones. `defaults` are for `Sampling`."""
     sampling_values = pop_settings(parameters, Sampling)
     pipeline_values = pop_settings(parameters, PipelineOptions)
     if "max_new_tokens" in sampling_values:
@@ -82,6 +86,7 @@ def read_parameters(parameters: dict[str, Any], limits: Limits, **defaults: Any)
 
     defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
     sampling = limits.settings(Sampling, defaults | sampling_values)
+    # The model's published defaults override ours, for the settings that the request leaves out.
     unset_fields = frozenset(PUBLISHER_SETTINGS).difference(sampling_values)
     sampling = replace(sampling, **TEXT_ONLY_SAMPLING, unset_fields=unset_fields)
     return Parameters(sampling, pipeline, search, truncate)

@@ -58,6 +58,7 @@ def allowed_length(length: int, capacity: int, truncate: bool | int, why: str) -
 
 
 def refuse_unknown(parameters: Collection[str]) -> None:
+    """Refuse any parameters that are left once the known ones have been removed."""
     if parameters:
         names = ", ".join(map(repr, parameters))
         raise InputError(

@@ -23,6 +23,7 @@ def read_surprise(parameters: dict[str, Any]) -> request.Work:
 def _surprise(
     window_options: dict[str, int], truncate: bool | int, job: Job, texts: list[Any]
 ) -> list[list[dict[str, Any]]]:
+    """Score each text, and return its tokens' rows. By default a text gets only one window."""
     has_start_token = job.tokenizer.added_start_id is not None
     context_length = job.info.context_length
     one_window = context_length - 1 if has_start_token else context_length
@@ -49,7 +50,10 @@ def _surprise(
 
 
 def _rows(scores: Scores) -> list[dict[str, Any]]:
-    """Return a row for each scored token. Its rank counts from 0."""
+    """Return a row for each scored token, in the Endpoint's format.
+
+    `rank` counts from 0, and `prob` is the total probability of the likelier tokens.
+    """
     scored = [(token, token.rank) for token in scores.tokens if token.rank is not None]
     return [
         {

@@ -59,11 +59,13 @@ def read_task(
 
 
 def _generate(parameters: Parameters, job: Job, items: list[Any]) -> list[Any]:
+    """Answer the `generate` task: for each input, a list like [{"generated_text": ...}]."""
     key = "generated_token_ids" if parameters.pipeline.return_tensors else "generated_text"
     return [[{key: text} for text in texts] for texts in _continuations(parameters, job, items)]
 
 
 def _generations(parameters: Parameters, job: Job, items: list[Any]) -> list[Any]:
+    """Answer the `generations` task: for each input, its first output and all its outputs."""
     by_item = _continuations(parameters, job, items)
     return [{"generated_text": texts[0], "all_generations": texts} for texts in by_item]
 
@@ -75,7 +77,10 @@ def _chat(
     job: Job,
     items: list[Any],
 ) -> list[Any]:
+    """Answer the `chat` task: for each message or conversation, a list of the replies alone."""
+
     def conversation(item: object) -> list[Message]:
+        """Return an input's messages, with a system prompt if they have none of their own."""
         messages = check_messages(from_user(item) if isinstance(item, str) else item)
         has_system_message = messages[0]["role"] == "system"
         if has_system_message and sent_system_prompt:
@@ -92,7 +97,7 @@ def _chat(
 
 
 def _continuations(parameters: Parameters, job: Job, items: list[Any]) -> list[list[Any]]:
-    """Return the outputs for each item."""
+    """Generate replies to each item, and return them in the pipeline's output format."""
     outputs = []
     for item, replies in zip(items, _replies_to(job, items, parameters), strict=True):
         outputs.append([_as_pipeline_output(item, reply, parameters) for reply in replies])
@@ -110,6 +115,7 @@ def _as_pipeline_output(
     if isinstance(item, str):
         return item + reply.text
     messages = check_messages(item)
+    # A last message from the assistant is continued, so the reply is joined to it.
     prefix = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
     return [*messages, {"role": "assistant", "content": prefix + reply.text}]
 
@@ -175,6 +181,7 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
 def _encode_chat(
     job: Job, messages: list[Message], parameters: Parameters, capacity: int
 ) -> list[int]:
+    """Tokenize a conversation. With `truncate`, drop its oldest turns to fit `capacity`."""
     ends_with_assistant = messages[-1]["role"] == "assistant"
     if parameters.pipeline.continue_final_message not in (None, ends_with_assistant):
         raise InputError(
@@ -226,6 +233,7 @@ def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
 
 
 def _decode_reply(job: Job, prompt: Prompt, new_ids: list[int], parameters: Parameters) -> Reply:
+    """Decode a reply's ids as the parameters ask, and cut its text at the first stop string."""
     pipeline, vocabulary = parameters.pipeline, job.tokenizer.vocabulary
     if pipeline.skip_special_tokens:
         if prompt.is_chat:

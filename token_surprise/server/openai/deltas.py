@@ -1,4 +1,7 @@
-"""Generates all the choices of a request together, one delta at a time."""
+"""Generates all the choices of a request together, one delta at a time.
+
+As in OpenAI's API, a choice is one of a request's replies, and a delta is its next piece.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -71,7 +74,11 @@ class _ChatChoices:
     def _marked_deltas(
         self, choice: int, reply: Generation, body: ChatBody
     ) -> Iterator[tools.MarkedDelta]:
-        """Yield a reply's deltas, with the reasoning split from the answer."""
+        """Yield a reply's deltas, with the reasoning split from the answer.
+
+        Each comes with its marked text: the answer plus any special token of a tool call, which the
+        plain text leaves out.
+        """
         vocabulary = self._job.tokenizer.vocabulary
         prompt_tokens = len(reply.prompt_ids) if choice == 0 else 0  # the prompt counts once
         splitter = self._chat.splitter(body.messages)
@@ -80,6 +87,7 @@ class _ChatChoices:
             finish_reason = tokens[-1].finish_reason
             special = vocabulary.special.get(tokens[-1].id, "")
             is_in_call = self._is_call_token(special) and not splitter.is_reasoning
+            # Before a call's token, flush any text that the splitter holds back.
             is_last = bool(finish_reason) or is_in_call
             reasoning, answer = splitter.add(_text_of(tokens), is_last=is_last)
             delta = Delta(
@@ -101,9 +109,10 @@ class _ChatChoices:
         return self._call_format.has_token(special)
 
     def _retry_invalid_calls(self, deltas: Iterator[Delta], body: ChatBody) -> Iterator[Delta]:
-        """Yield the deltas, but generate again under the schema if a call breaks a strict one.
+        """Yield the deltas, but generate again if a tool call breaks a `strict` schema.
 
-        A model calls best in its own way, so it is guided only once a call has gone wrong.
+        The second try is constrained to the schema. The first is not, because a model writes its
+        best calls in its own format.
         """
         tokens_left = body.max_tokens
         for delta in deltas:
@@ -118,7 +127,7 @@ class _ChatChoices:
 
 
 def completion_deltas(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
-    """Generate the choices of a completion: `n` for each prompt, numbered throughout."""
+    """Generate a completion's choices: `n` for each prompt, numbered across all the prompts."""
     sent_prompts, _ = split_batch(body.prompt)
     # Every prompt is checked before any is answered.
     prompts = [_read_prompt(job, prompt, body) for prompt in sent_prompts]
@@ -131,10 +140,11 @@ def completion_deltas(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
 
 
 def _round_robin(job: Job, unsubmitted: Iterator[StartedChoice]) -> Iterator[Delta]:
-    """Yield a delta of each running choice in turn. Taking one from `unsubmitted` submits it.
+    """Yield a delta of each running choice in turn, until all the choices have ended.
 
-    A choice joins the turns only once the model has begun it, or once no other is running. One
-    that still waits for the model would hold up the others.
+    `unsubmitted` is lazy: taking a choice from it submits that choice to the model. A choice joins
+    the rotation only once it has output or no other is running, because waiting for its first delta
+    would block the others.
     """
     submitted = deque(islice(unsubmitted, REPLIES_IN_FLIGHT))
     running: deque[Iterator[Delta]] = deque()
@@ -192,6 +202,7 @@ def _start_completion(
         return logprobs.for_completion(tokens, vocabulary, offset)
 
     def deltas() -> Iterator[Delta]:
+        """Yield the echoed prompt if there is one, and then the reply."""
         prompt_tokens = len(prompt.ids) if reply_number == 0 else 0  # a prompt counts once
         if body.echo or not reply:
             echo = list(with_texts(echoed, prompt.texts))
@@ -230,7 +241,7 @@ def _prompt_texts(tokenizer: Tokenizer, prompt: TextOrIds, ids: list[int]) -> li
     added = [""] if is_added else []
     text_ids = ids[len(added) :]
     texts = vocabulary.texts(text_ids, spells_special=True)
-    # Only a tokenizer that changes the text has to be asked where each token lies.
+    # If the tokenizer normalized the prompt, cut the original text at the tokens' offsets.
     if "".join(texts) != prompt:
         tokenized = tokenizer.split(prompt)
         if tokenized.ids == text_ids:

@@ -1,4 +1,8 @@
-"""Turns a chat's deltas into the events of `/v1/responses`. The last holds the whole response."""
+"""Turns a chat's deltas into the events of `/v1/responses`. The last has the whole response.
+
+As in OpenAI's API, a response's output is a list of items: reasoning, messages and function calls.
+The text of an item lies in a content part.
+"""
 
 import secrets
 import time
@@ -41,7 +45,8 @@ def streamed(model: str, body: ResponseBody, deltas: Iterable[Delta]) -> Iterato
 
 
 def _events(model: str, body: ResponseBody, deltas: Iterator[Delta]) -> Events:
-    first = list(islice(deltas, 1))  # a refusal must come before any event
+    """Yield the events that open a response, those of its items, and the one that ends it."""
+    first = list(islice(deltas, 1))  # so that an early error is raised before any event is sent
     response = {"id": _new_id("resp"), "object": "response", "created_at": int(time.time())}
     response |= body.model_dump(include=ECHOED_FIELDS) | {"model": model, "store": False}
     response |= body.model_dump(include={"temperature", "top_p", "reasoning"}, exclude_unset=True)
@@ -92,7 +97,7 @@ class _Output:
             yield from self._add_call(call)
 
     def end(self, status: str) -> Events:
-        """Close the last item. Add empty text if there is none, or log-probabilities are left."""
+        """Close the last item, first adding empty text if no item exists or logprobs are left."""
         if self._logprobs or not self.items:
             yield from self._add_text(self._part["type"] if self._part else "output_text", "")
         yield from self._close_item(status)
@@ -126,6 +131,7 @@ class _Output:
         yield f"{kind}.delta", {**self._last_item_fields, "content_index": 0, **added}
 
     def _add_call(self, call: Call) -> Events:
+        """Add a function call as a new item, whose arguments come in one delta."""
         item = {"type": "function_call", "call_id": call_id(), "name": call.name, "arguments": ""}
         yield from self._open_item(item)
         self.items[-1] |= call._asdict()
@@ -135,6 +141,7 @@ class _Output:
         yield "function_call_arguments.done", self._last_item_fields | call._asdict()
 
     def _close_item(self, status: str) -> Events:
+        """Yield the events that end the last item and its open part, if there are any."""
         part = self._part
         if part:
             self._part = None

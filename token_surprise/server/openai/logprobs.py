@@ -54,7 +54,10 @@ def for_completion(
 
 
 def _bytes_in_reply(tokens: Sequence[Token], vocabulary: Vocabulary) -> Iterator[bytes]:
-    """Yield each token's bytes, less a stop string and the space that SentencePiece adds."""
+    """Yield the bytes that each token adds to the reply's text.
+
+    They leave out a stop string that was cut off, and SentencePiece's leading space.
+    """
     # A special token has no bytes, but may have a text.
     token_bytes = [vocabulary.bytes[token.id] or token.text.encode() for token in tokens]
     joined = b"".join(token_bytes)
@@ -70,7 +73,7 @@ def _bytes_in_reply(tokens: Sequence[Token], vocabulary: Vocabulary) -> Iterator
 
 
 def _top_logprobs(token: Token, vocabulary: Vocabulary) -> dict[str, float | None] | None:
-    """List the likeliest tokens. As in OpenAI's replies, the token itself is always among them."""
+    """Return the logprobs of the likeliest tokens and, as OpenAI does, of `token`, by text."""
     if token.logprob is None:
         return None
     logprobs = {other.id: other.logprob for other in token.alternatives} | {token.id: token.logprob}
@@ -78,6 +81,7 @@ def _top_logprobs(token: Token, vocabulary: Vocabulary) -> dict[str, float | Non
     for token_id, logprob in logprobs.items():
         key = vocabulary.labels[token_id]
         data = vocabulary.bytes[token_id]
+        # A token that is only part of a character is named by its bytes.
         if data and key.encode() != data:
             key = "bytes:" + "".join(f"\\x{byte:02x}" for byte in data)
         # Two tokens may spell the same, and a spare row of the embeddings spells nothing.
@@ -88,4 +92,5 @@ def _top_logprobs(token: Token, vocabulary: Vocabulary) -> dict[str, float | Non
 
 
 def _finite(logprob: float | None) -> float | None:
+    """Clamp a logprob at `VERY_UNLIKELY`, because JSON has no minus infinity."""
     return None if logprob is None else max(logprob, VERY_UNLIKELY)

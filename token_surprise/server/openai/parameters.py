@@ -101,6 +101,7 @@ def _checked_messages(sent: object) -> list[Message]:
 
 
 def _refuse_unknown_keys(message: Message, number: int) -> None:
+    """Refuse a message that has a non-empty field which its role does not take here."""
     known = ("role", "content", "name", *MESSAGE_KEYS.get(str(message.get("role")), ()))
     for key, value in message.items():
         if value and key not in known:
@@ -114,6 +115,7 @@ def _is_token_id(key: str) -> bool:
 
 
 def _checked_biases(sent: object) -> dict[int, float]:
+    """Check `logit_bias`, and return it with its keys as integer token ids."""
     if not isinstance(sent, dict) or not all(map(_is_token_id, sent)):
         raise InputError('logit_bias must give token ids a number each, as in {"13": -100}.')
     return {int(key): checked("logit_bias", Bias, value) for key, value in sent.items()}
@@ -127,6 +129,7 @@ class Function(BaseModel, strict=True, extra="allow"):
 
     @model_validator(mode="after")
     def has_no_other_schema(self) -> "Function":
+        """Refuse a schema under another key, such as `input_schema`, where it would be ignored."""
         for name, value in (self.model_extra or {}).items():
             if isinstance(value, dict) and "properties" in value and name != "output_schema":
                 raise InputError(f"A function's schema goes in parameters, not in {name:.60}.")
@@ -167,6 +170,7 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
     @model_validator(mode="before")
     @classmethod
     def drop_what_changes_nothing(cls, sent: dict[str, Any]) -> dict[str, Any]:
+        """Drop the fields that cannot affect the answer, so that they are not refused."""
         if sent.get("top_k") == -1:  # vLLM's clients switch it off this way
             sent = {**sent, "top_k": 0}
         neutral = {**NEUTRAL_VALUES, "best_of": (sent.get("n", 1),)}
@@ -188,9 +192,11 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
         return self.n
 
     def steering(self, guide: "Guide | None" = None) -> Steering | None:
+        """Return the logit bias and the grammar's token mask together, or None without either."""
         return Steering(self.logit_bias, guide) if self.logit_bias or guide else None
 
     def _sampling(self, max_tokens: int, alternatives: int) -> Sampling:
+        """Return the request's sampling settings. The model's defaults may fill unsent ones."""
         values = {name: getattr(self, name) for name in SAMPLING}
         values |= {"max_new_tokens": max_tokens, "alternatives": alternatives, "true_ranks": False}
         return Sampling(
@@ -258,7 +264,7 @@ class ChatBody(ChatFields):  # type: ignore[valid-type, misc]
         return {"type": "object"}
 
     def template_variables(self, chat: ChatFormat) -> dict[str, Any]:
-        """Return the chat template's variables, without any hint that it has no use for."""
+        """Return the template's variables, with verbosity and effort only if it reads them."""
         variables = dict(self.chat_template_kwargs)
         if self.verbosity and chat.has_variable("verbosity"):
             variables["verbosity"] = self.verbosity
@@ -292,7 +298,7 @@ class ChatBody(ChatFields):  # type: ignore[valid-type, misc]
         limits.check("tokens", self.n * self.max_tokens, "The request asks for")
 
     def _default_max_tokens(self, limits: Limits) -> int:
-        """Return a reply's share of the limits, for a request that names no length."""
+        """Return the most tokens that each of the `n` replies may have within the limits."""
         wanted = USUAL_LONGEST_REPLY if is_zero_gpu() else UNTIL_THE_CONTEXT_ENDS
         total = limits.capped("tokens", self.n * limits.capped("new_tokens", wanted))
         return max(total // self.n, 1)

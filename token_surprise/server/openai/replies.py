@@ -98,6 +98,7 @@ def _shared_fields(model: str, body: OpenAiBody) -> Reply:
 
 
 def _choice(delta: Delta, content: Reply) -> Reply:
+    """Return one entry of a reply's `choices`, around its text, message or delta."""
     ending = {"logprobs": delta.logprobs, "finish_reason": delta.finish_reason}
     return {"index": delta.choice, **content, **ending}
 

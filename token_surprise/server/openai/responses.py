@@ -67,6 +67,7 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
     @model_validator(mode="before")
     @classmethod
     def drop_what_changes_nothing(cls, sent: Json) -> Json:
+        """Drop fields that cannot affect the answer. Refuse those that this route lacks."""
         for name in NEED_STORAGE:
             if sent.get(name):
                 raise InputError(
@@ -105,6 +106,7 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
             raise
 
     def _response_format(self) -> Json:
+        """Convert `text.format` to the chat route's `response_format`."""
         format = self.text.format
         if format.get("type") != "json_schema":
             return format
@@ -113,6 +115,7 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
         return {"type": "json_schema", "json_schema": format}
 
     def _tool_choice(self) -> str | Json:
+        """Convert `tool_choice` to the chat route's form."""
         choice = self.tool_choice
         if isinstance(choice, str):
             return choice
@@ -130,6 +133,7 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
         items = self.input
         if isinstance(items, str):
             items = [{"role": "user", "content": items}]
+        # The system message is dropped at the end if it is empty. Until then, `last` always exists.
         messages: list[Json] = [{"role": "system", "content": self.instructions}]
         for message in map(_as_chat_message, items):
             last = messages[-1]
@@ -145,6 +149,7 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
 
 
 def _as_chat_tool(tool: Json) -> Json:
+    """Convert a tool to the chat route's form, which nests its fields under "function"."""
     kind = tool.get("type")
     if kind != "function":
         why = f"This server runs no hosted tools, such as {kind!r:.40}; give it only functions."
@@ -156,6 +161,7 @@ def _as_chat_tool(tool: Json) -> Json:
 
 
 def _as_chat_message(item: Json) -> Json:
+    """Convert one input item to a chat message."""
     match item.get("type", "message"):
         case "message":
             return {"role": item.get("role"), "content": item.get("content")}

@@ -1,4 +1,8 @@
-"""Tools and `response_format`: what a reply may look like, and the calls in it."""
+"""Tools and `response_format`: constraining a reply to a schema, and finding its tool calls.
+
+A probe is a made-up call that the chat template renders, to reveal the model's format for calls. A
+format's marker is the text that begins a call. A guide masks the tokens that would break a schema.
+"""
 
 import json
 import re
@@ -34,12 +38,12 @@ class MarkedDelta(NamedTuple):
 
 
 def call_format(job: Job, chat: ChatFormat) -> CallFormat:
-    """Learn how the model writes a call, by having its template write one."""
+    """Return the format in which the model writes tool calls, learned from its chat template."""
     if chat.leaves_out_tools([]):
         raise InputError(NO_TOOLS, "tools")
     if chat.manual_call_format:
         return chat.manual_call_format
-    if chat.style is reasoning.HARMONY:  # it writes its calls otherwise than its template does
+    if chat.style is reasoning.HARMONY:  # such a model's calls differ from its template's
         return formats.HARMONY
     turn = _probe_turn(job, chat)
     for known in (formats.IN_TAGS, formats.IN_BRACES, formats.IN_PYTHON):
@@ -63,6 +67,7 @@ def _probe_turn(job: Job, chat: ChatFormat) -> str:
     ending = [{"role": "assistant", "content": "§"}, *from_user("b")]
     with_call = chat.text([*opening, PROBE_CALL, result, *ending], wants_reply=False)
     without_call = chat.text([*opening, *ending], wants_reply=False)
+    # The call's turn starts where the two renderings differ, and ends at an end-of-turn token.
     turn = with_call[common_prefix_length(with_call, without_call) :]
     for closer in chat.turn_end_ids(job.info.end_ids):
         turn = turn.partition(job.tokenizer.vocabulary.labels[closer])[0]
@@ -93,9 +98,9 @@ def guide_for(
 def with_calls(
     deltas: Iterable[MarkedDelta], body: ChatBody, format: CallFormat
 ) -> Iterator[Delta]:
-    """Yield the deltas, with any tool calls moved out of the text into the last one.
+    """Yield the deltas, with any tool calls parsed out of the text and put in the last delta.
 
-    Text that may turn out to be a call is held back until that is known.
+    Deltas are held back for as long as their text is blank or may be part of a call.
     """
     held: list[Delta] = []
     held_text = ""
