@@ -35,7 +35,8 @@ TEXTS = 32
 
 
 def drift(model: Any, ids: list[int]) -> float:
-    """Give the most that a token's number changes, between a text alone and in a batch."""
+    """Return the most that a token's log-probability differs between scoring alone and batched."""
+    # 32 short texts of different lengths, cut from `ids`.
     texts = [ids[n * TEXTS : n * TEXTS + 4 + n // 2] for n in range(TEXTS - 1)] + [ids[:9]]
     together = list(model.score_many(texts))
     pairs = zip(together, map(model.score, texts), strict=True)
@@ -44,6 +45,7 @@ def drift(model: Any, ids: list[int]) -> float:
 
 
 def bytes_held(model: Any) -> int:
+    """Return the size of the weights that the model's engine holds."""
     engine = model.backend.scheduler.engine
     weights = (
         engine._program.network._arrays if engine.takes_weights else engine.module.parameters()

@@ -34,19 +34,21 @@ PHASES, PHASE_SECONDS = 10, 10
 
 
 def save_random(folder: str, kind: str, **changes: Any) -> None:
+    """Save a small model of the architecture `kind`, with random weights and Pythia's tokenizer."""
     config = transformers.AutoConfig.for_model(kind, **SMALL | changes)
     transformers.AutoModelForCausalLM.from_config(config).bfloat16().save_pretrained(folder)
     transformers.AutoTokenizer.from_pretrained(PYTHIA).save_pretrained(folder)
 
 
 def sentences() -> Iterator[str]:
+    """Return the distinct sentences of the prose that have 20 to 120 characters."""
     parts = (each.strip() + "." for each in prose().replace("\n", " ").split(". "))
     return (each for each in dict.fromkeys(parts) if 20 <= len(each) <= 120)
 
 
 @torch.inference_mode()
 def in_padded_batches(module: Any, tokenizer: Any, texts: list[str]) -> None:
-    """What a careful person writes by hand. It gives each token's log-probability and no more."""
+    """Score texts with plain transformers, in padded batches sorted by length, as the baseline."""
     rows = sorted(([0, *ids] for ids in tokenizer(texts).input_ids), key=len)
     for start in range(0, len(rows), PEERS_BATCH):
         batch = [torch.tensor(row) for row in rows[start : start + PEERS_BATCH]]
@@ -56,6 +58,7 @@ def in_padded_batches(module: Any, tokenizer: Any, texts: list[str]) -> None:
 
 
 def scoring(label: str, name: str, rounds: int) -> list[str]:
+    """Time the scoring of sentences, against `in_padded_batches`, and return a table row."""
     model = token_surprise.load(name, device="cpu", cache_mb=0)
     plain = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     texts = [text for text, _ in zip(sentences(), range(SENTENCES), strict=False)]
@@ -71,7 +74,11 @@ def scoring(label: str, name: str, rounds: int) -> list[str]:
 
 
 def chat_beside_a_score(name: str) -> list[list[str]]:
-    """Every other phase of the score has a chat in its middle."""
+    """Measure how a chat and a long scoring slow each other, and return the table's rows.
+
+    The scoring runs through equal phases. Every other phase has a chat in its middle, and `read`
+    counts the tokens read in the phases without a chat and with one.
+    """
     model, cancel = token_surprise.load(name, device="cpu"), Cancel()
     texts = Texts(model.tokenizer.pretrained)
 
@@ -98,6 +105,7 @@ def chat_beside_a_score(name: str) -> list[list[str]]:
 
 
 def growth_of_the_peak(vocabulary: int, rows: int) -> float:
+    """Return the most MB that memory grows by while a tiny hybrid model scores `rows` texts."""
     with tempfile.TemporaryDirectory() as folder:
         shape = {"hidden_size": 32, "num_hidden_layers": 2, "full_attn_idxs": [1]}
         save_random(folder, "lfm2", vocab_size=vocabulary, **shape)
@@ -118,6 +126,7 @@ def growth_of_the_peak(vocabulary: int, rows: int) -> float:
 
 
 def memory() -> Iterator[list[str]]:
+    """Yield a table row for each vocabulary size and row count, each from a new process."""
     for case in [(50_304, 100), (50_304, 1000), (500_000, 100), (1_000_000, 100)]:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             yield [*(f"{each:,.0f}" for each in (*case, pool.apply(growth_of_the_peak, case)))]

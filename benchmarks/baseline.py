@@ -20,7 +20,7 @@ class Baseline:
 
     @torch.no_grad()
     def score(self, text: str) -> list[tuple[int, float]]:
-        """Each token's rank and probability: a forward pass, a full sort, a softmax a position."""
+        """Return each token's rank (from 0) and probability, by a full sort and a softmax each."""
         ids = self._ids(text)
         logits = self._module(ids).logits[0, :-1]
         orders = logits.argsort(dim=1, descending=True).cpu().numpy()
@@ -32,6 +32,7 @@ class Baseline:
         ]
 
     def generate(self, text: str, count: int, **sampling: float) -> list[int]:
+        """Return exactly `count` new token ids. They are greedy unless `sampling` has settings."""
         ids = self._ids(text)
         output = self._module.generate(
             ids,

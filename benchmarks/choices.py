@@ -22,7 +22,7 @@ TOLERANCE = 1e-3
 
 
 def questions() -> Iterator[dict[str, Any]]:
-    """Which words come next in a stretch of prose?"""
+    """Yield questions that ask which words follow a stretch of prose. Three options are random."""
     words, chance = re.findall(r"\b[a-zA-Z]+\b", prose()), random.Random(0)
     for start in range(PROMPT_WORDS, len(words) - OPTION_WORDS, PROMPT_WORDS):
         places = [start, *chance.sample(range(len(words) - OPTION_WORDS), 3)]
@@ -35,6 +35,7 @@ def questions() -> Iterator[dict[str, Any]]:
 
 
 def saved(path: Path, rows: list[dict[str, Any]]) -> str:
+    """Write rows as JSON Lines, and return the file's path."""
     path.write_text("\n".join(map(json.dumps, rows)))
     return str(path)
 

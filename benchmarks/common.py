@@ -19,7 +19,7 @@ def parser(description: str | None, model: str = SMALL_MODEL) -> argparse.Argume
 
 
 def prose() -> str:
-    """About 100,000 tokens of English that every Python has: its own language reference."""
+    """Return about 100,000 tokens of English that every Python has: its language reference."""
     paragraphs = (" ".join(part.split()) for text in topics.values() for part in text.split("\n\n"))
     return "\n".join(dict.fromkeys(each for each in paragraphs if len(each) > 60))
 
@@ -33,6 +33,7 @@ class Texts:
         self._used = 0
 
     def ids(self, count: int) -> list[int]:
+        """Return the next `count` token ids of the prose."""
         # If the prose runs out it is used again, cut at other places.
         start = self._used % (len(self._ids) - min(count, len(self._ids) - 1))
         self._used += count

@@ -1,4 +1,7 @@
-"""One person on a CPU: each job beside its peer, and beside the machine's measured limit."""
+"""One person on a CPU: each job beside its peer, and beside the machine's measured limit.
+
+A peer is what we are compared with. Drafting is speculative decoding.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -26,22 +29,26 @@ class Trials:
         )
         self.texts = Texts(self.exact.tokenizer.pretrained)
         config, head = self.config, head_size_of(self.config)
+        # Count the weights of the matrix products: Q, K, V and O, the MLP, and the output head.
         width = 2 * head * (config.num_attention_heads + config.num_key_value_heads)
         per_layer = config.hidden_size * (width + 3 * config.intermediate_size)
         self.weights = config.num_hidden_layers * per_layer + config.vocab_size * config.hidden_size
 
     def reply(self, model: Any, prompt: Any, drafts: bool, **sampling: Any) -> tuple[float, Any]:
+        """Generate a reply, with or without drafting, and return its seconds and its token ids."""
         engine, ids = model.backend.scheduler.engine, list[int]()
         engine.cheap_rows = TILE if drafts else 1
         asked = {"max_new_tokens": NEW, "temperature": 0, "ignore_eos": True, **sampling}
         return seconds(lambda: ids.extend(t.id for t in model.generate(prompt, **asked))), ids
 
     def against_llama_cpp(self) -> Iterator[Row]:
-        """The machine drifts, so the two sides take turns on each prompt.
+        """Yield rows that time a reply against llama.cpp, and against the memory bandwidth.
 
-        Drafts help a few replies greatly and most a little, so a median would hide their worth.
+        The machine's speed drifts, so the two take turns on each prompt. The times are means:
+        drafts help a few replies greatly and most a little, so a median would hide their worth.
         """
         read_once = self.weights / max(machine.bytes_per_second() for _ in range(3))
+        # The last is the bytes for each weight. Q8_0 stores 32 weights in 34 bytes.
         ways = [(self.exact, "exact", "BF16", 2), (self.small, "8bit", "Q8_0", 34 / 32)]
         for model, name, kind, size in ways:
             with peers.llama_cpp_replies(self.flags, kind, NEW) as theirs:
@@ -55,6 +62,7 @@ class Trials:
             yield "The same, with no drafting", f"llama.cpp, {kind}", peer, plain, limit
 
     def drafting(self, work: str, model: Any, prompt: Callable[[], Any], **sampling: Any) -> Row:
+        """Time replies with and without drafting, and exit if their tokens differ."""
         times = []
         for seed in range(2 * self.flags.rounds):
             ids, order = prompt(), [False, True] if seed % 2 else [True, False]
@@ -66,7 +74,10 @@ class Trials:
         return work, "Ours, with no drafting", plain, drafted, None
 
     def request_to_correct(self) -> list[int]:
-        """The reply is begun for the model, as a small one may else write about the text."""
+        """Return the ids of a chat that asks to correct a paragraph, so its reply mostly copies.
+
+        The reply's first words are given, as a small model might otherwise write about the text.
+        """
         text = " ".join(self.texts.text(COPIED).split()[1:])
         ask = f"Correct the spelling in this paragraph:\n\n{text.replace(' the ', ' teh ', 2)}"
         begun = {"role": "assistant", "content": " ".join(text.split()[:3])}
@@ -75,7 +86,7 @@ class Trials:
         )[0]
 
     def scoring(self) -> Row:
-        """The limit is a best case, so the best rounds of both stand side by side."""
+        """Time scoring against the machine's arithmetic limit. Both are the best of all rounds."""
         config = self.config
         attention = config.num_hidden_layers * config.hidden_size * SCORED**2
         operations = 2 * (self.weights * SCORED + attention)

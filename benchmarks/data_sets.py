@@ -14,7 +14,7 @@ SIZES = (10_000, 100_000)
 
 
 def save_model(folder: str) -> None:
-    """It has a real chat template, and so few tokens and weights that the rows set the pace."""
+    """Save a random model with a real chat template, so tiny that the rows set the pace."""
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL_MODEL)
@@ -26,6 +26,7 @@ def save_model(folder: str) -> None:
 
 
 def write_data_set(path: Path, size: int) -> None:
+    """Write `size` conversations of three short turns, as Parquet or gzipped JSON Lines."""
     text = prose()
     cuts = (row * 31 % (len(text) - 60) for row in range(size))
     turns = (("system", 0), ("user", 12), ("assistant", 24))
@@ -40,6 +41,7 @@ def write_data_set(path: Path, size: int) -> None:
 
 
 def score(path: Path, model: str) -> list[str]:
+    """Run the `score` command in this process, and return its seconds and peak MB as cells."""
     from token_surprise.cli import main
 
     flags = ["--model", model, "--cache-mb", "0", "--output", f"{path}.csv"]

@@ -30,7 +30,10 @@ def run(*command: object) -> str:
 
 
 def ours(base: token_surprise.Model, other: token_surprise.Model, ids: list[int]) -> list[float]:
-    """llama.cpp reads each chunk alone, without a start token, and scores its second half."""
+    """Return our figures, in the order of `THEIR_LINES`, on the tokens that llama.cpp uses.
+
+    llama.cpp reads each chunk alone, without a start token, and scores its second half.
+    """
     rows = []
     for start in range(0, CHUNK * CHUNKS, CHUNK):
         result = token_surprise.divergence(
@@ -45,6 +48,7 @@ def ours(base: token_surprise.Model, other: token_surprise.Model, ids: list[int]
 
 
 def cost(base: token_surprise.Model, other: token_surprise.Model, ids: list[int]) -> float:
+    """Return the time of `divergence`, as a multiple of scoring with both models."""
     both = seconds(lambda: (base.score(ids), other.score(ids)))
     return seconds(token_surprise.divergence, base, other, ids) / both
 

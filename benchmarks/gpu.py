@@ -46,6 +46,7 @@ FAST = WeightFormat(torch.bfloat16, torch.bfloat16)
 
 
 def build_module(shape: str, device: torch.device, held: WeightFormat) -> Any:
+    """Build a Llama of one of the `SHAPES`, with random weights stored in the format `held`."""
     width, inner, layers, heads, key_heads, vocabulary, is_tied = SHAPES[shape]
     config = transformers.LlamaConfig(
         hidden_size=width,
@@ -64,6 +65,7 @@ def build_module(shape: str, device: torch.device, held: WeightFormat) -> Any:
 
 
 def build_tokenizer(size: int) -> Tokenizer:
+    """Build a word-level tokenizer of `size` tokens, which knows the self-check's text."""
     words = dict.fromkeys([*PROBE.split(), "a", *(f"w{n}" for n in range(size))])
     pieces = ["<unk>", "<s>", "</s>", *(f"▁{word}" for word in words)][:size]
     vocabulary = {piece: index for index, piece in enumerate(pieces)}
@@ -75,17 +77,22 @@ def build_tokenizer(size: int) -> Tokenizer:
 
 
 def timed(work: Callable[[], object]) -> float:
-    """`work` must bring its result to the host, or the device could still be busy."""
+    """Return the median seconds of `work`, after one call to warm up.
+
+    `work` must bring its result to the host, or the device could still be busy.
+    """
     work()
     return median(seconds(work) for _ in range(ROUNDS))
 
 
 def bytes_per_second(device: torch.device) -> float:
+    """Measure the device's memory bandwidth, by summing a large tensor nine times."""
     values = torch.ones(2**24 if device.type == "cpu" else 2**29, device=device)
     return 9 * values.nbytes / timed(lambda: torch.stack([values.sum() for _ in range(9)]).tolist())
 
 
 def serve(module: Any, held: WeightFormat) -> Model:
+    """Wrap a transformers module as a `Model` on the batched engine, with no files."""
     config, precision = module.config, "exact" if held == EXACT else "fast"
     options = LoadOptions(model="random", engine="batched", cache_mb=0)
     source, length = Source("random", config, None, False), config.max_position_embeddings
@@ -96,21 +103,26 @@ def serve(module: Any, held: WeightFormat) -> Model:
 
 
 def time_replies(model: Model, prompts: list[list[int]]) -> float:
+    """Return the seconds for greedy replies to all the prompts, which are started together."""
     greedy: dict[str, Any] = {"max_new_tokens": REPLY_TOKENS, "temperature": 0, "ignore_eos": True}
     return timed(lambda: list(map(list, [model.generate(each, **greedy) for each in prompts])))
 
 
 def step_costs(model: Model, prompt: list[int]) -> tuple[int, int]:
-    """Count one reply's operations in a step, and the bytes that they allocate."""
+    """Count the torch operations in one decode step, and the bytes that they allocate."""
     backend: Any = model.backend
     engine = backend.scheduler.engine
+    # A CUDA graph would hide its operations from the count.
     with patch.object(engine, "_can_record", False):
         operations = decoding(engine, [prompt], temperature=0)()
     return len(operations.calls), operations.allocated_bytes()
 
 
 def measure_in_16_bits(shape: str, device: torch.device, prompt: list[int]) -> tuple[float, ...]:
-    """Time a reply by `generate` and by `fast`, and count the latter's operations in a step."""
+    """Time one reply in bfloat16, by transformers' `generate` and by our `fast` precision.
+
+    Return both times, and the count of operations in a decode step of `fast`.
+    """
     module = build_module(shape, device, FAST)
     plain = Reference(module, "bfloat16")
     by_generate = timed(lambda: plain.generate(prompt, REPLY_TOKENS))
@@ -119,7 +131,10 @@ def measure_in_16_bits(shape: str, device: torch.device, prompt: list[int]) -> t
 
 
 def measure_in_float32(module: Any, ids: list[int]) -> tuple[list[float], float]:
-    """Widen the module for a while, to give its numbers and its time."""
+    """Return plain transformers' log-probabilities in float32, and its seconds to score `ids`.
+
+    The module is converted in place, and its matrices go back to bfloat16 afterwards.
+    """
     plain = Reference(module.float(), "float32")
     results = plain.score(ids[:JUDGED_TOKENS]), timed(lambda: plain.score(ids))
     for weight in module.parameters():
@@ -132,6 +147,7 @@ def logprobs(scores: Any) -> np.ndarray:
 
 
 def measure(shape: str, device: torch.device) -> tuple[list[list[str]], bool]:
+    """Return a shape's table rows, and whether the batched engine ran and was within tolerance."""
     ids = random.Random(0).choices(range(3, SHAPES[shape][5]), k=TEXT_TOKENS)
     prompts, texts = ([ids[n : n + size] for n in range(REPLIES)] for size in (PROMPT_TOKENS, 100))
     bandwidth = bytes_per_second(device)

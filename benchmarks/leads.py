@@ -22,7 +22,10 @@ def main() -> None:
     texts, rows = Texts(model.tokenizer.pretrained), []
 
     def timed(length: int) -> list[float]:
-        """Each finds the scored text in the cache, as a click on the page does."""
+        """Time five leads, one lead and a plain `generate`, after a text of `length` tokens.
+
+        The text is scored first, so each finds it in the prefix cache, as a click on the page does.
+        """
         ids = texts.ids(length)
         guess = model.score(ids, start_token=False).tokens[-1].alternatives[0].id
         prompt = [*ids[:-1], guess]

@@ -23,6 +23,7 @@ def table_of(rows: int) -> bytes:
 
 
 def bomb_of(megabytes: int) -> bytes:
+    """Return a small .xlsx archive that unpacks to `megabytes`."""
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", b" " * megabytes * 10**6)
     return data.getvalue()
@@ -38,7 +39,7 @@ def chat(visitor: Visitor, count: int) -> Awaitable[Any]:
 
 
 BOMB = bomb_of(1000)
-# The work, its usual size, and a size past its limit.
+# The work, its usual size (0 if only the refusal is timed), and a size past its limit.
 WORK: dict[str, tuple[Work, int, int]] = {
     "Characters": (lambda v, n: v.ask("/v1/score", {"text": text_of(n)}), 20_000, 9_000_000),
     "Rows, on the page": (lambda v, n: v.page_file("a.csv", table_of(n)), 500, 400_000),
@@ -54,6 +55,7 @@ WORK: dict[str, tuple[Work, int, int]] = {
 
 
 async def refusal_seconds(server: Running, work: Work, size: int) -> float:
+    """Return the seconds until the server refuses the work. Exit if it does not."""
     (visitor,) = visitors(server, 1)
     start = time.perf_counter()
     try:
@@ -64,7 +66,7 @@ async def refusal_seconds(server: Running, work: Work, size: int) -> float:
 
 
 async def cost(server: Running, work: Work, size: int) -> tuple[float, float]:
-    """Seconds, and megabytes above what the server held before."""
+    """Return the work's seconds, and the most MB that the server's memory grew by meanwhile."""
     (visitor,) = visitors(server, 1)
     before = peak = server.megabytes()
     start, task = time.perf_counter(), asyncio.ensure_future(work(visitor, size))

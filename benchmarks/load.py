@@ -28,7 +28,10 @@ def some_words(draw: random.Random, count: int) -> str:
 
 
 async def measure_speed(server: Running, count: int, duration: float) -> tuple[list[float], float]:
-    """The times to first tokens, and the tokens per second of all clients together."""
+    """Have `count` clients chat for `duration` seconds.
+
+    Return each reply's time to its first token, and the tokens per second of all clients together.
+    """
     waits: list[float] = []
     tokens, start = 0, time.perf_counter()
 
@@ -47,7 +50,7 @@ async def measure_speed(server: Running, count: int, duration: float) -> tuple[l
 
 
 class Member:
-    """One of the crowd. All that it sends bears its name."""
+    """One client of the crowd. Its name is in all that it sends, so that a mix-up shows."""
 
     def __init__(self, number: int, visitor: Visitor, outcomes: Counter[tuple[str, str]]) -> None:
         self._visitor, self._outcomes = visitor, outcomes
@@ -56,11 +59,13 @@ class Member:
         self._alone = ""
 
     async def ask_alone(self) -> None:
+        """Record the greedy reply on an idle server, which later replies must equal."""
         self._alone = await self._chat()
 
     async def keep_asking(self) -> None:
         while True:
             kind = self._draw.choice(KINDS)
+            # A third of the requests hang up unless they are answered within a short, random time.
             patience = self._draw.uniform(0.05, 2) if self._draw.random() < 1 / 3 else None
             try:
                 outcome = "right" if await asyncio.wait_for(self._ask(kind), patience) else "wrong"
@@ -79,6 +84,7 @@ class Member:
         return "".join([text async for text in self._visitor.chat(self._question, **sampling)])
 
     async def _ask(self, kind: str) -> bool:
+        """Make one request of a kind, and tell whether its answer is right."""
         if kind == "chat":
             return await self._chat() == self._alone
         if kind == "page chat":
@@ -100,6 +106,11 @@ class Member:
 
 
 async def endure(server: Running, minutes: float) -> bool:
+    """Run the crowd for some minutes, print what happened, and tell whether the server passed.
+
+    It passes if no request fails or is answered wrongly, it is idle within 2 s of the end, and its
+    memory varies by less than 10% after the warm-up.
+    """
     outcomes: Counter[tuple[str, str]] = Counter()
     watcher, *crowd = visitors(server, CROWD + 1)
     members = [Member(number, visitor, outcomes) for number, visitor in enumerate(crowd)]
@@ -125,6 +136,7 @@ async def endure(server: Running, minutes: float) -> bool:
 
 
 def plain_rate(flags: argparse.Namespace) -> float:
+    """Return the tokens per second of plain transformers' `generate`, for one client."""
     baseline, draw = Baseline(flags.model, str(choose_device(flags.device))), random.Random(0)
     prompts = [some_words(draw, 12) for _ in range(3)]
     return REPLY_TOKENS / statistics.median(
@@ -141,6 +153,7 @@ def main() -> None:
         for count in (1, 8, CROWD):
             waits, rate = asyncio.run(measure_speed(server, count, duration=3 * flags.minutes))
             cuts = statistics.quantiles(waits, n=20, method="inclusive")
+            # Of 19 cut points, these are the median and the 95th percentile.
             times = [f"{1000 * cuts[n]:.0f}" for n in (9, 18)]
             rows.append([str(count), *times, f"{rate:.0f}", f"{rate / plain:.1f}×"])
         heads = ["First token: median, ms", "95th percentile", "Tokens/s"]

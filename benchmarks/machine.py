@@ -17,7 +17,7 @@ TURNS, SUMS, FLOATS_EACH = 10**8, 12, 2**26
 
 @numba.njit(nogil=True)
 def _multiply(x: float) -> Any:
-    """Twelve sums that do not wait for one another keep every arithmetic unit busy."""
+    """Run twelve independent chains of SIMD multiply-adds, to keep every arithmetic unit busy."""
     m = splat(x)
     a, b, c, d, e, f = splat(1), splat(2), splat(3), splat(4), splat(5), splat(6)
     g, h, i, j, k, n = splat(7), splat(8), splat(9), splat(10), splat(11), splat(12)
@@ -29,6 +29,7 @@ def _multiply(x: float) -> Any:
 
 @numba.njit(nogil=True)
 def _read(address: int) -> Any:
+    """Sum the `FLOATS_EACH` floats at an address, so that all of them are read from memory."""
     sums = splat(0)
     for lane in range(0, FLOATS_EACH, LANES):
         sums += load(floats(address), lane)
@@ -36,6 +37,7 @@ def _read(address: int) -> Any:
 
 
 def _best_on_all_cores(work: Callable[[Any], Any], arguments: list[Any]) -> float:
+    """Run `work` on a thread for each argument, and return the shortest of six times."""
     with ThreadPoolExecutor(len(arguments)) as pool:
         return min(seconds(lambda: list(pool.map(work, arguments))) for _ in range(6))
 

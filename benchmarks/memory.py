@@ -15,6 +15,7 @@ def peak_megabytes() -> float:
 
 
 def plain(name: str, job: str) -> float:
+    """Score or generate with plain transformers, and return the process's peak MB."""
     from benchmarks.baseline import Baseline
 
     baseline = Baseline(name, "cpu")
@@ -24,7 +25,7 @@ def plain(name: str, job: str) -> float:
 
 
 def ours(name: str, job: str, length: int = 1000) -> tuple[float, float, float]:
-    """The peak, the seconds, and the megabytes that the result itself takes."""
+    """Score or generate, and return the peak MB, the seconds, and the MB of any scores."""
     import token_surprise
 
     model = token_surprise.load(name, device="cpu")
@@ -38,6 +39,7 @@ def ours(name: str, job: str, length: int = 1000) -> tuple[float, float, float]:
 
 
 def deep_size(value: Any, seen: set[int]) -> int:
+    """Return the bytes of a value with its items and dataclass fields, each object counted once."""
     if id(value) in seen:
         return 0
     seen.add(id(value))
@@ -47,6 +49,7 @@ def deep_size(value: Any, seen: set[int]) -> int:
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function in a new process, so that its peak memory is its own."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(function, arguments)
 

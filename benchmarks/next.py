@@ -34,14 +34,14 @@ TIME_UNTIL_DRAWN = """(temperature) => new Promise((resolve) => {
 
 
 def one_pass(model: token_surprise.Model, text: str) -> float:
-    """Give the time between two tokens of a reply that is too random to be drafted."""
+    """Return the milliseconds of one decode step, in a reply too random for drafting to help."""
     reply = model.generate(text, max_new_tokens=40, temperature=5, top_k=0, ignore_eos=True)
     times = [time.perf_counter() for _ in reply]
     return 1000 * median(later - earlier for earlier, later in pairwise(times))
 
 
 def words_and_tokens(model: token_surprise.Model, texts: Texts) -> list[list[str]]:
-    """Time both on a text that is new to the model, and on one that it has just read."""
+    """Time `next_words` against `next_tokens`, on a new text and on one in the prefix cache."""
     model.next_words("To warm up")
     times: dict[str, list[tuple[float, float]]] = {"a new text": [], "a text just read": []}
     for _ in range(ROUNDS):
@@ -58,7 +58,7 @@ def words_and_tokens(model: token_surprise.Model, texts: Texts) -> list[list[str
 
 
 def on_the_page(model: token_surprise.Model, text: str) -> tuple[float, float]:
-    """Give the time of a click on a bar, and of a slider's move."""
+    """Return the milliseconds until the bars change, after a click and after a slider's move."""
     server = Server(ModelPool.holding(model))
     address = server.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)[1]
     with sync_playwright() as playwright:

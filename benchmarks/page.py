@@ -58,12 +58,14 @@ LONG_TEXT = 50_000  # tokens
 
 
 def engine_rate(model: token_surprise.Model) -> float:
+    """Return the tokens per second of a reply in Python, after its first token."""
     reply = model.chat([{"role": "user", "content": MESSAGE}], temperature=0)
     times = [time.perf_counter() for _ in reply]
     return (len(times) - 1) / (times[-1] - times[0])
 
 
 def page_rate(page: Any) -> float:
+    """Return the tokens per second at which the same reply appears on the page."""
     page.get_by_label("Message").fill(MESSAGE)
     tokens, milliseconds = page.evaluate(WATCH_REPLY)
     page.get_by_role("button", name="Clear").click()
@@ -72,6 +74,7 @@ def page_rate(page: Any) -> float:
 
 
 def frame_times(page: Any, text: str) -> dict[str, list[float]]:
+    """Score a text, and return each frame's milliseconds while pointing at heatmap and chart."""
     page.get_by_role("tab", name="Token surprise").click()
     page.get_by_label("Text to score").fill(text)
     page.get_by_role("button", name="Score", exact=True).click()

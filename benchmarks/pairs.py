@@ -17,7 +17,7 @@ from inference.files.options import FileOptions
 
 
 def work_for(model: token_surprise.Model, path: Path) -> tuple[list[str], Callable[[], Any]]:
-    """Give a file's sentences, and a function that scores the file as a user would."""
+    """Return a file's sentences, and a function that scores the file as a user would."""
     if path.suffix == ".jsonl":
         rows = [json.loads(line) for line in path.read_text().splitlines()]
         texts = [row[side] for row in rows for side in ("sentence_good", "sentence_bad")]

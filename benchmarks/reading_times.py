@@ -17,6 +17,7 @@ OUTPUTS = {"Your own table": ["--measures", "surprisal"], "CSV with every figure
 
 
 def write_table(path: Path, participants: int) -> None:
+    """Write a CSV file in which each participant has a random reading time for the same words."""
     words, draw = prose().split()[:WORDS], random.Random(0)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
@@ -29,7 +30,7 @@ def write_table(path: Path, participants: int) -> None:
 
 
 def run(path: Path, flags: list[str]) -> tuple[float, float]:
-    """Give the command's seconds and its peak memory in megabytes."""
+    """Return the command's seconds and its peak memory in megabytes."""
     command = [sys.executable, "-m", "token_surprise", "score", str(path), *flags]
     began = time.perf_counter()
     process = subprocess.Popen([*command, "--output", f"{path}.out.csv"], stderr=subprocess.DEVNULL)

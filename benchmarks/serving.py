@@ -26,6 +26,7 @@ class Running(NamedTuple):
 
 @contextmanager
 def running_server(*flags: str) -> Iterator[Running]:
+    """Start `token_surprise serve` on a free port, wait until it answers, and end it afterwards."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
@@ -48,6 +49,8 @@ class Refused(Exception):
 
 
 class Visitor(httpx.AsyncClient):
+    """A client of the HTTP API and of the page. `config` is what Gradio serves at /config."""
+
     def __init__(self, address: str, config: Any) -> None:
         super().__init__(base_url=address, timeout=600)
         self._config = config
@@ -64,12 +67,13 @@ class Visitor(httpx.AsyncClient):
                 yield event["choices"][0]["delta"]["content"]
 
     async def page_chat(self, message: str, **settings: Any) -> str:
+        """Send a message in the Chat tab, and return the reply's text."""
         asked = {"messages": [{"role": "user", "content": message}], "begin": []}
         async with self._on_the_page("openers", {**asked, "settings": settings}) as view:
             return "".join(text for part in view["slices"] for text in json.loads(part)["text"])
 
     async def page_file(self, name: str, data: bytes) -> str:
-        """Scores a file in the Files tab, and exports it as CSV."""
+        """Score a file in the Files tab, and return its export as CSV."""
         files = [{"name": name, "data": base64.b64encode(data).decode()}]
         asked = {"files": files, "task": "texts", "choices": {}, "context": "", "settings": {}}
         async with self._on_the_page("labels", asked) as view:
@@ -78,7 +82,11 @@ class Visitor(httpx.AsyncClient):
 
     @asynccontextmanager
     async def _on_the_page(self, prop: str, asked: dict[str, Any]) -> AsyncIterator[Any]:
-        """As a browser does, in the widget that has `prop`. Leaving the block closes the tab."""
+        """Send `asked` through Gradio's queue as a browser does, and yield the run's last view.
+
+        The widget is found by `prop`, a prop that only it has. Leaving the block ends the session,
+        as closing the browser's tab would.
+        """
         props = {each["id"]: each["props"] for each in self._config["components"]}
         index = next(
             each["id"]
@@ -107,6 +115,7 @@ class Visitor(httpx.AsyncClient):
             yield view
 
     async def work_under_way(self) -> float:
+        """Return the server's count of sequences plus requests under way, from /metrics."""
         lines = (await self.get("/metrics")).text.splitlines()
         gauges = ("token_surprise_sequences", "token_surprise_requests_under_way")
         return sum(float(line.split()[-1]) for line in lines if line.startswith(gauges))
@@ -124,12 +133,14 @@ def visitors(server: Running, count: int) -> list[Visitor]:
 
 
 def _checked(response: httpx.Response) -> httpx.Response:
+    """Return a successful response. Raise `Refused` for bad input or a limit, and else httpx's."""
     if response.status_code in (400, 413, 429):
         raise Refused(response.json()["error"]["message"])
     return response.raise_for_status()
 
 
 async def _events(response: httpx.Response) -> AsyncIterator[Any]:
+    """Yield the JSON objects in a stream of server-sent events."""
     async for line in response.aiter_lines():
         if line.startswith("data: {"):
             yield json.loads(line.removeprefix("data: "))

@@ -36,6 +36,7 @@ class Trials:
         return [token.id for token in tokens]
 
     def generate(self, visitors: int) -> Times:
+        """Time greedy replies to `visitors` prompts: the baseline's in turn, and ours at once."""
         prompts = [self.texts.text(PROMPT) for _ in range(visitors)]
         theirs: list[list[int]] = []
         ours: list[list[int]] = []
@@ -49,7 +50,7 @@ class Trials:
         return times
 
     def sample(self) -> Times:
-        """A reply with our default sampling, which drafting hardly helps."""
+        """Time a reply with our default sampling, which drafting hardly helps."""
         prompt, usual = self.texts.text(PROMPT), Sampling()
         sampling: Any = {name: getattr(usual, name) for name in ("temperature", "top_p", "top_k")}
         ours = partial(self.exact.generate, prompt, max_new_tokens=NEW, ignore_eos=True, **sampling)
@@ -57,11 +58,14 @@ class Trials:
         return seconds(theirs), seconds(lambda: list(ours()))
 
     def edit(self) -> Times:
+        """Time scoring a new text, and then the same text with another ending, from the cache."""
         text = self.texts.text(SCORED - 15)
         endings = [f"{text}. {self.texts.text(14)}" for _ in range(2)]
         return seconds(self.exact.score, endings[0]), seconds(self.exact.score, endings[1])
 
     def new_turn(self) -> Times:
+        """Time the first token of a long chat's next reply, without and with the prefix cache."""
+
         def first_token(messages: list[dict[str, str]]) -> None:
             next(self.exact.chat(messages, max_new_tokens=1))
 
@@ -78,6 +82,7 @@ class Trials:
         return seconds(first_token, chat), with_cache
 
     def many(self) -> Times:
+        """Time many short sentences: the baseline's one by one, and ours in batches."""
         sentences = [self.texts.text(5 + n % 7) for n in range(SENTENCES)]  # 8 tokens on average
         theirs = seconds(lambda: [len(self.baseline.forward(each)) for each in sentences])
         return theirs, seconds(list, self.exact.score_many(sentences))

@@ -27,6 +27,7 @@ def seconds_to_run(*command: str) -> float:
 
 
 def seconds_to_first_screen(model: str) -> float:
+    """Start a server, and return the seconds until it serves the page."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command, start = [*OURS, "serve", "--model", model, "--port", str(port)], time.perf_counter()
@@ -46,6 +47,7 @@ def seconds_to_first_screen(model: str) -> float:
 
 
 def compared(name: str, ours: Callable[[], float], peer: Callable[[], float]) -> list[str]:
+    """Return a table row from two functions that each return their seconds."""
     ours(), peer()  # so that the files are in the system's cache
     times = [(ours(), peer()) for _ in range(ROUNDS)]
     own, theirs = (statistics.median(each) for each in zip(*times, strict=True))

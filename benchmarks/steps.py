@@ -1,4 +1,8 @@
-"""What a decode step asks of torch. With two stand-ins, a CPU can count it for a GPU."""
+"""What a decode step asks of torch. With two stand-ins, a CPU can count it for a GPU.
+
+The stand-ins are CPU versions of two GPU operations: a matmul with a float32 result (`mm.dtype`),
+and the attention kernel.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -38,10 +42,11 @@ class Operations(TorchDispatchMode):
         return result
 
     def named(self, part: str) -> list[tuple[Any, Any, Any, Any]]:
+        """Return the calls whose operation has `part` in its name."""
         return [call for call in self.calls if part in call[0].name()]
 
     def allocated_bytes(self) -> int:
-        """Count the results that are neither an argument nor a view of one."""
+        """Return the bytes of all results that are neither an argument nor a view of one."""
 
         def storages(values: Any) -> dict[int, int]:
             held = [each.untyped_storage() for each in tree_leaves(values) if torch.is_tensor(each)]
@@ -57,7 +62,7 @@ class Operations(TorchDispatchMode):
 
 @cache
 def _stand_ins() -> tuple[Any, ...]:
-    """torch forgets these when they are dropped."""
+    """Register the stand-ins. The cache keeps the libraries alive, or torch would drop them."""
     aten, ours = torch.library.Library("aten", "IMPL"), torch.library.Library("stand_in", "DEF")
     aten.impl("mm.dtype", lambda left, right, _: left.float() @ right.float(), "CPU")
     ours.define("attend" + KERNEL)
@@ -85,7 +90,7 @@ def as_on_cuda() -> Iterator[None]:
 def decoding(
     engine: Engine, prompts: Sequence[Sequence[int]], **sampling: Any
 ) -> Callable[[], Operations]:
-    """Read the prompts, and give a function that takes their replies' next step."""
+    """Prefill the prompts, and return a function that runs a decode step and records its calls."""
     requests = [Request(tuple(ids), len(ids), Sampling(**sampling)) for ids in prompts]
     sequences = [Running(request, Cancel()) for request in requests]
 

@@ -70,6 +70,7 @@ def shade_colours() -> dict[int, str]:
 
 
 def scales(is_hosted: bool = False) -> list[dict[str, Any]]:
+    """Return the heatmap's colour scales as a widget's props, with the default first."""
     return [asdict(scale) for scale in scales_for(is_hosted)]
 
 

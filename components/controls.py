@@ -14,18 +14,18 @@ from inference.limits import LIMIT_OF, Kind, Limits
 from inference.settings import checked, parsed, schema_of
 
 YES_OR_NO = {"True": "yes", "False": "no"}
-QUOTED = re.compile(r"""(['"])(.*)\1""")  # as in a shell: a box cannot show a space, or nothing
+QUOTED = re.compile(r"""(['"])(.*)\1""")  # so that ' ' and '' can be typed, as in a shell
 
 
 def as_typed(value: object) -> str:
-    """Write a setting's value as its box or list holds it."""
+    """Return a setting's value as its input shows it: True -> yes, and a space -> ' '."""
     if isinstance(value, bool):
         return YES_OR_NO[str(value)]
     return f"'{value}'" if value in ("", " ") else str(value)
 
 
 def typed_value(field: Field[Any], typed: str, label: str | None = None) -> Any:
-    """Parse what a box holds. Return None if it is empty."""
+    """Parse a setting's value from the text in its input. Return None if that is empty."""
     is_text = schema_of(field.type)["type"] == "string"
     name = label or field.name
     quoted = QUOTED.fullmatch(typed)
@@ -39,16 +39,17 @@ def typed_value(field: Field[Any], typed: str, label: str | None = None) -> Any:
 def text_box(
     label: str, elem_id: str, start: str = "", about: str = "", hint: str = "", rows: int = 0
 ) -> gr.HTML:
-    """Make a box of our own, as Gradio empties its boxes while it builds the page.
+    """Make a text box of our own, as Gradio empties its boxes while it builds the page.
 
-    With no `rows`, it holds one line.
+    `start` is its first value, `about` its help and `hint` its placeholder. With no `rows`, it
+    holds one line.
     """
     look = {"start": start, "about": about, "hint": hint, "rows": rows}
     return widgets.widget("frame/text_box.js", title=label, elem_id=elem_id, **look)
 
 
 def with_labels(message: str, labels: Mapping[str, str]) -> str:
-    """Spell the settings that a message names as the labels of their fields."""
+    """Replace the settings' names in an error message with their labels on the page."""
 
     def as_label(name: str, value: str | None) -> str | None:
         if name not in labels:
@@ -66,7 +67,10 @@ def with_labels(message: str, labels: Mapping[str, str]) -> str:
 def defaults_of(
     kind: type[Kind], labels: Mapping[str, str], limits: Limits, prefix: str = "setting"
 ) -> widgets.Defaults:
-    """Return each input's label and first value, by its id. A box or a list starts empty."""
+    """Return each input's label and first value, by its id.
+
+    Only checkboxes and sliders start with a value. Text boxes and dropdowns start empty.
+    """
     defaults = {}
     for name, label in labels.items():
         field = kind.specs()[name]
@@ -87,9 +91,10 @@ class Controls(Generic[Kind]):
         prefix: str = "setting",
         folds: Mapping[str, str] = {},
     ) -> None:
-        """Build the inputs.
+        """Build the inputs, with the ids `PREFIX-NAME`.
 
-        `folds` gives the title of a fold that starts at a setting, and holds the rest.
+        `folds` maps a setting's name to a title. That setting and all later ones go into a
+        collapsible section with that title.
         """
         self._kind = kind
         self._specs = kind.specs()

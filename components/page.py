@@ -76,6 +76,7 @@ class Page(gr.Blocks):
         return super().launch(**{**self.launch_options(), **options})
 
     def launch_options(self) -> dict[str, Any]:
+        """Return Gradio's launch options for the page. Options given to `launch` override them."""
         return {
             # Our own limit on requests must bind first: it refuses, where Gradio would stall.
             "max_threads": (self.service.limits.limit_queue or MAX_THREADS) + SPARE_THREADS,

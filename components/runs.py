@@ -1,6 +1,8 @@
 """Runs on the page. This is the one place where an analysis becomes a stream of views.
 
 The browser's side is `frame/run_client.js`.
+
+A run is one request of a widget's script. A view is a change in what the widget shows.
 """
 
 import threading
@@ -23,7 +25,7 @@ ViewFields = dict[str, Any]  # the fields that the script draws
 
 
 class View(NamedTuple):
-    """A change of what a widget shows. The script gets it together with all the earlier ones."""
+    """A run's state and its changed fields. The script gets them merged with the earlier ones."""
 
     state: State
     fields: ViewFields
@@ -44,7 +46,7 @@ READ_BY_THE_MODEL = ("text", "appended", "context", "messages", "begin", "choice
 
 
 def text_of(payload: Payload) -> Scorable:
-    """Return the text that is asked about, with any tokens that were added at its slot."""
+    """Return a payload's text, with any token ids that the visitor has `appended` to it."""
     return (
         OpenText(payload["text"], payload["appended"]) if "appended" in payload else payload["text"]
     )
@@ -55,7 +57,10 @@ def views_of(
     draw: Callable[[Progress[Part]], ViewFields] = lambda step: {},
     seconds: float = 0.3,
 ) -> Generator[View, None, Whole]:
-    """Yield a view of the progress every so many seconds, and return the result."""
+    """Run an analysis, yield a view of its progress every `seconds`, and return its result.
+
+    `draw` turns a step of progress into the fields that the script draws.
+    """
 
     def view(step: Progress[Part]) -> View:
         if isinstance(step, Loading):
@@ -97,6 +102,7 @@ class Runs:
         self._latest: dict[str, _NumberedRun] = {}
         self._lock = threading.Lock()
         ask_event = widget.ask(self._stream, None, widget, **EVENT_OPTIONS)
+        # If Gradio's event itself fails, the script gets `lost`, and shows the run as cut off.
         ask_event.failure(None, None, widget, js="() => ({ lost: Date.now() })", **EVENT_OPTIONS)
         widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
 
@@ -108,6 +114,7 @@ class Runs:
                 run = self._start(event.run, request, stack)
                 if run is None:
                     return
+                # The Compare tab sends its texts inside `sides`.
                 for side in [event.asked, *event.asked.get("sides", ())]:
                     self._service.limits.check_input_size(*map(side.get, READ_BY_THE_MODEL))
                 fresh_results = self._service.result_store.new_results(
@@ -133,9 +140,9 @@ class Runs:
         yield {**fields, **ending}
 
     def _start(self, number: int, request: gr.Request, stack: ExitStack) -> Run | None:
-        """End the visitor's earlier run, and start this one.
+        """Cancel the visitor's earlier run, and start this one, which lasts until `stack` closes.
 
-        Return None if a later run came first.
+        Return None if a run with a higher number is under way, as requests may come out of order.
         """
         visitor = request.session_hash
 

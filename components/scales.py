@@ -1,4 +1,4 @@
-"""The heatmap's colourings. Their steps are fixed, so that any two pictures compare."""
+"""The heatmap's colour scales. Their thresholds are fixed, so any two heatmaps are comparable."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,8 @@ RANK_BAND_NAMES = ("1–10", "11–100", "101–1,000", "beyond")
 class Scale:
     """One colouring of the heatmap.
 
-    A value's shade is `shades[n]`, where n counts the `steps` that it has passed.
+    `steps` are thresholds. A value's shade is `shades[n]`, where n counts the steps at or below the
+    value, or on a `falling` scale, at or above it. `ends` label the two ends of the legend.
     """
 
     key: str
@@ -35,7 +36,7 @@ class Scale:
         return 0 if value is None else self.shades[self.band_of(value)]
 
     def spelled(self, value: float) -> str:
-        """Write a value with its unit."""
+        """Write a value with its unit. The Tokens scale has no values, and says "one token"."""
         if not self.labels:
             return "one token"
         if self.unit == "%":

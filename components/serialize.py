@@ -28,7 +28,7 @@ LARGEST_NUMBER = 1e6  # JSON has no infinity
 
 
 def pack(records: Iterable[dict[str, Any]]) -> str:
-    """Write records as JSON, with a list for each field.
+    """Write records as JSON columns: [{"a": 1}, {"a": 2}] -> '{"a":[1,2]}'.
 
     It is one string, as Gradio would walk through every value of a list.
     """
@@ -50,7 +50,7 @@ def to_json(value: Any) -> str:
 
 
 def _words(scores: Scores) -> list[dict[str, Any]]:
-    """Return change word's numbers, the indices of its tokens, and the text before it."""
+    """Return each word's numbers, the indices of its tokens, and the text before it."""
     words = []
     end = 0
     for word, unit in zip(scores.words, units_of(scores, "word"), strict=True):
@@ -67,7 +67,7 @@ def _words(scores: Scores) -> list[dict[str, Any]]:
 
 def totals(scores: Scores) -> dict[str, Any]:
     """Return the words and the summary, which are known only once the whole text is scored."""
-    is_row = scores.row_number and not scores.settings.is_hosted  # too many to chart
+    is_row = scores.row_number and not scores.settings.is_hosted  # a file's rows get no charts
     return {
         "words": pack(_words(scores)),
         "method": [*filter(None, [context_of(scores)]), *method_of(scores)],
@@ -80,7 +80,7 @@ def totals(scores: Scores) -> dict[str, Any]:
 
 
 def _figures(scores: Scores) -> str:
-    """Return a text's charts for change unit, as JSON."""
+    """Return a text's charts for each unit, as JSON."""
     figures = {}
     for unit in ("token", "word"):
         figures[unit] = {name: draw(scores, unit) for name, draw in texts.OF_SCORES.items()}
@@ -88,7 +88,10 @@ def _figures(scores: Scores) -> str:
 
 
 def _conversation(scores: Scores) -> dict[str, Any]:
-    """Return a conversation's turns. A scored one is drawn from its tokens, any other as text."""
+    """Return a conversation's turns, each with the index of its first token.
+
+    Only an unscored turn has its `text`, as a scored one is drawn from its tokens.
+    """
     starts = [token.start for token in scores.tokens]
     turns = []
     for turn in scores.turns:
@@ -100,6 +103,7 @@ def _conversation(scores: Scores) -> dict[str, Any]:
 
 
 def suite(result: SuiteResult) -> dict[str, Any]:
+    """Return a suite's result, as `results/overview.js` draws it."""
     return {
         "verdict": result.verdict,
         "figure": to_json(means.draw(means.panels_of(result)[0])),
@@ -120,7 +124,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
     starts_b = [token.start for token in result.b.tokens]
 
     def span(change: Change) -> dict[str, Any]:
-        # The index of the token whose guesses change side shows for this span.
+        # The index of the token whose guesses each side shows for this span.
         a = min(bisect_left(starts_a, change.start), len(starts_a) - 1)
         b = min(bisect_left(starts_b, change.start), len(starts_b) - 1)
         if isinstance(result, Divergence):  # the span's KL is that of the token that moved most
@@ -150,6 +154,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
 
 
 def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
+    """Return a token and its alternatives, as the scripts read them."""
     others = token.alternatives
     # Only a generated token has chances after sampling: its own, and then its alternatives'.
     after_sampling = getattr(token, "after_sampling", None) or [None] * (1 + len(others))
@@ -159,14 +164,14 @@ def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
         "text": [other.text for other in others],
         "logprob": [short(other.logprob) for other in others],
         "sampled": [short(chance) for chance in chances],
-        # Only whole characters could be typed.
+        # Only an alternative that is whole characters can be put into the text box.
         "is_whole": [
             bool(vocabulary and other.text.encode() == vocabulary.bytes[other.id])
             for other in others
         ],
     }
     numbers = {name: short(getattr(token, name)) for name in ("surprisal", "mass_above", "entropy")}
-    # The scripts find a token among its alternatives by its id, which a host may not give.
+    # Scripts find a token among its alternatives by id. If a host gave none, -rank stands in.
     exact = {
         "id": -(token.rank or 0) if token.id is None else token.id,
         "text": token.text,

@@ -38,6 +38,7 @@ def units_of(scores: Scores, unit: str) -> Iterator[Unit]:
         return
     first = 0
     for after, token in enumerate(scores.tokens, 1):
+        # A character that is split over tokens has its text in the last one.
         if token.text:
             tokens = scores.tokens[first:after]
             bits = total([piece.surprisal for piece in tokens])

@@ -45,6 +45,7 @@ def folded(title: str, defaults: Defaults) -> Iterator[None]:
 
 
 def _serve_script(request: Request) -> Response:
+    """Serve one of the page's scripts. Any other path gets a 404."""
     path = f"{request.path_params['folder']}/{request.path_params['name']}"
     if path not in SCRIPTS:
         return Response(status_code=404)

@@ -35,7 +35,7 @@ class Stopwatch:
         self._model, self._client, self._page = model, client, page
 
     def row(self, feature: Feature, rounds: int) -> list[str]:
-        """Give the model's own time, and each interface's multiple of it. All are medians."""
+        """Return the model's own time, and each interface's multiple of it. All are medians."""
         runs = [self._in_python(feature.python) for _ in range(rounds)]
         own = statistics.median(in_steps for _, in_steps in runs)
         cells = [f"{own:.2f} s", f"{statistics.median(whole for whole, _ in runs) / own:.2f}"]
@@ -57,7 +57,7 @@ class Stopwatch:
         self._model.backend.scheduler.prefix_cache.clear()  # type: ignore[attr-defined]
 
     def _in_python(self, work: Callable[[], object]) -> tuple[float, float]:
-        """Give the whole time, and that of the model's steps."""
+        """Return the seconds of `work` in all, and the seconds spent in the model's steps."""
         self._empty_the_cache()
         with _timing_steps() as step_seconds:
             return seconds(work), sum(step_seconds)
@@ -78,6 +78,7 @@ class Stopwatch:
         return seconds(lambda: self._client.post(route, json=body).raise_for_status())
 
     def _on_the_page(self, flow: on_the_page.Flow) -> float:
+        """Prepare the page in a new browser session, and return the seconds of the flow's click."""
         browser = self._page.context.browser
         assert browser
         with browser.new_context() as visitor:
@@ -91,6 +92,7 @@ class Stopwatch:
 
 @contextmanager
 def _timing_steps() -> Iterator[list[float]]:
+    """Yield a list that gains the seconds of each step that the scheduler takes."""
     take_step, step_seconds = scheduler.take_step, []
 
     def timed(*arguments: Any) -> Any:

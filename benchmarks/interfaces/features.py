@@ -32,6 +32,8 @@ LARGE = Size("large", words=1200, reread_words=120, rows=160, new_tokens=200, ro
 
 @dataclass(frozen=True)
 class Feature:
+    """One feature's request for each interface. An interface that is not timed has None."""
+
     name: str
     python: Callable[[], object]
     command: list[str] | None = None
@@ -48,7 +50,7 @@ class Material:
         self._folder = folder
 
     def text(self, words: int) -> str:
-        """Give a text that has a full stop after every twelfth word, and ends in mid-sentence."""
+        """Return a text that has a full stop after every twelfth word, and ends in mid-sentence."""
         text = ""
         for number, word in enumerate(islice(self._words, words), 1):
             ends_sentence = number % 12 == 0 and number < words
@@ -56,6 +58,7 @@ class Material:
         return text.strip()
 
     def table(self, name: str, rows: list[dict[str, str]]) -> Path:
+        """Write rows as a CSV file, and return its path."""
         path = self._folder / f"{name}.csv"
         with path.open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, list(rows[0]))

@@ -36,6 +36,7 @@ def _button(page: Page, name: str) -> Locator:
 
 
 def _finish(page: Page, click: Click) -> None:
+    """Make a click without timing it, and wait for its answer."""
     click.control.click()
     page.locator(click.ending).first.wait_for(state="attached", timeout=PATIENCE_MS)
 

@@ -30,11 +30,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run_script(python: str, peer: str, request: dict[str, Any]) -> list[str]:
+    """Run `with_PEER.py` in another Python, with `request` as JSON input, and return its lines."""
     command = [python, str(Path(__file__).with_name(f"with_{peer}.py"))]
     return subprocess.check_output(command, input=json.dumps(request), text=True).splitlines()
 
 
 def folder_of(model: str) -> str:
+    """Return a model's local folder: the path itself, or its folder in the Hugging Face cache."""
     return (
         model if os.path.isdir(model) else str(Path(hf_hub_download(model, "config.json")).parent)
     )
@@ -44,7 +46,10 @@ def folder_of(model: str) -> str:
 def llama_cpp_replies(
     flags: argparse.Namespace, kind: str, new: int
 ) -> Iterator[Callable[[list[int]], float]]:
-    """Give a function that has llama.cpp reply to a prompt, and tells the seconds that it took."""
+    """Start llama.cpp, and yield a function that times its reply of `new` tokens to a prompt.
+
+    `kind` is the GGUF type of the weights, such as Q8_0.
+    """
     command = [flags.llama_cpp, str(Path(__file__).with_name("with_llama_cpp.py"))]
     with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True) as peer:
 
@@ -58,6 +63,7 @@ def llama_cpp_replies(
 
 
 def compare(flags: argparse.Namespace, jobs: dict[str, Any]) -> None:
+    """Run the jobs on each peer that is installed, and print a table of their times."""
     folder, rows = folder_of(flags.model), []
     for module, name in PEERS.items():
         if not (python := getattr(flags, module)):

@@ -10,17 +10,20 @@ import numpy as np
 
 
 def tensors(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the name and the float32 values of each bfloat16 tensor in `model.safetensors`."""
     data = (folder / "model.safetensors").read_bytes()
+    # The file has the header's length in 8 bytes, the header as JSON, and then the data.
     start = 8 + int.from_bytes(data[:8], "little")
     for name, entry in json.loads(data[8:start]).items():
         if name != "__metadata__":
             first, last = (start + offset for offset in entry["data_offsets"])
+            # A bfloat16 is the upper half of a float32.
             bits = np.frombuffer(data[first:last], np.uint16).astype(np.uint32) << 16
             yield name, bits.view(np.float32).reshape(entry["shape"])
 
 
 def add_tokenizer(writer: Any, folder: Path, config: dict[str, Any]) -> None:
-    """This is for SmolLM's kind of tokenizer."""
+    """Add the model's tokenizer to a GGUF file. It must be byte-level BPE, as SmolLM's is."""
     described = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
     special = {each["id"] for each in described["added_tokens"] if each["special"]}
     ids, merges = described["model"]["vocab"], described["model"]["merges"]
@@ -40,6 +43,7 @@ def add_tokenizer(writer: Any, folder: Path, config: dict[str, Any]) -> None:
 
 
 def write_gguf(folder: Path, kind: str, path: Path) -> None:
+    """Write the model in `folder` to `path`, with its matrices in the GGUF type `kind`."""
     config = json.loads((folder / "config.json").read_text())
     size = config["hidden_size"] // config["num_attention_heads"]
     writer = gguf.GGUFWriter(path, "llama")
@@ -56,7 +60,7 @@ def write_gguf(folder: Path, kind: str, path: Path) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, values in tensors(folder):
-        if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbours, not halves
+        if "q_proj" in name or "k_proj" in name:  # llama.cpp's RoPE pairs adjacent dimensions
             values = (
                 values.reshape(-1, 2, size // 2, values.shape[1])
                 .swapaxes(1, 2)

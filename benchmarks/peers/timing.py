@@ -14,7 +14,10 @@ def report(
     generate: Callable[[list[list[int]]], object],
     batches: bool,
 ) -> None:
-    """Print one row of median times. The first round only warms up."""
+    """Print a peer's median seconds as a JSON row. The first round only warms up.
+
+    The columns are scoring, one reply, and if the peer `batches`, several replies at once.
+    """
     prompts = iter(jobs["prompts"])
     works = [score, lambda _: generate([next(prompts)])]
     if batches:

@@ -15,6 +15,10 @@ from timing import report
 
 
 def measure(jobs: dict[str, Any], config: dict[str, Any], kind: str, path: Path) -> None:
+    """Convert the model to the GGUF type `kind`, and print llama.cpp's times for the jobs.
+
+    With `one_by_one` in `jobs`, time a reply to each prompt that comes on standard input.
+    """
     write_gguf(Path(jobs["folder"]), kind, path)
     model = llama_cpp.llama_model_load_from_file(
         bytes(path), llama_cpp.llama_model_default_params()
@@ -26,6 +30,7 @@ def measure(jobs: dict[str, Any], config: dict[str, Any], kind: str, path: Path)
     batch = llama_cpp.llama_batch_init(2048, 0, 1)
 
     def decode(ids: list[int], start: int, all_logits: bool = False) -> int:
+        """Run `ids` from the position `start`, and return the greedy next token."""
         if start == 0:
             llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
         batch.n_tokens = len(ids)

@@ -41,7 +41,7 @@ export function mount(widget) {
     open: (index, tab) => openInTab(tab, scorableReply(chat.conversation, index)),
   });
 
-  /** Show the newest branch through one version of a turn. */
+  /** Show the newest branch that goes through the turn at `index`. */
   function showVersion(index) {
     chat.conversation.shown = newestLeaf(chat.conversation, index);
     chat.notices.describeShownTurn();
@@ -50,6 +50,7 @@ export function mount(widget) {
   }
 
   function redraw() {
+    // The checkbox "lid" is Look inside, which colours replies by token and shows the inspector.
     const looksInside = part("lid").checked;
     chat.transcript.draw(chat.conversation, looksInside);
     inspector.reset();
@@ -59,6 +60,7 @@ export function mount(widget) {
     drawControls();
   }
 
+  /** Enable or disable the buttons, by whether a reply is being written and whether there is a turn. */
   function drawControls() {
     const isBusy = chat.writer.isBusy();
     part("chat").classList.toggle("busy", isBusy);
@@ -68,13 +70,14 @@ export function mount(widget) {
     for (const name of ["clear", "download", "delete"]) part(name).disabled = !chat.conversation.turns.length;
   }
 
-  /** Leave the open conversation, which stays saved, for another. */
+  /** Open the conversation `next`, with its settings and its model. The one that was open stays saved. */
   async function switchTo(next) {
     chat.writer.leave();
     chat.conversation = next;
+    // A turn that was saved in mid-reply was cut off.
     for (const turn of next.turns) if (!ENDED.includes(turn.state)) turn.state = "cut";
     const { system_prompt, ...sliders } = next.settings;
-    // A chat that was saved without these two was written without them.
+    // Older chats hold sliders but not these two penalties, and so were written with both at 0.
     const penalties = "temperature" in sliders ? { presence_penalty: 0, frequency_penalty: 0 } : {};
     fillSettings("setting", { ...penalties, ...sliders }, props.settings);
     const model = next.turns[next.shown]?.model;

@@ -7,7 +7,7 @@ import { offerLink, openLink, settingsIn } from "../frame/share_links.js";
 import { whenOpenedWith } from "../frame/tabs.js";
 import { createUndo } from "../frame/undo.js";
 
-/** Add "Copy link" to the tab. The returned `follow` opens the links that come to it. */
+/** Add "Copy link" to the tab. Return an object whose `follow` starts to open links to this tab. */
 export function linkChat(part, props, chat) {
   const read = () => ({
     model: chosenModel(),
@@ -40,6 +40,7 @@ export function linkChat(part, props, chat) {
     return { model: current.model, ...settings, seed: seed || null, first_words: first_words || null, text };
   });
 
+  /** Start a new conversation with a link's settings, and put the link's question in the box, unsent. */
   function open(fields) {
     const settings = {
       ...settingsIn(fields, props.defaults),

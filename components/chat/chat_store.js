@@ -8,7 +8,10 @@ const inStore = openStore("token-surprise", "conversations");
 const seenVersions = new Set(); // the `updated` of everything that this tab has read or written
 let saving = Promise.resolve();
 
-/** Write a conversation. If another tab has changed it meanwhile, this one becomes a copy, so that both are kept. */
+/**
+ * Write a conversation, or delete it if it has no turns. If another browser tab has changed the stored one meanwhile,
+ * this one gets a new id, so that both are kept.
+ */
 async function saveNow(conversation) {
   const stored = await inStore("readonly", (store) => store.get(conversation.id));
   if (stored && !seenVersions.has(stored.updated)) conversation.id = newConversation().id;
@@ -24,7 +27,7 @@ export const chatStore = {
     saving = saving.catch(() => {}).then(() => saveNow(conversation));
     return saving;
   },
-  /** Store what was only looked at, such as the version on screen. That is never worth a copy. */
+  /** Save a minor change, such as which branch is shown, unless another browser tab has changed the conversation. */
   saveViewState(conversation) {
     const write = async () => {
       const stored = await inStore("readonly", (store) => store.get(conversation.id));

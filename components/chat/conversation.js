@@ -1,4 +1,8 @@
 // A conversation is a tree of turns. Editing, retrying or steering a turn adds a sibling to it.
+// A turn is a question with its reply. Its `parent` is the index of the turn before it, or null. The conversation's
+// `shown` is the index of the last turn on screen. To steer is to write a reply again from one of its tokens: the new
+// turn's `steering` holds the source turn (`from`), the token's `position`, and the ids or texts to force there
+// (`begin`).
 
 export function newConversation() {
   const id = `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}`;
@@ -38,13 +42,13 @@ export function messagesBefore(conversation, index) {
   return [...system, ...messages.slice(turn.dropped, -1)];
 }
 
-/** Return the positions of the tokens that the visitor forced. They were not sampled, so have no such chance. */
+/** Return the positions of the tokens that the visitor forced, which are those with no `sampled` chance. */
 export function forcedPositions({ tokens }) {
-  const isKnown = tokens.some(({ sampled }) => sampled !== null); // vLLM may not tell
+  const isKnown = tokens.some(({ sampled }) => sampled !== null); // vLLM may report none
   return new Set(isKnown ? [...tokens.keys()].filter((position) => tokens[position].sampled === null) : []);
 }
 
-/** Return what was asked for when a turn was made, by Send, Edit, Retry or a pick. "Run again" repeats it. */
+/** Return a turn's action: the fields that asked for its reply, without the reply. "Run again" repeats it. */
 export function actionOf({ parent, question, first_words, model, system, settings, steering }) {
   return {
     parent,
@@ -62,16 +66,20 @@ export function inheritedTokens({ turns }, { steering }) {
   return steering ? turns[steering.from].tokens.slice(0, steering.position) : [];
 }
 
-/** Return the settings under which a turn's token was sampled. Older chats did not record them. */
+/**
+ * Return the settings that the token at `position` was sampled with, or undefined in an older chat. An inherited token
+ * was sampled in the turn that it came from.
+ */
 export function settingsAt({ turns }, turn, position) {
   let source = turn;
   while (source.steering && position < source.steering.position) source = turns[source.steering.from];
   return source.settings;
 }
 
-/** Return a reply as the other tabs take it. Its ids go with it, as its text may not tokenise back to them. */
+/** Return a reply with its context, for scoring. Its ids go with it, as its text may not tokenise back to them. */
 export function scorableReply(conversation, index) {
   const turn = conversation.turns[index];
+  // Leave out last tokens that have no text, such as the first bytes of an unfinished character.
   const end = turn.tokens.findLastIndex(({ text }) => text) + 1;
   const ids = turn.tokens.slice(0, end).map(({ id }) => id);
   return { model: turn.model, text: replyText(turn), ids, context: messagesBefore(conversation, index) };

@@ -1,4 +1,5 @@
 // "Least sure at": the places in a reply where the model most nearly said something else.
+// Each such place is a doubt: a token's `index`, and the runner-up's `id`, `text` and `continuation`.
 
 import { forcedPositions, replyText } from "../chat/conversation.js";
 import { countThinking } from "../chat/thinking.js";
@@ -14,7 +15,7 @@ const WORD_END = /^[\p{L}\p{M}\p{N}'’-]{0,24}/u;
 const WORD_START = /[\p{L}\p{M}\p{N}'’-]{0,24}$/u;
 const statuses = new WeakMap(); // by turn: what to say while it has no `doubts`
 
-/** Ask for a turn's `doubts`, leaving out its thinking and its forced tokens. Call `onChange` after each view. */
+/** Ask for a turn's `doubts`, leaving out its thinking and its forced tokens. `onChange` gets each state of the run. */
 export function askForDoubts(turn, question, onChange) {
   const spans = createSpanMaker()(turn.tokens);
   const answerStart = spans[countThinking(spans, turn.prompt).count]?.first ?? turn.tokens.length;
@@ -33,15 +34,17 @@ export function askForDoubts(turn, question, onChange) {
   });
 }
 
-/** Draw a button for each doubt. `choose` gets the one that is clicked. Both of its sides start where its word does. */
+/** Draw a button for each doubt, as "written or other", in whole words. `choose` gets the doubt that is clicked. */
 export function drawDoubts(turn, chosen, choose) {
   if (!turn.doubts) return help(statuses.get(turn) ?? "Close this and open it to look again.");
   const whole = replyText(turn);
   const draw = (place) => {
     const before = replyText({ tokens: turn.tokens.slice(0, place.index) });
     const token = turn.tokens[place.index].text;
+    // A token may be only part of a word, so add the letters before it and, in `rest`, those after it.
     const inItsWord = (words) => (words.match(WORD_END)[0] ? before.match(WORD_START)[0] : "") + words;
     const rest = token.match(WORD_START)[0] && whole.slice(before.length + token.length).match(WORD_END)[0];
+    // A special token with nothing after it, such as <|im_end|>, would have ended the reply.
     const other = /^<.+>$/.test(place.text) && !place.continuation ? "(the end)" : inItsWord(wordsOf(place));
     const visible = (words) => words.replaceAll("\n", "↵").trim() || "a space";
     const label = [

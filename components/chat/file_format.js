@@ -58,9 +58,11 @@ const isSteering = (steering, index) =>
   isIndex(steering?.from, index) &&
   isIndex(steering.position, Infinity) &&
   isList(steering.begin, (part) => isText(part) || Number.isInteger(part));
+/** Tell whether a saved turn is valid. It may point only to earlier turns, so the tree has no cycle. */
 const isTurn = (turn, index) =>
   (turn?.parent === null || isIndex(turn?.parent, index)) &&
   [turn.question, turn.system, turn.model, turn.prompt, turn.state, turn.first_words ?? ""].every(isText) &&
+  // Each earlier turn has two messages that could have been dropped.
   (turn.dropped === null || isIndex(turn.dropped, 2 * index + 1)) &&
   isNumber(turn.rate) &&
   areSettings(turn.settings ?? {}) &&

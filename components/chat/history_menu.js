@@ -19,6 +19,7 @@ export function createHistoryMenu(part, { server }, chat) {
     if (!chat.writer.isBusy()) draw();
   }
 
+  /** Fill the menu with the saved conversations, and select the open one. */
   async function draw() {
     const saved = await chatStore.list().catch(() => []);
     const options = saved.map(({ id, title }) => new Option(title, id, false, id === chat.conversation.id));
@@ -26,14 +27,17 @@ export function createHistoryMenu(part, { server }, chat) {
     part("saved").replaceChildren(new Option("New conversation", "", false, !isSaved), ...options);
   }
 
-  /** Have the server render replies' Markdown. Without it, a reply keeps its markup, or is shown as plain text. */
+  /** Have the server render the turns' Markdown. If it cannot, each turn keeps the `html` that it has, or null. */
   async function render(turns) {
     const canRender = turns.length > 0 && navigator.onLine;
     const markup = canRender ? await server.render_markdown(turns.map(replyText)).catch(() => null) : null;
     for (const [index, turn] of turns.entries()) turn.html = markup?.[index] ?? turn.html;
   }
 
-  /** Open a saved conversation. `latest` is a reply as it stood just before a reload, perhaps after its last save. */
+  /**
+   * Open a saved conversation, or with no `id`, a new one. `latest` holds a `turn` and its `index` from just before a
+   * reload, and replaces the saved turn, which may be older.
+   */
   async function openSaved(id, latest = null) {
     try {
       const saved = id && (await chatStore.open(id));
@@ -48,6 +52,7 @@ export function createHistoryMenu(part, { server }, chat) {
     }
   }
 
+  /** Open a downloaded conversation, and save it under a new id. */
   async function openFile(file) {
     try {
       const opened = fromFile(await file.text());

@@ -1,4 +1,4 @@
-"""A reply's Markdown, drawn so that the model's text stays data."""
+"""Renders a reply's Markdown as HTML, in which the model's text cannot inject markup."""
 
 import html
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _parser.add_render_rule("link_open", _open_link)
 
 
 def to_html(text: str, render: Callable[[str], str] = _parser.render) -> str:
-    """Render a reply. What may be thinking is set apart, so that the script can fold it away."""
+    """Render a reply as HTML. Any text up to `</think>` gets its own div, which can be hidden."""
     thinking, closing, answer = text.partition("</think>")
     if not closing:
         return render(text)

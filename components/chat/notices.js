@@ -29,7 +29,7 @@ export function createNotices(notice, chat) {
 
   return {
     say,
-    /** Say how the run that writes a turn stands. */
+    /** Show the status of the run that writes `turn`. */
     describeRun(turn, view) {
       if (view.state === "cut") sayCut(turn, view.message);
       else say(view.message ?? droppedNote(), view.state === "failed");

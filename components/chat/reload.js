@@ -38,7 +38,7 @@ export function keepChatOverReload(part, props, chat) {
     if (saved.latest) chatStore.saveViewState(conversation);
   }
 
-  // A reload goes on where it was, and a new visit with the latest conversation.
+  // After a reload, open the same conversation again. On a new visit, open the newest one.
   return async function resume() {
     const model = chosenModel();
     const id = saved?.id ?? (await newestChatId());

@@ -1,4 +1,4 @@
-// The quiet line under a reply, and the two things that open from it.
+// The line of facts and links under a reply, and its two folding sections: "Least sure at" and "More".
 
 import { childrenOf, forcedPositions, replyText } from "../chat/conversation.js";
 import { drawDoubts } from "../chat/doubts.js";
@@ -8,9 +8,9 @@ import { ENDED, WAITING } from "../frame/run_client.js";
 
 const LIMITS = { length: "reached the length limit", context: "filled the model's context" };
 const ENDINGS = { stopped: "stopped", failed: "failed", cut: "cut off" };
-const openFolds = new WeakMap(); // by turn, so that they outlast a redraw
+const openFolds = new WeakMap(); // each turn's open sections, by label, so that they outlast a redraw
 
-/** Create a reply's footer. `select` shows one of its tokens, if it can. `actions` come from `chat/chat.js`. */
+/** Create a reply's footer. `select` selects the token at a position. `actions` come from `chat/chat.js`. */
 export function createReplyFooter(conversation, index, actions, select) {
   const turn = conversation.turns[index];
   if (!openFolds.has(turn)) openFolds.set(turn, new Set());
@@ -60,7 +60,7 @@ export function createReplyFooter(conversation, index, actions, select) {
     Object.assign(prompt, { hidden: !prompt.hidden, textContent: turn.prompt }).scrollIntoView({ block: "nearest" });
   }
 
-  /** Select a doubt's token on the first click, and steer to its other words on the second. */
+  /** Select a doubt's token on the first click. On the second, write the reply again with the runner-up there. */
   function choose(place) {
     if (place === chosen) return actions.pick(index, place.index, place);
     select(place.index);
@@ -68,6 +68,7 @@ export function createReplyFooter(conversation, index, actions, select) {
     update();
   }
 
+  /** Fill in the footer's texts from the turn, which may still be growing. */
   function update() {
     const count = turn.tokens.length;
     const ending = [

@@ -59,7 +59,7 @@ export function createReplyInspector(part, props, chat) {
         questions: questionsAbout(span, inspected, heatmap, lens),
       });
     },
-    /** Look for the places where a turn's reply was least sure, and store them. */
+    /** Look for the tokens where the model was least sure of a turn's reply, and save them on the turn. */
     findDoubts(index) {
       const turn = chat.conversation.turns[index];
       const question = questionAbout(index);

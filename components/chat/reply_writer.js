@@ -1,16 +1,17 @@
 // Adds a turn to the conversation, and fills in its reply as the server writes it.
+// A view is the run's state as the server sends it. Its `slices` are the batches of tokens so far, each as JSON.
 
 import { inheritedTokens, messagesBefore } from "../chat/conversation.js";
 import { createRuns } from "../frame/run_client.js";
 import { unpackTokens } from "../heatmap/tokens.js";
 
 const SAVE_EVERY_MS = 2000;
-const LONGEST_SAVE_MS = 500; // for which a message waits
+const LONGEST_SAVE_MS = 500; // the longest that sending waits for the save
 const FIELDS_FROM_VIEW = ["state", "html", "rate", "limit", "prompt", "dropped"];
 
 export function createReplyWriter(widget, chat) {
   const runs = createRuns(widget, receive);
-  let writing = null; // the latest run's `turn`, how to `undo` that, and how many slices of tokens it has taken
+  let writing = null; // the latest run's `turn`, the `undo` that removes it, and how many slices have been read
   let isStoring = false; // an action is stored before it is sent
   const isBusy = () => runs.busy || isStoring;
 
@@ -29,14 +30,20 @@ export function createReplyWriter(widget, chat) {
     if (!runs.busy || Date.now() > chat.conversation.updated + SAVE_EVERY_MS) chat.history.save();
   }
 
-  /** Add tokens to a reply. One that a steered turn inherits keeps the chances with which it was sampled. */
+  /**
+   * Add tokens to a reply. Where a steered turn repeats its source's tokens after the same prompt, the source's records
+   * are used, as only they have the chances with which the tokens were sampled.
+   */
   function appendTokens(turn, tokens) {
     const source = chat.conversation.turns[turn.steering?.from];
     const inherited = turn.prompt === source?.prompt ? inheritedTokens(chat.conversation, turn) : [];
     for (const token of tokens) turn.tokens.push(inherited[turn.tokens.length] ?? token);
   }
 
-  /** Store an action as a new turn, and then send it. If the server refuses it, it is taken back. */
+  /**
+   * Add an action (see `actionOf`) as a new turn, save it, and ask the server for its reply. If the run fails before
+   * its first token, the turn is removed and `afterRefusal` is called.
+   */
   async function perform(action, afterRefusal) {
     if (isBusy()) return;
     const { conversation } = chat;

@@ -38,7 +38,7 @@ def build(service: Service) -> Runs:
     """Build the tab, and return its runs."""
 
     def render_markdown(texts: list[str]) -> list[str]:
-        """Draw the replies of a chat that was opened, whose own markup cannot be trusted."""
+        """Render the replies of a saved chat as HTML, as a file's own markup cannot be trusted."""
         max_characters = service.limits.limit_characters or math.inf
         running_sizes = zip(texts, accumulate(len(text) or 1 for text in texts), strict=True)
         # Past the limit a saved chat still opens whole, but as plain text.
@@ -87,7 +87,7 @@ def build(service: Service) -> Runs:
 
 
 class _Reply:
-    """A reply as far as it is written."""
+    """A reply that is being written. `_slices` has its tokens so far, as JSON for each step."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -98,7 +98,7 @@ class _Reply:
         self._counted_from = 0
 
     def draw(self, step: Progress[Any]) -> ViewFields:
-        """Return the view of a step, which holds the reply's opening or its new tokens."""
+        """Return the fields to show after a step: first the prompt, and then the reply so far."""
         last = step.found[-1]
         if isinstance(last, ReplyStart):
             self._opening = last

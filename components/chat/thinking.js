@@ -3,7 +3,10 @@
 const OPENING = "<think>";
 const CLOSING = "</think>";
 
-/** Count the spans of a reply that are thinking. Some templates open it in the prompt. */
+/**
+ * Return the `count` of a reply's first spans that are thinking, and whether the thinking `isOver`. Some chat templates
+ * put the opening tag at the end of the prompt, and not in the reply.
+ */
 export function countThinking(spans, prompt) {
   const text = spans.map((span) => span.text).join("");
   if (!text.trimStart().startsWith(OPENING) && !prompt.trimEnd().endsWith(OPENING)) return { count: 0, isOver: true };

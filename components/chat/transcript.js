@@ -16,7 +16,7 @@ const HEATMAP = { tabIndex: 0, role: "group", ariaLabel: "Reply; arrow keys move
 export function createTranscript(root, props, actions) {
   const replies = new Map(); // those on screen, by their turn
   let editing = null; // the turn whose question is being edited, and its editor, which outlasts a redraw
-  let group = {};
+  let group = {}; // shared by the replies' heatmaps, so that only one of them has a selection
 
   function drawTurn(conversation, index, looksInside) {
     const turn = conversation.turns[index];
@@ -59,6 +59,7 @@ export function createTranscript(root, props, actions) {
     editor.focus();
   }
 
+  /** Create a reply's text and footer. The returned `update` draws what the turn has gained since. */
   function createReply(conversation, index, looksInside) {
     const turn = conversation.turns[index];
     const body = createBody(turn, looksInside, (span, heatmap) => actions.inspect(index, span, heatmap));
@@ -138,7 +139,7 @@ export function createTranscript(root, props, actions) {
       const turns = pathTo(conversation, conversation.shown).map((index) => drawTurn(conversation, index, looksInside));
       fill(root, turns.length ? turns : drawWelcome(props, actions));
     },
-    /** Follow a growing reply, unless the visitor has scrolled up to read. */
+    /** Draw a turn's new tokens, and scroll to the end, unless the visitor has scrolled up to read. */
     update(turn) {
       const atEnd = root.scrollHeight - root.scrollTop - root.clientHeight < NEAR_THE_END_PX;
       replies.get(turn)?.update();

@@ -1,4 +1,5 @@
 // The ways to ask for a reply: send, edit, retry, run again, and steer from one of a reply's tokens.
+// A turn's `first_words` are typed by the visitor, and its reply is forced to begin with them.
 
 import { actionOf, newestLeaf } from "../chat/conversation.js";
 import { chosenModel } from "../frame/chosen_model.js";
@@ -20,14 +21,17 @@ export function createTurnActions(part, props, chat) {
     return actionOf({ parent, question, first_words: withoutLastSpaces(first_words), model, system, settings });
   }
 
-  /** Return a message that the server refused to the box. */
+  /** Put a message that the server refused back into the message box. */
   function putBack({ question, first_words = "" }) {
     box.value = joinPresent([question, box.value], "\n");
     part("first-words").value ||= first_words;
     chat.redraw();
   }
 
-  /** Write a reply anew from a position, starting with `begin`. It keeps its own model and system prompt. */
+  /**
+   * Write the reply of turn `from` again from a token's `position`, forcing the ids or texts in `begin` there. The new
+   * turn has the old one's model and system prompt, and the current sampling settings.
+   */
   function steer(from, position, begin) {
     const turn = chat.conversation.turns[from];
     perform({ ...newAction(turn), model: turn.model, system: turn.system, steering: { from, position, begin } });
@@ -58,16 +62,16 @@ export function createTurnActions(part, props, chat) {
       conversation.shown = newestLeaf(conversation, turn.parent);
       perform(action, () => putBack(action));
     },
-    /** Steer a reply to a guess. The words that were shown after the guess are kept, and sampling starts after them. */
+    /** Steer a reply to an alternative token. Its `continuation`, if any, is forced too, and then sampling starts. */
     pick(from, position, guess) {
       const { tokens } = chat.conversation.turns[from];
       const words = wordsOf(guess);
       if (words.startsWith(guess.text)) return steer(from, position, [guess.id, guess.continuation ?? ""]);
-      // The guess is a piece of a character, which its words hold whole.
+      // The guess is only some bytes of a character, and `words` has all of it, so go back to where it starts.
       const characterStart = tokens.slice(0, position).findLastIndex(({ text }) => text) + 1;
       steer(from, characterStart, [words]);
     },
-    /** Run the example whose reply begins with words of ours. */
+    /** Send the example that forces its reply's first words, with Look inside on. */
     steeredExample() {
       const [question, first_words] = props.steered;
       part("lid").checked = true;

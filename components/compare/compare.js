@@ -1,4 +1,5 @@
-// The Compare tab.
+// The Compare tab: one text, scored by two sides, A and B. A side is a model and a context.
+// Side A may instead be hosted: the log-probabilities in an API's answer, which was opened in the Files tab.
 
 import { createComparison } from "../compare/comparison_view.js";
 import { chosenModel } from "../frame/chosen_model.js";
@@ -13,7 +14,7 @@ import { createUndo } from "../frame/undo.js";
 import { areIds, areMessages, readJson } from "../frame/url_fragment.js";
 import { drawExports } from "../results/export_buttons.js";
 
-const HOSTED = " hosted"; // no model has this name
+const HOSTED = " hosted"; // side A's model when it is hosted; no real model has this name
 const NO_PROMPT =
   "A host's answer does not hold its prompt. To give B the same one, type it as its context or question.";
 const LINK_FIELDS = ["context", "context_b", "model_b", "question", "joiner", "colouring", "token", "reply"];
@@ -27,11 +28,11 @@ export function mount(widget) {
     context: side.querySelector("textarea"),
   }));
   const comparison = createComparison(element, props.scales);
-  let key = null; // of the result on screen
+  let key = null; // the server's key for the result on screen
   let hosted = null; // if a host's reply was opened here: its model's name, and its key in `hostedScores`
   const hostedScores = new Map(); // hosts' scores as JSON, which are too large to keep with what is typed
   let linked = null; // the text and the token of a link, until they have been shown
-  let isAwaited = false;
+  let isAwaited = false; // a click has asked for the result, so it is brought into view
   const hostedOption = new Option("", HOSTED);
   let reply = null; // if a chat's reply was opened here: its model, text, ids and earlier turns
   const freshness = watchForChanges(part("compare"), payload);
@@ -50,6 +51,7 @@ export function mount(widget) {
     return ours.some((example) => textKey(example) === textKey(state));
   }
 
+  /** Show a run's status, and once the run has ended, its comparison. */
   function draw(view) {
     showProgress(part("compare"), view, view.share ?? 0);
     const states = { ...WAITING, reading: "Reading…", stopped: "Stopped." };
@@ -81,7 +83,7 @@ export function mount(widget) {
     };
   }
 
-  /** Return the remark on an example, or on a hosted reply that lacks its prompt. */
+  /** Return the lesson of the example that was compared, or a hint if side B lacks a hosted reply's prompt. */
   function lessonFor([a, b]) {
     if ("hosted" in a) return !b.context.length && NO_PROMPT;
     const fits = ({ text, models }) => text === a.text && `${props.pairs[models]}` === `${[a.model, b.model]}`;
@@ -109,7 +111,7 @@ export function mount(widget) {
     part("notice").scrollIntoView({ block: "nearest" });
   }
 
-  /** Fill the form. */
+  /** Fill the form from a state that `typed` returned, or from an example. A `question` makes the text a reply. */
   function enter({ text, question, contexts, models, joiner, ...opened }) {
     reply = opened.reply ?? null;
     hosted = opened.hosted ?? null;
@@ -149,7 +151,7 @@ export function mount(widget) {
   function showReply({ model, text, ids, context }) {
     const system = context[0].role === "system" ? context[0].content : "";
     const opened = { model, text, ids, earlier: context.slice(system ? 1 : 0, -1) };
-    // What the system prompt did; or, if there was none, what another model makes of the reply.
+    // With a system prompt, side B is the same model without it. Otherwise, side B is another model.
     const other = system ? model : (props.models.find((name) => name !== model) ?? model);
     const models = [model, other].map((name) => (props.models.includes(name) ? name : chosenModel()));
     replace({ text, question: context.at(-1).content, contexts: [system, ""], models, reply: opened });

@@ -1,4 +1,5 @@
 // Draws two scorings of a text: a heatmap of their difference, an inspector, and their totals.
+// The two scorings are the sides A and B. A colouring is the measure that colours the text: "kl" or "change".
 
 import { drawRadios, fill, help, make, partsOf } from "../frame/dom.js";
 import {
@@ -24,7 +25,7 @@ export function createComparison(root, scales) {
   const part = partsOf(root);
   let view = null;
   let sides = [];
-  let wanted = null;
+  let wanted = null; // the colouring that the visitor chose, if any
   let scale = scales.change;
   const heatmap = createHeatmap(part("heatmap"), (span) => shadeOf(span[scale.key], scale), drawSpan);
   const chart = createChart("along", linkedTo(heatmap));
@@ -56,7 +57,7 @@ export function createComparison(root, scales) {
     ]);
   }
 
-  /** Draw the worst passages as links, each of which shows its worst token. */
+  /** Draw the passages with the highest mean KL as links. Each selects its token with the highest KL. */
   function drawPassages() {
     const drawLink = ({ text, start, end, mean_kl }) => {
       const passageSpans = heatmap.spans.filter((span) => start <= span.start && span.start < end);
@@ -68,7 +69,7 @@ export function createComparison(root, scales) {
     return make("div.passages", [title, make("ol", view.passages.map(drawLink))]);
   }
 
-  /** Show both sides of a span in the inspector. */
+  /** Show a span in the inspector, with A's and B's guesses and surprisal. */
   function drawSpan(span) {
     markInChart(span);
     const drawSide = (name, bits) =>
@@ -87,7 +88,7 @@ export function createComparison(root, scales) {
     ]);
   }
 
-  /** Draw a comparison, or with null, an empty place for one. */
+  /** Draw a comparison that `comparison` in `components/serialize.py` made. With null, clear the one on screen. */
   function show(nextView, colouring = wanted) {
     view = nextView;
     wanted = colouring;
@@ -119,6 +120,7 @@ export function createComparison(root, scales) {
   };
 }
 
+/** Draw the total surprisal of A and of B, and the difference. */
 function drawBits(a, b, change) {
   const drawSide = (name, { bits, scored_tokens, bits_per_byte }) => {
     const size = `${plural(scored_tokens, "token")}; ${formatNumber(bits_per_byte, 3)} bits per byte.`;

@@ -1,4 +1,8 @@
-"""The Compare tab: one text, scored twice."""
+"""The Compare tab: one text, scored twice.
+
+A side, A or B, is one of the two scorings. In a payload, it has the text with a model and a
+context. Side A may instead be `hosted`: the scores in an API's answer, from the Files tab.
+"""
 
 from dataclasses import replace
 from itertools import permutations
@@ -30,6 +34,8 @@ JOINER = ScoreOptions.specs()["joiner"]
 
 
 class Outcome(NamedTuple):
+    """A comparison, and the reason why it has no KL divergence, if it has none."""
+
     result: Compared
     why_no_kl: str | None
 
@@ -62,25 +68,26 @@ def build(service: Service) -> Runs:
 
 
 def _compare_local(run: Run, a: Payload, b: Payload) -> Analysis[Any, Outcome]:
-    """Compare two sides. If their models do not fit in memory together, they take turns."""
+    """Compare two sides. If both models do not fit in memory, score one after the other."""
     try:
         return (yield from run.perform(_score_both, (a["model"], b["model"]), a, b))
     except NoMemoryForBoth as refusal:
         scoring_a = run.perform(_score_side, a["model"], a)
         scoring_b = run.perform(_score_side, b["model"], b)
         result = yield from _in_turn(scoring_a, scoring_b)
+        # The message has its reason before the semicolon, and advice after it.
         return Outcome(result, str(refusal).partition(";")[0])
 
 
 def _hosted_scores(saved: str | None, limits: Limits) -> Stored:
-    """Open a host's scores from the JSON that the browser has kept."""
+    """Read a hosted reply's scores from the JSON that the browser sent back."""
     if not saved:
         raise InputError("The host's answer is no longer here; open it again in the Files tab.")
     return next(read_results(File.holding("The host's answer", saved.encode()), limits))
 
 
 def _compare_with_hosted(run: Run, hosted: Stored, side: Payload) -> Analysis[Any, Outcome]:
-    """Score a host's text with a local model, and compare the two."""
+    """Score a hosted reply's text with a local model, and compare that with the host's scores."""
     if not isinstance(hosted, Scores) or hosted.text.split() != side["text"].split():
         raise InputError(
             "The host's numbers are for its own text; put that back, or change model A."
@@ -92,7 +99,11 @@ def _compare_with_hosted(run: Run, hosted: Stored, side: Payload) -> Analysis[An
 
 
 def _related_pair(pool: ModelPool) -> list[str]:
-    """Find a model and a quantized or adapted copy of it, if the operator offers such a pair."""
+    """Return the names of an offered model and of a changed copy of it, or an empty list.
+
+    A copy is quantized, adapted, another checkpoint or a GGUF file, and its name contains the
+    model's.
+    """
 
     def is_changed(name: str) -> bool:
         options = pool.options_of(name)
@@ -107,6 +118,7 @@ def _related_pair(pool: ModelPool) -> list[str]:
 
 
 def _scorer(job: Job, side: Payload) -> TextScorer:
+    """Return a side's scorer. It lists at least one alternative for each token."""
     alternatives = max(job.limits.default_of("alternatives", ScoreOptions().alternatives), 1)
     options = ScoreOptions(
         alternatives=alternatives, joiner=typed_value(JOINER, side.get("joiner", ""))

@@ -1,4 +1,5 @@
 // The Files tab's choice of columns. Only what the visitor has chosen is sent to the server.
+// The server finds the other columns itself, and reports the options that it used as `taken`.
 
 import { fill, make } from "../frame/dom.js";
 
@@ -34,9 +35,9 @@ const HELP_BY_TASK = {
 };
 const REQUIRED = ["good", "bad"];
 const SHOWN_AS = new Map([["*", "(in *asterisks*)"]]);
-const UNLISTED = ["each_alone", "lines"]; // these come with the answer to a question
+const UNLISTED = ["each_alone", "lines"]; // options with no dropdown; a reading of an ambiguous file sets them
 const TYPED = ["template", "choice", "second_context"];
-// These take several columns. Each has the help for its further lists.
+// The options that take several columns, each with the help for its second and later dropdowns.
 const SEVERAL = {
   column: "Another version of the text.",
   prompt_column: "",
@@ -48,9 +49,9 @@ export function createColumnPicker(root, labels) {
   let chosen = {};
   let drawnState = null;
 
-  /** Draw a labelled list of columns. `empty` names the choice of none. */
+  /** Draw a labelled dropdown of columns. `empty` is the label for no column, and `pick` gets the chosen one. */
   function drawSelect(label, help, value, columns, empty, pick) {
-    // A choice outlasts a setting that hides its column for a while.
+    // The chosen column stays listed even if a setting, such as the delimiter, has removed it for now.
     const names = [...new Set([...columns, value])].filter(Boolean);
     const options = [new Option(empty, ""), ...names.map((name) => new Option(SHOWN_AS.get(name) ?? name, name))];
     const select = make("select", options, { ariaLabel: label, onchange: () => pick(select.value) });
@@ -70,14 +71,15 @@ export function createColumnPicker(root, labels) {
     return make("label", [labels[name], box, make("span.help", help)]);
   }
 
+  /** Record the visitor's choice for an option. */
   function choose(name, value) {
     chosen[name] = name in SEVERAL ? [value].flat() : value;
     if (name !== "item_column") return;
-    // "(none)" is a choice too, as the server would otherwise find a column.
+    // With no item column, send `each_alone`, as the server would otherwise find an item column itself.
     chosen.each_alone = chosen.item_column.length ? null : true;
   }
 
-  /** Draw a list for each of an option's columns, and an empty one if it takes more. */
+  /** Draw a dropdown for each column in `items`, and an empty one if there is none or the option `takesMore`. */
   function drawSeveral(name, firstHelp, columns, items, takesMore) {
     const offersEmptyList = takesMore || !items.length;
     const values = offersEmptyList ? [...items, ""] : items;
@@ -92,7 +94,7 @@ export function createColumnPicker(root, labels) {
   }
 
   return {
-    /** Take the options of a whole reading. */
+    /** Choose all the options of one of the readings that the server offers for an ambiguous file. */
     take(options) {
       for (const [name, value] of Object.entries(options)) choose(name, value);
       if ("each_alone" in options) chosen.each_alone = options.each_alone;
@@ -115,7 +117,7 @@ export function createColumnPicker(root, labels) {
       }
       return options.each_alone ? { ...options, position_column: "" } : options;
     },
-    /** Draw a task's lists, but only if something has changed, so that an open list stays open. */
+    /** Draw a task's dropdowns and boxes, but only if something has changed, so that an open dropdown stays open. */
     draw(task, { columns, taken }) {
       const picked = Object.entries(chosen).filter(([name]) => !TYPED.includes(name));
       const state = JSON.stringify([task, columns, taken, picked]);

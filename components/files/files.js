@@ -1,4 +1,6 @@
 // The Files tab. The server says how it reads the files after every change; Score sends them again.
+// To examine the files is to ask for that report, without scoring. A reading is one way to parse a file. A view is a
+// run's state as the server sends it, and its `slices` are the batches of table rows so far, each as JSON.
 
 import { createColumnPicker } from "../files/column_picker.js";
 import { createOtherModels } from "../files/other_models.js";
@@ -43,7 +45,7 @@ export function mount(widget) {
   let files = [];
   let task = null; // until the server has seen the files, or the visitor has chosen
   let fileReport = null; // the latest view that says how the files are read
-  let isExample = false;
+  let isExample = false; // an example is scored as soon as it has been examined
   let isScoring = false;
   let isAwaited = false; // a click has asked for the result, so it is brought into view
   let isExamineDue = false; // a choice changed during the scoring
@@ -78,6 +80,7 @@ export function mount(widget) {
     isLarge: true,
   });
 
+  /** Draw whichever a view has: the report on the files, new rows and the summary. Then start any run that is due. */
   function draw(view) {
     isScoring = runs.busy && isScoringRun(view);
     if (view.columns) drawFileReport(view);
@@ -108,7 +111,7 @@ export function mount(widget) {
     part("summary-exports").hidden = !view.conditions.length && !view.accuracies.length;
   }
 
-  /** Return all that a run sends, but for the files. */
+  /** Return the payload for a run, without the files. */
   function inputs() {
     const { context, ...settings } = readSettings("files", allSettings);
     const byLine = task !== "pairs" && part("each-line").checked ? { lines: true } : {};
@@ -145,7 +148,7 @@ export function mount(widget) {
     drawn.slices = view.slices.length;
   }
 
-  /** Record how a run ended. An export holds just the rows on screen, and says so. */
+  /** Record how a run ended. If it did not finish, an export holds just the rows on screen, and says so. */
   function endRun(view) {
     const state = view.state === "cut" ? "stopped" : view.state;
     if (state !== "done") drawn.ending = { rows: results.entries.length, state };
@@ -187,7 +190,7 @@ export function mount(widget) {
     return make("button.answer", words, { type: "button", onclick });
   }
 
-  /** Ask the server how it reads the files, without scoring them. During a scoring, this waits for its end. */
+  /** Ask the server how it reads the files, without scoring them. During a scoring, put that off until it ends. */
   function examine() {
     isExamineDue = isScoring;
     if (isScoring) return;
@@ -195,7 +198,7 @@ export function mount(widget) {
     if (files.length) runs.start({ ...payload, files });
   }
 
-  /** Score the files. Exported results are opened again, and files that have not been seen yet are examined first. */
+  /** Score the files if the server has reported on them. Otherwise examine them, which also opens exported results. */
   function start() {
     isExample = false;
     if (fileReport || !files.length) score();
@@ -239,7 +242,10 @@ export function mount(widget) {
     examine();
   }
 
-  /** Read files that were chosen, dropped or pasted. An example or a paste takes only a slip, so it can be undone. */
+  /**
+   * Read files that were chosen, dropped or pasted, and use them in place of the current ones. An example or a paste is
+   * easy to trigger by mistake, so it can be undone.
+   */
   async function acceptFiles(browserFiles, example = null, isUndoable = Boolean(example)) {
     if (!browserFiles.length) return;
     if (isUndoable) replaceFiles(null);
@@ -282,6 +288,7 @@ export function mount(widget) {
   });
   part("pasted").oninput = (event) => {
     const { target } = event;
+    // A single character was typed, not pasted.
     if (!PASTED_JSON.test(target.value) || event.data?.length === 1) return;
     acceptFiles([new File([target.value], "pasted.json")], null, true);
     target.value = "";

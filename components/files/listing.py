@@ -16,7 +16,10 @@ SECONDS_PER_VIEW = 0.5
 
 
 class Listing:
-    """One run's rows, which are stored on the server and sent to the table."""
+    """One run's rows, which are stored on the server and sent to the table.
+
+    They are sent as `slices`: a list that gains one JSON string for each batch of rows.
+    """
 
     def __init__(self, results: StoredResults, labels: Mapping[str, str]) -> None:
         self._results = results
@@ -26,7 +29,7 @@ class Listing:
         self._suites: list[SuiteResult] = []
 
     def views(self, analyses: Iterable[Analysis[Any, SuiteResult | None]]) -> Views:
-        """Run the analyses, and yield their new rows.
+        """Run the analyses, yield views with their rows so far, and return the final summary.
 
         `analyses` is lazy, so that one model can be unloaded before the next loads.
         """
@@ -40,6 +43,7 @@ class Listing:
         return {"slices": self._slices, **self._entries.summed_up(), "suites": suites}
 
     def _draw(self, step: Progress[Result]) -> ViewFields:
+        """Store a step's results, and return all rows so far. Suites are set aside for the end."""
         self._suites += [part for part in step.found if isinstance(part, SuiteResult)]
         rows = [self._entry(part) for part in step.found if not isinstance(part, SuiteResult)]
         if not rows:

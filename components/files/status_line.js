@@ -6,7 +6,7 @@ import { WAITING } from "../frame/run_client.js";
 /** Tell whether a run scores the files. One without a model only examines or opens them. */
 export const isScoringRun = (view) => "model" in view.asked;
 
-/** Count the rows that a run will give. Each model gives rows of its own, but two compared runs share theirs. */
+/** Count the table rows that a run will make: one for each input row and model, or in a comparison, each input row. */
 export function rowsDue({ total, asked }) {
   if (asked.task === "compared") return total;
   const modelCount = 1 + (asked.others?.length ?? 0);
@@ -35,6 +35,7 @@ export function describeRun(view, entries) {
   }
 }
 
+/** Return the status line for a run that has finished examining, opening or scoring the files. */
 function describeDone(view, entries) {
   const leftOut = view.left_out?.length ? `${plural(view.left_out.length, "file")} left out; see above.` : "";
   if (!view.slices) return `${plural(view.total, "row")} found. Ready to score. ${leftOut}`;

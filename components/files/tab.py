@@ -1,4 +1,8 @@
-"""The Files tab. The browser keeps the files, and sends them with each request."""
+"""The Files tab. The browser keeps the files, and sends them with each request.
+
+A reading is one way to parse a file. A payload's `choices` are the options from the column picker,
+and its `settings` are those under "Reading and scoring".
+"""
 
 import base64
 from collections.abc import Iterator, Sequence
@@ -63,7 +67,7 @@ CHOICE_LABELS = {
     "each_alone": "Each row alone",
     "lines": "A text on each line",
 }
-# The start token is a list here, and so goes with the other lists.
+# The start token's input is a dropdown here, so it moves to the end, beside the other dropdowns.
 SCORING_LABELS = dict(sorted(SURPRISE_LABELS.items(), key=lambda item: item[0] == "start_token"))
 LABELS = {**READING_LABELS, **CHOICE_LABELS, **SURPRISE_LABELS, "context": "Shared context"}
 OPTIONS: dict[str, type[FileOptions]] = {
@@ -150,6 +154,7 @@ def build(service: Service) -> Runs:
             choices = file_settings.get("choice", ())
             analyses = _analyses(run, models, kind, inputs, score_options, choices)
             return (yield from listing.views(analyses))
+        # A comparison needs two models, or two contexts (`sides`).
         has_one_run = len(models) + len(sides) < 3
         if has_one_run or len(models) > 2:
             raise InputError("To compare, tick one other model, or give a second context.")
@@ -167,7 +172,7 @@ def _analyses(
     score_options: ScoreOptions,
     choices: Sequence[str],
 ) -> Iterator[Analysis[Any, Any]]:
-    """Yield each model's analyses of the inputs, each made only when its turn comes."""
+    """Yield the analyses to run: one for each model, or one for each model and suite."""
     for model in models:
         if inputs.suites:
             for suite in inputs.suites:
@@ -193,7 +198,11 @@ def _uploaded_files(payload: Payload, limits: Limits) -> list[File]:
 
 
 def _file_report(inputs: Inputs, kind: str) -> ViewFields:
-    """Say how the files are read, and offer the answers to a question about one."""
+    """Return the report on how the files are read.
+
+    Its `answers` are the possible readings of the first ambiguous file, for the visitor to pick.
+    """
+    # If no file can be read, `work` raises these problems as its error.
     left_out = inputs.left_out if inputs.count else []
     ambiguous = [error for error in inputs.left_out if isinstance(error, AmbiguousFile)]
     candidates = ambiguous[0].readings if ambiguous else ()
@@ -212,13 +221,14 @@ def _file_report(inputs: Inputs, kind: str) -> ViewFields:
 
 
 def _problem(error: InputError) -> str:
+    """Return why a file was left out. An ambiguous file's readings are shown apart, as buttons."""
     if isinstance(error, AmbiguousFile):
         return f"{error.heading}."
     return str(error)
 
 
 def _answer(candidate: Candidate) -> ViewFields:
-    """Describe a reading's button: its words, and what it puts in the boxes and the lists."""
+    """Describe the button for one reading: its label, a sample text, and the options it sets."""
     options = {name: value for name, value in candidate.options.items() if name != "joiner"}
     settings = {name: as_typed(value) for name, value in options.items() if name in READING_LABELS}
     choices = {name: value for name, value in options.items() if name in CHOICE_LABELS}
@@ -236,6 +246,7 @@ def _answer(candidate: Candidate) -> ViewFields:
 
 
 def _in_words(value: object) -> str:
+    """Write an option's value for a label: ["a", "b"] -> "a, b"."""
     if isinstance(value, list):
         return ", ".join(value)
     return "" if value == "" else as_typed(value)

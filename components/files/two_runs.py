@@ -18,10 +18,10 @@ from inference.settings import ScoreOptions
 def two_runs(
     run: Run, models: tuple[str, str], sides: Sequence[Inputs], options: ScoreOptions
 ) -> Analysis[Any, None]:
-    """Compare two runs row by row.
+    """Compare two runs row by row. `sides` has the inputs once, or once for each context.
 
-    Two models that score the same texts also get their KL, if they can. If they do not fit in
-    memory together, they take turns.
+    Two models that score the same texts also get their KL, if they can. If both do not fit in
+    memory, one runs after the other.
     """
     a = list(sides[0].entries())
     b = list(sides[-1].entries())

@@ -19,7 +19,7 @@ export function chooseModel(name) {
 
 const refusals = {};
 
-/** Record why a model cannot answer some kinds of question. */
+/** Record a model's reasons for not answering, by kind of question, such as "lens". The kind "any" covers them all. */
 export function noteRefusals(model, byQuestion) {
   refusals[model] = byQuestion;
 }

@@ -28,6 +28,7 @@ export function watchConnection({ isWaiting = () => false, onLost, onBack = () =
   watchers.push({ isWaiting, onLost, onBack });
 }
 
+/** Poll the server if there is a reason to, tell the watchers the outcome, and schedule the next check. */
 async function check() {
   if (isLost || !navigator.onLine || watchers.some(({ isWaiting }) => isWaiting())) {
     const wasLost = isLost;
@@ -38,7 +39,7 @@ async function check() {
   setTimeout(check, CHECK_EVERY_MS);
 }
 
-/** Explain an answer that failed, or with null, the lack of one. */
+/** Return the message for a failed response, or with null, for a request that got none. */
 export function whyFailed(response) {
   if (!response || GATEWAY_ERRORS.includes(response.status)) return LOST;
   return response.status === 401 ? SIGNED_OUT : NO_ANSWER;

@@ -1,4 +1,4 @@
-// When the control that has the focus goes, the focus stays as near to it as it can.
+// When the focused control is removed, hidden or disabled, the keyboard's focus moves to a control near it.
 
 const CONTROLS = 'button, [tabindex="0"]';
 const isUsable = (node) => !node.disabled && node.checkVisibility({ visibilityProperty: true });

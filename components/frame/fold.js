@@ -1,4 +1,4 @@
-// A button that folds settings away, but names those that have been changed. `frame/page.css` shows the body.
+// A button that shows or hides settings, and lists the changed ones. `frame/page.css` hides them by `aria-expanded`.
 
 import { fill, make } from "../frame/dom.js";
 import { findInput, inputValue } from "../frame/inputs.js";

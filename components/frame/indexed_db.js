@@ -1,7 +1,10 @@
 // Records in the visitor's own browser. IndexedDB holds far more than localStorage, and a
 // write that fails changes nothing.
 
-/** Return a function that makes one request of the store, and waits until it is committed. */
+/**
+ * Return a function `(mode, use)`. It calls `use` with the object store in a transaction, and once that is committed,
+ * resolves to the result of the request that `use` returned.
+ */
 export function openStore(databaseName, name) {
   let database = null;
   const open = (resolve, reject) => {

@@ -64,7 +64,7 @@ export function mount({ element, props, watch, trigger }) {
   for (const type of ["input", "blur"]) document.addEventListener(type, noteRange, true);
 }
 
-/** Say so when Gradio moves a slider's number into range, which it does silently as the box is left. */
+/** Tell the visitor when Gradio clamps a number typed beside a slider, which it does silently on blur. */
 function noteRange({ type, target }) {
   const isSlider = target.type === "number" || target.type === "range";
   const block = isSlider ? target.closest(".block") : null;

@@ -23,7 +23,10 @@ ONLY_THE_LIKELIEST = (
 
 
 def _ready_view(info: BackendInfo) -> ViewFields:
-    """Return the header's view of a model that is ready."""
+    """Return what the header shows of a loaded model, with its sampling defaults.
+
+    `refusals` says, for each kind of question, why the model cannot answer it, or holds None.
+    """
     is_rounded = info.precision == "fast" or info.quantize
     message = "Ready, with rounded numbers" if is_rounded else "Ready"
     description = info.description
@@ -83,6 +86,7 @@ class Masthead:
             yield {"model": name, **view}
 
     def _end_wait(self, visitor: str) -> None:
+        """Cancel a visitor's wait for a model to load, if there is one."""
         if cancel := self._waits.get(visitor):
             cancel.set()
 

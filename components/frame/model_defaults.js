@@ -8,10 +8,11 @@ import { fillInput, findInput, whenPresent } from "../frame/inputs.js";
  */
 export function followDefaults(previousDefaults, modelChoice) {
   const ids = Object.keys(previousDefaults).map((name) => `setting-${name}`);
-  // A saved chat fills the sliders and then chooses its model, which must not undo that.
+  // Sliders set since the visitor last chose a model. A saved chat sets them before it chooses its model.
   const filledIds = new Set();
   document.addEventListener("input", ({ target }) => filledIds.add(target.closest?.(".block")?.id), true);
   modelChoice.addEventListener("change", (event) => {
+    // `chooseModel` sends a CustomEvent.
     const isByVisitor = !(event instanceof CustomEvent);
     if (isByVisitor) filledIds.clear();
   });

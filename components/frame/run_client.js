@@ -1,4 +1,7 @@
 // The browser's side of `components/runs.py`: one run at a time, whose views go to `draw`.
+// A run is one request, which starts with a payload. A view is the run's whole state so far: its number (`run`), its
+// `state`, and the fields to draw. The browser adds two states to the server's: "sent", and "cut" for a run that was
+// cut off by a lost connection, an expired sign-in or a reload.
 
 import { apiUrl, LOST, SIGNED_OUT, uploadLimitMb, watchConnection, whyUnanswered } from "../frame/connection.js";
 import { createViewStore } from "../frame/stored_views.js";
@@ -18,12 +21,12 @@ const KEEP_EVERY_MS = 10 * 60 * 1000; // well within the time after which `resul
  * have its result, and how its last run ended, outlast a reload.
  */
 export function createRuns({ props, watch, trigger }, draw, name = null) {
-  let activeView = null; // the latest of the run under way
+  let activeView = null; // the latest view of the run under way, or null if there is no such run
   let stopWanted = false;
   let runCount = 0;
   let payload = null;
   const viewStore = name && createViewStore(name);
-  let resultView = null; // the latest view that had something to show
+  let resultView = null; // the latest view that had tokens, rows or a comparison
   let lastView = null; // the latest view of all
 
   /** Record a view, and draw it. */
@@ -35,6 +38,7 @@ export function createRuns({ props, watch, trigger }, draw, name = null) {
     draw(lastView);
   }
 
+  /** Store the last result and the last view in the browser, so that `restore` can draw them after a reload. */
   function save() {
     viewStore?.remember([...new Set([resultView, lastView])].filter(Boolean));
   }
@@ -55,9 +59,10 @@ export function createRuns({ props, watch, trigger }, draw, name = null) {
   watch("value", () => {
     const next = props.value;
     if (!activeView || !next) return;
+    // `components/runs.py` sets `lost` when Gradio's event fails.
     if (next.lost) return cut();
     if (next.run !== activeView.run) return;
-    // A stop that overtook its run found nothing to end, so it is sent again.
+    // A stop may reach the server before its run has started, and then does nothing, so it is sent again.
     if (stopWanted && !ENDED.includes(next.state)) trigger("halt");
     show(next);
   });
@@ -102,6 +107,7 @@ export function createRuns({ props, watch, trigger }, draw, name = null) {
       prepare(views.at(-1).asked);
       for (const stored of views) {
         payload = stored.asked;
+        // A run that the reload or a lost connection ended is shown as cut off, with a message that is true now.
         const message = ENDED.includes(stored.state) ? AFTER_RECOVERY[stored.message] : RELOADED;
         show({ ...stored, run: ++runCount, ...(message && { state: "cut", message }) });
       }

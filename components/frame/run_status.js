@@ -4,7 +4,7 @@ import { SIGNED_OUT } from "../frame/connection.js";
 import { button, showMessage } from "../frame/dom.js";
 import { ENDED } from "../frame/run_client.js";
 
-/** Say how a run stands. One that was cut off gets a button that starts it `again`. */
+/** Show a run's status message. A run that was cut off also gets a button that calls `again`, or that signs in. */
 export function showState(notice, view, message, again) {
   showMessage(notice, message, view.state === "failed" || view.state === "cut");
   if (view.state !== "cut") return;
@@ -42,7 +42,7 @@ export function showProgress(root, view, share) {
   Object.assign(root.querySelector(".progress"), { hidden: isEnded, value: share });
 }
 
-/** After a click, bring a result's start into view. On a phone, the form above it fills the screen. */
+/** Scroll a node up if it starts near or below the bottom of the screen, as a result does on a phone. */
 export function reveal(node) {
   const { top } = node.getBoundingClientRect();
   if (top > innerHeight * 0.7 && node.checkVisibility()) scrollBy(0, top - innerHeight * 0.3);

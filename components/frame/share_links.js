@@ -27,7 +27,7 @@ export function followLinks() {
   const fragmentBeforeReload = keepOverReload("link", () => lastFragment);
   addEventListener("hashchange", follow);
   if (!isReload || fragmentBeforeReload !== location.hash) return follow();
-  lastFragment = fragmentBeforeReload; // the visitor may have gone on from it
+  lastFragment = fragmentBeforeReload; // it was followed before the reload; doing so again could undo later edits
   return false;
 }
 
@@ -46,8 +46,9 @@ function follow() {
 }
 
 /**
- * Open a link in a tab, which knows the `names` of its fields. `open` may throw before it changes anything.
- * It is told whether the server has the link's models; if not, it must not run another in their place.
+ * Call `open` for a link, and show a notice of any error that it throws, missing model, or field that is not among the
+ * tab's `names`. `open` must throw before it changes anything. It is told whether the server has the link's models, and
+ * if not, must not run another in their place.
  */
 export function openLink(fields, names, open) {
   const missing = [fields.model, fields.model_b].find((name) => name !== undefined && !isOffered(name));
@@ -73,7 +74,7 @@ export function parseLinkValue(box, name, value) {
   throw new Error(`“${value.slice(0, 40)}” is no value for ${name}`);
 }
 
-/** Return the settings that a link asks for. Those that it does not name have their `defaults`. */
+/** Return every setting's value by name: the link's, or else the default. `defaults` has `[label, value]` by id. */
 export function settingsIn(fields, defaults) {
   const read = ([id, [, start]]) => {
     const name = id.replace("setting-", "");

@@ -1,4 +1,5 @@
 // Views that outlast a reload, which is how Gradio mends a lost connection.
+// A view is a run's state, as `frame/run_client.js` gets it.
 
 import { openStore } from "../frame/indexed_db.js";
 import { keepOverReload } from "../frame/session_storage.js";
@@ -8,7 +9,7 @@ const inStore = openStore("token-surprise results", "views");
 const ignoreFailure = () => null; // a page that is denied storage still works, but forgets
 let isForgotten = false;
 
-/** Remove the files and results of all this browser's tabs, and remember no more of this one's. */
+/** Delete the stored views, with their files, of all browser tabs. This browser tab then stores no more. */
 export function forgetResults() {
   isForgotten = true;
   return inStore("readwrite", (store) => store.clear()).catch(ignoreFailure);
@@ -23,6 +24,7 @@ export function createViewStore(name) {
     remember(views) {
       if (isForgotten) return;
       inStore("readwrite", (store) => {
+        // Remove the records that are over a day old, and the one from before the reload.
         store.delete(IDBKeyRange.upperBound(`${began - DAY_MS}`));
         if (previousId) store.delete(previousId);
         return store.put({ id, json: JSON.stringify(views) });

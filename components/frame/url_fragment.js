@@ -36,7 +36,7 @@ function readField(field) {
   }
 }
 
-/** Read a field that holds JSON, and must pass a test. */
+/** Parse a link's field as JSON. Return null if it is missing, and throw an error unless it parses and `isValid`. */
 export function readJson(fields, name, isValid) {
   if (!(name in fields)) return null;
   try {

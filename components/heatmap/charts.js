@@ -6,6 +6,7 @@ import { shadeOf } from "../heatmap/heatmap.js";
 import { createChart, linkedTo } from "../plots/chart.js";
 
 export function createCharts(root, heatmap, rankScale) {
+  // A band is a range of ranks, such as 11–100. This returns its index.
   const bandOf = ({ rank }) => rankScale.shades.indexOf(shadeOf(rank, rankScale));
   const charts = {
     surprisal: createChart("along", linkedTo(heatmap)),

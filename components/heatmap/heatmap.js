@@ -1,4 +1,7 @@
 // Text as coloured spans, each an object with a `text`, and perhaps a plain `gap` before it.
+// A span is a token or a word. The `shown` span is the one in the inspector, and follows the pointer. The `pinned` one
+// was chosen by a click or a key, and is shown again when the pointer leaves. The slot is an empty span after the last,
+// which stands for the next token.
 
 import { make } from "../frame/dom.js";
 
@@ -24,10 +27,11 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
   let spans = [];
   let block = null;
   let length = 0;
-  let pinned = null; // chosen by a click or a key; the pointer's choice is only passing
+  let pinned = null;
   let shown = null;
-  let slot = null; // a span without text after the last, which stands for what comes next
+  let slot = null;
 
+  /** Make a span's node, and add it to the last block. A full block ends at the next line break. */
   function addSpan(span) {
     span.index = spans.length;
     span.node = Object.assign(document.createElement("span"), { textContent: span.text });
@@ -47,7 +51,7 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     if (span.text.endsWith("\n") && block.childElementCount >= SPANS_PER_BLOCK) block = null;
   }
 
-  /** Add what was said before a conversation's scored turn, and that turn's heading. */
+  /** Add a conversation's turns with their headings. A scored turn has no `text`, as its spans follow. */
   function addTurns(turns) {
     for (const { role, text } of turns) {
       root.append(make("p.speaker", `${role[0].toUpperCase()}${role.slice(1)}${text === undefined ? ", scored" : ""}`));
@@ -67,6 +71,7 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     block.append(gap.slice(cut));
   }
 
+  /** Move the slot to after the last span. */
   function placeSlot() {
     if (!slot || !spans.length) return;
     slot.index = spans.length;
@@ -124,6 +129,7 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
   };
   const spanAt = ({ target }) => (target === slot?.node ? slot : spans[target.dataset?.token]);
   root.onpointermove = (event) => {
+    // The pointer does not take the inspector from another heatmap that has a pinned span.
     if (group.active === heatmap || !group.active?.isPinned) show(spanAt(event));
   };
   root.onpointerleave = () => show(pinned);
@@ -158,11 +164,11 @@ export function createHeatmap(root, shade, onSelect, group = {}) {
     get spans() {
       return spans;
     },
-    /** Show a span, unless the visitor has chosen one. */
+    /** Show a span, unless one is shown already. */
     suggest(span) {
       if (!shown) show(span);
     },
-    /** Give up the inspector to another heatmap. */
+    /** Clear the selection, as when another heatmap of the group takes the inspector. */
     release() {
       shown?.node.classList.remove("selected");
       pinned = null;

@@ -1,4 +1,7 @@
 // One span's numbers, and what the model expected in its place.
+// A span is a token or a word of a heatmap, or the slot: the empty span after the text, which has its own `panel`. A
+// guess is one of the likeliest tokens in a span's place. Its lead is the few words that the model would write after
+// it.
 
 import { button, fill, help, make, onEnter } from "../frame/dom.js";
 import { formatBits, formatChance, formatNumber, joinPresent, plural } from "../frame/format.js";
@@ -30,9 +33,9 @@ export function drawSpanButtons(title, spans, note, heatmap) {
 }
 
 /**
- * Show a span in the inspector, or with null, how to use that. `actions`, where a model is at hand, has a `hint`,
- * `questions`, and the functions `canPick`, `pick` and `type`. `pick` gets a guess, and the `continuation` that was
- * shown and clicked with it.
+ * Show a span in the inspector, or with null, a hint on how to use the inspector. `actions`, where a model is at hand,
+ * has a `hint`, `questions`, and the functions `canPick`, `pick` and `type`. `pick` gets a guess, with a `continuation`
+ * if its lead was clicked.
  */
 export function drawInspector(root, span, actions) {
   if (!span) {
@@ -48,12 +51,13 @@ export function drawInspector(root, span, actions) {
   }
 }
 
+/** Return why a span has no score. `first` is the position of its first token. */
 function whyUnscored({ tokens, first }) {
   if (!tokens) return NO_TOKEN;
   return first || tokens[0].alternatives.length ? NO_NUMBER : NO_START;
 }
 
-/** Draw a word. Other words would begin where this one does, so the guesses are those for its first token. */
+/** Draw a word's numbers. The guesses are those for its first token, where another word would begin. */
 function drawWord(span, actions) {
   const sum = `The plain sum over its ${plural(span.tokens.length, "token")}:`;
   return [
@@ -116,8 +120,8 @@ function drawIds({ tokens = [], isWord }) {
 }
 
 /**
- * Draw a button for each question, or the reason why it cannot be asked. A question may fill the place under the
- * buttons, and put that `panel` on the span.
+ * Draw a button for each question, or the reason why it cannot be asked. A question's function gets the node under the
+ * buttons. What it draws there is drawn again later if it is stored as the span's `panel`.
  */
 function drawQuestions(span, questions) {
   const place = make("div", span.panel);
@@ -155,7 +159,7 @@ export function drawGuesses(span, actions, title = "The model expected") {
   ]);
 }
 
-/** Draw one row of guesses: its token, where that leads, and its chances. */
+/** Draw one guess as a row: its token, its lead, and its chance before and after the sampling settings. */
 function drawGuess(guess, span, actions) {
   const isActual = guess.id === span.id;
   return make(isActual ? "li.actual" : "li", [
@@ -176,7 +180,7 @@ function drawPickable(guess, span, actions) {
   return make("span.road", [choice, button(lead, pickBoth, "pick-lead")]);
 }
 
-/** Return the node for where a guess leads. It is kept on the span, so that it can be filled at any time. */
+/** Return the node for the lead of the guess with this `id`. It is kept on the span, so that it can be filled later. */
 export function leadOf(span, id) {
   span.leads ??= {};
   span.leads[id] ??= make("span.lead", [], { dir: "auto" });

@@ -7,7 +7,10 @@ import { drawSpanButtons, drawStat, UNKNOWN_HELP } from "../heatmap/inspector.js
 const SPOT_COUNT = 6;
 const CURVATURE_HELP = "Above 0, the text is likelier than the model's own samples. Not a verdict.";
 
-/** Find the span where the model was surest and most wrong. A first word is surprising, but teaches nothing. */
+/**
+ * Return the span whose surprisal most exceeds its entropy: where the model was sure, and wrong. Surprisal alone would
+ * often pick the first word.
+ */
 export function mostTelling(spans) {
   const excess = (span) => (span.scored ? span.surprisal - span.entropy : -Infinity);
   return spans.reduce((a, b) => (excess(b) > excess(a) ? b : a));

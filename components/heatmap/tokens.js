@@ -1,8 +1,10 @@
 // Tokens and words from the server, and the spans that they are drawn as.
+// A span is a word, a token, or all the tokens of one character. A character that is split over tokens has its text in
+// the last one, and the others have none.
 
 import { chanceOf } from "../frame/format.js";
 
-/** Turn a list for each field into a list of records. */
+/** Turn columns into records: { a: [1, 2] } -> [{ a: 1 }, { a: 2 }]. */
 function recordsOf(columns) {
   const names = Object.keys(columns);
   return (columns[names[0]] ?? []).map((_, row) => Object.fromEntries(names.map((name) => [name, columns[name][row]])));
@@ -17,7 +19,10 @@ export function unpackTokens(packed) {
   return unpack(packed).map((token) => ({ ...token, alternatives: recordsOf(token.alternatives) }));
 }
 
-/** Join tokens into a span as `components/spans.py` does: surprisal adds up, and the rest is the worst token's. */
+/**
+ * Join tokens into a span as `components/spans.py` does. Surprisal is summed, and the other fields, `position` among
+ * them, are the most surprising token's. `first` is the first token's position.
+ */
 function joinTokens(tokens) {
   const worst = tokens.reduce((a, b) => (b.surprisal > a.surprisal ? b : a));
   const scored = tokens.every((token) => token.surprisal !== null);
@@ -37,7 +42,10 @@ export function tokenAt(tokens, index) {
   return { ...tokens[index], text: tokens[last].text || "…", piece, probability: chanceOf(tokens[index].surprisal) };
 }
 
-/** Return a function from a text's next tokens to spans: tokens, or those of one split character. */
+/**
+ * Return a function that takes a text's tokens batch by batch, and returns the spans that each batch completes. The
+ * tokens of a split character wait for its last one.
+ */
 export function createSpanMaker() {
   const unfinished = [];
   let position = 0;
@@ -48,7 +56,10 @@ export function createSpanMaker() {
     });
 }
 
-/** Make a span of each word. Its numbers come from the server, and it points to its `opening` and `worst` spans. */
+/**
+ * Make a span of each word, with the server's numbers. Its `opening` is its first token span that is not whitespace,
+ * and its `worst` is its most surprising one.
+ */
 export function makeWordSpans(words, tokenSpans) {
   const tokens = tokenSpans.flatMap((span) => span.tokens);
   const spanOf = tokenSpans.flatMap((span) => span.tokens.map(() => span));
@@ -61,7 +72,10 @@ export function makeWordSpans(words, tokenSpans) {
   });
 }
 
-/** Of a conversation, keep the scored spans. The first of each turn gets the `turns` that lead up to it. */
+/**
+ * Return the spans to draw for a conversation: its words, or its scored tokens. The first span of each scored turn gets
+ * `turns`: the unscored turns before it, and its own.
+ */
 export function inTurns(spans, turns) {
   const shown = spans.filter((span) => span.isWord || span.scored);
   const openings = Map.groupBy(turns, (turn) => shown.find((span) => span.first >= turn.first));

@@ -1,4 +1,6 @@
 // Scored texts as heatmaps that share their controls, a legend and an inspector.
+// The `unit` says whether a span is a token or a word. A `colouring` is the key of a scale in `components/scales.py`.
+// Together they are the viewer's `look`.
 
 import { drawRadios, partsOf } from "../frame/dom.js";
 import { joinPresent } from "../frame/format.js";
@@ -36,7 +38,7 @@ export function createViewer(
   let scale = null;
   const drawnUnit = () => (scale.key === ALTERNATING ? "token" : unit);
 
-  /** Draw the legend, with what to know about this colouring of these texts. */
+  /** Draw the legend, with notes on how words are coloured and on numbers that are not known. */
   function drawScale() {
     const hasUnknown = texts.some((text) => text.tokens.some((span) => span.scored && span[scale.key] === null));
     const help = joinPresent([scale.help, drawnUnit() === "word" && wordHelp(), hasUnknown && UNKNOWN_HELP]);
@@ -56,7 +58,10 @@ export function createViewer(
     return span.scored ? span[scale.key] : null;
   }
 
-  /** Add a text: its heatmap in `node`, its totals in `summary`, and perhaps charts. */
+  /**
+   * Add a text: its heatmap in `node`, its totals in `summary`, and perhaps charts. Return an object on which to call
+   * `clear`, then `append` with tokens, and then `finish` with the totals.
+   */
   function addText(node, summary, chartsRoot) {
     const shade = (span) => shadeOf(numberOf(span), scale);
     const inspect = (span) => {
@@ -77,6 +82,7 @@ export function createViewer(
       if (drawnUnit() === "word") words ??= makeWordSpans(unpack(totals.words), text.tokens);
       const all = drawnUnit() === "word" ? words : text.tokens;
       const spans = totals.conversation ? inTurns(all, totals.conversation.turns) : all;
+      // The heatmap is rebuilt only if it holds other spans, as after a change of unit.
       if (spans[0] !== heatmap.spans[0]) {
         const scrolled = node.scrollTop;
         heatmap.clear();
@@ -117,7 +123,7 @@ export function createViewer(
     return text;
   }
 
-  /** Offer some colour scales. The first is used until the visitor has chosen one. */
+  /** Draw a radio button for each colour scale. The visitor's choice is used if it is offered, or else the first. */
   function useScales(offered) {
     const choose = (key) => {
       const unitBefore = scale && drawnUnit();

@@ -67,6 +67,7 @@ export function createChart(name, { onPoint, onPick } = {}) {
 
   /** Move the ring to the marked point. It lies over the chart, so that moving it costs no redrawing. */
   function placeMarker() {
+    // This is Plotly's rectangle over the plotting area.
     const area = plot.querySelector(".nsewdrag");
     marker.hidden = true;
     if (!marked || !area) return;
@@ -100,7 +101,7 @@ export function createChart(name, { onPoint, onPick } = {}) {
   };
 }
 
-/** Return the events of a chart whose points each stand for a span, by the position of its `first` token. */
+/** Return chart handlers that show or pin a point's span in `heatmap`. A point's `customdata` is its span's `first`. */
 export function linkedTo(heatmap) {
   const spanOf = (point) => point && heatmap.spans.find((span) => span.first === point.customdata);
   return {

@@ -1,4 +1,4 @@
-"""Figures of a lens."""
+"""Figures of a logit lens: what each layer of the model would predict."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ def grid(lens: Lens) -> Figure:
     """Draw each layer's top guess for each token, coloured by the rank of the real one."""
     rows = [layer.tokens for layer in lens.layers]
     colours = [assets.shade_colours()[shade] for shade in LENS.shades]
-    bands = []  # each colour holds from one edge of its band to the other
+    bands = []  # each colour is listed at both ends of its range, so that Plotly does not blend
     for index, colour in enumerate(colours):
         bands += [[index / len(colours), colour], [(index + 1) / len(colours), colour]]
     cells = {

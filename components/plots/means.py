@@ -15,10 +15,12 @@ ONE_ITEM = "Each mean is of one item, and so has no interval."
 
 
 class Point(NamedTuple):
+    """One mean. `place` is its position on the x axis, and `series` names its line."""
+
     series: str
     place: int
     value: float
-    reach: float  # of its error bar, each way
+    reach: float  # half the length of its error bar
 
 
 class Panel(NamedTuple):
@@ -29,7 +31,7 @@ class Panel(NamedTuple):
     heading: str  # for a file, which has no page around it
     caption: str
     unit: str
-    places: dict[int, str]  # their names
+    places: dict[int, str]  # the label for each position on the x axis
     points: list[Point]
     has_lines: bool = True
 
@@ -62,7 +64,10 @@ def _of_suite(result: SuiteResult) -> Panel:
 
 
 def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
-    """Return a panel with the field `along` on its x axis, and a series for each `apart`."""
+    """Return a panel of means. `along` and `apart` name fields of `GroupMean`.
+
+    Each value of `along` gets a place on the x axis, and each value of `apart` gets a series.
+    """
 
     def name(mean: GroupMean, field: str) -> str:
         value = getattr(mean, field)
@@ -93,6 +98,7 @@ def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
 
 
 def draw(panel: Panel) -> Figure:
+    """Draw a panel, with error bars, and a colour and a dash for each series."""
     names = dict.fromkeys(point.series for point in panel.points)
     lines = []
     for series, colour, dash in zip(names, cycle(COLOURS), cycle(DASHES)):

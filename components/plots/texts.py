@@ -1,6 +1,9 @@
 """Figures of a scored text, and of two scorings of one.
 
 A point's `customdata` is the position of its span, by which a script finds that in the heatmap.
+
+A span is a token or a word, as `unit` says. In `_along` and `_trace`, `unit` is that of the values,
+such as bits.
 """
 
 import math
@@ -36,7 +39,7 @@ def surprisal(scores: Scores, unit: str) -> Figure:
 
 
 def ranks(scores: Scores, unit: str) -> Figure:
-    """Draw how many tokens fall in each rank band. A rank is a token's, whatever the unit."""
+    """Draw how many tokens fall in each range of ranks. `unit` is ignored: words have no rank."""
     colours = [assets.shade_colours()[shade] for shade in RANK.shades]
     counts = scores.summary.rank_buckets or rank_counts(scores.tokens)
     bars = {
@@ -107,7 +110,11 @@ def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
 
 
 def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figure:
-    """Draw a text as a bar for each span, or if it is long, a line through its peaks."""
+    """Draw values along a text, with a bar for each span.
+
+    A long text is cut into stretches, and gets one line through their peaks and one through their
+    means.
+    """
     if len(points) <= MAX_BARS:
         named = points[:: math.ceil(len(points) / MAX_LABELS) or 1]
         ticks = {
@@ -146,7 +153,7 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
 
 
 def _stretches(points: Sequence[Point], most: int) -> list[Sequence[Point]]:
-    """Cut the points into at most `most` stretches of one size."""
+    """Cut the points into at most `most` runs of equal length. The last may be shorter."""
     size = math.ceil(len(points) / most)
     return [points[start : start + size] for start in range(0, len(points), size)]
 
@@ -162,6 +169,7 @@ def _trace(points: Sequence[Point], unit: str) -> dict[str, Any]:
 
 
 def _points(scores: Scores, unit: str) -> list[Point]:
+    """Return a point for each span that has a finite surprisal."""
     return [
         Point(span.position, span.text, span.surprisal, span.value("entropy"))
         for span in units_of(scores, unit)
@@ -170,4 +178,5 @@ def _points(scores: Scores, unit: str) -> list[Point]:
 
 
 def _source(scores: Scores) -> str:
+    """Return a figure's subtitle, which names the model."""
     return f"{scores.model}, after a context" if scores.context else scores.model

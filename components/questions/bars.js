@@ -1,4 +1,4 @@
-// The likeliest tokens or words as bars. The rows stay while their contents change, and so does the focus.
+// The likeliest next tokens or words as bars. The rows are reused for each list, so that they keep the focus.
 
 import { button, fill, make } from "../frame/dom.js";
 import { formatChance } from "../frame/format.js";
@@ -6,6 +6,7 @@ import { drawToken } from "../heatmap/inspector.js";
 
 const USUAL_COUNT = 10;
 
+/** Create one bar. It is a button if there is an `onPick`. */
 function createRow(onPick) {
   const label = make("span.guess");
   const modelBar = make("span.own-bar");
@@ -42,6 +43,7 @@ export function createBars(onPick) {
   function reshape(chances, isNew) {
     root.classList.toggle("reshaped", Boolean(chances));
     for (const [index, { text, logprob, ids }] of list.guesses.entries()) {
+      // A guess with no ids is a token that ends the text.
       const name = ids.length ? drawToken(text) : make("i", "the end", { title: text });
       rows[index].draw(isNew ? name : undefined, Math.exp(logprob), chances?.[index]);
     }
@@ -50,7 +52,10 @@ export function createBars(onPick) {
 
   return {
     root,
-    /** Draw a list of guesses. `chances` has each guess's after sampling, and then that of all others. It may be null. */
+    /**
+     * Draw a list of guesses. `chances`, if not null, has the chances after the sampling settings: one for each guess,
+     * and a last one for all other tokens.
+     */
     draw(next, chances) {
       const isNew = next !== list;
       list = next;

@@ -11,7 +11,10 @@ export function mount(widget) {
 
 export const propsOf = (question) => channels[question].props;
 
-/** Ask a question, which ends the last one of its kind. `draw` gets its views. Return a function that stops it. */
+/**
+ * Ask a kind of question, such as "lens", which stops the last one of that kind. `draw` gets each view: the run's state
+ * and its fields so far. Return a function that stops the run.
+ */
 export function ask(question, payload, draw) {
   const channel = channels[question];
   if (channel.runs.busy && channel.draw !== draw) channel.draw({ state: "stopped" });

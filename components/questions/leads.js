@@ -1,4 +1,4 @@
-// Where each guess leads: a few more words after each of a clicked token's alternatives.
+// Leads: for each of a clicked token's alternatives (its guesses), the few words that the model would write next.
 
 import { refusalOf } from "../frame/chosen_model.js";
 import { ENDED } from "../frame/run_client.js";
@@ -11,11 +11,14 @@ export const leadText = ({ text, continuation }) =>
 
 const PIECE_OF_A_CHARACTER = /\\x[0-9a-f]{2}/g;
 
-/** Return a guess with what follows it. The continuation holds the whole of a character that the guess begins. */
+/**
+ * Return a guess's text with its continuation. Bytes of an unfinished character, such as \xe2, are dropped, as the
+ * continuation has the whole character.
+ */
 export const wordsOf = ({ text, continuation }) =>
   continuation ? text.replace(PIECE_OF_A_CHARACTER, "") + continuation : text;
 
-/** Ask where each of a span's guesses leads, once, and write that beside them. */
+/** Ask for the leads of a span's guesses, unless that has been done, and write them beside the guesses. */
 export function askForLeads(payload, span) {
   if (!span?.scored || !span.alternatives.length || span.hasLeads || refusalOf(payload.model, "any")) return;
   const write = (id, text) => Object.assign(leadOf(span, id), { textContent: text, title: text });

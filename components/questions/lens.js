@@ -1,4 +1,5 @@
 // "By layer": a grid of what each layer would predict, for the tokens around the chosen one.
+// This is the logit lens. A `position` is a token's index in the text, and the grid starts at `firstPosition`.
 
 import { button, fill, help, make, showMessage } from "../frame/dom.js";
 import { formatNumber } from "../frame/format.js";
@@ -42,6 +43,7 @@ export function createLens(root) {
     root.hidden = true;
   }
 
+  /** Show the run's status, and once it has ended, the grid, with the last layer selected. */
   function receive(view) {
     if (!source) return;
     root.dataset.state = view.state;
@@ -125,7 +127,7 @@ export function createLens(root) {
 
   return {
     close,
-    /** Go to a span that the visitor chose in a heatmap. */
+    /** Move an open lens to the span that the visitor chose. Close it if the span is in another heatmap. */
     follow(span, heatmap) {
       if (source?.heatmap !== heatmap) close();
       else if (span.scored) show(span.position);

@@ -1,4 +1,7 @@
-"""What comes next, at the slot after a text: its bars, and a continuation from there."""
+"""What comes next after a text: the likeliest tokens or words as bars, and a continuation.
+
+The browser's side is `questions/slot.js`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -43,16 +46,18 @@ DEFAULT_LENGTH, MAX_LENGTH = 40, 400  # tokens
 
 
 class Guesses(NamedTuple):
+    """The likeliest next tokens, and if they were asked for, the likeliest next words."""
+
     tokens: NextTokens
     prediction: Prediction
     position: int  # the index that the next token would have
     endings: list[bool]  # for each token, whether it ends the text in place of adding to it
     words: NextWords | None
-    word_ids: list[list[int]]
+    word_ids: list[list[int]]  # for each word, the tokens that add it to the text
 
 
 def sliders(limits: Limits) -> list[dict[str, Any]]:
-    """Describe the slot's sliders for its script."""
+    """Return the label, range and first value of each sampling slider under the bars."""
     described = []
     for name, label in LABELS.items():
         metadata = Sampling.specs()[name].metadata
@@ -69,7 +74,7 @@ def sliders(limits: Limits) -> list[dict[str, Any]]:
 
 
 def sampling_in(values: Mapping[str, Any]) -> Sampling:
-    """Read the sliders' values, which may come as text."""
+    """Return the sampling settings for the sliders' values, which may be numbers or strings."""
     specs = Sampling.specs()
     filters = {
         name: parsed(name, specs[name], str(values[name])) for name in FILTERS if name in values
@@ -78,7 +83,7 @@ def sampling_in(values: Mapping[str, Any]) -> Sampling:
 
 
 def chances_of(tokens: NextTokens) -> ViewFields:
-    """Return the bars' lengths after sampling. The last is that of all other tokens."""
+    """Return each guess's chance after the sampling settings, and last, that of all others."""
     chances = [
         *(predict_next.after_sampling for predict_next in tokens.guesses),
         tokens.rest_after_sampling,

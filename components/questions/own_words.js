@@ -15,6 +15,7 @@ export function toggleOwnWords(payload, span, place) {
   span.panel.scrollIntoView({ block: "nearest" });
 }
 
+/** Create the panel. Its box starts with the `actual` token's text, unless that is blank or has a line break. */
 function createOwnWords(payload, actual) {
   const box = make("textarea", [], { rows: 3, dir: "auto", value: /^.*\S.*$/.test(actual) ? `${actual}\n` : "" });
   const notice = make("p.help", [], { role: "status" });
@@ -34,6 +35,7 @@ function createOwnWords(payload, actual) {
   return make("div.own-words", [label, button("How likely?", start), results, notice]);
 }
 
+/** Return the line under the results: the choices' total chance, and the server's notes. */
 function describe(choices) {
   const coverage = choices.length > 1 && `Together they have a chance of ${formatChance(choices[0].coverage)}.`;
   return joinPresent([coverage, ...new Set(choices.flatMap(({ notes }) => notes))]);

@@ -25,7 +25,7 @@ MAX_WORDS = 32
 
 
 class Question(NamedTuple):
-    """An analysis, and how it meets the script that asks for it."""
+    """An analysis, with functions that read its arguments and prepare its result for a script."""
 
     analysis: Callable[..., Analysis[Any, Any]]  # of a job, a text, its context and the options
     # Reads the analysis's further arguments from the payload. A question without any is about
@@ -35,6 +35,7 @@ class Question(NamedTuple):
 
 
 def _choices_arguments(payload: Payload) -> tuple[int | None, list[str]]:
+    """Return the token's index, and the words or phrases to score in its place."""
     typed = checked_choices(payload["choices"])
     if len(typed) > MAX_WORDS:
         raise InputError(f"The page takes {MAX_WORDS} lines at most; for more, use Python.")
@@ -42,6 +43,7 @@ def _choices_arguments(payload: Payload) -> tuple[int | None, list[str]]:
 
 
 def _why_arguments(payload: Payload) -> tuple[int, Cause | None]:
+    """Return the token's index, and the sentence whose words to test, or None for all sentences."""
     return payload["index"], payload["within"] and Cause(**payload["within"])
 
 
@@ -68,6 +70,7 @@ def build(service: Service) -> list[Runs]:
     """Build a hidden widget for each question, through which scripts ask it."""
 
     def work(question: Question, run: Run, payload: Payload, results: StoredResults) -> Views:
+        """Run a question's analysis. Each view has the parts found so far, and the progress."""
         options = service.limits.settings(ScoreOptions, payload["options"])
         parts: list[ViewFields] = []
 

@@ -45,7 +45,7 @@ export function createSliders(specs, savedValues, onMove) {
     get values() {
       return Object.fromEntries(sliders.map(({ name, input }) => [name, input.valueAsNumber]));
     },
-    /** Whether they change any chance. The length does not. */
+    /** Whether any slider that changes the chances has been moved. The Length slider changes none. */
     get areOn() {
       return sliders.some((slider) => slider.name !== "max_new_tokens" && isMoved(slider));
     },

@@ -1,4 +1,5 @@
-// The slot after a text's last token, and its inspector: what comes next, and ways to go on.
+// The slot is an empty span after a text's last token. Selecting it shows the panel "What comes next?".
+// The panel has bars for the likeliest next tokens or words, sampling sliders, and buttons that add to the text.
 
 import { refusalOf } from "../frame/chosen_model.js";
 import { button, fill, make, showMessage } from "../frame/dom.js";
@@ -16,7 +17,8 @@ const HINTS = { token: "Click a bar to add its token.", word: "Click a word to a
 const THE_END = "The model ends the text here.";
 
 /**
- * Keep the panel in place as the text above it grows: the page scrolls with it until the visitor does something else.
+ * After a click on one of the `controls`, keep the panel where it is on screen as the text above it grows. The page
+ * scrolls to make up for the growth, until the visitor scrolls, clicks or presses a key.
  */
 function holdStill(panel, controls) {
   let heldAt = null;
@@ -34,8 +36,9 @@ function holdStill(panel, controls) {
 }
 
 /**
- * Create the slot. The `tab` gives its `unit`, and the functions `append`, `undo`, `drawWritten`, `isCurrent`,
- * `byLayer` and `save`. Unless it `isLive`, the model is asked only after a click or a key.
+ * Create the slot and its panel. `tab` comes from `surprise/stepping.js`. It has the `unit` (token or word), and the
+ * functions `append`, `undo`, `drawWritten`, `isCurrent`, `byLayer` and `save`. Unless `tab.isLive`, the model is asked
+ * only after a click or a key.
  */
 export function createSlot(sliderSpecs, tab) {
   let payload = null; // the text that the slot follows
@@ -44,7 +47,7 @@ export function createSlot(sliderSpecs, tab) {
   let chancesFor = null;
   let activeRequest = null; // the question that is under way, and its `stop`
   let isFetching = false;
-  let ownWords = null;
+  let ownWords = null; // stands in for a span in "Your words", which keeps its panel there
 
   const sliders = createSliders(
     sliderSpecs,
@@ -122,7 +125,10 @@ export function createSlot(sliderSpecs, tab) {
     });
   }
 
-  /** Get the bars after a text. `onArrival` gets that text as the model read it, and may return false to drop them. */
+  /**
+   * Get and draw the bars after the text in the payload `next`. `onArrival` first gets that text as the model read it,
+   * and may return false to drop the bars. A `remark` is shown in place of the usual hint.
+   */
   function fetchBars(next, onArrival, remark) {
     const settings = JSON.stringify(sliders.values);
     setState("waiting", notice.textContent);
@@ -146,6 +152,7 @@ export function createSlot(sliderSpecs, tab) {
     });
   }
 
+  /** Make `next` the slot's payload, and forget what was known about the last one. */
   function follow(next) {
     payload = next;
     prediction = null;
@@ -153,6 +160,7 @@ export function createSlot(sliderSpecs, tab) {
     fill(place, []);
   }
 
+  /** Draw the bars and the hint, or a link that fetches the bars if they are not here. */
   function draw(remark) {
     const list = prediction?.[tab.unit];
     about.textContent = prediction ? `entropy ${formatBits(prediction.entropy, 1)}` : "";
@@ -171,7 +179,10 @@ export function createSlot(sliderSpecs, tab) {
     if (payload && !activeRequest && !prediction?.[tab.unit] && !refusalOf(payload.model, "next")) fetchBars(payload);
   }
 
-  /** Get the chances under the sliders from the server, which has stored the logits. One request runs at a time. */
+  /**
+   * Get the bars' chances under the sliders' settings. The server has stored the logits, so the model does not run. One
+   * request runs at a time, and another follows if the sliders have moved meanwhile.
+   */
   async function resample() {
     if (!prediction || isFetching) return;
     const source = prediction;
@@ -206,6 +217,7 @@ export function createSlot(sliderSpecs, tab) {
     return tab.isCurrent();
   }
 
+  /** Add a clicked guess's tokens to the text. */
   function pick({ ids }) {
     if (!mayStep()) return;
     if (ids.length) tab.append(ids);

@@ -7,7 +7,7 @@ import { askWhy } from "../questions/why.js";
 /** Return each question's function by its label, or else the reason why it cannot be asked. */
 export function questionsAbout(span, payload, heatmap, lens) {
   if (refusalOf(payload.model, "any")) return { any: refusalOf(payload.model, "any") };
-  // A word is asked about at its first token, or at its most surprising one.
+  // For a word, "Your words" uses its first token, and the other questions use its most surprising one.
   const opening = span.opening ?? span;
   const worst = span.worst ?? span;
   return {

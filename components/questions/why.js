@@ -1,4 +1,5 @@
 // "Why this token?": what came before it, coloured by how much the token needs it.
+// Each earlier sentence is left out in turn. To refine a sentence is to do the same with each of its words.
 
 import { fill, make, partsOf, showMessage } from "../frame/dom.js";
 import { formatBits, formatSigned, joinPresent } from "../frame/format.js";
@@ -22,16 +23,18 @@ export function mount({ element, props }) {
   const part = partsOf(element);
   let question = null; // what is asked, and the token's text
   let spans = []; // sentences; one that has been refined has `words`
-  let refining = null;
+  let refining = null; // the sentence whose words are being tested, if any
   let isBusy = false;
   let stop = () => {};
 
+  /** Draw the sentences or words that the run has found so far, and its progress. */
   function receive(view) {
     if (!part("why").open) return;
     isBusy = !ENDED.includes(view.state);
     if (view.found) {
       // A span is found twice: at first, and again once it has been tested.
       const latest = new Map(view.found.map((span) => [`${span.source} ${span.start}`, { ...span }]));
+      // A `source` is "context", a message's index, or "text", which comes last.
       const order = (span) => (span.source === "text" ? Infinity : Number(span.source) || 0);
       const sorted = [...latest.values()].sort((a, b) => order(a) - order(b) || a.start - b.start);
       if (refining) refining.words = sorted;
@@ -77,6 +80,7 @@ export function mount({ element, props }) {
     return node;
   }
 
+  /** Draw the sentences under a heading for each source. The token itself ends the last block. */
   function drawCauses() {
     const { context } = question.payload;
     const sources = [...new Set([...spans.map((span) => span.source), "text"])];

@@ -10,9 +10,11 @@ const NONE = "No small edit makes this text much likelier to the model.";
 export function createWording({ replace, point }) {
   const list = make("div.chips.edits");
   const undoButton = button("Undo", undo, "link");
-  let applied = [];
+  let applied = []; // the edits that Undo can take back, each with the whole text `after` it
 
+  /** Draw the edits found so far, best first, and return the closing message. With no `view`, empty the list. */
   function draw(view, payload) {
+    // If the text has been changed in another way, the applied edits can no longer be undone.
     if (!view && payload && applied.at(-1)?.after !== payload.text) applied = [];
     if (!view) undoButton.hidden = !applied.length;
     const edits = (view?.found ?? []).toSorted((a, b) => b.bits_saved - a.bits_saved);

@@ -2,7 +2,7 @@
 
 const readAll = (name) => [...document.querySelectorAll(`script.${name}`)].map((node) => JSON.parse(node.textContent));
 
-/** Make a notebook's frame grow with what it holds, and remove the still heatmaps before it. */
+/** Make a notebook's iframe grow with its content, and remove the static heatmaps that stand in for it. */
 function fitFrame() {
   frameElement.previousElementSibling?.remove();
   const fit = () => {
@@ -12,6 +12,7 @@ function fitFrame() {
   new ResizeObserver(fit).observe(document.body);
 }
 
+/** Return the data in an exported file, after setting its theme and fitting any iframe around it. */
 export function readExport() {
   document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
   const [about] = readAll("about");

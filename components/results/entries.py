@@ -1,4 +1,7 @@
-"""Results as the table of `results/results.js` shows them, and what they come to."""
+"""Results as rows of the table in `results/results.js`, and their accuracies and means.
+
+An entry is one row. Its `figures` are its numeric cells, by their columns' names.
+"""
 
 import json
 from typing import Any, NamedTuple
@@ -29,14 +32,14 @@ class Parts(NamedTuple):
 
 
 class Entries:
-    """The maker of a table's rows, which also sums them up as they pass."""
+    """Turns results into table rows, and keeps their accuracies and group means."""
 
     def __init__(self, by: str | None = None) -> None:
         self._overview = Overview(by)
         self._labels = dict[ModelIdentity, str]()
 
     def entry(self, result: Result) -> Named:
-        """Return a result's row. Its first figure is the one whose distribution is shown."""
+        """Return a result's row, and add it to the totals. The histogram plots its first figure."""
         self._overview.add(result)
         scorer = ModelIdentity.of(result)
         if scorer not in self._labels:
@@ -76,7 +79,7 @@ def conditions(result: Conditions) -> list[Named]:
 
 
 def opened(result: Result) -> Named:
-    """Return what is shown of a row once it is picked."""
+    """Return the details shown when a row is picked: its comparison, choices or heatmaps."""
     if isinstance(result, Compared):
         return {"comparison": serialize.comparison(result)}
     if isinstance(result, RowChoices):
@@ -95,6 +98,7 @@ def opened(result: Result) -> Named:
 
 
 def _parts(result: Any) -> Parts:
+    """Return a row's cells for any kind of result."""
     if isinstance(result, Pair):
         bits = {"Good, bits": result.good.summary.bits, "Bad, bits": result.bad.summary.bits}
         texts = {"Good": title_of(result.good), "Bad": title_of(result.bad)}
@@ -107,6 +111,7 @@ def _parts(result: Any) -> Parts:
 
 
 def _of_scores(scores: Scores) -> Parts:
+    """Return a scored text's cells. A target word or region leads with its word surprisal."""
     summary = scores.summary
     name = "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
     figures = {

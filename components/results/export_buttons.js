@@ -36,8 +36,8 @@ export async function fetchStored(path) {
 }
 
 /**
- * Download the results under `key`, as a file called after `name`. The other fields say what the screen shows of them:
- * see `server/downloads.py`.
+ * Download the results under `key`, as a file called after `name`, and show any failure in `notice`. The other fields,
+ * such as `colouring` or `rows`, make the export match the screen: see `server/downloads.py`.
  */
 export async function saveStored(notice, { key, name, ...onScreen }, format, unit) {
   try {

@@ -1,4 +1,4 @@
-// What many results come to: the distribution of their scores, accuracies, groups' means and suites' verdicts.
+// Summaries of many results: the distribution of their scores, accuracies, groups' means and suites' verdicts.
 
 import { fill, help, make } from "../frame/dom.js";
 import { formatChance, formatNumber, joinPresent } from "../frame/format.js";
@@ -14,7 +14,7 @@ const FIGURE_HELP = {
   "Margin, bits": "How many bits more surprising the bad sentence is. Above 0, the model prefers the good one.",
 };
 
-/** Say the median and the range of some values, which this sorts in place. */
+/** Return a sentence with the median and the range of `values`, which this sorts in place. */
 function spreadOf(values, label) {
   values.sort((a, b) => a - b);
   const centre = (values.length - 1) / 2;
@@ -23,7 +23,10 @@ function spreadOf(values, label) {
   return `${label ? `${label}: median` : "Median"} ${middle}, from ${low} to ${high}.`;
 }
 
-/** Return a function that draws the entries into `histogram`, which is a figure without data. */
+/**
+ * Return a function that draws a histogram of the first number in each table row (entry). It has a series for each
+ * model, or with one model, for each sign. `histogram` is a Plotly figure without data.
+ */
 export function createDistribution(root, histogram) {
   const chart = createChart("bins");
   const about = help("");
@@ -80,10 +83,12 @@ export function drawTable(names, rows) {
 
 const hasSeveralModels = (accuracies) => new Set(accuracies.map(({ label }) => label)).size > 1;
 
+/** Draw the table of accuracies by group, for minimal pairs or a multiple-choice test. */
 export function drawAccuracies(root, accuracies) {
   root.hidden = !accuracies.length;
   if (root.hidden) return fill(root, []);
   const percent = (share) => `${formatNumber(100 * share, 1)}%`;
+  // Only a multiple-choice test has `confusions`.
   const isTest = "confusions" in accuracies[0];
   const nameOf = (group) => {
     if (group === null) return isTest ? "All rows" : "All pairs";

@@ -1,4 +1,5 @@
 // Many results: their table, the distribution of their scores, and the heatmap of the one picked.
+// An entry is one row of the table, as `results/entries.py` makes it.
 
 import { createComparison } from "../compare/comparison_view.js";
 import { button, fill, help, make, partsOf, showMessage } from "../frame/dom.js";
@@ -22,6 +23,7 @@ function columnsOf(entries) {
   });
   const remark = (entry) => entry.error ?? entry.notes.join(" ");
   const drawRemark = (entry) => make(entry.error ? "span.failed" : "span.help", remark(entry));
+  // A "carried" column is extra information, such as a column of the input file.
   const carried = (name, value, draw) => ({ name, className: "carried", value, draw });
   // The space keeps a table's own column apart from one of ours with the same name.
   const inputColumn = (name) =>
@@ -40,13 +42,14 @@ function columnsOf(entries) {
 }
 
 /**
- * Create the results in `root`. `contentOf` returns an entry's `readings`, `choices` or `comparison`, perhaps as a
- * promise. `compare`, where a model is at hand, scores a hosted reply with that one.
+ * Create the results in `root`. `contentOf` returns an entry's `readings` (its scored texts), `choices` or
+ * `comparison`, perhaps as a promise. `compare`, if given, opens a hosted reply in the Compare tab.
  */
 export function createResults(root, { scales, hosted_scales, compared_scales, histogram, look, compare }, contentOf) {
   const part = partsOf(root);
   const viewer = createViewer(part("reading"), scales, look);
   const drawDistribution = createDistribution(part("distribution"), histogram);
+  // A row has one scored text, or two if it is a minimal pair. Only the first gets charts.
   const sides = [...root.querySelectorAll(".one-side")].map((node, index) => ({
     node,
     text: viewer.addText(node.querySelector(".heatmap"), node.querySelector(".totals"), index ? null : part("charts")),
@@ -94,6 +97,7 @@ export function createResults(root, { scales, hosted_scales, compared_scales, hi
     const remarks = joinPresent([entry.sentence && `read in “${entry.sentence}”`, ...entry.notes]);
     showMessage(part("place"), joinPresent([place, error ?? remarks], ": "), Boolean(error));
     part("charts").hidden = !scorings[0]?.figures;
+    // In reverse, so that the shared inspector ends on the first text.
     for (const [index, { node, text }] of [...sides.entries()].reverse()) {
       node.hidden = !scorings[index];
       node.querySelector("h3").hidden = scorings.length < 2;
@@ -104,7 +108,7 @@ export function createResults(root, { scales, hosted_scales, compared_scales, hi
     }
   }
 
-  /** Warn that the results are incomplete, if their run was stopped or failed. */
+  /** Warn that the results are incomplete, if `state` says that their run was stopped or failed. */
   function markAs(state) {
     const ending = { stopped: "was stopped", failed: "failed" }[state];
     const textContent = `These results are incomplete: their run ${ending} before its end.`;

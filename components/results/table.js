@@ -12,7 +12,10 @@ const TEXT = 1;
 const EMPTY = 2;
 const GROUPED_THOUSANDS = /^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/;
 
-/** Return each cell's number, or NaN. A comma is a decimal one unless all of them group thousands. */
+/**
+ * Return each cell's number, or NaN. If any cell has a comma that cannot group thousands, as in "1,5", all the cells'
+ * commas are read as decimal commas.
+ */
 function numbersIn(cells) {
   const plain = cells.map((cell) => `${cell ?? ""}`.replace("−", "-").replace(/[\s%$£€]/g, ""));
   const isDecimal = plain.some((text) => /^[+-]?[\d.]*,\d+$/.test(text) && !GROUPED_THOUSANDS.test(text));

@@ -4,7 +4,10 @@ import { showMessage } from "../frame/dom.js";
 import { findInput } from "../frame/inputs.js";
 import { fitReplacement, sharedLength } from "../surprise/word_boundaries.js";
 
-/** Create the editor. After each edit it calls `rescore` with a function that finds the span to select. */
+/**
+ * Create the editor for `scored`, a text of `heatmap/viewer.js`. After each edit it calls `rescore` with a function
+ * that finds the span to select.
+ */
 export function createEditor(part, props, scored, rescore) {
   /** Return the scored text before the span at an index. */
   const textBefore = (index) => scored.tokens.slice(0, index).reduce((text, span) => text + span.text, "");
@@ -42,9 +45,13 @@ export function createEditor(part, props, scored, rescore) {
     scoredText: () => textBefore(Infinity),
     /** Show the span that holds a character, as if the pointer were on it. */
     point: (offset) => scored.heatmap.point(spanAt(offset)),
-    /** Replace a span, and the rest of its word. If the text goes on with a lead's words anyway, they are not doubled. */
+    /**
+     * Replace a span, and the rest of its word, with `words`. With `isALead`, they are a guess and its continuation,
+     * and any of those words that the text already goes on with are not doubled.
+     */
     replaceSpan(span, words, isALead) {
       const before = textBefore((span.opening ?? span).index);
+      // A word's text lacks the whitespace before it, which its first token has.
       const old = span.isWord ? span.opening.text.match(/^\s*/)[0] + span.text : span.text;
       const after = findInput(props.box).value.slice(before.length + old.length);
       let { text, length } = fitReplacement(before, old, after, words);

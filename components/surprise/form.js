@@ -1,4 +1,5 @@
 // The Token surprise tab's inputs: its text, context and settings, and the token ids behind the text.
+// A step adds tokens to the end of the text: see `surprise/step_history.js`.
 
 import { chooseModel, chosenModel } from "../frame/chosen_model.js";
 import { plural } from "../frame/format.js";
@@ -25,6 +26,7 @@ export function createForm(part, props, savedSteps) {
     return { model, ...textOrIds(text, model), context: reply?.context ?? context, settings };
   }
 
+  /** Return the text for a payload. It keeps the ids that steps appended, or those of an unchanged chat reply. */
   function textOrIds(text, model) {
     const step = steps.at(text, model);
     if (step?.appended.length) return { text: step.typed, appended: step.appended };
@@ -80,7 +82,7 @@ export function createForm(part, props, savedSteps) {
     },
     /** Tell whether Undo should bring back the `current` state once `next` has replaced it. */
     isVisitorsWork: (current, next) => isTyped(current) || (next.isLink && hasChangedSettings(current)),
-    /** Drop an example's context once the visitor types another text. */
+    /** Drop an example's context once the text no longer starts as the example does. */
     leaveExample() {
       const { text, context } = typed();
       const example = Object.values(props.examples).find(([, itsContext]) => context && itsContext === context);

@@ -1,4 +1,5 @@
 // The scoring that is on screen in the Token surprise tab, drawn as its tokens arrive.
+// A view is a run's state as the server sends it. Its `slices` are the batches of tokens so far, each as JSON.
 
 import { formatNumber, joinPresent, plural } from "../frame/format.js";
 import { WAITING } from "../frame/run_client.js";
@@ -19,6 +20,7 @@ export function createResultView(part, scored, { form, onForget }) {
     freshness.setInputs(null);
   }
 
+  /** Clear the last result, and start to draw a new run. */
   function begin({ run, asked, options }) {
     forget();
     drawn = { run, payload: asked, options, sliceCount: 0, tokenCount: 0, writtenCount: 0 };
@@ -38,7 +40,7 @@ export function createResultView(part, scored, { form, onForget }) {
     question: () => ({ ...drawn.payload, options: drawn.options }),
     /** Return the share of a run's tokens that is drawn. */
     shareOf: (view) => (isDrawn(view) ? drawn.tokenCount / view.total : 0),
-    /** Draw a view's new tokens. The heatmap keeps its scroll position, unless it then `followsEnd`. */
+    /** Draw a view's new tokens. Then scroll the heatmap to its end if `followsEnd()`, or else keep its position. */
     drawTokens(view, followsEnd) {
       const scrollTop = part("heatmap").scrollTop;
       if (!isDrawn(view)) begin(view);

@@ -1,4 +1,5 @@
 // Growing the text at the slot after its last token, and taking a step back.
+// The slot is the empty span that stands for the next token. A step appends tokens there, and scores the text again.
 
 import { refusalOf } from "../frame/chosen_model.js";
 import { showMessage } from "../frame/dom.js";
@@ -49,7 +50,10 @@ export function createStepping(props, { form, viewer, heatmap, lens, result, run
     if (previous) goTo(previous, undefined, form.steps.takeBack);
   }
 
-  /** Move to a step. Its bars come first. Then `record` updates the history, and the new text is scored. */
+  /**
+   * Move to a step. First fetch the bars for its next token, which also brings its text. Then call `record` with that
+   * text to update the history, put the text in the box, and score it.
+   */
   function goTo(step, remark, record) {
     const before = JSON.stringify(form.payload());
     const question = { ...form.payload(), options: result.drawn.options, text: step.typed, appended: step.appended };
@@ -85,7 +89,7 @@ export function createStepping(props, { form, viewer, heatmap, lens, result, run
       slot.cancel();
       slotPayload = null;
     },
-    /** Tell whether a view scores a step, while the inspector shows the slot. */
+    /** Tell whether a view is of the text that the slot follows, while the slot is selected. */
     isGrowing: (view) => view.asked === slotPayload && heatmap.shown === slot.span,
   };
 }

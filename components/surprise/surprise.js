@@ -1,4 +1,6 @@
 // The Token surprise tab: asks for scores, and draws them as they arrive.
+// A view is a run's state as the server sends it, and its `slices` are the batches of tokens so far. The slot is the
+// empty span after the text, where a step appends tokens.
 
 import { button, partsOf, showMessage } from "../frame/dom.js";
 import { fillInput, fillSettings, findInput, whenPresent } from "../frame/inputs.js";
@@ -28,8 +30,8 @@ export function mount(widget) {
   const { element, props } = widget;
   const part = partsOf(element);
   let typingPause = null;
-  let isRestoring = false; // a result from before a reload
-  let findSelection = null; // it finds the span to select once the text is scored
+  let isRestoring = false; // a result from before a reload is being drawn again
+  let findSelection = null; // a function that finds the span to select once the text is scored
   let isAwaited = false; // a click has asked for the result, so it is brought into view
 
   const saved = keepOverReload("text", () => ({
@@ -85,8 +87,9 @@ export function mount(widget) {
     },
   });
 
+  /** Draw a view's new tokens and its status, and tidy up once its run has ended. */
   function draw(view) {
-    // Shown by words, a short text waits for them, and does not flash up as tokens first.
+    // Words are known only at the end. A short text waits for them, so that it does not flash up as tokens first.
     const waitsForWords = viewer.look.unit === "word" && view.total < SHORT_TEXT_TOKENS && runs.busy;
     if (view.slices && !waitsForWords) result.drawTokens(view, () => stepping.isGrowing(view));
     if (view.state === "done") {
@@ -95,7 +98,7 @@ export function mount(widget) {
       stepping.removeSlot();
       result.clear();
     } else if (ENDED.includes(view.state) && result.isDrawn(view)) {
-      stepping.removeSlot(); // the text on screen has no end
+      stepping.removeSlot(); // the text on screen is incomplete, so nothing can be added after it
     }
     // While a text is scored again, the last summary stays, dimmed, so that the page does not jump.
     if (!runs.busy) part("summary").hidden = part("charts").hidden = !result.drawn?.key;

@@ -5,14 +5,14 @@ import { offerLink, openLink, parseLinkValue, settingsIn, showLinkNotice } from 
 import { areIds, areMessages, readJson } from "../frame/url_fragment.js";
 
 const LINK_FIELDS = ["context", "token", "unit", "colouring", "reply", "added"];
-const SLOT = "next"; // in place of a token's index
+const SLOT = "next"; // a link's `token` when the empty span after the text is selected
 
 const isReply = (value) => areIds(value.ids) && areMessages(value.context);
 const isAdded = (value) => (typeof value.typed === "string" || areIds(value.typed)) && areIds(value.ids);
 
 /**
- * Add "Copy link" to the tab, and return the function that opens a link in it.
- * `enter` fills the form, and `selectWhenScored` takes a function that finds the span to select.
+ * Add "Copy link" to the tab, and return the function that opens a link in it. `enter` fills the form, and
+ * `selectWhenScored` takes a function that finds the span to select.
  */
 export function linkSurprise(part, props, { form, viewer, heatmap, sliders, hasResult, enter, selectWhenScored }) {
   /** Put a link's state in the tab. On ZeroGPU, a link spends none of the visitor's quota before a click. */
@@ -100,7 +100,7 @@ function stateOf(fields, model, props) {
   };
 }
 
-/** Find the span that a link's `token` names. */
+/** Find the span that holds the token at a link's `token` index, or the empty span after the text. */
 function spanNamed(token, heatmap) {
   if (token === SLOT) return heatmap.slot;
   return heatmap.spans.find(({ first, tokens }) => tokens && first <= token && token < first + tokens.length);

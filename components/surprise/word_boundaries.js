@@ -7,7 +7,10 @@ const ENDS_WITH_LETTER = new RegExp(`${LETTER.source}$`, "v");
 const REST_OF_WORD = new RegExp(`^(?:['’\\-]?${LETTER.source})+`, "v");
 const endsInWord = (text) => ENDS_WITH_LETTER.test(text.slice(-2));
 
-/** Return the text to put in, and how much to take out: the rest of the token's word goes with it. */
+/**
+ * Return the `text` to put in place of `token`, and the `length` to take out, which includes the rest of its word. The
+ * text is `words`, with a space on either side where it would otherwise join a neighbouring word.
+ */
 export function fitReplacement(before, token, after, words) {
   const restOfWord = endsInWord(token) ? after.match(REST_OF_WORD) : null;
   const rest = restOfWord?.[0] ?? "";
@@ -16,7 +19,10 @@ export function fitReplacement(before, token, after, words) {
   return { text: `${touchesEarlier ? " " : ""}${words}${touchesLater ? " " : ""}`, length: token.length + rest.length };
 }
 
-/** Count the characters of the words that both a guess's continuation and the text go on with. */
+/**
+ * Count the characters in the run of words that `words`, after its first word, shares with the start of `after`. For "
+ * cat sat on it" and " sat on the mat", that is 7, for " sat on".
+ */
 export function sharedLength(words, after) {
   const [wordsOfLead, wordsOfText] = [words.replace(/^\s*\S+/, ""), after].map(
     (text) => text.match(/\s+\S+|^\S+/g) ?? [],
