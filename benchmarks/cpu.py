@@ -52,10 +52,13 @@ class Trials:
         ways = [(self.exact, "exact", "BF16", 2), (self.small, "8bit", "Q8_0", 34 / 32)]
         for model, name, kind, size in ways:
             with peers.llama_cpp_replies(self.flags, kind, NEW) as theirs:
-                rounds = [
-                    (theirs(ids), *(self.reply(model, ids, each)[0] for each in (False, True)))
-                    for ids in (self.texts.ids(PROMPT) for _ in range(3 * self.flags.rounds + 1))
-                ]
+                rounds = []
+                for _ in range(3 * self.flags.rounds + 1):
+                    ids = self.texts.ids(PROMPT)
+                    peer = theirs(ids)
+                    plain, _ = self.reply(model, ids, False)
+                    drafted, _ = self.reply(model, ids, True)
+                    rounds.append((peer, plain, drafted))
             peer, plain, drafted = map(mean, zip(*rounds[1:], strict=True))
             limit = NEW * size * read_once
             yield f"One reply, {name}", f"llama.cpp, {kind}", peer, drafted, limit

@@ -52,7 +52,8 @@ class ModelInMemory(Model):
         settings: Mapping[str, Any],
     ) -> None:
         options = LoadOptions.of(settings)
-        for name in settings.keys() - SETTINGS_IN_MEMORY:
+        if refused := settings.keys() - SETTINGS_IN_MEMORY:
+            name = min(refused)
             raise InputError(f"A model in memory is used as it is; leave out `{name}`.", name)
         # `_current()` returns a tokenizer and a back end for the module as it is at that moment.
         self._current = follow_module(module, tokenizer, options)

@@ -131,7 +131,8 @@ class Settings:
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
         """Make a record of these values. A misspelt name is an `InputError`."""
-        for name in values.keys() - cls.specs().keys():
+        if refused := values.keys() - cls.specs().keys():
+            name = min(refused)
             raise InputError(f"There is no setting {name!r}; use {', '.join(cls.specs())}.", name)
         return cls(**values)
 

@@ -50,8 +50,8 @@ export function mount(widget) {
   }
 
   function redraw() {
-    // The checkbox "lid" is Look inside, which colours replies by token and shows the inspector.
-    const looksInside = part("lid").checked;
+    // "Look inside" colours replies by token and shows the inspector.
+    const looksInside = part("look-inside").checked;
     chat.transcript.draw(chat.conversation, looksInside);
     inspector.reset();
     part("inspector").hidden = !looksInside;
@@ -105,7 +105,7 @@ export function mount(widget) {
     switchTo(newConversation());
     box.focus();
   };
-  part("lid").onchange = redraw;
+  part("look-inside").onchange = redraw;
 
   const resume = keepChatOverReload(part, props, chat);
   const links = linkChat(part, props, chat);

@@ -14,7 +14,7 @@ export function keepChatOverReload(part, props, chat) {
     return {
       draft: part("message").value,
       firstWords: part("first-words").value,
-      lid: part("lid").checked,
+      looksInside: part("look-inside").checked,
       id: chat.conversation.id,
       shown: chat.conversation.shown,
       edited: chat.transcript.edited,
@@ -24,7 +24,7 @@ export function keepChatOverReload(part, props, chat) {
   });
   part("message").value = saved?.draft ?? "";
   part("first-words").value = saved?.firstWords ?? "";
-  part("lid").checked = saved?.lid ?? false;
+  part("look-inside").checked = saved?.looksInside ?? false;
 
   /** Show the branch, and open the editor, as they were. */
   function restorePlace() {

@@ -74,7 +74,7 @@ export function createTurnActions(part, props, chat) {
     /** Send the example that forces its reply's first words, with Look inside on. */
     steeredExample() {
       const [question, first_words] = props.steered;
-      part("lid").checked = true;
+      part("look-inside").checked = true;
       perform(newAction({ parent: null, question, first_words }));
     },
   };

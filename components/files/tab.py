@@ -155,7 +155,7 @@ def build(service: Service) -> Runs:
             analyses = _analyses(run, models, kind, inputs, score_options, choices)
             return (yield from listing.views(analyses))
         # A comparison needs two models, or two contexts (`sides`).
-        has_one_run = len(models) + len(sides) < 3
+        has_one_run = len(models) == 1 and len(sides) == 1
         if has_one_run or len(models) > 2:
             raise InputError("To compare, tick one other model, or give a second context.")
         comparison = two_runs(run, (models[0], models[-1]), sides, score_options)

@@ -85,7 +85,7 @@ def sampling_in(values: Mapping[str, Any]) -> Sampling:
 def chances_of(tokens: NextTokens) -> ViewFields:
     """Return each guess's chance after the sampling settings, and last, that of all others."""
     chances = [
-        *(predict_next.after_sampling for predict_next in tokens.guesses),
+        *(guess.after_sampling for guess in tokens.guesses),
         tokens.rest_after_sampling,
     ]
     return {"chances": [serialize.short(chance) for chance in chances]}

@@ -2,7 +2,7 @@
 
 import { showMessage } from "../frame/dom.js";
 import { findInput } from "../frame/inputs.js";
-import { fitReplacement, sharedLength } from "../surprise/word_boundaries.js";
+import { fitReplacement, repeatedLength } from "../surprise/word_boundaries.js";
 
 /**
  * Create the editor for `scored`, a text of `heatmap/viewer.js`. After each edit it calls `rescore` with a function
@@ -55,7 +55,7 @@ export function createEditor(part, props, scored, rescore) {
       const old = span.isWord ? span.opening.text.match(/^\s*/)[0] + span.text : span.text;
       const after = findInput(props.box).value.slice(before.length + old.length);
       let { text, length } = fitReplacement(before, old, after, words);
-      if (isALead) length += sharedLength(words, after.slice(length - old.length));
+      if (isALead) length += repeatedLength(words, after.slice(length - old.length));
       replaceRange(before + old, before.length, before.length + length, text);
     },
   };

@@ -23,7 +23,7 @@ export function fitReplacement(before, token, after, words) {
  * Count the characters in the run of words that `words`, after its first word, shares with the start of `after`. For "
  * cat sat on it" and " sat on the mat", that is 7, for " sat on".
  */
-export function sharedLength(words, after) {
+export function repeatedLength(words, after) {
   const [wordsOfLead, wordsOfText] = [words.replace(/^\s*\S+/, ""), after].map(
     (text) => text.match(/\s+\S+|^\S+/g) ?? [],
   );

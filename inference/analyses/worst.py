@@ -39,12 +39,14 @@ def worst(results: Iterable[Kind], count: int = 10, by: str | None = None) -> li
     the highest results are kept in memory.
     """
     count = checked("worst", Count, count)
+    measure = None
     has_valid_rows = False
     heaps: defaultdict[ModelIdentity, list[tuple[float, int, Kind]]] = defaultdict(list)
     for number, result in enumerate(results):
         if not result.fault:
             has_valid_rows = True
-        value = measure_of(result, checked_measure(type(result), by or result.RANKED_BY))
+        measure = checked_measure(type(result), by or result.RANKED_BY)
+        value = measure_of(result, measure)
         if value is None:
             continue
         heap = heaps[ModelIdentity.of(result)]
@@ -53,7 +55,7 @@ def worst(results: Iterable[Kind], count: int = 10, by: str | None = None) -> li
             heapq.heappush(heap, entry)
         else:
             heapq.heappushpop(heap, entry)
-    if by == "ifd" and has_valid_rows and not heaps:
+    if measure == "ifd" and has_valid_rows and not heaps:
         raise InputError("No row has an ifd; score answers to prompts, with `ifd=True`.")
     highest = Records()
     for heap in heaps.values():

@@ -136,7 +136,7 @@ class Planner:
         self._attempts = 0
         self._row_fault = None
         readings = _choose_candidates(
-            [self._completions(options, fork) for fork in _open_forks(undecided, options)]
+            [self._completions(options, fork) for fork in _applicable_forks(undecided, options)]
         )
         if not readings:
             return InputError(self._row_fault or str(undecided))
@@ -155,7 +155,7 @@ class Planner:
             plan = self._attempt(options)
             entries = list(islice(plan.valid_entries(), len(plan.spec.texts)))
         except Undecided as undecided:
-            for next_fork in _open_forks(undecided, options):
+            for next_fork in _applicable_forks(undecided, options):
                 # A fork that changes no option would only raise the same question again.
                 if replace(options, **next_fork) != options:
                     yield from self._completions(options, next_fork)
@@ -189,7 +189,7 @@ class Planner:
         }
 
 
-def _open_forks(undecided: Undecided, options: TableOptions) -> list[Keywords]:
+def _applicable_forks(undecided: Undecided, options: TableOptions) -> list[Keywords]:
     """Return the forks that use only options of this task. Pairs, for one, have no `lines`."""
     names = {field.name for field in fields(options)}
     return [fork for fork in undecided.forks if fork.keys() <= names]
@@ -201,12 +201,12 @@ def _choose_candidates(forks: list[Iterator[Completion]]) -> list[Candidate]:
     Each iterator lazily yields the readings of one fork, and the likeliest fork comes first.
     """
     # The order of drawing: once from each fork, and then repeatedly from the first, the second, ...
-    turns = list(range(len(forks)))
+    draw_order = list(range(len(forks)))
     for index in range(len(forks)):
-        turns += [index] * MAX_CANDIDATES
+        draw_order += [index] * MAX_CANDIDATES
     per_fork: list[list[Candidate]] = [[] for _ in forks]
     keys: set[str] = set()
-    for index in turns:
+    for index in draw_order:
         if len(keys) == MAX_CANDIDATES:
             break
         for completion in forks[index]:

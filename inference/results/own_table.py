@@ -162,7 +162,8 @@ class OwnTable:
         for measures in unit_measures or [{}]:  # a result without numbers still gets a row
             values = shared | measures
             # None means that completions were not computed. A failed row has no such key at all.
-            if "completions" in self._added_columns and values.get("completions", "") is None:
+            lacks_completions = "completions" in values and values["completions"] is None
+            if lacks_completions and "completions" in self._added_columns:
                 raise InputError(
                     f"There are no completions yet; score with `completions={self._unit!r}`."
                 )

@@ -94,13 +94,15 @@ def with_gpu(start: Start, bytes_of: Callable[[str], float]) -> Start:
                     cancel.check()  # the worker's copy of `cancel` is never set
                     if isinstance(item, InputError):
                         raise item
-                    if not isinstance(item, _Finished):
+                    if isinstance(item, _Finished):  # the last item
+                        result = item.result
+                    else:
                         yield item
         except Exception as error:
             # ZeroGPU's own errors, such as a spent quota, come as Gradio's, and hold markup.
             if message := getattr(error, "message", None):
                 raise Busy(re.sub("<[^>]*>", "", message)) from None
             raise
-        return item.result  # the last item is a `_Finished`
+        return result
 
     return from_worker

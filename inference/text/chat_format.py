@@ -312,6 +312,8 @@ class ChatFormat:
         if len(ids) <= max_tokens:
             return ids, 0
         turn_starts = [index for index, message in enumerate(messages) if message["role"] == "user"]
+        if not turn_starts:
+            return ids, 0
         # The search ends at the last turn if no earlier one fits.
         first_turn = bisect_left(turn_starts[:-1], True, key=fits_from)
         remaining = messages_from(turn_starts[first_turn])

@@ -70,7 +70,7 @@ def test_a_reply_is_written_steered_and_kept(tab):
     tab.type("#setting-max_new_tokens input[type=number]", "6")
     tab.type(".chat .message", f"Name a river.{Keys.ENTER}")
     tab.find(".chat:not(.busy) .facts", "6 tokens")
-    tab.find(".chat .lid").click()
+    tab.find(".chat .look-inside").click()
     tab.find(".reply [data-token='1']").click()
     tab.find(".chat .pick").click()
     tab.find(".chat:not(.busy) .versions", "2 / 2")

@@ -191,6 +191,8 @@ def test_the_oldest_turns_leave_only_if_asked_and_the_system_prompt_stays(model,
     system = {"role": "system", "content": "Be brief."}
     with pytest.raises(InputError, match="no room for a reply"):
         model.chat([system, *turns, *user("Last")], max_new_tokens=100)
+    with pytest.raises(InputError, match="no room for a reply"):
+        model.chat([{"role": "system", "content": "river " * 5000}], drop_turns=True)
     reply = model.chat([system, *turns, *user("Last")], max_new_tokens=100, drop_turns=True)
     dropped = reply.dropped_messages
 

@@ -264,3 +264,9 @@ def test_bad_input_is_explained_and_the_next_request_works(model, text, options,
     with pytest.raises(InputError, match=cause):
         model.score(text, **options)
     assert model.score("Owls hunt.").summary.bits > 0
+
+
+@pytest.mark.parametrize("name", ["ifd", " IFD"])
+def test_ranking_by_a_measure_that_was_not_taken_says_so_in_any_spelling(model, name):
+    with pytest.raises(token_surprise.InputError, match="No row has an ifd"):
+        token_surprise.worst([model.score("Owls")], by=name)

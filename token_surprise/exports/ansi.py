@@ -106,7 +106,8 @@ def _render_ranked_row(scores: Scores, by: str, painter: _Painter) -> str:
 def _render_row(scores: Scores, painter: _Painter) -> str:
     """Render a table's row: its place in the file, its bits and its heatmap."""
     place = visible(place_of(scores))
-    if title_of(scores) != scores.text:  # a conversation, of which only the replies count
+    has_unscored_turns = title_of(scores) != scores.text  # a conversation's title is its replies
+    if has_unscored_turns:
         bits = f"{scores.bits_per_token:.3f} bits a token"
         replies = painter.one_line(token for token in scores.tokens if token.rank)
         return f"{place}  {bits:>20}  {replies}"

@@ -11,7 +11,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from inference.serving.run import Service
 
 PREFIX = "token_surprise"
-MEASURED_ROUTES = ("/v1/chat/completions", "/v1/completions", "/v1/score", "/v1/models", "/invoke")
+MEASURED_ROUTES = (
+    "/v1/chat/completions",
+    "/v1/completions",
+    "/v1/responses",
+    "/v1/score",
+    "/v1/models",
+    "/invoke",
+)
 BUCKET_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 

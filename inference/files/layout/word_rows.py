@@ -120,8 +120,8 @@ class _SegmentationSearch:
         )
         if may_be_word_list:
             segmentations = [way for way in segmentations if not way.is_word_list]
-        # Nothing is left to join, and no column failed that the user should hear about.
-        if not segmentations and (may_be_word_list or not self._problems):
+        has_problem_to_report = bool(self._problems) and not may_be_word_list
+        if not segmentations and not has_problem_to_report:
             self._check_no_sentences()
             return None
         segmentations = _distinct(segmentations)

@@ -149,6 +149,13 @@ def test_a_form_on_another_site_cannot_run_the_model(http):
     assert http.post("/v1/score", content='{"text": "a"}', headers=headers).status_code == 403
 
 
+def test_metrics_count_the_responses_route(http):
+    key = "requests_total", "/v1/responses", "200"
+    before = metrics(http).get(key, 0)
+    http.post("/v1/responses", json={"input": "Owls", "max_output_tokens": 2})
+    assert metrics(http)[key] == before + 1
+
+
 def test_health_and_metrics(http, tiny):
     assert http.get("/health").json() == {"status": "ok"}
     before = metrics(http)

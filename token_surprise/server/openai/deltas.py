@@ -63,7 +63,12 @@ class _ChatChoices:
         sampling = body.sampling().for_choice(choice)
         steering = body.steering(tools.guide_for(self._job, body, self._chat, self._call_format))
         reply = reply_to(
-            self._job, body.messages, sampling, (), False, self._variables, self._tools, steering
+            self._job,
+            body.messages,
+            sampling,
+            variables=self._variables,
+            tools=self._tools,
+            steering=steering,
         )
         marked_deltas = self._marked_deltas(choice, reply, body)
         if not self._call_format:

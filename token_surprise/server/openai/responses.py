@@ -75,7 +75,8 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
                     "conversation.",
                     name,
                 )
-        for name in sent.keys() & NAME_OF_CHAT_FIELD.keys():
+        if refused := sent.keys() & NAME_OF_CHAT_FIELD.keys():
+            name = min(refused)
             raise InputError(f"This route has no {name}; use {NAME_OF_CHAT_FIELD[name]}.", name)
         ignored = [*WITHOUT_EFFECT, *NEED_STORAGE]
         if sent.get("truncation") == "disabled":

@@ -1,6 +1,6 @@
-"""Which waiting sequences may start, so that no request or visitor takes all of the KV memory.
+"""Which waiting sequences may start, so that no job or visitor takes all of the KV memory.
 
-Here a request is all the sequences with the same `Cancel`, such as the texts of one upload. A share
+A job is all the sequences with the same `Cancel`, such as the texts of one upload. A share
 is a fraction of the memory for KV caches.
 """
 
@@ -13,17 +13,17 @@ from inference.backends.protocol import Cancel
 
 MAX_TEXTS = 4096  # that may run at once; only those of one step need a cache
 # The share of the memory that must still be free after starting:
-HEADROOM_OF_A_LATER_SEQUENCE = 1 / 2  # a sequence that is not its request's first
-HEADROOM_OF_A_LATER_REQUEST = 1 / 4  # a request whose visitor has another running
+HEADROOM_OF_A_LATER_SEQUENCE = 1 / 2  # a sequence that is not its job's first
+HEADROOM_OF_A_LATER_JOB = 1 / 4  # a job whose visitor has another running
 
 
-def places_in_requests(sequences: Iterable[Sequence]) -> dict[Sequence, int]:
-    """Return each sequence's index among the sequences of its own request."""
+def places_in_jobs(sequences: Iterable[Sequence]) -> dict[Sequence, int]:
+    """Return each sequence's index among the sequences of its own job."""
     counts: Counter[Cancel] = Counter()
     places = {}
     for sequence in sequences:
-        places[sequence] = counts[sequence.cancel]
-        counts[sequence.cancel] += 1
+        places[sequence] = counts[sequence.job]
+        counts[sequence.job] += 1
     return places
 
 
@@ -36,7 +36,7 @@ class KVShares:
         self._budget = budget
         self._capacity = capacity
         self._waiting = waiting
-        self._places = places_in_requests([*running, *waiting])
+        self._places = places_in_jobs([*running, *waiting])
         self._is_any_running = False
         self._are_all_paused = True
         self._running_visitors: set[str] = set()
@@ -60,7 +60,7 @@ class KVShares:
         return starters
 
     def _urgency(self, sequence: Sequence) -> tuple[float, int]:
-        """Return a sort key that puts new visitors first, and a request's later sequences last."""
+        """Return a sort key that puts new visitors first, and a job's later sequences last."""
         return self._headroom(sequence), self._places[sequence]
 
     def _may_start(self, sequence: Sequence) -> bool:
@@ -93,5 +93,5 @@ class KVShares:
         if self._places[sequence]:
             return HEADROOM_OF_A_LATER_SEQUENCE
         if sequence.cancel.visitor in self._running_visitors:
-            return HEADROOM_OF_A_LATER_REQUEST
+            return HEADROOM_OF_A_LATER_JOB
         return 0

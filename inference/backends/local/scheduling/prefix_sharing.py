@@ -1,4 +1,4 @@
-"""Computes each prefix of a request's texts once.
+"""Computes each prefix of a job's texts once.
 
 A short prefix is shared within a pass: texts are sorted, and an engine computes the rows that
 neighbours have in common once. A long one is computed by one text, the leader, whose followers
@@ -16,7 +16,7 @@ from inference.text.common_prefix import common_prefix_length
 
 
 def in_prefill_order(sequences: list[Sequence], engine: Engine) -> list[Sequence]:
-    """Put each request's texts in the order in which the engine batches them best."""
+    """Put each job's texts in the order in which the engine batches them best."""
     if engine.shares_rows:
         return _by_prefix(sequences)
     return _by_length(sequences)
@@ -37,16 +37,16 @@ def _by_prefix(sequences: list[Sequence]) -> list[Sequence]:
 
 
 def _by_length(sequences: list[Sequence]) -> list[Sequence]:
-    """Sort texts by how far their length is from that of their request's oldest text.
+    """Sort texts by how far their length is from that of their job's oldest text.
 
     Similar lengths batch with little padding. A text that is partly computed comes first.
     """
-    oldest_length = {sequence.cancel: len(sequence.ids) for sequence in reversed(sequences)}
+    oldest_length = {sequence.job: len(sequence.ids) for sequence in reversed(sequences)}
 
     def padding(sequence: Sequence) -> int:
         if sequence.computed:
             return 0
-        return abs(len(sequence.ids) - oldest_length[sequence.cancel])
+        return abs(len(sequence.ids) - oldest_length[sequence.job])
 
     return sorted(sequences, key=padding)
 

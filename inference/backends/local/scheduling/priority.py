@@ -8,19 +8,19 @@ from weakref import WeakKeyDictionary
 from inference.backends.local.scheduling.sequence import Sequence
 from inference.backends.protocol import Cancel
 
-SHORT_TOKENS = 512  # a request that has more than this to score is long
+SHORT_TOKENS = 512  # a job that has more than this to score is long
 
 
 class Priority:
     """After a step with long work in it, short work has the model to itself for just as long."""
 
     def __init__(self) -> None:
-        self._tokens_by_request: WeakKeyDictionary[Cancel, int] = WeakKeyDictionary()
+        self._tokens_by_job: WeakKeyDictionary[Cancel, int] = WeakKeyDictionary()
         self._seconds_owed = 0.0  # to short work
 
     def _tokens_so_far(self, sequence: Sequence) -> int:
         """Count the tokens that earlier steps ran for all sequences with this one's `Cancel`."""
-        return self._tokens_by_request.get(sequence.cancel, 0)
+        return self._tokens_by_job.get(sequence.job, 0)
 
     def _is_long(self, sequence: Sequence) -> bool:
         if sequence.request.is_reply:
@@ -46,4 +46,4 @@ class Priority:
         else:
             self._seconds_owed -= seconds
         for sequence, length in lengths.items():
-            self._tokens_by_request[sequence.cancel] = self._tokens_so_far(sequence) + length
+            self._tokens_by_job[sequence.job] = self._tokens_so_far(sequence) + length

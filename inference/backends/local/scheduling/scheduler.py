@@ -17,7 +17,7 @@ import torch
 from inference.backends.local.engines.base import Engine
 from inference.backends.local.model_lock import lock_for
 from inference.backends.local.scheduling.kv_budget import KVBudget
-from inference.backends.local.scheduling.kv_shares import KVShares, places_in_requests
+from inference.backends.local.scheduling.kv_shares import KVShares, places_in_jobs
 from inference.backends.local.scheduling.prefix_cache import PrefixCache
 from inference.backends.local.scheduling.prefix_sharing import PrefixSharing, in_prefill_order
 from inference.backends.local.scheduling.priority import Priority
@@ -231,11 +231,11 @@ class Scheduler:
     def _prefill_queue(self, sequences: list[Sequence]) -> list[Sequence]:
         """Return the sequences that need prefill, in the order in which to schedule them.
 
-        Requests go round-robin, a text each. Within a round, short texts come first, but `arrival`
+        Jobs go round-robin, a text each. Within a round, short texts come first, but `arrival`
         is added to the length, so later texts cannot overtake a long one for ever.
         """
         prefills = [sequence for sequence in sequences if not sequence.is_decoding]
-        places = places_in_requests(in_prefill_order(prefills, self.engine))
+        places = places_in_jobs(in_prefill_order(prefills, self.engine))
 
         def urgency(sequence: Sequence) -> tuple[int, int]:
             return places[sequence], sequence.arrival + sequence.uncomputed

@@ -60,6 +60,11 @@ class Sequence(PendingRequest):
         self.has_followers = False
 
     @property
+    def job(self) -> Cancel:
+        """The identity of the job that submitted it, as a job's requests share one `Cancel`."""
+        return self.cancel
+
+    @property
     def uncomputed(self) -> int:
         return len(self.ids) - self.computed
 
