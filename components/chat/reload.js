@@ -14,7 +14,7 @@ export function keepChatOverReload(part, props, chat) {
     return {
       draft: part("message").value,
       firstWords: part("first-words").value,
-      lid: part("lid").checked,
+      looksInside: part("look-inside").checked,
       id: chat.conversation.id,
       shown: chat.conversation.shown,
       edited: chat.transcript.edited,
@@ -24,7 +24,7 @@ export function keepChatOverReload(part, props, chat) {
   });
   part("message").value = saved?.draft ?? "";
   part("first-words").value = saved?.firstWords ?? "";
-  part("lid").checked = saved?.lid ?? false;
+  part("look-inside").checked = saved?.looksInside ?? false;
 
   /** Show the branch, and open the editor, as they were. */
   function restorePlace() {
@@ -38,7 +38,7 @@ export function keepChatOverReload(part, props, chat) {
     if (saved.latest) chatStore.saveViewState(conversation);
   }
 
-  // A reload goes on where it was, and a new visit with the latest conversation.
+  // After a reload, open the same conversation again. On a new visit, open the newest one.
   return async function resume() {
     const model = chosenModel();
     const id = saved?.id ?? (await newestChatId());

@@ -8,18 +8,19 @@ from weakref import WeakKeyDictionary
 from inference.backends.local.scheduling.sequence import Sequence
 from inference.backends.protocol import Cancel
 
-SHORT_TOKENS = 512  # a request that has more than this to score is long
+SHORT_TOKENS = 512  # a job that has more than this to score is long
 
 
 class Priority:
     """After a step with long work in it, short work has the model to itself for just as long."""
 
     def __init__(self) -> None:
-        self._tokens_by_request: WeakKeyDictionary[Cancel, int] = WeakKeyDictionary()
+        self._tokens_by_job: WeakKeyDictionary[Cancel, int] = WeakKeyDictionary()
         self._seconds_owed = 0.0  # to short work
 
     def _tokens_so_far(self, sequence: Sequence) -> int:
-        return self._tokens_by_request.get(sequence.cancel, 0)
+        """Count the tokens that earlier steps ran for all sequences with this one's `Cancel`."""
+        return self._tokens_by_job.get(sequence.job, 0)
 
     def _is_long(self, sequence: Sequence) -> bool:
         if sequence.request.is_reply:
@@ -27,7 +28,7 @@ class Priority:
         return self._tokens_so_far(sequence) + sequence.uncomputed > SHORT_TOKENS
 
     def eligible(self, sequences: list[Sequence]) -> list[Sequence]:
-        """Give the sequences that may share the next step."""
+        """Return the sequences that may run next: only the short ones while they are owed time."""
         short = [sequence for sequence in sequences if not self._is_long(sequence)]
         if short and self._seconds_owed > 0:
             return short
@@ -35,7 +36,7 @@ class Priority:
 
     @contextmanager
     def timing(self, lengths: dict[Sequence, int]) -> Iterator[None]:
-        """Account for a step that takes so many tokens of each sequence."""
+        """Time a step, and update the time owed to short work. `lengths` is the step's schedule."""
         has_long_work = any(self._is_long(sequence) for sequence in lengths)
         start = time.perf_counter()
         yield
@@ -45,4 +46,4 @@ class Priority:
         else:
             self._seconds_owed -= seconds
         for sequence, length in lengths.items():
-            self._tokens_by_request[sequence.cancel] = self._tokens_so_far(sequence) + length
+            self._tokens_by_job[sequence.job] = self._tokens_so_far(sequence) + length
