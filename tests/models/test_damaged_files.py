@@ -77,7 +77,7 @@ if sys.argv[1:]:
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 table = torch.zeros(1, 10)
 reduce_logits.reduce(torch.zeros(1, 16), torch.tensor([0]), 0, torch.eye(4)[[0] * 16].T, table)
-kernel = inspect.getclosurevars(reduce_logits._reduce).nonlocals["shared"]
+kernel = inspect.getclosurevars(reduce_logits._reduce).nonlocals["parallel"]
 print(json.dumps([round(table[0, 1].exp().item(), 4), bool(kernel.stats.cache_hits)]))
 """
 

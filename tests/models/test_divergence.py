@@ -109,7 +109,7 @@ def test_only_a_few_steps_of_logits_exist_at_a_time(pair, monkeypatch):
 
     def watched(stream):
         readings = take(stream)
-        for logits in (stream.extra, *stream._order.extras):
+        for logits in (stream.extra, *stream._pending.extras):
             alive[id(logits)] = logits
         most[0] = max(most[0], sum(map(len, alive.values())))
         return readings

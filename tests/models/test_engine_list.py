@@ -64,7 +64,9 @@ def test_a_new_engine_needs_only_its_place_in_the_list(tiny_folder, monkeypatch)
 def test_weights_are_loaded_again_only_after_an_engine_took_them(model, monkeypatch):
     loads, load = [], loading.load_weights
     monkeypatch.setattr(loading, "load_weights", lambda *given: loads.append(1) or load(*given))
-    monkeypatch.setattr(SelfCheck, "fault_of", lambda _, e: None if e.name == "uncached" else "no")
+    monkeypatch.setattr(
+        SelfCheck, "find_fault", lambda _, e: None if e.name == "uncached" else "no"
+    )
     assert token_surprise.load(model.name, device="cpu").info.engine == "uncached"
     assert len(loads) == 2  # of five engines, only the tuned one takes the weights
 
@@ -81,7 +83,7 @@ def test_the_next_engine_is_not_loaded_if_it_would_not_fit(tmp_path, monkeypatch
         monkeypatch.setattr(device_memory, "free_memory", lambda _: module.num_parameters())
         return "no"
 
-    monkeypatch.setattr(SelfCheck, "fault_of", fail_as_memory_fills)
+    monkeypatch.setattr(SelfCheck, "find_fault", fail_as_memory_fills)
     with pytest.raises(InputError, match="needs about"):
         token_surprise.load(tmp_path, device="cpu")
 
@@ -90,7 +92,7 @@ def test_the_choice_can_wait_for_the_first_request_as_on_zero_gpu(model, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(loading.TorchBackend, "start", lambda _: None)
         waiting = token_surprise.load(model.name, device="cpu", engine="batched")
-    monkeypatch.setattr(SelfCheck, "fault_of", lambda _, e: "no" if e.name == "batched" else None)
+    monkeypatch.setattr(SelfCheck, "find_fault", lambda _, e: "no" if e.name == "batched" else None)
     assert (waiting.backend.info.engine, waiting.backend.activity()) == ("batched", (0, 0, 0))
     for text in ("Owls", "Rain"):
         assert waiting.score(text).summary.bits == pytest.approx(
