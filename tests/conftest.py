@@ -82,6 +82,13 @@ def model(tiny_folder):
     return token_surprise.load(tiny_folder(), device="cpu")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """Hides what is alive now from `gc.collect`, which commands call. It would take a second."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def no_earlier_work(request):
     """So that what a test sees of a shared model does not depend on the tests before it."""
@@ -107,6 +114,15 @@ def loaded_once(request, monkeypatch):
         return shared.tokenizer, shared.backend
 
     monkeypatch.setattr("inference.load.load_backend", load)
+
+
+@pytest.fixture
+def gguf_parsed_once(monkeypatch):
+    """Loading a GGUF file parses it several times, and a real vocabulary takes seconds."""
+    import gguf
+
+    parse = cache(gguf.GGUFReader)
+    monkeypatch.setattr(gguf, "GGUFReader", lambda path: parse(Path(path)))
 
 
 @pytest.fixture(scope="session")

@@ -32,18 +32,16 @@
     return `${area}: ${(label.trim() || node.outerHTML).replace(/( column) \d+/, "$1 N").slice(0, 50)}`;
   }
 
-  function report(what, node) {
-    const name = nameOf(node);
-    if (reported.has(what + name) || !document.querySelector(".model-choice")) return;
-    reported.add(what + name);
-    window.reportControl(what, name);
+  // Each call to Python is slow, so it takes all the new names at once.
+  function report(what, nodes) {
+    if (!document.querySelector(".model-choice")) return;
+    const names = nodes.map(nameOf).filter((name) => !reported.has(what + name));
+    for (const name of names) reported.add(what + name);
+    if (names.length) window.reportControls(what, names);
   }
 
-  setInterval(() => {
-    for (const node of document.querySelectorAll(CONTROLS)) {
-      if (node.checkVisibility({ visibilityProperty: true }) && !node.closest(NOT_OURS)) report("seen", node);
-    }
-  }, 200);
+  const isShown = (node) => node.checkVisibility({ visibilityProperty: true }) && !node.closest(NOT_OURS);
+  setInterval(() => report("seen", [...document.querySelectorAll(CONTROLS)].filter(isShown)), 200);
 
   // Playwright chooses from a list with an event of its own making. The page's own do not count.
   for (const type of ["click", "input", "change", "keydown"]) {
@@ -55,7 +53,7 @@
       const counts = node?.matches("select")
         ? type === "input"
         : event.isTrusted && (isTyped ? type === "input" : event.key !== "Tab");
-      if (node && counts) report("used", node);
+      if (node && counts) report("used", [node]);
     };
     addEventListener(type, note, true);
   }

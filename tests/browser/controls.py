@@ -14,7 +14,7 @@ class Controls:
         return sorted(self.names["seen"] - self.names["used"])
 
     def watch(self, context):
-        context.expose_function("reportControl", lambda what, name: self.names[what].add(name))
+        context.expose_function("reportControls", lambda what, new: self.names[what].update(new))
         context.add_init_script(path=Path(__file__).with_suffix(".js"))
 
     @pytest.hookimpl(optionalhook=True)

@@ -29,7 +29,8 @@ class Visitors(ExitStack):
         page.set_viewport_size(viewport)
         page.set_default_timeout(60_000)
         self._listen(page, "pageerror", lambda error: self.faults.append(error))
-        self._listen(page, "request", self._check_host)  # a route would switch the cache off
+        # By `ARGUMENTS`, a request to any other host fails. Hearing of the others takes time.
+        self._listen(page, "requestfailed", self._check_host)
         page.goto(address)
         return page
 

@@ -18,7 +18,7 @@ def file(smol, tmp_path_factory):
     return path
 
 
-def test_a_local_file_scores_and_chats_much_as_the_model_it_came_from(file, smol):
+def test_a_local_file_scores_and_chats_much_as_the_model_it_came_from(file, smol, gguf_parsed_once):
     model = token_surprise.load(file, device="cpu")
     assert "arithmetic is ours" in model.info.notice
     scores = model.score(PROSE)

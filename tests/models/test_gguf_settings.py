@@ -134,7 +134,9 @@ def with_vocabulary(folder, file, **tokenizer):
 
 
 @pytest.mark.parametrize(("name", "steps"), [(SMOL, "smollm"), (GPT2, "gpt-2"), (PYTHIA, "olmo")])
-def test_the_named_pre_tokenizer_gives_the_ids_of_the_models_own_file(tmp_path, name, steps):
+def test_the_named_pre_tokenizer_gives_the_ids_of_the_models_own_file(
+    tmp_path, name, steps, gguf_parsed_once
+):
     path = hf_hub_download(name, "tokenizer.json")
     tokenizer, file = (
         with_vocabulary(tmp_path, path, pre=steps),

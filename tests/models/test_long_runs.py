@@ -266,7 +266,7 @@ def test_signals_end_a_run_and_it_resumes():
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
 
 
-def test_a_second_run_is_refused_while_the_first_lives(model, capsys):
+def test_a_second_run_is_refused_while_the_first_lives_and_finishes_a_killed_one(model, capsys):
     Path("in.csv").write_text(PAIRS)
     Path("link.csv").symlink_to("out.csv")
     command = ["pairs", "in.csv", "--output"]
@@ -279,15 +279,7 @@ def test_a_second_run_is_refused_while_the_first_lives(model, capsys):
         main([*command, "whole.csv"])
     main([*command, "out.csv", "--resume"])
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
-
-
-def test_a_killed_run_leaves_nothing_once_it_is_finished():
-    Path("in.csv").write_text(PAIRS)
-    command = ["pairs", "in.csv", "--output", "out.csv"]
-    with stalled_run(command):
-        pass
-    main([*command, "--resume"])
-    assert sorted(os.listdir()) == ["in.csv", "out.csv"]
+    assert sorted(os.listdir()) == ["in.csv", "link.csv", "out.csv", "whole.csv"]
 
 
 def test_a_log_gets_a_line_of_progress_now_and_then(capsys, monkeypatch):

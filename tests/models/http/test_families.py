@@ -57,10 +57,10 @@ def test_reasoning_has_a_field_of_its_own(served, monkeypatch):
     assert "".join(shown.split()).removeprefix("<think>") == "Hm.</think>Yes<b>."
 
 
-def test_the_page_folds_it(served, serve, visit, monkeypatch):
-    family, model, _ = served
+def test_the_page_folds_it(served, visit, monkeypatch):
+    family, model, client = served
     says(model, f"{family.reasoning}{family.answer_opening}Yes.", monkeypatch)
-    page = visit(serve(model))
+    page = visit(str(client.base_url).removesuffix("v1/"))
     page.locator(".composer textarea").fill("Hi")
     page.keyboard.press("Enter")
     expect(page.locator(".markdown").last).to_have_text("Yes.", use_inner_text=True)
