@@ -125,10 +125,15 @@ def test_an_edit_outlasts_a_reload_and_a_lost_connection(replied):
     expect(page.get_by_label("Message", exact=True)).to_have_value("Half a dra")
 
 
+def failing_run(page):
+    """The page may say "No connection" before it has tried to send the run."""
+    return page.expect_event("requestfailed", lambda request: "queue/join" in request.url)
+
+
 def test_run_again_repeats_a_retry_and_a_pick_that_were_made_offline(replied):
     page = replied
     page.get_by_label("Message", exact=True).fill("Half a dra")
-    with offline(page):
+    with offline(page), failing_run(page):
         press(page, "Retry")
     press(page, "Run again")
     expect(page.locator(".facts")).to_contain_text("token")
@@ -137,7 +142,7 @@ def test_run_again_repeats_a_retry_and_a_pick_that_were_made_offline(replied):
     wanted = text_before(page, 1) + " Zambezi"
     page.locator(".reply [data-token]").nth(1).click()
     wait_for_leads(page)
-    with offline(page):
+    with offline(page), failing_run(page):
         page.locator(".chat").get_by_label("Your own continuation").fill(" Zambezi")
         page.keyboard.press("Enter")
     press(page, "Run again")

@@ -25,6 +25,7 @@ from tests.browser.actions import (
     wait_for_reply,
 )
 from tests.browser.controls import Controls
+from tests.browser.visitors import Visitors
 from tests.helpers import Passes, text_of, user, wait_until
 
 TYPO = TEXTS["A typo"][0]
@@ -41,6 +42,15 @@ def test_the_check_lists_a_control_that_was_not_used(profile, smol_address):
         wait_until(lambda: page.wait_for_timeout(50) or len(controls.untouched) > 10)
     assert any("System prompt" in name for name in controls.untouched)  # a script filled it
     assert not any(name.endswith(("Poet", "Message")) for name in controls.untouched)
+
+
+def test_the_check_lists_a_request_to_another_host(profile, controls, small_address):
+    elsewhere = f"{small_address}health".replace("127.0.0.1", "localhost")
+    with Visitors(profile, controls) as visitors:
+        page = visitors.visit(f"{small_address}health")
+        page.evaluate("(url) => { new Image().src = url; }", elsewhere)
+        wait_until(lambda: page.wait_for_timeout(50) or visitors.faults)
+    assert visitors.faults == [elsewhere]
 
 
 def test_each_sampling_control_reaches_the_model(page, smol, monkeypatch):

@@ -35,7 +35,7 @@ def run(loaded_once, tiny_folder, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", sorted(PAGES.keys() - WITH_OWN_TEST - NOT_FOR_USERS))
 def test_a_pages_examples_run(run, page):
-    run(PAGES[page])
+    assert "could not be scored" not in run(PAGES[page]).err  # a failed row ends no command
 
 
 def test_a_test_with_answers(run):
