@@ -10,7 +10,7 @@ import pyarrow.parquet
 from benchmarks.common import SMALL_MODEL, print_table, prose, seconds
 from benchmarks.memory import in_new_process, peak_megabytes
 
-SIZES = (10_000, 100_000)
+SIZES = (3_000, 30_000)
 
 
 def save_model(folder: str) -> None:

@@ -1,5 +1,6 @@
 """How long whole processes take to start, against a plain script and against importing Gradio."""
 
+import compileall
 import socket
 import statistics
 import subprocess
@@ -56,6 +57,9 @@ def compared(name: str, ours: Callable[[], float], peer: Callable[[], float]) ->
 
 def main() -> None:
     model = parser(__doc__, DEFAULT_MODEL).parse_args().model
+    # pip has compiled the peers, but Python may have been told to leave a checkout uncompiled.
+    for package in ("components", "inference", "token_surprise"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     script = str(Path(__file__).parent / "peers/with_transformers.py")
     scoring = compared(
         "score --text, against a plain script",

@@ -8,6 +8,7 @@ from playwright.sync_api import Locator, Page, expect
 
 PATIENCE_MS = 600_000
 SCORED = ".single[data-state=done]"
+BARS = f"{SCORED} .next[data-state=ready] .next-bars:not(.empty)"
 # Seconds from a click until the frame after the one in which the page matches a selector.
 TIME_A_CLICK = """(control, ending) => new Promise((resolve) => {
   const start = performance.now();
@@ -73,13 +74,13 @@ def score_file(path: Path, page: Page) -> Click:
 
 
 def next_tokens(text: str, page: Page) -> Click:
-    return Click(score(text, page).control, ".next[data-state=ready] .next-bars:not(.empty)")
+    return Click(score(text, page).control, BARS)
 
 
 def next_words(text: str, page: Page) -> Click:
     _finish(page, next_tokens(text, page))
     words = page.get_by_role("radiogroup", name="Unit").get_by_role("radio", name="Words")
-    return Click(words, ".next[data-state=ready] .next-bars:not(.empty)")
+    return Click(words, BARS)
 
 
 def leads(text: str, page: Page) -> Click:

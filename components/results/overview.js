@@ -4,6 +4,7 @@ import { fill, help, make } from "../frame/dom.js";
 import { formatChance, formatNumber, joinPresent } from "../frame/format.js";
 import { createChart } from "../plots/chart.js";
 
+const REDRAW_MS = 4000; // while rows come in, Plotly would otherwise take a core from a model on this machine
 const FIGURE_HELP = {
   "Bits per token": "Each text's mean surprisal: higher is less expected.",
   "Word surprisal": "The corrected surprisal of each row's words, in bits, after what comes before them.",
@@ -24,14 +25,25 @@ function spreadOf(values, label) {
 }
 
 /**
- * Return a function that draws a histogram of the first number in each table row (entry). It has a series for each
- * model, or with one model, for each sign. `histogram` is a Plotly figure without data.
+ * Create a histogram of the first number in each table row (entry). It has a series for each model, or with one
+ * model, for each sign. `histogram` is a Plotly figure without data.
  */
 export function createDistribution(root, histogram) {
   const chart = createChart("bins");
   const about = help("");
   fill(root, [chart.node, about]);
-  return (entries) => {
+  let undrawnFigure = null;
+  let timer = null;
+
+  function drawNow() {
+    clearTimeout(timer);
+    timer = null;
+    if (undrawnFigure) chart.draw(undrawnFigure);
+    undrawnFigure = null;
+  }
+
+  /** Take all entries so far. Their summary is shown at once, and their bars a little later. */
+  function update(entries) {
     const name = Object.keys(entries.find((entry) => !entry.error)?.figures ?? {})[0];
     const valuesOf = (some) => some.map((entry) => entry.figures[name]).filter(Number.isFinite);
     const values = valuesOf(entries);
@@ -40,21 +52,30 @@ export function createDistribution(root, histogram) {
     const models = [...Map.groupBy(entries, (entry) => entry.label)].map(([label, group]) => [label, valuesOf(group)]);
     const spreads = models.map(([label, numbers]) => numbers.length && spreadOf(numbers, models.length > 1 && label));
     about.textContent = joinPresent([FIGURE_HELP[name], ...spreads]);
-    const { data: signs, layout } = JSON.parse(JSON.stringify(histogram));
-    const bins = { nbinsx: Math.min(Math.round(4 * Math.sqrt(values.length)), 30), hoverinfo: "x+y" };
-    const [positiveTrace, negativeTrace] = signs;
-    const bySign = [
-      { ...positiveTrace, x: values.filter((value) => value >= 0) },
-      { ...negativeTrace, x: values.filter((value) => value < 0) },
-    ];
-    const byModel = models.map(([label, x]) => ({ type: "histogram", name: label.replaceAll("<", "&lt;"), x }));
-    const data = (models.length > 1 ? byModel : bySign).map((trace) => ({ ...trace, ...bins }));
-    if (models.length > 1) Object.assign(layout, { barmode: "group", showlegend: true });
-    layout.title.text = `<b>${name}</b>`;
-    layout.title.subtitle.text = models.length > 1 ? "for each model" : entries[0].model;
-    if (values.length < 20) layout.yaxis.dtick = 1;
-    chart.draw({ data, layout });
-  };
+    undrawnFigure = fillHistogram(histogram, name, models, entries[0].model);
+    timer ??= setTimeout(drawNow, REDRAW_MS);
+  }
+
+  return { update, drawNow };
+}
+
+/** Return the figure for `models`, which are pairs of a label and its values. */
+function fillHistogram(histogram, name, models, firstModel) {
+  const values = models.flatMap(([, numbers]) => numbers);
+  const { data: signs, layout } = JSON.parse(JSON.stringify(histogram));
+  const bins = { nbinsx: Math.min(Math.round(4 * Math.sqrt(values.length)), 30), hoverinfo: "x+y" };
+  const [positiveTrace, negativeTrace] = signs;
+  const bySign = [
+    { ...positiveTrace, x: values.filter((value) => value >= 0) },
+    { ...negativeTrace, x: values.filter((value) => value < 0) },
+  ];
+  const byModel = models.map(([label, x]) => ({ type: "histogram", name: label.replaceAll("<", "&lt;"), x }));
+  const data = (models.length > 1 ? byModel : bySign).map((trace) => ({ ...trace, ...bins }));
+  if (models.length > 1) Object.assign(layout, { barmode: "group", showlegend: true });
+  layout.title.text = `<b>${name}</b>`;
+  layout.title.subtitle.text = models.length > 1 ? "for each model" : firstModel;
+  if (values.length < 20) layout.yaxis.dtick = 1;
+  return { data, layout };
 }
 
 export function drawSuite({ verdict, figure, predictions, method }) {

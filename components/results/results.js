@@ -48,7 +48,7 @@ function columnsOf(entries) {
 export function createResults(root, { scales, hosted_scales, compared_scales, histogram, look, compare }, contentOf) {
   const part = partsOf(root);
   const viewer = createViewer(part("reading"), scales, look);
-  const drawDistribution = createDistribution(part("distribution"), histogram);
+  const distribution = createDistribution(part("distribution"), histogram);
   // A row has one scored text, or two if it is a minimal pair. Only the first gets charts.
   const sides = [...root.querySelectorAll(".one-side")].map((node, index) => ({
     node,
@@ -112,11 +112,14 @@ export function createResults(root, { scales, hosted_scales, compared_scales, hi
   function markAs(state) {
     const ending = { stopped: "was stopped", failed: "failed" }[state];
     const textContent = `These results are incomplete: their run ${ending} before its end.`;
-    if (ending) Object.assign(part("incomplete"), { hidden: false, textContent });
+    if (!ending) return;
+    Object.assign(part("incomplete"), { hidden: false, textContent });
+    distribution.drawNow();
   }
 
   /** Draw what is known only once all rows are in. */
   function finish({ accuracies = [], suites = [], conditions = [] }) {
+    distribution.drawNow();
     drawAccuracies(part("accuracies"), accuracies);
     drawConfusions(part("confusions"), accuracies);
     fill(part("suites"), [suites.map(drawSuite), conditions.map(drawConditions)]);
@@ -146,7 +149,7 @@ export function createResults(root, { scales, hosted_scales, compared_scales, hi
       for (const entry of added) markAs(entry.state);
       part("table").hidden = entries.length < 2;
       table.show(columnsOf(entries), entries);
-      drawDistribution(entries);
+      distribution.update(entries);
       if (!pickedEntry && entries.length) table.pick(entries.find((entry) => !entry.error) ?? entries[0]);
     },
     finish,
