@@ -3,6 +3,7 @@
 Each is named by its path from this folder, such as `frame/dom.js`.
 """
 
+import hashlib
 import re
 from dataclasses import asdict
 from functools import cache
@@ -30,6 +31,12 @@ SHARED_STYLES = (
 def read(*paths: str) -> str:
     """Return the text of some files, one after another."""
     return "\n".join((FOLDER / path).read_text(encoding="utf-8") for path in paths)
+
+
+@cache
+def scripts_version() -> str:
+    """Return a short name that changes whenever any script does."""
+    return hashlib.sha256(read(*sorted(SCRIPTS)).encode()).hexdigest()[:12]
 
 
 def plotly_script() -> Path:

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from components.assets import SCRIPTS, markup, plotly_script, read
+from components.assets import SCRIPTS, markup, plotly_script, read, scripts_version
 
 Defaults = dict[str, tuple[str, Any]]  # each input's label and first value, by its id
 
@@ -26,6 +26,7 @@ def widget(script: str, **props: Any) -> gr.HTML:
         html_template=markup(script.removesuffix(".js") + ".html"),
         js_on_load=read("frame/mount_widget.js"),
         script=script,
+        scripts_version=scripts_version(),
         apply_default_css=False,
         elem_classes="widget",
         **props,
@@ -49,11 +50,14 @@ def _serve_script(request: Request) -> Response:
     path = f"{request.path_params['folder']}/{request.path_params['name']}"
     if path not in SCRIPTS:
         return Response(status_code=404)
-    return Response(read(path), media_type="text/javascript", headers={"Cache-Control": "no-cache"})
+    # The address names the version, so a browser may keep the script for good.
+    is_current = request.path_params["version"] == scripts_version()
+    caching = "max-age=31536000" if is_current else "no-store"
+    return Response(read(path), media_type="text/javascript", headers={"Cache-Control": caching})
 
 
 # Whatever stands in front of Gradio passes this prefix on.
 SCRIPT_ROUTES = [
     Mount("/gradio_api/scripts/plotly", StaticFiles(directory=plotly_script().parent)),
-    Route("/gradio_api/scripts/{folder}/{name}", _serve_script),
+    Route("/gradio_api/scripts/{version}/{folder}/{name}", _serve_script),
 ]

@@ -1,8 +1,5 @@
 from contextlib import ExitStack, contextmanager
 
-from starlette.datastructures import MutableHeaders
-from starlette.middleware import Middleware
-
 from inference.serving.pool import ModelPool
 from inference.settings import LoadOptions
 from tests.helpers import free_port
@@ -13,29 +10,10 @@ SERVERS = {}  # by address
 QUEUE_PAUSES = {"sleep_when_free": 0.02, "progress_update_sleep_when_free": 0.5}
 
 
-def with_cached_scripts(app):
-    """Middleware that lets a browser keep our scripts. Fetching them is a third of a page load."""
-
-    async def cached_app(scope, receive, send):
-        async def send_cached(message):
-            if message.get("status") == 200:
-                MutableHeaders(scope=message)["Cache-Control"] = "max-age=3600"
-            await send(message)
-
-        is_script = scope.get("path", "").startswith("/gradio_api/scripts/")
-        await app(scope, receive, send_cached if is_script else send)
-
-    return cached_app
-
-
 def launch(server):
     for name, seconds in QUEUE_PAUSES.items():
         setattr(server._queue, name, seconds)
-    app = server.launch_options()["app_kwargs"]
-    app["middleware"].append(Middleware(with_cached_scripts))
-    _, address, _ = server.launch(
-        server_port=free_port(), prevent_thread_lock=True, quiet=True, app_kwargs=app
-    )
+    _, address, _ = server.launch(server_port=free_port(), prevent_thread_lock=True, quiet=True)
     server.server.force_exit = True  # or it would wait for the browser's open connections
     return address
 

@@ -78,3 +78,18 @@ def test_thinking_folds_away_with_its_colours(page, smol, monkeypatch):
     page.locator(".thinking summary").click()
     thinking.locator("[data-token]", has_text="ls").click()
     expect(page.locator(".chat .inspector h2")).to_contain_text("ls")
+
+
+def test_a_second_visit_fetches_no_script_but_another_version_is_never_kept(page):
+    expect(page.locator(".state-line")).to_have_text("Ready")
+    page.reload()
+    expect(page.locator(".state-line")).to_have_text("Ready")
+    scripts = page.evaluate(
+        """performance.getEntriesByType("resource")
+            .filter(({ name }) => name.includes("/gradio_api/scripts/"))
+            .map(({ transferSize }) => transferSize)"""
+    )
+    assert len(scripts) > 20
+    assert not any(scripts)
+    older = page.request.get(f"{page.url}gradio_api/scripts/older/frame/dom.js")
+    assert older.headers["cache-control"] == "no-store"

@@ -12,7 +12,7 @@ from tests.helpers import ROOT, free_port, wait_until
 
 FORMAT_1 = ROOT / "tests/browser/conversation-format-1.json"
 STORED_STATES = """async () => {
-  const { chatStore } = await import("/gradio_api/scripts/chat/chat_store.js");
+  const { chatStore } = await import("/gradio_api/scripts/any/chat/chat_store.js");
   const [{ id }] = await chatStore.list();
   return (await chatStore.open(id)).turns.map(({ state }) => state);
 }"""

@@ -19,7 +19,7 @@ RULES = [
     AttentionParams(1.0, 100, 2.0, None),
     AttentionParams(0.3, 0, 0.0, torch.tensor([0.0, 3.0, -2.0, 9.0], device=DEVICE)),
 ]
-splits = pytest.mark.skipif(DEVICE.type == "mps", reason="Apple's GPU has no split product")
+splits = pytest.mark.skipif(DEVICE.type == "mps", reason="Apple's GPU has no split matmul")
 
 
 def assert_exact(model):
@@ -86,7 +86,7 @@ def test_a_split_product_that_fails_gives_way_to_a_slower_exact_one(fault, monke
     monkeypatch.setattr(half_matmul, "has_tensor_cores", lambda _: True)
     monkeypatch.setattr(torch, "mm", faulty)
     model = load()
-    assert (model.info.engine, "The split product is not used" in caplog.text) == ("batched", True)
+    assert (model.info.engine, "The split matmul is not used" in caplog.text) == ("batched", True)
     assert_exact(model)
 
 

@@ -243,4 +243,4 @@ def test_the_split_product_is_tried_at_the_models_own_depth(tmp_path, monkeypatc
     monkeypatch.setattr(half_matmul, "has_tensor_cores", lambda _: True)
     monkeypatch.setattr(torch, "mm", wrong_when_deep)
     assert token_surprise.load(tmp_path, device="cpu", engine="batched").info.engine == "batched"
-    assert "The split product is not used" in caplog.text
+    assert "The split matmul is not used" in caplog.text

@@ -7,6 +7,8 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 import token_surprise
 from components.surprise import tab
 from inference.limits import Limits
@@ -115,3 +117,12 @@ def test_a_tokens_way_from_the_page_to_the_logits_is_as_listed(model, monkeypatc
     listed = re.findall(r"^\| \d+ \| `([\w.]+)`", (ROOT / "docs/architecture.md").read_text(), re.M)
     assert [re.sub(r"^\w+Engine", "Engine", hop) for hop in (*hops[0], *hops[1])] == listed
     assert len(listed) <= 12
+
+
+@pytest.mark.parametrize("page", ["architecture", "engines", "development"])
+def test_the_files_that_the_developers_pages_name_exist(page):
+    folders = ("benchmarks", "components", "docs", "inference", "tests", "token_surprise")
+    paths = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*.*")]
+    named = re.findall(r"`\s*([\w/]+\.(?:py|js))`", (ROOT / f"docs/{page}.md").read_text())
+    assert named
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
