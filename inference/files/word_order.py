@@ -161,8 +161,8 @@ class WordOrder:
     def _is_unexplained(self, after_gap: float, slots: list[Slot]) -> bool:
         """Tell whether the user must be asked about the gap before this position.
 
-        There is no need if the `gaps` option is set, or if the missing word may be in a row that
-        lacks its item or its position.
+        There is no need if no column gives the positions, if the `gaps` option is set, or if the
+        missing word may be in a row that lacks its item or its position.
         """
         if not self._joined.position or self._joined.gaps:
             return False

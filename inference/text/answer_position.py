@@ -26,17 +26,19 @@ def answer_prompt(chat: ChatFormat, messages: Sequence[Message]) -> str:
     prompt = chat.text(messages, wants_reply=True)
     header, _ = around_answer(chat, messages)
     style = chat.style
-    if style.answer_opening:
+    if style.answer_opening:  # gpt-oss goes straight to its final channel
         return prompt + style.answer_opening
-    # A reasoning block that the prompt has opened is closed, as the template would if it can.
+    # The prompt has opened a reasoning block. Close it, with the header if that does so.
     if style.is_open(prompt):
         if style.is_skipped(header):
             return header
         return style.with_reasoning(prompt, "")
+    # A mark in the prompt, such as Gemma's <|think|>, asks for reasoning. Give an empty block.
     expects_reasoning = style.trigger and style.trigger in prompt
     if expects_reasoning and not style.is_skipped(prompt):
         return prompt + style.empty
     if header.startswith(prompt):
         return header
+    # The header does not go on from the prompt, so take only its spaces before the answer.
     trailing_spaces = header[len(header.rstrip(" ")) :]
     return prompt + trailing_spaces

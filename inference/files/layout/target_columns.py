@@ -22,7 +22,8 @@ def target_of(profile: Profile, options: TextOptions, text: str) -> str | None:
 def asterisk_target(profile: Profile, options: TextOptions, text: str) -> str | None:
     """Return `ASTERISKS` if the texts mark their *targets*, or else None.
 
-    Unless the user said so, a quarter of the texts must have a mark. Ask if only a few have one.
+    Unless the user said so, two texts and a quarter of all must have a mark, or the only text
+    must. If fewer have one, ask, except in a column of single words.
     """
     if options.target_column is not None:
         return ASTERISKS if options.target_column == ASTERISKS else None
@@ -31,9 +32,9 @@ def asterisk_target(profile: Profile, options: TextOptions, text: str) -> str | 
     joins_rows = options.item_column and not options.each_alone
     if not starred or options.verbatim or joins_rows:
         return None
-    most_are_starred = 2 * starred > column.filled_count
+    is_only_text = column.filled_count == 1
     many_are_starred = starred > 1 and 4 * starred >= column.filled_count
-    if most_are_starred or many_are_starred:
+    if is_only_text or many_are_starred:
         return ASTERISKS
     if column.shape == Shape.WORD:
         return None

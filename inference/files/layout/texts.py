@@ -193,7 +193,8 @@ def _check_no_ending(profile: Profile, options: TextOptions, text: str, words: l
 def _check_no_opening(profile: Profile, options: TextOptions, text: str, words: list[str]) -> None:
     """Ask if another column may be the text's context, or the start of its sentence.
 
-    For example, the text "hunts at night." may go on from "The owl".
+    For example, the text "hunts at night." may go on from "The owl". `words` names the other
+    columns that hold single words.
     """
     prose = profile.prose_columns(without=[text])
     contexts = column_names.named(prose, column_names.PERHAPS_CONTEXT)

@@ -82,6 +82,7 @@ def _split(rows: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.
         peak = rows.abs().amax(dim=-1, keepdim=True)
         scale = peak.clamp_(min=MIN_PEAK).div_(FLOAT16_PEAK)
         rows = rows / scale
+    # Each mask keeps more leading bits than the last, so neighbours differ by exactly one part.
     truncated = rows.view(torch.int32) & _masks(dtype, rows.dim(), rows.device)  # [masks, ...]
     parts = truncated.view(torch.float32).diff(dim=0).to(dtype)
     return parts.reshape(-1, rows.shape[-1]), scale
