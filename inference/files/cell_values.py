@@ -66,11 +66,11 @@ def shape_of(cell: object) -> Shape:
     text = "" if cell is None else str(cell).strip()[:SHAPE_CHARACTERS]
     if text.lower() in PLACEHOLDERS or SHEET_ERROR.fullmatch(text):
         return Shape.BLANK
-    if not isinstance(cell, str):
+    if not isinstance(cell, str):  # a value from JSON, Parquet or a DataFrame
         return Shape.NUMBER if isinstance(cell, int | float) else Shape.OTHER
     if NUMBER.fullmatch(text):
         return Shape.NUMBER
-    if CHUNKED.fullmatch(text):
+    if CHUNKED.fullmatch(text):  # as in "The*owl*hunts."
         return Shape.SENTENCE
     if TWO_WORDS.search(text):
         return Shape.SENTENCE if SENTENCE.search(text) else Shape.PHRASE
@@ -87,7 +87,10 @@ def usual_shape(cells: Iterable[object]) -> Shape:
 
 
 def commonest(shapes: Counter[Shape]) -> Shape:
-    """Return the commonest shape that is not blank. Phrases count as sentences."""
+    """Return the commonest shape that is not blank. Phrases count as sentences.
+
+    A tie goes to the shape that is more like a text.
+    """
     counts: Counter[Shape] = Counter()
     for shape, count in shapes.items():
         if shape != Shape.BLANK:

@@ -58,7 +58,7 @@ def options_in(cells: Mapping[str, object], choices: Choices, is_typed: bool) ->
     values: Sequence[object] = choices.shared or [cells.get(name) for name in choices.columns]
     are_typed = is_typed and not choices.shared
     listed = listed_options(values[0]) if len(choices.columns) == 1 else None
-    if listed:
+    if listed:  # one cell lists them all
         options = [
             Option(str(label or _letter(index)), text_in(text, are_typed))
             for index, (label, text) in enumerate(listed)
@@ -85,7 +85,7 @@ def listed_options(cell: object) -> list[ListedOption] | None:
         if not isinstance(labels, list) or len(labels) != len(texts):
             labels = [None] * len(texts)
         return list(map(ListedOption, labels, texts))
-    if cell and all(mark in (0, 1) for mark in cell.values()):  # as BIG-bench has them
+    if cell and all(mark in (0, 1) for mark in cell.values()):  # BIG-bench: {"owl": 1, "bat": 0}
         return [ListedOption(None, text) for text in cell]
     are_a_series = len({key[:-1] for key in cell}) == 1  # as A and B, or choice_1 and choice_2
     if are_a_series and len(cell) > 1:
@@ -118,20 +118,20 @@ def option_named(
     number = WHOLE_NUMBER.fullmatch(answer)
     digits = number[1] if number else None
     matches = []
-    if format in ("from0", "from1"):
+    if format in ("from0", "from1"):  # by its number
         first_number = 1 if format == "from1" else 0
         if digits and 0 <= int(digits) - first_number < len(options):
             matches = [options[int(digits) - first_number]]
-    elif format == "column":
+    elif format == "column":  # by the name of its column
         if len(choices.columns) > 1:
             columns = zip(choices.columns, options, strict=False)
             matches = [option for name, option in columns if folded(name) == folded(answer)]
-    elif format == "letter":
+    elif format == "letter":  # by its label: "B", "(b)", "B." or "2"
         letter = folded(digits or answer.strip("()."))
         matches = [option for option in options if folded(option.letter) == letter]
     else:  # by its text, where an exact match comes first
         matches = [option for option in options if option.text.strip() == answer]
-        spellings = {folded(answer), digits}
+        spellings = {folded(answer), digits}  # the answer 1.0 names the option 1
         matches += [option for option in options if folded(option.text) in spellings]
     return next((option for option in matches if option.text), None)
 

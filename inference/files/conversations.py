@@ -54,7 +54,7 @@ def transcript_turns(cell: object) -> list[Message]:
     if not isinstance(cell, str):
         return []
     before_first_label, *parts = SPEAKER_LABEL.split(f"\n\n{cell.lstrip()}")
-    if before_first_label:
+    if before_first_label:  # it does not start with a speaker
         return []
     speakers, texts = parts[::2], parts[1::2]
     return [{"from": speaker, "value": text} for speaker, text in zip(speakers, texts, strict=True)]
@@ -94,8 +94,8 @@ def conversation_in(
 ) -> Conversation:
     """Build a row's conversation, whose reply is in `column`.
 
-    For a preference pair, `other_side` is the column of the other reply. The prompt's turns get
-    weight 0 and are not scored, as do the opening turns that both replies share.
+    For a preference pair, `other_side` is the column of the other reply. The prompt's turns, and
+    the opening turns that both replies share, get weight 0 and are not scored.
     """
     has_prompt = bool(chat.prompts)
     prompt = _prompt_in(cells, chat.prompts)
@@ -163,7 +163,7 @@ def _reply_in(cells: Mapping[str, object], column: str, has_prompt: bool) -> lis
     """Return the messages in a row's scored column. Plain text is allowed only after a prompt."""
     cell = cells.get(column)
     turns: Sequence[object] | None = turns_in(cell)
-    if not turns and not has_prompt:
+    if not turns and not has_prompt:  # the cell may hold a whole conversation in another form
         turns = transcript_turns(cell) or exchange_turns(cell)
     if turns:
         return [_message(turn) for turn in turns]

@@ -77,7 +77,7 @@ class Entry:
         if not item:
             return self
         origin = Origin(self.origin.file, self.origin.row_number, self.origin.item)
-        if item.is_one_row:
+        if item.is_one_row:  # a sentence with a target keeps its row's cells
             origin = replace(self.origin, item=None, item_text=None)
         error = "A word is missing from its item." if item.is_cut else None
         return Entry(item.text, item.context, origin, error)

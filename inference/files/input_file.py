@@ -102,7 +102,7 @@ class File:
         name = os.fspath(path)
         try:
             with open(name, "rb") as stream:
-                if not stream.seekable():
+                if not stream.seekable():  # a pipe
                     return cls.copy_of(name, stream)
                 version = _version_of(stream)
         except (OSError, ValueError) as error:

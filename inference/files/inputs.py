@@ -125,7 +125,7 @@ def open_inputs(
         try:
             if isinstance(options, TableOptions):
                 part = _table_inputs(planner.plan(options))
-            elif isinstance(source, File):
+            elif isinstance(source, File):  # plain `FileOptions` ask for a SyntaxGym suite
                 part = _suite_inputs(read_suite(source, limits, options.encoding))
             else:
                 raise InputError("A suite is a JSON file; give its name.")
@@ -313,7 +313,7 @@ def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
     """Yield an entry for each whole text. An item that several rows make up comes only once."""
     seen = set()
     for entry in entries:
-        if entry.item and not entry.item.is_one_row:
+        if entry.item and not entry.item.is_one_row:  # a word or a region, and not a target
             key = (entry.origin.file, entry.origin.item)
             if key in seen:
                 continue

@@ -83,7 +83,7 @@ class Items:
             entry = self._prototype_entries[prototype]
             row = self._rows.row(index)
             item, region, error = self._placements[slot]
-            if item is None:
+            if item is None:  # the row has no place in a text, and `error` says why
                 origin = self._reader.origin_of(row)
                 yield Entry(entry.text, entry.context, origin, error, entry.notes)
                 continue
@@ -123,6 +123,7 @@ class Items:
     @cached_property
     def repeats(self) -> Repeats:
         """Which rows repeat an earlier row's result, as one word does for each participant."""
+        # Number the distinct results. Slots of two items with the same text can share one.
         result_ids: dict[Hashable, int] = {}
         result_id_by_slot = {}
         for slot, placement in self._placements.items():
@@ -148,7 +149,7 @@ class Items:
         # Strings are interned, so comparing ids compares them. Ids also work for unhashable cells.
         cell_ids = [map(id, self._rows.cells[name]) for name in names]
         contents: list[Hashable] = list(zip(*cell_ids, strict=True))
-        for index, row in self._rows.unusual.items():
+        for index, row in self._rows.unusual.items():  # errors and notes must match too
             contents[index] = (contents[index], row.error, row.note, row.split_text)
         for keys in self._keys.values():
             if "" not in keys:
@@ -164,7 +165,7 @@ class Items:
 
         The name is None if the first item column has no value.
         """
-        if not self._joined.items:
+        if not self._joined.items:  # the whole table is one text
             return list(repeat("", len(self._rows.numbers)))
         row_keys = list(zip(*(self._keys[name] for name in self._joined.items), strict=True))
         names = {

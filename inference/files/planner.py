@@ -164,7 +164,7 @@ class Planner:
             raise
         except InputError:  # this fork leads nowhere
             return
-        if entries:
+        if entries:  # the reading works, so show the user its first valid row
             row_number = entries[0].origin.row_number
             first_row = [entry for entry in entries if entry.origin.row_number == row_number]
             first_text = bracketed(first_row, options.joiner)

@@ -46,7 +46,7 @@ def _bracketed(entry: Entry, joiner: str | None) -> str:
     stripped = scored.lstrip(" ")
     leading_space = scored[: len(scored) - len(stripped)]  # it is shown before the bracket
     before = _end_of(before + leading_space, BRACKETED_CHARACTERS)
-    if not entry.choices:
+    if not entry.choices:  # choices were shortened one by one
         scored = _start_of(stripped, BRACKETED_CHARACTERS)
     return f"{before}[{scored}]{_start_of(after, FOLLOWING_CHARACTERS)}"
 
@@ -61,9 +61,10 @@ def _parts(entry: Entry, joiner: str | None) -> Parts:
     if not item:
         return Parts(_context_and_joiner(entry, entry.text, joiner), entry.text, "")
     context = _context_and_joiner(entry, item.text, joiner)
-    if item.is_one_row:
+    if item.is_one_row:  # a target in its sentence
         opening, target, rest = item.regions
         return Parts(context + opening, target, rest)
+    # Words or regions are all scored, so the whole item is shown.
     return Parts(context, item.text, " …" if item.is_cut else "")
 
 

@@ -119,7 +119,7 @@ class RowReader:
             conversation = conversation_in(cells, column, spec.chat, other_side)
             return replace(entry, text=str(conversation), conversation=conversation)
         text = cells[column] if isinstance(cells[column], str) else ""
-        if spec.space_mark:
+        if spec.space_mark:  # "the_man" -> "the man"
             pieces = map(str.strip, text.split(spec.space_mark))
             text = " ".join(piece for piece in pieces if piece)
         if spec.choices and spec.choices.template:
@@ -143,7 +143,7 @@ class RowReader:
         if spec.joiner == "" and (has_context or self._has_regions):
             return tidied(cell, ends="")  # the cells hold their own spaces
         if is_json(cell):
-            return cell
+            return cell  # a conversation in JSON was not typed by hand
         if column == spec.context:
             return tidied(cell, ends=" \t")  # a context keeps its line breaks
         return tidied(cell, ends=None)
@@ -151,7 +151,7 @@ class RowReader:
     def _fault(self, row: Row, column: str) -> str | None:
         """Return why a row's text in this column cannot be scored, or None if it can."""
         spec = self.spec
-        # The row's other texts are scored apart from this one.
+        # Check this text with its context or prompt. The row's other texts are scored apart.
         needed = [name for name in spec.read_columns if name == column or name not in spec.texts]
         needed += spec.template_columns
         for name in (*needed, *spec.key_columns):
@@ -191,13 +191,13 @@ class RowReader:
     def _text_fault(self, row: Row, column: str) -> str | None:
         """Return a fault if the text is empty or is not a string. A region may be empty."""
         spec = self.spec
-        if spec.choices and spec.choices.template:
+        if spec.choices and spec.choices.template:  # the template makes the text, and not `column`
             is_empty = all(is_blank(row.cells.get(name)) for name in spec.template_columns)
             return f"Its {column!r} is empty." if is_empty else None
         text = row.cells.get(column)
         if is_blank(text):
             return None if self._has_regions else f"Its {column!r} is empty."
-        if isinstance(text, str) or spec.chat:
+        if isinstance(text, str) or spec.chat:  # a chat's cell may be a list of turns
             return None
         return f"Its {column!r} is not text, but {text!r:.40}."
 
@@ -229,7 +229,7 @@ def _cell_fault(cell: object, is_read: bool, is_plain: bool) -> str | None:
         return "holds bytes that are not text; check the file's encoding"
     if is_read and isinstance(cell, FormattedCell) and cell.shown is None:
         return "is kept as a number or a date; format the cell as text, and type it again"
-    if is_plain or not SHEET_ERROR.fullmatch(cell.strip()):
+    if is_plain or not SHEET_ERROR.fullmatch(cell.strip()):  # in plain text, "#N/A" is only text
         return None
     if cell == NOT_COMPUTED:
         return (

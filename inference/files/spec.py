@@ -125,7 +125,7 @@ class FileSpec:
             options["template"] = self.context_template
         else:
             options["context_column"] = self.context or ""
-        if self.is_pair:
+        if self.is_pair:  # `PairOptions` has none of the options below
             return {"good": self.texts[0], "bad": self.texts[1], **options}
         options = {"column": list(self.texts), "target_column": self.target or "", **options}
         options |= self._joining_options()

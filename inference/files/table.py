@@ -140,7 +140,7 @@ class Table:
         """Return the keys that lead to a nested field, or None if no row has such a field."""
         columns = {folded(column): column for column in self.columns}
         if self.has_typed_cells or folded(name) in columns:
-            return None
+            return None  # a sheet or CSV has no nested fields, and a column of that name wins
         root, _, rest = name.partition(".")
         if not rest or folded(root) not in columns:
             return None

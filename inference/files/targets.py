@@ -56,6 +56,7 @@ def _with_target_from(entry: Entry, column: str) -> Entry:
         return replace(entry, error=f"Its {column!r} is empty.")
     word = tidied(str(cell), None)
     if len(BLANK.findall(entry.text)) == 1:
+        # The asterisks make this the occurrence that is found, even if the word stands twice.
         entry = replace(entry, text=BLANK.sub(lambda _: f"*{word}*", entry.text))
     matches = _occurrences(word, entry.text)
     if not matches:

@@ -168,6 +168,7 @@ class Event(Wire):
         if self.response:
             if self.type in FINAL_EVENTS:
                 return self.response.to_payload()
+            # An early event, such as response.created, only names the answer and its model.
             return Payload(self.response.id, self.response.model, replies={})
         if self.type != "response.output_text.delta":
             return Payload(id="", model="", replies={})

@@ -58,6 +58,8 @@ class Guess(Wire):
         match = SPELLED_BYTES.fullmatch(self.token)
         if not match:
             return self.token.encode(errors="surrogatepass")
+        # The token spells out its bytes, as in bytes:\xe2\x80 or <0xE2>. Latin-1 turns the
+        # characters 0 to 255 into just those bytes.
         escaped = match[1] or f"\\x{match[2]}"
         one_character_per_byte = ESCAPED_BYTE.sub(lambda byte: chr(int(byte[1], 16)), escaped)
         return one_character_per_byte.encode("latin-1")

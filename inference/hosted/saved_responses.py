@@ -68,7 +68,7 @@ class Answer:
             else:
                 so_far.extend(reply)
         length = sum(reply.length for reply in payload.replies.values())
-        if payload.is_complete:
+        if payload.is_complete:  # it repeats what was streamed, which must not count twice
             self.length = max(self.length, length)
         else:
             self.length += length
@@ -78,7 +78,7 @@ def saved_values(file: File) -> Values:
     """Read JSON, JSON Lines or server-sent events, whatever the file's name."""
     encoding = file.encoding
     opening = file.opening(encoding)
-    if opening.startswith(STREAM_FIELDS):
+    if opening.startswith(STREAM_FIELDS):  # server-sent events, as in "data: {…}"
         return _event_values(file.lines(encoding))
     if opening and file.suffix not in JSON and not opening.startswith(("{", "[")):
         raise InputError(f"{file.name} is not JSON; give a host's answer, or exported results.")
@@ -154,7 +154,7 @@ def _unwrap_batch_line(value: object) -> object:
     response = value.get("response")
     if not isinstance(response, dict):
         return value
-    return response.get("body", response)
+    return response.get("body", response)  # OpenAI's batches wrap it in "body", and Gemini's do not
 
 
 def _to_payload(value: object) -> Payload:

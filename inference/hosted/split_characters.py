@@ -26,6 +26,7 @@ def restore_characters(texts: Sequence[str], reply: str) -> list[str]:
             parts = _spread(originals, len(lost_positions))
             for position, part in zip(lost_positions, parts, strict=True):
                 characters[position] = part
+    # `characters` still has an element for each old character, so the tokens' offsets hold.
     spans = pairwise([0, *accumulate(map(len, texts))])
     return ["".join(characters[start:stop]) for start, stop in spans]
 
@@ -65,6 +66,7 @@ def _spread(characters: list[str], count: int) -> list[str]:
     total_bytes = byte_ends[-1]
     parts = [""] * count
     for character, byte_end in zip(characters, byte_ends, strict=True):
+        # The index of its last mark: ceil(count * byte_end / total_bytes) - 1.
         last_part = (byte_end * count - 1) // total_bytes
         parts[last_part] += character
     return parts

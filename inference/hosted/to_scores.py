@@ -145,6 +145,7 @@ def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
     # The tokens may hold more than the reply, such as its reasoning.
     if not _is_subsequence(ADDED_BY_HOST.sub("", reply.text), text):
         notes.append(UNCOVERED)
+    # Show tool calls that came without log-probabilities, as one unscored token at the end.
     if _has_calls_outside(reply, text):
         calls = _without_surrogates(reply.calls if text else reply.calls.lstrip())
         tokens.append(Token(None, calls, len(text), len(text) + len(calls)))
@@ -154,7 +155,7 @@ def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
     rule = word_rule("auto", text)
     cuts: Sequence[int] = []
     word_notes: Sequence[str] = []
-    if rule != "whitespace":
+    if rule != "whitespace":  # some of it is in a script without spaces, such as Chinese
         cuts, word_notes = unicode_cuts(text, rule, [token.start for token in tokens])
     summary = summary_of(text, tokens)
     # A U+FFFD that the host's own text lacks is a split character that could not be restored.
@@ -164,7 +165,7 @@ def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
     if count := reply.reasoning_steps:
         notes.append(f"The model's reasoning comes first, and ends with token {count:,}.")
         cuts = sorted({*cuts, tokens[count - 1].end})
-    if _lacks_a_logprob(reply):
+    if _lacks_a_logprob(reply):  # a total over the other tokens would mislead
         summary = replace(summary, bits=None, perplexity=None, bits_per_byte=None)
     return Scores(
         **origin,
@@ -207,6 +208,7 @@ def _words(text: str, tokens: Sequence[Token], cuts: Sequence[int]) -> Iterator[
     The word-boundary correction needs whole distributions, which no host sends. A word with an
     unscored token has neither number.
     """
+    # A NaN makes the sum of a word with an unscored token unknown.
     with_nans = [
         token if token.is_scored else replace(token, surprisal=math.nan) for token in tokens
     ]
@@ -280,7 +282,8 @@ def _alternatives(step: Step, top_k: int | None) -> list[Alternative]:
     """Return a step's top tokens, likeliest first. The chosen token wins a tie.
 
     Some hosts add the chosen token to the list, however unlikely it was. It is removed if an
-    unlisted token may be likelier, as its place in the list would not be its rank.
+    unlisted token may be likelier, as its place in the list would not be its rank. `top_k` is the
+    list's length without it, or None if that is unknown.
     """
     guesses = [guess for guess in step.top_logprobs if guess.valid_logprob is not None]
     if _is_least_likely(step) and _may_be_outranked(step, guesses, top_k):
@@ -298,7 +301,8 @@ def _may_be_outranked(step: Step, guesses: Sequence[Guess], top_k: int | None) -
 
     That is possible only if the unlisted tokens together have more probability than it has.
     """
-    if top_k is None:  # the chosen token is the least likely, so it is last unless it was added
+    if top_k is None:
+        # The chosen token is the least likely here, so a plain top k would list it last.
         was_added = guesses[-1].valid_logprob != step.valid_logprob
     else:
         was_added = len(guesses) > top_k

@@ -44,6 +44,7 @@ def _context_text(scores: TextResult) -> str:
 def _quote(text: str, rival: str) -> str:
     """Quote a text. Of a long one, quote where it first differs from `rival`, or else its end."""
     first_difference = common_prefix_length(text, rival)
+    # Start a little before the difference, but early enough to fill the quote.
     start = min(first_difference - LONGEST_QUOTE // 4, len(text) - LONGEST_QUOTE)
     start = max(start, 0)
     excerpt = text[start : start + LONGEST_QUOTE].replace("\n", "↵")

@@ -51,6 +51,7 @@ def labels_of(models: Iterable[ModelIdentity]) -> dict[ModelIdentity, str]:
         short_name = identity.label or _last_part(identity.model)
         first = first_by_name.setdefault(short_name, identity)
         label = "_".join([short_name, *_differences(identity, first)])
+        # If even that label is taken, it becomes "other_LABEL".
         (labels[identity],) = prefix_clashing(list(labels.values()), [label], "other_")
     return labels
 

@@ -89,6 +89,7 @@ class OwnTable:
         def rows_of(result: Result) -> Iterator[list[Any]]:
             return ([*cells, *measures.values()] for cells, measures in self._rows(result))
 
+        # A row that repeats another's result keeps its own cells and its own row number (None).
         copied: dict[int, str | None] = dict(enumerate(self._input_columns))
         if "row_number" in self._added_columns:
             copied[len(self._input_columns) + self._added_columns.index("row_number")] = None
@@ -122,6 +123,7 @@ class OwnTable:
                 columns += [(name, side) for side in self._sides]
         rows = []
         for cells, measures in self._joined_rows.values():
+            # A column without a side is the same for all of them, so any one can fill it.
             any_side = next(iter(measures))
             values = [measures.get(side or any_side, {}).get(name) for name, side in columns]
             rows.append([*cells, *values])
@@ -145,7 +147,7 @@ class OwnTable:
 
     def row_numbers(self, results: Sequence[Result]) -> list[int | None]:
         """Return the input's row number for each row of the table of these results."""
-        if self._joined_rows:
+        if self._joined_rows:  # the results stand side by side, so several share a row
             return [key.position.row_number for key in self._joined_rows]
         return [result.origin.row_number for result in results for _ in self._rows(result)]
 

@@ -11,7 +11,10 @@ from inference.results.tokens import Token, Word
 
 
 def is_conversation(scores: Scores) -> bool:
-    """Tell whether these scores are of a conversation, by their unscored tokens after the first."""
+    """Tell whether these scores are of a conversation, by their unscored tokens after the first.
+
+    A hosted reply never counts, as its unscored tokens are those that its host gave no numbers for.
+    """
     has_gaps = not all(token.is_scored for token in scores.tokens[1:])
     return has_gaps and not scores.settings.is_hosted
 
@@ -42,8 +45,9 @@ def replies_alone(scores: Scores) -> Scores:
         shift = len(text) - reply_end  # from an offset in the old text to one in the new
         # Move the reply's tokens to the new text, clipped to its first and last word.
         for token in reply:
-            if token.start >= reply_end:
+            if token.start >= reply_end:  # whitespace after the last word
                 continue
+            # A token of whitespace before the first word ends up empty, or as just the line break.
             token_end = max(min(token.end, reply_end) + shift, token_start)
             token_text = text[token_start:token_end]
             tokens.append(replace(token, text=token_text, start=token_start, end=token_end))

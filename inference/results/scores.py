@@ -257,7 +257,7 @@ def word_tokens(scores: Scores) -> Iterator[range]:
     for word in scores.words:
         stop = bisect_left(token_starts, word.end)
         if word.surprisal_uncorrected is not None:
-            # Start after any unscored tokens, which lie between a conversation's turns.
+            # A scored word starts after any unscored tokens, which lie between a chat's turns.
             for index in reversed(range(first, stop)):
                 if not tokens[index].is_scored:
                     first = index + 1

@@ -66,6 +66,7 @@ class Table(NamedTuple):
             input_indices = [
                 index for index, source in enumerate(sources, start) for _ in rows_by_result[source]
             ]
+            # Transpose to columns, swap in the input's own, and transpose back to lines.
             columns: list[Sequence[str]] = list(zip(*rows, strict=True))
             for column_index, cells in copied_columns.items():
                 columns[column_index] = list(map(cells.__getitem__, input_indices))
@@ -116,6 +117,7 @@ class Table(NamedTuple):
             return str(cell).replace(".", ",")
         if not isinstance(cell, str):
             return cell
+        # A signed number such as "-1.5" starts like a formula, but is safe.
         is_formula = FORMULA.match(cell) and not NUMBER.fullmatch(cell[:LONGEST_NUMBER])
         looks_guarded = cell.startswith("'") and not self.is_users_own
         return f"'{cell}" if is_formula or looks_guarded else cell

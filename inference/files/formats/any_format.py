@@ -41,6 +41,7 @@ def read_file(file: File, options: TableOptions, limits: Limits) -> Table:
         raise InputError(f"{file.name} is a formatted document; save it as plain text.")
     if _has_table_settings(options) or _has_table_format(file):
         return read_table(file, options, limits)
+    # What is left is a file such as a .txt, which may be plain text or a table.
     encoding = options.encoding or file.encoding
     wants_lines = isinstance(options, TextOptions) and options.lines
     wants_one_text = isinstance(options, TextOptions) and (
@@ -117,10 +118,10 @@ def read_table(file: File, options: TableOptions, limits: Limits) -> Table:
         table = _read_text_table(file, options, limits)
     if table.row_count and table.columns:
         return table
-    if table.row_count:
+    if table.row_count:  # there are rows, but none has a cell that can be read
         first = next(table.rows())
         raise InputError(f"No row of {file.name} can be read. Row {first.number}: {first.error}")
-    if table.columns:
+    if table.columns:  # there is only a header
         raise InputError(
             f"{file.name} has no rows to score; if its one row is no header, use `header_row=0`."
         )

@@ -85,11 +85,12 @@ def _has_usual_header(lines: list[Line]) -> bool:
 
 
 def _are_even_rows(lines: list[Line]) -> bool:
-    """Tell whether there are several lines, and most are as wide as the last."""
+    """Tell whether there are three lines or more, and nearly all are as wide as the last."""
     return len(lines) > 2 and _mostly_have_width(lines, len(lines[-1].cells))
 
 
 def _mostly_have_width(lines: list[Line], width: int) -> bool:
+    """Tell whether `width` is over 1, and `MIN_EVEN_SHARE` of the non-comment lines have it."""
     widths = [len(line.cells) for line in lines if not line.is_comment]
     return width > 1 and bool(widths) and widths.count(width) >= MIN_EVEN_SHARE * len(widths)
 
@@ -173,8 +174,9 @@ def _detect_delimiter(
 ) -> str:
     """Choose the delimiter that gives the likeliest header, and under it the most even rows."""
     best = max(samples, key=lambda delimiter: _fit(samples[delimiter], wanted, header_row))
-    if not samples[best]:
+    if not samples[best]:  # the file is empty
         return best
+    # With no header to go by, the commas of sentences could be taken for delimiters.
     if header_row == 0 and _are_split_at_punctuation(RowShapes(samples[best])):
         raise _undecided(name, best, [{"delimiter": "none"}, {"delimiter": _as_option(best)}])
     # No delimiter gave a convincing header, yet one may still split the rows like a table.
@@ -190,15 +192,16 @@ def _detect_delimiter(
 def _fit(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> Fit:
     """Grade a delimiter by the header and the evenness of the rows that it has split."""
     if not sample:
-        return Fit(-1, 0, 0)
+        return Fit(-1, 0, 0)  # worse than any other
     header = find_header(sample, wanted, header_row)
-    width = len(header.line.cells) or len(sample[0].cells)
+    width = len(header.line.cells) or len(sample[0].cells)  # with no header, the first row's
     if header_row != 0 and has_row_names(header.line, sample):
         width += 1
     widths = [len(line.cells) for line in sample if line.number > header.line.number]
+    # The header counts as one even row, so this never divides by zero.
     evenness = (widths.count(width) + 1) / (len(widths) + 1)
     evidence: float = header.evidence
-    if width == 1:
+    if width == 1:  # the delimiter splits nothing, so the table would have one column
         if evidence == Evidence.NAMED:
             evidence = NAMED_SINGLE_COLUMN
         elif evidence == Evidence.CONTRAST and DELIMITERS.keys() & set(header.line.cells[0]):
@@ -218,7 +221,10 @@ def _has_padded_header(sample: list[Line], wanted: Sequence[str], header_row: in
 
 
 def _are_split_at_punctuation(rows: RowShapes) -> bool:
-    """Tell whether the rows look like sentences that have been split at their own commas."""
+    """Tell whether the rows look like sentences that have been split at their own commas.
+
+    The signs are that every later cell starts with a space, and no column has numbers or codes.
+    """
     later_cells = [cell for line in rows.lines for cell in line.cells[1:]]
     if not later_cells or rows.has_keys:
         return False

@@ -82,7 +82,8 @@ class RowShapes:
     def contrasts(self, line: Line) -> list[bool]:
         """Return, for each column of numbers, codes or prose, whether the line has a name there.
 
-        Columns in which the line is blank are left out.
+        Above prose, a name is a single word or the like. Above numbers or codes, it is anything
+        more like a text than they are. Columns in which the line is blank are left out.
         """
         return [
             shape in (Shape.WORD, Shape.OTHER) or (usual.is_key and shape > usual)
@@ -117,7 +118,7 @@ class RowShapes:
 
 def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | None) -> Header:
     """Find the header, given the columns that the user named and any row `number` they gave."""
-    if number is not None:
+    if number is not None:  # an empty `Line` numbered 0 stands for no header
         line = next((line for line in sample if line.number == number), Line(0, []))
         return Header(line, Evidence.GIVEN)
     rows = RowShapes(sample)
@@ -125,7 +126,7 @@ def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | Non
     above = list(takewhile(lambda line: not rows.includes(line), sample))
     names = {folded(name) for name in wanted if not name.isdecimal()}
     with_names = [line for line in sample if names and names <= set(map(folded, line.cells))]
-    if with_names:
+    if with_names:  # some lines hold every column name that the user gave
         candidates = [line for line in with_names if line in above] or with_names[:1]
         return Header(_widest(candidates, rows)[0], Evidence.GIVEN)
     has_likely_header = any(
@@ -135,7 +136,7 @@ def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | Non
         first_row = sample[len(above)]
         if _has_usual_name_above_prose(first_row, rows):  # as "text,2020", which looks like a row
             above.append(first_row)
-    if not above:
+    if not above:  # even the first line looks like data
         return Header(sample[0], Evidence.NONE)
     candidates = _widest(above, rows)
     return _by_usual_names(candidates, rows) or _by_contrast(candidates, rows)
@@ -171,6 +172,7 @@ def _by_usual_names(candidates: list[Line], rows: RowShapes) -> Header | None:
     later = candidates[candidates.index(header) + 1 :]
     if len(later) == 1:
         rival = later[0]
+        # Other rows, such as empty ones, lie between.
         is_set_apart = rival.number > header.number + 1
         is_unlike_a_row = rows.has_keys or is_set_apart or looks_like_a_header(rival.cells)
         if is_unlike_a_row and rows.contrasts_everywhere(rival):
@@ -180,9 +182,10 @@ def _by_usual_names(candidates: list[Line], rows: RowShapes) -> Header | None:
 
 def _by_contrast(candidates: list[Line], rows: RowShapes) -> Header:
     """Choose the first line that has words where the rows have numbers or sentences."""
-    if candidates[0].is_comment:
+    if candidates[0].is_comment:  # of several comments, only the last can name the columns
         candidates = candidates[-1:]
     contrasting = [line for line in candidates if any(rows.contrasts(line))]
+    # A line that starts with a number is likely a row, whatever its other cells are.
     if not contrasting or shape_of(contrasting[0].cells[0]) == Shape.NUMBER:
         return Header(candidates[0], Evidence.NONE)
     header, *later = contrasting
@@ -202,12 +205,13 @@ def under_merged_cells(sample: list[Line]) -> list[Line]:
     The upper rows have merged cells that span columns, and are dropped. Where the lowest row has no
     name, it takes the one above it, unless that cell spans columns.
     """
-    # Take the opening titles and spanning rows, up to the last row that spans.
+    # Take the opening titles and spanning rows, up to the last row that spans. Two lines must be
+    # left: the header's lowest row, and a row of data.
     top = list(takewhile(lambda line: line.spanning or line.filled_count < 2, sample[:-2]))
     while top and not top[-1].spanning:
         top.pop()
     if not top or RowShapes(sample).includes(sample[len(top)]):
-        return sample
+        return sample  # nothing spans, or data comes right below it: the header is one row
     upper = top[-1]
     lower, *rest = sample[len(top) :]
     upper_names = [
@@ -227,6 +231,7 @@ def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
         return False  # the names of rows are unique
     if header.is_quoted and all(line.is_quoted for line in rows):
         return True
+    # Without R's quotes, the sign is that the texts stand one column to the right of their name.
     texts = [index for index, cell in enumerate(header.cells) if is_usual_name(cell)]
     return len(header.cells) > 1 and any(_text_is_in_next_column(rows, index) for index in texts)
 

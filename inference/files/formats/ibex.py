@@ -36,11 +36,11 @@ def _opening_names(file: File, encoding: str) -> list[str]:
     comments = list(takewhile(lambda line: line.startswith("#"), lines))
     if any(map(GROUPED_NAME.match, comments)):
         raise _refusal_of_groups(file)
-    if len(comments) == len(lines):
+    if len(comments) == len(lines):  # no row follows them
         return []
     cells = lines[len(comments)].strip().split(",")
     if len(cells) < 2 or looks_like_a_header(cells):
-        return []
+        return []  # it is not split by commas, or it has an ordinary header
     names = _names_in(comments, len(cells))
     has_keys = any(shape_of(cell).is_key for cell in cells)
     return names if has_keys and len(names) == len(cells) else []
@@ -106,7 +106,7 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
 def _row(number: int, names: list[str], encoded_cells: list[str]) -> Row:
     """Make a row from a line's cells, which Ibex URL-encodes."""
     cells = {name: unquote(cell) for name, cell in zip(names, encoded_cells, strict=False)}
-    if cells.get(ELEMENT_COLUMN) == DASHED:
+    if cells.get(ELEMENT_COLUMN) == DASHED:  # PCIbex's self-paced reading: "Value" is the word
         cells = {DASHED_NAMES.get(name, name): cell for name, cell in cells.items()}
     error = None
     if len(encoded_cells) > len(names):

@@ -45,9 +45,10 @@ def read_json(
     values, whole = open_json(file, encoding)
     is_top_level_key = whole is not None and folded(key or "") in map(folded, whole)
     # The rows are the array's elements or the file's lines, unless they lie inside an object.
-    if key and not is_top_level_key:
+    if key and not is_top_level_key:  # they lie in nested lists, as SQuAD's "qas" do
         values = partial(_nested_rows, file.name, values, key)
     elif whole is not None and (key or file.suffix not in JSON_LINES):
+        # The file is one object. In JSON Lines, that is a single row unless `key` is given.
         values = partial(enumerate, _rows_inside(file.name, whole, key, wanted), 1)
     columns: dict[str, str] = {}  # by folded name, as keys that differ in case alone are one column
     row_count = 0
@@ -71,7 +72,7 @@ def _rows(values: Values, columns: dict[str, str], limits: Limits) -> Iterator[R
             yield Row(number, {}, f"{not_json(value)}.")
         elif limits.is_too_deep(value):
             yield Row(number, {}, f"It is past the limit of {limits.deepest} levels of nesting.")
-        elif isinstance(value, str):
+        elif isinstance(value, str):  # a bare string is the row {"text": …}
             yield Row(number, {columns.get("text", "text"): value})
         elif not isinstance(value, dict):
             yield Row(number, {}, "It is neither an object nor a text.")
@@ -107,7 +108,7 @@ def _rows_of_object(
     Return None if it seems to wrap a list of rows, as {"data": [...]} does. `lists` holds its
     fields that are non-empty lists.
     """
-    if _are_columns_of_cells(whole, lists):
+    if _are_columns_of_cells(whole, lists):  # put them in pandas' form, which is read below
         whole = {column: dict(enumerate(cells)) for column, cells in lists.items()}
     if wanted:
         text_keys = [key for key in whole if folded(key) in map(folded, wanted)]
@@ -125,7 +126,7 @@ def _rows_of_object(
     is_exported_result = {"format", "settings"} <= whole.keys()
     has_text = any(isinstance(whole[key], str) for key in text_keys)
     if not lists or is_conversation or is_exported_result or has_text:
-        return [whole]
+        return [whole]  # the object is itself the only row
     return None
 
 
@@ -162,6 +163,7 @@ def _rows_of_list(name: str, lists: dict[str, list[Any]], key: str | None) -> li
         forks = [{"sheet": field} for field in longest_first]
         raise Undecided(f"{name} has several lists", forks, "name one with `sheet`")
     field = matches[0]
+    # A bare string becomes a row with one column, which is named after the list.
     return [{field: row} if isinstance(row, str) else row for row in lists[field]]
 
 

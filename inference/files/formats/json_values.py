@@ -37,13 +37,13 @@ def open_json(file: File, encoding: str) -> Json:
     number, whole = first_two[0]
     if isinstance(whole, ValueError):  # the first line may be only the start of an object
         whole = parse("".join(pieces()))
-    elif len(first_two) > 1:
+    elif len(first_two) > 1:  # a whole value on the first line, and more lines: JSON Lines
         return Json(lines)
-    if isinstance(whole, dict):
+    if isinstance(whole, dict):  # one object, on one line or on many
         return Json(lambda: iter([(number, whole)]), whole)
     if isinstance(whole, ValueError) and not _has_object_on_a_line(file, encoding):
         raise InputError(f"{file.name} is not valid JSON ({whole}); mend it at that place.")
-    return Json(lines)
+    return Json(lines)  # JSON Lines whose first line is damaged, or a lone value such as a string
 
 
 def _has_object_on_a_line(file: File, encoding: str) -> bool:

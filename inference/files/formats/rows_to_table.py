@@ -57,7 +57,7 @@ def table_from_lines(
     if header_row and not header.number:
         raise InputError(f"Row {header_row} of {name} is empty; correct `header_row`.")
     facts = [_describe_header(header, has_title=bool(header_row) or header.number != first_number)]
-    max_width = None
+    max_width = None  # the most cells that a row may have, if there is a limit
     if header.number and not is_sheet:
         if has_row_names(header, sample):
             header = header._replace(cells=["row_name", *header.cells])
@@ -66,6 +66,7 @@ def table_from_lines(
             max_width = len(header.cells)
 
     usual = RowShapes(sample)
+    # The data comes after this row.
     last_skipped = header.number or _last_opening_comment(sample, usual.width)
     if last_skipped and not header.number:
         facts.append(f"the comments up to row {last_skipped} are not read")
@@ -86,6 +87,7 @@ def table_from_lines(
         row_count=row_count,
         rows=lambda: map(to_row, body()),
         facts=tuple(facts),
+        # No one `header_row` would give a header that was collapsed from several rows.
         dialect={} if has_merged_header else {"header_row": header.number},
         has_typed_cells=True,
     )
@@ -149,6 +151,7 @@ class _RowMaker:
         elif self._header_is_unique and cells == self._header.cells:
             error = "It repeats the header."
         split_text = self._split_text(cells) if line.has_bare_commas else None
+        # The usual case is one cell for each column, which is quick to name.
         if self._skips_no_column and len(cells) == len(self._name_list) and not line.merged:
             by_name = dict(zip(self._name_list, cells, strict=False))
         else:
@@ -177,6 +180,7 @@ def _certain_header(name: str, header: Header) -> Line:
     advice = "give the header's row as `header_row`, or 0 if there is none"
     if header.evidence == Evidence.NONE:
         why = f"Row {line.number} of {name} ({_glimpse(line)}) could be data as well as a header"
+        # The likelier answer goes first. 0 means that there is no header.
         numbers = [line.number, 0] if _is_like_names(line) else [0, line.number]
         raise Undecided(why, [{"header_row": number} for number in numbers], advice)
     if rival := header.rival:

@@ -56,11 +56,12 @@ def split_lines(
         if not line:
             return
         if number == 1 and DECLARED_DELIMITER.fullmatch(line.rstrip("\r\n")):
-            continue
+            continue  # Excel's "sep=;" is no row
         if quotes is False or '"' not in line:
             has_bare_commas = may_split_a_text and ", " in line
             yield Line(number, split_as_typed(line), has_bare_commas)
             continue
+        # The line has a quotation mark, so hand it to the csv reader, which may take more lines.
         pushed_back.appendleft(line)
         row_lines.clear()
         try:
@@ -88,6 +89,7 @@ def _could_be_rows(lines: list[str], delimiter: str, width: int) -> bool:
     """Tell whether each line of a quoted, multi-line row has `width` cells, as a row would."""
     if len(lines) < 2 or any(line.count(delimiter) != width - 1 for line in lines):
         return False
-    # Two lines of prose with one comma each are too common a cell to ask about.
+    # Two lines of prose with one comma each are too common a cell to ask about. So the lines must
+    # hold more delimiters in all than prose would, or else no spaces.
     usual_in_prose = 0 if delimiter == "\t" else 2
     return len(lines) * (width - 1) > usual_in_prose or " " not in "".join(lines)

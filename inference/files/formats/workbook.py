@@ -74,6 +74,7 @@ def _likeliest_sheets(book: openpyxl.Workbook, wanted: Sequence[str]) -> list[st
             continue
         if sample := sample_of(lines_of(sheet, SheetMetadata.empty())):
             evidence[sheet.title] = find_header(sample, wanted, None).evidence
+    # A grade below NAMED singles out no sheet.
     best = max([Evidence.NAMED, *evidence.values()])
     return [title for title in evidence if evidence[title] == best] or list(evidence)
 

@@ -68,7 +68,7 @@ class SheetMetadata(NamedTuple):
         """Record a range such as "A1:B3"."""
         left, top, right, bottom = range_boundaries(cell_range)
         self.merges.setdefault(top, []).append(Merge(left, top, bottom))
-        if right > left:
+        if right > left:  # `spanning` holds indices from 0, but `left` counts from 1
             self.spanning[top] = self.spanning.get(top, frozenset()) | {left - 1}
 
 
@@ -115,7 +115,7 @@ def _as_text(cell: "ReadOnlyCell") -> str:
     value = cell.value
     if value is None:
         return ""
-    if isinstance(value, str):
+    if isinstance(value, str):  # Excel escapes a carriage return as _x000D_
         return re.sub("\r\n?", "\n", unescape(value))
     if isinstance(value, bool):
         return str(value).upper()
@@ -126,8 +126,8 @@ def _as_text(cell: "ReadOnlyCell") -> str:
         if re.fullmatch("0+", number_format):  # the format "000" shows 7 as "007"
             return str(value).zfill(len(number_format))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    if number_format in ("General", "@"):
+        value = value.date()  # Excel keeps a date as its midnight
+    if number_format in ("General", "@"):  # no format, or the format "Text"
         return str(value)
     formatted = FormattedCell(value)
     formatted.shown = _as_displayed(value, number_format) if is_number else None
@@ -141,7 +141,7 @@ def _as_displayed(value: float, number_format: str) -> str | None:
         return None
     currency, grouping, decimals, percent = match.groups(default="")
     magnitude = Decimal(str(abs(value))) * (100 if percent else 1)
-    last_digit = Decimal(10) ** -min(len(decimals), MAX_DECIMALS)
+    last_digit = Decimal(10) ** -min(len(decimals), MAX_DECIMALS)  # "0.00" gives 0.01
     rounded = magnitude.quantize(last_digit, ROUND_HALF_UP)
     digits = format(rounded, ",f" if grouping else "f")
     sign = "-" if value < 0 else ""

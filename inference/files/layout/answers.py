@@ -31,9 +31,10 @@ class FormatFit(NamedTuple):
 def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> Choices:
     """Add the column of answers and its format to the choices, if the table has one."""
     columns = _answer_columns(profile, options, choices)
-    if options.answer_format and columns:
+    if options.answer_format and columns:  # the user gave the format, so none is tried
         return replace(choices, answer=columns[0], answer_format=options.answer_format)
     fits = {name: _fit_formats(profile, choices, name) for name in columns}
+    # A column counts if it names an option in most rows, or if the user chose it.
     answers = [name for name, fit in fits.items() if fit.share > 0.5 or options.answer_column]
     if not answers and choices.columns:  # with options in each row, trust the column's name
         answers = columns
@@ -46,7 +47,7 @@ def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> C
 
 
 def possible_keys(profile: Profile) -> list[str]:
-    """List the columns of single characters, which may name each row's right option."""
+    """List the columns of varying single characters, other than ids. They may be answer keys."""
     keys = []
     for name in profile.columns():
         marks = marks_in(profile[name])
@@ -107,6 +108,7 @@ def _fit_formats(profile: Profile, choices: Choices, column: str) -> FormatFit:
                 row_counts[format] += 1
             hashes[format] = hash((hashes[format], option.text if option else None))
     best_count = max(row_counts.values(), default=0)
+    # Where the user gave the choices, an answer is likeliest to be the text of one.
     likeliest_first: tuple[AnswerFormat, ...] = ("text", *FORMATS) if choices.shared else FORMATS
     formats_by_hash: dict[int, AnswerFormat] = {}
     for format in likeliest_first:

@@ -54,7 +54,7 @@ def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
     usual = column_names.named(texts, column_names.TEXT)
     likeliest_first = dict.fromkeys([*usual, *prose, *words, *texts])
     single = [_single_column_reading(profile, name) for name in likeliest_first]
-    if has_context:
+    if has_context:  # keep the user's context, which `context_column=""` would switch off
         single = [{"column": reading["column"]} for reading in single]
 
     # A reading of several versions scores each column too, so fewer single ones go early.
@@ -86,7 +86,10 @@ def as_context(columns: Sequence[str]) -> Keywords:
 
 
 def version_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
-    """Find columns whose first cells look like versions of one text."""
+    """Find columns whose first cells look like versions of one text.
+
+    Return the first column that has any versions, followed by those versions.
+    """
     first_words = {
         name: str(profile[name].first_cell)[:MAX_COMPARED_CHARACTERS].split()
         for name in columns[:MAX_COMPARED]
@@ -103,7 +106,10 @@ def version_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
 
 
 def _are_versions(words: list[str], other_words: list[str]) -> bool:
-    """Tell whether two texts are similar but differ, as "The owl hunts" and "The owl hunt" do."""
+    """Tell whether two texts are similar but differ, as "The owl hunts" and "The owl hunt" do.
+
+    A text that only goes on from the other is no version of it.
+    """
     differ = any(word != other for word, other in zip(words, other_words, strict=False))
     return differ and SequenceMatcher(None, words, other_words).ratio() >= MIN_SIMILARITY
 
@@ -130,7 +136,7 @@ def sentence_parts(profile: Profile, free: list[str]) -> list[str]:
         is_run_unfinished = run and profile[run[-1]].is_unfinished
         if is_run_unfinished and column.holds_text and column.starts_lowercase:
             run.append(name)
-        elif column.filled_count:
+        elif column.filled_count:  # an empty column does not end a run
             starts_a_sentence = (
                 column.holds_text and column.is_unfinished and not column.starts_lowercase
             )
@@ -151,19 +157,22 @@ def _single_column_reading(profile: Profile, name: str) -> Keywords:
         numbered = profile.table.names_by_number.items()
         reading["column"] = next(str(number) for number, column in numbered if column == name)
     if column_names.named(profile.columns(without=[name]), column_names.CONTEXT):
-        reading["context_column"] = ""
+        reading["context_column"] = ""  # or else a column such as "context" would be found
     return reading
 
 
 def _combined_readings(
     profile: Profile, free: list[str], prose: list[str], words: list[str]
 ) -> Iterator[Keywords]:
-    """Yield the readings that use several columns, the likeliest first."""
+    """Yield the readings that use several columns, the likeliest first.
+
+    `free`, `prose` and `words` all hold names of columns. A reading may be yielded twice.
+    """
     plain = _plain_prose(profile, prose)
     replies = list(_reply_readings(profile, free, prose))
     yield from (reading for reading in replies if reading["column"] not in words)
     if regions := sentence_parts(profile, free):
-        yield {"column": regions, "each_alone": False}
+        yield {"column": regions, "each_alone": False}  # joined into one sentence
     targets = list(_target_readings(profile, plain, words))
     # A word that is in an incomplete sentence, or fits its blank, is likelier a target than an
     # ending, so these readings go before the endings.
@@ -171,11 +180,12 @@ def _combined_readings(
     yield from _ending_readings(profile, free, plain, words)
     yield from (reading for reading in replies if reading["column"] in words)
     if versions := version_columns(profile, plain):
-        yield {"column": versions}
+        yield {"column": versions}  # each scored alone
     yield from targets
     for series in column_names.numbered_series(prose)[:2]:  # such as the sentences of a passage
         if not version_columns(profile, series):
             yield {"column": series, "each_alone": False}
+    # Columns such as "passage" and "question" may be the context of the last one.
     if len(plain) > 1 and all(column_names.fits(name, CONTEXT_NAMES) for name in plain[:-1]):
         yield from _last_after_the_others(profile, plain)
 
@@ -186,9 +196,9 @@ def _is_incomplete(column: Column) -> bool:
 
 def _sequence_readings(profile: Profile, prose: list[str]) -> Iterator[Keywords]:
     """Yield readings that score one column of prose with others as its context, by their order."""
-    if len(prose) > 2:
+    if len(prose) > 2:  # the second after the first
         yield from _last_after_the_others(profile, prose[:2])
-    if len(prose) > 1:
+    if len(prose) > 1:  # the last after all the others
         yield from _last_after_the_others(profile, prose)
     if len(prose) == 2 and profile[prose[1]].character_count > profile[prose[0]].character_count:
         # A summary may stand before its source.
@@ -225,7 +235,7 @@ def _reply_readings(profile: Profile, free: list[str], prose: list[str]) -> Iter
     replies.sort(key=lambda name: not profile[name].is_prose)  # prose first
     prompts = _likely_prompts(profile, [name for name in free if name not in replies])
     if all(column_names.fits(name, column_names.CONTEXT) for name in prompts):
-        return  # a context alone is no question
+        return  # there is no prompt, or only a context, which is no question
     for reply in replies:
         earlier = [name for name in prose if free.index(name) < free.index(reply)]
         passages = [
@@ -233,6 +243,7 @@ def _reply_readings(profile: Profile, free: list[str], prose: list[str]) -> Iter
             for name in earlier
             if name not in (*replies, *prompts) and not column_names.fits(name, column_names.SYSTEM)
         ]
+        # Other prose before the reply, such as an article, may be a part of its prompt.
         yield {"column": reply, "prompt_column": [*passages, *prompts]}
         if passages:
             yield {"column": reply, "prompt_column": prompts}
@@ -264,7 +275,7 @@ def _target_readings(profile: Profile, prose: list[str], words: list[str]) -> It
 
 
 def _stands_in(profile: Profile, word: str, sentence: str) -> bool:
-    """Tell whether one column's word is usually a part of another column's sentence."""
+    """Tell whether the cell in the column `word` is usually a part of that in `sentence`."""
     if not is_target_of(profile[word].first_cell, profile[sentence].first_cell):
         return False  # which saves a pass over the table
     return profile.share_of_rows(is_target_of, word, sentence) > USUALLY
@@ -284,6 +295,7 @@ def _ending_readings(
         return
     context_options = as_context([*context, opening])
     yield {"column": endings[0], **context_options}
+    # Other endings are versions of the likeliest if all or none of them finish the sentence.
     is_unfinished = profile[endings[0]].is_unfinished
     versions = [name for name in endings if profile[name].is_unfinished == is_unfinished]
     if len(versions) > 1:

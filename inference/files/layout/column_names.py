@@ -108,6 +108,7 @@ def option_columns(columns: Sequence[str]) -> list[str]:
     by_stem: dict[str, dict[int, str]] = {}
     for name in columns:
         match = OPTION.fullmatch(normalized(name))
+        # A bare letter such as "A" names an option, but a bare number does not.
         if match and (match["stem"] or match["mark"].isalpha()):
             by_stem.setdefault(match["stem"], {})[_mark_as_number(match["mark"])] = name
     longest = max(map(_consecutive, by_stem.values()), key=len, default=[])
@@ -161,6 +162,7 @@ def _stem_and_mark(name: str) -> tuple[str, str]:
 
 def is_usual_name(cell: str) -> bool:
     """Tell whether a cell is a usual name for a scored column, such as "text" or "good"."""
+    # One dot is allowed, as R writes "sentence.good" for a name with a space.
     is_a_bare_name = re.fullmatch(r"[\w -]{1,40}(?<![_-])", cell.strip().replace(".", " ", 1))
     is_a_sentence = cell.strip().endswith(".")
     return bool(is_a_bare_name) and not is_a_sentence and fits(cell, (*TEXT, *GOOD, *BAD))

@@ -54,7 +54,11 @@ def _is_prefix_of(context: object, text: object) -> bool:
 
 
 def _may_be_labels(context: Column, text: Column) -> bool:
-    """Tell whether a context column may hold condition labels, such as "neutral", and no text."""
+    """Tell whether a context column may hold condition labels, such as "neutral", and no text.
+
+    Its cells must look like labels, and either start in lower case or be single words beside prose.
+    The first text must start with a capital, as one that needs no context does.
+    """
     if not context.filled_count or not all(map(looks_like_a_label, context.values)):
         return False
     is_word_beside_prose = context.shape == Shape.WORD and text.is_prose
@@ -98,7 +102,7 @@ def prompt_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     if column_names.named(prompts, column_names.WHOLE_PROMPT):  # "prompt" includes the question
         return [name for name in prompts if not column_names.fits(name, column_names.QUESTION)]
     for name in column_names.named(columns, column_names.CONVERSATION):
-        if profile[name].has_turns:
+        if profile[name].has_turns:  # the chat so far is the whole prompt
             return [name]
     return prompts
 
@@ -116,7 +120,8 @@ def are_replies(profile: Profile, options: TableOptions, columns: Sequence[str])
     if options.prompt_column or all(holds_chats(profile, name) for name in columns):
         return True
     if options.context_column is not None or options.template:
-        return False
+        return False  # the user has described plain texts
+    # Columns such as "chosen" are replies if there is a prompt, or if they hold "Human: …".
     if not all(column_names.fits(name, column_names.PREFERENCE) for name in columns):
         return False
     others = [name for name in profile.table.columns if name not in columns]

@@ -45,7 +45,7 @@ def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSp
     spec = replace(spec, dialect=table.dialect, verbatim=options.verbatim, joiner=options.joiner)
     if isinstance(options, TextOptions):
         spec = replace(spec, space_mark=_space_mark(profile, options, spec))
-    if table.is_plain:
+    if table.is_plain:  # plain text has no other columns to group by or to carry
         return spec
     free = [name for name in table.columns if name not in spec.read_columns]
     spec = replace(spec, group=_group_column(options, free), item=_item_column(options, spec, free))
@@ -62,6 +62,7 @@ def _carried_columns(table: Table, spec: FileSpec, free: list[str]) -> tuple[str
         # must still show the right answer.
         answers = column_names.named(spec.read_columns, column_names.PLAIN_ANSWER)
     columns = [name for name in table.columns if name in (*free, *answers)]
+    # Nested fields that have a role but are not read, such as the group "meta.source".
     nested = [
         name for name in spec.used_columns if name not in (*table.columns, *spec.read_columns)
     ]

@@ -46,7 +46,7 @@ def is_multiple_choice(profile: Profile) -> bool:
 def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) -> FileSpec:
     """Find a test's options, its answers and its prompt."""
     columns: tuple[str, ...] = ()
-    if not options.choice:
+    if not options.choice:  # the user gave no choices for all rows, so each row has its own
         columns = options.choice_column or tuple(named_options(profile))
         if not columns:
             raise _which_options(profile)
@@ -58,7 +58,7 @@ def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) ->
         return FileSpec(
             texts=(first_field,), context=options.context_column or None, choices=choices
         )
-    if options.choice:
+    if options.choice:  # any table of texts will do, and each text is a prompt
         spec = texts_spec(profile, replace(options, target_column=""), has_context)
     else:
         spec = _prompt_spec(profile, options, choices)
@@ -98,14 +98,14 @@ def _option_readings(profile: Profile) -> Iterator[Keywords]:
 
     numbered = column_names.numbered_series(profile.table.columns)
     series = [columns for columns in numbered if _may_be_options(profile, columns)]
-    for columns in reversed(series):
+    for columns in reversed(series):  # the last first, as options follow their prompt
         yield {"choice_column": columns}
     lists = [name for name in free if _lists_several_options(profile[name])]
     for name in sorted(lists, key=lambda name: name.count(".")):  # the least nested first
         yield {"choice_column": name}
     yield from _lettered_key_readings(profile)
     if series:
-        return
+        return  # a numbered series is likelier than the guesses below
 
     words = [name for name in word_columns(profile, free) if name != answer]
     prose = [name for name in profile.prose_columns() if name != answer]
@@ -124,7 +124,7 @@ def _nested_question_readings(profile: Profile) -> list[Keywords]:
 
     The `sheet` setting names that list, as it names a workbook's sheet.
     """
-    if "sheet" not in profile.table.dialect:
+    if "sheet" not in profile.table.dialect:  # only JSON and workbooks have that setting
         return []
     keys: list[str] = []
     for name in profile.table.columns:
@@ -150,6 +150,7 @@ def _options_in_prompt_readings(profile: Profile) -> Iterator[Keywords]:
     """
     for name, all_marks in product(profile.prose_columns(), OPTION_MARKS):
         column = profile[name]
+        # The marks that the prompts use, from the first up to a gap: ["A", "B", "C"].
         marks = list(takewhile(column.option_marks.__contains__, all_marks))
         # Most prompts must get as far as the second mark, "B" or "2".
         if len(marks) < 2 or column.option_marks[marks[1]] < USUALLY * column.filled_count:
@@ -205,7 +206,7 @@ def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
         unread = [name for name in prose if name not in (prompt, context)]
         if has_at_most_two_values(profile, prompts):
             why = f"the prompt in {prompt!r} has at most two values"
-        elif unread and prompts != usual:
+        elif unread and prompts != usual:  # a name such as "text" would settle it
             why = f"the prose in {quoted_names(unread[:4])} would stay unread"
         else:
             return FileSpec(texts=(prompt,), context=context)

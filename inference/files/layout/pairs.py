@@ -45,6 +45,7 @@ def pairs_spec(profile: Profile, options: PairOptions, has_context: bool) -> Fil
     if options.bad:
         users_sides["bad"] = options.bad
     sides = named_sides(profile) | users_sides
+    # A side is missing, or the user gave one side the column that is named like the other.
     if len(sides) < 2 or (sides["good"] == sides["bad"] and len(users_sides) < 2):
         raise _which_sides(profile, users_sides or sides)
     texts = (sides["good"], sides["bad"])

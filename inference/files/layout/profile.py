@@ -189,7 +189,7 @@ class Profile:
                 return
             yield name
             for field in self._fields.get(name, ()):
-                if field not in top_level:
+                if field not in top_level:  # a field that was made a column is listed as one
                     yield from with_fields(field)
 
         return [name for column in self.table.columns for name in with_fields(column)]
@@ -201,7 +201,7 @@ class Profile:
     def with_fields(self, names: Sequence[str]) -> "Profile":
         """Return the profile of the table in which these nested fields are columns."""
         table = self.table.with_fields(names)
-        if all(name in self._columns for name in table.columns):
+        if all(name in self._columns for name in table.columns):  # all were counted already
             return Profile(table, self._columns, self._fields, self._in_memory)
         return Profile.of(table)
 
@@ -214,6 +214,7 @@ class Profile:
         """Of the rows that fill both columns, return the share whose two cells pass a test."""
         table = self.table.with_fields([first, second])
         passed = total = 0
+        # Only the original table is in memory. One with added fields is streamed.
         for batch in table.valid_cells(self._in_memory and table is self.table):
             for first_cell, second_cell in zip(batch[first], batch[second], strict=True):
                 if first_cell and second_cell:
@@ -305,6 +306,7 @@ def _nested_values(cells: Sequence[object]) -> dict[str, list[object]]:
         pairs = cell.items() if isinstance(cell, dict) else enumerate(cell[:MAX_LIST_ELEMENTS])
         for key, value in pairs:
             is_list_in_list = isinstance(cell, list) and isinstance(value, list)
+            # A key with a dot could not be told from a path such as "answers.0".
             if "." not in str(key) and not is_list_in_list:
                 values_by_key[str(key)].append(value)
     return values_by_key

@@ -24,7 +24,7 @@ def find_reply_column(profile: Profile, options: TextOptions, texts: list[str]) 
     if options.item_column or options.target_column or options.template or options.context_column:
         return None  # the user has described a table of plain texts
     if column_names.named(texts, column_names.STIMULUS):
-        return None
+        return None  # beside a "sentence" or "word", a question and answer test the participant
     replies = _named_replies(profile, options)
     if not replies:
         return None
@@ -56,7 +56,7 @@ def _named_replies(profile: Profile, options: TextOptions) -> list[str]:
     choices = column_names.option_columns(free) or column_names.named(
         free, column_names.OPTION_LIST
     )
-    if prompts and not choices:
+    if prompts and not choices:  # in a multiple-choice test, "answer" is a key and no reply
         return column_names.named(free, column_names.REPLY)
     return []
 
@@ -71,12 +71,12 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
     """Return the spec that scores a column as a chat's replies. Raise `Undecided` if in doubt."""
     spec = FileSpec(texts=(reply,), chat=chat_of(profile, options, [reply]))
     if column_names.fits(reply, column_names.CONVERSATION):
-        return spec
+        return spec  # a name such as "messages" leaves no doubt
     choices_replace_the_reply = isinstance(options, ChoiceOptions) and options.choice
     if not (choices_replace_the_reply or could_be_reply(profile, reply)):
         raise which_text(profile, options, f"{reply!r} holds no replies, but only keys or lists")
     if options.prompt_column:
-        return spec
+        return spec  # the checks below are only for a prompt that was guessed
     # The first read column is the reply, and the others are its prompt.
     prompts = prompt_columns(profile, spec.read_columns[1:])
     if prompts and has_at_most_two_values(profile, prompts):

@@ -96,6 +96,7 @@ class Segmenter:
         ]
         keys = self._items + conditions
         places = self.words.count_groups([*keys, position])
+        # The distinct words beyond one for each place. 0 means that no place has two.
         extra_words = self.words.count_groups([*keys, position, self.words.text]) - places
         if not extra_words or self._is_exact:
             return [self._segment(keys, position)]
@@ -142,11 +143,13 @@ class Segmenter:
     def _unknown_keys(self, position: str) -> Iterator[tuple[str, ...]]:
         """Yield columns of unknown names that could be keys: each alone, and then in pairs."""
         unknown = [name for name in self._unknown_columns() if name != position]
+        # A key's values repeat, so it has at most half as many values as there are rows.
         repeating = [
             name for name in unknown if 2 * self.words.count_groups([name]) <= len(self.words)
         ]
         for name in repeating:
             yield (name,)
+        # For pairs, take item columns and those with few values, like an experiment's factors.
         factors = [name for name in repeating if self.words.count_groups([name]) <= MAX_LEVELS]
         yield from combinations([*self._named(column_names.ITEM), *factors][:MAX_LEVELS], 2)
 
@@ -183,7 +186,8 @@ class Segmenter:
         for name in self._unknown_columns():
             if not self._may_be_a_condition(name, keys, position):
                 continue
-            skips_by_value = defaultdict(list)  # whether each item skips a place
+            # For each value of the column, whether each item lacks a position before its last.
+            skips_by_value = defaultdict(list)
             for (*item, value), positions in self.words.positions([*keys, name], position).items():
                 lacking = all_positions[tuple(item)] - positions
                 skips_by_value[value].append(any(place < max(positions) for place in lacking))
@@ -193,7 +197,10 @@ class Segmenter:
         return None
 
     def _may_be_a_condition(self, name: str, keys: list[str], position: str) -> bool:
-        """Tell whether a column has a few values, each of which marks a version of the texts."""
+        """Tell whether a column has a few values, each of which marks a version of the texts.
+
+        Some place must occur with two of its values, and all versions must start at one position.
+        """
         column = self._profile[name]
         if name in (*keys, position) or not 1 < len(column.values) <= MAX_LEVELS:
             return False
@@ -220,13 +227,14 @@ class Segmenter:
                 keys.append(name)
         segmentation = self._segment(keys, None)
         if segmentation.is_word_list or self._is_exact:
-            return segmentation
+            return segmentation  # there is nothing to join, or the user chose the columns
         if self.words.count_runs(keys) > self.words.count_groups(keys):
             self.problem = "an item comes back after another, and no column numbers its words"
             return None
         if 2 * sum(map(_is_periodic, segmentation.texts)) > len(segmentation.texts):
             self.problem = "the words of an item repeat, and no column numbers them"
             return None
+        # Any further keys are participant columns, so compare the participants' copies.
         if keys != text_keys and self._a_participant_lacks_words(text_keys, keys):
             doubt = f"one {keys[-1]!r} lacks words of an item that another has"
             return replace(segmentation, doubt=doubt)
@@ -249,6 +257,7 @@ class Segmenter:
         """
         versions_by_text = defaultdict(set)
         for key, words in self.words.words(keys).items():
+            # `keys` starts with `text_keys`, so this slice drops the participant.
             versions_by_text[key[: len(text_keys)]].add(tuple(words))
         for versions in versions_by_text.values():
             for shorter, longer in pairwise(sorted(versions, key=len)):
@@ -270,6 +279,7 @@ class Segmenter:
     def has_gaps(self, segmentation: Segmentation) -> bool:
         """Tell whether some text skips a position."""
         groups = self.words.positions(segmentation.items, str(segmentation.position)).values()
+        # Without a gap, n positions span only n - 1.
         return any(max(positions) - min(positions) >= len(positions) for positions in groups)
 
     def finer(self, keys: Sequence[str], position: str | None) -> Iterator[Segmentation]:
@@ -280,6 +290,7 @@ class Segmenter:
         item_count = self.words.count_groups(keys)
         for name in self._unknown_columns():
             text_count = self.words.count_groups([*keys, name])
+            # The column must give more texts than before, with two words each on average.
             parts_the_items = item_count < text_count <= len(self.words) // 2
             if name == position or not parts_the_items:
                 continue
@@ -307,7 +318,7 @@ def _is_finished(words: Words) -> bool:
 
 
 def _count_up(numbers: set[float]) -> bool:
-    """Tell whether some numbers count from about 1 with few gaps, as 1, 2, 3, 5, 6 do."""
+    """Tell whether whole numbers start at 0, 1 or 2 and fill 80% of their range: 1, 2, 3, 5, 6."""
     has_few_gaps = len(numbers) >= 0.8 * (max(numbers) - min(numbers) + 1)
     return (
         has_few_gaps and 0 <= min(numbers) <= 2 and all(number.is_integer() for number in numbers)
@@ -329,7 +340,8 @@ def _is_periodic(words: Words) -> bool:
     """Tell whether the words are one text several times over, or each come twice in a row."""
     if len(set(words)) < 2:
         return False
-    if words[::2] == words[1::2]:
+    if words[::2] == words[1::2]:  # as in a a b b
         return True
     periods = (period for period in range(2, len(words) // 2 + 1) if len(words) % period == 0)
+    # Words repeat with a period if shifting them by it changes nothing, as in a b a b.
     return any(words[period:] == words[:-period] for period in periods)

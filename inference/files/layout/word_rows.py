@@ -102,6 +102,7 @@ class _SegmentationSearch:
             return True
         if column.share(Trait.ENDS_SENTENCE) >= USUALLY or "sent" in self._text.casefold():
             return False  # they are whole sentences
+        # Unfinished phrases may be regions, if other columns name their item and their part.
         columns_of_parts = self._positions or column_names.named(self.free, column_names.PART)
         return bool(self._item_choices and columns_of_parts)
 
@@ -115,13 +116,14 @@ class _SegmentationSearch:
         segmentations: list[Segmentation] = []
         for items in self._item_choices:
             segmentations += self._by_items(items)
+        # If by some column each item has just one word, the rows may be a list of words.
         may_be_word_list = not self.user_asked_to_join and any(
             way.is_word_list for way in segmentations
         )
         if may_be_word_list:
             segmentations = [way for way in segmentations if not way.is_word_list]
         has_problem_to_report = bool(self._problems) and not may_be_word_list
-        if not segmentations and not has_problem_to_report:
+        if not segmentations and not has_problem_to_report:  # there is nothing to join
             self._check_no_sentences()
             return None
         segmentations = _distinct(segmentations)
@@ -169,6 +171,7 @@ class _SegmentationSearch:
         """Tell whether only each item's first row names it, as in 1, "", "", 2, "", ""."""
         column = self._profile[item]
         is_mostly_empty = 0 < 2 * column.filled_count <= self._profile.table.row_count
+        # `values` is capped.
         has_no_repeats = len(column.values) >= min(column.filled_count, MAX_VALUES)
         return is_mostly_empty and has_no_repeats
 
@@ -179,7 +182,7 @@ class _SegmentationSearch:
         for position in self._positions:
             segmenter = self._segmenter(items, position)
             if self._may_follow_own_contexts and segmenter.words.varies(str(self._context), items):
-                return []
+                return []  # the context changes within an item, so each row follows its own
             segmentations = segmenter.by_position(position)
             if not segmentations:
                 problems.append(str(segmenter.problem))
@@ -190,7 +193,7 @@ class _SegmentationSearch:
                 ]
             per_position.append([*self._rivals_of(segmenter, segmentations[0]), *segmentations])
             if segmentations[-1].items == tuple(items):
-                break
+                break  # it needs no extra item column, so no later one can be better
         if not per_position:
             self._problems += problems
             return []
@@ -202,10 +205,11 @@ class _SegmentationSearch:
         rivals = []
         if by_condition := segmenter.by_condition(segmentation):
             rivals.append(by_condition)
-        if self._options.gaps != "trimmed":
+        if self._options.gaps != "trimmed":  # or else the user has explained any skipped position
             by_version = segmenter.by_shorter_version(segmentation)
             if by_version:
                 rivals.append(by_version)
+        # The items may be only pieces of one text, so offer to ignore them.
         if segmentation.items and not self.user_asked_to_join and is_broken_off(segmentation.texts):
             doubt = "a sentence goes on from one item to the next"
             position = str(segmentation.position)
@@ -221,9 +225,9 @@ class _SegmentationSearch:
         segmenter = self._segmenter(items)
         in_order = segmenter.in_file_order()
         if in_order and (in_order.is_word_list or self._is_exact):
-            return [in_order]
+            return [in_order]  # there is nothing to join, or the user chose the columns
         rivals = []
-        if self._options.position_column != "":
+        if self._options.position_column != "":  # "" asks for the file's order
             rivals = _by_counting_columns(segmenter)
         if any(map(segmenter.has_gaps, rivals)):  # the file's order would hide a missing word
             return rivals
@@ -246,7 +250,7 @@ class _SegmentationSearch:
         if segmentation.share_finished > 0.5:
             return False
         if self._has_other_prose:
-            return True
+            return True  # that column may hold the sentence that they belong to
         # One long run of words in lower case is more likely a text without punctuation.
         texts = segmentation.texts
         is_one_long_text = len(texts) == 1 and len(texts[0]) > MAX_ALTERNATIVES
@@ -257,6 +261,7 @@ class _SegmentationSearch:
 
         Ask if a column of any other name may divide the words into texts.
         """
+        # All the rows as one text, which needs a column of positions.
         whole = next(iter(self._by_items([])), None) if self._positions else None
         if whole and not whole.doubt:
             if self.user_asked_to_join:
@@ -271,13 +276,17 @@ class _SegmentationSearch:
             why = f"rows with the same {segmentations[0].items[0]!r} may be one text"
             raise self._question(why, segmentations)
         if not self.user_asked_to_join:
-            return None
+            return None  # a list of words
+        # The user asked to join the rows, but the one text is in doubt or cannot be made.
         if whole:
             raise self._question(str(whole.doubt), [whole])
         raise self._question(self._problems[0], [])
 
     def _is_one_text(self, segmentation: Segmentation) -> bool:
-        """Tell whether numbered words are running text, by their full stops or their capitals."""
+        """Tell whether numbered words are running text, and not a numbered list.
+
+        The signs are a full stop, or else capitals together with a column named like "position".
+        """
         if self._profile[self._text].count(Trait.ENDS_SENTENCE):
             return True
         has_positions = column_names.fits(
@@ -292,7 +301,7 @@ class _SegmentationSearch:
             raise self._question(str(finer[0].doubt), [*finer, whole])
 
     def _check_no_sentences(self) -> None:
-        """Ask before words are scored alone, if some of them end in full stops."""
+        """Ask before words are scored alone with no context, if 1% to 50% end a sentence."""
         column = self._profile[self._text]
         if column.shape != Shape.WORD or self._context:
             return
@@ -326,7 +335,8 @@ class _SegmentationSearch:
     def _question(self, why: str, segmentations: list[Segmentation]) -> InputError:
         """Return the `Undecided` that offers these segmentations, and ways to join no rows.
 
-        The segmentations whose texts most often end as sentences come first.
+        The segmentations whose texts most often end as sentences come first. But if even the best
+        is unlikely and another column holds prose, two ways to join no rows go before them.
         """
         ranked = sorted(_distinct(segmentations), key=lambda way: -round(way.share_finished, 1))
         joined = [self._as_options(way) for way in ranked[:MAX_OFFERED]]

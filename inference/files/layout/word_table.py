@@ -63,6 +63,7 @@ class WordTable:
 
     def count_runs(self, columns: Sequence[str]) -> int:
         """Count the stretches of neighbouring rows that agree in these columns."""
+        # A run starts wherever the group number changes. The -1 makes the first row start one.
         return int(np.count_nonzero(np.diff(self._group_numbers(columns), prepend=-1)))
 
     def varies(self, column: str, within: Sequence[str]) -> bool:

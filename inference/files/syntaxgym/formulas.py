@@ -98,7 +98,7 @@ class Formula:
         """Parse a region, a number, a negated operand, or a formula in brackets."""
         self._expect(self._tokens, "it ends too early")
         token = self._tokens.pop()
-        if token["condition"]:
+        if token["condition"]:  # a place, such as (2;%good%), or (*;%good%) for all regions
             region = None if token["region"] == "*" else int(token["region"])
             place = (token["condition"].strip(), region)
             self.places.add(place)

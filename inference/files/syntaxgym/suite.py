@@ -32,6 +32,7 @@ class Sentence:
     @property
     def ends(self) -> list[int]:
         """The offset at which each region ends in `text`. A space belongs to the next region."""
+        # Count a space after each region that is not empty, then step back over the last one.
         lengths = (len(text) + 1 if text else 0 for text in self.regions.values())
         return [max(end - 1, 0) for end in accumulate(lengths)]
 
@@ -85,7 +86,7 @@ def read_suite(file: File, limits: Limits, encoding: str | None = None) -> Suite
         meta = whole.get("meta") or {}
         raw_items = whole["items"]
         metric = str(meta.get("metric") or "sum").lower()
-        if metric != "all" and "sum" not in metric:
+        if metric != "all" and "sum" not in metric:  # it may be a list of metrics
             raise InputError(f"its metric is {metric!r:.40}, and only a region's sum is supported")
         limits.check("rows", len(raw_items), f"{file.name} has")
         predictions = whole.get("predictions") or meta.get("string_predictions") or []
