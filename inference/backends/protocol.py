@@ -94,7 +94,10 @@ class Request:
         return cls(ids, first, greedy, is_reply=False, extra=extra)
 
     def has_stats_for(self, other: "Request") -> bool:
-        """Tell whether this request's stats can be reused for `other`, over their common prefix."""
+        """Tell whether this request's stats can be reused for `other`, over their common prefix.
+
+        They must start no later and list as many alternatives, and `other` must want no extras.
+        """
         has_enough = self.sampling.alternatives >= other.sampling.alternatives
         return has_enough and self.first <= other.first and not other.extra
 

@@ -74,11 +74,12 @@ def _sample_by_one_method(
     """Sample a token for each row by inverting the CDF at the row's uniform random number."""
     ids, weights = candidates(logits, [draw.sampling for draw in draws])  # [rows, candidates]
     chosen = ids
-    if ids.shape[1] > 1:
+    if ids.shape[1] > 1:  # with one candidate, as in greedy decoding, there is no draw
         cumulative = weights.cumsum(dim=1)
         total = cumulative[:, -1:]
         uniforms = _floats_beside(logits, [[draw.uniform] for draw in draws])
-        # The second test stops at the last token that has any weight, whatever the rounding.
+        # The count of tokens passed is the chosen one's index. The second test stops at the last
+        # token that has any weight, whatever the rounding.
         is_passed = (cumulative <= uniforms * total) & (cumulative < total)
         chosen = ids.gather(1, is_passed.sum(dim=1, keepdim=True))
         weights = weights / total
@@ -130,6 +131,7 @@ def candidates(
     weights = scaled.masked_fill_(columns >= top_k, -torch.inf).softmax(dim=1)
     dropped = weights < min_p * weights.amax(dim=1, keepdim=True)
     if method != "unsorted":
+        # Top-p drops a token if the likelier ones reach `top_p` without it.
         dropped[:, 1:] |= weights.cumsum(dim=1)[:, :-1] >= top_p
     return ids, weights.masked_fill_(dropped, 0)
 

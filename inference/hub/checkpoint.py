@@ -64,6 +64,7 @@ def fit_checkpoint(
     head_key = weight_keys[empty_model.get_output_embeddings()]
     is_tied = getattr(empty_model.config, "tie_word_embeddings", False)
     if is_tied and embedding_key in state:
+        # A tied LM head is often left out of the file.
         state.setdefault(head_key, state[embedding_key])
     _merge_lora(state)
 
@@ -76,6 +77,7 @@ def fit_checkpoint(
         shapes[head_key] = (vocab_size + 1, shapes[head_key][1])
     _check_keys(state, shapes, path)
     if is_tied and not torch.equal(state[head_key].float(), state[embedding_key].float()):
+        # Training, or a merged LoRA, has made the LM head differ from the embeddings.
         config_changes["tie_word_embeddings"] = False
     return state, config_changes
 

@@ -93,13 +93,14 @@ def _rope_scaling(header: GgufHeader, theta: float, context_length: int) -> dict
     original_length = settings.get("original_context_length", context_length)
     keys = settings.keys() - {"original_context_length"}
 
-    if not keys and not tensors:
+    if not keys and not tensors:  # no scaling
         return {}
     if kind == "linear" and keys == {"factor"} and not tensors:
         return {"rope_type": "linear", "factor": settings["factor"]}
     if kind == "yarn" and "factor" in keys and keys <= YARN_KEYS.keys() and not tensors:
         yarn = {YARN_KEYS[key]: value for key, value in settings.items()}
         return {"rope_type": "yarn", "original_max_position_embeddings": original_length, **yarn}
+    # LongRoPE (Phi-3) and Llama 3's scaling are recognised by their tensors, and not by `kind`.
     if tensors.keys() == LONGROPE_TENSORS.keys() and keys <= {"attn_factor"}:
         return {
             "rope_type": "longrope",
@@ -128,6 +129,7 @@ def _scaling_settings(header: GgufHeader) -> tuple[str, dict[str, Any]]:
         settings.setdefault("factor", header.model["rope.scale_linear"])
     kind = settings.pop("type", "linear")
     settings.pop("finetuned", None)  # only a remark
+    # A factor of 0 stands for none, and one of 1 changes nothing.
     if kind == "none" or settings.get("factor") in (0, 1):
         settings.pop("factor", None)
     return kind, settings

@@ -160,4 +160,5 @@ def _space_as_sentencepiece(tokenizer: Tokenizer, header: GgufHeader) -> None:
     tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", "▁")])
     tokenizer.pre_tokenizer = None
     decoding = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    # Decoding strips one leading space if one was added, and none otherwise.
     tokenizer.decoder = decoders.Sequence([*decoding, decoders.Strip(" ", len(prefix), 0)])

@@ -24,8 +24,8 @@ def language_model_in(wrapped: object) -> PreTrainedModel:
     module: Any = wrapped
     if isinstance(wrapped, torch.nn.Module):
         module = extract_model_from_parallel(wrapped)
-    module = getattr(module, "_orig_mod", module)
-    if hasattr(module, "get_base_model"):
+    module = getattr(module, "_orig_mod", module)  # torch.compile
+    if hasattr(module, "get_base_model"):  # PEFT
         if module.active_peft_config.is_prompt_learning:
             raise InputError(
                 "This adapter adds tokens to the prompt, which would shift every score; use an "
@@ -118,7 +118,7 @@ def _alias_of(weight: torch.Tensor) -> torch.Tensor:
     """Return a new parameter that uses the same memory, and needs no gradient."""
     alias: Any = torch.Tensor._make_subclass(type(weight), weight.data, False)
     vars(alias).update(vars(weight))
-    if hasattr(weight, "quant_state"):
+    if hasattr(weight, "quant_state"):  # a 4-bit weight, whose state an engine may change
         alias.quant_state = copy.copy(weight.quant_state)
     return alias
 

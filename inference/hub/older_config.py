@@ -55,7 +55,7 @@ def to_older_config(stored: Config, name: str) -> Config:
 def _translate(stored: Config) -> Config:
     """Return a config in 4.51.3's terms, or raise `UnsupportedSetting`."""
     config = dict(stored)
-    if config.get("text_config"):
+    if config.get("text_config"):  # a multimodal model's language model
         config["text_config"] = _translate(config["text_config"])
     if "dtype" in config:
         config["torch_dtype"] = config.pop("dtype")
@@ -86,6 +86,7 @@ def _rope_settings(rope: Config, model_type: str) -> Config:
     if FULL in rope:  # each kind of layer has its own parameters
         if model_type not in ROPE_BASE_NAMES:
             raise UnsupportedSetting("rope_parameters")
+        # 4.51.3 has no setting that scales the sliding-window layers.
         if rope[SLIDING].get("rope_type", "default") != "default":
             raise UnsupportedSetting("rope_parameters")
         base_names = ROPE_BASE_NAMES[model_type]
@@ -121,11 +122,11 @@ def _scaling_settings(stored: Config, config: Config) -> Config:
     if kind in ("yarn", "longrope") and original:
         # Given the original length, that release takes the factor from it, and not as stated.
         ratio = config["max_position_embeddings"] / original
-        if kind == "yarn" and ratio == 1:
+        if kind == "yarn" and ratio == 1:  # so leave the length out, and the stated factor holds
             scaling.pop(ORIGINAL_LENGTH, None)
         elif scaling.get("factor", ratio) != ratio:
             raise UnsupportedSetting(f"the factor of {kind}")
-        if kind == "longrope":
+        if kind == "longrope":  # it reads the original length from the top level
             changes[ORIGINAL_LENGTH] = original
             scaling.pop(ORIGINAL_LENGTH, None)
             scaling.pop("factor", None)
@@ -147,12 +148,12 @@ def _layer_pattern(layer_types: list[str], model_type: str) -> Config:
     if model_type == "modernbert":  # its first layer sees the whole text
         first = 0
         period = full_layers[1] if len(full_layers) > 1 else layer_count
-    elif model_type in PERIOD_NAMES:
+    elif model_type in PERIOD_NAMES:  # the last layer of each period has full attention
         first = full_layers[0] if full_layers else layer_count
         period = first + 1
-    elif model_type == "gemma2":
+    elif model_type == "gemma2":  # the two kinds of layer alternate
         first, period = 1, 2
-    else:
+    else:  # every layer must have full attention
         first, period = 0, 1
     if full_layers != list(range(first, layer_count, period)):
         raise UnsupportedSetting("layer_types")

@@ -116,6 +116,7 @@ def find_source(options: LoadOptions) -> Source:
         if header:
             complete_config(source.config, header)
         elif transformers.__version__.startswith("4.") and not source.has_remote_config:
+            # transformers 4 would pass over the settings that transformers 5 writes in a new way.
             stored = to_older_config(json.loads(path.read_text(encoding="utf-8")), options.model)
             source = replace(source, config=type(source.config).from_dict(stored))
         if not gguf:
@@ -191,7 +192,7 @@ def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str
         # Fails at once without a network, where a download would go on trying for half a minute.
         get_hf_file_metadata(hf_hub_url(name, filename, revision=revision))
     path = Path(hf_hub_download(name, filename, revision=revision, **progress_arguments(filename)))
-    return path, path.parent.name
+    return path, path.parent.name  # the Hub's cache names a snapshot's folder for its commit
 
 
 @contextmanager

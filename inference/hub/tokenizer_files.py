@@ -87,7 +87,7 @@ def load_pretrained(source: Source) -> "PreTrainedTokenizerBase":
         if stored.get("backend") == "tokenizers":  # transformers 5 wrote it, with other keys
             loader = PreTrainedTokenizerFast
             extra_tokens = stored.get("extra_special_tokens")
-            if isinstance(extra_tokens, list):
+            if isinstance(extra_tokens, list):  # transformers 4 takes only a dict by this name
                 arguments |= {"additional_special_tokens": extra_tokens, "extra_special_tokens": {}}
     if loader is AutoTokenizer:
         arguments["config"] = source.config  # an adapter has none of its own

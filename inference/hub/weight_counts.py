@@ -76,6 +76,7 @@ def check_quantize(options: LoadOptions, source: Source) -> None:
         )
     with explained_failures(options.model):
         count = count_weights(empty_model(source))
+    # The embeddings and the LM head are never quantized, so they do not count.
     share = count.linear / (count.total - count.outside_layers)
     if share < MIN_QUANTIZED_SHARE:
         raise InputError(

@@ -101,7 +101,7 @@ def _placement_arguments(options: LoadOptions, device: torch.device) -> dict[str
         return {"device_map": device.type} if options.quantize else {}
     if device.type == "mps":  # transformers loads in several threads, which would crash there
         return {"device_map": {"": "cpu"}}
-    if not options.max_memory and str(device) != "cuda":
+    if not options.max_memory and str(device) != "cuda":  # the CPU, or one GPU such as cuda:1
         return {"device_map": {"": device}}
     return {
         "device_map": "auto",
@@ -157,7 +157,10 @@ def parse_max_memory(text: str) -> dict[int | str, str]:
 
 
 def published_format(options: LoadOptions, source: Source) -> WeightFormat:
-    """Download the weights if need be, and return the format that holds them exactly."""
+    """Download the weights if need be, and return the format that holds them exactly.
+
+    That is float32 where loading computes the weights: for GGUF, PiSSA or a checkpoint's LoRA.
+    """
     if source.gguf or (options.adapter and rewrites_weights(options.adapter)):
         return WeightFormat()
     with suppress(Exception):  # loading the weights will say what is wrong, if anything is

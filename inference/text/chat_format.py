@@ -93,6 +93,7 @@ class ChatFormat:
         """Whether the format marks reasoning in some other way than with <think> tags."""
         if self.style is not reasoning.TAGS:
             return True
+        # A template that reads a message's reasoning but has no </think> uses markers of its own.
         takes_reasoning = not self.template_words.isdisjoint(reasoning.KEYS)
         return takes_reasoning and reasoning.CLOSE_TAG not in self.template_source
 
@@ -168,6 +169,7 @@ class ChatFormat:
         """Return what the format writes between a reply and the user's next message."""
         messages = placeholder_messages("user", "assistant", "user")
         parts = self.text(messages, wants_reply=False).split(PLACEHOLDER)
+        # `parts[-2]` lies between the last two placeholders: the reply and the user's message.
         return parts[-2].lstrip() if len(parts) > 1 else ""
 
     def first_special(self, text: str) -> str | None:
@@ -286,6 +288,7 @@ class ChatFormat:
                 continue
             is_first = opens_reply and not ids
             if is_first:
+                # This takes gpt-oss straight to its final channel, and is empty for other models.
                 ids += self.tokenizer.encode_with_special(self.style.answer_opening)
                 if self.speakers:  # one space follows the assistant's label
                     text = " " + text.lstrip(" ")
@@ -314,7 +317,7 @@ class ChatFormat:
         turn_starts = [index for index, message in enumerate(messages) if message["role"] == "user"]
         if not turn_starts:
             return ids, 0
-        # The search ends at the last turn if no earlier one fits.
+        # Search for the earliest turn from which the prompt fits, or else take the last turn.
         first_turn = bisect_left(turn_starts[:-1], True, key=fits_from)
         remaining = messages_from(turn_starts[first_turn])
         return self.encode(remaining), len(messages) - len(remaining)

@@ -120,9 +120,9 @@ class Template:
         must raise the number of messages that come out.
         """
         earlier_roles = []
-        if messages and messages[0]["role"] == "system":
+        if messages and messages[0]["role"] == "system":  # the chat has a system prompt already
             earlier_roles.append("system")
-        if messages and messages[-1]["role"] != "system":
+        if messages and messages[-1]["role"] != "system":  # this one comes in mid-conversation
             earlier_roles += ["user", "assistant"]
         with_system = self._count_rendered([*earlier_roles, "system", "user"], variables)
         without_system = self._count_rendered([*earlier_roles, "user"], variables)

@@ -85,7 +85,7 @@ class Guide:
 
     def _reasoning_start(self, chat: ChatFormat, prompt: str) -> str:
         """Write the part of the start rule that requires reasoning, or allows it."""
-        if chat.style.is_open(prompt):
+        if chat.style.is_open(prompt):  # the template has begun it, so the model must close it
             return "reasoning"
         if chat.may_reason and not chat.style.is_skipped(prompt):
             return f"({self._literal(chat.style.opening.strip())} reasoning)?"

@@ -28,18 +28,19 @@ class HarmonyDetokenizer(Detokenizer):
         if is_in_body:
             return self.flush() if marker == END else super().add(index, last)
         header = self._header or ""
-        if marker == MESSAGE:
+        if marker == MESSAGE:  # the header is complete, and the body follows
             self._header = None
             return self._open_message(header)
+        # This token begins or continues a header, so a message that is still open is closed.
         self._header = header + self._vocabulary.labels[index]
         return self.flush()
 
     def _open_message(self, header: str) -> str:
         """Return the text that opens a message with this header, and note what will close it."""
-        if recipient := RECIPIENT.search(header):
+        if recipient := RECIPIENT.search(header):  # a call of a tool
             self._ending = TAGGED.after
             return TAGGED.before + recipient[1] + TAGGED.between
-        if "analysis" in header:
+        if "analysis" in header:  # reasoning
             self._ending = f"{CLOSE_TAG}\n\n"
             return OPEN_TAG
         self._ending = ""

@@ -34,7 +34,7 @@ def join(context: str, text: str, joiner: str | None) -> tuple[str, str]:
         return context, space_between(context, text)
     # A token starts with its space, so one that ends the context would be a token of its own.
     has_single_space = bool(context[-2:].strip())
-    if has_single_space and text.startswith(" "):
+    if has_single_space and text.startswith(" "):  # the text brings its own, and one is enough
         return context[:-1], ""
     return context[:-1], " "
 
@@ -75,6 +75,7 @@ def _touches_quote(before: str, after: str) -> bool:
         return False
     line_start = before.rfind("\n") + 1
     is_open = before.count('"', line_start) % 2 == 1
+    # A mark right after a letter or digit opens nothing (5"), and one right before closes nothing.
     if before[-1] == '"':
         return is_open and not before[-2:-1].isalnum()
     return is_open and not after[1:2].isalnum()

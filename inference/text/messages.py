@@ -111,7 +111,7 @@ def _check_message(message: object, number: int) -> Message:
     calls = message.get("tool_calls") if role == "assistant" else None
 
     texts = {"content": message.get("content")}
-    if calls and not texts["content"]:
+    if calls and not texts["content"]:  # OpenAI's format has null beside a tool call
         texts["content"] = ""
     optional_keys = TOOL_KEYS if role == "tool" else ("name",)
     for key in optional_keys:
@@ -140,7 +140,7 @@ def _from_parts(parts: list[object], number: int) -> Message:
     for part in parts:
         fields = part if isinstance(part, Mapping) else {}
         kind = fields.get("type")
-        if "text" in fields and kind != "reasoning":
+        if "text" in fields and kind != "reasoning":  # such as "input_text", or no type at all
             kind = "text"
         text = fields.get("text", fields.get("value"))
         if kind not in PART_KINDS or not isinstance(text, str):
@@ -170,9 +170,9 @@ def _normalize_call(call: Any) -> dict[str, Any]:
 
     OpenAI's format has the arguments as a JSON string.
     """
-    if isinstance(call, str):
+    if isinstance(call, str):  # from a "tool_call" part
         call = json.loads(call)
-    function = call.get("function") or call
+    function = call.get("function") or call  # some data sets do not nest it
     name = check_text(function["name"], "name")
     arguments = function.get("arguments") or {}
     if isinstance(arguments, str):

@@ -47,6 +47,7 @@ class Style(NamedTuple):
         """
         if prompt.endswith(self.empty):
             return prompt.removesuffix(self.empty) + self.opening, self.closing
+        # The block is spaced otherwise than `empty`, so the prompt is cut at its closing marker.
         before, marker, after = prompt.rpartition(self.closing_marker)
         if not before.rstrip().endswith(self.opening_marker):  # some templates only close it
             before += self.opening_marker
@@ -121,7 +122,7 @@ class ReasoningDetokenizer(Detokenizer):
             self._label_left = ""
             return self.flush() + CLOSE_TAG + ("" if self._style is TAGS else "\n\n")
         text = super().add(index, last)
-        if self._label_left.startswith(text):
+        if self._label_left.startswith(text):  # it is part of the label, and is hidden
             self._label_left = self._label_left.removeprefix(text)
             return ""
         self._label_left = ""
@@ -147,7 +148,7 @@ class Splitter:
             stripped = self._pending.lstrip()
             if self.is_reasoning:
                 reasoning += self._take_reasoning(is_last)
-                if self.is_reasoning:
+                if self.is_reasoning:  # the closing tag has not come yet
                     return reasoning, ""
             elif stripped.startswith(OPEN_TAG):
                 self._pending = stripped.removeprefix(OPEN_TAG)
@@ -157,7 +158,7 @@ class Splitter:
                 return reasoning, ""
             else:
                 self._is_answering = True
-                if self._has_reasoned:
+                if self._has_reasoned:  # drop the whitespace between the reasoning and the answer
                     self._pending = stripped
         answer = self._pending
         self._pending = ""

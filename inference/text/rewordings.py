@@ -136,6 +136,7 @@ class Rewordings:
     def _replacements(self, word: str, opens_sentence: bool) -> Iterator[_Candidate]:
         """Yield what might stand in a word's place, with the text's capitals and apostrophes."""
         is_capitalized = word[0].isupper()
+        # Offer the other case of the first letter, unless it is a capital that opens the sentence.
         if opens_sentence != is_capitalized or word == "i":
             yield _Candidate(word[0].swapcase() + word[1:], "case")
         elif not is_capitalized:

@@ -118,6 +118,7 @@ class Tokenizer:
         ids, spans = self._ids_and_spans(text, parse_special, is_continuation)
         if not ids:
             raise InputError("The tokenizer finds no token in this text; add some words to it.")
+        # WordPiece decodes a space before every word, so even a continuation drops the first one.
         opens_text = self.is_word_piece or not is_continuation
         decoded_texts = self.vocabulary.texts(ids, parse_special, opens_text)
         decoded = "".join(decoded_texts)

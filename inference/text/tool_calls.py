@@ -41,7 +41,7 @@ class CallFormat:
 
     @property
     def marker(self) -> str:
-        """The text with which the calls in a reply start."""
+        """The text with which the calls in a reply start, such as "<tool_call>"."""
         return self.before.partition(PROBE_ID)[0].split()[0]
 
     def has_token(self, special: str) -> bool:
@@ -73,9 +73,9 @@ class CallFormat:
 
     @property
     def _end_marker(self) -> str:
-        """The text with which the calls in a reply end. Some formats have none."""
+        """The text with which the calls in a reply end, such as "</tool_call>". Some have none."""
         words = self.after.rpartition(PROBE_ID)[2].split()
-        return words[-1].lstrip(")]") if words else ""
+        return words[-1].lstrip(")]") if words else ""  # LFM2's brackets belong to the calls
 
     def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
         """Yield the calls that are written in the family's native syntax, if it has one."""
@@ -219,7 +219,7 @@ class _InPython(CallFormat):
         for match in self.CALLS.finditer(text):
             call_list = ast.parse(match[1], mode="eval").body
             for call in getattr(call_list, "elts", ()):
-                if not isinstance(call, ast.Call) or call.args:
+                if not isinstance(call, ast.Call) or call.args:  # only keyword arguments have names
                     return
                 name = ast.unparse(call.func).replace(" ", "")  # get-time is read as get - time
                 has_double_star = any(keyword.arg is None for keyword in call.keywords)

@@ -83,6 +83,7 @@ def _encode_reply(
     else:  # a call of a tool may have a header of its own
         prefix = prompt
         answer_text = text[common_prefix_length(prompt, text) :]
+    # Reasoning is scored too, so then the prefix stops where the reasoning begins.
     if thought:
         prefix = prompt
         if chat.style.is_skipped(prompt):
@@ -96,6 +97,7 @@ def _encode_reply(
     if not ending.strip():
         ids += _turn_end_from_next_turn(chat, [*earlier, bare_reply], turn_end_ids)
         return _Reply(ids, start, len(ids))
+    # Look for that token only in `ending`, the text that the template writes after an answer.
     ending_start = max(len(ids) - len(chat.ids_of(ending)), start)
     for position in range(ending_start, len(ids)):
         if ids[position] in turn_end_ids:
@@ -120,6 +122,7 @@ def _turn_end_from_next_turn(
     if calls:
         following |= {"tool_call_id": calls[0].get("id"), "name": calls[0]["function"]["name"]}
     count = len(turn_ends_in(messages))
+    # The first `count` were there already, so the next is the one that `following` adds.
     return turn_ends_in([*messages, following])[count : count + 1]
 
 

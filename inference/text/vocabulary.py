@@ -91,7 +91,7 @@ class Vocabulary:
         # Decoders trim the ends of a text, so the piece goes between two letters.
         text: str = self._decode(["a", piece, "a"])[1 : -self._last_letter_length]
         if "\ufffd" in text:  # it may be only part of a character
-            if match := BYTE_PIECE.fullmatch(piece):
+            if match := BYTE_PIECE.fullmatch(piece):  # SentencePiece's byte token, as <0xE4>
                 return bytes.fromhex(match[1])
             return _from_byte_alphabet(piece) or text.encode()
         return text.encode()

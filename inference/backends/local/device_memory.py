@@ -56,6 +56,7 @@ def _free_in_containers() -> Iterator[int]:
     if not OWN_CGROUPS.exists():
         return
     for line in OWN_CGROUPS.read_text().splitlines():
+        # For example, "0::/user.slice" in version 2, or "4:memory:/docker/1a2b" in version 1.
         _, controller, name = line.split(":", 2)
         if controller not in CGROUP_NAMES:
             continue

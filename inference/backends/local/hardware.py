@@ -22,7 +22,8 @@ AMPERE = 8  # the major compute capability from which GPUs have bfloat16
 def choose_device(name: str) -> torch.device:
     """Return the device that the `device` setting names, or refuse one that cannot be used.
 
-    `auto` takes the CUDA GPUs that torch has kernels for, and else the CPU.
+    `auto` means `cuda` if torch has kernels for any GPU, and else the CPU. A bare `cuda` means all
+    the GPUs, or the first usable one if torch lacks kernels for some.
     """
     gpu_count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     usable_gpus = [index for index in range(gpu_count) if _has_kernels(index)]
@@ -71,7 +72,7 @@ def _has_kernels(index: int) -> bool:
         return True
     major, minor = torch.cuda.get_device_capability(index)
     for form, digits in re.findall(r"(sm|compute)_(\d+)", " ".join(torch.cuda.get_arch_list())):
-        built_major, built_minor = divmod(int(digits), 10)
+        built_major, built_minor = divmod(int(digits), 10)  # sm_86 is capability 8.6
         is_gpu_new_enough = (built_major, built_minor) <= (major, minor)
         if is_gpu_new_enough and (form == "compute" or built_major == major):
             return True
@@ -114,7 +115,7 @@ def choose_dtype(precision: str, device: torch.device, config: "PretrainedConfig
     if device.type == "cuda":
         # bfloat16 cannot overflow, so it is the safe choice unless the model was made in float16.
         use_bfloat16 = has_bfloat16(device) and (stored_dtype != torch.float16 or overflows)
-    else:
+    else:  # Apple's GPU
         use_bfloat16 = stored_dtype == torch.bfloat16
     if use_bfloat16:
         return torch.bfloat16

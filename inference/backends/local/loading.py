@@ -108,7 +108,8 @@ def bytes_kept(plan: LoadPlan) -> float:
 def _in_quickest_format(plan: LoadPlan, count: WeightCount) -> LoadPlan:
     """Return the plan, with float32 weights in place of bfloat16 ones where that is faster.
 
-    A GPU without bfloat16 would convert the weights in every step. They must fit in float32.
+    A GPU without bfloat16 would convert the weights in every step. They are widened only if they
+    then take at most `FLOAT32_SHARE` of the free memory, and not if that is unknown.
     """
     is_bfloat16 = plan.weights.matrices == torch.bfloat16 and not plan.quantize
     if plan.device.type != "cuda" or not is_bfloat16:
@@ -209,7 +210,7 @@ def load_plain(options: LoadOptions) -> Reference:
     options = plan.options
     _, count = _survey(plan)
     with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
-        if plan.source.has_own_kernels:
+        if plan.source.has_own_kernels:  # GPTQ, AWQ and the like run only in their own format
             return Reference(_load(plan, count, plan.weights), "the model's own format")
         float32 = WeightFormat(quantize=options.quantize)
         if count.bytes(WeightFormat()) < REFERENCE_SHARE * device_memory.free_memory(plan.device):

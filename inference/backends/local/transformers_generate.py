@@ -100,6 +100,7 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
     ) -> CausalLMOutputWithPast:
         """Return the logits of each sequence's last token, as [sequences, 1, vocabulary]."""
         sequences = [tuple(row) for row in input_ids.tolist()]
+        # Beams start out identical, and each distinct sequence is run only once.
         distinct_sequences = dict.fromkeys(sequences)
         chunks = [self._chunk_for_last_token(ids) for ids in distinct_sequences]
         logits = self._engine.forward(chunks)

@@ -158,6 +158,7 @@ def _top_count(server: Connection, served_name: str, tokenizer: Tokenizer) -> in
         try:
             response = _ask(server, wire_format.PATH, body)
         except InputError as error:
+            # Only a refusal of the first count is tried again, with the smaller one.
             if isinstance(error, Unavailable) or count == FALLBACK_TOP_COUNT:
                 raise
             continue

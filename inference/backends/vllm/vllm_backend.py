@@ -118,7 +118,7 @@ class VllmBackend:
             scoring_body = {**body, "max_tokens": 1, "prompt_logprobs": top_count}
             response = await self._server.ask(client, PATH, scoring_body)
             self._deliver(pending, wire_format.prompt_positions(ids, request.first, response))
-            if sampling.max_new_tokens == 1:
+            if sampling.max_new_tokens == 1:  # that response has the one new token too
                 await deliver_sampled(wire_format.sampled_positions(response))
                 return
 

@@ -111,9 +111,8 @@ def to_token_stats(positions: Sequence[Position], sampling: Sampling) -> TokenSt
     """Turn vLLM's positions into stats. A number that needs the whole distribution is NaN."""
     tops = [position.likeliest_first() for position in positions]
     alternatives = np.array([top[: sampling.alternatives] for top in tops])
-    alternatives = alternatives.reshape(
-        len(tops), -1, 2
-    )  # [positions, alternatives, (id, logprob)]
+    # [positions, alternatives, (id, logprob)]
+    alternatives = alternatives.reshape(len(tops), -1, 2)
     ranks, masses = zip(*map(_rank_and_mass_above, positions), strict=True)
     unknown = np.full(len(positions), np.nan)
     after_sampling = [
@@ -140,6 +139,7 @@ def _rank_and_mass_above(position: Position) -> tuple[int, float]:
     That total is NaN unless the server listed every likelier token.
     """
     likelier = position.likelier()
+    # For the least likely of the listed tokens, only its rank shows that none above it is missing.
     if position.is_in_top or position.rank == len(likelier) + 1:
         return len(likelier) + 1, min(sum(map(math.exp, likelier)), 1.0)
     return position.rank, math.nan
@@ -150,7 +150,8 @@ def _sampler_probabilities(
 ) -> list[float]:
     """Return the sampler's probability of the token, and then of each alternative.
 
-    These are known only if the sampler chose among the listed tokens, and are NaN otherwise.
+    These are known for a sampled token if decoding is greedy, or if top-k keeps only listed tokens
+    and there is no penalty or min-p. Otherwise they are NaN.
     """
     if not sampling.show_sampling:
         return []

@@ -77,6 +77,7 @@ class HalfWeights(torch.Tensor):
             if name in METADATA_OPERATIONS or is_in_place:
                 return function(weights.stored, *args[1:], **kwargs)
 
+        # Any other function gets a float32 copy of each half weight.
         args, kwargs = tree_map_only(HalfWeights, lambda half: half.stored.float(), (args, kwargs))
         return function(*args, **kwargs)
 
@@ -96,7 +97,7 @@ def _addmm(
     """Return `rows @ weight + bias` for a half weight matrix, or None for other arguments."""
     if not isinstance(weight, HalfWeights) or isinstance(rows, HalfWeights):
         return None
-    if weight.stored.dim() != 2 or options:
+    if weight.stored.dim() != 2 or options:  # such as addmm's `alpha` and `beta`
         return None
     result = weight.half_matmul(rows, weight.stored)
     return result if bias is None else result.add_(bias)
@@ -145,7 +146,7 @@ def compute_in_float32(module: PreTrainedModel, is_exact: bool = True) -> None:
         if is_4bit(layer):
             layer.compute_dtype = torch.float32
             layer.weight.quant_state.dtype = torch.float32
-            layer.support_avx512bf16_for_cpu = False
+            layer.support_avx512bf16_for_cpu = False  # that kernel computes in bfloat16
         elif is_8bit(layer):
             replace_forward(layer, partial(_int8_linear, layer))
 

@@ -43,6 +43,7 @@ def find_blocks(module: PreTrainedModel) -> list[Layer]:
     """
     text_config = module.config.get_text_config()
     layer_count = getattr(text_config, "num_hidden_layers", 0)
+    # In a multimodal model, search only the language model, and not the vision tower.
     body = module if text_config is module.config else module.get_decoder()
     candidates = [
         layer

@@ -38,6 +38,7 @@ class MaskedEngine(ModuleEngine):
         row = 0
         for chunk in chunks:
             before_answer = len(chunk.ids) - 2
+            # A text is run only for the chunk whose first row of logits predicts the answer.
             if chunk.logits_to_keep and chunk.stop - chunk.logits_to_keep == before_answer:
                 texts_by_length[len(chunk.ids)][row] = chunk.ids[:-1]
             row += chunk.logits_to_keep

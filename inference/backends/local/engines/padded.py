@@ -39,6 +39,7 @@ class PaddedEngine(PlainEngine):
             if not can_merge:
                 passes.append(indices)
                 continue
+            # A pass is padded to the length of its first chunk.
             if not decoding or (len(decoding) + 1) * chunks[decoding[0]].stop > MAX_PADDED_TOKENS:
                 decoding = []
                 passes.append(decoding)
@@ -56,6 +57,7 @@ class PaddedEngine(PlainEngine):
         joint = _joint_cache(chunks, width)
         positions = to_device([[chunk.start] for chunk in chunks], self.device)  # [chunks, 1]
         columns = torch.arange(width + 1, device=self.device)
+        # A chunk with n cached tokens begins with `width - n` columns of padding.
         arguments = {"attention_mask": (columns >= width - positions).long()}
         if "position_ids" in inspect.signature(self.module.forward).parameters:
             arguments["position_ids"] = positions

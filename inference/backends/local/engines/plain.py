@@ -111,12 +111,14 @@ class PlainEngine(ModuleEngine):
         Some caches, such as Mamba's, go on only one token at a time after their first pass.
         """
         parts = [self._trial_state, *getattr(self._trial_state, "layers", ())]
+        # Plain keys and values can always be extended.
         if all(type(part).__name__ in ATTENTION_CACHES for part in parts):
             return True
         is_standard = all(type(part).__module__ == cache_utils.__name__ for part in parts)
         if not is_standard or _is_fixed_size(self._trial_state):
             return False
 
+        # For transformers' other caches, see whether two chunks give the logits of one pass.
         expected = self._trial_pass(TRIAL_IDS, PlainCache())
         cache = PlainCache()
         self._trial_pass(TRIAL_IDS[:TRIAL_SPLIT], cache)
@@ -173,7 +175,8 @@ class PlainEngine(ModuleEngine):
     def _sort_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
         """Return the indices of each pass's chunks, with the longest first.
 
-        Whole texts of similar lengths share a pass. Any other chunk has its own.
+        Whole texts of similar lengths share a pass, unless they are past LongRoPE's threshold. Any
+        other chunk has its own.
         """
         passes: list[list[int]] = []
         batch: list[int] = []  # the pass of whole texts that is being filled
@@ -225,9 +228,11 @@ class PlainEngine(ModuleEngine):
 
         def select(hidden: torch.Tensor) -> torch.Tensor:
             """Return the hidden states that get logits, and store them all for any later chunk."""
+            # `hidden` ends at token `cache.length`, which may be past this chunk's end.
             tokens_ahead = cache.length - chunk.stop
             cache.hidden = hidden if tokens_ahead > 0 else None
             stop = hidden.shape[1] - tokens_ahead
+            # The LM head needs at least one row, which is dropped afterwards if it is unwanted.
             return hidden[:, stop - max(chunk.logits_to_keep, 1) : stop]
 
         stored_hidden = cache.hidden
@@ -265,6 +270,7 @@ class PlainEngine(ModuleEngine):
             arguments[self._cache_argument] = cache.state if cache else None
             arguments["use_cache"] = cache is not None
         if cache and _is_fixed_size(cache.state):
+            # This cache must be told where to write. `cache.length` counts `ids` already.
             arguments["cache_position"] = torch.arange(cache.length, device=device)[-len(ids[0]) :]
         with select_head_input(self.module, select):
             output = self.module(input_ids=torch.tensor(ids, device=device), **arguments)

@@ -49,7 +49,7 @@ class _Widening(TorchDispatchMode):
         changes_a_weight = operation._schema.is_mutable and _is_half(args[0])
         if operation.is_view or changes_a_weight:
             return operation(*args, **kwargs)
-        if operation is aten.embedding.default:
+        if operation is aten.embedding.default:  # widen the rows that it picks, and not the table
             return _widened(operation(*args, **kwargs))
         if operation is aten.mm.default and _is_half(args[1]):
             return _matmul_in_slices(*args)
@@ -76,7 +76,7 @@ def _matmul_in_slices(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
 
 
 def _dequantized_linear(layer: Layer, rows: torch.Tensor) -> torch.Tensor:
-    """Apply a quantized layer by dequantizing its weights, as bitsandbytes would round the rows."""
+    """Apply a quantized layer by dequantizing its weights. Its own forward would round the rows."""
     from bitsandbytes import functional  # only a quantized model needs it
 
     if is_4bit(layer):

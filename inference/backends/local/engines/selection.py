@@ -96,7 +96,7 @@ class Selection:
             fault = check.find_fault(engine)
             if fault is None:
                 if not check.has_valid_layers(engine):
-                    engine.layer_count = 0
+                    engine.layer_count = 0  # the engine is still used, but offers no logit lens
                 self._check = None
                 return engine, notices
             notices.append(f"The {engine_class.name} engine stepped aside, because {fault}.")

@@ -98,6 +98,7 @@ class SelfCheck:
         ids = self._ids
         end = len(ids)
         if self._mask_position is not None:
+            # A masked model gets one pass. It never reads the answer, so any id will do for that.
             with_answer = [*ids, 0]
             yield TrialPass([Chunk(None, with_answer, 0, end, 1)], [self._mask_position])
             return

@@ -24,7 +24,7 @@ Table = TypeVar("Table", np.ndarray, "torch.Tensor")
 
 
 def alternative_ids(table: Table) -> Table:
-    """Return the columns that hold the alternatives' ids."""
+    """Return the alternatives' ids: the first half of the columns after the fixed ones."""
     return table[:, FIXED_COLUMNS : (FIXED_COLUMNS + table.shape[1]) // 2]
 
 

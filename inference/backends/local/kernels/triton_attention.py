@@ -37,6 +37,7 @@ def attend_one_head(
     slots, columns = tl.arange(0, PAGE), tl.arange(0, BLOCK)
     query = tl.load(queries + query_row * KEY + columns, columns < KEY, 0.0).to(tl.float32)
     end = tl.load(positions + sequence).to(tl.int32) + 1
+    # The first position that the query sees. `end * 0` is a 0 of the same type as `end`.
     start = tl.maximum(end - WINDOW, 0) if WINDOW else end * 0
     max_score = tl.full([], float("-inf"), tl.float32)
     if sinks is not None:
@@ -46,6 +47,7 @@ def attend_one_head(
     for page_index in range(start // PAGE, tl.cdiv(end, PAGE)):
         page = tl.load(pages + sequence * pages_stride + page_index)
         is_seen = (page_index * PAGE + slots >= start) & (page_index * PAGE + slots < end)
+        # Where each slot's key begins in `cache`, which is [pages, PAGE, KEY_HEADS, KEY + VALUE].
         rows = ((page * PAGE + slots) * KEY_HEADS + key_head) * (KEY + VALUE)
         cells = cache + rows[:, None] + columns[None, :]
         keys = tl.load(cells, is_seen[:, None] & (columns < KEY)[None, :], 0.0)

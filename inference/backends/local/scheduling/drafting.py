@@ -30,6 +30,7 @@ class Drafter:
         if self._credit < 0:
             return []
         for match_length, draft_length in DRAFT_LENGTHS.items():
+            # The search stops before the last token, so that the n-gram does not match itself.
             match_start = self._text.rfind(self._text[-match_length:], 0, -1)
             if match_start >= 0:
                 match_end = match_start + match_length

@@ -90,7 +90,7 @@ class KVShares:
 
     def _headroom(self, sequence: Sequence) -> float:
         """Return the share of the memory that must stay free for others if this sequence starts."""
-        if self._places[sequence]:
+        if self._places[sequence]:  # it is not its job's first
             return HEADROOM_OF_A_LATER_SEQUENCE
         if sequence.cancel.visitor in self._running_visitors:
             return HEADROOM_OF_A_LATER_JOB

@@ -88,7 +88,7 @@ class PrefixCache:
 
     def _add(self, entry: CachedPrefix) -> None:
         """Add an entry to the LRU list, drop the entries that it replaces, and evict to fit."""
-        if entry.cache_bytes >= self._max_bytes:
+        if entry.cache_bytes >= self._max_bytes:  # it would evict everything else
             entry.drop_kv_cache()
         others = [old for old in self._entries if not _supersedes(entry, old)]
         self._entries = [*others, entry][-MAX_ENTRIES:]
@@ -154,7 +154,7 @@ class PrefixCache:
 
         if best in of_group:
             sequence.is_branch = has_siblings
-        else:
+        else:  # it is from the LRU list, and becomes the most recently used
             self._entries.remove(best)
             self._entries.append(best)
             self._hold_for_group(sequence, best)
@@ -173,7 +173,7 @@ class PrefixCache:
     def _copy_prefix(self, entry: CachedPrefix, sequence: Sequence, length: int) -> None:
         """Copy the KV cache and the stats of an entry's first `length` tokens to a sequence."""
         stats = None
-        if entry.stats and length >= sequence.next_position:
+        if entry.stats and length >= sequence.next_position:  # it skips tokens that need stats
             first = entry.request.first
             # Stats begin at position `first`, and `length` tokens predict up to position `length`.
             stats = entry.stats.rows(sequence.next_position - first, length + 1 - first)
@@ -189,6 +189,7 @@ class PrefixCache:
 def _reusable_tokens(entry: CachedPrefix, sequence: Sequence) -> int:
     """Count the sequence's leading tokens that this entry saves it from computing."""
     request = sequence.request
+    # A repeat of a finished request is answered by the stats alone, and needs no KV cache.
     if entry.is_complete and entry.stats and _is_repeatable(request) and entry.request == request:
         return len(sequence.ids)
     if entry.cache is None:

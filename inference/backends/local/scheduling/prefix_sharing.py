@@ -41,6 +41,7 @@ def _by_length(sequences: list[Sequence]) -> list[Sequence]:
 
     Similar lengths batch with little padding. A text that is partly computed comes first.
     """
+    # In reverse, each job's oldest text is written last, and so stays in the dict.
     oldest_length = {sequence.job: len(sequence.ids) for sequence in reversed(sequences)}
 
     def padding(sequence: Sequence) -> int:
@@ -108,7 +109,7 @@ class PrefixSharing:
             computed_before = follower.computed
             self._cache.resume_from(leader, follower)
             follower.may_follow = follower.computed > computed_before  # Mamba's cannot be copied
-        elif not leader.finished:
+        elif not leader.finished:  # as when it was cancelled, or gave up its KV cache
             follower.may_follow = False
 
     def _offer_as_leader(self, sequence: Sequence) -> None:

@@ -197,6 +197,7 @@ class Scheduler:
         if len(sequences) > 1:
             rows_per_reply = min(rows_per_reply, MAX_SHARED_ROWS) // len(sequences)
         replies = [sequence for sequence in sequences if sequence.is_decoding]
+        # A reply always gets one row, even if its share of the cheap rows is 0.
         return {reply: 1 + reply.make_draft(rows_per_reply - 1) for reply in replies}
 
     def _schedule_prefill(

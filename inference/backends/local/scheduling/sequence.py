@@ -97,6 +97,7 @@ class Sequence(PendingRequest):
         token whose logits are needed must be computed again. With those stats, only the last
         common token must, because a different token may follow it here.
         """
+        # The token at `next_position - 1` is the first whose logits are needed.
         unscored = min(common_length, self.next_position - 1)
         if with_stats:
             return max(common_length - 1, unscored)
@@ -107,6 +108,7 @@ class Sequence(PendingRequest):
         steering = self.request.steering
         has_schema = steering is not None and steering.allowed is not None
         if max_tokens > 0 and not has_schema:  # a schema's state cannot undo a rejected guess
+            # The token that is sampled after the draft must fit in the reserved length too.
             spare_tokens = self.reserved - len(self.ids) - 1
             self.draft = self._drafter.draft(self.ids, min(max_tokens, spare_tokens))
         return len(self.draft)
@@ -158,6 +160,7 @@ class Sequence(PendingRequest):
         stop = min(self.computed + length, len(ids))
         # The logits of token n give the stats of position n + 1, so these reach position `stop`.
         logit_count = max(stop + 1 - self.next_position, 0)
+        # The final token is only sampled, and never read. Followers would still copy the cache.
         is_last = stop + 1 == self.final_length and not self.has_followers
         prefix_group = None if self.is_decoding else self.request.prefix_group
         return Chunk(self.cache, ids, self.computed, stop, logit_count, is_last, prefix_group)
@@ -169,13 +172,13 @@ class Sequence(PendingRequest):
             computed = len(self.ids)
             stats = stats.rows(0, accepted + 1)
         self.computed = computed
-        if stats is None:
+        if stats is None:  # the chunk only filled the KV cache
             return
         if any(map(math.isnan, stats.entropy.tolist())):
             self.fail(ModelFault(NOT_FINITE))
             return
         self._send(stats)
-        if computed == len(self.ids):
+        if computed == len(self.ids):  # all known tokens are read, so the last row was sampled
             sampled = int(stats.ids[-1])
             self.ids.append(sampled)
             self.finished = sampled in self.request.end_ids or len(self.ids) == self.final_length

@@ -91,7 +91,7 @@ def _next_ids_and_draws(chunks: dict[Sequence, Chunk]) -> tuple[list[int], dict[
     draws_by_row: dict[int, Draw] = {}
     for sequence, chunk in chunks.items():
         next_ids += sequence.ids[sequence.next_position : chunk.stop + 1]
-        if chunk.stop >= len(sequence.ids):
+        if chunk.stop >= len(sequence.ids):  # it reaches the last known token, or a draft
             for draw in sequence.draws():
                 draws_by_row[len(next_ids)] = draw
                 next_ids.append(PLACEHOLDER_ID)
@@ -114,9 +114,8 @@ def _stats_by_layer(
     if not chunk.logits_to_keep:
         return None
     next_ids = sequence.ids[sequence.next_position : chunk.stop + 1]
-    if (
-        len(next_ids) < chunk.logits_to_keep
-    ):  # nothing follows the text, so its last row is of no use
+    # Nothing follows a text's last token, so any id will do for its row.
+    if len(next_ids) < chunk.logits_to_keep:
         next_ids.append(PLACEHOLDER_ID)
     layer_count = len(logits)
     ids = to_device(next_ids * layer_count, logits.device)

@@ -76,6 +76,7 @@ class BatchedEngine(ModuleEngine):
             return
         block_weights = [weight for block in self.blocks for weight in block.parameters()]
         weights = block_weights or half_weights
+        # The depth is a matmul's inner dimension, which may be either side of a weight.
         max_depth = max(max(weight.shape) for weight in weights if weight.dim() > 0)
         example = half_weights[0]
         set_half_matmul(self.module, best_matmul(example.device, example.stored.dtype, max_depth))
@@ -205,6 +206,7 @@ class BatchedEngine(ModuleEngine):
             positions[-1] = self._longrope_threshold  # the dummy's, for RoPE but not for the cache
         with select_head_input(self.module, lambda hidden: hidden[:, head_rows.to(hidden.device)]):
             logits = self._logits(ids, positions, batch)[:, : len(rows.wanted)]
+        # Logits that several chunks ask for were computed once, and are repeated for each.
         if rows.shares_logits:
             return logits[:, to_device(rows.logit_rows, logits.device)]
         return logits
@@ -231,7 +233,7 @@ def decode_inputs(chunks: Sequence[Chunk], min_pages: int) -> np.ndarray:
     """
     width = _rounded_up(max(min_pages, *(len(chunk.cache) for chunk in chunks)))
     pages = _page_table(chunks, _rounded_up(len(chunks)), width)
-    tokens = np.zeros((len(pages), 2), np.int64)
+    tokens = np.zeros((len(pages), 2), np.int64)  # a padding row has token 0 at position 0
     tokens[: len(chunks)] = [(chunk.ids[chunk.start], chunk.start) for chunk in chunks]
     return np.hstack([tokens, pages])
 
@@ -241,6 +243,7 @@ def _padding(chunks: Sequence[Chunk], rows: PassRows, device: torch.device) -> P
     width = max(chunk.count for chunk in chunks)
     # A short chunk is padded with its own last token.
     token_at = np.array([line + line[-1:] * (width - len(line)) for line in rows.of_chunks])
+    # Rows are numbered from 0, so this gives each row's first index in the flattened grid.
     _, first_places = np.unique(token_at, return_index=True)
     lengths = np.array([[chunk.count] for chunk in chunks])
     real_places = np.flatnonzero(np.arange(width) < lengths)
@@ -259,6 +262,7 @@ def _page_table(chunks: Sequence[Chunk], height: int, width: int) -> np.ndarray:
 
 def _rounded_up(count: int) -> int:
     """Round up to the next of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on."""
+    # The step is a quarter of the next power of two, which gives two sizes for each doubling.
     step = 1 << max((count - 1).bit_length() - 2, 0)
     return -(-count // step) * step
 

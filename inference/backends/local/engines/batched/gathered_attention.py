@@ -67,4 +67,5 @@ def _weights(
     if params.sinks is not None:
         sinks = params.sinks[:, None, None].expand(*scores.shape[:3], 1)
         scores = torch.cat([scores, sinks], dim=3)
+    # A sink takes its share of the softmax but has no value, so its column is cut off.
     return scores.softmax(dim=3)[..., : keys.shape[2]].to(queries.dtype)

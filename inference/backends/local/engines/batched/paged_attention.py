@@ -68,7 +68,7 @@ class PagedBatch:
         self._write_tokens: torch.Tensor | None = None
         if padding is not None:
             self._write_slots = self._write_slots[padding.real_places]
-            if len(padding.real_places) > len(padding.first_places):
+            if len(padding.real_places) > len(padding.first_places):  # some share a prefix
                 self._write_tokens = padding.token_at.flatten()[padding.real_places]
         self._masks: dict[int, torch.Tensor] = {}  # by the window
         self._stored: list[StoredLayer] = []
@@ -114,7 +114,7 @@ class PagedBatch:
     ) -> torch.Tensor:
         """Attend to one layer's `cache`. `queries` and the result are [tokens, heads, size]."""
         device = queries.device  # a model may be spread over several
-        if self._padding is None:
+        if self._padding is None:  # a decode step
             kernel = decode_kernel.kernel_for(device, queries.dtype)
             if kernel is not None:
                 return self._decode_in_place(kernel, queries, cache, params)
@@ -129,6 +129,7 @@ class PagedBatch:
             heads = kv.shape[2] if params.sinks is None else queries.shape[1]
             grouped = queries.unflatten(1, (heads, -1))
             return attend_gathered(grouped, kv, masked, params).flatten(1, 2)
+        # A prefill: spread the tokens over the padded grid, attend, and put them end to end again.
         padded = queries[self._padding.token_at.to(device)].transpose(1, 2)
         output = attend_gathered(padded, kv, masked, params)  # [sequences, heads, longest, size]
         return output.transpose(1, 2).flatten(0, 1)[self._padding.first_places.to(device)]
@@ -169,6 +170,7 @@ def _window(
     *, config: "transformers.PretrainedConfig", local_size: int | None = None, **options: object
 ) -> Window:
     """Return a `Window` where transformers would build a mask, or refuse an unusual mask."""
+    # Llama 4 attends within fixed chunks. `use_vmap` means that a model adds its own mask function.
     is_chunked = local_size and local_size == getattr(config, "attention_chunk_size", None)
     if is_chunked or options.get("use_vmap"):
         raise NotImplementedError("its attention has a mask of its own")
@@ -200,7 +202,7 @@ def _attend(
             raise NotImplementedError(f"its attention takes {name}")
     if isinstance(attention_mask, Window):
         sliding_window = attention_mask.size
-    elif HAS_MASK_INTERFACE:
+    elif HAS_MASK_INTERFACE:  # the model built its mask without calling `_window`
         raise NotImplementedError("its attention has a mask of its own")
     scale = query.shape[3] ** -0.5 if scaling is None else scaling
     params = AttentionParams(float(scale), sliding_window or 0, float(softcap or 0), s_aux)

@@ -150,6 +150,7 @@ def _build_phi(module: PreTrainedModel, network: Network) -> None:
         _add_attention(attention, network, rope)
         output = attention.dense
         network.add_linear("attended", "residual", output.weight, output.bias, ADD)
+        # Phi's MLP runs in parallel with attention, on the output of the same norm.
         network.add_linear("normed", "inner", mlp.fc1.weight, mlp.fc1.bias, GELU)
         network.add_linear("inner", "residual", mlp.fc2.weight, mlp.fc2.bias, ADD)
     network.add_lm_head(body.final_layernorm, module.lm_head, body.embed_tokens)
@@ -165,6 +166,7 @@ def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
     rope = network.add_rope(torch.nn.functional.pad(frequencies, (0, padding)), 1)
     unrotated = range(2 * half, network.head_size)
     # Queries and keys are reordered alike, which leaves their dot products as they were.
+    # The padding is taken from the dimensions that RoPE leaves alone.
     order = [*range(half), *unrotated[:padding], *range(half, 2 * half), *unrotated[padding:]]
     gelu = EXACT_GELU if config.hidden_act == "gelu" else GELU
 
@@ -204,8 +206,9 @@ def _build_gpt2(module: PreTrainedModel, network: Network) -> None:
         mlp = layer.mlp
         scale = network.head_size**-0.5 if config.scale_attn_weights else 1
         if config.scale_attn_by_inverse_layer_idx:
-            scale /= network.layer_count + 1
+            scale /= network.layer_count + 1  # this layer's number, counted from 1
         network.add_norm(layer.ln_1)
+        # GPT-2's `Conv1D` layers store [depth, outputs], so their weights are transposed.
         network.add_attention(attention.c_attn.weight.T, attention.c_attn.bias, scale)
         output = attention.c_proj
         network.add_linear("attended", "residual", output.weight.T, output.bias, ADD)
@@ -231,7 +234,7 @@ def _add_attention(attention: Layer, network: Network, rope: Rope | None) -> Non
 
 def _gate_and_up_weight(mlp: Layer) -> torch.Tensor:
     """Return a gated MLP's gate and up projections as one interleaved matrix."""
-    if hasattr(mlp, "gate_up_proj"):
+    if hasattr(mlp, "gate_up_proj"):  # Phi-3 stores them as one matrix, with the gate first
         return interleave(*mlp.gate_up_proj.weight.chunk(2))
     return interleave(mlp.gate_proj.weight, mlp.up_proj.weight)
 

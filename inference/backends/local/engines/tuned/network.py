@@ -138,6 +138,7 @@ class Network:
             outputs //= 2
         mode = MATMUL_MODES[packed.dtype.name]
         if self._dtype == "bfloat16" and HAS_BFLOAT16:
+            # The CPU's bfloat16 instruction needs the input rounded too, two values to a float.
             rounded = self._ensure_buffer(f"bfloat16 {source}", depth // 2)
             self._add_operation(ops.TO_BFLOAT16, source, rounded, width=depth)
             source = rounded

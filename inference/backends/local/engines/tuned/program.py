@@ -95,7 +95,7 @@ def _query_tiles(rows: PassRows, heads_per_key_head: int) -> list[tuple[int, int
     """
     tiles: list[tuple[int, int]] = []
     for chunk_rows, shared_count in zip(rows.of_chunks, rows.borrowed, strict=True):
-        start = chunk_rows[shared_count] * heads_per_key_head
+        start = chunk_rows[shared_count] * heads_per_key_head  # skip the borrowed rows
         stop = (chunk_rows[-1] + 1) * heads_per_key_head
         tiles += [(first, min(TILE, stop - first)) for first in range(start, stop, TILE)]
     return tiles

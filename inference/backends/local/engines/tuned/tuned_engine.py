@@ -170,6 +170,7 @@ class TunedEngine(Engine):
                 run(layer_operations)
                 outputs.append(residual[chunk.count - chunk.logits_to_keep : chunk.count].copy())
 
+        # Write those outputs, layer after layer, to the buffer that the LM head's norm reads.
         head_rows = np.arange(self.layer_count * chunk.logits_to_keep)
         residual[head_rows] = np.concatenate(outputs)
         batch = record(BATCH, head_row_count=len(head_rows), head_rows=head_rows)

@@ -16,7 +16,7 @@ ARENA_BYTES = 256 << 20
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
+    start = -memory.ctypes.data % CACHE_LINE  # the bytes up to the next cache line
     return memory[start : start + size].view(dtype).reshape(shape)
 
 

@@ -35,7 +35,10 @@ def block_floats(layers: int, key_heads: int, head_size: int) -> int:
 
 
 def scratch_floats(head_size: int, length: int) -> int:
-    """Count the floats that a thread needs to attend to `length` positions."""
+    """Count the floats that a thread needs to attend to `length` positions.
+
+    Each query of a tile needs its output, and a row of scores with padding.
+    """
     return TILE * (head_size + length + 2 * BLOCK)
 
 
@@ -57,6 +60,7 @@ def store_kv(op: Record, batch: Record, row: int) -> None:
         if op.weights:  # some models normalise each head: the queries' weights, then the keys'
             weights = at(floats(op.weights), size if head >= op.heads else 0)
             normalise(op, head_values, head_values, weights, weights)
+        # RoPE rotates dimension n together with dimension `half + n`.
         for lane in range(0, half, LANES):
             a, b = load(head_values, lane), load(head_values, half + lane)
             cosine, sine = load(cos_sin, lane), load(cos_sin, half + lane)
@@ -83,6 +87,7 @@ def _write_to_blocks(op: Record, block_table: int, source: Pointer, position: in
         # Values follow them, as [panel of dimensions][position][dimension in the panel].
         for lane in range(0, size, LANES):
             place = (size + lane // PANEL * PANEL) * BLOCK + slot * PANEL + lane % PANEL
+            # In the source row, a head's value lies `key_heads` heads after its key.
             store(keys, place, load(key, op.key_heads * size + lane))
 
 

@@ -68,6 +68,7 @@ def _task_size(op: Record, rows: int, threads: int) -> tuple[int, int]:
     """Return how many rows and how many panels one task covers."""
     if rows <= TILE:  # memory-bound, so each task reads a long run of panels
         return TILE, -(-op.panels // (threads * TASKS_PER_THREAD))
+    # Otherwise a task is one panel: tall if each thread has many, except in bfloat16 arithmetic.
     return (TALL if op.panels >= MANY_PANELS * threads and op.mode != BFLOAT16 else SHORT), 1
 
 
@@ -88,6 +89,7 @@ def matmul(op: Record, rows: int, threads: int, task: int, scratch: Pointer) -> 
     for panel in range(panel_group * task_panels, min((panel_group + 1) * task_panels, op.panels)):
         weights, mode = at(floats(op.weights), panel * op.panel_floats), op.mode
         if stop - start >= WIDENING_ROWS and mode == WIDENED:
+            # With this many rows, convert the bfloat16 panel once, and not again for each tile.
             widen(weights, op.width, widened)
             weights, mode = widened, FLOAT32
         for row in range(start, stop, TILE):
@@ -139,6 +141,7 @@ def _silu(x: Vector) -> Vector:
 def _gelu(x: Vector) -> Vector:
     """Return GPT-2's approximate GELU, with (1 + tanh(u)) / 2 written as 1 / (1 + exp(-2u))."""
     inner = x + splat(0.044715) * x * x * x
+    # u is √(2/π) · inner, so the constant is -2 · √(2/π).
     return x / (splat(1) + exp(splat(-1.5957691216057308) * inner))
 
 
@@ -146,9 +149,9 @@ def _gelu(x: Vector) -> Vector:
 def _exact_gelu(x: Vector) -> Vector:
     """Return x · Φ(x), where Φ is the normal distribution's CDF, computed from erfc."""
     zero = splat(0)
-    z = if_greater(x, zero, x, zero - x) * splat(0.5**0.5)
+    z = if_greater(x, zero, x, zero - x) * splat(0.5**0.5)  # |x| / √2
     t, series = splat(1) / (splat(1) + splat(0.5) * z), zero
     for coefficient in ERFC_SERIES:
         series = series * t + splat(coefficient)
-    tail = splat(0.5) * t * exp(series - z * z)
+    tail = splat(0.5) * t * exp(series - z * z)  # erfc(z) / 2, which is Φ(-|x|)
     return x * if_greater(x, zero, splat(1) - tail, tail)

@@ -38,7 +38,7 @@ def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
     for lane in range(0, vocabulary_size, LANES):
         value = first_lanes(load(logits, lane), vocabulary_size - lane, -math.inf)
         shifted = value - splat(max_logit)
-        shifted = if_greater(lowest, shifted, lowest, shifted)
+        shifted = if_greater(lowest, shifted, lowest, shifted)  # or 0 · -inf would give NaN
         weight = exp(shifted)
         likelier += if_greater(value, token_logit, splat(1), zero)
         above += if_greater(value, token_logit, weight, zero)

@@ -122,6 +122,7 @@ def store_bfloat16(
 ) -> None:
     """Store a vector as the nearest bfloat16 values. `offset` counts bfloat16 values."""
     halves = ir.VectorType(ir.IntType(16), LANES)
+    # A bfloat16 is the upper 16 bits of a float32. Adding half of its last bit rounds it.
     rounded = builder.add(builder.bitcast(value, INTS), INTS([0x8000] * LANES))
     upper_halves = builder.trunc(builder.lshr(rounded, INTS([16] * LANES)), halves)
     base = builder.bitcast(base, ir.IntType(16).as_pointer())
@@ -156,6 +157,7 @@ def _across_lanes(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value
     """Make an instruction that folds a vector's lanes into one number, pair by pair."""
 
     def write(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+        # Combine the lanes that are 1 apart, then 2, then 4 and so on, until each has the result.
         for step in (1 << power for power in range(LANES.bit_length() - 1)):
             partners = INTS([lane ^ step for lane in range(LANES)])
             value = combine(builder, value, builder.shuffle_vector(value, value, partners))
@@ -216,6 +218,7 @@ def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     series = all_of(1 / 5040)
     for factorial in (720, 120, 24, 6, 2, 1, 1):
         series = fma(series, r, all_of(1 / factorial))
+    # Moving n + 127 into a float32's exponent bits makes 2^n.
     power = builder.bitcast(builder.shl(builder.bitcast(shifted, INTS), INTS([23] * LANES)), FLOATS)
     return builder.select(is_tiny, all_of(0), builder.fmul(series, power))
 

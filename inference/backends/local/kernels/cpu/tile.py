@@ -66,16 +66,18 @@ def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value
         return [builder.sitofp(half, FLOATS) for half in _load_raw(builder, panel, step, BYTES)]
     if mode == FLOAT16:
         return [builder.fpext(half, FLOATS) for half in _load_raw(builder, panel, step, HALVES)]
+    # A bfloat16 line holds pairs of weights, so two widened steps read the same line.
     number = builder.lshr(step, step.type(1)) if mode == WIDENED else step
     line = builder.gep(panel, [builder.mul(number, step.type(PANEL))])
     _prefetch(builder, line, PANEL)
     halves = [builder.load(vector_at(builder, line, INT(n), INTS), align=4) for n in (0, LANES)]
-    if mode != WIDENED:
+    if mode != WIDENED:  # float32, or bfloat16 pairs that are multiplied as they are
         return halves
-    # A bfloat16 is the upper half of a float32; even steps take the first of each pair. With both
-    # steps in one turn of the loop, LLVM would run out of registers.
+    # A bfloat16 is the upper half of a float32. An even step takes the first of each pair, by a
+    # shift of 16, and an odd step the second, by a shift of 0. With both steps in one turn of the
+    # loop, LLVM would run out of registers.
     shift = builder.and_(builder.shl(builder.not_(builder.trunc(step, INT)), INT(4)), INT(16))
-    upper = INTS([-0x10000] * LANES)
+    upper = INTS([-0x10000] * LANES)  # 0xFFFF0000
     return [builder.and_(builder.shl(half, broadcast(builder, shift)), upper) for half in halves]
 
 
@@ -170,6 +172,7 @@ def _write_tile(
     if mode == INT8:
         _accumulate_int8(builder, rows, panel, depth, sums)
     else:
+        # The bfloat16 instruction takes two inputs in each step.
         steps = builder.lshr(depth, depth.type(1)) if mode == BFLOAT16 else depth
         _accumulate(builder, mode, rows, panel, steps, sums)
     for place, total in zip(places, sums, strict=True):

@@ -45,6 +45,7 @@ def pack(weight: torch.Tensor, in_bfloat16: bool, arena: Arena) -> np.ndarray:
     target = torch.from_numpy(packed.view(np.int32)[..., 0])
     by_panel = words[: full_panels * PANEL].view(full_panels, PANEL, lines)
     target[:full_panels] = by_panel.transpose(1, 2)
+    # Any remaining outputs go in a last panel, whose other columns stay 0.
     target[full_panels:, :, :extra_outputs] = words[full_panels * PANEL :].T
     return packed
 

@@ -28,9 +28,9 @@ def _widen(_: object, weight_type: numba.types.Type) -> Any:
     ) -> ir.Value:
         if weight_type == numba.int8:
             return builder.sitofp(values[0], ir.FloatType())
-        if weight_type == numba.int16:
+        if weight_type == numba.int16:  # float16
             return builder.fpext(builder.bitcast(values[0], ir.HalfType()), ir.FloatType())
-        word = builder.zext(values[0], ir.IntType(32))
+        word = builder.zext(values[0], ir.IntType(32))  # bfloat16: the upper half of a float32
         return builder.bitcast(builder.shl(word, word.type(16)), ir.FloatType())
 
     return numba.float32(weight_type), write
@@ -68,6 +68,7 @@ def _multiply_many(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> Non
     and there are fewer rows than outputs to pack.
     """
     (count, depth), outputs = rows.shape, len(weight)
+    # Pack `rows.T` into panels. The last panel is filled up with copies of the last row.
     panels = np.empty((-(-count // PANEL), depth, PANEL), np.float32)
     for panel_index in numba.prange(len(panels)):
         for column in range(PANEL):
@@ -75,6 +76,7 @@ def _multiply_many(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> Non
             for dim in range(depth):
                 panels[panel_index, dim, column] = row[dim]
     stride = depth + PANEL  # it keeps a tile's rows in different cache sets
+    # A thread widens one band of outputs' weights, and multiplies it by every panel.
     for band in numba.prange(-(-outputs // BAND)):
         first = int(np.int64(band)) * BAND
         height = min(BAND, outputs - first)
@@ -94,6 +96,7 @@ def _multiply_many(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> Non
                     floats(sums[line].ctypes.data),
                 )
                 multiply_float32(TILE, left, stride, panel, depth, target, PANEL, False)
+            # `sums` is [outputs, rows], so it is transposed into `out`.
             for column in range(min(PANEL, count - panel_index * PANEL)):
                 results = out[panel_index * PANEL + column, first:]
                 for line in range(height):
