@@ -210,3 +210,9 @@ def test_a_packed_file_in_any_script_is_refused_before_it_is_unpacked():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2e6
+
+
+def test_the_one_conversation_of_a_json_file_may_be_named_in_any_letter_case():
+    turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    (entry,) = entries("a.json", json.dumps({"messages": turns}), column="Messages")
+    assert list(entry.conversation.messages) == turns

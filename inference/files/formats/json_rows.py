@@ -121,7 +121,7 @@ def _rows_of_object(
     if _are_rows_by_id(whole):
         return [{"key": row_id, **record} for row_id, record in whole.items()]
 
-    has_turns = any(turns_in(value) for key, value in lists.items() if not wanted or key in wanted)
+    has_turns = any(turns_in(lists[key]) for key in lists if not wanted or key in text_keys)
     is_conversation = has_turns or lists.keys() == {"history"}
     is_exported_result = {"format", "settings"} <= whole.keys()
     has_text = any(isinstance(whole[key], str) for key in text_keys)

@@ -115,9 +115,9 @@ def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str |
     for name in spec.texts:
         cell_count = profile[name].filled_count
         for mark, count in profile[name].space_marks.items():
-            parts_regions = not spec.target and cell_count > 2 and count >= USUALLY * cell_count
+            divides_regions = not spec.target and cell_count > 2 and count >= USUALLY * cell_count
             joins_words = has_regions and mark == "_"
-            if parts_regions or joins_words:
+            if divides_regions or joins_words:
                 why = f"In {profile.table.name}, {mark!r} in {name!r} may stand for a space"
                 forks = [{"space_mark": mark}, {"space_mark": ""}]
                 raise Undecided(why, forks, "give `space_mark`")

@@ -291,8 +291,8 @@ class Segmenter:
         for name in self._unknown_columns():
             text_count = self.words.count_groups([*keys, name])
             # The column must give more texts than before, with two words each on average.
-            parts_the_items = item_count < text_count <= len(self.words) // 2
-            if name == position or not parts_the_items:
+            divides_the_items = item_count < text_count <= len(self.words) // 2
+            if name == position or not divides_the_items:
                 continue
             if self.words.count_runs([*keys, name]) > text_count:
                 continue  # a text's rows do not stand together

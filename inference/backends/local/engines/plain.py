@@ -152,7 +152,8 @@ class PlainEngine(ModuleEngine):
 
     def copy_cache(self, cache: PlainCache, prefix_length: int, capacity: int) -> PlainCache:
         state = copy.deepcopy(cache.state)
-        state.crop(prefix_length - cache.length)  # a negative number counts from the end
+        if prefix_length < cache.length:  # some releases take a 0 for the length to keep
+            state.crop(prefix_length - cache.length)  # a negative number counts from the end
         return PlainCache(state, prefix_length)
 
     def extend_cache(self, cache: PlainCache, capacity: int) -> PlainCache:
