@@ -112,7 +112,7 @@ class Runs:
         with ExitStack() as stack:
             try:
                 run = self._start(event.run, request, stack)
-                if run is None:
+                if run is None:  # a later request of this visitor has overtaken this one
                     return
                 # The Compare tab sends its texts inside `sides`.
                 for side in [event.asked, *event.asked.get("sides", ())]:
@@ -129,7 +129,7 @@ class Runs:
                     view = next(views)
                     run.cancel.check()
                     fields = {**fields, **view.fields, "state": view.state}
-            except StopIteration as end:
+            except StopIteration as end:  # the work has returned its last fields
                 ending = {**end.value, "state": "done"}
             except Stopped:
                 if self._latest.get(request.session_hash) != (event.run, run):

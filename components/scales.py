@@ -27,7 +27,7 @@ class Scale:
     unit: str = "bits"
 
     def band_of(self, value: float) -> int:
-        """Count the steps that a value has passed."""
+        """Count the steps that a value has reached or passed."""
         if self.falling:
             return sum(value <= step for step in self.steps)
         return sum(value >= step for step in self.steps)

@@ -124,7 +124,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
     starts_b = [token.start for token in result.b.tokens]
 
     def span(change: Change) -> dict[str, Any]:
-        # The index of the token whose guesses each side shows for this span.
+        # Each side shows the guesses of the span's first token. `a` and `b` are its indices.
         a = min(bisect_left(starts_a, change.start), len(starts_a) - 1)
         b = min(bisect_left(starts_b, change.start), len(starts_b) - 1)
         if isinstance(result, Divergence):  # the span's KL is that of the token that moved most

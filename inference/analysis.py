@@ -130,7 +130,8 @@ def together(analyses: Iterable[Analysis[Part, Whole]]) -> Iterator[Analysis[Par
 def _weight(started: tuple[Progress[Any], Analysis[Any, Any]]) -> float:
     """Return how much a started analysis counts against the limit on texts in flight.
 
-    A short text counts less, so that more are in flight at once and can share their prefixes.
+    A text of at most `LONGEST_SENTENCE` tokens counts less, so that more are in flight at once and
+    can share their prefixes.
     """
     first, _ = started
     return SENTENCE_WEIGHT if first.total <= LONGEST_SENTENCE else 1

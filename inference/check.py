@@ -131,7 +131,8 @@ def run_check(options: LoadOptions) -> Check:
     error = max(getattr(scoring, judged_by), getattr(generating, judged_by))
     noise = None
     if is_exact and tolerance < error <= LARGEST_NOISY_ERROR:
-        # The noise is how far transformers' token-by-token scores are from its own single pass.
+        # A small excess may be float32's noise, as with Pythia. Measure that as the distance of
+        # transformers' token-by-token scores from its own single pass.
         token_by_token = plain.score_as_reply(ids[:1], ids[1:])
         noise = float(np.abs(np.subtract(expected, token_by_token)).max())
         tolerance = max(tolerance, NOISE_MULTIPLE * noise)

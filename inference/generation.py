@@ -193,6 +193,7 @@ def _tokens_without_text(stream: Stream, vocabulary: Vocabulary) -> Tokens:
         for stats in stream:
             tokens = make_tokens(GeneratedToken, stats, vocabulary.labels, [""] * stats.size)
             for token, probabilities in zip(tokens, stats.after_sampling.tolist(), strict=True):
+                # The row is empty or NaN if no probabilities after sampling were recorded.
                 is_known = probabilities and not math.isnan(probabilities[0])
                 yield replace(token, after_sampling=tuple(probabilities)) if is_known else token
 
@@ -235,6 +236,7 @@ def _end_at_stop(tokens: Tokens, stops: Sequence[str]) -> Iterator[GeneratedToke
             for pending_token in pending:
                 yield _cut(pending_token, offset + stop_start)
             return
+        # No stop string can start before this offset, so the tokens up to it are safe to yield.
         settled_end = offset + settled_length(text, stops)
         while pending and pending[0].end <= settled_end:
             yield pending.pop(0)

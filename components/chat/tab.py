@@ -40,6 +40,7 @@ def build(service: Service) -> Runs:
     def render_markdown(texts: list[str]) -> list[str]:
         """Render the replies of a saved chat as HTML, as a file's own markup cannot be trusted."""
         max_characters = service.limits.limit_characters or math.inf
+        # An empty text counts as 1, so that endless empty ones reach the limit too.
         running_sizes = zip(texts, accumulate(len(text) or 1 for text in texts), strict=True)
         # Past the limit a saved chat still opens whole, but as plain text.
         return [
@@ -114,5 +115,6 @@ class _Reply:
             rate = (step.done - self._counted_from) / (now - self._began)
         limit = None
         if last.finish_reason == "length":
+            # Name what cut the reply off: the model's context, or the Length setting.
             limit = "context" if step.done >= self._opening.max_reply_tokens else "length"
         return {"html": to_html(self._text), "slices": self._slices, "rate": rate, "limit": limit}

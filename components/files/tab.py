@@ -142,12 +142,12 @@ def build(service: Service) -> Runs:
             sides = [read(payload["context"])]
         inputs = sides[0].whole_texts() if kind == "choices" else sides[0]
         yield View("waiting", _file_report(inputs, kind))
-        if not inputs.count:
+        if not inputs.count:  # no file could be read
             raise InputError(" ".join(map(_problem, inputs.left_out)))
-        if "model" not in payload:
+        if "model" not in payload:  # the script wants only the report
             return {}
         models = list(dict.fromkeys([payload["model"], *payload.get("others", ())]))
-        if kind != "compared":
+        if kind != "compared":  # texts, pairs, choices or suites, under each model in turn
             score_options = replace(
                 score_options, ifd=kind == "texts" and bool(file_settings.get("ifd"))
             )

@@ -25,6 +25,7 @@ def grid(lens: Lens) -> Figure:
         "customdata": [[token.rank for token in row] for row in rows],
         "texttemplate": "%{text}",
         "hovertemplate": "layer %{y} expected %{text}<br>rank %{customdata:,}<extra></extra>",
+        # Band n, a whole number, then falls in the middle of colour n.
         "zmin": -0.5,
         "zmax": len(colours) - 0.5,
         "colorscale": bands,
@@ -54,6 +55,7 @@ def ranks(lens: Lens, index: int) -> Figure:
         type="log",
         dtick=1,
         fixedrange=True,
+        # A log axis takes its range in powers of ten. It is reversed, to put rank 1 at the top.
         range=[math.log10(max(10, *filter(None, ranks), 1)) + 0.2, -0.2],
     )
     return figure(title, lens.model, [line], xaxis=axis("layer"), yaxis=y_axis, hovermode="x")

@@ -37,7 +37,10 @@ class Panel(NamedTuple):
 
 
 def panels_of(result: SuiteResult | Conditions) -> list[Panel]:
-    """Return a result's panels: one for each model if its means are by region, or else one."""
+    """Return a result's panels: one for each model if its means are by region, or else one.
+
+    A suite always gets one panel, and conditions without any means get none.
+    """
     if isinstance(result, SuiteResult):
         return [_of_suite(result)]
     if not result.means:

@@ -63,6 +63,7 @@ def entropy(scores: Scores, unit: str) -> Figure:
     points = _points(scores, unit)
     known = [point for point in points if point.entropy is not None]
     if len(known) > MAX_POINTS:  # dots that would lie on one another are drawn once
+        # Keep one dot in each cell of ¼ bit of entropy by ½ bit of surprisal.
         by_cell = {(int((point.entropy or 0) * 4), int(point.value * 2)): point for point in known}
         known = list(by_cell.values())
     dots = {
@@ -112,10 +113,11 @@ def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
 def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figure:
     """Draw values along a text, with a bar for each span.
 
-    A long text is cut into stretches, and gets one line through their peaks and one through their
-    means.
+    A text of more than `MAX_BARS` spans is cut into stretches, and gets one line through their
+    peaks and one through their means.
     """
     if len(points) <= MAX_BARS:
+        # Label every nth bar, so that there are at most `MAX_LABELS` labels.
         named = points[:: math.ceil(len(points) / MAX_LABELS) or 1]
         ticks = {
             "tickvals": [point.position + 1 for point in named],

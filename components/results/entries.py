@@ -132,6 +132,7 @@ def _of_scores(scores: Scores) -> Parts:
 
 def _with_prompt(scores: Scores) -> Named:
     """Return a row's text, after its prompt if it has one of its own."""
+    # A conversation has one, and so has a row of which more than the text's cell was read.
     has_own_prompt = scores.turns or scores.cells_read[1:]  # a shared context would fill every row
     if has_own_prompt:
         return {"Prompt": prompt_of(scores), "Text": title_of(scores)}

@@ -126,10 +126,10 @@ class PromptOptions(Settings):
         is_chat = self.chat or self.system_prompt is not None
         if isinstance(text, Conversation):
             _, prompt = text.last_reply(lacks_template and not is_chat)
-            if isinstance(prompt, str):
+            if isinstance(prompt, str):  # plain text, for a model with no chat template
                 return prompt
             return with_system_prompt(self.system_prompt, prompt)
-        if not isinstance(context, str):
+        if not isinstance(context, str):  # messages, after which the text is the user's turn
             return [*context, *from_user(text)]
         context, joiner = join(context, text, joiner)
         joined = context + joiner + text
@@ -281,6 +281,7 @@ def _without_overlaps(
                     "just one."
                 )
             notes[index].append(f"The share of {branch.text!r} leaves out {longer.text!r}.")
+        # In logs, P − ΣP(longer) is log P + log(1 − ΣP(longer) / P).
         extended_share = np.exp(exclusive[extensions] - exclusive[index]).sum()
         exclusive[index] += np.log(max(1 - extended_share, SMALLEST_REMAINDER))
     return exclusive, notes

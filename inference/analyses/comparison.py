@@ -147,6 +147,7 @@ def compare(a: Scores, b: Scores) -> Comparison:
     if a.text != b.text:
         raise InputError("These scores are of different texts; score the same text twice.")
     shared_ends = {token.end for token in a.tokens} & {token.end for token in b.tokens}
+    # A token that ends at 0 has no text. `[0]` makes one empty span if no end is shared.
     ends = sorted(shared_ends - {0}) or [0]
     starts = [0, *ends[:-1]]
     spans = tuple(
@@ -219,6 +220,7 @@ def _shared_words(a: Scores, b: Scores) -> Iterator[Change]:
     sums_a, sums_b = _word_bits_by_span(a, ends), _word_bits_by_span(b, ends)
     previous_end = 0
     for end, bits_a, bits_b in zip(ends, sums_a, sums_b, strict=True):
+        # The span starts at its first word, past any whitespace after the span before.
         start = word_starts[bisect_left(word_starts, previous_end)]
         yield Change(a.text[start:end], start, end, bits_a, bits_b)
         previous_end = end
@@ -236,6 +238,7 @@ def sums_by_span(
     """
     values_by_span: list[list[Any]] = [[] for _ in ends]
     for offset, value in values:
+        # The first span that ends after the offset, or else the last span.
         span_index = min(bisect_left(ends, offset + 1), len(ends) - 1)
         values_by_span[span_index].append(value)
     return [reduce(span) if span and None not in span else None for span in values_by_span]

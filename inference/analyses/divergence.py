@@ -259,7 +259,11 @@ def _summarise(tokens: Sequence[DivergedToken], a: Scores, b: Scores) -> Diverge
 
 
 def _passages(text: str, tokens: Sequence[DivergedToken]) -> Iterator[Passage]:
-    """Cut the scored tokens into passages of about a sentence, each with its mean KL."""
+    """Cut the scored tokens into passages, each with its mean KL.
+
+    A passage ends at a sentence's end once it has `MIN_PASSAGE_TOKENS`, anywhere once it has
+    `MAX_PASSAGE_TOKENS`, and always before an unscored token.
+    """
     sentence_ends = {match.end() for match in SENTENCE.finditer(text)}
     start = 0
     kls = []

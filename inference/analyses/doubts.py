@@ -69,7 +69,7 @@ def doubts(
 
 
 def _close_calls(job: Job, tokens: Sequence[Token], skip: Collection[int]) -> list[_CloseCall]:
-    """List the tokens whose runner-up was nearly as likely, and is another word."""
+    """List the tokens whose runner-up is another word, and at least a fifth as likely."""
     calls = []
     for index, token in enumerate(tokens):
         runner_up = _runner_up(token)
@@ -97,7 +97,7 @@ def say_the_same(written: str, other: str) -> bool:
     """
     written_words = _words(written)
     other_words = _words(other)[:COMPARED_WORDS]
-    if not other_words:
+    if not other_words:  # such as the end of the reply, which matches only another end
         return not written_words
     return written_words[: len(other_words)] == other_words
 

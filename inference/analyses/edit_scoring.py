@@ -89,6 +89,7 @@ class EditScorer:
         for stats in stream:
             step_bits = self._original_bits[done : done + stats.size]  # a view
             step_bits[:] = -BITS_PER_NAT * stats.logprob[: len(step_bits)]
+            # Find the candidates that start at one of this step's tokens, and their rows in it.
             is_in_step = (done <= positions) & (positions < done + stats.size)
             rows = positions[is_in_step] - done
             # `stream.extra` has the logits, of [stats.size, vocabulary].
@@ -137,7 +138,7 @@ def _prefix_for(text: PreparedText, span: range) -> tuple[int, ...]:
     start_ids = text.context_ids[: len(text.start_ids)]
     earlier_ids = text.context_ids[len(start_ids) :] + text.ids[: span.start]
     excess = len(start_ids) + len(earlier_ids) + len(span) + SPARE_TOKENS - window
-    # Ids are dropped in blocks, so that one sentence's KV cache serves the next.
+    # The excess is rounded up to whole blocks, so that one sentence's KV cache serves the next.
     block = window // 8
     dropped_count = max(math.ceil(excess / block) * block, 0)
     return (*start_ids, *earlier_ids[dropped_count:])

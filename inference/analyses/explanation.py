@@ -95,7 +95,8 @@ class _Ablation:
         window_ids = text.ids_before(index)
         dropped_count = len(text.context_ids) + index - len(window_ids)
         self._is_truncated = dropped_count != 0
-        self._first_visible = max(index - len(window_ids) + len(text.start_ids), 0)  # of the text
+        # The index of the text's first token that lies in the window.
+        self._first_visible = max(index - len(window_ids) + len(text.start_ids), 0)
         visible_count = index - self._first_visible
         self._context_ids = window_ids[: len(window_ids) - visible_count]
         self.notes: list[str] = []
@@ -108,7 +109,7 @@ class _Ablation:
         """Return the texts from which spans can be left out, in the order that they are read."""
         context = self.text.context
         text_before = "".join(self.text.texts[: self._index])
-        if self._is_truncated:
+        if self._is_truncated:  # the window may cut the context, so only the text is tested
             return {"text": text_before}
         if isinstance(context, str):
             return {"context": context, "text": text_before}
@@ -188,7 +189,7 @@ class _Ablation:
         if span and span.source == "text":
             # Whole tokens go, so that the others stay as they were written or sampled.
             indices = [n for n in indices if not span.start <= text.offsets[n] < span.end]
-        elif span:
+        elif span:  # it lies in the context
             context_ids = text.context_ids_for(self._context_without(span))
         return (*context_ids, *(text.ids[n] for n in indices), text.ids[self._index])
 

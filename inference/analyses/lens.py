@@ -73,6 +73,7 @@ def lens(
     labels = job.tokenizer.vocabulary.labels
     indices = range(len(prepared.ids))
     if near is not None:
+        # Take `NEARBY_TOKENS` tokens, which end `NEARBY_AFTER` after `near` if the text allows.
         stop = max(near + 1 + NEARBY_AFTER, NEARBY_TOKENS)
         indices = indices[:stop][-NEARBY_TOKENS:]
         options = replace(options, alternatives=max(options.alternatives, 1))
@@ -84,6 +85,7 @@ def lens(
         window_end = done + len(ids) - first
         stream = job.submit(Request.to_score(ids, first, options.alternatives, "layers"))
         for stats in stream:
+            # `window_end` cuts off the stream's last row, which is for what follows the window.
             texts = prepared.texts[done : min(done + stats.size, window_end)]
             # `stream.extra` has this step's stats for each layer.
             for layer_tokens, layer_stats in zip(tokens_by_layer, stream.extra, strict=True):

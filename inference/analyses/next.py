@@ -169,7 +169,7 @@ def tokens_after(
     finite = logprobs[np.isfinite(logprobs)]
     top_ids = top_indices(logprobs, min(wanted.count, len(finite))).tolist()
     guesses = tuple(NextToken(index, labels[index], float(logprobs[index])) for index in top_ids)
-    entropy = abs(float(np.exp(finite) @ finite)) * BITS_PER_NAT
+    entropy = abs(float(np.exp(finite) @ finite)) * BITS_PER_NAT  # −Σ p log p
     result = text.result(NextTokens, guesses=guesses, entropy=entropy, rest=_rest(guesses))
     return result, prediction
 

@@ -61,12 +61,13 @@ def share(count: int, rows: int, items: int) -> Estimate:
 
     if not rows:
         return Estimate(None, None, None)
+    # The count is scaled down to a sample of `items`, with about the same proportion.
     low, high = binomtest(round(count / rows * items), items).proportion_ci(CONFIDENCE, "wilson")
     return Estimate(count / rows, float(low), float(high))
 
 
 def mean(items: Sequence[float]) -> Estimate:
-    """Return the mean, with Student's interval if there are at least two items."""
+    """Return the mean of one value per item, with Student's interval if there are two or more."""
     from scipy.stats import sem, t  # slow to import
 
     average = fmean(items)

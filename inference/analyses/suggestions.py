@@ -136,6 +136,7 @@ def _candidates(
         if candidate is None:
             continue
         replaced = candidate.replaced
+        # With no context or start token, the first token has no score to compare.
         is_predicted = bool(text.context_ids) or replaced.start != 0
         if is_predicted and span.start <= replaced.start and replaced.stop <= span.stop:
             by_tokens[replaced.start, replaced.stop, candidate.ids] = candidate
@@ -145,9 +146,11 @@ def _candidates(
 def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candidate | None:
     """Tokenise only the words near a rewording, and find which of the text's tokens it changes.
 
-    Return None if those words tokenise differently alone, or the change is empty or too long.
+    Return None if those words tokenise differently alone, if no new token is left after those
+    that both versions start with, or if the edit adds more than `SPARE_TOKENS` tokens.
     """
     text = prepared.text
+    # Take at least `NEARBY_CHARACTERS` on each side, and go on outwards to a space.
     near_start = max(text.rfind(" ", 0, max(rewording.start - NEARBY_CHARACTERS, 0)), 0)
     word_end = WORD_END.search(text, rewording.end + NEARBY_CHARACTERS)
     near_end = word_end.start() if word_end else len(text)
@@ -171,7 +174,7 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
 
 
 def _add_edits(edits: list[Edit], savings: list[Saving]) -> None:
-    """Add the rewordings to `edits`, best first, skipping any that is next to an edit there.
+    """Add the rewordings to `edits`, best first, skipping any within a character of an edit.
 
     The best is the one that exceeds its margin by the most. Neighbours are skipped because edits of
     adjacent words often mend the same fault.

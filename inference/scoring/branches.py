@@ -48,6 +48,7 @@ def _unchanged_branch(text: PreparedText, index: int, words: str) -> Branch | No
     # A character that is split over several tokens has its text in the last of them.
     last = next((n for n in range(index, len(text.ids)) if text.texts[n]), index)
     token_text = text.texts[last]
+    # The first token's text leaves out the space that joins it to the context.
     with_space = text.leading_space + token_text if index == 0 else token_text
     if words not in (with_space, with_space.removeprefix(" "), token_text):
         return None
@@ -85,7 +86,7 @@ def _space_before(text: PreparedText, index: int, words: str) -> str:
     tokenizer = text.job.tokenizer
     # Where the text has a space here, `space_between(ANY_WORD, words)` keeps it unless the words
     # take none, as a comma does.
-    if index == len(text.ids):
+    if index == len(text.ids):  # the words follow the whole text
         tokenizer_adds_space = tokenizer.adds_space and not text.ids and not text.context
         if text.ends_in_space or tokenizer_adds_space:
             return space_between(ANY_WORD, words)
@@ -95,6 +96,7 @@ def _space_before(text: PreparedText, index: int, words: str) -> str:
             return space_between(ANY_WORD, words)
         if token_bytes[:1].isalnum() or not token_bytes.isascii():
             return ""  # the token is inside a word, or starts a line
+    # The text shows no spacing here, as at a comma or at its end, so space as a writer would.
     return space_between(_text_before(text, index), words)
 
 

@@ -43,7 +43,7 @@ def encode_context(
     check_text(options.joiner or "", "joiner")
     wants_start_token = options.start_token is not False
     start_id = tokenizer.start_id if wants_start_token else None
-    if not isinstance(context, str):
+    if not isinstance(context, str):  # a chat, whose template decides on the start token
         ids, joiner = _encode_chat(tokenizer.chat, context, text, options.joiner)
         if ids[0] != start_id:
             start_id = None
@@ -55,6 +55,7 @@ def encode_context(
     if special_tokens is None:
         # By default, parse special tokens only in what looks like a chat template's output.
         special_tokens = tokenizer.chat.is_templated(context or text or "")
+    # After a special token such as <|im_end|>, the text follows with no default joiner.
     ends_in_special_token = special_tokens and context.endswith(
         tuple(tokenizer.vocabulary.special.values())
     )
@@ -84,6 +85,8 @@ def _encode_chat(
         messages = list(messages[:-1])
     chat.check_tools(messages)
     prompt = _prompt_for(chat, messages, reply_start + text) + chat.escaped(reply_start)
+    # A reply follows its prompt directly, unless it has begun already, the prompt ends in a space
+    # that belongs to its first token, or a joiner is given.
     if reply_start or prompt.endswith(" ") or joiner:
         prompt, joiner = join(prompt, text, joiner)
     joiner = joiner or ""
@@ -98,13 +101,13 @@ def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> st
     """
     if not reasoning.has_tags(reply):
         return answer_prompt(chat, messages)
-    if chat.has_native_reasoning:
+    if chat.has_native_reasoning:  # such as gpt-oss, with its channels
         raise InputError(
             "This model does not write its reasoning between <think> and </think>; give the reply "
             "as the last message of a conversation."
         )
     prompt = chat.text(messages, wants_reply=True)
-    if chat.style.is_skipped(prompt):
+    if chat.style.is_skipped(prompt):  # the template has closed an empty reasoning block
         prompt, _ = chat.style.reopened(prompt)
     if chat.style.is_open(prompt) and reply.lstrip().startswith(reasoning.OPEN_TAG):
         prompt = prompt.rpartition(reasoning.OPEN_TAG)[0]  # the reply has the opening tag itself

@@ -60,9 +60,10 @@ class MaskedText(PreparedText):
         for index in range(len(self.ids))[start:stop]:
             position = len(context_ids) + index
             mask_count = self._tokens_left_in_word(index)
-            # Each block of `stride` tokens lies in the middle of its window.
+            # The window starts at `ids[first]`. Each block of `stride` tokens shares a window, and
+            # lies in its middle.
             first = position - index % stride - (capacity - stride) // 2
-            first = max(min(first, len(ids) - capacity), 0)
+            first = max(min(first, len(ids) - capacity), 0)  # but within the ids
             masked = ids[first:position] + [self._mask_id] * mask_count
             masked += ids[position + mask_count : first + capacity]
             window = (start_id, *masked[:capacity], *self._end_ids, ids[position])

@@ -59,5 +59,6 @@ def top_indices(values: np.ndarray, count: int) -> np.ndarray:
     """Return the indices of the `count` highest values, the highest first."""
     indices = np.arange(len(values))
     if count < len(values):
+        # A partition avoids sorting all the values. Equal ones stay in the order of their indices.
         indices = np.sort(np.argpartition(values, -count)[-count:])
     return indices[np.argsort(-values[indices], kind="stable")]

@@ -86,7 +86,7 @@ def score_entries(
 
     def start(entry: Entry) -> Analysis[Any, Scores]:
         text, item = entry.scorable, entry.item
-        if item is None:
+        if item is None:  # a whole text or conversation
             content = text if isinstance(text, str) else [text.messages, text.tools]
             job.limits.check_input_size(content, entry.context)
             return (yield from score(job, text, entry.context, options))
@@ -138,6 +138,7 @@ class _ItemScorer:
         if isinstance(self._regions, InputError):
             raise self._regions
         scores = self._regions[index]
+        # An item of one row is a sentence with a target in it, all of which must be scored.
         if self._item.is_one_row and not all(token.is_scored for token in scores.tokens):
             raise InputError(
                 "Nothing comes before its target to predict it; give `start_token=True`."

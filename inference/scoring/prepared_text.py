@@ -170,6 +170,8 @@ class PreparedText:
             is_lone_token = len(segment.context_ids) + len(segment_ids) == 1
             for ids, first in self.windows_over(segment.context_ids, segment_ids):
                 count = len(ids) - first
+                # The window scores the tokens from `done` to `done + count`. Is any of them asked
+                # for?
                 is_wanted = max(start, done) < min(stop, done + count)
                 if is_wanted or is_lone_token:
                     # Trim the window, so that it scores only the tokens from `start` to `stop`.

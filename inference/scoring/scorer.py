@@ -65,7 +65,7 @@ def _score_with_ifd(
     answer = replies_alone(scores)
     if not scores.turns and not scores.context:
         return replace(scores, notes=(*scores.notes, "It has no prompt, and so no ifd."))
-    if not answer.text:
+    if not answer.text:  # the replies are empty
         return scores
     answer_alone = finish(TextScorer(job, answer.text, "", replace(options, alternatives=0)).run())
     with_prompt = answer.summary.perplexity
@@ -184,6 +184,7 @@ class TextScorer:
 
     def _summary(self, stats: TokenStats, start: int, stop: int) -> Summary:
         """Summarise the tokens from `start` to `stop`."""
+        # `stats` has no row for a first token that nothing predicts, which shifts the rest.
         rows = np.flatnonzero(self.text.is_scored[start:stop]) + start - self._first_predicted
         scored_stats = TokenStats(*(column[rows] for column in stats))
         summary = summarise(stop - start, self.text.byte_count(start, stop), scored_stats)

@@ -54,6 +54,7 @@ def summarise(token_count: int, byte_count: int, stats: TokenStats) -> Summary:
     The curvature is Fast-DetectGPT's statistic: how many standard deviations the text's
     log-probability lies above what the model expects of its own samples.
     """
+    # Count the ranks in each band: 1–10, 11–100, 101–1,000 and beyond.
     bands = np.searchsorted(RANK_BAND_ENDS, stats.rank)
     rank_buckets = tuple(np.bincount(bands, minlength=len(RANK_BAND_ENDS) + 1).tolist())
     if not stats.size:
@@ -70,5 +71,6 @@ def summarise(token_count: int, byte_count: int, stats: TokenStats) -> Summary:
         perplexity=2**mean_bits if mean_bits < OVERFLOW_BITS else math.inf,
         bits_per_byte=bits / byte_count if byte_count else None,
         rank_buckets=rank_buckets,
+        # The expected log-probability is minus the entropy.
         curvature=(logprob + entropy) / math.sqrt(variance) if variance > 0 else None,
     )

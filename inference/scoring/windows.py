@@ -35,6 +35,7 @@ def tokens_reread(length: int, window: int, stride: int) -> int:
     Half a window is the default stride, which reads a long text about twice.
     """
     later_windows = max(length - window, 0) // stride
+    # Each later window reads `window` tokens, where the default reads 2 for each one scored.
     return max(later_windows * (window - 2 * stride), 0)
 
 
@@ -46,10 +47,10 @@ def cut_windows(
     Each later window scores up to `stride` new ids, and is filled with the ids before them. With
     `has_start`, `ids[0]` is the start token, which begins every window.
     """
-    if first < window:
+    if first < window:  # the first window starts at `ids[0]`, and scores all that fits
         end = min(window, len(ids))
         yield Window(tuple(ids[:end]), first)
-    else:
+    else:  # the unscored ids alone fill a window
         end = first
     start_ids = ids[:1] if has_start else []
     while end < len(ids):

@@ -127,6 +127,7 @@ class _Search:
             # The word ends here if the next token is any that does not continue it.
             end_probability = np.exp(logprobs[~self._tokens.continuations[:size]]).sum()
             self._add_word(prefix, float(end_probability))
+        # Only a word's first token may carry a space, and it must if one goes before the word.
         needs_space = self._space and not prefix.ids
         is_allowed = self._tokens.openings if needs_space else self._tokens.pieces
         totals = logprobs - prefix.cost  # [vocabulary]: the log-probability of each extension

@@ -37,7 +37,7 @@ def boundary_logprobs(kinds: np.ndarray, kind_mass: np.ndarray) -> list[float]:
     kind, with a row per predicted token and one for what follows the text.
     """
     following_kinds = np.append(kinds, TokenKind.END_OF_TEXT)  # [tokens + 1]
-    unscored_count = len(following_kinds) - len(kind_mass)
+    unscored_count = len(following_kinds) - len(kind_mass)  # 1 if nothing predicts the first token
     is_boundary = BOUNDARY_KINDS[following_kinds]  # [tokens + 1, kinds]
     if following_kinds[0] != TokenKind.SPACE:
         # A first word without a space competes with all tokens that have none.
@@ -101,6 +101,7 @@ def find_words(
                 uncorrected = sum(token.surprisal or 0.0 for token in tokens[first:stop])
                 boundary_before = boundaries[first] if start == run.start() else 0.0
                 boundary_after = boundaries[stop] if end == run.end() else 0.0
+                # The boundaries are log₂ probabilities, so subtracting one adds its surprisal.
                 corrected = none_if_nan(uncorrected - boundary_after + boundary_before)
             words.append(Word(text[start:end], start, end, corrected, uncorrected))
             first = stop

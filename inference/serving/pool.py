@@ -156,7 +156,7 @@ class ModelPool:
         that each held one and waited for the other could deadlock.
         """
         first, last = names[0], names[-1]
-        if first == last:
+        if first == last:  # one model, which may be named twice
             yield from self._lease(first, None, in_background, copies=len(names))
             return
         self._check_both_fit(first, last)
@@ -206,6 +206,7 @@ class ModelPool:
             with self._changed:
                 budget = self._memory.budget(name, self._sizes())
             partner_bytes = self._memory.charged_to(name, {partner: sizes[partner]})
+            # A partner on other devices takes none of this model's budget.
             if partner_bytes and sizes[name] + partner_bytes > budget:
                 raise NoMemoryForBoth(
                     f"KL needs both models in memory at once, but {first} takes "

@@ -185,6 +185,7 @@ class Experiment:
         entries_per_result = 2 if self.result_type is Pair else 1
 
         def work(job: Job, model_number: int) -> Iterator[Result]:
+            # Only the model that was interrupted has rows to skip. Earlier ones are not run.
             skipped = max(done_before - model_number * per_model, 0)
             entries = islice(self.inputs.entries(), skipped * entries_per_result, None)
             analysis = self.analyse(job, entries, per_model - skipped, self.options)

@@ -189,7 +189,8 @@ def read_settings(flags: argparse.Namespace, settings: type[SettingsType]) -> Se
 def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
     """Return the options of each `--model`, by the flag's value.
 
-    If nothing chooses a model, return the default one and a second to compare it with.
+    If no model is named, return the default one and a second to compare it with. A revision, an
+    adapter or a checkpoint suits only one model, so the second is then left out.
     """
     values = given_settings(flags, LoadOptions)
     values.pop("model", None)

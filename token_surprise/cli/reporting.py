@@ -168,7 +168,10 @@ class Report:
     def _report_rows(
         self, results: Iterable[ResultType], done_before: int = 0
     ) -> Iterator[ResultType]:
-        """Yield the results, and report each. After conversations, report their mean loss."""
+        """Yield the results, and report each.
+
+        After conversations, report their mean loss, unless a resumed run has seen only some.
+        """
         bits = 0.0
         tokens = 0
         for result in results:

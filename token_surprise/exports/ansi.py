@@ -77,7 +77,7 @@ def render(
         return "\n".join([*title, "not scored" if result.error else render_choices(result)])
     if isinstance(result, Pair):
         return _render_pair(result, painter)
-    if result.row_number and by:
+    if result.row_number and by:  # a table's row, chosen by --worst
         return _render_ranked_row(result, by, painter)
     if result.row_number:
         return _render_row(result, painter)

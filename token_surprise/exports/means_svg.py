@@ -76,6 +76,7 @@ def _draw_panel(panel: Panel, has_caption: bool) -> tuple[list[str], int]:
     names = dict.fromkeys(point.series for point in panel.points)
     for index, (series, colour, dash) in enumerate(zip(names, cycle(COLOURS), cycle(DASHES))):
         name_width = LETTER_WIDTH * len(series)
+        # Wrap the legend if this entry, a sample and a name, would pass the right edge.
         if x > LEFT and x + 40 + name_width > RIGHT:
             x = LEFT
             y += LINE_HEIGHT
@@ -128,6 +129,7 @@ def _ticks(points: Sequence[Point]) -> range:
     """Return whole-number ticks for the y axis, whose range covers 0, 1 and every error bar."""
     highest = max([1.0, *(point.value + point.reach for point in points)])
     lowest = min([0.0, *(point.value - point.reach for point in points)])
+    # The step is the smallest of 1, 2, 5, 10, 20, … that spans the range in `MAX_TICK_STEPS`.
     round_steps = (digit * 10**n for n in range(MAX_EXPONENT + 1) for digit in (1, 2, 5))
     step = next(size for size in round_steps if MAX_TICK_STEPS * size >= highest - lowest)
     return range(step * math.floor(lowest / step), step * math.ceil(highest / step) + 1, step)

@@ -295,7 +295,10 @@ def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
 
 
 def _paragraphs(spans: Iterable[Span], scale: Scale) -> list[list[Span]]:
-    """Split spans into paragraphs of pieces. A strongly shaded line break is kept, as ↵."""
+    """Split spans into paragraphs of pieces.
+
+    A line break is kept, as ↵, if its shade is `FAINTEST_MARKED_BREAK` or deeper.
+    """
     paragraphs: list[list[Span]] = [[]]
     for piece in _pieces(spans, scale):
         if piece.text == "\n":
@@ -329,6 +332,7 @@ def _in_visual_order(line: list[Span], is_mirrored: bool) -> list[Span]:
     directions = [_is_right_to_left(span.text) for span in line]
 
     def runs_right_to_left(index: int) -> bool:
+        # Both searches start at the span itself, so one with letters keeps its own direction.
         before = _first_direction(directions[index::-1], default=is_mirrored)
         after = _first_direction(directions[index:], default=is_mirrored)
         return before if before == after else is_mirrored

@@ -116,6 +116,7 @@ def _own_table_writer(
     """Return a writer of the user's own table, with measures added as columns."""
 
     def byte_order_mark(table: Table) -> str:
+        # A table with semicolons most likely came from Excel, and goes back to it.
         return BYTE_ORDER_MARK if table.delimiter == ";" or is_for_excel else ""
 
     def collect(result: Any) -> str:

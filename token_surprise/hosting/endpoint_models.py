@@ -34,7 +34,7 @@ def check_for_endpoint(name: str, source: Source) -> None:
             f"An Endpoint's transformers 4.51.3 reads the tokenizer and the settings of "
             f"{source.gguf} wrongly; bundle a Space, or the model that the file was made from."
         )
-    if source.has_remote_config:
+    if source.has_remote_config:  # it brings its own code, so that release need not know it
         return
     config = json.loads((source.folder / "config.json").read_text(encoding="utf-8"))
     model_types = [config["model_type"]]

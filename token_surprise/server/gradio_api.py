@@ -144,6 +144,7 @@ async def _is_wrong_call(request: Request) -> bool:
     if request.method != "POST" or not re.match("/gradio_api/(call|run|api|queue/join)", path):
         return False
     body = await request.json()  # the route has read it, and the request keeps it
+    # The older routes may give the endpoint's number. /call/v2 names it and its arguments.
     if not path.startswith("/gradio_api/call/v2/"):
         return body.get("fn_index") not in (None, *page.fns)
     endpoints = page.get_api_info()["named_endpoints"]

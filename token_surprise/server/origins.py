@@ -35,6 +35,7 @@ def is_from_another_origin(headers: Headers) -> bool:
         return headers["Sec-Fetch-Site"] not in ("same-origin", "none")
     if "Origin" not in headers:
         return False
+    # Otherwise, compare the Origin with the host that was asked for, here or at a proxy.
     sender = headers["Origin"].lower().partition("://")[2]
     own_hosts = [headers.get("Host", ""), headers.get("X-Forwarded-Host", "").partition(",")[0]]
     return all(DEFAULT_PORT.sub("", host.lower()) != sender for host in own_hosts if host)

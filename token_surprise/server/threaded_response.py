@@ -47,7 +47,7 @@ class ThreadedResponse(Response):
         ).start()
         try:
             first = await queue.get()
-            if first is None:
+            if first is None:  # the client hung up before the first part
                 await Response(status_code=HUNG_UP)(scope, receive, send)
             elif isinstance(first, Exception):
                 await error_response(first, scope["path"])(scope, receive, send)

@@ -174,6 +174,7 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
     length = allowed_length(len(ids), capacity, parameters.truncate, why)
     ids = _truncate_left(ids, length, tokenizer.added_start_id)
     if pipeline.max_length:
+        # The reply gets what the prompt leaves of max_length, or of the context if that is less.
         sampling = replace(sampling, max_new_tokens=capacity + 1 - len(ids))
     return Prompt(ids, sampling, is_chat)
 

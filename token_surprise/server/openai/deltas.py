@@ -192,11 +192,11 @@ def _start_completion(
         reply = Generation(job, prompt.ids, sampling, echo=scores_prompt, steering=body.steering())
 
     echoed: Iterable[Token]
-    if not scores_prompt:
+    if not scores_prompt:  # an echo needs only the texts, which are set below
         echoed = (Token(token_id, "", 0, 0) for token_id in prompt.ids)
     elif reply:
         echoed = reply  # it yields the prompt's tokens first
-    else:
+    else:  # max_tokens is 0, so the prompt is only scored
         window = job.info.context_length
         options = ScoreOptions(start_token=False, window=window, alternatives=body.logprobs)
         echoed = parts_of(begun(score(job, prompt.ids, "", options)))
@@ -239,7 +239,7 @@ def _prompt_texts(tokenizer: Tokenizer, prompt: TextOrIds, ids: list[int]) -> li
     Special tokens are spelled out, but a start token that the tokenizer added has no text.
     """
     vocabulary = tokenizer.vocabulary
-    if not isinstance(prompt, str):
+    if not isinstance(prompt, str):  # token ids, to which nothing was added
         return vocabulary.texts(ids, spells_special=True)
     has_start_token = ids[0] == tokenizer.added_start_id
     is_added = has_start_token and not prompt.startswith(vocabulary.labels[ids[0]])

@@ -62,6 +62,7 @@ def _bytes_in_reply(tokens: Sequence[Token], vocabulary: Vocabulary) -> Iterator
     token_bytes = [vocabulary.bytes[token.id] or token.text.encode() for token in tokens]
     joined = b"".join(token_bytes)
     text = "".join(token.text for token in tokens).encode()
+    # SentencePiece's first token has a space that the reply's text leaves out.
     if not joined.startswith(text) and joined.startswith(b" " + text):
         token_bytes[0] = token_bytes[0][1:]
         joined = joined[1:]

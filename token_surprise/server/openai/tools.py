@@ -41,16 +41,18 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
     """Return the format in which the model writes tool calls, learned from its chat template."""
     if chat.leaves_out_tools([]):
         raise InputError(NO_TOOLS, "tools")
-    if chat.manual_call_format:
+    if chat.manual_call_format:  # SmolLM3 and LFM2, whose templates write no calls themselves
         return chat.manual_call_format
-    if chat.style is reasoning.HARMONY:  # such a model's calls differ from its template's
+    if chat.style is reasoning.HARMONY:  # gpt-oss, whose calls differ from its template's
         return formats.HARMONY
     turn = _probe_turn(job, chat)
+    # First try the formats whose arguments are not JSON: Qwen 3.5's, Gemma 4's and LFM2's.
     for known in (formats.IN_TAGS, formats.IN_BRACES, formats.IN_PYTHON):
         if known.marker in turn:
             calls, _ = known.read(turn, {PROBE_NAME: {}})
             if calls:
                 return known
+    # Any other format is taken to be JSON arguments with fixed text around them and the name.
     match = PROBE_TURN.fullmatch(turn)
     if not match:
         raise InputError(
@@ -116,6 +118,7 @@ def with_calls(
             yield from held
             held = []
             held_text = ""
+    # The reply has ended. What is still held is calls, or else text that only looked like one.
     before, _, _ = held_text.partition(format.marker)
     schemas = {function.name: function.parameters for function in body.callable_functions}
     calls, after = format.read(held_text[len(before) :], schemas)
