@@ -71,6 +71,7 @@ def parsed(name: str, field: dataclasses.Field[Any], text: str) -> Any:
     return checked(name, field.type, text, strict=False)
 
 
+@cache
 def schema_of(kind: Any) -> dict[str, Any]:
     """Return a type's JSON schema. `X | None` gives that of X, and a constant gets an `enum`."""
     schema = _adapter(kind).json_schema()

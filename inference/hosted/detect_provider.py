@@ -12,7 +12,7 @@ EMPTY_CHUNK_KEYS = {"created", "prompt_filter_results", "usage"}
 CANDIDATE_KEYS = {"logprobsResult", "logprobs_result", "finishReason", "finish_reason"}
 
 
-def schema_of(value: object) -> type[Completion | Response | Event | Gemini | Ollama] | None:
+def detect_schema(value: object) -> type[Completion | Response | Event | Gemini | Ollama] | None:
     """Return the schema that a value seems to follow, or None if it is no host's answer."""
     if not isinstance(value, dict):
         return None

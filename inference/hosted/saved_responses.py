@@ -13,7 +13,7 @@ from inference.errors import InputError
 from inference.files.formats.any_format import JSON
 from inference.files.formats.json_values import Values, not_json, open_json, parse
 from inference.files.input_file import File
-from inference.hosted.detect_provider import schema_of
+from inference.hosted.detect_provider import detect_schema
 from inference.hosted.response_parts import Payload, Reply
 from inference.limits import Limits
 
@@ -100,7 +100,7 @@ def is_answer(value: object) -> bool:
     must have no keys beyond `ERROR_BODY_KEYS`.
     """
     body = _unwrap_batch_line(value)
-    if schema_of(body) is not None:
+    if detect_schema(body) is not None:
         return True
     if not isinstance(body, dict):
         return False
@@ -165,7 +165,7 @@ def _to_payload(value: object) -> Payload:
         error = value.get("error") or value
         message = error.get("message") if isinstance(error, dict) else error
         raise ValueError(f"The host answered with an error: {message!r:.300}")
-    schema = schema_of(value)
+    schema = detect_schema(value)
     if schema is None:
         raise ValueError("It is not an answer in the format of OpenAI, Gemini or Ollama")
     try:

@@ -29,6 +29,7 @@ def plot(
 ) -> "PlotlyFigure":
     """Return a Plotly figure. docs/python.md lists each result's kinds, the default one first.
 
+    `unit` is "token" or "word". `token_index` picks the token that a lens's "ranks" plot follows.
     With `caption=False`, the figure has no title and does not name the model.
     """
     from plotly.graph_objects import Figure as PlotlyFigure  # slow to import

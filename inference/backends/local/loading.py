@@ -205,16 +205,20 @@ def start_backend(plan: LoadPlan, tokenizer: Tokenizer, selection: Selection) ->
 
 
 def load_plain(options: LoadOptions) -> Reference:
-    """Load the reference model in float32. If that would not fit, widen each weight on use."""
+    """Load the plain transformers model that `check` compares an engine with.
+
+    It is in float32 if that fits, and else each weight is widened on use.
+    """
     plan = plan_loading(options)
     options = plan.options
     _, count = _survey(plan)
     with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
         if plan.source.has_own_kernels:  # GPTQ, AWQ and the like run only in their own format
             return Reference(_load(plan, count, plan.weights), "the model's own format")
-        float32 = WeightFormat(quantize=options.quantize)
-        if count.bytes(WeightFormat()) < REFERENCE_SHARE * device_memory.free_memory(plan.device):
-            module = _load(plan, count, float32)
+        float32_bytes = count.bytes(WeightFormat())
+        if float32_bytes < REFERENCE_SHARE * device_memory.free_memory(plan.device):
+            # Quantize if asked, and then unpack: the same rounded weights, in float32.
+            module = _load(plan, count, WeightFormat(quantize=options.quantize))
             if getattr(module, "is_quantized", False):
                 module = module.dequantize().float()
             return Reference(module, "float32")

@@ -86,10 +86,10 @@ def split_lines(
 
 
 def _could_be_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    """Tell whether each line of a quoted, multi-line row has `width` cells, as a row would."""
+    """Tell whether a quoted, multi-line row could as well be several rows of `width` cells."""
     if len(lines) < 2 or any(line.count(delimiter) != width - 1 for line in lines):
         return False
-    # Two lines of prose with one comma each are too common a cell to ask about. So the lines must
-    # hold more delimiters in all than prose would, or else no spaces.
-    usual_in_prose = 0 if delimiter == "\t" else 2
-    return len(lines) * (width - 1) > usual_in_prose or " " not in "".join(lines)
+    # Two lines with one comma each are probably one cell of prose, unless they have no spaces.
+    delimiter_count = len(lines) * (width - 1)
+    max_delimiters_in_prose = 0 if delimiter == "\t" else 2
+    return delimiter_count > max_delimiters_in_prose or " " not in "".join(lines)

@@ -74,6 +74,8 @@ class BatchedEngine(ModuleEngine):
         ]
         if not half_weights:
             return
+        # The matmul is tried at its greatest depth. The vocabulary is no depth, so look in the
+        # blocks, if they were found.
         block_weights = [weight for block in self.blocks for weight in block.parameters()]
         weights = block_weights or half_weights
         # The depth is a matmul's inner dimension, which may be either side of a weight.
