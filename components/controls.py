@@ -25,7 +25,10 @@ def as_typed(value: object) -> str:
 
 
 def typed_value(field: Field[Any], typed: str, label: str | None = None) -> Any:
-    """Parse a setting's value from the text in its input. Return None if that is empty."""
+    """Parse a setting's value from the text in its input. Return None if that is empty.
+
+    A text setting keeps its spaces, and may be in quotes. An error names the setting by `label`.
+    """
     is_text = schema_of(field.type)["type"] == "string"
     name = label or field.name
     quoted = QUOTED.fullmatch(typed)
@@ -52,6 +55,7 @@ def with_labels(message: str, labels: Mapping[str, str]) -> str:
     """Replace the settings' names in an error message with their labels on the page."""
 
     def as_label(name: str, value: str | None) -> str | None:
+        """Reword a mention of `name` or `name=value`, or return None to leave it as it is."""
         if name not in labels:
             return None
         label = f"“{labels[name]}”"
@@ -125,8 +129,9 @@ class Controls(Generic[Kind]):
             )
         elif slider := field.metadata["slider"]:
             start, stop, step = slider
-            if limit := LIMIT_OF.get(name):
-                stop = max(self._limits.capped(limit, int(stop)), start + step)
+            if limit_name := LIMIT_OF.get(name):
+                # However low the limit is, the slider keeps a range of one step.
+                stop = max(self._limits.capped(limit_name, int(stop)), start + step)
             default = self._limits.default_of(name, field.default)
             gr.Slider(start, stop, default, step=step, buttons=[], **common)
         else:
@@ -142,10 +147,10 @@ class Controls(Generic[Kind]):
         for name, label in self._labels.items():
             field = self._specs[name]
             value = inputs.get(name, "")
-            if not isinstance(value, str):
+            if not isinstance(value, str):  # from a checkbox or a slider
                 values[name] = checked(label, field.type, value)
                 continue
-            typed = typed_value(field, value, label)
-            if typed is not None:
-                values[name] = typed
+            parsed_value = typed_value(field, value, label)
+            if parsed_value is not None:
+                values[name] = parsed_value
         return values

@@ -52,6 +52,7 @@ class Page(gr.Blocks):
         if is_zero_gpu():
             pool.load_all()  # ZeroGPU knows only the weights that are there at launch
         with self:
+            # Building a part puts it on the page. `unload` stops its work when a visitor leaves.
             self.unload(Masthead(service).stop)
             with gr.Tabs():
                 for name, build_tab in TABS.items():

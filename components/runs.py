@@ -93,7 +93,8 @@ class Runs:
     ) -> None:
         """Answer the widget's `ask` events with `work`.
 
-        The results that `work` stores can be exported until the next run of this `name`.
+        The results that `work` stores can be exported until the next run of this `name`. Error
+        messages name settings by their `labels`.
         """
         self._service = service
         self._name = name
@@ -107,7 +108,10 @@ class Runs:
         widget.halt(self.stop, queue=False, **EVENT_OPTIONS)
 
     def _stream(self, event: gr.EventData, request: gr.Request) -> Iterator[ViewFields]:
-        """Run the work for one event, and yield the widget's whole value after each view."""
+        """Run the work for one event, and yield the widget's whole value after each view.
+
+        `event.run` is the script's number for this run, and `event.asked` is its payload.
+        """
         fields: ViewFields = {"run": event.run, "state": "waiting"}
         with ExitStack() as stack:
             try:

@@ -52,22 +52,24 @@ def to_json(value: Any) -> str:
 def _words(scores: Scores) -> list[dict[str, Any]]:
     """Return each word's numbers, the indices of its tokens, and the text before it."""
     words = []
-    end = 0
+    previous_end = 0
     for word, unit in zip(scores.words, units_of(scores, "word"), strict=True):
         first = unit.position
-        gap = scores.text[end : word.start]
+        gap = scores.text[previous_end : word.start]
         place = {"gap": gap, "first": first, "after": first + len(unit.tokens)}
+        # A scale without labels only marks where tokens end, and has no number.
         numbers = {scale.key: short(unit.value(scale.key)) for scale in SCALES if scale.labels}
         numbers["corrected"] = short(word.surprisal)
         numbers["uncorrected"] = short(word.surprisal_uncorrected)
         words.append({"text": word.text, **place, **numbers})
-        end = word.end
+        previous_end = word.end
     return words
 
 
 def totals(scores: Scores) -> dict[str, Any]:
     """Return the words and the summary, which are known only once the whole text is scored."""
-    is_row = scores.row_number and not scores.settings.is_hosted  # a file's rows get no charts
+    # A file's rows get no charts, unless they are a hosted model's replies.
+    has_charts = not scores.row_number or scores.settings.is_hosted
     return {
         "words": pack(_words(scores)),
         "method": [*filter(None, [context_of(scores)]), *method_of(scores)],
@@ -75,7 +77,7 @@ def totals(scores: Scores) -> dict[str, Any]:
         "settings": scores.settings.to_dict(),
         "notes": list(scores.notes),
         "conversation": _conversation(scores) if scores.turns else None,
-        "figures": None if is_row else _figures(scores),
+        "figures": _figures(scores) if has_charts else None,
     }
 
 
@@ -154,7 +156,10 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
 
 
 def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
-    """Return a token and its alternatives, as the scripts read them."""
+    """Return a token and its alternatives, as the scripts read them.
+
+    Without a `vocabulary`, no alternative counts as whole characters.
+    """
     others = token.alternatives
     # Only a generated token has chances after sampling: its own, and then its alternatives'.
     after_sampling = getattr(token, "after_sampling", None) or [None] * (1 + len(others))

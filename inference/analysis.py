@@ -66,7 +66,7 @@ def throttled(
 ) -> Generator[Report, None, Whole]:
     """Yield `report(step)` at most once every `seconds`, and return the analysis's result.
 
-    Steps in between are merged: the latest counts, with all the parts found since the last report.
+    Steps in between are merged into the latest, with all the parts found since the last report.
     Throttling starts only once a report has shown some work done. Unreported steps are flushed when
     the analysis ends or fails.
     """

@@ -41,11 +41,11 @@ def build(service: Service) -> Runs:
         """Render the replies of a saved chat as HTML, as a file's own markup cannot be trusted."""
         max_characters = service.limits.limit_characters or math.inf
         # An empty text counts as 1, so that endless empty ones reach the limit too.
-        running_sizes = zip(texts, accumulate(len(text) or 1 for text in texts), strict=True)
+        running_totals = accumulate(len(text) or 1 for text in texts)
         # Past the limit a saved chat still opens whole, but as plain text.
         return [
-            to_html(text) if size <= max_characters else as_typed(text)
-            for text, size in running_sizes
+            to_html(text) if total <= max_characters else as_typed(text)
+            for text, total in zip(texts, running_totals, strict=True)
         ]
 
     with gr.Row():
@@ -110,7 +110,7 @@ class _Reply:
             self._counted_from = step.done
         self._text += "".join(token.text for token in step.found)
         self._slices = [*self._slices, serialize.pack_tokens(step.found, self._run.vocabulary)]
-        rate = None
+        rate = None  # in tokens per second, known from the second step of decoding
         if 0 < self._began < now:
             rate = (step.done - self._counted_from) / (now - self._began)
         limit = None

@@ -42,11 +42,12 @@ class Outcome(NamedTuple):
 
 def build(service: Service) -> Runs:
     """Build the tab, and return its runs."""
-    pairs = {"any": service.pool.names[:2], "related": _related_pair(service.pool)}
+    # Each example names the kind of pair of models that it needs.
+    model_pairs = {"any": service.pool.names[:2], "related": _related_pair(service.pool)}
     widget = widgets.widget(
         "compare/compare.js",
         models=service.pool.names,
-        pairs={kind: pair for kind, pair in pairs.items() if len(pair) == 2},
+        pairs={kind: pair for kind, pair in model_pairs.items() if len(pair) == 2},
         examples=COMPARISONS,
         joiner_help=JOINER.metadata["help"],
         live=not is_zero_gpu(),
@@ -54,6 +55,7 @@ def build(service: Service) -> Runs:
     )
 
     def work(run: Run, payload: Payload, results: StoredResults) -> Views:
+        """Score and compare the two sides, and store the result for export."""
         a, b = payload["sides"]
         check_not_empty(a["text"])
         if "hosted" in a:

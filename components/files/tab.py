@@ -117,12 +117,13 @@ def build(service: Service) -> Runs:
             "joiner": score_options.joiner,
         }
         listing = Listing(results, LABELS)
+        # `task` is the kind of run that the script asks for. Without it, the files decide.
         if not payload["task"] and are_results(files):
             opened = from_parts(result for file in files for result in read_results(file, limits))
             return (yield from listing.views([opened]))
         check_line_lengths(files, limits)
         kind = payload["task"] or kind_of(files, TextOptions.split(file_settings)[0], limits)
-        if template := file_settings.get("template"):
+        if template := file_settings.get("template"):  # the column picker sends it unparsed
             file_settings["template"] = parsed(
                 "template", ChoiceOptions.specs()["template"], template
             )
@@ -140,6 +141,7 @@ def build(service: Service) -> Runs:
             sides = sides_to_compare(read, contexts)
         else:
             sides = [read(payload["context"])]
+        # Choices follow a whole text, even where the file lists its words or regions.
         inputs = sides[0].whole_texts() if kind == "choices" else sides[0]
         yield View("waiting", _file_report(inputs, kind))
         if not inputs.count:  # no file could be read
@@ -151,8 +153,8 @@ def build(service: Service) -> Runs:
             score_options = replace(
                 score_options, ifd=kind == "texts" and bool(file_settings.get("ifd"))
             )
-            choices = file_settings.get("choice", ())
-            analyses = _analyses(run, models, kind, inputs, score_options, choices)
+            shared_choices = file_settings.get("choice", ())
+            analyses = _analyses(run, models, kind, inputs, score_options, shared_choices)
             return (yield from listing.views(analyses))
         # A comparison needs two models, or two contexts (`sides`).
         has_one_run = len(models) == 1 and len(sides) == 1
@@ -172,7 +174,10 @@ def _analyses(
     score_options: ScoreOptions,
     choices: Sequence[str],
 ) -> Iterator[Analysis[Any, Any]]:
-    """Yield the analyses to run: one for each model, or one for each model and suite."""
+    """Yield the analyses to run: one for each model, or one for each model and suite.
+
+    `choices` are scored after each row that has none of its own, if `kind` is "choices".
+    """
     for model in models:
         if inputs.suites:
             for suite in inputs.suites:
@@ -190,8 +195,9 @@ def _uploaded_files(payload: Payload, limits: Limits) -> list[File]:
     if not payload["files"]:
         raise InputError("There is no file yet; choose one, or pick an example.")
     uploads = payload["files"]
-    size = sum(len(upload["data"]) for upload in uploads) * 3 / 4  # base64 has 3 bytes in 4 letters
-    limits.check("upload_mb", size / 1e6, "The files have")
+    # Base64 holds 3 bytes in 4 letters.
+    byte_count = sum(len(upload["data"]) for upload in uploads) * 3 / 4
+    limits.check("upload_mb", byte_count / 1e6, "The files have")
     files = [File.holding(upload["name"], base64.b64decode(upload["data"])) for upload in uploads]
     check_sizes(files, limits)
     return files
@@ -229,13 +235,13 @@ def _problem(error: InputError) -> str:
 
 def _answer(candidate: Candidate) -> ViewFields:
     """Describe the button for one reading: its label, a sample text, and the options it sets."""
-    options = {name: value for name, value in candidate.options.items() if name != "joiner"}
+    options = candidate.options
     settings = {name: as_typed(value) for name, value in options.items() if name in READING_LABELS}
     choices = {name: value for name, value in options.items() if name in CHOICE_LABELS}
     phrases = [
         f"{LABELS[name]}: {_in_words(value) or 'none'}"
         for name, value in (choices | settings).items()
-        if (name, value) != ("each_alone", False)
+        if (name, value) != ("each_alone", False)  # a label names it only when it is on
     ]
     return {
         "label": " · ".join(phrases),

@@ -25,8 +25,9 @@ def two_runs(
     """
     a = list(sides[0].entries())
     b = list(sides[-1].entries())
+    are_same_texts = len(sides) == 1
     try:
-        yield from run.perform(_in_step, models, a, b, len(sides) == 1, options)
+        yield from run.perform(_in_step, models, a, b, are_same_texts, options)
     except NoMemoryForBoth:
         first = run.perform(score_entries, models[0], a, len(a), options)
         yield from compare_runs(first, run.perform(score_entries, models[1], b, len(b), options))
@@ -40,7 +41,7 @@ def _in_step(
     are_same_texts: bool,
     options: ScoreOptions,
 ) -> Analysis[Any, None]:
-    """Compare two runs with both models in memory."""
+    """Compare two runs with both models in memory, and with their KL if they can have one."""
     if are_same_texts and not why_no_divergence(job_a, job_b):
         return diverge_entries(job_a, job_b, a, len(a), options)
     first = score_entries(job_a, a, len(a), options)

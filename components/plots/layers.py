@@ -14,9 +14,10 @@ def grid(lens: Lens) -> Figure:
     """Draw each layer's top guess for each token, coloured by the rank of the real one."""
     rows = [layer.tokens for layer in lens.layers]
     colours = [assets.shade_colours()[shade] for shade in LENS.shades]
-    bands = []  # each colour is listed at both ends of its range, so that Plotly does not blend
+    # Each colour is listed at both ends of its range, so that Plotly does not blend them.
+    colour_stops = []
     for index, colour in enumerate(colours):
-        bands += [[index / len(colours), colour], [(index + 1) / len(colours), colour]]
+        colour_stops += [[index / len(colours), colour], [(index + 1) / len(colours), colour]]
     cells = {
         "type": "heatmap",
         "y": list(range(1, len(rows) + 1)),
@@ -28,7 +29,7 @@ def grid(lens: Lens) -> Figure:
         # Band n, a whole number, then falls in the middle of colour n.
         "zmin": -0.5,
         "zmax": len(colours) - 0.5,
-        "colorscale": bands,
+        "colorscale": colour_stops,
         "colorbar": {"title": {"text": "rank"}, **_ticks(LENS.labels)},
     }
     x_axis = axis("", showgrid=False, **_ticks([token.text for token in rows[0]]))
@@ -50,13 +51,14 @@ def ranks(lens: Lens, index: int) -> Figure:
         "hovertemplate": "layer %{x}: rank %{y:,}<extra></extra>",
     }
     title = f"The rank of “{plain(lens.layers[0].tokens[index].text.strip(' '), 12)}” by layer"
+    worst_rank_shown = max([10, *filter(None, ranks)])
     y_axis = axis(
         "rank",
         type="log",
         dtick=1,
         fixedrange=True,
         # A log axis takes its range in powers of ten. It is reversed, to put rank 1 at the top.
-        range=[math.log10(max(10, *filter(None, ranks), 1)) + 0.2, -0.2],
+        range=[math.log10(worst_rank_shown) + 0.2, -0.2],
     )
     return figure(title, lens.model, [line], xaxis=axis("layer"), yaxis=y_axis, hovermode="x")
 

@@ -46,10 +46,10 @@ def panels_of(result: SuiteResult | Conditions) -> list[Panel]:
     if not result.means:
         return []
     if not any(mean.region for mean in result.means):
-        return [_of_groups([*result.means], "group", "label")]
-    labels = dict.fromkeys(mean.label for mean in result.means)
-    by_model = ([mean for mean in result.means if mean.label == label] for label in labels)
-    return [_of_groups(means, "region", "group") for means in by_model]
+        return [_of_groups([*result.means], along="group", apart="label")]
+    model_labels = dict.fromkeys(mean.label for mean in result.means)
+    by_model = ([mean for mean in result.means if mean.label == label] for label in model_labels)
+    return [_of_groups(means, along="region", apart="group") for means in by_model]
 
 
 def _of_suite(result: SuiteResult) -> Panel:
@@ -80,19 +80,19 @@ def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
 
     def point(mean: GroupMean) -> Point:
         reach = ((mean.high or 0) - (mean.low or 0)) / 2
-        return Point(name(mean, apart), places[name(mean, along)], mean.mean or 0, reach)
+        return Point(name(mean, apart), place_numbers[name(mean, along)], mean.mean or 0, reach)
 
     place_names = dict.fromkeys(name(mean, along) for mean in means)
-    places = {place: number for number, place in enumerate(place_names, 1)}
+    place_numbers = {place: number for number, place in enumerate(place_names, 1)}
     measure = means[0].measure
     source = ", ".join(dict.fromkeys(mean.label for mean in means))
-    about = ONE_ITEM if all(mean.low is None for mean in means) else INTERVALS
+    interval_note = ONE_ITEM if all(mean.low is None for mean in means) else INTERVALS
     title = f"Mean {measure.replace('_', ' ')} by {along}"
     return Panel(
         title=title,
         source=source,
         heading=f"{title}: {source}",
-        caption=" ".join([about, *dict.fromkeys(f"{mean.method}." for mean in means)]),
+        caption=" ".join([interval_note, *dict.fromkeys(f"{mean.method}." for mean in means)]),
         unit="bits" if measure == "surprisal" else measure.replace("_", " "),
         places=dict(enumerate(place_names, 1)),
         points=[point(mean) for mean in means],

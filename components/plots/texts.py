@@ -41,6 +41,7 @@ def surprisal(scores: Scores, unit: str) -> Figure:
 def ranks(scores: Scores, unit: str) -> Figure:
     """Draw how many tokens fall in each range of ranks. `unit` is ignored: words have no rank."""
     colours = [assets.shade_colours()[shade] for shade in RANK.shades]
+    # The summary has no counts if any rank is unknown. The known ranks are then counted here.
     counts = scores.summary.rank_buckets or rank_counts(scores.tokens)
     bars = {
         "type": "bar",
@@ -91,11 +92,11 @@ def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     """Draw a comparison along the text. `kind` is `kl` or `change`."""
     scorers = [ModelIdentity.of(side) for side in result.sides]
     labels = labels_of(scorers)
-    a, b = (
+    label_a, label_b = (
         labels[scorer] + (" (hosted)" if side.settings.is_hosted else "")
         for scorer, side in zip(scorers, result.sides, strict=True)
     )
-    sides = f"A and B: {a}" if a == b else f"A: {a} · B: {b}"
+    sides = f"A and B: {label_a}" if label_a == label_b else f"A: {label_a} · B: {label_b}"
     if kind == KL.key:
         scale = KL
         source = sides
@@ -118,10 +119,10 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
     """
     if len(points) <= MAX_BARS:
         # Label every nth bar, so that there are at most `MAX_LABELS` labels.
-        named = points[:: math.ceil(len(points) / MAX_LABELS) or 1]
+        labelled = points[:: math.ceil(len(points) / MAX_LABELS) or 1]
         ticks = {
-            "tickvals": [point.position + 1 for point in named],
-            "ticktext": [plain(point.text.strip(" "), 9) for point in named],
+            "tickvals": [point.position + 1 for point in labelled],
+            "ticktext": [plain(point.text.strip(" "), 9) for point in labelled],
         }
         colours = [BLUE if point.value < 0 else ORANGE for point in points]
         bars = {**_trace(points, unit), "type": "bar", "marker": {"color": colours}}
@@ -129,24 +130,25 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
         return figure(
             title, source, [bars], xaxis=x_axis, yaxis=axis(unit, fixedrange=True), hovermode="x"
         )
-    parts = _stretches(points, MAX_POINTS)
-    peaks = [max(part, key=lambda point: abs(point.value)) for part in parts]
-    name = "each" if len(parts[0]) == 1 else f"the highest of {len(parts[0])}"
+    peak_parts = _stretches(points, MAX_POINTS)
+    peaks = [max(part, key=lambda point: abs(point.value)) for part in peak_parts]
+    spans_per_peak = len(peak_parts[0])
+    name = "each" if spans_per_peak == 1 else f"the highest of {spans_per_peak}"
     line = {"type": "scatter", "mode": "lines"}
     peak_line = {**line, **_trace(peaks, unit), "name": name, "line": {"color": ORANGE, "width": 1}}
-    parts = _stretches(points, MEAN_POINTS)
-    mean = {
+    mean_parts = _stretches(points, MEAN_POINTS)
+    mean_line = {
         **line,
-        "name": f"the mean of {len(parts[0])}",
-        "x": [fmean(point.position + 1 for point in part) for part in parts],
-        "y": [round(fmean(point.value for point in part), 6) for part in parts],
+        "name": f"the mean of {len(mean_parts[0])}",
+        "x": [fmean(point.position + 1 for point in part) for part in mean_parts],
+        "y": [round(fmean(point.value for point in part), 6) for part in mean_parts],
         "line": {"color": BLUE, "width": 3},
         "hoverinfo": "skip",
     }
     return figure(
         title,
         source,
-        [peak_line | {"opacity": 0.6}, mean],
+        [peak_line | {"opacity": 0.6}, mean_line],
         xaxis=axis("token", showgrid=False),
         yaxis=axis(unit, rangemode="tozero", fixedrange=True),
         hovermode="x",

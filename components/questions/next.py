@@ -110,7 +110,8 @@ def predict_next(
     words = yield from words_after(prepared, next_options)
     space = space_before_any_word(prepared, end)
     word_ids = [
-        job.tokenizer.ids_of(space + candidate.text, False, True) for candidate in words.guesses
+        job.tokenizer.ids_of(space + candidate.text, parse_special=False, is_continuation=True)
+        for candidate in words.guesses
     ]
     return Guesses(tokens, prediction, end, endings, words, word_ids)
 
@@ -122,7 +123,8 @@ def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResu
     """
     options = limits.settings(ScoreOptions, payload["options"])
     sampling = sampling_in(payload["sliders"])
-    arguments = text_of(payload), payload["context"], options, payload["unit"] == "word"
+    with_words = payload["unit"] == "word"
+    arguments = text_of(payload), payload["context"], options, with_words
     guesses = yield from views_of(run.perform(predict_next, payload["model"], *arguments))
     tokens = guesses.tokens
     words = guesses.words

@@ -82,7 +82,7 @@ def build(service: Service) -> list[Runs]:
         arguments = text_of(payload), payload["context"], options, *further_arguments
         answering = run.perform(question.analysis, payload["model"], *arguments)
         result = yield from views_of(answering, draw)
-        if not further_arguments:
+        if not further_arguments:  # it is about the whole text, so it can be exported
             results.add(result)
         return question.draw(result)
 
@@ -90,6 +90,7 @@ def build(service: Service) -> list[Runs]:
         widget = widgets.widget("questions/channel.js", question=name, colours=assets.lens_scale())
         return Runs(service, name, widget, question_work)
 
+    # This widget draws the answers to "why". It has no runs of its own.
     widgets.widget("questions/why.js", most=MAX_PASSES, change=assets.compared_scales()["change"])
     works: dict[str, Work] = {name: partial(work, question) for name, question in QUESTIONS.items()}
     works["next"] = partial(show_guesses, service.limits)

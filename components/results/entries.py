@@ -42,7 +42,7 @@ class Entries:
         """Return a result's row, and add it to the totals. The histogram plots its first figure."""
         self._overview.add(result)
         scorer = ModelIdentity.of(result)
-        if scorer not in self._labels:
+        if scorer not in self._labels:  # its label must differ from those of earlier models
             self._labels = labels_of([*self._labels, scorer])
         first = result.sides[0]
         verdict, texts, figures = _parts(result)
@@ -89,7 +89,8 @@ def opened(result: Result) -> Named:
         return {"choices": choices, "prompt": result.text}
     first = result.sides[0]
     hosted = None
-    if first.settings.is_hosted:  # Compare keeps it whole, as the server's copy may go
+    if first.settings.is_hosted:
+        # The browser keeps these scores for the Compare tab, as the server's copy may expire.
         hosted = {"name": first.model, "text": first.text, "scores": to_json(first)}
     return {
         "readings": [serialize.scoring(side) for side in result.sides if isinstance(side, Scores)],
@@ -113,11 +114,11 @@ def _parts(result: Any) -> Parts:
 def _of_scores(scores: Scores) -> Parts:
     """Return a scored text's cells. A target word or region leads with its word surprisal."""
     summary = scores.summary
-    name = "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
+    perplexity_name = "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
     figures = {
         "Bits per token": scores.bits_per_token,
         "Bits": summary.bits,
-        name: summary.perplexity,
+        perplexity_name: summary.perplexity,
     }
     corrected = word_surprisal(scores) if scores.is_target else None
     if corrected is not None:
@@ -132,9 +133,9 @@ def _of_scores(scores: Scores) -> Parts:
 
 def _with_prompt(scores: Scores) -> Named:
     """Return a row's text, after its prompt if it has one of its own."""
-    # A conversation has one, and so has a row of which more than the text's cell was read.
-    has_own_prompt = scores.turns or scores.cells_read[1:]  # a shared context would fill every row
-    if has_own_prompt:
+    # A context that all rows share is not shown, as it would fill every row.
+    has_prompt_cell = len(scores.cells_read) > 1  # one of the cells is the text's
+    if scores.turns or has_prompt_cell:
         return {"Prompt": prompt_of(scores), "Text": title_of(scores)}
     return {"Text": title_of(scores)}
 

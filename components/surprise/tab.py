@@ -35,18 +35,18 @@ LABELS = {
 def build(service: Service) -> Runs:
     """Build the tab, and return its runs."""
     placeholder = "Type any text, or just the start of one, or pick an example."
-    text = text_box("Text to score", "text-to-score", hint=placeholder, rows=2)
+    input_box = text_box("Text to score", "text-to-score", hint=placeholder, rows=2)
     defaults = defaults_of(ScoreOptions, LABELS, service.limits)
     widget = widgets.widget(
         "surprise/surprise.js",
         scales=assets.scales(),
-        examples=dict(zip(TEXTS, LESSONS, strict=True)),
+        examples=dict(zip(TEXTS, LESSONS, strict=True)),  # each name's (text, context)
         stored=stored_example.read(),
         settings=list(LABELS),
         defaults=defaults,
         sliders=sliders(service.limits),
-        box=text.elem_id,
-        live=not is_zero_gpu(),  # there, each pause in typing would spend the visitor's quota
+        box=input_box.elem_id,
+        live=not is_zero_gpu(),  # on ZeroGPU, scoring as one types would spend the visitor's quota
     )
     with widgets.folded("Advanced", defaults):
         text_box("Context", "context", about="Read before the text, but not scored.", rows=2)

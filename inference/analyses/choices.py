@@ -122,10 +122,12 @@ class PromptOptions(Settings):
         """Build the prompt that a row's choices follow, as plain text or as chat messages.
 
         A text is joined to its context. A conversation is cut before its last scored reply.
+        `lacks_template` says that the model has no chat template.
         """
         is_chat = self.chat or self.system_prompt is not None
         if isinstance(text, Conversation):
-            _, prompt = text.last_reply(lacks_template and not is_chat)
+            prefers_plain_text = lacks_template and not is_chat
+            _, prompt = text.last_reply(prefers_plain_text)
             if isinstance(prompt, str):  # plain text, for a model with no chat template
                 return prompt
             return with_system_prompt(self.system_prompt, prompt)
@@ -176,6 +178,7 @@ def choose_in_rows(
         prompt = prompting.prompt_of(entry.scorable, entry.context, options.joiner, lacks_template)
         job.limits.check_input_size(prompt, [*entry.choices])
         result = yield from choose(job, prompt, entry.choices or choices, options)
+        # `entry.choices` maps the text of each of the row's own options to its letter.
         lettered = (
             replace(choice, letter=entry.choices.get(choice.text, "")) for choice in result.choices
         )

@@ -235,6 +235,7 @@ def sums_by_span(
 
     The spans are consecutive, and end at `ends`: [(0, 1), (2, 2), (5, 4)] with the ends [5, 9]
     gives [3, 4]. A span's sum is None if it has no value, or if any of its values is None.
+    `reduce`, such as `max`, can take the place of the sum.
     """
     values_by_span: list[list[Any]] = [[] for _ in ends]
     for offset, value in values:

@@ -88,8 +88,10 @@ class MeanTally:
         if scores.error or not scores.summary.scored_tokens:
             return
         condition = _Condition(ModelIdentity.of(scores), self._groups.of(scores), scores.region)
+        # A row that does not name its item is identified by its whole text and its context.
         item_hash = hash((scores.item_text or scores.text, str(scores.context)))
         item = _item_of(scores) or item_hash
+        # The default measure depends on all the rows, so each possible one is kept until the end.
         names = [self._by] if self._by else ["surprisal", "bits", "bits_per_token"]
         (measures,) = scores.measured("text")
         by_text = self._measures[condition].setdefault(item, {})

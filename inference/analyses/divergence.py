@@ -176,6 +176,7 @@ def diverge_in_lockstep(a: TextScorer, b: TextScorer) -> Analysis[Never, Diverge
     if not a.text.scores_same_tokens_as(b.text):
         raise InputError("KL needs the same tokens on both sides; use compare without KL.")
     yield Progress(0, len(a.text.ids))
+    # After a step that has found tokens, a scorer's `logits` holds their rows.
     steps_a = begun(a.run("logits"))
     batches_b = (b.logits for step in begun(b.run("logits")) if step.found)
     logits_b: Any = ()  # [rows, vocabulary]: those of b that a has not matched yet
@@ -189,7 +190,7 @@ def diverge_in_lockstep(a: TextScorer, b: TextScorer) -> Analysis[Never, Diverge
             count = min(len(logits_a), len(logits_b), ROWS_AT_ONCE)
             step_kls.append(_kl(logits_a[:count], logits_b[:count]))
             logits_a, logits_b = logits_a[count:], logits_b[count:]
-        for tensor in step_kls:
+        for tensor in step_kls:  # read only now, as each read waits for the device
             kls += tensor.tolist()
         yield Progress(step.done, step.total)
     for _ in batches_b:  # b's last steps may still be to come
@@ -269,7 +270,7 @@ def _passages(text: str, tokens: Sequence[DivergedToken]) -> Iterator[Passage]:
     kls = []
     for token, next_token in zip_longest(tokens, tokens[1:]):
         if token.kl is None:  # unscored, as between a conversation's replies
-            # The next passage starts after this token, unless it is the text's first.
+            # The next passage starts after it. An unscored first token stays in the first passage.
             start = token.end if token.start else 0
             continue
         kls.append(token.kl)

@@ -57,7 +57,7 @@ def doubts(
     scores = yield from throttled(scorer.run(), lambda step: replace(step, found=()))
     candidates = sorted(_close_calls(job, scores.tokens, skip))[:MAX_CANDIDATES]
     forks = [(call.token_index, call.runner_up.id) for call in candidates]
-    places = []
+    places = []  # the closest call first
     for call, continuation in zip(candidates, continuations(scorer.text, forks), strict=True):
         other = call.runner_up
         written = scores.text[scores.tokens[call.token_index].start :]

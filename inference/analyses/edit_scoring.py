@@ -83,7 +83,8 @@ class EditScorer:
         first_bits = np.zeros(len(candidates))
 
         ids = (*self._prefix, *self._ids[span.start : span.stop])
-        done = 0 if self._prefix else 1  # nothing predicts a first token
+        # `done` counts the span's tokens. With no prefix, nothing predicts the first of them.
+        done = 0 if self._prefix else 1
         request = Request.to_score(ids, len(self._prefix) + done, alternatives=0, extra="logits")
         stream = self._job.submit(request)
         for stats in stream:
@@ -98,9 +99,9 @@ class EditScorer:
             done += stats.size
 
         estimates: list[float] = []
-        for candidate, tail, bits in zip(candidates, tails, first_bits, strict=True):
-            later_bits = TYPICAL_TOKEN_BITS * (len(tail) - 1)
-            estimates.append(self._old_bits(candidate, SHORT_LOOKAHEAD) - bits - later_bits)
+        for candidate, tail, first_cost in zip(candidates, tails, first_bits, strict=True):
+            later_cost = TYPICAL_TOKEN_BITS * (len(tail) - 1)
+            estimates.append(self._old_bits(candidate, SHORT_LOOKAHEAD) - first_cost - later_cost)
         return estimates
 
     def _savings(self, candidates: list[Candidate], lookahead: int) -> list[float]:

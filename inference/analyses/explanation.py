@@ -98,6 +98,7 @@ class _Ablation:
         # The index of the text's first token that lies in the window.
         self._first_visible = max(index - len(window_ids) + len(text.start_ids), 0)
         visible_count = index - self._first_visible
+        # The rest of the window: the start token, and as much of the context as fits.
         self._context_ids = window_ids[: len(window_ids) - visible_count]
         self.notes: list[str] = []
         if self._is_truncated:
@@ -117,7 +118,10 @@ class _Ablation:
         return contents | {"text": text_before}
 
     def choose_spans(self, within: Cause | None) -> tuple[list[Cause], list[Cause]]:
-        """Return the spans to test, and those that stay untested."""
+        """Return the spans to test, and those that stay untested.
+
+        They are the sentences before the token, or with `within`, the words of that span.
+        """
         if within is not None:
             return self._limit(self._words_in(within), [])
         earlier, current = self._sentences()
@@ -154,6 +158,7 @@ class _Ablation:
         Only the `MAX_PASSES` spans nearest to the token are tested. None is tested if leaving one
         out would leave the model nothing to predict the token from.
         """
+        # Such a span holds every earlier token, so it can only be among the first.
         if not self.text.start_ids and any(self._leaves_nothing(span) for span in spans[:2]):
             self.notes.append("With no start token, nothing would be left before this token.")
             return [], spans + untested

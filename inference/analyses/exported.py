@@ -95,6 +95,7 @@ def read_results(file: File, limits: Limits) -> Iterator[Stored]:
 
 
 def _read_exported(values: Values, file: File, limits: Limits) -> Iterator[Stored]:
+    """Yield the result in each JSON value. One that is damaged or too large is an `InputError`."""
     for number, value in values:
         limits.check_lengths(value, f"A result in {file.name} has")
         try:
@@ -161,9 +162,9 @@ def _spans_fit(text: str, spans: Sequence[Token | Word]) -> bool:
 def _check_sides(result: Compared) -> None:
     """Raise a `ValueError` if the two scorings in a comparison do not fit together."""
     a, b = result.sides
-    is_uneven = False
+    token_counts_differ = False
     if isinstance(result, Divergence):
-        is_uneven = not len(result.tokens) == len(a.tokens) == len(b.tokens)
-    if is_uneven or not a.tokens or not b.tokens:
+        token_counts_differ = not len(result.tokens) == len(a.tokens) == len(b.tokens)
+    if token_counts_differ or not a.tokens or not b.tokens:
         raise ValueError("its tokens are damaged")
     compare(a, b)  # it refuses different texts

@@ -54,7 +54,7 @@ def leads(
     ids = (*prepared.ids_before(index), prepared.ids[index])
     stream = job.submit(Request.to_score(ids, len(ids) - 1, options.alternatives))
     yield Progress(0, options.alternatives)
-    stats = TokenStats.join(list(stream))
+    stats = TokenStats.join(list(stream))  # row 0 is for the token, and row 1 for what follows it
     guess_ids = stats.top_ids[0].tolist()
     logprobs = stats.top_logprobs[0].tolist()
     endings = continuations(prepared, [(index, guess_id) for guess_id in guess_ids])

@@ -77,13 +77,14 @@ def lens(
         stop = max(near + 1 + NEARBY_AFTER, NEARBY_TOKENS)
         indices = indices[:stop][-NEARBY_TOKENS:]
         options = replace(options, alternatives=max(options.alternatives, 1))
+    # A first token that nothing predicts has no score, and is the same in every layer.
     unpredicted = prepared.unpredicted_tokens() if 0 in indices else []
     tokens_by_layer = [list(unpredicted) for _ in range(job.info.layer_count)]
-    done = indices.start + len(unpredicted)
+    done = indices.start + len(unpredicted)  # the index of the next token to score
     yield Progress(0, len(indices))
-    for ids, first in prepared.windows(done, indices.stop):
-        window_end = done + len(ids) - first
-        stream = job.submit(Request.to_score(ids, first, options.alternatives, "layers"))
+    for ids, first_scored in prepared.windows(done, indices.stop):
+        window_end = done + len(ids) - first_scored
+        stream = job.submit(Request.to_score(ids, first_scored, options.alternatives, "layers"))
         for stats in stream:
             # `window_end` cuts off the stream's last row, which is for what follows the window.
             texts = prepared.texts[done : min(done + stats.size, window_end)]

@@ -166,9 +166,11 @@ def tokens_after(
     yield Progress(0, 1)
     prediction = wait_for_prediction(stream, ids)
     logprobs = prediction.logprobs()  # [vocabulary]
-    finite = logprobs[np.isfinite(logprobs)]
+    finite = logprobs[np.isfinite(logprobs)]  # without the tokens that the model rules out
     top_ids = top_indices(logprobs, min(wanted.count, len(finite))).tolist()
-    guesses = tuple(NextToken(index, labels[index], float(logprobs[index])) for index in top_ids)
+    guesses = tuple(
+        NextToken(top_id, labels[top_id], float(logprobs[top_id])) for top_id in top_ids
+    )
     entropy = abs(float(np.exp(finite) @ finite)) * BITS_PER_NAT  # −Σ p log p
     result = text.result(NextTokens, guesses=guesses, entropy=entropy, rest=_rest(guesses))
     return result, prediction

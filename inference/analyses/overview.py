@@ -105,6 +105,6 @@ def accuracy(
         if tally is None:
             tally = _tally_for(result, group)
         tally.add(result)
-    if tally is None:
+    if tally is None:  # there were no results, which gives one accuracy of zero pairs
         tally = PairTally()
     return Records(tally.accuracies())

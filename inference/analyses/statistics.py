@@ -45,7 +45,10 @@ class Groups:
         self._spellings: dict[str, str] = {}  # each name as it was first spelled
 
     def of(self, origin: Origin) -> str | None:
-        """Return the name of a row's group, with its version if the row has several texts."""
+        """Return the name of a row's group, with its version if the row has several texts.
+
+        A version is the name of the column whose text was scored.
+        """
         name = _cell_of(origin, self._column)
         if name and len(name) > LONGEST_CASED_NAME:
             name = self._spellings.setdefault(name.casefold(), name)

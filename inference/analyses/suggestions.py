@@ -84,7 +84,8 @@ def suggest(
         earlier_count = len(edits)
         candidates = _candidates(prepared, rewordings, stop, span)
         if candidates:
-            savings = EditScorer(prepared, span).worthwhile(candidates, stop - start)
+            scorer = EditScorer(prepared, span)
+            savings = scorer.worthwhile(candidates, sentence_length=stop - start)
             _add_edits(edits, savings)
         yield Progress(stop, total, edits[earlier_count:])
     return prepared.result(Suggestions, edits=tuple(_best_first(edits)))
@@ -112,12 +113,14 @@ def _sentence_cuts(text: PreparedText) -> list[int]:
 
     A long sentence is cut further, so that any two fit the window.
     """
-    longest = text.settings.window // 4
-    ends = {bisect_left(text.offsets, match.end()) for match in SENTENCE.finditer(text.text)}
-    edges = sorted({0, *ends, len(text.ids)})
+    max_sentence_tokens = text.settings.window // 4
+    sentence_ends = {
+        bisect_left(text.offsets, match.end()) for match in SENTENCE.finditer(text.text)
+    }
+    edges = sorted({0, *sentence_ends, len(text.ids)})
     cuts: list[int] = []
     for start, stop in pairwise(edges):
-        cuts += range(start, stop, longest)
+        cuts += range(start, stop, max_sentence_tokens)
     return [*cuts, edges[-1]]
 
 
@@ -128,7 +131,8 @@ def _candidates(
 
     The `span` also covers the next sentence. An edit may change only tokens that lie within it.
     """
-    # Of rewordings that give the same tokens, the last stays, which has the smallest margin.
+    # A margin is the bits that a rewording must save. Of those that give the same tokens, the one
+    # with the smallest margin comes last, and stays.
     by_tokens: dict[tuple[int, int, tuple[int, ...]], Candidate] = {}
     in_sentence = rewordings.between(text.offsets[span.start], text.offsets[stop])
     for rewording in sorted(in_sentence, key=lambda rewording: -rewording.margin):

@@ -113,7 +113,8 @@ def judge(job: Job, suite: Suite, options: ScoreOptions) -> Analysis[Scores, Sui
 
     Each step yields the scores of one item's sentences, whose `row` says whether it has passed.
     """
-    if options.start_token is None:  # as in the published runs
+    if options.start_token is None:
+        # As in SyntaxGym's published runs, there is a start token only if the tokenizer adds one.
         options = replace(options, start_token=job.tokenizer.added_start_id is not None)
     entries = list(suite.entries())
     all_scores = parts_of(score_entries(job, entries, len(entries), options))
@@ -136,7 +137,7 @@ def judge(job: Job, suite: Suite, options: ScoreOptions) -> Analysis[Scores, Sui
         name=suite.name,
         file=suite.file,
         model=job.info.model,
-        settings=item_scores[-1].settings,
+        settings=item_scores[-1].settings,  # the last sentence's settings stand for the suite's
         accuracy=_share_true([bool(item.passed) for item in judged]),
         passed=sum(1 for item in judged if item.passed),
         judged=len(judged),

@@ -55,6 +55,7 @@ def worst(results: Iterable[Kind], count: int = 10, by: str | None = None) -> li
             heapq.heappush(heap, entry)
         else:
             heapq.heappushpop(heap, entry)
+    # Only some scores have an ifd (instruction-following difficulty), so say why none ranks.
     if measure == "ifd" and has_valid_rows and not heaps:
         raise InputError("No row has an ifd; score answers to prompts, with `ifd=True`.")
     highest = Records()
