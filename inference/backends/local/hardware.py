@@ -31,8 +31,8 @@ def choose_device(name: str) -> torch.device:
         name = "cuda" if usable_gpus else "cpu"
     kind, _, number = name.partition(":")
     counts = {"cuda": gpu_count, "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    digits = number or "0"
-    if not digits.isdecimal() or int(digits) >= counts.get(kind, 0):
+    index_text = number or "0"
+    if not index_text.isdecimal() or int(index_text) >= counts.get(kind, 0):
         present = " or ".join(other for other, count in counts.items() if count)
         reason = why_no_cuda() if kind == "cuda" and gpu_count == 0 else None
         because = f", because {reason}" if reason else ""
@@ -40,7 +40,7 @@ def choose_device(name: str) -> torch.device:
     if kind != "cuda":
         return torch.device(kind)
 
-    index = int(digits)
+    index = int(index_text)
     if not usable_gpus or (number and index not in usable_gpus):
         raise InputError(
             f"{name} cannot be used, because {_no_kernels_reason(index)}; use auto or cpu."
@@ -53,8 +53,8 @@ def choose_device(name: str) -> torch.device:
 
 
 def why_no_cuda() -> str | None:
-    """Say why a machine's NVIDIA GPU cannot be used. Return None if it seems to have none."""
-    if torch.cuda.is_available():
+    """Given that no NVIDIA GPU is usable, say why. Return None if there seems to be none."""
+    if torch.cuda.is_available():  # CUDA starts, so only the kernels can be missing
         return _no_kernels_reason(0)
     if torch.cuda.device_count():  # this asks the driver, and does not start CUDA
         return "CUDA does not start, as when the NVIDIA driver is too old for this torch"
@@ -111,15 +111,16 @@ def choose_dtype(precision: str, device: torch.device, config: "PretrainedConfig
         # Without instructions for it, bfloat16 is slower than float32.
         return torch.bfloat16 if cpu_has_bfloat16() else torch.float32
     stored_dtype = getattr(config, DTYPE_ARGUMENT, None)
-    overflows = config.model_type.startswith(OVERFLOW_IN_FLOAT16)
+    overflows_float16 = config.model_type.startswith(OVERFLOW_IN_FLOAT16)
     if device.type == "cuda":
         # bfloat16 cannot overflow, so it is the safe choice unless the model was made in float16.
-        use_bfloat16 = has_bfloat16(device) and (stored_dtype != torch.float16 or overflows)
+        is_float16_safe = stored_dtype == torch.float16 and not overflows_float16
+        use_bfloat16 = has_bfloat16(device) and not is_float16_safe
     else:  # Apple's GPU
         use_bfloat16 = stored_dtype == torch.bfloat16
     if use_bfloat16:
         return torch.bfloat16
-    return torch.float32 if overflows else torch.float16
+    return torch.float32 if overflows_float16 else torch.float16
 
 
 def cpu_has_bfloat16() -> bool:

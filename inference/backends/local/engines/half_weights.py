@@ -73,7 +73,8 @@ class HalfWeights(torch.Tensor):
             if attribute in VIEW_OPERATIONS:
                 view = function(weights.stored, *args[1:], **kwargs)
                 return HalfWeights.of(view, weights.half_matmul)
-            is_in_place = name.endswith("_") and not name.endswith("__")  # RWKV halves its weights
+            # An in-place change, such as RWKV's rescaling, must reach the stored tensor.
+            is_in_place = name.endswith("_") and not name.endswith("__")
             if name in METADATA_OPERATIONS or is_in_place:
                 return function(weights.stored, *args[1:], **kwargs)
 
@@ -112,7 +113,7 @@ def _grouped_mm(
 ) -> torch.Tensor | None:
     """Multiply each expert's rows by its weights. The rows of expert n end at `offs[n]`.
 
-    `experts` is [experts, depth, outputs].
+    `experts` is [experts, depth, outputs]. Return None for any other form of the call.
     """
     if offs is None or experts.dim() != 3 or any(value is not None for value in options.values()):
         return None

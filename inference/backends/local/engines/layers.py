@@ -71,7 +71,8 @@ def logits_of_every_layer(blocks: list[Layer]) -> Iterator[None]:
         outputs.append((output if is_tensor else output[0]).clone())
         if block is not blocks[-1]:
             return None
-        batch_dim = outputs[-1].shape.index(1)  # it is not the first dimension in Gemma 3n
+        # The batch is the first dimension of size 1. In Gemma 3n, another comes before it.
+        batch_dim = outputs[-1].shape.index(1)
         stacked = torch.cat([hidden.to(outputs[-1].device) for hidden in outputs], dim=batch_dim)
         return stacked if is_tensor else (stacked, *output[1:])
 

@@ -26,7 +26,8 @@ def select_head_input(
 def use_float32_logits(module: PreTrainedModel, may_change: bool = False) -> None:
     """Make a half-precision LM head return float32 logits.
 
-    Logits in 16 bits have so few values that many tokens would share a rank.
+    Logits in 16 bits have so few values that many tokens would share a rank. Set `may_change`
+    if the weights may be trained further.
     """
     head = module.get_output_embeddings()
     if type(head) is not torch.nn.Linear or head.weight.dtype == torch.float32:
@@ -35,7 +36,7 @@ def use_float32_logits(module: PreTrainedModel, may_change: bool = False) -> Non
     def float32_weight() -> torch.Tensor:
         return head.weight.float()
 
-    # Cache the float32 copy, unless the weights may be trained further or are offloaded.
+    # Cache the float32 copy, unless it could go stale or the weights are offloaded.
     if not may_change and not head.weight.is_meta:
         float32_weight = cache(head.weight.float)
 

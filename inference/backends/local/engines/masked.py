@@ -35,16 +35,18 @@ class MaskedEngine(ModuleEngine):
         """
         # By length, and then by the row of the logits that the text fills.
         texts_by_length: dict[int, dict[int, Sequence[int]]] = defaultdict(dict)
-        row = 0
+        row_count = 0
         for chunk in chunks:
             before_answer = len(chunk.ids) - 2
+            first_with_logits = chunk.stop - chunk.logits_to_keep
             # A text is run only for the chunk whose first row of logits predicts the answer.
-            if chunk.logits_to_keep and chunk.stop - chunk.logits_to_keep == before_answer:
-                texts_by_length[len(chunk.ids)][row] = chunk.ids[:-1]
-            row += chunk.logits_to_keep
-        logits = torch.zeros(row, self.module.config.vocab_size, device=self.device)
-        for texts in texts_by_length.values():
-            logits[list(texts)] = self._logits_at_first_mask(list(texts.values())).float()
+            if chunk.logits_to_keep and first_with_logits == before_answer:
+                texts_by_length[len(chunk.ids)][row_count] = chunk.ids[:-1]
+            row_count += chunk.logits_to_keep
+        logits = torch.zeros(row_count, self.module.config.vocab_size, device=self.device)
+        for text_by_row in texts_by_length.values():
+            rows, texts = list(text_by_row), list(text_by_row.values())
+            logits[rows] = self._logits_at_first_mask(texts).float()
         return logits
 
     def _logits_at_first_mask(self, texts: list[Sequence[int]]) -> torch.Tensor:

@@ -152,7 +152,7 @@ class PlainEngine(ModuleEngine):
 
     def copy_cache(self, cache: PlainCache, prefix_length: int, capacity: int) -> PlainCache:
         state = copy.deepcopy(cache.state)
-        if prefix_length < cache.length:  # some releases take a 0 for the length to keep
+        if prefix_length < cache.length:  # in some transformers releases, `crop(0)` drops it all
             state.crop(prefix_length - cache.length)  # a negative number counts from the end
         return PlainCache(state, prefix_length)
 
@@ -188,8 +188,9 @@ class PlainEngine(ModuleEngine):
                 passes.append([index])
                 continue
             lengths = [chunks[member].stop for member in [*batch, index]]
-            padded_tokens = lengths[0] * len(lengths)
-            if not batch or padded_tokens > MAX_PADDING_FACTOR * sum(lengths) + FREE_PADDING_TOKENS:
+            padded_tokens = lengths[0] * len(lengths)  # the first is the longest
+            allowed_tokens = MAX_PADDING_FACTOR * sum(lengths) + FREE_PADDING_TOKENS
+            if not batch or padded_tokens > allowed_tokens:
                 batch = []
                 passes.append(batch)
             batch.append(index)
@@ -265,13 +266,16 @@ class PlainEngine(ModuleEngine):
         select: SelectPositions,
         **arguments: object,
     ) -> torch.Tensor:
-        """Run the model on a batch of ids, and return the logits of what `select` picks."""
+        """Run the model on a batch of ids, and return the logits of what `select` picks.
+
+        If there is a `cache`, its state is updated, but its `length` is left to the caller.
+        """
         device = self.device
         if self._cache_argument:
             arguments[self._cache_argument] = cache.state if cache else None
             arguments["use_cache"] = cache is not None
         if cache and _is_fixed_size(cache.state):
-            # This cache must be told where to write. `cache.length` counts `ids` already.
+            # This cache must be told where to write: `ids` end at position `cache.length`.
             arguments["cache_position"] = torch.arange(cache.length, device=device)[-len(ids[0]) :]
         with select_head_input(self.module, select):
             output = self.module(input_ids=torch.tensor(ids, device=device), **arguments)

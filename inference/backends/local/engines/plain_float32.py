@@ -54,7 +54,8 @@ class _Widening(TorchDispatchMode):
         if operation is aten.mm.default and _is_half(args[1]):
             return _matmul_in_slices(*args)
         if operation is aten.addmm.default and _is_half(args[2]) and not kwargs:
-            return _matmul_in_slices(*args[1:]) + args[0]
+            bias, rows, weight = args
+            return _matmul_in_slices(rows, weight) + bias
         return operation(*tree_map(_widened, args), **tree_map(_widened, kwargs))
 
 

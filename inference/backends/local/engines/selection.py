@@ -79,12 +79,16 @@ class Selection:
     def first_valid_engine(
         self, tokenizer: Tokenizer, token_kinds: np.ndarray
     ) -> tuple[Engine, list[str]]:
-        """Return the first engine that passes its check, and a notice for each that failed it."""
+        """Return the first engine that passes its check, and a notice for each that failed it.
+
+        If every engine fails, raise an `InputError`.
+        """
         plan = self._plan
         notices: list[str] = []
         for engine_class in self.engines:
             self._load_weights_for(engine_class)
             model = LoadedModel(plan, self.module, tokenizer, token_kinds)
+            # An engine that quantizes by itself is compared with unquantized weights.
             rounds_weights = plan.quantize and engine_class.takes_weights
             is_exact = plan.precision == "exact" and not rounds_weights
             if self._check is None:
@@ -97,7 +101,7 @@ class Selection:
             if fault is None:
                 if not check.has_valid_layers(engine):
                     engine.layer_count = 0  # the engine is still used, but offers no logit lens
-                self._check = None
+                self._check = None  # frees its expected log-probabilities
                 return engine, notices
             notices.append(f"The {engine_class.name} engine stepped aside, because {fault}.")
             logger.warning("%s: %s", plan.options.model, notices[-1])
@@ -119,7 +123,7 @@ class Selection:
     def _refusal(self, check: SelfCheck, fault: str) -> InputError:
         """Return the error for a model on which every engine failed its check."""
         name = self._plan.options.model
-        set_half_matmul(self.module, None)
+        set_half_matmul(self.module, None)  # unwraps the weights, for the check's plain passes
         if check.looks_ahead(self.module):
             return InputError(
                 f"{name} cannot be run token by token, because its tokens see later ones; choose "

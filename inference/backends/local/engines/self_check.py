@@ -78,7 +78,7 @@ class SelfCheck:
     def has_valid_layers(self, engine: Engine) -> bool:
         """Tell whether `forward_by_layer` returns logits for each layer, and correct last ones."""
         with suppress(Exception), engine.forward_context():
-            chunk = Chunk(engine.new_cache(3), self._ids[:3], 0, 3, 2)
+            chunk = Chunk(engine.new_cache(3), self._ids[:3], start=0, stop=3, logits_to_keep=2)
             logits = engine.forward_by_layer(chunk)  # [layers, 2, vocabulary]
             error = self._excess_error(logits[-1], self._expected[1:3])
             return len(logits) == engine.layer_count and error is None
@@ -109,10 +109,11 @@ class SelfCheck:
         # graph is replayed with its new input.
         prompt_length = end - 2
         long_spans = pairwise([0, end // 2, prompt_length, end - 1, end])
-        short_spans = pairwise([0, 3, 4, 5, 6])
+        short_spans = pairwise([0, 3, 4, 5, 6])  # a prompt of 3 tokens, then three decode steps
         passes = []
         for (start, stop), (short_start, short_stop) in zip(long_spans, short_spans, strict=True):
-            long = Chunk(long_cache, ids[: max(stop, prompt_length)], start, stop, stop - start)
+            known_ids = ids[: max(stop, prompt_length)]  # the prompt, and what is decoded so far
+            long = Chunk(long_cache, known_ids, start, stop, stop - start)
             short = Chunk(
                 short_cache, ids[:short_stop], short_start, short_stop, short_stop - short_start
             )
@@ -146,9 +147,9 @@ class SelfCheck:
     def _has_valid_stats(self, engine: Engine, logits: torch.Tensor) -> bool:
         """Tell whether `engine.reduce` gives the same stats as plain torch does in float64."""
         cpu_logits = logits.cpu().clone()  # the engine may write over `logits`
-        ids = torch.tensor(self._ids[1 : len(logits) + 1])
+        ids = torch.tensor(self._ids[1 : len(logits) + 1])  # any token will do for each row
         table = engine.reduce(logits, ids.to(logits.device), ALTERNATIVES).cpu().numpy()
-        stats = stats_from_table(table, after_sampling=table[:, :0])
+        stats = stats_from_table(table, after_sampling=table[:, :0])  # nothing was sampled
 
         logprobs = cpu_logits.double().log_softmax(dim=1).clamp(min=LOWEST_COMPARED)
         probabilities = logprobs.exp()  # [rows, vocabulary]

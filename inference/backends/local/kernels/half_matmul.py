@@ -57,7 +57,7 @@ class SplitMatmul:
         if rows is not self._rows:
             self._parts, self._scale = _split(rows, weight.dtype)
             self._rows = rows
-        part_count = len(MASKS[weight.dtype]) - 1
+        part_count = len(MASKS[weight.dtype]) - 1  # a part lies between two masks
         by_part = _matmul_in_short_sums(self._parts, weight)  # [parts × rows, outputs]
         result = by_part.view(part_count, *rows.shape[:-1], weight.shape[1]).sum(dim=0)
         return result if self._scale is None else result.mul_(self._scale)

@@ -48,6 +48,6 @@ class Reducer:
         rank = likelier.sum(dim=1) + 1
         mass_above = likelier.mul_(probabilities).sum(dim=1).clamp_(max=1)
         kind_mass = probabilities @ self._kind_matrix[:, : logits.shape[1]].T
-        entropy = mean_logprob.abs()
+        entropy = mean_logprob.abs()  # negating would turn 0 into -0
         scalars = torch.stack([ids.float(), logprob, rank, mass_above, entropy, variance], dim=1)
         return torch.cat([scalars, kind_mass, top.indices.float(), top.values], dim=1)

@@ -74,11 +74,11 @@ class BatchedEngine(ModuleEngine):
         ]
         if not half_weights:
             return
-        # The matmul is tried at its greatest depth. The vocabulary is no depth, so look in the
-        # blocks, if they were found.
+        # The matmul's error grows with its depth (its inner dimension), so try the greatest. Prefer
+        # the blocks' weights, if any were found: the embedding's long side is never a depth.
         block_weights = [weight for block in self.blocks for weight in block.parameters()]
         weights = block_weights or half_weights
-        # The depth is a matmul's inner dimension, which may be either side of a weight.
+        # Layers store their weights either way round, so either side may be the depth.
         max_depth = max(max(weight.shape) for weight in weights if weight.dim() > 0)
         example = half_weights[0]
         set_half_matmul(self.module, best_matmul(example.device, example.stored.dtype, max_depth))
@@ -163,7 +163,9 @@ class BatchedEngine(ModuleEngine):
         """Run chunks that all prefill or all decode, and return [rows, vocabulary]."""
         if not chunks[0].is_decode:
             return self._prefill(chunks)[0]
-        inputs = decode_inputs(chunks, MIN_PAGES_PER_ROW if self._has_decode_kernel else 1)
+        # A kernel skips unused pages. Without one, attention would copy them all.
+        min_pages = MIN_PAGES_PER_ROW if self._has_decode_kernel else 1
+        inputs = decode_inputs(chunks, min_pages)
         if self._can_record:
             logits = self._current_graphs().run(self.decode, torch.from_numpy(inputs))
         else:
@@ -191,7 +193,7 @@ class BatchedEngine(ModuleEngine):
         if is_long:
             # LongRoPE picks its scaling by the pass's highest position. A chunk may end below the
             # threshold though its sequence is long, so a dummy token supplies a high position.
-            dummy = Chunk([], [0], 0, 1, 0)
+            dummy = Chunk(cache=[], ids=[0], start=0, stop=1, logits_to_keep=0)
             chunks = [*chunks, dummy]
         rows = PassRows(chunks)
         padding = _padding(chunks, rows, self.device)
@@ -201,9 +203,8 @@ class BatchedEngine(ModuleEngine):
         head_rows = to_device(rows.wanted or [0], self.device)  # the LM head needs at least one
         page_table = to_device(pages, self.device)
         starts_empty = all(chunk.start == 0 for chunk in chunks)
-        batch = PagedBatch(
-            self.pool, page_table, positions[padding.token_at], padding, starts_empty
-        )
+        padded_positions = positions[padding.token_at]  # a copy, as [chunks, longest chunk]
+        batch = PagedBatch(self.pool, page_table, padded_positions, padding, starts_empty)
         if is_long:
             positions[-1] = self._longrope_threshold  # the dummy's, for RoPE but not for the cache
         with select_head_input(self.module, lambda hidden: hidden[:, head_rows.to(hidden.device)]):
@@ -245,7 +246,7 @@ def _padding(chunks: Sequence[Chunk], rows: PassRows, device: torch.device) -> P
     width = max(chunk.count for chunk in chunks)
     # A short chunk is padded with its own last token.
     token_at = np.array([line + line[-1:] * (width - len(line)) for line in rows.of_chunks])
-    # Rows are numbered from 0, so this gives each row's first index in the flattened grid.
+    # For each token, its first index in the flattened grid. A shared token has several.
     _, first_places = np.unique(token_at, return_index=True)
     lengths = np.array([[chunk.count] for chunk in chunks])
     real_places = np.flatnonzero(np.arange(width) < lengths)
@@ -270,7 +271,7 @@ def _rounded_up(count: int) -> int:
 
 
 def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[list[int]]:
-    """Group chunks into forward passes, and return the indices of each pass's chunks.
+    """Group chunks, given by index, into forward passes, and return each pass's indices.
 
     Prefill and decode never share a pass. Chunks are padded to the longest of their pass, so a new
     pass begins where the padding or the copied keys would take too much memory.
@@ -287,6 +288,7 @@ def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[
         padded_pairs = gathered_tokens * max(max_queries, chunk.count)
         allowed_pairs = MAX_PADDING_FACTOR * (needed_pairs + chunk_pairs) + FREE_PADDING_PAIRS
         if chunk.is_decode:
+            # The kernel copies no keys.
             fits = has_decode_kernel or gathered_tokens <= MAX_GATHERED_TOKENS
         else:
             fits = padded_pairs <= allowed_pairs and gathered_tokens <= MAX_GATHERED_TOKENS

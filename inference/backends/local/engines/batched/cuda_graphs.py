@@ -64,6 +64,7 @@ class Graphs:
 
     def _prepare(self, step: Step, inputs: torch.Tensor) -> Replay:
         """Return a function that runs `step` on the static `inputs`, as a graph if possible."""
+        # Graphs with the same count of rows share one output tensor, made by a first run.
         # Running a step more than once is safe: it only writes the same keys and values again.
         output = self._outputs.setdefault(len(inputs), step(inputs))
 

@@ -51,6 +51,7 @@ def is_valid(kernel: Kernel, device: torch.device, params: AttentionParams) -> b
     generator = torch.Generator().manual_seed(0)
     queries = torch.randn(2, 4, key_size, generator=generator).to(device)
     kv_cache = torch.randn(6, PAGE, 2, key_size + value_size, generator=generator).to(device)
+    # One sequence spans three scattered pages, and the other ends within its first.
     pages = torch.tensor([[4, 1, 3], [2, 0, 0]], device=device)
     positions = torch.tensor([2 * PAGE + 20, 5], device=device)
 

@@ -90,7 +90,8 @@ class PagedBatch:
         """Return the keys that each query may not see, or None if causal attention will do."""
         length = self._read_slots.shape[1]
         sees_all_earlier = not params.window or length <= params.window
-        if self._starts_empty and sees_all_earlier and not params.cap and params.sinks is None:
+        suits_torch_attention = not params.cap and params.sinks is None
+        if self._starts_empty and sees_all_earlier and suits_torch_attention:
             return None
         if params.window not in self._masks:
             self._masks[params.window] = params.masked_keys(self._positions, length)
@@ -193,7 +194,8 @@ def _attend(
 ) -> tuple[torch.Tensor, None]:
     """Store a layer's keys and values and attend to them, by transformers' attention interface.
 
-    Each tensor is [1, heads, tokens, size], and the output is [1, tokens, heads, size].
+    `query`, `key` and `value` are [1, heads, tokens, size], and the output is [1, tokens, heads,
+    size]. `s_aux` is transformers' name for the attention sinks.
     """
     # Refuse unknown tensor arguments. `SelfCheck` reads too few tokens to be sure of noticing
     # that we had ignored one.

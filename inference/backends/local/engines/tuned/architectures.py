@@ -76,6 +76,7 @@ def _fills_whole_panels(config: PretrainedConfig) -> bool:
     if config.model_type == "gpt_neox":  # `_build_gpt_neox` pads its rotary dimensions
         rotary_dim = head_size
     else:
+        # transformers 4 has the factor on the config itself.
         rope = getattr(config, "rope_parameters", None) or vars(config)
         rotary_dim = int(head_size * rope.get("partial_rotary_factor", 1))
     sizes = (config.hidden_size, inner_size, head_size, rotary_dim)
@@ -107,7 +108,8 @@ def _build_llama(module: PreTrainedModel, network: Network) -> None:
         layer = body.layers.pop(0)
         attention = layer.self_attn
         network.add_norm(layer.input_layernorm)
-        _add_attention(attention, network, rope if getattr(attention, "use_rope", True) else None)
+        uses_rope = getattr(attention, "use_rope", True)  # some of SmolLM3's layers do not
+        _add_attention(attention, network, rope if uses_rope else None)
         output = attention.o_proj
         network.add_linear("attended", "residual", output.weight, output.bias, ADD)
         network.add_norm(layer.post_attention_layernorm)
@@ -163,7 +165,7 @@ def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
     half = len(frequencies)  # of the rotary dimensions
     padding = -len(frequencies) % LANES
     # The kernel rotates whole vectors, so each half is padded with dimensions of frequency 0.
-    rope = network.add_rope(torch.nn.functional.pad(frequencies, (0, padding)), 1)
+    rope = network.add_rope(torch.nn.functional.pad(frequencies, (0, padding)), scale=1)
     unrotated = range(2 * half, network.head_size)
     # Queries and keys are reordered alike, which leaves their dot products as they were.
     # The padding is taken from the dimensions that RoPE leaves alone.
@@ -220,6 +222,7 @@ def _build_gpt2(module: PreTrainedModel, network: Network) -> None:
 
 def _add_attention(attention: Layer, network: Network, rope: Rope | None) -> None:
     """Add a Llama-style attention layer, up to its output projection."""
+    # A layer has either the first three, or the fused one.
     projections = _sublayers(attention, "q_proj", "k_proj", "v_proj", "qkv_proj")
     weight = torch.cat([projection.weight for projection in projections])
     bias = None

@@ -83,7 +83,7 @@ class Network:
 
     def rope_table(self, positions: np.ndarray) -> np.ndarray:
         """Return a row for each position, with the cosines and then the sines of each RoPE."""
-        parts = [np.empty((len(positions), 0), np.float32)]
+        parts = [np.empty((len(positions), 0), np.float32)]  # a model may have no RoPE
         for frequencies, scale, _ in self._ropes:
             angles = positions.astype(np.float32)[:, None] * frequencies
             parts += [np.cos(angles) * scale, np.sin(angles) * scale]
@@ -131,7 +131,7 @@ class Network:
         epilogue: int = ops.STORE,
     ) -> np.ndarray:
         """Add a linear layer whose `weight` is [outputs, depth], and return that weight packed."""
-        # Rounding attention's values costs the most accuracy, and that matmul is a small one.
+        # The QKV projection is never quantized: it is small, and would lose the most accuracy.
         packed = self._pack(weight, may_be_int8=target != "qkv")
         outputs, depth = weight.shape
         if epilogue in (ops.SILU_GATE, ops.GELU_GATE):  # a gate and its value give one output
@@ -139,9 +139,9 @@ class Network:
         mode = MATMUL_MODES[packed.dtype.name]
         if self._dtype == "bfloat16" and HAS_BFLOAT16:
             # The CPU's bfloat16 instruction needs the input rounded too, two values to a float.
-            rounded = self._ensure_buffer(f"bfloat16 {source}", depth // 2)
-            self._add_operation(ops.TO_BFLOAT16, source, rounded, width=depth)
-            source = rounded
+            rounded_source = self._ensure_buffer(f"bfloat16 {source}", depth // 2)
+            self._add_operation(ops.TO_BFLOAT16, source, rounded_source, width=depth)
+            source = rounded_source
             mode = BFLOAT16
         self._add_operation(
             ops.MATMUL,
@@ -183,6 +183,7 @@ class Network:
             extras |= {"weights": self._store_float32(weights), "epsilon": _epsilon(norms[0])}
         if rope:
             extras |= {"rotary_dim": 2 * len(rope.frequencies), "rope_offset": rope.offset}
+        # This applies the norms and RoPE in place, and then caches the keys and values.
         self._add_operation(ops.STORE_KV, "qkv", "qkv", **shape, **extras)
         attended = self._ensure_buffer("attended", self.heads * self.head_size)
         self._add_operation(ops.ATTEND, "qkv", attended, scale=scale, window=window, **shape)

@@ -42,6 +42,7 @@ class Program:
 
         The kernels get only the addresses of the pass's tables, so this block keeps those alive.
         """
+        # Chunks that share rows may ask for more rows of logits than the pass computes.
         row_count = max(len(rows.ids), len(rows.logit_rows))
         if row_count > MAX_ROWS:
             raise RuntimeError(f"A pass of {row_count} tokens does not fit the kernels' buffers.")

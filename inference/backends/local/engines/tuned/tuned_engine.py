@@ -62,7 +62,7 @@ class TunedEngine(Engine):
             from inference.backends.local.kernels.cpu import simd, thread_pool
 
             if simd.HAS_VECTORS and architectures.is_supported(plan.source.config):
-                thread_pool.compiled_work()
+                thread_pool.compiled_work()  # compile now, to find out whether Numba works
                 return True
         except Exception as error:
             logger.warning("The tuned engine is off, as Numba failed: %s.", first_line(error))
@@ -206,6 +206,6 @@ class TunedEngine(Engine):
             alternatives=alternatives,
         )
         tokens = np.ascontiguousarray(ids.numpy())  # the kernel gets only its address
-        batch = record(BATCH, rows=len(ids), head_rows=tokens)
+        batch = record(BATCH, rows=len(ids), head_rows=tokens)  # REDUCE reads its tokens there
         self._program.threads.run(operation, batch, 0, len(ids))  # no scratch, a thread a row
         return torch.from_numpy(table)

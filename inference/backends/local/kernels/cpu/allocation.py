@@ -30,7 +30,7 @@ class Arena:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if size > len(self._free):
             memory = _anonymous_memory(max(size, ARENA_BYTES))
-            with suppress(AttributeError, OSError):  # only Linux has them, and not every Linux
+            with suppress(AttributeError, OSError):  # only some Linux systems have huge pages
                 memory.madvise(mmap.MADV_HUGEPAGE)
             self._free = np.frombuffer(memory, np.uint8)
         array = self._free[:size]

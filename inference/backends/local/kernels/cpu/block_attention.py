@@ -51,7 +51,7 @@ def _keys_in_block(op: Record, block_table: int, head: int, position: int) -> Po
 
 @kernel
 def store_kv(op: Record, batch: Record, row: int) -> None:
-    """Apply RoPE to a row's queries and keys, and write its keys and values to the cache."""
+    """Apply any norm and RoPE to a row's queries and keys, and cache its keys and values."""
     size, half = op.width, op.rotary_dim // 2
     source = at(floats(op.source), row * op.source_stride)
     cos_sin = at(floats(batch.rope_table), row * batch.rope_stride + op.rope_offset)
@@ -59,7 +59,7 @@ def store_kv(op: Record, batch: Record, row: int) -> None:
         head_values = at(source, head * size)
         if op.weights:  # some models normalise each head: the queries' weights, then the keys'
             weights = at(floats(op.weights), size if head >= op.heads else 0)
-            normalise(op, head_values, head_values, weights, weights)
+            normalise(op, head_values, head_values, weights, weights)  # the bias is not read
         # RoPE rotates dimension n together with dimension `half + n`.
         for lane in range(0, half, LANES):
             a, b = load(head_values, lane), load(head_values, half + lane)
@@ -115,7 +115,7 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
         query = at(floats(op.source), row * op.source_stride + (head * group + member) * size)
         for lane in range(0, size, LANES):
             store(outputs, n * size + lane, load(query, lane) * splat(op.scale))
-    # scores = queries @ keys. `position < 0` is never true, so the scores are stored, not added.
+    # scores = queries @ keys. The last argument, `adding`, is always false here.
     for position in range(begin, length, PANEL):
         keys = at(_keys_in_block(op, block_table, head, position), position % BLOCK * size)
         multiply_float32(
@@ -146,7 +146,7 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
 
 @kernel
 def _exponentiate(scores: Pointer, seen: int, length: int, sum_place: int) -> None:
-    """Turn the first `seen` scores into softmax's numerators, and the rest into zeros.
+    """Turn the first `seen` of `length` scores into softmax's numerators, and the rest into zeros.
 
     Their sum, which is softmax's divisor, is written to `scores[sum_place]`.
     """

@@ -20,7 +20,10 @@ from inference.backends.local.kernels.cpu.simd import (
 def normalise(
     op: Record, source: Pointer, target: Pointer, weights: Pointer, bias: Pointer
 ) -> None:
-    """Apply RMSNorm to a row, or LayerNorm with its bias if `op.centred`."""
+    """Apply RMSNorm to a row, or LayerNorm with its bias if `op.centred`.
+
+    The result replaces `target`, or is added to it if the epilogue is `ADD`.
+    """
     mean = squares = splat(0)
     if op.centred:
         for lane in range(0, op.width, LANES):

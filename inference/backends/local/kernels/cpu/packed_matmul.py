@@ -113,11 +113,14 @@ def matmul(op: Record, rows: int, threads: int, task: int, scratch: Pointer) -> 
 
 @kernel
 def _apply_epilogue(op: Record, sums: Pointer, out: Pointer, column: int) -> None:
-    """Write one row's sums for one panel to `out`, with the bias and the epilogue applied."""
+    """Write one row's sums for the panel that begins at `column` to the row `out`.
+
+    The bias and the epilogue are applied first. A gated layer has no bias.
+    """
     if op.epilogue >= SILU_GATE:  # the panel has a vector of gates, and then their values
         gate = load(sums, 0)
         gate = _silu(gate) if op.epilogue == SILU_GATE else _gelu(gate)
-        store(out, column // 2, gate * load(sums, LANES))
+        store(out, column // 2, gate * load(sums, LANES))  # two columns give one output
         return
     for lane in range(0, PANEL, LANES):
         value = load(sums, lane)

@@ -63,7 +63,7 @@ def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
     out[7] = total(space) / mass
     out[8] = total(whitespace) / mass
     out[9] = total(eos) / mass
-    for n in range(alternatives):
+    for n in range(alternatives):  # turn the top logits into log-probabilities
         top[n] = top[n] - max_logit - log_mass
 
 

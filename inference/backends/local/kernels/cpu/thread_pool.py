@@ -77,7 +77,8 @@ def _work(
 ) -> None:
     """Claim and do the tasks of each operation in turn. Every thread runs this.
 
-    `counters` and `scratch` are addresses.
+    `batches` holds one record. `counters` and `scratch` are addresses, and `sleep_address` is that
+    of a C function that yields the core.
     """
     batch = batches[0]
     for op_index in range(len(operations)):
@@ -159,7 +160,8 @@ class ThreadPool:
     ) -> None:
         """Run the operations on a batch, and return when every task is done.
 
-        A worker that starts after that finds no task, and reads no buffer.
+        Each thread gets `scratch_floats` floats of its own to work in. A worker that starts after
+        the return finds no task, and reads no buffer.
         """
         batch["threads"] = self.threads
         counters = aligned_empty((len(operations), COUNTER_BYTES), np.uint8)

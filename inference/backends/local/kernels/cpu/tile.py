@@ -61,7 +61,10 @@ HALVES = ir.VectorType(ir.HalfType(), LANES)
 
 
 def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value) -> list[ir.Value]:
-    """Load the panel's two vectors for one step of the loop."""
+    """Load the panel's two vectors for one step along its depth.
+
+    In the modes `INT8` and `FLOAT16` they are floats. Otherwise they are the bits, as integers.
+    """
     if mode == INT8:
         return [builder.sitofp(half, FLOATS) for half in _load_raw(builder, panel, step, BYTES)]
     if mode == FLOAT16:
@@ -127,6 +130,7 @@ def _accumulate(
         weights = _load_line(builder, mode, panel, loop.index)
         for n, row in enumerate(rows):
             value = broadcast(builder, builder.load(builder.gep(row, [loop.index])))
+            # There are two weights, so `zip` takes only this row's two sums.
             for weight, total in zip(weights, sums[2 * n :], strict=False):
                 _multiply_add(builder, mode, total, value, weight)
 

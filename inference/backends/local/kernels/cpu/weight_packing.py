@@ -83,7 +83,7 @@ def _quantize(values: np.ndarray, steps: np.ndarray, scales: np.ndarray) -> None
     peak, scale, error, least_error = np.empty((4, PANEL), np.float32)
     for group in range(len(values)):
         weights = values[group]
-        peak[:], least_error[:] = 1e-30, np.inf
+        peak[:], least_error[:] = 1e-30, np.inf  # a peak of 0 would give a scale of 0
         for line in range(GROUP):
             for n in range(PANEL):
                 peak[n] = max(peak[n], abs(weights[line, n]))
@@ -111,8 +111,10 @@ def unpack_rows(packed: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """
     panels, columns = np.divmod(ids, PANEL)
     if packed.dtype == np.int8:
-        steps = packed.reshape(*packed.shape[:2], -1, PANEL)[panels, :, :GROUP, columns]
-        scales = packed.view(np.float32)[panels, :, columns - PANEL]  # they end each group
+        by_line = packed.reshape(*packed.shape[:2], -1, PANEL)  # [panels, groups, lines, PANEL]
+        steps = by_line[panels, :, :GROUP, columns]  # the 8-bit weights, as [ids, groups, GROUP]
+        # The scales are the last `PANEL` floats of each group, so they are indexed from its end.
+        scales = packed.view(np.float32)[panels, :, columns - PANEL]
         return (steps * scales[..., None]).reshape(len(ids), -1)
     rows = packed[panels, :, columns].reshape(len(ids), -1)
     if rows.dtype == np.int16:  # bfloat16, which is the upper half of a float32

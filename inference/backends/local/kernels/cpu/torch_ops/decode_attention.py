@@ -58,7 +58,7 @@ def attend(
 ) -> torch.Tensor:
     """Attend with each sequence's one query. `batched/decode_kernel.py` describes the arguments."""
     out = queries.new_zeros(*queries.shape[:2], cache.shape[3] - queries.shape[2])
-    if sinks is None:
+    if sinks is None:  # a sink of -inf takes no share of the softmax
         sinks = queries.new_full(queries.shape[1:2], -torch.inf)
     _attend(queries, cache, pages, positions, sinks.detach(), out, scale, window, cap)
     return out
