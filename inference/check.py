@@ -119,13 +119,14 @@ def run_check(options: LoadOptions) -> Check:
     gc.collect()
 
     plain = load_plain()
-    expected, plain_time = _warm_up_and_time(partial(plain.score, ids))
-    scoring = _outcome(scores.tokens[1:], expected, scoring_time, plain_time)
+    expected, plain_scoring_time = _warm_up_and_time(partial(plain.score, ids))
+    scoring = _outcome(scores.tokens[1:], expected, scoring_time, plain_scoring_time)
     expected_reply = plain.score_as_reply(prompt, [token.id for token in reply])
-    _, plain_time = _time(partial(plain.generate, prompt, len(reply)))
-    generating = _outcome(reply, expected_reply, reply_time, plain_time)
+    _, plain_reply_time = _time(partial(plain.generate, prompt, len(reply)))
+    generating = _outcome(reply, expected_reply, reply_time, plain_reply_time)
 
-    # transformers cannot round the weights as the tuned engine does in 8 bits.
+    # An "exact" engine in another dtype, such as 8 bits, rounds in a way that transformers cannot
+    # copy, so it gets the looser tolerance.
     is_exact = info.precision == "exact" and info.dtype == "float32"
     judged_by, tolerance = TOLERANCES["exact" if is_exact else "fast"]
     error = max(getattr(scoring, judged_by), getattr(generating, judged_by))

@@ -98,8 +98,8 @@ class Request:
 
         They must start no later and list as many alternatives, and `other` must want no extras.
         """
-        has_enough = self.sampling.alternatives >= other.sampling.alternatives
-        return has_enough and self.first <= other.first and not other.extra
+        has_enough_alternatives = self.sampling.alternatives >= other.sampling.alternatives
+        return has_enough_alternatives and self.first <= other.first and not other.extra
 
 
 class TokenStats(NamedTuple):
@@ -243,10 +243,10 @@ class BackendInfo:
         return self.context_length - prompt_length
 
     def check_ids(self, ids: Sequence[int]) -> None:
-        for index in (min(ids), max(ids)):
-            if not 0 <= index < self.vocabulary_size:
+        for token_id in (min(ids), max(ids)):
+            if not 0 <= token_id < self.vocabulary_size:
                 raise InputError(
-                    f"This model has no token {index}; use ids from 0 to "
+                    f"This model has no token {token_id}; use ids from 0 to "
                     f"{self.vocabulary_size - 1}, made by its own tokenizer."
                 )
 

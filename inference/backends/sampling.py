@@ -121,10 +121,10 @@ def candidates(
         logits, ids = logits.topk(len(columns))
 
     settings = []
-    for count, sampling in zip(top_ks, samplings, strict=True):
+    for k, sampling in zip(top_ks, samplings, strict=True):
         # With top-p off, no token may be dropped, even where the running sum rounds up to 1.
-        mass = sampling.top_p if sampling.top_p < 1 else MAX_SETTING
-        settings.append((count, min(sampling.temperature, MAX_SETTING), sampling.min_p, mass))
+        p = sampling.top_p if sampling.top_p < 1 else MAX_SETTING
+        settings.append((k, min(sampling.temperature, MAX_SETTING), sampling.min_p, p))
     top_k, temperature, min_p, top_p = _floats_beside(logits, settings).split(1, dim=1)  # [rows, 1]
 
     scaled = (logits - logits.amax(dim=1, keepdim=True)) / temperature
@@ -152,7 +152,8 @@ def _apply_repetition_penalty(logits: torch.Tensor, draws: Sequence[Draw]) -> to
     penalties = [min(draw.sampling.repetition_penalty, MAX_SETTING) for draw in draws]
     penalty = _floats_beside(logits, penalties)[rows]
     old = logits[rows, columns]
-    return logits.index_put((rows, columns), torch.where(old < 0, old * penalty, old / penalty))
+    penalised = torch.where(old < 0, old * penalty, old / penalty)  # lower, whatever the sign
+    return logits.index_put((rows, columns), penalised)
 
 
 def _apply_steering(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:

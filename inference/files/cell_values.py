@@ -74,8 +74,10 @@ def shape_of(cell: object) -> Shape:
         return Shape.SENTENCE
     if TWO_WORDS.search(text):
         return Shape.SENTENCE if SENTENCE.search(text) else Shape.PHRASE
-    if text[-1] in "!?" or (text[0].isupper() and text[-1] == "." and text[:-1].isalpha()):
-        return Shape.PHRASE  # as in "Stop!" or "Yes."
+    if text[-1] in "!?":  # as in "Stop!"
+        return Shape.PHRASE
+    if text[0].isupper() and text[-1] == "." and text[:-1].isalpha():  # as in "Yes."
+        return Shape.PHRASE
     if CODE.fullmatch(text):
         return Shape.CODE
     return Shape.WORD if ONE_WORD.fullmatch(text) else Shape.OTHER
@@ -126,7 +128,10 @@ def number_in(cell: object) -> float | None:
 
 
 def text_in(cell: object, is_typed: bool) -> str:
-    """Return a cell as text for a prompt or an option. Tidy it if a person typed it."""
+    """Return a cell as text for a prompt or an option, and a sheet's number as it is displayed.
+
+    `is_typed` means that a person typed the cell into a sheet or a CSV file, so it is tidied.
+    """
     if isinstance(cell, list | dict):
         raise InputError(f"It has a list where a text is needed: {cell!r:.40}.")
     if cell is None:
@@ -152,6 +157,7 @@ def key_of(cell: object) -> str:
 
 def keys_of(cells: Sequence[object]) -> list[str]:
     """Return the key of each cell of a long column, working once on each distinct text."""
+    # Other cells become texts first, as a list cannot be in a set, and 1 would equal 1.0 there.
     texts = [cell if type(cell) is str else key_of(cell) for cell in cells]
     keys = {text: key_of(text) for text in set(texts)}
     return list(map(keys.__getitem__, texts))

@@ -49,6 +49,7 @@ def with_choices(
     for option in options:
         # Of duplicates, the first keeps its letter, unless a later one is the answer.
         if option.text and (option.text not in letters or option is answer):
+            # Options that all rows share have no letter.
             letters[option.text] = "" if choices.shared else option.letter
     return replace(entry, choices=letters, answer=answer.text if answer else None)
 
@@ -114,7 +115,10 @@ def answer_in(cell: object, is_typed: bool) -> str:
 def option_named(
     answer: str, format: AnswerFormat, options: list[Option], choices: Choices
 ) -> Option | None:
-    """Find the option that an answer stands for, if answers are written in this format."""
+    """Find the option that an answer stands for, if answers are written in this format.
+
+    An empty option, which the row lacks, never matches.
+    """
     number = WHOLE_NUMBER.fullmatch(answer)
     digits = number[1] if number else None
     matches = []

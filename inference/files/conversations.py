@@ -71,8 +71,8 @@ def exchange_turns(cell: object) -> list[Message]:
         keys = next((pair for pair in EXCHANGE_KEYS if pair[0] in exchange), None)
         if not keys or keys[1] not in exchange:
             return []
-        question, answer = keys
-        for key, role in (("system", "system"), (question, "user"), (answer, "assistant")):
+        question_key, answer_key = keys
+        for key, role in (("system", "system"), (question_key, "user"), (answer_key, "assistant")):
             if exchange.get(key):
                 turns.append({"role": role, "content": exchange[key]})
     return turns
@@ -100,18 +100,19 @@ def conversation_in(
     has_prompt = bool(chat.prompts)
     prompt = _prompt_in(cells, chat.prompts)
     reply = _reply_in(cells, column, has_prompt)
-    unscored = len(prompt)
+    unscored_count = len(prompt)
     if other_side:
-        unscored += _count_shared_turns(reply, _reply_in(cells, other_side, has_prompt))
+        unscored_count += _count_shared_turns(reply, _reply_in(cells, other_side, has_prompt))
     messages = prompt + reply
-    messages[:unscored] = [{**message, "weight": 0} for message in messages[:unscored]]
+    messages[:unscored_count] = [{**message, "weight": 0} for message in messages[:unscored_count]]
     system = cells.get(chat.system) if chat.system else None
     if not is_blank(system) and messages[0].get("role") != "system":
         messages.insert(0, {"role": "system", "content": system})
     tools = _tools_in(cells, chat.tools)
     are_plain_texts = not any(turns_in(cells.get(name)) for name in (column, *chat.prompts))
     conversation = Conversation.of(messages, tools)
-    return replace(conversation, is_exchange=are_plain_texts and len(reply) == 1)
+    is_one_question_and_answer = are_plain_texts and len(reply) == 1
+    return replace(conversation, is_exchange=is_one_question_and_answer)
 
 
 def _count_shared_turns(side: list[Message], other_side: list[Message]) -> int:
@@ -169,7 +170,8 @@ def _reply_in(cells: Mapping[str, object], column: str, has_prompt: bool) -> lis
         return [_message(turn) for turn in turns]
     if is_blank(cell) or cell == []:
         raise InputError(f"Its {column!r} is empty.")
-    if not has_prompt or type(cell) not in (str, int):
+    is_text_or_integer = type(cell) in (str, int)  # `isinstance` would let a bool through
+    if not has_prompt or not is_text_or_integer:
         expected = "text" if has_prompt else "a list of messages"
         raise InputError(f"Its {column!r} is not {expected}, but {cell!r:.40}.")
     return [{"role": "assistant", "content": str(cell)}]

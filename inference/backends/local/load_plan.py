@@ -23,7 +23,10 @@ class LoadPlan:
 
     @property
     def weights(self) -> WeightFormat:
-        """The weights' format for loading: as published if we compute in float32, else `dtype`."""
+        """The weights' format for loading: as published if we compute in float32, else `dtype`.
+
+        A model with its own kernels (GPTQ, AWQ and the like) always gets `dtype`.
+        """
         if self.dtype == torch.float32 and not self.source.has_own_kernels:
             weight_format = self.published
         else:

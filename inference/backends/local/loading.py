@@ -51,7 +51,10 @@ _building = threading.Lock()  # while transformers builds a module, it changes t
 
 
 def check_settings(options: LoadOptions, source: Source) -> None:
-    """Refuse the settings that no machine could honour for this model."""
+    """Refuse the settings that no machine could honour for this model.
+
+    Each call is made only for the error that it may raise.
+    """
     engines_from(options.engine)
     if options.quantize:
         with _building:
@@ -66,17 +69,18 @@ def plan_loading(options: LoadOptions) -> LoadPlan:
     if options.max_memory and device.type == "mps":
         raise InputError("Apple's GPU shares the CPU's memory; leave out `max_memory`.")
     if options.max_memory:
-        parse_max_memory(options.max_memory)
+        parse_max_memory(options.max_memory)  # only to check it
     if options.checkpoint:
         check_checkpoint(options.checkpoint)
     source = find_source(options)
     if options.adapter:
-        read_adapter_config(options.adapter)
+        read_adapter_config(options.adapter)  # only to check it
     check_settings(options, source)
     quantize = source.quantization or options.quantize
     precision = choose_precision(options.precision, source)
     dtype = choose_dtype(precision, device, source.config)
     context_length = context_length_of(source.config.get_text_config())
+    # A GGUF file is unpacked to float32, which is the default format.
     published = WeightFormat() if source.gguf else stated_format(source.config)
     version = ascii([_files_version(options, source), device.type, dtype])
     return LoadPlan(
@@ -93,6 +97,7 @@ def _files_version(options: LoadOptions, source: Source) -> list[object]:
     if options.adapter:
         folder = adapter_folder(options.adapter)
         is_local = os.path.isdir(options.adapter)
+        # The folder of an adapter from the Hub is named for its commit.
         version.append(file_stamps(model_files(folder)) if is_local else folder.name)
     if options.checkpoint:
         version.append(file_stamps([Path(options.checkpoint)]))
@@ -117,9 +122,10 @@ def _in_quickest_format(plan: LoadPlan, count: WeightCount) -> LoadPlan:
     free = _free_bytes(plan)
     if math.isinf(free) or has_bfloat16(plan.device):
         return plan
-    if count.bytes(WeightFormat()) > FLOAT32_SHARE * free:
+    float32 = WeightFormat()
+    if count.bytes(float32) > FLOAT32_SHARE * free:
         return plan
-    return replace(plan, published=WeightFormat())
+    return replace(plan, published=float32)
 
 
 def _survey(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
@@ -138,7 +144,10 @@ def _bytes_kept(plan: LoadPlan, engines: list[type[Engine]], count: WeightCount)
 def load_local(
     options: LoadOptions, make_room: MakeRoom | None, reclaimable: float
 ) -> tuple[Tokenizer, TorchBackend]:
-    """Load a model's tokenizer and weights, and start the first engine that passes its check."""
+    """Load a model's tokenizer and weights, and start the first engine that passes its check.
+
+    `make_room` unloads other models, which can free at most `reclaimable` bytes.
+    """
     plan = plan_loading(options)
     options = plan.options
     tokenizer = load_tokenizer(options, plan.source)
@@ -172,7 +181,10 @@ def _free_bytes(plan: LoadPlan) -> float:
 
 
 def _check_fits(plan: LoadPlan, needed: float, reclaimable: float = 0) -> None:
-    """Refuse weights that do not fit in free memory, before the system kills the process."""
+    """Refuse weights of `needed` bytes if they do not fit, before the system kills the process.
+
+    `reclaimable` is the bytes that unloading other models could free.
+    """
     free = _free_bytes(plan) + reclaimable
     if needed > free:
         remedies = {None: ", or try `quantize='8bit'`", "8bit": ", or try `quantize='4bit'`"}
@@ -231,8 +243,8 @@ def _describe(
 ) -> BackendInfo:
     """Return the `BackendInfo`, assuming `engine`. `TorchBackend.start` fills in the real one."""
     options, source = plan.options, plan.source
-    size = module.config.get_text_config().vocab_size
-    published = getattr(module, "generation_config", None)
+    vocabulary_size = module.config.get_text_config().vocab_size
+    generation_config = getattr(module, "generation_config", None)
     context_length = plan.context_length
     if source.is_masked:
         context_length -= _unused_positions(module)
@@ -243,9 +255,9 @@ def _describe(
         engine=engine.name,
         description=engine.description,
         context_length=context_length,
-        vocabulary_size=size,
-        end_ids=end_ids(published, tokenizer, source, size),
-        sampling=published_sampling(published),
+        vocabulary_size=vocabulary_size,
+        end_ids=end_ids(generation_config, tokenizer, source, vocabulary_size),
+        sampling=published_sampling(generation_config),
         can_search=True,
         has_whole_distribution=True,
         layer_count=0 if source.is_masked else len(find_blocks(module)),

@@ -49,7 +49,8 @@ class TorchBackend:
                     notice=" ".join(filter(None, [self.info.notice, *notices])) or None,
                 )
                 with torch.inference_mode():
-                    engine.on_idle()
+                    engine.on_idle()  # settles its memory, before `KVBudget` measures what is free
+                # Past this length, LongRoPE changes every position's keys, so none can be reused.
                 max_prefix_length = longrope_threshold(engine.module.config.get_text_config())
                 prefix_cache = PrefixCache(engine, self._cache_bytes, max_prefix_length)
                 budget = KVBudget(engine, self.info.vocabulary_size)
@@ -80,7 +81,7 @@ class TorchBackend:
             cancel.check()
 
         counts = (options.get("num_beams"), options["num_return_sequences"])
-        # `generate` refuses a count that is no integer.
+        # Skip a count that is no integer: it is either unset, or `generate` will refuse it.
         batch_size = max(count for count in counts if isinstance(count, int))
         with cancel.holding(self._searching), lock, torch.random.fork_rng(enabled=seed is not None):
             scheduler.budget.check(batch_size * (len(ids) + options["max_new_tokens"]))

@@ -22,6 +22,7 @@ def generate(
 ) -> list[list[int]]:
     """Run `generate` on a prompt, and return the new ids of each sequence that it makes.
 
+    `between_passes` is called after each forward pass, and may raise to stop the generation.
     Only transformers can validate `options`, so a failure that they cause becomes an `InputError`.
     """
     module = EngineAsModule(engine, between_passes) if engine.takes_weights else engine.module
@@ -44,11 +45,11 @@ def generate(
     except InputError:
         raise
     except Exception as error:
-        # The options are not to blame if the error arose in a forward pass, or if the minimal call
-        # of `run` below raises too.
+        # The options are not to blame if the error arose in a forward pass.
         frames = traceback.walk_tb(error.__traceback__)
         if any(frame.f_code.co_name == "forward" for frame, _ in frames):
             raise
+        # Nor are they if this minimal call fails too, and then its own error is raised.
         run(ids[-1:], max_new_tokens=1, pad_token_id=0)
         raise InputError(
             f"transformers could not generate with these parameters ({first_line(error)}); "

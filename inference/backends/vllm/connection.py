@@ -70,7 +70,7 @@ class Connection:
                         reason = self._reason(data)
                         raise Unavailable(f"The vLLM server failed midway ({reason}); try again.")
                     yield event
-        raise Unavailable(BROKE_OFF)
+        raise Unavailable(BROKE_OFF)  # the response ended without [DONE]
 
     @asynccontextmanager
     async def _response(
@@ -165,7 +165,7 @@ def _checked_url(url: str) -> str:
     try:
         parsed = httpx.URL(url)
     except httpx.InvalidURL:
-        parsed = httpx.URL()
+        parsed = httpx.URL()  # it has no host, and so is refused below
     if parsed.userinfo:
         raise InputError(f"`vllm_url` must hold no password; set the key as {KEY_VARIABLES[0]}.")
     if parsed.scheme not in ("http", "https") or not parsed.host:

@@ -1,6 +1,7 @@
 """Finds and checks a vLLM server's model. Only its tokenizer and configuration are loaded here.
 
-A card is one model's entry in the server's list at /v1/models.
+A card is one model's entry in the server's list at /v1/models. Its "id" is the server's name for
+the model, its "root" is the Hub name or folder, and an adapter's "parent" is its base model's id.
 """
 
 import asyncio
@@ -136,7 +137,10 @@ def _generation_config(
 
 
 def _check_tokenizer(server: Connection, served_name: str, tokenizer: Tokenizer, name: str) -> None:
-    """Refuse a local tokenizer that encodes a probe text differently from the server's."""
+    """Refuse a local tokenizer that encodes a probe text differently from the server's.
+
+    `name` is the local tokenizer's, for the message.
+    """
     body = {"model": served_name, "prompt": PROBE, "add_special_tokens": False}
     try:
         server_ids = _ask(server, "/tokenize", body)["tokens"]

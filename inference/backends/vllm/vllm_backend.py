@@ -79,7 +79,7 @@ class VllmBackend:
                 for pending, task in list(self._running.items()):
                     if task.done():
                         del self._running[pending]
-                        pending.outbox.put(None)
+                        pending.outbox.put(None)  # a cancelled `_serve` puts none itself
                     elif pending.cancelled and not task.cancelling():
                         task.cancel()  # vLLM drops a request whose connection closes
 
@@ -156,8 +156,8 @@ class VllmBackend:
 
         A stream has no ranks, so the tokens are scored again as part of a prompt.
         """
-        request = Request.to_score(tuple(ids), 1, 0)
-        body = wire_format.completion_body(request, self._model, 0, salt)
+        request = Request.to_score(tuple(ids), first=1, alternatives=0)
+        body = wire_format.completion_body(request, self._model, top_count=0, salt=salt)
         response = await self._server.ask(client, PATH, {**body, "prompt_logprobs": 0})
         rescored = wire_format.prompt_positions(ids, len(ids) - len(positions), response)
         return [

@@ -69,7 +69,7 @@ def completion_body(request: Request, model: str, top_count: int, salt: str | No
         body["logit_bias"] = dict(steering.logit_bias)
     body |= {
         "seed": None if sampling.seed is None else sampling.seed % 2**63,
-        "ignore_eos": True,
+        "ignore_eos": True,  # only the request's own end ids stop a reply
         "stop_token_ids": sorted(request.end_ids),
         "logprobs": top_count,
         "return_token_ids": True,
@@ -139,9 +139,10 @@ def _rank_and_mass_above(position: Position) -> tuple[int, float]:
     That total is NaN unless the server listed every likelier token.
     """
     likelier = position.likelier()
+    rank_in_list = len(likelier) + 1
     # For the least likely of the listed tokens, only its rank shows that none above it is missing.
-    if position.is_in_top or position.rank == len(likelier) + 1:
-        return len(likelier) + 1, min(sum(map(math.exp, likelier)), 1.0)
+    if position.is_in_top or position.rank == rank_in_list:
+        return rank_in_list, min(sum(map(math.exp, likelier)), 1.0)
     return position.rank, math.nan
 
 
@@ -151,7 +152,7 @@ def _sampler_probabilities(
     """Return the sampler's probability of the token, and then of each alternative.
 
     These are known for a sampled token if decoding is greedy, or if top-k keeps only listed tokens
-    and there is no penalty or min-p. Otherwise they are NaN.
+    and there is no penalty or min-p. Otherwise they are NaN. `top` is `position.likeliest_first()`.
     """
     if not sampling.show_sampling:
         return []
@@ -161,7 +162,7 @@ def _sampler_probabilities(
 
     has_penalty = sampling.repetition_penalty != 1 or sampling.counts_tokens
     lists_all_candidates = 0 < sampling.top_k <= len(top)
-    # vLLM applies min-p before top-p, and we after it.
+    # Min-p cannot be replayed here: vLLM applies it before top-p, and `candidates` after.
     if not position.is_sampled or has_penalty or sampling.min_p or not lists_all_candidates:
         return [math.nan] * len(shown_ids)
 

@@ -76,8 +76,8 @@ def _refuse_other_formats(file: File, encoding: str) -> None:
             f"{file.name} is a list of items for Linger, which is not read; save it as a table "
             "with the columns item, condition and sentence."
         )
-    words = [line for line in lines if not line.startswith("#")]
-    if words and all(map(CONLL_WORD.fullmatch, words)):
+    non_comments = [line for line in lines if not line.startswith("#")]
+    if non_comments and all(map(CONLL_WORD.fullmatch, non_comments)):
         raise InputError(
             f"{file.name} is in the CoNLL-U format, which is not read; save its sentences one on "
             "each line, or as a table with the columns item, position and word."
@@ -89,7 +89,8 @@ def _looks_like_linger(lines: list[str]) -> bool:
     headings = [line for line in lines if LINGER_HEADING.fullmatch(line)]
     if len(headings) < 2 or headings[0] != lines[0]:
         return False
-    return len(lines) <= MAX_LINES_PER_LINGER_ITEM * len(headings)
+    item_count = len(headings)
+    return len(lines) <= MAX_LINES_PER_LINGER_ITEM * item_count
 
 
 def _looks_like_a_table(file: File, encoding: str) -> bool:
@@ -137,7 +138,7 @@ def _read_text_table(file: File, options: TableOptions, limits: Limits) -> Table
     elif options.header_row is None and has_names_in_comments(file, encoding):
         table = read_commented(file, encoding, limits)
     else:
-        if options.header_row is None:
+        if options.header_row is None:  # by giving one, the user says that this is a table
             _refuse_other_formats(file, encoding)
         table = read_delimited(file, encoding, options, options.named_columns, limits)
     return _with_encoding(table, file, encoding, options)

@@ -26,7 +26,7 @@ class Frame:
     def of(cls, data: Any) -> "Frame":
         if hasattr(data, "iloc"):
             return cls("The DataFrame", data.copy())  # it may change while its rows are scored
-        return cls("The Dataset", data.with_format(None))
+        return cls("The Dataset", data.with_format(None))  # gives Python's values, not tensors
 
     @property
     def is_pandas(self) -> bool:

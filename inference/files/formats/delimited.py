@@ -103,8 +103,9 @@ def _check_no_columns_of_numbers(name: str, opening: list[str]) -> None:
     }
     samples[" "] = sample_of(Line(number, line.split()) for number, line in enumerate(opening, 1))
     for delimiter, lines in samples.items():
-        min_columns = 2 if delimiter in " |" else 1  # a text may have its lines numbered
-        if _are_even_rows(lines) and RowShapes(lines).shapes.count(Shape.NUMBER) >= min_columns:
+        # One column of numbers before a space or a bar may be just a text's line numbers.
+        min_numeric = 2 if delimiter in " |" else 1
+        if _are_even_rows(lines) and RowShapes(lines).shapes.count(Shape.NUMBER) >= min_numeric:
             between = DELIMITERS.get(delimiter, "spaces")
             why = f"{name} may be a table with {between} between its cells"
             raise Undecided(why, [{"delimiter": delimiter}, {"lines": False}], "give `delimiter`")
@@ -172,7 +173,10 @@ def _from_first_line(line: str) -> str | None:
 def _detect_delimiter(
     name: str, samples: dict[str, list[Line]], wanted: Sequence[str], header_row: int | None
 ) -> str:
-    """Choose the delimiter that gives the likeliest header, and under it the most even rows."""
+    """Choose the delimiter that gives the likeliest header, and under it the most even rows.
+
+    `samples` has the file's first lines as each delimiter splits them. Ask if the choice is unsure.
+    """
     best = max(samples, key=lambda delimiter: _fit(samples[delimiter], wanted, header_row))
     if not samples[best]:  # the file is empty
         return best
@@ -190,13 +194,16 @@ def _detect_delimiter(
 
 
 def _fit(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> Fit:
-    """Grade a delimiter by the header and the evenness of the rows that it has split."""
+    """Grade a delimiter by the header and the evenness of the rows that it has split.
+
+    A `header_row` of 0 means that there is no header, and None that it is to be found.
+    """
     if not sample:
         return Fit(-1, 0, 0)  # worse than any other
     header = find_header(sample, wanted, header_row)
     width = len(header.line.cells) or len(sample[0].cells)  # with no header, the first row's
     if header_row != 0 and has_row_names(header.line, sample):
-        width += 1
+        width += 1  # the rows' names have no header cell
     widths = [len(line.cells) for line in sample if line.number > header.line.number]
     # The header counts as one even row, so this never divides by zero.
     evenness = (widths.count(width) + 1) / (len(widths) + 1)
@@ -216,8 +223,8 @@ def _has_padded_header(sample: list[Line], wanted: Sequence[str], header_row: in
     """Tell whether the header has a space after each delimiter, as in "id, text"."""
     if not sample:
         return False
-    names = find_header(sample, wanted, header_row).line.cells[1:]
-    return any(map(str.strip, names)) and all(name[0] == " " for name in names if name)
+    later_names = find_header(sample, wanted, header_row).line.cells[1:]
+    return any(map(str.strip, later_names)) and all(name[0] == " " for name in later_names if name)
 
 
 def _are_split_at_punctuation(rows: RowShapes) -> bool:

@@ -74,6 +74,7 @@ class RowShapes:
     def __init__(self, sample: Sequence[Line]) -> None:
         lines = [line for line in sample if not line.is_comment] or sample
         self.lines = lines[len(lines) // 2 :]
+        # In reverse, so that a tie goes to the later lines, which are likelier to be data.
         self.width: int = mode(line.width for line in reversed(self.lines))
         columns = zip_longest(*(line.cells for line in self.lines))
         self.shapes = [usual_shape(column) for column in columns]
@@ -124,9 +125,11 @@ def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | Non
     rows = RowShapes(sample)
     # The header is sought among the lines above the first that looks like data.
     above = list(takewhile(lambda line: not rows.includes(line), sample))
+    # A column may be given by its number, which says nothing about the header.
     names = {folded(name) for name in wanted if not name.isdecimal()}
     with_names = [line for line in sample if names and names <= set(map(folded, line.cells))]
     if with_names:  # some lines hold every column name that the user gave
+        # If none of them is above the data, the header itself looked like data: take the first.
         candidates = [line for line in with_names if line in above] or with_names[:1]
         return Header(_widest(candidates, rows)[0], Evidence.GIVEN)
     has_likely_header = any(
@@ -181,7 +184,10 @@ def _by_usual_names(candidates: list[Line], rows: RowShapes) -> Header | None:
 
 
 def _by_contrast(candidates: list[Line], rows: RowShapes) -> Header:
-    """Choose the first line that has words where the rows have numbers or sentences."""
+    """Choose the first line that has words where the rows have numbers or sentences.
+
+    If there is none, the first candidate is returned with `Evidence.NONE`.
+    """
     if candidates[0].is_comment:  # of several comments, only the last can name the columns
         candidates = candidates[-1:]
     contrasting = [line for line in candidates if any(rows.contrasts(line))]
@@ -232,8 +238,10 @@ def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
     if header.is_quoted and all(line.is_quoted for line in rows):
         return True
     # Without R's quotes, the sign is that the texts stand one column to the right of their name.
-    texts = [index for index, cell in enumerate(header.cells) if is_usual_name(cell)]
-    return len(header.cells) > 1 and any(_text_is_in_next_column(rows, index) for index in texts)
+    text_columns = [index for index, cell in enumerate(header.cells) if is_usual_name(cell)]
+    if len(header.cells) <= 1:  # under a single name, a second cell may be part of the text
+        return False
+    return any(_text_is_in_next_column(rows, index) for index in text_columns)
 
 
 def _text_is_in_next_column(rows: list[Line], index: int) -> bool:
@@ -242,4 +250,5 @@ def _text_is_in_next_column(rows: list[Line], index: int) -> bool:
     next_cells = [line.cells[index + 1] for line in rows]
     if any(cell.startswith(" ") for cell in next_cells):
         return False  # it is the rest of a sentence that was split at its comma
+    # Only the shapes after `OTHER` are text: words, phrases and sentences.
     return usual_shape(next_cells) > max(usual_shape(cells), Shape.OTHER)

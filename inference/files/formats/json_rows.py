@@ -42,7 +42,7 @@ def read_json(
     file: File, encoding: str, key: str | None, wanted: Sequence[str], limits: Limits
 ) -> Table:
     """Read JSON as a table. `key` names the list of rows, and `wanted` are the user's columns."""
-    values, whole = open_json(file, encoding)
+    values, whole = open_json(file, encoding)  # `whole` is None unless the file is one object
     is_top_level_key = whole is not None and folded(key or "") in map(folded, whole)
     # The rows are the array's elements or the file's lines, unless they lie inside an object.
     if key and not is_top_level_key:  # they lie in nested lists, as SQuAD's "qas" do
@@ -52,6 +52,7 @@ def read_json(
         values = partial(enumerate, _rows_inside(file.name, whole, key, wanted), 1)
     columns: dict[str, str] = {}  # by folded name, as keys that differ in case alone are one column
     row_count = 0
+    # A first pass counts the rows, and collects the columns in the file's own spelling.
     for row_count, row in enumerate(_rows(values(), {}, limits), 1):
         limits.check("rows", row_count, f"{file.name} has")
         for name in row.cells:
@@ -87,7 +88,7 @@ def _rows(values: Values, columns: dict[str, str], limits: Limits) -> Iterator[R
 def _rows_inside(
     name: str, whole: JsonObject, key: str | None, wanted: Sequence[str]
 ) -> Sequence[object]:
-    """Find the rows in a file that is one object."""
+    """Find the rows in a file that is one object. `key` names their list, if the user gave it."""
     if {"region_meta", "items"} <= whole.keys() and key is None:
         raise InputError(f"{name} is a SyntaxGym suite; use the command suite, or score_suite.")
     if {"format", "turns", "shown"} <= whole.keys():
@@ -121,7 +122,9 @@ def _rows_of_object(
     if _are_rows_by_id(whole):
         return [{"key": row_id, **record} for row_id, record in whole.items()]
 
-    has_turns = any(turns_in(lists[key]) for key in lists if not wanted or key in text_keys)
+    wanted_lists = [lists[key] for key in lists if not wanted or key in text_keys]
+    has_turns = any(map(turns_in, wanted_lists))
+    # A lone "history" list holds one prompt's earlier exchanges, and not rows.
     is_conversation = has_turns or lists.keys() == {"history"}
     is_exported_result = {"format", "settings"} <= whole.keys()
     has_text = any(isinstance(whole[key], str) for key in text_keys)
@@ -168,7 +171,10 @@ def _rows_of_list(name: str, lists: dict[str, list[Any]], key: str | None) -> li
 
 
 def _nested_rows(name: str, values: Callable[[], Values], key: str) -> Values:
-    """Yield as numbered rows the elements of every list named `key`, at any depth."""
+    """Yield as numbered rows the elements of every list named `key`, at any depth.
+
+    A value that could not be parsed is a `ValueError`, and is passed on as one row.
+    """
     number = 0
     for _, value in values():
         rows = [value] if isinstance(value, ValueError) else _objects_under(value, key)

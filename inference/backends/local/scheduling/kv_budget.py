@@ -46,7 +46,10 @@ class KVBudget:
         return SHARE_OF_FREE * (self._free_bytes() + held_bytes)
 
     def check(self, token_count: int, held_bytes: int = 0) -> None:
-        """Refuse a sequence whose KV cache cannot fit, before the system kills the process."""
+        """Refuse a sequence whose KV cache cannot fit, before the system kills the process.
+
+        `held_bytes`, which KV caches hold already, count as free.
+        """
         needed = token_count * self.token_bytes
         free = self._free_bytes() + held_bytes
         if needed > free:

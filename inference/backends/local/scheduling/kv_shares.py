@@ -69,7 +69,8 @@ class KVShares:
         # The caller of the paused sequences may be blocked on this one. Waiting would deadlock.
         if self._are_all_paused and sequence.is_awaited:
             return True
-        return self._share_of(sequence) <= 1 - self._taken - self._headroom(sequence)
+        available_share = 1 - self._taken - self._headroom(sequence)
+        return self._share_of(sequence) <= available_share
 
     def _take_share(self, sequence: Sequence) -> None:
         """Count a sequence as running, and its share of the memory as taken."""

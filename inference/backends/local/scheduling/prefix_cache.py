@@ -79,7 +79,7 @@ class PrefixCache:
             return
         entry = self._entry_for(sequence)
         if sequence.has_followers:
-            self._of_leaders[sequence] = replace(entry)
+            self._of_leaders[sequence] = replace(entry)  # a copy, which eviction cannot empty
         if sequence.is_branch:  # the many branches of one text would crowd out all else
             return
         self._hold_for_group(sequence, entry)
@@ -119,7 +119,7 @@ class PrefixCache:
         group = sequence.request.prefix_group
         if group and entry.cache is not None and not sequence.request.is_reply:
             latest = self._of_groups.setdefault(group, deque(maxlen=ENTRIES_PER_GROUP))
-            latest.append(replace(entry))
+            latest.append(replace(entry))  # a copy, which eviction cannot empty
 
     def shrink_to(self, max_bytes: float) -> None:
         """Evict down to `max_bytes`: the oldest KV caches first, and then whole entries.
@@ -143,13 +143,13 @@ class PrefixCache:
         of_group = list(self._of_groups.get(group, ())) if group else []
         salt = sequence.cancel.cache_salt
         of_salt = [entry for entry in reversed(self._entries) if entry.salt == salt]
-        lengths = {entry: _reusable_tokens(entry, sequence) for entry in (*of_group, *of_salt)}
-        if not lengths:
+        reusable = {entry: _reusable_tokens(entry, sequence) for entry in (*of_group, *of_salt)}
+        if not reusable:
             return
-        best = max(lengths, key=lambda entry: lengths[entry])
+        best = max(reusable, key=lambda entry: reusable[entry])
         # On some engines a resumed text cannot batch with its siblings, so a copy must save more.
         min_tokens = min(self.min_shared_tokens, len(sequence.ids)) if has_siblings else MIN_TOKENS
-        if lengths[best] < min_tokens:
+        if reusable[best] < min_tokens:
             return
 
         if best in of_group:
@@ -158,7 +158,7 @@ class PrefixCache:
             self._entries.remove(best)
             self._entries.append(best)
             self._hold_for_group(sequence, best)
-        self._copy_prefix(best, sequence, lengths[best])
+        self._copy_prefix(best, sequence, reusable[best])
 
     def resume_from(self, leader: Sequence, follower: Sequence) -> None:
         """Copy the common prefix from a running or ended leader, if that advances the follower."""

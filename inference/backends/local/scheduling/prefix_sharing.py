@@ -70,7 +70,7 @@ class PrefixSharing:
         if group := self._group_in_the_pass(sequence):
             start = sequence.computed
             self._latest_span[group] = Span(sequence.ids, start, start + length)
-        if not sequence.computed:
+        if not sequence.computed:  # `__init__` has offered the others
             self._offer_as_leader(sequence)
 
     def shared_tokens(self, sequence: Sequence) -> int:
@@ -133,7 +133,8 @@ class PrefixSharing:
             if sibling is not sequence and not sibling.follows and not sibling.finished
         ]
         best = max(candidates, key=lambda candidate: candidate.length, default=None)
-        if best is None or best.length < sequence.computed + self._cache.min_shared_tokens:
+        shortest_worth_copying = sequence.computed + self._cache.min_shared_tokens
+        if best is None or best.length < shortest_worth_copying:
             return None
         sequence.follows = best
         best.leader.has_followers = True

@@ -89,7 +89,8 @@ class Scheduler:
         """Take turns until no sequence is left."""
         first_request = self._waiting[0].request
         if self.prefix_cache.has_entry_of(first_request.prefix_group):
-            time.sleep(PAUSE_SECONDS)  # its siblings are about to come, and share its passes
+            # Its job is midway, so more siblings are about to come. Wait, to batch them with it.
+            time.sleep(PAUSE_SECONDS)
         try:
             with torch.inference_mode(), self.engine.forward_context():
                 while self._take_turn():
@@ -155,7 +156,7 @@ class Scheduler:
         token_bytes = self.budget.token_bytes
         computed_tokens = sum(sequence.computed for sequence in (*self._running, *self._waiting))
         held_bytes = computed_tokens * token_bytes + self.prefix_cache.bytes
-        capacity = max(self.budget.capacity(held_bytes), 1)
+        capacity = max(self.budget.capacity(held_bytes), 1)  # in bytes; `KVShares` divides by it
 
         starters = KVShares(self.budget, capacity, self._running, self._waiting).choose_starters()
         self._running += starters
@@ -193,7 +194,7 @@ class Scheduler:
 
     def _schedule_decoding(self, sequences: list[Sequence]) -> Schedule:
         """Schedule one token for each decoding reply, plus a draft if the pass has spare rows."""
-        rows_per_reply = self.engine.cheap_rows
+        rows_per_reply = self.engine.cheap_rows  # a pass of this many costs about as much as one
         if len(sequences) > 1:
             rows_per_reply = min(rows_per_reply, MAX_SHARED_ROWS) // len(sequences)
         replies = [sequence for sequence in sequences if sequence.is_decoding]
@@ -214,16 +215,16 @@ class Scheduler:
             if sharing.must_wait(sequence) or sequence.finished:
                 continue
             shared = min(sharing.shared_tokens(sequence), shared_left)
-            is_short = not sequence.computed and len(sequence.ids) <= max_tokens // 2
-            if is_short and tokens_left + shared < len(sequence.ids):
+            is_short_and_unstarted = not sequence.computed and len(sequence.ids) <= max_tokens // 2
+            if is_short_and_unstarted and tokens_left + shared < len(sequence.ids):
                 break  # some engines batch only whole texts, so it waits for the next step
 
             length = sequence.prefill_length(tokens_left + shared, self.engine.layer_count)
             schedule[sequence] = length
             sharing.add(sequence, length)
-            cost = max(length - shared, 0)
-            self._tokens_read += cost
-            tokens_left -= cost
+            unshared = max(length - shared, 0)
+            self._tokens_read += unshared
+            tokens_left -= unshared
             shared_left -= shared
             if not tokens_left:
                 break
@@ -282,7 +283,7 @@ class Scheduler:
             at_fault.fail(error)
             return
 
-        goals = {}
+        goals = {}  # how many tokens each sequence would have computed by the step's end
         for sequence, length in schedule.items():
             goals[sequence] = min(sequence.computed + length, len(sequence.ids))
             sequence.cache = None  # the failed pass has spoilt it

@@ -98,10 +98,10 @@ class Sequence(PendingRequest):
         common token must, because a different token may follow it here.
         """
         # The token at `next_position - 1` is the first whose logits are needed.
-        unscored = min(common_length, self.next_position - 1)
+        needing_no_logits = min(common_length, self.next_position - 1)
         if with_stats:
-            return max(common_length - 1, unscored)
-        return max(unscored, 0)
+            return max(common_length - 1, needing_no_logits)
+        return max(needing_no_logits, 0)
 
     def make_draft(self, max_tokens: int) -> int:
         """Guess up to `max_tokens` next tokens, store them in `draft`, and return their count."""
@@ -118,12 +118,12 @@ class Sequence(PendingRequest):
         request = self.request
         prompt_length = len(request.ids)
         for draft_length in range(len(self.draft) + 1):
-            earlier = self._ids_with_draft(draft_length)
-            new_token_index = len(earlier) - prompt_length
+            ids_so_far = self._ids_with_draft(draft_length)
+            new_token_index = len(ids_so_far) - prompt_length
             if new_token_index == len(self._random_numbers):
                 self._random_numbers.append(self._random.random())
-            number = self._random_numbers[new_token_index]
-            yield Draw(request.sampling, earlier, number, request.steering, prompt_length)
+            uniform = self._random_numbers[new_token_index]
+            yield Draw(request.sampling, ids_so_far, uniform, request.steering, prompt_length)
 
     def _ids_with_draft(self, draft_length: int) -> list[int]:
         if not draft_length:
@@ -162,6 +162,7 @@ class Sequence(PendingRequest):
         logit_count = max(stop + 1 - self.next_position, 0)
         # The final token is only sampled, and never read. Followers would still copy the cache.
         is_last = stop + 1 == self.final_length and not self.has_followers
+        # Only prefill shares rows with other texts.
         prefix_group = None if self.is_decoding else self.request.prefix_group
         return Chunk(self.cache, ids, self.computed, stop, logit_count, is_last, prefix_group)
 
@@ -169,8 +170,8 @@ class Sequence(PendingRequest):
         """Record that `computed` tokens are cached, send the stats, and append any new token."""
         if self.draft and stats:
             accepted = self._accept_draft(stats.ids.tolist())
-            computed = len(self.ids)
-            stats = stats.rows(0, accepted + 1)
+            computed = len(self.ids)  # the rejected guesses do not count
+            stats = stats.rows(0, accepted + 1)  # the accepted guesses, and the token after them
         self.computed = computed
         if stats is None:  # the chunk only filled the KV cache
             return

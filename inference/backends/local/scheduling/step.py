@@ -18,6 +18,7 @@ PLACEHOLDER_ID = 0  # stands for a token that is not known
 
 def take_step(engine: Engine, chunks: dict[Sequence, Chunk]) -> list[TokenStats | None]:
     """Run the chunks, and return each one's stats, or None if it only fills its KV cache."""
+    # A request for every layer's stats (the logit lens) runs in a pass of its own, below.
     batch = {
         sequence: chunk for sequence, chunk in chunks.items() if sequence.request.extra != "layers"
     }
@@ -71,7 +72,7 @@ def _sample_and_reduce(
 
     alternatives = max(sequence.request.sampling.alternatives for sequence in chunks)
     table = engine.reduce(logits, ids, alternatives)
-    width = table.shape[1]
+    stats_width = table.shape[1]
     if probabilities is not None:
         # The sampler's probabilities join the table, so that one copy takes everything to the host.
         listed_ids = torch.cat([ids[:, None], alternative_ids(table).long()], dim=1)
@@ -79,7 +80,7 @@ def _sample_and_reduce(
         after_sampling[sampled_rows] = probabilities.gather(1, listed_ids[sampled_rows])
         table = torch.cat([table, after_sampling], dim=1)
     on_host = table.cpu().numpy()
-    return stats_from_table(on_host[:, :width], on_host[:, width:])
+    return stats_from_table(on_host[:, :stats_width], on_host[:, stats_width:])
 
 
 def _next_ids_and_draws(chunks: dict[Sequence, Chunk]) -> tuple[list[int], dict[int, Draw]]:
@@ -121,6 +122,7 @@ def _stats_by_layer(
     ids = to_device(next_ids * layer_count, logits.device)
     table = engine.reduce(logits.flatten(0, 1), ids, sequence.request.sampling.alternatives)
     layer_tables = table.cpu().numpy().reshape(layer_count, chunk.logits_to_keep, -1)
+    # Nothing is sampled here, so `after_sampling` gets no columns.
     layers = [stats_from_table(layer_table, layer_table[:, :0]) for layer_table in layer_tables]
     sequence.extras.append(layers)
     return layers[-1]
