@@ -123,6 +123,7 @@ class File:
             def open_copy() -> BinaryIO:
                 return open(copy.name, "rb")
 
+            # The `File` holds on to `open_copy`, so the copy is removed when the `File` goes.
             weakref.finalize(open_copy, os.unlink, copy.name)
             shutil.copyfileobj(stream, copy)
         return cls._unpacking(name, open_copy)

@@ -112,8 +112,8 @@ def open_inputs(
 ) -> Inputs:
     """Open files as texts, pairs, a multiple-choice test or suites, by the class of `options`.
 
-    With `skip_unreadable`, the error of a file that cannot be read goes into `left_out` and is not
-    raised.
+    `context` is read before every text. With `skip_unreadable`, the error of a file that cannot be
+    read goes into `left_out` and is not raised.
     """
     check_sizes([source for source in sources if isinstance(source, File)], limits)
     parts: list[Inputs] = []
@@ -134,7 +134,7 @@ def open_inputs(
                 raise
             left_out.append(error)
             continue
-        finally:
+        finally:  # a left-out file's columns count too, as naming one may make it readable
             nameable_columns += planner.columns
         row_count += part.count
         limits.check("rows", row_count, "The files have")
@@ -249,10 +249,11 @@ def _table_inputs(plan: FilePlan) -> Inputs:
     """Build one table's `Inputs`. Refuse a table of targets or choices that has no valid row."""
     table, spec = plan.table, plan.spec
     notes = _NoteCounts(plan)
-    first_texts = list(islice(_whole_texts(plan.valid_entries()), PREVIEW_TEXTS))
+    first_valid_texts = list(islice(_whole_texts(plan.valid_entries()), PREVIEW_TEXTS))
+    # Asking `items` for row 0 alone saves it a pass over all the rows.
     first_entry = next(plan.items.entries([0]) if plan.items else plan.entries())
-    has_own_choices_or_answers = spec.choices and (spec.choices.columns or spec.choices.answer)
-    if (spec.target or has_own_choices_or_answers) and not first_texts:
+    rows_hold_choices_or_answers = spec.choices and (spec.choices.columns or spec.choices.answer)
+    if (spec.target or rows_hold_choices_or_answers) and not first_valid_texts:
         raise InputError(plan.why_no_row_is_valid())
     has_parts = bool(spec.joined or spec.target or spec.are_regions)
     has_context = bool(spec.context or spec.context_template)
@@ -265,7 +266,7 @@ def _table_inputs(plan: FilePlan) -> Inputs:
         file_options={} if table.is_plain else spec.options,
         readings=[*_describe_reading(plan), *notes.summaries()],
         row_notes=frozenset(notes.counts),
-        preview=[preview(entry, spec.joiner) for entry in first_texts],
+        preview=[preview(entry, spec.joiner) for entry in first_valid_texts],
         has_rows=first_entry.origin.row_number is not None,
         has_plain=table.is_plain,
         has_conversations=bool(spec.chat),

@@ -59,9 +59,10 @@ class Items:
         self._prototype_entries = {
             index: next(reader.entries_of(self._rows.row(index))) for index in set(prototypes)
         }
-        names = self._item_names()
+        item_names = self._item_names()
         # Plain tuples are quicker to make than `Slot`s, which compare equal to them.
-        self._slots = list(zip(names, self._positions(names), prototypes, strict=True))
+        self._slots = list(zip(item_names, self._positions(item_names), prototypes, strict=True))
+        # Where rows disagree on a word, `WordOrder` takes the first slot, so the majority wins.
         commonest_first = [Slot(*slot) for slot, _ in Counter(self._slots).most_common()]
         order = WordOrder(
             commonest_first, self._prototype_entries, self._joined, reader.spec.joiner
@@ -144,15 +145,15 @@ class Items:
     def _prototypes(self) -> list[int]:
         """Find the index of each row's prototype."""
         spec = self._reader.spec
-        names = [*spec.read_columns, *spec.template_columns]
-        names += [name for name in (spec.group, self._joined.region_names) if name]
+        compared_columns = [*spec.read_columns, *spec.template_columns]
+        compared_columns += [name for name in (spec.group, self._joined.region_names) if name]
         # Strings are interned, so comparing ids compares them. Ids also work for unhashable cells.
-        cell_ids = [map(id, self._rows.cells[name]) for name in names]
+        cell_ids = [map(id, self._rows.cells[name]) for name in compared_columns]
         contents: list[Hashable] = list(zip(*cell_ids, strict=True))
         for index, row in self._rows.unusual.items():  # errors and notes must match too
             contents[index] = (contents[index], row.error, row.note, row.split_text)
         for keys in self._keys.values():
-            if "" not in keys:
+            if "" not in keys:  # the usual case, which is quick to see
                 continue
             # An empty item or position may hide an error such as #REF!, so its row is read anew.
             for index, key in enumerate(keys):
@@ -196,7 +197,10 @@ class Items:
         return positions
 
     def _region_name(self, index: int, region: int) -> str | None:
-        """Return the label that matches a region across groups: its name, or else its position."""
+        """Return the label that matches a region across groups: its name, or else its position.
+
+        `index` is the row's, and `region` is its index in its item. Without groups, return None.
+        """
         if not self._reader.spec.group:
             return None
         column = self._joined.region_names or self._joined.position

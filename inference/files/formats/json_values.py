@@ -34,15 +34,15 @@ def open_json(file: File, encoding: str) -> Json:
     if first_character == "[":
         return Json(lambda: _array_elements(file, encoding))
     first_two = list(islice(lines(), 2))
-    number, whole = first_two[0]
-    if isinstance(whole, ValueError):  # the first line may be only the start of an object
-        whole = parse("".join(pieces()))
+    number, first_value = first_two[0]
+    if isinstance(first_value, ValueError):  # the first line may be only the start of an object
+        first_value = parse("".join(pieces()))
     elif len(first_two) > 1:  # a whole value on the first line, and more lines: JSON Lines
         return Json(lines)
-    if isinstance(whole, dict):  # one object, on one line or on many
-        return Json(lambda: iter([(number, whole)]), whole)
-    if isinstance(whole, ValueError) and not _has_object_on_a_line(file, encoding):
-        raise InputError(f"{file.name} is not valid JSON ({whole}); mend it at that place.")
+    if isinstance(first_value, dict):  # one object, on one line or on many
+        return Json(lambda: iter([(number, first_value)]), first_value)
+    if isinstance(first_value, ValueError) and not _has_object_on_a_line(file, encoding):
+        raise InputError(f"{file.name} is not valid JSON ({first_value}); mend it at that place.")
     return Json(lines)  # JSON Lines whose first line is damaged, or a lone value such as a string
 
 
@@ -86,6 +86,7 @@ def _array_elements(file: File, encoding: str) -> Values:
                 raise ValueError("more follows the array's end")
         except (ValueError, OSError, RecursionError) as error:
             why = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+            # Put json_stream's obscure message in plain words.
             why = why.replace("Unknown operator", "a comma too many, or no value before")
             raise InputError(
                 f"{file.name} is not valid JSON near element {number:,} ({why:.100}); mend it "

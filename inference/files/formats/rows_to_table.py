@@ -56,7 +56,8 @@ def table_from_lines(
     # A header whose number is 0 means that the table has none.
     if header_row and not header.number:
         raise InputError(f"Row {header_row} of {name} is empty; correct `header_row`.")
-    facts = [_describe_header(header, has_title=bool(header_row) or header.number != first_number)]
+    may_skip_a_title = bool(header_row) or header.number != first_number
+    facts = [_describe_header(header, has_title=may_skip_a_title)]
     max_width = None  # the most cells that a row may have, if there is a limit
     if header.number and not is_sheet:
         if has_row_names(header, sample):
@@ -65,9 +66,9 @@ def table_from_lines(
         if not (may_be_ragged and _most_are_wider(sample, len(header.cells))):
             max_width = len(header.cells)
 
-    usual = RowShapes(sample)
+    row_shapes = RowShapes(sample)
     # The data comes after this row.
-    last_skipped = header.number or _last_opening_comment(sample, usual.width)
+    last_skipped = header.number or _last_opening_comment(sample, row_shapes.width)
     if last_skipped and not header.number:
         facts.append(f"the comments up to row {last_skipped} are not read")
 
@@ -78,8 +79,8 @@ def table_from_lines(
 
     row_count, indices = _count_rows_and_columns(name, body(), header, max_width, limits)
     names = _column_names(header.cells, indices)
-    # In a list of words, the header's own word may well come again.
-    header_is_unique = header.width > 1 or any(shape.is_prose for shape in usual.shapes)
+    # A row that equals the header is a mistake, except in a list of words, which may well have it.
+    header_is_unique = header.width > 1 or any(shape.is_prose for shape in row_shapes.shapes)
     to_row = _RowMaker(header, names, max_width, header_is_unique).row
     return Table(
         name,
@@ -143,6 +144,7 @@ class _RowMaker:
         cells = line.cells
         max_width = self._max_width
         error = None
+        # `len` is only a quick first test: `width` leaves out empty cells at the end.
         if max_width and len(cells) > max_width and line.width > max_width:
             error = (
                 f"It has {len(cells)} cells, but the header has {max_width}; put quotation marks "

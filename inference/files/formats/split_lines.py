@@ -50,7 +50,7 @@ def split_lines(
 
     dialect = {"delimiter": delimiter, "skipinitialspace": is_padded, "strict": True}
     reader = csv.reader(iter(next_row_line, ""), **dialect)
-    may_split_a_text = delimiter == "," and not is_padded
+    may_split_a_sentence = delimiter == "," and not is_padded
     for number in count(1):
         line = pushed_back.popleft() if pushed_back else next(source, "")
         if not line:
@@ -58,7 +58,7 @@ def split_lines(
         if number == 1 and DECLARED_DELIMITER.fullmatch(line.rstrip("\r\n")):
             continue  # Excel's "sep=;" is no row
         if quotes is False or '"' not in line:
-            has_bare_commas = may_split_a_text and ", " in line
+            has_bare_commas = may_split_a_sentence and ", " in line
             yield Line(number, split_as_typed(line), has_bare_commas)
             continue
         # The line has a quotation mark, so hand it to the csv reader, which may take more lines.
@@ -81,6 +81,7 @@ def split_lines(
                 [{"quotes": False}, {"quotes": True}],
                 "say which with `quotes`",
             )
+        # R writes rows that start with a quoted cell and have no spare delimiter at the end.
         is_quoted = line.startswith('"') and not row_lines[-1].rstrip("\r\n").endswith(delimiter)
         yield Line(number, cells, is_quoted=is_quoted)
 

@@ -50,6 +50,7 @@ def _choose_sheet(
     if title is not None:
         matches = [other for other in all_titles if folded(other) == folded(title)]
     else:
+        # If no visible sheet has rows, read the first one, and refuse it later if it is empty.
         matches = _likeliest_sheets(book, wanted) or all_titles[:1]
     if not matches:
         raise InputError(
@@ -113,11 +114,11 @@ def check_size(files: Sequence[File], limits: Limits) -> None:
     Opening a large workbook takes many seconds, so this looks only at the archives.
     """
     subject = f"{files[0].name} has" if len(files) == 1 else "The files have"
-    size = earlier_rows = 0
+    unpacked_bytes = earlier_rows = 0
     for file in files:
         with _explained_failures(file), file.open() as stream, zipfile.ZipFile(stream) as archive:
-            size += sum(member.file_size for member in archive.infolist())
-            limits.check("unpacked_mb", size / 1e6, subject)
+            unpacked_bytes += sum(member.file_size for member in archive.infolist())
+            limits.check("unpacked_mb", unpacked_bytes / 1e6, subject)
             if limits.limit_rows:
                 earlier_rows += _count_rows(archive, earlier_rows, limits, subject)
 
@@ -126,6 +127,7 @@ def _count_rows(archive: zipfile.ZipFile, earlier_rows: int, limits: Limits, sub
     """Count the longest sheet's rows, less `SPARE_ROWS`.
 
     Refuse the workbook as soon as that count and `earlier_rows`, from other files, pass the limit.
+    `subject` opens the refusal, as in "a.xlsx has".
     """
     longest = 0
     for name in archive.namelist():

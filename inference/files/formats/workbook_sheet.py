@@ -60,8 +60,9 @@ class SheetMetadata(NamedTuple):
                 for cell in element:
                     # Type "str" marks a formula whose result is a string, which may be empty.
                     has_value = cell.findtext(VALUE) or cell.get("t") == "str"
-                    if cell.find(FORMULA) is not None and not has_value and cell.get("r"):
-                        metadata.not_computed.add(coordinate_to_tuple(cell.attrib["r"]))
+                    address = cell.get("r")  # such as "B3"
+                    if cell.find(FORMULA) is not None and not has_value and address:
+                        metadata.not_computed.add(coordinate_to_tuple(address))
         return metadata
 
     def _add_merge(self, cell_range: str) -> None:

@@ -30,17 +30,19 @@ class FormatFit(NamedTuple):
 
 def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> Choices:
     """Add the column of answers and its format to the choices, if the table has one."""
-    columns = _answer_columns(profile, options, choices)
-    if options.answer_format and columns:  # the user gave the format, so none is tried
-        return replace(choices, answer=columns[0], answer_format=options.answer_format)
-    fits = {name: _fit_formats(profile, choices, name) for name in columns}
+    candidates = _answer_columns(profile, options, choices)
+    if options.answer_format and candidates:  # the user gave the format, so none is tried
+        return replace(choices, answer=candidates[0], answer_format=options.answer_format)
+    fits = {name: _fit_formats(profile, choices, name) for name in candidates}
     # A column counts if it names an option in most rows, or if the user chose it.
-    answers = [name for name, fit in fits.items() if fit.share > 0.5 or options.answer_column]
-    if not answers and choices.columns:  # with options in each row, trust the column's name
-        answers = columns
-    if answers:
-        answer_format = _only_format(profile, answers[0], fits[answers[0]].formats)
-        return replace(choices, answer=answers[0], answer_format=answer_format)
+    answer_columns = [
+        name for name, fit in fits.items() if fit.share > 0.5 or options.answer_column
+    ]
+    if not answer_columns and choices.columns:  # with options in each row, trust the column's name
+        answer_columns = candidates
+    if answer_columns:
+        answer_format = _only_format(profile, answer_columns[0], fits[answer_columns[0]].formats)
+        return replace(choices, answer=answer_columns[0], answer_format=answer_format)
     if options.answer_column is None and choices.columns:
         _check_no_answers(profile, options, choices)
     return choices
@@ -74,17 +76,18 @@ def _answer_columns(profile: Profile, options: ChoiceOptions, choices: Choices) 
 def _check_no_answers(profile: Profile, options: ChoiceOptions, choices: Choices) -> None:
     """Ask the user if a column with no usual name holds a valid answer in nearly every row."""
     in_use = [*choices.columns, *options.named_columns]
-    keys = [name for name in possible_keys(profile) if name not in in_use]
-    if isinstance(profile[choices.columns[0]].first_cell, dict):  # as in {"yes": 1, "no": 0}
-        keys.append(choices.columns[0])
-    keys = [
+    candidates = [name for name in possible_keys(profile) if name not in in_use]
+    # The options may mark the right one themselves, as in {"yes": 1, "no": 0}.
+    if isinstance(profile[choices.columns[0]].first_cell, dict):
+        candidates.append(choices.columns[0])
+    answer_columns = [
         name
-        for name in keys[:MAX_TRIED]
+        for name in candidates[:MAX_TRIED]
         if _fit_formats(profile, choices, name).share >= MIN_SHARE_IF_UNNAMED
     ]
-    if keys:
-        why = f"In {profile.table.name}, {keys[0]!r} may name the right options"
-        forks = [{"answer_column": name} for name in (*keys, "")]
+    if answer_columns:
+        why = f"In {profile.table.name}, {answer_columns[0]!r} may name the right options"
+        forks = [{"answer_column": name} for name in (*answer_columns, "")]
         raise Undecided(why, forks, "give `answer_column`")
 
 

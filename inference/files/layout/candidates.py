@@ -38,8 +38,12 @@ KEY_NAMES = (
 
 
 def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
-    """Return the `Undecided` that asks which column is the text, with the likeliest forks first."""
-    free = profile.columns(without=set(options.named_columns) - set(options.column))
+    """Return the `Undecided` that asks which column is the text, with the likeliest forks first.
+
+    `why` is the reason for asking, as a clause of the message.
+    """
+    in_other_roles = set(options.named_columns) - set(options.column)
+    free = profile.columns(without=in_other_roles)
     prose = [name for name in free if profile[name].is_prose]
     words = word_columns(profile, free)
     has_context = options.context_column or options.template
@@ -51,16 +55,16 @@ def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
         in_sequence = list(_sequence_readings(profile, _plain_prose(profile, prose)))
 
     texts = [name for name in free if profile[name].holds_text]
-    usual = column_names.named(texts, column_names.TEXT)
-    likeliest_first = dict.fromkeys([*usual, *prose, *words, *texts])
+    named_like_text = column_names.named(texts, column_names.TEXT)
+    likeliest_first = dict.fromkeys([*named_like_text, *prose, *words, *texts])
     single = [_single_column_reading(profile, name) for name in likeliest_first]
     if has_context:  # keep the user's context, which `context_column=""` would switch off
         single = [{"column": reading["column"]} for reading in single]
 
     # A reading of several versions scores each column too, so fewer single ones go early.
     has_versions = any(isinstance(reading["column"], list) for reading in combined)
-    early = 1 if has_versions else 2
-    forks = [*combined[:MAX_COMBINED], *single[:early], *in_sequence, *single[early:]]
+    early_count = 1 if has_versions else 2
+    forks = [*combined[:MAX_COMBINED], *single[:early_count], *in_sequence, *single[early_count:]]
     # The user chose the column, so offer only the readings that score it: after another column, as
     # a target, or alone.
     if options.column:
@@ -90,14 +94,14 @@ def version_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
 
     Return the first column that has any versions, followed by those versions.
     """
-    first_words = {
+    words_by_column = {
         name: str(profile[name].first_cell)[:MAX_COMPARED_CHARACTERS].split()
         for name in columns[:MAX_COMPARED]
     }
     pairs = [
         (left, right)
-        for left, right in combinations(first_words, 2)
-        if _are_versions(first_words[left], first_words[right])
+        for left, right in combinations(words_by_column, 2)
+        if _are_versions(words_by_column[left], words_by_column[right])
     ]
     if not pairs:
         return []
@@ -169,19 +173,22 @@ def _combined_readings(
     `free`, `prose` and `words` all hold names of columns. A reading may be yielded twice.
     """
     plain = _plain_prose(profile, prose)
-    replies = list(_reply_readings(profile, free, prose))
-    yield from (reading for reading in replies if reading["column"] not in words)
+    reply_readings = list(_reply_readings(profile, free, prose))
+    # A reply of one word is less likely, so those readings come further down.
+    yield from (reading for reading in reply_readings if reading["column"] not in words)
     if regions := sentence_parts(profile, free):
         yield {"column": regions, "each_alone": False}  # joined into one sentence
-    targets = list(_target_readings(profile, plain, words))
+    target_readings = list(_target_readings(profile, plain, words))
     # A word that is in an incomplete sentence, or fits its blank, is likelier a target than an
     # ending, so these readings go before the endings.
-    yield from (reading for reading in targets if _is_incomplete(profile[reading["column"]]))
+    yield from (
+        reading for reading in target_readings if _is_incomplete(profile[reading["column"]])
+    )
     yield from _ending_readings(profile, free, plain, words)
-    yield from (reading for reading in replies if reading["column"] in words)
+    yield from (reading for reading in reply_readings if reading["column"] in words)
     if versions := version_columns(profile, plain):
         yield {"column": versions}  # each scored alone
-    yield from targets
+    yield from target_readings
     for series in column_names.numbered_series(prose)[:2]:  # such as the sentences of a passage
         if not version_columns(profile, series):
             yield {"column": series, "each_alone": False}
@@ -225,6 +232,7 @@ def _plain_prose(profile: Profile, prose: list[str]) -> list[str]:
 
 def _reply_readings(profile: Profile, free: list[str], prose: list[str]) -> Iterator[Keywords]:
     """Yield readings of a column such as "output" as a chat's reply to one such as "question"."""
+    # Of a list such as "answers", only the first element is offered.
     free = [name for name in free if not LATER_ELEMENT.search(name)]
     prose = [name for name in prose if name in free]
     replies = [
@@ -296,8 +304,8 @@ def _ending_readings(
     context_options = as_context([*context, opening])
     yield {"column": endings[0], **context_options}
     # Other endings are versions of the likeliest if all or none of them finish the sentence.
-    is_unfinished = profile[endings[0]].is_unfinished
-    versions = [name for name in endings if profile[name].is_unfinished == is_unfinished]
+    likeliest_is_unfinished = profile[endings[0]].is_unfinished
+    versions = [name for name in endings if profile[name].is_unfinished == likeliest_is_unfinished]
     if len(versions) > 1:
         yield {"column": versions, **context_options}
     if len(endings) > 1:

@@ -162,7 +162,8 @@ def _stem_and_mark(name: str) -> tuple[str, str]:
 
 def is_usual_name(cell: str) -> bool:
     """Tell whether a cell is a usual name for a scored column, such as "text" or "good"."""
-    # One dot is allowed, as R writes "sentence.good" for a name with a space.
+    # A name is short, and does not end in "_" or "-". One dot is allowed, as R writes
+    # "sentence.good" for a name with a space.
     is_a_bare_name = re.fullmatch(r"[\w -]{1,40}(?<![_-])", cell.strip().replace(".", " ", 1))
     is_a_sentence = cell.strip().endswith(".")
     return bool(is_a_bare_name) and not is_a_sentence and fits(cell, (*TEXT, *GOOD, *BAD))

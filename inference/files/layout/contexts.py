@@ -26,25 +26,28 @@ def named_contexts(profile: Profile, options: TableOptions) -> list[str]:
 
 
 def context_column(profile: Profile, options: TableOptions, texts: Sequence[str]) -> str | None:
-    """Return the context column, if any. Ask if there are several, or if its cells raise doubt."""
+    """Return the context column, if any. Ask if there are several, or if its cells raise doubt.
+
+    `texts` are the columns that are to be scored.
+    """
     contexts = [name for name in named_contexts(profile, options) if name not in texts]
     if not contexts:
         return options.context_column or None
-    file = profile.table.name
+    file_name = profile.table.name
     with_context: list[Keywords] = [{"context_column": name} for name in contexts]
     no_context: Keywords = {"context_column": ""}
     advice = "give `context_column`"
     if len(contexts) > 1:
         raise Undecided(
-            f"{file} has several columns of contexts", [*with_context, no_context], advice
+            f"{file_name} has several columns of contexts", [*with_context, no_context], advice
         )
     context = profile[contexts[0]]
     text = profile[texts[0]]
     if profile.share_of_rows(_is_prefix_of, context.name, text.name) > 0.5:
-        why = f"In {file}, most texts in {text.name!r} begin with their {context.name!r}"
+        why = f"In {file_name}, most texts in {text.name!r} begin with their {context.name!r}"
         raise Undecided(why, [no_context, *with_context], advice)
     if _may_be_labels(context, text):
-        why = f"In {file}, {context.name!r} holds either contexts or labels"
+        why = f"In {file_name}, {context.name!r} holds either contexts or labels"
         raise Undecided(why, [no_context, *with_context], advice)
     return context.name
 

@@ -114,8 +114,9 @@ def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str |
     has_regions = spec.joined or spec.are_regions
     for name in spec.texts:
         cell_count = profile[name].filled_count
-        for mark, count in profile[name].space_marks.items():
-            divides_regions = not spec.target and cell_count > 2 and count >= USUALLY * cell_count
+        for mark, marked_count in profile[name].space_marks.items():
+            is_in_nearly_all = cell_count > 2 and marked_count >= USUALLY * cell_count
+            divides_regions = not spec.target and is_in_nearly_all
             joins_words = has_regions and mark == "_"
             if divides_regions or joins_words:
                 why = f"In {profile.table.name}, {mark!r} in {name!r} may stand for a space"

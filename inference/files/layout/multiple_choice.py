@@ -44,13 +44,16 @@ def is_multiple_choice(profile: Profile) -> bool:
 
 
 def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) -> FileSpec:
-    """Find a test's options, its answers and its prompt."""
-    columns: tuple[str, ...] = ()
+    """Find a test's options, its answers and its prompt.
+
+    `has_context` tells whether the user gave one context for all the rows.
+    """
+    option_columns: tuple[str, ...] = ()
     if not options.choice:  # the user gave no choices for all rows, so each row has its own
-        columns = options.choice_column or tuple(named_options(profile))
-        if not columns:
+        option_columns = options.choice_column or tuple(named_options(profile))
+        if not option_columns:
             raise _which_options(profile)
-    choices = Choices(options.choice, columns, template=options.template)
+    choices = Choices(options.choice, option_columns, template=options.template)
     choices = with_answer(profile, options, choices)
     if options.template:
         # A spec needs a text column, so the template's first one stands in.
@@ -75,13 +78,13 @@ def _which_options(profile: Profile) -> InputError:
 
     If a column such as "choices" is there but holds no list, return a plain refusal instead.
     """
-    file = profile.table.name
+    file_name = profile.table.name
     if unsplit := column_names.first_named(profile.columns(), column_names.OPTION_LIST):
         return InputError(
-            f"In {file}, {unsplit!r} has several options in one cell, which is not read; "
+            f"In {file_name}, {unsplit!r} has several options in one cell, which is not read; "
             'give each option a column, or write them as a list such as ["yes", "no"].'
         )
-    why = f"In {file}, no columns are plainly the options"
+    why = f"In {file_name}, no columns are plainly the options"
     advice = "name them with `choice_column`, or give `choice` if the prompt lists them by letter"
     return Undecided(why, list(_option_readings(profile)), advice)
 
@@ -92,6 +95,7 @@ def _option_readings(profile: Profile) -> Iterator[Keywords]:
     answer = column_names.first_named(free, column_names.ANSWER)
     distractors = column_names.named(free, column_names.DISTRACTOR)
     if distractors and answer:
+        # The answer's text is itself one of the options.
         yield {"choice_column": [answer, *distractors], "answer_column": answer}
     yield from _nested_question_readings(profile)
     yield from _options_in_prompt_readings(profile)
@@ -158,10 +162,12 @@ def _options_in_prompt_readings(profile: Profile) -> Iterator[Keywords]:
         prompt = templates.template_joining([name])
         if not str(column.first_cell).rstrip().endswith(":"):
             prompt += "\nAnswer:"
-        keys = [key for key in possible_keys(profile) if marks_in(profile[key]) <= set(marks)]
-        for key in keys[:2]:
-            yield {"template": prompt, "choice": marks, "answer_column": key}
-        if not keys:
+        answer_columns = [
+            answer for answer in possible_keys(profile) if marks_in(profile[answer]) <= set(marks)
+        ]
+        for answer in answer_columns[:2]:
+            yield {"template": prompt, "choice": marks, "answer_column": answer}
+        if not answer_columns:
             yield {"template": prompt, "choice": marks}
 
 
@@ -174,11 +180,11 @@ def _lettered_key_readings(profile: Profile) -> Iterator[Keywords]:
     prompt = next((name for name in columns if profile[name].is_prose), None)
     if not prompt:
         return
-    for key in columns:
-        letters = {value.upper() for value in profile[key].values}
-        between = columns[columns.index(prompt) + 1 : columns.index(key)]
+    for answer in columns:
+        letters = {value.upper() for value in profile[answer].values}
+        between = columns[columns.index(prompt) + 1 : columns.index(answer)]
         if letters and len(between) > 1 and letters <= set(ascii_uppercase[: len(between)]):
-            yield {"choice_column": between, "answer_column": key}
+            yield {"choice_column": between, "answer_column": answer}
 
 
 def _may_be_options(profile: Profile, columns: Sequence[str]) -> bool:
@@ -196,9 +202,10 @@ def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
     free = profile.columns(without=in_use)
     texts = [name for name in free if profile[name].holds_text]
     questions = column_names.named(texts, column_names.WHOLE_PROMPT + column_names.QUESTION)
-    usual = column_names.named(texts, column_names.TEXT)
+    named_like_text = column_names.named(texts, column_names.TEXT)
     prose = [name for name in free if profile[name].is_prose]
-    prompts = questions[:1] or usual or prose
+    # A name is surer evidence than the cells, and of the questions, the likeliest name wins.
+    prompts = questions[:1] or named_like_text or prose
     why = "no one column is plainly the prompt"
     if len(prompts) == 1:
         prompt = prompts[0]
@@ -206,7 +213,7 @@ def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
         unread = [name for name in prose if name not in (prompt, context)]
         if has_at_most_two_values(profile, prompts):
             why = f"the prompt in {prompt!r} has at most two values"
-        elif unread and prompts != usual:  # a name such as "text" would settle it
+        elif unread and prompts != named_like_text:  # a name such as "text" would settle it
             why = f"the prose in {quoted_names(unread[:4])} would stay unread"
         else:
             return FileSpec(texts=(prompt,), context=context)
@@ -220,9 +227,11 @@ def _prompt_readings(
 ) -> list[Keywords]:
     """List the likely ways to make the prompt from columns, the likeliest first.
 
-    Prose after the answer column usually explains the answer, so the first readings leave it out.
+    `prose` lists the free columns of prose, and `prompts` the likeliest prompts. Prose after the
+    answer column usually explains the answer, so the first readings leave it out.
     """
     order = profile.columns()
+    # Without a column of answers, the last option marks that place.
     answer_index = order.index(choices.answer or choices.columns[-1])
     question = prompts if len(prompts) == 1 and prompts[0] in prose else []
     others = [name for name in prose if name not in question]

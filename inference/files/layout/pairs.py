@@ -38,7 +38,10 @@ def named_sides(profile: Profile) -> dict[str, str]:
 
 
 def pairs_spec(profile: Profile, options: PairOptions, has_context: bool) -> FileSpec:
-    """Decide which columns hold the good and the bad text, and their context or prompt."""
+    """Decide which columns hold the good and the bad text, and their context or prompt.
+
+    `has_context` tells whether the user gave one context for all the rows.
+    """
     users_sides = {}
     if options.good:
         users_sides["good"] = options.good
@@ -80,6 +83,7 @@ def _which_sides(profile: Profile, known_sides: dict[str, str]) -> InputError:
         missing_side = "bad" if "good" in known_sides else "good"
         forks = [{**known_sides, missing_side: name} for name in [*prose, *words]]
     else:
+        # The sides may be two similar texts, two words, or the last two columns of prose.
         for columns in (version_columns(profile, prose), words, prose[-2:]):
             if len(columns) > 1:
                 first, second = columns[:2]

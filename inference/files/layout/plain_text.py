@@ -17,14 +17,14 @@ NEARLY_ALL = 0.9  # of the lines
 
 def plain_spec(profile: Profile, options: TextOptions) -> FileSpec:
     """Take a text file as one text, but ask if it looks like a list with a text on each line."""
-    (text,) = profile.table.columns
+    (column,) = profile.table.columns
     if options.lines:
-        return FileSpec(texts=(text,), target=asterisk_target(profile, options, text))
+        return FileSpec(texts=(column,), target=asterisk_target(profile, options, column))
     may_ask = options.lines is None and not options.verbatim
-    if may_ask and _is_a_list(str(profile[text].first_cell).strip().split("\n")):
+    if may_ask and _is_a_list(str(profile[column].first_cell).strip().split("\n")):
         why = f"{profile.table.name} may have a text of its own on each line"
         raise Undecided(why, [{"lines": True}, {"lines": False}], "give `lines`")
-    return FileSpec(texts=(text,))
+    return FileSpec(texts=(column,))
 
 
 def _is_a_list(lines: list[str]) -> bool:

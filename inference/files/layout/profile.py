@@ -172,6 +172,7 @@ class Profile:
         counter = _CellCounter(table)
         for batch in table.valid_cells(in_memory):
             for name, cells in batch.items():
+                # A dotted name cannot start a path, and the cells of a sheet or a CSV are flat.
                 may_be_nested = "." not in name and not table.has_typed_cells
                 counter.add(name, cells, depth=MAX_FIELD_DEPTH if may_be_nested else 0)
         return cls(table, counter.columns, counter.fields, in_memory)
@@ -242,7 +243,8 @@ class _CellCounter:
             if field in self._table.columns:  # the user named it
                 continue
             if field not in self.columns:
-                if len(self.columns) >= len(self._table.names_by_number) + MAX_FIELDS:
+                field_count = len(self.columns) - len(self._table.names_by_number)
+                if field_count >= MAX_FIELDS:
                     continue
                 self.columns[field] = Column(field)
                 self.fields[name].append(field)
@@ -289,6 +291,7 @@ def _traits_of(cell: object) -> Iterator[Trait]:
         yield Trait.STARTS_LOWERCASE
     if is_starred(text):
         yield Trait.STARRED
+    # Each cheap first test below saves most cells the slower one.
     if "_" in text and BLANK.search(text):
         yield Trait.HAS_BLANK
     if "<" in text and TAG.search(text):

@@ -82,8 +82,9 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
     if prompts and has_at_most_two_values(profile, prompts):
         why = f"the prompt in {quoted_names(prompts)} has at most two values"
         raise which_text(profile, options, why)
-    copies = column_names.named(profile.table.columns, column_names.TEXT)  # of the whole chat
-    if unread := profile.prose_columns(without=[*spec.used_columns, *copies]):
+    # A column such as "text" holds the whole chat written out, so it may stay unread.
+    chat_copies = column_names.named(profile.table.columns, column_names.TEXT)
+    if unread := profile.prose_columns(without=[*spec.used_columns, *chat_copies]):
         why = f"the prose in {quoted_names(unread[:4])} would stay unread"
         raise which_text(profile, options, why)
     return spec

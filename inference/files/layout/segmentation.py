@@ -95,12 +95,12 @@ class Segmenter:
             if self.words.varies(name, [*self._items, position])
         ]
         keys = self._items + conditions
-        places = self.words.count_groups([*keys, position])
+        place_count = self.words.count_groups([*keys, position])
         # The distinct words beyond one for each place. 0 means that no place has two.
-        extra_words = self.words.count_groups([*keys, position, self.words.text]) - places
-        if not extra_words or self._is_exact:
+        extra_words = self.words.count_groups([*keys, position, self.words.text]) - place_count
+        if not extra_words or self._is_exact:  # no more keys are needed, or none may be added
             return [self._segment(keys, position)]
-        if extra_words <= places * MAX_TYPO_SHARE:
+        if extra_words <= place_count * MAX_TYPO_SHARE:
             doubt = (
                 f"{self._describe_conflict(keys, position)}, of which the commoner would be read"
             )
@@ -110,12 +110,12 @@ class Segmenter:
     def _with_more_keys(self, keys: list[str], position: str) -> list[Segmentation]:
         """List the segmentations that add columns to the keys, so that each place has one word.
 
-        An item or participant column is trusted, and unknown columns come with a doubt. If no
-        column helps, set `problem` and return an empty list.
+        An item column, or else a participant column, is trusted. Unknown columns come with a doubt.
+        If no column helps, set `problem` and return an empty list.
         """
 
         def leaves_one_word(*added: str) -> bool:
-            if position in added:
+            if position in added:  # it orders a text's words, so it cannot be a key too
                 return False
             return not self.words.varies(self.words.text, [*keys, *added, position])
 
@@ -190,8 +190,9 @@ class Segmenter:
             skips_by_value = defaultdict(list)
             for (*item, value), positions in self.words.positions([*keys, name], position).items():
                 lacking = all_positions[tuple(item)] - positions
-                skips_by_value[value].append(any(place < max(positions) for place in lacking))
-            if any(2 * sum(skips) > len(skips) for skips in skips_by_value.values()):
+                skips_by_value[value].append(any(missing < max(positions) for missing in lacking))
+            most_items_skip = any(2 * sum(skips) > len(skips) for skips in skips_by_value.values())
+            if most_items_skip:
                 doubt = f"one version of most items lacks a place that another {name!r} has"
                 return self._segment([*keys, name], position, doubt)
         return None
@@ -228,10 +229,12 @@ class Segmenter:
         segmentation = self._segment(keys, None)
         if segmentation.is_word_list or self._is_exact:
             return segmentation  # there is nothing to join, or the user chose the columns
-        if self.words.count_runs(keys) > self.words.count_groups(keys):
+        are_rows_scattered = self.words.count_runs(keys) > self.words.count_groups(keys)
+        if are_rows_scattered:
             self.problem = "an item comes back after another, and no column numbers its words"
             return None
-        if 2 * sum(map(_is_periodic, segmentation.texts)) > len(segmentation.texts):
+        periodic_count = sum(map(_is_periodic, segmentation.texts))
+        if 2 * periodic_count > len(segmentation.texts):
             self.problem = "the words of an item repeat, and no column numbers them"
             return None
         # Any further keys are participant columns, so compare the participants' copies.
@@ -271,8 +274,9 @@ class Segmenter:
         for name in self._unknown_columns():
             if self._profile[name].shape != Shape.NUMBER:
                 continue
-            groups = self.words.positions(self._items, name).values()
-            if all(map(_count_up, groups)) and any(len(numbers) > 2 for numbers in groups):
+            per_item = self.words.positions(self._items, name).values()
+            # Two numbers alone are too few to show that a column counts.
+            if all(map(_count_up, per_item)) and any(len(numbers) > 2 for numbers in per_item):
                 columns.append(name)
         return columns
 

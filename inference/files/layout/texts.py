@@ -36,16 +36,19 @@ MIN_SAME_LETTERS_SHARE = 0.9  # of the rows, from which two columns hold the sam
 
 
 def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> FileSpec:
-    """Find the columns of the text, its context and its target, and whether rows are joined."""
+    """Find the columns of the text, its context and its target, and whether rows are joined.
+
+    `has_context` tells whether the user gave one context for all the rows.
+    """
     if profile.table.is_plain:
         return plain_spec(profile, options)
     texts = options.column
     if not texts:
         _check_no_pairs(profile, options)
-        usual = _usual_texts(profile, options)
-        if reply := find_reply_column(profile, options, usual):
+        named_like_text = _usual_texts(profile, options)
+        if reply := find_reply_column(profile, options, named_like_text):
             return replies_spec(profile, options, reply)
-        texts = (_one_text(profile, options, usual),)
+        texts = (_one_text(profile, options, named_like_text),)
     if are_replies(profile, options, texts):
         return FileSpec(texts=texts, chat=chat_of(profile, options, texts))
 
@@ -131,10 +134,14 @@ def _usual_texts(profile: Profile, options: TextOptions) -> list[str]:
 
 
 def _one_text(profile: Profile, options: TextOptions, usual: list[str]) -> str:
-    """Choose the text column: the one in `usual`, or else the only one of prose. Otherwise ask."""
-    words = [name for name in usual if profile[name].shape == Shape.WORD]
-    if len(usual) > 1 and len(words) == 1:
-        return words[0]  # beside "word", a column such as "sentence" may only name the item
+    """Choose the text column: the one with a `usual` name, or else the only one of prose.
+
+    Otherwise ask, or refuse a table that has no readable row.
+    """
+    of_single_words = [name for name in usual if profile[name].shape == Shape.WORD]
+    if len(usual) > 1 and len(of_single_words) == 1:
+        # Beside "word", a column such as "sentence" may only name the item.
+        return of_single_words[0]
     if len(usual) == 1:
         return usual[0]
     prose = profile.prose_columns(without=options.named_columns)
@@ -165,14 +172,14 @@ def _check_no_other_text(
         if profile[rival].is_prose:
             raise which_text(profile, options, f"the text could be {text!r} or {rival!r}")
     if not profile[text].is_prose or column_names.fits(text, column_names.CONTINUATION):
-        return
+        return  # the doubts below concern only prose that is not named as a continuation
     parts = sentence_parts(profile, profile.columns(without=[context, *options.named_columns]))
     if text in parts:
         raise which_text(profile, options, f"each sentence may run across {quoted_names(parts)}")
     words = word_columns(profile, others)
     _check_no_ending(profile, options, text, words)
     if context or options.template:
-        return
+        return  # what comes before the text is settled
     _check_no_opening(profile, options, text, words)
     is_named_like_a_prompt = column_names.fits(text, (*column_names.CONTEXT, *column_names.PROMPT))
     if is_named_like_a_prompt and (words or column_names.named(others, column_names.REPLY)):

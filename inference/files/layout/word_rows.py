@@ -30,7 +30,10 @@ ADVICE = "mend that, give `item_column` and `position_column`, or use `each_alon
 def how_rows_join(
     profile: Profile, options: TextOptions, text: str, context: str | None
 ) -> Joined | None:
-    """Decide how rows of words make up texts. Return None if each row is a text of its own."""
+    """Decide how rows of words make up texts. Return None if each row is a text of its own.
+
+    `text` and `context` are names of columns.
+    """
     if options.each_alone:
         return None
     search = _SegmentationSearch(profile, options, text, context)
@@ -171,7 +174,7 @@ class _SegmentationSearch:
         """Tell whether only each item's first row names it, as in 1, "", "", 2, "", ""."""
         column = self._profile[item]
         is_mostly_empty = 0 < 2 * column.filled_count <= self._profile.table.row_count
-        # `values` is capped.
+        # `values` stops growing near `MAX_VALUES`, so that many distinct ones will do.
         has_no_repeats = len(column.values) >= min(column.filled_count, MAX_VALUES)
         return is_mostly_empty and has_no_repeats
 
@@ -231,7 +234,8 @@ class _SegmentationSearch:
             rivals = _by_counting_columns(segmenter)
         if any(map(segmenter.has_gaps, rivals)):  # the file's order would hide a missing word
             return rivals
-        rivals += segmenter.finer(in_order.items if in_order else items, None)
+        keys = in_order.items if in_order else items  # `in_order` may have added columns
+        rivals += segmenter.finer(keys, position=None)
         if not in_order:
             self._problems.append(str(segmenter.problem))
             return rivals
@@ -289,10 +293,10 @@ class _SegmentationSearch:
         """
         if self._profile[self._text].count(Trait.ENDS_SENTENCE):
             return True
-        has_positions = column_names.fits(
+        is_named_position = column_names.fits(
             str(segmentation.position), column_names.EXPLICIT_POSITION
         )
-        return has_positions and not segmentation.is_lowercase
+        return is_named_position and not segmentation.is_lowercase
 
     def _check_no_finer(self, whole: Segmentation) -> None:
         """Ask if a column of any name may divide the table's one text into several."""
@@ -342,13 +346,17 @@ class _SegmentationSearch:
         joined = [self._as_options(way) for way in ranked[:MAX_OFFERED]]
         unjoined = self._unjoined_readings(why, can_join=bool(segmentations))
         forks = [*joined, *unjoined]
+        # The best is unlikely if at most half its texts end as sentences, or it has no items.
         is_joining_unlikely = ranked and (ranked[0].share_finished <= 0.5 or not ranked[0].items)
         if is_joining_unlikely and self._has_other_prose:
             forks = [*unjoined[:2], *joined, *unjoined[2:]]
         return Undecided(f"In {self._profile.table.name}, {why}", forks, ADVICE)
 
     def _unjoined_readings(self, why: str, can_join: bool) -> list[Keywords]:
-        """List the readings that join no rows, unless the user asked to join them."""
+        """List the readings that join no rows, unless the user asked to join them.
+
+        `can_join` tells whether the question also offers a segmentation.
+        """
         if self.user_asked_to_join:
             return []
         readings: list[Keywords] = []

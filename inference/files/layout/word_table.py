@@ -95,6 +95,7 @@ class WordTable:
     def _words_by_position(self, items: Sequence[str], position: str) -> list[list[str]]:
         """Return each item's words sorted by position, taking the first row at each position."""
         table = self._distinct([*items, position])
+        # A position that is no number sorts as 0.
         positions = [number or 0 for number in positions_of(table._keys(position))]
         groups = table._grouped(items, zip(positions, table._keys(self.text), strict=True))
         return [[word for _, word in sorted(numbered)] for numbered in groups.values()]
