@@ -57,8 +57,10 @@ class Generation(Iterator[GeneratedToken]):
         sampling = sampling.with_published_defaults(job.info.sampling)
         max_new_tokens = min(sampling.max_new_tokens, job.info.tokens_left_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else job.info.end_ids
-        first = 1 if echo else len(prompt)  # the index of the first id that is scored
-        request = Request(ids, first, replace(sampling, max_new_tokens=max_new_tokens), end_ids)
+        first_scored = 1 if echo else len(prompt)
+        request = Request(
+            ids, first_scored, replace(sampling, max_new_tokens=max_new_tokens), end_ids
+        )
         self._stream = job.submit(replace(request, steering=steering))
         tokens = _tokens_without_text(self._stream, vocabulary)
         detokenizer = detokenizer or Detokenizer(vocabulary, opens_text=False)
@@ -67,6 +69,7 @@ class Generation(Iterator[GeneratedToken]):
         if echo:
             # Nothing predicts the first token, so the back end has no stats for it.
             first_token = GeneratedToken(prompt[0], "", 0, 0)
+            # The stream starts with the rest of the prompt. `reply` lazily reads what follows it.
             prompt_tokens = chain([first_token], islice(tokens, len(prompt) - 1))
             self._tokens = chain(with_texts(prompt_tokens, vocabulary.texts(prompt)), self._tokens)
 
@@ -89,7 +92,7 @@ def prompt_ids(tokenizer: Tokenizer, prompt: str | Sequence[int]) -> list[int]:
         ids = list(prompt)
     else:
         ids = tokenizer.encode_with_special(check_text(prompt, "prompt"))
-        if ids:
+        if ids:  # a start token must not hide that the prompt is empty
             ids = tokenizer.with_added_start(ids)
     if not ids:
         raise InputError("The prompt is empty; give some text to continue.")
@@ -116,7 +119,8 @@ def reply_to(
     if drop_turns:
         # Leave room for the reply, but reserve at most half of the context for sampled tokens.
         reply_tokens = min(sampling.max_new_tokens, job.info.context_length // 2)
-        max_prompt_tokens = job.info.context_length - max(len(begun_ids) + 1, reply_tokens)
+        min_reply_tokens = len(begun_ids) + 1  # the forced ones, and one that is sampled
+        max_prompt_tokens = job.info.context_length - max(min_reply_tokens, reply_tokens)
     ids, dropped = chat.fit(messages, max_prompt_tokens)
     if dropped:
         logger.warning("The oldest %d messages do not fit the context; left out.", dropped)

@@ -155,12 +155,13 @@ class Limits(Settings):
             part = stack.pop()
             if isinstance(part, dict):
                 item_count += len(part)
+                # A message's role and a part's type are labels, and not text.
                 stack.extend(item for key, item in part.items() if key not in ("role", "type"))
             elif isinstance(part, list | tuple):
                 is_conversation = part and isinstance(part[0], dict) and "role" in part[0]
                 if is_conversation:
                     self.check("messages", len(part), "The conversation has")
-                self.check("characters", len(part), "The text has")
+                self.check("characters", len(part), "The text has")  # before a huge list is copied
                 stack.extend(part)
                 item_count += len(part)
             elif isinstance(part, str):

@@ -145,7 +145,8 @@ class Planner:
     def _completions(self, earlier_options: TableOptions, fork: Keywords) -> Iterator[Completion]:
         """Add a fork's options to the earlier ones, and yield each complete reading that results.
 
-        If another point is then open, recurse into its forks.
+        If another point is then open, recurse into its forks. A reading with no valid row is not
+        yielded, and the first such one sets `_row_fault`.
         """
         self._attempts += 1
         if self._attempts > MAX_ATTEMPTS:
@@ -153,7 +154,8 @@ class Planner:
         try:
             options = replace(earlier_options, **fork)
             plan = self._attempt(options)
-            entries = list(islice(plan.valid_entries(), len(plan.spec.texts)))
+            entries_per_row = len(plan.spec.texts)
+            entries = list(islice(plan.valid_entries(), entries_per_row))
         except Undecided as undecided:
             for next_fork in _applicable_forks(undecided, options):
                 # A fork that changes no option would only raise the same question again.

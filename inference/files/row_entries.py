@@ -87,7 +87,11 @@ class RowReader:
         item_text: str | None = None,
         region: str | None = None,
     ) -> Origin:
-        """Return the `Origin` for a row's result: its file, its row number and its cells."""
+        """Return the `Origin` for a row's result: its file, its row number and its cells.
+
+        If the row is part of an item, `item` is that item's name, `item_text` an excerpt of its
+        text, and `region` the row's label in it.
+        """
         if self.table.is_plain:
             return Origin(self.table.name, row.number or None)  # a whole text file is row 0
         cells = row.cells
@@ -112,7 +116,7 @@ class RowReader:
         """Return the entry with its text and context, or its conversation, from a row's cells."""
         spec = self.spec
         if spec.chat:
-            entry.check()
+            entry.check()  # raises the row's fault, so that faulty cells are not parsed
             other_side = None
             if spec.is_pair:
                 other_side = next(name for name in spec.texts if name != column)
@@ -155,7 +159,8 @@ class RowReader:
         needed = [name for name in spec.read_columns if name == column or name not in spec.texts]
         needed += spec.template_columns
         for name in (*needed, *spec.key_columns):
-            if fault := _cell_fault(row.cells.get(name), name in needed, self.table.is_plain):
+            is_read = name in needed
+            if fault := _cell_fault(row.cells.get(name), is_read, self.table.is_plain):
                 return f"Its {name!r} {fault}."
         return (
             self._na_fault(row, column)
@@ -166,12 +171,12 @@ class RowReader:
     def _na_fault(self, row: Row, column: str) -> str | None:
         """Return a fault if a context, template or region cell is "NA", R's missing value.
 
-        Such a cell may be empty, so "NA" probably means that, yet it would be read as two letters.
+        Such a cell is allowed to be empty. "NA" probably means empty, but would be read as text.
         """
         if not self._tidies_cells:
             return None
-        region = column if self._has_regions else None
-        for name in (self.spec.context, *self.spec.template_columns, region):
+        region_column = column if self._has_regions else None
+        for name in (self.spec.context, *self.spec.template_columns, region_column):
             if name and row.cells.get(name) == R_MISSING:
                 return f"Its {name!r} is NA; empty the cell, or score that with `verbatim=True`."
         return None
@@ -213,8 +218,8 @@ def _as_regions(entries: list[Entry], joiner: str | None) -> Iterator[Entry]:
         if error:
             yield replace(entry, error=error)
             continue
-        name = str(entry.origin.row_number)
-        origin = replace(entry.origin, item=name, item_text=item.excerpt(region))
+        item_name = str(entry.origin.row_number)
+        origin = replace(entry.origin, item=item_name, item_text=item.excerpt(region))
         yield replace(entry, origin=origin, item=item, region=region)
 
 

@@ -12,6 +12,7 @@ def add_joiners(
 
     The separator is `joiner`, or a space if that is None. If it is "", the cells hold their own
     spaces. `attach_punctuation` leaves out a space where a writer would, as before a full stop.
+    If it is None, that is done only when no `joiner` is given.
     """
     if joiner == "":
         return _with_own_spaces(cells)

@@ -72,11 +72,11 @@ class FileSpec:
     joiner: str | None = None
 
     def __post_init__(self) -> None:
-        keys = {self.target, self.group}
+        key_columns = {self.target, self.group}
         if self.joined:
-            keys.update(self.joined.columns)
+            key_columns.update(self.joined.columns)
         is_read_twice = len(set(self.read_columns)) < len(self.read_columns)
-        if is_read_twice or keys.intersection(self.read_columns):
+        if is_read_twice or key_columns.intersection(self.read_columns):
             raise InputError("One column is named for two uses; choose different ones.")
 
     @cached_property
@@ -117,7 +117,10 @@ class FileSpec:
 
     @cached_property
     def options(self) -> Keywords:
-        """The complete set of options that reads the table in this way."""
+        """The complete set of options that reads the table in this way.
+
+        An unused role is given as empty, as leaving it out would let a column be detected for it.
+        """
         options: Keywords = {**self.dialect, "verbatim": self.verbatim, "group": self.group or ""}
         if self.chat:
             options["prompt_column"] = list(self.chat.prompts)

@@ -114,7 +114,8 @@ class Table:
     def with_dialect(self, fact: str | None = None, **dialect: object) -> "Table":
         """Return a copy that records how the file was parsed, such as `delimiter="tab"`.
 
-        `fact` says the same in words, for the report to the user.
+        `fact` says the same in words, for the report to the user. An option that is already
+        recorded keeps its value.
         """
         facts = (fact, *self.facts) if fact else self.facts
         return replace(self, facts=facts, dialect={**dialect, **self.dialect})
@@ -159,7 +160,7 @@ class Table:
             )
         matches = [name for name in self.columns if folded(name) == folded(wanted)]
         if matches:
-            return wanted if wanted in matches else matches[0]
+            return wanted if wanted in matches else matches[0]  # the exact spelling wins
         if wanted.isdecimal() and int(wanted[:MAX_DIGITS]) in self.names_by_number:
             return self.names_by_number[int(wanted[:MAX_DIGITS])]
         why = "nothing in column" if wanted.isdecimal() else "no column"

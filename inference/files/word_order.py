@@ -101,7 +101,7 @@ class WordOrder:
         valid = [slot for slot in slots if slot not in self.placements]
         words: Words = {}
         context: Context = ""
-        for slot in valid:
+        for slot in valid:  # the first word and context that are not empty win
             entry = self._prototypes[slot.prototype]
             words[slot.position] = words.get(slot.position) or entry.text
             context = context or entry.context
@@ -110,14 +110,14 @@ class WordOrder:
         item = self._item(
             [words[position] for position in positions], context, is_cut=bool(cutoff.why)
         )
-        regions = {position: index for index, position in enumerate(positions)}
+        region_at = {position: index for index, position in enumerate(positions)}
         for slot in valid:
-            if slot.position not in regions:
+            if slot.position not in region_at:
                 self.placements[slot] = Placement.failed(cutoff.why)
             elif error := self._conflict(slot, words[slot.position], item):
                 self.placements[slot] = Placement.failed(error)
             else:
-                self.placements[slot] = Placement(item, regions[slot.position])
+                self.placements[slot] = Placement(item, region_at[slot.position])
 
     def _item(self, cells: list[str], context: Context, is_cut: bool) -> Item:
         """Return the one `Item` that has these words and this context."""
@@ -133,6 +133,7 @@ class WordOrder:
         `word` is what the item has at the slot's position.
         """
         entry = self._prototypes[slot.prototype]
+        # The plain comparison comes first only because it is faster.
         is_same_text = entry.text == word or key_of(entry.text) == key_of(word)
         if not is_same_text or entry.context not in ("", item.context):
             return "Its text or context differs from the rest of its item's at this place."
@@ -151,6 +152,7 @@ class WordOrder:
             if position not in words
         ]
         after_gap = _first_after_gap(positions, self._lowest_position, self._last_positions)
+        # The `gaps` option speaks only of a column of positions, and not of the file's order.
         gaps_are_meant = self._joined.position and self._joined.gaps == "absent"
         if after_gap is not None and not gaps_are_meant:
             cutoffs.append(Cutoff(after_gap, "A word before it is missing from its item."))
@@ -189,7 +191,8 @@ def _first_after_gap(
     first = positions[0]
     # An item that starts above 1 (above 0, if any item counts from 0) may lack its first words.
     starts_late = min(lowest, 1) * step < first < OFFSET_NUMBERING
-    if starts_late and first - step not in last_positions:
+    continues_another_item = first - step in last_positions
+    if starts_late and not continues_another_item:
         return first
     for earlier, later in pairwise(positions):
         if later - earlier > step:

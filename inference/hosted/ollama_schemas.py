@@ -16,6 +16,7 @@ class Ollama(Wire):
     done: bool
 
     def to_payload(self) -> Payload:
+        # /api/chat fills only `message`, and /api/generate only `response` and `thinking`.
         reply = Reply(
             steps=self.logprobs,
             text=self.message.content + self.response,

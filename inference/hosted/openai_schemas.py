@@ -101,6 +101,7 @@ class Choice(Wire):
             text=self.text,
             has_ended=has_ended,
             logprobs_option=COMPLETIONS_OPTION,
+            # Only the parallel lists of a plain completion always include the chosen token.
             always_lists_chosen=bool(self.logprobs and self.logprobs.tokens),
         )
 
@@ -142,7 +143,7 @@ class Response(Wire):
             parts += [item, *item.content]
         text = "".join(part.text for part in parts if part.type == "output_text")
         steps = [step for part in parts for step in part.logprobs]
-        calls = "".join(map(str, parts))
+        calls = "".join(map(str, parts))  # a part that is no tool call gives ""
         # `steps=None` would blame the request, but tool calls never come with log-probabilities.
         has_only_calls = calls and not text
         reply = Reply(

@@ -162,9 +162,9 @@ def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
     if LOST in text and LOST not in reply.reasoning + reply.text:
         summary = replace(summary, bits_per_byte=None)  # nobody knows how many bytes were lost
     # A word must not span the end of the reasoning and the start of the reply, so cut there.
-    if count := reply.reasoning_steps:
-        notes.append(f"The model's reasoning comes first, and ends with token {count:,}.")
-        cuts = sorted({*cuts, tokens[count - 1].end})
+    if reasoning_steps := reply.reasoning_steps:
+        notes.append(f"The model's reasoning comes first, and ends with token {reasoning_steps:,}.")
+        cuts = sorted({*cuts, tokens[reasoning_steps - 1].end})
     if _lacks_a_logprob(reply):  # a total over the other tokens would mislead
         summary = replace(summary, bits=None, perplexity=None, bits_per_byte=None)
     return Scores(
@@ -196,7 +196,8 @@ def _has_calls_outside(reply: Reply, token_text: str) -> bool:
 def _lacks_a_logprob(reply: Reply) -> bool:
     """Tell whether any token lacks its log-probability, other than an echoed prompt's first."""
     steps = reply.steps or []
-    is_echo = reply.always_lists_chosen and steps[0].logprob is None
+    is_plain_completion = reply.always_lists_chosen  # no other route can echo a prompt
+    is_echo = is_plain_completion and steps[0].logprob is None
     if is_echo:
         steps = steps[1:]  # nothing predicts the first token of an echoed prompt
     return any(step.valid_logprob is None for step in steps)
@@ -225,11 +226,11 @@ def _tokens(reply: Reply) -> Iterator[Token]:
     for step, text in zip(steps, _token_texts(reply), strict=True):
         logprob = step.valid_logprob
         alternatives = _alternatives(step, top_k)
-        listed = [alternative.logprob or 0 for alternative in alternatives]
+        listed_logprobs = [alternative.logprob or 0 for alternative in alternatives]
         rank = None
         mass_above = None
-        if logprob is not None and logprob in listed:
-            likelier = [other for other in listed if other > logprob]
+        if logprob is not None and logprob in listed_logprobs:
+            likelier = [other for other in listed_logprobs if other > logprob]
             rank = len(likelier) + 1
             mass_above = min(sum(map(math.exp, likelier)), 1.0)
         yield Token(

@@ -56,7 +56,8 @@ def read_adapter_config(adapter: str) -> "PeftConfig":
 def rewrites_weights(adapter: str) -> bool:
     """Tell whether loading the adapter changes the base model's weights.
 
-    PiSSA and similar methods take their initial values out of those weights.
+    PiSSA and similar methods take their initial values out of those weights. PEFT names them
+    with a string, so every string but the plainly random "gaussian" is taken for one.
     """
     initialization = getattr(read_adapter_config(adapter), "init_lora_weights", True)
     return isinstance(initialization, str) and initialization != "gaussian"

@@ -57,7 +57,10 @@ def complete_config(config: "PretrainedConfig", header: GgufHeader) -> None:
 
 
 def _complete_gemma(config: "PretrainedConfig", header: GgufHeader) -> None:
-    """Set Gemma's attention scale, and the RoPE base of Gemma 3's sliding-window layers."""
+    """Set Gemma's attention scale, and the RoPE base of Gemma 3's sliding-window layers.
+
+    A Gemma 3 file is refused if it has no sliding window, or a pattern of its own.
+    """
     is_27b = config.num_hidden_layers == GEMMA_27B_LAYERS[header.architecture]
     width_per_head = config.hidden_size // config.num_attention_heads
     config.query_pre_attn_scalar = width_per_head if is_27b else config.head_dim
@@ -91,7 +94,7 @@ def _rope_scaling(header: GgufHeader, theta: float, context_length: int) -> dict
     kind, settings = _scaling_settings(header)
     tensors = header.rope_tensors
     original_length = settings.get("original_context_length", context_length)
-    keys = settings.keys() - {"original_context_length"}
+    keys = settings.keys() - {"original_context_length"}  # which by itself scales nothing
 
     if not keys and not tensors:  # no scaling
         return {}

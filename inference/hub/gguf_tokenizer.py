@@ -141,7 +141,10 @@ def _pre_tokenizer(pipeline: Pipeline) -> pre_tokenizers.PreTokenizer:
 
 
 def _set_bos(tokenizer: Tokenizer, header: GgufHeader, by_default: bool) -> None:
-    """Make the tokenizer add a start token if the file asks for one, and no other special token."""
+    """Make the tokenizer add a start token if the file asks for one, and no other special token.
+
+    `by_default` decides where the file does not say.
+    """
     bos_id = header.tokenizer.get("bos_token_id")
     tokenizer.post_processor = processors.Sequence([])
     if bos_id is not None and header.tokenizer.get("add_bos_token", by_default):

@@ -73,7 +73,10 @@ def copy_tokenizer(tokenizer: Any) -> PreTrainedTokenizerBase:
 
 
 def twin_of(module: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
-    """Copy a module's layers, but not its weights. We may change the twin as an engine needs."""
+    """Copy a module's layers, but not its weights. We may change the twin as an engine needs.
+
+    `dtype` is only recorded in the twin's config. No weight is converted.
+    """
     memo: dict[int, object] = {}  # `deepcopy` takes these in place of copies
     for layer in module.modules():
         for shared in _tensors_and_hooks(layer):

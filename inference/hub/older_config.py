@@ -117,22 +117,22 @@ def _scaling_settings(stored: Config, config: Config) -> Config:
         raise UnsupportedSetting(", ".join(sorted(unknown_keys)))
     if kind == "default":
         return {"rope_scaling": None}
-    changes = {}
-    original = scaling.get(ORIGINAL_LENGTH, config.get(ORIGINAL_LENGTH))
-    if kind in ("yarn", "longrope") and original:
+    top_level = {}
+    original_length = scaling.get(ORIGINAL_LENGTH, config.get(ORIGINAL_LENGTH))
+    if kind in ("yarn", "longrope") and original_length:
         # Given the original length, that release takes the factor from it, and not as stated.
-        ratio = config["max_position_embeddings"] / original
-        if kind == "yarn" and ratio == 1:  # so leave the length out, and the stated factor holds
-            scaling.pop(ORIGINAL_LENGTH, None)
-        elif scaling.get("factor", ratio) != ratio:
+        implied_factor = config["max_position_embeddings"] / original_length
+        if kind == "yarn" and implied_factor == 1:
+            scaling.pop(ORIGINAL_LENGTH, None)  # without it, the stated factor holds
+        elif scaling.get("factor", implied_factor) != implied_factor:
             raise UnsupportedSetting(f"the factor of {kind}")
         if kind == "longrope":  # it reads the original length from the top level
-            changes[ORIGINAL_LENGTH] = original
+            top_level[ORIGINAL_LENGTH] = original_length
             scaling.pop(ORIGINAL_LENGTH, None)
             scaling.pop("factor", None)
     if model_type not in ("olmo", "olmo2", "phi3"):  # these accept only the older name
         scaling["rope_type"] = kind
-    return {**changes, "rope_scaling": {"type": kind, **scaling}}
+    return {**top_level, "rope_scaling": {"type": kind, **scaling}}
 
 
 def _layer_pattern(layer_types: list[str], model_type: str) -> Config:

@@ -47,7 +47,7 @@ def _bar_for(filename: str, listener: OnDownload) -> type:
                 listener(f"{in_gigabytes(Bar.furthest)} of {in_gigabytes(self.total)}{part}")
 
         def close(self) -> None:
-            if not self.disable:
+            if not self.disable:  # tqdm sets it on closing, and may close a bar twice
                 self.leave = False
                 super().close()
                 listener(None)

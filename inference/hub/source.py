@@ -111,6 +111,7 @@ def find_source(options: LoadOptions) -> Source:
     with explained_failures(options.model):
         path, commit = find_file(name, gguf or "config.json", options.revision)
         header = read_gguf_header(path, options) if gguf else None
+        # The config is None at first, as loading it needs `source.arguments`.
         source = Source(name, None, commit, options.trust_remote_code, gguf, path.parent, header)
         source = replace(source, config=AutoConfig.from_pretrained(name, **source.arguments))
         if header:
@@ -150,7 +151,7 @@ def check_kind(source: Source, is_remote: bool = False) -> None:
     is_causal = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
     has_causal_remote_code = "AutoModelForCausalLM" in getattr(config, "auto_map", {})
     if source.is_masked:
-        can_run = not is_remote
+        can_run = not is_remote  # a masked model is scored only in this process
     else:
         can_run = is_causal or has_causal_remote_code or _takes_images(config)
     if config.is_encoder_decoder or not can_run:

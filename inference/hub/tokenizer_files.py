@@ -27,6 +27,7 @@ MIN_VOCABULARY_SIZE = 10
 def load_tokenizer(options: LoadOptions, source: Source) -> Tokenizer:
     """Load the model's tokenizer, or its adapter's if that has one."""
     origin = tokenizer_source(options, source)
+    # A message names the model as the user did. For a GGUF file, `source.name` is its folder.
     name = options.model if origin is source else origin.name
     with explained_failures(name, origin):
         pretrained = load_pretrained(origin)
@@ -122,9 +123,9 @@ def _speakers(options: LoadOptions, pretrained: "PreTrainedTokenizerBase") -> Sp
     """Return the speakers' labels for a plain-text chat, or None to use the chat template."""
     prompt_format = options.prompt_format
     if prompt_format == "auto" and "gpt-neoxt-chat" in options.model.lower():
-        prompt_format = "human-bot"
+        prompt_format = "human-bot"  # the format that GPT-NeoXT-Chat was trained on
     elif prompt_format == "auto" and not pretrained.chat_template:
         return FALLBACK_SPEAKERS
     elif prompt_format == "template" and not pretrained.chat_template:
         raise InputError(f"{options.model} has no chat template; use `prompt_format='plain'`.")
-    return SPEAKERS.get(prompt_format)
+    return SPEAKERS.get(prompt_format)  # None for "auto" and "template"

@@ -131,8 +131,8 @@ def _gguf_arguments() -> dict[str, Any]:
 
     Left packed, its weights would need kernels that transformers downloads.
     """
-    config = getattr(transformers, "GgufConfig", None)  # earlier releases always unpack them
-    return {"quantization_config": config(dequantize=True)} if config else {}
+    config_class = getattr(transformers, "GgufConfig", None)  # earlier releases always unpack them
+    return {"quantization_config": config_class(dequantize=True)} if config_class else {}
 
 
 def attention_for(config: "PretrainedConfig") -> str | None:
@@ -173,7 +173,7 @@ def published_format(options: LoadOptions, source: Source) -> WeightFormat:
 
 
 def _fetch_weights(options: LoadOptions, source: Source) -> list[Path]:
-    """Download the weights, as one file or as shards, and return their paths."""
+    """Download the weights, as one file or as shards, and return their paths, or [] on failure."""
 
     def fetch(name: str) -> Path:
         return find_file(options.model, name, source.commit)[0]

@@ -105,14 +105,14 @@ class Formula:
             return Term(float, operator.itemgetter(place))
         if token["number"]:
             return Term(float, lambda _: float(token["number"]))
-        sign = token[0]
-        if sign == "-":
+        symbol = token[0]
+        if symbol == "-":
             negated = self._parse_operand()
             self._expect(negated.result_type is float, "'-' needs a number")
             return Term(float, lambda bits: -negated.evaluate(bits))
-        self._expect(sign in CLOSING_BRACKETS, f"{sign!r} is out of place")
+        self._expect(symbol in CLOSING_BRACKETS, f"{symbol!r} is out of place")
         inner = self._parse_level(0)
-        self._expect(self._peek() == CLOSING_BRACKETS[sign], f"a {sign!r} is not closed")
+        self._expect(self._peek() == CLOSING_BRACKETS[symbol], f"a {symbol!r} is not closed")
         self._tokens.pop()
         return inner
 
