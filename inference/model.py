@@ -213,7 +213,10 @@ class Model:
             paths, context, ChoiceOptions, {"choice": fixed_choices, **others}
         )
         entries = inputs.whole_texts().entries()
-        return parts_of(choose_in_rows(self.job(), entries, 0, scoring, prompting, fixed_choices))
+        count = 0  # only progress needs it, and none is reported
+        return parts_of(
+            choose_in_rows(self.job(), entries, count, scoring, prompting, fixed_choices)
+        )
 
     def suggest(
         self,
@@ -279,7 +282,7 @@ def _open_table(
 ) -> tuple[Inputs, ScoreOptions]:
     """Open files with the file options among `options`. Return them and the scoring options."""
     scoring, others = ScoreOptions.split(options)
-    file_options = kind.of({**others, "joiner": scoring.joiner})
+    file_options = kind.of({**others, "joiner": scoring.joiner})  # both need the joiner
     return _open_files(paths, file_options, context), scoring
 
 

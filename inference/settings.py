@@ -110,6 +110,7 @@ def _describe(kind: Any) -> str:
     if schema["type"] == "string":
         max_length = schema.get("maxLength")
         return f"text of at most {max_length} characters" if max_length else "text"
+    # The only type that `NOUNS` lacks is `Strings`.
     noun = NOUNS.get(schema["type"], "a non-empty text or a list of them")
     if "maximum" in schema:
         return f"{noun} from {schema['minimum']:g} to {schema['maximum']:g}"

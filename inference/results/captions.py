@@ -21,7 +21,7 @@ def context_of(scores: TextResult, rival: TextResult | None = None) -> str | Non
 
     A long context is quoted where it differs from that of the `rival` result.
     """
-    quote = _quote(_context_text(scores), _context_text(rival or scores))
+    quote = _quote(_context_text(scores), rival=_context_text(rival or scores))
     if not isinstance(scores.context, str):
         return f"as the reply in the chat {quote}"
     if not scores.context:
@@ -31,7 +31,8 @@ def context_of(scores: TextResult, rival: TextResult | None = None) -> str | Non
         return f"after the context {quote}"
     if joiner == " ":
         return f"after the context {quote} and a space"
-    return f"after the context {quote} and {_quote(joiner, joiner)}"
+    quoted_joiner = _quote(joiner, rival=joiner)  # a text without a rival is its own
+    return f"after the context {quote} and {quoted_joiner}"
 
 
 def _context_text(scores: TextResult) -> str:
@@ -63,7 +64,10 @@ def method_of(scores: TextResult) -> list[str]:
     phrases.append(scores.model)
     phrases += settings_in_words(scores.settings)
     words = scores.words if isinstance(scores, Scores) else ()
-    if any(word.surprisal is None and word.surprisal_uncorrected for word in words):
+    lacks_boundary_correction = any(
+        word.surprisal is None and word.surprisal_uncorrected for word in words
+    )
+    if lacks_boundary_correction:
         phrases.append("words are uncorrected")
     return phrases
 

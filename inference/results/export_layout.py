@@ -46,7 +46,7 @@ class ExportLayout:
             has_rows |= origin.row_number is not None
             has_versions |= origin.version is not None
             has_ifd |= getattr(result, "ifd", None) is not None
-            if result.sides:
+            if result.sides:  # the single texts that it is made of; a suite has none
                 models.add(ModelIdentity.of(result))
                 hosted_flags.update(side.settings.is_hosted for side in result.sides)
                 input_columns |= input_cells(result.sides[0])

@@ -47,12 +47,13 @@ def summary_of(text: str, tokens: Sequence[Token]) -> Summary:
     rank_buckets = None if has_unknown_rank else rank_counts(tokens)
     measures = measure_tokens(tokens)
     byte_count = len(text.encode())
-    if not measures.get("tokens"):
+    scored_count = measures.get("tokens")
+    if not scored_count:
         return unscored_summary(len(tokens), rank_buckets)
     bits = measures["bits"]
     return Summary(
         token_count=len(tokens),
-        scored_tokens=measures["tokens"],
+        scored_tokens=scored_count,
         bits=bits,
         perplexity=measures["perplexity"],
         bits_per_byte=bits / byte_count if byte_count and bits is not None else None,

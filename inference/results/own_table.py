@@ -89,10 +89,12 @@ class OwnTable:
         def rows_of(result: Result) -> Iterator[list[Any]]:
             return ([*cells, *measures.values()] for cells, measures in self._rows(result))
 
-        # A row that repeats another's result keeps its own cells and its own row number (None).
+        # A row that reuses another's result still takes these columns from the input. Each index
+        # maps to the input's name for the column, or to None for the row number.
         copied: dict[int, str | None] = dict(enumerate(self._input_columns))
         if "row_number" in self._added_columns:
-            copied[len(self._input_columns) + self._added_columns.index("row_number")] = None
+            row_number_index = len(self._input_columns) + self._added_columns.index("row_number")
+            copied[row_number_index] = None
         return self._table(self._added_columns, rows_of)._replace(copied=copied)
 
     def add(self, result: Result) -> None:
@@ -122,14 +124,14 @@ class OwnTable:
             else:
                 columns += [(name, side) for side in self._sides]
         rows = []
-        for cells, measures in self._joined_rows.values():
+        for cells, by_side in self._joined_rows.values():
             # A column without a side is the same for all of them, so any one can fill it.
-            any_side = next(iter(measures))
-            values = [measures.get(side or any_side, {}).get(name) for name, side in columns]
+            any_side = next(iter(by_side))
+            values = [by_side.get(side or any_side, {}).get(name) for name, side in columns]
             rows.append([*cells, *values])
         suffixes = self._column_suffixes()
         names = [f"{name}_{suffixes[side]}" if side else name for name, side in columns]
-        return self._table(names, lambda row: [row]), rows
+        return self._table(names, rows_of=lambda row: [row]), rows  # its "results" are these rows
 
     def _column_suffixes(self) -> dict[Side, str]:
         """Name each side by its version and its model's label.
@@ -176,11 +178,13 @@ class OwnTable:
 def _default_measures(layout: ExportLayout, unit: str) -> list[str]:
     """Return the measures to add when the user names none."""
     kind = layout.kind
-    names = list(kind.usual_measures(unit == "word" or layout.has_continuations))
+    rows_continue_a_text = unit == "word" or layout.has_continuations
+    names = list(kind.usual_measures(rows_continue_a_text))
     if layout.has_ifd and "ifd" in kind.MEASURES[unit]:
         names.append("ifd")
     names.append("error")
-    if len(layout.delimiters) > 1:  # there are several files
+    file_count = len(layout.delimiters)  # it has one for each file
+    if file_count > 1:
         names.append("file")
     names.append("method")
     return names

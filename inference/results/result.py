@@ -112,9 +112,9 @@ class Result(Record):
     def shared_cells(self) -> Row:
         """Return the cells that are the same in all of this result's rows."""
         first = self.sides[0]
-        named = ("file", "row_number", "model", "context", "item_text", "run_state")
+        attributes = ("file", "row_number", "model", "context", "item_text", "run_state")
         return {
-            **{name: getattr(first, name) for name in named},
+            **{name: getattr(first, name) for name in attributes},
             **settings_cells(first.settings),
             "error": self.fault,
             "notes": " ".join(self.all_notes) or None,
@@ -163,7 +163,8 @@ class Result(Record):
         file_column, number_column, *other_columns = result_columns
         carried_columns = prefix_clashing(result_columns, carried, "input_")
         columns = [file_column, number_column, *carried_columns, *other_columns]
-        copied = {1: None, **dict(enumerate(carried, 2))}  # the row number, then the carried cells
+        # The columns that come from the input, by index: the row number (None), then those carried.
+        copied = {1: None, **dict(enumerate(carried, start=2))}
         return Table(columns, rows_of, copied=copied)
 
 

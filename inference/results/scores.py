@@ -177,8 +177,8 @@ class Scores(TextResult):
     def _text_measures(self) -> Row:
         # A hosted reply with no total lacks some tokens' numbers, so sums over the rest would
         # mislead.
-        is_unknown = self.settings.is_hosted and self.summary.bits is None
-        token_measures = {} if is_unknown else measure_tokens(self.tokens)
+        lacks_numbers = self.settings.is_hosted and self.summary.bits is None
+        token_measures = {} if lacks_numbers else measure_tokens(self.tokens)
         return {
             "surprisal": word_surprisal(self),
             **token_measures,
@@ -256,7 +256,8 @@ def word_tokens(scores: Scores) -> Iterator[range]:
     first = 0
     for word in scores.words:
         stop = bisect_left(token_starts, word.end)
-        if word.surprisal_uncorrected is not None:
+        word_is_scored = word.surprisal_uncorrected is not None
+        if word_is_scored:
             # A scored word starts after any unscored tokens, which lie between a chat's turns.
             for index in reversed(range(first, stop)):
                 if not tokens[index].is_scored:

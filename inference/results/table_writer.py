@@ -60,7 +60,8 @@ class Table(NamedTuple):
             index: self._formatted_column(repeats.rows, name) for index, name in self.copied.items()
         }
         for start in range(0, len(repeats.sources), ROWS_AT_ONCE):
-            sources = repeats.sources[start : start + ROWS_AT_ONCE]  # each input row's result
+            # For each input row, the index of its result.
+            sources = repeats.sources[start : start + ROWS_AT_ONCE]
             rows = [row for source in sources for row in rows_by_result[source]]
             # For each output row, the index of its input row. A result may have several rows.
             input_indices = [
@@ -88,7 +89,7 @@ class Table(NamedTuple):
         return list(map(formatted.__getitem__, object_ids))
 
     def _formatted_cell(self, cell: object) -> str:
-        if type(cell) is int:
+        if type(cell) is int:  # a shortcut: it needs no quotes and no guard
             return str(cell)
         # Alone in its row, an empty cell would be quoted, so it is written beside a dummy.
         return self._csv_text([[cell, 0]]).removesuffix(f"{self.delimiter}0\n")

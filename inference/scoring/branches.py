@@ -53,7 +53,8 @@ def _unchanged_branch(text: PreparedText, index: int, words: str) -> Branch | No
     if words not in (with_space, with_space.removeprefix(" "), token_text):
         return None
     windows = list(text.windows(index, last + 1))
-    return Branch(words, text.ids[index : last + 1], windows, (), with_space.removesuffix(words))
+    joiner = with_space.removesuffix(words)
+    return Branch(words, text.ids[index : last + 1], windows, notes=(), joiner=joiner)
 
 
 def word_start(text: PreparedText, index: int) -> int:
@@ -64,8 +65,8 @@ def word_start(text: PreparedText, index: int) -> int:
     token_bytes = text.job.tokenizer.vocabulary.bytes
     while index + 1 < len(text.ids):
         current, following = token_bytes[text.ids[index]], token_bytes[text.ids[index + 1]]
-        belongs_to_word = current == b" " and following[:1].strip()
-        if belongs_to_word or not current.isspace():
+        is_space_before_word = current == b" " and following[:1].strip()
+        if is_space_before_word or not current.isspace():
             break
         index += 1
     return index
@@ -94,8 +95,9 @@ def _space_before(text: PreparedText, index: int, words: str) -> str:
         token_bytes = tokenizer.vocabulary.bytes[text.ids[index]]
         if token_bytes.startswith(b" "):
             return space_between(ANY_WORD, words)
-        if token_bytes[:1].isalnum() or not token_bytes.isascii():
-            return ""  # the token is inside a word, or starts a line
+        may_be_word_part = token_bytes[:1].isalnum() or not token_bytes.isascii()
+        if may_be_word_part:
+            return ""  # it has no space, so it is inside a word or starts a line
     # The text shows no spacing here, as at a comma or at its end, so space as a writer would.
     return space_between(_text_before(text, index), words)
 

@@ -41,7 +41,7 @@ def encode_context(
     A `text` of None stands for token ids, which are never joined to anything.
     """
     check_text(options.joiner or "", "joiner")
-    wants_start_token = options.start_token is not False
+    wants_start_token = options.start_token is not False  # None means yes
     start_id = tokenizer.start_id if wants_start_token else None
     if not isinstance(context, str):  # a chat, whose template decides on the start token
         ids, joiner = _encode_chat(tokenizer.chat, context, text, options.joiner)
@@ -66,8 +66,8 @@ def encode_context(
     encode = tokenizer.encode_with_special if special_tokens else tokenizer.encode
     # The joiner's trailing whitespace is left for the text's first token.
     ids = encode(context + joiner.rstrip())
-    has_start_token = special_tokens and ids[:1] == [start_id]
-    if start_id is not None and not has_start_token:
+    context_spells_start_token = special_tokens and ids[:1] == [start_id]
+    if start_id is not None and not context_spells_start_token:
         ids = [start_id, *ids]
     return EncodedContext(ids, start_id, context, joiner, special_tokens)
 

@@ -39,7 +39,7 @@ class MaskedText(PreparedText):
         self._word_numbers: Sequence[int | None]  # tokens with the same number are one word
         if options.masking == "word":
             word_numbers = job.tokenizer.word_numbers(self.leading_space + self.text)
-            self._word_numbers = word_numbers[-len(self.ids) :]
+            self._word_numbers = word_numbers[-len(self.ids) :]  # one for each of the text's ids
         else:
             self._word_numbers = range(len(self.ids))
         window_length = min(len(self.context_ids) + len(self.ids), self.settings.window)
@@ -60,10 +60,11 @@ class MaskedText(PreparedText):
         for index in range(len(self.ids))[start:stop]:
             position = len(context_ids) + index
             mask_count = self._tokens_left_in_word(index)
-            # The window starts at `ids[first]`. Each block of `stride` tokens shares a window, and
-            # lies in its middle.
-            first = position - index % stride - (capacity - stride) // 2
-            first = max(min(first, len(ids) - capacity), 0)  # but within the ids
+            # Each block of `stride` tokens shares a window, and lies in its middle.
+            block_start = position - index % stride
+            margin = (capacity - stride) // 2
+            # The window starts at `ids[first]`, and stays within the ids.
+            first = max(min(block_start - margin, len(ids) - capacity), 0)
             masked = ids[first:position] + [self._mask_id] * mask_count
             masked += ids[position + mask_count : first + capacity]
             window = (start_id, *masked[:capacity], *self._end_ids, ids[position])

@@ -39,8 +39,8 @@ def for_each(
     """Run the analysis that `start` makes for each entry, and yield the results in order.
 
     Several entries run at a time. An error that concerns only one row goes to `failed`, which makes
-    that row's result. Any other error is raised. Progress counts the rows, or with a single row,
-    the steps of its analysis.
+    that row's result. Any other error is raised. Progress counts the rows, of which there are
+    `count` (0 if unknown), or with a single row, the steps of its analysis.
     """
 
     def attempt(entry: Entry) -> Analysis[Any, Any]:
@@ -54,7 +54,8 @@ def for_each(
     yield Progress(0, count)
     for done, analysis in enumerate(together(map(attempt, entries)), 1):
         if count == 1:
-            result = yield from throttled(analysis, partial(replace, found=()))
+            without_parts = partial(replace, found=())  # only whole results go out as `found`
+            result = yield from throttled(analysis, without_parts)
         else:
             result = finish(analysis)
         yield Progress(done, count, [result])
@@ -99,7 +100,7 @@ def score_entries(
             scorer = TextScorer(job, item.text, item.context, options)
             # Pass a copy of the item: a value that refers to its weak key is never freed.
             item_scorers[item] = _ItemScorer(scorer, replace(item), options)
-        yield Progress(0, 0)
+        yield Progress(0, 0)  # lets later entries start before this one waits for the model
         return item_scorers[item].region(entry.region)
 
     return for_each(entries, count, start, failure_factory(Scores, job, options))

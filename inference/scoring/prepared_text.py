@@ -77,8 +77,8 @@ class PreparedText:
         self.start_ids = [] if encoded.start_id is None else [encoded.start_id]
         self.is_scored = self._scored_mask()  # [tokens]
 
-        if isinstance(content, list) and not isinstance(context, str):
-            # These are a reply's ids, so they are read in one window, as they were generated.
+        is_reply_as_ids = isinstance(content, list) and not isinstance(context, str)
+        if is_reply_as_ids:  # read it in one window, as it was generated
             options = replace(options, window=options.window or job.info.context_length)
         self.settings = self._settings(options)
         self._check_length()
@@ -169,14 +169,13 @@ class PreparedText:
             # A lone token has no score, but its window still tells what may follow it.
             is_lone_token = len(segment.context_ids) + len(segment_ids) == 1
             for ids, first in self.windows_over(segment.context_ids, segment_ids):
-                count = len(ids) - first
-                # The window scores the tokens from `done` to `done + count`. Is any of them asked
-                # for?
-                is_wanted = max(start, done) < min(stop, done + count)
-                if is_wanted or is_lone_token:
+                count = len(ids) - first  # it scores the text's tokens `done` to `done + count`
+                overlaps_range = max(start, done) < min(stop, done + count)
+                if overlaps_range or is_lone_token:
                     # Trim the window, so that it scores only the tokens from `start` to `stop`.
                     window_end = first + min(stop - done, count)
-                    yield Window(ids[:window_end], first + max(start - done, 0))
+                    first_scored = first + max(start - done, 0)
+                    yield Window(ids[:window_end], first_scored)
                 done += count
 
     def windows_over(self, context_ids: list[int], ids: list[int]) -> Iterator[Window]:
@@ -209,7 +208,7 @@ class PreparedText:
         all_ids = [*self.context_ids, *self.ids]
         if not all_ids:
             raise InputError("There is nothing to go on from; give a text, or `start_token=True`.")
-        return self._truncate_left(all_ids, self.settings.window - 1)
+        return self._truncate_left(all_ids, self.settings.window - 1)  # room for the next token
 
     def truncate_for(self, new_tokens: int, ids: list[int]) -> list[int]:
         """Drop the oldest ids, so that `new_tokens` more fit in the model's context.

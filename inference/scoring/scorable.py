@@ -91,7 +91,10 @@ def _checked_ids(ids: object) -> list[int]:
 
 
 def notes_on_invisible(text: str, has_context: bool, is_open: bool = False) -> list[str]:
-    """Return notes on unseen characters that change a text's score, such as a trailing space."""
+    """Return notes on unseen characters that change a text's score, such as a trailing space.
+
+    Whitespace is expected at the start after a context, and at the end of a text that may go on.
+    """
     notes = []
     if text[0].isspace() and not has_context:
         notes.append(f"The text starts with {_whitespace_name(text[0])}, which is scored too.")

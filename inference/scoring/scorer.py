@@ -132,7 +132,8 @@ class TextScorer:
         if logits is None:
             return
         scored_rows = np.flatnonzero(self.text.is_scored[done : len(self._tokens)])
-        if len(scored_rows) == len(texts):
+        all_are_scored = len(scored_rows) == len(texts)
+        if all_are_scored:
             self.logits = logits[: len(texts)]  # a slice copies nothing
         else:
             self.logits = logits[scored_rows]
@@ -188,13 +189,16 @@ class TextScorer:
         rows = np.flatnonzero(self.text.is_scored[start:stop]) + start - self._first_predicted
         scored_stats = TokenStats(*(column[rows] for column in stats))
         summary = summarise(stop - start, self.text.byte_count(start, stop), scored_stats)
+        # The curvature needs a true likelihood, which a masked model does not give.
         return replace(summary, curvature=None) if self._job.info.is_masked else summary
 
     def _words(self, stats: TokenStats, cuts: Sequence[int] = ()) -> tuple[list[Word], list[str]]:
         """Return the text's words, also split at the offsets in `cuts`, and notes about them."""
         text, info = self.text, self._job.info
         vocabulary = self._job.tokenizer.vocabulary
-        boundaries = boundary_logprobs(vocabulary.kinds(info.end_ids)[text.ids], stats.kind_mass)
+        token_kinds = vocabulary.kinds(info.end_ids)[text.ids]
+        # Log-probabilities of a word boundary before each token and after the last; 0 is certain.
+        boundaries = boundary_logprobs(token_kinds, stats.kind_mass)
         if info.is_masked:  # it sees the next word, so a boundary is never in doubt
             boundaries = [0.0] * len(boundaries)
         notes: list[str] = []

@@ -23,7 +23,8 @@ def make_tokens(
 ) -> Iterator[Kind]:
     """Yield a token of the class `kind` for each of the `texts`, from its row of `stats`.
 
-    `offset` is the character offset at which the first token starts.
+    `labels` has the text to show for each id of the vocabulary. `offset` is the character offset at
+    which the first token starts.
     """
     rows = TokenStats(*(column.tolist() for column in stats))  # lists are faster to index
     end = offset
@@ -40,7 +41,9 @@ def make_tokens(
             rank=None if rows.rank[n] == UNKNOWN_RANK else rows.rank[n],
             mass_above=none_if_nan(rows.mass_above[n]),
             entropy=none_if_nan(rows.entropy[n] * BITS_PER_NAT),
-            alternatives=tuple([Alternative(index, labels[index], value) for index, value in top]),
+            alternatives=tuple(
+                [Alternative(top_id, labels[top_id], logprob) for top_id, logprob in top]
+            ),
         )
 
 

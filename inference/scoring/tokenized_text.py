@@ -83,14 +83,15 @@ class TextTokenizer:
         segments, turns = [], []
         for turn in turns_of(tokenizer.chat, conversation, job.info.end_ids):
             job.cancel.check()
+            history_length = turn.shown  # the start of `turn.ids` that earlier turns cover
             # A new segment starts at the first turn, and wherever the template has rewritten
             # history.
             if not turn.is_continuation:
-                job.count_rereading(turn.shown)
-                segments.append(Segment(len(ids), turn.ids[: turn.shown]))
-            shift = len(ids) - turn.shown  # from an index in `turn.ids` to one in `ids`
+                job.count_rereading(history_length)
+                segments.append(Segment(len(ids), turn.ids[:history_length]))
+            shift = len(ids) - history_length  # from an index in `turn.ids` to one in `ids`
             turns.append(range(turn.start + shift, turn.stop + shift))
-            ids += turn.ids[turn.shown :]
+            ids += turn.ids[history_length:]
         texts = tokenizer.vocabulary.texts(ids, spells_special=True)
         start_id = tokenizer.start_id if ids[0] == tokenizer.start_id else None
         no_context = EncodedContext([], start_id, "")
@@ -110,7 +111,8 @@ class TextTokenizer:
             _check_not_mid_word(context, text)
         split = tokenizer.split(leading_space + text, context.special_tokens, is_continuation)
         notes = [*split.notes, *notes_on_invisible(text, is_continuation, self.is_open)]
-        if self.options.special_tokens is None and not context.special_tokens:
+        is_plain_by_default = self.options.special_tokens is None and not context.special_tokens
+        if is_plain_by_default:
             special_token = tokenizer.chat.first_special(text)
             if special_token:
                 notes.append(f"The text's {special_token} is read as plain text.")
@@ -146,7 +148,8 @@ class TextTokenizer:
         if isinstance(text, str):
             ends_in_space = text.endswith(" ")
             text = text.removesuffix(" ")
-            if text[-1:].isspace() and not ends_in_space:
+            ends_in_other_whitespace = text[-1:].isspace() and not ends_in_space
+            if ends_in_other_whitespace:
                 # GPT-2 has one token for two line breaks, but never before a word. So tokenise
                 # with a dummy word at the end, and then drop that word's token.
                 probe = self._tokenize_after(f"{text}a", self._encode(context, text), bool(context))

@@ -14,12 +14,12 @@ def find_turns(text: PreparedText) -> Iterator[Turn]:
         return
     next_message = 0
     previous_end = 0
-    for index, span in zip(conversation.scored, text.turns, strict=True):
+    for reply_index, span in zip(conversation.scored, text.turns, strict=True):
         start, end = text.offsets[span.start], text.offsets[span.stop]
-        messages_between = conversation.messages[next_message:index]
+        messages_between = conversation.messages[next_message:reply_index]
         yield from _find_unscored(messages_between, text.text, previous_end, start)
         yield Turn("assistant", start, end, is_scored=True)
-        next_message = index + 1
+        next_message = reply_index + 1
         previous_end = end
 
 

@@ -25,7 +25,8 @@ def window_and_stride(options: ScoreOptions, context_length: int) -> tuple[int, 
             "choose a smaller window.",
             "window",
         )
-    replace(options, window=window, stride=stride)  # checks the stride against a default window
+    # The copy is made only for its validation, which refuses a stride as long as the window.
+    replace(options, window=window, stride=stride)
     return window, stride
 
 

@@ -80,7 +80,7 @@ class _Search:
         """Expand prefixes in batches, until none can beat the listed words or the limit is hit."""
         tried = 0
         while batch := self._next_batch(self._limit - tried):
-            inputs = [
+            inputs = [  # cut to the model's context, should a prefix outgrow the room left for it
                 self._text.truncate_for(0, [*self._context_ids, *prefix.ids]) for prefix in batch
             ]
             streams = [request_prediction(self._job, ids) for ids in inputs]
@@ -133,7 +133,8 @@ class _Search:
         totals = logprobs - prefix.cost  # [vocabulary]: the log-probability of each extension
         candidates = np.flatnonzero(is_allowed[:size] & (totals > self._threshold))
         ids = candidates[top_indices(totals[candidates], self._limit + 1)].tolist()
-        if len(ids) > self._limit:  # the search would end before it got to the others
+        # The search can try at most `_limit` of them. The one more is the best that is left out.
+        if len(ids) > self._limit:
             pruned_id = ids.pop()
             self._best_pruned = max(self._best_pruned, float(totals[pruned_id]))
         for token_id, total in zip(ids, totals[ids].tolist(), strict=True):

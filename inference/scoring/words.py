@@ -63,14 +63,15 @@ def unicode_cuts(text: str, rule: str, token_edges: Sequence[int]) -> tuple[list
     """Find the word breaks that have no whitespace, by Unicode's rules and ICU's dictionaries.
 
     Return the offsets of the breaks that fall between two tokens, and a note if any fell inside a
-    token and was dropped.
+    token and was dropped. Unless the `rule` is "unicode", only scripts without spaces are broken.
     """
     from icu4py.breakers import WordBreaker  # an Inference Endpoint lacks this package
 
     breaks: set[int] = set()
     for run in NON_WHITESPACE.finditer(text):
         if rule == "unicode" or UNSPACED_LETTER.search(run[0]):
-            ends = accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start())
+            pieces = WordBreaker(run[0], "und")  # the locale "undetermined"
+            ends = accumulate(map(len, pieces), initial=run.start())
             breaks.update(end for end in ends if run.start() < end < run.end())
     cuts = sorted(breaks.intersection(token_edges))
     notes = [SHARED_TOKEN_NOTE] if len(cuts) < len(breaks) else []
@@ -97,7 +98,8 @@ def find_words(
         for start, end in pairwise(distinct_edges):
             stop = bisect_left(token_starts, end)
             uncorrected = corrected = None
-            if first < stop and tokens[first].surprisal is not None:
+            has_own_tokens = first < stop  # else it lies in a token of the word before it
+            if has_own_tokens and tokens[first].surprisal is not None:
                 uncorrected = sum(token.surprisal or 0.0 for token in tokens[first:stop])
                 boundary_before = boundaries[first] if start == run.start() else 0.0
                 boundary_after = boundaries[stop] if end == run.end() else 0.0

@@ -153,7 +153,8 @@ class ModelPool:
         """Lease one or two models: yield None while waiting, and then the list of models.
 
         They stay loaded until the generator is closed. Two are leased in one step, because requests
-        that each held one and waited for the other could deadlock.
+        that each held one and waited for the other could deadlock. Without `in_background`, a model
+        loads in the caller's thread.
         """
         first, last = names[0], names[-1]
         if first == last:  # one model, which may be named twice
@@ -177,7 +178,10 @@ class ModelPool:
     def _lease(
         self, name: str, partner: str | None, in_background: bool, copies: int = 1
     ) -> Attempts:
-        """Lease one model: yield None while waiting, and then `[model] * copies`."""
+        """Lease one model: yield None while waiting, and then `[model] * copies`.
+
+        Loading it never evicts its `partner`.
+        """
         self.check_name(name)
         lease = object()
         while (slot := self._join(name, partner, lease, in_background)) is None:
@@ -290,7 +294,7 @@ class ModelPool:
         with self._changed:
             earlier_leases = {lease for other in self._slots.values() for lease in other.leases}
             while True:
-                if not slot.leases:
+                if not slot.leases:  # every request for it has given up
                     self._forget(slot)
                     raise Unavailable(f"Nobody waits for {slot.name} any more.")
                 evicted = self._choose_evictions(slot, needed)
@@ -307,7 +311,7 @@ class ModelPool:
             slot.evicts = []
             self._changed.notify_all()
         if evicted:
-            gc.collect()
+            gc.collect()  # free their memory now, before the new model takes it
 
     def _choose_evictions(self, slot: _Slot, needed: float) -> list[_Slot]:
         """Choose the models to evict so that `needed` bytes fit: idle ones first, then by LRU.
@@ -322,7 +326,7 @@ class ModelPool:
             for name, size in sizes.items()
             if name != slot.partner and self._memory.charged_to(slot.name, {name: size})
         ]
-        candidates.sort(key=lambda candidate: bool(candidate.leases))
+        candidates.sort(key=lambda candidate: bool(candidate.leases))  # stable, so LRU order stays
         evicted = []
         for candidate in candidates:
             if needed + self._memory.charged_to(slot.name, sizes) <= budget:

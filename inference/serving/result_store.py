@@ -138,7 +138,8 @@ class ResultStore:
             yield results
         finally:
             results.last_used = time.time()
-            if results.result_types:
+            has_results = bool(results.result_types)
+            if has_results:
                 _remove(earlier_runs)
             else:
                 results.remove()
@@ -166,7 +167,7 @@ class ResultStore:
             results = next((run for run in self._all_runs() if run.key == key), None)
         if results is None or not results.result_types or not results.is_on_disk:
             raise ResultsGone
-        results.last_used = max(results.last_used, time.time())
+        results.last_used = max(results.last_used, time.time())  # it is infinite during the run
         return results
 
     def _all_runs(self) -> Iterator[StoredResults]:

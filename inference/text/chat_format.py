@@ -183,7 +183,10 @@ class ChatFormat:
 
     @cached_property
     def _openings(self) -> tuple[str, ...]:
-        """The first lines of a system prompt and of a user's turn, with and without BOS."""
+        """The first lines of a system prompt and of a user's turn, with and without BOS.
+
+        Only those that start with a special token count, and BOS alone does not.
+        """
         if self.speakers:
             return ()
         special = self.special_tokens.pattern
@@ -318,6 +321,7 @@ class ChatFormat:
         if not turn_starts:
             return ids, 0
         # Search for the earliest turn from which the prompt fits, or else take the last turn.
+        # `fits_from` is False up to some turn and True from there on, so bisection finds it.
         first_turn = bisect_left(turn_starts[:-1], True, key=fits_from)
         remaining = messages_from(turn_starts[first_turn])
         return self.encode(remaining), len(messages) - len(remaining)
@@ -331,7 +335,8 @@ class ChatFormat:
         if not message.get("tool_calls"):
             return prepared
         if not content and reasoning.MAIN_KEY in prepared:
-            # The reasoning goes on after the tool's answer, so the template must find it.
+            # The reasoning goes on after the tool's answer, so the template must find it. Templates
+            # differ in the key that they read, so it goes under every one.
             prepared |= dict.fromkeys(reasoning.KEYS, prepared[reasoning.MAIN_KEY])
         if call_format := self.manual_call_format:
             calls = [call_format.write(**call["function"]) for call in prepared["tool_calls"]]
