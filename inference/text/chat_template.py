@@ -87,7 +87,8 @@ class Template:
 
     def _probe(self, messages: Sequence[Message], variables: Variables) -> str | None:
         """Return what the template writes for these messages, or None if it refuses them."""
-        key = repr(messages), "tools" in variables
+        has_tools = "tools" in variables  # a model may have a separate template for tools
+        key = repr(messages), has_tools
         if key not in self._probe_cache:
             with suppress(InputError):  # a refusal is not cached, as one request may cause it
                 self._probe_cache[key] = self._render(messages, False, variables)
@@ -127,7 +128,7 @@ class Template:
         with_system = self._count_rendered([*earlier_roles, "system", "user"], variables)
         without_system = self._count_rendered([*earlier_roles, "user"], variables)
         if without_system is None:
-            return True  # the template refuses something else
+            return True  # it refuses even this chat, so the system message is not to blame
         return with_system is not None and with_system > without_system
 
     def _count_rendered(self, roles: Sequence[str], variables: Variables) -> int | None:

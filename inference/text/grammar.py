@@ -46,6 +46,7 @@ class Guide:
         forms: Sequence[Form],
         prompt: str,
     ) -> None:
+        """Compile the grammar. The end of `prompt` tells whether reasoning is begun or skipped."""
         if not end_ids or not hasattr(tokenizer.pretrained, "backend_tokenizer"):
             raise InputError("This model's tokenizer cannot keep a reply to a schema; send none.")
         guidance_tokenizer = _guidance_tokenizer(tokenizer, end_ids)

@@ -62,7 +62,8 @@ def _is_unspaced(tail: str, after: str) -> bool:
     last_word = tail.rpartition(" ")[2]
     if UNSPACED_LETTER.match(after):
         return bool(UNSPACED_LETTER.search(last_word))
-    return bool(UNSPACED_LETTER.match(last_word[-1])) and " " not in tail
+    is_in_spaced_sentence = " " in tail
+    return bool(UNSPACED_LETTER.match(last_word[-1])) and not is_in_spaced_sentence
 
 
 def _touches_quote(before: str, after: str) -> bool:

@@ -119,7 +119,8 @@ def _differ_in_value(a: Schema, b: Schema) -> bool:
     if first is not None and second is not None:
         return first.isdisjoint(second)
     first_types, second_types = _types(a), _types(b)
-    return bool(first_types and second_types) and first_types.isdisjoint(second_types)
+    are_both_typed = bool(first_types and second_types)  # a schema with no type allows any
+    return are_both_typed and first_types.isdisjoint(second_types)
 
 
 def _listed_values(part: Schema) -> set[tuple[str, object]] | None:
@@ -134,7 +135,7 @@ def _listed_values(part: Schema) -> set[tuple[str, object]] | None:
 
 
 def _types(part: Schema) -> set[str]:
-    """Return the names of the types that a schema allows. An integer counts as a number."""
+    """Return the types that a schema names, or that its values have. Integers count as numbers."""
     if values := _listed_values(part):
         return {name for name, _ in values}
     stated = part.get("type", [])

@@ -116,11 +116,13 @@ class ReasoningDetokenizer(Detokenizer):
     def add(self, index: int, last: bool = False) -> str:
         if index == self._opening_id:
             self._label_left = self._style.opening.removeprefix(self._style.opening_marker).lstrip()
-            self._opens_text = False
+            self._opens_text = False  # the tag opens it, so the next token keeps its space
             return self.flush() + OPEN_TAG
         if index == self._closing_id:
             self._label_left = ""
-            return self.flush() + CLOSE_TAG + ("" if self._style is TAGS else "\n\n")
+            # A model that writes the tags itself also writes the blank line after them.
+            blank_line = "" if self._style is TAGS else "\n\n"
+            return self.flush() + CLOSE_TAG + blank_line
         text = super().add(index, last)
         if self._label_left.startswith(text):  # it is part of the label, and is hidden
             self._label_left = self._label_left.removeprefix(text)

@@ -136,10 +136,10 @@ class Rewordings:
     def _replacements(self, word: str, opens_sentence: bool) -> Iterator[_Candidate]:
         """Yield what might stand in a word's place, with the text's capitals and apostrophes."""
         is_capitalized = word[0].isupper()
-        # Offer the other case of the first letter, unless it is a capital that opens the sentence.
-        if opens_sentence != is_capitalized or word == "i":
+        has_unusual_case = is_capitalized != opens_sentence
+        if has_unusual_case or word == "i":
             yield _Candidate(word[0].swapcase() + word[1:], "case")
-        elif not is_capitalized:
+        elif not is_capitalized:  # it may be a name
             yield _Candidate(word.capitalize(), "case")
         if is_capitalized and not opens_sentence and word != "I":
             return  # a name may be spelt in any way
@@ -177,7 +177,7 @@ class Rewordings:
     def _near_spellings(self, word: str) -> Iterator[_Candidate]:
         """Yield the words that are one or two edits away, and the word split in two."""
         dictionary = self._dictionary
-        # A word that the text repeats is probably meant, so replacing it must save more bits.
+        # A real or repeated word is probably meant, so replacing it must save more bits.
         is_known = word in dictionary or self._counts[word] > 1
         kind = "other word" if is_known else "spelling"
         max_edits = 1 if is_known or len(word) < MIN_LENGTH_FOR_TWO_EDITS else 2

@@ -70,7 +70,11 @@ class Tokenizer:
         self.chat = ChatFormat.for_tokenizer(self, speakers, template_date)
 
     def _choose_start_id(self, config_bos: object, vocabulary_size: int) -> int | None:
-        """Choose the token that goes before a text, so that its first token can be scored."""
+        """Choose the token that goes before a text, so that its first token can be scored.
+
+        The best is the one that the tokenizer adds. Next comes <|endoftext|>, which separates the
+        documents in training. An id that the model has no logit for is passed over.
+        """
         candidates = [
             self.added_start_id,
             self.vocabulary.ids.get(END_OF_TEXT),
@@ -128,7 +132,7 @@ class Tokenizer:
         # The tokenizer changed the text, so each token's slice must be found in the original.
         boundaries = _boundaries(text, spans or _search_spans(text, decoded_texts))
         slices = [text[start:end] for start, end in pairwise(boundaries)]
-        if self.is_word_piece:
+        if self.is_word_piece:  # its changes of whitespace and case get no note
             pairs = zip(slices, decoded_texts, strict=True)
             decoded = "".join(_with_typed_form(typed, seen) for typed, seen in pairs)
         return Tokenized(ids, slices, _change_notes(text, decoded))
@@ -200,8 +204,8 @@ def _literal_copy(pretrained: "PreTrainedTokenizerBase") -> tokenizers.Tokenizer
     if isinstance(original.model, Unigram):
         serialized = _hide_special_pieces(serialized)
     copy = tokenizers.Tokenizer.from_str(serialized)
-    copy.post_processor = processors.Sequence([])
-    copy.encode_special_tokens = True
+    copy.post_processor = processors.Sequence([])  # the original's may trim the offsets
+    copy.encode_special_tokens = True  # which means: as ordinary text
     copy.no_truncation()
     copy.no_padding()
     return copy

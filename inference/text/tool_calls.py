@@ -117,8 +117,8 @@ class _InTags(CallFormat):
     PARAMETER = re.compile(r"\s*<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 
     def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
-        function = rf"<function=({_name_pattern(schemas)})>(.*?)</function>"
-        for match in re.finditer(function, text, re.DOTALL):
+        call_pattern = rf"<function=({_name_pattern(schemas)})>(.*?)</function>"
+        for match in re.finditer(call_pattern, text, re.DOTALL):
             name, body = match.groups()
             if self.PARAMETER.sub("", body).strip():
                 return  # it holds something other than parameters
@@ -137,7 +137,8 @@ def _parse_value(text: str, schema: object) -> object:
     exception is "null" or "None" where the schema also allows null.
     """
     allowed = _types_and_enum_values(schema)
-    may_be_string = "string" in allowed or text in allowed
+    is_enum_value = text in allowed
+    may_be_string = "string" in allowed or is_enum_value
     is_null = "null" in allowed and text in ("null", "None")
     if may_be_string and not is_null:
         return text

@@ -60,7 +60,8 @@ def turns_of(
         previous_index = index
         if index == conversation.scored[-1]:
             all_ids = chat.message_ids(messages, wants_reply=False)
-            ids = all_ids if all_ids[: reply.stop] == ids else reply.ids
+            is_reply_unchanged = all_ids[: reply.stop] == ids
+            ids = all_ids if is_reply_unchanged else reply.ids
         yield Turn(ids, shown, reply.start, reply.stop, is_continuation)
 
 
@@ -71,7 +72,7 @@ def _encode_reply(
     thought, answer = reasoning.split(reply)
     bare_reply = {key: value for key, value in reply.items() if key not in reasoning.KEYS}
     bare_reply["content"] = answer
-    header, ending = around_answer(chat, earlier)
+    header, ending = around_answer(chat, earlier)  # all that the template writes before and after
     prompt = chat.text(earlier, wants_reply=True)
     text = chat.text([*earlier, bare_reply], wants_reply=False)
 
@@ -91,13 +92,14 @@ def _encode_reply(
         text = _text_with_reasoning(chat, earlier, reply, bare_reply, answer_text)
 
     ids = chat.ids_of(text)
-    start = common_prefix_length(chat.ids_of(prefix.rstrip(" ")), ids)
+    prefix_ids = chat.ids_of(prefix.rstrip(" "))  # a last space belongs to the reply's first token
+    start = common_prefix_length(prefix_ids, ids)
     # The reply runs up to and including the token that ends its turn. Some templates write that
     # token only once another message follows.
     if not ending.strip():
         ids += _turn_end_from_next_turn(chat, [*earlier, bare_reply], turn_end_ids)
         return _Reply(ids, start, len(ids))
-    # Look for that token only in `ending`, the text that the template writes after an answer.
+    # Look for that token only in `ending`.
     ending_start = max(len(ids) - len(chat.ids_of(ending)), start)
     for position in range(ending_start, len(ids)):
         if ids[position] in turn_end_ids:
@@ -141,7 +143,8 @@ def _text_with_reasoning(
     """
     prompt = chat.text(earlier, wants_reply=True)
     thought, _ = reasoning.split(reply)
-    variants = [{**bare_reply, **dict.fromkeys(reasoning.KEYS, thought)}]
+    with_every_reasoning_key = {**bare_reply, **dict.fromkeys(reasoning.KEYS, thought)}
+    variants = [with_every_reasoning_key]  # templates differ in which key they read
     if reasoning.has_tags(reply["content"]) and not chat.has_native_reasoning:
         variants.append(reply)  # with the tags in its content
     # A shorter text shows that the template has dropped the reasoning.
@@ -150,7 +153,9 @@ def _text_with_reasoning(
         text = chat.text([*earlier, variant], wants_reply=False)
         if len(text) >= min_length:
             return text
-    if chat.has_native_reasoning and chat.style is reasoning.TAGS:  # we do not know its markers
+    # TAGS is also the style that a model gets when none of the others fits.
+    has_unknown_markers = chat.has_native_reasoning and chat.style is reasoning.TAGS
+    if has_unknown_markers:
         raise InputError(
             f"This model's chat template cannot write the reasoning of message {len(earlier) + 1}; "
             "leave it out, or choose another model."

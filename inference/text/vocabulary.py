@@ -97,7 +97,11 @@ class Vocabulary:
         return text.encode()
 
     def is_compatible_with(self, other: "Vocabulary") -> bool:
-        """Tell whether each id is the same token in both. Special tokens may have other names."""
+        """Tell whether each id is the same token in both.
+
+        Special tokens have no bytes, so they match whatever their names. A token that is special in
+        only one of the two matches by its label.
+        """
         ours = zip(self.bytes, self.labels, strict=True)
         theirs = zip(other.bytes, other.labels, strict=True)
         pairs = zip_longest(ours, theirs, fillvalue=(b"", ""))

@@ -24,12 +24,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     loading = read_settings(flags, LoadOptions)
-    handler = read_settings(flags, HandlerOptions)
+    handler_options = read_settings(flags, HandlerOptions)
     if flags.host == "space" and (flags.task or flags.system_prompt):
         raise InputError("--task and --system-prompt are for an endpoint; leave them out.")
     from token_surprise.hosting.bundles import write_bundle  # transformers is slow to import
 
-    write_bundle(flags.host, flags.folder, loading, handler, flags.with_weights)
+    write_bundle(flags.host, flags.folder, loading, handler_options, flags.with_weights)
     repo_type = " --repo-type space" if flags.host == "space" else ""
     upload = f"hf upload YOU/NAME {flags.folder} . --private{repo_type}"
     print(f"Wrote {flags.folder}. Next: {upload}", file=sys.stderr)

@@ -61,8 +61,8 @@ def _describe_tokenizing(tokenizing: Tokenizing | None) -> str:
     if tokenizing is None:
         return "Not compared, because this model's token ids come from no tokenizer.json"
     same = tokenizing.texts - len(tokenizing.differing)
-    count = f"{same} of {tokenizing.texts} texts get the ids that the model's tokenizer.json gives"
-    return count + "".join(f"\n{INDENT}Differs: {text[:60]!r}" for text in tokenizing.differing)
+    line = f"{same} of {tokenizing.texts} texts get the ids that the model's tokenizer.json gives"
+    return line + "".join(f"\n{INDENT}Differs: {text[:60]!r}" for text in tokenizing.differing)
 
 
 def _describe_outcome(outcome: Outcome) -> str:

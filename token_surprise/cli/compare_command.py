@@ -60,7 +60,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     options = read_settings(flags, ScoreOptions)
     models = read_models(flags)
-    names = flags.model or list(models)[:1]
+    names = flags.model or list(models)[:1]  # without --model, one model reads under two contexts
     contexts = flags.context or flags.system_prompt or [None]
     if flags.context and flags.system_prompt:
         raise InputError("Both --context and --system-prompt were given; use just one.")
@@ -73,7 +73,7 @@ def run(flags: argparse.Namespace) -> None:
         raise InputError("--by names the measure for --worst; give that too.")
 
     sides = _inputs_by_context(flags, contexts)
-    inputs = sides[0]
+    inputs = sides[0]  # the sides have the same rows, so either can describe them
     writer = formatting.chosen_writer(flags, inputs, result_type, Writer("", _render))
     run_report = Report(inputs)
     pool = ModelPool(models)
@@ -141,7 +141,7 @@ def _score_all(
 
 
 def _inputs_by_context(flags: argparse.Namespace, contexts: list[str | None]) -> list[Inputs]:
-    """Read the texts once for each context."""
+    """Read the texts once for each context. With --question, a context is a system prompt."""
     files = input_files(flags)
     if files:
         flags.group = ""  # `compare` takes no means by group, so do not detect a group column

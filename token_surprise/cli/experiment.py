@@ -74,9 +74,9 @@ class Experiment:
         """Score the rows, and write the results, their summary and the plot."""
         format = formatting.chosen_format(self.flags)
         models = Models(self.flags, self.options)
-        measure = self.by if self.result_type is Scores else None
+        averaged_measure = self.by if self.result_type is Scores else None
         wants_ungrouped_means = bool(self.flags.summary or self._plot_path)
-        overview = Overview(measure, wants_ungrouped_means)
+        overview = Overview(averaged_measure, wants_ungrouped_means)
         is_summary_only = self._is_summary_only(format)
         if is_summary_only:
             writer = self._summary_writer(format, overview)
@@ -98,7 +98,8 @@ class Experiment:
         with opening as (results, output, needs_head):
             if needs_head:
                 output.write(writer.head)
-            self._write_rows(output, writer, overview.passing(results, self.inputs.count_rows_for))
+            tallied_results = overview.passing(results, self.inputs.count_rows_for)
+            self._write_rows(output, writer, tallied_results)
             output.write(writer.tail())
             _show_summary(overview, format, output)
             spare_earlier_output(self.flags.output, run_report.failure)
@@ -140,8 +141,9 @@ class Experiment:
         if format == OWN_TABLE or (is_picture and self.result_type is not Scores):
             raise InputError("--summary is a table; give --format ansi, json or csv.")
         if format == "ansi":  # `_show_summary` writes it
-            return Writer("", lambda _: "")
-        return Writer("", lambda _: "", partial(summary_text, overview, format, self.flags.output))
+            return Writer(head="", part=lambda _: "")
+        render_summary = partial(summary_text, overview, format, self.flags.output)
+        return Writer(head="", part=lambda _: "", tail=render_summary)
 
     @contextmanager
     def _open_stream(self, models: Models, run_report: Report) -> Iterator[_OpenRun]:
@@ -181,17 +183,18 @@ class Experiment:
 
     def _results(self, models: Models, run_report: Report, done_before: int) -> Iterator[Result]:
         """Yield each model's results in turn, skipping the first `done_before` of the whole run."""
-        per_model = self.inputs.count
+        results_per_model = self.inputs.count
         entries_per_result = 2 if self.result_type is Pair else 1
 
         def work(job: Job, model_number: int) -> Iterator[Result]:
             # Only the model that was interrupted has rows to skip. Earlier ones are not run.
-            skipped = max(done_before - model_number * per_model, 0)
+            skipped = max(done_before - model_number * results_per_model, 0)
             entries = islice(self.inputs.entries(), skipped * entries_per_result, None)
-            analysis = self.analyse(job, entries, per_model - skipped, self.options)
+            analysis = self.analyse(job, entries, results_per_model - skipped, self.options)
             return run_report.track(analysis, skipped)
 
-        return models.run(work, run_report, first=done_before // per_model)
+        finished_models = done_before // results_per_model
+        return models.run(work, run_report, first=finished_models)
 
     def _with_journal(self, journal: PartialFile, results: Iterator[Result]) -> Iterator[Result]:
         """Yield an interrupted run's results from the journal, then add and yield the new ones."""

@@ -189,8 +189,9 @@ def read_settings(flags: argparse.Namespace, settings: type[SettingsType]) -> Se
 def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
     """Return the options of each `--model`, by the flag's value.
 
-    If no model is named, return the default one and a second to compare it with. A revision, an
-    adapter or a checkpoint suits only one model, so the second is then left out.
+    Without the flag, the environment may name them, with ";" between. If it names none either,
+    return the default model and a second to compare it with. A revision, an adapter or a checkpoint
+    suits only one model, so the second is then left out.
     """
     values = given_settings(flags, LoadOptions)
     values.pop("model", None)
@@ -210,7 +211,7 @@ def named_models(flags: argparse.Namespace) -> list[LoadOptions]:
     if not flags.model:
         return [read_settings(flags, LoadOptions)]
     models = read_models(flags)
-    if len(models) < len(flags.model):
+    if len(models) < len(flags.model):  # equal flags share a key
         raise InputError("One --model is given twice; give each once.")
     labels = [options.label for options in models.values() if options.label]
     if len(set(labels)) < len(labels):

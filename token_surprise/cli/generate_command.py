@@ -55,7 +55,8 @@ def run(flags: argparse.Namespace) -> None:
     if not text:
         raise InputError("The prompt is empty; give one with --input or on standard input.")
     model = load_model(loading)
-    if flags.chat or flags.system_prompt is not None or flags.prompt_format:
+    is_chat = flags.chat or flags.system_prompt is not None or flags.prompt_format
+    if is_chat:
         messages = with_system_prompt(flags.system_prompt, from_user(text))
         _print_stream("", reply_to(model.job(), messages, sampling))
     else:
@@ -76,7 +77,7 @@ def _run_as_colossal(flags: argparse.Namespace) -> None:
             f"With ColossalAI Chat's flags, --model is one of {', '.join(FAMILIES)}; give "
             f"{family} as --pretrain."
         )
-    if family != "gpt2" and not flags.pretrain:
+    if family != "gpt2" and not flags.pretrain:  # only gpt2 has a default model
         raise InputError(f"--model {family} needs --pretrain; name the model that was fine-tuned.")
     if flags.chat or flags.system_prompt or flags.max_new_tokens or flags.checkpoint:
         raise InputError(
@@ -106,7 +107,7 @@ def _run_as_colossal(flags: argparse.Namespace) -> None:
 
 
 def _print_stream(opening: str, tokens: Iterable[GeneratedToken]) -> None:
-    """Print the tokens as they come. For a terminal, escape their control characters."""
+    """Print `opening`, then the tokens as they come. For a terminal, escape control characters."""
     with open_output(None) as output:
         escape = visible if sys.stdout.isatty() else str
         output.write(escape(opening))

@@ -48,7 +48,7 @@ def read_texts(
     file_options: type[TextOptions] = TextOptions,
     may_be_empty: bool = False,
 ) -> Inputs:
-    """Return the texts of the files, or that of --text if there are no files."""
+    """Return the texts of the files, or else that of --text. `may_be_empty` allows --text ''."""
     for file in files:
         if holds_answers(file):
             raise InputError(
@@ -56,7 +56,8 @@ def read_texts(
             )
     if files:
         return open_inputs(files, read_settings(flags, file_options), context)
-    if given_settings(flags, file_options).keys() - FILE_FLAGS_THAT_SUIT_TEXT:
+    file_only_flags = given_settings(flags, file_options).keys() - FILE_FLAGS_THAT_SUIT_TEXT
+    if file_only_flags:
         raise InputError("--text is one text; the flags for files do not go with it.")
     if not may_be_empty:
         check_not_empty(flags.text)

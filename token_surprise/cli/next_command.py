@@ -36,9 +36,9 @@ def run(flags: argparse.Namespace) -> None:
     if flags.unit == "word":
         if has_sampling_flags:
             raise InputError("Sampling chooses tokens, not words; leave out --unit word.")
-        words = partial(next_words, wanted=wanted)
-        questions.answer_each(flags, words, NextWords, bars.as_text, may_be_empty=True)
+        list_words = partial(next_words, wanted=wanted)
+        questions.answer_each(flags, list_words, NextWords, bars.as_text, may_be_empty=True)
         return
     sampling = read_settings(flags, Sampling) if has_sampling_flags else None
-    tokens = partial(next_tokens, wanted=wanted, sampling=sampling)
-    questions.answer_each(flags, tokens, NextTokens, bars.as_text, may_be_empty=True)
+    list_tokens = partial(next_tokens, wanted=wanted, sampling=sampling)
+    questions.answer_each(flags, list_tokens, NextTokens, bars.as_text, may_be_empty=True)

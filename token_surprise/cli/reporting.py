@@ -107,7 +107,7 @@ class Report:
         self._rows = 0
         self._failed_rows = 0
         self._failure: str | None = None
-        for reading in inputs.readings:
+        for reading in inputs.readings:  # sentences on how the files are read. --text has none
             report(reading)
         if inputs.readings and inputs.preview and not inputs.suites:
             report(f"The first text is {inputs.preview[0]!r}.")
@@ -119,7 +119,8 @@ class Report:
         """
         # One result may stand for several rows, and each model goes through the rows again.
         if repeats := self._inputs.repeats:
-            rows = sum(islice(cycle(repeats.counts.values()), rows))
+            rows_of_each_result = cycle(repeats.counts.values())
+            rows = sum(islice(rows_of_each_result, rows))
         self._rows += rows
         self._failed_rows += failures
 

@@ -33,7 +33,7 @@ def run(flags: argparse.Namespace) -> None:
         options = replace(options, ifd=True)
     if "completions" in measures:
         options = replace(options, completions="word" if flags.unit == "word" else "text")
-        measures.remove("completions")
+        measures.remove("completions")  # it is no number, so it has no mean
     _check_plot_path(flags)
     files = input_files(flags)
     texts = read_texts(flags, files, flags.context)

@@ -36,7 +36,8 @@ def add_file_flags(
     """Add all the flags of a command that runs as an `Experiment`."""
     add_input_flags(parser, has_text=issubclass(file_options, TextOptions))
     parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
-    units = [*result_type.COLUMNS] if len(result_type.COLUMNS) > 1 else []
+    all_units = [*result_type.COLUMNS]
+    units = all_units if len(all_units) > 1 else []  # a single unit needs no --unit
     add_output_flags(parser, units, ("ansi", *FORMATS, OWN_TABLE))
     parser.add_argument(
         "--measures",
@@ -50,8 +51,9 @@ def add_file_flags(
         "--resume", action="store_true", help="Go on with an interrupted run to this --output."
     )
     add_settings(parser, "files", file_options, without=["joiner"])
-    # `score` has no flag for completions either, because it takes them as one of its --measures.
-    left_out = ["completions"] if file_options is TextOptions else FLAGS_OF_SCORE_ONLY
+    is_score_command = file_options is TextOptions
+    # `score` takes completions as one of its --measures, so it needs no flag for them.
+    left_out = ["completions"] if is_score_command else FLAGS_OF_SCORE_ONLY
     add_settings(parser, "scoring", ScoreOptions, without=left_out)
     add_settings(parser, "model", LoadOptions, repeated=["model"])
 

@@ -68,11 +68,12 @@ def _terminal_writer(results: Sequence[Stored], unit: str | None) -> Writer:
 
     def part(result: Stored) -> str:
         overview.add(result)
-        if isinstance(result, SuiteResult):
+        if isinstance(result, SuiteResult):  # `tail` renders the suites together
             return ""
         if isinstance(result, Comparison | Divergence):
             return ansi.render_compared(result, colour) + "\n"
-        return ansi.render(result, unit, len(results) > 1, colour) + "\n"
+        is_titled = len(results) > 1
+        return ansi.render(result, unit, is_titled, colour) + "\n"
 
     def tail() -> str:
         suites = [result for result in results if isinstance(result, SuiteResult)]

@@ -49,7 +49,7 @@ def run(flags: argparse.Namespace) -> None:
             for item in result.items:
                 origin = Origin(f"{suite.file}, item {item.item_number}")
                 run_report.add_row(origin, item.error, item.notes)
-            if formatting.chosen_format(flags) != "ansi":
+            if formatting.chosen_format(flags) != "ansi":  # `ansi` shows the verdict itself
                 report(result.verdict)
             yield result
 

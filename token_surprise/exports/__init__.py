@@ -85,8 +85,7 @@ def to_own_table(
     results = _as_list(results)
     layout = ExportLayout.of(results)
     own_table = OwnTable(layout, measures, unit)
-    # Several results, as of several models, may then fill the columns of one row.
-    if layout.is_side_by_side:
+    if layout.is_side_by_side:  # several results, as of several models, share one row
         for result in results:
             own_table.add(result)
         table, rows = own_table.side_by_side()
@@ -97,7 +96,8 @@ def to_own_table(
     if frame is None:
         return full_table
     # The user's own DataFrame keeps its index and its columns' types.
-    positions = [(number or 0) - 1 for number in own_table.row_numbers(results)]
+    row_numbers = own_table.row_numbers(results)  # from 1, and never None for a DataFrame's rows
+    positions = [(number or 0) - 1 for number in row_numbers]
     scored_rows = frame.iloc[positions].copy()
     added_columns = full_table.columns[len(layout.input_columns) :]
     for name in added_columns:

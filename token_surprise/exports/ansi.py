@@ -70,8 +70,8 @@ def render(
 
     A row that was ranked `by` a measure also shows that measure's value, and its prompt.
     """
-    scale = scales_for(result.sides[0].settings.is_hosted)[0]
-    painter = _Painter(scale, colour, unit or "token")
+    default_scale = scales_for(result.sides[0].settings.is_hosted)[0]
+    painter = _Painter(default_scale, colour, unit or "token")
     title = _title(result.sides[0]) if is_titled else []
     if isinstance(result, RowChoices):
         return "\n".join([*title, "not scored" if result.error else render_choices(result)])
@@ -104,7 +104,10 @@ def _render_ranked_row(scores: Scores, by: str, painter: _Painter) -> str:
 
 
 def _render_row(scores: Scores, painter: _Painter) -> str:
-    """Render a table's row: its place in the file, its bits and its heatmap."""
+    """Render a table's row: its place in the file, its bits and its heatmap.
+
+    A conversation gets its bits per token instead, and only its scored tokens, which have a rank.
+    """
     place = visible(place_of(scores))
     has_unscored_turns = title_of(scores) != scores.text  # a conversation's title is its replies
     if has_unscored_turns:
@@ -191,8 +194,9 @@ def _render_comparison(comparison: Comparison, colour: bool) -> str:
     lines.append(f"A: {a.model} · {_summary(a, rival=b)[0]}")
     lines.append(f"B: {b.model} · {_summary(b, rival=a)[0]}")
     changes = [(span.text, span.change) for span in comparison.spans if span.change is not None]
-    for words, change in sorted(changes, key=lambda pair: -abs(pair[1]))[:SPANS_LISTED]:
-        lines.append(f"  {words!r}: {change:+.1f} bits from A to B")
+    largest_first = sorted(changes, key=lambda pair: -abs(pair[1]))
+    for span_text, change in largest_first[:SPANS_LISTED]:
+        lines.append(f"  {span_text!r}: {change:+.1f} bits from A to B")
     return "\n".join(lines)
 
 
@@ -202,7 +206,7 @@ def _render_divergence(result: Divergence, colour: bool) -> str:
     spans = result.changes("token")
     summary = result.summary
     lines = []
-    if len(result.passages) > 1:
+    if len(result.passages) > 1:  # a single passage has nothing to be ranked against
         lines.append("The passages that moved most, by their mean KL:")
         for passage in result.passages[:PASSAGES_LISTED]:
             inside = (span for span in spans if passage.start <= span.start < passage.end)
