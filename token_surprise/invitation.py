@@ -29,7 +29,7 @@ def invitation(url: str, host: str, share_url: str | None, is_locked: bool) -> s
             f"On your network, anyone {who} can use the model at {' or '.join(remote_urls)}"
         )
     if share_url:
-        remote_urls = [share_url]
+        remote_urls = [share_url]  # the QR code prefers the link that works from anywhere
         lines.append(f"On the internet, anyone {who} can use the model at {share_url}")
         lines.append("What they type passes through Gradio's servers.")
     elif share_url is not None:

@@ -175,6 +175,7 @@ def start(server: "Server", options: ServerOptions) -> RunningPage:
     except OSError as error:
         raise _cannot_listen(options, error) from error
     is_locked = bool(options.auth or options.api_key)
+    # Empty means that a link was asked for and Gradio gave none.
     share_url = (server.share_url or "") if options.share else None
     print(invitation(url, options.address[0], share_url, is_locked), flush=True)
     return RunningPage(server, url)

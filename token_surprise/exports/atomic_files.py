@@ -67,7 +67,7 @@ class PartialFile:
         self._file.flush()
 
     def write_row(self, text: str, failed_rows: int) -> None:
-        """Write one result and count it, and save a bookmark now and then."""
+        """Write one result, count it and its `failed_rows`, and save a bookmark now and then."""
         self.write(text)
         rows, failures, _ = self.row_counts
         self.row_counts = RowCounts(rows + 1, failures + failed_rows, self._file.tell())
@@ -80,7 +80,7 @@ class PartialFile:
         """Close the file, and move the output to its `final` path."""
         os.fsync(self._file.fileno())
         self._file.close()
-        if self._output:
+        if self._output:  # this file is only a journal, to be deleted with the work folder
             self._output.finish(final)
             return
         if final.exists():
@@ -209,7 +209,10 @@ def locked_work_folder(path: Path) -> Iterator[Path]:
 def atomic_write(
     path: Path, fingerprint: Fingerprint | None = None, resume: bool = False
 ) -> Iterator[PartialFile]:
-    """Yield a partial file, which replaces the file at `path` if the block raises no error."""
+    """Yield a partial file, which replaces the file at `path` if the block raises no error.
+
+    With a `fingerprint`, an interrupted run's rows are kept, and `resume` goes on after them.
+    """
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path} (it is not a plain file); choose another place.")
     with explained_write_errors(path), locked_work_folder(path) as folder:

@@ -65,7 +65,7 @@ def _json_element(name: str, value: Any) -> str:
 
 
 def tail(script: str, about: dict[str, Any], is_embedded: bool) -> str:
-    """Return the page's settings and scripts, which come after the results."""
+    """Return what follows the results: `about` as JSON, and the module `script` that reads it."""
     # Plotly's script has 5 MB, which is too much for each cell of a notebook.
     plotly = "" if is_embedded else assets.plotly_script().read_text(encoding="utf-8")
     # Each JavaScript module is inlined as a data URL, which the import map finds by name.

@@ -72,33 +72,36 @@ def _draw_panel(panel: Panel, has_caption: bool) -> tuple[list[str], int]:
         *_grid_lines(axes),
         *_place_labels(panel, axes),
     ]
-    x, y = LEFT, BOTTOM + 4 * LINE_HEIGHT + 4  # of the legend's next entry
-    names = dict.fromkeys(point.series for point in panel.points)
-    for index, (series, colour, dash) in enumerate(zip(names, cycle(COLOURS), cycle(DASHES))):
+    legend_x, legend_y = LEFT, BOTTOM + 4 * LINE_HEIGHT + 4  # of the legend's next entry
+    all_series = dict.fromkeys(point.series for point in panel.points)
+    for index, (series, colour, dash) in enumerate(zip(all_series, cycle(COLOURS), cycle(DASHES))):
         name_width = LETTER_WIDTH * len(series)
         # Wrap the legend if this entry, a sample and a name, would pass the right edge.
-        if x > LEFT and x + 40 + name_width > RIGHT:
-            x = LEFT
-            y += LINE_HEIGHT
+        if legend_x > LEFT and legend_x + 40 + name_width > RIGHT:
+            legend_x = LEFT
+            legend_y += LINE_HEIGHT
         # The series stand a little apart, so that their error bars do not hide one another.
-        gap = min(4 if panel.has_lines else 24, axes.slot_width / 3 / len(names))
-        shift = (index - (len(names) - 1) / 2) * gap
+        gap = min(4 if panel.has_lines else 24, axes.slot_width / 3 / len(all_series))
+        shift = (index - (len(all_series) - 1) / 2) * gap
         points = [point for point in sorted(panel.points) if point.series == series]
         placed = [(axes.x_of_place[point.place] + shift, point) for point in points]
 
         parts.append(f'<g fill="{colour}" stroke="{colour}">')
         if panel.has_lines:  # one path draws the series and its sample in the legend
-            line = "L".join(f"{at:.1f} {axes.y_of(point.value):.1f}" for at, point in placed)
+            line = "L".join(f"{x:.1f} {axes.y_of(point.value):.1f}" for x, point in placed)
             parts.append(
-                f'<path d="M{line}M{x} {y - 4}h26" fill="none" stroke-width="2" '
+                f'<path d="M{line}M{legend_x} {legend_y - 4}h26" fill="none" stroke-width="2" '
                 f'stroke-dasharray="{dash}"/>'
             )
         else:
-            parts.append(f'<rect x="{x + 19}" y="{y - 7}" width="6" height="6" rx="3"/>')
-        for at, point in placed:
-            parts += _error_bar_and_dot(panel, axes, at, point)
-        parts += ["</g>", _text(x + 32, y, series)]
-        x += 52 + name_width
+            parts.append(
+                f'<rect x="{legend_x + 19}" y="{legend_y - 7}" width="6" height="6" rx="3"/>'
+            )
+        for x, point in placed:
+            parts += _error_bar_and_dot(panel, axes, x, point)
+        parts += ["</g>", _text(legend_x + 32, legend_y, series)]
+        legend_x += 52 + name_width
+    y = legend_y
     if has_caption:
         for line in textwrap.wrap(panel.caption, CAPTION_COLUMNS):
             y += LINE_HEIGHT + 2
@@ -118,6 +121,7 @@ def _place_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
     columns = max(int(axes.slot_width / LETTER_WIDTH), 2)
     for place, name in panel.places.items():
         lines = textwrap.wrap(name, columns)[:2]
+        # Only a plot by region has lines. A region's name may be just its number.
         if panel.has_lines and name != str(place):
             lines.insert(0, str(place))
         for number, line in enumerate(lines, 1):

@@ -62,8 +62,8 @@ def _with_inspector(results: Sequence[Result], layout: ExportLayout) -> str:
 
 def _static_heatmap(scores: Scores) -> str:
     """Render one text's heatmap, legend and caption as HTML that needs no script."""
-    scale = scales_for(scores.settings.is_hosted)[0]
-    text = "".join(
+    scale = scales_for(scores.settings.is_hosted)[0]  # the default one
+    heatmap = "".join(
         _span(text, scale.shade_of(value), "not scored" if value is None else scale.spelled(value))
         for text, value in spans_of(scores, "token", scale)
     )
@@ -72,7 +72,7 @@ def _static_heatmap(scores: Scores) -> str:
     total = [] if scores.summary.bits is None else [f"{scores.summary.bits:,.3f} bits in all"]
     facts = [*total, context_of(scores), *method_of(scores), scores.error, *scores.notes]
     return _card(
-        f'<div style="{TEXT_STYLE}">{text}</div>'
+        f'<div style="{TEXT_STYLE}">{heatmap}</div>'
         f'<div style="{CAPTION_STYLE}">{legend}</div>'
         f"{_caption(facts)}"
     )
@@ -80,7 +80,8 @@ def _static_heatmap(scores: Scores) -> str:
 
 def _result_table(result: Result) -> str:
     """Render a result as a table, over a caption with its method, error and notes."""
-    rows = list(result.own_cells(result.checked_unit(None)))
+    default_unit = result.checked_unit(None)
+    rows = list(result.own_cells(default_unit))
     methods = method_of(result.sides[0]) if result.sides else []
     return _table(rows) + _card(_caption([*methods, result.fault, *result.all_notes]))
 

@@ -61,15 +61,18 @@ def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Fi
         kinds = ["kl", "change"] if isinstance(result, Divergence) else ["change"]
         return texts.difference(result, checked_kind(*kinds), unit)
     if isinstance(result, Lens):
-        count = len(result.layers[0].tokens)
-        if not -count <= token_index < count:
-            raise InputError(f"`token_index` must be from 0 to {count - 1}, not {token_index}.")
+        token_count = len(result.layers[0].tokens)
+        if not -token_count <= token_index < token_count:
+            raise InputError(
+                f"`token_index` must be from 0 to {token_count - 1}, not {token_index}."
+            )
         is_grid = checked_kind("grid", "ranks") == "grid"
         return layers.grid(result) if is_grid else layers.ranks(result, token_index)
     if isinstance(result, SuiteResult):
-        checked_kind("regions")
+        checked_kind("regions")  # this refuses any other kind
         return means.draw(means.panels_of(result)[0])
     if isinstance(result, Conditions) and (panels := means.panels_of(result)):
+        # Here `kind` picks a panel by the label of its model.
         by_label = {panel.source: panel for panel in panels}
         return means.draw(by_label[checked_kind(*by_label)])
     raise InputError("This kind of result has no plot; use `to_dataframe` to make your own.")

@@ -15,10 +15,10 @@ def render(rows: Sequence[Row]) -> str:
         return ""
     if "mean" in rows[0]:
         return visible(_means_table(rows))
-    is_titled = len({row["label"] for row in rows}) > 1
+    has_several_models = len({row["label"] for row in rows}) > 1
     lines = []
     for row in rows:
-        if is_titled and row["group"] is None:  # each model's rows begin with their total
+        if has_several_models and row["group"] is None:  # each model's rows begin with their total
             lines.append(f"== {row['label']} ==")
         lines += _accuracy_lines(row)
     return visible("\n".join(lines))
@@ -32,7 +32,7 @@ def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
 
 def _accuracy_lines(row: Row) -> list[str]:
     """Render one group's accuracy. The total for choices may add a confusion matrix."""
-    noun = "pairs" if "pairs" in row else "rows"
+    noun = "pairs" if "pairs" in row else "rows"  # also the key of how many were scored
     is_total = row["group"] is None
     name = f"All {noun}" if is_total else f"  {row['group'] or '(empty)'}"
     if not row[noun]:
@@ -67,6 +67,7 @@ def _means_table(rows: Sequence[Row]) -> str:
         keys = [row[column] or "(empty)" for column in key_columns]
         return [*keys, f"{row['mean']:.3f}", interval, f"{row['items']:,}"]
 
+    # The first key column is always "label", which is headed "model".
     head = ["model", *key_columns[1:], f"mean {rows[0]['measure']}", "95% interval", "items"]
     return "\n".join(_aligned([head, *map(cells, rows)]))
 

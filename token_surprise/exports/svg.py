@@ -92,8 +92,8 @@ class Picture:
 
     def _add_guesses(self, result: Next) -> None:
         """Draw the bars under their text, with the model's own probabilities faintly behind."""
-        # Draw the text, unless it is the heatmap just above.
-        if result.text != (self._last_text or "").removesuffix(" "):
+        is_drawn_above = result.text == (self._last_text or "").removesuffix(" ")
+        if not is_drawn_above:
             self._add_spans([Span(result.text, None)], _context_captions(result))
         if result.error:
             self._add_caption(f"Row {result.row_number} has no guesses. {result.error}")
@@ -111,6 +111,7 @@ class Picture:
         if len(label) > BAR_LABEL_COLUMNS:
             label = f"{label[: BAR_LABEL_COLUMNS - 1]}…"
         self._add_label(left - CELL_WIDTH, label, "end", FONT_SIZE - 2)
+        # A thin bar after any sampling settings lies on a faint one for the model's probability.
         layers = [(bar.probability, FAINT_BAR_COLOUR, 1), (bar.length, BAR_COLOUR, 4)]
         for length, colour, inset in layers:
             self._elements.append(
@@ -144,7 +145,7 @@ class Picture:
             self._add_legend()
         for method in self._methods:
             self._add_optional_caption(method)
-        if not self._has_colours:
+        if not self._has_colours:  # there is no heatmap, only bars
             title = "What comes next"
         elif self._scale is TOKENS:
             title = "A text's tokens"
@@ -277,6 +278,7 @@ def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
     span_of_each_character = (index for index, span in enumerate(shown) for _ in span.text)
 
     def depth(index: int) -> int:
+        """Return how strong a span's shade is."""
         return abs(scale.shade_of(shown[index].value))
 
     def piece_key(grapheme: str) -> tuple[int, bool, bool]:
@@ -289,8 +291,8 @@ def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
 
     graphemes = iter_graphemes("".join(span.text for span in shown))
     for (index, _, is_break), neighbours in groupby(graphemes, piece_key):
-        longest = 1 if is_break else LONGEST_PIECE
-        while piece := "".join(islice(neighbours, longest)):
+        max_graphemes = 1 if is_break else LONGEST_PIECE
+        while piece := "".join(islice(neighbours, max_graphemes)):
             yield Span(piece, shown[index].value)
 
 
@@ -353,9 +355,9 @@ def _first_direction(directions: Iterable[bool | None], default: bool) -> bool:
 def _is_right_to_left(text: str) -> bool | None:
     """Tell whether a text's first letter or digit is right-to-left. None means it has neither."""
     for bidi_class in map(unicodedata.bidirectional, text):
-        if bidi_class in ("R", "AL"):
+        if bidi_class in ("R", "AL"):  # as in Hebrew, and in Arabic
             return True
-        if bidi_class in ("L", "EN"):
+        if bidi_class in ("L", "EN"):  # a left-to-right letter, or a European digit
             return False
     return None
 

@@ -84,7 +84,8 @@ def writer_for(
     """Return the writer for a format. Every kind of result can be written as JSON and CSV.
 
     `colour` is the key of a scale, and `by` is the measure whose means are plotted. HTML that
-    `is_embedded` in another page has no header and no charts.
+    `is_embedded` in another page has no header and no charts. The format `OWN_TABLE` is the user's
+    table with the `measures` added. `path` only decides whether a table has tabs.
     """
     if format == OWN_TABLE:
         return _own_table_writer(layout, OwnTable(layout, measures, unit), path, is_for_excel)
@@ -151,8 +152,9 @@ def _html_writer(
     layout: ExportLayout, unit: str, colour: str | None, by: str | None, is_embedded: bool
 ) -> Writer:
     """Return a writer of one HTML page: the results view, or the view of a lone comparison."""
-    is_listed = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
-    if is_listed or (layout.has_rows and layout.holds_only(Compared)):
+    always_fits_results_view = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
+    # Comparisons go there too if they come from a table's rows.
+    if always_fits_results_view or (layout.has_rows and layout.holds_only(Compared)):
         document = html.Document(unit, colour, by, is_embedded)
         return Writer(html.head("results/results.html", is_embedded), document.part, document.tail)
     if layout.holds_only(Compared):

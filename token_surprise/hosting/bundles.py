@@ -24,7 +24,10 @@ PACKAGES = ("inference", "components", "token_surprise")
 def write_bundle(
     host: str, folder: Path, loading: LoadOptions, handler: HandlerOptions, with_weights: bool
 ) -> None:
-    """Fill a new or empty folder with all that the `host`, a space or an endpoint, needs."""
+    """Fill a new or empty folder with all that the `host`, a space or an endpoint, needs.
+
+    A local model is always copied into it, and one from the Hub only `with_weights`.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder; choose a new one.")
     source = find_source(loading)
@@ -45,7 +48,7 @@ def write_bundle(
                 # An Endpoint's model is the repository itself.
                 paths["model"] = "." if host == "endpoint" else "model"
                 _copy_model(loading, source, staging / paths["model"])
-                settings.pop("revision", None)
+                settings.pop("revision", None)  # the copy is that revision
                 if source.gguf:
                     settings["gguf"] = source.gguf
             _copy_packages(staging)

@@ -38,7 +38,7 @@ def check_for_endpoint(name: str, source: Source) -> None:
         return
     config = json.loads((source.folder / "config.json").read_text(encoding="utf-8"))
     model_types = [config["model_type"]]
-    # A vision-language model may hold any language model.
+    # A vision-language model may hold any language model, which that release must have too.
     text_model_type = source.config.get_text_config().model_type
     if text_model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
         model_types.append(text_model_type)

@@ -52,11 +52,11 @@ def files(host: str, settings: dict[str, Any], paths: dict[str, str]) -> dict[st
     The entry file sets the `settings` as defaults of environment variables. `paths` holds the
     settings whose value is a path relative to the bundle.
     """
-    values = {name: repr(str(value)) for name, value in settings.items()}
-    values |= {name: f"str(HERE / {path!r})" for name, path in paths.items()}
+    expressions = {name: repr(str(value)) for name, value in settings.items()}
+    expressions |= {name: f"str(HERE / {path!r})" for name, path in paths.items()}
     defaults = "".join(
-        f'os.environ.setdefault("{VARIABLE_PREFIX}{name.upper()}", {value})\n'
-        for name, value in values.items()
+        f'os.environ.setdefault("{VARIABLE_PREFIX}{name.upper()}", {expression})\n'
+        for name, expression in expressions.items()
         if paths.get(name) != "."  # the handler is given that folder as its `path`
     )
     hub_model = None if "model" in paths else settings["model"]
@@ -69,7 +69,7 @@ def files(host: str, settings: dict[str, Any], paths: dict[str, str]) -> dict[st
 
 
 def _requirements(host: str, settings: dict[str, Any]) -> str:
-    """Return our requirements.txt, with the host's version ranges in place of ours."""
+    """Return our requirements.txt with the host's version ranges, less the packages it omits."""
     ranges = dict(VERSION_RANGES[host])
     if host == "endpoint":
         if "quantize" not in settings:

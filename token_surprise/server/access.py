@@ -43,7 +43,7 @@ class Logins:
         ]
 
     def user_of(self, request: Request) -> str | None:
-        """Return a user name if a request has a valid login cookie or key, and else None."""
+        """Return a login cookie's user name, "client" for a valid header, or else None."""
         name = self._name_of_token.get(request.cookies.get(self._cookie_name, ""))
         if name and not _is_cross_site_use(request):
             return name

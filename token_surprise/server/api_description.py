@@ -87,4 +87,4 @@ def add_shared_parts(api: FastAPI) -> None:
     description = api.openapi()  # FastAPI keeps this object, and serves it
     description["components"]["schemas"] |= INNER_MODELS
     description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    description["security"] = [{"key": []}, {}]
+    description["security"] = [{"key": []}, {}]  # the empty entry makes the key optional

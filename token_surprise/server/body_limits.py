@@ -37,17 +37,17 @@ class BodyLimits:
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
         is_page = scope["path"].startswith("/gradio_api/")
-        megabyte = 1e6 * (PAGE_ALLOWANCE if is_page else 1)
+        bytes_per_counted_mb = 1e6 * (PAGE_ALLOWANCE if is_page else 1)
         free_nesting = PAGE_NESTING if is_page else 0
         body = bytearray()
 
         async def receive_within_limits() -> Message:
             try:
-                declared = int(headers.get("Content-Length", 0))
-                self._limits.check("upload_mb", declared / megabyte, "The request has")
+                declared_mb = int(headers.get("Content-Length", 0)) / bytes_per_counted_mb
+                self._limits.check("upload_mb", declared_mb, "The request has")
                 message = await receive()
                 body.extend(message.get("body", b""))
-                self._limits.check("upload_mb", len(body) / megabyte, "The request has")
+                self._limits.check("upload_mb", len(body) / bytes_per_counted_mb, "The request has")
                 # Check the nesting once the body is whole. /login takes a form, which is not JSON.
                 if not message.get("more_body") and scope["path"] != "/login":
                     self._limits.check_depth(depth_of(bytes(body)) - free_nesting)

@@ -125,7 +125,8 @@ def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, s
     The result for tokens is stored first, and the latest result for words last.
     """
     if unit == "word":
-        return stored.at(max(stored.result_types))
+        last_offset = max(stored.result_types)
+        return stored.at(last_offset)
     return _under_sampling(stored, sliders) if "temperature" in sliders else stored.at(0)
 
 

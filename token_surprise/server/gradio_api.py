@@ -148,7 +148,7 @@ async def _is_wrong_call(request: Request) -> bool:
     if not path.startswith("/gradio_api/call/v2/"):
         return body.get("fn_index") not in (None, *page.fns)
     endpoints = page.get_api_info()["named_endpoints"]
-    try:
+    try:  # bind the arguments as Gradio's client would, only to see whether that fails
         construct_args(endpoints[f"/{request.path_params['api_name']}"]["parameters"], (), body)
     except (KeyError, TypeError):
         return True

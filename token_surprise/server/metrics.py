@@ -47,7 +47,8 @@ class Metrics:
         """Yield the figures of the queue and the models. The registry calls this at each scrape."""
         under_way = len(self._service.admission)
         yield GaugeMetricFamily(f"{PREFIX}_requests_under_way", "Places taken.", under_way)
-        families: tuple[GaugeMetricFamily | CounterMetricFamily, ...] = (  # as in `Activity`
+        # These are in the order of the figures that `backend.activity()` returns.
+        families: tuple[GaugeMetricFamily | CounterMetricFamily, ...] = (
             GaugeMetricFamily(f"{PREFIX}_sequences", "Running or waiting.", labels=["model"]),
             CounterMetricFamily(f"{PREFIX}_tokens_read", "Of prompts and texts.", labels=["model"]),
             CounterMetricFamily(f"{PREFIX}_tokens_written", "Sampled.", labels=["model"]),

@@ -92,6 +92,7 @@ def _refusal(fault: ErrorDetails) -> Exception:
     name = str(fault["loc"][0])[:60] if fault["loc"] else "body"
     cause = fault.get("ctx", {}).get("error")
     if isinstance(cause, InputError):  # one of our own checks refused the value
+        # A check of the whole body has no location, and names the field itself.
         return InputError(str(cause), name if fault["loc"] else cause.name)
     if isinstance(cause, Exception):  # a bug in one of our checks is not the caller's fault
         return cause

@@ -74,7 +74,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
                     data = await _read_body(request)
                     return await run_in_threadpool(parse_and_handle, request, data, run)
                 except BaseException as error:
-                    run.cancel.set()
+                    run.cancel.set()  # this frees its place in the queue
                     if isinstance(error, ClientDisconnect):
                         return Response(status_code=HUNG_UP)
                     raise

@@ -59,6 +59,7 @@ def read_request(request: Any, defaults: HandlerOptions, limits: Limits) -> Endp
     if task == "surprise":
         return EndpointRequest(items, is_batch, surprise.read_surprise(parameters))
     work, settings = text_generation.read_task(task, parameters, limits, defaults.system_prompt)
+    # max_length includes the prompt, so it is only an upper bound on a reply.
     max_new_tokens = settings.pipeline.max_length or settings.sampling.max_new_tokens
     replies = len(items) * settings.pipeline.num_return_sequences
     return EndpointRequest(items, is_batch, work, max_new_tokens, replies)
@@ -98,7 +99,8 @@ class EndpointHandler:
 
     def __call__(self, data: Mapping[str, Any]) -> Any:
         job = self.model.job(limits=self.limits)
-        job.cancel.cache_salt = secrets.token_hex()  # the host does not say who is calling
+        # The host does not say who is calling, so no two requests may share cached prefixes.
+        job.cancel.cache_salt = secrets.token_hex()
         try:
             return read_request(data, self.defaults, self.limits).answer(job)
         finally:

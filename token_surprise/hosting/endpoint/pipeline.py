@@ -78,7 +78,7 @@ def read_parameters(parameters: dict[str, Any], limits: Limits, **defaults: Any)
         parameters["stop_strings"] = parameters.pop("stop_sequence")
     search = {name: parameters.pop(name) for name in SEARCH_PARAMETERS if name in parameters}
     limits.check_settings(pipeline_values | search)
-    if search.get("num_beams") == 1:
+    if search.get("num_beams") == 1:  # one beam is no search
         del search["num_beams"]
     if search:
         _refuse_what_search_lacks(search, sampling_values)

@@ -26,7 +26,7 @@ def _surprise(
     """Score each text, and return its tokens' rows. By default a text gets only one window."""
     has_start_token = job.tokenizer.added_start_id is not None
     context_length = job.info.context_length
-    one_window = context_length - 1 if has_start_token else context_length
+    text_tokens_per_window = context_length - 1 if has_start_token else context_length
     options = ScoreOptions.of(
         {
             "start_token": has_start_token,
@@ -41,7 +41,7 @@ def _surprise(
     def start(text: Any) -> Analysis[Any, Scores]:
         ids = job.tokenizer.encode(check_text(text, "input"))
         # A request that asks for windows may be of any length.
-        capacity = max(len(ids), 1) if window_options else one_window
+        capacity = max(len(ids), 1) if window_options else text_tokens_per_window
         why = f"the model reads {capacity:,}"
         length = request.allowed_length(len(ids), capacity, truncate, why)
         return score(job, text if length == len(ids) else ids[:length], "", options)

@@ -122,7 +122,7 @@ def _as_pipeline_output(
 
 def _replies_to(job: Job, items: list[Any], parameters: Parameters) -> list[list[Reply]]:
     """Generate `num_return_sequences` replies to each item."""
-    count = parameters.pipeline.num_return_sequences
+    per_item = parameters.pipeline.num_return_sequences
     prompts = []
     for item in items:
         job.cancel.check()
@@ -130,7 +130,7 @@ def _replies_to(job: Job, items: list[Any], parameters: Parameters) -> list[list
     # With max_length, a reply's length is known only now.
     lengths = [prompt.sampling.max_new_tokens for prompt in prompts]
     job.limits.check("new_tokens", max(lengths), "The request asks for")
-    job.limits.check("tokens", count * sum(lengths), "The request asks for")
+    job.limits.check("tokens", per_item * sum(lengths), "The request asks for")
     if parameters.search:
         return [_search(job, prompt, parameters) for prompt in prompts]
 
@@ -138,12 +138,12 @@ def _replies_to(job: Job, items: list[Any], parameters: Parameters) -> list[list
         job.cancel.check()
         return prompt, Generation(job, prompt.ids, prompt.sampling.for_choice(number))
 
-    started = started_ahead(start(prompt, n) for prompt in prompts for n in range(count))
+    started = started_ahead(start(prompt, n) for prompt in prompts for n in range(per_item))
     replies = []
     for prompt, generation in started:
         new_ids = [token.id for token in generation]
         replies.append(_decode_reply(job, prompt, new_ids, parameters))
-    return [replies[first : first + count] for first in range(0, len(replies), count)]
+    return [replies[first : first + per_item] for first in range(0, len(replies), per_item)]
 
 
 def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
@@ -210,10 +210,10 @@ def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
             "Beams and the other parameters of transformers' generate need a local model; leave "
             "them out."
         )
-    name = "encoder_no_repeat_ngram_size"
-    size = parameters.search.get(name)
-    if isinstance(size, int) and size > LONGEST_NGRAM:
-        raise InputError(f"{name} can be at most {LONGEST_NGRAM}; lower it.", name)
+    ngram_key = "encoder_no_repeat_ngram_size"
+    ngram_size = parameters.search.get(ngram_key)
+    if isinstance(ngram_size, int) and ngram_size > LONGEST_NGRAM:
+        raise InputError(f"{ngram_key} can be at most {LONGEST_NGRAM}; lower it.", ngram_key)
     job.cancel.check()
     sampling = prompt.sampling
     options: dict[str, Any] = {
@@ -226,7 +226,8 @@ def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
         **copy.deepcopy(parameters.search),
     }
     if options["do_sample"]:
-        options |= {name: getattr(sampling, name) for name in (*SAMPLING_DEFAULTS, "min_p")}
+        sampling_names = (*SAMPLING_DEFAULTS, "min_p")
+        options |= {name: getattr(sampling, name) for name in sampling_names}
     if "stop_strings" in options:
         options["tokenizer"] = job.tokenizer.pretrained
     sequences = cast(Searcher, job.backend).search(prompt.ids, sampling.seed, options, job.cancel)

@@ -90,11 +90,11 @@ class _ChatChoices:
         for tokens in logprobs.whole_characters(reply, vocabulary):
             token_logprobs = logprobs.for_chat(tokens, vocabulary) if body.logprobs else None
             finish_reason = tokens[-1].finish_reason
-            special = vocabulary.special.get(tokens[-1].id, "")
-            is_in_call = self._is_call_token(special) and not splitter.is_reasoning
+            special_text = vocabulary.special.get(tokens[-1].id, "")
+            is_in_call = self._is_call_token(special_text) and not splitter.is_reasoning
             # Before a call's token, flush any text that the splitter holds back.
-            is_last = bool(finish_reason) or is_in_call
-            reasoning, answer = splitter.add(_text_of(tokens), is_last=is_last)
+            must_flush = bool(finish_reason) or is_in_call
+            reasoning, answer = splitter.add(_text_of(tokens), is_last=must_flush)
             delta = Delta(
                 choice,
                 answer,
@@ -104,7 +104,7 @@ class _ChatChoices:
                 completion_tokens=len(tokens),
                 reasoning=reasoning,
             )
-            yield tools.MarkedDelta(delta, answer + special if is_in_call else answer)
+            yield tools.MarkedDelta(delta, answer + special_text if is_in_call else answer)
             prompt_tokens = 0
 
     def _is_call_token(self, special: str) -> bool:
@@ -157,7 +157,7 @@ def _round_robin(job: Job, unsubmitted: Iterator[StartedChoice]) -> Iterator[Del
         while submitted and (not running or submitted[0].has_begun):
             running.append(submitted.popleft().deltas)
         delta = next(running[0], None)
-        if delta is None:
+        if delta is None:  # that choice has ended, which makes room for another
             running.popleft()
             submitted.extend(islice(unsubmitted, 1))
         else:
@@ -209,7 +209,7 @@ def _start_completion(
     def deltas() -> Iterator[Delta]:
         """Yield the echoed prompt if there is one, and then the reply."""
         prompt_tokens = len(prompt.ids) if reply_number == 0 else 0  # a prompt counts once
-        if body.echo or not reply:
+        if body.echo or not reply:  # with no echo and no reply, an empty delta ends the choice
             echo = list(with_texts(echoed, prompt.texts))
             finish_reason = None if reply else "length"
             yield Delta(choice, _text_of(echo), logprobs_of(echo, 0), finish_reason, prompt_tokens)

@@ -49,6 +49,7 @@ def _events(model: str, body: ResponseBody, deltas: Iterator[Delta]) -> Events:
     first = list(islice(deltas, 1))  # so that an early error is raised before any event is sent
     response = {"id": _new_id("resp"), "object": "response", "created_at": int(time.time())}
     response |= body.model_dump(include=ECHOED_FIELDS) | {"model": model, "store": False}
+    # These are echoed only if they were sent, because the model may have defaults of its own.
     response |= body.model_dump(include={"temperature", "top_p", "reasoning"}, exclude_unset=True)
     for kind in ("created", "in_progress"):
         yield kind, {"response": response | {"status": "in_progress", "output": []}}

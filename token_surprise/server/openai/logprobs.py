@@ -61,13 +61,13 @@ def _bytes_in_reply(tokens: Sequence[Token], vocabulary: Vocabulary) -> Iterator
     # A special token has no bytes, but may have a text.
     token_bytes = [vocabulary.bytes[token.id] or token.text.encode() for token in tokens]
     joined = b"".join(token_bytes)
-    text = "".join(token.text for token in tokens).encode()
+    text_bytes = "".join(token.text for token in tokens).encode()
     # SentencePiece's first token has a space that the reply's text leaves out.
-    if not joined.startswith(text) and joined.startswith(b" " + text):
+    if not joined.startswith(text_bytes) and joined.startswith(b" " + text_bytes):
         token_bytes[0] = token_bytes[0][1:]
         joined = joined[1:]
     # Bytes that are not valid UTF-8 differ from their text, and are all given.
-    bytes_left = len(text) if joined.startswith(text) else len(joined)
+    bytes_left = len(text_bytes) if joined.startswith(text_bytes) else len(joined)
     for data in token_bytes:
         yield data[:bytes_left]
         bytes_left = max(bytes_left - len(data), 0)

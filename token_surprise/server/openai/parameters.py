@@ -91,6 +91,7 @@ class ChatSettings(Settings):
 def _checked_messages(sent: object) -> list[Message]:
     """Check a conversation. OpenAI's role `developer` becomes `system`."""
     messages = []
+    # Anything but a list counts as no messages, which `check_messages` refuses.
     for number, message in enumerate(sent if isinstance(sent, list) else [], 1):
         if isinstance(message, dict):
             _refuse_unknown_keys(message, number)
@@ -287,7 +288,8 @@ class ChatBody(ChatFields):  # type: ignore[valid-type, misc]
             why = "response_format needs a json_schema for that type, and none for json_object."
             raise InputError(why, "response_format")
         continues_reply = self.messages[-1]["role"] == "assistant"
-        if (format or self.must_call) and (continues_reply or self.ignore_eos):
+        keeps_to_schema = format or self.must_call
+        if keeps_to_schema and (continues_reply or self.ignore_eos):
             raise InputError(
                 "A reply that keeps to a schema starts and ends by itself; leave out ignore_eos, "
                 "and end the messages with the user's or a tool's."
@@ -300,7 +302,8 @@ class ChatBody(ChatFields):  # type: ignore[valid-type, misc]
     def _default_max_tokens(self, limits: Limits) -> int:
         """Return the most tokens that each of the `n` replies may have within the limits."""
         wanted = USUAL_LONGEST_REPLY if is_zero_gpu() else UNTIL_THE_CONTEXT_ENDS
-        total = limits.capped("tokens", self.n * limits.capped("new_tokens", wanted))
+        per_reply = limits.capped("new_tokens", wanted)
+        total = limits.capped("tokens", self.n * per_reply)
         return max(total // self.n, 1)
 
     def sampling(self) -> Sampling:

@@ -74,7 +74,7 @@ def _message_fields(delta: Delta, body: OpenAiBody) -> Reply:
     if delta.reasoning:
         fields["reasoning_content"] = delta.reasoning
     if delta.calls:
-        fields["content"] = delta.text or None
+        fields["content"] = delta.text or None  # as OpenAI does, beside calls
         fields["tool_calls"] = []
     for index, call in enumerate(delta.calls):
         entry: Reply = {"id": call_id(), "type": "function", "function": call._asdict()}

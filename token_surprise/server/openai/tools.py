@@ -39,7 +39,7 @@ class MarkedDelta(NamedTuple):
 
 def call_format(job: Job, chat: ChatFormat) -> CallFormat:
     """Return the format in which the model writes tool calls, learned from its chat template."""
-    if chat.leaves_out_tools([]):
+    if chat.leaves_out_tools(messages=[]):
         raise InputError(NO_TOOLS, "tools")
     if chat.manual_call_format:  # SmolLM3 and LFM2, whose templates write no calls themselves
         return chat.manual_call_format
@@ -64,6 +64,7 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
 
 def _probe_turn(job: Job, chat: ChatFormat) -> str:
     """Return the text that the chat template writes for an assistant's turn with one call."""
+    # The texts are placeholders. No call begins with "§", so the renderings part at the call.
     opening = from_user("a")
     result: Message = {"role": "tool", "content": "a", "tool_call_id": PROBE_ID, "name": PROBE_NAME}
     ending = [{"role": "assistant", "content": "§"}, *from_user("b")]
@@ -87,7 +88,7 @@ def guide_for(
     if not job.info.has_whole_distribution:
         raise InputError("Only a model that runs here can keep to a schema; ask for plain text.")
     forms = []
-    if format:
+    if format:  # the request offers tools, so the reply may be a call to any of them
         for function in body.callable_functions:
             opening = format.before + function.name + format.between
             forms.append(Form(function.arguments_schema, opening, format.after))
