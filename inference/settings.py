@@ -71,12 +71,16 @@ def parsed(name: str, field: dataclasses.Field[Any], text: str) -> Any:
     return checked(name, field.type, text, strict=False)
 
 
-@cache
 def schema_of(kind: Any) -> dict[str, Any]:
     """Return a type's JSON schema. `X | None` gives that of X, and a constant gets an `enum`."""
-    schema = _adapter(kind).json_schema()
+    schema = _json_schema(kind)
     schema = schema.get("anyOf", [schema])[0]
     return schema | {"enum": [schema["const"]]} if "const" in schema else schema
+
+
+@cache
+def _json_schema(kind: Any) -> dict[str, Any]:
+    return _adapter(kind).json_schema()
 
 
 @cache

@@ -66,6 +66,7 @@ export function createReplyWriter(widget, chat) {
     const begin = [...inheritedIds, ...forced];
     chat.redraw();
     chat.transcript.scrollToEnd();
+    chat.transcript.reveal();
     if (turn.steering) chat.transcript.focus(turn);
     await Promise.race([chat.history.save(), new Promise((resolve) => setTimeout(resolve, LONGEST_SAVE_MS))]);
     isStoring = false;

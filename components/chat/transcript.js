@@ -145,6 +145,10 @@ export function createTranscript(root, props, actions) {
       replies.get(turn)?.update();
       if (atEnd) root.scrollTop = root.scrollHeight;
     },
+    /** Scroll the page to the transcript. On a phone, one can send while it lies above the screen. */
+    reveal() {
+      root.scrollIntoView({ block: "nearest" });
+    },
     scrollToEnd() {
       root.scrollTop = root.scrollHeight;
     },

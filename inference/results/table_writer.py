@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas
 
 ROWS_AT_ONCE = 1000
-LONGEST_NUMBER = 400  # characters of a cell that are matched against `NUMBER`
+LONGEST_NUMBER = 400  # characters; `NUMBER` is slow to fail on a longer cell
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠].", re.DOTALL)  # a sign alone is only a word
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 Rows = Iterable[Iterable[Any]]
@@ -119,6 +119,10 @@ class Table(NamedTuple):
         if not isinstance(cell, str):
             return cell
         # A signed number such as "-1.5" starts like a formula, but is safe.
-        is_formula = FORMULA.match(cell) and not NUMBER.fullmatch(cell[:LONGEST_NUMBER])
+        is_formula = FORMULA.match(cell) and not _is_number(cell)
         looks_guarded = cell.startswith("'") and not self.is_users_own
         return f"'{cell}" if is_formula or looks_guarded else cell
+
+
+def _is_number(cell: str) -> bool:
+    return len(cell) <= LONGEST_NUMBER and NUMBER.fullmatch(cell) is not None

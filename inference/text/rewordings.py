@@ -137,7 +137,7 @@ class Rewordings:
         """Yield what might stand in a word's place, with the text's capitals and apostrophes."""
         is_capitalized = word[0].isupper()
         has_unusual_case = is_capitalized != opens_sentence
-        if has_unusual_case or word == "i":
+        if has_unusual_case:
             yield _Candidate(word[0].swapcase() + word[1:], "case")
         elif not is_capitalized:  # it may be a name
             yield _Candidate(word.capitalize(), "case")

@@ -111,7 +111,9 @@ def test_each_dot_selects_its_own_word(visit, smol_address):
 
 def test_on_a_phone_the_result_is_what_one_sees(visit, smol_address):
     page = visit(smol_address, viewport=PHONE)
+    expect(page.locator(".state-line")).to_have_text("Ready")
     set_slider(page, "Length", 30)
+    page.get_by_role("button", name="Send").evaluate("(send) => send.scrollIntoView()")
     send(page, "Name a river.")
     expect(page.locator(".markdown")).to_be_in_viewport(ratio=1)
     assert page.locator(".masthead").bounding_box()["height"] < 50

@@ -99,6 +99,8 @@ def test_a_table_brings_its_own_words(gpt2, tmp_path):
 @pytest.mark.parametrize("measures", [(), "bits"])
 def test_one_guard_keeps_formulas_out_of_every_table(model, tmp_path, measures):
     cells = {"+A1": "'+A1", "-2+3": "'-2+3", "@A1": "'@A1", "-2.5": "-2.5", "-": "-"}
+    after_a_long_number = "-" + "1" * 500 + "+A1"
+    cells[after_a_long_number] = f"'{after_a_long_number}"
     (tmp_path / "a.csv").write_text(
         delimited([["text", "own"], *(["Owls hunt.", c] for c in cells)])
     )
