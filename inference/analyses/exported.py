@@ -117,9 +117,7 @@ def from_dict(value: Any) -> Stored:
         raise ValueError("a newer version of Token Surprise wrote it")
     kind = _kind_of(value)
     if kind is None:
-        raise ValueError(
-            "only a host's answers open, and exported scores, pairs, choices, comparisons or suites"
-        )
+        raise ValueError("it is not an export of scores, pairs, choices, comparisons or suites")
     try:
         result: Stored = adapter_for(kind).validate_python(value)
     except ValidationError as error:

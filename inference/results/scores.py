@@ -163,12 +163,14 @@ class Scores(TextResult):
             yield word, self.tokens[indices.start : indices.stop]
 
     def measured(self, unit: str) -> list[Row]:
+        """Return the `MEASURES` for the user's own table: of the "text", or of each "word"."""
         if unit == "text":
             return [self._text_measures()]
         rows = []
         for number, (word, tokens) in enumerate(self._words_with_tokens(), 1):
             row: Row = {"word_number": number, "word": word.text, "surprisal": word.surprisal}
-            if word.bits is not None:  # else its sums would lack an unscored token
+            # A word that is only partly scored has no bits, and its measures would be too low.
+            if word.bits is not None:
                 row |= measure_tokens(tokens)
             row["completions"] = _completions_cell(word.completions)
             rows.append(row)
