@@ -88,11 +88,7 @@ class Limits(Settings):
         """
         limit = getattr(self, f"limit_{name}")
         if limit and amount > limit:
-            raise OverLimit(
-                f"{subject} more than {limit:,} {NOUNS[name]}, which is this server's limit; ask "
-                "for less, or run Token Surprise yourself.",
-                setting or name,
-            )
+            raise _over_limit(name, limit, subject, setting)
 
     def capped(self, name: str, default: int) -> int:
         """Return `default`, lowered to the field `limit_<name>` if it is above that limit.
@@ -140,8 +136,9 @@ class Limits(Settings):
         """The most levels of nesting that JSON may have, even with the limit switched off."""
         return min(self.limit_nesting or DEEPEST_JSON, DEEPEST_JSON)
 
-    def check_depth(self, depth: int) -> None:
-        Limits(limit_nesting=self.deepest).check("nesting", depth, "The request has")
+    def nesting_error(self) -> OverLimit:
+        """Return the error for a request whose JSON is deeper than `deepest`."""
+        return _over_limit("nesting", self.deepest, "The request has")
 
     def check_input_size(self, *parts: object) -> None:
         """Refuse input that has too many characters in all, or a conversation that is too long.
@@ -192,6 +189,14 @@ class Limits(Settings):
 
 
 NO_LIMITS = Limits(**dict.fromkeys(Limits.specs(), 0))
+
+
+def _over_limit(name: str, limit: int, subject: str, setting: str = "") -> OverLimit:
+    return OverLimit(
+        f"{subject} more than {limit:,} {NOUNS[name]}, which is this server's limit; ask for less, "
+        "or run Token Surprise yourself.",
+        setting or name,
+    )
 
 
 def _next_level(values: list[object]) -> list[object]:

@@ -5,6 +5,7 @@ and its `settings` are those under "Reading and scoring".
 """
 
 import base64
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -195,6 +196,10 @@ def _uploaded_files(payload: Payload, limits: Limits) -> list[File]:
     if not payload["files"]:
         raise InputError("There is no file yet; choose one, or pick an example.")
     uploads = payload["files"]
+    # Results, and a word table's items, are told apart by their file's name.
+    name, count = Counter(upload["name"] for upload in uploads).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} files have the name {name}; give each its own.")
     # Base64 holds 3 bytes in 4 letters.
     byte_count = sum(len(upload["data"]) for upload in uploads) * 3 / 4
     limits.check("upload_mb", byte_count / 1e6, "The files have")

@@ -24,7 +24,7 @@ class Item:
     regions: list[str]
     context: Context
     is_cut: bool = False  # it ends before a word that is missing
-    is_one_row: bool = False  # a sentence with a target in it
+    has_target: bool = False  # it is the sentence of one row, and one of its regions is the target
 
     @cached_property
     def text(self) -> str:
@@ -77,7 +77,7 @@ class Entry:
         if not item:
             return self
         origin = Origin(self.origin.file, self.origin.row_number, self.origin.item)
-        if item.is_one_row:  # a sentence with a target keeps its row's cells
+        if item.has_target:  # it keeps its row's cells
             origin = replace(self.origin, item=None, item_text=None)
         error = "A word is missing from its item." if item.is_cut else None
         return Entry(item.text, item.context, origin, error)

@@ -314,7 +314,7 @@ def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
     """Yield an entry for each whole text. An item that several rows make up comes only once."""
     seen = set()
     for entry in entries:
-        if entry.item and not entry.item.is_one_row:  # a word or a region, and not a target
+        if entry.item and not entry.item.has_target:  # a word or a region
             key = (entry.origin.file, entry.origin.item)
             if key in seen:
                 continue

@@ -33,7 +33,6 @@ DIALECT = ("encoding", "delimiter", "header_row", "sheet", "quotes", "verbatim",
 MAX_CANDIDATES = 4
 MAX_ATTEMPTS = 24  # to complete a reading, for one question
 MAX_LISTED_COLUMNS = 30
-MAX_SEARCHED_FIELDS = 200  # among which a column's nested fields are sought
 LISTED_CELL_CHARACTERS = 24
 
 
@@ -180,11 +179,7 @@ class Planner:
         if not profile or profile.table.is_plain:
             return {}
         filled = [name for name in profile.columns() if profile[name].first_cell is not None]
-
-        def has_fields(name: str) -> bool:
-            return any(field.startswith(f"{name}.") for field in filled[:MAX_SEARCHED_FIELDS])
-
-        leaves = [name for name in filled if not has_fields(name)]
+        leaves = [name for name in filled if not profile.has_filled_fields(name)]
         return {
             name: shortened(str(profile[name].first_cell), LISTED_CELL_CHARACTERS)
             for name in leaves[:MAX_LISTED_COLUMNS]

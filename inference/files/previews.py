@@ -61,7 +61,7 @@ def _parts(entry: Entry, joiner: str | None) -> Parts:
     if not item:
         return Parts(_context_and_joiner(entry, entry.text, joiner), entry.text, "")
     context = _context_and_joiner(entry, item.text, joiner)
-    if item.is_one_row:  # a target in its sentence
+    if item.has_target:
         opening, target, rest = item.regions
         return Parts(context + opening, target, rest)
     # Words or regions are all scored, so the whole item is shown.

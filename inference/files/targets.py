@@ -74,7 +74,7 @@ def _narrowed_to(entry: Entry, match: re.Match[str]) -> Entry:
     opening = before.rstrip()
     target = before[len(opening) :] + match[1]  # a region starts with the space before it
     rest = entry.text[match.end() :]
-    item = Item([opening, target, rest], entry.context, is_one_row=True)
+    item = Item([opening, target, rest], entry.context, has_target=True)
     origin = replace(entry.origin, item=str(entry.origin.row_number), item_text=item.excerpt(1))
     return replace(entry, text=target.lstrip(), item=item, region=1, origin=origin)
 

@@ -3,6 +3,7 @@
 Ollama sends U+FFFD for each part of such a character. The reply's own text has it whole.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 
@@ -23,9 +24,9 @@ def restore_characters(texts: Sequence[str], reply: str) -> list[str]:
         # An ASCII character is one byte, so it cannot have been split.
         originals = [character for character in in_reply if not character.isascii()]
         if _can_place(originals, lost_positions):
-            parts = _spread(originals, len(lost_positions))
-            for position, part in zip(lost_positions, parts, strict=True):
-                characters[position] = part
+            replacements = _spread(originals, len(lost_positions))
+            for position, replacement in zip(lost_positions, replacements, strict=True):
+                characters[position] = replacement
     # `characters` still has an element for each old character, so the tokens' offsets hold.
     spans = pairwise([0, *accumulate(map(len, texts))])
     return ["".join(characters[start:stop]) for start, stop in spans]
@@ -56,17 +57,16 @@ def _can_place(characters: list[str], lost_positions: list[int]) -> bool:
     return are_side_by_side or len("".join(characters).encode()) == count
 
 
-def _spread(characters: list[str], count: int) -> list[str]:
-    """Return a replacement for each of `count` U+FFFD marks that stand for these characters.
+def _spread(characters: list[str], mark_count: int) -> list[str]:
+    """Return a replacement for each of the U+FFFD marks that stand for these characters.
 
-    Each character gets marks in proportion to its bytes. Its last mark becomes the character, and
-    its others become empty.
+    The marks divide the characters' bytes evenly, and each character goes to the mark that holds
+    its last byte. So a mark may get none or several: "é中" over 5 marks is "", "é", "", "", "中".
     """
     byte_ends = list(accumulate(len(character.encode()) for character in characters))
     total_bytes = byte_ends[-1]
-    parts = [""] * count
+    replacements = [""] * mark_count
     for character, byte_end in zip(characters, byte_ends, strict=True):
-        # The index of its last mark: ceil(count * byte_end / total_bytes) - 1.
-        last_part = (byte_end * count - 1) // total_bytes
-        parts[last_part] += character
-    return parts
+        last_mark = math.ceil(mark_count * byte_end / total_bytes) - 1
+        replacements[last_mark] += character
+    return replacements

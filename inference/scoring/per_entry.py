@@ -140,7 +140,7 @@ class _ItemScorer:
             raise self._regions
         scores = self._regions[index]
         # An item of one row is a sentence with a target in it, all of which must be scored.
-        if self._item.is_one_row and not all(token.is_scored for token in scores.tokens):
+        if self._item.has_target and not all(token.is_scored for token in scores.tokens):
             raise InputError(
                 "Nothing comes before its target to predict it; give `start_token=True`."
             )

@@ -92,6 +92,15 @@ def test_an_ambiguous_file_is_settled_by_the_fields_too(page):
     assert column(page, "Row") == ["26", "27", "28", "29", "30"]
 
 
+def test_two_files_with_one_name_are_refused_and_not_mixed_up(page):
+    tables = [b"item,word\n1,Owls\n1,hunt.\n", b"item,word\n1,Rain\n1,fell.\n"]
+    page.get_by_role("tab", name="Files").click()
+    page.get_by_label("Files to score").set_input_files(
+        [{"name": "items.csv", "mimeType": "text/csv", "buffer": table} for table in tables]
+    )
+    expect(page.locator(".files .notice")).to_contain_text("2 files have the name items.csv")
+
+
 def test_the_heatmap_switches_to_words(page, smol, tmp_path):
     text = "The  lighthousekeeper 🦔\n\nslept."
     score(page, text)

@@ -64,6 +64,12 @@ def test_a_figure_can_leave_out_its_caption(model, tmp_path, loaded_once, tiny_f
     assert "bits of surprisal" in words_in(path)
     assert "precision" not in words_in(path)
 
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    summarise = ["score", str(tmp_path / "rows.csv"), "--model", tiny_folder(), "--summary"]
+    for flag in ("--caption", "--no-caption"):
+        main([*summarise, flag, "--output", str(path)])
+        assert ("precision" in words_in(path)) == (flag == "--caption")
+
 
 def test_there_is_one_version(model, capsys):
     version = token_surprise.__version__

@@ -99,7 +99,7 @@ def in_brackets(entry):
         return list(entry.choices)
     if entry.conversation:
         return [entry.conversation.messages[-1]["content"]]
-    return [entry.item.text if entry.item and not entry.item.is_one_row else entry.text]
+    return [entry.item.text if entry.item and not entry.item.has_target else entry.text]
 
 
 @settings(max_examples=200)

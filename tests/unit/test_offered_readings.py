@@ -4,7 +4,7 @@ import pytest
 
 from inference.errors import InputError
 from inference.files.options import ChoiceOptions, PairOptions, TextOptions
-from tests.tables import after_one_answer, entries, json_lines, opened, question
+from tests.tables import after_one_answer, delimited, entries, json_lines, opened, question
 
 ASKED = {"role": "user", "content": "Name a bird."}
 SAME_WIDTH = [f"The {n}th pilot that the guards liked has never been popular" for n in range(4, 16)]
@@ -195,3 +195,11 @@ def test_prose_in_a_nested_field_that_was_not_named_can_be_joined():
     rows = [{"option": {"stem": sentence}, "n": 2} for sentence in SAME_WIDTH]
     found = entries("a.jsonl", json_lines(rows), each_alone=False)
     assert found[0].item.text == " ".join(SAME_WIDTH)
+
+
+def test_a_question_lists_nested_fields_in_place_of_their_parent_and_hides_no_flat_column():
+    rows = [("The owl hunts at dusk.", "It is a bird."), ("Rain fell all day.", "It was wet.")]
+    flat = delimited([("story", "story.note"), *rows])
+    assert list(question("a.csv", flat).columns) == ["story", "story.note"]
+    nested = json_lines(*({"story": {"a": first, "b": second}} for first, second in rows))
+    assert list(question("a.jsonl", nested).columns) == ["story.a", "story.b"]

@@ -142,7 +142,8 @@ class Experiment:
             raise InputError("--summary is a table; give --format ansi, json or csv.")
         if format == "ansi":  # `_show_summary` writes it
             return Writer(head="", part=lambda _: "")
-        render_summary = partial(summary_text, overview, format, self.flags.output)
+        has_caption = formatting.wants_caption(self.flags)
+        render_summary = partial(summary_text, overview, format, self.flags.output, has_caption)
         return Writer(head="", part=lambda _: "", tail=render_summary)
 
     @contextmanager

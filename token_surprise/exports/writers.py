@@ -135,10 +135,12 @@ def _own_table_writer(
     return Writer(byte_order_mark(table) + table.head(), table.part, table=table)
 
 
-def summary_text(overview: Overview, format: str, path: Path | None = None) -> str:
+def summary_text(
+    overview: Overview, format: str, path: Path | None = None, has_caption: bool = True
+) -> str:
     """Return an overview's rows as JSON or CSV, or a plot of its means as HTML or SVG."""
     if format in ("html", "svg"):
-        writer = writer_for(format, ExportLayout({Conditions}))
+        writer = writer_for(format, ExportLayout({Conditions}), has_caption=has_caption)
         return "".join(file_parts([overview.conditions], writer))
     rows = overview.rows
     if format == "json":

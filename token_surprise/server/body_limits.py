@@ -50,7 +50,8 @@ class BodyLimits:
                 self._limits.check("upload_mb", len(body) / bytes_per_counted_mb, "The request has")
                 # Check the nesting once the body is whole. /login takes a form, which is not JSON.
                 if not message.get("more_body") and scope["path"] != "/login":
-                    self._limits.check_depth(depth_of(bytes(body)) - free_nesting)
+                    if depth_of(bytes(body)) - free_nesting > self._limits.deepest:
+                        raise self._limits.nesting_error()
                     body.clear()
             except OverLimit as error:  # Gradio's routes would turn any other error into their own
                 raise HTTPException(413 if error.name == "upload_mb" else 400, str(error)) from None

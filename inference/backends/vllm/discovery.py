@@ -59,23 +59,18 @@ def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
             raise InputError(f"The vLLM server decides `{name}` itself; leave it out here.", name)
     server = Connection(options.vllm_url or "", options.vllm_timeout)
     with expecting_vllm():
-        card = _choose_card(options, _ask(server, "/v1/models")["data"])
+        cards = _ask(server, "/v1/models")["data"]
+        card = _choose_card(options, cards)
+        # An adapter has the tokenizer and the context of the model beneath it.
+        base_card = _base_card_of(card, cards)
         served_name = card["id"]
         # vLLM refuses a prompt after which one more token would not fit.
-        context_length = card["max_model_len"] - 1
-    local_options = options
-    if options.model in ("", served_name):  # the server's name may be an alias, which the Hub lacks
-        local_options = replace(options, model=card.get("root") or served_name)
-    try:
-        source = find_source(local_options)
-    except InputError as error:
-        raise InputError(
-            f"{error} Its tokenizer is needed here: give its Hub name or folder as `model`, and "
-            f"{served_name} as `vllm_model`."
-        ) from error
-    tokenizer = load_tokenizer(local_options, source)
+        context_length = base_card["max_model_len"] - 1
+    hub_options = replace(options, model=_where_the_files_are(options, card, base_card))
+    source = _find_files(hub_options, served_name)
+    tokenizer = load_tokenizer(hub_options, source)
     vocabulary_size = source.config.get_text_config().vocab_size
-    generation_config = _generation_config(local_options, source)
+    generation_config = _generation_config(hub_options, source)
     info = BackendInfo(
         name="vllm",
         adapter=served_name if card.get("parent") else None,
@@ -88,11 +83,12 @@ def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
         end_ids=end_ids(generation_config, tokenizer, source, vocabulary_size),
         sampling=published_sampling(generation_config),
         model=options.model or served_name,
-        version=ascii([served_name, card.get("root"), context_length]),
+        # A fingerprint, which differs if the server's model has changed.
+        version=ascii([served_name, base_card.get("root"), context_length]),
         description="A vLLM server runs the model.",
     )
     with expecting_vllm():
-        _check_tokenizer(server, served_name, tokenizer, local_options.model)
+        _check_tokenizer(server, served_name, tokenizer, hub_options.model)
         top_count = _top_count(server, served_name, tokenizer)
     return tokenizer, VllmBackend(info, server, served_name, top_count)
 
@@ -118,13 +114,37 @@ def _choose_card(options: LoadOptions, cards: list[Json]) -> Json:
             f"The vLLM server runs {served_names}, not {name}; leave out `model`, or give the "
             "server's name for it as `vllm_model`."
         )
-    # An adapter has the tokenizer and the context of the model beneath it.
-    base = next((other for other in cards if other["id"] == card.get("parent")), card)
-    return {**card, "root": base.get("root"), "max_model_len": base["max_model_len"]}
+    return card
+
+
+def _base_card_of(card: Json, cards: list[Json]) -> Json:
+    """Return the card of an adapter's base model. Any other model is its own base."""
+    if not card.get("parent"):
+        return card
+    return _find_card(cards, "id", card["parent"]) or card
 
 
 def _find_card(cards: list[Json], key: str, value: str) -> Json | None:
     return next((card for card in cards if card.get(key) == value), None)
+
+
+def _where_the_files_are(options: LoadOptions, card: Json, base_card: Json) -> str:
+    """Return the Hub name or folder that has the model's tokenizer and configuration."""
+    only_picks_the_card = options.model in ("", card["id"], card.get("root"))
+    if only_picks_the_card:  # an alias or an adapter has no such files itself
+        return base_card.get("root") or card["id"]
+    return options.model
+
+
+def _find_files(options: LoadOptions, served_name: str) -> Source:
+    """Find the model's files, or tell the user how to name them."""
+    try:
+        return find_source(options)
+    except InputError as error:
+        raise InputError(
+            f"{error} Its tokenizer is needed here: give its Hub name or folder as `model`, and "
+            f"{served_name} as `vllm_model`."
+        ) from error
 
 
 def _generation_config(

@@ -195,6 +195,10 @@ class Profile:
 
         return [name for column in self.table.columns for name in with_fields(column)]
 
+    def has_filled_fields(self, name: str) -> bool:
+        """Tell whether a column has a nested field with something in it."""
+        return any(self[field].filled_count for field in self._fields.get(name, ()))
+
     def columns_without_role(self, options: TableOptions) -> list[str]:
         """List the columns that the user's options do not name, without nested fields."""
         return [name for name in self.table.columns if name not in options.named_columns]

@@ -165,6 +165,24 @@ def test_a_wrong_set_up_is_refused_at_the_start(stand_in, options, cause):
         token_surprise.load(**{"vllm_url": stand_in.url, **options})
 
 
+@pytest.mark.parametrize("name", [SMOL, "/adapters/owls"], ids=["served name", "folder"])
+def test_an_adapter_gets_the_tokenizer_of_its_base_model(stand_in, faults, name):
+    # The adapter is served under the name that the recorded answers have.
+    cards = [
+        {"id": "base", "root": SMOL, "max_model_len": 512},
+        {"id": SMOL, "root": "/adapters/owls", "parent": "base", "max_model_len": None},
+    ]
+    faults.append(lambda handler, _: handler.reply(200, json.dumps({"data": cards})))
+    info = token_surprise.load(name, vllm_url=stand_in.url).backend.info
+    assert (info.adapter, info.context_length) == (SMOL, 511)
+
+
+def test_what_comes_next_is_refused_as_it_needs_the_whole_distribution(replayed):
+    for ask in (replayed.next_tokens, replayed.next_words):
+        with pytest.raises(InputError, match="only its likeliest tokens"):
+            ask("Owls")
+
+
 def test_a_server_that_gives_logits_is_refused(stand_in, faults):
     def plain(handler, text):
         handler.reply(200, text)

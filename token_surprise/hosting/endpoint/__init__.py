@@ -76,7 +76,7 @@ def _check_size(items: list[Any], parameters: dict[str, Any], limits: Limits) ->
         if isinstance(text, str):
             limits.check("characters", len(items) * len(text), f"Once for each input, {name} has")
     if limits.is_too_deep([items, parameters]):
-        limits.check_depth(limits.deepest + 1)  # this raises that limit's error
+        raise limits.nesting_error()
 
 
 class EndpointHandler:
