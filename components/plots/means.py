@@ -35,6 +35,15 @@ class Panel(NamedTuple):
     points: list[Point]
     has_lines: bool = True
 
+    @property
+    def series(self) -> list[str]:
+        """The names of the series, in the order of their first points."""
+        return list(dict.fromkeys(point.series for point in self.points))
+
+    def points_of(self, series: str) -> list[Point]:
+        """Return a series' points, from left to right."""
+        return sorted(point for point in self.points if point.series == series)
+
 
 def panels_of(result: SuiteResult | Conditions) -> list[Panel]:
     """Return a result's panels: one for each model if its means are by region, or else one.
@@ -102,10 +111,9 @@ def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
 
 def draw(panel: Panel) -> Figure:
     """Draw a panel, with error bars, and a colour and a dash for each series."""
-    names = dict.fromkeys(point.series for point in panel.points)
     lines = []
-    for series, colour, dash in zip(names, cycle(COLOURS), cycle(DASHES)):
-        points = sorted(point for point in panel.points if point.series == series)
+    for series, colour, dash in zip(panel.series, cycle(COLOURS), cycle(DASHES)):
+        points = panel.points_of(series)
         lines.append(
             {
                 "type": "scatter",

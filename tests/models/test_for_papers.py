@@ -71,6 +71,21 @@ def test_a_figure_can_leave_out_its_caption(model, tmp_path, loaded_once, tiny_f
         assert ("precision" in words_in(path)) == (flag == "--caption")
 
 
+def test_a_figure_wraps_a_long_heading_and_marks_a_shortened_label(tiny_folder, tmp_path):
+    names = [f"{letter} is a condition whose name goes on and on" for letter in "abcdefgh"]
+    rows = pandas.DataFrame({"text": ["Owls hunt."] * len(names), "condition": names})
+    label = "the model of the second run " * 6 + "at its end"
+    scores = token_surprise.load(tiny_folder(), label=label).score_file(rows)
+    path = tmp_path / "figure.svg"
+    token_surprise.export(token_surprise.conditions(scores), path)
+
+    lines = list(ElementTree.parse(path).iterfind(".//{*}text"))
+    heading = [line.text for line in lines if line.get("font-weight")]
+    assert " ".join(heading).endswith(label)
+    assert max(map(len, heading)) < 90
+    assert sum(line.text.endswith("…") for line in lines) == len(names)
+
+
 def test_there_is_one_version(model, capsys):
     version = token_surprise.__version__
     with pytest.raises(SystemExit):

@@ -9,7 +9,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from html import escape
-from itertools import chain, cycle
+from itertools import chain
 
 from components.plots.means import Panel, Point, panels_of
 from components.plots.style import COLOURS
@@ -22,7 +22,10 @@ WIDTH = 728
 LEFT, RIGHT, TOP, BOTTOM = 52, 704, 34, 234  # the edges of a panel's plot area
 LINE_HEIGHT = 16
 LETTER_WIDTH = 7  # on average
-CAPTION_COLUMNS = 110
+LEGEND_TOP = 302  # the baseline of its first line, under the x axis's labels
+# A legend entry is a sample of the series' line or dot, and then the series' name.
+SAMPLE_WIDTH, DOT_INDENT, NAME_INDENT, ENTRY_GAP = 26, 19, 32, 20
+HEADING_COLUMNS, CAPTION_COLUMNS = 84, 110
 MAX_TICK_STEPS = 5
 MAX_EXPONENT = 308  # of a float, in base 10
 DASHES = ("none", "7 3", "2 3", "9 3 2 3")
@@ -34,10 +37,13 @@ def draw_means(results: Sequence[SuiteResult | Conditions], has_caption: bool = 
     groups = []
     height = 0
     for panel in chain.from_iterable(map(panels_of, results)):
+        # A long heading's earlier lines stand above the panel, which moves down to make room.
+        *earlier_lines, last_line = textwrap.wrap(panel.heading, HEADING_COLUMNS) or [""]
+        for line in earlier_lines:
+            groups.append(_group(height, [_heading(line)]))
+            height += LINE_HEIGHT + 2
         parts, panel_height = _draw_panel(panel, has_caption)
-        groups.append(
-            f'<g transform="translate({MARGIN} {height})">\n' + "\n".join(parts) + "\n</g>\n"
-        )
+        groups.append(_group(height, [_heading(last_line), *parts]))
         height += panel_height
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
@@ -64,49 +70,59 @@ class _Axes:
 
 
 def _draw_panel(panel: Panel, has_caption: bool) -> tuple[list[str], int]:
-    """Return a panel's SVG elements, and its height."""
+    """Return the SVG elements under a panel's heading, and the panel's height."""
     axes = _Axes(panel)
     parts = [
-        _text(0, 16, panel.heading, 'font-size="14" font-weight="600"'),
         _text(-(TOP + BOTTOM) / 2, 12, panel.unit, 'transform="rotate(-90)" text-anchor="middle"'),
         *_grid_lines(axes),
         *_place_labels(panel, axes),
     ]
-    legend_x, legend_y = LEFT, BOTTOM + 4 * LINE_HEIGHT + 4  # of the legend's next entry
-    all_series = dict.fromkeys(point.series for point in panel.points)
-    for index, (series, colour, dash) in enumerate(zip(all_series, cycle(COLOURS), cycle(DASHES))):
-        name_width = LETTER_WIDTH * len(series)
-        # Wrap the legend if this entry, a sample and a name, would pass the right edge.
-        if legend_x > LEFT and legend_x + 40 + name_width > RIGHT:
-            legend_x = LEFT
-            legend_y += LINE_HEIGHT
-        # The series stand a little apart, so that their error bars do not hide one another.
-        gap = min(4 if panel.has_lines else 24, axes.slot_width / 3 / len(all_series))
-        shift = (index - (len(all_series) - 1) / 2) * gap
-        points = [point for point in sorted(panel.points) if point.series == series]
-        placed = [(axes.x_of_place[point.place] + shift, point) for point in points]
-
-        parts.append(f'<g fill="{colour}" stroke="{colour}">')
-        if panel.has_lines:  # one path draws the series and its sample in the legend
-            line = "L".join(f"{x:.1f} {axes.y_of(point.value):.1f}" for x, point in placed)
-            parts.append(
-                f'<path d="M{line}M{legend_x} {legend_y - 4}h26" fill="none" stroke-width="2" '
-                f'stroke-dasharray="{dash}"/>'
-            )
-        else:
-            parts.append(
-                f'<rect x="{legend_x + 19}" y="{legend_y - 7}" width="6" height="6" rx="3"/>'
-            )
-        for x, point in placed:
-            parts += _error_bar_and_dot(panel, axes, x, point)
-        parts += ["</g>", _text(legend_x + 32, legend_y, series)]
-        legend_x += 52 + name_width
-    y = legend_y
+    legend = _legend_positions(panel.series)
+    for series in panel.series:
+        parts += _draw_series(panel, axes, series, *legend[series])
+    y = max((entry_y for _, entry_y in legend.values()), default=LEGEND_TOP)
     if has_caption:
         for line in textwrap.wrap(panel.caption, CAPTION_COLUMNS):
             y += LINE_HEIGHT + 2
             parts.append(_text(0, y, line, 'font-size="11"'))
     return parts, y + LINE_HEIGHT
+
+
+def _legend_positions(all_series: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """Return the x and y of each series' entry in the legend, which wraps at the right edge."""
+    positions = {}
+    x, y = LEFT, LEGEND_TOP
+    for series in all_series:
+        entry_width = NAME_INDENT + LETTER_WIDTH * len(series)
+        if x > LEFT and x + entry_width > RIGHT:
+            x, y = LEFT, y + LINE_HEIGHT
+        positions[series] = (x, y)
+        x += entry_width + ENTRY_GAP
+    return positions
+
+
+def _draw_series(
+    panel: Panel, axes: _Axes, series: str, legend_x: int, legend_y: int
+) -> Iterator[str]:
+    """Yield a series' line, dots and error bars, and its entry in the legend."""
+    index, count = panel.series.index(series), len(panel.series)
+    colour, dash = COLOURS[index % len(COLOURS)], DASHES[index % len(DASHES)]
+    # The series stand a little apart, so that their error bars do not hide one another.
+    gap = min(4 if panel.has_lines else 24, axes.slot_width / 3 / count)
+    shift = (index - (count - 1) / 2) * gap
+    placed = [(axes.x_of_place[point.place] + shift, point) for point in panel.points_of(series)]
+
+    yield f'<g fill="{colour}" stroke="{colour}">'
+    if panel.has_lines:
+        line = "M" + "L".join(f"{x:.1f} {axes.y_of(point.value):.1f}" for x, point in placed)
+        sample = f"M{legend_x} {legend_y - 4}h{SAMPLE_WIDTH}"
+        yield f'<path d="{line}{sample}" fill="none" stroke-width="2" stroke-dasharray="{dash}"/>'
+    else:
+        yield f'<rect x="{legend_x + DOT_INDENT}" y="{legend_y - 7}" width="6" height="6" rx="3"/>'
+    for x, point in placed:
+        yield from _error_bar_and_dot(panel, axes, x, point)
+    yield "</g>"
+    yield _text(legend_x + NAME_INDENT, legend_y, series)
 
 
 def _grid_lines(axes: _Axes) -> Iterator[str]:
@@ -120,7 +136,7 @@ def _place_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
     """Yield the x axis's labels: two lines of each name at most, under any region number."""
     columns = max(int(axes.slot_width / LETTER_WIDTH), 2)
     for place, name in panel.places.items():
-        lines = textwrap.wrap(name, columns)[:2]
+        lines = textwrap.wrap(name, columns, max_lines=2, placeholder="…")
         # Only a plot by region has lines. A region's name may be just its number.
         if panel.has_lines and name != str(place):
             lines.insert(0, str(place))
@@ -146,6 +162,14 @@ def _error_bar_and_dot(panel: Panel, axes: _Axes, x: float, point: Point) -> Ite
     yield f'<path d="M{x:.1f} {top:.1f}V{bottom:.1f}"/>'
     y = axes.y_of(point.value)
     yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3"><title>{title}</title></circle>'
+
+
+def _group(y: int, parts: Sequence[str]) -> str:
+    return f'<g transform="translate({MARGIN} {y})">\n' + "\n".join(parts) + "\n</g>\n"
+
+
+def _heading(line: str) -> str:
+    return _text(0, 16, line, 'font-size="14" font-weight="600"')
 
 
 def _text(x: float, y: float, text: str, attributes: str = "") -> str:

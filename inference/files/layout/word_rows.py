@@ -151,10 +151,11 @@ class _SegmentationSearch:
 
     def _segmenter(self, items: Sequence[str], position: str | None = None) -> Segmenter:
         """Make a segmenter of the rows that have an item and a position."""
-        required = list(items[:1])
+        # The first column names the item. The others, such as a condition, may be empty.
+        must_be_filled = list(items[:1])
         if position:
-            required.append(position)
-        return Segmenter(self._profile, self._words.having(required), items, self._is_exact)
+            must_be_filled.append(position)
+        return Segmenter(self._profile, self._words.having(must_be_filled), items, self._is_exact)
 
     def _by_items(self, items: Sequence[str]) -> list[Segmentation]:
         """List the likely segmentations by these item columns.
@@ -324,17 +325,23 @@ class _SegmentationSearch:
 
     def _by_any_column(self, columns: Sequence[str]) -> list[Segmentation]:
         """Try each column as the item, and list the segmentations that have no one-word text."""
-        words = self._words
-        max_items = len(words) // 2  # an item has two words at least
-        repeating = [name for name in columns if 1 < words.count_groups([name]) <= max_items]
-        if not self._positions:  # an item's rows must then stand together, for each participant
-            repeating = [name for name in repeating if words.count_runs([name]) <= max_items]
+        possible_items = [name for name in columns if self._may_be_item(name)]
         segmentations = []
-        for name in repeating[:MAX_TRIED]:
+        for name in possible_items[:MAX_TRIED]:
             segmentations += self._by_items([name])
-        return [
-            way for way in segmentations if way.items and min(map(len, way.texts), default=0) > 1
-        ]
+        # `_by_items` may also offer all the rows as one text, which has no items.
+        by_item = [segmentation for segmentation in segmentations if segmentation.items]
+        return [way for way in by_item if min(map(len, way.texts), default=0) > 1]
+
+    def _may_be_item(self, column: str) -> bool:
+        """Tell whether a column's values make several groups, of two rows or more on average."""
+        max_items = len(self._words) // 2
+        if not 1 < self._words.count_groups([column]) <= max_items:
+            return False
+        if self._positions:
+            return True
+        # With no positions to order them, an item's rows must also stand next to one another.
+        return self._words.count_runs([column]) <= max_items
 
     def _question(self, why: str, segmentations: list[Segmentation]) -> InputError:
         """Return the `Undecided` that offers these segmentations, and ways to join no rows.
