@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 
 # A doubled brace, or else a column's name in braces, with the whitespace before it.
 FIELD = re.compile(r"\{\{|\}\}|(\s*)\{([^{}]+)\}")
+# Any whitespace, and then a doubled brace, a column's name in braces, one character or the end.
+PIECE = re.compile(r"(\s*)(\{\{|\}\}|\{([^{}]+)\}|\S|\Z)")
 
 
 def fields_of(template: str | None) -> list[str]:
@@ -28,18 +30,25 @@ def rename_fields(template: str, rename: Callable[[str], str]) -> str:
 
 
 def fill(template: str, text_of: Callable[[str], str]) -> str:
-    """Replace each {column} with `text_of(column)`. An empty cell drops the space before it too."""
+    """Replace each {column} with `text_of(column)`.
 
-    def replacement(match: re.Match[str]) -> str:
-        space, name = match.groups()
-        if not name:
-            return match[0][0]  # a doubled brace
-        text = text_of(name)
-        return space + text if text else ""
+    An empty cell is left out, and only the widest of the gaps around it stays. No gap stays at the
+    start, or before punctuation that touches the cell: "{a} {empty}." becomes "A.".
+    """
+    filled = ""
+    unused_gaps: list[str] = []  # those before the empty cells that were just left out
+    for gap, piece, name in PIECE.findall(template):
+        text = text_of(name) if name else piece[:1]  # so a doubled brace becomes one
+        if name and not text:
+            unused_gaps.append(gap)
+            continue
+        if unused_gaps:
+            starts_a_word = gap or name or text.isalnum()
+            gap = _widest([*unused_gaps, gap]) if filled and starts_a_word else ""
+            unused_gaps = []
+        filled += gap + text
+    return filled
 
-    text = FIELD.sub(replacement, template)
-    opening = FIELD.match(template)
-    opening_field = opening[2] if opening else None
-    if opening_field and not text_of(opening_field):
-        return text.lstrip()  # nothing stands before it, so the whitespace after it goes
-    return text
+
+def _widest(gaps: list[str]) -> str:
+    return max(gaps, key=lambda gap: (gap.count("\n"), len(gap)))

@@ -21,10 +21,10 @@ PLAIN_VALUES = (bool, int, float, str)
 
 def language_model_in(wrapped: object) -> PreTrainedModel:
     """Return the transformers model inside any wrappers of PEFT, torch.compile or a trainer."""
-    module: Any = wrapped
-    if isinstance(wrapped, torch.nn.Module):
-        module = extract_model_from_parallel(wrapped)
-    module = getattr(module, "_orig_mod", module)  # torch.compile
+    # Accelerate would change a compiled wrapper that it is given, so that comes off first.
+    module = _uncompiled(wrapped)
+    if isinstance(module, torch.nn.Module):
+        module = _uncompiled(extract_model_from_parallel(module))
     if hasattr(module, "get_base_model"):  # PEFT
         if module.active_peft_config.is_prompt_learning:
             raise InputError(
@@ -43,6 +43,11 @@ def language_model_in(wrapped: object) -> PreTrainedModel:
             "pass what AutoModelForCausalLM.from_pretrained gives."
         )
     return module
+
+
+def _uncompiled(module: object) -> Any:
+    """Return what torch.compile has wrapped, or else the module itself."""
+    return getattr(module, "_orig_mod", module)
 
 
 def source_of(module: PreTrainedModel) -> Source:

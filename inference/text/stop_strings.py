@@ -10,7 +10,7 @@ def find_stop(text: str, stops: Sequence[str]) -> int | None:
 
 
 def settled_length(text: str, stops: Sequence[str]) -> int:
-    """Count the first characters of `text` that cannot begin a stop string, whatever follows."""
+    """Return the length of `text` without any ending that could still grow into a stop string."""
     longest = max(map(len, stops), default=0)
     for start in range(max(len(text) - longest + 1, 0), len(text)):
         if any(stop.startswith(text[start:]) for stop in stops):

@@ -10,6 +10,7 @@ from tests.models.test_tokenizer import texts
 from tests.tables import json_lines
 from token_surprise import InputError, compare
 from token_surprise.cli import main
+from token_surprise.exports.spans import changed_spans
 
 
 @settings(max_examples=40)
@@ -86,6 +87,12 @@ def test_the_kl_of_a_conversation_is_over_its_replies(compared, model, tiny_fold
     assert kls == pytest.approx([token.kl for token in alone.tokens], abs=1e-4)
     assert result["summary"]["mean_kl"] == pytest.approx(alone.summary.mean_kl, abs=1e-4)
     assert [passage["text"] for passage in result["passages"]] == [" The Nile.\n"]
+
+
+def test_a_figure_of_words_has_the_whole_text(model):
+    text = " Owls hunt.\n\n"
+    comparison = token_surprise.compare(model.score(text, "Rain fell."), model.score(text))
+    assert "".join(span.text for span in changed_spans(comparison, "word", "change")) == text
 
 
 def test_two_templates_are_compared_on_the_replies(gpt2, smol):

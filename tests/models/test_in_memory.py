@@ -158,6 +158,15 @@ def test_a_trainers_wrappers_are_left_out(tiny_folder):
     assert "_original_forward" in vars(module)
 
 
+def test_the_owners_wrappers_stay_in_their_order(tiny_folder):
+    module, tokenizer = owned(tiny_folder())
+    parallel = torch.nn.DataParallel
+    for wrapped in (torch.compile(parallel(module)), parallel(torch.compile(module))):
+        keys = list(wrapped.state_dict())
+        token_surprise.load(wrapped, tokenizer=tokenizer).score(TEXT)
+        assert list(wrapped.state_dict()) == keys
+
+
 def test_a_quantized_model_gives_the_numbers_of_ours(tiny_folder):
     from transformers import BitsAndBytesConfig
 

@@ -11,6 +11,7 @@ from inference.errors import InputError
 from inference.files.input_file import File
 from inference.files.inputs import open_inputs
 from inference.files.options import TextOptions
+from inference.files.templates import fill
 from inference.limits import NO_LIMITS
 from tests.tables import delimited, entries, question, texts, workbook
 
@@ -218,3 +219,21 @@ def test_a_damaged_file_is_read_or_refused(name, data):
         assert name in str(error)
     else:
         assert numbers == sorted(set(numbers)) != []
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("{a} {empty} {b}", "A B"),
+        ("{empty}\n{empty} {a}", "A"),
+        ("{a}\n\n{empty}", "A"),
+        ("{a} {empty}.", "A."),
+        ("Answer: {empty}{b}", "Answer: B"),
+        ("{a} {empty}kind", "A kind"),
+        ("{a}\n\n{empty} {b}", "A\n\nB"),
+        ("{a}  {empty}\n{b}", "A\nB"),
+        (" {{{a}}} {{b}} {} \n", " {A} {b} {} \n"),
+    ],
+)
+def test_a_template_leaves_out_an_empty_cell_and_keeps_its_neighbours_apart(template, expected):
+    assert fill(template, {"a": "A", "b": "B", "empty": ""}.__getitem__) == expected

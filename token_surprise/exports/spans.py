@@ -40,6 +40,7 @@ def changed_spans(result: Compared, unit: str, colour: str) -> Iterator[Span]:
         yield Span(result.text[end : span.start], None)
         yield Span(span.text, span.kl if colour == "kl" else span.change)
         end = span.end
+    yield Span(result.text[end:], None)
 
 
 def visible(text: str) -> str:

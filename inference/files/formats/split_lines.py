@@ -90,7 +90,9 @@ def _could_be_rows(lines: list[str], delimiter: str, width: int) -> bool:
     """Tell whether a quoted, multi-line row could as well be several rows of `width` cells."""
     if len(lines) < 2 or any(line.count(delimiter) != width - 1 for line in lines):
         return False
-    # Two lines with one comma each are probably one cell of prose, unless they have no spaces.
+    if " " not in "".join(lines):
+        return True  # prose would have spaces
     delimiter_count = len(lines) * (width - 1)
-    max_delimiters_in_prose = 0 if delimiter == "\t" else 2
-    return delimiter_count > max_delimiters_in_prose or " " not in "".join(lines)
+    if delimiter == "\t":
+        return delimiter_count > 0  # prose has no tabs
+    return delimiter_count > 2  # two commas may well be a sentence's own

@@ -91,9 +91,9 @@ def _which_options(profile: Profile) -> InputError:
 
 def _option_readings(profile: Profile) -> Iterator[Keywords]:
     """Yield readings for a table whose option columns have no usual names, the likeliest first."""
-    free = profile.columns()
-    answer = column_names.first_named(free, column_names.ANSWER)
-    distractors = column_names.named(free, column_names.DISTRACTOR)
+    names = profile.columns()  # with their nested fields
+    answer = column_names.first_named(names, column_names.ANSWER)
+    distractors = column_names.named(names, column_names.DISTRACTOR)
     if distractors and answer:
         # The answer's text is itself one of the options.
         yield {"choice_column": [answer, *distractors], "answer_column": answer}
@@ -104,17 +104,22 @@ def _option_readings(profile: Profile) -> Iterator[Keywords]:
     series = [columns for columns in numbered if _may_be_options(profile, columns)]
     for columns in reversed(series):  # the last first, as options follow their prompt
         yield {"choice_column": columns}
-    lists = [name for name in free if _lists_several_options(profile[name])]
+    lists = [name for name in names if _lists_several_options(profile[name])]
     for name in sorted(lists, key=lambda name: name.count(".")):  # the least nested first
         yield {"choice_column": name}
     yield from _lettered_key_readings(profile)
     if series:
         return  # a numbered series is likelier than the guesses below
 
-    words = [name for name in word_columns(profile, free) if name != answer]
+    words = [name for name in word_columns(profile, names) if name != answer]
     prose = [name for name in profile.prose_columns() if name != answer]
-    # The first one or two columns of prose may be the prompt.
-    for columns in (version_columns(profile, prose), words, prose[1:], prose[2:]):
+    guesses = [
+        version_columns(profile, prose),  # versions of one sentence
+        words,  # each option is a single word
+        prose[1:],  # a question, and then its options
+        prose[2:],  # a passage and a question, and then the options
+    ]
+    for columns in guesses:
         if len(columns) > 1:
             yield {"choice_column": columns}
 

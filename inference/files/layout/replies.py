@@ -72,13 +72,15 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
     spec = FileSpec(texts=(reply,), chat=chat_of(profile, options, [reply]))
     if column_names.fits(reply, column_names.CONVERSATION):
         return spec  # a name such as "messages" leaves no doubt
-    choices_replace_the_reply = isinstance(options, ChoiceOptions) and options.choice
-    if not (choices_replace_the_reply or could_be_reply(profile, reply)):
+    # With `choice`, the user's choices are scored in its place, so the column may hold anything.
+    has_given_choices = isinstance(options, ChoiceOptions) and options.choice
+    if not has_given_choices and not could_be_reply(profile, reply):  # such as the answer key "B"
         raise which_text(profile, options, f"{reply!r} holds no replies, but only keys or lists")
     if options.prompt_column:
         return spec  # the checks below are only for a prompt that was guessed
-    # The first read column is the reply, and the others are its prompt.
-    prompts = prompt_columns(profile, spec.read_columns[1:])
+    _reply, *before_reply = spec.read_columns
+    prompts = prompt_columns(profile, before_reply)
+    # A column with only two values, such as "cause" and "effect", is probably a label.
     if prompts and has_at_most_two_values(profile, prompts):
         why = f"the prompt in {quoted_names(prompts)} has at most two values"
         raise which_text(profile, options, why)

@@ -45,7 +45,7 @@ def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> Fil
     texts = options.column
     if not texts:
         _check_no_pairs(profile, options)
-        named_like_text = _usual_texts(profile, options)
+        named_like_text = _columns_named_like_text(profile, options)
         if reply := find_reply_column(profile, options, named_like_text):
             return replies_spec(profile, options, reply)
         texts = (_one_text(profile, options, named_like_text),)
@@ -104,7 +104,7 @@ def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
         return
     good, bad = sides["good"], sides["bad"]
     are_preferences = column_names.fits(good, column_names.PREFERENCE)
-    if are_preferences or not _usual_texts(profile, options):
+    if are_preferences or not _columns_named_like_text(profile, options):
         raise Undecided(
             f"{profile.table.name} holds pairs, in {good!r} and {bad!r}, which the command pairs "
             "and score_pairs compare",
@@ -113,24 +113,27 @@ def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
         )
 
 
-def _usual_texts(profile: Profile, options: TextOptions) -> list[str]:
+def _columns_named_like_text(profile: Profile, options: TextOptions) -> list[str]:
     """List the columns with a usual name for a text, leaving out those that hold ids or labels.
 
     If there are none but there is a context, list those named like a continuation.
     """
     free = profile.columns_without_role(options)
-    texts = column_names.named(free, column_names.TEXT)
-    with_words = [name for name in texts if profile[name].holds_text]
-    if with_words or profile.prose_columns() or word_columns(profile, free):
-        texts = with_words  # numbers are scored only where nothing else could be
-    if len(texts) == 2:  # beside another text, "region" holds the regions' names
-        regions = column_names.named(texts, column_names.PLAIN_REGION)
-        texts = [name for name in texts if name not in regions] or texts
+    names = column_names.named(free, column_names.TEXT)
+    holding_text = [name for name in names if profile[name].holds_text]
+    # A column of numbers that is named "text" probably holds ids, unless the table has no text.
+    table_has_text = holding_text or profile.prose_columns() or word_columns(profile, free)
+    if table_has_text:
+        names = holding_text
+    # A column named "region" can hold the text. Beside a second one, it has labels such as "verb".
+    not_regions = [name for name in names if not column_names.fits(name, column_names.PLAIN_REGION)]
+    if len(names) == 2 and not_regions:
+        names = not_regions
     has_context = options.context_column or options.template or named_contexts(profile, options)
-    if has_context and not texts:
+    if has_context and not names:
         continuations = column_names.named(free, column_names.CONTINUATION)
         return [name for name in continuations if could_be_reply(profile, name)]
-    return texts
+    return names
 
 
 def _one_text(profile: Profile, options: TextOptions, usual: list[str]) -> str:

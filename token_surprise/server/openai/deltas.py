@@ -125,10 +125,14 @@ class _ChatChoices:
             if not any(tools.breaks_strict_schema(call, body) for call in delta.calls):
                 yield delta
                 continue
-            yield delta._replace(calls=(), finish_reason=None if tokens_left else "length")
-            if tokens_left:
-                stricter = {"tool_choice": "required", "max_tokens": tokens_left}
-                yield from self.start(delta.choice, body.model_copy(update=stricter)).deltas
+            # Calls come in the last delta. The client gets none of them, but is told their usage.
+            if not tokens_left:
+                yield delta._replace(calls=(), finish_reason="length")
+                return
+            yield delta._replace(calls=(), finish_reason=None)
+            # "required" constrains the decoding. Such calls are not checked, so no third try comes.
+            stricter = {"tool_choice": "required", "max_tokens": tokens_left}
+            yield from self.start(delta.choice, body.model_copy(update=stricter)).deltas
 
 
 def completion_deltas(job: Job, body: CompletionBody) -> Analysis[Delta, None]:

@@ -14,6 +14,7 @@ from inference.backends.local.kernels.cpu.allocation import FLOAT_BYTES, Arena
 from inference.backends.local.kernels.cpu.simd import LANES
 from inference.backends.local.kernels.cpu.tile import (
     BFLOAT16,
+    BFLOAT16_WEIGHTS,
     FLOAT16,
     FLOAT32,
     GROUP,
@@ -21,7 +22,6 @@ from inference.backends.local.kernels.cpu.tile import (
     INT8,
     PANEL,
     TILE,
-    WIDENED,
 )
 from inference.backends.local.kernels.cpu.weight_packing import (
     is_bfloat16,
@@ -33,7 +33,7 @@ from inference.backends.local.kernels.cpu.weight_packing import (
 
 MAX_ROWS = 1024  # in one pass. Memory for rows that are never used is never touched.
 # By the dtype of the packed weights. numpy has no bfloat16, so int16 stands for it.
-MATMUL_MODES = {"float32": FLOAT32, "float16": FLOAT16, "int16": WIDENED, "int8": INT8}
+MATMUL_MODES = {"float32": FLOAT32, "float16": FLOAT16, "int16": BFLOAT16_WEIGHTS, "int8": INT8}
 
 
 class Rope(NamedTuple):

@@ -21,12 +21,12 @@ from inference.backends.local.kernels.cpu.simd import (
 )
 from inference.backends.local.kernels.cpu.tile import (
     BFLOAT16,
+    BFLOAT16_WEIGHTS,
     FLOAT16,
     FLOAT32,
     INT8,
     PANEL,
     TILE,
-    WIDENED,
     multiply_bfloat16,
     multiply_float16,
     multiply_float32,
@@ -64,10 +64,15 @@ def scratch_floats(depth: int) -> int:
 
 
 @kernel
+def _ceil_div(total: int, size: int) -> int:
+    return (total + size - 1) // size
+
+
+@kernel
 def _task_size(op: Record, rows: int, threads: int) -> tuple[int, int]:
     """Return how many rows and how many panels one task covers."""
     if rows <= TILE:  # memory-bound, so each task reads a long run of panels
-        return TILE, -(-op.panels // (threads * TASKS_PER_THREAD))
+        return TILE, _ceil_div(op.panels, threads * TASKS_PER_THREAD)
     # Otherwise a task is one panel: tall if each thread has many, except in bfloat16 arithmetic.
     return (TALL if op.panels >= MANY_PANELS * threads and op.mode != BFLOAT16 else SHORT), 1
 
@@ -76,29 +81,31 @@ def _task_size(op: Record, rows: int, threads: int) -> tuple[int, int]:
 def matmul_tasks(op: Record, rows: int, threads: int) -> int:
     """Count the tasks that a matmul is cut into."""
     task_rows, task_panels = _task_size(op, rows, threads)
-    return -(-rows // task_rows) * -(-op.panels // task_panels)
+    return _ceil_div(rows, task_rows) * _ceil_div(op.panels, task_panels)
 
 
 @kernel
 def matmul(op: Record, rows: int, threads: int, task: int, scratch: Pointer) -> None:
     """Do one task of a matmul: a band of its rows by a group of its panels."""
     task_rows, task_panels = _task_size(op, rows, threads)
-    row_band, panel_group = divmod(task, -(-op.panels // task_panels))
+    row_band, panel_group = divmod(task, _ceil_div(op.panels, task_panels))
     start, stop = row_band * task_rows, min((row_band + 1) * task_rows, rows)
+    depth = op.width  # the length of each dot product
+    is_adding = False  # so each tile overwrites `sums`
     sums, widened = scratch, at(scratch, TILE * PANEL)
     for panel in range(panel_group * task_panels, min((panel_group + 1) * task_panels, op.panels)):
         weights, mode = at(floats(op.weights), panel * op.panel_floats), op.mode
-        if stop - start >= WIDENING_ROWS and mode == WIDENED:
+        if stop - start >= WIDENING_ROWS and mode == BFLOAT16_WEIGHTS:
             # With this many rows, convert the bfloat16 panel once, and not again for each tile.
-            widen(weights, op.width, widened)
+            widen(weights, depth, widened)
             weights, mode = widened, FLOAT32
         for row in range(start, stop, TILE):
             count = min(TILE, stop - row)
-            left = at(floats(op.source), row * op.source_stride)
-            arguments = count, left, op.source_stride, weights, op.width, sums, PANEL, False
+            inputs = at(floats(op.source), row * op.source_stride)
+            arguments = count, inputs, op.source_stride, weights, depth, sums, PANEL, is_adding
             if mode == FLOAT32:
                 multiply_float32(*arguments)
-            elif mode == WIDENED:
+            elif mode == BFLOAT16_WEIGHTS:
                 multiply_widened(*arguments)
             elif mode == FLOAT16:
                 multiply_float16(*arguments)

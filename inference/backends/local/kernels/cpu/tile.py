@@ -40,7 +40,7 @@ CACHE_LINE_FLOATS = 16
 
 # The modes of a matmul.
 FLOAT32 = 0  # float32 weights and arithmetic
-WIDENED = 1  # bfloat16 weights, float32 arithmetic: exact, with half the bytes to read
+BFLOAT16_WEIGHTS = 1  # bfloat16 weights, float32 arithmetic: exact, with half the bytes to read
 BFLOAT16 = 2  # both sides in bfloat16, two multiplications to an instruction
 INT8 = 3  # 8-bit weights, float32 arithmetic
 FLOAT16 = 4  # float16 weights, float32 arithmetic
@@ -70,11 +70,11 @@ def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value
     if mode == FLOAT16:
         return [builder.fpext(half, FLOATS) for half in _load_raw(builder, panel, step, HALVES)]
     # A bfloat16 line holds pairs of weights, so two widened steps read the same line.
-    number = builder.lshr(step, step.type(1)) if mode == WIDENED else step
+    number = builder.lshr(step, step.type(1)) if mode == BFLOAT16_WEIGHTS else step
     line = builder.gep(panel, [builder.mul(number, step.type(PANEL))])
     _prefetch(builder, line, PANEL)
     halves = [builder.load(vector_at(builder, line, INT(n), INTS), align=4) for n in (0, LANES)]
-    if mode != WIDENED:  # float32, or bfloat16 pairs that are multiplied as they are
+    if mode != BFLOAT16_WEIGHTS:  # float32, or bfloat16 pairs that are multiplied as they are
         return halves
     # A bfloat16 is the upper half of a float32. An even step takes the first of each pair, by a
     # shift of 16, and an odd step the second, by a shift of 0. With both steps in one turn of the
@@ -221,13 +221,13 @@ def widen(builder: ir.IRBuilder, panel: ir.Value, depth: ir.Value, out: ir.Value
     """Write a bfloat16 panel out in float32."""
     with cgutils.for_range(builder, depth) as loop:
         line = builder.gep(out, [builder.mul(loop.index, depth.type(PANEL))])
-        for n, half in enumerate(_load_line(builder, WIDENED, panel, loop.index)):
+        for n, half in enumerate(_load_line(builder, BFLOAT16_WEIGHTS, panel, loop.index)):
             place = vector_at(builder, line, INT(n * LANES))
             builder.store(builder.bitcast(half, FLOATS), place, align=4)
 
 
 multiply_float32 = _multiplier(FLOAT32)
-multiply_widened = _multiplier(WIDENED)
+multiply_widened = _multiplier(BFLOAT16_WEIGHTS)
 multiply_float16 = _multiplier(FLOAT16)
 multiply_int8 = _multiplier(INT8)
 multiply_bfloat16 = _multiplier(BFLOAT16) if HAS_BFLOAT16 else multiply_widened

@@ -111,11 +111,12 @@ def unpack_rows(packed: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """
     panels, columns = np.divmod(ids, PANEL)
     if packed.dtype == np.int8:
-        by_line = packed.reshape(*packed.shape[:2], -1, PANEL)  # [panels, groups, lines, PANEL]
-        steps = by_line[panels, :, :GROUP, columns]  # the 8-bit weights, as [ids, groups, GROUP]
-        # The scales are the last `PANEL` floats of each group, so they are indexed from its end.
-        scales = packed.view(np.float32)[panels, :, columns - PANEL]
-        return (steps * scales[..., None]).reshape(len(ids), -1)
+        # Each group holds its 8-bit weights, and then their float32 scales.
+        weight_bytes, scale_bytes = np.split(packed, [GROUP * PANEL], axis=2)
+        by_column = weight_bytes.reshape(len(packed), -1, GROUP, PANEL)
+        quantized = by_column[panels, :, :, columns]  # [ids, groups, GROUP]
+        scales = scale_bytes.view(np.float32)[panels, :, columns]  # [ids, groups]
+        return (quantized * scales[..., None]).reshape(len(ids), -1)
     rows = packed[panels, :, columns].reshape(len(ids), -1)
     if rows.dtype == np.int16:  # bfloat16, which is the upper half of a float32
         return (rows.astype(np.int32) << 16).view(np.float32)
