@@ -60,10 +60,10 @@ def options_in(cells: Mapping[str, object], choices: Choices, is_typed: bool) ->
     are_typed = is_typed and not choices.shared
     listed = listed_options(values[0]) if len(choices.columns) == 1 else None
     if listed:  # one cell lists them all
-        options = [
-            Option(str(label or _letter(index)), text_in(text, are_typed))
-            for index, (label, text) in enumerate(listed)
-        ]
+        options = []
+        for index, (label, text) in enumerate(listed):
+            letter = _letter(index) if label in (None, "") else str(label)  # 0 is a label too
+            options.append(Option(letter, text_in(text, are_typed)))
     else:
         options = [
             Option(_letter(index), text_in(text, are_typed)) for index, text in enumerate(values)

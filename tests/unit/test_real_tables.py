@@ -9,7 +9,7 @@ import pytest
 
 from inference.errors import InputError
 from inference.files.input_file import File
-from inference.files.options import PairOptions
+from inference.files.options import ChoiceOptions, PairOptions
 from tests.helpers import ROOT
 from tests.tables import (
     after_one_answer,
@@ -157,6 +157,13 @@ def test_a_sheets_errors_spoil_only_the_rows_that_need_them():
     found = texts("a.xlsx", workbook(Data=rows))
     assert all(cause in text for cause, text in zip(causes, found, strict=True))
     assert "error #N/A" in texts("a.csv", "id,text\n1,#N/A\n")[0]
+
+
+def test_an_option_keeps_the_label_0():
+    options = {"text": ["owl", "bat", "cow"], "label": [2, 0, 1]}
+    data = json_lines({"question": "Who squeaks at night?", "choices": options, "answer": 0})
+    (found,) = entries("a.jsonl", data, kind=ChoiceOptions, answer_format="letter")
+    assert (found.choices, found.answer) == ({"owl": "2", "bat": "0", "cow": "1"}, "bat")
 
 
 def test_a_word_is_scored_as_the_sheet_shows_it_and_other_cells_keep_their_digits():
