@@ -158,8 +158,10 @@ class RowReader:
         # Check this text with its context or prompt. The row's other texts are scored apart.
         needed = [name for name in spec.read_columns if name == column or name not in spec.texts]
         needed += spec.template_columns
-        for name in (*needed, *spec.key_columns):
-            is_read = name in needed
+        # In JSON or Parquet, an option such as "#N/A" is only text.
+        typed_options = spec.choices.columns if spec.choices and self.table.has_typed_cells else ()
+        for name in (*needed, *typed_options, *spec.key_columns):
+            is_read = name in needed or name in typed_options
             if fault := _cell_fault(row.cells.get(name), is_read, self.table.is_plain):
                 return f"Its {name!r} {fault}."
         return (

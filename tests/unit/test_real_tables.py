@@ -166,6 +166,14 @@ def test_an_option_keeps_the_label_0():
     assert (found.choices, found.answer) == ({"owl": "2", "bat": "0", "cow": "1"}, "bat")
 
 
+def test_a_sheets_error_or_date_among_the_options_spoils_its_row():
+    firsts = ["#NAME?", "=UPPER(C2)", datetime.date(2024, 1, 2), "owl"]
+    rows = [["question", "A", "B", "answer"], *([OWLS, first, "bat", "B"] for first in firsts)]
+    causes = ["'A' holds the spreadsheet error", "without its value", "number or a date", OWLS]
+    found = texts("a.xlsx", workbook(Data=rows), kind=ChoiceOptions)
+    assert all(cause in text for cause, text in zip(causes, found, strict=True))
+
+
 def test_a_word_is_scored_as_the_sheet_shows_it_and_other_cells_keep_their_digits():
     cells = [(0.5, "0%"), (3.5, "0.00"), (10000, "#,##0"), (2.5, '"$"0'), (0.5, "# ?/?")]
 
