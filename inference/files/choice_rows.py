@@ -1,6 +1,6 @@
 """A row of a multiple-choice test: its options, and which of them is right.
 
-`is_typed` means that the cells come from a sheet or a CSV file, so stray spaces are removed.
+`is_typed` has stray spaces removed, as from the cells of a sheet or a CSV file without `verbatim`.
 """
 
 import ast

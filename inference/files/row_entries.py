@@ -77,7 +77,7 @@ class RowReader:
             if spec.target:
                 entry = with_target(entry, spec.target)
             if spec.choices:
-                entry = with_choices(entry, row.cells, spec.choices, self.table.has_typed_cells)
+                entry = with_choices(entry, row.cells, spec.choices, self._tidies_cells)
             yield entry
 
     def origin_of(

@@ -174,6 +174,13 @@ def test_a_sheets_error_or_date_among_the_options_spoils_its_row():
     assert all(cause in text for cause, text in zip(causes, found, strict=True))
 
 
+def test_verbatim_keeps_the_spaces_of_an_option():
+    data = delimited([["question", "A", "B", "answer"], [OWLS, "barn\xa0owl ", "bat", "A"]])
+    for verbatim, expected in [(False, "barn owl"), (True, "barn\xa0owl ")]:
+        (found,) = entries("a.csv", data, kind=ChoiceOptions, verbatim=verbatim)
+        assert (list(found.choices), found.answer) == ([expected, "bat"], expected)
+
+
 def test_a_word_is_scored_as_the_sheet_shows_it_and_other_cells_keep_their_digits():
     cells = [(0.5, "0%"), (3.5, "0.00"), (10000, "#,##0"), (2.5, '"$"0'), (0.5, "# ?/?")]
 
