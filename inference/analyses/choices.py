@@ -132,7 +132,7 @@ class PromptOptions(Settings):
                 return prompt
             return with_system_prompt(self.system_prompt, prompt)
         if not isinstance(context, str):  # messages, after which the text is the user's turn
-            return [*context, *from_user(text)]
+            return with_system_prompt(self.system_prompt, [*context, *from_user(text)])
         context, joiner = join(context, text, joiner)
         joined = context + joiner + text
         return with_system_prompt(self.system_prompt, from_user(joined)) if is_chat else joined

@@ -108,3 +108,11 @@ def test_the_command_takes_a_chat(model, tiny_folder, capsys):
     main(["choices", "--text", "Do owls hunt?", "--chat", *flags])
     expected = model.score_choices(user("Do owls hunt?"), ["Yes", "No"])
     assert json.loads(capsys.readouterr().out)["choices"] == [each.to_dict() for each in expected]
+
+
+def test_a_system_prompt_goes_before_a_context_of_messages(model, tmp_path):
+    (path := tmp_path / "prompts.csv").write_text("text\nDo owls hunt?\n")
+    earlier = [*user("Hello."), {"role": "assistant", "content": "Hello!"}]
+    (row,) = model.score_choices_in_file(path, ["Yes", "No"], earlier, system_prompt="Be brief.")
+    system = {"role": "system", "content": "Be brief."}
+    assert list(row.prompt) == [system, *earlier, *user("Do owls hunt?")]
