@@ -18,6 +18,7 @@ from tests.models.http.conftest import openai_client
 from tests.models.http.test_families import ARGUMENTS, LOOK, SKY, says
 from tests.models.http.test_families import served as family  # noqa: F401
 from token_surprise import InputError, from_response
+from token_surprise.server.openai.responses import ResponseBody
 
 ASKED = "Say hello in Chinese."
 FLAT_LOOK = {"type": "function", **LOOK["function"]}
@@ -109,6 +110,19 @@ def test_reasoning_and_calls_are_items_that_can_be_sent_back(family, monkeypatch
         model=model.name, messages=messages, tools=[LOOK], max_tokens=1
     )
     assert second.usage.input_tokens == same.usage.prompt_tokens
+
+
+def test_every_reasoning_item_of_a_turn_reaches_its_message():
+    def thought(text):
+        return {"type": "reasoning", "content": [{"type": "reasoning_text", "text": text}]}
+
+    def call(name):
+        return {"type": "function_call", "call_id": name, "name": name, "arguments": "{}"}
+
+    items = [*user("Hi"), thought("Look."), call("look"), thought("Listen."), call("listen")]
+    _, turn = ResponseBody.read({"input": items}, Limits()).as_chat(Limits()).messages
+    assert turn["reasoning_content"] == "Look.\n\nListen."
+    assert [call["function"]["name"] for call in turn["tool_calls"]] == ["look", "listen"]
 
 
 def test_an_agent_calls_its_tool_and_answers(family, monkeypatch):  # noqa: F811

@@ -141,12 +141,21 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
             is_same_turn = last["role"] == message["role"] == "assistant"
             both_have_text = last["content"] and message["content"]
             if is_same_turn and not both_have_text:
-                calls = [*last.get("tool_calls", ()), *message.get("tool_calls", ())]
-                last.update({key: value for key, value in message.items() if value})
-                last["tool_calls"] = calls
+                messages[-1] = _merged(last, message)
             else:
                 messages.append(message)
         return messages if self.instructions else messages[1:]
+
+
+def _merged(first: Json, second: Json) -> Json:
+    """Merge two of the assistant's messages, of which at most one has text."""
+    thoughts = [message.get("reasoning_content") for message in (first, second)]
+    return {
+        "role": "assistant",
+        "content": second["content"] or first["content"],
+        "reasoning_content": "\n\n".join(thought for thought in thoughts if thought),
+        "tool_calls": [*first.get("tool_calls", ()), *second.get("tool_calls", ())],
+    }
 
 
 def _as_chat_tool(tool: Json) -> Json:
