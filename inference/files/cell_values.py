@@ -137,7 +137,7 @@ def text_in(cell: object, is_typed: bool) -> str:
     if cell is None:
         return ""
     text = cell.shown if isinstance(cell, FormattedCell) and cell.shown else str(cell)
-    return tidied(text, None) if is_typed else text
+    return tidied(text, ends=None) if is_typed else text
 
 
 def as_json_values(cells: Sequence[object]) -> list[Any]:

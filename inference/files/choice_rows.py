@@ -88,8 +88,9 @@ def listed_options(cell: object) -> list[ListedOption] | None:
         return list(map(ListedOption, labels, texts))
     if cell and all(mark in (0, 1) for mark in cell.values()):  # BIG-bench: {"owl": 1, "bat": 0}
         return [ListedOption(None, text) for text in cell]
-    are_a_series = len({key[:-1] for key in cell}) == 1  # as A and B, or choice_1 and choice_2
-    if are_a_series and len(cell) > 1:
+    # The keys are labels if only their last character differs: A and B, or choice_1 and choice_2.
+    stems = {key[:-1] for key in cell}
+    if len(stems) == 1 and len(cell) > 1:
         return [ListedOption(label, text) for label, text in cell.items()]
     return None
 
@@ -102,14 +103,20 @@ def _listed_option(element: object) -> ListedOption:
 
 def answer_in(cell: object, is_typed: bool) -> str:
     """Return an answer cell as text: "B" and ["B"] give "B", and so does the one-hot [0, 1, 0]."""
-    answers = list(cell.values()) if isinstance(cell, dict) else cell
-    if isinstance(answers, list):
-        if len(answers) > 1 and all(mark in (0, 1) for mark in answers):
-            answers = [_letter(index) for index, mark in enumerate(answers) if mark]
-        if len(answers) != 1:
-            raise InputError(f"It has {len(answers)} right answers, and not one.")
-        cell = answers[0]
-    return text_in(cell, is_typed).strip()
+    answers = _listed_answers(cell)
+    if len(answers) != 1:
+        raise InputError(f"It has {len(answers)} right answers, and not one.")
+    return text_in(answers[0], is_typed).strip()
+
+
+def _listed_answers(cell: object) -> Sequence[object]:
+    """List the right answers in a cell. Marks such as [0, 1, 1] give the letters "B" and "C"."""
+    values = list(cell.values()) if isinstance(cell, dict) else cell
+    if not isinstance(values, list):
+        return [cell]
+    if len(values) > 1 and all(mark in (0, 1) for mark in values):
+        return [_letter(index) for index, mark in enumerate(values) if mark]
+    return values
 
 
 def option_named(

@@ -23,12 +23,12 @@ ROLES = {
     **dict.fromkeys(["observation", "function", "function_response", "ipython"], "tool"),
 }
 # The keys of a question and of its answer, in an object that holds both.
-EXCHANGE_KEYS = (
-    ("input", "output"),
-    ("human", "assistant"),
-    ("user", "assistant"),
-    ("question", "answer"),
-)
+ANSWER_KEY_BY_QUESTION_KEY = {
+    "input": "output",
+    "human": "assistant",
+    "user": "assistant",
+    "question": "answer",
+}
 SPEAKER_LABEL = re.compile(r"\n\n(Human|Assistant): ?")
 JSON_OPENING = re.compile(r'\s*(\[\s*(\{\s*"|\[\s*"|\])|\{\s*"(role|from)")')
 
@@ -68,10 +68,12 @@ def exchange_turns(cell: object) -> list[Message]:
     for exchange in cell:
         if not isinstance(exchange, dict):
             return []
-        keys = next((pair for pair in EXCHANGE_KEYS if pair[0] in exchange), None)
-        if not keys or keys[1] not in exchange:
+        question_key = next((key for key in ANSWER_KEY_BY_QUESTION_KEY if key in exchange), None)
+        if not question_key:
             return []
-        question_key, answer_key = keys
+        answer_key = ANSWER_KEY_BY_QUESTION_KEY[question_key]
+        if answer_key not in exchange:
+            return []
         for key, role in (("system", "system"), (question_key, "user"), (answer_key, "assistant")):
             if exchange.get(key):
                 turns.append({"role": role, "content": exchange[key]})
@@ -191,16 +193,16 @@ def _message(turn: object) -> Message:
     fields = _without_nulls(turn) if isinstance(turn, dict) else {}
     speaker = folded(str(fields.get("role", fields.get("from"))))
     content: Any = fields.get("content", fields.get("value"))
-    calls = _parsed(fields.get("tool_calls"))
-    function_call = fields.pop("function_call", None)  # OpenAI's earlier form
-    if isinstance(function_call, dict):
-        calls = [function_call]
-    if speaker == "function_call":  # its content is the call, as JSON
+    message = {**fields, "role": ROLES.get(speaker, speaker), "content": content}
+    function_call = message.pop("function_call", None)  # OpenAI's earlier form
+    if speaker == "function_call":  # ShareGPT's form: the content is the call, as JSON
         with suppress(TypeError, ValueError, RecursionError):
             parsed = json.loads(content)
             calls = parsed if isinstance(parsed, list) else [parsed]
-            content = ""
-    return {**fields, "role": ROLES.get(speaker, speaker), "content": content, "tool_calls": calls}
+            return {**message, "content": "", "tool_calls": calls}
+    if isinstance(function_call, dict):
+        return {**message, "tool_calls": [function_call]}
+    return {**message, "tool_calls": _parsed(fields.get("tool_calls"))}
 
 
 def _parsed(cell: object) -> Any:

@@ -76,9 +76,10 @@ class Entry:
         item = self.item
         if not item:
             return self
-        origin = Origin(self.origin.file, self.origin.row_number, self.origin.item)
-        if item.has_target:  # it keeps its row's cells
+        if item.has_target:  # the item is one row's sentence, so it keeps that row's cells
             origin = replace(self.origin, item=None, item_text=None)
+        else:
+            origin = Origin(self.origin.file, self.origin.row_number, self.origin.item)
         error = "A word is missing from its item." if item.is_cut else None
         return Entry(item.text, item.context, origin, error)
 

@@ -86,7 +86,7 @@ class Items:
             item, region, error = self._placements[slot]
             if item is None:  # the row has no place in a text, and `error` says why
                 origin = self._reader.origin_of(row)
-                yield Entry(entry.text, entry.context, origin, error, entry.notes)
+                yield Entry(entry.text, entry.context, origin, error=error, notes=entry.notes)
                 continue
             origin = self._reader.origin_of(
                 row,
@@ -100,7 +100,9 @@ class Items:
             rows_left[item] -= 1
             if not rows_left[item]:
                 del copies[item]
-            yield Entry(entry.text, entry.context, origin, None, entry.notes, item_copy, region)
+            yield Entry(
+                entry.text, entry.context, origin, notes=entry.notes, item=item_copy, region=region
+            )
 
     def first_rows(self) -> list[int]:
         """List the index of each item's first row that has no error."""
@@ -124,23 +126,28 @@ class Items:
     @cached_property
     def repeats(self) -> Repeats:
         """Which rows repeat an earlier row's result, as one word does for each participant."""
-        # Number the distinct results. Slots of two items with the same text can share one.
-        result_ids: dict[Hashable, int] = {}
-        result_id_by_slot = {}
-        for slot, placement in self._placements.items():
-            _, position, prototype = slot
-            result = (placement, position, prototype)
-            result_id_by_slot[slot] = result_ids.setdefault(result, len(result_ids))
-        row_results = map(result_id_by_slot.__getitem__, self._slots)
         # Two items with the same text stay apart, as each counts as an item in a mean. The first
         # item column other than the group tells them apart; a later one may be the participant.
         item_columns = [name for name in self._joined.items if name != self._reader.spec.group]
         item_keys = [self._keys[name] for name in item_columns[:1]]
-        signatures = list(zip(row_results, *item_keys, strict=True))  # repeats have equal ones
+        # A row repeats another if they have the same signature.
+        signatures = list(zip(self._result_ids(), *item_keys, strict=True))
 
         firsts = sorted(_first_indices(signatures).values())
         source_by_signature = {signatures[first]: source for source, first in enumerate(firsts)}
         return Repeats(self._rows, firsts, list(map(source_by_signature.__getitem__, signatures)))
+
+    def _result_ids(self) -> Iterator[int]:
+        """Give each row a number, which is the same for rows that get the same result.
+
+        Rows of two items can share a number, if the items have the same text.
+        """
+        ids: dict[Hashable, int] = {}
+        id_by_slot = {}
+        for slot, placement in self._placements.items():
+            _, position, prototype = slot
+            id_by_slot[slot] = ids.setdefault((placement, position, prototype), len(ids))
+        return map(id_by_slot.__getitem__, self._slots)
 
     def _prototypes(self) -> list[int]:
         """Find the index of each row's prototype."""

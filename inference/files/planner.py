@@ -197,20 +197,17 @@ def _choose_candidates(forks: list[Iterator[Completion]]) -> list[Candidate]:
 
     Each iterator lazily yields the readings of one fork, and the likeliest fork comes first.
     """
-    # The order of drawing: once from each fork, and then repeatedly from the first, the second, ...
-    draw_order = list(range(len(forks)))
-    for index in range(len(forks)):
-        draw_order += [index] * MAX_CANDIDATES
     per_fork: list[list[Candidate]] = [[] for _ in forks]
-    keys: set[str] = set()
-    for index in draw_order:
-        if len(keys) == MAX_CANDIDATES:
-            break
-        for completion in forks[index]:
-            if completion.key not in keys:
-                keys.add(completion.key)
-                per_fork[index].append(completion.candidate)
-                break
+    seen: set[str] = set()
+    # Each fork first gets one place, and then the likeliest forks fill the places that are left.
+    for quota in (1, MAX_CANDIDATES):
+        for completions, candidates in zip(forks, per_fork, strict=True):
+            while len(candidates) < quota and len(seen) < MAX_CANDIDATES:
+                unseen = next((each for each in completions if each.key not in seen), None)
+                if unseen is None:
+                    break
+                seen.add(unseen.key)
+                candidates.append(unseen.candidate)
     return [candidate for candidates in per_fork for candidate in candidates]
 
 

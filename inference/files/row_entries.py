@@ -69,7 +69,8 @@ class RowReader:
         for column in spec.texts:
             if self.version_column:
                 origin = replace(origin, row={**(origin.row or {}), self.version_column: column})
-            entry = Entry("", "", origin, row.error or self._fault(row, column), notes)
+            fault = row.error or self._fault(row, column)
+            entry = Entry(text="", origin=origin, error=fault, notes=notes)
             try:
                 entry = self._with_text(entry, row.cells | tidy_cells, column)
             except InputError as error:

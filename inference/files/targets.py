@@ -15,6 +15,7 @@ LETTER = rf"[^\W{UNSPACED}]"
 WORD_START = rf"(?<!{LETTER})(?<!{LETTER}['’-])"
 WORD_END = rf"(?!['’-]?{LETTER})"
 AFTER_ELISION = rf"(?<={LETTER}['’])"  # as "homme" is in "l'homme"
+TARGET_REGION = 1  # its index in [before, target, after]
 
 
 def is_starred(text: str) -> bool:
@@ -54,7 +55,7 @@ def _with_target_from(entry: Entry, column: str) -> Entry:
     cell = (entry.origin.row or {}).get(column)
     if is_blank(cell):
         return replace(entry, error=f"Its {column!r} is empty.")
-    word = tidied(str(cell), None)
+    word = tidied(str(cell), ends=None)
     if len(BLANK.findall(entry.text)) == 1:
         # The asterisks make this the occurrence that is found, even if the word stands twice.
         entry = replace(entry, text=BLANK.sub(lambda _: f"*{word}*", entry.text))
@@ -75,8 +76,9 @@ def _narrowed_to(entry: Entry, match: re.Match[str]) -> Entry:
     target = before[len(opening) :] + match[1]  # a region starts with the space before it
     rest = entry.text[match.end() :]
     item = Item([opening, target, rest], entry.context, has_target=True)
-    origin = replace(entry.origin, item=str(entry.origin.row_number), item_text=item.excerpt(1))
-    return replace(entry, text=target.lstrip(), item=item, region=1, origin=origin)
+    item_name = str(entry.origin.row_number)
+    origin = replace(entry.origin, item=item_name, item_text=item.excerpt(TARGET_REGION))
+    return replace(entry, text=target.lstrip(), item=item, region=TARGET_REGION, origin=origin)
 
 
 def _occurrences(target: str, sentence: str) -> list[re.Match[str]]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 FIELD = re.compile(r"\{\{|\}\}|(\s*)\{([^{}]+)\}")
 # Any whitespace, and then a doubled brace, a column's name in braces, one character or the end.
 PIECE = re.compile(r"(\s*)(\{\{|\}\}|\{([^{}]+)\}|\S|\Z)")
+ESCAPED_BRACES = {"{{": "{", "}}": "}"}
 
 
 def fields_of(template: str | None) -> list[str]:
@@ -38,13 +39,13 @@ def fill(template: str, text_of: Callable[[str], str]) -> str:
     filled = ""
     unused_gaps: list[str] = []  # those before the empty cells that were just left out
     for gap, piece, name in PIECE.findall(template):
-        text = text_of(name) if name else piece[:1]  # so a doubled brace becomes one
+        text = text_of(name) if name else ESCAPED_BRACES.get(piece, piece)
         if name and not text:
             unused_gaps.append(gap)
             continue
         if unused_gaps:
-            starts_a_word = gap or name or text.isalnum()
-            gap = _widest([*unused_gaps, gap]) if filled and starts_a_word else ""
+            is_touching_punctuation = not gap and not name and not text.isalnum()
+            gap = "" if not filled or is_touching_punctuation else _widest([*unused_gaps, gap])
             unused_gaps = []
         filled += gap + text
     return filled

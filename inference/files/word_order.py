@@ -186,11 +186,11 @@ def _first_after_gap(
     `lowest` is the lowest position of all items, and `last_positions` are where they end.
     """
     if not positions or any(position != int(position) for position in positions):
-        return None
+        return None  # fractions such as 1, 1.5, 2 have no regular step that could be skipped
     step = 10 if all(position % 10 == 0 for position in positions) else 1
     first = positions[0]
-    # An item that starts above 1 (above 0, if any item counts from 0) may lack its first words.
-    starts_late = min(lowest, 1) * step < first < OFFSET_NUMBERING
+    expected_first = min(lowest, 1) * step  # 1 or 10, or else 0 if any item counts from 0
+    starts_late = expected_first < first < OFFSET_NUMBERING  # so it may lack its first words
     continues_another_item = first - step in last_positions
     if starts_late and not continues_another_item:
         return first

@@ -39,7 +39,8 @@ class Frame:
             return
         for start in range(0, len(self.data), BATCH_ROWS):
             part = self.data.iloc[start : start + BATCH_ROWS].astype(object)
-            yield part.where(part.notna(), None).to_numpy().T.tolist()
+            by_row = part.where(part.notna(), other=None).to_numpy()
+            yield by_row.transpose().tolist()
 
 
 def read_frame(frame: Frame) -> Table:

@@ -16,6 +16,7 @@ from inference.files.cell_values import Shape
 from inference.files.formats.header import (
     SAMPLE_ROWS,
     Evidence,
+    Header,
     Line,
     RowShapes,
     find_header,
@@ -199,7 +200,7 @@ def _fit(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> F
     A `header_row` of 0 means that there is no header, and None that it is to be found.
     """
     if not sample:
-        return Fit(-1, 0, 0)  # worse than any other
+        return Fit(header_evidence=-1, evenness=0, width=0)  # worse than any other
     header = find_header(sample, wanted, header_row)
     width = len(header.line.cells) or len(sample[0].cells)  # with no header, the first row's
     if header_row != 0 and has_row_names(header.line, sample):
@@ -207,16 +208,21 @@ def _fit(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> F
     widths = [len(line.cells) for line in sample if line.number > header.line.number]
     # The header counts as one even row, so this never divides by zero.
     evenness = (widths.count(width) + 1) / (len(widths) + 1)
-    evidence: float = header.evidence
     if width == 1:  # the delimiter splits nothing, so the table would have one column
-        if evidence == Evidence.NAMED:
-            evidence = NAMED_SINGLE_COLUMN
-        elif evidence == Evidence.CONTRAST and DELIMITERS.keys() & set(header.line.cells[0]):
-            evidence = Evidence.NONE  # a header such as "a;b" needs another delimiter
-        return Fit(evidence, evenness / 2, width)  # halved, as unsplit rows are always even
-    if evidence < Evidence.NAMED and _are_split_at_punctuation(RowShapes(sample)):
-        evidence = min(evidence, MAYBE_PUNCTUATION)
-    return Fit(evidence, evenness, width)
+        # The evenness is halved, as unsplit rows are always even.
+        return Fit(_single_column_evidence(header), evenness / 2, width)
+    if header.evidence < Evidence.NAMED and _are_split_at_punctuation(RowShapes(sample)):
+        return Fit(min(header.evidence, MAYBE_PUNCTUATION), evenness, width)
+    return Fit(header.evidence, evenness, width)
+
+
+def _single_column_evidence(header: Header) -> float:
+    """Grade a header of one cell, which counts for less than one that a delimiter has split."""
+    if header.evidence == Evidence.NAMED:
+        return NAMED_SINGLE_COLUMN
+    if header.evidence == Evidence.CONTRAST and DELIMITERS.keys() & set(header.line.cells[0]):
+        return Evidence.NONE  # a header such as "a;b" needs another delimiter
+    return header.evidence
 
 
 def _has_padded_header(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> bool:

@@ -42,7 +42,9 @@ class Line(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0].lstrip().startswith("#") and self.cells[0].strip() != "#"
+        """Whether it starts with "#". A cell that is only "#" may be a column's name."""
+        first_cell = self.cells[0].strip()
+        return first_cell.startswith("#") and first_cell != "#"
 
 
 class Evidence(IntEnum):
@@ -125,10 +127,7 @@ def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | Non
     rows = RowShapes(sample)
     # The header is sought among the lines above the first that looks like data.
     above = list(takewhile(lambda line: not rows.includes(line), sample))
-    # A column may be given by its number, which says nothing about the header.
-    names = {folded(name) for name in wanted if not name.isdecimal()}
-    with_names = [line for line in sample if names and names <= set(map(folded, line.cells))]
-    if with_names:  # some lines hold every column name that the user gave
+    if with_names := _lines_with_names(sample, wanted):
         # If none of them is above the data, the header itself looked like data: take the first.
         candidates = [line for line in with_names if line in above] or with_names[:1]
         return Header(_widest(candidates, rows)[0], Evidence.GIVEN)
@@ -143,6 +142,15 @@ def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | Non
         return Header(sample[0], Evidence.NONE)
     candidates = _widest(above, rows)
     return _by_usual_names(candidates, rows) or _by_contrast(candidates, rows)
+
+
+def _lines_with_names(sample: Sequence[Line], wanted: Sequence[str]) -> list[Line]:
+    """List the lines that hold every column name that the user gave, if the user gave any."""
+    # A column may be given by its number, which says nothing about the header.
+    names = {folded(name) for name in wanted if not name.isdecimal()}
+    if not names:
+        return []
+    return [line for line in sample if names <= set(map(folded, line.cells))]
 
 
 def _widest(lines: Sequence[Line], rows: RowShapes) -> list[Line]:
@@ -175,8 +183,7 @@ def _by_usual_names(candidates: list[Line], rows: RowShapes) -> Header | None:
     later = candidates[candidates.index(header) + 1 :]
     if len(later) == 1:
         rival = later[0]
-        # Other rows, such as empty ones, lie between.
-        is_set_apart = rival.number > header.number + 1
+        is_set_apart = rival.number > header.number + 1  # as by an empty row under a title
         is_unlike_a_row = rows.has_keys or is_set_apart or looks_like_a_header(rival.cells)
         if is_unlike_a_row and rows.contrasts_everywhere(rival):
             return Header(header, Evidence.NAMED, rival)
@@ -237,10 +244,10 @@ def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
         return False  # the names of rows are unique
     if header.is_quoted and all(line.is_quoted for line in rows):
         return True
-    # Without R's quotes, the sign is that the texts stand one column to the right of their name.
-    text_columns = [index for index, cell in enumerate(header.cells) if is_usual_name(cell)]
     if len(header.cells) <= 1:  # under a single name, a second cell may be part of the text
         return False
+    # Without R's quotes, the sign is that the texts stand one column to the right of their name.
+    text_columns = [index for index, cell in enumerate(header.cells) if is_usual_name(cell)]
     return any(_text_is_in_next_column(rows, index) for index in text_columns)
 
 

@@ -121,16 +121,23 @@ def _rows_of_object(
         return [{column: cells.get(index) for column, cells in whole.items()} for index in indices]
     if _are_rows_by_id(whole):
         return [{"key": row_id, **record} for row_id, record in whole.items()]
+    return [whole] if _is_one_row(whole, lists, text_keys, wanted) else None
 
+
+def _is_one_row(
+    whole: JsonObject, lists: dict[str, list[Any]], text_keys: Sequence[str], wanted: Sequence[str]
+) -> bool:
+    """Tell whether an object is itself a row, so that none of its `lists` holds the rows.
+
+    `text_keys` are its keys that the user `wanted`, or else those with a usual name for a text.
+    """
     wanted_lists = [lists[key] for key in lists if not wanted or key in text_keys]
     has_turns = any(map(turns_in, wanted_lists))
     # A lone "history" list holds one prompt's earlier exchanges, and not rows.
     is_conversation = has_turns or lists.keys() == {"history"}
     is_exported_result = {"format", "settings"} <= whole.keys()
     has_text = any(isinstance(whole[key], str) for key in text_keys)
-    if not lists or is_conversation or is_exported_result or has_text:
-        return [whole]  # the object is itself the only row
-    return None
+    return not lists or is_conversation or is_exported_result or has_text
 
 
 def _are_columns_of_cells(whole: JsonObject, lists: dict[str, list[Any]]) -> bool:

@@ -35,14 +35,15 @@ def open_json(file: File, encoding: str) -> Json:
         return Json(lambda: _array_elements(file, encoding))
     first_two = list(islice(lines(), 2))
     number, first_value = first_two[0]
-    if isinstance(first_value, ValueError):  # the first line may be only the start of an object
-        first_value = parse("".join(pieces()))
-    elif len(first_two) > 1:  # a whole value on the first line, and more lines: JSON Lines
+    first_line_is_valid = not isinstance(first_value, ValueError)
+    if first_line_is_valid and len(first_two) > 1:  # JSON Lines
         return Json(lines)
-    if isinstance(first_value, dict):  # one object, on one line or on many
-        return Json(lambda: iter([(number, first_value)]), first_value)
-    if isinstance(first_value, ValueError) and not _has_object_on_a_line(file, encoding):
-        raise InputError(f"{file.name} is not valid JSON ({first_value}); mend it at that place.")
+    # An invalid first line may be only the start of an object that spans many lines.
+    whole = first_value if first_line_is_valid else parse("".join(pieces()))
+    if isinstance(whole, dict):
+        return Json(lambda: iter([(number, whole)]), whole)
+    if isinstance(whole, ValueError) and not _has_object_on_a_line(file, encoding):
+        raise InputError(f"{file.name} is not valid JSON ({whole}); mend it at that place.")
     return Json(lines)  # JSON Lines whose first line is damaged, or a lone value such as a string
 
 

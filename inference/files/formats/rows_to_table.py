@@ -58,13 +58,10 @@ def table_from_lines(
         raise InputError(f"Row {header_row} of {name} is empty; correct `header_row`.")
     may_skip_a_title = bool(header_row) or header.number != first_number
     facts = [_describe_header(header, has_title=may_skip_a_title)]
-    max_width = None  # the most cells that a row may have, if there is a limit
-    if header.number and not is_sheet:
-        if has_row_names(header, sample):
-            header = header._replace(cells=["row_name", *header.cells])
-            facts.append("the first column holds R's row names")
-        if not (may_be_ragged and _most_are_wider(sample, len(header.cells))):
-            max_width = len(header.cells)
+    if header.number and not is_sheet and has_row_names(header, sample):
+        header = header._replace(cells=["row_name", *header.cells])
+        facts.append("the first column holds R's row names")
+    max_width = None if is_sheet else _max_width(header, sample, may_be_ragged)
 
     row_shapes = RowShapes(sample)
     # The data comes after this row.
@@ -79,7 +76,7 @@ def table_from_lines(
 
     row_count, indices = _count_rows_and_columns(name, body(), header, max_width, limits)
     names = _column_names(header.cells, indices)
-    # A row that equals the header is a mistake, except in a list of words, which may well have it.
+    # A row that equals the header is a mistake, except in a list of words, where "word" may be one.
     header_is_unique = header.width > 1 or any(shape.is_prose for shape in row_shapes.shapes)
     to_row = _RowMaker(header, names, max_width, header_is_unique).row
     return Table(
@@ -94,8 +91,14 @@ def table_from_lines(
     )
 
 
-def _most_are_wider(sample: list[Line], width: int) -> bool:
-    return 2 * sum(line.width > width for line in sample) > len(sample)
+def _max_width(header: Line, sample: list[Line], may_be_ragged: bool) -> int | None:
+    """Return the most cells that a row of delimited text may have, or None for no limit."""
+    if not header.number:  # there is no header
+        return None
+    width = len(header.cells)
+    if may_be_ragged and sum(line.width > width for line in sample) > len(sample) / 2:
+        return None
+    return width
 
 
 def _last_opening_comment(sample: list[Line], row_width: int) -> int:
@@ -171,7 +174,7 @@ class _RowMaker:
     def _split_text(self, cells: list[str]) -> SplitText | None:
         """Find two columns between which a sentence was split at its own comma."""
         for index, (cell, following) in enumerate(pairwise(cells)):
-            if following[:1] == " " and INSIDE_A_SENTENCE.match(f"{cell}\n{following}"):
+            if following.startswith(" ") and INSIDE_A_SENTENCE.match(f"{cell}\n{following}"):
                 return SplitText(self._names.get(index, ""), self._names.get(index + 1, ""))
         return None
 
@@ -198,6 +201,7 @@ def _certain_header(name: str, header: Header) -> Line:
 
 
 def _is_like_names(line: Line) -> bool:
+    """Tell whether each cell is empty, or is one or two words such as "rt" or "item id"."""
     return all(LIKE_A_NAME.fullmatch(cell.strip()) for cell in line.cells)
 
 

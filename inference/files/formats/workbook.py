@@ -133,7 +133,8 @@ def _count_rows(archive: zipfile.ZipFile, earlier_rows: int, limits: Limits, sub
     for name in archive.namelist():
         if name.startswith("xl/worksheets/") and name.endswith(".xml"):
             with archive.open(name) as sheet:
-                for count, _ in enumerate(filled_rows(sheet), start=1 - SPARE_ROWS):
-                    limits.check("rows", earlier_rows + count, subject)
-                    longest = max(longest, count)
+                for filled_count, _ in enumerate(filled_rows(sheet), 1):
+                    data_rows = filled_count - SPARE_ROWS
+                    limits.check("rows", earlier_rows + data_rows, subject)
+                    longest = max(longest, data_rows)
     return longest
