@@ -193,7 +193,9 @@ def find_file(name: str, filename: str, revision: str | None) -> tuple[Path, str
         # Fails at once without a network, where a download would go on trying for half a minute.
         get_hf_file_metadata(hf_hub_url(name, filename, revision=revision))
     path = Path(hf_hub_download(name, filename, revision=revision, **progress_arguments(filename)))
-    return path, path.parent.name  # the Hub's cache names a snapshot's folder for its commit
+    # The Hub's cache keeps it as snapshots/COMMIT/FILENAME, and the filename may have subfolders.
+    subfolder_count = len(Path(filename).parent.parts)
+    return path, path.parents[subfolder_count].name
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import shutil
 import pytest
 import tokenizers
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 
 import token_surprise
 from inference.check import TOKENIZER_TEXTS
@@ -95,6 +95,22 @@ def test_the_largest_gemma_scales_its_attention_otherwise(tmp_path):
     sizes = {"block_count": 46, "embedding_length": 4608, "attention.head_count": 32}
     file = gguf_writer.write(tmp_path / "model.gguf", tmp_path, config, sizes)
     assert find_source(LoadOptions(model=str(file))).config.query_pre_attn_scalar == 144
+
+
+@pytest.mark.parametrize("name", ["model.gguf", "F32/model.gguf"])
+def test_a_file_from_the_hub_records_its_commit_even_in_a_subfolder(tmp_path, monkeypatch, name):
+    module = tiny.save(tmp_path / "original", "llama").eval()
+    repository, commit = tmp_path / "models--someone--tiny", "1a" * 20
+    file = repository / "snapshots" / commit / name
+    file.parent.mkdir(parents=True)
+    gguf_writer.write(file, tmp_path / "original", module.config)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    model = token_surprise.load("someone/tiny", gguf=name, device="cpu", engine="batched")
+    assert model.info.revision == commit
+    assert_matches_plain(model.score([1, *IDS], start_token=False).tokens[1:], module, [1])
 
 
 @pytest.mark.parametrize("original", [160, 320])
