@@ -187,10 +187,16 @@ def _is_subsequence(part: str, text: str) -> bool:
 def _has_calls_outside(reply: Reply, token_text: str) -> bool:
     """Tell whether a reply has tool calls that its tokens do not cover.
 
-    The test is whether the first function's name is absent from the tokens' text.
+    The test is whether the first function's name is absent from the tokens' text. The reasoning
+    and the message are left out of that text, since they may mention the function: "I will search".
     """
     words = reply.calls.split()
-    return bool(words) and words[0] not in token_text
+    if not words:
+        return False
+    function_name = words[0]
+    for prose in (reply.reasoning, reply.text):
+        token_text = token_text.replace(prose.strip(), "", 1)
+    return function_name not in token_text
 
 
 def _lacks_a_logprob(reply: Reply) -> bool:

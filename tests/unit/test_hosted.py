@@ -181,6 +181,17 @@ def test_a_call_without_numbers_is_shown_as_its_text():
     assert (scores.text, scores.summary.scored_tokens) == ('look {"at": 1}', 0)
 
 
+@pytest.mark.parametrize("key", ["content", "reasoning"])
+def test_a_call_is_shown_once_though_the_reply_mentions_its_function(key):
+    call = {"function": {"name": "look", "arguments": '{"at": 1}'}}
+    message = {key: "I will look.", "tool_calls": [call]}
+    steps = [entry(b"I will", 0.5), entry(b" look.", 0.5)]
+    bare = from_response(chat(steps, **message))
+    assert (bare.text, bare.notes) == ('I will look.\nlook {"at": 1}', (BARE_CALLS,))
+    covered = from_response(chat([*steps, entry(b" look(at=1)", 0.5)], **message))
+    assert (covered.text, covered.notes) == ("I will look. look(at=1)", ())
+
+
 def test_geminis_call_is_shown_as_its_text_and_its_thought_is_no_reply():
     parts = [{"text": "Hm", "thought": True}, {"functionCall": {"name": "look", "args": {"é": 1}}}]
     candidate = {"content": {"parts": parts}, "logprobsResult": {}, "finishReason": "STOP"}
