@@ -142,6 +142,9 @@ def _parse_value(text: str, schema: object) -> object:
     is_null = "null" in allowed and text in ("null", "None")
     if may_be_string and not is_null:
         return text
+    # JSON comes first, because Python would misread its escapes, such as \/ or a surrogate pair.
+    with suppress(*PARSE_ERRORS):
+        return json.loads(text)
     try:
         return _literal(ast.parse(text.strip(), mode="eval").body)
     except PARSE_ERRORS:

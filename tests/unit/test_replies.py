@@ -60,6 +60,11 @@ def test_the_parts_do_not_depend_on_how_the_text_arrives(pieces, is_open):
             "<tool_call><function=f><parameter=a>\nx\n y\n</parameter></function>",
             [{"a": "x\n y"}],
         ),
+        (
+            tool_calls.IN_TAGS,
+            r'<tool_call><function=f><parameter=a>["x\/y", "\ud83e\udd89"]</parameter></function>',
+            [{"a": ["x/y", "🦉"]}],
+        ),
         (tool_calls.IN_TAGS, "<tool_call><function=g></function>", []),
         (tool_calls.IN_TAGS, "<tool_call><function=f><parameter=a>cut</function>", []),
     ],
