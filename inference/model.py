@@ -208,7 +208,8 @@ class Model:
         `options` are those of `score_file`, `ChoiceOptions` and `PromptOptions`.
         """
         prompting, others = PromptOptions.split(options)
-        fixed_choices = [] if choices == () else checked_choices(choices)
+        is_omitted = isinstance(choices, tuple) and not choices  # `== ()` would fail on an array
+        fixed_choices = [] if is_omitted else checked_choices(choices)
         inputs, scoring = _open_table(
             paths, context, ChoiceOptions, {"choice": fixed_choices, **others}
         )

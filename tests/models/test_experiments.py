@@ -322,6 +322,18 @@ def test_python_gives_the_commands_summaries(model, printed):
     assert marked.confusions == printed("choices", "quiz.csv", "--summary")[0]["confusions"]
 
 
+@pytest.mark.parametrize("convert", [np.array, pandas.Series])
+def test_the_choices_for_a_file_may_be_an_array_or_a_column(model, convert):
+    Path("t.csv").write_text("text\nOwls hunt\n")
+    choices = [" mice", " rain"]
+    expected = list(model.score_choices_in_file("t.csv", choices))
+    (found,) = model.score_choices_in_file("t.csv", convert(choices))
+    assert [each.text for each in found.choices] == choices
+    assert [each.logprob for each in found.choices] == pytest.approx(
+        [each.logprob for each in expected[0].choices], abs=1e-4
+    )
+
+
 def test_a_column_of_targets_is_a_question(model):
     Path("t.csv").write_text("sentence,target\nOwls hunt mice.,hunt\nRain fell.,fell\n")
     with pytest.raises(token_surprise.InputError, match="target_column='target'"):
