@@ -82,6 +82,14 @@ def test_the_svg_is_valid_and_holds_the_text(results, gpt2, tmp_path):
     assert len({node.get("fill") for node in picture if node.tag.endswith("rect")}) == 9
 
 
+def test_an_svg_draws_arabic_digits_from_left_to_right(model, tmp_path):
+    export(model.score("عام ١٩٨٤ كان"), tmp_path / "out.svg")
+    picture = ElementTree.parse(tmp_path / "out.svg").getroot()
+    drawn = [node for node in picture if node.tag.endswith("text") and not node.get("font-size")]
+    drawn.sort(key=lambda node: float(node.get("x")))
+    assert [node.text for node in drawn] == ["كان", *"١٩٨٤", "عام"]
+
+
 def test_json_opens_again_whole(results, model, tmp_path):
     (tmp_path / "pairs.csv").write_text("good,bad\nOwls hunt,Owls hunts\nOwls,\n")
     chat = model.score("Yes", [{"role": "user", "content": "Hi"}], start_token=False)

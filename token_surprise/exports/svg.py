@@ -357,7 +357,7 @@ def _is_right_to_left(text: str) -> bool | None:
     for bidi_class in map(unicodedata.bidirectional, text):
         if bidi_class in ("R", "AL"):  # as in Hebrew, and in Arabic
             return True
-        if bidi_class in ("L", "EN"):  # a left-to-right letter, or a European digit
+        if bidi_class in ("L", "EN", "AN"):  # a left-to-right letter, a European or an Arabic digit
             return False
     return None
 
