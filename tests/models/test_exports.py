@@ -90,6 +90,15 @@ def test_an_svg_draws_arabic_digits_from_left_to_right(model, tmp_path):
     assert [node.text for node in drawn] == ["كان", *"١٩٨٤", "عام"]
 
 
+def test_an_svg_heads_every_group_even_zero_or_an_empty_one(model, tmp_path):
+    rows = [{"text": "Owls hunt.", "condition": group} for group in (1, 0, "")]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    export(model.score_file(tmp_path / "in.jsonl", group="condition"), tmp_path / "out.svg")
+    picture = ElementTree.parse(tmp_path / "out.svg").getroot()
+    captions = [node.text for node in picture if node.get("text-anchor") == "start"]
+    assert captions[:3] == ["1", "0", "(empty)"]
+
+
 def test_json_opens_again_whole(results, model, tmp_path):
     (tmp_path / "pairs.csv").write_text("good,bad\nOwls hunt,Owls hunts\nOwls,\n")
     chat = model.score("Yes", [{"role": "user", "content": "Hi"}], start_token=False)

@@ -165,9 +165,9 @@ class Picture:
     def _add_heading(self, scores: Scores) -> None:
         """Add a heading with the text's model, group and sentence, if it differs from the last."""
         model = (scores.settings.label or scores.model) if self._names_models else None
-        group = (scores.row or {}).get(scores.group_column or "")
+        group = _group_name(scores)
         sentence = f"in “{scores.item_text}”" if scores.item_text else None
-        heading = " · ".join(str(part) for part in (model, group, sentence) if part)
+        heading = " · ".join(filter(None, [model, group, sentence]))
         if heading != self._heading:
             self._heading = heading
             self._add_caption(heading)
@@ -227,6 +227,15 @@ class Picture:
             f'<text x="{x:g}" y="{self._y + 12}" font-size="{size}" fill="#44403c" '
             f'text-anchor="{anchor}">{escape(text)}</text>'
         )
+
+
+def _group_name(scores: Scores) -> str | None:
+    """Return the name of a row's group, or None if the rows are not grouped."""
+    row = scores.row or {}
+    if scores.group_column is None or scores.group_column not in row:
+        return None
+    cell = row[scores.group_column]
+    return "(empty)" if cell in (None, "") else str(cell)
 
 
 def _context_captions(result: Scores | Next) -> list[str]:
