@@ -99,6 +99,15 @@ def test_an_svg_heads_every_group_even_zero_or_an_empty_one(model, tmp_path):
     assert captions[:3] == ["1", "0", "(empty)"]
 
 
+def test_a_plot_may_not_replace_a_new_output(tiny_folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    paths = ["--output", "out.html", "--plot", str(tmp_path / "out.html")]
+    with pytest.raises(SystemExit):
+        main(["score", "--text", "Owls hunt.", "--model", tiny_folder(), *paths])
+    assert "name the same file" in capsys.readouterr().err
+    assert not (tmp_path / "out.html").exists()
+
+
 def test_json_opens_again_whole(results, model, tmp_path):
     (tmp_path / "pairs.csv").write_text("good,bad\nOwls hunt,Owls hunts\nOwls,\n")
     chat = model.score("Yes", [{"role": "user", "content": "Hi"}], start_token=False)

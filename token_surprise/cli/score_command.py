@@ -1,6 +1,7 @@
 """Score a text, plain-text files, or the rows of tables and data sets."""
 
 import argparse
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,9 +55,14 @@ def run(flags: argparse.Namespace) -> None:
 
 def _check_plot_path(flags: argparse.Namespace) -> None:
     """Refuse a --plot that cannot be written, or that would replace an input or the --output."""
-    if flags.plot and flags.plot.suffix.lower() not in (".html", ".htm", ".svg"):
+    if flags.plot is None:
+        return
+    if flags.plot.suffix.lower() not in (".html", ".htm", ".svg"):
         raise InputError("--plot needs a file whose name ends in .html or .svg.")
     other_files = list(flags.files)
     if flags.output:
+        # `check_output` compares only files that exist, and the output may be a new one.
+        if os.path.realpath(flags.plot) == os.path.realpath(flags.output):
+            raise InputError("--plot and --output name the same file; give each its own.")
         other_files.append(str(flags.output))
     check_output(flags.plot, other_files)
