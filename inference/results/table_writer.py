@@ -1,10 +1,10 @@
 """The one writer of tables: as a DataFrame, or as text that a spreadsheet opens but never runs."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inference.files.items import Repeats
@@ -101,11 +101,13 @@ class Table(NamedTuple):
         return pandas.DataFrame(rows, columns=list(self.columns))
 
     def _csv_text(self, rows: Rows) -> str:
-        text = io.StringIO()
+        lines: list[str] = []
+        file = SimpleNamespace(write=lines.append)  # it gets one call for each row
         quoting: Any = csv.QUOTE_MINIMAL if self.is_users_own else csv.QUOTE_NONNUMERIC
-        writer = csv.writer(text, delimiter=self.delimiter, quoting=quoting, lineterminator="\n")
+        # Older Pythons quote only the line breaks that are in `lineterminator`, so it has both.
+        writer = csv.writer(file, delimiter=self.delimiter, quoting=quoting, lineterminator="\r\n")
         writer.writerows(map(self._guarded, row) for row in rows)
-        return text.getvalue()
+        return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
     def _guarded(self, cell: object) -> object:
         """Return a cell in a form that is safe for a spreadsheet: "=A1" becomes "'=A1".

@@ -109,3 +109,13 @@ def test_one_guard_keeps_formulas_out_of_every_table(model, tmp_path, measures):
     )
     rows = csv.DictReader((tmp_path / "b.csv").read_text().splitlines())
     assert [row["own"] for row in rows] == list(cells.values())
+
+
+@pytest.mark.parametrize("line_break", ["\r", "\n", "\r\n"])
+def test_a_cell_with_a_line_break_stays_one_cell(model, tmp_path, line_break):
+    cell = f"one{line_break}=1+1"
+    table = pandas.DataFrame({"text": ["Owls hunt."], "own": [cell]})
+    scores = model.score_file(table, column="text")
+    token_surprise.export(scores, tmp_path / "b.csv", measures="bits")
+    with (tmp_path / "b.csv").open(newline="") as file:
+        assert [row["own"] for row in csv.DictReader(file)] == [cell]
