@@ -182,9 +182,11 @@ class TextTokenizer:
 
 def _check_not_mid_word(context: EncodedContext, text: str) -> None:
     """Refuse a text that continues the context's last word, which WordPiece cannot tokenise."""
-    seam = f"{context.content}{context.joiner}"[-1:] + text[0]
+    last_character = f"{context.content}{context.joiner}"[-1:]  # empty if there is no context
+    first_character = text[0]
     # Two letters or digits touch, in a script that would put a space between two words.
-    if seam.isalnum() and space_between(*seam):
+    both_are_alphanumeric = last_character.isalnum() and first_character.isalnum()
+    if both_are_alphanumeric and space_between(last_character, first_character):
         raise InputError("This model's tokenizer cannot read half a word; leave out `joiner`.")
 
 

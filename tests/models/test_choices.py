@@ -3,9 +3,13 @@ import json
 import math
 
 import pytest
+import transformers
 
 import token_surprise
+from inference.analyses.choices import choose_in_place
+from inference.analysis import finish
 from inference.generation import prompt_ids
+from inference.settings import ScoreOptions
 from tests.helpers import GPT2, Passes, logprobs_of, user
 from token_surprise import InputError
 from token_surprise.cli import main
@@ -116,3 +120,16 @@ def test_a_system_prompt_goes_before_a_context_of_messages(model, tmp_path):
     (row,) = model.score_choices_in_file(path, ["Yes", "No"], earlier, system_prompt="Be brief.")
     system = {"role": "system", "content": "Be brief."}
     assert list(row.prompt) == [system, *earlier, *user("Do owls hunt?")]
+
+
+def test_a_causal_word_piece_model_scores_a_choice_in_a_text_without_context(tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
+    tokenizer.save_pretrained(tmp_path)
+    special = {"bos_token_id": tokenizer.cls_token_id, "eos_token_id": tokenizer.sep_token_id}
+    sizes = {"vocab_size": len(tokenizer), "n_embd": 32, "n_layer": 1, "n_head": 2}
+    config = transformers.GPT2Config(**sizes, **special)
+    transformers.GPT2LMHeadModel(config).save_pretrained(tmp_path)
+    model = token_surprise.load(str(tmp_path), device="cpu")
+    asking = choose_in_place(model.job(), "The cat sat", "", ScoreOptions(), 1, ["dog"])
+    (dog,) = finish(asking).choices
+    assert dog.logprob == pytest.approx(model.score("The dog sat").tokens[1].logprob, abs=1e-3)
