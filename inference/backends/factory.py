@@ -60,7 +60,7 @@ def planned_context_length(options: LoadOptions) -> int | None:
 def planned_version(options: LoadOptions) -> str:
     """Return the `version` that the model's `BackendInfo` would have, without loading weights."""
     if options.vllm_url:
-        _, backend = load_backend(options, None, 0)
+        _, backend = load_backend(options, make_room=None, reclaimable=0)
         return backend.info.version
     from inference.backends.local.loading import plan_loading
 

@@ -26,6 +26,11 @@ MakeRoom = Callable[[float], None]  # is told how many bytes a model will keep, 
 Extra = Literal["logits", "layers", None]
 
 
+def unsigned_seed(seed: int) -> int:
+    """Wrap any integer into the seeds that fit a 64-bit integer and are not negative."""
+    return seed % 2**63
+
+
 class Cancel(threading.Event):
     """Set this, from any thread, to end the computation of the requests that were given it."""
 
@@ -96,7 +101,8 @@ class Request:
     def has_stats_for(self, other: "Request") -> bool:
         """Tell whether this request's stats can be reused for `other`, over their common prefix.
 
-        They must start no later and list as many alternatives, and `other` must want no extras.
+        They must start no later than `other`'s, and list at least as many alternatives. Extras are
+        never reused, so `other` must want none.
         """
         has_enough_alternatives = self.sampling.alternatives >= other.sampling.alternatives
         return has_enough_alternatives and self.first <= other.first and not other.extra
@@ -135,7 +141,7 @@ class TokenStats(NamedTuple):
         """
         if self.top_ids.shape[1] == alternatives and not self.after_sampling.size:
             return self
-        sampling_columns = alternatives + 1 if with_sampling else 0
+        sampling_columns = 1 + alternatives if with_sampling else 0  # the token's own comes first
         return self._replace(
             top_ids=self.top_ids[:, :alternatives],
             top_logprobs=self.top_logprobs[:, :alternatives],
@@ -176,6 +182,10 @@ class Stream(Iterator[TokenStats]):
         return not self._pending.outbox.empty()
 
     def __next__(self) -> TokenStats:
+        """Wait for the next stats, or raise the request's error.
+
+        A cancelled reply just ends. Cancelled scoring raises `Stopped`.
+        """
         pending = self._pending
         pending.is_awaited = pending.outbox.empty()
         item = None if pending.cancelled else pending.outbox.get()
@@ -183,7 +193,7 @@ class Stream(Iterator[TokenStats]):
             self.extra = pending.extras.popleft() if pending.extras else None
             return item
         self.close()
-        if not pending.request.is_reply:  # a cancelled reply just ends, but scoring raises
+        if not pending.request.is_reply:
             pending.cancel.check()
         if item is None:
             raise StopIteration

@@ -78,8 +78,9 @@ def _sample_by_one_method(
         cumulative = weights.cumsum(dim=1)
         total = cumulative[:, -1:]
         uniforms = _floats_beside(logits, [[draw.uniform] for draw in draws])
-        # The count of tokens passed is the chosen one's index. The second test stops at the last
-        # token that has any weight, whatever the rounding.
+        # The count of tokens passed is the chosen one's index: weights (0.5, 0.3, 0.2) and a
+        # uniform of 0.6 pass one token, and choose the second. `cumulative < total` stops at the
+        # last token that has any weight, whatever the rounding.
         is_passed = (cumulative <= uniforms * total) & (cumulative < total)
         chosen = ids.gather(1, is_passed.sum(dim=1, keepdim=True))
         weights = weights / total
@@ -118,22 +119,30 @@ def candidates(
     if method == "unsorted":
         ids = columns.expand_as(logits)
     else:
-        logits, ids = logits.topk(len(columns))
+        logits, ids = logits.topk(len(columns))  # the likeliest first
 
-    settings = []
-    for k, sampling in zip(top_ks, samplings, strict=True):
-        # With top-p off, no token may be dropped, even where the running sum rounds up to 1.
-        p = sampling.top_p if sampling.top_p < 1 else MAX_SETTING
-        settings.append((k, min(sampling.temperature, MAX_SETTING), sampling.min_p, p))
-    top_k, temperature, min_p, top_p = _floats_beside(logits, settings).split(1, dim=1)  # [rows, 1]
-
+    top_k, temperature, min_p, top_p = _settings_by_row(logits, samplings, top_ks)
     scaled = (logits - logits.amax(dim=1, keepdim=True)) / temperature
     weights = scaled.masked_fill_(columns >= top_k, -torch.inf).softmax(dim=1)
     dropped = weights < min_p * weights.amax(dim=1, keepdim=True)
     if method != "unsorted":
-        # Top-p drops a token if the likelier ones reach `top_p` without it.
-        dropped[:, 1:] |= weights.cumsum(dim=1)[:, :-1] >= top_p
+        # Top-p drops a token if the likelier ones reach `top_p` without it. The first always stays.
+        mass_above = weights.cumsum(dim=1)[:, :-1]  # of each token from the second on
+        dropped[:, 1:] |= mass_above >= top_p
     return ids, weights.masked_fill_(dropped, 0)
+
+
+def _settings_by_row(
+    logits: torch.Tensor, samplings: Sequence[Sampling], top_ks: Sequence[int]
+) -> Sequence[torch.Tensor]:
+    """Return top-k, temperature, min-p and top-p, each as [rows, 1] on the device of `logits`."""
+    settings = []
+    for top_k, sampling in zip(top_ks, samplings, strict=True):
+        temperature = min(sampling.temperature, MAX_SETTING)
+        # With top-p off, no token may be dropped, even where the running sum rounds up to 1.
+        top_p = sampling.top_p if sampling.top_p < 1 else MAX_SETTING
+        settings.append((top_k, temperature, sampling.min_p, top_p))
+    return _floats_beside(logits, settings).split(1, dim=1)
 
 
 def _apply_repetition_penalty(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:

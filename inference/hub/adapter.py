@@ -1,5 +1,6 @@
 """Applying a PEFT adapter."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,7 +35,8 @@ def with_base_model(options: LoadOptions) -> LoadOptions:
 def adapter_folder(adapter: str) -> Path:
     """Return the folder of an adapter's files. A Hub adapter's folder is named for its commit."""
     with explained_failures(adapter):
-        return find_file(adapter, "adapter_config.json", None)[0].parent
+        path, _ = find_file(adapter, "adapter_config.json", revision=None)
+        return path.parent
 
 
 def read_adapter_config(adapter: str) -> "PeftConfig":
@@ -70,10 +72,11 @@ def apply_adapter(module: "PreTrainedModel", adapter: str) -> "PreTrainedModel":
         import peft
 
         base_weights = set(module.parameters())
-        is_float32 = getattr(module.config, DTYPE_ARGUMENT) == torch.float32
+        computes_in_float32 = getattr(module.config, DTYPE_ARGUMENT) == torch.float32
         adapted = peft.PeftModel(module, config)
-        if is_float32:
-            # PEFT's copy of a half-precision layer would round the values that it loads.
+        if computes_in_float32:
+            # The base's matrices may still be held in 16 bits. PEFT's copy of such a layer would
+            # round the values that it loads.
             for weight in set(adapted.parameters()) - base_weights:
                 weight.data = weight.data.float()
         mismatched_keys = _load_adapter_weights(adapted, adapter)
@@ -93,10 +96,10 @@ def _load_adapter_weights(adapted: "PeftModel", adapter: str) -> list[str]:
         report = adapted.load_adapter(adapter, "default", torch_device="cpu")
     except RuntimeError as error:
         # torch names these keys only in its message, as in "size mismatch for KEY: copying ...".
-        lines = [line for line in str(error).splitlines() if "size mismatch for" in line]
-        if not lines:
+        wrong_shape_keys = re.findall(r"size mismatch for (\S+):", str(error))
+        if not wrong_shape_keys:
             raise
-        return [line.split()[3].rstrip(":") for line in lines]
+        return wrong_shape_keys
     return [*report.missing_keys, *report.unexpected_keys]
 
 

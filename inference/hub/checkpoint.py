@@ -101,9 +101,9 @@ def _merge_lora(state: StateDict) -> None:
     layers = [key.removesuffix(".lora_A") for key in state if key.endswith(".lora_A")]
     for layer in layers:
         weight_key, down_key, up_key = f"{layer}.weight", f"{layer}.lora_A", f"{layer}.lora_B"
-        if not all(
-            key in state and state[key].dim() == 2 for key in (weight_key, down_key, up_key)
-        ):
+        keys = (weight_key, down_key, up_key)
+        has_three_matrices = all(key in state and state[key].dim() == 2 for key in keys)
+        if not has_three_matrices:
             continue  # what is not merged is reported as an unexpected key
         weight = state[weight_key].float()  # [out, in]
         down = state[down_key].float()  # [rank, in]

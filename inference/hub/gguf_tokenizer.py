@@ -148,6 +148,7 @@ def _set_bos(tokenizer: Tokenizer, header: GgufHeader, by_default: bool) -> None
     bos_id = header.tokenizer.get("bos_token_id")
     tokenizer.post_processor = processors.Sequence([])
     if bos_id is not None and header.tokenizer.get("add_bos_token", by_default):
+        # In the template, $A stands for the text, and "start" for this token.
         token = {"id": "start", "ids": [bos_id], "tokens": [tokenizer.id_to_token(bos_id)]}
         tokenizer.post_processor = processors.TemplateProcessing("start $A", special_tokens=[token])
 
@@ -163,5 +164,5 @@ def _space_as_sentencepiece(tokenizer: Tokenizer, header: GgufHeader) -> None:
     tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", "▁")])
     tokenizer.pre_tokenizer = None
     decoding = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
-    # Decoding strips one leading space if one was added, and none otherwise.
-    tokenizer.decoder = decoders.Sequence([*decoding, decoders.Strip(" ", len(prefix), 0)])
+    strip = decoders.Strip(" ", left=1 if adds_space else 0, right=0)
+    tokenizer.decoder = decoders.Sequence([*decoding, strip])

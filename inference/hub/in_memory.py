@@ -53,7 +53,7 @@ def _uncompiled(module: object) -> Any:
 def source_of(module: PreTrainedModel) -> Source:
     """Return a `Source` for a model in memory, named "... (in memory)" as it may be fine-tuned."""
     name = f"{module.name_or_path or type(module).__name__} (in memory)"
-    source = Source(name, module.config, None, trust_remote_code=False, is_in_memory=True)
+    source = Source(name, module.config, commit=None, trust_remote_code=False, is_in_memory=True)
     check_kind(source)
     return source
 
@@ -97,8 +97,9 @@ def twin_of(module: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
         twin.config._attn_implementation = "sdpa"
     if attention := attention_for(twin.config):
         twin.config._attn_implementation = attention
-    if getattr(twin.base_model, "layers_are_rescaled", None) is False:
-        twin.config.rescale_every = 0  # or RWKV would divide the shared weights
+    is_unscaled_rwkv = getattr(twin.base_model, "layers_are_rescaled", None) is False
+    if is_unscaled_rwkv:
+        twin.config.rescale_every = 0  # or its first pass would divide the shared weights
     _recompute_rope_frequencies(twin)
     return twin
 
@@ -124,7 +125,7 @@ def _tensors_and_hooks(layer: torch.nn.Module) -> Iterator[object]:
 
 def _alias_of(weight: torch.Tensor) -> torch.Tensor:
     """Return a new parameter that uses the same memory, and needs no gradient."""
-    alias: Any = torch.Tensor._make_subclass(type(weight), weight.data, False)
+    alias: Any = torch.Tensor._make_subclass(type(weight), weight.data, require_grad=False)
     vars(alias).update(vars(weight))
     if hasattr(weight, "quant_state"):  # a 4-bit weight, whose state an engine may change
         alias.quant_state = copy.copy(weight.quant_state)

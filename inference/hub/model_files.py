@@ -76,6 +76,7 @@ def check_leniently_read_files(name: str, folder: Path) -> None:
 
 
 def _is_damaged(path: Path) -> bool:
+    """Tell whether a file fails the quick check for its kind. Other kinds count as whole."""
     try:
         if path.suffix == ".json":
             json.loads(path.read_bytes())
@@ -96,7 +97,10 @@ def _is_truncated_archive(path: Path) -> bool:
     torch's older format is no archive, and cannot be checked without loading it.
     """
     with path.open("rb") as file:
-        return file.read(len(ZIP_MAGIC)) in (b"", ZIP_MAGIC) and not zipfile.is_zipfile(file)
+        first_bytes = file.read(len(ZIP_MAGIC))
+        if not first_bytes:
+            return True
+        return first_bytes == ZIP_MAGIC and not zipfile.is_zipfile(file)
 
 
 def _lacks_merges(path: Path) -> bool:

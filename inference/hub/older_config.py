@@ -69,14 +69,22 @@ def _translate(stored: Config) -> Config:
     if config.get("rope_scaling"):
         config |= _scaling_settings(config["rope_scaling"], config)
     if "use_sliding_window" in config:
-        # Qwen's window would be laid on every layer, whether or not any is meant to have it.
-        has_window_layers = config.get("max_window_layers", 0) < config.get("num_hidden_layers", 1)
-        if config["use_sliding_window"] and has_window_layers:
-            raise UnsupportedSetting("use_sliding_window")
-        config["sliding_window"] = None
+        config |= _qwen_window(config)
     if layer_types := config.pop("layer_types", None):
         config |= _layer_pattern(layer_types, model_type)
     return config
+
+
+def _qwen_window(config: Config) -> Config:
+    """Turn off Qwen's sliding window, or refuse a model that uses it.
+
+    4.51.3 would lay it on every layer, whether or not any is meant to have it.
+    """
+    # The window is meant for the layers from index `max_window_layers` on.
+    has_window_layers = config.get("max_window_layers", 0) < config.get("num_hidden_layers", 1)
+    if config["use_sliding_window"] and has_window_layers:
+        raise UnsupportedSetting("use_sliding_window")
+    return {"sliding_window": None}
 
 
 def _rope_settings(rope: Config, model_type: str) -> Config:
@@ -111,28 +119,42 @@ def _scaling_settings(stored: Config, config: Config) -> Config:
         return {"rope_scaling": {"type": kind, **scaling}}
     if kind not in SCALINGS or (model_type == "nemotron" and kind != "default"):
         raise UnsupportedSetting(f"rope_type {kind}")
-    if scaling.get("truncate"):  # as that release always does
+    if scaling.get("truncate"):  # that release always truncates, and has no setting for it
         del scaling["truncate"]
     if unknown_keys := scaling.keys() - SCALINGS[kind] - {ORIGINAL_LENGTH}:
         raise UnsupportedSetting(", ".join(sorted(unknown_keys)))
     if kind == "default":
         return {"rope_scaling": None}
-    top_level = {}
-    original_length = scaling.get(ORIGINAL_LENGTH, config.get(ORIGINAL_LENGTH))
-    if kind in ("yarn", "longrope") and original_length:
-        # Given the original length, that release takes the factor from it, and not as stated.
-        implied_factor = config["max_position_embeddings"] / original_length
-        if kind == "yarn" and implied_factor == 1:
-            scaling.pop(ORIGINAL_LENGTH, None)  # without it, the stated factor holds
-        elif scaling.get("factor", implied_factor) != implied_factor:
-            raise UnsupportedSetting(f"the factor of {kind}")
-        if kind == "longrope":  # it reads the original length from the top level
-            top_level[ORIGINAL_LENGTH] = original_length
-            scaling.pop(ORIGINAL_LENGTH, None)
-            scaling.pop("factor", None)
-    if model_type not in ("olmo", "olmo2", "phi3"):  # these accept only the older name
+    top_level: Config = {}
+    if kind in ("yarn", "longrope"):
+        scaling, top_level = _place_original_length(kind, scaling, config)
+    accepts_rope_type = model_type not in ("olmo", "olmo2", "phi3")  # these take only "type"
+    if accepts_rope_type:
         scaling["rope_type"] = kind
     return {**top_level, "rope_scaling": {"type": kind, **scaling}}
+
+
+def _place_original_length(kind: str, stated: Config, config: Config) -> tuple[Config, Config]:
+    """Return YaRN's or LongRoPE's scaling, and the top-level entries that 4.51.3 needs with it.
+
+    Given the original context length, that release ignores the stated factor, and takes the ratio
+    of the two lengths. A model whose stated factor would be lost is refused.
+    """
+    scaling = dict(stated)
+    original_length = scaling.get(ORIGINAL_LENGTH, config.get(ORIGINAL_LENGTH))
+    if not original_length:
+        return scaling, {}
+    implied_factor = config["max_position_embeddings"] / original_length
+    if kind == "yarn" and implied_factor == 1:
+        scaling.pop(ORIGINAL_LENGTH, None)  # without it, the stated factor holds
+    elif scaling.get("factor", implied_factor) != implied_factor:
+        raise UnsupportedSetting(f"the factor of {kind}")
+    if kind == "yarn":
+        return scaling, {}
+    # LongRoPE reads the original length from the top level.
+    scaling.pop(ORIGINAL_LENGTH, None)
+    scaling.pop("factor", None)
+    return scaling, {ORIGINAL_LENGTH: original_length}
 
 
 def _layer_pattern(layer_types: list[str], model_type: str) -> Config:

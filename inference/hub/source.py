@@ -48,7 +48,7 @@ class Source:
     gguf: str | None = None  # the one file there that holds the whole model
     folder: Path = Path()  # where its files are on this machine
     gguf_header: GgufHeader | None = None
-    needs_vision_tower: bool = False  # if so, it is loaded even where it could be left out
+    needs_vision_tower: bool = False  # if so, load the tower even where it could be left out
     is_in_memory: bool = False  # if so, its weights are their owner's, and must stay as they are
 
     @property
@@ -111,8 +111,15 @@ def find_source(options: LoadOptions) -> Source:
     with explained_failures(options.model):
         path, commit = find_file(name, gguf or "config.json", options.revision)
         header = read_gguf_header(path, options) if gguf else None
-        # The config is None at first, as loading it needs `source.arguments`.
-        source = Source(name, None, commit, options.trust_remote_code, gguf, path.parent, header)
+        source = Source(
+            name=name,
+            config=None,  # loading it needs `source.arguments`
+            commit=commit,
+            trust_remote_code=options.trust_remote_code,
+            gguf=gguf,
+            folder=path.parent,
+            gguf_header=header,
+        )
         source = replace(source, config=AutoConfig.from_pretrained(name, **source.arguments))
         if header:
             complete_config(source.config, header)
@@ -125,7 +132,7 @@ def find_source(options: LoadOptions) -> Source:
     check_kind(replace(source, name=options.model), is_remote=bool(options.vllm_url))
     if options.adapter and _was_trained_with_vision_tower(options.adapter):
         return replace(source, needs_vision_tower=True)
-    if source.config.model_type == "gemma3n":  # its vision tower needs timm
+    if source.config.model_type == "gemma3n":  # leave out its vision tower, which needs timm
         return replace(source, config=source.config.get_text_config())
     return source
 
@@ -168,7 +175,7 @@ def _takes_images(config: "PretrainedConfig") -> bool:
 def _was_trained_with_vision_tower(adapter: str) -> bool:
     """Tell whether an adapter's base model had its vision tower, which changes its keys."""
     with suppress(Exception):  # loading the adapter will say what is wrong
-        path, _ = find_file(adapter, "adapter_model.safetensors", None)
+        path, _ = find_file(adapter, "adapter_model.safetensors", revision=None)
         with safe_open(path, "pt") as file:
             return any(".language_model." in name for name in file.keys())  # noqa: SIM118
     return False

@@ -39,10 +39,8 @@ def wrap_tokenizer(
 ) -> Tokenizer:
     """Check a transformers tokenizer, and wrap it with the chat format that the options choose."""
     # Without its files, transformers makes one that knows only the special tokens.
-    if (
-        not pretrained.encode("a", add_special_tokens=False)
-        or len(pretrained) < MIN_VOCABULARY_SIZE
-    ):
+    can_encode = bool(pretrained.encode("a", add_special_tokens=False))
+    if not can_encode or len(pretrained) < MIN_VOCABULARY_SIZE:
         raise InputError(f"{options.model} has no tokenizer; save one beside its weights.")
     if source.is_masked and pretrained.mask_token_id is None:
         raise InputError(f"The tokenizer of {options.model} has no mask token; save its own.")
@@ -69,7 +67,7 @@ def tokenizer_source(options: LoadOptions, source: Source) -> Source:
     """
     if options.adapter:
         with suppress(Exception):  # most have none, and loading the adapter reports any other fault
-            path, commit = find_file(options.adapter, "tokenizer.json", None)
+            path, commit = find_file(options.adapter, "tokenizer.json", revision=None)
             return Source(
                 options.adapter, source.config, commit, source.trust_remote_code, folder=path.parent
             )
@@ -80,23 +78,26 @@ def load_pretrained(source: Source) -> "PreTrainedTokenizerBase":
     """Load a transformers tokenizer that gives the ids that the model's own files define."""
     if source.gguf_header:
         return load_gguf_tokenizer(source, source.gguf_header)
-    loader = AutoTokenizer
+    pretrained = _load_with_transformers(source)
+    if path := find_tokenizer_json(source, pretrained):
+        use_tokenizer_json(pretrained, path)
+    pretrained.chat_template = pretrained.chat_template or _processor_template(source)
+    return pretrained
+
+
+def _load_with_transformers(source: Source) -> "PreTrainedTokenizerBase":
+    """Call `from_pretrained`, in a way that also lets transformers 4 read what 5 has saved."""
     # We make Mistral's correction ourselves, so transformers need not warn that it is missing.
     arguments = {"fix_mistral_regex": False, **source.arguments}
     if transformers.__version__.startswith("4."):
         stored = get_tokenizer_config(source.name, revision=source.commit)
         if stored.get("backend") == "tokenizers":  # transformers 5 wrote it, with other keys
-            loader = PreTrainedTokenizerFast
             extra_tokens = stored.get("extra_special_tokens")
             if isinstance(extra_tokens, list):  # transformers 4 takes only a dict by this name
                 arguments |= {"additional_special_tokens": extra_tokens, "extra_special_tokens": {}}
-    if loader is AutoTokenizer:
-        arguments["config"] = source.config  # an adapter has none of its own
-    pretrained = loader.from_pretrained(source.name, **arguments)
-    if path := find_tokenizer_json(source, pretrained):
-        use_tokenizer_json(pretrained, path)
-    pretrained.chat_template = pretrained.chat_template or _processor_template(source)
-    return pretrained
+            return PreTrainedTokenizerFast.from_pretrained(source.name, **arguments)
+    # The config is passed because an adapter has none of its own.
+    return AutoTokenizer.from_pretrained(source.name, config=source.config, **arguments)
 
 
 def _processor_template(source: Source) -> str | None:

@@ -4,6 +4,7 @@ import copy
 import json
 import logging
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -53,27 +54,35 @@ def load_weights(
             read_checkpoint(options.checkpoint), empty, options.checkpoint
         )
         config.update(config_changes)
+        # Given a state dict, `from_pretrained` takes None in place of the model's name.
         load = partial(type(empty).from_pretrained, None, state_dict=state)
     else:
         load = partial(source.loader.from_pretrained, source.name, **source.arguments)
     with building_in(wanted):
         module, report = load(**arguments)
-    if report["missing_keys"]:
+    _check_loaded(module, report["missing_keys"], options.model, wanted)
+    _limit_repacking(module)
+    if options.adapter:
+        module = apply_adapter(module, options.adapter)
+    if not placement or device.type == "mps":  # on ZeroGPU or Apple's GPU, it is still on the CPU
+        module = module.to(device)
+    return module.eval()
+
+
+def _check_loaded(
+    module: "PreTrainedModel", missing_keys: Collection[str], name: str, wanted: WeightFormat
+) -> None:
+    """Refuse a model that lacks some weights, or that is both quantized and partly offloaded."""
+    if missing_keys:
         raise InputError(
-            f"{options.model} has no weights for {abbreviate_keys(report['missing_keys'])}, so its "
+            f"{name} has no weights for {abbreviate_keys(missing_keys)}, so its "
             "predictions would be random; choose a complete language model."
         )
     if wanted.quantize and _is_offloaded(module):
         raise InputError(
-            f"Part of {options.model} would be offloaded, and bitsandbytes cannot run that part "
+            f"Part of {name} would be offloaded, and bitsandbytes cannot run that part "
             "quantized; raise `max_memory`, or leave out `quantize`."
         )
-    _limit_repacking(module)
-    if options.adapter:
-        module = apply_adapter(module, options.adapter)
-    if not placement or device.type == "mps":  # it was loaded onto the CPU
-        module = module.to(device)
-    return module.eval()
 
 
 def _is_offloaded(module: "PreTrainedModel") -> bool:
@@ -101,8 +110,9 @@ def _placement_arguments(options: LoadOptions, device: torch.device) -> dict[str
         return {"device_map": device.type} if options.quantize else {}
     if device.type == "mps":  # transformers loads in several threads, which would crash there
         return {"device_map": {"": "cpu"}}
-    if not options.max_memory and str(device) != "cuda":  # the CPU, or one GPU such as cuda:1
-        return {"device_map": {"": device}}
+    is_one_device = str(device) != "cuda"  # the CPU, or a GPU such as cuda:1, but not all the GPUs
+    if is_one_device and not options.max_memory:
+        return {"device_map": {"": device}}  # the key "" stands for the whole model
     return {
         "device_map": "auto",
         "max_memory": parse_max_memory(options.max_memory) if options.max_memory else None,

@@ -45,7 +45,8 @@ def free_memory(device: torch.device) -> int:
 
 def _free_on_gpu(index: int) -> int:
     cached_by_torch = torch.cuda.memory_reserved(index) - torch.cuda.memory_allocated(index)
-    return torch.cuda.mem_get_info(index)[0] + cached_by_torch
+    free, _total = torch.cuda.mem_get_info(index)
+    return free + cached_by_torch
 
 
 def _free_in_containers() -> Iterator[int]:

@@ -29,27 +29,38 @@ def choose_device(name: str) -> torch.device:
     usable_gpus = [index for index in range(gpu_count) if _has_kernels(index)]
     if name == "auto":
         name = "cuda" if usable_gpus else "cpu"
+    _check_present(name, gpu_count)
     kind, _, number = name.partition(":")
-    counts = {"cuda": gpu_count, "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    index_text = number or "0"
-    if not index_text.isdecimal() or int(index_text) >= counts.get(kind, 0):
-        present = " or ".join(other for other, count in counts.items() if count)
-        reason = why_no_cuda() if kind == "cuda" and gpu_count == 0 else None
-        because = f", because {reason}" if reason else ""
-        raise InputError(f"This machine has no device {name!r}{because}; use auto or {present}.")
     if kind != "cuda":
         return torch.device(kind)
 
-    index = int(index_text)
-    if not usable_gpus or (number and index not in usable_gpus):
-        raise InputError(
-            f"{name} cannot be used, because {_no_kernels_reason(index)}; use auto or cpu."
-        )
-    if number:
-        return torch.device(kind, index)
+    if number:  # one GPU, such as cuda:1
+        if int(number) not in usable_gpus:
+            raise _unusable_gpu_error(name, int(number))
+        return torch.device(kind, int(number))
+    if not usable_gpus:
+        raise _unusable_gpu_error(name, index=0)
     if len(usable_gpus) < gpu_count:
         return torch.device(kind, usable_gpus[0])
     return torch.device(kind)  # without a number, a model is spread over all the GPUs
+
+
+def _check_present(name: str, gpu_count: int) -> None:
+    """Refuse a device name, such as mps or cuda:1, that matches no device of this machine."""
+    counts = {"cuda": gpu_count, "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    kind, _, number = name.partition(":")
+    index_text = number or "0"
+    if index_text.isdecimal() and int(index_text) < counts.get(kind, 0):
+        return
+    present = " or ".join(other for other, count in counts.items() if count)
+    reason = why_no_cuda() if kind == "cuda" and gpu_count == 0 else None
+    because = f", because {reason}" if reason else ""
+    raise InputError(f"This machine has no device {name!r}{because}; use auto or {present}.")
+
+
+def _unusable_gpu_error(name: str, index: int) -> InputError:
+    reason = _no_kernels_reason(index)
+    return InputError(f"{name} cannot be used, because {reason}; use auto or cpu.")
 
 
 def why_no_cuda() -> str | None:

@@ -43,7 +43,8 @@ if TYPE_CHECKING:
     from transformers import PretrainedConfig, PreTrainedModel
 
 CONTEXT_ATTRIBUTES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
-REFERENCE_SHARE = 0.8  # of the free memory; the rest is for its passes
+BYTES_PER_MB = 10**6
+REFERENCE_SHARE = 0.8  # of the free memory: the most that `load_plain`'s float32 weights may take
 FLOAT32_SHARE = 0.5  # of the free memory: the most that weights widened for speed may take
 GGUF_NOTICE = "The weights are the GGUF file's, unpacked. The arithmetic is ours, not llama.cpp's."
 
@@ -76,15 +77,19 @@ def plan_loading(options: LoadOptions) -> LoadPlan:
     if options.adapter:
         read_adapter_config(options.adapter)  # only to check it
     check_settings(options, source)
-    quantize = source.quantization or options.quantize
     precision = choose_precision(options.precision, source)
     dtype = choose_dtype(precision, device, source.config)
-    context_length = context_length_of(source.config.get_text_config())
-    # A GGUF file is unpacked to float32, which is the default format.
-    published = WeightFormat() if source.gguf else stated_format(source.config)
-    version = ascii([_files_version(options, source), device.type, dtype])
     return LoadPlan(
-        options, source, device, quantize, precision, dtype, context_length, published, version
+        options=options,
+        source=source,
+        device=device,
+        quantize=source.quantization or options.quantize,
+        precision=precision,
+        dtype=dtype,
+        context_length=context_length_of(source.config.get_text_config()),
+        # A GGUF file is unpacked to float32, which is the default format.
+        published=WeightFormat() if source.gguf else stated_format(source.config),
+        version=ascii([_files_version(options, source), device.type, dtype]),
     )
 
 
@@ -107,7 +112,7 @@ def _files_version(options: LoadOptions, source: Source) -> list[object]:
 def bytes_kept(plan: LoadPlan) -> float:
     """Count the bytes that the model will hold once it is loaded, with its prefix cache."""
     engines, count = _survey(plan)
-    return _bytes_kept(_in_quickest_format(plan, count), engines, count)
+    return _weight_and_cache_bytes(_in_quickest_format(plan, count), engines, count)
 
 
 def _in_quickest_format(plan: LoadPlan, count: WeightCount) -> LoadPlan:
@@ -135,10 +140,12 @@ def _survey(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
         return engines_for(plan, empty), count_weights(empty)
 
 
-def _bytes_kept(plan: LoadPlan, engines: list[type[Engine]], count: WeightCount) -> float:
+def _weight_and_cache_bytes(
+    plan: LoadPlan, engines: list[type[Engine]], count: WeightCount
+) -> float:
     """Count the bytes of the weights as the first engine holds them, plus the prefix cache."""
     held = engines[0].weight_format(plan)._replace(quantize=plan.options.quantize)
-    return count.bytes(held) + plan.options.cache_mb * 10**6
+    return count.bytes(held) + plan.options.cache_mb * BYTES_PER_MB
 
 
 def load_local(
@@ -153,14 +160,12 @@ def load_local(
     tokenizer = load_tokenizer(options, plan.source)
     engines, count = _survey(plan)
     # Refuse a model that cannot fit even at its smallest, before other models are unloaded for it.
-    smallest = replace(plan, published=stated_format(plan.source.config, torch.bfloat16))
-    fewest_bytes = min(count.bytes(engine.weight_format(smallest)) for engine in engines)
-    _check_fits(plan, fewest_bytes, reclaimable)
+    _check_fits(plan, _fewest_bytes(plan, engines, count), reclaimable)
     # This downloads the weights. Doing so before `make_room` leaves other models usable meanwhile.
     plan = replace(plan, published=published_format(options, plan.source))
     plan = _in_quickest_format(plan, count)
     if make_room:
-        make_room(_bytes_kept(plan, engines, count))
+        make_room(_weight_and_cache_bytes(plan, engines, count))
     with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
         # Skip the engines whose weight format would not fit, but always keep the last one.
         while len(engines) > 1 and count.bytes(engines[0].weight_format(plan)) > _free_bytes(plan):
@@ -169,13 +174,26 @@ def load_local(
         return tokenizer, start_backend(plan, tokenizer, selection)
 
 
+def _fewest_bytes(plan: LoadPlan, engines: list[type[Engine]], count: WeightCount) -> float:
+    """Count the fewest bytes in which any engine could hold the weights, before they are here.
+
+    Where the configuration states no dtype, assume a 16-bit one.
+    """
+    smallest = replace(plan, published=stated_format(plan.source.config, default=torch.bfloat16))
+    return min(count.bytes(engine.weight_format(smallest)) for engine in engines)
+
+
+def _has_no_gpu_yet(plan: LoadPlan) -> bool:
+    """Tell whether the model is for ZeroGPU, where a GPU exists only during a request."""
+    return is_zero_gpu() and plan.device.type == "cuda"
+
+
 def _free_bytes(plan: LoadPlan) -> float:
     """Return the device's free bytes, or infinity to skip the memory check.
 
     The check is skipped with `max_memory`, on ZeroGPU, and for weights that are stored quantized.
     """
-    has_no_gpu_yet = is_zero_gpu() and plan.device.type == "cuda"
-    if plan.options.max_memory or has_no_gpu_yet or plan.source.quantization:
+    if plan.options.max_memory or _has_no_gpu_yet(plan) or plan.source.quantization:
         return math.inf
     return device_memory.free_memory(plan.device)
 
@@ -209,10 +227,11 @@ def start_backend(plan: LoadPlan, tokenizer: Tokenizer, selection: Selection) ->
         torch.backends.cuda.enable_cudnn_sdp(False)
         torch.backends.cudnn.allow_tf32 = False  # or convolutions, such as Mamba's, would round
     kinds = tokenizer.vocabulary.kinds(info.end_ids)
-    choose = partial(selection.first_valid_engine, tokenizer, kinds)
-    backend = TorchBackend(info, choose, plan.options.cache_mb * 10**6)
-    if not (is_zero_gpu() and plan.device.type == "cuda"):  # there, only a request has a GPU
-        backend.start()
+    choose_engine = partial(selection.first_valid_engine, tokenizer, kinds)
+    backend = TorchBackend(info, choose_engine, plan.options.cache_mb * BYTES_PER_MB)
+    if _has_no_gpu_yet(plan):
+        return backend  # its first request will start it
+    backend.start()
     return backend
 
 

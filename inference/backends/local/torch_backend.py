@@ -13,7 +13,14 @@ from inference.backends.local.scheduling.kv_budget import KVBudget
 from inference.backends.local.scheduling.prefix_cache import PrefixCache
 from inference.backends.local.scheduling.scheduler import Scheduler
 from inference.backends.local.transformers_generate import generate
-from inference.backends.protocol import Activity, BackendInfo, Cancel, Request, Stream
+from inference.backends.protocol import (
+    Activity,
+    BackendInfo,
+    Cancel,
+    Request,
+    Stream,
+    unsigned_seed,
+)
 
 ChooseEngine = Callable[[], tuple[Engine, list[str]]]  # also returns notices for visitors
 
@@ -66,7 +73,9 @@ class TorchBackend:
         return self.start().submit(request, cancel)
 
     def activity(self) -> Activity:
-        return self._scheduler.activity() if self._scheduler else Activity(0, 0, 0)
+        if self._scheduler is None:
+            return Activity(sequences=0, tokens_read=0, tokens_written=0)
+        return self._scheduler.activity()
 
     def search(
         self, ids: Sequence[int], seed: int | None, options: dict[str, Any], cancel: Cancel
@@ -86,5 +95,5 @@ class TorchBackend:
         with cancel.holding(self._searching), lock, torch.random.fork_rng(enabled=seed is not None):
             scheduler.budget.check(batch_size * (len(ids) + options["max_new_tokens"]))
             if seed is not None:
-                torch.manual_seed(seed % 2**63)
+                torch.manual_seed(unsigned_seed(seed))
             return generate(scheduler.engine, ids, options, between_passes)

@@ -2,6 +2,7 @@
 
 import copy
 import traceback
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -45,17 +46,20 @@ def generate(
     except InputError:
         raise
     except Exception as error:
-        # The options are not to blame if the error arose in a forward pass.
-        frames = traceback.walk_tb(error.__traceback__)
-        if any(frame.f_code.co_name == "forward" for frame, _ in frames):
+        if _arose_in_forward_pass(error):  # so the options are not to blame
             raise
-        # Nor are they if this minimal call fails too, and then its own error is raised.
+        # Try one token without the options. If that fails too, its own error is the one to raise.
         run(ids[-1:], max_new_tokens=1, pad_token_id=0)
         raise InputError(
             f"transformers could not generate with these parameters ({first_line(error)}); "
             "change them."
         ) from error
     return sequences[:, len(ids) :].tolist()
+
+
+def _arose_in_forward_pass(error: Exception) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_code.co_name == "forward" for frame, _ in frames)
 
 
 class EngineAsModule(PreTrainedModel, GenerationMixin):
@@ -74,8 +78,9 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         self.generation_config = copy.deepcopy(engine.module.generation_config)
         self._engine = engine
         self._between_passes = between_passes
-        # For each of the last two calls, the KV caches by their sequences' ids.
-        self._caches: list[dict[tuple[int, ...], KVCache]] = []
+        # For each of the last calls of `forward`, the KV caches by their sequences' ids. Two calls
+        # are kept, because classifier-free guidance makes a second one for each token.
+        self._caches: deque[dict[tuple[int, ...], KVCache]] = deque(maxlen=2)
 
     def generate(self, *arguments: Any, **options: Any) -> Any:
         """Refuse the options that need transformers' layers, drop those for speed, and generate."""
@@ -105,15 +110,14 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         distinct_sequences = dict.fromkeys(sequences)
         chunks = [self._chunk_for_last_token(ids) for ids in distinct_sequences]
         logits = self._engine.forward(chunks)
-        new_caches = {tuple(chunk.ids): chunk.cache for chunk in chunks}
-        # Keep two calls' caches: classifier-free guidance makes a second call for each token.
-        self._caches = [*self._caches[-1:], new_caches]
+        self._caches.append({tuple(chunk.ids): chunk.cache for chunk in chunks})
         row_of = {chunk.ids: row for row, chunk in enumerate(chunks)}
         rows = [row_of[ids] for ids in sequences]
         return CausalLMOutputWithPast(logits=logits[rows, None])
 
     def _chunk_for_last_token(self, ids: tuple[int, ...]) -> Chunk:
-        return Chunk(self._cache_before_last_token(ids), ids, len(ids) - 1, len(ids), 1)
+        cache = self._cache_before_last_token(ids)
+        return Chunk(cache, ids, start=len(ids) - 1, stop=len(ids), logits_to_keep=1)
 
     def _cache_before_last_token(self, ids: tuple[int, ...]) -> KVCache:
         """Copy the cache of `ids[:-1]` from a recent call, or else prefill a new one."""
@@ -125,6 +129,6 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         chunk_size = MAX_PREFILL_TOKENS["cpu"]
         for start in range(0, len(prefix), chunk_size):
             stop = min(start + chunk_size, len(prefix))
-            self._engine.forward([Chunk(cache, ids, start, stop, 0)])
+            self._engine.forward([Chunk(cache, ids, start, stop, logits_to_keep=0)])
             self._between_passes()
         return cache

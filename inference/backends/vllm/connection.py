@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Any
 
 import httpx
@@ -79,28 +79,39 @@ class Connection:
         """Send a request with retries, and yield the successful response, still unread."""
         request = client.build_request("GET" if body is None else "POST", path, json=body)
         with self._explained_failures():
-            for pause in (*RETRY_SECONDS, None):  # None marks the last try
-                try:
-                    response = await client.send(request, stream=True)
-                except (httpx.NetworkError, httpx.RemoteProtocolError):
-                    if pause is None:
-                        raise
-                    await asyncio.sleep(pause)
-                    continue
-                try:
-                    if response.is_success:
-                        yield response
-                        return
-                    reason = self._reason(await response.aread())
-                finally:
-                    await response.aclose()
-                is_temporary = response.status_code == 429 or response.is_server_error
-                if pause is None or not is_temporary:
-                    raise _error_for_status(response.status_code, reason)
-                retry_after = response.headers.get("Retry-After", "")
-                if retry_after.isdecimal():
-                    pause = min(int(retry_after), MAX_RETRY_SECONDS)
+            response = await self._send_with_retries(client, request)
+            async with aclosing(response):
+                yield response
+
+    async def _send_with_retries(
+        self, client: httpx.AsyncClient, request: httpx.Request
+    ) -> httpx.Response:
+        """Return a successful response, which the caller must close.
+
+        A network error, a busy server (429) and a server error (5xx) are tried again.
+        """
+        pauses = iter(RETRY_SECONDS)
+        while True:
+            pause = next(pauses, None)  # None on the last try
+            try:
+                response = await client.send(request, stream=True)
+            except (httpx.NetworkError, httpx.RemoteProtocolError):
+                if pause is None:
+                    raise
                 await asyncio.sleep(pause)
+                continue
+            if response.is_success:
+                return response
+
+            async with aclosing(response):
+                reason = self._reason(await response.aread())
+            is_temporary = response.status_code == 429 or response.is_server_error
+            if pause is None or not is_temporary:
+                raise _error_for_status(response.status_code, reason)
+            retry_after = response.headers.get("Retry-After", "")
+            if retry_after.isdecimal():
+                pause = min(int(retry_after), MAX_RETRY_SECONDS)
+            await asyncio.sleep(pause)
 
     @contextmanager
     def _explained_failures(self) -> Iterator[None]:
@@ -177,7 +188,7 @@ def _read_key() -> str:
     """Return the API key from the environment, or an empty string if none is set."""
     for variable in KEY_VARIABLES:
         key = os.environ.get(variable, "").strip()
-        if not (key.isascii() and key.isprintable()):
+        if not key.isascii() or not key.isprintable():
             raise InputError(f"{variable} holds characters that no key has; set it again.")
         if key:
             return key

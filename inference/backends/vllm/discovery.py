@@ -54,9 +54,7 @@ def served_models(options: LoadOptions) -> dict[str, LoadOptions]:
 
 def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
     """Connect to the server's model, and load the tokenizer that belongs to it."""
-    for name in OPTIONS_SET_BY_SERVER:
-        if getattr(options, name) != LoadOptions.specs()[name].default:
-            raise InputError(f"The vLLM server decides `{name}` itself; leave it out here.", name)
+    _refuse_local_options(options)
     server = Connection(options.vllm_url or "", options.vllm_timeout)
     with expecting_vllm():
         cards = _ask(server, "/v1/models")["data"]
@@ -91,6 +89,12 @@ def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
         _check_tokenizer(server, served_name, tokenizer, hub_options.model)
         top_count = _top_count(server, served_name, tokenizer)
     return tokenizer, VllmBackend(info, server, served_name, top_count)
+
+
+def _refuse_local_options(options: LoadOptions) -> None:
+    for name in OPTIONS_SET_BY_SERVER:
+        if getattr(options, name) != LoadOptions.specs()[name].default:
+            raise InputError(f"The vLLM server decides `{name}` itself; leave it out here.", name)
 
 
 def _ask(server: Connection, path: str, body: Json = None) -> Json:
@@ -130,8 +134,8 @@ def _find_card(cards: list[Json], key: str, value: str) -> Json | None:
 
 def _where_the_files_are(options: LoadOptions, card: Json, base_card: Json) -> str:
     """Return the Hub name or folder that has the model's tokenizer and configuration."""
-    only_picks_the_card = options.model in ("", card["id"], card.get("root"))
-    if only_picks_the_card:  # an alias or an adapter has no such files itself
+    is_unset_or_servers_name = options.model in ("", card["id"], card.get("root"))
+    if is_unset_or_servers_name:  # that may be an alias or an adapter, which has no such files
         return base_card.get("root") or card["id"]
     return options.model
 
@@ -175,19 +179,23 @@ def _check_tokenizer(server: Connection, served_name: str, tokenizer: Tokenizer,
 
 def _top_count(server: Connection, served_name: str, tokenizer: Tokenizer) -> int:
     """Return how many top log-probabilities to ask for, and check that the server's are raw."""
-    ids = tuple(tokenizer.encode(PROBE)[:1])
-    request = Request(ids, len(ids), Sampling(max_new_tokens=1, temperature=1, top_k=1, seed=0))
-    for count in (wire_format.TOP_COUNT, FALLBACK_TOP_COUNT):
-        body = wire_format.completion_body(request, served_name, count, None)
-        try:
-            response = _ask(server, wire_format.PATH, body)
-        except InputError as error:
-            # Only a refusal of the first count is tried again, with the smaller one.
-            if isinstance(error, Unavailable) or count == FALLBACK_TOP_COUNT:
-                raise
-            continue
-        _check_raw_logprobs(wire_format.sampled_positions(response)[0])
-        break
+    any_token = tokenizer.encode(PROBE)[0]
+    sampling = Sampling(max_new_tokens=1, temperature=1, top_k=1, seed=0)
+    request = Request(ids=(any_token,), first=1, sampling=sampling)
+
+    def ask_for(count: int) -> Json:
+        body = wire_format.completion_body(request, served_name, count, salt=None)
+        return _ask(server, wire_format.PATH, body)
+
+    count = wire_format.TOP_COUNT
+    try:
+        response = ask_for(count)
+    except Unavailable:
+        raise
+    except InputError:  # the server works, but refused the request
+        count = FALLBACK_TOP_COUNT
+        response = ask_for(count)
+    _check_raw_logprobs(wire_format.sampled_positions(response)[0])
     return count
 
 

@@ -105,23 +105,26 @@ class VllmBackend:
         )
         ids = list(request.ids)  # grows by each new token
 
-        async def deliver_sampled(positions: list[Position]) -> None:
-            ids.extend(position.id for position in positions)
-            if sampling.true_ranks and not all(position.is_in_top for position in positions):
-                positions = await self._with_ranks(
-                    client, positions, ids, pending.cancel.cache_salt
-                )
-            self._deliver(pending, positions)
-
         self._tokens_read += len(ids)
         if request.first < len(ids):  # a prompt's numbers cannot be streamed
             scoring_body = {**body, "max_tokens": 1, "prompt_logprobs": top_count}
             response = await self._server.ask(client, PATH, scoring_body)
             self._deliver(pending, wire_format.prompt_positions(ids, request.first, response))
             if sampling.max_new_tokens == 1:  # that response has the one new token too
-                await deliver_sampled(wire_format.sampled_positions(response))
+                positions = wire_format.sampled_positions(response)
+                await self._deliver_sampled(client, pending, positions, ids)
                 return
 
+        await self._stream_reply(client, pending, body, ids)
+        new_ids = ids[len(request.ids) :]
+        has_end_token = bool(new_ids) and new_ids[-1] in request.end_ids
+        if len(new_ids) < sampling.max_new_tokens and not has_end_token:
+            raise Unavailable(BROKE_OFF)
+
+    async def _stream_reply(
+        self, client: httpx.AsyncClient, pending: PendingRequest, body: Json, ids: list[int]
+    ) -> None:
+        """Deliver a reply's tokens as the server streams them, and append them to `ids`."""
         # A second task reads the stream. Tokens queue up while we wait for ranks, and the next
         # request for ranks then covers them all.
         received: PositionQueue = asyncio.Queue()
@@ -130,16 +133,26 @@ class VllmBackend:
             has_ended = False
             while not has_ended:
                 positions, has_ended = await _take_all(received)
-                await deliver_sampled(positions)
+                await self._deliver_sampled(client, pending, positions, ids)
             await receiving  # raises the stream's error, if it had one
         finally:
             receiving.cancel()
             await asyncio.gather(receiving, return_exceptions=True)
 
-        new_ids = ids[len(request.ids) :]
-        has_end_token = bool(new_ids) and new_ids[-1] in request.end_ids
-        if len(new_ids) < sampling.max_new_tokens and not has_end_token:
-            raise Unavailable(BROKE_OFF)
+    async def _deliver_sampled(
+        self,
+        client: httpx.AsyncClient,
+        pending: PendingRequest,
+        positions: list[Position],
+        ids: list[int],
+    ) -> None:
+        """Append new tokens to `ids`, and deliver their stats, with ranks if those are wanted."""
+        ids.extend(position.id for position in positions)
+        wants_ranks = pending.request.sampling.true_ranks
+        # The rank of a token in the server's top list follows from that list.
+        if wants_ranks and not all(position.is_in_top for position in positions):
+            positions = await self._with_ranks(client, positions, ids, pending.cancel.cache_salt)
+        self._deliver(pending, positions)
 
     def _deliver(self, pending: PendingRequest, positions: list[Position]) -> None:
         """Put the positions' stats in the caller's outbox, and count a reply's new tokens."""

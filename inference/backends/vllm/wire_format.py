@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from inference.backends.protocol import UNKNOWN_RANK, Request, Steering, TokenStats
+from inference.backends.protocol import UNKNOWN_RANK, Request, Steering, TokenStats, unsigned_seed
 from inference.backends.sampling import LOWEST_TEMPERATURE, candidates
 from inference.backends.vllm.connection import Json
 from inference.settings import Sampling
@@ -68,7 +68,7 @@ def completion_body(request: Request, model: str, top_count: int, salt: str | No
     if steering.logit_bias:
         body["logit_bias"] = dict(steering.logit_bias)
     body |= {
-        "seed": None if sampling.seed is None else sampling.seed % 2**63,
+        "seed": None if sampling.seed is None else unsigned_seed(sampling.seed),
         "ignore_eos": True,  # only the request's own end ids stop a reply
         "stop_token_ids": sorted(request.end_ids),
         "logprobs": top_count,
@@ -160,10 +160,7 @@ def _sampler_probabilities(
     if position.is_sampled and sampling.temperature < LOWEST_TEMPERATURE:
         return [1.0 if token_id == position.id else 0.0 for token_id in shown_ids]
 
-    has_penalty = sampling.repetition_penalty != 1 or sampling.counts_tokens
-    lists_all_candidates = 0 < sampling.top_k <= len(top)
-    # Min-p cannot be replayed here: vLLM applies it before top-p, and `candidates` after.
-    if not position.is_sampled or has_penalty or sampling.min_p or not lists_all_candidates:
+    if not position.is_sampled or not _can_replay_sampler(sampling, len(top)):
         return [math.nan] * len(shown_ids)
 
     logits = torch.tensor([[logprob for _, logprob in top]])  # [1, listed tokens]
@@ -173,3 +170,12 @@ def _sampler_probabilities(
         token_id, _ = top[column]
         probabilities[token_id] = float(weight / weights[0].sum())
     return [probabilities.get(token_id, 0.0) for token_id in shown_ids]
+
+
+def _can_replay_sampler(sampling: Sampling, listed_count: int) -> bool:
+    """Tell whether the tokens that the server lists are enough to repeat its sampler's filters."""
+    if sampling.repetition_penalty != 1 or sampling.counts_tokens:  # any penalty
+        return False
+    if sampling.min_p:  # vLLM applies it before top-p, and our `candidates` after
+        return False
+    return 0 < sampling.top_k <= listed_count

@@ -9,8 +9,10 @@ SHARE_FOR_LOGITS = 0.1
 BYTES_PER_LOGIT = 4
 # A step's prefill also bounds the time until a cancel takes effect.
 MAX_PREFILL_TOKENS = {"cpu": 256, "mps": 1024, "cuda": 4096}
-MAX_LOGIT_BYTES = {"cpu": 1 << 29, "mps": 1 << 30, "cuda": 1 << 32}  # of texts, and of replies
-MAX_SHARED_PER_COMPUTED = 1.75  # tokens in a step
+MIB = 2**20
+# In one step, the logits of prefill may take this much, and those of the replies as much again.
+MAX_LOGIT_BYTES = {"cpu": 512 * MIB, "mps": 1024 * MIB, "cuda": 4096 * MIB}
+MAX_SHARED_PER_COMPUTED = 1.75  # shared-prefix tokens in a step, for each token that it computes
 MIN_LOGIT_ROWS = 16
 MAX_REPLIES = 512  # each takes a row of every pass
 

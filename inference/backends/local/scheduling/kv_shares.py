@@ -1,7 +1,8 @@
 """Which waiting sequences may start, so that no job or visitor takes all of the KV memory.
 
 A job is all the sequences with the same `Cancel`, such as the texts of one upload. A share
-is a fraction of the memory for KV caches.
+is a fraction of the memory for KV caches. A paused sequence has its share, but takes no step until
+its caller asks for more.
 """
 
 from collections import Counter
@@ -54,9 +55,10 @@ class KVShares:
             if self._may_start(sequence):
                 self._take_share(sequence)
                 starters[sequence] = self._taken <= 1
-            # No sequence may jump the queue, unless every running sequence is paused.
-            elif not self._are_all_paused:
-                break
+            elif self._are_all_paused:
+                continue  # their caller may be blocked on one that is further back in the queue
+            else:
+                break  # no sequence may jump the queue
         return starters
 
     def _urgency(self, sequence: Sequence) -> tuple[float, int]:
@@ -91,7 +93,7 @@ class KVShares:
 
     def _headroom(self, sequence: Sequence) -> float:
         """Return the share of the memory that must stay free for others if this sequence starts."""
-        if self._places[sequence]:  # it is not its job's first
+        if self._places[sequence] > 0:  # it is not its job's first
             return HEADROOM_OF_A_LATER_SEQUENCE
         if sequence.cancel.visitor in self._running_visitors:
             return HEADROOM_OF_A_LATER_JOB

@@ -30,12 +30,16 @@ class CachedPrefix:
     cache: object  # the engine's KV cache, or None
     cache_bytes: int
     stats: TokenStats | None  # of a scored text, from `request.first` on
-    is_complete: bool
+    is_complete: bool  # whether its request ran to the end
 
     @property
     def bytes(self) -> int:
         stats_bytes = sum(column.nbytes for column in self.stats or ())
         return self.cache_bytes + BYTES_PER_ID * len(self.ids) + stats_bytes
+
+    @property
+    def is_empty(self) -> bool:
+        return self.cache is None and self.stats is None
 
     def drop_kv_cache(self) -> None:
         self.cache = None
@@ -131,7 +135,7 @@ class PrefixCache:
             if excess > 0:
                 excess -= entry.cache_bytes
                 entry.drop_kv_cache()
-        self._entries = [entry for entry in self._entries if entry.cache is not None or entry.stats]
+        self._entries = [entry for entry in self._entries if not entry.is_empty]
         while excess > 0 and self._entries:
             excess -= self._entries.pop(0).bytes
 
@@ -153,7 +157,7 @@ class PrefixCache:
             return
 
         if best in of_group:
-            sequence.is_branch = has_siblings
+            sequence.is_branch = has_siblings  # if so, `store` will not cache it
         else:  # it is from the LRU list, and becomes the most recently used
             self._entries.remove(best)
             self._entries.append(best)
@@ -164,7 +168,8 @@ class PrefixCache:
         """Copy the common prefix from a running or ended leader, if that advances the follower."""
         if len(follower.ids) > self._max_length:
             return
-        entry = self._of_leaders[leader] if leader.cache is None else self._entry_for(leader)
+        is_running = leader.cache is not None
+        entry = self._entry_for(leader) if is_running else self._of_leaders[leader]
         length = _reusable_tokens(entry, follower)
         if length > follower.computed:
             follower.is_branch = True

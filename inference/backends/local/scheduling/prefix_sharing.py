@@ -25,7 +25,8 @@ def in_prefill_order(sequences: list[Sequence], engine: Engine) -> list[Sequence
 def _by_prefix(sequences: list[Sequence]) -> list[Sequence]:
     """Sort texts so that those with a common prefix are neighbours.
 
-    Texts are grouped by `opening`, and the oldest group comes first, as callers read in order.
+    Siblings that agree up to their first scored token stay together. The oldest such set comes
+    first, as callers read their results in order.
     """
     by_opening: dict[object, list[Sequence]] = defaultdict(list)
     for sequence in sequences:
@@ -93,7 +94,9 @@ class PrefixSharing:
     def must_wait(self, sequence: Sequence) -> bool:
         """Tell whether a sequence must wait for a leader to compute their common prefix.
 
-        If the leader has computed it, copy it to the sequence, and look for a better leader.
+        If the leader has computed it, copy it to the sequence, and look for a better leader. The
+        search ends because each copy either advances the sequence or stops it from following, and
+        a finished leader is never chosen again.
         """
         while following := sequence.follows or self._choose_leader(sequence):
             leader = following.leader
@@ -114,8 +117,9 @@ class PrefixSharing:
 
     def _offer_as_leader(self, sequence: Sequence) -> None:
         """List a sequence as a possible leader, unless it is for a masked model or may pause."""
-        if not (sequence.request.is_cloze or sequence.may_pause):
-            self._possible_leaders[self._first_tokens(sequence)].append(sequence)
+        if sequence.request.is_cloze or sequence.may_pause:
+            return
+        self._possible_leaders[self._first_tokens(sequence)].append(sequence)
 
     def _first_tokens(self, sequence: Sequence) -> object:
         """Return a key that matches siblings whose common prefix is long enough to copy."""

@@ -2,6 +2,7 @@
 
 In each turn, the thread updates its queues, schedules a step, and runs the step's forward pass.
 Siblings are the sequences of one prefix group. A draft is a guess at a reply's next tokens.
+A paused sequence takes no step until its caller asks for more.
 """
 
 import atexit
@@ -53,14 +54,15 @@ class Scheduler:
         self._waiting: list[Sequence] = []
         self._running: list[Sequence] = []
         self._thread: threading.Thread | None = None  # None while no sequence is left
-        self._threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()  # ending ones too
+        # For `stop` to join: `_thread`, and earlier ones that have not quite ended yet.
+        self._threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         """Queue a request, and start the model's thread if it is idle."""
         sequence = Sequence(request, cancel)
         sequence.arrival = self._tokens_read
         with self._lock:
-            sequence.closed = _exiting.is_set()
+            sequence.closed = _exiting.is_set()  # no new thread may start while Python exits
             if sequence.cancelled:
                 return Stream(sequence)
             self._waiting.append(sequence)
@@ -163,17 +165,24 @@ class Scheduler:
         self._waiting = [sequence for sequence in self._waiting if sequence not in starters]
         for sequence, fits in starters.items():
             if not fits:  # it is over the budget, but may still fit in the free memory
-                try:
-                    self.budget.check(len(sequence.ids), held_bytes)
-                except ModelFault as error:
-                    sequence.fail(error)
+                self._fail_if_out_of_memory(sequence, held_bytes)
 
-        for sequence in self._waiting:
-            if sequence.computed:  # a reply that could reserve no more gives up what it had
-                self.prefix_cache.store(sequence)
-                sequence.start_over()
+        self._release_waiting_caches()
         reserved_bytes = sum(sequence.reserved for sequence in self._running) * token_bytes
         self.prefix_cache.shrink_to(capacity - reserved_bytes)
+
+    def _fail_if_out_of_memory(self, sequence: Sequence, held_bytes: int) -> None:
+        try:
+            self.budget.check(len(sequence.ids), held_bytes)
+        except ModelFault as error:
+            sequence.fail(error)
+
+    def _release_waiting_caches(self) -> None:
+        """Hand to the prefix cache the KV cache of each reply that still waits for more memory."""
+        for sequence in self._waiting:
+            if sequence.computed:
+                self.prefix_cache.store(sequence)
+                sequence.start_over()
 
     def _schedule(self, sequences: list[Sequence]) -> Schedule:
         """Plan a step: each reply decodes a token and checks its draft, and the rest is prefill."""
@@ -197,9 +206,10 @@ class Scheduler:
         rows_per_reply = self.engine.cheap_rows  # a pass of this many costs about as much as one
         if len(sequences) > 1:
             rows_per_reply = min(rows_per_reply, MAX_SHARED_ROWS) // len(sequences)
+        # A reply always gets a row for its last token, even if its share of the cheap rows is 0.
+        max_draft_length = rows_per_reply - 1
         replies = [sequence for sequence in sequences if sequence.is_decoding]
-        # A reply always gets one row, even if its share of the cheap rows is 0.
-        return {reply: 1 + reply.make_draft(rows_per_reply - 1) for reply in replies}
+        return {reply: 1 + reply.make_draft(max_draft_length) for reply in replies}
 
     def _schedule_prefill(
         self, sequences: list[Sequence], max_tokens: int, group_sizes: GroupSizes
@@ -270,7 +280,7 @@ class Scheduler:
                 self._tokens_written += len(sequence.ids) - length_before
 
     def _recover(self, schedule: Schedule, error: Exception) -> None:
-        """Rerun each sequence of a failed step alone, so that only the one at fault fails."""
+        """After a failed step, fail its sequence if it had only one, and else rerun each alone."""
         if is_out_of_memory(error):
             self.prefix_cache.clear()
             torch.cuda.empty_cache()
@@ -281,8 +291,14 @@ class Scheduler:
         if len(schedule) == 1:
             (at_fault,) = schedule
             at_fault.fail(error)
-            return
+        else:
+            self._rerun_alone(schedule)
 
+    def _rerun_alone(self, schedule: Schedule) -> None:
+        """Compute each sequence of a failed step again from its start, in steps of its own.
+
+        If such a step fails too, `_recover` fails its one sequence, and reruns nothing.
+        """
         goals = {}  # how many tokens each sequence would have computed by the step's end
         for sequence, length in schedule.items():
             goals[sequence] = min(sequence.computed + length, len(sequence.ids))
@@ -290,7 +306,7 @@ class Scheduler:
             sequence.computed = 0
             sequence.draft = []
         for sequence, goal in goals.items():
-            while sequence.computed < goal and not (sequence.finished or sequence.cancelled):
+            while sequence.computed < goal and not sequence.finished and not sequence.cancelled:
                 self._step({sequence: min(goal - sequence.computed, self.budget.prefill_tokens)})
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from inference.backends.local.engines.base import Chunk, Engine
 from inference.backends.local.scheduling.drafting import Drafter
-from inference.backends.protocol import Cancel, PendingRequest, Request, TokenStats
+from inference.backends.protocol import Cancel, PendingRequest, Request, TokenStats, unsigned_seed
 from inference.backends.sampling import Draw
 from inference.errors import ModelFault
 
@@ -49,7 +49,7 @@ class Sequence(PendingRequest):
 
         seed = request.sampling.seed
         if seed is not None:
-            seed %= 2**63  # or else -1 and 1 would be the same seed
+            seed = unsigned_seed(seed)  # `Random` would take -1 and 1 for the same seed
         self._random = random.Random(seed)
         self._random_numbers: list[float] = []  # one for each new token, so a draft changes no draw
         self._drafter = Drafter()
@@ -143,6 +143,7 @@ class Sequence(PendingRequest):
     def prefill_length(self, max_tokens: int, layer_count: int) -> int:
         """Return how many tokens to prefill in a step that has room for `max_tokens`."""
         if self.request.extra == "layers":  # a scored token takes a row of logits for each layer
+            # The tokens before `next_position - 1` need no logits.
             unscored = max(self.next_position - 1 - self.computed, 0)
             scored = max(max_tokens // layer_count, 1)
             max_tokens = min(max_tokens, unscored + scored)
@@ -160,8 +161,9 @@ class Sequence(PendingRequest):
         stop = min(self.computed + length, len(ids))
         # The logits of token n give the stats of position n + 1, so these reach position `stop`.
         logit_count = max(stop + 1 - self.next_position, 0)
-        # The final token is only sampled, and never read. Followers would still copy the cache.
-        is_last = stop + 1 == self.final_length and not self.has_followers
+        # The model never reads the final token, so after it only followers could need the cache.
+        samples_final_token = stop + 1 == self.final_length
+        is_last = samples_final_token and not self.has_followers
         # Only prefill shares rows with other texts.
         prefix_group = None if self.is_decoding else self.request.prefix_group
         return Chunk(self.cache, ids, self.computed, stop, logit_count, is_last, prefix_group)

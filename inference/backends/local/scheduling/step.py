@@ -91,12 +91,20 @@ def _next_ids_and_draws(chunks: dict[Sequence, Chunk]) -> tuple[list[int], dict[
     next_ids: list[int] = []
     draws_by_row: dict[int, Draw] = {}
     for sequence, chunk in chunks.items():
-        next_ids += sequence.ids[sequence.next_position : chunk.stop + 1]
+        next_ids += _known_next_ids(sequence, chunk)
         if chunk.stop >= len(sequence.ids):  # it reaches the last known token, or a draft
             for draw in sequence.draws():
                 draws_by_row[len(next_ids)] = draw
                 next_ids.append(PLACEHOLDER_ID)
     return next_ids, draws_by_row
+
+
+def _known_next_ids(sequence: Sequence, chunk: Chunk) -> list[int]:
+    """Return the tokens that a chunk's logits predict, as far as they are known.
+
+    The chunk's last token, at `stop - 1`, predicts the one at `stop`.
+    """
+    return sequence.ids[sequence.next_position : chunk.stop + 1]
 
 
 def _copy_for_another_thread(logits: torch.Tensor) -> torch.Tensor:
@@ -114,7 +122,7 @@ def _stats_by_layer(
     """
     if not chunk.logits_to_keep:
         return None
-    next_ids = sequence.ids[sequence.next_position : chunk.stop + 1]
+    next_ids = _known_next_ids(sequence, chunk)
     # Nothing follows a text's last token, so any id will do for its row.
     if len(next_ids) < chunk.logits_to_keep:
         next_ids.append(PLACEHOLDER_ID)
@@ -122,7 +130,7 @@ def _stats_by_layer(
     ids = to_device(next_ids * layer_count, logits.device)
     table = engine.reduce(logits.flatten(0, 1), ids, sequence.request.sampling.alternatives)
     layer_tables = table.cpu().numpy().reshape(layer_count, chunk.logits_to_keep, -1)
-    # Nothing is sampled here, so `after_sampling` gets no columns.
-    layers = [stats_from_table(layer_table, layer_table[:, :0]) for layer_table in layer_tables]
+    no_columns = layer_tables[0, :, :0]  # [rows, 0], as nothing is sampled here
+    layers = [stats_from_table(rows, after_sampling=no_columns) for rows in layer_tables]
     sequence.extras.append(layers)
     return layers[-1]
