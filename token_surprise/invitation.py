@@ -21,21 +21,21 @@ def invitation(url: str, host: str, share_url: str | None, is_locked: bool) -> s
     """
     lines = [f"The page is at {url}, and its API at {url}docs."]
     who = "who has the password" if is_locked else "at all, with no password,"
-    remote_urls = []
+    network_urls = []
     if host in EVERY_ADDRESS:
-        remote_urls = [f"http://{address}:{urlsplit(url).port}/" for address in network_addresses()]
-    if remote_urls:
+        port = urlsplit(url).port
+        network_urls = [f"http://{address}:{port}/" for address in network_addresses()]
+    if network_urls:
         lines.append(
-            f"On your network, anyone {who} can use the model at {' or '.join(remote_urls)}"
+            f"On your network, anyone {who} can use the model at {' or '.join(network_urls)}"
         )
     if share_url:
-        remote_urls = [share_url]  # the QR code prefers the link that works from anywhere
         lines.append(f"On the internet, anyone {who} can use the model at {share_url}")
         lines.append("What they type passes through Gradio's servers.")
-    elif share_url is not None:
+    elif share_url == "":
         lines.append("Gradio gave no public link; check the network, and try again.")
-    if remote_urls and _can_print_unicode():
-        lines.append(qr_code(remote_urls[0]))
+    if (share_url or network_urls) and _can_print_unicode():
+        lines.append(qr_code(share_url or network_urls[0]))  # the public link works from anywhere
     return "\n".join(lines)
 
 

@@ -16,7 +16,7 @@ def for_a_caller(error: Exception) -> InputError:
     Messages have the form "fault; advice". If one names a loading setting, the whole message is
     logged, and its advice is replaced by "tell the server's operator".
     """
-    error = for_a_visitor(error)
+    error = for_a_visitor(error)  # an unexpected error is logged, and becomes an `InputError`
     named_settings = {name for name, _ in SETTING.findall(str(error))}
     if named_settings.isdisjoint(OPERATOR_SETTINGS):
         return error

@@ -42,7 +42,8 @@ class _Slot:
     bytes: float = 0
     leases: set[object] = field(default_factory=set)  # one for each request that uses or awaits it
     partner: str | None = None  # a model that is needed together with this one, so it must stay
-    evicts: list["_Slot"] = field(default_factory=list)  # to be dropped, so they give no new leases
+    # The slots whose memory this one waits for. They accept no new leases.
+    to_evict: list["_Slot"] = field(default_factory=list)
 
     @property
     def is_idle(self) -> bool:
@@ -156,27 +157,32 @@ class ModelPool:
         that each held one and waited for the other could deadlock. Without `in_background`, a model
         loads in the caller's thread.
         """
-        first, last = names[0], names[-1]
-        if first == last:  # one model, which may be named twice
-            yield from self._lease(first, None, in_background, copies=len(names))
-            return
-        self._check_both_fit(first, last)
+        first = names[0]
+        if all(name == first for name in names):  # one model, which may be named twice
+            yield from self._lease_one(first, in_background, copies=len(names))
+        else:
+            _, second = names
+            yield from self._lease_pair(first, second, in_background)
+
+    def _lease_pair(self, first: str, second: str, in_background: bool) -> Attempts:
+        """Lease two different models in one step: yield None while waiting, and then both."""
+        self._check_both_fit(first, second)
         lease = object()
-        slots = self._join_loaded(names, lease)
+        slots = self._add_lease_if_loaded([first, second], lease)
         while not slots:
             # Load each in turn without holding it, and then try for both again.
-            for name, partner in ((first, last), (last, first)):
-                with closing(self._lease(name, partner, in_background)) as attempts:
+            for name, partner in ((first, second), (second, first)):
+                with closing(self._lease_one(name, in_background, partner=partner)) as attempts:
                     while next(attempts) is None:
                         yield None
-            slots = self._join_loaded(names, lease)
+            slots = self._add_lease_if_loaded([first, second], lease)
         try:
             yield [slot.model for slot in slots if slot.model]
         finally:
             self._release(slots, lease)
 
-    def _lease(
-        self, name: str, partner: str | None, in_background: bool, copies: int = 1
+    def _lease_one(
+        self, name: str, in_background: bool, partner: str | None = None, copies: int = 1
     ) -> Attempts:
         """Lease one model: yield None while waiting, and then `[model] * copies`.
 
@@ -184,7 +190,7 @@ class ModelPool:
         """
         self.check_name(name)
         lease = object()
-        while (slot := self._join(name, partner, lease, in_background)) is None:
+        while (slot := self._add_lease(name, partner, lease, in_background)) is None:
             yield None
         try:
             while not self._wait_briefly(lambda: slot.model or slot.error):
@@ -201,12 +207,12 @@ class ModelPool:
                 slot.leases.remove(lease)
             self._changed.notify_all()
 
-    def _check_both_fit(self, first: str, last: str) -> None:
+    def _check_both_fit(self, first: str, second: str) -> None:
         """Refuse two models that cannot be in memory at once."""
-        if self.is_loaded(first) and self.is_loaded(last):
+        if self.is_loaded(first) and self.is_loaded(second):
             return
-        sizes = {name: self._planned_bytes(name) for name in (first, last)}
-        for name, partner in ((first, last), (last, first)):
+        sizes = {name: self._planned_bytes(name) for name in (first, second)}
+        for name, partner in ((first, second), (second, first)):
             with self._changed:
                 budget = self._memory.budget(name, self._sizes())
             partner_bytes = self._memory.charged_to(name, {partner: sizes[partner]})
@@ -214,16 +220,16 @@ class ModelPool:
             if partner_bytes and sizes[name] + partner_bytes > budget:
                 raise NoMemoryForBoth(
                     f"KL needs both models in memory at once, but {first} takes "
-                    f"{in_gigabytes(sizes[first])} and {last} takes {in_gigabytes(sizes[last])}, "
-                    f"and there is room for {in_gigabytes(budget)}; choose smaller ones, or "
-                    "compare without KL."
+                    f"{in_gigabytes(sizes[first])} and {second} takes "
+                    f"{in_gigabytes(sizes[second])}, and there is room for {in_gigabytes(budget)}; "
+                    "choose smaller ones, or compare without KL."
                 )
 
     def _planned_bytes(self, name: str) -> float:
         """Return the bytes that a model has reserved if it is loaded, and else an estimate."""
         return self.bytes_of(name) if self.is_loaded(name) else planned_bytes(self._offered[name])
 
-    def _join_loaded(self, names: Sequence[str], lease: object) -> list[_Slot]:
+    def _add_lease_if_loaded(self, names: Sequence[str], lease: object) -> list[_Slot]:
         """Lease all these models and return their slots, or [] if any is unloaded or leaving."""
         with self._changed:
             if not all(self.is_loaded(name) and not self._is_leaving(name) for name in names):
@@ -233,7 +239,7 @@ class ModelPool:
                 self._slots[name] = self._slots.pop(name)  # it is the most recently used
             return [self._slots[name] for name in names]
 
-    def _join(
+    def _add_lease(
         self, name: str, partner: str | None, lease: object, in_background: bool
     ) -> _Slot | None:
         """Add a lease to a model's slot, and start loading if the slot is new.
@@ -260,7 +266,7 @@ class ModelPool:
 
     def _is_leaving(self, name: str) -> bool:
         """Tell whether a model is marked for eviction by another that waits for its memory."""
-        return any(old.name == name for slot in self._slots.values() for old in slot.evicts)
+        return any(old.name == name for slot in self._slots.values() for old in slot.to_evict)
 
     def _load(self, slot: _Slot) -> None:
         """Load a slot's model or record the error, and wake those who wait for it."""
@@ -301,14 +307,14 @@ class ModelPool:
                 if all(other.is_idle for other in evicted):
                     break
                 has_earlier_requests = any(other.leases & earlier_leases for other in evicted)
-                slot.evicts = [] if has_earlier_requests else evicted
+                slot.to_evict = [] if has_earlier_requests else evicted
                 self._changed.wait()
             for other in evicted:
                 logger.info("Dropping %s to make room.", other.name)
                 other.model = None
                 self._forget(other)
             slot.bytes = needed
-            slot.evicts = []
+            slot.to_evict = []
             self._changed.notify_all()
         if evicted:
             gc.collect()  # free their memory now, before the new model takes it

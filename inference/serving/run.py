@@ -30,6 +30,7 @@ class Service:
         self.admission = Admission(limits)
         self.result_store = ResultStore()
         self.secret = secrets.token_bytes()  # so that nobody can work out a visitor's cache salt
+        # This is `_start` itself, except on ZeroGPU, where it runs `_start` in a worker process.
         self.start = with_gpu(self._start, pool.bytes_of)
 
     def _start(
@@ -56,7 +57,7 @@ class Run:
     Setting its `cancel` frees the place and stops the model. Leaving a `with` block does that too.
     """
 
-    vocabulary: Vocabulary  # of the model that was last at work
+    vocabulary: Vocabulary  # of the first model of the latest `perform`, once that is loaded
 
     def __init__(self, service: Service, address: str) -> None:
         self._service = service
@@ -64,13 +65,13 @@ class Run:
         service.admission.admit(address, self.cancel)
         self.identify()
 
-    def identify(self, *marks: object) -> None:
-        """Set the salt of the prefix cache from the visitor's address and the `marks`.
+    def identify(self, *identifiers: object) -> None:
+        """Set the salt of the prefix cache from the visitor's address and the `identifiers`.
 
-        A mark tells apart visitors at one address, as a browser's session id does. A visitor reuses
+        Those tell apart visitors at one address, as a browser's session id does. A visitor reuses
         only prefixes with their own salt, or a fast answer would reveal what another had sent.
         """
-        visitor = ascii([self.cancel.visitor, *marks]).encode()
+        visitor = ascii([self.cancel.visitor, *identifiers]).encode()
         self.cancel.cache_salt = hmac.new(self._service.secret, visitor, "sha256").hexdigest()
 
     def __enter__(self) -> Self:
@@ -96,7 +97,7 @@ class Run:
             with closing(self._service.pool.lease_together(names)) as attempts:
                 while (leased := next(attempts)) is None:
                     self.cancel.check()
-                    yield Loading(0, 0)
+                    yield Loading(done=0, total=0)
                 self.vocabulary = leased[0].tokenizer.vocabulary
                 result = yield from self._service.start(names, self.cancel, analysis, *arguments)
         except Exception as error:

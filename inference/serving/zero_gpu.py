@@ -16,7 +16,8 @@ from inference.settings import is_zero_gpu
 if is_zero_gpu():
     import spaces  # it must be imported before anything touches CUDA
 
-# These are generous guesses, and have not been measured on the host.
+# These are generous guesses, and have not been measured on the host. A step is one decoding
+# pass, a character is one of the input, and a GB is one of the model's weights.
 START_SECONDS = 5
 STEP_SECONDS = 0.03
 STEP_SECONDS_PER_GB = 0.001
@@ -43,7 +44,7 @@ def seconds_for(analysis: object, arguments: Sequence[object], model_bytes: floa
     """
     gigabytes = model_bytes / 1e9
     characters = _count_characters(arguments)
-    if hasattr(analysis, "characters_read"):  # it reads its text many times
+    if hasattr(analysis, "characters_read"):  # `@rereads` marked it as reading its text again
         characters = analysis.characters_read(characters)
     decode_steps = 0
     for argument in arguments:

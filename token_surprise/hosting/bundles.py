@@ -32,10 +32,9 @@ def write_bundle(
         raise InputError(f"{folder} is not an empty folder; choose a new one.")
     source = find_source(loading)
     check_for_another_machine(loading, source)
-    if host == "endpoint":
-        check_for_endpoint(loading.model, source)
     settings = _non_defaults(loading)
     if host == "endpoint":
+        check_for_endpoint(loading.model, source)
         settings |= _non_defaults(handler)
     settings["model"] = loading.model
     try:
@@ -43,20 +42,33 @@ def write_bundle(
         with tempfile.TemporaryDirectory(dir=folder.resolve().parent) as scratch:
             staging = Path(scratch, "bundle")  # so that a failure leaves no half bundle
             staging.mkdir()
-            paths = _copy_extras(loading, staging)
-            if with_weights or os.path.isdir(source.name):
-                # An Endpoint's model is the repository itself.
-                paths["model"] = "." if host == "endpoint" else "model"
-                _copy_model(loading, source, staging / paths["model"])
-                settings.pop("revision", None)  # the copy is that revision
-                if source.gguf:
-                    settings["gguf"] = source.gguf
-            _copy_packages(staging)
-            for name, text in hosts.files(host, settings, paths).items():
-                (staging / name).write_text(text, encoding="utf-8")
+            _fill(staging, host, loading, source, settings, with_weights)
             shutil.copytree(staging, folder, dirs_exist_ok=True, copy_function=os.replace)
     except OSError as error:
         raise InputError(f"Cannot write {folder} ({error}); choose another.") from error
+
+
+def _fill(
+    staging: Path,
+    host: str,
+    loading: LoadOptions,
+    source: Source,
+    settings: dict[str, Any],
+    with_weights: bool,
+) -> None:
+    """Copy in any weights and our packages, and write the host's files, which set `settings`."""
+    settings = dict(settings)
+    paths = _copy_extras(loading, staging)
+    if with_weights or os.path.isdir(source.name):
+        # An Endpoint's model is the repository itself.
+        paths["model"] = "." if host == "endpoint" else "model"
+        _copy_model(loading, source, staging / paths["model"])
+        settings.pop("revision", None)  # the copy is that revision
+        if source.gguf:
+            settings["gguf"] = source.gguf
+    _copy_packages(staging)
+    for name, text in hosts.files(host, settings, paths).items():
+        (staging / name).write_text(text, encoding="utf-8")
 
 
 def _non_defaults(settings: Settings) -> dict[str, Any]:
@@ -110,7 +122,8 @@ def _copy_files(loading: LoadOptions, origin: Path, target: Path) -> None:
 def _needed_files(loading: LoadOptions, names: list[str]) -> list[str]:
     """Pick the files to bundle: the weights in one format, with their configs and tokenizer.
 
-    Python files are kept only with `trust_remote_code`. Any other file may be private.
+    Python files are kept only with `trust_remote_code`. Other files are left out, since a
+    model's folder may hold private ones.
     """
     names = [name for name in names if is_model_file(name)]
     if any(name.endswith(".safetensors") for name in names):

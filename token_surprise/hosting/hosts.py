@@ -8,7 +8,7 @@ from typing import Any
 
 from inference.settings import VARIABLE_PREFIX
 
-INSTALLED = Path(__file__).parents[2]
+INSTALLED = Path(__file__).parents[2]  # the folder that holds our three packages
 
 # A package's range on the host, where it differs from ours. None leaves the package out.
 VERSION_RANGES: dict[str, dict[str, str | None]] = {
@@ -78,10 +78,10 @@ def _requirements(host: str, settings: dict[str, Any]) -> str:
             ranges["peft"] = None
     lines = []
     for line in _our_requirements():
-        package = re.split(r"[^\w-]", line)[0].replace("_", "-")
+        package = re.split(r"[^\w-]", line)[0].replace("_", "-")  # "torch>=2.8" gives "torch"
         if package not in ranges:
             lines.append(f"{line}\n")
-        elif ranges[package]:
+        elif ranges[package] is not None:
             lines.append(f"{package}{ranges[package]}\n")
     return "".join(lines)
 

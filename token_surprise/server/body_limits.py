@@ -21,8 +21,8 @@ def depth_of(json: bytes) -> int:
     is_in_string = np.logical_xor.accumulate(is_quote)  # after an odd number of quotes
     brackets = signs[~(is_in_string | is_quote)]
     is_opening = (brackets == ord("[")) | (brackets == ord("{"))
-    steps = np.where(is_opening, np.int8(1), np.int8(-1))
-    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+    depth_changes = np.where(is_opening, np.int8(1), np.int8(-1))
+    return int(depth_changes.cumsum(dtype=np.int32).max(initial=0))
 
 
 class BodyLimits:
@@ -37,8 +37,9 @@ class BodyLimits:
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
         is_page = scope["path"].startswith("/gradio_api/")
+        # What the page and Gradio add to a visitor's input does not count against the limits.
         bytes_per_counted_mb = 1e6 * (PAGE_ALLOWANCE if is_page else 1)
-        free_nesting = PAGE_NESTING if is_page else 0
+        uncounted_levels = PAGE_NESTING if is_page else 0
         body = bytearray()
 
         async def receive_within_limits() -> Message:
@@ -50,7 +51,7 @@ class BodyLimits:
                 self._limits.check("upload_mb", len(body) / bytes_per_counted_mb, "The request has")
                 # Check the nesting once the body is whole. /login takes a form, which is not JSON.
                 if not message.get("more_body") and scope["path"] != "/login":
-                    if depth_of(bytes(body)) - free_nesting > self._limits.deepest:
+                    if depth_of(bytes(body)) - uncounted_levels > self._limits.deepest:
                         raise self._limits.nesting_error()
                     body.clear()
             except OverLimit as error:  # Gradio's routes would turn any other error into their own

@@ -33,11 +33,13 @@ class Credentials:
         scheme, _, value = authorization.strip().partition(" ")
         if scheme.lower() == "bearer":  # all that OpenAI's clients can send
             return any(_is_same(value.strip(), secret) for secret in (self.key, self.login))
+        if scheme.lower() != "basic":
+            return False
         try:
             user, _, password = base64.b64decode(value).decode().partition(":")
         except ValueError:
             return False
-        return scheme.lower() == "basic" and self.admits(user, password)
+        return self.admits(user, password)
 
 
 def _is_same(attempt: str, secret: str | None) -> bool:

@@ -1,6 +1,6 @@
 """The routes by which the page opens and exports the results that the server stores for it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Annotated, Any
@@ -73,23 +73,21 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
             return kind is not SuiteResult or format in ("json", "html")
 
         guesses: list[Result] = []
+        with _as_http_errors():
+            stored = store.find(key)
+            if bars:
+                guesses.append(_guesses_on_screen(store.find(bars), unit, request.query_params))
 
         def results() -> Iterator[Result]:
+            """Yield the file's results, reading them from disk anew at each call."""
             for result in stored.first(rows):
                 if is_wanted(type(result)):
                     yield _with_state(state, result)
             yield from guesses
 
         with _as_http_errors():
-            stored = store.find(key)
-            if bars:
-                guesses.append(_guesses_on_screen(store.find(bars), unit, request.query_params))
             if summary:
-                overview = Overview()
-                for result in results():
-                    overview.add(result)
-                text = summary_text(overview, format).encode(errors="backslashreplace")
-                return Response(text, media_type="application/octet-stream", headers=AS_A_FILE)
+                return _summary_file(results(), format)
             layout = ExportLayout(set(filter(is_wanted, stored.result_types.values())))
             if format in ("csv", "svg", OWN_TABLE) or layout.holds_only(Compared):
                 layout = ExportLayout.of(results())  # these need a first pass over all the results
@@ -111,6 +109,15 @@ def _as_http_errors() -> Iterator[None]:
         raise HTTPException(400, str(error)) from None
 
 
+def _summary_file(results: Iterable[Result], format: str) -> Response:
+    """Return a download that holds only the summary of these results."""
+    overview = Overview()
+    for result in results:
+        overview.add(result)
+    text = summary_text(overview, format).encode(errors="backslashreplace")
+    return Response(text, media_type="application/octet-stream", headers=AS_A_FILE)
+
+
 def _under_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTokens:
     """Return the stored next tokens, with their probabilities under the sliders' settings."""
     prediction = stored.prediction()
@@ -127,7 +134,9 @@ def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, s
     if unit == "word":
         last_offset = max(stored.result_types)
         return stored.at(last_offset)
-    return _under_sampling(stored, sliders) if "temperature" in sliders else stored.at(0)
+    if "temperature" in sliders:  # the request carries sampling settings
+        return _under_sampling(stored, sliders)
+    return stored.at(0)
 
 
 def _with_state(state: RunState, result: Any) -> Any:

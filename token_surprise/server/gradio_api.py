@@ -117,6 +117,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
 
 
 def _among(arguments: dict[str, Any], names: Container[str]) -> dict[str, Any]:
+    """Pick these `names` out of an endpoint's arguments, which it passes as its `locals()`."""
     return {name: value for name, value in arguments.items() if name in names}
 
 
@@ -146,7 +147,8 @@ async def _is_wrong_call(request: Request) -> bool:
     body = await request.json()  # the route has read it, and the request keeps it
     # The older routes may give the endpoint's number. /call/v2 names it and its arguments.
     if not path.startswith("/gradio_api/call/v2/"):
-        return body.get("fn_index") not in (None, *page.fns)
+        number = body.get("fn_index")  # it may be any JSON, which a dict could not look up
+        return number is not None and number not in list(page.fns)
     endpoints = page.get_api_info()["named_endpoints"]
     try:  # bind the arguments as Gradio's client would, only to see whether that fails
         construct_args(endpoints[f"/{request.path_params['api_name']}"]["parameters"], (), body)

@@ -11,6 +11,7 @@ from inference.errors import InputError
 from inference.limits import LIMIT_OF, Limits
 from inference.settings import Strings, checked
 
+# The fields that count towards the limit on characters.
 READ_BY_THE_MODEL = (
     "text",
     "context",

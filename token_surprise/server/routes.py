@@ -31,7 +31,8 @@ from token_surprise.server.request_body import split_batch
 from token_surprise.server.threaded_response import HUNG_UP, ThreadedResponse
 
 PATHS = ("/v1{rest:path}", "/invoke", "/health", "/metrics", "/openapi.json", "/docs{rest:path}")
-PATHS_WITHOUT_V1 = ("/chat/completions", "/completions", "/responses", "/models")  # a common slip
+# A common slip. The API takes these paths only so that its 404 can say that /v1 is missing.
+PATHS_WITHOUT_V1 = ("/chat/completions", "/completions", "/responses", "/models")
 BODY_SECONDS = 120
 # A gateway tells its own users apart with these fields.
 USER_FIELDS = ("user", "safety_identifier", "prompt_cache_key")

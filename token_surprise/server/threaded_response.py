@@ -29,7 +29,7 @@ class ThreadedResponse(Response):
         self._parts = parts
         self._cancel = cancel
         self._is_stream = is_stream
-        self.background = None
+        self.background = None  # FastAPI reads it, and `Response.__init__` is not called
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         queue: asyncio.Queue[Item] = asyncio.Queue()
@@ -79,7 +79,7 @@ class ThreadedResponse(Response):
                 (last,) = texts
         except Exception as error:
             last = error
-        # Free the place in the queue first, so that the client's next request is not refused.
+        # Leave the server's queue first, so that the client's next request is not refused.
         self._cancel.set()
         yield last
 

@@ -31,6 +31,7 @@ class EndpointRequest(NamedTuple):
     items: list[Any]  # texts or conversations
     is_batch: bool
     work: Work
+    # ZeroGPU reserves its time by these two fields.
     max_new_tokens: int = 0  # of each reply
     replies: int = 1
 
@@ -42,13 +43,7 @@ class EndpointRequest(NamedTuple):
 
 def read_request(request: Any, defaults: HandlerOptions, limits: Limits) -> EndpointRequest:
     """Read a request, and check all that can be checked without a model."""
-    if not isinstance(request, Mapping) or not request.keys() & {"inputs", "instances"}:
-        raise InputError('The request has no inputs; send {"inputs": "some text"}.')
-    for key in request:
-        if key not in REQUEST_KEYS:
-            raise InputError(f"The request has an unknown key {key!r}; put it under parameters.")
-    if request.get("stream"):
-        raise InputError("An Endpoint's handler cannot stream; leave out stream.")
+    _check_keys(request)
     sent_parameters = request.get("parameters") or {}
     if not isinstance(sent_parameters, Mapping):
         raise InputError('parameters must be an object, such as {"max_new_tokens": 20}.')
@@ -63,6 +58,17 @@ def read_request(request: Any, defaults: HandlerOptions, limits: Limits) -> Endp
     max_new_tokens = settings.pipeline.max_length or settings.sampling.max_new_tokens
     replies = len(items) * settings.pipeline.num_return_sequences
     return EndpointRequest(items, is_batch, work, max_new_tokens, replies)
+
+
+def _check_keys(request: Any) -> None:
+    """Refuse a request that has no inputs, has an unknown key, or asks for a stream."""
+    if not isinstance(request, Mapping) or not request.keys() & {"inputs", "instances"}:
+        raise InputError('The request has no inputs; send {"inputs": "some text"}.')
+    for key in request:
+        if key not in REQUEST_KEYS:
+            raise InputError(f"The request has an unknown key {key!r}; put it under parameters.")
+    if request.get("stream"):
+        raise InputError("An Endpoint's handler cannot stream; leave out stream.")
 
 
 def _check_size(items: list[Any], parameters: dict[str, Any], limits: Limits) -> None:

@@ -73,23 +73,31 @@ def read_parameters(parameters: dict[str, Any], limits: Limits, **defaults: Any)
     if not pipeline.do_sample:
         sampling_values["temperature"] = 0
     truncate = pop_truncate(parameters) or bool(pipeline.handle_long_generation)
+    search = _pop_search(parameters)
 
-    if "stop_sequence" in parameters:
-        parameters["stop_strings"] = parameters.pop("stop_sequence")
-    search = {name: parameters.pop(name) for name in SEARCH_PARAMETERS if name in parameters}
     limits.check_settings(pipeline_values | search)
     if search.get("num_beams") == 1:  # one beam is no search
         del search["num_beams"]
     if search:
         _refuse_what_search_lacks(search, sampling_values)
     refuse_unknown([name for name, value in parameters.items() if not _is_harmless(name, value)])
+    return Parameters(_sampling(sampling_values, defaults, limits), pipeline, search, truncate)
 
-    defaults["max_new_tokens"] = limits.capped("new_tokens", defaults["max_new_tokens"])
-    sampling = limits.settings(Sampling, defaults | sampling_values)
+
+def _pop_search(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Remove the search parameters, and return them under the names that `generate` has."""
+    if "stop_sequence" in parameters:
+        parameters["stop_strings"] = parameters.pop("stop_sequence")
+    return {name: parameters.pop(name) for name in SEARCH_PARAMETERS if name in parameters}
+
+
+def _sampling(sent: dict[str, Any], defaults: dict[str, Any], limits: Limits) -> Sampling:
+    """Return the sampling settings that were `sent`, with the task's `defaults` for the rest."""
+    default_length = limits.capped("new_tokens", defaults["max_new_tokens"])
+    sampling = limits.settings(Sampling, {**defaults, "max_new_tokens": default_length, **sent})
     # The model's published defaults override ours, for the settings that the request leaves out.
-    unset_fields = frozenset(PUBLISHER_SETTINGS).difference(sampling_values)
-    sampling = replace(sampling, **TEXT_ONLY_SAMPLING, unset_fields=unset_fields)
-    return Parameters(sampling, pipeline, search, truncate)
+    unset_fields = frozenset(PUBLISHER_SETTINGS).difference(sent)
+    return replace(sampling, **TEXT_ONLY_SAMPLING, unset_fields=unset_fields)
 
 
 def _refuse_what_search_lacks(search: dict[str, Any], sampling_values: dict[str, Any]) -> None:

@@ -37,8 +37,12 @@ def pop_settings(
 
 
 def pop_truncate(parameters: dict[str, Any]) -> bool | int:
-    """Remove `truncate` and return it. True cuts to fit, and a number cuts to that length."""
-    value = parameters.pop("truncate", parameters.pop("truncation", False))
+    """Remove `truncate` and its alias `truncation`, and return the value.
+
+    True cuts an input to fit, and a number cuts it to that length.
+    """
+    truncation = parameters.pop("truncation", False)
+    value = parameters.pop("truncate", truncation)
     return value if isinstance(value, bool) else checked("truncate", Count, value)
 
 

@@ -39,12 +39,14 @@ def _surprise(
     )
 
     def start(text: Any) -> Analysis[Any, Scores]:
+        """Return the analysis that scores a text, or its first tokens if it is truncated."""
         ids = job.tokenizer.encode(check_text(text, "input"))
         # A request that asks for windows may be of any length.
         capacity = max(len(ids), 1) if window_options else text_tokens_per_window
         why = f"the model reads {capacity:,}"
         length = request.allowed_length(len(ids), capacity, truncate, why)
-        return score(job, text if length == len(ids) else ids[:length], "", options)
+        is_truncated = length < len(ids)
+        return score(job, ids[:length] if is_truncated else text, "", options)
 
     return [_rows(finish(scoring)) for scoring in together(map(start, texts))]
 

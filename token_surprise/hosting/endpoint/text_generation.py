@@ -115,9 +115,10 @@ def _as_pipeline_output(
     if isinstance(item, str):
         return item + reply.text
     messages = check_messages(item)
-    # A last message from the assistant is continued, so the reply is joined to it.
-    prefix = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
-    return [*messages, {"role": "assistant", "content": prefix + reply.text}]
+    content = reply.text
+    if messages[-1]["role"] == "assistant":  # the reply continues that message
+        content = messages.pop()["content"] + reply.text
+    return [*messages, {"role": "assistant", "content": content}]
 
 
 def _replies_to(job: Job, items: list[Any], parameters: Parameters) -> list[list[Reply]]:
@@ -150,16 +151,9 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
     """Tokenize a text or a conversation, and truncate it if the request allows that."""
     sampling = parameters.sampling.with_published_defaults(job.info.sampling)
     pipeline, tokenizer = parameters.pipeline, job.tokenizer
-    context_length = job.info.context_length
-    if pipeline.max_length:
-        capacity = min(pipeline.max_length, context_length) - 1  # a reply has at least one token
-        why = f"max_length is {pipeline.max_length}"
-    else:
-        capacity = context_length - sampling.max_new_tokens
-        why = (
-            f"{sampling.max_new_tokens:,} new ones must fit with it in the model's context of "
-            f"{context_length:,}"
-        )
+    capacity, why = _prompt_capacity(
+        job.info.context_length, pipeline.max_length, sampling.max_new_tokens
+    )
 
     is_chat = isinstance(item, list)
     if is_chat:
@@ -174,9 +168,22 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
     length = allowed_length(len(ids), capacity, parameters.truncate, why)
     ids = _truncate_left(ids, length, tokenizer.added_start_id)
     if pipeline.max_length:
-        # The reply gets what the prompt leaves of max_length, or of the context if that is less.
-        sampling = replace(sampling, max_new_tokens=capacity + 1 - len(ids))
+        total_length = min(pipeline.max_length, job.info.context_length)
+        sampling = replace(sampling, max_new_tokens=total_length - len(ids))
     return Prompt(ids, sampling, is_chat)
+
+
+def _prompt_capacity(
+    context_length: int, max_length: int | None, max_new_tokens: int
+) -> tuple[int, str]:
+    """Return the most tokens that a prompt may have, and a clause for a refusal that says why."""
+    if max_length:
+        capacity = min(max_length, context_length) - 1  # a reply has at least one token
+        return capacity, f"max_length is {max_length}"
+    why = (
+        f"{max_new_tokens:,} new ones must fit with it in the model's context of {context_length:,}"
+    )
+    return context_length - max_new_tokens, why
 
 
 def _encode_chat(
@@ -184,7 +191,8 @@ def _encode_chat(
 ) -> list[int]:
     """Tokenize a conversation. With `truncate`, drop its oldest turns to fit `capacity`."""
     ends_with_assistant = messages[-1]["role"] == "assistant"
-    if parameters.pipeline.continue_final_message not in (None, ends_with_assistant):
+    asks_to_continue = parameters.pipeline.continue_final_message
+    if asks_to_continue is not None and asks_to_continue != ends_with_assistant:
         raise InputError(
             "Only a last message from the assistant is continued, and it always is; leave out "
             "continue_final_message."
@@ -198,9 +206,11 @@ def _encode_chat(
 
 def _truncate_left(ids: list[int], length: int, start_id: int | None) -> list[int]:
     """Drop the earliest ids until `length` are left, but keep a start token in front."""
-    start = ids[:1] if ids[0] == start_id and length > 1 else []
     dropped = len(ids) - length
-    return start + ids[len(start) + dropped :]
+    if ids[0] == start_id and length > 1:
+        first, *rest = ids
+        return [first, *rest[dropped:]]
+    return ids[dropped:]
 
 
 def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
@@ -215,7 +225,14 @@ def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
     if isinstance(ngram_size, int) and ngram_size > LONGEST_NGRAM:
         raise InputError(f"{ngram_key} can be at most {LONGEST_NGRAM}; lower it.", ngram_key)
     job.cancel.check()
-    sampling = prompt.sampling
+    options = _search_options(job, prompt.sampling, parameters)
+    searcher = cast(Searcher, job.backend)
+    sequences = searcher.search(prompt.ids, prompt.sampling.seed, options, job.cancel)
+    return [_decode_reply(job, prompt, ids, parameters) for ids in sequences]
+
+
+def _search_options(job: Job, sampling: Sampling, parameters: Parameters) -> dict[str, Any]:
+    """Return the keywords for transformers' `generate`."""
     options: dict[str, Any] = {
         "max_new_tokens": sampling.max_new_tokens,
         "repetition_penalty": sampling.repetition_penalty,
@@ -230,8 +247,7 @@ def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
         options |= {name: getattr(sampling, name) for name in sampling_names}
     if "stop_strings" in options:
         options["tokenizer"] = job.tokenizer.pretrained
-    sequences = cast(Searcher, job.backend).search(prompt.ids, sampling.seed, options, job.cancel)
-    return [_decode_reply(job, prompt, ids, parameters) for ids in sequences]
+    return options
 
 
 def _decode_reply(job: Job, prompt: Prompt, new_ids: list[int], parameters: Parameters) -> Reply:
@@ -245,7 +261,9 @@ def _decode_reply(job: Job, prompt: Prompt, new_ids: list[int], parameters: Para
         text = "".join(map(decoder.add, new_ids)) + decoder.flush()
     else:
         text = vocabulary.spell_out(new_ids)
-    text = text[: find_stop(text, prompt.sampling.stop)]
+    stop_index = find_stop(text, prompt.sampling.stop)
+    if stop_index is not None:
+        text = text[:stop_index]
     if pipeline.clean_up_tokenization_spaces:
         text = SPACE_BEFORE_PUNCTUATION.sub("", text)
     return Reply([*prompt.ids, *new_ids], text)

@@ -189,21 +189,13 @@ def _start_completion(
     """Submit one choice, which may echo its prompt, continue it, or both."""
     vocabulary = job.tokenizer.vocabulary
     reply_number = choice % body.n  # among this prompt's replies
-    scores_prompt = body.echo and body.logprobs is not None
     reply = None
     if body.max_tokens:
         sampling = body.sampling().for_choice(reply_number)
-        reply = Generation(job, prompt.ids, sampling, echo=scores_prompt, steering=body.steering())
-
-    echoed: Iterable[Token]
-    if not scores_prompt:  # an echo needs only the texts, which are set below
-        echoed = (Token(token_id, "", 0, 0) for token_id in prompt.ids)
-    elif reply:
-        echoed = reply  # it yields the prompt's tokens first
-    else:  # max_tokens is 0, so the prompt is only scored
-        window = job.info.context_length
-        options = ScoreOptions(start_token=False, window=window, alternatives=body.logprobs)
-        echoed = parts_of(begun(score(job, prompt.ids, "", options)))
+        reply = Generation(
+            job, prompt.ids, sampling, echo=body.scores_prompt, steering=body.steering()
+        )
+    echoed = _prompt_tokens_to_echo(job, body, prompt.ids, reply)
 
     def logprobs_of(tokens: Sequence[Token], offset: int) -> dict[str, list[Any]] | None:
         if body.logprobs is None:
@@ -216,14 +208,15 @@ def _start_completion(
         if body.echo or not reply:  # with no echo and no reply, an empty delta ends the choice
             echo = list(with_texts(echoed, prompt.texts))
             finish_reason = None if reply else "length"
-            yield Delta(choice, _text_of(echo), logprobs_of(echo, 0), finish_reason, prompt_tokens)
+            echo_logprobs = logprobs_of(echo, offset=0)
+            yield Delta(choice, _text_of(echo), echo_logprobs, finish_reason, prompt_tokens)
             prompt_tokens = 0
         echo_length = sum(map(len, prompt.texts))
         for tokens in logprobs.whole_characters(reply or (), vocabulary):
             yield Delta(
                 choice,
                 _text_of(tokens),
-                logprobs_of(tokens, echo_length),
+                logprobs_of(tokens, offset=echo_length),
                 tokens[-1].finish_reason,
                 prompt_tokens,
                 completion_tokens=len(tokens),
@@ -231,6 +224,23 @@ def _start_completion(
             prompt_tokens = 0
 
     return StartedChoice(deltas(), reply)
+
+
+def _prompt_tokens_to_echo(
+    job: Job, body: CompletionBody, ids: list[int], reply: Generation | None
+) -> Iterable[Token]:
+    """Return a source of the prompt's tokens, scored if the request asks for that.
+
+    The caller sets their texts and offsets, and takes no more tokens than the prompt has.
+    """
+    if not body.scores_prompt:
+        return (Token(token_id, text="", start=0, end=0) for token_id in ids)
+    if reply:
+        return reply  # it yields the prompt's tokens first
+    # max_tokens is 0, so the prompt is only scored.
+    window = job.info.context_length
+    options = ScoreOptions(start_token=False, window=window, alternatives=body.logprobs)
+    return parts_of(begun(score(job, ids, "", options)))
 
 
 def _text_of(tokens: Iterable[Token]) -> str:

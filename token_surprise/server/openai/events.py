@@ -47,10 +47,7 @@ def streamed(model: str, body: ResponseBody, deltas: Iterable[Delta]) -> Iterato
 def _events(model: str, body: ResponseBody, deltas: Iterator[Delta]) -> Events:
     """Yield the events that open a response, those of its items, and the one that ends it."""
     first = list(islice(deltas, 1))  # so that an early error is raised before any event is sent
-    response = {"id": _new_id("resp"), "object": "response", "created_at": int(time.time())}
-    response |= body.model_dump(include=ECHOED_FIELDS) | {"model": model, "store": False}
-    # These are echoed only if they were sent, because the model may have defaults of its own.
-    response |= body.model_dump(include={"temperature", "top_p", "reasoning"}, exclude_unset=True)
+    response = _unchanging_fields(model, body)
     for kind in ("created", "in_progress"):
         yield kind, {"response": response | {"status": "in_progress", "output": []}}
     output = _Output()
@@ -66,15 +63,28 @@ def _events(model: str, body: ResponseBody, deltas: Iterator[Delta]) -> Events:
     is_cut_off = finish_reason == "length"
     status = "incomplete" if is_cut_off else "completed"
     yield from output.end(status)
-    response["usage"] = {
+    response["usage"] = _usage(input_tokens, output_tokens, reasoning_tokens)
+    response["incomplete_details"] = {"reason": "max_output_tokens"} if is_cut_off else None
+    yield status, {"response": response | {"status": status, "output": output.items}}
+
+
+def _unchanging_fields(model: str, body: ResponseBody) -> Json:
+    """Return a new response's id, time and model, and the request's fields that it echoes."""
+    response = {"id": _new_id("resp"), "object": "response", "created_at": int(time.time())}
+    response |= body.model_dump(include=ECHOED_FIELDS) | {"model": model, "store": False}
+    # These are echoed only if they were sent, because the model may have defaults of its own.
+    response |= body.model_dump(include={"temperature", "top_p", "reasoning"}, exclude_unset=True)
+    return response
+
+
+def _usage(input_tokens: int, output_tokens: int, reasoning_tokens: int) -> Json:
+    return {
         "input_tokens": input_tokens,
         "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
         "output_tokens": output_tokens,
         "output_tokens_details": {"reasoning_tokens": reasoning_tokens},
         "total_tokens": input_tokens + output_tokens,
     }
-    response["incomplete_details"] = {"reason": "max_output_tokens"} if is_cut_off else None
-    yield status, {"response": response | {"status": status, "output": output.items}}
 
 
 class _Output:
@@ -100,7 +110,8 @@ class _Output:
     def end(self, status: str) -> Events:
         """Close the last item, first adding empty text if no item exists or logprobs are left."""
         if self._logprobs or not self.items:
-            yield from self._add_text(self._part["type"] if self._part else "output_text", "")
+            kind = self._part["type"] if self._part else "output_text"
+            yield from self._add_text(kind, text="")
         yield from self._close_item(status)
 
     @property

@@ -283,21 +283,27 @@ class ChatBody(ChatFields):  # type: ignore[valid-type, misc]
             raise InputError(
                 "tool_choice asks for a tool that is not in tools; add it.", "tool_choice"
             )
-        format = self.response_format
-        if format and (format.type == "json_schema") != bool(format.json_schema):
-            why = "response_format needs a json_schema for that type, and none for json_object."
-            raise InputError(why, "response_format")
+        self._check_schema_settings()
+        self.max_tokens: int = (
+            self.max_completion_tokens or self.max_tokens or self._default_max_tokens(limits)
+        )
+        limits.check("tokens", self.n * self.max_tokens, "The request asks for")
+
+    def _check_schema_settings(self) -> None:
+        """Refuse a malformed `response_format`, and what a reply under a schema cannot do."""
+        if self.response_format:
+            needs_schema = self.response_format.type == "json_schema"
+            has_schema = self.response_format.json_schema is not None
+            if needs_schema != has_schema:
+                why = "response_format needs a json_schema for that type, and none for json_object."
+                raise InputError(why, "response_format")
         continues_reply = self.messages[-1]["role"] == "assistant"
-        keeps_to_schema = format or self.must_call
+        keeps_to_schema = self.response_format is not None or self.must_call
         if keeps_to_schema and (continues_reply or self.ignore_eos):
             raise InputError(
                 "A reply that keeps to a schema starts and ends by itself; leave out ignore_eos, "
                 "and end the messages with the user's or a tool's."
             )
-        self.max_tokens: int = (
-            self.max_completion_tokens or self.max_tokens or self._default_max_tokens(limits)
-        )
-        limits.check("tokens", self.n * self.max_tokens, "The request asks for")
 
     def _default_max_tokens(self, limits: Limits) -> int:
         """Return the most tokens that each of the `n` replies may have within the limits."""
@@ -319,7 +325,13 @@ class CompletionBody(CompletionFields):  # type: ignore[valid-type, misc]
 
     @property
     def replies(self) -> int:
-        return self.n * len(split_batch(self.prompt)[0])
+        prompts, _ = split_batch(self.prompt)
+        return self.n * len(prompts)
+
+    @property
+    def scores_prompt(self) -> bool:
+        """Whether the prompt is echoed with its log-probabilities."""
+        return self.echo and self.logprobs is not None
 
     def check(self, limits: Limits) -> None:
         prompts, _ = split_batch(self.prompt)
@@ -335,4 +347,5 @@ class CompletionBody(CompletionFields):  # type: ignore[valid-type, misc]
         limits.check("tokens", total, "The request asks for")
 
     def sampling(self) -> Sampling:
+        # `Sampling` takes no length of 0, which here means that the prompt is only read.
         return self._sampling(self.max_tokens or 1, self.logprobs or 0)

@@ -108,8 +108,9 @@ def with_calls(
     held: list[Delta] = []
     held_text = ""
     for delta, marked_text in deltas:
-        if not held and not marked_text and not delta.finish_reason:
-            yield delta  # it is reasoning
+        adds_to_answer = marked_text or delta.finish_reason
+        if not held and not adds_to_answer:
+            yield delta  # such as reasoning
             continue
         held.append(delta)
         held_text += marked_text
@@ -119,7 +120,16 @@ def with_calls(
             yield from held
             held = []
             held_text = ""
-    # The reply has ended. What is still held is calls, or else text that only looked like one.
+    yield from _parse_held(held, held_text, body, format)
+
+
+def _parse_held(
+    held: list[Delta], held_text: str, body: ChatBody, format: CallFormat
+) -> Iterator[Delta]:
+    """Yield the deltas that are held when a reply ends, joined into one if they have calls.
+
+    If their text only looked like a call, they are yielded as they are.
+    """
     before, _, _ = held_text.partition(format.marker)
     schemas = {function.name: function.parameters for function in body.callable_functions}
     calls, after = format.read(held_text[len(before) :], schemas)
