@@ -31,24 +31,25 @@ class FormatFit(NamedTuple):
 def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> Choices:
     """Add the column of answers and its format to the choices, if the table has one."""
     candidates = _answer_columns(profile, options, choices)
-    if options.answer_format and candidates:  # the user gave the format, so none is tried
+    if not candidates:
+        if options.answer_column is None and choices.columns:
+            _check_no_answers(profile, options, choices)
+        return choices
+    if options.answer_format:  # the user gave the format, so none is tried
         return replace(choices, answer=candidates[0], answer_format=options.answer_format)
     fits = {name: _fit_formats(profile, choices, name) for name in candidates}
-    # A column counts if it names an option in most rows, or if the user chose it.
-    answer_columns = [
-        name for name, fit in fits.items() if fit.share > 0.5 or options.answer_column
-    ]
-    if not answer_columns and choices.columns:  # with options in each row, trust the column's name
-        answer_columns = candidates
-    if answer_columns:
-        answer_format = _only_format(profile, answer_columns[0], fits[answer_columns[0]].formats)
-        return replace(choices, answer=answer_columns[0], answer_format=answer_format)
-    if options.answer_column is None and choices.columns:
-        _check_no_answers(profile, options, choices)
-    return choices
+    if valid_in_most_rows := [name for name in candidates if fits[name].share > 0.5]:
+        answer = valid_in_most_rows[0]
+    elif options.answer_column or choices.columns:
+        # Trust the user's choice, or the column's name if each row has options of its own.
+        answer = candidates[0]
+    else:
+        return choices
+    answer_format = _only_format(profile, answer, fits[answer].formats)
+    return replace(choices, answer=answer, answer_format=answer_format)
 
 
-def possible_keys(profile: Profile) -> list[str]:
+def possible_answer_keys(profile: Profile) -> list[str]:
     """List the columns of varying single characters, other than ids. They may be answer keys."""
     keys = []
     for name in profile.columns():
@@ -68,15 +69,15 @@ def _answer_columns(profile: Profile, options: ChoiceOptions, choices: Choices) 
     """List the column that the user named, or else those that are named like an answer."""
     if options.answer_column is not None:
         return [options.answer_column] if options.answer_column else []
-    free = profile.columns(without=[*choices.columns, *options.named_columns])
-    named = column_names.named(free, column_names.ANSWER)
+    unassigned = profile.columns(without=[*choices.columns, *options.named_columns])
+    named = column_names.named(unassigned, column_names.ANSWER)
     return [name for name in named if profile[name].filled_count]
 
 
 def _check_no_answers(profile: Profile, options: ChoiceOptions, choices: Choices) -> None:
     """Ask the user if a column with no usual name holds a valid answer in nearly every row."""
     in_use = [*choices.columns, *options.named_columns]
-    candidates = [name for name in possible_keys(profile) if name not in in_use]
+    candidates = [name for name in possible_answer_keys(profile) if name not in in_use]
     # The options may mark the right one themselves, as in {"yes": 1, "no": 0}.
     if isinstance(profile[choices.columns[0]].first_cell, dict):
         candidates.append(choices.columns[0])
@@ -98,7 +99,8 @@ def _fit_formats(profile: Profile, choices: Choices, column: str) -> FormatFit:
     """
     table = profile.table.with_fields([*choices.columns, column])
     row_counts: Counter[AnswerFormat] = Counter()
-    hashes = dict.fromkeys(FORMATS, 0)  # a running hash of the options that each has named
+    # Formats that have named the same option in every row so far have the same running hash.
+    hashes = dict.fromkeys(FORMATS, 0)
     for row in table.rows():
         try:
             options = options_in(row.cells, choices, table.has_typed_cells)

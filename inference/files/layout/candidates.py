@@ -1,14 +1,13 @@
 """Proposing ways to read a table whose column names do not say what is to be scored.
 
 A "reading", or "fork", is one proposal as options: {"column": "word", "context_column": "stem"}.
-`free` lists the columns that have no other role yet. Among those, `prose` lists the columns of
-phrases, sentences or chats, and `words` those of single words.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 from inference.files import templates
 from inference.files.ambiguity import Keywords, Undecided
@@ -19,16 +18,20 @@ from inference.files.options import TextOptions
 from inference.files.targets import is_target_of
 
 MAX_COMBINED = 3  # readings that combine columns, so that one of a single column is offered too
+MAX_QUOTED = 4  # columns that a message names
+MAX_SERIES = 2  # series of numbered columns that are offered
 MAX_COMPARED = 12  # columns that are compared with each other
 MAX_COMPARED_CHARACTERS = 300  # of a cell
+OPENING_CHARACTERS = 20  # the start of an opening, by which it is recognised in another column
 MIN_SIMILARITY = 0.6  # between the words of two versions of a text
 MIN_REGIONS = 3  # columns across which a sentence runs
 MAX_TOPIC_LENGTH = 25  # a lowercase column whose cells are shorter on average holds topics
 ANSWER_KEYS = {"0", "1", "yes", "no", "true", "false", "a", "b", "c", "d", "e"}
 LATER_ELEMENT = re.compile(r"\.[1-9](\.|$)")  # of a list, as in "answers.1"
-# The names of columns that are read before a text, and of those that only identify a row.
+# The names of columns that are read before a text.
 CONTEXT_NAMES = (*column_names.CONTEXT, *column_names.PROMPT, *column_names.PASSAGE)
-KEY_NAMES = (
+# The names of columns that only identify or label a row.
+IDENTIFIER_NAMES = (
     *column_names.ITEM,
     *column_names.CONDITION,
     *column_names.PARTICIPANT,
@@ -37,49 +40,71 @@ KEY_NAMES = (
 )
 
 
+class _Columns(NamedTuple):
+    """The names of the columns that a reading may use, in the table's order."""
+
+    all: list[str]
+    prose: list[str]  # those of phrases, sentences or chats
+    plain_prose: list[str]  # those of prose that are no chats, and that nearly every row fills
+    words: list[str]  # those of single words
+
+    def is_before(self, name: str, other: str) -> bool:
+        return self.all.index(name) < self.all.index(other)
+
+
 def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
     """Return the `Undecided` that asks which column is the text, with the likeliest forks first.
 
     `why` is the reason for asking, as a clause of the message.
     """
-    in_other_roles = set(options.named_columns) - set(options.column)
-    free = profile.columns(without=in_other_roles)
-    prose = [name for name in free if profile[name].is_prose]
-    words = word_columns(profile, free)
-    has_context = options.context_column or options.template
-
-    combined: list[Keywords] = []
-    in_sequence: list[Keywords] = []
-    if not (has_context or options.prompt_column):
-        combined = list(_combined_readings(profile, free, prose, words))
-        in_sequence = list(_sequence_readings(profile, _plain_prose(profile, prose)))
-
-    texts = [name for name in free if profile[name].holds_text]
-    named_like_text = column_names.named(texts, column_names.TEXT)
-    likeliest_first = dict.fromkeys([*named_like_text, *prose, *words, *texts])
-    single = [_single_column_reading(profile, name) for name in likeliest_first]
-    if has_context:  # keep the user's context, which `context_column=""` would switch off
-        single = [{"column": reading["column"]} for reading in single]
-
-    # A reading of several versions scores each column too, so fewer single ones go early.
-    has_versions = any(isinstance(reading["column"], list) for reading in combined)
-    early_count = 1 if has_versions else 2
-    forks = [*combined[:MAX_COMBINED], *single[:early_count], *in_sequence, *single[early_count:]]
-    # The user chose the column, so offer only the readings that score it: after another column, as
-    # a target, or alone.
+    columns = _usable_columns(profile, options)
+    forks = _ranked_readings(profile, options, columns)
     if options.column:
+        # The user chose the column, so offer only the readings that score it: after another
+        # column, as a target, or alone.
         chosen = options.column[0]
         forks = [fork for fork in forks if fork["column"] == chosen]
-        if prose:
-            forks.append({"target_column": chosen, "column": prose[0]})
+        if columns.prose:
+            forks.append({"target_column": chosen, "column": columns.prose[0]})
         forks.append({"each_alone": True})
     return Undecided(f"In {profile.table.name}, {why}", forks, "name it with `column`")
+
+
+def _usable_columns(profile: Profile, options: TextOptions) -> _Columns:
+    """Sort the columns by what they hold. Leave out those that the user named for another role."""
+    in_other_roles = set(options.named_columns) - set(options.column)
+    names = profile.columns(without=in_other_roles)
+    prose = [name for name in names if profile[name].is_prose]
+    return _Columns(
+        all=names,
+        prose=prose,
+        plain_prose=_plain_prose(profile, prose),
+        words=word_columns(profile, names),
+    )
+
+
+def _ranked_readings(profile: Profile, options: TextOptions, columns: _Columns) -> list[Keywords]:
+    """List the readings of one column and of several, the likeliest first."""
+    single = _single_column_readings(profile, columns)
+    # If the user said what comes before the text, only the text's own column is left to choose.
+    if options.context_column or options.template:
+        # Drop any `context_column=""`, which would switch the user's context off.
+        return [{"column": reading["column"]} for reading in single]
+    if options.prompt_column:
+        return single
+
+    combined = list(_combined_readings(profile, columns))
+    in_sequence = list(_sequence_readings(profile, columns.plain_prose))
+    # A reading that scores a list of columns covers each of them, so fewer single ones go early.
+    scores_several = any(isinstance(reading["column"], list) for reading in combined)
+    early_count = 1 if scores_several else 2
+    return [*combined[:MAX_COMBINED], *single[:early_count], *in_sequence, *single[early_count:]]
 
 
 def word_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     """List the columns of single words that could be scored."""
     varied = [name for name in columns if profile[name].has_varied_words]
-    return [name for name in varied if not column_names.fits(name, KEY_NAMES)]
+    return [name for name in varied if not column_names.fits(name, IDENTIFIER_NAMES)]
 
 
 def as_context(columns: Sequence[str]) -> Keywords:
@@ -105,7 +130,7 @@ def version_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     ]
     if not pairs:
         return []
-    first = pairs[0][0]
+    first, _ = pairs[0]
     return [first] + [right for left, right in pairs if left == first]
 
 
@@ -130,28 +155,42 @@ def could_be_reply(profile: Profile, name: str) -> bool:
     return not isinstance(column.first_cell, dict | list)
 
 
-def sentence_parts(profile: Profile, free: list[str]) -> list[str]:
+def sentence_parts(profile: Profile, columns: list[str]) -> list[str]:
     """Find neighbouring columns that a sentence runs across: "The owl", "hunts", "at night."."""
-    # A run starts at a capitalised, unfinished column, and grows while the next is in lower case.
-    runs: list[list[str]] = [[]]
-    for name in free:
-        column = profile[name]
-        run = runs[-1]
-        is_run_unfinished = run and profile[run[-1]].is_unfinished
-        if is_run_unfinished and column.holds_text and column.starts_lowercase:
-            run.append(name)
-        elif column.filled_count:  # an empty column does not end a run
-            starts_a_sentence = (
-                column.holds_text and column.is_unfinished and not column.starts_lowercase
-            )
-            runs.append([name] if starts_a_sentence else [])
-    longest = max(runs, key=len)
+    longest = max(_sentence_runs(profile, columns), key=len, default=[])
     if len(longest) < MIN_REGIONS:
         return []
     last = profile[longest[-1]]
     if last.is_unfinished and not last.is_prose:
         return []  # words that do not end the sentence are rather its alternative endings
     return longest
+
+
+def _sentence_runs(profile: Profile, columns: list[str]) -> Iterator[list[str]]:
+    """Yield each run of columns in which the first starts a sentence and the others go on."""
+    run: list[str] = []
+    for name in columns:
+        column = profile[name]
+        if not column.filled_count:
+            continue  # an empty column does not end a run
+        goes_on = column.holds_text and column.starts_lowercase
+        if run and profile[run[-1]].is_unfinished and goes_on:
+            run.append(name)
+            continue
+        if run:
+            yield run
+        opens = column.holds_text and column.is_unfinished and not column.starts_lowercase
+        run = [name] if opens else []
+    if run:
+        yield run
+
+
+def _single_column_readings(profile: Profile, columns: _Columns) -> list[Keywords]:
+    """List a reading for each column of text, the likeliest first."""
+    texts = [name for name in columns.all if profile[name].holds_text]
+    named_like_text = column_names.named(texts, column_names.TEXT)
+    likeliest_first = dict.fromkeys([*named_like_text, *columns.prose, *columns.words, *texts])
+    return [_single_column_reading(profile, name) for name in likeliest_first]
 
 
 def _single_column_reading(profile: Profile, name: str) -> Keywords:
@@ -165,36 +204,35 @@ def _single_column_reading(profile: Profile, name: str) -> Keywords:
     return reading
 
 
-def _combined_readings(
-    profile: Profile, free: list[str], prose: list[str], words: list[str]
-) -> Iterator[Keywords]:
-    """Yield the readings that use several columns, the likeliest first.
+def _combined_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
+    """Yield the readings that use several columns, the likeliest first. One may come twice."""
+    prose = columns.plain_prose
+    replies = list(_reply_readings(profile, columns))
+    targets = list(_target_readings(profile, columns))
 
-    `free`, `prose` and `words` all hold names of columns. A reading may be yielded twice.
-    """
-    plain = _plain_prose(profile, prose)
-    reply_readings = list(_reply_readings(profile, free, prose))
-    # A reply of one word is less likely, so those readings come further down.
-    yield from (reading for reading in reply_readings if reading["column"] not in words)
-    if regions := sentence_parts(profile, free):
-        yield {"column": regions, "each_alone": False}  # joined into one sentence
-    target_readings = list(_target_readings(profile, plain, words))
-    # A word that is in an incomplete sentence, or fits its blank, is likelier a target than an
-    # ending, so these readings go before the endings.
-    yield from (
-        reading for reading in target_readings if _is_incomplete(profile[reading["column"]])
-    )
-    yield from _ending_readings(profile, free, plain, words)
-    yield from (reading for reading in reply_readings if reading["column"] in words)
-    if versions := version_columns(profile, plain):
-        yield {"column": versions}  # each scored alone
-    yield from target_readings
-    for series in column_names.numbered_series(prose)[:2]:  # such as the sentences of a passage
+    # A chat's reply, unless it is a single word.
+    yield from (reading for reading in replies if reading["column"] not in columns.words)
+    # One sentence that runs across columns.
+    if regions := sentence_parts(profile, columns.all):
+        yield {"column": regions, "each_alone": False}
+    # A target in a sentence that is cut short or has a blank. It could be mistaken for an ending.
+    yield from (reading for reading in targets if _is_incomplete(profile[reading["column"]]))
+    # An ending after its opening.
+    yield from _ending_readings(profile, columns)
+    # A chat's reply of a single word.
+    yield from (reading for reading in replies if reading["column"] in columns.words)
+    # Versions of one text, each scored alone.
+    if versions := version_columns(profile, prose):
+        yield {"column": versions}
+    # A target in any sentence.
+    yield from targets
+    # Numbered columns that make up one text, such as the sentences of a passage.
+    for series in column_names.numbered_series(columns.prose)[:MAX_SERIES]:
         if not version_columns(profile, series):
             yield {"column": series, "each_alone": False}
-    # Columns such as "passage" and "question" may be the context of the last one.
-    if len(plain) > 1 and all(column_names.fits(name, CONTEXT_NAMES) for name in plain[:-1]):
-        yield from _last_after_the_others(profile, plain)
+    # The last column of prose, after columns with names such as "passage" and "question".
+    if len(prose) > 1 and all(column_names.fits(name, CONTEXT_NAMES) for name in prose[:-1]):
+        yield from _last_after_the_others(profile, prose)
 
 
 def _is_incomplete(column: Column) -> bool:
@@ -203,22 +241,27 @@ def _is_incomplete(column: Column) -> bool:
 
 def _sequence_readings(profile: Profile, prose: list[str]) -> Iterator[Keywords]:
     """Yield readings that score one column of prose with others as its context, by their order."""
-    if len(prose) > 2:  # the second after the first
-        yield from _last_after_the_others(profile, prose[:2])
-    if len(prose) > 1:  # the last after all the others
+    if len(prose) < 2:
+        return
+    first, second, *rest = prose
+    yield from _last_after_the_others(profile, [first, second])
+    if rest:
         yield from _last_after_the_others(profile, prose)
-    if len(prose) == 2 and profile[prose[1]].character_count > profile[prose[0]].character_count:
-        # A summary may stand before its source.
-        yield from _last_after_the_others(profile, prose[::-1])
+    elif profile[first].character_count < profile[second].character_count:
+        # The shorter one may be a summary, which is scored after its source.
+        yield from _last_after_the_others(profile, [second, first])
 
 
 def _last_after_the_others(profile: Profile, columns: list[str]) -> Iterator[Keywords]:
     """Yield the reading that scores the last column with the others as its context.
 
-    Yield nothing if the last column's first cell already starts with that of the column before it.
+    Yield nothing if the first text already starts with the cell before it, as that would be read
+    twice.
     """
     *context, text = columns
-    if not str(profile[text].first_cell).startswith(str(profile[context[-1]].first_cell)):
+    first_text = str(profile[text].first_cell)
+    cell_before = str(profile[context[-1]].first_cell)
+    if not first_text.startswith(cell_before):
         yield {"column": text, **as_context(context)}
 
 
@@ -230,22 +273,22 @@ def _plain_prose(profile: Profile, prose: list[str]) -> list[str]:
     return well_filled[:MAX_COMPARED]
 
 
-def _reply_readings(profile: Profile, free: list[str], prose: list[str]) -> Iterator[Keywords]:
+def _reply_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield readings of a column such as "output" as a chat's reply to one such as "question"."""
     # Of a list such as "answers", only the first element is offered.
-    free = [name for name in free if not LATER_ELEMENT.search(name)]
-    prose = [name for name in prose if name in free]
+    names = [name for name in columns.all if not LATER_ELEMENT.search(name)]
+    prose = [name for name in columns.prose if name in names]
     replies = [
         name
-        for name in free
-        if _any_step_fits(name, column_names.REPLY) and could_be_reply(profile, name)
+        for name in names
+        if _any_part_fits(name, column_names.REPLY) and could_be_reply(profile, name)
     ]
     replies.sort(key=lambda name: not profile[name].is_prose)  # prose first
-    prompts = _likely_prompts(profile, [name for name in free if name not in replies])
+    prompts = _likely_prompts(profile, [name for name in names if name not in replies])
     if all(column_names.fits(name, column_names.CONTEXT) for name in prompts):
         return  # there is no prompt, or only a context, which is no question
     for reply in replies:
-        earlier = [name for name in prose if free.index(name) < free.index(reply)]
+        earlier = [name for name in prose if columns.is_before(name, reply)]
         passages = [
             name
             for name in earlier
@@ -261,7 +304,7 @@ def _likely_prompts(profile: Profile, columns: list[str]) -> list[str]:
     """List the columns of text or turns that are named like a prompt, in reading order."""
     prompts: list[str] = []
     for pattern in column_names.PROMPT:
-        prompts += [name for name in columns if _any_step_fits(name, (pattern,))]
+        prompts += [name for name in columns if _any_part_fits(name, (pattern,))]
     return [
         name
         for name in dict.fromkeys(prompts)
@@ -269,15 +312,15 @@ def _likely_prompts(profile: Profile, columns: list[str]) -> list[str]:
     ]
 
 
-def _any_step_fits(name: str, patterns: column_names.Names) -> bool:
+def _any_part_fits(name: str, patterns: column_names.Names) -> bool:
     """Tell whether any dotted part of a name, such as "answers.0.text", fits the patterns."""
-    return any(column_names.fits(step, patterns) for step in name.split("."))
+    return any(column_names.fits(part, patterns) for part in name.split("."))
 
 
-def _target_readings(profile: Profile, prose: list[str], words: list[str]) -> Iterator[Keywords]:
+def _target_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield readings that take a word column as the target in a sentence, or in its blank."""
-    for sentence in prose[:MAX_COMPARED]:
-        for word in words[:MAX_COMPARED]:
+    for sentence in columns.plain_prose:
+        for word in columns.words[:MAX_COMPARED]:
             if profile[sentence].has_blanks or _stands_in(profile, word, sentence):
                 yield {"column": sentence, "target_column": word}
 
@@ -285,31 +328,30 @@ def _target_readings(profile: Profile, prose: list[str], words: list[str]) -> It
 def _stands_in(profile: Profile, word: str, sentence: str) -> bool:
     """Tell whether the cell in the column `word` is usually a part of that in `sentence`."""
     if not is_target_of(profile[word].first_cell, profile[sentence].first_cell):
-        return False  # which saves a pass over the table
+        return False  # judging by the first cells saves a pass over the table
     return profile.share_of_rows(is_target_of, word, sentence) > USUALLY
 
 
-def _ending_readings(
-    profile: Profile, free: list[str], prose: list[str], words: list[str]
-) -> Iterator[Keywords]:
+def _ending_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield readings that score an ending, such as "tea", after an opening: "She poured the"."""
-    openings = [name for name in prose if _holds_openings(profile[name])]
+    openings = [name for name in columns.plain_prose if _holds_openings(profile[name])]
     if not openings:
         return
-    opening = _likeliest_opening(profile, prose, openings)
-    context = _context_of_opening(profile, free, prose, openings, opening)
-    endings = _likely_endings(profile, free, prose, words, opening, context)
+    opening = _likeliest_opening(profile, columns.plain_prose, openings)
+    context = _context_of_opening(profile, columns, openings, opening)
+    endings = _likely_endings(profile, columns, opening, context)
     if not endings:
         return
-    context_options = as_context([*context, opening])
-    yield {"column": endings[0], **context_options}
-    # Other endings are versions of the likeliest if all or none of them finish the sentence.
-    likeliest_is_unfinished = profile[endings[0]].is_unfinished
-    versions = [name for name in endings if profile[name].is_unfinished == likeliest_is_unfinished]
-    if len(versions) > 1:
-        yield {"column": versions, **context_options}
-    if len(endings) > 1:
-        yield {"column": endings[1], **context_options}
+    after_opening = as_context([*context, opening])
+    likeliest, *others = endings
+    yield {"column": likeliest, **after_opening}
+    # Another ending is a version of the likeliest if both finish the sentence, or neither does.
+    is_unfinished = profile[likeliest].is_unfinished
+    versions = [name for name in others if profile[name].is_unfinished == is_unfinished]
+    if versions:
+        yield {"column": [likeliest, *versions], **after_opening}
+    if others:
+        yield {"column": others[0], **after_opening}
 
 
 def _holds_openings(column: Column) -> bool:
@@ -333,16 +375,16 @@ def _likeliest_opening(profile: Profile, prose: list[str], openings: list[str]) 
 
 
 def _context_of_opening(
-    profile: Profile, free: list[str], prose: list[str], openings: list[str], opening: str
+    profile: Profile, columns: _Columns, openings: list[str], opening: str
 ) -> list[str]:
     """List the prose columns before the `opening` column that can be its context.
 
     Alternative openings are left out, and so are columns that contain this opening's text.
     """
-    first_characters = str(profile[opening].first_cell)[:20]
+    first_characters = str(profile[opening].first_cell)[:OPENING_CHARACTERS]
     context = []
-    for name in prose:
-        is_earlier = free.index(name) < free.index(opening)
+    for name in columns.plain_prose:
+        is_earlier = columns.is_before(name, opening)
         is_another_opening = name in openings and not column_names.fits(name, CONTEXT_NAMES)
         repeats_the_opening = first_characters in str(profile[name].first_cell)
         if is_earlier and not is_another_opening and not repeats_the_opening:
@@ -351,30 +393,25 @@ def _context_of_opening(
 
 
 def _likely_endings(
-    profile: Profile,
-    free: list[str],
-    prose: list[str],
-    words: list[str],
-    opening: str,
-    context: list[str],
+    profile: Profile, columns: _Columns, opening: str, context: list[str]
 ) -> list[str]:
     """List the columns that may complete an opening, the likeliest first.
 
     Columns that are named like a text or a continuation come first, then those after the opening.
     """
-    phrases = [name for name in prose if name != opening and profile[name].starts_lowercase]
-    # A phrase with the same last word as the opening is a rewording of it, and not an ending.
-    phrases = [
-        name for name in phrases if _last_word(profile[name]) != _last_word(profile[opening])
+    lowercase = [name for name in columns.plain_prose if profile[name].starts_lowercase]
+    # A phrase with the opening's last word is that opening or a rewording of it, and no ending.
+    last_word = _last_word(profile[opening])
+    phrases = [name for name in lowercase if _last_word(profile[name]) != last_word]
+    endings = [
+        name for name in columns.all if name in (*columns.words, *phrases) and name not in context
     ]
-    endings = [name for name in free if name in (*words, *phrases) and name not in context]
     if not endings:  # even words that look like labels will do
-        endings = [name for name in free if profile[name].shape == Shape.WORD]
+        endings = [name for name in columns.all if profile[name].shape == Shape.WORD]
 
     def unlikeliness(name: str) -> tuple[bool, bool]:
         has_usual_name = column_names.fits(name, (*column_names.TEXT, *column_names.CONTINUATION))
-        stands_before_the_opening = free.index(name) < free.index(opening)
-        return not has_usual_name, stands_before_the_opening
+        return not has_usual_name, columns.is_before(name, opening)
 
     return sorted(endings, key=unlikeliness)
 

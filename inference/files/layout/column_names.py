@@ -83,6 +83,7 @@ GROUP_OF_PAIRS: Names = ("group",)
 
 def normalized(name: str) -> str:
     """Return a name as the patterns see it: "Item_ID" becomes "item id"."""
+    # The second of two columns with one name has " (2)" added when the header is read.
     return re.sub(r"[\W_]+", " ", name.removesuffix(" (2)")).strip().casefold()
 
 
@@ -141,7 +142,7 @@ def numbered_series(columns: Sequence[str]) -> list[list[str]]:
     for name in columns:
         stem, mark = _stem_and_mark(normalized(name))
         by_stem.setdefault(stem, {})[mark] = name
-    by_stem.pop("column ", None)  # our own names, for a table without a header
+    by_stem.pop("column ", None)  # "column_1" and so on are our names for columns that have none
     series = []
     for names_by_mark in by_stem.values():
         marks = "".join(sorted(names_by_mark))
@@ -155,16 +156,17 @@ def _stem_and_mark(name: str) -> tuple[str, str]:
 
     The counter is a lone digit as in "input 1 text", or else the last character.
     """
-    digit = re.search(r"(?<= )\d(?= )", name)
-    index = digit.start() if digit else len(name) - 1
-    return name[:index] + name[index + 1 :], name[index:][:1]
+    if digit := re.search(r"(?<= )\d(?= )", name):
+        return name[: digit.start()] + name[digit.end() :], digit.group()
+    return name[:-1], name[-1:]
 
 
 def is_usual_name(cell: str) -> bool:
     """Tell whether a cell is a usual name for a scored column, such as "text" or "good"."""
     # A name is short, and does not end in "_" or "-". One dot is allowed, as R writes
     # "sentence.good" for a name with a space.
-    is_a_bare_name = re.fullmatch(r"[\w -]{1,40}(?<![_-])", cell.strip().replace(".", " ", 1))
+    without_one_dot = cell.strip().replace(".", " ", 1)
+    is_a_bare_name = re.fullmatch(r"[\w -]{1,40}(?<![_-])", without_one_dot)
     is_a_sentence = cell.strip().endswith(".")
     return bool(is_a_bare_name) and not is_a_sentence and fits(cell, (*TEXT, *GOOD, *BAD))
 

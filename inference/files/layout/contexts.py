@@ -10,7 +10,7 @@ from inference.files.ambiguity import Keywords, Undecided
 from inference.files.cell_values import Shape
 from inference.files.layout import column_names
 from inference.files.layout.profile import Column, Profile, Trait, looks_like_a_label
-from inference.files.options import TableOptions
+from inference.files.options import TableOptions, non_empty
 from inference.files.spec import Chat
 
 MIN_ROWS_TO_DOUBT_A_PROMPT = 8  # in fewer rows, even a real prompt may have only two values
@@ -20,8 +20,8 @@ def named_contexts(profile: Profile, options: TableOptions) -> list[str]:
     """List the columns named like a context, or none if the user's options settle the context."""
     if options.context_column is not None or options.template:
         return []
-    free = [name for name in profile.columns_without_role(options) if name != options.group]
-    contexts = column_names.named(free, column_names.CONTEXT)
+    unassigned = [name for name in profile.columns_without_role(options) if name != options.group]
+    contexts = column_names.named(unassigned, column_names.CONTEXT)
     return [name for name in contexts if not profile[name].shape.is_key]
 
 
@@ -71,17 +71,16 @@ def _may_be_labels(context: Column, text: Column) -> bool:
 
 def chat_of(profile: Profile, options: TableOptions, replies: Sequence[str]) -> Chat:
     """Find the prompts, the system prompt and the tools that come before these replies."""
-    free = [name for name in profile.table.columns if name not in replies]
-    prompts: Sequence[str] = options.prompt_column
     if options.template:
         raise InputError("A conversation takes no `template`; give `prompt_column`.")
-    if options.context_column:
-        prompts = [*prompts, options.context_column]
-    elif not prompts and not _holds_own_prompts(profile[replies[0]]):
-        prompts = prompt_columns(profile, free)
-    free = [name for name in free if name not in prompts]
-    system = column_names.first_named(free, column_names.SYSTEM)
-    tools = column_names.first_named(free, column_names.TOOLS)
+    others = [name for name in profile.table.columns if name not in replies]
+    # The user's context is read as the last part of the prompt.
+    prompts = [*options.prompt_column, *non_empty(options.context_column)]
+    if not prompts and not _holds_own_prompts(profile[replies[0]]):
+        prompts = prompt_columns(profile, others)
+    unassigned = [name for name in others if name not in prompts]
+    system = column_names.first_named(unassigned, column_names.SYSTEM)
+    tools = column_names.first_named(unassigned, column_names.TOOLS)
     return Chat(tuple(prompts), system, tools)
 
 

@@ -1,7 +1,6 @@
 """From a table's profile and the user's options to a `FileSpec`.
 
-`Undecided` asks the user about a point that the table leaves open. `free` lists the columns that
-are not a text, a context or a prompt.
+`Undecided` asks the user about a point that the table leaves open.
 """
 
 from dataclasses import replace
@@ -47,21 +46,31 @@ def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSp
         spec = replace(spec, space_mark=_space_mark(profile, options, spec))
     if table.is_plain:  # plain text has no other columns to group by or to carry
         return spec
-    free = [name for name in table.columns if name not in spec.read_columns]
-    spec = replace(spec, group=_group_column(options, free), item=_item_column(options, spec, free))
-    carried = _carried_columns(table, spec, free)
+    return _with_other_columns(profile, options, spec)
+
+
+def _with_other_columns(profile: Profile, options: TableOptions, spec: FileSpec) -> FileSpec:
+    """Add the roles of the columns that the model does not read: group, item and carried."""
+    others = [name for name in profile.table.columns if name not in spec.read_columns]
+    group = _group_column(options, others)
+    item = _item_column(options, spec, others)
+    spec = replace(spec, group=group, item=item)
+    carried = _carried_columns(profile.table, spec, others)
     unread = profile.prose_columns(without=spec.used_columns)
     return replace(spec, carried=carried, unread=tuple(unread[:MAX_UNREAD]))
 
 
-def _carried_columns(table: Table, spec: FileSpec, free: list[str]) -> tuple[str, ...]:
-    """List the columns and nested fields that go into the results as they are."""
+def _carried_columns(table: Table, spec: FileSpec, others: list[str]) -> tuple[str, ...]:
+    """List the columns and nested fields that go into the results as they are.
+
+    `others` are the columns that the model does not read.
+    """
     answers = []
     if spec.chat and spec.chat.prompts:
         # A scored "answer" column is copied too: if choices are scored in its place, the results
         # must still show the right answer.
         answers = column_names.named(spec.read_columns, column_names.PLAIN_ANSWER)
-    columns = [name for name in table.columns if name in (*free, *answers)]
+    columns = [name for name in table.columns if name in (*others, *answers)]
     # Nested fields that have a role but are not read, such as the group "meta.source".
     nested = [
         name for name in spec.used_columns if name not in (*table.columns, *spec.read_columns)
@@ -109,8 +118,10 @@ def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str |
     Experiments join a region's words with "_", as in "the_man". They also divide a sentence into
     regions with a mark, as in "He / left", which nearly every sentence then has.
     """
-    if options.space_mark is not None or options.verbatim or spec.chat or spec.choices:
+    if options.space_mark is not None:
         return options.space_mark
+    if options.verbatim or spec.chat or spec.choices:
+        return None
     has_regions = spec.joined or spec.are_regions
     for name in spec.texts:
         cell_count = profile[name].filled_count
@@ -125,19 +136,19 @@ def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str |
     return None
 
 
-def _group_column(options: TableOptions, free: list[str]) -> str | None:
-    """Find the column by whose values the results are summed up."""
+def _group_column(options: TableOptions, columns: list[str]) -> str | None:
+    """Find the column, among these, by whose values the results are summed up."""
     if options.group is not None:
         return options.group or None
     if isinstance(options, PairOptions):
-        return column_names.first_named(free, column_names.GROUP_OF_PAIRS)
-    return column_names.first_named(free, column_names.GROUP_OF_TEXTS)
+        return column_names.first_named(columns, column_names.GROUP_OF_PAIRS)
+    return column_names.first_named(columns, column_names.GROUP_OF_TEXTS)
 
 
-def _item_column(options: TableOptions, spec: FileSpec, free: list[str]) -> str | None:
-    """Find the column of items for confidence intervals, among rows that are scored alone."""
+def _item_column(options: TableOptions, spec: FileSpec, columns: list[str]) -> str | None:
+    """Find the column of items, which confidence intervals need if each row is scored alone."""
     if spec.joined or not isinstance(options, TextOptions):
         return None
     if options.item_column and options.item_column[0]:
         return options.item_column[0]
-    return column_names.first_named(free, column_names.ITEM)
+    return column_names.first_named(columns, column_names.ITEM)

@@ -15,14 +15,15 @@ from inference.files import templates
 from inference.files.ambiguity import Keywords, Undecided
 from inference.files.choice_rows import listed_options
 from inference.files.layout import column_names
-from inference.files.layout.answers import marks_in, possible_keys, with_answer
-from inference.files.layout.candidates import version_columns, word_columns
+from inference.files.layout.answers import marks_in, possible_answer_keys, with_answer
+from inference.files.layout.candidates import MAX_QUOTED, version_columns, word_columns
 from inference.files.layout.contexts import context_column, has_at_most_two_values
 from inference.files.layout.profile import USUALLY, Column, Profile
 from inference.files.layout.texts import texts_spec
 from inference.files.options import ChoiceOptions
 from inference.files.spec import Choices, FileSpec, quoted_names
 
+MAX_OFFERED = 2  # nested lists, or columns of answers, that one guess offers
 OPTION_MARKS = (ascii_uppercase, "123456789")  # how a prompt may count its options
 PASSAGE_NAMES = (*column_names.TEXT, *column_names.CONTEXT, *column_names.PASSAGE)
 
@@ -62,7 +63,8 @@ def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) ->
             texts=(first_field,), context=options.context_column or None, choices=choices
         )
     if options.choice:  # any table of texts will do, and each text is a prompt
-        spec = texts_spec(profile, replace(options, target_column=""), has_context)
+        without_targets = replace(options, target_column="")
+        spec = texts_spec(profile, without_targets, has_context)
     else:
         spec = _prompt_spec(profile, options, choices)
     if profile[spec.texts[0]].has_blanks:
@@ -108,10 +110,13 @@ def _option_readings(profile: Profile) -> Iterator[Keywords]:
     for name in sorted(lists, key=lambda name: name.count(".")):  # the least nested first
         yield {"choice_column": name}
     yield from _lettered_key_readings(profile)
-    if series:
-        return  # a numbered series is likelier than the guesses below
+    if not series:  # numbered columns would be better evidence than the cells' looks
+        yield from _readings_by_looks(profile, answer)
 
-    words = [name for name in word_columns(profile, names) if name != answer]
+
+def _readings_by_looks(profile: Profile, answer: str | None) -> Iterator[Keywords]:
+    """Yield readings that guess the options from what the columns other than `answer` hold."""
+    words = [name for name in word_columns(profile, profile.columns()) if name != answer]
     prose = [name for name in profile.prose_columns() if name != answer]
     guesses = [
         version_columns(profile, prose),  # versions of one sentence
@@ -139,7 +144,7 @@ def _nested_question_readings(profile: Profile) -> list[Keywords]:
     for name in profile.table.columns:
         keys += _lists_of_objects(name, profile[name].first_cell)
     distinct_keys = list(dict.fromkeys(keys))
-    return [{"sheet": key} for key in distinct_keys[:2]]
+    return [{"sheet": key} for key in distinct_keys[:MAX_OFFERED]]
 
 
 def _lists_of_objects(name: str, cell: object) -> Iterator[str]:
@@ -159,21 +164,32 @@ def _options_in_prompt_readings(profile: Profile) -> Iterator[Keywords]:
     """
     for name, all_marks in product(profile.prose_columns(), OPTION_MARKS):
         column = profile[name]
-        # The marks that the prompts use, from the first up to a gap: ["A", "B", "C"].
-        marks = list(takewhile(column.option_marks.__contains__, all_marks))
-        # Most prompts must get as far as the second mark, "B" or "2".
-        if len(marks) < 2 or column.option_marks[marks[1]] < USUALLY * column.filled_count:
+        marks = _marks_used(column, all_marks)
+        if not marks:
             continue
         prompt = templates.template_joining([name])
         if not str(column.first_cell).rstrip().endswith(":"):
             prompt += "\nAnswer:"
         answer_columns = [
-            answer for answer in possible_keys(profile) if marks_in(profile[answer]) <= set(marks)
+            answer
+            for answer in possible_answer_keys(profile)
+            if marks_in(profile[answer]) <= set(marks)
         ]
-        for answer in answer_columns[:2]:
+        for answer in answer_columns[:MAX_OFFERED]:
             yield {"template": prompt, "choice": marks, "answer_column": answer}
         if not answer_columns:
             yield {"template": prompt, "choice": marks}
+
+
+def _marks_used(prompts: Column, all_marks: str) -> list[str]:
+    """List the marks with which prompts count their options, up to a gap: ["A", "B", "C"].
+
+    The list is empty unless the prompts usually get as far as the second mark, "B" or "2".
+    """
+    marks = list(takewhile(lambda mark: mark in prompts.option_marks, all_marks))
+    if len(marks) < 2 or prompts.option_marks[marks[1]] < USUALLY * prompts.filled_count:
+        return []
+    return marks
 
 
 def _lettered_key_readings(profile: Profile) -> Iterator[Keywords]:
@@ -188,7 +204,8 @@ def _lettered_key_readings(profile: Profile) -> Iterator[Keywords]:
     for answer in columns:
         letters = {value.upper() for value in profile[answer].values}
         between = columns[columns.index(prompt) + 1 : columns.index(answer)]
-        if letters and len(between) > 1 and letters <= set(ascii_uppercase[: len(between)]):
+        letters_of_between = set(ascii_uppercase[: len(between)])
+        if len(between) > 1 and letters and letters <= letters_of_between:
             yield {"choice_column": between, "answer_column": answer}
 
 
@@ -204,24 +221,26 @@ def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
         context = context_column(profile, options, options.column)
         return FileSpec(texts=options.column, context=context)
     in_use = [*choices.columns, choices.answer, options.group, options.context_column]
-    free = profile.columns(without=in_use)
-    texts = [name for name in free if profile[name].holds_text]
-    questions = column_names.named(texts, column_names.WHOLE_PROMPT + column_names.QUESTION)
+    unassigned = profile.columns(without=in_use)
+    texts = [name for name in unassigned if profile[name].holds_text]
+    question = column_names.first_named(texts, column_names.WHOLE_PROMPT + column_names.QUESTION)
     named_like_text = column_names.named(texts, column_names.TEXT)
-    prose = [name for name in free if profile[name].is_prose]
-    # A name is surer evidence than the cells, and of the questions, the likeliest name wins.
-    prompts = questions[:1] or named_like_text or prose
-    why = "no one column is plainly the prompt"
+    prose = [name for name in unassigned if profile[name].is_prose]
+    # A name is surer evidence than the cells.
+    prompts = [question] if question else (named_like_text or prose)
     if len(prompts) == 1:
         prompt = prompts[0]
         context = context_column(profile, options, prompts)
         unread = [name for name in prose if name not in (prompt, context)]
+        is_the_named_text = named_like_text == [prompt]  # then other prose may stay unread
         if has_at_most_two_values(profile, prompts):
             why = f"the prompt in {prompt!r} has at most two values"
-        elif unread and prompts != named_like_text:  # a name such as "text" would settle it
-            why = f"the prose in {quoted_names(unread[:4])} would stay unread"
+        elif unread and not is_the_named_text:
+            why = f"the prose in {quoted_names(unread[:MAX_QUOTED])} would stay unread"
         else:
             return FileSpec(texts=(prompt,), context=context)
+    else:
+        why = "no one column is plainly the prompt"
     forks = _prompt_readings(profile, choices, prose, prompts)
     advice = "name it with `column`, or give a `template`"
     raise Undecided(f"In {profile.table.name}, {why}", forks, advice)
@@ -232,20 +251,36 @@ def _prompt_readings(
 ) -> list[Keywords]:
     """List the likely ways to make the prompt from columns, the likeliest first.
 
-    `prose` lists the free columns of prose, and `prompts` the likeliest prompts. Prose after the
-    answer column usually explains the answer, so the first readings leave it out.
+    `prose` lists the columns of prose that have no role yet, and `prompts` the likeliest prompts.
+    """
+    has_one_question = len(prompts) == 1 and prompts[0] in prose
+    question = prompts if has_one_question else []
+    others = [name for name in prose if name not in question]
+    passages = [name for name in others if column_names.fits(name, PASSAGE_NAMES)]
+    guesses = [
+        _without_explanations(profile, choices, others) + question,
+        passages + question,  # only the prose with a name such as "article"
+        question,
+        others + question,  # all the prose
+        *([name] for name in (*prose, *prompts)),  # each column alone
+    ]
+    return [_as_prompt(columns) for columns in guesses if columns]
+
+
+def _without_explanations(profile: Profile, choices: Choices, prose: list[str]) -> list[str]:
+    """Leave out the columns that seem to explain the answer.
+
+    Such a column has a name like "rationale", or follows the answers and is not named as a passage.
     """
     order = profile.columns()
     # Without a column of answers, the last option marks that place.
     answer_index = order.index(choices.answer or choices.columns[-1])
-    question = prompts if len(prompts) == 1 and prompts[0] in prose else []
-    others = [name for name in prose if name not in question]
-    passages = [name for name in others if column_names.fits(name, PASSAGE_NAMES)]
-    earlier = [name for name in others if order.index(name) < answer_index or name in passages]
-    earlier = [name for name in earlier if not column_names.fits(name, column_names.EXPLANATION)]
-    combinations = [earlier + question, passages + question, question, others + question]
-    combinations += [[name] for name in (*prose, *prompts)]
-    return [_as_prompt(columns) for columns in combinations if columns]
+    kept = []
+    for name in prose:
+        may_be_read = order.index(name) < answer_index or column_names.fits(name, PASSAGE_NAMES)
+        if may_be_read and not column_names.fits(name, column_names.EXPLANATION):
+            kept.append(name)
+    return kept
 
 
 def _as_prompt(columns: Sequence[str]) -> Keywords:

@@ -9,6 +9,7 @@ from inference.files.ambiguity import Keywords, Undecided
 from inference.files.cell_values import Shape
 from inference.files.layout import column_names
 from inference.files.layout.candidates import (
+    MAX_QUOTED,
     as_context,
     could_be_reply,
     version_columns,
@@ -19,6 +20,7 @@ from inference.files.layout.profile import Profile
 from inference.files.options import PairOptions
 from inference.files.spec import FileSpec, quoted_names
 
+MAX_OFFERED_ALONE = 2  # columns that are each offered as the whole context
 SIDES = {"good": column_names.GOOD, "bad": column_names.BAD}
 
 
@@ -48,9 +50,11 @@ def pairs_spec(profile: Profile, options: PairOptions, has_context: bool) -> Fil
     if options.bad:
         users_sides["bad"] = options.bad
     sides = named_sides(profile) | users_sides
-    # A side is missing, or the user gave one side the column that is named like the other.
-    if len(sides) < 2 or (sides["good"] == sides["bad"] and len(users_sides) < 2):
+    if len(sides) < 2:
         raise _which_sides(profile, users_sides or sides)
+    if sides["good"] == sides["bad"] and len(users_sides) == 1:
+        # The user gave one side the column that is named like the other, which is now unknown.
+        raise _which_sides(profile, users_sides)
     texts = (sides["good"], sides["bad"])
     if are_replies(profile, options, texts):
         return FileSpec(texts=texts, is_pair=True, chat=chat_of(profile, options, texts))
@@ -83,8 +87,12 @@ def _which_sides(profile: Profile, known_sides: dict[str, str]) -> InputError:
         missing_side = "bad" if "good" in known_sides else "good"
         forks = [{**known_sides, missing_side: name} for name in [*prose, *words]]
     else:
-        # The sides may be two similar texts, two words, or the last two columns of prose.
-        for columns in (version_columns(profile, prose), words, prose[-2:]):
+        guesses = [
+            version_columns(profile, prose),  # two similar texts
+            words,  # two single words
+            prose[-2:],  # the last two columns of prose
+        ]
+        for columns in guesses:
             if len(columns) > 1:
                 first, second = columns[:2]
                 forks += [{"good": first, "bad": second}, {"good": second, "bad": first}]
@@ -102,7 +110,7 @@ def _check_no_unread_context(profile: Profile, sides: tuple[str, str]) -> None:
         contexts = column_names.named(contexts, column_names.PROMPT)
     if contexts:
         forks: list[Keywords] = [as_context(contexts), {"context_column": ""}]
-        forks += [as_context([name]) for name in contexts[:2]]
-        names = quoted_names(contexts[:4])
+        forks += [as_context([name]) for name in contexts[:MAX_OFFERED_ALONE]]
+        names = quoted_names(contexts[:MAX_QUOTED])
         why = f"In {profile.table.name}, {names} may be the context of both sides"
         raise Undecided(why, forks, "give `context_column`")

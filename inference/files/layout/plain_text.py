@@ -13,6 +13,9 @@ MIN_LIST_LINES = 8
 MAX_LIST_LINE_LENGTH = 300
 MIN_WRAP_WIDTH = 50  # characters
 NEARLY_ALL = 0.9  # of the lines
+MIN_FILLED_SHARE = 0.6  # of a list's lines. Paragraphs with a blank line after each give about 0.5
+FULL_LINE = 0.8  # the share of the widest line from which a line counts as full
+MIN_FULL_SHARE = 0.8  # of the lines of wrapped prose
 
 
 def plain_spec(profile: Profile, options: TextOptions) -> FileSpec:
@@ -21,7 +24,8 @@ def plain_spec(profile: Profile, options: TextOptions) -> FileSpec:
     if options.lines:
         return FileSpec(texts=(column,), target=asterisk_target(profile, options, column))
     may_ask = options.lines is None and not options.verbatim
-    if may_ask and _is_a_list(str(profile[column].first_cell).strip().split("\n")):
+    whole_text = str(profile[column].first_cell)  # without `lines`, the table has just one cell
+    if may_ask and _is_a_list(whole_text.strip().split("\n")):
         why = f"{profile.table.name} may have a text of its own on each line"
         raise Undecided(why, [{"lines": True}, {"lines": False}], "give `lines`")
     return FileSpec(texts=(column,))
@@ -39,7 +43,7 @@ def _is_a_list(lines: list[str]) -> bool:
         return False
     are_sentences = _share(filled, lambda line: bool(SENTENCE_END.search(line))) >= NEARLY_ALL
     if len(filled) < len(lines):  # blank lines part paragraphs and verses, or a list's groups
-        has_few_blank_lines = len(filled) >= 0.6 * len(lines)
+        has_few_blank_lines = len(filled) >= MIN_FILLED_SHARE * len(lines)
         return are_sentences and has_few_blank_lines
     return are_sentences or not _is_wrapped(filled)
 
@@ -47,14 +51,14 @@ def _is_a_list(lines: list[str]) -> bool:
 def _is_wrapped(lines: list[str]) -> bool:
     """Tell whether lines are wrapped prose: of about one width, and starting mid-sentence."""
     widest = max(map(len, lines))
-    share_of_full_lines = _share(lines, lambda line: len(line) >= 0.8 * widest)
-    if widest < MIN_WRAP_WIDTH or share_of_full_lines < 0.8:
+    share_of_full_lines = _share(lines, lambda line: len(line) >= FULL_LINE * widest)
+    if widest < MIN_WRAP_WIDTH or share_of_full_lines < MIN_FULL_SHARE:
         return False
     # Stimuli may be of one width too, but they start with capitals or with the same few words.
     first_words = {line.split()[0] for line in lines}
-    first_words_repeat = 2 * len(first_words) <= len(lines)
+    first_words_repeat = len(first_words) <= len(lines) / 2
     are_capitalised = _share(lines, _is_capitalised) >= NEARLY_ALL
-    return not (first_words_repeat or are_capitalised)
+    return not first_words_repeat and not are_capitalised
 
 
 def _is_capitalised(line: str) -> bool:

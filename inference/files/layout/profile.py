@@ -30,6 +30,7 @@ SPACE_MARK = re.compile(r"(?<=[^\s_/|*])(?: ?(?=[_/|])|(?=\*\S))(.) ?(?=[^\s_/|*
 # In a prompt that lists its options, as "(A) …" anywhere, or as "1) …" at the start of a line.
 OPTION_MARK = re.compile(r"(?:(?<=\s)\(?(?=[A-J])|\n\(?(?=[1-9]))(\w)[.):．] ?")
 MAX_LABEL_WORDS = 4
+ENDING_LENGTH = 4  # a text's last characters, which are enough for `SENTENCE_END` to match
 
 
 class Trait(Enum):
@@ -135,7 +136,9 @@ class Column:
     @property
     def has_varied_words(self) -> bool:
         """Whether the cells are single words, and neither labels nor single letters."""
-        return self.shape == Shape.WORD and not self.is_label and max(map(len, self.values)) > 1
+        if self.shape != Shape.WORD or self.is_label:
+            return False
+        return any(len(value) > 1 for value in self.values)
 
     @property
     def is_unfinished(self) -> bool:
@@ -165,14 +168,15 @@ class Profile:
     @classmethod
     def of(cls, table: Table) -> "Profile":
         """Profile a table in one pass over its valid rows."""
-        # Words are read into memory later in any case, and doing so now saves a pass.
+        # A table of words is read into memory later in any case, and doing so now saves a pass.
         in_memory = table.has_typed_cells and any(
             column_names.fits(name, column_names.WORD_OR_REGION) for name in table.columns
         )
         counter = _CellCounter(table)
         for batch in table.valid_cells(in_memory):
             for name, cells in batch.items():
-                # A dotted name cannot start a path, and the cells of a sheet or a CSV are flat.
+                # Only JSON-like cells are nested, and not those typed into a sheet or a CSV. The
+                # fields of a column such as "a.b" could not be named, as a dot parts a path.
                 may_be_nested = "." not in name and not table.has_typed_cells
                 counter.add(name, cells, depth=MAX_FIELD_DEPTH if may_be_nested else 0)
         return cls(table, counter.columns, counter.fields, in_memory)
@@ -185,15 +189,15 @@ class Profile:
         left_out = set(without)
         top_level = set(self.table.columns)
 
-        def with_fields(name: str) -> Iterator[str]:
+        def name_and_fields(name: str) -> Iterator[str]:
             if name in left_out:
                 return
             yield name
             for field in self._fields.get(name, ()):
                 if field not in top_level:  # a field that was made a column is listed as one
-                    yield from with_fields(field)
+                    yield from name_and_fields(field)
 
-        return [name for column in self.table.columns for name in with_fields(column)]
+        return [name for column in self.table.columns for name in name_and_fields(column)]
 
     def has_filled_fields(self, name: str) -> bool:
         """Tell whether a column has a nested field with something in it."""
@@ -220,7 +224,8 @@ class Profile:
         table = self.table.with_fields([first, second])
         passed = total = 0
         # Only the original table is in memory. One with added fields is streamed.
-        for batch in table.valid_cells(self._in_memory and table is self.table):
+        in_memory = self._in_memory and table is self.table
+        for batch in table.valid_cells(in_memory):
             for first_cell, second_cell in zip(batch[first], batch[second], strict=True):
                 if first_cell and second_cell:
                     total += 1
@@ -244,7 +249,7 @@ class _CellCounter:
             return
         for key, inner_cells in _nested_values(cells).items():
             field = f"{name}.{key}"
-            if field in self._table.columns:  # the user named it
+            if field in self._table.columns:  # it is counted as a column in its own right
                 continue
             if field not in self.columns:
                 field_count = len(self.columns) - len(self._table.names_by_number)
@@ -277,6 +282,7 @@ def _distinct_with_counts(cells: Sequence[object]) -> Iterable[tuple[object, int
 
 
 def _traits_of(cell: object) -> Iterator[Trait]:
+    """Yield each trait that a cell has."""
     if turns := turns_in(cell):
         yield Trait.TURNS
         if is_whole_conversation(turns):
@@ -289,7 +295,7 @@ def _traits_of(cell: object) -> Iterator[Trait]:
     if not isinstance(cell, str):
         return
     text = cell.strip()
-    if SENTENCE_END.search(text[-4:]):
+    if SENTENCE_END.search(text[-ENDING_LENGTH:]):
         yield Trait.ENDS_SENTENCE
     if text[:1].islower():
         yield Trait.STARTS_LOWERCASE

@@ -2,7 +2,7 @@
 
 from inference.files.conversations import last_turn_text
 from inference.files.layout import column_names
-from inference.files.layout.candidates import could_be_reply, which_text
+from inference.files.layout.candidates import MAX_QUOTED, could_be_reply, which_text
 from inference.files.layout.contexts import (
     chat_of,
     has_at_most_two_values,
@@ -32,9 +32,9 @@ def find_reply_column(profile: Profile, options: TextOptions, texts: list[str]) 
         why = f"the reply could be in {' or '.join(map(repr, replies))}"
         raise which_text(profile, options, why)
     reply = replies[0]
-    # A text column is no rival if it is just the whole chat written out, ending in the reply.
     for text in column_names.named(texts, column_names.TEXT):
-        if profile.share_of_rows(_ends_with_reply, text, reply) <= 0.5:
+        is_the_chat_written_out = profile.share_of_rows(_ends_with_reply, text, reply) > 0.5
+        if not is_the_chat_written_out:
             why = f"either {text!r} or the reply in {reply!r} is meant"
             raise which_text(profile, options, why)
     return reply
@@ -42,29 +42,28 @@ def find_reply_column(profile: Profile, options: TextOptions, texts: list[str]) 
 
 def _named_replies(profile: Profile, options: TextOptions) -> list[str]:
     """List the columns of conversations, or else those named like a reply beside a prompt."""
-    free = profile.columns_without_role(options)
+    unassigned = profile.columns_without_role(options)
     conversations = [
         name
-        for name in column_names.named(free, column_names.CONVERSATION)
+        for name in column_names.named(unassigned, column_names.CONVERSATION)
         if holds_chats(profile, name)
     ]
     if conversations:
         return conversations
-    prompts = options.prompt_column or column_names.named(
-        free, column_names.QUESTION + column_names.PROMPT_OR_INPUT
-    )
-    choices = column_names.option_columns(free) or column_names.named(
-        free, column_names.OPTION_LIST
-    )
-    if prompts and not choices:  # in a multiple-choice test, "answer" is a key and no reply
-        return column_names.named(free, column_names.REPLY)
-    return []
+    prompt_names = column_names.QUESTION + column_names.PROMPT_OR_INPUT
+    has_prompt = options.prompt_column or column_names.named(unassigned, prompt_names)
+    option_lists = column_names.named(unassigned, column_names.OPTION_LIST)
+    is_multiple_choice = option_lists or column_names.option_columns(unassigned)
+    if not has_prompt or is_multiple_choice:  # a test's "answer" is a key, and no reply
+        return []
+    return column_names.named(unassigned, column_names.REPLY)
 
 
 def _ends_with_reply(text: object, reply: object) -> bool:
     """Tell whether a text ends with a reply, give or take a closing marker."""
     reply_text = last_turn_text(reply)
-    return reply_text in str(text)[-len(reply_text) - MAX_CLOSING_LENGTH :]
+    ending_length = len(reply_text) + MAX_CLOSING_LENGTH
+    return reply_text in str(text)[-ending_length:]
 
 
 def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec:
@@ -78,7 +77,7 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
         raise which_text(profile, options, f"{reply!r} holds no replies, but only keys or lists")
     if options.prompt_column:
         return spec  # the checks below are only for a prompt that was guessed
-    _reply, *before_reply = spec.read_columns
+    before_reply = [name for name in spec.read_columns if name != reply]
     prompts = prompt_columns(profile, before_reply)
     # A column with only two values, such as "cause" and "effect", is probably a label.
     if prompts and has_at_most_two_values(profile, prompts):
@@ -87,6 +86,6 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
     # A column such as "text" holds the whole chat written out, so it may stay unread.
     chat_copies = column_names.named(profile.table.columns, column_names.TEXT)
     if unread := profile.prose_columns(without=[*spec.used_columns, *chat_copies]):
-        why = f"the prose in {quoted_names(unread[:4])} would stay unread"
+        why = f"the prose in {quoted_names(unread[:MAX_QUOTED])} would stay unread"
         raise which_text(profile, options, why)
     return spec

@@ -11,6 +11,8 @@ from inference.files.layout.profile import Profile, Trait
 from inference.files.options import ASTERISKS, TextOptions
 from inference.files.targets import is_target_of
 
+MIN_STARRED_SHARE = 0.25  # of the texts, from which their asterisks are taken to mark targets
+
 
 def target_of(profile: Profile, options: TextOptions, text: str) -> str | None:
     """Return the column of targets, `ASTERISKS`, or None if the texts are measured whole."""
@@ -22,8 +24,8 @@ def target_of(profile: Profile, options: TextOptions, text: str) -> str | None:
 def asterisk_target(profile: Profile, options: TextOptions, text: str) -> str | None:
     """Return `ASTERISKS` if the texts mark their *targets*, or else None.
 
-    Unless the user said so, two texts and a quarter of all must have a mark, or the only text
-    must. If fewer have one, ask, except in a column of single words.
+    The user's `target_column` decides, or else how many texts have a mark. Ask if only a few do,
+    except in a column of single words.
     """
     if options.target_column is not None:
         return ASTERISKS if options.target_column == ASTERISKS else None
@@ -33,7 +35,7 @@ def asterisk_target(profile: Profile, options: TextOptions, text: str) -> str | 
     if not starred or options.verbatim or joins_rows:
         return None
     is_only_text = column.filled_count == 1
-    many_are_starred = starred > 1 and 4 * starred >= column.filled_count
+    many_are_starred = starred > 1 and starred >= MIN_STARRED_SHARE * column.filled_count
     if is_only_text or many_are_starred:
         return ASTERISKS
     if column.shape == Shape.WORD:

@@ -31,6 +31,7 @@ from inference.files.layout.word_rows import how_rows_join
 from inference.files.options import TextOptions
 from inference.files.spec import FileSpec, quoted_names
 
+MAX_OFFERED_CONTEXTS = 3
 MIN_TAG_SHARE = 0.01  # of a column's words, from which markers such as <EOS> are refused
 MIN_SAME_LETTERS_SHARE = 0.9  # of the rows, from which two columns hold the same words
 
@@ -51,24 +52,34 @@ def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> Fil
         texts = (_one_text(profile, options, named_like_text),)
     if are_replies(profile, options, texts):
         return FileSpec(texts=texts, chat=chat_of(profile, options, texts))
+    return _spec_without_chat(profile, options, texts, has_context)
 
+
+def _spec_without_chat(
+    profile: Profile, options: TextOptions, texts: tuple[str, ...], has_context: bool
+) -> FileSpec:
+    """Find the context and the target of these text columns, and whether their rows are joined.
+
+    Ask if the cells cast doubt on the result.
+    """
     context = context_column(profile, options, texts)
     # Several columns that are not each scored alone are the regions of one sentence.
     if len(texts) > 1 and options.each_alone is False:
         return FileSpec(
             texts=texts, are_regions=True, context=context, context_template=options.template
         )
-    text = texts[0]
+    text = texts[0]  # of several versions, the first speaks for all
+    has_versions = len(texts) > 1
     target = target_of(profile, options, text)
     joined = None
-    if not target and len(texts) == 1:
+    if not target and not has_versions:
         joined = how_rows_join(profile, options, text, context)
 
     if joined:
         _check_no_markup(profile, options, text)
-    is_scored_whole = not (target or joined)
+    is_scored_whole = not target and not joined
     follows_something = context or options.template or has_context
-    if is_scored_whole and not follows_something and len(texts) == 1:
+    if is_scored_whole and not follows_something and not has_versions:
         _check_stands_alone(profile, options, text)
     if not options.column:  # we chose the column, so the cells must not contradict it
         if is_scored_whole:
@@ -104,13 +115,14 @@ def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
         return
     good, bad = sides["good"], sides["bad"]
     are_preferences = column_names.fits(good, column_names.PREFERENCE)
-    if are_preferences or not _columns_named_like_text(profile, options):
-        raise Undecided(
-            f"{profile.table.name} holds pairs, in {good!r} and {bad!r}, which the command pairs "
-            "and score_pairs compare",
-            [{"column": [good, bad]}, {"column": good}, {"column": bad}],
-            "or name one with `column`",
-        )
+    if not are_preferences and _columns_named_like_text(profile, options):
+        return
+    raise Undecided(
+        f"{profile.table.name} holds pairs, in {good!r} and {bad!r}, which the command pairs "
+        "and score_pairs compare",
+        [{"column": [good, bad]}, {"column": good}, {"column": bad}],
+        "or name one with `column`",
+    )
 
 
 def _columns_named_like_text(profile: Profile, options: TextOptions) -> list[str]:
@@ -118,37 +130,46 @@ def _columns_named_like_text(profile: Profile, options: TextOptions) -> list[str
 
     If there are none but there is a context, list those named like a continuation.
     """
-    free = profile.columns_without_role(options)
-    names = column_names.named(free, column_names.TEXT)
-    holding_text = [name for name in names if profile[name].holds_text]
-    # A column of numbers that is named "text" probably holds ids, unless the table has no text.
-    table_has_text = holding_text or profile.prose_columns() or word_columns(profile, free)
-    if table_has_text:
-        names = holding_text
-    # A column named "region" can hold the text. Beside a second one, it has labels such as "verb".
-    not_regions = [name for name in names if not column_names.fits(name, column_names.PLAIN_REGION)]
-    if len(names) == 2 and not_regions:
-        names = not_regions
+    unassigned = profile.columns_without_role(options)
+    if names := _without_region_labels(_texts_by_name(profile, unassigned)):
+        return names
     has_context = options.context_column or options.template or named_contexts(profile, options)
-    if has_context and not names:
-        continuations = column_names.named(free, column_names.CONTINUATION)
-        return [name for name in continuations if could_be_reply(profile, name)]
-    return names
+    if not has_context:
+        return []
+    continuations = column_names.named(unassigned, column_names.CONTINUATION)
+    return [name for name in continuations if could_be_reply(profile, name)]
 
 
-def _one_text(profile: Profile, options: TextOptions, usual: list[str]) -> str:
-    """Choose the text column: the one with a `usual` name, or else the only one of prose.
+def _texts_by_name(profile: Profile, columns: list[str]) -> list[str]:
+    """List the columns that have a name such as "text", and hold text.
+
+    One that holds numbers probably has ids, so it counts only if the table has no text at all.
+    """
+    names = column_names.named(columns, column_names.TEXT)
+    holding_text = [name for name in names if profile[name].holds_text]
+    table_has_text = holding_text or profile.prose_columns() or word_columns(profile, columns)
+    return holding_text if table_has_text else names
+
+
+def _without_region_labels(texts: list[str]) -> list[str]:
+    """Drop a column named "region" if it is one of two, as it then has labels such as "verb"."""
+    others = [name for name in texts if not column_names.fits(name, column_names.PLAIN_REGION)]
+    return others if len(texts) == 2 and others else texts
+
+
+def _one_text(profile: Profile, options: TextOptions, named_like_text: list[str]) -> str:
+    """Choose the text column: the one that is named like a text, or else the only one of prose.
 
     Otherwise ask, or refuse a table that has no readable row.
     """
-    of_single_words = [name for name in usual if profile[name].shape == Shape.WORD]
-    if len(usual) > 1 and len(of_single_words) == 1:
+    of_single_words = [name for name in named_like_text if profile[name].shape == Shape.WORD]
+    if len(named_like_text) > 1 and len(of_single_words) == 1:
         # Beside "word", a column such as "sentence" may only name the item.
         return of_single_words[0]
-    if len(usual) == 1:
-        return usual[0]
+    if len(named_like_text) == 1:
+        return named_like_text[0]
     prose = profile.prose_columns(without=options.named_columns)
-    if len(prose) == 1 and not usual:
+    if len(prose) == 1 and not named_like_text:
         return prose[0]
     if not any(profile[name].filled_count for name in profile.table.columns):
         first = next(profile.table.rows())
@@ -159,9 +180,10 @@ def _one_text(profile: Profile, options: TextOptions, usual: list[str]) -> str:
 
 def _check_stands_alone(profile: Profile, options: TextOptions, text: str) -> None:
     """Ask before single words are scored alone, while another column holds prose."""
-    is_settled = options.each_alone or options.context_column is not None
+    if options.each_alone or options.context_column is not None:
+        return  # the user has said that they stand alone
     prose = profile.prose_columns(without=[text])
-    if prose and profile[text].shape == Shape.WORD and not is_settled:
+    if prose and profile[text].shape == Shape.WORD:
         why = f"the words in {text!r} would be scored alone, though {prose[0]!r} holds prose"
         raise which_text(profile, options, why)
 
@@ -174,8 +196,15 @@ def _check_no_other_text(
     for rival in column_names.named(others, column_names.TEXT):
         if profile[rival].is_prose:
             raise which_text(profile, options, f"the text could be {text!r} or {rival!r}")
-    if not profile[text].is_prose or column_names.fits(text, column_names.CONTINUATION):
-        return  # the doubts below concern only prose that is not named as a continuation
+    if profile[text].is_prose and not column_names.fits(text, column_names.CONTINUATION):
+        _check_is_whole_text(profile, options, text, context)
+
+
+def _check_is_whole_text(
+    profile: Profile, options: TextOptions, text: str, context: str | None
+) -> None:
+    """Ask if a column of prose may be only a sentence's middle, start or end, or a prompt."""
+    others = profile.columns(without=[text, context, *options.named_columns])
     parts = sentence_parts(profile, profile.columns(without=[context, *options.named_columns]))
     if text in parts:
         raise which_text(profile, options, f"each sentence may run across {quoted_names(parts)}")
@@ -190,7 +219,7 @@ def _check_no_other_text(
 
 
 def _check_no_ending(profile: Profile, options: TextOptions, text: str, words: list[str]) -> None:
-    """Ask if a column of words may complete the text, as "tea" completes "She poured the"."""
+    """Ask if one of the columns `words` may complete the text, as "tea" does "She poured the"."""
     endings = []
     if profile[text].has_blanks:
         endings = words
@@ -210,7 +239,7 @@ def _check_no_opening(profile: Profile, options: TextOptions, text: str, words: 
     contexts = column_names.named(prose, column_names.PERHAPS_CONTEXT)
     if contexts and options.context_column is None:
         why = f"In {profile.table.name}, {contexts[0]!r} may be the context of {text!r}"
-        forks = [{"context_column": name} for name in (*contexts[:3], "")]
+        forks = [{"context_column": name} for name in (*contexts[:MAX_OFFERED_CONTEXTS], "")]
         raise Undecided(why, forks, "give `context_column`")
     openings = [name for name in (*words, *prose) if not profile[name].starts_lowercase]
     if profile[text].starts_lowercase and openings:
@@ -223,10 +252,11 @@ def _check_no_fuller_spelling(profile: Profile, text: str) -> None:
     for name in profile.columns(without=[text]):
         other = profile[name]
         has_more_stops = other.count(Trait.ENDS_SENTENCE) > column.count(Trait.ENDS_SENTENCE)
-        if not (has_more_stops and other.holds_text and other.shape == column.shape):
+        is_same_kind = other.holds_text and other.shape == column.shape
+        if not has_more_stops or not is_same_kind:
             continue
         if not _have_same_letters(column.first_cell, other.first_cell):
-            continue  # which saves a pass over the table
+            continue  # judging by the first cells saves a pass over the table
         if profile.share_of_rows(_have_same_letters, text, name) > MIN_SAME_LETTERS_SHARE:
             why = f"In {profile.table.name}, the text could be {name!r} or {text!r}"
             raise Undecided(why, [{"column": name}, {"column": text}], "name it with `column`")

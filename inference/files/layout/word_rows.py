@@ -6,6 +6,7 @@ to ask the user, by raising `Undecided`, and its "rivals" are the other segmenta
 question offers.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,6 +22,8 @@ from inference.files.layout.word_table import Words, WordTable
 from inference.files.options import TextOptions
 from inference.files.spec import Joined, quoted_names
 
+MIN_SENTENCE_END_SHARE = 0.01  # of the words of running text
+MAX_SENTENCE_END_SHARE = 0.5
 MAX_TRIED = 8  # columns of unknown names
 MAX_OFFERED = 3  # segmentations in one question
 MAX_ALTERNATIVES = 4  # an item with no more words may list alternatives, and not a sentence
@@ -37,7 +40,7 @@ def how_rows_join(
     if options.each_alone:
         return None
     search = _SegmentationSearch(profile, options, text, context)
-    if not (search.user_asked_to_join or search.may_hold_parts):
+    if not search.user_asked_to_join and not search.may_hold_parts:
         return None
     segmentation = search.only_segmentation()
     if segmentation is None:
@@ -47,7 +50,7 @@ def how_rows_join(
         position=segmentation.position,
         gaps=options.gaps,
         attach_punctuation=options.attach_punctuation,
-        region_names=column_names.first_named(search.free, column_names.REGION),
+        region_names=column_names.first_named(search.other_columns, column_names.REGION),
     )
 
 
@@ -61,32 +64,37 @@ class _SegmentationSearch:
         self._options = options
         self._text = text
         self._context = context
-        self.free = [name for name in profile.table.columns if name not in (text, context)]
-        self._is_exact = options.each_alone is False  # join by just the user's columns
+        self.other_columns = [name for name in profile.table.columns if name not in (text, context)]
+        # `each_alone=False` means: join by just the columns that the user gave, and add none.
+        self._only_users_columns = options.each_alone is False
         self.user_asked_to_join = bool(
-            options.item_column or options.position_column or self._is_exact
+            options.item_column or options.position_column or self._only_users_columns
         )
         self._positions = self._position_columns()
         self._problems: list[str] = []  # why some choices of columns give no segmentation
 
     def _position_columns(self) -> list[str]:
         """List the columns that may order an item's words, the likeliest first."""
-        if self._options.position_column is not None:
-            return [self._options.position_column] if self._options.position_column else []
+        if self._options.position_column == "":  # the user asked for the file's order
+            return []
+        if self._options.position_column:
+            return [self._options.position_column]
         return [
             name
-            for name in column_names.named(self.free, column_names.POSITION)
+            for name in column_names.named(self.other_columns, column_names.POSITION)
             if self._profile[name].shape.is_key and name not in self._options.item_column
         ]
 
     @property
     def _item_choices(self) -> list[Sequence[str]]:
         """The sets of item columns to try: the user's, or else each column named like an item."""
-        if self._options.item_column or self._is_exact:
+        if self._options.item_column or self._only_users_columns:
             return [self._options.item_column]
-        free = [name for name in self.free if name not in self._positions]
-        items = column_names.named(free, column_names.ITEM)
-        return [[name] for name in items or column_names.named(free, column_names.TRIAL)]
+        columns = [name for name in self.other_columns if name not in self._positions]
+        items = column_names.named(columns, column_names.ITEM)
+        if not items:
+            items = column_names.named(columns, column_names.TRIAL)
+        return [[name] for name in items]
 
     @property
     def _may_follow_own_contexts(self) -> bool:
@@ -103,10 +111,13 @@ class _SegmentationSearch:
         column = self._profile[self._text]
         if column_names.fits(self._text, column_names.PART) or column.shape == Shape.WORD:
             return True
-        if column.share(Trait.ENDS_SENTENCE) >= USUALLY or "sent" in self._text.casefold():
-            return False  # they are whole sentences
+        is_named_like_sentences = "sent" in self._text.casefold()
+        if is_named_like_sentences or column.share(Trait.ENDS_SENTENCE) >= USUALLY:
+            return False
         # Unfinished phrases may be regions, if other columns name their item and their part.
-        columns_of_parts = self._positions or column_names.named(self.free, column_names.PART)
+        columns_of_parts = self._positions or column_names.named(
+            self.other_columns, column_names.PART
+        )
         return bool(self._item_choices and columns_of_parts)
 
     def only_segmentation(self) -> Segmentation | None:
@@ -116,23 +127,21 @@ class _SegmentationSearch:
         """
         if not self._item_choices:
             return self._without_items()
-        segmentations: list[Segmentation] = []
+        found: list[Segmentation] = []
         for items in self._item_choices:
-            segmentations += self._by_items(items)
+            found += self._by_items(items)
         # If by some column each item has just one word, the rows may be a list of words.
-        may_be_word_list = not self.user_asked_to_join and any(
-            way.is_word_list for way in segmentations
-        )
+        may_be_word_list = not self.user_asked_to_join and any(way.is_word_list for way in found)
         if may_be_word_list:
-            segmentations = [way for way in segmentations if not way.is_word_list]
-        has_problem_to_report = bool(self._problems) and not may_be_word_list
-        if not segmentations and not has_problem_to_report:  # there is nothing to join
-            self._check_no_sentences()
-            return None
-        segmentations = _distinct(segmentations)
+            found = [way for way in found if not way.is_word_list]
+        segmentations = _distinct(found)
         if len(segmentations) == 1 and not segmentations[0].doubt:
             return segmentations[0]
-        raise self._question(self._why_ask(segmentations), segmentations)
+        has_problem_to_report = bool(self._problems) and not may_be_word_list
+        if segmentations or has_problem_to_report:
+            raise self._question(self._why_ask(segmentations), segmentations)
+        self._check_no_sentences()
+        return None
 
     def _why_ask(self, segmentations: list[Segmentation]) -> str:
         """Return the reason for asking: a doubt, two different results, or why none was found."""
@@ -147,15 +156,17 @@ class _SegmentationSearch:
     @cached_property
     def _words(self) -> WordTable:
         table = self._profile.table.with_fields([self._text])
-        return WordTable.of(next(table.valid_cells(in_memory=True)), self._text)
+        all_cells = next(table.valid_cells(in_memory=True))  # in memory, there is just one batch
+        return WordTable.of(all_cells, self._text)
 
     def _segmenter(self, items: Sequence[str], position: str | None = None) -> Segmenter:
         """Make a segmenter of the rows that have an item and a position."""
         # The first column names the item. The others, such as a condition, may be empty.
-        must_be_filled = list(items[:1])
+        must_be_filled = [items[0]] if items else []
         if position:
             must_be_filled.append(position)
-        return Segmenter(self._profile, self._words.having(must_be_filled), items, self._is_exact)
+        words = self._words.having(must_be_filled)
+        return Segmenter(self._profile, words, items, may_add_columns=not self._only_users_columns)
 
     def _by_items(self, items: Sequence[str]) -> list[Segmentation]:
         """List the likely segmentations by these item columns.
@@ -174,15 +185,19 @@ class _SegmentationSearch:
     def _is_only_in_first_rows(self, item: str) -> bool:
         """Tell whether only each item's first row names it, as in 1, "", "", 2, "", ""."""
         column = self._profile[item]
-        is_mostly_empty = 0 < 2 * column.filled_count <= self._profile.table.row_count
-        # `values` stops growing near `MAX_VALUES`, so that many distinct ones will do.
+        is_mostly_empty = 0 < column.filled_count <= self._profile.table.row_count / 2
+        # A profile remembers only about `MAX_VALUES` distinct values, so ask for no more.
         has_no_repeats = len(column.values) >= min(column.filled_count, MAX_VALUES)
         return is_mostly_empty and has_no_repeats
 
     def _by_positions(self, items: Sequence[str]) -> list[Segmentation]:
-        """Try each position column with these items, and list the best one's segmentations."""
+        """Try each position column with these items, and list the best one's segmentations.
+
+        The best is the one that needs the fewest columns beside `items` to tell the texts apart.
+        """
         problems: list[str] = []
-        per_position: list[list[Segmentation]] = []
+        best: list[Segmentation] = []
+        fewest_added = math.inf
         for position in self._positions:
             segmenter = self._segmenter(items, position)
             if self._may_follow_own_contexts and segmenter.words.varies(str(self._context), items):
@@ -195,29 +210,29 @@ class _SegmentationSearch:
                 segmentations = [
                     replace(way, doubt=way.doubt or problems[0]) for way in segmentations
                 ]
-            per_position.append([*self._rivals_of(segmenter, segmentations[0]), *segmentations])
-            if segmentations[-1].items == tuple(items):
-                break  # it needs no extra item column, so no later one can be better
-        if not per_position:
+            added_count = min(len(way.items) for way in segmentations) - len(items)
+            if added_count < fewest_added:
+                fewest_added = added_count
+                best = [*self._rivals_of(segmenter, segmentations[0]), *segmentations]
+            if added_count == 0:
+                break  # no later column can be better
+        if not best:
             self._problems += problems
-            return []
-        # The best position column needs the fewest extra item columns to give one word a position.
-        return min(per_position, key=lambda segmentations: len(segmentations[-1].items))
+        return best
 
     def _rivals_of(self, segmenter: Segmenter, segmentation: Segmentation) -> list[Segmentation]:
         """List the finer and coarser segmentations that may be meant in place of this one."""
         rivals = []
         if by_condition := segmenter.by_condition(segmentation):
             rivals.append(by_condition)
-        if self._options.gaps != "trimmed":  # or else the user has explained any skipped position
-            by_version = segmenter.by_shorter_version(segmentation)
-            if by_version:
-                rivals.append(by_version)
+        user_explained_gaps = self._options.gaps == "trimmed"
+        if not user_explained_gaps and (by_version := segmenter.by_shorter_version(segmentation)):
+            rivals.append(by_version)
         # The items may be only pieces of one text, so offer to ignore them.
         if segmentation.items and not self.user_asked_to_join and is_broken_off(segmentation.texts):
             doubt = "a sentence goes on from one item to the next"
             position = str(segmentation.position)
-            without_items = self._segmenter([], position).by_position(position)
+            without_items = self._segmenter(items=[], position=position).by_position(position)
             rivals += [replace(way, doubt=doubt) for way in without_items if not way.items]
         return rivals
 
@@ -228,24 +243,22 @@ class _SegmentationSearch:
         """
         segmenter = self._segmenter(items)
         in_order = segmenter.in_file_order()
-        if in_order and (in_order.is_word_list or self._is_exact):
+        if in_order and (in_order.is_word_list or self._only_users_columns):
             return [in_order]  # there is nothing to join, or the user chose the columns
-        rivals = []
-        if self._options.position_column != "":  # "" asks for the file's order
-            rivals = _by_counting_columns(segmenter)
-        if any(map(segmenter.has_gaps, rivals)):  # the file's order would hide a missing word
-            return rivals
-        keys = in_order.items if in_order else items  # `in_order` may have added columns
-        rivals += segmenter.finer(keys, position=None)
+        user_chose_file_order = self._options.position_column == ""
+        by_counting = [] if user_chose_file_order else _by_counting_columns(segmenter)
+        if any(map(segmenter.has_gaps, by_counting)):  # the file's order would hide a missing word
+            return by_counting
         if not in_order:
             self._problems.append(str(segmenter.problem))
-            return rivals
-        may_doubt = items and not self.user_asked_to_join and not in_order.doubt
-        if may_doubt and self._may_be_alternatives(in_order):
+            return [*by_counting, *segmenter.finer(items, position=None)]
+        rivals = [*by_counting, *segmenter.finer(in_order.items, position=None)]
+        with_other_texts = [rival for rival in rivals if set(rival.texts) != set(in_order.texts)]
+        items_are_guessed = items and not self.user_asked_to_join
+        if items_are_guessed and not in_order.doubt and self._may_be_alternatives(in_order):
             doubt = f"rows with the same {items[0]!r} may make up a sentence"
             in_order = replace(in_order, doubt=doubt)
-        rivals = [rival for rival in rivals if set(rival.texts) != set(in_order.texts)]
-        return [*rivals, in_order]
+        return [*with_other_texts, in_order]
 
     def _may_be_alternatives(self, segmentation: Segmentation) -> bool:
         """Tell whether an item's words make no sentence, as "tea", "coffee" and "milk" do not.
@@ -266,12 +279,11 @@ class _SegmentationSearch:
 
         Ask if a column of any other name may divide the words into texts.
         """
-        # All the rows as one text, which needs a column of positions.
-        whole = next(iter(self._by_items([])), None) if self._positions else None
+        whole = self._as_one_text()
         if whole and not whole.doubt:
             if self.user_asked_to_join:
                 return whole
-            if self._is_one_text(whole):
+            if self._is_running_text(whole):
                 self._check_no_finer(whole)
                 return whole
         if self._may_follow_own_contexts:
@@ -287,7 +299,14 @@ class _SegmentationSearch:
             raise self._question(str(whole.doubt), [whole])
         raise self._question(self._problems[0], [])
 
-    def _is_one_text(self, segmentation: Segmentation) -> bool:
+    def _as_one_text(self) -> Segmentation | None:
+        """Join the rows by their positions, with no item column. Return None if that fails."""
+        if not self._positions:
+            return None
+        segmentations = self._by_positions(items=[])
+        return segmentations[0] if segmentations else None
+
+    def _is_running_text(self, segmentation: Segmentation) -> bool:
         """Tell whether numbered words are running text, and not a numbered list.
 
         The signs are a full stop, or else capitals together with a column named like "position".
@@ -301,27 +320,29 @@ class _SegmentationSearch:
 
     def _check_no_finer(self, whole: Segmentation) -> None:
         """Ask if a column of any name may divide the table's one text into several."""
-        finer = list(self._segmenter([]).finer(whole.items, whole.position))
+        finer = list(self._segmenter(items=[]).finer(whole.items, whole.position))
         if finer:
             raise self._question(str(finer[0].doubt), [*finer, whole])
 
     def _check_no_sentences(self) -> None:
-        """Ask before words are scored alone with no context, if 1% to 50% end a sentence."""
+        """Ask before words are scored alone with no context, if they look like running text."""
         column = self._profile[self._text]
         if column.shape != Shape.WORD or self._context:
             return
-        some_end_sentences = 0.01 <= column.share(Trait.ENDS_SENTENCE) <= 0.5
-        if some_end_sentences:
-            participants = column_names.named(self.free, column_names.PARTICIPANT)
+        if MIN_SENTENCE_END_SHARE <= column.share(Trait.ENDS_SENTENCE) <= MAX_SENTENCE_END_SHARE:
+            participants = column_names.named(self.other_columns, column_names.PARTICIPANT)
             segmentations = self._by_any_column([*self._unknown_columns(), *participants])
-            segmentations += self._in_file_order([])
+            segmentations += self._in_file_order(items=[])
             why = f"the words in {self._text!r} seem to make up sentences"
             raise self._question(why, segmentations)
 
     def _unknown_columns(self) -> list[str]:
-        """List the free columns that are named like neither a position nor a participant."""
-        known = [*self._positions, *column_names.named(self.free, column_names.PARTICIPANT)]
-        return [name for name in self.free if name not in known]
+        """List the other columns that are named like neither a position nor a participant."""
+        known = [
+            *self._positions,
+            *column_names.named(self.other_columns, column_names.PARTICIPANT),
+        ]
+        return [name for name in self.other_columns if name not in known]
 
     def _by_any_column(self, columns: Sequence[str]) -> list[Segmentation]:
         """Try each column as the item, and list the segmentations that have no one-word text."""
@@ -349,14 +370,16 @@ class _SegmentationSearch:
         The segmentations whose texts most often end as sentences come first. But if even the best
         is unlikely and another column holds prose, two ways to join no rows go before them.
         """
-        ranked = sorted(_distinct(segmentations), key=lambda way: -round(way.share_finished, 1))
+        # Rounding makes near ties keep their order.
+        ranked = sorted(
+            _distinct(segmentations), key=lambda way: round(way.share_finished, 1), reverse=True
+        )
         joined = [self._as_options(way) for way in ranked[:MAX_OFFERED]]
         unjoined = self._unjoined_readings(why, can_join=bool(segmentations))
-        forks = [*joined, *unjoined]
-        # The best is unlikely if at most half its texts end as sentences, or it has no items.
-        is_joining_unlikely = ranked and (ranked[0].share_finished <= 0.5 or not ranked[0].items)
-        if is_joining_unlikely and self._has_other_prose:
+        if ranked and _is_unlikely(ranked[0]) and self._has_other_prose:
             forks = [*unjoined[:2], *joined, *unjoined[2:]]
+        else:
+            forks = [*joined, *unjoined]
         return Undecided(f"In {self._profile.table.name}, {why}", forks, ADVICE)
 
     def _unjoined_readings(self, why: str, can_join: bool) -> list[Keywords]:
@@ -369,7 +392,8 @@ class _SegmentationSearch:
         readings: list[Keywords] = []
         if self._has_other_prose:
             readings += which_text(self._profile, self._options, why).forks
-        if can_join:  # else scoring each word alone could be the only offer, and mislead
+        # Scoring each word alone is offered only beside a way to join. By itself it would mislead.
+        if can_join:
             readings.append({"each_alone": True})
         return readings
 
@@ -380,8 +404,13 @@ class _SegmentationSearch:
             options["item_column"] = list(segmentation.items)
         options["position_column"] = segmentation.position or ""
         if self.user_asked_to_join or segmentation.has_typos or not segmentation.items:
-            options["each_alone"] = False  # the columns alone would not settle it
+            options["each_alone"] = False  # insist on these columns, as naming them would not do
         return options
+
+
+def _is_unlikely(segmentation: Segmentation) -> bool:
+    """Tell whether a segmentation has no items, or at most half its texts end as sentences."""
+    return not segmentation.items or segmentation.share_finished <= 0.5
 
 
 def _by_counting_columns(segmenter: Segmenter) -> list[Segmentation]:
@@ -397,6 +426,7 @@ def _distinct(segmentations: list[Segmentation]) -> list[Segmentation]:
     by_texts: dict[frozenset[Words], Segmentation] = {}
     for segmentation in segmentations:
         texts = frozenset(segmentation.texts)
-        if texts not in by_texts or (by_texts[texts].doubt and not segmentation.doubt):
+        earlier = by_texts.get(texts)
+        if earlier is None or (earlier.doubt and not segmentation.doubt):
             by_texts[texts] = segmentation
     return list(by_texts.values())

@@ -44,7 +44,8 @@ class WordTable:
         A blank word is kept, as an empty region.
         """
         words = [EMPTY_REGION if is_blank(cell) else cell for cell in cells[text]]
-        all_rows = cls({**cells, text: words}, text, np.arange(len(words)), {})
+        all_rows = cls({**cells, text: words}, text, rows=np.arange(len(words)), factorized={})
+        # Blank words were just replaced, so only a spreadsheet error still has the key "".
         return all_rows._without(text, lambda key: key in ("", R_MISSING))
 
     def having(self, columns: Iterable[str]) -> "WordTable":
@@ -59,7 +60,9 @@ class WordTable:
 
     def count_groups(self, columns: Sequence[str]) -> int:
         """Count the groups of rows that agree in these columns."""
-        return int(self._group_numbers(columns).max(initial=-1)) + 1
+        if len(self) == 0:
+            return 0
+        return int(self._group_numbers(columns).max()) + 1  # they are numbered from 0
 
     def count_runs(self, columns: Sequence[str]) -> int:
         """Count the stretches of neighbouring rows that agree in these columns."""
@@ -77,8 +80,9 @@ class WordTable:
     def positions(self, columns: Sequence[str], position: str) -> dict[GroupKey, set[float]]:
         """Return each group's set of numbers in the `position` column, if it has any."""
         table = self._distinct([*columns, position])
+        position_by_row = positions_of(table._keys(position))
         groups = {}
-        for key, positions in table._grouped(columns, positions_of(table._keys(position))).items():
+        for key, positions in table._grouped(columns, position_by_row).items():
             numbers = {number for number in positions if number is not None}
             if numbers:
                 groups[key] = numbers
@@ -140,7 +144,8 @@ class WordTable:
     ) -> dict[GroupKey, list[Value]]:
         """Group `values`, which has one value for each row, by the rows' keys in these columns."""
         groups = defaultdict(list)
-        for *key, value in zip(*map(self._keys, columns), values, strict=True):
+        keys_by_column = [self._keys(name) for name in columns]
+        for *key, value in zip(*keys_by_column, values, strict=True):  # row by row
             groups[tuple(key)].append(value)
         return groups
 

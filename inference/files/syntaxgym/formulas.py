@@ -6,6 +6,7 @@ region is called a "place". A formula is never run as Python.
 
 import operator
 import re
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -58,26 +59,29 @@ class Formula:
         self.text = text.strip()
         self.places: set[Place] = set()
         self._expect(len(text) <= MAX_LENGTH, f"it has more than {MAX_LENGTH:,} characters")
-        self._tokens = list(TOKEN.finditer(text))[::-1]  # the next one is last
+        self._tokens = deque(TOKEN.finditer(text))  # those that are not parsed yet
         try:
             self._root = self._parse_level(0)
         except RecursionError:
-            self._expect(False, "it is nested too deeply")
+            raise self._refusal("it is nested too deeply") from None
         self._expect(not self._tokens, f"{self._peek()!r} is out of place")
         self._expect(self._root.result_type is bool, "it compares nothing")
 
     def holds(self, bits: Mapping[Place, float]) -> bool:
-        """Tell whether the prediction is true of these surprisals."""
+        """Tell whether the prediction is true, given each place's surprisal in bits."""
         return bool(self._root.evaluate(bits))
 
     def _peek(self) -> str:
         """Return the next token's text, or "" at the end."""
-        return self._tokens[-1][0] if self._tokens else ""
+        return self._tokens[0].group() if self._tokens else ""
 
     def _expect(self, condition: object, why: str) -> None:
         """Refuse the formula with the reason `why`, unless the condition is true."""
         if not condition:
-            raise InputError(f"the prediction {self.text!r:.200} cannot be read, as {why}")
+            raise self._refusal(why)
+
+    def _refusal(self, why: str) -> InputError:
+        return InputError(f"the prediction {self.text!r:.200} cannot be read, as {why}")
 
     def _parse_level(self, index: int) -> Term:
         """Parse terms that are joined by the operators of `LEVELS[index]`, or by tighter ones."""
@@ -86,9 +90,9 @@ class Formula:
         level = LEVELS[index]
         left = self._parse_level(index + 1)
         while self._peek() in level.operators:
-            sign = self._tokens.pop()[0]
+            sign = self._tokens.popleft().group()
             right = self._parse_level(index + 1)
-            operands_fit = left.result_type is right.result_type is level.operand_type
+            operands_fit = all(term.result_type is level.operand_type for term in (left, right))
             operands = "comparisons" if level.operand_type is bool else "numbers"
             self._expect(operands_fit, f"{sign!r} needs {operands} on both sides")
             left = _binary_term(level.operators[sign], left, right, level.result_type)
@@ -97,7 +101,7 @@ class Formula:
     def _parse_operand(self) -> Term:
         """Parse a region, a number, a negated operand, or a formula in brackets."""
         self._expect(self._tokens, "it ends too early")
-        token = self._tokens.pop()
+        token = self._tokens.popleft()
         if token["condition"]:  # a place, such as (2;%good%), or (*;%good%) for all regions
             region = None if token["region"] == "*" else int(token["region"])
             place = (token["condition"].strip(), region)
@@ -105,7 +109,7 @@ class Formula:
             return Term(float, operator.itemgetter(place))
         if token["number"]:
             return Term(float, lambda _: float(token["number"]))
-        symbol = token[0]
+        symbol = token.group()
         if symbol == "-":
             negated = self._parse_operand()
             self._expect(negated.result_type is float, "'-' needs a number")
@@ -113,7 +117,7 @@ class Formula:
         self._expect(symbol in CLOSING_BRACKETS, f"{symbol!r} is out of place")
         inner = self._parse_level(0)
         self._expect(self._peek() == CLOSING_BRACKETS[symbol], f"a {symbol!r} is not closed")
-        self._tokens.pop()
+        self._tokens.popleft()
         return inner
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,8 @@ from inference.records import Origin
 
 MAX_PREDICTIONS = 100
 RELATIONS = {"lessthan": "<", "greaterthan": ">", "equals": "="}
+# What JSON of the wrong shape raises while it is read. Our own `InputError` is a `ValueError`.
+FAULTS = (AttributeError, KeyError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,14 @@ class Sentence:
     @property
     def ends(self) -> list[int]:
         """The offset at which each region ends in `text`. A space belongs to the next region."""
-        # Count a space after each region that is not empty, then step back over the last one.
-        lengths = (len(text) + 1 if text else 0 for text in self.regions.values())
-        return [max(end - 1, 0) for end in accumulate(lengths)]
+        ends = []
+        end = 0
+        for region in self.regions.values():
+            if region and end > 0:
+                end += len(" ")
+            end += len(region)
+            ends.append(end)
+        return ends
 
 
 @dataclass(frozen=True)
@@ -55,9 +61,11 @@ class Suite:
     def entries(self) -> Iterator[Entry]:
         """Yield an entry for each sentence, and a single one with the error for a faulty item."""
         for number, item in enumerate(self.items, 1):
-            for sentence in item.sentences or [Sentence("", {})]:
+            sentences = item.sentences or [Sentence(condition="", regions={})]
+            for sentence in sentences:
                 row = {"suite": self.name, "item": item.number, "condition": sentence.condition}
-                yield Entry(sentence.text, "", Origin(self.file, number, row=row), item.error)
+                origin = Origin(self.file, number, row=row)
+                yield Entry(sentence.text, context="", origin=origin, error=item.error)
 
     @property
     def reading(self) -> str:
@@ -74,7 +82,7 @@ def _counted(count: int, noun: str) -> str:
 def holds_suite(file: File) -> bool:
     """Tell whether a file is a .json object with SyntaxGym's "region_meta" key."""
     try:
-        return file.suffix == ".json" and "region_meta" in _read_object(file, None)
+        return file.suffix == ".json" and "region_meta" in _read_object(file, encoding=None)
     except InputError:  # reading it as a table will say why
         return False
 
@@ -85,27 +93,36 @@ def read_suite(file: File, limits: Limits, encoding: str | None = None) -> Suite
     try:
         meta = whole.get("meta") or {}
         raw_items = whole["items"]
-        metric = str(meta.get("metric") or "sum").lower()
-        if metric != "all" and "sum" not in metric:  # it may be a list of metrics
-            raise InputError(f"its metric is {metric!r:.40}, and only a region's sum is supported")
+        _check_metric(meta)
         limits.check("rows", len(raw_items), f"{file.name} has")
-        predictions = whole.get("predictions") or meta.get("string_predictions") or []
-        if len(predictions) > MAX_PREDICTIONS:
-            raise InputError(f"it has more than {MAX_PREDICTIONS} predictions")
-        formulas = [Formula(_formula_text(prediction)) for prediction in predictions]
+        formulas = _read_formulas(whole.get("predictions") or meta.get("string_predictions") or [])
         region_names = {
             int(number): str(name) for number, name in whole.get("region_meta", {}).items()
         }
-        items = [_read_item(item, place, formulas) for place, item in enumerate(raw_items, 1)]
+        items = [_read_item(item, position, formulas) for position, item in enumerate(raw_items, 1)]
         if all(item.error for item in items):
             detail = str(items[0].error).removesuffix(".") if items else "Add one"
             raise InputError(f"it has no valid item. {detail}")
     except OverLimit:
         raise
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except FAULTS as error:
         raise InputError(f"{file.name} is not a usable SyntaxGym suite: {_why(error)}.") from None
     name = str(meta.get("name") or Path(file.name).stem)
     return Suite(file.name, name, region_names, formulas, items)
+
+
+def _check_metric(meta: dict[str, Any]) -> None:
+    """Refuse a suite that does not measure a region by the sum of its surprisals."""
+    metric = str(meta.get("metric") or "sum").lower()
+    includes_sum = metric == "all" or "sum" in metric  # it may be a list of metrics
+    if not includes_sum:
+        raise InputError(f"its metric is {metric!r:.40}, and only a region's sum is supported")
+
+
+def _read_formulas(predictions: list[Any]) -> list[Formula]:
+    if len(predictions) > MAX_PREDICTIONS:
+        raise InputError(f"it has more than {MAX_PREDICTIONS} predictions")
+    return [Formula(_formula_text(prediction)) for prediction in predictions]
 
 
 def _read_object(file: File, encoding: str | None) -> dict[str, Any]:
@@ -135,18 +152,17 @@ def _formula_text(prediction: Any) -> str:
         return prediction
     if "relation" not in prediction:
         return prediction["formula"]
-    left, right = (
-        f"({prediction['region_number']};%{prediction[side]}%)"
-        for side in ("l_operand", "r_operand")
-    )
-    return f"{left} {RELATIONS.get(prediction['relation'], prediction['relation'])} {right}"
+    region = prediction["region_number"]
+    left, right = prediction["l_operand"], prediction["r_operand"]
+    sign = RELATIONS.get(prediction["relation"], prediction["relation"])
+    return f"({region};%{left}%) {sign} ({region};%{right}%)"
 
 
-def _read_item(item: Any, place: int, formulas: list[Formula]) -> SuiteItem:
-    """Read an item's JSON. If it has no number, use `place`, its position in the list."""
+def _read_item(item: Any, position: int, formulas: list[Formula]) -> SuiteItem:
+    """Read an item's JSON. If it has no number, use its `position` in the list."""
     number = item.get("item_number") if isinstance(item, dict) else None
     if not isinstance(number, int | str):
-        number = place
+        number = position
     try:
         sentences = {
             sentence.condition: sentence for sentence in map(_read_sentence, item["conditions"])
@@ -154,7 +170,7 @@ def _read_item(item: Any, place: int, formulas: list[Formula]) -> SuiteItem:
         if not sentences or len(sentences) < len(item["conditions"]):
             raise InputError("it has no conditions, or one of them twice")
         _check_has_places(sentences, formulas)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except FAULTS as error:
         return SuiteItem(number, [], f"Item {number} cannot be judged, as {_why(error)}.")
     return SuiteItem(number, list(sentences.values()))
 
