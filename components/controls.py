@@ -122,6 +122,7 @@ class Controls(Generic[Kind]):
         if isinstance(field.default, bool):
             gr.Checkbox(field.default, **common)
         elif "enum" in schema or schema["type"] == "boolean":
+            # Each option is a label and a value. A boolean gets here if it may also be None.
             options = [["automatic", ""]] if field.default is None else []
             options += [[option, option] for option in schema.get("enum", ("yes", "no"))]
             widgets.widget(

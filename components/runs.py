@@ -47,9 +47,9 @@ READ_BY_THE_MODEL = ("text", "appended", "context", "messages", "begin", "choice
 
 def text_of(payload: Payload) -> Scorable:
     """Return a payload's text, with any token ids that the visitor has `appended` to it."""
-    return (
-        OpenText(payload["text"], payload["appended"]) if "appended" in payload else payload["text"]
-    )
+    if "appended" in payload:
+        return OpenText(payload["text"], payload["appended"])
+    return payload["text"]
 
 
 def views_of(
@@ -118,9 +118,7 @@ class Runs:
                 run = self._start(event.run, request, stack)
                 if run is None:  # a later request of this visitor has overtaken this one
                     return
-                # The Compare tab sends its texts inside `sides`.
-                for side in [event.asked, *event.asked.get("sides", ())]:
-                    self._service.limits.check_input_size(*map(side.get, READ_BY_THE_MODEL))
+                self._check_input_size(event.asked)
                 fresh_results = self._service.result_store.new_results(
                     request.session_hash, self._name, request.username
                 )
@@ -142,6 +140,12 @@ class Runs:
             except Exception as error:
                 ending = failure(error, self._labels)
         yield {**fields, **ending}
+
+    def _check_input_size(self, payload: Payload) -> None:
+        """Refuse a payload whose texts are over the limit."""
+        # The Compare tab sends its texts inside `sides`.
+        for side in [payload, *payload.get("sides", ())]:
+            self._service.limits.check_input_size(*map(side.get, READ_BY_THE_MODEL))
 
     def _start(self, number: int, request: gr.Request, stack: ExitStack) -> Run | None:
         """Cancel the visitor's earlier run, and start this one, which lasts until `stack` closes.

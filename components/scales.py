@@ -54,12 +54,12 @@ ENTROPY_STEPS = (1, 2, 3, 4, 6, 8, 10, 12)
 
 # It shows no number. Tokens take its two shades in turn.
 TOKENS = Scale(
-    "turn",
-    "Tokens",
-    "The colour changes where one token ends and the next begins.",
-    ("", ""),
-    (1,),
-    (),
+    key="turn",
+    name="Tokens",
+    help="The colour changes where one token ends and the next begins.",
+    ends=("", ""),
+    steps=(1,),
+    labels=(),
     shades=(-4, 3),
     unit="",
 )
@@ -131,6 +131,7 @@ LENS = Scale(
     "Rank",
     "A cell shows a layer's top guess. Its colour is the rank that the layer gives the real token.",
     ("first choice", "far down"),
+    # These are the rank bands, but the first is split, so that rank 1 has a shade of its own.
     (2, *(end + 1 for end in RANK_BAND_ENDS)),
     ("1", "2–10", *RANK_BAND_NAMES[1:]),
     shades=(-8, -6, -4, -2, 0),

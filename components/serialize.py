@@ -3,13 +3,13 @@
 import json
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from components.plots import means, texts
 from components.scales import SCALES
 from components.spans import units_of
-from inference.analyses.comparison import Change, Compared
+from inference.analyses.comparison import Compared
 from inference.analyses.divergence import Divergence
 from inference.analyses.suites import SuiteResult
 from inference.results.captions import (
@@ -122,24 +122,10 @@ def scoring(scores: Scores) -> dict[str, Any]:
 def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]:
     """Return a comparison, as `compare/comparison_view.js` draws it."""
     both = result.a, result.b
-    starts_a = [token.start for token in result.a.tokens]
-    starts_b = [token.start for token in result.b.tokens]
-
-    def span(change: Change) -> dict[str, Any]:
-        # Each side shows the guesses of the span's first token. `a` and `b` are its indices.
-        a = min(bisect_left(starts_a, change.start), len(starts_a) - 1)
-        b = min(bisect_left(starts_b, change.start), len(starts_b) - 1)
-        if isinstance(result, Divergence):  # the span's KL is that of the token that moved most
-            end = max(bisect_left(starts_a, change.end), a + 1)
-            a = b = max(range(a, end), key=lambda index: result.tokens[index].kl or 0)
-        numbers = {"a": short(change.bits_a), "b": short(change.bits_b), "kl": short(change.kl)}
-        numbers["change"] = short(change.change)
-        return {"text": change.text, "start": change.start, "token_a": a, "token_b": b, **numbers}
-
     kinds = ["change", "kl"] if isinstance(result, Divergence) else ["change"]
     view = {
         "figures": to_json({kind: texts.difference(result, kind) for kind in kinds}),
-        "spans": pack(map(span, result.changes("token"))),
+        "spans": pack(_compared_spans(result)),
         "tokens": [pack_tokens(scores.tokens) for scores in both],
         "summaries": [scores.summary.to_dict() for scores in both],
         "change": short(result.totals()["change"]),
@@ -155,6 +141,38 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
     return {**view, "divergence": result.summary.to_dict(), "passages": passages}
 
 
+def _compared_spans(result: Compared) -> Iterator[dict[str, Any]]:
+    """Yield each span's numbers, with the index of the token whose guesses each side shows.
+
+    That is the span's first token. In a divergence, it is the one that moved most, as the span's
+    KL is that token's.
+    """
+    starts_a = [token.start for token in result.a.tokens]
+    starts_b = [token.start for token in result.b.tokens]
+
+    def index_from(starts: list[int], offset: int) -> int:
+        """Return the index of the first token from this character on, or else of the last one."""
+        return min(bisect_left(starts, offset), len(starts) - 1)
+
+    for change in result.changes("token"):
+        token_a = index_from(starts_a, change.start)
+        token_b = index_from(starts_b, change.start)
+        if isinstance(result, Divergence):  # both sides have the same tokens
+            end = max(bisect_left(starts_a, change.end), token_a + 1)
+            moved_most = max(range(token_a, end), key=lambda index: result.tokens[index].kl or 0)
+            token_a = token_b = moved_most
+        yield {
+            "text": change.text,
+            "start": change.start,
+            "token_a": token_a,
+            "token_b": token_b,
+            "a": short(change.bits_a),
+            "b": short(change.bits_b),
+            "kl": short(change.kl),
+            "change": short(change.change),
+        }
+
+
 def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
     """Return a token and its alternatives, as the scripts read them.
 
@@ -164,6 +182,7 @@ def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
     # Only a generated token has chances after sampling: its own, and then its alternatives'.
     after_sampling = getattr(token, "after_sampling", None) or [None] * (1 + len(others))
     sampled, *chances = after_sampling
+    # Scripts find a token among its alternatives by id. If a host gave none, -rank stands in.
     alternatives = {
         "id": [-rank if other.id is None else other.id for rank, other in enumerate(others, 1)],
         "text": [other.text for other in others],
@@ -176,7 +195,6 @@ def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
         ],
     }
     numbers = {name: short(getattr(token, name)) for name in ("surprisal", "mass_above", "entropy")}
-    # Scripts find a token among its alternatives by id. If a host gave none, -rank stands in.
     exact = {
         "id": -(token.rank or 0) if token.id is None else token.id,
         "text": token.text,

@@ -18,7 +18,8 @@ def read() -> dict[str, Any]:
 
 def scored_by(model: Model) -> dict[str, Any]:
     """Score the example's text, and return it as it is stored."""
-    scores = model.score(TEXTS[NAME][0], CONTEXTS[NAME])
+    text, _ = TEXTS[NAME]
+    scores = model.score(text, CONTEXTS[NAME])
     return {"model": model.name, **serialize.scoring(scores), "figures": None}
 
 

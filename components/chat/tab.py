@@ -92,11 +92,11 @@ class _Reply:
 
     def __init__(self, run: Run) -> None:
         self._run = run
+        self._opening: ReplyStart  # the first step brings it
         self._text = ""
         self._slices: list[str] = []
-        # The time and the token count when decoding began, for the rate.
-        self._began = 0.0
-        self._counted_from = 0
+        self._decoding_began_at: float | None = None
+        self._tokens_before_timing = 0
 
     def draw(self, step: Progress[Any]) -> ViewFields:
         """Return the fields to show after a step: first the prompt, and then the reply so far."""
@@ -104,17 +104,25 @@ class _Reply:
         if isinstance(last, ReplyStart):
             self._opening = last
             return {"prompt": last.prompt, "dropped": last.dropped_messages}
-        now = time.perf_counter()
-        if not self._began and step.done > self._opening.forced_tokens:  # prefill is not timed
-            self._began = now
-            self._counted_from = step.done
+        rate = self._tokens_per_second(step.done)
         self._text += "".join(token.text for token in step.found)
         self._slices = [*self._slices, serialize.pack_tokens(step.found, self._run.vocabulary)]
-        rate = None  # in tokens per second, known from the second step of decoding
-        if 0 < self._began < now:
-            rate = (step.done - self._counted_from) / (now - self._began)
         limit = None
         if last.finish_reason == "length":
             # Name what cut the reply off: the model's context, or the Length setting.
             limit = "context" if step.done >= self._opening.max_reply_tokens else "length"
         return {"html": to_html(self._text), "slices": self._slices, "rate": rate, "limit": limit}
+
+    def _tokens_per_second(self, token_count: int) -> float | None:
+        """Return the rate of decoding, or None until its second step.
+
+        The first sampled token starts the clock, so that prefill is not timed.
+        """
+        now = time.perf_counter()
+        if self._decoding_began_at is None:
+            if token_count > self._opening.forced_tokens:
+                self._decoding_began_at = now
+                self._tokens_before_timing = token_count
+            return None
+        seconds = now - self._decoding_began_at
+        return (token_count - self._tokens_before_timing) / seconds if seconds > 0 else None

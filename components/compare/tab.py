@@ -16,7 +16,7 @@ from components.runs import Payload, Runs, Views, views_of
 from inference.analyses.comparison import Compared, compare
 from inference.analyses.divergence import diverge_in_lockstep, why_no_divergence
 from inference.analyses.exported import Stored, read_results
-from inference.analysis import Analysis, throttled
+from inference.analysis import Analysis, Progress, throttled
 from inference.errors import InputError, NoMemoryForBoth
 from inference.files.input_file import File
 from inference.job import Job
@@ -112,9 +112,9 @@ def _related_pair(pool: ModelPool) -> list[str]:
         return bool(options.quantize or options.adapter or options.checkpoint or options.gguf)
 
     for base, copy in permutations(pool.names, 2):
-        stem = Path(pool.options_of(base).model).name.lower()
+        base_name = Path(pool.options_of(base).model).name.lower()
         is_changed_copy = is_changed(copy) or copy.lower().endswith(".gguf")
-        if is_changed_copy and stem in copy.lower() and not is_changed(base):
+        if is_changed_copy and base_name in copy.lower() and not is_changed(base):
             return [base, copy]
     return []
 
@@ -148,8 +148,13 @@ def _score_both(job_a: Job, job_b: Job, side_a: Payload, side_b: Payload) -> Ana
 
 def _in_turn(a: Analysis[Token, Scores], b: Analysis[Token, Scores]) -> Analysis[Any, Compared]:
     """Run two scorings one after the other, each as half of the progress, and compare them."""
-    first = yield from throttled(a, lambda step: replace(step, total=2 * step.total, found=()))
-    second = yield from throttled(
-        b, lambda step: replace(step, done=step.total + step.done, total=2 * step.total, found=())
-    )
+
+    def as_first_half(step: Progress[Token]) -> Progress[Token]:
+        return replace(step, total=2 * step.total, found=())
+
+    def as_second_half(step: Progress[Token]) -> Progress[Token]:
+        return replace(step, done=step.total + step.done, total=2 * step.total, found=())
+
+    first = yield from throttled(a, as_first_half)
+    second = yield from throttled(b, as_second_half)
     return compare(first, second)

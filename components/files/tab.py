@@ -6,7 +6,7 @@ and its `settings` are those under "Reading and scoring".
 
 import base64
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -123,25 +123,8 @@ def build(service: Service) -> Runs:
             opened = from_parts(result for file in files for result in read_results(file, limits))
             return (yield from listing.views([opened]))
         check_line_lengths(files, limits)
-        kind = payload["task"] or kind_of(files, TextOptions.split(file_settings)[0], limits)
-        if template := file_settings.get("template"):  # the column picker sends it unparsed
-            file_settings["template"] = parsed(
-                "template", ChoiceOptions.specs()["template"], template
-            )
-        if kind == "compared":
-            file_settings["group"] = ""  # a comparison makes no means
-        options = OPTIONS[kind].split(file_settings)[0]
-
-        def read(context: str) -> Inputs:
-            return open_inputs(files, options, context, limits, skip_unreadable=True)
-
-        if kind == "compared":
-            contexts = [payload["context"] or None]
-            if file_settings.get("second_context"):
-                contexts.append(file_settings["second_context"])
-            sides = sides_to_compare(read, contexts)
-        else:
-            sides = [read(payload["context"])]
+        kind = payload["task"] or _detect_kind(files, file_settings, limits)
+        sides = _read_sides(files, kind, file_settings, payload["context"], limits)
         # Choices follow a whole text, even where the file lists its words or regions.
         inputs = sides[0].whole_texts() if kind == "choices" else sides[0]
         yield View("waiting", _file_report(inputs, kind))
@@ -150,21 +133,54 @@ def build(service: Service) -> Runs:
         if "model" not in payload:  # the script wants only the report
             return {}
         models = list(dict.fromkeys([payload["model"], *payload.get("others", ())]))
-        if kind != "compared":  # texts, pairs, choices or suites, under each model in turn
-            score_options = replace(
-                score_options, ifd=kind == "texts" and bool(file_settings.get("ifd"))
-            )
-            shared_choices = file_settings.get("choice", ())
-            analyses = _analyses(run, models, kind, inputs, score_options, shared_choices)
-            return (yield from listing.views(analyses))
-        # A comparison needs two models, or two contexts (`sides`).
-        has_one_run = len(models) == 1 and len(sides) == 1
-        if has_one_run or len(models) > 2:
-            raise InputError("To compare, tick one other model, or give a second context.")
-        comparison = two_runs(run, (models[0], models[-1]), sides, score_options)
-        return (yield from listing.views([comparison]))
+        if kind == "compared":
+            return (yield from listing.views([_comparison(run, models, sides, score_options)]))
+        has_ifd = kind == "texts" and bool(file_settings.get("ifd"))
+        score_options = replace(score_options, ifd=has_ifd)
+        shared_choices = file_settings.get("choice", ())
+        analyses = _analyses(run, models, kind, inputs, score_options, shared_choices)
+        return (yield from listing.views(analyses))
 
     return Runs(service, "files", widget, work, LABELS)
+
+
+def _detect_kind(files: list[File], file_settings: Mapping[str, Any], limits: Limits) -> str:
+    """Tell whether the files hold texts, pairs, choices or suites."""
+    text_options, _ = TextOptions.split(file_settings)
+    return kind_of(files, text_options, limits)
+
+
+def _read_sides(
+    files: list[File], kind: str, file_settings: Mapping[str, Any], context: str, limits: Limits
+) -> list[Inputs]:
+    """Open the files once, or for a comparison, once under each of its one or two contexts."""
+    settings = dict(file_settings)
+    if template := settings.get("template"):  # the column picker sends it unparsed
+        settings["template"] = parsed("template", ChoiceOptions.specs()["template"], template)
+    if kind == "compared":
+        settings["group"] = ""  # a comparison makes no means
+    options, _ = OPTIONS[kind].split(settings)
+
+    def read(context: str) -> Inputs:
+        return open_inputs(files, options, context, limits, skip_unreadable=True)
+
+    if kind != "compared":
+        return [read(context)]
+    contexts = [context or None]  # with None, a conversation keeps its own system prompt
+    if settings.get("second_context"):
+        contexts.append(settings["second_context"])
+    return sides_to_compare(read, contexts)
+
+
+def _comparison(
+    run: Run, models: list[str], sides: list[Inputs], score_options: ScoreOptions
+) -> Analysis[Any, None]:
+    """Return the analysis that compares two models, two contexts (`sides`), or both at once."""
+    has_one_run = len(models) == 1 and len(sides) == 1
+    if has_one_run or len(models) > 2:
+        raise InputError("To compare, tick one other model, or give a second context.")
+    model_a, model_b = models[0], models[-1]  # a single model serves both sides
+    return two_runs(run, (model_a, model_b), sides, score_options)
 
 
 def _analyses(

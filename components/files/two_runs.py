@@ -27,13 +27,13 @@ def two_runs(
     b = list(sides[-1].entries())
     are_same_texts = len(sides) == 1
     try:
-        yield from run.perform(_in_step, models, a, b, are_same_texts, options)
+        yield from run.perform(_with_both_loaded, models, a, b, are_same_texts, options)
     except NoMemoryForBoth:
         first = run.perform(score_entries, models[0], a, len(a), options)
         yield from compare_runs(first, run.perform(score_entries, models[1], b, len(b), options))
 
 
-def _in_step(
+def _with_both_loaded(
     job_a: Job,
     job_b: Job,
     a: list[Entry],

@@ -21,7 +21,7 @@ def grid(lens: Lens) -> Figure:
     cells = {
         "type": "heatmap",
         "y": list(range(1, len(rows) + 1)),
-        "z": [[token.rank and LENS.band_of(token.rank) for token in row] for row in rows],
+        "z": [[_rank_band(token) for token in row] for row in rows],
         "text": [[_top_guess(token) for token in row] for row in rows],
         "customdata": [[token.rank for token in row] for row in rows],
         "texttemplate": "%{text}",
@@ -50,7 +50,8 @@ def ranks(lens: Lens, index: int) -> Figure:
         "line": {"color": BLUE},
         "hovertemplate": "layer %{x}: rank %{y:,}<extra></extra>",
     }
-    title = f"The rank of “{plain(lens.layers[0].tokens[index].text.strip(' '), 12)}” by layer"
+    token_text = lens.layers[0].tokens[index].text.strip(" ")
+    title = f"The rank of “{plain(token_text, longest=12)}” by layer"
     worst_rank_shown = max([10, *filter(None, ranks)])
     y_axis = axis(
         "rank",
@@ -63,9 +64,15 @@ def ranks(lens: Lens, index: int) -> Figure:
     return figure(title, lens.model, [line], xaxis=axis("layer"), yaxis=y_axis, hovermode="x")
 
 
+def _rank_band(token: Token) -> int | None:
+    return LENS.band_of(token.rank) if token.rank else None
+
+
 def _top_guess(token: Token) -> str:
     return plain(token.alternatives[0].text) if token.alternatives else ""
 
 
 def _ticks(texts: Sequence[str]) -> dict[str, object]:
-    return {"tickvals": list(range(len(texts))), "ticktext": [plain(text, 12) for text in texts]}
+    """Return the Plotly options that label the positions 0, 1, 2, … with these texts."""
+    labels = [plain(text, longest=12) for text in texts]
+    return {"tickvals": list(range(len(texts))), "ticktext": labels}

@@ -55,10 +55,10 @@ def panels_of(result: SuiteResult | Conditions) -> list[Panel]:
     if not result.means:
         return []
     if not any(mean.region for mean in result.means):
-        return [_of_groups([*result.means], along="group", apart="label")]
+        return [_of_groups([*result.means], x_field="group", series_field="label")]
     model_labels = dict.fromkeys(mean.label for mean in result.means)
     by_model = ([mean for mean in result.means if mean.label == label] for label in model_labels)
-    return [_of_groups(means, along="region", apart="group") for means in by_model]
+    return [_of_groups(means, x_field="region", series_field="group") for means in by_model]
 
 
 def _of_suite(result: SuiteResult) -> Panel:
@@ -75,10 +75,10 @@ def _of_suite(result: SuiteResult) -> Panel:
     )
 
 
-def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
-    """Return a panel of means. `along` and `apart` name fields of `GroupMean`.
+def _of_groups(means: list[GroupMean], x_field: str, series_field: str) -> Panel:
+    """Return a panel of means, arranged by two fields of `GroupMean`.
 
-    Each value of `along` gets a place on the x axis, and each value of `apart` gets a series.
+    Each value of `x_field` gets a place on the x axis, and each of `series_field` gets a series.
     """
 
     def name(mean: GroupMean, field: str) -> str:
@@ -89,14 +89,15 @@ def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
 
     def point(mean: GroupMean) -> Point:
         reach = ((mean.high or 0) - (mean.low or 0)) / 2
-        return Point(name(mean, apart), place_numbers[name(mean, along)], mean.mean or 0, reach)
+        place = place_numbers[name(mean, x_field)]
+        return Point(name(mean, series_field), place, mean.mean or 0, reach)
 
-    place_names = dict.fromkeys(name(mean, along) for mean in means)
+    place_names = dict.fromkeys(name(mean, x_field) for mean in means)
     place_numbers = {place: number for number, place in enumerate(place_names, 1)}
     measure = means[0].measure
     source = ", ".join(dict.fromkeys(mean.label for mean in means))
     interval_note = ONE_ITEM if all(mean.low is None for mean in means) else INTERVALS
-    title = f"Mean {measure.replace('_', ' ')} by {along}"
+    title = f"Mean {measure.replace('_', ' ')} by {x_field}"
     return Panel(
         title=title,
         source=source,
@@ -105,7 +106,7 @@ def _of_groups(means: list[GroupMean], along: str, apart: str) -> Panel:
         unit="bits" if measure == "surprisal" else measure.replace("_", " "),
         places=dict(enumerate(place_names, 1)),
         points=[point(mean) for mean in means],
-        has_lines=along == "region",
+        has_lines=x_field == "region",
     )
 
 
@@ -134,7 +135,7 @@ def draw(panel: Panel) -> Figure:
         xaxis=axis(
             "",
             tickvals=[*panel.places],
-            ticktext=[plain(name, 14) for name in panel.places.values()],
+            ticktext=[plain(name, longest=14) for name in panel.places.values()],
             range=[min(panel.places, default=1) - 0.5, max(panel.places, default=1) + 0.5],
             showgrid=False,
             ticklabeloverflow="allow",

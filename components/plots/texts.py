@@ -2,8 +2,7 @@
 
 A point's `customdata` is the position of its span, by which a script finds that in the heatmap.
 
-A span is a token or a word, as `unit` says. In `_along` and `_trace`, `unit` is that of the values,
-such as bits.
+A span is a token or a word, as `unit` says.
 """
 
 import math
@@ -111,31 +110,42 @@ def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     return _along(f"{scale.name} along the text", source, points, scale.unit)
 
 
-def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figure:
-    """Draw values along a text, with a bar for each span.
-
-    A text of more than `MAX_BARS` spans is cut into stretches, and gets one line through their
-    peaks and one through their means.
-    """
+def _along(title: str, source: str, points: Sequence[Point], y_unit: str) -> Figure:
+    """Draw values along a text: as bars, or as lines if there are too many."""
     if len(points) <= MAX_BARS:
-        # Label every nth bar, so that there are at most `MAX_LABELS` labels.
-        labelled = points[:: math.ceil(len(points) / MAX_LABELS) or 1]
-        ticks = {
-            "tickvals": [point.position + 1 for point in labelled],
-            "ticktext": [plain(point.text.strip(" "), 9) for point in labelled],
-        }
-        colours = [BLUE if point.value < 0 else ORANGE for point in points]
-        bars = {**_trace(points, unit), "type": "bar", "marker": {"color": colours}}
-        x_axis = axis("", tickangle=-55, showgrid=False, **ticks)
-        return figure(
-            title, source, [bars], xaxis=x_axis, yaxis=axis(unit, fixedrange=True), hovermode="x"
-        )
+        return _as_bars(title, source, points, y_unit)
+    return _as_lines(title, source, points, y_unit)
+
+
+def _as_bars(title: str, source: str, points: Sequence[Point], y_unit: str) -> Figure:
+    """Draw a bar for each span, and label at most `MAX_LABELS` of them."""
+    bars_per_label = max(math.ceil(len(points) / MAX_LABELS), 1)
+    labelled = points[::bars_per_label]
+    ticks = {
+        "tickvals": [point.position + 1 for point in labelled],
+        "ticktext": [plain(point.text.strip(" "), longest=9) for point in labelled],
+    }
+    colours = [BLUE if point.value < 0 else ORANGE for point in points]
+    bars = {**_trace(points, y_unit), "type": "bar", "marker": {"color": colours}}
+    x_axis = axis("", tickangle=-55, showgrid=False, **ticks)
+    y_axis = axis(y_unit, fixedrange=True)
+    return figure(title, source, [bars], xaxis=x_axis, yaxis=y_axis, hovermode="x")
+
+
+def _as_lines(title: str, source: str, points: Sequence[Point], y_unit: str) -> Figure:
+    """Cut a text into stretches, and draw a line through their peaks and one through the means."""
     peak_parts = _stretches(points, MAX_POINTS)
     peaks = [max(part, key=lambda point: abs(point.value)) for part in peak_parts]
     spans_per_peak = len(peak_parts[0])
     name = "each" if spans_per_peak == 1 else f"the highest of {spans_per_peak}"
     line = {"type": "scatter", "mode": "lines"}
-    peak_line = {**line, **_trace(peaks, unit), "name": name, "line": {"color": ORANGE, "width": 1}}
+    peak_line = {
+        **line,
+        **_trace(peaks, y_unit),
+        "name": name,
+        "line": {"color": ORANGE, "width": 1},
+        "opacity": 0.6,
+    }
     mean_parts = _stretches(points, MEAN_POINTS)
     mean_line = {
         **line,
@@ -148,9 +158,9 @@ def _along(title: str, source: str, points: Sequence[Point], unit: str) -> Figur
     return figure(
         title,
         source,
-        [peak_line | {"opacity": 0.6}, mean_line],
+        [peak_line, mean_line],
         xaxis=axis("token", showgrid=False),
-        yaxis=axis(unit, rangemode="tozero", fixedrange=True),
+        yaxis=axis(y_unit, rangemode="tozero", fixedrange=True),
         hovermode="x",
         showlegend=True,
     )
@@ -162,13 +172,14 @@ def _stretches(points: Sequence[Point], most: int) -> list[Sequence[Point]]:
     return [points[start : start + size] for start in range(0, len(points), size)]
 
 
-def _trace(points: Sequence[Point], unit: str) -> dict[str, Any]:
+def _trace(points: Sequence[Point], y_unit: str) -> dict[str, Any]:
+    """Return a Plotly trace's coordinates and hover texts. Its x counts tokens from 1."""
     return {
         "x": [point.position + 1 for point in points],
         "y": [round(point.value, 6) for point in points],
         "customdata": [point.position for point in points],
         "hovertext": [plain(point.text) for point in points],
-        "hovertemplate": f"%{{hovertext}}<br>%{{y:.3f}} {unit}<extra></extra>",
+        "hovertemplate": f"%{{hovertext}}<br>%{{y:.3f}} {y_unit}<extra></extra>",
     }
 
 

@@ -101,12 +101,13 @@ def predict_next(
     tokens, prediction = yield from tokens_after(prepared, next_options)
     end = len(prepared.ids)
     token_bytes = job.tokenizer.vocabulary.bytes
+    # As in `continue_text`, a token with no bytes ends the text too.
     endings = [
         candidate.id in job.info.end_ids or not token_bytes[candidate.id]
         for candidate in tokens.guesses
     ]
     if not with_words:
-        return Guesses(tokens, prediction, end, endings, None, [])
+        return Guesses(tokens, prediction, end, endings, words=None, word_ids=[])
     words = yield from words_after(prepared, next_options)
     space = space_before_any_word(prepared, end)
     word_ids = [

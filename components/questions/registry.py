@@ -48,7 +48,9 @@ def _why_arguments(payload: Payload) -> tuple[int, Cause | None]:
 
 
 def _draw_lens(result: Lens) -> ViewFields:
-    figures = [layers.ranks(result, index) for index in range(len(result.layers[0].tokens))]
+    """Return each layer's tokens, and for each token a figure of its rank by layer."""
+    token_count = len(result.layers[0].tokens)
+    figures = [layers.ranks(result, index) for index in range(token_count)]
     return {
         "first": result.first_token,
         "layers": [serialize.pack_tokens(layer.tokens) for layer in result.layers],

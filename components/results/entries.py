@@ -26,7 +26,7 @@ Named = dict[str, Any]
 class Parts(NamedTuple):
     """A row's cells, by their columns' names."""
 
-    verdict: Named
+    verdict: Named  # which sentence of a pair won, or whether a choice is correct
     texts: Named
     figures: Named
 
@@ -115,16 +115,17 @@ def _of_scores(scores: Scores) -> Parts:
     """Return a scored text's cells. A target word or region leads with its word surprisal."""
     summary = scores.summary
     perplexity_name = "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
-    figures = {
-        "Bits per token": scores.bits_per_token,
-        "Bits": summary.bits,
-        perplexity_name: summary.perplexity,
-    }
     corrected = word_surprisal(scores) if scores.is_target else None
-    if corrected is not None:
-        figures = {"Word surprisal": corrected, "Bits": summary.bits}
+    figures: Named = {}  # in the order of the columns
     if scores.ifd is not None:
-        figures = {"IFD": scores.ifd, **figures}
+        figures["IFD"] = scores.ifd
+    if corrected is not None:
+        figures["Word surprisal"] = corrected
+        figures["Bits"] = summary.bits
+    else:
+        figures["Bits per token"] = scores.bits_per_token
+        figures["Bits"] = summary.bits
+        figures[perplexity_name] = summary.perplexity
     figures["Tokens"] = summary.scored_tokens
     if not scores.is_target:
         figures["Longest run"] = scores.longest_run

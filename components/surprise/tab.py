@@ -19,7 +19,9 @@ from inference.serving.run import Run, Service
 from inference.settings import ScoreOptions, is_zero_gpu
 
 SECONDS_PER_VIEW = 0.5
-LESSONS = {(text, CONTEXTS.get(name, "")): lesson for name, (text, lesson) in TEXTS.items()}
+# Each example's (text, context) by its name, and its lesson by that pair.
+EXAMPLES = {name: (text, CONTEXTS.get(name, "")) for name, (text, _) in TEXTS.items()}
+LESSONS = {EXAMPLES[name]: lesson for name, (_, lesson) in TEXTS.items()}
 LABELS = {
     "start_token": "Start token",
     "alternatives": "Alternatives",
@@ -40,7 +42,7 @@ def build(service: Service) -> Runs:
     widget = widgets.widget(
         "surprise/surprise.js",
         scales=assets.scales(),
-        examples=dict(zip(TEXTS, LESSONS, strict=True)),  # each name's (text, context)
+        examples=EXAMPLES,
         stored=stored_example.read(),
         settings=list(LABELS),
         defaults=defaults,

@@ -60,7 +60,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     options = read_settings(flags, ScoreOptions)
     models = read_models(flags)
-    names = flags.model or list(models)[:1]  # without --model, one model reads under two contexts
+    default_name = next(iter(models))
+    names = flags.model or [default_name]  # without --model, one model reads under two contexts
     contexts = flags.context or flags.system_prompt or [None]
     if flags.context and flags.system_prompt:
         raise InputError("Both --context and --system-prompt were given; use just one.")
@@ -105,11 +106,13 @@ def run(flags: argparse.Namespace) -> None:
         _check_mean_kl(summaries, kl_options.max_kl)
 
 
-def _check_what_is_compared(models: int, contexts: int, has_kl: bool, unit: str | None) -> None:
+def _check_what_is_compared(
+    model_count: int, context_count: int, has_kl: bool, unit: str | None
+) -> None:
     """Refuse counts of models and contexts that do not give exactly two runs to compare."""
-    if has_kl and (models != 2 or contexts != 1):
+    if has_kl and (model_count != 2 or context_count != 1):
         raise InputError("--kl compares two models; give --model twice, and one --context at most.")
-    if max(models, contexts) != 2:
+    if max(model_count, context_count) != 2:
         raise InputError("Give --model twice, or --context twice, to say what to compare.")
     if unit == "passage" and not has_kl:
         raise InputError("Passages are ranked by their KL; give --kl, or choose another --unit.")

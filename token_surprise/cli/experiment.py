@@ -85,7 +85,7 @@ class Experiment:
         can_resume = self.flags.output is not None and not is_device(self.flags.output)
         if self.flags.resume and not can_resume:
             raise InputError("--resume needs the run's --output, which must be a file.")
-        writes_whole_table = writer.table and not self.worst_count
+        writes_whole_table = writer.table is not None and not self.worst_count
         # Score each repeated word once, where the output can account for its other rows.
         if is_summary_only or writes_whole_table:
             self.inputs = self.inputs.without_repeats()
@@ -210,6 +210,7 @@ class Experiment:
     def _write_rows(self, output: Output, writer: Writer, results: Iterator[Any]) -> None:
         """Write the results: expanded to all their repeated rows, or the worst only, or all."""
         if self.inputs.repeats and writer.table:
+            # Each model gives `inputs.count` results, which together fill in its table.
             while of_one_model := list(islice(results, self.inputs.count)):
                 for part in writer.table.with_repeats(of_one_model, self.inputs.repeats):
                     output.write(part)

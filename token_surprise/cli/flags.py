@@ -80,7 +80,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
         super().__init__(allow_abbrev=False, **options)
-        self.register("action", None, _Once)
+        self.register("action", None, _Once)  # for each flag that names no action
 
     def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
         """Refuse unknown flags in the command's own parser, so the message points to its help."""
@@ -176,7 +176,7 @@ def given_settings(flags: argparse.Namespace, settings: type[Settings]) -> dict[
         elif value and field.type == Strings:
             # A repeated flag is a list of texts, each of which parses to a tuple of one.
             values[name] = [parsed(flag_name(name), field, text)[0] for text in value]
-        elif value is not None:
+        elif value is not None:  # a switch's True or False, or the list of a repeated --model
             values[name] = value
     return values
 
@@ -197,7 +197,7 @@ def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
     values.pop("model", None)
     shared = LoadOptions.from_environment(values)
     names = flags.model or shared.model.split(";")
-    if names == [""]:  # whichever models the vLLM server runs
+    if names == [""]:  # --vllm-url without a model: take whichever ones that server runs
         return remote_models(shared)
     is_named = flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL")
     is_for_one_model = shared.revision or shared.adapter or shared.checkpoint

@@ -50,7 +50,7 @@ def run(flags: argparse.Namespace) -> None:
         return
     sampling = read_settings(flags, Sampling)
     loading = read_settings(flags, LoadOptions)
-    sampling = replace(sampling, **TEXT_ONLY_SAMPLING)
+    sampling = replace(sampling, **TEXT_ONLY_SAMPLING)  # no token's numbers are printed
     text = flags.input if flags.input is not None else _read_standard_input()
     if not text:
         raise InputError("The prompt is empty; give one with --input or on standard input.")
@@ -64,6 +64,7 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _read_standard_input() -> str:
+    """Return the text that was piped in, or "" at a terminal."""
     if sys.stdin.isatty():
         return ""
     return read_text(File.copy_of("Standard input", sys.stdin.buffer))

@@ -20,6 +20,7 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _render(result: Lens) -> str:
+    """Render a line for each token, and then the legend."""
     tokens_by_layer = [layer.tokens for layer in result.layers]
     lines = map(_line, zip(*tokens_by_layer, strict=True))
     return "\n".join([*lines, "", LEGEND])

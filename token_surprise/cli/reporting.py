@@ -112,17 +112,15 @@ class Report:
         if inputs.readings and inputs.preview and not inputs.suites:
             report(f"The first text is {inputs.preview[0]!r}.")
 
-    def count_earlier(self, rows: int, failures: int) -> None:
-        """Add the counts of the interrupted run that this one resumes.
-
-        `rows` counts results, and `failures` counts rows of the input.
-        """
-        # One result may stand for several rows, and each model goes through the rows again.
+    def count_earlier(self, result_count: int, failed_rows: int) -> None:
+        """Add the counts of the interrupted run that this one resumes."""
         if repeats := self._inputs.repeats:
+            # One result may stand for several rows, and each model goes through the rows again.
             rows_of_each_result = cycle(repeats.counts.values())
-            rows = sum(islice(rows_of_each_result, rows))
-        self._rows += rows
-        self._failed_rows += failures
+            self._rows += sum(islice(rows_of_each_result, result_count))
+        else:
+            self._rows += result_count
+        self._failed_rows += failed_rows
 
     def fail(self, why: str) -> None:
         """Note a failure that ends the run once the results so far are written."""
@@ -193,7 +191,7 @@ class Report:
         for note, count in self._note_counts.items():
             if count > MAX_REPEATS_OF_A_NOTE:
                 report(f"{count - MAX_REPEATS_OF_A_NOTE:,} more rows: {note}")
-        if 0 < self._failed_rows < self._rows:
+        if 0 < self._failed_rows < self._rows:  # if all failed, `failure` says so below
             report(self._failed_rows_message())
         if self.failure:
             raise InputError(self.failure)

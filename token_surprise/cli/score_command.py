@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,12 +46,17 @@ def run(flags: argparse.Namespace) -> None:
     has_means = texts.has_groups or flags.summary or flags.plot
     if by and not worst_count and not has_means:
         raise InputError("--by names the measure for --worst or for a --group's means; give one.")
-    numeric_measures = [name for name in measures if name in Scores.MEASURES["text"]]
-    if len(numeric_measures) == 1 and not by and not worst_count:
-        by = numeric_measures[0]  # the means are then of the table's one column
+    if not by and not worst_count:
+        by = _only_numeric_measure(measures)  # the means are then of the table's one added column
     ranked_by = (by or Scores.RANKED_BY) if worst_count else None
     terminal = formatting.heatmap_writer(flags, texts, ranked_by)
     Experiment(flags, files, texts, Scores, options, score_entries, terminal, worst_count, by).run()
+
+
+def _only_numeric_measure(measures: Sequence[str]) -> str | None:
+    """Return the measure that is a number for a whole text, if exactly one is."""
+    numeric_measures = [name for name in measures if name in Scores.MEASURES["text"]]
+    return numeric_measures[0] if len(numeric_measures) == 1 else None
 
 
 def _check_plot_path(flags: argparse.Namespace) -> None:

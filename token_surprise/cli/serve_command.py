@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from token_surprise.server import Server
 
 SECONDS_PER_LOGGED_LINE = 10
+CLEAR_REST_OF_LINE = "\x1b[K"
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -51,11 +52,10 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
     running = start(page, options)
     try:
         _load_first_model(page.pool)
-        # Later models load on first use, and a visitor would be the first to hear of a wrong name.
         # The default pair is not checked: a machine that is offline may hold only the first.
-        if flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL"):
-            for name in page.pool.names[1:]:
-                check_loadable(page.pool.options_of(name))
+        are_models_named = flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL")
+        if are_models_named:
+            _check_later_models(page.pool)
         print("Ready. Ctrl-C ends it.", flush=True)
         while page.is_running:  # Gradio's own wait would linger for open connections at Ctrl-C
             time.sleep(0.2)
@@ -69,6 +69,15 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
         os._exit(getattr(interruption, "code", EXIT_INTERRUPTED))
 
 
+def _check_later_models(pool: ModelPool) -> None:
+    """Refuse any model after the first that could not be loaded.
+
+    Those load on first use, so a visitor would otherwise be the first to hear of a wrong name.
+    """
+    for name in pool.names[1:]:
+        check_loadable(pool.options_of(name))
+
+
 def _load_first_model(pool: ModelPool) -> None:
     """Load the first model, and show its progress.
 
@@ -78,7 +87,7 @@ def _load_first_model(pool: ModelPool) -> None:
     next_line_at = 0.0
     for progress in pool.follow_loading(name):
         if sys.stderr.isatty():
-            print(f"{name}: {progress}\x1b[K", end="\r", file=sys.stderr, flush=True)
+            print(f"{name}: {progress}{CLEAR_REST_OF_LINE}", end="\r", file=sys.stderr, flush=True)
         elif time.monotonic() >= next_line_at:
             print(f"{name}: {progress}", file=sys.stderr, flush=True)
             next_line_at = time.monotonic() + SECONDS_PER_LOGGED_LINE

@@ -83,8 +83,6 @@ def _terminal_writer(results: Sequence[Stored], unit: str | None) -> Writer:
         return summary + summaries.render_suites(suites)
 
     writer = Writer("", part, tail)
-    return (
-        formatting.with_model_titles(writer)
-        if ExportLayout.of(results).has_several_models
-        else writer
-    )
+    if ExportLayout.of(results).has_several_models:
+        return formatting.with_model_titles(writer)
+    return writer

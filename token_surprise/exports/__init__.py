@@ -107,6 +107,7 @@ def to_own_table(
 
 def _source_frame(results: list[Result]) -> "DataFrame | None":
     """Return the DataFrame that all these results come from, if there is one."""
+    # Many results share one DataFrame, so each is compared only once.
     frames_by_id = {id(result.origin.frame): result.origin.frame for result in results}
     frames = list(frames_by_id.values())
     if not frames or any(frame is None for frame in frames):

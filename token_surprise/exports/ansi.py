@@ -55,8 +55,12 @@ class _Painter(NamedTuple):
 
     def legend(self) -> str:
         scale = self.scale
-        boxes = "".join(map(_paint, (f" {label} " for label in scale.labels), BACKGROUNDS))
-        return f"{scale.ends[0]} {boxes} {scale.ends[1]} ({scale.unit})"
+        boxes = "".join(
+            _paint(f" {label} ", background)
+            for label, background in zip(scale.labels, BACKGROUNDS, strict=False)
+        )
+        low_end, high_end = scale.ends
+        return f"{low_end} {boxes} {high_end} ({scale.unit})"
 
 
 def render(
@@ -84,7 +88,7 @@ def render(
     lines = [*title, painter.heatmap(result), ""]
     if colour:
         lines.append(painter.legend())
-    return "\n".join(lines + _summary(result))
+    return "\n".join([*lines, _figures_line(result), *_most_surprising_lines(result)])
 
 
 def _render_pair(pair: Pair, painter: _Painter) -> str:
@@ -96,8 +100,8 @@ def _render_pair(pair: Pair, painter: _Painter) -> str:
 
 def _render_ranked_row(scores: Scores, by: str, painter: _Painter) -> str:
     """Render a row on one line: its place, its value of the measure `by`, its prompt and text."""
-    # In a conversation, only the scored tokens are shown. An unscored token has no rank.
-    text = painter.one_line(token for token in scores.tokens if token.rank or not scores.turns)
+    is_conversation = bool(scores.turns)
+    text = painter.one_line(_scored_tokens(scores) if is_conversation else scores.tokens)
     if prompt := prompt_of(scores):
         text = f"{_end_of_prompt(prompt)} → {text}"
     return f"{visible(place_of(scores))}  {measure_of(scores, by):9.4g} {by}  {text}"
@@ -106,13 +110,13 @@ def _render_ranked_row(scores: Scores, by: str, painter: _Painter) -> str:
 def _render_row(scores: Scores, painter: _Painter) -> str:
     """Render a table's row: its place in the file, its bits and its heatmap.
 
-    A conversation gets its bits per token instead, and only its scored tokens, which have a rank.
+    A conversation gets its bits per token instead, and only its scored tokens.
     """
     place = visible(place_of(scores))
     has_unscored_turns = title_of(scores) != scores.text  # a conversation's title is its replies
     if has_unscored_turns:
         bits = f"{scores.bits_per_token:.3f} bits a token"
-        replies = painter.one_line(token for token in scores.tokens if token.rank)
+        replies = painter.one_line(_scored_tokens(scores))
         return f"{place}  {bits:>20}  {replies}"
     # A target or a region is measured by its words' surprisal, corrected for word boundaries.
     corrected = word_surprisal(scores) if scores.is_target else None
@@ -123,6 +127,10 @@ def _render_row(scores: Scores, painter: _Painter) -> str:
     else:
         bits = "not scored"
     return f"{place}  {bits:>14}  {painter.heatmap(scores)}"
+
+
+def _scored_tokens(scores: Scores) -> list[Token]:
+    return [token for token in scores.tokens if token.rank]  # an unscored token has no rank
 
 
 def _title(result: TextResult) -> list[str]:
@@ -191,8 +199,8 @@ def _render_comparison(comparison: Comparison, colour: bool) -> str:
         more_surprising = paint(" A expects it more ", LEGEND_CHANGE)
         lines.append(f"{less_surprising} {more_surprising}")
     a, b = comparison.sides
-    lines.append(f"A: {a.model} · {_summary(a, rival=b)[0]}")
-    lines.append(f"B: {b.model} · {_summary(b, rival=a)[0]}")
+    lines.append(f"A: {a.model} · {_figures_line(a, rival=b)}")
+    lines.append(f"B: {b.model} · {_figures_line(b, rival=a)}")
     changes = [(span.text, span.change) for span in comparison.spans if span.change is not None]
     largest_first = sorted(changes, key=lambda pair: -abs(pair[1]))
     for span_text, change in largest_first[:SPANS_LISTED]:
@@ -247,8 +255,8 @@ def _paint(text: str, background: int | None) -> str:
     )
 
 
-def _summary(scores: Scores, rival: Scores | None = None) -> list[str]:
-    """Return a line of figures, and then a line for each of the most surprising tokens.
+def _figures_line(scores: Scores, rival: Scores | None = None) -> str:
+    """Return a line with a text's totals and its context.
 
     `rival` is the other text of a comparison. A long context is quoted where the two differ.
     """
@@ -261,7 +269,12 @@ def _summary(scores: Scores, rival: Scores | None = None) -> list[str]:
         figures.append(f"{summary.bits_per_byte:.3f} bits per byte")
     if context := context_of(scores, rival):
         figures.append(visible(context))
-    lines = [" · ".join(figures)]
+    return " · ".join(figures)
+
+
+def _most_surprising_lines(scores: Scores) -> list[str]:
+    """Return a line for each of the most surprising tokens, with what the model expected."""
+    lines = []
     scored = [token for token in scores.tokens if token.text and token.surprisal is not None]
     for token in sorted(scored, key=lambda token: -(token.surprisal or 0))[:SPANS_LISTED]:
         expected_another = token.alternatives and token.rank != 1

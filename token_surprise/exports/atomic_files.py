@@ -54,7 +54,7 @@ class PartialFile:
 
     def as_journal(self) -> "PartialFile":
         """Use this file only to record the results for `--resume`, and return a new output file."""
-        self._output = PartialFile(self._path.with_suffix(".output"), None)
+        self._output = PartialFile(self._path.with_suffix(".output"), fingerprint=None)
         return self._output
 
     def earlier_lines(self) -> Iterator[bytes]:
@@ -131,7 +131,7 @@ def _interrupted_runs(folder: Path) -> list[_InterruptedRun]:
             run = _InterruptedRun(RowCounts(*counts), fingerprint, bookmark.with_suffix(".part"))
             if run.path.stat().st_size >= run.row_counts.size:
                 runs.append(run)
-    return sorted(runs, reverse=True)
+    return sorted(runs, reverse=True)  # the tuples compare by their count of rows first
 
 
 def _open_partial_file(

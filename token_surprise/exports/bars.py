@@ -40,9 +40,10 @@ def bars_of(result: Next) -> list[Bar]:
     bars = []
     for guess in result.guesses:
         label = visible(guess.text.translate(WHITESPACE_SIGNS))
-        bars.append(Bar(label, math.exp(guess.logprob), getattr(guess, "after_sampling", None)))
-    rest = result.rest_after_sampling if isinstance(result, NextTokens) else None
-    return [*bars, Bar(OTHERS, result.rest or 0.0, rest)]
+        after_sampling = getattr(guess, "after_sampling", None)  # only tokens are sampled
+        bars.append(Bar(label, math.exp(guess.logprob), after_sampling))
+    rest_after_sampling = result.rest_after_sampling if isinstance(result, NextTokens) else None
+    return [*bars, Bar(OTHERS, result.rest or 0.0, rest_after_sampling)]
 
 
 def caption_of(result: Next) -> str:

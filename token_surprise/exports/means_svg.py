@@ -25,6 +25,7 @@ LETTER_WIDTH = 7  # on average
 LEGEND_TOP = 302  # the baseline of its first line, under the x axis's labels
 # A legend entry is a sample of the series' line or dot, and then the series' name.
 SAMPLE_WIDTH, DOT_INDENT, NAME_INDENT, ENTRY_GAP = 26, 19, 32, 20
+GAP_BETWEEN_LINES, GAP_BETWEEN_DOTS = 4, 24  # how far apart two series stand at one place
 HEADING_COLUMNS, CAPTION_COLUMNS = 84, 110
 MAX_TICK_STEPS = 5
 MAX_EXPONENT = 308  # of a float, in base 10
@@ -72,11 +73,7 @@ class _Axes:
 def _draw_panel(panel: Panel, has_caption: bool) -> tuple[list[str], int]:
     """Return the SVG elements under a panel's heading, and the panel's height."""
     axes = _Axes(panel)
-    parts = [
-        _text(-(TOP + BOTTOM) / 2, 12, panel.unit, 'transform="rotate(-90)" text-anchor="middle"'),
-        *_grid_lines(axes),
-        *_place_labels(panel, axes),
-    ]
+    parts = [_y_axis_title(panel.unit), *_grid_lines(axes), *_place_labels(panel, axes)]
     legend = _legend_positions(panel.series)
     for series in panel.series:
         parts += _draw_series(panel, axes, series, *legend[series])
@@ -108,8 +105,10 @@ def _draw_series(
     index, count = panel.series.index(series), len(panel.series)
     colour, dash = COLOURS[index % len(COLOURS)], DASHES[index % len(DASHES)]
     # The series stand a little apart, so that their error bars do not hide one another.
-    gap = min(4 if panel.has_lines else 24, axes.slot_width / 3 / count)
-    shift = (index - (count - 1) / 2) * gap
+    usual_gap = GAP_BETWEEN_LINES if panel.has_lines else GAP_BETWEEN_DOTS
+    gap = min(usual_gap, axes.slot_width / 3 / count)  # together, a third of the slot at most
+    middle_index = (count - 1) / 2
+    shift = (index - middle_index) * gap
     placed = [(axes.x_of_place[point.place] + shift, point) for point in panel.points_of(series)]
 
     yield f'<g fill="{colour}" stroke="{colour}">'
@@ -123,6 +122,12 @@ def _draw_series(
         yield from _error_bar_and_dot(panel, axes, x, point)
     yield "</g>"
     yield _text(legend_x + NAME_INDENT, legend_y, series)
+
+
+def _y_axis_title(title: str) -> str:
+    # The rotation turns the coordinates too, so the distance down the page is given as -x.
+    middle_y = (TOP + BOTTOM) / 2
+    return _text(-middle_y, 12, title, 'transform="rotate(-90)" text-anchor="middle"')
 
 
 def _grid_lines(axes: _Axes) -> Iterator[str]:

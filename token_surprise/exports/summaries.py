@@ -50,6 +50,7 @@ def _accuracy_lines(row: Row) -> list[str]:
 
 
 def _confusion_matrix(confusions: dict[str, dict[str, int]]) -> list[str]:
+    """Return a table of counts, with a row for each right answer and a column for each choice."""
     table = [["right ↓ chosen →", *confusions]]
     for right, counts in confusions.items():
         table.append([right, *map(str, counts.values())])

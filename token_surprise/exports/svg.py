@@ -41,6 +41,8 @@ LINE_HEIGHT = 26
 CAPTION_LINE_HEIGHT = 15
 BAR_LINE_HEIGHT = 20
 BAR_WIDTH = 320
+MIN_LEGEND_BOX_WIDTH = 32
+LEGEND_LETTER_WIDTH = 8
 
 
 class Picture:
@@ -92,6 +94,7 @@ class Picture:
 
     def _add_guesses(self, result: Next) -> None:
         """Draw the bars under their text, with the model's own probabilities faintly behind."""
+        # The heatmap just above may show this text already, perhaps with a space at its end.
         is_drawn_above = result.text == (self._last_text or "").removesuffix(" ")
         if not is_drawn_above:
             self._add_spans([Span(result.text, None)], _context_captions(result))
@@ -184,7 +187,8 @@ class Picture:
             x += CELL_WIDTH * (COLUMNS - _width(line))
         letters = []
         for spans in _drawn_together(_in_visual_order(line, is_mirrored)):
-            text = "".join(span.text for span in reversed(spans))  # back in logical order
+            # Several spans are an Arabic word, whose text must go back into its typed order.
+            text = "".join(span.text for span in reversed(spans))
             letters += _text_elements(text, x, self._y + 16, is_stretched=_is_arabic(spans[0]))
             for span in spans:
                 width = CELL_WIDTH * _width([span])
@@ -209,7 +213,8 @@ class Picture:
             self._add_caption(scale.help)
             return
         x = MARGIN
-        width = max(32, 8 * max(map(len, scale.labels)))
+        longest_label = max(map(len, scale.labels))
+        width = max(MIN_LEGEND_BOX_WIDTH, LEGEND_LETTER_WIDTH * longest_label)
         for shade, label in zip(scale.shades, scale.labels, strict=True):
             self._add_box(x, width, 16, shade, label)
             self._add_label(x + width / 2, label, "middle")
@@ -286,8 +291,7 @@ def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
     shown = [Span(visible(text).replace("\t", "    "), value) for text, value in spans]
     span_of_each_character = (index for index, span in enumerate(shown) for _ in span.text)
 
-    def depth(index: int) -> int:
-        """Return how strong a span's shade is."""
+    def shade_strength(index: int) -> int:
         return abs(scale.shade_of(shown[index].value))
 
     def piece_key(grapheme: str) -> tuple[int, bool, bool]:
@@ -295,8 +299,8 @@ def _pieces(spans: Iterable[Span], scale: Scale) -> Iterator[Span]:
 
         It consumes `span_of_each_character`, so call it once for each grapheme, in order.
         """
-        deepest_span = max(islice(span_of_each_character, len(grapheme)), key=depth)
-        return deepest_span, grapheme == " ", grapheme == "\n"
+        strongest_span = max(islice(span_of_each_character, len(grapheme)), key=shade_strength)
+        return strongest_span, grapheme == " ", grapheme == "\n"
 
     graphemes = iter_graphemes("".join(span.text for span in shown))
     for (index, _, is_break), neighbours in groupby(graphemes, piece_key):
@@ -318,7 +322,9 @@ def _paragraphs(spans: Iterable[Span], scale: Scale) -> list[list[Span]]:
             paragraphs.append([])
         else:
             paragraphs[-1].append(piece)
-    return paragraphs if paragraphs[-1] else paragraphs[:-1]
+    if not paragraphs[-1]:  # a final line break starts no paragraph
+        paragraphs.pop()
+    return paragraphs
 
 
 def _wrapped(paragraph: list[Span]) -> Iterator[list[Span]]:
@@ -326,6 +332,7 @@ def _wrapped(paragraph: list[Span]) -> Iterator[list[Span]]:
     line: list[Span] = []
     for span in paragraph:
         while line and _width([*line, span]) > COLUMNS:
+            # A cut before the first piece would shorten nothing.
             spaces = [i for i, piece in enumerate([*line, span]) if i > 0 and piece.text.isspace()]
             cut = spaces[-1] if spaces else len(line)
             yield line[:cut]
@@ -358,6 +365,7 @@ def _in_visual_order(line: list[Span], is_mirrored: bool) -> list[Span]:
 
 
 def _first_direction(directions: Iterable[bool | None], default: bool) -> bool:
+    """Return the first direction that is known, where True is right-to-left."""
     return next((direction for direction in directions if direction is not None), default)
 
 

@@ -89,10 +89,7 @@ def writer_for(
     """
     if format == OWN_TABLE:
         return _own_table_writer(layout, OwnTable(layout, measures, unit), path, is_for_excel)
-    # Check the unit. If suites or next-token guesses are mixed with texts, only the texts need it.
-    text_kinds = set(layout.kinds) - {SuiteResult, NextTokens, NextWords}
-    for kind in text_kinds or layout.kinds:
-        kind.checked_unit(unit)
+    _check_unit(layout, unit)
     if format == "json":
         return Writer("", to_json)
     if format == "csv":
@@ -102,6 +99,16 @@ def writer_for(
     if format == "svg":
         return _svg_writer(layout, unit or "token", colour, has_caption)
     raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format!r:.40}.")
+
+
+def _check_unit(layout: ExportLayout, unit: str | None) -> None:
+    """Refuse a unit that the results do not have.
+
+    If suites or next-token guesses are mixed with texts, only the texts need to have it.
+    """
+    text_kinds = set(layout.kinds) - {SuiteResult, NextTokens, NextWords}
+    for kind in text_kinds or layout.kinds:
+        kind.checked_unit(unit)
 
 
 def _csv_writer(layout: ExportLayout, unit: str | None, path: Path | None) -> Writer:
@@ -146,7 +153,7 @@ def summary_text(
     if format == "json":
         return "".join(json.dumps(row) + "\n" for row in rows)
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    table = Table(columns, lambda row: [map(row.get, columns)])
+    table = Table(columns, lambda row: [map(row.get, columns)])  # one line of cells for each row
     return _with_delimiter_for(table, path).to_csv(rows)
 
 
