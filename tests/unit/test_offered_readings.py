@@ -169,6 +169,15 @@ def test_prose_that_is_named_after_a_context_is_a_question():
     )
 
 
+@pytest.mark.parametrize("header", ["A,B,B", "option1,option2,option_2"])
+def test_two_columns_that_claim_one_option_are_not_read_as_one(header):
+    data = f"question,{header},answer\nWho gives us milk?,owl,cow,hen,B\n"
+    with pytest.raises(InputError, match="no columns are plainly the options"):
+        opened("a.csv", data, kind=ChoiceOptions)
+    (entry,) = opened("a.csv", data, kind=ChoiceOptions, choice_column=["2", "3", "4"]).entries()
+    assert (list(entry.choices), entry.answer) == (["owl", "cow", "hen"], "cow")
+
+
 def test_options_under_a_series_of_keys():
     options = {"choice_1": "At noon.", "choice_2": "At night."}
     row = {"question": "When do owls hunt?", "choices": options, "answer": "choice_2"}

@@ -105,15 +105,25 @@ def first_named(columns: Iterable[str], patterns: Names) -> str | None:
 
 
 def option_columns(columns: Sequence[str]) -> list[str]:
-    """Find the longest series of columns such as A, B and C, or option1 and option2."""
+    """Find the longest series of columns such as A, B and C, or option1 and option2.
+
+    Find none if two columns claim one place in it, as in A, B, B, where either could be meant.
+    """
     by_stem: dict[str, dict[int, str]] = {}
+    contested = set()
     for name in columns:
         match = OPTION.fullmatch(normalized(name))
         # A bare letter such as "A" names an option, but a bare number does not.
         if match and (match["stem"] or match["mark"].isalpha()):
-            by_stem.setdefault(match["stem"], {})[_mark_as_number(match["mark"])] = name
+            names_by_number = by_stem.setdefault(match["stem"], {})
+            number = _mark_as_number(match["mark"])
+            if number in names_by_number:
+                contested.add(name)
+            names_by_number[number] = name
     longest = max(map(_consecutive, by_stem.values()), key=len, default=[])
-    return longest if len(longest) > 1 else []
+    if len(longest) < 2 or contested.intersection(longest):
+        return []
+    return longest
 
 
 def _mark_as_number(mark: str) -> int:
