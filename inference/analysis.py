@@ -14,8 +14,8 @@ from typing import Any, Generic, TypeVar
 
 from inference.backends.protocol import started_ahead
 
-LONGEST_SENTENCE = 64  # tokens
-SENTENCE_WEIGHT = 1 / 4
+SHORT_TEXT_TOKENS = 64
+SHORT_TEXT_WEIGHT = 1 / 4
 
 Part = TypeVar("Part")
 Whole = TypeVar("Whole")
@@ -85,15 +85,15 @@ def throttled(
                     return end.value
                 raise
             unreported_parts += latest.found
-            if time.monotonic() >= next_report_time or _is_first_news(latest, reported):
+            if time.monotonic() >= next_report_time or _skips_throttle(latest, reported):
                 reported = latest
                 next_report_time = time.monotonic() + seconds
                 yield report(replace(latest, found=unreported_parts))
                 unreported_parts = []
 
 
-def _is_first_news(latest: Progress[Part], reported: Progress[Part] | None) -> bool:
-    """Tell whether a step skips the throttle: it is new, and no report has shown any work done."""
+def _skips_throttle(latest: Progress[Part], reported: Progress[Part] | None) -> bool:
+    """Tell whether to report a step at once: it is new, and no report has shown any work done."""
     if reported is None:
         return True
     return reported.done == 0 and latest != reported
@@ -130,11 +130,11 @@ def together(analyses: Iterable[Analysis[Part, Whole]]) -> Iterator[Analysis[Par
 def _weight(started: tuple[Progress[Any], Analysis[Any, Any]]) -> float:
     """Return how much a started analysis counts against the limit on texts in flight.
 
-    A text of at most `LONGEST_SENTENCE` tokens counts less, so that more are in flight at once and
+    A text of at most `SHORT_TEXT_TOKENS` counts less, so that more are in flight at once and
     can share their prefixes.
     """
     first, _ = started
-    return SENTENCE_WEIGHT if first.total <= LONGEST_SENTENCE else 1
+    return SHORT_TEXT_WEIGHT if first.total <= SHORT_TEXT_TOKENS else 1
 
 
 def rereads(times: int, longest: int = sys.maxsize) -> Callable[[Function], Function]:

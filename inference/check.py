@@ -105,10 +105,11 @@ def run_check(options: LoadOptions) -> Check:
     The two load one after the other, because both may not fit in memory.
     """
     load_plain = reference_loader(options)
+    # Without the prefix cache, a timed run cannot reuse the work of its warm-up.
     model = load_model(replace(options, cache_mb=0))
-    model.info.check_causal()
-    ids = prompt_ids(model.tokenizer, TEXT)[: model.info.context_length]
     info = model.info
+    info.check_causal()
+    ids = prompt_ids(model.tokenizer, TEXT)[: info.context_length]
     prompt = ids[:PROMPT_TOKENS]
     scores, scoring_time = _warm_up_and_time(
         partial(model.score, ids, start_token=False, window=len(ids))
@@ -120,7 +121,8 @@ def run_check(options: LoadOptions) -> Check:
 
     plain = load_plain()
     expected, plain_scoring_time = _warm_up_and_time(partial(plain.score, ids))
-    scoring = _outcome(scores.tokens[1:], expected, scoring_time, plain_scoring_time)
+    scored_tokens = scores.tokens[1:]  # nothing predicts the first one
+    scoring = _outcome(scored_tokens, expected, scoring_time, plain_scoring_time)
     expected_reply = plain.score_as_reply(prompt, [token.id for token in reply])
     _, plain_reply_time = _time(partial(plain.generate, prompt, len(reply)))
     generating = _outcome(reply, expected_reply, reply_time, plain_reply_time)
@@ -134,11 +136,11 @@ def run_check(options: LoadOptions) -> Check:
     if is_exact and tolerance < error <= LARGEST_NOISY_ERROR:
         # A small excess may be float32's noise, as with Pythia. Measure that as the distance of
         # transformers' token-by-token scores from its own single pass.
-        token_by_token = plain.score_as_reply(ids[:1], ids[1:])
+        first_id, *later_ids = ids
+        token_by_token = plain.score_as_reply([first_id], later_ids)
         noise = float(np.abs(np.subtract(expected, token_by_token)).max())
         tolerance = max(tolerance, NOISE_MULTIPLE * noise)
     tokenizer_agrees = tokenizing is None or not tokenizing.differing
-    libraries = {name: version(name) for name in ("torch", "transformers", "tokenizers")}
     return Check(
         model=info.model,
         device=f"{info.device} ({plain.device_name})",
@@ -148,7 +150,7 @@ def run_check(options: LoadOptions) -> Check:
         quantize=info.quantize,
         notice=info.notice,
         reference=plain.arithmetic,
-        versions={"python": platform.python_version(), **libraries, "system": platform.platform()},
+        versions=_versions(),
         tokenizing=tokenizing,
         scoring=scoring,
         generating=generating,
@@ -157,6 +159,11 @@ def run_check(options: LoadOptions) -> Check:
         tolerance=tolerance,
         passed=error <= tolerance and tokenizer_agrees,
     )
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "transformers", "tokenizers")}
+    return {"python": platform.python_version(), **libraries, "system": platform.platform()}
 
 
 def compare_tokenizer(options: LoadOptions, ours: Tokenizer) -> Tokenizing | None:

@@ -14,7 +14,11 @@ logger = logging.getLogger(__name__)
 SETTING = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
 # The folders of an absolute path, which would tell a visitor about the server. It skips URLs.
 FOLDERS = re.compile(
-    r"""(?<![\w:/\\.\]>-])(?:[A-Za-z]:)?[/\\]+(?:[^/\\\s'"]+(?: [^/\\\s'"]+)?[/\\]+)+"""
+    r"""(?<![\w:/\\.\]>-])  # not in the middle of a URL or a relative path
+    (?:[A-Za-z]:)? [/\\]+  # the root, perhaps with a drive
+    (?: [^/\\\s'"]+ (?:[ ][^/\\\s'"]+)? [/\\]+ )+  # folders, each named by one or two words
+    """,
+    re.VERBOSE,
 )
 
 

@@ -57,18 +57,17 @@ class Generation(Iterator[GeneratedToken]):
         sampling = sampling.with_published_defaults(job.info.sampling)
         max_new_tokens = min(sampling.max_new_tokens, job.info.tokens_left_after(len(ids)))
         end_ids = frozenset() if sampling.ignore_eos else job.info.end_ids
+        # Nothing predicts the prompt's first token, so an echo's stats start at the second.
         first_scored = 1 if echo else len(prompt)
-        request = Request(
-            ids, first_scored, replace(sampling, max_new_tokens=max_new_tokens), end_ids
-        )
-        self._stream = job.submit(replace(request, steering=steering))
+        sampling = replace(sampling, max_new_tokens=max_new_tokens)
+        self._stream = job.submit(Request(ids, first_scored, sampling, end_ids, steering=steering))
+
         tokens = _tokens_without_text(self._stream, vocabulary)
         detokenizer = detokenizer or Detokenizer(vocabulary, opens_text=False)
         reply = _detokenize(tokens, len(begun) + max_new_tokens, end_ids, detokenizer)
         self._tokens = _end_at_stop(reply, sampling.stop)
         if echo:
-            # Nothing predicts the first token, so the back end has no stats for it.
-            first_token = GeneratedToken(prompt[0], "", 0, 0)
+            first_token = GeneratedToken(prompt[0], text="", start=0, end=0)
             # The stream starts with the rest of the prompt. `reply` lazily reads what follows it.
             prompt_tokens = chain([first_token], islice(tokens, len(prompt) - 1))
             self._tokens = chain(with_texts(prompt_tokens, vocabulary.texts(prompt)), self._tokens)
@@ -112,8 +111,8 @@ def reply_to(
     """Start a reply to a conversation. `Model.chat` describes the arguments."""
     chat = job.tokenizer.chat.with_variables(variables or {}).with_tools(tools)
     messages = check_messages(messages)
-    # The reply starts a new text, unless it continues a last message from the assistant.
-    opens_text = messages[-1]["role"] != "assistant" or not messages[-1]["content"]
+    continues_last_message = messages[-1]["role"] == "assistant" and messages[-1]["content"]
+    opens_text = not continues_last_message
     begun_ids = chat.encode_beginning(begin, opens_text)
     max_prompt_tokens = sys.maxsize
     if drop_turns:
@@ -157,9 +156,9 @@ def converse(
         forced_tokens=len(reply.begun_ids),
         max_reply_tokens=job.info.context_length - len(reply.prompt_ids),
     )
-    yield Progress(0, 0, [opening])
+    yield Progress(done=0, total=0, found=[opening])
     for done, token in enumerate(reply, 1):
-        yield Progress(done, 0, [token])
+        yield Progress(done, total=0, found=[token])
 
 
 def continue_text(
@@ -175,11 +174,11 @@ def continue_text(
     prompt = prepared.truncate_for(sampling.max_new_tokens, ids)
     token_bytes = job.tokenizer.vocabulary.bytes
     with closing(Generation(job, prompt, sampling)) as tokens:
-        yield Progress(0, 0)
+        yield Progress(done=0, total=0)
         for done, token in enumerate(tokens, 1):
             if token.id in job.info.end_ids or not token_bytes[token.id]:
                 return True
-            yield Progress(done, 0, [token])
+            yield Progress(done, total=0, found=[token])
     return False
 
 
@@ -195,7 +194,8 @@ def _tokens_without_text(stream: Stream, vocabulary: Vocabulary) -> Tokens:
     """Turn the back end's statistics into token records, whose texts are still empty."""
     with closing(stream):
         for stats in stream:
-            tokens = make_tokens(GeneratedToken, stats, vocabulary.labels, [""] * stats.size)
+            empty_texts = [""] * stats.size
+            tokens = make_tokens(GeneratedToken, stats, vocabulary.labels, empty_texts)
             for token, probabilities in zip(tokens, stats.after_sampling.tolist(), strict=True):
                 # The row is empty or NaN if no probabilities after sampling were recorded.
                 is_known = probabilities and not math.isnan(probabilities[0])

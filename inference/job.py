@@ -40,5 +40,6 @@ class Job:
 
     def count_rereading(self, tokens: int) -> None:
         """Count tokens that are read again, as for a small stride, against the request's limit."""
-        self.limits.check("rereading", self.tokens_reread + tokens, "The request has", "stride")
-        self.tokens_reread += tokens
+        total = self.tokens_reread + tokens
+        self.limits.check("rereading", total, subject="The request has", setting="stride")
+        self.tokens_reread = total

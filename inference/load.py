@@ -67,7 +67,7 @@ class ModelInMemory(Model):
 
 
 def check_loadable(options: LoadOptions, scoring: ScoreOptions | None = None) -> None:
-    """Raise the errors of loading, or of the scoring window, that show without the weights."""
+    """Check the options and the scoring window, as far as possible without loading the weights."""
     context_length = planned_context_length(options)
     if scoring and context_length:
         window_and_stride(scoring, context_length)

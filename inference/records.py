@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 Message = dict[str, Any]  # `role` and `content`, and perhaps `tool_calls`
 Context = str | Sequence[Message]  # it is read before a text, but not scored
 TextOrIds = str | Sequence[int]
-# An int that is None only in a hosted model's reply, which never reaches our models. So the type
-# checker asks for no test of it, while stored JSON is still validated.
+# An int that is None only in a hosted model's reply, such as a token's id. Such a reply never
+# reaches our models, so `Any` spares their code the type checker's tests for None. At run time it
+# is `int | None`, against which stored JSON is validated.
 if TYPE_CHECKING:
     LocalInt = int | Any
 else:
@@ -103,4 +104,6 @@ class Origin(Record):
     @property
     def version(self) -> str | None:
         """The column whose text this is, if a row has several versions of one."""
-        return (self.row or {})[self.version_column] if self.version_column else None
+        if not self.version_column:
+            return None
+        return (self.row or {})[self.version_column]

@@ -74,8 +74,11 @@ def parsed(name: str, field: dataclasses.Field[Any], text: str) -> Any:
 def schema_of(kind: Any) -> dict[str, Any]:
     """Return a type's JSON schema. `X | None` gives that of X, and a constant gets an `enum`."""
     schema = _json_schema(kind)
-    schema = schema.get("anyOf", [schema])[0]
-    return schema | {"enum": [schema["const"]]} if "const" in schema else schema
+    if "anyOf" in schema:  # `X | None`, which lists X first
+        schema = schema["anyOf"][0]
+    if "const" in schema:
+        return schema | {"enum": [schema["const"]]}
+    return schema
 
 
 @cache
@@ -118,7 +121,9 @@ def _describe(kind: Any) -> str:
     noun = NOUNS.get(schema["type"], "a non-empty text or a list of them")
     if "maximum" in schema:
         return f"{noun} from {schema['minimum']:g} to {schema['maximum']:g}"
-    return f"{noun} of at least {schema['minimum']:g}" if "minimum" in schema else noun
+    if "minimum" in schema:
+        return f"{noun} of at least {schema['minimum']:g}"
+    return noun
 
 
 @dataclass(frozen=True, kw_only=True)

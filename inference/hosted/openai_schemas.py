@@ -144,7 +144,8 @@ class Response(Wire):
         text = "".join(part.text for part in parts if part.type == "output_text")
         steps = [step for part in parts for step in part.logprobs]
         calls = "".join(map(str, parts))  # a part that is no tool call gives ""
-        # `steps=None` would blame the request, but tool calls never come with log-probabilities.
+        # `steps=None` tells the user to ask for log-probabilities. Tool calls never come with any,
+        # so a reply of only calls gets an empty list instead.
         has_only_calls = calls and not text
         reply = Reply(
             steps=steps if steps or has_only_calls else None,
@@ -173,5 +174,6 @@ class Event(Wire):
             return Payload(self.response.id, self.response.model, replies={})
         if self.type != "response.output_text.delta":
             return Payload(id="", model="", replies={})
-        reply = Reply(self.logprobs or None, self.delta, logprobs_option=RESPONSES_OPTION)
+        steps = self.logprobs or None
+        reply = Reply(steps, text=self.delta, logprobs_option=RESPONSES_OPTION)
         return Payload(id="", model="", replies={0: reply})

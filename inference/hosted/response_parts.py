@@ -101,7 +101,9 @@ class Reply:
         self.reasoning += more.reasoning
         self.reasoning_steps += more.reasoning_steps
         self.has_ended |= more.has_ended
-        if more.text or not self.text:  # a last chunk without text may look like another API's
+        # A last chunk without text may look like another API's, so its option is not trusted.
+        is_empty_after_text = self.text and not more.text
+        if not is_empty_after_text:
             self.logprobs_option = more.logprobs_option
         self.always_lists_chosen |= more.always_lists_chosen
 

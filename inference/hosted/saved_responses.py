@@ -116,11 +116,12 @@ def answers_in(values: Values, limits: Limits) -> Iterator[Answer]:
     answer = None
     for line, value in values:
         custom_id = _custom_id_of(value)
+        is_batch_line = custom_id is not None  # each is a whole answer, and never part of a stream
         limits.check_lengths(value, "An answer has")
         try:
             payload = _to_payload(_unwrap_batch_line(value))
         except ValueError as error:
-            if answer and answer.is_under_way and custom_id is None:
+            if answer and answer.is_under_way and not is_batch_line:
                 answer.error = answer.error or f"Line {line} of its stream spoils it. {error}."
                 continue
             if answer:
@@ -128,8 +129,7 @@ def answers_in(values: Values, limits: Limits) -> Iterator[Answer]:
             yield Answer(line, custom_id=custom_id, error=f"{error}.")
             answer = None
             continue
-        # Each line of a batch's output is a whole answer.
-        if answer is None or custom_id is not None or not answer.is_continued_by(payload):
+        if answer is None or is_batch_line or not answer.is_continued_by(payload):
             if answer:
                 yield answer
             answer = Answer(line, custom_id=custom_id)

@@ -25,7 +25,7 @@ from inference.limits import NO_LIMITS, Limits
 from inference.results.measures import summary_of
 from inference.results.result import HOSTED, ScoreSettings
 from inference.results.scores import Scores
-from inference.results.tokens import Alternative, Token, Word
+from inference.results.tokens import Alternative, Summary, Token, Word
 from inference.scoring.token_records import BITS_PER_NAT
 from inference.scoring.words import find_words, unicode_cuts, word_rule
 
@@ -52,7 +52,7 @@ def from_response(response: Any) -> Scores | list[Scores]:
 
     The answer may be a dict, the client's own object, a stream of either, their JSON, or its file.
     """
-    results = list(scores_in(_values_of(response), None, NO_LIMITS))
+    results = list(scores_in(_values_of(response), file=None, limits=NO_LIMITS))
     return results[0] if len(results) == 1 else results
 
 
@@ -86,7 +86,8 @@ def scores_in(values: Values, file: str | None, limits: Limits) -> Iterator[Scor
     """
     answers = answers_in(values, limits)
     first_two = list(islice(answers, 2))
-    if len(first_two) > 1:
+    has_several = len(first_two) > 1
+    if has_several:
         for answer in chain(first_two, answers):
             yield from _score_choices(answer, file, answer.line)
         return
@@ -142,8 +143,9 @@ def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
     notes = []
     if not reply.has_ended:
         notes.append(CUT_SHORT)
-    # The tokens may hold more than the reply, such as its reasoning.
-    if not _is_subsequence(ADDED_BY_HOST.sub("", reply.text), text):
+    # The tokens must cover the reply's text, but may hold more, such as its reasoning.
+    is_covered = _is_subsequence(ADDED_BY_HOST.sub("", reply.text), text)
+    if not is_covered:
         notes.append(UNCOVERED)
     # Show tool calls that came without log-probabilities, as one unscored token at the end.
     if _has_calls_outside(reply, text):
@@ -157,25 +159,30 @@ def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
     word_notes: Sequence[str] = []
     if rule != "whitespace":  # some of it is in a script without spaces, such as Chinese
         cuts, word_notes = unicode_cuts(text, rule, [token.start for token in tokens])
-    summary = summary_of(text, tokens)
-    # A U+FFFD that the host's own text lacks is a split character that could not be restored.
-    if LOST in text and LOST not in reply.reasoning + reply.text:
-        summary = replace(summary, bits_per_byte=None)  # nobody knows how many bytes were lost
     # A word must not span the end of the reasoning and the start of the reply, so cut there.
     if reasoning_steps := reply.reasoning_steps:
         notes.append(f"The model's reasoning comes first, and ends with token {reasoning_steps:,}.")
         cuts = sorted({*cuts, tokens[reasoning_steps - 1].end})
-    if _lacks_a_logprob(reply):  # a total over the other tokens would mislead
-        summary = replace(summary, bits=None, perplexity=None, bits_per_byte=None)
     return Scores(
         **origin,
         text=text,
         settings=replace(SETTINGS, words=rule),
         notes=(*notes, *word_notes),
-        summary=summary,
+        summary=_summary(reply, text, tokens),
         tokens=tuple(tokens),
         words=tuple(_words(text, tokens, cuts)),
     )
+
+
+def _summary(reply: Reply, text: str, tokens: Sequence[Token]) -> Summary:
+    """Sum up the tokens, with None for each total that the host's numbers cannot give."""
+    summary = summary_of(text, tokens)
+    if _lacks_a_logprob(reply):  # a total over the other tokens would mislead
+        return replace(summary, bits=None, perplexity=None, bits_per_byte=None)
+    # A U+FFFD that the host's own text lacks is a split character that could not be restored.
+    if LOST in text and LOST not in reply.reasoning + reply.text:
+        return replace(summary, bits_per_byte=None)  # nobody knows how many bytes were lost
+    return summary
 
 
 def _is_subsequence(part: str, text: str) -> bool:
@@ -296,10 +303,11 @@ def _alternatives(step: Step, top_k: int | None) -> list[Alternative]:
     if _is_least_likely(step) and _may_be_outranked(step, guesses, top_k):
         guesses = [guess for guess in guesses if guess.valid_logprob != step.valid_logprob]
 
-    def order(guess: Guess) -> tuple[float, bool]:
-        return -(guess.valid_logprob or 0), guess.token_bytes != step.token_bytes
+    def logprob_then_chosen(guess: Guess) -> tuple[float, bool]:
+        is_chosen = guess.token_bytes == step.token_bytes
+        return guess.valid_logprob or 0, is_chosen
 
-    guesses.sort(key=order)
+    guesses.sort(key=logprob_then_chosen, reverse=True)
     return [Alternative(guess.id, _label(guess), guess.valid_logprob) for guess in guesses]
 
 

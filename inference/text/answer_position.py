@@ -28,11 +28,10 @@ def answer_prompt(chat: ChatFormat, messages: Sequence[Message]) -> str:
     style = chat.style
     if style.answer_opening:  # gpt-oss goes straight to its final channel
         return prompt + style.answer_opening
-    # The prompt has opened a reasoning block. Close it, with the header if that does so.
-    if style.is_open(prompt):
-        if style.is_skipped(header):
+    if style.is_open(prompt):  # it has opened a reasoning block, which must be closed
+        if style.is_skipped(header):  # the template's own way to close it
             return header
-        return style.with_reasoning(prompt, "")
+        return style.with_reasoning(prompt, reasoning="")
     # A mark in the prompt, such as Gemma's <|think|>, asks for reasoning. Give an empty block.
     expects_reasoning = style.trigger and style.trigger in prompt
     if expects_reasoning and not style.is_skipped(prompt):

@@ -192,7 +192,8 @@ class ChatFormat:
         special = self.special_tokens.pattern
         headers = []
         for messages in (placeholder_messages("user"), placeholder_messages("system", "user")):
-            headers.append(self.text(messages, wants_reply=True).split(PLACEHOLDER)[0])
+            header, _, _ = self.text(messages, wants_reply=True).partition(PLACEHOLDER)
+            headers.append(header)
         # A later turn's header follows the token that ends the reply before it.
         headers.append(special.sub("", self._between_turns(), count=1).lstrip())
 
@@ -218,7 +219,7 @@ class ChatFormat:
         """
         is_begun = messages[-1]["role"] == "assistant"
         prompt = self.text(messages[:-1] if is_begun else messages, wants_reply=True)
-        splitter = reasoning.Splitter(self.style.is_open(prompt))
+        splitter = reasoning.Splitter(is_open=self.style.is_open(prompt))
         if is_begun and messages[-1]["content"]:
             splitter.add(messages[-1]["content"], is_last=True)
         return splitter
@@ -270,8 +271,9 @@ class ChatFormat:
         Some SentencePiece tokenizers do so after every special token, and some never do.
         """
         vocabulary = self.tokenizer.vocabulary
-        ids = self.tokenizer.encode_with_special(f"{vocabulary.special.get(special_id, '')}a")
-        return " " in vocabulary.spell_out(ids[1:])
+        special_then_letter = vocabulary.special.get(special_id, "") + "a"
+        letter_ids = self.tokenizer.encode_with_special(special_then_letter)[1:]
+        return " " in vocabulary.spell_out(letter_ids)
 
     def encode_beginning(self, parts: str | Sequence[int | str], opens_reply: bool) -> list[int]:
         """Return the ids of a reply's first words, given as any mix of text and ids.
@@ -334,9 +336,9 @@ class ChatFormat:
         prepared = self.special_tokens.escape_all({**message, "content": content})
         if not message.get("tool_calls"):
             return prepared
-        if not content and reasoning.MAIN_KEY in prepared:
-            # The reasoning goes on after the tool's answer, so the template must find it. Templates
-            # differ in the key that they read, so it goes under every one.
+        if not content and reasoning.MAIN_KEY in prepared:  # it has only reasoning and calls
+            # The model resumes this reasoning after the tool's answer, so it must stay in the
+            # prompt. Templates differ in the key that they read, so it goes under every one.
             prepared |= dict.fromkeys(reasoning.KEYS, prepared[reasoning.MAIN_KEY])
         if call_format := self.manual_call_format:
             calls = [call_format.write(**call["function"]) for call in prepared["tool_calls"]]

@@ -90,8 +90,10 @@ class Template:
         has_tools = "tools" in variables  # a model may have a separate template for tools
         key = repr(messages), has_tools
         if key not in self._probe_cache:
-            with suppress(InputError):  # a refusal is not cached, as one request may cause it
-                self._probe_cache[key] = self._render(messages, False, variables)
+            # A refusal is not cached, since this request's own variables may be its cause.
+            with suppress(InputError):
+                text = self._render(messages, wants_reply=False, variables=variables)
+                self._probe_cache[key] = text
         return self._probe_cache.get(key)
 
     def _takes_only_parts(self, variables: Variables) -> bool:
@@ -109,7 +111,8 @@ class Template:
         question = {"role": "user", "content": "a"}
         as_dict = self._probe([question, PROBE_CALL], variables)
         # A template that expects text refuses a dict, or prints it as Python does.
-        if as_dict is not None and repr(PROBE_ARGUMENTS) not in as_dict:
+        mishandles_dict = as_dict is None or repr(PROBE_ARGUMENTS) in as_dict
+        if not mishandles_dict:
             return False
         as_text = self._probe([question, _with_arguments_as_text(PROBE_CALL)], variables)
         return json.dumps(PROBE_ARGUMENTS) in (as_text or "")
@@ -168,7 +171,8 @@ class Template:
 def _fixed_clock_macro(day: date) -> str:
     """Return a Jinja macro `strftime_now` that always formats this date.
 
-    The macro shadows transformers' function of that name, which no variable can replace.
+    The macro shadows transformers' function of that name, which no variable can replace. It
+    replaces each code in its format with a fixed text: `format | replace('%Y', '2026') | ...`.
     """
     values = {f"%{code}": day.strftime(f"%{code}") for code in DATE_CODES}
     for code in ZERO_PADDED_CODES:

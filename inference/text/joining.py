@@ -8,15 +8,22 @@ UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 TAIL_LENGTH = 20  # characters, which are enough to judge the end of a text
 # The start of a text that takes no space before it.
 ATTACHES_LEFT = re.compile(
-    r"""[,;:!?)\]}%…”»。，、！？：；）」』] | \.(?![^\W_]) | ''
-    | ['’](?:s|re|ve|ll|d|m)\b | n['’]t\b | ['’](?![^\W_])""",
+    r"""[,;:!?)\]}%…”»。，、！？：；）」』]  # closing punctuation
+    | \.(?![^\W_])  # a full stop, but not that of .5 or .NET
+    | ''  # a closing quotation mark, as in TeX
+    | ['’](?:s|re|ve|ll|d|m)\b | n['’]t\b  # the end of a contraction
+    | ['’](?![^\W_])  # a closing single mark, or the apostrophe of dogs'
+    """,
     re.IGNORECASE | re.VERBOSE,
 )
 # The end of a text that takes no space after it.
 ATTACHES_RIGHT = re.compile(
-    r"""(?: [(\[{‘«„¿¡$£] | ``
+    r"""(?: [(\[{‘«„¿¡$£] | ``  # opening punctuation, or a currency sign
     | [^\W_][-/—]  # as in well-known
-    | (?:^|[\s(\[]) (?: [“'] | (?:[cdjlmnst]|\w*qu|(?:de|a|ne|su|da)ll|un)['’] )
+    | (?:^|[\s(\[]) (?:  # at the start of a word:
+        [“']  # an opening quotation mark
+        | (?:[cdjlmnst]|\w*qu|(?:de|a|ne|su|da)ll|un)['’]  # an elision, as in l', qu' or dell'
+      )
     ) $""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -33,17 +40,18 @@ def join(context: str, text: str, joiner: str | None) -> tuple[str, str]:
     if not context.endswith(" "):
         return context, space_between(context, text)
     # A token starts with its space, so one that ends the context would be a token of its own.
-    has_single_space = bool(context[-2:].strip())
-    if has_single_space and text.startswith(" "):  # the text brings its own, and one is enough
-        return context[:-1], ""
-    return context[:-1], " "
+    trimmed = context.removesuffix(" ")
+    had_single_space = bool(trimmed) and not trimmed[-1].isspace()
+    if had_single_space and text.startswith(" "):  # the text brings its own, and one is enough
+        return trimmed, ""
+    return trimmed, " "
 
 
 def space_between(before: str, after: str) -> str:
     """Return the space that a writer would put between these texts, or an empty string."""
     tail = before[-TAIL_LENGTH:]
-    if not tail[-1:].strip() or not after[:1].strip():
-        return ""  # one of them is empty, or has whitespace there already
+    if not before or not after or before[-1].isspace() or after[0].isspace():
+        return ""
     if tail.endswith("-") and after.partition(" ")[0] in ("and", "or"):  # as in pre- and post-war
         return " "
     if ATTACHES_LEFT.match(after) or ATTACHES_RIGHT.search(tail):
@@ -76,7 +84,8 @@ def _touches_quote(before: str, after: str) -> bool:
         return False
     line_start = before.rfind("\n") + 1
     is_open = before.count('"', line_start) % 2 == 1
-    # A mark right after a letter or digit opens nothing (5"), and one right before closes nothing.
     if before[-1] == '"':
-        return is_open and not before[-2:-1].isalnum()
-    return is_open and not after[1:2].isalnum()
+        before_mark = before[-2:-1]
+        return is_open and not before_mark.isalnum()  # the mark in 5" opens nothing
+    after_mark = after[1:2]
+    return is_open and not after_mark.isalnum()  # the mark in "no closes nothing

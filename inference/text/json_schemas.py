@@ -88,7 +88,7 @@ def _resolve(part: Any, root: Schema) -> Schema:
     Anything that is not an object gives `{}`, the schema that allows every value.
     """
     if isinstance(part, dict) and str(part.get("$ref")).startswith("#/"):
-        path = part["$ref"].split("/")[1:]
+        path = part["$ref"].removeprefix("#/").split("/")
         part = root
         for key in path:
             part = part.get(key) if isinstance(part, dict) else None

@@ -110,8 +110,19 @@ def _check_message(message: object, number: int) -> Message:
         message = {**message, **_from_parts(message["content"], number)}
     calls = message.get("tool_calls") if role == "assistant" else None
 
+    checked = {"role": role}
+    for key, text in _text_fields(message, has_calls=bool(calls)).items():
+        checked[key] = check_text(text, f"{key} of message {number}")
+    if calls:
+        checked["tool_calls"] = _check_calls(calls, number)
+    return checked
+
+
+def _text_fields(message: Mapping[str, Any], has_calls: bool) -> dict[str, Any]:
+    """Pick a message's content, and any name, call id or reasoning that its role may have."""
+    role = message["role"]
     texts = {"content": message.get("content")}
-    if calls and not texts["content"]:  # OpenAI's format has null beside a tool call
+    if has_calls and not texts["content"]:  # OpenAI's format has null beside a tool call
         texts["content"] = ""
     optional_keys = TOOL_KEYS if role == "tool" else ("name",)
     for key in optional_keys:
@@ -122,13 +133,7 @@ def _check_message(message: object, number: int) -> Message:
             if message.get(key):
                 texts[reasoning.MAIN_KEY] = message[key]
                 break
-
-    checked = {"role": role}
-    for key, text in texts.items():
-        checked[key] = check_text(text, f"{key} of message {number}")
-    if calls:
-        checked["tool_calls"] = _check_calls(calls, number)
-    return checked
+    return texts
 
 
 def _from_parts(parts: list[object], number: int) -> Message:

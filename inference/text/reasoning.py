@@ -10,7 +10,9 @@ from inference.text.vocabulary import Detokenizer, Vocabulary
 OPEN_TAG, CLOSE_TAG = "<think>", "</think>"
 MAIN_KEY = "reasoning_content"  # a checked message has its reasoning here
 KEYS = (MAIN_KEY, "reasoning", "thinking")  # templates and data sets use all three
+# The opening tag is optional, because some templates write it in the prompt.
 LEADING_REASONING = re.compile(rf"\s*+(?:{OPEN_TAG})?(.*?){CLOSE_TAG}\s*", re.DOTALL)
+# Reasoning in tags, anywhere in a text. If it is never closed, it runs to the end.
 TAGGED_SPAN = re.compile(rf"{OPEN_TAG}.*?({CLOSE_TAG}\s*|$)", re.DOTALL)
 
 

@@ -11,6 +11,7 @@ from rapidfuzz.distance import OSA
 
 from inference.text.tokenizer import Tokenizer
 
+# Letters, perhaps with an apostrophe. Parts of a path, an address or a #tag do not count.
 SPELLED_WORD = re.compile(r"(?<![\w@#/\\])[^\W\d_]+(?:['’][^\W\d_]+)?(?![\w@/\\])")
 MAX_WORD_LENGTH = 30
 MIN_STEM_LENGTH = 3
@@ -37,9 +38,11 @@ CONTRACTION = re.compile(
     r"(do|does|did|is|are|was|were|has|have|had|ca|wo|could|should|would)n(?=t$)"
     r"|i(?=(m|ve)$)|(you|they)(?=(re|ve)$)|(that|what|there|he|she|let)(?=s$)"
 )
+# Each group has endings that one stem may take, such as carr-y, carr-ies and carr-ied.
 ENDINGS = [("", "s", "ed", "ing", "ly"), ("", "es"), ("e", "ed", "ing"), ("y", "ies", "ied", "ily")]
 
-# The bits that each kind of change must save. Fewer words and commoner words always save some.
+# The bits that each kind of change must save to be suggested. A margin is needed because even a
+# correct text gets likelier with fewer words or commoner ones.
 MARGINS = {
     "spelling": 6.0,
     "other word": 8.0,
@@ -105,7 +108,8 @@ class Rewordings:
             opens_sentence = not any(map(str.isalnum, text[start:word_start]))
             for replacement, kind, extra_margin in self._replacements(word, opens_sentence):
                 yield Rewording(word_start, word_end, replacement, kind, extra_margin)
-            if text[word_start - 1 : word_start] == " " and not opens_sentence:
+            follows_space = text.endswith(" ", 0, word_start)
+            if follows_space and not opens_sentence:
                 yield from self._changes_before(match, previous)
             if text.startswith(", ", word_end):
                 yield Rewording(word_end, word_end + 1, "", "no comma")
@@ -136,6 +140,7 @@ class Rewordings:
     def _replacements(self, word: str, opens_sentence: bool) -> Iterator[_Candidate]:
         """Yield what might stand in a word's place, with the text's capitals and apostrophes."""
         is_capitalized = word[0].isupper()
+        # Either a capital in mid-sentence, or a sentence that opens without one.
         has_unusual_case = is_capitalized != opens_sentence
         if has_unusual_case:
             yield _Candidate(word[0].swapcase() + word[1:], "case")
@@ -186,7 +191,7 @@ class Rewordings:
         )
         for other, edits, _ in matches:
             if other.islower():
-                yield _Candidate(other, kind, SECOND_EDIT_MARGIN * (edits - 1))
+                yield _Candidate(other, kind, extra_margin=SECOND_EDIT_MARGIN * (edits - 1))
         for cut in range(1, len(word)):
             halves = word[:cut], word[cut:]
             if all(self._is_word(half) for half in halves):

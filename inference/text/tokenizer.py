@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 END_OF_TEXT = "<|endoftext|>"
 ANCHOR = "\ue000"  # of private use, so that no token holds it together with anything else
+NONCHARACTER = "\ufdd0"  # Unicode reserves it, so ordinary text does not have it
 MAX_SKIPPED_CHARACTERS = 32  # between two tokens, when their places are searched for
 
 Spans = list[tuple[int, int]]  # where each token starts and ends in a text
@@ -55,19 +56,21 @@ class Tokenizer:
         is_fast = hasattr(pretrained, "backend_tokenizer")
         # A copy that reads "<|im_end|>" as plain text. Only a fast tokenizer can have one.
         self._fast_tokenizer = _literal_copy(pretrained) if is_fast else None
-
-        # Find the special tokens that the tokenizer itself puts around a text.
-        bare_ids = self.encode_with_special("a")
-        wrapped_ids = pretrained("a")["input_ids"]
-        adds_start = wrapped_ids[:1] != bare_ids[:1]
-        self.added_start_id: int | None = wrapped_ids[0] if adds_start else None
-        text_end = len(bare_ids) + 1 if adds_start else len(bare_ids)
-        self.added_end_ids: list[int] = wrapped_ids[text_end:]
-
+        self.added_start_id, self.added_end_ids = self._find_added_ids()
         # WordPiece never sees spaces, and an uncased model never sees capitals.
         self.is_word_piece = isinstance(getattr(self._fast_tokenizer, "model", None), WordPiece)
         self.start_id = self._choose_start_id(config_bos, vocabulary_size)
         self.chat = ChatFormat.for_tokenizer(self, speakers, template_date)
+
+    def _find_added_ids(self) -> tuple[int | None, list[int]]:
+        """Return any id that the tokenizer itself puts before a text, and those after it."""
+        bare_ids = self.encode_with_special("a")
+        wrapped_ids = self.pretrained("a")["input_ids"]
+        starts_alike = wrapped_ids[:1] == bare_ids[:1]
+        if starts_alike:
+            return None, wrapped_ids[len(bare_ids) :]
+        start_id, *after_start = wrapped_ids
+        return start_id, after_start[len(bare_ids) :]
 
     def _choose_start_id(self, config_bos: object, vocabulary_size: int) -> int | None:
         """Choose the token that goes before a text, so that its first token can be scored.
@@ -80,7 +83,7 @@ class Tokenizer:
             self.vocabulary.ids.get(END_OF_TEXT),
             self.pretrained.bos_token_id,
         ]
-        # A configuration's default may be any number, which is then an ordinary token.
+        # Trust the config's id only if it is a special token, since its default may be any number.
         if type(config_bos) is int and config_bos in self.vocabulary.special:
             candidates.append(config_bos)
         candidates.append(self.pretrained.eos_token_id)
@@ -146,7 +149,8 @@ class Tokenizer:
         self, text: str, parse_special: bool, is_continuation: bool
     ) -> tuple[list[int], Spans | None]:
         """Return the ids and their spans, with no space added in front of a continuation."""
-        if not (is_continuation and self.adds_space):
+        needs_anchor = is_continuation and self.adds_space
+        if not needs_anchor:
             return self._encode_with_offsets(text, parse_special)
         # An anchor goes first to take the added space, and its tokens are then left out.
         ids, spans = self._encode_with_offsets(ANCHOR + text, parse_special)
@@ -220,8 +224,10 @@ def _hide_special_pieces(serialized: str) -> str:
     pieces = description["model"]["vocab"]  # a text and a score for each id
     for added in description["added_tokens"]:
         if added["special"] and added["id"] < len(pieces):
-            added["content"] = f"\ufdd0{added['content']}"
-            pieces[added["id"]][0] = added["content"]
+            hidden = NONCHARACTER + added["content"]
+            _, score = pieces[added["id"]]
+            pieces[added["id"]] = [hidden, score]
+            added["content"] = hidden
     return json.dumps(description)
 
 
@@ -258,6 +264,7 @@ def _change_notes(text: str, decoded: str) -> tuple[str, ...]:
     # SentencePiece may take the text's first space for the one that it adds.
     if text in (decoded, f" {decoded}"):
         return ()
+    # If the tokens only add something at the end, point to the text's last character.
     position = min(common_prefix_length(text, decoded), len(text) - 1)
     return (
         f"This model's tokenizer changes or drops part of the text, first at position {position} "

@@ -42,7 +42,8 @@ class CallFormat:
     @property
     def marker(self) -> str:
         """The text with which the calls in a reply start, such as "<tool_call>"."""
-        return self.before.partition(PROBE_ID)[0].split()[0]
+        before_id, _, _ = self.before.partition(PROBE_ID)
+        return before_id.split()[0]
 
     def has_token(self, special: str) -> bool:
         """Tell whether this special token is part of how a call is written."""
@@ -74,7 +75,8 @@ class CallFormat:
     @property
     def _end_marker(self) -> str:
         """The text with which the calls in a reply end, such as "</tool_call>". Some have none."""
-        words = self.after.rpartition(PROBE_ID)[2].split()
+        _, _, after_id = self.after.rpartition(PROBE_ID)
+        words = after_id.split()
         return words[-1].lstrip(")]") if words else ""  # LFM2's brackets belong to the calls
 
     def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
@@ -217,13 +219,14 @@ class _InPython(CallFormat):
         keywords = ", ".join(
             f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items()
         )
-        return f"{self.before}{name}({keywords}{self.after}"
+        return f"{self.before}{name}({keywords}{self.after}"  # `after` closes the parenthesis
 
     def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
         for match in self.CALLS.finditer(text):
             call_list = ast.parse(match[1], mode="eval").body
             for call in getattr(call_list, "elts", ()):
-                if not isinstance(call, ast.Call) or call.args:  # only keyword arguments have names
+                # A positional argument has no name, so it cannot go into a JSON object.
+                if not isinstance(call, ast.Call) or call.args:
                     return
                 name = ast.unparse(call.func).replace(" ", "")  # get-time is read as get - time
                 has_double_star = any(keyword.arg is None for keyword in call.keywords)
@@ -253,5 +256,6 @@ class _Harmony(CallFormat):
 TAGGED = CallFormat('<tool_call>\n{"name": "', '", "arguments": ', "}\n</tool_call>")
 IN_TAGS = _InTags("<tool_call>\n<function=", ">\n", "\n</function>\n</tool_call>")
 IN_BRACES = _InBraces("<|tool_call>call:", "", "<tool_call|>")
+# A forced call has JSON arguments, which "(**" keeps valid as Python: look(**{"at": "sea"}).
 IN_PYTHON = _InPython("<|tool_call_start|>[", "(**", ")]<|tool_call_end|>")
 HARMONY = _Harmony("<|channel|>commentary to=functions.", " <|constrain|>json<|message|>", "")

@@ -69,42 +69,51 @@ def _encode_reply(
     chat: ChatFormat, earlier: Sequence[Message], reply: Message, turn_end_ids: frozenset[int]
 ) -> _Reply:
     """Tokenise a reply after its prompt, and find the tokens that the assistant wrote."""
-    thought, answer = reasoning.split(reply)
+    _, answer = reasoning.split(reply)
     bare_reply = {key: value for key, value in reply.items() if key not in reasoning.KEYS}
     bare_reply["content"] = answer
     header, ending = around_answer(chat, earlier)  # all that the template writes before and after
-    prompt = chat.text(earlier, wants_reply=True)
-    text = chat.text([*earlier, bare_reply], wants_reply=False)
-
-    # The prefix is what the model would have been given, so it is not scored.
-    if text.startswith(header.rstrip()):
-        prefix = answer_prompt(chat, earlier)
-        answer_text = text[common_prefix_length(header, text) :]
-        text = prefix + answer_text
-    else:  # a call of a tool may have a header of its own
-        prefix = prompt
-        answer_text = text[common_prefix_length(prompt, text) :]
-    # Reasoning is scored too, so then the prefix stops where the reasoning begins.
-    if thought:
-        prefix = prompt
-        if chat.style.is_skipped(prompt):
-            prefix, _ = chat.style.reopened(prompt)
-        text = _text_with_reasoning(chat, earlier, reply, bare_reply, answer_text)
+    prefix, text = _prefix_and_text(chat, earlier, reply, bare_reply, header)
 
     ids = chat.ids_of(text)
     prefix_ids = chat.ids_of(prefix.rstrip(" "))  # a last space belongs to the reply's first token
     start = common_prefix_length(prefix_ids, ids)
-    # The reply runs up to and including the token that ends its turn. Some templates write that
-    # token only once another message follows.
-    if not ending.strip():
+    # The reply runs up to and including the token that ends its turn.
+    if not ending.strip():  # this template writes that token only once another message follows
         ids += _turn_end_from_next_turn(chat, [*earlier, bare_reply], turn_end_ids)
-        return _Reply(ids, start, len(ids))
+        return _Reply(ids, start, stop=len(ids))
     # Look for that token only in `ending`.
     ending_start = max(len(ids) - len(chat.ids_of(ending)), start)
     for position in range(ending_start, len(ids)):
         if ids[position] in turn_end_ids:
-            return _Reply(ids, start, position + 1)
-    return _Reply(ids, start, len(ids))
+            return _Reply(ids, start, stop=position + 1)
+    return _Reply(ids, start, stop=len(ids))
+
+
+def _prefix_and_text(
+    chat: ChatFormat, earlier: Sequence[Message], reply: Message, bare_reply: Message, header: str
+) -> tuple[str, str]:
+    """Return what the model would have been given, and the whole text to the end of its reply.
+
+    `bare_reply` is the reply without its reasoning. `header` is all that the template writes before
+    an ordinary answer.
+    """
+    prompt = chat.text(earlier, wants_reply=True)
+    bare_text = chat.text([*earlier, bare_reply], wants_reply=False)
+    has_usual_header = bare_text.startswith(header.rstrip())  # a tool call may have its own
+    answer_start = common_prefix_length(header if has_usual_header else prompt, bare_text)
+    answer_text = bare_text[answer_start:]
+
+    thought, _ = reasoning.split(reply)
+    if thought:  # it is scored too, so the prefix stops where the reasoning begins
+        prefix = prompt
+        if chat.style.is_skipped(prompt):
+            prefix, _ = chat.style.reopened(prompt)
+        return prefix, _text_with_reasoning(chat, earlier, reply, bare_reply, answer_text)
+    if has_usual_header:
+        prefix = answer_prompt(chat, earlier)
+        return prefix, prefix + answer_text
+    return prompt, bare_text
 
 
 def _turn_end_from_next_turn(

@@ -69,8 +69,9 @@ class Vocabulary:
             index: self._pieces[index] for index in special_ids if index in self._pieces
         }
 
-        # `_bytes_of` cuts off a trailing "a". WordPiece decodes that as " a", so measure it.
-        self._last_letter_length = len(self._decode(["a", "a"])) - 1
+        # `_bytes_of` decodes a piece between two "a"s, and cuts them off again. The second is two
+        # characters long with WordPiece, which decodes it as " a".
+        self._last_letter_length = len(self._decode(["a", "a"])) - len("a")
         token_count = max(size, max(self._pieces) + 1)
         self.bytes = [self._bytes_of(index) for index in range(token_count)]
         # A label shows a token on its own, with any partial character as escaped bytes.
@@ -89,7 +90,8 @@ class Vocabulary:
             if data:
                 return data
         # Decoders trim the ends of a text, so the piece goes between two letters.
-        text: str = self._decode(["a", piece, "a"])[1 : -self._last_letter_length]
+        padded: str = self._decode(["a", piece, "a"])
+        text = padded[len("a") : -self._last_letter_length]
         if "\ufffd" in text:  # it may be only part of a character
             if match := BYTE_PIECE.fullmatch(piece):  # SentencePiece's byte token, as <0xE4>
                 return bytes.fromhex(match[1])
@@ -113,8 +115,10 @@ class Vocabulary:
     def opening_bytes(self, index: int) -> bytes:
         """Return a token's bytes at the start of a text, without SentencePiece's added space."""
         data = self.bytes[index]
-        drops_space = data[:1] == b" " and self._decode([self._pieces[index]])[:1] != " "
-        return data[1:] if drops_space else data
+        if not data.startswith(b" "):
+            return data
+        keeps_space = self._decode([self._pieces[index]]).startswith(" ")
+        return data if keeps_space else data.removeprefix(b" ")
 
     def texts(
         self, ids: Sequence[int], spells_special: bool = False, opens_text: bool = True
