@@ -6,7 +6,7 @@ tokenizers, so bits are compared over spans that end where both sides end a toke
 
 import pickle
 import tempfile
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from inference.results.scores import Scores
 
 # A change is always from the first scoring to the second.
 PER_TOKEN = ("bits_per_token_a", "bits_per_token_b", "change_per_token")
-SIZES = ("size_of_change", "size_of_change_per_token")
+ABSOLUTE_CHANGES = ("size_of_change", "size_of_change_per_token")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,9 @@ class Compared(Result):
         "word": [*Change._fields, "change"],
         "text": ["text", "bits_a", "bits_b", "change", *PER_TOKEN],
     }
-    MEASURES: ClassVar[dict[str, Sequence[str]]] = {"text": ["change", *PER_TOKEN, *SIZES]}
+    MEASURES: ClassVar[dict[str, Sequence[str]]] = {
+        "text": ["change", *PER_TOKEN, *ABSOLUTE_CHANGES]
+    }
     RANKED_BY: ClassVar = "size_of_change_per_token"
     SHARED_COLUMNS: ClassVar = [
         "error",
@@ -107,8 +109,8 @@ class Compared(Result):
             "bits_per_token_a": self.a.bits_per_token,
             "bits_per_token_b": self.b.bits_per_token,
             "change_per_token": per_token,
-            "size_of_change": abs(change) if change else change,
-            "size_of_change_per_token": abs(per_token) if per_token else per_token,
+            "size_of_change": None if change is None else abs(change),
+            "size_of_change_per_token": None if per_token is None else abs(per_token),
         }
 
     def own_cells(self, unit: str) -> list[Row]:
@@ -240,6 +242,6 @@ def sums_by_span(
     values_by_span: list[list[Any]] = [[] for _ in ends]
     for offset, value in values:
         # The first span that ends after the offset, or else the last span.
-        span_index = min(bisect_left(ends, offset + 1), len(ends) - 1)
+        span_index = min(bisect_right(ends, offset), len(ends) - 1)
         values_by_span[span_index].append(value)
     return [reduce(span) if span and None not in span else None for span in values_by_span]

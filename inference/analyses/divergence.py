@@ -163,7 +163,7 @@ def diverge_entries(
 
     def failed(entry: Entry, error: str) -> Divergence:
         a, b = failed_reference(entry, error), failed_other(entry, error)
-        return Divergence(text=a.text, a=a, b=b, summary=DivergenceSummary(0))
+        return Divergence(text=a.text, a=a, b=b, summary=DivergenceSummary(scored_tokens=0))
 
     return for_each(entries, count, start, failed)
 
@@ -245,7 +245,7 @@ def _diverged_token(a: Token, b: Token, kl: float | None) -> DivergedToken:
 def _summarise(tokens: Sequence[DivergedToken], a: Scores, b: Scores) -> DivergenceSummary:
     scored = [(token.kl, token.delta_p, token.same_top) for token in tokens if token.kl is not None]
     if not scored:
-        return DivergenceSummary(0)
+        return DivergenceSummary(scored_tokens=0)
     kl, delta_p, same_top = np.array(scored, np.float64).T
     return DivergenceSummary(
         scored_tokens=len(scored),
@@ -270,8 +270,8 @@ def _passages(text: str, tokens: Sequence[DivergedToken]) -> Iterator[Passage]:
     kls = []
     for token, next_token in zip_longest(tokens, tokens[1:]):
         if token.kl is None:  # unscored, as between a conversation's replies
-            # The next passage starts after it. An unscored first token stays in the first passage.
-            start = token.end if token.start else 0
+            is_at_text_start = token.start == 0  # such a token stays in the first passage
+            start = 0 if is_at_text_start else token.end
             continue
         kls.append(token.kl)
         tokens_needed = MIN_PASSAGE_TOKENS if token.end in sentence_ends else MAX_PASSAGE_TOKENS

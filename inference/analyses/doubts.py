@@ -55,7 +55,8 @@ def doubts(
     job.info.check_causal()
     scorer = TextScorer(job, text, context, replace(options, alternatives=2))
     scores = yield from throttled(scorer.run(), lambda step: replace(step, found=()))
-    candidates = sorted(_close_calls(job, scores.tokens, skip))[:MAX_CANDIDATES]
+    closest_first = sorted(_close_calls(job, scores.tokens, skip), key=lambda call: call.margin)
+    candidates = closest_first[:MAX_CANDIDATES]
     forks = [(call.token_index, call.runner_up.id) for call in candidates]
     places = []  # the closest call first
     for call, continuation in zip(candidates, continuations(scorer.text, forks), strict=True):

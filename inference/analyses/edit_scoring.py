@@ -18,6 +18,7 @@ from inference.scoring.token_records import BITS_PER_NAT
 from inference.text.rewordings import Rewording
 
 SPARE_TOKENS = 16  # of the window, for an edit that makes the text longer
+BLOCKS_PER_WINDOW = 8  # earlier text that does not fit is dropped in whole blocks
 SHORT_LOOKAHEAD = 2  # the tokens after an edit that a short scoring includes
 SHORT_SCORINGS_PER_TOKEN = 2  # of the sentence
 EXTRA_SHORT_SCORINGS = 8
@@ -48,7 +49,7 @@ class EditScorer:
         self._ids = text.ids
         self._span = span
         self._prefix = _prefix_for(text, span)
-        self._original_bits = np.zeros(len(span))  # `_estimate_savings` fills it
+        self._original_bits = np.zeros(len(span))  # `_score_original` fills it
 
     def worthwhile(self, candidates: list[Candidate], sentence_length: int) -> list[Saving]:
         """Run the three rounds, and return the rewordings that save at least their `margin`.
@@ -59,29 +60,40 @@ class EditScorer:
         full_count = sentence_length // TOKENS_PER_FULL_SCORING + 1
 
         estimates = self._estimate_savings(candidates)
-        candidates = _shortlist(candidates, estimates, short_count)
-        short_savings = self._savings(candidates, SHORT_LOOKAHEAD)
-        candidates = _shortlist(candidates, short_savings, full_count)
-        full_savings = self._savings(candidates, len(self._span))
+        promising = _shortlist(candidates, estimates, short_count)
+        short_savings = self._savings(promising, SHORT_LOOKAHEAD)
+        finalists = _shortlist(promising, short_savings, full_count)
+        full_savings = self._savings(finalists, lookahead=len(self._span))
         return [
             Saving(candidate.rewording, bits)
-            for candidate, bits in zip(candidates, full_savings, strict=True)
+            for candidate, bits in zip(finalists, full_savings, strict=True)
             if bits >= candidate.rewording.margin
         ]
 
     def _estimate_savings(self, candidates: list[Candidate]) -> list[float]:
-        """Score the original span, and estimate the bits that each candidate would save.
+        """Estimate the bits that each candidate would save, from one pass over the original span.
 
-        The logits of that one pass give each candidate's first token its true cost. Every later
-        token is assumed to cost `TYPICAL_TOKEN_BITS`.
+        That pass gives each candidate's first token its true cost. Every later token is assumed to
+        cost `TYPICAL_TOKEN_BITS`.
+        """
+        tails = [self._tail(candidate, SHORT_LOOKAHEAD) for candidate in candidates]
+        first_bits = self._score_original(
+            positions=np.array([each.replaced.start - self._span.start for each in candidates]),
+            other_ids=np.array([tail[0] for tail in tails]),
+        )
+        estimates: list[float] = []
+        for candidate, tail, first_cost in zip(candidates, tails, first_bits, strict=True):
+            later_cost = TYPICAL_TOKEN_BITS * (len(tail) - 1)
+            estimates.append(self._old_bits(candidate, SHORT_LOOKAHEAD) - first_cost - later_cost)
+        return estimates
+
+    def _score_original(self, positions: np.ndarray, other_ids: np.ndarray) -> np.ndarray:
+        """Score the span as it stands, and record its tokens' bits in `_original_bits`.
+
+        Return the bits that each of `other_ids` would cost at its position in the span.
         """
         span = self._span
-        tails = [self._tail(candidate, SHORT_LOOKAHEAD) for candidate in candidates]
-        # Each of these three is [candidates].
-        positions = np.array([candidate.replaced.start - span.start for candidate in candidates])
-        first_ids = np.array([tail[0] for tail in tails])
-        first_bits = np.zeros(len(candidates))
-
+        other_bits = np.zeros(len(other_ids))
         ids = (*self._prefix, *self._ids[span.start : span.stop])
         # `done` counts the span's tokens. With no prefix, nothing predicts the first of them.
         done = 0 if self._prefix else 1
@@ -90,19 +102,14 @@ class EditScorer:
         for stats in stream:
             step_bits = self._original_bits[done : done + stats.size]  # a view
             step_bits[:] = -BITS_PER_NAT * stats.logprob[: len(step_bits)]
-            # Find the candidates that start at one of this step's tokens, and their rows in it.
+            # Find the positions that lie among this step's tokens, and their rows in it.
             is_in_step = (done <= positions) & (positions < done + stats.size)
             rows = positions[is_in_step] - done
             # `stream.extra` has the logits, of [stats.size, vocabulary].
-            first_logprobs = stream.extra.log_softmax(dim=1)[rows, first_ids[is_in_step]]
-            first_bits[is_in_step] = -BITS_PER_NAT * first_logprobs.cpu().numpy()
+            other_logprobs = stream.extra.log_softmax(dim=1)[rows, other_ids[is_in_step]]
+            other_bits[is_in_step] = -BITS_PER_NAT * other_logprobs.cpu().numpy()
             done += stats.size
-
-        estimates: list[float] = []
-        for candidate, tail, first_cost in zip(candidates, tails, first_bits, strict=True):
-            later_cost = TYPICAL_TOKEN_BITS * (len(tail) - 1)
-            estimates.append(self._old_bits(candidate, SHORT_LOOKAHEAD) - first_cost - later_cost)
-        return estimates
+        return other_bits
 
     def _savings(self, candidates: list[Candidate], lookahead: int) -> list[float]:
         """Count the bits that each candidate saves, up to `lookahead` tokens after it."""
@@ -140,7 +147,7 @@ def _prefix_for(text: PreparedText, span: range) -> tuple[int, ...]:
     earlier_ids = text.context_ids[len(start_ids) :] + text.ids[: span.start]
     excess = len(start_ids) + len(earlier_ids) + len(span) + SPARE_TOKENS - window
     # The excess is rounded up to whole blocks, so that one sentence's KV cache serves the next.
-    block = window // 8
+    block = window // BLOCKS_PER_WINDOW
     dropped_count = max(math.ceil(excess / block) * block, 0)
     return (*start_ids, *earlier_ids[dropped_count:])
 

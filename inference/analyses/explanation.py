@@ -123,12 +123,12 @@ class _Ablation:
         They are the sentences before the token, or with `within`, the words of that span.
         """
         if within is not None:
-            return self._limit(self._words_in(within), [])
+            return self._testable(self._words_in(within), [])
         earlier, current = self._sentences()
         if current and not earlier:  # the token is in the first sentence, so test its words
-            return self._limit(self._words_in(current[0]), [])
+            return self._testable(self._words_in(current[0]), [])
         # Without the start of its own sentence any token is a surprise, which tells nothing.
-        return self._limit(earlier, current)
+        return self._testable(earlier, current)
 
     def _sentences(self) -> tuple[list[Cause], list[Cause]]:
         """Return the earlier sentences, and the start of the token's own sentence if it has any."""
@@ -143,7 +143,8 @@ class _Ablation:
             (match.start() for match in matches if match.start() <= len(text)), default=0
         )
         current = [span for span in spans if span.source == "text" and span.start >= sentence_start]
-        return spans[: len(spans) - len(current)], current
+        earlier = spans[: len(spans) - len(current)]
+        return earlier, current
 
     def _words_in(self, span: Cause) -> list[Cause]:
         """Split a span into its words, after checking that it really lies before the token."""
@@ -152,7 +153,9 @@ class _Ablation:
             raise InputError("That span is not before this token; use one from its explanation.")
         return self._split(span.source, WORD, span.start, span.end)
 
-    def _limit(self, spans: list[Cause], untested: list[Cause]) -> tuple[list[Cause], list[Cause]]:
+    def _testable(
+        self, spans: list[Cause], untested: list[Cause]
+    ) -> tuple[list[Cause], list[Cause]]:
         """Return the spans to test and the untested ones, and note why any cannot be tested.
 
         Only the `MAX_PASSES` spans nearest to the token are tested. None is tested if leaving one
@@ -164,7 +167,8 @@ class _Ablation:
             return [], spans + untested
         if len(spans) > MAX_PASSES:
             self.notes.append(f"Only the nearest {MAX_PASSES} of {len(spans):,} are tested.")
-        return spans[-MAX_PASSES:], spans[:-MAX_PASSES] + untested
+        farther, nearest = spans[:-MAX_PASSES], spans[-MAX_PASSES:]
+        return nearest, farther + untested
 
     def _leaves_nothing(self, span: Cause) -> bool:
         """Tell whether only the token itself would be left without this span."""

@@ -160,9 +160,9 @@ def _spans_fit(text: str, spans: Sequence[Token | Word]) -> bool:
 def _check_sides(result: Compared) -> None:
     """Raise a `ValueError` if the two scorings in a comparison do not fit together."""
     a, b = result.sides
-    token_counts_differ = False
+    tokens_fit = bool(a.tokens and b.tokens)
     if isinstance(result, Divergence):
-        token_counts_differ = not len(result.tokens) == len(a.tokens) == len(b.tokens)
-    if token_counts_differ or not a.tokens or not b.tokens:
+        tokens_fit &= len(result.tokens) == len(a.tokens) == len(b.tokens)
+    if not tokens_fit:
         raise ValueError("its tokens are damaged")
     compare(a, b)  # it refuses different texts

@@ -18,7 +18,8 @@ NEW_TOKENS = 8
 GREEDY = Sampling(max_new_tokens=NEW_TOKENS, temperature=0, alternatives=0, true_ranks=False)
 MAX_TOKENS_PER_CHARACTER = 4
 FEW_WORDS = re.compile(r"\s*\S+(?:[^\S\n]+\S+){0,3}")  # up to four, on one line
-LAST_WORD = re.compile(r"(?<=\S)\s+\S+$")
+LAST_WORD = re.compile(r"(?<=\S)\s+\S+$")  # it never matches the only word
+REPLACEMENT_CHARACTER = "\ufffd"  # the text of a character whose bytes are incomplete
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +100,7 @@ def _first_words(job: Job, prompt: Sequence[int], stream: Stream) -> str:
     new_ids = [token_id for stats in stream for token_id in stats.ids.tolist()]
     prompt_end = prompt[-MAX_TOKENS_PER_CHARACTER:]  # it may hold the start of a character
     texts = job.tokenizer.vocabulary.texts([*prompt_end, *new_ids])
-    text = "".join(texts[len(prompt_end) :]).rstrip("\ufffd")
+    text = "".join(texts[len(prompt_end) :]).rstrip(REPLACEMENT_CHARACTER)
     if job.info.end_ids.isdisjoint(new_ids):  # it was cut off, perhaps in the middle of a word
         text = LAST_WORD.sub("", text)
     match = FEW_WORDS.match(text)

@@ -73,9 +73,7 @@ def lens(
     labels = job.tokenizer.vocabulary.labels
     indices = range(len(prepared.ids))
     if near is not None:
-        # Take `NEARBY_TOKENS` tokens, which end `NEARBY_AFTER` after `near` if the text allows.
-        stop = max(near + 1 + NEARBY_AFTER, NEARBY_TOKENS)
-        indices = indices[:stop][-NEARBY_TOKENS:]
+        indices = _indices_near(near, len(prepared.ids))
         options = replace(options, alternatives=max(options.alternatives, 1))
     # A first token that nothing predicts has no score, and is the same in every layer.
     unpredicted = prepared.unpredicted_tokens() if 0 in indices else []
@@ -96,3 +94,10 @@ def lens(
             yield Progress(done - indices.start, len(indices))
     layers = tuple(Layer(tuple(layer_tokens)) for layer_tokens in tokens_by_layer)
     return prepared.result(Lens, layers=layers, first_token=indices.start)
+
+
+def _indices_near(index: int, token_count: int) -> range:
+    """Return `NEARBY_TOKENS` indices that end `NEARBY_AFTER` past this one, if the text allows."""
+    wanted_stop = max(index + 1 + NEARBY_AFTER, NEARBY_TOKENS)
+    stop = min(wanted_stop, token_count)
+    return range(max(stop - NEARBY_TOKENS, 0), stop)

@@ -74,20 +74,20 @@ def suggest(
     if prepared.settings.window < SMALLEST_WINDOW:
         raise InputError(f"Suggestions need a `window` of at least {SMALLEST_WINDOW}.", "window")
     rewordings = Rewordings(job.tokenizer, text)
-    cuts = _sentence_cuts(prepared)
-    total = cuts[-1]
+    total = len(prepared.ids)
     edits: list[Edit] = []
     yield Progress(0, total)
-    for number, (start, stop) in enumerate(pairwise(cuts)):
-        next_stop = cuts[min(number + 2, len(cuts) - 1)]
-        span = range(start, next_stop)  # this sentence and the next
+    sentences = _sentences(prepared)
+    for number, sentence in enumerate(sentences):
+        is_last = number == len(sentences) - 1
+        span_stop = sentence.stop if is_last else sentences[number + 1].stop
+        span = range(sentence.start, span_stop)  # this sentence and the next
         earlier_count = len(edits)
-        candidates = _candidates(prepared, rewordings, stop, span)
+        candidates = _candidates(prepared, rewordings, sentence, span)
         if candidates:
-            scorer = EditScorer(prepared, span)
-            savings = scorer.worthwhile(candidates, sentence_length=stop - start)
+            savings = EditScorer(prepared, span).worthwhile(candidates, len(sentence))
             _add_edits(edits, savings)
-        yield Progress(stop, total, edits[earlier_count:])
+        yield Progress(sentence.stop, total, edits[earlier_count:])
     return prepared.result(Suggestions, edits=tuple(_best_first(edits)))
 
 
@@ -108,40 +108,40 @@ def _best_first(edits: list[Edit]) -> list[Edit]:
     return sorted(edits, key=lambda edit: -edit.bits_saved)
 
 
-def _sentence_cuts(text: PreparedText) -> list[int]:
-    """Return the token index at which each sentence starts, and then the count of tokens.
+def _sentences(text: PreparedText) -> list[range]:
+    """Return the token indices of each sentence.
 
-    A long sentence is cut further, so that any two fit the window.
+    A long sentence is cut further, so that any two take at most half of the window.
     """
     max_sentence_tokens = text.settings.window // 4
     sentence_ends = {
         bisect_left(text.offsets, match.end()) for match in SENTENCE.finditer(text.text)
     }
     edges = sorted({0, *sentence_ends, len(text.ids)})
-    cuts: list[int] = []
+    starts: list[int] = []
     for start, stop in pairwise(edges):
-        cuts += range(start, stop, max_sentence_tokens)
-    return [*cuts, edges[-1]]
+        starts += range(start, stop, max_sentence_tokens)
+    return [range(start, stop) for start, stop in pairwise([*starts, len(text.ids)])]
 
 
 def _candidates(
-    text: PreparedText, rewordings: Rewordings, stop: int, span: range
+    text: PreparedText, rewordings: Rewordings, sentence: range, span: range
 ) -> list[Candidate]:
-    """List the candidate edits for the sentence whose tokens are `span.start` up to `stop`.
+    """List the candidate edits for the sentence that has these token indices.
 
     The `span` also covers the next sentence. An edit may change only tokens that lie within it.
     """
     # A margin is the bits that a rewording must save. Of those that give the same tokens, the one
     # with the smallest margin comes last, and stays.
     by_tokens: dict[tuple[int, int, tuple[int, ...]], Candidate] = {}
-    in_sentence = rewordings.between(text.offsets[span.start], text.offsets[stop])
+    in_sentence = rewordings.between(text.offsets[sentence.start], text.offsets[sentence.stop])
     for rewording in sorted(in_sentence, key=lambda rewording: -rewording.margin):
         candidate = _tokenize_rewording(text, rewording)
         if candidate is None:
             continue
         replaced = candidate.replaced
-        # With no context or start token, the first token has no score to compare.
-        is_predicted = bool(text.context_ids) or replaced.start != 0
+        # The text's first token has a score to compare only after a context or a start token.
+        is_predicted = replaced.start != 0 or bool(text.context_ids)
         if is_predicted and span.start <= replaced.start and replaced.stop <= span.stop:
             by_tokens[replaced.start, replaced.stop, candidate.ids] = candidate
     return list(by_tokens.values())
@@ -186,5 +186,6 @@ def _add_edits(edits: list[Edit], savings: list[Saving]) -> None:
     best_first = sorted(savings, key=lambda saving: saving.rewording.margin - saving.bits)
     for rewording, bits in best_first:
         start, end = rewording.start, rewording.end
-        if all(start > edit.end + 1 or end < edit.start - 1 for edit in edits):
+        has_neighbour = any(start <= edit.end + 1 and edit.start <= end + 1 for edit in edits)
+        if not has_neighbour:
             edits.append(Edit(start, end, rewording.replacement, bits))

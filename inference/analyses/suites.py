@@ -127,7 +127,14 @@ def judge(job: Job, suite: Suite, options: ScoreOptions) -> Analysis[Scores, Sui
         items.append(verdict)
         rows = [_with_verdict(scores, verdict.passed) for scores in item_scores]
         yield Progress(len(items), len(suite.items), rows)
+    settings = item_scores[-1].settings  # the last sentence's settings stand for the suite's
+    return _suite_result(suite, job.info.model, settings, items)
 
+
+def _suite_result(
+    suite: Suite, model: str, settings: ScoreSettings, items: Sequence[JudgedItem]
+) -> SuiteResult:
+    """Sum up the items' verdicts: the accuracy in all and by prediction, and the regions' means."""
     judged = [item for item in items if item.passed is not None]
     predictions = []
     for n, formula in enumerate(suite.predictions):
@@ -136,8 +143,8 @@ def judge(job: Job, suite: Suite, options: ScoreOptions) -> Analysis[Scores, Sui
     return SuiteResult(
         name=suite.name,
         file=suite.file,
-        model=job.info.model,
-        settings=item_scores[-1].settings,  # the last sentence's settings stand for the suite's
+        model=model,
+        settings=settings,
         accuracy=_share_true([bool(item.passed) for item in judged]),
         passed=sum(1 for item in judged if item.passed),
         judged=len(judged),

@@ -63,19 +63,7 @@ class OwnTable:
         self, layout: ExportLayout, measures: str | Sequence[str], unit: str | None
     ) -> None:
         self._unit = unit or "text"
-        kind = layout.kind
-        if self._unit not in kind.MEASURES:
-            raise InputError("Your own table has a row for each text, pair or word; choose one.")
-        available = [*kind.MEASURES[self._unit], *GENERAL_MEASURES]
-        names = parse_measures(measures)
-        for name in names:
-            if name not in available:
-                raise InputError(f"There is no measure {name!r:.40}; use {', '.join(available)}.")
-        if not names:
-            names = _default_measures(layout, self._unit)
-        if self._unit == "word":
-            names = ["word_number", "word", *names]
-        self._added_columns = list(dict.fromkeys(names))
+        self._added_columns = _columns_to_add(layout, measures, self._unit)
         self._input_columns = layout.input_columns or ["text"]
         self._delimiter = ";" if set(layout.delimiters) == {";"} else ","
         # `add` fills these, for a table whose results stand side by side.
@@ -173,6 +161,21 @@ class OwnTable:
                 )
             input_row = list(map(cells.get, self._input_columns))
             yield input_row, {name: values.get(name) for name in self._added_columns}
+
+
+def _columns_to_add(layout: ExportLayout, measures: str | Sequence[str], unit: str) -> list[str]:
+    """Check the unit and the measures, and return the columns that follow the input's own."""
+    kind = layout.kind
+    if unit not in kind.MEASURES:
+        raise InputError("Your own table has a row for each text, pair or word; choose one.")
+    available = [*kind.MEASURES[unit], *GENERAL_MEASURES]
+    names = parse_measures(measures)
+    for name in names:
+        if name not in available:
+            raise InputError(f"There is no measure {name!r:.40}; use {', '.join(available)}.")
+    word_columns = ["word_number", "word"] if unit == "word" else []
+    measure_columns = names or _default_measures(layout, unit)
+    return list(dict.fromkeys([*word_columns, *measure_columns]))
 
 
 def _default_measures(layout: ExportLayout, unit: str) -> list[str]:

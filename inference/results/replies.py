@@ -1,6 +1,6 @@
 """A scored conversation without its template, so that two models' scores can be compared."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, takewhile
 
@@ -38,20 +38,12 @@ def replies_alone(scores: Scores) -> Scores:
         if not reply_words:
             continue
         reply_start, reply_end = reply_words[0].start, reply_words[-1].end
-        token_start = len(text)  # the line break goes to the reply's first token
+        new_start = len(text)  # the line break goes to the reply's first token
         if text:
             text += "\n"
         text += scores.text[reply_start:reply_end]
         shift = len(text) - reply_end  # from an offset in the old text to one in the new
-        # Move the reply's tokens to the new text, clipped to its first and last word.
-        for token in reply:
-            if token.start >= reply_end:  # whitespace after the last word
-                continue
-            # A token of whitespace before the first word ends up empty, or as just the line break.
-            token_end = max(min(token.end, reply_end) + shift, token_start)
-            token_text = text[token_start:token_end]
-            tokens.append(replace(token, text=token_text, start=token_start, end=token_end))
-            token_start = token_end
+        tokens += _moved_tokens(reply, text, new_start, shift)
         for word in reply_words:
             words.append(replace(word, start=word.start + shift, end=word.end + shift))
     return replace(
@@ -63,6 +55,17 @@ def replies_alone(scores: Scores) -> Scores:
         summary=summary_of(text, tokens),
         turns=(),
     )
+
+
+def _moved_tokens(reply: Sequence[Token], text: str, start: int, shift: int) -> Iterator[Token]:
+    """Yield a reply's tokens, moved by `shift` characters and clipped to cover `text[start:]`."""
+    for token in reply:
+        if token.start + shift >= len(text):  # whitespace after the last word
+            continue
+        # A token of whitespace before the first word ends up empty, or as just the line break.
+        end = max(min(token.end + shift, len(text)), start)
+        yield replace(token, text=text[start:end], start=start, end=end)
+        start = end
 
 
 def _scored_runs(tokens: Sequence[Token]) -> list[list[Token]]:

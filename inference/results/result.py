@@ -101,11 +101,10 @@ class Result(Record):
         return self.own_cells(unit)
 
     @classmethod
-    def usual_measures(cls, goes_on: bool) -> Sequence[str]:
+    def usual_measures(cls, rows_continue_a_text: bool) -> Sequence[str]:
         """Return the measures that the user's own table gets if none are named.
 
-        `goes_on` is true if each row continues a text of its own, such as earlier words or a
-        context from its cells.
+        A row continues a text if it follows earlier words, or a context from its own cells.
         """
         return cls.MEASURES["text"]
 
@@ -163,8 +162,10 @@ class Result(Record):
         file_column, number_column, *other_columns = result_columns
         carried_columns = prefix_clashing(result_columns, carried, "input_")
         columns = [file_column, number_column, *carried_columns, *other_columns]
-        # The columns that come from the input, by index: the row number (None), then those carried.
-        copied = {1: None, **dict(enumerate(carried, start=2))}
+        # Map the index of each column that comes from the input to its name there, if it has one.
+        copied: dict[int, str | None] = {columns.index(number_column): None}
+        for column, input_name in zip(carried_columns, carried, strict=True):
+            copied[columns.index(column)] = input_name
         return Table(columns, rows_of, copied=copied)
 
 

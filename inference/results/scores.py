@@ -189,13 +189,13 @@ class Scores(TextResult):
         }
 
     @classmethod
-    def usual_measures(cls, goes_on: bool) -> Sequence[str]:
+    def usual_measures(cls, rows_continue_a_text: bool) -> Sequence[str]:
         """Return the measures that the user's own table gets if none are named.
 
-        Rows that continue a text of their own (`goes_on`) get their first token's entropy and rank.
-        Other rows get means, as their first token's entropy would be the same in every row.
+        Rows that continue a text of their own get their first token's entropy and rank. Other rows
+        get means, as their first token's entropy would be the same in every row.
         """
-        if goes_on:
+        if rows_continue_a_text:
             return ["surprisal", "entropy", "rank", "bits"]
         return ["bits", "bits_per_token", "mean_entropy", "surprisal"]
 

@@ -31,8 +31,10 @@ def branch_at(text: PreparedText, index: int, words: str) -> Branch:
     The words are read after exactly the ids that came before that token. An `index` of
     `len(text.ids)` puts them after the whole text.
     """
-    if index < len(text.ids) and (unchanged := _unchanged_branch(text, index, words)):
-        return unchanged
+    if index < len(text.ids):
+        unchanged = _unchanged_branch(text, index, words)
+        if unchanged:
+            return unchanged
     space = _space_before(text, index, words)
     tokens = text.split_continuation(space, check_text(words, "choice"))
     windows = list(text.windows_over(text.ids_before(index), tokens.ids))
@@ -84,22 +86,25 @@ def space_before_any_word(text: PreparedText, index: int) -> str:
 
 def _space_before(text: PreparedText, index: int, words: str) -> str:
     """Return the space, if any, that these words would have in this token's place."""
-    tokenizer = text.job.tokenizer
-    # Where the text has a space here, `space_between(ANY_WORD, words)` keeps it unless the words
-    # take none, as a comma does.
-    if index == len(text.ids):  # the words follow the whole text
-        tokenizer_adds_space = tokenizer.adds_space and not text.ids and not text.context
-        if text.ends_in_space or tokenizer_adds_space:
-            return space_between(ANY_WORD, words)
-    else:
-        token_bytes = tokenizer.vocabulary.bytes[text.ids[index]]
-        if token_bytes.startswith(b" "):
-            return space_between(ANY_WORD, words)
+    if _has_space_at(text, index):
+        # The words keep that space, unless they take none after a word, as a comma does.
+        return space_between(ANY_WORD, words)
+    if index < len(text.ids):
+        token_bytes = text.job.tokenizer.vocabulary.bytes[text.ids[index]]
         may_be_word_part = token_bytes[:1].isalnum() or not token_bytes.isascii()
         if may_be_word_part:
             return ""  # it has no space, so it is inside a word or starts a line
     # The text shows no spacing here, as at a comma or at its end, so space as a writer would.
     return space_between(_text_before(text, index), words)
+
+
+def _has_space_at(text: PreparedText, index: int) -> bool:
+    """Tell whether this token starts with a space. Past the last token, whether a space is due."""
+    tokenizer = text.job.tokenizer
+    if index < len(text.ids):
+        return tokenizer.vocabulary.bytes[text.ids[index]].startswith(b" ")
+    is_first_word = not text.ids and not text.context
+    return text.ends_in_space or (is_first_word and tokenizer.adds_space)
 
 
 def _text_before(text: PreparedText, index: int) -> str:

@@ -51,6 +51,17 @@ def encode_context(
 
     if wants_start_token and start_id is None:
         raise InputError("This model's tokenizer has no start token; use `start_token=False`.")
+    return _encode_plain(tokenizer, context, text, options, start_id)
+
+
+def _encode_plain(
+    tokenizer: Tokenizer,
+    context: str,
+    text: str | None,
+    options: ScoreOptions,
+    start_id: int | None,
+) -> EncodedContext:
+    """Encode a context of plain text and its joiner, after the start token if there is one."""
     special_tokens = options.special_tokens
     if special_tokens is None:
         # By default, parse special tokens only in what looks like a chat template's output.
@@ -85,8 +96,8 @@ def _encode_chat(
         messages = list(messages[:-1])
     chat.check_tools(messages)
     prompt = _prompt_for(chat, messages, reply_start + text) + chat.escaped(reply_start)
-    # A reply follows its prompt directly, unless it has begun already, the prompt ends in a space
-    # that belongs to its first token, or a joiner is given.
+    # The text needs joining only if the reply has begun already, the prompt ends in a space that
+    # belongs to the text's first token, or a joiner is given.
     if reply_start or prompt.endswith(" ") or joiner:
         prompt, joiner = join(prompt, text, joiner)
     joiner = joiner or ""

@@ -6,7 +6,7 @@ Every text that is scored goes through `PreparedText`, except a prompt that a ge
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -163,12 +163,10 @@ class PreparedText:
     def windows(self, start: int = 0, stop: int = sys.maxsize) -> Iterator[Window]:
         """Yield the windows that score the text's tokens, or only those from `start` to `stop`."""
         done = len(self.unpredicted_tokens())  # the index of the next window's first scored token
-        segment_ends = [segment.start for segment in self._segments[1:]]
-        for segment, end in zip(self._segments, [*segment_ends, None], strict=True):
-            segment_ids = self.ids[segment.start : end]
+        for context_ids, segment_ids in self._ids_by_segment():
             # A lone token has no score, but its window still tells what may follow it.
-            is_lone_token = len(segment.context_ids) + len(segment_ids) == 1
-            for ids, first in self.windows_over(segment.context_ids, segment_ids):
+            is_lone_token = len(context_ids) + len(segment_ids) == 1
+            for ids, first in self.windows_over(context_ids, segment_ids):
                 count = len(ids) - first  # it scores the text's tokens `done` to `done + count`
                 overlaps_range = max(start, done) < min(stop, done + count)
                 if overlaps_range or is_lone_token:
@@ -177,6 +175,12 @@ class PreparedText:
                     first_scored = first + max(start - done, 0)
                     yield Window(ids[:window_end], first_scored)
                 done += count
+
+    def _ids_by_segment(self) -> Iterator[tuple[list[int], list[int]]]:
+        """Yield each segment's context ids and its own ids. Only a conversation has several."""
+        edges = [*(segment.start for segment in self._segments), len(self.ids)]
+        for segment, (start, stop) in zip(self._segments, pairwise(edges), strict=True):
+            yield segment.context_ids, self.ids[start:stop]
 
     def windows_over(self, context_ids: list[int], ids: list[int]) -> Iterator[Window]:
         """Yield the windows that score any `ids` after `context_ids`, with this text's settings."""
@@ -193,9 +197,11 @@ class PreparedText:
         count = len(self.ids)
         if type(index) is not int or not -count <= index < count:
             raise InputError(f"The text has no token {index!r}; choose one from 0 to {count - 1}.")
-        if index % count < len(self.unpredicted_tokens()):
+        if index < 0:
+            index += count
+        if index < len(self.unpredicted_tokens()):
             raise InputError("Nothing comes before this token; choose a later one.")
-        return index % count
+        return index
 
     def ids_before(self, index: int) -> list[int]:
         """Return exactly the ids that the model reads before this token, in its window.
@@ -213,7 +219,7 @@ class PreparedText:
     def truncate_for(self, new_tokens: int, ids: list[int]) -> list[int]:
         """Drop the oldest ids, so that `new_tokens` more fit in the model's context.
 
-        The start token stays, and at most half of the context is kept free.
+        The start token stays. The room that is made is at most half of the model's context.
         """
         context_length = self.job.info.context_length
         return self._truncate_left(ids, context_length - min(new_tokens, context_length // 2))

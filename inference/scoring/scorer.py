@@ -194,28 +194,39 @@ class TextScorer:
 
     def _words(self, stats: TokenStats, cuts: Sequence[int] = ()) -> tuple[list[Word], list[str]]:
         """Return the text's words, also split at the offsets in `cuts`, and notes about them."""
-        text, info = self.text, self._job.info
-        vocabulary = self._job.tokenizer.vocabulary
-        token_kinds = vocabulary.kinds(info.end_ids)[text.ids]
-        # Log-probabilities of a word boundary before each token and after the last; 0 is certain.
-        boundaries = boundary_logprobs(token_kinds, stats.kind_mass)
-        if info.is_masked:  # it sees the next word, so a boundary is never in doubt
-            boundaries = [0.0] * len(boundaries)
+        text = self.text
+        boundaries = self._word_boundaries(stats)
         notes: list[str] = []
         if text.settings.words != "whitespace":
             word_cuts, notes = unicode_cuts(text.text, text.settings.words, text.offsets)
             cuts = sorted({*cuts, *word_cuts})
-            for edge in (0, -1):  # a script without spaces has no boundary to correct for
-                if UNSPACED_LETTER.match(text.text[edge]):
-                    boundaries[edge] = 0.0
+        special_ids = self._job.tokenizer.vocabulary.special
         words = []
         # A conversation has words only in its scored replies, without the token that ends each.
         for span in text.turns or [range(len(text.ids))]:
-            has_end_token = bool(text.turns) and text.ids[span[-1]] in vocabulary.special
+            has_end_token = bool(text.turns) and text.ids[span[-1]] in special_ids
             stop = span.stop - 1 if has_end_token else span.stop
             tokens = self._tokens[span.start : stop]
             words += find_words(text.text, tokens, boundaries[span.start :], cuts)
         return words, notes
+
+    def _word_boundaries(self, stats: TokenStats) -> list[float]:
+        """Return log₂ of a word boundary's probability before each token, and after the last.
+
+        A 0 means that the boundary is certain, so that no word is corrected for it.
+        """
+        text, info = self.text, self._job.info
+        token_kinds = self._job.tokenizer.vocabulary.kinds(info.end_ids)[text.ids]
+        boundaries = boundary_logprobs(token_kinds, stats.kind_mass)
+        if info.is_masked:  # it sees the next word, so a boundary is never in doubt
+            return [0.0] * len(boundaries)
+        if text.settings.words != "whitespace":
+            # In a script without spaces, the text's start and end have no boundary to correct for.
+            if UNSPACED_LETTER.match(text.text[0]):
+                boundaries[0] = 0.0
+            if UNSPACED_LETTER.match(text.text[-1]):
+                boundaries[-1] = 0.0
+        return boundaries
 
 
 def _shifted(span: Span, offset: int) -> Span:

@@ -35,6 +35,10 @@ class Prefix(NamedTuple):
     cost: float  # minus its log-probability, as a heap gives its smallest item first
     ids: tuple[int, ...]
 
+    @property
+    def logprob(self) -> float:
+        return -self.cost
+
 
 class WordSearchResult(NamedTuple):
     words: tuple[NextWord, ...]
@@ -69,7 +73,7 @@ class _Search:
         self._limit = limit
         self._job = text.job
         self._vocabulary = text.job.tokenizer.vocabulary
-        self._tokens = word_shapes.word_tokens_of(self._vocabulary)
+        self._token_masks = word_shapes.word_tokens_of(self._vocabulary)
         self._space = space_before_any_word(text, index)
         self._context_ids = text.truncate_for(MAX_WORD_TOKENS, text.ids_before(index))
         self._frontier = [Prefix(0.0, ())]  # a heap
@@ -80,9 +84,7 @@ class _Search:
         """Expand prefixes in batches, until none can beat the listed words or the limit is hit."""
         tried = 0
         while batch := self._next_batch(self._limit - tried):
-            inputs = [  # cut to the model's context, should a prefix outgrow the room left for it
-                self._text.truncate_for(0, [*self._context_ids, *prefix.ids]) for prefix in batch
-            ]
+            inputs = [self._input_for(prefix) for prefix in batch]
             streams = [request_prediction(self._job, ids) for ids in inputs]
             yield Progress(tried, 0)
             for prefix, stream, ids in zip(batch, streams, inputs, strict=True):
@@ -91,9 +93,13 @@ class _Search:
         # A word's rank is certain if no prefix that was left untried is likelier than it.
         best_untried = self._best_pruned
         if self._frontier:
-            best_untried = max(best_untried, -self._frontier[0].cost)
+            best_untried = max(best_untried, self._frontier[0].logprob)
         certain = sum(1 for word in self._words if word.logprob >= best_untried)
         return WordSearchResult(tuple(self._words), certain)
+
+    def _input_for(self, prefix: Prefix) -> list[int]:
+        """Return the context and the prefix, cut to fit if the prefix outgrew the room left."""
+        return self._text.truncate_for(new_tokens=0, ids=[*self._context_ids, *prefix.ids])
 
     @property
     def _threshold(self) -> float:
@@ -108,7 +114,7 @@ class _Search:
         """
         batch: list[Prefix] = []
         size = min(max(self._count + SPARE_PER_BATCH, SMALLEST_BATCH), tries_left)
-        while self._frontier and len(batch) < size and -self._frontier[0].cost > self._threshold:
+        while self._frontier and len(batch) < size and self._frontier[0].logprob > self._threshold:
             prefix = heapq.heappop(self._frontier)
             shape = word_shapes.shape_of(self._bytes_of(prefix))
             if word_shapes.UNSPACED_WORD.fullmatch(shape):
@@ -125,15 +131,15 @@ class _Search:
         size = len(logprobs)  # of the vocabulary
         if word_shapes.WORD.fullmatch(word_shapes.shape_of(self._bytes_of(prefix))):
             # The word ends here if the next token is any that does not continue it.
-            end_probability = np.exp(logprobs[~self._tokens.continuations[:size]]).sum()
+            end_probability = np.exp(logprobs[~self._token_masks.continuations[:size]]).sum()
             self._add_word(prefix, float(end_probability))
         # Only a word's first token may carry a space, and it must if one goes before the word.
         needs_space = self._space and not prefix.ids
-        is_allowed = self._tokens.openings if needs_space else self._tokens.pieces
-        totals = logprobs - prefix.cost  # [vocabulary]: the log-probability of each extension
+        is_allowed = self._token_masks.openings if needs_space else self._token_masks.pieces
+        totals = logprobs + prefix.logprob  # [vocabulary]: the log-probability of each extension
         candidates = np.flatnonzero(is_allowed[:size] & (totals > self._threshold))
+        # The search can try at most `_limit` of them. One more shows the best that is left out.
         ids = candidates[top_indices(totals[candidates], self._limit + 1)].tolist()
-        # The search can try at most `_limit` of them. The one more is the best that is left out.
         if len(ids) > self._limit:
             pruned_id = ids.pop()
             self._best_pruned = max(self._best_pruned, float(totals[pruned_id]))
@@ -147,7 +153,7 @@ class _Search:
             self._space + word, parse_special=False, is_continuation=True
         )
         if end_probability > 0 and tuple(word_ids) == prefix.ids:
-            self._words.append(NextWord(word, math.log(end_probability) - prefix.cost))
+            self._words.append(NextWord(word, prefix.logprob + math.log(end_probability)))
             self._words.sort(key=lambda next_word: -next_word.logprob)
             del self._words[self._count :]
 
