@@ -20,6 +20,8 @@ SPLIT_TOLERANCE = 5e-6  # of a result's largest value
 FLOAT16_PEAK = 2.0**15  # the largest power of two in float16
 MIN_PEAK = 1e-30  # so that a row of zeros is not divided by 0
 # Each part of a float32 is what one of these bit masks keeps, less what the one before it keeps.
+# `-1 << n` keeps all but the lowest n bits, 0 keeps none, and -1 keeps all. So a float32 becomes
+# three parts of bfloat16, or two of float16.
 # Two parts of bfloat16 are not enough: they move some of SmolLM2's tokens by 0.005 nats.
 MASKS = {torch.bfloat16: (0, -1 << 16, -1 << 8, -1), torch.float16: (0, -1 << 13, -1)}
 
@@ -67,8 +69,8 @@ def _matmul_in_short_sums(parts: torch.Tensor, weight: torch.Tensor) -> torch.Te
     """Return `parts @ weight`, as a float32 sum of matmuls of at most `MAX_SUM_LENGTH` depth."""
     if len(weight) <= MAX_SUM_LENGTH:
         return torch.mm(parts, weight, out_dtype=torch.float32)
-    stretches = zip(parts.split(MAX_SUM_LENGTH, dim=1), weight.split(MAX_SUM_LENGTH), strict=True)
-    results = (torch.mm(left, right, out_dtype=torch.float32) for left, right in stretches)
+    pieces = zip(parts.split(MAX_SUM_LENGTH, dim=1), weight.split(MAX_SUM_LENGTH), strict=True)
+    results = (torch.mm(left, right, out_dtype=torch.float32) for left, right in pieces)
     return reduce(torch.Tensor.add_, results)
 
 

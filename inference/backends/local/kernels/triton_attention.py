@@ -30,7 +30,8 @@ def attend_one_head(
     """Attend with one head of one sequence, a page at a time, by an online softmax.
 
     `KEY` and `VALUE` are the sizes of a head, and `BLOCK` is a power of two that holds either.
-    There is no `tl.dot`, which would round float32 on tensor cores.
+    Each load and store has a mask that leaves out the columns past the head's size. There is no
+    `tl.dot`, which would round float32 on tensor cores.
     """
     sequence, head = tl.program_id(0), tl.program_id(1)
     query_row, key_head = sequence * HEADS + head, head * KEY_HEADS // HEADS
@@ -48,10 +49,10 @@ def attend_one_head(
         page = tl.load(pages + sequence * pages_stride + page_index)
         is_seen = (page_index * PAGE + slots >= start) & (page_index * PAGE + slots < end)
         # Where each slot's key begins in `cache`, which is [pages, PAGE, KEY_HEADS, KEY + VALUE].
-        rows = ((page * PAGE + slots) * KEY_HEADS + key_head) * (KEY + VALUE)
-        cells = cache + rows[:, None] + columns[None, :]
-        keys = tl.load(cells, is_seen[:, None] & (columns < KEY)[None, :], 0.0)
-        values = tl.load(cells + KEY, is_seen[:, None] & (columns < VALUE)[None, :], 0.0)
+        key_starts = ((page * PAGE + slots) * KEY_HEADS + key_head) * (KEY + VALUE)
+        key_pointers = cache + key_starts[:, None] + columns[None, :]
+        keys = tl.load(key_pointers, is_seen[:, None] & (columns < KEY)[None, :], 0.0)
+        values = tl.load(key_pointers + KEY, is_seen[:, None] & (columns < VALUE)[None, :], 0.0)
         scores = tl.sum(keys.to(tl.float32) * query[None, :], axis=1) * scale
         if CAP > 0:
             scores = CAP * (2 * tl.sigmoid(2 * scores / CAP) - 1)  # CAP · tanh(scores / CAP)

@@ -20,6 +20,4 @@ What they build on:
     tile              the innermost loop of every matmul
     weight_packing    lays out weights in the order in which `tile` reads them
     allocation        aligned memory
-
-Inside a kernel, `-(-a // b)` divides and rounds up.
 """

@@ -48,11 +48,10 @@ class Block:
 
     def __init__(self, spare: deque[np.ndarray], size: int) -> None:
         self._spare = spare
-        self.array = (
-            spare.pop()
-            if spare
-            else np.frombuffer(_anonymous_memory(FLOAT_BYTES * size), np.float32)
-        )
+        if spare:
+            self.array = spare.pop()
+        else:
+            self.array = np.frombuffer(_anonymous_memory(FLOAT_BYTES * size), np.float32)
         self.address: int = self.array.ctypes.data
 
     def __del__(self) -> None:
@@ -61,4 +60,6 @@ class Block:
 
 
 def _anonymous_memory(size: int) -> mmap.mmap:
-    return mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    """Map `size` bytes of zeroed memory, which a forked process does not share."""
+    no_file = -1
+    return mmap.mmap(no_file, size, access=mmap.ACCESS_COPY)

@@ -14,6 +14,7 @@ from inference.backends.local.kernels.cpu.simd import (
     Pointer,
     Record,
     at,
+    ceil_div,
     exp,
     first_lanes,
     floats,
@@ -69,9 +70,8 @@ def store_kv(op: Record, batch: Record, row: int) -> None:
     # A row of a shared prefix goes to the cache of every sequence that has it.
     starts = integers(batch.table_starts)
     for n in range(starts[row], starts[row + 1]):
-        _write_to_blocks(
-            op, integers(batch.block_tables)[n], source, integers(batch.positions)[row]
-        )
+        block_table = integers(batch.block_tables)[n]
+        _write_to_blocks(op, block_table, source, integers(batch.positions)[row])
 
 
 @kernel
@@ -85,10 +85,11 @@ def _write_to_blocks(op: Record, block_table: int, source: Pointer, position: in
         for dimension in range(size):
             keys[(slot // PANEL * size + dimension) * PANEL + slot % PANEL] = key[dimension]
         # Values follow them, as [panel of dimensions][position][dimension in the panel].
+        values = at(keys, size * BLOCK)
+        value = at(key, op.key_heads * size)  # in the source row, all the keys come first
         for lane in range(0, size, LANES):
-            place = (size + lane // PANEL * PANEL) * BLOCK + slot * PANEL + lane % PANEL
-            # In the source row, a head's value lies `key_heads` heads after its key.
-            store(keys, place, load(key, op.key_heads * size + lane))
+            place = (lane // PANEL * BLOCK + slot) * PANEL + lane % PANEL
+            store(values, place, load(value, lane))
 
 
 @kernel
@@ -98,50 +99,59 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
     Each row has `group` queries for the key head, so query n belongs to row n // group.
     """
     size, group = op.width, op.heads // op.key_heads
-    head, tile = divmod(task, batch.tile_count)
-    start, count = integers(batch.tiles)[2 * tile], integers(batch.tiles)[2 * tile + 1]
-    block_table = integers(batch.block_tables)[integers(batch.table_starts)[start // group]]
+    key_head, tile = divmod(task, batch.tile_count)
+    first_query, count = integers(batch.tiles)[2 * tile], integers(batch.tiles)[2 * tile + 1]
+    first_row, last_row = first_query // group, (first_query + count - 1) // group
+    # Of the sequences that share these rows, read the cache of the first, which computes them.
+    block_table = integers(batch.block_tables)[integers(batch.table_starts)[first_row]]
     positions = integers(batch.positions)
-    length = positions[(start + count - 1) // group] + 1
-    window = op.window or length
-    # The start of the first block that the tile's first query can see through its window.
-    begin = max(positions[start // group] + 1 - window, 0) // BLOCK * BLOCK
-    stride = -(-length // BLOCK) * BLOCK + LANES  # + LANES keeps rows in different cache sets
-    outputs, scores = scratch, at(scratch, TILE * size)  # `outputs` first holds the queries
+    # The tile reads the keys from position `begin` up to `end`. It begins with the first block that
+    # its first query can see through the window.
+    end = positions[last_row] + 1
+    window = op.window or end
+    begin = max(positions[first_row] + 1 - window, 0) // BLOCK * BLOCK
+    # Each query has a row of `stride` scores. + LANES keeps the rows in different cache sets.
+    stride = ceil_div(end, BLOCK) * BLOCK + LANES
+    sum_column = stride - 1  # a row's last float, which gets the sum of its weights
+    queries, scores = scratch, at(scratch, TILE * size)
 
     # Gather and scale the queries.
     for n in range(count):
-        row, member = divmod(start + n, group)
-        query = at(floats(op.source), row * op.source_stride + (head * group + member) * size)
+        row, head_in_group = divmod(first_query + n, group)
+        head = key_head * group + head_in_group
+        query = at(floats(op.source), row * op.source_stride + head * size)
         for lane in range(0, size, LANES):
-            store(outputs, n * size + lane, load(query, lane) * splat(op.scale))
-    # scores = queries @ keys. The last argument, `adding`, is always false here.
-    for position in range(begin, length, PANEL):
-        keys = at(_keys_in_block(op, block_table, head, position), position % BLOCK * size)
-        multiply_float32(
-            count, outputs, size, keys, size, at(scores, position), stride, position < 0
-        )
-    # Mask the scores, and turn them into weights. The last float of each row gets their sum.
+            store(queries, n * size + lane, load(query, lane) * splat(op.scale))
+    # scores = queries @ keys
+    for position in range(begin, end, PANEL):
+        keys = at(_keys_in_block(op, block_table, key_head, position), position % BLOCK * size)
+        # Always false. For a literal `False`, Numba would compile another copy of the matmul.
+        is_adding = position < 0
+        multiply_float32(count, queries, size, keys, size, at(scores, position), stride, is_adding)
+    # Mask the scores, and turn them into weights.
     for n in range(count):
-        # `line` is this query's scores, of which the first `seen` are not in its future.
-        line, seen = at(scores, n * stride + begin), positions[(start + n) // group] + 1 - begin
+        line = at(scores, n * stride + begin)  # this query's scores, from `begin` on
+        seen = positions[(first_query + n) // group] + 1 - begin  # how many are not in its future
         for too_old in range(seen - window):
             line[too_old] = -math.inf
-        _exponentiate(line, seen, length - begin, stride - begin - 1)
+        _exponentiate(line, seen, end - begin, sum_column - begin)
     # outputs = weights @ values, added up block by block.
-    for position in range(begin, length, BLOCK):
-        weights, depth = at(scores, position), min(BLOCK, length - position)
+    outputs = queries  # the queries are no longer needed, so their memory is used again
+    for position in range(begin, end, BLOCK):
+        weights, depth = at(scores, position), min(BLOCK, end - position)
+        is_adding = position > begin
         for column in range(0, size, PANEL):
-            values = at(_keys_in_block(op, block_table, head, position), (size + column) * BLOCK)
-            multiply_float32(
-                count, weights, stride, values, depth, at(outputs, column), size, position > begin
-            )
+            keys = _keys_in_block(op, block_table, key_head, position)
+            values, sums = at(keys, (size + column) * BLOCK), at(outputs, column)
+            multiply_float32(count, weights, stride, values, depth, sums, size, is_adding)
     # Divide by the sum of the weights, and write the result.
     for n in range(count):
-        row, member = divmod(start + n, group)
-        out = at(floats(op.target), row * op.target_stride + (head * group + member) * size)
+        row, head_in_group = divmod(first_query + n, group)
+        head = key_head * group + head_in_group
+        out = at(floats(op.target), row * op.target_stride + head * size)
         for lane in range(0, size, LANES):
-            store(out, lane, load(outputs, n * size + lane) / splat(scores[(n + 1) * stride - 1]))
+            weight_sum = scores[n * stride + sum_column]
+            store(out, lane, load(outputs, n * size + lane) / splat(weight_sum))
 
 
 @kernel
@@ -150,12 +160,14 @@ def _exponentiate(scores: Pointer, seen: int, length: int, sum_place: int) -> No
 
     Their sum, which is softmax's divisor, is written to `scores[sum_place]`.
     """
+    # Mask the future, starting with the vector in which it begins.
     for lane in range(seen // LANES * LANES, length, LANES):
         store(scores, lane, first_lanes(load(scores, lane), seen - lane, -math.inf))
-    max_score = load(scores, 0)
+    lane_maxima = load(scores, 0)
     for lane in range(0, length, LANES):
-        max_score = if_greater(load(scores, lane), max_score, load(scores, lane), max_score)
-    max_score, weight_sum = splat(largest(max_score)), splat(0)
+        score = load(scores, lane)
+        lane_maxima = if_greater(score, lane_maxima, score, lane_maxima)
+    max_score, weight_sum = splat(largest(lane_maxima)), splat(0)
     for lane in range(0, length, LANES):
         weight = exp(load(scores, lane) - max_score)
         store(scores, lane, weight)

@@ -11,6 +11,7 @@ from inference.backends.local.kernels.cpu.simd import (
     Record,
     Vector,
     at,
+    ceil_div,
     exp,
     floats,
     if_greater,
@@ -37,10 +38,10 @@ from inference.backends.local.kernels.cpu.tile import (
 
 WIDENING_ROWS = 4 * TILE  # from here on, it pays to turn a panel into float32 once for all rows
 TASKS_PER_THREAD = 3  # of a matmul with few rows
-# With more rows, a task is one panel by `SHORT` rows, or by `TALL` rows if there are `MANY_PANELS`
-# for each thread.
-SHORT = 96
-TALL = 264
+# With more rows, a task is one panel by `SHORT_TASK_ROWS`, or by `TALL_TASK_ROWS` if there are
+# `MANY_PANELS` for each thread.
+SHORT_TASK_ROWS = 96
+TALL_TASK_ROWS = 264
 MANY_PANELS = 8
 # erfc(z) is t · exp(p(t) - z²) within 1.2e-7, where t = 1 / (1 + z / 2).
 # These are the coefficients of p, the highest first.
@@ -64,36 +65,33 @@ def scratch_floats(depth: int) -> int:
 
 
 @kernel
-def _ceil_div(total: int, size: int) -> int:
-    return (total + size - 1) // size
-
-
-@kernel
 def _task_size(op: Record, rows: int, threads: int) -> tuple[int, int]:
     """Return how many rows and how many panels one task covers."""
     if rows <= TILE:  # memory-bound, so each task reads a long run of panels
-        return TILE, _ceil_div(op.panels, threads * TASKS_PER_THREAD)
-    # Otherwise a task is one panel: tall if each thread has many, except in bfloat16 arithmetic.
-    return (TALL if op.panels >= MANY_PANELS * threads and op.mode != BFLOAT16 else SHORT), 1
+        return TILE, ceil_div(op.panels, threads * TASKS_PER_THREAD)
+    if op.panels >= MANY_PANELS * threads and op.mode != BFLOAT16:
+        return TALL_TASK_ROWS, 1
+    return SHORT_TASK_ROWS, 1
 
 
 @kernel
 def matmul_tasks(op: Record, rows: int, threads: int) -> int:
     """Count the tasks that a matmul is cut into."""
     task_rows, task_panels = _task_size(op, rows, threads)
-    return _ceil_div(rows, task_rows) * _ceil_div(op.panels, task_panels)
+    return ceil_div(rows, task_rows) * ceil_div(op.panels, task_panels)
 
 
 @kernel
 def matmul(op: Record, rows: int, threads: int, task: int, scratch: Pointer) -> None:
     """Do one task of a matmul: a band of its rows by a group of its panels."""
     task_rows, task_panels = _task_size(op, rows, threads)
-    row_band, panel_group = divmod(task, _ceil_div(op.panels, task_panels))
+    row_band, panel_group = divmod(task, ceil_div(op.panels, task_panels))
     start, stop = row_band * task_rows, min((row_band + 1) * task_rows, rows)
     depth = op.width  # the length of each dot product
     is_adding = False  # so each tile overwrites `sums`
     sums, widened = scratch, at(scratch, TILE * PANEL)
-    for panel in range(panel_group * task_panels, min((panel_group + 1) * task_panels, op.panels)):
+    first_panel = panel_group * task_panels
+    for panel in range(first_panel, min(first_panel + task_panels, op.panels)):
         weights, mode = at(floats(op.weights), panel * op.panel_floats), op.mode
         if stop - start >= WIDENING_ROWS and mode == BFLOAT16_WEIGHTS:
             # With this many rows, convert the bfloat16 panel once, and not again for each tile.
@@ -124,7 +122,8 @@ def _apply_epilogue(op: Record, sums: Pointer, out: Pointer, column: int) -> Non
 
     The bias and the epilogue are applied first. A gated layer has no bias.
     """
-    if op.epilogue >= SILU_GATE:  # the panel has a vector of gates, and then their values
+    is_gated = op.epilogue >= SILU_GATE  # this and `GELU_GATE` are numbered last
+    if is_gated:  # the panel has a vector of gates, and then their values
         gate = load(sums, 0)
         gate = _silu(gate) if op.epilogue == SILU_GATE else _gelu(gate)
         store(out, column // 2, gate * load(sums, LANES))  # two columns give one output

@@ -33,15 +33,16 @@ def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
     max_logit = _find_top(logits, vocabulary_size, top_ids, top, alternatives)
 
     zero, lowest, token_logit = splat(0), splat(LOWEST_LOGPROB), splat(logits[token])
-    # The count and the weight of likelier tokens, two moments of `shifted`, and each kind's weight.
-    likelier = above = moment_1 = moment_2 = other = space = whitespace = eos = zero
+    likelier_count = likelier_weight = zero  # of the tokens that are likelier than `token`
+    moment_1 = moment_2 = zero  # the weighted sums of `shifted` and of its square
+    other = space = whitespace = eos = zero  # the weight of each `TokenKind`
     for lane in range(0, vocabulary_size, LANES):
         value = first_lanes(load(logits, lane), vocabulary_size - lane, -math.inf)
         shifted = value - splat(max_logit)
-        shifted = if_greater(lowest, shifted, lowest, shifted)  # or 0 · -inf would give NaN
+        shifted = if_greater(lowest, shifted, lowest, shifted)  # a floor, as 0 · -inf is NaN
         weight = exp(shifted)
-        likelier += if_greater(value, token_logit, splat(1), zero)
-        above += if_greater(value, token_logit, weight, zero)
+        likelier_count += if_greater(value, token_logit, splat(1), zero)
+        likelier_weight += if_greater(value, token_logit, weight, zero)
         moment_1 += weight * shifted
         moment_2 += weight * shifted * shifted
         kinds = at(floats(op.weights), lane)
@@ -52,14 +53,13 @@ def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
 
     mass = float(total(other + space + whitespace + eos))
     log_mass, mean = math.log(mass), total(moment_1) / mass
-    # The columns: id, log-probability, rank, mass above, entropy, variance, and each kind's mass.
     out[0] = token
-    out[1] = logits[token] - max_logit - log_mass
-    out[2] = total(likelier) + 1
-    out[3] = min(total(above) / mass, 1.0)
-    out[4] = log_mass - mean
-    out[5] = max(total(moment_2) / mass - mean * mean, 0.0)
-    out[6] = total(other) / mass
+    out[1] = logits[token] - max_logit - log_mass  # log-probability
+    out[2] = total(likelier_count) + 1  # rank
+    out[3] = min(total(likelier_weight) / mass, 1.0)  # mass above
+    out[4] = log_mass - mean  # entropy
+    out[5] = max(total(moment_2) / mass - mean * mean, 0.0)  # variance
+    out[6] = total(other) / mass  # from here on, each kind's mass
     out[7] = total(space) / mass
     out[8] = total(whitespace) / mass
     out[9] = total(eos) / mass
@@ -74,18 +74,18 @@ def _find_top(
     """Fill `top` and `top_ids` with the largest logits, in falling order. Return the maximum."""
     for n in range(alternatives):
         top_ids[n], top[n] = n, -math.inf
-    max_logit = splat(-math.inf)
+    lane_maxima = splat(-math.inf)
     for lane in range(0, vocabulary_size, LANES):
         value = first_lanes(load(logits, lane), vocabulary_size - lane, -math.inf)
-        max_logit = if_greater(value, max_logit, value, max_logit)
+        lane_maxima = if_greater(value, lane_maxima, value, lane_maxima)
         if alternatives and any_greater(value, splat(top[alternatives - 1])):
             # Insertion sort, of the few vectors that hold a logit large enough.
             for token in range(lane, min(lane + LANES, vocabulary_size)):
-                place = alternatives
+                place = alternatives  # just past the list's end, where a token is dropped
                 while place and logits[token] > top[place - 1]:
                     place -= 1
                     if place + 1 < alternatives:
                         top_ids[place + 1], top[place + 1] = top_ids[place], top[place]
                 if place < alternatives:
                     top_ids[place], top[place] = token, logits[token]
-    return largest(max_logit)
+    return largest(lane_maxima)

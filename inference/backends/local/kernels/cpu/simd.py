@@ -47,6 +47,12 @@ number = types.float32
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
+@kernel
+def ceil_div(count: int, size: int) -> int:
+    """Divide and round up."""
+    return (count + size - 1) // size
+
+
 def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     """Return a decorator that lets kernels call a function that writes LLVM instructions.
 
@@ -211,10 +217,16 @@ def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
 
     is_tiny = builder.fcmp_ordered("<", x, all_of(-80))
     x = builder.select(builder.fcmp_ordered(">", x, all_of(80)), all_of(80), x)
-    shift = all_of(1.5 * 2**23 + 127)  # adding this leaves n + 127 in the lowest bits
-    shifted = fma(x, all_of(1.4426950408889634), shift)  # x · log2(e)
+    # n is x / ln 2, rounded. A float32 as large as `shift` has no bits for a fraction, so adding it
+    # does the rounding, and leaves n + 127 in the lowest bits. 127 is the bias of the exponent.
+    shift = all_of(1.5 * 2**23 + 127)
+    log2_e = all_of(1.4426950408889634)
+    shifted = fma(x, log2_e, shift)
     n = builder.fsub(shifted, shift)
-    r = fma(n, all_of(2.12194440e-4), fma(n, all_of(-0.693359375), x))  # ln 2, in two parts
+    # r = x - n · ln 2, where ln 2 comes in two parts, as one float32 would hold too few digits.
+    ln_2_high, ln_2_low = 0.693359375, -2.12194440e-4
+    r = fma(n, all_of(-ln_2_low), fma(n, all_of(-ln_2_high), x))
+    # The series up to r⁷ / 7!, by Horner's rule.
     series = all_of(1 / 5040)
     for factorial in (720, 120, 24, 6, 2, 1, 1):
         series = fma(series, r, all_of(1 / factorial))

@@ -38,6 +38,7 @@ from inference.backends.local.kernels.cpu.simd import (
     Record,
     at,
     call_c,
+    ceil_div,
     fetch_and_increment,
     floats,
     integers,
@@ -57,18 +58,17 @@ def _do_rows(op: Record, batch: Record, start: int, stop: int) -> None:
     for row in range(start, stop):
         # The last norm gathers the rows that get logits, and the LM head finds them side by side.
         gathers = op.kind == NORM and op.in_lm_head
-        source = at(
-            floats(op.source),
-            (integers(batch.head_rows)[row] if gathers else row) * op.source_stride,
-        )
+        source_row = integers(batch.head_rows)[row] if gathers else row
+        source = at(floats(op.source), source_row * op.source_stride)
         target = at(floats(op.target), row * op.target_stride)
         if op.kind == NORM:
             normalise(op, source, target, floats(op.weights), floats(op.bias))
         elif op.kind == TO_BFLOAT16:
             to_bfloat16(op.width, source, target)
         elif op.kind == REDUCE:
-            reduce(op, source, integers(batch.head_rows)[row], target)
-        else:
+            token = integers(batch.head_rows)[row]  # for REDUCE, that field holds the tokens
+            reduce(op, source, token, target)
+        else:  # STORE_KV
             store_kv(op, batch, row)
 
 
@@ -87,8 +87,10 @@ def _work(
         task_rows = 1 if op.kind == REDUCE else ROWS_PER_TASK
         if op.kind == MATMUL:
             tasks = matmul_tasks(op, rows, batch.threads)
+        elif op.kind == ATTEND:
+            tasks = batch.tile_count * op.key_heads
         else:
-            tasks = batch.tile_count * op.key_heads if op.kind == ATTEND else -(-rows // task_rows)
+            tasks = ceil_div(rows, task_rows)
         claimed_counter = counters + op_index * COUNTER_BYTES
         finished_counter = claimed_counter + COUNTER_BYTES // 2
         task = fetch_and_increment(claimed_counter)
@@ -106,7 +108,7 @@ def _work(
         while poll_counter(finished_counter) < tasks:
             spins += 1
             if spins > SPINS_BEFORE_SLEEP:
-                call_c(sleep_address, 1)
+                call_c(sleep_address, 1)  # usleep(1), or its like on Windows
 
 
 @cache
@@ -149,7 +151,7 @@ class ThreadPool:
         self.openmp = ThreadpoolController().select(user_api="openmp")  # torch's own threads
         self._work = compiled_work()
         self._sleep_address = _address_of_sleep()
-        self._workers: dict[int, ThreadPoolExecutor] = {}  # by process: threads do not fork
+        self._workers: dict[int, ThreadPoolExecutor] = {}  # by process id
 
     def run(
         self,
@@ -173,11 +175,16 @@ class ThreadPool:
                 operations, batch, counters.ctypes.data, scratch.ctypes.data, self._sleep_address
             )
 
-        if os.getpid() not in self._workers:
-            self._workers[os.getpid()] = ThreadPoolExecutor(
-                max(self.threads - 1, 1), "model-helper"
-            )
+        workers = self._workers_of_this_process()
         with suppress(RuntimeError):  # Python starts no more work on them once it is exiting
             for _ in range(min(self.threads, max_threads) - 1):
-                self._workers[os.getpid()].submit(work)
+                workers.submit(work)
         work()
+
+    def _workers_of_this_process(self) -> ThreadPoolExecutor:
+        """Return the worker threads. A forked process inherits none, so it starts its own."""
+        pid = os.getpid()
+        if pid not in self._workers:
+            count = max(self.threads - 1, 1)
+            self._workers[pid] = ThreadPoolExecutor(count, thread_name_prefix="model-helper")
+        return self._workers[pid]

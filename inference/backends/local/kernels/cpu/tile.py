@@ -79,7 +79,8 @@ def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value
     # A bfloat16 is the upper half of a float32. An even step takes the first of each pair, by a
     # shift of 16, and an odd step the second, by a shift of 0. With both steps in one turn of the
     # loop, LLVM would run out of registers.
-    shift = builder.and_(builder.shl(builder.not_(builder.trunc(step, INT)), INT(4)), INT(16))
+    inverted_step = builder.not_(builder.trunc(step, INT))  # its lowest bit is 1 for an even step
+    shift = builder.and_(builder.shl(inverted_step, INT(4)), INT(16))  # that bit, times 16
     upper = INTS([-0x10000] * LANES)  # 0xFFFF0000
     return [builder.and_(builder.shl(half, broadcast(builder, shift)), upper) for half in halves]
 
@@ -130,8 +131,8 @@ def _accumulate(
         weights = _load_line(builder, mode, panel, loop.index)
         for n, row in enumerate(rows):
             value = broadcast(builder, builder.load(builder.gep(row, [loop.index])))
-            # There are two weights, so `zip` takes only this row's two sums.
-            for weight, total in zip(weights, sums[2 * n :], strict=False):
+            row_sums = sums[2 * n : 2 * n + 2]
+            for weight, total in zip(weights, row_sums, strict=True):
                 _multiply_add(builder, mode, total, value, weight)
 
 
@@ -147,13 +148,15 @@ def _accumulate_int8(
     The scales are applied to each group's sums, because those are fewer than its weights.
     """
     size = depth.type(GROUP)
+    # `panel` points to floats, and a float32 line has the bytes of four 8-bit lines.
+    lines_before_scales = GROUP // 4
+    group_floats = (lines_before_scales + 1) * PANEL
     with cgutils.for_range(builder, builder.udiv(depth, size)) as loop:
-        # In floats, a group is GROUP / 4 lines of weights and one line of scales.
-        group = builder.gep(panel, [builder.mul(loop.index, depth.type((GROUP // 4 + 1) * PANEL))])
+        group = builder.gep(panel, [builder.mul(loop.index, depth.type(group_floats))])
         row_parts = [builder.gep(row, [builder.mul(loop.index, size)]) for row in rows]
         unscaled = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in sums]
         _accumulate(builder, INT8, row_parts, group, size, unscaled)
-        scales = _load_line(builder, FLOAT32, group, depth.type(GROUP // 4))
+        scales = _load_line(builder, FLOAT32, group, depth.type(lines_before_scales))
         for total, group_sum, scale in zip(sums, unscaled, cycle(scales)):
             _multiply_add(builder, FLOAT32, total, builder.load(group_sum), scale)
 

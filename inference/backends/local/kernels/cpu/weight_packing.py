@@ -15,8 +15,8 @@ from inference.backends.local.kernels.cpu.code_cache import cached_on_disk
 from inference.backends.local.kernels.cpu.simd import LANES
 from inference.backends.local.kernels.cpu.tile import GROUP, PANEL
 
-# A group's scale maps its largest weight to one of these. Trying all cuts the error by a tenth.
-LARGEST_STEPS = tuple(np.float32(127.4 - n) for n in range(8))
+# A group's scale maps its largest magnitude to one of these. Trying all cuts the error by a tenth.
+SCALED_PEAKS = tuple(np.float32(127.4 - n) for n in range(8))
 ROWS_AT_ONCE = 256  # that `is_bfloat16` copies and compares
 
 
@@ -35,14 +35,17 @@ def is_bfloat16(weight: torch.Tensor) -> bool:
 
 
 def pack(weight: torch.Tensor, in_bfloat16: bool, arena: Arena) -> np.ndarray:
-    """Pack [outputs, depth] as [panels, lines, PANEL, 2] in bfloat16, or [..., 1] in float32."""
+    """Pack [outputs, depth] as [panels, lines, PANEL, 2] in bfloat16, or [..., 1] in float32.
+
+    numpy has no bfloat16, so those values come as int16.
+    """
     source = weight.bfloat16() if in_bfloat16 else weight.float()
     words = source.contiguous().view(torch.int32)  # bfloat16 pairs copy far faster as one word
     full_panels, extra_outputs = divmod(len(weight), PANEL)
     lines = words.shape[1]
     shape = (_panel_count(weight), lines, PANEL, 2 if in_bfloat16 else 1)
     packed = arena.zeros(shape, np.int16 if in_bfloat16 else np.float32)
-    target = torch.from_numpy(packed.view(np.int32)[..., 0])
+    target = torch.from_numpy(packed.view(np.int32)[..., 0])  # [panels, lines, PANEL] words
     by_panel = words[: full_panels * PANEL].view(full_panels, PANEL, lines)
     target[:full_panels] = by_panel.transpose(1, 2)
     # Any remaining outputs go in a last panel, whose other columns stay 0.
@@ -68,15 +71,15 @@ def pack_int8(weight: torch.Tensor, arena: Arena) -> np.ndarray:
     for panel, rows in zip(packed, weight.split(PANEL), strict=True):
         values = np.zeros((weight.shape[1], PANEL), np.float32)
         values[:, : len(rows)] = rows.float().numpy().T
-        step_bytes, scale_bytes = np.split(panel, [GROUP * PANEL], axis=1)
-        _quantize(values.reshape(-1, GROUP, PANEL), step_bytes, scale_bytes.view(np.float32))
+        weight_bytes, scale_bytes = np.split(panel, [GROUP * PANEL], axis=1)
+        _quantize(values.reshape(-1, GROUP, PANEL), weight_bytes, scale_bytes.view(np.float32))
     return packed
 
 
 @cached_on_disk
 @numba.njit(nogil=True, error_model="numpy")
-def _quantize(values: np.ndarray, steps: np.ndarray, scales: np.ndarray) -> None:
-    """Round `values`, [groups, GROUP, PANEL], to 8-bit `steps` and their `scales`.
+def _quantize(values: np.ndarray, quantized: np.ndarray, scales: np.ndarray) -> None:
+    """Round `values`, [groups, GROUP, PANEL], to 8 bits, and fill `quantized` and `scales`.
 
     Each column of each group gets the scale under which it rounds with the least error.
     """
@@ -87,21 +90,21 @@ def _quantize(values: np.ndarray, steps: np.ndarray, scales: np.ndarray) -> None
         for line in range(GROUP):
             for n in range(PANEL):
                 peak[n] = max(peak[n], abs(weights[line, n]))
-        for largest_step in LARGEST_STEPS:
+        for scaled_peak in SCALED_PEAKS:
             for n in range(PANEL):
-                scale[n], error[n] = peak[n] / largest_step, 0
+                scale[n], error[n] = peak[n] / scaled_peak, 0
             for line in range(GROUP):
                 for n in range(PANEL):
                     difference = np.rint(weights[line, n] / scale[n]) * scale[n] - weights[line, n]
                     error[n] += difference * difference
             for n in range(PANEL):
-                # A NaN error passes this test, and `0 * error` then makes the scale NaN. So a
-                # weight that is not finite stays so.
+                # Keep the scale if its error is the least so far, or is NaN. `0 * error` then makes
+                # the scale NaN too, so that a weight that is not finite stays so.
                 if not error[n] >= least_error[n]:
                     least_error[n], scales[group, n] = error[n], scale[n] + 0 * error[n]
         for line in range(GROUP):
             for n in range(PANEL):
-                steps[group, line * PANEL + n] = np.rint(weights[line, n] / scales[group, n])
+                quantized[group, line * PANEL + n] = np.rint(weights[line, n] / scales[group, n])
 
 
 def unpack_rows(packed: np.ndarray, ids: np.ndarray) -> np.ndarray:

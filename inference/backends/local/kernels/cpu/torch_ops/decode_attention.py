@@ -22,23 +22,31 @@ def _attend(
     cap: float,
 ) -> None:
     """Compute attention for each head of each sequence, a key at a time, by an online softmax."""
-    (sequences, heads, key_size), (_, page_size, key_heads, _) = queries.shape, cache.shape
+    sequences, heads, key_size = queries.shape
+    _, page_size, key_heads, _ = cache.shape
     for task in numba.prange(sequences * heads):
         sequence, head = divmod(np.int64(task), heads)
         query, output = queries[sequence, head], out[sequence, head]
-        key_head, end = head * key_heads // heads, positions[sequence] + 1
+        key_head = head * key_heads // heads
+        end = positions[sequence] + 1
+        start = max(end - window, 0) if window else 0
         # The sum starts with the sink's weight. Without a sink, the first rescale makes it 0.
         max_score, weight_sum = sinks[head], np.float32(1)
-        for position in range(max(end - window, 0) if window else 0, end):
+        for position in range(start, end):
             kv = cache[pages[sequence, position // page_size], position % page_size, key_head]
-            key, value, score = kv[:key_size], kv[key_size:], np.float32(0)
+            key, value = kv[:key_size], kv[key_size:]
+            score = np.float32(0)
             for dim in range(key_size):
                 score += query[dim] * key[dim]
             score = np.float32(cap * math.tanh(score * scale / cap) if cap else score * scale)
-            # One exp serves both cases: it is this key's weight, or it rescales the earlier ones.
-            rescale, weight = np.float32(1), np.exp(-abs(score - max_score))
+            # Weights are relative to the highest score so far. So a new highest one has weight 1,
+            # and the earlier weights are rescaled. One exp serves both cases.
+            ratio = np.exp(-abs(score - max_score))
             if score > max_score:
-                rescale, weight, max_score = weight, rescale, score
+                rescale, weight = ratio, np.float32(1)
+                max_score = score
+            else:
+                rescale, weight = np.float32(1), ratio
             weight_sum = weight_sum * rescale + weight
             for dim in range(len(value)):
                 output[dim] = output[dim] * rescale + weight * value[dim]
@@ -57,8 +65,10 @@ def attend(
     cap: float,
 ) -> torch.Tensor:
     """Attend with each sequence's one query. `batched/decode_kernel.py` describes the arguments."""
-    out = queries.new_zeros(*queries.shape[:2], cache.shape[3] - queries.shape[2])
+    sequences, heads, key_size = queries.shape
+    value_size = cache.shape[3] - key_size
+    out = queries.new_zeros(sequences, heads, value_size)
     if sinks is None:  # a sink of -inf takes no share of the softmax
-        sinks = queries.new_full(queries.shape[1:2], -torch.inf)
+        sinks = queries.new_full((heads,), -torch.inf)
     _attend(queries, cache, pages, positions, sinks.detach(), out, scale, window, cap)
     return out

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from inference.backends.local.kernels.cpu.allocation import aligned_empty
-from inference.backends.local.kernels.cpu.simd import floats
+from inference.backends.local.kernels.cpu.simd import ceil_div, floats
 from inference.backends.local.kernels.cpu.tile import PANEL, TILE, multiply_float32
 from inference.backends.local.kernels.cpu.torch_ops.threads import on_every_core
 
@@ -67,9 +67,10 @@ def _multiply_many(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> Non
     It computes the transpose, `weight @ rows.T`. The right-hand matrix must be packed into panels,
     and there are fewer rows than outputs to pack.
     """
-    (count, depth), outputs = rows.shape, len(weight)
+    count, depth = rows.shape
+    outputs = len(weight)
     # Pack `rows.T` into panels. The last panel is filled up with copies of the last row.
-    panels = np.empty((-(-count // PANEL), depth, PANEL), np.float32)
+    panels = np.empty((ceil_div(count, PANEL), depth, PANEL), np.float32)
     for panel_index in numba.prange(len(panels)):
         for column in range(PANEL):
             row = rows[min(np.int64(panel_index) * PANEL + column, count - 1)]
@@ -77,28 +78,25 @@ def _multiply_many(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> Non
                 panels[panel_index, dim, column] = row[dim]
     stride = depth + PANEL  # it keeps a tile's rows in different cache sets
     # A thread widens one band of outputs' weights, and multiplies it by every panel.
-    for band in numba.prange(-(-outputs // BAND)):
-        first = int(np.int64(band)) * BAND
-        height = min(BAND, outputs - first)
-        widened_band, sums = (
-            np.empty((BAND, stride), np.float32),
-            np.empty((BAND, PANEL), np.float32),
-        )
-        for line in range(BAND):
-            stored, widened = weight[first + min(line, height - 1)], widened_band[line]
+    for band in numba.prange(ceil_div(outputs, BAND)):
+        first_output = int(np.int64(band)) * BAND
+        height = min(BAND, outputs - first_output)
+        widened_band = np.empty((BAND, stride), np.float32)
+        sums = np.empty((BAND, PANEL), np.float32)
+        for line in range(BAND):  # a short last band is filled up with copies of its last output
+            stored, widened = weight[first_output + min(line, height - 1)], widened_band[line]
             for dim in range(depth):
                 widened[dim] = _widen(stored[dim])
         for panel_index in range(len(panels)):
             panel = floats(panels[panel_index].ctypes.data)
             for line in range(0, height, TILE):
-                left, target = (
-                    floats(widened_band[line].ctypes.data),
-                    floats(sums[line].ctypes.data),
-                )
-                multiply_float32(TILE, left, stride, panel, depth, target, PANEL, False)
+                left = floats(widened_band[line].ctypes.data)
+                target = floats(sums[line].ctypes.data)
+                is_adding = False  # so each tile overwrites `sums`
+                multiply_float32(TILE, left, stride, panel, depth, target, PANEL, is_adding)
             # `sums` is [outputs, rows], so it is transposed into `out`.
             for column in range(min(PANEL, count - panel_index * PANEL)):
-                results = out[panel_index * PANEL + column, first:]
+                results = out[panel_index * PANEL + column, first_output:]
                 for line in range(height):
                     results[line] = sums[line, column]
 
