@@ -47,6 +47,7 @@ class Chunk:
 
     @property
     def is_decode(self) -> bool:
+        """Whether it is a single token that gets logits."""
         return self.count == self.logits_to_keep == 1
 
 

@@ -33,7 +33,7 @@ class MaskedEngine(ModuleEngine):
         As in a causal model, that is the row of the token before the answer. All other rows are 0.
         Texts of the same length share a pass.
         """
-        # By length, and then by the row of the logits that the text fills.
+        # The texts to run, by their length, and then by the row of the result that each fills.
         texts_by_length: dict[int, dict[int, Sequence[int]]] = defaultdict(dict)
         row_count = 0
         for chunk in chunks:
@@ -41,7 +41,8 @@ class MaskedEngine(ModuleEngine):
             first_with_logits = chunk.stop - chunk.logits_to_keep
             # A text is run only for the chunk whose first row of logits predicts the answer.
             if chunk.logits_to_keep and first_with_logits == before_answer:
-                texts_by_length[len(chunk.ids)][row_count] = chunk.ids[:-1]
+                without_answer = chunk.ids[:-1]
+                texts_by_length[len(without_answer)][row_count] = without_answer
             row_count += chunk.logits_to_keep
         logits = torch.zeros(row_count, self.module.config.vocab_size, device=self.device)
         for text_by_row in texts_by_length.values():
@@ -55,7 +56,7 @@ class MaskedEngine(ModuleEngine):
         positions = [text.index(self._mask_id) for text in texts]
         with select_head_input(self.module, lambda hidden: hidden[rows, positions][:, None]):
             logits = self.module(input_ids=to_device(texts, self.device)).logits
-        if logits.shape[1] == 1:
+        if logits.shape[1] == 1:  # the LM head got only the positions that we picked
             return logits[:, 0]
         # A few models use their LM head's weights without calling it, so every position has logits.
         return logits[rows, positions]

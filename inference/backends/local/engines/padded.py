@@ -40,7 +40,9 @@ class PaddedEngine(PlainEngine):
                 passes.append(indices)
                 continue
             # A pass is padded to the length of its first chunk.
-            if not decoding or (len(decoding) + 1) * chunks[decoding[0]].stop > MAX_PADDED_TOKENS:
+            width = chunks[decoding[0]].stop if decoding else chunk.stop
+            padded_tokens = (len(decoding) + 1) * width
+            if not decoding or padded_tokens > MAX_PADDED_TOKENS:
                 decoding = []
                 passes.append(decoding)
             decoding += indices
@@ -51,12 +53,13 @@ class PaddedEngine(PlainEngine):
 
         A single chunk, or a batch of whole texts, runs as in the plain engine.
         """
-        if len(chunks) == 1 or chunks[0].start == 0:
+        are_whole_texts = chunks[0].start == 0
+        if len(chunks) == 1 or are_whole_texts:
             return super()._run_pass(chunks)
         width = max(chunk.start for chunk in chunks)
         joint = _joint_cache(chunks, width)
         positions = to_device([[chunk.start] for chunk in chunks], self.device)  # [chunks, 1]
-        columns = torch.arange(width + 1, device=self.device)
+        columns = torch.arange(width + 1, device=self.device)  # the cached tokens and the new one
         # A chunk with n cached tokens begins with `width - n` columns of padding.
         arguments = {"attention_mask": (columns >= width - positions).long()}
         if "position_ids" in inspect.signature(self.module.forward).parameters:
@@ -71,7 +74,8 @@ def _joint_cache(chunks: list[Chunk], width: int) -> PlainCache:
     """Stack the chunks' caches into one batch, each padded on the left to `width` tokens."""
 
     def stacked(parts: list[torch.Tensor]) -> torch.Tensor:
-        # Each part is [1, heads, tokens, head size].
+        # Each part is [1, heads, tokens, head size]. `pad` takes (before, after) for each
+        # dimension, starting from the last.
         return torch.cat([pad(part, (0, 0, width - part.shape[2], 0)) for part in parts])
 
     joint = PlainCache(DynamicCache())
@@ -87,6 +91,7 @@ def _split_cache(joint: PlainCache, chunks: list[Chunk]) -> None:
     """Copy each row of the joint cache, less its padding, back into its chunk's cache."""
     for row, chunk in enumerate(chunks):
         chunk.cache.length = chunk.stop
+        unpadded = slice(-chunk.stop, None)  # the padding is on the left
         for layer, joint_layer in zip(chunk.cache.state.layers, joint.state.layers, strict=True):
-            layer.keys = joint_layer.keys[row, None, :, -chunk.stop :].clone()
-            layer.values = joint_layer.values[row, None, :, -chunk.stop :].clone()
+            layer.keys = joint_layer.keys[row : row + 1, :, unpadded].clone()
+            layer.values = joint_layer.values[row : row + 1, :, unpadded].clone()

@@ -23,8 +23,8 @@ def count_shared_rows(earlier: Span | Chunk, later: Span | Chunk) -> int:
 
     The last token of `later` never counts, so that every chunk has a row of its own.
     """
-    end = min(earlier.stop, later.stop - 1)
-    if not earlier.start <= later.start < end:
+    end = min(earlier.stop, later.stop - 1)  # of the positions that could be shared
+    if later.start < earlier.start or later.start >= end:
         return 0
     common_length = common_prefix_length(earlier.ids[:end], later.ids[:end])
     return max(common_length - later.start, 0)
@@ -41,7 +41,7 @@ class PassRows:
         self.ids: list[int] = []
         self.positions: list[int] = []
         self.of_chunks: list[list[int]] = []  # for each chunk, the row of each of its tokens
-        self.borrowed: list[int] = []  # for each chunk, how many of those are an earlier one's
+        self.borrowed_counts: list[int] = []  # for each chunk, how many are an earlier one's rows
         self._latest: dict[object, tuple[Chunk, list[int]]] = {}  # by prefix group, with its rows
         asked_rows: list[int] = []
         for chunk in chunks:
@@ -62,7 +62,7 @@ class PassRows:
         self.positions += range(first_own, chunk.stop)
         rows = [*borrowed, *range(first_new_row, len(self.ids))]
         self.of_chunks.append(rows)
-        self.borrowed.append(len(borrowed))
+        self.borrowed_counts.append(len(borrowed))
         if chunk.prefix_group:
             self._latest[chunk.prefix_group] = chunk, rows
         return rows

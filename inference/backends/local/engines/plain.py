@@ -100,6 +100,7 @@ class PlainEngine(ModuleEngine):
 
     @cached_property
     def token_bytes(self) -> int:
+        """The bytes by which a cache of two tokens is larger than a cache of one."""
         two_tokens = PlainCache()
         self._trial_pass(TRIAL_IDS[:2], two_tokens)
         return max(_bytes_in(two_tokens.state) - _bytes_in(self._trial_state), 0)
@@ -114,11 +115,13 @@ class PlainEngine(ModuleEngine):
         # Plain keys and values can always be extended.
         if all(type(part).__name__ in ATTENTION_CACHES for part in parts):
             return True
-        is_standard = all(type(part).__module__ == cache_utils.__name__ for part in parts)
-        if not is_standard or _is_fixed_size(self._trial_state):
+        is_models_own_class = any(type(part).__module__ != cache_utils.__name__ for part in parts)
+        if is_models_own_class or _is_fixed_size(self._trial_state):
             return False
+        return self._two_chunks_match_one_pass()
 
-        # For transformers' other caches, see whether two chunks give the logits of one pass.
+    def _two_chunks_match_one_pass(self) -> bool:
+        """Tell whether a trial text gets the same logits when it is prefilled in two chunks."""
         expected = self._trial_pass(TRIAL_IDS, PlainCache())
         cache = PlainCache()
         self._trial_pass(TRIAL_IDS[:TRIAL_SPLIT], cache)
@@ -144,7 +147,7 @@ class PlainEngine(ModuleEngine):
 
     def new_cache(self, capacity: int) -> PlainCache:
         if not _is_fixed_size(self._trial_state):
-            return PlainCache()
+            return PlainCache()  # its first pass gives it a state
         cache_class = type(self._trial_state)
         config = self.module.config.get_text_config()
         batch_size = 1
@@ -152,12 +155,17 @@ class PlainEngine(ModuleEngine):
 
     def copy_cache(self, cache: PlainCache, prefix_length: int, capacity: int) -> PlainCache:
         state = copy.deepcopy(cache.state)
-        if prefix_length < cache.length:  # in some transformers releases, `crop(0)` drops it all
-            state.crop(prefix_length - cache.length)  # a negative number counts from the end
+        extra_tokens = cache.length - prefix_length
+        # Never call `crop(0)`, which drops every token in some releases of transformers.
+        if extra_tokens > 0:
+            state.crop(-extra_tokens)  # a negative number counts from the end
         return PlainCache(state, prefix_length)
 
     def extend_cache(self, cache: PlainCache, capacity: int) -> PlainCache:
-        """Replace a cache of fixed size. The next pass then fills the new one from the start."""
+        """Replace a cache of fixed size. The next pass then fills the new one from the start.
+
+        Any other cache grows by itself.
+        """
         return self.new_cache(capacity) if _is_fixed_size(cache.state) else cache
 
     def cache_bytes(self, cache: PlainCache) -> int | None:
@@ -199,7 +207,13 @@ class PlainEngine(ModuleEngine):
     def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:
         """Run one chunk, or a batch of whole texts, and return [rows, vocabulary]."""
         if len(chunks) == 1:
-            return self._forward_alone(chunks[0])[0]
+            logits = self._forward_alone(chunks[0])
+        else:
+            logits = self._forward_whole_texts(chunks)
+        return logits[0]  # drops the batch dimension, which is 1
+
+    def _forward_whole_texts(self, chunks: list[Chunk]) -> torch.Tensor:
+        """Run whole texts as a padded batch with no cache, and return [1, rows, vocabulary]."""
         width = max(chunk.stop for chunk in chunks)
         padded_ids: list[Sequence[int]] = []
         logit_places: list[int] = []  # in the flattened batch
@@ -214,7 +228,7 @@ class PlainEngine(ModuleEngine):
         def select(hidden: torch.Tensor) -> torch.Tensor:
             return hidden.flatten(0, 1)[places.to(hidden.device)][None]
 
-        return self._call_module(padded_ids, None, select)[0]
+        return self._call_module(padded_ids, cache=None, select=select)
 
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
         with logits_of_every_layer(self.blocks):
@@ -240,9 +254,21 @@ class PlainEngine(ModuleEngine):
         stored_hidden = cache.hidden
         if stored_hidden is not None:
             # Only the LM head has work left. Run a dummy token, and swap in the stored input.
-            logits = self._call_module([[0]], None, lambda _: select(stored_hidden))
-            return logits[:, : chunk.logits_to_keep]
+            dummy_ids = [[0]]
+            logits = self._call_module(
+                dummy_ids, cache=None, select=lambda _: select(stored_hidden)
+            )
+        else:
+            ids = self._prepare_cache_for(chunk)
+            logits = self._call_module([ids], cache, select)
+        return logits[:, : chunk.logits_to_keep]
 
+    def _prepare_cache_for(self, chunk: Chunk) -> Sequence[int]:
+        """Return the ids that the model must read for a chunk, and count them in its cache.
+
+        They start at 0 if the cache has no usable state, and may go on past the chunk's end.
+        """
+        cache: PlainCache = chunk.cache
         # LongRoPE picks its scaling by the pass's last position. So a long sequence is read to its
         # end in one pass, and keys that were cached under the short scaling are dropped.
         is_long = len(chunk.ids) > self._longrope_threshold
@@ -256,8 +282,7 @@ class PlainEngine(ModuleEngine):
             cache.length = chunk.stop
         else:
             cache.length = len(chunk.ids)
-        logits = self._call_module([chunk.ids[start : cache.length]], cache, select)
-        return logits[:, : chunk.logits_to_keep]
+        return chunk.ids[start : cache.length]
 
     def _call_module(
         self,

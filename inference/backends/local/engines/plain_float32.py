@@ -51,11 +51,14 @@ class _Widening(TorchDispatchMode):
             return operation(*args, **kwargs)
         if operation is aten.embedding.default:  # widen the rows that it picks, and not the table
             return _widened(operation(*args, **kwargs))
-        if operation is aten.mm.default and _is_half(args[1]):
-            return _matmul_in_slices(*args)
-        if operation is aten.addmm.default and _is_half(args[2]) and not kwargs:
+        if operation is aten.mm.default:
+            rows, weight = args
+            if _is_half(weight):
+                return _matmul_in_slices(rows, weight)
+        if operation is aten.addmm.default and not kwargs:  # `alpha` and `beta` would be there
             bias, rows, weight = args
-            return _matmul_in_slices(rows, weight) + bias
+            if _is_half(weight):
+                return _matmul_in_slices(rows, weight) + bias
         return operation(*tree_map(_widened, args), **tree_map(_widened, kwargs))
 
 

@@ -88,7 +88,8 @@ class Selection:
         for engine_class in self.engines:
             self._load_weights_for(engine_class)
             model = LoadedModel(plan, self.module, tokenizer, token_kinds)
-            # An engine that quantizes by itself is compared with unquantized weights.
+            # An engine that quantizes by itself is compared with unquantized weights, so its
+            # numbers cannot be exact.
             rounds_weights = plan.quantize and engine_class.takes_weights
             is_exact = plan.precision == "exact" and not rounds_weights
             if self._check is None:

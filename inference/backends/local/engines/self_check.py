@@ -18,11 +18,19 @@ PROBE = "The keeper of the lighthouse climbed the stairs at dusk, as she had don
 MAX_TOKENS = 20
 STATS_ROWS = 3  # of each pass, whose stats are checked too
 ALTERNATIVES = 5
-# In nats: for a token drawn from the model, and for the vocabulary's worst token.
-# Rounding alone moves Pythia-70m's by 0.0003 and 0.002 in float32, and by 0.35 and 3 in bfloat16.
-TOLERANCES = {"exact": (0.005, 0.1), "fast": (0.75, 10.0)}
 STATS_TOLERANCE = 1e-3
 LOWEST_COMPARED = -1000.0  # some models rule a token out with a huge number, or with infinity
+
+
+class Tolerances(NamedTuple):
+    """The largest errors that are allowed in a log-probability, in nats."""
+
+    drawn_token: float  # for a token drawn from the model
+    worst_token: float  # for the vocabulary's worst token
+
+
+# Rounding alone moves Pythia-70m's by 0.0003 and 0.002 in float32, and by 0.35 and 3 in bfloat16.
+TOLERANCES = {"exact": Tolerances(0.005, 0.1), "fast": Tolerances(0.75, 10.0)}
 
 
 class TrialPass(NamedTuple):
@@ -51,6 +59,7 @@ class SelfCheck:
 
     def _plain_pass(self, module: PreTrainedModel, ids: list[int]) -> torch.Tensor:
         """Return plain transformers' log-probabilities, as [tokens, vocabulary]."""
+        # GPTQ, AWQ and the like run only in their own format, so they cannot be widened.
         arithmetic = nullcontext() if self._has_own_kernels else in_plain_float32(module)
         with torch.no_grad(), arithmetic:
             output = module(input_ids=torch.tensor([ids], device=input_device(module)))
@@ -80,13 +89,13 @@ class SelfCheck:
         with suppress(Exception), engine.forward_context():
             chunk = Chunk(engine.new_cache(3), self._ids[:3], start=0, stop=3, logits_to_keep=2)
             logits = engine.forward_by_layer(chunk)  # [layers, 2, vocabulary]
-            error = self._excess_error(logits[-1], self._expected[1:3])
+            error = self._excess_error(logits[-1], self._expected[1:3])  # the last 2 of 3 tokens
             return len(logits) == engine.layer_count and error is None
         return False
 
     def looks_ahead(self, module: PreTrainedModel) -> bool:
         """Tell whether a model that should be causal lets its tokens see later ones."""
-        if self._mask_position is not None:
+        if self._mask_position is not None:  # a masked model is meant to
             return False
         half = len(self._ids) // 2
         first_half = self._plain_pass(module, self._ids[:half])
@@ -95,14 +104,22 @@ class SelfCheck:
 
     def _trial_passes(self, engine: Engine) -> Iterator[TrialPass]:
         """Yield passes that prefill two prompts, decode after them, and score a batch of texts."""
-        ids = self._ids
-        end = len(ids)
         if self._mask_position is not None:
             # A masked model gets one pass. It never reads the answer, so any id will do for that.
-            with_answer = [*ids, 0]
-            yield TrialPass([Chunk(None, with_answer, 0, end, 1)], [self._mask_position])
+            with_answer = [*self._ids, 0]
+            chunk = Chunk(
+                cache=None, ids=with_answer, start=0, stop=len(self._ids), logits_to_keep=1
+            )
+            yield TrialPass([chunk], [self._mask_position])
             return
+        for chunks in [*self._prefill_and_decode_passes(engine), self._whole_texts(engine)]:
+            positions = [row for chunk in chunks for row in range(chunk.start, chunk.stop)]
+            yield TrialPass(chunks, positions)
 
+    def _prefill_and_decode_passes(self, engine: Engine) -> list[list[Chunk]]:
+        """Return four passes, each with the next chunk of a long sequence and of a short one."""
+        ids = self._ids
+        end = len(ids)
         long_cache = engine.new_cache(end)
         short_cache = engine.new_cache(end)
         # The long prompt is prefilled in two chunks. A second decode step shows whether a CUDA
@@ -118,16 +135,22 @@ class SelfCheck:
                 short_cache, ids[:short_stop], short_start, short_stop, short_stop - short_start
             )
             passes.append([long, short])
-        # A large batch runs on different kernels than a small one, so it is checked too.
-        texts = [
-            Chunk(engine.new_cache(length), ids[:length], 0, length, length, is_last=True)
+        return passes
+
+    def _whole_texts(self, engine: Engine) -> list[Chunk]:
+        """Return five texts for one pass. A large batch runs on other kernels than a small one."""
+        end = len(self._ids)
+        return [
+            Chunk(
+                engine.new_cache(length),
+                self._ids[:length],
+                start=0,
+                stop=length,
+                logits_to_keep=length,
+                is_last=True,
+            )
             for length in (2, 5, end - 2, end - 1, end)
         ]
-        passes.append(texts)
-
-        for chunks in passes:
-            positions = [row for chunk in chunks for row in range(chunk.start, chunk.stop)]
-            yield TrialPass(chunks, positions)
 
     def _excess_error(self, logits: torch.Tensor, expected: torch.Tensor) -> float | None:
         """Compare `logits` with the `expected` log-probabilities, and return any error too large.

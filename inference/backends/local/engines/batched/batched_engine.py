@@ -1,5 +1,6 @@
 """The batched engine, which sorts a step's chunks into decode passes and prefill passes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -85,6 +86,7 @@ class BatchedEngine(ModuleEngine):
 
     @property
     def token_bytes(self) -> int:
+        """The bytes of one slot in every layer's tensor."""
         return sum(layer[0].nbytes for layer in self.pool.layers.values())
 
     @cached_property
@@ -99,9 +101,10 @@ class BatchedEngine(ModuleEngine):
 
     def copy_cache(self, cache: list[Page], prefix_length: int, capacity: int) -> list[Page]:
         """Share the prefix's full pages, and copy the one that it fills only in part."""
-        pages = cache[: prefix_length // PAGE]
-        if prefix_length % PAGE:
-            pages.append(self.pool.copy(cache[len(pages)]))
+        full_pages, extra_tokens = divmod(prefix_length, PAGE)
+        pages = cache[:full_pages]
+        if extra_tokens:
+            pages.append(self.pool.copy(cache[full_pages]))
         return pages
 
     def cache_bytes(self, cache: list[Page]) -> int:
@@ -137,8 +140,10 @@ class BatchedEngine(ModuleEngine):
 
     def _with_pages(self, chunk: Chunk) -> Chunk:
         """Add the pages that a chunk needs to its cache, and return the chunk to run."""
-        if chunk.start == self._longrope_threshold == len(chunk.ids) - 1:
-            # This token changes the RoPE of every position, so the sequence is read again.
+        is_newest_token = chunk.start == len(chunk.ids) - 1
+        if is_newest_token and chunk.start == self._longrope_threshold:
+            # This token takes the sequence past LongRoPE's threshold. That changes the RoPE of
+            # every position, so the sequence is read again.
             chunk.cache.clear()
             chunk = replace(chunk, start=0)
         while len(chunk.cache) * PAGE < chunk.stop:
@@ -185,7 +190,8 @@ class BatchedEngine(ModuleEngine):
         All that varies from step to step is in `inputs`, so that a CUDA graph can record this.
         """
         ids, positions, pages = inputs[:, 0], inputs[:, 1], inputs[:, 2:]
-        return self._logits(ids, positions, PagedBatch(self.pool, pages, positions[:, None]))[0]
+        batch = PagedBatch(self.pool, pages, positions[:, None])  # each sequence has one query
+        return self._logits(ids, positions, batch)[0]
 
     def _prefill(self, chunks: list[Chunk]) -> torch.Tensor:
         """Read the chunks end to end in one pass, and return [1, rows, vocabulary]."""
@@ -197,7 +203,8 @@ class BatchedEngine(ModuleEngine):
             chunks = [*chunks, dummy]
         rows = PassRows(chunks)
         padding = _padding(chunks, rows, self.device)
-        pages = _page_table(chunks, len(chunks), max(len(chunk.cache) for chunk in chunks))
+        max_pages = max(len(chunk.cache) for chunk in chunks)
+        pages = _page_table(chunks, height=len(chunks), width=max_pages)
         ids = to_device(rows.ids, self.device)
         positions = to_device(rows.positions, self.device)
         head_rows = to_device(rows.wanted or [0], self.device)  # the LM head needs at least one
@@ -217,7 +224,7 @@ class BatchedEngine(ModuleEngine):
     def _logits(
         self, ids: torch.Tensor, positions: torch.Tensor, batch: PagedBatch
     ) -> torch.Tensor:
-        """Call the module with all the tokens as one sequence, in a batch of 1."""
+        """Call the module with all the tokens as one sequence, and return [1, rows, vocabulary]."""
         output = self.module(
             ids[None],
             position_ids=positions[None],
@@ -258,16 +265,16 @@ def _padding(chunks: Sequence[Chunk], rows: PassRows, device: torch.device) -> P
 def _page_table(chunks: Sequence[Chunk], height: int, width: int) -> np.ndarray:
     """Return the page numbers of each chunk's cache, padded to [height, width]."""
     table = np.full((height, width), SCRATCH_PAGE, np.int64)
-    for row, chunk in zip(table, chunks, strict=False):
+    for row, chunk in zip(table, chunks, strict=False):  # any further rows are padding
         row[: len(chunk.cache)] = [page.number for page in chunk.cache]
     return table
 
 
 def _rounded_up(count: int) -> int:
     """Round up to the next of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on."""
-    # The step is a quarter of the next power of two, which gives two sizes for each doubling.
-    step = 1 << max((count - 1).bit_length() - 2, 0)
-    return -(-count // step) * step
+    next_power_of_two = 1 << (count - 1).bit_length()
+    step = max(next_power_of_two // 4, 1)  # this gives two sizes for each doubling
+    return math.ceil(count / step) * step
 
 
 def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[list[int]]:
@@ -293,7 +300,8 @@ def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[
         else:
             fits = padded_pairs <= allowed_pairs and gathered_tokens <= MAX_GATHERED_TOKENS
 
-        if not current or chunks[current[0]].is_decode != chunk.is_decode or not fits:
+        can_join = bool(current) and chunks[current[0]].is_decode == chunk.is_decode and fits
+        if not can_join:
             current = []
             passes.append(current)
             max_queries = 0

@@ -47,16 +47,19 @@ def _on_cuda(*arguments: object) -> torch.Tensor:
 
 def is_valid(kernel: Kernel, device: torch.device, params: AttentionParams) -> bool:
     """Tell whether a kernel agrees with gathered attention on two random sequences."""
+    sequences, heads, key_heads, pool_pages = 2, 4, 2, 6
     key_size, value_size = 24, 40
     generator = torch.Generator().manual_seed(0)
-    queries = torch.randn(2, 4, key_size, generator=generator).to(device)
-    kv_cache = torch.randn(6, PAGE, 2, key_size + value_size, generator=generator).to(device)
+    queries = torch.randn(sequences, heads, key_size, generator=generator).to(device)
+    cache_shape = (pool_pages, PAGE, key_heads, key_size + value_size)
+    kv_cache = torch.randn(cache_shape, generator=generator).to(device)
     # One sequence spans three scattered pages, and the other ends within its first.
     pages = torch.tensor([[4, 1, 3], [2, 0, 0]], device=device)
     positions = torch.tensor([2 * PAGE + 20, 5], device=device)
 
-    masked = params.masked_keys(positions[:, None], 3 * PAGE)
+    masked = params.masked_keys(positions[:, None], length=pages.shape[1] * PAGE)
     gathered = kv_cache[pages].flatten(1, 2)
+    # Gathered attention has a dimension for each sequence's queries, of which there is one here.
     expected = attend_gathered(queries[:, :, None], gathered, masked, params)[:, :, 0]
 
     def run_kernel() -> torch.Tensor:

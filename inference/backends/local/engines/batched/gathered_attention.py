@@ -41,7 +41,8 @@ def attend_gathered(
     kv = kv.transpose(1, 2)
     if heads_per_key_head > 1:
         kv = kv.repeat_interleave(heads_per_key_head, dim=1)
-    keys, values = kv.tensor_split([queries.shape[3]], dim=3)  # [sequences, heads, keys, size]
+    key_size = queries.shape[3]
+    keys, values = kv.tensor_split([key_size], dim=3)  # [sequences, heads, keys, size]
     if masked is None:
         return scaled_dot_product_attention(
             queries, keys, values, is_causal=True, scale=params.scale
@@ -51,7 +52,8 @@ def attend_gathered(
 
     # torch's own attention has neither a cap nor sinks.
     masked = masked.expand(-1, -1, queries.shape[2], -1)
-    slices = zip(queries.split(QUERIES_AT_ONCE, 2), masked.split(QUERIES_AT_ONCE, 2), strict=True)
+    query_parts = queries.split(QUERIES_AT_ONCE, dim=2)
+    slices = zip(query_parts, masked.split(QUERIES_AT_ONCE, dim=2), strict=True)
     outputs = [_weights(part, keys, part_masked, params) @ values for part, part_masked in slices]
     return torch.cat(outputs, dim=2)
 

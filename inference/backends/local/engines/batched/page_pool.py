@@ -51,6 +51,7 @@ class PagePool:
         return self.layers[index]
 
     def copy(self, page: Page) -> Page:
+        """Return a new page with this one's keys and values, in every layer."""
         new = self.take()
         for layer in self.layers.values():
             pages = layer.unflatten(0, (-1, PAGE))
@@ -75,6 +76,7 @@ class PagePool:
             self._resize(needed_size)
 
     def _resize(self, size: int) -> None:
+        """Replace each layer's tensor with one of `size` pages. Pages keep their numbers."""
         self.generation += 1
         copied_slots = min(size, self.size) * PAGE
         for index in list(self.layers):  # one at a time, so that the pool is never held twice

@@ -80,11 +80,15 @@ class PagedBatch:
     @cached_property
     def _read_slots(self) -> torch.Tensor:
         """The slots of the keys that attention gathers, as [sequences, keys]."""
-        length = self._positions.shape[1] if self._starts_empty else self._pages.shape[1] * PAGE
+        query_count = self._positions.shape[1]
+        slot_count = self._pages.shape[1] * PAGE
+        # With nothing cached, the only keys are those of this pass's queries.
+        length = query_count if self._starts_empty else slot_count
         # Past its end, a sequence reads its last token again. An unused slot may hold NaN, which
         # no mask would hide.
         key_positions = torch.arange(length, device=self._pages.device)
-        return self._slots(torch.minimum(key_positions, self._positions[:, -1:]))
+        last_positions = self._positions[:, -1:]
+        return self._slots(torch.minimum(key_positions, last_positions))
 
     def masked_keys(self, params: AttentionParams) -> torch.Tensor | None:
         """Return the keys that each query may not see, or None if causal attention will do."""
@@ -103,7 +107,8 @@ class PagedBatch:
             if key is earlier.key and value is earlier.value:
                 return earlier.cache
         kv = torch.cat([key, value], dim=3).to(dtype)[0].transpose(0, 1)  # [tokens, heads, size]
-        cache = self._pool.layer(len(self._stored), kv)
+        layer_index = len(self._stored)  # the layers come in the same order in every pass
+        cache = self._pool.layer(layer_index, like=kv)
         if self._write_tokens is not None:
             kv = kv[self._write_tokens.to(kv.device)]
         cache[self._write_slots.to(kv.device)] = kv
@@ -127,8 +132,9 @@ class PagedBatch:
         if self._padding is None:
             # Treat the query heads of one key head as several queries of a single head, so that
             # no keys are repeated. Sinks differ by head, and so rule that out.
-            heads = kv.shape[2] if params.sinks is None else queries.shape[1]
-            grouped = queries.unflatten(1, (heads, -1))
+            key_heads, query_heads = kv.shape[2], queries.shape[1]
+            heads = key_heads if params.sinks is None else query_heads
+            grouped = queries.unflatten(1, (heads, -1))  # [sequences, heads, queries, size]
             return attend_gathered(grouped, kv, masked, params).flatten(1, 2)
         # A prefill: spread the tokens over the padded grid, attend, and put them end to end again.
         padded = queries[self._padding.token_at.to(device)].transpose(1, 2)
@@ -207,7 +213,9 @@ def _attend(
     elif HAS_MASK_INTERFACE:  # the model built its mask without calling `_window`
         raise NotImplementedError("its attention has a mask of its own")
     scale = query.shape[3] ** -0.5 if scaling is None else scaling
-    params = AttentionParams(float(scale), sliding_window or 0, float(softcap or 0), s_aux)
+    params = AttentionParams(
+        scale=float(scale), window=sliding_window or 0, cap=float(softcap or 0), sinks=s_aux
+    )
     cache = paged_batch.store(key, value, query.dtype)
     output = paged_batch.attend(query[0].transpose(0, 1), cache, params)
     return output[None], None  # there are no attention weights to return

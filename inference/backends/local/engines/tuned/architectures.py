@@ -120,7 +120,7 @@ def _build_llama(module: PreTrainedModel, network: Network) -> None:
 
 def _build_gemma3(module: PreTrainedModel, network: Network) -> None:
     body = module.model
-    network.norm_offset = 1
+    network.norm_offset = 1  # Gemma's norms multiply by 1 + weight
     network.embedding_scale = module.config.hidden_size**0.5
     ropes = {}
     for layer_type in sorted(set(module.config.layer_types)):
@@ -162,14 +162,10 @@ def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
     body = module.gpt_neox
     config = module.config
     frequencies = body.rotary_emb.inv_freq
-    half = len(frequencies)  # of the rotary dimensions
     padding = -len(frequencies) % LANES
     # The kernel rotates whole vectors, so each half is padded with dimensions of frequency 0.
     rope = network.add_rope(torch.nn.functional.pad(frequencies, (0, padding)), scale=1)
-    unrotated = range(2 * half, network.head_size)
-    # Queries and keys are reordered alike, which leaves their dot products as they were.
-    # The padding is taken from the dimensions that RoPE leaves alone.
-    order = [*range(half), *unrotated[:padding], *range(half, 2 * half), *unrotated[padding:]]
+    order = _padded_rope_order(network.head_size, len(frequencies), padding)
     gelu = EXACT_GELU if config.hidden_act == "gelu" else GELU
 
     def unfused(fused: torch.Tensor) -> torch.Tensor:
@@ -196,6 +192,18 @@ def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
         network.add_linear("normed", "inner", up.weight, up.bias, gelu)
         network.add_linear("inner", "residual", down.weight, down.bias, ADD)
     network.add_lm_head(body.final_layer_norm, module.get_output_embeddings(), body.embed_in)
+
+
+def _padded_rope_order(head_size: int, half: int, padding: int) -> list[int]:
+    """Order a head's dimensions so that `padding` unrotated ones follow RoPE's first half.
+
+    More unrotated ones follow the second half, and pad that. With 8 dimensions, halves of 1 and a
+    padding of 3, the order is [0, 2, 3, 4, 1, 5, 6, 7]. Queries and keys are reordered alike, which
+    leaves their dot products as they were.
+    """
+    first_half, second_half = range(half), range(half, 2 * half)
+    unrotated = range(2 * half, head_size)
+    return [*first_half, *unrotated[:padding], *second_half, *unrotated[padding:]]
 
 
 def _build_gpt2(module: PreTrainedModel, network: Network) -> None:

@@ -90,9 +90,8 @@ class Network:
         return np.concatenate(parts, axis=1)
 
     def add_position_embedding(self, embedding: Layer) -> None:
-        self._position_embedding = self._store_float32(embedding.weight).reshape(
-            embedding.weight.shape
-        )
+        weight = embedding.weight
+        self._position_embedding = self._store_float32(weight).reshape(weight.shape)
 
     def add_rope(self, frequencies: torch.Tensor, scale: float) -> Rope:
         """Register a rotary embedding, and return it for `add_attention`."""
@@ -229,6 +228,7 @@ class Network:
         if name not in self.buffers:
             # Padding by one vector keeps neighbouring rows in different sets of the CPU's cache.
             stride = math.ceil(width / PANEL) * PANEL + LANES
+            # A matmul may read a whole tile of rows, even past the last row of the pass.
             self.buffers[name] = self._arena.zeros((MAX_ROWS + TILE, stride))
         return name
 

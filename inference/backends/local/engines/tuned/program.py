@@ -95,8 +95,9 @@ def _query_tiles(rows: PassRows, heads_per_key_head: int) -> list[tuple[int, int
     Queries are numbered within one key head, so each row has `heads_per_key_head` of them.
     """
     tiles: list[tuple[int, int]] = []
-    for chunk_rows, shared_count in zip(rows.of_chunks, rows.borrowed, strict=True):
-        start = chunk_rows[shared_count] * heads_per_key_head  # skip the borrowed rows
-        stop = (chunk_rows[-1] + 1) * heads_per_key_head
+    for chunk_rows, borrowed_count in zip(rows.of_chunks, rows.borrowed_counts, strict=True):
+        first_own_row, last_row = chunk_rows[borrowed_count], chunk_rows[-1]
+        start = first_own_row * heads_per_key_head
+        stop = (last_row + 1) * heads_per_key_head
         tiles += [(first, min(TILE, stop - first)) for first in range(start, stop, TILE)]
     return tiles

@@ -122,10 +122,12 @@ class TunedEngine(Engine):
 
     def copy_cache(self, cache: Blocks, prefix_length: int, capacity: int) -> Blocks:
         """Share the prefix's full blocks, and copy the one that it fills only in part."""
-        blocks = cache[: prefix_length // BLOCK]
-        if prefix_length % BLOCK:
-            blocks.append(self._new_block())
-            blocks[-1].array[:] = cache[prefix_length // BLOCK].array
+        full_blocks, extra_tokens = divmod(prefix_length, BLOCK)
+        blocks = cache[:full_blocks]
+        if extra_tokens:
+            copied = self._new_block()
+            copied.array[:] = cache[full_blocks].array
+            blocks.append(copied)
         return blocks
 
     def on_idle(self) -> None:
@@ -207,5 +209,7 @@ class TunedEngine(Engine):
         )
         tokens = np.ascontiguousarray(ids.numpy())  # the kernel gets only its address
         batch = record(BATCH, rows=len(ids), head_rows=tokens)  # REDUCE reads its tokens there
-        self._program.threads.run(operation, batch, 0, len(ids))  # no scratch, a thread a row
+        scratch_floats = 0
+        max_threads = len(ids)  # each row is one task
+        self._program.threads.run(operation, batch, scratch_floats, max_threads)
         return torch.from_numpy(table)
