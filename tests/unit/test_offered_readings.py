@@ -178,6 +178,34 @@ def test_two_columns_that_claim_one_option_are_not_read_as_one(header):
     assert (list(entry.choices), entry.answer) == (["owl", "cow", "hen"], "cow")
 
 
+def test_an_option_after_a_skipped_letter_is_not_dropped():
+    data = "question,A,B,D,answer\nWho gives us milk?,owl,cow,hen,B\n"
+    with pytest.raises(InputError, match="no columns are plainly the options"):
+        opened("a.csv", data, kind=ChoiceOptions)
+
+
+def test_a_users_own_number_in_brackets_is_no_repeated_name():
+    data = "question,choice (0),choice (1),choice (2),answer\nWho gives us milk?,owl,hen,cow,cow\n"
+    (entry,) = opened("a.csv", data, kind=ChoiceOptions).entries()
+    assert list(entry.choices) == ["owl", "hen", "cow"]
+    with pytest.raises(InputError, match="sentence"):
+        opened("a.csv", "sentence (1),sentence (2)\nOwls hunt mice at night.,Rain fell all day.\n")
+
+
+def test_a_column_that_the_user_names_is_used_or_refused():
+    data = "text,stem,A,B,answer\nThis is from a quiz.,Who gives us milk?,owl,cow,B\n"
+    (entry,) = opened("a.csv", data, kind=ChoiceOptions, prompt_column="stem").entries()
+    assert entry.text == "Who gives us milk?"
+    with pytest.raises(InputError, match="A test has one prompt"):
+        opened("a.csv", data, kind=ChoiceOptions, prompt_column="stem", column="text")
+    for options in (
+        {"column": "text", "prompt_column": "stem"},
+        {"column": ["text", "stem"], "each_alone": False},
+    ):
+        with pytest.raises(InputError, match="have no targets"):
+            opened("a.csv", data, target_column="A", **options)
+
+
 def test_options_under_a_series_of_keys():
     options = {"choice_1": "At noon.", "choice_2": "At night."}
     row = {"question": "When do owls hunt?", "choices": options, "answer": "choice_2"}

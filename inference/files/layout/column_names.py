@@ -4,6 +4,7 @@ A pattern must fit the whole name, in lower case and with spaces for its punctua
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -83,8 +84,22 @@ GROUP_OF_PAIRS: Names = ("group",)
 
 def normalized(name: str) -> str:
     """Return a name as the patterns see it: "Item_ID" becomes "item id"."""
-    # The second of two columns with one name has " (2)" added when the header is read.
-    return re.sub(r"[\W_]+", " ", name.removesuffix(" (2)")).strip().casefold()
+    return re.sub(r"[\W_]+", " ", name).strip().casefold()
+
+
+def _as_in_the_header(columns: Iterable[str]) -> dict[str, str]:
+    """Map each column to the name that the user wrote.
+
+    The second of two columns named "text" became "text (2)" when the header was read. With no
+    "text" beside it, that name is the user's own.
+    """
+    names = list(columns)
+    known = {name.casefold() for name in names}
+    written = {}
+    for name in names:
+        stem = name.removesuffix(" (2)")
+        written[name] = stem if stem.casefold() in known else name
+    return written
 
 
 @lru_cache(maxsize=1 << 14)
@@ -95,8 +110,8 @@ def fits(name: str, patterns: Names) -> bool:
 
 def named(columns: Iterable[str], patterns: Names) -> list[str]:
     """List the columns whose names fit, in the order of the patterns."""
-    names = list(columns)
-    matches = (name for pattern in patterns for name in names if fits(name, (pattern,)))
+    written = _as_in_the_header(columns)
+    matches = (name for pattern in patterns for name in written if fits(written[name], (pattern,)))
     return list(dict.fromkeys(matches))
 
 
@@ -107,23 +122,16 @@ def first_named(columns: Iterable[str], patterns: Names) -> str | None:
 def option_columns(columns: Sequence[str]) -> list[str]:
     """Find the longest series of columns such as A, B and C, or option1 and option2.
 
-    Find none if two columns claim one place in it, as in A, B, B, where either could be meant.
+    Find none if the series is in doubt, as with A, B, B or A, B, D.
     """
-    by_stem: dict[str, dict[int, str]] = {}
-    contested = set()
-    for name in columns:
-        match = OPTION.fullmatch(normalized(name))
+    by_stem: dict[str, list[tuple[int, str]]] = {}
+    for name, written in _as_in_the_header(columns).items():
+        match = OPTION.fullmatch(normalized(written))
         # A bare letter such as "A" names an option, but a bare number does not.
         if match and (match["stem"] or match["mark"].isalpha()):
-            names_by_number = by_stem.setdefault(match["stem"], {})
-            number = _mark_as_number(match["mark"])
-            if number in names_by_number:
-                contested.add(name)
-            names_by_number[number] = name
-    longest = max(map(_consecutive, by_stem.values()), key=len, default=[])
-    if len(longest) < 2 or contested.intersection(longest):
-        return []
-    return longest
+            by_stem.setdefault(match["stem"], []).append((_mark_as_number(match["mark"]), name))
+    longest = max(map(_unbroken_series, by_stem.values()), key=len, default=[])
+    return longest if len(longest) > 1 else []
 
 
 def _mark_as_number(mark: str) -> int:
@@ -133,14 +141,21 @@ def _mark_as_number(mark: str) -> int:
     return ord(mark) - ord("a") + 1
 
 
-def _consecutive(names_by_number: dict[int, str]) -> list[str]:
-    """List the names from number 0 or 1 up to the first number that is missing."""
-    names = []
-    number = 0 if 0 in names_by_number else 1
-    while number in names_by_number:
-        names.append(names_by_number[number])
-        number += 1
-    return names
+def _unbroken_series(numbered_names: list[tuple[int, str]]) -> list[str]:
+    """List the names from number 0 or 1 upwards, or none if one number is doubled or skipped.
+
+    A name after a longer gap, such as "x" beside A and B, is another kind of column.
+    """
+    counts = Counter(number for number, _ in numbered_names)
+    first = 0 if counts[0] else 1
+    end = first
+    while counts[end] == 1:
+        end += 1
+    is_doubled = counts[end] > 1
+    is_skipped = counts[end + 1] > 0
+    if is_doubled or is_skipped:
+        return []
+    return [name for number, name in sorted(numbered_names) if number < end]
 
 
 def numbered_series(columns: Sequence[str]) -> list[list[str]]:

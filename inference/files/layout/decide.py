@@ -40,6 +40,11 @@ def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSp
     else:
         assert isinstance(options, TextOptions)
         spec = texts_spec(profile, options, has_context)
+        if options.target_column and not spec.target:
+            raise InputError(
+                f"{table.name} is read as replies or regions, which have no targets; leave out "
+                "`target_column`."
+            )
     _check_one_context(table, spec, has_context)
     spec = replace(spec, dialect=table.dialect, verbatim=options.verbatim, joiner=options.joiner)
     if isinstance(options, TextOptions):

@@ -217,9 +217,10 @@ def _may_be_options(profile: Profile, columns: Sequence[str]) -> bool:
 
 def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> FileSpec:
     """Find the prompt among the columns that hold neither an option nor the answer."""
-    if options.column:
-        context = context_column(profile, options, options.column)
-        return FileSpec(texts=options.column, context=context)
+    if given := (*options.column, *options.prompt_column):
+        if options.prompt_column and len(given) > 1:
+            raise InputError("A test has one prompt; name its `column`, or give a `template`.")
+        return FileSpec(texts=given, context=context_column(profile, options, given))
     in_use = [*choices.columns, choices.answer, options.group, options.context_column]
     unassigned = profile.columns(without=in_use)
     texts = [name for name in unassigned if profile[name].holds_text]
