@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -76,6 +77,12 @@ def test_a_tables_rows_are_compared_as_score_reads_them(compared, model, tmp_pat
     for format in ("ansi", "json", "html", "svg"):
         out, _ = compared("a.csv", data, "--format", format, *kl)
         assert ("not scored" if format == "ansi" else "is empty") in out
+
+
+def test_the_terminal_lists_the_words_that_changed_if_asked(compared):
+    out, _ = compared("a.txt", "Lighthousekeepers slept.", "--unit", "word")
+    listed = re.findall(r"'(.*)': .* bits from A to B", out)
+    assert sorted(listed) == ["Lighthousekeepers", "slept."]
 
 
 def test_the_kl_of_a_conversation_is_over_its_replies(compared, model, tiny_folder):

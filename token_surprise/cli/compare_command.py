@@ -75,7 +75,8 @@ def run(flags: argparse.Namespace) -> None:
 
     sides = _inputs_by_context(flags, contexts)
     inputs = sides[0]  # the sides have the same rows, so either can describe them
-    writer = formatting.chosen_writer(flags, inputs, result_type, Writer("", _render))
+    for_terminal = Writer("", partial(_render, flags.unit))
+    writer = formatting.chosen_writer(flags, inputs, result_type, for_terminal)
     run_report = Report(inputs)
     pool = ModelPool(models)
     for name in dict.fromkeys(names):
@@ -118,8 +119,8 @@ def _check_what_is_compared(
         raise InputError("Passages are ranked by their KL; give --kl, or choose another --unit.")
 
 
-def _render(result: Comparison | Divergence) -> str:
-    return ansi.render_compared(result, formatting.has_colour()) + "\n"
+def _render(unit: str | None, result: Comparison | Divergence) -> str:
+    return ansi.render_compared(result, unit, formatting.has_colour()) + "\n"
 
 
 def _check_mean_kl(summaries: list[DivergenceSummary], max_kl: float) -> None:

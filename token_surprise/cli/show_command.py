@@ -71,7 +71,7 @@ def _terminal_writer(results: Sequence[Stored], unit: str | None) -> Writer:
         if isinstance(result, SuiteResult):  # `tail` renders the suites together
             return ""
         if isinstance(result, Comparison | Divergence):
-            return ansi.render_compared(result, colour) + "\n"
+            return ansi.render_compared(result, unit, colour) + "\n"
         is_titled = len(results) > 1
         return ansi.render(result, unit, is_titled, colour) + "\n"
 

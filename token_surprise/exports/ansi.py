@@ -17,7 +17,7 @@ from inference.results.captions import context_of, origins_of, place_of, prompt_
 from inference.results.result import TextResult
 from inference.results.scores import Pair, Scored, Scores, word_surprisal
 from inference.results.tokens import Token
-from token_surprise.exports.spans import spans_of, visible
+from token_surprise.exports.spans import changed_spans, spans_of, visible
 
 # Backgrounds from the 256-colour palette, one for each step of the page's scale.
 BACKGROUNDS = (None, 230, 229, 223, 222, 215, 209, 203, 197)
@@ -156,7 +156,7 @@ def render_choices(result: RowChoices) -> str:
     return "\n".join([*lines, f"Together the choices have a chance of {coverage} (coverage)."])
 
 
-def render_compared(result: Comparison | Divergence, colour: bool) -> str:
+def render_compared(result: Comparison | Divergence, unit: str | None, colour: bool) -> str:
     """Render a comparison or a divergence, under a heading with its place in the file."""
     place = place_of(result.a)
     heading = f"== {visible(place)} ==\n" if place else ""
@@ -164,9 +164,10 @@ def render_compared(result: Comparison | Divergence, colour: bool) -> str:
         return f"{heading}not scored"
     if result.a.row_number:
         heading += _compared_row_heading(result)
+    coloured_unit = "word" if unit == "word" else "token"
     if isinstance(result, Divergence):
-        return heading + _render_divergence(result, colour)
-    return heading + _render_comparison(result, colour)
+        return heading + _render_divergence(result, coloured_unit, colour)
+    return heading + _render_comparison(result, coloured_unit, colour)
 
 
 def _compared_row_heading(result: Comparison | Divergence) -> str:
@@ -184,7 +185,7 @@ def _compared_row_heading(result: Comparison | Divergence) -> str:
     return heading
 
 
-def _render_comparison(comparison: Comparison, colour: bool) -> str:
+def _render_comparison(comparison: Comparison, unit: str, colour: bool) -> str:
     """Render the text coloured by its change from A to B, both summaries and the top changes."""
 
     def paint(text: str, change: float | None) -> str:
@@ -192,7 +193,8 @@ def _render_comparison(comparison: Comparison, colour: bool) -> str:
             return text
         return _paint(text, CHANGE_BACKGROUNDS[bisect_right(CHANGE.steps, change)])
 
-    text = "".join(paint(visible(span.text), span.change) for span in comparison.spans)
+    spans = list(changed_spans(comparison, unit, "change"))
+    text = "".join(paint(visible(span.text), span.value) for span in spans)
     lines = [text.removesuffix("\n"), ""]
     if colour:
         less_surprising = paint(" B expects it more ", -LEGEND_CHANGE)
@@ -201,27 +203,28 @@ def _render_comparison(comparison: Comparison, colour: bool) -> str:
     a, b = comparison.sides
     lines.append(f"A: {a.model} · {_figures_line(a, rival=b)}")
     lines.append(f"B: {b.model} · {_figures_line(b, rival=a)}")
-    changes = [(span.text, span.change) for span in comparison.spans if span.change is not None]
+    changes = [(span.text, span.value) for span in spans if span.value is not None]
     largest_first = sorted(changes, key=lambda pair: -abs(pair[1]))
     for span_text, change in largest_first[:SPANS_LISTED]:
         lines.append(f"  {span_text!r}: {change:+.1f} bits from A to B")
     return "\n".join(lines)
 
 
-def _render_divergence(result: Divergence, colour: bool) -> str:
+def _render_divergence(result: Divergence, unit: str, colour: bool) -> str:
     """Render the passages that moved most, then the whole text, and then the figures."""
     paint = _Painter(KL, colour).paint
-    spans = result.changes("token")
+    tokens = result.changes("token")
     summary = result.summary
     lines = []
     if len(result.passages) > 1:  # a single passage has nothing to be ranked against
         lines.append("The passages that moved most, by their mean KL:")
         for passage in result.passages[:PASSAGES_LISTED]:
-            inside = (span for span in spans if passage.start <= span.start < passage.end)
+            inside = (span for span in tokens if passage.start <= span.start < passage.end)
             text = "".join(paint(_on_one_line(span.text), span.kl) for span in inside)
             lines.append(f"  {passage.mean_kl:.4f}  {text}")
         lines.append("")
-    lines += ["".join(paint(span.text, span.kl) for span in spans).removesuffix("\n"), ""]
+    text = "".join(paint(span.text, span.value) for span in changed_spans(result, unit, "kl"))
+    lines += [text.removesuffix("\n"), ""]
     if colour:
         legend = "".join(paint(f" {step:g} ", step) for step in (0, *KL.steps))
         lines.append(f"the same {legend} changed (KL in nats)")
