@@ -295,13 +295,15 @@ def _is_least_likely(step: Step) -> bool:
 def _alternatives(step: Step, top_k: int | None) -> list[Alternative]:
     """Return a step's top tokens, likeliest first. The chosen token wins a tie.
 
-    Some hosts add the chosen token to the list, however unlikely it was. It is removed if an
-    unlisted token may be likelier, as its place in the list would not be its rank. `top_k` is the
-    list's length without it, or None if that is unknown.
+    Some hosts add the chosen token to their top k, however unlikely it was. That extra entry is
+    left out where it would show a false rank. `top_k` is the requested k, or None if unknown.
     """
     guesses = [guess for guess in step.top_logprobs if guess.valid_logprob is not None]
-    if _is_least_likely(step) and _may_be_outranked(step, guesses, top_k):
-        guesses = [guess for guess in guesses if guess.valid_logprob != step.valid_logprob]
+    others = [guess for guess in guesses if guess.valid_logprob != step.valid_logprob]
+    # A token that ties with one of the top k has its rank, as no unlisted token can beat that one.
+    is_tied = len(guesses) - len(others) > 1
+    if _is_least_likely(step) and not is_tied and _may_be_outranked(step, guesses, top_k):
+        guesses = others
 
     def logprob_then_chosen(guess: Guess) -> tuple[float, bool]:
         is_chosen = guess.token_bytes == step.token_bytes

@@ -287,3 +287,9 @@ def test_show_imports_no_torch(tmp_path):
     script = "import sys; from token_surprise.cli import main; main(sys.argv[1:]); "
     script += "sys.exit(bool({'torch', 'transformers', 'gradio'} & sys.modules.keys()))"
     assert b"Owls" in subprocess.check_output([sys.executable, "-c", script, "show", saved])
+
+
+def test_a_chosen_token_that_ties_with_the_last_of_the_top_keeps_its_rank():
+    tied = entry(b"!", 0.05, (b".", 0.6), (b"?", 0.05), (b"!", 0.05))
+    token = from_response(chat([STEPS[0], tied])).tokens[1]
+    assert (token.rank, [each.text for each in token.alternatives]) == (2, [".", "!", "?"])
