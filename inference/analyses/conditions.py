@@ -153,15 +153,17 @@ class MeanTally:
         return "surprisal"
 
     def _sorted_conditions(self) -> list[_Condition]:
-        """Sort numbered regions within each group, and keep all else in the order that it came."""
-        group_order: dict[tuple[ModelIdentity, str | None], int] = {}
-        for position, condition in enumerate(self._measures):
-            group_order.setdefault((condition.model, condition.group), position)
-
-        def sort_key(condition: _Condition) -> tuple[int, float]:
-            return group_order[condition.model, condition.group], number_in(condition.region) or 0
-
-        return sorted(self._measures, key=sort_key)
+        """List the conditions by group, in their first order. Numbered regions are sorted."""
+        by_group: dict[tuple[ModelIdentity, str | None], list[_Condition]] = {}
+        for condition in self._measures:
+            by_group.setdefault((condition.model, condition.group), []).append(condition)
+        ordered = []
+        for conditions in by_group.values():
+            # Among names, as in 1, 2, "spillover", only the file knows the order.
+            if all(number_in(condition.region) is not None for condition in conditions):
+                conditions.sort(key=lambda condition: number_in(condition.region) or 0)
+            ordered += conditions
+        return ordered
 
 
 def _item_of(origin: Origin) -> str:

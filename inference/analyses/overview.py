@@ -86,7 +86,11 @@ def _method_cells(result: Result) -> Row:
 
 
 def _tally_for(result: Result, group: str | None = None) -> ChoiceTally | PairTally:
-    return ChoiceTally(group) if isinstance(result, RowChoices) else PairTally(group)
+    if isinstance(result, RowChoices):
+        return ChoiceTally(group)
+    if isinstance(result, Pair):
+        return PairTally(group)
+    raise InputError("Only pairs and choices have an accuracy; see `score_pairs`.")
 
 
 def accuracy(

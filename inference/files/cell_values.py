@@ -133,7 +133,7 @@ def text_in(cell: object, is_typed: bool) -> str:
     `is_typed` means that a person typed the cell into a sheet or a CSV file, so it is tidied.
     """
     if isinstance(cell, list | dict):
-        raise InputError(f"It has a list where a text is needed: {cell!r:.40}.")
+        raise InputError(f"It has a list or an object where a text is needed: {cell!r:.40}.")
     if cell is None:
         return ""
     text = cell.shown if isinstance(cell, FormattedCell) and cell.shown else str(cell)

@@ -246,15 +246,14 @@ def _suite_inputs(suite: Suite) -> Inputs:
 
 
 def _table_inputs(plan: FilePlan) -> Inputs:
-    """Build one table's `Inputs`. Refuse a table of targets or choices that has no valid row."""
+    """Build one table's `Inputs`."""
     table, spec = plan.table, plan.spec
     notes = _NoteCounts(plan)
     first_valid_texts = list(islice(_whole_texts(plan.valid_entries()), PREVIEW_TEXTS))
-    # Asking `items` for row 0 alone saves it a pass over all the rows.
+    # The first entry shows which columns are carried. Of a word table, build only that one.
     first_entry = next(plan.items.entries([0]) if plan.items else plan.entries())
-    rows_hold_choices_or_answers = spec.choices and (spec.choices.columns or spec.choices.answer)
-    if (spec.target or rows_hold_choices_or_answers) and not first_valid_texts:
-        raise InputError(plan.why_no_row_is_valid())
+    if not first_valid_texts:
+        _refuse_if_misread(plan)
     has_parts = bool(spec.joined or spec.target or spec.are_regions)
     has_context = bool(spec.context or spec.context_template)
     results_per_row = len(spec.texts) if spec.has_versions else 1
@@ -267,7 +266,7 @@ def _table_inputs(plan: FilePlan) -> Inputs:
         readings=[*_describe_reading(plan), *notes.summaries()],
         row_notes=frozenset(notes.counts),
         preview=[preview(entry, spec.joiner) for entry in first_valid_texts],
-        has_rows=first_entry.origin.row_number is not None,
+        has_rows=first_entry.origin.row_number is not None,  # a text that is read whole has none
         has_plain=table.is_plain,
         has_conversations=bool(spec.chat),
         has_continuations=has_parts or has_context,
@@ -279,6 +278,17 @@ def _table_inputs(plan: FilePlan) -> Inputs:
         delimiters=[table.delimiter],
         items=plan.items,
     )
+
+
+def _refuse_if_misread(plan: FilePlan) -> None:
+    """Refuse a table with no valid row, if it is read for targets, options or answers.
+
+    The wrong column is then the likely cause. Other tables just give each row its error.
+    """
+    choices = plan.spec.choices
+    has_options_or_answers = choices and (choices.columns or choices.answer)
+    if plan.spec.target or has_options_or_answers:
+        raise InputError(plan.why_no_row_is_valid())
 
 
 class _NoteCounts:

@@ -22,7 +22,10 @@ class ModelIdentity(NamedTuple):
 
     @classmethod
     def of(cls, result: Result) -> "ModelIdentity":
-        source: Any = result.sides[0] if result.sides else result  # a suite names its model itself
+        """Return the identity of the model that made a result."""
+        # Most results are made of scored texts, their `sides`, each of which records the model. A
+        # SyntaxGym suite's result has no sides, and records the model itself.
+        source: Any = result.sides[0] if result.sides else result
         settings = source.settings
         return cls(
             model=source.model,

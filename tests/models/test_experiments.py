@@ -464,3 +464,18 @@ def test_an_ordinary_mistake_is_named(command, name, content, cause, capsys):
     with pytest.raises(SystemExit):
         main([command, name])
     assert cause in capsys.readouterr().err
+
+
+def test_plain_scores_have_no_accuracy(model):
+    with pytest.raises(token_surprise.InputError, match="Only pairs and choices"):
+        token_surprise.accuracy([model.score("Owls hunt.")])
+
+
+@pytest.mark.parametrize(
+    ("regions", "expected"),
+    [(["2", "10", "1"], ["1", "2", "10"]), (["1", "2", "spillover"], ["1", "2", "spillover"])],
+)
+def test_means_are_in_the_order_of_their_regions(model, regions, expected):
+    rows = {"item": 1, "condition": "a", "region": regions, "text": ["Owls", "hunt", "mice."]}
+    scores = model.score_file(pandas.DataFrame(rows), item_column="item", position_column="")
+    assert [mean.region for mean in token_surprise.conditions(scores).means] == expected

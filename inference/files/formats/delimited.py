@@ -118,23 +118,14 @@ def read_delimited(
     """Read delimited text as a table. `wanted` are the columns that the user named."""
     uses_quotes = options.quotes is not False
 
-    def source() -> Iterator[str]:
+    def text_lines() -> Iterator[str]:
         return file.lines(encoding, keeps_line_ends=options.verbatim)
 
-    (start,) = tee(source(), 1)  # each `copy(start)` replays the lines without reading again
-
-    def sample(delimiter: str) -> list[Line]:
-        return sample_of(split_lines(file.name, copy(start), delimiter, uses_quotes))
-
-    first_line = next(copy(start), "").rstrip("\r\n")
-    delimiter = _from_option(options.delimiter) or _from_first_line(first_line)
-    if not delimiter:
-        samples = {candidate: sample(candidate) for candidate in (NO_DELIMITER, *DELIMITERS)}
-        delimiter = _detect_delimiter(file.name, samples, wanted, options.header_row)
-    is_padded = _has_padded_header(sample(delimiter), wanted, options.header_row)
+    delimiter, is_padded = _find_dialect(file.name, text_lines(), options, wanted)
 
     def lines() -> Iterator[Line]:
-        return split_lines(file.name, source(), delimiter, options.quotes, is_padded)
+        # If `options.quotes` is None, the user is asked about any quote that is in doubt.
+        return split_lines(file.name, text_lines(), delimiter, options.quotes, is_padded)
 
     # Nobody types a tab into a cell by mistake, so rows that are longer than the header are meant.
     table = table_from_lines(
@@ -147,6 +138,24 @@ def read_delimited(
     else:
         fact = f"cells are split at {DELIMITERS.get(delimiter, repr(delimiter))}"
     return table.with_dialect(fact, delimiter=_as_option(delimiter), quotes=uses_quotes)
+
+
+def _find_dialect(
+    file_name: str, text_lines: Iterator[str], options: TableOptions, wanted: Sequence[str]
+) -> tuple[str, bool]:
+    """Return the delimiter, and whether cells are padded with spaces, from the first lines."""
+    (buffered,) = tee(text_lines, 1)  # each `copy(buffered)` replays the lines that were read
+    uses_quotes = options.quotes is not False  # never None, as a sample must not ask the user
+
+    def sample(delimiter: str) -> list[Line]:
+        return sample_of(split_lines(file_name, copy(buffered), delimiter, uses_quotes))
+
+    first_line = next(copy(buffered), "").rstrip("\r\n")
+    delimiter = _from_option(options.delimiter) or _from_first_line(first_line)
+    if not delimiter:
+        samples = {candidate: sample(candidate) for candidate in (NO_DELIMITER, *DELIMITERS)}
+        delimiter = _detect_delimiter(file_name, samples, wanted, options.header_row)
+    return delimiter, _has_padded_header(sample(delimiter), wanted, options.header_row)
 
 
 def _as_option(delimiter: str) -> str:

@@ -286,7 +286,7 @@ class PlainEngine(ModuleEngine):
 
     def _call_module(
         self,
-        ids: list[Sequence[int]],
+        ids: Sequence[Sequence[int]],
         cache: PlainCache | None,
         select: SelectPositions,
         **arguments: object,
