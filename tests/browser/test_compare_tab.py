@@ -48,7 +48,7 @@ def test_the_examples_make_their_point(visit, two_models, smol, gpt2):
         expect(page.locator(".totals")).to_contain_text(f"Reading {side}{bits:.1f} bits")
         expect(page.locator(".totals")).to_contain_text(f"{side}: {model.name}")
     expect(page.get_by_role("radio", name="KL divergence")).to_be_disabled()
-    expect(page.locator(".compare .legend")).to_contain_text("these have different ones")
+    expect(page.locator(".compare div.legend")).to_contain_text("these have different ones")
     page.get_by_label("Text to compare").fill("")
     press(page, "Compare")
     expect(page.locator(".compare .notice")).to_contain_text("The text is empty")
@@ -93,5 +93,5 @@ def test_a_quantized_copy_is_shown_by_its_kl(visit, serve, related, tmp_path):
 def test_models_that_do_not_fit_together_are_compared_without_kl(visit, serve, related):
     page = open_compare(visit, serve(pool=ModelPool(related, 6e8)))
     compare(page)
-    expect(page.locator(".compare .legend")).to_contain_text(re.compile(r"room for 600 MB"))
+    expect(page.locator(".compare div.legend")).to_contain_text(re.compile(r"room for 600 MB"))
     expect(page.locator(".totals")).to_contain_text("B minus A")

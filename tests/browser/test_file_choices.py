@@ -203,7 +203,7 @@ def test_each_reading_and_scoring_control(page, smol, tmp_path):
     score_again(page, 1)
     expect(page.locator(".one-side .totals").first).to_contain_text("after the context “At night”")
     page.locator(".files .spots button").first.click()
-    legend = page.locator(".files .reading .legend")
+    legend = page.locator(".files .reading div.legend")
     for scale in reversed(SCALES):
         choose_colouring(page, scale.name)
         expect(legend).to_contain_text(scale.help)

@@ -17,7 +17,7 @@ def test_a_dropped_answer_gets_its_heatmap_and_compares_with_a_local_model(page,
     click_token(page, "Owls", ".files")
     expect(page.locator(".files .guesses li")).to_have_text(["Owls50.0%", "Cats25.0%"])
     expect(page.locator(".files .guesses .actual")).to_have_count(1)
-    expect(page.locator(".files .legend").first).to_contain_text("doubtful")
+    expect(page.locator(".files div.legend").first).to_contain_text("doubtful")
     expect(page.locator(".files [data-token]").first).to_have_attribute("data-shade", "3")
     assert "probability in percent" in export(page, "SVG", tmp_path).read_text()
     press(page, "Compare with a local model")

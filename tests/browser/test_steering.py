@@ -166,11 +166,14 @@ def test_a_click_on_where_it_was_least_sure_selects_and_a_second_branches(page, 
 
 
 def test_a_stopped_reply_is_searched_for_doubts_on_request(page, smol, monkeypatch):
+    monkeypatch.setattr("components.chat.tab.SECONDS_PER_VIEW", 0)
     passes = Passes(smol, monkeypatch)
     passes.hold_at(14)
     set_slider(page, "Temperature", 0)
     send(page, "Name a river.", wait=False)
     passes.wait_until_held()
+    # Stop keeps what is on screen, so wait for ten tokens or more.
+    expect(page.locator(".facts")).to_contain_text(re.compile(r"\d\d tokens"))
     press(page, "Stop")
     passes.release_once_stopped()
     expect(page.locator(".facts")).to_contain_text("stopped")

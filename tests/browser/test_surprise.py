@@ -43,7 +43,7 @@ def test_score_inspect_and_switch_the_colouring(page, smol):
     seen = []
     for scale in SCALES:
         choose_colouring(page, scale.name)
-        expect(page.locator(".single .legend").first).to_contain_text(scale.help)
+        expect(page.locator(".single div.legend").first).to_contain_text(scale.help)
         seen.append(tuple(shades(page)))
         if scale.key == "rank":
             counts = tuple(seen[-1].count(str(shade)) for shade in scale.shades)
@@ -129,7 +129,7 @@ def test_a_phone_gets_readable_colours_and_no_sideways_scroll(visit, smol_addres
     ink = page.locator(".single [data-token]").first.evaluate(
         "span => getComputedStyle(span).color"
     )
-    swatches = page.locator(".single .legend [data-shade]").evaluate_all(
+    swatches = page.locator(".single div.legend [data-shade]").evaluate_all(
         "spans => spans.map(span => getComputedStyle(span).backgroundColor)"
     )
     levels = [luminance(colour) for colour in swatches[1:]]

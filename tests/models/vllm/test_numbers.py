@@ -124,7 +124,7 @@ def test_our_routes_and_the_page_run_on_it(remote, smol, serve, visit):
     for place in (".single .summary", ".single [aria-label=Inspector]", "#charts"):
         expect(page.locator(place)).to_contain_text("Not known: the model")
     page.get_by_role("radio", name="Words").check()
-    expect(page.locator(".single .legend").first).to_contain_text("too little to correct it")
+    expect(page.locator(".single div.legend").first).to_contain_text("too little to correct it")
 
 
 def test_a_long_text_and_a_stop_on_the_real_server(real_url, smol, capsys):
