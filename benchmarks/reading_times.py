@@ -31,12 +31,15 @@ def write_table(path: Path, participants: int) -> None:
 
 def run(path: Path, flags: list[str]) -> tuple[float, float]:
     """Return the command's seconds and its peak memory in megabytes."""
-    command = [sys.executable, "-m", "token_surprise", "score", str(path), *flags]
+    reading = ["--space-mark", ""]  # the prose has names with underscores, which are not spaces
+    command = [sys.executable, "-m", "token_surprise", "score", str(path), *reading, *flags]
     began = time.perf_counter()
-    process = subprocess.Popen([*command, "--output", f"{path}.out.csv"], stderr=subprocess.DEVNULL)
+    process = subprocess.Popen([*command, "--output", f"{path}.out.csv"], stderr=subprocess.PIPE)
+    assert process.stderr
+    messages = process.stderr.read().decode()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"This command failed: {' '.join(command)}")
+        raise SystemExit(f"This command failed: {' '.join(command)}\n{messages}")
     return time.perf_counter() - began, usage.ru_maxrss / 1000
 
 

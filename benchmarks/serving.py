@@ -26,7 +26,7 @@ class Running(NamedTuple):
 
 @contextmanager
 def running_server(*flags: str) -> Iterator[Running]:
-    """Start `token_surprise serve` on a free port, wait until it answers, and end it afterwards."""
+    """Start `token_surprise serve` on a free port, wait for its model, and end it afterwards."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
@@ -35,7 +35,8 @@ def running_server(*flags: str) -> Iterator[Running]:
     try:
         while process.poll() is None:
             with suppress(httpx.TransportError):
-                httpx.get(f"{address}/health")
+                # The server listens before its model is loaded, but scoring waits for that.
+                httpx.post(f"{address}/v1/score", json={"text": "Owls hunt."}, timeout=None)
                 break
             time.sleep(0.5)
         yield Running(address, psutil.Process(process.pid))
@@ -75,7 +76,8 @@ class Visitor(httpx.AsyncClient):
     async def page_file(self, name: str, data: bytes) -> str:
         """Score a file in the Files tab, and return its export as CSV."""
         files = [{"name": name, "data": base64.b64encode(data).decode()}]
-        asked = {"files": files, "task": "texts", "choices": {}, "context": "", "settings": {}}
+        choices = {"target_column": ""}  # the prose has *emphasis*, which would mark targets
+        asked = {"files": files, "task": "texts", "choices": choices, "context": "", "settings": {}}
         async with self._on_the_page("labels", asked) as view:
             exported = await self.get(f"/gradio_api/results/{view['key']}?format=csv")
             return exported.raise_for_status().text
