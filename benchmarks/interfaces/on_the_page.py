@@ -44,6 +44,8 @@ def _finish(page: Page, click: Click) -> None:
 
 def score(text: str, page: Page) -> Click:
     page.get_by_role("tab", name="Token surprise").click()
+    # Until the tab's script has started, it would tick the box again, and score as we type.
+    expect(page.locator(".single .notice")).to_contain_text("A stored example")
     page.get_by_label("as I type").uncheck()
     page.get_by_label("Text to score").fill(text)
     return Click(_button(page, "Score"), SCORED)
