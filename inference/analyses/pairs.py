@@ -67,7 +67,8 @@ class PairTally:
         self._groups = Groups(group)
         # The key None is for all pairs together, and comes first.
         self._counts = defaultdict[str | None, Counter[str]](Counter, {None: Counter()})
-        self._items = defaultdict[str | None, set[int]](set)  # a hash of each distinct pair
+        # A hash of each distinct pair, so that repeats do not narrow the confidence interval.
+        self._items = defaultdict[str | None, set[int]](set)
 
     def add(self, pair: Pair) -> None:
         if not pair.preferred:

@@ -51,24 +51,33 @@ class MaskedText(PreparedText):
         """Yield a window for each token from `start` to `stop`, with that token masked.
 
         With word masking, the later tokens of its word are masked too. A window is the start token,
-        the masked ids, the end tokens, and last the true id, which the back end scores at the first
-        mask.
+        an excerpt with the masks, the end tokens, and last the true id, which the back end scores
+        at the first mask.
         """
         start_id, *context_ids = self.context_ids
-        ids = [*context_ids, *self.ids]
-        stride, capacity = self.settings.stride, self._capacity
+        context_and_text = [*context_ids, *self.ids]
         for index in range(len(self.ids))[start:stop]:
-            position = len(context_ids) + index
-            mask_count = self._tokens_left_in_word(index)
-            # Each block of `stride` tokens shares a window, and lies in its middle.
-            block_start = position - index % stride
-            margin = (capacity - stride) // 2
-            # The window starts at `ids[first]`, and stays within the ids.
-            first = max(min(block_start - margin, len(ids) - capacity), 0)
-            masked = ids[first:position] + [self._mask_id] * mask_count
-            masked += ids[position + mask_count : first + capacity]
-            window = (start_id, *masked[:capacity], *self._end_ids, ids[position])
-            yield Window(window, len(window) - 1)
+            excerpt_start = self._excerpt_start(index, len(context_ids))
+            excerpt = context_and_text[excerpt_start : excerpt_start + self._capacity]
+            mask_start = len(context_ids) + index - excerpt_start
+            # A word may go on past the excerpt, and then its masks end with the excerpt.
+            mask_stop = min(mask_start + self._tokens_left_in_word(index), len(excerpt))
+            excerpt[mask_start:mask_stop] = [self._mask_id] * (mask_stop - mask_start)
+            true_id = self.ids[index]
+            ids = (start_id, *excerpt, *self._end_ids, true_id)
+            yield Window(ids, first=len(ids) - 1)
+
+    def _excerpt_start(self, index: int, context_length: int) -> int:
+        """Return where the excerpt around the text's token `index` starts, counting the context.
+
+        Each block of `stride` tokens is read in one excerpt. The block lies in its middle, unless
+        the excerpt would then begin before the context or end after the text.
+        """
+        stride = self.settings.stride
+        block_start = context_length + index - index % stride
+        margin = (self._capacity - stride) // 2
+        latest_start = context_length + len(self.ids) - self._capacity
+        return max(min(block_start - margin, latest_start), 0)
 
     def _tokens_left_in_word(self, index: int) -> int:
         """Count this token and the later ones of its word."""
