@@ -112,9 +112,10 @@ def build(service: Service) -> Runs:
         """
         files = _uploaded_files(payload, limits)
         score_options = scoring.read(payload["settings"])
+        picked_columns = payload["choices"]
         file_settings = {
             **reading.parse(payload["settings"]),
-            **payload["choices"],
+            **picked_columns,
             "joiner": score_options.joiner,
         }
         listing = Listing(results, LABELS)
@@ -124,9 +125,12 @@ def build(service: Service) -> Runs:
             return (yield from listing.views([opened]))
         check_line_lengths(files, limits)
         kind = payload["task"] or _detect_kind(files, file_settings, limits)
+        # There is one side, or one for each context if two contexts are compared.
         sides = _read_sides(files, kind, file_settings, payload["context"], limits)
-        # Choices follow a whole text, even where the file lists its words or regions.
-        inputs = sides[0].whole_texts() if kind == "choices" else sides[0]
+        inputs = sides[0]
+        if kind == "choices":
+            # Multiple choice follows a whole text, even where the file lists its words or regions.
+            inputs = inputs.whole_texts()
         yield View("waiting", _file_report(inputs, kind))
         if not inputs.count:  # no file could be read
             raise InputError(" ".join(map(_problem, inputs.left_out)))
@@ -135,6 +139,7 @@ def build(service: Service) -> Runs:
         models = list(dict.fromkeys([payload["model"], *payload.get("others", ())]))
         if kind == "compared":
             return (yield from listing.views([_comparison(run, models, sides, score_options)]))
+        # Instruction-following difficulty (IFD) also scores each reply without its prompt.
         has_ifd = kind == "texts" and bool(file_settings.get("ifd"))
         score_options = replace(score_options, ifd=has_ifd)
         shared_choices = file_settings.get("choice", ())

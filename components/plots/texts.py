@@ -34,7 +34,8 @@ class Point(NamedTuple):
 
 
 def surprisal(scores: Scores, unit: str) -> Figure:
-    return _along("Surprisal along the text", _source(scores), _points(scores, unit), "bits")
+    points = _points(scores, unit)  # a word's position is that of its first token
+    return _along("Surprisal along the text", _source(scores), points, "token", "bits")
 
 
 def ranks(scores: Scores, unit: str) -> Figure:
@@ -107,14 +108,14 @@ def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
         value = getattr(span, kind)
         if value is not None and math.isfinite(value):
             points.append(Point(position, span.text, value))
-    return _along(f"{scale.name} along the text", source, points, scale.unit)
+    return _along(f"{scale.name} along the text", source, points, unit, scale.unit)
 
 
-def _along(title: str, source: str, points: Sequence[Point], y_unit: str) -> Figure:
+def _along(title: str, source: str, points: Sequence[Point], x_unit: str, y_unit: str) -> Figure:
     """Draw values along a text: as bars, or as lines if there are too many."""
     if len(points) <= MAX_BARS:
         return _as_bars(title, source, points, y_unit)
-    return _as_lines(title, source, points, y_unit)
+    return _as_lines(title, source, points, x_unit, y_unit)
 
 
 def _as_bars(title: str, source: str, points: Sequence[Point], y_unit: str) -> Figure:
@@ -132,7 +133,7 @@ def _as_bars(title: str, source: str, points: Sequence[Point], y_unit: str) -> F
     return figure(title, source, [bars], xaxis=x_axis, yaxis=y_axis, hovermode="x")
 
 
-def _as_lines(title: str, source: str, points: Sequence[Point], y_unit: str) -> Figure:
+def _as_lines(title: str, source: str, points: Sequence[Point], x_unit: str, y_unit: str) -> Figure:
     """Cut a text into stretches, and draw a line through their peaks and one through the means."""
     peak_parts = _stretches(points, MAX_POINTS)
     peaks = [max(part, key=lambda point: abs(point.value)) for part in peak_parts]
@@ -159,7 +160,7 @@ def _as_lines(title: str, source: str, points: Sequence[Point], y_unit: str) -> 
         title,
         source,
         [peak_line, mean_line],
-        xaxis=axis("token", showgrid=False),
+        xaxis=axis(x_unit, showgrid=False),
         yaxis=axis(y_unit, rangemode="tozero", fixedrange=True),
         hovermode="x",
         showlegend=True,
@@ -173,7 +174,7 @@ def _stretches(points: Sequence[Point], most: int) -> list[Sequence[Point]]:
 
 
 def _trace(points: Sequence[Point], y_unit: str) -> dict[str, Any]:
-    """Return a Plotly trace's coordinates and hover texts. Its x counts tokens from 1."""
+    """Return a Plotly trace's coordinates and hover texts. Its x counts positions from 1."""
     return {
         "x": [point.position + 1 for point in points],
         "y": [round(point.value, 6) for point in points],

@@ -6,7 +6,7 @@ the tuple (item name, position, index of its prototype).
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
@@ -46,6 +46,28 @@ class Repeats:
         }
 
 
+class _ItemCopies:
+    """Gives an item's rows one shared copy of it, and forgets that copy after the last row.
+
+    `scoring/per_entry.py` caches scores for as long as their `Item` object lives. `Items` keeps the
+    originals alive, so scores that were cached under those would never be freed.
+    """
+
+    def __init__(self, item_of_each_row: Iterable[Item | None]) -> None:
+        self._rows_left = Counter(item_of_each_row)
+        self._copies: dict[Item, Item] = {}
+
+    def take(self, item: Item) -> Item:
+        """Return the copy for the item's next row."""
+        if item not in self._copies:
+            self._copies[item] = replace(item)
+        copy = self._copies[item]
+        self._rows_left[item] -= 1
+        if self._rows_left[item] == 0:
+            del self._copies[item]
+        return copy
+
+
 class Items:
     """The rows of a table of words, each with its place in the text of its item."""
 
@@ -74,10 +96,7 @@ class Items:
         """Yield the entries of the rows at these indices, or of all rows."""
         if indices is None:
             indices = range(len(self._slots))
-        # Scores are cached for as long as their `Item` lives. So each pass yields copies of the
-        # items, and drops a copy after its last row, which frees that item's scores.
-        rows_left = Counter(self._placements[self._slots[index]].item for index in indices)
-        copies: dict[Item, Item] = {}
+        copies = _ItemCopies(self._placements[self._slots[index]].item for index in indices)
         for index in indices:
             slot = self._slots[index]
             name, _, prototype = slot
@@ -94,12 +113,7 @@ class Items:
                 item_text=item.excerpt(region),
                 region=self._region_name(index, region),
             )
-            if item not in copies:
-                copies[item] = replace(item)
-            item_copy = copies[item]
-            rows_left[item] -= 1
-            if not rows_left[item]:
-                del copies[item]
+            item_copy = copies.take(item)
             yield Entry(
                 entry.text, entry.context, origin, notes=entry.notes, item=item_copy, region=region
             )

@@ -327,11 +327,11 @@ class ModelPool:
         """
         sizes = self._sizes()
         budget = self._memory.budget(slot.name, sizes)
-        candidates = [
-            self._slots[name]
-            for name, size in sizes.items()
-            if name != slot.partner and self._memory.charged_to(slot.name, {name: size})
-        ]
+        candidates = []
+        for name, size in sizes.items():
+            shares_the_budget = self._memory.charged_to(slot.name, {name: size}) > 0
+            if shares_the_budget and name != slot.partner:
+                candidates.append(self._slots[name])
         candidates.sort(key=lambda candidate: bool(candidate.leases))  # stable, so LRU order stays
         evicted = []
         for candidate in candidates:

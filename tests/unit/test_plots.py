@@ -37,6 +37,15 @@ def test_a_long_text_keeps_its_peaks_in_few_points(model):
     assert min(means.y) < math.log2(scores.summary.perplexity) < max(means.y)
 
 
+def test_a_long_comparison_by_words_counts_words_along_its_axis(model):
+    text = " ".join(["Owls hunt"] * 70)
+    comparison = token_surprise.compare(model.score(text), model.score(text, "At night"))
+    by_words = comparison.plot(unit="word")
+    assert by_words.data[0].x[-1] == 140
+    assert by_words.layout.xaxis.title.text == "word"
+    assert comparison.plot().layout.xaxis.title.text == "token"
+
+
 def test_a_comparison_a_divergence_and_a_lens(model, tiny_folder):
     comparison = token_surprise.compare(model.score(TEXT), model.score(TEXT, "At night"))
     change = comparison.bits_b - comparison.bits_a
