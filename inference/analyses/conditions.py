@@ -153,13 +153,16 @@ class MeanTally:
         return "surprisal"
 
     def _sorted_conditions(self) -> list[_Condition]:
-        """List the conditions by group, in their first order. Numbered regions are sorted."""
+        """List the conditions by model and group, in the order in which those first appeared.
+
+        A group's regions are sorted only if all are numbers. A mix such as 1, 2, "spillover" keeps
+        the file's order.
+        """
         by_group: dict[tuple[ModelIdentity, str | None], list[_Condition]] = {}
         for condition in self._measures:
             by_group.setdefault((condition.model, condition.group), []).append(condition)
         ordered = []
         for conditions in by_group.values():
-            # Among names, as in 1, 2, "spillover", only the file knows the order.
             if all(number_in(condition.region) is not None for condition in conditions):
                 conditions.sort(key=lambda condition: number_in(condition.region) or 0)
             ordered += conditions

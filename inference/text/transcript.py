@@ -124,17 +124,17 @@ def _turn_end_from_next_turn(
     Some models, such as GLM, end a reply by writing the token that opens the next turn.
     """
 
-    def turn_ends_in(chat_messages: Sequence[Message]) -> list[int]:
+    def turn_end_ids_in(chat_messages: Sequence[Message]) -> list[int]:
         ids = chat.message_ids(chat_messages, wants_reply=False)
-        return [index for index in ids if index in turn_end_ids]
+        return [token_id for token_id in ids if token_id in turn_end_ids]
 
     calls = messages[-1].get("tool_calls")
     following = {"role": "tool" if calls else "user", "content": "a"}
     if calls:
         following |= {"tool_call_id": calls[0].get("id"), "name": calls[0]["function"]["name"]}
-    count = len(turn_ends_in(messages))
+    count = len(turn_end_ids_in(messages))
     # The first `count` were there already, so the next is the one that `following` adds.
-    return turn_ends_in([*messages, following])[count : count + 1]
+    return turn_end_ids_in([*messages, following])[count : count + 1]
 
 
 def _text_with_reasoning(

@@ -59,7 +59,9 @@ def _sample_and_reduce(
     """Sample a token for each row whose next token is not known, and return all rows' stats."""
     next_ids, draws_by_row = _next_ids_and_draws(chunks)
     draws = list(draws_by_row.values())
-    probabilities = None  # after sampling, for the sampled rows, if any request asks for them
+    # [sampled rows, vocabulary]: the distributions that were sampled from, with the temperature and
+    # the other settings applied. It stays None unless a request sets `show_sampling`.
+    probabilities = None
     sampled_rows: torch.Tensor | slice
     if len(draws) == len(next_ids):  # as in most steps, which only decode
         sampled_rows = slice(None)
@@ -75,6 +77,7 @@ def _sample_and_reduce(
     stats_width = table.shape[1]
     if probabilities is not None:
         # The sampler's probabilities join the table, so that one copy takes everything to the host.
+        # They are [rows, 1 + alternatives], with NaN in the rows that were not sampled.
         listed_ids = torch.cat([ids[:, None], alternative_ids(table).long()], dim=1)
         after_sampling = table.new_full(listed_ids.shape, torch.nan)
         after_sampling[sampled_rows] = probabilities.gather(1, listed_ids[sampled_rows])
