@@ -37,7 +37,7 @@ from token_surprise.cli.output import (
     check_output,
     is_device,
     open_output,
-    spare_earlier_output,
+    raise_if_failure_would_overwrite,
 )
 from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import export, summaries
@@ -66,44 +66,39 @@ class Experiment:
     result_type: type[Result]
     options: ScoreOptions
     analyse: Callable[[Job, Iterable[Entry], int, ScoreOptions], Analysis[Any, None]]
-    terminal: Writer  # for the format `ansi`
+    terminal_writer: Writer  # for the format `ansi`
     worst_count: int | None = None  # write only so many rows of each model
-    by: str | None = None  # the measure that ranks those rows, and whose means are taken
+    measure: str | None = None  # what those rows are ranked by, and what the summary averages
 
     def run(self) -> None:
         """Score the rows, and write the results, their summary and the plot."""
         format = formatting.chosen_format(self.flags)
         models = Models(self.flags, self.options)
-        averaged_measure = self.by if self.result_type is Scores else None
-        wants_ungrouped_means = bool(self.flags.summary or self._plot_path)
-        overview = Overview(averaged_measure, wants_ungrouped_means)
+        overview = self._new_overview()
         is_summary_only = self._is_summary_only(format)
         if is_summary_only:
             writer = self._summary_writer(format, overview)
         else:
             writer = self._row_writer(models)
-        can_resume = self.flags.output is not None and not is_device(self.flags.output)
-        if self.flags.resume and not can_resume:
+        is_output_a_file = self.flags.output is not None and not is_device(self.flags.output)
+        if self.flags.resume and not is_output_a_file:
             raise InputError("--resume needs the run's --output, which must be a file.")
         writes_whole_table = writer.table is not None and not self.worst_count
-        # Score each repeated word once, where the output can account for its other rows.
         if is_summary_only or writes_whole_table:
+            # Score a repeated word once: a summary counts its repeats, a table copies its result.
             self.inputs = self.inputs.without_repeats()
 
         run_report = Report(self.inputs)
-        if can_resume:
-            opening = self._open_resumable(models, run_report, format)
+        if is_output_a_file:
+            run_context = self._open_resumable(models, run_report, format)
         else:
-            opening = self._open_stream(models, run_report)
-        with opening as (results, output, needs_head):
-            if needs_head:
-                output.write(writer.head)
-            tallied_results = overview.passing(results, self.inputs.count_rows_for)
-            self._write_rows(output, writer, tallied_results)
-            output.write(writer.tail())
-            _show_summary(overview, format, output)
-            spare_earlier_output(self.flags.output, run_report.failure)
-            spare_earlier_output(self._plot_path, run_report.failure)
+            run_context = self._open_stream(models, run_report)
+        with run_context as open_run:
+            self._write_and_tally(open_run, writer, overview)
+            _show_summary(overview, format, open_run.output)
+            # Raising inside the `with` keeps the new file from replacing the earlier one.
+            raise_if_failure_would_overwrite(self.flags.output, run_report.failure)
+            raise_if_failure_would_overwrite(self._plot_path, run_report.failure)
         if self._plot_path:
             caption = formatting.wants_caption(self.flags)
             export(overview.conditions, self._plot_path, caption=caption)
@@ -112,6 +107,12 @@ class Experiment:
     @property
     def _plot_path(self) -> Path | None:
         return getattr(self.flags, "plot", None)  # only `score` has the flag
+
+    def _new_overview(self) -> Overview:
+        """Return an empty summary, to which each result will be added."""
+        averaged_measure = self.measure if self.result_type is Scores else None
+        wants_ungrouped_means = bool(self.flags.summary or self._plot_path)
+        return Overview(averaged_measure, wants_ungrouped_means)
 
     def _is_summary_only(self, format: str) -> bool:
         """Tell whether the summary is written in place of the rows."""
@@ -122,14 +123,14 @@ class Experiment:
 
     def _row_writer(self, models: Models) -> Writer:
         """Return the writer of each row's result, in the chosen format."""
-        terminal = self.terminal
+        terminal_writer = self.terminal_writer
         if models.are_several:
-            terminal = formatting.with_model_titles(terminal)
+            terminal_writer = formatting.with_model_titles(terminal_writer)
         return formatting.chosen_writer(
             self.flags,
             self.inputs,
             self.result_type,
-            terminal,
+            terminal_writer,
             has_several_models=models.are_several,
             has_ifd=self.options.ifd,
         )
@@ -137,8 +138,10 @@ class Experiment:
     def _summary_writer(self, format: str, overview: Overview) -> Writer:
         """Return a writer that skips the rows, and ends with their summary."""
         check_output(self.flags.output, self.flags.files)
+        adds_columns_to_input = format == OWN_TABLE
         is_picture = format in ("html", "svg")
-        if format == OWN_TABLE or (is_picture and self.result_type is not Scores):
+        has_means_to_plot = self.result_type is Scores
+        if adds_columns_to_input or (is_picture and not has_means_to_plot):
             raise InputError("--summary is a table; give --format ansi, json or csv.")
         if format == "ansi":  # `_show_summary` writes it
             return Writer(head="", part=lambda _: "")
@@ -162,7 +165,10 @@ class Experiment:
             run_report.count_earlier(earlier.rows, earlier.failures)
             results = self._results(models, run_report, earlier.rows)
             if self._needs_journal(format, models):
-                yield _OpenRun(self._with_journal(file, results), file.as_journal())
+                # `file` only logs the results for --resume. The output is written anew from all
+                # of them, the interrupted run's included.
+                output = file.open_separate_output()
+                yield _OpenRun(self._with_journal(file, results), output)
             else:
                 yield _OpenRun(results, file, needs_head=earlier.rows == 0)
 
@@ -199,13 +205,23 @@ class Experiment:
 
     def _with_journal(self, journal: PartialFile, results: Iterator[Result]) -> Iterator[Result]:
         """Yield an interrupted run's results from the journal, then add and yield the new ones."""
-        result_type: type = self.result_type
+        result_type: type = self.result_type  # mypy accepts only a plain `type` as a cache key
         for line in journal.earlier_lines():
-            yield adapter_for(result_type).validate_python(json.loads(line))
+            validator = adapter_for(result_type)
+            yield validator.validate_python(json.loads(line))
         for result in results:
             failed_rows = self.inputs.count_rows_for(result.origin) if result.fault else 0
             journal.write_row(to_json(result), failed_rows)
             yield result
+
+    def _write_and_tally(self, open_run: _OpenRun, writer: Writer, overview: Overview) -> None:
+        """Write the format's head, the results and its tail, and add each result to `overview`."""
+        results, output, needs_head = open_run
+        if needs_head:
+            output.write(writer.head)
+        tallied_results = overview.passing(results, self.inputs.count_rows_for)
+        self._write_rows(output, writer, tallied_results)
+        output.write(writer.tail())
 
     def _write_rows(self, output: Output, writer: Writer, results: Iterator[Any]) -> None:
         """Write the results: expanded to all their repeated rows, or the worst only, or all."""
@@ -215,7 +231,7 @@ class Experiment:
                 for part in writer.table.with_repeats(of_one_model, self.inputs.repeats):
                     output.write(part)
             return
-        chosen = worst(results, self.worst_count, self.by) if self.worst_count else results
+        chosen = worst(results, self.worst_count, self.measure) if self.worst_count else results
         for result in chosen:
             output.write_row(writer.part(result), failed_rows=1 if result.fault else 0)
 
@@ -238,8 +254,10 @@ class Experiment:
                 digest.update(chunk)
 
         def fingerprint(rows: int) -> str:
-            # A model that has no rows yet may still change, as when its files are mended.
-            models_begun = min(math.ceil(rows / self.inputs.count), len(models.load_options))
+            # Each model writes all its rows in turn. Only the models that have written a row are
+            # included, so that a later model's files can be repaired before --resume.
+            rows_per_model = self.inputs.count
+            models_begun = min(math.ceil(rows / rows_per_model), len(models.load_options))
             versions = [models.version(number) for number in range(models_begun)]
             return ascii([digest.hexdigest(), *versions])
 

@@ -146,7 +146,8 @@ def add_settings(
 ) -> None:
     """Add a flag for each of the settings, as one group of the help.
 
-    The settings in `without` get no flag, and those in `repeated` may be given several times.
+    The settings in `without` get no flag. Those in `repeated` name a model, and may be given
+    several times, each with settings of its own: --model a --model b,quantize=8bit.
     """
     group = parser.add_argument_group(title)
     for name, field in settings.specs().items():

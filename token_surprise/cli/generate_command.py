@@ -58,9 +58,9 @@ def run(flags: argparse.Namespace) -> None:
     is_chat = flags.chat or flags.system_prompt is not None or flags.prompt_format
     if is_chat:
         messages = with_system_prompt(flags.system_prompt, from_user(text))
-        _print_stream("", reply_to(model.job(), messages, sampling))
+        _print_stream(reply_to(model.job(), messages, sampling))
     else:
-        _print_stream("", Generation(model.job(), prompt_ids(model.tokenizer, text), sampling))
+        _print_stream(Generation(model.job(), prompt_ids(model.tokenizer, text), sampling))
 
 
 def _read_standard_input() -> str:
@@ -104,14 +104,14 @@ def _run_as_colossal(flags: argparse.Namespace) -> None:
     max_new_tokens = max_length - len(ids)
     if max_new_tokens > 0:
         tokens = Generation(model.job(), ids, replace(sampling, max_new_tokens=max_new_tokens))
-    _print_stream(f"[Output]: {text}", tokens)
+    _print_stream(tokens, prefix=f"[Output]: {text}")
 
 
-def _print_stream(opening: str, tokens: Iterable[GeneratedToken]) -> None:
-    """Print `opening`, then the tokens as they come. For a terminal, escape control characters."""
+def _print_stream(tokens: Iterable[GeneratedToken], prefix: str = "") -> None:
+    """Print `prefix`, then the tokens as they come. For a terminal, escape control characters."""
     with open_output(None) as output:
         escape = visible if sys.stdout.isatty() else str
-        output.write(escape(opening))
+        output.write(escape(prefix))
         for token in tokens:
             output.write(escape(token.text))
         output.write("\n")

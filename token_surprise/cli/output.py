@@ -78,7 +78,7 @@ def open_output(path: Path | None) -> Iterator[Output]:
             yield file
 
 
-def spare_earlier_output(path: Path | None, failure: str | None) -> None:
+def raise_if_failure_would_overwrite(path: Path | None, failure: str | None) -> None:
     """Raise a run's `failure` if a file exists at `path`, so that the run does not replace it."""
     if failure and path and path.is_file():
         raise InputError(f"{failure} {path} is left as it was.")
@@ -91,6 +91,7 @@ def write_results(
     with open_output(path) as output:
         for part in file_parts(results, writer):
             output.write(part)
-        spare_earlier_output(path, run_report.failure if run_report else None)
+        # Raising inside the `with` keeps the new file from replacing the earlier one.
+        raise_if_failure_would_overwrite(path, run_report.failure if run_report else None)
     if run_report:
         run_report.end()

@@ -29,13 +29,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     options = read_settings(flags, ScoreOptions)
-    worst_count, by = shared_flags.read_ranking(flags, Scores)
-    measures = parse_measures(flags.measures or ())
-    if by == "ifd" or "ifd" in measures:
+    worst_count, measure = shared_flags.read_ranking(flags, Scores)  # to rank and to average by
+    added_measures = parse_measures(flags.measures or ())  # new columns for the user's table
+    if measure == "ifd" or "ifd" in added_measures:
         options = replace(options, ifd=True)
-    if "completions" in measures:
+    if "completions" in added_measures:
         options = replace(options, completions="word" if flags.unit == "word" else "text")
-        measures.remove("completions")  # it is no number, so it has no mean
+        added_measures.remove("completions")  # it is no number, so it has no mean
     _check_plot_path(flags)
     files = input_files(flags)
     texts = read_texts(flags, files, flags.context)
@@ -44,13 +44,16 @@ def run(flags: argparse.Namespace) -> None:
             "ifd compares an answer with and without its prompt; give --context-column."
         )
     has_means = texts.has_groups or flags.summary or flags.plot
-    if by and not worst_count and not has_means:
+    if measure and not worst_count and not has_means:
         raise InputError("--by names the measure for --worst or for a --group's means; give one.")
-    if not by and not worst_count:
-        by = _only_numeric_measure(measures)  # the means are then of the table's one added column
-    ranked_by = (by or Scores.RANKED_BY) if worst_count else None
-    terminal = formatting.heatmap_writer(flags, texts, ranked_by)
-    Experiment(flags, files, texts, Scores, options, score_entries, terminal, worst_count, by).run()
+    if not measure and not worst_count:
+        # If --measures names just one numeric measure, the summary averages that measure.
+        measure = _only_numeric_measure(added_measures)
+    ranked_by = (measure or Scores.RANKED_BY) if worst_count else None
+    terminal_writer = formatting.heatmap_writer(flags, texts, ranked_by)
+    Experiment(
+        flags, files, texts, Scores, options, score_entries, terminal_writer, worst_count, measure
+    ).run()
 
 
 def _only_numeric_measure(measures: Sequence[str]) -> str | None:

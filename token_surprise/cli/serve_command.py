@@ -52,7 +52,7 @@ def launch(page: "Server", flags: argparse.Namespace) -> None:
     running = start(page, options)
     try:
         _load_first_model(page.pool)
-        # The default pair is not checked: a machine that is offline may hold only the first.
+        # Check only models that the user named: offline, the second default model may be missing.
         are_models_named = flags.model or os.environ.get(f"{VARIABLE_PREFIX}MODEL")
         if are_models_named:
             _check_later_models(page.pool)

@@ -50,6 +50,7 @@ def add_file_flags(
     parser.add_argument(
         "--resume", action="store_true", help="Go on with an interrupted run to this --output."
     )
+    # --joiner is added below, with the scoring flags.
     add_settings(parser, "files", file_options, without=["joiner"])
     is_score_command = file_options is TextOptions
     # `score` takes completions as one of its --measures, so it needs no flag for them.

@@ -13,7 +13,8 @@ from inference.analyses.choices import RowChoices
 from inference.analyses.comparison import Comparison
 from inference.analyses.divergence import Divergence
 from inference.analyses.worst import measure_of
-from inference.results.captions import context_of, origins_of, place_of, prompt_of, title_of
+from inference.results.captions import context_of, origins_of, place_of, prompt_of
+from inference.results.replies import replies_alone
 from inference.results.result import TextResult
 from inference.results.scores import Pair, Scored, Scores, word_surprisal
 from inference.results.tokens import Token
@@ -113,8 +114,8 @@ def _render_row(scores: Scores, painter: _Painter) -> str:
     A conversation gets its bits per token instead, and only its scored tokens.
     """
     place = visible(place_of(scores))
-    has_unscored_turns = title_of(scores) != scores.text  # a conversation's title is its replies
-    if has_unscored_turns:
+    has_text_outside_replies = replies_alone(scores).text != scores.text  # only in a conversation
+    if has_text_outside_replies:
         bits = f"{scores.bits_per_token:.3f} bits a token"
         replies = painter.one_line(_scored_tokens(scores))
         return f"{place}  {bits:>20}  {replies}"

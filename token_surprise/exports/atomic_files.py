@@ -31,7 +31,7 @@ class RowCounts(NamedTuple):
 
     rows: int = 0
     failures: int = 0  # the input's rows that got no numbers; a word counts for each participant
-    size: int = 0  # in bytes
+    size_in_bytes: int = 0
 
 
 NO_ROWS = RowCounts()
@@ -43,19 +43,21 @@ class PartialFile:
     def __init__(
         self, path: Path, fingerprint: Fingerprint | None, row_counts: RowCounts = NO_ROWS
     ) -> None:
+        """Open the file. When resuming, `row_counts` is the saved progress (the bookmark)."""
         self._path = path
         self._fingerprint = fingerprint
         self.row_counts = row_counts
         self._bookmarked_at = 0.0
         self._is_worth_keeping = row_counts.rows > 0
-        self._output: PartialFile | None = None  # if this file is only a journal
+        # The real output, if this file only logs the results for `--resume`.
+        self._separate_output: PartialFile | None = None
         self._file = path.open("ab")
-        self._file.truncate(row_counts.size)  # drop whatever was written after the bookmark
+        self._file.truncate(row_counts.size_in_bytes)  # drop what was written after the bookmark
 
-    def as_journal(self) -> "PartialFile":
-        """Use this file only to record the results for `--resume`, and return a new output file."""
-        self._output = PartialFile(self._path.with_suffix(".output"), fingerprint=None)
-        return self._output
+    def open_separate_output(self) -> "PartialFile":
+        """Return a new file for the output. This file then only logs the results for `--resume`."""
+        self._separate_output = PartialFile(self._path.with_suffix(".output"), fingerprint=None)
+        return self._separate_output
 
     def earlier_lines(self) -> Iterator[bytes]:
         """Yield the lines that an interrupted run wrote. Read them all before you write."""
@@ -77,11 +79,12 @@ class PartialFile:
             self._save_bookmark()
 
     def finish(self, final: Path) -> None:
-        """Close the file, and move the output to its `final` path."""
+        """Close this file, and rename it to `final`, or rename its separate output instead."""
         os.fsync(self._file.fileno())
         self._file.close()
-        if self._output:  # this file is only a journal, to be deleted with the work folder
-            self._output.finish(final)
+        if self._separate_output:
+            # This file only logged the results for `--resume`, and is deleted with the work folder.
+            self._separate_output.finish(final)
             return
         if final.exists():
             shutil.copymode(final, self._path)  # a private file stays private
@@ -89,8 +92,8 @@ class PartialFile:
 
     def abandon(self) -> None:
         """Close the file after a failure. Keep it for `--resume` if it has a valid row."""
-        if self._output:
-            self._output.abandon()
+        if self._separate_output:
+            self._separate_output.abandon()
         with suppress(OSError):  # on a full disk, the last bookmark stands
             self._file.close()
         if self._fingerprint and self._is_worth_keeping:
@@ -129,7 +132,8 @@ def _interrupted_runs(folder: Path) -> list[_InterruptedRun]:
         with suppress(ValueError, TypeError, FileNotFoundError):  # skip a damaged run
             fingerprint, *counts = json.loads(bookmark.read_text())
             run = _InterruptedRun(RowCounts(*counts), fingerprint, bookmark.with_suffix(".part"))
-            if run.path.stat().st_size >= run.row_counts.size:
+            has_all_bookmarked_rows = run.path.stat().st_size >= run.row_counts.size_in_bytes
+            if has_all_bookmarked_rows:
                 runs.append(run)
     return sorted(runs, reverse=True)  # the tuples compare by their count of rows first
 

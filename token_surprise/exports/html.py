@@ -17,7 +17,10 @@ class Document:
 
     def __init__(self, unit: str, colouring: str | None, by: str | None, is_embedded: bool) -> None:
         self._is_embedded = is_embedded
-        self._look = {"unit": "word" if unit == "word" else "token", "colouring": colouring}
+        self._display_options = {
+            "unit": "word" if unit == "word" else "token",
+            "colouring": colouring,
+        }
         self._entries = entries.Entries(by)
         self._conditions: list[Any] = []
 
@@ -28,15 +31,17 @@ class Document:
         if isinstance(result, Conditions):
             self._conditions += entries.conditions(result)
             return ""
-        fields = {"entry": self._entries.entry(result), **entries.opened(result)}
-        return _json_element("result", fields)
+        table_row = self._entries.entry(result)
+        details = entries.opened(result)  # shown when that row is picked
+        return _json_element("result", {"entry": table_row, **details})
 
     def tail(self) -> str:
         """Return the end of the page: the summary of all the results, the settings and scripts."""
-        summed_up = self._entries.summed_up()
-        summed_up["conditions"] += self._conditions
-        about = {**assets.result_scales(), **summed_up, "look": self._look, "histogram": HISTOGRAM}
-        return tail("results/standalone.js", about, self._is_embedded)
+        summary = self._entries.summed_up()
+        summary["conditions"] += self._conditions
+        display = {"look": self._display_options, "histogram": HISTOGRAM}
+        script_data = {**assets.result_scales(), **summary, **display}
+        return _page_end("results/standalone.js", script_data, self._is_embedded)
 
 
 def compared_part(result: Compared) -> str:
@@ -45,8 +50,8 @@ def compared_part(result: Compared) -> str:
 
 def compared_tail(colour: str, is_embedded: bool) -> str:
     """Return the end of a page that shows a comparison, coloured by the scale `colour`."""
-    about = {"scales": assets.compared_scales(), "colouring": colour}
-    return tail("compare/exported_page.js", about, is_embedded)
+    script_data = {"scales": assets.compared_scales(), "colouring": colour}
+    return _page_end("compare/exported_page.js", script_data, is_embedded)
 
 
 def head(body_name: str, is_embedded: bool) -> str:
@@ -64,8 +69,8 @@ def _json_element(name: str, value: Any) -> str:
     return f'<script type="application/json" class="{name}">{text}</script>\n'
 
 
-def tail(script: str, about: dict[str, Any], is_embedded: bool) -> str:
-    """Return what follows the results: `about` as JSON, and the module `script` that reads it."""
+def _page_end(script: str, script_data: dict[str, Any], is_embedded: bool) -> str:
+    """Return what follows the results: `script_data` as JSON, and the `script` that reads it."""
     # Plotly's script has 5 MB, which is too much for each cell of a notebook.
     plotly = "" if is_embedded else assets.plotly_script().read_text(encoding="utf-8")
     # Each JavaScript module is inlined as a data URL, which the import map finds by name.
@@ -73,9 +78,9 @@ def tail(script: str, about: dict[str, Any], is_embedded: bool) -> str:
         name: f"data:text/javascript;base64,{b64encode(source.encode()).decode()}"
         for name, source in assets.modules(script).items()
     }
-    about_element = _json_element("about", {**about, "is_embedded": is_embedded})
+    data_element = _json_element("about", {**script_data, "is_embedded": is_embedded})
     return (
-        f"{about_element}"
+        f"{data_element}"
         f"<script>{plotly}</script>\n"
         f'<script type="importmap">{serialize.to_json({"imports": imports})}</script>\n'
         f'<script type="module">import "{script}";</script>\n'

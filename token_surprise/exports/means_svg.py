@@ -139,15 +139,15 @@ def _grid_lines(axes: _Axes) -> Iterator[str]:
 
 def _place_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
     """Yield the x axis's labels: two lines of each name at most, under any region number."""
-    columns = max(int(axes.slot_width / LETTER_WIDTH), 2)
+    max_characters = max(int(axes.slot_width / LETTER_WIDTH), 2)
+    is_by_region = panel.has_lines  # only a plot by region joins its points
     for place, name in panel.places.items():
-        lines = textwrap.wrap(name, columns, max_lines=2, placeholder="…")
-        # Only a plot by region has lines. A region's name may be just its number.
-        if panel.has_lines and name != str(place):
-            lines.insert(0, str(place))
-        for number, line in enumerate(lines, 1):
+        label_rows = textwrap.wrap(name, max_characters, max_lines=2, placeholder="…")
+        if is_by_region and name != str(place):  # do not repeat a name that is just the number
+            label_rows.insert(0, str(place))
+        for number, label_row in enumerate(label_rows, 1):
             y = BOTTOM + LINE_HEIGHT * number
-            yield _text(axes.x_of_place[place], y, line, 'text-anchor="middle"')
+            yield _text(axes.x_of_place[place], y, label_row, 'text-anchor="middle"')
 
 
 def _ticks(points: Sequence[Point]) -> range:
@@ -161,12 +161,14 @@ def _ticks(points: Sequence[Point]) -> range:
 
 
 def _error_bar_and_dot(panel: Panel, axes: _Axes, x: float, point: Point) -> Iterator[str]:
+    """Yield a mean's error bar, and its dot with a tooltip."""
     top = axes.y_of(point.value + point.reach)
     bottom = axes.y_of(point.value - point.reach)
-    title = _escaped(f"{point.series}, {panel.places[point.place]}: {point.value:.3f} {panel.unit}")
+    x_label = panel.places[point.place]
+    tooltip = _escaped(f"{point.series}, {x_label}: {point.value:.3f} {panel.unit}")
     yield f'<path d="M{x:.1f} {top:.1f}V{bottom:.1f}"/>'
     y = axes.y_of(point.value)
-    yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3"><title>{title}</title></circle>'
+    yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3"><title>{tooltip}</title></circle>'
 
 
 def _group(y: int, parts: Sequence[str]) -> str:

@@ -38,7 +38,7 @@ UNSUPPORTED_ENDINGS = (
     "gz",
     "zip",
 )
-OWN_TABLE = "table"
+OWN_TABLE = "table"  # the format of the user's input table, with measures added as columns
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read a file as UTF-8
 
 
@@ -112,8 +112,10 @@ def _check_unit(layout: ExportLayout, unit: str | None) -> None:
 
 
 def _csv_writer(layout: ExportLayout, unit: str | None, path: Path | None) -> Writer:
-    """Return a CSV writer. By default, a result from a table's row is written as one row."""
-    default_unit = "text" if layout.has_rows and "text" in layout.kind.COLUMNS else None
+    """Return a CSV writer. If the input was a table, each text gets one CSV row by default."""
+    input_was_table = layout.has_rows
+    has_text_unit = "text" in layout.kind.COLUMNS  # its keys are units
+    default_unit = "text" if input_was_table and has_text_unit else None
     table = _with_delimiter_for(layout.kind.table(unit or default_unit, layout.carried), path)
     return Writer(table.head(), table.part, table=table)
 
@@ -131,13 +133,14 @@ def _own_table_writer(
         own_table.add(result)
         return ""
 
-    def side_by_side() -> str:
+    def render_collected() -> str:
+        """Return the results as CSV, where each model or version has its own measure columns."""
         table, rows = own_table.side_by_side()
         table = _with_delimiter_for(table, path)
         return byte_order_mark(table) + table.to_csv(rows)
 
     if layout.is_side_by_side:  # several results fill one row, so all are collected first
-        return Writer("", collect, side_by_side)
+        return Writer("", collect, render_collected)
     table = _with_delimiter_for(own_table.row_by_row(), path)
     return Writer(byte_order_mark(table) + table.head(), table.part, table=table)
 
