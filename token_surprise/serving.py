@@ -175,9 +175,10 @@ def start(server: "Server", options: ServerOptions) -> RunningPage:
     except OSError as error:
         raise _cannot_listen(options, error) from error
     is_locked = bool(options.auth or options.api_key)
-    # Empty means that a link was asked for and Gradio gave none.
+    host, _ = options.address  # `options.host`, or Gradio's default
+    # This is None if no public link was asked for, and "" if Gradio failed to make one.
     share_url = (server.share_url or "") if options.share else None
-    print(invitation(url, options.address[0], share_url, is_locked), flush=True)
+    print(invitation(url, host, share_url, is_locked), flush=True)
     return RunningPage(server, url)
 
 

@@ -54,10 +54,12 @@ def files(host: str, settings: dict[str, Any], paths: dict[str, str]) -> dict[st
     """
     expressions = {name: repr(str(value)) for name, value in settings.items()}
     expressions |= {name: f"str(HERE / {path!r})" for name, path in paths.items()}
+    if paths.get("model") == ".":
+        # The model is the bundle's root, which an Endpoint passes to its handler as `path`.
+        del expressions["model"]
     defaults = "".join(
         f'os.environ.setdefault("{VARIABLE_PREFIX}{name.upper()}", {expression})\n'
         for name, expression in expressions.items()
-        if paths.get(name) != "."  # the handler is given that folder as its `path`
     )
     hub_model = None if "model" in paths else settings["model"]
     entry = "app.py" if host == "space" else "handler.py"

@@ -35,9 +35,11 @@ class Logins:
         self._credentials = credentials
         self._results = results
         self._name_of_token: dict[str, str] = {}  # a signed-in browser has its token in a cookie
-        self._cookie_name = f"login-{secrets.token_hex(8)}"  # a host's ports share their cookies
+        # Browsers share cookies across ports, so a random name keeps two servers on one host apart.
+        self._cookie_name = f"login-{secrets.token_hex(8)}"
         self.routes = [
-            Route("/", self._sign_in, methods=["POST"]),  # so that a link keeps its fragment
+            # The form posts to the page's own URL, so a shared link's #fragment survives the login.
+            Route("/", self._sign_in, methods=["POST"]),
             Route("/login", self._sign_in, methods=["POST"]),  # for Gradio's clients
             Route("/logout", self._sign_out),
         ]

@@ -28,7 +28,7 @@ STREAMED = {"description": "As OpenAI's: whole, or streamed.", "content": {"text
 INNER_MODELS: dict[str, Any] = {}  # the schemas that the bodies refer to; `_post` collects them
 
 
-def get(summary: str) -> dict[str, Any]:
+def describe_get_route(summary: str) -> dict[str, Any]:
     """Return FastAPI's keywords that describe a GET route."""
     return {"summary": summary, "responses": {status: REFUSALS[status] for status in (401, 404)}}
 

@@ -31,7 +31,8 @@ class Credentials:
     def admits_header(self, authorization: str) -> bool:
         """Tell whether a Bearer or a Basic Authorization header holds the key or the login."""
         scheme, _, value = authorization.strip().partition(" ")
-        if scheme.lower() == "bearer":  # all that OpenAI's clients can send
+        if scheme.lower() == "bearer":
+            # OpenAI's clients can send only a Bearer token, so USER:PASSWORD counts as one too.
             return any(_is_same(value.strip(), secret) for secret in (self.key, self.login))
         if scheme.lower() != "basic":
             return False

@@ -33,11 +33,13 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
 
     @router.get("/{key}/sampling")
     def apply_sampling(key: str, request: Request) -> Any:
+        """Return the stored next tokens' probabilities under the query's sampling settings."""
         with _as_http_errors():
             return chances_of(_under_sampling(store.find(key), request.query_params))
 
     @router.get("/{key}/{offset}")
     def open_one(key: str, offset: int) -> Any:
+        """Return the details that the page shows when a result's row is picked."""
         with _as_http_errors():
             return entries.opened(store.find(key).at(offset))
 
@@ -61,10 +63,10 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
     ) -> Any:
         """Send stored results as a file.
 
-        `rows` is how many the browser shows: after a stop, a few more may be stored. With `suites`
-        the file holds only the test suites' results. Without, it holds their sentences' scores, and
-        JSON and HTML hold the suites too. `bars` is the key of stored next-token guesses, which a
-        picture shows under the text.
+        `rows` limits the file to the rows that the browser shows; after a stop, more may be stored.
+        `suites` exports only the test suites' results, and not their sentences' scores. By default,
+        only JSON and HTML include the suites' results.
+        `bars` is the key of stored next-token guesses, which a picture shows under the text.
         """
 
         def is_wanted(kind: type[Result]) -> bool:
@@ -72,18 +74,19 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
                 return kind is SuiteResult
             return kind is not SuiteResult or format in ("json", "html")
 
-        guesses: list[Result] = []
+        next_token_results: list[Result] = []
         with _as_http_errors():
             stored = store.find(key)
             if bars:
-                guesses.append(_guesses_on_screen(store.find(bars), unit, request.query_params))
+                guesses = _guesses_on_screen(store.find(bars), unit, request.query_params)
+                next_token_results.append(guesses)
 
         def results() -> Iterator[Result]:
-            """Yield the file's results, reading them from disk anew at each call."""
+            """Yield the wanted results, read from disk at each call, then any next tokens."""
             for result in stored.first(rows):
                 if is_wanted(type(result)):
-                    yield _with_state(state, result)
-            yield from guesses
+                    yield _with_run_state(state, result)
+            yield from next_token_results
 
         with _as_http_errors():
             if summary:
@@ -139,14 +142,16 @@ def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, s
     return stored.at(0)
 
 
-def _with_state(state: RunState, result: Any) -> Any:
+def _with_run_state(state: RunState, result: Any) -> Any:
     """Return a copy of a result whose texts have `run_state` set, as for a stopped run."""
     if state == "complete":  # results that were opened again keep their own state
         return result
     if isinstance(result, Compared):
-        return replace(result, a=_with_state(state, result.a), b=_with_state(state, result.b))
+        return replace(
+            result, a=_with_run_state(state, result.a), b=_with_run_state(state, result.b)
+        )
     if isinstance(result, Pair):
         return replace(
-            result, good=_with_state(state, result.good), bad=_with_state(state, result.bad)
+            result, good=_with_run_state(state, result.good), bad=_with_run_state(state, result.bad)
         )
     return replace(result, run_state=state) if isinstance(result, TextResult) else result

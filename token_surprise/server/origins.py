@@ -31,16 +31,16 @@ def read_origin(text: str) -> str:
 
 def is_from_another_origin(headers: Headers) -> bool:
     """Tell whether a page of another origin made a request."""
-    if "Sec-Fetch-Site" in headers:  # browsers send it over HTTPS, and to this machine
-        # "none" means that the user began it, as by typing the address.
+    if "Sec-Fetch-Site" in headers:  # browsers send this header only over HTTPS or to localhost
+        # "none" means that the user started the request, as by typing the address.
         return headers["Sec-Fetch-Site"] not in ("same-origin", "none")
     if "Origin" not in headers:
         return False
     # Otherwise, compare the Origin with the host that was asked for, here or at a proxy.
-    _, _, sender = headers["Origin"].lower().partition("://")
+    _, _, origin_host = headers["Origin"].lower().partition("://")
     host_at_first_proxy, _, _ = headers.get("X-Forwarded-Host", "").partition(",")
     asked_hosts = [headers.get("Host", ""), host_at_first_proxy]
-    return sender not in [DEFAULT_PORT.sub("", host.lower()) for host in asked_hosts if host]
+    return origin_host not in [DEFAULT_PORT.sub("", host.lower()) for host in asked_hosts if host]
 
 
 class KnownOrigins:

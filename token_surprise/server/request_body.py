@@ -73,19 +73,21 @@ def model_with_settings(
     """Make a pydantic model with a field for each setting. `defaults` override the settings'."""
     fields: dict[str, Any] = {}
     for name, field in specs.items():
-        described_as = str | list[str] if field.type == Strings else field.type
-        check = checked_by(partial(checked, name, field.type), described_as)
+        # A `Strings` setting also accepts a single string.
+        openapi_type = str | list[str] if field.type == Strings else field.type
+        check_value = partial(checked, name, field.type)
+        validator = checked_by(check_value, openapi_type)
         default = Field(defaults.get(name, field.default), description=field.metadata["help"])
-        fields[name] = Annotated[Any, check], default
+        fields[name] = Annotated[Any, validator], default
     return create_model(model_name, __base__=base, **fields)
 
 
-def checked_by(check: Callable[[Any], object], described_as: object) -> PlainValidator:
-    """Return a pydantic validator that calls `check`. OpenAPI shows the type `described_as`.
+def checked_by(check: Callable[[Any], object], openapi_type: object) -> PlainValidator:
+    """Return a pydantic validator that calls `check`. The API's docs show `openapi_type`.
 
     `check` is the one that the other interfaces use, so that all give the same error messages.
     """
-    return PlainValidator(check, json_schema_input_type=described_as)
+    return PlainValidator(check, json_schema_input_type=openapi_type)
 
 
 def _refusal(fault: ErrorDetails) -> Exception:

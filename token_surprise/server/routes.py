@@ -21,6 +21,7 @@ from inference.errors import InputError
 from inference.serving.run import Run
 from token_surprise.hosting.endpoint import HandlerOptions, read_request
 from token_surprise.server import api_description, score_and_invoke
+from token_surprise.server.api_description import describe_get_route
 from token_surprise.server.error_responses import error_response
 from token_surprise.server.metrics import Metrics
 from token_surprise.server.openai import deltas, events, replies
@@ -88,10 +89,11 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
         body: OpenAiBody, run: Run, generate: Callable[..., Analysis[Delta, None]]
     ) -> ThreadedResponse:
         """Run `generate` on the requested model, and send its deltas as a stream or one reply."""
-        name = service.model_name(body.model)
-        to_parts = replies.streamed if body.stream else replies.whole
-        new_deltas = parts_of(run.perform(generate, name, body))
-        return ThreadedResponse(to_parts(name, body, new_deltas), run.cancel, body.stream)
+        model_name = service.model_name(body.model)
+        format_reply = replies.streamed if body.stream else replies.whole
+        generated_deltas = parts_of(run.perform(generate, model_name, body))
+        reply = format_reply(model_name, body, generated_deltas)
+        return ThreadedResponse(reply, run.cancel, body.stream)
 
     @post("/v1/chat/completions")
     def chat_completion(request: Request, sent: Json, run: Run) -> ThreadedResponse:
@@ -104,10 +106,12 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     @post("/v1/responses")
     def response(request: Request, sent: Json, run: Run) -> ThreadedResponse:
         body = ResponseBody.read(sent, limits)
-        name = service.model_name(body.model)
-        to_parts = events.streamed if body.stream else events.whole
-        new_deltas = parts_of(run.perform(deltas.chat_deltas, name, body.as_chat(limits)))
-        return ThreadedResponse(to_parts(name, body, new_deltas), run.cancel, body.stream)
+        model_name = service.model_name(body.model)
+        format_reply = events.streamed if body.stream else events.whole
+        chat_body = body.as_chat(limits)
+        generated_deltas = parts_of(run.perform(deltas.chat_deltas, model_name, chat_body))
+        reply = format_reply(model_name, body, generated_deltas)
+        return ThreadedResponse(reply, run.cancel, body.stream)
 
     @post("/v1/score")
     def score(request: Request, sent: Json, run: Run) -> ThreadedResponse:
@@ -117,6 +121,7 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
         in_context = [(text, body.context) for text in texts]
 
         def reply() -> Iterator[Any]:
+            """Yield the one answer. As a generator, this runs later, in the response's thread."""
             scores = finish(
                 run.perform(score_and_invoke.score_texts, name, in_context, body.options)
             )
@@ -130,29 +135,30 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
         name = service.model_name(query.pop("model", None))
         if query and "parameters" not in body:  # as on an Inference Endpoint
             body["parameters"] = query
-        answering = run.perform(score_and_invoke.invoke, name, read_request(body, handler, limits))
+        analysis = run.perform(score_and_invoke.invoke, name, read_request(body, handler, limits))
 
         def reply() -> Iterator[Any]:
-            yield finish(answering)
+            """Yield the one answer. As a generator, this runs later, in the response's thread."""
+            yield finish(analysis)
 
         return ThreadedResponse(reply(), run.cancel, is_stream=False)
 
     def model_card(name: str) -> Json:
         return {"id": name, "object": "model", "created": started, "owned_by": "token-surprise"}
 
-    @api.get("/v1/models", **api_description.get("The operator's models."))
+    @api.get("/v1/models", **describe_get_route("The operator's models."))
     async def models() -> Json:
         return {"object": "list", "data": [model_card(name) for name in service.pool.names]}
 
-    @api.get("/v1/models/{name:path}", **api_description.get("One of the operator's models."))
+    @api.get("/v1/models/{name:path}", **describe_get_route("One of the operator's models."))
     async def model(name: str) -> Json:
         return model_card(service.model_name(name))
 
-    @api.get("/health", **api_description.get("Whether the server answers. It needs no key."))
+    @api.get("/health", **describe_get_route("Whether the server answers. It needs no key."))
     async def health() -> Json:
         return {"status": "ok"}
 
-    @api.get("/metrics", response_class=Response, **api_description.get("For Prometheus."))
+    @api.get("/metrics", response_class=Response, **describe_get_route("For Prometheus."))
     def prometheus() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 

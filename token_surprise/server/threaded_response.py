@@ -71,17 +71,19 @@ class ThreadedResponse(Response):
         If anything fails, the exception is the last item.
         """
         texts = map(_event if self._is_stream else _json, self._parts)
-        last: Item = None
+        last_item: Item
         try:
             if self._is_stream:
                 yield from texts
+                last_item = None
             else:
-                (last,) = texts
+                (last_item,) = texts
         except Exception as error:
-            last = error
-        # Leave the server's queue first, so that the client's next request is not refused.
+            last_item = error
+        # Cancelling frees this request's place in the server's queue. Do so before the last item is
+        # sent, or the client's next request could be refused.
         self._cancel.set()
-        yield last
+        yield last_item
 
     async def _stream(self, first: str, queue: asyncio.Queue[Item], send: Send) -> None:
         """Send the queue's items as server-sent events, and end with [DONE] or an error event."""

@@ -41,12 +41,13 @@ def _surprise(
     def start(text: Any) -> Analysis[Any, Scores]:
         """Return the analysis that scores a text, or its first tokens if it is truncated."""
         ids = job.tokenizer.encode(check_text(text, "input"))
-        # A request that asks for windows may be of any length.
-        capacity = max(len(ids), 1) if window_options else text_tokens_per_window
-        why = f"the model reads {capacity:,}"
-        length = request.allowed_length(len(ids), capacity, truncate, why)
+        capacity = text_tokens_per_window
+        if window_options:  # the text is cut into windows, so any length fits
+            capacity = max(len(ids), 1)  # `allowed_length` refuses a capacity of 0
+        refusal_reason = f"the model reads {capacity:,}"
+        length = request.allowed_length(len(ids), capacity, truncate, refusal_reason)
         is_truncated = length < len(ids)
-        return score(job, ids[:length] if is_truncated else text, "", options)
+        return score(job, ids[:length] if is_truncated else text, context="", options=options)
 
     return [_rows(finish(scoring)) for scoring in together(map(start, texts))]
 

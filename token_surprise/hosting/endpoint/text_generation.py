@@ -189,7 +189,10 @@ def _prompt_capacity(
 def _encode_chat(
     job: Job, messages: list[Message], parameters: Parameters, capacity: int
 ) -> list[int]:
-    """Tokenize a conversation. With `truncate`, drop its oldest turns to fit `capacity`."""
+    """Tokenize a conversation. With `truncate`, drop its oldest turns to fit `capacity`.
+
+    `truncate` may also be a number, which is then a further limit on the tokens.
+    """
     ends_with_assistant = messages[-1]["role"] == "assistant"
     asks_to_continue = parameters.pipeline.continue_final_message
     if asks_to_continue is not None and asks_to_continue != ends_with_assistant:
@@ -199,7 +202,8 @@ def _encode_chat(
         )
     ids = job.tokenizer.chat.encode(messages)
     if parameters.truncate:
-        length = allowed_length(len(ids), capacity, parameters.truncate, "no room is left")
+        refusal_reason = "no room is left"  # for a `capacity` below 1
+        length = allowed_length(len(ids), capacity, parameters.truncate, refusal_reason)
         ids, _ = job.tokenizer.chat.fit(messages, length)
     return ids
 

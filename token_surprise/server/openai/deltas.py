@@ -38,7 +38,7 @@ class StartedChoice(NamedTuple):
 
 class _Prompt(NamedTuple):
     ids: list[int]
-    texts: list[str]  # one for each id if the prompt is echoed, and else none
+    echo_texts: list[str]  # one for each id if the prompt is echoed, and else none
 
 
 def chat_deltas(job: Job, body: ChatBody) -> Analysis[Delta, None]:
@@ -70,18 +70,19 @@ class _ChatChoices:
             tools=self._tools,
             steering=steering,
         )
-        marked_deltas = self._marked_deltas(choice, reply, body)
+        # The raw text keeps the special tokens that are needed to parse tool calls.
+        with_raw_text = self._deltas_with_raw_text(choice, reply, body)
         if not self._call_format:
-            return StartedChoice((marked.delta for marked in marked_deltas), reply)
-        deltas = tools.with_calls(marked_deltas, body, self._call_format)
+            return StartedChoice((delta for delta, _raw_text in with_raw_text), reply)
+        deltas = tools.with_calls(with_raw_text, body, self._call_format)
         return StartedChoice(self._retry_invalid_calls(deltas, body), reply)
 
-    def _marked_deltas(
+    def _deltas_with_raw_text(
         self, choice: int, reply: Generation, body: ChatBody
-    ) -> Iterator[tools.MarkedDelta]:
+    ) -> Iterator[tools.DeltaWithRawText]:
         """Yield a reply's deltas, with the reasoning split from the answer.
 
-        Each comes with its marked text: the answer plus any special token of a tool call, which the
+        Each comes with its raw text: the answer plus any special token of a tool call, which the
         plain text leaves out.
         """
         vocabulary = self._job.tokenizer.vocabulary
@@ -104,7 +105,7 @@ class _ChatChoices:
                 completion_tokens=len(tokens),
                 reasoning=reasoning,
             )
-            yield tools.MarkedDelta(delta, answer + special_text if is_in_call else answer)
+            yield tools.DeltaWithRawText(delta, answer + special_text if is_in_call else answer)
             prompt_tokens = 0
 
     def _is_call_token(self, special: str) -> bool:
@@ -195,7 +196,8 @@ def _start_completion(
         reply = Generation(
             job, prompt.ids, sampling, echo=body.scores_prompt, steering=body.steering()
         )
-    echoed = _prompt_tokens_to_echo(job, body, prompt.ids, reply)
+    # A scored prompt's tokens come from `reply` itself, if there is one, before its new tokens.
+    prompt_token_source = _prompt_tokens_to_echo(job, body, prompt.ids, reply)
 
     def logprobs_of(tokens: Sequence[Token], offset: int) -> dict[str, list[Any]] | None:
         if body.logprobs is None:
@@ -205,13 +207,14 @@ def _start_completion(
     def deltas() -> Iterator[Delta]:
         """Yield the echoed prompt if there is one, and then the reply."""
         prompt_tokens = len(prompt.ids) if reply_number == 0 else 0  # a prompt counts once
-        if body.echo or not reply:  # with no echo and no reply, an empty delta ends the choice
-            echo = list(with_texts(echoed, prompt.texts))
+        if body.echo or not reply:
+            # Without `body.echo` there are no `echo_texts`, so this delta only ends the choice.
+            echo_tokens = list(with_texts(prompt_token_source, prompt.echo_texts))
             finish_reason = None if reply else "length"
-            echo_logprobs = logprobs_of(echo, offset=0)
-            yield Delta(choice, _text_of(echo), echo_logprobs, finish_reason, prompt_tokens)
+            echo_logprobs = logprobs_of(echo_tokens, offset=0)
+            yield Delta(choice, _text_of(echo_tokens), echo_logprobs, finish_reason, prompt_tokens)
             prompt_tokens = 0
-        echo_length = sum(map(len, prompt.texts))
+        echo_length = sum(map(len, prompt.echo_texts))  # in characters; 0 without an echo
         for tokens in logprobs.whole_characters(reply or (), vocabulary):
             yield Delta(
                 choice,
@@ -240,7 +243,9 @@ def _prompt_tokens_to_echo(
     # max_tokens is 0, so the prompt is only scored.
     window = job.info.context_length
     options = ScoreOptions(start_token=False, window=window, alternatives=body.logprobs)
-    return parts_of(begun(score(job, ids, "", options)))
+    scoring = score(job, ids, context="", options=options)
+    submitted_scoring = begun(scoring)  # submit it now, to share passes with the other choices
+    return parts_of(submitted_scoring)  # the scored tokens
 
 
 def _text_of(tokens: Iterable[Token]) -> str:

@@ -66,8 +66,9 @@ def _bytes_in_reply(tokens: Sequence[Token], vocabulary: Vocabulary) -> Iterator
     if not joined.startswith(text_bytes) and joined.startswith(b" " + text_bytes):
         token_bytes[0] = token_bytes[0][1:]
         joined = joined[1:]
-    # Bytes that are not valid UTF-8 differ from their text, and are all given.
-    bytes_left = len(text_bytes) if joined.startswith(text_bytes) else len(joined)
+    bytes_left = len(text_bytes)  # any bytes after the text belong to a stop string
+    if not joined.startswith(text_bytes):
+        bytes_left = len(joined)  # invalid UTF-8 cannot be matched to the text, so keep every byte
     for data in token_bytes:
         yield data[:bytes_left]
         bytes_left = max(bytes_left - len(data), 0)

@@ -197,12 +197,12 @@ class OpenAiBody(SharedFields):  # type: ignore[valid-type, misc]
         return Steering(self.logit_bias, guide) if self.logit_bias or guide else None
 
     def _sampling(self, max_tokens: int, alternatives: int) -> Sampling:
-        """Return the request's sampling settings. The model's defaults may fill unsent ones."""
+        """Return the request's sampling settings."""
         values = {name: getattr(self, name) for name in SAMPLING}
-        values |= {"max_new_tokens": max_tokens, "alternatives": alternatives, "true_ranks": False}
-        return Sampling(
-            **values, unset_fields=frozenset(PUBLISHER_SETTINGS) - self.model_fields_set
-        )
+        values |= {"max_new_tokens": max_tokens, "alternatives": alternatives}
+        left_to_model_defaults = frozenset(PUBLISHER_SETTINGS) - self.model_fields_set
+        # OpenAI's replies have no ranks, so vLLM is spared the second request that finds them.
+        return Sampling(**values, true_ranks=False, unset_fields=left_to_model_defaults)
 
 
 ChatFields = model_with_settings("ChatFields", ChatSettings.specs(), OpenAiBody)

@@ -32,9 +32,9 @@ PROBE_TURN = re.compile(
 )
 
 
-class MarkedDelta(NamedTuple):
+class DeltaWithRawText(NamedTuple):
     delta: Delta
-    marked_text: str  # the delta's text, and any special token that is part of a call
+    raw_text: str  # the delta's text, and any special token that is part of a call
 
 
 def call_format(job: Job, chat: ChatFormat) -> CallFormat:
@@ -64,13 +64,14 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
 
 def _probe_turn(job: Job, chat: ChatFormat) -> str:
     """Return the text that the chat template writes for an assistant's turn with one call."""
-    # The texts are placeholders. No call begins with "§", so the renderings part at the call.
+    # Render a placeholder conversation with and without a call. Without the call, the assistant
+    # says "§", which no call begins with, so the two texts first differ where the call starts.
     opening = from_user("a")
     result: Message = {"role": "tool", "content": "a", "tool_call_id": PROBE_ID, "name": PROBE_NAME}
     ending = [{"role": "assistant", "content": "§"}, *from_user("b")]
     with_call = chat.text([*opening, PROBE_CALL, result, *ending], wants_reply=False)
     without_call = chat.text([*opening, *ending], wants_reply=False)
-    # The call's turn starts where the two renderings differ, and ends at an end-of-turn token.
+    # Keep the text from that first difference up to an end-of-turn token.
     turn = with_call[common_prefix_length(with_call, without_call) :]
     for closer in chat.turn_end_ids(job.info.end_ids):
         turn = turn.partition(job.tokenizer.vocabulary.labels[closer])[0]
@@ -99,7 +100,7 @@ def guide_for(
 
 
 def with_calls(
-    deltas: Iterable[MarkedDelta], body: ChatBody, format: CallFormat
+    deltas: Iterable[DeltaWithRawText], body: ChatBody, format: CallFormat
 ) -> Iterator[Delta]:
     """Yield the deltas, with any tool calls parsed out of the text and put in the last delta.
 
@@ -107,13 +108,13 @@ def with_calls(
     """
     held: list[Delta] = []
     held_text = ""
-    for delta, marked_text in deltas:
-        adds_to_answer = marked_text or delta.finish_reason
+    for delta, raw_text in deltas:
+        adds_to_answer = raw_text or delta.finish_reason
         if not held and not adds_to_answer:
             yield delta  # such as reasoning
             continue
         held.append(delta)
-        held_text += marked_text
+        held_text += raw_text
         ends_inside_marker = settled_length(held_text, [format.marker]) != len(held_text)
         may_be_call = ends_inside_marker or format.marker in held_text or not held_text.strip()
         if not may_be_call:
@@ -145,9 +146,10 @@ def _parse_held(
 
 
 def breaks_strict_schema(call: Call, body: ChatBody) -> bool:
-    """Tell whether an unguided call's arguments do not fit a function that is `strict`."""
+    """Tell whether a call's arguments break the schema of a function that is `strict`."""
     function = next(f for f in body.callable_functions if f.name == call.name)
-    if body.must_call or not function.strict:
+    was_constrained = body.must_call  # a forced call is decoded under its schema
+    if was_constrained or not function.strict:
         return False
     from inference.text.grammar import matches_schema  # only these requests need llguidance
 
