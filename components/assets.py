@@ -82,14 +82,17 @@ def scales(is_hosted: bool = False) -> list[dict[str, Any]]:
 
 
 def reply_scale() -> dict[str, Any]:
+    """Return the colour scale for the probabilities of a reply's tokens, as a widget's prop."""
     return asdict(REPLY)
 
 
 def lens_scale() -> dict[str, Any]:
+    """Return the colour scale for ranks in the logit lens, as a widget's prop."""
     return asdict(LENS)
 
 
 def compared_scales() -> dict[str, Any]:
+    """Return a comparison's colour scales by key: KL divergence, and the change in surprisal."""
     return {scale.key: asdict(scale) for scale in (KL, CHANGE)}
 
 

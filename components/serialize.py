@@ -6,7 +6,8 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from components.plots import means, texts
+from components.plots import means
+from components.plots import texts as text_plots
 from components.scales import SCALES
 from components.spans import units_of
 from inference.analyses.comparison import Compared
@@ -51,16 +52,17 @@ def to_json(value: Any) -> str:
 
 def _words(scores: Scores) -> list[dict[str, Any]]:
     """Return each word's numbers, the indices of its tokens, and the text before it."""
+    # The one scale without labels, `TOKENS`, only shows token boundaries and needs no number.
+    numeric_keys = [scale.key for scale in SCALES if scale.labels]
     words = []
     previous_end = 0
     for word, unit in zip(scores.words, units_of(scores, "word"), strict=True):
-        first = unit.position
+        first_token = unit.position
         gap = scores.text[previous_end : word.start]
-        place = {"gap": gap, "first": first, "after": first + len(unit.tokens)}
-        # A scale without labels only marks where tokens end, and has no number.
-        numbers = {scale.key: short(unit.value(scale.key)) for scale in SCALES if scale.labels}
-        numbers["corrected"] = short(word.surprisal)
-        numbers["uncorrected"] = short(word.surprisal_uncorrected)
+        place = {"gap": gap, "first": first_token, "after": first_token + len(unit.tokens)}
+        numbers = {key: rounded(unit.value(key)) for key in numeric_keys}
+        numbers["corrected"] = rounded(word.surprisal)
+        numbers["uncorrected"] = rounded(word.surprisal_uncorrected)
         words.append({"text": word.text, **place, **numbers})
         previous_end = word.end
     return words
@@ -85,7 +87,7 @@ def _figures(scores: Scores) -> str:
     """Return a text's charts for each unit, as JSON."""
     figures = {}
     for unit in ("token", "word"):
-        figures[unit] = {name: draw(scores, unit) for name, draw in texts.OF_SCORES.items()}
+        figures[unit] = {name: draw(scores, unit) for name, draw in text_plots.OF_SCORES.items()}
     return to_json(figures)
 
 
@@ -106,9 +108,10 @@ def _conversation(scores: Scores) -> dict[str, Any]:
 
 def suite(result: SuiteResult) -> dict[str, Any]:
     """Return a suite's result, as `results/overview.js` draws it."""
+    (panel,) = means.panels_of(result)  # a suite always has exactly one
     return {
         "verdict": result.verdict,
-        "figure": to_json(means.draw(means.panels_of(result)[0])),
+        "figure": to_json(means.draw(panel)),
         "predictions": [prediction.to_dict() for prediction in result.predictions],
         "method": [result.model, *settings_in_words(result.settings)],
     }
@@ -123,12 +126,13 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
     """Return a comparison, as `compare/comparison_view.js` draws it."""
     both = result.a, result.b
     kinds = ["change", "kl"] if isinstance(result, Divergence) else ["change"]
+    plots = {kind: text_plots.difference(result, kind) for kind in kinds}
     view = {
-        "figures": to_json({kind: texts.difference(result, kind) for kind in kinds}),
+        "figures": to_json(plots),
         "spans": pack(_compared_spans(result)),
         "tokens": [pack_tokens(scores.tokens) for scores in both],
         "summaries": [scores.summary.to_dict() for scores in both],
-        "change": short(result.totals()["change"]),
+        "change": rounded(result.totals()["change"]),
         "origins": origins_of(*both),
         "has_two_models": method_of(result.a) != method_of(result.b),
         "why_no_kl": why_no_kl,
@@ -144,8 +148,8 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
 def _compared_spans(result: Compared) -> Iterator[dict[str, Any]]:
     """Yield each span's numbers, with the index of the token whose guesses each side shows.
 
-    That is the span's first token. In a divergence, it is the one that moved most, as the span's
-    KL is that token's.
+    A plain comparison shows the span's first token. A `Divergence` shows the token with the highest
+    KL, which is also the span's KL.
     """
     starts_a = [token.start for token in result.a.tokens]
     starts_b = [token.start for token in result.b.tokens]
@@ -158,18 +162,20 @@ def _compared_spans(result: Compared) -> Iterator[dict[str, Any]]:
         token_a = index_from(starts_a, change.start)
         token_b = index_from(starts_b, change.start)
         if isinstance(result, Divergence):  # both sides have the same tokens
-            end = max(bisect_left(starts_a, change.end), token_a + 1)
-            moved_most = max(range(token_a, end), key=lambda index: result.tokens[index].kl or 0)
-            token_a = token_b = moved_most
+            end = max(bisect_left(starts_a, change.end), token_a + 1)  # at least one token
+            highest_kl_token = max(
+                range(token_a, end), key=lambda index: result.tokens[index].kl or 0
+            )
+            token_a = token_b = highest_kl_token
         yield {
             "text": change.text,
             "start": change.start,
             "token_a": token_a,
             "token_b": token_b,
-            "a": short(change.bits_a),
-            "b": short(change.bits_b),
-            "kl": short(change.kl),
-            "change": short(change.change),
+            "a": rounded(change.bits_a),
+            "b": rounded(change.bits_b),
+            "kl": rounded(change.kl),
+            "change": rounded(change.change),
         }
 
 
@@ -181,29 +187,33 @@ def _token(token: Token, vocabulary: Vocabulary | None) -> dict[str, Any]:
     others = token.alternatives
     # Only a generated token has chances after sampling: its own, and then its alternatives'.
     after_sampling = getattr(token, "after_sampling", None) or [None] * (1 + len(others))
-    sampled, *chances = after_sampling
-    # Scripts find a token among its alternatives by id. If a host gave none, -rank stands in.
+    own_chance, *other_chances = after_sampling
+    # Scripts find a token among its alternatives by id. If a host gave no ids, -rank stands in.
+    own_id = -(token.rank or 0) if token.id is None else token.id
     alternatives = {
         "id": [-rank if other.id is None else other.id for rank, other in enumerate(others, 1)],
         "text": [other.text for other in others],
-        "logprob": [short(other.logprob) for other in others],
-        "sampled": [short(chance) for chance in chances],
+        "logprob": [rounded(other.logprob) for other in others],
+        "sampled": [rounded(chance) for chance in other_chances],
         # Only an alternative that is whole characters can be put into the text box.
         "is_whole": [
             bool(vocabulary and other.text.encode() == vocabulary.bytes[other.id])
             for other in others
         ],
     }
-    numbers = {name: short(getattr(token, name)) for name in ("surprisal", "mass_above", "entropy")}
-    exact = {
-        "id": -(token.rank or 0) if token.id is None else token.id,
+    return {
+        "id": own_id,
         "text": token.text,
         "rank": token.rank,
+        "surprisal": rounded(token.surprisal),
+        "mass_above": rounded(token.mass_above),
+        "entropy": rounded(token.entropy),
+        "sampled": rounded(own_chance),
+        "alternatives": alternatives,
     }
-    return {**exact, **numbers, "sampled": short(sampled), "alternatives": alternatives}
 
 
-def short(number: float | None) -> float | None:
+def rounded(number: float | None) -> float | None:
     """Round a number to 8 digits for JSON. NaN becomes None, and infinity a large number."""
     if number is None or math.isnan(number):
         return None

@@ -30,17 +30,17 @@ class Unit(NamedTuple):
 
 
 def units_of(scores: Scores, unit: str) -> Iterator[Unit]:
-    """Yield a text's spans by word or by token. The tokens of a split character make one."""
+    """Yield a text's spans by word or by token. The tokens of a split character share a span."""
     if unit == "word":
         for word, indices in zip(scores.words, word_tokens(scores), strict=True):
             tokens = scores.tokens[indices.start : indices.stop]
             yield Unit(indices.start, word.text, word.start, word.bits, tokens)
         return
     first = 0
-    for after, token in enumerate(scores.tokens, 1):
+    for index, token in enumerate(scores.tokens):
         # A character that is split over tokens has its text in the last one.
         if token.text:
-            tokens = scores.tokens[first:after]
+            tokens = scores.tokens[first : index + 1]
             bits = total([piece.surprisal for piece in tokens])
             yield Unit(first, token.text, token.start, bits, tokens)
-            first = after
+            first = index + 1

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from components import assets
-from components.plots.style import BLUE, Figure, axis, figure, plain
+from components.plots.style import BLUE, Figure, axis, figure, shorten_and_escape
 from components.scales import LENS
 from inference.analyses.lens import Lens
 from inference.results.tokens import Token
@@ -51,7 +51,7 @@ def ranks(lens: Lens, index: int) -> Figure:
         "hovertemplate": "layer %{x}: rank %{y:,}<extra></extra>",
     }
     token_text = lens.layers[0].tokens[index].text.strip(" ")
-    title = f"The rank of “{plain(token_text, longest=12)}” by layer"
+    title = f"The rank of “{shorten_and_escape(token_text, longest=12)}” by layer"
     worst_rank_shown = max([10, *filter(None, ranks)])
     y_axis = axis(
         "rank",
@@ -69,10 +69,10 @@ def _rank_band(token: Token) -> int | None:
 
 
 def _top_guess(token: Token) -> str:
-    return plain(token.alternatives[0].text) if token.alternatives else ""
+    return shorten_and_escape(token.alternatives[0].text) if token.alternatives else ""
 
 
 def _ticks(texts: Sequence[str]) -> dict[str, object]:
     """Return the Plotly options that label the positions 0, 1, 2, … with these texts."""
-    labels = [plain(text, longest=12) for text in texts]
+    labels = [shorten_and_escape(text, longest=12) for text in texts]
     return {"tickvals": list(range(len(texts))), "ticktext": labels}

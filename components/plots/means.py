@@ -4,14 +4,14 @@ import math
 from itertools import cycle
 from typing import NamedTuple
 
-from components.plots.style import COLOURS, Figure, axis, figure, plain
+from components.plots.style import COLOURS, Figure, axis, figure, shorten_and_escape
 from inference.analyses.conditions import Conditions, GroupMean
 from inference.analyses.suites import SuiteResult
 from inference.results.captions import settings_in_words
 
 DASHES = ("solid", "dash", "dot", "dashdot")  # so that the lines differ in print too
-INTERVALS = "Means over the items, with 95% intervals."
-ONE_ITEM = "Each mean is of one item, and so has no interval."
+INTERVALS_CAPTION = "Means over the items, with 95% intervals."
+NO_INTERVALS_CAPTION = "Each mean is of one item, and so has no interval."
 
 
 class Point(NamedTuple):
@@ -51,18 +51,29 @@ def panels_of(result: SuiteResult | Conditions) -> list[Panel]:
     A suite always gets one panel, and conditions without any means get none.
     """
     if isinstance(result, SuiteResult):
-        return [_of_suite(result)]
+        return [_suite_panel(result)]
     if not result.means:
         return []
     if not any(mean.region for mean in result.means):
-        return [_of_groups([*result.means], x_field="group", series_field="label")]
+        return [_group_means_panel([*result.means], x_field="group", series_field="label")]
     model_labels = dict.fromkeys(mean.label for mean in result.means)
     by_model = ([mean for mean in result.means if mean.label == label] for label in model_labels)
-    return [_of_groups(means, x_field="region", series_field="group") for means in by_model]
+    return [_group_means_panel(means, x_field="region", series_field="group") for means in by_model]
 
 
-def _of_suite(result: SuiteResult) -> Panel:
+def _suite_panel(result: SuiteResult) -> Panel:
+    """Return a panel with the regions along the x axis, and a line for each condition."""
     means = [mean for mean in result.means if math.isfinite(mean.bits)]
+    x_labels = dict(sorted((mean.region_number, mean.region_name) for mean in means))
+    points = [
+        Point(
+            series=mean.condition,
+            place=mean.region_number,
+            value=mean.bits,
+            reach=mean.standard_error,
+        )
+        for mean in means
+    ]
     method = " · ".join([result.model, *settings_in_words(result.settings)])
     return Panel(
         title="Mean surprisal by region",
@@ -70,15 +81,15 @@ def _of_suite(result: SuiteResult) -> Panel:
         heading=result.verdict,
         caption=f"Means over the items, with standard errors. {method}",
         unit="bits",
-        places=dict(sorted((mean.region_number, mean.region_name) for mean in means)),
-        points=[Point(m.condition, m.region_number, m.bits, m.standard_error) for m in means],
+        places=x_labels,
+        points=points,
     )
 
 
-def _of_groups(means: list[GroupMean], x_field: str, series_field: str) -> Panel:
+def _group_means_panel(means: list[GroupMean], x_field: str, series_field: str) -> Panel:
     """Return a panel of means, arranged by two fields of `GroupMean`.
 
-    Each value of `x_field` gets a place on the x axis, and each of `series_field` gets a series.
+    Each value of `x_field` gets a tick on the x axis, and each of `series_field` gets a series.
     """
 
     def name(mean: GroupMean, field: str) -> str:
@@ -88,23 +99,27 @@ def _of_groups(means: list[GroupMean], x_field: str, series_field: str) -> Panel
         return value or "(empty)"
 
     def point(mean: GroupMean) -> Point:
-        reach = ((mean.high or 0) - (mean.low or 0)) / 2
-        place = place_numbers[name(mean, x_field)]
-        return Point(name(mean, series_field), place, mean.mean or 0, reach)
+        # The mean of a single item has no `low` or `high`, and gets an error bar of length 0.
+        half_interval = ((mean.high or 0) - (mean.low or 0)) / 2
+        x = x_by_label[name(mean, x_field)]
+        return Point(
+            series=name(mean, series_field), place=x, value=mean.mean or 0, reach=half_interval
+        )
 
-    place_names = dict.fromkeys(name(mean, x_field) for mean in means)
-    place_numbers = {place: number for number, place in enumerate(place_names, 1)}
+    x_labels = dict.fromkeys(name(mean, x_field) for mean in means)
+    x_by_label = {label: x for x, label in enumerate(x_labels, 1)}
     measure = means[0].measure
-    source = ", ".join(dict.fromkeys(mean.label for mean in means))
-    interval_note = ONE_ITEM if all(mean.low is None for mean in means) else INTERVALS
+    model_labels = ", ".join(dict.fromkeys(mean.label for mean in means))
+    has_intervals = any(mean.low is not None for mean in means)
+    interval_note = INTERVALS_CAPTION if has_intervals else NO_INTERVALS_CAPTION
     title = f"Mean {measure.replace('_', ' ')} by {x_field}"
     return Panel(
         title=title,
-        source=source,
-        heading=f"{title}: {source}",
+        source=model_labels,
+        heading=f"{title}: {model_labels}",
         caption=" ".join([interval_note, *dict.fromkeys(f"{mean.method}." for mean in means)]),
         unit="bits" if measure == "surprisal" else measure.replace("_", " "),
-        places=dict(enumerate(place_names, 1)),
+        places=dict(enumerate(x_labels, 1)),
         points=[point(mean) for mean in means],
         has_lines=x_field == "region",
     )
@@ -119,8 +134,8 @@ def draw(panel: Panel) -> Figure:
             {
                 "type": "scatter",
                 "mode": "lines+markers" if panel.has_lines else "markers",
-                "name": plain(series),
-                "offsetgroup": plain(series),
+                "name": shorten_and_escape(series),
+                "offsetgroup": shorten_and_escape(series),
                 "x": [point.place for point in points],
                 "y": [point.value for point in points],
                 "error_y": {"array": [point.reach for point in points], "thickness": 1},
@@ -128,6 +143,8 @@ def draw(panel: Panel) -> Figure:
                 "hovertemplate": f"%{{y:.3f}} {panel.unit}",
             }
         )
+    # The share of each tick's width that stays empty. Points on lines stay closer to their tick.
+    gap_between_ticks = 0.85 if panel.has_lines else 0.6
     return figure(
         panel.title,
         panel.source,
@@ -135,7 +152,7 @@ def draw(panel: Panel) -> Figure:
         xaxis=axis(
             "",
             tickvals=[*panel.places],
-            ticktext=[plain(name, longest=14) for name in panel.places.values()],
+            ticktext=[shorten_and_escape(name, longest=14) for name in panel.places.values()],
             range=[min(panel.places, default=1) - 0.5, max(panel.places, default=1) + 0.5],
             showgrid=False,
             ticklabeloverflow="allow",
@@ -143,5 +160,5 @@ def draw(panel: Panel) -> Figure:
         yaxis=axis(panel.unit, rangemode="tozero"),
         showlegend=True,
         scattermode="group",  # side by side, so that no series hides another
-        scattergap=0.85 if panel.has_lines else 0.6,
+        scattergap=gap_between_ticks,
     )

@@ -11,7 +11,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 LONGEST_SUBTITLE = 60
 
 
-def plain(text: str, longest: int = 40) -> str:
+def shorten_and_escape(text: str, longest: int = 40) -> str:
     """Shorten and escape a text for a figure.
 
     Plotly reads tags in any text, and a notebook reads two dollar signs as a formula.
@@ -30,7 +30,7 @@ def figure(title: str, source: str, traces: list[dict[str, Any]], **layout: Any)
 
     `source` names what made the numbers, so that a saved picture does too.
     """
-    subtitle = {"text": plain(source, LONGEST_SUBTITLE), "font": {"size": 11}}
+    subtitle = {"text": shorten_and_escape(source, LONGEST_SUBTITLE), "font": {"size": 11}}
     heading = {"text": f"<b>{title}</b>", "font": {"size": 14}, "subtitle": subtitle}
     usual = {
         "title": {**heading, "x": 0, "xanchor": "left", "pad": {"l": 8}},

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from components import assets
-from components.plots.style import BLUE, INK, ORANGE, Figure, axis, figure, plain
+from components.plots.style import BLUE, INK, ORANGE, Figure, axis, figure, shorten_and_escape
 from components.scales import CHANGE, KL, RANK
 from components.spans import units_of
 from inference.analyses.comparison import Compared
@@ -34,8 +34,11 @@ class Point(NamedTuple):
 
 
 def surprisal(scores: Scores, unit: str) -> Figure:
-    points = _points(scores, unit)  # a word's position is that of its first token
-    return _along("Surprisal along the text", _source(scores), points, "token", "bits")
+    """Draw each span's surprisal along the text."""
+    points = _points(scores, unit)
+    title = "Surprisal along the text"
+    # The x axis counts tokens even for words, since a word is placed at its first token.
+    return _along(title, _source(scores), points, x_unit="token", y_unit="bits")
 
 
 def ranks(scores: Scores, unit: str) -> Figure:
@@ -90,11 +93,11 @@ OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     """Draw a comparison along the text. `kind` is `kl` or `change`."""
-    scorers = [ModelIdentity.of(side) for side in result.sides]
-    labels = labels_of(scorers)
+    identities = [ModelIdentity.of(side) for side in result.sides]
+    labels = labels_of(identities)
     label_a, label_b = (
-        labels[scorer] + (" (hosted)" if side.settings.is_hosted else "")
-        for scorer, side in zip(scorers, result.sides, strict=True)
+        labels[identity] + (" (hosted)" if side.settings.is_hosted else "")
+        for identity, side in zip(identities, result.sides, strict=True)
     )
     sides = f"A and B: {label_a}" if label_a == label_b else f"A: {label_a} · B: {label_b}"
     if kind == KL.key:
@@ -108,7 +111,7 @@ def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
         value = getattr(span, kind)
         if value is not None and math.isfinite(value):
             points.append(Point(position, span.text, value))
-    return _along(f"{scale.name} along the text", source, points, unit, scale.unit)
+    return _along(f"{scale.name} along the text", source, points, x_unit=unit, y_unit=scale.unit)
 
 
 def _along(title: str, source: str, points: Sequence[Point], x_unit: str, y_unit: str) -> Figure:
@@ -124,7 +127,7 @@ def _as_bars(title: str, source: str, points: Sequence[Point], y_unit: str) -> F
     labelled = points[::bars_per_label]
     ticks = {
         "tickvals": [point.position + 1 for point in labelled],
-        "ticktext": [plain(point.text.strip(" "), longest=9) for point in labelled],
+        "ticktext": [shorten_and_escape(point.text.strip(" "), longest=9) for point in labelled],
     }
     colours = [BLUE if point.value < 0 else ORANGE for point in points]
     bars = {**_trace(points, y_unit), "type": "bar", "marker": {"color": colours}}
@@ -179,7 +182,7 @@ def _trace(points: Sequence[Point], y_unit: str) -> dict[str, Any]:
         "x": [point.position + 1 for point in points],
         "y": [round(point.value, 6) for point in points],
         "customdata": [point.position for point in points],
-        "hovertext": [plain(point.text) for point in points],
+        "hovertext": [shorten_and_escape(point.text) for point in points],
         "hovertemplate": f"%{{hovertext}}<br>%{{y:.3f}} {y_unit}<extra></extra>",
     }
 

@@ -51,7 +51,7 @@ class Guesses(NamedTuple):
     tokens: NextTokens
     prediction: Prediction
     position: int  # the index that the next token would have
-    endings: list[bool]  # for each token, whether it ends the text in place of adding to it
+    ends_text: list[bool]  # for each token, whether it ends the text instead of adding to it
     words: NextWords | None
     word_ids: list[list[int]]  # for each word, the tokens that add it to the text
 
@@ -88,7 +88,7 @@ def chances_of(tokens: NextTokens) -> ViewFields:
         *(guess.after_sampling for guess in tokens.guesses),
         tokens.rest_after_sampling,
     ]
-    return {"chances": [serialize.short(chance) for chance in chances]}
+    return {"chances": [serialize.rounded(chance) for chance in chances]}
 
 
 @rereads(times=2)
@@ -99,22 +99,22 @@ def predict_next(
     prepared = open_text(job, text, context, options)
     next_options = NextOptions(count=job.limits.capped("alternatives", NextOptions.count))
     tokens, prediction = yield from tokens_after(prepared, next_options)
-    end = len(prepared.ids)
+    position = len(prepared.ids)
     token_bytes = job.tokenizer.vocabulary.bytes
     # As in `continue_text`, a token with no bytes ends the text too.
-    endings = [
+    ends_text = [
         candidate.id in job.info.end_ids or not token_bytes[candidate.id]
         for candidate in tokens.guesses
     ]
     if not with_words:
-        return Guesses(tokens, prediction, end, endings, words=None, word_ids=[])
+        return Guesses(tokens, prediction, position, ends_text, words=None, word_ids=[])
     words = yield from words_after(prepared, next_options)
-    space = space_before_any_word(prepared, end)
+    space = space_before_any_word(prepared, position)
     word_ids = [
         job.tokenizer.ids_of(space + candidate.text, parse_special=False, is_continuation=True)
         for candidate in words.guesses
     ]
-    return Guesses(tokens, prediction, end, endings, words, word_ids)
+    return Guesses(tokens, prediction, position, ends_text, words, word_ids)
 
 
 def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResults) -> Views:
@@ -126,32 +126,32 @@ def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResu
     sampling = sampling_in(payload["sliders"])
     with_words = payload["unit"] == "word"
     arguments = text_of(payload), payload["context"], options, with_words
-    guesses = yield from views_of(run.perform(predict_next, payload["model"], *arguments))
-    tokens = guesses.tokens
-    words = guesses.words
+    predicted = yield from views_of(run.perform(predict_next, payload["model"], *arguments))
+    tokens = predicted.tokens
+    words = predicted.words
     results.add(tokens)
-    results.add_prediction(guesses.prediction)
+    results.add_prediction(predicted.prediction)
     token_bars = [
         {
             "text": candidate.text,
             "logprob": candidate.logprob,
-            "ids": [] if is_ending else [candidate.id],
+            "ids": [] if ends_text else [candidate.id],  # what a click on the bar appends
         }
-        for candidate, is_ending in zip(tokens.guesses, guesses.endings, strict=True)
+        for candidate, ends_text in zip(tokens.guesses, predicted.ends_text, strict=True)
     ]
     fields = {
         "text": tokens.text,
-        "position": guesses.position,
+        "position": predicted.position,
         "top_id": tokens.guesses[0].id,
         "entropy": tokens.entropy,
         "token": {"guesses": token_bars, "rest": tokens.rest, "notes": []},
-        **chances_of(tokens.under(sampling, guesses.prediction)),
+        **chances_of(tokens.under(sampling, predicted.prediction)),
     }
     if words:
         results.add(words)
         word_bars = [
             {**candidate.to_dict(), "ids": ids}
-            for candidate, ids in zip(words.guesses, guesses.word_ids, strict=True)
+            for candidate, ids in zip(words.guesses, predicted.word_ids, strict=True)
         ]
         notes = [note for note in words.notes if note not in tokens.notes]
         fields["word"] = {"guesses": word_bars, "rest": words.rest, "notes": notes}
@@ -161,16 +161,17 @@ def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResu
 def show_continuation(limits: Limits, run: Run, payload: Payload, _: StoredResults) -> Views:
     """Sample a continuation, with a view of its new tokens every so often."""
     options = limits.settings(ScoreOptions, payload["options"])
-    slices: list[str] = []
+    # Building the settings checks the requested length against the server's limit.
     length = limits.settings(Sampling, {"max_new_tokens": payload["length"]}).max_new_tokens
     sampling = replace(
         sampling_in(payload["sliders"]), max_new_tokens=length, alternatives=options.alternatives
     )
+    token_batches: list[str] = []  # a JSON string for each step's tokens
 
     def draw(step: Progress[GeneratedToken]) -> ViewFields:
         if step.found:
-            slices.append(serialize.pack_tokens(step.found, run.vocabulary))
-        return {"slices": [*slices]}
+            token_batches.append(serialize.pack_tokens(step.found, run.vocabulary))
+        return {"slices": [*token_batches]}  # a copy, so that earlier views do not change
 
     arguments = text_of(payload), payload["context"], options, sampling
     writing = run.perform(continue_text, payload["model"], *arguments)

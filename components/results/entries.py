@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from components import serialize
 from components.plots import means
-from components.plots.style import LONGEST_SUBTITLE, plain
+from components.plots.style import LONGEST_SUBTITLE, shorten_and_escape
 from inference.analyses.choices import RowChoices
 from inference.analyses.comparison import Compared
 from inference.analyses.conditions import Conditions
@@ -20,15 +20,15 @@ from inference.results.result import Result
 from inference.results.scores import Pair, Scores, word_surprisal
 
 LONGEST_CELL = 200
-Named = dict[str, Any]
+Fields = dict[str, Any]
 
 
-class Parts(NamedTuple):
+class RowCells(NamedTuple):
     """A row's cells, by their columns' names."""
 
-    verdict: Named  # which sentence of a pair won, or whether a choice is correct
-    texts: Named
-    figures: Named
+    verdict: Fields  # which sentence of a pair won, or whether a choice is correct
+    texts: Fields
+    figures: Fields  # the numeric cells
 
 
 class Entries:
@@ -38,39 +38,42 @@ class Entries:
         self._overview = Overview(by)
         self._labels = dict[ModelIdentity, str]()
 
-    def entry(self, result: Result) -> Named:
-        """Return a result's row, and add it to the totals. The histogram plots its first figure."""
+    def entry(self, result: Result) -> Fields:
+        """Return a result's row for the table, and add the result to the totals.
+
+        The row's "figures" are its numeric cells. The page's histogram plots the first of them.
+        """
         self._overview.add(result)
-        scorer = ModelIdentity.of(result)
-        if scorer not in self._labels:  # its label must differ from those of earlier models
-            self._labels = labels_of([*self._labels, scorer])
-        first = result.sides[0]
-        verdict, texts, figures = _parts(result)
+        identity = ModelIdentity.of(result)
+        if identity not in self._labels:  # a new model needs a label that no other has
+            self._labels = labels_of([*self._labels, identity])
+        first_side = result.sides[0]
+        verdict, texts, figures = _row_cells(result)
         if result.fault:
             figures = {}
         models = dict.fromkeys(side.model for side in result.sides)
         return {
-            "model": plain(" and ".join(models), LONGEST_SUBTITLE),
-            "label": self._labels[scorer],
-            "file": first.file,
-            "number": first.row_number,
-            "texts": {name: _cell(text) for name, text in texts.items()},
-            "figures": {name: serialize.short(value) for name, value in figures.items()},
+            "model": shorten_and_escape(" and ".join(models), LONGEST_SUBTITLE),
+            "label": self._labels[identity],
+            "file": first_side.file,
+            "number": first_side.row_number,
+            "texts": {name: _cell_text(text) for name, text in texts.items()},
+            "figures": {name: serialize.rounded(value) for name, value in figures.items()},
             "verdict": verdict,
-            "sentence": first.item_text,
-            "state": first.run_state,
-            "cells": [[name, _cell(cell)] for name, cell in (first.row or {}).items()],
+            "sentence": first_side.item_text,
+            "state": first_side.run_state,
+            "cells": [[name, _cell_text(cell)] for name, cell in (first_side.row or {}).items()],
             "error": result.fault,
             "notes": result.all_notes,
         }
 
-    def summed_up(self) -> Named:
+    def summed_up(self) -> Fields:
         """Return the accuracies and the groups' means of all rows so far."""
         accuracies = [row for row in self._overview.accuracies if row["accuracy"] is not None]
         return {"accuracies": accuracies, "conditions": conditions(self._overview.conditions)}
 
 
-def conditions(result: Conditions) -> list[Named]:
+def conditions(result: Conditions) -> list[Fields]:
     """Return a figure and its caption for each panel of means."""
     return [
         {"figure": serialize.to_json(means.draw(panel)), "caption": panel.caption}
@@ -78,7 +81,7 @@ def conditions(result: Conditions) -> list[Named]:
     ]
 
 
-def opened(result: Result) -> Named:
+def opened(result: Result) -> Fields:
     """Return the details shown when a row is picked: its comparison, choices or heatmaps."""
     if isinstance(result, Compared):
         return {"comparison": serialize.comparison(result)}
@@ -87,40 +90,52 @@ def opened(result: Result) -> Named:
             choice.to_dict() | {"is_right": choice is result.right} for choice in result.choices
         ]
         return {"choices": choices, "prompt": result.text}
-    first = result.sides[0]
+    first_side = result.sides[0]
     hosted = None
-    if first.settings.is_hosted:
+    if first_side.settings.is_hosted:
         # The browser keeps these scores for the Compare tab, as the server's copy may expire.
-        hosted = {"name": first.model, "text": first.text, "scores": to_json(first)}
-    return {
-        "readings": [serialize.scoring(side) for side in result.sides if isinstance(side, Scores)],
-        "hosted": hosted,
-    }
+        hosted = {"name": first_side.model, "text": first_side.text, "scores": to_json(first_side)}
+    heatmaps = [serialize.scoring(side) for side in result.sides if isinstance(side, Scores)]
+    return {"readings": heatmaps, "hosted": hosted}
 
 
-def _parts(result: Any) -> Parts:
+def _row_cells(result: Any) -> RowCells:
     """Return a row's cells for any kind of result."""
     if isinstance(result, Pair):
-        bits = {"Good, bits": result.good.summary.bits, "Bad, bits": result.bad.summary.bits}
-        texts = {"Good": title_of(result.good), "Bad": title_of(result.bad)}
-        return Parts({"Prefers": result.preferred}, texts, {"Margin, bits": result.margin, **bits})
+        return _cells_of_pair(result)
     if isinstance(result, Compared):
-        return _of_comparison(result)
+        return _cells_of_comparison(result)
     if isinstance(result, RowChoices):
-        return _of_choices(result)
-    return _of_scores(result)
+        return _cells_of_choices(result)
+    return _cells_of_scores(result)
 
 
-def _of_scores(scores: Scores) -> Parts:
-    """Return a scored text's cells. A target word or region leads with its word surprisal."""
+def _cells_of_pair(pair: Pair) -> RowCells:
+    """Return a minimal pair's cells: which sentence the model prefers, and by how many bits."""
+    return RowCells(
+        verdict={"Prefers": pair.preferred},
+        texts={"Good": title_of(pair.good), "Bad": title_of(pair.bad)},
+        figures={
+            "Margin, bits": pair.margin,
+            "Good, bits": pair.good.summary.bits,
+            "Bad, bits": pair.bad.summary.bits,
+        },
+    )
+
+
+def _cells_of_scores(scores: Scores) -> RowCells:
+    """Return a scored text's cells.
+
+    A target word or region shows its word surprisal, if known, instead of the means per token.
+    """
     summary = scores.summary
     perplexity_name = "Pseudo-perplexity" if scores.settings.masking else "Perplexity"
-    corrected = word_surprisal(scores) if scores.is_target else None
-    figures: Named = {}  # in the order of the columns
+    target_surprisal = word_surprisal(scores) if scores.is_target else None
+    figures: Fields = {}  # in the order of the columns
     if scores.ifd is not None:
         figures["IFD"] = scores.ifd
-    if corrected is not None:
-        figures["Word surprisal"] = corrected
+    if target_surprisal is not None:
+        figures["Word surprisal"] = target_surprisal
         figures["Bits"] = summary.bits
     else:
         figures["Bits per token"] = scores.bits_per_token
@@ -129,10 +144,10 @@ def _of_scores(scores: Scores) -> Parts:
     figures["Tokens"] = summary.scored_tokens
     if not scores.is_target:
         figures["Longest run"] = scores.longest_run
-    return Parts({}, _with_prompt(scores), figures)
+    return RowCells(verdict={}, texts=_text_cells(scores), figures=figures)
 
 
-def _with_prompt(scores: Scores) -> Named:
+def _text_cells(scores: Scores) -> Fields:
     """Return a row's text, after its prompt if it has one of its own."""
     # A context that all rows share is not shown, as it would fill every row.
     has_prompt_cell = len(scores.cells_read) > 1  # one of the cells is the text's
@@ -141,9 +156,10 @@ def _with_prompt(scores: Scores) -> Named:
     return {"Text": title_of(scores)}
 
 
-def _of_comparison(result: Compared) -> Parts:
-    (cells,) = result.own_cells("text")
-    names = {
+def _cells_of_comparison(result: Compared) -> RowCells:
+    """Return a comparison's cells: its text and its totals. Only a `Divergence` has a KL."""
+    (totals,) = result.own_cells("text")
+    headings = {
         "mean_kl": "Mean KL",
         "change": "Change, bits",
         "size_of_change": "Size of change",
@@ -151,21 +167,23 @@ def _of_comparison(result: Compared) -> Parts:
         "bits_b": "B, bits",
         "change_per_token": "Change per token",
     }
-    figures = {name: cells[key] for key, name in names.items() if key in cells}
-    return Parts({}, _with_prompt(result.a), figures)
+    figures = {heading: totals[key] for key, heading in headings.items() if key in totals}
+    return RowCells(verdict={}, texts=_text_cells(result.a), figures=figures)
 
 
-def _of_choices(row: RowChoices) -> Parts:
+def _cells_of_choices(row: RowChoices) -> RowCells:
+    """Return a multiple-choice row's cells: the model's choice, and whether it is correct."""
     verdict = {}
     if row.is_correct is not None:
         verdict["Correct"] = "yes" if row.is_correct else "no"
     texts = {"Prompt": row.text, "Choice": row.best and row.best.text}
     if row.answer is not None:
         texts["Answer"] = row.answer
-    return Parts(verdict, texts, {"Share": row.best and row.best.share, "Coverage": row.coverage})
+    figures = {"Share": row.best and row.best.share, "Coverage": row.coverage}
+    return RowCells(verdict, texts, figures)
 
 
-def _cell(value: object) -> str:
+def _cell_text(value: object) -> str:
     """Write a value as a cell's text, cut short if it is long."""
     if value is None:
         return ""
