@@ -63,12 +63,13 @@ class Page(gr.Blocks):
                         build()
             for runs in build_questions(service):
                 self.unload(runs.stop)
-            self.unload(self._sweep_later)
-        # A run that skipped the queue would be left half done. Our own limit on requests binds
-        # before this size, which on ZeroGPU would otherwise be 1.
-        self.queue(api_open=False, max_size=sys.maxsize)
+            self.unload(self._remove_idle_results_later)
+        self.queue(
+            api_open=False,  # a run that skipped the queue would be left half done
+            max_size=sys.maxsize,  # we limit requests ourselves, and on ZeroGPU the default is 1
+        )
 
-    async def _sweep_later(self) -> None:
+    async def _remove_idle_results_later(self) -> None:
         """Remove a visitor's stored results once they have been idle for long enough."""
         asyncio.get_running_loop().call_later(IDLE_SECONDS, self.service.result_store.sweep)
 
@@ -79,7 +80,8 @@ class Page(gr.Blocks):
     def launch_options(self) -> dict[str, Any]:
         """Return Gradio's launch options for the page. Options given to `launch` override them."""
         return {
-            # Our own limit on requests must bind first: it refuses, where Gradio would stall.
+            # Give Gradio more threads than our limit on requests. A request over the limit then
+            # gets our refusal, and does not hang while it waits for a thread.
             "max_threads": (self.service.limits.limit_queue or MAX_THREADS) + SPARE_THREADS,
             # On Kaggle, SageMaker and Colab, Gradio would open a public link by itself.
             "share": False,

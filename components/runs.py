@@ -100,7 +100,7 @@ class Runs:
         self._name = name
         self._work = work
         self._labels = labels
-        self._latest: dict[str, _NumberedRun] = {}
+        self._latest: dict[str, _NumberedRun] = {}  # each visitor's newest run
         self._lock = threading.Lock()
         ask_event = widget.ask(self._stream, None, widget, **EVENT_OPTIONS)
         # If Gradio's event itself fails, the script gets `lost`, and shows the run as cut off.
@@ -112,10 +112,11 @@ class Runs:
 
         `event.run` is the script's number for this run, and `event.asked` is its payload.
         """
-        fields: ViewFields = {"run": event.run, "state": "waiting"}
+        run_number = event.run
+        fields: ViewFields = {"run": run_number, "state": "waiting"}
         with ExitStack() as stack:
             try:
-                run = self._start(event.run, request, stack)
+                run = self._start(run_number, request, stack)
                 if run is None:  # a later request of this visitor has overtaken this one
                     return
                 self._check_input_size(event.asked)
@@ -134,8 +135,10 @@ class Runs:
             except StopIteration as end:  # the work has returned its last fields
                 ending = {**end.value, "state": "done"}
             except Stopped:
-                if self._latest.get(request.session_hash) != (event.run, run):
-                    return  # a later run has the widget now
+                latest = self._latest.get(request.session_hash)
+                is_latest = latest is not None and latest.number == run_number and latest.run is run
+                if not is_latest:
+                    return  # a later run now draws in the widget
                 ending = {"state": "stopped"}
             except Exception as error:
                 ending = failure(error, self._labels)

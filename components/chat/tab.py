@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import accumulate
 from typing import Any
 
@@ -13,6 +13,7 @@ from components.chat.markdown import as_typed, to_html
 from components.controls import Controls, defaults_of, text_box
 from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
 from components.runs import Payload, Runs, ViewFields, Views, views_of
+from components.scales import SURPRISAL
 from inference.analysis import Progress
 from inference.generation import ReplyStart, converse
 from inference.serving.result_store import StoredResults
@@ -53,11 +54,11 @@ def build(service: Service) -> Runs:
             chat = widgets.widget(
                 "chat/chat.js",
                 openers=OPENERS,
-                steered=STEERED,
+                steered=STEERED,  # an example message, with its reply's first words
                 settings=["system_prompt", *LABELS],
                 system_prompt=SYSTEM_PROMPTS["Helpful"],
                 defaults=defaults_of(Sampling, LABELS, service.limits),
-                scale_of_surprisal=assets.scales()[0],
+                scale_of_surprisal=asdict(SURPRISAL),
                 scale_of_reply=assets.reply_scale(),
                 example=stored_example.read(),
                 server_functions=[render_markdown],
@@ -71,15 +72,19 @@ def build(service: Service) -> Runs:
                 hint="Instructions that the model reads before the conversation.",
             )
             widgets.widget("chat/presets.js", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
+            # Top-k and the settings after it go in a collapsed section.
             controls = Controls(Sampling, LABELS, service.limits, folds={"top_k": "More sampling"})
 
     def work(run: Run, payload: Payload, _: StoredResults) -> Views:
         """Write a reply to the messages, with a view of its new tokens every so often."""
         sampling = replace(controls.read(payload["settings"]), show_sampling=True)
         check_messages(payload["messages"])
-        drop_turns = True  # the page keeps them, and says how many the model could not read
+        reply_prefix = payload["begin"]  # texts and token ids that the reply must start with
+        # If the conversation outgrows the context, leave its oldest turns out of the prompt. The
+        # page still shows those turns, and says how many messages the model did not read.
+        drop_turns = True
         reply = run.perform(
-            converse, payload["model"], payload["messages"], sampling, payload["begin"], drop_turns
+            converse, payload["model"], payload["messages"], sampling, reply_prefix, drop_turns
         )
         yield from views_of(reply, _Reply(run).draw, SECONDS_PER_VIEW)
         return {}
@@ -88,30 +93,38 @@ def build(service: Service) -> Runs:
 
 
 class _Reply:
-    """A reply that is being written. `_slices` has its tokens so far, as JSON for each step."""
+    """Collects a reply's tokens as they are generated, and makes the fields that show it."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._opening: ReplyStart  # the first step brings it
+        self._reply_start: ReplyStart  # set by the first call of `draw`
         self._text = ""
-        self._slices: list[str] = []
+        self._token_batches: list[str] = []  # a JSON string for each step's tokens
+        # For tokens per second: the time and the token count at the first step that sampled.
         self._decoding_began_at: float | None = None
-        self._tokens_before_timing = 0
+        self._tokens_when_decoding_began = 0
 
     def draw(self, step: Progress[Any]) -> ViewFields:
         """Return the fields to show after a step: first the prompt, and then the reply so far."""
         last = step.found[-1]
         if isinstance(last, ReplyStart):
-            self._opening = last
+            self._reply_start = last
             return {"prompt": last.prompt, "dropped": last.dropped_messages}
         rate = self._tokens_per_second(step.done)
         self._text += "".join(token.text for token in step.found)
-        self._slices = [*self._slices, serialize.pack_tokens(step.found, self._run.vocabulary)]
+        batch = serialize.pack_tokens(step.found, self._run.vocabulary)
+        # Make a new list, because earlier views still hold the old list.
+        self._token_batches = [*self._token_batches, batch]
         limit = None
         if last.finish_reason == "length":
             # Name what cut the reply off: the model's context, or the Length setting.
-            limit = "context" if step.done >= self._opening.max_reply_tokens else "length"
-        return {"html": to_html(self._text), "slices": self._slices, "rate": rate, "limit": limit}
+            limit = "context" if step.done >= self._reply_start.max_reply_tokens else "length"
+        return {
+            "html": to_html(self._text),
+            "slices": self._token_batches,
+            "rate": rate,
+            "limit": limit,
+        }
 
     def _tokens_per_second(self, token_count: int) -> float | None:
         """Return the rate of decoding, or None until its second step.
@@ -120,9 +133,9 @@ class _Reply:
         """
         now = time.perf_counter()
         if self._decoding_began_at is None:
-            if token_count > self._opening.forced_tokens:
+            if token_count > self._reply_start.forced_tokens:
                 self._decoding_began_at = now
-                self._tokens_before_timing = token_count
+                self._tokens_when_decoding_began = token_count
             return None
         seconds = now - self._decoding_began_at
-        return (token_count - self._tokens_before_timing) / seconds if seconds > 0 else None
+        return (token_count - self._tokens_when_decoding_began) / seconds if seconds > 0 else None

@@ -147,14 +147,20 @@ def _score_both(job_a: Job, job_b: Job, side_a: Payload, side_b: Payload) -> Ana
 
 
 def _in_turn(a: Analysis[Token, Scores], b: Analysis[Token, Scores]) -> Analysis[Any, Compared]:
-    """Run two scorings one after the other, each as half of the progress, and compare them."""
+    """Run two scorings one after the other, each as half of the progress, and compare them.
+
+    The steps carry no tokens in `found`, since nothing is shown until both scorings are complete.
+    """
 
     def as_first_half(step: Progress[Token]) -> Progress[Token]:
+        """Map a step of A onto 0–50% of the progress, and drop its tokens."""
         return replace(step, total=2 * step.total, found=())
 
     def as_second_half(step: Progress[Token]) -> Progress[Token]:
+        """Map a step of B onto 50–100% of the progress, and drop its tokens."""
         return replace(step, done=step.total + step.done, total=2 * step.total, found=())
 
-    first = yield from throttled(a, as_first_half)
-    second = yield from throttled(b, as_second_half)
-    return compare(first, second)
+    # Given no interval, `throttled` only passes each step through `report`.
+    scores_a = yield from throttled(a, report=as_first_half)
+    scores_b = yield from throttled(b, report=as_second_half)
+    return compare(scores_a, scores_b)

@@ -21,11 +21,11 @@ class Listing:
     They are sent as `slices`: a list that gains one JSON string for each batch of rows.
     """
 
-    def __init__(self, results: StoredResults, labels: Mapping[str, str]) -> None:
+    def __init__(self, results: StoredResults, setting_labels: Mapping[str, str]) -> None:
         self._results = results
-        self._labels = labels
-        self._entries = Entries()
-        self._slices: list[str] = []
+        self._setting_labels = setting_labels  # the page's name for each setting in an error
+        self._row_maker = Entries()
+        self._row_batches: list[str] = []  # a JSON string for each batch of rows
         self._suites: list[SuiteResult] = []
 
     def views(self, analyses: Iterable[Analysis[Any, SuiteResult | None]]) -> Views:
@@ -37,21 +37,28 @@ class Listing:
             suite = yield from views_of(analysis, self._draw, SECONDS_PER_VIEW)
             if suite:
                 self._suites.append(suite)
-        for suite in self._suites:  # stored last, as an export takes the first results as rows
+        # An export of n rows reads the first n stored results, so store the suites after the rows.
+        for suite in self._suites:
             self._results.add(suite)
         suites = [serialize.suite(suite) for suite in self._suites]
-        return {"slices": self._slices, **self._entries.summed_up(), "suites": suites}
+        return {"slices": self._row_batches, **self._row_maker.summed_up(), "suites": suites}
 
     def _draw(self, step: Progress[Result]) -> ViewFields:
         """Store a step's results, and return all rows so far. Suites are set aside for the end."""
         self._suites += [part for part in step.found if isinstance(part, SuiteResult)]
-        rows = [self._entry(part) for part in step.found if not isinstance(part, SuiteResult)]
+        row_results = [part for part in step.found if not isinstance(part, SuiteResult)]
+        rows = [self._store_and_make_row(result) for result in row_results]
         if not rows:
             return {}
-        self._slices = [*self._slices, serialize.to_json(rows)]
-        return {"slices": self._slices}
+        # Make a new list, because earlier views still hold the old list.
+        self._row_batches = [*self._row_batches, serialize.to_json(rows)]
+        return {"slices": self._row_batches}
 
-    def _entry(self, result: Result) -> ViewFields:
-        """Store a result, and return its row."""
-        error = result.fault and with_labels(result.fault, self._labels)
-        return {**self._entries.entry(result), "error": error, "offset": self._results.add(result)}
+    def _store_and_make_row(self, result: Result) -> ViewFields:
+        """Store a result, and return its row for the table."""
+        error = result.fault
+        if error:
+            error = with_labels(error, self._setting_labels)
+        row = self._row_maker.entry(result)
+        offset = self._results.add(result)  # the page fetches the whole result by this offset
+        return {**row, "error": error, "offset": offset}

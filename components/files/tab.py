@@ -37,7 +37,8 @@ from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
 from inference.settings import ScoreOptions, SuiteScoreOptions, parsed
 
-READING_LABELS = {
+# The options for parsing a file, which have inputs under "Reading and scoring".
+PARSING_LABELS = {
     "header_row": "Header row",
     "delimiter": "Delimiter",
     "encoding": "Encoding",
@@ -49,7 +50,8 @@ READING_LABELS = {
     "space_mark": "Space mark",
     "answer_format": "Answer format",
 }
-CHOICE_LABELS = {
+# The options that the column picker sets.
+PICKER_LABELS = {
     "column": "Text column",
     "context_column": "Context column",
     "item_column": "Item column",
@@ -70,7 +72,7 @@ CHOICE_LABELS = {
 }
 # The start token's input is a dropdown here, so it moves to the end, beside the other dropdowns.
 SCORING_LABELS = dict(sorted(SURPRISE_LABELS.items(), key=lambda item: item[0] == "start_token"))
-LABELS = {**READING_LABELS, **CHOICE_LABELS, **SURPRISE_LABELS, "context": "Shared context"}
+LABELS = {**PARSING_LABELS, **PICKER_LABELS, **SURPRISE_LABELS, "context": "Shared context"}
 OPTIONS: dict[str, type[FileOptions]] = {
     "texts": TextOptions,
     "pairs": PairOptions,
@@ -89,21 +91,21 @@ def build(service: Service) -> Runs:
         models=service.pool.names,
         histogram=HISTOGRAM,
         examples=FILES,
-        labels=CHOICE_LABELS,
-        reading=list(READING_LABELS),
+        labels=PICKER_LABELS,
+        reading=list(PARSING_LABELS),
         scoring=list(SURPRISE_LABELS),
     )
     defaults = {
-        **defaults_of(ChoiceOptions, READING_LABELS, limits, "files"),
+        **defaults_of(ChoiceOptions, PARSING_LABELS, limits, "files"),
         "files-context": (LABELS["context"], ""),
         **defaults_of(SuiteScoreOptions, SCORING_LABELS, limits, "files"),
     }
     with widgets.folded("Reading and scoring", defaults):
         with gr.Row():
-            reading = Controls(ChoiceOptions, READING_LABELS, limits, "files")
+            parsing_controls = Controls(ChoiceOptions, PARSING_LABELS, limits, "files")
         text_box(LABELS["context"], "files-context", about="Read before each text, but not scored.")
         with gr.Row():
-            scoring = Controls(SuiteScoreOptions, SCORING_LABELS, limits, "files")
+            scoring_controls = Controls(SuiteScoreOptions, SCORING_LABELS, limits, "files")
 
     def work(run: Run, payload: Payload, results: StoredResults) -> Views:
         """Report how the files are read, and score them if the payload names a model.
@@ -111,25 +113,25 @@ def build(service: Service) -> Runs:
         Files of exported results are only opened.
         """
         files = _uploaded_files(payload, limits)
-        score_options = scoring.read(payload["settings"])
-        picked_columns = payload["choices"]
+        score_options = scoring_controls.read(payload["settings"])
+        picker_options = payload["choices"]  # from the column picker, for any kind of file
         file_settings = {
-            **reading.parse(payload["settings"]),
-            **picked_columns,
+            **parsing_controls.parse(payload["settings"]),
+            **picker_options,
             "joiner": score_options.joiner,
         }
         listing = Listing(results, LABELS)
         # `task` is the kind of run that the script asks for. Without it, the files decide.
         if not payload["task"] and are_results(files):
-            opened = from_parts(result for file in files for result in read_results(file, limits))
-            return (yield from listing.views([opened]))
+            exported_results = (result for file in files for result in read_results(file, limits))
+            return (yield from listing.views([from_parts(exported_results)]))
         check_line_lengths(files, limits)
         kind = payload["task"] or _detect_kind(files, file_settings, limits)
         # There is one side, or one for each context if two contexts are compared.
         sides = _read_sides(files, kind, file_settings, payload["context"], limits)
         inputs = sides[0]
-        if kind == "choices":
-            # Multiple choice follows a whole text, even where the file lists its words or regions.
+        if kind == "choices":  # a multiple-choice test
+            # The answers are scored after a whole text, even if the file lists words or regions.
             inputs = inputs.whole_texts()
         yield View("waiting", _file_report(inputs, kind))
         if not inputs.count:  # no file could be read
@@ -142,8 +144,8 @@ def build(service: Service) -> Runs:
         # Instruction-following difficulty (IFD) also scores each reply without its prompt.
         has_ifd = kind == "texts" and bool(file_settings.get("ifd"))
         score_options = replace(score_options, ifd=has_ifd)
-        shared_choices = file_settings.get("choice", ())
-        analyses = _analyses(run, models, kind, inputs, score_options, shared_choices)
+        answers_for_all_rows = file_settings.get("choice", ())  # for multiple choice
+        analyses = _analyses(run, models, kind, inputs, score_options, answers_for_all_rows)
         return (yield from listing.views(analyses))
 
     return Runs(service, "files", widget, work, LABELS)
@@ -234,7 +236,7 @@ def _file_report(inputs: Inputs, kind: str) -> ViewFields:
 
     Its `answers` are the possible readings of the first ambiguous file, for the visitor to pick.
     """
-    # If no file can be read, `work` raises these problems as its error.
+    # If no file can be read, `work` raises an error that gives the reasons. Do not list them twice.
     left_out = inputs.left_out if inputs.count else []
     ambiguous = [error for error in inputs.left_out if isinstance(error, AmbiguousFile)]
     candidates = ambiguous[0].readings if ambiguous else ()
@@ -242,13 +244,13 @@ def _file_report(inputs: Inputs, kind: str) -> ViewFields:
         "task": kind if kind in ("pairs", "choices") else None,
         "has_prompts": inputs.has_prompts,
         "columns": inputs.nameable_columns or inputs.columns,
-        "taken": inputs.file_options,
-        "has_plain": inputs.has_plain,
+        "taken": inputs.file_options,  # the options that were used, for the column picker
+        "has_plain": inputs.has_plain,  # whether any file is plain text
         "total": inputs.count,
         "readings": inputs.readings,
         "preview": inputs.preview,
         "left_out": [with_labels(_problem(error), LABELS) for error in left_out],
-        "answers": [_answer(candidate) for candidate in candidates],
+        "answers": [_reading_button(candidate) for candidate in candidates],
     }
 
 
@@ -259,26 +261,28 @@ def _problem(error: InputError) -> str:
     return str(error)
 
 
-def _answer(candidate: Candidate) -> ViewFields:
+def _reading_button(candidate: Candidate) -> ViewFields:
     """Describe the button for one reading: its label, a sample text, and the options it sets."""
     options = candidate.options
-    settings = {name: as_typed(value) for name, value in options.items() if name in READING_LABELS}
-    choices = {name: value for name, value in options.items() if name in CHOICE_LABELS}
+    parsing = {name: as_typed(value) for name, value in options.items() if name in PARSING_LABELS}
+    picker = {name: value for name, value in options.items() if name in PICKER_LABELS}
     phrases = [
-        f"{LABELS[name]}: {_in_words(value) or 'none'}"
-        for name, value in (choices | settings).items()
-        if (name, value) != ("each_alone", False)  # a label names it only when it is on
+        f"{LABELS[name]}: {_in_words(value)}"
+        for name, value in (picker | parsing).items()
+        if (name, value) != ("each_alone", False)  # mention `each_alone` only when it is on
     ]
     return {
         "label": " · ".join(phrases),
         "text": candidate.first_text,
-        "settings": settings,
-        "choices": choices,
+        "settings": parsing,
+        "choices": picker,
     }
 
 
 def _in_words(value: object) -> str:
-    """Write an option's value for a label: ["a", "b"] -> "a, b"."""
+    """Write an option's value for a label: ["a", "b"] -> "a, b", True -> "yes", "" -> "none"."""
     if isinstance(value, list):
-        return ", ".join(value)
-    return "" if value == "" else as_typed(value)
+        return ", ".join(value) or "none"
+    if value == "":
+        return "none"
+    return as_typed(value)

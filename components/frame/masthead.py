@@ -58,20 +58,24 @@ class Masthead:
 
     def __init__(self, service: Service) -> None:
         self._pool = service.pool
-        self._waits: dict[str, Cancel] = {}
-        most_mb = service.limits.limit_upload_mb
+        # For each visitor who is waiting for a model to load, the signal that ends the wait.
+        self._cancel_by_visitor: dict[str, Cancel] = {}
         widget = widgets.widget(
-            "frame/masthead.js", models=self._pool.names, most_mb=most_mb, sampling=DEFAULT_SAMPLING
+            "frame/masthead.js",
+            models=self._pool.names,
+            most_mb=service.limits.limit_upload_mb,
+            sampling=DEFAULT_SAMPLING,
         )
-        widget.choose(self._describe, outputs=widget, **EVENT_OPTIONS)
+        # Listen for the event "choose", which the script sends with the chosen model's name.
+        widget.choose(self._load_and_describe, outputs=widget, **EVENT_OPTIONS)
 
-    def _describe(self, event: gr.EventData, request: gr.Request) -> Iterator[ViewFields]:
+    def _load_and_describe(self, event: gr.EventData, request: gr.Request) -> Iterator[ViewFields]:
         """Load the chosen model, and yield its progress and then its description."""
         name = event.model
         visitor = request.session_hash
         cancel = Cancel()
         self._end_wait(visitor)
-        self._waits[visitor] = cancel
+        self._cancel_by_visitor[visitor] = cancel
         try:
             for progress in self._pool.follow_loading(name, cancel):
                 yield {"model": name, "message": progress}
@@ -80,14 +84,14 @@ class Masthead:
         except InputError as error:
             view = failure(for_a_caller(error))
         finally:
-            if self._waits.get(visitor) is cancel:
-                del self._waits[visitor]
+            if self._cancel_by_visitor.get(visitor) is cancel:
+                del self._cancel_by_visitor[visitor]
         if not cancel.is_set():
             yield {"model": name, **view}
 
     def _end_wait(self, visitor: str) -> None:
         """Cancel a visitor's wait for a model to load, if there is one."""
-        if cancel := self._waits.get(visitor):
+        if cancel := self._cancel_by_visitor.get(visitor):
             cancel.set()
 
     async def stop(self, request: gr.Request) -> None:

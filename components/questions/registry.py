@@ -16,6 +16,7 @@ from inference.analyses.lens import Lens, lens
 from inference.analyses.suggestions import suggest
 from inference.analysis import Analysis, Progress
 from inference.errors import InputError
+from inference.limits import Limits
 from inference.records import Record
 from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
@@ -43,8 +44,13 @@ def _choices_arguments(payload: Payload) -> tuple[int | None, list[str]]:
 
 
 def _why_arguments(payload: Payload) -> tuple[int, Cause | None]:
-    """Return the token's index, and the sentence whose words to test, or None for all sentences."""
-    return payload["index"], payload["within"] and Cause(**payload["within"])
+    """Return the token's index, and the sentence to test word by word.
+
+    The sentence is a `Cause` from an earlier answer. With None, whole sentences are tested.
+    """
+    within = payload["within"]
+    sentence = None if within is None else Cause(**within)
+    return payload["index"], sentence
 
 
 def _draw_lens(result: Lens) -> ViewFields:
@@ -68,33 +74,41 @@ QUESTIONS = {
 }
 
 
+def _show_answer(
+    limits: Limits, question: Question, run: Run, payload: Payload, results: StoredResults
+) -> Views:
+    """Run a question's analysis. Each view has the parts found so far, and the progress."""
+    options = limits.settings(ScoreOptions, payload["options"])
+    parts: list[ViewFields] = []
+
+    def draw_progress(step: Progress[Record]) -> ViewFields:
+        parts.extend(part.to_dict() for part in step.found)
+        return {"found": [*parts], "done": step.done, "total": step.total}
+
+    further_arguments = question.arguments(payload)
+    arguments = text_of(payload), payload["context"], options, *further_arguments
+    answering = run.perform(question.analysis, payload["model"], *arguments)
+    result = yield from views_of(answering, draw_progress)
+    if not further_arguments:  # the question is about the whole text, so its result can be exported
+        results.add(result)
+    return question.draw(result)
+
+
+def _build_channel(service: Service, name: str, work: Work) -> Runs:
+    """Build the hidden widget for one question, and answer its requests with `work`."""
+    widget = widgets.widget("questions/channel.js", question=name, colours=assets.lens_scale())
+    return Runs(service, name, widget, work)
+
+
 def build(service: Service) -> list[Runs]:
     """Build a hidden widget for each question, through which scripts ask it."""
-
-    def work(question: Question, run: Run, payload: Payload, results: StoredResults) -> Views:
-        """Run a question's analysis. Each view has the parts found so far, and the progress."""
-        options = service.limits.settings(ScoreOptions, payload["options"])
-        parts: list[ViewFields] = []
-
-        def draw(step: Progress[Record]) -> ViewFields:
-            parts.extend(part.to_dict() for part in step.found)
-            return {"found": [*parts], "done": step.done, "total": step.total}
-
-        further_arguments = question.arguments(payload)
-        arguments = text_of(payload), payload["context"], options, *further_arguments
-        answering = run.perform(question.analysis, payload["model"], *arguments)
-        result = yield from views_of(answering, draw)
-        if not further_arguments:  # it is about the whole text, so it can be exported
-            results.add(result)
-        return question.draw(result)
-
-    def runs(name: str, question_work: Work) -> Runs:
-        widget = widgets.widget("questions/channel.js", question=name, colours=assets.lens_scale())
-        return Runs(service, name, widget, question_work)
-
-    # This widget draws the answers to "why". It has no runs of its own.
-    widgets.widget("questions/why.js", most=MAX_PASSES, change=assets.compared_scales()["change"])
-    works: dict[str, Work] = {name: partial(work, question) for name, question in QUESTIONS.items()}
-    works["next"] = partial(show_guesses, service.limits)
-    works["continue"] = partial(show_continuation, service.limits)
-    return [runs(name, question_work) for name, question_work in works.items()]
+    # This widget only draws the answers to "why". `most` is how many sentences can be tested.
+    change_scale = assets.compared_scales()["change"]
+    widgets.widget("questions/why.js", most=MAX_PASSES, change=change_scale)
+    limits = service.limits
+    work_by_name: dict[str, Work] = {
+        name: partial(_show_answer, limits, question) for name, question in QUESTIONS.items()
+    }
+    work_by_name["next"] = partial(show_guesses, limits)
+    work_by_name["continue"] = partial(show_continuation, limits)
+    return [_build_channel(service, name, work) for name, work in work_by_name.items()]

@@ -19,9 +19,10 @@ from inference.serving.run import Run, Service
 from inference.settings import ScoreOptions, is_zero_gpu
 
 SECONDS_PER_VIEW = 0.5
-# Each example's (text, context) by its name, and its lesson by that pair.
+# Each example's (text, context), by its name.
 EXAMPLES = {name: (text, CONTEXTS.get(name, "")) for name, (text, _) in TEXTS.items()}
-LESSONS = {EXAMPLES[name]: lesson for name, (_, lesson) in TEXTS.items()}
+# What to look for in each example, by its (text, context).
+EXAMPLE_CAPTIONS = {EXAMPLES[name]: caption for name, (_, caption) in TEXTS.items()}
 LABELS = {
     "start_token": "Start token",
     "alternatives": "Alternatives",
@@ -58,25 +59,28 @@ def build(service: Service) -> Runs:
     def work(run: Run, payload: Payload, results: StoredResults) -> Views:
         """Score a text, with a view of its new tokens every so often."""
         options = controls.read(payload["settings"])
-        slices: list[str] = []
+        token_batches: list[str] = []  # a JSON string for each step's tokens
         check_not_empty(payload["text"])
 
         def draw(step: Progress[Token]) -> ViewFields:
             fields = {"total": step.total, "options": asdict(options)}  # questions need the options
             if not step.found:
                 return fields
-            # The list only grows, so Gradio sends only its new part.
-            slices.append(serialize.pack_tokens(step.found, run.vocabulary))
-            return {**fields, "slices": [*slices]}
+            token_batches.append(serialize.pack_tokens(step.found, run.vocabulary))
+            # Gradio compares a view with the previous view, and sends only the new batches. So each
+            # view needs its own copy of the list.
+            return {**fields, "slices": [*token_batches]}
 
         scoring = run.perform(
             score, payload["model"], text_of(payload), payload["context"], options
         )
         scores = yield from views_of(scoring, draw, SECONDS_PER_VIEW)
         results.add(scores)
+        # This is None unless the visitor scored one of the examples.
+        caption = EXAMPLE_CAPTIONS.get((scores.text, str(scores.context)))
         return {
             **serialize.totals(scores),
-            "lesson": LESSONS.get((scores.text, str(scores.context))),
+            "lesson": caption,
             "is_unfinished": not SENTENCE_END.search(scores.text.rstrip()),
         }
 
