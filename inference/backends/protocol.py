@@ -53,7 +53,11 @@ class Cancel(threading.Event):
             lock.release()
 
     def __reduce__(self) -> tuple[type, tuple[()], dict[str, str | None]]:
-        # A pickled `Cancel` arrives unset. In the other process, closing the stream ends the work.
+        """Pickle as a new, unset `Cancel` with the same `cache_salt`, as an Event cannot pickle.
+
+        Setting the original does not reach the copy. Work in another process, such as ZeroGPU's
+        worker, ends when its stream of results is closed.
+        """
         return Cancel, (), {"cache_salt": self.cache_salt}
 
 
@@ -92,7 +96,11 @@ class Request:
     def to_score(
         cls, ids: tuple[int, ...], first: int, alternatives: int, extra: Extra = None
     ) -> "Request":
-        """Make a request that scores a text. Its one new token tells what may follow."""
+        """Make a request that scores a text.
+
+        It also samples one token, to get the model's prediction for the position after the text.
+        """
+        # `true_ranks` concerns only that sampled token, whose rank vLLM need not be asked for.
         greedy = Sampling(
             max_new_tokens=1, temperature=0, alternatives=alternatives, true_ranks=False
         )
@@ -134,14 +142,15 @@ class TokenStats(NamedTuple):
     def rows(self, start: int, stop: int) -> "TokenStats":
         return TokenStats(*[column[start:stop] for column in self])
 
-    def with_columns(self, alternatives: int, with_sampling: bool = False) -> "TokenStats":
-        """Trim the stats to one request's count of alternatives, and to `after_sampling` if wanted.
+    def trimmed_to(self, alternatives: int, with_sampling: bool = False) -> "TokenStats":
+        """Keep only this many alternatives, and empty `after_sampling` unless `with_sampling`.
 
         A step computes as many columns as any of its requests asks for.
         """
         if self.top_ids.shape[1] == alternatives and not self.after_sampling.size:
             return self
-        sampling_columns = 1 + alternatives if with_sampling else 0  # the token's own comes first
+        # One column for the token itself, and then one for each alternative.
+        sampling_columns = 1 + alternatives if with_sampling else 0
         return self._replace(
             top_ids=self.top_ids[:, :alternatives],
             top_logprobs=self.top_logprobs[:, :alternatives],
@@ -187,6 +196,7 @@ class Stream(Iterator[TokenStats]):
         A cancelled reply just ends. Cancelled scoring raises `Stopped`.
         """
         pending = self._pending
+        # Tell the scheduler if we are about to block: it runs a paused request only when awaited.
         pending.is_awaited = pending.outbox.empty()
         item = None if pending.cancelled else pending.outbox.get()
         if isinstance(item, TokenStats):

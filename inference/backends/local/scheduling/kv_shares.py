@@ -18,14 +18,14 @@ HEADROOM_OF_A_LATER_SEQUENCE = 1 / 2  # a sequence that is not its job's first
 HEADROOM_OF_A_LATER_JOB = 1 / 4  # a job whose visitor has another running
 
 
-def places_in_jobs(sequences: Iterable[Sequence]) -> dict[Sequence, int]:
+def indices_in_jobs(sequences: Iterable[Sequence]) -> dict[Sequence, int]:
     """Return each sequence's index among the sequences of its own job."""
     counts: Counter[Cancel] = Counter()
-    places = {}
+    indices = {}
     for sequence in sequences:
-        places[sequence] = counts[sequence.job]
+        indices[sequence] = counts[sequence.job]
         counts[sequence.job] += 1
-    return places
+    return indices
 
 
 class KVShares:
@@ -37,11 +37,11 @@ class KVShares:
         self._budget = budget
         self._capacity = capacity
         self._waiting = waiting
-        self._places = places_in_jobs([*running, *waiting])
+        self._index_in_job = indices_in_jobs([*running, *waiting])
         self._is_any_running = False
-        self._are_all_paused = True
+        self._are_all_running_paused = True
         self._running_visitors: set[str] = set()
-        self._taken = 0.0
+        self._taken_share = 0.0
         for sequence in running:
             self._take_share(sequence)
 
@@ -51,35 +51,38 @@ class KVShares:
         If nothing is running, the first sequence starts even if it does not fit.
         """
         starters = {}
-        for sequence in sorted(self._waiting, key=self._urgency):
+        for sequence in sorted(self._waiting, key=self._queue_order):
             if self._may_start(sequence):
                 self._take_share(sequence)
-                starters[sequence] = self._taken <= 1
-            elif self._are_all_paused:
-                continue  # their caller may be blocked on one that is further back in the queue
+                fits = self._taken_share <= 1  # a share of 1 is the whole capacity
+                starters[sequence] = fits
+            elif self._are_all_running_paused:
+                # The paused sequences' caller may be waiting for a later sequence in the queue.
+                continue
             else:
                 break  # no sequence may jump the queue
         return starters
 
-    def _urgency(self, sequence: Sequence) -> tuple[float, int]:
+    def _queue_order(self, sequence: Sequence) -> tuple[float, int]:
         """Return a sort key that puts new visitors first, and a job's later sequences last."""
-        return self._headroom(sequence), self._places[sequence]
+        # Headroom is 0 for a new visitor, more for a later job, and most for a later sequence.
+        return self._headroom(sequence), self._index_in_job[sequence]
 
     def _may_start(self, sequence: Sequence) -> bool:
         if not self._is_any_running:
             return True
-        # The caller of the paused sequences may be blocked on this one. Waiting would deadlock.
-        if self._are_all_paused and sequence.is_awaited:
+        # The paused sequences' caller may be blocked on this sequence, so waiting would deadlock.
+        if self._are_all_running_paused and sequence.is_awaited:
             return True
-        available_share = 1 - self._taken - self._headroom(sequence)
+        available_share = 1 - self._taken_share - self._headroom(sequence)
         return self._share_of(sequence) <= available_share
 
     def _take_share(self, sequence: Sequence) -> None:
         """Count a sequence as running, and its share of the memory as taken."""
-        self._taken += self._share_of(sequence)
+        self._taken_share += self._share_of(sequence)
         self._is_any_running = True
         if not sequence.is_paused:
-            self._are_all_paused = False
+            self._are_all_running_paused = False
         if sequence.cancel.visitor is not None:
             self._running_visitors.add(sequence.cancel.visitor)
 
@@ -93,7 +96,7 @@ class KVShares:
 
     def _headroom(self, sequence: Sequence) -> float:
         """Return the share of the memory that must stay free for others if this sequence starts."""
-        if self._places[sequence] > 0:  # it is not its job's first
+        if self._index_in_job[sequence] > 0:  # it is not its job's first
             return HEADROOM_OF_A_LATER_SEQUENCE
         if sequence.cancel.visitor in self._running_visitors:
             return HEADROOM_OF_A_LATER_JOB

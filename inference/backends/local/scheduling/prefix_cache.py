@@ -59,8 +59,9 @@ class PrefixCache:
         self._max_length = max_length
         self._max_bytes = max_bytes
         self._entries: list[CachedPrefix] = []  # the least recently used first
+        # These two do not count towards `max_bytes`. Their entries last as long as their keys do.
         self._of_groups: WeakKeyDictionary[PrefixGroup, deque[CachedPrefix]] = WeakKeyDictionary()
-        self._of_leaders: WeakKeyDictionary[Sequence, CachedPrefix] = WeakKeyDictionary()
+        self._entry_by_leader: WeakKeyDictionary[Sequence, CachedPrefix] = WeakKeyDictionary()
         self.min_shared_tokens = MIN_TOKENS if engine.shares_rows else MIN_TOKENS_UNBATCHED
 
     @property
@@ -71,20 +72,23 @@ class PrefixCache:
         self._entries.clear()
         self._of_groups.clear()
 
-    def has_entry_of(self, group: PrefixGroup | None) -> bool:
+    def has_entry_for_group(self, group: PrefixGroup | None) -> bool:
+        """Tell whether a cached prefix is held for this prefix group."""
         return group is not None and group in self._of_groups
 
-    def has_cache_of(self, leader: Sequence) -> bool:
-        return leader.cache is not None or leader in self._of_leaders
+    def can_resume_from(self, leader: Sequence) -> bool:
+        """Tell whether `leader` still has its KV cache, or has left an entry here for copying."""
+        return leader.cache is not None or leader in self._entry_by_leader
 
     def store(self, sequence: Sequence) -> None:
         """Cache a sequence's keys, values and stats, when it ends or gives up its KV cache."""
         if sequence.cache is None or sequence.computed < MIN_TOKENS:
             return
         entry = self._entry_for(sequence)
-        if sequence.has_followers:
-            self._of_leaders[sequence] = replace(entry)  # a copy, which eviction cannot empty
-        if sequence.is_branch:  # the many branches of one text would crowd out all else
+        if sequence.has_followers:  # other sequences are waiting to copy its prefix
+            self._entry_by_leader[sequence] = replace(entry)  # a copy, which eviction cannot empty
+        # A branch started from another text's KV cache. Many such near copies would fill the cache.
+        if sequence.is_branch:
             return
         self._hold_for_group(sequence, entry)
         if self._max_bytes:
@@ -102,6 +106,7 @@ class PrefixCache:
         """Make an entry of what a sequence has computed, with its KV cache if that is copyable."""
         cache_bytes = self._engine.cache_bytes(sequence.cache)
         entry = CachedPrefix(
+            # The group is a weak key of `_of_groups`, so its entries must not keep it alive.
             request=replace(sequence.request, prefix_group=None),
             salt=sequence.cancel.cache_salt,
             ids=tuple(sequence.ids[: sequence.computed]),
@@ -144,50 +149,56 @@ class PrefixCache:
         if not MIN_TOKENS <= len(sequence.ids) <= self._max_length:
             return
         group = sequence.request.prefix_group
-        of_group = list(self._of_groups.get(group, ())) if group else []
+        group_entries = list(self._of_groups.get(group, ())) if group else []
         salt = sequence.cancel.cache_salt
-        of_salt = [entry for entry in reversed(self._entries) if entry.salt == salt]
-        reusable = {entry: _reusable_tokens(entry, sequence) for entry in (*of_group, *of_salt)}
-        if not reusable:
+        same_salt_entries = [entry for entry in reversed(self._entries) if entry.salt == salt]
+        tokens_saved = {
+            entry: _reusable_tokens(entry, sequence)
+            for entry in (*group_entries, *same_salt_entries)
+        }
+        if not tokens_saved:
             return
-        best = max(reusable, key=lambda entry: reusable[entry])
-        # On some engines a resumed text cannot batch with its siblings, so a copy must save more.
+        best = max(tokens_saved, key=lambda entry: tokens_saved[entry])
+        # On some engines a resumed text cannot batch with the rest of its group, so resuming
+        # such a text pays only for a longer prefix.
         min_tokens = min(self.min_shared_tokens, len(sequence.ids)) if has_siblings else MIN_TOKENS
-        if reusable[best] < min_tokens:
+        if tokens_saved[best] < min_tokens:
             return
 
-        if best in of_group:
-            sequence.is_branch = has_siblings  # if so, `store` will not cache it
-        else:  # it is from the LRU list, and becomes the most recently used
+        if best in group_entries:
+            sequence.is_branch = has_siblings  # `store` does not cache a branch
+        else:  # the entry is from the LRU list, and becomes the most recently used
             self._entries.remove(best)
             self._entries.append(best)
             self._hold_for_group(sequence, best)
-        self._copy_prefix(best, sequence, reusable[best])
+        self._copy_prefix(best, sequence, tokens_saved[best])
 
     def resume_from(self, leader: Sequence, follower: Sequence) -> None:
         """Copy the common prefix from a running or ended leader, if that advances the follower."""
-        if len(follower.ids) > self._max_length:
+        if len(follower.ids) > self._max_length:  # past LongRoPE's threshold, no key can be reused
             return
         is_running = leader.cache is not None
-        entry = self._entry_for(leader) if is_running else self._of_leaders[leader]
+        entry = self._entry_for(leader) if is_running else self._entry_by_leader[leader]
         length = _reusable_tokens(entry, follower)
         if length > follower.computed:
-            follower.is_branch = True
+            follower.is_branch = True  # so that `store` does not cache a near copy of the leader
             self._copy_prefix(entry, follower, length)
 
     def _copy_prefix(self, entry: CachedPrefix, sequence: Sequence, length: int) -> None:
         """Copy the KV cache and the stats of an entry's first `length` tokens to a sequence."""
         stats = None
-        if entry.stats and length >= sequence.next_position:  # it skips tokens that need stats
-            first = entry.request.first
-            # Stats begin at position `first`, and `length` tokens predict up to position `length`.
-            stats = entry.stats.rows(sequence.next_position - first, length + 1 - first)
+        prefix_has_wanted_stats = length >= sequence.next_position
+        if entry.stats and prefix_has_wanted_stats:
+            first = entry.request.first  # the position of the entry's first row of stats
+            start = sequence.next_position - first
+            stop = length + 1 - first  # `length` tokens also predict the token at position `length`
+            stats = entry.stats.rows(start, stop)
         # If a copy does not fit in memory, the sequence just computes those tokens itself.
         with suppress(MemoryError, OSError, RuntimeError):
             if length < len(sequence.ids):
                 sequence.cache = self._engine.copy_cache(entry.cache, length, sequence.reserved)
             else:
-                sequence.cache = None  # it has all its stats, and so it ends
+                sequence.cache = None  # the entry covers the whole sequence, so no pass is left
             sequence.advance(length, stats)
 
 

@@ -45,16 +45,16 @@ def _by_length(sequences: list[Sequence]) -> list[Sequence]:
     # In reverse, each job's oldest text is written last, and so stays in the dict.
     oldest_length = {sequence.job: len(sequence.ids) for sequence in reversed(sequences)}
 
-    def padding(sequence: Sequence) -> int:
-        if sequence.computed:
+    def sort_key(sequence: Sequence) -> int:
+        if sequence.computed > 0:  # its prefill has begun, so it goes first
             return 0
         return abs(len(sequence.ids) - oldest_length[sequence.job])
 
-    return sorted(sequences, key=padding)
+    return sorted(sequences, key=sort_key)
 
 
 class PrefixSharing:
-    """Works out, for one step, which prefixes a sequence can take from its siblings."""
+    """Works out, for one step, which prefixes a sequence can take from the texts of its group."""
 
     def __init__(self, sequences: list[Sequence], engine: Engine, cache: PrefixCache) -> None:
         self._engine = engine
@@ -68,21 +68,24 @@ class PrefixSharing:
 
     def add(self, sequence: Sequence, length: int) -> None:
         """Record that the step prefills the next `length` tokens of a sequence."""
-        if group := self._group_in_the_pass(sequence):
+        if group := self._row_sharing_group(sequence):
             start = sequence.computed
             self._latest_span[group] = Span(sequence.ids, start, start + length)
-        if not sequence.computed:  # `__init__` has offered the others
+        if not sequence.computed:  # a sequence with computed tokens is already on offer
             self._offer_as_leader(sequence)
 
     def shared_tokens(self, sequence: Sequence) -> int:
-        """Count a sequence's next tokens that the step computes anyway, for its latest sibling."""
-        group = self._group_in_the_pass(sequence)
+        """Count how many of a sequence's next tokens it can share with a sibling in this step.
+
+        Only the sibling that was last added to the step is compared.
+        """
+        group = self._row_sharing_group(sequence)
         if group not in self._latest_span:
             return 0
         remaining = Span(sequence.ids, sequence.computed, len(sequence.ids))
         return count_shared_rows(self._latest_span[group], remaining)
 
-    def _group_in_the_pass(self, sequence: Sequence) -> PrefixGroup | None:
+    def _row_sharing_group(self, sequence: Sequence) -> PrefixGroup | None:
         """Return the prefix group within which a sequence can share rows of the pass, or None.
 
         A request for every layer's stats (the logit lens) runs in a pass of its own.
@@ -91,16 +94,16 @@ class PrefixSharing:
             return sequence.request.prefix_group
         return None
 
-    def must_wait(self, sequence: Sequence) -> bool:
-        """Tell whether a sequence must wait for a leader to compute their common prefix.
+    def copy_prefix_or_wait(self, sequence: Sequence) -> bool:
+        """Copy any prefix that a leader has ready. Return True if the sequence must still wait.
 
-        If the leader has computed it, copy it to the sequence, and look for a better leader. The
-        search ends because each copy either advances the sequence or stops it from following, and
-        a finished leader is never chosen again.
+        A leader is a text of the same group that computes the common prefix for both.
         """
+        # Each round advances the sequence, stops it from following, or rules out a finished leader.
         while following := sequence.follows or self._choose_leader(sequence):
             leader = following.leader
-            if leader in self._in_step and leader.computed < following.length:
+            is_computing = leader in self._in_step and leader.computed < following.prefix_length
+            if is_computing:
                 return True
             sequence.follows = None
             self._copy_prefix(leader, sequence)
@@ -108,15 +111,21 @@ class PrefixSharing:
 
     def _copy_prefix(self, leader: Sequence, follower: Sequence) -> None:
         """Copy the leader's KV cache. If that gains nothing, the follower goes on by itself."""
-        if self._cache.has_cache_of(leader):
+        if self._cache.can_resume_from(leader):
             computed_before = follower.computed
             self._cache.resume_from(leader, follower)
-            follower.may_follow = follower.computed > computed_before  # Mamba's cannot be copied
-        elif not leader.finished:  # as when it was cancelled, or gave up its KV cache
+            # Resuming can gain nothing: Mamba's recurrent state, for example, cannot be copied.
+            follower.may_follow = follower.computed > computed_before
+        elif not leader.finished:
+            # The leader was cancelled or gave up its KV cache. Unlike a finished leader, it could
+            # be chosen again and again.
             follower.may_follow = False
 
     def _offer_as_leader(self, sequence: Sequence) -> None:
-        """List a sequence as a possible leader, unless it is for a masked model or may pause."""
+        """List a sequence as a possible leader: a text whose KV cache others wait for and copy.
+
+        A masked model has no KV cache to copy, and a sequence that pauses would stall the others.
+        """
         if sequence.request.is_cloze or sequence.may_pause:
             return
         self._possible_leaders[self._first_tokens(sequence)].append(sequence)
@@ -130,15 +139,15 @@ class PrefixSharing:
         """Make a sequence follow the sibling that saves it the most tokens, if worth a copy."""
         if sequence.finished or not sequence.may_follow:
             return None
-        # One that follows another cannot lead, or two might wait for each other.
+        # A follower cannot lead, or two sequences might wait for each other.
         candidates = [
             Following(sibling, _reusable_tokens(sibling, sequence))
             for sibling in self._possible_leaders.get(self._first_tokens(sequence), ())
             if sibling is not sequence and not sibling.follows and not sibling.finished
         ]
-        best = max(candidates, key=lambda candidate: candidate.length, default=None)
+        best = max(candidates, key=lambda candidate: candidate.prefix_length, default=None)
         shortest_worth_copying = sequence.computed + self._cache.min_shared_tokens
-        if best is None or best.length < shortest_worth_copying:
+        if best is None or best.prefix_length < shortest_worth_copying:
             return None
         sequence.follows = best
         best.leader.has_followers = True

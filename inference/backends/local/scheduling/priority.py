@@ -19,7 +19,7 @@ class Priority:
         self._seconds_owed = 0.0  # to short work
 
     def _tokens_so_far(self, sequence: Sequence) -> int:
-        """Count the tokens that earlier steps ran for all sequences with this one's `Cancel`."""
+        """Count the tokens that earlier steps computed for this sequence's whole job."""
         return self._tokens_by_job.get(sequence.job, 0)
 
     def _is_long(self, sequence: Sequence) -> bool:

@@ -18,7 +18,7 @@ import torch
 from inference.backends.local.engines.base import Engine
 from inference.backends.local.model_lock import lock_for
 from inference.backends.local.scheduling.kv_budget import KVBudget
-from inference.backends.local.scheduling.kv_shares import KVShares, places_in_jobs
+from inference.backends.local.scheduling.kv_shares import KVShares, indices_in_jobs
 from inference.backends.local.scheduling.prefix_cache import PrefixCache
 from inference.backends.local.scheduling.prefix_sharing import PrefixSharing, in_prefill_order
 from inference.backends.local.scheduling.priority import Priority
@@ -45,7 +45,7 @@ class Scheduler:
         self._tokens_written = 0
         self._priority = Priority()
         self._reset()
-        _schedulers.add(self)
+        _schedulers.add(self)  # so that it is stopped at exit, and reset after a fork
 
     def _reset(self) -> None:
         """Make new locks and empty queues, at the start and again in a forked process."""
@@ -55,21 +55,22 @@ class Scheduler:
         self._running: list[Sequence] = []
         self._thread: threading.Thread | None = None  # None while no sequence is left
         # For `stop` to join: `_thread`, and earlier ones that have not quite ended yet.
-        self._threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+        self._own_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         """Queue a request, and start the model's thread if it is idle."""
         sequence = Sequence(request, cancel)
-        sequence.arrival = self._tokens_read
+        sequence.tokens_before_arrival = self._tokens_read  # for `_prefill_queue`'s order
         with self._lock:
-            sequence.closed = _exiting.is_set()  # no new thread may start while Python exits
+            # No new thread may start while Python exits. A closed sequence counts as cancelled.
+            sequence.closed = _exiting.is_set()
             if sequence.cancelled:
                 return Stream(sequence)
             self._waiting.append(sequence)
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="model", daemon=True)
-                self._threads.add(self._thread)
-                _model_threads.add(self._thread)
+                self._own_threads.add(self._thread)
+                _all_model_threads.add(self._thread)
                 self._thread.start()
         return Stream(sequence)
 
@@ -81,7 +82,7 @@ class Scheduler:
     def stop(self) -> None:
         """Cancel every sequence, and wait until the model is idle."""
         with self._lock:
-            threads = list(self._threads)
+            threads = list(self._own_threads)
             for sequence in (*self._waiting, *self._running):
                 sequence.closed = True
         for thread in threads:
@@ -90,8 +91,9 @@ class Scheduler:
     def _work(self) -> None:
         """Take turns until no sequence is left."""
         first_request = self._waiting[0].request
-        if self.prefix_cache.has_entry_of(first_request.prefix_group):
-            # Its job is midway, so more siblings are about to come. Wait, to batch them with it.
+        job_has_run_before = self.prefix_cache.has_entry_for_group(first_request.prefix_group)
+        if job_has_run_before:
+            # The job is probably submitting more requests. Wait, so that they share a batch.
             time.sleep(PAUSE_SECONDS)
         try:
             with torch.inference_mode(), self.engine.forward_context():
@@ -160,10 +162,11 @@ class Scheduler:
         held_bytes = computed_tokens * token_bytes + self.prefix_cache.bytes
         capacity = max(self.budget.capacity(held_bytes), 1)  # in bytes; `KVShares` divides by it
 
-        starters = KVShares(self.budget, capacity, self._running, self._waiting).choose_starters()
-        self._running += starters
-        self._waiting = [sequence for sequence in self._waiting if sequence not in starters]
-        for sequence, fits in starters.items():
+        shares = KVShares(self.budget, capacity, self._running, self._waiting)
+        fits_by_starter = shares.choose_starters()
+        self._running.extend(fits_by_starter.keys())
+        self._waiting = [sequence for sequence in self._waiting if sequence not in fits_by_starter]
+        for sequence, fits in fits_by_starter.items():
             if not fits:  # it is over the budget, but may still fit in the free memory
                 self._fail_if_out_of_memory(sequence, held_bytes)
 
@@ -188,8 +191,8 @@ class Scheduler:
         """Plan a step: each reply decodes a token and checks its draft, and the rest is prefill."""
         group_sizes = Counter(sequence.request.prefix_group for sequence in sequences)
         for sequence in sequences:
-            if sequence.is_new:
-                sequence.is_new = False
+            if sequence.needs_prefix_lookup:
+                sequence.needs_prefix_lookup = False
                 self._resume_from_cache(sequence, group_sizes)
         unfinished = [sequence for sequence in sequences if not sequence.finished]
         eligible = self._priority.eligible(unfinished)
@@ -203,11 +206,13 @@ class Scheduler:
 
     def _schedule_decoding(self, sequences: list[Sequence]) -> Schedule:
         """Schedule one token for each decoding reply, plus a draft if the pass has spare rows."""
-        rows_per_reply = self.engine.cheap_rows  # a pass of this many costs about as much as one
-        if len(sequences) > 1:
-            rows_per_reply = min(rows_per_reply, MAX_SHARED_ROWS) // len(sequences)
+        cheap_rows = self.engine.cheap_rows  # this many rows take about as long as a single row
+        if len(sequences) > 1:  # a wrong draft delays the other sequences, even those in prefill
+            rows_per_sequence = min(cheap_rows, MAX_SHARED_ROWS) // len(sequences)
+        else:
+            rows_per_sequence = cheap_rows
         # A reply always gets a row for its last token, even if its share of the cheap rows is 0.
-        max_draft_length = rows_per_reply - 1
+        max_draft_length = rows_per_sequence - 1
         replies = [sequence for sequence in sequences if sequence.is_decoding]
         return {reply: 1 + reply.make_draft(max_draft_length) for reply in replies}
 
@@ -220,9 +225,11 @@ class Scheduler:
         tokens_left = max_tokens
         shared_left = self.budget.max_shared_tokens(max_tokens)
         for sequence in self._prefill_queue(sequences):
-            if not sequence.follows:
-                self._resume_from_cache(sequence, group_sizes)  # a match may have just been cached
-            if sharing.must_wait(sequence) or sequence.finished:
+            if not sequence.follows:  # it is not waiting for a sibling to compute their prefix
+                # Look again, as its prefix may have entered the cache since the last step.
+                self._resume_from_cache(sequence, group_sizes)
+            must_wait = sharing.copy_prefix_or_wait(sequence)
+            if must_wait or sequence.finished:
                 continue
             shared = min(sharing.shared_tokens(sequence), shared_left)
             is_short_and_unstarted = not sequence.computed and len(sequence.ids) <= max_tokens // 2
@@ -243,16 +250,18 @@ class Scheduler:
     def _prefill_queue(self, sequences: list[Sequence]) -> list[Sequence]:
         """Return the sequences that need prefill, in the order in which to schedule them.
 
-        Jobs go round-robin, a text each. Within a round, short texts come first, but `arrival`
-        is added to the length, so later texts cannot overtake a long one for ever.
+        Jobs go round-robin, a text each. Within a round, short texts come first. The tokens that
+        were prefilled before a text arrived are added to its length, so that later texts cannot
+        overtake a long text for ever.
         """
         prefills = [sequence for sequence in sequences if not sequence.is_decoding]
-        places = places_in_jobs(in_prefill_order(prefills, self.engine))
+        index_in_job = indices_in_jobs(in_prefill_order(prefills, self.engine))
 
-        def urgency(sequence: Sequence) -> tuple[int, int]:
-            return places[sequence], sequence.arrival + sequence.uncomputed
+        def sort_key(sequence: Sequence) -> tuple[int, int]:
+            round_number = index_in_job[sequence]  # a job's nth text goes in the nth round
+            return round_number, sequence.tokens_before_arrival + sequence.uncomputed
 
-        return sorted(places, key=urgency)
+        return sorted(index_in_job.keys(), key=sort_key)
 
     def _resume_from_cache(self, sequence: Sequence, group_sizes: GroupSizes) -> None:
         """Start a sequence from the prefix cache, unless it has computed something already."""
@@ -312,7 +321,7 @@ class Scheduler:
 
 _exiting = threading.Event()
 _schedulers: weakref.WeakSet[Scheduler] = weakref.WeakSet()
-_model_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+_all_model_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 @atexit.register
@@ -322,7 +331,7 @@ def _stop_all() -> None:
     for scheduler in list(_schedulers):
         scheduler.stop()
     # A thread that held the last reference to its scheduler may still be freeing the weights.
-    for thread in list(_model_threads):
+    for thread in list(_all_model_threads):
         thread.join()
 
 

@@ -33,8 +33,8 @@ class Sequence(PendingRequest):
         super().__init__(request, cancel)
         self.ids = list(request.ids)
         self.final_length = len(self.ids) + request.sampling.max_new_tokens
-        self.arrival = 0  # how many tokens the scheduler had prefilled when this was submitted
-        self.is_new = True  # the prefix cache has not been searched for it yet
+        self.tokens_before_arrival = 0  # how many the scheduler had prefilled by its submission
+        self.needs_prefix_lookup = True  # until the prefix cache has been searched for it
         self.finished = False
 
         # How many tokens its KV cache may grow to, before it must ask for more memory.
@@ -44,17 +44,18 @@ class Sequence(PendingRequest):
         self.computed = 0  # how many of the ids the KV cache holds
         self.is_branch = False  # it went on from the KV cache of another text of its prefix group
 
-        self.next_position = request.first  # the first whose stats have not been sent
+        self.next_position = request.first  # the first position whose stats have not been sent
         self.prompt_stats: list[TokenStats] = []  # for reuse, if the request scores text
 
         seed = request.sampling.seed
         if seed is not None:
             seed = unsigned_seed(seed)  # `Random` would take -1 and 1 for the same seed
         self._random = random.Random(seed)
-        self._random_numbers: list[float] = []  # one for each new token, so a draft changes no draw
+        self._random_numbers: list[float] = []  # one for each new token
         self._drafter = Drafter()
         self.draft: list[int] = []  # the guesses that the next pass checks
 
+        # A follower waits for another text of its prefix group, and then copies its KV cache.
         self.follows: Following | None = None
         self.may_follow = request.prefix_group is not None
         self.has_followers = False
@@ -74,11 +75,16 @@ class Sequence(PendingRequest):
 
     @property
     def scores_text(self) -> bool:
+        """Whether any of the given ids are scored. `request.first` is the first scored index."""
         return self.request.first < len(self.request.ids)
 
     @property
     def may_pause(self) -> bool:
-        """Whether it runs only while its caller waits, so that its large extras do not pile up."""
+        """Whether the scheduler pauses this sequence until its caller asks for the next step.
+
+        A text that is scored with an `extra` (full logits, or every layer's stats) pauses, because
+        those are too large to pile up.
+        """
         return bool(self.request.extra) and self.scores_text
 
     @property
@@ -97,11 +103,11 @@ class Sequence(PendingRequest):
         token whose logits are needed must be computed again. With those stats, only the last
         common token must, because a different token may follow it here.
         """
-        # The token at `next_position - 1` is the first whose logits are needed.
-        needing_no_logits = min(common_length, self.next_position - 1)
+        first_needing_logits = self.next_position - 1  # a token's logits predict the next position
+        count_without_stats = min(common_length, first_needing_logits)
         if with_stats:
-            return max(common_length - 1, needing_no_logits)
-        return max(needing_no_logits, 0)
+            return max(common_length - 1, count_without_stats)
+        return max(count_without_stats, 0)  # the count is -1 if `next_position` is 0
 
     def make_draft(self, max_tokens: int) -> int:
         """Guess up to `max_tokens` next tokens, store them in `draft`, and return their count."""
@@ -114,12 +120,13 @@ class Sequence(PendingRequest):
         return len(self.draft)
 
     def draws(self) -> Iterator[Draw]:
-        """Yield the draw of the next token, and of the one after each token of the draft."""
+        """Yield the sampler's inputs for each position: after 0, 1, ... and all draft tokens."""
         request = self.request
         prompt_length = len(request.ids)
         for draft_length in range(len(self.draft) + 1):
             ids_so_far = self._ids_with_draft(draft_length)
             new_token_index = len(ids_so_far) - prompt_length
+            # Each position keeps its random number, so a rejected draft does not change the reply.
             if new_token_index == len(self._random_numbers):
                 self._random_numbers.append(self._random.random())
             uniform = self._random_numbers[new_token_index]
@@ -136,9 +143,9 @@ class Sequence(PendingRequest):
     def start_over(self) -> None:
         """Give up the KV cache, which must then be computed again."""
         self.cache = None
-        self._cache_capacity = self.reserved
+        self._cache_capacity = self.reserved  # the size at which the next cache will be made
         self.computed = 0
-        self.is_new = True
+        self.needs_prefix_lookup = True
 
     def prefill_length(self, max_tokens: int, layer_count: int) -> int:
         """Return how many tokens to prefill in a step that has room for `max_tokens`."""
@@ -159,10 +166,12 @@ class Sequence(PendingRequest):
 
         ids = self._ids_with_draft(len(self.draft))
         stop = min(self.computed + length, len(ids))
-        # The logits of token n give the stats of position n + 1, so these reach position `stop`.
-        logit_count = max(stop + 1 - self.next_position, 0)
-        # The model never reads the final token, so after it only followers could need the cache.
-        samples_final_token = stop + 1 == self.final_length
+        # Token n's logits predict position n + 1, so the chunk predicts up to position `stop`.
+        predicted_end = stop + 1  # exclusive
+        logit_count = max(predicted_end - self.next_position, 0)
+        # The final token is never fed back, so the cache is then needed only if others wait to
+        # copy it.
+        samples_final_token = predicted_end == self.final_length
         is_last = samples_final_token and not self.has_followers
         # Only prefill shares rows with other texts.
         prefix_group = None if self.is_decoding else self.request.prefix_group
@@ -171,9 +180,9 @@ class Sequence(PendingRequest):
     def advance(self, computed: int, stats: TokenStats | None) -> None:
         """Record that `computed` tokens are cached, send the stats, and append any new token."""
         if self.draft and stats:
-            accepted = self._accept_draft(stats.ids.tolist())
-            computed = len(self.ids)  # the rejected guesses do not count
-            stats = stats.rows(0, accepted + 1)  # the accepted guesses, and the token after them
+            accepted_count = self._append_accepted_draft(stats.ids.tolist())
+            computed = len(self.ids)  # includes the accepted guesses, but not the rejected ones
+            stats = stats.rows(0, accepted_count + 1)  # the accepted guesses, and the next token
         self.computed = computed
         if stats is None:  # the chunk only filled the KV cache
             return
@@ -191,11 +200,13 @@ class Sequence(PendingRequest):
         sampling = self.request.sampling
         self.next_position += stats.size
         if self.scores_text:
-            self.prompt_stats.append(stats.with_columns(sampling.alternatives))
-        self.is_awaited = False
-        self.outbox.put(stats.with_columns(sampling.alternatives, sampling.show_sampling))
+            self.prompt_stats.append(stats.trimmed_to(sampling.alternatives, with_sampling=False))
+        self.is_awaited = False  # a sequence that `may_pause` now waits until its caller asks again
+        self.outbox.put(
+            stats.trimmed_to(sampling.alternatives, with_sampling=sampling.show_sampling)
+        )
 
-    def _accept_draft(self, sampled: list[int]) -> int:
+    def _append_accepted_draft(self, sampled: list[int]) -> int:
         """Append the draft's tokens for as long as they match the sampled ones. Return their count.
 
         The next pass overwrites the rejected tokens in the KV cache.
@@ -221,4 +232,4 @@ class Following:
     """A wait for another text of the prefix group, whose KV cache will be copied."""
 
     leader: Sequence
-    length: int  # of the prefix that the leader must have computed
+    prefix_length: int  # how many tokens the leader must have computed
