@@ -30,8 +30,9 @@ def end_ids(
         declared = [declared]
     candidates = [*declared, tokenizer.pretrained.eos_token_id]
     eos_ids = frozenset(index for index in candidates if index is not None and index < vocab_size)
-    if source.gguf:  # it names one end token, which need not be the one that ends a turn
-        with suppress(InputError):  # a template that cannot chat is no reason not to score
+    if source.gguf:
+        # A GGUF file names only one end token, and its chat template may end turns with another.
+        with suppress(InputError):  # scoring must still work if the chat template fails
             return tokenizer.chat.turn_end_ids(eos_ids)
     return eos_ids
 

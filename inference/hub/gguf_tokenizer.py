@@ -23,7 +23,7 @@ from inference.hub.tokenizer_json import (
     LLAMA_3_PATTERN,
     TEKKEN_PATTERN,
     byte_level_pre_tokenizer,
-    correct_mistral,
+    fix_mistral_split_pattern,
 )
 
 if TYPE_CHECKING:
@@ -127,7 +127,9 @@ def _build_bpe(fields: dict[str, Any], pipeline: Pipeline) -> Tokenizer:
             if kind in (CONTROL, USER_DEFINED)
         ]
     )
-    correct_mistral(tokenizer)  # a file made from a faulty tokenizer.json names Llama 3's pattern
+    # A Mistral file made from a faulty tokenizer.json names Llama 3's split pattern. Any other
+    # tokenizer is left as it is.
+    fix_mistral_split_pattern(tokenizer)
     return tokenizer
 
 

@@ -12,9 +12,9 @@ from accelerate.utils import extract_model_from_parallel
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from inference.errors import InputError
-from inference.hub.source import Source, check_kind, explained_failures
+from inference.hub.source import Source, check_predicts_text, explained_failures
 from inference.hub.weight_formats import DTYPE_ARGUMENT, HALF_DTYPES
-from inference.hub.weights import attention_for
+from inference.hub.weights import required_attention
 
 PLAIN_VALUES = (bool, int, float, str)
 
@@ -54,7 +54,7 @@ def source_of(module: PreTrainedModel) -> Source:
     """Return a `Source` for a model in memory, named "... (in memory)" as it may be fine-tuned."""
     name = f"{module.name_or_path or type(module).__name__} (in memory)"
     source = Source(name, module.config, commit=None, trust_remote_code=False, is_in_memory=True)
-    check_kind(source)
+    check_predicts_text(source)
     return source
 
 
@@ -78,9 +78,10 @@ def copy_tokenizer(tokenizer: Any) -> PreTrainedTokenizerBase:
 
 
 def twin_of(module: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
-    """Copy a module's layers, but not its weights. We may change the twin as an engine needs.
+    """Return a twin: a copy of a module's layers that shares its weights, set up for our engines.
 
-    `dtype` is only recorded in the twin's config. No weight is converted.
+    An engine may change the twin's layers. `dtype` is only recorded in the twin's config, and no
+    weight is converted.
     """
     memo: dict[int, object] = {}  # `deepcopy` takes these in place of copies
     for layer in module.modules():
@@ -89,22 +90,26 @@ def twin_of(module: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
     for weight in module.parameters():
         memo[id(weight)] = _alias_of(weight)
     twin = copy.deepcopy(module, memo).eval()
-
-    if "_original_forward" in vars(twin):  # accelerate's wrapper for training in half precision
-        del twin.forward
     setattr(twin.config, DTYPE_ARGUMENT, dtype)
-    if "flash" in twin.config._attn_implementation:  # it takes no float32
-        twin.config._attn_implementation = "sdpa"
-    if attention := attention_for(twin.config):
-        twin.config._attn_implementation = attention
-    is_unscaled_rwkv = getattr(twin.base_model, "layers_are_rescaled", None) is False
-    if is_unscaled_rwkv:
-        twin.config.rescale_every = 0  # or its first pass would divide the shared weights
-    _recompute_rope_frequencies(twin)
+    _prepare_for_engines(twin)
     return twin
 
 
-def _recompute_rope_frequencies(twin: PreTrainedModel) -> None:
+def _prepare_for_engines(twin: PreTrainedModel) -> None:
+    """Undo, in our copy of a model, the settings that would spoil our numbers or the weights."""
+    if "_original_forward" in vars(twin):  # accelerate's wrapper for training in half precision
+        del twin.forward
+    if "flash" in twin.config._attn_implementation:  # FlashAttention does not support float32
+        twin.config._attn_implementation = "sdpa"
+    if attention := required_attention(twin.config):
+        twin.config._attn_implementation = attention
+    is_unscaled_rwkv = getattr(twin.base_model, "layers_are_rescaled", None) is False
+    if is_unscaled_rwkv:
+        twin.config.rescale_every = 0  # or RWKV's first pass would divide the shared weights
+    _restore_float32_rope_frequencies(twin)
+
+
+def _restore_float32_rope_frequencies(twin: PreTrainedModel) -> None:
     """Recompute RoPE's frequencies in float32, where `.to(bfloat16)` has rounded them."""
     for layer in twin.modules():
         is_rounded = "inv_freq" in layer._buffers and layer.inv_freq.dtype in HALF_DTYPES
@@ -114,7 +119,7 @@ def _recompute_rope_frequencies(twin: PreTrainedModel) -> None:
 
 
 def _tensors_and_hooks(layer: torch.nn.Module) -> Iterator[object]:
-    """Yield what a twin shares with this layer, apart from its parameters."""
+    """Yield a layer's hooks and non-parameter tensors, which a copy of the model must share."""
     state = getattr(layer, "state", None)  # bitsandbytes keeps 8-bit weights here too
     values = [*vars(layer).values(), *getattr(state, "__dict__", {}).values()]
     yield from filter(torch.is_tensor, values)
@@ -135,7 +140,8 @@ def _alias_of(weight: torch.Tensor) -> torch.Tensor:
 def structure_of(module: torch.nn.Module) -> list[object]:
     """Return a fingerprint of a module's layers, hooks, flags and weight addresses.
 
-    A twin is out of date once the fingerprint changes. A training step does not change it.
+    Our weight-sharing copy of the module (see `twin_of`) is out of date once the fingerprint
+    changes. A training step does not change the fingerprint.
     """
     structure: list[object] = []
     for layer in module.modules():

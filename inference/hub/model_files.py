@@ -112,8 +112,8 @@ def _lacks_merges(path: Path) -> bool:
     if path.with_name("tokenizer.json").exists() or not vocabulary.exists():
         return False  # the merges are not read
     if _is_damaged(vocabulary):
-        return False  # that file will be named
+        return False  # vocab.json is reported as the damaged file instead
     tokens = json.loads(vocabulary.read_bytes())
     merges = path.read_bytes().splitlines()
-    is_byte_level = "Ġ" in tokens  # that is how it writes a space
+    is_byte_level = "Ġ" in tokens  # byte-level BPE writes a space as Ġ
     return is_byte_level and len(tokens) - len(merges) > MAX_UNMERGED_TOKENS

@@ -9,7 +9,7 @@ from inference.errors import InputError
 
 Config = dict[str, Any]
 
-# Each kind of RoPE scaling that it has, with the settings that it reads.
+# Each kind of RoPE scaling that 4.51.3 has, with the settings that it reads.
 SCALINGS = {
     "default": set(),
     "linear": {"factor"},
@@ -20,6 +20,7 @@ SCALINGS = {
 }
 ORIGINAL_LENGTH = "original_max_position_embeddings"
 # In 4.51.3 these two RoPE settings are at the top level, and GPT-NeoX has its own names for them.
+TOP_LEVEL_ROPE_SETTINGS = {"rope_theta", "partial_rotary_factor"}
 NEOX_NAMES = {"rope_theta": "rotary_emb_base", "partial_rotary_factor": "rotary_pct"}
 FULL, SLIDING = "full_attention", "sliding_attention"
 # For models with two kinds of layer: the names of each kind's RoPE base, and of their period.
@@ -89,7 +90,7 @@ def _qwen_window(config: Config) -> Config:
 
 def _rope_settings(rope: Config, model_type: str) -> Config:
     """Turn `rope_parameters` into the separate settings that 4.51.3 has in its place."""
-    if model_type == "dbrx":  # it has its base among the attention's settings
+    if model_type == "dbrx":  # DBRX keeps `rope_theta` among its attention settings
         raise UnsupportedSetting("rope_parameters")
     if FULL in rope:  # each kind of layer has its own parameters
         if model_type not in ROPE_BASE_NAMES:
@@ -101,7 +102,7 @@ def _rope_settings(rope: Config, model_type: str) -> Config:
         bases = {name: rope[layer_type]["rope_theta"] for layer_type, name in base_names.items()}
         return _rope_settings(rope[FULL], model_type) | bases
     scaling = dict(rope)
-    top_level = {name: scaling.pop(name) for name in scaling.keys() & NEOX_NAMES.keys()}
+    top_level = {name: scaling.pop(name) for name in scaling.keys() & TOP_LEVEL_ROPE_SETTINGS}
     if model_type.startswith("gpt_neox"):
         top_level |= {NEOX_NAMES[name]: value for name, value in top_level.items()}
     return {**top_level, "rope_scaling": scaling}
@@ -115,11 +116,11 @@ def _scaling_settings(stored: Config, config: Config) -> Config:
     model_type = config.get("model_type")
     if model_type == "phi3" and kind in ("su", "yarn"):  # Phi-3's earlier names
         kind = "longrope"
-    if model_type == "phimoe" and kind == "longrope":  # it reads these settings in its own way
+    if model_type == "phimoe" and kind == "longrope":  # PhiMoE reads these in its own way
         return {"rope_scaling": {"type": kind, **scaling}}
     if kind not in SCALINGS or (model_type == "nemotron" and kind != "default"):
         raise UnsupportedSetting(f"rope_type {kind}")
-    if scaling.get("truncate"):  # that release always truncates, and has no setting for it
+    if scaling.get("truncate"):  # 4.51.3 always truncates, and has no setting for it
         del scaling["truncate"]
     if unknown_keys := scaling.keys() - SCALINGS[kind] - {ORIGINAL_LENGTH}:
         raise UnsupportedSetting(", ".join(sorted(unknown_keys)))
@@ -137,8 +138,8 @@ def _scaling_settings(stored: Config, config: Config) -> Config:
 def _place_original_length(kind: str, stated: Config, config: Config) -> tuple[Config, Config]:
     """Return YaRN's or LongRoPE's scaling, and the top-level entries that 4.51.3 needs with it.
 
-    Given the original context length, that release ignores the stated factor, and takes the ratio
-    of the two lengths. A model whose stated factor would be lost is refused.
+    If the original context length is set, 4.51.3 ignores the stated factor, and uses
+    `max_position_embeddings / original length`. A model whose factor would change is refused.
     """
     scaling = dict(stated)
     original_length = scaling.get(ORIGINAL_LENGTH, config.get(ORIGINAL_LENGTH))
@@ -146,8 +147,9 @@ def _place_original_length(kind: str, stated: Config, config: Config) -> tuple[C
         return scaling, {}
     implied_factor = config["max_position_embeddings"] / original_length
     if kind == "yarn" and implied_factor == 1:
-        scaling.pop(ORIGINAL_LENGTH, None)  # without it, the stated factor holds
-    elif scaling.get("factor", implied_factor) != implied_factor:
+        scaling.pop(ORIGINAL_LENGTH, None)  # with no original length, 4.51.3 uses the stated factor
+        return scaling, {}
+    if scaling.get("factor", implied_factor) != implied_factor:
         raise UnsupportedSetting(f"the factor of {kind}")
     if kind == "yarn":
         return scaling, {}

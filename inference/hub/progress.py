@@ -36,20 +36,23 @@ def progress_arguments(filename: str) -> dict[str, Any]:
 def _bar_for(filename: str, listener: OnDownload) -> type:
     """Return a tqdm class that calls the listener in place of drawing."""
     shard = re.search(r"-0*(\d+)-of-0*(\d+)\.", filename)
-    part = f", part {shard[1]} of {shard[2]}" if shard else ""
+    shard_suffix = f", part {shard[1]} of {shard[2]}" if shard else ""
 
     class Bar(tqdm):
-        furthest = 0  # the most bytes that any bar has shown, as one file may have two bars
+        max_bytes = 0  # the largest count that any of this file's bars has reached
 
         def display(self, *_: object, **__: object) -> None:
-            Bar.furthest = max(Bar.furthest, self.n)
+            # One file may have two bars, so report the larger count and never go backwards.
+            Bar.max_bytes = max(Bar.max_bytes, self.n)
             if (self.total or 0) >= MIN_REPORTED_BYTES:
-                listener(f"{in_gigabytes(Bar.furthest)} of {in_gigabytes(self.total)}{part}")
+                done, total = in_gigabytes(Bar.max_bytes), in_gigabytes(self.total)
+                listener(f"{done} of {total}{shard_suffix}")
 
         def close(self) -> None:
-            if not self.disable:  # tqdm sets it on closing, and may close a bar twice
-                self.leave = False
+            is_closed = self.disable  # tqdm disables a closed bar, and may call `close` twice
+            if not is_closed:
+                self.leave = False  # or tqdm would write a line break on closing
                 super().close()
-                listener(None)
+                listener(None)  # None means that the file is complete
 
     return Bar

@@ -129,7 +129,9 @@ def find_source(options: LoadOptions) -> Source:
             source = replace(source, config=type(source.config).from_dict(stored))
         if not gguf:
             check_leniently_read_files(options.model, path.parent)
-    check_kind(replace(source, name=options.model), is_remote=bool(options.vllm_url))
+    # A refusal must quote what the user typed. For a local GGUF file, `source.name` is its folder.
+    as_user_named = replace(source, name=options.model)
+    check_predicts_text(as_user_named, is_remote=bool(options.vllm_url))
     if options.adapter and _was_trained_with_vision_tower(options.adapter):
         return replace(source, needs_vision_tower=True)
     if source.config.model_type == "gemma3n":  # leave out its vision tower, which needs timm
@@ -152,7 +154,7 @@ def _name_and_gguf(options: LoadOptions) -> tuple[str, str | None]:
     return str(path.parent), path.name
 
 
-def check_kind(source: Source, is_remote: bool = False) -> None:
+def check_predicts_text(source: Source, is_remote: bool = False) -> None:
     """Refuse a model that cannot score a text. With `is_remote`, vLLM would run it."""
     config = source.config
     is_causal = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES

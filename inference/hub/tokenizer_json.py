@@ -47,7 +47,7 @@ def read_tokenizer_json(path: Path) -> tokenizers.Tokenizer:
     tokenizer = tokenizers.Tokenizer.from_file(str(path))
     tokenizer.no_truncation()  # these two are left over from training
     tokenizer.no_padding()
-    correct_mistral(tokenizer)
+    fix_mistral_split_pattern(tokenizer)
     return tokenizer
 
 
@@ -66,7 +66,7 @@ def use_tokenizer_json(pretrained: "PreTrainedTokenizerBase", path: Path) -> Non
     pretrained._tokenizer = tokenizer  # `backend_tokenizer` cannot be set
 
 
-def correct_mistral(tokenizer: tokenizers.Tokenizer) -> None:
+def fix_mistral_split_pattern(tokenizer: tokenizers.Tokenizer) -> None:
     """Restore the split pattern of a Mistral tokenizer whose file was written with Llama 3's.
 
     This is transformers' `fix_mistral_regex`. That flag is absent from 4.51.3, and goes by the

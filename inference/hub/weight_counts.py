@@ -50,19 +50,20 @@ def empty_model(source: Source) -> "PreTrainedModel":
     return empty
 
 
-def count_weights(empty: "PreTrainedModel") -> WeightCount:
-    head = empty.get_output_embeddings()
-    linear, outside = set(), set()  # a weight that layers share counts once
-    for layer in empty.modules():
+def count_weights(meta_model: "PreTrainedModel") -> WeightCount:
+    """Count the weights, by kind, of a model that was built on the meta device."""
+    head = meta_model.get_output_embeddings()
+    linear, embeddings_and_head = set(), set()  # a weight that layers share counts once
+    for layer in meta_model.modules():
         if layer is head or isinstance(layer, torch.nn.Embedding):
-            outside.add(layer.weight)
+            embeddings_and_head.add(layer.weight)
         elif type(layer).__name__ in ("Linear", "Conv1D"):  # the second is GPT-2's
             linear.add(layer.weight)
-    vectors = {weight for weight in empty.parameters() if weight.dim() < 2}
+    vectors = {weight for weight in meta_model.parameters() if weight.dim() < 2}
     return WeightCount(
-        total=empty.num_parameters(),
+        total=meta_model.num_parameters(),
         linear=sum(weight.numel() for weight in linear),
-        outside_layers=sum(weight.numel() for weight in outside),
+        outside_layers=sum(weight.numel() for weight in embeddings_and_head),
         vectors=sum(weight.numel() for weight in vectors),
     )
 

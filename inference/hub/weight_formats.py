@@ -23,8 +23,12 @@ class WeightFormat(NamedTuple):
     dtype: torch.dtype = torch.float32  # of the arithmetic, and of all weights but the matrices
     matrices: torch.dtype = torch.float32
     quantize: Literal["8bit", "4bit"] | None = None  # by bitsandbytes
-    # Matrices of these sizes were published in another format than the rest, and get `dtype`.
-    other_sizes: frozenset[int] = frozenset()
+    # The element counts of the few matrices that were published in another dtype than the rest.
+    # Matrices of these sizes are held in `dtype`.
+    exempt_sizes: frozenset[int] = frozenset()
+
+
+FLOAT32_FORMAT = WeightFormat(dtype=torch.float32, matrices=torch.float32)
 
 
 def stated_format(config: "PretrainedConfig", default: torch.dtype = torch.float32) -> WeightFormat:
@@ -39,8 +43,8 @@ def stated_format(config: "PretrainedConfig", default: torch.dtype = torch.float
 def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
     """Return the smallest format that holds these weights exactly.
 
-    It is half precision if nearly all the matrices' values are in one half dtype. The sizes of the
-    other matrices go in `other_sizes`, so that those are loaded in float32.
+    The format is half precision if nearly all the matrices' values are in one half dtype. The other
+    matrices stay in float32: the loader recognises them by their element counts, `exempt_sizes`.
     """
     matrices = [weight for weight in weights if weight.dim() > 1 and weight.is_floating_point()]
     counts: Counter[torch.dtype] = Counter()
@@ -48,9 +52,9 @@ def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
         counts[matrix.dtype] += matrix.numel()
     for dtype in HALF_DTYPES:
         if counts[dtype] > (1 - MAX_SHARE_IN_OTHER_FORMATS) * counts.total():
-            other_sizes = frozenset(matrix.numel() for matrix in matrices if matrix.dtype != dtype)
-            return WeightFormat(matrices=dtype, other_sizes=other_sizes)
-    return WeightFormat()
+            exempt_sizes = frozenset(matrix.numel() for matrix in matrices if matrix.dtype != dtype)
+            return WeightFormat(matrices=dtype, exempt_sizes=exempt_sizes)
+    return FLOAT32_FORMAT
 
 
 def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
@@ -63,7 +67,11 @@ def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
     def convert_matrix(_module: torch.nn.Module, _name: str, weight: torch.Tensor) -> None:
         is_matrix = type(weight) is torch.nn.Parameter and weight.dim() > 1
         needs_conversion = weight.dtype == wanted.dtype and wanted.dtype != wanted.matrices
-        if is_matrix and needs_conversion and weight.numel() not in wanted.other_sizes:
+        if not (is_matrix and needs_conversion):
+            return
+        # A matrix that was published in another dtype, such as a router, is recognised by its size.
+        is_exempt = weight.numel() in wanted.exempt_sizes
+        if not is_exempt:
             # Convert in place. transformers would initialise a new parameter with random values.
             weight.data = weight.data.to(wanted.matrices)
 

@@ -20,7 +20,13 @@ from inference.hub.adapter import apply_adapter, rewrites_weights
 from inference.hub.checkpoint import abbreviate_keys, fit_checkpoint, read_checkpoint
 from inference.hub.source import Source, find_file
 from inference.hub.weight_counts import empty_model
-from inference.hub.weight_formats import DTYPE_ARGUMENT, WeightFormat, building_in, format_of
+from inference.hub.weight_formats import (
+    DTYPE_ARGUMENT,
+    FLOAT32_FORMAT,
+    WeightFormat,
+    building_in,
+    format_of,
+)
 from inference.settings import LoadOptions, is_zero_gpu
 
 if TYPE_CHECKING:
@@ -46,7 +52,7 @@ def load_weights(
         **placement,
         **quantization,
     }
-    if attention := attention_for(config):
+    if attention := required_attention(config):
         arguments["attn_implementation"] = attention
     if options.checkpoint:
         empty = empty_model(source)
@@ -61,10 +67,12 @@ def load_weights(
     with building_in(wanted):
         module, report = load(**arguments)
     _check_loaded(module, report["missing_keys"], options.model, wanted)
-    _limit_repacking(module)
+    _disable_unsupported_4bit_repacking(module)
     if options.adapter:
         module = apply_adapter(module, options.adapter)
-    if not placement or device.type == "mps":  # on ZeroGPU or Apple's GPU, it is still on the CPU
+    # `placement` is empty on ZeroGPU, and names the CPU for Apple's GPU.
+    is_still_on_cpu = not placement or device.type == "mps"
+    if is_still_on_cpu:
         module = module.to(device)
     return module.eval()
 
@@ -91,7 +99,7 @@ def _is_offloaded(module: "PreTrainedModel") -> bool:
     return "disk" in devices or ("cpu" in devices and len(devices) > 1)
 
 
-def _limit_repacking(module: "PreTrainedModel") -> None:
+def _disable_unsupported_4bit_repacking(module: "PreTrainedModel") -> None:
     """Turn off bitsandbytes' AVX-512 repacking for 4-bit layers whose shape does not allow it."""
     for layer in module.modules():
         if getattr(layer, "support_avx512bf16_for_cpu", False):
@@ -106,9 +114,11 @@ def _placement_arguments(options: LoadOptions, device: torch.device) -> dict[str
     if is_zero_gpu():
         if options.max_memory:
             raise InputError("ZeroGPU places the weights itself; leave out `max_memory`.")
-        # There is no GPU at start-up. ZeroGPU stands in for `.to`, and for bitsandbytes' loading.
+        # ZeroGPU has no GPU at start-up, but emulates one. bitsandbytes loads straight onto it.
+        # Other weights load on the CPU, and `load_weights` then moves them.
         return {"device_map": device.type} if options.quantize else {}
-    if device.type == "mps":  # transformers loads in several threads, which would crash there
+    if device.type == "mps":
+        # transformers' threaded loading crashes on MPS, so `load_weights` moves the weights later.
         return {"device_map": {"": "cpu"}}
     is_one_device = str(device) != "cuda"  # the CPU, or a GPU such as cuda:1, but not all the GPUs
     if is_one_device and not options.max_memory:
@@ -145,7 +155,7 @@ def _gguf_arguments() -> dict[str, Any]:
     return {"quantization_config": config_class(dequantize=True)} if config_class else {}
 
 
-def attention_for(config: "PretrainedConfig") -> str | None:
+def required_attention(config: "PretrainedConfig") -> str | None:
     """Return the attention implementation that a model needs, or None if any will do.
 
     The fused ones cannot soft-cap attention scores, which Gemma 2 does.
@@ -172,21 +182,22 @@ def published_format(options: LoadOptions, source: Source) -> WeightFormat:
     That is float32 where loading computes the weights: for GGUF, PiSSA or a checkpoint's LoRA.
     """
     if source.gguf or (options.adapter and rewrites_weights(options.adapter)):
-        return WeightFormat()
+        return FLOAT32_FORMAT
     with suppress(Exception):  # loading the weights will say what is wrong, if anything is
         files = [options.checkpoint] if options.checkpoint else _fetch_weights(options, source)
         states = [load_state_dict(str(file), map_location="meta") for file in files]
         has_lora = any(name.endswith(".lora_A") for state in states for name in state)
         if not has_lora:  # merged weights need float32
             return format_of(weight for state in states for weight in state.values())
-    return WeightFormat()
+    return FLOAT32_FORMAT
 
 
 def _fetch_weights(options: LoadOptions, source: Source) -> list[Path]:
     """Download the weights, as one file or as shards, and return their paths, or [] on failure."""
 
     def fetch(name: str) -> Path:
-        return find_file(options.model, name, source.commit)[0]
+        path, _commit = find_file(options.model, name, source.commit)
+        return path
 
     for name in WEIGHT_FILES:
         with suppress(Exception):

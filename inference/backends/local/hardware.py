@@ -64,9 +64,12 @@ def _unusable_gpu_error(name: str, index: int) -> InputError:
 
 
 def why_no_cuda() -> str | None:
-    """Given that no NVIDIA GPU is usable, say why. Return None if there seems to be none."""
-    if torch.cuda.is_available():  # CUDA starts, so only the kernels can be missing
-        return _no_kernels_reason(0)
+    """Say why the NVIDIA GPU cannot be used, or return None if the machine seems to have no GPU.
+
+    Call this only after finding that no GPU is usable.
+    """
+    if torch.cuda.is_available():  # CUDA starts, so this torch must lack kernels for the GPU
+        return _no_kernels_reason(index=0)
     if torch.cuda.device_count():  # this asks the driver, and does not start CUDA
         return "CUDA does not start, as when the NVIDIA driver is too old for this torch"
     if not torch.backends.cuda.is_built() and shutil.which("nvidia-smi"):

@@ -24,7 +24,7 @@ from inference.text.tokenizer import Tokenizer
 
 
 class InMemoryBackend:
-    """Holds the back end for a model's twin, which sees each update to the shared weights."""
+    """Runs a twin of a model: a copy that shares its weight tensors, and so sees each update."""
 
     def __init__(
         self, model: object, pretrained_tokenizer: PreTrainedTokenizerBase, options: LoadOptions
@@ -34,26 +34,27 @@ class InMemoryBackend:
         # Nothing tells when an optimizer has written to the weights, so no KV cache may be reused.
         self._options = replace(options, cache_mb=0)
         self._lock = threading.Lock()
-        self._structure = in_memory.structure_of(self._module)
-        self._current = self._start()
+        # The back end is rebuilt whenever this fingerprint of the layers changes.
+        self._fingerprint = in_memory.structure_of(self._module)
+        self._tokenizer_and_backend = self._start()
 
     def current(self) -> tuple[Tokenizer, TorchBackend]:
         """Return the tokenizer and the back end, rebuilt if the module's structure has changed."""
         with self._lock:
-            structure = in_memory.structure_of(self._module)
-            if structure != self._structure:
-                self._current = self._start()
-                self._structure = structure
-            return self._current
+            fingerprint = in_memory.structure_of(self._module)
+            if fingerprint != self._fingerprint:
+                self._tokenizer_and_backend = self._start()
+                self._fingerprint = fingerprint
+            return self._tokenizer_and_backend
 
     def _start(self) -> tuple[Tokenizer, TorchBackend]:
-        """Make a new twin of the module, and start a back end on the twin."""
+        """Start a back end on a new copy of the module's layers, which shares the weights."""
         plan = self._plan()
         tokenizer = wrap_tokenizer(self._pretrained_tokenizer, plan.options, plan.source)
         twin = in_memory.twin_of(self._module, plan.dtype)
         # Restore torch's RNG state afterwards, or the owner's training would get other dropout.
         with lock_for(plan.device), torch.random.fork_rng(devices=[]):
-            selection = Selection(plan, engines_for(plan, twin), lambda _: twin)
+            selection = Selection(plan, engines_for(plan, twin), load=lambda _weight_format: twin)
             backend = start_backend(plan, tokenizer, selection)
         backend.info = replace(backend.info, label=plan.options.label)
         return tokenizer, backend

@@ -18,7 +18,9 @@ class LoadPlan:
     precision: str  # exact or fast
     dtype: torch.dtype  # of the arithmetic
     context_length: int
-    published: WeightFormat  # the files' format; until they are here, what the configuration states
+    # A format that holds the weights without rounding. Before they are downloaded, this is only
+    # what the configuration states.
+    published: WeightFormat
     version: str = ""  # identifies the model's files, device and dtype, before loading
 
     @property
@@ -30,5 +32,5 @@ class LoadPlan:
         if self.dtype == torch.float32 and not self.source.has_own_kernels:
             weight_format = self.published
         else:
-            weight_format = WeightFormat(self.dtype, self.dtype)
+            weight_format = WeightFormat(dtype=self.dtype, matrices=self.dtype)
         return weight_format._replace(quantize=self.options.quantize)

@@ -34,7 +34,7 @@ from inference.hub.model_files import file_stamps, model_files
 from inference.hub.source import Source, explained_failures, find_source
 from inference.hub.tokenizer_files import load_tokenizer
 from inference.hub.weight_counts import WeightCount, check_quantize, count_weights, empty_model
-from inference.hub.weight_formats import WeightFormat, stated_format
+from inference.hub.weight_formats import FLOAT32_FORMAT, WeightFormat, stated_format
 from inference.hub.weights import load_weights, parse_max_memory, published_format
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions, is_zero_gpu
 from inference.text.tokenizer import Tokenizer
@@ -48,7 +48,8 @@ REFERENCE_SHARE = 0.8  # of the free memory: the most that `load_plain`'s float3
 FLOAT32_SHARE = 0.5  # of the free memory: the most that weights widened for speed may take
 GGUF_NOTICE = "The weights are the GGUF file's, unpacked. The arithmetic is ours, not llama.cpp's."
 
-_building = threading.Lock()  # while transformers builds a module, it changes torch's defaults
+# Only one module may be built at a time, because transformers changes torch's defaults meanwhile.
+_model_build_lock = threading.Lock()
 
 
 def check_settings(options: LoadOptions, source: Source) -> None:
@@ -58,7 +59,7 @@ def check_settings(options: LoadOptions, source: Source) -> None:
     """
     engines_from(options.engine)
     if options.quantize:
-        with _building:
+        with _model_build_lock:  # the check builds a model without weights
             check_quantize(options, source)
     choose_precision(options.precision, source)
 
@@ -79,6 +80,8 @@ def plan_loading(options: LoadOptions) -> LoadPlan:
     check_settings(options, source)
     precision = choose_precision(options.precision, source)
     dtype = choose_dtype(precision, device, source.config)
+    # Results depend on these three, so the version must change whenever any of them does.
+    version_parts = [_files_version(options, source), device.type, dtype]
     return LoadPlan(
         options=options,
         source=source,
@@ -87,9 +90,9 @@ def plan_loading(options: LoadOptions) -> LoadPlan:
         precision=precision,
         dtype=dtype,
         context_length=context_length_of(source.config.get_text_config()),
-        # A GGUF file is unpacked to float32, which is the default format.
-        published=WeightFormat() if source.gguf else stated_format(source.config),
-        version=ascii([_files_version(options, source), device.type, dtype]),
+        # A GGUF file is unpacked to float32.
+        published=FLOAT32_FORMAT if source.gguf else stated_format(source.config),
+        version=ascii(version_parts),  # like `repr`, but with only ASCII characters
     )
 
 
@@ -111,11 +114,12 @@ def _files_version(options: LoadOptions, source: Source) -> list[object]:
 
 def bytes_kept(plan: LoadPlan) -> float:
     """Count the bytes that the model will hold once it is loaded, with its prefix cache."""
-    engines, count = _survey(plan)
-    return _weight_and_cache_bytes(_in_quickest_format(plan, count), engines, count)
+    engines, weight_count = _engines_and_weight_count(plan)
+    plan = _with_quickest_format(plan, weight_count)
+    return _weight_and_cache_bytes(plan, engines, weight_count)
 
 
-def _in_quickest_format(plan: LoadPlan, count: WeightCount) -> LoadPlan:
+def _with_quickest_format(plan: LoadPlan, weight_count: WeightCount) -> LoadPlan:
     """Return the plan, with float32 weights in place of bfloat16 ones where that is faster.
 
     A GPU without bfloat16 would convert the weights in every step. They are widened only if they
@@ -127,25 +131,26 @@ def _in_quickest_format(plan: LoadPlan, count: WeightCount) -> LoadPlan:
     free = _free_bytes(plan)
     if math.isinf(free) or has_bfloat16(plan.device):
         return plan
-    float32 = WeightFormat()
-    if count.bytes(float32) > FLOAT32_SHARE * free:
+    if weight_count.bytes(FLOAT32_FORMAT) > FLOAT32_SHARE * free:
         return plan
-    return replace(plan, published=float32)
+    return replace(plan, published=FLOAT32_FORMAT)  # `plan.weights` is derived from this field
 
 
-def _survey(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
+def _engines_and_weight_count(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
     """Find the engines that support a model, and count its weights, without loading any."""
-    with _building, explained_failures(plan.options.model):
-        empty = empty_model(plan.source)
-        return engines_for(plan, empty), count_weights(empty)
+    with _model_build_lock, explained_failures(plan.options.model):
+        meta_model = empty_model(plan.source)
+        return engines_for(plan, meta_model), count_weights(meta_model)
 
 
 def _weight_and_cache_bytes(
-    plan: LoadPlan, engines: list[type[Engine]], count: WeightCount
+    plan: LoadPlan, engines: list[type[Engine]], weight_count: WeightCount
 ) -> float:
     """Count the bytes of the weights as the first engine holds them, plus the prefix cache."""
-    held = engines[0].weight_format(plan)._replace(quantize=plan.options.quantize)
-    return count.bytes(held) + plan.options.cache_mb * BYTES_PER_MB
+    loaded_format = engines[0].weight_format(plan)
+    # An engine that quantizes by itself loads the weights unquantized, but holds them quantized.
+    held_format = loaded_format._replace(quantize=plan.options.quantize)
+    return weight_count.bytes(held_format) + plan.options.cache_mb * BYTES_PER_MB
 
 
 def load_local(
@@ -156,31 +161,35 @@ def load_local(
     `make_room` unloads other models, which can free at most `reclaimable` bytes.
     """
     plan = plan_loading(options)
-    options = plan.options
+    options = plan.options  # planning may have filled in an adapter's base model
     tokenizer = load_tokenizer(options, plan.source)
-    engines, count = _survey(plan)
+    engines, weight_count = _engines_and_weight_count(plan)
     # Refuse a model that cannot fit even at its smallest, before other models are unloaded for it.
-    _check_fits(plan, _fewest_bytes(plan, engines, count), reclaimable)
+    _check_fits(plan, _fewest_bytes(plan, engines, weight_count), reclaimable)
     # This downloads the weights. Doing so before `make_room` leaves other models usable meanwhile.
     plan = replace(plan, published=published_format(options, plan.source))
-    plan = _in_quickest_format(plan, count)
+    plan = _with_quickest_format(plan, weight_count)
     if make_room:
-        make_room(_weight_and_cache_bytes(plan, engines, count))
-    with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
+        make_room(_weight_and_cache_bytes(plan, engines, weight_count))
+    with _model_build_lock, lock_for(plan.device), explained_failures(options.model, plan.source):
         # Skip the engines whose weight format would not fit, but always keep the last one.
-        while len(engines) > 1 and count.bytes(engines[0].weight_format(plan)) > _free_bytes(plan):
+        while len(engines) > 1:
+            needed_bytes = weight_count.bytes(engines[0].weight_format(plan))
+            if needed_bytes <= _free_bytes(plan):
+                break
             del engines[0]
-        selection = Selection(plan, engines, partial(_load, plan, count))
+        selection = Selection(plan, engines, partial(_load, plan, weight_count))
         return tokenizer, start_backend(plan, tokenizer, selection)
 
 
-def _fewest_bytes(plan: LoadPlan, engines: list[type[Engine]], count: WeightCount) -> float:
-    """Count the fewest bytes in which any engine could hold the weights, before they are here.
+def _fewest_bytes(plan: LoadPlan, engines: list[type[Engine]], weight_count: WeightCount) -> float:
+    """Estimate, before the download, the fewest bytes in which any engine could hold the weights.
 
     Where the configuration states no dtype, assume a 16-bit one.
     """
-    smallest = replace(plan, published=stated_format(plan.source.config, default=torch.bfloat16))
-    return min(count.bytes(engine.weight_format(smallest)) for engine in engines)
+    assumed_format = stated_format(plan.source.config, default=torch.bfloat16)
+    assumed_plan = replace(plan, published=assumed_format)
+    return min(weight_count.bytes(engine.weight_format(assumed_plan)) for engine in engines)
 
 
 def _has_no_gpu_yet(plan: LoadPlan) -> bool:
@@ -213,8 +222,8 @@ def _check_fits(plan: LoadPlan, needed: float, reclaimable: float = 0) -> None:
         )
 
 
-def _load(plan: LoadPlan, count: WeightCount, wanted: WeightFormat) -> "PreTrainedModel":
-    _check_fits(plan, count.bytes(wanted))
+def _load(plan: LoadPlan, weight_count: WeightCount, wanted: WeightFormat) -> "PreTrainedModel":
+    _check_fits(plan, weight_count.bytes(wanted))
     return load_weights(plan.options, plan.source, plan.device, wanted)
 
 
@@ -241,20 +250,22 @@ def load_plain(options: LoadOptions) -> Reference:
     It is in float32 if that fits, and else each weight is widened on use.
     """
     plan = plan_loading(options)
-    options = plan.options
-    _, count = _survey(plan)
-    with _building, lock_for(plan.device), explained_failures(options.model, plan.source):
+    options = plan.options  # planning may have filled in an adapter's base model
+    _, weight_count = _engines_and_weight_count(plan)
+    with _model_build_lock, lock_for(plan.device), explained_failures(options.model, plan.source):
         if plan.source.has_own_kernels:  # GPTQ, AWQ and the like run only in their own format
-            return Reference(_load(plan, count, plan.weights), "the model's own format")
-        float32_bytes = count.bytes(WeightFormat())
+            module = _load(plan, weight_count, plan.weights)
+            return Reference(module, "the model's own format")
+        float32_bytes = weight_count.bytes(FLOAT32_FORMAT)
         if float32_bytes < REFERENCE_SHARE * device_memory.free_memory(plan.device):
             # Quantize if asked, and then unpack: the same rounded weights, in float32.
-            module = _load(plan, count, WeightFormat(quantize=options.quantize))
+            module = _load(plan, weight_count, FLOAT32_FORMAT._replace(quantize=options.quantize))
             if getattr(module, "is_quantized", False):
                 module = module.dequantize().float()
             return Reference(module, "float32")
         published = published_format(options, plan.source)._replace(quantize=options.quantize)
-        return Reference(_load(plan, count, published), "float32, layer by layer", is_widened=True)
+        module = _load(plan, weight_count, published)
+        return Reference(module, "float32, layer by layer", is_widened=True)
 
 
 def _describe(

@@ -19,16 +19,17 @@ class Reference:
     """A model that scores and generates with transformers' own code alone."""
 
     def __init__(self, module: PreTrainedModel, arithmetic: str, is_widened: bool = False) -> None:
-        """If it `is_widened`, the module's weights become float32 only as each one is used."""
+        """Wrap a module. With `is_widened`, each weight is cast to float32 only while in use."""
         self._arithmetic_context = (
             partial(in_plain_float32, module) if is_widened else torch.no_grad
         )
         self._module = module
-        self.arithmetic = arithmetic  # describes it to the user, such as "float32"
+        self.arithmetic = arithmetic  # a label for the user, such as "float32"
         device = input_device(module)
         is_cuda = device.type == "cuda"
         self.device_name = torch.cuda.get_device_name(device) if is_cuda else platform.machine()
-        module.generation_config = GenerationConfig()  # the published one may penalise or stop
+        # Drop the publisher's generation config, which may set penalties or stop tokens.
+        module.generation_config = GenerationConfig()
 
     def score(self, ids: Sequence[int]) -> list[float]:
         """Return the log-probability of each token after the first, from one forward pass."""
