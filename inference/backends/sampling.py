@@ -13,7 +13,7 @@ from inference.backends.tensors import to_device
 from inference.settings import Sampling
 
 LOWEST_TEMPERATURE = 1e-6  # anything lower would overflow, and is greedy in effect
-MAX_SETTING = 1e30  # a setting beyond this acts the same, but would be infinite in float32
+LARGE_FLOAT32 = 1e30  # a setting beyond this acts the same, but could be infinite in float32
 
 # "sorted" and "unsorted" both draw from the whole vocabulary. Only top-p needs it sorted.
 Method = Literal["greedy", "top k", "sorted", "unsorted"]
@@ -77,7 +77,7 @@ def _sample_by_one_method(
     if ids.shape[1] > 1:  # with one candidate, as in greedy decoding, there is no draw
         cumulative = weights.cumsum(dim=1)
         total = cumulative[:, -1:]
-        uniforms = _floats_beside(logits, [[draw.uniform] for draw in draws])
+        uniforms = _float32_on_device_of(logits, [[draw.uniform] for draw in draws])
         # The count of tokens passed is the chosen one's index: weights (0.5, 0.3, 0.2) and a
         # uniform of 0.6 pass one token, and choose the second. `cumulative < total` stops at the
         # last token that has any weight, whatever the rounding.
@@ -138,11 +138,11 @@ def _settings_by_row(
     """Return top-k, temperature, min-p and top-p, each as [rows, 1] on the device of `logits`."""
     settings = []
     for top_k, sampling in zip(top_ks, samplings, strict=True):
-        temperature = min(sampling.temperature, MAX_SETTING)
+        temperature = min(sampling.temperature, LARGE_FLOAT32)  # more could overflow float32
         # With top-p off, no token may be dropped, even where the running sum rounds up to 1.
-        top_p = sampling.top_p if sampling.top_p < 1 else MAX_SETTING
+        top_p = sampling.top_p if sampling.top_p < 1 else LARGE_FLOAT32
         settings.append((top_k, temperature, sampling.min_p, top_p))
-    return _floats_beside(logits, settings).split(1, dim=1)
+    return _float32_on_device_of(logits, settings).split(1, dim=1)
 
 
 def _apply_repetition_penalty(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
@@ -158,8 +158,8 @@ def _apply_repetition_penalty(logits: torch.Tensor, draws: Sequence[Draw]) -> to
         return logits
     rows = to_device(seen_rows, logits.device)
     columns = to_device(seen_ids, logits.device)
-    penalties = [min(draw.sampling.repetition_penalty, MAX_SETTING) for draw in draws]
-    penalty = _floats_beside(logits, penalties)[rows]
+    penalties = [min(draw.sampling.repetition_penalty, LARGE_FLOAT32) for draw in draws]
+    penalty = _float32_on_device_of(logits, penalties)[rows]
     old = logits[rows, columns]
     penalised = torch.where(old < 0, old * penalty, old / penalty)  # lower, whatever the sign
     return logits.index_put((rows, columns), penalised)
@@ -183,13 +183,12 @@ def _apply_steering(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor
             penalty = sampling.presence_penalty + count * sampling.frequency_penalty
             biases[token_id] = biases.get(token_id, 0) - penalty
         columns = to_device(list(biases), logits.device)
-        logits[row, columns] += _floats_beside(logits, list(biases.values()))
+        logits[row, columns] += _float32_on_device_of(logits, list(biases.values()))
         if steering.allowed:
             forbidden = torch.from_numpy(~steering.allowed(reply)).to(logits.device)
             logits[row].masked_fill_(forbidden, -torch.inf)
     return logits
 
 
-def _floats_beside(tensor: torch.Tensor, values: Sequence[object]) -> torch.Tensor:
-    """Make a float32 tensor of `values` on the device of `tensor`."""
+def _float32_on_device_of(tensor: torch.Tensor, values: Sequence[object]) -> torch.Tensor:
     return to_device(values, tensor.device, torch.float32)

@@ -29,14 +29,17 @@ class TorchBackend:
     """Runs requests in this process. Once it has started, `submit` is the scheduler's own."""
 
     def __init__(self, info: BackendInfo, choose_engine: ChooseEngine, cache_bytes: int) -> None:
-        """Store `choose_engine` for `start` or the first request to call, as it runs the model."""
+        """Set up the back end, without an engine yet.
+
+        Choosing an engine runs the model, so the choice is left to `start` or the first request.
+        """
         self.info = info
         self.submit = self._start_and_submit
         self._choose_engine = choose_engine
         self._cache_bytes = cache_bytes
         self._scheduler: Scheduler | None = None
-        self._starting = threading.Lock()
-        self._searching = threading.Lock()  # `generate` draws from the one global generator
+        self._start_lock = threading.Lock()
+        self._searching = threading.Lock()  # transformers' `generate` uses torch's global RNG
 
     def stop(self) -> None:
         if self._scheduler:
@@ -44,7 +47,7 @@ class TorchBackend:
 
     def start(self) -> Scheduler:
         """Return the scheduler. The first call chooses the engine and builds the scheduler."""
-        with self._starting:
+        with self._start_lock:
             if self._scheduler is None:
                 engine, notices = self._choose_engine()
                 self.info = replace(
@@ -83,16 +86,22 @@ class TorchBackend:
         """Run transformers' `generate` under the model's lock, and return the new ids."""
         scheduler = self.scheduler
         # Offloading and batching both change the module during a pass, so passes must not overlap.
-        lock = scheduler.model_lock
+        model_lock = scheduler.model_lock
 
         def between_passes() -> None:
-            lock.let_others_in()
+            model_lock.let_others_in()
             cancel.check()
 
         counts = (options.get("num_beams"), options["num_return_sequences"])
         # Skip a count that is no integer: it is either unset, or `generate` will refuse it.
         batch_size = max(count for count in counts if isinstance(count, int))
-        with cancel.holding(self._searching), lock, torch.random.fork_rng(enabled=seed is not None):
+        with (
+            # `generate` draws from torch's global RNG, so only one search may run at a time. The
+            # model's lock cannot ensure that, because it is given up between passes.
+            cancel.holding(self._searching),
+            model_lock,
+            torch.random.fork_rng(enabled=seed is not None),
+        ):
             scheduler.budget.check(batch_size * (len(ids) + options["max_new_tokens"]))
             if seed is not None:
                 torch.manual_seed(unsigned_seed(seed))

@@ -28,8 +28,8 @@ def generate(
     """
     module = EngineAsModule(engine, between_passes) if engine.takes_weights else engine.module
 
-    def never_stop(sequences: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
-        """Call `between_passes`, in the guise of a stopping criterion."""
+    def after_each_pass(sequences: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+        """Call `between_passes`. This stopping criterion is only a hook, and stops no sequence."""
         between_passes()
         return torch.zeros(len(sequences), dtype=torch.bool, device=sequences.device)
 
@@ -38,7 +38,7 @@ def generate(
         mask = torch.ones_like(prompt)
         with engine.forward_context():
             return module.generate(
-                prompt, attention_mask=mask, stopping_criteria=[never_stop], **options
+                prompt, attention_mask=mask, stopping_criteria=[after_each_pass], **options
             )
 
     try:
@@ -73,14 +73,15 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
 
     def __init__(self, engine: Engine, between_passes: Callable[[], None]) -> None:
         config = copy.deepcopy(engine.module.config)
-        config._attn_implementation = "eager"  # else transformers checks that this class has it
+        # For any other attention implementation, transformers checks that this class supports it.
+        config._attn_implementation = "eager"
         super().__init__(config)
         self.generation_config = copy.deepcopy(engine.module.generation_config)
         self._engine = engine
         self._between_passes = between_passes
-        # For each of the last calls of `forward`, the KV caches by their sequences' ids. Two calls
-        # are kept, because classifier-free guidance makes a second one for each token.
-        self._caches: deque[dict[tuple[int, ...], KVCache]] = deque(maxlen=2)
+        # One dict for each recent call of `forward`, from a sequence's token ids to its KV cache.
+        # Two are kept, because classifier-free guidance calls `forward` twice for each token.
+        self._recent_caches: deque[dict[tuple[int, ...], KVCache]] = deque(maxlen=2)
 
     def generate(self, *arguments: Any, **options: Any) -> Any:
         """Refuse the options that need transformers' layers, drop those for speed, and generate."""
@@ -110,7 +111,8 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         distinct_sequences = dict.fromkeys(sequences)
         chunks = [self._chunk_for_last_token(ids) for ids in distinct_sequences]
         logits = self._engine.forward(chunks)
-        self._caches.append({tuple(chunk.ids): chunk.cache for chunk in chunks})
+        # The next call extends these sequences by one token, and starts from their KV caches.
+        self._recent_caches.append({tuple(chunk.ids): chunk.cache for chunk in chunks})
         row_of = {chunk.ids: row for row, chunk in enumerate(chunks)}
         rows = [row_of[ids] for ids in sequences]
         return CausalLMOutputWithPast(logits=logits[rows, None])
@@ -122,7 +124,7 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
     def _cache_before_last_token(self, ids: tuple[int, ...]) -> KVCache:
         """Copy the cache of `ids[:-1]` from a recent call, or else prefill a new one."""
         prefix = ids[:-1]
-        for caches in self._caches:
+        for caches in self._recent_caches:
             if prefix in caches:
                 return self._engine.copy_cache(caches[prefix], len(prefix), len(ids))
         cache = self._engine.new_cache(len(ids))

@@ -106,7 +106,8 @@ class VllmBackend:
         ids = list(request.ids)  # grows by each new token
 
         self._tokens_read += len(ids)
-        if request.first < len(ids):  # a prompt's numbers cannot be streamed
+        wants_prompt_stats = request.first < len(ids)
+        if wants_prompt_stats:  # vLLM cannot stream prompt logprobs, so they need their own request
             scoring_body = {**body, "max_tokens": 1, "prompt_logprobs": top_count}
             response = await self._server.ask(client, PATH, scoring_body)
             self._deliver(pending, wire_format.prompt_positions(ids, request.first, response))
@@ -125,8 +126,8 @@ class VllmBackend:
         self, client: httpx.AsyncClient, pending: PendingRequest, body: Json, ids: list[int]
     ) -> None:
         """Deliver a reply's tokens as the server streams them, and append them to `ids`."""
-        # A second task reads the stream. Tokens queue up while we wait for ranks, and the next
-        # request for ranks then covers them all.
+        # `_deliver_sampled` may send a separate request for the tokens' ranks. Meanwhile a second
+        # task queues the streamed tokens, so that the next such request covers them all.
         received: PositionQueue = asyncio.Queue()
         receiving = asyncio.create_task(self._receive_stream(client, body, received))
         try:

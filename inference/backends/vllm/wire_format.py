@@ -39,11 +39,14 @@ class Position(NamedTuple):
 
     @property
     def is_in_top(self) -> bool:
-        """Whether the token is among the server's top tokens, so every likelier one is listed.
+        """Whether the token is known to be among the server's top tokens.
 
-        The server lists a token outside the top too, but it is then the least likely of the list.
+        The server always lists the token itself, so the least likely one listed may be outside the
+        top.
         """
-        return len(self.likelier()) < len(self.logprobs) - 1
+        other_count = len(self.logprobs) - 1
+        is_least_likely = len(self.likelier()) >= other_count
+        return not is_least_likely
 
 
 def completion_body(request: Request, model: str, top_count: int, salt: str | None) -> Json:
@@ -140,8 +143,10 @@ def _rank_and_mass_above(position: Position) -> tuple[int, float]:
     """
     likelier = position.likelier()
     rank_in_list = len(likelier) + 1
-    # For the least likely of the listed tokens, only its rank shows that none above it is missing.
-    if position.is_in_top or position.rank == rank_in_list:
+    # A token outside the server's top list may have likelier tokens that are not listed. It has
+    # none if its true rank equals its rank in the list.
+    lists_all_likelier = position.is_in_top or position.rank == rank_in_list
+    if lists_all_likelier:
         return rank_in_list, min(sum(map(math.exp, likelier)), 1.0)
     return position.rank, math.nan
 
