@@ -117,7 +117,10 @@ class Engine(ABC):
 
     @property
     def token_bytes(self) -> int:
-        """Count the bytes that a token adds to a cache. Ask only after a first pass."""
+        """The bytes that each token adds to a KV cache. An engine with a cache overrides this 0.
+
+        The value is valid only after a first pass, which may create the cache's tensors.
+        """
         return 0
 
     def spare_bytes(self) -> int:

@@ -174,7 +174,8 @@ def set_half_matmul(module: PreTrainedModel, matmul: Matmul | None) -> None:
 
 
 def _wrap_weight(stored: torch.Tensor, matmul: Matmul | None) -> torch.Tensor:
-    """Return the tensor that a layer is to hold for a 16-bit weight."""
-    if stored.is_meta:  # accelerate widens an offloaded weight each time that it fetches it
+    """Wrap a 16-bit weight in `HalfWeights`, or return it unwrapped if `matmul` is None."""
+    if stored.is_meta:
+        # The weight is offloaded. A float32 placeholder makes accelerate cast it at each fetch.
         return torch.nn.Parameter(stored.float(), requires_grad=False)
     return HalfWeights.of(stored, matmul) if matmul else stored

@@ -24,6 +24,7 @@ def is_8bit(layer: Layer) -> bool:
 
 def int8_absmax(layer: Layer) -> torch.Tensor:
     """Return the largest magnitude of each output's weights, which scales an 8-bit layer."""
+    # bitsandbytes calls these SCB, and moves them from the weight to `state` in the first pass.
     return layer.state.SCB if layer.weight.SCB is None else layer.weight.SCB
 
 

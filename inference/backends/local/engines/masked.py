@@ -28,19 +28,19 @@ class MaskedEngine(ModuleEngine):
         self._mask_id: int = model.tokenizer.pretrained.mask_token_id
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        """Return each text's logits at its first mask, in the row that predicts the answer.
+        """Return each text's logits at its first mask. Texts of the same length share a pass.
 
-        As in a causal model, that is the row of the token before the answer. All other rows are 0.
-        Texts of the same length share a pass.
+        A sequence's last id is the answer: the token to be scored at that mask. As in a causal
+        model, the logits go in the row of the token before the answer. All other rows are 0.
         """
         # The texts to run, by their length, and then by the row of the result that each fills.
         texts_by_length: dict[int, dict[int, Sequence[int]]] = defaultdict(dict)
         row_count = 0
         for chunk in chunks:
-            before_answer = len(chunk.ids) - 2
-            first_with_logits = chunk.stop - chunk.logits_to_keep
+            answer_position = len(chunk.ids) - 1
+            first_logits_position = chunk.stop - chunk.logits_to_keep
             # A text is run only for the chunk whose first row of logits predicts the answer.
-            if chunk.logits_to_keep and first_with_logits == before_answer:
+            if chunk.logits_to_keep and first_logits_position == answer_position - 1:
                 without_answer = chunk.ids[:-1]
                 texts_by_length[len(without_answer)][row_count] = without_answer
             row_count += chunk.logits_to_keep
@@ -68,7 +68,7 @@ class MaskedEngine(ModuleEngine):
         """Return None. Tokens attend to later ones too, so no keys or values can be reused."""
 
     def copy_cache(self, cache: None, prefix_length: int, capacity: int) -> None:
-        return None
+        """Return None, as there is no cache."""
 
     def cache_bytes(self, cache: None) -> None:
-        return None
+        """Return None, which tells the caller that there is no cache to copy."""

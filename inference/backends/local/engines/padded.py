@@ -31,21 +31,22 @@ class PaddedEngine(PlainEngine):
     def _sort_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
         """Start from the plain engine's passes, and merge those that decode one token."""
         passes: list[list[int]] = []
-        decoding: list[int] = []  # the pass that is being filled
+        decode_pass: list[int] = []  # the pass that is being filled
         for indices in super()._sort_into_passes(chunks):  # the longest come first
             chunk = chunks[indices[0]]
-            # `cache_bytes` is None for a cache that is empty, or is no plain `DynamicCache`.
+            # Only a plain `DynamicCache` that holds tokens can be padded. No other has a size.
             can_merge = chunk.is_decode and self.cache_bytes(chunk.cache)
             if not can_merge:
                 passes.append(indices)
                 continue
+            # The plain engine runs a chunk with cached tokens alone, so `indices` has one entry.
             # A pass is padded to the length of its first chunk.
-            width = chunks[decoding[0]].stop if decoding else chunk.stop
-            padded_tokens = (len(decoding) + 1) * width
-            if not decoding or padded_tokens > MAX_PADDED_TOKENS:
-                decoding = []
-                passes.append(decoding)
-            decoding += indices
+            width = chunks[decode_pass[0]].stop if decode_pass else chunk.stop
+            padded_tokens = (len(decode_pass) + 1) * width
+            if not decode_pass or padded_tokens > MAX_PADDED_TOKENS:
+                decode_pass = []
+                passes.append(decode_pass)
+            decode_pass += indices
         return passes
 
     def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:

@@ -41,17 +41,20 @@ class PassRows:
         self.ids: list[int] = []
         self.positions: list[int] = []
         self.of_chunks: list[list[int]] = []  # for each chunk, the row of each of its tokens
-        self.borrowed_counts: list[int] = []  # for each chunk, how many are an earlier one's rows
-        self._latest: dict[object, tuple[Chunk, list[int]]] = {}  # by prefix group, with its rows
-        asked_rows: list[int] = []
+        # For each chunk, how many of its leading rows it shares with an earlier chunk.
+        self.borrowed_counts: list[int] = []
+        # For each prefix group, the last chunk that was added, and that chunk's rows.
+        self._last_of_group: dict[object, tuple[Chunk, list[int]]] = {}
+        rows_with_logits: list[int] = []  # a shared row may come several times
         for chunk in chunks:
             rows = self._add(chunk)
-            asked_rows += rows[chunk.count - chunk.logits_to_keep :]
+            rows_with_logits += rows[chunk.count - chunk.logits_to_keep :]
 
-        self.wanted = list(dict.fromkeys(asked_rows))  # the rows that go through the LM head
-        index_in_wanted = {row: index for index, row in enumerate(self.wanted)}
-        # For each row of logits that the chunks ask for, its index in `wanted`.
-        self.logit_rows = [index_in_wanted[row] for row in asked_rows]
+        # The LM head computes each of those rows once.
+        self.wanted = list(dict.fromkeys(rows_with_logits))
+        index_of_row = {row: index for index, row in enumerate(self.wanted)}
+        # For each row of logits that the chunks ask for, its index in the LM head's output.
+        self.logit_indices = [index_of_row[row] for row in rows_with_logits]
 
     def _add(self, chunk: Chunk) -> list[int]:
         """Append the rows that a chunk cannot borrow, and return the row of each of its tokens."""
@@ -64,18 +67,19 @@ class PassRows:
         self.of_chunks.append(rows)
         self.borrowed_counts.append(len(borrowed))
         if chunk.prefix_group:
-            self._latest[chunk.prefix_group] = chunk, rows
+            self._last_of_group[chunk.prefix_group] = chunk, rows
         return rows
 
     def _rows_to_borrow(self, chunk: Chunk) -> list[int]:
         """Return the rows that a chunk shares with the previous chunk of its prefix group."""
-        if chunk.prefix_group not in self._latest:
+        if chunk.prefix_group not in self._last_of_group:
             return []
-        earlier, earlier_rows = self._latest[chunk.prefix_group]
+        earlier, earlier_rows = self._last_of_group[chunk.prefix_group]
         offset = chunk.start - earlier.start
         return earlier_rows[offset : offset + count_shared_rows(earlier, chunk)]
 
     @property
     def shares_logits(self) -> bool:
-        """Whether two chunks ask for the logits of one row."""
-        return len(self.wanted) < len(self.logit_rows)
+        """Whether two chunks ask for the logits of the same row."""
+        computed_count, requested_count = len(self.wanted), len(self.logit_indices)
+        return computed_count < requested_count

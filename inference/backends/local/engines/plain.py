@@ -121,12 +121,13 @@ class PlainEngine(ModuleEngine):
         return self._two_chunks_match_one_pass()
 
     def _two_chunks_match_one_pass(self) -> bool:
-        """Tell whether a trial text gets the same logits when it is prefilled in two chunks."""
-        expected = self._trial_pass(TRIAL_IDS, PlainCache())
+        """Tell whether two chunks give a trial text's last token the same logits as one does."""
+        expected = self._trial_pass(TRIAL_IDS, PlainCache())  # the last token's logits
         cache = PlainCache()
         self._trial_pass(TRIAL_IDS[:TRIAL_SPLIT], cache)
-        with suppress(Exception):
-            error = (self._trial_pass(TRIAL_IDS[TRIAL_SPLIT:], cache) - expected).abs().max()
+        with suppress(Exception):  # a model may refuse to add several tokens to its cache
+            chunked = self._trial_pass(TRIAL_IDS[TRIAL_SPLIT:], cache)
+            error = (chunked - expected).abs().max()
             return bool(error <= CHUNKING_TOLERANCE * expected.abs().max())
         return False
 
@@ -169,12 +170,12 @@ class PlainEngine(ModuleEngine):
         return self.new_cache(capacity) if _is_fixed_size(cache.state) else cache
 
     def cache_bytes(self, cache: PlainCache) -> int | None:
+        """Count a cache's bytes, or return None if `copy_cache` cannot copy and crop it."""
         layers = getattr(cache.state, "layers", ())
-        # `copy_cache` crops its copy, which works only if every layer is a `DynamicLayer`.
-        kinds = {type(layer).__name__ for layer in layers}
-        if type(cache.state) is not cache_utils.DynamicCache or kinds != {"DynamicLayer"}:
-            return None
-        return _bytes_in(cache.state)
+        layer_types = {type(layer).__name__ for layer in layers}
+        if type(cache.state) is cache_utils.DynamicCache and layer_types == {"DynamicLayer"}:
+            return _bytes_in(cache.state)
+        return None
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
         passes = [sorted(indices) for indices in self._sort_into_passes(chunks)]
@@ -216,17 +217,19 @@ class PlainEngine(ModuleEngine):
         """Run whole texts as a padded batch with no cache, and return [1, rows, vocabulary]."""
         width = max(chunk.stop for chunk in chunks)
         padded_ids: list[Sequence[int]] = []
-        logit_places: list[int] = []  # in the flattened batch
+        flat_indices: list[int] = []  # of the tokens that get logits, in the flattened batch
         for row, chunk in enumerate(chunks):
             # Padding on the right changes nothing in a causal model, so it needs no mask.
             padding = [chunk.ids[-1]] * (width - chunk.stop)
             padded_ids.append([*chunk.ids, *padding])
             end = row * width + chunk.stop
-            logit_places += range(end - chunk.logits_to_keep, end)
-        places = to_device(logit_places, self.device)
+            flat_indices += range(end - chunk.logits_to_keep, end)
+        logit_indices = to_device(flat_indices, self.device)
 
         def select(hidden: torch.Tensor) -> torch.Tensor:
-            return hidden.flatten(0, 1)[places.to(hidden.device)][None]
+            """Return the hidden states that get logits, as [1, rows, hidden size]."""
+            all_tokens = hidden.flatten(0, 1)  # [texts * width, hidden size]
+            return all_tokens[logit_indices.to(hidden.device)][None]
 
         return self._call_module(padded_ids, cache=None, select=select)
 
@@ -264,9 +267,10 @@ class PlainEngine(ModuleEngine):
         return logits[:, : chunk.logits_to_keep]
 
     def _prepare_cache_for(self, chunk: Chunk) -> Sequence[int]:
-        """Return the ids that the model must read for a chunk, and count them in its cache.
+        """Return the ids that the model must read for a chunk, and advance `cache.length`.
 
-        They start at 0 if the cache has no usable state, and may go on past the chunk's end.
+        Without a usable cached state, reading restarts at the sequence's first token. If the
+        sequence cannot be read in chunks, reading goes on to the sequence's end.
         """
         cache: PlainCache = chunk.cache
         # LongRoPE picks its scaling by the pass's last position. So a long sequence is read to its
@@ -293,7 +297,8 @@ class PlainEngine(ModuleEngine):
     ) -> torch.Tensor:
         """Run the model on a batch of ids, and return the logits of what `select` picks.
 
-        If there is a `cache`, its state is updated, but its `length` is left to the caller.
+        If there is a `cache`, its state is updated, but not its `length`. For a cache of fixed
+        size, that length must already include `ids`.
         """
         device = self.device
         if self._cache_argument:
@@ -301,7 +306,9 @@ class PlainEngine(ModuleEngine):
             arguments["use_cache"] = cache is not None
         if cache and _is_fixed_size(cache.state):
             # This cache must be told where to write: `ids` end at position `cache.length`.
-            arguments["cache_position"] = torch.arange(cache.length, device=device)[-len(ids[0]) :]
+            new_token_count = len(ids[0])
+            positions = torch.arange(cache.length, device=device)
+            arguments["cache_position"] = positions[-new_token_count:]
         with select_head_input(self.module, select):
             output = self.module(input_ids=torch.tensor(ids, device=device), **arguments)
         if cache and self._cache_argument:

@@ -71,7 +71,7 @@ class Selection:
         self._load = load
         self._loaded_format: WeightFormat | None = None  # None once an engine took the weights
         self.module: PreTrainedModel = None
-        self._check: SelfCheck | None = None  # it is made once for each loading of the weights
+        self._self_check: SelfCheck | None = None  # made once for each loading of the weights
         self._load_weights_for(engines[0])
         # Ask each engine again, because loading an adapter may have changed the layers.
         self.engines = [engine for engine in engines if engine.supports(plan, self.module)]
@@ -92,9 +92,9 @@ class Selection:
             # numbers cannot be exact.
             rounds_weights = plan.quantize and engine_class.takes_weights
             is_exact = plan.precision == "exact" and not rounds_weights
-            if self._check is None:
-                self._check = SelfCheck(model, is_exact)
-            check = self._check
+            if self._self_check is None:
+                self._self_check = SelfCheck(model, is_exact)
+            check = self._self_check
             self._prepare_module_for(engine_class, is_exact)
             engine = engine_class.build(model)
 
@@ -102,7 +102,7 @@ class Selection:
             if fault is None:
                 if not check.has_valid_layers(engine):
                     engine.layer_count = 0  # the engine is still used, but offers no logit lens
-                self._check = None  # frees its expected log-probabilities
+                self._self_check = None  # frees its expected log-probabilities
                 return engine, notices
             notices.append(f"The {engine_class.name} engine stepped aside, because {fault}.")
             logger.warning("%s: %s", plan.options.model, notices[-1])
@@ -112,13 +112,14 @@ class Selection:
     def _prepare_module_for(self, engine_class: type[Engine], is_exact: bool) -> None:
         """Make the module compute in float32, or at least return float32 logits.
 
-        For an engine that takes the weights, only note that any later engine must load them again.
+        An engine that moves the weights out of the module needs neither.
         """
         if engine_class.takes_weights:
-            self._loaded_format = None
+            self._loaded_format = None  # so that any later engine loads the weights again
         elif engine_class.weight_format(self._plan).dtype == torch.float32:
             compute_in_float32(self.module, is_exact)
         else:
+            # The owner of a model in memory may go on training its weights.
             use_float32_logits(self.module, may_change=self._plan.source.is_in_memory)
 
     def _refusal(self, check: SelfCheck, fault: str) -> InputError:
@@ -144,18 +145,17 @@ class Selection:
         if self._loaded_format == weight_format:
             return
         self.module = None  # frees the old weights first
-        self._check = None
+        self._self_check = None  # it was made for the old weights
         self.module = self._load(weight_format)
         self._loaded_format = weight_format
-        if not engine_class.takes_weights and not self._plan.source.is_in_memory:
-            _copy_out_of_files(self.module)
+        # Weights that stay mapped to their files would change if those files were overwritten.
+        weights_stay_in_module = not engine_class.takes_weights
+        if weights_stay_in_module and not self._plan.source.is_in_memory:
+            _copy_memory_mapped_weights(self.module)
 
 
-def _copy_out_of_files(module: PreTrainedModel) -> None:
-    """Copy the weights out of their memory-mapped files.
-
-    Otherwise, saving over those files would change the running model.
-    """
+def _copy_memory_mapped_weights(module: PreTrainedModel) -> None:
+    """Copy the weights out of their memory-mapped files, into the process's own memory."""
     for weight in module.parameters():
         if weight.is_cpu and weight.is_floating_point():
             weight.data = weight.data.clone()

@@ -130,16 +130,21 @@ class SelfCheck:
         passes = []
         for (start, stop), (short_start, short_stop) in zip(long_spans, short_spans, strict=True):
             known_ids = ids[: max(stop, prompt_length)]  # the prompt, and what is decoded so far
-            long = Chunk(long_cache, known_ids, start, stop, stop - start)
+            long = Chunk(long_cache, known_ids, start, stop, logits_to_keep=stop - start)
             short = Chunk(
-                short_cache, ids[:short_stop], short_start, short_stop, short_stop - short_start
+                short_cache,
+                ids[:short_stop],
+                short_start,
+                short_stop,
+                logits_to_keep=short_stop - short_start,
             )
             passes.append([long, short])
         return passes
 
     def _whole_texts(self, engine: Engine) -> list[Chunk]:
-        """Return five texts for one pass. A large batch runs on other kernels than a small one."""
+        """Return one pass of five whole texts, to check the kernels that a large batch uses."""
         end = len(self._ids)
+        lengths = (2, 5, end - 2, end - 1, end)  # short and long prefixes of the probe text
         return [
             Chunk(
                 engine.new_cache(length),
@@ -149,7 +154,7 @@ class SelfCheck:
                 logits_to_keep=length,
                 is_last=True,
             )
-            for length in (2, 5, end - 2, end - 1, end)
+            for length in lengths
         ]
 
     def _excess_error(self, logits: torch.Tensor, expected: torch.Tensor) -> float | None:
@@ -179,10 +184,10 @@ class SelfCheck:
         is_likelier = cpu_logits > cpu_logits.gather(1, ids[:, None])
         entropy = -(probabilities * logprobs).sum(dim=1)
         variance = (probabilities * (logprobs + entropy[:, None]) ** 2).sum(dim=1)
-        kinds = torch.from_numpy(self._token_kinds[: cpu_logits.shape[1]]).long()
-        kind_mass = probabilities.new_zeros(stats.kind_mass.shape).index_add(
-            1, kinds, probabilities
-        )
+        # Sum the probabilities of the tokens of each `TokenKind`.
+        kind_of_token = torch.from_numpy(self._token_kinds[: cpu_logits.shape[1]]).long()
+        zeros = probabilities.new_zeros(stats.kind_mass.shape)  # [rows, kinds]
+        kind_mass = zeros.index_add(1, kind_of_token, probabilities)
         top_logprobs = logprobs.topk(stats.top_ids.shape[1]).values
         actual_and_expected = [
             (stats.logprob.clip(LOWEST_COMPARED), logprobs.gather(1, ids[:, None])[:, 0]),
@@ -195,7 +200,9 @@ class SelfCheck:
             (logprobs.gather(1, torch.from_numpy(stats.top_ids)).numpy(), top_logprobs),
         ]
         for actual, expected in actual_and_expected:
-            if not np.allclose(actual, expected.numpy(), STATS_TOLERANCE, STATS_TOLERANCE):
+            if not np.allclose(
+                actual, expected.numpy(), rtol=STATS_TOLERANCE, atol=STATS_TOLERANCE
+            ):
                 return False
         return np.array_equal(stats.rank, is_likelier.sum(dim=1).numpy() + 1)
 

@@ -63,7 +63,7 @@ class BatchedEngine(ModuleEngine):
             decode_kernel.kernel_for(self.device, self.module.dtype) is not None
         )
         self._can_record = cuda_graphs.can_record(self.module, model.plan)
-        # By the pool's generation, because graphs hold the addresses of its tensors.
+        # The key is the pool's `resize_count`, as a graph is valid only until the next resize.
         self._graphs: dict[int, cuda_graphs.Graphs] = {}
         self._longrope_threshold = longrope_threshold(self.module.config.get_text_config())
         self.pool = PagePool()
@@ -97,6 +97,7 @@ class BatchedEngine(ModuleEngine):
         return int(min(tokens, POOL_MAX_TOKENS)) // PAGE
 
     def new_cache(self, capacity: int) -> list[Page]:
+        """Return an empty list of pages. `forward` adds pages to it as the sequence grows."""
         return []
 
     def copy_cache(self, cache: list[Page], prefix_length: int, capacity: int) -> list[Page]:
@@ -167,8 +168,9 @@ class BatchedEngine(ModuleEngine):
     def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:
         """Run chunks that all prefill or all decode, and return [rows, vocabulary]."""
         if not chunks[0].is_decode:
-            return self._prefill(chunks)[0]
-        # A kernel skips unused pages. Without one, attention would copy them all.
+            return self._prefill(chunks)[0]  # drops the batch dimension
+        # A wide page table lets more steps share a CUDA graph. But only the decode kernel skips
+        # the unused pages: gathered attention would copy them all.
         min_pages = MIN_PAGES_PER_ROW if self._has_decode_kernel else 1
         inputs = decode_inputs(chunks, min_pages)
         if self._can_record:
@@ -179,10 +181,10 @@ class BatchedEngine(ModuleEngine):
 
     def _current_graphs(self) -> cuda_graphs.Graphs:
         """Return the CUDA graphs, which start afresh whenever the pool's tensors are replaced."""
-        generation = self.pool.generation
-        if generation not in self._graphs:
-            self._graphs = {generation: cuda_graphs.Graphs(self.device)}
-        return self._graphs[generation]
+        resize_count = self.pool.resize_count
+        if resize_count not in self._graphs:
+            self._graphs = {resize_count: cuda_graphs.Graphs(self.device)}
+        return self._graphs[resize_count]
 
     def decode(self, inputs: torch.Tensor) -> torch.Tensor:
         """Return the next logits for each row of `decode_inputs`, as [rows, vocabulary].
@@ -191,7 +193,8 @@ class BatchedEngine(ModuleEngine):
         """
         ids, positions, pages = inputs[:, 0], inputs[:, 1], inputs[:, 2:]
         batch = PagedBatch(self.pool, pages, positions[:, None])  # each sequence has one query
-        return self._logits(ids, positions, batch)[0]
+        logits = self._logits(ids, positions, batch)  # [1, rows, vocabulary]
+        return logits[0]
 
     def _prefill(self, chunks: list[Chunk]) -> torch.Tensor:
         """Read the chunks end to end in one pass, and return [1, rows, vocabulary]."""
@@ -207,18 +210,21 @@ class BatchedEngine(ModuleEngine):
         pages = _page_table(chunks, height=len(chunks), width=max_pages)
         ids = to_device(rows.ids, self.device)
         positions = to_device(rows.positions, self.device)
-        head_rows = to_device(rows.wanted or [0], self.device)  # the LM head needs at least one
+        # Only these rows get logits. The LM head needs at least one row, even if none is wanted.
+        head_rows = to_device(rows.wanted or [0], self.device)
         page_table = to_device(pages, self.device)
         starts_empty = all(chunk.start == 0 for chunk in chunks)
-        padded_positions = positions[padding.token_at]  # a copy, as [chunks, longest chunk]
+        padded_positions = positions[padding.token_indices]  # [chunks, longest chunk]
         batch = PagedBatch(self.pool, page_table, padded_positions, padding, starts_empty)
         if is_long:
-            positions[-1] = self._longrope_threshold  # the dummy's, for RoPE but not for the cache
+            # Give the dummy token its high position. Only RoPE sees this change, because `batch`
+            # finds the cache's slots from its own copy of the positions.
+            positions[-1] = self._longrope_threshold
         with select_head_input(self.module, lambda hidden: hidden[:, head_rows.to(hidden.device)]):
             logits = self._logits(ids, positions, batch)[:, : len(rows.wanted)]
         # Logits that several chunks ask for were computed once, and are repeated for each.
         if rows.shares_logits:
-            return logits[:, to_device(rows.logit_rows, logits.device)]
+            return logits[:, to_device(rows.logit_indices, logits.device)]
         return logits
 
     def _logits(
@@ -251,14 +257,16 @@ def decode_inputs(chunks: Sequence[Chunk], min_pages: int) -> np.ndarray:
 def _padding(chunks: Sequence[Chunk], rows: PassRows, device: torch.device) -> Padding:
     """Return the indices that pad a prefill's tokens to [chunks, longest chunk], and back."""
     width = max(chunk.count for chunk in chunks)
-    # A short chunk is padded with its own last token.
-    token_at = np.array([line + line[-1:] * (width - len(line)) for line in rows.of_chunks])
-    # For each token, its first index in the flattened grid. A shared token has several.
-    _, first_places = np.unique(token_at, return_index=True)
+    # The grid holds each token's index in the pass. A short chunk repeats its last index.
+    grid = np.array([indices + indices[-1:] * (width - len(indices)) for indices in rows.of_chunks])
+    # A place is an index into the flattened grid. A shared token has several, so take its first.
+    _, first_places = np.unique(grid, return_index=True)
     lengths = np.array([[chunk.count] for chunk in chunks])
-    real_places = np.flatnonzero(np.arange(width) < lengths)
+    is_unpadded = np.arange(width) < lengths
     return Padding(
-        to_device(token_at, device), to_device(first_places, device), to_device(real_places, device)
+        token_indices=to_device(grid, device),
+        output_places=to_device(first_places, device),
+        unpadded_places=to_device(np.flatnonzero(is_unpadded), device),
     )
 
 
@@ -281,24 +289,25 @@ def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[
     """Group chunks, given by index, into forward passes, and return each pass's indices.
 
     Prefill and decode never share a pass. Chunks are padded to the longest of their pass, so a new
-    pass begins where the padding or the copied keys would take too much memory.
+    pass begins where the padding or the gathered keys would take too much memory.
     """
     passes: list[list[int]] = []
     current: list[int] = []  # the pass that is being filled
-    max_queries = 0  # of any of its chunks
-    needed_pairs = 0  # of a query and a key, in all of its chunks
+    max_queries = 0  # the most queries in any chunk of that pass
+    needed_pairs = 0  # the query-key pairs of that pass, without padding
     for index in sorted(chunks, key=lambda index: (chunks[index].is_decode, chunks[index].stop)):
         chunk = chunks[index]
-        chunk_pairs = chunk.count * chunk.stop
-        # What the pass would be with this chunk, which has the most keys so far.
-        gathered_tokens = (len(current) + 1) * chunk.stop
-        padded_pairs = gathered_tokens * max(max_queries, chunk.count)
+        query_count, key_count = chunk.count, chunk.stop
+        chunk_pairs = query_count * key_count
+        # The pass's size if this chunk joins. The chunks are sorted, so this one has the most keys.
+        gathered_keys = (len(current) + 1) * key_count
+        padded_pairs = gathered_keys * max(max_queries, query_count)
         allowed_pairs = MAX_PADDING_FACTOR * (needed_pairs + chunk_pairs) + FREE_PADDING_PAIRS
         if chunk.is_decode:
-            # The kernel copies no keys.
-            fits = has_decode_kernel or gathered_tokens <= MAX_GATHERED_TOKENS
+            # The decode kernel gathers no keys.
+            fits = has_decode_kernel or gathered_keys <= MAX_GATHERED_TOKENS
         else:
-            fits = padded_pairs <= allowed_pairs and gathered_tokens <= MAX_GATHERED_TOKENS
+            fits = padded_pairs <= allowed_pairs and gathered_keys <= MAX_GATHERED_TOKENS
 
         can_join = bool(current) and chunks[current[0]].is_decode == chunk.is_decode and fits
         if not can_join:
@@ -307,6 +316,6 @@ def sort_into_passes(chunks: dict[int, Chunk], has_decode_kernel: bool) -> list[
             max_queries = 0
             needed_pairs = 0
         current.append(index)
-        max_queries = max(max_queries, chunk.count)
+        max_queries = max(max_queries, query_count)
         needed_pairs += chunk_pairs
     return [sorted(indices) for indices in passes]

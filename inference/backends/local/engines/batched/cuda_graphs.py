@@ -19,8 +19,8 @@ Replay = Callable[[], object]
 
 TORCH_STREAM_POOL_SIZE = 32
 
-_recording = threading.Lock()  # a process may record only one graph at a time
-_graphs_by_stream: "WeakValueDictionary[int, Graphs]" = WeakValueDictionary()  # by its handle
+_recording_lock = threading.Lock()  # a process may record only one graph at a time
+_stream_owners: "WeakValueDictionary[int, Graphs]" = WeakValueDictionary()  # by stream handle
 
 
 def can_record(module: PreTrainedModel, plan: LoadPlan) -> bool:
@@ -49,8 +49,8 @@ class Graphs:
         self._outputs: dict[int, torch.Tensor] = {}  # by their count of rows
         self._first_graph: torch.cuda.CUDAGraph | None = None  # the others use its memory pool
         self._stream: torch.cuda.Stream | None = None
-        # Every graph, even one whose recording failed: dropping it would free that workspace.
-        self._graphs: list[torch.cuda.CUDAGraph] = []
+        # Keep every graph, because dropping one frees the cuBLAS workspace that they all share.
+        self._kept_alive: list[torch.cuda.CUDAGraph] = []
 
     def run(self, step: Step, inputs: torch.Tensor) -> torch.Tensor:
         """Return `step(inputs)` by replaying a graph, which is recorded if the shape is new."""
@@ -81,13 +81,13 @@ class Graphs:
 
     def _record(self, work: Replay) -> Replay:
         """Capture `work` as a CUDA graph on our own stream, and return the graph's `replay`."""
-        with _recording, torch.cuda.device(self._device):
+        with _recording_lock, torch.cuda.device(self._device):
             if self._stream is None:
                 self._stream = _unused_stream(self._device)
-                _graphs_by_stream[self._stream.cuda_stream] = self
+                _stream_owners[self._stream.cuda_stream] = self  # so no other model takes it
             stream = self._stream
             graph = torch.cuda.CUDAGraph()
-            self._graphs.append(graph)
+            self._kept_alive.append(graph)  # even if its capture fails, it must not be dropped
             pool = self._first_graph.pool() if self._first_graph else None
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
@@ -103,6 +103,6 @@ def _unused_stream(device: torch.device) -> torch.cuda.Stream:
     """Return a stream that no live `Graphs` uses. torch cycles through a small pool of them."""
     for _ in range(TORCH_STREAM_POOL_SIZE):
         stream = torch.cuda.Stream(device)
-        if stream.cuda_stream not in _graphs_by_stream:
+        if stream.cuda_stream not in _stream_owners:
             return stream
     raise RuntimeError("every stream has the graphs of another model")

@@ -33,13 +33,13 @@ class PagePool:
         self.size = MIN_PAGES  # in pages
         self.free = list(range(SCRATCH_PAGE + 1, self.size))  # a heap of page numbers
         self.layers: dict[int, torch.Tensor] = {}  # [slots, heads, key size + value size]
-        self.generation = 0  # how often the tensors have been replaced
+        self.resize_count = 0  # how often the tensors have been replaced
 
     def take(self) -> Page:
-        """Return the lowest free page."""
+        """Take the lowest free page, and grow the pool first if none is free."""
         if not self.free:
             self._resize(self.size * 3 // 2)
-        return Page(self.free)
+        return Page(self.free)  # pops its number from the heap, and pushes it back when deleted
 
     def layer(self, index: int, like: torch.Tensor) -> torch.Tensor:
         """Return a layer's tensor, whose slots have the shape of the rows of `like`.
@@ -70,19 +70,21 @@ class PagePool:
         if self.size < 2 * min_size:
             return
         # Low pages are used first, so the high ones come free.
-        used_pages = set(range(self.size)).difference(self.free)  # the scratch page is among them
-        needed_size = max(min_size, max(used_pages) + 1)
+        used_pages = set(range(self.size)).difference(self.free)
+        last_used_page = max(used_pages)  # there is always one, as `SCRATCH_PAGE` is never free
+        needed_size = max(min_size, last_used_page + 1)
         if 2 * needed_size <= self.size:
             self._resize(needed_size)
 
     def _resize(self, size: int) -> None:
         """Replace each layer's tensor with one of `size` pages. Pages keep their numbers."""
-        self.generation += 1
+        self.resize_count += 1  # tells the engine that its CUDA graphs point to stale tensors
         copied_slots = min(size, self.size) * PAGE
         for index in list(self.layers):  # one at a time, so that the pool is never held twice
             resized = self.layers[index].new_empty(size * PAGE, *self.layers[index].shape[1:])
             resized[:copied_slots] = self.layers[index][:copied_slots]
             self.layers[index] = resized
+        # A sorted list is a valid heap. Change it in place, as each `Page` refers to this list.
         still_free = sorted(number for number in self.free if number < size)
-        self.free[:] = [*still_free, *range(self.size, size)]  # in place, as the pages hold it too
+        self.free[:] = [*still_free, *range(self.size, size)]
         self.size = size

@@ -29,9 +29,9 @@ class Padding(NamedTuple):
     index into the flattened grid. A token of a shared prefix has a place in several lines.
     """
 
-    token_at: torch.Tensor  # [sequences, longest]: the token at each place
-    first_places: torch.Tensor  # [tokens]: the place from which each token's output is taken
-    real_places: torch.Tensor  # all the places that are not padding
+    token_indices: torch.Tensor  # [sequences, longest]: the index of the token at each place
+    output_places: torch.Tensor  # [tokens]: the place from which each token's output is taken
+    unpadded_places: torch.Tensor  # all the places that are not padding
 
 
 class StoredLayer(NamedTuple):
@@ -64,13 +64,15 @@ class PagedBatch:
         self._padding = padding
         self._starts_empty = starts_empty
         self._write_slots = self._slots(self._positions).flatten()
-        # The token for each of those slots, if any token is written to several sequences' pages.
-        self._write_tokens: torch.Tensor | None = None
+        # The index of the token to write to each slot. It is None unless sequences share tokens.
+        self._token_index_per_slot: torch.Tensor | None = None
         if padding is not None:
-            self._write_slots = self._write_slots[padding.real_places]
-            if len(padding.real_places) > len(padding.first_places):  # some share a prefix
-                self._write_tokens = padding.token_at.flatten()[padding.real_places]
-        self._masks: dict[int, torch.Tensor] = {}  # by the window
+            unpadded = padding.unpadded_places
+            self._write_slots = self._write_slots[unpadded]
+            token_count = len(padding.output_places)
+            if len(unpadded) > token_count:  # a shared prefix goes to several sequences' pages
+                self._token_index_per_slot = padding.token_indices.flatten()[unpadded]
+        self._masks: dict[int, torch.Tensor] = {}  # by the sliding window's size
         self._stored: list[StoredLayer] = []
 
     def _slots(self, positions: torch.Tensor) -> torch.Tensor:
@@ -109,8 +111,8 @@ class PagedBatch:
         kv = torch.cat([key, value], dim=3).to(dtype)[0].transpose(0, 1)  # [tokens, heads, size]
         layer_index = len(self._stored)  # the layers come in the same order in every pass
         cache = self._pool.layer(layer_index, like=kv)
-        if self._write_tokens is not None:
-            kv = kv[self._write_tokens.to(kv.device)]
+        if self._token_index_per_slot is not None:  # repeat a shared prefix for each sequence
+            kv = kv[self._token_index_per_slot.to(kv.device)]
         cache[self._write_slots.to(kv.device)] = kv
         self._stored.append(StoredLayer(key, value, cache))
         return cache
@@ -129,7 +131,7 @@ class PagedBatch:
         masked = self.masked_keys(params)
         if masked is not None:
             masked = masked.to(device)
-        if self._padding is None:
+        if self._padding is None:  # a decode step without the kernel
             # Treat the query heads of one key head as several queries of a single head, so that
             # no keys are repeated. Sinks differ by head, and so rule that out.
             key_heads, query_heads = kv.shape[2], queries.shape[1]
@@ -137,9 +139,10 @@ class PagedBatch:
             grouped = queries.unflatten(1, (heads, -1))  # [sequences, heads, queries, size]
             return attend_gathered(grouped, kv, masked, params).flatten(1, 2)
         # A prefill: spread the tokens over the padded grid, attend, and put them end to end again.
-        padded = queries[self._padding.token_at.to(device)].transpose(1, 2)
+        padded = queries[self._padding.token_indices.to(device)].transpose(1, 2)
         output = attend_gathered(padded, kv, masked, params)  # [sequences, heads, longest, size]
-        return output.transpose(1, 2).flatten(0, 1)[self._padding.first_places.to(device)]
+        by_place = output.transpose(1, 2).flatten(0, 1)  # [sequences * longest, heads, size]
+        return by_place[self._padding.output_places.to(device)]
 
     def _decode_in_place(
         self,

@@ -9,6 +9,8 @@ The strings name the network's buffers:
     update      a sublayer's output, where it is normed before it joins the residual stream
 """
 
+from collections.abc import Iterator
+
 import torch
 from transformers import PretrainedConfig, PreTrainedModel
 
@@ -59,9 +61,12 @@ def _is_known_variant(config: PretrainedConfig) -> bool:
         return config.hidden_act in GELU_NAMES
     if model_type == "gpt2":
         return config.activation_function in GELU_NAMES
-    if model_type == "gemma3_text":  # transformers 4 stores its two RoPEs in another way
+    if model_type == "gemma3_text":
+        # We can read its two RoPEs only in transformers 5, whose configs have `rope_parameters`.
         return config.hidden_activation in GELU_NAMES and hasattr(config, "rope_parameters")
-    if model_type == "gpt_neox":  # YaRN would also scale the dimensions that only pad a vector
+    if model_type == "gpt_neox":
+        # We pad its rotary dimensions with unrotated ones, which RoPE scaling (such as YaRN) would
+        # wrongly scale too.
         return config.hidden_act in ("gelu", *NEOX_GELU_NAMES) and not _has_rope_scaling(config)
     return False
 
@@ -101,11 +106,16 @@ def build_network(module: PreTrainedModel, network: Network) -> None:
     build(module, network)
 
 
+def _pop_each(layers: torch.nn.ModuleList) -> Iterator[Layer]:
+    """Remove and yield each layer, so that its weights are freed once they have been packed."""
+    while layers:
+        yield layers.pop(0)
+
+
 def _build_llama(module: PreTrainedModel, network: Network) -> None:
     body = module.model
     rope = network.add_rope(body.rotary_emb.inv_freq, body.rotary_emb.attention_scaling)
-    while body.layers:
-        layer = body.layers.pop(0)
+    for layer in _pop_each(body.layers):
         attention = layer.self_attn
         network.add_norm(layer.input_layernorm)
         uses_rope = getattr(attention, "use_rope", True)  # some of SmolLM3's layers do not
@@ -127,8 +137,7 @@ def _build_gemma3(module: PreTrainedModel, network: Network) -> None:
         frequencies = getattr(body.rotary_emb, f"{layer_type}_inv_freq")
         scale = getattr(body.rotary_emb, f"{layer_type}_attention_scaling")
         ropes[layer_type] = network.add_rope(frequencies, scale)
-    while body.layers:
-        layer = body.layers.pop(0)
+    for layer in _pop_each(body.layers):
         attention = layer.self_attn
         network.add_norm(layer.input_layernorm)
         _add_attention(attention, network, ropes[attention.layer_type])
@@ -144,8 +153,7 @@ def _build_gemma3(module: PreTrainedModel, network: Network) -> None:
 def _build_phi(module: PreTrainedModel, network: Network) -> None:
     body = module.model
     rope = network.add_rope(body.rotary_emb.inv_freq, body.rotary_emb.attention_scaling)
-    while body.layers:
-        layer = body.layers.pop(0)
+    for layer in _pop_each(body.layers):
         attention = layer.self_attn
         mlp = layer.mlp
         network.add_norm(layer.input_layernorm)
@@ -165,16 +173,19 @@ def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
     padding = -len(frequencies) % LANES
     # The kernel rotates whole vectors, so each half is padded with dimensions of frequency 0.
     rope = network.add_rope(torch.nn.functional.pad(frequencies, (0, padding)), scale=1)
-    order = _padded_rope_order(network.head_size, len(frequencies), padding)
+    rope_dim_order = _padded_rope_order(network.head_size, len(frequencies), padding)
     gelu = EXACT_GELU if config.hidden_act == "gelu" else GELU
 
     def unfused(fused: torch.Tensor) -> torch.Tensor:
-        """Turn [head, (query, key, value), size] into all queries, all keys and all values."""
-        queries, keys, values = fused.unflatten(0, (network.heads, 3, -1)).unbind(1)
-        return torch.cat([queries[:, order], keys[:, order], values]).flatten(0, 1)
+        """Turn [head, (query, key, value), size] into all queries, all keys and all values.
 
-    while body.layers:
-        layer = body.layers.pop(0)
+        The dimensions of queries and keys are put in the order that the RoPE kernel needs.
+        """
+        queries, keys, values = fused.unflatten(0, (network.heads, 3, -1)).unbind(1)
+        queries, keys = queries[:, rope_dim_order], keys[:, rope_dim_order]
+        return torch.cat([queries, keys, values]).flatten(0, 1)
+
+    for layer in _pop_each(body.layers):
         attention = layer.attention
         fused = layer.attention.query_key_value
         up = layer.mlp.dense_h_to_4h
@@ -195,11 +206,11 @@ def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
 
 
 def _padded_rope_order(head_size: int, half: int, padding: int) -> list[int]:
-    """Order a head's dimensions so that `padding` unrotated ones follow RoPE's first half.
+    """Order a head's dimensions so that each half of RoPE is followed by `padding` unrotated ones.
 
-    More unrotated ones follow the second half, and pad that. With 8 dimensions, halves of 1 and a
-    padding of 3, the order is [0, 2, 3, 4, 1, 5, 6, 7]. Queries and keys are reordered alike, which
-    leaves their dot products as they were.
+    The kernel rotates whole SIMD vectors, so each half must be padded to fill them. With
+    `head_size` 8, `half` 1 and `padding` 3, the order is [0, 2, 3, 4, 1, 5, 6, 7]. Queries and keys
+    are reordered alike, which leaves their dot products as they were.
     """
     first_half, second_half = range(half), range(half, 2 * half)
     unrotated = range(2 * half, head_size)
@@ -210,8 +221,7 @@ def _build_gpt2(module: PreTrainedModel, network: Network) -> None:
     body = module.transformer
     config = module.config
     network.add_position_embedding(body.wpe)
-    while body.h:
-        layer = body.h.pop(0)
+    for layer in _pop_each(body.h):
         attention = layer.attn
         mlp = layer.mlp
         scale = network.head_size**-0.5 if config.scale_attn_weights else 1

@@ -67,7 +67,7 @@ class Network:
         self.layer_count = 0
         self.operations: list[np.ndarray] = []
         self.buffers: dict[str, np.ndarray] = {}
-        self._arrays: list[np.ndarray] = []  # operations hold only their addresses
+        self._arrays: list[np.ndarray] = []  # kept alive, as operations hold only addresses
         self._in_lm_head = False  # true once the operations of the last norm and LM head begin
         self._embedding = np.empty(0)
         self._position_embedding: np.ndarray | None = None
@@ -212,7 +212,7 @@ class Network:
         else:
             in_bfloat16 = self._dtype != "float32" or is_bfloat16(weight)
             packed = pack(weight, in_bfloat16, self._arena)
-        self._arrays.append(packed)
+        self._arrays.append(packed)  # keeps it alive, as an operation holds only its address
         return packed
 
     def _store_float32(self, values: torch.Tensor) -> np.ndarray:
@@ -220,7 +220,7 @@ class Network:
         size = values.numel()
         array = self._arena.zeros((size + PANEL,))[:size]
         array[:] = values.detach().float().flatten().numpy()
-        self._arrays.append(array)
+        self._arrays.append(array)  # keeps it alive, as an operation holds only its address
         return array
 
     def _ensure_buffer(self, name: str, width: int) -> str:

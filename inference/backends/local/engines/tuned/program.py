@@ -28,6 +28,7 @@ class Program:
         build_network(module, network)
         self.network = network
         self.operations = np.concatenate(network.operations)
+        # A matmul's `width` is that of its input, and so is its depth (its inner dimension).
         max_depth = int(self.operations["width"].max())
         self.matmul_scratch_floats = packed_matmul.scratch_floats(max_depth)
         self.block_floats = block_attention.block_floats(
@@ -42,21 +43,22 @@ class Program:
 
         The kernels get only the addresses of the pass's tables, so this block keeps those alive.
         """
-        # Chunks that share rows may ask for more rows of logits than the pass computes.
-        row_count = max(len(rows.ids), len(rows.logit_rows))
+        # Each chunk gets its own copy of any shared logits, so those may outnumber the pass's rows.
+        row_count = max(len(rows.ids), len(rows.logit_indices))
         if row_count > MAX_ROWS:
             raise RuntimeError(f"A pass of {row_count} tokens does not fit the kernels' buffers.")
         network = self.network
-        block_tables = [
+        chunk_tables = [
             np.array([block.address for block in chunk.cache], np.int64) for chunk in chunks
         ]
-        row_tables = _block_tables_by_row(block_tables, rows)
+        addresses_by_row = _table_addresses_by_row(chunk_tables, rows)
         tiles = _query_tiles(rows, network.heads // network.key_heads)
         lists = {
             "positions": rows.positions,
-            "block_tables": list(chain.from_iterable(row_tables)),
-            "table_starts": [0, *accumulate(map(len, row_tables))],
-            "head_rows": rows.wanted,
+            # Row n's addresses are block_tables[table_starts[n] : table_starts[n + 1]].
+            "block_tables": list(chain.from_iterable(addresses_by_row)),
+            "table_starts": [0, *accumulate(map(len, addresses_by_row))],
+            "head_rows": rows.wanted,  # the rows that go through the LM head
             "tiles": tiles,
         }
         arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
@@ -76,17 +78,18 @@ class Program:
         yield lambda operations: self.threads.run(operations, batch, scratch_floats)
 
 
-def _block_tables_by_row(block_tables: list[np.ndarray], rows: PassRows) -> list[list[int]]:
+def _table_addresses_by_row(chunk_tables: list[np.ndarray], rows: PassRows) -> list[list[int]]:
     """Return, for each row, the address of the block table of every chunk that uses the row.
 
-    A block table lists the addresses of a sequence's KV blocks. The computing chunk's comes first.
+    A block table lists the addresses of a sequence's KV blocks. Chunks with a common prefix share
+    its rows. In a row's list, the table of the chunk that computes the row comes first.
     """
-    row_tables: list[list[int]] = [[] for _ in rows.ids]
-    for table, chunk_rows in zip(block_tables, rows.of_chunks, strict=True):
+    addresses_by_row: list[list[int]] = [[] for _ in rows.ids]
+    for table, chunk_rows in zip(chunk_tables, rows.of_chunks, strict=True):
         address = table.ctypes.data
         for row in chunk_rows:
-            row_tables[row].append(address)
-    return row_tables
+            addresses_by_row[row].append(address)
+    return addresses_by_row
 
 
 def _query_tiles(rows: PassRows, heads_per_key_head: int) -> list[tuple[int, int]]:

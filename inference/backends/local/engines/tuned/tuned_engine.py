@@ -114,10 +114,13 @@ class TunedEngine(Engine):
 
         After a large operation, torch's idle threads would spin on the cores that our kernels need.
         """
-        torch.get_num_threads()  # torch sets up each thread on its first call, so that goes first
+        # torch sets a thread's OpenMP thread count when the thread first uses torch. Trigger that
+        # now, or it would overwrite our limit later.
+        torch.get_num_threads()
         return self._program.threads.openmp.limit(limits=1)
 
     def new_cache(self, capacity: int) -> Blocks:
+        """Return an empty list of blocks. `forward` adds blocks to it as the sequence grows."""
         return []
 
     def copy_cache(self, cache: Blocks, prefix_length: int, capacity: int) -> Blocks:
@@ -155,9 +158,9 @@ class TunedEngine(Engine):
         if rows.shares_logits:
             # Copy shared rows of logits out to each chunk's own place. A source is never after its
             # target, so going backwards overwrites no row before it is copied.
-            for target, source in reversed(list(enumerate(rows.logit_rows))):
+            for target, source in reversed(list(enumerate(rows.logit_indices))):
                 self._logits[target] = self._logits[source]
-        return self._logits_view(len(rows.logit_rows))
+        return self._logits_view(len(rows.logit_indices))
 
     def forward_by_layer(self, chunk: Chunk) -> torch.Tensor:
         """Run one layer at a time, and then the LM head on all the layers' outputs at once."""
@@ -203,12 +206,13 @@ class TunedEngine(Engine):
             source_stride=self._logits.shape[1],
             target=table,
             target_stride=table.shape[1],
-            weights=self._kind_matrix,
+            weights=self._kind_matrix,  # for summing the probability of each `TokenKind`
             width=self._vocabulary_size,
             alternatives=alternatives,
         )
-        tokens = np.ascontiguousarray(ids.numpy())  # the kernel gets only its address
-        batch = record(BATCH, rows=len(ids), head_rows=tokens)  # REDUCE reads its tokens there
+        token_ids = np.ascontiguousarray(ids.numpy())  # the kernel gets only its address
+        # `BATCH` has no field for token ids, so REDUCE takes them in `head_rows`.
+        batch = record(BATCH, rows=len(ids), head_rows=token_ids)
         scratch_floats = 0
         max_threads = len(ids)  # each row is one task
         self._program.threads.run(operation, batch, scratch_floats, max_threads)
