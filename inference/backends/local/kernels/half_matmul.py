@@ -24,6 +24,7 @@ MIN_PEAK = 1e-30  # so that a row of zeros is not divided by 0
 # three parts of bfloat16, or two of float16.
 # Two parts of bfloat16 are not enough: they move some of SmolLM2's tokens by 0.005 nats.
 MASKS = {torch.bfloat16: (0, -1 << 16, -1 << 8, -1), torch.float16: (0, -1 << 13, -1)}
+PART_COUNTS = {dtype: len(masks) - 1 for dtype, masks in MASKS.items()}
 
 
 def widened_matmul(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
@@ -52,14 +53,14 @@ class SplitMatmul:
     """
 
     def __init__(self) -> None:
-        # Queries, keys and values are made from the same rows, so those are split once.
-        self._rows: torch.Tensor | None = None
+        # The last input, whose split is reused if the next input is the same tensor.
+        self._last_rows: torch.Tensor | None = None
 
     def __call__(self, rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        if rows is not self._rows:
+        if rows is not self._last_rows:  # the query, key and value projections share one split
             self._parts, self._scale = _split(rows, weight.dtype)
-            self._rows = rows
-        part_count = len(MASKS[weight.dtype]) - 1  # a part lies between two masks
+            self._last_rows = rows
+        part_count = PART_COUNTS[weight.dtype]
         by_part = _matmul_in_short_sums(self._parts, weight)  # [parts × rows, outputs]
         result = by_part.view(part_count, *rows.shape[:-1], weight.shape[1]).sum(dim=0)
         return result if self._scale is None else result.mul_(self._scale)
@@ -80,20 +81,25 @@ def _split(rows: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.
     The largest part comes first. For float16, also return the scale that each row was divided by.
     """
     scale = None
-    if dtype == torch.float16:  # its range is small, so each row is moved to the top of it
+    if dtype == torch.float16:
+        # float16's range is small, so scale each row's largest magnitude to `FLOAT16_PEAK`.
         peak = rows.abs().amax(dim=-1, keepdim=True)
         scale = peak.clamp_(min=MIN_PEAK).div_(FLOAT16_PEAK)
         rows = rows / scale
-    # Each mask keeps more leading bits than the last, so neighbours differ by exactly one part.
+    # Truncate each value to more and more leading bits, from none (zero) to all (the value itself).
+    # The differences between successive truncations are the parts.
     truncated = rows.view(torch.int32) & _masks(dtype, rows.dim(), rows.device)  # [masks, ...]
     parts = truncated.view(torch.float32).diff(dim=0).to(dtype)
     return parts.reshape(-1, rows.shape[-1]), scale
 
 
 @cache
-def _masks(dtype: torch.dtype, dimensions: int, device: torch.device) -> torch.Tensor:
-    """Return the bit masks along a first dimension, to broadcast over `dimensions` more."""
-    return torch.tensor(MASKS[dtype], dtype=torch.int32, device=device).view(-1, *[1] * dimensions)
+def _masks(dtype: torch.dtype, row_dims: int, device: torch.device) -> torch.Tensor:
+    """Return the bit masks that split a float32 into parts of `dtype`.
+
+    Their shape is [masks, 1, ..., 1], to broadcast over rows that have `row_dims` dimensions.
+    """
+    return torch.tensor(MASKS[dtype], dtype=torch.int32, device=device).view(-1, *[1] * row_dims)
 
 
 def has_tensor_cores(device: torch.device) -> bool:

@@ -43,11 +43,14 @@ class Reducer:
         logprob = logprobs.gather(1, ids[:, None])[:, 0]
         top = logprobs.topk(alternatives)
         probabilities = logprobs.exp()
-        mean_logprob = (probabilities * logprobs.clamp_(min=LOWEST_LOGPROB)).sum(dim=1)
-        variance = logprobs.sub_(mean_logprob[:, None]).square_().mul_(probabilities).sum(dim=1)
+        logprobs.clamp_(min=LOWEST_LOGPROB)  # or 0 * -inf would give NaN
+        mean_logprob = (probabilities * logprobs).sum(dim=1)
+        squared_deviations = logprobs.sub_(mean_logprob[:, None]).square_()
+        variance = squared_deviations.mul_(probabilities).sum(dim=1)
         rank = likelier.sum(dim=1) + 1
         mass_above = likelier.mul_(probabilities).sum(dim=1).clamp_(max=1)
-        kind_mass = probabilities @ self._kind_matrix[:, : logits.shape[1]].T
+        kind_one_hot = self._kind_matrix[:, : logits.shape[1]].T  # [vocabulary, kinds]
+        kind_mass = probabilities @ kind_one_hot  # the total probability of each `TokenKind`
         entropy = mean_logprob.abs()  # negating would turn 0 into -0
         scalars = torch.stack([ids.float(), logprob, rank, mass_above, entropy, variance], dim=1)
         return torch.cat([scalars, kind_mass, top.indices.float(), top.values], dim=1)

@@ -53,13 +53,13 @@ def _keys_in_block(op: Record, block_table: int, head: int, position: int) -> Po
 @kernel
 def store_kv(op: Record, batch: Record, row: int) -> None:
     """Apply any norm and RoPE to a row's queries and keys, and cache its keys and values."""
-    size, half = op.width, op.rotary_dim // 2
+    head_size, half = op.width, op.rotary_dim // 2
     source = at(floats(op.source), row * op.source_stride)
     cos_sin = at(floats(batch.rope_table), row * batch.rope_stride + op.rope_offset)
     for head in range(op.heads + op.key_heads):
-        head_values = at(source, head * size)
+        head_values = at(source, head * head_size)
         if op.weights:  # some models normalise each head: the queries' weights, then the keys'
-            weights = at(floats(op.weights), size if head >= op.heads else 0)
+            weights = at(floats(op.weights), head_size if head >= op.heads else 0)
             normalise(op, head_values, head_values, weights, weights)  # the bias is not read
         # RoPE rotates dimension n together with dimension `half + n`.
         for lane in range(0, half, LANES):
@@ -77,19 +77,20 @@ def store_kv(op: Record, batch: Record, row: int) -> None:
 @kernel
 def _write_to_blocks(op: Record, block_table: int, source: Pointer, position: int) -> None:
     """Write a row's keys and values to one sequence's blocks, in their packed layout."""
-    size, slot = op.width, position % BLOCK
+    head_size, slot = op.width, position % BLOCK  # `slot` is the position within its block
     for head in range(op.key_heads):
-        keys = _keys_in_block(op, block_table, head, position)
-        key = at(source, (op.heads + head) * size)
-        # Keys are [panel of positions][dimension][position in the panel].
-        for dimension in range(size):
-            keys[(slot // PANEL * size + dimension) * PANEL + slot % PANEL] = key[dimension]
-        # Values follow them, as [panel of dimensions][position][dimension in the panel].
-        values = at(keys, size * BLOCK)
-        value = at(key, op.key_heads * size)  # in the source row, all the keys come first
-        for lane in range(0, size, LANES):
-            place = (lane // PANEL * BLOCK + slot) * PANEL + lane % PANEL
-            store(values, place, load(value, lane))
+        cached_keys = _keys_in_block(op, block_table, head, position)
+        # The source row is [queries, keys, values].
+        new_key = at(source, (op.heads + head) * head_size)
+        # Cached keys are laid out as [slot // PANEL][dim][slot % PANEL].
+        for dim in range(head_size):
+            cached_keys[(slot // PANEL * head_size + dim) * PANEL + slot % PANEL] = new_key[dim]
+        # Cached values follow them, as [dim // PANEL][slot][dim % PANEL].
+        cached_values = at(cached_keys, head_size * BLOCK)
+        new_value = at(new_key, op.key_heads * head_size)
+        for dim in range(0, head_size, LANES):
+            offset = (dim // PANEL * BLOCK + slot) * PANEL + dim % PANEL
+            store(cached_values, offset, load(new_value, dim))
 
 
 @kernel
@@ -98,10 +99,12 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
 
     Each row has `group` queries for the key head, so query n belongs to row n // group.
     """
-    size, group = op.width, op.heads // op.key_heads
+    head_size, group = op.width, op.heads // op.key_heads
     key_head, tile = divmod(task, batch.tile_count)
-    first_query, count = integers(batch.tiles)[2 * tile], integers(batch.tiles)[2 * tile + 1]
-    first_row, last_row = first_query // group, (first_query + count - 1) // group
+    # `batch.tiles` has two integers for each tile.
+    first_query = integers(batch.tiles)[2 * tile]
+    query_count = integers(batch.tiles)[2 * tile + 1]
+    first_row, last_row = first_query // group, (first_query + query_count - 1) // group
     # Of the sequences that share these rows, read the cache of the first, which computes them.
     block_table = integers(batch.block_tables)[integers(batch.table_starts)[first_row]]
     positions = integers(batch.positions)
@@ -113,56 +116,63 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
     # Each query has a row of `stride` scores. + LANES keeps the rows in different cache sets.
     stride = ceil_div(end, BLOCK) * BLOCK + LANES
     sum_column = stride - 1  # a row's last float, which gets the sum of its weights
-    queries, scores = scratch, at(scratch, TILE * size)
+    queries, scores = scratch, at(scratch, TILE * head_size)
 
     # Gather and scale the queries.
-    for n in range(count):
+    for n in range(query_count):
         row, head_in_group = divmod(first_query + n, group)
         head = key_head * group + head_in_group
-        query = at(floats(op.source), row * op.source_stride + head * size)
-        for lane in range(0, size, LANES):
-            store(queries, n * size + lane, load(query, lane) * splat(op.scale))
+        query = at(floats(op.source), row * op.source_stride + head * head_size)
+        for lane in range(0, head_size, LANES):
+            store(queries, n * head_size + lane, load(query, lane) * splat(op.scale))
     # scores = queries @ keys
     for position in range(begin, end, PANEL):
-        keys = at(_keys_in_block(op, block_table, key_head, position), position % BLOCK * size)
+        keys = at(_keys_in_block(op, block_table, key_head, position), position % BLOCK * head_size)
         # Always false. For a literal `False`, Numba would compile another copy of the matmul.
         is_adding = position < 0
-        multiply_float32(count, queries, size, keys, size, at(scores, position), stride, is_adding)
+        products = at(scores, position)
+        multiply_float32(
+            query_count, queries, head_size, keys, head_size, products, stride, is_adding
+        )
     # Mask the scores, and turn them into weights.
-    for n in range(count):
-        line = at(scores, n * stride + begin)  # this query's scores, from `begin` on
-        seen = positions[(first_query + n) // group] + 1 - begin  # how many are not in its future
-        for too_old in range(seen - window):
-            line[too_old] = -math.inf
-        _exponentiate(line, seen, end - begin, sum_column - begin)
+    for n in range(query_count):
+        query_scores = at(scores, n * stride + begin)  # indices below count from `begin`
+        visible_count = positions[(first_query + n) // group] + 1 - begin  # keys up to its own
+        for too_old in range(visible_count - window):  # keys before the sliding window
+            query_scores[too_old] = -math.inf
+        length, sum_index = end - begin, sum_column - begin
+        _exponentiate(query_scores, visible_count, length, sum_index)  # it also masks later keys
     # outputs = weights @ values, added up block by block.
     outputs = queries  # the queries are no longer needed, so their memory is used again
     for position in range(begin, end, BLOCK):
         weights, depth = at(scores, position), min(BLOCK, end - position)
         is_adding = position > begin
-        for column in range(0, size, PANEL):
+        for column in range(0, head_size, PANEL):
             keys = _keys_in_block(op, block_table, key_head, position)
-            values, sums = at(keys, (size + column) * BLOCK), at(outputs, column)
-            multiply_float32(count, weights, stride, values, depth, sums, size, is_adding)
+            # In a block, a head's values follow its `head_size * BLOCK` floats of keys.
+            values, sums = at(keys, (head_size + column) * BLOCK), at(outputs, column)
+            multiply_float32(
+                query_count, weights, stride, values, depth, sums, head_size, is_adding
+            )
     # Divide by the sum of the weights, and write the result.
-    for n in range(count):
+    for n in range(query_count):
         row, head_in_group = divmod(first_query + n, group)
         head = key_head * group + head_in_group
-        out = at(floats(op.target), row * op.target_stride + head * size)
-        for lane in range(0, size, LANES):
+        out = at(floats(op.target), row * op.target_stride + head * head_size)
+        for lane in range(0, head_size, LANES):
             weight_sum = scores[n * stride + sum_column]
-            store(out, lane, load(outputs, n * size + lane) / splat(weight_sum))
+            store(out, lane, load(outputs, n * head_size + lane) / splat(weight_sum))
 
 
 @kernel
-def _exponentiate(scores: Pointer, seen: int, length: int, sum_place: int) -> None:
-    """Turn the first `seen` of `length` scores into softmax's numerators, and the rest into zeros.
+def _exponentiate(scores: Pointer, visible_count: int, length: int, sum_index: int) -> None:
+    """Turn the first `visible_count` of `length` scores into softmax's numerators.
 
-    Their sum, which is softmax's divisor, is written to `scores[sum_place]`.
+    The rest become zeros. The sum, which is softmax's divisor, is written to `scores[sum_index]`.
     """
     # Mask the future, starting with the vector in which it begins.
-    for lane in range(seen // LANES * LANES, length, LANES):
-        store(scores, lane, first_lanes(load(scores, lane), seen - lane, -math.inf))
+    for lane in range(visible_count // LANES * LANES, length, LANES):
+        store(scores, lane, first_lanes(load(scores, lane), visible_count - lane, -math.inf))
     lane_maxima = load(scores, 0)
     for lane in range(0, length, LANES):
         score = load(scores, lane)
@@ -172,4 +182,4 @@ def _exponentiate(scores: Pointer, seen: int, length: int, sum_place: int) -> No
         weight = exp(load(scores, lane) - max_score)
         store(scores, lane, weight)
         weight_sum += weight
-    scores[sum_place] = total(weight_sum)
+    scores[sum_index] = total(weight_sum)

@@ -60,8 +60,10 @@ ERFC_SERIES = (
 
 
 def scratch_floats(depth: int) -> int:
-    """Count the floats that a thread needs for one tile's sums and one widened panel."""
-    return (TILE + depth) * PANEL
+    """Count the floats of one thread's scratch space. `depth` is the matmul's inner dimension."""
+    tile_sums = TILE * PANEL
+    panel_as_float32 = depth * PANEL
+    return tile_sums + panel_as_float32
 
 
 @kernel
@@ -69,6 +71,8 @@ def _task_size(op: Record, rows: int, threads: int) -> tuple[int, int]:
     """Return how many rows and how many panels one task covers."""
     if rows <= TILE:  # memory-bound, so each task reads a long run of panels
         return TILE, ceil_div(op.panels, threads * TASKS_PER_THREAD)
+    # A tall task uses its panel's weights for more rows. But it makes fewer tasks, so there must
+    # be enough panels to keep every thread busy. Bfloat16 arithmetic always gets short tasks.
     if op.panels >= MANY_PANELS * threads and op.mode != BFLOAT16:
         return TALL_TASK_ROWS, 1
     return SHORT_TASK_ROWS, 1

@@ -39,7 +39,8 @@ class VectorType(types.Type):
     """Numba's type for a `Vector`."""
 
 
-# The Numba types in the signatures of instructions.
+# The Numba types in the signatures of instructions. Calling a type makes a signature that returns
+# it: `number(vector)` takes a vector, and returns a number.
 vector = VectorType("vector")
 pointer = types.CPointer(types.float32)
 index = types.int64
@@ -86,8 +87,10 @@ def call(builder: ir.IRBuilder, name: str, returns: ir.Type, *values: ir.Value) 
 
 def broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """Emit a vector with `value` in every lane."""
-    single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT(0))
-    return builder.shuffle_vector(single, single, INTS(None))
+    zeros = ir.VectorType(value.type, LANES)(None)  # in llvmlite, None makes a constant of zeros
+    in_first_lane = builder.insert_element(zeros, value, INT(0))
+    source_lanes = INTS(None)  # all 0, so every lane copies the first
+    return builder.shuffle_vector(in_first_lane, in_first_lane, source_lanes)
 
 
 def vector_at(
@@ -99,9 +102,13 @@ def vector_at(
 
 def _pointer_to(numba_type: types.Type, llvm_type: ir.Type) -> Any:
     """Make an instruction that turns an integer address into a pointer."""
-    return instruction(types.CPointer(numba_type)(index))(
-        lambda builder, address: builder.inttoptr(address, llvm_type.as_pointer())
-    )
+    pointer_type = types.CPointer(numba_type)
+
+    @instruction(signature=pointer_type(index))
+    def to_pointer(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+        return builder.inttoptr(address, llvm_type.as_pointer())
+
+    return to_pointer
 
 
 # floats(address) and integers(address) make pointers, at(pointer, offset) moves one on by some
@@ -112,17 +119,17 @@ at = instruction(pointer(pointer, index))(lambda builder, base, offset: builder.
 splat = instruction(vector(number))(broadcast)
 
 
-@instruction(vector(pointer, index))
+@instruction(signature=vector(pointer, index))
 def load(builder: ir.IRBuilder, base: ir.Value, offset: ir.Value) -> ir.Value:
     return builder.load(vector_at(builder, base, offset), align=4)
 
 
-@instruction(types.void(pointer, index, vector))
+@instruction(signature=types.void(pointer, index, vector))
 def store(builder: ir.IRBuilder, base: ir.Value, offset: ir.Value, value: ir.Value) -> None:
     builder.store(value, vector_at(builder, base, offset), align=4)
 
 
-@instruction(types.void(pointer, index, vector))
+@instruction(signature=types.void(pointer, index, vector))
 def store_bfloat16(
     builder: ir.IRBuilder, base: ir.Value, offset: ir.Value, value: ir.Value
 ) -> None:
@@ -135,7 +142,7 @@ def store_bfloat16(
     builder.store(upper_halves, vector_at(builder, base, offset, halves), align=2)
 
 
-@instruction(vector(vector, index, number))
+@instruction(signature=vector(vector, index, number))
 def first_lanes(
     builder: ir.IRBuilder, value: ir.Value, count: ir.Value, filler: ir.Value
 ) -> ir.Value:
@@ -145,7 +152,7 @@ def first_lanes(
     return builder.select(is_within, value, broadcast(builder, filler))
 
 
-@instruction(vector(vector, vector, vector, vector))
+@instruction(signature=vector(vector, vector, vector, vector))
 def if_greater(
     builder: ir.IRBuilder, a: ir.Value, b: ir.Value, then: ir.Value, otherwise: ir.Value
 ) -> ir.Value:
@@ -153,7 +160,7 @@ def if_greater(
     return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
 
-@instruction(types.boolean(vector, vector))
+@instruction(signature=types.boolean(vector, vector))
 def any_greater(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
     return builder.icmp_unsigned("!=", bits, bits.type(0))
@@ -162,26 +169,31 @@ def any_greater(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
 def _across_lanes(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Any:
     """Make an instruction that folds a vector's lanes into one number, pair by pair."""
 
-    def write(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    @instruction(signature=number(vector))
+    def fold(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
         # Combine the lanes that are 1 apart, then 2, then 4 and so on, until each has the result.
-        for step in (1 << power for power in range(LANES.bit_length() - 1)):
-            partners = INTS([lane ^ step for lane in range(LANES)])
+        distance = 1
+        while distance < LANES:
+            partners = INTS([lane ^ distance for lane in range(LANES)])
             value = combine(builder, value, builder.shuffle_vector(value, value, partners))
+            distance *= 2
         return builder.extract_element(value, INT(0))
 
-    return instruction(number(vector))(write)
+    return fold
 
 
 total = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
 largest = _across_lanes(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
-def _arithmetic(name: str) -> Callable[..., Any]:
-    """Return Numba's overload of an operator for two vectors, by its LLVM instruction's name."""
-    # "contract" lets a multiplication and an addition become one instruction, and nothing else.
-    operation = instruction(vector(vector, vector))(
-        lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
-    )
+def _arithmetic(llvm_name: str) -> Callable[..., Any]:
+    """Return Numba's overload of an operator for two vectors, by its LLVM name, such as "fadd"."""
+
+    @instruction(signature=vector(vector, vector))
+    def operation(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+        emit = getattr(builder, llvm_name)
+        # "contract" allows a fused multiply-add, and no other fast-math change.
+        return emit(a, b, flags=["contract"])
 
     def implementation(a: Any, b: Any) -> Vector:
         return operation(a, b)
@@ -202,7 +214,7 @@ for _name, _operators in {
         overload(_operator)(_arithmetic(_name))
 
 
-@instruction(vector(vector))
+@instruction(signature=vector(vector))
 def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """Return e^x as 2^n · e^r, with e^r from its Taylor series.
 
@@ -235,24 +247,25 @@ def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.select(is_tiny, all_of(0), builder.fmul(series, power))
 
 
-@instruction(index(index))
+@instruction(signature=index(index))
 def fetch_and_increment(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     """Atomically add 1 to the counter at an address, and return its previous value."""
     counter = builder.inttoptr(address, address.type.as_pointer())
     return builder.atomic_rmw("add", counter, address.type(1), "acq_rel")
 
 
-@instruction(index(index))
+@instruction(signature=index(index))
 def poll_counter(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     """Return the counter at an address, after a hint to the CPU that this is a spin loop."""
     if IS_ARM:
         call(builder, "llvm.aarch64.hint", ir.VoidType(), INT(1))  # yield
     else:
         call(builder, "llvm.x86.sse2.pause", ir.VoidType())
-    return builder.load_atomic(builder.inttoptr(address, address.type.as_pointer()), "acquire", 8)
+    counter = builder.inttoptr(address, address.type.as_pointer())
+    return builder.load_atomic(counter, ordering="acquire", align=8)
 
 
-@instruction(types.void(index, index))
+@instruction(signature=types.void(index, index))
 def call_c(builder: ir.IRBuilder, address: ir.Value, argument: ir.Value) -> None:
     """Call the C function `int f(int)` at an address."""
     function = builder.inttoptr(address, ir.FunctionType(INT, [INT]).as_pointer())

@@ -48,7 +48,7 @@ from inference.backends.local.kernels.cpu.simd import (
 
 ROWS_PER_TASK = 8
 SPINS_BEFORE_SLEEP = 4000  # about 0.1 ms: a longer wait means that another program has a core
-COUNTER_BYTES = 128  # an operation's two counters, on cache lines of their own
+COUNTER_PAIR_BYTES = 128  # an operation's two counters, with a cache line for each
 CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -56,9 +56,9 @@ CONTAINER_CORES = Path("/sys/fs/cgroup/cpu.max")
 def _do_rows(op: Record, batch: Record, start: int, stop: int) -> None:
     """Run rows `start` to `stop` of an operation that works on one row at a time."""
     for row in range(start, stop):
-        # The last norm gathers the rows that get logits, and the LM head finds them side by side.
-        gathers = op.kind == NORM and op.in_lm_head
-        source_row = integers(batch.head_rows)[row] if gathers else row
+        # The final norm reads only the rows that get logits, and writes them contiguously.
+        is_final_norm = op.kind == NORM and op.in_lm_head
+        source_row = integers(batch.head_rows)[row] if is_final_norm else row
         source = at(floats(op.source), source_row * op.source_stride)
         target = at(floats(op.target), row * op.target_stride)
         if op.kind == NORM:
@@ -66,8 +66,8 @@ def _do_rows(op: Record, batch: Record, start: int, stop: int) -> None:
         elif op.kind == TO_BFLOAT16:
             to_bfloat16(op.width, source, target)
         elif op.kind == REDUCE:
-            token = integers(batch.head_rows)[row]  # for REDUCE, that field holds the tokens
-            reduce(op, source, token, target)
+            token_id = integers(batch.head_rows)[row]  # REDUCE reuses this field for token ids
+            reduce(op, source, token_id, target)
         else:  # STORE_KV
             store_kv(op, batch, row)
 
@@ -83,29 +83,32 @@ def _work(
     batch = batches[0]
     for op_index in range(len(operations)):
         op = operations[op_index]
-        rows = batch.head_row_count if op.in_lm_head else batch.rows
-        task_rows = 1 if op.kind == REDUCE else ROWS_PER_TASK
+        row_count = batch.head_row_count if op.in_lm_head else batch.rows
+        # REDUCE reads a whole row of logits, which is enough work for one task.
+        rows_per_task = 1 if op.kind == REDUCE else ROWS_PER_TASK
         if op.kind == MATMUL:
-            tasks = matmul_tasks(op, rows, batch.threads)
+            task_count = matmul_tasks(op, row_count, batch.threads)
         elif op.kind == ATTEND:
-            tasks = batch.tile_count * op.key_heads
+            task_count = batch.tile_count * op.key_heads
         else:
-            tasks = ceil_div(rows, task_rows)
-        claimed_counter = counters + op_index * COUNTER_BYTES
-        finished_counter = claimed_counter + COUNTER_BYTES // 2
+            task_count = ceil_div(row_count, rows_per_task)
+        # Two atomic counters, as addresses, each in one half of the operation's pair.
+        claimed_counter = counters + op_index * COUNTER_PAIR_BYTES
+        finished_counter = claimed_counter + COUNTER_PAIR_BYTES // 2
         task = fetch_and_increment(claimed_counter)
-        while task < tasks:
+        while task < task_count:
             if op.kind == MATMUL:
-                matmul(op, rows, batch.threads, task, floats(scratch))
+                matmul(op, row_count, batch.threads, task, floats(scratch))
             elif op.kind == ATTEND:
                 attend(op, batch, task, floats(scratch))
             else:
-                _do_rows(op, batch, task * task_rows, min((task + 1) * task_rows, rows))
+                start, stop = task * rows_per_task, min((task + 1) * rows_per_task, row_count)
+                _do_rows(op, batch, start, stop)
             fetch_and_increment(finished_counter)
             task = fetch_and_increment(claimed_counter)
         # Wait until every task of this operation is done, as the next one reads its output.
         spins = 0
-        while poll_counter(finished_counter) < tasks:
+        while poll_counter(finished_counter) < task_count:
             spins += 1
             if spins > SPINS_BEFORE_SLEEP:
                 call_c(sleep_address, 1)  # usleep(1), or its like on Windows
@@ -114,10 +117,12 @@ def _work(
 @cache
 def compiled_work() -> Callable[..., None]:
     """Compile `_work` with all the kernels that it calls, or load it from the disk."""
-    records = [numba.from_dtype(kind)[::1] for kind in (OPERATION, BATCH)]
+    operations = numba.from_dtype(OPERATION)[::1]  # the type of a contiguous array of records
+    batches = numba.from_dtype(BATCH)[::1]
+    counters = scratch = sleep_address = numba.int64
     work = cached_on_disk(numba.njit(_work, nogil=True, error_model="numpy"))
-    work.compile(numba.void(*records, numba.int64, numba.int64, numba.int64))
-    work.disable_compile()
+    work.compile(numba.void(operations, batches, counters, scratch, sleep_address))
+    work.disable_compile()  # so that a call with other types never starts a second compilation
     return work
 
 
@@ -165,8 +170,9 @@ class ThreadPool:
         Each thread gets `scratch_floats` floats of its own to work in. A worker that starts after
         the return finds no task, and reads no buffer.
         """
-        batch["threads"] = self.threads
-        counters = aligned_empty((len(operations), COUNTER_BYTES), np.uint8)
+        batch["threads"] = self.threads  # sets the size of a matmul's tasks, even if fewer run
+        # Each operation has two atomic counters: of its claimed tasks, and of its finished ones.
+        counters = aligned_empty((len(operations), COUNTER_PAIR_BYTES), np.uint8)
         counters.fill(0)
 
         def work() -> None:

@@ -56,8 +56,9 @@ class _Bfloat(ir.Type):
 
 
 BFLOAT_PAIRS = ir.VectorType(_Bfloat(), 2 * LANES)
-BYTES = ir.VectorType(ir.IntType(8), LANES)
-HALVES = ir.VectorType(ir.HalfType(), LANES)
+INT8_VECTOR = ir.VectorType(ir.IntType(8), LANES)
+FLOAT16_VECTOR = ir.VectorType(ir.HalfType(), LANES)
+ZEROS = FLOATS(None)  # in llvmlite, None makes a constant of zeros
 
 
 def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value) -> list[ir.Value]:
@@ -66,34 +67,43 @@ def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value
     In the modes `INT8` and `FLOAT16` they are floats. Otherwise they are the bits, as integers.
     """
     if mode == INT8:
-        return [builder.sitofp(half, FLOATS) for half in _load_raw(builder, panel, step, BYTES)]
+        vectors = _load_raw(builder, panel, step, INT8_VECTOR)
+        return [builder.sitofp(vector, FLOATS) for vector in vectors]
     if mode == FLOAT16:
-        return [builder.fpext(half, FLOATS) for half in _load_raw(builder, panel, step, HALVES)]
-    # A bfloat16 line holds pairs of weights, so two widened steps read the same line.
-    number = builder.lshr(step, step.type(1)) if mode == BFLOAT16_WEIGHTS else step
-    line = builder.gep(panel, [builder.mul(number, step.type(PANEL))])
+        vectors = _load_raw(builder, panel, step, FLOAT16_VECTOR)
+        return [builder.fpext(vector, FLOATS) for vector in vectors]
+    # A bfloat16 line holds pairs of weights. With float32 arithmetic, a step uses one weight of
+    # each pair, so steps 2n and 2n + 1 both read line n.
+    line_index = builder.lshr(step, step.type(1)) if mode == BFLOAT16_WEIGHTS else step
+    line = builder.gep(panel, [builder.mul(line_index, step.type(PANEL))])
     _prefetch(builder, line, PANEL)
-    halves = [builder.load(vector_at(builder, line, INT(n), INTS), align=4) for n in (0, LANES)]
+    vectors = [builder.load(vector_at(builder, line, INT(n), INTS), align=4) for n in (0, LANES)]
     if mode != BFLOAT16_WEIGHTS:  # float32, or bfloat16 pairs that are multiplied as they are
-        return halves
-    # A bfloat16 is the upper half of a float32. An even step takes the first of each pair, by a
-    # shift of 16, and an odd step the second, by a shift of 0. With both steps in one turn of the
-    # loop, LLVM would run out of registers.
+        return vectors
+    # A bfloat16 is the upper 16 bits of a float32. Shift left by 16 on an even step, to take the
+    # first of each pair, and by 0 on an odd step. The shift is computed at run time, because
+    # unrolling the loop by two steps would make LLVM run out of registers.
     inverted_step = builder.not_(builder.trunc(step, INT))  # its lowest bit is 1 for an even step
     shift = builder.and_(builder.shl(inverted_step, INT(4)), INT(16))  # that bit, times 16
-    upper = INTS([-0x10000] * LANES)  # 0xFFFF0000
-    return [builder.and_(builder.shl(half, broadcast(builder, shift)), upper) for half in halves]
+    upper_16_bits = INTS([-0x10000] * LANES)  # 0xFFFF0000
+    return [
+        builder.and_(builder.shl(vector, broadcast(builder, shift)), upper_16_bits)
+        for vector in vectors
+    ]
 
 
 def _load_raw(
-    builder: ir.IRBuilder, panel: ir.Value, step: ir.Value, kind: ir.Type
+    builder: ir.IRBuilder, panel: ir.Value, step: ir.Value, vector_type: ir.Type
 ) -> list[ir.Value]:
-    """Load one line of 8-bit or float16 weights, unconverted, as two vectors of that `kind`."""
-    values_per_float = 4 if kind == BYTES else 2
-    line = builder.gep(panel, [builder.mul(step, step.type(PANEL // values_per_float))])
-    _prefetch(builder, line, PANEL // values_per_float)
-    halves = [vector_at(builder, line, INT(n // values_per_float), kind) for n in (0, LANES)]
-    return [builder.load(half, align=4) for half in halves]
+    """Load row `step` of a panel of 8-bit or float16 weights, unconverted, as two vectors."""
+    # `panel` points to float32, so every offset counts floats, and not weights.
+    weights_per_float = 4 if vector_type == INT8_VECTOR else 2
+    line_floats = PANEL // weights_per_float
+    line = builder.gep(panel, [builder.mul(step, step.type(line_floats))])
+    _prefetch(builder, line, line_floats)
+    offsets = (0, LANES // weights_per_float)
+    addresses = [vector_at(builder, line, INT(offset), vector_type) for offset in offsets]
+    return [builder.load(address, align=4) for address in addresses]
 
 
 def _prefetch(builder: ir.IRBuilder, line: ir.Value, floats: int) -> None:
@@ -105,16 +115,17 @@ def _prefetch(builder: ir.IRBuilder, line: ir.Value, floats: int) -> None:
 
 
 def _multiply_add(
-    builder: ir.IRBuilder, mode: int, total: ir.Value, a: ir.Value, b: ir.Value
+    builder: ir.IRBuilder, mode: int, total: ir.Value, inputs: ir.Value, weights: ir.Value
 ) -> None:
-    """Add a · b to the vector that `total` points to."""
+    """Add inputs · weights to the vector that `total` points to."""
     so_far = builder.load(total)
     if mode == BFLOAT16:
-        pairs = [builder.bitcast(operand, BFLOAT_PAIRS) for operand in (b, a)]
+        # This instruction adds the dot product of two bfloat16 pairs to each lane.
+        pairs = [builder.bitcast(operand, BFLOAT_PAIRS) for operand in (weights, inputs)]
         added = call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", FLOATS, so_far, *pairs)
     else:
-        b = builder.bitcast(b, FLOATS)
-        added = call(builder, f"llvm.fma.v{LANES}f32", FLOATS, a, b, so_far)
+        weights = builder.bitcast(weights, FLOATS)  # `_load_line` may return them as integer bits
+        added = call(builder, f"llvm.fma.v{LANES}f32", FLOATS, inputs, weights, so_far)
     builder.store(added, total)
 
 
@@ -123,11 +134,14 @@ def _accumulate(
     mode: int,
     rows: list[ir.Value],
     panel: ir.Value,
-    steps: ir.Value,
+    depth_steps: ir.Value,
     sums: list[ir.Value],
 ) -> None:
-    """Add each row times the panel to `sums`, in which a row has two vectors."""
-    with cgutils.for_range(builder, steps) as loop:
+    """Emit the loop that adds each row times the panel to `sums`. `mode` picks the dtypes.
+
+    A panel is two SIMD vectors wide, so `sums` has two accumulators for each row, side by side.
+    """
+    with cgutils.for_range(builder, depth_steps) as loop:
         weights = _load_line(builder, mode, panel, loop.index)
         for n, row in enumerate(rows):
             value = broadcast(builder, builder.load(builder.gep(row, [loop.index])))
@@ -143,59 +157,66 @@ def _accumulate_int8(
     depth: ir.Value,
     sums: list[ir.Value],
 ) -> None:
-    """Add each row times an 8-bit panel to `sums`, a group of lines at a time.
+    """Emit the loop that adds each row times an 8-bit panel to `sums`, a group at a time.
 
-    The scales are applied to each group's sums, because those are fewer than its weights.
+    A group is `GROUP` steps along the depth. It is summed first and then scaled, which takes fewer
+    multiplications than scaling every weight.
     """
-    size = depth.type(GROUP)
-    # `panel` points to floats, and a float32 line has the bytes of four 8-bit lines.
-    lines_before_scales = GROUP // 4
-    group_floats = (lines_before_scales + 1) * PANEL
-    with cgutils.for_range(builder, builder.udiv(depth, size)) as loop:
+    group_size = depth.type(GROUP)
+    # A group has its 8-bit weights, four to a float, and then a float32 scale for each column.
+    weight_floats = GROUP * PANEL // 4
+    group_floats = weight_floats + PANEL
+    with cgutils.for_range(builder, builder.udiv(depth, group_size)) as loop:
         group = builder.gep(panel, [builder.mul(loop.index, depth.type(group_floats))])
-        row_parts = [builder.gep(row, [builder.mul(loop.index, size)]) for row in rows]
-        unscaled = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in sums]
-        _accumulate(builder, INT8, row_parts, group, size, unscaled)
-        scales = _load_line(builder, FLOAT32, group, depth.type(lines_before_scales))
+        row_parts = [builder.gep(row, [builder.mul(loop.index, group_size)]) for row in rows]
+        unscaled = [cgutils.alloca_once_value(builder, ZEROS) for _ in sums]
+        _accumulate(builder, INT8, row_parts, group, group_size, unscaled)
+        scales = _load_line(builder, FLOAT32, group, depth.type(weight_floats // PANEL))
+        # `sums` has two vectors for each row, and every row uses the same two vectors of scales.
         for total, group_sum, scale in zip(sums, unscaled, cycle(scales)):
             _multiply_add(builder, FLOAT32, total, builder.load(group_sum), scale)
 
 
-def _write_tile(
-    builder: ir.IRBuilder, mode: int, height: int, values: tuple[ir.Value, ...]
+def _emit_tile(
+    builder: ir.IRBuilder, mode: int, height: int, tile_arguments: tuple[ir.Value, ...]
 ) -> None:
-    """Emit the code for a tile of `height` rows.
+    """Emit the code that multiplies `height` rows of `left` by a panel, and writes them to `out`.
 
-    `values` are the arguments of `multiply`, from `left` to `adding`.
+    If `adding`, the product is added to what `out` holds.
     """
-    left, stride, panel, depth, out, out_stride, adding = values
-    rows = [builder.gep(left, [builder.mul(stride, stride.type(n))]) for n in range(height)]
-    outs = [builder.gep(out, [builder.mul(out_stride, stride.type(n))]) for n in range(height)]
-    places = [vector_at(builder, row, INT(n)) for row in outs for n in (0, LANES)]
-    sums = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in places]
+    left, stride, panel, depth, out, out_stride, adding = tile_arguments
+    left_rows = [builder.gep(left, [builder.mul(stride, stride.type(n))]) for n in range(height)]
+    out_rows = [builder.gep(out, [builder.mul(out_stride, stride.type(n))]) for n in range(height)]
+    # Each row of the output is two vectors wide.
+    out_pointers = [vector_at(builder, row, INT(lane)) for row in out_rows for lane in (0, LANES)]
+    sums = [cgutils.alloca_once_value(builder, ZEROS) for _ in out_pointers]
     with builder.if_then(adding):
-        for place, total in zip(places, sums, strict=True):
-            builder.store(builder.load(place, align=4), total)
+        for out_pointer, total in zip(out_pointers, sums, strict=True):
+            builder.store(builder.load(out_pointer, align=4), total)
     if mode == INT8:
-        _accumulate_int8(builder, rows, panel, depth, sums)
+        _accumulate_int8(builder, left_rows, panel, depth, sums)
     else:
         # The bfloat16 instruction takes two inputs in each step.
-        steps = builder.lshr(depth, depth.type(1)) if mode == BFLOAT16 else depth
-        _accumulate(builder, mode, rows, panel, steps, sums)
-    for place, total in zip(places, sums, strict=True):
-        builder.store(builder.load(total), place, align=4)
+        depth_steps = builder.lshr(depth, depth.type(1)) if mode == BFLOAT16 else depth
+        _accumulate(builder, mode, left_rows, panel, depth_steps, sums)
+    for out_pointer, total in zip(out_pointers, sums, strict=True):
+        builder.store(builder.load(total), out_pointer, align=4)
 
 
 def _multiplier(mode: int) -> Callable[..., None]:
     """Make the kernel that multiplies a tile in one mode, with code for each of the `HEIGHTS`."""
 
     @instruction(types.void(index, pointer, index, pointer, index, pointer, index, types.boolean))
-    def write(builder: ir.IRBuilder, count: ir.Value, *values: ir.Value) -> None:
+    def emit_multiply(builder: ir.IRBuilder, count: ir.Value, *tile_arguments: ir.Value) -> None:
+        """Emit the code of `multiply` below, which has the same arguments.
+
+        `tile_arguments` are left, stride, panel, depth, out, out_stride and adding.
+        """
         done = builder.append_basic_block()
         # Run the code of the smallest height that holds `count` rows.
         for height in HEIGHTS:
             with builder.if_then(builder.icmp_signed("<=", count, count.type(height))):
-                _write_tile(builder, mode, height, values)
+                _emit_tile(builder, mode, height, tile_arguments)
                 builder.branch(done)
         builder.branch(done)
         builder.position_at_end(done)
@@ -214,19 +235,20 @@ def _multiplier(mode: int) -> Callable[..., None]:
 
         Both `left` and `out` must have memory for `TILE` rows.
         """
-        write(count, left, stride, panel, depth, out, out_stride, adding)
+        emit_multiply(count, left, stride, panel, depth, out, out_stride, adding)
 
     return kernel(multiply)
 
 
 @instruction(types.void(pointer, index, pointer))
 def widen(builder: ir.IRBuilder, panel: ir.Value, depth: ir.Value, out: ir.Value) -> None:
-    """Write a bfloat16 panel out in float32."""
+    """Convert a bfloat16 panel to float32, and write it to `out`."""
     with cgutils.for_range(builder, depth) as loop:
-        line = builder.gep(out, [builder.mul(loop.index, depth.type(PANEL))])
-        for n, half in enumerate(_load_line(builder, BFLOAT16_WEIGHTS, panel, loop.index)):
-            place = vector_at(builder, line, INT(n * LANES))
-            builder.store(builder.bitcast(half, FLOATS), place, align=4)
+        out_line = builder.gep(out, [builder.mul(loop.index, depth.type(PANEL))])
+        vectors = _load_line(builder, BFLOAT16_WEIGHTS, panel, loop.index)
+        for n, float32_bits in enumerate(vectors):  # already widened, but typed as integers
+            address = vector_at(builder, out_line, INT(n * LANES))
+            builder.store(builder.bitcast(float32_bits, FLOATS), address, align=4)
 
 
 multiply_float32 = _multiplier(FLOAT32)

@@ -16,7 +16,7 @@ from inference.backends.local.kernels.cpu.simd import LANES
 from inference.backends.local.kernels.cpu.tile import GROUP, PANEL
 
 # A group's scale maps its largest magnitude to one of these. Trying all cuts the error by a tenth.
-SCALED_PEAKS = tuple(np.float32(127.4 - n) for n in range(8))
+CANDIDATE_INT8_PEAKS = tuple(np.float32(127.4 - n) for n in range(8))
 ROWS_AT_ONCE = 256  # that `is_bfloat16` copies and compares
 
 
@@ -35,21 +35,24 @@ def is_bfloat16(weight: torch.Tensor) -> bool:
 
 
 def pack(weight: torch.Tensor, in_bfloat16: bool, arena: Arena) -> np.ndarray:
-    """Pack [outputs, depth] as [panels, lines, PANEL, 2] in bfloat16, or [..., 1] in float32.
+    """Pack a weight of [outputs, inputs] as [panels, lines, PANEL, inputs per line].
 
-    numpy has no bfloat16, so those values come as int16.
+    A panel has `PANEL` outputs. A line has two inputs in bfloat16, and one in float32. numpy has no
+    bfloat16, so those values come as int16.
     """
     source = weight.bfloat16() if in_bfloat16 else weight.float()
-    words = source.contiguous().view(torch.int32)  # bfloat16 pairs copy far faster as one word
+    as_int32 = source.contiguous().view(torch.int32)  # a bfloat16 pair copies far faster as one
     full_panels, extra_outputs = divmod(len(weight), PANEL)
-    lines = words.shape[1]
-    shape = (_panel_count(weight), lines, PANEL, 2 if in_bfloat16 else 1)
+    lines = as_int32.shape[1]
+    inputs_per_line = 2 if in_bfloat16 else 1
+    shape = (_panel_count(weight), lines, PANEL, inputs_per_line)
     packed = arena.zeros(shape, np.int16 if in_bfloat16 else np.float32)
-    target = torch.from_numpy(packed.view(np.int32)[..., 0])  # [panels, lines, PANEL] words
-    by_panel = words[: full_panels * PANEL].view(full_panels, PANEL, lines)
+    packed_as_int32 = packed.view(np.int32)  # [panels, lines, PANEL, 1]
+    target = torch.from_numpy(packed_as_int32[..., 0])
+    by_panel = as_int32[: full_panels * PANEL].view(full_panels, PANEL, lines)
     target[:full_panels] = by_panel.transpose(1, 2)
     # Any remaining outputs go in a last panel, whose other columns stay 0.
-    target[full_panels:, :, :extra_outputs] = words[full_panels * PANEL :].T
+    target[full_panels:, :, :extra_outputs] = as_int32[full_panels * PANEL :].T
     return packed
 
 
@@ -87,24 +90,29 @@ def _quantize(values: np.ndarray, quantized: np.ndarray, scales: np.ndarray) -> 
     for group in range(len(values)):
         weights = values[group]
         peak[:], least_error[:] = 1e-30, np.inf  # a peak of 0 would give a scale of 0
-        for line in range(GROUP):
-            for n in range(PANEL):
-                peak[n] = max(peak[n], abs(weights[line, n]))
-        for scaled_peak in SCALED_PEAKS:
-            for n in range(PANEL):
-                scale[n], error[n] = peak[n] / scaled_peak, 0
-            for line in range(GROUP):
-                for n in range(PANEL):
-                    difference = np.rint(weights[line, n] / scale[n]) * scale[n] - weights[line, n]
-                    error[n] += difference * difference
-            for n in range(PANEL):
-                # Keep the scale if its error is the least so far, or is NaN. `0 * error` then makes
-                # the scale NaN too, so that a weight that is not finite stays so.
-                if not error[n] >= least_error[n]:
-                    least_error[n], scales[group, n] = error[n], scale[n] + 0 * error[n]
-        for line in range(GROUP):
-            for n in range(PANEL):
-                quantized[group, line * PANEL + n] = np.rint(weights[line, n] / scales[group, n])
+        for row in range(GROUP):
+            for column in range(PANEL):
+                peak[column] = max(peak[column], abs(weights[row, column]))
+        # Try each candidate scale, and measure its squared rounding error.
+        for int8_peak in CANDIDATE_INT8_PEAKS:
+            for column in range(PANEL):
+                scale[column], error[column] = peak[column] / int8_peak, 0
+            for row in range(GROUP):
+                for column in range(PANEL):
+                    rounded = np.rint(weights[row, column] / scale[column]) * scale[column]
+                    difference = rounded - weights[row, column]
+                    error[column] += difference * difference
+            for column in range(PANEL):
+                is_best_or_nan = not error[column] >= least_error[column]
+                if is_best_or_nan:
+                    least_error[column] = error[column]
+                    # A weight that is not finite must get a NaN scale, or rounding would hide it.
+                    # `0 * error` is NaN for such a weight, and 0 otherwise.
+                    scales[group, column] = scale[column] + 0 * error[column]
+        for row in range(GROUP):
+            for column in range(PANEL):
+                level = np.rint(weights[row, column] / scales[group, column])
+                quantized[group, row * PANEL + column] = level
 
 
 def unpack_rows(packed: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -12,9 +12,14 @@ from inference.backends.local.kernels.cpu.torch_ops.threads import on_every_core
 
 @on_every_core
 def _reduce(operation: np.ndarray, logits: np.ndarray, ids: np.ndarray, table: np.ndarray) -> None:
+    """Write the stats of each row of `logits` into the same row of `table`.
+
+    `operation` is an array of one record, which holds the kernel's parameters.
+    """
     for row in numba.prange(len(logits)):
-        source, target = floats(logits[row].ctypes.data), floats(table[row].ctypes.data)
-        reduce_row.reduce(operation[0], source, ids[row], target)
+        logits_pointer = floats(logits[row].ctypes.data)
+        stats_pointer = floats(table[row].ctypes.data)
+        reduce_row.reduce(operation[0], logits_pointer, ids[row], stats_pointer)
 
 
 def reduce(

@@ -11,8 +11,8 @@ from inference.backends.local.kernels.cpu.code_cache import cached_on_disk
 
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
-_running = threading.Lock()  # on some systems, Numba's threads take one job at a time
-_first_pid = os.getpid()
+_thread_pool_lock = threading.Lock()  # on some systems, Numba's threads take one job at a time
+_pid_at_import = os.getpid()
 
 
 def on_every_core(function: Callable[..., None]) -> Callable[..., None]:
@@ -25,11 +25,11 @@ def on_every_core(function: Callable[..., None]) -> Callable[..., None]:
             argument.contiguous().numpy() if isinstance(argument, torch.Tensor) else argument
             for argument in arguments
         ]
-        if os.getpid() != _first_pid:  # Numba would end a forked process that uses its threads
+        if os.getpid() != _pid_at_import:  # after a fork, using Numba's threads kills the process
             serial(*arrays)
             return
         threads = torch.get_num_threads()
-        with _running:
+        with _thread_pool_lock:
             numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
             parallel(*arrays)
         if torch.get_num_threads() != threads:  # Numba and torch may share one OpenMP runtime

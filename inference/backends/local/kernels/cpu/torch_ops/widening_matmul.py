@@ -14,14 +14,14 @@ from inference.backends.local.kernels.cpu.tile import PANEL, TILE, multiply_floa
 from inference.backends.local.kernels.cpu.torch_ops.threads import on_every_core
 
 # numpy has no bfloat16 and Numba no float16, so a kernel tells them by these types.
-VIEWED_AS = {torch.bfloat16: torch.uint16, torch.float16: torch.int16, torch.int8: torch.int8}
+INTEGER_DTYPES = {torch.bfloat16: torch.uint16, torch.float16: torch.int16, torch.int8: torch.int8}
 FEW_ROWS = 12  # up to this many, the weights are widened in registers and never stored
 BAND = 8 * TILE  # outputs whose widened weights stay in a core's cache together
 
 
 @intrinsic
 def _widen(_: object, weight_type: numba.types.Type) -> Any:
-    """Convert one weight to float32. Its integer type tells its format, as in `VIEWED_AS`."""
+    """Convert one weight to float32. Its integer type tells its format, as in `INTEGER_DTYPES`."""
 
     def write(
         context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]
@@ -40,65 +40,78 @@ def _widen(_: object, weight_type: numba.types.Type) -> Any:
 def _multiply_few(rows: Any, weight: Any, out: Any) -> None:
     """Fill `out` with `rows @ weight.T`, by four rows and two outputs at a time.
 
-    Rows i, j, k and l hold a, b, c and d, and the outputs are m and n. So `bn` sums row b for
-    output n. Past an edge, the last row or output is taken again.
+    `sum21` is the dot product of `row2` and `weights1`. Past an edge, the last row or output is
+    taken again.
     """
     last_row, last_output = len(rows) - 1, len(weight) - 1
     for pair in numba.prange(last_output // 2 + 1):
-        m = 2 * np.int64(pair)
-        n = min(m + 1, last_output)
-        weights_m, weights_n = weight[m], weight[n]
-        for i in range(0, len(rows), 4):
-            j, k, l = min(i + 1, last_row), min(i + 2, last_row), min(i + 3, last_row)  # noqa: E741
-            a, b, c, d = rows[i], rows[j], rows[k], rows[l]
-            am = bm = cm = dm = an = bn = cn = dn = np.float32(0)
-            for dim in range(len(weights_m)):
-                x, y = _widen(weights_m[dim]), _widen(weights_n[dim])
-                am, bm, cm, dm = am + a[dim] * x, bm + b[dim] * x, cm + c[dim] * x, dm + d[dim] * x
-                an, bn, cn, dn = an + a[dim] * y, bn + b[dim] * y, cn + c[dim] * y, dn + d[dim] * y
-            out[i, m], out[j, m], out[k, m], out[l, m] = am, bm, cm, dm
-            out[i, n], out[j, n], out[k, n], out[l, n] = an, bn, cn, dn
+        out0 = 2 * np.int64(pair)  # `prange` is unsigned, and unsigned with signed makes a float
+        out1 = min(out0 + 1, last_output)
+        weights0, weights1 = weight[out0], weight[out1]
+        for i0 in range(0, len(rows), 4):
+            i1, i2, i3 = min(i0 + 1, last_row), min(i0 + 2, last_row), min(i0 + 3, last_row)
+            row0, row1, row2, row3 = rows[i0], rows[i1], rows[i2], rows[i3]
+            sum00 = sum10 = sum20 = sum30 = sum01 = sum11 = sum21 = sum31 = np.float32(0)
+            for dim in range(len(weights0)):
+                weight0, weight1 = _widen(weights0[dim]), _widen(weights1[dim])
+                sum00, sum10, sum20, sum30 = (
+                    sum00 + row0[dim] * weight0,
+                    sum10 + row1[dim] * weight0,
+                    sum20 + row2[dim] * weight0,
+                    sum30 + row3[dim] * weight0,
+                )
+                sum01, sum11, sum21, sum31 = (
+                    sum01 + row0[dim] * weight1,
+                    sum11 + row1[dim] * weight1,
+                    sum21 + row2[dim] * weight1,
+                    sum31 + row3[dim] * weight1,
+                )
+            out[i0, out0], out[i1, out0], out[i2, out0], out[i3, out0] = sum00, sum10, sum20, sum30
+            out[i0, out1], out[i1, out1], out[i2, out1], out[i3, out1] = sum01, sum11, sum21, sum31
 
 
 @on_every_core
 def _multiply_many(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with `rows @ weight.T`, by the tuned engine's `multiply_float32`.
 
-    It computes the transpose, `weight @ rows.T`. The right-hand matrix must be packed into panels,
-    and there are fewer rows than outputs to pack.
+    That kernel needs its right-hand matrix packed into panels. `rows` is smaller than `weight`, and
+    so cheaper to pack, which is why this computes the transpose, `weight @ rows.T`.
     """
-    count, depth = rows.shape
-    outputs = len(weight)
+    row_count, depth = rows.shape
+    output_count = len(weight)
     # Pack `rows.T` into panels. The last panel is filled up with copies of the last row.
-    panels = np.empty((ceil_div(count, PANEL), depth, PANEL), np.float32)
+    panels = np.empty((ceil_div(row_count, PANEL), depth, PANEL), np.float32)
+    # Each `prange` index is cast, as it is unsigned, and unsigned with signed makes a float.
     for panel_index in numba.prange(len(panels)):
-        for column in range(PANEL):
-            row = rows[min(np.int64(panel_index) * PANEL + column, count - 1)]
+        for row_in_panel in range(PANEL):
+            row = rows[min(np.int64(panel_index) * PANEL + row_in_panel, row_count - 1)]
             for dim in range(depth):
-                panels[panel_index, dim, column] = row[dim]
+                panels[panel_index, dim, row_in_panel] = row[dim]
     stride = depth + PANEL  # it keeps a tile's rows in different cache sets
     # A thread widens one band of outputs' weights, and multiplies it by every panel.
-    for band in numba.prange(ceil_div(outputs, BAND)):
+    for band in numba.prange(ceil_div(output_count, BAND)):
         first_output = int(np.int64(band)) * BAND
-        height = min(BAND, outputs - first_output)
+        band_size = min(BAND, output_count - first_output)
         widened_band = np.empty((BAND, stride), np.float32)
         sums = np.empty((BAND, PANEL), np.float32)
-        for line in range(BAND):  # a short last band is filled up with copies of its last output
-            stored, widened = weight[first_output + min(line, height - 1)], widened_band[line]
+        # A short last band is filled up with copies of its last output.
+        for output_in_band in range(BAND):
+            stored = weight[first_output + min(output_in_band, band_size - 1)]
+            widened = widened_band[output_in_band]
             for dim in range(depth):
                 widened[dim] = _widen(stored[dim])
         for panel_index in range(len(panels)):
             panel = floats(panels[panel_index].ctypes.data)
-            for line in range(0, height, TILE):
-                left = floats(widened_band[line].ctypes.data)
-                target = floats(sums[line].ctypes.data)
+            for output_in_band in range(0, band_size, TILE):
+                left = floats(widened_band[output_in_band].ctypes.data)
+                target = floats(sums[output_in_band].ctypes.data)
                 is_adding = False  # so each tile overwrites `sums`
                 multiply_float32(TILE, left, stride, panel, depth, target, PANEL, is_adding)
             # `sums` is [outputs, rows], so it is transposed into `out`.
-            for column in range(min(PANEL, count - panel_index * PANEL)):
-                results = out[panel_index * PANEL + column, first_output:]
-                for line in range(height):
-                    results[line] = sums[line, column]
+            for row_in_panel in range(min(PANEL, row_count - panel_index * PANEL)):
+                results = out[panel_index * PANEL + row_in_panel, first_output:]
+                for output_in_band in range(band_size):
+                    results[output_in_band] = sums[output_in_band, row_in_panel]
 
 
 def multiply(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
@@ -106,5 +119,6 @@ def multiply(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     # numpy asks for huge pages, which are far quicker to touch for the first time than torch's.
     out = torch.from_numpy(aligned_empty((len(rows), len(weight))))
     kernel = _multiply_few if len(rows) <= FEW_ROWS else _multiply_many
-    kernel(rows.detach(), weight.view(VIEWED_AS[weight.dtype]), out)
+    weight_bits = weight.view(INTEGER_DTYPES[weight.dtype])  # Numba has no 16-bit floats
+    kernel(rows.detach(), weight_bits, out)
     return out
