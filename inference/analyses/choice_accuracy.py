@@ -25,7 +25,7 @@ class ChoiceAccuracy(Record):
 @dataclass
 class _Counts:
     outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (right, chosen)
-    items: set[int] = field(default_factory=set)  # a hash of each distinct question
+    question_hashes: set[int] = field(default_factory=set)
     total_coverage: float = 0.0
 
 
@@ -46,11 +46,12 @@ class ChoiceTally:
         if right is None or best is None:
             return
         outcome = (right.letter or right.text, best.letter or best.text)
-        item = hash((str(row.prompt), *sorted(choice.text for choice in row.choices)))
-        for group in {None, self._groups.of(row)}:
+        # A repeated question counts once in the confidence interval, whatever its choices' order.
+        question_hash = hash((str(row.prompt), *sorted(choice.text for choice in row.choices)))
+        for group in {None, self._groups.of(row)}:  # None stands for all rows together
             counts = self._counts[group]
             counts.outcomes[outcome] += 1
-            counts.items.add(item)
+            counts.question_hashes.add(question_hash)
             counts.total_coverage += row.coverage or 0
 
     def accuracies(self) -> list[ChoiceAccuracy]:
@@ -65,7 +66,8 @@ def _accuracy(group: str | None, counts: _Counts) -> ChoiceAccuracy:
     confusions = {}
     for right in names:
         confusions[right] = {chosen: outcomes[right, chosen] for chosen in names}
-    estimate = share(correct, rows, len(counts.items))
+    # A repeated question must not narrow the confidence interval.
+    estimate = share(correct, rows, sample_size=len(counts.question_hashes))
     return ChoiceAccuracy(
         group=group,
         rows=rows,

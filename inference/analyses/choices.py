@@ -127,12 +127,13 @@ class PromptOptions(Settings):
         is_chat = self.chat or self.system_prompt is not None
         if isinstance(text, Conversation):
             prefers_plain_text = lacks_template and not is_chat
-            _, prompt = text.last_reply(prefers_plain_text)
+            _, prompt = text.last_reply(lacks_template=prefers_plain_text)
             if isinstance(prompt, str):  # plain text, for a model with no chat template
                 return prompt
             return with_system_prompt(self.system_prompt, prompt)
         if not isinstance(context, str):  # messages, after which the text is the user's turn
             return with_system_prompt(self.system_prompt, [*context, *from_user(text)])
+        # Choose the joiner. A space at the end of the context may move into it.
         context, joiner = join(context, text, joiner)
         joined = context + joiner + text
         return with_system_prompt(self.system_prompt, from_user(joined)) if is_chat else joined

@@ -83,6 +83,7 @@ class Compared(Result):
         return self.a, self.b
 
     def placed(self, origin: Origin, notes: Sequence[str]) -> Self:
+        """Return a copy in which both scorings record their input's file, row and notes."""
         return replace(self, a=self.a.placed(origin, notes), b=self.b.placed(origin, notes))
 
     def changes(self, unit: str) -> list[Change]:
@@ -206,11 +207,11 @@ def _compare_row(a: Scores, b: Scores) -> Comparison:
 
 
 def _token_bits_by_span(scores: Scores, ends: list[int]) -> list[float | None]:
-    return sums_by_span(((token.start, token.surprisal) for token in scores.tokens), ends)
+    return reduce_by_span(((token.start, token.surprisal) for token in scores.tokens), ends)
 
 
 def _word_bits_by_span(scores: Scores, ends: list[int]) -> list[float | None]:
-    return sums_by_span(((word.start, word.bits) for word in scores.words), ends)
+    return reduce_by_span(((word.start, word.bits) for word in scores.words), ends)
 
 
 def _shared_words(a: Scores, b: Scores) -> Iterator[Change]:
@@ -228,16 +229,15 @@ def _shared_words(a: Scores, b: Scores) -> Iterator[Change]:
         previous_end = end
 
 
-def sums_by_span(
+def reduce_by_span(
     values: Iterable[tuple[int, float | None]],
     ends: list[int],
     reduce: Callable[[list[float]], float] = sum,
 ) -> list[float | None]:
-    """Add up the values of (offset, value) pairs by the span that each offset lies in.
+    """Group (offset, value) pairs by span, and reduce each span's values, by default to their sum.
 
     The spans are consecutive, and end at `ends`: [(0, 1), (2, 2), (5, 4)] with the ends [5, 9]
-    gives [3, 4]. A span's sum is None if it has no value, or if any of its values is None.
-    `reduce`, such as `max`, can take the place of the sum.
+    gives [3, 4]. A span gets None if it has no value, or if any of its values is None.
     """
     values_by_span: list[list[Any]] = [[] for _ in ends]
     for offset, value in values:

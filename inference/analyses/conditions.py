@@ -51,6 +51,7 @@ class Conditions(Result):
 
     @property
     def origin(self) -> Origin:
+        """An empty origin, as the means come from many input rows."""
         return Origin()
 
     def own_cells(self, unit: str) -> list[Row]:
@@ -75,12 +76,13 @@ class MeanTally:
     """
 
     def __init__(self, group: str | None = None, by: str | None = None) -> None:
+        """`group` is the column whose values name the groups. `by` is the measure to average."""
         self._groups = statistics.Groups(group)
-        self._by = checked_measure(Scores, by) if by else None
-        # The measures by condition, then by item, and then by a hash of the text that was scored.
+        self._requested_measure = checked_measure(Scores, by) if by else None
+        # The measures by condition, by item, and by the text's hash, so that repeats count once.
         self._measures = defaultdict[_Condition, dict[str | int, dict[int, Row]]](dict)
         self._row_counts: Counter[_Condition] = Counter()
-        self._methods: dict[ModelIdentity, str] = {}
+        self._method_captions: dict[ModelIdentity, str] = {}
         self._has_regions = False
 
     def add(self, scores: Scores, rows: int = 1) -> None:
@@ -88,21 +90,24 @@ class MeanTally:
         if scores.error or not scores.summary.scored_tokens:
             return
         condition = _Condition(ModelIdentity.of(scores), self._groups.of(scores), scores.region)
-        # A row that does not name its item is identified by its whole text and its context.
-        item_hash = hash((scores.item_text or scores.text, str(scores.context)))
-        item = _item_of(scores) or item_hash
-        # The default measure depends on all the rows, so each possible one is kept until the end.
-        names = [self._by] if self._by else ["surprisal", "bits", "bits_per_token"]
+        # `scores.text` may be only one region of the item's whole text.
+        whole_text_hash = hash((scores.item_text or scores.text, str(scores.context)))
+        item = _item_of(scores) or whole_text_hash  # a row need not name its item
+        text_key = hash((whole_text_hash, scores.text))  # so that a repeated text counts once
+        if self._requested_measure:
+            names = [self._requested_measure]
+        else:  # the default depends on all the rows, so keep each measure that it could be
+            names = ["surprisal", "bits", "bits_per_token"]
         (measures,) = scores.measured("text")
-        by_text = self._measures[condition].setdefault(item, {})
-        by_text[hash((item_hash, scores.text))] = {name: measures.get(name) for name in names}
+        measures_by_text = self._measures[condition].setdefault(item, {})
+        measures_by_text[text_key] = {name: measures.get(name) for name in names}
         self._row_counts[condition] += rows
-        self._methods.setdefault(condition.model, " · ".join(method_of(scores)))
+        self._method_captions.setdefault(condition.model, " · ".join(method_of(scores)))
         self._has_regions |= scores.is_target
 
     def conditions(self) -> Conditions:
         """Return each condition's mean over its items, with its confidence interval."""
-        labels = labels_of(self._methods)
+        labels = labels_of(self._method_captions)
         measure = self._chosen_measure()
         means = []
         for condition in self._sorted_conditions():
@@ -121,7 +126,7 @@ class MeanTally:
                 low=estimate.low,
                 high=estimate.high,
                 model=condition.model.model,
-                method=self._methods[condition.model],
+                method=self._method_captions[condition.model],
             )
             means.append(group_mean)
         return Conditions(means=tuple(means))
@@ -129,8 +134,8 @@ class MeanTally:
     def _item_means(self, condition: _Condition, measure: str) -> list[float]:
         """Return each item's mean over its distinct texts, skipping values that are not finite."""
         means = []
-        for by_text in self._measures[condition].values():
-            values = [measures[measure] for measures in by_text.values()]
+        for measures_by_text in self._measures[condition].values():
+            values = [measures[measure] for measures in measures_by_text.values()]
             finite = [value for value in values if value is not None and math.isfinite(value)]
             if finite:
                 means.append(fmean(finite))
@@ -142,13 +147,13 @@ class MeanTally:
         Whole texts use bits per token, and regions their corrected surprisal. If any region lacks
         that, all use plain bits, as means must not mix the two.
         """
-        if self._by:
-            return self._by
+        if self._requested_measure:
+            return self._requested_measure
         if not self._has_regions:
             return "bits_per_token"
         for by_item in self._measures.values():
-            for by_text in by_item.values():
-                if any(measures["surprisal"] is None for measures in by_text.values()):
+            for measures_by_text in by_item.values():
+                if any(measures["surprisal"] is None for measures in measures_by_text.values()):
                     return "bits"
         return "surprisal"
 

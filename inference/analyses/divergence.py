@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Never
 
 import numpy as np
 
-from inference.analyses.comparison import Change, Compared, sums_by_span
+from inference.analyses.comparison import Change, Compared, reduce_by_span
 from inference.analysis import Analysis, Progress, begun
 from inference.errors import InputError
 from inference.files.entry import Entry
@@ -86,21 +86,24 @@ class Divergence(Compared):
     RANKED_BY: ClassVar = "mean_kl"
 
     summary: DivergenceSummary
-    passages: tuple[Passage, ...] = ()  # those that moved most, the worst first
+    passages: tuple[Passage, ...] = ()  # those with the largest mean KL, the largest first
     tokens: tuple[DivergedToken, ...] = ()
 
     def __repr__(self) -> str:
         return f"Divergence(text={self.text[:40]!r}, summary={self.summary})"
 
     def changes(self, unit: str) -> list[Change]:
-        """Return the spans of `Compared.changes`, each with its KL. A word has its tokens' sum."""
+        """Return the spans of `Compared.changes`, each with its KL.
+
+        A word gets the sum of its tokens' KL. With any other unit, a span has several tokens only
+        if they are the bytes of one character, and it gets their largest KL.
+        """
         spans = super().changes(unit)
         if not spans:
             return []
-        # A character of several tokens is drawn with the one that moved most.
         reduce: Callable[[list[float]], float] = sum if unit == "word" else max
         ends = [span.end for span in spans]
-        kls = sums_by_span(((token.start, token.kl) for token in self.tokens), ends, reduce)
+        kls = reduce_by_span(((token.start, token.kl) for token in self.tokens), ends, reduce)
         return [span._replace(kl=kl) for span, kl in zip(spans, kls, strict=True)]
 
     def own_cells(self, unit: str) -> list[Row]:
@@ -176,7 +179,8 @@ def diverge_in_lockstep(a: TextScorer, b: TextScorer) -> Analysis[Never, Diverge
     if not a.text.scores_same_tokens_as(b.text):
         raise InputError("KL needs the same tokens on both sides; use compare without KL.")
     yield Progress(0, len(a.text.ids))
-    # After a step that has found tokens, a scorer's `logits` holds their rows.
+    # `begun` submits a scorer's first request at once, so that both models work at the same time.
+    # After a step that scored tokens, the scorer's `logits` has a row for each of those tokens.
     steps_a = begun(a.run("logits"))
     batches_b = (b.logits for step in begun(b.run("logits")) if step.found)
     logits_b: Any = ()  # [rows, vocabulary]: those of b that a has not matched yet
@@ -193,7 +197,7 @@ def diverge_in_lockstep(a: TextScorer, b: TextScorer) -> Analysis[Never, Diverge
         for tensor in step_kls:  # read only now, as each read waits for the device
             kls += tensor.tolist()
         yield Progress(step.done, step.total)
-    for _ in batches_b:  # b's last steps may still be to come
+    for _ in batches_b:  # run b to its end, so that `b.scores` is ready
         pass
     remaining_kls = iter(kls)
     kl_by_token = [next(remaining_kls) if is_scored else None for is_scored in a.text.is_scored]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from inference.analyses.leads import Lead, continuations
-from inference.analysis import Analysis, rereads, throttled
+from inference.analysis import Analysis, Progress, rereads, throttled
 from inference.job import Job
 from inference.records import Context, Record
 from inference.results.result import TextResult
@@ -54,19 +54,24 @@ def doubts(
     """
     job.info.check_causal()
     scorer = TextScorer(job, text, context, replace(options, alternatives=2))
-    scores = yield from throttled(scorer.run(), lambda step: replace(step, found=()))
+    scores = yield from throttled(scorer.run(), report=_progress_only)
     closest_first = sorted(_close_calls(job, scores.tokens, skip), key=lambda call: call.margin)
     candidates = closest_first[:MAX_CANDIDATES]
     forks = [(call.token_index, call.runner_up.id) for call in candidates]
     places = []  # the closest call first
     for call, continuation in zip(candidates, continuations(scorer.text, forks), strict=True):
-        other = call.runner_up
+        runner_up = call.runner_up
         written = scores.text[scores.tokens[call.token_index].start :]
-        if not say_the_same(written, _visible_text(job, other) + continuation):
-            lead = Lead(other.id, other.text, other.logprob, continuation)
+        if not say_the_same(written, _visible_text(job, runner_up) + continuation):
+            lead = Lead(runner_up.id, runner_up.text, runner_up.logprob, continuation)
             places.append(Doubt(call.token_index, lead))
     in_text_order = sorted(places[:MAX_DOUBTS], key=lambda doubt: doubt.index)
     return scorer.text.result(Doubts, places=tuple(in_text_order))
+
+
+def _progress_only(step: Progress[Token]) -> Progress[Token]:
+    """Drop a step's scored tokens, as they are not part of this analysis's result."""
+    return replace(step, found=())
 
 
 def _close_calls(job: Job, tokens: Sequence[Token], skip: Collection[int]) -> list[_CloseCall]:

@@ -52,7 +52,7 @@ class EditScorer:
         self._original_bits = np.zeros(len(span))  # `_score_original` fills it
 
     def worthwhile(self, candidates: list[Candidate], sentence_length: int) -> list[Saving]:
-        """Run the three rounds, and return the rewordings that save at least their `margin`.
+        """Run the three rounds, and return the rewordings that save enough bits to suggest.
 
         `sentence_length`, in tokens, sets how many candidates go on to each later round.
         """
@@ -76,47 +76,49 @@ class EditScorer:
         That pass gives each candidate's first token its true cost. Every later token is assumed to
         cost `TYPICAL_TOKEN_BITS`.
         """
-        tails = [self._tail(candidate, SHORT_LOOKAHEAD) for candidate in candidates]
-        first_bits = self._score_original(
+        edited_ids = [self._ids_with_lookahead(each, SHORT_LOOKAHEAD) for each in candidates]
+        # Scoring the original span also tells what each candidate's first token would cost there.
+        first_costs = self._score_original(
             positions=np.array([each.replaced.start - self._span.start for each in candidates]),
-            other_ids=np.array([tail[0] for tail in tails]),
+            substitute_ids=np.array([ids[0] for ids in edited_ids]),
         )
         estimates: list[float] = []
-        for candidate, tail, first_cost in zip(candidates, tails, first_bits, strict=True):
-            later_cost = TYPICAL_TOKEN_BITS * (len(tail) - 1)
+        for candidate, ids, first_cost in zip(candidates, edited_ids, first_costs, strict=True):
+            later_cost = TYPICAL_TOKEN_BITS * (len(ids) - 1)
             estimates.append(self._old_bits(candidate, SHORT_LOOKAHEAD) - first_cost - later_cost)
         return estimates
 
-    def _score_original(self, positions: np.ndarray, other_ids: np.ndarray) -> np.ndarray:
+    def _score_original(self, positions: np.ndarray, substitute_ids: np.ndarray) -> np.ndarray:
         """Score the span as it stands, and record its tokens' bits in `_original_bits`.
 
-        Return the bits that each of `other_ids` would cost at its position in the span.
+        Return the bits that each of `substitute_ids` would cost at its position in the span.
         """
         span = self._span
-        other_bits = np.zeros(len(other_ids))
+        substitute_bits = np.zeros(len(substitute_ids))
         ids = (*self._prefix, *self._ids[span.start : span.stop])
-        # `done` counts the span's tokens. With no prefix, nothing predicts the first of them.
-        done = 0 if self._prefix else 1
-        request = Request.to_score(ids, len(self._prefix) + done, alternatives=0, extra="logits")
+        # The index in the span of the next token to score. With no prefix, token 0 has no score.
+        offset = 0 if self._prefix else 1
+        request = Request.to_score(ids, len(self._prefix) + offset, alternatives=0, extra="logits")
         stream = self._job.submit(request)
         for stats in stream:
-            step_bits = self._original_bits[done : done + stats.size]  # a view
+            step_bits = self._original_bits[offset : offset + stats.size]  # a view
+            # The stream's last row is for a token past the span, and this slice cuts it off.
             step_bits[:] = -BITS_PER_NAT * stats.logprob[: len(step_bits)]
             # Find the positions that lie among this step's tokens, and their rows in it.
-            is_in_step = (done <= positions) & (positions < done + stats.size)
-            rows = positions[is_in_step] - done
+            is_in_step = (offset <= positions) & (positions < offset + stats.size)
+            rows = positions[is_in_step] - offset
             # `stream.extra` has the logits, of [stats.size, vocabulary].
-            other_logprobs = stream.extra.log_softmax(dim=1)[rows, other_ids[is_in_step]]
-            other_bits[is_in_step] = -BITS_PER_NAT * other_logprobs.cpu().numpy()
-            done += stats.size
-        return other_bits
+            logprobs = stream.extra.log_softmax(dim=1)[rows, substitute_ids[is_in_step]]
+            substitute_bits[is_in_step] = -BITS_PER_NAT * logprobs.cpu().numpy()
+            offset += stats.size
+        return substitute_bits
 
     def _savings(self, candidates: list[Candidate], lookahead: int) -> list[float]:
         """Count the bits that each candidate saves, up to `lookahead` tokens after it."""
 
         def submit(candidate: Candidate) -> Stream:
             before = (*self._prefix, *self._ids[self._span.start : candidate.replaced.start])
-            ids = (*before, *self._tail(candidate, lookahead))
+            ids = (*before, *self._ids_with_lookahead(candidate, lookahead))
             return self._job.submit(Request.to_score(ids, len(before), alternatives=0))
 
         savings = []
@@ -127,7 +129,7 @@ class EditScorer:
             savings.append(self._old_bits(candidate, lookahead) - new_bits)
         return savings
 
-    def _tail(self, candidate: Candidate, lookahead: int) -> tuple[int, ...]:
+    def _ids_with_lookahead(self, candidate: Candidate, lookahead: int) -> tuple[int, ...]:
         """Return the candidate's ids, and up to `lookahead` of the text's ids after them."""
         start = candidate.replaced.stop
         stop = min(start + lookahead, self._span.stop)
@@ -155,10 +157,11 @@ def _prefix_for(text: PreparedText, span: range) -> tuple[int, ...]:
 def _shortlist(
     candidates: list[Candidate], savings: Sequence[float], count: int
 ) -> list[Candidate]:
-    """Return up to `count` candidates whose savings exceed their margins by the most.
+    """Return the `count` best candidates, or fewer, ranked by their surplus.
 
-    A candidate may fall short by up to `SLACK_BITS`. At most `MAX_OF_A_KIND` are kept for each kind
-    of edit in one place.
+    A surplus is the bits that a candidate saves, minus the bits that it must save (its `margin`).
+    It may be as low as `-SLACK_BITS`. At most `MAX_OF_A_KIND` candidates are kept for each kind of
+    edit in one place.
     """
     surpluses = [
         bits - candidate.rewording.margin

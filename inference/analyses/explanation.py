@@ -91,13 +91,14 @@ class _Ablation:
         self._index = index = text.checked_index(token_index)
         self.token_text = text.texts[index]
 
-        # In a later window, only the start token and the nearest tokens are read.
+        # If the earlier ids do not all fit, the window has the start token and the nearest ids.
         window_ids = text.ids_before(index)
-        dropped_count = len(text.context_ids) + index - len(window_ids)
+        preceding_count = len(text.context_ids) + index  # `context_ids` includes the start token
+        dropped_count = preceding_count - len(window_ids)
         self._is_truncated = dropped_count != 0
-        # The index of the text's first token that lies in the window.
-        self._first_visible = max(index - len(window_ids) + len(text.start_ids), 0)
-        visible_count = index - self._first_visible
+        count_after_start_token = len(window_ids) - len(text.start_ids)
+        visible_count = min(index, count_after_start_token)  # of the text's own tokens
+        self._first_visible = index - visible_count  # the text's first token in the window
         # The rest of the window: the start token, and as much of the context as fits.
         self._context_ids = window_ids[: len(window_ids) - visible_count]
         self.notes: list[str] = []
@@ -120,31 +121,36 @@ class _Ablation:
     def choose_spans(self, within: Cause | None) -> tuple[list[Cause], list[Cause]]:
         """Return the spans to test, and those that stay untested.
 
-        They are the sentences before the token, or with `within`, the words of that span.
+        The spans are the sentences before the token, or with `within`, the words of that span.
         """
         if within is not None:
-            return self._testable(self._words_in(within), [])
-        earlier, current = self._sentences()
-        if current and not earlier:  # the token is in the first sentence, so test its words
-            return self._testable(self._words_in(current[0]), [])
-        # Without the start of its own sentence any token is a surprise, which tells nothing.
-        return self._testable(earlier, current)
+            return self._testable(self._words_in(within), untested=[])
+        earlier, own_sentence = self._sentences()
+        if own_sentence and not earlier:  # the token is in the first sentence, so test its words
+            return self._testable(self._words_in(own_sentence[0]), untested=[])
+        # The token's own sentence is not tested, as any token is a surprise without it.
+        return self._testable(earlier, untested=own_sentence)
 
     def _sentences(self) -> tuple[list[Cause], list[Cause]]:
-        """Return the earlier sentences, and the start of the token's own sentence if it has any."""
+        """Split what precedes the token into the earlier sentences and the token's own sentence.
+
+        The second list is empty if the token starts its sentence.
+        """
         sources = self._sources()
         spans = [span for source in sources for span in self._split(source, SENTENCE)]
-        text = sources["text"]
-        # The "x" stands for what follows, so that a sentence can begin at the token itself.
-        matches = SENTENCE.finditer(
-            text + self.token_text + "x", self.text.offsets[self._first_visible]
-        )
-        sentence_start = max(
-            (match.start() for match in matches if match.start() <= len(text)), default=0
-        )
-        current = [span for span in spans if span.source == "text" and span.start >= sentence_start]
-        earlier = spans[: len(spans) - len(current)]
-        return earlier, current
+        own_start = self._own_sentence_start(text_before=sources["text"])
+        own_sentence = [span for span in spans if span.source == "text" and span.start >= own_start]
+        earlier = spans[: len(spans) - len(own_sentence)]
+        return earlier, own_sentence
+
+    def _own_sentence_start(self, text_before: str) -> int:
+        """Return the character offset at which the token's own sentence starts."""
+        # `SENTENCE` needs a non-space character. The "x" lets a whitespace token start a sentence.
+        text_through_token = text_before + self.token_text + "x"
+        window_start = self.text.offsets[self._first_visible]
+        token_start = len(text_before)
+        sentences = SENTENCE.finditer(text_through_token, pos=window_start)
+        return max((each.start() for each in sentences if each.start() <= token_start), default=0)
 
     def _words_in(self, span: Cause) -> list[Cause]:
         """Split a span into its words, after checking that it really lies before the token."""
@@ -161,8 +167,9 @@ class _Ablation:
         Only the `MAX_PASSES` spans nearest to the token are tested. None is tested if leaving one
         out would leave the model nothing to predict the token from.
         """
-        # Such a span holds every earlier token, so it can only be among the first.
-        if not self.text.start_ids and any(self._leaves_nothing(span) for span in spans[:2]):
+        # Only the first span can hold all the earlier tokens, or the second if the first has none.
+        leading_spans = spans[:2]
+        if not self.text.start_ids and any(map(self._leaves_nothing, leading_spans)):
             self.notes.append("With no start token, nothing would be left before this token.")
             return [], spans + untested
         if len(spans) > MAX_PASSES:

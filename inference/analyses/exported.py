@@ -54,7 +54,8 @@ def holds_answers(file: File) -> bool:
 
 
 def _holds_results(file: File) -> bool:
-    return any(_kind_of(value) or is_answer(value) for value in _first_values(file))
+    """Tell whether a file starts with exported results, or a hosted model's saved responses."""
+    return any(_result_class_of(value) or is_answer(value) for value in _first_values(file))
 
 
 def _first_values(file: File) -> Iterator[Any]:
@@ -69,7 +70,7 @@ def _format_of(value: Any) -> int:
     return number if type(number) is int else 0
 
 
-def _kind_of(value: Any) -> type | None:
+def _result_class_of(value: Any) -> type | None:
     """Return the class of an exported result, or None for any other value."""
     if not _format_of(value):
         return None
@@ -115,7 +116,7 @@ def from_dict(value: Any) -> Stored:
         raise ValueError("it is not valid JSON, or is cut short")
     if _format_of(value) > JSON_FORMAT:
         raise ValueError("a newer version of Token Surprise wrote it")
-    kind = _kind_of(value)
+    kind = _result_class_of(value)
     if kind is None:
         raise ValueError("it is not an export of scores, pairs, choices, comparisons or suites")
     try:

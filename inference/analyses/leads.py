@@ -92,7 +92,8 @@ def _submit_greedy(job: Job, prompt: tuple[int, ...]) -> Stream | None:
     """Submit a request to continue the prompt, unless its last token ends the text."""
     if prompt[-1] in job.info.end_ids:
         return None
-    return job.submit(Request(prompt, len(prompt), GREEDY, job.info.end_ids))
+    # With `first` at the prompt's end, only the new tokens get stats.
+    return job.submit(Request(prompt, first=len(prompt), sampling=GREEDY, end_ids=job.info.end_ids))
 
 
 def _first_words(job: Job, prompt: Sequence[int], stream: Stream) -> str:

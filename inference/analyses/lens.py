@@ -64,8 +64,8 @@ def lens(
 ) -> Analysis[Never, Lens]:
     """Score a text at every layer.
 
-    With `near`, a token's index, the layers hold only a few tokens around that token, each with at
-    least its top guess.
+    With `near`, a token's index, only a few tokens around that token are scored, and each gets at
+    least one alternative.
     """
     if why := why_no_lens(job.info):
         raise InputError(f"{why}; choose a causal model that runs on this machine.")
@@ -78,20 +78,23 @@ def lens(
     # A first token that nothing predicts has no score, and is the same in every layer.
     unpredicted = prepared.unpredicted_tokens() if 0 in indices else []
     tokens_by_layer = [list(unpredicted) for _ in range(job.info.layer_count)]
-    done = indices.start + len(unpredicted)  # the index of the next token to score
+    next_index = indices.start + len(unpredicted)  # in the text, of the next token to score
     yield Progress(0, len(indices))
-    for ids, first_scored in prepared.windows(done, indices.stop):
-        window_end = done + len(ids) - first_scored
-        stream = job.submit(Request.to_score(ids, first_scored, options.alternatives, "layers"))
+    for ids, first_scored in prepared.windows(next_index, indices.stop):
+        scored_count = len(ids) - first_scored
+        window_end = next_index + scored_count  # an index in the text
+        request = Request.to_score(ids, first_scored, options.alternatives, extra="layers")
+        stream = job.submit(request)
         for stats in stream:
             # `window_end` cuts off the stream's last row, which is for what follows the window.
-            texts = prepared.texts[done : min(done + stats.size, window_end)]
+            texts = prepared.texts[next_index : min(next_index + stats.size, window_end)]
+            offset = prepared.offsets[next_index]
             # `stream.extra` has this step's stats for each layer.
             for layer_tokens, layer_stats in zip(tokens_by_layer, stream.extra, strict=True):
-                tokens = make_tokens(Token, layer_stats, labels, texts, prepared.offsets[done])
-                layer_tokens.extend(prepared.blank_unscored(tokens, done))
-            done += len(texts)
-            yield Progress(done - indices.start, len(indices))
+                tokens = make_tokens(Token, layer_stats, labels, texts, offset)
+                layer_tokens.extend(prepared.blank_unscored(tokens, next_index))
+            next_index += len(texts)
+            yield Progress(next_index - indices.start, len(indices))
     layers = tuple(Layer(tuple(layer_tokens)) for layer_tokens in tokens_by_layer)
     return prepared.result(Lens, layers=layers, first_token=indices.start)
 

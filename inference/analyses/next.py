@@ -61,8 +61,9 @@ class Next(TextResult):
         return f"{type(self).__name__}(model={self.model!r}, text={self.text[-40:]!r}: {listed})"
 
     def own_cells(self, unit: str) -> Iterable[Row]:
-        # A guess's own text goes in the column "guess", as "text" is what it follows.
-        shared = {"text": self.text, "entropy": getattr(self, "entropy", None), "rest": self.rest}
+        entropy = getattr(self, "entropy", None)  # only `NextTokens` has this field
+        # The column "text" holds the text before the guess, and "guess" holds the guess itself.
+        shared = {"text": self.text, "entropy": entropy, "rest": self.rest}
         for rank, guess in enumerate(self.guesses, 1):
             cells = {"rank": rank, "guess": guess.text, "probability": math.exp(guess.logprob)}
             yield guess.to_dict() | cells | shared
@@ -111,8 +112,10 @@ class NextWords(Next):
     certain: int = 0  # how many of the first guesses are certain to be the likeliest
 
     def own_cells(self, unit: str) -> Iterable[Row]:
+        """Add to each guess's row whether the search proved it to be among the likeliest words."""
+        certain_count = self.certain
         for row in super().own_cells(unit):
-            yield row | {"is_certain": row["rank"] <= self.certain}
+            yield row | {"is_certain": row["rank"] <= certain_count}
 
 
 def open_text(
@@ -123,7 +126,7 @@ def open_text(
     if isinstance(text, Conversation):
         if context:
             raise InputError("A conversation is its own context; leave out `context`.")
-        _, context = text.last_reply(job.tokenizer.chat.is_fallback)
+        _reply, context = text.last_reply(lacks_template=job.tokenizer.chat.is_fallback)
         text = ""
     if not isinstance(text, OpenText):
         text = OpenText(text)
@@ -172,7 +175,8 @@ def tokens_after(
         NextToken(top_id, labels[top_id], float(logprobs[top_id])) for top_id in top_ids
     )
     entropy = abs(float(np.exp(finite) @ finite)) * BITS_PER_NAT  # −Σ p log p
-    result = text.result(NextTokens, guesses=guesses, entropy=entropy, rest=_rest(guesses))
+    rest = _remaining_probability(guesses)
+    result = text.result(NextTokens, guesses=guesses, entropy=entropy, rest=rest)
     return result, prediction
 
 
@@ -181,11 +185,12 @@ def words_after(text: PreparedText, wanted: NextOptions) -> Analysis[Never, Next
     limit = wanted.search_limit or default_search_limit(wanted.count)
     limit = text.job.limits.capped("search", limit)
     search = yield from likeliest_words(text, len(text.ids), wanted.count, limit)
-    notes = [search.uncertainty_note] if search.certain < wanted.count else []
-    rest = _rest(search.words)
-    return text.result(NextWords, notes, guesses=search.words, certain=search.certain, rest=rest)
+    certain_count = search.certain  # how many of the first words are proved to be the likeliest
+    notes = [search.uncertainty_note] if certain_count < wanted.count else []
+    rest = _remaining_probability(search.words)
+    return text.result(NextWords, notes, guesses=search.words, certain=certain_count, rest=rest)
 
 
-def _rest(guesses: Iterable[NextToken | NextWord]) -> float:
+def _remaining_probability(guesses: Iterable[NextToken | NextWord]) -> float:
     """Return the probability of all that is not among the guesses."""
     return max(1 - sum(math.exp(guess.logprob) for guess in guesses), 0)

@@ -35,8 +35,9 @@ def score_pairs(
     job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Pair, None]:
     """Score `count` pairs. The entries alternate between a row's good sentence and its bad one."""
-    sentences = parts_of(score_entries(job, entries, 2 * count, options))
-    return from_parts(_pair_up(sentences), count)
+    # Unwrap the analysis into a plain iterator of scores, and wrap the pairs as an analysis again.
+    sentence_scores = parts_of(score_entries(job, entries, 2 * count, options))
+    return from_parts(_pair_up(sentence_scores), total=count)
 
 
 def _pair_up(sentences: Iterator[Scores]) -> Iterator[Pair]:
@@ -67,23 +68,25 @@ class PairTally:
         self._groups = Groups(group)
         # The key None is for all pairs together, and comes first.
         self._counts = defaultdict[str | None, Counter[str]](Counter, {None: Counter()})
-        # A hash of each distinct pair, so that repeats do not narrow the confidence interval.
-        self._items = defaultdict[str | None, set[int]](set)
+        self._pair_hashes = defaultdict[str | None, set[int]](set)
 
     def add(self, pair: Pair) -> None:
-        if not pair.preferred:
+        """Count a pair's verdict, overall and in its group."""
+        if pair.preferred is None:  # the pair has an error
             return
-        item = hash((pair.good.text, pair.bad.text, str(pair.good.context)))
-        for group in {None, self._groups.of(pair.good)}:
+        # A repeated pair counts once in the confidence interval.
+        pair_hash = hash((pair.good.text, pair.bad.text, str(pair.good.context)))
+        for group in {None, self._groups.of(pair.good)}:  # None stands for all pairs together
             self._counts[group][pair.preferred] += 1
-            self._items[group].add(item)
+            self._pair_hashes[group].add(pair_hash)
 
     def accuracies(self) -> list[Accuracy]:
         return [self._accuracy(group) for group in self._counts]
 
     def _accuracy(self, group: str | None) -> Accuracy:
         counts = self._counts[group]
-        estimate = share(counts["good"], counts.total(), len(self._items[group]))
+        # A repeated pair must not narrow the confidence interval.
+        estimate = share(counts["good"], counts.total(), sample_size=len(self._pair_hashes[group]))
         return Accuracy(
             group=group,
             pairs=counts.total(),

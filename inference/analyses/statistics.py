@@ -14,7 +14,7 @@ from inference.files.cell_values import folded
 from inference.records import Origin
 
 CONFIDENCE = 0.95
-LONGEST_CASED_NAME = 2  # characters: in a group's name this short, capitals matter
+MAX_CASE_SENSITIVE_LENGTH = 2  # characters of a group's name; longer names ignore case
 
 
 class Estimate(NamedTuple):
@@ -42,7 +42,7 @@ class Groups:
 
     def __init__(self, column: str | None) -> None:
         self._column = column
-        self._spellings: dict[str, str] = {}  # each name as it was first spelled
+        self._first_spellings: dict[str, str] = {}  # by the case-folded name
 
     def of(self, origin: Origin) -> str | None:
         """Return the name of a row's group, with its version if the row has several texts.
@@ -50,22 +50,28 @@ class Groups:
         A version is the name of the column whose text was scored.
         """
         name = _cell_of(origin, self._column)
-        if name and len(name) > LONGEST_CASED_NAME:
-            name = self._spellings.setdefault(name.casefold(), name)
-        is_by_version = (self._column or origin.group_column) == origin.version_column
-        if origin.version and not is_by_version:  # a mean never mixes a text's versions
+        if name and len(name) > MAX_CASE_SENSITIVE_LENGTH:
+            # "Low" and "low" are one group, which keeps the spelling that came first.
+            name = self._first_spellings.setdefault(name.casefold(), name)
+        group_column = self._column or origin.group_column
+        name_is_the_version = group_column == origin.version_column
+        if origin.version and not name_is_the_version:  # keep each version's mean separate
             return f"{name} · {origin.version}"
         return name
 
 
-def share(count: int, rows: int, items: int) -> Estimate:
-    """Return the proportion `count / rows`, with Wilson's interval for a sample of `items`."""
+def share(count: int, rows: int, sample_size: int) -> Estimate:
+    """Return the proportion `count / rows`, with Wilson's interval.
+
+    `sample_size` is the number of distinct items. It is less than `rows` if rows repeat an item, as
+    repeats are not independent evidence.
+    """
     from scipy.stats import binomtest  # slow to import
 
     if not rows:
         return Estimate(None, None, None)
-    # The count is scaled down to a sample of `items`, with about the same proportion.
-    low, high = binomtest(round(count / rows * items), items).proportion_ci(CONFIDENCE, "wilson")
+    scaled_count = round(count / rows * sample_size)  # about the same proportion
+    low, high = binomtest(scaled_count, sample_size).proportion_ci(CONFIDENCE, "wilson")
     return Estimate(count / rows, float(low), float(high))
 
 

@@ -67,7 +67,7 @@ def suggest(
     if why := why_no_suggestions(job.info):
         raise InputError(f"{why}; choose a causal model that runs on this machine.")
     if isinstance(text, Conversation):
-        text, context = text.last_reply(job.tokenizer.chat.is_fallback)
+        text, context = text.last_reply(lacks_template=job.tokenizer.chat.is_fallback)
     if not isinstance(text, str):
         raise InputError("Suggestions are for one text; give it as a string.")
     prepared = PreparedText(job, text, context, options)
@@ -131,10 +131,10 @@ def _candidates(
 
     The `span` also covers the next sentence. An edit may change only tokens that lie within it.
     """
-    # A margin is the bits that a rewording must save. Of those that give the same tokens, the one
-    # with the smallest margin comes last, and stays.
     by_tokens: dict[tuple[int, int, tuple[int, ...]], Candidate] = {}
     in_sentence = rewordings.between(text.offsets[sentence.start], text.offsets[sentence.stop])
+    # If rewordings give the same tokens, keep the rewording that needs to save the fewest bits
+    # (`margin`). It is sorted last, so it overwrites the others in `by_tokens`.
     for rewording in sorted(in_sentence, key=lambda rewording: -rewording.margin):
         candidate = _tokenize_rewording(text, rewording)
         if candidate is None:
@@ -150,8 +150,7 @@ def _candidates(
 def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candidate | None:
     """Tokenise only the words near a rewording, and find which of the text's tokens it changes.
 
-    Return None if those words tokenise differently alone, if no new token is left after those
-    that both versions start with, or if the edit adds more than `SPARE_TOKENS` tokens.
+    Return None for an edit that cannot be scored this way.
     """
     text = prepared.text
     # Take at least `NEARBY_CHARACTERS` on each side, and go on outwards to a space.
@@ -165,25 +164,27 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
     new_ids = prepared.encode_at(near_start, reworded)
 
     shared_prefix = common_prefix_length(old_ids, new_ids)
-    old_ids, new_ids = old_ids[shared_prefix:], new_ids[shared_prefix:]
-    stop = bisect_right(prepared.offsets, near_end) - 1  # `old_ids` should end at this token
-    start = stop - len(old_ids)
-    if prepared.ids[start:stop] != old_ids:
-        return None
-    if not new_ids or len(new_ids) > len(old_ids) + SPARE_TOKENS:
-        return None
-    shared_suffix = common_prefix_length(old_ids[::-1], new_ids[::-1])
-    changed_ids = tuple(new_ids[: len(new_ids) - shared_suffix])
+    old_tail, new_tail = old_ids[shared_prefix:], new_ids[shared_prefix:]
+    stop = bisect_right(prepared.offsets, near_end) - 1  # the index of the token at `near_end`
+    start = stop - len(old_tail)
+    if prepared.ids[start:stop] != old_tail:
+        return None  # the nearby words tokenise differently alone than in the whole text
+    if not new_tail:
+        return None  # the edit leaves no new token to score
+    if len(new_tail) > len(old_tail) + SPARE_TOKENS:
+        return None  # the longer text might not fit the window
+    shared_suffix = common_prefix_length(old_tail[::-1], new_tail[::-1])
+    changed_ids = tuple(new_tail[: len(new_tail) - shared_suffix])
     return Candidate(rewording, range(start, stop - shared_suffix), changed_ids)
 
 
 def _add_edits(edits: list[Edit], savings: list[Saving]) -> None:
     """Add the rewordings to `edits`, best first, skipping any within a character of an edit.
 
-    The best is the one that exceeds its margin by the most. Neighbours are skipped because edits of
-    adjacent words often mend the same fault.
+    The best saves the most bits beyond its `margin`, which is the least that it must save.
+    Neighbours are skipped because edits of adjacent words often mend the same fault.
     """
-    best_first = sorted(savings, key=lambda saving: saving.rewording.margin - saving.bits)
+    best_first = sorted(savings, key=lambda each: each.bits - each.rewording.margin, reverse=True)
     for rewording, bits in best_first:
         start, end = rewording.start, rewording.end
         has_neighbour = any(start <= edit.end + 1 and edit.start <= end + 1 for edit in edits)

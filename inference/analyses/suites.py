@@ -11,7 +11,7 @@ from itertools import islice
 from statistics import fmean, stdev
 from typing import Any, ClassVar
 
-from inference.analyses.comparison import sums_by_span
+from inference.analyses.comparison import reduce_by_span
 from inference.analysis import Analysis, Progress, parts_of
 from inference.files.syntaxgym.formulas import Place
 from inference.files.syntaxgym.suite import Sentence, Suite, SuiteItem
@@ -188,7 +188,7 @@ def _regions(suite: Suite, sentence: Sentence, scores: Scores) -> Iterator[Regio
     """Yield each region of a sentence, with the total bits of the tokens that start in it."""
     # As in SyntaxGym, a first token that nothing predicts counts as 0.
     surprisals = ((token.start, token.surprisal or 0.0) for token in scores.tokens)
-    sums = sums_by_span(surprisals, sentence.ends)
+    sums = reduce_by_span(surprisals, sentence.ends, reduce=sum)
     for (number, text), bits in zip(sentence.regions.items(), sums, strict=True):
         name = suite.region_names.get(number, str(number))
         yield RegionBits(sentence.condition, number, name, text, bits or 0.0)
