@@ -21,7 +21,8 @@ def context_of(scores: TextResult, rival: TextResult | None = None) -> str | Non
 
     A long context is quoted where it differs from that of the `rival` result.
     """
-    quote = _quote(_context_text(scores), rival=_context_text(rival or scores))
+    rival_context = _context_text(rival) if rival else None
+    quote = _quote(_context_text(scores), rival_context)
     if not isinstance(scores.context, str):
         return f"as the reply in the chat {quote}"
     if not scores.context:
@@ -31,8 +32,7 @@ def context_of(scores: TextResult, rival: TextResult | None = None) -> str | Non
         return f"after the context {quote}"
     if joiner == " ":
         return f"after the context {quote} and a space"
-    quoted_joiner = _quote(joiner, rival=joiner)  # a text without a rival is its own
-    return f"after the context {quote} and {quoted_joiner}"
+    return f"after the context {quote} and {_quote(joiner)}"
 
 
 def _context_text(scores: TextResult) -> str:
@@ -42,9 +42,9 @@ def _context_text(scores: TextResult) -> str:
     return "; ".join(lines)
 
 
-def _quote(text: str, rival: str) -> str:
+def _quote(text: str, rival: str | None = None) -> str:
     """Quote a text. Of a long one, quote where it first differs from `rival`, or else its end."""
-    first_difference = common_prefix_length(text, rival)
+    first_difference = len(text) if rival is None else common_prefix_length(text, rival)
     # Start a little before the difference, but early enough to fill the quote.
     start = min(first_difference - LONGEST_QUOTE // 4, len(text) - LONGEST_QUOTE)
     start = max(start, 0)
@@ -102,10 +102,12 @@ def settings_in_words(settings: ScoreSettings) -> list[str]:
 def origins_of(a: Scores, b: Scores) -> list[str]:
     """Return a caption line for each of two compared scores: its model, context and settings."""
 
-    def line(side: str, scores: Scores, rival: Scores) -> str:
+    def line(side: str, scores: Scores, other_scores: Scores) -> str:
         heading = f"{side}: {scores.model}"
-        if context := context_of(scores, rival):
+        # A long context is quoted where it differs from the other side's.
+        if context := context_of(scores, rival=other_scores):
             heading += f", {context}"
+        # The heading already names the model.
         method = [phrase for phrase in method_of(scores) if phrase != scores.model]
         return " · ".join([heading, *method])
 

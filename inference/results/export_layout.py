@@ -18,7 +18,7 @@ class ExportLayout:
 
     kinds: Collection[type[Result]]
     has_rows: bool = False  # whether any result is of a file's row
-    carried: Sequence[str] = ()  # the input's columns that were not read
+    carried: Sequence[str] = ()  # the input's columns that the model did not read
     input_columns: Sequence[str] = ()  # all of the input's columns, in its order
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
     delimiters: Sequence[str] = ()  # one for each file
@@ -33,15 +33,15 @@ class ExportLayout:
         kinds = set()
         models = set()
         hosted_flags: set[bool] = set()
-        # Only the keys of these two matter: they are ordered sets of columns.
-        carried: dict[str, object] = {}
-        input_columns: dict[str, object] = {}
+        # These two dicts serve as ordered sets of column names.
+        unread_columns: dict[str, object] = {}  # the model did not read them; exports copy them
+        input_columns: dict[str, object] = {}  # all of the input's columns, read or not
         delimiter_by_file = {}
         has_rows = has_continuations = has_versions = has_ifd = False
         for result in results:
             kinds.add(type(result))
             origin = result.origin
-            carried |= origin.row or {}
+            unread_columns |= origin.row or {}  # `row` holds the input's unread cells
             delimiter_by_file[origin.file] = origin.delimiter
             has_rows |= origin.row_number is not None
             has_versions |= origin.version is not None
@@ -54,7 +54,7 @@ class ExportLayout:
         return cls(
             kinds=kinds,
             has_rows=has_rows,
-            carried=list(carried),
+            carried=list(unread_columns),
             input_columns=list(input_columns),
             has_continuations=has_continuations,
             delimiters=list(delimiter_by_file.values()),
@@ -79,7 +79,10 @@ class ExportLayout:
 
     @property
     def is_side_by_side(self) -> bool:
-        """Whether a row has several results, which the user's own table puts in one line."""
+        """Whether an input row has several results: one for each model, or each text column.
+
+        An export that adds columns to the input table writes those results side by side.
+        """
         return self.has_several_models or self.has_versions
 
     @property
@@ -99,18 +102,19 @@ class ExportLayout:
 
 def _is_continuation(result: TextResult) -> bool:
     """Tell whether a row was read after earlier rows, or after a context from its own cells."""
-    if result.item is not None:
+    is_region_of_item = result.item is not None  # it is read after the item's earlier regions
+    if is_region_of_item:
         return True
-    # One cell holds the text, so a second cell that was read, or a template, made the context.
-    context_is_from_row = len(result.cells_read) > 1 or "template" in (result.file_spec or ())
-    return bool(result.context) and context_is_from_row
+    has_context_cell = len(result.cells_read) > 1  # the text itself takes only one cell
+    has_template = "template" in (result.file_spec or ())  # it builds the context from cells
+    return bool(result.context) and (has_context_cell or has_template)
 
 
 def input_cells(result: TextResult) -> dict[str, Any]:
     """Rebuild the input's row for a result, with its columns in the file's order.
 
-    A result keeps the cells that were read apart from the other cells, so they are put back in
-    their places. If no cell was read, as in a plain file, the text goes in a column "text".
+    A result stores the cells that the model read in `cells_read` and the others in `row`, and this
+    merges the two. If `cells_read` is empty, as for a plain file, the text goes in a column "text".
     """
     columns_read = {result.version_column, *(cell.column for cell in result.cells_read)}
     row = result.row or {}

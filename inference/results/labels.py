@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from inference.results.result import Result, prefix_clashing
+from inference.results.result import Result
 
 LONGEST_DETAIL = 24  # characters of an adapter's name or the like, in a label
 
@@ -54,8 +54,9 @@ def labels_of(models: Iterable[ModelIdentity]) -> dict[ModelIdentity, str]:
         short_name = identity.label or _last_part(identity.model)
         first = first_by_name.setdefault(short_name, identity)
         label = "_".join([short_name, *_differences(identity, first)])
-        # If even that label is taken, it becomes "other_LABEL".
-        (labels[identity],) = prefix_clashing(list(labels.values()), [label], "other_")
+        while label in labels.values():  # even the suffix does not set this model apart
+            label = f"other_{label}"
+        labels[identity] = label
     return labels
 
 

@@ -15,8 +15,8 @@ GENERAL_MEASURES = ("error", "notes", "file", "row_number", "method")  # every r
 MODEL_INDEPENDENT = ("word_number", "word", "file", "row_number")  # one column serves all models
 
 
-class Side(NamedTuple):
-    """A model and a version of the text. Each side gets its own measure columns in a row.
+class _ColumnSet(NamedTuple):
+    """A model and a version of the text, which together get their own set of measure columns.
 
     A version is one of several input columns that each hold a wording of the row's text.
     """
@@ -39,12 +39,12 @@ class _RowKey(NamedTuple):
 
     position: _Position
     word: str | None
-    occurrence: int  # counts the times that one side has had this position
+    occurrence: int  # from 1; it tells apart identical input rows
 
 
 class _JoinedRow(NamedTuple):
     cells: list[Any]  # of the input
-    measures: dict[Side, Row]
+    measures: dict[_ColumnSet, Row]
 
 
 def parse_measures(measures: str | Sequence[str]) -> list[str]:
@@ -68,71 +68,79 @@ class OwnTable:
         self._delimiter = ";" if set(layout.delimiters) == {";"} else ","
         # `add` fills these, for a table whose results stand side by side.
         self._joined_rows: dict[_RowKey, _JoinedRow] = {}
-        self._occurrences: Counter[tuple[Side, _Position]] = Counter()
-        self._sides: dict[Side, None] = {}  # an ordered set
+        self._occurrences: Counter[tuple[_ColumnSet, _Position]] = Counter()
+        self._column_sets: dict[_ColumnSet, None] = {}  # an ordered set
 
     def row_by_row(self) -> Table:
-        """Return the table for one model and one version, which is written result by result."""
+        """Return the table for results that do not share rows, so each is written as it comes."""
 
         def rows_of(result: Result) -> Iterator[list[Any]]:
             return ([*cells, *measures.values()] for cells, measures in self._rows(result))
 
-        # A row that reuses another's result still takes these columns from the input. Each index
-        # maps to the input's name for the column, or to None for the row number.
-        copied: dict[int, str | None] = dict(enumerate(self._input_columns))
+        # A repeated text is scored once, but each of its rows keeps its own input cells and number.
+        input_name_by_index: dict[int, str | None] = dict(enumerate(self._input_columns))
         if "row_number" in self._added_columns:
             row_number_index = len(self._input_columns) + self._added_columns.index("row_number")
-            copied[row_number_index] = None
-        return self._table(self._added_columns, rows_of)._replace(copied=copied)
+            input_name_by_index[row_number_index] = None  # the input has no column for it
+        table = self._table(self._added_columns, rows_of)
+        return table._replace(input_name_by_index=input_name_by_index)
 
     def add(self, result: Result) -> None:
         """Store a result's measures for `side_by_side`, under the input row they belong to."""
         origin = result.origin
-        side = Side(ModelIdentity.of(result), origin.version)
-        self._sides[side] = None
+        column_set = _ColumnSet(ModelIdentity.of(result), origin.version)
+        self._column_sets[column_set] = None  # add it to the ordered set
         for cells, measures in self._rows(result):
             word_number = measures.get("word_number")
             position = _Position(origin.file, origin.row_number, repr(cells), word_number)
-            # Identical inputs keep separate rows: each side's nth joins the other sides' nth.
-            self._occurrences[side, position] += 1
-            key = _RowKey(position, measures.get("word"), self._occurrences[side, position])
+            # Identical input rows must stay separate, so number the repeats in each column set.
+            self._occurrences[column_set, position] += 1
+            occurrence = self._occurrences[column_set, position]
+            key = _RowKey(position, measures.get("word"), occurrence)
             joined_row = self._joined_rows.setdefault(key, _JoinedRow(cells, {}))
-            joined_row.measures[side] = measures
+            joined_row.measures[column_set] = measures
 
     def side_by_side(self) -> tuple[Table, list[list[Any]]]:
         """Return the table of all the results given to `add`, and its rows.
 
-        Each measure has a column for each side, named `MEASURE_VERSION_LABEL`, where the label is
-        the model's. `_column_suffixes` says which parts are left out.
+        Each model on each version of the text gets its own set of measure columns. Their names end
+        in the set's suffix, as in "surprisal_gpt2".
         """
-        columns: list[tuple[str, Side | None]] = []
+        columns: list[tuple[str, _ColumnSet | None]] = []  # None for a column that all sets share
         for name in self._added_columns:
             if name in MODEL_INDEPENDENT:
                 columns.append((name, None))
             else:
-                columns += [(name, side) for side in self._sides]
+                columns += [(name, column_set) for column_set in self._column_sets]
         rows = []
-        for cells, by_side in self._joined_rows.values():
-            # A column without a side is the same for all of them, so any one can fill it.
-            any_side = next(iter(by_side))
-            values = [by_side.get(side or any_side, {}).get(name) for name, side in columns]
-            rows.append([*cells, *values])
+        for cells, measures_by_set in self._joined_rows.values():
+            any_set = next(iter(measures_by_set))  # it fills the shared columns
+            row = list(cells)
+            for name, column_set in columns:
+                measures = measures_by_set.get(column_set or any_set, {})
+                row.append(measures.get(name))
+            rows.append(row)
         suffixes = self._column_suffixes()
-        names = [f"{name}_{suffixes[side]}" if side else name for name, side in columns]
-        return self._table(names, rows_of=lambda row: [row]), rows  # its "results" are these rows
+        names = [
+            f"{name}_{suffixes[column_set]}" if column_set else name for name, column_set in columns
+        ]
+        # The rows are already built, so the table passes each one through unchanged.
+        table = self._table(names, rows_of=lambda row: [row])
+        return table, rows
 
-    def _column_suffixes(self) -> dict[Side, str]:
-        """Name each side by its version and its model's label.
+    def _column_suffixes(self) -> dict[_ColumnSet, str]:
+        """Return the suffix for the names of each set of measure columns, such as "active_gpt2".
 
-        The label is left out if there is only one model and the side has a version.
+        It joins the input column that was scored (`version`, if a row has several texts) and the
+        model's label. The label is left out if there is a version and only one model.
         """
-        labels = labels_of(side.model for side in self._sides)
+        labels = labels_of(column_set.model for column_set in self._column_sets)
         suffixes = {}
-        for side in self._sides:
-            parts = [side.version]
-            if len(labels) > 1 or not side.version:
-                parts.append(labels[side.model])
-            suffixes[side] = "_".join(filter(None, parts))
+        for column_set in self._column_sets:
+            parts = [column_set.version]
+            if len(labels) > 1 or not column_set.version:
+                parts.append(labels[column_set.model])
+            suffixes[column_set] = "_".join(filter(None, parts))
         return suffixes
 
     def row_numbers(self, results: Sequence[Result]) -> list[int | None]:
@@ -148,12 +156,14 @@ class OwnTable:
 
     def _rows(self, result: Result) -> Iterator[tuple[list[Any], Row]]:
         """Yield the input's cells and the added measures for each of a result's rows."""
-        cells = input_cells(result.sides[0])
+        first_text = result.sides[0]  # all of a result's texts come from the same input row
+        cells = input_cells(first_text)
         shared = {**result.shared_cells(), "method": _method_cell(result)}
         unit_measures = [] if result.fault else list(result.measured(self._unit))
         for measures in unit_measures or [{}]:  # a result without numbers still gets a row
             values = shared | measures
-            # None means that completions were not computed. A failed row has no such key at all.
+            # A text scored without `completions` has None here. A failed text lacks the key, and
+            # must not raise this error.
             lacks_completions = "completions" in values and values["completions"] is None
             if lacks_completions and "completions" in self._added_columns:
                 raise InputError(

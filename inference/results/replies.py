@@ -11,9 +11,10 @@ from inference.results.tokens import Token, Word
 
 
 def is_conversation(scores: Scores) -> bool:
-    """Tell whether these scores are of a conversation, by their unscored tokens after the first.
+    """Tell whether these scores are of a conversation, in which only the replies are scored.
 
-    A hosted reply never counts, as its unscored tokens are those that its host gave no numbers for.
+    In a plain text, only the first token can be unscored, so any later gap means a conversation.
+    The exception is a hosted reply, which has gaps wherever its host gave no numbers.
     """
     has_gaps = not all(token.is_scored for token in scores.tokens[1:])
     return has_gaps and not scores.settings.is_hosted
@@ -57,12 +58,17 @@ def replies_alone(scores: Scores) -> Scores:
     )
 
 
-def _moved_tokens(reply: Sequence[Token], text: str, start: int, shift: int) -> Iterator[Token]:
-    """Yield a reply's tokens, moved by `shift` characters and clipped to cover `text[start:]`."""
+def _moved_tokens(reply: Sequence[Token], text: str, new_start: int, shift: int) -> Iterator[Token]:
+    """Yield a reply's tokens with offsets into the new `text`, so they join to `text[new_start:]`.
+
+    That slice is the reply without its outer whitespace, after a line break if another reply comes
+    before it. Adding `shift` turns an old offset into a new one.
+    """
+    start = new_start
     for token in reply:
         if token.start + shift >= len(text):  # whitespace after the last word
             continue
-        # A token of whitespace before the first word ends up empty, or as just the line break.
+        # Clamp the end, as a token may lie in the stripped whitespace on either side of the reply.
         end = max(min(token.end + shift, len(text)), start)
         yield replace(token, text=text[start:end], start=start, end=end)
         start = end

@@ -66,7 +66,7 @@ class Result(Record):
         "run_state",
     )
 
-    MEASURES: ClassVar[Mapping[str, Sequence[str]]] = {}  # for the user's own table, by unit
+    MEASURES: ClassVar[Mapping[str, Sequence[str]]] = {}  # to add to the user's table, by unit
     RANKED_BY: ClassVar = "bits_per_token"  # unless another measure is named
 
     plot: ClassVar[Callable[..., Any]]  # `token_surprise` sets it, as plots lie in a higher layer
@@ -81,6 +81,7 @@ class Result(Record):
     @property
     def origin(self) -> Origin:
         """The file and row that the input came from."""
+        # Each side is a `TextResult`, which is a subclass of `Origin`. All are of one input row.
         return self.sides[0]
 
     @property
@@ -97,24 +98,28 @@ class Result(Record):
         raise NotImplementedError
 
     def measured(self, unit: str) -> Iterable[Row]:
-        """Return a row of `MEASURES` for each unit, such as each word, for the user's own table."""
+        """Return the measures to add to the user's input table, with a row for each text or word.
+
+        By default they are taken from `own_cells`. A subclass with other `MEASURES` overrides this.
+        """
         return self.own_cells(unit)
 
     @classmethod
     def usual_measures(cls, rows_continue_a_text: bool) -> Sequence[str]:
-        """Return the measures that the user's own table gets if none are named.
+        """Return the measures that are added to the user's input table when none are named.
 
-        A row continues a text if it follows earlier words, or a context from its own cells.
+        `rows_continue_a_text` is for subclasses. It is true if each row's text follows earlier
+        rows' words, or a context given in the same row.
         """
         return cls.MEASURES["text"]
 
     def shared_cells(self) -> Row:
         """Return the cells that are the same in all of this result's rows."""
-        first = self.sides[0]
+        first_text = self.sides[0]  # of several texts, as in a pair, the first stands for all
         attributes = ("file", "row_number", "model", "context", "item_text", "run_state")
         return {
-            **{name: getattr(first, name) for name in attributes},
-            **settings_cells(first.settings),
+            **{name: getattr(first_text, name) for name in attributes},
+            **settings_cells(first_text.settings),
             "error": self.fault,
             "notes": " ".join(self.all_notes) or None,
         }
@@ -129,7 +134,8 @@ class Result(Record):
 
     def to_dataframe(self, unit: str | None = None) -> "pandas.DataFrame":
         """Return a pandas table with the columns of the CSV."""
-        return self.table(unit, list(self.origin.row or ())).to_dataframe([self])
+        unread_cells = self.origin.row or {}  # the input's cells that the model did not read
+        return self.table(unit, carried=list(unread_cells.keys())).to_dataframe([self])
 
     @classmethod
     def checked_unit(cls, unit: str | None) -> str:
@@ -162,11 +168,12 @@ class Result(Record):
         file_column, number_column, *other_columns = result_columns
         carried_columns = prefix_clashing(result_columns, carried, "input_")
         columns = [file_column, number_column, *carried_columns, *other_columns]
-        # Map the index of each column that comes from the input to its name there, if it has one.
-        copied: dict[int, str | None] = {columns.index(number_column): None}
+        # Record which columns come from the input, as {index in this table: name in the input}.
+        # The row number comes from the input too, but is not one of its named columns.
+        input_name_by_index: dict[int, str | None] = {columns.index(number_column): None}
         for column, input_name in zip(carried_columns, carried, strict=True):
-            copied[columns.index(column)] = input_name
-        return Table(columns, rows_of, copied=copied)
+            input_name_by_index[columns.index(column)] = input_name
+        return Table(columns, rows_of, input_name_by_index=input_name_by_index)
 
 
 @dataclass(frozen=True, kw_only=True)

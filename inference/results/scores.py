@@ -87,6 +87,7 @@ class Scores(TextResult):
 
     @property
     def longest_run(self) -> int | None:
+        """The most tokens in a row that were each the model's first choice, or None if unknown."""
         return longest_run(self.tokens)
 
     @property
@@ -163,7 +164,7 @@ class Scores(TextResult):
             yield word, self.tokens[indices.start : indices.stop]
 
     def measured(self, unit: str) -> list[Row]:
-        """Return the `MEASURES` for the user's own table: of the "text", or of each "word"."""
+        """Return the measures to add to the user's input table, for the "text" or each "word"."""
         if unit == "text":
             return [self._text_measures()]
         rows = []
@@ -190,7 +191,7 @@ class Scores(TextResult):
 
     @classmethod
     def usual_measures(cls, rows_continue_a_text: bool) -> Sequence[str]:
-        """Return the measures that the user's own table gets if none are named.
+        """Return the measures that are added to the user's input table when none are named.
 
         Rows that continue a text of their own get their first token's entropy and rank. Other rows
         get means, as their first token's entropy would be the same in every row.
@@ -223,6 +224,7 @@ class Pair(Result):
 
     @property
     def fault(self) -> str | None:
+        """The reason why there is no verdict, if any. A pair can fail when neither text did."""
         return self.error
 
     def own_cells(self, unit: str) -> list[Row]:

@@ -35,7 +35,7 @@ class Table(NamedTuple):
     delimiter: str = ","
     # The columns that are copied from the input, by index. Each has the input's name for it, or
     # None for the row number.
-    copied: Mapping[int, str | None] = {}
+    input_name_by_index: Mapping[int, str | None] = {}
 
     def head(self) -> str:
         """Return the CSV's header line."""
@@ -52,12 +52,13 @@ class Table(NamedTuple):
         """Yield the CSV lines for all rows of an input whose repeated rows were scored only once.
 
         `results` has one result for each distinct row. A row that repeats another gets that row's
-        cells, except in the `copied` columns. The work goes column by column, as that is much
-        faster for a large table.
+        cells, except in the columns that are copied from the input. The work goes column by column,
+        as that is much faster for a large table.
         """
         rows_by_result = [self._formatted_rows(result) for result in results]
         copied_columns = {
-            index: self._formatted_column(repeats.rows, name) for index, name in self.copied.items()
+            index: self._formatted_column(repeats.rows, name)
+            for index, name in self.input_name_by_index.items()
         }
         for start in range(0, len(repeats.sources), ROWS_AT_ONCE):
             # For each input row, the index of its result.
@@ -102,9 +103,10 @@ class Table(NamedTuple):
 
     def _csv_text(self, rows: Rows) -> str:
         lines: list[str] = []
-        file = SimpleNamespace(write=lines.append)  # it gets one call for each row
+        file = SimpleNamespace(write=lines.append)  # so that each row is one item of `lines`
         quoting: Any = csv.QUOTE_MINIMAL if self.is_users_own else csv.QUOTE_NONNUMERIC
-        # Older Pythons quote only the line breaks that are in `lineterminator`, so it has both.
+        # Older Pythons quote a cell with \r or \n only if that character is in `lineterminator`.
+        # So each row is written with \r\n, which is then changed to \n.
         writer = csv.writer(file, delimiter=self.delimiter, quoting=quoting, lineterminator="\r\n")
         writer.writerows(map(self._guarded, row) for row in rows)
         return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
@@ -122,8 +124,10 @@ class Table(NamedTuple):
             return cell
         # A signed number such as "-1.5" starts like a formula, but is safe.
         is_formula = FORMULA.match(cell) and not _is_number(cell)
-        looks_guarded = cell.startswith("'") and not self.is_users_own
-        return f"'{cell}" if is_formula or looks_guarded else cell
+        # Our tables double a leading apostrophe, so that removing one always restores the text.
+        # The user's own table does not, as its cells must match their other files.
+        needs_second_apostrophe = cell.startswith("'") and not self.is_users_own
+        return f"'{cell}" if is_formula or needs_second_apostrophe else cell
 
 
 def _is_number(cell: str) -> bool:
