@@ -23,7 +23,7 @@ class Item:
 
     regions: list[str]
     context: Context
-    is_cut: bool = False  # it ends before a word that is missing
+    is_cut: bool = False  # the text stops just before a missing word
     has_target: bool = False  # it is the sentence of one row, and one of its regions is the target
 
     @cached_property
@@ -76,10 +76,12 @@ class Entry:
         item = self.item
         if not item:
             return self
-        if item.has_target:  # the item is one row's sentence, so it keeps that row's cells
+        if item.has_target:  # the item is a single row's sentence, so keep that row's cells
             origin = replace(self.origin, item=None, item_text=None)
-        else:
-            origin = Origin(self.origin.file, self.origin.row_number, self.origin.item)
+        else:  # the item joins several cells, so keep only its location and its name
+            origin = Origin(
+                file=self.origin.file, row_number=self.origin.row_number, item=self.origin.item
+            )
         error = "A word is missing from its item." if item.is_cut else None
         return Entry(item.text, item.context, origin, error)
 

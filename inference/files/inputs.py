@@ -81,9 +81,9 @@ class Inputs:
         items = self.items
         if not items:
             return self
-        firsts = items.repeats.firsts
+        indices = items.repeats.distinct_indices
         return replace(
-            self, entries=lambda: items.entries(firsts), count=len(firsts), repeats=items.repeats
+            self, entries=lambda: items.entries(indices), count=len(indices), repeats=items.repeats
         )
 
     def count_rows_for(self, origin: Origin) -> int:
@@ -250,10 +250,10 @@ def _table_inputs(plan: FilePlan) -> Inputs:
     table, spec = plan.table, plan.spec
     notes = _NoteCounts(plan)
     first_valid_texts = list(islice(_whole_texts(plan.valid_entries()), PREVIEW_TEXTS))
-    # The first entry shows which columns are carried. Of a word table, build only that one.
-    first_entry = next(plan.items.entries([0]) if plan.items else plan.entries())
+    first_entry = plan.first_entry()  # shows which columns are carried into the results
     if not first_valid_texts:
         _refuse_if_misread(plan)
+    # Whether results are for parts of a text: its words, its target or its regions.
     has_parts = bool(spec.joined or spec.target or spec.are_regions)
     has_context = bool(spec.context or spec.context_template)
     results_per_row = len(spec.texts) if spec.has_versions else 1
@@ -313,11 +313,11 @@ def _row_notes(plan: FilePlan) -> Iterator[RowNote]:
     """Yield the notes on a table's rows, such as that a cell's stray spaces were removed."""
     if plan.items:
         yield from plan.items.notes()
-    elif plan.table.has_typed_cells:  # only a sheet's or a CSV's rows get notes
-        entries_per_row = len(plan.spec.texts)  # each repeats the row's notes, so take one
+    elif plan.table.has_typed_cells:  # only hand-typed files (a sheet or a CSV) get notes
+        entries_per_row = len(plan.spec.texts)  # a row's entries share its notes, so take one
         for entry in islice(plan.entries(), 0, None, entries_per_row):
             for note in entry.notes:
-                yield RowNote(note, entry.origin.row_number, 1)
+                yield RowNote(note, entry.origin.row_number, row_count=1)
 
 
 def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -336,7 +336,7 @@ def _describe_reading(plan: FilePlan) -> list[str]:
     """Return the sentences that tell the user how a table is read."""
     table = plan.table
     facts = list(table.facts)
-    if table.is_plain:
+    if table.is_plain:  # a plain-text file has no columns to describe
         if plan.spec.target:
             facts.append("the target is in asterisks")
         return [f"In {table.name}, {fact}." for fact in facts]

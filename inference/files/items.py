@@ -1,8 +1,8 @@
 """Joining the rows of a table of words or regions into texts, which are called items.
 
-Such a table repeats each word for every participant, so work is done once for each distinct row. A
-row's "prototype" is the first row with the same text, context, group and region name. Its "slot" is
-the tuple (item name, position, index of its prototype).
+Such a table repeats each word for every participant, so work is done once for each distinct row.
+A row's "content" is its text, context, group and region name. Its "content id" is the index of the
+first row with the same content.
 """
 
 from collections import Counter
@@ -16,7 +16,7 @@ from inference.files.cell_values import MISSING, key_of, keys_of, positions_of
 from inference.files.entry import Entry, Item
 from inference.files.row_entries import RowReader
 from inference.files.table import InMemoryRows
-from inference.files.word_order import Slot, WordOrder
+from inference.files.word_order import WordOrder, WordRow
 
 Value = TypeVar("Value", bound=Hashable)
 
@@ -34,15 +34,16 @@ class Repeats:
     """Which rows get the result of an earlier one."""
 
     rows: InMemoryRows
-    firsts: list[int]  # the indices of the rows that repeat none
-    sources: list[int]  # for every row, the index in `firsts` of the one that it repeats or is
+    distinct_indices: list[int]  # of the rows that repeat no earlier row, and so are scored
+    sources: list[int]  # for every row, the index of its result among the distinct rows' results
 
     @cached_property
     def counts(self) -> dict[int | None, int]:
-        """How many rows each first row stands for, by its number."""
-        counts = Counter(self.sources)
+        """Map each distinct row's row number to how many rows get its result, itself included."""
+        row_count_by_result = Counter(self.sources)
         return {
-            self.rows.numbers[first]: counts[source] for source, first in enumerate(self.firsts)
+            self.rows.numbers[row_index]: row_count_by_result[result_index]
+            for result_index, row_index in enumerate(self.distinct_indices)
         }
 
 
@@ -76,18 +77,24 @@ class Items:
         self._reader = reader
         self._joined = reader.spec.joined
         self._rows = reader.table.rows_in_memory
-        self._keys = {name: keys_of(self._rows.cells[name]) for name in self._joined.columns}
-        prototypes = self._prototypes()
-        self._prototype_entries = {
-            index: next(reader.entries_of(self._rows.row(index))) for index in set(prototypes)
+        # The normalized cells of the item columns and the position column.
+        self._keys_by_column = {
+            name: keys_of(self._rows.cells[name]) for name in self._joined.columns
+        }
+        # Rows with the same content share one entry, which is read from the first of them. That
+        # row's index is their content id.
+        content_ids = self._content_ids()
+        self._entry_by_content_id = {
+            index: next(reader.entries_of(self._rows.row(index))) for index in set(content_ids)
         }
         item_names = self._item_names()
-        # Plain tuples are quicker to make than `Slot`s, which compare equal to them.
-        self._slots = list(zip(item_names, self._positions(item_names), prototypes, strict=True))
-        # Where rows disagree on a word, `WordOrder` takes the first slot, so the majority wins.
-        commonest_first = [Slot(*slot) for slot, _ in Counter(self._slots).most_common()]
+        positions = self._positions(item_names)
+        # Plain tuples are quicker to make than `WordRow`s, which compare equal to them.
+        self._word_rows = list(zip(item_names, positions, content_ids, strict=True))
+        # Where rows disagree on a word, `WordOrder` takes the first, so the majority wins.
+        commonest_first = [WordRow(*row) for row, _count in Counter(self._word_rows).most_common()]
         order = WordOrder(
-            commonest_first, self._prototype_entries, self._joined, reader.spec.joiner
+            commonest_first, self._entry_by_content_id, self._joined, reader.spec.joiner
         )
         self._placements = order.placements
         self.gap = order.gap
@@ -95,21 +102,22 @@ class Items:
     def entries(self, indices: Sequence[int] | None = None) -> Iterator[Entry]:
         """Yield the entries of the rows at these indices, or of all rows."""
         if indices is None:
-            indices = range(len(self._slots))
-        copies = _ItemCopies(self._placements[self._slots[index]].item for index in indices)
+            indices = range(len(self._word_rows))
+        # Scores are cached for as long as their `Item` lives, so yield copies that can be freed.
+        copies = _ItemCopies(self._placements[self._word_rows[index]].item for index in indices)
         for index in indices:
-            slot = self._slots[index]
-            name, _, prototype = slot
-            entry = self._prototype_entries[prototype]
+            word_row = self._word_rows[index]
+            item_name, _position, content_id = word_row
+            entry = self._entry_by_content_id[content_id]
             row = self._rows.row(index)
-            item, region, error = self._placements[slot]
+            item, region, error = self._placements[word_row]
             if item is None:  # the row has no place in a text, and `error` says why
                 origin = self._reader.origin_of(row)
                 yield Entry(entry.text, entry.context, origin, error=error, notes=entry.notes)
                 continue
             origin = self._reader.origin_of(
                 row,
-                item=name,
+                item=item_name,
                 item_text=item.excerpt(region),
                 region=self._region_name(index, region),
             )
@@ -121,66 +129,83 @@ class Items:
     def first_rows(self) -> list[int]:
         """List the index of each item's first row that has no error."""
         first_by_item: dict[str | None, int] = {}
-        for index in sorted(_first_indices(self._slots).values()):
-            slot = self._slots[index]
-            name, _, _ = slot
-            if self._placements[slot].item:
-                first_by_item.setdefault(name, index)
+        for index in _distinct_indices(self._word_rows):  # a repeated row cannot be the first
+            word_row = self._word_rows[index]
+            item_name, _position, _content_id = word_row
+            is_valid = self._placements[word_row].item is not None
+            if is_valid:
+                first_by_item.setdefault(item_name, index)
         return list(first_by_item.values())
 
     def notes(self) -> Iterator[RowNote]:
-        """Yield each prototype's notes, with the number of rows that have that prototype."""
-        if not any(entry.notes for entry in self._prototype_entries.values()):
+        """Yield the rows' notes. Rows with the same content give each note once, with a count."""
+        if not any(entry.notes for entry in self._entry_by_content_id.values()):
             return
-        row_counts = Counter(prototype for _, _, prototype in self._slots)
-        for prototype, row_count in row_counts.items():
-            for note in self._prototype_entries[prototype].notes:
-                yield RowNote(note, self._rows.numbers[prototype], row_count)
+        row_counts = Counter(content_id for _item_name, _position, content_id in self._word_rows)
+        for content_id, row_count in row_counts.items():
+            # A content id is the index of the first row with that content.
+            for note in self._entry_by_content_id[content_id].notes:
+                yield RowNote(note, self._rows.numbers[content_id], row_count)
 
     @cached_property
     def repeats(self) -> Repeats:
-        """Which rows repeat an earlier row's result, as one word does for each participant."""
-        # Two items with the same text stay apart, as each counts as an item in a mean. The first
-        # item column other than the group tells them apart; a later one may be the participant.
+        """Which rows have an earlier row's result, as when many participants read the same word."""
+        # Two items with the same text must stay apart, because each counts in a mean over items.
+        # Only the first item column is compared, because a later one may name the participant.
         item_columns = [name for name in self._joined.items if name != self._reader.spec.group]
-        item_keys = [self._keys[name] for name in item_columns[:1]]
         # A row repeats another if they have the same signature.
-        signatures = list(zip(self._result_ids(), *item_keys, strict=True))
+        signatures: list[Hashable]
+        if item_columns:
+            item_keys = self._keys_by_column[item_columns[0]]
+            signatures = list(zip(self._result_ids(), item_keys, strict=True))
+        else:
+            signatures = list(self._result_ids())
 
-        firsts = sorted(_first_indices(signatures).values())
-        source_by_signature = {signatures[first]: source for source, first in enumerate(firsts)}
-        return Repeats(self._rows, firsts, list(map(source_by_signature.__getitem__, signatures)))
+        distinct_indices = _distinct_indices(signatures)
+        result_index_by_signature = {
+            signatures[row_index]: result_index
+            for result_index, row_index in enumerate(distinct_indices)
+        }
+        result_indices = list(map(result_index_by_signature.__getitem__, signatures))
+        return Repeats(self._rows, distinct_indices, sources=result_indices)
 
     def _result_ids(self) -> Iterator[int]:
         """Give each row a number, which is the same for rows that get the same result.
 
-        Rows of two items can share a number, if the items have the same text.
+        A result depends on the joined text and the row's place in it (the placement), and on the
+        row's position and content. It does not depend on the item's name.
         """
-        ids: dict[Hashable, int] = {}
-        id_by_slot = {}
-        for slot, placement in self._placements.items():
-            _, position, prototype = slot
-            id_by_slot[slot] = ids.setdefault((placement, position, prototype), len(ids))
-        return map(id_by_slot.__getitem__, self._slots)
+        id_by_result: dict[Hashable, int] = {}
+        id_by_word_row = {}
+        for word_row, placement in self._placements.items():
+            _item_name, position, content_id = word_row
+            result_key = (placement, position, content_id)
+            next_id = len(id_by_result)
+            id_by_word_row[word_row] = id_by_result.setdefault(result_key, next_id)
+        return map(id_by_word_row.__getitem__, self._word_rows)
 
-    def _prototypes(self) -> list[int]:
-        """Find the index of each row's prototype."""
+    def _content_ids(self) -> list[int]:
+        """Give each row its content id, which is the index of the first row with the same content.
+
+        A row's content is its text, context, group and region name.
+        """
         spec = self._reader.spec
         compared_columns = [*spec.read_columns, *spec.template_columns]
         compared_columns += [name for name in (spec.group, self._joined.region_names) if name]
         # Strings are interned, so comparing ids compares them. Ids also work for unhashable cells.
         cell_ids = [map(id, self._rows.cells[name]) for name in compared_columns]
         contents: list[Hashable] = list(zip(*cell_ids, strict=True))
-        for index, row in self._rows.unusual.items():  # errors and notes must match too
+        for index, row in self._rows.flagged_rows.items():  # errors and notes must match too
             contents[index] = (contents[index], row.error, row.note, row.split_text)
-        for keys in self._keys.values():
+        for keys in self._keys_by_column.values():  # the cells of an item or position column
             if "" not in keys:  # the usual case, which is quick to see
                 continue
             # An empty item or position may hide an error such as #REF!, so its row is read anew.
             for index, key in enumerate(keys):
                 if not key:
-                    contents[index] = index
-        return list(map(_first_indices(contents).__getitem__, contents))
+                    contents[index] = index  # a value that matches no other row's
+        first_index_by_content = _first_indices(contents)
+        return list(map(first_index_by_content.__getitem__, contents))
 
     def _item_names(self) -> list[str | None]:
         """Return each row's item name, such as "3 / plural" for two item columns.
@@ -189,7 +214,8 @@ class Items:
         """
         if not self._joined.items:  # the whole table is one text
             return list(repeat("", len(self._rows.numbers)))
-        row_keys = list(zip(*(self._keys[name] for name in self._joined.items), strict=True))
+        column_keys = [self._keys_by_column[name] for name in self._joined.items]
+        row_keys = list(zip(*column_keys, strict=True))
         names = {
             keys: None if self._is_missing(keys[0]) else " / ".join(keys) for keys in set(row_keys)
         }
@@ -206,7 +232,7 @@ class Items:
         counts towards the item before it, and so leaves a gap there.
         """
         if self._joined.position:
-            return positions_of(self._keys[self._joined.position])
+            return positions_of(self._keys_by_column[self._joined.position])
         row_counts: Counter[str | None] = Counter()
         latest_item = None
         positions = []
@@ -217,18 +243,23 @@ class Items:
             positions.append(row_counts[latest_item])
         return positions
 
-    def _region_name(self, index: int, region: int) -> str | None:
+    def _region_name(self, row_index: int, index_in_item: int) -> str | None:
         """Return the label that matches a region across groups: its name, or else its position.
 
-        `index` is the row's, and `region` is its index in its item. Without groups, return None.
+        Return None if the table has no groups.
         """
         if not self._reader.spec.group:
             return None
         column = self._joined.region_names or self._joined.position
-        return key_of(self._rows.cells[column][index]) if column else str(region + 1)
+        return key_of(self._rows.cells[column][row_index]) if column else str(index_in_item + 1)
 
 
 def _first_indices(values: list[Value]) -> dict[Value, int]:
     """Return the index at which each value first stands."""
     # Going backwards, an earlier index overwrites a later one.
     return dict(zip(reversed(values), range(len(values) - 1, -1, -1), strict=True))
+
+
+def _distinct_indices(values: list[Value]) -> list[int]:
+    """List the index of each value's first occurrence, in order: ["a", "a", "b"] -> [0, 2]."""
+    return sorted(_first_indices(values).values())

@@ -31,15 +31,15 @@ Source = File | Frame
 # The options that decide what a file's rows and cells are.
 DIALECT = ("encoding", "delimiter", "header_row", "sheet", "quotes", "verbatim", "lines")
 MAX_CANDIDATES = 4
-MAX_ATTEMPTS = 24  # to complete a reading, for one question
+MAX_FORKS_TRIED = 24  # for one question to the user
 MAX_LISTED_COLUMNS = 30
 LISTED_CELL_CHARACTERS = 24
 
 
-class Completion(NamedTuple):
-    """A complete reading that a fork leads to."""
+class KeyedCandidate(NamedTuple):
+    """A reading to offer the user, with a key by which duplicates are found."""
 
-    key: str  # it is the same for readings that have the same `FileSpec`
+    key: str  # readings with the same `FileSpec` have the same key
     candidate: Candidate
 
 
@@ -60,6 +60,11 @@ class FilePlan:
 
     def entries(self) -> Iterator[Entry]:
         return self.items.entries() if self.items else self.reader.entries()
+
+    def first_entry(self) -> Entry:
+        if self.items:  # `Items.entries()` would go through all the rows before it yields any
+            return next(self.items.entries(indices=[0]))
+        return next(self.reader.entries())
 
     def why_no_row_is_valid(self) -> str:
         """Return the message for a table whose rows all have errors, quoting the first row's."""
@@ -82,8 +87,8 @@ class Planner:
         self._context = context
         self._limits = limits
         self._profiles: dict[tuple[object, ...], Profile] = {}  # by dialect
-        self._attempts = 0
-        self._row_fault: str | None = None  # why the likeliest reading has no row to score
+        self._forks_tried = 0  # while the current question to the user is being built
+        self._no_valid_row_error: str | None = None  # of the first reading with no row to score
 
     def plan(self, options: TableOptions) -> FilePlan:
         """Decide how the file is read, or raise `AmbiguousFile` if there are several ways."""
@@ -101,9 +106,9 @@ class Planner:
 
     @property
     def columns(self) -> list[str]:
-        """The columns and nested fields that were seen, whether or not a plan was found."""
+        """The columns and nested fields of the first table profiled, even if no plan was found."""
         for profile in self._profiles.values():
-            if not profile.table.is_plain:
+            if not profile.table.is_plain:  # a plain-text file has no columns of its own
                 return profile.columns()
         return []
 
@@ -131,24 +136,26 @@ class Planner:
         return FilePlan(reader, items)
 
     def _question(self, undecided: Undecided, options: TableOptions) -> InputError:
-        """Return an `AmbiguousFile` that offers readings, or a plain error if none works."""
-        self._attempts = 0
-        self._row_fault = None
-        readings = _choose_candidates(
-            [self._completions(options, fork) for fork in _applicable_forks(undecided, options)]
-        )
+        """Return an `AmbiguousFile` that offers ways to read the file, or else a plain error."""
+        # `_readings_after` updates these two fields as it searches.
+        self._forks_tried = 0
+        self._no_valid_row_error = None
+        forks = _applicable_forks(undecided, options)  # each possible answer, as options to add
+        readings = _choose_candidates([self._readings_after(options, fork) for fork in forks])
         if not readings:
-            return InputError(self._row_fault or str(undecided))
+            return InputError(self._no_valid_row_error or str(undecided))
         return AmbiguousFile(undecided.why, readings, self._first_cells(options))
 
-    def _completions(self, earlier_options: TableOptions, fork: Keywords) -> Iterator[Completion]:
-        """Add a fork's options to the earlier ones, and yield each complete reading that results.
+    def _readings_after(
+        self, earlier_options: TableOptions, fork: Keywords
+    ) -> Iterator[KeyedCandidate]:
+        """Yield each complete way to read the file after the options in `fork` are added.
 
-        If another point is then open, recurse into its forks. A reading with no valid row is not
-        yielded, and the first such one sets `_row_fault`.
+        A fork is one possible answer to an `Undecided`. If another `Undecided` follows, its answers
+        are tried too. A reading with no valid row is skipped, and the first such error is recorded.
         """
-        self._attempts += 1
-        if self._attempts > MAX_ATTEMPTS:
+        self._forks_tried += 1
+        if self._forks_tried > MAX_FORKS_TRIED:
             return
         try:
             options = replace(earlier_options, **fork)
@@ -159,7 +166,7 @@ class Planner:
             for next_fork in _applicable_forks(undecided, options):
                 # A fork that changes no option would only raise the same question again.
                 if replace(options, **next_fork) != options:
-                    yield from self._completions(options, next_fork)
+                    yield from self._readings_after(options, next_fork)
             return
         except (OverLimit, Unavailable):
             raise
@@ -169,9 +176,10 @@ class Planner:
             row_number = entries[0].origin.row_number
             first_row = [entry for entry in entries if entry.origin.row_number == row_number]
             first_text = bracketed(first_row, options.joiner)
-            yield Completion(repr(plan.spec.options), Candidate(_keywords(options), first_text))
-        elif not self._row_fault:
-            self._row_fault = plan.why_no_row_is_valid()
+            candidate = Candidate(_keywords(options), first_text)
+            yield KeyedCandidate(key=repr(plan.spec.options), candidate=candidate)
+        elif not self._no_valid_row_error:
+            self._no_valid_row_error = plan.why_no_row_is_valid()
 
     def _first_cells(self, options: TableOptions) -> dict[str, str]:
         """Return each column's first filled cell, shortened. Nested fields replace their parent."""
@@ -192,23 +200,24 @@ def _applicable_forks(undecided: Undecided, options: TableOptions) -> list[Keywo
     return [fork for fork in undecided.forks if fork.keys() <= names]
 
 
-def _choose_candidates(forks: list[Iterator[Completion]]) -> list[Candidate]:
-    """Pick up to `MAX_CANDIDATES` distinct readings, and list them in the order of their forks.
+def _choose_candidates(readings_by_fork: list[Iterator[KeyedCandidate]]) -> list[Candidate]:
+    """Pick up to `MAX_CANDIDATES` distinct readings of a file to offer the user.
 
-    Each iterator lazily yields the readings of one fork, and the likeliest fork comes first.
+    A fork is one possible answer to an `Undecided`, and each iterator lazily yields the readings
+    that one fork leads to. The likeliest fork comes first, and the result keeps that order.
     """
-    per_fork: list[list[Candidate]] = [[] for _ in forks]
+    chosen_by_fork: list[list[Candidate]] = [[] for _ in readings_by_fork]
     seen: set[str] = set()
     # Each fork first gets one place, and then the likeliest forks fill the places that are left.
     for quota in (1, MAX_CANDIDATES):
-        for completions, candidates in zip(forks, per_fork, strict=True):
-            while len(candidates) < quota and len(seen) < MAX_CANDIDATES:
-                unseen = next((each for each in completions if each.key not in seen), None)
+        for readings, chosen in zip(readings_by_fork, chosen_by_fork, strict=True):
+            while len(chosen) < quota and len(seen) < MAX_CANDIDATES:
+                unseen = next((reading for reading in readings if reading.key not in seen), None)
                 if unseen is None:
                     break
                 seen.add(unseen.key)
-                candidates.append(unseen.candidate)
-    return [candidate for candidates in per_fork for candidate in candidates]
+                chosen.append(unseen.candidate)
+    return [candidate for chosen in chosen_by_fork for candidate in chosen]
 
 
 def _dialect(options: TableOptions) -> tuple[object, ...]:

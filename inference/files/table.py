@@ -23,8 +23,8 @@ Cells = dict[str, Sequence[object]]  # by column
 class SplitText(NamedTuple):
     """Two columns whose cells look like one text that was split at its own comma."""
 
-    start: str
-    rest: str
+    cut_column: str  # holds the text up to the comma
+    spill_column: str  # holds the rest
 
 
 class Row(NamedTuple):
@@ -40,11 +40,11 @@ class InMemoryRows(NamedTuple):
 
     numbers: list[int]
     cells: dict[str, list[object]]
-    unusual: dict[int, Row]  # by index: the rows that have an error, a note or a split text
+    flagged_rows: dict[int, Row]  # by index: the rows that have an error, a note or a split text
 
     def row(self, index: int) -> Row:
-        if index in self.unusual:
-            return self.unusual[index]
+        if index in self.flagged_rows:  # stored whole, to keep its error, note or split text
+            return self.flagged_rows[index]
         return Row(self.numbers[index], {name: cells[index] for name, cells in self.cells.items()})
 
 
@@ -68,19 +68,23 @@ class Table:
 
     @property
     def delimiter(self) -> str:
-        """The delimiter with which the table is written back."""
+        """The delimiter for a CSV of this table's results.
+
+        Only a semicolon is kept, because it marks a spreadsheet that uses decimal commas.
+        """
         return ";" if self.dialect.get("delimiter") == ";" else ","
 
     @cached_property
     def rows_in_memory(self) -> InMemoryRows:
         """The whole table, read into memory. Only a table of words needs that."""
-        table = InMemoryRows([], {name: [] for name in self.columns}, {})
+        table = InMemoryRows(numbers=[], cells={name: [] for name in self.columns}, flagged_rows={})
         for rows in self._batches():
             for index, row in enumerate(rows, len(table.numbers)):
                 if row.error or row.note or row.split_text:
-                    table.unusual[index] = row
+                    table.flagged_rows[index] = row
             table.numbers.extend([row.number for row in rows])
             for name, cells in self._by_column(rows).items():
+                # Interning makes equal strings one object, but refuses subclasses of `str`.
                 table.cells[name] += [
                     sys.intern(cell) if type(cell) is str else cell for cell in cells
                 ]
@@ -96,7 +100,7 @@ class Table:
 
     def _valid_cells_in_memory(self) -> Cells:
         table = self.rows_in_memory
-        invalid = {index for index, row in table.unusual.items() if row.error}
+        invalid = {index for index, row in table.flagged_rows.items() if row.error}
         if not invalid:
             return dict(table.cells)
         valid = [index for index in range(self.row_count) if index not in invalid]
@@ -139,9 +143,11 @@ class Table:
 
     def _path_to_field(self, name: str) -> list[str] | None:
         """Return the keys that lead to a nested field, or None if no row has such a field."""
+        if self.has_typed_cells:
+            return None  # a hand-typed file (a sheet or a CSV) has no nested fields
         columns = {folded(column): column for column in self.columns}
-        if self.has_typed_cells or folded(name) in columns:
-            return None  # a sheet or CSV has no nested fields, and a column of that name wins
+        if folded(name) in columns:
+            return None  # a column with this very name wins
         root, _, rest = name.partition(".")
         if not rest or folded(root) not in columns:
             return None
@@ -161,8 +167,10 @@ class Table:
         matches = [name for name in self.columns if folded(name) == folded(wanted)]
         if matches:
             return wanted if wanted in matches else matches[0]  # the exact spelling wins
-        if wanted.isdecimal() and int(wanted[:MAX_DIGITS]) in self.names_by_number:
-            return self.names_by_number[int(wanted[:MAX_DIGITS])]
+        if wanted.isdecimal():
+            number = int(wanted[:MAX_DIGITS])  # `int` refuses a very long string
+            if number in self.names_by_number:
+                return self.names_by_number[number]
         why = "nothing in column" if wanted.isdecimal() else "no column"
         raise self.refusal(f"has {why} {wanted!r:.60}", f"give `{setting}` one of them")
 
@@ -174,7 +182,10 @@ class Table:
 
 
 def value_at(value: object, path: Sequence[str]) -> object:
-    """Follow keys and indices into nested JSON. Return None where the path ends early."""
+    """Follow keys and indices into nested JSON. Return None where the path ends early.
+
+    An index is cut to `MAX_DIGITS` digits, because `int` refuses a very long string.
+    """
     for step in path:
         if isinstance(value, Mapping):
             value = value.get(step)

@@ -1,7 +1,7 @@
 """Putting each item's words in order, and finding where one is missing.
 
-An item is a text that several rows make up. A `Slot` stands for all the rows that have the same
-word at the same position of the same item, such as one row for each participant.
+An item is a text that several rows make up. Rows that have the same word at the same position of
+the same item, such as one row for each participant, are handled once, as one `WordRow`.
 """
 
 from collections import defaultdict
@@ -16,20 +16,20 @@ from inference.files.spec import Joined
 from inference.records import Context
 
 Words = dict[Any, str]  # by position, which is never None here
-SlotKey = tuple[str | None, float | None, int]  # a `Slot`, or the plain tuple that equals it
-OFFSET_NUMBERING = 100  # an item that starts here or later is numbered so, and lacks no words
+WordRowTuple = tuple[str | None, float | None, int]  # a `WordRow`, or the equal plain tuple
+MIN_OFFSET_START = 100  # an item that starts here or later (101, 102) lacks no opening words
 
 
-class Slot(NamedTuple):
-    """All that decides a row's result. Rows that agree in it are repeats."""
+class WordRow(NamedTuple):
+    """A table's row, reduced to what decides its result. Rows that are equal here are repeats."""
 
-    item: str | None
+    item_name: str | None
     position: float | None
-    prototype: int  # the index of the first row that has the same text and context
+    content_id: int  # the same for rows with the same text, context, group and region name
 
 
 class Placement(NamedTuple):
-    """Where a slot's word stands, or why it has no place."""
+    """The item that a row's word is in and its index there, or else why the row has no place."""
 
     item: Item | None
     region: int
@@ -37,7 +37,7 @@ class Placement(NamedTuple):
 
     @classmethod
     def failed(cls, error: str | None) -> "Placement":
-        return cls(None, 0, error)
+        return cls(item=None, region=0, error=error)
 
 
 class Gap(NamedTuple):
@@ -55,142 +55,152 @@ class Cutoff(NamedTuple):
 
 
 class WordOrder:
-    """Joins slots into items, and records each slot's `Placement` in `placements`.
+    """Joins rows of words into items, and records each row's `Placement` in `placements`.
 
-    If two slots have different words at one position, the one that comes first in `slots` wins.
+    If two rows have different words at one position, the one that comes first in `rows` wins.
     """
 
     def __init__(
         self,
-        slots: Sequence[Slot],
-        prototypes: Mapping[int, Entry],
+        rows: Sequence[WordRow],
+        entry_by_content_id: Mapping[int, Entry],
         joined: Joined,
         joiner: str | None,
     ) -> None:
-        self._prototypes = prototypes
+        self._entry_by_content_id = entry_by_content_id
         self._joined = joined
         self._joiner = joiner
-        self.placements: dict[SlotKey, Placement] = {}
-        self.gap: Gap | None = None  # the first one that nothing explains
-        self._items: dict[tuple[object, ...], Item] = {}  # participants with one text share it
-        by_item: dict[str | None, list[Slot]] = defaultdict(list)
-        for slot in slots:
-            by_item[slot.item].append(slot)
-            if error := self._row_error(slot):
-                self.placements[slot] = Placement.failed(error)
-        self._positions_without_item = {slot.position for slot in by_item.pop(None, ())}
-        item_positions = [positions for positions in map(_positions, by_item.values()) if positions]
+        self.placements: dict[WordRowTuple, Placement] = {}
+        self.gap: Gap | None = None  # the first skipped position that the user must be asked about
+        self._item_cache: dict[tuple[object, ...], Item] = {}  # so that equal texts share an `Item`
+        rows_by_item: dict[str | None, list[WordRow]] = defaultdict(list)
+        for row in rows:
+            rows_by_item[row.item_name].append(row)
+            if error := self._row_error(row):
+                self.placements[row] = Placement.failed(error)
+
+        # A gap in an item may be explained by a row that has that position, but names no item.
+        self._positions_without_item = {row.position for row in rows_by_item.pop(None, ())}
+        # An item that starts late may lack words, or may just follow the table's way of numbering.
+        # Where all the items start and end tells these two cases apart.
+        item_positions = [
+            positions for positions in map(_positions, rows_by_item.values()) if positions
+        ]
         self._last_positions = set(map(max, item_positions))
         self._lowest_position = min(map(min, item_positions), default=1)
-        for name, item_slots in by_item.items():
-            self._place(str(name), item_slots)
 
-    def _row_error(self, slot: Slot) -> str | None:
-        """Return the error of a slot that is unreadable or lacks an item or a position, if any."""
-        if error := self._prototypes[slot.prototype].error:
+        for item_name, item_rows in rows_by_item.items():
+            self._place(str(item_name), item_rows)
+
+    def _row_error(self, row: WordRow) -> str | None:
+        """Return an error if a row is unreadable, or has no item or no position."""
+        if error := self._entry_by_content_id[row.content_id].error:
             return error
-        if slot.item is None:
+        if row.item_name is None:
             return "It has no item."
-        if slot.position is None:
+        if row.position is None:
             return "It has no number for its position."
         return None
 
-    def _place(self, name: str, slots: list[Slot]) -> None:
-        """Join one item's words, and give each of its slots a placement."""
-        # So far, only the slots with an error have a placement.
-        valid = [slot for slot in slots if slot not in self.placements]
+    def _place(self, item_name: str, rows: list[WordRow]) -> None:
+        """Join one item's words, and record for each row its index in the item, or its error."""
+        # So far, only the rows with an error have a placement.
+        valid_rows = [row for row in rows if row not in self.placements]
         words: Words = {}
         context: Context = ""
-        for slot in valid:  # the first word and context that are not empty win
-            entry = self._prototypes[slot.prototype]
-            words[slot.position] = words.get(slot.position) or entry.text
+        for row in valid_rows:  # the first word and context that are not empty win
+            entry = self._entry_by_content_id[row.content_id]
+            words[row.position] = words.get(row.position) or entry.text
             context = context or entry.context
-        cutoff = self._cutoff(name, slots, words)
+        # Words after a gap or an unreadable row lack part of their context, so they are left out.
+        cutoff = self._cutoff(item_name, rows, words)
         positions = [position for position in sorted(words) if position < cutoff.position]
-        item = self._item(
-            [words[position] for position in positions], context, is_cut=bool(cutoff.why)
-        )
+        kept_words = [words[position] for position in positions]
+        item = self._shared_item(kept_words, context, has_missing_word=cutoff.why is not None)
         region_at = {position: index for index, position in enumerate(positions)}
-        for slot in valid:
-            if slot.position not in region_at:
-                self.placements[slot] = Placement.failed(cutoff.why)
-            elif error := self._conflict(slot, words[slot.position], item):
-                self.placements[slot] = Placement.failed(error)
+        for row in valid_rows:
+            if row.position not in region_at:
+                self.placements[row] = Placement.failed(cutoff.why)
+            elif error := self._conflict(row, words[row.position], item):
+                self.placements[row] = Placement.failed(error)
             else:
-                self.placements[slot] = Placement(item, region_at[slot.position])
+                self.placements[row] = Placement(item, region_at[row.position])
 
-    def _item(self, cells: list[str], context: Context, is_cut: bool) -> Item:
-        """Return the one `Item` that has these words and this context."""
-        key = (*cells, repr(context), is_cut)
-        if key not in self._items:
-            regions = add_joiners(cells, self._joiner, self._joined.attach_punctuation)
-            self._items[key] = Item(regions, context, is_cut=is_cut)
-        return self._items[key]
+    def _shared_item(self, words: list[str], context: Context, has_missing_word: bool) -> Item:
+        """Return the `Item` for these words and this context. Equal items share a cached object."""
+        key = (*words, repr(context), has_missing_word)
+        if key not in self._item_cache:
+            regions = add_joiners(words, self._joiner, self._joined.attach_punctuation)
+            self._item_cache[key] = Item(regions, context, is_cut=has_missing_word)
+        return self._item_cache[key]
 
-    def _conflict(self, slot: Slot, word: str, item: Item) -> str | None:
-        """Return an error if a slot disagrees with its item, or if the item has no text.
+    def _conflict(self, row: WordRow, word: str, item: Item) -> str | None:
+        """Return an error if a row's text or context disagrees with its item, or the item is empty.
 
-        `word` is what the item has at the slot's position.
+        `word` is what the item has at the row's position.
         """
-        entry = self._prototypes[slot.prototype]
+        entry = self._entry_by_content_id[row.content_id]
         # The plain comparison comes first only because it is faster.
         is_same_text = entry.text == word or key_of(entry.text) == key_of(word)
         if not is_same_text or entry.context not in ("", item.context):
             return "Its text or context differs from the rest of its item's at this place."
         return None if item.text else "All the rows of its item are empty."
 
-    def _cutoff(self, name: str, slots: list[Slot], words: Words) -> Cutoff:
+    def _cutoff(self, item_name: str, rows: list[WordRow], readable_words: Words) -> Cutoff:
         """Return the first position that is unreadable or follows a gap, or else infinity.
 
-        Words from there on are not scored, as their context is incomplete. The first gap that
-        nothing explains is also recorded in `self.gap`.
+        Words from there on are not scored, as their context is incomplete. The first gap that the
+        user must be asked about is also recorded in `self.gap`.
         """
-        positions = sorted(_positions(slots))
+        positions = sorted(_positions(rows))
         cutoffs = [
             Cutoff(position, "A row before it in its item cannot be read.")
             for position in positions
-            if position not in words
+            if position not in readable_words
         ]
         after_gap = _first_after_gap(positions, self._lowest_position, self._last_positions)
-        # The `gaps` option speaks only of a column of positions, and not of the file's order.
-        gaps_are_meant = self._joined.position and self._joined.gaps == "absent"
-        if after_gap is not None and not gaps_are_meant:
+        # `gaps="absent"` says that a skipped position is a region that the item never had, so no
+        # word is lost. The option applies only if a column gives the positions.
+        has_position_column = bool(self._joined.position)
+        gaps_are_intended = has_position_column and self._joined.gaps == "absent"
+        if after_gap is not None and not gaps_are_intended:
             cutoffs.append(Cutoff(after_gap, "A word before it is missing from its item."))
-            if not self.gap and self._is_unexplained(after_gap, slots):
-                self.gap = Gap(name, after_gap)
-        return min(cutoffs, default=Cutoff(float("inf"), None))
+            if not self.gap and self._is_unexplained(after_gap, rows):
+                self.gap = Gap(item_name, after_gap)
+        return min(cutoffs, default=Cutoff(position=float("inf"), why=None))
 
-    def _is_unexplained(self, after_gap: float, slots: list[Slot]) -> bool:
-        """Tell whether the user must be asked about the gap before this position.
-
-        There is no need if no column gives the positions, if the `gaps` option is set, or if the
-        missing word may be in a row that lacks its item or its position.
-        """
-        if not self._joined.position or self._joined.gaps:
+    def _is_unexplained(self, after_gap: float, rows: list[WordRow]) -> bool:
+        """Tell whether the user must be asked about the gap before the position `after_gap`."""
+        has_position_column = bool(self._joined.position)
+        user_has_answered = bool(self._joined.gaps)
+        if not has_position_column or user_has_answered:
             return False
+        # The missing word may be in a row that lacks its item, or in one that lacks its position.
         if after_gap - 1 in self._positions_without_item:
             return False
-        return all(slot.position is not None for slot in slots)
+        return all(row.position is not None for row in rows)
 
 
-def _positions(slots: Sequence[Slot]) -> set[float]:
-    return {slot.position for slot in slots if slot.position is not None}
+def _positions(rows: Sequence[WordRow]) -> set[float]:
+    return {row.position for row in rows if row.position is not None}
 
 
 def _first_after_gap(
     positions: Sequence[float], lowest: float, last_positions: set[float]
 ) -> float | None:
-    """Return the first of an item's sorted positions that follows a missing one.
+    """Return the first of an item's sorted positions that follows a missing one, or None.
 
-    Items may be numbered in tens or from a hundred, or go on from where another one ends.
-    `lowest` is the lowest position of all items, and `last_positions` are where they end.
+    These are not gaps: counting in tens (10, 20), starting at 100 or more (101, 102), and going on
+    from another item's end. `lowest` is the lowest position of all items, and `last_positions`
+    holds each item's last position.
     """
     if not positions or any(position != int(position) for position in positions):
         return None  # fractions such as 1, 1.5, 2 have no regular step that could be skipped
     step = 10 if all(position % 10 == 0 for position in positions) else 1
     first = positions[0]
     expected_first = min(lowest, 1) * step  # 1 or 10, or else 0 if any item counts from 0
-    starts_late = expected_first < first < OFFSET_NUMBERING  # so it may lack its first words
+    has_offset = first >= MIN_OFFSET_START
+    starts_late = first > expected_first and not has_offset  # so it may lack its first words
     continues_another_item = first - step in last_positions
     if starts_late and not continues_another_item:
         return first
