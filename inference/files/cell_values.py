@@ -105,13 +105,13 @@ def folded(name: str) -> str:
     return name.strip().casefold()
 
 
-def tidied(cell: str, ends: str | None) -> str:
-    """Return a cell in NFC form, without invisible characters, and with `ends` stripped.
+def tidied(cell: str, strip_chars: str | None = None) -> str:
+    """Return a cell in NFC form, without invisible characters or the whitespace around it.
 
-    `ends` goes to `str.strip`: None strips all whitespace, and "" strips nothing.
+    If `strip_chars` is given, only those characters are stripped, as with `str.strip`.
     """
     plain = cell if cell.isascii() else unicodedata.normalize("NFC", cell.translate(TO_VISIBLE))
-    return plain.strip(ends)
+    return plain.strip(strip_chars)
 
 
 def is_blank(cell: object) -> bool:
@@ -127,17 +127,17 @@ def number_in(cell: object) -> float | None:
     return number if abs(number) < MAX_NUMBER else None
 
 
-def text_in(cell: object, is_typed: bool) -> str:
-    """Return a cell as text for a prompt or an option, and a sheet's number as it is displayed.
+def text_in(cell: object, should_tidy: bool) -> str:
+    """Return a cell as text for a prompt or an option. A sheet's number is given as displayed.
 
-    `is_typed` means that a person typed the cell into a sheet or a CSV file, so it is tidied.
+    With `should_tidy`, invisible characters and the whitespace around the text are removed.
     """
     if isinstance(cell, list | dict):
         raise InputError(f"It has a list or an object where a text is needed: {cell!r:.40}.")
     if cell is None:
         return ""
     text = cell.shown if isinstance(cell, FormattedCell) and cell.shown else str(cell)
-    return tidied(text, ends=None) if is_typed else text
+    return tidied(text) if should_tidy else text
 
 
 def as_json_values(cells: Sequence[object]) -> list[Any]:
@@ -157,10 +157,10 @@ def key_of(cell: object) -> str:
 
 def keys_of(cells: Sequence[object]) -> list[str]:
     """Return the key of each cell of a long column, working once on each distinct text."""
-    # Other cells become texts first, as a list cannot be in a set, and 1 would equal 1.0 there.
+    # Convert the cells to strings before making a set: lists are unhashable, and 1 equals 1.0.
     texts = [cell if type(cell) is str else key_of(cell) for cell in cells]
-    keys = {text: key_of(text) for text in set(texts)}
-    return list(map(keys.__getitem__, texts))
+    key_by_text = {text: key_of(text) for text in set(texts)}
+    return list(map(key_by_text.__getitem__, texts))
 
 
 def positions_of(keys: Sequence[str]) -> list[float | None]:

@@ -1,6 +1,6 @@
 """A row of a multiple-choice test: its options, and which of them is right.
 
-`is_typed` has stray spaces removed, as from the cells of a sheet or a CSV file without `verbatim`.
+`should_tidy` removes stray spaces from cells. It is for sheets and CSV files without `verbatim`.
 """
 
 import ast
@@ -35,38 +35,39 @@ class ListedOption(NamedTuple):
 
 
 def with_choices(
-    entry: Entry, cells: Mapping[str, object], choices: Choices, is_typed: bool
+    entry: Entry, cells: Mapping[str, object], choices: Choices, should_tidy: bool
 ) -> Entry:
     """Return the entry with its options and its answer. A duplicate option is scored once."""
     if entry.error:
         return entry
     try:
-        options = options_in(cells, choices, is_typed)
-        answer = _right_option(cells, choices, options, is_typed)
+        options = options_in(cells, choices, should_tidy)
+        answer = _right_option(cells, choices, options, should_tidy)
     except InputError as error:
         return replace(entry, error=str(error))
-    letters: dict[str, str] = {}  # by text
+    letter_by_text: dict[str, str] = {}
     for option in options:
         # Of duplicates, the first keeps its letter, unless a later one is the answer.
-        if option.text and (option.text not in letters or option is answer):
+        if option.text and (option.text not in letter_by_text or option is answer):
             # Options that all rows share have no letter.
-            letters[option.text] = "" if choices.shared else option.letter
-    return replace(entry, choices=letters, answer=answer.text if answer else None)
+            letter_by_text[option.text] = "" if choices.shared else option.letter
+    return replace(entry, choices=letter_by_text, answer=answer.text if answer else None)
 
 
-def options_in(cells: Mapping[str, object], choices: Choices, is_typed: bool) -> list[Option]:
+def options_in(cells: Mapping[str, object], choices: Choices, should_tidy: bool) -> list[Option]:
     """Return a row's options: those that all rows share, or those in its own columns."""
     values: Sequence[object] = choices.shared or [cells.get(name) for name in choices.columns]
-    are_typed = is_typed and not choices.shared
+    if choices.shared:
+        should_tidy = False  # shared options come from the settings, and are used as given
     listed = listed_options(values[0]) if len(choices.columns) == 1 else None
     if listed:  # one cell lists them all
         options = []
         for index, (label, text) in enumerate(listed):
             letter = _letter(index) if label in (None, "") else str(label)  # 0 is a label too
-            options.append(Option(letter, text_in(text, are_typed)))
+            options.append(Option(letter, text_in(text, should_tidy)))
     else:
         options = [
-            Option(_letter(index), text_in(text, are_typed)) for index, text in enumerate(values)
+            Option(_letter(index), text_in(text, should_tidy)) for index, text in enumerate(values)
         ]
     if not any(option.text for option in options):
         raise InputError("It has no options.")
@@ -101,12 +102,12 @@ def _listed_option(element: object) -> ListedOption:
     return ListedOption(None, element)
 
 
-def answer_in(cell: object, is_typed: bool) -> str:
+def answer_in(cell: object, should_tidy: bool) -> str:
     """Return an answer cell as text: "B" and ["B"] give "B", and so does the one-hot [0, 1, 0]."""
     answers = _listed_answers(cell)
     if len(answers) != 1:
         raise InputError(f"It has {len(answers)} right answers, and not one.")
-    return text_in(answers[0], is_typed).strip()
+    return text_in(answers[0], should_tidy).strip()
 
 
 def _listed_answers(cell: object) -> Sequence[object]:
@@ -148,12 +149,12 @@ def option_named(
 
 
 def _right_option(
-    cells: Mapping[str, object], choices: Choices, options: list[Option], is_typed: bool
+    cells: Mapping[str, object], choices: Choices, options: list[Option], should_tidy: bool
 ) -> Option | None:
     """Return the option that a row's answer names, or None if the test has no answers."""
     if not (choices.answer and choices.answer_format):
         return None
-    answer = answer_in(cells.get(choices.answer), is_typed)
+    answer = answer_in(cells.get(choices.answer), should_tidy)
     if not answer:
         raise InputError(f"Its {choices.answer!r} is empty.")
     if option := option_named(answer, choices.answer_format, options, choices):
@@ -174,6 +175,7 @@ def _parsed(cell: object) -> object:
     if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
         return cell
     value = _json_or_python_literal(cell)
+    # Even `NO_LIMITS` caps the nesting, at `DEEPEST_JSON`. A deeper cell stays unparsed.
     return cell if NO_LIMITS.is_too_deep(value) else value
 
 
@@ -184,5 +186,6 @@ def _json_or_python_literal(cell: str) -> object:
     if re.search(r"""['"]\s+['"]""", cell):  # numpy's ['a' 'b'], which Python reads as ['ab']
         return cell
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return json.loads(json.dumps(ast.literal_eval(cell.strip())))
+        literal = ast.literal_eval(cell.strip())
+        return json.loads(json.dumps(literal))  # convert to JSON's types, such as tuple to list
     return cell

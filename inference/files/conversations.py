@@ -206,10 +206,14 @@ def _message(turn: object) -> Message:
 
 
 def _parsed(cell: object) -> Any:
-    """Parse a cell that starts like a conversation in JSON, and return any other cell as it is."""
+    """Parse a cell that starts like a conversation in JSON.
+
+    Any other cell, and JSON that is invalid or too deeply nested, is returned as it is.
+    """
     if isinstance(cell, str) and is_json(cell):
         with suppress(ValueError, RecursionError):
             value = json.loads(cell)
+            # Even `NO_LIMITS` caps the nesting, at `DEEPEST_JSON`.
             return cell if NO_LIMITS.is_too_deep(value) else value
     return cell
 

@@ -70,9 +70,11 @@ class _UnchangedFile(io.FileIO):
             raise FileChanged(str(self.name))
 
     def readall(self) -> bytes:
-        return io.RawIOBase.readall(self)  # unlike a file's own, this goes through `readinto`
+        # `FileIO.readall` would bypass our `readinto`, which checks the version.
+        return io.RawIOBase.readall(self)
 
     def read(self, size: int | None = -1) -> bytes:
+        # `FileIO.read` would bypass our `readinto`, which checks the version.
         return io.RawIOBase.read(self, -1 if size is None else size)
 
 
@@ -160,7 +162,10 @@ class File:
 
     @cached_property
     def sample(self) -> bytes:
-        """Two chunks, from the first that is not all ASCII, as ASCII tells no encodings apart."""
+        """The bytes from which the encoding is detected: up to two chunks.
+
+        Leading chunks of pure ASCII are skipped, because they look the same in most encodings.
+        """
         beyond_ascii = dropwhile(bytes.isascii, self.chunks())
         return b"".join(islice(beyond_ascii, 2))
 

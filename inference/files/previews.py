@@ -30,8 +30,9 @@ def preview(entry: Entry, joiner: str | None) -> str:
 
 def bracketed(entries: Sequence[Entry], joiner: str | None) -> str:
     """Show one row's entries on a line, with what is scored in brackets: "The [owl] hunts."."""
-    are_regions = entries[0].item and entries[0].item is entries[-1].item
-    if are_regions:  # each would show the same whole sentence
+    sentence = entries[0].item  # the whole text, if the entry is only a part of one
+    are_parts_of_one_sentence = sentence and sentence is entries[-1].item
+    if are_parts_of_one_sentence:  # each entry would show the whole sentence again
         entries = entries[:1]
     return " · ".join(_bracketed(entry, joiner) for entry in entries).replace("\n", "↵")
 
@@ -59,13 +60,15 @@ def _parts(entry: Entry, joiner: str | None) -> Parts:
         return _conversation_parts(entry.conversation)
     item = entry.item
     if not item:
-        return Parts(_context_and_joiner(entry, entry.text, joiner), entry.text, "")
+        return Parts(
+            before=_context_and_joiner(entry, entry.text, joiner), scored=entry.text, after=""
+        )
     context = _context_and_joiner(entry, item.text, joiner)
     if item.has_target:
         opening, target, rest = item.regions
-        return Parts(context + opening, target, rest)
+        return Parts(before=context + opening, scored=target, after=rest)
     # Words or regions are all scored, so the whole item is shown.
-    return Parts(context, item.text, " …" if item.is_cut else "")
+    return Parts(before=context, scored=item.text, after=" …" if item.is_cut else "")
 
 
 def _choice_parts(entry: Entry, joiner: str | None) -> Parts:
@@ -78,7 +81,7 @@ def _choice_parts(entry: Entry, joiner: str | None) -> Parts:
     for choice in entry.choices:
         tick = " ✓" if choice == entry.answer else ""
         choices.append(shortened(choice, CHOICE_CHARACTERS) + tick)
-    return Parts(f"{prompt} ", " | ".join(choices), "")
+    return Parts(before=f"{prompt} ", scored=" | ".join(choices), after="")
 
 
 def _conversation_parts(conversation: Conversation) -> Parts:
@@ -89,13 +92,16 @@ def _conversation_parts(conversation: Conversation) -> Parts:
     reply = conversation.messages[first_scored]
     text = reply["content"] or json.dumps(reply.get("tool_calls", ""), ensure_ascii=False)
     has_more_turns = len(lines) > first_scored + 1
-    return Parts(before, text, " …" if has_more_turns else "")
+    return Parts(before=before, scored=text, after=" …" if has_more_turns else "")
 
 
 def _context_and_joiner(entry: Entry, text: str, joiner: str | None) -> str:
     """Return the context with the joiner that leads to `text`, or "" if the context is a chat."""
     context = entry.item.context if entry.item else entry.context
-    return "".join(join(context, text, joiner)) if isinstance(context, str) else ""
+    if not isinstance(context, str):
+        return ""
+    trimmed_context, chosen_joiner = join(context, text, joiner)
+    return trimmed_context + chosen_joiner
 
 
 def _start_of(text: str, length: int) -> str:

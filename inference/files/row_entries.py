@@ -1,7 +1,6 @@
 """Turning a table's rows into entries, by the roles that a `FileSpec` gives its columns.
 
-A "fault" is the message that says why a row cannot be scored. "Typed" cells are those of a sheet or
-a CSV file, which people type by hand.
+A "fault" is the message that says why a row cannot be scored.
 """
 
 from collections.abc import Iterator
@@ -39,6 +38,7 @@ class RowReader:
         self.table = table
         self.spec = spec
         self._shared_context = shared_context
+        # People type into sheets and CSV files by hand, and leave stray spaces in the cells.
         self._tidies_cells = table.has_typed_cells and not spec.verbatim
         self._has_regions = bool(spec.joined or spec.are_regions)
         self._read_columns = [
@@ -140,34 +140,37 @@ class RowReader:
         return templates.fill(template, lambda name: text_in(cells.get(name), self._tidies_cells))
 
     def _tidied(self, column: str, cell: object) -> object:
-        """Return a typed cell without invisible characters or stray spaces, unless verbatim."""
+        """Remove invisible characters and stray spaces from a hand-typed cell, unless verbatim."""
         spec = self.spec
         if not (self._tidies_cells and isinstance(cell, str)):
             return cell
         has_context = spec.context or spec.context_template or self._shared_context
-        if spec.joiner == "" and (has_context or self._has_regions):
-            return tidied(cell, ends="")  # the cells hold their own spaces
+        is_joined_without_space = spec.joiner == "" and (has_context or self._has_regions)
+        if is_joined_without_space:
+            return tidied(cell, strip_chars="")  # strip nothing: the cells hold their own spaces
         if is_json(cell):
             return cell  # a conversation in JSON was not typed by hand
         if column == spec.context:
-            return tidied(cell, ends=" \t")  # a context keeps its line breaks
-        return tidied(cell, ends=None)
+            return tidied(cell, strip_chars=" \t")  # a context keeps its line breaks
+        return tidied(cell)
 
     def _fault(self, row: Row, column: str) -> str | None:
         """Return why a row's text in this column cannot be scored, or None if it can."""
         spec = self.spec
         # Check this text with its context or prompt. The row's other texts are scored apart.
-        needed = [name for name in spec.read_columns if name == column or name not in spec.texts]
-        needed += spec.template_columns
-        # In JSON or Parquet, an option such as "#N/A" is only text.
-        typed_options = spec.choices.columns if spec.choices and self.table.has_typed_cells else ()
-        for name in (*needed, *typed_options, *spec.key_columns):
-            is_read = name in needed or name in typed_options
+        input_columns = [
+            name for name in spec.read_columns if name == column or name not in spec.texts
+        ]
+        input_columns += spec.template_columns
+        # Check options only in a hand-typed file. In JSON or Parquet, "#N/A" is just text.
+        option_columns = spec.choices.columns if spec.choices and self.table.has_typed_cells else ()
+        for name in (*input_columns, *option_columns, *spec.key_columns):
+            is_read = name in input_columns or name in option_columns
             if fault := _cell_fault(row.cells.get(name), is_read, self.table.is_plain):
                 return f"Its {name!r} {fault}."
         return (
             self._na_fault(row, column)
-            or self._split_fault(row, needed)
+            or self._split_fault(row, input_columns)
             or self._text_fault(row, column)
         )
 
@@ -184,15 +187,16 @@ class RowReader:
                 return f"Its {name!r} is NA; empty the cell, or score that with `verbatim=True`."
         return None
 
-    def _split_fault(self, row: Row, needed: list[str]) -> str | None:
-        """Return a fault if a `needed` cell was cut at an unquoted comma and its rest is unread."""
+    def _split_fault(self, row: Row, input_columns: list[str]) -> str | None:
+        """Return a fault if an unquoted comma spilled an input cell's end into an unread column."""
         if not row.split_text:
             return None
-        start, rest = row.split_text
-        if start not in needed or rest in (*self.spec.read_columns, *self.spec.template_columns):
+        cut_column, spill_column = row.split_text
+        is_spill_read = spill_column in (*self.spec.read_columns, *self.spec.template_columns)
+        if cut_column not in input_columns or is_spill_read:
             return None
         return (
-            f"Its {start!r} seems to go on in {rest!r}; put quotation marks around "
+            f"Its {cut_column!r} seems to go on in {spill_column!r}; put quotation marks around "
             "a cell that holds a comma."
         )
 
@@ -226,10 +230,10 @@ def _as_regions(entries: list[Entry], joiner: str | None) -> Iterator[Entry]:
         yield replace(entry, origin=origin, item=item, region=region)
 
 
-def _cell_fault(cell: object, is_read: bool, is_plain: bool) -> str | None:
+def _cell_fault(cell: object, is_read: bool, is_plain_text: bool) -> str | None:
     """Return what is wrong with a cell, worded to follow "Its 'column' ", or else None.
 
-    `is_read` means that the cell is input to the model, and `is_plain` that the file is plain text.
+    `is_read` means that the cell is input to the model.
     """
     if not isinstance(cell, str):
         return None
@@ -237,7 +241,7 @@ def _cell_fault(cell: object, is_read: bool, is_plain: bool) -> str | None:
         return "holds bytes that are not text; check the file's encoding"
     if is_read and isinstance(cell, FormattedCell) and cell.shown is None:
         return "is kept as a number or a date; format the cell as text, and type it again"
-    if is_plain or not SHEET_ERROR.fullmatch(cell.strip()):  # in plain text, "#N/A" is only text
+    if is_plain_text or not SHEET_ERROR.fullmatch(cell.strip()):  # plain text may say "#N/A"
         return None
     if cell == NOT_COMPUTED:
         return (

@@ -30,7 +30,11 @@ def is_target_of(target: object, sentence: object) -> bool:
 
 
 def with_target(entry: Entry, column: str) -> Entry:
-    """Return an entry for just the target, whose item has the regions [before, target, after]."""
+    """Narrow an entry to its target, and give it an item with the regions [before, target, after].
+
+    The target is the row's cell in `column`. If `column` is "*" (`ASTERISKS`), the target is the
+    part of the text in *asterisks*.
+    """
     if entry.error:
         return entry
     if column == ASTERISKS:
@@ -55,7 +59,7 @@ def _with_target_from(entry: Entry, column: str) -> Entry:
     cell = (entry.origin.row or {}).get(column)
     if is_blank(cell):
         return replace(entry, error=f"Its {column!r} is empty.")
-    word = tidied(str(cell), ends=None)
+    word = tidied(str(cell))
     if len(BLANK.findall(entry.text)) == 1:
         # The asterisks make this the occurrence that is found, even if the word stands twice.
         entry = replace(entry, text=BLANK.sub(lambda _: f"*{word}*", entry.text))

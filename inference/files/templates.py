@@ -12,7 +12,8 @@ ESCAPED_BRACES = {"{{": "{", "}}": "}"}
 
 def fields_of(template: str | None) -> list[str]:
     """List the columns that a template names."""
-    return [name for _, name in FIELD.findall(template or "") if name]
+    # An escaped brace, "{{" or "}}", also matches, but has no name.
+    return [name for _space, name in FIELD.findall(template or "") if name]
 
 
 def template_joining(columns: Iterable[str]) -> str:
@@ -25,7 +26,9 @@ def rename_fields(template: str, rename: Callable[[str], str]) -> str:
 
     def replacement(match: re.Match[str]) -> str:
         space, name = match.groups()
-        return f"{space}{{{rename(name)}}}" if name else match[0]
+        if not name:  # an escaped brace, "{{" or "}}"
+            return match[0]
+        return f"{space}{{{rename(name)}}}"
 
     return FIELD.sub(replacement, template)
 
@@ -33,23 +36,29 @@ def rename_fields(template: str, rename: Callable[[str], str]) -> str:
 def fill(template: str, text_of: Callable[[str], str]) -> str:
     """Replace each {column} with `text_of(column)`.
 
-    An empty cell is left out, and only the widest of the gaps around it stays. No gap stays at the
-    start, or before punctuation that touches the cell: "{a} {empty}." becomes "A.".
+    An empty cell is left out, and only the widest run of whitespace around it stays. No whitespace
+    stays at the start, or before punctuation that touches the cell: "{a} {b}." gives "Hi." if a is
+    "Hi" and b is empty.
     """
     filled = ""
-    unused_gaps: list[str] = []  # those before the empty cells that were just left out
-    for gap, piece, name in PIECE.findall(template):
-        text = text_of(name) if name else ESCAPED_BRACES.get(piece, piece)
-        if name and not text:
-            unused_gaps.append(gap)
+    pending_spaces: list[str] = []  # the whitespace before each empty cell that was just left out
+    # A piece is a {column}, an escaped brace, one literal character, or the template's end.
+    for space_before, piece, column in PIECE.findall(template):
+        text = text_of(column) if column else ESCAPED_BRACES.get(piece, piece)
+        if column and not text:
+            pending_spaces.append(space_before)
             continue
-        if unused_gaps:
-            is_touching_punctuation = not gap and not name and not text.isalnum()
-            gap = "" if not filled or is_touching_punctuation else _widest([*unused_gaps, gap])
-            unused_gaps = []
-        filled += gap + text
+        if pending_spaces:
+            is_touching_punctuation = not space_before and not column and not text.isalnum()
+            if not filled or is_touching_punctuation:
+                space_before = ""
+            else:
+                space_before = _widest([*pending_spaces, space_before])
+            pending_spaces = []
+        filled += space_before + text
     return filled
 
 
-def _widest(gaps: list[str]) -> str:
-    return max(gaps, key=lambda gap: (gap.count("\n"), len(gap)))
+def _widest(spaces: list[str]) -> str:
+    """Return the run of whitespace with the most line breaks, and of those the longest."""
+    return max(spaces, key=lambda space: (space.count("\n"), len(space)))

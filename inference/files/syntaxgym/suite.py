@@ -169,13 +169,13 @@ def _read_item(item: Any, position: int, formulas: list[Formula]) -> SuiteItem:
         }
         if not sentences or len(sentences) < len(item["conditions"]):
             raise InputError("it has no conditions, or one of them twice")
-        _check_has_places(sentences, formulas)
+        _check_has_mentioned_regions(sentences, formulas)
     except FAULTS as error:
         return SuiteItem(number, [], f"Item {number} cannot be judged, as {_why(error)}.")
     return SuiteItem(number, list(sentences.values()))
 
 
-def _check_has_places(sentences: dict[str, Sentence], formulas: list[Formula]) -> None:
+def _check_has_mentioned_regions(sentences: dict[str, Sentence], formulas: list[Formula]) -> None:
     """Refuse an item that lacks a condition or a region that some formula mentions."""
     places = {place for formula in formulas for place in formula.places}
     for condition, region in sorted(places, key=str):
