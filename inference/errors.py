@@ -89,7 +89,7 @@ def for_a_visitor(error: Exception) -> InputError:
 def is_out_of_memory(error: BaseException) -> bool:
     """Tell whether an error means that memory ran out.
 
-    Only CUDA has an error type for this: the CPU and Apple's GPU just say so in words.
+    The message is searched, because on the CPU and Apple's GPU torch raises a plain `RuntimeError`.
     """
     phrases = ("out of memory", "can't allocate memory", "cannot allocate memory")
     return isinstance(error, MemoryError) or any(phrase in str(error).lower() for phrase in phrases)

@@ -97,7 +97,7 @@ class Limits(Settings):
         """
         limit = getattr(self, f"limit_{name}")
         value = min(default, limit) if limit else default
-        if name == "new_tokens":  # they also count towards the tokens in all
+        if name == "new_tokens":  # they also count towards the request's total
             return self.capped("tokens", value)
         return value
 
@@ -112,7 +112,7 @@ class Limits(Settings):
         for name, value in values.items():
             if name in LIMIT_OF and isinstance(value, int | float):
                 self.check(LIMIT_OF[name], value, "The request asks for", name)
-                if LIMIT_OF[name] == "new_tokens":
+                if LIMIT_OF[name] == "new_tokens":  # they also count towards the request's total
                     self.check("tokens", value, "The request asks for", name)
             elif name in LIMIT_OF_LIST:
                 self._check_list(name, value if isinstance(value, list | tuple | dict) else [value])

@@ -64,7 +64,7 @@ class Model:
     def job(self, cancel: Cancel | None = None, limits: Limits = NO_LIMITS) -> Job:
         """Make a `Job` for one request.
 
-        This is internal. Our own interfaces use it to pass their settings on as records.
+        This is internal. The page, the server and the command line use it to run analyses directly.
         """
         return Job(self.tokenizer, self.backend, cancel or Cancel(), limits)
 

@@ -103,7 +103,8 @@ class Origin(Record):
 
     @property
     def version(self) -> str | None:
-        """The column whose text this is, if a row has several versions of one."""
+        """The name of the column that was scored, if the row has several versions of its text."""
         if not self.version_column:
             return None
+        # `version_column` is a column that we add to the row, and its cell holds that name.
         return (self.row or {})[self.version_column]

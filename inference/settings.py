@@ -270,10 +270,12 @@ class Sampling(TokenSettings):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        """Make a record of these values, and remember which ones the publisher may still set."""
-        return replace(
-            super().of(values), unset_fields=frozenset(PUBLISHER_SETTINGS).difference(values)
-        )
+        """Make a record of these values, and note which of `PUBLISHER_SETTINGS` were not given.
+
+        Those settings can later take their defaults from the model's generation config.
+        """
+        not_given = frozenset(PUBLISHER_SETTINGS).difference(values)
+        return replace(super().of(values), unset_fields=not_given)
 
     @property
     def counts_tokens(self) -> bool:

@@ -48,7 +48,7 @@ class Candidate(Wire):
         return Reply(
             steps=self.logprobs_result.chosen_candidates if self.logprobs_result else None,
             text="".join(part.text for part in parts if not part.thought),
-            calls="".join(str(part.function_call) for part in parts if part.function_call),
+            calls="".join(part.function_call.call_text for part in parts if part.function_call),
             has_ended=bool(self.finish_reason),
             logprobs_option=GEMINI_OPTION,
         )

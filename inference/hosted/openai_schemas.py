@@ -142,13 +142,13 @@ class Response(Wire):
         for item in self.output:
             parts += [item, *item.content]
         text = "".join(part.text for part in parts if part.type == "output_text")
-        steps = [step for part in parts for step in part.logprobs]
-        calls = "".join(map(str, parts))  # a part that is no tool call gives ""
+        token_logprobs = [token for part in parts for token in part.logprobs]
+        calls = "".join(part.call_text for part in parts)  # "" for a part that is no tool call
         # `steps=None` tells the user to ask for log-probabilities. Tool calls never come with any,
         # so a reply of only calls gets an empty list instead.
         has_only_calls = calls and not text
         reply = Reply(
-            steps=steps if steps or has_only_calls else None,
+            steps=token_logprobs if token_logprobs or has_only_calls else None,
             text=text,
             calls=calls,
             has_ended=True,

@@ -101,7 +101,8 @@ class Reply:
         self.reasoning += more.reasoning
         self.reasoning_steps += more.reasoning_steps
         self.has_ended |= more.has_ended
-        # A last chunk without text may look like another API's, so its option is not trusted.
+        # `logprobs_option`, the request parameter that an error advises, is inferred from a chunk's
+        # shape. A last chunk without text can have another API's shape, so keep the old value.
         is_empty_after_text = self.text and not more.text
         if not is_empty_after_text:
             self.logprobs_option = more.logprobs_option
@@ -133,7 +134,9 @@ class Call(Wire):
         default="", validation_alias=AliasChoices("arguments", "args")
     )
 
-    def __str__(self) -> str:
+    @property
+    def call_text(self) -> str:
+        """The name and the arguments on a new line, or just the arguments if there is no name."""
         return f"\n{self.name} {self.arguments}" if self.name else self.arguments
 
 
@@ -154,4 +157,4 @@ class Message(Wire):
     @property
     def calls(self) -> str:
         """Its tool calls, as one text."""
-        return "".join(str(call.function) for call in self.tool_calls)
+        return "".join(call.function.call_text for call in self.tool_calls)

@@ -143,8 +143,9 @@ def _custom_id_of(value: object) -> str | None:
     """Return the request's id if the value is a line of a batch's output, or else None."""
     if not isinstance(value, dict):
         return None
-    name = value.get("custom_id", value.get("key"))
-    return None if name is None else str(name)
+    # OpenAI's batches call the id "custom_id", and Gemini's call it "key".
+    request_id = value.get("custom_id", value.get("key"))
+    return None if request_id is None else str(request_id)
 
 
 def _unwrap_batch_line(value: object) -> object:

@@ -234,6 +234,8 @@ def _words(text: str, tokens: Sequence[Token], cuts: Sequence[int]) -> Iterator[
 def _tokens(reply: Reply) -> Iterator[Token]:
     """Yield a `Token` for each step. It has a rank only if it is among its own alternatives."""
     steps = reply.steps or []
+    # A host that always lists the chosen token may append it to the top k, where it would get a
+    # false rank. `_alternatives` needs k to recognise that extra entry.
     top_k = _requested_top_k(steps) if reply.always_lists_chosen else None
     start = 0
     for step, text in zip(steps, _token_texts(reply), strict=True):
@@ -263,13 +265,13 @@ def _tokens(reply: Reply) -> Iterator[Token]:
 def _requested_top_k(steps: Sequence[Step]) -> int:
     """Infer how many alternatives the request asked for, or return 0 if nothing shows it.
 
-    A host may append the chosen token to the top k, where it is then the least likely one. So only
-    the other steps are sure to list exactly k.
+    If the chosen token is outside the top k, a host may list it as an extra, least likely entry.
+    So a step whose chosen token is the least likely is skipped, as it may list k + 1 tokens.
     """
     lengths = [
         len(step.top_logprobs)
         for step in steps
-        if step.valid_logprob is not None and not _is_least_likely(step)
+        if step.valid_logprob is not None and not _chosen_is_least_likely(step)
     ]
     return min(lengths, default=0)
 
@@ -285,7 +287,7 @@ def _token_texts(reply: Reply) -> list[str]:
     return restore_characters(texts, _without_surrogates(reply.reasoning + reply.text))
 
 
-def _is_least_likely(step: Step) -> bool:
+def _chosen_is_least_likely(step: Step) -> bool:
     """Tell whether the chosen token has the lowest log-probability in its `top_logprobs`."""
     logprobs = [guess.valid_logprob for guess in step.top_logprobs]
     lowest = min((logprob for logprob in logprobs if logprob is not None), default=None)
@@ -299,32 +301,35 @@ def _alternatives(step: Step, top_k: int | None) -> list[Alternative]:
     left out where it would show a false rank. `top_k` is the requested k, or None if unknown.
     """
     guesses = [guess for guess in step.top_logprobs if guess.valid_logprob is not None]
-    others = [guess for guess in guesses if guess.valid_logprob != step.valid_logprob]
-    # A token that ties with one of the top k has its rank, as no unlisted token can beat that one.
-    is_tied = len(guesses) - len(others) > 1
-    if _is_least_likely(step) and not is_tied and _may_be_outranked(step, guesses, top_k):
-        guesses = others
+    count_at_chosen_logprob = sum(guess.valid_logprob == step.valid_logprob for guess in guesses)
+    # If the chosen token ties with one of the top k, its rank is right and it stays.
+    is_tied = count_at_chosen_logprob > 1
+    if _chosen_is_least_likely(step) and not is_tied and _may_be_outranked(step, guesses, top_k):
+        guesses = [guess for guess in guesses if guess.valid_logprob != step.valid_logprob]
 
     def logprob_then_chosen(guess: Guess) -> tuple[float, bool]:
+        assert guess.valid_logprob is not None  # guesses without one were left out above
         is_chosen = guess.token_bytes == step.token_bytes
-        return guess.valid_logprob or 0, is_chosen
+        return guess.valid_logprob, is_chosen
 
     guesses.sort(key=logprob_then_chosen, reverse=True)
     return [Alternative(guess.id, _label(guess), guess.valid_logprob) for guess in guesses]
 
 
 def _may_be_outranked(step: Step, guesses: Sequence[Guess], top_k: int | None) -> bool:
-    """Tell whether the host added the chosen token to the top k, and an unlisted one may beat it.
+    """Tell whether an unlisted token may be likelier than the chosen token.
 
-    That is possible only if the unlisted tokens together have more probability than it has.
+    The chosen token must be the least likely of `guesses`, which must all have a log-probability.
     """
+    # No unlisted token beats a true member of the top k, but a host may add the chosen token to it.
     if top_k is None:
-        # The chosen token is the least likely here, so a plain top k would list it last.
-        was_added = guesses[-1].valid_logprob != step.valid_logprob
+        is_listed_last = guesses[-1].valid_logprob == step.valid_logprob
+        was_added = not is_listed_last  # a plain top k lists its least likely token last
     else:
         was_added = len(guesses) > top_k
     unlisted_mass = 1 - sum(math.exp(guess.valid_logprob or 0) for guess in guesses)
-    return was_added and unlisted_mass > math.exp(step.valid_logprob or 0)
+    chosen_probability = math.exp(step.valid_logprob or 0)
+    return was_added and unlisted_mass > chosen_probability
 
 
 def _label(guess: Guess) -> str:
