@@ -26,7 +26,7 @@ class ModelMemory:
             self._budgets[device] = BUDGET_SHARE * free_bytes(device)
         return sum(self._budgets[device] for device in self._devices(name))
 
-    def charged_to(self, name: str, sizes: Sizes) -> float:
+    def bytes_in_budget_of(self, name: str, sizes: Sizes) -> float:
         """Return how many of the bytes in `sizes` count against the budget of model `name`."""
         if self._total is not None:
             return sum(sizes.values())

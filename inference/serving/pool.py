@@ -43,7 +43,7 @@ class _Slot:
     leases: set[object] = field(default_factory=set)  # one for each request that uses or awaits it
     partner: str | None = None  # a model that is needed together with this one, so it must stay
     # The slots whose memory this one waits for. They accept no new leases.
-    to_evict: list["_Slot"] = field(default_factory=list)
+    marked_for_eviction: list["_Slot"] = field(default_factory=list)
 
     @property
     def is_idle(self) -> bool:
@@ -120,7 +120,7 @@ class ModelPool:
         """Load a model, and yield a sentence on its progress whenever that changes."""
         last_progress = None
         with closing(self.lease_together([name])) as attempts:
-            while next(attempts) is None:
+            while next(attempts) is None:  # the lease yields None until the model is loaded
                 if cancel:
                     cancel.check()
                 slot = self._slots.get(name)
@@ -215,7 +215,7 @@ class ModelPool:
         for name, partner in ((first, second), (second, first)):
             with self._changed:
                 budget = self._memory.budget(name, self._sizes())
-            partner_bytes = self._memory.charged_to(name, {partner: sizes[partner]})
+            partner_bytes = self._memory.bytes_in_budget_of(name, {partner: sizes[partner]})
             # A partner on other devices takes none of this model's budget.
             if partner_bytes and sizes[name] + partner_bytes > budget:
                 raise NoMemoryForBoth(
@@ -266,7 +266,8 @@ class ModelPool:
 
     def _is_leaving(self, name: str) -> bool:
         """Tell whether a model is marked for eviction by another that waits for its memory."""
-        return any(old.name == name for slot in self._slots.values() for old in slot.to_evict)
+        marked = (other for slot in self._slots.values() for other in slot.marked_for_eviction)
+        return any(other.name == name for other in marked)
 
     def _load(self, slot: _Slot) -> None:
         """Load a slot's model or record the error, and wake those who wait for it."""
@@ -291,55 +292,52 @@ class ModelPool:
             del self._slots[slot.name]
 
     def _free_memory_for(self, slot: _Slot, needed: float) -> None:
-        """Wait until enough other models are idle, evict them, and reserve `needed` bytes.
-
-        The models to evict accept new leases while a lease from before this call still holds one of
-        them, as the wait is needed anyway. After that they accept none, or steady use of them would
-        starve the slot that is loading.
-        """
+        """Wait until enough other models are idle, evict them, and reserve `needed` bytes."""
         with self._changed:
             earlier_leases = {lease for other in self._slots.values() for lease in other.leases}
             while True:
                 if not slot.leases:  # every request for it has given up
                     self._forget(slot)
                     raise Unavailable(f"Nobody waits for {slot.name} any more.")
-                evicted = self._choose_evictions(slot, needed)
-                if all(other.is_idle for other in evicted):
+                victims = self._choose_evictions(slot, needed)
+                if all(other.is_idle for other in victims):
                     break
-                has_earlier_requests = any(other.leases & earlier_leases for other in evicted)
-                slot.to_evict = [] if has_earlier_requests else evicted
+                # A marked victim accepts no new leases, so steady use cannot starve this load.
+                # While an earlier request holds a victim, we must wait anyway and mark none yet.
+                has_earlier_requests = any(other.leases & earlier_leases for other in victims)
+                slot.marked_for_eviction = [] if has_earlier_requests else victims
                 self._changed.wait()
-            for other in evicted:
+            for other in victims:
                 logger.info("Dropping %s to make room.", other.name)
                 other.model = None
                 self._forget(other)
             slot.bytes = needed
-            slot.to_evict = []
+            slot.marked_for_eviction = []
             self._changed.notify_all()
-        if evicted:
+        if victims:
             gc.collect()  # free their memory now, before the new model takes it
 
     def _choose_evictions(self, slot: _Slot, needed: float) -> list[_Slot]:
         """Choose the models to evict so that `needed` bytes fit: idle ones first, then by LRU.
 
-        If the bytes never fit, all the models that share the budget are chosen, but for the slot's
-        partner. The model then loads all the same.
+        `slot.partner`, the other model of the same request, is never chosen. If the bytes cannot
+        fit, every other model on this budget is chosen, and the slot's model loads anyway.
         """
         sizes = self._sizes()
         budget = self._memory.budget(slot.name, sizes)
         candidates = []
         for name, size in sizes.items():
-            shares_the_budget = self._memory.charged_to(slot.name, {name: size}) > 0
+            shares_the_budget = self._memory.bytes_in_budget_of(slot.name, {name: size}) > 0
             if shares_the_budget and name != slot.partner:
                 candidates.append(self._slots[name])
         candidates.sort(key=lambda candidate: bool(candidate.leases))  # stable, so LRU order stays
-        evicted = []
+        victims = []
         for candidate in candidates:
-            if needed + self._memory.charged_to(slot.name, sizes) <= budget:
+            if needed + self._memory.bytes_in_budget_of(slot.name, sizes) <= budget:
                 break
-            evicted.append(candidate)
+            victims.append(candidate)
             del sizes[candidate.name]
-        return evicted
+        return victims
 
     def _sizes(self) -> dict[str, float]:
         """Return the bytes that are reserved for each model, least recently used first."""

@@ -111,7 +111,8 @@ class ResultStore:
         self.folder = _new_folder()
         # The runs of each visitor and tab, oldest first.
         self._runs: dict[tuple[str, str], list[StoredResults]] = {}
-        self._signed_out: set[str] = set()  # each sign-in has a login of its own
+        # Nothing more is stored for these logins. A user who signs in again gets a new login.
+        self._signed_out_logins: set[str] = set()
         self._lock = threading.Lock()
 
     @contextmanager
@@ -125,7 +126,7 @@ class ResultStore:
         """
         tab_id = (visitor, tab)
         with self._lock:
-            if login in self._signed_out:  # the user signed out while this request was queued
+            if login in self._signed_out_logins:  # the user signed out while the request was queued
                 raise ResultsGone
             # The system may have cleaned out its temporary files.
             if not os.path.isdir(self.folder.name):
@@ -158,7 +159,7 @@ class ResultStore:
     def remove_all_of(self, login: str) -> None:
         """Remove the results that were made under this login, and store no more for it."""
         with self._lock:
-            self._signed_out.add(login)
+            self._signed_out_logins.add(login)
             _remove([run for run in self._all_runs() if run.login == login])
 
     def find(self, key: str) -> StoredResults:
@@ -179,7 +180,7 @@ class ResultStore:
 
 
 def _new_folder() -> tempfile.TemporaryDirectory[str]:
-    os.makedirs(tempfile.gettempdir(), exist_ok=True)
+    os.makedirs(tempfile.gettempdir(), exist_ok=True)  # a system clean-up may have removed it
     return tempfile.TemporaryDirectory(prefix="token-surprise-")
 
 

@@ -63,7 +63,7 @@ class Run:
         self._service = service
         self.cancel = Cancel()
         service.admission.admit(address, self.cancel)
-        self.identify()
+        self.identify()  # salts the prefix cache by address, until a caller adds more identifiers
 
     def identify(self, *identifiers: object) -> None:
         """Set the salt of the prefix cache from the visitor's address and the `identifiers`.
@@ -94,6 +94,7 @@ class Run:
         try:
             for name in names:
                 self._service.pool.check_name(name)
+            # The pool yields None while loading, and then the models. Closing releases them.
             with closing(self._service.pool.lease_together(names)) as attempts:
                 while (leased := next(attempts)) is None:
                     self.cancel.check()
@@ -101,6 +102,7 @@ class Run:
                 self.vocabulary = leased[0].tokenizer.vocabulary
                 result = yield from self._service.start(names, self.cancel, analysis, *arguments)
         except Exception as error:
+            # Hide the server's internals, and any advice that only its operator can follow.
             raise for_a_caller(error) from None
         self.cancel.check()
         return result

@@ -73,7 +73,9 @@ def with_gpu(start: Start, bytes_of: Callable[[str], float]) -> Start:
     def seconds(names: Sequence[str], _: Cancel, analysis: object, *arguments: object) -> int:
         """Return the duration to ask ZeroGPU for, given the arguments of `in_worker`."""
         model_bytes = max(bytes_of(name) for name in names)
-        return math.ceil(seconds_for(analysis, arguments, model_bytes) / RESERVATION_FACTOR)
+        seconds_needed = seconds_for(analysis, arguments, model_bytes)
+        # ZeroGPU multiplies the duration that it is asked for by this factor, so divide by it.
+        return math.ceil(seconds_needed / RESERVATION_FACTOR)
 
     @spaces.GPU(duration=seconds)
     def in_worker(*call: object) -> Iterator[object]:
