@@ -32,20 +32,20 @@ def branch_at(text: PreparedText, index: int, words: str) -> Branch:
     `len(text.ids)` puts them after the whole text.
     """
     if index < len(text.ids):
-        unchanged = _unchanged_branch(text, index, words)
-        if unchanged:
-            return unchanged
+        # If `words` already stand there, reuse the text's ids, so that the score is the same.
+        branch = _branch_of_own_tokens(text, index, words)
+        if branch:
+            return branch
     space = _space_before(text, index, words)
     tokens = text.split_continuation(space, check_text(words, "choice"))
     windows = list(text.windows_over(text.ids_before(index), tokens.ids))
     return Branch("".join(tokens.texts), tokens.ids, windows, tokens.notes, space)
 
 
-def _unchanged_branch(text: PreparedText, index: int, words: str) -> Branch | None:
+def _branch_of_own_tokens(text: PreparedText, index: int, words: str) -> Branch | None:
     """Return a branch of the text's own tokens if `words` is what stands there, or else None.
 
-    The words must spell the token at `index`, or the multi-token character that it begins. Reusing
-    the ids gives the branch the same score that the text has there.
+    The words must spell the token at `index`, or the multi-token character that it begins.
     """
     # A character that is split over several tokens has its text in the last of them.
     last = next((n for n in range(index, len(text.ids)) if text.texts[n]), index)
@@ -110,6 +110,6 @@ def _has_space_at(text: PreparedText, index: int) -> bool:
 def _text_before(text: PreparedText, index: int) -> str:
     """Return all the text before this token, with the context unless that is a chat."""
     context = text.context if isinstance(text.context, str) else ""
-    if not text.ids:  # any joiner has been read already
+    if not text.ids:  # there is no first token to carry the joiner, so the context ends with it
         context += text.settings.joiner
     return context + text.text[: text.offsets[index]]

@@ -14,24 +14,25 @@ COMPLETION_COUNT = 5
 UNCERTAIN_NOTE = "A search for completions reached its limit, so a likelier word may be missing."
 
 
-def with_completions(scores: Scores, text: PreparedText, unit: str, first: int = 0) -> Scores:
+def with_completions(
+    scores: Scores, text: PreparedText, unit: str, region_start: int = 0
+) -> Scores:
     """Return the scores with the likeliest words that could stand where the text starts.
 
     With the `unit` "word", each word gets its own completions instead. If the scores are of one
-    region of `text`, `first` is the index of that region's first token.
+    region of `text`, `region_start` is the index of that region's first token.
     """
     if text.turns:
         raise InputError("A conversation has no one place for `completions`; score plain texts.")
     notes = set()
 
-    def completions_at(token_index: int) -> tuple[NextWord, ...]:
-        index = word_start(text, first + token_index)
+    def completions_at(index_in_region: int) -> tuple[NextWord, ...]:
+        index_in_text = word_start(text, region_start + index_in_region)
         # A first token with nothing before it has no prediction.
-        if index < len(text.unpredicted_tokens()):
+        if index_in_text < len(text.unpredicted_tokens()):
             return ()
-        search = finish(
-            likeliest_words(text, index, COMPLETION_COUNT, default_search_limit(COMPLETION_COUNT))
-        )
+        search_limit = default_search_limit(COMPLETION_COUNT)
+        search = finish(likeliest_words(text, index_in_text, COMPLETION_COUNT, search_limit))
         if search.certain < COMPLETION_COUNT:
             notes.add(UNCERTAIN_NOTE)
         return search.words

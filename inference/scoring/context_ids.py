@@ -25,7 +25,7 @@ class EncodedContext(NamedTuple):
     start_id: int | None  # the start token, if that is the first of the ids
     content: CheckedContext  # without a last space that has moved to the text
     joiner: str = ""
-    special_tokens: bool = False  # whether the likes of <|im_start|> are read as special tokens
+    parses_special_tokens: bool = False  # whether the likes of <|im_start|> are read as such
 
     @property
     def leading_space(self) -> str:
@@ -101,7 +101,9 @@ def _encode_chat(
     if reply_start or prompt.endswith(" ") or joiner:
         prompt, joiner = join(prompt, text, joiner)
     joiner = joiner or ""
-    return chat.ids_of(prompt + chat.escaped(joiner.rstrip())), joiner
+    # The joiner's trailing whitespace is left for the text's first token.
+    ids = chat.ids_of(prompt + chat.escaped(joiner.rstrip()))
+    return ids, joiner
 
 
 def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> str:
@@ -118,8 +120,9 @@ def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> st
             "as the last message of a conversation."
         )
     prompt = chat.text(messages, wants_reply=True)
-    if chat.style.is_skipped(prompt):  # the template has closed an empty reasoning block
+    if chat.style.ends_in_closed_reasoning(prompt):  # the template wrote an empty reasoning block
         prompt, _ = chat.style.reopened(prompt)
-    if chat.style.is_open(prompt) and reply.lstrip().startswith(reasoning.OPEN_TAG):
-        prompt = prompt.rpartition(reasoning.OPEN_TAG)[0]  # the reply has the opening tag itself
+    reply_has_opening_tag = reply.lstrip().startswith(reasoning.OPEN_TAG)
+    if chat.style.ends_in_open_reasoning(prompt) and reply_has_opening_tag:
+        prompt = prompt.rpartition(reasoning.OPEN_TAG)[0]  # so that the tag is not read twice
     return prompt

@@ -11,6 +11,8 @@ from inference.scoring.scorable import Scorable, checked_input
 from inference.scoring.windows import Window
 from inference.settings import ScoreOptions
 
+FREE_PASSES = 2  # `limit_rereading` counts only what is read beyond twice the text
+
 
 class MaskedText(PreparedText):
     """A text whose windows give its pseudo-log-likelihood under a masked model."""
@@ -43,8 +45,8 @@ class MaskedText(PreparedText):
         else:
             self._word_numbers = range(len(self.ids))
         window_length = min(len(self.context_ids) + len(self.ids), self.settings.window)
-        # Each token takes a pass of its own. Those after the first two count against the limit.
-        extra_passes = max(len(self.ids) - 2, 0)
+        # Each token takes a forward pass over a whole window, and a server limits such rereading.
+        extra_passes = max(len(self.ids) - FREE_PASSES, 0)
         job.count_rereading(extra_passes * window_length)
 
     def windows(self, start: int = 0, stop: int = sys.maxsize) -> Iterator[Window]:

@@ -51,7 +51,9 @@ def request_prediction(job: Job, ids: Sequence[int]) -> Stream:
 
 
 def wait_for_prediction(stream: Stream, ids: Sequence[int]) -> Prediction:
-    (logits,) = [stream.extra for _ in stream]  # one step, with logits of [1, vocabulary]
+    """Wait for the stream's only step, and return its logits as a `Prediction`."""
+    # Each step of a stream puts its logits in `stream.extra`.
+    (logits,) = [stream.extra for _ in stream]  # [1, vocabulary]
     return Prediction(ids, logits[0].cpu().numpy())
 
 

@@ -6,7 +6,7 @@ words are in separate rows. Each of its rows then gets the scores of one region 
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -39,9 +39,14 @@ def for_each(
     """Run the analysis that `start` makes for each entry, and yield the results in order.
 
     Several entries run at a time. An error that concerns only one row goes to `failed`, which makes
-    that row's result. Any other error is raised. Progress counts the rows, of which there are
-    `count` (0 if unknown), or with a single row, the steps of its analysis.
+    that row's result. Any other error is raised.
+
+    Progress counts rows out of `count`, which is 0 if unknown. With only one row, it counts the
+    steps of that row's analysis instead.
     """
+
+    def without_parts(step: Progress[Any]) -> Progress[Any]:
+        return replace(step, found=())  # only whole results go out as `found`
 
     def attempt(entry: Entry) -> Analysis[Any, Any]:
         try:
@@ -51,11 +56,10 @@ def for_each(
             yield Progress(0, 0)  # an analysis yields at least once
         return result.placed(entry.origin, entry.notes)
 
-    yield Progress(0, count)
+    yield Progress(done=0, total=count)
     for done, analysis in enumerate(together(map(attempt, entries)), 1):
-        if count == 1:
-            without_parts = partial(replace, found=())  # only whole results go out as `found`
-            result = yield from throttled(analysis, without_parts)
+        if count == 1:  # pass on every step, so that a single text shows progress too
+            result = yield from throttled(analysis, without_parts, seconds=0)
         else:
             result = finish(analysis)
         yield Progress(done, count, [result])
@@ -91,6 +95,8 @@ def score_entries(
             content = text if isinstance(text, str) else [text.messages, text.tools]
             job.limits.check_input_size(content, entry.context)
             return (yield from score(job, text, entry.context, options))
+        # An item is cut short at a missing word. A masked model also reads the words after a
+        # region, so it needs the whole item.
         if item.is_cut and job.info.is_masked:
             raise InputError("A later word is missing from its item, which a masked model reads.")
         if options.ifd:
@@ -131,27 +137,27 @@ class _ItemScorer:
         self._scorer = scorer
         self._item = item
         self._completion_unit = options.completions
-        self._scoring = begun(scorer.run())
-        self._with_completions: dict[int, Scores] = {}  # by region
+        self._scoring = begun(scorer.run())  # submit now, so that several items share a batch
+        self._scores_with_completions: dict[int, Scores] = {}  # by region
 
     def region(self, index: int) -> Scores:
         """Return one region's scores, with any completions. The first call waits for the model."""
         if isinstance(self._regions, InputError):
             raise self._regions
         scores = self._regions[index]
-        # An item of one row is a sentence with a target in it, all of which must be scored.
+        # Every token of a target needs a score, and a text's first token may have none.
         if self._item.has_target and not all(token.is_scored for token in scores.tokens):
             raise InputError(
                 "Nothing comes before its target to predict it; give `start_token=True`."
             )
         if not self._completion_unit:
             return scores
-        if index not in self._with_completions:
+        if index not in self._scores_with_completions:
             first_token = self._scorer.region_starts(self._item.ends)[index]
-            self._with_completions[index] = with_completions(
+            self._scores_with_completions[index] = with_completions(
                 scores, self._scorer.text, self._completion_unit, first_token
             )
-        return self._with_completions[index]
+        return self._scores_with_completions[index]
 
     @cached_property
     def _regions(self) -> list[Scores] | InputError:

@@ -58,7 +58,8 @@ class PreparedText:
                 tokenized = self._text_tokenizer.tokenize_conversation(content)
             else:
                 tokenized = self._text_tokenizer.tokenize(content, context)
-        self._string = content if isinstance(content, str) else None
+        # `context_ids_for` needs the text as it was given, to join another context to it.
+        self._given_string = content if isinstance(content, str) else None
         self.conversation = content if isinstance(content, Conversation) else None
 
         self.ids = tokenized.ids  # the text's tokens, without the context's
@@ -73,11 +74,13 @@ class PreparedText:
         self._encoded_context = encoded = tokenized.context
         self.context = encoded.content
         self.leading_space = encoded.leading_space
-        self.context_ids = self._segments[0].context_ids  # they include the start token
+        # All the ids before the text's first token, including the start token.
+        self.context_ids = self._segments[0].context_ids
         self.start_ids = [] if encoded.start_id is None else [encoded.start_id]
         self.is_scored = self._scored_mask()  # [tokens]
 
-        is_reply_as_ids = isinstance(content, list) and not isinstance(context, str)
+        is_chat_context = not isinstance(context, str)
+        is_reply_as_ids = isinstance(content, list) and is_chat_context
         if is_reply_as_ids:  # read it in one window, as it was generated
             options = replace(options, window=options.window or job.info.context_length)
         self.settings = self._settings(options)
@@ -97,7 +100,7 @@ class PreparedText:
         return replace(
             score_settings(self.job, options, encoded.start_id),
             words=word_rule(options.words, self.text),
-            special_tokens=encoded.special_tokens,
+            special_tokens=encoded.parses_special_tokens,
             joiner=encoded.joiner,
             template_date=self.job.tokenizer.chat.date if is_templated else None,
         )
@@ -128,7 +131,7 @@ class PreparedText:
         """Return the tokens that cannot be predicted: the first, if nothing comes before it."""
         if self.context_ids or not self.ids:
             return []
-        return [Token(self.ids[0], self.texts[0], 0, self.offsets[1])]
+        return [Token(self.ids[0], self.texts[0], start=0, end=self.offsets[1])]
 
     def blank_unscored(self, tokens: Iterable[Token], first: int) -> Iterator[Token]:
         """Yield the tokens, with the numbers removed from those that are not scored.
@@ -149,32 +152,34 @@ class PreparedText:
         ignored: all scored replies count, without the whitespace around each.
         """
         special_ids = self.job.tokenizer.vocabulary.special
-        skips_special = bool(self.turns) or self.settings.special_tokens
-        spans = self.turns or [range(max(start, len(self.unpredicted_tokens())), stop)]
+        is_conversation = bool(self.turns)
+        skips_special = is_conversation or self.settings.special_tokens
+        first_scored = max(start, len(self.unpredicted_tokens()))
+        spans = self.turns if is_conversation else [range(first_scored, stop)]
         count = 0
         for span in spans:
             indices = [n for n in span if self.ids[n] not in special_ids] if skips_special else span
             text = "".join(self.texts[n] for n in indices)
-            if self.turns:
+            if is_conversation:
                 text = text.strip()
             count += len(text.encode())
         return count
 
     def windows(self, start: int = 0, stop: int = sys.maxsize) -> Iterator[Window]:
         """Yield the windows that score the text's tokens, or only those from `start` to `stop`."""
-        done = len(self.unpredicted_tokens())  # the index of the next window's first scored token
+        # Each whole window scores the text's tokens from `text_start` to `text_stop`.
+        text_start = len(self.unpredicted_tokens())
         for context_ids, segment_ids in self._ids_by_segment():
             # A lone token has no score, but its window still tells what may follow it.
             is_lone_token = len(context_ids) + len(segment_ids) == 1
-            for ids, first in self.windows_over(context_ids, segment_ids):
-                count = len(ids) - first  # it scores the text's tokens `done` to `done + count`
-                overlaps_range = max(start, done) < min(stop, done + count)
-                if overlaps_range or is_lone_token:
-                    # Trim the window, so that it scores only the tokens from `start` to `stop`.
-                    window_end = first + min(stop - done, count)
-                    first_scored = first + max(start - done, 0)
-                    yield Window(ids[:window_end], first_scored)
-                done += count
+            for window in self.windows_over(context_ids, segment_ids):
+                scored_count = len(window.ids) - window.first
+                text_stop = text_start + scored_count
+                wanted_start, wanted_stop = max(start, text_start), min(stop, text_stop)
+                if wanted_start < wanted_stop or is_lone_token:
+                    shift = window.first - text_start  # from a text's index to a window's
+                    yield Window(window.ids[: wanted_stop + shift], first=wanted_start + shift)
+                text_start = text_stop
 
     def _ids_by_segment(self) -> Iterator[tuple[list[int], list[int]]]:
         """Yield each segment's context ids and its own ids. Only a conversation has several."""
@@ -233,19 +238,22 @@ class PreparedText:
 
     def context_ids_for(self, context: CheckedContext) -> list[int]:
         """Return what `context_ids` would be for another context, with the same text."""
-        options = replace(self._options, special_tokens=self._encoded_context.special_tokens)
-        return encode_context(self.job.tokenizer, context, self._string, options).ids
+        options = replace(self._options, special_tokens=self._encoded_context.parses_special_tokens)
+        return encode_context(self.job.tokenizer, context, self._given_string, options).ids
 
     def encode_at(self, offset: int, words: str) -> list[int]:
         """Tokenise other words for a part of the text that starts at this character offset."""
         if offset == 0:
             words = self.leading_space + words
         is_continuation = bool(offset or self.context)
-        special_tokens = self._encoded_context.special_tokens
+        special_tokens = self._encoded_context.parses_special_tokens
         return self.job.tokenizer.ids_of(words, special_tokens, is_continuation)
 
     def split_continuation(self, leading_space: str, words: str) -> TextTokens:
-        """Split other words that continue a part of this text into tokens."""
+        """Tokenise `words` as a continuation of a prefix of this text.
+
+        `leading_space` is tokenised in front of them, but is left out of the tokens' texts.
+        """
         return self._text_tokenizer.split(
             words, leading_space, self._encoded_context, is_continuation=True
         )

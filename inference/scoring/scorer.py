@@ -82,9 +82,10 @@ class TextScorer:
         self._alternatives = options.alternatives
         text_class = MaskedText if job.info.is_masked else PreparedText
         self.text = text_class(job, text, context, options)
-        self._stats: list[TokenStats] = []  # they end with a row for what may follow the text
+        # One entry for each step. The very last row predicts the token after the text's end.
+        self._stats: list[TokenStats] = []
         self._tokens = self.text.unpredicted_tokens()
-        self._first_predicted = len(self._tokens)  # the token that the first row of stats is for
+        self._first_predicted_index = len(self._tokens)  # row 0 of the stats is for this token
         # [scored tokens of the latest step, vocabulary], if `run` was asked for logits
         self.logits: torch.Tensor | None = None
 
@@ -101,12 +102,11 @@ class TextScorer:
         yield Progress(0, total)
         while in_flight:
             request, stream = in_flight.popleft()
-            # A stream ends with an extra row, for what may follow the window. Only the last
-            # window's is kept.
-            rows_left = len(request.ids) - request.first
-            is_last_window = len(self._tokens) + rows_left == total
-            if is_last_window:
-                rows_left += 1
+            window_tokens = len(request.ids) - request.first  # the ids before `first` are context
+            is_last_window = len(self._tokens) + window_tokens == total
+            # A stream has a row of stats for each token, and one more that predicts the token after
+            # the window. That extra row is kept only at the end of the text.
+            rows_left = window_tokens + 1 if is_last_window else window_tokens
             with closing(stream):
                 for stats in stream:
                     self._add(stats.rows(0, rows_left), stream.extra)
@@ -114,7 +114,7 @@ class TextScorer:
                     if yielded < len(self._tokens):
                         yield Progress(len(self._tokens), total, self._tokens[yielded:])
                         yielded = len(self._tokens)
-            in_flight.extend(islice(submissions, 1))
+            in_flight.extend(islice(submissions, 1))  # submit the next window, if there is one
         return self.scores
 
     def _request_for(self, window: Window, extra: Extra) -> Request:
@@ -186,7 +186,8 @@ class TextScorer:
     def _summary(self, stats: TokenStats, start: int, stop: int) -> Summary:
         """Summarise the tokens from `start` to `stop`."""
         # `stats` has no row for a first token that nothing predicts, which shifts the rest.
-        rows = np.flatnonzero(self.text.is_scored[start:stop]) + start - self._first_predicted
+        scored_indices = np.flatnonzero(self.text.is_scored[start:stop]) + start
+        rows = scored_indices - self._first_predicted_index
         scored_stats = TokenStats(*(column[rows] for column in stats))
         summary = summarise(stop - start, self.text.byte_count(start, stop), scored_stats)
         # The curvature needs a true likelihood, which a masked model does not give.

@@ -57,7 +57,8 @@ class TextTokenizer:
 
     def tokenize(self, text: str | list[int], context: CheckedContext) -> TokenizedText:
         """Tokenise a text, or take its token ids, after a context."""
-        return self._tokenize_after(text, self._encode(context, text), has_context=bool(context))
+        encoded_context = self._encode_context(context, text)
+        return self._tokenize_after(text, encoded_context, has_context=bool(context))
 
     def tokenize_open(
         self, text: str | list[int], appended_ids: list[int], context: CheckedContext
@@ -80,23 +81,23 @@ class TextTokenizer:
         """Tokenise a conversation, so that each reply is read after the prompt for that reply."""
         job, tokenizer = self.job, self.job.tokenizer
         ids: list[int] = []
-        segments, turns = [], []
+        segments, reply_ranges = [], []
         for turn in turns_of(tokenizer.chat, conversation, job.info.end_ids):
             job.cancel.check()
-            history_length = turn.shown  # the start of `turn.ids` that earlier turns cover
+            history_length = turn.history_length
             # A new segment starts at the first turn, and wherever the template has rewritten
             # history.
             if not turn.is_continuation:
                 job.count_rereading(history_length)
                 segments.append(Segment(len(ids), turn.ids[:history_length]))
             shift = len(ids) - history_length  # from an index in `turn.ids` to one in `ids`
-            turns.append(range(turn.start + shift, turn.stop + shift))
+            reply_ranges.append(range(turn.start + shift, turn.stop + shift))
             ids += turn.ids[history_length:]
         texts = tokenizer.vocabulary.texts(ids, spells_special=True)
         start_id = tokenizer.start_id if ids[0] == tokenizer.start_id else None
-        no_context = EncodedContext([], start_id, "")
+        no_context = EncodedContext(ids=[], start_id=start_id, content="")
         return TokenizedText(
-            ids=ids, texts=texts, context=no_context, segments=segments, turns=turns
+            ids=ids, texts=texts, context=no_context, segments=segments, turns=reply_ranges
         )
 
     def split(
@@ -109,9 +110,10 @@ class TextTokenizer:
         tokenizer = self.job.tokenizer
         if is_continuation and tokenizer.is_word_piece:
             _check_not_mid_word(context, text)
-        split = tokenizer.split(leading_space + text, context.special_tokens, is_continuation)
+        parse_special = context.parses_special_tokens
+        split = tokenizer.split(leading_space + text, parse_special, is_continuation)
         notes = [*split.notes, *notes_on_invisible(text, is_continuation, self.is_open)]
-        is_plain_by_default = self.options.special_tokens is None and not context.special_tokens
+        is_plain_by_default = self.options.special_tokens is None and not parse_special
         if is_plain_by_default:
             special_token = tokenizer.chat.first_special(text)
             if special_token:
@@ -119,14 +121,18 @@ class TextTokenizer:
         texts = _drop_first_characters(split.texts, len(leading_space))
         return TextTokens(split.ids, texts, tuple(notes))
 
-    def _encode(self, context: CheckedContext, text: str | list[int]) -> EncodedContext:
+    def _encode_context(self, context: CheckedContext, text: str | list[int]) -> EncodedContext:
+        """Encode what the model reads before `text`, without tokenising the text itself."""
         string = text if isinstance(text, str) else None
         return encode_context(self.job.tokenizer, context, string, self.options)
 
     def _tokenize_after(
         self, text: str | list[int], context: EncodedContext, has_context: bool
     ) -> TokenizedText:
-        """Tokenise a text, or check its token ids, after a context that is already encoded."""
+        """Tokenise a text, or check its token ids, after a context that is already encoded.
+
+        `has_context` is False if the user gave none. `context` then holds at most the start token.
+        """
         tokenizer = self.job.tokenizer
         if isinstance(text, str):
             ids, texts, notes = self.split(text, context.leading_space, context, has_context)
@@ -134,30 +140,30 @@ class TextTokenizer:
             self.job.info.check_ids(text)
             ids, texts, notes = text, tokenizer.vocabulary.texts(text), ()
         context_ids = context.ids
-        if context.special_tokens and not has_context and ids[0] == tokenizer.start_id:
+        if context.parses_special_tokens and not has_context and ids[0] == tokenizer.start_id:
             # The text brings its own start token, so it gets no second one.
             context_ids = []
             context = context._replace(start_id=ids[0])
-        return TokenizedText(
-            ids=ids, texts=texts, context=context, segments=[Segment(0, context_ids)], notes=notes
-        )
+        segments = [Segment(start=0, context_ids=context_ids)]
+        return TokenizedText(ids=ids, texts=texts, context=context, segments=segments, notes=notes)
 
     def _tokenize_unfinished(self, text: str | list[int], context: CheckedContext) -> TokenizedText:
         """Tokenise a text as it would be if a word followed it."""
         ends_in_space = False
         if isinstance(text, str):
             ends_in_space = text.endswith(" ")
-            text = text.removesuffix(" ")
+            text = text.removesuffix(" ")  # a last space belongs to the next word's token
             ends_in_other_whitespace = text[-1:].isspace() and not ends_in_space
             if ends_in_other_whitespace:
                 # GPT-2 has one token for two line breaks, but never before a word. So tokenise
                 # with a dummy word at the end, and then drop that word's token.
-                probe = self._tokenize_after(f"{text}a", self._encode(context, text), bool(context))
+                encoded_context = self._encode_context(context, text)
+                probe = self._tokenize_after(f"{text}a", encoded_context, has_context=bool(context))
                 if probe.texts[-1] == "a":
                     return replace(probe, ids=probe.ids[:-1], texts=probe.texts[:-1])
         if text:
             return replace(self.tokenize(text, context), ends_in_space=ends_in_space)
-        return self._tokenize_empty(self._encode(context, text), ends_in_space)
+        return self._tokenize_empty(self._encode_context(context, text), ends_in_space)
 
     def _tokenize_empty(self, context: EncodedContext, ends_in_space: bool) -> TokenizedText:
         """Return the result for an empty open text, which has a context but no tokens.
@@ -175,7 +181,7 @@ class TextTokenizer:
             ids=[],
             texts=[],
             context=context,
-            segments=[Segment(0, context_ids)],
+            segments=[Segment(start=0, context_ids=context_ids)],
             ends_in_space=ends_in_space or context.leading_space.endswith(" "),
         )
 

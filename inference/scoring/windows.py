@@ -36,8 +36,10 @@ def tokens_reread(length: int, window: int, stride: int) -> int:
     Half a window is the default stride, which reads a long text about twice.
     """
     later_windows = max(length - window, 0) // stride
-    # Each later window reads `window` tokens, where the default reads 2 for each one scored.
-    return max(later_windows * (window - 2 * stride), 0)
+    # Each later window reads `window` tokens to score `stride` of them. The default stride would
+    # read two tokens for each token that it scores.
+    extra_per_window = window - 2 * stride
+    return max(later_windows * extra_per_window, 0)
 
 
 def cut_windows(

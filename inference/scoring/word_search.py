@@ -61,32 +61,34 @@ def likeliest_words(
 ) -> Analysis[Never, WordSearchResult]:
     """Search for `count` words in this token's place. The model reads at most `limit` prefixes."""
     check_can_predict(text.job.info)
-    return _Search(text, index, count, limit).run()
+    return _Search(text, token_index=index, word_count=count, max_prefixes=limit).run()
 
 
 class _Search:
     """One best-first search. The frontier holds the word prefixes that are still to be tried."""
 
-    def __init__(self, text: PreparedText, index: int, count: int, limit: int) -> None:
+    def __init__(
+        self, text: PreparedText, token_index: int, word_count: int, max_prefixes: int
+    ) -> None:
         self._text = text
-        self._count = count
-        self._limit = limit
+        self._word_count = word_count
+        self._max_prefixes = max_prefixes
         self._job = text.job
         self._vocabulary = text.job.tokenizer.vocabulary
         self._token_masks = word_shapes.word_tokens_of(self._vocabulary)
-        self._space = space_before_any_word(text, index)
-        self._context_ids = text.truncate_for(MAX_WORD_TOKENS, text.ids_before(index))
-        self._frontier = [Prefix(0.0, ())]  # a heap
+        self._leading_space = space_before_any_word(text, token_index)
+        self._context_ids = text.truncate_for(MAX_WORD_TOKENS, text.ids_before(token_index))
+        self._frontier = [Prefix(cost=0.0, ids=())]  # a heap, which starts with the empty prefix
         self._words: list[NextWord] = []  # the likeliest so far, in order
         self._best_pruned = -math.inf  # the log-probability of the likeliest prefix left out
 
     def run(self) -> Analysis[Never, WordSearchResult]:
         """Expand prefixes in batches, until none can beat the listed words or the limit is hit."""
         tried = 0
-        while batch := self._next_batch(self._limit - tried):
+        while batch := self._next_batch(self._max_prefixes - tried):
             inputs = [self._input_for(prefix) for prefix in batch]
             streams = [request_prediction(self._job, ids) for ids in inputs]
-            yield Progress(tried, 0)
+            yield Progress(done=tried, total=0)  # the total is not known
             for prefix, stream, ids in zip(batch, streams, inputs, strict=True):
                 self._expand(prefix, wait_for_prediction(stream, ids).logprobs())
             tried += len(batch)
@@ -104,7 +106,7 @@ class _Search:
     @property
     def _threshold(self) -> float:
         """The log-probability that a word needs to get on the list."""
-        return self._words[-1].logprob if len(self._words) == self._count else -math.inf
+        return self._words[-1].logprob if len(self._words) == self._word_count else -math.inf
 
     def _next_batch(self, tries_left: int) -> list[Prefix]:
         """Pop the likeliest prefixes that may still lead to a word for the list.
@@ -113,7 +115,7 @@ class _Search:
         forward pass. A prefix that cannot begin a word is dropped.
         """
         batch: list[Prefix] = []
-        size = min(max(self._count + SPARE_PER_BATCH, SMALLEST_BATCH), tries_left)
+        size = min(max(self._word_count + SPARE_PER_BATCH, SMALLEST_BATCH), tries_left)
         while self._frontier and len(batch) < size and self._frontier[0].logprob > self._threshold:
             prefix = heapq.heappop(self._frontier)
             shape = word_shapes.shape_of(self._bytes_of(prefix))
@@ -128,19 +130,20 @@ class _Search:
 
         `logprobs` is the model's distribution for the token after the prefix.
         """
-        size = len(logprobs)  # of the vocabulary
+        masks = self._token_masks
+        vocabulary_size = len(logprobs)
         if word_shapes.WORD.fullmatch(word_shapes.shape_of(self._bytes_of(prefix))):
             # The word ends here if the next token is any that does not continue it.
-            end_probability = np.exp(logprobs[~self._token_masks.continuations[:size]]).sum()
+            end_probability = np.exp(logprobs[~masks.continues_word[:vocabulary_size]]).sum()
             self._add_word(prefix, float(end_probability))
-        # Only a word's first token may carry a space, and it must if one goes before the word.
-        needs_space = self._space and not prefix.ids
-        is_allowed = self._token_masks.openings if needs_space else self._token_masks.pieces
+        # If a space precedes the word, the word's first token carries it. No other token has one.
+        needs_space = self._leading_space and not prefix.ids
+        is_allowed = masks.pieces_with_space if needs_space else masks.pieces_without_space
         totals = logprobs + prefix.logprob  # [vocabulary]: the log-probability of each extension
-        candidates = np.flatnonzero(is_allowed[:size] & (totals > self._threshold))
-        # The search can try at most `_limit` of them. One more shows the best that is left out.
-        ids = candidates[top_indices(totals[candidates], self._limit + 1)].tolist()
-        if len(ids) > self._limit:
+        candidates = np.flatnonzero(is_allowed[:vocabulary_size] & (totals > self._threshold))
+        # Keep the best `_max_prefixes`. Fetch one more, to record the best pruned extension.
+        ids = candidates[top_indices(totals[candidates], self._max_prefixes + 1)].tolist()
+        if len(ids) > self._max_prefixes:
             pruned_id = ids.pop()
             self._best_pruned = max(self._best_pruned, float(totals[pruned_id]))
         for token_id, total in zip(ids, totals[ids].tolist(), strict=True):
@@ -150,14 +153,14 @@ class _Search:
         """List a prefix as a word, unless the tokenizer would spell that word with other tokens."""
         word = self._bytes_of(prefix).decode()
         word_ids = self._job.tokenizer.ids_of(
-            self._space + word, parse_special=False, is_continuation=True
+            self._leading_space + word, parse_special=False, is_continuation=True
         )
         if end_probability > 0 and tuple(word_ids) == prefix.ids:
             self._words.append(NextWord(word, prefix.logprob + math.log(end_probability)))
             self._words.sort(key=lambda next_word: -next_word.logprob)
-            del self._words[self._count :]
+            del self._words[self._word_count :]
 
     def _bytes_of(self, prefix: Prefix) -> bytes:
         """Return a prefix's bytes, without the space before the word."""
         with_space = b"".join(self._vocabulary.bytes[token_id] for token_id in prefix.ids)
-        return with_space[len(self._space) :]
+        return with_space[len(self._leading_space) :]

@@ -38,11 +38,12 @@ def boundary_logprobs(kinds: np.ndarray, kind_mass: np.ndarray) -> list[float]:
     """
     following_kinds = np.append(kinds, TokenKind.END_OF_TEXT)  # [tokens + 1]
     unscored_count = len(following_kinds) - len(kind_mass)  # 1 if nothing predicts the first token
-    is_boundary = BOUNDARY_KINDS[following_kinds]  # [tokens + 1, kinds]
+    # Which kinds count as a boundary at a position depends on the token that really comes there.
+    counts_as_boundary = BOUNDARY_KINDS[following_kinds]  # [tokens + 1, kinds]
     if following_kinds[0] != TokenKind.SPACE:
-        # A first word without a space competes with all tokens that have none.
-        is_boundary[0] = np.arange(len(TokenKind)) != TokenKind.SPACE
-    mass = (kind_mass * is_boundary[unscored_count:]).sum(axis=1)
+        # The text starts without a space, so any token without a leading space could start it.
+        counts_as_boundary[0] = np.arange(len(TokenKind)) != TokenKind.SPACE
+    mass = (kind_mass * counts_as_boundary[unscored_count:]).sum(axis=1)
     return [0.0] * unscored_count + np.log2(mass.clip(min=SMALLEST_PROBABILITY)).tolist()
 
 

@@ -25,18 +25,18 @@ def answer_prompt(chat: ChatFormat, messages: Sequence[Message]) -> str:
     """
     prompt = chat.text(messages, wants_reply=True)
     header, _ = around_answer(chat, messages)
-    style = chat.style
+    style = chat.style  # how this model marks its reasoning
     if style.answer_opening:  # gpt-oss goes straight to its final channel
         return prompt + style.answer_opening
-    if style.is_open(prompt):  # it has opened a reasoning block, which must be closed
-        if style.is_skipped(header):  # the template's own way to close it
+    if style.ends_in_open_reasoning(prompt):  # the block must be closed before the answer
+        if style.ends_in_closed_reasoning(header):  # prefer the template's own closing
             return header
         return style.with_reasoning(prompt, reasoning="")
     # A mark in the prompt, such as Gemma's <|think|>, asks for reasoning. Give an empty block.
     expects_reasoning = style.trigger and style.trigger in prompt
-    if expects_reasoning and not style.is_skipped(prompt):
-        return prompt + style.empty
-    if header.startswith(prompt):
+    if expects_reasoning and not style.ends_in_closed_reasoning(prompt):
+        return prompt + style.empty_block
+    if header.startswith(prompt):  # the header only adds what precedes every answer
         return header
     # The header does not go on from the prompt, so take only its spaces before the answer.
     trailing_spaces = header[len(header.rstrip(" ")) :]

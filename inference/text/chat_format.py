@@ -12,7 +12,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 from inference.errors import InputError
 from inference.records import Message
 from inference.text import harmony, reasoning
-from inference.text.chat_template import CLOCK, PLACEHOLDER, Template, placeholder_messages
+from inference.text.chat_template import (
+    DATE_FUNCTION_NAME,
+    PLACEHOLDER,
+    Template,
+    placeholder_messages,
+)
 from inference.text.plain_chat import FALLBACK_SPEAKERS, Speakers
 from inference.text.special_tokens import ESCAPE, SpecialTokens
 from inference.text.tool_calls import IN_PYTHON, TAGGED, CallFormat
@@ -71,7 +76,7 @@ class ChatFormat:
             template_words=words,
             special_tokens=SpecialTokens(tokenizer.vocabulary),
             style=reasoning.TAGS if speakers else reasoning.style_of(tokenizer.vocabulary),
-            date=day.isoformat() if CLOCK in words else None,
+            date=day.isoformat() if DATE_FUNCTION_NAME in words else None,
         )
 
     @property
@@ -121,15 +126,15 @@ class ChatFormat:
         if not isinstance(variables, Mapping):
             message = "The chat template's variables must be names with values."
             raise InputError(message, VARIABLES_SETTING)
-        checked = {name: self._check_variable(name, value) for name, value in variables.items()}
+        checked = {name: self._checked_variable(name, value) for name, value in variables.items()}
         return replace(self, variables={**self.variables, **checked})
 
-    def _check_variable(self, name: str, value: object) -> object:
-        """Refuse a variable that the template does not take, and return its value escaped."""
+    def _checked_variable(self, name: str, value: object) -> object:
+        """Return a variable's value with special tokens escaped, or refuse its name or its type."""
         pretrained = self.tokenizer.pretrained
-        # transformers takes these names itself, and `chat_template` would replace the template.
         parameters = inspect.signature(pretrained.apply_chat_template).parameters
-        reserved = {"messages", CLOCK, *parameters, *pretrained.special_tokens_map}
+        # transformers uses these names itself. `chat_template` would even replace the template.
+        reserved = {"messages", DATE_FUNCTION_NAME, *parameters, *pretrained.special_tokens_map}
         if not self.has_variable(name) or name in reserved:
             message = f"This model's chat template has no variable {name!r:.60}; leave it out."
             raise InputError(message, VARIABLES_SETTING)
@@ -184,19 +189,21 @@ class ChatFormat:
 
     @cached_property
     def _openings(self) -> tuple[str, ...]:
-        """The first lines of a system prompt and of a user's turn, with and without BOS.
+        """The lines with which a templated text can start, each with and without BOS.
 
-        Only those that start with a special token count, and BOS alone does not.
+        They are the first lines of three headers: a system prompt's, a first user turn's and a
+        later turn's. A line is kept only if it starts with a special token and is not just BOS.
         """
-        if self.speakers:
+        if self.speakers:  # the chat is written as plain lines, with no template
             return ()
         special = self.special_tokens.pattern
         headers = []
         for messages in (placeholder_messages("user"), placeholder_messages("system", "user")):
             header, _, _ = self.text(messages, wants_reply=True).partition(PLACEHOLDER)
             headers.append(header)
-        # A later turn's header follows the token that ends the reply before it.
-        headers.append(special.sub("", self._between_turns(), count=1).lstrip())
+        # Between two turns stand an end-of-turn token and the next header. Remove that token.
+        later_turn_header = special.sub("", self._between_turns(), count=1).lstrip()
+        headers.append(later_turn_header)
 
         bos = self.tokenizer.pretrained.bos_token or ""
         openings = set()
@@ -218,10 +225,11 @@ class ChatFormat:
 
         A last message from the assistant is the start of the reply, and is fed to the parser here.
         """
-        is_begun = messages[-1]["role"] == "assistant"
-        prompt = self.text(messages[:-1] if is_begun else messages, wants_reply=True)
-        splitter = reasoning.Splitter(is_open=self.style.is_open(prompt))
-        if is_begun and messages[-1]["content"]:
+        has_prefill = messages[-1]["role"] == "assistant"
+        prompt = self.text(messages[:-1] if has_prefill else messages, wants_reply=True)
+        splitter = reasoning.Splitter(is_open=self.style.ends_in_open_reasoning(prompt))
+        if has_prefill and messages[-1]["content"]:
+            # `is_last` only flushes the parser, so that none of the prefill comes out in the reply.
             splitter.add(messages[-1]["content"], is_last=True)
         return splitter
 
@@ -238,7 +246,7 @@ class ChatFormat:
 
     def text(self, messages: Sequence[Message], wants_reply: bool) -> str:
         """Write out these messages, and with `wants_reply` the header of a reply."""
-        if self.speakers:
+        if self.speakers:  # the chat is written as plain lines, with no template
             return self.speakers.render(messages, wants_reply)
         prepared = [self._for_template(message) for message in messages]
         return self.template.write(prepared, wants_reply, self.variables)
@@ -249,7 +257,7 @@ class ChatFormat:
 
     def ids_of(self, prompt: str) -> list[int]:
         """Tokenise what this format has written. An escaped special token is ordinary text."""
-        if self.speakers:
+        if self.speakers:  # the chat is plain lines, so no template has written a start token
             return self.tokenizer.with_added_start(self.tokenizer.encode(prompt))
         if ESCAPE not in prompt:
             return self.tokenizer.encode_with_special(prompt)
@@ -332,8 +340,10 @@ class ChatFormat:
     def _for_template(self, message: Message) -> Message:
         """Return a message escaped, with its reasoning and its calls as the template needs them."""
         content = message["content"]
-        if self.style is not reasoning.TAGS and message["role"] == "assistant":
-            content = reasoning.TAGGED_SPAN.sub("", content)  # the tags are ours, not the model's
+        uses_think_tags = self.style is reasoning.TAGS
+        if message["role"] == "assistant" and not uses_think_tags:
+            # We show reasoning in <think> tags, which this model does not use, so drop those spans.
+            content = reasoning.TAGGED_SPAN.sub("", content)
         prepared = self.special_tokens.escape_all({**message, "content": content})
         if not message.get("tool_calls"):
             return prepared

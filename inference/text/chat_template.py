@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 PLACEHOLDER = "\ufdd1"  # stands in for a message, to see what a template writes around it
-CLOCK = "strftime_now"  # the function with which a template tells the date
+DATE_FUNCTION_NAME = "strftime_now"  # the function with which a template tells the date
 DATE_CODES = "aAbBcdDeFHIjmMpRSTuUwWxXyYzZ"  # of strftime
 ZERO_PADDED_CODES = "dHIjmMS"  # as in %d, which is 07, and %-d, which is 7
 PROBE_ID = "a1b2c3d4e"  # of a call. Mistral's templates take only nine letters or digits
@@ -51,7 +51,7 @@ class Template:
     def __init__(self, pretrained: "PreTrainedTokenizerBase", day: date) -> None:
         """Fix the date that the template sees at `day`, so that no score depends on the clock."""
         self._pretrained = pretrained
-        self._clock_macro = _fixed_clock_macro(day)
+        self._date_macro = _fixed_date_macro(day)
         self._probe_cache: dict[tuple[str, bool], str] = {}
 
     def write(self, messages: Sequence[Message], wants_reply: bool, variables: Variables) -> str:
@@ -67,8 +67,8 @@ class Template:
     def _render(self, messages: Sequence[Message], wants_reply: bool, variables: Variables) -> str:
         """Run the template on the messages as they are. Its errors become an `InputError`."""
         source = self._pretrained.get_chat_template(tools=variables.get("tools"))
-        if CLOCK in source:
-            source = self._clock_macro + source
+        if DATE_FUNCTION_NAME in source:  # fix the date, so that no score depends on the day
+            source = self._date_macro + source
         arguments = {**variables, "chat_template": source}
         try:
             return self._pretrained.apply_chat_template(
@@ -168,7 +168,7 @@ class Template:
         return placed
 
 
-def _fixed_clock_macro(day: date) -> str:
+def _fixed_date_macro(day: date) -> str:
     """Return a Jinja macro `strftime_now` that always formats this date.
 
     The macro shadows transformers' function of that name, which no variable can replace. It
@@ -178,7 +178,7 @@ def _fixed_clock_macro(day: date) -> str:
     for code in ZERO_PADDED_CODES:
         values[f"%-{code}"] = str(int(values[f"%{code}"]))
     filters = "".join(f" | replace({code!r}, {value!r})" for code, value in values.items())
-    return f"{{% macro {CLOCK}(format) %}}{{{{ format{filters} }}}}{{% endmacro %}}\n"
+    return f"{{% macro {DATE_FUNCTION_NAME}(format) %}}{{{{ format{filters} }}}}{{% endmacro %}}\n"
 
 
 def _with_content_parts(message: Message) -> Message:

@@ -86,9 +86,9 @@ class Guide:
 
     def _reasoning_start(self, chat: ChatFormat, prompt: str) -> str:
         """Write the part of the start rule that requires reasoning, or allows it."""
-        if chat.style.is_open(prompt):  # the template has begun it, so the model must close it
+        if chat.style.ends_in_open_reasoning(prompt):  # so the model must close the reasoning
             return "reasoning"
-        if chat.may_reason and not chat.style.is_skipped(prompt):
+        if chat.may_reason and not chat.style.ends_in_closed_reasoning(prompt):
             return f"({self._literal(chat.style.opening.strip())} reasoning)?"
         return ""
 

@@ -21,18 +21,18 @@ class HarmonyDetokenizer(Detokenizer):
         self._header = "" if is_in_header else None  # it is None within a message's body
         self._ending = ""  # what will close the current message
 
-    def add(self, index: int, last: bool = False) -> str:
+    def add(self, token_id: int, last: bool = False) -> str:
         """Return the text that this token adds. A header's tokens are collected, and not shown."""
-        marker = self._vocabulary.special.get(index)
+        marker = self._vocabulary.special.get(token_id)
         is_in_body = self._header is None and marker not in (START, CHANNEL)
         if is_in_body:
-            return self.flush() if marker == END else super().add(index, last)
+            return self.flush() if marker == END else super().add(token_id, last)
         header = self._header or ""
         if marker == MESSAGE:  # the header is complete, and the body follows
             self._header = None
             return self._open_message(header)
         # This token begins or continues a header, so a message that is still open is closed.
-        self._header = header + self._vocabulary.labels[index]
+        self._header = header + self._vocabulary.labels[token_id]
         return self.flush()
 
     def _open_message(self, header: str) -> str:

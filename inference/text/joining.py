@@ -61,17 +61,16 @@ def space_between(before: str, after: str) -> str:
     return " "
 
 
-def _is_unspaced(tail: str, after: str) -> bool:
-    """Tell whether the texts meet inside a script that has no spaces.
-
-    A Chinese name in an English sentence has spaces around it, but an English name in a Chinese
-    sentence has none.
-    """
-    last_word = tail.rpartition(" ")[2]
+def _is_unspaced(before: str, after: str) -> bool:
+    """Tell whether two texts meet inside a script that has no spaces, such as Chinese."""
+    last_word = before.rpartition(" ")[2]
     if UNSPACED_LETTER.match(after):
+        # "我用Python" + "写" takes no space, but "I met" + "李明" takes one.
         return bool(UNSPACED_LETTER.search(last_word))
-    is_in_spaced_sentence = " " in tail
-    return bool(UNSPACED_LETTER.match(last_word[-1])) and not is_in_spaced_sentence
+    # "我用" + "Python" takes no space, but "I met 李明" + "today" takes one.
+    ends_in_unspaced_letter = bool(UNSPACED_LETTER.match(last_word[-1]))
+    is_in_spaced_sentence = " " in before
+    return ends_in_unspaced_letter and not is_in_spaced_sentence
 
 
 def _touches_quote(before: str, after: str) -> bool:
@@ -85,7 +84,9 @@ def _touches_quote(before: str, after: str) -> bool:
     line_start = before.rfind("\n") + 1
     is_open = before.count('"', line_start) % 2 == 1
     if before[-1] == '"':
+        # A mark right after a letter or a digit cannot open a quotation, as in: 5"
         before_mark = before[-2:-1]
-        return is_open and not before_mark.isalnum()  # the mark in 5" opens nothing
+        return is_open and not before_mark.isalnum()
+    # A mark right before a letter or a digit cannot close a quotation, as in: "Hello
     after_mark = after[1:2]
-    return is_open and not after_mark.isalnum()  # the mark in "no closes nothing
+    return is_open and not after_mark.isalnum()

@@ -135,9 +135,9 @@ def _listed_values(part: Schema) -> set[tuple[str, object]] | None:
 
 
 def _types(part: Schema) -> set[str]:
-    """Return the types that a schema names, or that its values have. Integers count as numbers."""
-    if values := _listed_values(part):
-        return {name for name, _ in values}
+    """Return the types of a schema's enum or const, or else its `type`. An integer is a number."""
+    if typed_values := _listed_values(part):
+        return {type_name for type_name, _value in typed_values}
     stated = part.get("type", [])
     names = stated if isinstance(stated, list) else [stated]
     return {"number" if name == "integer" else str(name) for name in names}

@@ -22,7 +22,7 @@ class Style(NamedTuple):
     markers: tuple[str, ...]  # tokens. The first opens the reasoning, and the last closes it
     opening: str  # all that stands before the reasoning
     closing: str  # all that stands after it
-    empty: str  # stands for no reasoning at all
+    empty_block: str  # a block with no reasoning in it, or "" if the style has none
     trigger: str | None = None  # a prompt with this in it expects reasoning
     answer_opening: str = ""  # all that stands before the answer
 
@@ -34,22 +34,23 @@ class Style(NamedTuple):
     def closing_marker(self) -> str:
         return self.markers[-1]
 
-    def is_open(self, prompt: str) -> bool:
+    def ends_in_open_reasoning(self, prompt: str) -> bool:
         """Tell whether a template has already begun the reasoning for the model."""
         return prompt.rstrip().endswith(self.opening.rstrip())
 
-    def is_skipped(self, prompt: str) -> bool:
+    def ends_in_closed_reasoning(self, prompt: str) -> bool:
         """Tell whether a template has already ended the reasoning, so that the model skips it."""
-        return bool(self.empty) and prompt.rstrip().endswith(self.closing_marker)
+        can_skip = bool(self.empty_block)  # gpt-oss has no way to skip its reasoning
+        return can_skip and prompt.rstrip().endswith(self.closing_marker)
 
     def reopened(self, prompt: str) -> tuple[str, str]:
         """Undo the empty reasoning block with which a template ends a prompt to skip reasoning.
 
         Return the prompt with the block left open, and the text that will close it.
         """
-        if prompt.endswith(self.empty):
-            return prompt.removesuffix(self.empty) + self.opening, self.closing
-        # The block is spaced otherwise than `empty`, so the prompt is cut at its closing marker.
+        if prompt.endswith(self.empty_block):
+            return prompt.removesuffix(self.empty_block) + self.opening, self.closing
+        # The block's spacing differs from `empty_block`, so cut the prompt at the closing marker.
         before, marker, after = prompt.rpartition(self.closing_marker)
         if not before.rstrip().endswith(self.opening_marker):  # some templates only close it
             before += self.opening_marker
@@ -58,9 +59,9 @@ class Style(NamedTuple):
     def with_reasoning(self, prompt: str, reasoning: str) -> str:
         """Return the prompt with this reasoning, up to where the answer begins."""
         closing = self.closing
-        if self.is_skipped(prompt):
+        if self.ends_in_closed_reasoning(prompt):  # the template wrote an empty block, so reopen it
             prompt, closing = self.reopened(prompt)
-        elif not self.is_open(prompt):
+        elif not self.ends_in_open_reasoning(prompt):
             prompt += self.opening
         return f"{prompt}{reasoning}{closing}{self.answer_opening}"
 
@@ -69,27 +70,27 @@ TAGS = Style(
     (OPEN_TAG, CLOSE_TAG),
     opening=f"{OPEN_TAG}\n",
     closing=f"\n{CLOSE_TAG}\n\n",
-    empty=f"{OPEN_TAG}\n\n{CLOSE_TAG}\n\n",
+    empty_block=f"{OPEN_TAG}\n\n{CLOSE_TAG}\n\n",
 )
 GEMMA = Style(
     ("<|channel>", "<channel|>"),
     opening="<|channel>thought\n",
     closing="\n<channel|>",
-    empty="<|channel>thought\n<channel|>",
+    empty_block="<|channel>thought\n<channel|>",
     trigger="<|think|>",
 )
 MINISTRAL = Style(
     ("[THINK]", "[/THINK]"),
     opening="[THINK]",
     closing="[/THINK]",
-    empty="[THINK][/THINK]",
+    empty_block="[THINK][/THINK]",
     trigger="[THINK]",
 )
 HARMONY = Style(  # gpt-oss
     ("<|channel|>", "<|start|>", "<|message|>", "<|end|>"),
     opening="<|channel|>analysis<|message|>",
     closing="<|end|><|start|>assistant",
-    empty="",
+    empty_block="",
     answer_opening="<|channel|>final<|message|>",
 )
 
@@ -105,7 +106,7 @@ def style_of(vocabulary: Vocabulary) -> Style:
 class ReasoningDetokenizer(Detokenizer):
     """A detokenizer that spells a style's two markers as <think> tags.
 
-    A label after the opening marker, such as Gemma's "thought", gets no text.
+    A channel name after the opening marker, such as Gemma's "thought", gets no text.
     """
 
     def __init__(self, vocabulary: Vocabulary, opens_text: bool, style: Style) -> None:
@@ -113,23 +114,26 @@ class ReasoningDetokenizer(Detokenizer):
         self._style = style
         self._opening_id = vocabulary.ids.get(style.opening_marker)
         self._closing_id = vocabulary.ids.get(style.closing_marker)
-        self._label_left = ""  # the part of the label that is still to come
+        # What is still to come of a channel name after the opening marker, such as "thought".
+        self._pending_channel_name = ""
 
-    def add(self, index: int, last: bool = False) -> str:
-        if index == self._opening_id:
-            self._label_left = self._style.opening.removeprefix(self._style.opening_marker).lstrip()
-            self._opens_text = False  # the tag opens it, so the next token keeps its space
+    def add(self, token_id: int, last: bool = False) -> str:
+        if token_id == self._opening_id:
+            # A channel name may follow the marker, such as Gemma's "thought". It is hidden.
+            after_marker = self._style.opening.removeprefix(self._style.opening_marker)
+            self._pending_channel_name = after_marker.lstrip()
+            self._at_text_start = False  # the text has begun, so the next token keeps its space
             return self.flush() + OPEN_TAG
-        if index == self._closing_id:
-            self._label_left = ""
+        if token_id == self._closing_id:
+            self._pending_channel_name = ""
             # A model that writes the tags itself also writes the blank line after them.
             blank_line = "" if self._style is TAGS else "\n\n"
             return self.flush() + CLOSE_TAG + blank_line
-        text = super().add(index, last)
-        if self._label_left.startswith(text):  # it is part of the label, and is hidden
-            self._label_left = self._label_left.removeprefix(text)
+        text = super().add(token_id, last)
+        if self._pending_channel_name.startswith(text):  # the token is part of the channel name
+            self._pending_channel_name = self._pending_channel_name.removeprefix(text)
             return ""
-        self._label_left = ""
+        self._pending_channel_name = ""
         return text
 
 

@@ -34,7 +34,7 @@ woman women, person people
 """
 IRREGULAR_GROUPS = [group.split() for group in IRREGULAR.split(",")]
 # The part before the apostrophe, in a contraction that was typed without one.
-CONTRACTION = re.compile(
+BEFORE_MISSING_APOSTROPHE = re.compile(
     r"(do|does|did|is|are|was|were|has|have|had|ca|wo|could|should|would)n(?=t$)"
     r"|i(?=(m|ve)$)|(you|they)(?=(re|ve)$)|(that|what|there|he|she|let)(?=s$)"
 )
@@ -140,30 +140,30 @@ class Rewordings:
     def _replacements(self, word: str, opens_sentence: bool) -> Iterator[_Candidate]:
         """Yield what might stand in a word's place, with the text's capitals and apostrophes."""
         is_capitalized = word[0].isupper()
-        # Either a capital in mid-sentence, or a sentence that opens without one.
-        has_unusual_case = is_capitalized != opens_sentence
-        if has_unusual_case:
+        has_capital_mid_sentence = is_capitalized and not opens_sentence
+        lacks_opening_capital = opens_sentence and not is_capitalized
+        if has_capital_mid_sentence or lacks_opening_capital:
             yield _Candidate(word[0].swapcase() + word[1:], "case")
-        elif not is_capitalized:  # it may be a name
+        elif not is_capitalized:  # a lower-case word in mid-sentence may be a name
             yield _Candidate(word.capitalize(), "case")
-        if is_capitalized and not opens_sentence and word != "I":
+        if has_capital_mid_sentence and word != "I":
             return  # a name may be spelt in any way
         uncapitalized = word if word == "I" else word[0].lower() + word[1:]
-        for other, kind, extra_margin in self._similar_to(uncapitalized.replace("’", "'")):
+        for replacement, kind, extra_margin in self._similar_to(uncapitalized.replace("’", "'")):
             if "’" in self._text:
-                other = other.replace("'", "’")
-            if other == uncapitalized:
+                replacement = replacement.replace("'", "’")
+            if replacement == uncapitalized:
                 continue
             if opens_sentence:
-                other = other[0].upper() + other[1:]
-            yield _Candidate(other, kind, extra_margin)
+                replacement = replacement[0].upper() + replacement[1:]
+            yield _Candidate(replacement, kind, extra_margin)
 
     def _similar_to(self, word: str) -> Iterator[_Candidate]:
         """Yield a word's other forms, related small words, contraction and near spellings."""
         yield from _group_members(word, IRREGULAR_GROUPS, "form")
         yield from _group_members(word, [ARTICLES, PREPOSITIONS], "small word")
         yield from self._regular_forms(word)
-        if match := CONTRACTION.match(word):
+        if match := BEFORE_MISSING_APOSTROPHE.match(word):  # dont -> don't, im -> I'm
             first_part = "I" if match[0] == "i" else match[0]
             yield _Candidate(f"{first_part}'{word[match.end() :]}", "form")
         yield from self._near_spellings(word)

@@ -125,9 +125,9 @@ class Tokenizer:
         ids, spans = self._ids_and_spans(text, parse_special, is_continuation)
         if not ids:
             raise InputError("The tokenizer finds no token in this text; add some words to it.")
-        # WordPiece decodes a space before every word, so even a continuation drops the first one.
-        opens_text = self.is_word_piece or not is_continuation
-        decoded_texts = self.vocabulary.texts(ids, parse_special, opens_text)
+        # WordPiece decodes a space before every word, so drop that space from a continuation too.
+        drops_leading_space = self.is_word_piece or not is_continuation
+        decoded_texts = self.vocabulary.texts(ids, parse_special, opens_text=drops_leading_space)
         decoded = "".join(decoded_texts)
         if decoded == text:
             return Tokenized(ids, decoded_texts)
@@ -135,9 +135,9 @@ class Tokenizer:
         # The tokenizer changed the text, so each token's slice must be found in the original.
         boundaries = _boundaries(text, spans or _search_spans(text, decoded_texts))
         slices = [text[start:end] for start, end in pairwise(boundaries)]
-        if self.is_word_piece:  # its changes of whitespace and case get no note
+        if self.is_word_piece:  # do not report its changes of whitespace and case to the user
             pairs = zip(slices, decoded_texts, strict=True)
-            decoded = "".join(_with_typed_form(typed, seen) for typed, seen in pairs)
+            decoded = "".join(_restore_spacing_and_case(typed, seen) for typed, seen in pairs)
         return Tokenized(ids, slices, _change_notes(text, decoded))
 
     def ids_of(self, text: str, parse_special: bool, is_continuation: bool) -> list[int]:
@@ -186,7 +186,7 @@ class Tokenizer:
         return self.vocabulary.bytes[first_id].startswith(b" ")
 
 
-def _with_typed_form(typed: str, seen: str) -> str:
+def _restore_spacing_and_case(typed: str, seen: str) -> str:
     """Return a token's text as the model saw it, but with the user's whitespace and capitals.
 
     WordPiece drops whitespace and may drop case, and neither is worth a note. A real change stays:

@@ -42,8 +42,9 @@ class CallFormat:
     @property
     def marker(self) -> str:
         """The text with which the calls in a reply start, such as "<tool_call>"."""
-        before_id, _, _ = self.before.partition(PROBE_ID)
-        return before_id.split()[0]
+        # `PROBE_ID` is a placeholder for the call's id, which differs in each reply.
+        fixed_start, _, _ = self.before.partition(PROBE_ID)
+        return fixed_start.split()[0]
 
     def has_token(self, special: str) -> bool:
         """Tell whether this special token is part of how a call is written."""
@@ -74,10 +75,12 @@ class CallFormat:
 
     @property
     def _end_marker(self) -> str:
-        """The text with which the calls in a reply end, such as "</tool_call>". Some have none."""
-        _, _, after_id = self.after.rpartition(PROBE_ID)
-        words = after_id.split()
-        return words[-1].lstrip(")]") if words else ""  # LFM2's brackets belong to the calls
+        """The text that ends a reply's calls, such as "</tool_call>", or "" if there is none."""
+        # `PROBE_ID` is a placeholder for the call's id, which differs in each reply.
+        _, _, fixed_end = self.after.rpartition(PROBE_ID)
+        words = fixed_end.split()
+        # In LFM2's format, a leading ")]" closes the call, and is no part of the marker.
+        return words[-1].lstrip(")]") if words else ""
 
     def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
         """Yield the calls that are written in the family's native syntax, if it has one."""
@@ -224,7 +227,9 @@ class _InPython(CallFormat):
     def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
         for match in self.CALLS.finditer(text):
             call_list = ast.parse(match[1], mode="eval").body
-            for call in getattr(call_list, "elts", ()):
+            if not isinstance(call_list, ast.List | ast.Tuple):  # such as [a] + [b]
+                continue
+            for call in call_list.elts:
                 # A positional argument has no name, so it cannot go into a JSON object.
                 if not isinstance(call, ast.Call) or call.args:
                     return
@@ -244,9 +249,11 @@ class _Harmony(CallFormat):
 
     @property
     def marker(self) -> str:
+        """The marker of `TAGGED`, as `HarmonyDetokenizer` rewrites each call in that format."""
         return TAGGED.marker
 
     def has_token(self, special: str) -> bool:
+        """Return False: calls are rewritten in the `TAGGED` format, without Harmony's tokens."""
         return False
 
     def read(self, text: str, schemas: Schemas) -> tuple[list[Call], str]:

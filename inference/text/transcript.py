@@ -20,10 +20,10 @@ class Turn(NamedTuple):
     """A scored reply with its prompt. The numbers are indices into `ids`."""
 
     ids: list[int]
-    shown: int  # the ids before this index are history that the earlier turns cover
+    history_length: int  # how many leading ids the earlier turns cover
     start: int  # the reply's first token, where scoring starts
     stop: int  # after the token that ends the reply
-    is_continuation: bool  # whether the ids before `shown` are just those of the turn before
+    is_continuation: bool  # whether that history is exactly the ids of the turn before
 
 
 class _Reply(NamedTuple):
@@ -51,18 +51,20 @@ def turns_of(
         earlier = messages[:index]
         reply = _encode_reply(chat, earlier, messages[index], turn_end_ids)
         is_continuation = bool(previous_ids) and reply.ids[: len(previous_ids)] == previous_ids
-        shown = len(previous_ids)
+        history_length = len(previous_ids)
         if previous_ids and not is_continuation:  # the template has rewritten the earlier turns
             previous_end = _end_of_turn(chat, earlier, previous_index, reply.ids, turn_end_ids)
-            shown = min(previous_end, reply.start)
+            history_length = min(previous_end, reply.start)
         ids = reply.ids[: reply.stop]
         previous_ids = ids
         previous_index = index
-        if index == conversation.scored[-1]:
-            all_ids = chat.message_ids(messages, wants_reply=False)
-            is_reply_unchanged = all_ids[: reply.stop] == ids
-            ids = all_ids if is_reply_unchanged else reply.ids
-        yield Turn(ids, shown, reply.start, reply.stop, is_continuation)
+        is_last_reply = index == conversation.scored[-1]
+        if is_last_reply:  # also keep what follows it, which is shown but not scored
+            conversation_ids = chat.message_ids(messages, wants_reply=False)
+            is_reply_unchanged = conversation_ids[: reply.stop] == ids
+            # `reply.ids` ends with the template's text after the reply, and has no later messages.
+            ids = conversation_ids if is_reply_unchanged else reply.ids
+        yield Turn(ids, history_length, reply.start, reply.stop, is_continuation)
 
 
 def _encode_reply(
@@ -70,19 +72,19 @@ def _encode_reply(
 ) -> _Reply:
     """Tokenise a reply after its prompt, and find the tokens that the assistant wrote."""
     _, answer = reasoning.split(reply)
-    bare_reply = {key: value for key, value in reply.items() if key not in reasoning.KEYS}
-    bare_reply["content"] = answer
-    header, ending = around_answer(chat, earlier)  # all that the template writes before and after
-    prefix, text = _prefix_and_text(chat, earlier, reply, bare_reply, header)
+    without_reasoning = {key: value for key, value in reply.items() if key not in reasoning.KEYS}
+    without_reasoning["content"] = answer
+    header, ending = around_answer(chat, earlier)  # the template's text before and after an answer
+    prefix, prefix_and_reply = _prefix_and_text(chat, earlier, reply, without_reasoning, header)
 
-    ids = chat.ids_of(text)
+    ids = chat.ids_of(prefix_and_reply)
     prefix_ids = chat.ids_of(prefix.rstrip(" "))  # a last space belongs to the reply's first token
     start = common_prefix_length(prefix_ids, ids)
-    # The reply runs up to and including the token that ends its turn.
-    if not ending.strip():  # this template writes that token only once another message follows
-        ids += _turn_end_from_next_turn(chat, [*earlier, bare_reply], turn_end_ids)
+    # The reply runs up to and including its end-of-turn token.
+    if not ending.strip():  # this template ends a turn only when another message follows
+        ids += _turn_end_from_next_turn(chat, [*earlier, without_reasoning], turn_end_ids)
         return _Reply(ids, start, stop=len(ids))
-    # Look for that token only in `ending`.
+    # Search only the template's ending, so an end-of-turn token inside the reply cannot cut it.
     ending_start = max(len(ids) - len(chat.ids_of(ending)), start)
     for position in range(ending_start, len(ids)):
         if ids[position] in turn_end_ids:
@@ -91,29 +93,33 @@ def _encode_reply(
 
 
 def _prefix_and_text(
-    chat: ChatFormat, earlier: Sequence[Message], reply: Message, bare_reply: Message, header: str
+    chat: ChatFormat,
+    earlier: Sequence[Message],
+    reply: Message,
+    without_reasoning: Message,
+    header: str,
 ) -> tuple[str, str]:
     """Return what the model would have been given, and the whole text to the end of its reply.
 
-    `bare_reply` is the reply without its reasoning. `header` is all that the template writes before
-    an ordinary answer.
+    `without_reasoning` is `reply` with its reasoning removed. `header` is all that the template
+    writes before an ordinary answer.
     """
     prompt = chat.text(earlier, wants_reply=True)
-    bare_text = chat.text([*earlier, bare_reply], wants_reply=False)
-    has_usual_header = bare_text.startswith(header.rstrip())  # a tool call may have its own
-    answer_start = common_prefix_length(header if has_usual_header else prompt, bare_text)
-    answer_text = bare_text[answer_start:]
+    rendered = chat.text([*earlier, without_reasoning], wants_reply=False)
+    has_usual_header = rendered.startswith(header.rstrip())  # a tool call may have another header
+    answer_start = common_prefix_length(header if has_usual_header else prompt, rendered)
+    answer_text = rendered[answer_start:]
 
     thought, _ = reasoning.split(reply)
-    if thought:  # it is scored too, so the prefix stops where the reasoning begins
+    if thought:  # the reasoning is scored too, so the prefix stops where it begins
         prefix = prompt
-        if chat.style.is_skipped(prompt):
+        if chat.style.ends_in_closed_reasoning(prompt):  # the template wrote an empty block
             prefix, _ = chat.style.reopened(prompt)
-        return prefix, _text_with_reasoning(chat, earlier, reply, bare_reply, answer_text)
-    if has_usual_header:
+        return prefix, _text_with_reasoning(chat, earlier, reply, without_reasoning, answer_text)
+    if has_usual_header:  # an answer without reasoning follows a prompt that skips reasoning
         prefix = answer_prompt(chat, earlier)
         return prefix, prefix + answer_text
-    return prompt, bare_text
+    return prompt, rendered  # a tool call's own header is scored as part of the reply
 
 
 def _turn_end_from_next_turn(
@@ -141,28 +147,29 @@ def _text_with_reasoning(
     chat: ChatFormat,
     earlier: Sequence[Message],
     reply: Message,
-    bare_reply: Message,
+    without_reasoning: Message,
     answer_text: str,
 ) -> str:
     """Render the prompt and a reply with its reasoning.
 
-    The template is tried first. If it drops the reasoning, we insert that between the model's
-    markers. `bare_reply` is the reply without its reasoning, and `answer_text` is its rendered text
-    after the assistant's header.
+    If the template drops the reasoning, the reasoning is inserted between the model's markers.
+    `without_reasoning` is `reply` with its reasoning removed. `answer_text` is that message as
+    rendered, after the assistant's header.
     """
     prompt = chat.text(earlier, wants_reply=True)
     thought, _ = reasoning.split(reply)
-    with_every_reasoning_key = {**bare_reply, **dict.fromkeys(reasoning.KEYS, thought)}
+    with_every_reasoning_key = {**without_reasoning, **dict.fromkeys(reasoning.KEYS, thought)}
     variants = [with_every_reasoning_key]  # templates differ in which key they read
     if reasoning.has_tags(reply["content"]) and not chat.has_native_reasoning:
         variants.append(reply)  # with the tags in its content
     # A shorter text shows that the template has dropped the reasoning.
-    min_length = len(chat.text([*earlier, bare_reply], wants_reply=False)) + len(thought)
+    min_length = len(chat.text([*earlier, without_reasoning], wants_reply=False)) + len(thought)
     for variant in variants:
         text = chat.text([*earlier, variant], wants_reply=False)
         if len(text) >= min_length:
             return text
-    # TAGS is also the style that a model gets when none of the others fits.
+    # TAGS is also the fallback style. A model that has it, yet does not reason in <think> tags,
+    # uses markers that we do not know.
     has_unknown_markers = chat.has_native_reasoning and chat.style is reasoning.TAGS
     if has_unknown_markers:
         raise InputError(
@@ -174,22 +181,22 @@ def _text_with_reasoning(
 
 def _end_of_turn(
     chat: ChatFormat,
-    earlier: Sequence[Message],
-    turn: int,
-    ids: list[int],
+    messages: Sequence[Message],
+    message_index: int,
+    prompt_ids: list[int],
     turn_end_ids: frozenset[int],
 ) -> int:
-    """Return the index in `ids`, a later prompt, at which the message at index `turn` ends.
+    """Return the index in `prompt_ids` at which `messages[message_index]` ends.
 
-    The prompt is rendered again with a mark at the start of the next message. The turn ends at the
-    last end-of-turn token before the two versions differ.
+    `prompt_ids` starts with the rendered `messages`. They are rendered again, with a mark at the
+    start of the next message. The turn ends at the last end-of-turn token before that mark.
     """
-    marked = list(earlier)
-    if turn + 1 < len(earlier):
-        following = earlier[turn + 1]
-        marked[turn + 1] = {**following, "content": PLACEHOLDER + following["content"]}
-    following_start = common_prefix_length(chat.message_ids(marked, wants_reply=True), ids)
+    marked = list(messages)
+    if message_index + 1 < len(messages):
+        following = messages[message_index + 1]
+        marked[message_index + 1] = {**following, "content": PLACEHOLDER + following["content"]}
+    following_start = common_prefix_length(chat.message_ids(marked, wants_reply=True), prompt_ids)
     for position in reversed(range(following_start)):
-        if ids[position] in turn_end_ids:
+        if prompt_ids[position] in turn_end_ids:
             return position + 1
     return following_start

@@ -59,7 +59,7 @@ class Vocabulary:
         self._pieces = {index: piece for piece, index in self.ids.items()}
         backend = getattr(tokenizer, "backend_tokenizer", None)
         self._is_byte_level = isinstance(getattr(backend, "decoder", None), ByteLevel)
-        self._kinds: dict[frozenset[int], np.ndarray] = {}
+        self._kinds_by_end_ids: dict[frozenset[int], np.ndarray] = {}  # the cache of `kinds`
 
         special_ids = set(tokenizer.all_special_ids)
         for index, token in tokenizer.added_tokens_decoder.items():
@@ -69,9 +69,9 @@ class Vocabulary:
             index: self._pieces[index] for index in special_ids if index in self._pieces
         }
 
-        # `_bytes_of` decodes a piece between two "a"s, and cuts them off again. The second is two
-        # characters long with WordPiece, which decodes it as " a".
-        self._last_letter_length = len(self._decode(["a", "a"])) - len("a")
+        # `_bytes_of` decodes ["a", piece, "a"], and cuts off both "a"s. WordPiece decodes the
+        # trailing "a" as " a", so its length is measured.
+        self._trailing_a_length = len(self._decode(["a", "a"])) - len("a")
         token_count = max(size, max(self._pieces) + 1)
         self.bytes = [self._bytes_of(index) for index in range(token_count)]
         # A label shows a token on its own, with any partial character as escaped bytes.
@@ -91,7 +91,7 @@ class Vocabulary:
                 return data
         # Decoders trim the ends of a text, so the piece goes between two letters.
         padded: str = self._decode(["a", piece, "a"])
-        text = padded[len("a") : -self._last_letter_length]
+        text = padded[len("a") : -self._trailing_a_length]  # WordPiece decodes the last "a" as " a"
         if "\ufffd" in text:  # it may be only part of a character
             if match := BYTE_PIECE.fullmatch(piece):  # SentencePiece's byte token, as <0xE4>
                 return bytes.fromhex(match[1])
@@ -99,13 +99,14 @@ class Vocabulary:
         return text.encode()
 
     def is_compatible_with(self, other: "Vocabulary") -> bool:
-        """Tell whether each id is the same token in both.
+        """Tell whether each id is the same token in both vocabularies, by its bytes or its label.
 
-        Special tokens have no bytes, so they match whatever their names. A token that is special in
-        only one of the two matches by its label.
+        Special tokens have no bytes, so any two of them match, even if their names differ. A token
+        that is special in only one vocabulary matches by its label.
         """
         ours = zip(self.bytes, self.labels, strict=True)
         theirs = zip(other.bytes, other.labels, strict=True)
+        # An id that one vocabulary lacks counts there as an unused token, which has no bytes.
         pairs = zip_longest(ours, theirs, fillvalue=(b"", ""))
         return all(
             our_bytes == their_bytes or our_label == their_label
@@ -142,13 +143,13 @@ class Vocabulary:
 
     def kinds(self, end_ids: frozenset[int]) -> np.ndarray:
         """Return each token's `TokenKind`, by id."""
-        if end_ids not in self._kinds:
+        if end_ids not in self._kinds_by_end_ids:
             kinds = np.full(len(self.labels), TokenKind.OTHER, np.int8)
             kinds[[label[:1].isspace() for label in self.labels]] = TokenKind.OTHER_WHITESPACE
             kinds[[label[:1] == " " for label in self.labels]] = TokenKind.SPACE
             kinds[list(end_ids)] = TokenKind.END_OF_TEXT
-            self._kinds[end_ids] = kinds
-        return self._kinds[end_ids]
+            self._kinds_by_end_ids[end_ids] = kinds
+        return self._kinds_by_end_ids[end_ids]
 
 
 class Detokenizer:
@@ -156,15 +157,15 @@ class Detokenizer:
 
     def __init__(self, vocabulary: Vocabulary, opens_text: bool) -> None:
         self._vocabulary = vocabulary
-        self._opens_text = opens_text
+        self._at_text_start = opens_text
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
-    def add(self, index: int, last: bool = False) -> str:
+    def add(self, token_id: int, last: bool = False) -> str:
         """Return the text that this token adds. With `last`, no bytes are held back."""
-        data = self._vocabulary.bytes[index]
-        if self._opens_text and data:
-            data = self._vocabulary.opening_bytes(index)
-            self._opens_text = False
+        data = self._vocabulary.bytes[token_id]
+        if self._at_text_start and data:
+            data = self._vocabulary.opening_bytes(token_id)  # without SentencePiece's added space
+            self._at_text_start = False
         return self._decoder.decode(data, final=last)
 
     def flush(self) -> str:

@@ -27,15 +27,17 @@ CONTINUATION = re.compile(r"-?[a?]|-$")  # the start of a token that may carry a
 
 def shape_of(data: bytes) -> str:
     """Return a text's shape, which has one symbol for each character."""
-    return "".join(map(_symbol, data.decode(errors="surrogateescape")))
+    return "".join(map(_shape_symbol, data.decode(errors="surrogateescape")))
 
 
 @cache
-def _symbol(character: str) -> str:
+def _shape_symbol(character: str) -> str:
+    """Return the symbol for a character's class, such as "a" for a letter or a digit."""
     category = unicodedata.category(character)
     if category == "Cs":  # a surrogate, which stands for a byte that could not be decoded
         return "?"
     if category[0] in "LMN":  # letters, marks and numbers
+        # "u" is for unspaced scripts, such as Chinese.
         return "u" if UNSPACED_LETTER.match(character) else "a"
     if character in "'’-‐‑":
         return "-"
@@ -45,20 +47,24 @@ def _symbol(character: str) -> str:
 class WordTokens(NamedTuple):
     """Boolean masks over a vocabulary, by the part that each token can play in a word."""
 
-    openings: np.ndarray  # a space, and perhaps a piece of a word
-    pieces: np.ndarray  # a piece of a word, and nothing else
-    continuations: np.ndarray  # after a letter, the word goes on or may do so
+    pieces_with_space: np.ndarray  # a space, and perhaps a piece of a word
+    pieces_without_space: np.ndarray  # a piece of a word, and nothing else
+    continues_word: np.ndarray  # after a letter, the word goes on or may do so
 
 
 _cache: WeakKeyDictionary[Vocabulary, WordTokens] = WeakKeyDictionary()
 
 
 def word_tokens_of(vocabulary: Vocabulary) -> WordTokens:
-    """Return a vocabulary's masks, which are computed once."""
+    """Return masks of the tokens that can start, be part of or continue a word. They are cached."""
     if vocabulary not in _cache:
         shapes = [shape_of(data) for data in vocabulary.bytes]
         is_piece = np.array([bool(PIECE.fullmatch(shape)) for shape in shapes])
         has_space = np.array([shape.startswith(" ") for shape in shapes])
         continues = np.array([bool(CONTINUATION.match(shape)) for shape in shapes])
-        _cache[vocabulary] = WordTokens(is_piece & has_space, is_piece & ~has_space, continues)
+        _cache[vocabulary] = WordTokens(
+            pieces_with_space=is_piece & has_space,
+            pieces_without_space=is_piece & ~has_space,
+            continues_word=continues,
+        )
     return _cache[vocabulary]
