@@ -1,7 +1,6 @@
 """CSV, TSV and their kin: recognising such a file, finding its delimiter, and reading it.
 
-Rows are "even" if they have the same number of cells. A "usual" name is one such as "text" or
-"sentence". To "ask" is to raise `Undecided`, whose "forks" are the options to choose among.
+A "usual" name is a column name that we know, such as "text" or "sentence".
 """
 
 import re
@@ -39,11 +38,11 @@ PLAIN_NAME = re.compile(r"[\w.#-]+( [\w.#-]+){0,2}(?<!\.)")
 # For telling a table from a text:
 MAX_SAMPLED_LINE = 10_000  # characters
 MAX_HEADER_ROW = 5
-MIN_EVEN_SHARE = 0.8  # of the rows, which must have the same width
+MIN_SAME_WIDTH_SHARE = 0.8  # of the rows
 
 # Two grades of evidence for a delimiter, which lie between `Evidence.NONE` and `Evidence.CONTRAST`.
 NAMED_SINGLE_COLUMN = 0.75  # an unsplit title line may look like a usual name
-MAYBE_PUNCTUATION = 0.5  # the delimiter may be the sentences' own punctuation
+MAX_EVIDENCE_AT_PUNCTUATION = 0.5  # the delimiter may be the sentences' own punctuation
 
 
 class Fit(NamedTuple):
@@ -55,20 +54,20 @@ class Fit(NamedTuple):
 
 
 def looks_delimited(file: File, encoding: str) -> bool:
-    """Tell whether a text file is a table: even rows, with tabs or with a usual header.
+    """Tell whether a text file is a table: equally wide rows, with tabs or under a usual header.
 
-    Ask if it has neither, but has even rows with a column of numbers.
+    Raise `Undecided` for any other file whose rows are equally wide and have a column of numbers.
     """
-    opening = list(islice(file.lines(encoding, MAX_SAMPLED_LINE), SAMPLE_ROWS))
-    for delimiter in "\t,;":  # vertical bars would take in Markdown
+    first_lines = list(islice(file.lines(encoding, MAX_SAMPLED_LINE), SAMPLE_ROWS))
+    for delimiter in "\t,;":  # not "|", or Markdown files would count as tables
         is_tab = delimiter == "\t"
-        lines = sample_of(split_lines(file.name, iter(opening), delimiter, quotes=not is_tab))
+        lines = sample_of(split_lines(file.name, iter(first_lines), delimiter, quotes=not is_tab))
         if _has_usual_header(lines):
             return True
         # A line that starts with a tab is indented text, and not a row.
-        if is_tab and _are_even_rows(lines) and all(line.cells[0] for line in lines):
+        if is_tab and _are_equally_wide(lines) and all(line.cells[0] for line in lines):
             return True
-    _check_no_columns_of_numbers(file.name, opening)
+    _check_no_columns_of_numbers(file.name, first_lines)
     return False
 
 
@@ -85,51 +84,56 @@ def _has_usual_header(lines: list[Line]) -> bool:
     return False
 
 
-def _are_even_rows(lines: list[Line]) -> bool:
+def _are_equally_wide(lines: list[Line]) -> bool:
     """Tell whether there are three lines or more, and nearly all are as wide as the last."""
     return len(lines) > 2 and _mostly_have_width(lines, len(lines[-1].cells))
 
 
 def _mostly_have_width(lines: list[Line], width: int) -> bool:
-    """Tell whether `width` is over 1, and `MIN_EVEN_SHARE` of the non-comment lines have it."""
+    """Tell whether `width` is over 1, and nearly all the lines but comments have that width."""
     widths = [len(line.cells) for line in lines if not line.is_comment]
-    return width > 1 and bool(widths) and widths.count(width) >= MIN_EVEN_SHARE * len(widths)
+    return width > 1 and bool(widths) and widths.count(width) >= MIN_SAME_WIDTH_SHARE * len(widths)
 
 
-def _check_no_columns_of_numbers(name: str, opening: list[str]) -> None:
-    """Ask if lines such as "1;owl;312" may be a table without a header."""
+def _check_no_columns_of_numbers(file_name: str, first_lines: list[str]) -> None:
+    """Raise `Undecided` if lines such as "1;owl;312" may be a table without a header."""
     samples = {
-        delimiter: sample_of(split_lines(name, iter(opening), delimiter, quotes=True))
+        delimiter: sample_of(split_lines(file_name, iter(first_lines), delimiter, quotes=True))
         for delimiter in ";,|"
     }
-    samples[" "] = sample_of(Line(number, line.split()) for number, line in enumerate(opening, 1))
+    samples[" "] = sample_of(
+        Line(number, line.split()) for number, line in enumerate(first_lines, 1)
+    )
     for delimiter, lines in samples.items():
         # One column of numbers before a space or a bar may be just a text's line numbers.
         min_numeric = 2 if delimiter in " |" else 1
-        if _are_even_rows(lines) and RowShapes(lines).shapes.count(Shape.NUMBER) >= min_numeric:
+        if _are_equally_wide(lines) and RowShapes(lines).shapes.count(Shape.NUMBER) >= min_numeric:
             between = DELIMITERS.get(delimiter, "spaces")
-            why = f"{name} may be a table with {between} between its cells"
-            raise Undecided(why, [{"delimiter": delimiter}, {"lines": False}], "give `delimiter`")
+            why = f"{file_name} may be a table with {between} between its cells"
+            as_table: Keywords = {"delimiter": delimiter}
+            as_one_text: Keywords = {"lines": False}
+            raise Undecided(why, [as_table, as_one_text], "give `delimiter`")
 
 
 def read_delimited(
-    file: File, encoding: str, options: TableOptions, wanted: Sequence[str], limits: Limits
+    file: File, encoding: str, options: TableOptions, named_columns: Sequence[str], limits: Limits
 ) -> Table:
-    """Read delimited text as a table. `wanted` are the columns that the user named."""
+    """Read delimited text as a table. The user's `named_columns` help to find the header."""
     uses_quotes = options.quotes is not False
 
     def text_lines() -> Iterator[str]:
         return file.lines(encoding, keeps_line_ends=options.verbatim)
 
-    delimiter, is_padded = _find_dialect(file.name, text_lines(), options, wanted)
+    delimiter, is_padded = _find_dialect(file.name, text_lines(), options, named_columns)
 
     def lines() -> Iterator[Line]:
         # If `options.quotes` is None, the user is asked about any quote that is in doubt.
         return split_lines(file.name, text_lines(), delimiter, options.quotes, is_padded)
 
-    # Nobody types a tab into a cell by mistake, so rows that are longer than the header are meant.
+    # A stray comma can add a cell by accident. A tab rarely does, so a TSV's extra cells are real.
+    may_be_ragged = delimiter == "\t"
     table = table_from_lines(
-        file.name, lines, wanted, options.header_row, limits, may_be_ragged=delimiter == "\t"
+        file.name, lines, named_columns, options.header_row, limits, may_be_ragged=may_be_ragged
     )
     if is_padded:
         table = table.with_dialect("spaces at the start of a cell are left out, as in the header")
@@ -141,11 +145,13 @@ def read_delimited(
 
 
 def _find_dialect(
-    file_name: str, text_lines: Iterator[str], options: TableOptions, wanted: Sequence[str]
+    file_name: str, text_lines: Iterator[str], options: TableOptions, named_columns: Sequence[str]
 ) -> tuple[str, bool]:
     """Return the delimiter, and whether cells are padded with spaces, from the first lines."""
     (buffered,) = tee(text_lines, 1)  # each `copy(buffered)` replays the lines that were read
-    uses_quotes = options.quotes is not False  # never None, as a sample must not ask the user
+    # With `quotes=None`, `split_lines` would ask the user about a doubtful quotation mark. The
+    # delimiter is not known yet, so assume quoting instead.
+    uses_quotes = options.quotes is not False
 
     def sample(delimiter: str) -> list[Line]:
         return sample_of(split_lines(file_name, copy(buffered), delimiter, uses_quotes))
@@ -154,8 +160,8 @@ def _find_dialect(
     delimiter = _from_option(options.delimiter) or _from_first_line(first_line)
     if not delimiter:
         samples = {candidate: sample(candidate) for candidate in (NO_DELIMITER, *DELIMITERS)}
-        delimiter = _detect_delimiter(file_name, samples, wanted, options.header_row)
-    return delimiter, _has_padded_header(sample(delimiter), wanted, options.header_row)
+        delimiter = _detect_delimiter(file_name, samples, named_columns, options.header_row)
+    return delimiter, _has_padded_header(sample(delimiter), named_columns, options.header_row)
 
 
 def _as_option(delimiter: str) -> str:
@@ -181,64 +187,75 @@ def _from_first_line(line: str) -> str | None:
 
 
 def _detect_delimiter(
-    name: str, samples: dict[str, list[Line]], wanted: Sequence[str], header_row: int | None
+    file_name: str,
+    samples: dict[str, list[Line]],
+    named_columns: Sequence[str],
+    header_row: int | None,
 ) -> str:
-    """Choose the delimiter that gives the likeliest header, and under it the most even rows.
+    """Choose the delimiter that gives the likeliest header, and then the most rows of its width.
 
-    `samples` has the file's first lines as each delimiter splits them. Ask if the choice is unsure.
+    `samples` has the file's first lines as each delimiter splits them. A `header_row` of 0 means no
+    header, and None that it is to be found. Raise `Undecided` if the choice is unsure.
     """
-    best = max(samples, key=lambda delimiter: _fit(samples[delimiter], wanted, header_row))
+    best = max(samples, key=lambda delimiter: _fit(samples[delimiter], named_columns, header_row))
     if not samples[best]:  # the file is empty
         return best
     # With no header to go by, the commas of sentences could be taken for delimiters.
     if header_row == 0 and _are_split_at_punctuation(RowShapes(samples[best])):
-        raise _undecided(name, best, [{"delimiter": "none"}, {"delimiter": _as_option(best)}])
+        unsplit_or_split = [{"delimiter": "none"}, {"delimiter": _as_option(best)}]
+        raise _ambiguous_delimiter_error(file_name, best, unsplit_or_split)
     # No delimiter gave a convincing header, yet one may still split the rows like a table.
-    if best == NO_DELIMITER and header_row is None and not wanted:
+    if best == NO_DELIMITER and header_row is None and not named_columns:
         for delimiter in DELIMITERS:
-            if _has_even_keyed_rows(samples[delimiter]):
-                split = {"delimiter": _as_option(delimiter)}
-                forks: list[Keywords] = [split, {**split, "header_row": 0}, {"delimiter": "none"}]
-                raise _undecided(name, delimiter, forks)
+            if _looks_like_data_rows(samples[delimiter]):
+                with_header: Keywords = {"delimiter": _as_option(delimiter)}
+                without_header: Keywords = {**with_header, "header_row": 0}
+                readings: list[Keywords] = [with_header, without_header, {"delimiter": "none"}]
+                raise _ambiguous_delimiter_error(file_name, delimiter, readings)
     return best
 
 
-def _fit(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> Fit:
-    """Grade a delimiter by the header and the evenness of the rows that it has split.
+def _fit(sample: list[Line], named_columns: Sequence[str], header_row: int | None) -> Fit:
+    """Grade a delimiter by the header that it gives, and by how many rows are as wide as that.
 
     A `header_row` of 0 means that there is no header, and None that it is to be found.
     """
     if not sample:
         return Fit(header_evidence=-1, evenness=0, width=0)  # worse than any other
-    header = find_header(sample, wanted, header_row)
+    header = find_header(sample, named_columns, header_row)
     width = len(header.line.cells) or len(sample[0].cells)  # with no header, the first row's
     if header_row != 0 and has_row_names(header.line, sample):
         width += 1  # the rows' names have no header cell
     widths = [len(line.cells) for line in sample if line.number > header.line.number]
-    # The header counts as one even row, so this never divides by zero.
+    # The header counts as one row of the right width, so this never divides by zero.
     evenness = (widths.count(width) + 1) / (len(widths) + 1)
     if width == 1:  # the delimiter splits nothing, so the table would have one column
-        # The evenness is halved, as unsplit rows are always even.
+        # The evenness is halved, as unsplit rows are always equally wide.
         return Fit(_single_column_evidence(header), evenness / 2, width)
     if header.evidence < Evidence.NAMED and _are_split_at_punctuation(RowShapes(sample)):
-        return Fit(min(header.evidence, MAYBE_PUNCTUATION), evenness, width)
+        # The delimiter may be the sentences' own punctuation, so a weak header counts for less.
+        return Fit(min(header.evidence, MAX_EVIDENCE_AT_PUNCTUATION), evenness, width)
     return Fit(header.evidence, evenness, width)
 
 
 def _single_column_evidence(header: Header) -> float:
-    """Grade a header of one cell, which counts for less than one that a delimiter has split."""
+    """Grade how strongly a header of one cell suggests a single column, on `Evidence`'s scale."""
     if header.evidence == Evidence.NAMED:
-        return NAMED_SINGLE_COLUMN
-    if header.evidence == Evidence.CONTRAST and DELIMITERS.keys() & set(header.line.cells[0]):
-        return Evidence.NONE  # a header such as "a;b" needs another delimiter
+        return NAMED_SINGLE_COLUMN  # less than `Evidence.CONTRAST`, as the line may be a title
+    if header.evidence == Evidence.CONTRAST:
+        name = header.line.cells[0]
+        if any(delimiter in name for delimiter in DELIMITERS):
+            return Evidence.NONE  # a header such as "a;b" needs another delimiter
     return header.evidence
 
 
-def _has_padded_header(sample: list[Line], wanted: Sequence[str], header_row: int | None) -> bool:
+def _has_padded_header(
+    sample: list[Line], named_columns: Sequence[str], header_row: int | None
+) -> bool:
     """Tell whether the header has a space after each delimiter, as in "id, text"."""
     if not sample:
         return False
-    later_names = find_header(sample, wanted, header_row).line.cells[1:]
+    later_names = find_header(sample, named_columns, header_row).line.cells[1:]
     return any(map(str.strip, later_names)) and all(name[0] == " " for name in later_names if name)
 
 
@@ -248,20 +265,23 @@ def _are_split_at_punctuation(rows: RowShapes) -> bool:
     The signs are that every later cell starts with a space, and no column has numbers or codes.
     """
     later_cells = [cell for line in rows.lines for cell in line.cells[1:]]
-    if not later_cells or rows.has_keys:
+    if not later_cells or rows.has_numbers_or_codes:
         return False
     return all(cell.startswith(" ") for cell in later_cells)
 
 
-def _has_even_keyed_rows(sample: list[Line]) -> bool:
+def _looks_like_data_rows(sample: list[Line]) -> bool:
     """Tell whether the rows after the first have one width, and a column of numbers or codes."""
     if len(sample) < 3:
         return False
     rows = RowShapes(sample)
-    is_even = rows.width > 1 and all(line.width == rows.width for line in sample[1:])
-    return is_even and rows.has_keys
+    are_equally_wide = rows.width > 1 and all(line.width == rows.width for line in sample[1:])
+    return are_equally_wide and rows.has_numbers_or_codes
 
 
-def _undecided(name: str, delimiter: str, forks: Sequence[Keywords]) -> Undecided:
-    why = f"In {name}, the {DELIMITERS[delimiter]} either part the cells or belong to the text"
-    return Undecided(why, forks, "say which with `delimiter`")
+def _ambiguous_delimiter_error(
+    file_name: str, delimiter: str, readings: Sequence[Keywords]
+) -> Undecided:
+    """Return the error that asks whether a character is the delimiter or belongs to the text."""
+    why = f"In {file_name}, the {DELIMITERS[delimiter]} either part the cells or belong to the text"
+    return Undecided(why, readings, "say which with `delimiter`")

@@ -1,7 +1,6 @@
 """Finding the row that names a table's columns, and knowing how sure that is.
 
-A cell's `Shape` is what it looks like: a number, a code, a word or a sentence. A line "contrasts"
-with the rows if it has a name where they have numbers, codes or sentences. A "usual name" is a
+A cell's `Shape` is what it looks like: a number, a code, a word or a sentence. A "usual name" is a
 column name that we know, such as "text".
 """
 
@@ -22,9 +21,9 @@ class Line(NamedTuple):
 
     number: int
     cells: list[str]
-    has_bare_commas: bool = False  # it was split at ", " with no quoting, so perhaps in a sentence
+    has_unquoted_commas: bool = False  # it was split at ", ", so perhaps inside a sentence
     note: str | None = None
-    is_quoted: bool = False  # as R writes: it starts with a quoted cell, and has no spare delimiter
+    is_quoted_like_r: bool = False  # it starts with a quoted cell, and ends with no delimiter
     merged: Mapping[int, tuple[int, str]] = {}  # by column: a merged cell's top row and its value
     spanning: frozenset[int] = frozenset()  # the cells that are merged over several columns
 
@@ -80,98 +79,114 @@ class RowShapes:
         self.width: int = mode(line.width for line in reversed(self.lines))
         columns = zip_longest(*(line.cells for line in self.lines))
         self.shapes = [usual_shape(column) for column in columns]
-        self.has_keys = any(shape.is_key for shape in self.shapes)
+        self.has_numbers_or_codes = any(shape.is_key for shape in self.shapes)
 
-    def contrasts(self, line: Line) -> list[bool]:
-        """Return, for each column of numbers, codes or prose, whether the line has a name there.
+    def header_like_cells(self, line: Line) -> list[bool]:
+        """Tell, for each of a line's cells, whether it looks like a column's name and unlike data.
 
-        Above prose, a name is a single word or the like. Above numbers or codes, it is anything
-        more like a text than they are. Columns in which the line is blank are left out.
+        Only filled cells in columns of numbers, codes or prose are judged.
         """
-        return [
-            shape in (Shape.WORD, Shape.OTHER) or (usual.is_key and shape > usual)
-            for shape, usual in self._beside_usual_shapes(line)
-        ]
+        verdicts = []
+        for cell_shape, column_shape in self._cell_and_column_shapes(line):
+            is_short_label = cell_shape in (Shape.WORD, Shape.OTHER)
+            # Shapes are ordered by how much they look like text, from a number to a sentence.
+            is_text_above_ids = column_shape.is_key and cell_shape > column_shape
+            verdicts.append(is_short_label or is_text_above_ids)
+        return verdicts
 
-    def contrasts_everywhere(self, line: Line) -> bool:
-        """Tell whether a line has names above numbers, codes or prose, and nothing else there."""
-        contrasts = self.contrasts(line)
-        return bool(contrasts) and all(contrasts)
+    def has_only_header_like_cells(self, line: Line) -> bool:
+        """Tell whether some of a line's cells can be judged, and all those look like names."""
+        verdicts = self.header_like_cells(line)
+        return bool(verdicts) and all(verdicts)
 
-    def includes(self, line: Line) -> bool:
+    def looks_like_data(self, line: Line) -> bool:
         """Tell whether a line looks like a data row, and not like a title or a header."""
-        pairs = self._beside_usual_shapes(line)
-        if any(usual == Shape.NUMBER and shape > usual for shape, usual in pairs):
-            return False  # it has a name above numbers
-        is_alike = any(shape == usual for shape, usual in pairs)
-        return is_alike and line.width >= self.width and not line.is_comment
+        pairs = self._cell_and_column_shapes(line)
+        has_text_above_numbers = any(
+            column_shape == Shape.NUMBER and cell_shape != Shape.NUMBER
+            for cell_shape, column_shape in pairs
+        )
+        if has_text_above_numbers:
+            return False
+        matches_a_column = any(cell_shape == column_shape for cell_shape, column_shape in pairs)
+        return matches_a_column and line.width >= self.width and not line.is_comment
 
-    def _beside_usual_shapes(self, line: Line) -> list[tuple[Shape, Shape]]:
+    def _cell_and_column_shapes(self, line: Line) -> list[tuple[Shape, Shape]]:
         """Return (the cell's shape, its column's usual shape) for a line's filled cells.
 
-        Only columns of numbers, codes or prose count. In a column of words, a name looks like data.
+        Only columns of numbers, codes or prose count. In a column of single words, the header's
+        cell looks like any other.
         """
         pairs = zip(map(shape_of, line.cells), self.shapes, strict=False)
         return [
-            (shape, usual)
-            for shape, usual in pairs
-            if shape != Shape.BLANK and (usual.is_key or usual.is_prose)
+            (cell_shape, column_shape)
+            for cell_shape, column_shape in pairs
+            if cell_shape != Shape.BLANK and (column_shape.is_key or column_shape.is_prose)
         ]
 
 
-def find_header(sample: Sequence[Line], wanted: Sequence[str], number: int | None) -> Header:
-    """Find the header, given the columns that the user named and any row `number` they gave."""
-    if number is not None:  # an empty `Line` numbered 0 stands for no header
-        line = next((line for line in sample if line.number == number), Line(0, []))
+def find_header(
+    sample: Sequence[Line], named_columns: Sequence[str], header_row: int | None
+) -> Header:
+    """Find the header, helped by the columns that the user named.
+
+    `header_row` is the header's number if the user gave it, or 0 if they said that there is none.
+    """
+    if header_row is not None:  # an empty `Line` numbered 0 stands for no header
+        line = next((line for line in sample if line.number == header_row), Line(0, []))
         return Header(line, Evidence.GIVEN)
-    rows = RowShapes(sample)
+    row_shapes = RowShapes(sample)
     # The header is sought among the lines above the first that looks like data.
-    above = list(takewhile(lambda line: not rows.includes(line), sample))
-    if with_names := _lines_with_names(sample, wanted):
+    above_data = list(takewhile(lambda line: not row_shapes.looks_like_data(line), sample))
+    if with_names := _lines_with_names(sample, named_columns):
         # If none of them is above the data, the header itself looked like data: take the first.
-        candidates = [line for line in with_names if line in above] or with_names[:1]
-        return Header(_widest(candidates, rows)[0], Evidence.GIVEN)
-    has_likely_header = any(
-        line.width >= rows.width and any(rows.contrasts(line)) for line in above
-    )
-    if not has_likely_header and len(above) < len(sample):
-        first_row = sample[len(above)]
-        if _has_usual_name_above_prose(first_row, rows):  # as "text,2020", which looks like a row
-            above.append(first_row)
-    if not above:  # even the first line looks like data
+        candidates = [line for line in with_names if line in above_data] or with_names[:1]
+        return Header(_widest(candidates, row_shapes)[0], Evidence.GIVEN)
+    has_likely_header = any(_is_likely_header(line, row_shapes) for line in above_data)
+    if not has_likely_header and len(above_data) < len(sample):
+        # A header such as "text,2020" looks like data, so the first data row may be the header.
+        first_row = sample[len(above_data)]
+        if _has_usual_name_above_prose(first_row, row_shapes):
+            above_data.append(first_row)
+    if not above_data:  # even the first line looks like data
         return Header(sample[0], Evidence.NONE)
-    candidates = _widest(above, rows)
-    return _by_usual_names(candidates, rows) or _by_contrast(candidates, rows)
+    candidates = _widest(above_data, row_shapes)
+    return _by_usual_names(candidates, row_shapes) or _by_contrast(candidates, row_shapes)
 
 
-def _lines_with_names(sample: Sequence[Line], wanted: Sequence[str]) -> list[Line]:
+def _is_likely_header(line: Line, row_shapes: RowShapes) -> bool:
+    """Tell whether a line is as wide as the data, and has a cell that looks like a name."""
+    return line.width >= row_shapes.width and any(row_shapes.header_like_cells(line))
+
+
+def _lines_with_names(sample: Sequence[Line], named_columns: Sequence[str]) -> list[Line]:
     """List the lines that hold every column name that the user gave, if the user gave any."""
     # A column may be given by its number, which says nothing about the header.
-    names = {folded(name) for name in wanted if not name.isdecimal()}
+    names = {folded(name) for name in named_columns if not name.isdecimal()}
     if not names:
         return []
     return [line for line in sample if names <= set(map(folded, line.cells))]
 
 
-def _widest(lines: Sequence[Line], rows: RowShapes) -> list[Line]:
+def _widest(lines: Sequence[Line], row_shapes: RowShapes) -> list[Line]:
     """Keep the widest lines, as a title is narrower than a header.
 
     Width beyond that of the data rows does not count, and a comment loses a tie.
     """
 
     def rank(line: Line) -> tuple[int, bool]:
-        return min(line.width, rows.width), not line.is_comment
+        return min(line.width, row_shapes.width), not line.is_comment
 
     best = max(map(rank, lines))
     return [line for line in lines if rank(line) == best]
 
 
-def _has_usual_name_above_prose(line: Line, rows: RowShapes) -> bool:
-    pairs = zip(line.cells, rows.shapes, strict=False)
+def _has_usual_name_above_prose(line: Line, row_shapes: RowShapes) -> bool:
+    pairs = zip(line.cells, row_shapes.shapes, strict=False)
     return any(is_usual_name(cell) and shape.is_prose for cell, shape in pairs)
 
 
-def _by_usual_names(candidates: list[Line], rows: RowShapes) -> Header | None:
+def _by_usual_names(candidates: list[Line], row_shapes: RowShapes) -> Header | None:
     """Return the first line with a usual name as the header, or None if there is no such line.
 
     If just one candidate follows and it looks like a header too, that one is the `rival`, as the
@@ -184,55 +199,64 @@ def _by_usual_names(candidates: list[Line], rows: RowShapes) -> Header | None:
     if len(later) == 1:
         rival = later[0]
         is_set_apart = rival.number > header.number + 1  # as by an empty row under a title
-        is_unlike_a_row = rows.has_keys or is_set_apart or looks_like_a_header(rival.cells)
-        if is_unlike_a_row and rows.contrasts_everywhere(rival):
+        # Names above prose alone could be a row of short texts, so a second sign is needed.
+        has_second_sign = (
+            row_shapes.has_numbers_or_codes or is_set_apart or looks_like_a_header(rival.cells)
+        )
+        if has_second_sign and row_shapes.has_only_header_like_cells(rival):
             return Header(header, Evidence.NAMED, rival)
     return Header(header, Evidence.NAMED)
 
 
-def _by_contrast(candidates: list[Line], rows: RowShapes) -> Header:
+def _by_contrast(candidates: list[Line], row_shapes: RowShapes) -> Header:
     """Choose the first line that has words where the rows have numbers or sentences.
 
-    If there is none, the first candidate is returned with `Evidence.NONE`.
+    If there is none, the first candidate is returned with `Evidence.NONE`. The result's `rival` is
+    another line that could be the header, about which the user will be asked.
     """
     if candidates[0].is_comment:  # of several comments, only the last can name the columns
         candidates = candidates[-1:]
-    contrasting = [line for line in candidates if any(rows.contrasts(line))]
+    contrasting = [line for line in candidates if any(row_shapes.header_like_cells(line))]
     # A line that starts with a number is likely a row, whatever its other cells are.
     if not contrasting or shape_of(contrasting[0].cells[0]) == Shape.NUMBER:
         return Header(candidates[0], Evidence.NONE)
     header, *later = contrasting
     ends_a_sentence = any(cell.endswith((".", "!", "?")) and " " in cell for cell in header.cells)
-    if ends_a_sentence and not rows.has_keys:
-        return Header(header, Evidence.NONE)  # a first sentence, which was cut at its comma
-    rival = next(filter(rows.contrasts_everywhere, later), None)
-    # An earlier line of full width could be data, so make it a rival rather than drop it unasked.
+    if ends_a_sentence and not row_shapes.has_numbers_or_codes:
+        # In a table of only text, this may be a data row: a sentence that was split at its comma.
+        return Header(header, Evidence.NONE)
+    rival = next(filter(row_shapes.has_only_header_like_cells, later), None)
+    # Lines above the header are dropped, so the user must be asked if one of full width is there.
     if not rival and candidates[0] is not header:
         rival = candidates[0]
     return Header(header, Evidence.CONTRAST, rival)
 
 
-def under_merged_cells(sample: list[Line]) -> list[Line]:
+def collapse_merged_header(sample: list[Line]) -> list[Line]:
     """Return the sample with a header of several rows collapsed into its lowest row.
 
     The upper rows have merged cells that span columns, and are dropped. Where the lowest row has no
     name, it takes the one above it, unless that cell spans columns.
     """
-    # Take the opening titles and spanning rows, up to the last row that spans. Two lines must be
-    # left: the header's lowest row, and a row of data.
-    top = list(takewhile(lambda line: line.spanning or line.filled_count < 2, sample[:-2]))
-    while top and not top[-1].spanning:
-        top.pop()
-    if not top or RowShapes(sample).includes(sample[len(top)]):
+
+    def is_title_or_spanning(line: Line) -> bool:
+        is_title = line.filled_count < 2
+        return is_title or bool(line.spanning)
+
+    # Leave two lines: the header's lowest row, and a row of data.
+    upper_rows = list(takewhile(is_title_or_spanning, sample[:-2]))
+    while upper_rows and not upper_rows[-1].spanning:  # end at the last row that spans
+        upper_rows.pop()
+    if not upper_rows or RowShapes(sample).looks_like_data(sample[len(upper_rows)]):
         return sample  # nothing spans, or data comes right below it: the header is one row
-    upper = top[-1]
-    lower, *rest = sample[len(top) :]
-    upper_names = [
-        "" if index in upper.spanning else cell for index, cell in enumerate(upper.cells)
+    row_above = upper_rows[-1]
+    lowest_row, *data_rows = sample[len(upper_rows) :]
+    names_above = [
+        "" if index in row_above.spanning else cell for index, cell in enumerate(row_above.cells)
     ]
-    pairs = zip_longest(lower.cells, upper_names, fillvalue="")
-    names = [lower_name or upper_name for lower_name, upper_name in pairs]
-    return [lower._replace(cells=names), *rest]
+    pairs = zip_longest(lowest_row.cells, names_above, fillvalue="")
+    names = [name or name_above for name, name_above in pairs]
+    return [lowest_row._replace(cells=names), *data_rows]
 
 
 def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
@@ -242,7 +266,7 @@ def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
         return False
     if len({line.cells[0] for line in rows}) < len(rows):
         return False  # the names of rows are unique
-    if header.is_quoted and all(line.is_quoted for line in rows):
+    if header.is_quoted_like_r and all(line.is_quoted_like_r for line in rows):
         return True
     if len(header.cells) <= 1:  # under a single name, a second cell may be part of the text
         return False

@@ -35,15 +35,15 @@ def _opening_names(file: File, encoding: str) -> list[str]:
     lines = [line for line in opening if line.strip()]
     comments = list(takewhile(lambda line: line.startswith("#"), lines))
     if any(map(GROUPED_NAME.match, comments)):
-        raise _refusal_of_groups(file)
+        raise _grouped_lines_error(file)
     if len(comments) == len(lines):  # no row follows them
         return []
     cells = lines[len(comments)].strip().split(",")
     if len(cells) < 2 or looks_like_a_header(cells):
         return []  # it is not split by commas, or it has an ordinary header
     names = _names_in(comments, len(cells))
-    has_keys = any(shape_of(cell).is_key for cell in cells)
-    return names if has_keys and len(names) == len(cells) else []
+    has_numbers_or_codes = any(shape_of(cell).is_key for cell in cells)
+    return names if has_numbers_or_codes and len(names) == len(cells) else []
 
 
 def _names_in(comments: list[str], width: int) -> list[str]:
@@ -54,14 +54,16 @@ def _names_in(comments: list[str], width: int) -> list[str]:
     names_by_number = {}
     for line in comments:
         if match := NUMBERED_NAME.match(line):
-            names_by_number[match[1]] = match[2]
+            column_number, name = match.groups()
+            names_by_number[column_number] = name
     if names_by_number:
         return list(names_by_number.values())
     bare_names = [line.strip("# \n") for line in comments[-width:]]
     return bare_names if looks_like_a_header(bare_names) else []
 
 
-def _refusal_of_groups(file: File) -> InputError:
+def _grouped_lines_error(file: File) -> InputError:
+    """Return the error for an Ibex file that lists different columns for each line of a group."""
     return InputError(
         f"The lines of {file.name} come in groups, with other columns in each line; give just the "
         "lines with words, under one header row."
@@ -78,10 +80,11 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
         names = _opening_names(file, encoding)
         for number, line in enumerate(file.lines(encoding), 1):
             if GROUPED_NAME.match(line):
-                raise _refusal_of_groups(file)
+                raise _grouped_lines_error(file)
             if match := NUMBERED_NAME.match(line):
-                # Replace the names from this column on, as a later comment may skip earlier ones.
-                names[int(match[1]) - 1 :] = [match[2]]
+                column_number, name = match.groups()
+                # A new list of names may start at any column. Earlier columns keep their names.
+                names[int(column_number) - 1 :] = [name]
             elif line.strip() and not line.startswith("#"):
                 yield _row(number, names, line.removesuffix("\n").split(","))
 

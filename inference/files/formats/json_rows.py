@@ -39,28 +39,36 @@ def looks_like_rows(file: File, encoding: str) -> bool:
 
 
 def read_json(
-    file: File, encoding: str, key: str | None, wanted: Sequence[str], limits: Limits
+    file: File, encoding: str, key: str | None, named_columns: Sequence[str], limits: Limits
 ) -> Table:
-    """Read JSON as a table. `key` names the list of rows, and `wanted` are the user's columns."""
-    values, whole = open_json(file, encoding)  # `whole` is None unless the file is one object
-    is_top_level_key = whole is not None and folded(key or "") in map(folded, whole)
+    """Read JSON as a table.
+
+    `key` names the list that holds the rows, if the user gave it. `named_columns` are the columns
+    that the user named.
+    """
+    # `read_values()` yields (number, value) pairs. `root` is None unless the file is one object.
+    read_values, root = open_json(file, encoding)
+    is_top_level_key = root is not None and folded(key or "") in map(folded, root)
     # The rows are the array's elements or the file's lines, unless they lie inside an object.
     if key and not is_top_level_key:  # they lie in nested lists, as SQuAD's "qas" do
-        values = partial(_nested_rows, file.name, values, key)
-    elif whole is not None and (key or file.suffix not in JSON_LINES):
+        read_values = partial(_nested_rows, file.name, read_values, key)
+    elif root is not None and (key or file.suffix not in JSON_LINES):
         # The file is one object. In JSON Lines, that is a single row unless `key` is given.
-        values = partial(enumerate, _rows_inside(file.name, whole, key, wanted), 1)
+        read_values = partial(enumerate, _rows_inside(file.name, root, key, named_columns), 1)
     columns: dict[str, str] = {}  # by folded name, as keys that differ in case alone are one column
     row_count = 0
     # A first pass counts the rows, and collects the columns in the file's own spelling.
-    for row_count, row in enumerate(_rows(values(), {}, limits), 1):
+    first_pass = _rows(read_values(), columns={}, limits=limits)
+    for row_count, row in enumerate(first_pass, 1):
         limits.check("rows", row_count, f"{file.name} has")
         for name in row.cells:
             columns.setdefault(folded(name), name)
     limits.check("columns", len(columns), f"{file.name} has")
     names_by_number = dict(enumerate(columns.values(), 1))
-    table = Table(file.name, names_by_number, row_count, lambda: _rows(values(), columns, limits))
-    return table.with_dialect(sheet=key)
+    table = Table(
+        file.name, names_by_number, row_count, lambda: _rows(read_values(), columns, limits)
+    )
+    return table.with_dialect(sheet=key)  # for JSON, the option `sheet` names the list of rows
 
 
 def _rows(values: Values, columns: dict[str, str], limits: Limits) -> Iterator[Row]:
@@ -86,74 +94,89 @@ def _rows(values: Values, columns: dict[str, str], limits: Limits) -> Iterator[R
 
 
 def _rows_inside(
-    name: str, whole: JsonObject, key: str | None, wanted: Sequence[str]
+    file_name: str, root: JsonObject, key: str | None, named_columns: Sequence[str]
 ) -> Sequence[object]:
-    """Find the rows in a file that is one object. `key` names their list, if the user gave it."""
-    if {"region_meta", "items"} <= whole.keys() and key is None:
-        raise InputError(f"{name} is a SyntaxGym suite; use the command suite, or score_suite.")
-    if {"format", "turns", "shown"} <= whole.keys():
-        raise InputError(f"{name} is a saved conversation; open it in the page's Chat tab.")
-    lists = {field: value for field, value in whole.items() if isinstance(value, list) and value}
+    """Find the rows in a file that is one JSON object, `root`.
+
+    `key` is the field that holds the rows, if the user named it.
+    """
+    if {"region_meta", "items"} <= root.keys() and key is None:
+        raise InputError(
+            f"{file_name} is a SyntaxGym suite; use the command suite, or score_suite."
+        )
+    if {"format", "turns", "shown"} <= root.keys():
+        raise InputError(f"{file_name} is a saved conversation; open it in the page's Chat tab.")
+    lists = {field: value for field, value in root.items() if isinstance(value, list) and value}
     if key is None:
-        rows = _rows_of_object(whole, lists, wanted)
+        rows = _rows_of_object(root, lists, named_columns)
         if rows is not None:
             return rows
-    return _rows_of_list(name, lists, key)
+    return _rows_of_list(file_name, lists, key)
 
 
 def _rows_of_object(
-    whole: JsonObject, lists: dict[str, list[Any]], wanted: Sequence[str]
+    root: JsonObject, lists: dict[str, list[Any]], named_columns: Sequence[str]
 ) -> list[JsonObject] | None:
-    """Read an object as pandas' columns, as rows by their ids, or as one row.
+    """Read a file's top-level object as pandas' columns, as rows by their ids, or as one row.
 
-    Return None if it seems to wrap a list of rows, as {"data": [...]} does. `lists` holds its
-    fields that are non-empty lists.
+    Return None if the object seems to wrap a list of rows, as {"data": [...]} does. `lists` has the
+    object's fields that are non-empty lists. `named_columns` are the columns that the user named.
     """
-    if _are_columns_of_cells(whole, lists):  # put them in pandas' form, which is read below
-        whole = {column: dict(enumerate(cells)) for column, cells in lists.items()}
-    if wanted:
-        text_keys = [key for key in whole if folded(key) in map(folded, wanted)]
+    if _are_columns_of_cells(root, lists):  # put them in pandas' form, which is read below
+        root = {column: dict(enumerate(cells)) for column, cells in lists.items()}
+    if named_columns:
+        text_keys = [key for key in root if folded(key) in map(folded, named_columns)]
     else:
-        text_keys = column_names.named(whole, column_names.TEXT)
-    if text_keys and all(isinstance(value, dict) for value in whole.values()):
+        text_keys = column_names.named(root, column_names.TEXT)
+    if text_keys and all(isinstance(value, dict) for value in root.values()):
         # As pandas writes columns: {"text": {"0": "…", "1": "…"}}.
-        indices = dict.fromkeys(chain.from_iterable(whole.values()))
-        return [{column: cells.get(index) for column, cells in whole.items()} for index in indices]
-    if _are_rows_by_id(whole):
-        return [{"key": row_id, **record} for row_id, record in whole.items()]
-    return [whole] if _is_one_row(whole, lists, text_keys, wanted) else None
+        indices = dict.fromkeys(chain.from_iterable(root.values()))
+        return [{column: cells.get(index) for column, cells in root.items()} for index in indices]
+    if _are_rows_by_id(root):
+        return [{"key": row_id, **record} for row_id, record in root.items()]
+    return [root] if _is_one_row(root, lists, text_keys, named_columns) else None
 
 
 def _is_one_row(
-    whole: JsonObject, lists: dict[str, list[Any]], text_keys: Sequence[str], wanted: Sequence[str]
+    root: JsonObject,
+    lists: dict[str, list[Any]],
+    text_keys: Sequence[str],
+    named_columns: Sequence[str],
 ) -> bool:
-    """Tell whether an object is itself a row, so that none of its `lists` holds the rows.
+    """Tell whether an object is itself one row, and not a wrapper around a list of rows.
 
-    `text_keys` are its keys that the user `wanted`, or else those with a usual name for a text.
+    `lists` has the object's fields that are non-empty lists. `text_keys` are its keys that match
+    the user's `named_columns`. If the user named none, they are its usual keys, such as "text".
     """
-    wanted_lists = [lists[key] for key in lists if not wanted or key in text_keys]
-    has_turns = any(map(turns_in, wanted_lists))
+    keys_to_check = list(lists)
+    if named_columns:
+        keys_to_check = [key for key in lists if key in text_keys]
+    has_turns = any(turns_in(lists[key]) for key in keys_to_check)
     # A lone "history" list holds one prompt's earlier exchanges, and not rows.
     is_conversation = has_turns or lists.keys() == {"history"}
-    is_exported_result = {"format", "settings"} <= whole.keys()
-    has_text = any(isinstance(whole[key], str) for key in text_keys)
+    is_exported_result = {"format", "settings"} <= root.keys()
+    has_text = any(isinstance(root[key], str) for key in text_keys)
     return not lists or is_conversation or is_exported_result or has_text
 
 
-def _are_columns_of_cells(whole: JsonObject, lists: dict[str, list[Any]]) -> bool:
-    """Tell whether an object is like {"id": [1, 2], "text": ["…", "…"]}."""
-    if len(whole) < 2 or len(lists) < len(whole):
+def _are_columns_of_cells(root: JsonObject, lists: dict[str, list[Any]]) -> bool:
+    """Tell whether an object is like {"id": [1, 2], "text": ["…", "…"]}.
+
+    `lists` has the object's fields that are non-empty lists.
+    """
+    has_only_lists = len(lists) == len(root)
+    if len(root) < 2 or not has_only_lists:
         return False
     first_list = next(iter(lists.values()))
     return not isinstance(first_list[0], dict)
 
 
-def _are_rows_by_id(whole: JsonObject) -> bool:
+def _are_rows_by_id(root: JsonObject) -> bool:
     """Tell whether an object is like {"a": {"text": "…"}, "b": {"text": "…"}}."""
-    if not all(map(_is_a_record, whole.values())):
+    if not all(map(_is_a_record, root.values())):
         return False
-    distinct_keys = {tuple(record) for record in whole.values()}
-    return len(distinct_keys) < len(whole)  # some records have the same keys
+    distinct_keys = {tuple(record) for record in root.values()}
+    return len(distinct_keys) < len(root)  # some records have the same keys
 
 
 def _is_a_record(value: object) -> bool:
@@ -161,44 +184,44 @@ def _is_a_record(value: object) -> bool:
     return isinstance(value, dict) and any(not str(key).isdecimal() for key in value)
 
 
-def _rows_of_list(name: str, lists: dict[str, list[Any]], key: str | None) -> list[object]:
+def _rows_of_list(file_name: str, lists: dict[str, list[Any]], key: str | None) -> list[object]:
     """Return the rows in the list that `key` names, or in the only list if `key` is None."""
     matches = [field for field in lists if key is None or folded(field) == folded(key)]
     if not matches:
         names = ", ".join(f"{field!r:.60}" for field in islice(lists, MAX_NAMED_LISTS))
         advice = f"give `sheet` one of {names}" if lists else "leave out `sheet`"
-        raise InputError(f"{name} has no list {key!r:.60}; {advice}.")
+        raise InputError(f"{file_name} has no list {key!r:.60}; {advice}.")
     if len(matches) > 1:
         longest_first = sorted(matches, key=lambda field: -len(lists[field]))
-        forks = [{"sheet": field} for field in longest_first]
-        raise Undecided(f"{name} has several lists", forks, "name one with `sheet`")
+        readings = [{"sheet": field} for field in longest_first]
+        raise Undecided(f"{file_name} has several lists", readings, "name one with `sheet`")
     field = matches[0]
     # A bare string becomes a row with one column, which is named after the list.
     return [{field: row} if isinstance(row, str) else row for row in lists[field]]
 
 
-def _nested_rows(name: str, values: Callable[[], Values], key: str) -> Values:
+def _nested_rows(file_name: str, read_values: Callable[[], Values], key: str) -> Values:
     """Yield as numbered rows the elements of every list named `key`, at any depth.
 
     A value that could not be parsed is a `ValueError`, and is passed on as one row.
     """
     number = 0
-    for _, value in values():
+    for _, value in read_values():
         rows = [value] if isinstance(value, ValueError) else _objects_under(value, key)
         for row in rows:
             number += 1
             yield number, row
     if not number:
-        raise InputError(f"{name} has no list {key!r:.60}; correct `sheet`, or leave it out.")
+        raise InputError(f"{file_name} has no list {key!r:.60}; correct `sheet`, or leave it out.")
 
 
-def _objects_under(whole: object, key: str) -> Iterator[object]:
+def _objects_under(root: object, key: str) -> Iterator[object]:
     """Yield the elements of the lists named `key`, depth first.
 
     Each object inherits the scalar fields of the objects that enclose it, as a question does its
     passage.
     """
-    stack: list[tuple[object, JsonObject]] = [(whole, {})]
+    stack: list[tuple[object, JsonObject]] = [(root, {})]
     while stack:
         value, inherited = stack.pop()
         if isinstance(value, list):

@@ -13,10 +13,10 @@ from inference.files.formats.header import (
     Header,
     Line,
     RowShapes,
+    collapse_merged_header,
     find_header,
     has_row_names,
     sample_of,
-    under_merged_cells,
 )
 from inference.files.table import Row, SplitText, Table
 from inference.limits import Limits
@@ -29,9 +29,9 @@ GLIMPSE_CHARACTERS = 60  # of a line, in a message
 
 
 def table_from_lines(
-    name: str,
+    file_name: str,
     lines: Callable[[], Iterator[Line]],
-    wanted: Sequence[str],
+    named_columns: Sequence[str],
     header_row: int | None,
     limits: Limits,
     is_sheet: bool = False,
@@ -39,48 +39,53 @@ def table_from_lines(
 ) -> Table:
     """Find the header, and make a table of the lines below it.
 
-    `wanted` are the columns that the user named. A row with more cells than the header gets an
-    error, as it was split wrongly. That does not apply to a sheet, or if the table `may_be_ragged`
-    and most rows are wider than the header.
+    The user's `named_columns` help to find the header. A row with more cells than the header gets
+    an error, as it was split wrongly. That does not apply to a sheet, or if the table
+    `may_be_ragged` and most rows are wider than the header.
     """
     sample = sample_of(line for line in lines() if line.number >= (header_row or 0))
     if not sample:
-        raise InputError(f"{name} has no rows; give a table with some text in it.")
-    limits.check("columns", min(line.width for line in sample), f"{name} has")
-    first_number = sample[0].number
+        raise InputError(f"{file_name} has no rows; give a table with some text in it.")
+    limits.check("columns", min(line.width for line in sample), f"{file_name} has")
+    first_row_number = sample[0].number
     if header_row is None:
-        sample = under_merged_cells(sample)
-    has_merged_header = sample[0].number != first_number
+        sample = collapse_merged_header(sample)
+    has_merged_header = sample[0].number != first_row_number
 
-    header = _certain_header(name, find_header(sample, wanted, header_row))
-    # A header whose number is 0 means that the table has none.
-    if header_row and not header.number:
-        raise InputError(f"Row {header_row} of {name} is empty; correct `header_row`.")
-    may_skip_a_title = bool(header_row) or header.number != first_number
-    facts = [_describe_header(header, has_title=may_skip_a_title)]
-    if header.number and not is_sheet and has_row_names(header, sample):
+    header = _certain_header(file_name, find_header(sample, named_columns, header_row))
+    has_header = header.number != 0
+    if header_row and not has_header:
+        raise InputError(f"Row {header_row} of {file_name} is empty; correct `header_row`.")
+    may_have_title = bool(header_row) or header.number != first_row_number
+    facts = [_describe_header(header, may_have_title=may_have_title)]
+    if has_header and not is_sheet and has_row_names(header, sample):
         header = header._replace(cells=["row_name", *header.cells])
         facts.append("the first column holds R's row names")
     max_width = None if is_sheet else _max_width(header, sample, may_be_ragged)
 
     row_shapes = RowShapes(sample)
-    # The data comes after this row.
-    last_skipped = header.number or _last_opening_comment(sample, row_shapes.width)
-    if last_skipped and not header.number:
-        facts.append(f"the comments up to row {last_skipped} are not read")
+    if has_header:
+        last_row_before_data = header.number
+    else:
+        last_row_before_data = _last_opening_comment(sample, row_shapes.width)
+        if last_row_before_data:
+            facts.append(f"the comments up to row {last_row_before_data} are not read")
 
     def body() -> Iterator[Line]:
         return (
-            line for line in lines() if line.number > last_skipped and "".join(line.cells).strip()
+            line
+            for line in lines()
+            if line.number > last_row_before_data and "".join(line.cells).strip()
         )
 
-    row_count, indices = _count_rows_and_columns(name, body(), header, max_width, limits)
+    row_count, indices = _count_rows_and_columns(file_name, body(), header, max_width, limits)
     names = _column_names(header.cells, indices)
-    # A row that equals the header is a mistake, except in a list of words, where "word" may be one.
-    header_is_unique = header.width > 1 or any(shape.is_prose for shape in row_shapes.shapes)
-    to_row = _RowMaker(header, names, max_width, header_is_unique).row
+    has_prose = any(shape.is_prose for shape in row_shapes.shapes)
+    # In a list of single words under the header "word", a row may rightly be "word" too.
+    repeated_header_is_error = header.width > 1 or has_prose
+    to_row = _RowMaker(header, names, max_width, repeated_header_is_error).row
     return Table(
-        name,
+        file_name,
         names_by_number={index + 1: column for index, column in names.items()},
         row_count=row_count,
         rows=lambda: map(to_row, body()),
@@ -96,8 +101,9 @@ def _max_width(header: Line, sample: list[Line], may_be_ragged: bool) -> int | N
     if not header.number:  # there is no header
         return None
     width = len(header.cells)
-    if may_be_ragged and sum(line.width > width for line in sample) > len(sample) / 2:
-        return None
+    most_rows_are_wider = sum(line.width > width for line in sample) > len(sample) / 2
+    if may_be_ragged and most_rows_are_wider:
+        return None  # the header is short, and the rows were not split wrongly
     return width
 
 
@@ -111,21 +117,24 @@ def _last_opening_comment(sample: list[Line], row_width: int) -> int:
 
 
 def _count_rows_and_columns(
-    name: str, body: Iterator[Line], header: Line, max_width: int | None, limits: Limits
+    file_name: str, body: Iterator[Line], header: Line, max_width: int | None, limits: Limits
 ) -> tuple[int, list[int]]:
-    """Count the rows, and list the indices of the columns that have a name or any value."""
+    """Count the rows, and list the indices of the columns that have a name or any value.
+
+    `max_width` is the header's width, or None if rows may be wider.
+    """
     indices = {index for index, cell in enumerate(header.cells) if cell.strip()}
-    # If every column has a name and no row may be wider, the rows cannot add a column.
-    are_all_known = max_width and len(indices) == len(header.cells)
+    has_unnamed_columns = len(indices) < len(header.cells)
+    rows_may_add_columns = has_unnamed_columns or not max_width
     row_count = 0
     for row_count, line in enumerate(body, 1):
         if limits.limit_rows:
-            limits.check("rows", row_count, f"{name} has")
-        if not are_all_known:
+            limits.check("rows", row_count, f"{file_name} has")
+        if rows_may_add_columns:
             indices.update(
                 index for index, cell in enumerate(line.cells[:max_width]) if cell.strip()
             )
-    limits.check("columns", len(indices), f"{name} has")
+    limits.check("columns", len(indices), f"{file_name} has")
     return row_count, sorted(indices)
 
 
@@ -133,14 +142,18 @@ class _RowMaker:
     """Names each line's cells by the header, and finds what is wrong with the line."""
 
     def __init__(
-        self, header: Line, names: dict[int, str], max_width: int | None, header_is_unique: bool
+        self,
+        header: Line,
+        names: dict[int, str],
+        max_width: int | None,
+        repeated_header_is_error: bool,
     ) -> None:
         self._header = header
         self._names = names  # by index
         self._name_list = list(names.values())
         self._skips_no_column = list(names) == list(range(len(names)))
         self._max_width = max_width
-        self._header_is_unique = header_is_unique  # so a row that equals it is a mistake
+        self._repeated_header_is_error = repeated_header_is_error
 
     def row(self, line: Line) -> Row:
         """Turn a line into a `Row`, with an error if it is too wide or repeats the header."""
@@ -153,9 +166,10 @@ class _RowMaker:
                 f"It has {len(cells)} cells, but the header has {max_width}; put quotation marks "
                 "around a cell that holds the delimiter."
             )
-        elif self._header_is_unique and cells == self._header.cells:
+        elif self._repeated_header_is_error and cells == self._header.cells:
             error = "It repeats the header."
-        split_text = self._split_text(cells) if line.has_bare_commas else None
+        # An unquoted comma in a sentence may have been taken for the delimiter.
+        split_text = self._find_split_sentence(cells) if line.has_unquoted_commas else None
         # The usual case is one cell for each column, which is quick to name.
         if self._skips_no_column and len(cells) == len(self._name_list) and not line.merged:
             by_name = dict(zip(self._name_list, cells, strict=False))
@@ -171,7 +185,7 @@ class _RowMaker:
                 by_index[index] = cell
         return {name: by_index.get(index, "") for index, name in self._names.items()}
 
-    def _split_text(self, cells: list[str]) -> SplitText | None:
+    def _find_split_sentence(self, cells: list[str]) -> SplitText | None:
         """Find two columns between which a sentence was split at its own comma."""
         for index, (cell, following) in enumerate(pairwise(cells)):
             if following.startswith(" ") and INSIDE_A_SENTENCE.match(f"{cell}\n{following}"):
@@ -179,18 +193,20 @@ class _RowMaker:
         return None
 
 
-def _certain_header(name: str, header: Header) -> Line:
+def _certain_header(file_name: str, header: Header) -> Line:
     """Return the header's line. Raise `Undecided` if it could be data, or if it has a rival."""
     line = header.line
     advice = "give the header's row as `header_row`, or 0 if there is none"
     if header.evidence == Evidence.NONE:
-        why = f"Row {line.number} of {name} ({_glimpse(line)}) could be data as well as a header"
+        why = (
+            f"Row {line.number} of {file_name} ({_glimpse(line)}) could be data as well as a header"
+        )
         # The likelier answer goes first. 0 means that there is no header.
         numbers = [line.number, 0] if _is_like_names(line) else [0, line.number]
         raise Undecided(why, [{"header_row": number} for number in numbers], advice)
     if rival := header.rival:
         why = (
-            f"The header of {name} could be row {line.number} ({_glimpse(line)}) or row "
+            f"The header of {file_name} could be row {line.number} ({_glimpse(line)}) or row "
             f"{rival.number} ({_glimpse(rival)})"
         )
         numbers = [line.number, rival.number]
@@ -211,24 +227,25 @@ def _glimpse(line: Line) -> str:
     return cells if len(cells) <= GLIMPSE_CHARACTERS else f"{cells[:GLIMPSE_CHARACTERS]}…"
 
 
-def _describe_header(header: Line, has_title: bool) -> str:
+def _describe_header(header: Line, may_have_title: bool) -> str:
     if not header.number:
         return "there is no header"
-    above = ", and nothing above it is read" if has_title and header.number > 1 else ""
+    above = ", and nothing above it is read" if may_have_title and header.number > 1 else ""
     return f"the header is row {header.number}{above}"
 
 
 def _column_names(header: list[str], indices: Iterable[int]) -> dict[int, str]:
     """Name the columns at these indices: "column_3" if it has no name, "text (2)" for a repeat."""
     names: dict[int, str] = {}
-    seen: Counter[str] = Counter()
+    name_counts: Counter[str] = Counter()  # how many columns have had each name, in any case
     for index in indices:
         name = header[index].strip() if index < len(header) else ""
         if not name:
             name = f"column_{index + 1}"
-        while seen[folded(name)]:
-            seen[folded(name)] += 1
-            name = f"{name} ({seen[folded(name)]})"
-        seen[folded(name)] += 1
+        while folded(name) in name_counts:  # a loop, because "text (2)" may be taken too
+            name_counts[folded(name)] += 1
+            repeat_number = name_counts[folded(name)]
+            name = f"{name} ({repeat_number})"
+        name_counts[folded(name)] = 1
         names[index] = name
     return names

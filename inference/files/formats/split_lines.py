@@ -28,7 +28,11 @@ csv = _private_csv_module()
 
 
 def split_lines(
-    name: str, source: Iterator[str], delimiter: str, quotes: bool | None, is_padded: bool = False
+    file_name: str,
+    source: Iterator[str],
+    delimiter: str,
+    quotes: bool | None,
+    is_padded: bool = False,
 ) -> Iterator[Line]:
     """Split a file's lines into rows of cells. A quoted cell may span several lines.
 
@@ -50,6 +54,7 @@ def split_lines(
 
     dialect = {"delimiter": delimiter, "skipinitialspace": is_padded, "strict": True}
     reader = csv.reader(iter(next_row_line, ""), **dialect)
+    # A ", " in an unquoted row may be a sentence's own comma, so mark such rows for a later check.
     may_split_a_sentence = delimiter == "," and not is_padded
     for number in count(1):
         line = pushed_back.popleft() if pushed_back else next(source, "")
@@ -58,8 +63,8 @@ def split_lines(
         if number == 1 and DECLARED_DELIMITER.fullmatch(line.rstrip("\r\n")):
             continue  # Excel's "sep=;" is no row
         if quotes is False or '"' not in line:
-            has_bare_commas = may_split_a_sentence and ", " in line
-            yield Line(number, split_as_typed(line), has_bare_commas)
+            has_unquoted_commas = may_split_a_sentence and ", " in line
+            yield Line(number, split_as_typed(line), has_unquoted_commas)
             continue
         # The line has a quotation mark, so hand it to the csv reader, which may take more lines.
         pushed_back.appendleft(line)
@@ -70,20 +75,20 @@ def split_lines(
             # The quote was stray, so put back the later lines that the reader took for its cell.
             swallowed = [later_line for later_line in row_lines[1:] if later_line]
             pushed_back.extendleft(reversed(swallowed))
-            # The old reader may have met the file's end.
+            # A reader that has reached the file's end stays exhausted, so make a new one.
             reader = csv.reader(iter(next_row_line, ""), **dialect)
             yield Line(number, split_as_typed(line), note=STRAY_QUOTE)
             continue
         if quotes is None and _could_be_rows(row_lines, delimiter, len(cells)):
             raise Undecided(
-                f"In {name}, a quotation mark in row {number:,} either wraps a cell of "
+                f"In {file_name}, a quotation mark in row {number:,} either wraps a cell of "
                 f"{len(row_lines):,} lines or is part of the text",
                 [{"quotes": False}, {"quotes": True}],
                 "say which with `quotes`",
             )
-        # R writes rows that start with a quoted cell and have no spare delimiter at the end.
-        is_quoted = line.startswith('"') and not row_lines[-1].rstrip("\r\n").endswith(delimiter)
-        yield Line(number, cells, is_quoted=is_quoted)
+        # `has_row_names` recognises R's tables by a quoted first cell and no final delimiter.
+        is_like_r = line.startswith('"') and not row_lines[-1].rstrip("\r\n").endswith(delimiter)
+        yield Line(number, cells, is_quoted_like_r=is_like_r)
 
 
 def _could_be_rows(lines: list[str], delimiter: str, width: int) -> bool:

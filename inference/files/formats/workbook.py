@@ -18,32 +18,34 @@ from inference.files.options import TableOptions
 from inference.files.table import Table
 from inference.limits import Limits
 
-SPARE_ROWS = 100  # for a title and a header; the exact count comes later
+HEADER_ALLOWANCE = 100  # rows that may be a title or a header; the exact count comes later
 
 warnings.filterwarnings("ignore", module="openpyxl")  # about styles and the like, never values
 
 
 def read_workbook(
-    file: File, options: TableOptions, wanted: Sequence[str], limits: Limits
+    file: File, options: TableOptions, named_columns: Sequence[str], limits: Limits
 ) -> Table:
-    """Read one sheet as a table. `wanted` are the columns that the user named."""
+    """Read one sheet as a table. The user's `named_columns` help to find the sheet and header."""
     check_size([file], limits)
     with _opened(file) as book:
         titles = [sheet.title for sheet in book.worksheets]
-        title = _choose_sheet(file, book, options.sheet, wanted)
+        title = _choose_sheet(file, book, options.sheet, named_columns)
         metadata = SheetMetadata.of(book[title])
 
     def lines() -> Iterator[Line]:
         with _opened(file) as book:
             yield from lines_of(book[title], metadata)
 
-    table = table_from_lines(file.name, lines, wanted, options.header_row, limits, is_sheet=True)
+    table = table_from_lines(
+        file.name, lines, named_columns, options.header_row, limits, is_sheet=True
+    )
     fact = f"only the sheet {title!r} is read" if len(titles) > 1 else None
     return table.with_dialect(fact, sheet=title)
 
 
 def _choose_sheet(
-    file: File, book: openpyxl.Workbook, title: str | None, wanted: Sequence[str]
+    file: File, book: openpyxl.Workbook, title: str | None, named_columns: Sequence[str]
 ) -> str:
     """Find the sheet with the user's `title`, or else the one that plainly holds the table."""
     all_titles = [sheet.title for sheet in book.worksheets]
@@ -51,21 +53,21 @@ def _choose_sheet(
         matches = [other for other in all_titles if folded(other) == folded(title)]
     else:
         # If no visible sheet has rows, read the first one, and refuse it later if it is empty.
-        matches = _likeliest_sheets(book, wanted) or all_titles[:1]
+        matches = _likeliest_sheets(book, named_columns) or all_titles[:1]
     if not matches:
         raise InputError(
             f"{file.name} has no sheet {title!r:.60}; give `sheet` one of {_quoted(all_titles)}."
         )
     if len(matches) > 1:
-        forks = [{"sheet": match} for match in matches]
+        readings = [{"sheet": match} for match in matches]
         raise Undecided(
-            f"{file.name} has the sheets {_quoted(matches)}", forks, "name one with `sheet`"
+            f"{file.name} has the sheets {_quoted(matches)}", readings, "name one with `sheet`"
         )
     return matches[0]
 
 
-def _likeliest_sheets(book: openpyxl.Workbook, wanted: Sequence[str]) -> list[str]:
-    """List the visible sheets whose header has the `wanted` columns, or else usual names.
+def _likeliest_sheets(book: openpyxl.Workbook, named_columns: Sequence[str]) -> list[str]:
+    """List the visible sheets whose header has the user's `named_columns`, or else usual names.
 
     If no header has either, list all the visible sheets that have rows.
     """
@@ -74,10 +76,11 @@ def _likeliest_sheets(book: openpyxl.Workbook, wanted: Sequence[str]) -> list[st
         if sheet.sheet_state != "visible":
             continue
         if sample := sample_of(lines_of(sheet, SheetMetadata.empty())):
-            evidence[sheet.title] = find_header(sample, wanted, None).evidence
-    # A grade below NAMED singles out no sheet.
-    best = max([Evidence.NAMED, *evidence.values()])
-    return [title for title in evidence if evidence[title] == best] or list(evidence)
+            evidence[sheet.title] = find_header(sample, named_columns, None).evidence
+    strongest = max(evidence.values(), default=Evidence.NONE)
+    if strongest < Evidence.NAMED:  # no header has the user's names, or usual names
+        return list(evidence)
+    return [title for title in evidence if evidence[title] == strongest]
 
 
 def _quoted(titles: Sequence[str]) -> str:
@@ -109,7 +112,7 @@ def _opened(file: File) -> Iterator[openpyxl.Workbook]:
 
 
 def check_size(files: Sequence[File], limits: Limits) -> None:
-    """Refuse workbooks that pass the limits together.
+    """Refuse workbooks whose total unpacked size or number of rows exceeds the limits.
 
     Opening a large workbook takes many seconds, so this looks only at the archives.
     """
@@ -120,21 +123,23 @@ def check_size(files: Sequence[File], limits: Limits) -> None:
             unpacked_bytes += sum(member.file_size for member in archive.infolist())
             limits.check("unpacked_mb", unpacked_bytes / 1e6, subject)
             if limits.limit_rows:
-                earlier_rows += _count_rows(archive, earlier_rows, limits, subject)
+                earlier_rows += _count_and_check_rows(archive, earlier_rows, limits, subject)
 
 
-def _count_rows(archive: zipfile.ZipFile, earlier_rows: int, limits: Limits, subject: str) -> int:
-    """Count the longest sheet's rows, less `SPARE_ROWS`.
+def _count_and_check_rows(
+    archive: zipfile.ZipFile, earlier_rows: int, limits: Limits, subject: str
+) -> int:
+    """Return a lower bound on the longest sheet's data rows, allowing for a title and a header.
 
-    Refuse the workbook as soon as that count and `earlier_rows`, from other files, pass the limit.
-    `subject` opens the refusal, as in "a.xlsx has".
+    Refuse the workbook as soon as that count plus `earlier_rows`, from other files, exceeds the
+    limit. `subject` starts the error's message, as in "a.xlsx has".
     """
     longest = 0
     for name in archive.namelist():
         if name.startswith("xl/worksheets/") and name.endswith(".xml"):
             with archive.open(name) as sheet:
                 for filled_count, _ in enumerate(filled_rows(sheet), 1):
-                    data_rows = filled_count - SPARE_ROWS
+                    data_rows = filled_count - HEADER_ALLOWANCE
                     limits.check("rows", earlier_rows + data_rows, subject)
                     longest = max(longest, data_rows)
     return longest

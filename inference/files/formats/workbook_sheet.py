@@ -66,11 +66,13 @@ class SheetMetadata(NamedTuple):
         return metadata
 
     def _add_merge(self, cell_range: str) -> None:
-        """Record a range such as "A1:B3"."""
+        """Record a merged range such as "A1:B3" under its top row."""
         left, top, right, bottom = range_boundaries(cell_range)
-        self.merges.setdefault(top, []).append(Merge(left, top, bottom))
-        if right > left:  # `spanning` holds indices from 0, but `left` counts from 1
-            self.spanning[top] = self.spanning.get(top, frozenset()) | {left - 1}
+        self.merges.setdefault(top, []).append(Merge(column=left, top=top, bottom=bottom))
+        spans_several_columns = right > left
+        if spans_several_columns:
+            cell_index = left - 1  # a row's cells count from 0
+            self.spanning[top] = self.spanning.get(top, frozenset()) | {cell_index}
 
 
 def filled_rows(source: IO[bytes]) -> Iterator[Element]:
@@ -89,7 +91,10 @@ def _elements(source: IO[bytes]) -> Iterator[Element]:
 
 
 def lines_of(sheet: "ReadOnlyWorksheet", metadata: SheetMetadata) -> Iterator[Line]:
-    """Yield a sheet's rows. A row's `merged` has the values of merged cells that start above it."""
+    """Yield a sheet's rows.
+
+    A row's `merged` has the merged cells that start above it, as {column index: (top row, value)}.
+    """
     sheet.reset_dimensions()  # some programs state a size that leaves rows out
     latest_merges: dict[int, tuple[Merge, str]] = {}  # by column index, each with its value
     for number, row in enumerate(sheet.iter_rows(), 1):
@@ -105,9 +110,10 @@ def lines_of(sheet: "ReadOnlyWorksheet", metadata: SheetMetadata) -> Iterator[Li
         yield Line(
             number, cells, merged=merged, spanning=metadata.spanning.get(number, frozenset())
         )
+        # Remember the merges that start in this row, for the rows below it.
         for merge in metadata.merges.get(number, ()):
-            if merge.column <= len(cells):
-                index = merge.column - 1
+            index = merge.column - 1  # a sheet's columns count from 1
+            if index < len(cells):
                 latest_merges[index] = (merge, cells[index])
 
 
