@@ -33,7 +33,7 @@ def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> C
     candidates = _answer_columns(profile, options, choices)
     if not candidates:
         if options.answer_column is None and choices.columns:
-            _check_no_answers(profile, options, choices)
+            _check_no_unnamed_answer_column(profile, options, choices)
         return choices
     if options.answer_format:  # the user gave the format, so none is tried
         return replace(choices, answer=candidates[0], answer_format=options.answer_format)
@@ -53,15 +53,15 @@ def possible_answer_keys(profile: Profile) -> list[str]:
     """List the columns of varying single characters, other than ids. They may be answer keys."""
     keys = []
     for name in profile.columns():
-        marks = marks_in(profile[name])
-        are_characters = len(marks) > 1 and max(map(len, marks)) == 1
-        if are_characters and not column_names.fits(name, column_names.ID):
+        values = values_without_parentheses(profile[name])
+        varies = len(values) > 1
+        if varies and max(map(len, values)) == 1 and not column_names.fits(name, column_names.ID):
             keys.append(name)
     return keys
 
 
-def marks_in(column: Column) -> set[str]:
-    """Return a column's values without parentheses, so that "(A)" gives "A"."""
+def values_without_parentheses(column: Column) -> set[str]:
+    """Return a column's distinct values without parentheses, so that "(A)" gives "A"."""
     return {value.strip("()") for value in column.values}
 
 
@@ -74,8 +74,10 @@ def _answer_columns(profile: Profile, options: ChoiceOptions, choices: Choices) 
     return [name for name in named if profile[name].filled_count]
 
 
-def _check_no_answers(profile: Profile, options: ChoiceOptions, choices: Choices) -> None:
-    """Ask the user if a column with no usual name holds a valid answer in nearly every row."""
+def _check_no_unnamed_answer_column(
+    profile: Profile, options: ChoiceOptions, choices: Choices
+) -> None:
+    """Raise `Undecided` if a column with no usual name has a valid answer in nearly every row."""
     in_use = [*choices.columns, *options.named_columns]
     candidates = [name for name in possible_answer_keys(profile) if name not in in_use]
     # The options may mark the right one themselves, as in {"yes": 1, "no": 0}.
@@ -88,8 +90,9 @@ def _check_no_answers(profile: Profile, options: ChoiceOptions, choices: Choices
     ]
     if answer_columns:
         why = f"In {profile.table.name}, {answer_columns[0]!r} may name the right options"
-        forks = [{"answer_column": name} for name in (*answer_columns, "")]
-        raise Undecided(why, forks, "give `answer_column`")
+        readings = [{"answer_column": name} for name in answer_columns]
+        readings.append({"answer_column": ""})  # the table has no answers
+        raise Undecided(why, readings, "give `answer_column`")
 
 
 def _fit_formats(profile: Profile, choices: Choices, column: str) -> FormatFit:
@@ -123,7 +126,7 @@ def _fit_formats(profile: Profile, choices: Choices, column: str) -> FormatFit:
 
 
 def _only_format(profile: Profile, column: str, formats: list[AnswerFormat]) -> AnswerFormat:
-    """Return the one format that fits, or ask which is meant."""
+    """Return the one format that fits. Raise `Undecided` if several do."""
     if len(formats) == 1:
         return formats[0]
     raise Undecided(

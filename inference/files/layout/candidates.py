@@ -1,6 +1,7 @@
 """Proposing ways to read a table whose column names do not say what is to be scored.
 
-A "reading", or "fork", is one proposal as options: {"column": "word", "context_column": "stem"}.
+A "reading" is one proposal as options: {"column": "word", "context_column": "stem"}. An "opening"
+is an unfinished sentence, such as "She poured the", and an "ending" completes it.
 """
 
 import re
@@ -46,28 +47,26 @@ class _Columns(NamedTuple):
     all: list[str]
     prose: list[str]  # those of phrases, sentences or chats
     plain_prose: list[str]  # those of prose that are no chats, and that nearly every row fills
-    words: list[str]  # those of single words
+    words: list[str]  # those of single words, other than labels and ids
 
     def is_before(self, name: str, other: str) -> bool:
         return self.all.index(name) < self.all.index(other)
 
 
 def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
-    """Return the `Undecided` that asks which column is the text, with the likeliest forks first.
+    """Return the `Undecided` that asks which column is the text, with the likeliest readings first.
 
     `why` is the reason for asking, as a clause of the message.
     """
     columns = _usable_columns(profile, options)
-    forks = _ranked_readings(profile, options, columns)
-    if options.column:
-        # The user chose the column, so offer only the readings that score it: after another
-        # column, as a target, or alone.
+    readings = _ranked_readings(profile, options, columns)
+    if options.column:  # the user chose the column, so offer only the readings that score it
         chosen = options.column[0]
-        forks = [fork for fork in forks if fork["column"] == chosen]
-        if columns.prose:
-            forks.append({"target_column": chosen, "column": columns.prose[0]})
-        forks.append({"each_alone": True})
-    return Undecided(f"In {profile.table.name}, {why}", forks, "name it with `column`")
+        readings = [reading for reading in readings if reading["column"] == chosen]
+        if columns.prose:  # its cells may be the words to measure in the first column of prose
+            readings.append({"target_column": chosen, "column": columns.prose[0]})
+        readings.append({"each_alone": True})
+    return Undecided(f"In {profile.table.name}, {why}", readings, "name it with `column`")
 
 
 def _usable_columns(profile: Profile, options: TextOptions) -> _Columns:
@@ -94,11 +93,13 @@ def _ranked_readings(profile: Profile, options: TextOptions, columns: _Columns) 
         return single
 
     combined = list(_combined_readings(profile, columns))
-    in_sequence = list(_sequence_readings(profile, columns.plain_prose))
-    # A reading that scores a list of columns covers each of them, so fewer single ones go early.
+    with_context = list(_sequence_readings(profile, columns.plain_prose))
+    # The best two single-column readings rank above those with a context. One is enough if a
+    # combined reading already scores several columns.
     scores_several = any(isinstance(reading["column"], list) for reading in combined)
-    early_count = 1 if scores_several else 2
-    return [*combined[:MAX_COMBINED], *single[:early_count], *in_sequence, *single[early_count:]]
+    best_count = 1 if scores_several else 2
+    best_single, other_single = single[:best_count], single[best_count:]
+    return [*combined[:MAX_COMBINED], *best_single, *with_context, *other_single]
 
 
 def word_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
@@ -161,9 +162,9 @@ def sentence_parts(profile: Profile, columns: list[str]) -> list[str]:
     if len(longest) < MIN_REGIONS:
         return []
     last = profile[longest[-1]]
-    if last.is_unfinished and not last.is_prose:
-        return []  # words that do not end the sentence are rather its alternative endings
-    return longest
+    # Single words with no full stop are more likely alternative endings than consecutive parts.
+    may_be_alternatives = last.is_unfinished and not last.is_prose
+    return [] if may_be_alternatives else longest
 
 
 def _sentence_runs(profile: Profile, columns: list[str]) -> Iterator[list[str]]:
@@ -236,7 +237,7 @@ def _combined_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords
 
 
 def _is_incomplete(column: Column) -> bool:
-    return column.is_unfinished or column.has_blanks
+    return column.is_unfinished or column.has_cloze_blanks
 
 
 def _sequence_readings(profile: Profile, prose: list[str]) -> Iterator[Keywords]:
@@ -321,37 +322,38 @@ def _target_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield readings that take a word column as the target in a sentence, or in its blank."""
     for sentence in columns.plain_prose:
         for word in columns.words[:MAX_COMPARED]:
-            if profile[sentence].has_blanks or _stands_in(profile, word, sentence):
+            if profile[sentence].has_cloze_blanks or _stands_in(profile, word, sentence):
                 yield {"column": sentence, "target_column": word}
 
 
-def _stands_in(profile: Profile, word: str, sentence: str) -> bool:
-    """Tell whether the cell in the column `word` is usually a part of that in `sentence`."""
-    if not is_target_of(profile[word].first_cell, profile[sentence].first_cell):
+def _stands_in(profile: Profile, word_column: str, sentence_column: str) -> bool:
+    """Tell whether a row's word is usually a part of its sentence."""
+    if not is_target_of(profile[word_column].first_cell, profile[sentence_column].first_cell):
         return False  # judging by the first cells saves a pass over the table
-    return profile.share_of_rows(is_target_of, word, sentence) > USUALLY
+    return profile.share_of_rows(is_target_of, word_column, sentence_column) > USUALLY
 
 
 def _ending_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield readings that score an ending, such as "tea", after an opening: "She poured the"."""
-    openings = [name for name in columns.plain_prose if _holds_openings(profile[name])]
-    if not openings:
+    opening_columns = [name for name in columns.plain_prose if _holds_openings(profile[name])]
+    if not opening_columns:
         return
-    opening = _likeliest_opening(profile, columns.plain_prose, openings)
-    context = _context_of_opening(profile, columns, openings, opening)
-    endings = _likely_endings(profile, columns, opening, context)
-    if not endings:
+    opening_column = _likeliest_opening_column(profile, columns.plain_prose, opening_columns)
+    context_columns = _context_of_opening(profile, columns, opening_columns, opening_column)
+    ending_columns = _likely_endings(profile, columns, opening_column, context_columns)
+    if not ending_columns:
         return
-    after_opening = as_context([*context, opening])
-    likeliest, *others = endings
+    after_opening = as_context([*context_columns, opening_column])
+    likeliest, *others = ending_columns
     yield {"column": likeliest, **after_opening}
-    # Another ending is a version of the likeliest if both finish the sentence, or neither does.
+    # Offer to score comparable endings together: all of them finish the sentence, or none does.
     is_unfinished = profile[likeliest].is_unfinished
-    versions = [name for name in others if profile[name].is_unfinished == is_unfinished]
-    if versions:
-        yield {"column": [likeliest, *versions], **after_opening}
+    comparable = [name for name in others if profile[name].is_unfinished == is_unfinished]
+    if comparable:
+        yield {"column": [likeliest, *comparable], **after_opening}
     if others:
-        yield {"column": others[0], **after_opening}
+        second_likeliest = others[0]
+        yield {"column": second_likeliest, **after_opening}
 
 
 def _holds_openings(column: Column) -> bool:
@@ -364,54 +366,60 @@ def _holds_openings(column: Column) -> bool:
     return column.is_unfinished and not column.count(Trait.HAS_BLANK)
 
 
-def _likeliest_opening(profile: Profile, prose: list[str], openings: list[str]) -> str:
-    """Choose the opening that is named like a context, or one that the next column continues."""
-    if named := column_names.first_named(openings, column_names.CONTEXT):
+def _likeliest_opening_column(
+    profile: Profile, prose_columns: list[str], opening_columns: list[str]
+) -> str:
+    """Choose among the columns that hold the beginnings of sentences, such as "She poured the".
+
+    Prefer a column that is named like a context, and then one that the next column of prose
+    continues in lower case.
+    """
+    if named := column_names.first_named(opening_columns, column_names.CONTEXT):
         return named
-    for name, following in pairwise(prose):
-        if name in openings and profile[following].starts_lowercase:
+    for name, following in pairwise(prose_columns):
+        if name in opening_columns and profile[following].starts_lowercase:
             return name
-    return openings[0]
+    return opening_columns[0]
 
 
 def _context_of_opening(
-    profile: Profile, columns: _Columns, openings: list[str], opening: str
+    profile: Profile, columns: _Columns, opening_columns: list[str], opening_column: str
 ) -> list[str]:
-    """List the prose columns before the `opening` column that can be its context.
+    """List the earlier columns of prose that can be the context of `opening_column`.
 
-    Alternative openings are left out, and so are columns that contain this opening's text.
+    An opening is an unfinished sentence, such as "She poured the". The other `opening_columns` are
+    left out unless they are named like a context. So are columns that quote this opening's start.
     """
-    first_characters = str(profile[opening].first_cell)[:OPENING_CHARACTERS]
+    opening_start = str(profile[opening_column].first_cell)[:OPENING_CHARACTERS]
     context = []
     for name in columns.plain_prose:
-        is_earlier = columns.is_before(name, opening)
-        is_another_opening = name in openings and not column_names.fits(name, CONTEXT_NAMES)
-        repeats_the_opening = first_characters in str(profile[name].first_cell)
+        is_earlier = columns.is_before(name, opening_column)
+        is_another_opening = name in opening_columns and not column_names.fits(name, CONTEXT_NAMES)
+        repeats_the_opening = opening_start in str(profile[name].first_cell)
         if is_earlier and not is_another_opening and not repeats_the_opening:
             context.append(name)
     return context
 
 
 def _likely_endings(
-    profile: Profile, columns: _Columns, opening: str, context: list[str]
+    profile: Profile, columns: _Columns, opening_column: str, context_columns: list[str]
 ) -> list[str]:
-    """List the columns that may complete an opening, the likeliest first.
+    """List the columns that may complete the sentences in `opening_column`, the likeliest first.
 
     Columns that are named like a text or a continuation come first, then those after the opening.
     """
-    lowercase = [name for name in columns.plain_prose if profile[name].starts_lowercase]
-    # A phrase with the opening's last word is that opening or a rewording of it, and no ending.
-    last_word = _last_word(profile[opening])
-    phrases = [name for name in lowercase if _last_word(profile[name]) != last_word]
-    endings = [
-        name for name in columns.all if name in (*columns.words, *phrases) and name not in context
-    ]
-    if not endings:  # even words that look like labels will do
+    lowercase_prose = [name for name in columns.plain_prose if profile[name].starts_lowercase]
+    # A phrase that ends in the same word as the opening only repeats or rewords the opening.
+    last_word = _last_word(profile[opening_column])
+    ending_phrases = [name for name in lowercase_prose if _last_word(profile[name]) != last_word]
+    possible = {*columns.words, *ending_phrases} - set(context_columns)
+    endings = [name for name in columns.all if name in possible]
+    if not endings:  # `columns.words` leaves out columns that look like labels, so try those too
         endings = [name for name in columns.all if profile[name].shape == Shape.WORD]
 
     def unlikeliness(name: str) -> tuple[bool, bool]:
         has_usual_name = column_names.fits(name, (*column_names.TEXT, *column_names.CONTINUATION))
-        return not has_usual_name, columns.is_before(name, opening)
+        return not has_usual_name, columns.is_before(name, opening_column)
 
     return sorted(endings, key=unlikeliness)
 

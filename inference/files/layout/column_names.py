@@ -90,8 +90,8 @@ def normalized(name: str) -> str:
 def _as_in_the_header(columns: Iterable[str]) -> dict[str, str]:
     """Map each column to the name that the user wrote.
 
-    The second of two columns named "text" became "text (2)" when the header was read. With no
-    "text" beside it, that name is the user's own.
+    Reading a header renames a repeated "text" to "text (2)". The suffix is removed again only if a
+    column "text" exists. Otherwise the user wrote "text (2)".
     """
     names = list(columns)
     known = {name.casefold() for name in names}
@@ -109,9 +109,11 @@ def fits(name: str, patterns: Names) -> bool:
 
 
 def named(columns: Iterable[str], patterns: Names) -> list[str]:
-    """List the columns whose names fit, in the order of the patterns."""
-    written = _as_in_the_header(columns)
-    matches = (name for pattern in patterns for name in written if fits(written[name], (pattern,)))
+    """List the columns whose names fit a pattern, in the order of the patterns."""
+    header_names = _as_in_the_header(columns)
+    matches: list[str] = []
+    for pattern in patterns:
+        matches += [column for column, name in header_names.items() if fits(name, (pattern,))]
     return list(dict.fromkeys(matches))
 
 
@@ -142,18 +144,19 @@ def _mark_as_number(mark: str) -> int:
 
 
 def _unbroken_series(numbered_names: list[tuple[int, str]]) -> list[str]:
-    """List the names from number 0 or 1 upwards, or none if one number is doubled or skipped.
+    """List the names whose numbers run from 0 or 1 without a gap. A has the number 1, B has 2.
 
-    A name after a longer gap, such as "x" beside A and B, is another kind of column.
+    Return [] if the run ends in a repeat (A, B, B) or skips just one number (A, B, D). A name
+    further off, such as X beside A and B, is an unrelated column and is ignored.
     """
     counts = Counter(number for number, _ in numbered_names)
     first = 0 if counts[0] else 1
     end = first
     while counts[end] == 1:
         end += 1
-    is_doubled = counts[end] > 1
-    is_skipped = counts[end + 1] > 0
-    if is_doubled or is_skipped:
+    repeats_a_number = counts[end] > 1
+    skips_one_number = counts[end + 1] > 0
+    if repeats_a_number or skips_one_number:
         return []
     return [name for number, name in sorted(numbered_names) if number < end]
 
@@ -165,18 +168,19 @@ def numbered_series(columns: Sequence[str]) -> list[list[str]]:
     """
     by_stem: dict[str, dict[str, str]] = {}
     for name in columns:
-        stem, mark = _stem_and_mark(normalized(name))
-        by_stem.setdefault(stem, {})[mark] = name
+        stem, counter = _stem_and_counter(normalized(name))
+        by_stem.setdefault(stem, {})[counter] = name
     by_stem.pop("column ", None)  # "column_1" and so on are our names for columns that have none
     series = []
-    for names_by_mark in by_stem.values():
-        marks = "".join(sorted(names_by_mark))
-        if len(marks) > 1 and any(order.startswith(marks) for order in COUNTING_ORDERS):
-            series.append([names_by_mark[mark] for mark in marks])
+    for names_by_counter in by_stem.values():
+        counters = "".join(sorted(names_by_counter))  # such as "123" or "ab"
+        has_no_gap = any(order.startswith(counters) for order in COUNTING_ORDERS)
+        if len(counters) > 1 and has_no_gap:
+            series.append([names_by_counter[counter] for counter in counters])
     return series
 
 
-def _stem_and_mark(name: str) -> tuple[str, str]:
+def _stem_and_counter(name: str) -> tuple[str, str]:
     """Split a name into its stem and its counter: "sent2" -> ("sent", "2").
 
     The counter is a lone digit as in "input 1 text", or else the last character.

@@ -1,7 +1,4 @@
-"""Which columns are read before a text: its context, or a chat's prompt.
-
-To "ask" is to raise `Undecided`, which has the user choose among ways to read the table.
-"""
+"""Which columns are read before a text: its context, or a chat's prompt."""
 
 from collections.abc import Sequence
 
@@ -22,15 +19,18 @@ def named_contexts(profile: Profile, options: TableOptions) -> list[str]:
         return []
     unassigned = [name for name in profile.columns_without_role(options) if name != options.group]
     contexts = column_names.named(unassigned, column_names.CONTEXT)
+    # A column of numbers or codes only labels the contexts, and does not hold their text.
     return [name for name in contexts if not profile[name].shape.is_key]
 
 
-def context_column(profile: Profile, options: TableOptions, texts: Sequence[str]) -> str | None:
-    """Return the context column, if any. Ask if there are several, or if its cells raise doubt.
+def find_context_column(
+    profile: Profile, options: TableOptions, text_columns: Sequence[str]
+) -> str | None:
+    """Return the context column of the `text_columns` that are to be scored, if there is one.
 
-    `texts` are the columns that are to be scored.
+    Raise `Undecided` if there are several, or if the cells do not look like contexts.
     """
-    contexts = [name for name in named_contexts(profile, options) if name not in texts]
+    contexts = [name for name in named_contexts(profile, options) if name not in text_columns]
     if not contexts:
         return options.context_column or None
     file_name = profile.table.name
@@ -42,7 +42,7 @@ def context_column(profile: Profile, options: TableOptions, texts: Sequence[str]
             f"{file_name} has several columns of contexts", [*with_context, no_context], advice
         )
     context = profile[contexts[0]]
-    text = profile[texts[0]]
+    text = profile[text_columns[0]]
     if profile.share_of_rows(_is_prefix_of, context.name, text.name) > 0.5:
         why = f"In {file_name}, most texts in {text.name!r} begin with their {context.name!r}"
         raise Undecided(why, [no_context, *with_context], advice)
@@ -57,10 +57,10 @@ def _is_prefix_of(context: object, text: object) -> bool:
 
 
 def _may_be_labels(context: Column, text: Column) -> bool:
-    """Tell whether a context column may hold condition labels, such as "neutral", and no text.
+    """Tell whether a context column may really hold condition labels, such as "neutral".
 
     Its cells must look like labels, and either start in lower case or be single words beside prose.
-    The first text must start with a capital, as one that needs no context does.
+    The first text must also start with a capital, which suggests that it needs no context.
     """
     if not context.filled_count or not all(map(looks_like_a_label, context.values)):
         return False
@@ -93,23 +93,25 @@ def _holds_own_prompts(column: Column) -> bool:
     """Tell whether a column's conversations are whole, with the user's turns in them."""
     if column.count(Trait.WHOLE_CONVERSATION):
         return True
+    # Pairs of a question and an answer count as a chat only in a column that is named like a chat.
     has_usual_name = column_names.fits(column.name, column_names.CONVERSATION)
-    return has_usual_name and column.count(Trait.EXCHANGES) > 0
+    return has_usual_name and column.count(Trait.QUESTION_ANSWER_PAIRS) > 0
 
 
 def prompt_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     """List the columns that make up a prompt, in the order in which they are read."""
-    named = column_names.named(columns, column_names.PROMPT)
-    prompts = [_field_with_turns(profile, name) for name in named]
-    if column_names.named(prompts, column_names.WHOLE_PROMPT):  # "prompt" includes the question
-        return [name for name in prompts if not column_names.fits(name, column_names.QUESTION)]
+    named_like_parts = column_names.named(columns, column_names.PROMPT)
+    part_columns = [_turns_field_or_column(profile, name) for name in named_like_parts]
+    has_whole_prompt = bool(column_names.named(part_columns, column_names.WHOLE_PROMPT))
+    if has_whole_prompt:  # a "prompt" column already holds the question, so do not read it twice
+        return [name for name in part_columns if not column_names.fits(name, column_names.QUESTION)]
     for name in column_names.named(columns, column_names.CONVERSATION):
         if profile[name].has_turns:  # the chat so far is the whole prompt
             return [name]
-    return prompts
+    return part_columns
 
 
-def _field_with_turns(profile: Profile, name: str) -> str:
+def _turns_field_or_column(profile: Profile, name: str) -> str:
     """Return a column's field that holds turns, such as "input.messages", or else the column."""
     for field in profile.columns():
         if field.startswith(f"{name}.") and profile[field].has_turns:

@@ -24,6 +24,7 @@ from inference.files.spec import FileSpec
 from inference.files.table import Table
 
 MAX_UNREAD = 6  # unread columns of prose that the report names
+MIN_CELLS_FOR_SPACE_MARK = 3  # in fewer cells, a shared mark may be chance
 
 
 def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSpec:
@@ -88,6 +89,7 @@ def _with_exact_names(options: TableOptions, table: Table) -> TableOptions:
     exact: Keywords = {}
     for setting, value in options.non_defaults.items():
         names_a_column = setting.endswith("column") or setting in ("good", "bad", "group")
+        # The value "*" names no column. It says that the texts mark their targets with asterisks.
         means_asterisks = setting == "target_column" and value == ASTERISKS
         if setting == "template":
             exact[setting] = templates.rename_fields(
@@ -100,11 +102,11 @@ def _with_exact_names(options: TableOptions, table: Table) -> TableOptions:
     return replace(options, **exact)
 
 
-def _check_one_context(table: Table, spec: FileSpec, has_context: bool) -> None:
+def _check_one_context(table: Table, spec: FileSpec, has_shared_context: bool) -> None:
     """Refuse options that would give a text its context in two ways."""
     if spec.context and spec.context_template:
         raise InputError("Both `context_column` and `template` were given; use just one.")
-    if not has_context:
+    if not has_shared_context:
         return
     if spec.chat:
         raise InputError(f"{table.name} holds whole conversations; leave out `context`.")
@@ -118,7 +120,7 @@ def _check_one_context(table: Table, spec: FileSpec, has_context: bool) -> None:
 
 
 def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str | None:
-    """Return the user's `space_mark`, or ask if a mark in the texts may stand for a space.
+    """Return the user's `space_mark`. Without one, raise `Undecided` if a mark may mean a space.
 
     Experiments join a region's words with "_", as in "the_man". They also divide a sentence into
     regions with a mark, as in "He / left", which nearly every sentence then has.
@@ -130,14 +132,16 @@ def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str |
     has_regions = spec.joined or spec.are_regions
     for name in spec.texts:
         cell_count = profile[name].filled_count
+        # A text with a target is measured by that target, and not by regions.
+        may_be_divided = not spec.target and cell_count >= MIN_CELLS_FOR_SPACE_MARK
         for mark, marked_count in profile[name].space_marks.items():
-            is_in_nearly_all = cell_count > 2 and marked_count >= USUALLY * cell_count
-            divides_regions = not spec.target and is_in_nearly_all
+            is_in_nearly_all = marked_count >= USUALLY * cell_count
+            divides_regions = may_be_divided and is_in_nearly_all
             joins_words = has_regions and mark == "_"
             if divides_regions or joins_words:
                 why = f"In {profile.table.name}, {mark!r} in {name!r} may stand for a space"
-                forks = [{"space_mark": mark}, {"space_mark": ""}]
-                raise Undecided(why, forks, "give `space_mark`")
+                readings = [{"space_mark": mark}, {"space_mark": ""}]
+                raise Undecided(why, readings, "give `space_mark`")
     return None
 
 
@@ -154,6 +158,6 @@ def _item_column(options: TableOptions, spec: FileSpec, columns: list[str]) -> s
     """Find the column of items, which confidence intervals need if each row is scored alone."""
     if spec.joined or not isinstance(options, TextOptions):
         return None
-    if options.item_column and options.item_column[0]:
-        return options.item_column[0]
-    return column_names.first_named(columns, column_names.ITEM)
+    # The option is a tuple of columns, of which only the first is used here.
+    users_column = options.item_column[0] if options.item_column else None
+    return users_column or column_names.first_named(columns, column_names.ITEM)

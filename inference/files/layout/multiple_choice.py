@@ -1,7 +1,7 @@
 """Deciding the roles of the columns in a multiple-choice test.
 
-A "reading", or "fork", is one way to read the table, as keywords such as {"choice_column": ["A",
-"B"]}. `Undecided` has the user choose among them. An "option" is a possible answer, but the
+A "reading" is one way to read the table, as keywords such as {"choice_column": ["A", "B"]}.
+`Undecided` has the user choose among them. A "choice" or "option" is a possible answer, but the
 argument `options` holds the user's settings.
 """
 
@@ -15,9 +15,13 @@ from inference.files import templates
 from inference.files.ambiguity import Keywords, Undecided
 from inference.files.choice_rows import listed_options
 from inference.files.layout import column_names
-from inference.files.layout.answers import marks_in, possible_answer_keys, with_answer
+from inference.files.layout.answers import (
+    possible_answer_keys,
+    values_without_parentheses,
+    with_answer,
+)
 from inference.files.layout.candidates import MAX_QUOTED, version_columns, word_columns
-from inference.files.layout.contexts import context_column, has_at_most_two_values
+from inference.files.layout.contexts import find_context_column, has_at_most_two_values
 from inference.files.layout.profile import USUALLY, Column, Profile
 from inference.files.layout.texts import texts_spec
 from inference.files.options import ChoiceOptions
@@ -28,7 +32,7 @@ OPTION_MARKS = (ascii_uppercase, "123456789")  # how a prompt may count its opti
 PASSAGE_NAMES = (*column_names.TEXT, *column_names.CONTEXT, *column_names.PASSAGE)
 
 
-def named_options(profile: Profile) -> list[str]:
+def named_choice_columns(profile: Profile) -> list[str]:
     """Find columns such as A, B and C, or one such as "choices" that holds a list."""
     if columns := column_names.option_columns(profile.table.columns):
         return columns
@@ -41,20 +45,21 @@ def named_options(profile: Profile) -> list[str]:
 def is_multiple_choice(profile: Profile) -> bool:
     """Tell whether a table has columns that are named like options and like an answer."""
     answers = column_names.named(profile.table.columns, column_names.ANSWER)
-    return bool(named_options(profile) and answers)
+    return bool(named_choice_columns(profile) and answers)
 
 
-def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) -> FileSpec:
-    """Find a test's options, its answers and its prompt.
+def choices_spec(profile: Profile, options: ChoiceOptions, has_shared_context: bool) -> FileSpec:
+    """Find the columns with a test's choices, its answers and its prompt.
 
-    `has_context` tells whether the user gave one context for all the rows.
+    `has_shared_context` tells whether the user gave one context for all the rows.
     """
-    option_columns: tuple[str, ...] = ()
-    if not options.choice:  # the user gave no choices for all rows, so each row has its own
-        option_columns = options.choice_column or tuple(named_options(profile))
-        if not option_columns:
-            raise _which_options(profile)
-    choices = Choices(options.choice, option_columns, template=options.template)
+    shared_choices = options.choice  # which the user gave for all the rows
+    choice_columns: tuple[str, ...] = ()
+    if not shared_choices:  # each row has its own
+        choice_columns = options.choice_column or tuple(named_choice_columns(profile))
+        if not choice_columns:
+            raise _unknown_choice_columns_error(profile)
+    choices = Choices(shared_choices, choice_columns, template=options.template)
     choices = with_answer(profile, options, choices)
     if options.template:
         # A spec needs a text column, so the template's first one stands in.
@@ -62,12 +67,12 @@ def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) ->
         return FileSpec(
             texts=(first_field,), context=options.context_column or None, choices=choices
         )
-    if options.choice:  # any table of texts will do, and each text is a prompt
-        without_targets = replace(options, target_column="")
-        spec = texts_spec(profile, without_targets, has_context)
+    if shared_choices:  # any table of texts will do, and each text is a prompt
+        without_targets = replace(options, target_column="")  # "" turns off the search for targets
+        spec = texts_spec(profile, without_targets, has_shared_context)
     else:
         spec = _prompt_spec(profile, options, choices)
-    if profile[spec.texts[0]].has_blanks:
+    if profile[spec.texts[0]].has_cloze_blanks:
         raise InputError(
             f"In {profile.table.name}, the choices fill a blank in {spec.texts[0]!r}, which is not "
             "read; write out the whole sentence for each choice, and score those as pairs."
@@ -75,10 +80,10 @@ def choices_spec(profile: Profile, options: ChoiceOptions, has_context: bool) ->
     return replace(spec, choices=choices)
 
 
-def _which_options(profile: Profile) -> InputError:
+def _unknown_choice_columns_error(profile: Profile) -> InputError:
     """Return the error that asks which columns are the options.
 
-    If a column such as "choices" is there but holds no list, return a plain refusal instead.
+    If a column such as "choices" is there but holds no list, the error refuses the file instead.
     """
     file_name = profile.table.name
     if unsplit := column_names.first_named(profile.columns(), column_names.OPTION_LIST):
@@ -173,7 +178,7 @@ def _options_in_prompt_readings(profile: Profile) -> Iterator[Keywords]:
         answer_columns = [
             answer
             for answer in possible_answer_keys(profile)
-            if marks_in(profile[answer]) <= set(marks)
+            if values_without_parentheses(profile[answer]) <= set(marks)
         ]
         for answer in answer_columns[:MAX_OFFERED]:
             yield {"template": prompt, "choice": marks, "answer_column": answer}
@@ -217,34 +222,40 @@ def _may_be_options(profile: Profile, columns: Sequence[str]) -> bool:
 
 def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> FileSpec:
     """Find the prompt among the columns that hold neither an option nor the answer."""
-    if given := (*options.column, *options.prompt_column):
-        if options.prompt_column and len(given) > 1:
+    if users_columns := (*options.column, *options.prompt_column):
+        # `ChoiceOptions` has already refused a second `column`.
+        if options.prompt_column and len(users_columns) > 1:
             raise InputError("A test has one prompt; name its `column`, or give a `template`.")
-        return FileSpec(texts=given, context=context_column(profile, options, given))
+        return FileSpec(
+            texts=users_columns, context=find_context_column(profile, options, users_columns)
+        )
     in_use = [*choices.columns, choices.answer, options.group, options.context_column]
     unassigned = profile.columns(without=in_use)
-    texts = [name for name in unassigned if profile[name].holds_text]
-    question = column_names.first_named(texts, column_names.WHOLE_PROMPT + column_names.QUESTION)
-    named_like_text = column_names.named(texts, column_names.TEXT)
-    prose = [name for name in unassigned if profile[name].is_prose]
+    text_columns = [name for name in unassigned if profile[name].holds_text]
+    question = column_names.first_named(
+        text_columns, column_names.WHOLE_PROMPT + column_names.QUESTION
+    )
+    named_like_text = column_names.named(text_columns, column_names.TEXT)
+    prose_columns = [name for name in unassigned if profile[name].is_prose]
     # A name is surer evidence than the cells.
-    prompts = [question] if question else (named_like_text or prose)
-    if len(prompts) == 1:
-        prompt = prompts[0]
-        context = context_column(profile, options, prompts)
-        unread = [name for name in prose if name not in (prompt, context)]
-        is_the_named_text = named_like_text == [prompt]  # then other prose may stay unread
-        if has_at_most_two_values(profile, prompts):
+    candidates = [question] if question else (named_like_text or prose_columns)
+    if len(candidates) == 1:
+        prompt = candidates[0]
+        context = find_context_column(profile, options, candidates)
+        unread_prose = [name for name in prose_columns if name not in (prompt, context)]
+        # If only the prompt is named like a text, trust it despite other columns of prose.
+        is_only_named_text = named_like_text == [prompt]
+        if has_at_most_two_values(profile, candidates):
             why = f"the prompt in {prompt!r} has at most two values"
-        elif unread and not is_the_named_text:
-            why = f"the prose in {quoted_names(unread[:MAX_QUOTED])} would stay unread"
+        elif unread_prose and not is_only_named_text:
+            why = f"the prose in {quoted_names(unread_prose[:MAX_QUOTED])} would stay unread"
         else:
             return FileSpec(texts=(prompt,), context=context)
     else:
         why = "no one column is plainly the prompt"
-    forks = _prompt_readings(profile, choices, prose, prompts)
+    readings = _prompt_readings(profile, choices, prose_columns, candidates)
     advice = "name it with `column`, or give a `template`"
-    raise Undecided(f"In {profile.table.name}, {why}", forks, advice)
+    raise Undecided(f"In {profile.table.name}, {why}", readings, advice)
 
 
 def _prompt_readings(

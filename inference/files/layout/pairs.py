@@ -1,7 +1,6 @@
 """Deciding the roles of the columns in a table of minimal pairs or of preferences.
 
-A pair's two "sides" are its good text and its bad text. To "ask" is to raise `Undecided`, whose
-"forks" are the options among which the user chooses.
+A pair's two "sides" are its good text and its bad text.
 """
 
 from inference.errors import InputError
@@ -15,7 +14,7 @@ from inference.files.layout.candidates import (
     version_columns,
     word_columns,
 )
-from inference.files.layout.contexts import are_replies, chat_of, context_column
+from inference.files.layout.contexts import are_replies, chat_of, find_context_column
 from inference.files.layout.profile import Profile
 from inference.files.options import PairOptions
 from inference.files.spec import FileSpec, quoted_names
@@ -25,10 +24,13 @@ SIDES = {"good": column_names.GOOD, "bad": column_names.BAD}
 
 
 def named_sides(profile: Profile) -> dict[str, str]:
-    """Return {"good": column, "bad": column}, for each side that just one column is named like."""
+    """Find the columns of the good and the bad texts by their names, as {"good": …, "bad": …}.
+
+    A side is left out unless exactly one column matches it.
+    """
     sides = {}
     for side, patterns in SIDES.items():
-        # A column such as "correct" may hold only a verdict.
+        # Skip a column such as "correct" if it holds labels like 1 or "yes", and not texts.
         columns = [
             name
             for name in column_names.named(profile.table.columns, patterns)
@@ -39,10 +41,10 @@ def named_sides(profile: Profile) -> dict[str, str]:
     return sides
 
 
-def pairs_spec(profile: Profile, options: PairOptions, has_context: bool) -> FileSpec:
+def pairs_spec(profile: Profile, options: PairOptions, has_shared_context: bool) -> FileSpec:
     """Decide which columns hold the good and the bad text, and their context or prompt.
 
-    `has_context` tells whether the user gave one context for all the rows.
+    `has_shared_context` tells whether the user gave one context for all the rows.
     """
     users_sides = {}
     if options.good:
@@ -51,57 +53,65 @@ def pairs_spec(profile: Profile, options: PairOptions, has_context: bool) -> Fil
         users_sides["bad"] = options.bad
     sides = named_sides(profile) | users_sides
     if len(sides) < 2:
-        raise _which_sides(profile, users_sides or sides)
+        raise _unknown_pair_columns_error(profile, users_sides or sides)
     if sides["good"] == sides["bad"] and len(users_sides) == 1:
-        # The user gave one side the column that is named like the other, which is now unknown.
-        raise _which_sides(profile, users_sides)
+        # For example, the user passed good="bad". That leaves no column for the bad text.
+        raise _unknown_pair_columns_error(profile, users_sides)
     texts = (sides["good"], sides["bad"])
     if are_replies(profile, options, texts):
         return FileSpec(texts=texts, is_pair=True, chat=chat_of(profile, options, texts))
-    context = context_column(profile, options, texts)
+    context = find_context_column(profile, options, texts)
     is_context_settled = (
-        context or options.template or has_context or options.context_column is not None
+        context or options.template or has_shared_context or options.context_column is not None
     )
     if not is_context_settled:
         _check_no_unread_context(profile, texts)
     return FileSpec(texts=texts, is_pair=True, context=context, context_template=options.template)
 
 
-def _which_sides(profile: Profile, known_sides: dict[str, str]) -> InputError:
-    """Return the error that asks which columns are the sides.
+def _unknown_pair_columns_error(profile: Profile, known_sides: dict[str, str]) -> InputError:
+    """Return the error that asks which columns hold the good and the bad texts.
 
-    If each row has only one text, return a plain refusal instead.
+    `known_sides` has any that is already known, as {"good": column}. If each row has only one text,
+    there is nothing to ask, and the error refuses the file.
     """
     table = profile.table
-    prose = profile.prose_columns(without=known_sides.values())
-    words = word_columns(profile, profile.columns(without=known_sides.values()))
-    is_flat = not any(isinstance(profile[name].first_cell, list | dict) for name in table.columns)
-    has_one_text = is_flat and not known_sides and len(prose) == 1 and len(words) < 2
-    if table.is_plain or has_one_text:
+    prose_columns = profile.prose_columns(without=known_sides.values())
+    single_word_columns = word_columns(profile, profile.columns(without=known_sides.values()))
+    has_one_text_column = (
+        not known_sides and len(prose_columns) == 1 and len(single_word_columns) < 2
+    )
+    # A list or a dict in one cell could hold both texts.
+    has_nested_cells = any(
+        isinstance(profile[name].first_cell, list | dict) for name in table.columns
+    )
+    if table.is_plain or (has_one_text_column and not has_nested_cells):
         return InputError(
             f"{table.name} has one text in each row, and pairs on alternating lines are not read; "
             "put each pair in one row, under the columns good and bad."
         )
-    forks: list[Keywords] = []
+    readings: list[Keywords] = []
     if known_sides:
         missing_side = "bad" if "good" in known_sides else "good"
-        forks = [{**known_sides, missing_side: name} for name in [*prose, *words]]
+        readings = [
+            {**known_sides, missing_side: name} for name in [*prose_columns, *single_word_columns]
+        ]
     else:
         guesses = [
-            version_columns(profile, prose),  # two similar texts
-            words,  # two single words
-            prose[-2:],  # the last two columns of prose
+            version_columns(profile, prose_columns),  # two similar texts
+            single_word_columns,  # two single words
+            prose_columns[-2:],  # the last two columns of prose
         ]
         for columns in guesses:
             if len(columns) > 1:
                 first, second = columns[:2]
-                forks += [{"good": first, "bad": second}, {"good": second, "bad": first}]
+                readings += [{"good": first, "bad": second}, {"good": second, "bad": first}]
     why = f"In {table.name}, no two columns are plainly the good and the bad sentences"
-    return Undecided(why, forks, "name them with `good` and `bad`")
+    return Undecided(why, readings, "name them with `good` and `bad`")
 
 
 def _check_no_unread_context(profile: Profile, sides: tuple[str, str]) -> None:
-    """Ask if another column of prose, which would stay unread, may be the context of both sides."""
+    """Raise `Undecided` if a column of prose that would stay unread may be the pair's context."""
     contexts = profile.prose_columns(without=sides)
     good = profile[sides[0]]
     is_a_sentence = good.is_prose and not good.starts_lowercase
@@ -109,8 +119,8 @@ def _check_no_unread_context(profile: Profile, sides: tuple[str, str]) -> None:
     if is_a_sentence and not is_a_reply:  # it can stand alone, so only a prompt raises a doubt
         contexts = column_names.named(contexts, column_names.PROMPT)
     if contexts:
-        forks: list[Keywords] = [as_context(contexts), {"context_column": ""}]
-        forks += [as_context([name]) for name in contexts[:MAX_OFFERED_ALONE]]
+        readings: list[Keywords] = [as_context(contexts), {"context_column": ""}]
+        readings += [as_context([name]) for name in contexts[:MAX_OFFERED_ALONE]]
         names = quoted_names(contexts[:MAX_QUOTED])
         why = f"In {profile.table.name}, {names} may be the context of both sides"
-        raise Undecided(why, forks, "give `context_column`")
+        raise Undecided(why, readings, "give `context_column`")

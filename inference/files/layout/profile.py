@@ -43,7 +43,7 @@ class Trait(Enum):
     TURNS = auto()  # a list of chat messages
     WHOLE_CONVERSATION = auto()  # turns that start with the user's
     TRANSCRIPT = auto()  # as in "Human: Hi. Assistant: Hello."
-    EXCHANGES = auto()  # objects that each hold a question and its answer
+    QUESTION_ANSWER_PAIRS = auto()  # objects that each hold a question and its answer
     HAS_TAG = auto()  # as in "end.<EOS>"
     LIST = auto()  # of options, as in ["yes", "no"]
 
@@ -56,9 +56,11 @@ class Column:
         self.first_cell: object = None  # the first that is not blank
         self.filled_count = 0  # the cells that are not blank
         self.character_count = 0  # of those cells
-        self.values: set[str] = set()  # one more than MAX_VALUES at most
-        self.option_marks: Counter[str] = Counter()  # how many cells have each mark, such as "A"
-        self.space_marks: Counter[str] = Counter()  # how many one-line cells have each
+        self.values: set[str] = set()  # distinct values, collected until they exceed MAX_VALUES
+        # How many cells have each label of a multiple-choice option, such as the "A" of "(A) yes".
+        self.option_marks: Counter[str] = Counter()
+        # How many one-line cells have each stand-in for a space, such as the "_" of "the_man".
+        self.space_marks: Counter[str] = Counter()
         self._shapes: Counter[Shape] = Counter()
         self._traits: Counter[Trait] = Counter()
 
@@ -67,7 +69,7 @@ class Column:
         for cell, count in _distinct_with_counts(cells):
             shape = Shape.BLANK if cell in ([], {}) else shape_of(cell)
             self._shapes[shape] += count
-            if shape != Shape.NUMBER and cell:
+            if shape != Shape.NUMBER and cell:  # numbers and empty cells have no traits
                 for trait in _traits_of(cell):
                     self._traits[trait] += count
             if shape == Shape.BLANK:
@@ -76,16 +78,19 @@ class Column:
             if isinstance(cell, str):
                 self.character_count += count * len(cell)
                 if not shape.is_key:
-                    self._count_marks(cell, count)
+                    self._count_option_and_space_marks(cell, count)
             if self.first_cell is None:
                 self.first_cell = cell
             if len(self.values) <= MAX_VALUES:
                 self.values.add(str(cell).strip()[:MAX_VALUE_LENGTH])
 
-    def _count_marks(self, cell: str, count: int) -> None:
-        """Count the `OPTION_MARK`s and `SPACE_MARK`s in a cell that occurs `count` times."""
+    def _count_option_and_space_marks(self, cell: str, count: int) -> None:
+        """Count a cell's option labels, as in "(A)", and its stand-ins for spaces, as in "a_man".
+
+        The cell occurs `count` times, so each distinct mark in it is counted `count` times.
+        """
         self.option_marks.update(dict.fromkeys(OPTION_MARK.findall(cell), count))
-        if "\n" not in cell:
+        if "\n" not in cell:  # only a one-line stimulus is likely to have marks for its spaces
             self.space_marks.update(dict.fromkeys(SPACE_MARK.findall(cell), count))
 
     def count(self, trait: Trait) -> int:
@@ -106,7 +111,7 @@ class Column:
         return self.share(Trait.TURNS) > 0.1
 
     @property
-    def has_blanks(self) -> bool:
+    def has_cloze_blanks(self) -> bool:
         """Whether the cells usually have a blank to fill, as in "She poured the ___."."""
         return self.share(Trait.HAS_BLANK) >= USUALLY
 
@@ -175,8 +180,8 @@ class Profile:
         counter = _CellCounter(table)
         for batch in table.valid_cells(in_memory):
             for name, cells in batch.items():
-                # Only JSON-like cells are nested, and not those typed into a sheet or a CSV. The
-                # fields of a column such as "a.b" could not be named, as a dot parts a path.
+                # A sheet's or a CSV's cells are never nested. A column with a dot in its name is
+                # not looked into, because dots separate the steps of a field's path.
                 may_be_nested = "." not in name and not table.has_typed_cells
                 counter.add(name, cells, depth=MAX_FIELD_DEPTH if may_be_nested else 0)
         return cls(table, counter.columns, counter.fields, in_memory)
@@ -239,6 +244,7 @@ class _CellCounter:
 
     def __init__(self, table: Table) -> None:
         self._table = table
+        self._top_level_count = len(table.columns)
         self.columns = {name: Column(name) for name in table.columns}
         self.fields: dict[str, list[str]] = defaultdict(list)
 
@@ -252,8 +258,8 @@ class _CellCounter:
             if field in self._table.columns:  # it is counted as a column in its own right
                 continue
             if field not in self.columns:
-                field_count = len(self.columns) - len(self._table.names_by_number)
-                if field_count >= MAX_FIELDS:
+                nested_field_count = len(self.columns) - self._top_level_count
+                if nested_field_count >= MAX_FIELDS:
                     continue
                 self.columns[field] = Column(field)
                 self.fields[name].append(field)
@@ -289,7 +295,7 @@ def _traits_of(cell: object) -> Iterator[Trait]:
             yield Trait.WHOLE_CONVERSATION
         return
     if exchange_turns(cell):
-        yield Trait.EXCHANGES
+        yield Trait.QUESTION_ANSWER_PAIRS
     if listed_options(cell):
         yield Trait.LIST
     if not isinstance(cell, str):

@@ -16,15 +16,18 @@ from inference.files.spec import FileSpec, quoted_names
 MAX_CLOSING_LENGTH = 40  # characters that may follow a reply, such as an end-of-turn marker
 
 
-def find_reply_column(profile: Profile, options: TextOptions, texts: list[str]) -> str | None:
+def find_reply_column(
+    profile: Profile, options: TextOptions, text_columns: list[str]
+) -> str | None:
     """Find the column of whole conversations, or of the replies to the rows' prompts.
 
-    `texts` are the columns that are named like a text.
+    `text_columns` are those that are named like a text.
     """
     if options.item_column or options.target_column or options.template or options.context_column:
         return None  # the user has described a table of plain texts
-    if column_names.named(texts, column_names.STIMULUS):
-        return None  # beside a "sentence" or "word", a question and answer test the participant
+    if column_names.named(text_columns, column_names.STIMULUS):
+        # A "sentence" or "word" column marks an experiment, whose questions are for participants.
+        return None
     replies = _named_replies(profile, options)
     if not replies:
         return None
@@ -32,10 +35,11 @@ def find_reply_column(profile: Profile, options: TextOptions, texts: list[str]) 
         why = f"the reply could be in {' or '.join(map(repr, replies))}"
         raise which_text(profile, options, why)
     reply = replies[0]
-    for text in column_names.named(texts, column_names.TEXT):
-        is_the_chat_written_out = profile.share_of_rows(_ends_with_reply, text, reply) > 0.5
-        if not is_the_chat_written_out:
-            why = f"either {text!r} or the reply in {reply!r} is meant"
+    for text_column in column_names.named(text_columns, column_names.TEXT):
+        # A column that only repeats the chat as one text is not a second candidate.
+        repeats_the_chat = profile.share_of_rows(_ends_with_reply, text_column, reply) > 0.5
+        if not repeats_the_chat:
+            why = f"either {text_column!r} or the reply in {reply!r} is meant"
             raise which_text(profile, options, why)
     return reply
 

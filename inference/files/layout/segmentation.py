@@ -1,8 +1,8 @@
 """The ways in which a table of words can be cut into texts, given a column of items.
 
 `group_by` lists the columns in which the rows of one text agree: the item columns, and any that had
-to be added. A "place" is one position in one text. A "condition" is a column that tells an item's
-experimental versions apart. An "unknown" column has a name that fits none of `KNOWN_NAMES`.
+to be added. A "condition" is a column that tells an item's experimental versions apart. An
+"unrecognised" column has a name that fits none of `KNOWN_NAMES`.
 """
 
 from collections import defaultdict
@@ -17,10 +17,10 @@ from inference.files.layout.word_table import GroupKey, Words, WordTable
 from inference.files.spec import quoted_names
 
 MAX_LEVELS = 8  # a column with more values is no condition
-MAX_TYPO_SHARE = 0.005  # if no more of the places have a second word, those are taken for typos
+MAX_TYPO_SHARE = 0.005  # of the positions in all texts, up to which a second word is a typo
 MAX_PAIRED = 8  # columns that are tried in pairs
 MIN_FINISHED_SHARE = 0.9  # of the texts that a column gives, from which they count as sentences
-ENDING_WORDS = 3  # a text's last words, which may be a stop and two closing marks
+ENDING_WORDS = 3  # a text's last words, which may be a full stop and two closing marks
 KNOWN_NAMES = (
     *column_names.ITEM,
     *column_names.CONDITION,
@@ -33,11 +33,11 @@ KNOWN_NAMES = (
 class Segmentation:
     """One way to cut a table's words into texts."""
 
-    items: tuple[str, ...]  # rows that agree in these columns are one text
-    position: str | None  # the column that orders a text's words; else the file's order does
+    item_columns: tuple[str, ...]  # rows that agree in these columns are one text
+    position_column: str | None  # it orders a text's words; if None, the file's order does
     texts: list[Words] = field(compare=False)
-    doubt: str | None = None  # why it is not taken without asking
-    has_typos: bool = False  # a few places have two spellings of their word
+    doubt: str | None = None  # if set, why the user must be asked before this is used
+    has_typos: bool = False  # a few positions have two spellings of their word
 
     @property
     def is_word_list(self) -> bool:
@@ -45,7 +45,7 @@ class Segmentation:
         return all(len(set(words)) < 2 for words in self.texts)
 
     @property
-    def share_finished(self) -> float:
+    def share_ending_as_sentences(self) -> float:
         """The share of the texts that end as sentences do."""
         return sum(map(_is_finished, self.texts)) / max(len(self.texts), 1)
 
@@ -61,109 +61,127 @@ class Segmenter:
     """
 
     def __init__(
-        self, profile: Profile, words: WordTable, items: Sequence[str], may_add_columns: bool
+        self, profile: Profile, words: WordTable, item_columns: Sequence[str], may_add_columns: bool
     ) -> None:
         self._profile = profile
         self.words = words
-        self._items = list(items)
+        self._item_columns = list(item_columns)
         self._may_add_columns = may_add_columns
-        others = [name for name in profile.table.columns if name not in (*items, words.text)]
+        others = [
+            name for name in profile.table.columns if name not in (*item_columns, words.word_column)
+        ]
         self._addable = others if may_add_columns else []
         self.problem: str | None = None
 
     def _segment(
-        self, group_by: Sequence[str], position: str | None, doubt: str | None = None
+        self, group_by: Sequence[str], position_column: str | None, doubt: str | None = None
     ) -> Segmentation:
-        """Group the rows into texts by `group_by`, with the words in the order of `position`."""
-        return Segmentation(tuple(group_by), position, self.words.texts(group_by, position), doubt)
+        """Group the rows into texts by `group_by`, and order their words by `position_column`."""
+        return Segmentation(
+            tuple(group_by), position_column, self.words.texts(group_by, position_column), doubt
+        )
 
     def _named(self, patterns: column_names.Names) -> list[str]:
-        """List the columns that may be added to the items, and whose names fit."""
+        """List the further columns that rows may be grouped by, if their names fit the patterns."""
         return column_names.named(self._addable, patterns)
 
-    def _unknown_columns(self) -> list[str]:
-        """List the columns that may be added to the items, and whose names say nothing."""
+    def _unrecognised_columns(self) -> list[str]:
+        """List the further columns that rows may be grouped by, if their names are not recognised.
+
+        We recognise the names of items, conditions, participants and positions.
+        """
         known = self._named(KNOWN_NAMES)
         return [name for name in self._addable if name not in known]
 
-    def by_position(self, position: str) -> list[Segmentation]:
-        """List the likely segmentations that order each text's words by the `position` column.
+    def by_position(self, position_column: str) -> list[Segmentation]:
+        """List the likely segmentations that order each text's words by `position_column`.
 
-        Columns are added to the items if needed, so that each place has only one word.
+        If a text would have several words at one position, the rows are grouped by more columns.
         """
-        # A condition that lacks a region must not be filled in from one that has it.
+        # Group by condition too. Otherwise an item's conditions would merge into one text, and a
+        # condition that skips a position would get another condition's word there.
         conditions = [
             name
             for name in self._named(column_names.CONDITION)
-            if self.words.varies(name, within=[*self._items, position])
+            if self.words.varies(name, within=[*self._item_columns, position_column])
         ]
-        group_by = self._items + conditions
-        place_count = self.words.count_groups([*group_by, position])
-        # The distinct words beyond one for each place. 0 means that no place has two.
-        extra_words = self.words.count_groups([*group_by, position, self.words.text]) - place_count
+        group_by = self._item_columns + conditions
+        position_count = self.words.count_groups([*group_by, position_column])
+        word_count = self.words.count_groups([*group_by, position_column, self.words.word_column])
+        extra_words = word_count - position_count  # 0 if no text has two words at one position
         if extra_words == 0 or not self._may_add_columns:
-            return [self._segment(group_by, position)]
-        if extra_words <= place_count * MAX_TYPO_SHARE:
-            conflict = self._describe_conflict(group_by, position)
+            return [self._segment(group_by, position_column)]
+        if extra_words <= position_count * MAX_TYPO_SHARE:
+            conflict = self._describe_conflict(group_by, position_column)
             doubt = f"{conflict}, of which the commoner would be read"
-            return [replace(self._segment(group_by, position, doubt), has_typos=True)]
-        return self._with_more_columns(group_by, position)
+            return [replace(self._segment(group_by, position_column, doubt), has_typos=True)]
+        return self._with_more_columns(group_by, position_column)
 
-    def _with_more_columns(self, group_by: list[str], position: str) -> list[Segmentation]:
-        """List the segmentations that group by more columns, so that each place has one word.
+    def _with_more_columns(self, group_by: list[str], position_column: str) -> list[Segmentation]:
+        """List the segmentations that group by more columns, so that each position has one word.
 
-        An item column, or else a participant column, is trusted. Unknown columns come with a doubt,
-        and go first. If no column helps, set `problem` and return an empty list.
+        Try the columns named like an item, and then those named like a participant. Unless a
+        participant column works, also try columns with unrecognised names. Such a guess is listed
+        first, with a `doubt`, so that the user is asked. If no column works, set `problem` and
+        return an empty list.
         """
 
-        def leaves_one_word(*added: str) -> bool:
-            if position in added:  # it orders a text's words, so it cannot tell texts apart too
-                return False
-            return not self.words.varies(self.words.text, within=[*group_by, *added, position])
+        def gives_one_word_per_position(*added_columns: str) -> bool:
+            """Tell whether grouping by these columns too leaves one word at each position."""
+            if position_column in added_columns:
+                return False  # the position column cannot also tell texts apart
+            columns = [*group_by, *added_columns, position_column]
+            return not self.words.varies(self.words.word_column, within=columns)
 
-        def first_that_helps(patterns: column_names.Names) -> str | None:
-            return next(filter(leaves_one_word, self._named(patterns)), None)
+        def first_separating_column(patterns: column_names.Names) -> str | None:
+            """Return the first column whose name fits the patterns and that tells texts apart."""
+            return next(filter(gives_one_word_per_position, self._named(patterns)), None)
 
         by_item = []
-        if item := first_that_helps(column_names.ITEM):
-            by_item = [self._segment([*group_by, item], position)]
-        elif participant := first_that_helps(column_names.PARTICIPANT):
-            return [self._segment([*group_by, participant], position)]
-        for added in self._guessed_additions(position):
-            if leaves_one_word(*added) and self._start_alike([*group_by, *added], position):
-                doubt = f"it may take {quoted_names(added)} to tell an item's texts apart"
-                return [self._segment([*group_by, *added], position, doubt), *by_item]
+        if item_column := first_separating_column(column_names.ITEM):
+            by_item = [self._segment([*group_by, item_column], position_column)]
+        elif participant_column := first_separating_column(column_names.PARTICIPANT):
+            return [self._segment([*group_by, participant_column], position_column)]
+        for added_columns in self._guessed_additions(position_column):
+            if not gives_one_word_per_position(*added_columns):
+                continue
+            finer_group_by = [*group_by, *added_columns]
+            if self._texts_start_alike(finer_group_by, position_column):
+                doubt = f"it may take {quoted_names(added_columns)} to tell an item's texts apart"
+                return [self._segment(finer_group_by, position_column, doubt), *by_item]
         if not by_item:
-            self.problem = self._describe_conflict(group_by, position)
+            self.problem = self._describe_conflict(group_by, position_column)
         return by_item
 
-    def _describe_conflict(self, group_by: Sequence[str], position: str) -> str:
-        """Describe the first place that has two words."""
-        words_by_place = self.words.words([*group_by, position])
-        place = next(place for place, words in words_by_place.items() if len(set(words)) > 1)
-        first, second = sorted(set(words_by_place[place]))[:2]
-        subject = f"item {place[0]!r:.40} has" if group_by else "there are"
-        return f"{subject} both {first!r:.40} and {second!r:.40} at {position!r} {place[-1]}"
+    def _describe_conflict(self, group_by: Sequence[str], position_column: str) -> str:
+        """Describe the first position in a text at which the rows have two different words."""
+        words_by_key = self.words.words_by_group([*group_by, position_column])
+        key = next(key for key, words in words_by_key.items() if len(set(words)) > 1)
+        first, second = sorted(set(words_by_key[key]))[:2]
+        *group_values, position = key
+        subject = f"item {group_values[0]!r:.40} has" if group_by else "there are"
+        return f"{subject} both {first!r:.40} and {second!r:.40} at {position_column!r} {position}"
 
-    def _guessed_additions(self, position: str) -> Iterator[tuple[str, ...]]:
-        """Yield unknown columns that could tell texts apart: each alone, and then in pairs."""
-        unknown = [name for name in self._unknown_columns() if name != position]
+    def _guessed_additions(self, position_column: str) -> Iterator[tuple[str, ...]]:
+        """Yield unrecognised columns that could tell texts apart: each alone, and then in pairs."""
+        unrecognised = [name for name in self._unrecognised_columns() if name != position_column]
         # A text has several words, so such a column has at most half as many values as rows.
         max_values = len(self.words) // 2
-        repeating = [name for name in unknown if self.words.count_groups([name]) <= max_values]
+        repeating = [name for name in unrecognised if self.words.count_groups([name]) <= max_values]
         for name in repeating:
             yield (name,)
         # For pairs, take item columns and those with few values, like an experiment's factors.
         factors = [name for name in repeating if self.words.count_groups([name]) <= MAX_LEVELS]
         yield from combinations([*self._named(column_names.ITEM), *factors][:MAX_PAIRED], 2)
 
-    def _start_alike(self, group_by: Sequence[str], position: str) -> bool:
+    def _texts_start_alike(self, group_by: Sequence[str], position_column: str) -> bool:
         """Tell whether all the texts that this grouping gives start at the same position.
 
-        This rules out a column such as a word's length, which gives each place one word but cuts
-        the texts into fragments.
+        Grouping by a column such as word length may leave one word at each position, as a real item
+        column does. But its groups are fragments, which start at different positions.
         """
-        starts = {min(positions) for positions in self.words.positions(group_by, position).values()}
+        positions_by_text = self.words.positions(group_by, position_column)
+        starts = {min(positions) for positions in positions_by_text.values()}
         return len(starts) == 1
 
     def by_condition(self, coarser: Segmentation) -> Segmentation | None:
@@ -171,43 +189,47 @@ class Segmenter:
 
         Return None if there is no such column, or if it would leave a text of one word.
         """
+        group_by = coarser.item_columns
         for name in self._named(column_names.CONDITION):
-            if name not in coarser.items and self.words.varies(name, within=coarser.items):
+            if name not in group_by and self.words.varies(name, within=group_by):
                 doubt = f"{name!r} changes within a text"
-                finer = self._segment([*coarser.items, name], coarser.position, doubt)
+                finer = self._segment([*group_by, name], coarser.position_column, doubt)
                 return finer if min(map(len, finer.texts)) > 1 else None
         return None
 
     def by_shorter_version(self, coarser: Segmentation) -> Segmentation | None:
-        """Split texts further by an unknown column that seems to mark a shorter version of them.
+        """Split texts further by an unrecognised column that seems to mark a shorter version.
 
         For one of its values, most items skip a position, as when "The man (that) I saw" is shown
         with and without "that". Return None if there is no such column.
         """
-        group_by = list(coarser.items)
-        position = str(coarser.position)
-        all_positions = self.words.positions(group_by, position)
-        for name in self._unknown_columns():
-            if not self._may_be_a_condition(name, group_by, position):
+        group_by = list(coarser.item_columns)
+        position_column = str(coarser.position_column)
+        all_positions = self.words.positions(group_by, position_column)
+        for name in self._unrecognised_columns():
+            if not self._may_be_a_condition(name, group_by, position_column):
                 continue
-            by_version = self.words.positions([*group_by, name], position)
+            by_version = self.words.positions([*group_by, name], position_column)
             if _one_version_mostly_skips(by_version, all_positions):
                 doubt = f"one version of most items lacks a place that another {name!r} has"
-                return self._segment([*group_by, name], position, doubt)
+                return self._segment([*group_by, name], position_column, doubt)
         return None
 
-    def _may_be_a_condition(self, name: str, group_by: list[str], position: str) -> bool:
+    def _may_be_a_condition(self, name: str, group_by: list[str], position_column: str) -> bool:
         """Tell whether a column has a few values, each of which marks a version of the texts.
 
-        Some place must occur with two of its values, and all versions must start at one position.
+        The column must vary among the rows of one item and position, and all the versions must
+        start at the same position.
         """
         column = self._profile[name]
-        if name in (*group_by, position) or not 1 < len(column.values) <= MAX_LEVELS:
+        if name in (*group_by, position_column) or not 1 < len(column.values) <= MAX_LEVELS:
             return False
-        if column.shape == Shape.NUMBER and self._named(column_names.PARTICIPANT):
-            return False  # such as a participant's age
-        varies_in_a_place = self.words.varies(name, within=[*group_by, position])
-        return varies_in_a_place and self._start_alike([*group_by, name], position)
+        table_has_participants = bool(self._named(column_names.PARTICIPANT))
+        if column.shape == Shape.NUMBER and table_has_participants:
+            return False  # the number may describe the participant, as an age does
+        if not self.words.varies(name, within=[*group_by, position_column]):
+            return False
+        return self._texts_start_alike([*group_by, name], position_column)
 
     def in_file_order(self) -> Segmentation | None:
         """Group the rows by item, condition and participant, and keep the words in file order.
@@ -215,12 +237,14 @@ class Segmenter:
         Set `problem` and return None if a text's rows are scattered, or if most texts repeat their
         words.
         """
-        per_text = self._items_and_conditions()
-        per_copy = self._with_participants(per_text)  # each participant has a copy of a text
-        segmentation = self._segment(per_copy, position=None)
+        group_by = self._items_and_conditions()
+        # A text is repeated for each participant.
+        with_participants = self._with_participants(group_by)
+        segmentation = self._segment(with_participants, position_column=None)
         if segmentation.is_word_list or not self._may_add_columns:
             return segmentation  # there is nothing to join, or the user chose the columns
-        are_rows_scattered = self.words.count_runs(per_copy) > self.words.count_groups(per_copy)
+        text_count = self.words.count_groups(with_participants)
+        are_rows_scattered = self.words.count_runs(with_participants) > text_count
         if are_rows_scattered:
             self.problem = "an item comes back after another, and no column numbers its words"
             return None
@@ -228,24 +252,24 @@ class Segmenter:
         if periodic_count > len(segmentation.texts) / 2:
             self.problem = "the words of an item repeat, and no column numbers them"
             return None
-        has_participants = per_copy != per_text
-        if has_participants and self._a_participant_lacks_words(per_text, per_copy):
-            participant = per_copy[-1]
+        has_participants = with_participants != group_by
+        if has_participants and self._a_participant_lacks_words(group_by, with_participants):
+            participant = with_participants[-1]
             doubt = f"one {participant!r} lacks words of an item that another has"
             return replace(segmentation, doubt=doubt)
         return segmentation
 
     def _items_and_conditions(self) -> list[str]:
-        """List the item columns, and then each condition column that divides them further."""
-        columns = list(self._items)
+        """List the item columns, plus each condition column that splits their rows further."""
+        columns = list(self._item_columns)
         for name in self._named(column_names.CONDITION):
             if self.words.varies(name, within=columns):
                 columns.append(name)
         return columns
 
-    def _with_participants(self, per_text: list[str]) -> list[str]:
-        """List these columns, and then each participant column that divides them further."""
-        columns = list(per_text)
+    def _with_participants(self, group_by: list[str]) -> list[str]:
+        """Return `group_by`, plus each participant column that splits its groups further."""
+        columns = list(group_by)
         for name in self._named(column_names.PARTICIPANT):
             is_finer = self.words.varies(name, within=columns)
             if is_finer and self._separates_participants(name, columns):
@@ -253,24 +277,24 @@ class Segmenter:
         return columns
 
     def _separates_participants(self, column: str, group_by: list[str]) -> bool:
-        """Tell whether a column that is named like a participant can tell their copies apart.
-
-        It cannot if it leaves every row in a group of its own, as a "trial" that counts the words
-        does, unless there are no words to join anyway.
-        """
-        if self.words.count_groups([*group_by, column]) < len(self.words):
+        """Tell whether a column that is named like a participant really identifies participants."""
+        # A column such as "trial" may only number the words, which puts each row in its own group.
+        has_group_of_several_rows = self.words.count_groups([*group_by, column]) < len(self.words)
+        if has_group_of_several_rows:
             return True
-        return self._segment(group_by, position=None).is_word_list
+        # One row for each participant is right only if each text is a single word.
+        return self._segment(group_by, position_column=None).is_word_list
 
-    def _a_participant_lacks_words(self, per_text: list[str], per_copy: list[str]) -> bool:
+    def _a_participant_lacks_words(self, group_by: list[str], with_participants: list[str]) -> bool:
         """Tell whether one participant's text is another's with some words taken out.
 
-        Without positions, that is the only sign of a trimmed word.
+        Without a column of positions, only this comparison can show that a word's row was removed.
+        `with_participants` is `group_by` followed by the participant columns.
         """
         versions_by_text = defaultdict(set)
-        for key, words in self.words.words(per_copy).items():
-            # `per_copy` starts with `per_text`, so this slice drops the participant.
-            versions_by_text[key[: len(per_text)]].add(tuple(words))
+        for key, words in self.words.words_by_group(with_participants).items():
+            key_without_participant = key[: len(group_by)]
+            versions_by_text[key_without_participant].add(tuple(words))
         for versions in versions_by_text.values():
             for shorter, longer in pairwise(sorted(versions, key=len)):
                 if _lacks_words_of(longer, shorter):
@@ -278,12 +302,12 @@ class Segmenter:
         return False
 
     def counting_columns(self) -> list[str]:
-        """List the unknown columns that count 1, 2, 3 through each item's words, with few gaps."""
+        """List the unrecognised columns that count 1, 2, 3 through each item, with few gaps."""
         columns = []
-        for name in self._unknown_columns():
+        for name in self._unrecognised_columns():
             if self._profile[name].shape != Shape.NUMBER:
                 continue
-            per_item = self.words.positions(self._items, name).values()
+            per_item = self.words.positions(self._item_columns, name).values()
             # Two numbers alone are too few to show that a column counts.
             if all(map(_count_up, per_item)) and any(len(numbers) > 2 for numbers in per_item):
                 columns.append(name)
@@ -291,31 +315,39 @@ class Segmenter:
 
     def has_gaps(self, segmentation: Segmentation) -> bool:
         """Tell whether some text skips a position."""
-        groups = self.words.positions(segmentation.items, str(segmentation.position)).values()
+        position_column = str(segmentation.position_column)
+        groups = self.words.positions(segmentation.item_columns, position_column).values()
         # Without a gap, n positions span only n - 1.
         return any(max(positions) - min(positions) >= len(positions) for positions in groups)
 
-    def finer(self, group_by: Sequence[str], position: str | None) -> Iterator[Segmentation]:
-        """Yield segmentations that also group by an unknown column, and still give whole texts.
+    def by_unrecognised_column(
+        self, group_by: Sequence[str], position_column: str | None
+    ) -> Iterator[Segmentation]:
+        """Yield segmentations that split the items further, by a column with an unrecognised name.
 
-        The texts count as whole if nearly all end as sentences do, or if one of them occurs twice.
+        Each must still give whole texts. The signs are that nearly all end as sentences do, or that
+        one text occurs twice, which an arbitrary cut would rarely cause.
         """
         item_count = self.words.count_groups(group_by)
-        for name in self._unknown_columns():
-            text_count = self.words.count_groups([*group_by, name])
+        for name in self._unrecognised_columns():
+            finer_group_by = [*group_by, name]
+            text_count = self.words.count_groups(finer_group_by)
             # The column must give more texts than before, with two words each on average.
             divides_the_items = item_count < text_count <= len(self.words) // 2
-            if name == position or not divides_the_items:
+            if name == position_column or not divides_the_items:
                 continue
-            if self.words.count_runs([*group_by, name]) > text_count:
+            if self.words.count_runs(finer_group_by) > text_count:
                 continue  # a text's rows do not stand together
-            finer = self._segment([*group_by, name], position, f"{name!r} may part the texts")
-            texts = finer.texts
+            doubt = f"{name!r} may part the texts"
+            segmentation = self._segment(finer_group_by, position_column, doubt)
+            texts = segmentation.texts
             have_several_words = all(len(words) > 1 for words in texts)
-            are_sentences = have_several_words and finer.share_finished >= MIN_FINISHED_SHARE
+            are_sentences = (
+                have_several_words and segmentation.share_ending_as_sentences >= MIN_FINISHED_SHARE
+            )
             some_text_repeats = len(set(texts)) < len(texts)
             if are_sentences or some_text_repeats:
-                yield finer
+                yield segmentation
 
 
 def is_broken_off(texts: Sequence[Words]) -> bool:
@@ -342,8 +374,10 @@ def _one_version_mostly_skips(
 
 
 def _is_finished(words: Words) -> bool:
-    """Tell whether a text ends as a sentence does. A stop and a quote may each be a word."""
-    return bool(SENTENCE_END.search("".join(words[-ENDING_WORDS:])))
+    """Tell whether a text ends as a sentence does."""
+    # The full stop and any closing quotes may be separate words, so the last few are joined.
+    ending = "".join(words[-ENDING_WORDS:])
+    return bool(SENTENCE_END.search(ending))
 
 
 def _count_up(numbers: set[float]) -> bool:

@@ -1,7 +1,6 @@
 """Whether a table's sentences are measured whole, or by a target in each.
 
-A target is the word or phrase to measure. To "ask" is to raise `Undecided`, which has the user
-choose among ways to read the table.
+A target is the word or phrase to measure.
 """
 
 from inference.files.ambiguity import Undecided
@@ -14,49 +13,51 @@ from inference.files.targets import is_target_of
 MIN_STARRED_SHARE = 0.25  # of the texts, from which their asterisks are taken to mark targets
 
 
-def target_of(profile: Profile, options: TextOptions, text: str) -> str | None:
+def target_of(profile: Profile, options: TextOptions, text_column: str) -> str | None:
     """Return the column of targets, `ASTERISKS`, or None if the texts are measured whole."""
     if options.target_column is not None:
         return options.target_column or None
-    return asterisk_target(profile, options, text)
+    return asterisk_target(profile, options, text_column)
 
 
-def asterisk_target(profile: Profile, options: TextOptions, text: str) -> str | None:
+def asterisk_target(profile: Profile, options: TextOptions, text_column: str) -> str | None:
     """Return `ASTERISKS` if the texts mark their *targets*, or else None.
 
-    The user's `target_column` decides, or else how many texts have a mark. Ask if only a few do,
-    except in a column of single words.
+    Without a `target_column` from the user, this depends on how many texts have asterisks. If only
+    a few do, raise `Undecided`, unless the column holds single words.
     """
     if options.target_column is not None:
         return ASTERISKS if options.target_column == ASTERISKS else None
-    column = profile[text]
-    starred = column.count(Trait.STARRED)
+    column = profile[text_column]
+    starred_count = column.count(Trait.STARRED)
     joins_rows = options.item_column and not options.each_alone
-    if not starred or options.verbatim or joins_rows:
+    if not starred_count or options.verbatim or joins_rows:
         return None
-    is_only_text = column.filled_count == 1
-    many_are_starred = starred > 1 and starred >= MIN_STARRED_SHARE * column.filled_count
-    if is_only_text or many_are_starred:
+    has_one_text = column.filled_count == 1
+    many_are_starred = (
+        starred_count > 1 and starred_count >= MIN_STARRED_SHARE * column.filled_count
+    )
+    if has_one_text or many_are_starred:
         return ASTERISKS
     if column.shape == Shape.WORD:
         return None
     raise Undecided(
-        f"In {profile.table.name}, {starred:,} of {column.filled_count:,} texts have words in "
-        "asterisks",
+        f"In {profile.table.name}, {starred_count:,} of {column.filled_count:,} texts have words "
+        "in asterisks",
         [{"target_column": ""}, {"target_column": ASTERISKS}],
         "give `target_column`",
     )
 
 
-def check_no_targets(profile: Profile, text: str) -> None:
-    """Ask if a column such as "target" holds words of the texts.
+def check_no_targets(profile: Profile, text_column: str) -> None:
+    """Raise `Undecided` if a column such as "target" usually holds words of its row's text.
 
-    They may be the words to measure, or only what each text is about.
+    Those words may be the ones to measure, or may only name the text's topic.
     """
-    for name in column_names.named(profile.columns(without=[text]), column_names.TARGET):
-        if profile.share_of_rows(is_target_of, name, text) > 0.5:
+    for name in column_names.named(profile.columns(without=[text_column]), column_names.TARGET):
+        if profile.share_of_rows(is_target_of, name, text_column) > 0.5:
             raise Undecided(
-                f"In {profile.table.name}, {name!r} holds words of {text!r}",
+                f"In {profile.table.name}, {name!r} holds words of {text_column!r}",
                 [{"target_column": name}, {"target_column": ""}],
                 "give `target_column`",
             )

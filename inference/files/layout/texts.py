@@ -1,7 +1,7 @@
 """Deciding the roles of the columns in a table of texts.
 
-`text` is the name of the column to score. To "ask" is to raise `Undecided`, which has the user
-choose among ways to read the table.
+Each `_check_` function raises an error if the cells contradict the reading so far. Most raise
+`Undecided`, which has the user choose among ways to read the table.
 """
 
 import re
@@ -19,7 +19,7 @@ from inference.files.layout.candidates import (
 from inference.files.layout.contexts import (
     are_replies,
     chat_of,
-    context_column,
+    find_context_column,
     named_contexts,
 )
 from inference.files.layout.pairs import named_sides
@@ -36,79 +36,85 @@ MIN_TAG_SHARE = 0.01  # of a column's words, from which markers such as <EOS> ar
 MIN_SAME_LETTERS_SHARE = 0.9  # of the rows, from which two columns hold the same words
 
 
-def texts_spec(profile: Profile, options: TextOptions, has_context: bool) -> FileSpec:
+def texts_spec(profile: Profile, options: TextOptions, has_shared_context: bool) -> FileSpec:
     """Find the columns of the text, its context and its target, and whether rows are joined.
 
-    `has_context` tells whether the user gave one context for all the rows.
+    `has_shared_context` tells whether the user gave one context for all the rows.
     """
     if profile.table.is_plain:
         return plain_spec(profile, options)
-    texts = options.column
-    if not texts:
+    text_columns = options.column
+    if not text_columns:
         _check_no_pairs(profile, options)
         named_like_text = _columns_named_like_text(profile, options)
         if reply := find_reply_column(profile, options, named_like_text):
             return replies_spec(profile, options, reply)
-        texts = (_one_text(profile, options, named_like_text),)
-    if are_replies(profile, options, texts):
-        return FileSpec(texts=texts, chat=chat_of(profile, options, texts))
-    return _spec_without_chat(profile, options, texts, has_context)
+        text_columns = (_one_text_column(profile, options, named_like_text),)
+    if are_replies(profile, options, text_columns):
+        return FileSpec(texts=text_columns, chat=chat_of(profile, options, text_columns))
+    return _spec_without_chat(profile, options, text_columns, has_shared_context)
 
 
 def _spec_without_chat(
-    profile: Profile, options: TextOptions, texts: tuple[str, ...], has_context: bool
+    profile: Profile, options: TextOptions, text_columns: tuple[str, ...], has_shared_context: bool
 ) -> FileSpec:
-    """Find the context and the target of these text columns, and whether their rows are joined.
+    """Decide how to read these text columns: their context, their target, and whether rows join.
 
-    Ask if the cells cast doubt on the result.
+    A target is the part of a text that is measured. Raise `Undecided` if the cells suggest another
+    reading. `has_shared_context` tells whether the user gave one context for all the rows.
     """
-    context = context_column(profile, options, texts)
+    context_column = find_context_column(profile, options, text_columns)
     # Several columns that are not each scored alone are the regions of one sentence.
-    if len(texts) > 1 and options.each_alone is False:
+    if len(text_columns) > 1 and options.each_alone is False:
         return FileSpec(
-            texts=texts, are_regions=True, context=context, context_template=options.template
+            texts=text_columns,
+            are_regions=True,
+            context=context_column,
+            context_template=options.template,
         )
-    text = texts[0]  # of several versions, the first speaks for all
-    has_versions = len(texts) > 1
-    target = target_of(profile, options, text)
+    # Otherwise, several columns are versions of one text, and only the first is examined.
+    text_column = text_columns[0]
+    has_versions = len(text_columns) > 1
+    target = target_of(profile, options, text_column)
     joined = None
     if not target and not has_versions:
-        joined = how_rows_join(profile, options, text, context)
+        joined = how_rows_join(profile, options, text_column, context_column)
 
     if joined:
-        _check_no_markup(profile, options, text)
+        _check_no_markup(profile, options, text_column)
     is_scored_whole = not target and not joined
-    follows_something = context or options.template or has_context
-    if is_scored_whole and not follows_something and not has_versions:
-        _check_stands_alone(profile, options, text)
+    has_any_context = context_column or options.template or has_shared_context
+    if is_scored_whole and not has_any_context and not has_versions:
+        _check_stands_alone(profile, options, text_column)
     if not options.column:  # we chose the column, so the cells must not contradict it
         if is_scored_whole:
-            _check_no_other_text(profile, options, text, context)
-        _check_no_fuller_spelling(profile, text)
+            _check_no_other_text(profile, options, text_column, context_column)
+        _check_no_punctuated_copy(profile, text_column)
     if is_scored_whole and options.target_column is None:
-        check_no_targets(profile, text)
+        check_no_targets(profile, text_column)
     return FileSpec(
-        texts=texts,
-        context=context,
+        texts=text_columns,
+        context=context_column,
         context_template=options.template,
         target=target,
         joined=joined,
     )
 
 
-def _check_no_markup(profile: Profile, options: TextOptions, text: str) -> None:
+def _check_no_markup(profile: Profile, options: TextOptions, text_column: str) -> None:
     """Refuse words such as "end.<EOS>", whose markers would be scored as text."""
-    if profile[text].share(Trait.HAS_TAG) >= MIN_TAG_SHARE and not options.verbatim:
+    if profile[text_column].share(Trait.HAS_TAG) >= MIN_TAG_SHARE and not options.verbatim:
         raise InputError(
-            f"In {profile.table.name}, words in {text!r} hold a marker such as <EOS>; remove the "
-            "markers, or score them as text with `verbatim=True`."
+            f"In {profile.table.name}, words in {text_column!r} hold a marker such as <EOS>; "
+            "remove the markers, or score them as text with `verbatim=True`."
         )
 
 
 def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
-    """Ask if the table holds pairs, such as "good" and "bad".
+    """Raise `Undecided` if the table holds pairs, such as "good" and "bad".
 
-    A column that is named like a text settles it, unless the pairs are preferences.
+    If another column is named like a text, that column is scored and nothing is raised. But pairs
+    of preferences, such as "chosen" and "rejected", raise even then.
     """
     sides = named_sides(profile)
     if len(sides) < 2:
@@ -151,115 +157,142 @@ def _texts_by_name(profile: Profile, columns: list[str]) -> list[str]:
     return holding_text if table_has_text else names
 
 
-def _without_region_labels(texts: list[str]) -> list[str]:
-    """Drop a column named "region" if it is one of two, as it then has labels such as "verb"."""
-    others = [name for name in texts if not column_names.fits(name, column_names.PLAIN_REGION)]
-    return others if len(texts) == 2 and others else texts
+def _without_region_labels(text_columns: list[str]) -> list[str]:
+    """Drop the column "region" if exactly one other column could be the text.
+
+    Beside such a column, "region" holds labels such as "verb".
+    """
+    others = [
+        name for name in text_columns if not column_names.fits(name, column_names.PLAIN_REGION)
+    ]
+    return others if len(text_columns) == 2 and others else text_columns
 
 
-def _one_text(profile: Profile, options: TextOptions, named_like_text: list[str]) -> str:
+def _one_text_column(profile: Profile, options: TextOptions, named_like_text: list[str]) -> str:
     """Choose the text column: the one that is named like a text, or else the only one of prose.
 
-    Otherwise ask, or refuse a table that has no readable row.
+    If several are named like a text and just one of those holds single words, choose that one.
+    Otherwise raise `Undecided`, or refuse a table that has no readable row.
     """
-    of_single_words = [name for name in named_like_text if profile[name].shape == Shape.WORD]
-    if len(named_like_text) > 1 and len(of_single_words) == 1:
-        # Beside "word", a column such as "sentence" may only name the item.
-        return of_single_words[0]
+    single_word_columns = [name for name in named_like_text if profile[name].shape == Shape.WORD]
+    if len(named_like_text) > 1 and len(single_word_columns) == 1:
+        # Given "word" and "sentence", score the words: "sentence" probably says where each belongs.
+        return single_word_columns[0]
     if len(named_like_text) == 1:
         return named_like_text[0]
-    prose = profile.prose_columns(without=options.named_columns)
-    if len(prose) == 1 and not named_like_text:
-        return prose[0]
+    prose_columns = profile.prose_columns(without=options.named_columns)
+    if len(prose_columns) == 1 and not named_like_text:
+        return prose_columns[0]
     if not any(profile[name].filled_count for name in profile.table.columns):
-        first = next(profile.table.rows())
-        cause = first.error or "It is empty."
-        raise InputError(f"No row of {profile.table.name} can be read. Row {first.number}: {cause}")
+        first_row = next(profile.table.rows())
+        cause = first_row.error or "It is empty."
+        raise InputError(
+            f"No row of {profile.table.name} can be read. Row {first_row.number}: {cause}"
+        )
     raise which_text(profile, options, "no one column is plainly the text")
 
 
-def _check_stands_alone(profile: Profile, options: TextOptions, text: str) -> None:
-    """Ask before single words are scored alone, while another column holds prose."""
+def _check_stands_alone(profile: Profile, options: TextOptions, text_column: str) -> None:
+    """Raise `Undecided` if single words would be scored alone while another column holds prose."""
     if options.each_alone or options.context_column is not None:
         return  # the user has said that they stand alone
-    prose = profile.prose_columns(without=[text])
-    if prose and profile[text].shape == Shape.WORD:
-        why = f"the words in {text!r} would be scored alone, though {prose[0]!r} holds prose"
+    prose = profile.prose_columns(without=[text_column])
+    if prose and profile[text_column].shape == Shape.WORD:
+        why = f"the words in {text_column!r} would be scored alone, though {prose[0]!r} holds prose"
         raise which_text(profile, options, why)
 
 
 def _check_no_other_text(
-    profile: Profile, options: TextOptions, text: str, context: str | None
+    profile: Profile, options: TextOptions, text_column: str, context_column: str | None
 ) -> None:
-    """Ask if another column could be the text, or if this one is only a part of each sentence."""
-    others = profile.columns(without=[text, context, *options.named_columns])
+    """Raise `Undecided` if another column could be the text, or may hold the rest of the text."""
+    others = profile.columns(without=[text_column, context_column, *options.named_columns])
     for rival in column_names.named(others, column_names.TEXT):
         if profile[rival].is_prose:
-            raise which_text(profile, options, f"the text could be {text!r} or {rival!r}")
-    if profile[text].is_prose and not column_names.fits(text, column_names.CONTINUATION):
-        _check_is_whole_text(profile, options, text, context)
+            raise which_text(profile, options, f"the text could be {text_column!r} or {rival!r}")
+    is_meant_as_a_part = column_names.fits(text_column, column_names.CONTINUATION)
+    if profile[text_column].is_prose and not is_meant_as_a_part:
+        _check_is_whole_text(profile, options, text_column, context_column)
 
 
 def _check_is_whole_text(
-    profile: Profile, options: TextOptions, text: str, context: str | None
+    profile: Profile, options: TextOptions, text_column: str, context_column: str | None
 ) -> None:
-    """Ask if a column of prose may be only a sentence's middle, start or end, or a prompt."""
-    others = profile.columns(without=[text, context, *options.named_columns])
-    parts = sentence_parts(profile, profile.columns(without=[context, *options.named_columns]))
-    if text in parts:
-        raise which_text(profile, options, f"each sentence may run across {quoted_names(parts)}")
-    words = word_columns(profile, others)
-    _check_no_ending(profile, options, text, words)
-    if context or options.template:
+    """Raise `Undecided` if the text's column may hold only part of each sentence, or a prompt."""
+    other_columns = profile.columns(without=[text_column, context_column, *options.named_columns])
+    with_text_column = profile.columns(without=[context_column, *options.named_columns])
+    part_columns = sentence_parts(profile, with_text_column)
+    if text_column in part_columns:
+        why = f"each sentence may run across {quoted_names(part_columns)}"
+        raise which_text(profile, options, why)
+    single_word_columns = word_columns(profile, other_columns)
+    _check_no_ending(profile, options, text_column, single_word_columns)
+    if context_column or options.template:
         return  # what comes before the text is settled
-    _check_no_opening(profile, options, text, words)
-    is_named_like_a_prompt = column_names.fits(text, (*column_names.CONTEXT, *column_names.PROMPT))
-    if is_named_like_a_prompt and (words or column_names.named(others, column_names.REPLY)):
-        raise which_text(profile, options, f"the only prose, in {text!r}, is named like a prompt")
+    _check_nothing_precedes(profile, options, text_column, single_word_columns)
+    prompt_patterns = (*column_names.CONTEXT, *column_names.PROMPT)
+    is_named_like_a_prompt = column_names.fits(text_column, prompt_patterns)
+    possible_replies = single_word_columns or column_names.named(other_columns, column_names.REPLY)
+    if is_named_like_a_prompt and possible_replies:
+        why = f"the only prose, in {text_column!r}, is named like a prompt"
+        raise which_text(profile, options, why)
 
 
-def _check_no_ending(profile: Profile, options: TextOptions, text: str, words: list[str]) -> None:
-    """Ask if one of the columns `words` may complete the text, as "tea" does "She poured the"."""
-    endings = []
-    if profile[text].has_blanks:
-        endings = words
-    elif profile[text].is_unfinished:
-        endings = [name for name in words if profile[name].starts_lowercase]
-    if endings:
-        raise which_text(profile, options, f"the words in {endings[0]!r} may complete {text!r}")
+def _check_no_ending(
+    profile: Profile, options: TextOptions, text_column: str, single_word_columns: list[str]
+) -> None:
+    """Raise `Undecided` if one of the `single_word_columns` may complete the text.
 
-
-def _check_no_opening(profile: Profile, options: TextOptions, text: str, words: list[str]) -> None:
-    """Ask if another column may be the text's context, or the start of its sentence.
-
-    For example, the text "hunts at night." may go on from "The owl". `words` names the other
-    columns that hold single words.
+    For example, "tea" may complete "She poured the" or "She poured the ___.".
     """
-    prose = profile.prose_columns(without=[text])
+    ending_columns = []
+    if profile[text_column].has_cloze_blanks:
+        ending_columns = single_word_columns
+    elif profile[text_column].is_unfinished:
+        ending_columns = [name for name in single_word_columns if profile[name].starts_lowercase]
+    if ending_columns:
+        why = f"the words in {ending_columns[0]!r} may complete {text_column!r}"
+        raise which_text(profile, options, why)
+
+
+def _check_nothing_precedes(
+    profile: Profile, options: TextOptions, text_column: str, single_word_columns: list[str]
+) -> None:
+    """Raise `Undecided` if another column may be the text's context, or its sentence's start.
+
+    For example, the text "hunts at night." may go on from "The owl".
+    """
+    prose = profile.prose_columns(without=[text_column])
     contexts = column_names.named(prose, column_names.PERHAPS_CONTEXT)
     if contexts and options.context_column is None:
-        why = f"In {profile.table.name}, {contexts[0]!r} may be the context of {text!r}"
-        forks = [{"context_column": name} for name in (*contexts[:MAX_OFFERED_CONTEXTS], "")]
-        raise Undecided(why, forks, "give `context_column`")
-    openings = [name for name in (*words, *prose) if not profile[name].starts_lowercase]
-    if profile[text].starts_lowercase and openings:
-        raise which_text(profile, options, f"the texts in {text!r} may go on from {openings[0]!r}")
+        why = f"In {profile.table.name}, {contexts[0]!r} may be the context of {text_column!r}"
+        readings = [{"context_column": name} for name in contexts[:MAX_OFFERED_CONTEXTS]]
+        readings.append({"context_column": ""})  # no context
+        raise Undecided(why, readings, "give `context_column`")
+    start_columns = [
+        name for name in (*single_word_columns, *prose) if not profile[name].starts_lowercase
+    ]
+    if profile[text_column].starts_lowercase and start_columns:
+        why = f"the texts in {text_column!r} may go on from {start_columns[0]!r}"
+        raise which_text(profile, options, why)
 
 
-def _check_no_fuller_spelling(profile: Profile, text: str) -> None:
-    """Ask if another column has the same words with punctuation, as "word_with_punct" has."""
-    column = profile[text]
-    for name in profile.columns(without=[text]):
+def _check_no_punctuated_copy(profile: Profile, text_column: str) -> None:
+    """Raise `Undecided` if a column such as "word_with_punct" has the same words, punctuated."""
+    column = profile[text_column]
+    sentence_end_count = column.count(Trait.ENDS_SENTENCE)
+    for name in profile.columns(without=[text_column]):
         other = profile[name]
-        has_more_stops = other.count(Trait.ENDS_SENTENCE) > column.count(Trait.ENDS_SENTENCE)
+        has_more_sentence_ends = other.count(Trait.ENDS_SENTENCE) > sentence_end_count
         is_same_kind = other.holds_text and other.shape == column.shape
-        if not has_more_stops or not is_same_kind:
+        if not has_more_sentence_ends or not is_same_kind:
             continue
         if not _have_same_letters(column.first_cell, other.first_cell):
             continue  # judging by the first cells saves a pass over the table
-        if profile.share_of_rows(_have_same_letters, text, name) > MIN_SAME_LETTERS_SHARE:
-            why = f"In {profile.table.name}, the text could be {name!r} or {text!r}"
-            raise Undecided(why, [{"column": name}, {"column": text}], "name it with `column`")
+        if profile.share_of_rows(_have_same_letters, text_column, name) > MIN_SAME_LETTERS_SHARE:
+            why = f"In {profile.table.name}, the text could be {name!r} or {text_column!r}"
+            readings = [{"column": name}, {"column": text_column}]
+            raise Undecided(why, readings, "name it with `column`")
 
 
 def _have_same_letters(cell: object, other: object) -> bool:

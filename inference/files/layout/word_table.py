@@ -30,23 +30,25 @@ class WordTable:
     """Some of a table's rows, which can be grouped by any of its columns."""
 
     def __init__(
-        self, cells: Cells, text: str, rows: np.ndarray, factorized: dict[str, Factorized]
+        self, cells: Cells, word_column: str, rows: np.ndarray, factorized: dict[str, Factorized]
     ) -> None:
         self._cells = cells  # of the whole table
-        self.text = text  # the column of words
+        self.word_column = word_column
         self._rows = rows  # the indices of the rows that are included
         self._factorized = factorized  # a cache, which all the selections from one table share
 
     @classmethod
-    def of(cls, cells: Cells, text: str) -> "WordTable":
+    def of(cls, cells: Cells, word_column: str) -> "WordTable":
         """Make a table of the rows whose word is not "NA" or a spreadsheet error.
 
         A blank word is kept, as an empty region.
         """
-        words = [EMPTY_REGION if is_blank(cell) else cell for cell in cells[text]]
-        all_rows = cls({**cells, text: words}, text, rows=np.arange(len(words)), factorized={})
-        # Blank words were just replaced, so only a spreadsheet error still has the key "".
-        return all_rows._without(text, lambda key: key in ("", R_MISSING))
+        words = [EMPTY_REGION if is_blank(cell) else cell for cell in cells[word_column]]
+        all_rows = cls(
+            {**cells, word_column: words}, word_column, rows=np.arange(len(words)), factorized={}
+        )
+        # `keys_of` turns blanks and spreadsheet errors into "". No blank is left, only errors.
+        return all_rows._without(word_column, lambda key: key in ("", R_MISSING))
 
     def having(self, columns: Iterable[str]) -> "WordTable":
         """Keep the rows that have a value in each of these columns."""
@@ -73,14 +75,14 @@ class WordTable:
         """Tell whether a column has two values among rows that agree in the columns `within`."""
         return self.count_groups([*within, column]) > self.count_groups(within)
 
-    def words(self, columns: Sequence[str]) -> dict[GroupKey, list[str]]:
+    def words_by_group(self, columns: Sequence[str]) -> dict[GroupKey, list[str]]:
         """Return each group's words, in the file's order."""
-        return self._grouped(columns, self._keys(self.text))
+        return self._grouped(columns, self._keys(self.word_column))
 
-    def positions(self, columns: Sequence[str], position: str) -> dict[GroupKey, set[float]]:
-        """Return each group's set of numbers in the `position` column, if it has any."""
-        table = self._distinct([*columns, position])
-        position_by_row = positions_of(table._keys(position))
+    def positions(self, columns: Sequence[str], position_column: str) -> dict[GroupKey, set[float]]:
+        """Return each group's set of numbers in `position_column`, if it has any."""
+        table = self._distinct([*columns, position_column])
+        position_by_row = positions_of(table._keys(position_column))
         groups = {}
         for key, positions in table._grouped(columns, position_by_row).items():
             numbers = {number for number in positions if number is not None}
@@ -88,32 +90,38 @@ class WordTable:
                 groups[key] = numbers
         return groups
 
-    def texts(self, items: Sequence[str], position: str | None) -> list[Words]:
+    def texts(self, item_columns: Sequence[str], position_column: str | None) -> list[Words]:
         """Return each item's words in order, without its empty regions."""
-        if position is None:
-            texts = list(self.words(items).values())
+        if position_column is None:
+            texts = list(self.words_by_group(item_columns).values())
         else:
-            texts = self._words_by_position(items, position)
+            texts = self._words_by_position(item_columns, position_column)
         return [tuple(word for word in words if word != EMPTY_REGION) for words in texts]
 
-    def _words_by_position(self, items: Sequence[str], position: str) -> list[list[str]]:
+    def _words_by_position(
+        self, item_columns: Sequence[str], position_column: str
+    ) -> list[list[str]]:
         """Return each item's words sorted by position, taking the first row at each position."""
-        table = self._distinct([*items, position])
+        table = self._distinct([*item_columns, position_column])
         # A position that is no number sorts as 0.
-        positions = [number or 0 for number in positions_of(table._keys(position))]
-        groups = table._grouped(items, zip(positions, table._keys(self.text), strict=True))
+        positions = [number or 0 for number in positions_of(table._keys(position_column))]
+        groups = table._grouped(
+            item_columns, zip(positions, table._keys(self.word_column), strict=True)
+        )
         return [[word for _, word in sorted(numbered)] for numbered in groups.values()]
 
     def _without(self, name: str, is_unwanted: Callable[[str], bool]) -> "WordTable":
         """Leave out the rows whose key in a column is unwanted."""
         codes, keys = self._column(name)
         unwanted = np.array([is_unwanted(key) for key in keys], dtype=bool)  # by code
-        return WordTable(self._cells, self.text, self._rows[~unwanted[codes]], self._factorized)
+        return WordTable(
+            self._cells, self.word_column, self._rows[~unwanted[codes]], self._factorized
+        )
 
     def _distinct(self, columns: Sequence[str]) -> "WordTable":
         """Keep the first of the rows that agree in these columns."""
         _, first_rows = np.unique(self._group_numbers(columns), return_index=True)
-        return WordTable(self._cells, self.text, self._rows[first_rows], self._factorized)
+        return WordTable(self._cells, self.word_column, self._rows[first_rows], self._factorized)
 
     def _column(self, name: str) -> Factorized:
         """Return a column's codes for the included rows, and the key that each code stands for.
