@@ -48,7 +48,7 @@ def bytes_held(model: Any) -> int:
     """Return the size of the weights that the model's engine holds."""
     engine = model.backend.scheduler.engine
     weights = (
-        engine._program.network._arrays if engine.takes_weights else engine.module.parameters()
+        engine._program.network._arrays if engine.moves_weights_out else engine.module.parameters()
     )
     return sum(each.nbytes for each in weights)
 

@@ -76,8 +76,8 @@ class Visitor(httpx.AsyncClient):
     async def page_file(self, name: str, data: bytes) -> str:
         """Score a file in the Files tab, and return its export as CSV."""
         files = [{"name": name, "data": base64.b64encode(data).decode()}]
-        choices = {"target_column": ""}  # the prose has *emphasis*, which would mark targets
-        asked = {"files": files, "task": "texts", "choices": choices, "context": "", "settings": {}}
+        columns = {"target_column": ""}  # the prose has *emphasis*, which would mark targets
+        asked = {"files": files, "task": "texts", "choices": columns, "context": "", "settings": {}}
         async with self._on_the_page("labels", asked) as view:
             exported = await self.get(f"/gradio_api/results/{view['key']}?format=csv")
             return exported.raise_for_status().text

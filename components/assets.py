@@ -91,7 +91,7 @@ def lens_scale() -> dict[str, Any]:
     return asdict(LENS)
 
 
-def compared_scales() -> dict[str, Any]:
+def comparison_scales() -> dict[str, Any]:
     """Return a comparison's colour scales by key: KL divergence, and the change in surprisal."""
     return {scale.key: asdict(scale) for scale in (KL, CHANGE)}
 
@@ -101,5 +101,5 @@ def result_scales() -> dict[str, Any]:
     return {
         "scales": scales(),
         "hosted_scales": scales(is_hosted=True),
-        "compared_scales": compared_scales(),
+        "compared_scales": comparison_scales(),
     }

@@ -57,7 +57,7 @@ CONTEXTS = {
 }
 
 # A message, and the first words of its reply.
-STEERED = ("Is a tomato a fruit?", "No, and here is why:")
+PREFILLED_REPLY_EXAMPLE = ("Is a tomato a fruit?", "No, and here is why:")
 
 NAME_STORY = (
     "Our new neighbour is called Beatrice. The street is quiet in winter. Snow covers the gardens "

@@ -168,7 +168,7 @@ class Runs:
                     return None
                 earlier.run.cancel.set()
             run = stack.enter_context(Run(self._service, request.client.host))
-            run.identify(visitor)
+            run.set_cache_salt(visitor)
             this_run = self._latest[visitor] = _NumberedRun(number, run)
         stack.callback(forget)
         return run

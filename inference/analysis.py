@@ -106,7 +106,7 @@ def from_parts(parts: Iterable[Part], total: int = 0) -> Analysis[Part, None]:
         yield Progress(done, total, [part])
 
 
-def begun(analysis: Analysis[Part, Whole]) -> Analysis[Part, Whole]:
+def start_now(analysis: Analysis[Part, Whole]) -> Analysis[Part, Whole]:
     """Run an analysis's first step now, so that its work is under way before anybody waits.
 
     The analysis that is returned still yields that step.

@@ -20,7 +20,7 @@ from inference.analyses.next import NextOptions, NextTokens, NextWords, next_tok
 from inference.analyses.pairs import score_pairs
 from inference.analyses.suggestions import Search, Suggestions, suggest
 from inference.analyses.suites import SuiteResult, judge
-from inference.analysis import OnProgress, begun, finish, parts_of, together
+from inference.analysis import OnProgress, finish, parts_of, start_now, together
 from inference.backends.protocol import Backend, Cancel
 from inference.errors import InputError
 from inference.files.formats.dataframes import Frame, is_frame
@@ -235,7 +235,7 @@ class Model:
         self, text: str, context: Context = "", *, cancel: Cancel | None = None, **options: Any
     ) -> Search:
         """Start `suggest` and return at once, for a caller that shows `edits` as they come."""
-        return Search(begun(suggest(self.job(cancel), text, context, ScoreOptions.of(options))))
+        return Search(start_now(suggest(self.job(cancel), text, context, ScoreOptions.of(options))))
 
     def generate(
         self,

@@ -96,7 +96,7 @@ def no_earlier_work(request):
         scheduler = request.getfixturevalue(name).backend.scheduler
         scheduler.stop()
         scheduler.prefix_cache.clear()
-        scheduler._tokens_read = scheduler._tokens_written = 0
+        scheduler._tokens_prefilled = scheduler._tokens_decoded = 0
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from inference.analysis import begun
+from inference.analysis import start_now
 from inference.scoring.scorer import score
 from inference.settings import ScoreOptions
 
@@ -45,7 +45,7 @@ def logprobs_of(tokens):
 
 def start_scoring(model, text, cancel=None):
     """Submit a text, and give the analysis, for a test to `finish` later."""
-    return begun(score(model.job(cancel), text, "", ScoreOptions()))
+    return start_now(score(model.job(cancel), text, "", ScoreOptions()))
 
 
 def wait_until(condition, seconds=60):

@@ -11,7 +11,7 @@ import gradio as gr
 from components import assets, serialize, stored_example, widgets
 from components.chat.markdown import as_typed, to_html
 from components.controls import Controls, defaults_of, text_box
-from components.examples import OPENERS, STEERED, SYSTEM_PROMPTS
+from components.examples import OPENERS, PREFILLED_REPLY_EXAMPLE, SYSTEM_PROMPTS
 from components.runs import Payload, Runs, ViewFields, Views, views_of
 from components.scales import SURPRISAL
 from inference.analysis import Progress
@@ -54,7 +54,7 @@ def build(service: Service) -> Runs:
             chat = widgets.widget(
                 "chat/chat.js",
                 openers=OPENERS,
-                steered=STEERED,  # an example message, with its reply's first words
+                steered=PREFILLED_REPLY_EXAMPLE,
                 settings=["system_prompt", *LABELS],
                 system_prompt=SYSTEM_PROMPTS["Helpful"],
                 defaults=defaults_of(Sampling, LABELS, service.limits),

@@ -51,7 +51,7 @@ def build(service: Service) -> Runs:
         examples=COMPARISONS,
         joiner_help=JOINER.metadata["help"],
         live=not is_zero_gpu(),
-        scales=assets.compared_scales(),
+        scales=assets.comparison_scales(),
     )
 
     def work(run: Run, payload: Payload, results: StoredResults) -> Views:

@@ -5,7 +5,7 @@ from typing import Any
 
 from components import serialize
 from components.controls import with_labels
-from components.results.entries import Entries
+from components.results.entries import RowMaker
 from components.runs import ViewFields, Views, views_of
 from inference.analyses.suites import SuiteResult
 from inference.analysis import Analysis, Progress
@@ -24,7 +24,7 @@ class Listing:
     def __init__(self, results: StoredResults, setting_labels: Mapping[str, str]) -> None:
         self._results = results
         self._setting_labels = setting_labels  # the page's name for each setting in an error
-        self._row_maker = Entries()
+        self._row_maker = RowMaker()
         self._row_batches: list[str] = []  # a JSON string for each batch of rows
         self._suites: list[SuiteResult] = []
 
@@ -59,6 +59,6 @@ class Listing:
         error = result.fault
         if error:
             error = with_labels(error, self._setting_labels)
-        row = self._row_maker.entry(result)
+        row = self._row_maker.make_row(result)
         offset = self._results.add(result)  # the page fetches the whole result by this offset
         return {**row, "error": error, "offset": offset}

@@ -1,7 +1,8 @@
 """The Files tab. The browser keeps the files, and sends them with each request.
 
 A reading is one way to parse a file. A payload's `choices` are the options from the column picker,
-and its `settings` are those under "Reading and scoring".
+and its `settings` are those under "Reading and scoring". Browsers store payloads, so their keys
+must not change.
 """
 
 import base64

@@ -15,12 +15,12 @@ NO_INTERVALS_CAPTION = "Each mean is of one item, and so has no interval."
 
 
 class Point(NamedTuple):
-    """One mean. `place` is its position on the x axis, and `series` names its line."""
+    """One mean. `x` is its position on the x axis, and `series` names its line."""
 
     series: str
-    place: int
+    x: int
     value: float
-    reach: float  # half the length of its error bar
+    y_error: float  # half the length of its error bar
 
 
 class Panel(NamedTuple):
@@ -31,7 +31,7 @@ class Panel(NamedTuple):
     heading: str  # for a file, which has no page around it
     caption: str
     unit: str
-    places: dict[int, str]  # the label for each position on the x axis
+    x_labels: dict[int, str]  # the label for each position on the x axis
     points: list[Point]
     has_lines: bool = True
 
@@ -68,9 +68,9 @@ def _suite_panel(result: SuiteResult) -> Panel:
     points = [
         Point(
             series=mean.condition,
-            place=mean.region_number,
+            x=mean.region_number,
             value=mean.bits,
-            reach=mean.standard_error,
+            y_error=mean.standard_error,
         )
         for mean in means
     ]
@@ -81,7 +81,7 @@ def _suite_panel(result: SuiteResult) -> Panel:
         heading=result.verdict,
         caption=f"Means over the items, with standard errors. {method}",
         unit="bits",
-        places=x_labels,
+        x_labels=x_labels,
         points=points,
     )
 
@@ -103,7 +103,7 @@ def _group_means_panel(means: list[GroupMean], x_field: str, series_field: str) 
         half_interval = ((mean.high or 0) - (mean.low or 0)) / 2
         x = x_by_label[name(mean, x_field)]
         return Point(
-            series=name(mean, series_field), place=x, value=mean.mean or 0, reach=half_interval
+            series=name(mean, series_field), x=x, value=mean.mean or 0, y_error=half_interval
         )
 
     x_labels = dict.fromkeys(name(mean, x_field) for mean in means)
@@ -119,7 +119,7 @@ def _group_means_panel(means: list[GroupMean], x_field: str, series_field: str) 
         heading=f"{title}: {model_labels}",
         caption=" ".join([interval_note, *dict.fromkeys(f"{mean.method}." for mean in means)]),
         unit="bits" if measure == "surprisal" else measure.replace("_", " "),
-        places=dict(enumerate(x_labels, 1)),
+        x_labels=dict(enumerate(x_labels, 1)),
         points=[point(mean) for mean in means],
         has_lines=x_field == "region",
     )
@@ -136,9 +136,9 @@ def draw(panel: Panel) -> Figure:
                 "mode": "lines+markers" if panel.has_lines else "markers",
                 "name": shorten_and_escape(series),
                 "offsetgroup": shorten_and_escape(series),
-                "x": [point.place for point in points],
+                "x": [point.x for point in points],
                 "y": [point.value for point in points],
-                "error_y": {"array": [point.reach for point in points], "thickness": 1},
+                "error_y": {"array": [point.y_error for point in points], "thickness": 1},
                 "line": {"color": colour, "dash": dash},
                 "hovertemplate": f"%{{y:.3f}} {panel.unit}",
             }
@@ -151,9 +151,9 @@ def draw(panel: Panel) -> Figure:
         lines,
         xaxis=axis(
             "",
-            tickvals=[*panel.places],
-            ticktext=[shorten_and_escape(name, longest=14) for name in panel.places.values()],
-            range=[min(panel.places, default=1) - 0.5, max(panel.places, default=1) + 0.5],
+            tickvals=[*panel.x_labels],
+            ticktext=[shorten_and_escape(name, longest=14) for name in panel.x_labels.values()],
+            range=[min(panel.x_labels, default=1) - 0.5, max(panel.x_labels, default=1) + 0.5],
             showgrid=False,
             ticklabeloverflow="allow",
         ),

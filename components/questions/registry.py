@@ -103,7 +103,7 @@ def _build_channel(service: Service, name: str, work: Work) -> Runs:
 def build(service: Service) -> list[Runs]:
     """Build a hidden widget for each question, through which scripts ask it."""
     # This widget only draws the answers to "why". `most` is how many sentences can be tested.
-    change_scale = assets.compared_scales()["change"]
+    change_scale = assets.comparison_scales()["change"]
     widgets.widget("questions/why.js", most=MAX_PASSES, change=change_scale)
     limits = service.limits
     work_by_name: dict[str, Work] = {

@@ -1,6 +1,6 @@
 """Results as rows of the table in `results/results.js`, and their accuracies and means.
 
-An entry is one row. Its `figures` are its numeric cells, by their columns' names.
+A row's `figures` are its numeric cells, by their columns' names.
 """
 
 import json
@@ -31,14 +31,14 @@ class RowCells(NamedTuple):
     figures: Fields  # the numeric cells
 
 
-class Entries:
+class RowMaker:
     """Turns results into table rows, and keeps their accuracies and group means."""
 
     def __init__(self, by: str | None = None) -> None:
         self._overview = Overview(by)
         self._labels = dict[ModelIdentity, str]()
 
-    def entry(self, result: Result) -> Fields:
+    def make_row(self, result: Result) -> Fields:
         """Return a result's row for the table, and add the result to the totals.
 
         The row's "figures" are its numeric cells. The page's histogram plots the first of them.
@@ -81,7 +81,7 @@ def conditions(result: Conditions) -> list[Fields]:
     ]
 
 
-def opened(result: Result) -> Fields:
+def row_details(result: Result) -> Fields:
     """Return the details shown when a row is picked: its comparison, choices or heatmaps."""
     if isinstance(result, Compared):
         return {"comparison": serialize.comparison(result)}

@@ -18,7 +18,7 @@ from inference.scoring.per_entry import failure_factory, for_each
 from inference.scoring.prepared_text import PreparedText
 from inference.scoring.scorable import Scorable
 from inference.settings import ScoreOptions, Settings, setting
-from inference.text.joining import join
+from inference.text.joining import context_and_joiner
 from inference.text.messages import Conversation, from_user, with_system_prompt
 
 SMALLEST_REMAINDER = 1e-12  # of a choice's probability, after those of longer choices are taken
@@ -134,7 +134,7 @@ class PromptOptions(Settings):
         if not isinstance(context, str):  # messages, after which the text is the user's turn
             return with_system_prompt(self.system_prompt, [*context, *from_user(text)])
         # Choose the joiner. A space at the end of the context may move into it.
-        context, joiner = join(context, text, joiner)
+        context, joiner = context_and_joiner(context, text, joiner)
         joined = context + joiner + text
         return with_system_prompt(self.system_prompt, from_user(joined)) if is_chat else joined
 

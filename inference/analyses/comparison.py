@@ -82,9 +82,11 @@ class Compared(Result):
     def sides(self) -> tuple[Scores, Scores]:
         return self.a, self.b
 
-    def placed(self, origin: Origin, notes: Sequence[str]) -> Self:
+    def with_origin(self, origin: Origin, notes: Sequence[str]) -> Self:
         """Return a copy in which both scorings record their input's file, row and notes."""
-        return replace(self, a=self.a.placed(origin, notes), b=self.b.placed(origin, notes))
+        return replace(
+            self, a=self.a.with_origin(origin, notes), b=self.b.with_origin(origin, notes)
+        )
 
     def changes(self, unit: str) -> list[Change]:
         """Return both sides' bits span by span: for each word, or else for each run of tokens.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Never
 import numpy as np
 
 from inference.analyses.comparison import Change, Compared, reduce_by_span
-from inference.analysis import Analysis, Progress, begun
+from inference.analysis import Analysis, Progress, start_now
 from inference.errors import InputError
 from inference.files.entry import Entry
 from inference.job import Job
@@ -179,10 +179,10 @@ def diverge_in_lockstep(a: TextScorer, b: TextScorer) -> Analysis[Never, Diverge
     if not a.text.scores_same_tokens_as(b.text):
         raise InputError("KL needs the same tokens on both sides; use compare without KL.")
     yield Progress(0, len(a.text.ids))
-    # `begun` submits a scorer's first request at once, so that both models work at the same time.
+    # Both scorers start now, so that the two models work at the same time.
     # After a step that scored tokens, the scorer's `logits` has a row for each of those tokens.
-    steps_a = begun(a.run("logits"))
-    batches_b = (b.logits for step in begun(b.run("logits")) if step.found)
+    steps_a = start_now(a.run("logits"))
+    batches_b = (b.logits for step in start_now(b.run("logits")) if step.found)
     logits_b: Any = ()  # [rows, vocabulary]: those of b that a has not matched yet
     kls: list[float] = []
     for step in steps_a:

@@ -67,7 +67,7 @@ class EditScorer:
         return [
             Saving(candidate.rewording, bits)
             for candidate, bits in zip(finalists, full_savings, strict=True)
-            if bits >= candidate.rewording.margin
+            if bits >= candidate.rewording.required_bits
         ]
 
     def _estimate_savings(self, candidates: list[Candidate]) -> list[float]:
@@ -159,12 +159,12 @@ def _shortlist(
 ) -> list[Candidate]:
     """Return the `count` best candidates, or fewer, ranked by their surplus.
 
-    A surplus is the bits that a candidate saves, minus the bits that it must save (its `margin`).
+    A surplus is the bits that a candidate saves, minus its `required_bits`.
     It may be as low as `-SLACK_BITS`. At most `MAX_OF_A_KIND` candidates are kept for each kind of
     edit in one place.
     """
     surpluses = [
-        bits - candidate.rewording.margin
+        bits - candidate.rewording.required_bits
         for candidate, bits in zip(candidates, savings, strict=True)
     ]
     best = []

@@ -1,7 +1,4 @@
-"""Opening the results in an exported JSON file, or the saved responses of a hosted model.
-
-Here an "answer" is one such response, as the model's API returned it.
-"""
+"""Opening the results in an exported JSON file, or the saved responses of a hosted model."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +15,7 @@ from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.files.formats.json_values import Values
 from inference.files.input_file import File
-from inference.hosted.saved_responses import is_answer, saved_values
+from inference.hosted.saved_responses import is_api_response, saved_values
 from inference.hosted.to_scores import scores_in
 from inference.limits import Limits
 from inference.results.result import JSON_FORMAT
@@ -48,14 +45,14 @@ def are_results(files: Sequence[File]) -> bool:
     return any(exported)
 
 
-def holds_answers(file: File) -> bool:
+def holds_api_responses(file: File) -> bool:
     """Tell whether a file holds the saved responses of a hosted model."""
-    return any(map(is_answer, _first_values(file)))
+    return any(map(is_api_response, _first_values(file)))
 
 
 def _holds_results(file: File) -> bool:
     """Tell whether a file starts with exported results, or a hosted model's saved responses."""
-    return any(_result_class_of(value) or is_answer(value) for value in _first_values(file))
+    return any(_result_class_of(value) or is_api_response(value) for value in _first_values(file))
 
 
 def _first_values(file: File) -> Iterator[Any]:
@@ -86,7 +83,7 @@ def read_results(file: File, limits: Limits) -> Iterator[Stored]:
     first_values = list(islice(values, SNIFFED_LINES))
     values = chain(first_values, values)
     results: Iterable[Stored]
-    if any(is_answer(value) for _, value in first_values):
+    if any(is_api_response(value) for _, value in first_values):
         results = scores_in(values, file.name, limits)
     else:
         results = _read_exported(values, file, limits)
@@ -120,7 +117,7 @@ def from_dict(value: Any) -> Stored:
     if kind is None:
         raise ValueError("it is not an export of scores, pairs, choices, comparisons or suites")
     try:
-        result: Stored = adapter_for(kind).validate_python(value)
+        result: Stored = validator_for(kind).validate_python(value)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise ValueError(f"its {place:.80} is damaged") from None
@@ -133,7 +130,7 @@ def from_dict(value: Any) -> Stored:
 
 
 @cache
-def adapter_for(record: type) -> TypeAdapter[Any]:
+def validator_for(record: type) -> TypeAdapter[Any]:
     """Return pydantic's validator for a record class. It is cached, as it is slow to build."""
     return TypeAdapter(record)
 

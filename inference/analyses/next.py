@@ -185,10 +185,11 @@ def words_after(text: PreparedText, wanted: NextOptions) -> Analysis[Never, Next
     limit = wanted.search_limit or default_search_limit(wanted.count)
     limit = text.job.limits.capped("search", limit)
     search = yield from likeliest_words(text, len(text.ids), wanted.count, limit)
-    certain_count = search.certain  # how many of the first words are proved to be the likeliest
-    notes = [search.uncertainty_note] if certain_count < wanted.count else []
+    notes = [search.uncertainty_note] if search.certain_count < wanted.count else []
     rest = _remaining_probability(search.words)
-    return text.result(NextWords, notes, guesses=search.words, certain=certain_count, rest=rest)
+    return text.result(
+        NextWords, notes, guesses=search.words, certain=search.certain_count, rest=rest
+    )
 
 
 def _remaining_probability(guesses: Iterable[NextToken | NextWord]) -> float:

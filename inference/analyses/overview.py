@@ -39,7 +39,7 @@ class Overview:
                 self._tallies[model] = _ModelTally(_tally_for(result), _method_cells(result))
             self._tallies[model].tally.add(result)
 
-    def passing(
+    def tally_each(
         self, results: Iterable[Result], rows_like: Callable[[Origin], int] = lambda _: 1
     ) -> Iterator[Result]:
         """Add each result to the summary, and yield it unchanged.

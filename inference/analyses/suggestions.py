@@ -133,9 +133,9 @@ def _candidates(
     """
     by_tokens: dict[tuple[int, int, tuple[int, ...]], Candidate] = {}
     in_sentence = rewordings.between(text.offsets[sentence.start], text.offsets[sentence.stop])
-    # If rewordings give the same tokens, keep the rewording that needs to save the fewest bits
-    # (`margin`). It is sorted last, so it overwrites the others in `by_tokens`.
-    for rewording in sorted(in_sentence, key=lambda rewording: -rewording.margin):
+    # If rewordings give the same tokens, keep the rewording with the lowest `required_bits`.
+    # It is sorted last, so it overwrites the others in `by_tokens`.
+    for rewording in sorted(in_sentence, key=lambda rewording: -rewording.required_bits):
         candidate = _tokenize_rewording(text, rewording)
         if candidate is None:
             continue
@@ -181,10 +181,12 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
 def _add_edits(edits: list[Edit], savings: list[Saving]) -> None:
     """Add the rewordings to `edits`, best first, skipping any within a character of an edit.
 
-    The best saves the most bits beyond its `margin`, which is the least that it must save.
+    The best saves the most bits beyond its `required_bits`.
     Neighbours are skipped because edits of adjacent words often mend the same fault.
     """
-    best_first = sorted(savings, key=lambda each: each.bits - each.rewording.margin, reverse=True)
+    best_first = sorted(
+        savings, key=lambda each: each.bits - each.rewording.required_bits, reverse=True
+    )
     for rewording, bits in best_first:
         start, end = rewording.start, rewording.end
         has_neighbour = any(start <= edit.end + 1 and edit.start <= end + 1 for edit in edits)

@@ -46,7 +46,7 @@ class Shape(IntEnum):
     SENTENCE = 6
 
     @property
-    def is_key(self) -> bool:
+    def is_number_or_code(self) -> bool:
         """Whether such a cell could identify a row or an item."""
         return self in (Shape.NUMBER, Shape.CODE)
 

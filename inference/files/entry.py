@@ -23,7 +23,7 @@ class Item:
 
     regions: list[str]
     context: Context
-    is_cut: bool = False  # the text stops just before a missing word
+    has_missing_word: bool = False  # the text stops just before a missing word
     has_target: bool = False  # it is the sentence of one row, and one of its regions is the target
 
     @cached_property
@@ -82,7 +82,7 @@ class Entry:
             origin = Origin(
                 file=self.origin.file, row_number=self.origin.row_number, item=self.origin.item
             )
-        error = "A word is missing from its item." if item.is_cut else None
+        error = "A word is missing from its item." if item.has_missing_word else None
         return Entry(item.text, item.context, origin, error)
 
     def row_error_message(self, error: InputError) -> str:

@@ -262,12 +262,12 @@ def _table_inputs(plan: FilePlan) -> Inputs:
         count=table.row_count * results_per_row,
         carried=list(first_entry.origin.row or ()),
         columns=table.columns,
-        file_options={} if table.is_plain else spec.options,
+        file_options={} if table.is_plain_text else spec.options,
         readings=[*_describe_reading(plan), *notes.summaries()],
         row_notes=frozenset(notes.counts),
         preview=[preview(entry, spec.joiner) for entry in first_valid_texts],
         has_rows=first_entry.origin.row_number is not None,  # a text that is read whole has none
-        has_plain=table.is_plain,
+        has_plain=table.is_plain_text,
         has_conversations=bool(spec.chat),
         has_continuations=has_parts or has_context,
         has_prompts=bool(spec.chat or has_context),
@@ -313,7 +313,7 @@ def _row_notes(plan: FilePlan) -> Iterator[RowNote]:
     """Yield the notes on a table's rows, such as that a cell's stray spaces were removed."""
     if plan.items:
         yield from plan.items.notes()
-    elif plan.table.has_typed_cells:  # only hand-typed files (a sheet or a CSV) get notes
+    elif plan.table.is_hand_typed:
         entries_per_row = len(plan.spec.texts)  # a row's entries share its notes, so take one
         for entry in islice(plan.entries(), 0, None, entries_per_row):
             for note in entry.notes:
@@ -336,7 +336,7 @@ def _describe_reading(plan: FilePlan) -> list[str]:
     """Return the sentences that tell the user how a table is read."""
     table = plan.table
     facts = list(table.facts)
-    if table.is_plain:  # a plain-text file has no columns to describe
+    if table.is_plain_text:  # a plain-text file has no columns to describe
         if plan.spec.target:
             facts.append("the target is in asterisks")
         return [f"In {table.name}, {fact}." for fact in facts]

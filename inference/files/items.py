@@ -35,14 +35,14 @@ class Repeats:
 
     rows: InMemoryRows
     distinct_indices: list[int]  # of the rows that repeat no earlier row, and so are scored
-    sources: list[int]  # for every row, the index of its result among the distinct rows' results
+    result_indices: list[int]  # for every row, an index into the distinct rows' results
 
     @cached_property
     def counts(self) -> dict[int | None, int]:
         """Map each distinct row's row number to how many rows get its result, itself included."""
-        row_count_by_result = Counter(self.sources)
+        row_count_by_result = Counter(self.result_indices)
         return {
-            self.rows.numbers[row_index]: row_count_by_result[result_index]
+            self.rows.row_numbers[row_index]: row_count_by_result[result_index]
             for result_index, row_index in enumerate(self.distinct_indices)
         }
 
@@ -145,7 +145,7 @@ class Items:
         for content_id, row_count in row_counts.items():
             # A content id is the index of the first row with that content.
             for note in self._entry_by_content_id[content_id].notes:
-                yield RowNote(note, self._rows.numbers[content_id], row_count)
+                yield RowNote(note, self._rows.row_numbers[content_id], row_count)
 
     @cached_property
     def repeats(self) -> Repeats:
@@ -167,7 +167,7 @@ class Items:
             for result_index, row_index in enumerate(distinct_indices)
         }
         result_indices = list(map(result_index_by_signature.__getitem__, signatures))
-        return Repeats(self._rows, distinct_indices, sources=result_indices)
+        return Repeats(self._rows, distinct_indices, result_indices=result_indices)
 
     def _result_ids(self) -> Iterator[int]:
         """Give each row a number, which is the same for rows that get the same result.
@@ -213,7 +213,7 @@ class Items:
         The name is None if the first item column has no value.
         """
         if not self._joined.items:  # the whole table is one text
-            return list(repeat("", len(self._rows.numbers)))
+            return list(repeat("", len(self._rows.row_numbers)))
         column_keys = [self._keys_by_column[name] for name in self._joined.items]
         row_keys = list(zip(*column_keys, strict=True))
         names = {

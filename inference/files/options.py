@@ -8,7 +8,7 @@ from inference.files.ambiguity import Keywords
 from inference.files.templates import fields_of
 from inference.settings import Joining, Natural, Settings, Strings, setting
 
-ASTERISKS = "*"  # as `target_column`, it means that the texts mark their own *targets*
+TARGET_IN_ASTERISKS = "*"  # as `target_column`, it means that the texts mark their own *targets*
 AnswerFormat = Literal["column", "letter", "text", "from0", "from1"]
 
 
@@ -112,7 +112,7 @@ class TextOptions(TableOptions):
     @property
     def named_columns(self) -> list[str]:
         named = [*self.column, *self.item_column, self.position_column]
-        if self.target_column != ASTERISKS:  # "*" names no column: the texts mark their *targets*
+        if self.target_column != TARGET_IN_ASTERISKS:
             named.append(self.target_column)
         return non_empty(*named) + super().named_columns
 

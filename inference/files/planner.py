@@ -108,7 +108,7 @@ class Planner:
     def columns(self) -> list[str]:
         """The columns and nested fields of the first table profiled, even if no plan was found."""
         for profile in self._profiles.values():
-            if not profile.table.is_plain:  # a plain-text file has no columns of its own
+            if not profile.table.is_plain_text:  # a plain-text file has no columns of its own
                 return profile.columns()
         return []
 
@@ -120,7 +120,7 @@ class Planner:
     def _attempt(self, options: TableOptions) -> FilePlan:
         """Make the plan for these options, or raise `Undecided` at the first point left open."""
         profile = self.profile(options)
-        spec = decide(profile, options, has_context=bool(self._context))
+        spec = decide(profile, options, has_shared_context=bool(self._context))
         reader = RowReader(profile.table.with_fields(spec.used_columns), spec, self._context)
         if not spec.joined:
             return FilePlan(reader, None)
@@ -184,7 +184,7 @@ class Planner:
     def _first_cells(self, options: TableOptions) -> dict[str, str]:
         """Return each column's first filled cell, shortened. Nested fields replace their parent."""
         profile = self._profiles.get(_dialect(options))
-        if not profile or profile.table.is_plain:
+        if not profile or profile.table.is_plain_text:
             return {}
         filled = [name for name in profile.columns() if profile[name].first_cell is not None]
         leaves = [name for name in filled if not profile.has_filled_fields(name)]

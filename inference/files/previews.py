@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from inference.files.entry import Entry
-from inference.text.joining import join
+from inference.text.joining import context_and_joiner
 from inference.text.messages import Conversation
 
 PREVIEW_CHARACTERS = 200
@@ -24,7 +24,7 @@ class Parts(NamedTuple):
 
 def preview(entry: Entry, joiner: str | None) -> str:
     """Return the end of an entry's context, followed by the start of its text."""
-    before = _end_of(_context_and_joiner(entry, entry.text, joiner), PREVIEW_CHARACTERS)
+    before = _end_of(_context_with_joiner(entry, entry.text, joiner), PREVIEW_CHARACTERS)
     return before + _start_of(entry.text, PREVIEW_CHARACTERS)
 
 
@@ -61,14 +61,14 @@ def _parts(entry: Entry, joiner: str | None) -> Parts:
     item = entry.item
     if not item:
         return Parts(
-            before=_context_and_joiner(entry, entry.text, joiner), scored=entry.text, after=""
+            before=_context_with_joiner(entry, entry.text, joiner), scored=entry.text, after=""
         )
-    context = _context_and_joiner(entry, item.text, joiner)
+    context = _context_with_joiner(entry, item.text, joiner)
     if item.has_target:
         opening, target, rest = item.regions
         return Parts(before=context + opening, scored=target, after=rest)
     # Words or regions are all scored, so the whole item is shown.
-    return Parts(before=context, scored=item.text, after=" …" if item.is_cut else "")
+    return Parts(before=context, scored=item.text, after=" …" if item.has_missing_word else "")
 
 
 def _choice_parts(entry: Entry, joiner: str | None) -> Parts:
@@ -76,7 +76,7 @@ def _choice_parts(entry: Entry, joiner: str | None) -> Parts:
     if entry.conversation:
         prompt = entry.conversation.question
     else:
-        prompt = _context_and_joiner(entry, entry.text, joiner) + entry.text
+        prompt = _context_with_joiner(entry, entry.text, joiner) + entry.text
     choices = []
     for choice in entry.choices:
         tick = " ✓" if choice == entry.answer else ""
@@ -95,12 +95,12 @@ def _conversation_parts(conversation: Conversation) -> Parts:
     return Parts(before=before, scored=text, after=" …" if has_more_turns else "")
 
 
-def _context_and_joiner(entry: Entry, text: str, joiner: str | None) -> str:
+def _context_with_joiner(entry: Entry, text: str, joiner: str | None) -> str:
     """Return the context with the joiner that leads to `text`, or "" if the context is a chat."""
     context = entry.item.context if entry.item else entry.context
     if not isinstance(context, str):
         return ""
-    trimmed_context, chosen_joiner = join(context, text, joiner)
+    trimmed_context, chosen_joiner = context_and_joiner(context, text, joiner)
     return trimmed_context + chosen_joiner
 
 

@@ -39,7 +39,7 @@ class RowReader:
         self.spec = spec
         self._shared_context = shared_context
         # People type into sheets and CSV files by hand, and leave stray spaces in the cells.
-        self._tidies_cells = table.has_typed_cells and not spec.verbatim
+        self._tidies_cells = table.is_hand_typed and not spec.verbatim
         self._has_regions = bool(spec.joined or spec.are_regions)
         self._read_columns = [
             (index, name) for index, name in enumerate(table.columns) if name in spec.read_columns
@@ -93,7 +93,7 @@ class RowReader:
         If the row is part of an item, `item` is that item's name, `item_text` an excerpt of its
         text, and `region` the row's label in it.
         """
-        if self.table.is_plain:
+        if self.table.is_plain_text:
             return Origin(self.table.name, row.number or None)  # a whole text file is row 0
         cells = row.cells
         return Origin(
@@ -163,10 +163,10 @@ class RowReader:
         ]
         input_columns += spec.template_columns
         # Check options only in a hand-typed file. In JSON or Parquet, "#N/A" is just text.
-        option_columns = spec.choices.columns if spec.choices and self.table.has_typed_cells else ()
+        option_columns = spec.choices.columns if spec.choices and self.table.is_hand_typed else ()
         for name in (*input_columns, *option_columns, *spec.key_columns):
             is_read = name in input_columns or name in option_columns
-            if fault := _cell_fault(row.cells.get(name), is_read, self.table.is_plain):
+            if fault := _cell_fault(row.cells.get(name), is_read, self.table.is_plain_text):
                 return f"Its {name!r} {fault}."
         return (
             self._na_fault(row, column)

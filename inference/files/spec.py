@@ -10,7 +10,7 @@ from functools import cached_property
 
 from inference.errors import InputError
 from inference.files.ambiguity import Keywords
-from inference.files.options import ASTERISKS, AnswerFormat, non_empty
+from inference.files.options import TARGET_IN_ASTERISKS, AnswerFormat, non_empty
 from inference.files.templates import fields_of
 
 
@@ -58,7 +58,7 @@ class FileSpec:
     are_regions: bool = False  # the `texts` are the parts of one sentence, and not versions
     context: str | None = None
     context_template: str | None = None
-    target: str | None = None  # a column, or ASTERISKS
+    target: str | None = None  # a column, or TARGET_IN_ASTERISKS
     joined: Joined | None = None
     chat: Chat | None = None
     choices: Choices | None = None
@@ -94,7 +94,7 @@ class FileSpec:
     @cached_property
     def key_columns(self) -> list[str]:
         """The columns that give a row's item, position, target or group."""
-        target = None if self.target == ASTERISKS else self.target
+        target = None if self.target == TARGET_IN_ASTERISKS else self.target
         joined = self.joined.columns if self.joined else []
         return joined + non_empty(target, self.group)
 
@@ -162,7 +162,7 @@ class FileSpec:
         if self.context_template:
             clauses.append(f"the context is {self.context_template!r}")
         if self.target:
-            place = "asterisks" if self.target == ASTERISKS else repr(self.target)
+            place = "asterisks" if self.target == TARGET_IN_ASTERISKS else repr(self.target)
             clauses.append(f"the target is in {place}")
         if self.group:
             rows = "pairs" if self.is_pair else "rows"

@@ -38,14 +38,16 @@ class Row(NamedTuple):
 class InMemoryRows(NamedTuple):
     """A whole table in memory, by column. Strings are interned, so equal ones are one object."""
 
-    numbers: list[int]
+    row_numbers: list[int]
     cells: dict[str, list[object]]
     flagged_rows: dict[int, Row]  # by index: the rows that have an error, a note or a split text
 
     def row(self, index: int) -> Row:
         if index in self.flagged_rows:  # stored whole, to keep its error, note or split text
             return self.flagged_rows[index]
-        return Row(self.numbers[index], {name: cells[index] for name, cells in self.cells.items()})
+        return Row(
+            self.row_numbers[index], {name: cells[index] for name, cells in self.cells.items()}
+        )
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ class Table:
     rows: Callable[[], Iterator[Row]]
     facts: tuple[str, ...] = ()  # how it was read, such as "the header is row 2"
     dialect: Keywords = field(default_factory=dict)  # the same, as options
-    is_plain: bool = False  # plain text, as one row or a row for each line
-    has_typed_cells: bool = False  # people type into a sheet or a CSV, unlike JSON or Parquet
+    is_plain_text: bool = False  # as one row, or a row for each line
+    is_hand_typed: bool = False  # people type into a sheet or a CSV, unlike JSON or Parquet
     frame: "pandas.DataFrame | None" = None  # the DataFrame that the table came from, if any
 
     @property
@@ -77,12 +79,14 @@ class Table:
     @cached_property
     def rows_in_memory(self) -> InMemoryRows:
         """The whole table, read into memory. Only a table of words needs that."""
-        table = InMemoryRows(numbers=[], cells={name: [] for name in self.columns}, flagged_rows={})
+        table = InMemoryRows(
+            row_numbers=[], cells={name: [] for name in self.columns}, flagged_rows={}
+        )
         for rows in self._batches():
-            for index, row in enumerate(rows, len(table.numbers)):
+            for index, row in enumerate(rows, len(table.row_numbers)):
                 if row.error or row.note or row.split_text:
                     table.flagged_rows[index] = row
-            table.numbers.extend([row.number for row in rows])
+            table.row_numbers.extend([row.number for row in rows])
             for name, cells in self._by_column(rows).items():
                 # Interning makes equal strings one object, but refuses subclasses of `str`.
                 table.cells[name] += [
@@ -143,7 +147,7 @@ class Table:
 
     def _path_to_field(self, name: str) -> list[str] | None:
         """Return the keys that lead to a nested field, or None if no row has such a field."""
-        if self.has_typed_cells:
+        if self.is_hand_typed:
             return None  # a hand-typed file (a sheet or a CSV) has no nested fields
         columns = {folded(column): column for column in self.columns}
         if folded(name) in columns:

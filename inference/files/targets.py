@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inference.files.cell_values import is_blank, tidied
 from inference.files.entry import Entry, Item
-from inference.files.options import ASTERISKS
+from inference.files.options import TARGET_IN_ASTERISKS
 from inference.text.joining import UNSPACED
 
 STARRED = re.compile(r"(?<!\*)\*([^*\s](?:[^*]*[^*\s])?)\*(?!\*)")  # *owl*, but not **owl**
@@ -32,12 +32,12 @@ def is_target_of(target: object, sentence: object) -> bool:
 def with_target(entry: Entry, column: str) -> Entry:
     """Narrow an entry to its target, and give it an item with the regions [before, target, after].
 
-    The target is the row's cell in `column`. If `column` is "*" (`ASTERISKS`), the target is the
-    part of the text in *asterisks*.
+    The target is the row's cell in `column`. If `column` is `TARGET_IN_ASTERISKS`, the target is
+    the part of the text in *asterisks*.
     """
     if entry.error:
         return entry
-    if column == ASTERISKS:
+    if column == TARGET_IN_ASTERISKS:
         return _with_starred_target(entry)
     return _with_target_from(entry, column)
 

@@ -131,7 +131,7 @@ class WordOrder:
         key = (*words, repr(context), has_missing_word)
         if key not in self._item_cache:
             regions = add_joiners(words, self._joiner, self._joined.attach_punctuation)
-            self._item_cache[key] = Item(regions, context, is_cut=has_missing_word)
+            self._item_cache[key] = Item(regions, context, has_missing_word=has_missing_word)
         return self._item_cache[key]
 
     def _conflict(self, row: WordRow, word: str, item: Item) -> str | None:

@@ -93,7 +93,7 @@ def _event_values(lines: Iterable[str]) -> Values:
             yield number, parse(data)
 
 
-def is_answer(value: object) -> bool:
+def is_api_response(value: object) -> bool:
     """Tell whether a JSON value came from a host.
 
     A host's error body counts too. A data set's row may also have an "error" field, so the body

@@ -28,7 +28,7 @@ class WeightCount(NamedTuple):
 
     def bytes(self, weight_format: WeightFormat) -> float:
         """Estimate the memory that the weights take in this format."""
-        matrix_itemsize = weight_format.matrices.itemsize
+        matrix_itemsize = weight_format.matrix_dtype.itemsize
         linear_itemsize: float = matrix_itemsize
         if weight_format.quantize:
             linear_itemsize = QUANTIZED_BYTES[weight_format.quantize]

@@ -21,14 +21,14 @@ class WeightFormat(NamedTuple):
     """The dtypes, and any quantization, in which a model's weights are held."""
 
     dtype: torch.dtype = torch.float32  # of the arithmetic, and of all weights but the matrices
-    matrices: torch.dtype = torch.float32
+    matrix_dtype: torch.dtype = torch.float32
     quantize: Literal["8bit", "4bit"] | None = None  # by bitsandbytes
     # The element counts of the few matrices that were published in another dtype than the rest.
     # Matrices of these sizes are held in `dtype`.
     exempt_sizes: frozenset[int] = frozenset()
 
 
-FLOAT32_FORMAT = WeightFormat(dtype=torch.float32, matrices=torch.float32)
+FLOAT32_FORMAT = WeightFormat(dtype=torch.float32, matrix_dtype=torch.float32)
 
 
 def stated_format(config: "PretrainedConfig", default: torch.dtype = torch.float32) -> WeightFormat:
@@ -37,7 +37,7 @@ def stated_format(config: "PretrainedConfig", default: torch.dtype = torch.float
     It is good only for an estimate, because a configuration may misstate its files.
     """
     dtype = getattr(config, DTYPE_ARGUMENT, None) or default
-    return WeightFormat(matrices=dtype if dtype in HALF_DTYPES else torch.float32)
+    return WeightFormat(matrix_dtype=dtype if dtype in HALF_DTYPES else torch.float32)
 
 
 def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
@@ -53,12 +53,12 @@ def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
     for dtype in HALF_DTYPES:
         if counts[dtype] > (1 - MAX_SHARE_IN_OTHER_FORMATS) * counts.total():
             exempt_sizes = frozenset(matrix.numel() for matrix in matrices if matrix.dtype != dtype)
-            return WeightFormat(matrices=dtype, exempt_sizes=exempt_sizes)
+            return WeightFormat(matrix_dtype=dtype, exempt_sizes=exempt_sizes)
     return FLOAT32_FORMAT
 
 
 def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
-    """Return a context in which each new module's matrices get the dtype `wanted.matrices`.
+    """Return a context in which each new module's matrices get the dtype `wanted.matrix_dtype`.
 
     transformers loads each weight in the dtype of the empty one that it replaces. Loading the whole
     model in half precision would also round its constants, such as Gemma's embedding scale.
@@ -66,13 +66,13 @@ def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
 
     def convert_matrix(_module: torch.nn.Module, _name: str, weight: torch.Tensor) -> None:
         is_matrix = type(weight) is torch.nn.Parameter and weight.dim() > 1
-        needs_conversion = weight.dtype == wanted.dtype and wanted.dtype != wanted.matrices
+        needs_conversion = weight.dtype == wanted.dtype and wanted.dtype != wanted.matrix_dtype
         if not (is_matrix and needs_conversion):
             return
         # A matrix that was published in another dtype, such as a router, is recognised by its size.
         is_exempt = weight.numel() in wanted.exempt_sizes
         if not is_exempt:
             # Convert in place. transformers would initialise a new parameter with random values.
-            weight.data = weight.data.to(wanted.matrices)
+            weight.data = weight.data.to(wanted.matrix_dtype)
 
     return register_module_parameter_registration_hook(convert_matrix)

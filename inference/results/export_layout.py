@@ -17,7 +17,7 @@ class ExportLayout:
     """The facts about some results that decide their export's columns and form."""
 
     kinds: Collection[type[Result]]
-    has_rows: bool = False  # whether any result is of a file's row
+    is_from_table: bool = False  # whether any result is of a file's row
     carried: Sequence[str] = ()  # the input's columns that the model did not read
     input_columns: Sequence[str] = ()  # all of the input's columns, in its order
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
@@ -37,13 +37,13 @@ class ExportLayout:
         unread_columns: dict[str, object] = {}  # the model did not read them; exports copy them
         input_columns: dict[str, object] = {}  # all of the input's columns, read or not
         delimiter_by_file = {}
-        has_rows = has_continuations = has_versions = has_ifd = False
+        is_from_table = has_continuations = has_versions = has_ifd = False
         for result in results:
             kinds.add(type(result))
             origin = result.origin
             unread_columns |= origin.row or {}  # `row` holds the input's unread cells
             delimiter_by_file[origin.file] = origin.delimiter
-            has_rows |= origin.row_number is not None
+            is_from_table |= origin.row_number is not None
             has_versions |= origin.version is not None
             has_ifd |= getattr(result, "ifd", None) is not None
             if result.sides:  # the single texts that it is made of; a suite has none
@@ -53,7 +53,7 @@ class ExportLayout:
                 has_continuations |= _is_continuation(result.sides[0])
         return cls(
             kinds=kinds,
-            has_rows=has_rows,
+            is_from_table=is_from_table,
             carried=list(unread_columns),
             input_columns=list(input_columns),
             has_continuations=has_continuations,
@@ -69,7 +69,7 @@ class ExportLayout:
         """Predict the layout of results that are still to come from these inputs."""
         return cls(
             kinds={kind},
-            has_rows=inputs.has_rows,
+            is_from_table=inputs.has_rows,
             carried=inputs.carried,
             input_columns=inputs.columns,
             has_continuations=inputs.has_continuations,

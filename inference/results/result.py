@@ -197,7 +197,7 @@ class TextResult(Origin, Result):
     def sides(self) -> tuple[Self]:
         return (self,)
 
-    def placed(self, origin: Origin, notes: Sequence[str]) -> Self:
+    def with_origin(self, origin: Origin, notes: Sequence[str]) -> Self:
         """Return a copy that records the file and row that it came from, and that row's notes."""
         return replace(self, **vars(origin), notes=(*notes, *self.notes))
 

@@ -60,13 +60,14 @@ class Table(NamedTuple):
             index: self._formatted_column(repeats.rows, name)
             for index, name in self.input_name_by_index.items()
         }
-        for start in range(0, len(repeats.sources), ROWS_AT_ONCE):
-            # For each input row, the index of its result.
-            sources = repeats.sources[start : start + ROWS_AT_ONCE]
-            rows = [row for source in sources for row in rows_by_result[source]]
+        for start in range(0, len(repeats.result_indices), ROWS_AT_ONCE):
+            result_indices = repeats.result_indices[start : start + ROWS_AT_ONCE]
+            rows = [row for result in result_indices for row in rows_by_result[result]]
             # For each output row, the index of its input row. A result may have several rows.
             input_indices = [
-                index for index, source in enumerate(sources, start) for _ in rows_by_result[source]
+                index
+                for index, result in enumerate(result_indices, start)
+                for _ in rows_by_result[result]
             ]
             # Transpose to columns, swap in the input's own, and transpose back to lines.
             columns: list[Sequence[str]] = list(zip(*rows, strict=True))
@@ -83,7 +84,7 @@ class Table(NamedTuple):
 
         Most cells repeat, so each distinct object is formatted once.
         """
-        cells = rows.numbers if name is None else rows.cells[name]
+        cells = rows.row_numbers if name is None else rows.cells[name]
         object_ids = list(map(id, cells))
         distinct = dict(zip(object_ids, cells, strict=True))
         formatted = {object_id: self._formatted_cell(cell) for object_id, cell in distinct.items()}

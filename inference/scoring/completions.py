@@ -33,7 +33,7 @@ def with_completions(
             return ()
         search_limit = default_search_limit(COMPLETION_COUNT)
         search = finish(likeliest_words(text, index_in_text, COMPLETION_COUNT, search_limit))
-        if search.certain < COMPLETION_COUNT:
+        if search.certain_count < COMPLETION_COUNT:
             notes.add(UNCERTAIN_NOTE)
         return search.words
 

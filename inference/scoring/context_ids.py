@@ -13,7 +13,7 @@ from inference.settings import ScoreOptions
 from inference.text import reasoning
 from inference.text.answer_position import answer_prompt
 from inference.text.chat_format import ChatFormat
-from inference.text.joining import join
+from inference.text.joining import context_and_joiner
 from inference.text.tokenizer import Tokenizer
 from inference.text.validation import check_text
 
@@ -73,7 +73,7 @@ def _encode_plain(
     needs_joiner = options.joiner is not None or not ends_in_special_token
     joiner = ""
     if text is not None and needs_joiner:
-        context, joiner = join(context, text, options.joiner)
+        context, joiner = context_and_joiner(context, text, options.joiner)
     encode = tokenizer.encode_with_special if special_tokens else tokenizer.encode
     # The joiner's trailing whitespace is left for the text's first token.
     ids = encode(context + joiner.rstrip())
@@ -99,7 +99,7 @@ def _encode_chat(
     # The text needs joining only if the reply has begun already, the prompt ends in a space that
     # belongs to the text's first token, or a joiner is given.
     if reply_start or prompt.endswith(" ") or joiner:
-        prompt, joiner = join(prompt, text, joiner)
+        prompt, joiner = context_and_joiner(prompt, text, joiner)
     joiner = joiner or ""
     # The joiner's trailing whitespace is left for the text's first token.
     ids = chat.ids_of(prompt + chat.escaped(joiner.rstrip()))

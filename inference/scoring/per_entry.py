@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from inference.analysis import Analysis, Progress, begun, finish, throttled, together
+from inference.analysis import Analysis, Progress, finish, start_now, throttled, together
 from inference.errors import InputError
 from inference.files.entry import Entry, Item
 from inference.job import Job
@@ -54,7 +54,7 @@ def for_each(
         except InputError as error:
             result = failed(entry, entry.row_error_message(error))
             yield Progress(0, 0)  # an analysis yields at least once
-        return result.placed(entry.origin, entry.notes)
+        return result.with_origin(entry.origin, entry.notes)
 
     yield Progress(done=0, total=count)
     for done, analysis in enumerate(together(map(attempt, entries)), 1):
@@ -97,7 +97,7 @@ def score_entries(
             return (yield from score(job, text, entry.context, options))
         # An item is cut short at a missing word. A masked model also reads the words after a
         # region, so it needs the whole item.
-        if item.is_cut and job.info.is_masked:
+        if item.has_missing_word and job.info.is_masked:
             raise InputError("A later word is missing from its item, which a masked model reads.")
         if options.ifd:
             raise InputError("A region or a target has no prompt of its own; leave out `ifd`.")
@@ -137,7 +137,7 @@ class _ItemScorer:
         self._scorer = scorer
         self._item = item
         self._completion_unit = options.completions
-        self._scoring = begun(scorer.run())  # submit now, so that several items share a batch
+        self._scoring = start_now(scorer.run())  # submit now, so that several items share a batch
         self._scores_with_completions: dict[int, Scores] = {}  # by region
 
     def region(self, index: int) -> Scores:

@@ -42,13 +42,13 @@ class Prefix(NamedTuple):
 
 class WordSearchResult(NamedTuple):
     words: tuple[NextWord, ...]
-    certain: int  # how many of the first words are certain to be the likeliest
+    certain_count: int  # how many of the first words are certain to be the likeliest
 
     @property
     def uncertainty_note(self) -> str:
         return (
-            f"The search reached its limit, and only the first {self.certain} of these words are "
-            "certain to be the likeliest."
+            f"The search reached its limit, and only the first {self.certain_count} of these "
+            "words are certain to be the likeliest."
         )
 
 
@@ -96,8 +96,8 @@ class _Search:
         best_untried = self._best_pruned
         if self._frontier:
             best_untried = max(best_untried, self._frontier[0].logprob)
-        certain = sum(1 for word in self._words if word.logprob >= best_untried)
-        return WordSearchResult(tuple(self._words), certain)
+        certain_count = sum(1 for word in self._words if word.logprob >= best_untried)
+        return WordSearchResult(tuple(self._words), certain_count)
 
     def _input_for(self, prefix: Prefix) -> list[int]:
         """Return the context and the prefix, cut to fit if the prefix outgrew the room left."""

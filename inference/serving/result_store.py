@@ -17,7 +17,7 @@ from typing import IO
 
 import numpy as np
 
-from inference.analyses.exported import adapter_for
+from inference.analyses.exported import validator_for
 from inference.errors import InputError
 from inference.records import to_json
 from inference.results.result import Result
@@ -59,7 +59,7 @@ class StoredResults:
             raise ResultsGone
         with self._open("rb") as file:
             file.seek(offset)
-            return adapter_for(self.result_types[offset]).validate_python(
+            return validator_for(self.result_types[offset]).validate_python(
                 json.loads(file.readline())
             )
 
@@ -68,7 +68,7 @@ class StoredResults:
         with self._open("rb") as file:
             kinds = list(self.result_types.values())[:count]
             for kind, line in zip(kinds, file, strict=False):
-                yield adapter_for(kind).validate_python(json.loads(line))
+                yield validator_for(kind).validate_python(json.loads(line))
 
     def add_prediction(self, prediction: Prediction) -> None:
         """Store the logits that the first result was made from."""

@@ -63,9 +63,9 @@ class Run:
         self._service = service
         self.cancel = Cancel()
         service.admission.admit(address, self.cancel)
-        self.identify()  # salts the prefix cache by address, until a caller adds more identifiers
+        self.set_cache_salt()  # by address, until a caller adds more identifiers
 
-    def identify(self, *identifiers: object) -> None:
+    def set_cache_salt(self, *identifiers: object) -> None:
         """Set the salt of the prefix cache from the visitor's address and the `identifiers`.
 
         Those tell apart visitors at one address, as a browser's session id does. A visitor reuses

@@ -229,8 +229,8 @@ class ChatFormat:
         prompt = self.text(messages[:-1] if has_prefill else messages, wants_reply=True)
         splitter = reasoning.Splitter(is_open=self.style.ends_in_open_reasoning(prompt))
         if has_prefill and messages[-1]["content"]:
-            # `is_last` only flushes the parser, so that none of the prefill comes out in the reply.
-            splitter.add(messages[-1]["content"], is_last=True)
+            # Flush, so that none of the prefill comes out in the reply.
+            splitter.add(messages[-1]["content"], flush=True)
         return splitter
 
     def encode(self, messages: Sequence[Message]) -> list[int]:

@@ -22,7 +22,7 @@ PLACEHOLDER = "\ufdd1"  # stands in for a message, to see what a template writes
 DATE_FUNCTION_NAME = "strftime_now"  # the function with which a template tells the date
 DATE_CODES = "aAbBcdDeFHIjmMpRSTuUwWxXyYzZ"  # of strftime
 ZERO_PADDED_CODES = "dHIjmMS"  # as in %d, which is 07, and %-d, which is 7
-PROBE_ID = "a1b2c3d4e"  # of a call. Mistral's templates take only nine letters or digits
+CALL_ID_PLACEHOLDER = "a1b2c3d4e"  # Mistral's templates take only nine letters or digits
 PROBE_NAME = "probe_name"
 PROBE_ARGUMENTS = {"probe_key": "probe value"}
 PROBE_CALL: Message = {
@@ -30,7 +30,7 @@ PROBE_CALL: Message = {
     "content": "",
     "tool_calls": [
         {
-            "id": PROBE_ID,
+            "id": CALL_ID_PLACEHOLDER,
             "type": "function",
             "function": {"name": PROBE_NAME, "arguments": PROBE_ARGUMENTS},
         }

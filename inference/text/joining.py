@@ -29,7 +29,7 @@ ATTACHES_RIGHT = re.compile(
 )
 
 
-def join(context: str, text: str, joiner: str | None) -> tuple[str, str]:
+def context_and_joiner(context: str, text: str, joiner: str | None) -> tuple[str, str]:
     """Return the context, and the joiner that goes between it and the text.
 
     A given `joiner` is used as it is. Otherwise it is a space or nothing, and a space at the end of

@@ -148,21 +148,24 @@ class Splitter:
         self._is_answering = False
         self._pending = ""  # held back, as it may be part of a tag, or the whitespace beside one
 
-    def add(self, text: str, is_last: bool = False) -> tuple[str, str]:
-        """Take more of the reply, and return the reasoning and the answer that are newly known."""
+    def add(self, text: str, flush: bool = False) -> tuple[str, str]:
+        """Take more of the reply, and return the reasoning and the answer that are newly known.
+
+        With `flush`, text that may be the start of a tag is not held back.
+        """
         self._pending += text
         reasoning = ""
         while not self._is_answering:
             stripped = self._pending.lstrip()
             if self.is_reasoning:
-                reasoning += self._take_reasoning(is_last)
+                reasoning += self._take_reasoning(flush)
                 if self.is_reasoning:  # the closing tag has not come yet
                     return reasoning, ""
             elif stripped.startswith(OPEN_TAG):
                 self._pending = stripped.removeprefix(OPEN_TAG)
                 self.is_reasoning = True
                 self._has_reasoned = True
-            elif OPEN_TAG.startswith(stripped) and not is_last:  # it may yet become the tag
+            elif OPEN_TAG.startswith(stripped) and not flush:  # it may yet become the tag
                 return reasoning, ""
             else:
                 self._is_answering = True
@@ -172,7 +175,7 @@ class Splitter:
         self._pending = ""
         return reasoning, answer
 
-    def _take_reasoning(self, is_last: bool) -> str:
+    def _take_reasoning(self, flush: bool) -> str:
         """Remove and return the pending text that is surely reasoning, up to any closing tag."""
         text = self._pending if self._has_reasoning_text else self._pending.lstrip()
         before, closing_tag, after = text.partition(CLOSE_TAG)
@@ -181,7 +184,7 @@ class Splitter:
             self._pending = after
             self.is_reasoning = False
         else:
-            settled = text if is_last else text[: settled_length(text, [CLOSE_TAG])]
+            settled = text if flush else text[: settled_length(text, [CLOSE_TAG])]
             reasoning = settled.rstrip()
             self._pending = text[len(reasoning) :]
         if reasoning:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inference.text.chat_template import PROBE_ID
+from inference.text.chat_template import CALL_ID_PLACEHOLDER
 
 Schemas = Mapping[str, Mapping[str, Any]]  # of the functions' parameters, by their names
 PARSE_ERRORS = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
@@ -30,7 +30,7 @@ def _make_call(name: str, arguments: object) -> Call:
 class CallFormat:
     """A way to write tool calls: `before`, the function's name, `between`, its JSON, and `after`.
 
-    Where a format writes a call's id, these texts hold `PROBE_ID` as a placeholder. Some families
+    Where a format writes a call's id, these texts hold `CALL_ID_PLACEHOLDER`. Some families
     have a native syntax whose arguments are not JSON, which a subclass reads. Such a model writes
     JSON only when a forced tool call constrains it to.
     """
@@ -42,11 +42,10 @@ class CallFormat:
     @property
     def marker(self) -> str:
         """The text with which the calls in a reply start, such as "<tool_call>"."""
-        # `PROBE_ID` is a placeholder for the call's id, which differs in each reply.
-        fixed_start, _, _ = self.before.partition(PROBE_ID)
+        fixed_start, _, _ = self.before.partition(CALL_ID_PLACEHOLDER)
         return fixed_start.split()[0]
 
-    def has_token(self, special: str) -> bool:
+    def is_part_of_call(self, special: str) -> bool:
         """Tell whether this special token is part of how a call is written."""
         return special in f"{self.before} {self.between} {self.after}"
 
@@ -76,8 +75,7 @@ class CallFormat:
     @property
     def _end_marker(self) -> str:
         """The text that ends a reply's calls, such as "</tool_call>", or "" if there is none."""
-        # `PROBE_ID` is a placeholder for the call's id, which differs in each reply.
-        _, _, fixed_end = self.after.rpartition(PROBE_ID)
+        _, _, fixed_end = self.after.rpartition(CALL_ID_PLACEHOLDER)
         words = fixed_end.split()
         # In LFM2's format, a leading ")]" closes the call, and is no part of the marker.
         return words[-1].lstrip(")]") if words else ""
@@ -91,7 +89,7 @@ class CallFormat:
 
         Models vary their whitespace, and some put several calls inside one pair of markers.
         """
-        before_id, has_id, after_id = self.between.rpartition(PROBE_ID)
+        before_id, has_id, after_id = self.between.rpartition(CALL_ID_PLACEHOLDER)
         between = _loose_pattern(after_id)
         if has_id:  # a model makes up its own call id, or leaves the id out
             between = rf"(?:{_loose_pattern(before_id)}\s*[\w-]+)?\s*{between}"
@@ -195,8 +193,8 @@ class _InBraces(CallFormat):
     CALL = re.compile(r"call:([\w.-]+)(\{.*?\})\s*(?=<tool_call\|>)", re.DOTALL)
     KEY = re.compile(r"(?<=[{,])\s*([^\s{}\[\],:\"][^{}\[\],:]*):")
 
-    def has_token(self, special: str) -> bool:
-        return special == self.QUOTE or super().has_token(special)
+    def is_part_of_call(self, special: str) -> bool:
+        return special == self.QUOTE or super().is_part_of_call(special)
 
     def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
         for match in self.CALL.finditer(text):
@@ -252,7 +250,7 @@ class _Harmony(CallFormat):
         """The marker of `TAGGED`, as `HarmonyDetokenizer` rewrites each call in that format."""
         return TAGGED.marker
 
-    def has_token(self, special: str) -> bool:
+    def is_part_of_call(self, special: str) -> bool:
         """Return False: calls are rewritten in the `TAGGED` format, without Harmony's tokens."""
         return False
 

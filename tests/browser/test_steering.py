@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from components.examples import STEERED, SYSTEM_PROMPTS, TEXTS
+from components.examples import PREFILLED_REPLY_EXAMPLE, SYSTEM_PROMPTS, TEXTS
 from tests.browser.actions import (
     heatmap_text,
     look_inside,
@@ -81,7 +81,7 @@ def test_first_words_and_the_prompt(page, smol):
     set_slider(page, "Length", 4)
     press(page, "Put words in its mouth")
     wait_for_reply(page)
-    assert reply_text(page).startswith(STEERED[1])
+    assert reply_text(page).startswith(PREFILLED_REPLY_EXAMPLE[1])
     press(page, "Clear")
     page.get_by_label("First words of the reply").fill("The Volga")
     send(page, "Name a river.")

@@ -66,7 +66,7 @@ def test_each_architecture_scores_and_generates_as_transformers(architecture, ca
     assert ids_of(reply) == plain_greedy(plain, IDS[:58], 10)
     assert_matches_plain(reply, plain, IDS[:58])
     assert model.info.engine == "batched"
-    assert model.backend.scheduler.engine._graphs
+    assert model.backend.scheduler.engine._graphs_by_resize_count
     assert "without a CUDA graph" not in caplog.text
 
 

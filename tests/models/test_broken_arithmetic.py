@@ -120,7 +120,7 @@ def test_the_product_in_4_bits(saved, monkeypatch):
 
 
 def test_the_head_of_a_fast_model(saved, monkeypatch):
-    def use_faulty_logits(module, may_change):
+    def use_faulty_logits(module, weights_may_be_trained):
         lm_head.use_float32_logits(module)
         layer = module.get_output_embeddings()
         layer.forward = spoiled(layer.forward, lambda logits: logits.roll(1, -1))
@@ -228,7 +228,7 @@ def test_the_tuned_engines_8_bits(saved, monkeypatch):
 def test_the_check_commands_reference_has_none_of_our_products(saved, monkeypatch):
     from inference.backends.local import loading
 
-    monkeypatch.setattr(loading, "REFERENCE_SHARE", 0)
+    monkeypatch.setattr(loading, "MAX_REFERENCE_MEMORY_SHARE", 0)
     monkeypatch.setattr(
         half_weights, "widened_matmul", spoiled(half_weights.widened_matmul, a_little_larger)
     )

@@ -201,7 +201,7 @@ def test_a_t4_holds_float32_if_it_has_room(gpu, free, held, gpus, half_folder, m
     count, formats = plain_model(half_folder).num_parameters(), []
 
     def load_weights(options, source, device, wanted):
-        formats.append(wanted.matrices)
+        formats.append(wanted.matrix_dtype)
         raise InputError("There is no GPU to load them onto.")
 
     gpus(gpu)

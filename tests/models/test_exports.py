@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 import token_surprise
-from components.results.entries import Entries, opened
+from components.results.entries import RowMaker, row_details
 from inference.analyses import exported
 from inference.files.input_file import File
 from inference.limits import NO_LIMITS
@@ -196,7 +196,7 @@ def test_whatever_opens_can_be_shown_and_exported(value):
         found = list(exported.read_results(file, NO_LIMITS))
     except InputError:
         reject()  # Hypothesis fails the test if too few open
-    json.dumps(Entries().entry(found[0]), allow_nan=False)
+    json.dumps(RowMaker().make_row(found[0]), allow_nan=False)
     for format in FORMATS:
         assert "".join(file_parts(found, writer_for(format, ExportLayout.of(found))))
     assert exported.from_dict(json.loads(to_json(found[0]))).error == found[0].error
@@ -210,7 +210,9 @@ def test_whatever_comparison_or_choices_open_can_be_shown(others, data):
         found = [exported.from_dict(value)]
     except ValueError:
         reject()
-    json.dumps([Entries().entry(found[0]), found[0].fault or opened(found[0])], allow_nan=False)
+    json.dumps(
+        [RowMaker().make_row(found[0]), found[0].fault or row_details(found[0])], allow_nan=False
+    )
     for format in ("json", "csv", "html"):
         assert "".join(file_parts(found, writer_for(format, ExportLayout.of(found))))
 

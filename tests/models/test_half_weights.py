@@ -158,7 +158,7 @@ def test_a_model_too_large_for_the_gpus_is_refused_with_the_sizes(llama, monkeyp
 @pytest.mark.parametrize("quantize", [None, "4bit"])
 @pytest.mark.parametrize(("share", "way"), [(0.8, "float32"), (0, "float32, layer by layer")])
 def test_check_compares_with_float32(llama, quantize, share, way, monkeypatch):
-    monkeypatch.setattr(loading, "REFERENCE_SHARE", share)
+    monkeypatch.setattr(loading, "MAX_REFERENCE_MEMORY_SHARE", share)
     monkeypatch.setattr(check, "REPLY_TOKENS", 4)
     report = check.run_check(LoadOptions(model=llama, engine="batched", quantize=quantize))
     assert (report.reference, report.tolerance, report.passed) == (way, 0.001, True)

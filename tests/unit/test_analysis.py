@@ -10,7 +10,7 @@ from inference.analyses.divergence import diverge
 from inference.analyses.explanation import explain
 from inference.analyses.lens import lens
 from inference.analyses.suggestions import suggest
-from inference.analysis import Progress, begun, finish, parts_of, throttled
+from inference.analysis import Progress, finish, parts_of, start_now, throttled
 from inference.errors import InputError, Stopped
 from inference.files.entry import Entry
 from inference.records import Origin
@@ -65,7 +65,7 @@ def test_each_analysis_shows_progress_and_can_be_stopped(model, name):
     assert steps == sorted(steps) and steps[0][0] == 0 < steps[-1][0] == steps[-1][1]
     assert next(result.rows())
 
-    started = begun(ANALYSES[name](job, TEXT, "", ScoreOptions()))
+    started = start_now(ANALYSES[name](job, TEXT, "", ScoreOptions()))
     job.cancel.set()
     with pytest.raises(Stopped):
         finish(started)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.text.joining import join
+from inference.text.joining import context_and_joiner
 
 
 @pytest.mark.parametrize(
@@ -46,17 +46,21 @@ from inference.text.joining import join
 def test_two_pieces_are_joined_as_they_were_written(written):
     context, text = written.split("|")
     bare = text.removeprefix(" ")
-    assert "".join([*join(context, bare, None), bare]) == context + text
+    assert "".join([*context_and_joiner(context, bare, None), bare]) == context + text
 
 
 def test_a_space_that_ends_the_context_moves_and_is_not_doubled():
-    assert join("with ", "butter", None) == ("with", " ")
-    assert join("with ", " butter", None) == ("with", "")
-    assert join("if a:\n    ", "return", None) == ("if a:\n   ", " ")
-    assert join("if a:\n  ", "  return", None) == ("if a:\n ", " ")
+    assert context_and_joiner("with ", "butter", None) == ("with", " ")
+    assert context_and_joiner("with ", " butter", None) == ("with", "")
+    assert context_and_joiner("if a:\n    ", "return", None) == ("if a:\n   ", " ")
+    assert context_and_joiner("if a:\n  ", "  return", None) == ("if a:\n ", " ")
 
 
 @given(st.text(min_size=1), st.text(min_size=1), st.text(max_size=2))
 def test_only_one_space_ever_changes_and_a_joiner_is_exact(context, text, joiner):
-    assert join(context, text, joiner) == (context, joiner)
-    assert "".join(join(context, text, None)) in (context, f"{context} ", context.removesuffix(" "))
+    assert context_and_joiner(context, text, joiner) == (context, joiner)
+    assert "".join(context_and_joiner(context, text, None)) in (
+        context,
+        f"{context} ",
+        context.removesuffix(" "),
+    )

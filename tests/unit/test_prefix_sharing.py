@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import token_surprise
-from inference.analysis import begun
+from inference.analysis import start_now
 from inference.backends.local.engines.pass_rows import PassRows
 from inference.scoring.scorer import score
 from inference.settings import ScoreOptions
@@ -76,7 +76,7 @@ def rows_computed(model, monkeypatch, work):
     for analysis in started:
         list(analysis)
     layouts = [PassRows(chunks) for chunks in passes.pieces]
-    return sum(len(each.ids) for each in layouts), sum(len(each.wanted) for each in layouts)
+    return sum(len(each.ids) for each in layouts), sum(len(each.lm_head_rows) for each in layouts)
 
 
 @pytest.mark.parametrize(("engine", "architecture"), SHARING)
@@ -122,9 +122,9 @@ def test_what_a_request_has_read_is_freed_with_it(loaded):
     model.score_choices("The owls hunt by the river. " * 4, ["Rain", "fell"])
     wait_until_idle(model)
     gc.collect()
-    assert not model.backend.scheduler.prefix_cache._of_groups
+    assert not model.backend.scheduler.prefix_cache._entries_by_group
 
 
 def submitted(model, texts):
     job = model.job()
-    return [begun(score(job, ids, "", ScoreOptions())) for ids in texts]
+    return [start_now(score(job, ids, "", ScoreOptions())) for ids in texts]

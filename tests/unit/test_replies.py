@@ -14,7 +14,7 @@ PIECES = st.lists(st.sampled_from(["<think>", "</think>", "<", "</th", " ", "\n"
 
 def split(pieces, is_open):
     splitter = Splitter(is_open)
-    parts = [*map(splitter.add, pieces), splitter.add("", is_last=True)]
+    parts = [*map(splitter.add, pieces), splitter.add("", flush=True)]
     return tuple(map("".join, zip(*parts, strict=True)))
 
 

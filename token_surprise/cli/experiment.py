@@ -17,7 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inference.analyses.exported import adapter_for
+from inference.analyses.exported import validator_for
 from inference.analyses.overview import Overview
 from inference.analyses.worst import worst
 from inference.analysis import Analysis
@@ -207,7 +207,7 @@ class Experiment:
         """Yield an interrupted run's results from the journal, then add and yield the new ones."""
         result_type: type = self.result_type  # mypy accepts only a plain `type` as a cache key
         for line in journal.earlier_lines():
-            validator = adapter_for(result_type)
+            validator = validator_for(result_type)
             yield validator.validate_python(json.loads(line))
         for result in results:
             failed_rows = self.inputs.count_rows_for(result.origin) if result.fault else 0
@@ -219,7 +219,7 @@ class Experiment:
         results, output, needs_head = open_run
         if needs_head:
             output.write(writer.head)
-        tallied_results = overview.passing(results, self.inputs.count_rows_for)
+        tallied_results = overview.tally_each(results, self.inputs.count_rows_for)
         self._write_rows(output, writer, tallied_results)
         output.write(writer.tail())
 

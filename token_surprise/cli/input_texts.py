@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from inference.analyses.exported import holds_answers
+from inference.analyses.exported import holds_api_responses
 from inference.errors import InputError
 from inference.files.input_file import File
 from inference.files.inputs import Inputs, open_inputs
@@ -50,7 +50,7 @@ def read_texts(
 ) -> Inputs:
     """Return the texts of the files, or else that of --text. `may_be_empty` allows --text ''."""
     for file in files:
-        if holds_answers(file):
+        if holds_api_responses(file):
             raise InputError(
                 f"{file.name} is a hosted model's answer; open it with the command show."
             )

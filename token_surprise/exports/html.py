@@ -21,7 +21,7 @@ class Document:
             "unit": "word" if unit == "word" else "token",
             "colouring": colouring,
         }
-        self._entries = entries.Entries(by)
+        self._row_maker = entries.RowMaker(by)
         self._conditions: list[Any] = []
 
     def part(self, result: Result) -> str:
@@ -31,13 +31,13 @@ class Document:
         if isinstance(result, Conditions):
             self._conditions += entries.conditions(result)
             return ""
-        table_row = self._entries.entry(result)
-        details = entries.opened(result)  # shown when that row is picked
+        table_row = self._row_maker.make_row(result)
+        details = entries.row_details(result)  # shown when that row is picked
         return _json_element("result", {"entry": table_row, **details})
 
     def tail(self) -> str:
         """Return the end of the page: the summary of all the results, the settings and scripts."""
-        summary = self._entries.summed_up()
+        summary = self._row_maker.summed_up()
         summary["conditions"] += self._conditions
         display = {"look": self._display_options, "histogram": HISTOGRAM}
         script_data = {**assets.result_scales(), **summary, **display}
@@ -50,7 +50,7 @@ def compared_part(result: Compared) -> str:
 
 def compared_tail(colour: str, is_embedded: bool) -> str:
     """Return the end of a page that shows a comparison, coloured by the scale `colour`."""
-    script_data = {"scales": assets.compared_scales(), "colouring": colour}
+    script_data = {"scales": assets.comparison_scales(), "colouring": colour}
     return _page_end("compare/exported_page.js", script_data, is_embedded)
 
 

@@ -1,7 +1,7 @@
 """Means with their error bars as SVG, which Plotly cannot write without a browser.
 
 A panel is one plot. A place is a position on its x axis, such as a sentence's region, and its slot
-is the width that it gets. A point's `reach` is half the length of its error bar.
+is the width that it gets. A point's `y_error` is half the length of its error bar.
 """
 
 import math
@@ -58,10 +58,10 @@ class _Axes:
     """Maps a panel's places to x and its values to y, in pixels."""
 
     def __init__(self, panel: Panel) -> None:
-        self.slot_width = (RIGHT - LEFT) / max(len(panel.places), 1)
+        self.slot_width = (RIGHT - LEFT) / max(len(panel.x_labels), 1)
         self.x_of_place = {
             place: LEFT + self.slot_width * (index + 0.5)
-            for index, place in enumerate(panel.places)
+            for index, place in enumerate(panel.x_labels)
         }
         self.ticks = _ticks(panel.points)
 
@@ -109,7 +109,7 @@ def _draw_series(
     gap = min(usual_gap, axes.slot_width / 3 / count)  # together, a third of the slot at most
     middle_index = (count - 1) / 2
     shift = (index - middle_index) * gap
-    placed = [(axes.x_of_place[point.place] + shift, point) for point in panel.points_of(series)]
+    placed = [(axes.x_of_place[point.x] + shift, point) for point in panel.points_of(series)]
 
     yield f'<g fill="{colour}" stroke="{colour}">'
     if panel.has_lines:
@@ -141,7 +141,7 @@ def _place_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
     """Yield the x axis's labels: two lines of each name at most, under any region number."""
     max_characters = max(int(axes.slot_width / LETTER_WIDTH), 2)
     is_by_region = panel.has_lines  # only a plot by region joins its points
-    for place, name in panel.places.items():
+    for place, name in panel.x_labels.items():
         label_rows = textwrap.wrap(name, max_characters, max_lines=2, placeholder="…")
         if is_by_region and name != str(place):  # do not repeat a name that is just the number
             label_rows.insert(0, str(place))
@@ -152,8 +152,8 @@ def _place_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
 
 def _ticks(points: Sequence[Point]) -> range:
     """Return whole-number ticks for the y axis, whose range covers 0, 1 and every error bar."""
-    highest = max([1.0, *(point.value + point.reach for point in points)])
-    lowest = min([0.0, *(point.value - point.reach for point in points)])
+    highest = max([1.0, *(point.value + point.y_error for point in points)])
+    lowest = min([0.0, *(point.value - point.y_error for point in points)])
     # The step is the smallest of 1, 2, 5, 10, 20, … that spans the range in `MAX_TICK_STEPS`.
     round_steps = (digit * 10**n for n in range(MAX_EXPONENT + 1) for digit in (1, 2, 5))
     step = next(size for size in round_steps if MAX_TICK_STEPS * size >= highest - lowest)
@@ -162,9 +162,9 @@ def _ticks(points: Sequence[Point]) -> range:
 
 def _error_bar_and_dot(panel: Panel, axes: _Axes, x: float, point: Point) -> Iterator[str]:
     """Yield a mean's error bar, and its dot with a tooltip."""
-    top = axes.y_of(point.value + point.reach)
-    bottom = axes.y_of(point.value - point.reach)
-    x_label = panel.places[point.place]
+    top = axes.y_of(point.value + point.y_error)
+    bottom = axes.y_of(point.value - point.y_error)
+    x_label = panel.x_labels[point.x]
     tooltip = _escaped(f"{point.series}, {x_label}: {point.value:.3f} {panel.unit}")
     yield f'<path d="M{x:.1f} {top:.1f}V{bottom:.1f}"/>'
     y = axes.y_of(point.value)

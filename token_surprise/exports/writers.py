@@ -113,9 +113,8 @@ def _check_unit(layout: ExportLayout, unit: str | None) -> None:
 
 def _csv_writer(layout: ExportLayout, unit: str | None, path: Path | None) -> Writer:
     """Return a CSV writer. If the input was a table, each text gets one CSV row by default."""
-    input_was_table = layout.has_rows
     has_text_unit = "text" in layout.kind.COLUMNS  # its keys are units
-    default_unit = "text" if input_was_table and has_text_unit else None
+    default_unit = "text" if layout.is_from_table and has_text_unit else None
     table = _with_delimiter_for(layout.kind.table(unit or default_unit, layout.carried), path)
     return Writer(table.head(), table.part, table=table)
 
@@ -166,7 +165,7 @@ def _html_writer(
     """Return a writer of one HTML page: the results view, or the view of a lone comparison."""
     always_fits_results_view = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
     # Comparisons go there too if they come from a table's rows.
-    if always_fits_results_view or (layout.has_rows and layout.holds_only(Compared)):
+    if always_fits_results_view or (layout.is_from_table and layout.holds_only(Compared)):
         document = html.Document(unit, colour, by, is_embedded)
         return Writer(html.head("results/results.html", is_embedded), document.part, document.tail)
     if layout.holds_only(Compared):

@@ -41,7 +41,7 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
     def open_one(key: str, offset: int) -> Any:
         """Return the details that the page shows when a result's row is picked."""
         with _as_http_errors():
-            return entries.opened(store.find(key).at(offset))
+            return entries.row_details(store.find(key).at(offset))
 
     @router.head("/{key}")
     def keep_alive(key: str) -> None:

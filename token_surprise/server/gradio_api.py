@@ -38,7 +38,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         """Yield a `Run` with a place in the queue, and raise its errors as Gradio's."""
         try:
             with Run(service, request.client.host) as run:
-                run.identify(request.session_hash)
+                run.set_cache_salt(request.session_hash)
                 session_of_run[run] = request.session_hash
                 yield run
         except InputError as error:

@@ -63,7 +63,9 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
         def register(handle: PostHandler) -> None:
             def parse_and_handle(request: Request, data: bytes, run: Run) -> ThreadedResponse:
                 sent = _parse_json(data)
-                run.identify(request.headers.get("Authorization"), *map(sent.get, USER_FIELDS))
+                run.set_cache_salt(
+                    request.headers.get("Authorization"), *map(sent.get, USER_FIELDS)
+                )
                 return handle(request, sent, run)
 
             async def route(request: Request) -> Response:

@@ -71,5 +71,5 @@ class InMemoryBackend:
             precision=precision,
             dtype=torch.float32 if precision == "exact" else self._module.dtype,
             context_length=context_length_of(source.config.get_text_config()),
-            published=format_of(self._module.parameters()),
+            lossless_format=format_of(self._module.parameters()),
         )

@@ -20,7 +20,7 @@ class LoadPlan:
     context_length: int
     # A format that holds the weights without rounding. Before they are downloaded, this is only
     # what the configuration states.
-    published: WeightFormat
+    lossless_format: WeightFormat
     version: str = ""  # identifies the model's files, device and dtype, before loading
 
     @property
@@ -30,7 +30,7 @@ class LoadPlan:
         A model with its own kernels (GPTQ, AWQ and the like) always gets `dtype`.
         """
         if self.dtype == torch.float32 and not self.source.has_own_kernels:
-            weight_format = self.published
+            weight_format = self.lossless_format
         else:
-            weight_format = WeightFormat(dtype=self.dtype, matrices=self.dtype)
+            weight_format = WeightFormat(dtype=self.dtype, matrix_dtype=self.dtype)
         return weight_format._replace(quantize=self.options.quantize)

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 CONTEXT_ATTRIBUTES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 BYTES_PER_MB = 10**6
-REFERENCE_SHARE = 0.8  # of the free memory: the most that `load_plain`'s float32 weights may take
+MAX_REFERENCE_MEMORY_SHARE = 0.8  # of the free memory, for `load_plain`'s float32 weights
 FLOAT32_SHARE = 0.5  # of the free memory: the most that weights widened for speed may take
 GGUF_NOTICE = "The weights are the GGUF file's, unpacked. The arithmetic is ours, not llama.cpp's."
 
@@ -91,7 +91,7 @@ def plan_loading(options: LoadOptions) -> LoadPlan:
         dtype=dtype,
         context_length=context_length_of(source.config.get_text_config()),
         # A GGUF file is unpacked to float32.
-        published=FLOAT32_FORMAT if source.gguf else stated_format(source.config),
+        lossless_format=FLOAT32_FORMAT if source.gguf else stated_format(source.config),
         version=ascii(version_parts),  # like `repr`, but with only ASCII characters
     )
 
@@ -125,7 +125,7 @@ def _with_quickest_format(plan: LoadPlan, weight_count: WeightCount) -> LoadPlan
     A GPU without bfloat16 would convert the weights in every step. They are widened only if they
     then take at most `FLOAT32_SHARE` of the free memory, and not if that is unknown.
     """
-    is_bfloat16 = plan.weights.matrices == torch.bfloat16 and not plan.quantize
+    is_bfloat16 = plan.weights.matrix_dtype == torch.bfloat16 and not plan.quantize
     if plan.device.type != "cuda" or not is_bfloat16:
         return plan
     free = _free_bytes(plan)
@@ -133,7 +133,7 @@ def _with_quickest_format(plan: LoadPlan, weight_count: WeightCount) -> LoadPlan
         return plan
     if weight_count.bytes(FLOAT32_FORMAT) > FLOAT32_SHARE * free:
         return plan
-    return replace(plan, published=FLOAT32_FORMAT)  # `plan.weights` is derived from this field
+    return replace(plan, lossless_format=FLOAT32_FORMAT)  # `plan.weights` is derived from it
 
 
 def _engines_and_weight_count(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
@@ -167,7 +167,7 @@ def load_local(
     # Refuse a model that cannot fit even at its smallest, before other models are unloaded for it.
     _check_fits(plan, _fewest_bytes(plan, engines, weight_count), reclaimable)
     # This downloads the weights. Doing so before `make_room` leaves other models usable meanwhile.
-    plan = replace(plan, published=published_format(options, plan.source))
+    plan = replace(plan, lossless_format=published_format(options, plan.source))
     plan = _with_quickest_format(plan, weight_count)
     if make_room:
         make_room(_weight_and_cache_bytes(plan, engines, weight_count))
@@ -188,7 +188,7 @@ def _fewest_bytes(plan: LoadPlan, engines: list[type[Engine]], weight_count: Wei
     Where the configuration states no dtype, assume a 16-bit one.
     """
     assumed_format = stated_format(plan.source.config, default=torch.bfloat16)
-    assumed_plan = replace(plan, published=assumed_format)
+    assumed_plan = replace(plan, lossless_format=assumed_format)
     return min(weight_count.bytes(engine.weight_format(assumed_plan)) for engine in engines)
 
 
@@ -257,7 +257,7 @@ def load_plain(options: LoadOptions) -> Reference:
             module = _load(plan, weight_count, plan.weights)
             return Reference(module, "the model's own format")
         float32_bytes = weight_count.bytes(FLOAT32_FORMAT)
-        if float32_bytes < REFERENCE_SHARE * device_memory.free_memory(plan.device):
+        if float32_bytes < MAX_REFERENCE_MEMORY_SHARE * device_memory.free_memory(plan.device):
             # Quantize if asked, and then unpack: the same rounded weights, in float32.
             module = _load(plan, weight_count, FLOAT32_FORMAT._replace(quantize=options.quantize))
             if getattr(module, "is_quantized", False):

@@ -39,7 +39,7 @@ class TorchBackend:
         self._cache_bytes = cache_bytes
         self._scheduler: Scheduler | None = None
         self._start_lock = threading.Lock()
-        self._searching = threading.Lock()  # transformers' `generate` uses torch's global RNG
+        self._global_rng_lock = threading.Lock()  # transformers' `generate` uses torch's global RNG
 
     def stop(self) -> None:
         if self._scheduler:
@@ -98,7 +98,7 @@ class TorchBackend:
         with (
             # `generate` draws from torch's global RNG, so only one search may run at a time. The
             # model's lock cannot ensure that, because it is given up between passes.
-            cancel.holding(self._searching),
+            cancel.holding(self._global_rng_lock),
             model_lock,
             torch.random.fork_rng(enabled=seed is not None),
         ):

@@ -26,7 +26,7 @@ def generate(
     `between_passes` is called after each forward pass, and may raise to stop the generation.
     Only transformers can validate `options`, so a failure that they cause becomes an `InputError`.
     """
-    module = EngineAsModule(engine, between_passes) if engine.takes_weights else engine.module
+    module = EngineAsModule(engine, between_passes) if engine.moves_weights_out else engine.module
 
     def after_each_pass(sequences: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
         """Call `between_passes`. This stopping criterion is only a hook, and stops no sequence."""

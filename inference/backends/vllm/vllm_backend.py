@@ -36,8 +36,8 @@ class VllmBackend:
         self._submitted: list[PendingRequest] = []
         self._running: dict[PendingRequest, asyncio.Task[None]] = {}
         self._thread: threading.Thread | None = None
-        self._tokens_read = 0
-        self._tokens_written = 0
+        self._tokens_prefilled = 0
+        self._tokens_decoded = 0
 
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         pending = PendingRequest(request, cancel)
@@ -57,7 +57,7 @@ class VllmBackend:
 
     def activity(self) -> Activity:
         under_way = len(self._submitted) + len(self._running)
-        return Activity(under_way, self._tokens_read, self._tokens_written)
+        return Activity(under_way, self._tokens_prefilled, self._tokens_decoded)
 
     async def _dispatch(self) -> None:
         """Start a task for each new request, and cancel stopped ones. Return when long idle."""
@@ -105,7 +105,7 @@ class VllmBackend:
         )
         ids = list(request.ids)  # grows by each new token
 
-        self._tokens_read += len(ids)
+        self._tokens_prefilled += len(ids)
         wants_prompt_stats = request.first < len(ids)
         if wants_prompt_stats:  # vLLM cannot stream prompt logprobs, so they need their own request
             scoring_body = {**body, "max_tokens": 1, "prompt_logprobs": top_count}
@@ -161,7 +161,7 @@ class VllmBackend:
         if positions:
             pending.outbox.put(wire_format.to_token_stats(positions, request.sampling))
         if request.is_reply:
-            self._tokens_written += sum(position.is_sampled for position in positions)
+            self._tokens_decoded += sum(position.is_sampled for position in positions)
 
     async def _with_ranks(
         self, client: httpx.AsyncClient, positions: list[Position], ids: list[int], salt: str | None

@@ -157,7 +157,7 @@ def _read_lines(file: File, encoding: str, limits: Limits) -> Table:
         limits.check("rows", count, f"{file.name} has")
     if not count:
         raise InputError(f"{file.name} is empty; give some text to score.")
-    return Table(file.name, {1: TEXT}, count, rows, is_plain=True)
+    return Table(file.name, {1: TEXT}, count, rows, is_plain_text=True)
 
 
 def _read_whole(file: File, encoding: str, options: TableOptions, limits: Limits) -> Table:
@@ -170,7 +170,7 @@ def _read_whole(file: File, encoding: str, options: TableOptions, limits: Limits
     if not length:
         raise InputError(f"{file.name} is empty; give some text to score.")
     limits.check("characters", length, f"{file.name} has")
-    return Table(file.name, {1: TEXT}, 1, rows, is_plain=True)
+    return Table(file.name, {1: TEXT}, 1, rows, is_plain_text=True)
 
 
 def read_text(file: File, encoding: str | None = None, verbatim: bool = False) -> str:

@@ -79,7 +79,7 @@ class RowShapes:
         self.width: int = mode(line.width for line in reversed(self.lines))
         columns = zip_longest(*(line.cells for line in self.lines))
         self.shapes = [usual_shape(column) for column in columns]
-        self.has_numbers_or_codes = any(shape.is_key for shape in self.shapes)
+        self.has_numbers_or_codes = any(shape.is_number_or_code for shape in self.shapes)
 
     def header_like_cells(self, line: Line) -> list[bool]:
         """Tell, for each of a line's cells, whether it looks like a column's name and unlike data.
@@ -90,7 +90,7 @@ class RowShapes:
         for cell_shape, column_shape in self._cell_and_column_shapes(line):
             is_short_label = cell_shape in (Shape.WORD, Shape.OTHER)
             # Shapes are ordered by how much they look like text, from a number to a sentence.
-            is_text_above_ids = column_shape.is_key and cell_shape > column_shape
+            is_text_above_ids = column_shape.is_number_or_code and cell_shape > column_shape
             verdicts.append(is_short_label or is_text_above_ids)
         return verdicts
 
@@ -121,7 +121,8 @@ class RowShapes:
         return [
             (cell_shape, column_shape)
             for cell_shape, column_shape in pairs
-            if cell_shape != Shape.BLANK and (column_shape.is_key or column_shape.is_prose)
+            if cell_shape != Shape.BLANK
+            and (column_shape.is_number_or_code or column_shape.is_prose)
         ]
 
 

@@ -42,7 +42,7 @@ def _opening_names(file: File, encoding: str) -> list[str]:
     if len(cells) < 2 or looks_like_a_header(cells):
         return []  # it is not split by commas, or it has an ordinary header
     names = _names_in(comments, len(cells))
-    has_numbers_or_codes = any(shape_of(cell).is_key for cell in cells)
+    has_numbers_or_codes = any(shape_of(cell).is_number_or_code for cell in cells)
     return names if has_numbers_or_codes and len(names) == len(cells) else []
 
 
@@ -102,7 +102,7 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
     if has_words:
         facts.append("only the rows that have a 'Word' are read")
     return Table(
-        file.name, dict(enumerate(columns, 1)), count, rows, tuple(facts), has_typed_cells=True
+        file.name, dict(enumerate(columns, 1)), count, rows, tuple(facts), is_hand_typed=True
     )
 
 

@@ -92,7 +92,7 @@ def table_from_lines(
         facts=tuple(facts),
         # No one `header_row` would give a header that was collapsed from several rows.
         dialect={} if has_merged_header else {"header_row": header.number},
-        has_typed_cells=True,
+        is_hand_typed=True,
     )
 
 

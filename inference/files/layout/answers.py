@@ -106,8 +106,8 @@ def _fit_formats(profile: Profile, choices: Choices, column: str) -> FormatFit:
     hashes = dict.fromkeys(FORMATS, 0)
     for row in table.rows():
         try:
-            options = options_in(row.cells, choices, table.has_typed_cells)
-            answer = answer_in(row.cells.get(column), table.has_typed_cells)
+            options = options_in(row.cells, choices, table.is_hand_typed)
+            answer = answer_in(row.cells.get(column), table.is_hand_typed)
         except InputError:  # that row will get its own error
             continue
         for format in FORMATS:

@@ -20,7 +20,7 @@ def named_contexts(profile: Profile, options: TableOptions) -> list[str]:
     unassigned = [name for name in profile.columns_without_role(options) if name != options.group]
     contexts = column_names.named(unassigned, column_names.CONTEXT)
     # A column of numbers or codes only labels the contexts, and does not hold their text.
-    return [name for name in contexts if not profile[name].shape.is_key]
+    return [name for name in contexts if not profile[name].shape.is_number_or_code]
 
 
 def find_context_column(

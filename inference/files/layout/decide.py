@@ -14,7 +14,7 @@ from inference.files.layout.pairs import pairs_spec
 from inference.files.layout.profile import USUALLY, Profile
 from inference.files.layout.texts import texts_spec
 from inference.files.options import (
-    ASTERISKS,
+    TARGET_IN_ASTERISKS,
     ChoiceOptions,
     PairOptions,
     TableOptions,
@@ -27,30 +27,30 @@ MAX_UNREAD = 6  # unread columns of prose that the report names
 MIN_CELLS_FOR_SPACE_MARK = 3  # in fewer cells, a shared mark may be chance
 
 
-def decide(profile: Profile, options: TableOptions, has_context: bool) -> FileSpec:
+def decide(profile: Profile, options: TableOptions, has_shared_context: bool) -> FileSpec:
     """Give each column its role, or raise `Undecided`.
 
-    `has_context` tells whether the user gave one context for all the rows.
+    `has_shared_context` tells whether the user gave one context for all the rows.
     """
     table = profile.table
     options = _with_exact_names(options, table)
     if isinstance(options, PairOptions):
-        spec = pairs_spec(profile, options, has_context)
+        spec = pairs_spec(profile, options, has_shared_context)
     elif isinstance(options, ChoiceOptions):
-        spec = choices_spec(profile, options, has_context)
+        spec = choices_spec(profile, options, has_shared_context)
     else:
         assert isinstance(options, TextOptions)
-        spec = texts_spec(profile, options, has_context)
+        spec = texts_spec(profile, options, has_shared_context)
         if options.target_column and not spec.target:
             raise InputError(
                 f"{table.name} is read as replies or regions, which have no targets; leave out "
                 "`target_column`."
             )
-    _check_one_context(table, spec, has_context)
+    _check_one_context(table, spec, has_shared_context)
     spec = replace(spec, dialect=table.dialect, verbatim=options.verbatim, joiner=options.joiner)
     if isinstance(options, TextOptions):
         spec = replace(spec, space_mark=_space_mark(profile, options, spec))
-    if table.is_plain:  # plain text has no other columns to group by or to carry
+    if table.is_plain_text:  # plain text has no other columns to group by or to carry
         return spec
     return _with_other_columns(profile, options, spec)
 
@@ -90,7 +90,7 @@ def _with_exact_names(options: TableOptions, table: Table) -> TableOptions:
     for setting, value in options.non_defaults.items():
         names_a_column = setting.endswith("column") or setting in ("good", "bad", "group")
         # The value "*" names no column. It says that the texts mark their targets with asterisks.
-        means_asterisks = setting == "target_column" and value == ASTERISKS
+        means_asterisks = setting == "target_column" and value == TARGET_IN_ASTERISKS
         if setting == "template":
             exact[setting] = templates.rename_fields(
                 value, lambda name: table.column(name, "template")

@@ -85,7 +85,7 @@ def _unknown_pair_columns_error(profile: Profile, known_sides: dict[str, str]) -
     has_nested_cells = any(
         isinstance(profile[name].first_cell, list | dict) for name in table.columns
     )
-    if table.is_plain or (has_one_text_column and not has_nested_cells):
+    if table.is_plain_text or (has_one_text_column and not has_nested_cells):
         return InputError(
             f"{table.name} has one text in each row, and pairs on alternating lines are not read; "
             "put each pair in one row, under the columns good and bad."

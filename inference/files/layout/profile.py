@@ -77,7 +77,7 @@ class Column:
             self.filled_count += count
             if isinstance(cell, str):
                 self.character_count += count * len(cell)
-                if not shape.is_key:
+                if not shape.is_number_or_code:
                     self._count_option_and_space_marks(cell, count)
             if self.first_cell is None:
                 self.first_cell = cell
@@ -174,7 +174,7 @@ class Profile:
     def of(cls, table: Table) -> "Profile":
         """Profile a table in one pass over its valid rows."""
         # A table of words is read into memory later in any case, and doing so now saves a pass.
-        in_memory = table.has_typed_cells and any(
+        in_memory = table.is_hand_typed and any(
             column_names.fits(name, column_names.WORD_OR_REGION) for name in table.columns
         )
         counter = _CellCounter(table)
@@ -182,7 +182,7 @@ class Profile:
             for name, cells in batch.items():
                 # A sheet's or a CSV's cells are never nested. A column with a dot in its name is
                 # not looked into, because dots separate the steps of a field's path.
-                may_be_nested = "." not in name and not table.has_typed_cells
+                may_be_nested = "." not in name and not table.is_hand_typed
                 counter.add(name, cells, depth=MAX_FIELD_DEPTH if may_be_nested else 0)
         return cls(table, counter.columns, counter.fields, in_memory)
 

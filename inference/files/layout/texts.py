@@ -41,7 +41,7 @@ def texts_spec(profile: Profile, options: TextOptions, has_shared_context: bool)
 
     `has_shared_context` tells whether the user gave one context for all the rows.
     """
-    if profile.table.is_plain:
+    if profile.table.is_plain_text:
         return plain_spec(profile, options)
     text_columns = options.column
     if not text_columns:

@@ -82,7 +82,7 @@ class _SegmentationSearch:
         return [
             name
             for name in column_names.named(self.other_columns, column_names.POSITION)
-            if self._profile[name].shape.is_key and name not in self._options.item_column
+            if self._profile[name].shape.is_number_or_code and name not in self._options.item_column
         ]
 
     @property

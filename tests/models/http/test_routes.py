@@ -270,7 +270,7 @@ def test_beams_let_others_take_steps_and_stop_at_a_hang_up(http, tiny, monkeypat
         passes.wait_until_held()
     wait_until(lambda: metrics(http)["requests_under_way",] == 0)
     passes.release()
-    wait_until(lambda: not tiny.backend._searching.locked())
+    wait_until(lambda: not tiny.backend._global_rng_lock.locked())
     assert len(passes) == 200
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from inference.analysis import Analysis, begun, from_parts, parts_of
+from inference.analysis import Analysis, from_parts, parts_of, start_now
 from inference.errors import TooLong
 from inference.generation import Generation, prompt_ids, reply_to, with_texts
 from inference.job import Job
@@ -95,7 +95,7 @@ class _ChatChoices:
             is_in_call = self._is_call_token(special_text) and not splitter.is_reasoning
             # Before a call's token, flush any text that the splitter holds back.
             must_flush = bool(finish_reason) or is_in_call
-            reasoning, answer = splitter.add(_text_of(tokens), is_last=must_flush)
+            reasoning, answer = splitter.add(_text_of(tokens), flush=must_flush)
             delta = Delta(
                 choice,
                 answer,
@@ -112,7 +112,7 @@ class _ChatChoices:
         """Tell whether a special token is one that the model writes tool calls with."""
         if not special or not self._call_format:
             return False
-        return self._call_format.has_token(special)
+        return self._call_format.is_part_of_call(special)
 
     def _retry_invalid_calls(self, deltas: Iterator[Delta], body: ChatBody) -> Iterator[Delta]:
         """Yield the deltas, but generate again if a tool call breaks a `strict` schema.
@@ -244,7 +244,7 @@ def _prompt_tokens_to_echo(
     window = job.info.context_length
     options = ScoreOptions(start_token=False, window=window, alternatives=body.logprobs)
     scoring = score(job, ids, context="", options=options)
-    submitted_scoring = begun(scoring)  # submit it now, to share passes with the other choices
+    submitted_scoring = start_now(scoring)  # submit it now, to share passes with the other choices
     return parts_of(submitted_scoring)  # the scored tokens
 
 

@@ -15,7 +15,12 @@ from inference.records import Message
 from inference.text import reasoning
 from inference.text import tool_calls as formats
 from inference.text.chat_format import NO_TOOLS, ChatFormat
-from inference.text.chat_template import PROBE_ARGUMENTS, PROBE_CALL, PROBE_ID, PROBE_NAME
+from inference.text.chat_template import (
+    CALL_ID_PLACEHOLDER,
+    PROBE_ARGUMENTS,
+    PROBE_CALL,
+    PROBE_NAME,
+)
 from inference.text.common_prefix import common_prefix_length
 from inference.text.messages import from_user
 from inference.text.stop_strings import settled_length
@@ -67,7 +72,12 @@ def _probe_turn(job: Job, chat: ChatFormat) -> str:
     # Render a placeholder conversation with and without a call. Without the call, the assistant
     # says "§", which no call begins with, so the two texts first differ where the call starts.
     opening = from_user("a")
-    result: Message = {"role": "tool", "content": "a", "tool_call_id": PROBE_ID, "name": PROBE_NAME}
+    result: Message = {
+        "role": "tool",
+        "content": "a",
+        "tool_call_id": CALL_ID_PLACEHOLDER,
+        "name": PROBE_NAME,
+    }
     ending = [{"role": "assistant", "content": "§"}, *from_user("b")]
     with_call = chat.text([*opening, PROBE_CALL, result, *ending], wants_reply=False)
     without_call = chat.text([*opening, *ending], wants_reply=False)

@@ -57,7 +57,7 @@ class Engine(ABC):
     name: ClassVar[str]  # as in the `engine` setting
     description: ClassVar[str]  # tells visitors how the model is run
     # If true, `build` moves the weights out of the module, into the engine's own format.
-    takes_weights: ClassVar[bool] = False
+    moves_weights_out: ClassVar[bool] = False
     shares_rows: ClassVar[bool] = False  # if so, it lays out a pass by `PassRows`
 
     module: PreTrainedModel

@@ -23,11 +23,10 @@ def select_head_input(
     return head.register_forward_pre_hook(lambda _, inputs: select(inputs[0]))
 
 
-def use_float32_logits(module: PreTrainedModel, may_change: bool = False) -> None:
+def use_float32_logits(module: PreTrainedModel, weights_may_be_trained: bool = False) -> None:
     """Make a half-precision LM head return float32 logits.
 
-    Logits in 16 bits have so few values that many tokens would share a rank. Set `may_change`
-    if the weights may be trained further.
+    Logits in 16 bits have so few values that many tokens would share a rank.
     """
     head = module.get_output_embeddings()
     if type(head) is not torch.nn.Linear or head.weight.dtype == torch.float32:
@@ -37,7 +36,7 @@ def use_float32_logits(module: PreTrainedModel, may_change: bool = False) -> Non
         return head.weight.float()
 
     # Cache the float32 copy, unless it could go stale or the weights are offloaded.
-    if not may_change and not head.weight.is_meta:
+    if not weights_may_be_trained and not head.weight.is_meta:
         float32_weight = cache(head.weight.float)
 
     def forward(hidden: torch.Tensor) -> torch.Tensor:

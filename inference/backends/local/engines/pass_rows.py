@@ -51,8 +51,8 @@ class PassRows:
             rows_with_logits += rows[chunk.count - chunk.logits_to_keep :]
 
         # The LM head computes each of those rows once.
-        self.wanted = list(dict.fromkeys(rows_with_logits))
-        index_of_row = {row: index for index, row in enumerate(self.wanted)}
+        self.lm_head_rows = list(dict.fromkeys(rows_with_logits))
+        index_of_row = {row: index for index, row in enumerate(self.lm_head_rows)}
         # For each row of logits that the chunks ask for, its index in the LM head's output.
         self.logit_indices = [index_of_row[row] for row in rows_with_logits]
 
@@ -81,5 +81,5 @@ class PassRows:
     @property
     def shares_logits(self) -> bool:
         """Whether two chunks ask for the logits of the same row."""
-        computed_count, requested_count = len(self.wanted), len(self.logit_indices)
+        computed_count, requested_count = len(self.lm_head_rows), len(self.logit_indices)
         return computed_count < requested_count

@@ -90,7 +90,7 @@ class Selection:
             model = LoadedModel(plan, self.module, tokenizer, token_kinds)
             # An engine that quantizes by itself is compared with unquantized weights, so its
             # numbers cannot be exact.
-            rounds_weights = plan.quantize and engine_class.takes_weights
+            rounds_weights = plan.quantize and engine_class.moves_weights_out
             is_exact = plan.precision == "exact" and not rounds_weights
             if self._self_check is None:
                 self._self_check = SelfCheck(model, is_exact)
@@ -114,13 +114,13 @@ class Selection:
 
         An engine that moves the weights out of the module needs neither.
         """
-        if engine_class.takes_weights:
+        if engine_class.moves_weights_out:
             self._loaded_format = None  # so that any later engine loads the weights again
         elif engine_class.weight_format(self._plan).dtype == torch.float32:
             compute_in_float32(self.module, is_exact)
         else:
             # The owner of a model in memory may go on training its weights.
-            use_float32_logits(self.module, may_change=self._plan.source.is_in_memory)
+            use_float32_logits(self.module, weights_may_be_trained=self._plan.source.is_in_memory)
 
     def _refusal(self, check: SelfCheck, fault: str) -> InputError:
         """Return the error for a model on which every engine failed its check."""
@@ -149,7 +149,7 @@ class Selection:
         self.module = self._load(weight_format)
         self._loaded_format = weight_format
         # Weights that stay mapped to their files would change if those files were overwritten.
-        weights_stay_in_module = not engine_class.takes_weights
+        weights_stay_in_module = not engine_class.moves_weights_out
         if weights_stay_in_module and not self._plan.source.is_in_memory:
             _copy_memory_mapped_weights(self.module)
 

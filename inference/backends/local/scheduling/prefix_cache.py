@@ -60,7 +60,9 @@ class PrefixCache:
         self._max_bytes = max_bytes
         self._entries: list[CachedPrefix] = []  # the least recently used first
         # These two do not count towards `max_bytes`. Their entries last as long as their keys do.
-        self._of_groups: WeakKeyDictionary[PrefixGroup, deque[CachedPrefix]] = WeakKeyDictionary()
+        self._entries_by_group: WeakKeyDictionary[PrefixGroup, deque[CachedPrefix]] = (
+            WeakKeyDictionary()
+        )
         self._entry_by_leader: WeakKeyDictionary[Sequence, CachedPrefix] = WeakKeyDictionary()
         self.min_shared_tokens = MIN_TOKENS if engine.shares_rows else MIN_TOKENS_UNBATCHED
 
@@ -70,11 +72,11 @@ class PrefixCache:
 
     def clear(self) -> None:
         self._entries.clear()
-        self._of_groups.clear()
+        self._entries_by_group.clear()
 
     def has_entry_for_group(self, group: PrefixGroup | None) -> bool:
         """Tell whether a cached prefix is held for this prefix group."""
-        return group is not None and group in self._of_groups
+        return group is not None and group in self._entries_by_group
 
     def can_resume_from(self, leader: Sequence) -> bool:
         """Tell whether `leader` still has its KV cache, or has left an entry here for copying."""
@@ -106,7 +108,7 @@ class PrefixCache:
         """Make an entry of what a sequence has computed, with its KV cache if that is copyable."""
         cache_bytes = self._engine.cache_bytes(sequence.cache)
         entry = CachedPrefix(
-            # The group is a weak key of `_of_groups`, so its entries must not keep it alive.
+            # The group is a weak key of `_entries_by_group`, so its entries must not keep it alive.
             request=replace(sequence.request, prefix_group=None),
             salt=sequence.cancel.cache_salt,
             ids=tuple(sequence.ids[: sequence.computed]),
@@ -127,7 +129,7 @@ class PrefixCache:
         """
         group = sequence.request.prefix_group
         if group and entry.cache is not None and not sequence.request.is_reply:
-            latest = self._of_groups.setdefault(group, deque(maxlen=ENTRIES_PER_GROUP))
+            latest = self._entries_by_group.setdefault(group, deque(maxlen=ENTRIES_PER_GROUP))
             latest.append(replace(entry))  # a copy, which eviction cannot empty
 
     def shrink_to(self, max_bytes: float) -> None:
@@ -149,7 +151,7 @@ class PrefixCache:
         if not MIN_TOKENS <= len(sequence.ids) <= self._max_length:
             return
         group = sequence.request.prefix_group
-        group_entries = list(self._of_groups.get(group, ())) if group else []
+        group_entries = list(self._entries_by_group.get(group, ())) if group else []
         salt = sequence.cancel.cache_salt
         same_salt_entries = [entry for entry in reversed(self._entries) if entry.salt == salt]
         tokens_saved = {

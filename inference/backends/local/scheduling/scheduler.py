@@ -41,8 +41,8 @@ class Scheduler:
         self.engine = engine
         self.prefix_cache = prefix_cache
         self.budget = budget
-        self._tokens_read = 0
-        self._tokens_written = 0
+        self._tokens_prefilled = 0
+        self._tokens_decoded = 0
         self._priority = Priority()
         self._reset()
         _schedulers.add(self)  # so that it is stopped at exit, and reset after a fork
@@ -60,7 +60,7 @@ class Scheduler:
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         """Queue a request, and start the model's thread if it is idle."""
         sequence = Sequence(request, cancel)
-        sequence.tokens_before_arrival = self._tokens_read  # for `_prefill_queue`'s order
+        sequence.tokens_before_arrival = self._tokens_prefilled  # for `_prefill_queue`'s order
         with self._lock:
             # No new thread may start while Python exits. A closed sequence counts as cancelled.
             sequence.closed = _exiting.is_set()
@@ -77,7 +77,7 @@ class Scheduler:
     def activity(self) -> Activity:
         with self._lock:
             under_way = len(self._waiting) + len(self._running)
-        return Activity(under_way, self._tokens_read, self._tokens_written)
+        return Activity(under_way, self._tokens_prefilled, self._tokens_decoded)
 
     def stop(self) -> None:
         """Cancel every sequence, and wait until the model is idle."""
@@ -240,7 +240,7 @@ class Scheduler:
             schedule[sequence] = length
             sharing.add(sequence, length)
             unshared = max(length - shared, 0)
-            self._tokens_read += unshared
+            self._tokens_prefilled += unshared
             tokens_left -= unshared
             shared_left -= shared
             if not tokens_left:
@@ -286,7 +286,7 @@ class Scheduler:
             length_before = len(sequence.ids)
             sequence.advance(chunk.stop, stats)
             if sequence.request.is_reply:
-                self._tokens_written += len(sequence.ids) - length_before
+                self._tokens_decoded += len(sequence.ids) - length_before
 
     def _recover(self, schedule: Schedule, error: Exception) -> None:
         """After a failed step, fail its sequence if it had only one, and else rerun each alone."""

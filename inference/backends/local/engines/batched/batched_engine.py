@@ -63,8 +63,8 @@ class BatchedEngine(ModuleEngine):
             decode_kernel.kernel_for(self.device, self.module.dtype) is not None
         )
         self._can_record = cuda_graphs.can_record(self.module, model.plan)
-        # The key is the pool's `resize_count`, as a graph is valid only until the next resize.
-        self._graphs: dict[int, cuda_graphs.Graphs] = {}
+        # A graph is valid only until the pool's next resize.
+        self._graphs_by_resize_count: dict[int, cuda_graphs.Graphs] = {}
         self._longrope_threshold = longrope_threshold(self.module.config.get_text_config())
         self.pool = PagePool()
 
@@ -182,9 +182,9 @@ class BatchedEngine(ModuleEngine):
     def _current_graphs(self) -> cuda_graphs.Graphs:
         """Return the CUDA graphs, which start afresh whenever the pool's tensors are replaced."""
         resize_count = self.pool.resize_count
-        if resize_count not in self._graphs:
-            self._graphs = {resize_count: cuda_graphs.Graphs(self.device)}
-        return self._graphs[resize_count]
+        if resize_count not in self._graphs_by_resize_count:
+            self._graphs_by_resize_count = {resize_count: cuda_graphs.Graphs(self.device)}
+        return self._graphs_by_resize_count[resize_count]
 
     def decode(self, inputs: torch.Tensor) -> torch.Tensor:
         """Return the next logits for each row of `decode_inputs`, as [rows, vocabulary].
@@ -211,7 +211,7 @@ class BatchedEngine(ModuleEngine):
         ids = to_device(rows.ids, self.device)
         positions = to_device(rows.positions, self.device)
         # Only these rows get logits. The LM head needs at least one row, even if none is wanted.
-        head_rows = to_device(rows.wanted or [0], self.device)
+        head_rows = to_device(rows.lm_head_rows or [0], self.device)
         page_table = to_device(pages, self.device)
         starts_empty = all(chunk.start == 0 for chunk in chunks)
         padded_positions = positions[padding.token_indices]  # [chunks, longest chunk]
@@ -221,7 +221,7 @@ class BatchedEngine(ModuleEngine):
             # finds the cache's slots from its own copy of the positions.
             positions[-1] = self._longrope_threshold
         with select_head_input(self.module, lambda hidden: hidden[:, head_rows.to(hidden.device)]):
-            logits = self._logits(ids, positions, batch)[:, : len(rows.wanted)]
+            logits = self._logits(ids, positions, batch)[:, : len(rows.lm_head_rows)]
         # Logits that several chunks ask for were computed once, and are repeated for each.
         if rows.shares_logits:
             return logits[:, to_device(rows.logit_indices, logits.device)]

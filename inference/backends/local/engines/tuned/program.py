@@ -58,7 +58,7 @@ class Program:
             # Row n's addresses are block_tables[table_starts[n] : table_starts[n + 1]].
             "block_tables": list(chain.from_iterable(addresses_by_row)),
             "table_starts": [0, *accumulate(map(len, addresses_by_row))],
-            "head_rows": rows.wanted,  # the rows that go through the LM head
+            "head_rows": rows.lm_head_rows,
             "tiles": tiles,
         }
         arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
@@ -67,7 +67,7 @@ class Program:
         batch = record(
             BATCH,
             rows=len(rows.ids),
-            head_row_count=len(rows.wanted),
+            head_row_count=len(rows.lm_head_rows),
             tile_count=len(tiles),
             rope_table=rope_table,
             rope_stride=rope_table.shape[1],

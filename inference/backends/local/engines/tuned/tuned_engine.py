@@ -41,7 +41,7 @@ READY_BLOCKS = 6  # enough for a text and five branches from it
 class TunedEngine(Engine):
     name = "tuned"
     description = "Kernels tuned for this CPU run the model, and visitors share its passes."
-    takes_weights = True
+    moves_weights_out = True
     shares_rows = True
 
     @classmethod
@@ -74,7 +74,7 @@ class TunedEngine(Engine):
 
         With an adapter, return float32, the only format in which the adapter is merged.
         """
-        return WeightFormat() if plan.options.adapter else plan.published
+        return WeightFormat() if plan.options.adapter else plan.lossless_format
 
     @classmethod
     def build(cls, model: LoadedModel) -> Self:
