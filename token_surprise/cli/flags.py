@@ -163,7 +163,10 @@ def add_settings(
             if field.default not in (None, ()):
                 options["help"] += f" Default: {field.default}."
         if name in repeated:
-            options["help"] += " Repeat it for several; NAME,quantize=8bit sets one apart."
+            options["help"] += (
+                " Repeat it for several models. To give one model its own settings, put them after"
+                " its name, as in NAME,quantize=8bit."
+            )
         group.add_argument(flag_name(name), **options)
 
 

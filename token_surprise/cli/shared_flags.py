@@ -35,20 +35,23 @@ def add_file_flags(
 ) -> None:
     """Add all the flags of a command that runs as an `Experiment`."""
     add_input_flags(parser, has_text=issubclass(file_options, TextOptions))
-    parser.add_argument("--context", default="", help="Text that is read first, but not scored.")
+    parser.add_argument(
+        "--context", default="", help="Text that the model reads first. It is not scored."
+    )
     all_units = [*result_type.COLUMNS]
     units = all_units if len(all_units) > 1 else []  # a single unit needs no --unit
     add_output_flags(parser, units, ("ansi", *FORMATS, OWN_TABLE))
     parser.add_argument(
         "--measures",
         metavar="A,B",
-        help="Write your own table with these added, as --format table does with the usual ones.",
+        help="Write the input table with a column added for each of these measures. "
+        "--format table does the same with the default measures.",
     )
     parser.add_argument(
-        "--summary", action="store_true", help="Write only what the rows come to, for each group."
+        "--summary", action="store_true", help="Write only each group's summary, not its rows."
     )
     parser.add_argument(
-        "--resume", action="store_true", help="Go on with an interrupted run to this --output."
+        "--resume", action="store_true", help="Continue an interrupted run that wrote to --output."
     )
     # --joiner is added below, with the scoring flags.
     add_settings(parser, "files", file_options, without=["joiner"])
@@ -68,16 +71,17 @@ def add_output_flags(
     parser.add_argument(
         "--format",
         choices=formats,
-        help="Default: as --output ends, else ansi, which is text for a terminal.",
+        help="Default: from the extension of --output, or else ansi (text for a terminal).",
     )
     if units:
         parser.add_argument(
             "--unit",
             choices=units,
-            help="What gets a colour, or a row of CSV. Default: token, but text in a table's CSV.",
+            help="The unit that is coloured, or that each CSV row describes. Default: token, "
+            "or text when a table's results are written as CSV.",
         )
     if "svg" in formats:
-        about = "Whether an SVG figure says how it was made. Default: it does."
+        about = "Caption an SVG figure with its model and settings. Default: on."
         parser.add_argument("--caption", action=argparse.BooleanOptionalAction, help=about)
     parser.add_argument("--output", type=Path, metavar="FILE", help="Write the results here.")
 
