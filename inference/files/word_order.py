@@ -5,7 +5,7 @@ the same item, such as one row for each participant, are handled once, as one `W
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -176,13 +176,18 @@ class WordOrder:
         if not has_position_column or user_has_answered:
             return False
         # The missing word may be in a row that lacks its item, or in one that lacks its position.
-        if after_gap - 1 in self._positions_without_item:
+        if after_gap - _step_of(_positions(rows)) in self._positions_without_item:
             return False
         return all(row.position is not None for row in rows)
 
 
 def _positions(rows: Sequence[WordRow]) -> set[float]:
     return {row.position for row in rows if row.position is not None}
+
+
+def _step_of(positions: Iterable[float]) -> int:
+    """Return 10 if an item's positions count in tens, or else 1."""
+    return 10 if all(position % 10 == 0 for position in positions) else 1
 
 
 def _first_after_gap(
@@ -196,7 +201,7 @@ def _first_after_gap(
     """
     if not positions or any(position != int(position) for position in positions):
         return None  # fractions such as 1, 1.5, 2 have no regular step that could be skipped
-    step = 10 if all(position % 10 == 0 for position in positions) else 1
+    step = _step_of(positions)
     first = positions[0]
     expected_first = min(lowest, 1) * step  # 1 or 10, or else 0 if any item counts from 0
     has_offset = first >= MIN_OFFSET_START

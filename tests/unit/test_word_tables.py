@@ -269,9 +269,12 @@ def test_fillers_that_share_an_items_number_are_the_first_answer():
     assert answered(data) == ["Rain fell."] * 2 + ["Owls hunt."] * 2
 
 
+@pytest.mark.parametrize("step", [1, 10])
 @pytest.mark.parametrize("missing", ["", "NA", "NaN", "n/a", "NULL"])
-def test_the_words_after_one_that_has_no_item_are_not_scored_without_it(missing):
+def test_the_words_after_one_that_has_no_item_are_not_scored_without_it(missing, step):
     rows = readings(["item", "reader", "zone", "word"], ("p1", HORSE))
+    for row in rows[1:]:
+        row[2] *= step
     rows[3][0] = missing
     found = sentences(rows, item_column="item", position_column="zone")
     assert found[:3] == ["The horse", "The horse", "It has no item."]
