@@ -20,6 +20,7 @@ from inference.results.captions import (
     place_of,
     settings_in_words,
 )
+from inference.results.labels import ModelIdentity
 from inference.results.scores import Scores
 from inference.results.tokens import Token
 from inference.text.vocabulary import Vocabulary
@@ -134,7 +135,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
         "summaries": [scores.summary.to_dict() for scores in both],
         "change": rounded(result.totals()["change"]),
         "origins": origins_of(*both),
-        "has_two_models": method_of(result.a) != method_of(result.b),
+        "has_two_models": ModelIdentity.of(result.a) != ModelIdentity.of(result.b),
         "why_no_kl": why_no_kl,
         "place": place_of(result.a),
         "error": result.fault,

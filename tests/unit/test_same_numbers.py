@@ -3,7 +3,7 @@
 import json
 import shutil
 import subprocess
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -80,6 +80,17 @@ def test_a_change_is_the_same_everywhere_and_unknown_if_a_side_is(pair):
         assert compared.totals()[compared.RANKED_BY] is None
     else:
         assert view["change"] == pytest.approx(sum(by_token), abs=1e-5)
+
+
+def test_two_contexts_are_not_two_models(model):
+    plain = model.score("Owls hunt.")
+
+    def has_two_models(**settings):
+        other = replace(plain, settings=replace(plain.settings, **settings))
+        return serialize.comparison(token_surprise.compare(plain, other))["has_two_models"]
+
+    assert not has_two_models(template_date="2025-01-01", special_tokens=True)  # as after a chat
+    assert has_two_models(quantize="8bit")
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
