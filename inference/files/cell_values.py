@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -176,3 +177,8 @@ def positions_of(keys: Sequence[str]) -> list[float | None]:
             numeral = re.sub(r"\D", "", numeral)
         positions[key] = number_in(numeral)
     return list(map(positions.__getitem__, keys))
+
+
+def parse_index(digits: str) -> int:
+    """Convert decimal digits to an index. A huge number is capped at `sys.maxsize`."""
+    return int(min(float(digits), sys.maxsize))  # `int` alone refuses a very long string

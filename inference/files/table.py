@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inference.errors import InputError
 from inference.files.ambiguity import Keywords
-from inference.files.cell_values import folded
+from inference.files.cell_values import folded, parse_index
 
 if TYPE_CHECKING:
     import pandas
 
 BATCH_ROWS = 256
 MAX_LISTED_COLUMNS = 20  # in a message
-MAX_DIGITS = 9  # that are read of a number, as `int` refuses a very long string
 Cells = dict[str, Sequence[object]]  # by column
 
 
@@ -172,7 +171,7 @@ class Table:
         if matches:
             return wanted if wanted in matches else matches[0]  # the exact spelling wins
         if wanted.isdecimal():
-            number = int(wanted[:MAX_DIGITS])  # `int` refuses a very long string
+            number = parse_index(wanted)
             if number in self.names_by_number:
                 return self.names_by_number[number]
         why = "nothing in column" if wanted.isdecimal() else "no column"
@@ -186,15 +185,12 @@ class Table:
 
 
 def value_at(value: object, path: Sequence[str]) -> object:
-    """Follow keys and indices into nested JSON. Return None where the path ends early.
-
-    An index is cut to `MAX_DIGITS` digits, because `int` refuses a very long string.
-    """
+    """Follow keys and indices into nested JSON. Return None where the path ends early."""
     for step in path:
         if isinstance(value, Mapping):
             value = value.get(step)
-        elif isinstance(value, list) and step.isdecimal() and int(step[:MAX_DIGITS]) < len(value):
-            value = value[int(step[:MAX_DIGITS])]
+        elif isinstance(value, list) and step.isdecimal() and parse_index(step) < len(value):
+            value = value[parse_index(step)]
         else:
             return None
     return value

@@ -11,6 +11,7 @@ from inference.errors import InputError
 from inference.files.input_file import File
 from inference.files.inputs import open_inputs
 from inference.files.options import TextOptions
+from inference.files.table import value_at
 from inference.files.templates import fill
 from inference.limits import NO_LIMITS
 from tests.tables import delimited, entries, question, texts, workbook
@@ -86,6 +87,7 @@ def test_rows_have_the_numbers_that_their_author_sees(name, numbers):
         ("key,line\nk1,text\nk2,Rain fell\nk3,Owls hunt\n", {}, ["text", "Rain fell", "Owls hunt"]),
         ("1,Owls hunt.\n2,Rain fell.\n", {"header_row": 0}, ["Owls hunt.", "Rain fell."]),
         ("text,text\na,b\n", {"column": "2"}, ["b"]),
+        ("text,text\na,b\n", {"column": "0000000002"}, ["b"]),
         ('id\ttext\n1\t"Hi," she said\n2\t"Open\n3\tend\n', {}, ['"Hi," she said', '"Open', "end"]),
         ('id\tword\n1\t"Go\n2\thome"\n', {"quotes": False}, ['"Go', 'home"']),
         ("id:text\n1:a\n", {"delimiter": ":"}, ["a"]),
@@ -134,6 +136,13 @@ def test_what_is_broken_names_its_cause(name, data, options, advice):
 )
 def test_what_is_ambiguous_gets_a_reading_for_each_way(name, data, setting, values):
     assert [each[setting] for each in question(name, data).candidates] == values
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"), [("0000000001", "b"), ("1" * 5000, None)], ids=["padded", "huge"]
+)
+def test_a_lists_index_may_have_any_number_of_digits(index, expected):
+    assert value_at(["a", "b"], [index]) == expected
 
 
 def test_a_bad_row_keeps_its_place():

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from inference.files.cell_values import parse_index
+
 Names = tuple[str, ...]  # patterns, the likeliest first
 NUMBERED = "( ?(id|no|nr|n|num|number|idx|index|name))?"  # an optional ending, as in "item id"
 
@@ -139,7 +141,7 @@ def option_columns(columns: Sequence[str]) -> list[str]:
 def _mark_as_number(mark: str) -> int:
     """Return the number of an option's mark: "2" and "b" both give 2."""
     if mark.isdecimal():
-        return int(mark[:9])  # `int` refuses a very long string
+        return parse_index(mark)
     return ord(mark) - ord("a") + 1
 
 
