@@ -103,4 +103,6 @@ def first_line(error: BaseException) -> str:
 
 def in_gigabytes(count: float) -> str:
     """Format a count of bytes in GB, or in MB if it is under a gigabyte."""
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
+    # The format ".3g" writes an exponent below 0.0001, and from 999.5 up.
+    megabytes = round(count / 1e6, 4)
+    return f"{megabytes:.3g} MB" if megabytes < 999.5 else f"{count / 1e9:.1f} GB"

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from inference.backends.local import device_memory
-from inference.errors import NoMemoryForBoth
+from inference.errors import NoMemoryForBoth, in_gigabytes
 from inference.serving import model_memory
 from inference.serving import pool as pools
 from inference.settings import LoadOptions
@@ -68,3 +68,10 @@ def test_only_models_on_its_own_device_could_make_room_for_one(pool_of):
     pool = pool_of(a=("cuda:0", 10), b=("cpu", 20), c=("cuda:1", 40), d=("cuda:1", 50))
     loaded_after(pool, "abcd")
     assert pool_of.reclaimable == 40
+
+
+@pytest.mark.parametrize(
+    ("count", "expected"), [(20, "0 MB"), (999_400_000, "999 MB"), (999_600_000, "1.0 GB")]
+)
+def test_a_size_is_written_without_an_exponent(count, expected):
+    assert in_gigabytes(count) == expected
