@@ -139,10 +139,9 @@ def _parse_value(text: str, schema: object) -> object:
     The text stays a string if it is not a valid literal, or if its schema allows a string. The
     exception is "null" or "None" where the schema also allows null.
     """
-    allowed = _types_and_enum_values(schema)
-    is_enum_value = text in allowed
-    may_be_string = "string" in allowed or is_enum_value
-    is_null = "null" in allowed and text in ("null", "None")
+    types = _strings_under("type", schema)
+    may_be_string = "string" in types or text in _strings_under("enum", schema)
+    is_null = "null" in types and text in ("null", "None")
     if may_be_string and not is_null:
         return text
     # JSON comes first, because Python would misread its escapes, such as \/ or a surrogate pair.
@@ -154,15 +153,15 @@ def _parse_value(text: str, schema: object) -> object:
         return text
 
 
-def _types_and_enum_values(schema: object) -> set[str]:
-    """Return the names of a schema's types, and the strings of any enum that has no type."""
+def _strings_under(keyword: str, schema: object) -> set[str]:
+    """Return the strings under a keyword, such as "type", in a schema or its alternatives."""
     if not isinstance(schema, dict):
         return set()
-    names: set[str] = set()
+    strings: set[str] = set()
     for alternative in schema.get("anyOf", [schema]):
         if isinstance(alternative, dict):
-            names.update(_strings_in(alternative.get("type") or alternative.get("enum")))
-    return names
+            strings.update(_strings_in(alternative.get(keyword)))
+    return strings
 
 
 def _strings_in(value: object) -> Iterator[str]:

@@ -72,3 +72,18 @@ def test_the_parts_do_not_depend_on_how_the_text_arrives(pieces, is_open):
 def test_a_familys_own_calls_are_read_and_broken_ones_are_not(format, text, expected):
     found, _ = format.read(text, {"f": {}})
     assert [json.loads(each.arguments) for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("schema", "text", "expected"),
+    [
+        ({"enum": ["null", "zero"]}, "null", "null"),
+        ({"enum": ["string", 5]}, "5", 5),
+        ({"anyOf": [{"enum": ["1", "2"]}, {"type": "null"}]}, "1", "1"),
+        ({"type": ["string", "null"]}, "null", None),
+    ],
+)
+def test_a_parameter_in_tags_is_read_by_its_schema(schema, text, expected):
+    reply = f"<tool_call><function=f><parameter=a>{text}</parameter></function>"
+    (call,), _ = tool_calls.IN_TAGS.read(reply, {"f": {"properties": {"a": schema}}})
+    assert json.loads(call.arguments) == {"a": expected}
