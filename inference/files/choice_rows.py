@@ -20,6 +20,8 @@ from inference.files.spec import Choices
 from inference.limits import NO_LIMITS
 
 WHOLE_NUMBER = re.compile(r"(\d{1,9})(\.0+)?")  # pandas writes 1.0 if a column has a gap
+# The closing quote is optional, so that a cell is scanned only once even if it lacks one.
+STRING_LITERAL = re.compile(r"""'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?""", re.DOTALL)
 
 
 class Option(NamedTuple):
@@ -179,11 +181,17 @@ def _parsed(cell: object) -> object:
     return cell if NO_LIMITS.is_too_deep(value) else value
 
 
+def _has_adjacent_strings(cell: str) -> bool:
+    """Tell whether two quoted strings have only whitespace between them."""
+    between_strings = STRING_LITERAL.split(cell)[1:-1]
+    return any(text.isspace() for text in between_strings)
+
+
 def _json_or_python_literal(cell: str) -> object:
     """Parse a cell as JSON or as a Python literal, or else return it as it is."""
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
-    if re.search(r"""['"]\s+['"]""", cell):  # numpy's ['a' 'b'], which Python reads as ['ab']
+    if _has_adjacent_strings(cell):  # numpy's ['a' 'b'], which Python reads as ['ab']
         return cell
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         literal = ast.literal_eval(cell.strip())

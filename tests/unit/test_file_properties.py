@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from inference.errors import InputError
 from inference.files.ambiguity import AmbiguousFile
+from inference.files.choice_rows import listed_options
 from inference.files.options import ChoiceOptions, PairOptions, TextOptions
 from tests.tables import delimited, entries, json_lines, opened, question, texts
 
@@ -143,11 +144,23 @@ def test_targets_are_found_however_late_they_begin():
         ),
         ("question,A,B,answer", "Owls eat,tin,mice,2.0", ["tin", "mice"], "mice"),
         ("question,choices,answer", "Owls eat,\"['tin', 'mice']\",B", ["tin", "mice"], "mice"),
+        (
+            "question,choices,answer",
+            """Owls say,"['""to"" ""who""', 'moo']",B""",
+            ['"to" "who"', "moo"],
+            "moo",
+        ),
     ],
 )
 def test_a_tests_options_and_answer_are_found(header, row, options, answer):
     (entry,) = entries("a.csv", f"{header}\n{row}\n", kind=ChoiceOptions)
     assert (list(entry.choices), entry.answer) == (options, answer)
+
+
+def test_a_list_without_commas_is_not_read_as_one_option():
+    assert len(listed_options("['a', ' ', 'b']")) == 3
+    assert listed_options("['a' 'b']") is None
+    assert listed_options("""["it's"\n 'b']""") is None
 
 
 def test_several_options_in_one_cell_are_refused_by_name():
