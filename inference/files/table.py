@@ -62,6 +62,7 @@ class Table:
     is_plain_text: bool = False  # as one row, or a row for each line
     is_hand_typed: bool = False  # people type into a sheet or a CSV, unlike JSON or Parquet
     frame: "pandas.DataFrame | None" = None  # the DataFrame that the table came from, if any
+    repeated_names: frozenset[str] = frozenset()  # that several columns have in the header, folded
 
     @property
     def columns(self) -> list[str]:
@@ -162,8 +163,7 @@ class Table:
 
         A refusal names the `setting` that asked for it.
         """
-        # The second column of one name was renamed to "name (2)" when the header was read.
-        if f"{wanted} (2)".casefold() in map(folded, self.columns):
+        if folded(wanted) in self.repeated_names:
             raise self.refusal(
                 f"has several columns named {wanted!r}", f"give `{setting}` a number"
             )

@@ -90,6 +90,7 @@ def test_rows_have_the_numbers_that_their_author_sees(name, numbers):
         ("text,text\na,b\n", {"column": "0000000002"}, ["b"]),
         ('id\ttext\n1\t"Hi," she said\n2\t"Open\n3\tend\n', {}, ['"Hi," she said', '"Open', "end"]),
         ('id\tword\n1\t"Go\n2\thome"\n', {"quotes": False}, ['"Go', 'home"']),
+        ("text,text (2)\na,b\n", {"column": "text"}, ["a"]),
         ("id:text\n1:a\n", {"delimiter": ":"}, ["a"]),
     ],
 )
@@ -126,6 +127,7 @@ def test_what_is_broken_names_its_cause(name, data, options, advice):
     [
         ("a.csv", "left,right\nOwls hunt.,Rain fell.\n", "column", ["left", "right", "right"]),
         ("a.csv", "text,text\nowl,bat\n", "column", ["1", "text (2)"]),
+        ("a.csv", "text,Text\nowl,bat\n", "column", ["1", "Text (2)"]),
         ("a.csv", "1,Owls hunt.\n2,Rain fell.\n", "header_row", [0, 1]),
         ("a.csv", "Owls hunt.\nRain fell.\n", "header_row", [0, 1]),
         ("a.tsv", 'id\tword\n1\t"Go\n2\thome"\n', "quotes", [False, True]),

@@ -79,7 +79,7 @@ def table_from_lines(
         )
 
     row_count, indices = _count_rows_and_columns(file_name, body(), header, max_width, limits)
-    names = _column_names(header.cells, indices)
+    names, repeated_names = _column_names(header.cells, indices)
     has_prose = any(shape.is_prose for shape in row_shapes.shapes)
     # In a list of single words under the header "word", a row may rightly be "word" too.
     repeated_header_is_error = header.width > 1 or has_prose
@@ -93,6 +93,7 @@ def table_from_lines(
         # No one `header_row` would give a header that was collapsed from several rows.
         dialect={} if has_merged_header else {"header_row": header.number},
         is_hand_typed=True,
+        repeated_names=frozenset(repeated_names),
     )
 
 
@@ -234,18 +235,24 @@ def _describe_header(header: Line, may_have_title: bool) -> str:
     return f"the header is row {header.number}{above}"
 
 
-def _column_names(header: list[str], indices: Iterable[int]) -> dict[int, str]:
-    """Name the columns at these indices: "column_3" if it has no name, "text (2)" for a repeat."""
+def _column_names(header: list[str], indices: Iterable[int]) -> tuple[dict[int, str], set[str]]:
+    """Name the columns at these indices: "column_3" if it has no name, "text (2)" for a repeat.
+
+    Also return the folded names that were repeated.
+    """
     names: dict[int, str] = {}
+    repeated_names = set()
     name_counts: Counter[str] = Counter()  # how many columns have had each name, in any case
     for index in indices:
         name = header[index].strip() if index < len(header) else ""
         if not name:
             name = f"column_{index + 1}"
+        if folded(name) in name_counts:
+            repeated_names.add(folded(name))
         while folded(name) in name_counts:  # a loop, because "text (2)" may be taken too
             name_counts[folded(name)] += 1
             repeat_number = name_counts[folded(name)]
             name = f"{name} ({repeat_number})"
         name_counts[folded(name)] = 1
         names[index] = name
-    return names
+    return names, repeated_names

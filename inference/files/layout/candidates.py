@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from inference.files import templates
 from inference.files.ambiguity import Keywords, Undecided
-from inference.files.cell_values import Shape
+from inference.files.cell_values import Shape, folded
 from inference.files.layout import column_names
 from inference.files.layout.profile import USUALLY, Column, Profile, Trait
 from inference.files.options import TextOptions
@@ -197,7 +197,7 @@ def _single_column_readings(profile: Profile, columns: _Columns) -> list[Keyword
 def _single_column_reading(profile: Profile, name: str) -> Keywords:
     """Return the options that score one column without a context."""
     reading: Keywords = {"column": name}
-    if f"{name} (2)" in profile.table.columns:  # two columns have this name, so use its number
+    if folded(name) in profile.table.repeated_names:  # only its number tells which is meant
         numbered = profile.table.names_by_number.items()
         reading["column"] = next(str(number) for number, column in numbered if column == name)
     if column_names.named(profile.columns(without=[name]), column_names.CONTEXT):
