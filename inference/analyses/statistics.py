@@ -26,9 +26,7 @@ class Estimate(NamedTuple):
 
 
 def _cell_of(origin: Origin, column: str | None) -> str | None:
-    """Return a row's cell as text. The default `column` is the one that grouped the rows."""
-    if column is None:
-        column = origin.group_column
+    """Return a row's cell as text. Without a `column`, return None."""
     if not column:
         return None
     for name, cell in (origin.row or {}).items():
@@ -41,6 +39,7 @@ class Groups:
     """Names each row's group. "Low" and "low" are one group, but "A" and "a" are two."""
 
     def __init__(self, column: str | None) -> None:
+        """`column` is "" for no column, or None for the one that grouped the rows when scored."""
         self._column = column
         self._first_spellings: dict[str, str] = {}  # by the case-folded name
 
@@ -49,14 +48,14 @@ class Groups:
 
         A version is the name of the column whose text was scored.
         """
-        name = _cell_of(origin, self._column)
+        column = origin.group_column if self._column is None else self._column
+        name = _cell_of(origin, column)
         if name and len(name) > MAX_CASE_SENSITIVE_LENGTH:
             # "Low" and "low" are one group, which keeps the spelling that came first.
             name = self._first_spellings.setdefault(name.casefold(), name)
-        group_column = self._column or origin.group_column
-        name_is_the_version = group_column == origin.version_column
+        name_is_the_version = column == origin.version_column
         if origin.version and not name_is_the_version:  # keep each version's mean separate
-            return f"{name} · {origin.version}"
+            return origin.version if name is None else f"{name} · {origin.version}"
         return name
 
 

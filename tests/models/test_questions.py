@@ -144,8 +144,11 @@ def test_versions_are_grouped_by_their_column_and_stand_side_by_side(model, tmp_
     assert [each.row["column"] for each in found] == columns * 4
     means = token_surprise.conditions(found).means
     assert [(each.group, each.items) for each in means] == [("plain", 4), ("tricky", 4)]
-    by_condition = token_surprise.conditions(model.score_file(path, column=columns)).means
+    grouped = list(model.score_file(path, column=columns))
+    by_condition = token_surprise.conditions(grouped).means
     assert [each.group for each in by_condition][:2] == ["a · plain", "a · tricky"]
+    for scores in (found, grouped):
+        assert [each.group for each in token_surprise.conditions(scores, group="").means] == columns
 
     flags = ["--column", "plain", "--column", "tricky", "--measures", "bits", "--model", model.name]
     main(["score", str(path), *flags, "--output", str(tmp_path / "out.csv")])
