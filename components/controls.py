@@ -14,7 +14,7 @@ from inference.limits import LIMIT_OF, Kind, Limits
 from inference.settings import checked, parsed, schema_of
 
 YES_OR_NO = {"True": "yes", "False": "no"}
-QUOTED = re.compile(r"""(['"])(.*)\1""")  # so that ' ' and '' can be typed, as in a shell
+QUOTED = re.compile(r"""(['"])(?P<inside>.*)\1""")  # so that ' ' and '' can be typed, as in a shell
 
 
 def as_typed(value: object) -> str:
@@ -33,7 +33,7 @@ def typed_value(field: Field[Any], typed: str, label: str | None = None) -> Any:
     name = label or field.name
     quoted = QUOTED.fullmatch(typed)
     if is_text and quoted:
-        return parsed(name, field, quoted[2])
+        return parsed(name, field, quoted["inside"])
     if not is_text:
         typed = typed.strip()
     return parsed(name, field, typed) if typed else None
@@ -68,20 +68,24 @@ def with_labels(message: str, labels: Mapping[str, str]) -> str:
     return respelled(message, as_label)
 
 
+def _first_value(field: Field[Any], limits: Limits) -> Any:
+    """Return what a setting's input holds on a new page. An empty one means "automatic"."""
+    if isinstance(field.default, bool) or field.metadata["slider"]:
+        return limits.default_of(field.name, field.default)
+    if field.default is not None and "enum" in schema_of(field.type):
+        return field.default
+    return ""
+
+
 def defaults_of(
     kind: type[Kind], labels: Mapping[str, str], limits: Limits, prefix: str = "setting"
 ) -> widgets.Defaults:
-    """Return each input's label and first value, by its id.
-
-    Only checkboxes and sliders start with a value. Text boxes and dropdowns start empty.
-    """
-    defaults = {}
-    for name, label in labels.items():
-        field = kind.specs()[name]
-        has_value = isinstance(field.default, bool) or field.metadata["slider"]
-        start = limits.default_of(name, field.default) if has_value else ""
-        defaults[f"{prefix}-{name}"] = label, start
-    return defaults
+    """Return each input's label and first value, by its id."""
+    fields = kind.specs()
+    return {
+        f"{prefix}-{name}": (label, _first_value(fields[name], limits))
+        for name, label in labels.items()
+    }
 
 
 class Controls(Generic[Kind]):
@@ -118,23 +122,28 @@ class Controls(Generic[Kind]):
         label = self._labels[name]
         help = field.metadata["help"]
         schema = schema_of(field.type)
+        first_value = _first_value(field, self._limits)
         common = {"label": label, "info": help, "elem_id": elem_id, "interactive": True}
         if isinstance(field.default, bool):
-            gr.Checkbox(field.default, **common)
+            gr.Checkbox(first_value, **common)
         elif "enum" in schema or schema["type"] == "boolean":
             # Each option is a label and a value. A boolean gets here if it may also be None.
             options = [["automatic", ""]] if field.default is None else []
             options += [[option, option] for option in schema.get("enum", ("yes", "no"))]
             widgets.widget(
-                "frame/dropdown.js", title=label, about=help, options=options, elem_id=elem_id
+                "frame/dropdown.js",
+                title=label,
+                about=help,
+                options=options,
+                start=first_value,
+                elem_id=elem_id,
             )
         elif slider := field.metadata["slider"]:
             start, stop, step = slider
             if limit_name := LIMIT_OF.get(name):
                 # However low the limit is, the slider keeps a range of one step.
                 stop = max(self._limits.capped(limit_name, int(stop)), start + step)
-            default = self._limits.default_of(name, field.default)
-            gr.Slider(start, stop, default, step=step, buttons=[], **common)
+            gr.Slider(start, stop, first_value, step=step, buttons=[], **common)
         else:
             text_box(label, elem_id, about=help, hint="automatic")
 

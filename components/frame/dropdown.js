@@ -5,5 +5,6 @@ import { make } from "../frame/dom.js";
 export function mount({ element, props }) {
   const options = props.options.map(([label, value]) => new Option(label, value));
   const select = make("select", options, { ariaLabel: props.title });
+  select.value = props.start;
   element.querySelector(".choice").append(props.title, make("span.help", props.about), select);
 }

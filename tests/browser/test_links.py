@@ -1,7 +1,7 @@
 """Links that open the page in one state."""
 
 import json
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -68,6 +68,20 @@ def test_a_text_opens_with_its_model_settings_and_token(page, visit, two_models)
     )
     expect(other.locator(".fold-head .changed:visible")).to_contain_text("16")
     expect(other.locator(".single .heatmap b")).to_have_count(0)
+
+
+def test_no_default_counts_as_a_changed_setting(page):
+    page.get_by_role("tab", name="Files").click()  # so that its settings are built too
+    follow(page, link(tab="surprise", text="Owls hunt."))
+    expect(page.locator(".single")).to_have_attribute("data-state", "done")
+    press(page, "Advanced")
+    expect(page.locator("#setting-words select")).to_have_value("auto")
+    page.locator("#setting-words select").select_option("unicode")
+    listed_by_each_fold = page.locator(".fold-head .changed")
+    expect(listed_by_each_fold).to_have_text(["", "Word boundaries: unicode", ""])
+    score(page, "Owls hunt mice.")
+    fields = dict(parse_qsl(urlsplit(copy_link(page)).fragment))
+    assert set(fields) == {"tab", "model", "words", "text"}
 
 
 def test_a_comparison_opens_with_both_readings(page, visit):
