@@ -87,6 +87,8 @@ class RowChoices(TextResult):
         return list(dict.fromkeys(notes))
 
     def own_cells(self, unit: str) -> Iterator[Row]:
+        """Yield a row for each choice."""
+        answer_choice = self.right  # the `Choice` whose text is `self.answer`
         best_share = max((choice.share for choice in self.choices), default=0)
         for choice in self.choices:
             yield {
@@ -94,7 +96,7 @@ class RowChoices(TextResult):
                 "text": self.text,
                 "choice": choice.text,
                 "is_best": choice.share == best_share,
-                "is_answer": None if self.answer is None else choice is self.right,
+                "is_answer": None if self.answer is None else choice is answer_choice,
                 "notes": " ".join([*self.notes, *choice.notes]) or None,
             }
 
@@ -124,11 +126,12 @@ class PromptOptions(Settings):
         A text is joined to its context. A conversation is cut before its last scored reply.
         `lacks_template` says that the model has no chat template.
         """
-        is_chat = self.chat or self.system_prompt is not None
+        wants_chat = self.chat or self.system_prompt is not None
         if isinstance(text, Conversation):
-            prefers_plain_text = lacks_template and not is_chat
-            _, prompt = text.last_reply(lacks_template=prefers_plain_text)
-            if isinstance(prompt, str):  # plain text, for a model with no chat template
+            # If the user asks for a chat, keep the messages even for a model with no template.
+            prefers_plain_text = lacks_template and not wants_chat
+            _reply, prompt = text.last_reply(prefers_plain_text)
+            if isinstance(prompt, str):  # a single question, as plain text
                 return prompt
             return with_system_prompt(self.system_prompt, prompt)
         if not isinstance(context, str):  # messages, after which the text is the user's turn
@@ -136,7 +139,7 @@ class PromptOptions(Settings):
         # Choose the joiner. A space at the end of the context may move into it.
         context, joiner = context_and_joiner(context, text, joiner)
         joined = context + joiner + text
-        return with_system_prompt(self.system_prompt, from_user(joined)) if is_chat else joined
+        return with_system_prompt(self.system_prompt, from_user(joined)) if wants_chat else joined
 
 
 def checked_choices(choices: Iterable[str]) -> list[str]:
@@ -255,7 +258,7 @@ def _submit_windows(job: Job, branch: Branch) -> list[Stream]:
 
 def _total_logprob(streams: list[Stream]) -> float:
     """Wait for a branch's windows, and add up the log-probabilities of its tokens."""
-    # A window's last row is for whatever may follow it.
+    # `[:-1]` drops the extra token that `Request.to_score` samples after each window.
     by_window = (TokenStats.join(list(stream)).logprob[:-1] for stream in streams)
     return float(sum(logprobs.sum(dtype=np.float64) for logprobs in by_window))
 

@@ -38,7 +38,7 @@ class ComparedSpan(Record):
     @property
     def change(self) -> float | None:
         """How many bits more surprising the span is in the second scoring."""
-        return difference(self.bits_a, self.bits_b)
+        return difference(earlier=self.bits_a, later=self.bits_b)
 
 
 class Change(NamedTuple):
@@ -53,7 +53,8 @@ class Change(NamedTuple):
 
     @property
     def change(self) -> float | None:
-        return difference(self.bits_a, self.bits_b)
+        """`bits_b - bits_a`, or None if either is unknown."""
+        return difference(earlier=self.bits_a, later=self.bits_b)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +104,7 @@ class Compared(Result):
     def totals(self) -> Row:
         """Return the whole text's figures. The change per token is over the first side's tokens."""
         a, b = self.a.summary, self.b.summary
-        change = difference(a.bits, b.bits)
+        change = difference(earlier=a.bits, later=b.bits)
         per_token = None if change is None or not a.scored_tokens else change / a.scored_tokens
         return {
             "bits_a": a.bits,
@@ -147,13 +148,13 @@ def compare(a: Scores, b: Scores) -> Comparison:
     """
     if a.error or b.error:
         return Comparison(text=a.text, bits_a=None, bits_b=None, spans=(), a=a, b=b)
-    if a.text != b.text:  # two models may each have written one conversation in their own way
+    if a.text != b.text:  # two chat templates may render the same conversation differently
         a, b = replies_alone(a), replies_alone(b)
     if a.text != b.text:
         raise InputError("These scores are of different texts; score the same text twice.")
     shared_ends = {token.end for token in a.tokens} & {token.end for token in b.tokens}
-    # A token that ends at 0 has no text. `[0]` makes one empty span if no end is shared.
-    ends = sorted(shared_ends - {0}) or [0]
+    shared_ends.discard(0)  # a token that ends at 0 has no text
+    ends = sorted(shared_ends) or [0]  # with no shared end, there is one empty span
     starts = [0, *ends[:-1]]
     spans = tuple(
         ComparedSpan(a.text[start:end], start, end, bits_a, bits_b)

@@ -58,6 +58,7 @@ class Conditions(Result):
         return [mean.to_dict() for mean in self.means]
 
     def shared_cells(self) -> Row:
+        """Return no cells common to all rows, as each mean has its own model and group."""
         return {}
 
 
@@ -83,7 +84,7 @@ class MeanTally:
         self._measures = defaultdict[_Condition, dict[str | int, dict[int, Row]]](dict)
         self._row_counts: Counter[_Condition] = Counter()
         self._method_captions: dict[ModelIdentity, str] = {}
-        self._has_regions = False
+        self._has_targets = False  # a target is a part of a longer text, such as a region
 
     def add(self, scores: Scores, rows: int = 1) -> None:
         """Record one text's measures. `rows` is how many identical input rows share them."""
@@ -98,12 +99,13 @@ class MeanTally:
             names = [self._requested_measure]
         else:  # the default depends on all the rows, so keep each measure that it could be
             names = ["surprisal", "bits", "bits_per_token"]
-        (measures,) = scores.measured("text")
+        (measures,) = scores.measured(unit="text")
         measures_by_text = self._measures[condition].setdefault(item, {})
         measures_by_text[text_key] = {name: measures.get(name) for name in names}
         self._row_counts[condition] += rows
         self._method_captions.setdefault(condition.model, " · ".join(method_of(scores)))
-        self._has_regions |= scores.is_target
+        # A target is a part of a longer text. Its default measure is a total, not a mean per token.
+        self._has_targets |= scores.is_target
 
     def conditions(self) -> Conditions:
         """Return each condition's mean over its items, with its confidence interval."""
@@ -144,12 +146,12 @@ class MeanTally:
     def _chosen_measure(self) -> str:
         """Return the measure to average: the user's choice, or else a default.
 
-        Whole texts use bits per token, and regions their corrected surprisal. If any region lacks
-        that, all use plain bits, as means must not mix the two.
+        Whole texts use bits per token. Targets, such as regions, use their surprisal corrected for
+        word boundaries. If any row lacks that, all use plain bits, as means must not mix the two.
         """
         if self._requested_measure:
             return self._requested_measure
-        if not self._has_regions:
+        if not self._has_targets:
             return "bits_per_token"
         for by_item in self._measures.values():
             for measures_by_text in by_item.values():

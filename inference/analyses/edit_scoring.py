@@ -51,7 +51,7 @@ class EditScorer:
         self._prefix = _prefix_for(text, span)
         self._original_bits = np.zeros(len(span))  # `_score_original` fills it
 
-    def worthwhile(self, candidates: list[Candidate], sentence_length: int) -> list[Saving]:
+    def worthwhile_savings(self, candidates: list[Candidate], sentence_length: int) -> list[Saving]:
         """Run the three rounds, and return the rewordings that save enough bits to suggest.
 
         `sentence_length`, in tokens, sets how many candidates go on to each later round.
@@ -124,7 +124,8 @@ class EditScorer:
         savings = []
         streams = started_ahead(map(submit, candidates))
         for candidate, stream in zip(candidates, streams, strict=True):
-            logprobs = TokenStats.join(list(stream)).logprob[:-1]  # the last is for what follows
+            stats = TokenStats.join(list(stream))
+            logprobs = stats.logprob[:-1]  # drop the token that `to_score` samples after the text
             new_bits = -BITS_PER_NAT * float(logprobs.sum())
             savings.append(self._old_bits(candidate, lookahead) - new_bits)
         return savings
@@ -145,10 +146,12 @@ class EditScorer:
 def _prefix_for(text: PreparedText, span: range) -> tuple[int, ...]:
     """Return the start token, and as many of the ids before the span as fit the window."""
     window = text.settings.window
+    # This is `text.start_ids`, or empty if the start token is written in the text itself.
     start_ids = text.context_ids[: len(text.start_ids)]
     earlier_ids = text.context_ids[len(start_ids) :] + text.ids[: span.start]
     excess = len(start_ids) + len(earlier_ids) + len(span) + SPARE_TOKENS - window
-    # The excess is rounded up to whole blocks, so that one sentence's KV cache serves the next.
+    # Drop whole blocks, so that neighbouring sentences' prefixes start at the same token and can
+    # share a KV cache.
     block = window // BLOCKS_PER_WINDOW
     dropped_count = max(math.ceil(excess / block) * block, 0)
     return (*start_ids, *earlier_ids[dropped_count:])

@@ -61,15 +61,16 @@ def explain(
 ) -> Analysis[Cause, Explanation]:
     """Measure how much more surprising a token is with each earlier sentence left out in turn.
 
-    With `within`, one of the spans of an earlier explanation, its words are left out instead. The
-    first step yields all the spans. Each later step yields one again, with its `bits`.
+    If `within` is a span from an earlier explanation, each word of that span is left out in turn
+    instead. The first step yields all the spans. Each later step yields one span with its `bits`.
     """
     job.info.check_causal()
     ablation = _Ablation(PreparedText(job, text, context, options), token_index)
     spans, untested = ablation.choose_spans(within)
     yield Progress(0, len(spans), [*spans, *untested])
-    streams = started_ahead(map(ablation.submit_without, [None, *spans]), PASSES_IN_FLIGHT)
-    surprisals = (abs(float(next(stream).logprob[0])) * BITS_PER_NAT for stream in streams)
+    left_out_by_pass = [None, *spans]  # the first pass leaves out nothing
+    streams = started_ahead(map(ablation.submit_without, left_out_by_pass), PASSES_IN_FLIGHT)
+    surprisals = (_surprisal_in_bits(stream) for stream in streams)
     surprisal = next(surprisals)  # with nothing left out
     tested = []
     for span, surprisal_without in zip(spans, surprisals, strict=True):
@@ -79,6 +80,12 @@ def explain(
         Explanation, surprisal=surprisal, spans=tuple(tested), untested=tuple(untested)
     )
     return replace(explanation, text=ablation.token_text, notes=tuple(ablation.notes))
+
+
+def _surprisal_in_bits(stream: Stream) -> float:
+    """Wait for a stream that scores one token, and return that token's surprisal."""
+    logprob = float(next(stream).logprob[0])
+    return abs(logprob) * BITS_PER_NAT
 
 
 class _Ablation:
@@ -124,12 +131,12 @@ class _Ablation:
         The spans are the sentences before the token, or with `within`, the words of that span.
         """
         if within is not None:
-            return self._testable(self._words_in(within), untested=[])
+            return self._testable(self._words_in(within), already_untested=[])
         earlier, own_sentence = self._sentences()
         if own_sentence and not earlier:  # the token is in the first sentence, so test its words
-            return self._testable(self._words_in(own_sentence[0]), untested=[])
+            return self._testable(self._words_in(own_sentence[0]), already_untested=[])
         # The token's own sentence is not tested, as any token is a surprise without it.
-        return self._testable(earlier, untested=own_sentence)
+        return self._testable(earlier, already_untested=own_sentence)
 
     def _sentences(self) -> tuple[list[Cause], list[Cause]]:
         """Split what precedes the token into the earlier sentences and the token's own sentence.
@@ -160,22 +167,23 @@ class _Ablation:
         return self._split(span.source, WORD, span.start, span.end)
 
     def _testable(
-        self, spans: list[Cause], untested: list[Cause]
+        self, spans: list[Cause], already_untested: list[Cause]
     ) -> tuple[list[Cause], list[Cause]]:
         """Return the spans to test and the untested ones, and note why any cannot be tested.
 
         Only the `MAX_PASSES` spans nearest to the token are tested. None is tested if leaving one
         out would leave the model nothing to predict the token from.
         """
-        # Only the first span can hold all the earlier tokens, or the second if the first has none.
-        leading_spans = spans[:2]
-        if not self.text.start_ids and any(map(self._leaves_nothing, leading_spans)):
+        # Leaving a span out leaves nothing only if it holds every earlier token. So it is enough to
+        # check the first span, and the second in case no token starts within the first.
+        would_leave_nothing = not self.text.start_ids and any(map(self._leaves_nothing, spans[:2]))
+        if would_leave_nothing:
             self.notes.append("With no start token, nothing would be left before this token.")
-            return [], spans + untested
+            return [], spans + already_untested
         if len(spans) > MAX_PASSES:
             self.notes.append(f"Only the nearest {MAX_PASSES} of {len(spans):,} are tested.")
         farther, nearest = spans[:-MAX_PASSES], spans[-MAX_PASSES:]
-        return nearest, farther + untested
+        return nearest, farther + already_untested
 
     def _leaves_nothing(self, span: Cause) -> bool:
         """Tell whether only the token itself would be left without this span."""
@@ -193,9 +201,9 @@ class _Ablation:
         return [Cause(source, match[0], match.start(), match.end()) for match in matches]
 
     def submit_without(self, span: Cause | None) -> Stream:
-        """Submit a request to score the token with this span left out, or with None, no span."""
+        """Submit a request to score the token without `span`. None leaves nothing out."""
         ids = self._ids_without(span)
-        return self.text.job.submit(Request.to_score(ids, len(ids) - 1, alternatives=0))
+        return self.text.job.submit(Request.to_score(ids, first=len(ids) - 1, alternatives=0))
 
     def _ids_without(self, span: Cause | None) -> tuple[int, ...]:
         """Return the ids up to and including the token, without those of the span."""

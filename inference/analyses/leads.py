@@ -53,7 +53,8 @@ def leads(
     prepared = PreparedText(job, text, context, options)
     index = prepared.checked_index(token_index)
     ids = (*prepared.ids_before(index), prepared.ids[index])
-    stream = job.submit(Request.to_score(ids, len(ids) - 1, options.alternatives))
+    request = Request.to_score(ids, first=len(ids) - 1, alternatives=options.alternatives)
+    stream = job.submit(request)  # it scores only the last of `ids`
     yield Progress(0, options.alternatives)
     stats = TokenStats.join(list(stream))  # row 0 is for the token, and row 1 for what follows it
     guess_ids = stats.top_ids[0].tolist()
@@ -64,7 +65,8 @@ def leads(
         Lead(guess_id, labels[guess_id], logprob, ending)
         for guess_id, logprob, ending in zip(guess_ids, logprobs, endings, strict=True)
     )
-    return replace(prepared.result(Leads, guesses=guesses), text=prepared.texts[index])
+    result = prepared.result(Leads, guesses=guesses)
+    return replace(result, text=prepared.texts[index])  # `Leads.text` is only the token's text
 
 
 def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[str]:
@@ -79,12 +81,13 @@ def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[
         tuple(text.truncate_for(NEW_TOKENS, [*text.ids_before(index), guess_id]))
         for index, guess_id in forks
     ]
+    # A stream is None if its guess is an end token, which nothing follows.
     streams = [_submit_greedy(job, prompt) for prompt in prompts]
     endings = [
         "" if stream is None else _first_words(job, prompt, stream)
         for prompt, stream in zip(prompts, streams, strict=True)
     ]
-    job.cancel.check()
+    job.cancel.check()  # a cancelled generation ends without an error, so raise `Stopped` here
     return endings
 
 

@@ -100,7 +100,10 @@ def lens(
 
 
 def _indices_near(index: int, token_count: int) -> range:
-    """Return `NEARBY_TOKENS` indices that end `NEARBY_AFTER` past this one, if the text allows."""
+    """Return a range of `NEARBY_TOKENS` token indices, of which `NEARBY_AFTER` follow `index`.
+
+    Near either end of the text, the range shifts to stay inside the text.
+    """
     wanted_stop = max(index + 1 + NEARBY_AFTER, NEARBY_TOKENS)
     stop = min(wanted_stop, token_count)
     return range(max(stop - NEARBY_TOKENS, 0), stop)

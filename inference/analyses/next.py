@@ -61,12 +61,18 @@ class Next(TextResult):
         return f"{type(self).__name__}(model={self.model!r}, text={self.text[-40:]!r}: {listed})"
 
     def own_cells(self, unit: str) -> Iterable[Row]:
+        """Yield a row for each guess. "rest" is the probability of all that is not listed."""
         entropy = getattr(self, "entropy", None)  # only `NextTokens` has this field
-        # The column "text" holds the text before the guess, and "guess" holds the guess itself.
-        shared = {"text": self.text, "entropy": entropy, "rest": self.rest}
         for rank, guess in enumerate(self.guesses, 1):
-            cells = {"rank": rank, "guess": guess.text, "probability": math.exp(guess.logprob)}
-            yield guess.to_dict() | cells | shared
+            yield {
+                **guess.to_dict(),
+                "text": self.text,  # the text before the guess; the guess's own goes in "guess"
+                "rank": rank,
+                "guess": guess.text,
+                "probability": math.exp(guess.logprob),
+                "entropy": entropy,
+                "rest": self.rest,
+            }
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -16,7 +16,7 @@ from inference.results.scores import Pair, Scores
 
 class _ModelTally(NamedTuple):
     tally: Any  # a `PairTally` or a `ChoiceTally`, as the model's first result requires
-    method: Row  # how the model was run
+    model_cells: Row  # the model's name, and how it was run
 
 
 class Overview:
@@ -36,7 +36,7 @@ class Overview:
         elif _has_right_answer(result):
             model = ModelIdentity.of(result)
             if model not in self._tallies:
-                self._tallies[model] = _ModelTally(_tally_for(result), _method_cells(result))
+                self._tallies[model] = _ModelTally(_tally_for(result), _model_cells(result))
             self._tallies[model].tally.add(result)
 
     def tally_each(
@@ -59,9 +59,9 @@ class Overview:
         """A row for each model and group."""
         labels = labels_of(self._tallies)
         rows = []
-        for model, (tally, method) in self._tallies.items():
+        for model, (tally, model_cells) in self._tallies.items():
             for group_accuracy in tally.accuracies():
-                rows.append({**group_accuracy.to_dict(), **method, "label": labels[model]})
+                rows.append({**group_accuracy.to_dict(), **model_cells, "label": labels[model]})
         return rows
 
     @property
@@ -76,11 +76,12 @@ def _has_right_answer(result: Result) -> bool:
     return isinstance(result, Pair)
 
 
-def _method_cells(result: Result) -> Row:
+def _model_cells(result: Result) -> Row:
     """Return the model, the settings, and the context if all rows share it."""
-    first = result.sides[0]
+    text_results = result.sides  # one for a single text, two for a pair
+    first = text_results[0]
     # Each text takes one cell of the row, so any further cell that was read is a context.
-    context_is_from_row = len(first.cells_read) > len(result.sides)
+    context_is_from_row = len(first.cells_read) > len(text_results)
     shared_context = "" if context_is_from_row else first.context
     return {"model": first.model, **first.settings.to_dict(), "context": shared_context}
 

@@ -39,7 +39,10 @@ class Groups:
     """Names each row's group. "Low" and "low" are one group, but "A" and "a" are two."""
 
     def __init__(self, column: str | None) -> None:
-        """`column` is "" for no column, or None for the one that grouped the rows when scored."""
+        """Group rows by their cell in `column`.
+
+        With None, use the group column that each row's `Origin` records. With "", use no column.
+        """
         self._column = column
         self._first_spellings: dict[str, str] = {}  # by the case-folded name
 

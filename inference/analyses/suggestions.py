@@ -85,8 +85,9 @@ def suggest(
         earlier_count = len(edits)
         candidates = _candidates(prepared, rewordings, sentence, span)
         if candidates:
-            savings = EditScorer(prepared, span).worthwhile(candidates, len(sentence))
-            _add_edits(edits, savings)
+            scorer = EditScorer(prepared, span)
+            savings = scorer.worthwhile_savings(candidates, sentence_length=len(sentence))
+            _add_non_adjacent_edits(edits, savings)
         yield Progress(sentence.stop, total, edits[earlier_count:])
     return prepared.result(Suggestions, edits=tuple(_best_first(edits)))
 
@@ -125,16 +126,16 @@ def _sentences(text: PreparedText) -> list[range]:
 
 
 def _candidates(
-    text: PreparedText, rewordings: Rewordings, sentence: range, span: range
+    text: PreparedText, rewordings: Rewordings, sentence: range, editable: range
 ) -> list[Candidate]:
     """List the candidate edits for the sentence that has these token indices.
 
-    The `span` also covers the next sentence. An edit may change only tokens that lie within it.
+    An edit may change only the tokens in `editable`, which covers this sentence and the next.
     """
-    by_tokens: dict[tuple[int, int, tuple[int, ...]], Candidate] = {}
+    by_edit: dict[tuple[int, int, tuple[int, ...]], Candidate] = {}  # by (start, stop, new ids)
     in_sentence = rewordings.between(text.offsets[sentence.start], text.offsets[sentence.stop])
-    # If rewordings give the same tokens, keep the rewording with the lowest `required_bits`.
-    # It is sorted last, so it overwrites the others in `by_tokens`.
+    # Of rewordings that give the same tokens, keep the one that must save the fewest bits to be
+    # suggested. It is sorted last, so it overwrites the others.
     for rewording in sorted(in_sentence, key=lambda rewording: -rewording.required_bits):
         candidate = _tokenize_rewording(text, rewording)
         if candidate is None:
@@ -142,9 +143,9 @@ def _candidates(
         replaced = candidate.replaced
         # The text's first token has a score to compare only after a context or a start token.
         is_predicted = replaced.start != 0 or bool(text.context_ids)
-        if is_predicted and span.start <= replaced.start and replaced.stop <= span.stop:
-            by_tokens[replaced.start, replaced.stop, candidate.ids] = candidate
-    return list(by_tokens.values())
+        if is_predicted and editable.start <= replaced.start and replaced.stop <= editable.stop:
+            by_edit[replaced.start, replaced.stop, candidate.ids] = candidate
+    return list(by_edit.values())
 
 
 def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candidate | None:
@@ -154,7 +155,9 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
     """
     text = prepared.text
     # Take at least `NEARBY_CHARACTERS` on each side, and go on outwards to a space.
-    near_start = max(text.rfind(" ", 0, max(rewording.start - NEARBY_CHARACTERS, 0)), 0)
+    latest_start = max(rewording.start - NEARBY_CHARACTERS, 0)
+    space_before = text.rfind(" ", 0, latest_start)
+    near_start = space_before if space_before >= 0 else 0
     word_end = WORD_END.search(text, rewording.end + NEARBY_CHARACTERS)
     near_end = word_end.start() if word_end else len(text)
     reworded = (
@@ -178,7 +181,7 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
     return Candidate(rewording, range(start, stop - shared_suffix), changed_ids)
 
 
-def _add_edits(edits: list[Edit], savings: list[Saving]) -> None:
+def _add_non_adjacent_edits(edits: list[Edit], savings: list[Saving]) -> None:
     """Add the rewordings to `edits`, best first, skipping any within a character of an edit.
 
     The best saves the most bits beyond its `required_bits`.
