@@ -17,9 +17,10 @@ def place_of(origin: Origin) -> str:
 
 
 def context_of(scores: TextResult, rival: TextResult | None = None) -> str | None:
-    """Describe in one line what was read before the text. JSON and CSV have all of it.
+    """Describe in one line the context that was read before the text.
 
-    A long context is quoted where it differs from that of the `rival` result.
+    A long context is cut to an excerpt. That shows the place where it first differs from the
+    context of `rival`, or else its end. JSON and CSV keep the whole context.
     """
     rival_context = _context_text(rival) if rival else None
     quote = _quote(_context_text(scores), rival_context)
@@ -104,7 +105,7 @@ def origins_of(a: Scores, b: Scores) -> list[str]:
 
     def line(side: str, scores: Scores, other_scores: Scores) -> str:
         heading = f"{side}: {scores.model}"
-        # A long context is quoted where it differs from the other side's.
+        # Of a long context, quote the part at which it first differs from the other side's.
         if context := context_of(scores, rival=other_scores):
             heading += f", {context}"
         # The heading already names the model.

@@ -24,7 +24,7 @@ class ExportLayout:
     delimiters: Sequence[str] = ()  # one for each file
     has_several_models: bool = False
     has_versions: bool = False  # whether a row has several versions of its text
-    has_ifd: bool = False
+    has_ifd: bool = False  # whether any result has an instruction-following difficulty
     is_hosted: bool = False  # whether all the numbers come from hosted models
 
     @classmethod
@@ -34,17 +34,18 @@ class ExportLayout:
         models = set()
         hosted_flags: set[bool] = set()
         # These two dicts serve as ordered sets of column names.
-        unread_columns: dict[str, object] = {}  # the model did not read them; exports copy them
+        carried_columns: dict[str, object] = {}  # the model did not read them; exports copy them
         input_columns: dict[str, object] = {}  # all of the input's columns, read or not
         delimiter_by_file = {}
         is_from_table = has_continuations = has_versions = has_ifd = False
         for result in results:
             kinds.add(type(result))
             origin = result.origin
-            unread_columns |= origin.row or {}  # `row` holds the input's unread cells
+            carried_columns |= origin.row or {}  # `row` holds the input's unread cells
             delimiter_by_file[origin.file] = origin.delimiter
             is_from_table |= origin.row_number is not None
             has_versions |= origin.version is not None
+            # IFD is instruction-following difficulty, which only a `Scores` can have.
             has_ifd |= getattr(result, "ifd", None) is not None
             if result.sides:  # the single texts that it is made of; a suite has none
                 models.add(ModelIdentity.of(result))
@@ -54,7 +55,7 @@ class ExportLayout:
         return cls(
             kinds=kinds,
             is_from_table=is_from_table,
-            carried=list(unread_columns),
+            carried=list(carried_columns),
             input_columns=list(input_columns),
             has_continuations=has_continuations,
             delimiters=list(delimiter_by_file.values()),
@@ -116,9 +117,11 @@ def input_cells(result: TextResult) -> dict[str, Any]:
     A result stores the cells that the model read in `cells_read` and the others in `row`, and this
     merges the two. If `cells_read` is empty, as for a plain file, the text goes in a column "text".
     """
-    columns_read = {result.version_column, *(cell.column for cell in result.cells_read)}
+    columns_read = {cell.column for cell in result.cells_read}
+    # We added `version_column` to the row ourselves, so it is not part of the input.
+    left_out = {*columns_read, result.version_column}
     row = result.row or {}
-    cells = [(column, value) for column, value in row.items() if column not in columns_read]
+    cells = [(column, value) for column, value in row.items() if column not in left_out]
     if not result.cells_read:
         return {"text": result.text, **dict(cells)}
     for cell in result.cells_read:

@@ -42,7 +42,10 @@ def measure_tokens(tokens: Sequence[Token]) -> dict[str, Any]:
 
 
 def summary_of(text: str, tokens: Sequence[Token]) -> Summary:
-    """Summarise a text's `Token` records. The curvature is None, as they lack its variances."""
+    """Summarise a text's `Token` records.
+
+    The curvature is None, because it needs each position's variance, which a `Token` does not hold.
+    """
     has_unknown_rank = any(token.is_scored and not token.rank for token in tokens)
     rank_buckets = None if has_unknown_rank else rank_counts(tokens)
     measures = measure_tokens(tokens)
@@ -83,7 +86,8 @@ def rank_counts(tokens: Sequence[Token]) -> tuple[int, ...]:
 
 def longest_run(tokens: Sequence[Token]) -> int | None:
     """Count the most tokens in a row that were each the model's first choice, if that is known."""
-    # A token that has alternatives but no rank lies outside them, so it was not the first choice.
+    # With neither a rank nor alternatives, we cannot tell whether a token was the first choice.
+    # (With alternatives but no rank, it lies outside them, so it was not the first choice.)
     if any(token.is_scored and not token.rank and not token.alternatives for token in tokens):
         return None
     runs = groupby(token.rank == 1 for token in tokens)

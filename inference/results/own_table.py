@@ -22,10 +22,10 @@ class _ColumnSet(NamedTuple):
     """
 
     model: ModelIdentity
-    version: str | None
+    scored_column: str | None  # the version's name, or None if each row has only one text
 
 
-class _Position(NamedTuple):
+class _InputPlace(NamedTuple):
     """Where a row of the table comes from in the input."""
 
     file: str | None
@@ -37,7 +37,7 @@ class _Position(NamedTuple):
 class _RowKey(NamedTuple):
     """What results must have in common to share a row."""
 
-    position: _Position
+    input_place: _InputPlace
     word: str | None
     occurrence: int  # from 1; it tells apart identical input rows
 
@@ -65,11 +65,13 @@ class OwnTable:
         self._unit = unit or "text"
         self._added_columns = _columns_to_add(layout, measures, self._unit)
         self._input_columns = layout.input_columns or ["text"]
-        self._delimiter = ";" if set(layout.delimiters) == {";"} else ","
+        all_inputs_use_semicolons = set(layout.delimiters) == {";"}
+        self._delimiter = ";" if all_inputs_use_semicolons else ","
         # `add` fills these, for a table whose results stand side by side.
-        self._joined_rows: dict[_RowKey, _JoinedRow] = {}
-        self._occurrences: Counter[tuple[_ColumnSet, _Position]] = Counter()
+        self._joined_row_by_key: dict[_RowKey, _JoinedRow] = {}
         self._column_sets: dict[_ColumnSet, None] = {}  # an ordered set
+        # It numbers identical input rows, so that they stay separate.
+        self._occurrences: Counter[tuple[_ColumnSet, _InputPlace]] = Counter()
 
     def row_by_row(self) -> Table:
         """Return the table for results that do not share rows, so each is written as it comes."""
@@ -77,7 +79,8 @@ class OwnTable:
         def rows_of(result: Result) -> Iterator[list[Any]]:
             return ([*cells, *measures.values()] for cells, measures in self._rows(result))
 
-        # A repeated text is scored once, but each of its rows keeps its own input cells and number.
+        # A repeated text is scored once. Record which columns come from the input, so that the
+        # writer can fill them from each repeat's own row.
         input_name_by_index: dict[int, str | None] = dict(enumerate(self._input_columns))
         if "row_number" in self._added_columns:
             row_number_index = len(self._input_columns) + self._added_columns.index("row_number")
@@ -88,16 +91,17 @@ class OwnTable:
     def add(self, result: Result) -> None:
         """Store a result's measures for `side_by_side`, under the input row they belong to."""
         origin = result.origin
-        column_set = _ColumnSet(ModelIdentity.of(result), origin.version)
+        column_set = _ColumnSet(model=ModelIdentity.of(result), scored_column=origin.version)
         self._column_sets[column_set] = None  # add it to the ordered set
         for cells, measures in self._rows(result):
             word_number = measures.get("word_number")
-            position = _Position(origin.file, origin.row_number, repr(cells), word_number)
+            hashable_cells = repr(cells)
+            input_place = _InputPlace(origin.file, origin.row_number, hashable_cells, word_number)
             # Identical input rows must stay separate, so number the repeats in each column set.
-            self._occurrences[column_set, position] += 1
-            occurrence = self._occurrences[column_set, position]
-            key = _RowKey(position, measures.get("word"), occurrence)
-            joined_row = self._joined_rows.setdefault(key, _JoinedRow(cells, {}))
+            self._occurrences[column_set, input_place] += 1
+            occurrence = self._occurrences[column_set, input_place]
+            key = _RowKey(input_place, measures.get("word"), occurrence)
+            joined_row = self._joined_row_by_key.setdefault(key, _JoinedRow(cells, {}))
             joined_row.measures[column_set] = measures
 
     def side_by_side(self) -> tuple[Table, list[list[Any]]]:
@@ -113,7 +117,7 @@ class OwnTable:
             else:
                 columns += [(name, column_set) for column_set in self._column_sets]
         rows = []
-        for cells, measures_by_set in self._joined_rows.values():
+        for cells, measures_by_set in self._joined_row_by_key.values():
             any_set = next(iter(measures_by_set))  # it fills the shared columns
             row = list(cells)
             for name, column_set in columns:
@@ -129,24 +133,24 @@ class OwnTable:
         return table, rows
 
     def _column_suffixes(self) -> dict[_ColumnSet, str]:
-        """Return the suffix for the names of each set of measure columns, such as "active_gpt2".
+        """Return the suffix that tells each set of measure columns from the others.
 
-        It joins the input column that was scored (`version`, if a row has several texts) and the
-        model's label. The label is left out if there is a version and only one model.
+        For the input column "active" and the model gpt2, it is "active_gpt2". If each row has only
+        one text, it is "gpt2". Otherwise, if there is only one model, it is "active".
         """
         labels = labels_of(column_set.model for column_set in self._column_sets)
         suffixes = {}
         for column_set in self._column_sets:
-            parts = [column_set.version]
-            if len(labels) > 1 or not column_set.version:
+            parts = [column_set.scored_column]
+            if len(labels) > 1 or not column_set.scored_column:
                 parts.append(labels[column_set.model])
             suffixes[column_set] = "_".join(filter(None, parts))
         return suffixes
 
     def row_numbers(self, results: Sequence[Result]) -> list[int | None]:
-        """Return the input's row number for each row of the table of these results."""
-        if self._joined_rows:  # the results stand side by side, so several share a row
-            return [key.position.row_number for key in self._joined_rows]
+        """Return, for each output row, the number of the input row that it came from."""
+        if self._joined_row_by_key:  # `add` has merged these results into shared rows
+            return [key.input_place.row_number for key in self._joined_row_by_key]
         return [result.origin.row_number for result in results for _ in self._rows(result)]
 
     def _table(self, added_columns: Sequence[str], rows_of: Callable[[Any], Rows]) -> Table:
@@ -175,10 +179,10 @@ class OwnTable:
 
 def _columns_to_add(layout: ExportLayout, measures: str | Sequence[str], unit: str) -> list[str]:
     """Check the unit and the measures, and return the columns that follow the input's own."""
-    kind = layout.kind
-    if unit not in kind.MEASURES:
+    result_class = layout.kind
+    if unit not in result_class.MEASURES:
         raise InputError("Your own table has a row for each text, pair or word; choose one.")
-    available = [*kind.MEASURES[unit], *GENERAL_MEASURES]
+    available = [*result_class.MEASURES[unit], *GENERAL_MEASURES]
     names = parse_measures(measures)
     for name in names:
         if name not in available:
@@ -190,11 +194,12 @@ def _columns_to_add(layout: ExportLayout, measures: str | Sequence[str], unit: s
 
 def _default_measures(layout: ExportLayout, unit: str) -> list[str]:
     """Return the measures to add when the user names none."""
-    kind = layout.kind
-    rows_continue_a_text = unit == "word" or layout.has_continuations
-    names = list(kind.usual_measures(rows_continue_a_text))
-    if layout.has_ifd and "ifd" in kind.MEASURES[unit]:
-        names.append("ifd")
+    result_class = layout.kind
+    # A row's context may be its text's earlier words, earlier rows, or one of its own cells.
+    rows_have_own_context = unit == "word" or layout.has_continuations
+    names = list(result_class.usual_measures(rows_have_own_context))
+    if layout.has_ifd and "ifd" in result_class.MEASURES[unit]:
+        names.append("ifd")  # instruction-following difficulty
     names.append("error")
     file_count = len(layout.delimiters)  # it has one for each file
     if file_count > 1:

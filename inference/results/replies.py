@@ -39,12 +39,13 @@ def replies_alone(scores: Scores) -> Scores:
         if not reply_words:
             continue
         reply_start, reply_end = reply_words[0].start, reply_words[-1].end
-        new_start = len(text)  # the line break goes to the reply's first token
+        first_token_start = len(text)
         if text:
-            text += "\n"
+            text += "\n"  # this becomes part of the reply's first token
         text += scores.text[reply_start:reply_end]
-        shift = len(text) - reply_end  # from an offset in the old text to one in the new
-        tokens += _moved_tokens(reply, text, new_start, shift)
+        new_reply_end = len(text)
+        shift = new_reply_end - reply_end  # from an offset in the old text to one in the new
+        tokens += _moved_tokens(reply, text, first_token_start, shift)
         for word in reply_words:
             words.append(replace(word, start=word.start + shift, end=word.end + shift))
     return replace(
@@ -58,14 +59,16 @@ def replies_alone(scores: Scores) -> Scores:
     )
 
 
-def _moved_tokens(reply: Sequence[Token], text: str, new_start: int, shift: int) -> Iterator[Token]:
-    """Yield a reply's tokens with offsets into the new `text`, so they join to `text[new_start:]`.
+def _moved_tokens(
+    tokens: Sequence[Token], text: str, first_token_start: int, shift: int
+) -> Iterator[Token]:
+    """Yield a reply's tokens with their offsets moved by `shift` into the new `text`.
 
-    That slice is the reply without its outer whitespace, after a line break if another reply comes
-    before it. Adding `shift` turns an old offset into a new one.
+    The tokens are trimmed or extended to cover exactly `text[first_token_start:]`. That part holds
+    a line break, unless this is the first reply, and then the reply without its outer whitespace.
     """
-    start = new_start
-    for token in reply:
+    start = first_token_start
+    for token in tokens:
         if token.start + shift >= len(text):  # whitespace after the last word
             continue
         # Clamp the end, as a token may lie in the stripped whitespace on either side of the reply.

@@ -81,16 +81,21 @@ class Result(Record):
     @property
     def origin(self) -> Origin:
         """The file and row that the input came from."""
-        # Each side is a `TextResult`, which is a subclass of `Origin`. All are of one input row.
+        # A `TextResult` is itself an `Origin`. All of a result's texts (a pair has two) come from
+        # one input row, so the first text's will do.
         return self.sides[0]
 
     @property
     def fault(self) -> str | None:
-        """The error that explains why there are no numbers, if there is one."""
-        return next((side.error for side in self.sides if side.error), None)
+        """The first error among this result's texts (a pair has two), or None if none failed.
+
+        A result with an error has no numbers.
+        """
+        return next((text_result.error for text_result in self.sides if text_result.error), None)
 
     @property
     def all_notes(self) -> list[str]:
+        """The notes of all this result's texts (a pair has two), without repeats."""
         return notes_of(*self.sides)
 
     def own_cells(self, unit: str) -> Iterable[Row]:
@@ -105,10 +110,10 @@ class Result(Record):
         return self.own_cells(unit)
 
     @classmethod
-    def usual_measures(cls, rows_continue_a_text: bool) -> Sequence[str]:
+    def usual_measures(cls, rows_have_own_context: bool) -> Sequence[str]:
         """Return the measures that are added to the user's input table when none are named.
 
-        `rows_continue_a_text` is for subclasses. It is true if each row's text follows earlier
+        `rows_have_own_context` is for subclasses. It is true if each row's text follows earlier
         rows' words, or a context given in the same row.
         """
         return cls.MEASURES["text"]
@@ -195,6 +200,7 @@ class TextResult(Origin, Result):
 
     @property
     def sides(self) -> tuple[Self]:
+        """The single-text results that this one is made of: only itself."""
         return (self,)
 
     def with_origin(self, origin: Origin, notes: Sequence[str]) -> Self:

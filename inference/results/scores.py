@@ -27,7 +27,7 @@ TOKEN_FIELDS = names_of(Token, without=["id", "alternatives"])
 SUMMARY_FIELDS = names_of(Summary, without=["rank_buckets"])
 # The columns about a word's most surprising token, each with that token's field.
 WORST_TOKEN_COLUMNS = {f"worst_token_{name}": name for name in ("rank", "mass_above", "entropy")}
-BAND_COLUMNS = ["ranks_1_10", "ranks_11_100", "ranks_101_1000", "ranks_beyond"]
+RANK_BUCKET_COLUMNS = ["ranks_1_10", "ranks_11_100", "ranks_101_1000", "ranks_beyond"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -48,7 +48,7 @@ class Scores(TextResult):
             "word_count",
             "surprisal",
             *SUMMARY_FIELDS,
-            *BAND_COLUMNS,
+            *RANK_BUCKET_COLUMNS,
             "longest_run",
             "ifd",
         ],
@@ -131,14 +131,17 @@ class Scores(TextResult):
         ]
 
     def _text_row(self) -> Row:
-        # A region starts with the space that joins it to its item, which the user did not type.
-        text = self.text if self.item is None else self.text.lstrip()
+        """Return the one row that summarises the whole text."""
+        is_region = self.item is not None  # one part of an item, such as a phrase of a sentence
+        # A region starts with the space that joins it to the one before. The user did not type it.
+        text = self.text.lstrip() if is_region else self.text
         if self.error:
             return {"text": text}
+        rank_buckets = self.summary.rank_buckets or ()  # empty if any rank is unknown
         return {
             "text": text,
             **{name: getattr(self.summary, name) for name in SUMMARY_FIELDS},
-            **dict(zip(BAND_COLUMNS, self.summary.rank_buckets or (), strict=False)),
+            **dict(zip(RANK_BUCKET_COLUMNS, rank_buckets, strict=False)),
             "word_count": len(self.words),
             "surprisal": word_surprisal(self),
             "longest_run": self.longest_run,
@@ -190,13 +193,14 @@ class Scores(TextResult):
         }
 
     @classmethod
-    def usual_measures(cls, rows_continue_a_text: bool) -> Sequence[str]:
+    def usual_measures(cls, rows_have_own_context: bool) -> Sequence[str]:
         """Return the measures that are added to the user's input table when none are named.
 
-        Rows that continue a text of their own get their first token's entropy and rank. Other rows
-        get means, as their first token's entropy would be the same in every row.
+        Rows have their own context if each follows earlier rows' words, or a context in its own
+        cells. Such rows get their first token's entropy and rank. Rows that share one context get
+        means, because their first token's entropy would be the same in every row.
         """
-        if rows_continue_a_text:
+        if rows_have_own_context:
             return ["surprisal", "entropy", "rank", "bits"]
         return ["bits", "bits_per_token", "mean_entropy", "surprisal"]
 
@@ -272,8 +276,10 @@ def word_tokens(scores: Scores) -> Iterator[range]:
 
 
 def word_surprisal(scores: Scores) -> float | None:
-    """Add up the words' corrected surprisal. The sum is unknown if any word's is."""
-    if scores.summary.bits == 0 and not scores.text:  # an empty region
+    """Add up the words' surprisal, corrected for word boundaries. Return None if any is unknown."""
+    # A blank region of a table's item has no text and 0 bits. A text that failed has None bits.
+    is_blank_region = not scores.text and scores.summary.bits == 0
+    if is_blank_region:
         return 0.0
     if not scores.words:
         return None

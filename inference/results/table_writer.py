@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -57,17 +58,18 @@ class Table(NamedTuple):
         """
         rows_by_result = [self._formatted_rows(result) for result in results]
         copied_columns = {
-            index: self._formatted_column(repeats.rows, name)
-            for index, name in self.input_name_by_index.items()
+            column_index: self._formatted_column(repeats.rows, name)
+            for column_index, name in self.input_name_by_index.items()
         }
         for start in range(0, len(repeats.result_indices), ROWS_AT_ONCE):
             result_indices = repeats.result_indices[start : start + ROWS_AT_ONCE]
-            rows = [row for result in result_indices for row in rows_by_result[result]]
-            # For each output row, the index of its input row. A result may have several rows.
+            rows_by_input = [rows_by_result[result_index] for result_index in result_indices]
+            rows = list(chain.from_iterable(rows_by_input))
+            # For each output row, the index of its input row. An input row may give several.
             input_indices = [
-                index
-                for index, result in enumerate(result_indices, start)
-                for _ in rows_by_result[result]
+                input_index
+                for input_index, own_rows in enumerate(rows_by_input, start)
+                for _ in own_rows
             ]
             # Transpose to columns, swap in the input's own, and transpose back to lines.
             columns: list[Sequence[str]] = list(zip(*rows, strict=True))
@@ -105,6 +107,8 @@ class Table(NamedTuple):
     def _csv_text(self, rows: Rows) -> str:
         lines: list[str] = []
         file = SimpleNamespace(write=lines.append)  # so that each row is one item of `lines`
+        # Our tables quote all text, so that no program trims a token's space. The user's own table
+        # is quoted only where it must be, so that it still matches their other files.
         quoting: Any = csv.QUOTE_MINIMAL if self.is_users_own else csv.QUOTE_NONNUMERIC
         # Older Pythons quote a cell with \r or \n only if that character is in `lineterminator`.
         # So each row is written with \r\n, which is then changed to \n.
