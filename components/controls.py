@@ -24,7 +24,7 @@ def as_typed(value: object) -> str:
     return f"'{value}'" if value in ("", " ") else str(value)
 
 
-def typed_value(field: Field[Any], typed: str, label: str | None = None) -> Any:
+def parse_input(field: Field[Any], typed: str, label: str | None = None) -> Any:
     """Parse a setting's value from the text in its input. Return None if that is empty.
 
     A text setting keeps its spaces, and may be in quotes. An error names the setting by `label`.
@@ -40,15 +40,14 @@ def typed_value(field: Field[Any], typed: str, label: str | None = None) -> Any:
 
 
 def text_box(
-    label: str, elem_id: str, start: str = "", about: str = "", hint: str = "", rows: int = 0
+    label: str, elem_id: str, value: str = "", help: str = "", placeholder: str = "", rows: int = 0
 ) -> gr.HTML:
-    """Make a text box of our own, as Gradio empties its boxes while it builds the page.
+    """Make a labelled text box. With no `rows`, it holds one line.
 
-    `start` is its first value, `about` its help and `hint` its placeholder. With no `rows`, it
-    holds one line.
+    `gr.Textbox` is not used, because Gradio empties it while building the page.
     """
-    look = {"start": start, "about": about, "hint": hint, "rows": rows}
-    return widgets.widget("frame/text_box.js", title=label, elem_id=elem_id, **look)
+    props = {"start": value, "about": help, "hint": placeholder, "rows": rows}
+    return widgets.widget("frame/text_box.js", title=label, elem_id=elem_id, **props)
 
 
 def with_labels(message: str, labels: Mapping[str, str]) -> str:
@@ -68,11 +67,13 @@ def with_labels(message: str, labels: Mapping[str, str]) -> str:
     return respelled(message, as_label)
 
 
-def _first_value(field: Field[Any], limits: Limits) -> Any:
-    """Return what a setting's input holds on a new page. An empty one means "automatic"."""
-    if isinstance(field.default, bool) or field.metadata["slider"]:
+def _initial_value(field: Field[Any], limits: Limits) -> Any:
+    """Return what a setting's input holds on a new page. An empty input means "automatic"."""
+    is_checkbox = isinstance(field.default, bool)
+    if is_checkbox or field.metadata["slider"]:  # these inputs cannot be empty
         return limits.default_of(field.name, field.default)
-    if field.default is not None and "enum" in schema_of(field.type):
+    is_dropdown_with_default = field.default is not None and "enum" in schema_of(field.type)
+    if is_dropdown_with_default:
         return field.default
     return ""
 
@@ -80,10 +81,10 @@ def _first_value(field: Field[Any], limits: Limits) -> Any:
 def defaults_of(
     kind: type[Kind], labels: Mapping[str, str], limits: Limits, prefix: str = "setting"
 ) -> widgets.Defaults:
-    """Return each input's label and first value, by its id."""
+    """Return each input's label and initial value, by its id."""
     fields = kind.specs()
     return {
-        f"{prefix}-{name}": (label, _first_value(fields[name], limits))
+        f"{prefix}-{name}": (label, _initial_value(fields[name], limits))
         for name, label in labels.items()
     }
 
@@ -108,24 +109,26 @@ class Controls(Generic[Kind]):
         self._specs = kind.specs()
         self._labels = labels
         self._limits = limits
-        with ExitStack() as stack:
-            for index, name in enumerate(labels):
+        remaining_labels = dict(labels)  # of the inputs that are not built yet
+        with ExitStack() as open_sections:
+            for name in labels:
                 if name in folds:
-                    folded_labels = dict(list(labels.items())[index:])
-                    defaults = defaults_of(kind, folded_labels, limits, prefix)
-                    stack.enter_context(widgets.folded(folds[name], defaults))
+                    # The section's button names the settings that differ from their defaults.
+                    defaults = defaults_of(kind, remaining_labels, limits, prefix)
+                    open_sections.enter_context(widgets.folded(folds[name], defaults))
                 self._build(name, f"{prefix}-{name}")
+                del remaining_labels[name]
 
     def _build(self, name: str, elem_id: str) -> None:
-        """Build a setting's input: a checkbox, a list, a slider or a text box."""
+        """Build a setting's input: a checkbox, a dropdown, a slider or a text box."""
         field = self._specs[name]
         label = self._labels[name]
         help = field.metadata["help"]
         schema = schema_of(field.type)
-        first_value = _first_value(field, self._limits)
+        initial_value = _initial_value(field, self._limits)
         common = {"label": label, "info": help, "elem_id": elem_id, "interactive": True}
         if isinstance(field.default, bool):
-            gr.Checkbox(first_value, **common)
+            gr.Checkbox(initial_value, **common)
         elif "enum" in schema or schema["type"] == "boolean":
             # Each option is a label and a value. A boolean gets here if it may also be None.
             options = [["automatic", ""]] if field.default is None else []
@@ -135,7 +138,7 @@ class Controls(Generic[Kind]):
                 title=label,
                 about=help,
                 options=options,
-                start=first_value,
+                start=initial_value,
                 elem_id=elem_id,
             )
         elif slider := field.metadata["slider"]:
@@ -143,9 +146,9 @@ class Controls(Generic[Kind]):
             if limit_name := LIMIT_OF.get(name):
                 # However low the limit is, the slider keeps a range of one step.
                 stop = max(self._limits.capped(limit_name, int(stop)), start + step)
-            gr.Slider(start, stop, first_value, step=step, buttons=[], **common)
+            gr.Slider(start, stop, initial_value, step=step, buttons=[], **common)
         else:
-            text_box(label, elem_id, about=help, hint="automatic")
+            text_box(label, elem_id, help=help, placeholder="automatic")
 
     def read(self, inputs: Mapping[str, Any]) -> Kind:
         """Return the settings that the inputs hold, checked against the limits."""
@@ -160,7 +163,7 @@ class Controls(Generic[Kind]):
             if not isinstance(value, str):  # from a checkbox or a slider
                 values[name] = checked(label, field.type, value)
                 continue
-            parsed_value = typed_value(field, value, label)
+            parsed_value = parse_input(field, value, label)
             if parsed_value is not None:
                 values[name] = parsed_value
         return values

@@ -70,7 +70,10 @@ class Page(gr.Blocks):
         )
 
     async def _remove_idle_results_later(self) -> None:
-        """Remove a visitor's stored results once they have been idle for long enough."""
+        """When a visitor leaves, schedule the removal of all idle results, `IDLE_SECONDS` later.
+
+        This is async so that Gradio calls it on the event loop, which `call_later` needs.
+        """
         asyncio.get_running_loop().call_later(IDLE_SECONDS, self.service.result_store.sweep)
 
     def launch(self, **options: Any) -> Any:

@@ -17,10 +17,12 @@ def read() -> dict[str, Any]:
 
 
 def scored_by(model: Model) -> dict[str, Any]:
-    """Score the example's text, and return it as it is stored."""
-    text, _ = TEXTS[NAME]
+    """Score the example's text, and return it as it is stored, without its charts."""
+    text, _caption = TEXTS[NAME]
     scores = model.score(text, CONTEXTS[NAME])
-    return {"model": model.name, **serialize.scoring(scores), "figures": None}
+    scoring = serialize.scoring(scores)
+    scoring["figures"] = None  # drop the charts
+    return {"model": model.name, **scoring}
 
 
 if __name__ == "__main__":

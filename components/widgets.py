@@ -12,7 +12,7 @@ from starlette.staticfiles import StaticFiles
 
 from components.assets import SCRIPTS, markup, plotly_script, read, scripts_version
 
-Defaults = dict[str, tuple[str, Any]]  # each input's label and first value, by its id
+Defaults = dict[str, tuple[str, Any]]  # each input's label and initial value, by its id
 
 
 def widget(script: str, **props: Any) -> gr.HTML:

@@ -69,7 +69,7 @@ def build(service: Service) -> Runs:
                 "setting-system_prompt",
                 SYSTEM_PROMPTS["Helpful"],
                 rows=3,
-                hint="Instructions that the model reads before the conversation.",
+                placeholder="Instructions that the model reads before the conversation.",
             )
             widgets.widget("chat/presets.js", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
             # Top-k and the settings after it go in a collapsed section.
@@ -110,15 +110,18 @@ class _Reply:
         if isinstance(last, ReplyStart):
             self._reply_start = last
             return {"prompt": last.prompt, "dropped": last.dropped_messages}
-        rate = self._tokens_per_second(step.done)
-        self._text += "".join(token.text for token in step.found)
-        batch = serialize.pack_tokens(step.found, self._run.vocabulary)
+        new_tokens = step.found
+        reply_length = step.done  # in tokens, so far
+        rate = self._tokens_per_second(reply_length)
+        self._text += "".join(token.text for token in new_tokens)
+        batch = serialize.pack_tokens(new_tokens, self._run.vocabulary)
         # Make a new list, because earlier views still hold the old list.
         self._token_batches = [*self._token_batches, batch]
         limit = None
         if last.finish_reason == "length":
             # Name what cut the reply off: the model's context, or the Length setting.
-            limit = "context" if step.done >= self._reply_start.max_reply_tokens else "length"
+            is_context_full = reply_length >= self._reply_start.max_reply_tokens
+            limit = "context" if is_context_full else "length"
         return {
             "html": to_html(self._text),
             "slices": self._token_batches,

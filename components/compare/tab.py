@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from components import assets, serialize, widgets
-from components.controls import typed_value
+from components.controls import parse_input
 from components.examples import COMPARISONS
 from components.runs import Payload, Runs, Views, views_of
 from inference.analyses.comparison import Compared, compare
@@ -120,11 +120,12 @@ def _related_pair(pool: ModelPool) -> list[str]:
 
 
 def _scorer(job: Job, side: Payload) -> TextScorer:
-    """Return a side's scorer. It lists at least one alternative for each token."""
-    alternatives = max(job.limits.default_of("alternatives", ScoreOptions().alternatives), 1)
-    options = ScoreOptions(
-        alternatives=alternatives, joiner=typed_value(JOINER, side.get("joiner", ""))
-    )
+    """Return the scorer for one side of the comparison."""
+    default_alternatives = job.limits.default_of("alternatives", ScoreOptions().alternatives)
+    # A KL divergence reports each model's top token, so at least one alternative is needed.
+    alternatives = max(default_alternatives, 1)
+    joiner = parse_input(JOINER, side.get("joiner", ""))
+    options = ScoreOptions(alternatives=alternatives, joiner=joiner)
     return TextScorer(job, side["text"], side["context"], options)
 
 

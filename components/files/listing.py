@@ -1,4 +1,4 @@
-"""The Files tab's table, as results come in. Each sentence of a suite is a row of it too."""
+"""The Files tab's table, as results come in. A SyntaxGym suite has a row for each sentence."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -25,34 +25,35 @@ class Listing:
         self._results = results
         self._setting_labels = setting_labels  # the page's name for each setting in an error
         self._row_maker = RowMaker()
-        self._row_batches: list[str] = []  # a JSON string for each batch of rows
-        self._suites: list[SuiteResult] = []
+        self._row_slices: list[str] = []  # a JSON string for each batch of rows
+        self._suite_results: list[SuiteResult] = []
 
     def views(self, analyses: Iterable[Analysis[Any, SuiteResult | None]]) -> Views:
         """Run the analyses, yield views with their rows so far, and return the final summary.
 
-        `analyses` is lazy, so that one model can be unloaded before the next loads.
+        The analysis of a SyntaxGym suite also returns the suite's overall result, which is not a
+        row. `analyses` is lazy, so that one model can be unloaded before the next loads.
         """
         for analysis in analyses:
-            suite = yield from views_of(analysis, self._draw, SECONDS_PER_VIEW)
-            if suite:
-                self._suites.append(suite)
+            suite_result = yield from views_of(analysis, self._draw, SECONDS_PER_VIEW)
+            if suite_result:
+                self._suite_results.append(suite_result)
         # An export of n rows reads the first n stored results, so store the suites after the rows.
-        for suite in self._suites:
-            self._results.add(suite)
-        suites = [serialize.suite(suite) for suite in self._suites]
-        return {"slices": self._row_batches, **self._row_maker.summed_up(), "suites": suites}
+        for suite_result in self._suite_results:
+            self._results.add(suite_result)
+        suites = [serialize.suite(suite_result) for suite_result in self._suite_results]
+        return {"slices": self._row_slices, **self._row_maker.summed_up(), "suites": suites}
 
     def _draw(self, step: Progress[Result]) -> ViewFields:
         """Store a step's results, and return all rows so far. Suites are set aside for the end."""
-        self._suites += [part for part in step.found if isinstance(part, SuiteResult)]
+        self._suite_results += [part for part in step.found if isinstance(part, SuiteResult)]
         row_results = [part for part in step.found if not isinstance(part, SuiteResult)]
         rows = [self._store_and_make_row(result) for result in row_results]
         if not rows:
             return {}
         # Make a new list, because earlier views still hold the old list.
-        self._row_batches = [*self._row_batches, serialize.to_json(rows)]
-        return {"slices": self._row_batches}
+        self._row_slices = [*self._row_slices, serialize.to_json(rows)]
+        return {"slices": self._row_slices}
 
     def _store_and_make_row(self, result: Result) -> ViewFields:
         """Store a result, and return its row for the table."""

@@ -104,7 +104,7 @@ def build(service: Service) -> Runs:
     with widgets.folded("Reading and scoring", defaults):
         with gr.Row():
             parsing_controls = Controls(ChoiceOptions, PARSING_LABELS, limits, "files")
-        text_box(LABELS["context"], "files-context", about="Read before each text, but not scored.")
+        text_box(LABELS["context"], "files-context", help="Read before each text, but not scored.")
         with gr.Row():
             scoring_controls = Controls(SuiteScoreOptions, SCORING_LABELS, limits, "files")
 
@@ -115,7 +115,8 @@ def build(service: Service) -> Runs:
         """
         files = _uploaded_files(payload, limits)
         score_options = scoring_controls.read(payload["settings"])
-        picker_options = payload["choices"]  # from the column picker, for any kind of file
+        # Despite its name, this key holds the column picker's options, for any kind of file.
+        picker_options = payload["choices"]
         file_settings = {
             **parsing_controls.parse(payload["settings"]),
             **picker_options,
@@ -128,25 +129,26 @@ def build(service: Service) -> Runs:
             return (yield from listing.views([from_parts(exported_results)]))
         check_line_lengths(files, limits)
         kind = payload["task"] or _detect_kind(files, file_settings, limits)
-        # There is one side, or one for each context if two contexts are compared.
-        sides = _read_sides(files, kind, file_settings, payload["context"], limits)
-        inputs = sides[0]
+        inputs_by_context = _open_files(files, kind, file_settings, payload["context"], limits)
+        inputs = inputs_by_context[0]  # there is a second only if two contexts are compared
         if kind == "choices":  # a multiple-choice test
-            # The answers are scored after a whole text, even if the file lists words or regions.
+            # Each choice is scored after a whole text, even if the file lists words or regions.
             inputs = inputs.whole_texts()
         yield View("waiting", _file_report(inputs, kind))
         if not inputs.count:  # no file could be read
             raise InputError(" ".join(map(_problem, inputs.left_out)))
         if "model" not in payload:  # the script wants only the report
             return {}
-        models = list(dict.fromkeys([payload["model"], *payload.get("others", ())]))
+        other_models = payload.get("others", ())
+        models = list(dict.fromkeys([payload["model"], *other_models]))
         if kind == "compared":
-            return (yield from listing.views([_comparison(run, models, sides, score_options)]))
+            comparison = _comparison(run, models, inputs_by_context, score_options)
+            return (yield from listing.views([comparison]))
         # Instruction-following difficulty (IFD) also scores each reply without its prompt.
         has_ifd = kind == "texts" and bool(file_settings.get("ifd"))
         score_options = replace(score_options, ifd=has_ifd)
-        answers_for_all_rows = file_settings.get("choice", ())  # for multiple choice
-        analyses = _analyses(run, models, kind, inputs, score_options, answers_for_all_rows)
+        choices_for_all_rows = file_settings.get("choice", ())  # in a multiple-choice test
+        analyses = _analyses(run, models, kind, inputs, score_options, choices_for_all_rows)
         return (yield from listing.views(analyses))
 
     return Runs(service, "files", widget, work, LABELS)
@@ -154,20 +156,20 @@ def build(service: Service) -> Runs:
 
 def _detect_kind(files: list[File], file_settings: Mapping[str, Any], limits: Limits) -> str:
     """Tell whether the files hold texts, pairs, choices or suites."""
-    text_options, _ = TextOptions.split(file_settings)
+    text_options, _other_settings = TextOptions.split(file_settings)
     return kind_of(files, text_options, limits)
 
 
-def _read_sides(
+def _open_files(
     files: list[File], kind: str, file_settings: Mapping[str, Any], context: str, limits: Limits
 ) -> list[Inputs]:
-    """Open the files once, or for a comparison, once under each of its one or two contexts."""
+    """Open the files, and return one `Inputs` for each context. Only a comparison can have two."""
     settings = dict(file_settings)
     if template := settings.get("template"):  # the column picker sends it unparsed
         settings["template"] = parsed("template", ChoiceOptions.specs()["template"], template)
     if kind == "compared":
-        settings["group"] = ""  # a comparison makes no means
-    options, _ = OPTIONS[kind].split(settings)
+        settings["group"] = ""  # groups are only for averaging, which a comparison does not do
+    options, _other_settings = OPTIONS[kind].split(settings)
 
     def read(context: str) -> Inputs:
         return open_inputs(files, options, context, limits, skip_unreadable=True)
@@ -181,14 +183,14 @@ def _read_sides(
 
 
 def _comparison(
-    run: Run, models: list[str], sides: list[Inputs], score_options: ScoreOptions
+    run: Run, models: list[str], inputs_by_context: list[Inputs], score_options: ScoreOptions
 ) -> Analysis[Any, None]:
-    """Return the analysis that compares two models, two contexts (`sides`), or both at once."""
-    has_one_run = len(models) == 1 and len(sides) == 1
+    """Return the analysis that compares two models, two contexts, or both at once."""
+    has_one_run = len(models) == 1 and len(inputs_by_context) == 1
     if has_one_run or len(models) > 2:
         raise InputError("To compare, tick one other model, or give a second context.")
-    model_a, model_b = models[0], models[-1]  # a single model serves both sides
-    return two_runs(run, (model_a, model_b), sides, score_options)
+    model_a, model_b = models[0], models[-1]  # a single model serves both runs
+    return two_runs(run, (model_a, model_b), inputs_by_context, score_options)
 
 
 def _analyses(
@@ -235,7 +237,7 @@ def _uploaded_files(payload: Payload, limits: Limits) -> list[File]:
 def _file_report(inputs: Inputs, kind: str) -> ViewFields:
     """Return the report on how the files are read.
 
-    Its `answers` are the possible readings of the first ambiguous file, for the visitor to pick.
+    Its `answers` are buttons, one for each way to read the first ambiguous file.
     """
     # If no file can be read, `work` raises an error that gives the reasons. Do not list them twice.
     left_out = inputs.left_out if inputs.count else []
@@ -244,11 +246,11 @@ def _file_report(inputs: Inputs, kind: str) -> ViewFields:
     return {
         "task": kind if kind in ("pairs", "choices") else None,
         "has_prompts": inputs.has_prompts,
-        "columns": inputs.nameable_columns or inputs.columns,
+        "columns": inputs.nameable_columns or inputs.columns,  # what the column picker offers
         "taken": inputs.file_options,  # the options that were used, for the column picker
         "has_plain": inputs.has_plain,  # whether any file is plain text
         "total": inputs.count,
-        "readings": inputs.readings,
+        "readings": inputs.readings,  # sentences that say how each file was read
         "preview": inputs.preview,
         "left_out": [with_labels(_problem(error), LABELS) for error in left_out],
         "answers": [_reading_button(candidate) for candidate in candidates],

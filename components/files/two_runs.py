@@ -16,33 +16,40 @@ from inference.settings import ScoreOptions
 
 
 def two_runs(
-    run: Run, models: tuple[str, str], sides: Sequence[Inputs], options: ScoreOptions
+    run: Run, models: tuple[str, str], inputs_by_context: Sequence[Inputs], options: ScoreOptions
 ) -> Analysis[Any, None]:
-    """Compare two runs row by row. `sides` has the inputs once, or once for each context.
+    """Compare two runs, A and B, row by row.
 
-    Two models that score the same texts also get their KL, if they can. If both do not fit in
-    memory, one runs after the other.
+    With one context, both runs read the same texts, and also get their KL divergence if the models
+    allow it. With two contexts, A reads the first and B the second. If the two models do not fit in
+    memory together, B runs after A.
     """
-    a = list(sides[0].entries())
-    b = list(sides[-1].entries())
-    are_same_texts = len(sides) == 1
+    are_same_texts = len(inputs_by_context) == 1
+    inputs_a = inputs_by_context[0]
+    inputs_b = inputs_a if are_same_texts else inputs_by_context[1]
+    entries_a = list(inputs_a.entries())
+    entries_b = list(inputs_b.entries())
     try:
-        yield from run.perform(_with_both_loaded, models, a, b, are_same_texts, options)
+        yield from run.perform(
+            _with_both_loaded, models, entries_a, entries_b, are_same_texts, options
+        )
     except NoMemoryForBoth:
-        first = run.perform(score_entries, models[0], a, len(a), options)
-        yield from compare_runs(first, run.perform(score_entries, models[1], b, len(b), options))
+        scoring_a = run.perform(score_entries, models[0], entries_a, len(entries_a), options)
+        scoring_b = run.perform(score_entries, models[1], entries_b, len(entries_b), options)
+        yield from compare_runs(scoring_a, scoring_b)
 
 
 def _with_both_loaded(
     job_a: Job,
     job_b: Job,
-    a: list[Entry],
-    b: list[Entry],
+    entries_a: list[Entry],
+    entries_b: list[Entry],
     are_same_texts: bool,
     options: ScoreOptions,
 ) -> Analysis[Any, None]:
-    """Compare two runs with both models in memory, and with their KL if they can have one."""
+    """Compare two runs with both models in memory. Add their KL divergence if it is computable."""
     if are_same_texts and not why_no_divergence(job_a, job_b):
-        return diverge_entries(job_a, job_b, a, len(a), options)
-    first = score_entries(job_a, a, len(a), options)
-    return compare_in_lockstep(first, score_entries(job_b, b, len(b), options))
+        return diverge_entries(job_a, job_b, entries_a, len(entries_a), options)
+    scoring_a = score_entries(job_a, entries_a, len(entries_a), options)
+    scoring_b = score_entries(job_b, entries_b, len(entries_b), options)
+    return compare_in_lockstep(scoring_a, scoring_b)

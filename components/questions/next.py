@@ -57,7 +57,7 @@ class Guesses(NamedTuple):
 
 
 def sliders(limits: Limits) -> list[dict[str, Any]]:
-    """Return the label, range and first value of each sampling slider under the bars."""
+    """Return the label, range and initial value of each sampling slider under the bars."""
     described = []
     for name, label in LABELS.items():
         metadata = Sampling.specs()[name].metadata
@@ -175,5 +175,5 @@ def show_continuation(limits: Limits, run: Run, payload: Payload, _: StoredResul
 
     arguments = text_of(payload), payload["context"], options, sampling
     writing = run.perform(continue_text, payload["model"], *arguments)
-    has_ended = yield from views_of(writing, draw, SECONDS_PER_VIEW)
-    return {"has_ended": has_ended}
+    model_ended_text = yield from views_of(writing, draw, SECONDS_PER_VIEW)
+    return {"has_ended": model_ended_text}  # False if the length ran out first

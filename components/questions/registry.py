@@ -44,9 +44,10 @@ def _choices_arguments(payload: Payload) -> tuple[int | None, list[str]]:
 
 
 def _why_arguments(payload: Payload) -> tuple[int, Cause | None]:
-    """Return the token's index, and the sentence to test word by word.
+    """Return the arguments of "Why this token?": the token's index, and a sentence or None.
 
-    The sentence is a `Cause` from an earlier answer. With None, whole sentences are tested.
+    The sentence is a `Cause` from an earlier answer, and its words are ablated one at a time. With
+    None, whole sentences are ablated.
     """
     within = payload["within"]
     sentence = None if within is None else Cause(**within)
@@ -100,11 +101,16 @@ def _build_channel(service: Service, name: str, work: Work) -> Runs:
     return Runs(service, name, widget, work)
 
 
+def _build_why_view() -> None:
+    """Add to the page the widget that draws the answers to "Why this token?"."""
+    colour_scale = assets.comparison_scales()["change"]
+    # `most` is how many sentences can be ablated, at one forward pass each.
+    widgets.widget("questions/why.js", most=MAX_PASSES, change=colour_scale)
+
+
 def build(service: Service) -> list[Runs]:
     """Build a hidden widget for each question, through which scripts ask it."""
-    # This widget only draws the answers to "why". `most` is how many sentences can be tested.
-    change_scale = assets.comparison_scales()["change"]
-    widgets.widget("questions/why.js", most=MAX_PASSES, change=change_scale)
+    _build_why_view()
     limits = service.limits
     work_by_name: dict[str, Work] = {
         name: partial(_show_answer, limits, question) for name, question in QUESTIONS.items()

@@ -38,7 +38,7 @@ LABELS = {
 def build(service: Service) -> Runs:
     """Build the tab, and return its runs."""
     placeholder = "Type any text, or just the start of one, or pick an example."
-    input_box = text_box("Text to score", "text-to-score", hint=placeholder, rows=2)
+    input_box = text_box("Text to score", "text-to-score", placeholder=placeholder, rows=2)
     defaults = defaults_of(ScoreOptions, LABELS, service.limits)
     widget = widgets.widget(
         "surprise/surprise.js",
@@ -52,7 +52,7 @@ def build(service: Service) -> Runs:
         live=not is_zero_gpu(),  # on ZeroGPU, scoring as one types would spend the visitor's quota
     )
     with widgets.folded("Advanced", defaults):
-        text_box("Context", "context", about="Read before the text, but not scored.", rows=2)
+        text_box("Context", "context", help="Read before the text, but not scored.", rows=2)
         with gr.Row():
             controls = Controls(ScoreOptions, LABELS, service.limits)
 
