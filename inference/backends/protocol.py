@@ -170,7 +170,7 @@ class PendingRequest:
         self.cancel = cancel
         self.outbox: queue.SimpleQueue[TokenStats | Exception | None] = queue.SimpleQueue()
         self.extras: deque[Any] = deque()  # one for each of the stats in the outbox
-        self.is_awaited = False  # whether the caller is blocked on the outbox
+        self.is_caller_waiting = False  # whether the caller is blocked on the outbox
         self.closed = False
 
     @property
@@ -196,8 +196,8 @@ class Stream(Iterator[TokenStats]):
         A cancelled reply just ends. Cancelled scoring raises `Stopped`.
         """
         pending = self._pending
-        # Tell the scheduler if we are about to block: it runs a paused request only when awaited.
-        pending.is_awaited = pending.outbox.empty()
+        # Tell the scheduler if we are about to block, as a paused request runs only then.
+        pending.is_caller_waiting = pending.outbox.empty()
         item = None if pending.cancelled else pending.outbox.get()
         if isinstance(item, TokenStats):
             self.extra = pending.extras.popleft() if pending.extras else None
@@ -272,8 +272,9 @@ class BackendInfo:
 
     @property
     def summary(self) -> str:
+        """The device, precision, quantization and engine, in one line."""
         facts = [self.device, self.precision, self.quantize]
-        if self.engine != self.name:
+        if self.engine != self.name:  # leave out an engine that only repeats the back end's name
             facts.append(self.engine)
         return " · ".join(fact for fact in facts if fact)
 

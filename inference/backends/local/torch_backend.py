@@ -61,8 +61,8 @@ class TorchBackend:
                 with torch.inference_mode():
                     engine.on_idle()  # settles its memory, before `KVBudget` measures what is free
                 # Past this length, LongRoPE changes every position's keys, so none can be reused.
-                max_prefix_length = longrope_threshold(engine.module.config.get_text_config())
-                prefix_cache = PrefixCache(engine, self._cache_bytes, max_prefix_length)
+                max_reusable_length = longrope_threshold(engine.module.config.get_text_config())
+                prefix_cache = PrefixCache(engine, self._cache_bytes, max_reusable_length)
                 budget = KVBudget(engine, self.info.vocabulary_size)
                 self._scheduler = Scheduler(engine, prefix_cache, budget)
                 self.submit = self._scheduler.submit

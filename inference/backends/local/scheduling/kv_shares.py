@@ -14,8 +14,8 @@ from inference.backends.protocol import Cancel
 
 MAX_TEXTS = 4096  # that may run at once; only those of one step need a cache
 # The share of the memory that must still be free after starting:
-HEADROOM_OF_A_LATER_SEQUENCE = 1 / 2  # a sequence that is not its job's first
-HEADROOM_OF_A_LATER_JOB = 1 / 4  # a job whose visitor has another running
+FREE_SHARE_AFTER_LATER_SEQUENCE = 1 / 2  # a sequence that is not its job's first
+FREE_SHARE_AFTER_LATER_JOB = 1 / 4  # a job whose visitor has another running
 
 
 def indices_in_jobs(sequences: Iterable[Sequence]) -> dict[Sequence, int]:
@@ -64,17 +64,17 @@ class KVShares:
         return starters
 
     def _queue_order(self, sequence: Sequence) -> tuple[float, int]:
-        """Return a sort key that puts new visitors first, and a job's later sequences last."""
-        # Headroom is 0 for a new visitor, more for a later job, and most for a later sequence.
-        return self._headroom(sequence), self._index_in_job[sequence]
+        """Return a sort key: new visitors first, then other jobs' first sequences, then others."""
+        tier = self._share_to_leave_free(sequence)  # this share rises in just that order
+        return tier, self._index_in_job[sequence]  # by index within a tier, so that jobs take turns
 
     def _may_start(self, sequence: Sequence) -> bool:
         if not self._is_any_running:
             return True
         # The paused sequences' caller may be blocked on this sequence, so waiting would deadlock.
-        if self._are_all_running_paused and sequence.is_awaited:
+        if self._are_all_running_paused and sequence.is_caller_waiting:
             return True
-        available_share = 1 - self._taken_share - self._headroom(sequence)
+        available_share = 1 - self._taken_share - self._share_to_leave_free(sequence)
         return self._share_of(sequence) <= available_share
 
     def _take_share(self, sequence: Sequence) -> None:
@@ -92,12 +92,13 @@ class KVShares:
         The share is at least 1 / `max_running`, which limits how many sequences run at once.
         """
         max_running = self._budget.max_replies if sequence.request.is_reply else MAX_TEXTS
-        return max(sequence.reserved * self._budget.token_bytes / self._capacity, 1 / max_running)
+        reserved_bytes = sequence.reserved_tokens * self._budget.token_bytes
+        return max(reserved_bytes / self._capacity, 1 / max_running)
 
-    def _headroom(self, sequence: Sequence) -> float:
+    def _share_to_leave_free(self, sequence: Sequence) -> float:
         """Return the share of the memory that must stay free for others if this sequence starts."""
         if self._index_in_job[sequence] > 0:  # it is not its job's first
-            return HEADROOM_OF_A_LATER_SEQUENCE
+            return FREE_SHARE_AFTER_LATER_SEQUENCE
         if sequence.cancel.visitor in self._running_visitors:
-            return HEADROOM_OF_A_LATER_JOB
+            return FREE_SHARE_AFTER_LATER_JOB
         return 0

@@ -53,17 +53,22 @@ class PrefixCache:
     and an ended leader for as long as a follower waits for it.
     """
 
-    def __init__(self, engine: Engine, max_bytes: int, max_length: int) -> None:
-        """Start empty. A sequence longer than `max_length` tokens shares no keys or values."""
+    def __init__(self, engine: Engine, max_bytes: int, max_reusable_length: int) -> None:
+        """Start empty.
+
+        Past `max_reusable_length` tokens, LongRoPE makes a KV cache unfit for reuse.
+        """
         self._engine = engine
-        self._max_length = max_length
+        self._max_reusable_length = max_reusable_length
         self._max_bytes = max_bytes
         self._entries: list[CachedPrefix] = []  # the least recently used first
-        # These two do not count towards `max_bytes`. Their entries last as long as their keys do.
+        # The next two do not count towards `max_bytes`. An entry lives while its group or leader
+        # (a sequence whose prefix others wait to copy) does.
         self._entries_by_group: WeakKeyDictionary[PrefixGroup, deque[CachedPrefix]] = (
             WeakKeyDictionary()
         )
         self._entry_by_leader: WeakKeyDictionary[Sequence, CachedPrefix] = WeakKeyDictionary()
+        # Some engines batch only whole texts. There a copy ends the batching, so it must save more.
         self.min_shared_tokens = MIN_TOKENS if engine.shares_rows else MIN_TOKENS_UNBATCHED
 
     @property
@@ -79,7 +84,10 @@ class PrefixCache:
         return group is not None and group in self._entries_by_group
 
     def can_resume_from(self, leader: Sequence) -> bool:
-        """Tell whether `leader` still has its KV cache, or has left an entry here for copying."""
+        """Tell whether other sequences can still copy their common prefix from `leader`.
+
+        They can while `leader` holds its KV cache, or once `store` has kept an entry for them.
+        """
         return leader.cache is not None or leader in self._entry_by_leader
 
     def store(self, sequence: Sequence) -> None:
@@ -89,14 +97,15 @@ class PrefixCache:
         entry = self._entry_for(sequence)
         if sequence.has_followers:  # other sequences are waiting to copy its prefix
             self._entry_by_leader[sequence] = replace(entry)  # a copy, which eviction cannot empty
-        # A branch started from another text's KV cache. Many such near copies would fill the cache.
+        # A branch is a sequence that resumed from another text of its prefix group. It is not
+        # cached, because such near copies would fill the cache.
         if sequence.is_branch:
             return
-        self._hold_for_group(sequence, entry)
+        self._keep_for_prefix_group(sequence, entry)  # this does not count towards `_max_bytes`
         if self._max_bytes:
-            self._add(entry)
+            self._add_to_lru(entry)
 
-    def _add(self, entry: CachedPrefix) -> None:
+    def _add_to_lru(self, entry: CachedPrefix) -> None:
         """Add an entry to the LRU list, drop the entries that it replaces, and evict to fit."""
         if entry.cache_bytes >= self._max_bytes:  # it would evict everything else
             entry.drop_kv_cache()
@@ -117,12 +126,14 @@ class PrefixCache:
             stats=TokenStats.join(sequence.prompt_stats) if sequence.prompt_stats else None,
             is_complete=sequence.finished,
         )
-        can_be_copied = cache_bytes is not None and len(sequence.ids) <= self._max_length
-        if not can_be_copied:
+        engine_can_copy = cache_bytes is not None
+        # Past this length, LongRoPE changes every position's keys, so none can be reused.
+        has_reusable_keys = len(sequence.ids) <= self._max_reusable_length
+        if not (engine_can_copy and has_reusable_keys):
             entry.drop_kv_cache()
         return entry
 
-    def _hold_for_group(self, sequence: Sequence, entry: CachedPrefix) -> None:
+    def _keep_for_prefix_group(self, sequence: Sequence, entry: CachedPrefix) -> None:
         """Keep a scored text's entry for its prefix group.
 
         A reply's entry is not kept, because its group may live long, and would pin the memory.
@@ -147,8 +158,11 @@ class PrefixCache:
             excess -= self._entries.pop(0).bytes
 
     def resume(self, sequence: Sequence, has_siblings: bool) -> None:
-        """Start a new sequence from the longest cached prefix of its group or its cache salt."""
-        if not MIN_TOKENS <= len(sequence.ids) <= self._max_length:
+        """Start a new sequence from the longest prefix cached for its group or with the same salt.
+
+        `has_siblings` says that other sequences of its prefix group are being scheduled too.
+        """
+        if not MIN_TOKENS <= len(sequence.ids) <= self._max_reusable_length:
             return
         group = sequence.request.prefix_group
         group_entries = list(self._entries_by_group.get(group, ())) if group else []
@@ -168,16 +182,17 @@ class PrefixCache:
             return
 
         if best in group_entries:
-            sequence.is_branch = has_siblings  # `store` does not cache a branch
+            # Siblings are near copies that would fill the cache, so tell `store` to skip them.
+            sequence.is_branch = has_siblings
         else:  # the entry is from the LRU list, and becomes the most recently used
             self._entries.remove(best)
             self._entries.append(best)
-            self._hold_for_group(sequence, best)
+            self._keep_for_prefix_group(sequence, best)
         self._copy_prefix(best, sequence, tokens_saved[best])
 
     def resume_from(self, leader: Sequence, follower: Sequence) -> None:
         """Copy the common prefix from a running or ended leader, if that advances the follower."""
-        if len(follower.ids) > self._max_length:  # past LongRoPE's threshold, no key can be reused
+        if len(follower.ids) > self._max_reusable_length:  # LongRoPE changes all of its keys
             return
         is_running = leader.cache is not None
         entry = self._entry_for(leader) if is_running else self._entry_by_leader[leader]
@@ -189,16 +204,17 @@ class PrefixCache:
     def _copy_prefix(self, entry: CachedPrefix, sequence: Sequence, length: int) -> None:
         """Copy the KV cache and the stats of an entry's first `length` tokens to a sequence."""
         stats = None
-        prefix_has_wanted_stats = length >= sequence.next_position
-        if entry.stats and prefix_has_wanted_stats:
-            first = entry.request.first  # the position of the entry's first row of stats
-            start = sequence.next_position - first
-            stop = length + 1 - first  # `length` tokens also predict the token at position `length`
-            stats = entry.stats.rows(start, stop)
+        first_needed = sequence.first_unsent_position
+        last_predicted = length  # `length` tokens predict up to and including position `length`
+        if entry.stats and first_needed <= last_predicted:
+            offset = entry.request.first  # the position of the entry's first row of stats
+            stats = entry.stats.rows(first_needed - offset, last_predicted + 1 - offset)
         # If a copy does not fit in memory, the sequence just computes those tokens itself.
         with suppress(MemoryError, OSError, RuntimeError):
             if length < len(sequence.ids):
-                sequence.cache = self._engine.copy_cache(entry.cache, length, sequence.reserved)
+                sequence.cache = self._engine.copy_cache(
+                    entry.cache, length, sequence.reserved_tokens
+                )
             else:
                 sequence.cache = None  # the entry covers the whole sequence, so no pass is left
             sequence.advance(length, stats)

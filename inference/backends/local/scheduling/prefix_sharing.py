@@ -25,15 +25,15 @@ def in_prefill_order(sequences: list[Sequence], engine: Engine) -> list[Sequence
 def _by_prefix(sequences: list[Sequence]) -> list[Sequence]:
     """Sort texts so that those with a common prefix are neighbours.
 
-    Siblings that agree up to their first scored token stay together. The oldest such set comes
-    first, as callers read their results in order.
+    Texts of one job that match through their first scored token form a set, which is sorted by ids.
+    The sets keep their order of arrival, as callers read their results in that order.
     """
-    by_opening: dict[object, list[Sequence]] = defaultdict(list)
+    by_prefix_key: dict[object, list[Sequence]] = defaultdict(list)
     for sequence in sequences:
-        by_opening[sequence.opening].append(sequence)
+        by_prefix_key[sequence.prefix_key].append(sequence)
     ordered: list[Sequence] = []
-    for alike in by_opening.values():
-        ordered += sorted(alike, key=lambda sequence: sequence.ids)
+    for same_prefix in by_prefix_key.values():  # a dict keeps the order of insertion
+        ordered += sorted(same_prefix, key=lambda sequence: sequence.ids)
     return ordered
 
 
@@ -43,12 +43,12 @@ def _by_length(sequences: list[Sequence]) -> list[Sequence]:
     Similar lengths batch with little padding. A text that is partly computed comes first.
     """
     # In reverse, each job's oldest text is written last, and so stays in the dict.
-    oldest_length = {sequence.job: len(sequence.ids) for sequence in reversed(sequences)}
+    length_of_oldest_text = {sequence.job: len(sequence.ids) for sequence in reversed(sequences)}
 
     def sort_key(sequence: Sequence) -> int:
         if sequence.computed > 0:  # its prefill has begun, so it goes first
             return 0
-        return abs(len(sequence.ids) - oldest_length[sequence.job])
+        return abs(len(sequence.ids) - length_of_oldest_text[sequence.job])
 
     return sorted(sequences, key=sort_key)
 
@@ -60,35 +60,40 @@ class PrefixSharing:
         self._engine = engine
         self._cache = cache
         self._in_step = set(sequences)
-        self._possible_leaders: dict[object, list[Sequence]] = defaultdict(list)
-        self._latest_span: dict[PrefixGroup | None, Span] = {}
+        # A leader is a text whose KV cache others may copy. `_first_tokens` makes the dict's keys.
+        self._leaders_by_first_tokens: dict[object, list[Sequence]] = defaultdict(list)
+        # For each group, the tokens that were most recently added to this step.
+        self._last_span_by_group: dict[PrefixGroup | None, Span] = {}
         for sequence in sequences:
-            if sequence.computed:
-                self._offer_as_leader(sequence)
+            if sequence.computed > 0:  # `add` lists the others when their prefill begins
+                self._list_as_possible_leader(sequence)
 
     def add(self, sequence: Sequence, length: int) -> None:
         """Record that the step prefills the next `length` tokens of a sequence."""
-        if group := self._row_sharing_group(sequence):
+        if group := self._group_for_in_pass_sharing(sequence):
+            # The group's next text can skip the tokens that it has in common with this span.
             start = sequence.computed
-            self._latest_span[group] = Span(sequence.ids, start, start + length)
-        if not sequence.computed:  # a sequence with computed tokens is already on offer
-            self._offer_as_leader(sequence)
+            self._last_span_by_group[group] = Span(sequence.ids, start, start + length)
+        # Other texts may copy its KV cache. `__init__` has listed the sequences that began earlier.
+        if sequence.computed == 0:
+            self._list_as_possible_leader(sequence)
 
     def shared_tokens(self, sequence: Sequence) -> int:
         """Count how many of a sequence's next tokens it can share with a sibling in this step.
 
         Only the sibling that was last added to the step is compared.
         """
-        group = self._row_sharing_group(sequence)
-        if group not in self._latest_span:
+        group = self._group_for_in_pass_sharing(sequence)
+        if group not in self._last_span_by_group:
             return 0
         remaining = Span(sequence.ids, sequence.computed, len(sequence.ids))
-        return count_shared_rows(self._latest_span[group], remaining)
+        return count_shared_rows(self._last_span_by_group[group], remaining)
 
-    def _row_sharing_group(self, sequence: Sequence) -> PrefixGroup | None:
-        """Return the prefix group within which a sequence can share rows of the pass, or None.
+    def _group_for_in_pass_sharing(self, sequence: Sequence) -> PrefixGroup | None:
+        """Return the sequence's prefix group, if one pass can compute a common prefix just once.
 
-        A request for every layer's stats (the logit lens) runs in a pass of its own.
+        Return None if the engine cannot do that, or for the logit lens (every layer's stats), which
+        runs in a pass of its own.
         """
         if self._engine.shares_rows and sequence.request.extra != "layers":
             return sequence.request.prefix_group
@@ -99,7 +104,9 @@ class PrefixSharing:
 
         A leader is a text of the same group that computes the common prefix for both.
         """
-        # Each round advances the sequence, stops it from following, or rules out a finished leader.
+        # After one copy, another leader may have a longer common prefix, so look again. The loop
+        # ends, because a copy that gains nothing clears `may_follow`, and `_choose_leader` skips
+        # finished leaders.
         while following := sequence.follows or self._choose_leader(sequence):
             leader = following.leader
             is_computing = leader in self._in_step and leader.computed < following.prefix_length
@@ -117,18 +124,18 @@ class PrefixSharing:
             # Resuming can gain nothing: Mamba's recurrent state, for example, cannot be copied.
             follower.may_follow = follower.computed > computed_before
         elif not leader.finished:
-            # The leader was cancelled or gave up its KV cache. Unlike a finished leader, it could
-            # be chosen again and again.
+            # The leader was cancelled or gave up its KV cache. Stop following, or `_choose_leader`
+            # could pick this leader for ever, as it is not marked as finished.
             follower.may_follow = False
 
-    def _offer_as_leader(self, sequence: Sequence) -> None:
+    def _list_as_possible_leader(self, sequence: Sequence) -> None:
         """List a sequence as a possible leader: a text whose KV cache others wait for and copy.
 
         A masked model has no KV cache to copy, and a sequence that pauses would stall the others.
         """
         if sequence.request.is_cloze or sequence.may_pause:
             return
-        self._possible_leaders[self._first_tokens(sequence)].append(sequence)
+        self._leaders_by_first_tokens[self._first_tokens(sequence)].append(sequence)
 
     def _first_tokens(self, sequence: Sequence) -> object:
         """Return a key that matches siblings whose common prefix is long enough to copy."""
@@ -142,7 +149,7 @@ class PrefixSharing:
         # A follower cannot lead, or two sequences might wait for each other.
         candidates = [
             Following(sibling, _reusable_tokens(sibling, sequence))
-            for sibling in self._possible_leaders.get(self._first_tokens(sequence), ())
+            for sibling in self._leaders_by_first_tokens.get(self._first_tokens(sequence), ())
             if sibling is not sequence and not sibling.follows and not sibling.finished
         ]
         best = max(candidates, key=lambda candidate: candidate.prefix_length, default=None)

@@ -18,14 +18,18 @@ class Priority:
         self._tokens_by_job: WeakKeyDictionary[Cancel, int] = WeakKeyDictionary()
         self._seconds_owed = 0.0  # to short work
 
-    def _tokens_so_far(self, sequence: Sequence) -> int:
+    def _job_tokens_so_far(self, sequence: Sequence) -> int:
         """Count the tokens that earlier steps computed for this sequence's whole job."""
         return self._tokens_by_job.get(sequence.job, 0)
 
     def _is_long(self, sequence: Sequence) -> bool:
+        """Tell whether a sequence's job has more than `SHORT_TOKENS` to score.
+
+        A reply always counts as short work, so that it never has to wait for other short work.
+        """
         if sequence.request.is_reply:
             return False
-        return self._tokens_so_far(sequence) + sequence.uncomputed > SHORT_TOKENS
+        return self._job_tokens_so_far(sequence) + sequence.uncomputed > SHORT_TOKENS
 
     def eligible(self, sequences: list[Sequence]) -> list[Sequence]:
         """Return the sequences that may run next: only the short ones while they are owed time."""
@@ -46,4 +50,4 @@ class Priority:
         else:
             self._seconds_owed -= seconds
         for sequence, length in lengths.items():
-            self._tokens_by_job[sequence.job] = self._tokens_so_far(sequence) + length
+            self._tokens_by_job[sequence.job] = self._job_tokens_so_far(sequence) + length

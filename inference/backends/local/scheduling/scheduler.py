@@ -60,7 +60,7 @@ class Scheduler:
     def submit(self, request: Request, cancel: Cancel) -> Stream:
         """Queue a request, and start the model's thread if it is idle."""
         sequence = Sequence(request, cancel)
-        sequence.tokens_before_arrival = self._tokens_prefilled  # for `_prefill_queue`'s order
+        sequence.tokens_prefilled_at_arrival = self._tokens_prefilled  # orders the prefill queue
         with self._lock:
             # No new thread may start while Python exits. A closed sequence counts as cancelled.
             sequence.closed = _exiting.is_set()
@@ -131,7 +131,7 @@ class Scheduler:
             self._waiting = self._without_ended(self._waiting)
             for sequence in list(self._running):
                 # A reply that has filled its reserved KV memory must queue again for more.
-                if len(sequence.ids) == sequence.reserved:
+                if len(sequence.ids) == sequence.reserved_tokens:
                     self._running.remove(sequence)
                     sequence.reserve_more()
                     self._waiting.append(sequence)
@@ -156,22 +156,25 @@ class Scheduler:
         return remaining
 
     def _start_waiting(self) -> None:
-        """Start the waiting sequences whose KV caches fit, and shrink the prefix cache for them."""
+        """Start the waiting sequences whose KV caches fit, and shrink the prefix cache for them.
+
+        If nothing else can run, a sequence starts even though it is over the budget.
+        """
         token_bytes = self.budget.token_bytes
         computed_tokens = sum(sequence.computed for sequence in (*self._running, *self._waiting))
         held_bytes = computed_tokens * token_bytes + self.prefix_cache.bytes
         capacity = max(self.budget.capacity(held_bytes), 1)  # in bytes; `KVShares` divides by it
 
         shares = KVShares(self.budget, capacity, self._running, self._waiting)
-        fits_by_starter = shares.choose_starters()
-        self._running.extend(fits_by_starter.keys())
-        self._waiting = [sequence for sequence in self._waiting if sequence not in fits_by_starter]
-        for sequence, fits in fits_by_starter.items():
-            if not fits:  # it is over the budget, but may still fit in the free memory
+        starting = shares.choose_starters()  # {sequence: whether it is within the budget}
+        self._running.extend(starting.keys())
+        self._waiting = [sequence for sequence in self._waiting if sequence not in starting]
+        for sequence, is_within_budget in starting.items():
+            if not is_within_budget:  # it may still fit in the free memory
                 self._fail_if_out_of_memory(sequence, held_bytes)
 
         self._release_waiting_caches()
-        reserved_bytes = sum(sequence.reserved for sequence in self._running) * token_bytes
+        reserved_bytes = sum(sequence.reserved_tokens for sequence in self._running) * token_bytes
         self.prefix_cache.shrink_to(capacity - reserved_bytes)
 
     def _fail_if_out_of_memory(self, sequence: Sequence, held_bytes: int) -> None:
@@ -219,7 +222,11 @@ class Scheduler:
     def _schedule_prefill(
         self, sequences: list[Sequence], max_tokens: int, group_sizes: GroupSizes
     ) -> Schedule:
-        """Schedule up to `max_tokens` of prefill. Tokens shared with a sibling do not count."""
+        """Schedule up to `max_tokens` of prefill, plus tokens that texts of a group have in common.
+
+        A pass computes those shared tokens only once. But each may need its own row of logits, so
+        they have a separate limit.
+        """
         schedule: Schedule = {}
         sharing = PrefixSharing(sequences, self.engine, self.prefix_cache)
         tokens_left = max_tokens
@@ -232,11 +239,13 @@ class Scheduler:
             if must_wait or sequence.finished:
                 continue
             shared = min(sharing.shared_tokens(sequence), shared_left)
+            max_length = tokens_left + shared
             is_short_and_unstarted = not sequence.computed and len(sequence.ids) <= max_tokens // 2
-            if is_short_and_unstarted and tokens_left + shared < len(sequence.ids):
+            if is_short_and_unstarted and len(sequence.ids) > max_length:
                 break  # some engines batch only whole texts, so it waits for the next step
 
-            length = sequence.prefill_length(tokens_left + shared, self.engine.layer_count)
+            # The logit lens needs logits for each layer, so fewer of its tokens fit.
+            length = sequence.prefill_length(max_length, self.engine.layer_count)
             schedule[sequence] = length
             sharing.add(sequence, length)
             unshared = max(length - shared, 0)
@@ -259,7 +268,9 @@ class Scheduler:
 
         def sort_key(sequence: Sequence) -> tuple[int, int]:
             round_number = index_in_job[sequence]  # a job's nth text goes in the nth round
-            return round_number, sequence.tokens_before_arrival + sequence.uncomputed
+            # Shortest first, with aging: a text that arrived later counts as longer.
+            aged_length = sequence.tokens_prefilled_at_arrival + sequence.uncomputed
+            return round_number, aged_length
 
         return sorted(index_in_job.keys(), key=sort_key)
 

@@ -33,18 +33,20 @@ class Sequence(PendingRequest):
         super().__init__(request, cancel)
         self.ids = list(request.ids)
         self.final_length = len(self.ids) + request.sampling.max_new_tokens
-        self.tokens_before_arrival = 0  # how many the scheduler had prefilled by its submission
+        # The scheduler's total of prefilled tokens when this request arrived. It gives older
+        # requests priority in the prefill queue.
+        self.tokens_prefilled_at_arrival = 0
         self.needs_prefix_lookup = True  # until the prefix cache has been searched for it
         self.finished = False
 
         # How many tokens its KV cache may grow to, before it must ask for more memory.
-        self.reserved = min(self.final_length, len(self.ids) + RESERVED_TOKENS)
+        self.reserved_tokens = min(self.final_length, len(self.ids) + RESERVED_TOKENS)
         self.cache: object = None  # the engine's KV cache
-        self._cache_capacity = self.reserved
+        self._cache_capacity = self.reserved_tokens
         self.computed = 0  # how many of the ids the KV cache holds
-        self.is_branch = False  # it went on from the KV cache of another text of its prefix group
+        self.is_branch = False  # whether its KV cache began as a copy from its prefix group
 
-        self.next_position = request.first  # the first position whose stats have not been sent
+        self.first_unsent_position = request.first  # the caller's next stats start here
         self.prompt_stats: list[TokenStats] = []  # for reuse, if the request scores text
 
         seed = request.sampling.seed
@@ -89,25 +91,29 @@ class Sequence(PendingRequest):
 
     @property
     def is_paused(self) -> bool:
-        return self.may_pause and not self.is_awaited
+        """Whether the scheduler holds this sequence back, as its caller has not asked for more."""
+        return self.may_pause and not self.is_caller_waiting
 
     @cached_property
-    def opening(self) -> object:
-        """A key that is the same for a group's texts that agree up to their first scored token."""
-        return self.request.prefix_group, hash(self.request.ids[: self.request.first + 1])
+    def prefix_key(self) -> object:
+        """A key that groups texts by `prefix_group` and by their ids through the first scored."""
+        ids_through_first_scored = self.request.ids[: self.request.first + 1]
+        return self.request.prefix_group, hash(ids_through_first_scored)
 
     def reusable_tokens(self, common_length: int, with_stats: bool) -> int:
-        """Count the tokens that can be skipped by copying another sequence's KV cache.
+        """Count the leading tokens that can be skipped by copying another sequence's KV cache.
 
-        The two sequences share their first `common_length` tokens. Without the other's stats, each
-        token whose logits are needed must be computed again. With those stats, only the last
-        common token must, because a different token may follow it here.
+        The two sequences share their first `common_length` tokens. `with_stats` means that the
+        other's `TokenStats` can be copied too.
         """
-        first_needing_logits = self.next_position - 1  # a token's logits predict the next position
-        count_without_stats = min(common_length, first_needing_logits)
+        # A token's logits predict the next position.
+        first_needing_logits = self.first_unsent_position - 1
+        if common_length <= first_needing_logits:  # no common token's logits are needed
+            return common_length
         if with_stats:
-            return max(common_length - 1, count_without_stats)
-        return max(count_without_stats, 0)  # the count is -1 if `next_position` is 0
+            # The last common token is computed again, because a different token may follow it here.
+            return common_length - 1
+        return max(first_needing_logits, 0)  # it is -1 if `first_unsent_position` is 0
 
     def make_draft(self, max_tokens: int) -> int:
         """Guess up to `max_tokens` next tokens, store them in `draft`, and return their count."""
@@ -115,7 +121,7 @@ class Sequence(PendingRequest):
         has_schema = steering is not None and steering.allowed is not None
         if max_tokens > 0 and not has_schema:  # a schema's state cannot undo a rejected guess
             # The token that is sampled after the draft must fit in the reserved length too.
-            spare_tokens = self.reserved - len(self.ids) - 1
+            spare_tokens = self.reserved_tokens - len(self.ids) - 1
             self.draft = self._drafter.draft(self.ids, min(max_tokens, spare_tokens))
         return len(self.draft)
 
@@ -138,20 +144,20 @@ class Sequence(PendingRequest):
         return self.ids + self.draft[:draft_length]
 
     def reserve_more(self) -> None:
-        self.reserved = min(self.final_length, self.reserved + RESERVED_TOKENS)
+        self.reserved_tokens = min(self.final_length, self.reserved_tokens + RESERVED_TOKENS)
 
     def start_over(self) -> None:
         """Give up the KV cache, which must then be computed again."""
         self.cache = None
-        self._cache_capacity = self.reserved  # the size at which the next cache will be made
+        self._cache_capacity = self.reserved_tokens  # the size at which the next cache will be made
         self.computed = 0
         self.needs_prefix_lookup = True
 
     def prefill_length(self, max_tokens: int, layer_count: int) -> int:
         """Return how many tokens to prefill in a step that has room for `max_tokens`."""
         if self.request.extra == "layers":  # a scored token takes a row of logits for each layer
-            # The tokens before `next_position - 1` need no logits.
-            unscored = max(self.next_position - 1 - self.computed, 0)
+            # The tokens before `first_unsent_position - 1` need no logits.
+            unscored = max(self.first_unsent_position - 1 - self.computed, 0)
             scored = max(max_tokens // layer_count, 1)
             max_tokens = min(max_tokens, unscored + scored)
         return min(max_tokens, self.uncomputed)
@@ -159,23 +165,31 @@ class Sequence(PendingRequest):
     def next_chunk(self, engine: Engine, length: int) -> Chunk:
         """Make the KV cache large enough, and describe the next `length` tokens for the engine."""
         if self.cache is None:
-            self.cache = engine.new_cache(self.reserved)
-        elif self._cache_capacity < self.reserved:
-            self.cache = engine.extend_cache(self.cache, self.reserved)
-        self._cache_capacity = self.reserved
+            self.cache = engine.new_cache(self.reserved_tokens)
+        elif self._cache_capacity < self.reserved_tokens:
+            self.cache = engine.extend_cache(self.cache, self.reserved_tokens)
+        self._cache_capacity = self.reserved_tokens
 
         ids = self._ids_with_draft(len(self.draft))
         stop = min(self.computed + length, len(ids))
         # Token n's logits predict position n + 1, so the chunk predicts up to position `stop`.
         predicted_end = stop + 1  # exclusive
-        logit_count = max(predicted_end - self.next_position, 0)
-        # The final token is never fed back, so the cache is then needed only if others wait to
-        # copy it.
+        logit_count = max(predicted_end - self.first_unsent_position, 0)
+        # The final token is never fed back. After it, the cache is needed only if other sequences
+        # wait to copy it.
         samples_final_token = predicted_end == self.final_length
-        is_last = samples_final_token and not self.has_followers
-        # Only prefill shares rows with other texts.
+        may_drop_cache = samples_final_token and not self.has_followers
+        # Only in prefill can a pass compute a prefix once for several texts of the group.
         prefix_group = None if self.is_decoding else self.request.prefix_group
-        return Chunk(self.cache, ids, self.computed, stop, logit_count, is_last, prefix_group)
+        return Chunk(
+            self.cache,
+            ids,
+            start=self.computed,
+            stop=stop,
+            logits_to_keep=logit_count,
+            is_last=may_drop_cache,
+            prefix_group=prefix_group,
+        )
 
     def advance(self, computed: int, stats: TokenStats | None) -> None:
         """Record that `computed` tokens are cached, send the stats, and append any new token."""
@@ -198,10 +212,11 @@ class Sequence(PendingRequest):
     def _send(self, stats: TokenStats) -> None:
         """Put stats in the caller's outbox. A scored text also keeps them for the prefix cache."""
         sampling = self.request.sampling
-        self.next_position += stats.size
+        self.first_unsent_position += stats.size
         if self.scores_text:
             self.prompt_stats.append(stats.trimmed_to(sampling.alternatives, with_sampling=False))
-        self.is_awaited = False  # a sequence that `may_pause` now waits until its caller asks again
+        # The stats end the caller's wait. If `may_pause`, the sequence pauses until the next wait.
+        self.is_caller_waiting = False
         self.outbox.put(
             stats.trimmed_to(sampling.alternatives, with_sampling=sampling.show_sampling)
         )

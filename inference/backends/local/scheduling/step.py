@@ -105,9 +105,10 @@ def _next_ids_and_draws(chunks: dict[Sequence, Chunk]) -> tuple[list[int], dict[
 def _known_next_ids(sequence: Sequence, chunk: Chunk) -> list[int]:
     """Return the tokens that a chunk's logits predict, as far as they are known.
 
-    The chunk's last token, at `stop - 1`, predicts the one at `stop`.
+    They run from the first position that has no stats yet through position `chunk.stop`, which the
+    chunk's last token predicts.
     """
-    return sequence.ids[sequence.next_position : chunk.stop + 1]
+    return sequence.ids[sequence.first_unsent_position : chunk.stop + 1]
 
 
 def _copy_for_another_thread(logits: torch.Tensor) -> torch.Tensor:
