@@ -20,6 +20,7 @@ ATTRIBUTES = {
 }
 # No key holds Gemma's attention scale. llama.cpp tells the 27B models by their layers, too.
 GEMMA_27B_LAYERS = {"gemma2": 46, "gemma3": 62}
+GEMMA_ARCHITECTURES = tuple(GEMMA_27B_LAYERS)
 SCALING_PREFIX = "rope.scaling."
 # The file's names for the settings of YaRN and LongRoPE, and transformers' names for them.
 YARN_KEYS = {
@@ -50,7 +51,7 @@ def complete_config(config: "PretrainedConfig", header: GgufHeader) -> None:
         config.sliding_window = header.model.get("attention.sliding_window") or None
     elif header.architecture == "gpt2":
         config.n_positions = header.model["context_length"]
-    elif header.architecture in GEMMA_27B_LAYERS:
+    elif header.architecture in GEMMA_ARCHITECTURES:
         _complete_gemma(config, header)
     if hasattr(config, "rope_parameters"):
         _complete_rope(config, header)

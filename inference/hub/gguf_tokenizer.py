@@ -86,8 +86,8 @@ def _load_sentencepiece(source: Source, header: GgufHeader) -> "PreTrainedTokeni
     """Load a SentencePiece tokenizer with transformers, and correct its spaces and start token."""
     pretrained = AutoTokenizer.from_pretrained(source.name, **source.arguments)
     pretrained.chat_template = header.chat_template
-    _space_as_sentencepiece(pretrained.backend_tokenizer, header)
-    _set_bos(pretrained.backend_tokenizer, header, by_default=True)
+    _use_sentencepiece_spacing(pretrained.backend_tokenizer, header)
+    _set_bos(pretrained.backend_tokenizer, header, add_if_unspecified=True)
     return pretrained
 
 
@@ -100,7 +100,7 @@ def _load_byte_level(header: GgufHeader) -> PreTrainedTokenizerFast:
         raise header.refusal(f"names a pre-tokenizer that we do not know ({name})")
     pipeline = PIPELINES[name]
     tokenizer = _build_bpe(header.tokenizer, pipeline)
-    _set_bos(tokenizer, header, pipeline.adds_bos)
+    _set_bos(tokenizer, header, add_if_unspecified=pipeline.adds_bos)
     special_tokens = {}
     for role in ("bos_token", "eos_token"):
         token_id = header.tokenizer.get(f"{role}_id")
@@ -142,20 +142,20 @@ def _pre_tokenizer(pipeline: Pipeline) -> pre_tokenizers.PreTokenizer:
     return gpt2
 
 
-def _set_bos(tokenizer: Tokenizer, header: GgufHeader, by_default: bool) -> None:
+def _set_bos(tokenizer: Tokenizer, header: GgufHeader, add_if_unspecified: bool) -> None:
     """Make the tokenizer add a start token if the file asks for one, and no other special token.
 
-    `by_default` decides where the file does not say.
+    `add_if_unspecified` decides where the file does not say.
     """
     bos_id = header.tokenizer.get("bos_token_id")
     tokenizer.post_processor = processors.Sequence([])
-    if bos_id is not None and header.tokenizer.get("add_bos_token", by_default):
+    if bos_id is not None and header.tokenizer.get("add_bos_token", add_if_unspecified):
         # In the template, $A stands for the text, and "start" for this token.
         token = {"id": "start", "ids": [bos_id], "tokens": [tokenizer.id_to_token(bos_id)]}
         tokenizer.post_processor = processors.TemplateProcessing("start $A", special_tokens=[token])
 
 
-def _space_as_sentencepiece(tokenizer: Tokenizer, header: GgufHeader) -> None:
+def _use_sentencepiece_spacing(tokenizer: Tokenizer, header: GgufHeader) -> None:
     """Make the tokenizer handle spaces as SentencePiece does.
 
     With `add_space_prefix`, every stretch of text between added tokens gets a leading space, even

@@ -38,7 +38,7 @@ PATTERNS = (
     "chat_template.json",
     "*processor_config.json",
 )
-READ_LENIENTLY = ("generation_config.json", "chat_template.json", "merges.txt")
+LOADED_EVEN_IF_DAMAGED = ("generation_config.json", "chat_template.json", "merges.txt")
 ZIP_MAGIC = b"PK"
 MAX_UNMERGED_TOKENS = 1024  # of a byte-level vocabulary: its bytes and its special tokens
 
@@ -69,9 +69,9 @@ def check_files(name: str, files: list[Path]) -> None:
             )
 
 
-def check_leniently_read_files(name: str, folder: Path) -> None:
+def check_for_silent_damage(name: str, folder: Path) -> None:
     """Check the files that transformers loads even when damaged, which would change the results."""
-    paths = [folder / filename for filename in READ_LENIENTLY]
+    paths = [folder / filename for filename in LOADED_EVEN_IF_DAMAGED]
     check_files(name, [path for path in paths if path.is_file()])
 
 

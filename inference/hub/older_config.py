@@ -1,6 +1,6 @@
 """Translating a configuration for transformers 4.51.3, which an Inference Endpoint runs.
 
-That release passes over any setting that it does not know, and runs with a default in its place.
+That release ignores any setting that it does not know, and runs with a default in its place.
 """
 
 from typing import Any
@@ -108,11 +108,11 @@ def _rope_settings(rope: Config, model_type: str) -> Config:
     return {**top_level, "rope_scaling": scaling}
 
 
-def _scaling_settings(stored: Config, config: Config) -> Config:
-    """Return the config entries for a RoPE scaling: `rope_scaling`, and any top-level ones."""
-    scaling = {name: value for name, value in stored.items() if value is not None}
-    older_kind = scaling.pop("type", "default")
-    kind = scaling.pop("rope_type", older_kind)
+def _scaling_settings(rope_scaling: Config, config: Config) -> Config:
+    """Translate a config's `rope_scaling` for 4.51.3, and return the config entries to set."""
+    scaling = {name: value for name, value in rope_scaling.items() if value is not None}
+    legacy_type = scaling.pop("type", "default")  # the older name of "rope_type"
+    kind = scaling.pop("rope_type", legacy_type)
     model_type = config.get("model_type")
     if model_type == "phi3" and kind in ("su", "yarn"):  # Phi-3's earlier names
         kind = "longrope"

@@ -28,7 +28,7 @@ from inference.errors import InputError
 from inference.hub.gguf_config import complete_config
 from inference.hub.gguf_file import GgufHeader, read_gguf_header
 from inference.hub.load_errors import explain_load_error
-from inference.hub.model_files import check_files, check_leniently_read_files, model_files
+from inference.hub.model_files import check_files, check_for_silent_damage, model_files
 from inference.hub.older_config import to_older_config
 from inference.hub.progress import progress_arguments
 from inference.settings import DEFAULT_MODEL, LoadOptions
@@ -124,11 +124,11 @@ def find_source(options: LoadOptions) -> Source:
         if header:
             complete_config(source.config, header)
         elif transformers.__version__.startswith("4.") and not source.has_remote_config:
-            # transformers 4 would pass over the settings that transformers 5 writes in a new way.
+            # transformers 4 ignores the config keys that version 5 introduced, so convert them.
             stored = to_older_config(json.loads(path.read_text(encoding="utf-8")), options.model)
             source = replace(source, config=type(source.config).from_dict(stored))
-        if not gguf:
-            check_leniently_read_files(options.model, path.parent)
+        if not gguf:  # transformers loads some damaged files without an error
+            check_for_silent_damage(options.model, path.parent)
     # A refusal must quote what the user typed. For a local GGUF file, `source.name` is its folder.
     as_user_named = replace(source, name=options.model)
     check_predicts_text(as_user_named, is_remote=bool(options.vllm_url))

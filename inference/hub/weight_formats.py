@@ -66,13 +66,14 @@ def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
 
     def convert_matrix(_module: torch.nn.Module, _name: str, weight: torch.Tensor) -> None:
         is_matrix = type(weight) is torch.nn.Parameter and weight.dim() > 1
-        needs_conversion = weight.dtype == wanted.dtype and wanted.dtype != wanted.matrix_dtype
-        if not (is_matrix and needs_conversion):
+        is_in_compute_dtype = weight.dtype == wanted.dtype
+        matrices_have_own_dtype = wanted.matrix_dtype != wanted.dtype
+        if not (is_matrix and is_in_compute_dtype and matrices_have_own_dtype):
             return
-        # A matrix that was published in another dtype, such as a router, is recognised by its size.
-        is_exempt = weight.numel() in wanted.exempt_sizes
-        if not is_exempt:
-            # Convert in place. transformers would initialise a new parameter with random values.
+        # A few matrices, such as routers, were published in a different dtype from the rest. They
+        # are recognised by their sizes, and stay in the compute dtype.
+        if weight.numel() not in wanted.exempt_sizes:
+            # Convert in place, because transformers would fill a replacement with random values.
             weight.data = weight.data.to(wanted.matrix_dtype)
 
     return register_module_parameter_registration_hook(convert_matrix)

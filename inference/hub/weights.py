@@ -176,7 +176,7 @@ def parse_max_memory(text: str) -> dict[int | str, str]:
     return budgets
 
 
-def published_format(options: LoadOptions, source: Source) -> WeightFormat:
+def fetch_lossless_format(options: LoadOptions, source: Source) -> WeightFormat:
     """Download the weights if need be, and return the format that holds them exactly.
 
     That is float32 where loading computes the weights: for GGUF, PiSSA or a checkpoint's LoRA.

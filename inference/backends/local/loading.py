@@ -35,7 +35,7 @@ from inference.hub.source import Source, explained_failures, find_source
 from inference.hub.tokenizer_files import load_tokenizer
 from inference.hub.weight_counts import WeightCount, check_quantize, count_weights, empty_model
 from inference.hub.weight_formats import FLOAT32_FORMAT, WeightFormat, stated_format
-from inference.hub.weights import load_weights, parse_max_memory, published_format
+from inference.hub.weights import fetch_lossless_format, load_weights, parse_max_memory
 from inference.settings import LARGEST_DEFAULT_WINDOW, LoadOptions, is_zero_gpu
 from inference.text.tokenizer import Tokenizer
 
@@ -123,17 +123,19 @@ def _with_quickest_format(plan: LoadPlan, weight_count: WeightCount) -> LoadPlan
     """Return the plan, with float32 weights in place of bfloat16 ones where that is faster.
 
     A GPU without bfloat16 would convert the weights in every step. They are widened only if they
-    then take at most `FLOAT32_SHARE` of the free memory, and not if that is unknown.
+    are known to take at most `FLOAT32_SHARE` of the free memory as float32.
     """
     is_bfloat16 = plan.weights.matrix_dtype == torch.bfloat16 and not plan.quantize
     if plan.device.type != "cuda" or not is_bfloat16:
         return plan
     free = _free_bytes(plan)
-    if math.isinf(free) or has_bfloat16(plan.device):
+    is_memory_unmeasured = math.isinf(free)
+    if is_memory_unmeasured or has_bfloat16(plan.device):
         return plan
     if weight_count.bytes(FLOAT32_FORMAT) > FLOAT32_SHARE * free:
         return plan
-    return replace(plan, lossless_format=FLOAT32_FORMAT)  # `plan.weights` is derived from it
+    # `plan.weights` is derived from `lossless_format`.
+    return replace(plan, lossless_format=FLOAT32_FORMAT)
 
 
 def _engines_and_weight_count(plan: LoadPlan) -> tuple[list[type[Engine]], WeightCount]:
@@ -166,8 +168,9 @@ def load_local(
     engines, weight_count = _engines_and_weight_count(plan)
     # Refuse a model that cannot fit even at its smallest, before other models are unloaded for it.
     _check_fits(plan, _fewest_bytes(plan, engines, weight_count), reclaimable)
-    # This downloads the weights. Doing so before `make_room` leaves other models usable meanwhile.
-    plan = replace(plan, lossless_format=published_format(options, plan.source))
+    # Download the weights before `make_room`, so that other models stay usable meanwhile.
+    lossless_format = fetch_lossless_format(options, plan.source)
+    plan = replace(plan, lossless_format=lossless_format)
     plan = _with_quickest_format(plan, weight_count)
     if make_room:
         make_room(_weight_and_cache_bytes(plan, engines, weight_count))
@@ -192,7 +195,7 @@ def _fewest_bytes(plan: LoadPlan, engines: list[type[Engine]], weight_count: Wei
     return min(weight_count.bytes(engine.weight_format(assumed_plan)) for engine in engines)
 
 
-def _has_no_gpu_yet(plan: LoadPlan) -> bool:
+def _is_for_zero_gpu(plan: LoadPlan) -> bool:
     """Tell whether the model is for ZeroGPU, where a GPU exists only during a request."""
     return is_zero_gpu() and plan.device.type == "cuda"
 
@@ -202,7 +205,7 @@ def _free_bytes(plan: LoadPlan) -> float:
 
     The check is skipped with `max_memory`, on ZeroGPU, and for weights that are stored quantized.
     """
-    if plan.options.max_memory or _has_no_gpu_yet(plan) or plan.source.quantization:
+    if plan.options.max_memory or _is_for_zero_gpu(plan) or plan.source.quantization:
         return math.inf
     return device_memory.free_memory(plan.device)
 
@@ -234,12 +237,12 @@ def start_backend(plan: LoadPlan, tokenizer: Tokenizer, selection: Selection) ->
         # cuDNN's attention makes a plan for each new shape, and its decoding has given wrong
         # numbers on some GPUs.
         torch.backends.cuda.enable_cudnn_sdp(False)
-        torch.backends.cudnn.allow_tf32 = False  # or convolutions, such as Mamba's, would round
-    kinds = tokenizer.vocabulary.kinds(info.end_ids)
-    choose_engine = partial(selection.first_valid_engine, tokenizer, kinds)
+        torch.backends.cudnn.allow_tf32 = False  # TF32 would round convolutions, such as Mamba's
+    token_kinds = tokenizer.vocabulary.kinds(info.end_ids)  # by id: space, end of text and so on
+    choose_engine = partial(selection.first_valid_engine, tokenizer, token_kinds)
     backend = TorchBackend(info, choose_engine, plan.options.cache_mb * BYTES_PER_MB)
-    if _has_no_gpu_yet(plan):
-        return backend  # its first request will start it
+    if _is_for_zero_gpu(plan):
+        return backend  # a GPU exists only during a request, so the first request calls `start`
     backend.start()
     return backend
 
@@ -263,8 +266,8 @@ def load_plain(options: LoadOptions) -> Reference:
             if getattr(module, "is_quantized", False):
                 module = module.dequantize().float()
             return Reference(module, "float32")
-        published = published_format(options, plan.source)._replace(quantize=options.quantize)
-        module = _load(plan, weight_count, published)
+        lossless_format = fetch_lossless_format(options, plan.source)
+        module = _load(plan, weight_count, lossless_format._replace(quantize=options.quantize))
         return Reference(module, "float32, layer by layer", is_widened=True)
 
 
