@@ -43,14 +43,14 @@ def sample(logits: torch.Tensor, draws: Sequence[Draw]) -> Sampled:
     for row, draw in enumerate(draws):
         rows_by_method[_method(draw.sampling)].append(row)
     if len(rows_by_method) == 1:
-        return _sample_by_one_method(logits, draws, with_probabilities)
+        return _sample_same_method_rows(logits, draws, with_probabilities)
 
     ids = logits.new_empty(len(draws), dtype=torch.long)
     probabilities = torch.empty_like(logits) if with_probabilities else None
     for rows in rows_by_method.values():
         index = to_device(rows, logits.device)
         group_draws = [draws[row] for row in rows]
-        group = _sample_by_one_method(logits[index], group_draws, with_probabilities)
+        group = _sample_same_method_rows(logits[index], group_draws, with_probabilities)
         ids[index] = group.ids
         if probabilities is not None and group.probabilities is not None:
             probabilities[index] = group.probabilities
@@ -61,28 +61,32 @@ def first_token_probabilities(
     logits: np.ndarray, sampling: Sampling, prompt: Sequence[int]
 ) -> np.ndarray:
     """Return each token's probability of being sampled as a reply's first, from stored logits."""
-    sampling = replace(sampling, show_sampling=True)
+    sampling = replace(sampling, show_sampling=True)  # so that `sample` returns the probabilities
+    # The sampled token is not used, so any random number will do.
     draw = Draw(sampling, prompt, uniform=0.0, prompt_length=len(prompt))
     probabilities = sample(torch.tensor(logits)[None], [draw]).probabilities
     assert probabilities is not None
     return probabilities[0].numpy()
 
 
-def _sample_by_one_method(
+def _sample_same_method_rows(
     logits: torch.Tensor, draws: Sequence[Draw], with_probabilities: bool
 ) -> Sampled:
-    """Sample a token for each row by inverting the CDF at the row's uniform random number."""
+    """Sample a token for each row by inverting the CDF at the row's uniform random number.
+
+    All the rows must have the same `Method`, such as greedy or top-k.
+    """
     ids, weights = candidates(logits, [draw.sampling for draw in draws])  # [rows, candidates]
     chosen = ids
     if ids.shape[1] > 1:  # with one candidate, as in greedy decoding, there is no draw
         cumulative = weights.cumsum(dim=1)
         total = cumulative[:, -1:]
         uniforms = _float32_on_device_of(logits, [[draw.uniform] for draw in draws])
-        # The count of tokens passed is the chosen one's index: weights (0.5, 0.3, 0.2) and a
-        # uniform of 0.6 pass one token, and choose the second. `cumulative < total` stops at the
-        # last token that has any weight, whatever the rounding.
-        is_passed = (cumulative <= uniforms * total) & (cumulative < total)
-        chosen = ids.gather(1, is_passed.sum(dim=1, keepdim=True))
+        # The chosen token's index is the count of tokens before it: 1, for weights (0.5, 0.3, 0.2)
+        # and a uniform of 0.6. `cumulative < total` stops at the last token that has any weight,
+        # whatever the rounding.
+        is_before_chosen = (cumulative <= uniforms * total) & (cumulative < total)
+        chosen = ids.gather(1, is_before_chosen.sum(dim=1, keepdim=True))
         weights = weights / total
     if not with_probabilities:
         return Sampled(chosen[:, 0], None)

@@ -128,7 +128,7 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
             if prefix in caches:
                 return self._engine.copy_cache(caches[prefix], len(prefix), len(ids))
         cache = self._engine.new_cache(len(ids))
-        chunk_size = MAX_PREFILL_TOKENS["cpu"]
+        chunk_size = MAX_PREFILL_TOKENS["cpu"]  # this class wraps only an engine that runs on a CPU
         for start in range(0, len(prefix), chunk_size):
             stop = min(start + chunk_size, len(prefix))
             self._engine.forward([Chunk(cache, ids, start, stop, logits_to_keep=0)])

@@ -134,10 +134,12 @@ def _find_card(cards: list[Json], key: str, value: str) -> Json | None:
 
 def _where_the_files_are(options: LoadOptions, card: Json, base_card: Json) -> str:
     """Return the Hub name or folder that has the model's tokenizer and configuration."""
-    is_unset_or_servers_name = options.model in ("", card["id"], card.get("root"))
-    if is_unset_or_servers_name:  # that may be an alias or an adapter, which has no such files
-        return base_card.get("root") or card["id"]
-    return options.model
+    served_name = card["id"]
+    served_path = card.get("root")  # the Hub name or folder that vLLM loaded
+    if options.model not in ("", served_name, served_path):
+        return options.model  # the user named another place for the files
+    # The served model may be an alias or an adapter, which has no such files. Its base model does.
+    return base_card.get("root") or served_name
 
 
 def _find_files(options: LoadOptions, served_name: str) -> Source:
@@ -178,10 +180,14 @@ def _check_tokenizer(server: Connection, served_name: str, tokenizer: Tokenizer,
 
 
 def _top_count(server: Connection, served_name: str, tokenizer: Tokenizer) -> int:
-    """Return how many top log-probabilities to ask for, and check that the server's are raw."""
-    any_token = tokenizer.encode(PROBE)[0]
+    """Return how many top log-probabilities to ask the server for.
+
+    Also refuse a server that returns logits, or log-probabilities from after its sampler.
+    """
+    prompt_ids = (tokenizer.encode(PROBE)[0],)  # any token will do
+    # With top-k 1, log-probabilities from after the sampler are easy to spot: all but one are -inf.
     sampling = Sampling(max_new_tokens=1, temperature=1, top_k=1, seed=0)
-    request = Request(ids=(any_token,), first=1, sampling=sampling)
+    request = Request(ids=prompt_ids, first=len(prompt_ids), sampling=sampling)
 
     def ask_for(count: int) -> Json:
         body = wire_format.completion_body(request, served_name, count, salt=None)

@@ -170,10 +170,12 @@ class VllmBackend:
 
         A stream has no ranks, so the tokens are scored again as part of a prompt.
         """
-        request = Request.to_score(tuple(ids), first=1, alternatives=0)
+        first_sampled = len(ids) - len(positions)
+        request = Request.to_score(tuple(ids), first=first_sampled, alternatives=0)
         body = wire_format.completion_body(request, self._model, top_count=0, salt=salt)
+        # 0 asks for each prompt token's log-probability and rank, with no alternatives.
         response = await self._server.ask(client, PATH, {**body, "prompt_logprobs": 0})
-        rescored = wire_format.prompt_positions(ids, len(ids) - len(positions), response)
+        rescored = wire_format.prompt_positions(ids, first_sampled, response)
         return [
             position._replace(rank=scored.rank)
             for position, scored in zip(positions, rescored, strict=True)

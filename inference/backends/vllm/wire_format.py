@@ -179,8 +179,8 @@ def _sampler_probabilities(
 
 def _can_replay_sampler(sampling: Sampling, listed_count: int) -> bool:
     """Tell whether the tokens that the server lists are enough to repeat its sampler's filters."""
-    if sampling.repetition_penalty != 1 or sampling.counts_tokens:  # any penalty
+    if sampling.repetition_penalty != 1 or sampling.counts_tokens:  # any of the three penalties
         return False
-    if sampling.min_p:  # vLLM applies it before top-p, and our `candidates` after
+    if sampling.min_p:  # vLLM applies min-p before top-p, but our sampler applies it after
         return False
     return 0 < sampling.top_k <= listed_count
