@@ -48,7 +48,7 @@ from token_surprise.exports.writers import OWN_TABLE, Writer, summary_text
 FLAGS_OUTSIDE_THE_FINGERPRINT = ("run", "flags_seen", "resume", "output", "files")
 
 
-class _OpenRun(NamedTuple):
+class _OpenedRun(NamedTuple):
     """A run's results, which are computed as they are taken, and the output that they go to."""
 
     results: Iterator[Result]
@@ -83,19 +83,20 @@ class Experiment:
         is_output_a_file = self.flags.output is not None and not is_device(self.flags.output)
         if self.flags.resume and not is_output_a_file:
             raise InputError("--resume needs the run's --output, which must be a file.")
-        writes_whole_table = writer.table is not None and not self.worst_count
-        if is_summary_only or writes_whole_table:
-            # Score a repeated word once: a summary counts its repeats, a table copies its result.
+        writes_every_row_as_csv = writer.table is not None and not self.worst_count
+        if is_summary_only or writes_every_row_as_csv:
+            # An input table may repeat each word for every participant. Score the word only once:
+            # the summary counts the repeats, and the CSV copies the result to each of their rows.
             self.inputs = self.inputs.without_repeats()
 
-        run_report = Report(self.inputs)
+        run_report = Report(self.inputs)  # prints progress and failures to standard error
         if is_output_a_file:
-            run_context = self._open_resumable(models, run_report, format)
+            context_manager = self._open_resumable(models, run_report, format)
         else:
-            run_context = self._open_stream(models, run_report)
-        with run_context as open_run:
-            self._write_and_tally(open_run, writer, overview)
-            _show_summary(overview, format, open_run.output)
+            context_manager = self._open_stream(models, run_report)
+        with context_manager as opened_run:
+            self._write_and_tally(opened_run, writer, overview)
+            _show_summary(overview, format, opened_run.output)
             # Raising inside the `with` keeps the new file from replacing the earlier one.
             raise_if_failure_would_overwrite(self.flags.output, run_report.failure)
             raise_if_failure_would_overwrite(self._plot_path, run_report.failure)
@@ -150,15 +151,15 @@ class Experiment:
         return Writer(head="", part=lambda _: "", tail=render_summary)
 
     @contextmanager
-    def _open_stream(self, models: Models, run_report: Report) -> Iterator[_OpenRun]:
+    def _open_stream(self, models: Models, run_report: Report) -> Iterator[_OpenedRun]:
         """Open standard output, a device or a pipe, where a run always starts at its first row."""
         with open_output(self.flags.output) as output:
-            yield _OpenRun(self._results(models, run_report, done_before=0), output)
+            yield _OpenedRun(self._results(models, run_report, done_before=0), output)
 
     @contextmanager
     def _open_resumable(
         self, models: Models, run_report: Report, format: str
-    ) -> Iterator[_OpenRun]:
+    ) -> Iterator[_OpenedRun]:
         """Open the output file. With --resume, go on after the rows of an interrupted run."""
         with atomic_write(self.flags.output, self._fingerprint(models), self.flags.resume) as file:
             earlier = file.row_counts
@@ -168,9 +169,9 @@ class Experiment:
                 # `file` only logs the results for --resume. The output is written anew from all
                 # of them, the interrupted run's included.
                 output = file.open_separate_output()
-                yield _OpenRun(self._with_journal(file, results), output)
+                yield _OpenedRun(self._with_journal(file, results), output)
             else:
-                yield _OpenRun(results, file, needs_head=earlier.rows == 0)
+                yield _OpenedRun(results, file, needs_head=earlier.rows == 0)
 
     def _needs_journal(self, format: str, models: Models) -> bool:
         """Tell whether `--resume` would need the earlier results as records, to write them again.
@@ -205,7 +206,8 @@ class Experiment:
 
     def _with_journal(self, journal: PartialFile, results: Iterator[Result]) -> Iterator[Result]:
         """Yield an interrupted run's results from the journal, then add and yield the new ones."""
-        result_type: type = self.result_type  # mypy accepts only a plain `type` as a cache key
+        # `validator_for` has `@cache`, so mypy accepts only a plain `type` as its argument.
+        result_type: type = self.result_type
         for line in journal.earlier_lines():
             validator = validator_for(result_type)
             yield validator.validate_python(json.loads(line))
@@ -214,9 +216,9 @@ class Experiment:
             journal.write_row(to_json(result), failed_rows)
             yield result
 
-    def _write_and_tally(self, open_run: _OpenRun, writer: Writer, overview: Overview) -> None:
+    def _write_and_tally(self, opened_run: _OpenedRun, writer: Writer, overview: Overview) -> None:
         """Write the format's head, the results and its tail, and add each result to `overview`."""
-        results, output, needs_head = open_run
+        results, output, needs_head = opened_run
         if needs_head:
             output.write(writer.head)
         tallied_results = overview.tally_each(results, self.inputs.count_rows_for)

@@ -214,13 +214,14 @@ def named_models(flags: argparse.Namespace) -> list[LoadOptions]:
     """Return the options of each `--model`, or else of the one default model."""
     if not flags.model:
         return [read_settings(flags, LoadOptions)]
-    models = read_models(flags)
-    if len(models) < len(flags.model):  # equal flags share a key
+    options_by_flag_value = read_models(flags)
+    if len(options_by_flag_value) < len(flags.model):
         raise InputError("One --model is given twice; give each once.")
-    labels = [options.label for options in models.values() if options.label]
+    models = list(options_by_flag_value.values())
+    labels = [options.label for options in models if options.label]
     if len(set(labels)) < len(labels):
         raise InputError("Two models have one label; give each its own, as in NAME,label=small.")
-    return list(models.values())
+    return models
 
 
 def _parse_model_flag(text: str, shared: LoadOptions) -> LoadOptions:

@@ -50,7 +50,8 @@ class Models:
         options = self.load_options[number]
         model = load_to_score(options, self._score_options)
         self._loaded = _Loaded(number, model)
-        # A resumed run was matched against the planned version, so the loaded one must equal it.
+        # For `--resume`, `self.version` may have recorded this model's version before loading.
+        # The model must not have changed since then.
         expected_version = self._versions.setdefault(number, model.info.version)
         if model.info.version != expected_version:
             raise InputError(f"{options.model} has just changed; run again.")
@@ -68,17 +69,19 @@ class Models:
         """Yield the results of `work(job, model_number)` under each model, from the `first` on.
 
         If a later model cannot be loaded, the run ends with the results so far, and the error goes
-        into the report.
+        into `run_report`.
         """
         count = len(self.load_options)
         for number in range(first, count):
             if self.are_several:
                 report(f"Model {number + 1} of {count}: {self.load_options[number].model}")
             try:
-                self.load(number)  # a local name would keep this model alive while the next loads
+                self.load(number)
             except InputError as error:
                 if number == 0:
                     raise
                 run_report.fail(f"{error} The earlier models' results are kept.")
                 return
+            # `load` now returns the cached model. No variable here holds that model, so that it can
+            # be freed before the next one loads.
             yield from work(self.load(number).job(), number)

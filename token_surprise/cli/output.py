@@ -25,7 +25,12 @@ class Output(Protocol):
     """Takes the text of the results. A file counts its rows too, for --resume."""
 
     def write(self, text: str) -> None: ...
-    def write_row(self, text: str, failed_rows: int) -> None: ...
+
+    def write_row(self, text: str, failed_rows: int) -> None:
+        """Write one result, which may stand for several input rows that repeat a word.
+
+        `failed_rows` is the number of those rows if the result failed, and else 0.
+        """
 
 
 class _Stream:

@@ -54,9 +54,9 @@ def answer_each(
 def terminal_writer(render: Callable[[Kind], str], texts: Inputs) -> Writer:
     """Return a writer that renders each result, under a title if there are several."""
 
-    def part(result: Kind) -> str:
+    def render_with_title(result: Kind) -> str:
         title = f"== {place_of(result)} ==\n" if texts.count > 1 else ""
         body = "not scored" if result.error else render(result)
         return visible(f"{title}{body}\n")
 
-    return Writer("", part)
+    return Writer(head="", part=render_with_title)

@@ -29,36 +29,52 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     options = read_settings(flags, ScoreOptions)
-    worst_count, measure = shared_flags.read_ranking(flags, Scores)  # to rank and to average by
-    added_measures = parse_measures(flags.measures or ())  # new columns for the user's table
-    if measure == "ifd" or "ifd" in added_measures:
+    worst_count, by_measure = shared_flags.read_ranking(flags, Scores)  # --worst and --by
+    added_columns = parse_measures(flags.measures or ())  # for the user's own table
+    if by_measure == "ifd" or "ifd" in added_columns:
         options = replace(options, ifd=True)
-    if "completions" in added_measures:
+    if "completions" in added_columns:
         options = replace(options, completions="word" if flags.unit == "word" else "text")
-        added_measures.remove("completions")  # it is no number, so it has no mean
     _check_plot_path(flags)
+
     files = input_files(flags)
     texts = read_texts(flags, files, flags.context)
     if options.ifd and not texts.has_prompts:
         raise InputError(
             "ifd compares an answer with and without its prompt; give --context-column."
         )
-    has_means = texts.has_groups or flags.summary or flags.plot
-    if measure and not worst_count and not has_means:
-        raise InputError("--by names the measure for --worst or for a --group's means; give one.")
-    if not measure and not worst_count:
-        # If --measures names just one numeric measure, the summary averages that measure.
-        measure = _only_numeric_measure(added_measures)
-    ranked_by = (measure or Scores.RANKED_BY) if worst_count else None
+
+    if worst_count:
+        averaged_measure = by_measure
+        ranked_by = by_measure or Scores.RANKED_BY
+    else:
+        has_means = texts.has_groups or flags.summary or flags.plot
+        if by_measure and not has_means:
+            raise InputError(
+                "--by names the measure for --worst or for a --group's means; give one."
+            )
+        # If --measures names just one numeric measure, the summary averages that by default.
+        averaged_measure = by_measure or _only_numeric_measure(added_columns)
+        ranked_by = None
     terminal_writer = formatting.heatmap_writer(flags, texts, ranked_by)
     Experiment(
-        flags, files, texts, Scores, options, score_entries, terminal_writer, worst_count, measure
+        flags,
+        files,
+        texts,
+        Scores,
+        options,
+        score_entries,
+        terminal_writer,
+        worst_count=worst_count,
+        measure=averaged_measure,
     ).run()
 
 
 def _only_numeric_measure(measures: Sequence[str]) -> str | None:
     """Return the measure that is a number for a whole text, if exactly one is."""
     numeric_measures = [name for name in measures if name in Scores.MEASURES["text"]]
+    if "completions" in numeric_measures:
+        numeric_measures.remove("completions")  # these are words, which have no mean
     return numeric_measures[0] if len(numeric_measures) == 1 else None
 
 
