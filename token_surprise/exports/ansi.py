@@ -119,15 +119,20 @@ def _render_row(scores: Scores, painter: _Painter) -> str:
         bits = f"{scores.bits_per_token:.3f} bits a token"
         replies = painter.one_line(_scored_tokens(scores))
         return f"{place}  {bits:>20}  {replies}"
-    # A target or a region is measured by its words' surprisal, corrected for word boundaries.
-    corrected = word_surprisal(scores) if scores.is_target else None
-    if corrected is not None:
-        bits = f"surprisal {corrected:6.3f}"  # as in the means below the rows
-    elif scores.summary.bits is not None:
-        bits = f"{scores.summary.bits:,.3f} bits"
-    else:
-        bits = "not scored"
-    return f"{place}  {bits:>14}  {painter.heatmap(scores)}"
+    return f"{place}  {_total_bits_label(scores):>14}  {painter.heatmap(scores)}"
+
+
+def _total_bits_label(scores: Scores) -> str:
+    """Return a row's total as text: "12.345 bits", "surprisal 12.345" or "not scored"."""
+    if scores.is_target:  # the row is a part of a longer text: a target or a region
+        # Show the summary's default measure for such rows: the sum of the words' surprisal,
+        # corrected for word boundaries.
+        surprisal = word_surprisal(scores)
+        if surprisal is not None:
+            return f"surprisal {surprisal:6.3f}"
+    if scores.summary.bits is None:
+        return "not scored"
+    return f"{scores.summary.bits:,.3f} bits"
 
 
 def _scored_tokens(scores: Scores) -> list[Token]:

@@ -79,7 +79,10 @@ class PartialFile:
             self._save_bookmark()
 
     def finish(self, final: Path) -> None:
-        """Close this file, and rename it to `final`, or rename its separate output instead."""
+        """Close this file, and move the run's output to `final`.
+
+        The output is this file, unless `open_separate_output` has made another file for it.
+        """
         os.fsync(self._file.fileno())
         self._file.close()
         if self._separate_output:
@@ -139,25 +142,26 @@ def _interrupted_runs(folder: Path) -> list[_InterruptedRun]:
 
 
 def _open_partial_file(
-    folder: Path, name: str, fingerprint: Fingerprint | None, resume: bool
+    folder: Path, name: str, fingerprint_of_rows: Fingerprint | None, resume: bool
 ) -> PartialFile:
     """Open the interrupted run's file if `resume` asks for it, and else a new one."""
     interrupted = _interrupted_runs(folder)
-    if fingerprint and resume:
+    if fingerprint_of_rows and resume:
         for run in interrupted:
-            if run.fingerprint == fingerprint(run.row_counts.rows):
+            if run.fingerprint == fingerprint_of_rows(run.row_counts.rows):
                 logger.info("Resuming after %d rows.", run.row_counts.rows)
-                return PartialFile(run.path, fingerprint, run.row_counts)
+                return PartialFile(run.path, fingerprint_of_rows, run.row_counts)
         if interrupted:
             raise InputError(
                 f"The interrupted run of {name} had other files, settings or another model; "
                 "repeat its command, or leave out --resume to start anew."
             )
         logger.info("There is no interrupted run of %s, so this one starts anew.", name)
-    elif fingerprint and interrupted:
-        rows = interrupted[0].row_counts.rows
+    elif fingerprint_of_rows and interrupted:
+        longest_run = interrupted[0]
+        rows = longest_run.row_counts.rows
         logger.info("Starting anew. Until this run ends, --resume can go on after %d rows.", rows)
-    return PartialFile(folder / f"{secrets.token_hex(8)}.part", fingerprint)
+    return PartialFile(folder / f"{secrets.token_hex(8)}.part", fingerprint_of_rows)
 
 
 def check_not_an_input(path: Path, inputs: Iterable[str | None]) -> None:

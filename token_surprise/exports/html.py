@@ -15,21 +15,23 @@ from inference.results.result import Result
 class Document:
     """Writes results as JSON inside the page, for its script to draw."""
 
-    def __init__(self, unit: str, colouring: str | None, by: str | None, is_embedded: bool) -> None:
+    def __init__(
+        self, unit: str, colouring: str | None, averaged_measure: str | None, is_embedded: bool
+    ) -> None:
         self._is_embedded = is_embedded
         self._display_options = {
             "unit": "word" if unit == "word" else "token",
             "colouring": colouring,
         }
-        self._row_maker = entries.RowMaker(by)
-        self._conditions: list[Any] = []
+        self._row_maker = entries.RowMaker(averaged_measure)
+        self._condition_means: list[Any] = []  # collected by `part`, and written by `tail`
 
     def part(self, result: Result) -> str:
         """Return one result as a JSON element. Means by condition are kept for `tail` instead."""
         if isinstance(result, SuiteResult):
             return _json_element("suite", serialize.suite(result))
         if isinstance(result, Conditions):
-            self._conditions += entries.conditions(result)
+            self._condition_means += entries.conditions(result)
             return ""
         table_row = self._row_maker.make_row(result)
         details = entries.row_details(result)  # shown when that row is picked
@@ -38,7 +40,7 @@ class Document:
     def tail(self) -> str:
         """Return the end of the page: the summary of all the results, the settings and scripts."""
         summary = self._row_maker.summed_up()
-        summary["conditions"] += self._conditions
+        summary["conditions"] += self._condition_means
         display = {"look": self._display_options, "histogram": HISTOGRAM}
         script_data = {**assets.result_scales(), **summary, **display}
         return _page_end("results/standalone.js", script_data, self._is_embedded)

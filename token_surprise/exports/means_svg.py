@@ -20,6 +20,7 @@ from inference.analyses.suites import SuiteResult
 MARGIN = 8
 WIDTH = 728
 LEFT, RIGHT, TOP, BOTTOM = 52, 704, 34, 234  # the edges of a panel's plot area
+Y_TITLE_BASELINE = 12  # from the left edge, as the y axis's title is rotated
 LINE_HEIGHT = 16
 LETTER_WIDTH = 7  # on average
 LEGEND_TOP = 302  # the baseline of its first line, under the x axis's labels
@@ -73,7 +74,7 @@ class _Axes:
 def _draw_panel(panel: Panel, has_caption: bool) -> tuple[list[str], int]:
     """Return the SVG elements under a panel's heading, and the panel's height."""
     axes = _Axes(panel)
-    parts = [_y_axis_title(panel.unit), *_grid_lines(axes), *_place_labels(panel, axes)]
+    parts = [_y_axis_title(panel.unit), *_grid_lines(axes), *_x_axis_labels(panel, axes)]
     legend = _legend_positions(panel.series)
     for series in panel.series:
         parts += _draw_series(panel, axes, series, *legend[series])
@@ -127,7 +128,8 @@ def _draw_series(
 def _y_axis_title(title: str) -> str:
     # The rotation turns the coordinates too, so the distance down the page is given as -x.
     middle_y = (TOP + BOTTOM) / 2
-    return _text(-middle_y, 12, title, 'transform="rotate(-90)" text-anchor="middle"')
+    rotated = 'transform="rotate(-90)" text-anchor="middle"'
+    return _text(-middle_y, Y_TITLE_BASELINE, title, rotated)
 
 
 def _grid_lines(axes: _Axes) -> Iterator[str]:
@@ -137,17 +139,21 @@ def _grid_lines(axes: _Axes) -> Iterator[str]:
         yield _text(LEFT - 8, y + 4, str(tick), 'text-anchor="end"')
 
 
-def _place_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
-    """Yield the x axis's labels: two lines of each name at most, under any region number."""
+def _x_axis_labels(panel: Panel, axes: _Axes) -> Iterator[str]:
+    """Yield the x axis's labels, with each name wrapped to two lines at most.
+
+    In a plot by region, the region's number stands above its name.
+    """
     max_characters = max(int(axes.slot_width / LETTER_WIDTH), 2)
     is_by_region = panel.has_lines  # only a plot by region joins its points
     for place, name in panel.x_labels.items():
-        label_rows = textwrap.wrap(name, max_characters, max_lines=2, placeholder="…")
-        if is_by_region and name != str(place):  # do not repeat a name that is just the number
-            label_rows.insert(0, str(place))
-        for number, label_row in enumerate(label_rows, 1):
-            y = BOTTOM + LINE_HEIGHT * number
-            yield _text(axes.x_of_place[place], y, label_row, 'text-anchor="middle"')
+        lines = textwrap.wrap(name, max_characters, max_lines=2, placeholder="…")
+        region_number = str(place)
+        if is_by_region and name != region_number:  # do not repeat a name that is just the number
+            lines.insert(0, region_number)
+        for line_number, line in enumerate(lines, 1):
+            y = BOTTOM + LINE_HEIGHT * line_number
+            yield _text(axes.x_of_place[place], y, line, 'text-anchor="middle"')
 
 
 def _ticks(points: Sequence[Point]) -> range:

@@ -82,8 +82,9 @@ def _result_table(result: Result) -> str:
     """Render a result as a table, over a caption with its method, error and notes."""
     default_unit = result.checked_unit(None)
     rows = list(result.own_cells(default_unit))
-    methods = method_of(result.sides[0]) if result.sides else []
-    return _table(rows) + _card(_caption([*methods, result.fault, *result.all_notes]))
+    text_results = result.sides  # one for each text in the result; a pair has two
+    method_phrases = method_of(text_results[0]) if text_results else []
+    return _table(rows) + _card(_caption([*method_phrases, result.fault, *result.all_notes]))
 
 
 def _table(rows: list[dict[str, Any]]) -> str:

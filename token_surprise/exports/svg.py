@@ -86,7 +86,8 @@ class Picture:
     def add_compared(self, result: Compared) -> str:
         """Lay out a comparison. Return "", as nothing can be written before `draw`."""
         if result.fault:
-            self._add_spans([Span(result.text, None)], [])
+            uncoloured_text = Span(result.text, value=None)
+            self._add_spans([uncoloured_text], captions=[])
             self._add_caption(f"{place_of(result.a)}: {result.fault}")
         else:
             origins = origins_of(*result.sides)
@@ -94,11 +95,12 @@ class Picture:
         return ""
 
     def _add_guesses(self, result: Next) -> None:
-        """Draw the bars under their text, with the model's own probabilities faintly behind."""
+        """Draw a text, and under it a bar for each likely next token or word."""
         # The heatmap just above may show this text already, perhaps with a space at its end.
         is_drawn_above = result.text == (self._last_heatmap_text or "").removesuffix(" ")
         if not is_drawn_above:
-            self._add_spans([Span(result.text, None)], _context_captions(result))
+            uncoloured_text = Span(result.text, value=None)
+            self._add_spans([uncoloured_text], _context_captions(result))
         if result.error:
             self._add_caption(f"Row {result.row_number} has no guesses. {result.error}")
             return
@@ -254,8 +256,9 @@ def _group_name(scores: Scores) -> str | None:
 
 
 def _context_captions(result: Scores | Next) -> list[str]:
-    context = context_of(result)
-    return [f"Read {context}."] if context else []
+    """Return a caption such as "Read after the context …", or none if there is no context."""
+    context_phrase = context_of(result)
+    return [f"Read {context_phrase}."] if context_phrase else []
 
 
 def _quantity_of(scale: Scale) -> str:

@@ -116,7 +116,10 @@ def in_visual_order(line: list[Span], is_rtl_paragraph: bool) -> list[Span]:
 
 
 def drawn_together(spans: list[Span]) -> Iterator[list[Span]]:
-    """Yield each span alone, but an Arabic word whole: its letters join only within one text."""
+    """Group spans for drawing: all the spans of an Arabic word together, and any other span alone.
+
+    Arabic letters connect only if they are drawn in the same SVG <text> element.
+    """
     for is_arabic_word, neighbours in groupby(spans, is_arabic):
         if is_arabic_word:
             yield list(neighbours)
