@@ -79,7 +79,7 @@ def read_parameters(parameters: dict[str, Any], limits: Limits, **defaults: Any)
     if search.get("num_beams") == 1:  # one beam is no search
         del search["num_beams"]
     if search:
-        _refuse_what_search_lacks(search, sampling_values)
+        _refuse_what_generate_lacks(search, sampling_values)
     refuse_unknown([name for name, value in parameters.items() if not _is_harmless(name, value)])
     return Parameters(_sampling(sampling_values, defaults, limits), pipeline, search, truncate)
 
@@ -97,16 +97,23 @@ def _sampling(sent: dict[str, Any], defaults: dict[str, Any], limits: Limits) ->
     sampling = limits.settings(Sampling, {**defaults, "max_new_tokens": default_length, **sent})
     # The model's published defaults override ours, for the settings that the request leaves out.
     unset_fields = frozenset(PUBLISHER_SETTINGS).difference(sent)
+    # The answer has no per-token statistics, so compute no alternatives or ranks.
     return replace(sampling, **TEXT_ONLY_SAMPLING, unset_fields=unset_fields)
 
 
-def _refuse_what_search_lacks(search: dict[str, Any], sampling_values: dict[str, Any]) -> None:
-    """Refuse the sampling settings that transformers' `generate` does not have."""
+def _refuse_what_generate_lacks(
+    generate_only_parameters: dict[str, Any], sampling_values: dict[str, Any]
+) -> None:
+    """Refuse the sampling settings that transformers' `generate` does not have.
+
+    `generate_only_parameters`, such as `num_beams`, are those that make the request use `generate`.
+    """
+    conflicting_names = ", ".join(generate_only_parameters)
     if sampling_values.get("ignore_eos"):
-        raise InputError(f"ignore_eos does not work with {', '.join(search)}; use min_new_tokens.")
+        raise InputError(f"ignore_eos does not work with {conflicting_names}; use min_new_tokens.")
     for name in ("presence_penalty", "frequency_penalty"):
         if sampling_values.get(name):
-            raise InputError(f"{name} does not work with {', '.join(search)}; leave one out.")
+            raise InputError(f"{name} does not work with {conflicting_names}; leave one out.")
 
 
 def _is_harmless(name: str, value: object) -> bool:

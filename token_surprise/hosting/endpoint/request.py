@@ -46,12 +46,14 @@ def pop_truncate(parameters: dict[str, Any]) -> bool | int:
     return value if isinstance(value, bool) else checked("truncate", Count, value)
 
 
-def allowed_length(length: int, capacity: int, truncate: bool | int, why: str) -> int:
+def truncated_length_or_refuse(
+    length: int, capacity: int, truncate: bool | int, capacity_reason: str
+) -> int:
     """Return how many of an input's tokens to keep, or refuse an input that cannot fit.
 
-    `why` is the clause of the refusal that explains the `capacity`.
+    `capacity_reason` completes the refusal "The input has N tokens, but …".
     """
-    problem = f"The input has {length:,} tokens, but {why}"
+    problem = f"The input has {length:,} tokens, but {capacity_reason}"
     if capacity < 1:
         raise InputError(f"{problem}; lower max_new_tokens.")
     if length > capacity and not truncate:

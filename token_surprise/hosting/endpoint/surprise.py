@@ -43,9 +43,10 @@ def _surprise(
         ids = job.tokenizer.encode(check_text(text, "input"))
         capacity = text_tokens_per_window
         if window_options:  # the text is cut into windows, so any length fits
-            capacity = max(len(ids), 1)  # `allowed_length` refuses a capacity of 0
-        refusal_reason = f"the model reads {capacity:,}"
-        length = request.allowed_length(len(ids), capacity, truncate, refusal_reason)
+            capacity = max(len(ids), 1)  # a capacity of 0 would be refused
+        # A refusal says: "The input has N tokens, but the model reads M".
+        capacity_reason = f"the model reads {capacity:,}"
+        length = request.truncated_length_or_refuse(len(ids), capacity, truncate, capacity_reason)
         is_truncated = length < len(ids)
         return score(job, ids[:length] if is_truncated else text, context="", options=options)
 

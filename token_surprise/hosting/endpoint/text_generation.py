@@ -18,7 +18,7 @@ from inference.text.stop_strings import find_stop
 from inference.text.validation import check_text
 from inference.text.vocabulary import Detokenizer
 from token_surprise.hosting.endpoint.pipeline import Parameters, read_parameters
-from token_surprise.hosting.endpoint.request import Work, allowed_length
+from token_surprise.hosting.endpoint.request import Work, truncated_length_or_refuse
 
 SAMPLING_DEFAULTS = {"temperature": 0.7, "top_p": 0.9, "top_k": 50}
 TASK_DEFAULTS: dict[str, dict[str, Any]] = {
@@ -151,7 +151,7 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
     """Tokenize a text or a conversation, and truncate it if the request allows that."""
     sampling = parameters.sampling.with_published_defaults(job.info.sampling)
     pipeline, tokenizer = parameters.pipeline, job.tokenizer
-    capacity, why = _prompt_capacity(
+    capacity, capacity_reason = _prompt_capacity(
         job.info.context_length, pipeline.max_length, sampling.max_new_tokens
     )
 
@@ -161,11 +161,12 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
         sampling = replace(sampling, stop=sampling.stop + tokenizer.chat.stop)
     else:
         text = pipeline.prefix + check_text(item, "input")
-        ids = prompt_ids(tokenizer, text)  # this also refuses an empty prompt
+        ids = prompt_ids(tokenizer, text)  # refuses an empty prompt, and adds any start token
         if not pipeline.add_special_tokens:
+            # Encode again without a start token. Special tokens typed in the text are still parsed.
             ids = tokenizer.encode_with_special(text)
 
-    length = allowed_length(len(ids), capacity, parameters.truncate, why)
+    length = truncated_length_or_refuse(len(ids), capacity, parameters.truncate, capacity_reason)
     ids = _truncate_left(ids, length, tokenizer.added_start_id)
     if pipeline.max_length:
         total_length = min(pipeline.max_length, job.info.context_length)
@@ -180,10 +181,10 @@ def _prompt_capacity(
     if max_length:
         capacity = min(max_length, context_length) - 1  # a reply has at least one token
         return capacity, f"max_length is {max_length}"
-    why = (
+    reason = (
         f"{max_new_tokens:,} new ones must fit with it in the model's context of {context_length:,}"
     )
-    return context_length - max_new_tokens, why
+    return context_length - max_new_tokens, reason
 
 
 def _encode_chat(
@@ -197,14 +198,16 @@ def _encode_chat(
     asks_to_continue = parameters.pipeline.continue_final_message
     if asks_to_continue is not None and asks_to_continue != ends_with_assistant:
         raise InputError(
-            "Only a last message from the assistant is continued, and it always is; leave out "
-            "continue_final_message."
+            "The last message is always continued if it is the assistant's, and never otherwise; "
+            "leave out continue_final_message."
         )
     ids = job.tokenizer.chat.encode(messages)
     if parameters.truncate:
-        refusal_reason = "no room is left"  # for a `capacity` below 1
-        length = allowed_length(len(ids), capacity, parameters.truncate, refusal_reason)
-        ids, _ = job.tokenizer.chat.fit(messages, length)
+        # A `capacity` below 1 is still refused: "The input has N tokens, but no room is left".
+        max_tokens = truncated_length_or_refuse(
+            len(ids), capacity, parameters.truncate, capacity_reason="no room is left"
+        )
+        ids, _ = job.tokenizer.chat.fit(messages, max_tokens)
     return ids
 
 
