@@ -58,8 +58,9 @@ def network_addresses() -> list[str]:
 
 
 def qr_code(url: str) -> str:
-    """Draw a URL as a QR code, in fixed colours because a light terminal would invert it."""
-    import segno  # an Endpoint lacks it
+    """Draw a URL as a QR code. The colours are fixed, as a light terminal would invert the code."""
+    # Imported late, because our bundle for Hugging Face Inference Endpoints does not install it.
+    import segno
 
     drawing = io.StringIO()
     segno.make_qr(url).terminal(drawing, compact=True, border=2)

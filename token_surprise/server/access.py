@@ -45,7 +45,7 @@ class Logins:
         ]
 
     def user_of(self, request: Request) -> str | None:
-        """Return a login cookie's user name, "client" for a valid header, or else None."""
+        """Return the name of the cookie's login, "client" for a valid header, or else None."""
         name = self._name_of_token.get(request.cookies.get(self._cookie_name, ""))
         if name and not _is_cross_site_use(request):
             return name
@@ -66,10 +66,12 @@ class Logins:
         if not self._credentials.admits(user.strip(), password):
             return self.page(has_failed=True)
         token = secrets.token_urlsafe()
-        # Gradio shows the user name to the page's scripts, so it must differ from the secret token.
-        self._name_of_token[token] = secrets.token_hex(8)
-        is_client = request.scope["path"] == "/login"  # Gradio's client fails on a redirect
-        response = Response() if is_client else RedirectResponse("./", 303)
+        # Each login gets a random name, which Gradio takes as its user name. Gradio shows that name
+        # to the page's scripts, so the secret token cannot serve as the name.
+        login_name = secrets.token_hex(8)
+        self._name_of_token[token] = login_name
+        is_gradio_client = request.scope["path"] == "/login"  # that client fails on a redirect
+        response = Response() if is_gradio_client else RedirectResponse("./", 303)
         # A Space shows the page in a frame, where only a secure cookie for any site is sent.
         is_secure = request.url.scheme == "https"
         cross_site: dict[str, Any] = {"secure": True, "samesite": "none"} if is_secure else {}

@@ -25,7 +25,7 @@ REFUSALS = {
     503: {"description": "The model failed, or cannot be loaded or reached."},
 }
 STREAMED = {"description": "As OpenAI's: whole, or streamed.", "content": {"text/event-stream": {}}}
-INNER_MODELS: dict[str, Any] = {}  # the schemas that the bodies refer to; `_post` collects them
+NESTED_SCHEMAS: dict[str, Any] = {}  # those that the bodies refer to; `_post` collects them
 
 
 def describe_get_route(summary: str) -> dict[str, Any]:
@@ -33,16 +33,20 @@ def describe_get_route(summary: str) -> dict[str, Any]:
     return {"summary": summary, "responses": {status: REFUSALS[status] for status in (401, 404)}}
 
 
-def _post(summary: str, body: type[BaseModel], example: object, reply: object) -> dict[str, Any]:
+def _post(
+    summary: str, body: type[BaseModel], example: object, success_response: object
+) -> dict[str, Any]:
     """Return FastAPI's keywords that describe a POST route.
 
     FastAPI cannot see the body, because a route reads that itself once it has a place in the queue.
     """
     schema = body.model_json_schema(ref_template="#/components/schemas/{model}")
-    INNER_MODELS.update(schema.pop("$defs", {}))
+    # OpenAPI keeps nested schemas under "components". Collect them for `add_shared_parts` to add.
+    NESTED_SCHEMAS.update(schema.pop("$defs", {}))
     content = {"application/json": {"schema": schema, "example": example}}
     extra = {"requestBody": {"required": True, "content": content}}
-    return {"summary": summary, "openapi_extra": extra, "responses": {200: reply, **REFUSALS}}
+    responses = {200: success_response, **REFUSALS}
+    return {"summary": summary, "openapi_extra": extra, "responses": responses}
 
 
 POSTS = {
@@ -80,11 +84,11 @@ POSTS = {
 
 
 def add_shared_parts(api: FastAPI) -> None:
-    """Add the bodies' inner schemas and the bearer key to the OpenAPI description.
+    """Add the bodies' nested schemas and the bearer key to the OpenAPI description.
 
     The routes cannot declare the key, because middleware checks it before they are reached.
     """
     description = api.openapi()  # FastAPI keeps this object, and serves it
-    description["components"]["schemas"] |= INNER_MODELS
+    description["components"]["schemas"] |= NESTED_SCHEMAS
     description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{"key": []}, {}]  # the empty entry makes the key optional

@@ -37,18 +37,22 @@ class BodyLimits:
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
         is_page = scope["path"].startswith("/gradio_api/")
-        # What the page and Gradio add to a visitor's input does not count against the limits.
-        bytes_per_counted_mb = 1e6 * (PAGE_ALLOWANCE if is_page else 1)
+        # The page's requests get looser limits, because it sends files as base64, which is larger,
+        # and Gradio wraps each request in further levels of JSON.
+        size_allowance = PAGE_ALLOWANCE if is_page else 1
         uncounted_levels = PAGE_NESTING if is_page else 0
         body = bytearray()
 
+        def check_size(byte_count: int) -> None:
+            megabytes = byte_count / (1e6 * size_allowance)
+            self._limits.check("upload_mb", megabytes, "The request has")
+
         async def receive_within_limits() -> Message:
             try:
-                declared_mb = int(headers.get("Content-Length", 0)) / bytes_per_counted_mb
-                self._limits.check("upload_mb", declared_mb, "The request has")
+                check_size(int(headers.get("Content-Length", 0)))
                 message = await receive()
                 body.extend(message.get("body", b""))
-                self._limits.check("upload_mb", len(body) / bytes_per_counted_mb, "The request has")
+                check_size(len(body))
                 # Check the nesting once the body is whole. /login takes a form, which is not JSON.
                 if not message.get("more_body") and scope["path"] != "/login":
                     if depth_of(bytes(body)) - uncounted_levels > self._limits.deepest:

@@ -35,7 +35,7 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
     def apply_sampling(key: str, request: Request) -> Any:
         """Return the stored next tokens' probabilities under the query's sampling settings."""
         with _as_http_errors():
-            return chances_of(_under_sampling(store.find(key), request.query_params))
+            return chances_of(_next_tokens_with_sampling(store.find(key), request.query_params))
 
     @router.get("/{key}/{offset}")
     def open_one(key: str, offset: int) -> Any:
@@ -64,36 +64,42 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
         """Send stored results as a file.
 
         `rows` limits the file to the rows that the browser shows; after a stop, more may be stored.
+        `state` says how the run ended. It is recorded in the results, unless it is "complete".
         `suites` exports only the test suites' results, and not their sentences' scores. By default,
         only JSON and HTML include the suites' results.
+        `summary` sends the results' summary in place of the results.
         `bars` is the key of stored next-token guesses, which a picture shows under the text.
         """
 
         def is_wanted(kind: type[Result]) -> bool:
-            if suites:
-                return kind is SuiteResult
-            return kind is not SuiteResult or format in ("json", "html")
+            is_suite_result = kind is SuiteResult
+            if suites:  # only the suites' results were asked for
+                return is_suite_result
+            format_includes_suites = format in ("json", "html")
+            return format_includes_suites or not is_suite_result
 
-        next_token_results: list[Result] = []
+        results_for_bars: list[Result] = []
         with _as_http_errors():
             stored = store.find(key)
             if bars:
                 guesses = _guesses_on_screen(store.find(bars), unit, request.query_params)
-                next_token_results.append(guesses)
+                results_for_bars.append(guesses)
 
         def results() -> Iterator[Result]:
-            """Yield the wanted results, read from disk at each call, then any next tokens."""
-            for result in stored.first(rows):
+            """Yield the wanted stored results, and then the result for the `bars`, if any.
+
+            Each call reads the stored results from disk again.
+            """
+            for result in stored.first(count=rows):
                 if is_wanted(type(result)):
                     yield _with_run_state(state, result)
-            yield from next_token_results
+            yield from results_for_bars
 
         with _as_http_errors():
             if summary:
                 return _summary_file(results(), format)
-            layout = ExportLayout(set(filter(is_wanted, stored.result_types.values())))
-            if format in ("csv", "svg", OWN_TABLE) or layout.holds_only(Compared):
-                layout = ExportLayout.of(results())  # these need a first pass over all the results
+            wanted_kinds = {kind for kind in stored.result_types.values() if is_wanted(kind)}
+            layout = _export_layout(format, wanted_kinds, results())
             writer = writer_for(format, layout, unit or None, colour=colouring, is_for_excel=True)
         parts = (part.encode(errors="backslashreplace") for part in file_parts(results(), writer))
         return StreamingResponse(parts, media_type="application/octet-stream", headers=AS_A_FILE)
@@ -112,6 +118,19 @@ def _as_http_errors() -> Iterator[None]:
         raise HTTPException(400, str(error)) from None
 
 
+def _export_layout(format: str, kinds: set[type], results: Iterator[Result]) -> ExportLayout:
+    """Return what a writer must know in advance about the `results`, whose classes are `kinds`.
+
+    Only tables, pictures and comparisons depend on the results' contents. For any other export,
+    the results are left unread.
+    """
+    layout_from_kinds = ExportLayout(kinds)
+    is_table_or_picture = format in ("csv", OWN_TABLE, "svg")
+    if is_table_or_picture or layout_from_kinds.holds_only(Compared):
+        return ExportLayout.of(results)
+    return layout_from_kinds
+
+
 def _summary_file(results: Iterable[Result], format: str) -> Response:
     """Return a download that holds only the summary of these results."""
     overview = Overview()
@@ -121,12 +140,12 @@ def _summary_file(results: Iterable[Result], format: str) -> Response:
     return Response(text, media_type="application/octet-stream", headers=AS_A_FILE)
 
 
-def _under_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTokens:
+def _next_tokens_with_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTokens:
     """Return the stored next tokens, with their probabilities under the sliders' settings."""
-    prediction = stored.prediction()
-    tokens = stored.at(0)
-    assert isinstance(tokens, NextTokens)
-    return tokens.under(sampling_in(sliders), prediction)
+    prediction = stored.prediction()  # the logits that the next tokens were chosen from
+    next_tokens = stored.at(0)  # the run's first result
+    assert isinstance(next_tokens, NextTokens)
+    return next_tokens.under(sampling_in(sliders), prediction)
 
 
 def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, str]) -> Result:
@@ -135,10 +154,10 @@ def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, s
     The result for tokens is stored first, and the latest result for words last.
     """
     if unit == "word":
-        last_offset = max(stored.result_types)
+        last_offset = max(stored.result_types.keys())
         return stored.at(last_offset)
     if "temperature" in sliders:  # the request carries sampling settings
-        return _under_sampling(stored, sliders)
+        return _next_tokens_with_sampling(stored, sliders)
     return stored.at(0)
 
 

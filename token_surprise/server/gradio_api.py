@@ -62,8 +62,8 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         frequency_penalty: float | None = None,
     ) -> Iterator[str]:
         """Reply to a message, after the messages in `history`. Streams the reply so far."""
-        arguments = _among(locals(), Sampling.specs())
-        settings = {name: value for name, value in arguments.items() if value is not None}
+        sampling_arguments = _pick_arguments(locals(), names=Sampling.specs())
+        settings = {name: value for name, value in sampling_arguments.items() if value is not None}
         with admitted(request) as run:
             messages = _as_list(history) + from_user(message)
             sampling = limits.settings(Sampling, {**settings, **TEXT_ONLY_SAMPLING})
@@ -90,7 +90,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         masking: str | None = None,
     ) -> Iterator[dict[str, Any]]:
         """The JSON of /v1/score. While a long text is read, it streams the share done."""
-        sent = _among(locals(), ["text", "context", *ScoreOptions.specs()])
+        sent = _pick_arguments(locals(), names=["text", "context", *ScoreOptions.specs()])
         with admitted(request) as run:
             body = score_and_invoke.ScoreBody.read(sent, limits)
             _, is_batch = split_batch(body.text)
@@ -116,7 +116,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
     return leave
 
 
-def _among(arguments: dict[str, Any], names: Container[str]) -> dict[str, Any]:
+def _pick_arguments(arguments: dict[str, Any], names: Container[str]) -> dict[str, Any]:
     """Pick these `names` out of an endpoint's arguments, which it passes as its `locals()`."""
     return {name: value for name, value in arguments.items() if name in names}
 
@@ -145,10 +145,11 @@ async def _is_wrong_call(request: Request) -> bool:
     if request.method != "POST" or not re.match("/gradio_api/(call|run|api|queue/join)", path):
         return False
     body = await request.json()  # the route has read it, and the request keeps it
-    # The older routes may give the endpoint's number. /call/v2 names it and its arguments.
+    # The older routes may give an endpoint by index. /call/v2 gives its name and named arguments.
     if not path.startswith("/gradio_api/call/v2/"):
-        number = body.get("fn_index")  # it may be any JSON, which a dict could not look up
-        return number is not None and number not in list(page.fns)
+        fn_index = body.get("fn_index")
+        known_indices = list(page.fns)  # a list, because a client's `fn_index` may be unhashable
+        return fn_index is not None and fn_index not in known_indices
     endpoints = page.get_api_info()["named_endpoints"]
     try:  # bind the arguments as Gradio's client would, only to see whether that fails
         construct_args(endpoints[f"/{request.path_params['api_name']}"]["parameters"], (), body)

@@ -1,7 +1,5 @@
 """The bodies of `/v1/score` and `/invoke`, and the analyses that those routes run."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any, Never
 
 from pydantic import BaseModel, Field
@@ -60,10 +58,14 @@ def score_texts(
     """Score several texts together, each after its context."""
     results = []
     for scoring in together(score(job, text, context, options) for text, context in texts):
-        # Only the progress is passed on, because the tokens are in the result.
-        scores = yield from throttled(scoring, partial(replace, found=()))
+        scores = yield from throttled(scoring, _progress_without_tokens)
         results.append(scores)
     return results
+
+
+def _progress_without_tokens(step: Progress[Any]) -> Progress[Never]:
+    """Keep only a step's counts, because the tokens that it found will be in the result."""
+    return Progress(step.done, step.total)
 
 
 def invoke(job: Job, request: EndpointRequest) -> Analysis[Never, Any]:

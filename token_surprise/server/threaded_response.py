@@ -106,10 +106,13 @@ class ThreadedResponse(Response):
         if item is None:
             await send_event("data: [DONE]\n\n", more=False)
             return
-        _, failure = status_and_body(item)
-        if first.startswith("event:"):  # a stream of named events ends with a named error
-            failure |= {**failure["error"], "type": "error", "sequence_number": events_sent}
-        await send_event(_event(failure), more=False)
+        _, error_body = status_and_body(item)
+        is_responses_api = first.startswith("event:")  # only `/v1/responses` names its events
+        if is_responses_api:
+            # Its error event has the error's fields at the top level, and is named by "type".
+            error_body |= error_body["error"]
+            error_body |= {"type": "error", "sequence_number": events_sent}
+        await send_event(_event(error_body), more=False)
 
 
 def _json(part: object) -> str:

@@ -86,7 +86,8 @@ class _ChatChoices:
         plain text leaves out.
         """
         vocabulary = self._job.tokenizer.vocabulary
-        prompt_tokens = len(reply.prompt_ids) if choice == 0 else 0  # the prompt counts once
+        # The usage counts the prompt once: in the first delta of the first choice.
+        unreported_prompt_length = len(reply.prompt_ids) if choice == 0 else 0
         splitter = self._chat.splitter(body.messages)
         for tokens in logprobs.whole_characters(reply, vocabulary):
             token_logprobs = logprobs.for_chat(tokens, vocabulary) if body.logprobs else None
@@ -101,12 +102,12 @@ class _ChatChoices:
                 answer,
                 token_logprobs,
                 finish_reason,
-                prompt_tokens,
+                prompt_tokens=unreported_prompt_length,
                 completion_tokens=len(tokens),
                 reasoning=reasoning,
             )
             yield tools.DeltaWithRawText(delta, answer + special_text if is_in_call else answer)
-            prompt_tokens = 0
+            unreported_prompt_length = 0
 
     def _is_call_token(self, special: str) -> bool:
         """Tell whether a special token is one that the model writes tool calls with."""
@@ -206,14 +207,22 @@ def _start_completion(
 
     def deltas() -> Iterator[Delta]:
         """Yield the echoed prompt if there is one, and then the reply."""
-        prompt_tokens = len(prompt.ids) if reply_number == 0 else 0  # a prompt counts once
+        # The usage counts a prompt once: in the first delta of its first reply.
+        unreported_prompt_length = len(prompt.ids) if reply_number == 0 else 0
+        # With max_tokens=0 there is no reply. This delta must then be sent to end the choice, even
+        # if there is nothing to echo.
         if body.echo or not reply:
-            # Without `body.echo` there are no `echo_texts`, so this delta only ends the choice.
             echo_tokens = list(with_texts(prompt_token_source, prompt.echo_texts))
             finish_reason = None if reply else "length"
             echo_logprobs = logprobs_of(echo_tokens, offset=0)
-            yield Delta(choice, _text_of(echo_tokens), echo_logprobs, finish_reason, prompt_tokens)
-            prompt_tokens = 0
+            yield Delta(
+                choice,
+                _text_of(echo_tokens),
+                echo_logprobs,
+                finish_reason,
+                prompt_tokens=unreported_prompt_length,
+            )
+            unreported_prompt_length = 0
         echo_length = sum(map(len, prompt.echo_texts))  # in characters; 0 without an echo
         for tokens in logprobs.whole_characters(reply or (), vocabulary):
             yield Delta(
@@ -221,10 +230,10 @@ def _start_completion(
                 _text_of(tokens),
                 logprobs_of(tokens, offset=echo_length),
                 tokens[-1].finish_reason,
-                prompt_tokens,
+                prompt_tokens=unreported_prompt_length,
                 completion_tokens=len(tokens),
             )
-            prompt_tokens = 0
+            unreported_prompt_length = 0
 
     return StartedChoice(deltas(), reply)
 

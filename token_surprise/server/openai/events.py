@@ -95,11 +95,11 @@ class _Output:
 
     def __init__(self) -> None:
         self.items: list[Json] = []
-        self._part: Json | None = None  # of the last item, while that is being written
-        self._logprobs: list[Json] = []  # of tokens that no item has taken yet
+        self._current_part: Json | None = None  # the content part that text is being added to
+        self._pending_logprobs: list[Json] = []  # of tokens that are in no item yet
 
     def add(self, delta: Delta) -> Events:
-        self._logprobs += (delta.logprobs or {}).get("content", ())
+        self._pending_logprobs += (delta.logprobs or {}).get("content", ())
         if delta.reasoning:
             yield from self._add_text("reasoning_text", delta.reasoning)
         if delta.text:
@@ -109,8 +109,8 @@ class _Output:
 
     def end(self, status: str) -> Events:
         """Close the last item, first adding empty text if no item exists or logprobs are left."""
-        if self._logprobs or not self.items:
-            kind = self._part["type"] if self._part else "output_text"
+        if self._pending_logprobs or not self.items:
+            kind = self._current_part["type"] if self._current_part else "output_text"
             yield from self._add_text(kind, text="")
         yield from self._close_item(status)
 
@@ -119,7 +119,7 @@ class _Output:
         return {"item_id": self.items[-1]["id"], "output_index": len(self.items) - 1}
 
     def _take_logprobs(self) -> list[Json]:
-        logprobs, self._logprobs = self._logprobs, []
+        logprobs, self._pending_logprobs = self._pending_logprobs, []
         return logprobs
 
     def _open_item(self, item: Json) -> Events:
@@ -128,18 +128,18 @@ class _Output:
         yield "output_item.added", {"output_index": len(self.items) - 1, "item": self.items[-1]}
 
     def _add_text(self, kind: str, text: str) -> Events:
-        """Add text to the open part, or to a new item if that part is of another kind."""
-        if not self._part or self._part["type"] != kind:
+        """Add text to the current part, or to a new item if that part is of another kind."""
+        if not self._current_part or self._current_part["type"] != kind:
             yield from self._open_item({**ITEM_OF_PART[kind], "content": []})
-            self._part = {"type": kind, "text": "", "annotations": [], "logprobs": []}
-            self.items[-1]["content"].append(self._part)
+            self._current_part = {"type": kind, "text": "", "annotations": [], "logprobs": []}
+            self.items[-1]["content"].append(self._current_part)
             yield (
                 "content_part.added",
-                {**self._last_item_fields, "content_index": 0, "part": self._part},
+                {**self._last_item_fields, "content_index": 0, "part": self._current_part},
             )
         added = {"delta": text, "logprobs": self._take_logprobs()}
-        self._part["text"] += text
-        self._part["logprobs"] += added["logprobs"]
+        self._current_part["text"] += text
+        self._current_part["logprobs"] += added["logprobs"]
         yield f"{kind}.delta", {**self._last_item_fields, "content_index": 0, **added}
 
     def _add_call(self, call: Call) -> Events:
@@ -147,16 +147,16 @@ class _Output:
         item = {"type": "function_call", "call_id": call_id(), "name": call.name, "arguments": ""}
         yield from self._open_item(item)
         self.items[-1] |= call._asdict()
-        if self._logprobs:
+        if self._pending_logprobs:
             self.items[-1]["logprobs"] = self._take_logprobs()
         yield "function_call_arguments.delta", {**self._last_item_fields, "delta": call.arguments}
         yield "function_call_arguments.done", self._last_item_fields | call._asdict()
 
     def _close_item(self, status: str) -> Events:
-        """Yield the events that end the last item and its open part, if there are any."""
-        part = self._part
+        """Yield the events that end the last item and its current part, if there are any."""
+        part = self._current_part
         if part:
-            self._part = None
+            self._current_part = None
             place = {**self._last_item_fields, "content_index": 0}
             content = {"text": part["text"], "logprobs": part["logprobs"]}
             yield f"{part['type']}.done", place | content

@@ -347,5 +347,5 @@ class CompletionBody(CompletionFields):  # type: ignore[valid-type, misc]
         limits.check("tokens", total, "The request asks for")
 
     def sampling(self) -> Sampling:
-        # `Sampling` takes no length of 0, which here means that the prompt is only read.
-        return self._sampling(self.max_tokens or 1, self.logprobs or 0)
+        # A request with max_tokens=0 only reads the prompt. `Sampling` refuses 0, so 1 stands in.
+        return self._sampling(max_tokens=self.max_tokens or 1, alternatives=self.logprobs or 0)
