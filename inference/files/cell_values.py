@@ -157,8 +157,12 @@ def key_of(cell: object) -> str:
 
 
 def keys_of(cells: Sequence[object]) -> list[str]:
-    """Return the key of each cell of a long column, working once on each distinct text."""
-    # Convert the cells to strings before making a set: lists are unhashable, and 1 equals 1.0.
+    """Return each cell as a normalized string to group rows by: [" a", 1, None] -> ["a", "1", ""].
+
+    For speed in a long column, equal strings are normalized only once.
+    """
+    # Only strings can go in the set, as lists are unhashable and 1 equals 1.0. So any other cell is
+    # turned into its normalized string first.
     texts = [cell if type(cell) is str else key_of(cell) for cell in cells]
     key_by_text = {text: key_of(text) for text in set(texts)}
     return list(map(key_by_text.__getitem__, texts))

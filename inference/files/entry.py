@@ -76,12 +76,14 @@ class Entry:
         item = self.item
         if not item:
             return self
-        if item.has_target:  # the item is a single row's sentence, so keep that row's cells
+        if item.has_target:
+            # The item is one row's sentence. Keep that row's origin, without the two fields that
+            # mark a text as part of an item.
             origin = replace(self.origin, item=None, item_text=None)
-        else:  # the item joins several cells, so keep only its location and its name
-            origin = Origin(
-                file=self.origin.file, row_number=self.origin.row_number, item=self.origin.item
-            )
+        else:
+            # The item joins several cells, so keep only its location and its name.
+            item_name = self.origin.item
+            origin = Origin(self.origin.file, self.origin.row_number, item=item_name)
         error = "A word is missing from its item." if item.has_missing_word else None
         return Entry(item.text, item.context, origin, error)
 

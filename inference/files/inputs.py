@@ -21,6 +21,7 @@ from inference.files.layout.pairs import named_sides
 from inference.files.options import FileOptions, TableOptions, TextOptions
 from inference.files.planner import FilePlan, Planner, Source
 from inference.files.previews import PREVIEW_CHARACTERS, preview
+from inference.files.spec import FileSpec
 from inference.files.syntaxgym.suite import Suite, holds_suite, read_suite
 from inference.limits import NO_LIMITS, Limits
 from inference.records import Context, Origin
@@ -53,7 +54,7 @@ class Inputs:
     has_prompts: bool = False
     has_answers: bool = False  # a column names each row's right choice
     has_groups: bool = False
-    has_versions: bool = False
+    has_versions: bool = False  # several columns of a row are each scored as a text
     has_parts: bool = False  # targets, words or regions
     delimiters: Sequence[str] = ()  # one for each table
     items: Items | None = None  # of a single table of words
@@ -77,11 +78,14 @@ class Inputs:
         )
 
     def without_repeats(self) -> "Inputs":
-        """Return inputs with each word of a table once, however many participants read it."""
+        """Return inputs with each word of a table once, however many participants read it.
+
+        Their `repeats` field records the rows that were left out, so an export can restore them.
+        """
         items = self.items
         if not items:
             return self
-        indices = items.repeats.distinct_indices
+        indices = items.repeats.scored_row_indices
         return replace(
             self, entries=lambda: items.entries(indices), count=len(indices), repeats=items.repeats
         )
@@ -184,7 +188,7 @@ def _kind_of_file(file: File, options: TextOptions, limits: Limits) -> Kind | No
     if holds_suite(file):
         return "suites"
     try:
-        profile = Planner(file, "", limits).profile(options)
+        profile = Planner(file, context="", limits=limits).profile(options)
     except OverLimit:
         raise
     except InputError:  # opening it will say why
@@ -234,11 +238,13 @@ def _common_options(per_file: Sequence[Keywords]) -> Keywords:
 
 
 def _suite_inputs(suite: Suite) -> Inputs:
+    """Return a SyntaxGym suite as `Inputs`."""
     texts = (entry.text[:PREVIEW_CHARACTERS] for entry in suite.entries() if not entry.error)
+    item_errors = [item.error for item in suite.items if item.error]
     return Inputs(
         entries=suite.entries,
         count=sum(1 for _ in suite.entries()),
-        readings=[suite.reading, *(item.error for item in suite.items if item.error)],
+        readings=[suite.reading, *item_errors],  # tells the user what was read, and what failed
         preview=list(islice(texts, PREVIEW_TEXTS)),
         suites=[suite],
         has_rows=True,
@@ -251,11 +257,14 @@ def _table_inputs(plan: FilePlan) -> Inputs:
     notes = _NoteCounts(plan)
     first_valid_texts = list(islice(_whole_texts(plan.valid_entries()), PREVIEW_TEXTS))
     first_entry = plan.first_entry()  # shows which columns are carried into the results
-    if not first_valid_texts:
-        _refuse_if_misread(plan)
+    if not first_valid_texts and _has_targets_choices_or_answers(spec):
+        # The likely cause is a wrong column, so refuse the whole table. Any other table just gives
+        # each row its error.
+        raise InputError(plan.why_no_row_is_valid())
     # Whether results are for parts of a text: its words, its target or its regions.
     has_parts = bool(spec.joined or spec.target or spec.are_regions)
     has_context = bool(spec.context or spec.context_template)
+    # Versions are several columns of one row that are each scored as a text.
     results_per_row = len(spec.texts) if spec.has_versions else 1
     return Inputs(
         entries=plan.entries,
@@ -280,15 +289,10 @@ def _table_inputs(plan: FilePlan) -> Inputs:
     )
 
 
-def _refuse_if_misread(plan: FilePlan) -> None:
-    """Refuse a table with no valid row, if it is read for targets, options or answers.
-
-    The wrong column is then the likely cause. Other tables just give each row its error.
-    """
-    choices = plan.spec.choices
-    has_options_or_answers = choices and (choices.columns or choices.answer)
-    if plan.spec.target or has_options_or_answers:
-        raise InputError(plan.why_no_row_is_valid())
+def _has_targets_choices_or_answers(spec: FileSpec) -> bool:
+    """Tell whether each row gives its own target, its own choices or the right answer."""
+    has_choices_or_answers = spec.choices and (spec.choices.columns or spec.choices.answer)
+    return bool(spec.target or has_choices_or_answers)
 
 
 class _NoteCounts:
@@ -322,13 +326,16 @@ def _row_notes(plan: FilePlan) -> Iterator[RowNote]:
 
 def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
     """Yield an entry for each whole text. An item that several rows make up comes only once."""
-    seen = set()
+    seen_items = set()
     for entry in entries:
-        if entry.item and not entry.item.has_target:  # a word or a region
-            key = (entry.origin.file, entry.origin.item)
-            if key in seen:
+        # Words and regions share their item with other entries. A target's item is the sentence
+        # of its own row, so it never comes again.
+        shares_item = entry.item and not entry.item.has_target
+        if shares_item:
+            file_and_item_name = (entry.origin.file, entry.origin.item)
+            if file_and_item_name in seen_items:
                 continue
-            seen.add(key)
+            seen_items.add(file_and_item_name)
         yield entry.whole_text_entry()
 
 

@@ -34,16 +34,16 @@ class Repeats:
     """Which rows get the result of an earlier one."""
 
     rows: InMemoryRows
-    distinct_indices: list[int]  # of the rows that repeat no earlier row, and so are scored
-    result_indices: list[int]  # for every row, an index into the distinct rows' results
+    scored_row_indices: list[int]  # of the rows that repeat no earlier row
+    result_indices: list[int]  # for every row, an index into the scored rows' results
 
     @cached_property
     def counts(self) -> dict[int | None, int]:
-        """Map each distinct row's row number to how many rows get its result, itself included."""
+        """Map each scored row's row number to how many rows get its result, itself included."""
         row_count_by_result = Counter(self.result_indices)
         return {
             self.rows.row_numbers[row_index]: row_count_by_result[result_index]
-            for result_index, row_index in enumerate(self.distinct_indices)
+            for result_index, row_index in enumerate(self.scored_row_indices)
         }
 
 
@@ -58,8 +58,11 @@ class _ItemCopies:
         self._rows_left = Counter(item_of_each_row)
         self._copies: dict[Item, Item] = {}
 
-    def take(self, item: Item) -> Item:
-        """Return the copy for the item's next row."""
+    def copy_for_next_row(self, item: Item) -> Item:
+        """Return the copy of `item` that all its rows share, and count one of them as done.
+
+        Scores stay cached for as long as the copy lives, so it is dropped after the last row.
+        """
         if item not in self._copies:
             self._copies[item] = replace(item)
         copy = self._copies[item]
@@ -73,6 +76,7 @@ class Items:
     """The rows of a table of words, each with its place in the text of its item."""
 
     def __init__(self, reader: RowReader) -> None:
+        """Read each distinct row once, and find each row's place in its item's text."""
         assert reader.spec.joined
         self._reader = reader
         self._joined = reader.spec.joined
@@ -81,12 +85,14 @@ class Items:
         self._keys_by_column = {
             name: keys_of(self._rows.cells[name]) for name in self._joined.columns
         }
-        # Rows with the same content share one entry, which is read from the first of them. That
-        # row's index is their content id.
+
+        # A row's content id is the index of the first row with the same text, context, group and
+        # region name. Such rows share one entry.
         content_ids = self._content_ids()
         self._entry_by_content_id = {
-            index: next(reader.entries_of(self._rows.row(index))) for index in set(content_ids)
+            content_id: self._read_entry(row_index=content_id) for content_id in set(content_ids)
         }
+
         item_names = self._item_names()
         positions = self._positions(item_names)
         # Plain tuples are quicker to make than `WordRow`s, which compare equal to them.
@@ -121,12 +127,12 @@ class Items:
                 item_text=item.excerpt(region),
                 region=self._region_name(index, region),
             )
-            item_copy = copies.take(item)
+            item_copy = copies.copy_for_next_row(item)
             yield Entry(
                 entry.text, entry.context, origin, notes=entry.notes, item=item_copy, region=region
             )
 
-    def first_rows(self) -> list[int]:
+    def first_valid_row_of_each_item(self) -> list[int]:
         """List the index of each item's first row that has no error."""
         first_by_item: dict[str | None, int] = {}
         for index in _distinct_indices(self._word_rows):  # a repeated row cannot be the first
@@ -149,40 +155,49 @@ class Items:
 
     @cached_property
     def repeats(self) -> Repeats:
-        """Which rows have an earlier row's result, as when many participants read the same word."""
-        # Two items with the same text must stay apart, because each counts in a mean over items.
-        # Only the first item column is compared, because a later one may name the participant.
-        item_columns = [name for name in self._joined.items if name != self._reader.spec.group]
-        # A row repeats another if they have the same signature.
-        signatures: list[Hashable]
-        if item_columns:
-            item_keys = self._keys_by_column[item_columns[0]]
-            signatures = list(zip(self._result_ids(), item_keys, strict=True))
-        else:
-            signatures = list(self._result_ids())
-
-        distinct_indices = _distinct_indices(signatures)
+        """The rows that reuse an earlier row's result, as when many participants read one word."""
+        signatures = self._repeat_signatures()  # equal for rows that repeat each other
+        scored_row_indices = _distinct_indices(signatures)
         result_index_by_signature = {
             signatures[row_index]: result_index
-            for result_index, row_index in enumerate(distinct_indices)
+            for result_index, row_index in enumerate(scored_row_indices)
         }
         result_indices = list(map(result_index_by_signature.__getitem__, signatures))
-        return Repeats(self._rows, distinct_indices, result_indices=result_indices)
+        return Repeats(self._rows, scored_row_indices, result_indices=result_indices)
 
-    def _result_ids(self) -> Iterator[int]:
-        """Give each row a number, which is the same for rows that get the same result.
+    def _repeat_signatures(self) -> list[Hashable]:
+        """Give each row a value, which is equal for rows that can share one result.
 
-        A result depends on the joined text and the row's place in it (the placement), and on the
-        row's position and content. It does not depend on the item's name.
+        Such rows have the same word, at the same place in the same text, and are of the same item.
+        Two items with equal texts stay apart, because each counts in a mean over items.
         """
-        id_by_result: dict[Hashable, int] = {}
-        id_by_word_row = {}
-        for word_row, placement in self._placements.items():
-            _item_name, position, content_id = word_row
-            result_key = (placement, position, content_id)
-            next_id = len(id_by_result)
-            id_by_word_row[word_row] = id_by_result.setdefault(result_key, next_id)
-        return map(id_by_word_row.__getitem__, self._word_rows)
+        word_in_text_ids = self._word_in_text_ids()
+        item_columns = [name for name in self._joined.items if name != self._reader.spec.group]
+        if not item_columns:
+            return list(word_in_text_ids)
+        # Only the first item column is compared, because a later one may name the participant.
+        item_keys = self._keys_by_column[item_columns[0]]
+        return list(zip(word_in_text_ids, item_keys, strict=True))
+
+    def _word_in_text_ids(self) -> Iterator[int]:
+        """Give each row an id, which is equal for the same word at the same place in the same text.
+
+        Rows must agree in their placement (the joined text and their region of it, or their error),
+        their position number in the table, and their content. The item's name does not matter.
+        """
+        id_by_word_in_text: dict[Hashable, int] = {}
+        id_by_distinct_row = {}
+        for distinct_row, placement in self._placements.items():
+            _item_name, position, content_id = distinct_row
+            word_in_text = (placement, position, content_id)
+            next_id = len(id_by_word_in_text)
+            id_by_distinct_row[distinct_row] = id_by_word_in_text.setdefault(word_in_text, next_id)
+        all_rows = self._word_rows  # repeats included
+        return map(id_by_distinct_row.__getitem__, all_rows)
+
+    def _read_entry(self, row_index: int) -> Entry:
+        """Return a row's entry. A table of words has one text column, so a row has only one."""
+        return next(self._reader.entries_of(self._rows.row(row_index)))
 
     def _content_ids(self) -> list[int]:
         """Give each row its content id, which is the index of the first row with the same content.
@@ -192,20 +207,24 @@ class Items:
         spec = self._reader.spec
         compared_columns = [*spec.read_columns, *spec.template_columns]
         compared_columns += [name for name in (spec.group, self._joined.region_names) if name]
-        # Strings are interned, so comparing ids compares them. Ids also work for unhashable cells.
-        cell_ids = [map(id, self._rows.cells[name]) for name in compared_columns]
-        contents: list[Hashable] = list(zip(*cell_ids, strict=True))
-        for index, row in self._rows.flagged_rows.items():  # errors and notes must match too
+        # Cells may be unhashable, so compare their addresses. Equal strings are interned, and so
+        # have the same address.
+        cell_addresses = [map(id, self._rows.cells[name]) for name in compared_columns]
+        contents: list[Hashable] = list(zip(*cell_addresses, strict=True))
+        # A row with an error, a note or a split text matches only rows that have the same.
+        for index, row in self._rows.flagged_rows.items():
             contents[index] = (contents[index], row.error, row.note, row.split_text)
-        for keys in self._keys_by_column.values():  # the cells of an item or position column
-            if "" not in keys:  # the usual case, which is quick to see
-                continue
-            # An empty item or position may hide an error such as #REF!, so its row is read anew.
-            for index, key in enumerate(keys):
-                if not key:
-                    contents[index] = index  # a value that matches no other row's
+        # An empty item or position may hide an error such as #REF!, so its row must match no other.
+        for index in self._rows_with_empty_item_or_position():
+            contents[index] = index
         first_index_by_content = _first_indices(contents)
         return list(map(first_index_by_content.__getitem__, contents))
+
+    def _rows_with_empty_item_or_position(self) -> Iterator[int]:
+        """Yield the index of each row whose item or position is blank or a spreadsheet error."""
+        for normalized_cells in self._keys_by_column.values():
+            if "" in normalized_cells:  # a quick test, as most columns have no empty cell
+                yield from (index for index, cell in enumerate(normalized_cells) if not cell)
 
     def _item_names(self) -> list[str | None]:
         """Return each row's item name, such as "3 / plural" for two item columns.

@@ -20,7 +20,7 @@ from inference.files.items import Items
 from inference.files.layout.decide import decide
 from inference.files.layout.profile import Profile
 from inference.files.options import TableOptions, non_empty
-from inference.files.previews import bracketed, shortened
+from inference.files.previews import bracketed_preview, shortened
 from inference.files.row_entries import RowReader
 from inference.files.spec import FileSpec
 from inference.files.table import Table
@@ -74,9 +74,19 @@ class FilePlan:
 
     def valid_entries(self) -> Iterator[Entry]:
         """Yield the entries without an error. If rows are joined, yield one for each text."""
-        if self.items:
-            return self.items.entries(self.items.first_rows())
+        if self.items:  # rows are joined into texts
+            return self.items.entries(indices=self.items.first_valid_row_of_each_item())
         return (entry for entry in self.reader.entries() if not entry.error)
+
+    def entries_of_first_valid_row(self) -> list[Entry]:
+        """Return the valid entries of the first row that has any, or [] if no row has."""
+        max_entries_per_row = len(self.spec.texts)
+        entries = list(islice(self.valid_entries(), max_entries_per_row))
+        if not entries:
+            return []
+        # If some of that row's entries have errors, the slice has reached into later rows.
+        row_number = entries[0].origin.row_number
+        return [entry for entry in entries if entry.origin.row_number == row_number]
 
 
 class Planner:
@@ -87,8 +97,9 @@ class Planner:
         self._context = context
         self._limits = limits
         self._profiles: dict[tuple[object, ...], Profile] = {}  # by dialect
-        self._forks_tried = 0  # while the current question to the user is being built
-        self._no_valid_row_error: str | None = None  # of the first reading with no row to score
+        # The next two fields are the state of a search for the ways to read an ambiguous file.
+        self._forks_tried = 0  # how many sets of options ("forks") the search has tried
+        self._no_valid_row_error: str | None = None  # from the first way that gave no valid row
 
     def plan(self, options: TableOptions) -> FilePlan:
         """Decide how the file is read, or raise `AmbiguousFile` if there are several ways."""
@@ -160,8 +171,7 @@ class Planner:
         try:
             options = replace(earlier_options, **fork)
             plan = self._attempt(options)
-            entries_per_row = len(plan.spec.texts)
-            entries = list(islice(plan.valid_entries(), entries_per_row))
+            first_row = plan.entries_of_first_valid_row()
         except Undecided as undecided:
             for next_fork in _applicable_forks(undecided, options):
                 # A fork that changes no option would only raise the same question again.
@@ -172,12 +182,11 @@ class Planner:
             raise
         except InputError:  # this fork leads nowhere
             return
-        if entries:  # the reading works, so show the user its first valid row
-            row_number = entries[0].origin.row_number
-            first_row = [entry for entry in entries if entry.origin.row_number == row_number]
-            first_text = bracketed(first_row, options.joiner)
+        if first_row:  # the reading works, so offer it with a preview of that row
+            first_text = bracketed_preview(first_row, options.joiner)
             candidate = Candidate(_keywords(options), first_text)
-            yield KeyedCandidate(key=repr(plan.spec.options), candidate=candidate)
+            duplicate_key = repr(plan.spec.options)  # equal for forks that end in the same reading
+            yield KeyedCandidate(key=duplicate_key, candidate=candidate)
         elif not self._no_valid_row_error:
             self._no_valid_row_error = plan.why_no_row_is_valid()
 
@@ -195,9 +204,12 @@ class Planner:
 
 
 def _applicable_forks(undecided: Undecided, options: TableOptions) -> list[Keywords]:
-    """Return the forks that use only options of this task. Pairs, for one, have no `lines`."""
-    names = {field.name for field in fields(options)}
-    return [fork for fork in undecided.forks if fork.keys() <= names]
+    """Return the forks (sets of options that would settle `undecided`) that this task accepts.
+
+    For example, {"lines": True} is dropped for pairs, because `PairOptions` has no field `lines`.
+    """
+    option_names = {field.name for field in fields(options)}
+    return [fork for fork in undecided.forks if fork.keys() <= option_names]
 
 
 def _choose_candidates(readings_by_fork: list[Iterator[KeyedCandidate]]) -> list[Candidate]:

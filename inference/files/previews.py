@@ -28,13 +28,13 @@ def preview(entry: Entry, joiner: str | None) -> str:
     return before + _start_of(entry.text, PREVIEW_CHARACTERS)
 
 
-def bracketed(entries: Sequence[Entry], joiner: str | None) -> str:
+def bracketed_preview(entries: Sequence[Entry], joiner: str | None) -> str:
     """Show one row's entries on a line, with what is scored in brackets: "The [owl] hunts."."""
     sentence = entries[0].item  # the whole text, if the entry is only a part of one
     are_parts_of_one_sentence = sentence and sentence is entries[-1].item
     if are_parts_of_one_sentence:  # each entry would show the whole sentence again
         entries = entries[:1]
-    return " · ".join(_bracketed(entry, joiner) for entry in entries).replace("\n", "↵")
+    return " · ".join(_bracketed_entry(entry, joiner) for entry in entries).replace("\n", "↵")
 
 
 def shortened(text: str, length: int) -> str:
@@ -42,12 +42,13 @@ def shortened(text: str, length: int) -> str:
     return _start_of(" ".join(text.split()), length)
 
 
-def _bracketed(entry: Entry, joiner: str | None) -> str:
+def _bracketed_entry(entry: Entry, joiner: str | None) -> str:
+    """Show one entry, shortened, with its scored text in brackets: "The [owl] hunts."."""
     before, scored, after = _parts(entry, joiner)
     stripped = scored.lstrip(" ")
     leading_space = scored[: len(scored) - len(stripped)]  # it is shown before the bracket
     before = _end_of(before + leading_space, BRACKETED_CHARACTERS)
-    if not entry.choices:  # choices were shortened one by one
+    if not entry.choices:  # `_choice_parts` has already stripped and shortened each choice
         scored = _start_of(stripped, BRACKETED_CHARACTERS)
     return f"{before}[{scored}]{_start_of(after, FOLLOWING_CHARACTERS)}"
 

@@ -140,9 +140,10 @@ class WordOrder:
         `word` is what the item has at the row's position.
         """
         entry = self._entry_by_content_id[row.content_id]
-        # The plain comparison comes first only because it is faster.
+        # `key_of` strips a text and normalizes its Unicode. The plain test comes first for speed.
         is_same_text = entry.text == word or key_of(entry.text) == key_of(word)
-        if not is_same_text or entry.context not in ("", item.context):
+        is_same_context = entry.context in ("", item.context)  # a row may leave its context empty
+        if not (is_same_text and is_same_context):
             return "Its text or context differs from the rest of its item's at this place."
         return None if item.text else "All the rows of its item are empty."
 
@@ -175,10 +176,11 @@ class WordOrder:
         user_has_answered = bool(self._joined.gaps)
         if not has_position_column or user_has_answered:
             return False
-        # The missing word may be in a row that lacks its item, or in one that lacks its position.
-        if after_gap - _step_of(_positions(rows)) in self._positions_without_item:
-            return False
-        return all(row.position is not None for row in rows)
+        missing_position = after_gap - _step_of(_positions(rows))
+        # A row with no item or no position may hold the missing word, which would explain the gap.
+        may_be_in_row_without_item = missing_position in self._positions_without_item
+        may_be_in_row_without_position = any(row.position is None for row in rows)
+        return not (may_be_in_row_without_item or may_be_in_row_without_position)
 
 
 def _positions(rows: Sequence[WordRow]) -> set[float]:
