@@ -44,9 +44,12 @@ class RowReader:
         self._read_columns = [
             (index, name) for index, name in enumerate(table.columns) if name in spec.read_columns
         ]
-        self.version_column = None  # a column added to the results: which version was scored
+        # Versions are several columns of one row that are each scored as a text. Their results get
+        # an extra column, which names the column that was scored.
+        self.version_column = None
         if spec.has_versions:
-            self.version_column = "scored_column" if "column" in table.columns else "column"
+            is_name_taken = "column" in table.columns
+            self.version_column = "scored_column" if is_name_taken else "column"
 
     def entries(self) -> Iterator[Entry]:
         for row in self.table.rows():
@@ -158,15 +161,12 @@ class RowReader:
         """Return why a row's text in this column cannot be scored, or None if it can."""
         spec = self.spec
         # Check this text with its context or prompt. The row's other texts are scored apart.
-        input_columns = [
-            name for name in spec.read_columns if name == column or name not in spec.texts
-        ]
-        input_columns += spec.template_columns
-        # Check options only in a hand-typed file. In JSON or Parquet, "#N/A" is just text.
-        option_columns = spec.choices.columns if spec.choices and self.table.is_hand_typed else ()
-        for name in (*input_columns, *option_columns, *spec.key_columns):
-            is_read = name in input_columns or name in option_columns
-            if fault := _cell_fault(row.cells.get(name), is_read, self.table.is_plain_text):
+        input_columns = [column, *spec.context_and_prompt_columns, *spec.template_columns]
+        # Check a test's choices only in a hand-typed file. In JSON or Parquet, "#N/A" is just text.
+        choice_columns = spec.choices.columns if spec.choices and self.table.is_hand_typed else ()
+        for name in (*input_columns, *choice_columns, *spec.key_columns):
+            is_model_input = name in input_columns or name in choice_columns
+            if fault := _cell_fault(row.cells.get(name), is_model_input, self.table.is_plain_text):
                 return f"Its {name!r} {fault}."
         return (
             self._na_fault(row, column)
@@ -177,10 +177,10 @@ class RowReader:
     def _na_fault(self, row: Row, column: str) -> str | None:
         """Return a fault if a context, template or region cell is "NA", R's missing value.
 
-        Such a cell is allowed to be empty. "NA" probably means empty, but would be read as text.
+        These columns may have empty cells, which R writes as "NA". The model would read it as text.
         """
-        if not self._tidies_cells:
-            return None
+        if self.spec.verbatim or not self.table.is_hand_typed:
+            return None  # "NA" is taken literally
         region_column = column if self._has_regions else None
         for name in (self.spec.context, *self.spec.template_columns, region_column):
             if name and row.cells.get(name) == R_MISSING:
@@ -230,16 +230,13 @@ def _as_regions(entries: list[Entry], joiner: str | None) -> Iterator[Entry]:
         yield replace(entry, origin=origin, item=item, region=region)
 
 
-def _cell_fault(cell: object, is_read: bool, is_plain_text: bool) -> str | None:
-    """Return what is wrong with a cell, worded to follow "Its 'column' ", or else None.
-
-    `is_read` means that the cell is input to the model.
-    """
+def _cell_fault(cell: object, is_model_input: bool, is_plain_text: bool) -> str | None:
+    """Return what is wrong with a cell, worded to follow "Its 'column' ", or else None."""
     if not isinstance(cell, str):
         return None
-    if is_read and (DAMAGED.search(cell) or BINARY.search(cell)):
+    if is_model_input and (DAMAGED.search(cell) or BINARY.search(cell)):
         return "holds bytes that are not text; check the file's encoding"
-    if is_read and isinstance(cell, FormattedCell) and cell.shown is None:
+    if is_model_input and isinstance(cell, FormattedCell) and cell.shown is None:
         return "is kept as a number or a date; format the cell as text, and type it again"
     if is_plain_text or not SHEET_ERROR.fullmatch(cell.strip()):  # plain text may say "#N/A"
         return None

@@ -26,7 +26,9 @@ class Joined:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.items, *non_empty(self.position)]
+        """The columns that name each row's item, then the column that orders the words, if any."""
+        position_columns = [self.position] if self.position else []
+        return [*self.items, *position_columns]
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,13 @@ class FileSpec:
     @cached_property
     def read_columns(self) -> list[str]:
         """The columns whose cells are the model's input: the texts, the context and the prompts."""
+        return [*self.texts, *self.context_and_prompt_columns]
+
+    @cached_property
+    def context_and_prompt_columns(self) -> list[str]:
+        """The columns that the model reads before a text: its context, and a chat's prompts."""
         prompts = self.chat.prompts if self.chat else ()
-        return [*self.texts, *non_empty(self.context), *prompts]
+        return [*non_empty(self.context), *prompts]
 
     @cached_property
     def template_columns(self) -> list[str]:
@@ -112,7 +119,7 @@ class FileSpec:
 
     @property
     def has_versions(self) -> bool:
-        """Whether a row gives a result for each of several columns."""
+        """Whether several columns of a row are each scored, and each give their own result."""
         return len(self.texts) > 1 and not self.is_pair
 
     @cached_property
@@ -143,7 +150,10 @@ class FileSpec:
     def _joining_options(self) -> Keywords:
         """Return the options that say whether and how rows are joined into texts."""
         if not self.joined:
-            return {"each_alone": not self.are_regions, "item_column": non_empty(self.item)}
+            # No rows are joined, but with `are_regions` a row's text columns make up one sentence.
+            is_each_text_alone = not self.are_regions
+            item_columns = [self.item] if self.item else []
+            return {"each_alone": is_each_text_alone, "item_column": item_columns}
         return {
             "each_alone": False,
             "item_column": list(self.joined.items),

@@ -36,9 +36,9 @@ def rename_fields(template: str, rename: Callable[[str], str]) -> str:
 def fill(template: str, text_of: Callable[[str], str]) -> str:
     """Replace each {column} with `text_of(column)`.
 
-    An empty cell is left out, and only the widest run of whitespace around it stays. No whitespace
-    stays at the start, or before punctuation that touches the cell: "{a} {b}." gives "Hi." if a is
-    "Hi" and b is empty.
+    An empty cell is left out, and the runs of whitespace around it collapse to the widest one.
+    Even that run is dropped if no text precedes it, or if the cell is directly followed by
+    punctuation or by the template's end: "{a} {b}." gives "Hi." if a is "Hi" and b is empty.
     """
     filled = ""
     pending_spaces: list[str] = []  # the whitespace before each empty cell that was just left out
@@ -48,9 +48,11 @@ def fill(template: str, text_of: Callable[[str], str]) -> str:
         if column and not text:
             pending_spaces.append(space_before)
             continue
-        if pending_spaces:
-            is_touching_punctuation = not space_before and not column and not text.isalnum()
-            if not filled or is_touching_punctuation:
+        if pending_spaces:  # this piece comes after an empty cell
+            is_first_text = not filled
+            is_punctuation_or_end = not column and not text.isalnum()
+            directly_follows_cell = not space_before
+            if is_first_text or (is_punctuation_or_end and directly_follows_cell):
                 space_before = ""
             else:
                 space_before = _widest([*pending_spaces, space_before])
