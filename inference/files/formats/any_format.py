@@ -130,7 +130,7 @@ def read_table(file: File, options: TableOptions, limits: Limits) -> Table:
 
 
 def _read_text_table(file: File, options: TableOptions, limits: Limits) -> Table:
-    """Read JSON, Ibex's results, or delimited text."""
+    """Read JSON, a table with its column names in comments (as Ibex writes), or delimited text."""
     encoding = options.encoding or file.encoding
     starts_as_json = file.opening(encoding).startswith(("{", "["))
     if file.suffix in JSON or (starts_as_json and file.suffix not in DELIMITED):
@@ -152,12 +152,15 @@ def _read_lines(file: File, encoding: str, limits: Limits) -> Table:
             if line.strip():
                 yield Row(number, {TEXT: line.removesuffix("\n")})
 
-    count = 0
-    for count, _ in enumerate(rows(), 1):
-        limits.check("rows", count, f"{file.name} has")
-    if not count:
+    row_count = 0
+    for _ in rows():
+        row_count += 1
+        limits.check("rows", row_count, f"{file.name} has")
+    if not row_count:
         raise InputError(f"{file.name} is empty; give some text to score.")
-    return Table(file.name, {1: TEXT}, count, rows, is_plain_text=True)
+    return Table(
+        file.name, names_by_number={1: TEXT}, row_count=row_count, rows=rows, is_plain_text=True
+    )
 
 
 def _read_whole(file: File, encoding: str, options: TableOptions, limits: Limits) -> Table:
@@ -170,7 +173,7 @@ def _read_whole(file: File, encoding: str, options: TableOptions, limits: Limits
     if not length:
         raise InputError(f"{file.name} is empty; give some text to score.")
     limits.check("characters", length, f"{file.name} has")
-    return Table(file.name, {1: TEXT}, 1, rows, is_plain_text=True)
+    return Table(file.name, names_by_number={1: TEXT}, row_count=1, rows=rows, is_plain_text=True)
 
 
 def read_text(file: File, encoding: str | None = None, verbatim: bool = False) -> str:

@@ -25,7 +25,7 @@ from inference.files.formats.header import (
 from inference.files.formats.rows_to_table import table_from_lines
 from inference.files.formats.split_lines import DECLARED_DELIMITER, split_lines
 from inference.files.input_file import File
-from inference.files.layout.column_names import looks_like_a_header
+from inference.files.layout.column_names import has_usual_names
 from inference.files.options import TableOptions
 from inference.files.table import Table
 from inference.limits import Limits
@@ -41,7 +41,7 @@ MAX_HEADER_ROW = 5
 MIN_SAME_WIDTH_SHARE = 0.8  # of the rows
 
 # Two grades of evidence for a delimiter, which lie between `Evidence.NONE` and `Evidence.CONTRAST`.
-NAMED_SINGLE_COLUMN = 0.75  # an unsplit title line may look like a usual name
+NAME_OR_TITLE_EVIDENCE = 0.75  # an unsplit title line may look like a usual name
 MAX_EVIDENCE_AT_PUNCTUATION = 0.5  # the delimiter may be the sentences' own punctuation
 
 
@@ -77,7 +77,7 @@ def _has_usual_header(lines: list[Line]) -> bool:
         names = [cell.casefold() for cell in line.cells if cell]
         are_distinct = len(names) > 1 and len(set(names)) == len(names)
         is_header = (
-            are_distinct and all(map(PLAIN_NAME.fullmatch, names)) and looks_like_a_header(names)
+            are_distinct and all(map(PLAIN_NAME.fullmatch, names)) and has_usual_names(names)
         )
         if is_header and _mostly_have_width(lines[index + 1 :], len(line.cells)):
             return True
@@ -135,13 +135,15 @@ def read_delimited(
     table = table_from_lines(
         file.name, lines, named_columns, options.header_row, limits, may_be_ragged=may_be_ragged
     )
+    # Record how the file was split, for the report to the user.
     if is_padded:
-        table = table.with_dialect("spaces at the start of a cell are left out, as in the header")
+        padding_note = "spaces at the start of a cell are left out, as in the header"
+        table = table.with_dialect(padding_note)
     if delimiter == NO_DELIMITER:
-        fact = "each line is one cell"
+        delimiter_note = "each line is one cell"
     else:
-        fact = f"cells are split at {DELIMITERS.get(delimiter, repr(delimiter))}"
-    return table.with_dialect(fact, delimiter=_as_option(delimiter), quotes=uses_quotes)
+        delimiter_note = f"cells are split at {DELIMITERS.get(delimiter, repr(delimiter))}"
+    return table.with_dialect(delimiter_note, delimiter=_as_option(delimiter), quotes=uses_quotes)
 
 
 def _find_dialect(
@@ -240,9 +242,9 @@ def _fit(sample: list[Line], named_columns: Sequence[str], header_row: int | Non
 
 def _single_column_evidence(header: Header) -> float:
     """Grade how strongly a header of one cell suggests a single column, on `Evidence`'s scale."""
-    if header.evidence == Evidence.NAMED:
-        return NAMED_SINGLE_COLUMN  # less than `Evidence.CONTRAST`, as the line may be a title
-    if header.evidence == Evidence.CONTRAST:
+    if header.evidence == Evidence.NAMED:  # the cell is a usual column name
+        return NAME_OR_TITLE_EVIDENCE  # weak, as a title above a wider table can look the same
+    if header.evidence == Evidence.CONTRAST:  # the cell is a word above numbers or sentences
         name = header.line.cells[0]
         if any(delimiter in name for delimiter in DELIMITERS):
             return Evidence.NONE  # a header such as "a;b" needs another delimiter
@@ -255,8 +257,10 @@ def _has_padded_header(
     """Tell whether the header has a space after each delimiter, as in "id, text"."""
     if not sample:
         return False
-    later_names = find_header(sample, named_columns, header_row).line.cells[1:]
-    return any(map(str.strip, later_names)) and all(name[0] == " " for name in later_names if name)
+    names_after_first = find_header(sample, named_columns, header_row).line.cells[1:]
+    has_a_name = any(name.strip() for name in names_after_first)
+    all_start_with_space = all(name.startswith(" ") for name in names_after_first if name)
+    return has_a_name and all_start_with_space
 
 
 def _are_split_at_punctuation(rows: RowShapes) -> bool:
@@ -264,7 +268,7 @@ def _are_split_at_punctuation(rows: RowShapes) -> bool:
 
     The signs are that every later cell starts with a space, and no column has numbers or codes.
     """
-    later_cells = [cell for line in rows.lines for cell in line.cells[1:]]
+    later_cells = [cell for line in rows.data_lines for cell in line.cells[1:]]
     if not later_cells or rows.has_numbers_or_codes:
         return False
     return all(cell.startswith(" ") for cell in later_cells)

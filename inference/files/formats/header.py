@@ -11,7 +11,7 @@ from statistics import mode
 from typing import NamedTuple
 
 from inference.files.cell_values import Shape, folded, shape_of, usual_shape
-from inference.files.layout.column_names import is_usual_name, looks_like_a_header
+from inference.files.layout.column_names import has_usual_names, is_usual_name
 
 SAMPLE_ROWS = 100  # among which the header is sought
 
@@ -67,17 +67,15 @@ def sample_of(lines: Iterable[Line]) -> list[Line]:
 
 
 class RowShapes:
-    """The usual width and column shapes of the data rows.
-
-    They are judged by the sample's second half, as a title and a header come first.
-    """
+    """The usual width and column shapes of the data rows in a sample of lines."""
 
     def __init__(self, sample: Sequence[Line]) -> None:
         lines = [line for line in sample if not line.is_comment] or sample
-        self.lines = lines[len(lines) // 2 :]
+        # A title and a header come first, so take only the second half for data.
+        self.data_lines = lines[len(lines) // 2 :]
         # In reverse, so that a tie goes to the later lines, which are likelier to be data.
-        self.width: int = mode(line.width for line in reversed(self.lines))
-        columns = zip_longest(*(line.cells for line in self.lines))
+        self.width: int = mode(line.width for line in reversed(self.data_lines))
+        columns = zip_longest(*(line.cells for line in self.data_lines))
         self.shapes = [usual_shape(column) for column in columns]
         self.has_numbers_or_codes = any(shape.is_number_or_code for shape in self.shapes)
 
@@ -139,20 +137,22 @@ def find_header(
     row_shapes = RowShapes(sample)
     # The header is sought among the lines above the first that looks like data.
     above_data = list(takewhile(lambda line: not row_shapes.looks_like_data(line), sample))
-    if with_names := _lines_with_names(sample, named_columns):
-        # If none of them is above the data, the header itself looked like data: take the first.
-        candidates = [line for line in with_names if line in above_data] or with_names[:1]
+    if lines_with_users_names := _lines_with_names(sample, named_columns):
+        candidates = [line for line in lines_with_users_names if line in above_data]
+        if not candidates:  # the header was mistaken for data
+            candidates = lines_with_users_names[:1]
         return Header(_widest(candidates, row_shapes)[0], Evidence.GIVEN)
+    possible_headers = list(above_data)
     has_likely_header = any(_is_likely_header(line, row_shapes) for line in above_data)
     if not has_likely_header and len(above_data) < len(sample):
         # A header such as "text,2020" looks like data, so the first data row may be the header.
-        first_row = sample[len(above_data)]
-        if _has_usual_name_above_prose(first_row, row_shapes):
-            above_data.append(first_row)
-    if not above_data:  # even the first line looks like data
+        first_data_row = sample[len(above_data)]
+        if _has_usual_name_above_prose(first_data_row, row_shapes):
+            possible_headers.append(first_data_row)
+    if not possible_headers:  # even the first line looks like data
         return Header(sample[0], Evidence.NONE)
-    candidates = _widest(above_data, row_shapes)
-    return _by_usual_names(candidates, row_shapes) or _by_contrast(candidates, row_shapes)
+    candidates = _widest(possible_headers, row_shapes)
+    return _by_usual_names(candidates, row_shapes) or _by_contrast_with_data(candidates, row_shapes)
 
 
 def _is_likely_header(line: Line, row_shapes: RowShapes) -> bool:
@@ -170,13 +170,12 @@ def _lines_with_names(sample: Sequence[Line], named_columns: Sequence[str]) -> l
 
 
 def _widest(lines: Sequence[Line], row_shapes: RowShapes) -> list[Line]:
-    """Keep the widest lines, as a title is narrower than a header.
-
-    Width beyond that of the data rows does not count, and a comment loses a tie.
-    """
+    """Keep the widest lines, as a title is narrower than a header."""
+    data_width = row_shapes.width
 
     def rank(line: Line) -> tuple[int, bool]:
-        return min(line.width, row_shapes.width), not line.is_comment
+        """Rank by width, up to that of the data rows. A comment loses a tie."""
+        return min(line.width, data_width), not line.is_comment
 
     best = max(map(rank, lines))
     return [line for line in lines if rank(line) == best]
@@ -193,29 +192,33 @@ def _by_usual_names(candidates: list[Line], row_shapes: RowShapes) -> Header | N
     If just one candidate follows and it looks like a header too, that one is the `rival`, as the
     first may be a title.
     """
-    header = next((line for line in candidates if looks_like_a_header(line.cells)), None)
+    header = next((line for line in candidates if has_usual_names(line.cells)), None)
     if not header:
         return None
     later = candidates[candidates.index(header) + 1 :]
     if len(later) == 1:
         rival = later[0]
-        is_set_apart = rival.number > header.number + 1  # as by an empty row under a title
-        # Names above prose alone could be a row of short texts, so a second sign is needed.
-        has_second_sign = (
-            row_shapes.has_numbers_or_codes or is_set_apart or looks_like_a_header(rival.cells)
+        has_header_shape = row_shapes.has_only_header_like_cells(rival)
+        follows_empty_row = rival.number > header.number + 1  # as a header under a title does
+        # In a table of prose, a data row of short texts has that shape too, so more is needed.
+        has_other_evidence = (
+            row_shapes.has_numbers_or_codes or follows_empty_row or has_usual_names(rival.cells)
         )
-        if has_second_sign and row_shapes.has_only_header_like_cells(rival):
+        if has_header_shape and has_other_evidence:
             return Header(header, Evidence.NAMED, rival)
     return Header(header, Evidence.NAMED)
 
 
-def _by_contrast(candidates: list[Line], row_shapes: RowShapes) -> Header:
+def _by_contrast_with_data(candidates: list[Line], row_shapes: RowShapes) -> Header:
     """Choose the first line that has words where the rows have numbers or sentences.
 
-    If there is none, the first candidate is returned with `Evidence.NONE`. The result's `rival` is
-    another line that could be the header, about which the user will be asked.
+    The `candidates` are the widest lines above the data. Either all are comments, or none is.
+
+    If no line has such words, the first candidate is returned with `Evidence.NONE`. The result's
+    `rival` is another line that could be the header, about which the user will be asked.
     """
-    if candidates[0].is_comment:  # of several comments, only the last can name the columns
+    are_comments = candidates[0].is_comment
+    if are_comments:  # only the last comment can name the columns
         candidates = candidates[-1:]
     contrasting = [line for line in candidates if any(row_shapes.header_like_cells(line))]
     # A line that starts with a number is likely a row, whatever its other cells are.
@@ -227,7 +230,7 @@ def _by_contrast(candidates: list[Line], row_shapes: RowShapes) -> Header:
         # In a table of only text, this may be a data row: a sentence that was split at its comma.
         return Header(header, Evidence.NONE)
     rival = next(filter(row_shapes.has_only_header_like_cells, later), None)
-    # Lines above the header are dropped, so the user must be asked if one of full width is there.
+    # Lines above the header are dropped, so ask the user if another candidate is among them.
     if not rival and candidates[0] is not header:
         rival = candidates[0]
     return Header(header, Evidence.CONTRAST, rival)
@@ -282,5 +285,6 @@ def _text_is_in_next_column(rows: list[Line], index: int) -> bool:
     next_cells = [line.cells[index + 1] for line in rows]
     if any(cell.startswith(" ") for cell in next_cells):
         return False  # it is the rest of a sentence that was split at its comma
-    # Only the shapes after `OTHER` are text: words, phrases and sentences.
-    return usual_shape(next_cells) > max(usual_shape(cells), Shape.OTHER)
+    shape, next_shape = usual_shape(cells), usual_shape(next_cells)
+    next_is_text = next_shape in (Shape.WORD, Shape.PHRASE, Shape.SENTENCE)
+    return next_is_text and next_shape > shape  # a greater shape looks more like text

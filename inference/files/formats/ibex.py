@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from inference.errors import InputError
 from inference.files.cell_values import shape_of
 from inference.files.input_file import File
-from inference.files.layout.column_names import looks_like_a_header
+from inference.files.layout.column_names import has_usual_names
 from inference.files.table import Row, Table
 from inference.limits import Limits
 
@@ -39,7 +39,7 @@ def _opening_names(file: File, encoding: str) -> list[str]:
     if len(comments) == len(lines):  # no row follows them
         return []
     cells = lines[len(comments)].strip().split(",")
-    if len(cells) < 2 or looks_like_a_header(cells):
+    if len(cells) < 2 or has_usual_names(cells):
         return []  # it is not split by commas, or it has an ordinary header
     names = _names_in(comments, len(cells))
     has_numbers_or_codes = any(shape_of(cell).is_number_or_code for cell in cells)
@@ -59,7 +59,7 @@ def _names_in(comments: list[str], width: int) -> list[str]:
     if names_by_number:
         return list(names_by_number.values())
     bare_names = [line.strip("# \n") for line in comments[-width:]]
-    return bare_names if looks_like_a_header(bare_names) else []
+    return bare_names if has_usual_names(bare_names) else []
 
 
 def _grouped_lines_error(file: File) -> InputError:

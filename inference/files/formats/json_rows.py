@@ -46,15 +46,7 @@ def read_json(
     `key` names the list that holds the rows, if the user gave it. `named_columns` are the columns
     that the user named.
     """
-    # `read_values()` yields (number, value) pairs. `root` is None unless the file is one object.
-    read_values, root = open_json(file, encoding)
-    is_top_level_key = root is not None and folded(key or "") in map(folded, root)
-    # The rows are the array's elements or the file's lines, unless they lie inside an object.
-    if key and not is_top_level_key:  # they lie in nested lists, as SQuAD's "qas" do
-        read_values = partial(_nested_rows, file.name, read_values, key)
-    elif root is not None and (key or file.suffix not in JSON_LINES):
-        # The file is one object. In JSON Lines, that is a single row unless `key` is given.
-        read_values = partial(enumerate, _rows_inside(file.name, root, key, named_columns), 1)
+    read_values = _open_row_values(file, encoding, key, named_columns)
     columns: dict[str, str] = {}  # by folded name, as keys that differ in case alone are one column
     row_count = 0
     # A first pass counts the rows, and collects the columns in the file's own spelling.
@@ -69,6 +61,25 @@ def read_json(
         file.name, names_by_number, row_count, lambda: _rows(read_values(), columns, limits)
     )
     return table.with_dialect(sheet=key)  # for JSON, the option `sheet` names the list of rows
+
+
+def _open_row_values(
+    file: File, encoding: str, key: str | None, named_columns: Sequence[str]
+) -> Callable[[], Values]:
+    """Find the rows in a JSON file. Return a function that yields each as (number, value).
+
+    `key` names the list that holds the rows, if the user gave it.
+    """
+    read_values, root = open_json(file, encoding)  # `root` is None unless the file is one object
+    is_top_level_key = root is not None and folded(key or "") in map(folded, root)
+    if key and not is_top_level_key:  # the rows lie in nested lists, as SQuAD's "qas" do
+        return partial(_nested_rows, file.name, read_values, key)
+    if root is None:  # each line, or each element of the array, is a row
+        return read_values
+    if file.suffix in JSON_LINES and not key:  # the one object is the file's only row
+        return read_values
+    rows = _rows_inside(file.name, root, key, named_columns)
+    return lambda: enumerate(rows, start=1)
 
 
 def _rows(values: Values, columns: dict[str, str], limits: Limits) -> Iterator[Row]:

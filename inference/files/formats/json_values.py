@@ -19,7 +19,10 @@ class Json(NamedTuple):
 
 
 def open_json(file: File, encoding: str) -> Json:
-    """Open a file that is an array, JSON Lines or one object. Only one object is read whole."""
+    """Open a file that holds a JSON array, JSON Lines or a single object.
+
+    Arrays and JSON Lines are streamed. A single object is read into memory whole.
+    """
 
     def pieces() -> Iterator[str]:
         return file.lines(encoding, CHUNK_BYTES)
@@ -34,14 +37,14 @@ def open_json(file: File, encoding: str) -> Json:
     if first_character == "[":
         return Json(lambda: _array_elements(file, encoding))
     first_two = list(islice(lines(), 2))
-    number, first_value = first_two[0]
+    first_line_number, first_value = first_two[0]
     first_line_is_valid = not isinstance(first_value, ValueError)
     if first_line_is_valid and len(first_two) > 1:  # JSON Lines
         return Json(lines)
     # An invalid first line may be only the start of an object that spans many lines.
     whole = first_value if first_line_is_valid else parse("".join(pieces()))
     if isinstance(whole, dict):
-        return Json(lambda: iter([(number, whole)]), whole)
+        return Json(values=lambda: iter([(first_line_number, whole)]), whole=whole)
     if isinstance(whole, ValueError) and not _has_object_on_a_line(file, encoding):
         raise InputError(f"{file.name} is not valid JSON ({whole}); mend it at that place.")
     return Json(lines)  # JSON Lines whose first line is damaged, or a lone value such as a string

@@ -39,9 +39,11 @@ def table_from_lines(
 ) -> Table:
     """Find the header, and make a table of the lines below it.
 
-    The user's `named_columns` help to find the header. A row with more cells than the header gets
-    an error, as it was split wrongly. That does not apply to a sheet, or if the table
-    `may_be_ragged` and most rows are wider than the header.
+    `header_row` is the header's row number, 0 for no header, or None to detect the header. The
+    user's `named_columns` help to detect it.
+
+    A row with more cells than the header gets an error, as it was split wrongly. That does not
+    apply to a sheet, or if the table `may_be_ragged` and most rows are wider than the header.
     """
     sample = sample_of(line for line in lines() if line.number >= (header_row or 0))
     if not sample:
@@ -52,12 +54,12 @@ def table_from_lines(
         sample = collapse_merged_header(sample)
     has_merged_header = sample[0].number != first_row_number
 
-    header = _certain_header(file_name, find_header(sample, named_columns, header_row))
-    has_header = header.number != 0
+    header = _header_line_or_ask(file_name, find_header(sample, named_columns, header_row))
+    has_header = header.number != 0  # rows count from 1, and 0 stands for no header
     if header_row and not has_header:
         raise InputError(f"Row {header_row} of {file_name} is empty; correct `header_row`.")
-    may_have_title = bool(header_row) or header.number != first_row_number
-    facts = [_describe_header(header, may_have_title=may_have_title)]
+    may_skip_rows_above = bool(header_row) or header.number != first_row_number
+    facts = [_describe_header(header, may_skip_rows_above=may_skip_rows_above)]
     if has_header and not is_sheet and has_row_names(header, sample):
         header = header._replace(cells=["row_name", *header.cells])
         facts.append("the first column holds R's row names")
@@ -78,8 +80,10 @@ def table_from_lines(
             if line.number > last_row_before_data and "".join(line.cells).strip()
         )
 
-    row_count, indices = _count_rows_and_columns(file_name, body(), header, max_width, limits)
-    names, repeated_names = _column_names(header.cells, indices)
+    row_count, column_indices = _count_rows_and_columns(
+        file_name, body(), header, max_width, limits
+    )
+    names, repeated_names = _column_names(header.cells, column_indices)
     has_prose = any(shape.is_prose for shape in row_shapes.shapes)
     # In a list of single words under the header "word", a row may rightly be "word" too.
     repeated_header_is_error = header.width > 1 or has_prose
@@ -129,7 +133,7 @@ def _count_rows_and_columns(
     rows_may_add_columns = has_unnamed_columns or not max_width
     row_count = 0
     for row_count, line in enumerate(body, 1):
-        if limits.limit_rows:
+        if limits.limit_rows:  # only for speed: with no limit, this saves a call for each row
             limits.check("rows", row_count, f"{file_name} has")
         if rows_may_add_columns:
             indices.update(
@@ -189,12 +193,15 @@ class _RowMaker:
     def _find_split_sentence(self, cells: list[str]) -> SplitText | None:
         """Find two columns between which a sentence was split at its own comma."""
         for index, (cell, following) in enumerate(pairwise(cells)):
-            if following.startswith(" ") and INSIDE_A_SENTENCE.match(f"{cell}\n{following}"):
+            if not following.startswith(" "):
+                continue
+            rejoined = f"{cell}\n{following}"  # the pattern takes a line feed in place of the comma
+            if INSIDE_A_SENTENCE.match(rejoined):
                 return SplitText(self._names.get(index, ""), self._names.get(index + 1, ""))
         return None
 
 
-def _certain_header(file_name: str, header: Header) -> Line:
+def _header_line_or_ask(file_name: str, header: Header) -> Line:
     """Return the header's line. Raise `Undecided` if it could be data, or if it has a rival."""
     line = header.line
     advice = "give the header's row as `header_row`, or 0 if there is none"
@@ -228,10 +235,10 @@ def _glimpse(line: Line) -> str:
     return cells if len(cells) <= GLIMPSE_CHARACTERS else f"{cells[:GLIMPSE_CHARACTERS]}…"
 
 
-def _describe_header(header: Line, may_have_title: bool) -> str:
+def _describe_header(header: Line, may_skip_rows_above: bool) -> str:
     if not header.number:
         return "there is no header"
-    above = ", and nothing above it is read" if may_have_title and header.number > 1 else ""
+    above = ", and nothing above it is read" if may_skip_rows_above and header.number > 1 else ""
     return f"the header is row {header.number}{above}"
 
 

@@ -10,7 +10,7 @@ from inference.limits import Limits
 
 
 def check_sizes(files: Sequence[File], limits: Limits) -> None:
-    """Refuse files whose total size, once decompressed, is past the limit. Stop reading there."""
+    """Refuse files whose total decompressed size is past the limit, without reading beyond it."""
     if not limits.limit_unpacked_mb:
         return
     size = 0
@@ -18,6 +18,7 @@ def check_sizes(files: Sequence[File], limits: Limits) -> None:
         for chunk in _chunks_of(file):
             size += len(chunk)
             limits.check("unpacked_mb", size / 1e6, "The files have")
+    # A workbook is a zip archive, which the loop above counted at its packed size.
     workbooks = [file for file in files if is_workbook(file)]
     if len(workbooks) > 1:  # a single one is checked when it is read
         from inference.files.formats.workbook import check_size  # openpyxl is slow to import

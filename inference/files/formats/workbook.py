@@ -67,20 +67,22 @@ def _choose_sheet(
 
 
 def _likeliest_sheets(book: openpyxl.Workbook, named_columns: Sequence[str]) -> list[str]:
-    """List the visible sheets whose header has the user's `named_columns`, or else usual names.
+    """List the visible sheets that most likely hold the table, judged by their headers.
 
-    If no header has either, list all the visible sheets that have rows.
+    A header with the user's `named_columns` beats one with column names that we recognise. If no
+    header has either, list all the visible sheets that have rows.
     """
-    evidence = {}
+    evidence_by_title = {}
     for sheet in book.worksheets:
         if sheet.sheet_state != "visible":
             continue
         if sample := sample_of(lines_of(sheet, SheetMetadata.empty())):
-            evidence[sheet.title] = find_header(sample, named_columns, None).evidence
-    strongest = max(evidence.values(), default=Evidence.NONE)
-    if strongest < Evidence.NAMED:  # no header has the user's names, or usual names
-        return list(evidence)
-    return [title for title in evidence if evidence[title] == strongest]
+            header = find_header(sample, named_columns, header_row=None)
+            evidence_by_title[sheet.title] = header.evidence
+    strongest = max(evidence_by_title.values(), default=Evidence.NONE)
+    if strongest in (Evidence.GIVEN, Evidence.NAMED):  # the user's names, or recognised ones
+        return [title for title, evidence in evidence_by_title.items() if evidence == strongest]
+    return list(evidence_by_title)
 
 
 def _quoted(titles: Sequence[str]) -> str:

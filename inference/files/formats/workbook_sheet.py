@@ -94,6 +94,7 @@ def lines_of(sheet: "ReadOnlyWorksheet", metadata: SheetMetadata) -> Iterator[Li
     """Yield a sheet's rows.
 
     A row's `merged` has the merged cells that start above it, as {column index: (top row, value)}.
+    Its `spanning` has the indices of its cells that are merged across several columns.
     """
     sheet.reset_dimensions()  # some programs state a size that leaves rows out
     latest_merges: dict[int, tuple[Merge, str]] = {}  # by column index, each with its value
