@@ -31,8 +31,9 @@ class FormatFit(NamedTuple):
 def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> Choices:
     """Add the column of answers and its format to the choices, if the table has one."""
     candidates = _answer_columns(profile, options, choices)
+    rows_have_own_choices = bool(choices.columns)
     if not candidates:
-        if options.answer_column is None and choices.columns:
+        if options.answer_column is None and rows_have_own_choices:
             _check_no_unnamed_answer_column(profile, options, choices)
         return choices
     if options.answer_format:  # the user gave the format, so none is tried
@@ -40,11 +41,12 @@ def with_answer(profile: Profile, options: ChoiceOptions, choices: Choices) -> C
     fits = {name: _fit_formats(profile, choices, name) for name in candidates}
     if valid_in_most_rows := [name for name in candidates if fits[name].share > 0.5]:
         answer = valid_in_most_rows[0]
-    elif options.answer_column or choices.columns:
-        # Trust the user's choice, or the column's name if each row has options of its own.
+    elif options.answer_column or rows_have_own_choices:
+        # Most cells name no choice. Use the column anyway: the user chose it, or it is named like
+        # an answer in a table that is plainly a test.
         answer = candidates[0]
     else:
-        return choices
+        return choices  # all rows share their choices, so the column may be about something else
     answer_format = _only_format(profile, answer, fits[answer].formats)
     return replace(choices, answer=answer, answer_format=answer_format)
 

@@ -21,7 +21,7 @@ from inference.files.targets import is_target_of
 MAX_COMBINED = 3  # readings that combine columns, so that one of a single column is offered too
 MAX_QUOTED = 4  # columns that a message names
 MAX_SERIES = 2  # series of numbered columns that are offered
-MAX_COMPARED = 12  # columns that are compared with each other
+MAX_COMPARED_COLUMNS = 12  # columns that are compared with each other
 MAX_COMPARED_CHARACTERS = 300  # of a cell
 OPENING_CHARACTERS = 20  # the start of an opening, by which it is recognised in another column
 MIN_SIMILARITY = 0.6  # between the words of two versions of a text
@@ -53,19 +53,21 @@ class _Columns(NamedTuple):
         return self.all.index(name) < self.all.index(other)
 
 
-def which_text(profile: Profile, options: TextOptions, why: str) -> Undecided:
+def which_text_error(profile: Profile, options: TextOptions, why: str) -> Undecided:
     """Return the `Undecided` that asks which column is the text, with the likeliest readings first.
 
     `why` is the reason for asking, as a clause of the message.
     """
     columns = _usable_columns(profile, options)
     readings = _ranked_readings(profile, options, columns)
-    if options.column:  # the user chose the column, so offer only the readings that score it
+    if options.column:
+        # The user chose the column, so every reading that is offered must use it.
         chosen = options.column[0]
         readings = [reading for reading in readings if reading["column"] == chosen]
-        if columns.prose:  # its cells may be the words to measure in the first column of prose
+        if columns.prose:
+            # The chosen column may hold target words, to be measured in another column's text.
             readings.append({"target_column": chosen, "column": columns.prose[0]})
-        readings.append({"each_alone": True})
+        readings.append({"each_alone": True})  # or each of its cells is a text of its own
     return Undecided(f"In {profile.table.name}, {why}", readings, "name it with `column`")
 
 
@@ -85,17 +87,17 @@ def _usable_columns(profile: Profile, options: TextOptions) -> _Columns:
 def _ranked_readings(profile: Profile, options: TextOptions, columns: _Columns) -> list[Keywords]:
     """List the readings of one column and of several, the likeliest first."""
     single = _single_column_readings(profile, columns)
-    # If the user said what comes before the text, only the text's own column is left to choose.
     if options.context_column or options.template:
-        # Drop any `context_column=""`, which would switch the user's context off.
+        # The user chose the context, so only the text's column is left to choose. Drop any
+        # `context_column=""`, which would switch that context off.
         return [{"column": reading["column"]} for reading in single]
-    if options.prompt_column:
+    if options.prompt_column:  # the user chose the prompt, so only the reply's column is left
         return single
 
     combined = list(_combined_readings(profile, columns))
-    with_context = list(_sequence_readings(profile, columns.plain_prose))
-    # The best two single-column readings rank above those with a context. One is enough if a
-    # combined reading already scores several columns.
+    with_context = list(_readings_with_context(profile, columns.plain_prose))
+    # The best two single-column readings rank above those with a context. If a combined reading
+    # already scores several columns, only the best single-column reading does.
     scores_several = any(isinstance(reading["column"], list) for reading in combined)
     best_count = 1 if scores_several else 2
     best_single, other_single = single[:best_count], single[best_count:]
@@ -122,7 +124,7 @@ def version_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     """
     words_by_column = {
         name: str(profile[name].first_cell)[:MAX_COMPARED_CHARACTERS].split()
-        for name in columns[:MAX_COMPARED]
+        for name in columns[:MAX_COMPARED_COLUMNS]
     }
     pairs = [
         (left, right)
@@ -240,7 +242,7 @@ def _is_incomplete(column: Column) -> bool:
     return column.is_unfinished or column.has_cloze_blanks
 
 
-def _sequence_readings(profile: Profile, prose: list[str]) -> Iterator[Keywords]:
+def _readings_with_context(profile: Profile, prose: list[str]) -> Iterator[Keywords]:
     """Yield readings that score one column of prose with others as its context, by their order."""
     if len(prose) < 2:
         return
@@ -256,14 +258,14 @@ def _sequence_readings(profile: Profile, prose: list[str]) -> Iterator[Keywords]
 def _last_after_the_others(profile: Profile, columns: list[str]) -> Iterator[Keywords]:
     """Yield the reading that scores the last column with the others as its context.
 
-    Yield nothing if the first text already starts with the cell before it, as that would be read
-    twice.
+    Yield nothing if, judging by the first cells, the text already starts with the last context
+    cell. The model would read that cell twice.
     """
-    *context, text = columns
-    first_text = str(profile[text].first_cell)
-    cell_before = str(profile[context[-1]].first_cell)
-    if not first_text.startswith(cell_before):
-        yield {"column": text, **as_context(context)}
+    *context_columns, text_column = columns
+    text = str(profile[text_column].first_cell)
+    last_context_cell = str(profile[context_columns[-1]].first_cell)
+    if not text.startswith(last_context_cell):
+        yield {"column": text_column, **as_context(context_columns)}
 
 
 def _plain_prose(profile: Profile, prose: list[str]) -> list[str]:
@@ -271,11 +273,14 @@ def _plain_prose(profile: Profile, prose: list[str]) -> list[str]:
     plain = [name for name in prose if not profile[name].has_turns]
     fullest = max((profile[name].filled_count for name in plain), default=0)
     well_filled = [name for name in plain if profile[name].filled_count >= USUALLY * fullest]
-    return well_filled[:MAX_COMPARED]
+    return well_filled[:MAX_COMPARED_COLUMNS]
 
 
 def _reply_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
-    """Yield readings of a column such as "output" as a chat's reply to one such as "question"."""
+    """Yield readings that take one column as a chat's reply, and others as its prompt.
+
+    For example, "output" may be the reply to "question".
+    """
     # Of a list such as "answers", only the first element is offered.
     names = [name for name in columns.all if not LATER_ELEMENT.search(name)]
     prose = [name for name in columns.prose if name in names]
@@ -286,8 +291,9 @@ def _reply_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     ]
     replies.sort(key=lambda name: not profile[name].is_prose)  # prose first
     prompts = _likely_prompts(profile, [name for name in names if name not in replies])
-    if all(column_names.fits(name, column_names.CONTEXT) for name in prompts):
-        return  # there is no prompt, or only a context, which is no question
+    has_question = any(not column_names.fits(name, column_names.CONTEXT) for name in prompts)
+    if not has_question:  # a context alone asks for no reply
+        return
     for reply in replies:
         earlier = [name for name in prose if columns.is_before(name, reply)]
         passages = [
@@ -320,14 +326,15 @@ def _any_part_fits(name: str, patterns: column_names.Names) -> bool:
 
 def _target_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield readings that take a word column as the target in a sentence, or in its blank."""
-    for sentence in columns.plain_prose:
-        for word in columns.words[:MAX_COMPARED]:
-            if profile[sentence].has_cloze_blanks or _stands_in(profile, word, sentence):
-                yield {"column": sentence, "target_column": word}
+    for sentence_column in columns.plain_prose:
+        has_blanks = profile[sentence_column].has_cloze_blanks
+        for word_column in columns.words[:MAX_COMPARED_COLUMNS]:
+            if has_blanks or _usually_occurs_in(profile, word_column, sentence_column):
+                yield {"column": sentence_column, "target_column": word_column}
 
 
-def _stands_in(profile: Profile, word_column: str, sentence_column: str) -> bool:
-    """Tell whether a row's word is usually a part of its sentence."""
+def _usually_occurs_in(profile: Profile, word_column: str, sentence_column: str) -> bool:
+    """Tell whether a row's word usually occurs in that row's sentence."""
     if not is_target_of(profile[word_column].first_cell, profile[sentence_column].first_cell):
         return False  # judging by the first cells saves a pass over the table
     return profile.share_of_rows(is_target_of, word_column, sentence_column) > USUALLY
@@ -358,12 +365,12 @@ def _ending_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
 
 def _holds_openings(column: Column) -> bool:
     """Tell whether a column holds the beginnings of sentences, and not names or topics."""
-    is_short = column.character_count < MAX_TOPIC_LENGTH * column.filled_count
-    are_topics = column.starts_lowercase and is_short
+    is_short_on_average = column.character_count < MAX_TOPIC_LENGTH * column.filled_count
+    are_topics = column.starts_lowercase and is_short_on_average
     are_names = all(value.istitle() or value.isupper() for value in column.values)
     if (are_topics or are_names) and not column_names.fits(column.name, column_names.CONTEXT):
         return False
-    return column.is_unfinished and not column.count(Trait.HAS_BLANK)
+    return column.is_unfinished and not column.count(Trait.HAS_CLOZE_BLANK)
 
 
 def _likeliest_opening_column(
@@ -417,11 +424,13 @@ def _likely_endings(
     if not endings:  # `columns.words` leaves out columns that look like labels, so try those too
         endings = [name for name in columns.all if profile[name].shape == Shape.WORD]
 
-    def unlikeliness(name: str) -> tuple[bool, bool]:
+    def sort_key(name: str) -> tuple[bool, bool]:
+        """Sort the usual names first, and then the columns that come after the opening."""
         has_usual_name = column_names.fits(name, (*column_names.TEXT, *column_names.CONTINUATION))
-        return not has_usual_name, columns.is_before(name, opening_column)
+        is_before_opening = columns.is_before(name, opening_column)
+        return not has_usual_name, is_before_opening  # False sorts first
 
-    return sorted(endings, key=unlikeliness)
+    return sorted(endings, key=sort_key)
 
 
 def _last_word(column: Column) -> str:

@@ -89,7 +89,7 @@ def normalized(name: str) -> str:
     return re.sub(r"[\W_]+", " ", name).strip().casefold()
 
 
-def _as_in_the_header(columns: Iterable[str]) -> dict[str, str]:
+def _names_without_repeat_suffix(columns: Iterable[str]) -> dict[str, str]:
     """Map each column to the name that the user wrote.
 
     Reading a header renames a repeated "text" to "text (2)". The suffix is removed again only if a
@@ -112,7 +112,7 @@ def fits(name: str, patterns: Names) -> bool:
 
 def named(columns: Iterable[str], patterns: Names) -> list[str]:
     """List the columns whose names fit a pattern, in the order of the patterns."""
-    header_names = _as_in_the_header(columns)
+    header_names = _names_without_repeat_suffix(columns)
     matches: list[str] = []
     for pattern in patterns:
         matches += [column for column, name in header_names.items() if fits(name, (pattern,))]
@@ -128,12 +128,14 @@ def option_columns(columns: Sequence[str]) -> list[str]:
 
     Find none if the series is in doubt, as with A, B, B or A, B, D.
     """
-    by_stem: dict[str, list[tuple[int, str]]] = {}
-    for name, written in _as_in_the_header(columns).items():
-        match = OPTION.fullmatch(normalized(written))
+    by_stem: dict[str, list[tuple[int, str]]] = {}  # each option's number and column
+    # A repeated "B" was renamed "B (2)". Match it as "B", so that the repeat breaks the series.
+    for column, header_name in _names_without_repeat_suffix(columns).items():
+        match = OPTION.fullmatch(normalized(header_name))
         # A bare letter such as "A" names an option, but a bare number does not.
         if match and (match["stem"] or match["mark"].isalpha()):
-            by_stem.setdefault(match["stem"], []).append((_mark_as_number(match["mark"]), name))
+            number = _mark_as_number(match["mark"])
+            by_stem.setdefault(match["stem"], []).append((number, column))
     longest = max(map(_unbroken_series, by_stem.values()), key=len, default=[])
     return longest if len(longest) > 1 else []
 
@@ -202,7 +204,7 @@ def is_usual_name(cell: str) -> bool:
     return bool(is_a_bare_name) and not is_a_sentence and fits(cell, (*TEXT, *GOOD, *BAD))
 
 
-def looks_like_a_header(cells: Iterable[str]) -> bool:
+def has_usual_names(cells: Iterable[str]) -> bool:
     """Tell whether a row has a usual name such as "text", or all of "a", "b" and "answer"."""
     names = {cell.strip().casefold() for cell in cells}
     return any(map(is_usual_name, names)) or names >= {"a", "b", "answer"}

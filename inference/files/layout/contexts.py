@@ -76,7 +76,7 @@ def chat_of(profile: Profile, options: TableOptions, replies: Sequence[str]) -> 
     others = [name for name in profile.table.columns if name not in replies]
     # The user's context is read as the last part of the prompt.
     prompts = [*options.prompt_column, *non_empty(options.context_column)]
-    if not prompts and not _holds_own_prompts(profile[replies[0]]):
+    if not prompts and not _holds_whole_conversations(profile[replies[0]]):
         prompts = prompt_columns(profile, others)
     unassigned = [name for name in others if name not in prompts]
     system = column_names.first_named(unassigned, column_names.SYSTEM)
@@ -85,11 +85,11 @@ def chat_of(profile: Profile, options: TableOptions, replies: Sequence[str]) -> 
 
 
 def holds_chats(profile: Profile, name: str) -> bool:
-    """Tell whether a column holds turns or whole conversations."""
-    return profile[name].has_turns or _holds_own_prompts(profile[name])
+    """Tell whether a column holds lists of chat messages, or whole chats in another form."""
+    return profile[name].has_turns or _holds_whole_conversations(profile[name])
 
 
-def _holds_own_prompts(column: Column) -> bool:
+def _holds_whole_conversations(column: Column) -> bool:
     """Tell whether a column's conversations are whole, with the user's turns in them."""
     if column.count(Trait.WHOLE_CONVERSATION):
         return True
@@ -100,8 +100,9 @@ def _holds_own_prompts(column: Column) -> bool:
 
 def prompt_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     """List the columns that make up a prompt, in the order in which they are read."""
-    named_like_parts = column_names.named(columns, column_names.PROMPT)
-    part_columns = [_turns_field_or_column(profile, name) for name in named_like_parts]
+    named_like_prompt = column_names.named(columns, column_names.PROMPT)
+    # Where a column nests a chat, read that field: "input.messages" in place of "input".
+    part_columns = [_chat_field_or_column(profile, name) for name in named_like_prompt]
     has_whole_prompt = bool(column_names.named(part_columns, column_names.WHOLE_PROMPT))
     if has_whole_prompt:  # a "prompt" column already holds the question, so do not read it twice
         return [name for name in part_columns if not column_names.fits(name, column_names.QUESTION)]
@@ -111,7 +112,7 @@ def prompt_columns(profile: Profile, columns: Sequence[str]) -> list[str]:
     return part_columns
 
 
-def _turns_field_or_column(profile: Profile, name: str) -> str:
+def _chat_field_or_column(profile: Profile, name: str) -> str:
     """Return a column's field that holds turns, such as "input.messages", or else the column."""
     for field in profile.columns():
         if field.startswith(f"{name}.") and profile[field].has_turns:

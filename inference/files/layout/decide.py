@@ -66,17 +66,14 @@ def _with_other_columns(profile: Profile, options: TableOptions, spec: FileSpec)
     return replace(spec, carried=carried, unread=tuple(unread[:MAX_UNREAD]))
 
 
-def _carried_columns(table: Table, spec: FileSpec, others: list[str]) -> tuple[str, ...]:
-    """List the columns and nested fields that go into the results as they are.
-
-    `others` are the columns that the model does not read.
-    """
-    answers = []
+def _carried_columns(table: Table, spec: FileSpec, unread_columns: list[str]) -> tuple[str, ...]:
+    """List the columns and nested fields that go into the results as they are."""
+    answer_columns = []
     if spec.chat and spec.chat.prompts:
-        # A scored "answer" column is copied too: if choices are scored in its place, the results
-        # must still show the right answer.
-        answers = column_names.named(spec.read_columns, column_names.PLAIN_ANSWER)
-    columns = [name for name in table.columns if name in (*others, *answers)]
+        # In a table of prompts, "answer" is read as the reply. The user may score choices instead
+        # of that reply, and the results must then still show the right answer.
+        answer_columns = column_names.named(spec.read_columns, column_names.PLAIN_ANSWER)
+    columns = [name for name in table.columns if name in (*unread_columns, *answer_columns)]
     # Nested fields that have a role but are not read, such as the group "meta.source".
     nested = [
         name for name in spec.used_columns if name not in (*table.columns, *spec.read_columns)
@@ -122,23 +119,23 @@ def _check_one_context(table: Table, spec: FileSpec, has_shared_context: bool) -
 def _space_mark(profile: Profile, options: TextOptions, spec: FileSpec) -> str | None:
     """Return the user's `space_mark`. Without one, raise `Undecided` if a mark may mean a space.
 
-    Experiments join a region's words with "_", as in "the_man". They also divide a sentence into
-    regions with a mark, as in "He / left", which nearly every sentence then has.
+    A mark may stand for a space in two ways. "_" may join the words of one region, as in "the_man".
+    A mark that is in nearly every cell may separate a sentence's regions, as in "He / left".
     """
     if options.space_mark is not None:
         return options.space_mark
     if options.verbatim or spec.chat or spec.choices:
         return None
-    has_regions = spec.joined or spec.are_regions
+    cells_are_regions = spec.joined or spec.are_regions
     for name in spec.texts:
         cell_count = profile[name].filled_count
         # A text with a target is measured by that target, and not by regions.
-        may_be_divided = not spec.target and cell_count >= MIN_CELLS_FOR_SPACE_MARK
+        cells_may_hold_regions = not spec.target and cell_count >= MIN_CELLS_FOR_SPACE_MARK
         for mark, marked_count in profile[name].space_marks.items():
             is_in_nearly_all = marked_count >= USUALLY * cell_count
-            divides_regions = may_be_divided and is_in_nearly_all
-            joins_words = has_regions and mark == "_"
-            if divides_regions or joins_words:
+            separates_regions = cells_may_hold_regions and is_in_nearly_all
+            joins_words = cells_are_regions and mark == "_"
+            if separates_regions or joins_words:
                 why = f"In {profile.table.name}, {mark!r} in {name!r} may stand for a space"
                 readings = [{"space_mark": mark}, {"space_mark": ""}]
                 raise Undecided(why, readings, "give `space_mark`")

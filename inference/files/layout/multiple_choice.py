@@ -221,9 +221,9 @@ def _may_be_options(profile: Profile, columns: Sequence[str]) -> bool:
 
 
 def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> FileSpec:
-    """Find the prompt among the columns that hold neither an option nor the answer."""
+    """Find the prompt among the columns that hold neither a choice nor the answer."""
     if users_columns := (*options.column, *options.prompt_column):
-        # `ChoiceOptions` has already refused a second `column`.
+        # Only `prompt_column` can add a second column, as `ChoiceOptions` allows one `column`.
         if options.prompt_column and len(users_columns) > 1:
             raise InputError("A test has one prompt; name its `column`, or give a `template`.")
         return FileSpec(
@@ -245,7 +245,7 @@ def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> 
         unread_prose = [name for name in prose_columns if name not in (prompt, context)]
         # If only the prompt is named like a text, trust it despite other columns of prose.
         is_only_named_text = named_like_text == [prompt]
-        if has_at_most_two_values(profile, candidates):
+        if has_at_most_two_values(profile, candidates):  # more likely a label than a prompt
             why = f"the prompt in {prompt!r} has at most two values"
         elif unread_prose and not is_only_named_text:
             why = f"the prose in {quoted_names(unread_prose[:MAX_QUOTED])} would stay unread"

@@ -24,6 +24,7 @@ MAX_FIELDS = 200  # nested fields of a table
 MAX_FIELD_DEPTH = 3
 MAX_LIST_ELEMENTS = 3  # the first elements of a list, which become fields such as "answers.0"
 USUALLY = 0.8  # the share of a column's cells from which a trait counts as the column's
+SELDOM = 0.2  # the share up to which a trait counts as rare
 TAG = re.compile(r"</?(eos|bos|s|br|p)>", re.IGNORECASE)
 # As in "the_man", "He*left" or "He / left". An asterisk beside a space marks a target.
 SPACE_MARK = re.compile(r"(?<=[^\s_/|*])(?: ?(?=[_/|])|(?=\*\S))(.) ?(?=[^\s_/|*])")
@@ -39,7 +40,7 @@ class Trait(Enum):
     ENDS_SENTENCE = auto()
     STARTS_LOWERCASE = auto()
     STARRED = auto()  # as in "The *owl* hunts."
-    HAS_BLANK = auto()  # as in "The _ was small."
+    HAS_CLOZE_BLANK = auto()  # as in "The _ was small."
     TURNS = auto()  # a list of chat messages
     WHOLE_CONVERSATION = auto()  # turns that start with the user's
     TRANSCRIPT = auto()  # as in "Human: Hi. Assistant: Hello."
@@ -113,7 +114,7 @@ class Column:
     @property
     def has_cloze_blanks(self) -> bool:
         """Whether the cells usually have a blank to fill, as in "She poured the ___."."""
-        return self.share(Trait.HAS_BLANK) >= USUALLY
+        return self.share(Trait.HAS_CLOZE_BLANK) >= USUALLY
 
     @property
     def has_lists(self) -> bool:
@@ -147,8 +148,10 @@ class Column:
 
     @property
     def is_unfinished(self) -> bool:
-        """Whether the cells seldom end as a sentence does, as with "She poured the"."""
-        return self.share(Trait.ENDS_SENTENCE) <= 0.2 and not self.has_turns
+        """Whether the cells are texts that mostly stop mid-sentence, such as "She poured the"."""
+        if self.has_turns:  # a list of chat messages has no final punctuation to judge by
+            return False
+        return self.share(Trait.ENDS_SENTENCE) <= SELDOM
 
     @property
     def starts_lowercase(self) -> bool:
@@ -173,10 +176,11 @@ class Profile:
     @classmethod
     def of(cls, table: Table) -> "Profile":
         """Profile a table in one pass over its valid rows."""
-        # A table of words is read into memory later in any case, and doing so now saves a pass.
-        in_memory = table.is_hand_typed and any(
+        has_word_column = any(
             column_names.fits(name, column_names.WORD_OR_REGION) for name in table.columns
         )
+        # A sheet or a CSV of words is read into memory later anyway, and doing so now saves a pass.
+        in_memory = table.is_hand_typed and has_word_column
         counter = _CellCounter(table)
         for batch in table.valid_cells(in_memory):
             for name, cells in batch.items():
@@ -309,7 +313,7 @@ def _traits_of(cell: object) -> Iterator[Trait]:
         yield Trait.STARRED
     # Each cheap first test below saves most cells the slower one.
     if "_" in text and BLANK.search(text):
-        yield Trait.HAS_BLANK
+        yield Trait.HAS_CLOZE_BLANK
     if "<" in text and TAG.search(text):
         yield Trait.HAS_TAG
     if text.startswith("Human:") and transcript_turns(cell):

@@ -2,7 +2,7 @@
 
 from inference.files.conversations import last_turn_text
 from inference.files.layout import column_names
-from inference.files.layout.candidates import MAX_QUOTED, could_be_reply, which_text
+from inference.files.layout.candidates import MAX_QUOTED, could_be_reply, which_text_error
 from inference.files.layout.contexts import (
     chat_of,
     has_at_most_two_values,
@@ -33,14 +33,14 @@ def find_reply_column(
         return None
     if len(replies) > 1:
         why = f"the reply could be in {' or '.join(map(repr, replies))}"
-        raise which_text(profile, options, why)
+        raise which_text_error(profile, options, why)
     reply = replies[0]
     for text_column in column_names.named(text_columns, column_names.TEXT):
         # A column that only repeats the chat as one text is not a second candidate.
         repeats_the_chat = profile.share_of_rows(_ends_with_reply, text_column, reply) > 0.5
         if not repeats_the_chat:
             why = f"either {text_column!r} or the reply in {reply!r} is meant"
-            raise which_text(profile, options, why)
+            raise which_text_error(profile, options, why)
     return reply
 
 
@@ -75,10 +75,12 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
     spec = FileSpec(texts=(reply,), chat=chat_of(profile, options, [reply]))
     if column_names.fits(reply, column_names.CONVERSATION):
         return spec  # a name such as "messages" leaves no doubt
-    # With `choice`, the user's choices are scored in its place, so the column may hold anything.
+    # If the user gave `choice`, those texts are scored and this column may hold anything.
     has_given_choices = isinstance(options, ChoiceOptions) and options.choice
-    if not has_given_choices and not could_be_reply(profile, reply):  # such as the answer key "B"
-        raise which_text(profile, options, f"{reply!r} holds no replies, but only keys or lists")
+    if not has_given_choices and not could_be_reply(profile, reply):
+        # The cells are answer keys such as "B", or they are lists.
+        why = f"{reply!r} holds no replies, but only keys or lists"
+        raise which_text_error(profile, options, why)
     if options.prompt_column:
         return spec  # the checks below are only for a prompt that was guessed
     before_reply = [name for name in spec.read_columns if name != reply]
@@ -86,10 +88,10 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
     # A column with only two values, such as "cause" and "effect", is probably a label.
     if prompts and has_at_most_two_values(profile, prompts):
         why = f"the prompt in {quoted_names(prompts)} has at most two values"
-        raise which_text(profile, options, why)
+        raise which_text_error(profile, options, why)
     # A column such as "text" holds the whole chat written out, so it may stay unread.
     chat_copies = column_names.named(profile.table.columns, column_names.TEXT)
     if unread := profile.prose_columns(without=[*spec.used_columns, *chat_copies]):
         why = f"the prose in {quoted_names(unread[:MAX_QUOTED])} would stay unread"
-        raise which_text(profile, options, why)
+        raise which_text_error(profile, options, why)
     return spec

@@ -40,7 +40,7 @@ class Segmentation:
     has_typos: bool = False  # a few positions have two spellings of their word
 
     @property
-    def is_word_list(self) -> bool:
+    def has_one_word_per_text(self) -> bool:
         """Whether no text has two different words, so that there is nothing to join."""
         return all(len(set(words)) < 2 for words in self.texts)
 
@@ -57,20 +57,24 @@ class Segmentation:
 class Segmenter:
     """Tries one choice of item columns. If no segmentation works, `problem` says why.
 
-    With `may_add_columns`, the rows may be grouped by other columns too, to tell texts apart.
+    With `may_group_by_others`, extra columns may group the rows too, to tell texts apart.
     """
 
     def __init__(
-        self, profile: Profile, words: WordTable, item_columns: Sequence[str], may_add_columns: bool
+        self,
+        profile: Profile,
+        words: WordTable,
+        item_columns: Sequence[str],
+        may_group_by_others: bool,
     ) -> None:
         self._profile = profile
         self.words = words
         self._item_columns = list(item_columns)
-        self._may_add_columns = may_add_columns
+        self._may_group_by_others = may_group_by_others
         others = [
             name for name in profile.table.columns if name not in (*item_columns, words.word_column)
         ]
-        self._addable = others if may_add_columns else []
+        self._extra_group_columns = others if may_group_by_others else []
         self.problem: str | None = None
 
     def _segment(
@@ -81,17 +85,17 @@ class Segmenter:
             tuple(group_by), position_column, self.words.texts(group_by, position_column), doubt
         )
 
-    def _named(self, patterns: column_names.Names) -> list[str]:
-        """List the further columns that rows may be grouped by, if their names fit the patterns."""
-        return column_names.named(self._addable, patterns)
+    def _extra_columns_named(self, patterns: column_names.Names) -> list[str]:
+        """List the columns that fit the patterns and may group rows along with the item columns."""
+        return column_names.named(self._extra_group_columns, patterns)
 
     def _unrecognised_columns(self) -> list[str]:
-        """List the further columns that rows may be grouped by, if their names are not recognised.
+        """List the unrecognised columns that may group rows along with the item columns.
 
         We recognise the names of items, conditions, participants and positions.
         """
-        known = self._named(KNOWN_NAMES)
-        return [name for name in self._addable if name not in known]
+        known = self._extra_columns_named(KNOWN_NAMES)
+        return [name for name in self._extra_group_columns if name not in known]
 
     def by_position(self, position_column: str) -> list[Segmentation]:
         """List the likely segmentations that order each text's words by `position_column`.
@@ -102,14 +106,14 @@ class Segmenter:
         # condition that skips a position would get another condition's word there.
         conditions = [
             name
-            for name in self._named(column_names.CONDITION)
+            for name in self._extra_columns_named(column_names.CONDITION)
             if self.words.varies(name, within=[*self._item_columns, position_column])
         ]
         group_by = self._item_columns + conditions
         position_count = self.words.count_groups([*group_by, position_column])
         word_count = self.words.count_groups([*group_by, position_column, self.words.word_column])
         extra_words = word_count - position_count  # 0 if no text has two words at one position
-        if extra_words == 0 or not self._may_add_columns:
+        if extra_words == 0 or not self._may_group_by_others:
             return [self._segment(group_by, position_column)]
         if extra_words <= position_count * MAX_TYPO_SHARE:
             conflict = self._describe_conflict(group_by, position_column)
@@ -120,9 +124,9 @@ class Segmenter:
     def _with_more_columns(self, group_by: list[str], position_column: str) -> list[Segmentation]:
         """List the segmentations that group by more columns, so that each position has one word.
 
-        Try the columns named like an item, and then those named like a participant. Unless a
-        participant column works, also try columns with unrecognised names. Such a guess is listed
-        first, with a `doubt`, so that the user is asked. If no column works, set `problem` and
+        Try the columns named like an item. If none works but a participant column does, return
+        that segmentation alone. Otherwise also guess among the unrecognised columns, and list a
+        guess first, with a `doubt`, so that the user is asked. If nothing works, set `problem` and
         return an empty list.
         """
 
@@ -135,7 +139,8 @@ class Segmenter:
 
         def first_separating_column(patterns: column_names.Names) -> str | None:
             """Return the first column whose name fits the patterns and that tells texts apart."""
-            return next(filter(gives_one_word_per_position, self._named(patterns)), None)
+            columns = self._extra_columns_named(patterns)
+            return next(filter(gives_one_word_per_position, columns), None)
 
         by_item = []
         if item_column := first_separating_column(column_names.ITEM):
@@ -146,7 +151,8 @@ class Segmenter:
             if not gives_one_word_per_position(*added_columns):
                 continue
             finer_group_by = [*group_by, *added_columns]
-            if self._texts_start_alike(finer_group_by, position_column):
+            # Real texts start at one position. Fragments, as from grouping by word length, do not.
+            if self._texts_start_at_same_position(finer_group_by, position_column):
                 doubt = f"it may take {quoted_names(added_columns)} to tell an item's texts apart"
                 return [self._segment(finer_group_by, position_column, doubt), *by_item]
         if not by_item:
@@ -172,9 +178,10 @@ class Segmenter:
             yield (name,)
         # For pairs, take item columns and those with few values, like an experiment's factors.
         factors = [name for name in repeating if self.words.count_groups([name]) <= MAX_LEVELS]
-        yield from combinations([*self._named(column_names.ITEM), *factors][:MAX_PAIRED], 2)
+        pairable = [*self._extra_columns_named(column_names.ITEM), *factors]
+        yield from combinations(pairable[:MAX_PAIRED], 2)
 
-    def _texts_start_alike(self, group_by: Sequence[str], position_column: str) -> bool:
+    def _texts_start_at_same_position(self, group_by: Sequence[str], position_column: str) -> bool:
         """Tell whether all the texts that this grouping gives start at the same position.
 
         Grouping by a column such as word length may leave one word at each position, as a real item
@@ -184,20 +191,20 @@ class Segmenter:
         starts = {min(positions) for positions in positions_by_text.values()}
         return len(starts) == 1
 
-    def by_condition(self, coarser: Segmentation) -> Segmentation | None:
+    def split_by_condition(self, coarser: Segmentation) -> Segmentation | None:
         """Split texts further by a condition column that varies within one of them.
 
         Return None if there is no such column, or if it would leave a text of one word.
         """
         group_by = coarser.item_columns
-        for name in self._named(column_names.CONDITION):
+        for name in self._extra_columns_named(column_names.CONDITION):
             if name not in group_by and self.words.varies(name, within=group_by):
                 doubt = f"{name!r} changes within a text"
                 finer = self._segment([*group_by, name], coarser.position_column, doubt)
                 return finer if min(map(len, finer.texts)) > 1 else None
         return None
 
-    def by_shorter_version(self, coarser: Segmentation) -> Segmentation | None:
+    def split_by_shorter_version(self, coarser: Segmentation) -> Segmentation | None:
         """Split texts further by an unrecognised column that seems to mark a shorter version.
 
         For one of its values, most items skip a position, as when "The man (that) I saw" is shown
@@ -224,12 +231,12 @@ class Segmenter:
         column = self._profile[name]
         if name in (*group_by, position_column) or not 1 < len(column.values) <= MAX_LEVELS:
             return False
-        table_has_participants = bool(self._named(column_names.PARTICIPANT))
+        table_has_participants = bool(self._extra_columns_named(column_names.PARTICIPANT))
         if column.shape == Shape.NUMBER and table_has_participants:
             return False  # the number may describe the participant, as an age does
         if not self.words.varies(name, within=[*group_by, position_column]):
             return False
-        return self._texts_start_alike([*group_by, name], position_column)
+        return self._texts_start_at_same_position([*group_by, name], position_column)
 
     def in_file_order(self) -> Segmentation | None:
         """Group the rows by item, condition and participant, and keep the words in file order.
@@ -241,7 +248,7 @@ class Segmenter:
         # A text is repeated for each participant.
         with_participants = self._with_participants(group_by)
         segmentation = self._segment(with_participants, position_column=None)
-        if segmentation.is_word_list or not self._may_add_columns:
+        if segmentation.has_one_word_per_text or not self._may_group_by_others:
             return segmentation  # there is nothing to join, or the user chose the columns
         text_count = self.words.count_groups(with_participants)
         are_rows_scattered = self.words.count_runs(with_participants) > text_count
@@ -262,7 +269,7 @@ class Segmenter:
     def _items_and_conditions(self) -> list[str]:
         """List the item columns, plus each condition column that splits their rows further."""
         columns = list(self._item_columns)
-        for name in self._named(column_names.CONDITION):
+        for name in self._extra_columns_named(column_names.CONDITION):
             if self.words.varies(name, within=columns):
                 columns.append(name)
         return columns
@@ -270,7 +277,7 @@ class Segmenter:
     def _with_participants(self, group_by: list[str]) -> list[str]:
         """Return `group_by`, plus each participant column that splits its groups further."""
         columns = list(group_by)
-        for name in self._named(column_names.PARTICIPANT):
+        for name in self._extra_columns_named(column_names.PARTICIPANT):
             is_finer = self.words.varies(name, within=columns)
             if is_finer and self._separates_participants(name, columns):
                 columns.append(name)
@@ -283,7 +290,7 @@ class Segmenter:
         if has_group_of_several_rows:
             return True
         # One row for each participant is right only if each text is a single word.
-        return self._segment(group_by, position_column=None).is_word_list
+        return self._segment(group_by, position_column=None).has_one_word_per_text
 
     def _a_participant_lacks_words(self, group_by: list[str], with_participants: list[str]) -> bool:
         """Tell whether one participant's text is another's with some words taken out.
@@ -320,7 +327,7 @@ class Segmenter:
         # Without a gap, n positions span only n - 1.
         return any(max(positions) - min(positions) >= len(positions) for positions in groups)
 
-    def by_unrecognised_column(
+    def split_by_unrecognised_column(
         self, group_by: Sequence[str], position_column: str | None
     ) -> Iterator[Segmentation]:
         """Yield segmentations that split the items further, by a column with an unrecognised name.
@@ -350,7 +357,7 @@ class Segmenter:
                 yield segmentation
 
 
-def is_broken_off(texts: Sequence[Words]) -> bool:
+def has_sentence_across_texts(texts: Sequence[Words]) -> bool:
     """Tell whether some text stops in a sentence that the next one continues."""
     for words, following in pairwise(texts):
         if words and following and not _is_finished(words) and following[0][:1].islower():

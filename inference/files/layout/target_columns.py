@@ -49,7 +49,7 @@ def asterisk_target(profile: Profile, options: TextOptions, text_column: str) ->
     )
 
 
-def check_no_targets(profile: Profile, text_column: str) -> None:
+def check_no_likely_target_column(profile: Profile, text_column: str) -> None:
     """Raise `Undecided` if a column such as "target" usually holds words of its row's text.
 
     Those words may be the ones to measure, or may only name the text's topic.

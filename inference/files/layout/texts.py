@@ -13,7 +13,7 @@ from inference.files.layout import column_names
 from inference.files.layout.candidates import (
     could_be_reply,
     sentence_parts,
-    which_text,
+    which_text_error,
     word_columns,
 )
 from inference.files.layout.contexts import (
@@ -26,7 +26,7 @@ from inference.files.layout.pairs import named_sides
 from inference.files.layout.plain_text import plain_spec
 from inference.files.layout.profile import Profile, Trait
 from inference.files.layout.replies import find_reply_column, replies_spec
-from inference.files.layout.target_columns import check_no_targets, target_of
+from inference.files.layout.target_columns import check_no_likely_target_column, target_of
 from inference.files.layout.word_rows import how_rows_join
 from inference.files.options import TextOptions
 from inference.files.spec import FileSpec, quoted_names
@@ -80,18 +80,21 @@ def _spec_without_chat(
     if not target and not has_versions:
         joined = how_rows_join(profile, options, text_column, context_column)
 
+    is_column_guessed = not options.column
     if joined:
         _check_no_markup(profile, options, text_column)
-    is_scored_whole = not target and not joined
-    has_any_context = context_column or options.template or has_shared_context
-    if is_scored_whole and not has_any_context and not has_versions:
-        _check_stands_alone(profile, options, text_column)
-    if not options.column:  # we chose the column, so the cells must not contradict it
-        if is_scored_whole:
+    if target or joined:
+        if is_column_guessed:
+            _check_no_punctuated_copy(profile, text_column)
+    else:  # each cell is scored as one whole text
+        has_any_context = context_column or options.template or has_shared_context
+        if not has_any_context and not has_versions:
+            _check_words_need_no_context(profile, options, text_column)
+        if is_column_guessed:
             _check_no_other_text(profile, options, text_column, context_column)
-        _check_no_punctuated_copy(profile, text_column)
-    if is_scored_whole and options.target_column is None:
-        check_no_targets(profile, text_column)
+            _check_no_punctuated_copy(profile, text_column)
+        if options.target_column is None:  # "" would mean that the user ruled targets out
+            check_no_likely_target_column(profile, text_column)
     return FileSpec(
         texts=text_columns,
         context=context_column,
@@ -113,8 +116,8 @@ def _check_no_markup(profile: Profile, options: TextOptions, text_column: str) -
 def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
     """Raise `Undecided` if the table holds pairs, such as "good" and "bad".
 
-    If another column is named like a text, that column is scored and nothing is raised. But pairs
-    of preferences, such as "chosen" and "rejected", raise even then.
+    Preference pairs ("chosen" and "rejected") always raise. Other pairs raise only if no column is
+    named like a text, which would be scored instead.
     """
     sides = named_sides(profile)
     if len(sides) < 2:
@@ -124,8 +127,8 @@ def _check_no_pairs(profile: Profile, options: TextOptions) -> None:
     if not are_preferences and _columns_named_like_text(profile, options):
         return
     raise Undecided(
-        f"{profile.table.name} holds pairs, in {good!r} and {bad!r}, which the command pairs "
-        "and score_pairs compare",
+        f"{profile.table.name} holds pairs, in {good!r} and {bad!r}, which you can compare with "
+        "the command pairs or the method score_pairs",
         [{"column": [good, bad]}, {"column": good}, {"column": bad}],
         "or name one with `column`",
     )
@@ -189,17 +192,17 @@ def _one_text_column(profile: Profile, options: TextOptions, named_like_text: li
         raise InputError(
             f"No row of {profile.table.name} can be read. Row {first_row.number}: {cause}"
         )
-    raise which_text(profile, options, "no one column is plainly the text")
+    raise which_text_error(profile, options, "no one column is plainly the text")
 
 
-def _check_stands_alone(profile: Profile, options: TextOptions, text_column: str) -> None:
+def _check_words_need_no_context(profile: Profile, options: TextOptions, text_column: str) -> None:
     """Raise `Undecided` if single words would be scored alone while another column holds prose."""
     if options.each_alone or options.context_column is not None:
         return  # the user has said that they stand alone
     prose = profile.prose_columns(without=[text_column])
     if prose and profile[text_column].shape == Shape.WORD:
         why = f"the words in {text_column!r} would be scored alone, though {prose[0]!r} holds prose"
-        raise which_text(profile, options, why)
+        raise which_text_error(profile, options, why)
 
 
 def _check_no_other_text(
@@ -209,7 +212,8 @@ def _check_no_other_text(
     others = profile.columns(without=[text_column, context_column, *options.named_columns])
     for rival in column_names.named(others, column_names.TEXT):
         if profile[rival].is_prose:
-            raise which_text(profile, options, f"the text could be {text_column!r} or {rival!r}")
+            why = f"the text could be {text_column!r} or {rival!r}"
+            raise which_text_error(profile, options, why)
     is_meant_as_a_part = column_names.fits(text_column, column_names.CONTINUATION)
     if profile[text_column].is_prose and not is_meant_as_a_part:
         _check_is_whole_text(profile, options, text_column, context_column)
@@ -219,14 +223,14 @@ def _check_is_whole_text(
     profile: Profile, options: TextOptions, text_column: str, context_column: str | None
 ) -> None:
     """Raise `Undecided` if the text's column may hold only part of each sentence, or a prompt."""
+    text_and_other_columns = profile.columns(without=[context_column, *options.named_columns])
     other_columns = profile.columns(without=[text_column, context_column, *options.named_columns])
-    with_text_column = profile.columns(without=[context_column, *options.named_columns])
-    part_columns = sentence_parts(profile, with_text_column)
+    part_columns = sentence_parts(profile, text_and_other_columns)
     if text_column in part_columns:
         why = f"each sentence may run across {quoted_names(part_columns)}"
-        raise which_text(profile, options, why)
+        raise which_text_error(profile, options, why)
     single_word_columns = word_columns(profile, other_columns)
-    _check_no_ending(profile, options, text_column, single_word_columns)
+    _check_nothing_follows(profile, options, text_column, single_word_columns)
     if context_column or options.template:
         return  # what comes before the text is settled
     _check_nothing_precedes(profile, options, text_column, single_word_columns)
@@ -235,10 +239,10 @@ def _check_is_whole_text(
     possible_replies = single_word_columns or column_names.named(other_columns, column_names.REPLY)
     if is_named_like_a_prompt and possible_replies:
         why = f"the only prose, in {text_column!r}, is named like a prompt"
-        raise which_text(profile, options, why)
+        raise which_text_error(profile, options, why)
 
 
-def _check_no_ending(
+def _check_nothing_follows(
     profile: Profile, options: TextOptions, text_column: str, single_word_columns: list[str]
 ) -> None:
     """Raise `Undecided` if one of the `single_word_columns` may complete the text.
@@ -252,7 +256,7 @@ def _check_no_ending(
         ending_columns = [name for name in single_word_columns if profile[name].starts_lowercase]
     if ending_columns:
         why = f"the words in {ending_columns[0]!r} may complete {text_column!r}"
-        raise which_text(profile, options, why)
+        raise which_text_error(profile, options, why)
 
 
 def _check_nothing_precedes(
@@ -274,7 +278,7 @@ def _check_nothing_precedes(
     ]
     if profile[text_column].starts_lowercase and start_columns:
         why = f"the texts in {text_column!r} may go on from {start_columns[0]!r}"
-        raise which_text(profile, options, why)
+        raise which_text_error(profile, options, why)
 
 
 def _check_no_punctuated_copy(profile: Profile, text_column: str) -> None:

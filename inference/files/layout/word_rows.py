@@ -15,9 +15,9 @@ from inference.errors import InputError
 from inference.files.ambiguity import Keywords, Undecided
 from inference.files.cell_values import Shape
 from inference.files.layout import column_names
-from inference.files.layout.candidates import which_text
+from inference.files.layout.candidates import which_text_error
 from inference.files.layout.profile import MAX_VALUES, USUALLY, Profile, Trait
-from inference.files.layout.segmentation import Segmentation, Segmenter, is_broken_off
+from inference.files.layout.segmentation import Segmentation, Segmenter, has_sentence_across_texts
 from inference.files.layout.word_table import Words, WordTable
 from inference.files.options import TextOptions
 from inference.files.spec import Joined, quoted_names
@@ -71,7 +71,7 @@ class _SegmentationSearch:
             options.item_column or options.position_column or self._only_users_columns
         )
         self._position_columns = self._find_position_columns()
-        self._problems: list[str] = []  # why some choices of columns give no segmentation
+        self._join_failures: list[str] = []  # why some choices of columns give no segmentation
 
     def _find_position_columns(self) -> list[str]:
         """List the columns that may order an item's words, the likeliest first."""
@@ -102,7 +102,7 @@ class _SegmentationSearch:
         return bool(self._context_column) and not self.user_asked_to_join
 
     @property
-    def _has_other_prose(self) -> bool:
+    def _another_column_has_prose(self) -> bool:
         return bool(self._profile.prose_columns(without=[self._text_column]))
 
     @property
@@ -121,24 +121,31 @@ class _SegmentationSearch:
         return bool(self._candidate_item_columns and columns_of_parts)
 
     def only_segmentation(self) -> Segmentation | None:
-        """Return the one way to join the rows into texts, or None if each row stands alone.
+        """Return the one segmentation of the rows into texts, or None if each row stands alone.
 
-        Raise `Undecided` if there are several ways, or if the only one is in doubt.
+        Raise `Undecided` if there are several, or if the only one is in doubt.
         """
         if not self._candidate_item_columns:
             return self._without_item_columns()
-        found: list[Segmentation] = []
+        segmentations: list[Segmentation] = []
         for item_columns in self._candidate_item_columns:
-            found += self._by_item_columns(item_columns)  # adds its failures to `_problems`
-        # If by some column each item has just one word, the rows may be a list of words.
-        may_be_word_list = not self.user_asked_to_join and any(way.is_word_list for way in found)
+            segmentations += self._by_item_columns(item_columns)  # it may add to `_join_failures`
+        # If some segmentation has just one word in each text, the rows may be a list of words.
+        may_be_word_list = not self.user_asked_to_join and any(
+            segmentation.has_one_word_per_text for segmentation in segmentations
+        )
         if may_be_word_list:
-            found = [way for way in found if not way.is_word_list]
-        segmentations = _distinct(found)
+            segmentations = [
+                segmentation
+                for segmentation in segmentations
+                if not segmentation.has_one_word_per_text
+            ]
+        segmentations = _distinct(segmentations)
         if len(segmentations) == 1 and not segmentations[0].doubt:
             return segmentations[0]
-        has_problem_to_report = bool(self._problems) and not may_be_word_list
-        if segmentations or has_problem_to_report:
+        # A list of words needs no joining, so a failure to join it is not worth a question.
+        must_report_failure = bool(self._join_failures) and not may_be_word_list
+        if segmentations or must_report_failure:
             raise self._undecided(self._why_ask(segmentations), segmentations)
         self._raise_if_words_form_sentences()
         return None
@@ -149,9 +156,10 @@ class _SegmentationSearch:
             if segmentation.doubt:
                 return segmentation.doubt
         if len(segmentations) > 1:
-            first, second = (quoted_names(way.item_columns) for way in segmentations[:2])
+            first = quoted_names(segmentations[0].item_columns)
+            second = quoted_names(segmentations[1].item_columns)
             return f"{first} and {second} cut the words into different texts"
-        return self._problems[0]
+        return self._join_failures[0]
 
     @cached_property
     def _words(self) -> WordTable:
@@ -169,18 +177,17 @@ class _SegmentationSearch:
             must_be_filled.append(position_column)
         words = self._words.having(must_be_filled)
         return Segmenter(
-            self._profile, words, item_columns, may_add_columns=not self._only_users_columns
+            self._profile, words, item_columns, may_group_by_others=not self._only_users_columns
         )
 
     def _by_item_columns(self, item_columns: Sequence[str]) -> list[Segmentation]:
         """List the likely ways to cut the rows into texts by these item columns.
 
         The list is empty if each row seems to be a text of its own, with its own context. It is
-        also empty if the columns do not work, and the reason is then added to `_problems`.
+        also empty if the columns do not work, and the reason is then added to `_join_failures`.
         """
-        items_are_guessed = item_columns and not self.user_asked_to_join
-        if items_are_guessed and self._is_only_in_first_rows(item_columns[0]):
-            self._problems.append(
+        if self._are_guessed(item_columns) and self._is_only_in_first_rows(item_columns[0]):
+            self._join_failures.append(
                 f"most rows have no {item_columns[0]!r}; fill it in for every row"
             )
             return []
@@ -189,6 +196,10 @@ class _SegmentationSearch:
         if self._rows_may_stand_alone:
             return []
         return self._without_position_column(item_columns)
+
+    def _are_guessed(self, item_columns: Sequence[str]) -> bool:
+        """Tell whether rows would be joined by these columns with no request from the user."""
+        return bool(item_columns) and not self.user_asked_to_join
 
     def _is_only_in_first_rows(self, item_column: str) -> bool:
         """Tell whether only each item's first row names it, as in 1, "", "", 2, "", ""."""
@@ -203,51 +214,56 @@ class _SegmentationSearch:
 
         The best position column needs the fewest further columns to tell the texts apart.
         """
-        problems: list[str] = []
+        failures: list[str] = []
         best: list[Segmentation] = []
         fewest_added = math.inf
         for position_column in self._position_columns:
             segmenter = self._segmenter(item_columns, position_column)
-            words = segmenter.words
-            if self._rows_may_stand_alone and words.varies(str(self._context_column), item_columns):
-                return []  # the context changes within an item, so its rows are not joined
+            if self._rows_may_stand_alone and self._context_varies(segmenter.words, item_columns):
+                return []  # each row is then a text of its own
             segmentations = segmenter.by_position(position_column)
             if not segmentations:
-                problems.append(str(segmenter.problem))
+                failures.append(str(segmenter.problem))
                 continue
-            if problems:  # a likelier position column failed, so this one is in doubt
-                segmentations = [
-                    replace(way, doubt=way.doubt or problems[0]) for way in segmentations
-                ]
-            column_count = min(len(way.item_columns) for way in segmentations)
+            if failures:  # a likelier position column failed, so this one is in doubt
+                segmentations = _with_doubt(segmentations, failures[0])
+            column_count = min(len(segmentation.item_columns) for segmentation in segmentations)
             added_column_count = column_count - len(item_columns)
             if added_column_count < fewest_added:
                 fewest_added = added_column_count
-                best = [*self._rivals_of(segmenter, segmentations[0]), *segmentations]
+                rivals = self._finer_and_coarser_than(segmenter, segmentations[0])
+                best = [*rivals, *segmentations]
             if added_column_count == 0:
                 break  # no later column can be better
         if not best:
-            self._problems += problems
+            self._join_failures += failures
         return best
 
-    def _rivals_of(self, segmenter: Segmenter, segmentation: Segmentation) -> list[Segmentation]:
+    def _context_varies(self, words: WordTable, item_columns: Sequence[str]) -> bool:
+        """Tell whether the rows of some item have different contexts."""
+        return words.varies(str(self._context_column), within=item_columns)
+
+    def _finer_and_coarser_than(
+        self, segmenter: Segmenter, segmentation: Segmentation
+    ) -> list[Segmentation]:
         """List the finer and coarser segmentations that may be meant in place of this one."""
         rivals = []
-        if by_condition := segmenter.by_condition(segmentation):
+        if by_condition := segmenter.split_by_condition(segmentation):
             rivals.append(by_condition)
-        # A skipped position may mark a shorter version of a text, unless the user said otherwise.
-        words_were_trimmed = self._options.gaps == "trimmed"
-        if not words_were_trimmed and (by_version := segmenter.by_shorter_version(segmentation)):
-            rivals.append(by_version)
-        # The items may be only pieces of one text, so offer to ignore them.
-        items_are_guessed = segmentation.item_columns and not self.user_asked_to_join
-        if items_are_guessed and is_broken_off(segmentation.texts):
+        # A gap in the positions may be a word that one version omits: "The man (that) I saw".
+        if self._options.gaps != "trimmed":  # "trimmed" is the user's own explanation of the gaps
+            by_version = segmenter.split_by_shorter_version(segmentation)
+            if by_version:
+                rivals.append(by_version)
+        # If a sentence runs across items that we guessed, offer to read them as one text.
+        items_are_guessed = self._are_guessed(segmentation.item_columns)
+        if items_are_guessed and has_sentence_across_texts(segmentation.texts):
             doubt = "a sentence goes on from one item to the next"
             position_column = str(segmentation.position_column)
             without_items = self._segmenter(item_columns=[], position_column=position_column)
-            candidates = without_items.by_position(position_column)
-            # `by_position` may add item columns of its own, so keep only the results with none.
-            rivals += [replace(way, doubt=doubt) for way in candidates if not way.item_columns]
+            for rival in without_items.by_position(position_column):
+                if not rival.item_columns:  # `by_position` may add item columns of its own
+                    rivals.append(replace(rival, doubt=doubt))
         return rivals
 
     def _without_position_column(self, item_columns: Sequence[str]) -> list[Segmentation]:
@@ -258,40 +274,50 @@ class _SegmentationSearch:
         """
         segmenter = self._segmenter(item_columns)
         by_file_order = segmenter.in_file_order()
-        if by_file_order and (by_file_order.is_word_list or self._only_users_columns):
+        if by_file_order and (by_file_order.has_one_word_per_text or self._only_users_columns):
             return [by_file_order]  # there is nothing to join, or the user chose the columns
         user_chose_file_order = self._options.position_column == ""
         by_counter_column = [] if user_chose_file_order else _by_counting_columns(segmenter)
         if any(map(segmenter.has_gaps, by_counter_column)):
             return by_counter_column  # the file's order would hide a missing word
-        if not by_file_order:
-            self._problems.append(str(segmenter.problem))
-            splits = segmenter.by_unrecognised_column(item_columns, position_column=None)
-            return [*by_counter_column, *splits]
-        splits = segmenter.by_unrecognised_column(by_file_order.item_columns, position_column=None)
-        rivals = [*by_counter_column, *splits]
+        if not by_file_order:  # the file's order gives no valid texts
+            self._join_failures.append(str(segmenter.problem))
+            with_finer_items = segmenter.split_by_unrecognised_column(
+                item_columns, position_column=None
+            )
+            return [*by_counter_column, *with_finer_items]
+        with_finer_items = segmenter.split_by_unrecognised_column(
+            by_file_order.item_columns, position_column=None
+        )
+        rivals = [*by_counter_column, *with_finer_items]
         with_other_texts = [
             rival for rival in rivals if set(rival.texts) != set(by_file_order.texts)
         ]
-        items_are_guessed = item_columns and not self.user_asked_to_join
-        if (
-            items_are_guessed
-            and not by_file_order.doubt
-            and self._may_be_alternatives(by_file_order)
-        ):
-            doubt = f"rows with the same {item_columns[0]!r} may make up a sentence"
-            by_file_order = replace(by_file_order, doubt=doubt)  # so that the user is asked
-        return [*with_other_texts, by_file_order]
+        return [*with_other_texts, self._doubt_if_alternatives(by_file_order, item_columns)]
 
-    def _may_be_alternatives(self, segmentation: Segmentation) -> bool:
+    def _doubt_if_alternatives(
+        self, segmentation: Segmentation, item_columns: Sequence[str]
+    ) -> Segmentation:
+        """Add a doubt, so that the user is asked, if a guessed item's words may be no sentence.
+
+        They may instead be alternatives for one place, such as "tea", "coffee" and "milk".
+        """
+        if segmentation.doubt or not self._are_guessed(item_columns):
+            return segmentation
+        if not self._words_may_be_alternatives(segmentation):
+            return segmentation
+        doubt = f"rows with the same {item_columns[0]!r} may make up a sentence"
+        return replace(segmentation, doubt=doubt)
+
+    def _words_may_be_alternatives(self, segmentation: Segmentation) -> bool:
         """Tell whether an item's words may be alternatives, such as "tea", "coffee" and "milk".
 
         Such words are the item's targets or people's completions, and do not form a sentence.
         """
         if segmentation.share_ending_as_sentences > 0.5:
             return False
-        if self._has_other_prose:
-            return True  # that column may hold the sentence that they belong to
+        if self._another_column_has_prose:
+            return True  # the prose may be a sentence that each of the words completes
         # One long run of words in lower case is more likely a text without punctuation.
         texts = segmentation.texts
         is_one_long_text = len(texts) == 1 and len(texts[0]) > MAX_ALTERNATIVES
@@ -303,13 +329,13 @@ class _SegmentationSearch:
         Return all its rows as one text, or None if each row is scored alone. Raise `Undecided` if
         the rows may make up texts in some other way.
         """
-        one_text = self._as_one_text()
-        if one_text and not one_text.doubt:
+        as_one_text = self._as_one_text()
+        if as_one_text and not as_one_text.doubt:
             if self.user_asked_to_join:
-                return one_text
-            if self._is_running_text(one_text):
-                self._raise_if_a_column_splits(one_text)
-                return one_text
+                return as_one_text
+            if self._is_running_text(as_one_text):
+                self._raise_if_a_column_splits(as_one_text)
+                return as_one_text
         if self._rows_may_stand_alone:
             return None
         self._raise_if_words_form_sentences()
@@ -319,9 +345,9 @@ class _SegmentationSearch:
         if not self.user_asked_to_join:
             return None  # a list of words
         # The user asked to join the rows, but the one text is in doubt or cannot be made.
-        if one_text:
-            raise self._undecided(str(one_text.doubt), [one_text])
-        why_joining_failed = self._problems[0]
+        if as_one_text:
+            raise self._undecided(str(as_one_text.doubt), [as_one_text])
+        why_joining_failed = self._join_failures[0]
         raise self._undecided(why_joining_failed, segmentations=[])
 
     def _as_one_text(self) -> Segmentation | None:
@@ -343,14 +369,14 @@ class _SegmentationSearch:
         )
         return is_named_position and not segmentation.is_lowercase
 
-    def _raise_if_a_column_splits(self, one_text: Segmentation) -> None:
+    def _raise_if_a_column_splits(self, as_one_text: Segmentation) -> None:
         """Raise `Undecided` if an unrecognised column could split the one text into several."""
-        segmenter = self._segmenter(item_columns=[])
-        splits = list(
-            segmenter.by_unrecognised_column(one_text.item_columns, one_text.position_column)
-        )
+        segmenter = self._segmenter(item_columns=[])  # the table has no known item column
+        group_by = as_one_text.item_columns  # any that the search added, such as a condition
+        splits = list(segmenter.split_by_unrecognised_column(group_by, as_one_text.position_column))
         if splits:
-            raise self._undecided(str(splits[0].doubt), [*splits, one_text])
+            why = str(splits[0].doubt)
+            raise self._undecided(why, segmentations=[*splits, as_one_text])
 
     def _raise_if_words_form_sentences(self) -> None:
         """Raise `Undecided` if words that have no context look like running text."""
@@ -380,7 +406,11 @@ class _SegmentationSearch:
             segmentations += self._by_item_columns([name])
         # `_by_item_columns` may also offer all the rows as one text, which has no items.
         by_item = [segmentation for segmentation in segmentations if segmentation.item_columns]
-        return [way for way in by_item if min(map(len, way.texts), default=0) > 1]
+        return [
+            segmentation
+            for segmentation in by_item
+            if segmentation.texts and all(len(words) > 1 for words in segmentation.texts)
+        ]
 
     def _may_be_item(self, column: str) -> bool:
         """Tell whether a column's values make several groups, of two rows or more on average."""
@@ -401,12 +431,12 @@ class _SegmentationSearch:
         # Rounding makes near ties keep their order.
         ranked = sorted(
             _distinct(segmentations),
-            key=lambda way: round(way.share_ending_as_sentences, 1),
+            key=lambda segmentation: round(segmentation.share_ending_as_sentences, 1),
             reverse=True,
         )
-        joined = [self._as_options(way) for way in ranked[:MAX_OFFERED]]
+        joined = [self._as_options(segmentation) for segmentation in ranked[:MAX_OFFERED]]
         unjoined = self._unjoined_readings(why, offers_joining=bool(segmentations))
-        if ranked and _is_unlikely(ranked[0]) and self._has_other_prose:
+        if ranked and _is_unlikely(ranked[0]) and self._another_column_has_prose:
             readings = [
                 *unjoined[:UNJOINED_OFFERED_FIRST],
                 *joined,
@@ -425,8 +455,9 @@ class _SegmentationSearch:
         if self.user_asked_to_join:
             return []
         readings: list[Keywords] = []
-        if self._has_other_prose:  # offer what the question about the text's column would offer
-            text_column_question = which_text(self._profile, self._options, why)
+        if self._another_column_has_prose:
+            # That column may be the text, so offer the answers to "Which column is the text?".
+            text_column_question = which_text_error(self._profile, self._options, why)
             readings += text_column_question.forks
         # Scoring each word alone is offered only beside a way to join. By itself it would mislead.
         if offers_joining:
@@ -439,10 +470,22 @@ class _SegmentationSearch:
         if segmentation.item_columns:
             options["item_column"] = list(segmentation.item_columns)
         options["position_column"] = segmentation.position_column or ""  # "" means the file's order
-        # In these cases, the columns' names alone would not settle the reading.
-        if self.user_asked_to_join or segmentation.has_typos or not segmentation.item_columns:
-            options["each_alone"] = False  # join by exactly these columns, and try no others
+        needs_exact_columns = (
+            self.user_asked_to_join  # the options above may only repeat the user's own
+            or segmentation.has_typos  # the typos would be asked about again
+            or not segmentation.item_columns  # item columns would be guessed again
+        )
+        if needs_exact_columns:
+            # Unlike the default None, False turns off the search for other columns to join by.
+            options["each_alone"] = False
         return options
+
+
+def _with_doubt(segmentations: list[Segmentation], doubt: str) -> list[Segmentation]:
+    """Give this doubt to each segmentation that has none yet."""
+    return [
+        replace(segmentation, doubt=segmentation.doubt or doubt) for segmentation in segmentations
+    ]
 
 
 def _is_unlikely(segmentation: Segmentation) -> bool:
@@ -456,7 +499,8 @@ def _by_counting_columns(segmenter: Segmenter) -> list[Segmentation]:
     for name in segmenter.counting_columns():
         segmentations += segmenter.by_position(name)
     return [
-        replace(way, doubt=f"{way.position_column!r} may number the words") for way in segmentations
+        replace(segmentation, doubt=f"{segmentation.position_column!r} may number the words")
+        for segmentation in segmentations
     ]
 
 

@@ -47,8 +47,9 @@ class WordTable:
         all_rows = cls(
             {**cells, word_column: words}, word_column, rows=np.arange(len(words)), factorized={}
         )
-        # `keys_of` turns blanks and spreadsheet errors into "". No blank is left, only errors.
-        return all_rows._without(word_column, lambda key: key in ("", R_MISSING))
+        error_key = ""  # a blank cell has this key too, but the blanks were replaced above
+        unwanted_keys = (error_key, R_MISSING)  # R writes "NA" for a missing value
+        return all_rows._without(word_column, lambda key: key in unwanted_keys)
 
     def having(self, columns: Iterable[str]) -> "WordTable":
         """Keep the rows that have a value in each of these columns."""
