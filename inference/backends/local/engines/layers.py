@@ -68,11 +68,12 @@ def logits_of_every_layer(blocks: list[Layer]) -> Iterator[None]:
     outputs: list[torch.Tensor] = []
 
     def collect(block: Layer, _: object, output: BlockOutput) -> BlockOutput | None:
+        """Save a block's hidden states. At the last block, return all of them as one batch."""
         is_tensor = isinstance(output, torch.Tensor)
         outputs.append((output if is_tensor else output[0]).clone())
         if block is not blocks[-1]:
             return None
-        # The batch is the first dimension of size 1. In Gemma 3n, another comes before it.
+        # Find the batch dimension by its size, 1, because in Gemma 3n it is not dimension 0.
         batch_dim = outputs[-1].shape.index(1)
         stacked = torch.cat([hidden.to(outputs[-1].device) for hidden in outputs], dim=batch_dim)
         return stacked if is_tensor else (stacked, *output[1:])

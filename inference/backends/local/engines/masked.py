@@ -33,17 +33,16 @@ class MaskedEngine(ModuleEngine):
         A sequence's last id is the answer: the token to be scored at that mask. As in a causal
         model, the logits go in the row of the token before the answer. All other rows are 0.
         """
-        # The texts to run, by their length, and then by the row of the result that each fills.
+        # The texts to run, by their length, and then by the output row that each fills.
         texts_by_length: dict[int, dict[int, Sequence[int]]] = defaultdict(dict)
-        row_count = 0
+        output_row = 0  # each chunk has `logits_to_keep` rows of the output
         for chunk in chunks:
-            answer_position = len(chunk.ids) - 1
-            first_logits_position = chunk.stop - chunk.logits_to_keep
-            # A text is run only for the chunk whose first row of logits predicts the answer.
-            if chunk.logits_to_keep and first_logits_position == answer_position - 1:
+            if _predicts_answer(chunk):
                 without_answer = chunk.ids[:-1]
-                texts_by_length[len(without_answer)][row_count] = without_answer
-            row_count += chunk.logits_to_keep
+                texts_by_length[len(without_answer)][output_row] = without_answer
+            output_row += chunk.logits_to_keep
+
+        row_count = sum(chunk.logits_to_keep for chunk in chunks)
         logits = torch.zeros(row_count, self.module.config.vocab_size, device=self.device)
         for text_by_row in texts_by_length.values():
             rows, texts = list(text_by_row), list(text_by_row.values())
@@ -72,3 +71,11 @@ class MaskedEngine(ModuleEngine):
 
     def cache_bytes(self, cache: None) -> None:
         """Return None, which tells the caller that there is no cache to copy."""
+
+
+def _predicts_answer(chunk: Chunk) -> bool:
+    """Tell whether a chunk's first logits are those that predict its sequence's last id."""
+    answer_position = len(chunk.ids) - 1
+    first_logits_position = chunk.stop - chunk.logits_to_keep
+    predicted_position = first_logits_position + 1  # logits predict the next token
+    return chunk.logits_to_keep > 0 and predicted_position == answer_position

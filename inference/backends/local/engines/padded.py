@@ -28,14 +28,15 @@ class PaddedEngine(PlainEngine):
             and has_static_rope(module.config.get_text_config())
         )
 
-    def _sort_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
+    def _group_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
         """Start from the plain engine's passes, and merge those that decode one token."""
         passes: list[list[int]] = []
         decode_pass: list[int] = []  # the pass that is being filled
-        for indices in super()._sort_into_passes(chunks):  # the longest come first
+        for indices in super()._group_into_passes(chunks):  # the longest come first
             chunk = chunks[indices[0]]
-            # Only a plain `DynamicCache` that holds tokens can be padded. No other has a size.
-            can_merge = chunk.is_decode and self.cache_bytes(chunk.cache)
+            # We can pad only a plain `DynamicCache` that holds tokens. `cache_bytes` is None for
+            # any other kind of cache, and None or 0 for an empty one.
+            can_merge = chunk.is_decode and bool(self.cache_bytes(chunk.cache))
             if not can_merge:
                 passes.append(indices)
                 continue
@@ -58,7 +59,7 @@ class PaddedEngine(PlainEngine):
         if len(chunks) == 1 or are_whole_texts:
             return super()._run_pass(chunks)
         width = max(chunk.start for chunk in chunks)
-        joint = _joint_cache(chunks, width)
+        batch_cache = _stack_caches(chunks, width)
         positions = to_device([[chunk.start] for chunk in chunks], self.device)  # [chunks, 1]
         columns = torch.arange(width + 1, device=self.device)  # the cached tokens and the new one
         # A chunk with n cached tokens begins with `width - n` columns of padding.
@@ -66,12 +67,13 @@ class PaddedEngine(PlainEngine):
         if "position_ids" in inspect.signature(self.module.forward).parameters:
             arguments["position_ids"] = positions
         ids = [chunk.ids[chunk.start : chunk.stop] for chunk in chunks]
-        logits = self._call_module(ids, joint, lambda hidden: hidden, **arguments)
-        _split_cache(joint, chunks)
+        # Each row has only its new token, so every position gets logits.
+        logits = self._call_module(ids, batch_cache, select=lambda hidden: hidden, **arguments)
+        _split_cache(batch_cache, chunks)
         return logits[:, 0]
 
 
-def _joint_cache(chunks: list[Chunk], width: int) -> PlainCache:
+def _stack_caches(chunks: list[Chunk], width: int) -> PlainCache:
     """Stack the chunks' caches into one batch, each padded on the left to `width` tokens."""
 
     def stacked(parts: list[torch.Tensor]) -> torch.Tensor:
@@ -79,20 +81,21 @@ def _joint_cache(chunks: list[Chunk], width: int) -> PlainCache:
         # dimension, starting from the last.
         return torch.cat([pad(part, (0, 0, width - part.shape[2], 0)) for part in parts])
 
-    joint = PlainCache(DynamicCache())
+    batch_cache = PlainCache(DynamicCache())
     layers_by_chunk = [chunk.cache.state.layers for chunk in chunks]
     for index, layers in enumerate(zip(*layers_by_chunk, strict=True)):
         keys = stacked([layer.keys for layer in layers])
         values = stacked([layer.values for layer in layers])
-        joint.state.update(keys, values, index)
-    return joint
+        batch_cache.state.update(keys, values, index)
+    return batch_cache
 
 
-def _split_cache(joint: PlainCache, chunks: list[Chunk]) -> None:
-    """Copy each row of the joint cache, less its padding, back into its chunk's cache."""
+def _split_cache(batch_cache: PlainCache, chunks: list[Chunk]) -> None:
+    """Copy each row of the batch's cache, less its padding, back into its chunk's cache."""
     for row, chunk in enumerate(chunks):
         chunk.cache.length = chunk.stop
         unpadded = slice(-chunk.stop, None)  # the padding is on the left
-        for layer, joint_layer in zip(chunk.cache.state.layers, joint.state.layers, strict=True):
-            layer.keys = joint_layer.keys[row : row + 1, :, unpadded].clone()
-            layer.values = joint_layer.values[row : row + 1, :, unpadded].clone()
+        layer_pairs = zip(chunk.cache.state.layers, batch_cache.state.layers, strict=True)
+        for layer, batch_layer in layer_pairs:
+            layer.keys = batch_layer.keys[row : row + 1, :, unpadded].clone()
+            layer.values = batch_layer.values[row : row + 1, :, unpadded].clone()

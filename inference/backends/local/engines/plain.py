@@ -89,11 +89,11 @@ class PlainEngine(ModuleEngine):
     def _trial_pass(self, ids: Sequence[int], cache: PlainCache) -> torch.Tensor:
         """Read `ids` into a cache, and return the last token's logits."""
         with torch.inference_mode():
-            return self._call_module([ids], cache, lambda hidden: hidden[:, -1:])
+            return self._call_module([ids], cache, select=lambda hidden: hidden[:, -1:])
 
     @cached_property
-    def _trial_state(self) -> CacheState:
-        """The model's own cache after one token, which shows what kind it is."""
+    def _example_cache_state(self) -> CacheState:
+        """The cache that the model makes for itself from one token, which shows its kind."""
         cache = PlainCache()
         self._trial_pass(TRIAL_IDS[:1], cache)
         return cache.state
@@ -103,20 +103,23 @@ class PlainEngine(ModuleEngine):
         """The bytes by which a cache of two tokens is larger than a cache of one."""
         two_tokens = PlainCache()
         self._trial_pass(TRIAL_IDS[:2], two_tokens)
-        return max(_bytes_in(two_tokens.state) - _bytes_in(self._trial_state), 0)
+        return max(_bytes_in(two_tokens.state) - _bytes_in(self._example_cache_state), 0)
 
     @cached_property
     def _can_prefill_in_chunks(self) -> bool:
         """Whether the model can add several tokens at once to a cache that is not empty.
 
-        Some caches, such as Mamba's, go on only one token at a time after their first pass.
+        Some caches, such as Mamba's, accept only one token in each pass after the first.
         """
-        parts = [self._trial_state, *getattr(self._trial_state, "layers", ())]
+        example_cache = self._example_cache_state
+        cache_and_layers = [example_cache, *getattr(example_cache, "layers", ())]
+        classes = [type(part) for part in cache_and_layers]
         # Plain keys and values can always be extended.
-        if all(type(part).__name__ in ATTENTION_CACHES for part in parts):
+        if all(cls.__name__ in ATTENTION_CACHES for cls in classes):
             return True
-        is_models_own_class = any(type(part).__module__ != cache_utils.__name__ for part in parts)
-        if is_models_own_class or _is_fixed_size(self._trial_state):
+        # Any other cache needs a trial. Only transformers' generic, growing caches are given one.
+        has_model_specific_class = any(cls.__module__ != cache_utils.__name__ for cls in classes)
+        if has_model_specific_class or _is_fixed_size(example_cache):
             return False
         return self._two_chunks_match_one_pass()
 
@@ -134,12 +137,14 @@ class PlainEngine(ModuleEngine):
     def _empty_state(self) -> CacheState:
         """Return an empty cache with no sliding-window layers, or None to let the model make one.
 
-        transformers' cache drops the tokens outside a window if the config names one, though some
-        models, such as Moshi, attend beyond it. A model that has a real window masks them anyway.
+        If the config names a window, transformers' cache drops the tokens outside it. But some
+        models, such as Moshi, attend beyond that window. Keeping the older tokens is safe, because
+        a model with a real window masks them anyway.
         """
-        layers = getattr(self._trial_state, "layers", ())
+        example_cache = self._example_cache_state
+        layers = getattr(example_cache, "layers", ())
         is_sliding = [type(layer).__name__ == "DynamicSlidingWindowLayer" for layer in layers]
-        if type(self._trial_state) is not cache_utils.DynamicCache or not any(is_sliding):
+        if type(example_cache) is not cache_utils.DynamicCache or not any(is_sliding):
             return None
         state = cache_utils.DynamicCache(config=self.module.config)
         for index in np.flatnonzero(is_sliding):
@@ -147,9 +152,9 @@ class PlainEngine(ModuleEngine):
         return state
 
     def new_cache(self, capacity: int) -> PlainCache:
-        if not _is_fixed_size(self._trial_state):
+        if not _is_fixed_size(self._example_cache_state):
             return PlainCache()  # its first pass gives it a state
-        cache_class = type(self._trial_state)
+        cache_class = type(self._example_cache_state)
         config = self.module.config.get_text_config()
         batch_size = 1
         return PlainCache(cache_class(config, batch_size, capacity, self.device, self.module.dtype))
@@ -178,11 +183,12 @@ class PlainEngine(ModuleEngine):
         return None
 
     def forward(self, chunks: Sequence[Chunk]) -> torch.Tensor:
-        passes = [sorted(indices) for indices in self._sort_into_passes(chunks)]
+        # `join_in_chunk_order` needs each pass's indices in rising order.
+        passes = [sorted(indices) for indices in self._group_into_passes(chunks)]
         logits = [self._run_pass([chunks[index] for index in indices]) for indices in passes]
         return join_in_chunk_order(chunks, passes, logits)
 
-    def _sort_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
+    def _group_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
         """Return the indices of each pass's chunks, with the longest first.
 
         Whole texts of similar lengths share a pass, unless they are past LongRoPE's threshold. Any
@@ -211,7 +217,8 @@ class PlainEngine(ModuleEngine):
             logits = self._forward_alone(chunks[0])
         else:
             logits = self._forward_whole_texts(chunks)
-        return logits[0]  # drops the batch dimension, which is 1
+        # Both give [1, rows, vocabulary], because a batch's rows are concatenated.
+        return logits[0]
 
     def _forward_whole_texts(self, chunks: list[Chunk]) -> torch.Tensor:
         """Run whole texts as a padded batch with no cache, and return [1, rows, vocabulary]."""
@@ -240,30 +247,31 @@ class PlainEngine(ModuleEngine):
     def _forward_alone(self, chunk: Chunk) -> torch.Tensor:
         """Run one chunk with its cache, and return [1, rows, vocabulary].
 
-        A model that cannot prefill in chunks reads the whole sequence at its first chunk. The LM
-        head's input is then stored, and the later chunks take their logits from that.
+        A model that cannot prefill in chunks reads the whole sequence at its first chunk. Its final
+        hidden states are then stored, and the later chunks only run the LM head on them.
         """
         cache: PlainCache = chunk.cache
 
-        def select(hidden: torch.Tensor) -> torch.Tensor:
-            """Return the hidden states that get logits, and store them all for any later chunk."""
-            # `hidden` ends at token `cache.length`, which may be past this chunk's end.
-            tokens_ahead = cache.length - chunk.stop
-            cache.hidden = hidden if tokens_ahead > 0 else None
-            stop = hidden.shape[1] - tokens_ahead
+        def select_and_store(hidden: torch.Tensor) -> torch.Tensor:
+            """Return the hidden states that get logits. Store `hidden` if later chunks need it."""
+            # A model that read the whole sequence at once has states past this chunk's end.
+            tokens_past_chunk = cache.length - chunk.stop
+            cache.hidden = hidden if tokens_past_chunk > 0 else None
+            end_row = hidden.shape[1] - tokens_past_chunk
             # The LM head needs at least one row, which is dropped afterwards if it is unwanted.
-            return hidden[:, stop - max(chunk.logits_to_keep, 1) : stop]
+            row_count = max(chunk.logits_to_keep, 1)
+            return hidden[:, end_row - row_count : end_row]
 
         stored_hidden = cache.hidden
         if stored_hidden is not None:
-            # Only the LM head has work left. Run a dummy token, and swap in the stored input.
+            # Only the LM head has work left. Run a dummy token, and swap in the stored states.
             dummy_ids = [[0]]
             logits = self._call_module(
-                dummy_ids, cache=None, select=lambda _: select(stored_hidden)
+                dummy_ids, cache=None, select=lambda _: select_and_store(stored_hidden)
             )
         else:
             ids = self._prepare_cache_for(chunk)
-            logits = self._call_module([ids], cache, select)
+            logits = self._call_module([ids], cache, select=select_and_store)
         return logits[:, : chunk.logits_to_keep]
 
     def _prepare_cache_for(self, chunk: Chunk) -> Sequence[int]:

@@ -69,11 +69,12 @@ class Selection:
     ) -> None:
         self._plan = plan
         self._load = load
-        self._loaded_format: WeightFormat | None = None  # None once an engine took the weights
+        # The format of `module`'s weights. None before loading, or after an engine moves them out.
+        self._loaded_format: WeightFormat | None = None
         self.module: PreTrainedModel = None
         self._self_check: SelfCheck | None = None  # made once for each loading of the weights
         self._load_weights_for(engines[0])
-        # Ask each engine again, because loading an adapter may have changed the layers.
+        # `engines` were chosen before loading, and an adapter may have changed the layers since.
         self.engines = [engine for engine in engines if engine.supports(plan, self.module)]
 
     def first_valid_engine(
@@ -88,10 +89,10 @@ class Selection:
         for engine_class in self.engines:
             self._load_weights_for(engine_class)
             model = LoadedModel(plan, self.module, tokenizer, token_kinds)
-            # An engine that quantizes by itself is compared with unquantized weights, so its
-            # numbers cannot be exact.
-            rounds_weights = plan.quantize and engine_class.moves_weights_out
-            is_exact = plan.precision == "exact" and not rounds_weights
+            # An engine that moves the weights into its own format also does any quantizing. The
+            # check compares it with the unquantized module, so its numbers cannot be exact.
+            engine_quantizes = plan.quantize and engine_class.moves_weights_out
+            is_exact = plan.precision == "exact" and not engine_quantizes
             if self._self_check is None:
                 self._self_check = SelfCheck(model, is_exact)
             check = self._self_check
@@ -112,10 +113,11 @@ class Selection:
     def _prepare_module_for(self, engine_class: type[Engine], is_exact: bool) -> None:
         """Make the module compute in float32, or at least return float32 logits.
 
-        An engine that moves the weights out of the module needs neither.
+        `is_exact` extends float32 to bitsandbytes' layers. An engine that moves the weights out of
+        the module needs no preparation.
         """
         if engine_class.moves_weights_out:
-            self._loaded_format = None  # so that any later engine loads the weights again
+            self._loaded_format = None  # it empties the module, so a later engine must load again
         elif engine_class.weight_format(self._plan).dtype == torch.float32:
             compute_in_float32(self.module, is_exact)
         else:

@@ -73,7 +73,9 @@ class SelfCheck:
                 for chunks, expected_rows in self._trial_passes(engine):
                     logits = engine.forward(chunks).float()
                     if self._expected.isnan().any():
-                        continue  # the model's own numbers are not finite, as each request will say
+                        # Plain transformers gave NaN, so there is nothing to compare with.
+                        # Requests report non-finite logits with an error of their own.
+                        continue
                     error = self._excess_error(logits, self._expected[expected_rows])
                     if error is not None:
                         return f"its numbers were {error:.2g} nats from plain transformers'"
@@ -105,15 +107,17 @@ class SelfCheck:
     def _trial_passes(self, engine: Engine) -> Iterator[TrialPass]:
         """Yield passes that prefill two prompts, decode after them, and score a batch of texts."""
         if self._mask_position is not None:
-            # A masked model gets one pass. It never reads the answer, so any id will do for that.
-            with_answer = [*self._ids, 0]
-            chunk = Chunk(
-                cache=None, ids=with_answer, start=0, stop=len(self._ids), logits_to_keep=1
-            )
+            # A masked model gets one pass. Its ids must end with the token to score at the mask,
+            # but the model never reads that token, so any id will do.
+            dummy_target_id = 0
+            ids = [*self._ids, dummy_target_id]
+            chunk = Chunk(cache=None, ids=ids, start=0, stop=len(self._ids), logits_to_keep=1)
             yield TrialPass([chunk], [self._mask_position])
             return
         for chunks in [*self._prefill_and_decode_passes(engine), self._whole_texts(engine)]:
-            positions = [row for chunk in chunks for row in range(chunk.start, chunk.stop)]
+            positions = [
+                position for chunk in chunks for position in range(chunk.start, chunk.stop)
+            ]
             yield TrialPass(chunks, positions)
 
     def _prefill_and_decode_passes(self, engine: Engine) -> list[list[Chunk]]:
