@@ -40,7 +40,7 @@ class PassRows:
     def __init__(self, chunks: Sequence[Chunk]) -> None:
         self.ids: list[int] = []
         self.positions: list[int] = []
-        self.of_chunks: list[list[int]] = []  # for each chunk, the row of each of its tokens
+        self.rows_by_chunk: list[list[int]] = []  # for each chunk, the row of each of its tokens
         # For each chunk, how many of its leading rows it shares with an earlier chunk.
         self.borrowed_counts: list[int] = []
         # For each prefix group, the last chunk that was added, and that chunk's rows.
@@ -64,7 +64,7 @@ class PassRows:
         self.ids += chunk.ids[first_own : chunk.stop]
         self.positions += range(first_own, chunk.stop)
         rows = [*borrowed, *range(first_new_row, len(self.ids))]
-        self.of_chunks.append(rows)
+        self.rows_by_chunk.append(rows)
         self.borrowed_counts.append(len(borrowed))
         if chunk.prefix_group:
             self._last_of_group[chunk.prefix_group] = chunk, rows

@@ -42,4 +42,5 @@ def cpu_kernels() -> Any:
     except Exception as error:
         logger.warning("The CPU's kernels are off, as Numba failed: %s.", first_line(error))
         return None
+    # The kernels need SIMD instructions: AVX2 with FMA, or NEON.
     return torch_ops if torch_ops.HAS_VECTORS else None

@@ -43,7 +43,8 @@ def attend_one_head(
     max_score = tl.full([], float("-inf"), tl.float32)
     if sinks is not None:
         max_score = tl.load(sinks + head).to(tl.float32)
-    # The sum starts with the sink's weight. Without a sink, the first rescale makes it 0.
+    # The sink counts as the first score, with weight 1. Without a sink, `max_score` is -inf, so the
+    # first page rescales that weight to 0.
     weight_sum, output = tl.full([], 1.0, tl.float32), tl.zeros([BLOCK], tl.float32)
     for page_index in range(start // PAGE, tl.cdiv(end, PAGE)):
         page = tl.load(pages + sequence * pages_stride + page_index)
@@ -68,22 +69,28 @@ def attend_one_head(
 def attend(
     queries: torch.Tensor,
     cache: torch.Tensor,
-    pages: torch.Tensor,
+    page_table: torch.Tensor,
     positions: torch.Tensor,
     sinks: torch.Tensor | None,
     scale: float,
     window: int,
-    cap: float,
+    softcap: float,
 ) -> torch.Tensor:
-    """Attend with each sequence's one query. `batched/decode_kernel.py` describes the arguments."""
+    """Attend with each sequence's one query, and return [sequences, heads, value size].
+
+    `cache` is [pages, page size, key heads, key size + value size], with each key followed by its
+    value. `page_table` lists each sequence's pages, and `positions` has each query's position.
+    `sinks` is an extra score for each head's softmax. A `window` or `softcap` of 0 is switched off.
+    """
     sequences, heads, key_size = queries.shape
     _, page_size, key_heads, kv_size = cache.shape
     value_size = kv_size - key_size
     out = queries.new_empty(sequences, heads, value_size)
-    tensors = queries.contiguous(), cache, pages, positions, sinks, out
+    tensors = queries.contiguous(), cache, page_table, positions, sinks, out
     block = triton.next_power_of_2(max(key_size, value_size))
     sizes = page_size, heads, key_heads, key_size, value_size, block
+    pages_stride = page_table.stride(0)
     on_device: Any = torch.cuda.device(queries.device) if queries.is_cuda else nullcontext()
     with on_device:
-        attend_one_head[sequences, heads](*tensors, scale, pages.stride(0), window, cap, *sizes)
+        attend_one_head[sequences, heads](*tensors, scale, pages_stride, window, softcap, *sizes)
     return out

@@ -75,14 +75,18 @@ class BatchedEngine(ModuleEngine):
         ]
         if not half_weights:
             return
-        # The matmul's error grows with its depth (its inner dimension), so try the greatest. Prefer
-        # the blocks' weights, if any were found: the embedding's long side is never a depth.
-        block_weights = [weight for block in self.blocks for weight in block.parameters()]
-        weights = block_weights or half_weights
-        # Layers store their weights either way round, so either side may be the depth.
-        max_depth = max(max(weight.shape) for weight in weights if weight.dim() > 0)
+        # Rounding error grows with a matmul's inner dimension, so test accuracy at the largest one.
+        max_depth = self._largest_inner_dimension(half_weights)
         example = half_weights[0]
         set_half_matmul(self.module, best_matmul(example.device, example.stored.dtype, max_depth))
+
+    def _largest_inner_dimension(self, half_weights: Sequence[torch.Tensor]) -> int:
+        """Return an upper bound on the inner dimension of the model's matmuls."""
+        # If the blocks were found, use only their weights, as no matmul sums over the vocabulary.
+        block_weights = [weight for block in self.blocks for weight in block.parameters()]
+        weights = block_weights or half_weights
+        # A weight may be stored as [inputs, outputs] or the reverse, so take its longer side.
+        return max(max(weight.shape) for weight in weights if weight.dim() > 0)
 
     @property
     def token_bytes(self) -> int:
@@ -257,9 +261,11 @@ def decode_inputs(chunks: Sequence[Chunk], min_pages: int) -> np.ndarray:
 def _padding(chunks: Sequence[Chunk], rows: PassRows, device: torch.device) -> Padding:
     """Return the indices that pad a prefill's tokens to [chunks, longest chunk], and back."""
     width = max(chunk.count for chunk in chunks)
-    # The grid holds each token's index in the pass. A short chunk repeats its last index.
-    grid = np.array([indices + indices[-1:] * (width - len(indices)) for indices in rows.of_chunks])
-    # A place is an index into the flattened grid. A shared token has several, so take its first.
+    # List each chunk's tokens by their index in the pass. A short chunk repeats its last index.
+    padded = [indices + indices[-1:] * (width - len(indices)) for indices in rows.rows_by_chunk]
+    grid = np.array(padded)  # [chunks, width]
+    # A place is an index into the flattened grid. A token of a shared prefix has a place in several
+    # chunks, and its output is taken from the first.
     _, first_places = np.unique(grid, return_index=True)
     lengths = np.array([[chunk.count] for chunk in chunks])
     is_unpadded = np.arange(width) < lengths

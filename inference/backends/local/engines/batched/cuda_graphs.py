@@ -60,7 +60,8 @@ class Graphs:
         static_inputs, replay = self._recorded[inputs.shape]
         static_inputs.copy_(inputs, non_blocking=True)
         replay()
-        return self._outputs[len(inputs)].clone()
+        static_output = self._outputs[len(inputs)]  # `replay` wrote its result here
+        return static_output.clone()  # the next replay will overwrite it
 
     def _prepare(self, step: Step, inputs: torch.Tensor) -> Replay:
         """Return a function that runs `step` on the static `inputs`, as a graph if possible."""
@@ -87,7 +88,9 @@ class Graphs:
                 _stream_owners[self._stream.cuda_stream] = self  # so no other model takes it
             stream = self._stream
             graph = torch.cuda.CUDAGraph()
-            self._kept_alive.append(graph)  # even if its capture fails, it must not be dropped
+            # Keep the graph even if its capture fails. Dropping it would free the cuBLAS workspace
+            # that all our graphs share.
+            self._kept_alive.append(graph)
             pool = self._first_graph.pool() if self._first_graph else None
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):

@@ -2,12 +2,12 @@
 
 A kernel takes these, and returns [sequences, heads, value size]:
 
-    queries    [sequences, heads, key size]
-    cache      [pages, PAGE, key heads, key size + value size]
-    pages      [sequences, pages], whose rows need not be adjacent
-    positions  [sequences], of the queries
-    sinks      [heads], an extra score in each head's softmax, or None
-    scale, window, cap    as in `AttentionParams`
+    queries     [sequences, heads, key size]
+    cache       [pages, PAGE, key heads, key size + value size]
+    page_table  [sequences, pages], whose rows need not be adjacent
+    positions   [sequences], of the queries
+    sinks       [heads], an extra score in each head's softmax, or None
+    scale, window, softcap    as in `AttentionParams`
 """
 
 from collections.abc import Callable
@@ -35,8 +35,9 @@ def kernel_for(device: torch.device, dtype: torch.dtype) -> Kernel | None:
         kernel = cpu_kernels().attend
     else:
         return None
-    example = AttentionParams(scale=0.2, window=PAGE + 9, cap=0.0, sinks=None)
-    return kernel if is_valid(kernel, device, example) else None
+    # The values are arbitrary, but the window is longer than a page, and is no multiple of one.
+    trial_params = AttentionParams(scale=0.2, window=PAGE + 9, softcap=0.0, sinks=None)
+    return kernel if is_valid(kernel, device, trial_params) else None
 
 
 def _on_cuda(*arguments: object) -> torch.Tensor:
@@ -54,11 +55,11 @@ def is_valid(kernel: Kernel, device: torch.device, params: AttentionParams) -> b
     cache_shape = (pool_pages, PAGE, key_heads, key_size + value_size)
     kv_cache = torch.randn(cache_shape, generator=generator).to(device)
     # One sequence spans three scattered pages, and the other ends within its first.
-    pages = torch.tensor([[4, 1, 3], [2, 0, 0]], device=device)
+    page_table = torch.tensor([[4, 1, 3], [2, 0, 0]], device=device)
     positions = torch.tensor([2 * PAGE + 20, 5], device=device)
 
-    masked = params.masked_keys(positions[:, None], length=pages.shape[1] * PAGE)
-    gathered = kv_cache[pages].flatten(1, 2)
+    masked = params.masked_keys(positions[:, None], length=page_table.shape[1] * PAGE)
+    gathered = kv_cache[page_table].flatten(1, 2)
     # Gathered attention has a dimension for each sequence's queries, of which there is one here.
     expected = attend_gathered(queries[:, :, None], gathered, masked, params)[:, :, 0]
 
@@ -66,12 +67,12 @@ def is_valid(kernel: Kernel, device: torch.device, params: AttentionParams) -> b
         return kernel(
             queries,
             kv_cache,
-            pages,
+            page_table,
             positions,
             params.sinks,
             params.scale,
             params.window,
-            params.cap,
+            params.softcap,
         )
 
     return passes_trial(expected, run_kernel, "The kernel for attention", TOLERANCE)

@@ -13,7 +13,7 @@ class AttentionParams(NamedTuple):
 
     scale: float
     window: int  # how many of the latest tokens it sees, or 0 for all
-    cap: float  # on the scores, as in Gemma 2, or 0 for none
+    softcap: float  # limits the scores by tanh, as in Gemma 2, or is 0 for no limit
     sinks: torch.Tensor | None  # [heads], an extra score in each softmax, as in gpt-oss
 
     def masked_keys(self, positions: torch.Tensor, length: int) -> torch.Tensor:
@@ -47,10 +47,10 @@ def attend_gathered(
         return scaled_dot_product_attention(
             queries, keys, values, is_causal=True, scale=params.scale
         )
-    if not params.cap and params.sinks is None:
+    if not params.softcap and params.sinks is None:
         return scaled_dot_product_attention(queries, keys, values, ~masked, scale=params.scale)
 
-    # torch's own attention has neither a cap nor sinks.
+    # torch's own attention has neither a softcap nor sinks.
     masked = masked.expand(-1, -1, queries.shape[2], -1)
     query_parts = queries.split(QUERIES_AT_ONCE, dim=2)
     slices = zip(query_parts, masked.split(QUERIES_AT_ONCE, dim=2), strict=True)
@@ -63,8 +63,8 @@ def _weights(
 ) -> torch.Tensor:
     """Return the attention weights, as [sequences, heads, queries, keys]."""
     scores = (queries @ keys.mT).float() * params.scale
-    if params.cap:
-        scores = (scores / params.cap).tanh() * params.cap
+    if params.softcap:
+        scores = (scores / params.softcap).tanh() * params.softcap
     scores = scores.masked_fill_(masked, -torch.inf)
     if params.sinks is not None:
         sinks = params.sinks[:, None, None].expand(*scores.shape[:3], 1)

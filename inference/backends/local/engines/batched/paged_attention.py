@@ -53,7 +53,7 @@ class PagedBatch:
         padding: Padding | None = None,
         starts_empty: bool = False,
     ) -> None:
-        """Work out the slot to which each of the pass's tokens is written.
+        """Work out the slot (the row of the pool) to which each of the pass's tokens is written.
 
         `pages` is [sequences, pages], and `positions` is [sequences, queries]. Only a prefill has
         `padding`. With `starts_empty`, no sequence has cached tokens.
@@ -67,10 +67,12 @@ class PagedBatch:
         # The index of the token to write to each slot. It is None unless sequences share tokens.
         self._token_index_per_slot: torch.Tensor | None = None
         if padding is not None:
-            unpadded = padding.unpadded_places
+            # A prefill's `positions` are a padded grid, so drop the slots of the padding.
+            unpadded = padding.unpadded_places  # indices into the flattened grid
             self._write_slots = self._write_slots[unpadded]
-            token_count = len(padding.output_places)
-            if len(unpadded) > token_count:  # a shared prefix goes to several sequences' pages
+            distinct_token_count = len(padding.output_places)  # each token has one output
+            has_shared_prefix = len(unpadded) > distinct_token_count
+            if has_shared_prefix:  # its tokens are written to several sequences' pages
                 self._token_index_per_slot = padding.token_indices.flatten()[unpadded]
         self._masks: dict[int, torch.Tensor] = {}  # by the sliding window's size
         self._stored: list[StoredLayer] = []
@@ -96,7 +98,7 @@ class PagedBatch:
         """Return the keys that each query may not see, or None if causal attention will do."""
         length = self._read_slots.shape[1]
         sees_all_earlier = not params.window or length <= params.window
-        suits_torch_attention = not params.cap and params.sinks is None
+        suits_torch_attention = not params.softcap and params.sinks is None
         if self._starts_empty and sees_all_earlier and suits_torch_attention:
             return None
         if params.window not in self._masks:
@@ -121,28 +123,49 @@ class PagedBatch:
         self, queries: torch.Tensor, cache: torch.Tensor, params: AttentionParams
     ) -> torch.Tensor:
         """Attend to one layer's `cache`. `queries` and the result are [tokens, heads, size]."""
-        device = queries.device  # a model may be spread over several
-        if self._padding is None:  # a decode step
-            kernel = decode_kernel.kernel_for(device, queries.dtype)
-            if kernel is not None:
-                return self._decode_in_place(kernel, queries, cache, params)
+        if self._padding is None:  # only a prefill has padding
+            return self._attend_decode(queries, cache, params)
+        return self._attend_prefill(queries, cache, params, self._padding)
 
+    def _attend_prefill(
+        self, queries: torch.Tensor, cache: torch.Tensor, params: AttentionParams, padding: Padding
+    ) -> torch.Tensor:
+        """Spread the tokens over the padded grid, attend, and put them end to end again."""
+        device = queries.device
+        kv, masked = self._gather_kv_and_mask(cache, params, device)
+        padded = queries[padding.token_indices.to(device)].transpose(1, 2)
+        output = attend_gathered(padded, kv, masked, params)  # [sequences, heads, longest, size]
+        by_place = output.transpose(1, 2).flatten(0, 1)  # [sequences * longest, heads, size]
+        return by_place[padding.output_places.to(device)]
+
+    def _attend_decode(
+        self, queries: torch.Tensor, cache: torch.Tensor, params: AttentionParams
+    ) -> torch.Tensor:
+        """Attend with each sequence's one query, by the decode kernel if the device has one."""
+        device = queries.device
+        kernel = decode_kernel.kernel_for(device, queries.dtype)
+        if kernel is not None:
+            return self._decode_in_place(kernel, queries, cache, params)
+        kv, masked = self._gather_kv_and_mask(cache, params, device)
+        # Fold each key head's query heads into the query dimension, so that no keys are repeated.
+        # With attention sinks the heads stay apart, because each has its own sink.
+        key_heads, query_heads = kv.shape[2], queries.shape[1]
+        groups = key_heads if params.sinks is None else query_heads
+        grouped = queries.unflatten(1, (groups, -1))  # [sequences, groups, heads per group, size]
+        return attend_gathered(grouped, kv, masked, params).flatten(1, 2)
+
+    def _gather_kv_and_mask(
+        self, cache: torch.Tensor, params: AttentionParams, device: torch.device
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Copy each sequence's keys and values out of `cache`, and return them with their mask.
+
+        The indices and the mask are moved to `device`, as a model may be spread over several.
+        """
         kv = cache[self._read_slots.to(device)]  # [sequences, keys, key heads, size]
         masked = self.masked_keys(params)
         if masked is not None:
             masked = masked.to(device)
-        if self._padding is None:  # a decode step without the kernel
-            # Treat the query heads of one key head as several queries of a single head, so that
-            # no keys are repeated. Sinks differ by head, and so rule that out.
-            key_heads, query_heads = kv.shape[2], queries.shape[1]
-            heads = key_heads if params.sinks is None else query_heads
-            grouped = queries.unflatten(1, (heads, -1))  # [sequences, heads, queries, size]
-            return attend_gathered(grouped, kv, masked, params).flatten(1, 2)
-        # A prefill: spread the tokens over the padded grid, attend, and put them end to end again.
-        padded = queries[self._padding.token_indices.to(device)].transpose(1, 2)
-        output = attend_gathered(padded, kv, masked, params)  # [sequences, heads, longest, size]
-        by_place = output.transpose(1, 2).flatten(0, 1)  # [sequences * longest, heads, size]
-        return by_place[self._padding.output_places.to(device)]
+        return kv, masked
 
     def _decode_in_place(
         self,
@@ -152,11 +175,18 @@ class PagedBatch:
         params: AttentionParams,
     ) -> torch.Tensor:
         """Attend with the decode kernel, which reads the pages without copying them."""
-        pages = self._pages.to(queries.device)
+        page_table = self._pages.to(queries.device)
         positions = self._positions.to(queries.device).view(-1)
         paged = cache.view(-1, PAGE, *cache.shape[1:])
         return kernel(
-            queries, paged, pages, positions, params.sinks, params.scale, params.window, params.cap
+            queries,
+            paged,
+            page_table,
+            positions,
+            params.sinks,
+            params.scale,
+            params.window,
+            params.softcap,
         )
 
 
@@ -217,7 +247,7 @@ def _attend(
         raise NotImplementedError("its attention has a mask of its own")
     scale = query.shape[3] ** -0.5 if scaling is None else scaling
     params = AttentionParams(
-        scale=float(scale), window=sliding_window or 0, cap=float(softcap or 0), sinks=s_aux
+        scale=float(scale), window=sliding_window or 0, softcap=float(softcap or 0), sinks=s_aux
     )
     cache = paged_batch.store(key, value, query.dtype)
     output = paged_batch.attend(query[0].transpose(0, 1), cache, params)

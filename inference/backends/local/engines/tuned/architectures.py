@@ -221,12 +221,12 @@ def _build_gpt2(module: PreTrainedModel, network: Network) -> None:
     body = module.transformer
     config = module.config
     network.add_position_embedding(body.wpe)
-    for layer in _pop_each(body.h):
+    for layer_number, layer in enumerate(_pop_each(body.h), start=1):
         attention = layer.attn
         mlp = layer.mlp
         scale = network.head_size**-0.5 if config.scale_attn_weights else 1
         if config.scale_attn_by_inverse_layer_idx:
-            scale /= network.layer_count + 1  # this layer's number, counted from 1
+            scale /= layer_number
         network.add_norm(layer.ln_1)
         # GPT-2's `Conv1D` layers store [depth, outputs], so their weights are transposed.
         network.add_attention(attention.c_attn.weight.T, attention.c_attn.bias, scale)

@@ -41,7 +41,7 @@ class Rope(NamedTuple):
 
     frequencies: np.ndarray
     scale: float
-    offset: int  # where its cosines begin in a row of `Network.rope_table`
+    table_offset: int  # where its cosines begin in a row of `Network.rope_table`
 
 
 def head_size_of(config: PretrainedConfig) -> int:
@@ -95,8 +95,9 @@ class Network:
 
     def add_rope(self, frequencies: torch.Tensor, scale: float) -> Rope:
         """Register a rotary embedding, and return it for `add_attention`."""
-        offset = sum(2 * len(rope.frequencies) for rope in self._ropes)
-        self._ropes.append(Rope(self._store_float32(frequencies), float(scale), offset))
+        # A row of `rope_table` has a cosine and a sine for each frequency of each earlier RoPE.
+        table_offset = sum(2 * len(rope.frequencies) for rope in self._ropes)
+        self._ropes.append(Rope(self._store_float32(frequencies), float(scale), table_offset))
         return self._ropes[-1]
 
     def add_norm(
@@ -181,7 +182,7 @@ class Network:
             weights = torch.cat([norm.weight for norm in norms]).float() + self.norm_offset
             extras |= {"weights": self._store_float32(weights), "epsilon": _epsilon(norms[0])}
         if rope:
-            extras |= {"rotary_dim": 2 * len(rope.frequencies), "rope_offset": rope.offset}
+            extras |= {"rotary_dim": 2 * len(rope.frequencies), "rope_offset": rope.table_offset}
         # This applies the norms and RoPE in place, and then caches the keys and values.
         self._add_operation(ops.STORE_KV, "qkv", "qkv", **shape, **extras)
         attended = self._ensure_buffer("attended", self.heads * self.head_size)

@@ -31,7 +31,7 @@ class Program:
         # A matmul's `width` is that of its input, and so is its depth (its inner dimension).
         max_depth = int(self.operations["width"].max())
         self.matmul_scratch_floats = packed_matmul.scratch_floats(max_depth)
-        self.block_floats = block_attention.block_floats(
+        self.floats_per_kv_block = block_attention.floats_per_kv_block(
             network.layer_count, network.key_heads, network.head_size
         )
 
@@ -41,51 +41,55 @@ class Program:
     ) -> Iterator[Callable[[np.ndarray], None]]:
         """Embed the chunks, and yield a function that runs operations on them.
 
-        The kernels get only the addresses of the pass's tables, so this block keeps those alive.
+        The kernels get only the addresses of the pass's arrays, so this context keeps those alive.
         """
-        # Each chunk gets its own copy of any shared logits, so those may outnumber the pass's rows.
+        # A row that several chunks share gets logits once for each, so there may be more rows of
+        # logits than of tokens. The buffers must fit both.
         row_count = max(len(rows.ids), len(rows.logit_indices))
         if row_count > MAX_ROWS:
             raise RuntimeError(f"A pass of {row_count} tokens does not fit the kernels' buffers.")
         network = self.network
-        chunk_tables = [
+        block_table_by_chunk = [
             np.array([block.address for block in chunk.cache], np.int64) for chunk in chunks
         ]
-        addresses_by_row = _table_addresses_by_row(chunk_tables, rows)
-        tiles = _query_tiles(rows, network.heads // network.key_heads)
-        lists = {
+        table_addresses_by_row = _table_addresses_by_row(block_table_by_chunk, rows)
+        tiles = _query_tiles(rows, heads_per_key_head=network.heads // network.key_heads)
+        index_lists = {
             "positions": rows.positions,
             # Row n's addresses are block_tables[table_starts[n] : table_starts[n + 1]].
-            "block_tables": list(chain.from_iterable(addresses_by_row)),
-            "table_starts": [0, *accumulate(map(len, addresses_by_row))],
-            "head_rows": rows.lm_head_rows,
+            "block_tables": list(chain.from_iterable(table_addresses_by_row)),
+            "table_starts": [0, *accumulate(map(len, table_addresses_by_row))],
+            "lm_head_rows": rows.lm_head_rows,
             "tiles": tiles,
         }
-        arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
-        rope_table = network.rope_table(arrays["positions"])
-        network.embed(np.array(rows.ids), arrays["positions"])
+        index_arrays = {name: np.array(values, np.int64) for name, values in index_lists.items()}
+        rope_table = network.rope_table(index_arrays["positions"])
+        network.embed(np.array(rows.ids), index_arrays["positions"])
+        # `batch` is the C struct from which the kernels read all of the above.
         batch = record(
             BATCH,
             rows=len(rows.ids),
-            head_row_count=len(rows.lm_head_rows),
+            lm_head_row_count=len(rows.lm_head_rows),
             tile_count=len(tiles),
             rope_table=rope_table,
             rope_stride=rope_table.shape[1],
-            **arrays,
+            **index_arrays,
         )
         attention_scratch = block_attention.scratch_floats(network.head_size, max(rows.positions))
         scratch_floats = max(attention_scratch, self.matmul_scratch_floats)
         yield lambda operations: self.threads.run(operations, batch, scratch_floats)
 
 
-def _table_addresses_by_row(chunk_tables: list[np.ndarray], rows: PassRows) -> list[list[int]]:
+def _table_addresses_by_row(
+    block_table_by_chunk: list[np.ndarray], rows: PassRows
+) -> list[list[int]]:
     """Return, for each row, the address of the block table of every chunk that uses the row.
 
     A block table lists the addresses of a sequence's KV blocks. Chunks with a common prefix share
     its rows. In a row's list, the table of the chunk that computes the row comes first.
     """
     addresses_by_row: list[list[int]] = [[] for _ in rows.ids]
-    for table, chunk_rows in zip(chunk_tables, rows.of_chunks, strict=True):
+    for table, chunk_rows in zip(block_table_by_chunk, rows.rows_by_chunk, strict=True):
         address = table.ctypes.data
         for row in chunk_rows:
             addresses_by_row[row].append(address)
@@ -93,12 +97,14 @@ def _table_addresses_by_row(chunk_tables: list[np.ndarray], rows: PassRows) -> l
 
 
 def _query_tiles(rows: PassRows, heads_per_key_head: int) -> list[tuple[int, int]]:
-    """Split each chunk's own queries into tiles of up to `TILE`, as (first query, count).
+    """Split each chunk's queries into tiles of up to `TILE`, as (first query, count).
 
-    Queries are numbered within one key head, so each row has `heads_per_key_head` of them.
+    Rows that a chunk borrows from an earlier chunk with the same prefix are skipped, because that
+    chunk computes them. Queries are numbered within one key head, so each row has
+    `heads_per_key_head` of them.
     """
     tiles: list[tuple[int, int]] = []
-    for chunk_rows, borrowed_count in zip(rows.of_chunks, rows.borrowed_counts, strict=True):
+    for chunk_rows, borrowed_count in zip(rows.rows_by_chunk, rows.borrowed_counts, strict=True):
         first_own_row, last_row = chunk_rows[borrowed_count], chunk_rows[-1]
         start = first_own_row * heads_per_key_head
         stop = (last_row + 1) * heads_per_key_head

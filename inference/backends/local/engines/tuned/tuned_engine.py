@@ -28,7 +28,7 @@ from inference.backends.local.kernels.cpu.operations import (
 from inference.backends.local.kernels.stats_table import FIXED_COLUMNS
 from inference.backends.local.load_plan import LoadPlan
 from inference.errors import first_line
-from inference.hub.weight_formats import WeightFormat
+from inference.hub.weight_formats import FLOAT32_FORMAT, WeightFormat
 from inference.text.vocabulary import TokenKind
 
 logger = logging.getLogger(__name__)
@@ -70,11 +70,10 @@ class TunedEngine(Engine):
 
     @classmethod
     def weight_format(cls, plan: LoadPlan) -> WeightFormat:
-        """Return the published format, because the engine converts the weights itself.
-
-        With an adapter, return float32, the only format in which the adapter is merged.
-        """
-        return WeightFormat() if plan.options.adapter else plan.lossless_format
+        """Return a format that loads the weights unrounded. The engine converts them itself."""
+        if plan.options.adapter:
+            return FLOAT32_FORMAT  # an adapter is merged only in float32
+        return plan.lossless_format
 
     @classmethod
     def build(cls, model: LoadedModel) -> Self:
@@ -96,7 +95,7 @@ class TunedEngine(Engine):
         self.layer_count = program.network.layer_count
         self.cheap_rows = program.tile_rows
         self._vocabulary_size: int = module.config.vocab_size
-        self._block_bytes = FLOAT_BYTES * program.block_floats
+        self._block_bytes = FLOAT_BYTES * program.floats_per_kv_block
         self._spare_arrays: deque[np.ndarray] = deque(maxlen=SPARE_BYTES // self._block_bytes)
         self._logits = program.network.buffers["logits"]
         # [kinds, padded vocabulary], with a 1 where a token is of a kind.
@@ -136,14 +135,16 @@ class TunedEngine(Engine):
     def on_idle(self) -> None:
         """Allocate a few spare KV blocks, and write to each of their memory pages.
 
-        The page faults of new memory take half as long as a pass, so they are taken while idle.
+        The first writes to new memory cause page faults, which would add half to a pass's time.
         """
         count = min(READY_BLOCKS, self._spare_arrays.maxlen or 0)
         if len(self._spare_arrays) >= count:
             return
-        blocks = [self._new_block() for _ in range(count)]  # they become spare once dropped
+        # When this function returns, each freed `Block` puts its array into `_spare_arrays`.
+        blocks = [self._new_block() for _ in range(count)]
+        floats_per_page = mmap.PAGESIZE // FLOAT_BYTES
         for block in blocks:
-            block.array[:: mmap.PAGESIZE // FLOAT_BYTES] = 0
+            block.array[::floats_per_page] = 0
 
     def cache_bytes(self, cache: Blocks) -> int:
         return len(cache) * self._block_bytes
@@ -176,16 +177,15 @@ class TunedEngine(Engine):
                 outputs.append(residual[chunk.count - chunk.logits_to_keep : chunk.count].copy())
 
         # Write those outputs, layer after layer, to the buffer that the LM head's norm reads.
-        head_rows = np.arange(self.layer_count * chunk.logits_to_keep)
-        residual[head_rows] = np.concatenate(outputs)
-        batch = record(BATCH, head_row_count=len(head_rows), head_rows=head_rows)
+        lm_head_rows = np.arange(self.layer_count * chunk.logits_to_keep)
+        residual[lm_head_rows] = np.concatenate(outputs)
+        batch = record(BATCH, lm_head_row_count=len(lm_head_rows), lm_head_rows=lm_head_rows)
         program.threads.run(program.operations[in_lm_head], batch, program.matmul_scratch_floats)
-        return self._logits_view(len(head_rows)).unflatten(
-            0, (self.layer_count, chunk.logits_to_keep)
-        )
+        logits = self._logits_view(len(lm_head_rows))
+        return logits.unflatten(0, (self.layer_count, chunk.logits_to_keep))
 
     def _new_block(self) -> Block:
-        return Block(self._spare_arrays, self._program.block_floats)
+        return Block(self._spare_arrays, self._program.floats_per_kv_block)
 
     def _logits_view(self, rows: int) -> torch.Tensor:
         return torch.from_numpy(self._logits[:rows, : self._vocabulary_size])
@@ -211,8 +211,8 @@ class TunedEngine(Engine):
             alternatives=alternatives,
         )
         token_ids = np.ascontiguousarray(ids.numpy())  # the kernel gets only its address
-        # `BATCH` has no field for token ids, so REDUCE takes them in `head_rows`.
-        batch = record(BATCH, rows=len(ids), head_rows=token_ids)
+        # `BATCH` has no field for token ids, so REDUCE takes them in `lm_head_rows`.
+        batch = record(BATCH, rows=len(ids), lm_head_rows=token_ids)
         scratch_floats = 0
         max_threads = len(ids)  # each row is one task
         self._program.threads.run(operation, batch, scratch_floats, max_threads)

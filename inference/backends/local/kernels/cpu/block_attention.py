@@ -30,7 +30,7 @@ from inference.backends.local.kernels.cpu.simd import (
 from inference.backends.local.kernels.cpu.tile import PANEL, TILE, multiply_float32
 
 
-def block_floats(layers: int, key_heads: int, head_size: int) -> int:
+def floats_per_kv_block(layers: int, key_heads: int, head_size: int) -> int:
     """Count the floats in one block of the KV cache."""
     return layers * key_heads * 2 * head_size * BLOCK
 
@@ -40,14 +40,20 @@ def scratch_floats(head_size: int, length: int) -> int:
 
     Each query of a tile needs its output, and a row of scores with padding.
     """
-    return TILE * (head_size + length + 2 * BLOCK)
+    # `attend` rounds a row of scores up to whole blocks, and then adds `LANES` floats. Each of
+    # those two steps adds less than a block.
+    max_padding = 2 * BLOCK
+    return TILE * (head_size + length + max_padding)
 
 
 @kernel
 def _keys_in_block(op: Record, block_table: int, head: int, position: int) -> Pointer:
     """Point to a head's keys in the block that holds `position`. Its values follow them."""
-    block = floats(integers(block_table)[position // BLOCK])
-    return at(block, (op.layer * op.key_heads + head) * 2 * op.width * BLOCK)
+    block_address = integers(block_table)[position // BLOCK]
+    head_size = op.width
+    heads_before = op.layer * op.key_heads + head
+    floats_per_head = 2 * head_size * BLOCK  # its keys, and then its values
+    return at(floats(block_address), heads_before * floats_per_head)
 
 
 @kernel
@@ -58,9 +64,11 @@ def store_kv(op: Record, batch: Record, row: int) -> None:
     cos_sin = at(floats(batch.rope_table), row * batch.rope_stride + op.rope_offset)
     for head in range(op.heads + op.key_heads):
         head_values = at(source, head * head_size)
-        if op.weights:  # some models normalise each head: the queries' weights, then the keys'
-            weights = at(floats(op.weights), head_size if head >= op.heads else 0)
-            normalise(op, head_values, head_values, weights, weights)  # the bias is not read
+        if op.weights:  # QK norm: `op.weights` holds the query norm's weights, then the key norm's
+            is_key_head = head >= op.heads
+            weights = at(floats(op.weights), head_size if is_key_head else 0)
+            unused_bias = weights  # RMSNorm has no bias, but `normalise` needs a pointer
+            normalise(op, head_values, head_values, weights, unused_bias)  # in place
         # RoPE rotates dimension n together with dimension `half + n`.
         for lane in range(0, half, LANES):
             a, b = load(head_values, lane), load(head_values, half + lane)
@@ -97,16 +105,19 @@ def _write_to_blocks(op: Record, block_table: int, source: Pointer, position: in
 def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
     """Attend with one tile of queries, which share a key head and a sequence.
 
-    Each row has `group` queries for the key head, so query n belongs to row n // group.
+    Queries are numbered within that key head, so query n is in row n // heads_per_key_head.
     """
-    head_size, group = op.width, op.heads // op.key_heads
+    head_size, heads_per_key_head = op.width, op.heads // op.key_heads
     key_head, tile = divmod(task, batch.tile_count)
     # `batch.tiles` has two integers for each tile.
     first_query = integers(batch.tiles)[2 * tile]
     query_count = integers(batch.tiles)[2 * tile + 1]
-    first_row, last_row = first_query // group, (first_query + query_count - 1) // group
-    # Of the sequences that share these rows, read the cache of the first, which computes them.
-    block_table = integers(batch.block_tables)[integers(batch.table_starts)[first_row]]
+    first_row = first_query // heads_per_key_head
+    last_row = (first_query + query_count - 1) // heads_per_key_head
+    # A row of a shared prefix lists a block table for each sequence that uses the row. The first
+    # table belongs to this tile's sequence, which computes the row.
+    first_table_index = integers(batch.table_starts)[first_row]
+    block_table = integers(batch.block_tables)[first_table_index]
     positions = integers(batch.positions)
     # The tile reads the keys from position `begin` up to `end`. It begins with the first block that
     # its first query can see through the window.
@@ -120,8 +131,8 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
 
     # Gather and scale the queries.
     for n in range(query_count):
-        row, head_in_group = divmod(first_query + n, group)
-        head = key_head * group + head_in_group
+        row, head_in_group = divmod(first_query + n, heads_per_key_head)
+        head = key_head * heads_per_key_head + head_in_group
         query = at(floats(op.source), row * op.source_stride + head * head_size)
         for lane in range(0, head_size, LANES):
             store(queries, n * head_size + lane, load(query, lane) * splat(op.scale))
@@ -137,7 +148,8 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
     # Mask the scores, and turn them into weights.
     for n in range(query_count):
         query_scores = at(scores, n * stride + begin)  # indices below count from `begin`
-        visible_count = positions[(first_query + n) // group] + 1 - begin  # keys up to its own
+        row = (first_query + n) // heads_per_key_head
+        visible_count = positions[row] + 1 - begin  # keys up to its own
         for too_old in range(visible_count - window):  # keys before the sliding window
             query_scores[too_old] = -math.inf
         length, sum_index = end - begin, sum_column - begin
@@ -149,15 +161,17 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
         is_adding = position > begin
         for column in range(0, head_size, PANEL):
             keys = _keys_in_block(op, block_table, key_head, position)
-            # In a block, a head's values follow its `head_size * BLOCK` floats of keys.
-            values, sums = at(keys, (head_size + column) * BLOCK), at(outputs, column)
+            # In a block, a head's keys come first, and then its values.
+            head_values = at(keys, head_size * BLOCK)
+            values = at(head_values, column * BLOCK)  # the panel that begins at `column`
+            sums = at(outputs, column)
             multiply_float32(
                 query_count, weights, stride, values, depth, sums, head_size, is_adding
             )
     # Divide by the sum of the weights, and write the result.
     for n in range(query_count):
-        row, head_in_group = divmod(first_query + n, group)
-        head = key_head * group + head_in_group
+        row, head_in_group = divmod(first_query + n, heads_per_key_head)
+        head = key_head * heads_per_key_head + head_in_group
         out = at(floats(op.target), row * op.target_stride + head * head_size)
         for lane in range(0, head_size, LANES):
             weight_sum = scores[n * stride + sum_column]

@@ -20,7 +20,7 @@ def _record_layout(integers: str, floats: str = "") -> np.dtype:
 # One step of the model, which is the same in every pass.
 OPERATION = _record_layout(
     "kind source source_stride target target_stride weights bias width "
-    "in_lm_head "  # if so, it works only on the batch's `head_rows`
+    "in_lm_head "  # if so, it works only on the batch's `lm_head_rows`
     "centred "  # NORM: subtract the mean, as LayerNorm does
     "panels panel_floats mode epilogue "  # MATMUL
     "layer heads key_heads "  # STORE_KV and ATTEND; `width` is a head's size
@@ -36,7 +36,7 @@ BATCH = _record_layout(
     "block_tables "  # row by row, the address of the list of blocks of each sequence that has it
     "table_starts "  # where each row's addresses begin, and at last where they end
     "rope_table rope_stride "  # for each row and each RoPE, the cosines and then the sines
-    "head_row_count head_rows "  # the rows that get logits; for REDUCE, each row's token
+    "lm_head_row_count lm_head_rows "  # the rows that get logits; for REDUCE, each row's token
     "tile_count tiles "  # for ATTEND: the first query and the count of queries, for each tile
     "threads"
 )

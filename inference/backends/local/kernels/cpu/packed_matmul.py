@@ -29,10 +29,10 @@ from inference.backends.local.kernels.cpu.tile import (
     PANEL,
     TILE,
     multiply_bfloat16,
+    multiply_bfloat16_weights,
     multiply_float16,
     multiply_float32,
     multiply_int8,
-    multiply_widened,
     widen,
 )
 
@@ -45,7 +45,7 @@ TALL_TASK_ROWS = 264
 MANY_PANELS = 8
 # erfc(z) is t · exp(p(t) - z²) within 1.2e-7, where t = 1 / (1 + z / 2).
 # These are the coefficients of p, the highest first.
-ERFC_SERIES = (
+ERFC_COEFFICIENTS = (
     0.17087277,
     -0.82215223,
     1.48851587,
@@ -71,9 +71,9 @@ def _task_size(op: Record, rows: int, threads: int) -> tuple[int, int]:
     """Return how many rows and how many panels one task covers."""
     if rows <= TILE:  # memory-bound, so each task reads a long run of panels
         return TILE, ceil_div(op.panels, threads * TASKS_PER_THREAD)
-    # A tall task uses its panel's weights for more rows. But it makes fewer tasks, so there must
-    # be enough panels to keep every thread busy. Bfloat16 arithmetic always gets short tasks.
-    if op.panels >= MANY_PANELS * threads and op.mode != BFLOAT16:
+    # Tall tasks reuse a panel's weights for more rows, but leave fewer tasks to share out.
+    has_work_for_every_thread = op.panels >= MANY_PANELS * threads
+    if has_work_for_every_thread and op.mode != BFLOAT16:
         return TALL_TASK_ROWS, 1
     return SHORT_TASK_ROWS, 1
 
@@ -92,32 +92,36 @@ def matmul(op: Record, rows: int, threads: int, task: int, scratch: Pointer) -> 
     row_band, panel_group = divmod(task, ceil_div(op.panels, task_panels))
     start, stop = row_band * task_rows, min((row_band + 1) * task_rows, rows)
     depth = op.width  # the length of each dot product
+    input_stride = op.source_stride
     is_adding = False  # so each tile overwrites `sums`
-    sums, widened = scratch, at(scratch, TILE * PANEL)
+    # `scratch` holds one tile's sums, and then one panel converted to float32.
+    sums, float32_panel = scratch, at(scratch, TILE * PANEL)
+    sums_stride = PANEL
     first_panel = panel_group * task_panels
     for panel in range(first_panel, min(first_panel + task_panels, op.panels)):
         weights, mode = at(floats(op.weights), panel * op.panel_floats), op.mode
+        first_column = panel * PANEL
         if stop - start >= WIDENING_ROWS and mode == BFLOAT16_WEIGHTS:
             # With this many rows, convert the bfloat16 panel once, and not again for each tile.
-            widen(weights, depth, widened)
-            weights, mode = widened, FLOAT32
+            widen(weights, depth, float32_panel)
+            weights, mode = float32_panel, FLOAT32
         for row in range(start, stop, TILE):
             count = min(TILE, stop - row)
-            inputs = at(floats(op.source), row * op.source_stride)
-            arguments = count, inputs, op.source_stride, weights, depth, sums, PANEL, is_adding
+            inputs = at(floats(op.source), row * input_stride)
+            arguments = count, inputs, input_stride, weights, depth, sums, sums_stride, is_adding
             if mode == FLOAT32:
                 multiply_float32(*arguments)
             elif mode == BFLOAT16_WEIGHTS:
-                multiply_widened(*arguments)
+                multiply_bfloat16_weights(*arguments)
             elif mode == FLOAT16:
                 multiply_float16(*arguments)
             elif mode == INT8:
                 multiply_int8(*arguments)
-            else:
+            else:  # BFLOAT16: the inputs are in bfloat16 too
                 multiply_bfloat16(*arguments)
             for n in range(count):
                 out = at(floats(op.target), (row + n) * op.target_stride)
-                _apply_epilogue(op, at(sums, n * PANEL), out, panel * PANEL)
+                _apply_epilogue(op, at(sums, n * sums_stride), out, first_column)
 
 
 @kernel
@@ -163,8 +167,10 @@ def _exact_gelu(x: Vector) -> Vector:
     """Return x · Φ(x), where Φ is the normal distribution's CDF, computed from erfc."""
     zero = splat(0)
     z = if_greater(x, zero, x, zero - x) * splat(0.5**0.5)  # |x| / √2
-    t, series = splat(1) / (splat(1) + splat(0.5) * z), zero
-    for coefficient in ERFC_SERIES:
-        series = series * t + splat(coefficient)
-    tail = splat(0.5) * t * exp(series - z * z)  # erfc(z) / 2, which is Φ(-|x|)
+    # erfc(z) ≈ t · exp(p(t) - z²), where the polynomial p is evaluated by Horner's rule.
+    t = splat(1) / (splat(1) + splat(0.5) * z)
+    polynomial = zero
+    for coefficient in ERFC_COEFFICIENTS:
+        polynomial = polynomial * t + splat(coefficient)
+    tail = splat(0.5) * t * exp(polynomial - z * z)  # erfc(z) / 2, which is Φ(-|x|)
     return x * if_greater(x, zero, splat(1) - tail, tail)

@@ -29,23 +29,24 @@ def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
     token of that kind. Tokens are weighted by exp(logit - max_logit), and normalised at the end.
     """
     vocabulary_size, alternatives = op.width, op.alternatives
-    top_ids, top = at(out, FIXED_COLUMNS), at(out, FIXED_COLUMNS + alternatives)
-    max_logit = _find_top(logits, vocabulary_size, top_ids, top, alternatives)
+    top_ids, top_logits = at(out, FIXED_COLUMNS), at(out, FIXED_COLUMNS + alternatives)
+    max_logit = _find_top(logits, vocabulary_size, top_ids, top_logits, alternatives)
 
     zero, lowest, token_logit = splat(0), splat(LOWEST_LOGPROB), splat(logits[token])
     likelier_count = likelier_weight = zero  # of the tokens that are likelier than `token`
     moment_1 = moment_2 = zero  # the weighted sums of `shifted` and of its square
     other = space = whitespace = eos = zero  # the weight of each `TokenKind`
-    for lane in range(0, vocabulary_size, LANES):
-        value = first_lanes(load(logits, lane), vocabulary_size - lane, -math.inf)
-        shifted = value - splat(max_logit)
+    for first_token in range(0, vocabulary_size, LANES):
+        # Lanes past the vocabulary's end are filled with -inf.
+        vector = first_lanes(load(logits, first_token), vocabulary_size - first_token, -math.inf)
+        shifted = vector - splat(max_logit)
         shifted = if_greater(lowest, shifted, lowest, shifted)  # a floor, as 0 · -inf is NaN
         weight = exp(shifted)
-        likelier_count += if_greater(value, token_logit, splat(1), zero)
-        likelier_weight += if_greater(value, token_logit, weight, zero)
+        likelier_count += if_greater(vector, token_logit, splat(1), zero)
+        likelier_weight += if_greater(vector, token_logit, weight, zero)
         moment_1 += weight * shifted
         moment_2 += weight * shifted * shifted
-        kinds = at(floats(op.weights), lane)
+        kinds = at(floats(op.weights), first_token)
         other += weight * load(kinds, 0)
         space += weight * load(kinds, op.source_stride)
         whitespace += weight * load(kinds, 2 * op.source_stride)
@@ -64,28 +65,34 @@ def reduce(op: Record, logits: Pointer, token: int, out: Pointer) -> None:
     out[8] = total(whitespace) / mass
     out[9] = total(eos) / mass
     for n in range(alternatives):  # turn the top logits into log-probabilities
-        top[n] = top[n] - max_logit - log_mass
+        top_logits[n] = top_logits[n] - max_logit - log_mass
 
 
 @kernel
 def _find_top(
-    logits: Pointer, vocabulary_size: int, top_ids: Pointer, top: Pointer, alternatives: int
+    logits: Pointer, vocabulary_size: int, top_ids: Pointer, top_logits: Pointer, alternatives: int
 ) -> float:
-    """Fill `top` and `top_ids` with the largest logits, in falling order. Return the maximum."""
+    """Fill `top_logits` and `top_ids` with the largest logits, in falling order.
+
+    Return the largest logit, even if `alternatives` is 0.
+    """
     for n in range(alternatives):
-        top_ids[n], top[n] = n, -math.inf
+        top_ids[n], top_logits[n] = n, -math.inf
     lane_maxima = splat(-math.inf)
-    for lane in range(0, vocabulary_size, LANES):
-        value = first_lanes(load(logits, lane), vocabulary_size - lane, -math.inf)
-        lane_maxima = if_greater(value, lane_maxima, value, lane_maxima)
-        if alternatives and any_greater(value, splat(top[alternatives - 1])):
+    for first_token in range(0, vocabulary_size, LANES):
+        # Lanes past the vocabulary's end are filled with -inf.
+        vector = first_lanes(load(logits, first_token), vocabulary_size - first_token, -math.inf)
+        lane_maxima = if_greater(vector, lane_maxima, vector, lane_maxima)
+        if alternatives and any_greater(vector, splat(top_logits[alternatives - 1])):
             # Insertion sort, of the few vectors that hold a logit large enough.
-            for token in range(lane, min(lane + LANES, vocabulary_size)):
+            for token in range(first_token, min(first_token + LANES, vocabulary_size)):
                 place = alternatives  # just past the list's end, where a token is dropped
-                while place and logits[token] > top[place - 1]:
+                while place and logits[token] > top_logits[place - 1]:
                     place -= 1
+                    # Move the smaller logit down a place, unless that is past the list's end.
                     if place + 1 < alternatives:
-                        top_ids[place + 1], top[place + 1] = top_ids[place], top[place]
+                        top_ids[place + 1] = top_ids[place]
+                        top_logits[place + 1] = top_logits[place]
                 if place < alternatives:
-                    top_ids[place], top[place] = token, logits[token]
+                    top_ids[place], top_logits[place] = token, logits[token]
     return largest(lane_maxima)

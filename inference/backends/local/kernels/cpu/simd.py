@@ -18,7 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 _enabled = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 FEATURES = {name[1:] for name in _enabled.split(",") if name.startswith("+")}
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
-HAS_VECTORS = IS_ARM or {"avx2", "fma"} <= FEATURES
+HAS_VECTORS = IS_ARM or {"avx2", "fma"} <= FEATURES  # every 64-bit ARM has NEON
 # LLVM keeps 8 lanes in two of NEON's registers, of which there are twice as many as AVX2 has.
 LANES = 16 if "avx512f" in FEATURES else 8
 
@@ -43,7 +43,7 @@ class VectorType(types.Type):
 # it: `number(vector)` takes a vector, and returns a number.
 vector = VectorType("vector")
 pointer = types.CPointer(types.float32)
-index = types.int64
+int64 = types.int64
 number = types.float32
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
@@ -68,6 +68,7 @@ def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
             return context.get_dummy_value() if signature.return_type == types.void else result
 
         def typer(*_: Any) -> Any:
+            """Return the signature and the code generator, as Numba's `intrinsic` requires."""
             return signature, generate
 
         # Numba counts the typer's parameters: its own context, then the instruction's.
@@ -104,7 +105,7 @@ def _pointer_to(numba_type: types.Type, llvm_type: ir.Type) -> Any:
     """Make an instruction that turns an integer address into a pointer."""
     pointer_type = types.CPointer(numba_type)
 
-    @instruction(signature=pointer_type(index))
+    @instruction(signature=pointer_type(int64))
     def to_pointer(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
         return builder.inttoptr(address, llvm_type.as_pointer())
 
@@ -115,21 +116,21 @@ def _pointer_to(numba_type: types.Type, llvm_type: ir.Type) -> Any:
 # floats, and splat(number) fills a vector.
 floats = _pointer_to(types.float32, ir.FloatType())
 integers = _pointer_to(types.int64, ir.IntType(64))
-at = instruction(pointer(pointer, index))(lambda builder, base, offset: builder.gep(base, [offset]))
+at = instruction(pointer(pointer, int64))(lambda builder, base, offset: builder.gep(base, [offset]))
 splat = instruction(vector(number))(broadcast)
 
 
-@instruction(signature=vector(pointer, index))
+@instruction(signature=vector(pointer, int64))
 def load(builder: ir.IRBuilder, base: ir.Value, offset: ir.Value) -> ir.Value:
     return builder.load(vector_at(builder, base, offset), align=4)
 
 
-@instruction(signature=types.void(pointer, index, vector))
+@instruction(signature=types.void(pointer, int64, vector))
 def store(builder: ir.IRBuilder, base: ir.Value, offset: ir.Value, value: ir.Value) -> None:
     builder.store(value, vector_at(builder, base, offset), align=4)
 
 
-@instruction(signature=types.void(pointer, index, vector))
+@instruction(signature=types.void(pointer, int64, vector))
 def store_bfloat16(
     builder: ir.IRBuilder, base: ir.Value, offset: ir.Value, value: ir.Value
 ) -> None:
@@ -142,7 +143,7 @@ def store_bfloat16(
     builder.store(upper_halves, vector_at(builder, base, offset, halves), align=2)
 
 
-@instruction(signature=vector(vector, index, number))
+@instruction(signature=vector(vector, int64, number))
 def first_lanes(
     builder: ir.IRBuilder, value: ir.Value, count: ir.Value, filler: ir.Value
 ) -> ir.Value:
@@ -247,14 +248,14 @@ def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.select(is_tiny, all_of(0), builder.fmul(series, power))
 
 
-@instruction(signature=index(index))
+@instruction(signature=int64(int64))
 def fetch_and_increment(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     """Atomically add 1 to the counter at an address, and return its previous value."""
     counter = builder.inttoptr(address, address.type.as_pointer())
     return builder.atomic_rmw("add", counter, address.type(1), "acq_rel")
 
 
-@instruction(signature=index(index))
+@instruction(signature=int64(int64))
 def poll_counter(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     """Return the counter at an address, after a hint to the CPU that this is a spin loop."""
     if IS_ARM:
@@ -265,7 +266,7 @@ def poll_counter(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     return builder.load_atomic(counter, ordering="acquire", align=8)
 
 
-@instruction(signature=types.void(index, index))
+@instruction(signature=types.void(int64, int64))
 def call_c(builder: ir.IRBuilder, address: ir.Value, argument: ir.Value) -> None:
     """Call the C function `int f(int)` at an address."""
     function = builder.inttoptr(address, ir.FunctionType(INT, [INT]).as_pointer())

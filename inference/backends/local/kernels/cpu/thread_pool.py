@@ -58,7 +58,7 @@ def _do_rows(op: Record, batch: Record, start: int, stop: int) -> None:
     for row in range(start, stop):
         # The final norm reads only the rows that get logits, and writes them contiguously.
         is_final_norm = op.kind == NORM and op.in_lm_head
-        source_row = integers(batch.head_rows)[row] if is_final_norm else row
+        source_row = integers(batch.lm_head_rows)[row] if is_final_norm else row
         source = at(floats(op.source), source_row * op.source_stride)
         target = at(floats(op.target), row * op.target_stride)
         if op.kind == NORM:
@@ -66,7 +66,7 @@ def _do_rows(op: Record, batch: Record, start: int, stop: int) -> None:
         elif op.kind == TO_BFLOAT16:
             to_bfloat16(op.width, source, target)
         elif op.kind == REDUCE:
-            token_id = integers(batch.head_rows)[row]  # REDUCE reuses this field for token ids
+            token_id = integers(batch.lm_head_rows)[row]  # REDUCE reuses this field for token ids
             reduce(op, source, token_id, target)
         else:  # STORE_KV
             store_kv(op, batch, row)
@@ -77,13 +77,13 @@ def _work(
 ) -> None:
     """Claim and do the tasks of each operation in turn. Every thread runs this.
 
-    `batches` holds one record. `counters` and `scratch` are addresses, and `sleep_address` is that
-    of a C function that yields the core.
+    `batches` is a structured array whose only record describes this pass. `counters` and `scratch`
+    are addresses, and `sleep_address` is the address of a C function that yields the core.
     """
     batch = batches[0]
     for op_index in range(len(operations)):
         op = operations[op_index]
-        row_count = batch.head_row_count if op.in_lm_head else batch.rows
+        row_count = batch.lm_head_row_count if op.in_lm_head else batch.rows
         # REDUCE reads a whole row of logits, which is enough work for one task.
         rows_per_task = 1 if op.kind == REDUCE else ROWS_PER_TASK
         if op.kind == MATMUL:
@@ -92,10 +92,10 @@ def _work(
             task_count = batch.tile_count * op.key_heads
         else:
             task_count = ceil_div(row_count, rows_per_task)
-        # Two atomic counters, as addresses, each in one half of the operation's pair.
-        claimed_counter = counters + op_index * COUNTER_PAIR_BYTES
-        finished_counter = claimed_counter + COUNTER_PAIR_BYTES // 2
-        task = fetch_and_increment(claimed_counter)
+        # Each operation has two atomic counters of tasks, each on its own cache line.
+        claimed_counter_address = counters + op_index * COUNTER_PAIR_BYTES
+        finished_counter_address = claimed_counter_address + COUNTER_PAIR_BYTES // 2
+        task = fetch_and_increment(claimed_counter_address)
         while task < task_count:
             if op.kind == MATMUL:
                 matmul(op, row_count, batch.threads, task, floats(scratch))
@@ -104,11 +104,11 @@ def _work(
             else:
                 start, stop = task * rows_per_task, min((task + 1) * rows_per_task, row_count)
                 _do_rows(op, batch, start, stop)
-            fetch_and_increment(finished_counter)
-            task = fetch_and_increment(claimed_counter)
+            fetch_and_increment(finished_counter_address)
+            task = fetch_and_increment(claimed_counter_address)
         # Wait until every task of this operation is done, as the next one reads its output.
         spins = 0
-        while poll_counter(finished_counter) < task_count:
+        while poll_counter(finished_counter_address) < task_count:
             spins += 1
             if spins > SPINS_BEFORE_SLEEP:
                 call_c(sleep_address, 1)  # usleep(1), or its like on Windows
@@ -154,9 +154,10 @@ class ThreadPool:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self.openmp = ThreadpoolController().select(user_api="openmp")  # torch's own threads
-        self._work = compiled_work()
-        self._sleep_address = _address_of_sleep()
-        self._workers: dict[int, ThreadPoolExecutor] = {}  # by process id
+        self._run_tasks = compiled_work()  # every thread calls this compiled loop
+        self._sleep_function_address = _address_of_sleep()  # that loop calls it to yield the core
+        # By process id, because a forked process inherits no threads and must start its own.
+        self._workers: dict[int, ThreadPoolExecutor] = {}
 
     def run(
         self,
@@ -177,8 +178,12 @@ class ThreadPool:
 
         def work() -> None:
             scratch = aligned_empty((scratch_floats,))
-            self._work(
-                operations, batch, counters.ctypes.data, scratch.ctypes.data, self._sleep_address
+            self._run_tasks(
+                operations,
+                batch,
+                counters.ctypes.data,
+                scratch.ctypes.data,
+                self._sleep_function_address,
             )
 
         workers = self._workers_of_this_process()

@@ -1,9 +1,9 @@
 """The innermost loop of every matmul: a tile of rows times one panel, summed in registers.
 
 A tile is up to `TILE` rows of the left-hand matrix. A panel is `PANEL` columns of the right-hand
-matrix, and a line is one row of a panel, which fills two vectors. A panel is stored in the order in
-which it is read: float32 and float16 as [depth][PANEL], and bfloat16 as [depth / 2][PANEL][2]. In
-8 bits, each `GROUP` lines are followed by a float32 scale for each column.
+matrix, so each row of a panel fills two vectors. A panel is stored in the order in which it is
+read: float32 and float16 as [depth][PANEL], and bfloat16 as [depth / 2][PANEL][2]. In 8 bits, each
+`GROUP` rows are followed by a float32 scale for each column.
 
 A function that takes a `builder` runs at compile time, and emits LLVM instructions.
 """
@@ -24,8 +24,8 @@ from inference.backends.local.kernels.cpu.simd import (
     Pointer,
     broadcast,
     call,
-    index,
     instruction,
+    int64,
     kernel,
     pointer,
     vector_at,
@@ -61,28 +61,45 @@ FLOAT16_VECTOR = ir.VectorType(ir.HalfType(), LANES)
 ZEROS = FLOATS(None)  # in llvmlite, None makes a constant of zeros
 
 
-def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value) -> list[ir.Value]:
-    """Load the panel's two vectors for one step along its depth.
+def _load_panel_row(
+    builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value
+) -> list[ir.Value]:
+    """Load the panel's weights for one step along its depth, as two vectors.
 
-    In the modes `INT8` and `FLOAT16` they are floats. Otherwise they are the bits, as integers.
+    `INT8` and `FLOAT16` give float vectors. The other modes give integer vectors of raw bits.
     """
     if mode == INT8:
-        vectors = _load_raw(builder, panel, step, INT8_VECTOR)
+        vectors = _load_unconverted(builder, panel, step, INT8_VECTOR)
         return [builder.sitofp(vector, FLOATS) for vector in vectors]
     if mode == FLOAT16:
-        vectors = _load_raw(builder, panel, step, FLOAT16_VECTOR)
+        vectors = _load_unconverted(builder, panel, step, FLOAT16_VECTOR)
         return [builder.fpext(vector, FLOATS) for vector in vectors]
-    # A bfloat16 line holds pairs of weights. With float32 arithmetic, a step uses one weight of
-    # each pair, so steps 2n and 2n + 1 both read line n.
-    line_index = builder.lshr(step, step.type(1)) if mode == BFLOAT16_WEIGHTS else step
-    line = builder.gep(panel, [builder.mul(line_index, step.type(PANEL))])
-    _prefetch(builder, line, PANEL)
-    vectors = [builder.load(vector_at(builder, line, INT(n), INTS), align=4) for n in (0, LANES)]
-    if mode != BFLOAT16_WEIGHTS:  # float32, or bfloat16 pairs that are multiplied as they are
-        return vectors
-    # A bfloat16 is the upper 16 bits of a float32. Shift left by 16 on an even step, to take the
-    # first of each pair, and by 0 on an odd step. The shift is computed at run time, because
-    # unrolling the loop by two steps would make LLVM run out of registers.
+    if mode == BFLOAT16_WEIGHTS:
+        # A stored row holds pairs of weights. Float32 arithmetic uses one of each pair in a step,
+        # so steps 2n and 2n + 1 both read row n.
+        row_index = builder.lshr(step, step.type(1))
+        pairs = _load_as_int32(builder, panel, row_index)
+        return _widen_one_of_each_pair(builder, pairs, step)
+    return _load_as_int32(builder, panel, step)  # FLOAT32 and BFLOAT16 are multiplied as they are
+
+
+def _load_as_int32(builder: ir.IRBuilder, panel: ir.Value, row_index: ir.Value) -> list[ir.Value]:
+    """Load a row of float32 weights, or of bfloat16 pairs, as two vectors of 32-bit integers."""
+    row = builder.gep(panel, [builder.mul(row_index, row_index.type(PANEL))])
+    _prefetch(builder, row, PANEL)
+    return [builder.load(vector_at(builder, row, INT(n), INTS), align=4) for n in (0, LANES)]
+
+
+def _widen_one_of_each_pair(
+    builder: ir.IRBuilder, vectors: list[ir.Value], step: ir.Value
+) -> list[ir.Value]:
+    """Widen one bfloat16 of each lane's pair to float32: the first on an even step, else the other.
+
+    A bfloat16 is the upper 16 bits of a float32. So shift left by 16 on an even step, or by 0 on an
+    odd step, and clear the lower 16 bits.
+    """
+    # The shift is computed at run time, because unrolling the loop by two steps would make LLVM run
+    # out of registers.
     inverted_step = builder.not_(builder.trunc(step, INT))  # its lowest bit is 1 for an even step
     shift = builder.and_(builder.shl(inverted_step, INT(4)), INT(16))  # that bit, times 16
     upper_16_bits = INTS([-0x10000] * LANES)  # 0xFFFF0000
@@ -92,41 +109,41 @@ def _load_line(builder: ir.IRBuilder, mode: int, panel: ir.Value, step: ir.Value
     ]
 
 
-def _load_raw(
+def _load_unconverted(
     builder: ir.IRBuilder, panel: ir.Value, step: ir.Value, vector_type: ir.Type
 ) -> list[ir.Value]:
     """Load row `step` of a panel of 8-bit or float16 weights, unconverted, as two vectors."""
     # `panel` points to float32, so every offset counts floats, and not weights.
     weights_per_float = 4 if vector_type == INT8_VECTOR else 2
-    line_floats = PANEL // weights_per_float
-    line = builder.gep(panel, [builder.mul(step, step.type(line_floats))])
-    _prefetch(builder, line, line_floats)
+    floats_per_row = PANEL // weights_per_float
+    row = builder.gep(panel, [builder.mul(step, step.type(floats_per_row))])
+    _prefetch(builder, row, floats_per_row)
     offsets = (0, LANES // weights_per_float)
-    addresses = [vector_at(builder, line, INT(offset), vector_type) for offset in offsets]
+    addresses = [vector_at(builder, row, INT(offset), vector_type) for offset in offsets]
     return [builder.load(address, align=4) for address in addresses]
 
 
-def _prefetch(builder: ir.IRBuilder, line: ir.Value, floats: int) -> None:
-    """Prefetch `floats` floats of the panel, from `PREFETCH_FLOATS` ahead of `line`."""
+def _prefetch(builder: ir.IRBuilder, row: ir.Value, floats: int) -> None:
+    """Prefetch `floats` floats of the panel, from `PREFETCH_FLOATS` ahead of `row`."""
     for offset in range(PREFETCH_FLOATS, PREFETCH_FLOATS + floats, CACHE_LINE_FLOATS):
-        ahead = vector_at(builder, line, INT(offset), ir.IntType(8))
+        ahead = vector_at(builder, row, INT(offset), ir.IntType(8))
         # The arguments mean: for reading, into every level of the cache, as data.
         call(builder, "llvm.prefetch.p0", ir.VoidType(), ahead, INT(0), INT(3), INT(1))
 
 
 def _multiply_add(
-    builder: ir.IRBuilder, mode: int, total: ir.Value, inputs: ir.Value, weights: ir.Value
+    builder: ir.IRBuilder, mode: int, accumulator: ir.Value, inputs: ir.Value, weights: ir.Value
 ) -> None:
-    """Add inputs · weights to the vector that `total` points to."""
-    so_far = builder.load(total)
+    """Add inputs · weights to the vector that `accumulator` points to."""
+    so_far = builder.load(accumulator)
     if mode == BFLOAT16:
         # This instruction adds the dot product of two bfloat16 pairs to each lane.
         pairs = [builder.bitcast(operand, BFLOAT_PAIRS) for operand in (weights, inputs)]
         added = call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", FLOATS, so_far, *pairs)
     else:
-        weights = builder.bitcast(weights, FLOATS)  # `_load_line` may return them as integer bits
+        weights = builder.bitcast(weights, FLOATS)  # they may have been loaded as integer bits
         added = call(builder, f"llvm.fma.v{LANES}f32", FLOATS, inputs, weights, so_far)
-    builder.store(added, total)
+    builder.store(added, accumulator)
 
 
 def _accumulate(
@@ -142,12 +159,12 @@ def _accumulate(
     A panel is two SIMD vectors wide, so `sums` has two accumulators for each row, side by side.
     """
     with cgutils.for_range(builder, depth_steps) as loop:
-        weights = _load_line(builder, mode, panel, loop.index)
+        weight_vectors = _load_panel_row(builder, mode, panel, loop.index)
         for n, row in enumerate(rows):
-            value = broadcast(builder, builder.load(builder.gep(row, [loop.index])))
-            row_sums = sums[2 * n : 2 * n + 2]
-            for weight, total in zip(weights, row_sums, strict=True):
-                _multiply_add(builder, mode, total, value, weight)
+            inputs = broadcast(builder, builder.load(builder.gep(row, [loop.index])))
+            accumulators = sums[2 * n : 2 * n + 2]
+            for weights, accumulator in zip(weight_vectors, accumulators, strict=True):
+                _multiply_add(builder, mode, accumulator, inputs, weights)
 
 
 def _accumulate_int8(
@@ -163,18 +180,20 @@ def _accumulate_int8(
     multiplications than scaling every weight.
     """
     group_size = depth.type(GROUP)
-    # A group has its 8-bit weights, four to a float, and then a float32 scale for each column.
-    weight_floats = GROUP * PANEL // 4
-    group_floats = weight_floats + PANEL
+    # A group holds its 8-bit weights, and then a float32 scale for each column. `panel` points to
+    # float32, so offsets count floats, and four weights fill one float.
+    scales_offset = GROUP * PANEL // 4
+    group_stride = scales_offset + PANEL
+    scales_row = scales_offset // PANEL  # the same offset, in rows of `PANEL` floats
     with cgutils.for_range(builder, builder.udiv(depth, group_size)) as loop:
-        group = builder.gep(panel, [builder.mul(loop.index, depth.type(group_floats))])
+        group = builder.gep(panel, [builder.mul(loop.index, depth.type(group_stride))])
         row_parts = [builder.gep(row, [builder.mul(loop.index, group_size)]) for row in rows]
         unscaled = [cgutils.alloca_once_value(builder, ZEROS) for _ in sums]
         _accumulate(builder, INT8, row_parts, group, group_size, unscaled)
-        scales = _load_line(builder, FLOAT32, group, depth.type(weight_floats // PANEL))
+        scales = _load_as_int32(builder, group, depth.type(scales_row))
         # `sums` has two vectors for each row, and every row uses the same two vectors of scales.
-        for total, group_sum, scale in zip(sums, unscaled, cycle(scales)):
-            _multiply_add(builder, FLOAT32, total, builder.load(group_sum), scale)
+        for accumulator, group_sum, scale in zip(sums, unscaled, cycle(scales)):
+            _multiply_add(builder, FLOAT32, accumulator, builder.load(group_sum), scale)
 
 
 def _emit_tile(
@@ -191,22 +210,22 @@ def _emit_tile(
     out_pointers = [vector_at(builder, row, INT(lane)) for row in out_rows for lane in (0, LANES)]
     sums = [cgutils.alloca_once_value(builder, ZEROS) for _ in out_pointers]
     with builder.if_then(adding):
-        for out_pointer, total in zip(out_pointers, sums, strict=True):
-            builder.store(builder.load(out_pointer, align=4), total)
+        for out_pointer, accumulator in zip(out_pointers, sums, strict=True):
+            builder.store(builder.load(out_pointer, align=4), accumulator)
     if mode == INT8:
         _accumulate_int8(builder, left_rows, panel, depth, sums)
     else:
         # The bfloat16 instruction takes two inputs in each step.
         depth_steps = builder.lshr(depth, depth.type(1)) if mode == BFLOAT16 else depth
         _accumulate(builder, mode, left_rows, panel, depth_steps, sums)
-    for out_pointer, total in zip(out_pointers, sums, strict=True):
-        builder.store(builder.load(total), out_pointer, align=4)
+    for out_pointer, accumulator in zip(out_pointers, sums, strict=True):
+        builder.store(builder.load(accumulator), out_pointer, align=4)
 
 
 def _multiplier(mode: int) -> Callable[..., None]:
     """Make the kernel that multiplies a tile in one mode, with code for each of the `HEIGHTS`."""
 
-    @instruction(types.void(index, pointer, index, pointer, index, pointer, index, types.boolean))
+    @instruction(types.void(int64, pointer, int64, pointer, int64, pointer, int64, types.boolean))
     def emit_multiply(builder: ir.IRBuilder, count: ir.Value, *tile_arguments: ir.Value) -> None:
         """Emit the code of `multiply` below, which has the same arguments.
 
@@ -240,19 +259,19 @@ def _multiplier(mode: int) -> Callable[..., None]:
     return kernel(multiply)
 
 
-@instruction(types.void(pointer, index, pointer))
+@instruction(types.void(pointer, int64, pointer))
 def widen(builder: ir.IRBuilder, panel: ir.Value, depth: ir.Value, out: ir.Value) -> None:
     """Convert a bfloat16 panel to float32, and write it to `out`."""
     with cgutils.for_range(builder, depth) as loop:
-        out_line = builder.gep(out, [builder.mul(loop.index, depth.type(PANEL))])
-        vectors = _load_line(builder, BFLOAT16_WEIGHTS, panel, loop.index)
+        out_row = builder.gep(out, [builder.mul(loop.index, depth.type(PANEL))])
+        vectors = _load_panel_row(builder, BFLOAT16_WEIGHTS, panel, loop.index)
         for n, float32_bits in enumerate(vectors):  # already widened, but typed as integers
-            address = vector_at(builder, out_line, INT(n * LANES))
+            address = vector_at(builder, out_row, INT(n * LANES))
             builder.store(builder.bitcast(float32_bits, FLOATS), address, align=4)
 
 
 multiply_float32 = _multiplier(FLOAT32)
-multiply_widened = _multiplier(BFLOAT16_WEIGHTS)
+multiply_bfloat16_weights = _multiplier(BFLOAT16_WEIGHTS)
 multiply_float16 = _multiplier(FLOAT16)
 multiply_int8 = _multiplier(INT8)
-multiply_bfloat16 = _multiplier(BFLOAT16) if HAS_BFLOAT16 else multiply_widened
+multiply_bfloat16 = _multiplier(BFLOAT16) if HAS_BFLOAT16 else multiply_bfloat16_weights

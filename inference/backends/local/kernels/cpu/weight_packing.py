@@ -1,6 +1,6 @@
 """Packs a linear layer's weights into the panels that `tile` reads.
 
-A panel is the weights of `PANEL` outputs. A line of a panel has their weights for one input, or for
+A panel is the weights of `PANEL` outputs. A row of a panel has their weights for one input, or for
 two inputs in bfloat16. The depth is the number of inputs.
 """
 
@@ -35,21 +35,21 @@ def is_bfloat16(weight: torch.Tensor) -> bool:
 
 
 def pack(weight: torch.Tensor, in_bfloat16: bool, arena: Arena) -> np.ndarray:
-    """Pack a weight of [outputs, inputs] as [panels, lines, PANEL, inputs per line].
+    """Pack a weight of [outputs, inputs] as [panels, panel rows, PANEL, inputs per row].
 
-    A panel has `PANEL` outputs. A line has two inputs in bfloat16, and one in float32. numpy has no
-    bfloat16, so those values come as int16.
+    A panel has `PANEL` outputs. Each of its rows has two inputs in bfloat16, and one in float32.
+    numpy has no bfloat16, so those values come as int16.
     """
     source = weight.bfloat16() if in_bfloat16 else weight.float()
     as_int32 = source.contiguous().view(torch.int32)  # a bfloat16 pair copies far faster as one
     full_panels, extra_outputs = divmod(len(weight), PANEL)
-    lines = as_int32.shape[1]
-    inputs_per_line = 2 if in_bfloat16 else 1
-    shape = (_panel_count(weight), lines, PANEL, inputs_per_line)
+    panel_rows = as_int32.shape[1]
+    inputs_per_row = 2 if in_bfloat16 else 1
+    shape = (_panel_count(weight), panel_rows, PANEL, inputs_per_row)
     packed = arena.zeros(shape, np.int16 if in_bfloat16 else np.float32)
-    packed_as_int32 = packed.view(np.int32)  # [panels, lines, PANEL, 1]
+    packed_as_int32 = packed.view(np.int32)  # [panels, panel rows, PANEL, 1]
     target = torch.from_numpy(packed_as_int32[..., 0])
-    by_panel = as_int32[: full_panels * PANEL].view(full_panels, PANEL, lines)
+    by_panel = as_int32[: full_panels * PANEL].view(full_panels, PANEL, panel_rows)
     target[:full_panels] = by_panel.transpose(1, 2)
     # Any remaining outputs go in a last panel, whose other columns stay 0.
     target[full_panels:, :, :extra_outputs] = as_int32[full_panels * PANEL :].T
@@ -67,14 +67,18 @@ def pack_float16(weight: torch.Tensor, arena: Arena) -> np.ndarray:
 def pack_int8(weight: torch.Tensor, arena: Arena) -> np.ndarray:
     """Quantize [outputs, depth] to 8 bits, and pack it as [panels, groups, bytes].
 
-    A group's bytes are `GROUP` lines of weights, and then a float32 scale for each output.
+    A panel is `PANEL` outputs, and a group is `GROUP` inputs that share a scale. A group's bytes
+    are its int8 weights as [GROUP, PANEL], and then a float32 scale for each output.
     """
-    shape = (_panel_count(weight), weight.shape[1] // GROUP, (GROUP + FLOAT_BYTES) * PANEL)
+    depth = weight.shape[1]
+    weight_byte_count = GROUP * PANEL
+    scale_byte_count = FLOAT_BYTES * PANEL
+    shape = (_panel_count(weight), depth // GROUP, weight_byte_count + scale_byte_count)
     packed = arena.zeros(shape, np.int8)
     for panel, rows in zip(packed, weight.split(PANEL), strict=True):
-        values = np.zeros((weight.shape[1], PANEL), np.float32)
+        values = np.zeros((depth, PANEL), np.float32)  # zeros pad a short last panel
         values[:, : len(rows)] = rows.float().numpy().T
-        weight_bytes, scale_bytes = np.split(panel, [GROUP * PANEL], axis=1)
+        weight_bytes, scale_bytes = np.split(panel, [weight_byte_count], axis=1)
         _quantize(values.reshape(-1, GROUP, PANEL), weight_bytes, scale_bytes.view(np.float32))
     return packed
 

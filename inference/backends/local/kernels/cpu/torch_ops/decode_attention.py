@@ -13,15 +13,18 @@ from inference.backends.local.kernels.cpu.torch_ops.threads import on_every_core
 def _attend(
     queries: np.ndarray,
     cache: np.ndarray,
-    pages: np.ndarray,
+    page_table: np.ndarray,
     positions: np.ndarray,
     sinks: np.ndarray,
     out: np.ndarray,
     scale: float,
     window: int,
-    cap: float,
+    softcap: float,
 ) -> None:
-    """Compute attention for each head of each sequence, a key at a time, by an online softmax."""
+    """Compute attention for each head of each sequence, a key at a time, by an online softmax.
+
+    `out` must start as zeros. A model without attention sinks passes -inf in `sinks`.
+    """
     sequences, heads, key_size = queries.shape
     _, page_size, key_heads, _ = cache.shape
     for task in numba.prange(sequences * heads):
@@ -30,15 +33,19 @@ def _attend(
         key_head = head * key_heads // heads
         end = positions[sequence] + 1
         start = max(end - window, 0) if window else 0
-        # The sum starts with the sink's weight. Without a sink, the first rescale makes it 0.
+        # The sink counts as the first score, with weight 1. If the sink is -inf, the first key
+        # rescales that weight to 0.
         max_score, weight_sum = sinks[head], np.float32(1)
         for position in range(start, end):
-            kv = cache[pages[sequence, position // page_size], position % page_size, key_head]
+            page = page_table[sequence, position // page_size]
+            kv = cache[page, position % page_size, key_head]
             key, value = kv[:key_size], kv[key_size:]
             score = np.float32(0)
             for dim in range(key_size):
                 score += query[dim] * key[dim]
-            score = np.float32(cap * math.tanh(score * scale / cap) if cap else score * scale)
+            score = np.float32(
+                softcap * math.tanh(score * scale / softcap) if softcap else score * scale
+            )
             # Weights are relative to the highest score so far. So a new highest one has weight 1,
             # and the earlier weights are rescaled. One exp serves both cases.
             ratio = np.exp(-abs(score - max_score))
@@ -57,18 +64,23 @@ def _attend(
 def attend(
     queries: torch.Tensor,
     cache: torch.Tensor,
-    pages: torch.Tensor,
+    page_table: torch.Tensor,
     positions: torch.Tensor,
     sinks: torch.Tensor | None,
     scale: float,
     window: int,
-    cap: float,
+    softcap: float,
 ) -> torch.Tensor:
-    """Attend with each sequence's one query. `batched/decode_kernel.py` describes the arguments."""
+    """Attend with each sequence's one query, and return [sequences, heads, value size].
+
+    `cache` is [pages, page size, key heads, key size + value size], with each key followed by its
+    value. `page_table` lists each sequence's pages, and `positions` has each query's position.
+    `sinks` is an extra score for each head's softmax. A `window` or `softcap` of 0 is switched off.
+    """
     sequences, heads, key_size = queries.shape
     value_size = cache.shape[3] - key_size
     out = queries.new_zeros(sequences, heads, value_size)
     if sinks is None:  # a sink of -inf takes no share of the softmax
         sinks = queries.new_full((heads,), -torch.inf)
-    _attend(queries, cache, pages, positions, sinks.detach(), out, scale, window, cap)
+    _attend(queries, cache, page_table, positions, sinks.detach(), out, scale, window, softcap)
     return out
