@@ -4,7 +4,7 @@ from pydantic import Field, model_validator
 
 from inference.hosted.response_parts import Call, Guess, Payload, Reply, Step, Wire
 
-GEMINI_OPTION = "responseLogprobs set to true"  # how a request asks for log-probabilities
+GEMINI_LOGPROBS_ADVICE = "responseLogprobs set to true"
 
 
 class TopCandidates(Wire):
@@ -46,11 +46,11 @@ class Candidate(Wire):
     def to_reply(self) -> Reply:
         parts = self.content.parts
         return Reply(
-            steps=self.logprobs_result.chosen_candidates if self.logprobs_result else None,
+            logprobs=self.logprobs_result.chosen_candidates if self.logprobs_result else None,
             text="".join(part.text for part in parts if not part.thought),
             calls="".join(part.function_call.call_text for part in parts if part.function_call),
             has_ended=bool(self.finish_reason),
-            logprobs_option=GEMINI_OPTION,
+            logprobs_advice=GEMINI_LOGPROBS_ADVICE,
         )
 
 

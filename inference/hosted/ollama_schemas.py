@@ -18,9 +18,9 @@ class Ollama(Wire):
     def to_payload(self) -> Payload:
         # /api/chat fills only `message`, and /api/generate only `response` and `thinking`.
         reply = Reply(
-            steps=self.logprobs,
+            logprobs=self.logprobs,
             text=self.message.content + self.response,
-            calls=self.message.calls,
+            calls=self.message.tool_call_text,
             has_ended=self.done,
             reasoning=self.message.reasoning + self.thinking,
         )

@@ -17,8 +17,8 @@ from inference.hosted.response_parts import (
 
 FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 # How a request to each route asks for log-probabilities.
-COMPLETIONS_OPTION = "logprobs set to 5"
-RESPONSES_OPTION = '"message.output_text.logprobs" in include'
+COMPLETIONS_LOGPROBS_ADVICE = "logprobs set to 5"
+RESPONSES_LOGPROBS_ADVICE = '"message.output_text.logprobs" in include'
 
 
 class Logprobs(Wire):
@@ -40,18 +40,18 @@ class Logprobs(Wire):
             raise ValueError("its lists differ in length")
         return self
 
-    def steps(self) -> Iterator[Step]:
+    def per_token(self) -> Iterator[Step]:
         """Yield a `Step` for each token, from either a chat's records or the parallel lists."""
         yield from self.reasoning
         yield from self.content
         yield from self.refusal
         tops = self.top_logprobs or [None] * len(self.tokens)
         for token, logprob, top in zip(self.tokens, self.token_logprobs, tops, strict=True):
-            guesses = _as_guesses(top or {})
+            guesses = _as_top_logprobs_list(top or {})
             yield Step.model_validate({"token": token, "logprob": logprob, "top_logprobs": guesses})
 
 
-def _as_guesses(logprobs: Mapping[str, object]) -> list[dict[str, object]]:
+def _as_top_logprobs_list(logprobs: Mapping[str, object]) -> list[dict[str, object]]:
     """Turn a dict of tokens and their log-probabilities into the list that a chat has."""
     return [{"token": token, "logprob": logprob} for token, logprob in logprobs.items()]
 
@@ -72,37 +72,37 @@ class Choice(Wire):
             return raw
         delta = Message.model_validate(raw.get("delta") or {})
         top = raw.get("top_logprobs")
-        step = {
-            "token": delta.reasoning or delta.content or raw.get("text") or delta.calls,
+        token_record = {
+            "token": delta.reasoning or delta.content or raw.get("text") or delta.tool_call_text,
             "logprob": raw["logprobs"],
             "id": delta.token_id,
-            "top_logprobs": _as_guesses(top) if isinstance(top, dict) else top,
+            "top_logprobs": _as_top_logprobs_list(top) if isinstance(top, dict) else top,
         }
         key = "reasoning" if delta.reasoning else "content"
-        return {**raw, "logprobs": {key: [step]}}
+        return {**raw, "logprobs": {key: [token_record]}}
 
     def to_reply(self) -> Reply:
         """Convert a chat's choice, which has a message or a delta, or a plain completion's."""
-        steps = list(self.logprobs.steps()) if self.logprobs else None
+        logprobs = list(self.logprobs.per_token()) if self.logprobs else None
         # A stream's chunk has a `delta`, so a `message` means that the reply is whole.
         has_ended = bool(self.finish_reason or self.message)
         message = self.message or self.delta
         if message:
             return Reply(
-                steps=steps,
+                logprobs=logprobs,
                 text=message.content,
-                calls=message.calls,
+                calls=message.tool_call_text,
                 has_ended=has_ended,
                 reasoning=message.reasoning,
-                reasoning_steps=len(self.logprobs.reasoning) if self.logprobs else 0,
+                reasoning_token_count=len(self.logprobs.reasoning) if self.logprobs else 0,
             )
         return Reply(
-            steps=steps,
+            logprobs=logprobs,
             text=self.text,
             has_ended=has_ended,
-            logprobs_option=COMPLETIONS_OPTION,
-            # Only the parallel lists of a plain completion always include the chosen token.
-            always_lists_chosen=bool(self.logprobs and self.logprobs.tokens),
+            logprobs_advice=COMPLETIONS_LOGPROBS_ADVICE,
+            # Only a plain completion has its log-probabilities in parallel lists.
+            is_plain_completion=bool(self.logprobs and self.logprobs.tokens),
         )
 
 
@@ -144,15 +144,15 @@ class Response(Wire):
         text = "".join(part.text for part in parts if part.type == "output_text")
         token_logprobs = [token for part in parts for token in part.logprobs]
         calls = "".join(part.call_text for part in parts)  # "" for a part that is no tool call
-        # `steps=None` tells the user to ask for log-probabilities. Tool calls never come with any,
-        # so a reply of only calls gets an empty list instead.
+        # `logprobs=None` tells the user to ask for log-probabilities. Tool calls never come with
+        # any, so a reply of only calls gets an empty list instead.
         has_only_calls = calls and not text
         reply = Reply(
-            steps=token_logprobs if token_logprobs or has_only_calls else None,
+            logprobs=token_logprobs if token_logprobs or has_only_calls else None,
             text=text,
             calls=calls,
             has_ended=True,
-            logprobs_option=RESPONSES_OPTION,
+            logprobs_advice=RESPONSES_LOGPROBS_ADVICE,
         )
         return Payload(self.id, self.model, {0: reply}, is_complete=True)
 
@@ -174,6 +174,9 @@ class Event(Wire):
             return Payload(self.response.id, self.response.model, replies={})
         if self.type != "response.output_text.delta":
             return Payload(id="", model="", replies={})
-        steps = self.logprobs or None
-        reply = Reply(steps, text=self.delta, logprobs_option=RESPONSES_OPTION)
+        reply = Reply(
+            logprobs=self.logprobs or None,
+            text=self.delta,
+            logprobs_advice=RESPONSES_LOGPROBS_ADVICE,
+        )
         return Payload(id="", model="", replies={0: reply})

@@ -19,7 +19,7 @@ Byte = Annotated[int, Field(ge=0, le=255)]
 SPELLED_BYTES = re.compile(r"bytes:((?:\\x[0-9a-f]{2}|[ -~])+)|<0x([0-9A-F]{2})>")
 ESCAPED_BYTE = re.compile(r"\\x([\da-fA-F]{2})")
 REASONING_KEYS = AliasChoices("reasoning_content", "reasoning", "thinking")
-CHAT_OPTION = "logprobs set to true"
+CHAT_LOGPROBS_ADVICE = "logprobs set to true"
 
 
 class Wire(BaseModel, alias_generator=to_camel, populate_by_name=True, defer_build=True):
@@ -40,7 +40,7 @@ class Guess(Wire):
     logprob: Logprob = Field(
         None, validation_alias=AliasChoices("logprob", "logProbability", "log_probability")
     )
-    spelling: list[Byte] | None = Field(None, validation_alias="bytes")
+    byte_values: list[Byte] | None = Field(None, validation_alias="bytes")
     id: int | None = Field(None, validation_alias=AliasChoices("id", "tokenId", "token_id"))
 
     @property
@@ -53,14 +53,16 @@ class Guess(Wire):
     @property
     def token_bytes(self) -> bytes:
         """The token's bytes: the host's `bytes` field, or else those that its text stands for."""
-        if self.spelling is not None:
-            return bytes(self.spelling)
+        if self.byte_values is not None:
+            return bytes(self.byte_values)
         match = SPELLED_BYTES.fullmatch(self.token)
         if not match:
             return self.token.encode(errors="surrogatepass")
-        # The token spells out its bytes, as in bytes:\xe2\x80 or <0xE2>. Latin-1 turns the
-        # characters 0 to 255 into just those bytes.
-        escaped = match[1] or f"\\x{match[2]}"
+        # The token spells out its bytes, as in bytes:\xe2\x80 or <0xE2>.
+        escaped, single_byte_hex = match.groups()
+        if single_byte_hex:
+            return bytes.fromhex(single_byte_hex)
+        # Latin-1 encodes each of the characters 0 to 255 as the byte with that value.
         one_character_per_byte = ESCAPED_BYTE.sub(lambda byte: chr(int(byte[1], 16)), escaped)
         return one_character_per_byte.encode("latin-1")
 
@@ -75,38 +77,39 @@ class Step(Guess):
 class Reply:
     """One choice of an answer, or the part of it that one event of a stream holds."""
 
-    steps: list[Step] | None = None  # None if the request did not ask for log-probabilities
+    logprobs: list[Step] | None = None  # one for each token, or None if they were not requested
     text: str = ""
     calls: str = ""  # its tool calls, as text
     has_ended: bool = False
-    logprobs_option: str = CHAT_OPTION  # how a request to this route asks for log-probabilities
-    always_lists_chosen: bool = False  # the chosen token is in `top_logprobs`, however unlikely
+    # What to add to a request to get log-probabilities. The error for a reply without any says it.
+    logprobs_advice: str = CHAT_LOGPROBS_ADVICE
+    is_plain_completion: bool = False  # its log-probabilities are from /v1/completions
     reasoning: str = ""  # the reasoning's text, if the host sends it separately
-    reasoning_steps: int = 0  # how many of the first steps are reasoning tokens
+    reasoning_token_count: int = 0  # how many of the first tokens are reasoning
 
     @property
     def length(self) -> int:
         """The reply's length in characters, for the size limit. A token counts as at least one."""
-        token_texts = (step.token_bytes.decode(errors="ignore") for step in self.steps or ())
+        token_texts = (step.token_bytes.decode(errors="ignore") for step in self.logprobs or ())
         length_of_tokens = sum(len(text) or 1 for text in token_texts)
         return max(length_of_tokens, len(self.reasoning) + len(self.text) + len(self.calls))
 
     def extend(self, more: "Reply") -> None:
         """Append the next part of a stream."""
-        if more.steps is not None:
-            self.steps = self.steps or []
-            self.steps += more.steps
+        if more.logprobs is not None:
+            self.logprobs = self.logprobs or []
+            self.logprobs += more.logprobs
         self.text += more.text
         self.calls += more.calls
         self.reasoning += more.reasoning
-        self.reasoning_steps += more.reasoning_steps
+        self.reasoning_token_count += more.reasoning_token_count
         self.has_ended |= more.has_ended
-        # `logprobs_option`, the request parameter that an error advises, is inferred from a chunk's
-        # shape. A last chunk without text can have another API's shape, so keep the old value.
+        # The advice on how to request log-probabilities depends on the API, which is guessed from
+        # a chunk's shape. An empty last chunk can look like another API's, so ignore its advice.
         is_empty_after_text = self.text and not more.text
         if not is_empty_after_text:
-            self.logprobs_option = more.logprobs_option
-        self.always_lists_chosen |= more.always_lists_chosen
+            self.logprobs_advice = more.logprobs_advice
+        self.is_plain_completion |= more.is_plain_completion
 
 
 class Payload(NamedTuple):
@@ -136,7 +139,7 @@ class Call(Wire):
 
     @property
     def call_text(self) -> str:
-        """The name and the arguments on a new line, or just the arguments if there is no name."""
+        """This part's text, to join with others. A name starts a new call, and so a new line."""
         return f"\n{self.name} {self.arguments}" if self.name else self.arguments
 
 
@@ -155,6 +158,6 @@ class Message(Wire):
     token_id: int | None = None
 
     @property
-    def calls(self) -> str:
+    def tool_call_text(self) -> str:
         """Its tool calls, as one text."""
         return "".join(call.function.call_text for call in self.tool_calls)

@@ -49,7 +49,7 @@ class Answer:
             return False
         for index, part in payload.replies.items():
             has_ended = index in self.choices and self.choices[index].has_ended
-            if has_ended and (part.text or part.steps):
+            if has_ended and (part.text or part.logprobs):
                 return False
         return True
 
@@ -62,8 +62,8 @@ class Answer:
             if payload.is_complete:
                 # Prefer the final payload, which alone has the tokens' bytes. If it lacks
                 # log-probabilities, keep the streamed ones.
-                if so_far.steps and not reply.steps:
-                    reply.steps = so_far.steps
+                if so_far.logprobs and not reply.logprobs:
+                    reply.logprobs = so_far.logprobs
                 self.choices[index] = reply
             else:
                 so_far.extend(reply)

@@ -91,6 +91,7 @@ def scores_in(values: Values, file: str | None, limits: Limits) -> Iterator[Scor
         for answer in chain(first_two, answers):
             yield from _score_choices(answer, file, answer.line)
         return
+    # If there is no answer at all, an empty one stands in, and gets the error "It holds no reply."
     only_answer = first_two[0] if first_two else Answer(line=None)
     results = list(_score_choices(only_answer, file, line=None))
     if all(result.error for result in results):
@@ -100,7 +101,7 @@ def scores_in(values: Values, file: str | None, limits: Limits) -> Iterator[Scor
 
 def _score_choices(answer: Answer, file: str | None, line: int | None) -> Iterator[Scores]:
     """Yield a result for each choice. An answer with none gives one, which has an error."""
-    choices = answer.choices or {0: Reply(steps=[])}
+    choices = answer.choices or {0: Reply(logprobs=[])}
     for index, reply in sorted(choices.items()):
         row: dict[str, Any] = {}
         if answer.custom_id is not None:
@@ -124,9 +125,11 @@ def _score_choices(answer: Answer, file: str | None, line: int | None) -> Iterat
 
 def _why_unscorable(reply: Reply) -> str | None:
     """Return why a reply cannot be shown, such as that it has no log-probabilities, or None."""
-    if reply.steps is None or (reply.text and not reply.steps):
-        return f"It has no log-probabilities; make the request with {reply.logprobs_option}."
-    if not reply.steps and not reply.calls:
+    were_not_requested = reply.logprobs is None
+    are_missing_for_text = bool(reply.text) and not reply.logprobs
+    if were_not_requested or are_missing_for_text:
+        return f"It has no log-probabilities; make the request with {reply.logprobs_advice}."
+    if not reply.logprobs and not reply.calls:
         return "It holds no reply."
     return None
 
@@ -160,9 +163,9 @@ def _scores(reply: Reply, origin: dict[str, Any]) -> Scores:
     if rule != "whitespace":  # some of it is in a script without spaces, such as Chinese
         cuts, word_notes = unicode_cuts(text, rule, [token.start for token in tokens])
     # A word must not span the end of the reasoning and the start of the reply, so cut there.
-    if reasoning_steps := reply.reasoning_steps:
-        notes.append(f"The model's reasoning comes first, and ends with token {reasoning_steps:,}.")
-        cuts = sorted({*cuts, tokens[reasoning_steps - 1].end})
+    if count := reply.reasoning_token_count:
+        notes.append(f"The model's reasoning comes first, and ends with token {count:,}.")
+        cuts = sorted({*cuts, tokens[count - 1].end})
     return Scores(
         **origin,
         text=text,
@@ -208,9 +211,9 @@ def _has_calls_outside(reply: Reply, token_text: str) -> bool:
 
 def _lacks_a_logprob(reply: Reply) -> bool:
     """Tell whether any token lacks its log-probability, other than an echoed prompt's first."""
-    steps = reply.steps or []
-    is_plain_completion = reply.always_lists_chosen  # no other route can echo a prompt
-    is_echo = is_plain_completion and steps[0].logprob is None
+    steps = reply.logprobs or []
+    # Only a plain completion can echo its prompt.
+    is_echo = reply.is_plain_completion and steps[0].logprob is None
     if is_echo:
         steps = steps[1:]  # nothing predicts the first token of an echoed prompt
     return any(step.valid_logprob is None for step in steps)
@@ -219,28 +222,30 @@ def _lacks_a_logprob(reply: Reply) -> bool:
 def _words(text: str, tokens: Sequence[Token], cuts: Sequence[int]) -> Iterator[Word]:
     """Yield the words, with `surprisal_uncorrected` set and `surprisal` left as None.
 
-    The word-boundary correction needs whole distributions, which no host sends. A word with an
-    unscored token has neither number.
+    Words end at whitespace, and at the character offsets in `cuts`. The word-boundary correction
+    needs whole distributions, which no host sends. A word with an unscored token has no surprisal.
     """
     # A NaN makes the sum of a word with an unscored token unknown.
     with_nans = [
         token if token.is_scored else replace(token, surprisal=math.nan) for token in tokens
     ]
-    no_corrections = [0.0] * (len(tokens) + 1)
+    boundary_count = len(tokens) + 1  # one before each token, and one after the last
+    no_corrections = [0.0] * boundary_count
     for word in find_words(text, with_nans, no_corrections, cuts):
         yield replace(word, surprisal=None, surprisal_uncorrected=word.surprisal)
 
 
 def _tokens(reply: Reply) -> Iterator[Token]:
-    """Yield a `Token` for each step. It has a rank only if it is among its own alternatives."""
-    steps = reply.steps or []
-    # A host that always lists the chosen token may append it to the top k, where it would get a
-    # false rank. `_alternatives` needs k to recognise that extra entry.
-    top_k = _requested_top_k(steps) if reply.always_lists_chosen else None
+    """Yield the reply's tokens. A token has a rank only if the host lists it among the top k."""
+    steps = reply.logprobs or []
+    # A plain completion always lists the chosen token, if need be after the top k, where it would
+    # get a false rank. `_alternatives` needs k to recognise that extra entry.
+    top_k = _requested_top_k(steps) if reply.is_plain_completion else None
     start = 0
     for step, text in zip(steps, _token_texts(reply), strict=True):
         logprob = step.valid_logprob
         alternatives = _alternatives(step, top_k)
+        # Every alternative has a logprob, so `or 0` only narrows the type.
         listed_logprobs = [alternative.logprob or 0 for alternative in alternatives]
         rank = None
         mass_above = None
@@ -278,7 +283,7 @@ def _requested_top_k(steps: Sequence[Step]) -> int:
 
 def _token_texts(reply: Reply) -> list[str]:
     """Return each token's text. A character split over several tokens goes to the last of them."""
-    steps = reply.steps or []
+    steps = reply.logprobs or []
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     texts = [
         decoder.decode(step.token_bytes, final=count == len(steps))
@@ -319,17 +324,18 @@ def _alternatives(step: Step, top_k: int | None) -> list[Alternative]:
 def _may_be_outranked(step: Step, guesses: Sequence[Guess], top_k: int | None) -> bool:
     """Tell whether an unlisted token may be likelier than the chosen token.
 
-    The chosen token must be the least likely of `guesses`, which must all have a log-probability.
+    This assumes that every guess has a log-probability, and that the chosen token's is the lowest.
     """
-    # No unlisted token beats a true member of the top k, but a host may add the chosen token to it.
+    # Some hosts list the chosen token even if it is outside the top k. Only then can an unlisted
+    # token be likelier.
     if top_k is None:
-        is_listed_last = guesses[-1].valid_logprob == step.valid_logprob
-        was_added = not is_listed_last  # a plain top k lists its least likely token last
+        # The top k are sorted, so if the chosen token were one of them, it would be listed last.
+        is_extra_entry = guesses[-1].valid_logprob != step.valid_logprob
     else:
-        was_added = len(guesses) > top_k
+        is_extra_entry = len(guesses) > top_k
     unlisted_mass = 1 - sum(math.exp(guess.valid_logprob or 0) for guess in guesses)
     chosen_probability = math.exp(step.valid_logprob or 0)
-    return was_added and unlisted_mass > chosen_probability
+    return is_extra_entry and unlisted_mass > chosen_probability
 
 
 def _label(guess: Guess) -> str:
