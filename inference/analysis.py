@@ -16,6 +16,7 @@ from inference.backends.protocol import started_ahead
 
 SHORT_TEXT_TOKENS = 64
 SHORT_TEXT_WEIGHT = 1 / 4
+UNKNOWN_TOTAL = 0
 
 Part = TypeVar("Part")
 Whole = TypeVar("Whole")
@@ -28,7 +29,7 @@ class Progress(Generic[Part]):
     """How far an analysis has come."""
 
     done: int
-    total: int  # 0 if it is not known
+    total: int  # `UNKNOWN_TOTAL` if it is not known
     found: Sequence[Part] = ()  # what is new since the last step, such as tokens or edits
 
     @property
@@ -93,13 +94,14 @@ def throttled(
 
 
 def _skips_throttle(latest: Progress[Part], reported: Progress[Part] | None) -> bool:
-    """Tell whether to report a step at once: it is new, and no report has shown any work done."""
+    """Tell whether to report `latest` without waiting, so that the first progress shows at once."""
     if reported is None:
         return True
-    return reported.done == 0 and latest != reported
+    no_work_shown_yet = reported.done == 0
+    return no_work_shown_yet and latest != reported
 
 
-def from_parts(parts: Iterable[Part], total: int = 0) -> Analysis[Part, None]:
+def from_parts(parts: Iterable[Part], total: int = UNKNOWN_TOTAL) -> Analysis[Part, None]:
     """Wrap an iterable as an analysis that has one step for each item, and no result."""
     yield Progress(0, total)
     for done, part in enumerate(parts, 1):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from inference.analysis import Analysis, Progress
+from inference.analysis import UNKNOWN_TOTAL, Analysis, Progress
 from inference.backends.protocol import Request, Steering, Stream
 from inference.errors import InputError
 from inference.job import Job
@@ -39,20 +39,20 @@ class Generation(Iterator[GeneratedToken]):
         prompt: Sequence[int],
         sampling: Sampling,
         *,
-        begun: Sequence[int] = (),
+        forced_ids: Sequence[int] = (),
         echo: bool = False,
         detokenizer: Detokenizer | None = None,
         steering: Steering | None = None,
     ) -> None:
         """Submit the request to the back end, and set up the stream of token records.
 
-        `begun` are ids that the reply is forced to start with. With `echo`, the prompt's tokens get
-        records too, before the reply's.
+        The reply starts with the `forced_ids`, and the rest is sampled. With `echo`, the prompt's
+        tokens get records too, before the reply's.
         """
         self.prompt_ids = tuple(prompt)
-        self.begun_ids = tuple(begun)
-        self.dropped_messages = 0
-        ids = (*prompt, *begun)
+        self.begun_ids = tuple(forced_ids)
+        self.dropped_messages = 0  # `reply_to` sets it to how many old messages did not fit
+        ids = (*prompt, *forced_ids)
         vocabulary = job.tokenizer.vocabulary
         sampling = sampling.with_published_defaults(job.info.sampling)
         max_new_tokens = min(sampling.max_new_tokens, job.info.tokens_left_after(len(ids)))
@@ -64,7 +64,7 @@ class Generation(Iterator[GeneratedToken]):
 
         tokens = _tokens_without_text(self._stream, vocabulary)
         detokenizer = detokenizer or Detokenizer(vocabulary, opens_text=False)
-        reply = _detokenize(tokens, len(begun) + max_new_tokens, end_ids, detokenizer)
+        reply = _detokenize(tokens, len(forced_ids) + max_new_tokens, end_ids, detokenizer)
         self._tokens = _end_at_stop(reply, sampling.stop)
         if echo:
             first_token = GeneratedToken(prompt[0], text="", start=0, end=0)
@@ -112,21 +112,21 @@ def reply_to(
     chat = job.tokenizer.chat.with_variables(variables or {}).with_tools(tools)
     messages = check_messages(messages)
     continues_last_message = messages[-1]["role"] == "assistant" and messages[-1]["content"]
-    opens_text = not continues_last_message
-    begun_ids = chat.encode_beginning(begin, opens_text)
+    starts_new_reply = not continues_last_message
+    forced_ids = chat.encode_beginning(begin, opens_reply=starts_new_reply)
     max_prompt_tokens = sys.maxsize
     if drop_turns:
         # Leave room for the reply, but reserve at most half of the context for sampled tokens.
         reply_tokens = min(sampling.max_new_tokens, job.info.context_length // 2)
-        min_reply_tokens = len(begun_ids) + 1  # the forced ones, and one that is sampled
+        min_reply_tokens = len(forced_ids) + 1  # at least one token is sampled
         max_prompt_tokens = job.info.context_length - max(min_reply_tokens, reply_tokens)
     ids, dropped = chat.fit(messages, max_prompt_tokens)
     if dropped:
         logger.warning("The oldest %d messages do not fit the context; left out.", dropped)
     sampling = replace(sampling, stop=sampling.stop + chat.stop)
-    detokenizer = chat.detokenizer(opens_text)
+    detokenizer = chat.detokenizer(opens_text=starts_new_reply)
     generation = Generation(
-        job, ids, sampling, begun=begun_ids, detokenizer=detokenizer, steering=steering
+        job, ids, sampling, forced_ids=forced_ids, detokenizer=detokenizer, steering=steering
     )
     generation.dropped_messages = dropped
     return generation
@@ -148,7 +148,11 @@ def converse(
     begin: str | Sequence[int | str] = (),
     drop_turns: bool = False,
 ) -> Analysis[ReplyStart | GeneratedToken, None]:
-    """Run `reply_to` as an analysis, for a server. It yields `ReplyStart`, then each token."""
+    """Generate a chat's reply as an analysis, which yields `ReplyStart` and then each token.
+
+    The reply is forced to start with `begin`. With `drop_turns`, the oldest turns are left out if
+    the conversation does not fit the context.
+    """
     reply = reply_to(job, messages, sampling, begin, drop_turns)
     opening = ReplyStart(
         prompt=job.tokenizer.vocabulary.spell_out(reply.prompt_ids),
@@ -156,9 +160,9 @@ def converse(
         forced_tokens=len(reply.begun_ids),
         max_reply_tokens=job.info.context_length - len(reply.prompt_ids),
     )
-    yield Progress(done=0, total=0, found=[opening])
+    yield Progress(done=0, total=UNKNOWN_TOTAL, found=[opening])
     for done, token in enumerate(reply, 1):
-        yield Progress(done, total=0, found=[token])
+        yield Progress(done, total=UNKNOWN_TOTAL, found=[token])
 
 
 def continue_text(
@@ -174,11 +178,11 @@ def continue_text(
     prompt = prepared.truncate_for(sampling.max_new_tokens, ids)
     token_bytes = job.tokenizer.vocabulary.bytes
     with closing(Generation(job, prompt, sampling)) as tokens:
-        yield Progress(done=0, total=0)
+        yield Progress(done=0, total=UNKNOWN_TOTAL)
         for done, token in enumerate(tokens, 1):
             if token.id in job.info.end_ids or not token_bytes[token.id]:
                 return True
-            yield Progress(done, total=0, found=[token])
+            yield Progress(done, total=UNKNOWN_TOTAL, found=[token])
     return False
 
 

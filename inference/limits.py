@@ -191,11 +191,13 @@ class Limits(Settings):
 NO_LIMITS = Limits(**dict.fromkeys(Limits.specs(), 0))
 
 
-def _over_limit(name: str, limit: int, subject: str, setting: str = "") -> OverLimit:
+def _over_limit(limit_name: str, limit: int, opening: str, setting: str = "") -> OverLimit:
+    """Make the error for an exceeded limit. `opening` starts its message, as in "The text has"."""
+    blamed_setting = setting or limit_name
     return OverLimit(
-        f"{subject} more than {limit:,} {NOUNS[name]}, which is this server's limit; ask for less, "
-        "or run Token Surprise yourself.",
-        setting or name,
+        f"{opening} more than {limit:,} {NOUNS[limit_name]}, which is this server's limit; "
+        "ask for less, or run Token Surprise yourself.",
+        blamed_setting,
     )
 
 

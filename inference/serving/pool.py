@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 LOADING = "Loading the model…"
 
 # It yields None while it waits, and then the models, which stay loaded until it is closed.
-Attempts = Generator[list[Model] | None, None, None]
+Leasing = Generator[list[Model] | None, None, None]
 
 
 @dataclass(eq=False)
@@ -119,8 +119,8 @@ class ModelPool:
     def follow_loading(self, name: str, cancel: Cancel | None = None) -> Iterator[str]:
         """Load a model, and yield a sentence on its progress whenever that changes."""
         last_progress = None
-        with closing(self.lease_together([name])) as attempts:
-            while next(attempts) is None:  # the lease yields None until the model is loaded
+        with closing(self.lease_together([name])) as leasing:
+            while next(leasing) is None:  # None means that the model is not ready yet
                 if cancel:
                     cancel.check()
                 slot = self._slots.get(name)
@@ -143,14 +143,15 @@ class ModelPool:
     def use_together(
         self, names: Sequence[str], cancel: Cancel | None = None
     ) -> Iterator[list[Model]]:
-        """Load one or two models if need be, and keep them within the block."""
-        with closing(self.lease_together(names, in_background=cancel is not None)) as attempts:
-            while (models := next(attempts)) is None:
+        """Load one or two models if need be, and keep them loaded within the block."""
+        in_background = cancel is not None  # only a wait for a background load can be cancelled
+        with closing(self.lease_together(names, in_background)) as leasing:
+            while (models := next(leasing)) is None:  # None means that they are not ready yet
                 if cancel:
                     cancel.check()
             yield models
 
-    def lease_together(self, names: Sequence[str], in_background: bool = True) -> Attempts:
+    def lease_together(self, names: Sequence[str], in_background: bool = True) -> Leasing:
         """Lease one or two models: yield None while waiting, and then the list of models.
 
         They stay loaded until the generator is closed. Two are leased in one step, because requests
@@ -164,7 +165,7 @@ class ModelPool:
             _, second = names
             yield from self._lease_pair(first, second, in_background)
 
-    def _lease_pair(self, first: str, second: str, in_background: bool) -> Attempts:
+    def _lease_pair(self, first: str, second: str, in_background: bool) -> Leasing:
         """Lease two different models in one step: yield None while waiting, and then both."""
         self._check_both_fit(first, second)
         lease = object()
@@ -172,8 +173,8 @@ class ModelPool:
         while not slots:
             # Load each in turn without holding it, and then try for both again.
             for name, partner in ((first, second), (second, first)):
-                with closing(self._lease_one(name, in_background, partner=partner)) as attempts:
-                    while next(attempts) is None:
+                with closing(self._lease_one(name, in_background, partner=partner)) as leasing:
+                    while next(leasing) is None:
                         yield None
             slots = self._add_lease_if_loaded([first, second], lease)
         try:
@@ -183,7 +184,7 @@ class ModelPool:
 
     def _lease_one(
         self, name: str, in_background: bool, partner: str | None = None, copies: int = 1
-    ) -> Attempts:
+    ) -> Leasing:
         """Lease one model: yield None while waiting, and then `[model] * copies`.
 
         Loading it never evicts its `partner`.
@@ -236,7 +237,7 @@ class ModelPool:
                 return []
             for name in names:
                 self._slots[name].leases.add(lease)
-                self._slots[name] = self._slots.pop(name)  # it is the most recently used
+                self._mark_most_recently_used(name)
             return [self._slots[name] for name in names]
 
     def _add_lease(
@@ -244,20 +245,28 @@ class ModelPool:
     ) -> _Slot | None:
         """Add a lease to a model's slot, and start loading if the slot is new.
 
-        Return None, and add no lease, while the model is marked for eviction.
+        Return None, and add no lease, while the model is marked for eviction. `partner` is the
+        request's other model, which must not be evicted to make room for this one.
         """
         with self._changed:
             if not self._wait_briefly(lambda: not self._is_leaving(name)):
                 return None
             is_new = name not in self._slots
-            slot = _Slot(name, partner=partner) if is_new else self._slots.pop(name)
-            self._slots[name] = slot  # it is the most recently used
+            if is_new:
+                self._slots[name] = _Slot(name, partner=partner)
+            else:
+                self._mark_most_recently_used(name)
+            slot = self._slots[name]
             slot.leases.add(lease)
         if is_new and in_background:
             threading.Thread(target=self._load, args=[slot], name="load", daemon=True).start()
         elif is_new:
             self._load(slot)
         return slot
+
+    def _mark_most_recently_used(self, name: str) -> None:
+        """Move a model's slot to the end of the LRU order. The caller must hold the lock."""
+        self._slots[name] = self._slots.pop(name)
 
     def _wait_briefly(self, is_ready: Callable[[], object]) -> bool:
         """Wait a moment for a condition, and tell whether it holds."""

@@ -91,9 +91,16 @@ class StoredResults:
             self._path.with_suffix(PREDICTION_SUFFIX).unlink(missing_ok=True)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether no result has been added yet."""
+        return not self.result_types
+
+    @property
     def is_on_disk(self) -> bool:
-        """Whether the results' file still exists or, before the first result, its folder."""
-        return self._path.exists() if self.result_types else self._path.parent.exists()
+        """Whether the results are still on disk, and have not been deleted."""
+        if self.is_empty:  # there is no file yet, so check its folder
+            return self._path.parent.exists()
+        return self._path.exists()
 
     def _open(self, mode: str, suffix: str = "") -> IO[bytes]:
         """Open one of the run's files, or raise `ResultsGone` if they have been removed."""
@@ -132,6 +139,7 @@ class ResultStore:
             if not os.path.isdir(self.folder.name):
                 self.folder = _new_folder()
             results = StoredResults(self.folder.name, login)
+            # Reinsert the tab at the end, so that of the running tabs, `sweep` removes it last.
             earlier_runs = self._runs.pop(tab_id, [])
             self._runs[tab_id] = [*earlier_runs, results]
         self.sweep()
@@ -139,11 +147,10 @@ class ResultStore:
             yield results
         finally:
             results.last_used = time.time()
-            has_results = bool(results.result_types)
-            if has_results:
-                _remove(earlier_runs)
-            else:
+            if results.is_empty:
                 results.remove()
+            else:
+                _remove(earlier_runs)
             with self._lock:
                 if tab_id in self._runs:
                     self._runs[tab_id] = [run for run in self._runs[tab_id] if not run.is_gone]
@@ -166,9 +173,10 @@ class ResultStore:
         """Return the results that have this key, and note that they were used."""
         with self._lock:
             results = next((run for run in self._all_runs() if run.key == key), None)
-        if results is None or not results.result_types or not results.is_on_disk:
+        if results is None or results.is_empty or not results.is_on_disk:
             raise ResultsGone
-        results.last_used = max(results.last_used, time.time())  # it is infinite during the run
+        # `last_used` is infinite during a run, and must stay so until the run ends.
+        results.last_used = max(results.last_used, time.time())
         return results
 
     def _all_runs(self) -> Iterator[StoredResults]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any, Self
 
-from inference.analysis import Analysis, Part, Progress, Whole
+from inference.analysis import UNKNOWN_TOTAL, Analysis, Part, Progress, Whole
 from inference.backends.protocol import Cancel
 from inference.limits import Limits
 from inference.serving.admission import Admission
@@ -95,10 +95,11 @@ class Run:
             for name in names:
                 self._service.pool.check_name(name)
             # The pool yields None while loading, and then the models. Closing releases them.
-            with closing(self._service.pool.lease_together(names)) as attempts:
-                while (leased := next(attempts)) is None:
+            with closing(self._service.pool.lease_together(names)) as leasing:
+                while (leased := next(leasing)) is None:
                     self.cancel.check()
-                    yield Loading(done=0, total=0)
+                    yield Loading(done=0, total=UNKNOWN_TOTAL)
+                # Callers need the first model's vocabulary to serialise the tokens in each step.
                 self.vocabulary = leased[0].tokenizer.vocabulary
                 result = yield from self._service.start(names, self.cancel, analysis, *arguments)
         except Exception as error:
