@@ -62,12 +62,14 @@ def _branch_of_own_tokens(text: PreparedText, index: int, words: str) -> Branch 
 def word_start(text: PreparedText, index: int) -> int:
     """Return the index of the first token, from this one on, that can start a word.
 
-    That skips tokens of whitespace, but not a single space that belongs to the word after it.
+    Whitespace tokens are skipped, except a single space before a word. The search ends at the
+    text's last token.
     """
     token_bytes = text.job.tokenizer.vocabulary.bytes
     while index + 1 < len(text.ids):
         current, following = token_bytes[text.ids[index]], token_bytes[text.ids[index + 1]]
-        is_space_before_word = current == b" " and following[:1].strip()
+        is_word_next = following != b"" and not following[:1].isspace()
+        is_space_before_word = current == b" " and is_word_next
         if is_space_before_word or not current.isspace():
             break
         index += 1
@@ -87,14 +89,15 @@ def space_before_any_word(text: PreparedText, index: int) -> str:
 def _space_before(text: PreparedText, index: int, words: str) -> str:
     """Return the space, if any, that these words would have in this token's place."""
     if _has_space_at(text, index):
-        # The words keep that space, unless they take none after a word, as a comma does.
+        # Keep the token's space, unless `words` start with something like a comma.
         return space_between(ANY_WORD, words)
     if index < len(text.ids):
         token_bytes = text.job.tokenizer.vocabulary.bytes[text.ids[index]]
+        # `bytes.isalnum` knows only ASCII, so any other bytes may be letters too.
         may_be_word_part = token_bytes[:1].isalnum() or not token_bytes.isascii()
         if may_be_word_part:
-            return ""  # it has no space, so it is inside a word or starts a line
-    # The text shows no spacing here, as at a comma or at its end, so space as a writer would.
+            return ""  # letters with no space before them continue a word or start a line
+    # At punctuation or at the end of the text, the usual rules of spacing decide.
     return space_between(_text_before(text, index), words)
 
 

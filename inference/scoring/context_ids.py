@@ -114,7 +114,7 @@ def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> st
     """
     if not reasoning.has_tags(reply):
         return answer_prompt(chat, messages)
-    if chat.has_native_reasoning:  # such as gpt-oss, with its channels
+    if chat.has_own_reasoning_markers:  # such as gpt-oss, with its channels
         raise InputError(
             "This model does not write its reasoning between <think> and </think>; give the reply "
             "as the last message of a conversation."

@@ -47,7 +47,9 @@ def request_prediction(job: Job, ids: Sequence[int]) -> Stream:
 
     Requests that are submitted together share forward passes.
     """
-    return job.submit(Request.to_score(tuple(ids), len(ids), alternatives=0, extra="logits"))
+    first_scored = len(ids)  # past the end, so that only the next token is predicted
+    request = Request.to_score(tuple(ids), first_scored, alternatives=0, extra="logits")
+    return job.submit(request)
 
 
 def wait_for_prediction(stream: Stream, ids: Sequence[int]) -> Prediction:

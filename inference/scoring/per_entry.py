@@ -45,8 +45,9 @@ def for_each(
     steps of that row's analysis instead.
     """
 
-    def without_parts(step: Progress[Any]) -> Progress[Any]:
-        return replace(step, found=())  # only whole results go out as `found`
+    def counts_only(step: Progress[Any]) -> Progress[Any]:
+        """Drop a step's partial output, such as tokens. `for_each` reports only finished rows."""
+        return replace(step, found=())
 
     def attempt(entry: Entry) -> Analysis[Any, Any]:
         try:
@@ -59,7 +60,7 @@ def for_each(
     yield Progress(done=0, total=count)
     for done, analysis in enumerate(together(map(attempt, entries)), 1):
         if count == 1:  # pass on every step, so that a single text shows progress too
-            result = yield from throttled(analysis, without_parts, seconds=0)
+            result = yield from throttled(analysis, counts_only, seconds=0)
         else:
             result = finish(analysis)
         yield Progress(done, count, [result])
@@ -84,7 +85,11 @@ def analyse_entries(
 def score_entries(
     job: Job, entries: Iterable[Entry], count: int, options: ScoreOptions
 ) -> Analysis[Scores, None]:
-    """Score each entry. An item is scored once, and each of its rows gets its own region."""
+    """Score each entry.
+
+    An entry may be one region of a longer text, its `item`. That text is scored only once, and each
+    of its entries gets the scores of its own region.
+    """
     if options.completions:
         check_can_predict(job.info)
     item_scorers: WeakKeyDictionary[Item, _ItemScorer] = WeakKeyDictionary()
@@ -95,8 +100,8 @@ def score_entries(
             content = text if isinstance(text, str) else [text.messages, text.tools]
             job.limits.check_input_size(content, entry.context)
             return (yield from score(job, text, entry.context, options))
-        # An item is cut short at a missing word. A masked model also reads the words after a
-        # region, so it needs the whole item.
+        # If a word is missing, the item's text stops before it. A masked model also reads the
+        # words after a region, so it needs the whole text.
         if item.has_missing_word and job.info.is_masked:
             raise InputError("A later word is missing from its item, which a masked model reads.")
         if options.ifd:
@@ -141,10 +146,11 @@ class _ItemScorer:
         self._scores_with_completions: dict[int, Scores] = {}  # by region
 
     def region(self, index: int) -> Scores:
-        """Return one region's scores, with any completions. The first call waits for the model."""
-        if isinstance(self._regions, InputError):
-            raise self._regions
-        scores = self._regions[index]
+        """Return one region's scores, with the likeliest words if `completions` asks for them."""
+        regions = self._regions_or_error  # cached, and its first use waits for the model
+        if isinstance(regions, InputError):
+            raise regions
+        scores = regions[index]
         # Every token of a target needs a score, and a text's first token may have none.
         if self._item.has_target and not all(token.is_scored for token in scores.tokens):
             raise InputError(
@@ -160,7 +166,7 @@ class _ItemScorer:
         return self._scores_with_completions[index]
 
     @cached_property
-    def _regions(self) -> list[Scores] | InputError:
+    def _regions_or_error(self) -> list[Scores] | InputError:
         """Each region's scores, or else the error that each of the item's rows gets."""
         try:
             finish(self._scoring)

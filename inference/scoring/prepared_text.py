@@ -26,7 +26,7 @@ from inference.scoring.scorable import (
     checked_open_text,
 )
 from inference.scoring.score_settings import score_settings
-from inference.scoring.tokenized_text import TextTokenizer, TextTokens
+from inference.scoring.tokenized_text import TextTokenizer, TextTokens, TokenizedText
 from inference.scoring.windows import Window, cut_windows, tokens_reread
 from inference.scoring.words import word_rule
 from inference.settings import ScoreOptions
@@ -43,21 +43,10 @@ class PreparedText:
     def __init__(self, job: Job, text: Scorable, context: Context, options: ScoreOptions) -> None:
         self.job = job
         self._options = options
-        self._text_tokenizer = TextTokenizer(job, options, is_open=isinstance(text, OpenText))
+        may_go_on = isinstance(text, OpenText)
+        self._text_tokenizer = TextTokenizer(job, options, is_open=may_go_on)
 
-        content: str | list[int] | Conversation
-        if isinstance(text, OpenText):
-            content, appended_ids = checked_open_text(text)
-            context = checked_context(context)
-            tokenized = self._text_tokenizer.tokenize_open(content, appended_ids, context)
-            if isinstance(content, str):
-                content = content.removesuffix(" ")  # the space belongs to the next token
-        else:
-            content, context = checked_input(job.tokenizer.chat, text, context)
-            if isinstance(content, Conversation):
-                tokenized = self._text_tokenizer.tokenize_conversation(content)
-            else:
-                tokenized = self._text_tokenizer.tokenize(content, context)
+        content, context, tokenized = self._check_and_tokenize(text, context)
         # `context_ids_for` needs the text as it was given, to join another context to it.
         self._given_string = content if isinstance(content, str) else None
         self.conversation = content if isinstance(content, Conversation) else None
@@ -74,17 +63,37 @@ class PreparedText:
         self._encoded_context = encoded = tokenized.context
         self.context = encoded.content
         self.leading_space = encoded.leading_space
+        first_segment = self._segments[0]  # only a conversation can have several
         # All the ids before the text's first token, including the start token.
-        self.context_ids = self._segments[0].context_ids
+        self.context_ids = first_segment.context_ids
         self.start_ids = [] if encoded.start_id is None else [encoded.start_id]
         self.is_scored = self._scored_mask()  # [tokens]
 
         is_chat_context = not isinstance(context, str)
         is_reply_as_ids = isinstance(content, list) and is_chat_context
         if is_reply_as_ids:  # read it in one window, as it was generated
-            options = replace(options, window=options.window or job.info.context_length)
-        self.settings = self._settings(options)
+            window = options.window or job.info.context_length
+            self.settings = self._settings(replace(options, window=window))
+        else:
+            self.settings = self._settings(options)
         self._check_length()
+
+    def _check_and_tokenize(
+        self, text: Scorable, context: Context
+    ) -> tuple[str | list[int] | Conversation, CheckedContext, TokenizedText]:
+        """Return the checked text, the checked context, and their tokens."""
+        tokenizer = self._text_tokenizer
+        if isinstance(text, OpenText):  # a text that the model is to continue
+            text_or_ids, appended_ids = checked_open_text(text)
+            context = checked_context(context)
+            tokenized = tokenizer.tokenize_open(text_or_ids, appended_ids, context)
+            if isinstance(text_or_ids, str):
+                text_or_ids = text_or_ids.removesuffix(" ")  # the space belongs to the next token
+            return text_or_ids, context, tokenized
+        content, context = checked_input(self.job.tokenizer.chat, text, context)
+        if isinstance(content, Conversation):
+            return content, context, tokenizer.tokenize_conversation(content)
+        return content, context, tokenizer.tokenize(content, context)
 
     def _scored_mask(self) -> np.ndarray:
         """Mark the tokens that are scored: all that are predicted, or only a chat's replies."""
@@ -167,19 +176,19 @@ class PreparedText:
 
     def windows(self, start: int = 0, stop: int = sys.maxsize) -> Iterator[Window]:
         """Yield the windows that score the text's tokens, or only those from `start` to `stop`."""
-        # Each whole window scores the text's tokens from `text_start` to `text_stop`.
-        text_start = len(self.unpredicted_tokens())
+        # `first_scored` is the index in the text of the first token that the next window scores.
+        first_scored = len(self.unpredicted_tokens())
         for context_ids, segment_ids in self._ids_by_segment():
             # A lone token has no score, but its window still tells what may follow it.
             is_lone_token = len(context_ids) + len(segment_ids) == 1
             for window in self.windows_over(context_ids, segment_ids):
                 scored_count = len(window.ids) - window.first
-                text_stop = text_start + scored_count
-                wanted_start, wanted_stop = max(start, text_start), min(stop, text_stop)
+                wanted_start = max(start, first_scored)
+                wanted_stop = min(stop, first_scored + scored_count)
                 if wanted_start < wanted_stop or is_lone_token:
-                    shift = window.first - text_start  # from a text's index to a window's
+                    shift = window.first - first_scored  # from a text's index to a window's
                     yield Window(window.ids[: wanted_stop + shift], first=wanted_start + shift)
-                text_start = text_stop
+                first_scored += scored_count
 
     def _ids_by_segment(self) -> Iterator[tuple[list[int], list[int]]]:
         """Yield each segment's context ids and its own ids. Only a conversation has several."""
@@ -241,13 +250,13 @@ class PreparedText:
         options = replace(self._options, special_tokens=self._encoded_context.parses_special_tokens)
         return encode_context(self.job.tokenizer, context, self._given_string, options).ids
 
-    def encode_at(self, offset: int, words: str) -> list[int]:
-        """Tokenise other words for a part of the text that starts at this character offset."""
-        if offset == 0:
-            words = self.leading_space + words
+    def encode_at(self, offset: int, replacement: str) -> list[int]:
+        """Tokenise `replacement` as if it stood at this character offset of the text."""
+        if offset == 0:  # the space after the context is tokenised with the text's first word
+            replacement = self.leading_space + replacement
         is_continuation = bool(offset or self.context)
-        special_tokens = self._encoded_context.parses_special_tokens
-        return self.job.tokenizer.ids_of(words, special_tokens, is_continuation)
+        parse_special = self._encoded_context.parses_special_tokens
+        return self.job.tokenizer.ids_of(replacement, parse_special, is_continuation)
 
     def split_continuation(self, leading_space: str, words: str) -> TextTokens:
         """Tokenise `words` as a continuation of a prefix of this text.

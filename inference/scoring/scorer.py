@@ -196,7 +196,7 @@ class TextScorer:
     def _words(self, stats: TokenStats, cuts: Sequence[int] = ()) -> tuple[list[Word], list[str]]:
         """Return the text's words, also split at the offsets in `cuts`, and notes about them."""
         text = self.text
-        boundaries = self._word_boundaries(stats)
+        log2_boundary_probs = self._log2_boundary_probs(stats)  # [tokens + 1]
         notes: list[str] = []
         if text.settings.words != "whitespace":
             word_cuts, notes = unicode_cuts(text.text, text.settings.words, text.offsets)
@@ -208,26 +208,26 @@ class TextScorer:
             has_end_token = bool(text.turns) and text.ids[span[-1]] in special_ids
             stop = span.stop - 1 if has_end_token else span.stop
             tokens = self._tokens[span.start : stop]
-            words += find_words(text.text, tokens, boundaries[span.start :], cuts)
+            words += find_words(text.text, tokens, log2_boundary_probs[span.start :], cuts)
         return words, notes
 
-    def _word_boundaries(self, stats: TokenStats) -> list[float]:
+    def _log2_boundary_probs(self, stats: TokenStats) -> list[float]:
         """Return log₂ of a word boundary's probability before each token, and after the last.
 
         A 0 means that the boundary is certain, so that no word is corrected for it.
         """
         text, info = self.text, self._job.info
         token_kinds = self._job.tokenizer.vocabulary.kinds(info.end_ids)[text.ids]
-        boundaries = boundary_logprobs(token_kinds, stats.kind_mass)
+        log2_probs = boundary_logprobs(token_kinds, stats.kind_mass)
         if info.is_masked:  # it sees the next word, so a boundary is never in doubt
-            return [0.0] * len(boundaries)
+            return [0.0] * len(log2_probs)
         if text.settings.words != "whitespace":
             # In a script without spaces, the text's start and end have no boundary to correct for.
             if UNSPACED_LETTER.match(text.text[0]):
-                boundaries[0] = 0.0
+                log2_probs[0] = 0.0
             if UNSPACED_LETTER.match(text.text[-1]):
-                boundaries[-1] = 0.0
-        return boundaries
+                log2_probs[-1] = 0.0
+        return log2_probs
 
 
 def _shifted(span: Span, offset: int) -> Span:

@@ -78,18 +78,20 @@ class TextTokenizer:
         )
 
     def tokenize_conversation(self, conversation: Conversation) -> TokenizedText:
-        """Tokenise a conversation, so that each reply is read after the prompt for that reply."""
+        """Tokenise a conversation, so that each reply follows the prompt that the model would get.
+
+        A template may rewrite earlier turns, as by dropping their reasoning. The next turn then
+        starts a new `Segment`, which is scored with the rewritten history as its context.
+        """
         job, tokenizer = self.job, self.job.tokenizer
         ids: list[int] = []
         segments, reply_ranges = [], []
         for turn in turns_of(tokenizer.chat, conversation, job.info.end_ids):
             job.cancel.check()
             history_length = turn.history_length
-            # A new segment starts at the first turn, and wherever the template has rewritten
-            # history.
-            if not turn.is_continuation:
+            if not turn.is_continuation:  # the first turn, or one whose history was rewritten
                 job.count_rereading(history_length)
-                segments.append(Segment(len(ids), turn.ids[:history_length]))
+                segments.append(Segment(start=len(ids), context_ids=turn.ids[:history_length]))
             shift = len(ids) - history_length  # from an index in `turn.ids` to one in `ids`
             reply_ranges.append(range(turn.start + shift, turn.stop + shift))
             ids += turn.ids[history_length:]

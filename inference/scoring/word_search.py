@@ -10,7 +10,7 @@ from typing import NamedTuple, Never
 
 import numpy as np
 
-from inference.analysis import Analysis, Progress
+from inference.analysis import UNKNOWN_TOTAL, Analysis, Progress
 from inference.results.tokens import NextWord
 from inference.scoring.branches import space_before_any_word
 from inference.scoring.next_token import (
@@ -88,7 +88,7 @@ class _Search:
         while batch := self._next_batch(self._max_prefixes - tried):
             inputs = [self._input_for(prefix) for prefix in batch]
             streams = [request_prediction(self._job, ids) for ids in inputs]
-            yield Progress(done=tried, total=0)  # the total is not known
+            yield Progress(done=tried, total=UNKNOWN_TOTAL)
             for prefix, stream, ids in zip(batch, streams, inputs, strict=True):
                 self._expand(prefix, wait_for_prediction(stream, ids).logprobs())
             tried += len(batch)
@@ -104,24 +104,27 @@ class _Search:
         return self._text.truncate_for(new_tokens=0, ids=[*self._context_ids, *prefix.ids])
 
     @property
-    def _threshold(self) -> float:
-        """The log-probability that a word needs to get on the list."""
+    def _logprob_to_beat(self) -> float:
+        """The log-probability that a word must exceed to become one of the top words."""
         return self._words[-1].logprob if len(self._words) == self._word_count else -math.inf
 
     def _next_batch(self, tries_left: int) -> list[Prefix]:
-        """Pop the likeliest prefixes that may still lead to a word for the list.
+        """Pop the likeliest prefixes that may still lead to one of the top words.
 
-        A word in a script without spaces is complete as it is, so it is listed here, with no
-        forward pass. A prefix that cannot begin a word is dropped.
+        A word in a script without spaces is complete as it is, so it is added to the top words
+        here, with no forward pass. A prefix that cannot begin a word is dropped.
         """
         batch: list[Prefix] = []
         size = min(max(self._word_count + SPARE_PER_BATCH, SMALLEST_BATCH), tries_left)
-        while self._frontier and len(batch) < size and self._frontier[0].logprob > self._threshold:
+        while self._frontier and len(batch) < size:
+            can_reach_top = self._frontier[0].logprob > self._logprob_to_beat
+            if not can_reach_top:
+                break
             prefix = heapq.heappop(self._frontier)
-            shape = word_shapes.shape_of(self._bytes_of(prefix))
-            if word_shapes.UNSPACED_WORD.fullmatch(shape):
+            character_classes = word_shapes.shape_of(self._bytes_of(prefix))  # "it's" gives "aa-a"
+            if word_shapes.UNSPACED_WORD.fullmatch(character_classes):
                 self._add_word(prefix, end_probability=1.0)
-            elif word_shapes.BEGINNING.fullmatch(shape):
+            elif word_shapes.WORD_PREFIX.fullmatch(character_classes):
                 batch.append(prefix)
         return batch
 
@@ -140,7 +143,7 @@ class _Search:
         needs_space = self._leading_space and not prefix.ids
         is_allowed = masks.pieces_with_space if needs_space else masks.pieces_without_space
         totals = logprobs + prefix.logprob  # [vocabulary]: the log-probability of each extension
-        candidates = np.flatnonzero(is_allowed[:vocabulary_size] & (totals > self._threshold))
+        candidates = np.flatnonzero(is_allowed[:vocabulary_size] & (totals > self._logprob_to_beat))
         # Keep the best `_max_prefixes`. Fetch one more, to record the best pruned extension.
         ids = candidates[top_indices(totals[candidates], self._max_prefixes + 1)].tolist()
         if len(ids) > self._max_prefixes:

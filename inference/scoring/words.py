@@ -80,13 +80,16 @@ def unicode_cuts(text: str, rule: str, token_edges: Sequence[int]) -> tuple[list
 
 
 def find_words(
-    text: str, tokens: Sequence[Token], boundaries: Sequence[float], cuts: Sequence[int]
+    text: str, tokens: Sequence[Token], log2_boundary_probs: Sequence[float], cuts: Sequence[int]
 ) -> list[Word]:
     """Group consecutive tokens of the text into words, each with its surprisal.
 
-    `boundaries` are the tokens' `boundary_logprobs`. A run of non-whitespace is one word, unless it
-    is split at some of the character offsets in `cuts`. No correction is made at a cut, so the
-    parts' surprisals add up to that of the whole run.
+    `log2_boundary_probs` has log₂ of a word boundary's probability before each token, and after the
+    last. A word's corrected surprisal gains the bits of the boundary after it, and loses those of
+    the boundary before it.
+
+    A run of non-whitespace is one word, unless it is split at some of the character offsets in
+    `cuts`. No correction is made at a cut, so the parts' surprisals add up to the whole run's.
     """
     if not tokens:
         return []
@@ -102,10 +105,9 @@ def find_words(
             has_own_tokens = first < stop  # else it lies in a token of the word before it
             if has_own_tokens and tokens[first].surprisal is not None:
                 uncorrected = sum(token.surprisal or 0.0 for token in tokens[first:stop])
-                boundary_before = boundaries[first] if start == run.start() else 0.0
-                boundary_after = boundaries[stop] if end == run.end() else 0.0
-                # The boundaries are log₂ probabilities, so subtracting one adds its surprisal.
-                corrected = none_if_nan(uncorrected - boundary_after + boundary_before)
+                bits_before = -log2_boundary_probs[first] if start == run.start() else 0.0
+                bits_after = -log2_boundary_probs[stop] if end == run.end() else 0.0
+                corrected = none_if_nan(uncorrected + bits_after - bits_before)
             words.append(Word(text[start:end], start, end, corrected, uncorrected))
             first = stop
     return words

@@ -38,7 +38,9 @@ class Encoder(Protocol):
     vocabulary: Vocabulary
 
     def encode(self, text: str) -> list[int]: ...
-    def encode_with_special(self, text: str) -> list[int]: ...
+    def encode_with_special(self, text: str) -> list[int]:
+        """Tokenise text, and parse the special tokens that it spells. No start token is added."""
+
     def ids_of(self, text: str, parse_special: bool, is_continuation: bool) -> list[int]: ...
     def with_added_start(self, ids: list[int]) -> list[int]:
         """Prepend the start token, if this tokenizer adds one and `ids` lacks it."""
@@ -65,8 +67,12 @@ class ChatFormat:
     def for_tokenizer(
         cls, tokenizer: Encoder, speakers: Speakers | None, day: datetime.date
     ) -> "ChatFormat":
-        """Build a tokenizer's chat format. Its template is told that today is this `day`."""
-        source = "" if speakers else str(tokenizer.pretrained.chat_template)
+        """Build a tokenizer's chat format. Its template is told that today is this `day`.
+
+        `speakers` has the labels for a chat in plain lines, and is None if the template is used.
+        """
+        uses_template = speakers is None
+        source = str(tokenizer.pretrained.chat_template) if uses_template else ""
         words = frozenset(re.findall(r"\w+", source))
         return cls(
             tokenizer=tokenizer,
@@ -75,7 +81,7 @@ class ChatFormat:
             template_source=source,
             template_words=words,
             special_tokens=SpecialTokens(tokenizer.vocabulary),
-            style=reasoning.TAGS if speakers else reasoning.style_of(tokenizer.vocabulary),
+            style=reasoning.style_of(tokenizer.vocabulary) if uses_template else reasoning.TAGS,
             date=day.isoformat() if DATE_FUNCTION_NAME in words else None,
         )
 
@@ -95,7 +101,7 @@ class ChatFormat:
         return self.style.closing_marker in self.tokenizer.vocabulary.ids
 
     @cached_property
-    def has_native_reasoning(self) -> bool:
+    def has_own_reasoning_markers(self) -> bool:
         """Whether the format marks reasoning in some other way than with <think> tags."""
         if self.style is not reasoning.TAGS:
             return True
@@ -151,7 +157,9 @@ class ChatFormat:
 
     def leaves_out_tools(self, messages: Sequence[Message]) -> bool:
         """Tell whether the prompt would lack the tools, or the calls in these messages."""
-        if "tools" in self.variables and not self.has_variable("tools"):
+        has_tools = "tools" in self.variables
+        template_reads_tools = self.has_variable("tools")
+        if has_tools and not template_reads_tools:
             return True
         has_calls = any("tool_calls" in message for message in messages)
         writes_calls = self.has_variable("tool_calls") or self.manual_call_format
@@ -214,10 +222,14 @@ class ChatFormat:
         return tuple(line for line in openings if line != bos and special.match(line))
 
     def detokenizer(self, opens_text: bool) -> Detokenizer:
-        """Return a detokenizer for one reply, which shows its reasoning in <think> tags."""
+        """Return a detokenizer for one reply, which shows its reasoning in <think> tags.
+
+        Set `opens_text` if the tokens begin the reply, and do not continue one. SentencePiece's
+        added space is then dropped, and a reply of gpt-oss is read as starting in a header.
+        """
         vocabulary = self.tokenizer.vocabulary
         if self.style is reasoning.HARMONY:
-            return harmony.HarmonyDetokenizer(vocabulary, opens_text)
+            return harmony.HarmonyDetokenizer(vocabulary, is_in_header=opens_text)
         return reasoning.ReasoningDetokenizer(vocabulary, opens_text, self.style)
 
     def splitter(self, messages: Sequence[Message]) -> reasoning.Splitter:

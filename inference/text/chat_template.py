@@ -120,19 +120,21 @@ class Template:
     def _takes_system_after(self, messages: Sequence[Message], variables: Variables) -> bool:
         """Tell whether the template renders a system message that comes after these messages.
 
-        The probe is a short chat with the same pattern of roles. Adding the system message to it
-        must raise the number of messages that come out.
+        A short stand-in chat is rendered with and without the system message. The answer is yes if
+        the first output holds more messages.
         """
         earlier_roles = []
         if messages and messages[0]["role"] == "system":  # the chat has a system prompt already
             earlier_roles.append("system")
-        if messages and messages[-1]["role"] != "system":  # this one comes in mid-conversation
+        if messages and messages[-1]["role"] != "system":  # the new message comes mid-conversation
             earlier_roles += ["user", "assistant"]
-        with_system = self._count_rendered([*earlier_roles, "system", "user"], variables)
-        without_system = self._count_rendered([*earlier_roles, "user"], variables)
-        if without_system is None:
-            return True  # it refuses even this chat, so the system message is not to blame
-        return with_system is not None and with_system > without_system
+        count_with_system = self._count_rendered([*earlier_roles, "system", "user"], variables)
+        count_without_system = self._count_rendered([*earlier_roles, "user"], variables)
+        if count_without_system is None:
+            return (
+                True  # the template refuses the chat anyway, so the system message is not to blame
+            )
+        return count_with_system is not None and count_with_system > count_without_system
 
     def _count_rendered(self, roles: Sequence[str], variables: Variables) -> int | None:
         """Count the messages that the template writes for these roles. None if it refuses them."""
@@ -171,11 +173,11 @@ class Template:
 def _fixed_date_macro(day: date) -> str:
     """Return a Jinja macro `strftime_now` that always formats this date.
 
-    The macro shadows transformers' function of that name, which no variable can replace. It
-    replaces each code in its format with a fixed text: `format | replace('%Y', '2026') | ...`.
+    A template variable cannot override transformers' `strftime_now`, but a macro can. The macro's
+    body is a chain of filters, one for each date code: `format | replace('%Y', '2026') | ...`.
     """
     values = {f"%{code}": day.strftime(f"%{code}") for code in DATE_CODES}
-    for code in ZERO_PADDED_CODES:
+    for code in ZERO_PADDED_CODES:  # "%-d" is "%d" without its leading zero
         values[f"%-{code}"] = str(int(values[f"%{code}"]))
     filters = "".join(f" | replace({code!r}, {value!r})" for code, value in values.items())
     return f"{{% macro {DATE_FUNCTION_NAME}(format) %}}{{{{ format{filters} }}}}{{% endmacro %}}\n"

@@ -72,7 +72,7 @@ class Guide:
         return np.frombuffer(allowed, np.uint8)[: self._vocab_size] > 0  # [vocab]
 
     def _grammar(self, forms: Sequence[Form], chat: ChatFormat, prompt: str) -> str:
-        """Write the Lark grammar of a whole reply."""
+        """Write the Lark grammar of a whole reply: any reasoning, and then one of the `forms`."""
         choices = []
         rules = []
         for number, form in enumerate(forms):
@@ -82,7 +82,10 @@ class Guide:
             schema = with_plain_alternatives(form.schema) | {"x-guidance": ONE_LINE}
             rules.append(f"json_{number}: %json {json.dumps(schema)}")
         start = f"start: {self._reasoning_start(chat, prompt)} ({' | '.join(choices)})"
-        return "\n".join([start, *rules, r"reasoning: thought /\n{0,2}/", self._thought_rule(chat)])
+        # `start` may use the rule `reasoning`. That is a `thought`, which is the reasoning's text
+        # with its closing marker, and then up to two newlines before the answer.
+        reasoning_rules = [r"reasoning: thought /\n{0,2}/", self._thought_rule(chat)]
+        return "\n".join([start, *rules, *reasoning_rules])
 
     def _reasoning_start(self, chat: ChatFormat, prompt: str) -> str:
         """Write the part of the start rule that requires reasoning, or allows it."""

@@ -39,10 +39,10 @@ def context_and_joiner(context: str, text: str, joiner: str | None) -> tuple[str
         return context, (joiner if context else "")
     if not context.endswith(" "):
         return context, space_between(context, text)
-    # A token starts with its space, so one that ends the context would be a token of its own.
+    # A word's token includes the space before it. Left on the context, the space would be a token.
     trimmed = context.removesuffix(" ")
     had_single_space = bool(trimmed) and not trimmed[-1].isspace()
-    if had_single_space and text.startswith(" "):  # the text brings its own, and one is enough
+    if had_single_space and text.startswith(" "):  # the text has a space, so add no second
         return trimmed, ""
     return trimmed, " "
 

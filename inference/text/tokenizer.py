@@ -55,10 +55,10 @@ class Tokenizer:
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
         is_fast = hasattr(pretrained, "backend_tokenizer")
         # A copy that reads "<|im_end|>" as plain text. Only a fast tokenizer can have one.
-        self._fast_tokenizer = _literal_copy(pretrained) if is_fast else None
+        self._literal_tokenizer = _literal_copy(pretrained) if is_fast else None
         self.added_start_id, self.added_end_ids = self._find_added_ids()
-        # WordPiece never sees spaces, and an uncased model never sees capitals.
-        self.is_word_piece = isinstance(getattr(self._fast_tokenizer, "model", None), WordPiece)
+        # WordPiece loses a text's spacing, and its case if uncased, so `split` must restore them.
+        self.is_word_piece = isinstance(getattr(self._literal_tokenizer, "model", None), WordPiece)
         self.start_id = self._choose_start_id(config_bos, vocabulary_size)
         self.chat = ChatFormat.for_tokenizer(self, speakers, template_date)
 
@@ -94,12 +94,12 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Tokenise text as text, even where it spells a special token."""
-        if self._fast_tokenizer is not None:
-            return self._fast_tokenizer.encode(text, add_special_tokens=False).ids
+        if self._literal_tokenizer is not None:
+            return self._literal_tokenizer.encode(text, add_special_tokens=False).ids
         return self.pretrained.encode(text, add_special_tokens=False, split_special_tokens=True)
 
     def encode_with_special(self, text: str) -> list[int]:
-        """Tokenise text, and parse any special token that it spells as that token."""
+        """Tokenise text, and parse the special tokens that it spells. No start token is added."""
         return self.pretrained.encode(text, add_special_tokens=False, verbose=False)
 
     def with_added_start(self, ids: list[int]) -> list[int]:
@@ -110,9 +110,9 @@ class Tokenizer:
 
     def word_numbers(self, text: str) -> Sequence[int | None]:
         """Return the number of each token's word, as the tokenizer itself splits words."""
-        if self._fast_tokenizer is None:
+        if self._literal_tokenizer is None:
             raise InputError("This model's tokenizer knows no words; use `masking='original'`.")
-        return self._fast_tokenizer.encode(text, add_special_tokens=False).word_ids
+        return self._literal_tokenizer.encode(text, add_special_tokens=False).word_ids
 
     def split(
         self, text: str, parse_special: bool = False, is_continuation: bool = False
@@ -164,17 +164,15 @@ class Tokenizer:
         self, text: str, parse_special: bool
     ) -> tuple[list[int], Spans | None]:
         """Return the ids and their spans. A slow tokenizer gives no spans."""
-        if parse_special:
+        is_fast = self._literal_tokenizer is not None
+        if parse_special:  # the literal copy would read special tokens as plain text
             encoded = self.pretrained(
-                text,
-                verbose=False,
-                add_special_tokens=False,
-                return_offsets_mapping=self._fast_tokenizer is not None,
+                text, verbose=False, add_special_tokens=False, return_offsets_mapping=is_fast
             )
             return encoded["input_ids"], encoded.get("offset_mapping")
-        if self._fast_tokenizer is None:
+        if self._literal_tokenizer is None:  # a slow tokenizer has no such copy
             return self.encode(text), None
-        encoding = self._fast_tokenizer.encode(text, add_special_tokens=False)
+        encoding = self._literal_tokenizer.encode(text, add_special_tokens=False)
         return encoding.ids, encoding.offsets
 
     @cached_property

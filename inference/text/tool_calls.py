@@ -42,8 +42,9 @@ class CallFormat:
     @property
     def marker(self) -> str:
         """The text with which the calls in a reply start, such as "<tool_call>"."""
-        fixed_start, _, _ = self.before.partition(CALL_ID_PLACEHOLDER)
-        return fixed_start.split()[0]
+        # `before` may hold a call's id, which varies. The marker is the first word before any id.
+        before_call_id, _, _ = self.before.partition(CALL_ID_PLACEHOLDER)
+        return before_call_id.split()[0]
 
     def is_part_of_call(self, special: str) -> bool:
         """Tell whether this special token is part of how a call is written."""
@@ -75,8 +76,9 @@ class CallFormat:
     @property
     def _end_marker(self) -> str:
         """The text that ends a reply's calls, such as "</tool_call>", or "" if there is none."""
-        _, _, fixed_end = self.after.rpartition(CALL_ID_PLACEHOLDER)
-        words = fixed_end.split()
+        # `after` may hold a call's id, which varies. The marker is the last word after any id.
+        _, _, after_call_id = self.after.rpartition(CALL_ID_PLACEHOLDER)
+        words = after_call_id.split()
         # In LFM2's format, a leading ")]" closes the call, and is no part of the marker.
         return words[-1].lstrip(")]") if words else ""
 
@@ -89,15 +91,23 @@ class CallFormat:
 
         Models vary their whitespace, and some put several calls inside one pair of markers.
         """
-        before_id, has_id, after_id = self.between.rpartition(CALL_ID_PLACEHOLDER)
-        between = _loose_pattern(after_id)
-        if has_id:  # a model makes up its own call id, or leaves the id out
-            between = rf"(?:{_loose_pattern(before_id)}\s*[\w-]+)?\s*{between}"
-        up_to_arguments = re.compile(rf"\b({_name_pattern(schemas)})\s*{between}\s*(?={{)")
+        name = rf"\b(?P<name>{_name_pattern(schemas)})"
+        brace_follows = r"(?=\{)"
+        up_to_arguments = re.compile(rf"{name}\s*{self._between_pattern()}\s*{brace_follows}")
         end = 0
         while match := up_to_arguments.search(text, end):
-            _, end = json.JSONDecoder().raw_decode(text, match.end())
-            yield Call(match[1], text[match.end() : end]), end
+            arguments_start = match.end()
+            _, end = json.JSONDecoder().raw_decode(text, arguments_start)
+            yield Call(match["name"], text[arguments_start:end]), end
+
+    def _between_pattern(self) -> str:
+        """Return a regex for the text between a function's name and its arguments."""
+        if CALL_ID_PLACEHOLDER not in self.between:
+            return _loose_pattern(self.between)
+        before_id, _, after_id = self.between.rpartition(CALL_ID_PLACEHOLDER)
+        # A model makes up its own call id, or leaves the id out.
+        optional_id = rf"(?:{_loose_pattern(before_id)}\s*[\w-]+)?"
+        return rf"{optional_id}\s*{_loose_pattern(after_id)}"
 
 
 def _loose_pattern(text: str) -> str:
@@ -222,9 +232,12 @@ class _InPython(CallFormat):
         return f"{self.before}{name}({keywords}{self.after}"  # `after` closes the parenthesis
 
     def _native_calls(self, text: str, schemas: Schemas) -> CallsWithEnds:
+        """Yield the calls in each Python list, and stop at the first broken or unknown call."""
         for match in self.CALLS.finditer(text):
             call_list = ast.parse(match[1], mode="eval").body
-            if not isinstance(call_list, ast.List | ast.Tuple):  # such as [a] + [b]
+            if not isinstance(
+                call_list, ast.List | ast.Tuple
+            ):  # skip what is no list, as [a] + [b]
                 continue
             for call in call_list.elts:
                 # A positional argument has no name, so it cannot go into a JSON object.
@@ -246,7 +259,7 @@ class _Harmony(CallFormat):
 
     @property
     def marker(self) -> str:
-        """The marker of `TAGGED`, as `HarmonyDetokenizer` rewrites each call in that format."""
+        """The text that starts a call, once `HarmonyDetokenizer` has rewritten it as `TAGGED`."""
         return TAGGED.marker
 
     def is_part_of_call(self, special: str) -> bool:
@@ -254,6 +267,7 @@ class _Harmony(CallFormat):
         return False
 
     def read(self, text: str, schemas: Schemas) -> tuple[list[Call], str]:
+        """Parse the calls, which `HarmonyDetokenizer` has rewritten in the `TAGGED` format."""
         return TAGGED.read(text, schemas)
 
 

@@ -37,10 +37,7 @@ class _Reply(NamedTuple):
 def turns_of(
     chat: ChatFormat, conversation: Conversation, end_ids: frozenset[int]
 ) -> Iterator[Turn]:
-    """Yield each scored reply, tokenised after the prompt that would have produced it.
-
-    The last turn's ids also hold any messages after it, if the template leaves the reply as it is.
-    """
+    """Yield each scored reply, tokenised after the prompt that would have produced it."""
     messages = conversation.messages
     chat = chat.with_tools(conversation.tools)
     chat.check_tools(messages)
@@ -55,34 +52,35 @@ def turns_of(
         if previous_ids and not is_continuation:  # the template has rewritten the earlier turns
             previous_end = _end_of_turn(chat, earlier, previous_index, reply.ids, turn_end_ids)
             history_length = min(previous_end, reply.start)
-        ids = reply.ids[: reply.stop]
-        previous_ids = ids
-        previous_index = index
+        ids_through_reply = reply.ids[: reply.stop]
         is_last_reply = index == conversation.scored[-1]
-        if is_last_reply:  # also keep what follows it, which is shown but not scored
-            conversation_ids = chat.message_ids(messages, wants_reply=False)
-            is_reply_unchanged = conversation_ids[: reply.stop] == ids
-            # `reply.ids` ends with the template's text after the reply, and has no later messages.
-            ids = conversation_ids if is_reply_unchanged else reply.ids
+        ids = _with_later_messages(chat, messages, reply) if is_last_reply else ids_through_reply
         yield Turn(ids, history_length, reply.start, reply.stop, is_continuation)
+        previous_ids, previous_index = ids_through_reply, index
+
+
+def _with_later_messages(chat: ChatFormat, messages: Sequence[Message], reply: _Reply) -> list[int]:
+    """Return the whole conversation's ids, so that messages after the last reply can be shown.
+
+    If the template then changes the reply or its prompt, return the ids without those messages.
+    """
+    conversation_ids = chat.message_ids(messages, wants_reply=False)
+    is_reply_unchanged = conversation_ids[: reply.stop] == reply.ids[: reply.stop]
+    return conversation_ids if is_reply_unchanged else reply.ids
 
 
 def _encode_reply(
     chat: ChatFormat, earlier: Sequence[Message], reply: Message, turn_end_ids: frozenset[int]
 ) -> _Reply:
     """Tokenise a reply after its prompt, and find the tokens that the assistant wrote."""
-    _, answer = reasoning.split(reply)
-    without_reasoning = {key: value for key, value in reply.items() if key not in reasoning.KEYS}
-    without_reasoning["content"] = answer
-    header, ending = around_answer(chat, earlier)  # the template's text before and after an answer
-    prefix, prefix_and_reply = _prefix_and_text(chat, earlier, reply, without_reasoning, header)
-
-    ids = chat.ids_of(prefix_and_reply)
-    prefix_ids = chat.ids_of(prefix.rstrip(" "))  # a last space belongs to the reply's first token
-    start = common_prefix_length(prefix_ids, ids)
+    before_answer, ending = around_answer(chat, earlier)  # what the template writes on each side
+    prompt, prompt_and_reply = _render_prompt_and_reply(chat, earlier, reply, before_answer)
+    ids = chat.ids_of(prompt_and_reply)
+    prompt_ids = chat.ids_of(prompt.rstrip(" "))  # a last space belongs to the reply's first token
+    start = common_prefix_length(prompt_ids, ids)
     # The reply runs up to and including its end-of-turn token.
     if not ending.strip():  # this template ends a turn only when another message follows
-        ids += _turn_end_from_next_turn(chat, [*earlier, without_reasoning], turn_end_ids)
+        ids += _turn_end_from_next_turn(chat, [*earlier, _without_reasoning(reply)], turn_end_ids)
         return _Reply(ids, start, stop=len(ids))
     # Search only the template's ending, so an end-of-turn token inside the reply cannot cut it.
     ending_start = max(len(ids) - len(chat.ids_of(ending)), start)
@@ -92,34 +90,38 @@ def _encode_reply(
     return _Reply(ids, start, stop=len(ids))
 
 
-def _prefix_and_text(
-    chat: ChatFormat,
-    earlier: Sequence[Message],
-    reply: Message,
-    without_reasoning: Message,
-    header: str,
-) -> tuple[str, str]:
-    """Return what the model would have been given, and the whole text to the end of its reply.
+def _without_reasoning(reply: Message) -> Message:
+    """Return a copy of a reply that has only its answer and any tool calls."""
+    _, answer = reasoning.split(reply)
+    other_fields = {key: value for key, value in reply.items() if key not in reasoning.KEYS}
+    return {**other_fields, "content": answer}
 
-    `without_reasoning` is `reply` with its reasoning removed. `header` is all that the template
-    writes before an ordinary answer.
+
+def _render_prompt_and_reply(
+    chat: ChatFormat, earlier: Sequence[Message], reply: Message, before_answer: str
+) -> tuple[str, str]:
+    """Return the unscored prompt before a reply, and that prompt followed by the reply.
+
+    `before_answer` is the rendered conversation, up to where an ordinary answer's content begins.
     """
-    prompt = chat.text(earlier, wants_reply=True)
-    rendered = chat.text([*earlier, without_reasoning], wants_reply=False)
-    has_usual_header = rendered.startswith(header.rstrip())  # a tool call may have another header
-    answer_start = common_prefix_length(header if has_usual_header else prompt, rendered)
-    answer_text = rendered[answer_start:]
+    generation_prompt = chat.text(earlier, wants_reply=True)
+    rendered = chat.text([*earlier, _without_reasoning(reply)], wants_reply=False)
+    # A tool call's turn may open differently from an ordinary answer's.
+    opens_like_an_answer = rendered.startswith(before_answer.rstrip())
+    lead_in = before_answer if opens_like_an_answer else generation_prompt
+    answer_text = rendered[common_prefix_length(lead_in, rendered) :]
 
     thought, _ = reasoning.split(reply)
-    if thought:  # the reasoning is scored too, so the prefix stops where it begins
-        prefix = prompt
-        if chat.style.ends_in_closed_reasoning(prompt):  # the template wrote an empty block
-            prefix, _ = chat.style.reopened(prompt)
-        return prefix, _text_with_reasoning(chat, earlier, reply, without_reasoning, answer_text)
-    if has_usual_header:  # an answer without reasoning follows a prompt that skips reasoning
-        prefix = answer_prompt(chat, earlier)
-        return prefix, prefix + answer_text
-    return prompt, rendered  # a tool call's own header is scored as part of the reply
+    if thought:  # the reasoning is scored too, so the prompt stops where the reasoning begins
+        prompt = generation_prompt
+        if chat.style.ends_in_closed_reasoning(prompt):
+            # The template wrote an empty reasoning block, so open that block again.
+            prompt, _ = chat.style.reopened(prompt)
+        return prompt, _text_with_reasoning(chat, earlier, reply, answer_text)
+    if opens_like_an_answer:  # an answer without reasoning follows a prompt that skips reasoning
+        prompt = answer_prompt(chat, earlier)
+        return prompt, prompt + answer_text
+    return generation_prompt, rendered  # the opening of a tool call's turn is scored too
 
 
 def _turn_end_from_next_turn(
@@ -144,33 +146,29 @@ def _turn_end_from_next_turn(
 
 
 def _text_with_reasoning(
-    chat: ChatFormat,
-    earlier: Sequence[Message],
-    reply: Message,
-    without_reasoning: Message,
-    answer_text: str,
+    chat: ChatFormat, earlier: Sequence[Message], reply: Message, answer_text: str
 ) -> str:
     """Render the prompt and a reply with its reasoning.
 
-    If the template drops the reasoning, the reasoning is inserted between the model's markers.
-    `without_reasoning` is `reply` with its reasoning removed. `answer_text` is that message as
-    rendered, after the assistant's header.
+    If the template drops the reasoning, the reasoning is inserted between the model's markers, and
+    `answer_text` follows. That is the rendered reply, without its reasoning and its turn's opening.
     """
     prompt = chat.text(earlier, wants_reply=True)
     thought, _ = reasoning.split(reply)
-    with_every_reasoning_key = {**without_reasoning, **dict.fromkeys(reasoning.KEYS, thought)}
-    variants = [with_every_reasoning_key]  # templates differ in which key they read
-    if reasoning.has_tags(reply["content"]) and not chat.has_native_reasoning:
+    bare_reply = _without_reasoning(reply)
+    # Templates differ in the key that they read the reasoning from, so it goes under every one.
+    reply_with_every_key = {**bare_reply, **dict.fromkeys(reasoning.KEYS, thought)}
+    variants = [reply_with_every_key]
+    if reasoning.has_tags(reply["content"]) and not chat.has_own_reasoning_markers:
         variants.append(reply)  # with the tags in its content
     # A shorter text shows that the template has dropped the reasoning.
-    min_length = len(chat.text([*earlier, without_reasoning], wants_reply=False)) + len(thought)
+    min_length = len(chat.text([*earlier, bare_reply], wants_reply=False)) + len(thought)
     for variant in variants:
         text = chat.text([*earlier, variant], wants_reply=False)
         if len(text) >= min_length:
             return text
-    # TAGS is also the fallback style. A model that has it, yet does not reason in <think> tags,
-    # uses markers that we do not know.
-    has_unknown_markers = chat.has_native_reasoning and chat.style is reasoning.TAGS
+    # `chat.style` falls back to TAGS when the model's own markers are not recognised.
+    has_unknown_markers = chat.has_own_reasoning_markers and chat.style is reasoning.TAGS
     if has_unknown_markers:
         raise InputError(
             f"This model's chat template cannot write the reasoning of message {len(earlier) + 1}; "

@@ -20,7 +20,7 @@ from inference.text.vocabulary import Vocabulary
 # "?" a byte of an unfinished character, " " a space, and "." anything else.
 WORD = re.compile(r"a+(-a+)*")
 UNSPACED_WORD = re.compile(r"u+")
-BEGINNING = re.compile(r"(a+(-a+)*-?|u*)\?{0,3}")  # it may yet grow into a word
+WORD_PREFIX = re.compile(r"(a+(-a+)*-?|u*)\?{0,3}")  # it may yet grow into a word
 PIECE = re.compile(r" ?[au?-]+| ")  # a token that can be part of a word, or the space before one
 CONTINUATION = re.compile(r"-?[a?]|-$")  # the start of a token that may carry a word on
 
