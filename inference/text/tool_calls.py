@@ -235,9 +235,7 @@ class _InPython(CallFormat):
         """Yield the calls in each Python list, and stop at the first broken or unknown call."""
         for match in self.CALLS.finditer(text):
             call_list = ast.parse(match[1], mode="eval").body
-            if not isinstance(
-                call_list, ast.List | ast.Tuple
-            ):  # skip what is no list, as [a] + [b]
+            if not isinstance(call_list, ast.List | ast.Tuple):  # such as [a] + [b]
                 continue
             for call in call_list.elts:
                 # A positional argument has no name, so it cannot go into a JSON object.
