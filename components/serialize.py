@@ -14,9 +14,9 @@ from inference.analyses.comparison import Compared
 from inference.analyses.divergence import Divergence
 from inference.analyses.suites import SuiteResult
 from inference.results.captions import (
+    comparison_captions,
     context_of,
     method_of,
-    origins_of,
     place_of,
     settings_in_words,
 )
@@ -134,7 +134,7 @@ def comparison(result: Compared, why_no_kl: str | None = None) -> dict[str, Any]
         "tokens": [pack_tokens(scores.tokens) for scores in both],
         "summaries": [scores.summary.to_dict() for scores in both],
         "change": rounded(result.totals()["change"]),
-        "origins": origins_of(*both),
+        "origins": comparison_captions(*both),
         "has_two_models": ModelIdentity.of(result.a) != ModelIdentity.of(result.b),
         "why_no_kl": why_no_kl,
         "place": place_of(result.a),

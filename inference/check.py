@@ -180,7 +180,7 @@ def compare_tokenizer(options: LoadOptions, ours: Tokenizer) -> Tokenizing | Non
 
     def differs(text: str) -> bool:
         expected = reference.encode(text, add_special_tokens=False).ids
-        return ours.encode(text) != expected or ours.encode_with_special(text) != expected
+        return ours.encode(text) != expected or ours.encode_parsing_special(text) != expected
 
     return Tokenizing(len(TOKENIZER_TEXTS), list(filter(differs, TOKENIZER_TEXTS)))
 

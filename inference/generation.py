@@ -50,7 +50,7 @@ class Generation(Iterator[GeneratedToken]):
         tokens get records too, before the reply's.
         """
         self.prompt_ids = tuple(prompt)
-        self.begun_ids = tuple(forced_ids)
+        self.forced_ids = tuple(forced_ids)
         self.dropped_messages = 0  # `reply_to` sets it to how many old messages did not fit
         ids = (*prompt, *forced_ids)
         vocabulary = job.tokenizer.vocabulary
@@ -90,7 +90,7 @@ def prompt_ids(tokenizer: Tokenizer, prompt: str | Sequence[int]) -> list[int]:
     if isinstance(prompt, list | tuple) and all(type(index) is int for index in prompt):
         ids = list(prompt)
     else:
-        ids = tokenizer.encode_with_special(check_text(prompt, "prompt"))
+        ids = tokenizer.encode_parsing_special(check_text(prompt, "prompt"))
         if ids:  # a start token must not hide that the prompt is empty
             ids = tokenizer.with_added_start(ids)
     if not ids:
@@ -124,7 +124,7 @@ def reply_to(
     if dropped:
         logger.warning("The oldest %d messages do not fit the context; left out.", dropped)
     sampling = replace(sampling, stop=sampling.stop + chat.stop)
-    detokenizer = chat.detokenizer(opens_text=starts_new_reply)
+    detokenizer = chat.detokenizer(opens_reply=starts_new_reply)
     generation = Generation(
         job, ids, sampling, forced_ids=forced_ids, detokenizer=detokenizer, steering=steering
     )
@@ -157,7 +157,7 @@ def converse(
     opening = ReplyStart(
         prompt=job.tokenizer.vocabulary.spell_out(reply.prompt_ids),
         dropped_messages=reply.dropped_messages,
-        forced_tokens=len(reply.begun_ids),
+        forced_tokens=len(reply.forced_ids),
         max_reply_tokens=job.info.context_length - len(reply.prompt_ids),
     )
     yield Progress(done=0, total=UNKNOWN_TOTAL, found=[opening])

@@ -20,7 +20,7 @@ LARGEST_DEFAULT_WINDOW = 2048
 TEMPLATE_DATE = date(2026, 1, 1)  # to change it would change the numbers of conversations
 VARIABLE_PREFIX = "TOKEN_SURPRISE_"
 # The sampling settings of a caller that shows a reply's text and no numbers.
-TEXT_ONLY_SAMPLING: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
+WITHOUT_TOKEN_STATS: dict[str, Any] = {"alternatives": 0, "true_ranks": False}
 # The sampling settings whose defaults a model's publisher may set.
 PUBLISHER_SETTINGS = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 ESCAPES = {r"\n": "\n", r"\t": "\t", r"\\": "\\"}
@@ -278,7 +278,7 @@ class Sampling(TokenSettings):
         return replace(super().of(values), unset_fields=not_given)
 
     @property
-    def counts_tokens(self) -> bool:
+    def has_presence_or_frequency_penalty(self) -> bool:
         """Whether a presence or frequency penalty is on, so the reply's tokens must be counted."""
         return bool(self.presence_penalty or self.frequency_penalty)
 

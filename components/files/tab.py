@@ -248,7 +248,7 @@ def _file_report(inputs: Inputs, kind: str) -> ViewFields:
         "has_prompts": inputs.has_prompts,
         "columns": inputs.nameable_columns or inputs.columns,  # what the column picker offers
         "taken": inputs.file_options,  # the options that were used, for the column picker
-        "has_plain": inputs.has_plain,  # whether any file is plain text
+        "has_plain": inputs.has_plain_text,
         "total": inputs.count,
         "readings": inputs.readings,  # sentences that say how each file was read
         "preview": inputs.preview,

@@ -93,11 +93,11 @@ OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:
     """Draw a comparison along the text. `kind` is `kl` or `change`."""
-    identities = [ModelIdentity.of(side) for side in result.sides]
+    identities = [ModelIdentity.of(side) for side in result.text_results]
     labels = labels_of(identities)
     label_a, label_b = (
         labels[identity] + (" (hosted)" if side.settings.is_hosted else "")
-        for identity, side in zip(identities, result.sides, strict=True)
+        for identity, side in zip(identities, result.text_results, strict=True)
     )
     sides = f"A and B: {label_a}" if label_a == label_b else f"A: {label_a} · B: {label_b}"
     if kind == KL.key:

@@ -145,7 +145,7 @@ def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResu
         "top_id": tokens.guesses[0].id,
         "entropy": tokens.entropy,
         "token": {"guesses": token_bars, "rest": tokens.rest, "notes": []},
-        **chances_of(tokens.under(sampling, predicted.prediction)),
+        **chances_of(tokens.with_sampling(sampling, predicted.prediction)),
     }
     if words:
         results.add(words)

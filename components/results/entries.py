@@ -47,22 +47,22 @@ class RowMaker:
         identity = ModelIdentity.of(result)
         if identity not in self._labels:  # a new model needs a label that no other has
             self._labels = labels_of([*self._labels, identity])
-        first_side = result.sides[0]
+        first_text = result.text_results[0]
         verdict, texts, figures = _row_cells(result)
         if result.fault:
             figures = {}
-        models = dict.fromkeys(side.model for side in result.sides)
+        models = dict.fromkeys(side.model for side in result.text_results)
         return {
             "model": shorten_and_escape(" and ".join(models), LONGEST_SUBTITLE),
             "label": self._labels[identity],
-            "file": first_side.file,
-            "number": first_side.row_number,
+            "file": first_text.file,
+            "number": first_text.row_number,
             "texts": {name: _cell_text(text) for name, text in texts.items()},
             "figures": {name: serialize.rounded(value) for name, value in figures.items()},
             "verdict": verdict,
-            "sentence": first_side.item_text,
-            "state": first_side.run_state,
-            "cells": [[name, _cell_text(cell)] for name, cell in (first_side.row or {}).items()],
+            "sentence": first_text.item_text,
+            "state": first_text.run_state,
+            "cells": [[name, _cell_text(cell)] for name, cell in (first_text.row or {}).items()],
             "error": result.fault,
             "notes": result.all_notes,
         }
@@ -90,12 +90,12 @@ def row_details(result: Result) -> Fields:
             choice.to_dict() | {"is_right": choice is result.right} for choice in result.choices
         ]
         return {"choices": choices, "prompt": result.text}
-    first_side = result.sides[0]
+    first_text = result.text_results[0]
     hosted = None
-    if first_side.settings.is_hosted:
+    if first_text.settings.is_hosted:
         # The browser keeps these scores for the Compare tab, as the server's copy may expire.
-        hosted = {"name": first_side.model, "text": first_side.text, "scores": to_json(first_side)}
-    heatmaps = [serialize.scoring(side) for side in result.sides if isinstance(side, Scores)]
+        hosted = {"name": first_text.model, "text": first_text.text, "scores": to_json(first_text)}
+    heatmaps = [serialize.scoring(side) for side in result.text_results if isinstance(side, Scores)]
     return {"readings": heatmaps, "hosted": hosted}
 
 

@@ -130,7 +130,7 @@ class PromptOptions(Settings):
         if isinstance(text, Conversation):
             # If the user asks for a chat, keep the messages even for a model with no template.
             prefers_plain_text = lacks_template and not wants_chat
-            _reply, prompt = text.last_reply(prefers_plain_text)
+            _reply, prompt = text.last_reply_and_context(prefers_plain_text)
             if isinstance(prompt, str):  # a single question, as plain text
                 return prompt
             return with_system_prompt(self.system_prompt, prompt)

@@ -80,7 +80,7 @@ class Compared(Result):
     b: Scores
 
     @property
-    def sides(self) -> tuple[Scores, Scores]:
+    def text_results(self) -> tuple[Scores, Scores]:
         return self.a, self.b
 
     def with_origin(self, origin: Origin, notes: Sequence[str]) -> Self:
@@ -126,7 +126,7 @@ class Compared(Result):
 
     def shared_cells(self) -> Row:
         cells: Row = {"file": self.a.file, "row_number": self.a.row_number, "error": self.fault}
-        for side, scores in zip("ab", self.sides, strict=True):
+        for side, scores in zip("ab", self.text_results, strict=True):
             cells |= {f"model_{side}": scores.model, f"context_{side}": scores.context}
             cells |= settings_cells(scores.settings, f"_{side}")
         return cells

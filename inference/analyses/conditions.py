@@ -14,7 +14,7 @@ from typing import ClassVar, NamedTuple
 from inference.analyses import statistics
 from inference.analyses.worst import checked_measure
 from inference.errors import InputError
-from inference.files.cell_values import key_of, number_in
+from inference.files.cell_values import normalized_cell, number_in
 from inference.files.layout import column_names
 from inference.records import Origin, Record, names_of
 from inference.results.captions import method_of
@@ -186,7 +186,9 @@ def _item_of(origin: Origin) -> str:
         columns = column_names.named(row, column_names.ITEM)
     else:
         columns = origin.file_spec.get("item_column", [])
-    return next((key_of(row.get(name)) for name in columns if name != origin.group_column), "")
+    return next(
+        (normalized_cell(row.get(name)) for name in columns if name != origin.group_column), ""
+    )
 
 
 def conditions(

@@ -67,7 +67,7 @@ class EditScorer:
         return [
             Saving(candidate.rewording, bits)
             for candidate, bits in zip(finalists, full_savings, strict=True)
-            if bits >= candidate.rewording.required_bits
+            if bits >= candidate.rewording.min_bits_saved
         ]
 
     def _estimate_savings(self, candidates: list[Candidate]) -> list[float]:
@@ -162,12 +162,12 @@ def _shortlist(
 ) -> list[Candidate]:
     """Return the `count` best candidates, or fewer, ranked by their surplus.
 
-    A surplus is the bits that a candidate saves, minus its `required_bits`.
+    A surplus is the bits that a candidate saves, minus its `min_bits_saved`.
     It may be as low as `-SLACK_BITS`. At most `MAX_OF_A_KIND` candidates are kept for each kind of
     edit in one place.
     """
     surpluses = [
-        bits - candidate.rewording.required_bits
+        bits - candidate.rewording.min_bits_saved
         for candidate, bits in zip(candidates, savings, strict=True)
     ]
     best = []

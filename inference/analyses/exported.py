@@ -122,7 +122,7 @@ def from_dict(value: Any) -> Stored:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise ValueError(f"its {place:.80} is damaged") from None
     if isinstance(result, Scored | Compared):
-        for scores in result.sides:
+        for scores in result.text_results:
             _check_scores(scores)
     if isinstance(result, Compared) and not result.fault:
         _check_sides(result)
@@ -157,7 +157,7 @@ def _spans_fit(text: str, spans: Sequence[Token | Word]) -> bool:
 
 def _check_sides(result: Compared) -> None:
     """Raise a `ValueError` if the two scorings in a comparison do not fit together."""
-    a, b = result.sides
+    a, b = result.text_results
     tokens_fit = bool(a.tokens and b.tokens)
     if isinstance(result, Divergence):
         tokens_fit &= len(result.tokens) == len(a.tokens) == len(b.tokens)

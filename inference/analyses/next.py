@@ -96,7 +96,7 @@ class NextTokens(Next):
     sampling: Mapping[str, float] | None = optional(None)  # the settings of `after_sampling`
     rest_after_sampling: float | None = optional(None)
 
-    def under(self, sampling: Sampling, prediction: Prediction) -> "NextTokens":
+    def with_sampling(self, sampling: Sampling, prediction: Prediction) -> "NextTokens":
         """Return a copy that also has each guess's probability under these sampling settings."""
         probabilities = prediction.after_sampling(sampling)  # [vocabulary]
         guesses = tuple(
@@ -132,7 +132,9 @@ def open_text(
     if isinstance(text, Conversation):
         if context:
             raise InputError("A conversation is its own context; leave out `context`.")
-        _reply, context = text.last_reply(lacks_template=job.tokenizer.chat.is_fallback)
+        _reply, context = text.last_reply_and_context(
+            prefers_plain_text=job.tokenizer.chat.is_fallback
+        )
         text = ""
     if not isinstance(text, OpenText):
         text = OpenText(text)
@@ -154,7 +156,7 @@ def next_tokens(
     result, prediction = yield from tokens_after(open_text(job, text, context, options), wanted)
     if sampling is None:
         return result
-    return result.under(sampling.with_published_defaults(job.info.sampling), prediction)
+    return result.with_sampling(sampling.with_published_defaults(job.info.sampling), prediction)
 
 
 @rereads(times=2)

@@ -78,7 +78,7 @@ def _has_right_answer(result: Result) -> bool:
 
 def _model_cells(result: Result) -> Row:
     """Return the model, the settings, and the context if all rows share it."""
-    text_results = result.sides  # one for a single text, two for a pair
+    text_results = result.text_results
     first = text_results[0]
     # Each text takes one cell of the row, so any further cell that was read is a context.
     context_is_from_row = len(first.cells_read) > len(text_results)

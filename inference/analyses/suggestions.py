@@ -67,7 +67,9 @@ def suggest(
     if why := why_no_suggestions(job.info):
         raise InputError(f"{why}; choose a causal model that runs on this machine.")
     if isinstance(text, Conversation):
-        text, context = text.last_reply(lacks_template=job.tokenizer.chat.is_fallback)
+        text, context = text.last_reply_and_context(
+            prefers_plain_text=job.tokenizer.chat.is_fallback
+        )
     if not isinstance(text, str):
         raise InputError("Suggestions are for one text; give it as a string.")
     prepared = PreparedText(job, text, context, options)
@@ -136,7 +138,7 @@ def _candidates(
     in_sentence = rewordings.between(text.offsets[sentence.start], text.offsets[sentence.stop])
     # Of rewordings that give the same tokens, keep the one that must save the fewest bits to be
     # suggested. It is sorted last, so it overwrites the others.
-    for rewording in sorted(in_sentence, key=lambda rewording: -rewording.required_bits):
+    for rewording in sorted(in_sentence, key=lambda rewording: -rewording.min_bits_saved):
         candidate = _tokenize_rewording(text, rewording)
         if candidate is None:
             continue
@@ -184,11 +186,11 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
 def _add_non_adjacent_edits(edits: list[Edit], savings: list[Saving]) -> None:
     """Add the rewordings to `edits`, best first, skipping any within a character of an edit.
 
-    The best saves the most bits beyond its `required_bits`.
+    The best saves the most bits beyond its `min_bits_saved`.
     Neighbours are skipped because edits of adjacent words often mend the same fault.
     """
     best_first = sorted(
-        savings, key=lambda each: each.bits - each.rewording.required_bits, reverse=True
+        savings, key=lambda each: each.bits - each.rewording.min_bits_saved, reverse=True
     )
     for rewording, bits in best_first:
         start, end = rewording.start, rewording.end

@@ -172,7 +172,9 @@ def _apply_repetition_penalty(logits: torch.Tensor, draws: Sequence[Draw]) -> to
 def _apply_steering(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
     """Apply each reply's logit bias, presence and frequency penalties, and allowed-token mask."""
     steered_rows = [
-        row for row, draw in enumerate(draws) if draw.steering or draw.sampling.counts_tokens
+        row
+        for row, draw in enumerate(draws)
+        if draw.steering or draw.sampling.has_presence_or_frequency_penalty
     ]
     if not steered_rows:
         return logits

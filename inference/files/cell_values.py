@@ -150,22 +150,22 @@ def as_json_values(cells: Sequence[object]) -> list[Any]:
     return json.loads(json.dumps(cells, default=as_list_or_text))
 
 
-def key_of(cell: object) -> str:
+def normalized_cell(cell: object) -> str:
     """Return a cell as a normalized string to group rows by. A spreadsheet error gives ""."""
     text = "" if cell is None else str(cell).strip()
     return "" if SHEET_ERROR.fullmatch(text) else unicodedata.normalize("NFKC", text)
 
 
-def keys_of(cells: Sequence[object]) -> list[str]:
+def normalized_cells(cells: Sequence[object]) -> list[str]:
     """Return each cell as a normalized string to group rows by: [" a", 1, None] -> ["a", "1", ""].
 
     For speed in a long column, equal strings are normalized only once.
     """
     # Only strings can go in the set, as lists are unhashable and 1 equals 1.0. So any other cell is
     # turned into its normalized string first.
-    texts = [cell if type(cell) is str else key_of(cell) for cell in cells]
-    key_by_text = {text: key_of(text) for text in set(texts)}
-    return list(map(key_by_text.__getitem__, texts))
+    texts = [cell if type(cell) is str else normalized_cell(cell) for cell in cells]
+    normalized_by_text = {text: normalized_cell(text) for text in set(texts)}
+    return list(map(normalized_by_text.__getitem__, texts))
 
 
 def positions_of(keys: Sequence[str]) -> list[float | None]:

@@ -48,7 +48,7 @@ class Inputs:
     suites: Sequence[Suite] = ()
     left_out: Sequence[InputError] = ()  # why other files cannot be read
     has_rows: bool = False
-    has_plain: bool = False  # plain-text files
+    has_plain_text: bool = False
     has_conversations: bool = False
     has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
     has_prompts: bool = False
@@ -213,7 +213,7 @@ def _concatenate(parts: Sequence[Inputs]) -> Inputs:
         preview=[text for part in parts for text in part.preview][:PREVIEW_TEXTS],
         suites=[suite for part in parts for suite in part.suites],
         has_rows=any(part.has_rows for part in parts),
-        has_plain=any(part.has_plain for part in parts),
+        has_plain_text=any(part.has_plain_text for part in parts),
         has_conversations=any(part.has_conversations for part in parts),
         has_continuations=any(part.has_continuations for part in parts),
         has_prompts=any(part.has_prompts for part in parts),
@@ -276,7 +276,7 @@ def _table_inputs(plan: FilePlan) -> Inputs:
         row_notes=frozenset(notes.counts),
         preview=[preview(entry, spec.joiner) for entry in first_valid_texts],
         has_rows=first_entry.origin.row_number is not None,  # a text that is read whole has none
-        has_plain=table.is_plain_text,
+        has_plain_text=table.is_plain_text,
         has_conversations=bool(spec.chat),
         has_continuations=has_parts or has_context,
         has_prompts=bool(spec.chat or has_context),
@@ -317,7 +317,7 @@ def _row_notes(plan: FilePlan) -> Iterator[RowNote]:
     """Yield the notes on a table's rows, such as that a cell's stray spaces were removed."""
     if plan.items:
         yield from plan.items.notes()
-    elif plan.table.is_hand_typed:
+    elif plan.table.is_sheet_or_csv:
         entries_per_row = len(plan.spec.texts)  # a row's entries share its notes, so take one
         for entry in islice(plan.entries(), 0, None, entries_per_row):
             for note in entry.notes:

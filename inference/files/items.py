@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple, TypeVar
 
-from inference.files.cell_values import MISSING, key_of, keys_of, positions_of
+from inference.files.cell_values import MISSING, normalized_cell, normalized_cells, positions_of
 from inference.files.entry import Entry, Item
 from inference.files.row_entries import RowReader
 from inference.files.table import InMemoryRows
@@ -82,8 +82,8 @@ class Items:
         self._joined = reader.spec.joined
         self._rows = reader.table.rows_in_memory
         # The normalized cells of the item columns and the position column.
-        self._keys_by_column = {
-            name: keys_of(self._rows.cells[name]) for name in self._joined.columns
+        self._normalized_by_column = {
+            name: normalized_cells(self._rows.cells[name]) for name in self._joined.columns
         }
 
         # A row's content id is the index of the first row with the same text, context, group and
@@ -176,7 +176,7 @@ class Items:
         if not item_columns:
             return list(word_in_text_ids)
         # Only the first item column is compared, because a later one may name the participant.
-        item_keys = self._keys_by_column[item_columns[0]]
+        item_keys = self._normalized_by_column[item_columns[0]]
         return list(zip(word_in_text_ids, item_keys, strict=True))
 
     def _word_in_text_ids(self) -> Iterator[int]:
@@ -222,9 +222,9 @@ class Items:
 
     def _rows_with_empty_item_or_position(self) -> Iterator[int]:
         """Yield the index of each row whose item or position is blank or a spreadsheet error."""
-        for normalized_cells in self._keys_by_column.values():
-            if "" in normalized_cells:  # a quick test, as most columns have no empty cell
-                yield from (index for index, cell in enumerate(normalized_cells) if not cell)
+        for cells in self._normalized_by_column.values():
+            if "" in cells:  # a quick test, as most columns have no empty cell
+                yield from (index for index, cell in enumerate(cells) if not cell)
 
     def _item_names(self) -> list[str | None]:
         """Return each row's item name, such as "3 / plural" for two item columns.
@@ -233,7 +233,7 @@ class Items:
         """
         if not self._joined.items:  # the whole table is one text
             return list(repeat("", len(self._rows.row_numbers)))
-        column_keys = [self._keys_by_column[name] for name in self._joined.items]
+        column_keys = [self._normalized_by_column[name] for name in self._joined.items]
         row_keys = list(zip(*column_keys, strict=True))
         names = {
             keys: None if self._is_missing(keys[0]) else " / ".join(keys) for keys in set(row_keys)
@@ -251,7 +251,7 @@ class Items:
         counts towards the item before it, and so leaves a gap there.
         """
         if self._joined.position:
-            return positions_of(self._keys_by_column[self._joined.position])
+            return positions_of(self._normalized_by_column[self._joined.position])
         row_counts: Counter[str | None] = Counter()
         latest_item = None
         positions = []
@@ -270,7 +270,11 @@ class Items:
         if not self._reader.spec.group:
             return None
         column = self._joined.region_names or self._joined.position
-        return key_of(self._rows.cells[column][row_index]) if column else str(index_in_item + 1)
+        return (
+            normalized_cell(self._rows.cells[column][row_index])
+            if column
+            else str(index_in_item + 1)
+        )
 
 
 def _first_indices(values: list[Value]) -> dict[Value, int]:

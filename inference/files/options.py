@@ -59,7 +59,7 @@ class TableOptions(FileOptions, Joining):
     @property
     def named_columns(self) -> list[str]:
         """The columns that the user named, which help to find the header."""
-        return non_empty(self.context_column, *fields_of(self.template), *self.prompt_column)
+        return given_names(self.context_column, *fields_of(self.template), *self.prompt_column)
 
     @property
     def non_defaults(self) -> Keywords:
@@ -114,7 +114,7 @@ class TextOptions(TableOptions):
         named = [*self.column, *self.item_column, self.position_column]
         if self.target_column != TARGET_IN_ASTERISKS:
             named.append(self.target_column)
-        return non_empty(*named) + super().named_columns
+        return given_names(*named) + super().named_columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +144,7 @@ class ChoiceOptions(TextOptions):
 
     @property
     def named_columns(self) -> list[str]:
-        return [*super().named_columns, *self.choice_column, *non_empty(self.answer_column)]
+        return [*super().named_columns, *self.choice_column, *given_names(self.answer_column)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,9 +156,9 @@ class PairOptions(TableOptions):
 
     @property
     def named_columns(self) -> list[str]:
-        return non_empty(self.good, self.bad) + super().named_columns
+        return given_names(self.good, self.bad) + super().named_columns
 
 
-def non_empty(*names: str | None) -> list[str]:
+def given_names(*names: str | None) -> list[str]:
     """List the column names that are set, without None and ""."""
     return [name for name in names if name]

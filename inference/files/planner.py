@@ -19,7 +19,7 @@ from inference.files.input_file import File
 from inference.files.items import Items
 from inference.files.layout.decide import decide
 from inference.files.layout.profile import Profile
-from inference.files.options import TableOptions, non_empty
+from inference.files.options import TableOptions, given_names
 from inference.files.previews import bracketed_preview, shortened
 from inference.files.row_entries import RowReader
 from inference.files.spec import FileSpec
@@ -113,7 +113,9 @@ class Planner:
         dialect = _dialect(options)
         if dialect not in self._profiles:
             self._profiles[dialect] = Profile.of(self._read(options))
-        return self._profiles[dialect].with_fields(options.named_columns + non_empty(options.group))
+        return self._profiles[dialect].with_fields(
+            options.named_columns + given_names(options.group)
+        )
 
     @property
     def columns(self) -> list[str]:

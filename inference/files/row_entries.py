@@ -39,7 +39,7 @@ class RowReader:
         self.spec = spec
         self._shared_context = shared_context
         # People type into sheets and CSV files by hand, and leave stray spaces in the cells.
-        self._tidies_cells = table.is_hand_typed and not spec.verbatim
+        self._tidies_cells = table.is_sheet_or_csv and not spec.verbatim
         self._has_regions = bool(spec.joined or spec.are_regions)
         self._read_columns = [
             (index, name) for index, name in enumerate(table.columns) if name in spec.read_columns
@@ -163,7 +163,7 @@ class RowReader:
         # Check this text with its context or prompt. The row's other texts are scored apart.
         input_columns = [column, *spec.context_and_prompt_columns, *spec.template_columns]
         # Check a test's choices only in a hand-typed file. In JSON or Parquet, "#N/A" is just text.
-        choice_columns = spec.choices.columns if spec.choices and self.table.is_hand_typed else ()
+        choice_columns = spec.choices.columns if spec.choices and self.table.is_sheet_or_csv else ()
         for name in (*input_columns, *choice_columns, *spec.key_columns):
             is_model_input = name in input_columns or name in choice_columns
             if fault := _cell_fault(row.cells.get(name), is_model_input, self.table.is_plain_text):
@@ -179,7 +179,7 @@ class RowReader:
 
         These columns may have empty cells, which R writes as "NA". The model would read it as text.
         """
-        if self.spec.verbatim or not self.table.is_hand_typed:
+        if self.spec.verbatim or not self.table.is_sheet_or_csv:
             return None  # "NA" is taken literally
         region_column = column if self._has_regions else None
         for name in (self.spec.context, *self.spec.template_columns, region_column):

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from inference.errors import InputError
 from inference.files.ambiguity import Keywords
-from inference.files.options import TARGET_IN_ASTERISKS, AnswerFormat, non_empty
+from inference.files.options import TARGET_IN_ASTERISKS, AnswerFormat, given_names
 from inference.files.templates import fields_of
 
 
@@ -90,7 +90,7 @@ class FileSpec:
     def context_and_prompt_columns(self) -> list[str]:
         """The columns that the model reads before a text: its context, and a chat's prompts."""
         prompts = self.chat.prompts if self.chat else ()
-        return [*non_empty(self.context), *prompts]
+        return [*given_names(self.context), *prompts]
 
     @cached_property
     def template_columns(self) -> list[str]:
@@ -103,18 +103,18 @@ class FileSpec:
         """The columns that give a row's item, position, target or group."""
         target = None if self.target == TARGET_IN_ASTERISKS else self.target
         joined = self.joined.columns if self.joined else []
-        return joined + non_empty(target, self.group)
+        return joined + given_names(target, self.group)
 
     @cached_property
     def used_columns(self) -> list[str]:
         """All the columns that have a role."""
         columns = (
-            self.read_columns + self.template_columns + self.key_columns + non_empty(self.item)
+            self.read_columns + self.template_columns + self.key_columns + given_names(self.item)
         )
         if self.chat:
-            columns += non_empty(self.chat.system, self.chat.tools)
+            columns += given_names(self.chat.system, self.chat.tools)
         if self.choices:
-            columns += non_empty(*self.choices.columns, self.choices.answer)
+            columns += given_names(*self.choices.columns, self.choices.answer)
         return list(dict.fromkeys(columns))
 
     @property

@@ -60,7 +60,7 @@ class Table:
     facts: tuple[str, ...] = ()  # how it was read, such as "the header is row 2"
     dialect: Keywords = field(default_factory=dict)  # the same, as options
     is_plain_text: bool = False  # as one row, or a row for each line
-    is_hand_typed: bool = False  # people type into a sheet or a CSV, unlike JSON or Parquet
+    is_sheet_or_csv: bool = False  # people type into a sheet or a CSV, unlike JSON or Parquet
     frame: "pandas.DataFrame | None" = None  # the DataFrame that the table came from, if any
     repeated_names: frozenset[str] = frozenset()  # that several columns have in the header, folded
 
@@ -147,7 +147,7 @@ class Table:
 
     def _path_to_field(self, name: str) -> list[str] | None:
         """Return the keys that lead to a nested field, or None if no row has such a field."""
-        if self.is_hand_typed:
+        if self.is_sheet_or_csv:
             return None  # a hand-typed file (a sheet or a CSV) has no nested fields
         columns = {folded(column): column for column in self.columns}
         if folded(name) in columns:

@@ -23,7 +23,7 @@ def is_starred(text: str) -> bool:
     return text.count("*") == 2 and bool(STARRED.search(text))
 
 
-def is_target_of(target: object, sentence: object) -> bool:
+def occurs_within(target: object, sentence: object) -> bool:
     """Tell whether `target` occurs in `sentence` as whole words, and is not all of it."""
     part, whole = str(target).strip(), str(sentence).strip()
     return len(part) < len(whole) and bool(_occurrences(part, whole))

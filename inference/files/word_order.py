@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from inference.files.cell_values import key_of
+from inference.files.cell_values import normalized_cell
 from inference.files.entry import Entry, Item
 from inference.files.spacing import add_joiners
 from inference.files.spec import Joined
@@ -140,8 +140,8 @@ class WordOrder:
         `word` is what the item has at the row's position.
         """
         entry = self._entry_by_content_id[row.content_id]
-        # `key_of` strips a text and normalizes its Unicode. The plain test comes first for speed.
-        is_same_text = entry.text == word or key_of(entry.text) == key_of(word)
+        # The plain test comes first for speed.
+        is_same_text = entry.text == word or normalized_cell(entry.text) == normalized_cell(word)
         is_same_context = entry.context in ("", item.context)  # a row may leave its context empty
         if not (is_same_text and is_same_context):
             return "Its text or context differs from the rest of its item's at this place."

@@ -16,14 +16,14 @@ def place_of(origin: Origin) -> str:
     return ", ".join(filter(None, [origin.file, row]))
 
 
-def context_of(scores: TextResult, rival: TextResult | None = None) -> str | None:
+def context_of(scores: TextResult, compared_with: TextResult | None = None) -> str | None:
     """Describe in one line the context that was read before the text.
 
     A long context is cut to an excerpt. That shows the place where it first differs from the
-    context of `rival`, or else its end. JSON and CSV keep the whole context.
+    context of `compared_with`, or else its end. JSON and CSV keep the whole context.
     """
-    rival_context = _context_text(rival) if rival else None
-    quote = _quote(_context_text(scores), rival_context)
+    other_context = _context_text(compared_with) if compared_with else None
+    quote = _quote(_context_text(scores), other_context)
     if not isinstance(scores.context, str):
         return f"as the reply in the chat {quote}"
     if not scores.context:
@@ -43,9 +43,11 @@ def _context_text(scores: TextResult) -> str:
     return "; ".join(lines)
 
 
-def _quote(text: str, rival: str | None = None) -> str:
-    """Quote a text. Of a long one, quote where it first differs from `rival`, or else its end."""
-    first_difference = len(text) if rival is None else common_prefix_length(text, rival)
+def _quote(text: str, compared_with: str | None = None) -> str:
+    """Quote a text, cutting a long one to where it differs from `compared_with`, or to its end."""
+    first_difference = (
+        len(text) if compared_with is None else common_prefix_length(text, compared_with)
+    )
     # Start a little before the difference, but early enough to fill the quote.
     start = min(first_difference - LONGEST_QUOTE // 4, len(text) - LONGEST_QUOTE)
     start = max(start, 0)
@@ -100,13 +102,13 @@ def settings_in_words(settings: ScoreSettings) -> list[str]:
     return phrases
 
 
-def origins_of(a: Scores, b: Scores) -> list[str]:
+def comparison_captions(a: Scores, b: Scores) -> list[str]:
     """Return a caption line for each of two compared scores: its model, context and settings."""
 
     def line(side: str, scores: Scores, other_scores: Scores) -> str:
         heading = f"{side}: {scores.model}"
         # Of a long context, quote the part at which it first differs from the other side's.
-        if context := context_of(scores, rival=other_scores):
+        if context := context_of(scores, compared_with=other_scores):
             heading += f", {context}"
         # The heading already names the model.
         method = [phrase for phrase in method_of(scores) if phrase != scores.model]

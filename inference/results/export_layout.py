@@ -47,11 +47,11 @@ class ExportLayout:
             has_versions |= origin.version is not None
             # IFD is instruction-following difficulty, which only a `Scores` can have.
             has_ifd |= getattr(result, "ifd", None) is not None
-            if result.sides:  # the single texts that it is made of; a suite has none
+            if result.text_results:  # a suite has none
                 models.add(ModelIdentity.of(result))
-                hosted_flags.update(side.settings.is_hosted for side in result.sides)
-                input_columns |= input_cells(result.sides[0])
-                has_continuations |= _is_continuation(result.sides[0])
+                hosted_flags.update(scored.settings.is_hosted for scored in result.text_results)
+                input_columns |= input_cells(result.text_results[0])
+                has_continuations |= _is_continuation(result.text_results[0])
         return cls(
             kinds=kinds,
             is_from_table=is_from_table,

@@ -23,9 +23,8 @@ class ModelIdentity(NamedTuple):
     @classmethod
     def of(cls, result: Result) -> "ModelIdentity":
         """Return the identity of the model that made a result."""
-        # Most results are made of scored texts, their `sides`, each of which records the model. A
-        # SyntaxGym suite's result has no sides, and records the model itself.
-        source: Any = result.sides[0] if result.sides else result
+        # A SyntaxGym suite's result has no text results, and records the model itself.
+        source: Any = result.text_results[0] if result.text_results else result
         settings = source.settings
         return cls(
             model=source.model,

@@ -160,7 +160,7 @@ class OwnTable:
 
     def _rows(self, result: Result) -> Iterator[tuple[list[Any], Row]]:
         """Yield the input's cells and the added measures for each of a result's rows."""
-        first_text = result.sides[0]  # all of a result's texts come from the same input row
+        first_text = result.text_results[0]  # all of a result's texts come from the same input row
         cells = input_cells(first_text)
         shared = {**result.shared_cells(), "method": _method_cell(result)}
         unit_measures = [] if result.fault else list(result.measured(self._unit))
@@ -211,7 +211,7 @@ def _default_measures(layout: ExportLayout, unit: str) -> list[str]:
 def _method_cell(result: Result) -> str:
     """Describe the context, model and settings. Two texts that differ in them get "A against B"."""
     methods = []
-    for side in result.sides:
-        phrases = filter(None, [context_of(side), *method_of(side)])
+    for scored in result.text_results:
+        phrases = filter(None, [context_of(scored), *method_of(scored)])
         methods.append(" · ".join(phrases))
     return " against ".join(dict.fromkeys(methods))

@@ -74,7 +74,7 @@ class Result(Record):
     format: int = JSON_FORMAT
 
     @property
-    def sides(self) -> tuple["TextResult", ...]:
+    def text_results(self) -> tuple["TextResult", ...]:
         """The single-text results that this one is made of, such as a pair's two sentences."""
         return ()
 
@@ -83,7 +83,7 @@ class Result(Record):
         """The file and row that the input came from."""
         # A `TextResult` is itself an `Origin`. All of a result's texts (a pair has two) come from
         # one input row, so the first text's will do.
-        return self.sides[0]
+        return self.text_results[0]
 
     @property
     def fault(self) -> str | None:
@@ -91,12 +91,12 @@ class Result(Record):
 
         A result with an error has no numbers.
         """
-        return next((text_result.error for text_result in self.sides if text_result.error), None)
+        return next((text.error for text in self.text_results if text.error), None)
 
     @property
     def all_notes(self) -> list[str]:
         """The notes of all this result's texts (a pair has two), without repeats."""
-        return notes_of(*self.sides)
+        return notes_of(*self.text_results)
 
     def own_cells(self, unit: str) -> Iterable[Row]:
         """Return the cells of the unit's `COLUMNS`, with a row for each token, word or the like."""
@@ -120,7 +120,7 @@ class Result(Record):
 
     def shared_cells(self) -> Row:
         """Return the cells that are the same in all of this result's rows."""
-        first_text = self.sides[0]  # of several texts, as in a pair, the first stands for all
+        first_text = self.text_results[0]  # in a pair, the first stands for both
         attributes = ("file", "row_number", "model", "context", "item_text", "run_state")
         return {
             **{name: getattr(first_text, name) for name in attributes},
@@ -199,7 +199,7 @@ class TextResult(Origin, Result):
         return cls(**known)
 
     @property
-    def sides(self) -> tuple[Self]:
+    def text_results(self) -> tuple[Self]:
         """The single-text results that this one is made of: only itself."""
         return (self,)
 

@@ -223,7 +223,7 @@ class Pair(Result):
     bad: Scores
 
     @property
-    def sides(self) -> tuple[Scores, Scores]:
+    def text_results(self) -> tuple[Scores, Scores]:
         return self.good, self.bad
 
     @property

@@ -74,7 +74,7 @@ def _encode_plain(
     joiner = ""
     if text is not None and needs_joiner:
         context, joiner = context_and_joiner(context, text, options.joiner)
-    encode = tokenizer.encode_with_special if special_tokens else tokenizer.encode
+    encode = tokenizer.encode_parsing_special if special_tokens else tokenizer.encode
     # The joiner's trailing whitespace is left for the text's first token.
     ids = encode(context + joiner.rstrip())
     context_spells_start_token = special_tokens and ids[:1] == [start_id]

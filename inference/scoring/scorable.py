@@ -54,7 +54,7 @@ def checked_input(
         is_plain_text = text.is_exchange and chat.is_fallback
         if not is_plain_text:
             return text, ""
-        text, context = text.last_reply(lacks_template=True)
+        text, context = text.last_reply_and_context(prefers_plain_text=True)
     if isinstance(text, str):
         check_not_empty(text)
         return check_text(text, "text"), checked_context(context)

@@ -40,7 +40,7 @@ class StoredResults:
         self.login = login  # under which they were made, if the server has logins
         self.key = secrets.token_urlsafe()
         self.last_used = math.inf  # infinite until the run ends, so that it is never idle
-        self.result_types: dict[int, type] = {}  # each result's class, by the offset of its line
+        self.type_by_offset: dict[int, type] = {}  # each result's class, by the offset of its line
         self.is_gone = False
         self._path = Path(folder, self.key)
         self._lock = threading.Lock()
@@ -50,23 +50,23 @@ class StoredResults:
         with self._open("ab") as file:
             offset = file.tell()
             file.write(to_json(result).encode())
-        self.result_types[offset] = type(result)
+        self.type_by_offset[offset] = type(result)
         return offset
 
     def at(self, offset: int) -> Result:
         """Return the result at an offset that `add` gave."""
-        if offset not in self.result_types:
+        if offset not in self.type_by_offset:
             raise ResultsGone
         with self._open("rb") as file:
             file.seek(offset)
-            return validator_for(self.result_types[offset]).validate_python(
+            return validator_for(self.type_by_offset[offset]).validate_python(
                 json.loads(file.readline())
             )
 
     def first(self, count: int | None) -> Iterator[Result]:
         """Yield the first `count` results, or all the results if `count` is None."""
         with self._open("rb") as file:
-            kinds = list(self.result_types.values())[:count]
+            kinds = list(self.type_by_offset.values())[:count]
             for kind, line in zip(kinds, file, strict=False):
                 yield validator_for(kind).validate_python(json.loads(line))
 
@@ -75,7 +75,7 @@ class StoredResults:
         with self._open("wb", PREDICTION_SUFFIX) as file:
             np.savez(file, ids=prediction.ids, logits=prediction.logits)
 
-    def prediction(self) -> Prediction:
+    def load_prediction(self) -> Prediction:
         """Load the logits that `add_prediction` stored."""
         try:
             with self._open("rb", PREDICTION_SUFFIX) as file, np.load(file) as arrays:
@@ -93,7 +93,7 @@ class StoredResults:
     @property
     def is_empty(self) -> bool:
         """Whether no result has been added yet."""
-        return not self.result_types
+        return not self.type_by_offset
 
     @property
     def is_on_disk(self) -> bool:

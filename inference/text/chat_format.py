@@ -38,7 +38,7 @@ class Encoder(Protocol):
     vocabulary: Vocabulary
 
     def encode(self, text: str) -> list[int]: ...
-    def encode_with_special(self, text: str) -> list[int]:
+    def encode_parsing_special(self, text: str) -> list[int]:
         """Tokenise text, and parse the special tokens that it spells. No start token is added."""
 
     def ids_of(self, text: str, parse_special: bool, is_continuation: bool) -> list[int]: ...
@@ -115,7 +115,7 @@ class ChatFormat:
 
         SmolLM3's and LFM2's templates ask for calls, but leave it to us to write them.
         """
-        if not self.template_source or self.has_variable("tool_calls"):
+        if not self.template_source or self.template_mentions("tool_calls"):
             return None
         if "<|tool_call_start|>" in self.tokenizer.vocabulary.ids:  # LFM2
             return IN_PYTHON
@@ -123,7 +123,7 @@ class ChatFormat:
             return TAGGED
         return None
 
-    def has_variable(self, name: str) -> bool:
+    def template_mentions(self, name: str) -> bool:
         """Tell whether the chat template mentions this name."""
         return name in self.template_words
 
@@ -141,7 +141,7 @@ class ChatFormat:
         parameters = inspect.signature(pretrained.apply_chat_template).parameters
         # transformers uses these names itself. `chat_template` would even replace the template.
         reserved = {"messages", DATE_FUNCTION_NAME, *parameters, *pretrained.special_tokens_map}
-        if not self.has_variable(name) or name in reserved:
+        if not self.template_mentions(name) or name in reserved:
             message = f"This model's chat template has no variable {name!r:.60}; leave it out."
             raise InputError(message, VARIABLES_SETTING)
         if not isinstance(value, str | int | float | None):
@@ -158,11 +158,11 @@ class ChatFormat:
     def leaves_out_tools(self, messages: Sequence[Message]) -> bool:
         """Tell whether the prompt would lack the tools, or the calls in these messages."""
         has_tools = "tools" in self.variables
-        template_reads_tools = self.has_variable("tools")
+        template_reads_tools = self.template_mentions("tools")
         if has_tools and not template_reads_tools:
             return True
         has_calls = any("tool_calls" in message for message in messages)
-        writes_calls = self.has_variable("tool_calls") or self.manual_call_format
+        writes_calls = self.template_mentions("tool_calls") or self.manual_call_format
         return has_calls and not writes_calls
 
     def check_tools(self, messages: Sequence[Message]) -> None:
@@ -221,16 +221,16 @@ class ChatFormat:
             openings |= {line, bos + line, line.removeprefix(bos)}
         return tuple(line for line in openings if line != bos and special.match(line))
 
-    def detokenizer(self, opens_text: bool) -> Detokenizer:
+    def detokenizer(self, opens_reply: bool) -> Detokenizer:
         """Return a detokenizer for one reply, which shows its reasoning in <think> tags.
 
-        Set `opens_text` if the tokens begin the reply, and do not continue one. SentencePiece's
+        Set `opens_reply` if the tokens begin the reply, and do not continue one. SentencePiece's
         added space is then dropped, and a reply of gpt-oss is read as starting in a header.
         """
         vocabulary = self.tokenizer.vocabulary
         if self.style is reasoning.HARMONY:
-            return harmony.HarmonyDetokenizer(vocabulary, is_in_header=opens_text)
-        return reasoning.ReasoningDetokenizer(vocabulary, opens_text, self.style)
+            return harmony.HarmonyDetokenizer(vocabulary, is_in_header=opens_reply)
+        return reasoning.ReasoningDetokenizer(vocabulary, opens_reply, self.style)
 
     def splitter(self, messages: Sequence[Message]) -> reasoning.Splitter:
         """Return a parser that splits the reply to these messages into reasoning and answer.
@@ -272,7 +272,7 @@ class ChatFormat:
         if self.speakers:  # the chat is plain lines, so no template has written a start token
             return self.tokenizer.with_added_start(self.tokenizer.encode(prompt))
         if ESCAPE not in prompt:
-            return self.tokenizer.encode_with_special(prompt)
+            return self.tokenizer.encode_parsing_special(prompt)
         ids: list[int] = []
         # Unescaped special tokens are the template's. The text between them is tokenised literally.
         for part in self.special_tokens.pattern.split(prompt):
@@ -293,7 +293,7 @@ class ChatFormat:
         """
         vocabulary = self.tokenizer.vocabulary
         special_then_letter = vocabulary.special.get(special_id, "") + "a"
-        letter_ids = self.tokenizer.encode_with_special(special_then_letter)[1:]
+        letter_ids = self.tokenizer.encode_parsing_special(special_then_letter)[1:]
         return " " in vocabulary.spell_out(letter_ids)
 
     def encode_beginning(self, parts: str | Sequence[int | str], opens_reply: bool) -> list[int]:
@@ -315,7 +315,7 @@ class ChatFormat:
             is_first = opens_reply and not ids
             if is_first:
                 # This takes gpt-oss straight to its final channel, and is empty for other models.
-                ids += self.tokenizer.encode_with_special(self.style.answer_opening)
+                ids += self.tokenizer.encode_parsing_special(self.style.answer_opening)
                 if self.speakers:  # one space follows the assistant's label
                     text = " " + text.lstrip(" ")
             ids += self.tokenizer.ids_of(text, parse_special=False, is_continuation=not is_first)

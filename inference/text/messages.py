@@ -56,15 +56,15 @@ class Conversation:
         """All that comes before the last message, as plain lines."""
         return "\n".join(message["content"] for message in self.messages[:-1])
 
-    def last_reply(self, lacks_template: bool) -> tuple[str, Context]:
+    def last_reply_and_context(self, prefers_plain_text: bool) -> tuple[str, Context]:
         """Return the last scored reply and its context.
 
-        The context is the messages before the reply. If the model lacks a chat template and this is
-        a single question and answer (`is_exchange`), the context is the question as plain text.
+        The context is the messages before the reply. With `prefers_plain_text`, the context of a
+        single question and answer (`is_exchange`) is the question as plain text.
         """
         index = self.scored[-1]
         reply = self.messages[index]["content"]
-        if self.is_exchange and lacks_template:
+        if self.is_exchange and prefers_plain_text:
             return reply, self.question
         return reply, self.messages[:index]
 

@@ -43,7 +43,7 @@ ENDINGS = [("", "s", "ed", "ing", "ly"), ("", "es"), ("e", "ed", "ing"), ("y", "
 
 # The bits that each kind of change must save to be suggested. A margin is needed because even a
 # correct text gets likelier with fewer words or commoner ones.
-REQUIRED_BITS = {
+MIN_BITS_SAVED = {
     "spelling": 6.0,
     "other word": 8.0,
     "form": 5.5,
@@ -62,8 +62,8 @@ class _Candidate(NamedTuple):
     """A text that might take one word's place."""
 
     text: str
-    kind: str  # a key of `REQUIRED_BITS`
-    extra_required_bits: float = 0
+    kind: str  # a key of `MIN_BITS_SAVED`
+    extra_min_bits_saved: float = 0
 
 
 class Rewording(NamedTuple):
@@ -73,12 +73,12 @@ class Rewording(NamedTuple):
     end: int
     replacement: str
     kind: str
-    extra_required_bits: float = 0
+    extra_min_bits_saved: float = 0
 
     @property
-    def required_bits(self) -> float:
+    def min_bits_saved(self) -> float:
         """The bits that this change must save to be suggested."""
-        return REQUIRED_BITS[self.kind] + self.extra_required_bits
+        return MIN_BITS_SAVED[self.kind] + self.extra_min_bits_saved
 
 
 class Rewordings:
@@ -106,8 +106,8 @@ class Rewordings:
             if len(word) > MAX_WORD_LENGTH:
                 continue
             opens_sentence = not any(map(str.isalnum, text[start:word_start]))
-            for replacement, kind, extra_required_bits in self._replacements(word, opens_sentence):
-                yield Rewording(word_start, word_end, replacement, kind, extra_required_bits)
+            for replacement, kind, extra_min_bits_saved in self._replacements(word, opens_sentence):
+                yield Rewording(word_start, word_end, replacement, kind, extra_min_bits_saved)
             follows_space = text.endswith(" ", 0, word_start)
             if follows_space and not opens_sentence:
                 yield from self._changes_before(match, previous)
@@ -149,7 +149,7 @@ class Rewordings:
         if has_capital_mid_sentence and word != "I":
             return  # a name may be spelt in any way
         uncapitalized = word if word == "I" else word[0].lower() + word[1:]
-        for replacement, kind, extra_required_bits in self._similar_to(
+        for replacement, kind, extra_min_bits_saved in self._similar_to(
             uncapitalized.replace("’", "'")
         ):
             if "’" in self._text:
@@ -158,7 +158,7 @@ class Rewordings:
                 continue
             if opens_sentence:
                 replacement = replacement[0].upper() + replacement[1:]
-            yield _Candidate(replacement, kind, extra_required_bits)
+            yield _Candidate(replacement, kind, extra_min_bits_saved)
 
     def _similar_to(self, word: str) -> Iterator[_Candidate]:
         """Yield a word's other forms, related small words, contraction and near spellings."""
@@ -193,7 +193,7 @@ class Rewordings:
         )
         for other, edits, _ in matches:
             if other.islower():
-                yield _Candidate(other, kind, extra_required_bits=SECOND_EDIT_BITS * (edits - 1))
+                yield _Candidate(other, kind, extra_min_bits_saved=SECOND_EDIT_BITS * (edits - 1))
         for cut in range(1, len(word)):
             halves = word[:cut], word[cut:]
             if all(self._is_word(half) for half in halves):

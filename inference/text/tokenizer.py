@@ -64,7 +64,7 @@ class Tokenizer:
 
     def _find_added_ids(self) -> tuple[int | None, list[int]]:
         """Return any id that the tokenizer itself puts before a text, and those after it."""
-        bare_ids = self.encode_with_special("a")
+        bare_ids = self.encode_parsing_special("a")
         wrapped_ids = self.pretrained("a")["input_ids"]
         starts_alike = wrapped_ids[:1] == bare_ids[:1]
         if starts_alike:
@@ -98,7 +98,7 @@ class Tokenizer:
             return self._literal_tokenizer.encode(text, add_special_tokens=False).ids
         return self.pretrained.encode(text, add_special_tokens=False, split_special_tokens=True)
 
-    def encode_with_special(self, text: str) -> list[int]:
+    def encode_parsing_special(self, text: str) -> list[int]:
         """Tokenise text, and parse the special tokens that it spells. No start token is added."""
         return self.pretrained.encode(text, add_special_tokens=False, verbose=False)
 

@@ -159,7 +159,9 @@ def test_the_named_pre_tokenizer_gives_the_ids_of_the_models_own_file(
         tokenizers.Tokenizer.from_file(path),
     )
     for text in TOKENIZER_TEXTS:
-        assert tokenizer.encode(text) == tokenizer.encode_with_special(text) == ids_by(file, text)
+        assert (
+            tokenizer.encode(text) == tokenizer.encode_parsing_special(text) == ids_by(file, text)
+        )
     assert tokenizer.added_start_id is None
 
 

@@ -73,7 +73,7 @@ def test_naming_a_column_of_words_does_not_drop_their_context(gpt2):
 
 def test_pairs_of_continuations_need_no_option(gpt2):
     pair = next(gpt2.score_pairs(FILES / "two-continuations.csv"))
-    assert bits(pair.sides) == pytest.approx([2.987, 20.595], abs=2e-3)
+    assert bits(pair.text_results) == pytest.approx([2.987, 20.595], abs=2e-3)
 
 
 def test_a_reply_that_both_sides_share_never_counts_on_one_alone(smol):
@@ -164,7 +164,7 @@ def test_a_template_makes_the_context_of_pairs_and_of_comparisons(model, capsys)
     path, template = FILES / "two-contexts.tsv", "{context_s1} {context_s2}"
     context = "The kettle began to whistle. She got up to make some"
     pair = next(model.score_pairs(path, good="expected", bad="unexpected", template=template))
-    assert [side.context for side in pair.sides] == [context] * 2
+    assert [side.context for side in pair.text_results] == [context] * 2
     models = ["--model", model.name, "--model", f"{model.name},engine=plain"]
     flags = ["--column", "expected", "--template", template, "--format", "json"]
     main(["compare", str(path), *models, *flags])

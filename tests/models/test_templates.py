@@ -98,7 +98,7 @@ def test_reasoning_is_scored_in_the_block_that_a_template_would_close(
     scores = model.score([*user("Hi"), said("Yes.", reasoning_content="Hm.")])
     assert scores.text == f"<s>user\nHi</s><s>assistant\n{opened}Hm.{closing}Yes.</s>"
     assert scored_turns(scores) == [f"Hm.{closing}Yes.</s>"]
-    before = model.tokenizer.encode_with_special("<s>user\nHi</s><s>assistant\n")
+    before = model.tokenizer.encode_parsing_special("<s>user\nHi</s><s>assistant\n")
     tokens = model.score("<think>Hm.</think>Yes.", user("Hi")).tokens
     assert_matches_plain(tokens, plain_model(model.name), before)
 

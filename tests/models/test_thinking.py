@@ -48,11 +48,11 @@ def address(serve, thinker):
 
 def prompt_of(model, messages, **options):
     reply = model.chat(messages, max_new_tokens=1, **options)
-    return model.tokenizer.vocabulary.spell_out([*reply.prompt_ids, *reply.begun_ids])
+    return model.tokenizer.vocabulary.spell_out([*reply.prompt_ids, *reply.forced_ids])
 
 
 def say(model, monkeypatch):
-    Passes(model, monkeypatch).make_it_say(model.tokenizer.encode_with_special(SAID))
+    Passes(model, monkeypatch).make_it_say(model.tokenizer.encode_parsing_special(SAID))
 
 
 def test_reasoning_is_set_apart_from_the_answer(thinker, folder, address, monkeypatch):
@@ -92,7 +92,7 @@ def test_openais_route_passes_them_on(thinker, address, monkeypatch):
     assert "off" in thinker.tokenizer.vocabulary.spell_out(ids)
     assert "high<|end|>" in thinker.tokenizer.vocabulary.spell_out(ids)
     assert (
-        ids.count(thinker.tokenizer.encode_with_special("<|end|>")[0]) == 2
+        ids.count(thinker.tokenizer.encode_parsing_special("<|end|>")[0]) == 2
     )  # the value stays text
 
 

@@ -34,7 +34,7 @@ def ids_by(file, text):
 def assert_same_ids(tokenizer, file):
     for text in TOKENIZER_TEXTS:
         expected = ids_by(file, text)
-        assert tokenizer.encode(text) == tokenizer.encode_with_special(text) == expected
+        assert tokenizer.encode(text) == tokenizer.encode_parsing_special(text) == expected
         assert (
             tokenizer.split(text).ids == tokenizer.split(text, parse_special=True).ids == expected
         )
@@ -110,7 +110,7 @@ def test_tokens_that_only_the_tokenizers_configuration_has_are_kept(tmp_path):
     }
     change(tmp_path / "tokenizer_config.json", added_tokens_decoder=added)
     tokenizer = ours(tmp_path)
-    assert tokenizer.encode_with_special("<turn><tool>" * 3) == [turn, turn + 1] * 3
+    assert tokenizer.encode_parsing_special("<turn><tool>" * 3) == [turn, turn + 1] * 3
     assert turn not in tokenizer.encode("<turn>")
 
 

@@ -17,7 +17,7 @@ from inference.backends.local.kernels.logit_stats import Reducer
 from tests import tiny
 from tests.torch_stats import assert_stats_match_torch
 
-pytestmark = pytest.mark.skipif(not simd.HAS_VECTORS, reason="this CPU has neither AVX2 nor NEON")
+pytestmark = pytest.mark.skipif(not simd.HAS_SIMD, reason="this CPU has neither AVX2 nor NEON")
 
 SIZE = 301
 IDS = np.random.default_rng(0).integers(0, SIZE, 150).tolist()

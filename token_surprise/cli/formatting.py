@@ -82,7 +82,7 @@ def with_model_titles(writer: Writer) -> Writer:
     models_seen: list[ModelIdentity] = []
 
     def part(result: Result) -> str:
-        if not result.sides:  # it holds no scored text, so it names no model
+        if not result.text_results:  # it holds no scored text, so it names no model
             return writer.part(result)
         model = ModelIdentity.of(result)
         if model in models_seen:

@@ -11,7 +11,7 @@ from inference.files.input_file import File
 from inference.generation import Generation, prompt_ids, reply_to
 from inference.load import load_model
 from inference.results.tokens import GeneratedToken
-from inference.settings import TEXT_ONLY_SAMPLING, Count, LoadOptions, Sampling, checked
+from inference.settings import WITHOUT_TOKEN_STATS, Count, LoadOptions, Sampling, checked
 from inference.text.messages import from_user, with_system_prompt
 from token_surprise.cli.flags import add_settings, given_settings, read_settings
 from token_surprise.cli.output import open_output
@@ -27,7 +27,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", metavar="TEXT", help="The prompt. Default: standard input.")
     parser.add_argument("--chat", action="store_true", help="Reply to the input as a message.")
     parser.add_argument("--system-prompt", metavar="TEXT", help="Implies --chat.")
-    add_settings(parser, "sampling", Sampling, without=["show_sampling", *TEXT_ONLY_SAMPLING])
+    add_settings(parser, "sampling", Sampling, without=["show_sampling", *WITHOUT_TOKEN_STATS])
     add_settings(parser, "model", LoadOptions)
     group = parser.add_argument_group(
         "ColossalAI Chat",
@@ -50,7 +50,7 @@ def run(flags: argparse.Namespace) -> None:
         return
     sampling = read_settings(flags, Sampling)
     loading = read_settings(flags, LoadOptions)
-    sampling = replace(sampling, **TEXT_ONLY_SAMPLING)  # no token's numbers are printed
+    sampling = replace(sampling, **WITHOUT_TOKEN_STATS)  # no token's numbers are printed
     text = flags.input if flags.input is not None else _read_standard_input()
     if not text:
         raise InputError("The prompt is empty; give one with --input or on standard input.")

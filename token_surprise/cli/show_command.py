@@ -56,8 +56,8 @@ def _report_faults_and_notes(results: Sequence[Stored]) -> None:
 
 def _report_methods(results: Sequence[Stored]) -> None:
     """Report each distinct model and settings that the results were made with."""
-    sides = (side for result in results for side in result.sides)
-    for method in dict.fromkeys(" · ".join(method_of(side)) for side in sides):
+    text_results = (scored for result in results for scored in result.text_results)
+    for method in dict.fromkeys(" · ".join(method_of(scored)) for scored in text_results):
         report(method)
 
 

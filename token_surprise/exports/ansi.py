@@ -1,8 +1,4 @@
-"""Results as text for a terminal, with heatmaps in ANSI colours.
-
-A result's `sides` are the scored texts that it is made of: itself, or the two of a pair or a
-comparison.
-"""
+"""Results as text for a terminal, with heatmaps in ANSI colours."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -13,7 +9,7 @@ from inference.analyses.choices import RowChoices
 from inference.analyses.comparison import Comparison
 from inference.analyses.divergence import Divergence
 from inference.analyses.worst import measure_of
-from inference.results.captions import context_of, origins_of, place_of, prompt_of
+from inference.results.captions import comparison_captions, context_of, place_of, prompt_of
 from inference.results.replies import replies_alone
 from inference.results.result import TextResult
 from inference.results.scores import Pair, Scored, Scores, word_surprisal
@@ -75,9 +71,9 @@ def render(
 
     A row that was ranked `by` a measure also shows that measure's value, and its prompt.
     """
-    default_scale = scales_for(result.sides[0].settings.is_hosted)[0]
+    default_scale = scales_for(result.text_results[0].settings.is_hosted)[0]
     painter = _Painter(default_scale, colour, unit or "token")
-    title = _title(result.sides[0]) if is_titled else []
+    title = _title(result.text_results[0]) if is_titled else []
     if isinstance(result, RowChoices):
         return "\n".join([*title, "not scored" if result.error else render_choices(result)])
     if isinstance(result, Pair):
@@ -206,9 +202,9 @@ def _render_comparison(comparison: Comparison, unit: str, colour: bool) -> str:
         less_surprising = paint(" B expects it more ", -LEGEND_CHANGE)
         more_surprising = paint(" A expects it more ", LEGEND_CHANGE)
         lines.append(f"{less_surprising} {more_surprising}")
-    a, b = comparison.sides
-    lines.append(f"A: {a.model} · {_figures_line(a, rival=b)}")
-    lines.append(f"B: {b.model} · {_figures_line(b, rival=a)}")
+    a, b = comparison.text_results
+    lines.append(f"A: {a.model} · {_figures_line(a, compared_with=b)}")
+    lines.append(f"B: {b.model} · {_figures_line(b, compared_with=a)}")
     changes = [(span.text, span.value) for span in spans if span.value is not None]
     largest_first = sorted(changes, key=lambda pair: -abs(pair[1]))
     for span_text, change in largest_first[:SPANS_LISTED]:
@@ -234,7 +230,7 @@ def _render_divergence(result: Divergence, unit: str, colour: bool) -> str:
     if colour:
         legend = "".join(paint(f" {step:g} ", step) for step in (0, *KL.steps))
         lines.append(f"the same {legend} changed (KL in nats)")
-    lines += map(visible, origins_of(*result.sides))
+    lines += map(visible, comparison_captions(*result.text_results))
     if summary.scored_tokens:
         lines += [
             f"KL over {summary.scored_tokens:,} tokens: mean {summary.mean_kl:.6f} · median "
@@ -264,10 +260,10 @@ def _paint(text: str, background: int | None) -> str:
     )
 
 
-def _figures_line(scores: Scores, rival: Scores | None = None) -> str:
+def _figures_line(scores: Scores, compared_with: Scores | None = None) -> str:
     """Return a line with a text's totals and its context.
 
-    `rival` is the other text of a comparison. A long context is quoted where the two differ.
+    A long context is quoted where it differs from that of `compared_with`.
     """
     summary = scores.summary
     figures = [f"{summary.scored_tokens:,} of {summary.token_count:,} tokens scored"]
@@ -276,7 +272,7 @@ def _figures_line(scores: Scores, rival: Scores | None = None) -> str:
         figures += [f"{summary.bits:,.3f} bits", f"{name} {summary.perplexity:,.3f}"]
     if summary.bits_per_byte is not None:
         figures.append(f"{summary.bits_per_byte:.3f} bits per byte")
-    if context := context_of(scores, rival):
+    if context := context_of(scores, compared_with):
         figures.append(visible(context))
     return " · ".join(figures)
 

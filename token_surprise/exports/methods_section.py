@@ -25,11 +25,12 @@ CITATIONS = {
 
 def describe_methods(results: Sequence[Result]) -> str:
     """Write a paragraph for each distinct model and settings, and then the references cited."""
-    # A result's sides are the scored texts that it is made of, such as the two of a pair.
-    sides = [side for result in results for side in result.sides if not side.error]
-    if not sides:
+    text_results = [
+        scored for result in results for scored in result.text_results if not scored.error
+    ]
+    if not text_results:
         raise InputError("These results record no model; give the scores that they were made of.")
-    paragraphs = list(dict.fromkeys(" ".join(_sentences(side)) for side in sides))
+    paragraphs = list(dict.fromkeys(" ".join(_sentences(scored)) for scored in text_results))
     text = "\n\n".join(paragraphs)
     references = [reference for citation, reference in CITATIONS.items() if citation in text]
     return "\n\n".join([text, *references])

@@ -49,10 +49,12 @@ def _scalar_fields(record: Record) -> dict[str, Any]:
 
 def _with_inspector(results: Sequence[Result], layout: ExportLayout) -> str:
     """Render static heatmaps, and an interactive frame that replaces them if scripts may run."""
-    sides = [side for result in results for side in result.sides if isinstance(side, Scores)]
-    static = "".join(map(_static_heatmap, sides[:MAX_STATIC_HEATMAPS]))
-    if len(sides) > MAX_STATIC_HEATMAPS:
-        left_out = len(sides) - MAX_STATIC_HEATMAPS
+    text_results = [
+        scored for result in results for scored in result.text_results if isinstance(scored, Scores)
+    ]
+    static = "".join(map(_static_heatmap, text_results[:MAX_STATIC_HEATMAPS]))
+    if len(text_results) > MAX_STATIC_HEATMAPS:
+        left_out = len(text_results) - MAX_STATIC_HEATMAPS
         static += _caption([f"{left_out:,} more need scripts to be shown"])
     document = "".join(file_parts(results, writer_for("html", layout, is_embedded=True)))
     srcdoc = escape(document)
@@ -82,7 +84,7 @@ def _result_table(result: Result) -> str:
     """Render a result as a table, over a caption with its method, error and notes."""
     default_unit = result.checked_unit(None)
     rows = list(result.own_cells(default_unit))
-    text_results = result.sides  # one for each text in the result; a pair has two
+    text_results = result.text_results
     method_phrases = method_of(text_results[0]) if text_results else []
     return _table(rows) + _card(_caption([*method_phrases, result.fault, *result.all_notes]))
 

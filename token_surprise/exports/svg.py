@@ -11,7 +11,7 @@ from components.assets import shade_colours
 from components.scales import SURPRISAL, TOKENS, Scale
 from inference.analyses.comparison import Compared
 from inference.analyses.next import Next
-from inference.results.captions import context_of, method_of, origins_of, place_of
+from inference.results.captions import comparison_captions, context_of, method_of, place_of
 from inference.results.scores import Scored, Scores
 from token_surprise.exports import bars, text_layout
 from token_surprise.exports.spans import Span, changed_spans, spans_of, visible
@@ -75,7 +75,7 @@ class Picture:
         if isinstance(result, Next):
             self._add_guesses(result)
             return ""
-        for scores in result.sides:
+        for scores in result.text_results:
             self._add_heading(scores)
             self._add_text(scores)
             self._last_heatmap_text = scores.text
@@ -90,7 +90,7 @@ class Picture:
             self._add_spans([uncoloured_text], captions=[])
             self._add_caption(f"{place_of(result.a)}: {result.fault}")
         else:
-            origins = origins_of(*result.sides)
+            origins = comparison_captions(*result.text_results)
             self._add_spans(changed_spans(result, self._unit, self._scale.key), origins)
         return ""
 

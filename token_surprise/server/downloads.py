@@ -98,7 +98,7 @@ def download_routes(store: ResultStore) -> list[BaseRoute]:
         with _as_http_errors():
             if summary:
                 return _summary_file(results(), format)
-            wanted_kinds = {kind for kind in stored.result_types.values() if is_wanted(kind)}
+            wanted_kinds = {kind for kind in stored.type_by_offset.values() if is_wanted(kind)}
             layout = _export_layout(format, wanted_kinds, results())
             writer = writer_for(format, layout, unit or None, colour=colouring, is_for_excel=True)
         parts = (part.encode(errors="backslashreplace") for part in file_parts(results(), writer))
@@ -142,10 +142,10 @@ def _summary_file(results: Iterable[Result], format: str) -> Response:
 
 def _next_tokens_with_sampling(stored: StoredResults, sliders: Mapping[str, str]) -> NextTokens:
     """Return the stored next tokens, with their probabilities under the sliders' settings."""
-    prediction = stored.prediction()  # the logits that the next tokens were chosen from
+    prediction = stored.load_prediction()  # the logits that the next tokens were chosen from
     next_tokens = stored.at(0)  # the run's first result
     assert isinstance(next_tokens, NextTokens)
-    return next_tokens.under(sampling_in(sliders), prediction)
+    return next_tokens.with_sampling(sampling_in(sliders), prediction)
 
 
 def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, str]) -> Result:
@@ -154,7 +154,7 @@ def _guesses_on_screen(stored: StoredResults, unit: str, sliders: Mapping[str, s
     The result for tokens is stored first, and the latest result for words last.
     """
     if unit == "word":
-        last_offset = max(stored.result_types.keys())
+        last_offset = max(stored.type_by_offset.keys())
         return stored.at(last_offset)
     if "temperature" in sliders:  # the request carries sampling settings
         return _next_tokens_with_sampling(stored, sliders)

@@ -18,7 +18,7 @@ from inference.generation import converse
 from inference.results.tokens import Token
 from inference.scoring.scorer import score as score_text
 from inference.serving.run import Run, Service
-from inference.settings import TEXT_ONLY_SAMPLING, Sampling, ScoreOptions
+from inference.settings import WITHOUT_TOKEN_STATS, Sampling, ScoreOptions
 from inference.text.messages import check_messages, from_user, with_system_prompt
 from token_surprise.server import score_and_invoke
 from token_surprise.server.error_responses import error_response
@@ -66,7 +66,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         settings = {name: value for name, value in sampling_arguments.items() if value is not None}
         with admitted(request) as run:
             messages = _as_list(history) + from_user(message)
-            sampling = limits.settings(Sampling, {**settings, **TEXT_ONLY_SAMPLING})
+            sampling = limits.settings(Sampling, {**settings, **WITHOUT_TOKEN_STATS})
             limits.check_input_size(messages, system_prompt, stop)
             messages = with_system_prompt(system_prompt, check_messages(messages))
             generation = run.perform(converse, service.model_name(model), messages, sampling)

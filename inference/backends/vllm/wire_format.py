@@ -179,7 +179,7 @@ def _sampler_probabilities(
 
 def _can_replay_sampler(sampling: Sampling, listed_count: int) -> bool:
     """Tell whether the tokens that the server lists are enough to repeat its sampler's filters."""
-    if sampling.repetition_penalty != 1 or sampling.counts_tokens:  # any of the three penalties
+    if sampling.repetition_penalty != 1 or sampling.has_presence_or_frequency_penalty:
         return False
     if sampling.min_p:  # vLLM applies min-p before top-p, but our sampler applies it after
         return False

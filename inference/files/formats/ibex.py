@@ -102,7 +102,7 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
     if has_words:
         facts.append("only the rows that have a 'Word' are read")
     return Table(
-        file.name, dict(enumerate(columns, 1)), count, rows, tuple(facts), is_hand_typed=True
+        file.name, dict(enumerate(columns, 1)), count, rows, tuple(facts), is_sheet_or_csv=True
     )
 
 

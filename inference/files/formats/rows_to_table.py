@@ -96,7 +96,7 @@ def table_from_lines(
         facts=tuple(facts),
         # No one `header_row` would give a header that was collapsed from several rows.
         dialect={} if has_merged_header else {"header_row": header.number},
-        is_hand_typed=True,
+        is_sheet_or_csv=True,
         repeated_names=frozenset(repeated_names),
     )
 

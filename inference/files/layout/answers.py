@@ -108,8 +108,8 @@ def _fit_formats(profile: Profile, choices: Choices, column: str) -> FormatFit:
     hashes = dict.fromkeys(FORMATS, 0)
     for row in table.rows():
         try:
-            options = options_in(row.cells, choices, table.is_hand_typed)
-            answer = answer_in(row.cells.get(column), table.is_hand_typed)
+            options = options_in(row.cells, choices, table.is_sheet_or_csv)
+            answer = answer_in(row.cells.get(column), table.is_sheet_or_csv)
         except InputError:  # that row will get its own error
             continue
         for format in FORMATS:

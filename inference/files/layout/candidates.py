@@ -16,7 +16,7 @@ from inference.files.cell_values import Shape, folded
 from inference.files.layout import column_names
 from inference.files.layout.profile import USUALLY, Column, Profile, Trait
 from inference.files.options import TextOptions
-from inference.files.targets import is_target_of
+from inference.files.targets import occurs_within
 
 MAX_COMBINED = 3  # readings that combine columns, so that one of a single column is offered too
 MAX_QUOTED = 4  # columns that a message names
@@ -335,9 +335,9 @@ def _target_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
 
 def _usually_occurs_in(profile: Profile, word_column: str, sentence_column: str) -> bool:
     """Tell whether a row's word usually occurs in that row's sentence."""
-    if not is_target_of(profile[word_column].first_cell, profile[sentence_column].first_cell):
+    if not occurs_within(profile[word_column].first_cell, profile[sentence_column].first_cell):
         return False  # judging by the first cells saves a pass over the table
-    return profile.share_of_rows(is_target_of, word_column, sentence_column) > USUALLY
+    return profile.share_of_rows(occurs_within, word_column, sentence_column) > USUALLY
 
 
 def _ending_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:

@@ -7,7 +7,7 @@ from inference.files.ambiguity import Keywords, Undecided
 from inference.files.cell_values import Shape
 from inference.files.layout import column_names
 from inference.files.layout.profile import Column, Profile, Trait, looks_like_a_label
-from inference.files.options import TableOptions, non_empty
+from inference.files.options import TableOptions, given_names
 from inference.files.spec import Chat
 
 MIN_ROWS_TO_DOUBT_A_PROMPT = 8  # in fewer rows, even a real prompt may have only two values
@@ -75,7 +75,7 @@ def chat_of(profile: Profile, options: TableOptions, replies: Sequence[str]) -> 
         raise InputError("A conversation takes no `template`; give `prompt_column`.")
     others = [name for name in profile.table.columns if name not in replies]
     # The user's context is read as the last part of the prompt.
-    prompts = [*options.prompt_column, *non_empty(options.context_column)]
+    prompts = [*options.prompt_column, *given_names(options.context_column)]
     if not prompts and not _holds_whole_conversations(profile[replies[0]]):
         prompts = prompt_columns(profile, others)
     unassigned = [name for name in others if name not in prompts]

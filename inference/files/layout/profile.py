@@ -180,13 +180,13 @@ class Profile:
             column_names.fits(name, column_names.WORD_OR_REGION) for name in table.columns
         )
         # A sheet or a CSV of words is read into memory later anyway, and doing so now saves a pass.
-        in_memory = table.is_hand_typed and has_word_column
+        in_memory = table.is_sheet_or_csv and has_word_column
         counter = _CellCounter(table)
         for batch in table.valid_cells(in_memory):
             for name, cells in batch.items():
                 # A sheet's or a CSV's cells are never nested. A column with a dot in its name is
                 # not looked into, because dots separate the steps of a field's path.
-                may_be_nested = "." not in name and not table.is_hand_typed
+                may_be_nested = "." not in name and not table.is_sheet_or_csv
                 counter.add(name, cells, depth=MAX_FIELD_DEPTH if may_be_nested else 0)
         return cls(table, counter.columns, counter.fields, in_memory)
 

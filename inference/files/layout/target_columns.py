@@ -8,7 +8,7 @@ from inference.files.cell_values import Shape
 from inference.files.layout import column_names
 from inference.files.layout.profile import Profile, Trait
 from inference.files.options import TARGET_IN_ASTERISKS, TextOptions
-from inference.files.targets import is_target_of
+from inference.files.targets import occurs_within
 
 MIN_STARRED_SHARE = 0.25  # of the texts, from which their asterisks are taken to mark targets
 
@@ -55,7 +55,7 @@ def check_no_likely_target_column(profile: Profile, text_column: str) -> None:
     Those words may be the ones to measure, or may only name the text's topic.
     """
     for name in column_names.named(profile.columns(without=[text_column]), column_names.TARGET):
-        if profile.share_of_rows(is_target_of, name, text_column) > 0.5:
+        if profile.share_of_rows(occurs_within, name, text_column) > 0.5:
             raise Undecided(
                 f"In {profile.table.name}, {name!r} holds words of {text_column!r}",
                 [{"target_column": name}, {"target_column": ""}],

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from inference.files.cell_values import MISSING, R_MISSING, is_blank, keys_of, positions_of
+from inference.files.cell_values import MISSING, R_MISSING, is_blank, normalized_cells, positions_of
 from inference.files.table import Cells
 
 Words = tuple[str, ...]
@@ -130,7 +130,9 @@ class WordTable:
         A column is factorized when first needed, as eye-tracking data has a hundred of them.
         """
         if name not in self._factorized:
-            self._factorized[name] = _factorize(np.array(keys_of(self._cells[name]), dtype=object))
+            self._factorized[name] = _factorize(
+                np.array(normalized_cells(self._cells[name]), dtype=object)
+            )
         codes, keys = self._factorized[name]
         return Factorized(codes[self._rows], keys)
 

@@ -79,7 +79,7 @@ def test_choices_are_scored_where_the_answer_begins(served):
     prompt = model.tokenizer.chat.text(user("Hi"), True) + family.before_answer
     tokens = model.score("Yes", user("Hi")).tokens
     assert_matches_plain(
-        tokens, plain_model(model.name), model.tokenizer.encode_with_special(prompt)
+        tokens, plain_model(model.name), model.tokenizer.encode_parsing_special(prompt)
     )
 
 

@@ -72,7 +72,7 @@ def address(serve, served):
 
 
 def forbid_tokenising(model, monkeypatch):
-    for name in ("encode", "encode_with_special", "split"):
+    for name in ("encode", "encode_parsing_special", "split"):
         monkeypatch.setattr(model.tokenizer, name, None)
 
 

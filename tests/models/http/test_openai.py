@@ -253,9 +253,9 @@ def test_a_failure_midway_is_an_error_in_the_stream(http, tiny, monkeypatch):
 
 
 def test_an_echoed_prompt_is_tokenised_once(http, tiny, monkeypatch):
-    calls, encode = [], tiny.tokenizer.encode_with_special
+    calls, encode = [], tiny.tokenizer.encode_parsing_special
     monkeypatch.setattr(
-        tiny.tokenizer, "encode_with_special", lambda t: calls.append(t) or encode(t)
+        tiny.tokenizer, "encode_parsing_special", lambda t: calls.append(t) or encode(t)
     )
     monkeypatch.setattr(tiny.tokenizer, "split", calls.append)
     asked = {"prompt": "Owls 🦔", "echo": True, "logprobs": 1, "max_tokens": 0, "n": 2}

@@ -11,7 +11,7 @@ from inference.errors import InputError
 from inference.limits import Limits
 from inference.settings import (
     PUBLISHER_SETTINGS,
-    TEXT_ONLY_SAMPLING,
+    WITHOUT_TOKEN_STATS,
     Count,
     Replies,
     Sampling,
@@ -98,7 +98,7 @@ def _sampling(sent: dict[str, Any], defaults: dict[str, Any], limits: Limits) ->
     # The model's published defaults override ours, for the settings that the request leaves out.
     unset_fields = frozenset(PUBLISHER_SETTINGS).difference(sent)
     # The answer has no per-token statistics, so compute no alternatives or ranks.
-    return replace(sampling, **TEXT_ONLY_SAMPLING, unset_fields=unset_fields)
+    return replace(sampling, **WITHOUT_TOKEN_STATS, unset_fields=unset_fields)
 
 
 def _refuse_what_generate_lacks(

@@ -164,7 +164,7 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
         ids = prompt_ids(tokenizer, text)  # refuses an empty prompt, and adds any start token
         if not pipeline.add_special_tokens:
             # Encode again without a start token. Special tokens typed in the text are still parsed.
-            ids = tokenizer.encode_with_special(text)
+            ids = tokenizer.encode_parsing_special(text)
 
     length = truncated_length_or_refuse(len(ids), capacity, parameters.truncate, capacity_reason)
     ids = _truncate_left(ids, length, tokenizer.added_start_id)
@@ -262,7 +262,7 @@ def _decode_reply(job: Job, prompt: Prompt, new_ids: list[int], parameters: Para
     pipeline, vocabulary = parameters.pipeline, job.tokenizer.vocabulary
     if pipeline.skip_special_tokens:
         if prompt.is_chat:
-            decoder = job.tokenizer.chat.detokenizer(opens_text=False)
+            decoder = job.tokenizer.chat.detokenizer(opens_reply=False)
         else:
             decoder = Detokenizer(vocabulary, opens_text=False)
         text = "".join(map(decoder.add, new_ids)) + decoder.flush()

@@ -267,11 +267,11 @@ class ChatBody(ChatFields):  # type: ignore[valid-type, misc]
     def template_variables(self, chat: ChatFormat) -> dict[str, Any]:
         """Return the template's variables, with verbosity and effort only if it reads them."""
         variables = dict(self.chat_template_kwargs)
-        if self.verbosity and chat.has_variable("verbosity"):
+        if self.verbosity and chat.template_mentions("verbosity"):
             variables["verbosity"] = self.verbosity
-        if self.reasoning_effort == "none" and chat.has_variable("enable_thinking"):
+        if self.reasoning_effort == "none" and chat.template_mentions("enable_thinking"):
             variables["enable_thinking"] = False
-        elif self.reasoning_effort and chat.has_variable("reasoning_effort"):
+        elif self.reasoning_effort and chat.template_mentions("reasoning_effort"):
             variables["reasoning_effort"] = self.reasoning_effort
         return variables
 

@@ -58,7 +58,7 @@ class Engine(ABC):
     description: ClassVar[str]  # tells visitors how the model is run
     # If true, `build` moves the weights out of the module, into the engine's own format.
     moves_weights_out: ClassVar[bool] = False
-    shares_rows: ClassVar[bool] = False  # if so, it lays out a pass by `PassRows`
+    shares_prefixes_in_pass: ClassVar[bool] = False  # if so, it lays out a pass by `PassRows`
 
     module: PreTrainedModel
     dtype: str  # the number format that results record

@@ -43,4 +43,4 @@ def cpu_kernels() -> Any:
         logger.warning("The CPU's kernels are off, as Numba failed: %s.", first_line(error))
         return None
     # The kernels need SIMD instructions: AVX2 with FMA, or NEON.
-    return torch_ops if torch_ops.HAS_VECTORS else None
+    return torch_ops if torch_ops.HAS_SIMD else None

@@ -69,7 +69,9 @@ class PrefixCache:
         )
         self._entry_by_leader: WeakKeyDictionary[Sequence, CachedPrefix] = WeakKeyDictionary()
         # Some engines batch only whole texts. There a copy ends the batching, so it must save more.
-        self.min_shared_tokens = MIN_TOKENS if engine.shares_rows else MIN_TOKENS_UNBATCHED
+        self.min_shared_tokens = (
+            MIN_TOKENS if engine.shares_prefixes_in_pass else MIN_TOKENS_UNBATCHED
+        )
 
     @property
     def bytes(self) -> int:

@@ -17,7 +17,7 @@ from inference.text.common_prefix import common_prefix_length
 
 def in_prefill_order(sequences: list[Sequence], engine: Engine) -> list[Sequence]:
     """Put each job's texts in the order in which the engine batches them best."""
-    if engine.shares_rows:
+    if engine.shares_prefixes_in_pass:
         return _by_prefix(sequences)
     return _by_length(sequences)
 
@@ -95,7 +95,7 @@ class PrefixSharing:
         Return None if the engine cannot do that, or for the logit lens (every layer's stats), which
         runs in a pass of its own.
         """
-        if self._engine.shares_rows and sequence.request.extra != "layers":
+        if self._engine.shares_prefixes_in_pass and sequence.request.extra != "layers":
             return sequence.request.prefix_group
         return None
 

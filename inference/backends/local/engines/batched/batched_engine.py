@@ -49,7 +49,7 @@ FREE_PADDING_PAIRS = 1 << 16
 class BatchedEngine(ModuleEngine):
     name = "batched"
     description = "transformers runs the model, and visitors share its passes."
-    shares_rows = True
+    shares_prefixes_in_pass = True
 
     @classmethod
     def supports(cls, plan: LoadPlan, module: PreTrainedModel) -> bool:

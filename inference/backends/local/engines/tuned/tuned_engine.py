@@ -42,7 +42,7 @@ class TunedEngine(Engine):
     name = "tuned"
     description = "Kernels tuned for this CPU run the model, and visitors share its passes."
     moves_weights_out = True
-    shares_rows = True
+    shares_prefixes_in_pass = True
 
     @classmethod
     def supports(cls, plan: LoadPlan, module: PreTrainedModel) -> bool:
@@ -61,7 +61,7 @@ class TunedEngine(Engine):
             from inference.backends.local.engines.tuned import architectures
             from inference.backends.local.kernels.cpu import simd, thread_pool
 
-            if simd.HAS_VECTORS and architectures.is_supported(plan.source.config):
+            if simd.HAS_SIMD and architectures.is_supported(plan.source.config):
                 thread_pool.compiled_work()  # compile now, to find out whether Numba works
                 return True
         except Exception as error:

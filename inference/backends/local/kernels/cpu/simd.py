@@ -18,7 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 _enabled = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 FEATURES = {name[1:] for name in _enabled.split(",") if name.startswith("+")}
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
-HAS_VECTORS = IS_ARM or {"avx2", "fma"} <= FEATURES  # every 64-bit ARM has NEON
+HAS_SIMD = IS_ARM or {"avx2", "fma"} <= FEATURES  # every 64-bit ARM has NEON
 # LLVM keeps 8 lanes in two of NEON's registers, of which there are twice as many as AVX2 has.
 LANES = 16 if "avx512f" in FEATURES else 8
 

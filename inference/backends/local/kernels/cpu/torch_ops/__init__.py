@@ -6,9 +6,9 @@ reduce_logits      `reduce`: logits to their stats
 threads            compiles such a kernel, and runs it on every core
 """
 
-from inference.backends.local.kernels.cpu.simd import HAS_VECTORS
+from inference.backends.local.kernels.cpu.simd import HAS_SIMD
 from inference.backends.local.kernels.cpu.torch_ops.decode_attention import attend
 from inference.backends.local.kernels.cpu.torch_ops.reduce_logits import reduce
 from inference.backends.local.kernels.cpu.torch_ops.widening_matmul import multiply
 
-__all__ = ["HAS_VECTORS", "attend", "multiply", "reduce"]
+__all__ = ["HAS_SIMD", "attend", "multiply", "reduce"]
