@@ -150,7 +150,8 @@ def _check_scores(scores: Scores) -> None:
 def _spans_fit(text: str, spans: Sequence[Token | Word]) -> bool:
     """Tell whether each span is the slice of the text at its offsets, and none overlap."""
     are_slices = all(
-        0 <= span.start <= span.end and text[span.start : span.end] == span.text for span in spans
+        0 <= span.start <= span.end <= len(text) and text[span.start : span.end] == span.text
+        for span in spans
     )
     return are_slices and all(earlier.end <= later.start for earlier, later in pairwise(spans))
 

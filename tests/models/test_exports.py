@@ -26,6 +26,7 @@ from token_surprise.cli import main
 from token_surprise.exports.writers import FORMATS, file_parts, writer_for
 
 FIRST_FORMAT = Path(__file__).with_name("scores-format-1.jsonl")
+NO_BITS = {"surprisal": None, "surprisal_uncorrected": None}
 RISKY = ["=1+1", " +A1", "-x", "@SUM(1)", "'quoted", "\tx", "NA", 'a\n"b", <i>&$c$\x1b']
 
 
@@ -180,6 +181,8 @@ def test_every_kind_of_result_has_rows_csv_json_and_a_pickle(model, tmp_path):
         ({"format": 2}, "newer version"),
         ({"text": "Other"}, "do not join"),
         ({"summary": 3}, "summary is damaged"),
+        ({"words": [{**NO_BITS, "text": "Owls", "start": 0, "end": 5}]}, "offsets do not fit"),
+        ({"words": [{**NO_BITS, "text": "", "start": 9, "end": 9}]}, "offsets do not fit"),
     ],
 )
 def test_damaged_json_is_refused_by_name(model, tmp_path, change, cause):
