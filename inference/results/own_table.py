@@ -48,9 +48,9 @@ class _JoinedRow(NamedTuple):
 
 
 def parse_measures(measures: str | Sequence[str]) -> list[str]:
-    """Split measures that are separated by commas or spaces into their names."""
+    """Split measures that are separated by commas or spaces into their names, each once."""
     text = measures if isinstance(measures, str) else ",".join(measures)
-    return text.lower().replace(",", " ").split()
+    return list(dict.fromkeys(text.lower().replace(",", " ").split()))
 
 
 class OwnTable:

@@ -356,7 +356,12 @@ def test_a_target_that_nothing_predicts_is_its_rows_error(model):
 
 @pytest.mark.parametrize(
     ("column", "flags", "measure"),
-    [("target", [], "surprisal"), ("text", ["--measures", "bits"], "bits")],
+    [
+        ("target", [], "surprisal"),
+        ("text", ["--measures", "bits"], "bits"),
+        ("text", ["--measures", "bits,Bits"], "bits"),
+        ("text", ["--measures", "completions,completions,bits"], "bits"),
+    ],
 )
 def test_the_means_are_of_the_tables_own_measure(column, flags, measure, capsys):
     rows = "1,a,Owls hunt,mice\n2,a,Rain falls on,houses\n"
