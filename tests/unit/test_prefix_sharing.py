@@ -2,6 +2,7 @@
 
 import gc
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 import token_surprise
 from inference.analysis import start_now
 from inference.backends.local.engines.pass_rows import PassRows
+from inference.backends.local.scheduling.prefix_sharing import in_prefill_order
 from inference.scoring.scorer import score
 from inference.settings import ScoreOptions
 from tests.helpers import Passes, ids_of, wait_until_idle
@@ -107,6 +109,13 @@ def test_texts_share_a_pass_even_if_there_is_no_room_for_more_logits(loaded, mon
     monkeypatch.setattr(model.backend.scheduler.budget, "max_shared_tokens", lambda _: 0)
     texts = [[270, 280 + n] for n in range(10)]
     assert rows_computed(model, monkeypatch, lambda: submitted(model, texts)) == (12, 12)
+
+
+def test_a_partly_computed_text_goes_before_its_jobs_oldest():
+    oldest = SimpleNamespace(job=1, ids=[270] * 50, computed=0)
+    begun = SimpleNamespace(job=1, ids=[270] * 12, computed=4)
+    engine = SimpleNamespace(shares_prefixes_in_pass=False)
+    assert in_prefill_order([oldest, begun], engine) == [begun, oldest]
 
 
 def test_other_requests_share_nothing(loaded, monkeypatch):

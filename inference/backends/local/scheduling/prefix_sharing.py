@@ -47,7 +47,7 @@ def _by_length(sequences: list[Sequence]) -> list[Sequence]:
 
     def sort_key(sequence: Sequence) -> int:
         if sequence.computed > 0:  # its prefill has begun, so it goes first
-            return 0
+            return -1
         return abs(len(sequence.ids) - length_of_oldest_text[sequence.job])
 
     return sorted(sequences, key=sort_key)
