@@ -5,7 +5,7 @@ import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from string import ascii_letters
 from typing import Any
@@ -104,6 +104,13 @@ def commonest(shapes: Counter[Shape]) -> Shape:
 def folded(name: str) -> str:
     """Return a name as it is compared: without letter case or the spaces around it."""
     return name.strip().casefold()
+
+
+def matching_names(names: Collection[str], wanted: str) -> list[str]:
+    """Return the name that is exactly `wanted`, or else all that equal it once `folded`."""
+    if wanted in names:
+        return [wanted]
+    return [name for name in names if folded(name) == folded(wanted)]
 
 
 def tidied(cell: str, strip_chars: str | None = None) -> str:

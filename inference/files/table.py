@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inference.errors import InputError
 from inference.files.ambiguity import Keywords
-from inference.files.cell_values import folded, parse_index
+from inference.files.cell_values import folded, matching_names, parse_index
 
 if TYPE_CHECKING:
     import pandas
@@ -148,7 +148,7 @@ class Table:
     def _path_to_field(self, name: str) -> list[str] | None:
         """Return the keys that lead to a nested field, or None if no row has such a field."""
         if self.is_sheet_or_csv:
-            return None  # a hand-typed file (a sheet or a CSV) has no nested fields
+            return None  # it has no nested fields
         columns = {folded(column): column for column in self.columns}
         if folded(name) in columns:
             return None  # a column with this very name wins
@@ -167,9 +167,8 @@ class Table:
             raise self.refusal(
                 f"has several columns named {wanted!r}", f"give `{setting}` a number"
             )
-        matches = [name for name in self.columns if folded(name) == folded(wanted)]
-        if matches:
-            return wanted if wanted in matches else matches[0]  # the exact spelling wins
+        if matches := matching_names(self.columns, wanted):
+            return matches[0]
         if wanted.isdecimal():
             number = parse_index(wanted)
             if number in self.names_by_number:

@@ -98,6 +98,17 @@ def test_awkward_tables(data, options, expected):
     assert texts("a.csv", data, **options) == (expected or data.splitlines()[1:])
 
 
+@pytest.mark.parametrize(("name", "other"), [("a.json", "Data"), ("a.xlsx", "data ")])
+def test_a_sheets_exact_name_wins_over_a_similar_one(name, other):
+    sheets = {"data": "Owls hunt.", other: "Rain fell."}
+    if name == "a.json":
+        data = json.dumps({sheet: [{"text": text}] for sheet, text in sheets.items()})
+    else:
+        data = workbook(**{sheet: [["text"], [text]] for sheet, text in sheets.items()})
+    for sheet, text in sheets.items():
+        assert texts(name, data, sheet=sheet) == [text]
+
+
 @pytest.mark.parametrize(
     ("name", "data", "options", "advice"),
     [

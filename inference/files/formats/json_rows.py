@@ -8,7 +8,7 @@ from typing import Any
 
 from inference.errors import InputError
 from inference.files.ambiguity import Undecided
-from inference.files.cell_values import folded
+from inference.files.cell_values import folded, matching_names
 from inference.files.conversations import turns_in
 from inference.files.formats.json_values import Values, not_json, open_json
 from inference.files.input_file import File
@@ -197,7 +197,7 @@ def _is_a_record(value: object) -> bool:
 
 def _rows_of_list(file_name: str, lists: dict[str, list[Any]], key: str | None) -> list[object]:
     """Return the rows in the list that `key` names, or in the only list if `key` is None."""
-    matches = [field for field in lists if key is None or folded(field) == folded(key)]
+    matches = list(lists) if key is None else matching_names(lists, key)
     if not matches:
         names = ", ".join(f"{field!r:.60}" for field in islice(lists, MAX_NAMED_LISTS))
         advice = f"give `sheet` one of {names}" if lists else "leave out `sheet`"

@@ -9,7 +9,7 @@ import openpyxl
 
 from inference.errors import InputError, first_line
 from inference.files.ambiguity import Undecided
-from inference.files.cell_values import folded
+from inference.files.cell_values import matching_names
 from inference.files.formats.header import Evidence, Line, find_header, sample_of
 from inference.files.formats.rows_to_table import table_from_lines
 from inference.files.formats.workbook_sheet import SheetMetadata, filled_rows, lines_of
@@ -50,7 +50,7 @@ def _choose_sheet(
     """Find the sheet with the user's `title`, or else the one that plainly holds the table."""
     all_titles = [sheet.title for sheet in book.worksheets]
     if title is not None:
-        matches = [other for other in all_titles if folded(other) == folded(title)]
+        matches = matching_names(all_titles, title)
     else:
         # If no visible sheet has rows, read the first one, and refuse it later if it is empty.
         matches = _likeliest_sheets(book, named_columns) or all_titles[:1]
