@@ -15,7 +15,7 @@ from token_surprise.server.error_responses import error_response
 
 ANY_ORIGIN = "*"
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*\s]+")
-DEFAULT_PORT = re.compile(r":(80|443)$")  # a browser leaves it out, and a proxy may put it in
+DEFAULT_PORTS = {"http": ":80", "https": ":443"}  # a browser leaves them out; a proxy may not
 
 
 def read_origin(text: str) -> str:
@@ -26,7 +26,13 @@ def read_origin(text: str) -> str:
             f"--allow-origin cannot be {text!r:.80}; give a scheme and a host, as in "
             "https://example.org."
         )
-    return DEFAULT_PORT.sub("", origin)
+    return _without_default_port(origin)
+
+
+def _without_default_port(origin: str) -> str:
+    """Remove the port from an origin if it is the default for the origin's scheme."""
+    scheme, _, _ = origin.partition("://")
+    return origin.removesuffix(DEFAULT_PORTS.get(scheme, ""))
 
 
 def is_from_another_origin(headers: Headers) -> bool:
@@ -37,10 +43,12 @@ def is_from_another_origin(headers: Headers) -> bool:
     if "Origin" not in headers:
         return False
     # Otherwise, compare the Origin with the host that was asked for, here or at a proxy.
-    _, _, origin_host = headers["Origin"].lower().partition("://")
+    origin = headers["Origin"].lower()
+    scheme, _, _ = origin.partition("://")
     host_at_first_proxy, _, _ = headers.get("X-Forwarded-Host", "").partition(",")
     asked_hosts = [headers.get("Host", ""), host_at_first_proxy]
-    return origin_host not in [DEFAULT_PORT.sub("", host.lower()) for host in asked_hosts if host]
+    own_origins = [f"{scheme}://{host.lower()}" for host in asked_hosts if host]
+    return origin not in map(_without_default_port, own_origins)
 
 
 class KnownOrigins:

@@ -3,11 +3,13 @@
 import httpx
 import pytest
 from playwright.sync_api import expect
+from starlette.datastructures import Headers
 
 from inference.serving.pool import ModelPool
 from tests.browser.actions import heatmap_text, score
 from tests.helpers import Passes, free_port
 from token_surprise.cli import App
+from token_surprise.server.origins import is_from_another_origin, read_origin
 
 OTHER = "https://other.example"
 ASK = """(url) => fetch(url + "v1/score", {
@@ -108,6 +110,21 @@ def test_a_page_that_the_operator_names_may_ask(start, served, any_host, visit):
     assert visit(f"{any_host}health").evaluate(ASK, address) == "refused"
     reply = httpx.get(f"{address}config", headers={"Origin": OTHER, "Host": "localhost"})
     assert granted(reply) == {"access-control-allow-origin": OTHER}
+
+
+@pytest.mark.parametrize(
+    ("named", "sent"),
+    [
+        ("http://owls.example:80", "http://owls.example"),
+        ("https://owls.example:443", "https://owls.example"),
+        ("http://owls.example:443", "http://owls.example:443"),
+        ("https://owls.example:80", "https://owls.example:80"),
+    ],
+)
+def test_an_origin_loses_only_its_own_schemes_default_port(named, sent):
+    assert read_origin(named) == sent
+    _, _, host = named.partition("://")
+    assert not is_from_another_origin(Headers({"Host": host, "Origin": sent}))
 
 
 def test_an_origin_without_its_scheme_is_refused(capsys):
