@@ -9,6 +9,8 @@ logger = logging.getLogger(__name__)
 
 Schema = dict[str, Any]
 TYPE_NAMES = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "null"}
+# These keywords map names to schemas. A name is the user's own, even if it is spelt like a keyword.
+NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 # What to say for the first of these patterns that occurs in llguidance's error.
 ADVICE = {
     "oneOf constraints": (
@@ -66,8 +68,12 @@ def _rewrite(part: Any, root: Schema) -> Any:
         return part
     rewritten = {}
     for key, value in part.items():
-        is_data = key in ("const", "enum")  # what these hold is no schema
-        rewritten[key] = value if is_data else _rewrite(value, root)
+        if key in ("const", "enum"):  # these hold data, not schemas
+            rewritten[key] = value
+        elif key in NAMED_SCHEMAS and isinstance(value, dict):
+            rewritten[key] = {name: _rewrite(schema, root) for name, schema in value.items()}
+        else:
+            rewritten[key] = _rewrite(value, root)
     if _has_exclusive_alternatives(part, root):
         rewritten["anyOf"] = rewritten.pop("oneOf")
     return rewritten

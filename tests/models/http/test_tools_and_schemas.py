@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 import token_surprise
 from inference.generation import prompt_ids
+from inference.text.json_schemas import with_plain_alternatives
 from inference.text.tool_calls import TAGGED, CallFormat
 from tests import tiny as tiny_models
 from tests.helpers import SMOL, Passes, user
@@ -117,6 +118,14 @@ def test_one_of_is_kept_where_its_alternatives_exclude_each_other(calling, cat, 
         model=model.name, messages=ASKED, response_format=keeping_to(schema)
     )
     Home.model_validate_json(reply.choices[0].message.content)
+
+
+@pytest.mark.parametrize("keyword", ["properties", "$defs"])
+@pytest.mark.parametrize("name", ["enum", "const", "properties"])
+def test_a_name_in_a_schema_is_not_taken_for_a_keyword(keyword, name):
+    one_of = {"oneOf": [{"const": 1}, {"const": 2}]}
+    rewritten = with_plain_alternatives({keyword: {name: {**one_of, "const": one_of}}})
+    assert rewritten == {keyword: {name: {"anyOf": one_of["oneOf"], "const": one_of}}}
 
 
 @pytest.mark.parametrize(
