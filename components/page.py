@@ -68,6 +68,8 @@ class Page(gr.Blocks):
             api_open=False,  # a run that skipped the queue would be left half done
             max_size=sys.maxsize,  # we limit requests ourselves, and on ZeroGPU the default is 1
         )
+        # After each event, Gradio would summarise thousands for a monitoring page that is off.
+        self._queue.ANAYLTICS_CACHE_FREQUENCY = sys.maxsize  # Gradio's spelling
 
     async def _remove_idle_results_later(self) -> None:
         """When a visitor leaves, schedule the removal of all idle results, `IDLE_SECONDS` later.
