@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import ssl
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -28,6 +29,7 @@ for variable in [name for name in os.environ if name.startswith("TOKEN_SURPRISE_
         del os.environ[variable]
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 gc.set_threshold(200_000)  # the libraries make millions of objects, which are slow to search
+ssl.create_default_context = cache(ssl.create_default_context)  # each HTTP client would take 20 ms
 
 SHARED_MODELS = {"gpt2": GPT2, "smol": SMOL, "bert": BERT, "pythia": PYTHIA}
 
@@ -181,7 +183,7 @@ def profile(controls, tmp_path_factory):
         context = playwright.chromium.launch_persistent_context(
             tmp_path_factory.mktemp("profile"), executable_path=path, args=visitors.ARGUMENTS
         )
-        controls.watch(context)
+        visitors.prepare(context, controls)
         yield context
         context.close()
 

@@ -4,13 +4,28 @@ import re
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
-ARGUMENTS = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+ARGUMENTS = [
+    "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--js-flags=--no-turbofan --no-maglev",  # a visit is over before optimised code pays off
+]
 ELSEWHERE = re.compile(r"https?://(?!127\.0\.0\.1:)")
 DESKTOP = {"width": 1280, "height": 720}
 FORGET_THE_TAB = """() => {
   sessionStorage.clear();
   Storage.prototype.setItem = () => {}; // the page stores its state as it is left
 }"""
+# Gradio's loading screen is gone at once, but its spinner and its timer keep asking for frames.
+STOP_THE_LOADING_SCREEN = r"""{
+  const request = requestAnimationFrame;
+  const spinnerOrTimer = /tasks\.forEach|performance\.now\(\)-.+\/1e3/;
+  window.requestAnimationFrame = (draw) => (spinnerOrTimer.test(draw) ? 0 : request(draw));
+}"""
+
+
+def prepare(context, controls):
+    controls.watch(context)
+    context.add_init_script(STOP_THE_LOADING_SCREEN)
 
 
 class Visitors(ExitStack):
@@ -44,7 +59,7 @@ class Visitors(ExitStack):
 
     def _new_visitors_tab(self):
         context = self.enter_context(self._profile.browser.new_context())
-        self._controls.watch(context)
+        prepare(context, self._controls)
         return context.new_page()
 
     def _shared_tab(self, address):
