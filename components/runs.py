@@ -39,6 +39,7 @@ EVENT_OPTIONS: dict[str, Any] = {
     "api_visibility": "private",
     "concurrency_limit": None,
     "show_progress": "hidden",
+    "show_progress_on": [],  # or each event would update the hidden status of every widget
     "trigger_mode": "multiple",
 }
 # The fields of a payload that count towards the limit on a text's length.

@@ -1,8 +1,11 @@
 // Numbers and lists as the page writes them.
 
+const formatters = []; // by their number of decimals, as making one takes far longer than using it
+
 export function formatNumber(value, digits = 0) {
   if (value === null || value === undefined) return "–";
-  return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }).replace("-", "−");
+  formatters[digits] ??= new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return formatters[digits].format(value).replace("-", "−");
 }
 
 /** Write a number with its sign, unless it rounds to zero. */
