@@ -11,7 +11,7 @@ VLLM_VENV ?= .venv-vllm
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest \
 	--numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run setup test test-installs test-all test-fast test-arm test-vllm test-lowest
+.PHONY: run setup test test-environments test-all test-fast test-arm test-vllm test-lowest
 .PHONY: sweep gpu-check lint benchmark
 
 run: $(VENV)/.installed
@@ -20,10 +20,10 @@ run: $(VENV)/.installed
 setup: $(VENV)/.installed-dev node_modules/.installed
 
 test: $(VENV)/.installed-dev
-	$(PYTEST) --ignore tests/installs $(ARGS)
+	$(PYTEST) -m "not own_environment" $(ARGS)
 
-test-installs: $(VENV)/.installed-dev
-	$(PYTEST) tests/installs $(ARGS)
+test-environments: $(VENV)/.installed-dev
+	$(PYTEST) -m own_environment $(ARGS)
 
 test-all: $(VENV)/.installed-dev
 	$(PYTEST) $(ARGS)

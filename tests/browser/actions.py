@@ -5,6 +5,11 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
+PASTE = """(box, text) => {
+  box.value = text;
+  box.dispatchEvent(new InputEvent("input", { bubbles: true }));
+}"""
+
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).last.click()
@@ -48,7 +53,11 @@ def score(page, text, state="done"):
     open_surprise_tab(page)
     expect(page.get_by_label("as I type")).to_be_visible()  # until then, its script has not set it
     page.get_by_label("as I type").uncheck()
-    page.get_by_label("Text to score").fill(text)
+    box = page.get_by_label("Text to score")
+    if len(text) < 2000:
+        box.fill(text)
+    else:  # `fill` types each line apart, which takes seconds
+        box.evaluate(PASTE, text)
     press(page, "Score")
     expect(page.locator(".single")).to_have_attribute("data-state", state, timeout=120_000)
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+WHOLE_RUNS = ("", "not own_environment")  # the `-m` of `make test-all` and of `make test`
+
 
 class Controls:
     def __init__(self):
@@ -28,7 +30,8 @@ class Controls:
             config.workeroutput["controls"] = {what: [*n] for what, n in self.names.items()}
             return
         has_page_tests = {"tests", "tests/browser"} & {each.rstrip("/") for each in config.args}
-        is_whole = has_page_tests and not (config.option.keyword or config.option.markexpr)
+        picks_some = config.option.keyword or config.option.markexpr not in WHOLE_RUNS
+        is_whole = has_page_tests and not picks_some
         if is_whole and self.untouched:
             reporter = config.pluginmanager.get_plugin("terminalreporter")
             reporter.write_sep("=", "visible controls that no test used", red=True)

@@ -10,6 +10,8 @@ from marionette_driver.marionette import Marionette
 
 from tests.helpers import free_port
 
+pytestmark = pytest.mark.own_environment
+
 NOTE_FAULTS = """
 window.faults = [];
 window.addEventListener("error", ({ message }) => window.faults.push(message));

@@ -97,6 +97,7 @@ def test_a_gpus_step_follows_its_free_memory(engine, free, tokens, monkeypatch):
     assert kv_budget.KVBudget(engine, 128_000).prefill_tokens == tokens
 
 
+@pytest.mark.own_environment
 def test_none_of_this_needs_the_pages_libraries():
     absent = ["gradio", "fastapi", "bitsandbytes", "json_stream", "openpyxl", "wcwidth"]
     absent += ["numba", "threadpoolctl"]  # only the tuned engine needs these

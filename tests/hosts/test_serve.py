@@ -12,6 +12,7 @@ from token_surprise.cli import App
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.own_environment
 def test_a_signal_ends_a_busy_server_and_leaves_nothing(sent, status, tiny_folder, tmp_path):
     port = free_port()
     command = ["-m", "token_surprise", "serve", "--model", tiny_folder(), "--port", str(port)]

@@ -40,6 +40,7 @@ def test_a_bundle_never_overwrites_and_is_never_half_written(tmp_path, tiny_fold
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
 
 
+@pytest.mark.own_environment
 def test_importing_the_app_gives_demo_without_loading_a_model():
     script = "import app, sys; print(hasattr(app.demo, 'launch'), 'torch' in sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT)

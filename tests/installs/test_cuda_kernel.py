@@ -8,7 +8,10 @@ import pytest
 
 from tests.helpers import ROOT
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Triton is built for Linux alone")
+pytestmark = [
+    pytest.mark.own_environment,
+    pytest.mark.skipif(sys.platform != "linux", reason="Triton is built for Linux alone"),
+]
 
 
 @pytest.fixture(scope="module")

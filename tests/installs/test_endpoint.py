@@ -14,6 +14,8 @@ from tests.reference import plain_logprobs
 from token_surprise.cli import main
 from token_surprise.hosting.endpoint_models import MODEL_TYPES
 
+pytestmark = pytest.mark.own_environment
+
 PINNED = {"transformers": "4.51.3", "huggingface-hub": "0.30.2"}
 GREEDY = {"do_sample": False, "max_new_tokens": 8}
 REQUESTS = [

@@ -26,6 +26,8 @@ from tests.helpers import (
     server_process,
 )
 
+pytestmark = pytest.mark.own_environment
+
 PACKAGES = ("components", "inference", "token_surprise")
 
 

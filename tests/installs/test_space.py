@@ -1,10 +1,13 @@
 """A bundle for a Space starts beside the packages that its `requirements.txt` names."""
 
 import gradio
+import pytest
 
 from tests.browser.actions import heatmap_text, score, wait_for_charts
 from tests.helpers import free_port, server_process
 from token_surprise.cli import main
+
+pytestmark = pytest.mark.own_environment
 
 
 def start(python, folder, variables):

@@ -25,6 +25,8 @@ from tests.helpers import (
     wait_until,
 )
 
+pytestmark = pytest.mark.own_environment
+
 QUOTA_SECONDS = 120  # an anonymous visitor's
 
 

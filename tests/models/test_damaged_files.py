@@ -96,6 +96,7 @@ def run_kernel(tmp_path):
     return run
 
 
+@pytest.mark.own_environment
 def test_the_kernels_compile_on_a_full_disk_and_over_a_damaged_cache(run_kernel, tmp_path):
     assert run_kernel("with a full disk") == [1 / 16, False]
     assert run_kernel() == [1 / 16, False]
@@ -106,6 +107,7 @@ def test_the_kernels_compile_on_a_full_disk_and_over_a_damaged_cache(run_kernel,
     assert run_kernel() == [1 / 16, True]
 
 
+@pytest.mark.own_environment
 def test_a_change_to_any_source_of_a_kernel_compiles_it_anew(run_kernel, tmp_path):
     assert run_kernel() == [1 / 16, False]
     source = Path(tmp_path, "inference/backends/local/kernels/cpu/reduce_row.py")

@@ -123,6 +123,7 @@ def test_fast_stays_within_its_stated_error(smol):
 
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs x86")
 @needs_tuned
+@pytest.mark.own_environment
 def test_a_cpu_with_only_avx2_gets_the_same_numbers(tmp_path):
     tiny.save(tmp_path, "qwen3").bfloat16().save_pretrained(tmp_path)
     script = (

@@ -74,6 +74,7 @@ def serve_command(model, port):
     return [sys.executable, ROOT / "app.py", "--model", model, "--port", str(port)]
 
 
+@pytest.mark.own_environment
 def test_the_page_opens_first_shows_the_download_and_then_answers(hub, visit, tmp_path):
     address = f"http://127.0.0.1:{hub.server_port}"
     variables = os.environ | {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "cache")}
@@ -97,6 +98,7 @@ def test_the_page_opens_first_shows_the_download_and_then_answers(hub, visit, tm
     assert "a/b: Loading the model" in (tmp_path / "log").read_text()
 
 
+@pytest.mark.own_environment
 def test_a_wrong_name_still_ends_the_server():
     ran = subprocess.run(serve_command("./nowhere", free_port()), capture_output=True, text=True)
     assert ran.returncode == 2

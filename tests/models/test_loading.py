@@ -136,6 +136,7 @@ def loading_from(port, home):
         yield load
 
 
+@pytest.mark.own_environment
 def test_the_hubs_refusals_a_private_model_a_failed_download_and_no_network(tmp_path, tiny_folder):
     with HTTPServer(("127.0.0.1", 0), Hub) as hub, loading_from(hub.server_port, tmp_path) as load:
         hub.folder = tiny_folder()

@@ -251,6 +251,7 @@ def stalled_run(arguments):
             process.kill()
 
 
+@pytest.mark.own_environment
 def test_signals_end_a_run_and_it_resumes():
     Path("in.csv").write_text("text\n" + "".join(f"{n} owls hunt. " * 9 + "\n" for n in range(130)))
     command = ["score", "in.csv", "--resume", "--output"]
@@ -266,6 +267,7 @@ def test_signals_end_a_run_and_it_resumes():
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
 
 
+@pytest.mark.own_environment
 def test_a_second_run_is_refused_while_the_first_lives_and_finishes_a_killed_one(model, capsys):
     Path("in.csv").write_text(PAIRS)
     Path("link.csv").symlink_to("out.csv")

@@ -201,6 +201,7 @@ def test_a_chat_goes_ahead_of_long_work_which_still_gets_its_share(
     assert 200 < sum(piece.count for piece in beside if piece.ids[0] != 299) < 400
 
 
+@pytest.mark.own_environment
 def test_a_process_waits_for_the_thread_that_frees_a_dropped_model(tiny_folder):
     """Python would end that thread inside torch, which aborts the process."""
     script = """
