@@ -170,9 +170,10 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
 
     shared_prefix = common_prefix_length(old_ids, new_ids)
     old_tail, new_tail = old_ids[shared_prefix:], new_ids[shared_prefix:]
-    stop = bisect_right(prepared.offsets, near_end) - 1  # the index of the token at `near_end`
-    start = stop - len(old_tail)
-    if prepared.ids[start:stop] != old_tail:
+    # Find `old_tail` among the whole text's tokens, by counting back from the one at `near_end`.
+    stop_token = bisect_right(prepared.offsets, near_end) - 1
+    start_token = stop_token - len(old_tail)
+    if prepared.ids[start_token:stop_token] != old_tail:
         return None  # the nearby words tokenise differently alone than in the whole text
     if not new_tail:
         return None  # the edit leaves no new token to score
@@ -180,7 +181,7 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
         return None  # the longer text might not fit the window
     shared_suffix = common_prefix_length(old_tail[::-1], new_tail[::-1])
     changed_ids = tuple(new_tail[: len(new_tail) - shared_suffix])
-    return Candidate(rewording, range(start, stop - shared_suffix), changed_ids)
+    return Candidate(rewording, range(start_token, stop_token - shared_suffix), changed_ids)
 
 
 def _add_non_adjacent_edits(edits: list[Edit], savings: list[Saving]) -> None:

@@ -40,14 +40,14 @@ class PaddedEngine(PlainEngine):
             if not can_merge:
                 passes.append(indices)
                 continue
-            # The plain engine runs a chunk with cached tokens alone, so `indices` has one entry.
-            # A pass is padded to the length of its first chunk.
-            width = chunks[decode_pass[0]].stop if decode_pass else chunk.stop
-            padded_tokens = (len(decode_pass) + 1) * width
-            if not decode_pass or padded_tokens > MAX_PADDED_TOKENS:
-                decode_pass = []
+            (index,) = indices  # the plain engine runs a chunk with cached tokens alone
+            merged = [*decode_pass, index]
+            width = chunks[merged[0]].stop  # a pass is padded to its first, longest chunk
+            if decode_pass and len(merged) * width <= MAX_PADDED_TOKENS:
+                decode_pass.append(index)  # this list is already in `passes`
+            else:
+                decode_pass = [index]
                 passes.append(decode_pass)
-            decode_pass += indices
         return passes
 
     def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:

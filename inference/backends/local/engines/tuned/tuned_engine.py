@@ -195,10 +195,12 @@ class TunedEngine(Engine):
             chunk.cache.append(self._new_block())
 
     def reduce(self, logits: torch.Tensor, ids: torch.Tensor, alternatives: int) -> torch.Tensor:
+        """Reduce each row of logits to the stats of its token in `ids`, as in `stats_table`."""
         if logits.data_ptr() != self._logits.ctypes.data:  # the kernel reads only its own buffer
             np.copyto(self._logits[: len(ids), : self._vocabulary_size], logits.float().numpy())
         alternatives = min(alternatives, self._vocabulary_size)
-        table = np.empty((len(ids), FIXED_COLUMNS + 2 * alternatives), np.float32)
+        column_count = FIXED_COLUMNS + 2 * alternatives  # each has an id and a log-probability
+        table = np.empty((len(ids), column_count), np.float32)
         operation = record(
             OPERATION,
             kind=REDUCE,
