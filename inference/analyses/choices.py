@@ -1,6 +1,6 @@
 """How likely each of several continuations of one prompt is."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Never, Self
 
@@ -178,17 +178,22 @@ def choose_in_rows(
     """
 
     def start(entry: Entry) -> Analysis[Never, RowChoices]:
+        own_choices = list(entry.choices)
         lacks_template = job.tokenizer.chat.is_fallback
         prompt = prompting.prompt_of(entry.scorable, entry.context, options.joiner, lacks_template)
-        job.limits.check_input_size(prompt, [*entry.choices])
-        result = yield from choose(job, prompt, entry.choices or choices, options)
-        # `entry.choices` maps the text of each of the row's own options to its letter.
-        lettered = (
-            replace(choice, letter=entry.choices.get(choice.text, "")) for choice in result.choices
-        )
-        return replace(result, choices=tuple(lettered), answer=entry.answer)
+        job.limits.check_input_size(prompt, own_choices)
+        result = yield from choose(job, prompt, own_choices or choices, options)
+        lettered = _with_letters(result.choices, letter_by_text=entry.choices)
+        return replace(result, choices=lettered, answer=entry.answer)
 
     return for_each(entries, count, start, failure_factory(RowChoices, job, options))
+
+
+def _with_letters(
+    choices: Iterable[Choice], letter_by_text: Mapping[str, str]
+) -> tuple[Choice, ...]:
+    """Give each choice its letter, such as "B", if it has one."""
+    return tuple(replace(choice, letter=letter_by_text.get(choice.text, "")) for choice in choices)
 
 
 @rereads(times=2)
@@ -223,6 +228,24 @@ def _score_branches(
         logprobs.append(_total_logprob(streams))
         yield Progress(len(logprobs), len(branches))
 
+    choices, coverage = _choices_and_coverage(branches, logprobs)
+    return RowChoices(
+        model=job.info.model,
+        text=prompt if isinstance(prompt, str) else prompt[-1]["content"],
+        context="",
+        settings=source.settings,
+        prompt=prompt,
+        coverage=coverage,
+        choices=choices,
+    )
+
+
+def _choices_and_coverage(
+    branches: Sequence[Branch], logprobs: list[float]
+) -> tuple[tuple[Choice, ...], float]:
+    """Return a `Choice` for each branch, and their coverage: the probability of all together."""
+    # One choice may begin another, as "New" begins "New York". The coverage and the shares must
+    # count such an overlap only once. Each choice still reports its whole `logprob`.
     exclusive_logprobs, overlap_notes = _without_overlaps(branches, np.array(logprobs))
     log_coverage = np.logaddexp.reduce(exclusive_logprobs)
     shares = np.exp(exclusive_logprobs - log_coverage).tolist()
@@ -238,15 +261,7 @@ def _score_branches(
         )
         for n, branch in enumerate(branches)
     )
-    return RowChoices(
-        model=job.info.model,
-        text=prompt if isinstance(prompt, str) else prompt[-1]["content"],
-        context="",
-        settings=source.settings,
-        prompt=prompt,
-        coverage=coverage,
-        choices=choices,
-    )
+    return choices, coverage
 
 
 def _submit_windows(job: Job, branch: Branch) -> list[Stream]:

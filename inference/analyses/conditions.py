@@ -65,7 +65,7 @@ class Conditions(Result):
 class _Condition(NamedTuple):
     """The model, group and region whose rows are averaged together."""
 
-    model: ModelIdentity
+    model_identity: ModelIdentity
     group: str | None
     region: str | None
 
@@ -103,7 +103,7 @@ class MeanTally:
         measures_by_text = self._measures[condition].setdefault(item, {})
         measures_by_text[text_key] = {name: measures.get(name) for name in names}
         self._row_counts[condition] += rows
-        self._method_captions.setdefault(condition.model, " · ".join(method_of(scores)))
+        self._method_captions.setdefault(condition.model_identity, " · ".join(method_of(scores)))
         # A target is a part of a longer text. Its default measure is a total, not a mean per token.
         self._has_targets |= scores.is_target
 
@@ -118,7 +118,7 @@ class MeanTally:
                 continue
             estimate = statistics.mean(item_means)
             group_mean = GroupMean(
-                label=labels[condition.model],
+                label=labels[condition.model_identity],
                 group=condition.group,
                 region=condition.region,
                 measure=measure,
@@ -127,8 +127,8 @@ class MeanTally:
                 mean=estimate.value,
                 low=estimate.low,
                 high=estimate.high,
-                model=condition.model.model,
-                method=self._method_captions[condition.model],
+                model=condition.model_identity.model,
+                method=self._method_captions[condition.model_identity],
             )
             means.append(group_mean)
         return Conditions(means=tuple(means))
@@ -167,7 +167,7 @@ class MeanTally:
         """
         by_group: dict[tuple[ModelIdentity, str | None], list[_Condition]] = {}
         for condition in self._measures:
-            by_group.setdefault((condition.model, condition.group), []).append(condition)
+            by_group.setdefault((condition.model_identity, condition.group), []).append(condition)
         ordered = []
         for conditions in by_group.values():
             if all(number_in(condition.region) is not None for condition in conditions):

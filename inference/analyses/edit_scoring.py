@@ -146,8 +146,8 @@ class EditScorer:
 def _prefix_for(text: PreparedText, span: range) -> tuple[int, ...]:
     """Return the start token, and as many of the ids before the span as fit the window."""
     window = text.settings.window
-    # This is `text.start_ids`, or empty if the start token is written in the text itself.
-    start_ids = text.context_ids[: len(text.start_ids)]
+    # A text that begins with its own start token has no context ids, and needs no second one.
+    start_ids = text.start_ids if text.context_ids else []
     earlier_ids = text.context_ids[len(start_ids) :] + text.ids[: span.start]
     excess = len(start_ids) + len(earlier_ids) + len(span) + SPARE_TOKENS - window
     # Drop whole blocks, so that neighbouring sentences' prefixes start at the same token and can
@@ -160,11 +160,11 @@ def _prefix_for(text: PreparedText, span: range) -> tuple[int, ...]:
 def _shortlist(
     candidates: list[Candidate], savings: Sequence[float], count: int
 ) -> list[Candidate]:
-    """Return the `count` best candidates, or fewer, ranked by their surplus.
+    """Return up to `count` candidates, those with the highest surplus first.
 
-    A surplus is the bits that a candidate saves, minus its `min_bits_saved`.
-    It may be as low as `-SLACK_BITS`. At most `MAX_OF_A_KIND` candidates are kept for each kind of
-    edit in one place.
+    A surplus is the bits that a candidate saves, minus its `min_bits_saved`. Candidates that fall
+    short by more than `SLACK_BITS` are dropped, as the rest of the text is unlikely to make up for
+    that. At most `MAX_OF_A_KIND` candidates are kept for each kind of edit in one place.
     """
     surpluses = [
         bits - candidate.rewording.min_bits_saved
@@ -176,6 +176,7 @@ def _shortlist(
         rewording = candidates[index].rewording
         place_and_kind = rewording.start, rewording.kind
         counts[place_and_kind] += 1
-        if surpluses[index] >= -SLACK_BITS and counts[place_and_kind] <= MAX_OF_A_KIND:
+        may_save_enough = surpluses[index] >= -SLACK_BITS
+        if may_save_enough and counts[place_and_kind] <= MAX_OF_A_KIND:
             best.append(candidates[index])
     return best[:count]

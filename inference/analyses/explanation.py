@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from inference.analysis import Analysis, Progress, rereads
 from inference.backends.protocol import Request, Stream, started_ahead
@@ -88,6 +88,30 @@ def _surprisal_in_bits(stream: Stream) -> float:
     return abs(logprob) * BITS_PER_NAT
 
 
+class _WindowParts(NamedTuple):
+    """What the model reads before one token: some context ids, and then the text's tokens."""
+
+    context_ids: list[int]  # the start token, and as much of the context as fits
+    first_text_index: int  # the first of the text's tokens that fits
+    dropped_count: int  # of earlier tokens that do not fit
+
+
+def _window_before(text: PreparedText, index: int) -> _WindowParts:
+    """Split the window before the token at `index` into the context's part and the text's.
+
+    If the earlier tokens do not all fit, the oldest are dropped, but the start token stays.
+    """
+    window_ids = text.ids_before(index)
+    room_for_text = len(window_ids) - len(text.start_ids)
+    text_tokens_in_window = min(index, room_for_text)
+    all_earlier_count = len(text.context_ids) + index  # `context_ids` includes the start token
+    return _WindowParts(
+        context_ids=window_ids[: len(window_ids) - text_tokens_in_window],
+        first_text_index=index - text_tokens_in_window,
+        dropped_count=all_earlier_count - len(window_ids),
+    )
+
+
 class _Ablation:
     """What the model reads before one token, and the spans of it that can be left out."""
 
@@ -97,19 +121,10 @@ class _Ablation:
         self.text = text
         self._index = index = text.checked_index(token_index)
         self.token_text = text.texts[index]
-
-        # If the earlier ids do not all fit, the window has the start token and the nearest ids.
-        window_ids = text.ids_before(index)
-        preceding_count = len(text.context_ids) + index  # `context_ids` includes the start token
-        dropped_count = preceding_count - len(window_ids)
-        self._is_truncated = dropped_count != 0
-        count_after_start_token = len(window_ids) - len(text.start_ids)
-        visible_count = min(index, count_after_start_token)  # of the text's own tokens
-        self._first_visible = index - visible_count  # the text's first token in the window
-        # The rest of the window: the start token, and as much of the context as fits.
-        self._context_ids = window_ids[: len(window_ids) - visible_count]
+        self._window = _window_before(text, index)
         self.notes: list[str] = []
-        if self._is_truncated:
+        dropped_count = self._window.dropped_count
+        if dropped_count:
             self.notes.append(
                 f"The first {dropped_count:,} tokens do not fit the window, and are not read."
             )
@@ -118,7 +133,7 @@ class _Ablation:
         """Return the texts from which spans can be left out, in the order that they are read."""
         context = self.text.context
         text_before = "".join(self.text.texts[: self._index])
-        if self._is_truncated:  # the window may cut the context, so only the text is tested
+        if self._window.dropped_count:  # the window may cut the context, so only the text is tested
             return {"text": text_before}
         if isinstance(context, str):
             return {"context": context, "text": text_before}
@@ -132,11 +147,13 @@ class _Ablation:
         """
         if within is not None:
             return self._testable(self._words_in(within), already_untested=[])
-        earlier, own_sentence = self._sentences()
-        if own_sentence and not earlier:  # the token is in the first sentence, so test its words
-            return self._testable(self._words_in(own_sentence[0]), already_untested=[])
+        earlier_spans, own_sentence_spans = self._sentences()
+        if own_sentence_spans and not earlier_spans:
+            # The token is inside the first sentence, so test the words of that sentence.
+            first_sentence = own_sentence_spans[0]
+            return self._testable(self._words_in(first_sentence), already_untested=[])
         # The token's own sentence is not tested, as any token is a surprise without it.
-        return self._testable(earlier, already_untested=own_sentence)
+        return self._testable(earlier_spans, already_untested=own_sentence_spans)
 
     def _sentences(self) -> tuple[list[Cause], list[Cause]]:
         """Split what precedes the token into the earlier sentences and the token's own sentence.
@@ -146,15 +163,15 @@ class _Ablation:
         sources = self._sources()
         spans = [span for source in sources for span in self._split(source, SENTENCE)]
         own_start = self._own_sentence_start(text_before=sources["text"])
-        own_sentence = [span for span in spans if span.source == "text" and span.start >= own_start]
-        earlier = spans[: len(spans) - len(own_sentence)]
-        return earlier, own_sentence
+        own_spans = [span for span in spans if span.source == "text" and span.start >= own_start]
+        earlier_spans = spans[: len(spans) - len(own_spans)]
+        return earlier_spans, own_spans
 
     def _own_sentence_start(self, text_before: str) -> int:
         """Return the character offset at which the token's own sentence starts."""
         # `SENTENCE` needs a non-space character. The "x" lets a whitespace token start a sentence.
         text_through_token = text_before + self.token_text + "x"
-        window_start = self.text.offsets[self._first_visible]
+        window_start = self.text.offsets[self._window.first_text_index]
         token_start = len(text_before)
         sentences = SENTENCE.finditer(text_through_token, pos=window_start)
         return max((each.start() for each in sentences if each.start() <= token_start), default=0)
@@ -171,13 +188,9 @@ class _Ablation:
     ) -> tuple[list[Cause], list[Cause]]:
         """Return the spans to test and the untested ones, and note why any cannot be tested.
 
-        Only the `MAX_PASSES` spans nearest to the token are tested. None is tested if leaving one
-        out would leave the model nothing to predict the token from.
+        Only the `MAX_PASSES` spans nearest to the token are tested.
         """
-        # Leaving a span out leaves nothing only if it holds every earlier token. So it is enough to
-        # check the first span, and the second in case no token starts within the first.
-        would_leave_nothing = not self.text.start_ids and any(map(self._leaves_nothing, spans[:2]))
-        if would_leave_nothing:
+        if self._removal_could_empty_input(spans):
             self.notes.append("With no start token, nothing would be left before this token.")
             return [], spans + already_untested
         if len(spans) > MAX_PASSES:
@@ -185,8 +198,16 @@ class _Ablation:
         farther, nearest = spans[:-MAX_PASSES], spans[-MAX_PASSES:]
         return nearest, farther + already_untested
 
-    def _leaves_nothing(self, span: Cause) -> bool:
-        """Tell whether only the token itself would be left without this span."""
+    def _removal_could_empty_input(self, spans: list[Cause]) -> bool:
+        """Tell whether removing one of these spans would leave no token to predict from."""
+        if self.text.start_ids:  # the start token is never removed
+            return False
+        # A token belongs to the span in which it starts. So only the first span can hold all the
+        # earlier tokens, or the second if no token starts in the first.
+        return any(map(self._holds_all_earlier_tokens, spans[:2]))
+
+    def _holds_all_earlier_tokens(self, span: Cause) -> bool:
+        """Tell whether only the explained token would remain without this span."""
         return len(self._ids_without(span)) == 1
 
     def _split(
@@ -194,7 +215,7 @@ class _Ablation:
     ) -> list[Cause]:
         """Return a span for each match in the part of a source that the model reads."""
         text = self._sources()[source]
-        visible_start = self.text.offsets[self._first_visible] if source == "text" else 0
+        visible_start = self.text.offsets[self._window.first_text_index] if source == "text" else 0
         matches = pattern.finditer(
             text, max(start, visible_start), len(text) if end is None else end
         )
@@ -208,8 +229,8 @@ class _Ablation:
     def _ids_without(self, span: Cause | None) -> tuple[int, ...]:
         """Return the ids up to and including the token, without those of the span."""
         text = self.text
-        context_ids = self._context_ids
-        indices = list(range(self._first_visible, self._index))
+        context_ids = self._window.context_ids
+        indices = list(range(self._window.first_text_index, self._index))
         if span and span.source == "text":
             # Whole tokens go, so that the others stay as they were written or sampled.
             indices = [n for n in indices if not span.start <= text.offsets[n] < span.end]

@@ -72,15 +72,11 @@ def leads(
 def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[str]:
     """Return the few words that greedy decoding writes after each fork.
 
-    A fork is a pair of a token's index in the text, and the id of another token to put in its
-    place. The forks share their forward passes, and the prefix that the text's job has read
-    already.
+    A fork is (a token's index in the text, the id of a token to put in its place). The forks are
+    decoded in one batch, and reuse the text's cached prefix.
     """
     job = text.job
-    prompts = [
-        tuple(text.truncate_for(NEW_TOKENS, [*text.ids_before(index), guess_id]))
-        for index, guess_id in forks
-    ]
+    prompts = [_fork_prompt(text, index, guess_id) for index, guess_id in forks]
     # A stream is None if its guess is an end token, which nothing follows.
     streams = [_submit_greedy(job, prompt) for prompt in prompts]
     endings = [
@@ -89,6 +85,12 @@ def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[
     ]
     job.cancel.check()  # a cancelled generation ends without an error, so raise `Stopped` here
     return endings
+
+
+def _fork_prompt(text: PreparedText, index: int, guess_id: int) -> tuple[int, ...]:
+    """Return the ids before `index` and then the guess, leaving room for `NEW_TOKENS` more."""
+    ids = [*text.ids_before(index), guess_id]
+    return tuple(text.truncate_for(new_tokens=NEW_TOKENS, ids=ids))
 
 
 def _submit_greedy(job: Job, prompt: tuple[int, ...]) -> Stream | None:

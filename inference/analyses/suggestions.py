@@ -112,10 +112,8 @@ def _best_first(edits: list[Edit]) -> list[Edit]:
 
 
 def _sentences(text: PreparedText) -> list[range]:
-    """Return the token indices of each sentence.
-
-    A long sentence is cut further, so that any two take at most half of the window.
-    """
+    """Return the token indices of each sentence, cutting a long sentence into several ranges."""
+    # An edit is scored on its sentence and the next, and the two must fit in half of the window.
     max_sentence_tokens = text.settings.window // 4
     sentence_ends = {
         bisect_left(text.offsets, match.end()) for match in SENTENCE.finditer(text.text)
