@@ -44,12 +44,13 @@ def _context_text(scores: TextResult) -> str:
 
 
 def _quote(text: str, compared_with: str | None = None) -> str:
-    """Quote a text, cutting a long one to where it differs from `compared_with`, or to its end."""
-    first_difference = (
-        len(text) if compared_with is None else common_prefix_length(text, compared_with)
-    )
-    # Start a little before the difference, but early enough to fill the quote.
-    start = min(first_difference - LONGEST_QUOTE // 4, len(text) - LONGEST_QUOTE)
+    """Put a text in quotation marks, showing only an excerpt if it is long.
+
+    The excerpt is the text's end, or the part where it first differs from `compared_with`.
+    """
+    focus = len(text) if compared_with is None else common_prefix_length(text, compared_with)
+    # Start a little before the focus, but early enough to fill the quote.
+    start = min(focus - LONGEST_QUOTE // 4, len(text) - LONGEST_QUOTE)
     start = max(start, 0)
     excerpt = text[start : start + LONGEST_QUOTE].replace("\n", "↵")
     if len(excerpt) == len(text):

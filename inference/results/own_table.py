@@ -1,7 +1,7 @@
 """The user's own rows and column names, with a few measures added."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inference.errors import InputError
@@ -22,7 +22,7 @@ class _ColumnSet(NamedTuple):
     """
 
     model: ModelIdentity
-    scored_column: str | None  # the version's name, or None if each row has only one text
+    version: str | None  # its column's name, or None if each row has only one text
 
 
 class _InputPlace(NamedTuple):
@@ -47,6 +47,53 @@ class _JoinedRow(NamedTuple):
     measures: dict[_ColumnSet, Row]
 
 
+class _JoinedResults:
+    """Joins into one row the results of several models, or text versions, for the same input."""
+
+    def __init__(self) -> None:
+        self.row_by_key: dict[_RowKey, _JoinedRow] = {}
+        self.column_sets: dict[_ColumnSet, None] = {}  # an ordered set
+        # How often each input row has been seen, so that identical rows stay separate.
+        self._occurrences: Counter[tuple[_ColumnSet, _InputPlace]] = Counter()
+
+    def add(self, result: Result, rows: Iterable[tuple[list[Any], Row]]) -> None:
+        """Store a result's rows, each given as (the input's cells, the measures).
+
+        Each model gets its own set of measure columns for each version of the text.
+        """
+        origin = result.origin
+        column_set = _ColumnSet(ModelIdentity.of(result), origin.version)
+        self.column_sets[column_set] = None  # add it to the ordered set
+        for cells, measures in rows:
+            word_number = measures.get("word_number")
+            hashable_cells = repr(cells)
+            input_place = _InputPlace(origin.file, origin.row_number, hashable_cells, word_number)
+            # Identical input rows must stay separate, so number the repeats in each column set.
+            self._occurrences[column_set, input_place] += 1
+            occurrence = self._occurrences[column_set, input_place]
+            key = _RowKey(input_place, measures.get("word"), occurrence)
+            joined_row = self.row_by_key.setdefault(key, _JoinedRow(cells, {}))
+            joined_row.measures[column_set] = measures
+
+    def column_suffixes(self) -> dict[_ColumnSet, str]:
+        """Return the suffix that tells each set of measure columns from the others.
+
+        A suffix names the text's version, the model or both: "active", "gpt2" or "active_gpt2".
+        """
+        labels = labels_of(column_set.model for column_set in self.column_sets)
+        has_several_models = len(labels) > 1
+        suffixes = {}
+        for column_set in self.column_sets:
+            model_label = labels[column_set.model]
+            if not column_set.version:  # each row has only one text
+                suffixes[column_set] = model_label
+            elif has_several_models:
+                suffixes[column_set] = "_".join(filter(None, [column_set.version, model_label]))
+            else:
+                suffixes[column_set] = column_set.version
+        return suffixes
+
+
 def parse_measures(measures: str | Sequence[str]) -> list[str]:
     """Split measures that are separated by commas or spaces into their names, each once."""
     text = measures if isinstance(measures, str) else ",".join(measures)
@@ -67,42 +114,28 @@ class OwnTable:
         self._input_columns = layout.input_columns or ["text"]
         all_inputs_use_semicolons = set(layout.delimiters) == {";"}
         self._delimiter = ";" if all_inputs_use_semicolons else ","
-        # `add` fills these, for a table whose results stand side by side.
-        self._joined_row_by_key: dict[_RowKey, _JoinedRow] = {}
-        self._column_sets: dict[_ColumnSet, None] = {}  # an ordered set
-        # It numbers identical input rows, so that they stay separate.
-        self._occurrences: Counter[tuple[_ColumnSet, _InputPlace]] = Counter()
+        self._joined = _JoinedResults()
 
     def row_by_row(self) -> Table:
-        """Return the table for results that do not share rows, so each is written as it comes."""
+        """Return a table that gives each result its own rows, so results can be streamed out."""
 
         def rows_of(result: Result) -> Iterator[list[Any]]:
             return ([*cells, *measures.values()] for cells, measures in self._rows(result))
 
         # A repeated text is scored once. Record which columns come from the input, so that the
         # writer can fill them from each repeat's own row.
-        input_name_by_index: dict[int, str | None] = dict(enumerate(self._input_columns))
+        input_name_by_index = dict(enumerate(self._input_columns))
+        row_number_index = None
         if "row_number" in self._added_columns:
             row_number_index = len(self._input_columns) + self._added_columns.index("row_number")
-            input_name_by_index[row_number_index] = None  # the input has no column for it
         table = self._table(self._added_columns, rows_of)
-        return table._replace(input_name_by_index=input_name_by_index)
+        return table._replace(
+            input_name_by_index=input_name_by_index, row_number_index=row_number_index
+        )
 
     def add(self, result: Result) -> None:
-        """Store a result's measures for `side_by_side`, under the input row they belong to."""
-        origin = result.origin
-        column_set = _ColumnSet(model=ModelIdentity.of(result), scored_column=origin.version)
-        self._column_sets[column_set] = None  # add it to the ordered set
-        for cells, measures in self._rows(result):
-            word_number = measures.get("word_number")
-            hashable_cells = repr(cells)
-            input_place = _InputPlace(origin.file, origin.row_number, hashable_cells, word_number)
-            # Identical input rows must stay separate, so number the repeats in each column set.
-            self._occurrences[column_set, input_place] += 1
-            occurrence = self._occurrences[column_set, input_place]
-            key = _RowKey(input_place, measures.get("word"), occurrence)
-            joined_row = self._joined_row_by_key.setdefault(key, _JoinedRow(cells, {}))
-            joined_row.measures[column_set] = measures
+        """Store a result's measures under their input row, for `side_by_side` to return later."""
+        self._joined.add(result, self._rows(result))
 
     def side_by_side(self) -> tuple[Table, list[list[Any]]]:
         """Return the table of all the results given to `add`, and its rows.
@@ -115,16 +148,16 @@ class OwnTable:
             if name in MODEL_INDEPENDENT:
                 columns.append((name, None))
             else:
-                columns += [(name, column_set) for column_set in self._column_sets]
+                columns += [(name, column_set) for column_set in self._joined.column_sets]
         rows = []
-        for cells, measures_by_set in self._joined_row_by_key.values():
+        for cells, measures_by_set in self._joined.row_by_key.values():
             any_set = next(iter(measures_by_set))  # it fills the shared columns
             row = list(cells)
             for name, column_set in columns:
                 measures = measures_by_set.get(column_set or any_set, {})
                 row.append(measures.get(name))
             rows.append(row)
-        suffixes = self._column_suffixes()
+        suffixes = self._joined.column_suffixes()
         names = [
             f"{name}_{suffixes[column_set]}" if column_set else name for name, column_set in columns
         ]
@@ -132,25 +165,10 @@ class OwnTable:
         table = self._table(names, rows_of=lambda row: [row])
         return table, rows
 
-    def _column_suffixes(self) -> dict[_ColumnSet, str]:
-        """Return the suffix that tells each set of measure columns from the others.
-
-        For the input column "active" and the model gpt2, it is "active_gpt2". If each row has only
-        one text, it is "gpt2". Otherwise, if there is only one model, it is "active".
-        """
-        labels = labels_of(column_set.model for column_set in self._column_sets)
-        suffixes = {}
-        for column_set in self._column_sets:
-            parts = [column_set.scored_column]
-            if len(labels) > 1 or not column_set.scored_column:
-                parts.append(labels[column_set.model])
-            suffixes[column_set] = "_".join(filter(None, parts))
-        return suffixes
-
     def row_numbers(self, results: Sequence[Result]) -> list[int | None]:
         """Return, for each output row, the number of the input row that it came from."""
-        if self._joined_row_by_key:  # `add` has merged these results into shared rows
-            return [key.input_place.row_number for key in self._joined_row_by_key]
+        if self._joined.row_by_key:  # `add` has merged these results into shared rows
+            return [key.input_place.row_number for key in self._joined.row_by_key]
         return [result.origin.row_number for result in results for _ in self._rows(result)]
 
     def _table(self, added_columns: Sequence[str], rows_of: Callable[[Any], Rows]) -> Table:
@@ -195,7 +213,8 @@ def _columns_to_add(layout: ExportLayout, measures: str | Sequence[str], unit: s
 def _default_measures(layout: ExportLayout, unit: str) -> list[str]:
     """Return the measures to add when the user names none."""
     result_class = layout.kind
-    # A row's context may be its text's earlier words, earlier rows, or one of its own cells.
+    # A first token's entropy and rank are worth a column only if each row has its own context.
+    # When each row is a word, its own context is the words before it.
     rows_have_own_context = unit == "word" or layout.has_continuations
     names = list(result_class.usual_measures(rows_have_own_context))
     if layout.has_ifd and "ifd" in result_class.MEASURES[unit]:

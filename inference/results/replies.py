@@ -64,8 +64,9 @@ def _moved_tokens(
 ) -> Iterator[Token]:
     """Yield a reply's tokens with their offsets moved by `shift` into the new `text`.
 
-    The tokens are trimmed or extended to cover exactly `text[first_token_start:]`. That part holds
-    a line break, unless this is the first reply, and then the reply without its outer whitespace.
+    The tokens are trimmed or extended to cover exactly `text[first_token_start:]`. Whitespace
+    around the reply is dropped. In every reply but the first, the first token also takes the line
+    break that comes before the reply.
     """
     start = first_token_start
     for token in tokens:

@@ -173,12 +173,16 @@ class Result(Record):
         file_column, number_column, *other_columns = result_columns
         carried_columns = prefix_clashing(result_columns, carried, "input_")
         columns = [file_column, number_column, *carried_columns, *other_columns]
-        # Record which columns come from the input, as {index in this table: name in the input}.
-        # The row number comes from the input too, but is not one of its named columns.
-        input_name_by_index: dict[int, str | None] = {columns.index(number_column): None}
-        for column, input_name in zip(carried_columns, carried, strict=True):
-            input_name_by_index[columns.index(column)] = input_name
-        return Table(columns, rows_of, input_name_by_index=input_name_by_index)
+        input_name_by_index = {
+            columns.index(column): input_name
+            for column, input_name in zip(carried_columns, carried, strict=True)
+        }
+        return Table(
+            columns,
+            rows_of,
+            input_name_by_index=input_name_by_index,
+            row_number_index=columns.index(number_column),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -181,10 +181,11 @@ class Scores(TextResult):
         return rows
 
     def _text_measures(self) -> Row:
-        # A hosted reply with no total lacks some tokens' numbers, so sums over the rest would
-        # mislead.
-        lacks_numbers = self.settings.is_hosted and self.summary.bits is None
-        token_measures = {} if lacks_numbers else measure_tokens(self.tokens)
+        """Return the measures of the whole text, as one row."""
+        # If a host left out some log-probabilities, `bits` is None. Sums over the remaining tokens
+        # would mislead.
+        lacks_logprobs = self.settings.is_hosted and self.summary.bits is None
+        token_measures = {} if lacks_logprobs else measure_tokens(self.tokens)
         return {
             "surprisal": word_surprisal(self),
             **token_measures,

@@ -34,9 +34,9 @@ class Table(NamedTuple):
     rows_of: Callable[[Any], Rows]  # it takes a result
     is_users_own: bool = False
     delimiter: str = ","
-    # The columns that are copied from the input, by index. Each has the input's name for it, or
-    # None for the row number.
-    input_name_by_index: Mapping[int, str | None] = {}
+    # The columns that are copied from the input, as {index in this table: name in the input}.
+    input_name_by_index: Mapping[int, str] = {}
+    row_number_index: int | None = None  # of the column that holds the input's row number
 
     def head(self) -> str:
         """Return the CSV's header line."""
@@ -57,10 +57,7 @@ class Table(NamedTuple):
         as that is much faster for a large table.
         """
         rows_by_result = [self._formatted_rows(result) for result in results]
-        copied_columns = {
-            column_index: self._formatted_column(repeats.rows, name)
-            for column_index, name in self.input_name_by_index.items()
-        }
+        copied_columns = self._copied_columns(repeats.rows)
         for start in range(0, len(repeats.result_indices), ROWS_AT_ONCE):
             result_indices = repeats.result_indices[start : start + ROWS_AT_ONCE]
             rows_by_input = [rows_by_result[result_index] for result_index in result_indices]
@@ -81,12 +78,18 @@ class Table(NamedTuple):
     def _formatted_rows(self, result: object) -> list[list[str]]:
         return [list(map(self._formatted_cell, row)) for row in self.rows_of(result)]
 
-    def _formatted_column(self, rows: InMemoryRows, name: str | None) -> list[str]:
-        """Format the input's column `name` as CSV cells, or with None, the row numbers.
+    def _copied_columns(self, input_rows: InMemoryRows) -> dict[int, list[str]]:
+        """Return the CSV cells of each column that comes from the input, by the column's index."""
+        columns = {
+            index: self._formatted_column(input_rows.cells[name])
+            for index, name in self.input_name_by_index.items()
+        }
+        if self.row_number_index is not None:
+            columns[self.row_number_index] = self._formatted_column(input_rows.row_numbers)
+        return columns
 
-        Most cells repeat, so each distinct object is formatted once.
-        """
-        cells = rows.row_numbers if name is None else rows.cells[name]
+    def _formatted_column(self, cells: Sequence[object]) -> list[str]:
+        """Format a column for the CSV. Most cells repeat, so each object is formatted only once."""
         object_ids = list(map(id, cells))
         distinct = dict(zip(object_ids, cells, strict=True))
         formatted = {object_id: self._formatted_cell(cell) for object_id, cell in distinct.items()}
