@@ -16,13 +16,14 @@ from components.runs import Payload, Runs, ViewFields, Views, views_of
 from components.scales import SURPRISAL
 from inference.analysis import Progress
 from inference.generation import ReplyStart, converse
+from inference.limits import Limits
 from inference.serving.result_store import StoredResults
 from inference.serving.run import Run, Service
 from inference.settings import Sampling
 from inference.text.messages import check_messages
 
 SECONDS_PER_VIEW = 0.12
-LABELS = {
+SAMPLING_LABELS = {
     "temperature": "Temperature",
     "max_new_tokens": "Length",
     "top_p": "Top-p",
@@ -37,43 +38,14 @@ LABELS = {
 
 def build(service: Service) -> Runs:
     """Build the tab, and return its runs."""
-
-    def render_markdown(texts: list[str]) -> list[str]:
-        """Render the replies of a saved chat as HTML, as a file's own markup cannot be trusted."""
-        max_characters = service.limits.limit_characters or math.inf
-        # An empty text counts as 1, so that endless empty ones reach the limit too.
-        running_totals = accumulate(len(text) or 1 for text in texts)
-        # Past the limit a saved chat still opens whole, but as plain text.
-        return [
-            to_html(text) if total <= max_characters else as_typed(text)
-            for text, total in zip(texts, running_totals, strict=True)
-        ]
-
     with gr.Row():
         with gr.Column(scale=15, min_width=320):
-            chat = widgets.widget(
-                "chat/chat.js",
-                openers=OPENERS,
-                steered=PREFILLED_REPLY_EXAMPLE,
-                settings=["system_prompt", *LABELS],
-                system_prompt=SYSTEM_PROMPTS["Helpful"],
-                defaults=defaults_of(Sampling, LABELS, service.limits),
-                scale_of_surprisal=asdict(SURPRISAL),
-                scale_of_reply=assets.reply_scale(),
-                example=stored_example.read(),
-                server_functions=[render_markdown],
-            )
+            chat = _build_chat_widget(service.limits)
         with gr.Column(scale=5, min_width=280):
-            system_prompt = text_box(
-                "System prompt",
-                "setting-system_prompt",
-                SYSTEM_PROMPTS["Helpful"],
-                rows=3,
-                placeholder="Instructions that the model reads before the conversation.",
-            )
-            widgets.widget("chat/presets.js", texts=SYSTEM_PROMPTS, box=system_prompt.elem_id)
+            _build_system_prompt_box()
             # Top-k and the settings after it go in a collapsed section.
-            controls = Controls(Sampling, LABELS, service.limits, folds={"top_k": "More sampling"})
+            folds = {"top_k": "More sampling"}
+            controls = Controls(Sampling, SAMPLING_LABELS, service.limits, folds=folds)
 
     def work(run: Run, payload: Payload, _: StoredResults) -> Views:
         """Write a reply to the messages, with a view of its new tokens every so often."""
@@ -90,6 +62,48 @@ def build(service: Service) -> Runs:
         return {}
 
     return Runs(service, "chat", chat, work)
+
+
+def _build_chat_widget(limits: Limits) -> gr.HTML:
+    """Build the widget that shows the conversation and sends the visitor's messages."""
+
+    def render_markdown(texts: list[str]) -> list[str]:
+        """Render the replies of a saved chat as HTML, as a file's own markup cannot be trusted."""
+        max_characters = limits.limit_characters or math.inf
+        # An empty text counts as 1, so that endless empty ones reach the limit too.
+        running_totals = accumulate(len(text) or 1 for text in texts)
+        # Past the limit a saved chat still opens whole, but as plain text.
+        return [
+            to_html(text) if total <= max_characters else as_typed(text)
+            for text, total in zip(texts, running_totals, strict=True)
+        ]
+
+    setting_names = ["system_prompt", *SAMPLING_LABELS]
+    return widgets.widget(
+        "chat/chat.js",
+        openers=OPENERS,
+        steered=PREFILLED_REPLY_EXAMPLE,
+        settings=setting_names,
+        system_prompt=SYSTEM_PROMPTS["Helpful"],
+        defaults=defaults_of(Sampling, SAMPLING_LABELS, limits),
+        # Colour scales: surprisal for the stored example, and probability for a reply's tokens.
+        scale_of_surprisal=asdict(SURPRISAL),
+        scale_of_reply=assets.reply_scale(),
+        example=stored_example.read(),
+        server_functions=[render_markdown],
+    )
+
+
+def _build_system_prompt_box() -> None:
+    """Build the system prompt's text box, and the presets that fill it in."""
+    box = text_box(
+        "System prompt",
+        "setting-system_prompt",
+        SYSTEM_PROMPTS["Helpful"],
+        rows=3,
+        placeholder="Instructions that the model reads before the conversation.",
+    )
+    widgets.widget("chat/presets.js", texts=SYSTEM_PROMPTS, box=box.elem_id)
 
 
 class _Reply:

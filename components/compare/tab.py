@@ -9,6 +9,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gradio as gr
+
 from components import assets, serialize, widgets
 from components.controls import parse_input
 from components.examples import COMPARISONS
@@ -42,23 +44,13 @@ class Outcome(NamedTuple):
 
 def build(service: Service) -> Runs:
     """Build the tab, and return its runs."""
-    # Each example names the kind of pair of models that it needs.
-    model_pairs = {"any": service.pool.names[:2], "related": _related_pair(service.pool)}
-    widget = widgets.widget(
-        "compare/compare.js",
-        models=service.pool.names,
-        pairs={kind: pair for kind, pair in model_pairs.items() if len(pair) == 2},
-        examples=COMPARISONS,
-        joiner_help=JOINER.metadata["help"],
-        live=not is_zero_gpu(),
-        scales=assets.comparison_scales(),
-    )
+    widget = _build_widget(service.pool)
 
     def work(run: Run, payload: Payload, results: StoredResults) -> Views:
         """Score and compare the two sides, and store the result for export."""
         a, b = payload["sides"]
-        check_not_empty(a["text"])
-        if "hosted" in a:
+        check_not_empty(a["text"])  # both sides have the same text
+        if "hosted" in a:  # only side A can be a hosted model's saved answer
             hosted = _hosted_scores(a["hosted"], service.limits)
             result, why_no_kl = yield from views_of(_compare_with_hosted(run, hosted, b))
         else:
@@ -67,6 +59,23 @@ def build(service: Service) -> Runs:
         return {**serialize.comparison(result, why_no_kl), "notes": result.all_notes}
 
     return Runs(service, "compare", widget, work)
+
+
+def _build_widget(pool: ModelPool) -> gr.HTML:
+    """Build the widget that takes the text and the two sides, and draws their comparison."""
+    # Each example names the kind of pair of models that it needs.
+    model_pairs = {"any": pool.names[:2], "related": _related_pair(pool)}
+    # On ZeroGPU, a shared link waits for a click, since scoring spends the visitor's quota.
+    scores_links_at_once = not is_zero_gpu()
+    return widgets.widget(
+        "compare/compare.js",
+        models=pool.names,
+        pairs={kind: pair for kind, pair in model_pairs.items() if len(pair) == 2},
+        examples=COMPARISONS,
+        joiner_help=JOINER.metadata["help"],
+        live=scores_links_at_once,
+        scales=assets.comparison_scales(),
+    )
 
 
 def _compare_local(run: Run, a: Payload, b: Payload) -> Analysis[Any, Outcome]:

@@ -96,17 +96,7 @@ def build(service: Service) -> Runs:
         reading=list(PARSING_LABELS),
         scoring=list(SURPRISE_LABELS),
     )
-    defaults = {
-        **defaults_of(ChoiceOptions, PARSING_LABELS, limits, "files"),
-        "files-context": (LABELS["context"], ""),
-        **defaults_of(SuiteScoreOptions, SCORING_LABELS, limits, "files"),
-    }
-    with widgets.folded("Reading and scoring", defaults):
-        with gr.Row():
-            parsing_controls = Controls(ChoiceOptions, PARSING_LABELS, limits, "files")
-        text_box(LABELS["context"], "files-context", help="Read before each text, but not scored.")
-        with gr.Row():
-            scoring_controls = Controls(SuiteScoreOptions, SCORING_LABELS, limits, "files")
+    parsing_controls, scoring_controls = _build_settings_section(limits)
 
     def work(run: Run, payload: Payload, results: StoredResults) -> Views:
         """Report how the files are read, and score them if the payload names a model.
@@ -152,6 +142,27 @@ def build(service: Service) -> Runs:
         return (yield from listing.views(analyses))
 
     return Runs(service, "files", widget, work, LABELS)
+
+
+def _build_settings_section(
+    limits: Limits,
+) -> tuple[Controls[ChoiceOptions], Controls[SuiteScoreOptions]]:
+    """Build the collapsed "Reading and scoring" section. Return its parsing and scoring inputs."""
+    id_prefix = "files"
+    context_id = f"{id_prefix}-context"
+    # {input's id: (label, default)}, so that the section's button can name the changed settings.
+    defaults = {
+        **defaults_of(ChoiceOptions, PARSING_LABELS, limits, id_prefix),
+        context_id: (LABELS["context"], ""),
+        **defaults_of(SuiteScoreOptions, SCORING_LABELS, limits, id_prefix),
+    }
+    with widgets.folded("Reading and scoring", defaults):
+        with gr.Row():
+            parsing_controls = Controls(ChoiceOptions, PARSING_LABELS, limits, id_prefix)
+        text_box(LABELS["context"], context_id, help="Read before each text, but not scored.")
+        with gr.Row():
+            scoring_controls = Controls(SuiteScoreOptions, SCORING_LABELS, limits, id_prefix)
+    return parsing_controls, scoring_controls
 
 
 def _detect_kind(files: list[File], file_settings: Mapping[str, Any], limits: Limits) -> str:
@@ -265,21 +276,30 @@ def _problem(error: InputError) -> str:
 
 
 def _reading_button(candidate: Candidate) -> ViewFields:
-    """Describe the button for one reading: its label, a sample text, and the options it sets."""
+    """Describe the button for one way to read a file: its label, a sample text, and its options."""
     options = candidate.options
-    parsing = {name: as_typed(value) for name, value in options.items() if name in PARSING_LABELS}
-    picker = {name: value for name, value in options.items() if name in PICKER_LABELS}
-    phrases = [
-        f"{LABELS[name]}: {_in_words(value)}"
-        for name, value in (picker | parsing).items()
-        if (name, value) != ("each_alone", False)  # mention `each_alone` only when it is on
-    ]
-    return {
-        "label": " · ".join(phrases),
-        "text": candidate.first_text,
-        "settings": parsing,
-        "choices": picker,
+    # A click writes these into the inputs under "Reading and scoring", so they are sent as text.
+    parsing_options = {
+        name: as_typed(value) for name, value in options.items() if name in PARSING_LABELS
     }
+    column_picker_options = {
+        name: value for name, value in options.items() if name in PICKER_LABELS
+    }
+    return {
+        "label": _button_label(column_picker_options | parsing_options),
+        "text": candidate.first_text,
+        "settings": parsing_options,
+        "choices": column_picker_options,
+    }
+
+
+def _button_label(options: Mapping[str, object]) -> str:
+    """Write options as a label: {"good": "a", "bad": "b"} -> "Good column: a · Bad column: b"."""
+    return " · ".join(
+        f"{LABELS[name]}: {_in_words(value)}"
+        for name, value in options.items()
+        if (name, value) != ("each_alone", False)  # mention `each_alone` only when it is on
+    )
 
 
 def _in_words(value: object) -> str:
