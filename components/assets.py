@@ -12,7 +12,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from components.scales import CHANGE, KL, LENS, REPLY, scales_for
+from components.scales import CHANGE, KL, LENS_SCALE, REPLY, scales_for
 
 FOLDER = Path(__file__).parent
 SCRIPTS = frozenset(path.relative_to(FOLDER).as_posix() for path in FOLDER.glob("*/*.js"))
@@ -88,7 +88,7 @@ def reply_scale() -> dict[str, Any]:
 
 def lens_scale() -> dict[str, Any]:
     """Return the colour scale for ranks in the logit lens, as a widget's prop."""
-    return asdict(LENS)
+    return asdict(LENS_SCALE)
 
 
 def comparison_scales() -> dict[str, Any]:

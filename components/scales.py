@@ -126,7 +126,7 @@ REPLY = Scale(
     unit="%",
 )
 HOSTED_SCALES = (REPLY, *(scale for scale in SCALES if scale.key != REPLY.key))
-LENS = Scale(
+LENS_SCALE = Scale(
     "rank",
     "Rank",
     "A cell shows a layer's top guess. Its colour is the rank that the layer gives the real token.",

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 from components import assets
 from components.plots.style import BLUE, Figure, axis, figure, shorten_and_escape
-from components.scales import LENS
+from components.scales import LENS_SCALE
 from inference.analyses.lens import Lens
 from inference.results.tokens import Token
 
+# The grid's height, in pixels.
+HEIGHT_WITHOUT_ROWS = 160
+ROW_HEIGHT = 16
+
 
 def grid(lens: Lens) -> Figure:
-    """Draw each layer's top guess for each token, coloured by the rank of the real one."""
+    """Draw each layer's top guess for each token, coloured by the real token's rank."""
     rows = [layer.tokens for layer in lens.layers]
-    colours = [assets.shade_colours()[shade] for shade in LENS.shades]
-    # Each colour is listed at both ends of its range, so that Plotly does not blend them.
-    colour_stops = []
-    for index, colour in enumerate(colours):
-        colour_stops += [[index / len(colours), colour], [(index + 1) / len(colours), colour]]
+    colours = [assets.shade_colours()[shade] for shade in LENS_SCALE.shades]
     cells = {
         "type": "heatmap",
         "y": list(range(1, len(rows) + 1)),
@@ -29,13 +29,13 @@ def grid(lens: Lens) -> Figure:
         # Band n, a whole number, then falls in the middle of colour n.
         "zmin": -0.5,
         "zmax": len(colours) - 0.5,
-        "colorscale": colour_stops,
-        "colorbar": {"title": {"text": "rank"}, **_ticks(LENS.labels)},
+        "colorscale": _discrete_colourscale(colours),
+        "colorbar": {"title": {"text": "rank"}, **_ticks(LENS_SCALE.labels)},
     }
     x_axis = axis("", showgrid=False, **_ticks([token.text for token in rows[0]]))
-    size = {"height": 160 + 16 * len(rows)}
+    height = HEIGHT_WITHOUT_ROWS + ROW_HEIGHT * len(rows)
     return figure(
-        "Each layer's guess", lens.model, [cells], xaxis=x_axis, yaxis=axis("layer"), **size
+        "Each layer's guess", lens.model, [cells], xaxis=x_axis, yaxis=axis("layer"), height=height
     )
 
 
@@ -64,8 +64,18 @@ def ranks(lens: Lens, index: int) -> Figure:
     return figure(title, lens.model, [line], xaxis=axis("layer"), yaxis=y_axis, hovermode="x")
 
 
+def _discrete_colourscale(colours: Sequence[str]) -> list[list[float | str]]:
+    """Return a Plotly colour scale that gives each colour an equal part of the range 0 to 1."""
+    # Each colour is listed at both ends of its part, so that Plotly does not blend the colours.
+    stops: list[list[float | str]] = []
+    for index, colour in enumerate(colours):
+        stops.append([index / len(colours), colour])
+        stops.append([(index + 1) / len(colours), colour])
+    return stops
+
+
 def _rank_band(token: Token) -> int | None:
-    return LENS.band_of(token.rank) if token.rank else None
+    return LENS_SCALE.band_of(token.rank) if token.rank else None
 
 
 def _top_guess(token: Token) -> str:

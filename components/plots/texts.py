@@ -22,7 +22,7 @@ from inference.results.scores import Scores
 MAX_BARS = 120  # a longer text is drawn as a line
 MAX_LABELS = 24
 MAX_POINTS = 1500
-MEAN_POINTS = 60
+MEAN_LINE_POINTS = 60
 NO_ENTROPY = "Not known: the model's server<br>gives only the likeliest tokens."
 
 
@@ -31,6 +31,11 @@ class Point(NamedTuple):
     text: str
     value: float
     entropy: float | None = None
+
+    @property
+    def x(self) -> int:
+        """The point's place on the x axis, which counts from 1."""
+        return self.position + 1
 
 
 def surprisal(scores: Scores, unit: str) -> Figure:
@@ -126,7 +131,7 @@ def _as_bars(title: str, source: str, points: Sequence[Point], y_unit: str) -> F
     bars_per_label = max(math.ceil(len(points) / MAX_LABELS), 1)
     labelled = points[::bars_per_label]
     ticks = {
-        "tickvals": [point.position + 1 for point in labelled],
+        "tickvals": [point.x for point in labelled],
         "ticktext": [shorten_and_escape(point.text.strip(" "), longest=9) for point in labelled],
     }
     colours = [BLUE if point.value < 0 else ORANGE for point in points]
@@ -137,32 +142,11 @@ def _as_bars(title: str, source: str, points: Sequence[Point], y_unit: str) -> F
 
 
 def _as_lines(title: str, source: str, points: Sequence[Point], x_unit: str, y_unit: str) -> Figure:
-    """Cut a text into stretches, and draw a line through their peaks and one through the means."""
-    peak_parts = _stretches(points, MAX_POINTS)
-    peaks = [max(part, key=lambda point: abs(point.value)) for part in peak_parts]
-    spans_per_peak = len(peak_parts[0])
-    name = "each" if spans_per_peak == 1 else f"the highest of {spans_per_peak}"
-    line = {"type": "scatter", "mode": "lines"}
-    peak_line = {
-        **line,
-        **_trace(peaks, y_unit),
-        "name": name,
-        "line": {"color": ORANGE, "width": 1},
-        "opacity": 0.6,
-    }
-    mean_parts = _stretches(points, MEAN_POINTS)
-    mean_line = {
-        **line,
-        "name": f"the mean of {len(mean_parts[0])}",
-        "x": [fmean(point.position + 1 for point in part) for part in mean_parts],
-        "y": [round(fmean(point.value for point in part), 6) for part in mean_parts],
-        "line": {"color": BLUE, "width": 3},
-        "hoverinfo": "skip",
-    }
+    """Draw a long text's values as two lines: their local peaks, and their local means."""
     return figure(
         title,
         source,
-        [peak_line, mean_line],
+        [_peak_line(points, y_unit), _mean_line(points)],
         xaxis=axis(x_unit, showgrid=False),
         yaxis=axis(y_unit, rangemode="tozero", fixedrange=True),
         hovermode="x",
@@ -170,16 +154,47 @@ def _as_lines(title: str, source: str, points: Sequence[Point], x_unit: str, y_u
     )
 
 
-def _stretches(points: Sequence[Point], most: int) -> list[Sequence[Point]]:
-    """Cut the points into at most `most` runs of equal length. The last may be shorter."""
-    size = math.ceil(len(points) / most)
+def _peak_line(points: Sequence[Point], y_unit: str) -> dict[str, Any]:
+    """Cut the points into bins, and return a line through each bin's value furthest from 0."""
+    bins = _bins(points, max_bins=MAX_POINTS)
+    peaks = [max(bin_points, key=lambda point: abs(point.value)) for bin_points in bins]
+    bin_size = len(bins[0])
+    legend_label = "each" if bin_size == 1 else f"the highest of {bin_size}"
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        **_trace(peaks, y_unit),
+        "name": legend_label,
+        "line": {"color": ORANGE, "width": 1},
+        "opacity": 0.6,
+    }
+
+
+def _mean_line(points: Sequence[Point]) -> dict[str, Any]:
+    """Cut the points into bins, and return a line through each bin's mean."""
+    bins = _bins(points, max_bins=MEAN_LINE_POINTS)
+    bin_size = len(bins[0])
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": f"the mean of {bin_size}",
+        "x": [fmean(point.x for point in bin_points) for bin_points in bins],
+        "y": [round(fmean(point.value for point in bin_points), 6) for bin_points in bins],
+        "line": {"color": BLUE, "width": 3},
+        "hoverinfo": "skip",
+    }
+
+
+def _bins(points: Sequence[Point], max_bins: int) -> list[Sequence[Point]]:
+    """Cut the points, in order, into bins of equal size. The last bin may be smaller."""
+    size = math.ceil(len(points) / max_bins)
     return [points[start : start + size] for start in range(0, len(points), size)]
 
 
 def _trace(points: Sequence[Point], y_unit: str) -> dict[str, Any]:
-    """Return a Plotly trace's coordinates and hover texts. Its x counts positions from 1."""
+    """Return a Plotly trace's coordinates and hover texts."""
     return {
-        "x": [point.position + 1 for point in points],
+        "x": [point.x for point in points],
         "y": [round(point.value, 6) for point in points],
         "customdata": [point.position for point in points],
         "hovertext": [shorten_and_escape(point.text) for point in points],
