@@ -114,6 +114,7 @@ class Runs:
         """
         run_number = event.run
         fields: ViewFields = {"run": run_number, "state": "waiting"}
+        run: Run | None = None
         with ExitStack() as stack:
             try:
                 run = self._start(run_number, request, stack)
@@ -126,7 +127,7 @@ class Runs:
                 results = stack.enter_context(fresh_results)
                 views = self._work(run, event.asked, results)
                 stack.enter_context(closing(views))
-                fields["key"] = results.key
+                fields["key"] = results.key  # the script exports the stored results by this key
                 while True:
                     yield fields
                     view = next(views)
@@ -135,14 +136,17 @@ class Runs:
             except StopIteration as end:  # the work has returned its last fields
                 ending = {**end.value, "state": "done"}
             except Stopped:
-                latest = self._latest.get(request.session_hash)
-                is_latest = latest is not None and latest.number == run_number and latest.run is run
-                if not is_latest:
-                    return  # a later run now draws in the widget
+                if not self._is_latest(run, request):
+                    return  # sending "stopped" would overwrite the newer run's view
                 ending = {"state": "stopped"}
             except Exception as error:
                 ending = failure(error, self._labels)
         yield {**fields, **ending}
+
+    def _is_latest(self, run: Run | None, request: gr.Request) -> bool:
+        """Tell whether `run` is still this visitor's newest run."""
+        latest = self._latest.get(request.session_hash)
+        return latest is not None and latest.run is run
 
     def _check_input_size(self, payload: Payload) -> None:
         """Refuse a payload whose texts are over the limit."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from components.plots import means
 from components.plots import texts as text_plots
-from components.scales import SCALES
+from components.scales import SCALES, TOKENS
 from components.spans import units_of
 from inference.analyses.comparison import Compared
 from inference.analyses.divergence import Divergence
@@ -53,15 +53,16 @@ def to_json(value: Any) -> str:
 
 def _words(scores: Scores) -> list[dict[str, Any]]:
     """Return each word's numbers, the indices of its tokens, and the text before it."""
-    # The one scale without labels, `TOKENS`, only shows token boundaries and needs no number.
-    numeric_keys = [scale.key for scale in SCALES if scale.labels]
+    # `TOKENS` only shows token boundaries, so it has no number.
+    numeric_keys = [scale.key for scale in SCALES if scale is not TOKENS]
     words = []
     previous_end = 0
-    for word, unit in zip(scores.words, units_of(scores, "word"), strict=True):
-        first_token = unit.position
-        gap = scores.text[previous_end : word.start]
-        place = {"gap": gap, "first": first_token, "after": first_token + len(unit.tokens)}
-        numbers = {key: rounded(unit.value(key)) for key in numeric_keys}
+    for word, span in zip(scores.words, units_of(scores, "word"), strict=True):
+        text_before = scores.text[previous_end : word.start]
+        first_token_index = span.position
+        end_token_index = first_token_index + len(span.tokens)  # exclusive
+        place = {"gap": text_before, "first": first_token_index, "after": end_token_index}
+        numbers = {key: rounded(span.value(key)) for key in numeric_keys}
         numbers["corrected"] = rounded(word.surprisal)
         numbers["uncorrected"] = rounded(word.surprisal_uncorrected)
         words.append({"text": word.text, **place, **numbers})
@@ -75,13 +76,22 @@ def totals(scores: Scores) -> dict[str, Any]:
     has_charts = not scores.row_number or scores.settings.is_hosted
     return {
         "words": pack(_words(scores)),
-        "method": [*filter(None, [context_of(scores)]), *method_of(scores)],
+        "method": _captions(scores),
         "summary": scores.summary.to_dict(),
         "settings": scores.settings.to_dict(),
         "notes": list(scores.notes),
         "conversation": _conversation(scores) if scores.turns else None,
         "figures": _figures(scores) if has_charts else None,
     }
+
+
+def _captions(scores: Scores) -> list[str]:
+    """Return phrases that say how a text was scored: its context, the model and the settings."""
+    context_caption = context_of(scores)
+    method_captions = method_of(scores)
+    if not context_caption:
+        return method_captions
+    return [context_caption, *method_captions]
 
 
 def _figures(scores: Scores) -> str:

@@ -11,16 +11,17 @@ from inference.results.tokens import Token
 class Unit(NamedTuple):
     """One span of the heatmap: a word, a token, or the tokens of a split character."""
 
-    position: int  # of its first token
+    position: int  # the index of its first token
     text: str
     start: int
     surprisal: float | None
     tokens: Sequence[Token]
 
     def value(self, key: str) -> float | None:
-        """Return the span's number for a colouring.
+        """Return the value of the measure `key`, by which the heatmap colours this span.
 
-        Surprisal adds up over its tokens. The other numbers are the most surprising token's.
+        Surprisal and probability are those of the whole span. Any other measure is taken from the
+        span's most surprising token.
         """
         if self.surprisal is None or key == "surprisal":
             return self.surprisal

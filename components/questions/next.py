@@ -48,12 +48,12 @@ DEFAULT_LENGTH, MAX_LENGTH = 40, 400  # tokens
 class Guesses(NamedTuple):
     """The likeliest next tokens, and if they were asked for, the likeliest next words."""
 
-    tokens: NextTokens
-    prediction: Prediction
-    position: int  # the index that the next token would have
-    ends_text: list[bool]  # for each token, whether it ends the text instead of adding to it
-    words: NextWords | None
-    word_ids: list[list[int]]  # for each word, the tokens that add it to the text
+    top_tokens: NextTokens
+    distribution: Prediction  # the next token's logits, over the whole vocabulary
+    next_token_index: int
+    ends_text: list[bool]  # for each top token, whether it ends the text instead of adding to it
+    top_words: NextWords | None
+    ids_per_word: list[list[int]]  # for each top word, the tokens that add it to the text
 
 
 def sliders(limits: Limits) -> list[dict[str, Any]]:
@@ -98,23 +98,24 @@ def predict_next(
     """Find the likeliest tokens after a text, and the likeliest words if they are wanted."""
     prepared = open_text(job, text, context, options)
     next_options = NextOptions(count=job.limits.capped("alternatives", NextOptions.count))
-    tokens, prediction = yield from tokens_after(prepared, next_options)
-    position = len(prepared.ids)
+    top_tokens, distribution = yield from tokens_after(prepared, next_options)
+    next_token_index = len(prepared.ids)
     token_bytes = job.tokenizer.vocabulary.bytes
     # As in `continue_text`, a token with no bytes ends the text too.
     ends_text = [
         candidate.id in job.info.end_ids or not token_bytes[candidate.id]
-        for candidate in tokens.guesses
+        for candidate in top_tokens.guesses
     ]
-    if not with_words:
-        return Guesses(tokens, prediction, position, ends_text, words=None, word_ids=[])
-    words = yield from words_after(prepared, next_options)
-    space = space_before_any_word(prepared, position)
-    word_ids = [
-        job.tokenizer.ids_of(space + candidate.text, parse_special=False, is_continuation=True)
-        for candidate in words.guesses
-    ]
-    return Guesses(tokens, prediction, position, ends_text, words, word_ids)
+    top_words = None
+    ids_per_word = []
+    if with_words:
+        top_words = yield from words_after(prepared, next_options)
+        space = space_before_any_word(prepared, next_token_index)
+        ids_per_word = [
+            job.tokenizer.ids_of(space + candidate.text, parse_special=False, is_continuation=True)
+            for candidate in top_words.guesses
+        ]
+    return Guesses(top_tokens, distribution, next_token_index, ends_text, top_words, ids_per_word)
 
 
 def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResults) -> Views:
@@ -127,10 +128,10 @@ def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResu
     with_words = payload["unit"] == "word"
     arguments = text_of(payload), payload["context"], options, with_words
     predicted = yield from views_of(run.perform(predict_next, payload["model"], *arguments))
-    tokens = predicted.tokens
-    words = predicted.words
+    tokens = predicted.top_tokens
+    words = predicted.top_words
     results.add(tokens)
-    results.add_prediction(predicted.prediction)
+    results.add_prediction(predicted.distribution)
     token_bars = [
         {
             "text": candidate.text,
@@ -141,17 +142,17 @@ def show_guesses(limits: Limits, run: Run, payload: Payload, results: StoredResu
     ]
     fields = {
         "text": tokens.text,
-        "position": predicted.position,
+        "position": predicted.next_token_index,
         "top_id": tokens.guesses[0].id,
         "entropy": tokens.entropy,
         "token": {"guesses": token_bars, "rest": tokens.rest, "notes": []},
-        **chances_of(tokens.with_sampling(sampling, predicted.prediction)),
+        **chances_of(tokens.with_sampling(sampling, predicted.distribution)),
     }
     if words:
         results.add(words)
         word_bars = [
             {**candidate.to_dict(), "ids": ids}
-            for candidate, ids in zip(words.guesses, predicted.word_ids, strict=True)
+            for candidate, ids in zip(words.guesses, predicted.ids_per_word, strict=True)
         ]
         notes = [note for note in words.notes if note not in tokens.notes]
         fields["word"] = {"guesses": word_bars, "rest": words.rest, "notes": notes}

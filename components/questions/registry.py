@@ -95,26 +95,29 @@ def _show_answer(
     return question.draw(result)
 
 
-def _build_channel(service: Service, name: str, work: Work) -> Runs:
+def _build_hidden_widget(service: Service, name: str, work: Work) -> Runs:
     """Build the hidden widget for one question, and answer its requests with `work`."""
     widget = widgets.widget("questions/channel.js", question=name, colours=assets.lens_scale())
     return Runs(service, name, widget, work)
 
 
-def _build_why_view() -> None:
-    """Add to the page the widget that draws the answers to "Why this token?"."""
+def _build_why_this_token_dialog() -> None:
+    """Build the dialog that shows the answers to "Why this token?"."""
     colour_scale = assets.comparison_scales()["change"]
     # `most` is how many sentences can be ablated, at one forward pass each.
     widgets.widget("questions/why.js", most=MAX_PASSES, change=colour_scale)
 
 
 def build(service: Service) -> list[Runs]:
-    """Build a hidden widget for each question, through which scripts ask it."""
-    _build_why_view()
+    """Build a hidden widget for each question, through which scripts ask it.
+
+    Also build the dialog that shows the answers to "Why this token?".
+    """
+    _build_why_this_token_dialog()
     limits = service.limits
     work_by_name: dict[str, Work] = {
         name: partial(_show_answer, limits, question) for name, question in QUESTIONS.items()
     }
     work_by_name["next"] = partial(show_guesses, limits)
     work_by_name["continue"] = partial(show_continuation, limits)
-    return [_build_channel(service, name, work) for name, work in work_by_name.items()]
+    return [_build_hidden_widget(service, name, work) for name, work in work_by_name.items()]
