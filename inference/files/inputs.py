@@ -78,12 +78,13 @@ class Inputs:
         )
 
     def without_repeats(self) -> "Inputs":
-        """Return inputs with each word of a table once, however many participants read it.
+        """Return these inputs without the rows that repeat an earlier row, so each is scored once.
 
-        Their `repeats` field records the rows that were left out, so an export can restore them.
+        A table of reading times, for example, repeats every word for each participant. The result's
+        `repeats` field records the rows that were left out, so an export can restore them.
         """
         items = self.items
-        if not items:
+        if not items:  # repeats are looked for only if the inputs are one table with a word per row
             return self
         indices = items.repeats.scored_row_indices
         return replace(
@@ -159,15 +160,16 @@ def sides_to_compare(read: Callable[[str], Inputs], contexts: Sequence[str | Non
     system prompt, and None keeps each conversation's own.
     """
     without_context = read("")
+    if without_context.has_conversations:
+        return [
+            without_context if context is None else without_context.with_system_prompt(context)
+            for context in contexts
+        ]
     sides = []
     for context in contexts:
-        if not without_context.has_conversations:
-            inputs = read(context) if context else without_context
-            sides.append(inputs.whole_texts())
-        elif context is None:
-            sides.append(without_context)
-        else:
-            sides.append(without_context.with_system_prompt(context))
+        inputs = read(context) if context else without_context
+        # Whole texts are compared, even if each row of a file holds or marks only one word.
+        sides.append(inputs.whole_texts())
     return sides
 
 
@@ -325,18 +327,23 @@ def _row_notes(plan: FilePlan) -> Iterator[RowNote]:
 
 
 def _whole_texts(entries: Iterator[Entry]) -> Iterator[Entry]:
-    """Yield an entry for each whole text. An item that several rows make up comes only once."""
-    seen_items = set()
+    """Yield one entry for each whole text: the entries "Owls" and "hunt" give "Owls hunt" once."""
+    seen_text_names = set()
     for entry in entries:
-        # Words and regions share their item with other entries. A target's item is the sentence
-        # of its own row, so it never comes again.
-        shares_item = entry.item and not entry.item.has_target
-        if shares_item:
-            file_and_item_name = (entry.origin.file, entry.origin.item)
-            if file_and_item_name in seen_items:
+        if _shares_text_with_other_entries(entry):
+            text_name = (entry.origin.file, entry.origin.item)
+            if text_name in seen_text_names:
                 continue
-            seen_items.add(file_and_item_name)
+            seen_text_names.add(text_name)
         yield entry.whole_text_entry()
+
+
+def _shares_text_with_other_entries(entry: Entry) -> bool:
+    """Tell whether an entry is a word or phrase of a text that has an entry for each such part.
+
+    A sentence in which only a target word is measured has just one entry, for that target.
+    """
+    return entry.item is not None and not entry.item.has_target
 
 
 def _describe_reading(plan: FilePlan) -> list[str]:

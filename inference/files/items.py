@@ -109,17 +109,18 @@ class Items:
         """Yield the entries of the rows at these indices, or of all rows."""
         if indices is None:
             indices = range(len(self._word_rows))
-        # Scores are cached for as long as their `Item` lives, so yield copies that can be freed.
-        copies = _ItemCopies(self._placements[self._word_rows[index]].item for index in indices)
+        # Scores stay cached while their `Item` is alive, and `self` keeps every original alive.
+        # So the entries get copies, each of which can be freed after its item's last row.
+        copies = _ItemCopies(self._item_of_each_row(indices))
         for index in indices:
             word_row = self._word_rows[index]
             item_name, _position, content_id = word_row
-            entry = self._entry_by_content_id[content_id]
+            content = self._entry_by_content_id[content_id]  # the row's text, context and notes
             row = self._rows.row(index)
             item, region, error = self._placements[word_row]
             if item is None:  # the row has no place in a text, and `error` says why
                 origin = self._reader.origin_of(row)
-                yield Entry(entry.text, entry.context, origin, error=error, notes=entry.notes)
+                yield Entry(content.text, content.context, origin, error=error, notes=content.notes)
                 continue
             origin = self._reader.origin_of(
                 row,
@@ -129,8 +130,19 @@ class Items:
             )
             item_copy = copies.copy_for_next_row(item)
             yield Entry(
-                entry.text, entry.context, origin, notes=entry.notes, item=item_copy, region=region
+                content.text,
+                content.context,
+                origin,
+                notes=content.notes,
+                item=item_copy,
+                region=region,
             )
+
+    def _item_of_each_row(self, indices: Sequence[int]) -> Iterator[Item | None]:
+        """Yield the item that each of these rows is part of, or None for a row with an error."""
+        for index in indices:
+            word_row = self._word_rows[index]
+            yield self._placements[word_row].item
 
     def first_valid_row_of_each_item(self) -> list[int]:
         """List the index of each item's first row that has no error."""
@@ -171,29 +183,35 @@ class Items:
         Such rows have the same word, at the same place in the same text, and are of the same item.
         Two items with equal texts stay apart, because each counts in a mean over items.
         """
-        word_in_text_ids = self._word_in_text_ids()
-        item_columns = [name for name in self._joined.items if name != self._reader.spec.group]
-        if not item_columns:
-            return list(word_in_text_ids)
-        # Only the first item column is compared, because a later one may name the participant.
-        item_keys = self._normalized_by_column[item_columns[0]]
-        return list(zip(word_in_text_ids, item_keys, strict=True))
+        occurrence_ids = self._occurrence_ids()
+        item_column = self._main_item_column()
+        if item_column is None:
+            return list(occurrence_ids)
+        item_keys = self._normalized_by_column[item_column]
+        return list(zip(occurrence_ids, item_keys, strict=True))
 
-    def _word_in_text_ids(self) -> Iterator[int]:
-        """Give each row an id, which is equal for the same word at the same place in the same text.
+    def _main_item_column(self) -> str | None:
+        """Return the first column that names the items, as a later one may name the participant.
 
-        Rows must agree in their placement (the joined text and their region of it, or their error),
-        their position number in the table, and their content. The item's name does not matter.
+        The group column is skipped, because rows of different groups already differ in content id.
         """
-        id_by_word_in_text: dict[Hashable, int] = {}
-        id_by_distinct_row = {}
-        for distinct_row, placement in self._placements.items():
-            _item_name, position, content_id = distinct_row
-            word_in_text = (placement, position, content_id)
-            next_id = len(id_by_word_in_text)
-            id_by_distinct_row[distinct_row] = id_by_word_in_text.setdefault(word_in_text, next_id)
-        all_rows = self._word_rows  # repeats included
-        return map(id_by_distinct_row.__getitem__, all_rows)
+        group_column = self._reader.spec.group
+        return next((column for column in self._joined.items if column != group_column), None)
+
+    def _occurrence_ids(self) -> Iterator[int]:
+        """Give each row the id of its word's occurrence: that word, at that place in that text.
+
+        Rows of different items share an id if the items have the same text.
+        """
+        id_by_occurrence: dict[Hashable, int] = {}
+        id_by_row = {}
+        for row, placement in self._placements.items():  # each distinct row once
+            _item_name, position, content_id = row
+            # A placement is the joined text and the word's index in it, or else the row's error.
+            occurrence = (placement, position, content_id)
+            next_id = len(id_by_occurrence)
+            id_by_row[row] = id_by_occurrence.setdefault(occurrence, next_id)
+        return map(id_by_row.__getitem__, self._word_rows)
 
     def _read_entry(self, row_index: int) -> Entry:
         """Return a row's entry. A table of words has one text column, so a row has only one."""
@@ -211,9 +229,9 @@ class Items:
         # have the same address.
         cell_addresses = [map(id, self._rows.cells[name]) for name in compared_columns]
         contents: list[Hashable] = list(zip(*cell_addresses, strict=True))
-        # A row with an error, a note or a split text matches only rows that have the same.
+        # A row with an error, a note or a cell cut at a comma matches only rows with the same.
         for index, row in self._rows.flagged_rows.items():
-            contents[index] = (contents[index], row.error, row.note, row.split_text)
+            contents[index] = (contents[index], row.error, row.note, row.comma_split)
         # An empty item or position may hide an error such as #REF!, so its row must match no other.
         for index in self._rows_with_empty_item_or_position():
             contents[index] = index

@@ -63,15 +63,10 @@ class RowReader:
     def _separate_entries(self, row: Row) -> Iterator[Entry]:
         """Yield a row's entry for each text column, before any are joined as regions."""
         spec = self.spec
-        origin = self.origin_of(row)
-        shown_cells = {name: _as_shown(row.cells.get(name)) for name in spec.read_columns}
-        tidy_cells = {name: self._tidied(name, cell) for name, cell in shown_cells.items()}
-        notes: tuple[str, ...] = (row.note,) if row.note else ()
-        if tidy_cells != shown_cells:
-            notes += (TIDIED,)
+        row_origin = self.origin_of(row)
+        tidy_cells, notes = self._tidy_cells_and_notes(row)
         for column in spec.texts:
-            if self.version_column:
-                origin = replace(origin, row={**(origin.row or {}), self.version_column: column})
+            origin = self._with_scored_column(row_origin, column)
             fault = row.error or self._fault(row, column)
             entry = Entry(text="", origin=origin, error=fault, notes=notes)
             try:
@@ -83,6 +78,24 @@ class RowReader:
             if spec.choices:
                 entry = with_choices(entry, row.cells, spec.choices, self._tidies_cells)
             yield entry
+
+    def _tidy_cells_and_notes(self, row: Row) -> tuple[dict[str, object], tuple[str, ...]]:
+        """Return the cells that the model reads, tidied, and the notes for the row's results."""
+        displayed_cells = {
+            name: _as_sheet_displays(row.cells.get(name)) for name in self.spec.read_columns
+        }
+        tidy_cells = {name: self._tidied(name, cell) for name, cell in displayed_cells.items()}
+        notes: tuple[str, ...] = (row.note,) if row.note else ()
+        if tidy_cells != displayed_cells:
+            notes += (TIDIED,)
+        return tidy_cells, notes
+
+    def _with_scored_column(self, origin: Origin, column: str) -> Origin:
+        """Add a cell that names the scored `column`, if each row has several results."""
+        if not self.version_column:  # the heading of the added cell
+            return origin
+        result_cells = {**(origin.row or {}), self.version_column: column}
+        return replace(origin, row=result_cells)
 
     def origin_of(
         self,
@@ -121,23 +134,33 @@ class RowReader:
         spec = self.spec
         if spec.chat:
             entry.check()  # raises the row's fault, so that faulty cells are not parsed
-            other_side = None
-            if spec.is_pair:
-                other_side = next(name for name in spec.texts if name != column)
-            conversation = conversation_in(cells, column, spec.chat, other_side)
+            other_reply_column = None
+            if spec.is_pair:  # the opening turns that a pair's two replies share are not scored
+                other_reply_column = next(name for name in spec.texts if name != column)
+            conversation = conversation_in(cells, column, spec.chat, other_reply_column)
             return replace(entry, text=str(conversation), conversation=conversation)
+        return replace(entry, text=self._text_of(cells, column), context=self._context_of(cells))
+
+    def _text_of(self, cells: dict[str, Any], column: str) -> str:
+        """Return a row's text: its cell in `column`, or a multiple-choice template, filled in."""
+        spec = self.spec
+        if spec.choices and spec.choices.template:
+            return self._fill(spec.choices.template, cells)
         text = cells[column] if isinstance(cells[column], str) else ""
         if spec.space_mark:  # "the_man" -> "the man"
             pieces = map(str.strip, text.split(spec.space_mark))
             text = " ".join(piece for piece in pieces if piece)
-        if spec.choices and spec.choices.template:
-            text = self._fill(spec.choices.template, cells)
+        return text
+
+    def _context_of(self, cells: dict[str, Any]) -> Context:
+        """Return a row's own context, from a column or a template, or else the shared context."""
+        spec = self.spec
         context = self._shared_context
         if spec.context:
             context = cells[spec.context]
         elif spec.context_template:
             context = self._fill(spec.context_template, cells)
-        return replace(entry, text=text, context="" if is_blank(context) else context)
+        return "" if is_blank(context) else context
 
     def _fill(self, template: str, cells: dict[str, Any]) -> str:
         return templates.fill(template, lambda name: text_in(cells.get(name), self._tidies_cells))
@@ -160,19 +183,25 @@ class RowReader:
     def _fault(self, row: Row, column: str) -> str | None:
         """Return why a row's text in this column cannot be scored, or None if it can."""
         spec = self.spec
-        # Check this text with its context or prompt. The row's other texts are scored apart.
+        # What the model reads for this text. The row's other texts are checked on their own.
         input_columns = [column, *spec.context_and_prompt_columns, *spec.template_columns]
-        # Check a test's choices only in a hand-typed file. In JSON or Parquet, "#N/A" is just text.
+        return (
+            self._damaged_cell_fault(row, input_columns)
+            or self._na_fault(row, column)
+            or self._comma_split_fault(row, input_columns)
+            or self._text_fault(row, column)
+        )
+
+    def _damaged_cell_fault(self, row: Row, input_columns: list[str]) -> str | None:
+        """Return a fault if a needed cell is damaged, as by a spreadsheet error such as "#N/A"."""
+        spec = self.spec
+        # In JSON or Parquet, "#N/A" may be a real multiple-choice option, so options go unchecked.
         choice_columns = spec.choices.columns if spec.choices and self.table.is_sheet_or_csv else ()
         for name in (*input_columns, *choice_columns, *spec.key_columns):
             is_model_input = name in input_columns or name in choice_columns
             if fault := _cell_fault(row.cells.get(name), is_model_input, self.table.is_plain_text):
                 return f"Its {name!r} {fault}."
-        return (
-            self._na_fault(row, column)
-            or self._split_fault(row, input_columns)
-            or self._text_fault(row, column)
-        )
+        return None
 
     def _na_fault(self, row: Row, column: str) -> str | None:
         """Return a fault if a context, template or region cell is "NA", R's missing value.
@@ -187,11 +216,11 @@ class RowReader:
                 return f"Its {name!r} is NA; empty the cell, or score that with `verbatim=True`."
         return None
 
-    def _split_fault(self, row: Row, input_columns: list[str]) -> str | None:
-        """Return a fault if an unquoted comma spilled an input cell's end into an unread column."""
-        if not row.split_text:
+    def _comma_split_fault(self, row: Row, input_columns: list[str]) -> str | None:
+        """Return a fault if an unquoted comma cut an input cell in two, and the rest is unread."""
+        if not row.comma_split:
             return None
-        cut_column, spill_column = row.split_text
+        cut_column, spill_column = row.comma_split  # where the two parts of the text are
         is_spill_read = spill_column in (*self.spec.read_columns, *self.spec.template_columns)
         if cut_column not in input_columns or is_spill_read:
             return None
@@ -216,18 +245,18 @@ class RowReader:
 
 def _as_regions(entries: list[Entry], joiner: str | None) -> Iterator[Entry]:
     """Yield one row's entries as the regions of one sentence. An error in one goes to them all."""
-    regions = add_joiners([entry.text for entry in entries], joiner, attach_punctuation=None)
-    item = Item(regions, entries[0].context)
+    region_texts = add_joiners([entry.text for entry in entries], joiner)
+    item = Item(region_texts, entries[0].context)
     error = next((entry.error for entry in entries if entry.error), None)
     if not error and not item.text:
         error = "All its regions are empty."
-    for region, entry in enumerate(entries):
+    for region_index, entry in enumerate(entries):
         if error:
             yield replace(entry, error=error)
             continue
         item_name = str(entry.origin.row_number)
-        origin = replace(entry.origin, item=item_name, item_text=item.excerpt(region))
-        yield replace(entry, origin=origin, item=item, region=region)
+        origin = replace(entry.origin, item=item_name, item_text=item.excerpt(region_index))
+        yield replace(entry, origin=origin, item=item, region=region_index)
 
 
 def _cell_fault(cell: object, is_model_input: bool, is_plain_text: bool) -> str | None:
@@ -248,7 +277,7 @@ def _cell_fault(cell: object, is_model_input: bool, is_plain_text: bool) -> str 
     return f"holds the spreadsheet error {cell.strip()}; mend that cell"
 
 
-def _as_shown(cell: object) -> object:
+def _as_sheet_displays(cell: object) -> object:
     """Return a sheet's number as the sheet displays it, and any other cell as it is."""
     if isinstance(cell, FormattedCell):
         return cell.shown or str(cell)

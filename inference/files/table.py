@@ -31,7 +31,7 @@ class Row(NamedTuple):
     cells: dict[str, Any]
     error: str | None = None
     note: str | None = None
-    split_text: SplitText | None = None
+    comma_split: SplitText | None = None  # where an unquoted comma seems to have cut a cell in two
 
 
 class InMemoryRows(NamedTuple):
@@ -39,10 +39,10 @@ class InMemoryRows(NamedTuple):
 
     row_numbers: list[int]
     cells: dict[str, list[object]]
-    flagged_rows: dict[int, Row]  # by index: the rows that have an error, a note or a split text
+    flagged_rows: dict[int, Row]  # by index: the rows that have an error, a note or a comma split
 
     def row(self, index: int) -> Row:
-        if index in self.flagged_rows:  # stored whole, to keep its error, note or split text
+        if index in self.flagged_rows:  # stored whole, to keep its error, note or comma split
             return self.flagged_rows[index]
         return Row(
             self.row_numbers[index], {name: cells[index] for name, cells in self.cells.items()}
@@ -78,20 +78,18 @@ class Table:
 
     @cached_property
     def rows_in_memory(self) -> InMemoryRows:
-        """The whole table, read into memory. Only a table of words needs that."""
+        """The whole table, read into memory by column. Only a table of words needs that."""
         table = InMemoryRows(
             row_numbers=[], cells={name: [] for name in self.columns}, flagged_rows={}
         )
         for rows in self._batches():
             for index, row in enumerate(rows, len(table.row_numbers)):
-                if row.error or row.note or row.split_text:
+                has_more_than_cells = row.error or row.note or row.comma_split
+                if has_more_than_cells:  # the columns hold only cells, so keep the whole row too
                     table.flagged_rows[index] = row
             table.row_numbers.extend([row.number for row in rows])
             for name, cells in self._by_column(rows).items():
-                # Interning makes equal strings one object, but refuses subclasses of `str`.
-                table.cells[name] += [
-                    sys.intern(cell) if type(cell) is str else cell for cell in cells
-                ]
+                table.cells[name] += _interned(cells)
         return table
 
     def valid_cells(self, in_memory: bool = False) -> Iterator[Cells]:
@@ -181,6 +179,12 @@ class Table:
         names = ", ".join(f"{name!r:.40}" for name in self.columns[:MAX_LISTED_COLUMNS])
         more = ", …" if len(self.columns) > MAX_LISTED_COLUMNS else ""
         return InputError(f"{self.name} {why} (its columns are {names}{more}); {advice}.")
+
+
+def _interned(cells: Sequence[object]) -> list[object]:
+    """Return the cells with equal strings made one object, and any other cell as it is."""
+    # `sys.intern` refuses subclasses of `str`, so the test is of the exact type.
+    return [sys.intern(cell) if type(cell) is str else cell for cell in cells]
 
 
 def value_at(value: object, path: Sequence[str]) -> object:
