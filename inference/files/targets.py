@@ -74,12 +74,16 @@ def _with_target_from(entry: Entry, column: str) -> Entry:
 
 
 def _narrowed_to(entry: Entry, match: re.Match[str]) -> Entry:
-    """Narrow an entry to a match in its text. Group 1 is the target, without any asterisks."""
-    before = entry.text[: match.start()]
-    opening = before.rstrip()
-    target = before[len(opening) :] + match[1]  # a region starts with the space before it
-    rest = entry.text[match.end() :]
-    item = Item([opening, target, rest], entry.context, has_target=True)
+    """Return an entry that scores only the matched target, within its sentence.
+
+    The sentence becomes an item with the regions [before, target, after]. Group 1 of `match` is the
+    target, without any asterisks.
+    """
+    before = entry.text[: match.start()].rstrip()
+    space = entry.text[len(before) : match.start()]
+    target = space + match[1]  # a region starts with the space before it
+    after = entry.text[match.end() :]
+    item = Item([before, target, after], entry.context, has_target=True)
     item_name = str(entry.origin.row_number)
     origin = replace(entry.origin, item=item_name, item_text=item.excerpt(TARGET_REGION))
     return replace(entry, text=target.lstrip(), item=item, region=TARGET_REGION, origin=origin)

@@ -1,7 +1,7 @@
 """Templates such as "{passage} {question}", which make a text from a row's cells."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 # A doubled brace, or else a column's name in braces, with the whitespace before it.
 FIELD = re.compile(r"\{\{|\}\}|(\s*)\{([^{}]+)\}")
@@ -36,21 +36,18 @@ def rename_fields(template: str, rename: Callable[[str], str]) -> str:
 def fill(template: str, text_of: Callable[[str], str]) -> str:
     """Replace each {column} with `text_of(column)`.
 
-    An empty cell is left out, and the runs of whitespace around it collapse to the widest one.
-    Even that run is dropped if no text precedes it, or if the cell is directly followed by
-    punctuation or by the template's end: "{a} {b}." gives "Hi." if a is "Hi" and b is empty.
+    An empty cell leaves no stray whitespace behind. If a is "Hi" and b is empty, "{a} {b} there"
+    gives "Hi there", "{b} {a}" gives "Hi", and "{a} {b}." gives "Hi." with no space.
     """
     filled = ""
     pending_spaces: list[str] = []  # the whitespace before each empty cell that was just left out
-    # A piece is a {column}, an escaped brace, one literal character, or the template's end.
-    for space_before, piece, column in PIECE.findall(template):
-        text = text_of(column) if column else ESCAPED_BRACES.get(piece, piece)
-        if column and not text:
+    for space_before, text, is_cell in _pieces(template, text_of):
+        if is_cell and not text:
             pending_spaces.append(space_before)
             continue
         if pending_spaces:  # this piece comes after an empty cell
             is_first_text = not filled
-            is_punctuation_or_end = not column and not text.isalnum()
+            is_punctuation_or_end = not is_cell and not text.isalnum()
             directly_follows_cell = not space_before
             if is_first_text or (is_punctuation_or_end and directly_follows_cell):
                 space_before = ""
@@ -59,6 +56,18 @@ def fill(template: str, text_of: Callable[[str], str]) -> str:
             pending_spaces = []
         filled += space_before + text
     return filled
+
+
+def _pieces(template: str, text_of: Callable[[str], str]) -> Iterator[tuple[str, str, bool]]:
+    """Split a template into pieces, and yield (whitespace before, text, is a cell) for each.
+
+    A piece is a {column}, an escaped brace, one literal character, or "" for the template's end.
+    """
+    for space_before, piece, column_name in PIECE.findall(template):
+        if column_name:  # the name inside the braces, which is "" for any other piece
+            yield space_before, text_of(column_name), True
+        else:
+            yield space_before, ESCAPED_BRACES.get(piece, piece), False
 
 
 def _widest(spaces: list[str]) -> str:

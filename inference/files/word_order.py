@@ -106,25 +106,33 @@ class WordOrder:
         """Join one item's words, and record for each row its index in the item, or its error."""
         # So far, only the rows with an error have a placement.
         valid_rows = [row for row in rows if row not in self.placements]
-        words: Words = {}
-        context: Context = ""
-        for row in valid_rows:  # the first word and context that are not empty win
-            entry = self._entry_by_content_id[row.content_id]
-            words[row.position] = words.get(row.position) or entry.text
-            context = context or entry.context
+        words, context = self._words_and_context(valid_rows)
         # Words after a gap or an unreadable row lack part of their context, so they are left out.
         cutoff = self._cutoff(item_name, rows, words)
         positions = [position for position in sorted(words) if position < cutoff.position]
         kept_words = [words[position] for position in positions]
         item = self._shared_item(kept_words, context, has_missing_word=cutoff.why is not None)
-        region_at = {position: index for index, position in enumerate(positions)}
+        index_by_position = {position: index for index, position in enumerate(positions)}
         for row in valid_rows:
-            if row.position not in region_at:
+            if row.position not in index_by_position:
                 self.placements[row] = Placement.failed(cutoff.why)
             elif error := self._conflict(row, words[row.position], item):
                 self.placements[row] = Placement.failed(error)
             else:
-                self.placements[row] = Placement(item, region_at[row.position])
+                self.placements[row] = Placement(item, region=index_by_position[row.position])
+
+    def _words_and_context(self, rows: list[WordRow]) -> tuple[Words, Context]:
+        """Return an item's word at each position, and its context.
+
+        Where the rows disagree, the first word or context that is not empty wins.
+        """
+        words: Words = {}
+        context: Context = ""
+        for row in rows:
+            entry = self._entry_by_content_id[row.content_id]
+            words[row.position] = words.get(row.position) or entry.text
+            context = context or entry.context
+        return words, context
 
     def _shared_item(self, words: list[str], context: Context, has_missing_word: bool) -> Item:
         """Return the `Item` for these words and this context. Equal items share a cached object."""
@@ -205,13 +213,21 @@ def _first_after_gap(
         return None  # fractions such as 1, 1.5, 2 have no regular step that could be skipped
     step = _step_of(positions)
     first = positions[0]
-    expected_first = min(lowest, 1) * step  # 1 or 10, or else 0 if any item counts from 0
-    has_offset = first >= MIN_OFFSET_START
-    starts_late = first > expected_first and not has_offset  # so it may lack its first words
     continues_another_item = first - step in last_positions
-    if starts_late and not continues_another_item:
+    if _starts_late(first, step, lowest) and not continues_another_item:
         return first
     for earlier, later in pairwise(positions):
         if later - earlier > step:
             return later
     return None
+
+
+def _starts_late(first: float, step: int, lowest: float) -> bool:
+    """Tell whether an item whose positions start at `first` seems to lack its opening words.
+
+    `step` is 10 if the item counts in tens, or else 1. `lowest` is the table's lowest position.
+    """
+    if first >= MIN_OFFSET_START:  # 101, 102 is a way of numbering, and no words are missing
+        return False
+    start_of_numbering = min(lowest, 1)  # normally 1, but 0 if any item counts from 0
+    return first > start_of_numbering * step

@@ -16,7 +16,7 @@ from inference.records import Origin
 MAX_PREDICTIONS = 100
 RELATIONS = {"lessthan": "<", "greaterthan": ">", "equals": "="}
 # What JSON of the wrong shape raises while it is read. Our own `InputError` is a `ValueError`.
-FAULTS = (AttributeError, KeyError, TypeError, ValueError)
+MALFORMED_SUITE_ERRORS = (AttributeError, KeyError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -100,12 +100,10 @@ def read_suite(file: File, limits: Limits, encoding: str | None = None) -> Suite
             int(number): str(name) for number, name in whole.get("region_meta", {}).items()
         }
         items = [_read_item(item, position, formulas) for position, item in enumerate(raw_items, 1)]
-        if all(item.error for item in items):
-            detail = str(items[0].error).removesuffix(".") if items else "Add one"
-            raise InputError(f"it has no valid item. {detail}")
-    except OverLimit:
+        _check_has_valid_item(items)
+    except OverLimit:  # a suite that is too large keeps the limit's own message
         raise
-    except FAULTS as error:
+    except MALFORMED_SUITE_ERRORS as error:  # these include the `InputError`s of the checks above
         raise InputError(f"{file.name} is not a usable SyntaxGym suite: {_why(error)}.") from None
     name = str(meta.get("name") or Path(file.name).stem)
     return Suite(file.name, name, region_names, formulas, items)
@@ -117,6 +115,18 @@ def _check_metric(meta: dict[str, Any]) -> None:
     includes_sum = metric == "all" or "sum" in metric  # it may be a list of metrics
     if not includes_sum:
         raise InputError(f"its metric is {metric!r:.40}, and only a region's sum is supported")
+
+
+def _check_has_valid_item(items: list[SuiteItem]) -> None:
+    """Refuse a suite that has no items, or whose items all have errors.
+
+    `read_suite` puts the file's name before the message, and a full stop after it.
+    """
+    if not items:
+        raise InputError("it has no valid item. Add one")
+    if all(item.error for item in items):
+        first_error = str(items[0].error).removesuffix(".")
+        raise InputError(f"it has no valid item. {first_error}")
 
 
 def _read_formulas(predictions: list[Any]) -> list[Formula]:
@@ -170,7 +180,7 @@ def _read_item(item: Any, position: int, formulas: list[Formula]) -> SuiteItem:
         if not sentences or len(sentences) < len(item["conditions"]):
             raise InputError("it has no conditions, or one of them twice")
         _check_has_mentioned_regions(sentences, formulas)
-    except FAULTS as error:
+    except MALFORMED_SUITE_ERRORS as error:
         return SuiteItem(number, [], f"Item {number} cannot be judged, as {_why(error)}.")
     return SuiteItem(number, list(sentences.values()))
 
