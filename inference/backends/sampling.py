@@ -15,7 +15,7 @@ from inference.settings import Sampling
 LOWEST_TEMPERATURE = 1e-6  # anything lower would overflow, and is greedy in effect
 LARGE_FLOAT32 = 1e30  # a setting beyond this acts the same, but could be infinite in float32
 
-# "sorted" and "unsorted" both draw from the whole vocabulary. Only top-p needs it sorted.
+# "sorted" and "unsorted" both sample from the whole vocabulary. Only top-p needs it sorted.
 Method = Literal["greedy", "top k", "sorted", "unsorted"]
 
 
@@ -24,7 +24,7 @@ class Sampled(NamedTuple):
     probabilities: torch.Tensor | None  # [rows, vocabulary] after the filters, if `show_sampling`
 
 
-class Draw(NamedTuple):
+class SamplerInput(NamedTuple):
     """What decides one reply's next token, apart from the logits."""
 
     sampling: Sampling
@@ -34,23 +34,23 @@ class Draw(NamedTuple):
     prompt_length: int = 0  # how many of `ids` are the prompt
 
 
-def sample(logits: torch.Tensor, draws: Sequence[Draw]) -> Sampled:
+def sample(logits: torch.Tensor, inputs: Sequence[SamplerInput]) -> Sampled:
     """Choose a token for each row of `logits`, which is [rows, vocabulary]."""
-    logits = _apply_repetition_penalty(logits, draws)
-    logits = _apply_steering(logits, draws)
-    with_probabilities = any(draw.sampling.show_sampling for draw in draws)
+    logits = _apply_repetition_penalty(logits, inputs)
+    logits = _apply_steering(logits, inputs)
+    with_probabilities = any(row_input.sampling.show_sampling for row_input in inputs)
     rows_by_method = defaultdict(list)
-    for row, draw in enumerate(draws):
-        rows_by_method[_method(draw.sampling)].append(row)
+    for row, row_input in enumerate(inputs):
+        rows_by_method[_method(row_input.sampling)].append(row)
     if len(rows_by_method) == 1:
-        return _sample_same_method_rows(logits, draws, with_probabilities)
+        return _sample_same_method_rows(logits, inputs, with_probabilities)
 
-    ids = logits.new_empty(len(draws), dtype=torch.long)
+    ids = logits.new_empty(len(inputs), dtype=torch.long)
     probabilities = torch.empty_like(logits) if with_probabilities else None
     for rows in rows_by_method.values():
         index = to_device(rows, logits.device)
-        group_draws = [draws[row] for row in rows]
-        group = _sample_same_method_rows(logits[index], group_draws, with_probabilities)
+        group_inputs = [inputs[row] for row in rows]
+        group = _sample_same_method_rows(logits[index], group_inputs, with_probabilities)
         ids[index] = group.ids
         if probabilities is not None and group.probabilities is not None:
             probabilities[index] = group.probabilities
@@ -63,25 +63,26 @@ def first_token_probabilities(
     """Return each token's probability of being sampled as a reply's first, from stored logits."""
     sampling = replace(sampling, show_sampling=True)  # so that `sample` returns the probabilities
     # The sampled token is not used, so any random number will do.
-    draw = Draw(sampling, prompt, uniform=0.0, prompt_length=len(prompt))
-    probabilities = sample(torch.tensor(logits)[None], [draw]).probabilities
+    row_input = SamplerInput(sampling, prompt, uniform=0.0, prompt_length=len(prompt))
+    probabilities = sample(torch.tensor(logits)[None], [row_input]).probabilities
     assert probabilities is not None
     return probabilities[0].numpy()
 
 
 def _sample_same_method_rows(
-    logits: torch.Tensor, draws: Sequence[Draw], with_probabilities: bool
+    logits: torch.Tensor, inputs: Sequence[SamplerInput], with_probabilities: bool
 ) -> Sampled:
     """Sample a token for each row by inverting the CDF at the row's uniform random number.
 
     All the rows must have the same `Method`, such as greedy or top-k.
     """
-    ids, weights = candidates(logits, [draw.sampling for draw in draws])  # [rows, candidates]
+    samplings = [row_input.sampling for row_input in inputs]
+    ids, weights = candidates(logits, samplings)  # [rows, candidates]
     chosen = ids
-    if ids.shape[1] > 1:  # with one candidate, as in greedy decoding, there is no draw
+    if ids.shape[1] > 1:  # with one candidate, as in greedy decoding, there is no choice
         cumulative = weights.cumsum(dim=1)
         total = cumulative[:, -1:]
-        uniforms = _float32_on_device_of(logits, [[draw.uniform] for draw in draws])
+        uniforms = _float32_on_device_of(logits, [[row_input.uniform] for row_input in inputs])
         # The chosen token's index is the count of tokens before it: 1, for weights (0.5, 0.3, 0.2)
         # and a uniform of 0.6. `cumulative < total` stops at the last token that has any weight,
         # whatever the rounding.
@@ -119,17 +120,18 @@ def candidates(
 
     vocabulary_size = logits.shape[1]
     top_ks = [min(sampling.top_k or vocabulary_size, vocabulary_size) for sampling in samplings]
-    columns = torch.arange(max(top_ks), device=logits.device)
-    if method == "unsorted":
-        ids = columns.expand_as(logits)
+    candidate_indices = torch.arange(max(top_ks), device=logits.device)
+    has_top_k_or_top_p = method != "unsorted"  # only these filters need the tokens sorted
+    if has_top_k_or_top_p:
+        logits, ids = logits.topk(len(candidate_indices))  # the likeliest first
     else:
-        logits, ids = logits.topk(len(columns))  # the likeliest first
+        ids = candidate_indices.expand_as(logits)  # the whole vocabulary
 
     top_k, temperature, min_p, top_p = _settings_by_row(logits, samplings, top_ks)
     scaled = (logits - logits.amax(dim=1, keepdim=True)) / temperature
-    weights = scaled.masked_fill_(columns >= top_k, -torch.inf).softmax(dim=1)
+    weights = scaled.masked_fill_(candidate_indices >= top_k, -torch.inf).softmax(dim=1)
     dropped = weights < min_p * weights.amax(dim=1, keepdim=True)
-    if method != "unsorted":
+    if has_top_k_or_top_p:
         # Top-p drops a token if the likelier ones reach `top_p` without it. The first always stays.
         mass_above = weights.cumsum(dim=1)[:, :-1]  # of each token from the second on
         dropped[:, 1:] |= mass_above >= top_p
@@ -149,41 +151,41 @@ def _settings_by_row(
     return _float32_on_device_of(logits, settings).split(1, dim=1)
 
 
-def _apply_repetition_penalty(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
+def _apply_repetition_penalty(logits: torch.Tensor, inputs: Sequence[SamplerInput]) -> torch.Tensor:
     """Penalise every token that is in the prompt or in the reply so far."""
     seen_rows: list[int] = []
     seen_ids: list[int] = []
-    for row, draw in enumerate(draws):
-        if draw.sampling.repetition_penalty != 1:
-            distinct_ids = set(draw.ids)
+    for row, row_input in enumerate(inputs):
+        if row_input.sampling.repetition_penalty != 1:
+            distinct_ids = set(row_input.ids)
             seen_rows += [row] * len(distinct_ids)
             seen_ids += distinct_ids
     if not seen_ids:
         return logits
     rows = to_device(seen_rows, logits.device)
     columns = to_device(seen_ids, logits.device)
-    penalties = [min(draw.sampling.repetition_penalty, LARGE_FLOAT32) for draw in draws]
+    penalties = [min(row_input.sampling.repetition_penalty, LARGE_FLOAT32) for row_input in inputs]
     penalty = _float32_on_device_of(logits, penalties)[rows]
     old = logits[rows, columns]
     penalised = torch.where(old < 0, old * penalty, old / penalty)  # lower, whatever the sign
     return logits.index_put((rows, columns), penalised)
 
 
-def _apply_steering(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
+def _apply_steering(logits: torch.Tensor, inputs: Sequence[SamplerInput]) -> torch.Tensor:
     """Apply each reply's logit bias, presence and frequency penalties, and allowed-token mask."""
     steered_rows = [
         row
-        for row, draw in enumerate(draws)
-        if draw.steering or draw.sampling.has_presence_or_frequency_penalty
+        for row, row_input in enumerate(inputs)
+        if row_input.steering or row_input.sampling.has_presence_or_frequency_penalty
     ]
     if not steered_rows:
         return logits
     logits = logits.clone()
     for row in steered_rows:
-        draw = draws[row]
-        sampling = draw.sampling
-        steering = draw.steering or Steering()
-        reply = draw.ids[draw.prompt_length :]  # these penalties do not count the prompt
+        row_input = inputs[row]
+        sampling = row_input.sampling
+        steering = row_input.steering or Steering()
+        reply = row_input.ids[row_input.prompt_length :]  # these penalties do not count the prompt
         biases = dict(steering.logit_bias)
         for token_id, count in Counter(reply).items():
             penalty = sampling.presence_penalty + count * sampling.frequency_penalty

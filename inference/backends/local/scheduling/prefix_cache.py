@@ -1,8 +1,8 @@
 """Keeps what ended sequences computed, so that a sequence with the same prefix can reuse it.
 
 A prefix group is the sequences of one job, which are siblings. A follower waits for its leader, a
-sibling, to compute their common prefix. A branch is a sequence that started from a sibling's KV
-cache. Outside a group, an entry serves only sequences with the same cache salt.
+sibling, to compute their common prefix. Outside a group, an entry serves only sequences with the
+same cache salt.
 """
 
 from collections import deque
@@ -45,6 +45,17 @@ class CachedPrefix:
         self.cache = None
         self.cache_bytes = 0
 
+    def pinned_copy(self) -> "CachedPrefix":
+        """Return a copy, which keeps the KV cache even if eviction drops it from this entry."""
+        return replace(self)
+
+    def stats_between(self, start: int, stop: int) -> TokenStats | None:
+        """Return the stats from position `start` up to `stop`, or None if there are none."""
+        if self.stats is None or start >= stop:
+            return None
+        first_row_position = self.request.first
+        return self.stats.rows(start - first_row_position, stop - first_row_position)
+
 
 class PrefixCache:
     """The KV caches and stats of ended sequences. Only the scheduler's thread uses it.
@@ -54,21 +65,22 @@ class PrefixCache:
     """
 
     def __init__(self, engine: Engine, max_bytes: int, max_reusable_length: int) -> None:
-        """Start empty.
+        """Create an empty cache.
 
-        Past `max_reusable_length` tokens, LongRoPE makes a KV cache unfit for reuse.
+        No KV cache is copied from or to a sequence of more than `max_reusable_length` tokens.
         """
         self._engine = engine
         self._max_reusable_length = max_reusable_length
         self._max_bytes = max_bytes
         self._entries: list[CachedPrefix] = []  # the least recently used first
-        # The next two do not count towards `max_bytes`. An entry lives while its group or leader
-        # (a sequence whose prefix others wait to copy) does.
+        # The next two hold entries for a job's other texts, and for sequences that wait to copy a
+        # leader's prefix. An entry lives as long as its key, and `max_bytes` does not count it.
         self._entries_by_group: WeakKeyDictionary[PrefixGroup, deque[CachedPrefix]] = (
             WeakKeyDictionary()
         )
         self._entry_by_leader: WeakKeyDictionary[Sequence, CachedPrefix] = WeakKeyDictionary()
-        # Some engines batch only whole texts. There a copy ends the batching, so it must save more.
+        # The shortest prefix that is worth copying between a job's texts. If the engine batches
+        # only whole texts, a text with a copied prefix runs unbatched, so the minimum is higher.
         self.min_shared_tokens = (
             MIN_TOKENS if engine.shares_prefixes_in_pass else MIN_TOKENS_UNBATCHED
         )
@@ -98,14 +110,12 @@ class PrefixCache:
             return
         entry = self._entry_for(sequence)
         if sequence.has_followers:  # other sequences are waiting to copy its prefix
-            self._entry_by_leader[sequence] = replace(entry)  # a copy, which eviction cannot empty
-        # A branch is a sequence that resumed from another text of its prefix group. It is not
-        # cached, because such near copies would fill the cache.
-        if sequence.is_branch:
+            self._entry_by_leader[sequence] = entry.pinned_copy()
+        if sequence.is_near_copy:  # of another text of its job; these would fill the cache
             return
-        self._keep_for_prefix_group(sequence, entry)  # this does not count towards `_max_bytes`
+        self._keep_for_prefix_group(sequence, entry)  # for the job's other texts
         if self._max_bytes:
-            self._add_to_lru(entry)
+            self._add_to_lru(entry)  # for later requests
 
     def _add_to_lru(self, entry: CachedPrefix) -> None:
         """Add an entry to the LRU list, drop the entries that it replaces, and evict to fit."""
@@ -129,11 +139,13 @@ class PrefixCache:
             is_complete=sequence.finished,
         )
         engine_can_copy = cache_bytes is not None
-        # Past this length, LongRoPE changes every position's keys, so none can be reused.
-        has_reusable_keys = len(sequence.ids) <= self._max_reusable_length
-        if not (engine_can_copy and has_reusable_keys):
+        if not engine_can_copy or self._is_too_long_for_reuse(sequence):
             entry.drop_kv_cache()
         return entry
+
+    def _is_too_long_for_reuse(self, sequence: Sequence) -> bool:
+        """Tell whether a sequence is so long that LongRoPE gives every position different keys."""
+        return len(sequence.ids) > self._max_reusable_length
 
     def _keep_for_prefix_group(self, sequence: Sequence, entry: CachedPrefix) -> None:
         """Keep a scored text's entry for its prefix group.
@@ -143,7 +155,7 @@ class PrefixCache:
         group = sequence.request.prefix_group
         if group and entry.cache is not None and not sequence.request.is_reply:
             latest = self._entries_by_group.setdefault(group, deque(maxlen=ENTRIES_PER_GROUP))
-            latest.append(replace(entry))  # a copy, which eviction cannot empty
+            latest.append(entry.pinned_copy())
 
     def shrink_to(self, max_bytes: float) -> None:
         """Evict down to `max_bytes`: the oldest KV caches first, and then whole entries.
@@ -164,12 +176,11 @@ class PrefixCache:
 
         `has_siblings` says that other sequences of its prefix group are being scheduled too.
         """
-        if not MIN_TOKENS <= len(sequence.ids) <= self._max_reusable_length:
+        if len(sequence.ids) < MIN_TOKENS or self._is_too_long_for_reuse(sequence):
             return
         group = sequence.request.prefix_group
         group_entries = list(self._entries_by_group.get(group, ())) if group else []
-        salt = sequence.cancel.cache_salt
-        same_salt_entries = [entry for entry in reversed(self._entries) if entry.salt == salt]
+        same_salt_entries = self._entries_with_salt(sequence.cancel.cache_salt)
         tokens_saved = {
             entry: _reusable_tokens(entry, sequence)
             for entry in (*group_entries, *same_salt_entries)
@@ -177,40 +188,47 @@ class PrefixCache:
         if not tokens_saved:
             return
         best = max(tokens_saved, key=lambda entry: tokens_saved[entry])
-        # On some engines a resumed text cannot batch with the rest of its group, so resuming
-        # such a text pays only for a longer prefix.
-        min_tokens = min(self.min_shared_tokens, len(sequence.ids)) if has_siblings else MIN_TOKENS
-        if tokens_saved[best] < min_tokens:
+        if tokens_saved[best] < self._min_tokens_worth_copying(sequence, has_siblings):
             return
 
         if best in group_entries:
-            # Siblings are near copies that would fill the cache, so tell `store` to skip them.
-            sequence.is_branch = has_siblings
+            sequence.is_near_copy = has_siblings  # if so, `store` will not cache it
         else:  # the entry is from the LRU list, and becomes the most recently used
             self._entries.remove(best)
             self._entries.append(best)
             self._keep_for_prefix_group(sequence, best)
         self._copy_prefix(best, sequence, tokens_saved[best])
 
+    def _entries_with_salt(self, salt: str | None) -> list[CachedPrefix]:
+        """Return the LRU list's entries with this cache salt, the most recently used first."""
+        return [entry for entry in reversed(self._entries) if entry.salt == salt]
+
+    def _min_tokens_worth_copying(self, sequence: Sequence, has_siblings: bool) -> int:
+        """Return how many tokens a cached prefix must save a sequence, to be worth a copy."""
+        if not has_siblings:
+            return MIN_TOKENS
+        # On some engines a resumed text cannot batch with its siblings, so `min_shared_tokens` is
+        # higher there. A prefix that covers the whole sequence is always worth using.
+        return min(self.min_shared_tokens, len(sequence.ids))
+
     def resume_from(self, leader: Sequence, follower: Sequence) -> None:
-        """Copy the common prefix from a running or ended leader, if that advances the follower."""
-        if len(follower.ids) > self._max_reusable_length:  # LongRoPE changes all of its keys
+        """Copy the prefix that `follower` shares with `leader`, unless `follower` has it already.
+
+        The leader is the sequence that computed the prefix. It may be running, or may have ended.
+        """
+        if self._is_too_long_for_reuse(follower):
             return
         is_running = leader.cache is not None
         entry = self._entry_for(leader) if is_running else self._entry_by_leader[leader]
         length = _reusable_tokens(entry, follower)
         if length > follower.computed:
-            follower.is_branch = True  # so that `store` does not cache a near copy of the leader
+            follower.is_near_copy = True  # so `store` will not cache it
             self._copy_prefix(entry, follower, length)
 
     def _copy_prefix(self, entry: CachedPrefix, sequence: Sequence, length: int) -> None:
         """Copy the KV cache and the stats of an entry's first `length` tokens to a sequence."""
-        stats = None
-        first_needed = sequence.first_unsent_position
-        last_predicted = length  # `length` tokens predict up to and including position `length`
-        if entry.stats and first_needed <= last_predicted:
-            offset = entry.request.first  # the position of the entry's first row of stats
-            stats = entry.stats.rows(first_needed - offset, last_predicted + 1 - offset)
+        # The prefix's last token also predicts the position after the prefix, hence the + 1.
+        stats = entry.stats_between(sequence.first_unsent_position, length + 1)
         # If a copy does not fit in memory, the sequence just computes those tokens itself.
         with suppress(MemoryError, OSError, RuntimeError):
             if length < len(sequence.ids):

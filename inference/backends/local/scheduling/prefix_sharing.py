@@ -10,7 +10,7 @@ from collections import defaultdict
 from inference.backends.local.engines.base import Engine
 from inference.backends.local.engines.pass_rows import Span, count_shared_rows
 from inference.backends.local.scheduling.prefix_cache import PrefixCache
-from inference.backends.local.scheduling.sequence import Following, Sequence
+from inference.backends.local.scheduling.sequence import AwaitedPrefix, Sequence
 from inference.backends.protocol import PrefixGroup
 from inference.text.common_prefix import common_prefix_length
 
@@ -25,8 +25,9 @@ def in_prefill_order(sequences: list[Sequence], engine: Engine) -> list[Sequence
 def _by_prefix(sequences: list[Sequence]) -> list[Sequence]:
     """Sort texts so that those with a common prefix are neighbours.
 
-    Texts of one job that match through their first scored token form a set, which is sorted by ids.
-    The sets keep their order of arrival, as callers read their results in that order.
+    Texts have the same `prefix_key` if they belong to one job, and have the same ids up to and
+    including the first scored token. Only such texts are sorted, by their ids. The keys stay in
+    their order of arrival, because callers read their results in that order.
     """
     by_prefix_key: dict[object, list[Sequence]] = defaultdict(list)
     for sequence in sequences:
@@ -102,17 +103,15 @@ class PrefixSharing:
     def copy_prefix_or_wait(self, sequence: Sequence) -> bool:
         """Copy any prefix that a leader has ready. Return True if the sequence must still wait.
 
-        A leader is a text of the same group that computes the common prefix for both.
+        A leader is another text of the job, which computes a prefix that the two texts share.
         """
-        # After one copy, another leader may have a longer common prefix, so look again. The loop
-        # ends, because a copy that gains nothing clears `may_follow`, and `_choose_leader` skips
-        # finished leaders.
-        while following := sequence.follows or self._choose_leader(sequence):
-            leader = following.leader
-            is_computing = leader in self._in_step and leader.computed < following.prefix_length
-            if is_computing:
+        # After one copy, another leader may have a longer common prefix, so look again.
+        while prefix := sequence.awaited_prefix or self._choose_leader(sequence):
+            leader = prefix.leader
+            is_still_computing = leader in self._in_step and leader.computed < prefix.length
+            if is_still_computing:
                 return True
-            sequence.follows = None
+            sequence.awaited_prefix = None
             self._copy_prefix(leader, sequence)
         return False
 
@@ -142,21 +141,25 @@ class PrefixSharing:
         request = sequence.request
         return request.prefix_group, request.ids[: self._cache.min_shared_tokens]
 
-    def _choose_leader(self, sequence: Sequence) -> Following | None:
-        """Make a sequence follow the sibling that saves it the most tokens, if worth a copy."""
+    def _choose_leader(self, sequence: Sequence) -> AwaitedPrefix | None:
+        """Make a sequence follow the sibling that saves it the most tokens, if worth a copy.
+
+        Finished siblings are skipped, and nothing is chosen once a copy has gained nothing. Both
+        rules are needed for the loop in `copy_prefix_or_wait` to end.
+        """
         if sequence.finished or not sequence.may_follow:
             return None
         # A follower cannot lead, or two sequences might wait for each other.
         candidates = [
-            Following(sibling, _reusable_tokens(sibling, sequence))
+            AwaitedPrefix(sibling, _reusable_tokens(sibling, sequence))
             for sibling in self._leaders_by_first_tokens.get(self._first_tokens(sequence), ())
-            if sibling is not sequence and not sibling.follows and not sibling.finished
+            if sibling is not sequence and not sibling.awaited_prefix and not sibling.finished
         ]
-        best = max(candidates, key=lambda candidate: candidate.prefix_length, default=None)
+        best = max(candidates, key=lambda candidate: candidate.length, default=None)
         shortest_worth_copying = sequence.computed + self._cache.min_shared_tokens
-        if best is None or best.prefix_length < shortest_worth_copying:
+        if best is None or best.length < shortest_worth_copying:
             return None
-        sequence.follows = best
+        sequence.awaited_prefix = best
         best.leader.has_followers = True
         return best
 

@@ -115,10 +115,12 @@ class Scheduler:
                 return False
             schedule = self._schedule([sequence for sequence in running if not sequence.is_paused])
             if schedule:
+                # The step's duration decides how much time short requests get next.
                 with self._priority.timing(schedule):
                     self._step(schedule)
-        if not schedule and all(sequence.is_paused for sequence in running):
-            time.sleep(PAUSE_SECONDS)
+        all_wait_for_callers = not schedule and all(sequence.is_paused for sequence in running)
+        if all_wait_for_callers:
+            time.sleep(PAUSE_SECONDS)  # avoids a busy loop, and leaves the model's lock free
         return True
 
     def _update_queues(self) -> list[Sequence]:
@@ -149,8 +151,8 @@ class Scheduler:
             if sequence.finished or sequence.cancelled:
                 self.prefix_cache.store(sequence)
                 sequence.cache = None
-                sequence.follows = None
-                sequence.outbox.put(None)
+                sequence.awaited_prefix = None  # or it would keep the prefix's leader in memory
+                sequence.outbox.put(None)  # ends the stream
             else:
                 remaining.append(sequence)
         return remaining
@@ -222,39 +224,46 @@ class Scheduler:
     def _schedule_prefill(
         self, sequences: list[Sequence], max_tokens: int, group_sizes: GroupSizes
     ) -> Schedule:
-        """Schedule up to `max_tokens` of prefill, plus tokens that texts of a group have in common.
+        """Schedule up to `max_tokens` of prefill.
 
-        A pass computes those shared tokens only once. But each may need its own row of logits, so
-        they have a separate limit.
+        Tokens that a text shares with another in the pass are computed only once, so `max_tokens`
+        does not count them. They have their own limit, as each such token may still need logits.
         """
         schedule: Schedule = {}
         sharing = PrefixSharing(sequences, self.engine, self.prefix_cache)
         tokens_left = max_tokens
-        shared_left = self.budget.max_shared_tokens(max_tokens)
+        shared_tokens_left = self.budget.max_shared_tokens(max_tokens)
         for sequence in self._prefill_queue(sequences):
-            if not sequence.follows:  # it is not waiting for a sibling to compute their prefix
-                # Look again, as its prefix may have entered the cache since the last step.
-                self._resume_from_cache(sequence, group_sizes)
-            must_wait = sharing.copy_prefix_or_wait(sequence)
+            must_wait = self._reuse_prefix_or_wait(sequence, sharing, group_sizes)
             if must_wait or sequence.finished:
                 continue
-            shared = min(sharing.shared_tokens(sequence), shared_left)
-            max_length = tokens_left + shared
-            is_short_and_unstarted = not sequence.computed and len(sequence.ids) <= max_tokens // 2
-            if is_short_and_unstarted and len(sequence.ids) > max_length:
-                break  # some engines batch only whole texts, so it waits for the next step
+            shared_tokens = min(sharing.shared_tokens(sequence), shared_tokens_left)
+            max_length = tokens_left + shared_tokens
+            if len(sequence.ids) > max_length and _should_run_whole(sequence, max_tokens):
+                break  # the text waits for the next step
 
-            # The logit lens needs logits for each layer, so fewer of its tokens fit.
             length = sequence.prefill_length(max_length, self.engine.layer_count)
             schedule[sequence] = length
             sharing.add(sequence, length)
-            unshared = max(length - shared, 0)
-            self._tokens_prefilled += unshared
-            tokens_left -= unshared
-            shared_left -= shared
+            unshared_tokens = max(length - shared_tokens, 0)
+            self._tokens_prefilled += unshared_tokens
+            tokens_left -= unshared_tokens
+            shared_tokens_left -= shared_tokens
             if not tokens_left:
                 break
         return schedule
+
+    def _reuse_prefix_or_wait(
+        self, sequence: Sequence, sharing: PrefixSharing, group_sizes: GroupSizes
+    ) -> bool:
+        """Copy a prefix from the cache or from another text of the job, if either has one ready.
+
+        Return True if the sequence must wait for another text to compute its prefix.
+        """
+        if sequence.awaited_prefix is None:
+            # Look again, as its prefix may have entered the cache since the last step.
+            self._resume_from_cache(sequence, group_sizes)
+        return sharing.copy_prefix_or_wait(sequence)
 
     def _prefill_queue(self, sequences: list[Sequence]) -> list[Sequence]:
         """Return the sequences that need prefill, in the order in which to schedule them.
@@ -328,6 +337,14 @@ class Scheduler:
         for sequence, goal in goals.items():
             while sequence.computed < goal and not sequence.finished and not sequence.cancelled:
                 self._step({sequence: min(goal - sequence.computed, self.budget.prefill_tokens)})
+
+
+def _should_run_whole(sequence: Sequence, step_tokens: int) -> bool:
+    """Tell whether a text is unstarted, and takes at most half of a step's `step_tokens`.
+
+    Such a text is not split between steps, because some engines batch only whole texts.
+    """
+    return sequence.computed == 0 and len(sequence.ids) <= step_tokens // 2
 
 
 _exiting = threading.Event()

@@ -1,7 +1,6 @@
 """One request on its way through the scheduler.
 
-A draft is a guess at a reply's next tokens, which one pass checks (speculative decoding). A draw
-holds the settings and the random number with which one token is sampled.
+A draft is a guess at a reply's next tokens, which one pass checks (speculative decoding).
 """
 
 import math
@@ -13,7 +12,7 @@ from functools import cached_property
 from inference.backends.local.engines.base import Chunk, Engine
 from inference.backends.local.scheduling.drafting import Drafter
 from inference.backends.protocol import Cancel, PendingRequest, Request, TokenStats, unsigned_seed
-from inference.backends.sampling import Draw
+from inference.backends.sampling import SamplerInput
 from inference.errors import ModelFault
 
 RESERVED_TOKENS = 1024  # a reply reserves memory for this many at a time: few use all that they may
@@ -42,23 +41,22 @@ class Sequence(PendingRequest):
         # How many tokens its KV cache may grow to, before it must ask for more memory.
         self.reserved_tokens = min(self.final_length, len(self.ids) + RESERVED_TOKENS)
         self.cache: object = None  # the engine's KV cache
+        # The KV cache's allocated size. The cache is extended when `reserved_tokens` passes this.
         self._cache_capacity = self.reserved_tokens
         self.computed = 0  # how many of the ids the KV cache holds
-        self.is_branch = False  # whether its KV cache began as a copy from its prefix group
+        self.is_near_copy = False  # whether its KV cache was copied from another text of its job
 
         self.first_unsent_position = request.first  # the caller's next stats start here
-        self.prompt_stats: list[TokenStats] = []  # for reuse, if the request scores text
+        self.prompt_stats: list[TokenStats] = []  # of the scored ids, kept for the prefix cache
 
-        seed = request.sampling.seed
-        if seed is not None:
-            seed = unsigned_seed(seed)  # `Random` would take -1 and 1 for the same seed
-        self._random = random.Random(seed)
+        self._random = _seeded_random(request.sampling.seed)
         self._random_numbers: list[float] = []  # one for each new token
         self._drafter = Drafter()
         self.draft: list[int] = []  # the guesses that the next pass checks
 
-        # A follower waits for another text of its prefix group, and then copies its KV cache.
-        self.follows: Following | None = None
+        # A job's texts (a prefix group) compute a shared prefix only once. One text, the leader,
+        # computes it. The others, its followers, wait and then copy the leader's KV cache.
+        self.awaited_prefix: AwaitedPrefix | None = None
         self.may_follow = request.prefix_group is not None
         self.has_followers = False
 
@@ -96,7 +94,7 @@ class Sequence(PendingRequest):
 
     @cached_property
     def prefix_key(self) -> object:
-        """A key that groups texts by `prefix_group` and by their ids through the first scored."""
+        """A key that matches a job's texts if their ids agree, the first scored one included."""
         ids_through_first_scored = self.request.ids[: self.request.first + 1]
         return self.request.prefix_group, hash(ids_through_first_scored)
 
@@ -125,7 +123,7 @@ class Sequence(PendingRequest):
             self.draft = self._drafter.draft(self.ids, min(max_tokens, spare_tokens))
         return len(self.draft)
 
-    def draws(self) -> Iterator[Draw]:
+    def sampler_inputs(self) -> Iterator[SamplerInput]:
         """Yield the sampler's inputs for each position: after 0, 1, ... and all draft tokens."""
         request = self.request
         prompt_length = len(request.ids)
@@ -136,7 +134,9 @@ class Sequence(PendingRequest):
             if new_token_index == len(self._random_numbers):
                 self._random_numbers.append(self._random.random())
             uniform = self._random_numbers[new_token_index]
-            yield Draw(request.sampling, ids_so_far, uniform, request.steering, prompt_length)
+            yield SamplerInput(
+                request.sampling, ids_so_far, uniform, request.steering, prompt_length
+            )
 
     def _ids_with_draft(self, draft_length: int) -> list[int]:
         if not draft_length:
@@ -215,7 +215,8 @@ class Sequence(PendingRequest):
         self.first_unsent_position += stats.size
         if self.scores_text:
             self.prompt_stats.append(stats.trimmed_to(sampling.alternatives, with_sampling=False))
-        # The stats end the caller's wait. If `may_pause`, the sequence pauses until the next wait.
+        # The caller is about to get these stats, so it is no longer waiting. A sequence with large
+        # extras, such as full logits, now pauses until the caller asks for more.
         self.is_caller_waiting = False
         self.outbox.put(
             stats.trimmed_to(sampling.alternatives, with_sampling=sampling.show_sampling)
@@ -243,8 +244,14 @@ class Sequence(PendingRequest):
 
 
 @dataclass(frozen=True)
-class Following:
-    """A wait for another text of the prefix group, whose KV cache will be copied."""
+class AwaitedPrefix:
+    """A prefix that a sequence will copy, once another text of its job has computed it."""
 
-    leader: Sequence
-    prefix_length: int  # how many tokens the leader must have computed
+    leader: Sequence  # the text that computes it
+    length: int  # how many tokens the leader must have computed
+
+
+def _seeded_random(seed: int | None) -> random.Random:
+    if seed is not None:
+        seed = unsigned_seed(seed)  # `Random` would take -1 and 1 for the same seed
+    return random.Random(seed)

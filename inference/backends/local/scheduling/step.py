@@ -10,7 +10,7 @@ from inference.backends.local.kernels.stats_table import alternative_ids, stats_
 from inference.backends.local.model_lock import NOT_THREAD_SAFE
 from inference.backends.local.scheduling.sequence import Sequence
 from inference.backends.protocol import TokenStats
-from inference.backends.sampling import Draw, sample
+from inference.backends.sampling import SamplerInput, sample
 from inference.backends.tensors import to_device
 
 PLACEHOLDER_ID = 0  # stands for a token that is not known
@@ -57,20 +57,20 @@ def _sample_and_reduce(
     engine: Engine, chunks: dict[Sequence, Chunk], logits: torch.Tensor
 ) -> TokenStats:
     """Sample a token for each row whose next token is not known, and return all rows' stats."""
-    next_ids, draws_by_row = _next_ids_and_draws(chunks)
-    draws = list(draws_by_row.values())
+    next_ids, inputs_by_row = _next_ids_and_sampler_inputs(chunks)
+    sampler_inputs = list(inputs_by_row.values())
     # [sampled rows, vocabulary]: the distributions that were sampled from, with the temperature and
     # the other settings applied. It stays None unless a request sets `show_sampling`.
     probabilities = None
     sampled_rows: torch.Tensor | slice
-    if len(draws) == len(next_ids):  # as in most steps, which only decode
+    if len(sampler_inputs) == len(next_ids):  # as in most steps, which only decode
         sampled_rows = slice(None)
-        ids, probabilities = sample(logits, draws)
+        ids, probabilities = sample(logits, sampler_inputs)
     else:
-        sampled_rows = to_device(list(draws_by_row), logits.device)
+        sampled_rows = to_device(list(inputs_by_row), logits.device)
         ids = to_device(next_ids, logits.device)
-        if draws:
-            ids[sampled_rows], probabilities = sample(logits[sampled_rows], draws)
+        if sampler_inputs:
+            ids[sampled_rows], probabilities = sample(logits[sampled_rows], sampler_inputs)
 
     alternatives = max(sequence.request.sampling.alternatives for sequence in chunks)
     table = engine.reduce(logits, ids, alternatives)
@@ -86,20 +86,24 @@ def _sample_and_reduce(
     return stats_from_table(on_host[:, :stats_width], on_host[:, stats_width:])
 
 
-def _next_ids_and_draws(chunks: dict[Sequence, Chunk]) -> tuple[list[int], dict[int, Draw]]:
-    """Return the token that follows each row of logits, and the draw of each row to be sampled.
+def _next_ids_and_sampler_inputs(
+    chunks: dict[Sequence, Chunk],
+) -> tuple[list[int], dict[int, SamplerInput]]:
+    """Return the token that follows each row of logits, and the sampler's inputs by row.
 
-    A row that is to be sampled has `PLACEHOLDER_ID` as its token.
+    Only a row whose token is yet to be sampled has such an input. Its token is `PLACEHOLDER_ID`.
     """
     next_ids: list[int] = []
-    draws_by_row: dict[int, Draw] = {}
+    inputs_by_row: dict[int, SamplerInput] = {}
     for sequence, chunk in chunks.items():
         next_ids += _known_next_ids(sequence, chunk)
-        if chunk.stop >= len(sequence.ids):  # it reaches the last known token, or a draft
-            for draw in sequence.draws():
-                draws_by_row[len(next_ids)] = draw
+        reaches_last_known_token = chunk.stop >= len(sequence.ids)
+        if reaches_last_known_token:
+            # One token is sampled after the known ones, and one more after each draft token.
+            for row_input in sequence.sampler_inputs():
+                inputs_by_row[len(next_ids)] = row_input
                 next_ids.append(PLACEHOLDER_ID)
-    return next_ids, draws_by_row
+    return next_ids, inputs_by_row
 
 
 def _known_next_ids(sequence: Sequence, chunk: Chunk) -> list[int]:
