@@ -100,7 +100,7 @@ class Request:
 
         It also samples one token, to get the model's prediction for the position after the text.
         """
-        # `true_ranks` concerns only that sampled token, whose rank vLLM need not be asked for.
+        # Scoring does not use the sampled token's rank, which can cost an extra request on vLLM.
         greedy = Sampling(
             max_new_tokens=1, temperature=0, alternatives=alternatives, true_ranks=False
         )
@@ -196,8 +196,9 @@ class Stream(Iterator[TokenStats]):
         A cancelled reply just ends. Cancelled scoring raises `Stopped`.
         """
         pending = self._pending
-        # Tell the scheduler if we are about to block, as a paused request runs only then.
+        # Extras are large, so the scheduler scores a text with `extra` only while its caller waits.
         pending.is_caller_waiting = pending.outbox.empty()
+        # The outbox holds stats, and then an exception, or None for a normal end.
         item = None if pending.cancelled else pending.outbox.get()
         if isinstance(item, TokenStats):
             self.extra = pending.extras.popleft() if pending.extras else None

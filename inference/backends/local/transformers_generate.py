@@ -84,7 +84,10 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         self._recent_caches: deque[dict[tuple[int, ...], KVCache]] = deque(maxlen=2)
 
     def generate(self, *arguments: Any, **options: Any) -> Any:
-        """Refuse the options that need transformers' layers, drop those for speed, and generate."""
+        """Run transformers' `generate`, but refuse any option that needs transformers' layers.
+
+        Options that would only speed up generation are ignored.
+        """
         for name in OPTIONS_THAT_NEED_LAYERS:
             if options.get(name):
                 raise InputError(
@@ -95,6 +98,7 @@ class EngineAsModule(PreTrainedModel, GenerationMixin):
         needed_options = {
             name: value for name, value in options.items() if name not in OPTIONS_ONLY_FOR_SPEED
         }
+        # `forward` keeps the engine's KV caches itself, so transformers must not make its own.
         return super().generate(*arguments, **needed_options, use_cache=False)
 
     def prepare_inputs_for_generation(

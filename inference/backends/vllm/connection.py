@@ -145,7 +145,7 @@ class Connection:
 
 
 @contextmanager
-def expecting_vllm() -> Iterator[None]:
+def explained_parsing_errors() -> Iterator[None]:
     """Turn any failure to parse a response into the message that this is not a vLLM server."""
     try:
         yield

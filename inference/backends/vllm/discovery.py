@@ -15,7 +15,7 @@ from transformers import GenerationConfig
 
 from inference.backends.protocol import BackendInfo, Request
 from inference.backends.vllm import wire_format
-from inference.backends.vllm.connection import Connection, Json, expecting_vllm
+from inference.backends.vllm.connection import Connection, Json, explained_parsing_errors
 from inference.backends.vllm.vllm_backend import VllmBackend
 from inference.errors import InputError, Unavailable
 from inference.hub.generation_config import end_ids, published_sampling
@@ -47,7 +47,7 @@ def served_models(options: LoadOptions) -> dict[str, LoadOptions]:
     if options.vllm_model:
         return {options.vllm_model: options}
     server = Connection(options.vllm_url or "", options.vllm_timeout)
-    with expecting_vllm():
+    with explained_parsing_errors():
         cards = _ask(server, "/v1/models")["data"]
         return {card["id"]: replace(options, model=card["id"]) for card in cards}
 
@@ -56,7 +56,7 @@ def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
     """Connect to the server's model, and load the tokenizer that belongs to it."""
     _refuse_local_options(options)
     server = Connection(options.vllm_url or "", options.vllm_timeout)
-    with expecting_vllm():
+    with explained_parsing_errors():
         cards = _ask(server, "/v1/models")["data"]
         card = _choose_card(options, cards)
         # An adapter has the tokenizer and the context of the model beneath it.
@@ -85,9 +85,9 @@ def load_remote(options: LoadOptions) -> tuple[Tokenizer, VllmBackend]:
         version=ascii([served_name, base_card.get("root"), context_length]),
         description="A vLLM server runs the model.",
     )
-    with expecting_vllm():
+    with explained_parsing_errors():
         _check_tokenizer(server, served_name, tokenizer, hub_options.model)
-        top_count = _top_count(server, served_name, tokenizer)
+        top_count = _probe_top_count(server, served_name, tokenizer)
     return tokenizer, VllmBackend(info, server, served_name, top_count)
 
 
@@ -179,15 +179,16 @@ def _check_tokenizer(server: Connection, served_name: str, tokenizer: Tokenizer,
         )
 
 
-def _top_count(server: Connection, served_name: str, tokenizer: Tokenizer) -> int:
-    """Return how many top log-probabilities to ask the server for.
+def _probe_top_count(server: Connection, served_name: str, tokenizer: Tokenizer) -> int:
+    """Send a trial request, and return how many top log-probabilities to ask this server for.
 
     Also refuse a server that returns logits, or log-probabilities from after its sampler.
     """
     prompt_ids = (tokenizer.encode(PROBE)[0],)  # any token will do
     # With top-k 1, log-probabilities from after the sampler are easy to spot: all but one are -inf.
     sampling = Sampling(max_new_tokens=1, temperature=1, top_k=1, seed=0)
-    request = Request(ids=prompt_ids, first=len(prompt_ids), sampling=sampling)
+    first_scored = len(prompt_ids)  # only the sampled token is scored
+    request = Request(ids=prompt_ids, first=first_scored, sampling=sampling)
 
     def ask_for(count: int) -> Json:
         body = wire_format.completion_body(request, served_name, count, salt=None)

@@ -15,7 +15,7 @@ from inference.backends.protocol import (
     Stream,
 )
 from inference.backends.vllm import wire_format
-from inference.backends.vllm.connection import BROKE_OFF, Connection, Json, expecting_vllm
+from inference.backends.vllm.connection import BROKE_OFF, Connection, Json, explained_parsing_errors
 from inference.backends.vllm.wire_format import PATH, Position
 from inference.errors import Unavailable
 
@@ -89,7 +89,7 @@ class VllmBackend:
         """Run a request once the semaphore allows. Put any error, and then None, in its outbox."""
         try:
             async with slots:
-                with expecting_vllm():
+                with explained_parsing_errors():
                     await self._run_request(client, pending)
         except Exception as error:
             pending.outbox.put(error)

@@ -52,7 +52,7 @@ class Position(NamedTuple):
 def completion_body(request: Request, model: str, top_count: int, salt: str | None) -> Json:
     """Return the JSON body of a request.
 
-    It states every setting, as the server would fill in the others from the model's own config.
+    Every sampling setting is sent, because vLLM would take a missing one from the model's config.
     """
     sampling = request.sampling
     steering = request.steering or Steering()
@@ -156,8 +156,9 @@ def _sampler_probabilities(
 ) -> list[float]:
     """Return the sampler's probability of the token, and then of each alternative.
 
-    These are known for a sampled token if decoding is greedy, or if top-k keeps only listed tokens
-    and there is no penalty or min-p. Otherwise they are NaN. `top` is `position.likeliest_first()`.
+    `top` has the (id, logprob) pairs that vLLM sent, the likeliest first. The probabilities are
+    known for a sampled token if decoding is greedy, or if top-k keeps only tokens in `top` and
+    there is no penalty or min-p. Otherwise they are NaN.
     """
     if not sampling.show_sampling:
         return []
@@ -167,14 +168,19 @@ def _sampler_probabilities(
 
     if not position.is_sampled or not _can_replay_sampler(sampling, len(top)):
         return [math.nan] * len(shown_ids)
-
-    logits = torch.tensor([[logprob for _, logprob in top]])  # [1, listed tokens]
-    columns, weights = candidates(logits, [sampling])
-    probabilities = {}
-    for column, weight in zip(columns[0], weights[0], strict=True):
-        token_id, _ = top[column]
-        probabilities[token_id] = float(weight / weights[0].sum())
+    probabilities = _replay_sampler(top, sampling)
     return [probabilities.get(token_id, 0.0) for token_id in shown_ids]
+
+
+def _replay_sampler(top: list[tuple[int, float]], sampling: Sampling) -> dict[int, float]:
+    """Apply temperature, top-k and top-p to (id, logprob) pairs, and return probabilities by id."""
+    logits = torch.tensor([[logprob for _, logprob in top]])  # a batch of one row
+    (indices_in_top,), (weights,) = candidates(logits, [sampling])
+    probabilities = {}
+    for index, weight in zip(indices_in_top, weights, strict=True):
+        token_id, _ = top[index]
+        probabilities[token_id] = float(weight / weights.sum())
+    return probabilities
 
 
 def _can_replay_sampler(sampling: Sampling, listed_count: int) -> bool:
