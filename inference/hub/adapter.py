@@ -20,14 +20,16 @@ if TYPE_CHECKING:
 
 
 def with_base_model(options: LoadOptions) -> LoadOptions:
-    """If `model` names an adapter's folder, return options with it as `adapter` on its base."""
+    """If `model` is an adapter's folder, move it to `adapter`, and make `model` the base model."""
     folder = Path(options.model)
-    if (folder / "config.json").exists() or not (folder / "adapter_config.json").is_file():
+    is_full_model = (folder / "config.json").exists()
+    if is_full_model or not (folder / "adapter_config.json").is_file():
         return options
     base = read_adapter_config(options.model).base_model_name_or_path
     if options.adapter or not base:
         raise InputError(
-            f"{folder} holds only an adapter; give its base model as `model`, and it as `adapter`."
+            f"{folder} holds only an adapter; give its base model as `model`, and this folder as "
+            "`adapter`."
         )
     return replace(options, model=base, adapter=options.model)
 
@@ -75,10 +77,7 @@ def apply_adapter(module: "PreTrainedModel", adapter: str) -> "PreTrainedModel":
         computes_in_float32 = getattr(module.config, DTYPE_ARGUMENT) == torch.float32
         adapted = peft.PeftModel(module, config)
         if computes_in_float32:
-            # The base's matrices may still be held in 16 bits. PEFT's copy of such a layer would
-            # round the values that it loads.
-            for weight in set(adapted.parameters()) - base_weights:
-                weight.data = weight.data.float()
+            _upcast_adapter_weights(adapted, base_weights)
         mismatched_keys = _load_adapter_weights(adapted, adapter)
     if mismatched_keys:
         raise InputError(
@@ -88,6 +87,17 @@ def apply_adapter(module: "PreTrainedModel", adapter: str) -> "PreTrainedModel":
     if _can_merge(module, base_weights):
         return adapted.merge_and_unload()  # merged weights run faster
     return adapted.get_base_model()
+
+
+def _upcast_adapter_weights(adapted: "PeftModel", base_weights: set[torch.Tensor]) -> None:
+    """Convert the weights that PEFT added to float32, so that loading does not round their values.
+
+    A model that computes in float32 may still store its matrices in 16 bits. When PEFT copies such
+    a layer for the adapter, the copy is in 16 bits too.
+    """
+    adapter_weights = set(adapted.parameters()) - base_weights
+    for weight in adapter_weights:
+        weight.data = weight.data.float()
 
 
 def _load_adapter_weights(adapted: "PeftModel", adapter: str) -> list[str]:
@@ -107,9 +117,11 @@ def _can_merge(module: "PreTrainedModel", base_weights: set[torch.Tensor]) -> bo
     """Tell whether the adapter can be merged without changing the model's numbers.
 
     Merging would round the weights in any dtype other than float32, and would change the
-    embeddings along with an LM head that is tied to them.
+    embeddings along with an LM head that is tied to them. Offloaded weights are not in memory, so
+    nothing can be merged into them.
     """
     embeddings_and_head = (module.get_input_embeddings(), module.get_output_embeddings())
+    # PEFT wraps each layer that it adapts, and keeps the original as `base_layer`.
     adapts_embeddings_or_head = any(hasattr(layer, "base_layer") for layer in embeddings_and_head)
     is_float32 = all(weight.dtype == torch.float32 for weight in base_weights)
     is_offloaded = any(parameter.is_meta for parameter in module.parameters())

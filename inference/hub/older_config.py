@@ -77,9 +77,9 @@ def _translate(stored: Config) -> Config:
 
 
 def _qwen_window(config: Config) -> Config:
-    """Turn off Qwen's sliding window, or refuse a model that uses it.
+    """Turn off Qwen's sliding window if no layer uses it, and otherwise refuse the model.
 
-    4.51.3 would lay it on every layer, whether or not any is meant to have it.
+    If `sliding_window` is set, 4.51.3 applies it to all layers, even those with full attention.
     """
     # The window is meant for the layers from index `max_window_layers` on.
     has_window_layers = config.get("max_window_layers", 0) < config.get("num_hidden_layers", 1)
@@ -116,14 +116,13 @@ def _scaling_settings(rope_scaling: Config, config: Config) -> Config:
     model_type = config.get("model_type")
     if model_type == "phi3" and kind in ("su", "yarn"):  # Phi-3's earlier names
         kind = "longrope"
-    if model_type == "phimoe" and kind == "longrope":  # PhiMoE reads these in its own way
+    if model_type == "phimoe" and kind == "longrope":
+        # PhiMoE has LongRoPE settings of its own, so they are passed on unchecked.
         return {"rope_scaling": {"type": kind, **scaling}}
-    if kind not in SCALINGS or (model_type == "nemotron" and kind != "default"):
-        raise UnsupportedSetting(f"rope_type {kind}")
-    if scaling.get("truncate"):  # 4.51.3 always truncates, and has no setting for it
+    # 4.51.3 always truncates. So `truncate=True` is dropped, and False is refused as unknown.
+    if scaling.get("truncate"):
         del scaling["truncate"]
-    if unknown_keys := scaling.keys() - SCALINGS[kind] - {ORIGINAL_LENGTH}:
-        raise UnsupportedSetting(", ".join(sorted(unknown_keys)))
+    _refuse_unsupported_scaling(kind, scaling, model_type)
     if kind == "default":
         return {"rope_scaling": None}
     top_level: Config = {}
@@ -133,6 +132,15 @@ def _scaling_settings(rope_scaling: Config, config: Config) -> Config:
     if accepts_rope_type:
         scaling["rope_type"] = kind
     return {**top_level, "rope_scaling": {"type": kind, **scaling}}
+
+
+def _refuse_unsupported_scaling(kind: str, scaling: Config, model_type: str | None) -> None:
+    """Raise `UnsupportedSetting` if 4.51.3 lacks this kind of RoPE scaling, or a setting of it."""
+    is_scaled_nemotron = model_type == "nemotron" and kind != "default"
+    if kind not in SCALINGS or is_scaled_nemotron:  # 4.51.3 can run neither
+        raise UnsupportedSetting(f"rope_type {kind}")
+    if unknown_keys := scaling.keys() - SCALINGS[kind] - {ORIGINAL_LENGTH}:
+        raise UnsupportedSetting(", ".join(sorted(unknown_keys)))
 
 
 def _place_original_length(kind: str, stated: Config, config: Config) -> tuple[Config, Config]:
@@ -165,11 +173,11 @@ def _layer_pattern(layer_types: list[str], model_type: str) -> Config:
     That release allows only a regular pattern, so any other is refused. An architecture whose
     pattern is fixed needs no setting, and gets {}.
     """
-    if model_type == "llama4_text":  # the pattern follows from `no_rope_layers`, which it reads
+    if model_type == "llama4_text":  # 4.51.3 derives the pattern from `no_rope_layers`
         return {}
     full_layers = [index for index, kind in enumerate(layer_types) if kind == FULL]
     layer_count = len(layer_types)
-    if model_type == "modernbert":  # its first layer sees the whole text
+    if model_type == "modernbert":  # the first layer of each period has full attention
         first = 0
         period = full_layers[1] if len(full_layers) > 1 else layer_count
     elif model_type in PERIOD_NAMES:  # the last layer of each period has full attention

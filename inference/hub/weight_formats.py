@@ -57,8 +57,8 @@ def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
     return FLOAT32_FORMAT
 
 
-def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
-    """Return a context in which each new module's matrices get the dtype `wanted.matrix_dtype`.
+def building_in(weight_format: WeightFormat) -> AbstractContextManager[Any]:
+    """Return a context in which each new module's matrices get the format's `matrix_dtype`.
 
     transformers loads each weight in the dtype of the empty one that it replaces. Loading the whole
     model in half precision would also round its constants, such as Gemma's embedding scale.
@@ -66,14 +66,14 @@ def building_in(wanted: WeightFormat) -> AbstractContextManager[Any]:
 
     def convert_matrix(_module: torch.nn.Module, _name: str, weight: torch.Tensor) -> None:
         is_matrix = type(weight) is torch.nn.Parameter and weight.dim() > 1
-        is_in_compute_dtype = weight.dtype == wanted.dtype
-        matrices_have_own_dtype = wanted.matrix_dtype != wanted.dtype
+        is_in_compute_dtype = weight.dtype == weight_format.dtype
+        matrices_have_own_dtype = weight_format.matrix_dtype != weight_format.dtype
         if not (is_matrix and is_in_compute_dtype and matrices_have_own_dtype):
             return
         # A few matrices, such as routers, were published in a different dtype from the rest. They
         # are recognised by their sizes, and stay in the compute dtype.
-        if weight.numel() not in wanted.exempt_sizes:
+        if weight.numel() not in weight_format.exempt_sizes:
             # Convert in place, because transformers would fill a replacement with random values.
-            weight.data = weight.data.to(wanted.matrix_dtype)
+            weight.data = weight.data.to(weight_format.matrix_dtype)
 
     return register_module_parameter_registration_hook(convert_matrix)

@@ -39,16 +39,35 @@ REPACK_IN_FEATURES, REPACK_OUT_FEATURES = 64, 32
 
 
 def load_weights(
-    options: LoadOptions, source: Source, device: torch.device, wanted: WeightFormat
+    options: LoadOptions, source: Source, device: torch.device, weight_format: WeightFormat
 ) -> "PreTrainedModel":
-    """Load the model onto the device in the wanted format, with any checkpoint and adapter."""
-    config = copy.deepcopy(source.config)
+    """Load the model onto the device in the given format, with any checkpoint and adapter."""
     placement = _placement_arguments(options, device)
-    quantization = _gguf_arguments() if source.gguf else _quantization_arguments(options, wanted)
+    module, missing_keys = _from_pretrained(options, source, placement, weight_format)
+    _check_loaded(module, missing_keys, options.model, weight_format)
+    _disable_unsupported_4bit_repacking(module)
+    if options.adapter:
+        module = apply_adapter(module, options.adapter)
+    # `placement` is empty on ZeroGPU, and names the CPU for Apple's GPU.
+    is_still_on_cpu = not placement or device.type == "mps"
+    if is_still_on_cpu:
+        module = module.to(device)
+    return module.eval()
+
+
+def _from_pretrained(
+    options: LoadOptions, source: Source, placement: dict[str, Any], weight_format: WeightFormat
+) -> tuple["PreTrainedModel", Collection[str]]:
+    """Load the model's own weights or a checkpoint's, and return the model and its missing keys."""
+    config = copy.deepcopy(source.config)
+    if source.gguf:
+        quantization = _gguf_arguments()
+    else:
+        quantization = _quantization_arguments(options, weight_format)
     arguments = {
         "config": config,
         "output_loading_info": True,
-        DTYPE_ARGUMENT: wanted.dtype,
+        DTYPE_ARGUMENT: weight_format.dtype,
         **placement,
         **quantization,
     }
@@ -64,21 +83,13 @@ def load_weights(
         load = partial(type(empty).from_pretrained, None, state_dict=state)
     else:
         load = partial(source.loader.from_pretrained, source.name, **source.arguments)
-    with building_in(wanted):
+    with building_in(weight_format):  # gives the new matrices the format's `matrix_dtype`
         module, report = load(**arguments)
-    _check_loaded(module, report["missing_keys"], options.model, wanted)
-    _disable_unsupported_4bit_repacking(module)
-    if options.adapter:
-        module = apply_adapter(module, options.adapter)
-    # `placement` is empty on ZeroGPU, and names the CPU for Apple's GPU.
-    is_still_on_cpu = not placement or device.type == "mps"
-    if is_still_on_cpu:
-        module = module.to(device)
-    return module.eval()
+    return module, report["missing_keys"]
 
 
 def _check_loaded(
-    module: "PreTrainedModel", missing_keys: Collection[str], name: str, wanted: WeightFormat
+    module: "PreTrainedModel", missing_keys: Collection[str], name: str, weight_format: WeightFormat
 ) -> None:
     """Refuse a model that lacks some weights, or that is both quantized and partly offloaded."""
     if missing_keys:
@@ -86,7 +97,7 @@ def _check_loaded(
             f"{name} has no weights for {abbreviate_keys(missing_keys)}, so its "
             "predictions would be random; choose a complete language model."
         )
-    if wanted.quantize and _is_offloaded(module):
+    if weight_format.quantize and _is_offloaded(module):
         raise InputError(
             f"Part of {name} would be offloaded, and bitsandbytes cannot run that part "
             "quantized; raise `max_memory`, or leave out `quantize`."
@@ -130,17 +141,17 @@ def _placement_arguments(options: LoadOptions, device: torch.device) -> dict[str
     }
 
 
-def _quantization_arguments(options: LoadOptions, wanted: WeightFormat) -> dict[str, Any]:
+def _quantization_arguments(options: LoadOptions, weight_format: WeightFormat) -> dict[str, Any]:
     """Return the keywords with which `from_pretrained` quantizes with bitsandbytes."""
-    if not wanted.quantize:
+    if not weight_format.quantize:
         return {}
     # Silence bitsandbytes' warning, at every layer of every pass, that 8-bit matmuls take float16.
     logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
     config = BitsAndBytesConfig(
-        load_in_8bit=wanted.quantize == "8bit",
-        load_in_4bit=wanted.quantize == "4bit",
+        load_in_8bit=weight_format.quantize == "8bit",
+        load_in_4bit=weight_format.quantize == "4bit",
         bnb_4bit_quant_type="nf4",
-        bnb_4bit_compute_dtype=wanted.dtype,
+        bnb_4bit_compute_dtype=weight_format.dtype,
         llm_int8_enable_fp32_cpu_offload=bool(options.max_memory),
     )
     return {"quantization_config": config}
@@ -179,7 +190,8 @@ def parse_max_memory(text: str) -> dict[int | str, str]:
 def fetch_lossless_format(options: LoadOptions, source: Source) -> WeightFormat:
     """Download the weights if need be, and return the format that holds them exactly.
 
-    That is float32 where loading computes the weights: for GGUF, PiSSA or a checkpoint's LoRA.
+    The format is float32 if loading changes the stored weights: GGUF is dequantized, PiSSA rewrites
+    the base weights, and a checkpoint's LoRA is merged into them.
     """
     if source.gguf or (options.adapter and rewrites_weights(options.adapter)):
         return FLOAT32_FORMAT
