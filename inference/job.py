@@ -38,8 +38,8 @@ class Job:
         self.info.check_ids([*request.ids, *biased_ids])
         return self.backend.submit(replace(request, prefix_group=self.prefix_group), self.cancel)
 
-    def count_rereading(self, tokens: int) -> None:
-        """Count tokens that are read again, as for a small stride, against the request's limit."""
+    def count_against_rereading_limit(self, tokens: int) -> None:
+        """Add up the tokens that the model reads again, and raise an error past the limit."""
         total = self.tokens_reread + tokens
         self.limits.check("rereading", total, subject="The request has", setting="stride")
         self.tokens_reread = total

@@ -20,7 +20,7 @@ from inference.analyses.next import NextOptions, NextTokens, NextWords, next_tok
 from inference.analyses.pairs import score_pairs
 from inference.analyses.suggestions import Search, Suggestions, suggest
 from inference.analyses.suites import SuiteResult, judge
-from inference.analysis import OnProgress, finish, parts_of, start_now, together
+from inference.analysis import UNKNOWN_TOTAL, OnProgress, finish, parts_of, start_now, together
 from inference.backends.protocol import Backend, Cancel
 from inference.errors import InputError
 from inference.files.formats.dataframes import Frame, is_frame
@@ -207,17 +207,16 @@ class Model:
         Without `choices`, each row supplies its own.
         `options` are those of `score_file`, `ChoiceOptions` and `PromptOptions`.
         """
-        prompting, others = PromptOptions.split(options)
-        is_omitted = isinstance(choices, tuple) and not choices  # `== ()` would fail on an array
-        fixed_choices = [] if is_omitted else checked_choices(choices)
-        inputs, scoring = _open_table(
-            paths, context, ChoiceOptions, {"choice": fixed_choices, **others}
+        prompt_options, other_options = PromptOptions.split(options)
+        fixed_choices = _checked_or_omitted(choices)
+        # The file reader needs the fixed choices too, or it would look for columns of choices.
+        other_options = {"choice": fixed_choices, **other_options}
+        inputs, score_options = _open_table(paths, context, ChoiceOptions, other_options)
+        entries = inputs.whole_texts().entries()  # a table of words gives one prompt for each text
+        analysis = choose_in_rows(
+            self.job(), entries, UNKNOWN_TOTAL, score_options, prompt_options, fixed_choices
         )
-        entries = inputs.whole_texts().entries()
-        count = 0  # only progress needs it, and none is reported
-        return parts_of(
-            choose_in_rows(self.job(), entries, count, scoring, prompting, fixed_choices)
-        )
+        return parts_of(analysis)  # each row's result, as soon as it is ready
 
     def suggest(
         self,
@@ -276,6 +275,12 @@ class Model:
         return reply_to(
             job, messages, Sampling.of(sampling), begin, drop_turns, chat_template_kwargs
         )
+
+
+def _checked_or_omitted(choices: Iterable[str]) -> list[str]:
+    """Return the checked choices, or [] if the argument was left at its default of `()`."""
+    is_omitted = isinstance(choices, tuple) and not choices  # `== ()` would fail on an array
+    return [] if is_omitted else checked_choices(choices)
 
 
 def _open_table(

@@ -47,16 +47,26 @@ def _branch_of_own_tokens(text: PreparedText, index: int, words: str) -> Branch 
 
     The words must spell the token at `index`, or the multi-token character that it begins.
     """
-    # A character that is split over several tokens has its text in the last of them.
-    last = next((n for n in range(index, len(text.ids)) if text.texts[n]), index)
+    last = _last_token_of_character(text, index)
     token_text = text.texts[last]
     # The first token's text leaves out the space that joins it to the context.
-    with_space = text.leading_space + token_text if index == 0 else token_text
-    if words not in (with_space, with_space.removeprefix(" "), token_text):
+    as_model_reads = text.leading_space + token_text if index == 0 else token_text
+    # `words` may be given with or without the leading space.
+    accepted_spellings = (as_model_reads, as_model_reads.removeprefix(" "), token_text)
+    if words not in accepted_spellings:
         return None
     windows = list(text.windows(index, last + 1))
-    joiner = with_space.removesuffix(words)
-    return Branch(words, text.ids[index : last + 1], windows, notes=(), joiner=joiner)
+    omitted_space = as_model_reads.removesuffix(words)
+    return Branch(words, text.ids[index : last + 1], windows, notes=(), joiner=omitted_space)
+
+
+def _last_token_of_character(text: PreparedText, index: int) -> int:
+    """Return `index`, or if that token begins a split character, the index of its last token.
+
+    A character that is split over several tokens has its text in the last of them.
+    """
+    indices_with_text = (n for n in range(index, len(text.ids)) if text.texts[n])
+    return next(indices_with_text, index)
 
 
 def word_start(text: PreparedText, index: int) -> int:

@@ -119,9 +119,7 @@ def _prompt_for(chat: ChatFormat, messages: Sequence[Message], reply: str) -> st
             "This model does not write its reasoning between <think> and </think>; give the reply "
             "as the last message of a conversation."
         )
-    prompt = chat.text(messages, wants_reply=True)
-    if chat.style.ends_in_closed_reasoning(prompt):  # the template wrote an empty reasoning block
-        prompt, _ = chat.style.reopened(prompt)
+    prompt = chat.style.reopened_if_closed(chat.text(messages, wants_reply=True))
     reply_has_opening_tag = reply.lstrip().startswith(reasoning.OPEN_TAG)
     if chat.style.ends_in_open_reasoning(prompt) and reply_has_opening_tag:
         prompt = prompt.rpartition(reasoning.OPEN_TAG)[0]  # so that the tag is not read twice

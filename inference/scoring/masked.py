@@ -47,7 +47,7 @@ class MaskedText(PreparedText):
         window_length = min(len(self.context_ids) + len(self.ids), self.settings.window)
         # Each token takes a forward pass over a whole window, and a server limits such rereading.
         extra_passes = max(len(self.ids) - FREE_PASSES, 0)
-        job.count_rereading(extra_passes * window_length)
+        job.count_against_rereading_limit(extra_passes * window_length)
 
     def windows(self, start: int = 0, stop: int = sys.maxsize) -> Iterator[Window]:
         """Yield a window for each token from `start` to `stop`, with that token masked.

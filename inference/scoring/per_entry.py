@@ -45,25 +45,26 @@ def for_each(
     steps of that row's analysis instead.
     """
 
-    def counts_only(step: Progress[Any]) -> Progress[Any]:
-        """Drop a step's partial output, such as tokens. `for_each` reports only finished rows."""
-        return replace(step, found=())
-
     def attempt(entry: Entry) -> Analysis[Any, Any]:
         try:
             result = yield from start(entry)
         except InputError as error:
             result = failed(entry, entry.row_error_message(error))
-            yield Progress(0, 0)  # an analysis yields at least once
+            yield Progress(done=0, total=0)  # `together` starts each analysis by taking one step
         return result.with_origin(entry.origin, entry.notes)
 
     yield Progress(done=0, total=count)
     for done, analysis in enumerate(together(map(attempt, entries)), 1):
         if count == 1:  # pass on every step, so that a single text shows progress too
-            result = yield from throttled(analysis, counts_only, seconds=0)
+            result = yield from _progress_only(analysis)
         else:
             result = finish(analysis)
         yield Progress(done, count, [result])
+
+
+def _progress_only(analysis: Analysis[Any, Any]) -> Analysis[Any, Any]:
+    """Pass on every step of an analysis, but without its partial output, such as tokens."""
+    return throttled(analysis, report=lambda step: replace(step, found=()), seconds=0)
 
 
 def analyse_entries(
@@ -95,26 +96,38 @@ def score_entries(
     item_scorers: WeakKeyDictionary[Item, _ItemScorer] = WeakKeyDictionary()
 
     def start(entry: Entry) -> Analysis[Any, Scores]:
-        text, item = entry.scorable, entry.item
-        if item is None:  # a whole text or conversation
-            content = text if isinstance(text, str) else [text.messages, text.tools]
+        """Score one entry: a whole text or conversation, or a region of a longer text."""
+        scorable, item = entry.scorable, entry.item
+        if item is None:  # it is not a region
+            content = scorable if isinstance(scorable, str) else [scorable.messages, scorable.tools]
             job.limits.check_input_size(content, entry.context)
-            return (yield from score(job, text, entry.context, options))
-        # If a word is missing, the item's text stops before it. A masked model also reads the
-        # words after a region, so it needs the whole text.
-        if item.has_missing_word and job.info.is_masked:
-            raise InputError("A later word is missing from its item, which a masked model reads.")
-        if options.ifd:
-            raise InputError("A region or a target has no prompt of its own; leave out `ifd`.")
+            return (yield from score(job, scorable, entry.context, options))
+        _check_can_score_regions(job, item, options)
         if item not in item_scorers:
-            job.limits.check_input_size(item.text, item.context)
-            scorer = TextScorer(job, item.text, item.context, options)
-            # Pass a copy of the item: a value that refers to its weak key is never freed.
-            item_scorers[item] = _ItemScorer(scorer, replace(item), options)
-        yield Progress(0, 0)  # lets later entries start before this one waits for the model
-        return item_scorers[item].region(entry.region)
+            item_scorers[item] = _submit_item(job, item, options)
+        yield Progress(done=0, total=0)  # lets later entries start before the next line blocks
+        return item_scorers[item].wait_for_region(entry.region)
 
     return for_each(entries, count, start, failure_factory(Scores, job, options))
+
+
+def _check_can_score_regions(job: Job, item: Item, options: ScoreOptions) -> None:
+    """Refuse an item whose regions cannot be scored by this model, or with these options."""
+    # If a word is missing, the item's text stops before it. A masked model also reads the words
+    # after a region, so it needs the whole text.
+    if item.has_missing_word and job.info.is_masked:
+        raise InputError("A later word is missing from its item, which a masked model reads.")
+    if options.ifd:
+        raise InputError("A region or a target has no prompt of its own; leave out `ifd`.")
+
+
+def _submit_item(job: Job, item: Item, options: ScoreOptions) -> "_ItemScorer":
+    """Start scoring an item's whole text, and return without waiting for the model."""
+    job.limits.check_input_size(item.text, item.context)
+    scorer = TextScorer(job, item.text, item.context, options)
+    # Pass a copy of the item. The result is stored with the item as its weak key, and a value that
+    # refers to its own key is never freed.
+    return _ItemScorer(scorer, replace(item), options)
 
 
 def failure_factory(
@@ -145,17 +158,14 @@ class _ItemScorer:
         self._scoring = start_now(scorer.run())  # submit now, so that several items share a batch
         self._scores_with_completions: dict[int, Scores] = {}  # by region
 
-    def region(self, index: int) -> Scores:
+    def wait_for_region(self, index: int) -> Scores:
         """Return one region's scores, with the likeliest words if `completions` asks for them."""
         regions = self._regions_or_error  # cached, and its first use waits for the model
         if isinstance(regions, InputError):
             raise regions
         scores = regions[index]
-        # Every token of a target needs a score, and a text's first token may have none.
-        if self._item.has_target and not all(token.is_scored for token in scores.tokens):
-            raise InputError(
-                "Nothing comes before its target to predict it; give `start_token=True`."
-            )
+        if self._item.has_target:  # then the target is the only region that is asked for
+            _check_target_is_scored(scores)
         if not self._completion_unit:
             return scores
         if index not in self._scores_with_completions:
@@ -174,6 +184,15 @@ class _ItemScorer:
             return error
         regions = zip(self._scorer.regions(self._item.ends), self._item.regions, strict=True)
         return [_as_region(scores, text) for scores, text in regions]
+
+
+def _check_target_is_scored(target: Scores) -> None:
+    """Refuse a target with an unscored token, which can only be the text's first.
+
+    A target is the one part of a sentence that the user wants scored.
+    """
+    if not all(token.is_scored for token in target.tokens):
+        raise InputError("Nothing comes before its target to predict it; give `start_token=True`.")
 
 
 def _as_region(scores: Scores, region_text: str) -> Scores:

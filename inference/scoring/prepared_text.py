@@ -55,28 +55,28 @@ class PreparedText:
         self.texts = tokenized.texts  # each token's slice of `text`
         self.text = "".join(self.texts)
         self.offsets = [0, *accumulate(map(len, self.texts))]  # each token's start, then the end
-        self.turns = tokenized.turns  # of a conversation: only these tokens are scored
+        # The token ranges of a conversation's scored replies. A plain text has none.
+        self.turns = tokenized.turns
         self.notes = tokenized.notes
         self.ends_in_space = tokenized.ends_in_space
+        # A segment is a stretch of the text that is read after its own context ids.
         self._segments = tokenized.segments
 
         self._encoded_context = encoded = tokenized.context
         self.context = encoded.content
         self.leading_space = encoded.leading_space
-        first_segment = self._segments[0]  # only a conversation can have several
         # All the ids before the text's first token, including the start token.
-        self.context_ids = first_segment.context_ids
+        self.context_ids = self._segments[0].context_ids
         self.start_ids = [] if encoded.start_id is None else [encoded.start_id]
         self.is_scored = self._scored_mask()  # [tokens]
 
         is_chat_context = not isinstance(context, str)
         is_reply_as_ids = isinstance(content, list) and is_chat_context
-        if is_reply_as_ids:  # read it in one window, as it was generated
-            window = options.window or job.info.context_length
-            self.settings = self._settings(replace(options, window=window))
-        else:
-            self.settings = self._settings(options)
-        self._check_length()
+        if is_reply_as_ids:  # the model generated the reply in one window, so score it in one
+            options = replace(options, window=options.window or job.info.context_length)
+        self.settings = self._settings(options)
+        self._check_context_fits_window()
+        self._count_rereading()
 
     def _check_and_tokenize(
         self, text: Scorable, context: Context
@@ -114,16 +114,20 @@ class PreparedText:
             template_date=self.job.tokenizer.chat.date if is_templated else None,
         )
 
-    def _check_length(self) -> None:
-        """Refuse a context that fills the window, and count overlap against the request's limit."""
-        window, stride = self.settings.window, self.settings.stride
+    def _check_context_fits_window(self) -> None:
+        """Refuse a context that leaves no room in the window for the text."""
+        window = self.settings.window
         if len(self.context_ids) >= window:
             raise InputError(
                 f"The context has {len(self.context_ids):,} tokens and fills the window of "
                 f"{window:,}; shorten it or choose a larger `window`."
             )
+
+    def _count_rereading(self) -> None:
+        """Count the tokens that a small stride makes the model read again, and refuse too many."""
         length = len(self.context_ids) + len(self.ids)
-        self.job.count_rereading(tokens_reread(length, window, stride))
+        reread_count = tokens_reread(length, self.settings.window, self.settings.stride)
+        self.job.count_against_rereading_limit(reread_count)
 
     def result(self, kind: type[Kind], notes: Iterable[str] = (), **fields: Any) -> Kind:
         """Build a result of the class `kind`, with this text, its settings and `fields`."""
@@ -176,19 +180,18 @@ class PreparedText:
 
     def windows(self, start: int = 0, stop: int = sys.maxsize) -> Iterator[Window]:
         """Yield the windows that score the text's tokens, or only those from `start` to `stop`."""
-        # `first_scored` is the index in the text of the first token that the next window scores.
-        first_scored = len(self.unpredicted_tokens())
+        # How many of the text's tokens come before the next window's first scored token.
+        tokens_passed = len(self.unpredicted_tokens())
         for context_ids, segment_ids in self._ids_by_segment():
             # A lone token has no score, but its window still tells what may follow it.
             is_lone_token = len(context_ids) + len(segment_ids) == 1
             for window in self.windows_over(context_ids, segment_ids):
-                scored_count = len(window.ids) - window.first
-                wanted_start = max(start, first_scored)
-                wanted_stop = min(stop, first_scored + scored_count)
+                # These are `start` and `stop`, counted from this window's first scored token.
+                wanted_start = max(start - tokens_passed, 0)
+                wanted_stop = min(stop - tokens_passed, window.scored_count)
                 if wanted_start < wanted_stop or is_lone_token:
-                    shift = window.first - first_scored  # from a text's index to a window's
-                    yield Window(window.ids[: wanted_stop + shift], first=wanted_start + shift)
-                first_scored += scored_count
+                    yield window.scoring_only(wanted_start, wanted_stop)
+                tokens_passed += window.scored_count
 
     def _ids_by_segment(self) -> Iterator[tuple[list[int], list[int]]]:
         """Yield each segment's context ids and its own ids. Only a conversation has several."""
@@ -228,7 +231,7 @@ class PreparedText:
         all_ids = [*self.context_ids, *self.ids]
         if not all_ids:
             raise InputError("There is nothing to go on from; give a text, or `start_token=True`.")
-        return self._truncate_left(all_ids, self.settings.window - 1)  # room for the next token
+        return self._keep_last(all_ids, self.settings.window - 1)  # room for the next token
 
     def truncate_for(self, new_tokens: int, ids: list[int]) -> list[int]:
         """Drop the oldest ids, so that `new_tokens` more fit in the model's context.
@@ -236,9 +239,9 @@ class PreparedText:
         The start token stays. The room that is made is at most half of the model's context.
         """
         context_length = self.job.info.context_length
-        return self._truncate_left(ids, context_length - min(new_tokens, context_length // 2))
+        return self._keep_last(ids, context_length - min(new_tokens, context_length // 2))
 
-    def _truncate_left(self, ids: list[int], max_length: int) -> list[int]:
+    def _keep_last(self, ids: list[int], max_length: int) -> list[int]:
         """Keep the start token, and as many of the last ids as make `max_length` in all."""
         if len(ids) <= max_length:
             return ids

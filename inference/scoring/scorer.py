@@ -58,18 +58,18 @@ def _score_with_ifd(
 ) -> Analysis[Token, Scores]:
     """Score an answer with and without its prompt, for its instruction-following difficulty.
 
-    The IFD is the answer's perplexity after the prompt, divided by its perplexity alone. A
+    The IFD is the answer's perplexity after the prompt, divided by its perplexity with no prompt. A
     conversation's answer is the words of its replies, without the tokens that end the turns.
     """
     scores = yield from scorer.run()
-    answer = replies_alone(scores)
     if not scores.turns and not scores.context:
         return replace(scores, notes=(*scores.notes, "It has no prompt, and so no ifd."))
-    if not answer.text:  # the replies are empty
+    prompted = replies_alone(scores)  # the answer's part of the scores
+    if not prompted.text:  # the replies are empty
         return scores
-    answer_alone = finish(TextScorer(job, answer.text, "", replace(options, alternatives=0)).run())
-    with_prompt = answer.summary.perplexity
-    without_prompt = answer_alone.summary.perplexity
+    unprompted = finish(TextScorer(job, prompted.text, "", replace(options, alternatives=0)).run())
+    with_prompt = prompted.summary.perplexity
+    without_prompt = unprompted.summary.perplexity
     ifd = with_prompt / without_prompt if with_prompt and without_prompt else None
     return replace(scores, ifd=ifd)
 
@@ -82,8 +82,10 @@ class TextScorer:
         self._alternatives = options.alternatives
         text_class = MaskedText if job.info.is_masked else PreparedText
         self.text = text_class(job, text, context, options)
-        # One entry for each step. The very last row predicts the token after the text's end.
+        # One `TokenStats` for each step of the model, with a row for each token. The last has an
+        # extra row, which predicts the token after the text.
         self._stats: list[TokenStats] = []
+        # The tokens done so far. A first token that nothing predicts is done from the start.
         self._tokens = self.text.unpredicted_tokens()
         self._first_predicted_index = len(self._tokens)  # row 0 of the stats is for this token
         # [scored tokens of the latest step, vocabulary], if `run` was asked for logits
@@ -95,25 +97,22 @@ class TextScorer:
         With `extra="logits"`, `self.logits` holds the logits of the tokens that were just yielded.
         """
         total = len(self.text.ids)
-        yielded = 0
+        yielded_count = 0
         requests = (self._request_for(window, extra) for window in self.text.windows())
+        # This is lazy: a window is submitted only when `islice` takes it.
         submissions = ((request, self._job.submit(request)) for request in requests)
         in_flight = deque(islice(submissions, self.text.windows_in_flight))
         yield Progress(0, total)
         while in_flight:
             request, stream = in_flight.popleft()
-            window_tokens = len(request.ids) - request.first  # the ids before `first` are context
-            is_last_window = len(self._tokens) + window_tokens == total
-            # A stream has a row of stats for each token, and one more that predicts the token after
-            # the window. That extra row is kept only at the end of the text.
-            rows_left = window_tokens + 1 if is_last_window else window_tokens
+            rows_left = self._rows_to_keep(request)
             with closing(stream):
                 for stats in stream:
-                    self._add(stats.rows(0, rows_left), stream.extra)
+                    self._append_stats_and_tokens(stats.rows(0, rows_left), stream.extra)
                     rows_left -= stats.size
-                    if yielded < len(self._tokens):
-                        yield Progress(len(self._tokens), total, self._tokens[yielded:])
-                        yielded = len(self._tokens)
+                    if yielded_count < len(self._tokens):
+                        yield Progress(len(self._tokens), total, self._tokens[yielded_count:])
+                        yielded_count = len(self._tokens)
             in_flight.extend(islice(submissions, 1))  # submit the next window, if there is one
         return self.scores
 
@@ -121,22 +120,26 @@ class TextScorer:
         request = Request.to_score(window.ids, window.first, self._alternatives, extra)
         return replace(request, is_cloze=self._job.info.is_masked)
 
-    def _add(self, stats: TokenStats, logits: "torch.Tensor | None") -> None:
+    def _rows_to_keep(self, request: Request) -> int:
+        """Return how many rows of stats to keep from the next window's request.
+
+        The model gives a row for each scored token, and one more that predicts the token after the
+        window. That extra row is kept only at the end of the text.
+        """
+        window_tokens = len(request.ids) - request.first  # the ids before `first` are context
+        is_last_window = len(self._tokens) + window_tokens == len(self.text.ids)
+        return window_tokens + 1 if is_last_window else window_tokens
+
+    def _append_stats_and_tokens(self, stats: TokenStats, logits: "torch.Tensor | None") -> None:
         """Record one step's stats and tokens, and keep any logits of its scored tokens."""
         self._stats.append(stats)
-        done = len(self._tokens)
+        start = len(self._tokens)  # the index of this step's first token
         labels = self._job.tokenizer.vocabulary.labels
-        texts = self.text.texts[done : done + stats.size]
-        tokens = make_tokens(Token, stats, labels, texts, self.text.offsets[done])
-        self._tokens += self.text.blank_unscored(tokens, done)
-        if logits is None:
-            return
-        scored_rows = np.flatnonzero(self.text.is_scored[done : len(self._tokens)])
-        all_are_scored = len(scored_rows) == len(texts)
-        if all_are_scored:
-            self.logits = logits[: len(texts)]  # a slice copies nothing
-        else:
-            self.logits = logits[scored_rows]
+        token_texts = self.text.texts[start : start + stats.size]
+        tokens = make_tokens(Token, stats, labels, token_texts, self.text.offsets[start])
+        self._tokens += self.text.blank_unscored(tokens, start)
+        if logits is not None:
+            self.logits = _scored_rows(logits, self.text.is_scored[start : len(self._tokens)])
 
     @cached_property
     def scores(self) -> Scores:
@@ -165,7 +168,9 @@ class TextScorer:
         whole = self.scores
         stats = TokenStats.join(self._stats)
         token_cuts = self.region_starts(ends)[1:]
-        all_words, _ = self._words(stats, [self.text.offsets[cut] for cut in token_cuts])
+        character_cuts = [self.text.offsets[cut] for cut in token_cuts]
+        # Find the words again, because a word that crosses a region's end must be split there.
+        all_words, _notes = self._words(stats, cuts=character_cuts)
         word_starts = [word.start for word in all_words]
         regions: list[Scores] = []
         for first, stop in pairwise([0, *token_cuts, len(whole.tokens)]):
@@ -228,6 +233,16 @@ class TextScorer:
             if UNSPACED_LETTER.match(text.text[-1]):
                 log2_probs[-1] = 0.0
         return log2_probs
+
+
+def _scored_rows(logits: "torch.Tensor", is_scored: np.ndarray) -> "torch.Tensor":
+    """Return the rows of one step's logits that belong to scored tokens.
+
+    `is_scored` has a flag for each token. `logits` may have one more row, for the token after them.
+    """
+    if is_scored.all():
+        return logits[: len(is_scored)]  # a slice copies nothing
+    return logits[np.flatnonzero(is_scored)]
 
 
 def _shifted(span: Span, offset: int) -> Span:

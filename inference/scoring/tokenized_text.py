@@ -37,8 +37,8 @@ class TokenizedText:
     context: EncodedContext
     segments: list[Segment]
     notes: tuple[str, ...] = ()
-    turns: Sequence[range] = ()  # of a conversation: only these tokens are scored
-    ends_in_space: bool = False  # of an open text: the space is left for the next token
+    turns: Sequence[range] = ()  # the token ranges of a conversation's scored replies
+    ends_in_space: bool = False  # whether an open text leaves a space for the next token
 
 
 class TextTokens(NamedTuple):
@@ -90,7 +90,7 @@ class TextTokenizer:
             job.cancel.check()
             history_length = turn.history_length
             if not turn.is_continuation:  # the first turn, or one whose history was rewritten
-                job.count_rereading(history_length)
+                job.count_against_rereading_limit(history_length)  # the history is read again
                 segments.append(Segment(start=len(ids), context_ids=turn.ids[:history_length]))
             shift = len(ids) - history_length  # from an index in `turn.ids` to one in `ids`
             reply_ranges.append(range(turn.start + shift, turn.stop + shift))
@@ -170,8 +170,9 @@ class TextTokenizer:
     def _tokenize_empty(self, context: EncodedContext, ends_in_space: bool) -> TokenizedText:
         """Return the result for an empty open text, which has a context but no tokens.
 
-        No first token can carry the joiner's whitespace, so that goes into the context's ids. Only
-        a last space is left for the next token.
+        The whitespace between a context and its text, `context.leading_space`, is usually tokenised
+        with the text's first word. There is no word here, so it is added to the context's ids. If
+        it ends in a space, that one space is kept for the next token.
         """
         context_ids = list(context.ids)
         whitespace = context.leading_space.removesuffix(" ")

@@ -14,6 +14,14 @@ class Window(NamedTuple):
     ids: tuple[int, ...]
     first: int  # the index of the first id that is scored
 
+    @property
+    def scored_count(self) -> int:
+        return len(self.ids) - self.first
+
+    def scoring_only(self, start: int, stop: int) -> "Window":
+        """Return a window that scores only the slice `start:stop` of this window's scored ids."""
+        return Window(self.ids[: self.first + stop], first=self.first + start)
+
 
 def window_and_stride(options: ScoreOptions, context_length: int) -> tuple[int, int]:
     """Fill in the defaults of the window and the stride, and check them against the model."""

@@ -76,8 +76,9 @@ class _Search:
         self._job = text.job
         self._vocabulary = text.job.tokenizer.vocabulary
         self._token_masks = word_shapes.word_tokens_of(self._vocabulary)
-        self._leading_space = space_before_any_word(text, token_index)
-        self._context_ids = text.truncate_for(MAX_WORD_TOKENS, text.ids_before(token_index))
+        self._leading_space = space_before_any_word(text, token_index)  # " " or ""
+        ids_before = text.ids_before(token_index)
+        self._context_ids = text.truncate_for(new_tokens=MAX_WORD_TOKENS, ids=ids_before)
         self._frontier = [Prefix(cost=0.0, ids=())]  # a heap, which starts with the empty prefix
         self._words: list[NextWord] = []  # the likeliest so far, in order
         self._best_pruned = -math.inf  # the log-probability of the likeliest prefix left out

@@ -299,8 +299,7 @@ class ChatFormat:
     def encode_beginning(self, parts: str | Sequence[int | str], opens_reply: bool) -> list[int]:
         """Return the ids of a reply's first words, given as any mix of text and ids.
 
-        With `opens_reply`, the parts come right after the prompt, so a first text also gets what
-        the format puts before an answer.
+        `opens_reply` means that the parts come right after the prompt.
         """
         if isinstance(parts, str):
             parts = [parts]
@@ -312,14 +311,19 @@ class ChatFormat:
             text = check_text(part, "reply's beginning")
             if not text:
                 continue
-            is_first = opens_reply and not ids
-            if is_first:
-                # This takes gpt-oss straight to its final channel, and is empty for other models.
-                ids += self.tokenizer.encode_parsing_special(self.style.answer_opening)
-                if self.speakers:  # one space follows the assistant's label
-                    text = " " + text.lstrip(" ")
-            ids += self.tokenizer.ids_of(text, parse_special=False, is_continuation=not is_first)
+            if opens_reply and not ids:
+                ids += self._encode_first_text(text)
+            else:
+                ids += self.tokenizer.ids_of(text, parse_special=False, is_continuation=True)
         return ids
+
+    def _encode_first_text(self, text: str) -> list[int]:
+        """Tokenise the text that starts a reply, after what the format puts before an answer."""
+        # The opening takes gpt-oss straight to its final channel, and is empty for other models.
+        opening_ids = self.tokenizer.encode_parsing_special(self.style.answer_opening)
+        if self.speakers:  # a chat in plain lines has one space after the assistant's label
+            text = " " + text.lstrip(" ")
+        return opening_ids + self.tokenizer.ids_of(text, parse_special=False, is_continuation=False)
 
     def fit(self, messages: Sequence[Message], max_tokens: int) -> tuple[list[int], int]:
         """Leave out the oldest turns until the prompt fits `max_tokens` or only the last is left.

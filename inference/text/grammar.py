@@ -46,7 +46,11 @@ class Guide:
         forms: Sequence[Form],
         prompt: str,
     ) -> None:
-        """Compile the grammar. The end of `prompt` tells whether reasoning is begun or skipped."""
+        """Compile the grammar.
+
+        If `prompt` ends in an open reasoning block, the reply must close it. If it ends in a closed
+        block, the reply may not reason.
+        """
         if not end_ids or not hasattr(tokenizer.pretrained, "backend_tokenizer"):
             raise InputError("This model's tokenizer cannot keep a reply to a schema; send none.")
         guidance_tokenizer = _guidance_tokenizer(tokenizer, end_ids)
@@ -59,7 +63,8 @@ class Guide:
         }
         grammar = self._grammar(forms, tokenizer.chat, prompt)
         self._matcher = LLMatcher(guidance_tokenizer, grammar, log_level=0)
-        self([])  # a schema that cannot be followed is refused here, before any decoding
+        # Compute the first token's mask now, to refuse a bad schema before any decoding.
+        self(reply=[])
 
     def __call__(self, reply: Sequence[int]) -> np.ndarray:
         """Return a mask of the tokens that may come next, given all the reply's ids so far."""

@@ -43,7 +43,13 @@ class Style(NamedTuple):
         can_skip = bool(self.empty_block)  # gpt-oss has no way to skip its reasoning
         return can_skip and prompt.rstrip().endswith(self.closing_marker)
 
-    def reopened(self, prompt: str) -> tuple[str, str]:
+    def reopened_if_closed(self, prompt: str) -> str:
+        """Return the prompt, with any empty reasoning block at its end left open instead."""
+        if self.ends_in_closed_reasoning(prompt):
+            prompt, _closing = self._reopened(prompt)
+        return prompt
+
+    def _reopened(self, prompt: str) -> tuple[str, str]:
         """Undo the empty reasoning block with which a template ends a prompt to skip reasoning.
 
         Return the prompt with the block left open, and the text that will close it.
@@ -60,7 +66,7 @@ class Style(NamedTuple):
         """Return the prompt with this reasoning, up to where the answer begins."""
         closing = self.closing
         if self.ends_in_closed_reasoning(prompt):  # the template wrote an empty block, so reopen it
-            prompt, closing = self.reopened(prompt)
+            prompt, closing = self._reopened(prompt)
         elif not self.ends_in_open_reasoning(prompt):
             prompt += self.opening
         return f"{prompt}{reasoning}{closing}{self.answer_opening}"
@@ -176,7 +182,10 @@ class Splitter:
         return reasoning, answer
 
     def _take_reasoning(self, flush: bool) -> str:
-        """Remove and return the pending text that is surely reasoning, up to any closing tag."""
+        """Remove and return the pending text that is surely reasoning, up to any closing tag.
+
+        Whitespace just inside the tags is not part of the reasoning, and is dropped.
+        """
         text = self._pending if self._has_reasoning_text else self._pending.lstrip()
         before, closing_tag, after = text.partition(CLOSE_TAG)
         if closing_tag:
@@ -184,6 +193,7 @@ class Splitter:
             self._pending = after
             self.is_reasoning = False
         else:
+            # Leave pending what may begin the closing tag, and any whitespace before that.
             settled = text if flush else text[: settled_length(text, [CLOSE_TAG])]
             reasoning = settled.rstrip()
             self._pending = text[len(reasoning) :]

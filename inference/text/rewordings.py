@@ -184,15 +184,15 @@ class Rewordings:
     def _near_spellings(self, word: str) -> Iterator[_Candidate]:
         """Yield the words that are one or two edits away, and the word split in two."""
         dictionary = self._dictionary
-        # A real or repeated word is probably meant, so replacing it must save more bits.
         is_known = word in dictionary or self._counts[word] > 1
+        # A real or repeated word is probably meant, so its kind has a higher `MIN_BITS_SAVED`.
         kind = "other word" if is_known else "spelling"
         max_edits = 1 if is_known or len(word) < MIN_LENGTH_FOR_TWO_EDITS else 2
         matches = process.extract(
             word, dictionary.keys(), scorer=OSA.distance, score_cutoff=max_edits, limit=None
         )
         for other, edits, _ in matches:
-            if other.islower():
+            if other.islower():  # this leaves out words with capitals, such as names
                 yield _Candidate(other, kind, extra_min_bits_saved=SECOND_EDIT_BITS * (edits - 1))
         for cut in range(1, len(word)):
             halves = word[:cut], word[cut:]

@@ -53,12 +53,13 @@ class Tokenizer:
         """Wrap a tokenizer. `config_bos` is the start token that the model's config names."""
         self.pretrained = pretrained
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
-        is_fast = hasattr(pretrained, "backend_tokenizer")
+        self._is_fast = hasattr(pretrained, "backend_tokenizer")
         # A copy that reads "<|im_end|>" as plain text. Only a fast tokenizer can have one.
-        self._literal_tokenizer = _literal_copy(pretrained) if is_fast else None
+        self._plain_text_tokenizer = _plain_text_copy(pretrained) if self._is_fast else None
         self.added_start_id, self.added_end_ids = self._find_added_ids()
+        subword_model = getattr(self._plain_text_tokenizer, "model", None)
         # WordPiece loses a text's spacing, and its case if uncased, so `split` must restore them.
-        self.is_word_piece = isinstance(getattr(self._literal_tokenizer, "model", None), WordPiece)
+        self.is_word_piece = isinstance(subword_model, WordPiece)
         self.start_id = self._choose_start_id(config_bos, vocabulary_size)
         self.chat = ChatFormat.for_tokenizer(self, speakers, template_date)
 
@@ -94,8 +95,8 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Tokenise text as text, even where it spells a special token."""
-        if self._literal_tokenizer is not None:
-            return self._literal_tokenizer.encode(text, add_special_tokens=False).ids
+        if self._plain_text_tokenizer is not None:
+            return self._plain_text_tokenizer.encode(text, add_special_tokens=False).ids
         return self.pretrained.encode(text, add_special_tokens=False, split_special_tokens=True)
 
     def encode_parsing_special(self, text: str) -> list[int]:
@@ -110,9 +111,9 @@ class Tokenizer:
 
     def word_numbers(self, text: str) -> Sequence[int | None]:
         """Return the number of each token's word, as the tokenizer itself splits words."""
-        if self._literal_tokenizer is None:
+        if self._plain_text_tokenizer is None:
             raise InputError("This model's tokenizer knows no words; use `masking='original'`.")
-        return self._literal_tokenizer.encode(text, add_special_tokens=False).word_ids
+        return self._plain_text_tokenizer.encode(text, add_special_tokens=False).word_ids
 
     def split(
         self, text: str, parse_special: bool = False, is_continuation: bool = False
@@ -163,16 +164,18 @@ class Tokenizer:
     def _encode_with_offsets(
         self, text: str, parse_special: bool
     ) -> tuple[list[int], Spans | None]:
-        """Return the ids and their spans. A slow tokenizer gives no spans."""
-        is_fast = self._literal_tokenizer is not None
-        if parse_special:  # the literal copy would read special tokens as plain text
+        """Return the ids and their spans. A slow tokenizer gives no spans.
+
+        Without `parse_special`, a special token that the text spells is read as plain text.
+        """
+        if parse_special:
             encoded = self.pretrained(
-                text, verbose=False, add_special_tokens=False, return_offsets_mapping=is_fast
+                text, verbose=False, add_special_tokens=False, return_offsets_mapping=self._is_fast
             )
             return encoded["input_ids"], encoded.get("offset_mapping")
-        if self._literal_tokenizer is None:  # a slow tokenizer has no such copy
+        if self._plain_text_tokenizer is None:  # only a fast tokenizer has one
             return self.encode(text), None
-        encoding = self._literal_tokenizer.encode(text, add_special_tokens=False)
+        encoding = self._plain_text_tokenizer.encode(text, add_special_tokens=False)
         return encoding.ids, encoding.offsets
 
     @cached_property
@@ -185,10 +188,10 @@ class Tokenizer:
 
 
 def _restore_spacing_and_case(typed: str, seen: str) -> str:
-    """Return a token's text as the model saw it, but with the user's whitespace and capitals.
+    """Undo WordPiece's changes of whitespace and case in a token, so that they are not reported.
 
-    WordPiece drops whitespace and may drop case, and neither is worth a note. A real change stays:
-    the typed " Café" that was seen as "cafe" gives " cafe".
+    `typed` is the user's text for the token, and `seen` is the model's. If they differ in more than
+    case, only the whitespace is restored: " Café" that was seen as "cafe" gives " cafe".
     """
     typed_letters, seen_letters = typed.strip(), seen.strip()
     if typed_letters.lower() == seen_letters.lower():
@@ -196,7 +199,7 @@ def _restore_spacing_and_case(typed: str, seen: str) -> str:
     return typed.replace(typed_letters, seen_letters, 1)
 
 
-def _literal_copy(pretrained: "PreTrainedTokenizerBase") -> tokenizers.Tokenizer:
+def _plain_text_copy(pretrained: "PreTrainedTokenizerBase") -> tokenizers.Tokenizer:
     """Return a copy of the fast tokenizer that takes every text literally.
 
     It knows no special tokens, never truncates, and keeps whitespace in its offsets.

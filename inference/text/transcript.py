@@ -42,21 +42,24 @@ def turns_of(
     chat = chat.with_tools(conversation.tools)
     chat.check_tools(messages)
     turn_end_ids = chat.turn_end_ids(end_ids)
-    previous_ids: list[int] = []
-    previous_index = 0
-    for index in conversation.scored:
-        earlier = messages[:index]
-        reply = _encode_reply(chat, earlier, messages[index], turn_end_ids)
+    previous_ids: list[int] = []  # the conversation through the previous scored reply
+    previous_message_index = 0
+    for message_index in conversation.scored:
+        earlier = messages[:message_index]
+        reply = _encode_reply(chat, earlier, messages[message_index], turn_end_ids)
         is_continuation = bool(previous_ids) and reply.ids[: len(previous_ids)] == previous_ids
-        history_length = len(previous_ids)
+        # The history is the part of `reply.ids` that runs through the previous scored reply.
         if previous_ids and not is_continuation:  # the template has rewritten the earlier turns
-            previous_end = _end_of_turn(chat, earlier, previous_index, reply.ids, turn_end_ids)
-            history_length = min(previous_end, reply.start)
+            turn_end = _end_of_turn(chat, earlier, previous_message_index, reply.ids, turn_end_ids)
+            history_length = min(turn_end, reply.start)  # it must not overlap this reply
+        else:
+            history_length = len(previous_ids)
         ids_through_reply = reply.ids[: reply.stop]
-        is_last_reply = index == conversation.scored[-1]
+        is_last_reply = message_index == conversation.scored[-1]
+        # Messages after the last reply are not scored, but are included so that they can be shown.
         ids = _with_later_messages(chat, messages, reply) if is_last_reply else ids_through_reply
         yield Turn(ids, history_length, reply.start, reply.stop, is_continuation)
-        previous_ids, previous_index = ids_through_reply, index
+        previous_ids, previous_message_index = ids_through_reply, message_index
 
 
 def _with_later_messages(chat: ChatFormat, messages: Sequence[Message], reply: _Reply) -> list[int]:
@@ -105,23 +108,22 @@ def _render_prompt_and_reply(
     `before_answer` is the rendered conversation, up to where an ordinary answer's content begins.
     """
     generation_prompt = chat.text(earlier, wants_reply=True)
-    rendered = chat.text([*earlier, _without_reasoning(reply)], wants_reply=False)
+    chat_without_reasoning = chat.text([*earlier, _without_reasoning(reply)], wants_reply=False)
     # A tool call's turn may open differently from an ordinary answer's.
-    opens_like_an_answer = rendered.startswith(before_answer.rstrip())
-    lead_in = before_answer if opens_like_an_answer else generation_prompt
-    answer_text = rendered[common_prefix_length(lead_in, rendered) :]
+    opens_like_an_answer = chat_without_reasoning.startswith(before_answer.rstrip())
+    before_content = before_answer if opens_like_an_answer else generation_prompt
+    content_start = common_prefix_length(before_content, chat_without_reasoning)
+    answer_text = chat_without_reasoning[content_start:]
 
-    thought, _ = reasoning.split(reply)
+    thought, _answer = reasoning.split(reply)
     if thought:  # the reasoning is scored too, so the prompt stops where the reasoning begins
-        prompt = generation_prompt
-        if chat.style.ends_in_closed_reasoning(prompt):
-            # The template wrote an empty reasoning block, so open that block again.
-            prompt, _ = chat.style.reopened(prompt)
+        prompt = chat.style.reopened_if_closed(generation_prompt)
         return prompt, _text_with_reasoning(chat, earlier, reply, answer_text)
     if opens_like_an_answer:  # an answer without reasoning follows a prompt that skips reasoning
         prompt = answer_prompt(chat, earlier)
         return prompt, prompt + answer_text
-    return generation_prompt, rendered  # the opening of a tool call's turn is scored too
+    # What is left is a turn with its own opening, such as a tool call. That opening is scored too.
+    return generation_prompt, chat_without_reasoning
 
 
 def _turn_end_from_next_turn(
@@ -150,8 +152,9 @@ def _text_with_reasoning(
 ) -> str:
     """Render the prompt and a reply with its reasoning.
 
-    If the template drops the reasoning, the reasoning is inserted between the model's markers, and
-    `answer_text` follows. That is the rendered reply, without its reasoning and its turn's opening.
+    `answer_text` is the rendered reply, without its reasoning or its turn's opening. If the
+    template drops the reasoning, the result is put together from the prompt, the reasoning between
+    the model's markers, and `answer_text`.
     """
     prompt = chat.text(earlier, wants_reply=True)
     thought, _ = reasoning.split(reply)

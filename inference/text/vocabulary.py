@@ -69,8 +69,8 @@ class Vocabulary:
             index: self._pieces[index] for index in special_ids if index in self._pieces
         }
 
-        # `_bytes_of` decodes ["a", piece, "a"], and cuts off both "a"s. WordPiece decodes the
-        # trailing "a" as " a", so its length is measured.
+        # Decoders trim the ends of a text, so `_bytes_of` decodes each piece between two "a"s and
+        # cuts them off. The second "a" takes two characters in WordPiece (" a"), and one elsewhere.
         self._trailing_a_length = len(self._decode(["a", "a"])) - len("a")
         token_count = max(size, max(self._pieces) + 1)
         self.bytes = [self._bytes_of(index) for index in range(token_count)]
