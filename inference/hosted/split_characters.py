@@ -32,11 +32,14 @@ def restore_characters(texts: Sequence[str], reply: str) -> list[str]:
     return ["".join(characters[start:stop]) for start, stop in spans]
 
 
-def _differences(joined: str, reply: str) -> Iterator[tuple[int, int, str]]:
-    """Yield (start, stop, the reply's text there) for each stretch where `joined` differs."""
+def _differences(joined_tokens: str, reply: str) -> Iterator[tuple[int, int, str]]:
+    """Yield each stretch where the tokens' joined text differs from the reply.
+
+    A stretch is its start and stop in `joined_tokens`, and what the reply has in that place.
+    """
     from rapidfuzz.distance import Levenshtein  # few answers need it
 
-    edits = Levenshtein.opcodes(joined, reply)
+    edits = Levenshtein.opcodes(joined_tokens, reply)
     for is_equal, group in groupby(edits, key=lambda edit: edit.tag == "equal"):
         if not is_equal:
             adjacent_edits = list(group)

@@ -278,6 +278,7 @@ def _requested_top_k(steps: Sequence[Step]) -> int:
         for step in steps
         if step.valid_logprob is not None and not _chosen_is_least_likely(step)
     ]
+    # If the lengths still differ, too low a k is safer: it may drop a rank, but gives no false one.
     return min(lengths, default=0)
 
 

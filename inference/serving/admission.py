@@ -27,6 +27,7 @@ class Admission:
         max_total = self._limits.limit_queue
         max_per_address = self._limits.limit_per_visitor
         with self._lock:
+            # A request's `Cancel` is set however it ends, so this frees the ended requests' places.
             self._admitted = [other for other in self._admitted if not other.is_set()]
             from_address = [other for other in self._admitted if other.visitor == address]
             if max_per_address > 0 and len(from_address) >= max_per_address:

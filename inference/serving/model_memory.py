@@ -30,9 +30,9 @@ class ModelMemory:
         """Return how many of the bytes in `sizes` count against the budget of model `name`."""
         if self._total is not None:
             return sum(sizes.values())
-        return self.on_devices_of(name, sizes)
+        return self.bytes_on_devices_of(name, sizes)
 
-    def on_devices_of(self, name: str, sizes: Sizes) -> float:
+    def bytes_on_devices_of(self, name: str, sizes: Sizes) -> float:
         """Return how many of the bytes in `sizes` lie on the devices of model `name`.
 
         A model that is spread over several GPUs is taken to be split equally among them.

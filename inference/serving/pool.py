@@ -282,10 +282,12 @@ class ModelPool:
         """Load a slot's model or record the error, and wake those who wait for it."""
         try:
             with self._changed:
-                reclaimable = self._memory.on_devices_of(slot.name, self._sizes())
+                reclaimable_bytes = self._memory.bytes_on_devices_of(slot.name, self._sizes())
             options = self._offered[slot.name]
-            with reporting_downloads(partial(setattr, slot, "downloaded")):
-                slot.model = load_model(options, partial(self._free_memory_for, slot), reclaimable)
+            record_progress = partial(setattr, slot, "downloaded")
+            make_room = partial(self._free_memory_for, slot)
+            with reporting_downloads(record_progress):
+                slot.model = load_model(options, make_room, reclaimable_bytes)
         except Exception as error:
             slot.error = str(for_a_visitor(error))
         finally:
@@ -327,26 +329,34 @@ class ModelPool:
             gc.collect()  # free their memory now, before the new model takes it
 
     def _choose_evictions(self, slot: _Slot, needed: float) -> list[_Slot]:
-        """Choose the models to evict so that `needed` bytes fit: idle ones first, then by LRU.
+        """Choose the models to evict, so that the `needed` bytes of the slot's model fit.
 
-        `slot.partner`, the other model of the same request, is never chosen. If the bytes cannot
-        fit, every other model on this budget is chosen, and the slot's model loads anyway.
+        If they cannot fit, every candidate is chosen, and the slot's model loads anyway.
         """
-        sizes = self._sizes()
-        budget = self._memory.budget(slot.name, sizes)
+        kept_sizes = self._sizes()
+        budget = self._memory.budget(slot.name, kept_sizes)
+        victims = []
+        for candidate in self._eviction_candidates(slot):
+            kept_bytes = self._memory.bytes_in_budget_of(slot.name, kept_sizes)
+            if needed + kept_bytes <= budget:
+                break
+            victims.append(candidate)
+            del kept_sizes[candidate.name]
+        return victims
+
+    def _eviction_candidates(self, slot: _Slot) -> list[_Slot]:
+        """List the models that may be evicted for the slot's model: idle ones first, then by LRU.
+
+        They are those that share its memory budget, except `slot.partner`, the other model of the
+        same request.
+        """
         candidates = []
-        for name, size in sizes.items():
+        for name, size in self._sizes().items():  # least recently used first
             shares_the_budget = self._memory.bytes_in_budget_of(slot.name, {name: size}) > 0
             if shares_the_budget and name != slot.partner:
                 candidates.append(self._slots[name])
-        candidates.sort(key=lambda candidate: bool(candidate.leases))  # stable, so LRU order stays
-        victims = []
-        for candidate in candidates:
-            if needed + self._memory.bytes_in_budget_of(slot.name, sizes) <= budget:
-                break
-            victims.append(candidate)
-            del sizes[candidate.name]
-        return victims
+        # The sort is stable, so the idle and the leased models each stay in LRU order.
+        return sorted(candidates, key=lambda candidate: bool(candidate.leases))
 
     def _sizes(self) -> dict[str, float]:
         """Return the bytes that are reserved for each model, least recently used first."""

@@ -139,7 +139,8 @@ class ResultStore:
             if not os.path.isdir(self.folder.name):
                 self.folder = _new_folder()
             results = StoredResults(self.folder.name, login)
-            # Reinsert the tab at the end, so that of the running tabs, `sweep` removes it last.
+            # Move the tab to the end of the dict. If there are too many tabs and all are running,
+            # `sweep` removes them in dict order, so this newest run goes last.
             earlier_runs = self._runs.pop(tab_id, [])
             self._runs[tab_id] = [*earlier_runs, results]
         self.sweep()
