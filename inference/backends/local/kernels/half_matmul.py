@@ -29,21 +29,30 @@ PART_COUNTS = {dtype: len(masks) - 1 for dtype, masks in MASKS.items()}
 
 def widened_matmul(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     """Multiply by converting the weights to float32, a few columns at a time, on any device."""
-    depth = len(weight)
+    depth, output_count = weight.shape
     flat_rows = rows.reshape(-1, depth)
-    by_output = weight.T  # [outputs, depth]
-    if flat_rows.is_cpu and by_output.is_contiguous() and cpu_kernels():
-        result = cpu_kernels().multiply(flat_rows, by_output)
+    transposed_weight = weight.T  # [outputs, depth], which our CPU kernel needs to be contiguous
+    if flat_rows.is_cpu and transposed_weight.is_contiguous() and cpu_kernels():
+        result = cpu_kernels().multiply(flat_rows, transposed_weight)
     else:
-        slice_values = CPU_SLICE_VALUES if flat_rows.is_cpu else GPU_SLICE_VALUES
-        width = max(slice_values // depth, 1)
-        result = flat_rows.new_empty(len(flat_rows), len(by_output))
-        buffer = torch.empty_like(weight[:, :width], dtype=torch.float32)
-        for part, columns in zip(weight.split(width, 1), result.split(width, 1), strict=True):
-            widened = buffer[:, : part.shape[1]].copy_(part)
-            # Before macOS 26, Apple's GPU leaves a matmul's `out=` wrong if it is a slice.
-            columns.copy_(flat_rows @ widened)
-    return result.view(*rows.shape[:-1], len(by_output))
+        result = _matmul_in_slices(flat_rows, weight)
+    return result.view(*rows.shape[:-1], output_count)
+
+
+def _matmul_in_slices(rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    """Return `rows @ weight` by torch, converting a few of the weight's columns at a time."""
+    depth, output_count = weight.shape
+    weights_per_slice = CPU_SLICE_VALUES if rows.is_cpu else GPU_SLICE_VALUES
+    columns_per_slice = max(weights_per_slice // depth, 1)
+    result = rows.new_empty(len(rows), output_count)
+    buffer = torch.empty_like(weight[:, :columns_per_slice], dtype=torch.float32)
+    weight_slices = weight.split(columns_per_slice, dim=1)
+    result_slices = result.split(columns_per_slice, dim=1)
+    for weight_slice, result_slice in zip(weight_slices, result_slices, strict=True):
+        float32_slice = buffer[:, : weight_slice.shape[1]].copy_(weight_slice)
+        # Copy instead of using `out=`, which Apple's GPU gets wrong for a slice before macOS 26.
+        result_slice.copy_(rows @ float32_slice)
+    return result
 
 
 class SplitMatmul:

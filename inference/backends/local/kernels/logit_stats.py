@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from inference.backends.local.kernels.availability import cpu_kernels
-from inference.backends.local.kernels.stats_table import FIXED_COLUMNS, LOWEST_LOGPROB
+from inference.backends.local.kernels.stats_table import LOWEST_LOGPROB, column_count
 from inference.text.vocabulary import TokenKind
 
 # A CPU is quickest on slices that stay in its cache; a GPU on few, large ones.
@@ -27,7 +27,7 @@ class Reducer:
         alternatives = min(alternatives, vocabulary_size)
         if logits.is_cpu and cpu_kernels():
             kind_matrix = self._kind_matrix[:, :vocabulary_size]
-            table = logits.new_empty(rows, FIXED_COLUMNS + 2 * alternatives)
+            table = logits.new_empty(rows, column_count(alternatives))
             cpu_kernels().reduce(logits, ids, alternatives, kind_matrix, table)
             return table
 

@@ -23,13 +23,22 @@ FIXED_COLUMNS = SCALAR_COLUMNS + len(TokenKind)  # all those before the alternat
 Table = TypeVar("Table", np.ndarray, "torch.Tensor")
 
 
+def column_count(alternatives: int) -> int:
+    """Count a table's columns. Each alternative adds two: its id and its log-probability."""
+    return FIXED_COLUMNS + 2 * alternatives
+
+
 def alternative_ids(table: Table) -> Table:
     """Return the alternatives' ids: the first half of the columns after the fixed ones."""
     return table[:, FIXED_COLUMNS : (FIXED_COLUMNS + table.shape[1]) // 2]
 
 
 def stats_from_table(table: np.ndarray, after_sampling: np.ndarray) -> TokenStats:
-    """Split a table's columns into `TokenStats`. `after_sampling` may have no columns."""
+    """Split a table's columns into `TokenStats`.
+
+    `after_sampling` has the sampler's probability of each row's token and of its alternatives. It
+    may have no columns, as only a request with `show_sampling` needs them.
+    """
     ids, logprob, rank, mass_above, entropy, variance = table[:, :SCALAR_COLUMNS].T
     top_ids = alternative_ids(table)
     return TokenStats(

@@ -113,60 +113,71 @@ def _pop_each(layers: torch.nn.ModuleList) -> Iterator[Layer]:
 
 
 def _build_llama(module: PreTrainedModel, network: Network) -> None:
+    """Add Llama-style layers. Each call reads one named buffer, and writes another."""
     body = module.model
     rope = network.add_rope(body.rotary_emb.inv_freq, body.rotary_emb.attention_scaling)
     for layer in _pop_each(body.layers):
         attention = layer.self_attn
-        network.add_norm(layer.input_layernorm)
+        network.add_norm("residual", "normed", layer.input_layernorm)
         uses_rope = getattr(attention, "use_rope", True)  # some of SmolLM3's layers do not
-        _add_attention(attention, network, rope if uses_rope else None)
+        _add_attention(attention, network, rope if uses_rope else None)  # "normed" to "attended"
         output = attention.o_proj
-        network.add_linear("attended", "residual", output.weight, output.bias, ADD)
-        network.add_norm(layer.post_attention_layernorm)
+        network.add_linear("attended", "residual", output.weight, output.bias, epilogue=ADD)
+        network.add_norm("residual", "normed", layer.post_attention_layernorm)
         network.add_linear("normed", "inner", _gate_and_up_weight(layer.mlp), epilogue=SILU_GATE)
         network.add_linear("inner", "residual", layer.mlp.down_proj.weight, epilogue=ADD)
     network.add_lm_head(body.norm, module.lm_head, body.embed_tokens)
 
 
 def _build_gemma3(module: PreTrainedModel, network: Network) -> None:
+    """Add Gemma 3's layers. Each call reads one named buffer, and writes another."""
     body = module.model
     network.norm_offset = 1  # Gemma's norms multiply by 1 + weight
     network.embedding_scale = module.config.hidden_size**0.5
-    ropes = {}
-    for layer_type in sorted(set(module.config.layer_types)):
-        frequencies = getattr(body.rotary_emb, f"{layer_type}_inv_freq")
-        scale = getattr(body.rotary_emb, f"{layer_type}_attention_scaling")
-        ropes[layer_type] = network.add_rope(frequencies, scale)
+    ropes = _add_rope_per_layer_type(module, network)
     for layer in _pop_each(body.layers):
         attention = layer.self_attn
-        network.add_norm(layer.input_layernorm)
-        _add_attention(attention, network, ropes[attention.layer_type])
+        network.add_norm("residual", "normed", layer.input_layernorm)
+        _add_attention(attention, network, ropes[attention.layer_type])  # "normed" to "attended"
         network.add_linear("attended", "update", attention.o_proj.weight, attention.o_proj.bias)
-        network.add_norm(layer.post_attention_layernorm, "update", "residual", ADD)
-        network.add_norm(layer.pre_feedforward_layernorm)
+        network.add_norm("update", "residual", layer.post_attention_layernorm, epilogue=ADD)
+        network.add_norm("residual", "normed", layer.pre_feedforward_layernorm)
         network.add_linear("normed", "inner", _gate_and_up_weight(layer.mlp), epilogue=GELU_GATE)
         network.add_linear("inner", "update", layer.mlp.down_proj.weight)
-        network.add_norm(layer.post_feedforward_layernorm, "update", "residual", ADD)
+        network.add_norm("update", "residual", layer.post_feedforward_layernorm, epilogue=ADD)
     network.add_lm_head(body.norm, module.lm_head, body.embed_tokens)
 
 
+def _add_rope_per_layer_type(module: PreTrainedModel, network: Network) -> dict[str, Rope]:
+    """Add Gemma 3's RoPEs, and return them by layer type, such as "sliding_attention"."""
+    rotary_embedding = module.model.rotary_emb
+    ropes = {}
+    for layer_type in sorted(set(module.config.layer_types)):
+        frequencies = getattr(rotary_embedding, f"{layer_type}_inv_freq")
+        scale = getattr(rotary_embedding, f"{layer_type}_attention_scaling")
+        ropes[layer_type] = network.add_rope(frequencies, scale)
+    return ropes
+
+
 def _build_phi(module: PreTrainedModel, network: Network) -> None:
+    """Add Phi's layers. Each call reads one named buffer, and writes another."""
     body = module.model
     rope = network.add_rope(body.rotary_emb.inv_freq, body.rotary_emb.attention_scaling)
     for layer in _pop_each(body.layers):
         attention = layer.self_attn
         mlp = layer.mlp
-        network.add_norm(layer.input_layernorm)
-        _add_attention(attention, network, rope)
+        network.add_norm("residual", "normed", layer.input_layernorm)
+        _add_attention(attention, network, rope)  # "normed" to "attended"
         output = attention.dense
-        network.add_linear("attended", "residual", output.weight, output.bias, ADD)
+        network.add_linear("attended", "residual", output.weight, output.bias, epilogue=ADD)
         # Phi's MLP runs in parallel with attention, on the output of the same norm.
-        network.add_linear("normed", "inner", mlp.fc1.weight, mlp.fc1.bias, GELU)
-        network.add_linear("inner", "residual", mlp.fc2.weight, mlp.fc2.bias, ADD)
+        network.add_linear("normed", "inner", mlp.fc1.weight, mlp.fc1.bias, epilogue=GELU)
+        network.add_linear("inner", "residual", mlp.fc2.weight, mlp.fc2.bias, epilogue=ADD)
     network.add_lm_head(body.final_layernorm, module.lm_head, body.embed_tokens)
 
 
 def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
+    """Add GPT-NeoX's layers. Each call reads one named buffer, and writes another."""
     body = module.gpt_neox
     config = module.config
     frequencies = body.rotary_emb.inv_freq
@@ -190,18 +201,18 @@ def _build_gpt_neox(module: PreTrainedModel, network: Network) -> None:
         fused = layer.attention.query_key_value
         up = layer.mlp.dense_h_to_4h
         down = layer.mlp.dense_4h_to_h
-        network.add_norm(layer.input_layernorm)
+        network.add_norm("residual", "normed", layer.input_layernorm)
         bias = None if fused.bias is None else unfused(fused.bias)
         network.add_attention(unfused(fused.weight), bias, network.head_size**-0.5, rope)
         # With a parallel residual, the MLP's norm reads the stream before attention is added.
         if config.use_parallel_residual:
-            network.add_norm(layer.post_attention_layernorm)
+            network.add_norm("residual", "normed", layer.post_attention_layernorm)
         output = attention.dense
-        network.add_linear("attended", "residual", output.weight, output.bias, ADD)
+        network.add_linear("attended", "residual", output.weight, output.bias, epilogue=ADD)
         if not config.use_parallel_residual:
-            network.add_norm(layer.post_attention_layernorm)
-        network.add_linear("normed", "inner", up.weight, up.bias, gelu)
-        network.add_linear("inner", "residual", down.weight, down.bias, ADD)
+            network.add_norm("residual", "normed", layer.post_attention_layernorm)
+        network.add_linear("normed", "inner", up.weight, up.bias, epilogue=gelu)
+        network.add_linear("inner", "residual", down.weight, down.bias, epilogue=ADD)
     network.add_lm_head(body.final_layer_norm, module.get_output_embeddings(), body.embed_in)
 
 
@@ -218,6 +229,7 @@ def _padded_rope_order(head_size: int, half: int, padding: int) -> list[int]:
 
 
 def _build_gpt2(module: PreTrainedModel, network: Network) -> None:
+    """Add GPT-2's layers. Each call reads one named buffer, and writes another."""
     body = module.transformer
     config = module.config
     network.add_position_embedding(body.wpe)
@@ -227,19 +239,19 @@ def _build_gpt2(module: PreTrainedModel, network: Network) -> None:
         scale = network.head_size**-0.5 if config.scale_attn_weights else 1
         if config.scale_attn_by_inverse_layer_idx:
             scale /= layer_number
-        network.add_norm(layer.ln_1)
+        network.add_norm("residual", "normed", layer.ln_1)
         # GPT-2's `Conv1D` layers store [depth, outputs], so their weights are transposed.
         network.add_attention(attention.c_attn.weight.T, attention.c_attn.bias, scale)
         output = attention.c_proj
-        network.add_linear("attended", "residual", output.weight.T, output.bias, ADD)
-        network.add_norm(layer.ln_2)
-        network.add_linear("normed", "inner", mlp.c_fc.weight.T, mlp.c_fc.bias, GELU)
-        network.add_linear("inner", "residual", mlp.c_proj.weight.T, mlp.c_proj.bias, ADD)
+        network.add_linear("attended", "residual", output.weight.T, output.bias, epilogue=ADD)
+        network.add_norm("residual", "normed", layer.ln_2)
+        network.add_linear("normed", "inner", mlp.c_fc.weight.T, mlp.c_fc.bias, epilogue=GELU)
+        network.add_linear("inner", "residual", mlp.c_proj.weight.T, mlp.c_proj.bias, epilogue=ADD)
     network.add_lm_head(body.ln_f, module.lm_head, body.wte)
 
 
 def _add_attention(attention: Layer, network: Network, rope: Rope | None) -> None:
-    """Add a Llama-style attention layer, up to its output projection."""
+    """Add Llama-style attention, less its output projection, from "normed" to "attended"."""
     # A layer has either the first three, or the fused one.
     projections = _sublayers(attention, "q_proj", "k_proj", "v_proj", "qkv_proj")
     weight = torch.cat([projection.weight for projection in projections])

@@ -24,7 +24,7 @@ from inference.backends.local.kernels.cpu.tile import (
     TILE,
 )
 from inference.backends.local.kernels.cpu.weight_packing import (
-    is_bfloat16,
+    is_exact_in_bfloat16,
     pack,
     pack_float16,
     pack_int8,
@@ -100,23 +100,17 @@ class Network:
         self._ropes.append(Rope(self._store_float32(frequencies), float(scale), table_offset))
         return self._ropes[-1]
 
-    def add_norm(
-        self,
-        layer: Layer,
-        source: str = "residual",
-        target: str = "normed",
-        epilogue: int = ops.STORE,
-    ) -> None:
-        """Add an RMSNorm, or a LayerNorm if the layer has a bias."""
+    def add_norm(self, source: str, target: str, layer: Layer, epilogue: int = ops.STORE) -> None:
+        """Add an RMSNorm, or a LayerNorm if the layer has a bias, between two named buffers."""
         is_layer_norm = hasattr(layer, "bias")
-        weight = layer.weight
+        width = len(layer.weight)
         self._add_operation(
             ops.NORM,
             source,
-            self._ensure_buffer(target, len(weight)),
-            width=len(weight),
+            self._ensure_buffer(target, width),
+            width=width,
             epilogue=epilogue,
-            weights=self._store_float32(weight.float() + self.norm_offset),
+            weights=self._store_norm_weights(layer.weight),
             bias=self._store_float32(layer.bias) if is_layer_norm else None,
             centred=is_layer_norm,
             epsilon=_epsilon(layer),
@@ -179,8 +173,8 @@ class Network:
         }
         extras: dict[str, ops.Field] = {}
         if norms:
-            weights = torch.cat([norm.weight for norm in norms]).float() + self.norm_offset
-            extras |= {"weights": self._store_float32(weights), "epsilon": _epsilon(norms[0])}
+            weights = torch.cat([norm.weight for norm in norms])
+            extras |= {"weights": self._store_norm_weights(weights), "epsilon": _epsilon(norms[0])}
         if rope:
             extras |= {"rotary_dim": 2 * len(rope.frequencies), "rope_offset": rope.table_offset}
         # This applies the norms and RoPE in place, and then caches the keys and values.
@@ -192,7 +186,7 @@ class Network:
     def add_lm_head(self, norm: Layer, head: Layer, embedding: Layer) -> None:
         """Add the last norm and the LM head, and store the embedding, which may be tied to it."""
         self._in_lm_head = True
-        self.add_norm(norm)
+        self.add_norm("residual", "normed", norm)
         packed_head = self.add_linear("normed", "logits", head.weight, head.bias)
         if head.weight is embedding.weight:
             self._embedding = packed_head
@@ -200,21 +194,28 @@ class Network:
             self._embedding = self._pack(embedding.weight)
 
     def _pack(self, weight: torch.Tensor, may_be_int8: bool = True) -> np.ndarray:
-        """Pack a matrix for the matmul kernel, in the network's dtype.
-
-        A float32 network stores the matrix in 16 bits if that is exact. An int8 network uses 16
-        bits for a matrix that it does not quantize.
-        """
+        """Quantize a matrix or convert it to floats, and lay it out for the matmul kernel."""
         weight = weight.detach()
-        if self._dtype == "int8" and may_be_int8 and weight.shape[1] % GROUP == 0:
+        fills_whole_groups = weight.shape[1] % GROUP == 0  # each group of int8 weights has a scale
+        if self._dtype == "int8" and may_be_int8 and fills_whole_groups:
             packed = pack_int8(weight, self._arena)
-        elif weight.dtype == torch.float16 and self._dtype != "bfloat16":
-            packed = pack_float16(weight, self._arena)
         else:
-            in_bfloat16 = self._dtype != "float32" or is_bfloat16(weight)
-            packed = pack(weight, in_bfloat16, self._arena)
+            packed = self._pack_unquantized(weight)
         self._arrays.append(packed)  # keeps it alive, as an operation holds only its address
         return packed
+
+    def _pack_unquantized(self, weight: torch.Tensor) -> np.ndarray:
+        """Pack a matrix in 16 bits, or in float32 if a float32 network needs that to stay exact."""
+        # A bfloat16 network rounds float16 weights, but the others keep them as they are.
+        if weight.dtype == torch.float16 and self._dtype in ("float32", "int8"):
+            return pack_float16(weight, self._arena)
+        needs_float32 = self._dtype == "float32" and not is_exact_in_bfloat16(weight)
+        in_bfloat16 = not needs_float32
+        return pack(weight, in_bfloat16, self._arena)
+
+    def _store_norm_weights(self, weights: torch.Tensor) -> np.ndarray:
+        """Store the factors by which a norm multiplies: its weights, or 1 + weights in Gemma."""
+        return self._store_float32(weights.float() + self.norm_offset)
 
     def _store_float32(self, values: torch.Tensor) -> np.ndarray:
         """Return a flat float32 copy, with padding after it so that a whole panel can be read."""

@@ -28,9 +28,9 @@ class Program:
         build_network(module, network)
         self.network = network
         self.operations = np.concatenate(network.operations)
-        # A matmul's `width` is that of its input, and so is its depth (its inner dimension).
-        max_depth = int(self.operations["width"].max())
-        self.matmul_scratch_floats = packed_matmul.scratch_floats(max_depth)
+        # A matmul's `width` is its inner dimension. The widest operation of any kind bounds that.
+        max_width = int(self.operations["width"].max())
+        self.matmul_scratch_floats = packed_matmul.scratch_floats(depth=max_width)
         self.floats_per_kv_block = block_attention.floats_per_kv_block(
             network.layer_count, network.key_heads, network.head_size
         )
@@ -43,11 +43,7 @@ class Program:
 
         The kernels get only the addresses of the pass's arrays, so this context keeps those alive.
         """
-        # A row that several chunks share gets logits once for each, so there may be more rows of
-        # logits than of tokens. The buffers must fit both.
-        row_count = max(len(rows.ids), len(rows.logit_indices))
-        if row_count > MAX_ROWS:
-            raise RuntimeError(f"A pass of {row_count} tokens does not fit the kernels' buffers.")
+        _check_fits_buffers(rows)
         network = self.network
         block_table_by_chunk = [
             np.array([block.address for block in chunk.cache], np.int64) for chunk in chunks
@@ -80,13 +76,23 @@ class Program:
         yield lambda operations: self.threads.run(operations, batch, scratch_floats)
 
 
+def _check_fits_buffers(rows: PassRows) -> None:
+    """Raise an error if a pass has more tokens, or returns more logits, than a buffer has rows."""
+    token_count = len(rows.ids)
+    # A token that several chunks share is computed once, but each chunk gets a copy of its logits.
+    returned_logit_rows = len(rows.logit_indices)
+    row_count = max(token_count, returned_logit_rows)
+    if row_count > MAX_ROWS:
+        raise RuntimeError(f"A pass of {row_count} tokens does not fit the kernels' buffers.")
+
+
 def _table_addresses_by_row(
     block_table_by_chunk: list[np.ndarray], rows: PassRows
 ) -> list[list[int]]:
-    """Return, for each row, the address of the block table of every chunk that uses the row.
+    """Return, for each row (a token of the pass), the addresses of its chunks' block tables.
 
-    A block table lists the addresses of a sequence's KV blocks. Chunks with a common prefix share
-    its rows. In a row's list, the table of the chunk that computes the row comes first.
+    A block table lists the addresses of a sequence's KV blocks. A token of a shared prefix is one
+    row that belongs to several chunks. The earliest chunk computes it, and comes first in the list.
     """
     addresses_by_row: list[list[int]] = [[] for _ in rows.ids]
     for table, chunk_rows in zip(block_table_by_chunk, rows.rows_by_chunk, strict=True):

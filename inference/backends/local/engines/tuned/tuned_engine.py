@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 import torch
-from transformers import PreTrainedModel
+from transformers import PretrainedConfig, PreTrainedModel
 
 from inference.backends.local.engines.base import Chunk, Engine, LoadedModel
 from inference.backends.local.engines.pass_rows import PassRows
@@ -25,7 +25,7 @@ from inference.backends.local.kernels.cpu.operations import (
     REDUCE,
     record,
 )
-from inference.backends.local.kernels.stats_table import FIXED_COLUMNS
+from inference.backends.local.kernels.stats_table import column_count
 from inference.backends.local.load_plan import LoadPlan
 from inference.errors import first_line
 from inference.hub.weight_formats import FLOAT32_FORMAT, WeightFormat
@@ -50,23 +50,16 @@ class TunedEngine(Engine):
         needs_bitsandbytes = options.quantize == "4bit" or (options.quantize and options.adapter)
         if needs_bitsandbytes or plan.source.quantization:
             return False
-        if plan.device.type != "cpu" or options.max_memory:
+        may_offload_weights = bool(options.max_memory)
+        if plan.device.type != "cpu" or may_offload_weights:
             return False
         has_unmerged_adapter = any(hasattr(layer, "base_layer") for layer in module.modules())
         if has_unmerged_adapter:
             return False
-        if plan.source.is_in_memory:  # its packed weights would be a second copy
+        # The caller keeps a model that is already in memory, so our packed weights would double it.
+        if plan.source.is_in_memory:
             return False
-        try:
-            from inference.backends.local.engines.tuned import architectures
-            from inference.backends.local.kernels.cpu import simd, thread_pool
-
-            if simd.HAS_SIMD and architectures.is_supported(plan.source.config):
-                thread_pool.compiled_work()  # compile now, to find out whether Numba works
-                return True
-        except Exception as error:
-            logger.warning("The tuned engine is off, as Numba failed: %s.", first_line(error))
-        return False
+        return _kernels_can_run(plan.source.config)
 
     @classmethod
     def weight_format(cls, plan: LoadPlan) -> WeightFormat:
@@ -93,16 +86,15 @@ class TunedEngine(Engine):
         self.module = module.to("meta")  # only its settings are still needed
         self.dtype = dtype
         self.layer_count = program.network.layer_count
+        # A matmul reads its weights once for a whole tile of rows, so a tile costs about one row.
         self.cheap_rows = program.tile_rows
         self._vocabulary_size: int = module.config.vocab_size
         self._block_bytes = FLOAT_BYTES * program.floats_per_kv_block
+        # The arrays of freed KV blocks, kept for reuse.
         self._spare_arrays: deque[np.ndarray] = deque(maxlen=SPARE_BYTES // self._block_bytes)
         self._logits = program.network.buffers["logits"]
-        # [kinds, padded vocabulary], with a 1 where a token is of a kind.
-        self._kind_matrix = aligned_empty((len(TokenKind), self._logits.shape[1]))
-        self._kind_matrix.fill(0)
-        ids = np.arange(self._vocabulary_size)
-        self._kind_matrix[token_kinds[ids], ids] = 1
+        padded_size = self._logits.shape[1]
+        self._kind_matrix = _one_hot_kinds(token_kinds, self._vocabulary_size, padded_size)
 
     @property
     def token_bytes(self) -> int:
@@ -199,8 +191,7 @@ class TunedEngine(Engine):
         if logits.data_ptr() != self._logits.ctypes.data:  # the kernel reads only its own buffer
             np.copyto(self._logits[: len(ids), : self._vocabulary_size], logits.float().numpy())
         alternatives = min(alternatives, self._vocabulary_size)
-        column_count = FIXED_COLUMNS + 2 * alternatives  # each has an id and a log-probability
-        table = np.empty((len(ids), column_count), np.float32)
+        table = np.empty((len(ids), column_count(alternatives)), np.float32)
         operation = record(
             OPERATION,
             kind=REDUCE,
@@ -219,3 +210,29 @@ class TunedEngine(Engine):
         max_threads = len(ids)  # each row is one task
         self._program.threads.run(operation, batch, scratch_floats, max_threads)
         return torch.from_numpy(table)
+
+
+def _kernels_can_run(config: PretrainedConfig) -> bool:
+    """Tell whether our kernels support a model's architecture, and compile on this machine."""
+    try:
+        from inference.backends.local.engines.tuned import architectures
+        from inference.backends.local.kernels.cpu import simd, thread_pool
+
+        if simd.HAS_SIMD and architectures.is_supported(config):
+            thread_pool.compiled_work()  # compile now, to find out whether Numba works
+            return True
+    except Exception as error:
+        logger.warning("The tuned engine is off, as Numba failed: %s.", first_line(error))
+    return False
+
+
+def _one_hot_kinds(token_kinds: np.ndarray, vocabulary_size: int, padded_size: int) -> np.ndarray:
+    """Return a [kinds, padded_size] matrix, with a 1 where a token is of a `TokenKind`.
+
+    `reduce` uses it to sum the probability of each kind.
+    """
+    matrix = aligned_empty((len(TokenKind), padded_size))
+    matrix.fill(0)
+    ids = np.arange(vocabulary_size)
+    matrix[token_kinds[ids], ids] = 1
+    return matrix

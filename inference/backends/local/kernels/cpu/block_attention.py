@@ -16,10 +16,10 @@ from inference.backends.local.kernels.cpu.simd import (
     at,
     ceil_div,
     exp,
-    first_lanes,
     floats,
     if_greater,
     integers,
+    keep_first_lanes,
     kernel,
     largest,
     load,
@@ -59,7 +59,7 @@ def _keys_in_block(op: Record, block_table: int, head: int, position: int) -> Po
 @kernel
 def store_kv(op: Record, batch: Record, row: int) -> None:
     """Apply any norm and RoPE to a row's queries and keys, and cache its keys and values."""
-    head_size, half = op.width, op.rotary_dim // 2
+    head_size, rotary_half = op.width, op.rotary_dim // 2
     source = at(floats(op.source), row * op.source_stride)
     cos_sin = at(floats(batch.rope_table), row * batch.rope_stride + op.rope_offset)
     for head in range(op.heads + op.key_heads):
@@ -69,16 +69,16 @@ def store_kv(op: Record, batch: Record, row: int) -> None:
             weights = at(floats(op.weights), head_size if is_key_head else 0)
             unused_bias = weights  # RMSNorm has no bias, but `normalise` needs a pointer
             normalise(op, head_values, head_values, weights, unused_bias)  # in place
-        # RoPE rotates dimension n together with dimension `half + n`.
-        for lane in range(0, half, LANES):
-            a, b = load(head_values, lane), load(head_values, half + lane)
-            cosine, sine = load(cos_sin, lane), load(cos_sin, half + lane)
-            store(head_values, lane, a * cosine - b * sine)
-            store(head_values, half + lane, b * cosine + a * sine)
+        # RoPE rotates dimension n together with dimension `rotary_half + n`.
+        for dim in range(0, rotary_half, LANES):
+            a, b = load(head_values, dim), load(head_values, rotary_half + dim)
+            cosine, sine = load(cos_sin, dim), load(cos_sin, rotary_half + dim)
+            store(head_values, dim, a * cosine - b * sine)
+            store(head_values, rotary_half + dim, b * cosine + a * sine)
     # A row of a shared prefix goes to the cache of every sequence that has it.
-    starts = integers(batch.table_starts)
-    for n in range(starts[row], starts[row + 1]):
-        block_table = integers(batch.block_tables)[n]
+    table_starts = integers(batch.table_starts)  # where each row's entries begin in `block_tables`
+    for table_index in range(table_starts[row], table_starts[row + 1]):
+        block_table = integers(batch.block_tables)[table_index]
         _write_to_blocks(op, block_table, source, integers(batch.positions)[row])
 
 
@@ -105,7 +105,8 @@ def _write_to_blocks(op: Record, block_table: int, source: Pointer, position: in
 def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
     """Attend with one tile of queries, which share a key head and a sequence.
 
-    Queries are numbered within that key head, so query n is in row n // heads_per_key_head.
+    `task` numbers the (key head, tile) pairs. A row is one token of the batch. Queries are numbered
+    within their key head, so query n is in row n // heads_per_key_head.
     """
     head_size, heads_per_key_head = op.width, op.heads // op.key_heads
     key_head, tile = divmod(task, batch.tile_count)
@@ -124,9 +125,9 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
     end = positions[last_row] + 1
     window = op.window or end
     begin = max(positions[first_row] + 1 - window, 0) // BLOCK * BLOCK
-    # Each query has a row of `stride` scores. + LANES keeps the rows in different cache sets.
+    # Each query has `stride` floats for its scores. + LANES puts them in different cache sets.
     stride = ceil_div(end, BLOCK) * BLOCK + LANES
-    sum_column = stride - 1  # a row's last float, which gets the sum of its weights
+    sum_column = stride - 1  # the last of those floats gets the sum of the query's weights
     queries, scores = scratch, at(scratch, TILE * head_size)
 
     # Gather and scale the queries.
@@ -134,11 +135,13 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
         row, head_in_group = divmod(first_query + n, heads_per_key_head)
         head = key_head * heads_per_key_head + head_in_group
         query = at(floats(op.source), row * op.source_stride + head * head_size)
-        for lane in range(0, head_size, LANES):
-            store(queries, n * head_size + lane, load(query, lane) * splat(op.scale))
+        for dim in range(0, head_size, LANES):
+            store(queries, n * head_size + dim, load(query, dim) * splat(op.scale))
     # scores = queries @ keys
     for position in range(begin, end, PANEL):
-        keys = at(_keys_in_block(op, block_table, key_head, position), position % BLOCK * head_size)
+        block_keys = _keys_in_block(op, block_table, key_head, position)
+        # A block's keys are stored panel by panel, with `head_size` floats for each position.
+        keys = at(block_keys, position % BLOCK * head_size)
         # Always false. For a literal `False`, Numba would compile another copy of the matmul.
         is_adding = position < 0
         products = at(scores, position)
@@ -173,9 +176,9 @@ def attend(op: Record, batch: Record, task: int, scratch: Pointer) -> None:
         row, head_in_group = divmod(first_query + n, heads_per_key_head)
         head = key_head * heads_per_key_head + head_in_group
         out = at(floats(op.target), row * op.target_stride + head * head_size)
-        for lane in range(0, head_size, LANES):
+        for dim in range(0, head_size, LANES):
             weight_sum = scores[n * stride + sum_column]
-            store(out, lane, load(outputs, n * head_size + lane) / splat(weight_sum))
+            store(out, dim, load(outputs, n * head_size + dim) / splat(weight_sum))
 
 
 @kernel
@@ -184,16 +187,18 @@ def _exponentiate(scores: Pointer, visible_count: int, length: int, sum_index: i
 
     The rest become zeros. The sum, which is softmax's divisor, is written to `scores[sum_index]`.
     """
-    # Mask the future, starting with the vector in which it begins.
-    for lane in range(visible_count // LANES * LANES, length, LANES):
-        store(scores, lane, first_lanes(load(scores, lane), visible_count - lane, -math.inf))
+    # Set the scores after the visible ones to -inf, from the vector in which they begin.
+    first_masked_offset = visible_count // LANES * LANES
+    for offset in range(first_masked_offset, length, LANES):
+        lanes_to_keep = visible_count - offset
+        store(scores, offset, keep_first_lanes(load(scores, offset), lanes_to_keep, -math.inf))
     lane_maxima = load(scores, 0)
-    for lane in range(0, length, LANES):
-        score = load(scores, lane)
-        lane_maxima = if_greater(score, lane_maxima, score, lane_maxima)
+    for offset in range(0, length, LANES):
+        score = load(scores, offset)
+        lane_maxima = if_greater(score, lane_maxima, score, lane_maxima)  # max, lane by lane
     max_score, weight_sum = splat(largest(lane_maxima)), splat(0)
-    for lane in range(0, length, LANES):
-        weight = exp(load(scores, lane) - max_score)
-        store(scores, lane, weight)
+    for offset in range(0, length, LANES):
+        weight = exp(load(scores, offset) - max_score)
+        store(scores, offset, weight)
         weight_sum += weight
     scores[sum_index] = total(weight_sum)

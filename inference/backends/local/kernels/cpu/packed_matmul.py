@@ -39,7 +39,7 @@ from inference.backends.local.kernels.cpu.tile import (
 WIDENING_ROWS = 4 * TILE  # from here on, it pays to turn a panel into float32 once for all rows
 TASKS_PER_THREAD = 3  # of a matmul with few rows
 # With more rows, a task is one panel by `SHORT_TASK_ROWS`, or by `TALL_TASK_ROWS` if there are
-# `MANY_PANELS` for each thread.
+# `MANY_PANELS` for each thread and the matmul multiplies in float32.
 SHORT_TASK_ROWS = 96
 TALL_TASK_ROWS = 264
 MANY_PANELS = 8
@@ -73,7 +73,8 @@ def _task_size(op: Record, rows: int, threads: int) -> tuple[int, int]:
         return TILE, ceil_div(op.panels, threads * TASKS_PER_THREAD)
     # Tall tasks reuse a panel's weights for more rows, but leave fewer tasks to share out.
     has_work_for_every_thread = op.panels >= MANY_PANELS * threads
-    if has_work_for_every_thread and op.mode != BFLOAT16:
+    multiplies_in_float32 = op.mode != BFLOAT16
+    if has_work_for_every_thread and multiplies_in_float32:
         return TALL_TASK_ROWS, 1
     return SHORT_TASK_ROWS, 1
 

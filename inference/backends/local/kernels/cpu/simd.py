@@ -60,24 +60,29 @@ def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     The function gets an IR builder and the arguments' values. Kernels call it without the builder.
     """
 
-    def define(write: Callable[..., Any]) -> Any:
-        def generate(
+    def define(emit_ir: Callable[..., Any]) -> Any:
+        """Wrap a function that emits LLVM IR as a Numba intrinsic."""
+
+        def codegen(
             context: Any, builder: ir.IRBuilder, _: object, values: list[ir.Value]
         ) -> ir.Value:
-            result = write(builder, *values)
+            result = emit_ir(builder, *values)
             return context.get_dummy_value() if signature.return_type == types.void else result
 
         def typer(*_: Any) -> Any:
             """Return the signature and the code generator, as Numba's `intrinsic` requires."""
-            return signature, generate
+            return signature, codegen
 
-        # Numba counts the typer's parameters: its own context, then the instruction's.
-        names = [f"p{n}" for n in range(len(signature.args) + 1)]
-        parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names]
-        typer.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        _declare_parameters(typer, count=1 + len(signature.args))  # Numba passes a context first
         return intrinsic(typer)
 
     return define
+
+
+def _declare_parameters(function: Any, count: int) -> None:
+    """Make a function of `*args` appear to have `count` parameters, because Numba counts them."""
+    parameters = [Parameter(f"p{n}", Parameter.POSITIONAL_OR_KEYWORD) for n in range(count)]
+    function.__signature__ = Signature(parameters)
 
 
 def call(builder: ir.IRBuilder, name: str, returns: ir.Type, *values: ir.Value) -> ir.Value:
@@ -144,7 +149,7 @@ def store_bfloat16(
 
 
 @instruction(signature=vector(vector, int64, number))
-def first_lanes(
+def keep_first_lanes(
     builder: ir.IRBuilder, value: ir.Value, count: ir.Value, filler: ir.Value
 ) -> ir.Value:
     """Return the first `count` lanes of a vector, with `filler` in the rest."""

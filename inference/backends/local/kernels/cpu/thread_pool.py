@@ -168,10 +168,10 @@ class ThreadPool:
     ) -> None:
         """Run the operations on a batch, and return when every task is done.
 
-        Each thread gets `scratch_floats` floats of its own to work in. A worker that starts after
-        the return finds no task, and reads no buffer.
+        Each thread gets `scratch_floats` floats of its own to work in.
         """
-        batch["threads"] = self.threads  # sets the size of a matmul's tasks, even if fewer run
+        # Matmuls are split into tasks for the whole pool, even if `max_threads` is smaller.
+        batch["threads"] = self.threads
         # Each operation has two atomic counters: of its claimed tasks, and of its finished ones.
         counters = aligned_empty((len(operations), COUNTER_PAIR_BYTES), np.uint8)
         counters.fill(0)
@@ -186,11 +186,17 @@ class ThreadPool:
                 self._sleep_function_address,
             )
 
-        workers = self._workers_of_this_process()
-        with suppress(RuntimeError):  # Python starts no more work on them once it is exiting
-            for _ in range(min(self.threads, max_threads) - 1):
-                workers.submit(work)
+        self._start_workers(work, count=min(self.threads, max_threads) - 1)
+        # This returns once every task is done. The workers need no join: a worker that starts late
+        # finds no task left, and so touches no buffer.
         work()
+
+    def _start_workers(self, work: Callable[[], None], count: int) -> None:
+        """Start `work` on `count` worker threads, or on fewer if Python is exiting."""
+        workers = self._workers_of_this_process()
+        with suppress(RuntimeError):  # `submit` raises this once Python is exiting
+            for _ in range(count):
+                workers.submit(work)
 
     def _workers_of_this_process(self) -> ThreadPoolExecutor:
         """Return the worker threads. A forked process inherits none, so it starts its own."""

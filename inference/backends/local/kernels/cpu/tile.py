@@ -74,20 +74,28 @@ def _load_panel_row(
     if mode == FLOAT16:
         vectors = _load_unconverted(builder, panel, step, FLOAT16_VECTOR)
         return [builder.fpext(vector, FLOATS) for vector in vectors]
-    if mode == BFLOAT16_WEIGHTS:
-        # A stored row holds pairs of weights. Float32 arithmetic uses one of each pair in a step,
-        # so steps 2n and 2n + 1 both read row n.
-        row_index = builder.lshr(step, step.type(1))
-        pairs = _load_as_int32(builder, panel, row_index)
-        return _widen_one_of_each_pair(builder, pairs, step)
-    return _load_as_int32(builder, panel, step)  # FLOAT32 and BFLOAT16 are multiplied as they are
+    if mode == BFLOAT16_WEIGHTS:  # stored in bfloat16, but multiplied in float32
+        return _load_bfloat16_as_float32(builder, panel, step)
+    return _load_raw_bits(builder, panel, step)  # FLOAT32 and BFLOAT16 are multiplied as they are
 
 
-def _load_as_int32(builder: ir.IRBuilder, panel: ir.Value, row_index: ir.Value) -> list[ir.Value]:
-    """Load a row of float32 weights, or of bfloat16 pairs, as two vectors of 32-bit integers."""
+def _load_raw_bits(builder: ir.IRBuilder, panel: ir.Value, row_index: ir.Value) -> list[ir.Value]:
+    """Load a row of float32 values, or of bfloat16 pairs, as two vectors of 32-bit integers."""
     row = builder.gep(panel, [builder.mul(row_index, row_index.type(PANEL))])
     _prefetch(builder, row, PANEL)
     return [builder.load(vector_at(builder, row, INT(n), INTS), align=4) for n in (0, LANES)]
+
+
+def _load_bfloat16_as_float32(
+    builder: ir.IRBuilder, panel: ir.Value, step: ir.Value
+) -> list[ir.Value]:
+    """Load one step's bfloat16 weights, and return two vectors of their bits as float32.
+
+    Stored row n holds the weights of steps 2n and 2n + 1, in pairs.
+    """
+    row_index = builder.lshr(step, step.type(1))  # step // 2
+    pairs = _load_raw_bits(builder, panel, row_index)
+    return _widen_one_of_each_pair(builder, pairs, step)
 
 
 def _widen_one_of_each_pair(
@@ -190,9 +198,10 @@ def _accumulate_int8(
         row_parts = [builder.gep(row, [builder.mul(loop.index, group_size)]) for row in rows]
         unscaled = [cgutils.alloca_once_value(builder, ZEROS) for _ in sums]
         _accumulate(builder, INT8, row_parts, group, group_size, unscaled)
-        scales = _load_as_int32(builder, group, depth.type(scales_row))
+        # The scales are loaded as raw bits, which `_multiply_add` reinterprets as float32.
+        scale_bits = _load_raw_bits(builder, group, depth.type(scales_row))
         # `sums` has two vectors for each row, and every row uses the same two vectors of scales.
-        for accumulator, group_sum, scale in zip(sums, unscaled, cycle(scales)):
+        for accumulator, group_sum, scale in zip(sums, unscaled, cycle(scale_bits)):
             _multiply_add(builder, FLOAT32, accumulator, builder.load(group_sum), scale)
 
 

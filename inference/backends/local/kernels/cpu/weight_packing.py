@@ -17,14 +17,14 @@ from inference.backends.local.kernels.cpu.tile import GROUP, PANEL
 
 # A group's scale maps its largest magnitude to one of these. Trying all cuts the error by a tenth.
 CANDIDATE_INT8_PEAKS = tuple(np.float32(127.4 - n) for n in range(8))
-ROWS_AT_ONCE = 256  # that `is_bfloat16` copies and compares
+ROWS_AT_ONCE = 256  # that `is_exact_in_bfloat16` copies and compares
 
 
 def _panel_count(weight: torch.Tensor) -> int:
     return math.ceil(len(weight) / PANEL)
 
 
-def is_bfloat16(weight: torch.Tensor) -> bool:
+def is_exact_in_bfloat16(weight: torch.Tensor) -> bool:
     """Tell whether bfloat16 holds these weights exactly.
 
     That is so for most checkpoints, whatever dtype they are loaded as.
@@ -124,18 +124,28 @@ def unpack_rows(packed: np.ndarray, ids: np.ndarray) -> np.ndarray:
 
     This lets an embedding that is tied to the LM head be stored once.
     """
+    # Packing transposes the matrix, so each of its rows is now one column of a panel.
     panels, columns = np.divmod(ids, PANEL)
     if packed.dtype == np.int8:
-        # Each group holds its 8-bit weights, and then their float32 scales.
-        weight_bytes, scale_bytes = np.split(packed, [GROUP * PANEL], axis=2)
-        by_column = weight_bytes.reshape(len(packed), -1, GROUP, PANEL)
-        quantized = by_column[panels, :, :, columns]  # [ids, groups, GROUP]
-        scales = scale_bytes.view(np.float32)[panels, :, columns]  # [ids, groups]
-        return (quantized * scales[..., None]).reshape(len(ids), -1)
+        return _dequantize_columns(packed, panels, columns)
+    # `packed` is [panels, panel rows, PANEL, ...], where a bfloat16 panel has pairs in a last axis.
     rows = packed[panels, :, columns].reshape(len(ids), -1)
     if rows.dtype == np.int16:  # bfloat16, which is the upper half of a float32
         return (rows.astype(np.int32) << 16).view(np.float32)
     return rows.astype(np.float32)
+
+
+def _dequantize_columns(packed: np.ndarray, panels: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return column `columns[n]` of the 8-bit panel `panels[n]` for each n, as [n, depth] floats.
+
+    `packed` is [panels, groups, bytes]. A group's bytes are its int8 weights as [GROUP, PANEL], and
+    then a float32 scale for each column.
+    """
+    weight_bytes, scale_bytes = np.split(packed, [GROUP * PANEL], axis=2)
+    all_weights = weight_bytes.reshape(len(packed), -1, GROUP, PANEL)
+    quantized = all_weights[panels, :, :, columns]  # [n, groups, GROUP]
+    scales = scale_bytes.view(np.float32)[panels, :, columns]  # [n, groups]
+    return (quantized * scales[..., None]).reshape(len(columns), -1)
 
 
 def interleave(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:

@@ -29,17 +29,21 @@ def reduce(
     kind_matrix: torch.Tensor,
     table: torch.Tensor,
 ) -> None:
-    """Fill `table` with each row's stats. `kind_matrix` is [kinds, vocabulary], of 1 and 0."""
+    """Fill `table` with the stats of each row of `logits`. `ids` has each row's scored token.
+
+    `kind_matrix` is [kinds, vocabulary], with a 1 where a token is of that `TokenKind`. The kernel
+    uses it to sum the probability of each kind.
+    """
     vocabulary_size = logits.shape[1]
     padding = -vocabulary_size % LANES  # the kernel reads whole vectors
     if padding:
         kind_matrix = pad(kind_matrix, (0, padding))
         logits = pad(logits, (0, padding))
-    kinds = kind_matrix.contiguous().numpy()  # the kernel gets only its address
+    kind_masks = kind_matrix.contiguous().numpy()  # the kernel gets only its address
     operation = operations.record(
         operations.OPERATION,
         width=vocabulary_size,
-        weights=kinds,
+        weights=kind_masks,  # this kernel has no weights, so the field holds the masks
         source_stride=vocabulary_size + padding,
         alternatives=alternatives,
     )
