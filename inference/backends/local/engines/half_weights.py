@@ -173,6 +173,11 @@ def set_half_matmul(module: PreTrainedModel, matmul: Matmul | None) -> None:
                 layer._parameters[name] = replaced[stored]
 
 
+def unwrap_half_weights(module: PreTrainedModel) -> None:
+    """Replace each of a module's `HalfWeights` with the ordinary 16-bit tensor that it wraps."""
+    set_half_matmul(module, matmul=None)
+
+
 def _wrap_weight(stored: torch.Tensor, matmul: Matmul | None) -> torch.Tensor:
     """Wrap a 16-bit weight in `HalfWeights`, or return it unwrapped if `matmul` is None."""
     if stored.is_meta:

@@ -31,24 +31,26 @@ class PaddedEngine(PlainEngine):
     def _group_into_passes(self, chunks: Sequence[Chunk]) -> list[list[int]]:
         """Start from the plain engine's passes, and merge those that decode one token."""
         passes: list[list[int]] = []
-        decode_pass: list[int] = []  # the pass that is being filled
+        open_pass: list[int] = []  # the merged pass that is being filled; it is in `passes` too
         for indices in super()._group_into_passes(chunks):  # the longest come first
-            chunk = chunks[indices[0]]
-            # We can pad only a plain `DynamicCache` that holds tokens. `cache_bytes` is None for
-            # any other kind of cache, and None or 0 for an empty one.
-            can_merge = chunk.is_decode and bool(self.cache_bytes(chunk.cache))
-            if not can_merge:
+            if not self._can_merge(chunks[indices[0]]):
                 passes.append(indices)
                 continue
-            (index,) = indices  # the plain engine runs a chunk with cached tokens alone
-            merged = [*decode_pass, index]
-            width = chunks[merged[0]].stop  # a pass is padded to its first, longest chunk
-            if decode_pass and len(merged) * width <= MAX_PADDED_TOKENS:
-                decode_pass.append(index)  # this list is already in `passes`
+            (index,) = indices  # the plain engine gives each such chunk a pass of its own
+            if open_pass and _fits_one_pass([chunks[member] for member in [*open_pass, index]]):
+                open_pass.append(index)
             else:
-                decode_pass = [index]
-                passes.append(decode_pass)
+                open_pass = [index]
+                passes.append(open_pass)
         return passes
+
+    def _can_merge(self, chunk: Chunk) -> bool:
+        """Tell whether a chunk decodes one token, and has a cache that we can pad.
+
+        We can pad only a plain `DynamicCache` that holds tokens. `cache_bytes` is None for any
+        other kind of cache, and None or 0 for an empty one.
+        """
+        return chunk.is_decode and bool(self.cache_bytes(chunk.cache))
 
     def _run_pass(self, chunks: list[Chunk]) -> torch.Tensor:
         """Decode one token of each chunk as a left-padded batch, and update each chunk's cache.
@@ -71,6 +73,12 @@ class PaddedEngine(PlainEngine):
         logits = self._call_module(ids, batch_cache, select=lambda hidden: hidden, **arguments)
         _split_cache(batch_cache, chunks)
         return logits[:, 0]
+
+
+def _fits_one_pass(longest_first: list[Chunk]) -> bool:
+    """Tell whether chunks stay within `MAX_PADDED_TOKENS` when all are padded to the longest."""
+    width = longest_first[0].stop
+    return len(longest_first) * width <= MAX_PADDED_TOKENS
 
 
 def _stack_caches(chunks: list[Chunk], width: int) -> PlainCache:

@@ -117,10 +117,11 @@ class PlainEngine(ModuleEngine):
         # Plain keys and values can always be extended.
         if all(cls.__name__ in ATTENTION_CACHES for cls in classes):
             return True
-        # Any other cache needs a trial. Only transformers' generic, growing caches are given one.
+        # Assume that a model-specific or fixed-size cache cannot take a chunk.
         has_model_specific_class = any(cls.__module__ != cache_utils.__name__ for cls in classes)
         if has_model_specific_class or _is_fixed_size(example_cache):
             return False
+        # For transformers' other caches, find out by trying.
         return self._two_chunks_match_one_pass()
 
     def _two_chunks_match_one_pass(self) -> bool:

@@ -34,14 +34,20 @@ def in_plain_float32(module: PreTrainedModel) -> Iterator[None]:
             if is_4bit(layer) or is_8bit(layer):
                 original = replace_forward(layer, partial(_dequantized_linear, layer))
                 stack.callback(replace_forward, layer, original)
-        # In inference mode, `linear` would not reach `_Widening` as `mm` or `addmm`.
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(torch.no_grad())
-        stack.enter_context(_Widening())
+        stack.enter_context(_upcasting_arguments())
         yield
 
 
-class _Widening(TorchDispatchMode):
+@contextmanager
+def _upcasting_arguments() -> Iterator[None]:
+    """Convert the 16-bit arguments of every torch operation to float32, within this block."""
+    # The dispatch mode saves memory by converting the weights of `mm` and `addmm` in slices. torch
+    # turns `linear` into those operations only outside inference mode.
+    with torch.inference_mode(False), torch.no_grad(), _UpcastDispatchMode():
+        yield
+
+
+class _UpcastDispatchMode(TorchDispatchMode):
     """A torch dispatch mode that converts each operation's 16-bit arguments to float32."""
 
     def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -9,7 +9,7 @@ from transformers import PreTrainedModel
 
 from inference.backends.local.engines.base import Engine, LoadedModel
 from inference.backends.local.engines.batched.batched_engine import BatchedEngine
-from inference.backends.local.engines.half_weights import compute_in_float32, set_half_matmul
+from inference.backends.local.engines.half_weights import compute_in_float32, unwrap_half_weights
 from inference.backends.local.engines.lm_head import use_float32_logits
 from inference.backends.local.engines.masked import MaskedEngine
 from inference.backends.local.engines.padded import PaddedEngine
@@ -127,7 +127,8 @@ class Selection:
     def _refusal(self, check: SelfCheck, fault: str) -> InputError:
         """Return the error for a model on which every engine failed its check."""
         name = self._plan.options.model
-        set_half_matmul(self.module, None)  # unwraps the weights, for the check's plain passes
+        # `looks_ahead` must run transformers alone, without the matmul that an engine installed.
+        unwrap_half_weights(self.module)
         if check.looks_ahead(self.module):
             return InputError(
                 f"{name} cannot be run token by token, because its tokens see later ones; choose "

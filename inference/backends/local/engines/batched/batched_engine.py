@@ -264,15 +264,15 @@ def _padding(chunks: Sequence[Chunk], rows: PassRows, device: torch.device) -> P
     # List each chunk's tokens by their index in the pass. A short chunk repeats its last index.
     padded = [indices + indices[-1:] * (width - len(indices)) for indices in rows.rows_by_chunk]
     grid = np.array(padded)  # [chunks, width]
-    # A place is an index into the flattened grid. A token of a shared prefix has a place in several
+    # A cell is an index into the flattened grid. A token of a shared prefix has a cell in several
     # chunks, and its output is taken from the first.
-    _, first_places = np.unique(grid, return_index=True)
+    _, first_cells = np.unique(grid, return_index=True)
     lengths = np.array([[chunk.count] for chunk in chunks])
     is_unpadded = np.arange(width) < lengths
     return Padding(
         token_indices=to_device(grid, device),
-        output_places=to_device(first_places, device),
-        unpadded_places=to_device(np.flatnonzero(is_unpadded), device),
+        output_cells=to_device(first_cells, device),
+        unpadded_cells=to_device(np.flatnonzero(is_unpadded), device),
     )
 
 

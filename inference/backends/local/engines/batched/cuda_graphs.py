@@ -65,9 +65,12 @@ class Graphs:
 
     def _prepare(self, step: Step, inputs: torch.Tensor) -> Replay:
         """Return a function that runs `step` on the static `inputs`, as a graph if possible."""
-        # Graphs with the same count of rows share one output tensor, made by a first run.
-        # Running a step more than once is safe: it only writes the same keys and values again.
-        output = self._outputs.setdefault(len(inputs), step(inputs))
+        # The step runs here, again while it is recorded, and then in the replay. That is safe, as
+        # each run writes the same keys and values.
+        eager_output = step(inputs)
+        # Graphs with the same count of rows share one output tensor.
+        output = self._outputs.setdefault(len(inputs), eager_output)
+        del eager_output  # frees its memory before the recording, unless it is that shared tensor
 
         def work() -> None:
             output.copy_(step(inputs))

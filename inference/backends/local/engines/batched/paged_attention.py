@@ -25,13 +25,23 @@ HARMLESS_TENSORS = {"position_ids", "cache_position"}  # layers pass these, but 
 class Padding(NamedTuple):
     """Maps a prefill's tokens to a padded grid with a line for each sequence, and back.
 
-    The layers get the tokens end to end, but attention needs lines of one length. A place is an
-    index into the flattened grid. A token of a shared prefix has a place in several lines.
+    The layers get the tokens end to end, but attention needs lines of one length. A cell is an
+    index into the flattened grid.
     """
 
-    token_indices: torch.Tensor  # [sequences, longest]: the index of the token at each place
-    output_places: torch.Tensor  # [tokens]: the place from which each token's output is taken
-    unpadded_places: torch.Tensor  # all the places that are not padding
+    token_indices: torch.Tensor  # [sequences, longest]: the index of the token in each cell
+    output_cells: torch.Tensor  # [tokens]: the cell from which each token's output is taken
+    unpadded_cells: torch.Tensor  # all the cells that are not padding
+
+    def unpad(self, grid: torch.Tensor) -> torch.Tensor:
+        """Flatten a [sequences, longest] grid, and leave out its padding."""
+        return grid.flatten()[self.unpadded_cells]
+
+    @property
+    def has_shared_tokens(self) -> bool:
+        """Whether any token is in several lines of the grid, as those of a shared prefix are."""
+        token_count = len(self.output_cells)
+        return len(self.unpadded_cells) > token_count
 
 
 class StoredLayer(NamedTuple):
@@ -55,25 +65,20 @@ class PagedBatch:
     ) -> None:
         """Work out the slot (the row of the pool) to which each of the pass's tokens is written.
 
-        `pages` is [sequences, pages], and `positions` is [sequences, queries]. Only a prefill has
-        `padding`. With `starts_empty`, no sequence has cached tokens.
+        `pages` is [sequences, pages], and `positions` is [sequences, queries]. In a prefill,
+        `positions` is padded as `padding` says. With `starts_empty`, no sequence has cached tokens.
         """
         self._pool = pool
         self._pages = pages
         self._positions = positions.contiguous()
         self._padding = padding
         self._starts_empty = starts_empty
-        self._write_slots = self._slots(self._positions).flatten()
-        # The index of the token to write to each slot. It is None unless sequences share tokens.
+        slots = self._slots(self._positions)
+        self._write_slots = slots.flatten() if padding is None else padding.unpad(slots)
+        # A token of a shared prefix is written to several slots, one in each sequence's pages.
         self._token_index_per_slot: torch.Tensor | None = None
-        if padding is not None:
-            # A prefill's `positions` are a padded grid, so drop the slots of the padding.
-            unpadded = padding.unpadded_places  # indices into the flattened grid
-            self._write_slots = self._write_slots[unpadded]
-            distinct_token_count = len(padding.output_places)  # each token has one output
-            has_shared_prefix = len(unpadded) > distinct_token_count
-            if has_shared_prefix:  # its tokens are written to several sequences' pages
-                self._token_index_per_slot = padding.token_indices.flatten()[unpadded]
+        if padding is not None and padding.has_shared_tokens:
+            self._token_index_per_slot = padding.unpad(padding.token_indices)
         self._masks: dict[int, torch.Tensor] = {}  # by the sliding window's size
         self._stored: list[StoredLayer] = []
 
@@ -135,8 +140,8 @@ class PagedBatch:
         kv, masked = self._gather_kv_and_mask(cache, params, device)
         padded = queries[padding.token_indices.to(device)].transpose(1, 2)
         output = attend_gathered(padded, kv, masked, params)  # [sequences, heads, longest, size]
-        by_place = output.transpose(1, 2).flatten(0, 1)  # [sequences * longest, heads, size]
-        return by_place[padding.output_places.to(device)]
+        by_cell = output.transpose(1, 2).flatten(0, 1)  # [sequences * longest, heads, size]
+        return by_cell[padding.output_cells.to(device)]
 
     def _attend_decode(
         self, queries: torch.Tensor, cache: torch.Tensor, params: AttentionParams
@@ -191,30 +196,50 @@ class PagedBatch:
 
 
 @dataclass(frozen=True)
-class Window:
+class MaskStandIn:
     """A stand-in for the attention mask, which holds only the size of the sliding window.
 
     A model that reads or changes its mask raises an error on this, and so gets another engine.
     """
 
-    size: int | None
+    sliding_window: int | None
 
-    def __getitem__(self, parts: tuple[slice, ...]) -> "Window":
+    def __getitem__(self, parts: tuple[slice, ...]) -> "MaskStandIn":
         """Allow a slice that is the whole mask, which Gemma 4 takes."""
         if any(part.start or part.stop is not None for part in parts):
             raise NotImplementedError("its attention has a mask of its own")
         return self
 
 
-def _window(
+def _make_mask_stand_in(
     *, config: "transformers.PretrainedConfig", local_size: int | None = None, **options: object
-) -> Window:
-    """Return a `Window` where transformers would build a mask, or refuse an unusual mask."""
+) -> MaskStandIn:
+    """Return a stand-in where transformers would build a mask, or refuse an unusual mask."""
     # Llama 4 attends within fixed chunks. `use_vmap` means that a model adds its own mask function.
     is_chunked = local_size and local_size == getattr(config, "attention_chunk_size", None)
     if is_chunked or options.get("use_vmap"):
         raise NotImplementedError("its attention has a mask of its own")
-    return Window(local_size)
+    return MaskStandIn(sliding_window=local_size)
+
+
+def _sliding_window_size(attention_mask: object, window_argument: int | None) -> int:
+    """Return a layer's sliding window, or 0 for none. Refuse a mask that the model built itself."""
+    if isinstance(attention_mask, MaskStandIn):
+        return attention_mask.sliding_window or 0
+    if HAS_MASK_INTERFACE:  # transformers would have made a stand-in, so the model made this mask
+        raise NotImplementedError("its attention has a mask of its own")
+    # Older transformers cannot make a stand-in, so ignore its mask and use the layer's argument.
+    return window_argument or 0
+
+
+def _refuse_unknown_tensors(arguments: dict[str, object]) -> None:
+    """Raise an error if a layer gives attention a tensor that we would ignore.
+
+    `SelfCheck` reads too few tokens to be sure of noticing that a tensor was ignored.
+    """
+    for name, argument in arguments.items():
+        if torch.is_tensor(argument) and name not in HARMLESS_TENSORS:
+            raise NotImplementedError(f"its attention takes {name}")
 
 
 def _attend(
@@ -236,18 +261,11 @@ def _attend(
     `query`, `key` and `value` are [1, heads, tokens, size], and the output is [1, tokens, heads,
     size]. `s_aux` is transformers' name for the attention sinks.
     """
-    # Refuse unknown tensor arguments. `SelfCheck` reads too few tokens to be sure of noticing
-    # that we had ignored one.
-    for name, argument in others.items():
-        if torch.is_tensor(argument) and name not in HARMLESS_TENSORS:
-            raise NotImplementedError(f"its attention takes {name}")
-    if isinstance(attention_mask, Window):
-        sliding_window = attention_mask.size
-    elif HAS_MASK_INTERFACE:  # the model built its mask without calling `_window`
-        raise NotImplementedError("its attention has a mask of its own")
+    _refuse_unknown_tensors(others)
+    window = _sliding_window_size(attention_mask, sliding_window)
     scale = query.shape[3] ** -0.5 if scaling is None else scaling
     params = AttentionParams(
-        scale=float(scale), window=sliding_window or 0, softcap=float(softcap or 0), sinks=s_aux
+        scale=float(scale), window=window, softcap=float(softcap or 0), sinks=s_aux
     )
     cache = paged_batch.store(key, value, query.dtype)
     output = paged_batch.attend(query[0].transpose(0, 1), cache, params)
@@ -256,4 +274,4 @@ def _attend(
 
 transformers.AttentionInterface.register(ATTENTION_NAME, _attend)
 if HAS_MASK_INTERFACE:
-    transformers.AttentionMaskInterface.register(ATTENTION_NAME, _window)
+    transformers.AttentionMaskInterface.register(ATTENTION_NAME, _make_mask_stand_in)
