@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from inference.analyses.comparison import Comparison, compare_runs
@@ -15,6 +16,7 @@ from inference.errors import InputError
 from inference.files.inputs import Inputs, sides_to_compare
 from inference.files.options import TextOptions
 from inference.load import check_loadable
+from inference.results.result import Result
 from inference.results.scores import Scores
 from inference.scoring.per_entry import score_entries
 from inference.serving.pool import ModelPool
@@ -38,10 +40,27 @@ class KlOptions(Settings):
     )
 
 
+@dataclass(frozen=True)
+class _Destination:
+    """Where the results go, in which format, and how many of them."""
+
+    path: Path | None  # None for standard output
+    writer: Writer
+    ranking: shared_flags.Ranking
+    run_report: Report
+
+    def write(self, results: Iterable[Any]) -> None:
+        """Write all the results, or only the worst if --worst is given."""
+        if self.ranking.worst_count:
+            results = worst(results, self.ranking.worst_count, self.ranking.measure)
+        write_results(self.path, self.writer, results, self.run_report)
+
+
 def add_flags(parser: argparse.ArgumentParser) -> None:
     shared_flags.add_input_flags(parser)
-    shared_flags.add_output_flags(parser, tuple(Divergence.COLUMNS), ("ansi", *FORMATS, OWN_TABLE))
-    shared_flags.add_ranking_flags(parser, "that changed most")
+    units = tuple(Divergence.COLUMNS.keys())  # such as "token"
+    shared_flags.add_output_flags(parser, units=units, formats=("ansi", *FORMATS, OWN_TABLE))
+    shared_flags.add_ranking_flags(parser, worst_help_ending="that changed most")
     parser.add_argument("--context", action="append", help="Read first. Give it twice to compare.")
     parser.add_argument(
         "--system-prompt", action="append", help="For conversations, in place of their own."
@@ -62,38 +81,69 @@ def run(flags: argparse.Namespace) -> None:
     models = read_models(flags)
     default_name = next(iter(models))
     names = flags.model or [default_name]  # without --model, one model reads under two contexts
-    contexts = flags.context or flags.system_prompt or [None]
-    if flags.context and flags.system_prompt:
-        raise InputError("Both --context and --system-prompt were given; use just one.")
+    contexts = _read_contexts(flags)
     kl_options = read_settings(flags, KlOptions)
     has_kl = kl_options.kl or kl_options.max_kl is not None
     _check_what_is_compared(len(names), len(contexts), has_kl, flags.unit)
     result_type = Divergence if has_kl else Comparison
-    worst_count, by = shared_flags.read_ranking(flags, result_type)
-    if by and not worst_count:
-        raise InputError("--by names the measure for --worst; give that too.")
+    ranking = _read_ranking(flags, result_type)
 
-    sides = _inputs_by_context(flags, contexts)
-    inputs = sides[0]  # the sides have the same rows, so either can describe them
-    for_terminal = Writer("", partial(_render, flags.unit))
+    inputs_by_context = _inputs_by_context(flags, contexts)
+    inputs = inputs_by_context[0]  # every context has the same rows
+    for_terminal = Writer(head="", part=partial(_render, flags.unit))
     writer = formatting.chosen_writer(flags, inputs, result_type, for_terminal)
-    run_report = Report(inputs)
+    destination = _Destination(flags.output, writer, ranking, Report(inputs))
     pool = ModelPool(models)
     for name in dict.fromkeys(names):
         check_loadable(models[name], options)
 
-    def write(results: Iterable[Any]) -> None:
-        if worst_count:
-            results = worst(results, worst_count, by)
-        write_results(flags.output, writer, results, run_report)
+    if has_kl:
+        summaries = _write_divergences(pool, names, inputs, options, destination)
+        if kl_options.max_kl is not None:
+            _check_mean_kl(summaries, kl_options.max_kl)
+    else:
+        _write_comparisons(pool, names, inputs_by_context, options, destination)
 
-    if not has_kl:
-        # There may be one model or one context, which then serves both sides.
-        run_a = _score_all(pool, names[0], sides[0], options)
-        run_b = _score_all(pool, names[-1], sides[-1], options)
-        write(run_report.track(compare_runs(run_a, run_b)))
-        return
 
+def _read_contexts(flags: argparse.Namespace) -> list[str | None]:
+    """Return the values of --context or of --system-prompt, or [None] if neither is given."""
+    if flags.context and flags.system_prompt:
+        raise InputError("Both --context and --system-prompt were given; use just one.")
+    return flags.context or flags.system_prompt or [None]
+
+
+def _read_ranking(flags: argparse.Namespace, result_type: type[Result]) -> shared_flags.Ranking:
+    """Return the values of --worst and --by, and refuse --by without --worst."""
+    ranking = shared_flags.read_ranking(flags, result_type)
+    if ranking.measure and not ranking.worst_count:
+        raise InputError("--by names the measure for --worst; give that too.")
+    return ranking
+
+
+def _write_comparisons(
+    pool: ModelPool,
+    names: list[str],
+    inputs_by_context: list[Inputs],
+    options: ScoreOptions,
+    destination: _Destination,
+) -> None:
+    """Score the texts twice, and write how the two runs differ.
+
+    If there is only one model or only one context, both runs use it.
+    """
+    run_a = _score_all(pool, names[0], inputs_by_context[0], options)
+    run_b = _score_all(pool, names[-1], inputs_by_context[-1], options)
+    destination.write(destination.run_report.track(compare_runs(run_a, run_b)))
+
+
+def _write_divergences(
+    pool: ModelPool,
+    names: list[str],
+    inputs: Inputs,
+    options: ScoreOptions,
+    destination: _Destination,
+) -> list[DivergenceSummary]:
+    """Write the two models' KL divergence on the texts, and return every text's summary."""
     summaries: list[DivergenceSummary] = []
 
     def record_summary(result: Divergence) -> Divergence:
@@ -102,9 +152,9 @@ def run(flags: argparse.Namespace) -> None:
 
     with pool.use_together(names) as (a, b):
         analysis = diverge_entries(a.job(), b.job(), inputs.entries(), inputs.count, options)
-        write(map(record_summary, run_report.track(analysis)))
-    if kl_options.max_kl is not None:
-        _check_mean_kl(summaries, kl_options.max_kl)
+        results = destination.run_report.track(analysis)
+        destination.write(map(record_summary, results))
+    return summaries
 
 
 def _check_what_is_compared(

@@ -41,7 +41,7 @@ from token_surprise.cli.output import (
 )
 from token_surprise.cli.reporting import Report, report
 from token_surprise.exports import export, summaries
-from token_surprise.exports.atomic_files import Fingerprint, PartialFile, atomic_write
+from token_surprise.exports.atomic_files import Fingerprinter, PartialFile, atomic_write
 from token_surprise.exports.writers import OWN_TABLE, Writer, summary_text
 
 # A run may be resumed although these differ. The files count by their names and contents instead.
@@ -161,7 +161,8 @@ class Experiment:
         self, models: Models, run_report: Report, format: str
     ) -> Iterator[_OpenedRun]:
         """Open the output file. With --resume, go on after the rows of an interrupted run."""
-        with atomic_write(self.flags.output, self._fingerprint(models), self.flags.resume) as file:
+        fingerprinter = self._fingerprinter(models)
+        with atomic_write(self.flags.output, fingerprinter, self.flags.resume) as file:
             earlier = file.row_counts
             run_report.count_earlier(earlier.rows, earlier.failures)
             results = self._results(models, run_report, earlier.rows)
@@ -186,8 +187,10 @@ class Experiment:
         # Only JSON and CSV write one model's results without regard to the others'.
         if models.are_several and format not in ("json", "csv"):
             return True
-        # These hold the results back until a model's last one has come.
-        return bool(self.worst_count or format == "svg" or self.inputs.repeats)
+        # A ranking, a picture, and a table whose repeated rows must be filled back in, can each be
+        # written only after a model's last result.
+        restores_repeated_rows = bool(self.inputs.repeats)
+        return bool(self.worst_count) or format == "svg" or restores_repeated_rows
 
     def _results(self, models: Models, run_report: Report, done_before: int) -> Iterator[Result]:
         """Yield each model's results in turn, skipping the first `done_before` of the whole run."""
@@ -226,18 +229,21 @@ class Experiment:
         output.write(writer.tail())
 
     def _write_rows(self, output: Output, writer: Writer, results: Iterator[Any]) -> None:
-        """Write the results: expanded to all their repeated rows, or the worst only, or all."""
+        """Write all the results, or only the worst if `--worst` is given.
+
+        If repeated input rows were scored only once, a table gets a copy of the result for each.
+        """
         if self.inputs.repeats and writer.table:
             # Each model gives `inputs.count` results, which together fill in its table.
-            while of_one_model := list(islice(results, self.inputs.count)):
-                for part in writer.table.with_repeats(of_one_model, self.inputs.repeats):
+            while model_results := list(islice(results, self.inputs.count)):
+                for part in writer.table.with_repeats(model_results, self.inputs.repeats):
                     output.write(part)
             return
         chosen = worst(results, self.worst_count, self.measure) if self.worst_count else results
         for result in chosen:
             output.write_row(writer.part(result), failed_rows=1 if result.fault else 0)
 
-    def _fingerprint(self, models: Models) -> Fingerprint:
+    def _fingerprinter(self, models: Models) -> Fingerprinter:
         """Return a function from a count of rows to a fingerprint of what decided those rows.
 
         That is the flags, the input files and the models' versions. `--resume` continues only a run

@@ -69,8 +69,9 @@ class _Switch(_Once, argparse.BooleanOptionalAction):
         flag: str | None = None,
     ) -> None:
         is_on = not str(flag).startswith("--no-")
-        # Repeating a switch changes nothing. Its opposite reaches `_Once`, which refuses it.
-        if getattr(flags, self.dest) != is_on:
+        is_repeat = getattr(flags, self.dest) == is_on
+        if not is_repeat:
+            # The base class stores the first value, and refuses a second, opposite one.
             super().__call__(parser, flags, is_on, flag_name(self.dest))
 
 
@@ -191,15 +192,13 @@ def read_settings(flags: argparse.Namespace, settings: type[SettingsType]) -> Se
 
 
 def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
-    """Return the options of each `--model`, by the flag's value.
+    """Return the options of each `--model`, keyed by the text given to that flag.
 
     Without the flag, the environment may name them, with ";" between. If it names none either,
     return the default model and a second to compare it with. A revision, an adapter or a checkpoint
     suits only one model, so the second is then left out.
     """
-    values = given_settings(flags, LoadOptions)
-    values.pop("model", None)
-    shared = LoadOptions.from_environment(values)
+    shared = _options_without_model_flag(flags)
     names = flags.model or shared.model.split(";")
     if names == [""]:  # --vllm-url without a model: take whichever ones that server runs
         return remote_models(shared)
@@ -208,6 +207,13 @@ def read_models(flags: argparse.Namespace) -> dict[str, LoadOptions]:
     if not is_named and not is_for_one_model:
         names.append(SECOND_MODEL)
     return {name: _parse_model_flag(name, shared) for name in names}
+
+
+def _options_without_model_flag(flags: argparse.Namespace) -> LoadOptions:
+    """Return the options that all models share. `model` is the environment's or the default."""
+    values = given_settings(flags, LoadOptions)
+    values.pop("model", None)  # this flag's value is a list, which `LoadOptions` cannot hold
+    return LoadOptions.from_environment(values)
 
 
 def named_models(flags: argparse.Namespace) -> list[LoadOptions]:

@@ -27,7 +27,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", metavar="TEXT", help="The prompt. Default: standard input.")
     parser.add_argument("--chat", action="store_true", help="Reply to the input as a message.")
     parser.add_argument("--system-prompt", metavar="TEXT", help="Implies --chat.")
-    add_settings(parser, "sampling", Sampling, without=["show_sampling", *WITHOUT_TOKEN_STATS])
+    # The command prints only text, so it has no flags for the tokens' statistics.
+    token_stats_settings = ["show_sampling", *WITHOUT_TOKEN_STATS.keys()]
+    add_settings(parser, "sampling", Sampling, without=token_stats_settings)
     add_settings(parser, "model", LoadOptions)
     group = parser.add_argument_group(
         "ColossalAI Chat",

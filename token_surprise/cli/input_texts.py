@@ -25,15 +25,18 @@ def input_files(flags: argparse.Namespace) -> list[File]:
         return []
     if not flags.files and sys.stdin.isatty():
         raise InputError("There is nothing to score; name a file, or use --text.")
-    has_text_flag = hasattr(flags, "text")
-    return [_input_file(name, has_text_flag) for name in flags.files or ["-"]]
+    command_accepts_text = hasattr(flags, "text")
+    return [_input_file(name, command_accepts_text) for name in flags.files or ["-"]]
 
 
-def _input_file(name: str, has_text_flag: bool) -> File:
-    """Open one file, or standard input for "-". A missing file may be a forgotten --text."""
+def _input_file(name: str, command_accepts_text: bool) -> File:
+    """Open one file, or standard input for "-".
+
+    If the command accepts --text, the error for a missing file suggests that flag.
+    """
     if name == "-":
         return File.copy_of("Standard input", sys.stdin.buffer)
-    if has_text_flag and not os.path.lexists(name):
+    if command_accepts_text and not os.path.lexists(name):
         raise InputError(
             f"Cannot read {name:.80} (there is no such file); check the name, or put --text "
             "before it to score these words themselves."

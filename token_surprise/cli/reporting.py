@@ -95,6 +95,16 @@ class ReportingHandler(logging.Handler):
         report(with_flags(self.format(record)))
 
 
+def _report_how_files_are_read(inputs: Inputs) -> None:
+    """Say how each file is read, and quote the first text unless there are SyntaxGym suites."""
+    if not inputs.readings:  # the input is --text
+        return
+    for sentence in inputs.readings:
+        report(sentence)
+    if inputs.preview and not inputs.suites:
+        report(f"The first text is {inputs.preview[0]!r}.")
+
+
 class Report:
     """What a run says on standard error.
 
@@ -107,10 +117,7 @@ class Report:
         self._rows = 0
         self._failed_rows = 0
         self._failure: str | None = None
-        for reading in inputs.readings:  # sentences on how the files are read. --text has none
-            report(reading)
-        if inputs.readings and inputs.preview and not inputs.suites:
-            report(f"The first text is {inputs.preview[0]!r}.")
+        _report_how_files_are_read(inputs)
 
     def count_earlier(self, result_count: int, failed_rows: int) -> None:
         """Add the counts of the interrupted run that this one resumes."""

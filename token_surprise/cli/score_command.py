@@ -21,7 +21,7 @@ from token_surprise.cli.output import check_output
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     shared_flags.add_file_flags(parser, TextOptions, Scores)
-    shared_flags.add_ranking_flags(parser, "with the most bits per token")
+    shared_flags.add_ranking_flags(parser, worst_help_ending="with the most bits per token")
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="Also plot the groups' means, as html or svg."
     )

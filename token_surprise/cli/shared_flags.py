@@ -21,7 +21,7 @@ FLAGS_OF_SCORE_ONLY = ["ifd", "completions"]
 
 class Ranking(NamedTuple):
     worst_count: int | None  # how many rows to write, or None for all
-    by: str | None  # the measure to rank them by, or None for the default
+    measure: str | None  # what to rank them by, or None for the default
 
 
 def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> None:
@@ -86,9 +86,9 @@ def add_output_flags(
     parser.add_argument("--output", type=Path, metavar="FILE", help="Write the results here.")
 
 
-def add_ranking_flags(parser: argparse.ArgumentParser, default_order: str) -> None:
-    """Add --worst and --by. `default_order` ends the help of --worst."""
-    parser.add_argument("--worst", metavar="N", help=f"Write only the N rows {default_order}.")
+def add_ranking_flags(parser: argparse.ArgumentParser, worst_help_ending: str) -> None:
+    """Add --worst and --by. `worst_help_ending` completes "Write only the N rows …"."""
+    parser.add_argument("--worst", metavar="N", help=f"Write only the N rows {worst_help_ending}.")
     parser.add_argument(
         "--by", metavar="MEASURE", help="Go by this measure instead, highest first."
     )

@@ -42,16 +42,21 @@ def run(flags: argparse.Namespace) -> None:
     run_report = Report(inputs)
     models = Models(flags, options)
 
-    def judge_all(job: Job, _: int) -> Iterator[SuiteResult]:
+    def judge_with_model(job: Job, _model_number: int) -> Iterator[SuiteResult]:
         for suite in inputs.suites:
             with progress_bar() as bar:
                 result = finish(judge(job, suite, options), bar)
-            for item in result.items:
-                origin = Origin(f"{suite.file}, item {item.item_number}")
-                run_report.add_row(origin, item.error, item.notes)
+            _report_items(result, suite.file, run_report)
             if formatting.chosen_format(flags) != "ansi":  # `ansi` shows the verdict itself
-                report(result.verdict)
+                report(result.verdict)  # to standard error
             yield result
 
-    results = list(models.run(judge_all, run_report))
+    results = list(models.run(judge_with_model, run_report))
     write_results(flags.output, writer, results, run_report)
+
+
+def _report_items(result: SuiteResult, file_name: str, run_report: Report) -> None:
+    """Count each of a suite's items as a row of the run, and report its error and notes."""
+    for item in result.items:
+        origin = Origin(f"{file_name}, item {item.item_number}")
+        run_report.add_row(origin, item.error, item.notes)

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 SECONDS_PER_BOOKMARK = 1.0
 # Takes a number of rows, and identifies everything that decides those first rows of a run.
-Fingerprint = Callable[[int], str]
+Fingerprinter = Callable[[int], str]
 
 
 class RowCounts(NamedTuple):
@@ -38,14 +38,14 @@ NO_ROWS = RowCounts()
 
 
 class PartialFile:
-    """A file that is being written. With a `fingerprint`, it can be resumed once interrupted."""
+    """A file that is being written. With a `fingerprinter`, it can be resumed once interrupted."""
 
     def __init__(
-        self, path: Path, fingerprint: Fingerprint | None, row_counts: RowCounts = NO_ROWS
+        self, path: Path, fingerprinter: Fingerprinter | None, row_counts: RowCounts = NO_ROWS
     ) -> None:
         """Open the file. When resuming, `row_counts` is the saved progress (the bookmark)."""
         self._path = path
-        self._fingerprint = fingerprint
+        self._fingerprinter = fingerprinter
         self.row_counts = row_counts
         self._bookmarked_at = 0.0
         self._is_worth_keeping = row_counts.rows > 0
@@ -56,7 +56,7 @@ class PartialFile:
 
     def open_separate_output(self) -> "PartialFile":
         """Return a new file for the output. This file then only logs the results for `--resume`."""
-        self._separate_output = PartialFile(self._path.with_suffix(".output"), fingerprint=None)
+        self._separate_output = PartialFile(self._path.with_suffix(".output"), fingerprinter=None)
         return self._separate_output
 
     def earlier_lines(self) -> Iterator[bytes]:
@@ -99,7 +99,7 @@ class PartialFile:
             self._separate_output.abandon()
         with suppress(OSError):  # on a full disk, the last bookmark stands
             self._file.close()
-        if self._fingerprint and self._is_worth_keeping:
+        if self._fingerprinter and self._is_worth_keeping:
             with suppress(OSError):
                 self._save_bookmark()
             logger.warning(
@@ -112,11 +112,11 @@ class PartialFile:
 
     def _save_bookmark(self) -> None:
         """Save the fingerprint and the row counts atomically, if the file can be resumed."""
-        if not self._fingerprint:
+        if not self._fingerprinter:
             return
         new_bookmark = self._path.with_suffix(".new")
         new_bookmark.write_text(
-            json.dumps([self._fingerprint(self.row_counts.rows), *self.row_counts])
+            json.dumps([self._fingerprinter(self.row_counts.rows), *self.row_counts])
         )
         new_bookmark.replace(self._path.with_suffix(".resume"))
         self._bookmarked_at = time.monotonic()
@@ -142,26 +142,36 @@ def _interrupted_runs(folder: Path) -> list[_InterruptedRun]:
 
 
 def _open_partial_file(
-    folder: Path, name: str, fingerprint_of_rows: Fingerprint | None, resume: bool
+    folder: Path, name: str, fingerprinter: Fingerprinter | None, resume: bool
 ) -> PartialFile:
-    """Open the interrupted run's file if `resume` asks for it, and else a new one."""
+    """Open the interrupted run's file if `resume` asks for it, and else a new one.
+
+    `fingerprinter` is None for an output that cannot be resumed.
+    """
     interrupted = _interrupted_runs(folder)
-    if fingerprint_of_rows and resume:
-        for run in interrupted:
-            if run.fingerprint == fingerprint_of_rows(run.row_counts.rows):
-                logger.info("Resuming after %d rows.", run.row_counts.rows)
-                return PartialFile(run.path, fingerprint_of_rows, run.row_counts)
-        if interrupted:
-            raise InputError(
-                f"The interrupted run of {name} had other files, settings or another model; "
-                "repeat its command, or leave out --resume to start anew."
-            )
-        logger.info("There is no interrupted run of %s, so this one starts anew.", name)
-    elif fingerprint_of_rows and interrupted:
+    if fingerprinter and interrupted:
+        if resume:
+            return _resume_matching_run(interrupted, name, fingerprinter)
         longest_run = interrupted[0]
         rows = longest_run.row_counts.rows
         logger.info("Starting anew. Until this run ends, --resume can go on after %d rows.", rows)
-    return PartialFile(folder / f"{secrets.token_hex(8)}.part", fingerprint_of_rows)
+    elif fingerprinter and resume:
+        logger.info("There is no interrupted run of %s, so this one starts anew.", name)
+    return PartialFile(folder / f"{secrets.token_hex(8)}.part", fingerprinter)
+
+
+def _resume_matching_run(
+    interrupted: list[_InterruptedRun], name: str, fingerprinter: Fingerprinter
+) -> PartialFile:
+    """Open the first interrupted run that had this run's files, settings and model, or raise."""
+    for run in interrupted:
+        if run.fingerprint == fingerprinter(run.row_counts.rows):
+            logger.info("Resuming after %d rows.", run.row_counts.rows)
+            return PartialFile(run.path, fingerprinter, run.row_counts)
+    raise InputError(
+        f"The interrupted run of {name} had other files, settings or another model; "
+        "repeat its command, or leave out --resume to start anew."
+    )
 
 
 def check_not_an_input(path: Path, inputs: Iterable[str | None]) -> None:
@@ -215,16 +225,16 @@ def locked_work_folder(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_write(
-    path: Path, fingerprint: Fingerprint | None = None, resume: bool = False
+    path: Path, fingerprinter: Fingerprinter | None = None, resume: bool = False
 ) -> Iterator[PartialFile]:
     """Yield a partial file, which replaces the file at `path` if the block raises no error.
 
-    With a `fingerprint`, an interrupted run's rows are kept, and `resume` goes on after them.
+    With a `fingerprinter`, an interrupted run's rows are kept, and `resume` goes on after them.
     """
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path} (it is not a plain file); choose another place.")
     with explained_write_errors(path), locked_work_folder(path) as folder:
-        file = _open_partial_file(folder, path.name, fingerprint, resume)
+        file = _open_partial_file(folder, path.name, fingerprinter, resume)
         try:
             yield file
             file.finish(path.resolve())

@@ -20,12 +20,12 @@ class Bar(NamedTuple):
     after_sampling: float | None  # None if no sampling settings were applied
 
     @property
-    def length(self) -> float:
-        """The bar's length from 0 to 1: its probability, after any sampling settings."""
+    def final_probability(self) -> float:
+        """The probability after any sampling settings, which is the bar's length from 0 to 1."""
         return self.probability if self.after_sampling is None else self.after_sampling
 
     @property
-    def figures(self) -> str:
+    def percentages(self) -> str:
         """The numbers beside the bar, such as "12.0%", or "12.0% → 30.5%" after sampling."""
         before = f"{self.probability:6.1%}"
         if self.after_sampling is None:
@@ -63,8 +63,8 @@ def as_text(result: Next) -> str:
     widest = max(wcswidth(bar.label) for bar in bars)
     lines = []
     for bar in bars:
-        full_cells, eighths = divmod(round(bar.length * TERMINAL_BAR_WIDTH * 8), 8)
+        full_cells, eighths = divmod(round(bar.final_probability * TERMINAL_BAR_WIDTH * 8), 8)
         blocks = ("█" * full_cells + EIGHTHS[eighths]).ljust(TERMINAL_BAR_WIDTH + 1)
         padding = " " * (widest - wcswidth(bar.label))
-        lines.append(f"{bar.label}{padding}  {blocks} {bar.figures}")
+        lines.append(f"{bar.label}{padding}  {blocks} {bar.percentages}")
     return "\n".join([*lines, caption_of(result)])

@@ -26,6 +26,8 @@ LETTER_WIDTH = 7  # on average
 LEGEND_TOP = 302  # the baseline of its first line, under the x axis's labels
 # A legend entry is a sample of the series' line or dot, and then the series' name.
 SAMPLE_WIDTH, DOT_INDENT, NAME_INDENT, ENTRY_GAP = 26, 19, 32, 20
+SAMPLE_ABOVE_BASELINE = 4  # to the middle of the legend's line or dot
+DOT_RADIUS = 3
 GAP_BETWEEN_LINES, GAP_BETWEEN_DOTS = 4, 24  # how far apart two series stand at one place
 HEADING_COLUMNS, CAPTION_COLUMNS = 84, 110
 MAX_TICK_STEPS = 5
@@ -103,26 +105,40 @@ def _draw_series(
     panel: Panel, axes: _Axes, series: str, legend_x: int, legend_y: int
 ) -> Iterator[str]:
     """Yield a series' line, dots and error bars, and its entry in the legend."""
-    index, count = panel.series.index(series), len(panel.series)
+    index = panel.series.index(series)
     colour, dash = COLOURS[index % len(COLOURS)], DASHES[index % len(DASHES)]
-    # The series stand a little apart, so that their error bars do not hide one another.
-    usual_gap = GAP_BETWEEN_LINES if panel.has_lines else GAP_BETWEEN_DOTS
-    gap = min(usual_gap, axes.slot_width / 3 / count)  # together, a third of the slot at most
-    middle_index = (count - 1) / 2
-    shift = (index - middle_index) * gap
+    shift = _sideways_shift(panel, axes, index)
     placed = [(axes.x_of_place[point.x] + shift, point) for point in panel.points_of(series)]
 
     yield f'<g fill="{colour}" stroke="{colour}">'
     if panel.has_lines:
-        line = "M" + "L".join(f"{x:.1f} {axes.y_of(point.value):.1f}" for x, point in placed)
-        sample = f"M{legend_x} {legend_y - 4}h{SAMPLE_WIDTH}"
-        yield f'<path d="{line}{sample}" fill="none" stroke-width="2" stroke-dasharray="{dash}"/>'
+        data_line = "M" + "L".join(f"{x:.1f} {axes.y_of(point.value):.1f}" for x, point in placed)
+        legend_line = f"M{legend_x} {legend_y - SAMPLE_ABOVE_BASELINE}h{SAMPLE_WIDTH}"
+        style = f'fill="none" stroke-width="2" stroke-dasharray="{dash}"'
+        yield f'<path d="{data_line}{legend_line}" {style}/>'
     else:
-        yield f'<rect x="{legend_x + DOT_INDENT}" y="{legend_y - 7}" width="6" height="6" rx="3"/>'
+        yield _legend_dot(legend_x, legend_y)
     for x, point in placed:
         yield from _error_bar_and_dot(panel, axes, x, point)
     yield "</g>"
     yield _text(legend_x + NAME_INDENT, legend_y, series)
+
+
+def _sideways_shift(panel: Panel, axes: _Axes, series_index: int) -> float:
+    """Return how far a series is moved along x, so that its error bars hide no other series'."""
+    count = len(panel.series)
+    usual_gap = GAP_BETWEEN_LINES if panel.has_lines else GAP_BETWEEN_DOTS
+    gap = min(usual_gap, axes.slot_width / 3 / count)  # together, a third of the slot at most
+    middle_index = (count - 1) / 2
+    return (series_index - middle_index) * gap
+
+
+def _legend_dot(legend_x: int, legend_y: int) -> str:
+    """Return a legend entry's dot, as a square with fully rounded corners."""
+    left = legend_x + DOT_INDENT
+    top = legend_y - SAMPLE_ABOVE_BASELINE - DOT_RADIUS
+    size = 2 * DOT_RADIUS
+    return f'<rect x="{left}" y="{top}" width="{size}" height="{size}" rx="{DOT_RADIUS}"/>'
 
 
 def _y_axis_title(title: str) -> str:
@@ -174,7 +190,7 @@ def _error_bar_and_dot(panel: Panel, axes: _Axes, x: float, point: Point) -> Ite
     tooltip = _escaped(f"{point.series}, {x_label}: {point.value:.3f} {panel.unit}")
     yield f'<path d="M{x:.1f} {top:.1f}V{bottom:.1f}"/>'
     y = axes.y_of(point.value)
-    yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3"><title>{tooltip}</title></circle>'
+    yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{DOT_RADIUS}"><title>{tooltip}</title></circle>'
 
 
 def _group(y: int, parts: Sequence[str]) -> str:

@@ -22,7 +22,8 @@ CARD_STYLE = "background:#fff;color:#1c1917;padding:10px 14px;border-radius:8px;
 TEXT_STYLE = "white-space:break-spaces;unicode-bidi:plaintext;font-size:16px;line-height:1.8"
 CAPTION_STYLE = "color:#57534e;font-size:12px;margin-top:6px"
 FRAME_STYLE = "display:block;width:100%;height:0;border:0"  # its script sets the height
-NO_MATHS = "tex2jax_ignore mathjax_ignore"  # a notebook would read two dollar signs as a formula
+# Without these, a notebook would read two dollar signs as a formula.
+MATHJAX_IGNORE_CLASSES = "tex2jax_ignore mathjax_ignore"
 MAX_ROWS = 60
 MAX_STATIC_HEATMAPS = 10
 
@@ -59,7 +60,7 @@ def _with_inspector(results: Sequence[Result], layout: ExportLayout) -> str:
     document = "".join(file_parts(results, writer_for("html", layout, is_embedded=True)))
     srcdoc = escape(document)
     frame = f'<iframe title="Token Surprise" style="{FRAME_STYLE}" srcdoc="{srcdoc}"></iframe>'
-    return f'<div class="{NO_MATHS}"><div>{static}</div>{frame}</div>'
+    return f'<div class="{MATHJAX_IGNORE_CLASSES}"><div>{static}</div>{frame}</div>'
 
 
 def _static_heatmap(scores: Scores) -> str:
@@ -90,6 +91,7 @@ def _result_table(result: Result) -> str:
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
+    """Render at most `MAX_ROWS` of the rows as an HTML table, without its empty columns."""
     import pandas  # slow to import
 
     table = pandas.DataFrame(rows).dropna(axis="columns", how="all")
@@ -97,7 +99,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
     return table.to_html(
         index=False,
         border=0,
-        classes=NO_MATHS,
+        classes=MATHJAX_IGNORE_CLASSES,
         max_rows=MAX_ROWS,
         show_dimensions=is_long,
         float_format="{:#.5g}".format,
@@ -105,7 +107,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
 
 
 def _card(markup: str) -> str:
-    return f'<div class="{NO_MATHS}" style="{CARD_STYLE}">{markup}</div>'
+    return f'<div class="{MATHJAX_IGNORE_CLASSES}" style="{CARD_STYLE}">{markup}</div>'
 
 
 def _caption(facts: Sequence[str | None]) -> str:

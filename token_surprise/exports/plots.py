@@ -56,7 +56,9 @@ def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Fi
         return kind or kinds[0]
 
     if isinstance(result, Scores):
-        return texts.OF_SCORES[checked_kind(*texts.OF_SCORES)](result, unit)
+        draw_by_kind = texts.OF_SCORES
+        draw = draw_by_kind[checked_kind(*draw_by_kind.keys())]
+        return draw(result, unit)
     if isinstance(result, Compared):
         kinds = ["kl", "change"] if isinstance(result, Divergence) else ["change"]
         return texts.difference(result, checked_kind(*kinds), unit)
@@ -73,6 +75,7 @@ def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Fi
         return means.draw(means.panels_of(result)[0])
     if isinstance(result, Conditions) and (panels := means.panels_of(result)):
         # Here `kind` picks a panel by the label of its model.
-        by_label = {panel.source: panel for panel in panels}
-        return means.draw(by_label[checked_kind(*by_label)])
+        panel_by_label = {panel.source: panel for panel in panels}
+        label = checked_kind(*panel_by_label.keys())
+        return means.draw(panel_by_label[label])
     raise InputError("This kind of result has no plot; use `to_dataframe` to make your own.")

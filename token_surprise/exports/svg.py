@@ -90,8 +90,8 @@ class Picture:
             self._add_spans([uncoloured_text], captions=[])
             self._add_caption(f"{place_of(result.a)}: {result.fault}")
         else:
-            origins = comparison_captions(*result.text_results)
-            self._add_spans(changed_spans(result, self._unit, self._scale.key), origins)
+            captions = comparison_captions(*result.text_results)
+            self._add_spans(changed_spans(result, self._unit, self._scale.key), captions)
         return ""
 
     def _add_guesses(self, result: Next) -> None:
@@ -123,16 +123,17 @@ class Picture:
         if len(label) > BAR_LABEL_COLUMNS:
             label = f"{label[: BAR_LABEL_COLUMNS - 1]}…"
         self._add_label(left - CELL_WIDTH, label, "end", FONT_SIZE - 2)
-        # The faint bar is the model's own probability. The thin one on it includes sampling.
+        # The faint bar shows the model's own probability. The thin bar, drawn over it, shows the
+        # probability after any sampling settings, such as temperature.
         faint_bar = (bar.probability, FAINT_BAR_COLOUR, FAINT_BAR_HEIGHT)
-        thin_bar = (bar.length, BAR_COLOUR, BAR_HEIGHT)
+        thin_bar = (bar.final_probability, BAR_COLOUR, BAR_HEIGHT)
         for length, colour, height in (faint_bar, thin_bar):
             top = self._y + BAR_MIDDLE - height // 2
             self._elements.append(
                 f'<rect x="{left}" y="{top}" width="{length * BAR_WIDTH:.2f}" '
                 f'height="{height}" fill="{colour}"/>'
             )
-        self._add_label(MARGIN + CELL_WIDTH * COLUMNS, bar.figures, "end", FONT_SIZE - 2)
+        self._add_label(MARGIN + CELL_WIDTH * COLUMNS, bar.percentages, "end", FONT_SIZE - 2)
         self._y += BAR_LINE_HEIGHT
 
     def _add_spans(self, spans: Iterable[Span], captions: Iterable[str]) -> None:
@@ -195,22 +196,24 @@ class Picture:
         x = MARGIN
         if is_rtl_paragraph:
             x += CELL_WIDTH * (COLUMNS - text_layout.cell_count(line))
-        letters = []
+        text_elements = []  # added last, so that the boxes do not cover them
         left_to_right = text_layout.in_visual_order(line, is_rtl_paragraph)
-        for spans in text_layout.drawn_together(left_to_right):
-            # Only an Arabic word has several spans. Reversing puts them back in their typed order.
-            text = "".join(span.text for span in reversed(spans))
-            is_arabic = text_layout.is_arabic(spans[0])
-            letters += _text_elements(text, x, self._y + TEXT_BASELINE, is_stretched=is_arabic)
+        for spans in text_layout.group_arabic_words(left_to_right):
+            text_elements += _text_elements(spans, x, self._y + TEXT_BASELINE)
             for span in spans:
                 width = CELL_WIDTH * text_layout.cell_count([span])
-                if span.value is not None:
-                    self._has_colours = True
-                    shade = self._scale.shade_of(span.value)
-                    self._add_box(x, width, BOX_HEIGHT, shade, self._scale.spelled(span.value))
+                self._add_span_box(span, x, width)
                 x += width
-        self._elements += letters
+        self._elements += text_elements
         self._y += LINE_HEIGHT
+
+    def _add_span_box(self, span: Span, x: float, width: float) -> None:
+        """Add the coloured box behind a span, if the span has a value."""
+        if span.value is None:
+            return
+        self._has_colours = True
+        shade = self._scale.shade_of(span.value)
+        self._add_box(x, width, BOX_HEIGHT, shade, self._scale.spelled(span.value))
 
     def _add_box(self, x: float, width: float, height: float, shade: int, title: str) -> None:
         self._elements.append(
@@ -273,10 +276,16 @@ def _quantity_of(scale: Scale) -> str:
     return f"{scale.unit} of {name}"
 
 
-def _text_elements(text: str, x: float, y: float, is_stretched: bool) -> list[str]:
-    """Return an element that centres a text in its cells, or none for blank text."""
+def _text_elements(spans: list[Span], x: float, y: float) -> list[str]:
+    """Return an element that centres the spans' text in its cells, or none for blank text.
+
+    `spans` is either a single span, or an Arabic word's spans from left to right.
+    """
+    in_typed_order = reversed(spans)  # Arabic runs from right to left
+    text = "".join(span.text for span in in_typed_order)
     if not text.strip():
         return []
     width = CELL_WIDTH * text_layout.cell_count([Span(text, None)])
+    is_stretched = text_layout.is_arabic(spans[0])
     fit = f' textLength="{width}" lengthAdjust="spacingAndGlyphs"' if is_stretched else ""
     return [f'<text x="{x + width / 2:g}" y="{y}" text-anchor="middle"{fit}>{escape(text)}</text>']

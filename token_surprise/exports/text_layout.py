@@ -69,17 +69,24 @@ def _with_whole_graphemes(spans: list[Span], scale: Scale) -> list[Span]:
 
 
 def wrapped(paragraph: list[Span], columns: int) -> Iterator[list[Span]]:
-    """Break a paragraph into lines of so many cells, before a space where there is one."""
+    """Break a paragraph into lines that are at most `columns` wide, before a space if possible."""
     line: list[Span] = []
     for span in paragraph:
         while line and cell_count([*line, span]) > columns:
-            # A cut before the first piece would shorten nothing.
-            spaces = [i for i, piece in enumerate([*line, span]) if i > 0 and piece.text.isspace()]
-            cut = spaces[-1] if spaces else len(line)
+            cut = _break_index([*line, span])
             yield line[:cut]
             line = line[cut:]
         line.append(span)
     yield line
+
+
+def _break_index(overfull_line: list[Span]) -> int:
+    """Return where to break a line: before its last space, or else before its last span."""
+    last_index = len(overfull_line) - 1
+    for index in range(last_index, 0, -1):  # not 0, as a break there would shorten nothing
+        if overfull_line[index].text.isspace():
+            return index
+    return last_index
 
 
 def starts_rtl(spans: Iterable[Span], default: bool = False) -> bool:
@@ -115,7 +122,7 @@ def in_visual_order(line: list[Span], is_rtl_paragraph: bool) -> list[Span]:
     return [span for run in runs for span in run]
 
 
-def drawn_together(spans: list[Span]) -> Iterator[list[Span]]:
+def group_arabic_words(spans: list[Span]) -> Iterator[list[Span]]:
     """Group spans for drawing: all the spans of an Arabic word together, and any other span alone.
 
     Arabic letters connect only if they are drawn in the same SVG <text> element.

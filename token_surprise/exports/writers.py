@@ -83,15 +83,16 @@ def writer_for(
 ) -> Writer:
     """Return the writer for a format. Every kind of result can be written as JSON and CSV.
 
-    `colour` is the key of a scale, and `by` is the measure whose means are plotted. HTML that
-    `is_embedded` in another page has no header and no charts. The format `OWN_TABLE` is the user's
-    table with the `measures` added. `path` only decides whether a table has tabs.
+    `colour` is the key of a colour scale, and `by` is the measure whose means are plotted.
+    With `is_embedded`, HTML has no header and no charts, as it goes inside another page.
+    The format `OWN_TABLE` is the user's table with the `measures` added.
+    Nothing is written to `path`: if it ends in .tsv or .tab, a table is tab-separated.
     """
     if format == OWN_TABLE:
         return _own_table_writer(layout, OwnTable(layout, measures, unit), path, is_for_excel)
     _check_unit(layout, unit)
     if format == "json":
-        return Writer("", to_json)
+        return Writer(head="", part=to_json)
     if format == "csv":
         return _csv_writer(layout, unit, path)
     if format == "html":
@@ -139,7 +140,7 @@ def _own_table_writer(
         return byte_order_mark(table) + table.to_csv(rows)
 
     if layout.is_side_by_side:  # several results fill one row, so all are collected first
-        return Writer("", collect, render_collected)
+        return Writer(head="", part=collect, tail=render_collected)
     table = _with_delimiter_for(own_table.row_by_row(), path)
     return Writer(byte_order_mark(table) + table.head(), table.part, table=table)
 
@@ -160,41 +161,44 @@ def summary_text(
 
 
 def _html_writer(
-    layout: ExportLayout, unit: str, colour: str | None, by: str | None, is_embedded: bool
+    layout: ExportLayout, unit: str, scale_key: str | None, by: str | None, is_embedded: bool
 ) -> Writer:
     """Return a writer of one HTML page: the results view, or the view of a lone comparison."""
     always_fits_results_view = layout.holds_only(Scored | SuiteResult | Conditions | RowChoices)
     # Comparisons go there too if they come from a table's rows.
     if always_fits_results_view or (layout.is_from_table and layout.holds_only(Compared)):
-        document = html.Document(unit, colour, by, is_embedded)
+        document = html.Document(unit, scale_key, by, is_embedded)
         return Writer(html.head("results/results.html", is_embedded), document.part, document.tail)
     if layout.holds_only(Compared):
-        tail = partial(html.compared_tail, _compared_scale(layout, colour).key, is_embedded)
+        tail = partial(html.compared_tail, _compared_scale(layout, scale_key).key, is_embedded)
         return Writer(
             html.head("compare/comparison_view.html", is_embedded), html.compared_part, tail
         )
     raise InputError("These results cannot be written as html; choose json or csv.")
 
 
-def _svg_writer(layout: ExportLayout, unit: str, colour: str | None, has_caption: bool) -> Writer:
+def _svg_writer(
+    layout: ExportLayout, unit: str, scale_key: str | None, has_caption: bool
+) -> Writer:
+    """Return the SVG writer for these results. `scale_key` chooses a heatmap's colour scale."""
     if layout.holds_only(Scored | Next):
-        scale = _scale_with_key(scales_for(layout.is_hosted), colour)
+        scale = _find_scale(scales_for(layout.is_hosted), scale_key)
         picture = svg.Picture(unit, scale, layout.has_several_models, has_caption)
-        return Writer("", picture.add, picture.draw)
+        return Writer(head="", part=picture.add, tail=picture.draw)
     if layout.holds_only(Compared):
-        picture = svg.Picture(unit, _compared_scale(layout, colour), has_caption=has_caption)
-        return Writer("", picture.add_compared, picture.draw)
+        picture = svg.Picture(unit, _compared_scale(layout, scale_key), has_caption=has_caption)
+        return Writer(head="", part=picture.add_compared, tail=picture.draw)
     if layout.holds_only(SuiteResult | Conditions):
         return collecting_writer(partial(draw_means, has_caption=has_caption))
     raise InputError("These results cannot be written as svg; choose json or csv.")
 
 
-def _compared_scale(layout: ExportLayout, colour: str | None) -> Scale:
+def _compared_scale(layout: ExportLayout, scale_key: str | None) -> Scale:
     """Return a comparison's colour scale. Only a divergence has KL, which is then the default."""
-    return _scale_with_key([KL, CHANGE], colour) if Divergence in layout.kinds else CHANGE
+    return _find_scale([KL, CHANGE], scale_key) if Divergence in layout.kinds else CHANGE
 
 
-def _scale_with_key(scales: Sequence[Scale], key: str | None) -> Scale:
+def _find_scale(scales: Sequence[Scale], key: str | None) -> Scale:
     """Return the scale that has this key, or else the first."""
     return next((scale for scale in scales if scale.key == key), scales[0])
 
@@ -207,7 +211,7 @@ def collecting_writer(render: Callable[[list[Any]], str]) -> Writer:
         results.append(result)
         return ""
 
-    return Writer("", collect, lambda: render(results))
+    return Writer(head="", part=collect, tail=lambda: render(results))
 
 
 def file_parts(results: Iterable[Any], writer: Writer) -> Iterator[str]:
