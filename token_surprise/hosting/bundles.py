@@ -42,13 +42,13 @@ def write_bundle(
         with tempfile.TemporaryDirectory(dir=folder.resolve().parent) as scratch:
             staging = Path(scratch, "bundle")  # so that a failure leaves no half bundle
             staging.mkdir()
-            _fill(staging, host, loading, source, settings, with_weights)
+            _fill_bundle(staging, host, loading, source, settings, with_weights)
             shutil.copytree(staging, folder, dirs_exist_ok=True, copy_function=os.replace)
     except OSError as error:
         raise InputError(f"Cannot write {folder} ({error}); choose another.") from error
 
 
-def _fill(
+def _fill_bundle(
     staging: Path,
     host: str,
     loading: LoadOptions,
@@ -56,18 +56,22 @@ def _fill(
     settings: dict[str, Any],
     with_weights: bool,
 ) -> None:
-    """Copy in any weights and our packages, and write the host's files, which set `settings`."""
+    """Copy any weights and our packages into `staging`, and write the host's own files there.
+
+    The host's entry file gets `settings` as its defaults.
+    """
     settings = dict(settings)
-    paths = _copy_extras(loading, staging)
-    if with_weights or os.path.isdir(source.name):
+    path_by_setting = _copy_checkpoint_and_adapter(loading, staging)
+    is_local_model = os.path.isdir(source.name)
+    if with_weights or is_local_model:
         # An Endpoint's model is the repository itself.
-        paths["model"] = "." if host == "endpoint" else "model"
-        _copy_model(loading, source, staging / paths["model"])
+        path_by_setting["model"] = "." if host == "endpoint" else "model"
+        _copy_model(loading, source, staging / path_by_setting["model"])
         settings.pop("revision", None)  # the copy is that revision
         if source.gguf:
             settings["gguf"] = source.gguf
     _copy_packages(staging)
-    for name, text in hosts.files(host, settings, paths).items():
+    for name, text in hosts.files(host, settings, path_by_setting).items():
         (staging / name).write_text(text, encoding="utf-8")
 
 
@@ -83,18 +87,18 @@ def _copy_packages(staging: Path) -> None:
         shutil.copytree(hosts.INSTALLED / package, staging / package, ignore=ignored)
 
 
-def _copy_extras(loading: LoadOptions, staging: Path) -> dict[str, str]:
+def _copy_checkpoint_and_adapter(loading: LoadOptions, staging: Path) -> dict[str, str]:
     """Copy any checkpoint and local adapter, and return their paths in the bundle, by setting."""
-    paths = {}
+    path_by_setting = {}
     if loading.checkpoint:
         if not os.path.isfile(loading.checkpoint):
             raise InputError(f"There is no checkpoint file {loading.checkpoint}; check the name.")
-        paths["checkpoint"] = "checkpoint" + Path(loading.checkpoint).suffix
-        shutil.copyfile(loading.checkpoint, staging / paths["checkpoint"])
+        path_by_setting["checkpoint"] = "checkpoint" + Path(loading.checkpoint).suffix
+        shutil.copyfile(loading.checkpoint, staging / path_by_setting["checkpoint"])
     if loading.adapter and os.path.isdir(loading.adapter):
-        paths["adapter"] = "adapter"
+        path_by_setting["adapter"] = "adapter"
         _copy_files(loading, Path(loading.adapter), staging / "adapter")
-    return paths
+    return path_by_setting
 
 
 def _copy_model(loading: LoadOptions, source: Source, target: Path) -> None:

@@ -8,7 +8,7 @@ from inference.errors import InputError
 from inference.hub.older_config import to_older_config
 from inference.hub.source import Source
 
-# That release's causal, masked and image-and-text models.
+# The causal, masked and image-and-text models of transformers 4.51.3.
 MODEL_TYPES = """
 albert aria aria_text aya_vision bamba bart bert bert-generation big_bird bigbird_pegasus biogpt
 blenderbot blenderbot-small blip blip-2 bloom camembert chameleon code_llama codegen cohere cohere2
@@ -28,17 +28,17 @@ whisper xglm xlm xlm-prophetnet xlm-roberta xlm-roberta-xl xlnet xmod yoso zamba
 
 
 def check_for_endpoint(name: str, source: Source) -> None:
-    """Raise an `InputError` if an Endpoint could not run this model."""
+    """Raise an `InputError` if an Endpoint, which has transformers 4.51.3, cannot run a model."""
     if source.gguf:
         raise InputError(
             f"An Endpoint's transformers 4.51.3 reads the tokenizer and the settings of "
             f"{source.gguf} wrongly; bundle a Space, or the model that the file was made from."
         )
-    if source.has_remote_config:  # it brings its own code, so that release need not know it
+    if source.has_remote_config:  # a model with its own code needs no support from 4.51.3
         return
     config = json.loads((source.folder / "config.json").read_text(encoding="utf-8"))
     model_types = [config["model_type"]]
-    # A vision-language model may hold any language model, which that release must have too.
+    # A vision-language model may hold any language model, which 4.51.3 must support too.
     text_model_type = source.config.get_text_config().model_type
     if text_model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
         model_types.append(text_model_type)
@@ -48,4 +48,4 @@ def check_for_endpoint(name: str, source: Source) -> None:
                 f"{name} is a {model_type} model, which an Endpoint's transformers 4.51.3 does "
                 "not have; bundle it as a Space."
             )
-    to_older_config(config, name)  # it raises if that release could not read the config
+    to_older_config(config, name)  # called only to raise if 4.51.3 could not read the config

@@ -1,7 +1,7 @@
 """The parameters of transformers' text-generation pipeline, sorted by what implements them.
 
-Most are handled by our own generation loop. The "search" parameters, such as `num_beams`, send the
-request to transformers' `generate` instead.
+Most are handled by our own generation loop. The others, such as `num_beams`, are "generate-only":
+they send the request to transformers' `generate` instead.
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from inference.settings import (
 )
 from token_surprise.hosting.endpoint.request import pop_settings, pop_truncate, refuse_unknown
 
-# What our loop lacks. A request with any of these goes through transformers' `generate`.
+# The generate-only parameters. A request with any of these goes through transformers' `generate`.
 SEARCH_PARAMETERS = (
     *("num_beams", "num_beam_groups", "diversity_penalty", "length_penalty", "early_stopping"),
     *("no_repeat_ngram_size", "encoder_no_repeat_ngram_size", "encoder_repetition_penalty"),
@@ -59,7 +59,7 @@ class Parameters:
 
     sampling: Sampling
     pipeline: PipelineOptions
-    search: dict[str, Any]  # for transformers' `generate`; empty if our own loop can do the work
+    generate_only: dict[str, Any]  # for transformers' `generate`; empty if our own loop is enough
     truncate: bool | int  # True cuts the input to fit, and a number cuts it to that length
 
 
@@ -73,19 +73,21 @@ def read_parameters(parameters: dict[str, Any], limits: Limits, **defaults: Any)
     if not pipeline.do_sample:
         sampling_values["temperature"] = 0
     truncate = pop_truncate(parameters) or bool(pipeline.handle_long_generation)
-    search = _pop_search(parameters)
+    # Our loop lacks these parameters, so any of them sends the request to transformers' `generate`.
+    generate_only = _pop_generate_only(parameters)
 
-    limits.check_settings(pipeline_values | search)
-    if search.get("num_beams") == 1:  # one beam is no search
-        del search["num_beams"]
-    if search:
-        _refuse_what_generate_lacks(search, sampling_values)
+    limits.check_settings(pipeline_values | generate_only)
+    if generate_only.get("num_beams") == 1:  # our loop can do that
+        del generate_only["num_beams"]
+    if generate_only:
+        _refuse_what_generate_lacks(generate_only, sampling_values)
     refuse_unknown([name for name, value in parameters.items() if not _is_harmless(name, value)])
-    return Parameters(_sampling(sampling_values, defaults, limits), pipeline, search, truncate)
+    sampling = _sampling(sampling_values, defaults, limits)
+    return Parameters(sampling, pipeline, generate_only, truncate)
 
 
-def _pop_search(parameters: dict[str, Any]) -> dict[str, Any]:
-    """Remove the search parameters, and return them under the names that `generate` has."""
+def _pop_generate_only(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Remove the parameters that only transformers' `generate` has. Return them by its names."""
     if "stop_sequence" in parameters:
         parameters["stop_strings"] = parameters.pop("stop_sequence")
     return {name: parameters.pop(name) for name in SEARCH_PARAMETERS if name in parameters}
@@ -102,13 +104,13 @@ def _sampling(sent: dict[str, Any], defaults: dict[str, Any], limits: Limits) ->
 
 
 def _refuse_what_generate_lacks(
-    generate_only_parameters: dict[str, Any], sampling_values: dict[str, Any]
+    generate_only: dict[str, Any], sampling_values: dict[str, Any]
 ) -> None:
     """Refuse the sampling settings that transformers' `generate` does not have.
 
-    `generate_only_parameters`, such as `num_beams`, are those that make the request use `generate`.
+    `generate_only` holds the parameters, such as `num_beams`, that make the request use `generate`.
     """
-    conflicting_names = ", ".join(generate_only_parameters)
+    conflicting_names = ", ".join(generate_only)
     if sampling_values.get("ignore_eos"):
         raise InputError(f"ignore_eos does not work with {conflicting_names}; use min_new_tokens.")
     for name in ("presence_penalty", "frequency_penalty"):

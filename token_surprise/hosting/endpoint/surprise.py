@@ -41,16 +41,22 @@ def _surprise(
     def start(text: Any) -> Analysis[Any, Scores]:
         """Return the analysis that scores a text, or its first tokens if it is truncated."""
         ids = job.tokenizer.encode(check_text(text, "input"))
-        capacity = text_tokens_per_window
-        if window_options:  # the text is cut into windows, so any length fits
-            capacity = max(len(ids), 1)  # a capacity of 0 would be refused
-        # A refusal says: "The input has N tokens, but the model reads M".
-        capacity_reason = f"the model reads {capacity:,}"
-        length = request.truncated_length_or_refuse(len(ids), capacity, truncate, capacity_reason)
+        if window_options:
+            length = _length_with_windows(len(ids), truncate)
+        else:
+            capacity = text_tokens_per_window
+            length = request.truncated_length_or_refuse(
+                len(ids), capacity, truncate, capacity_reason=f"the model reads {capacity:,}"
+            )
         is_truncated = length < len(ids)
         return score(job, ids[:length] if is_truncated else text, context="", options=options)
 
     return [_rows(finish(scoring)) for scoring in together(map(start, texts))]
+
+
+def _length_with_windows(length: int, truncate: bool | int) -> int:
+    """Return how many tokens to keep. Any length fits, so only a numeric `truncate` cuts a text."""
+    return length if isinstance(truncate, bool) else min(length, truncate)
 
 
 def _rows(scores: Scores) -> list[dict[str, Any]]:

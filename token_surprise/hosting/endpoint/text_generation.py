@@ -132,7 +132,7 @@ def _replies_to(job: Job, items: list[Any], parameters: Parameters) -> list[list
     lengths = [prompt.sampling.max_new_tokens for prompt in prompts]
     job.limits.check("new_tokens", max(lengths), "The request asks for")
     job.limits.check("tokens", per_item * sum(lengths), "The request asks for")
-    if parameters.search:
+    if parameters.generate_only:
         return [_search(job, prompt, parameters) for prompt in prompts]
 
     def start(prompt: Prompt, number: int) -> tuple[Prompt, Generation]:
@@ -203,7 +203,7 @@ def _encode_chat(
         )
     ids = job.tokenizer.chat.encode(messages)
     if parameters.truncate:
-        # A `capacity` below 1 is still refused: "The input has N tokens, but no room is left".
+        # With `truncate`, this refuses the input only if the reply leaves no room for any prompt.
         max_tokens = truncated_length_or_refuse(
             len(ids), capacity, parameters.truncate, capacity_reason="no room is left"
         )
@@ -228,7 +228,7 @@ def _search(job: Job, prompt: Prompt, parameters: Parameters) -> list[Reply]:
             "them out."
         )
     ngram_key = "encoder_no_repeat_ngram_size"
-    ngram_size = parameters.search.get(ngram_key)
+    ngram_size = parameters.generate_only.get(ngram_key)
     if isinstance(ngram_size, int) and ngram_size > LONGEST_NGRAM:
         raise InputError(f"{ngram_key} can be at most {LONGEST_NGRAM}; lower it.", ngram_key)
     job.cancel.check()
@@ -247,7 +247,7 @@ def _search_options(job: Job, sampling: Sampling, parameters: Parameters) -> dic
         "do_sample": sampling.temperature > 0,
         "eos_token_id": sorted(job.info.end_ids) or None,
         "pad_token_id": min(job.info.end_ids, default=0),
-        **copy.deepcopy(parameters.search),
+        **copy.deepcopy(parameters.generate_only),
     }
     if options["do_sample"]:
         sampling_names = (*SAMPLING_DEFAULTS, "min_p")
@@ -259,18 +259,22 @@ def _search_options(job: Job, sampling: Sampling, parameters: Parameters) -> dic
 
 def _decode_reply(job: Job, prompt: Prompt, new_ids: list[int], parameters: Parameters) -> Reply:
     """Decode a reply's ids as the parameters ask, and cut its text at the first stop string."""
-    pipeline, vocabulary = parameters.pipeline, job.tokenizer.vocabulary
+    pipeline = parameters.pipeline
     if pipeline.skip_special_tokens:
-        if prompt.is_chat:
-            decoder = job.tokenizer.chat.detokenizer(opens_reply=False)
-        else:
-            decoder = Detokenizer(vocabulary, opens_text=False)
+        decoder = _reply_detokenizer(job, prompt)
         text = "".join(map(decoder.add, new_ids)) + decoder.flush()
     else:
-        text = vocabulary.spell_out(new_ids)
+        text = job.tokenizer.vocabulary.spell_out(new_ids)
     stop_index = find_stop(text, prompt.sampling.stop)
     if stop_index is not None:
         text = text[:stop_index]
     if pipeline.clean_up_tokenization_spaces:
         text = SPACE_BEFORE_PUNCTUATION.sub("", text)
     return Reply([*prompt.ids, *new_ids], text)
+
+
+def _reply_detokenizer(job: Job, prompt: Prompt) -> Detokenizer:
+    """Return a detokenizer that keeps a leading space, as the reply may be joined to its prompt."""
+    if prompt.is_chat:  # a chat's detokenizer also puts any reasoning in <think> tags
+        return job.tokenizer.chat.detokenizer(opens_reply=False)
+    return Detokenizer(job.tokenizer.vocabulary, opens_text=False)
