@@ -33,33 +33,48 @@ class BodyLimits:
         self._limits = limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        headers = Headers(scope=scope)
-        is_page = scope["path"].startswith("/gradio_api/")
-        # The page's requests get looser limits, because it sends files as base64, which is larger,
-        # and Gradio wraps each request in further levels of JSON.
-        size_allowance = PAGE_ALLOWANCE if is_page else 1
-        uncounted_levels = PAGE_NESTING if is_page else 0
-        body = bytearray()
+        if scope["type"] == "http":
+            receive = _BodyReceiver(scope, receive, self._limits).receive_within_limits
+        await self._app(scope, receive, send)
 
-        def check_size(byte_count: int) -> None:
-            megabytes = byte_count / (1e6 * size_allowance)
-            self._limits.check("upload_mb", megabytes, "The request has")
 
-        async def receive_within_limits() -> Message:
-            try:
-                check_size(int(headers.get("Content-Length", 0)))
-                message = await receive()
-                body.extend(message.get("body", b""))
-                check_size(len(body))
-                # Check the nesting once the body is whole. /login takes a form, which is not JSON.
-                if not message.get("more_body") and scope["path"] != "/login":
-                    if depth_of(bytes(body)) - uncounted_levels > self._limits.deepest:
-                        raise self._limits.nesting_error()
-                    body.clear()
-            except OverLimit as error:  # Gradio's routes would turn any other error into their own
-                raise HTTPException(413 if error.name == "upload_mb" else 400, str(error)) from None
-            return message
+class _BodyReceiver:
+    """Receives one request's body, part by part, and checks it against the limits."""
 
-        return await self._app(scope, receive_within_limits, send)
+    def __init__(self, scope: Scope, receive: Receive, limits: Limits) -> None:
+        self._scope = scope
+        self._receive = receive
+        self._limits = limits
+        self._headers = Headers(scope=scope)
+        self._is_from_page = scope["path"].startswith("/gradio_api/")
+        self._body = bytearray()
+
+    async def receive_within_limits(self) -> Message:
+        """Receive the body's next part, and refuse a body that is too large or too deep."""
+        try:
+            self._check_size(int(self._headers.get("Content-Length", 0)))
+            message = await self._receive()
+            self._body.extend(message.get("body", b""))
+            self._check_size(len(self._body))
+            is_whole = not message.get("more_body")
+            is_json = self._scope["path"] != "/login"  # that route takes a form
+            if is_whole and is_json:
+                self._check_nesting()
+                self._body.clear()
+        except OverLimit as error:  # Gradio's routes would turn any other error into their own
+            is_too_large = error.name == "upload_mb"
+            raise HTTPException(413 if is_too_large else 400, str(error)) from None
+        return message
+
+    def _check_size(self, byte_count: int) -> None:
+        """Refuse a body that is too large. The page may send more, because its files are base64."""
+        allowance = PAGE_ALLOWANCE if self._is_from_page else 1
+        megabytes = byte_count / (1e6 * allowance)
+        self._limits.check("upload_mb", megabytes, "The request has")
+
+    def _check_nesting(self) -> None:
+        """Refuse JSON that is nested too deeply, not counting the levels that Gradio adds."""
+        gradio_wrapper_levels = PAGE_NESTING if self._is_from_page else 0
+        depth = depth_of(bytes(self._body)) - gradio_wrapper_levels
+        if depth > self._limits.deepest:
+            raise self._limits.nesting_error()

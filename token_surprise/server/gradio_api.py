@@ -39,6 +39,7 @@ def add_endpoints(service: Service) -> Callable[..., Any]:
         try:
             with Run(service, request.client.host) as run:
                 run.set_cache_salt(request.session_hash)
+                # Remember the session, so that `leave` can cancel the run if the client goes away.
                 session_of_run[run] = request.session_hash
                 yield run
         except InputError as error:

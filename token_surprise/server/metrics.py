@@ -41,7 +41,7 @@ class Metrics:
             "request_seconds", "Until an answer ends.", ["route"], buckets=BUCKET_SECONDS, **shared
         )
         prometheus.ProcessCollector(registry=self.registry)
-        self.registry.register(self)
+        self.registry.register(self)  # so that each scrape also calls `self.collect`
 
     def collect(self) -> Iterator[Metric]:
         """Yield the figures of the queue and the models. The registry calls this at each scrape."""

@@ -86,7 +86,8 @@ class KnownOrigins:
 def origins_lifespan(allowed: Sequence[str]) -> Callable[[Any], AbstractAsyncContextManager[None]]:
     """Return a lifespan handler that makes `KnownOrigins` the outermost middleware at startup.
 
-    Ordinary middleware would run after Gradio's, which allows any origin away from localhost.
+    Ordinary middleware would run after Gradio's CORS middleware, which allows every origin unless
+    the server is reached as localhost.
     """
 
     @asynccontextmanager

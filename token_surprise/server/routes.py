@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 import gradio as gr
@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect
 from components.page import Page
 from inference.analysis import Analysis, finish, parts_of
 from inference.errors import InputError
-from inference.serving.run import Run
+from inference.serving.run import Run, Service
 from token_surprise.hosting.endpoint import HandlerOptions, read_request
 from token_surprise.server import api_description, score_and_invoke
 from token_surprise.server.api_description import describe_get_route
@@ -41,11 +41,8 @@ Json = dict[str, Any]
 PostHandler = Callable[[Request, Json, Run], ThreadedResponse]
 
 
-def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
+def build_api(page: Page, metrics: Metrics, endpoint_options: HandlerOptions) -> FastAPI:
     """Build the app that serves every route of the HTTP API."""
-    service = page.service
-    limits = service.limits
-    started = int(time.time())
     api = FastAPIOffline(redoc_url=None, static_url="/docs/static", **api_description.ABOUT)
 
     async def refuse(request: Request, error: Exception) -> Response:
@@ -53,36 +50,22 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
 
     for kind in (InputError, HTTPException, Exception):
         api.add_exception_handler(kind, refuse)
+    _add_post_routes(api, page, endpoint_options)
+    _add_get_routes(api, page.service, metrics)
+    api_description.add_shared_parts(api)
+    return api
+
+
+def _add_post_routes(api: FastAPI, page: Page, endpoint_options: HandlerOptions) -> None:
+    """Add the routes that run a model. `endpoint_options` are for /invoke."""
+    service = page.service
+    limits = service.limits
 
     def post(path: str) -> Callable[[PostHandler], None]:
-        """Return a decorator that registers the handler of a POST route.
-
-        A request takes its place in the queue before its body is read.
-        """
+        """Return a decorator that registers the handler of a POST route."""
 
         def register(handle: PostHandler) -> None:
-            def parse_and_handle(request: Request, data: bytes, run: Run) -> ThreadedResponse:
-                sent = _parse_json(data)
-                run.set_cache_salt(
-                    request.headers.get("Authorization"), *map(sent.get, USER_FIELDS)
-                )
-                return handle(request, sent, run)
-
-            async def route(request: Request) -> Response:
-                # ZeroGPU looks here for the server's sockets, which a forked worker must close, and
-                # for the caller, whose quota it spends.
-                LocalContext.blocks.set(page)
-                LocalContext.request.set(gr.Request(request))
-                run = Run(service, request.client.host if request.client else "")
-                try:
-                    data = await _read_body(request)
-                    return await run_in_threadpool(parse_and_handle, request, data, run)
-                except BaseException as error:
-                    run.cancel.set()  # this frees its place in the queue
-                    if isinstance(error, ClientDisconnect):
-                        return Response(status_code=HUNG_UP)
-                    raise
-
+            route = _queued_route(page, handle)
             api.post(path, name=handle.__name__, **api_description.POSTS[path])(route)
 
         return register
@@ -137,13 +120,19 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
         name = service.model_name(query.pop("model", None))
         if query and "parameters" not in body:  # as on an Inference Endpoint
             body["parameters"] = query
-        analysis = run.perform(score_and_invoke.invoke, name, read_request(body, handler, limits))
+        endpoint_request = read_request(body, endpoint_options, limits)
+        analysis = run.perform(score_and_invoke.invoke, name, endpoint_request)
 
         def reply() -> Iterator[Any]:
             """Yield the one answer. As a generator, this runs later, in the response's thread."""
             yield finish(analysis)
 
         return ThreadedResponse(reply(), run.cancel, is_stream=False)
+
+
+def _add_get_routes(api: FastAPI, service: Service, metrics: Metrics) -> None:
+    """Add the routes that tell of the models, the server's health and its metrics."""
+    started = int(time.time())
 
     def model_card(name: str) -> Json:
         return {"id": name, "object": "model", "created": started, "owned_by": "token-surprise"}
@@ -164,8 +153,37 @@ def build_api(page: Page, metrics: Metrics, handler: HandlerOptions) -> FastAPI:
     def prometheus() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    api_description.add_shared_parts(api)
-    return api
+
+def _queued_route(page: Page, handle: PostHandler) -> Callable[[Request], Awaitable[Response]]:
+    """Return a route that takes a place in the queue, then reads the body, and calls `handle`."""
+
+    def parse_and_handle(request: Request, data: bytes, run: Run) -> ThreadedResponse:
+        sent = _parse_json(data)
+        # Users share no cached prefixes, or a fast answer would reveal another user's prompt.
+        user_ids = [sent.get(field) for field in USER_FIELDS]
+        run.set_cache_salt(request.headers.get("Authorization"), *user_ids)
+        return handle(request, sent, run)
+
+    async def route(request: Request) -> Response:
+        _set_context_for_zero_gpu(page, request)
+        address = request.client.host if request.client else ""
+        run = Run(page.service, address)  # takes a place in the queue, or raises `Busy`
+        try:
+            data = await _read_body(request)
+            return await run_in_threadpool(parse_and_handle, request, data, run)
+        except BaseException as error:
+            run.cancel.set()  # this frees its place in the queue
+            if isinstance(error, ClientDisconnect):
+                return Response(status_code=HUNG_UP)
+            raise
+
+    return route
+
+
+def _set_context_for_zero_gpu(page: Page, request: Request) -> None:
+    """Put the page and the request in Gradio's `LocalContext`, where ZeroGPU looks for them."""
+    LocalContext.blocks.set(page)  # for the server's sockets, which a forked worker must close
+    LocalContext.request.set(gr.Request(request))  # for the caller, whose quota ZeroGPU spends
 
 
 async def _read_body(request: Request) -> bytes:

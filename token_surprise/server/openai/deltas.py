@@ -44,8 +44,9 @@ class _Prompt(NamedTuple):
 def chat_deltas(job: Job, body: ChatBody) -> Analysis[Delta, None]:
     """Generate the choices of a chat completion."""
     choices = _ChatChoices(job, body)
-    started = (choices.start(choice, body) for choice in range(body.n))
-    return from_parts(_round_robin(job, started))
+    unsubmitted = (choices.start(choice, body) for choice in range(body.n))
+    deltas = _round_robin(job, unsubmitted)
+    return from_parts(deltas)
 
 
 class _ChatChoices:
@@ -139,15 +140,17 @@ class _ChatChoices:
 
 def completion_deltas(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
     """Generate a completion's choices: `n` for each prompt, numbered across all the prompts."""
-    sent_prompts, _ = split_batch(body.prompt)
+    sent_prompts, _is_batch = split_batch(body.prompt)
     # Every prompt is checked before any is answered.
     prompts = [_read_prompt(job, prompt, body) for prompt in sent_prompts]
     body.check_tokens(job.limits, [len(prompt.ids) for prompt in prompts])
-    started = (
+    # This is lazy, so that each choice is submitted only when `_round_robin` has room for it.
+    unsubmitted = (
         _start_completion(job, body, choice, prompts[choice // body.n])
         for choice in range(len(prompts) * body.n)
     )
-    return from_parts(_round_robin(job, started))
+    deltas = _round_robin(job, unsubmitted)
+    return from_parts(deltas)
 
 
 def _round_robin(job: Job, unsubmitted: Iterator[StartedChoice]) -> Iterator[Delta]:

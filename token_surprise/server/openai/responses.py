@@ -24,7 +24,7 @@ SAME_AS_IN_CHAT = (
     "chat_template_kwargs",
     *parameters.SAMPLING,
 )
-NAME_OF_CHAT_FIELD = {  # what this route calls a field of the chat route
+OWN_NAME_BY_CHAT_NAME = {  # what this route calls a field of the chat route
     "messages": "input",
     "max_completion_tokens": "max_output_tokens",
     "max_tokens": "max_output_tokens",
@@ -66,7 +66,7 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
 
     @model_validator(mode="before")
     @classmethod
-    def drop_what_changes_nothing(cls, sent: Json) -> Json:
+    def drop_or_refuse_unused_fields(cls, sent: Json) -> Json:
         """Drop fields that cannot affect the answer. Refuse those that this route lacks."""
         for name in NEED_STORAGE:
             if sent.get(name):
@@ -75,9 +75,10 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
                     "conversation.",
                     name,
                 )
-        if refused := sent.keys() & NAME_OF_CHAT_FIELD.keys():
-            name = min(refused)
-            raise InputError(f"This route has no {name}; use {NAME_OF_CHAT_FIELD[name]}.", name)
+        chat_only_fields = sent.keys() & OWN_NAME_BY_CHAT_NAME.keys()
+        if chat_only_fields:
+            name = min(chat_only_fields)
+            raise InputError(f"This route has no {name}; use {OWN_NAME_BY_CHAT_NAME[name]}.", name)
         ignored = [*WITHOUT_EFFECT, *NEED_STORAGE]
         if sent.get("truncation") == "disabled":
             ignored.append("truncation")
@@ -103,7 +104,7 @@ class ResponseBody(ResponseFields):  # type: ignore[valid-type, misc]
         try:
             return ChatBody.read(fields, limits)
         except InputError as error:
-            error.name = NAME_OF_CHAT_FIELD.get(error.name or "", error.name)
+            error.name = OWN_NAME_BY_CHAT_NAME.get(error.name or "", error.name)
             raise
 
     def _response_format(self) -> Json:

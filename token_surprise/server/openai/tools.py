@@ -1,6 +1,6 @@
 """Tools and `response_format`: constraining a reply to a schema, and finding its tool calls.
 
-A probe is a made-up call that the chat template renders, to reveal the model's format for calls. A
+The chat template renders a dummy call, `PROBE_CALL`, to reveal the model's format for calls. A
 format's marker is the text that begins a call. A guide masks the tokens that would break a schema.
 """
 
@@ -31,8 +31,8 @@ from token_surprise.server.openai.replies import Delta, join
 if TYPE_CHECKING:
     from inference.text.grammar import Guide
 
-# What stands before a probe call's name, between that and its arguments, and after them.
-PROBE_TURN = re.compile(
+# What stands before the dummy call's name, between that and its arguments, and after them.
+DUMMY_CALL_PARTS = re.compile(
     rf"\s*(\S.*?){PROBE_NAME}(.+?){re.escape(json.dumps(PROBE_ARGUMENTS))}(.*)", re.S
 )
 
@@ -50,24 +50,34 @@ def call_format(job: Job, chat: ChatFormat) -> CallFormat:
         return chat.manual_call_format
     if chat.style is reasoning.HARMONY:  # gpt-oss, whose calls differ from its template's
         return formats.HARMONY
-    turn = _probe_turn(job, chat)
-    # First try the formats whose arguments are not JSON: Qwen 3.5's, Gemma 4's and LFM2's.
+    dummy_call = _render_dummy_call(job, chat)
+    return _known_non_json_format(dummy_call) or _infer_json_format(dummy_call)
+
+
+def _known_non_json_format(dummy_call: str) -> CallFormat | None:
+    """Return Qwen 3.5's, Gemma 4's or LFM2's format, if one of them can parse the rendered call."""
+    dummy_schemas: formats.Schemas = {PROBE_NAME: {}}  # the dummy function, with an empty schema
     for known in (formats.IN_TAGS, formats.IN_BRACES, formats.IN_PYTHON):
-        if known.marker in turn:
-            calls, _ = known.read(turn, {PROBE_NAME: {}})
+        if known.marker in dummy_call:
+            calls, _ = known.read(dummy_call, dummy_schemas)
             if calls:
                 return known
-    # Any other format is taken to be JSON arguments with fixed text around them and the name.
-    match = PROBE_TURN.fullmatch(turn)
+    return None
+
+
+def _infer_json_format(dummy_call: str) -> CallFormat:
+    """Infer a format from a rendered call: text, the name, text, the JSON arguments, text."""
+    match = DUMMY_CALL_PARTS.fullmatch(dummy_call)
     if not match:
         raise InputError(
             "This model writes tool calls in a form that this server cannot read; leave out tools.",
             "tools",
         )
-    return CallFormat(*match.groups())
+    before_name, before_arguments, after_arguments = match.groups()
+    return CallFormat(before_name, before_arguments, after_arguments)
 
 
-def _probe_turn(job: Job, chat: ChatFormat) -> str:
+def _render_dummy_call(job: Job, chat: ChatFormat) -> str:
     """Return the text that the chat template writes for an assistant's turn with one call."""
     # Render a placeholder conversation with and without a call. Without the call, the assistant
     # says "§", which no call begins with, so the two texts first differ where the call starts.
