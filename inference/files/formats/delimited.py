@@ -150,15 +150,15 @@ def _find_dialect(
     file_name: str, text_lines: Iterator[str], options: TableOptions, named_columns: Sequence[str]
 ) -> tuple[str, bool]:
     """Return the delimiter, and whether cells are padded with spaces, from the first lines."""
-    (buffered,) = tee(text_lines, 1)  # each `copy(buffered)` replays the lines that were read
-    # With `quotes=None`, `split_lines` would ask the user about a doubtful quotation mark. The
-    # delimiter is not known yet, so assume quoting instead.
+    (replayable_lines,) = tee(text_lines, 1)  # each copy of a tee starts again at the first line
+    # Assume quoting unless the user turned it off. It is too early to ask about a doubtful
+    # quotation mark, as the delimiter is not known yet.
     uses_quotes = options.quotes is not False
 
     def sample(delimiter: str) -> list[Line]:
-        return sample_of(split_lines(file_name, copy(buffered), delimiter, uses_quotes))
+        return sample_of(split_lines(file_name, copy(replayable_lines), delimiter, uses_quotes))
 
-    first_line = next(copy(buffered), "").rstrip("\r\n")
+    first_line = next(copy(replayable_lines), "").rstrip("\r\n")
     delimiter = _from_option(options.delimiter) or _from_first_line(first_line)
     if not delimiter:
         samples = {candidate: sample(candidate) for candidate in (NO_DELIMITER, *DELIMITERS)}

@@ -11,7 +11,7 @@ from statistics import mode
 from typing import NamedTuple
 
 from inference.files.cell_values import Shape, folded, shape_of, usual_shape
-from inference.files.layout.column_names import has_usual_names, is_usual_name
+from inference.files.layout.column_names import has_usual_names, is_text_column_name
 
 SAMPLE_ROWS = 100  # among which the header is sought
 
@@ -80,17 +80,14 @@ class RowShapes:
         self.has_numbers_or_codes = any(shape.is_number_or_code for shape in self.shapes)
 
     def header_like_cells(self, line: Line) -> list[bool]:
-        """Tell, for each of a line's cells, whether it looks like a column's name and unlike data.
+        """Return a verdict for each cell that can be judged: True if it looks like a column's name.
 
-        Only filled cells in columns of numbers, codes or prose are judged.
+        A cell can be judged if it is filled, and its column holds numbers, codes or prose.
         """
-        verdicts = []
-        for cell_shape, column_shape in self._cell_and_column_shapes(line):
-            is_short_label = cell_shape in (Shape.WORD, Shape.OTHER)
-            # Shapes are ordered by how much they look like text, from a number to a sentence.
-            is_text_above_ids = column_shape.is_number_or_code and cell_shape > column_shape
-            verdicts.append(is_short_label or is_text_above_ids)
-        return verdicts
+        return [
+            _looks_like_a_name(cell_shape, column_shape)
+            for cell_shape, column_shape in self._cell_and_column_shapes(line)
+        ]
 
     def has_only_header_like_cells(self, line: Line) -> bool:
         """Tell whether some of a line's cells can be judged, and all those look like names."""
@@ -122,6 +119,14 @@ class RowShapes:
             if cell_shape != Shape.BLANK
             and (column_shape.is_number_or_code or column_shape.is_prose)
         ]
+
+
+def _looks_like_a_name(cell_shape: Shape, column_shape: Shape) -> bool:
+    """Tell whether a cell looks like the name of a column of numbers, codes or prose."""
+    is_short_label = cell_shape in (Shape.WORD, Shape.OTHER)
+    # Shapes are ordered by how much they look like text, from a number to a sentence.
+    is_more_textlike = cell_shape > column_shape
+    return is_short_label or (column_shape.is_number_or_code and is_more_textlike)
 
 
 def find_header(
@@ -183,7 +188,7 @@ def _widest(lines: Sequence[Line], row_shapes: RowShapes) -> list[Line]:
 
 def _has_usual_name_above_prose(line: Line, row_shapes: RowShapes) -> bool:
     pairs = zip(line.cells, row_shapes.shapes, strict=False)
-    return any(is_usual_name(cell) and shape.is_prose for cell, shape in pairs)
+    return any(is_text_column_name(cell) and shape.is_prose for cell, shape in pairs)
 
 
 def _by_usual_names(candidates: list[Line], row_shapes: RowShapes) -> Header | None:
@@ -268,14 +273,15 @@ def has_row_names(header: Line, sample: Sequence[Line]) -> bool:
     rows = [line for line in sample if line.number > header.number]
     if not rows or any(len(line.cells) != len(header.cells) + 1 for line in rows):
         return False
-    if len({line.cells[0] for line in rows}) < len(rows):
-        return False  # the names of rows are unique
+    first_cells_repeat = len({line.cells[0] for line in rows}) < len(rows)
+    if first_cells_repeat:  # row names would be unique
+        return False
     if header.is_quoted_like_r and all(line.is_quoted_like_r for line in rows):
         return True
     if len(header.cells) <= 1:  # under a single name, a second cell may be part of the text
         return False
-    # Without R's quotes, the sign is that the texts stand one column to the right of their name.
-    text_columns = [index for index, cell in enumerate(header.cells) if is_usual_name(cell)]
+    # Row names shift every cell right, so look for texts one column right of a name like "text".
+    text_columns = [index for index, cell in enumerate(header.cells) if is_text_column_name(cell)]
     return any(_text_is_in_next_column(rows, index) for index in text_columns)
 
 

@@ -13,7 +13,8 @@ from inference.files.table import Row, Table
 from inference.limits import Limits
 
 NUMBERED_NAME = re.compile(r"#\s*(\d{1,3})\. (.+?)\.?\s*$")  # as in "# 4. Item number."
-GROUPED_NAME = re.compile(r"#\s*Col\. \d+: ")  # where each line of a group has other columns
+# As in "# Col. 4: Word", which only a file whose columns vary from line to line has.
+PER_LINE_COLUMN_NAME = re.compile(r"#\s*Col\. \d+: ")
 OPENING_LINES = 200
 MAX_OPENING_LINE = 10_000  # characters
 # PennController keeps a self-paced reading's word under the names that all its elements share.
@@ -27,15 +28,16 @@ def has_names_in_comments(file: File, encoding: str) -> bool:
 
 
 def _opening_names(file: File, encoding: str) -> list[str]:
-    """Return the column names in a file's opening comments, or [] if it is no such table.
+    """Return the column names in a file's opening comments, or [] if they do not name its columns.
 
-    The first row must have a cell for each name, and a number or a code among its cells.
+    The first row must have a cell for each name, and a number or a code to show that it is data.
+    Refuse an Ibex file whose columns vary from line to line.
     """
     opening = islice(file.lines(encoding, MAX_OPENING_LINE), OPENING_LINES)
     lines = [line for line in opening if line.strip()]
     comments = list(takewhile(lambda line: line.startswith("#"), lines))
-    if any(map(GROUPED_NAME.match, comments)):
-        raise _grouped_lines_error(file)
+    if any(map(PER_LINE_COLUMN_NAME.match, comments)):
+        raise _columns_vary_by_line_error(file)
     if len(comments) == len(lines):  # no row follows them
         return []
     cells = lines[len(comments)].strip().split(",")
@@ -62,7 +64,7 @@ def _names_in(comments: list[str], width: int) -> list[str]:
     return bare_names if has_usual_names(bare_names) else []
 
 
-def _grouped_lines_error(file: File) -> InputError:
+def _columns_vary_by_line_error(file: File) -> InputError:
     """Return the error for an Ibex file that lists different columns for each line of a group."""
     return InputError(
         f"The lines of {file.name} come in groups, with other columns in each line; give just the "
@@ -75,23 +77,10 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
 
     If some rows have a "Word" column, as those of self-paced reading do, only they are read.
     """
-
-    def every_row() -> Iterator[Row]:
-        names = _opening_names(file, encoding)
-        for number, line in enumerate(file.lines(encoding), 1):
-            if GROUPED_NAME.match(line):
-                raise _grouped_lines_error(file)
-            if match := NUMBERED_NAME.match(line):
-                column_number, name = match.groups()
-                # A new list of names may start at any column. Earlier columns keep their names.
-                names[int(column_number) - 1 :] = [name]
-            elif line.strip() and not line.startswith("#"):
-                yield _row(number, names, line.removesuffix("\n").split(","))
-
-    has_words = any("Word" in row.cells for row in every_row())
+    has_words = any("Word" in row.cells for row in _all_rows(file, encoding))
 
     def rows() -> Iterator[Row]:
-        return (row for row in every_row() if "Word" in row.cells or not has_words)
+        return (row for row in _all_rows(file, encoding) if "Word" in row.cells or not has_words)
 
     columns: dict[str, object] = {}  # only its keys matter, in the order in which they came
     count = 0
@@ -104,6 +93,23 @@ def read_commented(file: File, encoding: str, limits: Limits) -> Table:
     return Table(
         file.name, dict(enumerate(columns, 1)), count, rows, tuple(facts), is_sheet_or_csv=True
     )
+
+
+def _all_rows(file: File, encoding: str) -> Iterator[Row]:
+    """Yield a row for each line of data, with the column names from the latest comments above it.
+
+    Refuse an Ibex file whose columns vary from line to line.
+    """
+    names = _opening_names(file, encoding)
+    for number, line in enumerate(file.lines(encoding), 1):
+        if PER_LINE_COLUMN_NAME.match(line):
+            raise _columns_vary_by_line_error(file)
+        if match := NUMBERED_NAME.match(line):  # as in "# 4. Item number."
+            column_number, name = match.groups()
+            # A new list of names may start at any column. Earlier columns keep their names.
+            names[int(column_number) - 1 :] = [name]
+        elif line.strip() and not line.startswith("#"):
+            yield _row(number, names, line.removesuffix("\n").split(","))
 
 
 def _row(number: int, names: list[str], encoded_cells: list[str]) -> Row:

@@ -128,24 +128,35 @@ def _rows_inside(
 def _rows_of_object(
     root: JsonObject, lists: dict[str, list[Any]], named_columns: Sequence[str]
 ) -> list[JsonObject] | None:
-    """Read a file's top-level object as pandas' columns, as rows by their ids, or as one row.
+    """Read a file's top-level object as columns, as rows by their ids, or as one row.
 
     Return None if the object seems to wrap a list of rows, as {"data": [...]} does. `lists` has the
     object's fields that are non-empty lists. `named_columns` are the columns that the user named.
     """
-    if _are_columns_of_cells(root, lists):  # put them in pandas' form, which is read below
+    text_keys = _text_keys(root, named_columns)
+    if _are_columns_as_lists(root, lists):
+        # Turn {"text": ["a", "b"]} into the form that pandas writes: {"text": {0: "a", 1: "b"}}.
         root = {column: dict(enumerate(cells)) for column, cells in lists.items()}
-    if named_columns:
-        text_keys = [key for key in root if folded(key) in map(folded, named_columns)]
-    else:
-        text_keys = column_names.named(root, column_names.TEXT)
-    if text_keys and all(isinstance(value, dict) for value in root.values()):
-        # As pandas writes columns: {"text": {"0": "…", "1": "…"}}.
-        indices = dict.fromkeys(chain.from_iterable(root.values()))
-        return [{column: cells.get(index) for column, cells in root.items()} for index in indices]
+    # A dict of dicts may hold columns or rows. A top-level key such as "text" suggests columns.
+    is_dict_of_dicts = all(isinstance(value, dict) for value in root.values())
+    if is_dict_of_dicts and text_keys:
+        return _columns_to_rows(root)
     if _are_rows_by_id(root):
         return [{"key": row_id, **record} for row_id, record in root.items()]
     return [root] if _is_one_row(root, lists, text_keys, named_columns) else None
+
+
+def _text_keys(root: JsonObject, named_columns: Sequence[str]) -> list[str]:
+    """List the keys that the user named as columns. If the user named none, those like "text"."""
+    if named_columns:
+        return [key for key in root if folded(key) in map(folded, named_columns)]
+    return column_names.named(root, column_names.TEXT)
+
+
+def _columns_to_rows(columns: JsonObject) -> list[JsonObject]:
+    """Turn {"text": {"0": "a", "1": "b"}} into [{"text": "a"}, {"text": "b"}]."""
+    indices = dict.fromkeys(chain.from_iterable(columns.values()))
+    return [{name: cells.get(index) for name, cells in columns.items()} for index in indices]
 
 
 def _is_one_row(
@@ -156,13 +167,13 @@ def _is_one_row(
 ) -> bool:
     """Tell whether an object is itself one row, and not a wrapper around a list of rows.
 
-    `lists` has the object's fields that are non-empty lists. `text_keys` are its keys that match
-    the user's `named_columns`. If the user named none, they are its usual keys, such as "text".
+    `lists` has the object's fields that are non-empty lists. `text_keys` are the keys that may hold
+    the row's text, and `named_columns` are the columns that the user named.
     """
-    keys_to_check = list(lists)
-    if named_columns:
-        keys_to_check = [key for key in lists if key in text_keys]
-    has_turns = any(turns_in(lists[key]) for key in keys_to_check)
+    possible_chat_keys = list(lists)
+    if named_columns:  # then only a column that the user named can be the row's chat
+        possible_chat_keys = [key for key in lists if key in text_keys]
+    has_turns = any(turns_in(lists[key]) for key in possible_chat_keys)
     # A lone "history" list holds one prompt's earlier exchanges, and not rows.
     is_conversation = has_turns or lists.keys() == {"history"}
     is_exported_result = {"format", "settings"} <= root.keys()
@@ -170,16 +181,17 @@ def _is_one_row(
     return not lists or is_conversation or is_exported_result or has_text
 
 
-def _are_columns_of_cells(root: JsonObject, lists: dict[str, list[Any]]) -> bool:
+def _are_columns_as_lists(root: JsonObject, lists: dict[str, list[Any]]) -> bool:
     """Tell whether an object is like {"id": [1, 2], "text": ["…", "…"]}.
 
     `lists` has the object's fields that are non-empty lists.
     """
     has_only_lists = len(lists) == len(root)
-    if len(root) < 2 or not has_only_lists:
+    if not has_only_lists or len(lists) < 2:  # a single list, as in {"data": [...]}, holds rows
         return False
     first_list = next(iter(lists.values()))
-    return not isinstance(first_list[0], dict)
+    holds_rows = isinstance(first_list[0], dict)  # as in {"train": [{...}], "test": [{...}]}
+    return not holds_rows
 
 
 def _are_rows_by_id(root: JsonObject) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from inference.errors import InputError
 from inference.files.ambiguity import Undecided
@@ -28,6 +29,16 @@ LIKE_A_NAME = re.compile(r"([^\W\d][\w.-]*( \w+)?(?<!\.))?")
 GLIMPSE_CHARACTERS = 60  # of a line, in a message
 
 
+class _TableStart(NamedTuple):
+    """What a table's first lines show about its header, and where its data begins."""
+
+    sample: list[Line]  # those first lines
+    header: Line  # its number is 0 if there is no header
+    last_row_before_data: int
+    facts: tuple[str, ...]  # for the report to the user, such as "the header is row 2"
+    has_merged_header: bool  # the header was collapsed from several rows
+
+
 def table_from_lines(
     file_name: str,
     lines: Callable[[], Iterator[Line]],
@@ -45,33 +56,11 @@ def table_from_lines(
     A row with more cells than the header gets an error, as it was split wrongly. That does not
     apply to a sheet, or if the table `may_be_ragged` and most rows are wider than the header.
     """
-    sample = sample_of(line for line in lines() if line.number >= (header_row or 0))
-    if not sample:
-        raise InputError(f"{file_name} has no rows; give a table with some text in it.")
-    limits.check("columns", min(line.width for line in sample), f"{file_name} has")
-    first_row_number = sample[0].number
-    if header_row is None:
-        sample = collapse_merged_header(sample)
-    has_merged_header = sample[0].number != first_row_number
-
-    header = _header_line_or_ask(file_name, find_header(sample, named_columns, header_row))
-    has_header = header.number != 0  # rows count from 1, and 0 stands for no header
-    if header_row and not has_header:
-        raise InputError(f"Row {header_row} of {file_name} is empty; correct `header_row`.")
-    may_skip_rows_above = bool(header_row) or header.number != first_row_number
-    facts = [_describe_header(header, may_skip_rows_above=may_skip_rows_above)]
-    if has_header and not is_sheet and has_row_names(header, sample):
-        header = header._replace(cells=["row_name", *header.cells])
-        facts.append("the first column holds R's row names")
-    max_width = None if is_sheet else _max_width(header, sample, may_be_ragged)
-
-    row_shapes = RowShapes(sample)
-    if has_header:
-        last_row_before_data = header.number
-    else:
-        last_row_before_data = _last_opening_comment(sample, row_shapes.width)
-        if last_row_before_data:
-            facts.append(f"the comments up to row {last_row_before_data} are not read")
+    sample = _checked_sample(file_name, lines(), header_row, limits)
+    start = _find_table_start(file_name, sample, named_columns, header_row, is_sheet)
+    header = start.header
+    max_width = None if is_sheet else _max_width(header, start.sample, may_be_ragged)
+    last_row_before_data = start.last_row_before_data
 
     def body() -> Iterator[Line]:
         return (
@@ -84,21 +73,74 @@ def table_from_lines(
         file_name, body(), header, max_width, limits
     )
     names, repeated_names = _column_names(header.cells, column_indices)
-    has_prose = any(shape.is_prose for shape in row_shapes.shapes)
-    # In a list of single words under the header "word", a row may rightly be "word" too.
-    repeated_header_is_error = header.width > 1 or has_prose
-    to_row = _RowMaker(header, names, max_width, repeated_header_is_error).row
+    row_maker = _RowMaker(header, names, max_width, _is_repeated_header_an_error(start))
     return Table(
         file_name,
         names_by_number={index + 1: column for index, column in names.items()},
         row_count=row_count,
-        rows=lambda: map(to_row, body()),
-        facts=tuple(facts),
-        # No one `header_row` would give a header that was collapsed from several rows.
-        dialect={} if has_merged_header else {"header_row": header.number},
+        rows=lambda: map(row_maker.row, body()),
+        facts=start.facts,
+        # A header that was collapsed from several rows has no `header_row` that would give it.
+        dialect={} if start.has_merged_header else {"header_row": header.number},
         is_sheet_or_csv=True,
         repeated_names=frozenset(repeated_names),
     )
+
+
+def _checked_sample(
+    file_name: str, lines: Iterator[Line], header_row: int | None, limits: Limits
+) -> list[Line]:
+    """Take the first lines, from `header_row` on. Refuse a table that is empty or far too wide."""
+    sample = sample_of(line for line in lines if line.number >= (header_row or 0))
+    if not sample:
+        raise InputError(f"{file_name} has no rows; give a table with some text in it.")
+    # Refuse early if even the narrowest row is too wide. The exact count is checked later.
+    limits.check("columns", min(line.width for line in sample), f"{file_name} has")
+    return sample
+
+
+def _find_table_start(
+    file_name: str,
+    sample: list[Line],
+    named_columns: Sequence[str],
+    header_row: int | None,
+    is_sheet: bool,
+) -> _TableStart:
+    """Find the header and the start of the data in a `sample` of a table's first lines.
+
+    `header_row` is the header's row number, 0 for no header, or None to detect the header.
+    """
+    first_row_number = sample[0].number
+    if header_row is None:
+        sample = collapse_merged_header(sample)
+    has_merged_header = sample[0].number != first_row_number
+
+    header = _header_line_or_ask(file_name, find_header(sample, named_columns, header_row))
+    has_header = header.number != 0  # rows count from 1, and 0 stands for no header
+    if header_row and not has_header:
+        raise InputError(f"Row {header_row} of {file_name} is empty; correct `header_row`.")
+    may_have_rows_above = bool(header_row) or header.number != first_row_number
+    facts = [_describe_header(header, may_have_rows_above)]
+
+    if has_header:
+        last_row_before_data = header.number
+        if not is_sheet and has_row_names(header, sample):
+            header = header._replace(cells=["row_name", *header.cells])
+            facts.append("the first column holds R's row names")
+    else:
+        last_row_before_data = _last_opening_comment(sample, RowShapes(sample).width)
+        if last_row_before_data:
+            facts.append(f"the comments up to row {last_row_before_data} are not read")
+    return _TableStart(sample, header, last_row_before_data, tuple(facts), has_merged_header)
+
+
+def _is_repeated_header_an_error(start: _TableStart) -> bool:
+    """Tell whether a data row that equals the header must be a mistake.
+
+    In a list of single words under the header "word", a row may rightly be "word" too.
+    """
+    has_prose = any(shape.is_prose for shape in RowShapes(start.sample).shapes)
+    return start.header.width > 1 or has_prose
 
 
 def _max_width(header: Line, sample: list[Line], may_be_ragged: bool) -> int | None:
@@ -202,14 +244,17 @@ class _RowMaker:
 
 
 def _header_line_or_ask(file_name: str, header: Header) -> Line:
-    """Return the header's line. Raise `Undecided` if it could be data, or if it has a rival."""
+    """Return the header's line, or raise `Undecided` with the possible rows, the likelier first.
+
+    The user is asked if the line could be data, or if another row could as well be the header.
+    """
     line = header.line
     advice = "give the header's row as `header_row`, or 0 if there is none"
     if header.evidence == Evidence.NONE:
         why = (
             f"Row {line.number} of {file_name} ({_glimpse(line)}) could be data as well as a header"
         )
-        # The likelier answer goes first. 0 means that there is no header.
+        # 0 means that there is no header.
         numbers = [line.number, 0] if _is_like_names(line) else [0, line.number]
         raise Undecided(why, [{"header_row": number} for number in numbers], advice)
     if rival := header.rival:
@@ -219,7 +264,8 @@ def _header_line_or_ask(file_name: str, header: Header) -> Line:
         )
         numbers = [line.number, rival.number]
         if _is_like_names(rival):
-            numbers.sort(reverse=True)  # the earlier line is then likelier a title
+            # The upper row is then probably a title, so offer the lower row first.
+            numbers.sort(reverse=True)
         raise Undecided(why, [{"header_row": number} for number in numbers], advice)
     return line
 
@@ -235,10 +281,10 @@ def _glimpse(line: Line) -> str:
     return cells if len(cells) <= GLIMPSE_CHARACTERS else f"{cells[:GLIMPSE_CHARACTERS]}…"
 
 
-def _describe_header(header: Line, may_skip_rows_above: bool) -> str:
+def _describe_header(header: Line, may_have_rows_above: bool) -> str:
     if not header.number:
         return "there is no header"
-    above = ", and nothing above it is read" if may_skip_rows_above and header.number > 1 else ""
+    above = ", and nothing above it is read" if may_have_rows_above and header.number > 1 else ""
     return f"the header is row {header.number}{above}"
 
 

@@ -40,8 +40,9 @@ def read_workbook(
     table = table_from_lines(
         file.name, lines, named_columns, options.header_row, limits, is_sheet=True
     )
-    fact = f"only the sheet {title!r} is read" if len(titles) > 1 else None
-    return table.with_dialect(fact, sheet=title)
+    # Record which sheet was read, for the report to the user.
+    sheet_note = f"only the sheet {title!r} is read" if len(titles) > 1 else None
+    return table.with_dialect(sheet_note, sheet=title)
 
 
 def _choose_sheet(

@@ -194,7 +194,7 @@ def _stem_and_counter(name: str) -> tuple[str, str]:
     return name[:-1], name[-1:]
 
 
-def is_usual_name(cell: str) -> bool:
+def is_text_column_name(cell: str) -> bool:
     """Tell whether a cell is a usual name for a scored column, such as "text" or "good"."""
     # A name is short, and does not end in "_" or "-". One dot is allowed, as R writes
     # "sentence.good" for a name with a space.
@@ -207,4 +207,4 @@ def is_usual_name(cell: str) -> bool:
 def has_usual_names(cells: Iterable[str]) -> bool:
     """Tell whether a row has a usual name such as "text", or all of "a", "b" and "answer"."""
     names = {cell.strip().casefold() for cell in cells}
-    return any(map(is_usual_name, names)) or names >= {"a", "b", "answer"}
+    return any(map(is_text_column_name, names)) or names >= {"a", "b", "answer"}
