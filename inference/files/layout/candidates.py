@@ -46,8 +46,8 @@ class _Columns(NamedTuple):
 
     all: list[str]
     prose: list[str]  # those of phrases, sentences or chats
-    plain_prose: list[str]  # those of prose that are no chats, and that nearly every row fills
-    words: list[str]  # those of single words, other than labels and ids
+    filled_non_chat_prose: list[str]  # those of phrases or sentences that nearly every row fills
+    single_word: list[str]  # those of single words, other than labels and ids
 
     def is_before(self, name: str, other: str) -> bool:
         return self.all.index(name) < self.all.index(other)
@@ -79,8 +79,8 @@ def _usable_columns(profile: Profile, options: TextOptions) -> _Columns:
     return _Columns(
         all=names,
         prose=prose,
-        plain_prose=_plain_prose(profile, prose),
-        words=word_columns(profile, names),
+        filled_non_chat_prose=_filled_non_chat_prose(profile, prose),
+        single_word=word_columns(profile, names),
     )
 
 
@@ -95,7 +95,7 @@ def _ranked_readings(profile: Profile, options: TextOptions, columns: _Columns) 
         return single
 
     combined = list(_combined_readings(profile, columns))
-    with_context = list(_readings_with_context(profile, columns.plain_prose))
+    with_context = list(_readings_with_context(profile, columns.filled_non_chat_prose))
     # The best two single-column readings rank above those with a context. If a combined reading
     # already scores several columns, only the best single-column reading does.
     scores_several = any(isinstance(reading["column"], list) for reading in combined)
@@ -192,7 +192,9 @@ def _single_column_readings(profile: Profile, columns: _Columns) -> list[Keyword
     """List a reading for each column of text, the likeliest first."""
     texts = [name for name in columns.all if profile[name].holds_text]
     named_like_text = column_names.named(texts, column_names.TEXT)
-    likeliest_first = dict.fromkeys([*named_like_text, *columns.prose, *columns.words, *texts])
+    likeliest_first = dict.fromkeys(
+        [*named_like_text, *columns.prose, *columns.single_word, *texts]
+    )
     return [_single_column_reading(profile, name) for name in likeliest_first]
 
 
@@ -209,12 +211,11 @@ def _single_column_reading(profile: Profile, name: str) -> Keywords:
 
 def _combined_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield the readings that use several columns, the likeliest first. One may come twice."""
-    prose = columns.plain_prose
     replies = list(_reply_readings(profile, columns))
     targets = list(_target_readings(profile, columns))
 
     # A chat's reply, unless it is a single word.
-    yield from (reading for reading in replies if reading["column"] not in columns.words)
+    yield from (reading for reading in replies if reading["column"] not in columns.single_word)
     # One sentence that runs across columns.
     if regions := sentence_parts(profile, columns.all):
         yield {"column": regions, "each_alone": False}
@@ -223,9 +224,9 @@ def _combined_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords
     # An ending after its opening.
     yield from _ending_readings(profile, columns)
     # A chat's reply of a single word.
-    yield from (reading for reading in replies if reading["column"] in columns.words)
+    yield from (reading for reading in replies if reading["column"] in columns.single_word)
     # Versions of one text, each scored alone.
-    if versions := version_columns(profile, prose):
+    if versions := version_columns(profile, columns.filled_non_chat_prose):
         yield {"column": versions}
     # A target in any sentence.
     yield from targets
@@ -234,8 +235,14 @@ def _combined_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords
         if not version_columns(profile, series):
             yield {"column": series, "each_alone": False}
     # The last column of prose, after columns with names such as "passage" and "question".
-    if len(prose) > 1 and all(column_names.fits(name, CONTEXT_NAMES) for name in prose[:-1]):
-        yield from _last_after_the_others(profile, prose)
+    yield from _last_after_named_contexts(profile, columns.filled_non_chat_prose)
+
+
+def _last_after_named_contexts(profile: Profile, columns: list[str]) -> Iterator[Keywords]:
+    """Yield the reading that scores the last column, if all the others are named like a context."""
+    others = columns[:-1]
+    if others and all(column_names.fits(name, CONTEXT_NAMES) for name in others):
+        yield from _last_after_the_others(profile, columns)
 
 
 def _is_incomplete(column: Column) -> bool:
@@ -268,7 +275,7 @@ def _last_after_the_others(profile: Profile, columns: list[str]) -> Iterator[Key
         yield {"column": text_column, **as_context(context_columns)}
 
 
-def _plain_prose(profile: Profile, prose: list[str]) -> list[str]:
+def _filled_non_chat_prose(profile: Profile, prose: list[str]) -> list[str]:
     """Keep the columns of prose that are not conversations, and that nearly every row has."""
     plain = [name for name in prose if not profile[name].has_turns]
     fullest = max((profile[name].filled_count for name in plain), default=0)
@@ -308,15 +315,15 @@ def _reply_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
 
 
 def _likely_prompts(profile: Profile, columns: list[str]) -> list[str]:
-    """List the columns of text or turns that are named like a prompt, in reading order."""
-    prompts: list[str] = []
+    """List the columns that are named like a part of a prompt, and hold text or chat turns.
+
+    They are sorted as the model reads them, which is the order of `column_names.PROMPT`.
+    """
+    named_like_prompt: list[str] = []
     for pattern in column_names.PROMPT:
-        prompts += [name for name in columns if _any_part_fits(name, (pattern,))]
-    return [
-        name
-        for name in dict.fromkeys(prompts)
-        if profile[name].holds_text or profile[name].has_turns
-    ]
+        named_like_prompt += [name for name in columns if _any_part_fits(name, (pattern,))]
+    distinct = dict.fromkeys(named_like_prompt)  # a name may fit several patterns
+    return [name for name in distinct if profile[name].holds_text or profile[name].has_turns]
 
 
 def _any_part_fits(name: str, patterns: column_names.Names) -> bool:
@@ -326,9 +333,9 @@ def _any_part_fits(name: str, patterns: column_names.Names) -> bool:
 
 def _target_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield readings that take a word column as the target in a sentence, or in its blank."""
-    for sentence_column in columns.plain_prose:
+    for sentence_column in columns.filled_non_chat_prose:
         has_blanks = profile[sentence_column].has_cloze_blanks
-        for word_column in columns.words[:MAX_COMPARED_COLUMNS]:
+        for word_column in columns.single_word[:MAX_COMPARED_COLUMNS]:
             if has_blanks or _usually_occurs_in(profile, word_column, sentence_column):
                 yield {"column": sentence_column, "target_column": word_column}
 
@@ -342,10 +349,14 @@ def _usually_occurs_in(profile: Profile, word_column: str, sentence_column: str)
 
 def _ending_readings(profile: Profile, columns: _Columns) -> Iterator[Keywords]:
     """Yield readings that score an ending, such as "tea", after an opening: "She poured the"."""
-    opening_columns = [name for name in columns.plain_prose if _holds_openings(profile[name])]
+    opening_columns = [
+        name for name in columns.filled_non_chat_prose if _holds_openings(profile[name])
+    ]
     if not opening_columns:
         return
-    opening_column = _likeliest_opening_column(profile, columns.plain_prose, opening_columns)
+    opening_column = _likeliest_opening_column(
+        profile, columns.filled_non_chat_prose, opening_columns
+    )
     context_columns = _context_of_opening(profile, columns, opening_columns, opening_column)
     ending_columns = _likely_endings(profile, columns, opening_column, context_columns)
     if not ending_columns:
@@ -399,7 +410,7 @@ def _context_of_opening(
     """
     opening_start = str(profile[opening_column].first_cell)[:OPENING_CHARACTERS]
     context = []
-    for name in columns.plain_prose:
+    for name in columns.filled_non_chat_prose:
         is_earlier = columns.is_before(name, opening_column)
         is_another_opening = name in opening_columns and not column_names.fits(name, CONTEXT_NAMES)
         repeats_the_opening = opening_start in str(profile[name].first_cell)
@@ -415,13 +426,16 @@ def _likely_endings(
 
     Columns that are named like a text or a continuation come first, then those after the opening.
     """
-    lowercase_prose = [name for name in columns.plain_prose if profile[name].starts_lowercase]
+    lowercase_prose = [
+        name for name in columns.filled_non_chat_prose if profile[name].starts_lowercase
+    ]
     # A phrase that ends in the same word as the opening only repeats or rewords the opening.
     last_word = _last_word(profile[opening_column])
     ending_phrases = [name for name in lowercase_prose if _last_word(profile[name]) != last_word]
-    possible = {*columns.words, *ending_phrases} - set(context_columns)
+    possible = {*columns.single_word, *ending_phrases} - set(context_columns)
     endings = [name for name in columns.all if name in possible]
-    if not endings:  # `columns.words` leaves out columns that look like labels, so try those too
+    if not endings:
+        # `columns.single_word` leaves out columns that look like labels, so try those too.
         endings = [name for name in columns.all if profile[name].shape == Shape.WORD]
 
     def sort_key(name: str) -> tuple[bool, bool]:

@@ -133,13 +133,12 @@ def are_replies(profile: Profile, options: TableOptions, columns: Sequence[str])
     return bool(prompt_columns(profile, others) or profile[columns[0]].count(Trait.TRANSCRIPT))
 
 
-def has_at_most_two_values(profile: Profile, prompts: Sequence[str]) -> bool:
-    """Tell whether prompt columns hardly vary, like one that is always "cause" or "effect".
+def prompts_look_like_labels(profile: Profile, prompts: Sequence[str]) -> bool:
+    """Tell whether prompt columns have at most two values over many rows, as labels do.
 
-    Such a column is more likely a label than a prompt.
+    An example is a column that is always "cause" or "effect".
     """
     columns = [profile[name] for name in prompts]
     hardly_vary = all(len(column.values) <= 2 and not column.has_turns for column in columns)
-    return hardly_vary and any(
-        column.filled_count >= MIN_ROWS_TO_DOUBT_A_PROMPT for column in columns
-    )
+    has_enough_rows = any(column.filled_count >= MIN_ROWS_TO_DOUBT_A_PROMPT for column in columns)
+    return hardly_vary and has_enough_rows

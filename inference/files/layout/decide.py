@@ -66,18 +66,20 @@ def _with_other_columns(profile: Profile, options: TableOptions, spec: FileSpec)
     return replace(spec, carried=carried, unread=tuple(unread[:MAX_UNREAD]))
 
 
-def _carried_columns(table: Table, spec: FileSpec, unread_columns: list[str]) -> tuple[str, ...]:
-    """List the columns and nested fields that go into the results as they are."""
+def _carried_columns(table: Table, spec: FileSpec, non_input_columns: list[str]) -> tuple[str, ...]:
+    """List the columns and nested fields that are copied unchanged into the results.
+
+    `non_input_columns` are the table's columns that are not input to the model.
+    """
+    input_columns = spec.read_columns
     answer_columns = []
     if spec.chat and spec.chat.prompts:
-        # In a table of prompts, "answer" is read as the reply. The user may score choices instead
-        # of that reply, and the results must then still show the right answer.
-        answer_columns = column_names.named(spec.read_columns, column_names.PLAIN_ANSWER)
-    columns = [name for name in table.columns if name in (*unread_columns, *answer_columns)]
-    # Nested fields that have a role but are not read, such as the group "meta.source".
-    nested = [
-        name for name in spec.used_columns if name not in (*table.columns, *spec.read_columns)
-    ]
+        # An "answer" to a prompt is model input (the reply), but is copied too. If the user scores
+        # choices for these prompts instead, the results still need the right answer.
+        answer_columns = column_names.named(input_columns, column_names.PLAIN_ANSWER)
+    columns = [name for name in table.columns if name in (*non_input_columns, *answer_columns)]
+    # Nested fields that have a role but are not model input, such as the group "meta.source".
+    nested = [name for name in spec.used_columns if name not in (*table.columns, *input_columns)]
     return (*columns, *nested)
 
 

@@ -21,7 +21,7 @@ from inference.files.layout.answers import (
     with_answer,
 )
 from inference.files.layout.candidates import MAX_QUOTED, version_columns, word_columns
-from inference.files.layout.contexts import find_context_column, has_at_most_two_values
+from inference.files.layout.contexts import find_context_column, prompts_look_like_labels
 from inference.files.layout.profile import USUALLY, Column, Profile
 from inference.files.layout.texts import texts_spec
 from inference.files.options import ChoiceOptions
@@ -221,41 +221,62 @@ def _may_be_options(profile: Profile, columns: Sequence[str]) -> bool:
 
 
 def _prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> FileSpec:
-    """Find the prompt among the columns that hold neither a choice nor the answer."""
-    if users_columns := (*options.column, *options.prompt_column):
-        # Only `prompt_column` can add a second column, as `ChoiceOptions` allows one `column`.
-        if options.prompt_column and len(users_columns) > 1:
-            raise InputError("A test has one prompt; name its `column`, or give a `template`.")
-        return FileSpec(
-            texts=users_columns, context=find_context_column(profile, options, users_columns)
-        )
+    """Return the spec of a test's prompt and its context: the user's column, or else a guess."""
+    given_columns = (*options.column, *options.prompt_column)
+    if not given_columns:
+        return _guessed_prompt_spec(profile, options, choices)
+    if len(given_columns) > 1:
+        raise InputError("A test has one prompt; name its `column`, or give a `template`.")
+    context = find_context_column(profile, options, given_columns)
+    return FileSpec(texts=given_columns, context=context)
+
+
+def _guessed_prompt_spec(profile: Profile, options: ChoiceOptions, choices: Choices) -> FileSpec:
+    """Find the prompt among the columns that have no role yet. Raise `Undecided` if in doubt."""
     in_use = [*choices.columns, choices.answer, options.group, options.context_column]
     unassigned = profile.columns(without=in_use)
     text_columns = [name for name in unassigned if profile[name].holds_text]
-    question = column_names.first_named(
-        text_columns, column_names.WHOLE_PROMPT + column_names.QUESTION
-    )
-    named_like_text = column_names.named(text_columns, column_names.TEXT)
     prose_columns = [name for name in unassigned if profile[name].is_prose]
-    # A name is surer evidence than the cells.
-    candidates = [question] if question else (named_like_text or prose_columns)
+    candidates = _prompt_candidates(text_columns, prose_columns)
     if len(candidates) == 1:
         prompt = candidates[0]
-        context = find_context_column(profile, options, candidates)
+        context = find_context_column(profile, options, [prompt])
         unread_prose = [name for name in prose_columns if name not in (prompt, context)]
-        # If only the prompt is named like a text, trust it despite other columns of prose.
-        is_only_named_text = named_like_text == [prompt]
-        if has_at_most_two_values(profile, candidates):  # more likely a label than a prompt
-            why = f"the prompt in {prompt!r} has at most two values"
-        elif unread_prose and not is_only_named_text:
-            why = f"the prose in {quoted_names(unread_prose[:MAX_QUOTED])} would stay unread"
-        else:
+        doubt = _doubt_about_prompt(profile, prompt, text_columns, unread_prose)
+        if doubt is None:
             return FileSpec(texts=(prompt,), context=context)
     else:
-        why = "no one column is plainly the prompt"
+        doubt = "no one column is plainly the prompt"
     readings = _prompt_readings(profile, choices, prose_columns, candidates)
     advice = "name it with `column`, or give a `template`"
-    raise Undecided(f"In {profile.table.name}, {why}", readings, advice)
+    raise Undecided(f"In {profile.table.name}, {doubt}", readings, advice)
+
+
+def _prompt_candidates(text_columns: list[str], prose_columns: list[str]) -> list[str]:
+    """List the columns that may be the prompt. A name is surer evidence than the cells.
+
+    Prefer a column named like a prompt or a question, then those named like a text, then any prose.
+    """
+    question_names = column_names.WHOLE_PROMPT + column_names.QUESTION
+    if question := column_names.first_named(text_columns, question_names):
+        return [question]
+    return column_names.named(text_columns, column_names.TEXT) or prose_columns
+
+
+def _doubt_about_prompt(
+    profile: Profile, prompt: str, text_columns: list[str], unread_prose: list[str]
+) -> str | None:
+    """Return a reason to ask the user before a column is taken as the prompt, or None.
+
+    The `prompt` was chosen among the `text_columns`. `unread_prose` lists the columns of prose that
+    the model would not see.
+    """
+    if prompts_look_like_labels(profile, [prompt]):
+        return f"the prompt in {prompt!r} has at most two values"
+    only_prompt_is_named_text = column_names.named(text_columns, column_names.TEXT) == [prompt]
+    if unread_prose and not only_prompt_is_named_text:
+        return f"the prose in {quoted_names(unread_prose[:MAX_QUOTED])} would stay unread"
+    return None
 
 
 def _prompt_readings(
@@ -285,14 +306,16 @@ def _without_explanations(profile: Profile, choices: Choices, prose: list[str]) 
     Such a column has a name like "rationale", or follows the answers and is not named as a passage.
     """
     order = profile.columns()
-    # Without a column of answers, the last option marks that place.
+    # If the table has no column of answers, use the last option's column.
     answer_index = order.index(choices.answer or choices.columns[-1])
-    kept = []
-    for name in prose:
-        may_be_read = order.index(name) < answer_index or column_names.fits(name, PASSAGE_NAMES)
-        if may_be_read and not column_names.fits(name, column_names.EXPLANATION):
-            kept.append(name)
-    return kept
+
+    def is_explanation(name: str) -> bool:
+        if column_names.fits(name, column_names.EXPLANATION):
+            return True
+        follows_answer = order.index(name) >= answer_index
+        return follows_answer and not column_names.fits(name, PASSAGE_NAMES)
+
+    return [name for name in prose if not is_explanation(name)]
 
 
 def _as_prompt(columns: Sequence[str]) -> Keywords:

@@ -70,10 +70,10 @@ def pairs_spec(profile: Profile, options: PairOptions, has_shared_context: bool)
 
 
 def _unknown_pair_columns_error(profile: Profile, known_sides: dict[str, str]) -> InputError:
-    """Return the error that asks which columns hold the good and the bad texts.
+    """Return the error for a table whose good and bad columns are not both known.
 
-    `known_sides` has any that is already known, as {"good": column}. If each row has only one text,
-    there is nothing to ask, and the error refuses the file.
+    The error offers the likely pairs of columns, or refuses a file with only one text in each row.
+    `known_sides` maps "good" or "bad" to its column, if one of the two is known.
     """
     table = profile.table
     prose_columns = profile.prose_columns(without=known_sides.values())
@@ -90,37 +90,54 @@ def _unknown_pair_columns_error(profile: Profile, known_sides: dict[str, str]) -
             f"{table.name} has one text in each row, and pairs on alternating lines are not read; "
             "put each pair in one row, under the columns good and bad."
         )
-    readings: list[Keywords] = []
     if known_sides:
         missing_side = "bad" if "good" in known_sides else "good"
-        readings = [
+        readings: list[Keywords] = [
             {**known_sides, missing_side: name} for name in [*prose_columns, *single_word_columns]
         ]
     else:
-        guesses = [
-            version_columns(profile, prose_columns),  # two similar texts
-            single_word_columns,  # two single words
-            prose_columns[-2:],  # the last two columns of prose
-        ]
-        for columns in guesses:
-            if len(columns) > 1:
-                first, second = columns[:2]
-                readings += [{"good": first, "bad": second}, {"good": second, "bad": first}]
+        readings = _guessed_pairs(profile, prose_columns, single_word_columns)
     why = f"In {table.name}, no two columns are plainly the good and the bad sentences"
     return Undecided(why, readings, "name them with `good` and `bad`")
 
 
+def _guessed_pairs(
+    profile: Profile, prose_columns: list[str], single_word_columns: list[str]
+) -> list[Keywords]:
+    """List the likely pairs of columns as {"good": …, "bad": …}, each pair in both orders."""
+    guesses = [
+        version_columns(profile, prose_columns),  # two similar texts
+        single_word_columns,  # two single words
+        prose_columns[-2:],  # the last two columns of prose
+    ]
+    readings: list[Keywords] = []
+    for columns in guesses:
+        if len(columns) > 1:
+            first, second = columns[:2]
+            readings += [{"good": first, "bad": second}, {"good": second, "bad": first}]
+    return readings
+
+
 def _check_no_unread_context(profile: Profile, sides: tuple[str, str]) -> None:
     """Raise `Undecided` if a column of prose that would stay unread may be the pair's context."""
-    contexts = profile.prose_columns(without=sides)
+    possible_contexts = _possible_contexts(profile, sides)
+    if not possible_contexts:
+        return
+    all_together = as_context(possible_contexts)
+    no_context: Keywords = {"context_column": ""}
+    one_at_a_time = [as_context([name]) for name in possible_contexts[:MAX_OFFERED_ALONE]]
+    names = quoted_names(possible_contexts[:MAX_QUOTED])
+    why = f"In {profile.table.name}, {names} may be the context of both sides"
+    raise Undecided(why, [all_together, no_context, *one_at_a_time], "give `context_column`")
+
+
+def _possible_contexts(profile: Profile, sides: tuple[str, str]) -> list[str]:
+    """List the columns of prose that may be the context of a pair's (good, bad) columns."""
+    other_prose = profile.prose_columns(without=sides)
     good = profile[sides[0]]
     is_a_sentence = good.is_prose and not good.starts_lowercase
     is_a_reply = column_names.fits(good.name, column_names.PREFERENCE)
-    if is_a_sentence and not is_a_reply:  # it can stand alone, so only a prompt raises a doubt
-        contexts = column_names.named(contexts, column_names.PROMPT)
-    if contexts:
-        readings: list[Keywords] = [as_context(contexts), {"context_column": ""}]
-        readings += [as_context([name]) for name in contexts[:MAX_OFFERED_ALONE]]
-        names = quoted_names(contexts[:MAX_QUOTED])
-        why = f"In {profile.table.name}, {names} may be the context of both sides"
-        raise Undecided(why, readings, "give `context_column`")
+    if is_a_sentence and not is_a_reply:
+        # A whole sentence needs no context, so only the columns that are named like a prompt count.
+        return column_names.named(other_prose, column_names.PROMPT)
+    return other_prose

@@ -34,7 +34,7 @@ def plain_spec(profile: Profile, options: TextOptions) -> FileSpec:
 def _is_a_list(lines: list[str]) -> bool:
     """Tell whether each line seems to be a text of its own.
 
-    Prose shows by its long paragraphs, its many blank lines, or its lines of one width.
+    Long lines, many blank lines, or lines of equal width suggest one text of prose instead.
     """
     filled = [line.rstrip() for line in lines if line.strip()]
     if len(filled) < MIN_LIST_LINES or max(map(len, filled)) > MAX_LIST_LINE_LENGTH:
@@ -42,7 +42,9 @@ def _is_a_list(lines: list[str]) -> bool:
     if any(line[0].isspace() for line in filled):  # indented, as code is
         return False
     are_sentences = _share(filled, lambda line: bool(SENTENCE_END.search(line))) >= NEARLY_ALL
-    if len(filled) < len(lines):  # blank lines part paragraphs and verses, or a list's groups
+    has_blank_lines = len(filled) < len(lines)
+    if has_blank_lines:
+        # A list may have a few blank lines between its groups. Prose and verse have many.
         has_few_blank_lines = len(filled) >= MIN_FILLED_SHARE * len(lines)
         return are_sentences and has_few_blank_lines
     return are_sentences or not _is_wrapped(filled)

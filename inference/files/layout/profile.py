@@ -321,15 +321,20 @@ def _traits_of(cell: object) -> Iterator[Trait]:
 
 
 def _nested_values(cells: Sequence[object]) -> dict[str, list[object]]:
-    """Group the values inside dict or list cells by key or index. Chat turns are skipped."""
+    """Group the values inside dict or list cells by key or index.
+
+    For example, [{"id": 1}, {"id": 2}] -> {"id": [1, 2]}. Chat turns are skipped, and so is a list
+    directly inside a list.
+    """
     values_by_key = defaultdict(list)
     for cell in cells:
         if not isinstance(cell, dict | list) or turns_in(cell):
             continue
         pairs = cell.items() if isinstance(cell, dict) else enumerate(cell[:MAX_LIST_ELEMENTS])
         for key, value in pairs:
-            is_list_in_list = isinstance(cell, list) and isinstance(value, list)
-            # A key with a dot could not be told from a path such as "answers.0".
-            if "." not in str(key) and not is_list_in_list:
-                values_by_key[str(key)].append(value)
+            if isinstance(cell, list) and isinstance(value, list):
+                continue
+            if "." in str(key):  # such a key could not be told from a path like "answers.0"
+                continue
+            values_by_key[str(key)].append(value)
     return values_by_key

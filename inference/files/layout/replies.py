@@ -5,9 +5,9 @@ from inference.files.layout import column_names
 from inference.files.layout.candidates import MAX_QUOTED, could_be_reply, which_text_error
 from inference.files.layout.contexts import (
     chat_of,
-    has_at_most_two_values,
     holds_chats,
     prompt_columns,
+    prompts_look_like_labels,
 )
 from inference.files.layout.profile import Profile
 from inference.files.options import ChoiceOptions, TextOptions
@@ -85,8 +85,7 @@ def replies_spec(profile: Profile, options: TextOptions, reply: str) -> FileSpec
         return spec  # the checks below are only for a prompt that was guessed
     before_reply = [name for name in spec.read_columns if name != reply]
     prompts = prompt_columns(profile, before_reply)
-    # A column with only two values, such as "cause" and "effect", is probably a label.
-    if prompts and has_at_most_two_values(profile, prompts):
+    if prompts and prompts_look_like_labels(profile, prompts):
         why = f"the prompt in {quoted_names(prompts)} has at most two values"
         raise which_text_error(profile, options, why)
     # A column such as "text" holds the whole chat written out, so it may stay unread.

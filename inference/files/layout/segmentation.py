@@ -57,7 +57,7 @@ class Segmentation:
 class Segmenter:
     """Tries one choice of item columns. If no segmentation works, `problem` says why.
 
-    With `may_group_by_others`, extra columns may group the rows too, to tell texts apart.
+    With `may_add_group_columns`, the rows may be grouped by further columns, to tell texts apart.
     """
 
     def __init__(
@@ -65,16 +65,16 @@ class Segmenter:
         profile: Profile,
         words: WordTable,
         item_columns: Sequence[str],
-        may_group_by_others: bool,
+        may_add_group_columns: bool,
     ) -> None:
         self._profile = profile
         self.words = words
         self._item_columns = list(item_columns)
-        self._may_group_by_others = may_group_by_others
+        self._may_add_group_columns = may_add_group_columns
         others = [
             name for name in profile.table.columns if name not in (*item_columns, words.word_column)
         ]
-        self._extra_group_columns = others if may_group_by_others else []
+        self._extra_group_columns = others if may_add_group_columns else []
         self.problem: str | None = None
 
     def _segment(
@@ -110,12 +110,14 @@ class Segmenter:
             if self.words.varies(name, within=[*self._item_columns, position_column])
         ]
         group_by = self._item_columns + conditions
-        position_count = self.words.count_groups([*group_by, position_column])
-        word_count = self.words.count_groups([*group_by, position_column, self.words.word_column])
-        extra_words = word_count - position_count  # 0 if no text has two words at one position
-        if extra_words == 0 or not self._may_group_by_others:
+        position_key = [*group_by, position_column]  # it identifies one position in one text
+        position_count = self.words.count_groups(position_key)
+        position_word_pairs = self.words.count_groups([*position_key, self.words.word_column])
+        conflict_count = position_word_pairs - position_count  # 0 if each position has one word
+        if conflict_count == 0 or not self._may_add_group_columns:
             return [self._segment(group_by, position_column)]
-        if extra_words <= position_count * MAX_TYPO_SHARE:
+        are_typos = conflict_count <= position_count * MAX_TYPO_SHARE
+        if are_typos:
             conflict = self._describe_conflict(group_by, position_column)
             doubt = f"{conflict}, of which the commoner would be read"
             return [replace(self._segment(group_by, position_column, doubt), has_typos=True)]
@@ -124,40 +126,59 @@ class Segmenter:
     def _with_more_columns(self, group_by: list[str], position_column: str) -> list[Segmentation]:
         """List the segmentations that group by more columns, so that each position has one word.
 
-        Try the columns named like an item. If none works but a participant column does, return
-        that segmentation alone. Otherwise also guess among the unrecognised columns, and list a
-        guess first, with a `doubt`, so that the user is asked. If nothing works, set `problem` and
-        return an empty list.
+        If no columns achieve that, set `problem` and return an empty list.
         """
+        item_column = self._separating_column(column_names.ITEM, group_by, position_column)
+        if not item_column:
+            participant_column = self._separating_column(
+                column_names.PARTICIPANT, group_by, position_column
+            )
+            if participant_column:
+                return [self._segment([*group_by, participant_column], position_column)]
+        segmentations = []
+        # Even if an item column works, a column that we do not recognise may be the right one.
+        if guess := self._with_guessed_columns(group_by, position_column):
+            segmentations.append(guess)
+        if item_column:
+            segmentations.append(self._segment([*group_by, item_column], position_column))
+        if not segmentations:
+            self.problem = self._describe_conflict(group_by, position_column)
+        return segmentations
 
-        def gives_one_word_per_position(*added_columns: str) -> bool:
-            """Tell whether grouping by these columns too leaves one word at each position."""
-            if position_column in added_columns:
-                return False  # the position column cannot also tell texts apart
-            columns = [*group_by, *added_columns, position_column]
-            return not self.words.varies(self.words.word_column, within=columns)
+    def _separating_column(
+        self, patterns: column_names.Names, group_by: list[str], position_column: str
+    ) -> str | None:
+        """Return the first column whose name fits the patterns and that tells texts apart."""
+        for name in self._extra_columns_named(patterns):
+            if self._tell_texts_apart([name], group_by, position_column):
+                return name
+        return None
 
-        def first_separating_column(patterns: column_names.Names) -> str | None:
-            """Return the first column whose name fits the patterns and that tells texts apart."""
-            columns = self._extra_columns_named(patterns)
-            return next(filter(gives_one_word_per_position, columns), None)
+    def _tell_texts_apart(
+        self, added_columns: Sequence[str], group_by: list[str], position_column: str
+    ) -> bool:
+        """Tell whether adding these columns to `group_by` leaves one word at each position."""
+        if position_column in added_columns:
+            return False  # the position column cannot also tell texts apart
+        position_key = [*group_by, *added_columns, position_column]
+        return not self.words.varies(self.words.word_column, within=position_key)
 
-        by_item = []
-        if item_column := first_separating_column(column_names.ITEM):
-            by_item = [self._segment([*group_by, item_column], position_column)]
-        elif participant_column := first_separating_column(column_names.PARTICIPANT):
-            return [self._segment([*group_by, participant_column], position_column)]
+    def _with_guessed_columns(
+        self, group_by: list[str], position_column: str
+    ) -> Segmentation | None:
+        """Guess which columns to add to `group_by`, so that each position has one word.
+
+        The segmentation has a `doubt`, so that the user is asked. Return None if no guess works.
+        """
         for added_columns in self._guessed_additions(position_column):
-            if not gives_one_word_per_position(*added_columns):
+            if not self._tell_texts_apart(added_columns, group_by, position_column):
                 continue
             finer_group_by = [*group_by, *added_columns]
             # Real texts start at one position. Fragments, as from grouping by word length, do not.
             if self._texts_start_at_same_position(finer_group_by, position_column):
                 doubt = f"it may take {quoted_names(added_columns)} to tell an item's texts apart"
-                return [self._segment(finer_group_by, position_column, doubt), *by_item]
-        if not by_item:
-            self.problem = self._describe_conflict(group_by, position_column)
-        return by_item
+                return self._segment(finer_group_by, position_column, doubt)
+        return None
 
     def _describe_conflict(self, group_by: Sequence[str], position_column: str) -> str:
         """Describe the first position in a text at which the rows have two different words."""
@@ -244,27 +265,33 @@ class Segmenter:
         Set `problem` and return None if a text's rows are scattered, or if most texts repeat their
         words.
         """
-        group_by = self._items_and_conditions()
-        # A text is repeated for each participant.
-        with_participants = self._with_participants(group_by)
-        segmentation = self._segment(with_participants, position_column=None)
-        if segmentation.has_one_word_per_text or not self._may_group_by_others:
-            return segmentation  # there is nothing to join, or the user chose the columns
-        text_count = self.words.count_groups(with_participants)
-        are_rows_scattered = self.words.count_runs(with_participants) > text_count
-        if are_rows_scattered:
-            self.problem = "an item comes back after another, and no column numbers its words"
+        text_id_columns = self._items_and_conditions()
+        # A text is repeated for each participant, so group by the participant columns too.
+        group_by = self._with_participants(text_id_columns)
+        segmentation = self._segment(group_by, position_column=None)
+        user_chose_columns = not self._may_add_group_columns
+        if segmentation.has_one_word_per_text or user_chose_columns:
+            return segmentation  # the checks below are only for a guessed way of joining words
+        if problem := self._problem_with_file_order(segmentation):
+            self.problem = problem
             return None
-        periodic_count = sum(map(_is_periodic, segmentation.texts))
-        if periodic_count > len(segmentation.texts) / 2:
-            self.problem = "the words of an item repeat, and no column numbers them"
-            return None
-        has_participants = with_participants != group_by
-        if has_participants and self._a_participant_lacks_words(group_by, with_participants):
-            participant = with_participants[-1]
-            doubt = f"one {participant!r} lacks words of an item that another has"
+        has_participants = group_by != text_id_columns
+        if has_participants and self._a_participant_lacks_words(text_id_columns, group_by):
+            participant_column = group_by[-1]
+            doubt = f"one {participant_column!r} lacks words of an item that another has"
             return replace(segmentation, doubt=doubt)
         return segmentation
+
+    def _problem_with_file_order(self, segmentation: Segmentation) -> str | None:
+        """Say why the file's order cannot be the order of these texts' words, or return None."""
+        group_by = segmentation.item_columns
+        are_rows_scattered = self.words.count_runs(group_by) > self.words.count_groups(group_by)
+        if are_rows_scattered:
+            return "an item comes back after another, and no column numbers its words"
+        periodic_count = sum(map(_is_periodic, segmentation.texts))
+        if periodic_count > len(segmentation.texts) / 2:
+            return "the words of an item repeat, and no column numbers them"
+        return None
 
     def _items_and_conditions(self) -> list[str]:
         """List the item columns, plus each condition column that splits their rows further."""
@@ -292,15 +319,15 @@ class Segmenter:
         # One row for each participant is right only if each text is a single word.
         return self._segment(group_by, position_column=None).has_one_word_per_text
 
-    def _a_participant_lacks_words(self, group_by: list[str], with_participants: list[str]) -> bool:
+    def _a_participant_lacks_words(self, text_id_columns: list[str], group_by: list[str]) -> bool:
         """Tell whether one participant's text is another's with some words taken out.
 
         Without a column of positions, only this comparison can show that a word's row was removed.
-        `with_participants` is `group_by` followed by the participant columns.
+        `group_by` is `text_id_columns` followed by the participant columns.
         """
         versions_by_text = defaultdict(set)
-        for key, words in self.words.words_by_group(with_participants).items():
-            key_without_participant = key[: len(group_by)]
+        for key, words in self.words.words_by_group(group_by).items():
+            key_without_participant = key[: len(text_id_columns)]
             versions_by_text[key_without_participant].add(tuple(words))
         for versions in versions_by_text.values():
             for shorter, longer in pairwise(sorted(versions, key=len)):

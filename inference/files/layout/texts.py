@@ -214,8 +214,9 @@ def _check_no_other_text(
         if profile[rival].is_prose:
             why = f"the text could be {text_column!r} or {rival!r}"
             raise which_text_error(profile, options, why)
-    is_meant_as_a_part = column_names.fits(text_column, column_names.CONTINUATION)
-    if profile[text_column].is_prose and not is_meant_as_a_part:
+    # A column such as "completion" is expected to hold only the end of a text.
+    is_named_like_a_continuation = column_names.fits(text_column, column_names.CONTINUATION)
+    if profile[text_column].is_prose and not is_named_like_a_continuation:
         _check_is_whole_text(profile, options, text_column, context_column)
 
 

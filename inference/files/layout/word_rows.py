@@ -34,13 +34,16 @@ ADVICE = "mend that, give `item_column` and `position_column`, or use `each_alon
 def how_rows_join(
     profile: Profile, options: TextOptions, text_column: str, context_column: str | None
 ) -> Joined | None:
-    """Decide how rows of words make up texts. Return None if each row is a text of its own."""
+    """Decide how rows of words make up texts. Return None if each row is a text of its own.
+
+    Raise `Undecided` if the rows could be joined in several ways, or if the one way is in doubt.
+    """
     if options.each_alone:
         return None
     search = _SegmentationSearch(profile, options, text_column, context_column)
-    if not search.user_asked_to_join and not search.may_hold_parts:
+    if not search.user_asked_to_join and not search.rows_may_be_words_or_regions:
         return None
-    segmentation = search.only_segmentation()
+    segmentation = search.unambiguous_segmentation()
     if segmentation is None:
         return None
     return Joined(
@@ -65,10 +68,11 @@ class _SegmentationSearch:
         self.other_columns = [
             name for name in profile.table.columns if name not in (text_column, context_column)
         ]
-        # `each_alone=False` means: join by just the columns that the user gave, and add none.
-        self._only_users_columns = options.each_alone is False
+        # `each_alone` is True to score each row alone, None to detect how rows join into texts, and
+        # False to join rows by only the columns that the user gave.
+        self._joins_by_given_columns_only = options.each_alone is False
         self.user_asked_to_join = bool(
-            options.item_column or options.position_column or self._only_users_columns
+            options.item_column or options.position_column or self._joins_by_given_columns_only
         )
         self._position_columns = self._find_position_columns()
         self._join_failures: list[str] = []  # why some choices of columns give no segmentation
@@ -88,7 +92,7 @@ class _SegmentationSearch:
     @property
     def _candidate_item_columns(self) -> list[Sequence[str]]:
         """The sets of item columns to try: the user's, or else each column named like an item."""
-        if self._options.item_column or self._only_users_columns:
+        if self._options.item_column or self._joins_by_given_columns_only:
             return [self._options.item_column]
         columns = [name for name in self.other_columns if name not in self._position_columns]
         item_columns = column_names.named(columns, column_names.ITEM)
@@ -106,7 +110,7 @@ class _SegmentationSearch:
         return bool(self._profile.prose_columns(without=[self._text_column]))
 
     @property
-    def may_hold_parts(self) -> bool:
+    def rows_may_be_words_or_regions(self) -> bool:
         """Whether the cells may be words or regions, and not whole texts."""
         column = self._profile[self._text_column]
         if column_names.fits(self._text_column, column_names.PART) or column.shape == Shape.WORD:
@@ -120,7 +124,7 @@ class _SegmentationSearch:
         )
         return bool(self._candidate_item_columns and columns_of_parts)
 
-    def only_segmentation(self) -> Segmentation | None:
+    def unambiguous_segmentation(self) -> Segmentation | None:
         """Return the one segmentation of the rows into texts, or None if each row stands alone.
 
         Raise `Undecided` if there are several, or if the only one is in doubt.
@@ -177,7 +181,10 @@ class _SegmentationSearch:
             must_be_filled.append(position_column)
         words = self._words.having(must_be_filled)
         return Segmenter(
-            self._profile, words, item_columns, may_group_by_others=not self._only_users_columns
+            self._profile,
+            words,
+            item_columns,
+            may_add_group_columns=not self._joins_by_given_columns_only,
         )
 
     def _by_item_columns(self, item_columns: Sequence[str]) -> list[Segmentation]:
@@ -186,7 +193,9 @@ class _SegmentationSearch:
         The list is empty if each row seems to be a text of its own, with its own context. It is
         also empty if the columns do not work, and the reason is then added to `_join_failures`.
         """
-        if self._are_guessed(item_columns) and self._is_only_in_first_rows(item_columns[0]):
+        if self._are_guessed_item_columns(item_columns) and self._is_only_in_first_rows(
+            item_columns[0]
+        ):
             self._join_failures.append(
                 f"most rows have no {item_columns[0]!r}; fill it in for every row"
             )
@@ -197,8 +206,8 @@ class _SegmentationSearch:
             return []
         return self._without_position_column(item_columns)
 
-    def _are_guessed(self, item_columns: Sequence[str]) -> bool:
-        """Tell whether rows would be joined by these columns with no request from the user."""
+    def _are_guessed_item_columns(self, item_columns: Sequence[str]) -> bool:
+        """Tell whether there are item columns, which we chose with no request to join rows."""
         return bool(item_columns) and not self.user_asked_to_join
 
     def _is_only_in_first_rows(self, item_column: str) -> bool:
@@ -247,24 +256,40 @@ class _SegmentationSearch:
         self, segmenter: Segmenter, segmentation: Segmentation
     ) -> list[Segmentation]:
         """List the finer and coarser segmentations that may be meant in place of this one."""
-        rivals = []
+        finer = self._finer_segmentations(segmenter, segmentation)
+        coarser = self._items_joined_into_one_text(segmentation)
+        return [*finer, *coarser]
+
+    def _finer_segmentations(
+        self, segmenter: Segmenter, segmentation: Segmentation
+    ) -> list[Segmentation]:
+        """List the likely ways to split each item into several versions of its text."""
+        finer = []
         if by_condition := segmenter.split_by_condition(segmentation):
-            rivals.append(by_condition)
-        # A gap in the positions may be a word that one version omits: "The man (that) I saw".
-        if self._options.gaps != "trimmed":  # "trimmed" is the user's own explanation of the gaps
-            by_version = segmenter.split_by_shorter_version(segmentation)
-            if by_version:
-                rivals.append(by_version)
-        # If a sentence runs across items that we guessed, offer to read them as one text.
-        items_are_guessed = self._are_guessed(segmentation.item_columns)
-        if items_are_guessed and has_sentence_across_texts(segmentation.texts):
-            doubt = "a sentence goes on from one item to the next"
-            position_column = str(segmentation.position_column)
-            without_items = self._segmenter(item_columns=[], position_column=position_column)
-            for rival in without_items.by_position(position_column):
-                if not rival.item_columns:  # `by_position` may add item columns of its own
-                    rivals.append(replace(rival, doubt=doubt))
-        return rivals
+            finer.append(by_condition)
+        # A gap in the positions may mean that an item was shown both with and without a word, as in
+        # "The man (that) I saw". Or else the word's row was just removed from the data.
+        user_says_rows_were_removed = self._options.gaps == "trimmed"
+        if user_says_rows_were_removed:
+            return finer
+        if by_version := segmenter.split_by_shorter_version(segmentation):
+            finer.append(by_version)
+        return finer
+
+    def _items_joined_into_one_text(self, segmentation: Segmentation) -> list[Segmentation]:
+        """Offer all the rows as one text, if a sentence runs across items that we guessed."""
+        if not self._are_guessed_item_columns(segmentation.item_columns):
+            return []
+        if not has_sentence_across_texts(segmentation.texts):
+            return []
+        doubt = "a sentence goes on from one item to the next"
+        position_column = str(segmentation.position_column)
+        segmenter = self._segmenter(item_columns=[], position_column=position_column)
+        return [
+            replace(coarser, doubt=doubt)
+            for coarser in segmenter.by_position(position_column)
+            if not coarser.item_columns  # `by_position` may add item columns of its own
+        ]
 
     def _without_position_column(self, item_columns: Sequence[str]) -> list[Segmentation]:
         """List the possible segmentations of a table that has no known position column.
@@ -274,8 +299,10 @@ class _SegmentationSearch:
         """
         segmenter = self._segmenter(item_columns)
         by_file_order = segmenter.in_file_order()
-        if by_file_order and (by_file_order.has_one_word_per_text or self._only_users_columns):
-            return [by_file_order]  # there is nothing to join, or the user chose the columns
+        if by_file_order and self._joins_by_given_columns_only:
+            return [by_file_order]
+        if by_file_order and by_file_order.has_one_word_per_text:  # there is nothing to join
+            return [by_file_order]
         user_chose_file_order = self._options.position_column == ""
         by_counter_column = [] if user_chose_file_order else _by_counting_columns(segmenter)
         if any(map(segmenter.has_gaps, by_counter_column)):
@@ -290,19 +317,20 @@ class _SegmentationSearch:
             by_file_order.item_columns, position_column=None
         )
         rivals = [*by_counter_column, *with_finer_items]
-        with_other_texts = [
+        differing_rivals = [
             rival for rival in rivals if set(rival.texts) != set(by_file_order.texts)
         ]
-        return [*with_other_texts, self._doubt_if_alternatives(by_file_order, item_columns)]
+        return [*differing_rivals, self._with_doubt_if_not_sentences(by_file_order, item_columns)]
 
-    def _doubt_if_alternatives(
+    def _with_doubt_if_not_sentences(
         self, segmentation: Segmentation, item_columns: Sequence[str]
     ) -> Segmentation:
-        """Add a doubt, so that the user is asked, if a guessed item's words may be no sentence.
+        """Add a doubt, so that the user is asked, if it is unclear that the rows form sentences.
 
-        They may instead be alternatives for one place, such as "tea", "coffee" and "milk".
+        An item's words may instead be alternatives for one place in a sentence, such as "tea",
+        "coffee" and "milk". No doubt is added if the user asked to join the rows.
         """
-        if segmentation.doubt or not self._are_guessed(item_columns):
+        if segmentation.doubt or not self._are_guessed_item_columns(item_columns):
             return segmentation
         if not self._words_may_be_alternatives(segmentation):
             return segmentation
@@ -339,7 +367,7 @@ class _SegmentationSearch:
         if self._rows_may_stand_alone:
             return None
         self._raise_if_words_form_sentences()
-        if segmentations := self._by_any_column(self._unrecognised_columns()):
+        if segmentations := self._try_each_as_item_column(self._unrecognised_columns()):
             why = f"rows with the same {segmentations[0].item_columns[0]!r} may be one text"
             raise self._undecided(why, segmentations)
         if not self.user_asked_to_join:
@@ -383,12 +411,17 @@ class _SegmentationSearch:
         column = self._profile[self._text_column]
         if column.shape != Shape.WORD or self._context_column:
             return
-        if MIN_SENTENCE_END_SHARE <= column.share(Trait.ENDS_SENTENCE) <= MAX_SENTENCE_END_SHARE:
-            participants = column_names.named(self.other_columns, column_names.PARTICIPANT)
-            segmentations = self._by_any_column([*self._unrecognised_columns(), *participants])
-            segmentations += self._without_position_column(item_columns=[])
-            why = f"the words in {self._text_column!r} seem to make up sentences"
-            raise self._undecided(why, segmentations)
+        sentence_end_share = column.share(Trait.ENDS_SENTENCE)
+        if not MIN_SENTENCE_END_SHARE <= sentence_end_share <= MAX_SENTENCE_END_SHARE:
+            return
+        # Each participant's rows may be one text, so a participant column may serve as the item.
+        participant_columns = column_names.named(self.other_columns, column_names.PARTICIPANT)
+        by_item = self._try_each_as_item_column(
+            [*self._unrecognised_columns(), *participant_columns]
+        )
+        without_items = self._without_position_column(item_columns=[])
+        why = f"the words in {self._text_column!r} seem to make up sentences"
+        raise self._undecided(why, [*by_item, *without_items])
 
     def _unrecognised_columns(self) -> list[str]:
         """List the other columns that are named like neither a position nor a participant."""
@@ -398,7 +431,7 @@ class _SegmentationSearch:
         ]
         return [name for name in self.other_columns if name not in known]
 
-    def _by_any_column(self, columns: Sequence[str]) -> list[Segmentation]:
+    def _try_each_as_item_column(self, columns: Sequence[str]) -> list[Segmentation]:
         """Try each column as the item, and list the segmentations that have no one-word text."""
         possible_items = [name for name in columns if self._may_be_item(name)]
         segmentations = []
@@ -423,27 +456,17 @@ class _SegmentationSearch:
         return self._words.count_runs([column]) <= max_items
 
     def _undecided(self, why: str, segmentations: list[Segmentation]) -> InputError:
-        """Return an `Undecided` that offers these segmentations, and readings of separate rows.
+        """Return the `Undecided` that asks whether to join the rows, and by which segmentation.
 
-        The segmentations whose texts most often end as sentences come first. But if even the best
-        is unlikely and another column holds prose, the best readings of separate rows precede them.
+        `why` is the reason for asking the user.
         """
-        # Rounding makes near ties keep their order.
-        ranked = sorted(
-            _distinct(segmentations),
-            key=lambda segmentation: round(segmentation.share_ending_as_sentences, 1),
-            reverse=True,
-        )
+        ranked = _likeliest_first(segmentations)
         joined = [self._as_options(segmentation) for segmentation in ranked[:MAX_OFFERED]]
         unjoined = self._unjoined_readings(why, offers_joining=bool(segmentations))
-        if ranked and _is_unlikely(ranked[0]) and self._another_column_has_prose:
-            readings = [
-                *unjoined[:UNJOINED_OFFERED_FIRST],
-                *joined,
-                *unjoined[UNJOINED_OFFERED_FIRST:],
-            ]
-        else:
-            readings = [*joined, *unjoined]
+        is_joining_unlikely = ranked and _is_unlikely(ranked[0]) and self._another_column_has_prose
+        # The joined readings come first, unless joining is unlikely.
+        lead_count = UNJOINED_OFFERED_FIRST if is_joining_unlikely else 0
+        readings = [*unjoined[:lead_count], *joined, *unjoined[lead_count:]]
         return Undecided(f"In {self._profile.table.name}, {why}", readings, ADVICE)
 
     def _unjoined_readings(self, why: str, offers_joining: bool) -> list[Keywords]:
@@ -456,9 +479,9 @@ class _SegmentationSearch:
             return []
         readings: list[Keywords] = []
         if self._another_column_has_prose:
-            # That column may be the text, so offer the answers to "Which column is the text?".
-            text_column_question = which_text_error(self._profile, self._options, why)
-            readings += text_column_question.forks
+            # That column may be the text, so offer each column that could be scored instead.
+            text_column_readings = which_text_error(self._profile, self._options, why).forks
+            readings += text_column_readings
         # Scoring each word alone is offered only beside a way to join. By itself it would mislead.
         if offers_joining:
             readings.append({"each_alone": True})
@@ -470,13 +493,14 @@ class _SegmentationSearch:
         if segmentation.item_columns:
             options["item_column"] = list(segmentation.item_columns)
         options["position_column"] = segmentation.position_column or ""  # "" means the file's order
+        # `each_alone=False` means: join by exactly these columns, and search for no others.
+        # Without it, these options would lead to the same question again in three cases.
         needs_exact_columns = (
-            self.user_asked_to_join  # the options above may only repeat the user's own
-            or segmentation.has_typos  # the typos would be asked about again
-            or not segmentation.item_columns  # item columns would be guessed again
+            self.user_asked_to_join  # they might be the very options that the user gave
+            or segmentation.has_typos  # the search would find the same typos
+            or not segmentation.item_columns  # the search would guess item columns
         )
         if needs_exact_columns:
-            # Unlike the default None, False turns off the search for other columns to join by.
             options["each_alone"] = False
         return options
 
@@ -486,6 +510,16 @@ def _with_doubt(segmentations: list[Segmentation], doubt: str) -> list[Segmentat
     return [
         replace(segmentation, doubt=segmentation.doubt or doubt) for segmentation in segmentations
     ]
+
+
+def _likeliest_first(segmentations: list[Segmentation]) -> list[Segmentation]:
+    """Sort the distinct segmentations by how often their texts end as sentences, highest first."""
+    # Rounding makes near ties keep their order.
+    return sorted(
+        _distinct(segmentations),
+        key=lambda segmentation: round(segmentation.share_ending_as_sentences, 1),
+        reverse=True,
+    )
 
 
 def _is_unlikely(segmentation: Segmentation) -> bool:

@@ -47,9 +47,10 @@ class WordTable:
         all_rows = cls(
             {**cells, word_column: words}, word_column, rows=np.arange(len(words)), factorized={}
         )
-        error_key = ""  # a blank cell has this key too, but the blanks were replaced above
-        unwanted_keys = (error_key, R_MISSING)  # R writes "NA" for a missing value
-        return all_rows._without(word_column, lambda key: key in unwanted_keys)
+        # A spreadsheet error, such as #N/A, is normalized to "". Blank words were replaced above.
+        sheet_error = ""
+        missing_words = (sheet_error, R_MISSING)  # R writes "NA" for a missing value
+        return all_rows._without(word_column, lambda word: word in missing_words)
 
     def having(self, columns: Iterable[str]) -> "WordTable":
         """Keep the rows that have a value in each of these columns."""
@@ -78,17 +79,17 @@ class WordTable:
 
     def words_by_group(self, columns: Sequence[str]) -> dict[GroupKey, list[str]]:
         """Return each group's words, in the file's order."""
-        return self._grouped(columns, self._keys(self.word_column))
+        return self._grouped(columns, self._normalized_cells(self.word_column))
 
     def positions(self, columns: Sequence[str], position_column: str) -> dict[GroupKey, set[float]]:
         """Return each group's set of numbers in `position_column`, if it has any."""
         table = self._distinct([*columns, position_column])
-        position_by_row = positions_of(table._keys(position_column))
+        position_by_row = positions_of(table._normalized_cells(position_column))
         groups = {}
-        for key, positions in table._grouped(columns, position_by_row).items():
+        for group_key, positions in table._grouped(columns, position_by_row).items():
             numbers = {number for number in positions if number is not None}
             if numbers:
-                groups[key] = numbers
+                groups[group_key] = numbers
         return groups
 
     def texts(self, item_columns: Sequence[str], position_column: str | None) -> list[Words]:
@@ -104,11 +105,10 @@ class WordTable:
     ) -> list[list[str]]:
         """Return each item's words sorted by position, taking the first row at each position."""
         table = self._distinct([*item_columns, position_column])
-        # A position that is no number sorts as 0.
-        positions = [number or 0 for number in positions_of(table._keys(position_column))]
-        groups = table._grouped(
-            item_columns, zip(positions, table._keys(self.word_column), strict=True)
-        )
+        numbers = positions_of(table._normalized_cells(position_column))
+        positions = [number or 0 for number in numbers]  # a position that is no number sorts as 0
+        words = table._normalized_cells(self.word_column)
+        groups = table._grouped(item_columns, zip(positions, words, strict=True))
         return [[word for _, word in sorted(numbered)] for numbered in groups.values()]
 
     def _without(self, name: str, is_unwanted: Callable[[str], bool]) -> "WordTable":
@@ -136,8 +136,8 @@ class WordTable:
         codes, keys = self._factorized[name]
         return Factorized(codes[self._rows], keys)
 
-    def _keys(self, name: str) -> list[str]:
-        """Return each row's key in a column."""
+    def _normalized_cells(self, name: str) -> list[str]:
+        """Return a column's normalized cell for each included row."""
         codes, keys = self._column(name)
         return keys[codes].tolist()
 
@@ -155,7 +155,7 @@ class WordTable:
     ) -> dict[GroupKey, list[Value]]:
         """Group `values`, which has one value for each row, by the rows' keys in these columns."""
         groups = defaultdict(list)
-        keys_by_column = [self._keys(name) for name in columns]
+        keys_by_column = [self._normalized_cells(name) for name in columns]
         for *key, value in zip(*keys_by_column, values, strict=True):  # row by row
             groups[tuple(key)].append(value)
         return groups
