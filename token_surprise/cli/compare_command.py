@@ -61,9 +61,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     units = tuple(Divergence.COLUMNS.keys())  # such as "token"
     shared_flags.add_output_flags(parser, units=units, formats=("ansi", *FORMATS, OWN_TABLE))
     shared_flags.add_ranking_flags(parser, worst_help_ending="that changed most")
-    parser.add_argument("--context", action="append", help="Read first. Give it twice to compare.")
     parser.add_argument(
-        "--system-prompt", action="append", help="For conversations, in place of their own."
+        "--context",
+        action="append",
+        help="Text that the model reads before the scored text. "
+        "Give it twice to compare two contexts.",
+    )
+    parser.add_argument(
+        "--system-prompt",
+        action="append",
+        help="Replace each conversation's system prompt. Give it twice to compare two.",
     )
     parser.add_argument(
         "--question",
