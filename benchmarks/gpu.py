@@ -27,7 +27,7 @@ from inference.backends.local.load_plan import LoadPlan
 from inference.backends.local.loading import start_backend
 from inference.backends.local.reference import Reference
 from inference.hub.source import Source
-from inference.hub.weight_formats import DTYPE_ARGUMENT, WeightFormat, building_in
+from inference.hub.weight_formats import DTYPE_ARGUMENT, WeightFormat, creating_matrices_in
 from inference.model import Model
 from inference.settings import LoadOptions
 from inference.text.tokenizer import Tokenizer
@@ -60,7 +60,7 @@ def build_module(shape: str, device: torch.device, held: WeightFormat) -> Any:
     )
     dtype = {DTYPE_ARGUMENT: held.dtype}
     torch.manual_seed(0)
-    with device, building_in(held):
+    with device, creating_matrices_in(held):
         return transformers.AutoModelForCausalLM.from_config(config, **dtype).eval()
 
 

@@ -15,8 +15,8 @@ from inference.analyses.divergence import Divergence
 from inference.analyses.suites import SuiteResult
 from inference.results.captions import (
     comparison_captions,
-    context_of,
-    method_of,
+    context_caption,
+    method_captions,
     place_of,
     settings_in_words,
 )
@@ -87,18 +87,18 @@ def totals(scores: Scores) -> dict[str, Any]:
 
 def _captions(scores: Scores) -> list[str]:
     """Return phrases that say how a text was scored: its context, the model and the settings."""
-    context_caption = context_of(scores)
-    method_captions = method_of(scores)
-    if not context_caption:
-        return method_captions
-    return [context_caption, *method_captions]
+    context = context_caption(scores)
+    method = method_captions(scores)
+    return [context, *method] if context else method
 
 
 def _figures(scores: Scores) -> str:
     """Return a text's charts for each unit, as JSON."""
     figures = {}
     for unit in ("token", "word"):
-        figures[unit] = {name: draw(scores, unit) for name, draw in text_plots.OF_SCORES.items()}
+        figures[unit] = {
+            name: draw(scores, unit) for name, draw in text_plots.SCORE_PLOT_BY_KIND.items()
+        }
     return to_json(figures)
 
 

@@ -101,7 +101,7 @@ def _skips_throttle(latest: Progress[Part], reported: Progress[Part] | None) -> 
     return no_work_shown_yet and latest != reported
 
 
-def from_parts(parts: Iterable[Part], total: int = UNKNOWN_TOTAL) -> Analysis[Part, None]:
+def as_analysis(parts: Iterable[Part], total: int = UNKNOWN_TOTAL) -> Analysis[Part, None]:
     """Wrap an iterable as an analysis that has one step for each item, and no result."""
     yield Progress(0, total)
     for done, part in enumerate(parts, 1):

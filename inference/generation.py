@@ -175,7 +175,7 @@ def continue_text(
     """
     prepared = PreparedText(job, text, context, options)
     ids = prepared.ids_before(len(prepared.ids))
-    prompt = prepared.truncate_for(sampling.max_new_tokens, ids)
+    prompt = prepared.leave_room_for(sampling.max_new_tokens, ids)
     token_bytes = job.tokenizer.vocabulary.bytes
     with closing(Generation(job, prompt, sampling)) as tokens:
         yield Progress(done=0, total=UNKNOWN_TOTAL)

@@ -23,7 +23,7 @@ export function mount(widget) {
   const part = partsOf(element);
   const box = part("message");
   const legend = part("legend"); // found before the welcome draws a legend of its own
-  drawLegend(legend, props.scale_of_reply);
+  drawLegend(legend, props.probability_colour_scale);
 
   // The tab's parts reach the open conversation, and one another, through this object.
   const chat = { conversation: newConversation(), switchTo, redraw, drawControls };

@@ -82,13 +82,12 @@ def _build_chat_widget(limits: Limits) -> gr.HTML:
     return widgets.widget(
         "chat/chat.js",
         openers=OPENERS,
-        steered=PREFILLED_REPLY_EXAMPLE,
+        prefill_example=PREFILLED_REPLY_EXAMPLE,
         settings=setting_names,
         system_prompt=SYSTEM_PROMPTS["Helpful"],
         defaults=defaults_of(Sampling, SAMPLING_LABELS, limits),
-        # Colour scales: surprisal for the stored example, and probability for a reply's tokens.
-        scale_of_surprisal=asdict(SURPRISAL),
-        scale_of_reply=assets.reply_scale(),
+        surprisal_colour_scale=asdict(SURPRISAL),
+        probability_colour_scale=assets.reply_scale(),
         example=stored_example.read(),
         server_functions=[render_markdown],
     )

@@ -82,7 +82,7 @@ export function createTranscript(root, props, actions) {
   function createBody(turn, looksInside, inspect) {
     const createText = () => {
       const node = make("div.heatmap", [], HEATMAP);
-      const shade = (span) => shadeOf(span.probability, props.scale_of_reply);
+      const shade = (span) => shadeOf(span.probability, props.probability_colour_scale);
       const heatmap = createHeatmap(node, shade, (span) => inspect(span, heatmap), group);
       return { node, heatmap };
     };

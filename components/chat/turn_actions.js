@@ -73,7 +73,7 @@ export function createTurnActions(part, props, chat) {
     },
     /** Send the example that forces its reply's first words, with Look inside on. */
     steeredExample() {
-      const [question, first_words] = props.steered;
+      const [question, first_words] = props.prefill_example;
       part("look-inside").checked = true;
       perform(newAction({ parent: null, question, first_words }));
     },

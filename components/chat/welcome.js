@@ -10,7 +10,7 @@ import { createSpanMaker, unpackTokens } from "../heatmap/tokens.js";
 const IDEA = "A model guesses each next word. The worse its guess, the redder the word.";
 const INVITATION = "Now talk to it. Switch on “Look inside” to see the guesses behind its replies.";
 
-export function drawWelcome({ example, scale_of_surprisal: scale, openers }, actions) {
+export function drawWelcome({ example, surprisal_colour_scale: scale, openers }, actions) {
   const text = make("div.heatmap", [], { tabIndex: 0, role: "group", ariaLabel: "Example; arrow keys move in it" });
   const verdict = make("p.verdict");
   const legend = make("div.legend");

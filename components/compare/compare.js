@@ -192,7 +192,7 @@ export function mount(widget) {
     const named = [fields.model, fields.model_b ?? fields.model];
     const models = named.map((name) => (props.models.includes(name) ? name : chosenModel()));
     const reply = opened && { ...opened, model: fields.model, text: opened.ids.length ? text : null };
-    const waits = !(props.live && hasModels);
+    const waits = !(props.scores_links_at_once && hasModels);
     comparison.wanted = colouring;
     replace({ text, question, contexts: [context, context_b], models, joiner, reply, waits });
     linked = /^\d+$/.test(token) ? { text, token } : null;

@@ -73,7 +73,7 @@ def _build_widget(pool: ModelPool) -> gr.HTML:
         pairs={kind: pair for kind, pair in model_pairs.items() if len(pair) == 2},
         examples=COMPARISONS,
         joiner_help=JOINER.metadata["help"],
-        live=scores_links_at_once,
+        scores_links_at_once=scores_links_at_once,
         scales=assets.comparison_scales(),
     )
 

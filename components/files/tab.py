@@ -25,7 +25,7 @@ from inference.analyses.choices import PromptOptions, choose_in_rows
 from inference.analyses.exported import are_results, read_results
 from inference.analyses.pairs import score_pairs
 from inference.analyses.suites import judge
-from inference.analysis import Analysis, from_parts
+from inference.analysis import Analysis, as_analysis
 from inference.errors import InputError
 from inference.files.ambiguity import AmbiguousFile, Candidate
 from inference.files.formats.size_limits import check_line_lengths, check_sizes
@@ -116,7 +116,7 @@ def build(service: Service) -> Runs:
         # `task` is the kind of run that the script asks for. Without it, the files decide.
         if not payload["task"] and are_results(files):
             exported_results = (result for file in files for result in read_results(file, limits))
-            return (yield from listing.views([from_parts(exported_results)]))
+            return (yield from listing.views([as_analysis(exported_results)]))
         check_line_lengths(files, limits)
         kind = payload["task"] or _detect_kind(files, file_settings, limits)
         inputs_by_context = _open_files(files, kind, file_settings, payload["context"], limits)

@@ -93,7 +93,7 @@ def entropy(scores: Scores, unit: str) -> Figure:
     )
 
 
-OF_SCORES = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
+SCORE_PLOT_BY_KIND = {"surprisal": surprisal, "ranks": ranks, "entropy": entropy}
 
 
 def difference(result: Compared, kind: str, unit: str = "token") -> Figure:

@@ -104,8 +104,8 @@ def _build_hidden_widget(service: Service, name: str, work: Work) -> Runs:
 def _build_why_this_token_dialog() -> None:
     """Build the dialog that shows the answers to "Why this token?"."""
     colour_scale = assets.comparison_scales()["change"]
-    # `most` is how many sentences can be ablated, at one forward pass each.
-    widgets.widget("questions/why.js", most=MAX_PASSES, change=colour_scale)
+    # Each sentence that is ablated takes one forward pass.
+    widgets.widget("questions/why.js", max_sentences=MAX_PASSES, change=colour_scale)
 
 
 def build(service: Service) -> list[Runs]:

@@ -110,7 +110,7 @@ export function mount({ element, props }) {
     start(null);
   });
   part("about").textContent =
-    `Each earlier sentence is left out in turn, up to ${props.most} of them. Its number says how many bits more surprising the token then is.`;
+    `Each earlier sentence is left out in turn, up to ${props.max_sentences} of them. Its number says how many bits more surprising the token then is.`;
   part("stop").onclick = () => stop();
   part("close").onclick = () => part("why").close();
   part("why").onclose = () => stop();

@@ -16,7 +16,7 @@ from inference.analysis import Analysis, parts_of
 from inference.errors import InputError
 from inference.records import Origin, Record
 from inference.results.measures import difference
-from inference.results.replies import replies_alone
+from inference.results.replies import scores_of_replies
 from inference.results.result import SETTING_COLUMNS, Result, Row, settings_cells
 from inference.results.scores import Scores
 
@@ -149,7 +149,7 @@ def compare(a: Scores, b: Scores) -> Comparison:
     if a.error or b.error:
         return Comparison(text=a.text, bits_a=None, bits_b=None, spans=(), a=a, b=b)
     if a.text != b.text:  # two chat templates may render the same conversation differently
-        a, b = replies_alone(a), replies_alone(b)
+        a, b = scores_of_replies(a), scores_of_replies(b)
     if a.text != b.text:
         raise InputError("These scores are of different texts; score the same text twice.")
     shared_ends = {token.end for token in a.tokens} & {token.end for token in b.tokens}

@@ -17,7 +17,7 @@ from inference.errors import InputError
 from inference.files.cell_values import normalized_cell, number_in
 from inference.files.layout import column_names
 from inference.records import Origin, Record, names_of
-from inference.results.captions import method_of
+from inference.results.captions import method_captions
 from inference.results.labels import ModelIdentity, labels_of
 from inference.results.result import Result, Row
 from inference.results.scores import Scores
@@ -103,7 +103,9 @@ class MeanTally:
         measures_by_text = self._measures[condition].setdefault(item, {})
         measures_by_text[text_key] = {name: measures.get(name) for name in names}
         self._row_counts[condition] += rows
-        self._method_captions.setdefault(condition.model_identity, " · ".join(method_of(scores)))
+        self._method_captions.setdefault(
+            condition.model_identity, " · ".join(method_captions(scores))
+        )
         # A target is a part of a longer text. Its default measure is a total, not a mean per token.
         self._has_targets |= scores.is_target
 

@@ -90,7 +90,7 @@ def continuations(text: PreparedText, forks: Sequence[tuple[int, int]]) -> list[
 def _fork_prompt(text: PreparedText, index: int, guess_id: int) -> tuple[int, ...]:
     """Return the ids before `index` and then the guess, leaving room for `NEW_TOKENS` more."""
     ids = [*text.ids_before(index), guess_id]
-    return tuple(text.truncate_for(new_tokens=NEW_TOKENS, ids=ids))
+    return tuple(text.leave_room_for(new_tokens=NEW_TOKENS, ids=ids))
 
 
 def _submit_greedy(job: Job, prompt: tuple[int, ...]) -> Stream | None:

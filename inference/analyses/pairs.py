@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inference.analyses.statistics import Groups, share
-from inference.analysis import Analysis, from_parts, parts_of
+from inference.analysis import Analysis, as_analysis, parts_of
 from inference.files.entry import Entry
 from inference.job import Job
 from inference.records import Record
@@ -37,7 +37,7 @@ def score_pairs(
     """Score `count` pairs. The entries alternate between a row's good sentence and its bad one."""
     # Unwrap the analysis into a plain iterator of scores, and wrap the pairs as an analysis again.
     sentence_scores = parts_of(score_entries(job, entries, 2 * count, options))
-    return from_parts(_pair_up(sentence_scores), total=count)
+    return as_analysis(_pair_up(sentence_scores), total=count)
 
 
 def _pair_up(sentences: Iterator[Scores]) -> Iterator[Pair]:

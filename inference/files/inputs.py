@@ -50,7 +50,7 @@ class Inputs:
     has_rows: bool = False
     has_plain_text: bool = False
     has_conversations: bool = False
-    has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
+    rows_have_own_context: bool = False  # from earlier rows, or from their own cells
     has_prompts: bool = False
     has_answers: bool = False  # a column names each row's right choice
     has_groups: bool = False
@@ -217,7 +217,7 @@ def _concatenate(parts: Sequence[Inputs]) -> Inputs:
         has_rows=any(part.has_rows for part in parts),
         has_plain_text=any(part.has_plain_text for part in parts),
         has_conversations=any(part.has_conversations for part in parts),
-        has_continuations=any(part.has_continuations for part in parts),
+        rows_have_own_context=any(part.rows_have_own_context for part in parts),
         has_prompts=any(part.has_prompts for part in parts),
         has_answers=any(part.has_answers for part in parts),
         has_groups=any(part.has_groups for part in parts),
@@ -280,7 +280,7 @@ def _table_inputs(plan: FilePlan) -> Inputs:
         has_rows=first_entry.origin.row_number is not None,  # a text that is read whole has none
         has_plain_text=table.is_plain_text,
         has_conversations=bool(spec.chat),
-        has_continuations=has_parts or has_context,
+        rows_have_own_context=has_parts or has_context,
         has_prompts=bool(spec.chat or has_context),
         has_answers=bool(spec.choices and spec.choices.answer),
         has_groups=bool(spec.group or spec.has_versions),

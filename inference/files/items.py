@@ -196,7 +196,9 @@ class Items:
         The group column is skipped, because rows of different groups already differ in content id.
         """
         group_column = self._reader.spec.group
-        return next((column for column in self._joined.items if column != group_column), None)
+        return next(
+            (column for column in self._joined.item_columns if column != group_column), None
+        )
 
     def _occurrence_ids(self) -> Iterator[int]:
         """Give each row the id of its word's occurrence: that word, at that place in that text.
@@ -249,9 +251,9 @@ class Items:
 
         The name is None if the first item column has no value.
         """
-        if not self._joined.items:  # the whole table is one text
+        if not self._joined.item_columns:  # the whole table is one text
             return list(repeat("", len(self._rows.row_numbers)))
-        column_keys = [self._normalized_by_column[name] for name in self._joined.items]
+        column_keys = [self._normalized_by_column[name] for name in self._joined.item_columns]
         row_keys = list(zip(*column_keys, strict=True))
         names = {
             keys: None if self._is_missing(keys[0]) else " / ".join(keys) for keys in set(row_keys)

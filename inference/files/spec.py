@@ -18,7 +18,7 @@ from inference.files.templates import fields_of
 class Joined:
     """How rows of words or regions make up texts."""
 
-    items: tuple[str, ...]  # rows that agree in these columns are one text
+    item_columns: tuple[str, ...]  # rows that agree in these columns are one text
     position: str | None = None  # the column that orders the words; else the file's order does
     gaps: str | None = None  # "absent" or "trimmed"
     attach_punctuation: bool | None = None
@@ -28,7 +28,7 @@ class Joined:
     def columns(self) -> list[str]:
         """The columns that name each row's item, then the column that orders the words, if any."""
         position_columns = [self.position] if self.position else []
-        return [*self.items, *position_columns]
+        return [*self.item_columns, *position_columns]
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class FileSpec:
             return {"each_alone": is_each_text_alone, "item_column": item_columns}
         return {
             "each_alone": False,
-            "item_column": list(self.joined.items),
+            "item_column": list(self.joined.item_columns),
             "position_column": self.joined.position or "",
             "gaps": self.joined.gaps,
             "attach_punctuation": self.joined.attach_punctuation,
@@ -178,7 +178,7 @@ class FileSpec:
             rows = "pairs" if self.is_pair else "rows"
             clauses.append(f"the {rows} are grouped by {self.group!r}")
         if self.joined:
-            items, position = self.joined.items, self.joined.position
+            items, position = self.joined.item_columns, self.joined.position
             rows = f"rows with the same {quoted_names(items)}" if items else "the rows"
             order = f"the order of {position!r}" if position else "the file's order"
             clauses.append(f"{rows} are joined in {order}")

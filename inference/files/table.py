@@ -19,7 +19,7 @@ MAX_LISTED_COLUMNS = 20  # in a message
 Cells = dict[str, Sequence[object]]  # by column
 
 
-class SplitText(NamedTuple):
+class CommaSplit(NamedTuple):
     """Two columns whose cells look like one text that was split at its own comma."""
 
     cut_column: str  # holds the text up to the comma
@@ -31,7 +31,7 @@ class Row(NamedTuple):
     cells: dict[str, Any]
     error: str | None = None
     note: str | None = None
-    comma_split: SplitText | None = None  # where an unquoted comma seems to have cut a cell in two
+    comma_split: CommaSplit | None = None  # where an unquoted comma seems to have cut a cell in two
 
 
 class InMemoryRows(NamedTuple):

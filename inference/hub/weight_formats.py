@@ -57,7 +57,7 @@ def format_of(weights: Iterable[torch.Tensor]) -> WeightFormat:
     return FLOAT32_FORMAT
 
 
-def building_in(weight_format: WeightFormat) -> AbstractContextManager[Any]:
+def creating_matrices_in(weight_format: WeightFormat) -> AbstractContextManager[Any]:
     """Return a context in which each new module's matrices get the format's `matrix_dtype`.
 
     transformers loads each weight in the dtype of the empty one that it replaces. Loading the whole

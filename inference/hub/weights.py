@@ -24,7 +24,7 @@ from inference.hub.weight_formats import (
     DTYPE_ARGUMENT,
     FLOAT32_FORMAT,
     WeightFormat,
-    building_in,
+    creating_matrices_in,
     format_of,
 )
 from inference.settings import LoadOptions, is_zero_gpu
@@ -83,7 +83,7 @@ def _from_pretrained(
         load = partial(type(empty).from_pretrained, None, state_dict=state)
     else:
         load = partial(source.loader.from_pretrained, source.name, **source.arguments)
-    with building_in(weight_format):  # gives the new matrices the format's `matrix_dtype`
+    with creating_matrices_in(weight_format):  # gives the new matrices the format's `matrix_dtype`
         module, report = load(**arguments)
     return module, report["missing_keys"]
 

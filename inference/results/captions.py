@@ -1,7 +1,7 @@
 """Captions that say how a result was made. The page and every export show them."""
 
 from inference.records import Origin
-from inference.results.replies import replies_alone
+from inference.results.replies import scores_of_replies
 from inference.results.result import ScoreSettings, TextResult
 from inference.results.scores import Scores
 from inference.text.common_prefix import common_prefix_length
@@ -16,7 +16,7 @@ def place_of(origin: Origin) -> str:
     return ", ".join(filter(None, [origin.file, row]))
 
 
-def context_of(scores: TextResult, compared_with: TextResult | None = None) -> str | None:
+def context_caption(scores: TextResult, compared_with: TextResult | None = None) -> str | None:
     """Describe in one line the context that was read before the text.
 
     A long context is cut to an excerpt. That shows the place where it first differs from the
@@ -60,7 +60,7 @@ def _quote(text: str, compared_with: str | None = None) -> str:
     return f"“{before}{excerpt}{after}” ({len(text):,} characters)"
 
 
-def method_of(scores: TextResult) -> list[str]:
+def method_captions(scores: TextResult) -> list[str]:
     """List the phrases that say how a result was made: the model, the settings and any caveat."""
     phrases = []
     if scores.run_state in RUN_ENDINGS:
@@ -109,10 +109,10 @@ def comparison_captions(a: Scores, b: Scores) -> list[str]:
     def line(side: str, scores: Scores, other_scores: Scores) -> str:
         heading = f"{side}: {scores.model}"
         # Of a long context, quote the part at which it first differs from the other side's.
-        if context := context_of(scores, compared_with=other_scores):
+        if context := context_caption(scores, compared_with=other_scores):
             heading += f", {context}"
         # The heading already names the model.
-        method = [phrase for phrase in method_of(scores) if phrase != scores.model]
+        method = [phrase for phrase in method_captions(scores) if phrase != scores.model]
         return " · ".join([heading, *method])
 
     return [line("A", a, b), line("B", b, a)]
@@ -120,7 +120,7 @@ def comparison_captions(a: Scores, b: Scores) -> list[str]:
 
 def title_of(scores: Scores) -> str:
     """Return a row's title in a list: its text, or the scored turns of a conversation."""
-    return replies_alone(scores).text
+    return scores_of_replies(scores).text
 
 
 def prompt_of(scores: Scores) -> str:

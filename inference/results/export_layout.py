@@ -20,7 +20,7 @@ class ExportLayout:
     is_from_table: bool = False  # whether any result is of a file's row
     carried: Sequence[str] = ()  # the input's columns that the model did not read
     input_columns: Sequence[str] = ()  # all of the input's columns, in its order
-    has_continuations: bool = False  # rows that go on from earlier ones, or from their own context
+    rows_have_own_context: bool = False  # from earlier rows, or from their own cells
     delimiters: Sequence[str] = ()  # one for each file
     has_several_models: bool = False
     has_versions: bool = False  # whether a row has several versions of its text
@@ -37,7 +37,7 @@ class ExportLayout:
         carried_columns: dict[str, object] = {}  # the model did not read them; exports copy them
         input_columns: dict[str, object] = {}  # all of the input's columns, read or not
         delimiter_by_file = {}
-        is_from_table = has_continuations = has_versions = has_ifd = False
+        is_from_table = rows_have_own_context = has_versions = has_ifd = False
         for result in results:
             kinds.add(type(result))
             origin = result.origin
@@ -51,13 +51,13 @@ class ExportLayout:
                 models.add(ModelIdentity.of(result))
                 hosted_flags.update(scored.settings.is_hosted for scored in result.text_results)
                 input_columns |= input_cells(result.text_results[0])
-                has_continuations |= _is_continuation(result.text_results[0])
+                rows_have_own_context |= _has_own_context(result.text_results[0])
         return cls(
             kinds=kinds,
             is_from_table=is_from_table,
             carried=list(carried_columns),
             input_columns=list(input_columns),
-            has_continuations=has_continuations,
+            rows_have_own_context=rows_have_own_context,
             delimiters=list(delimiter_by_file.values()),
             has_several_models=len(models) > 1,
             has_versions=has_versions,
@@ -73,7 +73,7 @@ class ExportLayout:
             is_from_table=inputs.has_rows,
             carried=inputs.carried,
             input_columns=inputs.columns,
-            has_continuations=inputs.has_continuations,
+            rows_have_own_context=inputs.rows_have_own_context,
             delimiters=inputs.delimiters,
             has_versions=inputs.has_versions,
         )
@@ -101,7 +101,7 @@ class ExportLayout:
         return all(issubclass(result_class, kind) for result_class in self.kinds)
 
 
-def _is_continuation(result: TextResult) -> bool:
+def _has_own_context(result: TextResult) -> bool:
     """Tell whether a row was read after earlier rows, or after a context from its own cells."""
     is_region_of_item = result.item is not None  # it is read after the item's earlier regions
     if is_region_of_item:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inference.errors import InputError
-from inference.results.captions import context_of, method_of
+from inference.results.captions import context_caption, method_captions
 from inference.results.export_layout import ExportLayout, input_cells
 from inference.results.labels import ModelIdentity, labels_of
 from inference.results.result import Result, Row, prefix_clashing
@@ -215,7 +215,7 @@ def _default_measures(layout: ExportLayout, unit: str) -> list[str]:
     result_class = layout.kind
     # A first token's entropy and rank are worth a column only if each row has its own context.
     # When each row is a word, its own context is the words before it.
-    rows_have_own_context = unit == "word" or layout.has_continuations
+    rows_have_own_context = unit == "word" or layout.rows_have_own_context
     names = list(result_class.usual_measures(rows_have_own_context))
     if layout.has_ifd and "ifd" in result_class.MEASURES[unit]:
         names.append("ifd")  # instruction-following difficulty
@@ -231,6 +231,6 @@ def _method_cell(result: Result) -> str:
     """Describe the context, model and settings. Two texts that differ in them get "A against B"."""
     methods = []
     for scored in result.text_results:
-        phrases = filter(None, [context_of(scored), *method_of(scored)])
+        phrases = filter(None, [context_caption(scored), *method_captions(scored)])
         methods.append(" · ".join(phrases))
     return " against ".join(dict.fromkeys(methods))

@@ -20,7 +20,7 @@ def is_conversation(scores: Scores) -> bool:
     return has_gaps and not scores.settings.is_hosted
 
 
-def replies_alone(scores: Scores) -> Scores:
+def scores_of_replies(scores: Scores) -> Scores:
     """Return a conversation's scores for its replies only, without the template's text.
 
     Each reply runs from its first word to its last, and a line break joins the replies. The

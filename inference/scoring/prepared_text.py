@@ -233,7 +233,7 @@ class PreparedText:
             raise InputError("There is nothing to go on from; give a text, or `start_token=True`.")
         return self._keep_last(all_ids, self.settings.window - 1)  # room for the next token
 
-    def truncate_for(self, new_tokens: int, ids: list[int]) -> list[int]:
+    def leave_room_for(self, new_tokens: int, ids: list[int]) -> list[int]:
         """Drop the oldest ids, so that `new_tokens` more fit in the model's context.
 
         The start token stays. The room that is made is at most half of the model's context.

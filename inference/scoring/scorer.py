@@ -15,7 +15,7 @@ from inference.analysis import Analysis, Progress, finish
 from inference.backends.protocol import Extra, Request, TokenStats
 from inference.job import Job
 from inference.records import Context
-from inference.results.replies import replies_alone
+from inference.results.replies import scores_of_replies
 from inference.results.scores import Scores
 from inference.results.tokens import Summary, Token, Word
 from inference.scoring.completions import with_completions
@@ -64,7 +64,7 @@ def _score_with_ifd(
     scores = yield from scorer.run()
     if not scores.turns and not scores.context:
         return replace(scores, notes=(*scores.notes, "It has no prompt, and so no ifd."))
-    prompted = replies_alone(scores)  # the answer's part of the scores
+    prompted = scores_of_replies(scores)
     if not prompted.text:  # the replies are empty
         return scores
     unprompted = finish(TextScorer(job, prompted.text, "", replace(options, alternatives=0)).run())

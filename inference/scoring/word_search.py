@@ -78,7 +78,7 @@ class _Search:
         self._token_masks = word_shapes.word_tokens_of(self._vocabulary)
         self._leading_space = space_before_any_word(text, token_index)  # " " or ""
         ids_before = text.ids_before(token_index)
-        self._context_ids = text.truncate_for(new_tokens=MAX_WORD_TOKENS, ids=ids_before)
+        self._context_ids = text.leave_room_for(new_tokens=MAX_WORD_TOKENS, ids=ids_before)
         self._frontier = [Prefix(cost=0.0, ids=())]  # a heap, which starts with the empty prefix
         self._words: list[NextWord] = []  # the likeliest so far, in order
         self._best_pruned = -math.inf  # the log-probability of the likeliest prefix left out
@@ -102,7 +102,7 @@ class _Search:
 
     def _input_for(self, prefix: Prefix) -> list[int]:
         """Return the context and the prefix, cut to fit if the prefix outgrew the room left."""
-        return self._text.truncate_for(new_tokens=0, ids=[*self._context_ids, *prefix.ids])
+        return self._text.leave_room_for(new_tokens=0, ids=[*self._context_ids, *prefix.ids])
 
     @property
     def _logprob_to_beat(self) -> float:

@@ -9,7 +9,7 @@ from inference.backends.local.transformers_generate import EngineAsModule
 from tests.marks import CAN_RUN_TUNED
 from token_surprise import InputError
 from token_surprise.hosting.endpoint import EndpointHandler
-from token_surprise.hosting.endpoint.pipeline import SEARCH_PARAMETERS
+from token_surprise.hosting.endpoint.pipeline import GENERATE_ONLY_PARAMETERS
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_a_search_loads_no_second_model(tuned, handlers, parameters, monkeypatch
 def test_an_odd_value_is_the_callers_fault(handlers, engine):
     with pytest.raises(InputError, match="could not generate with these parameters"):
         ask(handlers[engine], typical_p=-1, do_sample=True)
-    for name in SEARCH_PARAMETERS:
+    for name in GENERATE_ONLY_PARAMETERS:
         for value in (-1, 0, 10**6, "a", [[2**63]]):
             with suppress(InputError):
                 ask(handlers[engine], max_new_tokens=1, **{name: value})

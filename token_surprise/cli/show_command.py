@@ -10,7 +10,7 @@ from inference.analyses.overview import Overview
 from inference.analyses.suites import SuiteResult
 from inference.errors import InputError
 from inference.limits import NO_LIMITS
-from inference.results.captions import method_of, place_of
+from inference.results.captions import method_captions, place_of
 from inference.results.export_layout import ExportLayout
 from token_surprise.cli import formatting, shared_flags
 from token_surprise.cli.input_texts import input_files
@@ -57,7 +57,7 @@ def _report_faults_and_notes(results: Sequence[Stored]) -> None:
 def _report_methods(results: Sequence[Stored]) -> None:
     """Report each distinct model and settings that the results were made with."""
     text_results = (scored for result in results for scored in result.text_results)
-    for method in dict.fromkeys(" · ".join(method_of(scored)) for scored in text_results):
+    for method in dict.fromkeys(" · ".join(method_captions(scored)) for scored in text_results):
         report(method)
 
 

@@ -9,8 +9,8 @@ from inference.analyses.choices import RowChoices
 from inference.analyses.comparison import Comparison
 from inference.analyses.divergence import Divergence
 from inference.analyses.worst import measure_of
-from inference.results.captions import comparison_captions, context_of, place_of, prompt_of
-from inference.results.replies import replies_alone
+from inference.results.captions import comparison_captions, context_caption, place_of, prompt_of
+from inference.results.replies import scores_of_replies
 from inference.results.result import TextResult
 from inference.results.scores import Pair, Scored, Scores, word_surprisal
 from inference.results.tokens import Token
@@ -110,7 +110,9 @@ def _render_row(scores: Scores, painter: _Painter) -> str:
     A conversation gets its bits per token instead, and only its scored tokens.
     """
     place = visible(place_of(scores))
-    has_text_outside_replies = replies_alone(scores).text != scores.text  # only in a conversation
+    has_text_outside_replies = (
+        scores_of_replies(scores).text != scores.text
+    )  # only in a conversation
     if has_text_outside_replies:
         bits = f"{scores.bits_per_token:.3f} bits a token"
         replies = painter.one_line(_scored_tokens(scores))
@@ -272,7 +274,7 @@ def _figures_line(scores: Scores, compared_with: Scores | None = None) -> str:
         figures += [f"{summary.bits:,.3f} bits", f"{name} {summary.perplexity:,.3f}"]
     if summary.bits_per_byte is not None:
         figures.append(f"{summary.bits_per_byte:.3f} bits per byte")
-    if context := context_of(scores, compared_with):
+    if context := context_caption(scores, compared_with):
         figures.append(visible(context))
     return " · ".join(figures)
 

@@ -11,7 +11,7 @@ from inference.analyses.conditions import Conditions
 from inference.analyses.next import Next
 from inference.analyses.suites import SuiteResult
 from inference.records import Record
-from inference.results.captions import context_of, method_of
+from inference.results.captions import context_caption, method_captions
 from inference.results.export_layout import ExportLayout
 from inference.results.result import Result
 from inference.results.scores import Scored, Scores
@@ -73,7 +73,7 @@ def _static_heatmap(scores: Scores) -> str:
     boxes = "".join(_span(f" {label} ", shade, label) for shade, label in enumerate(scale.labels))
     legend = f"{scale.ends[0]} {boxes} {scale.ends[1]} ({scale.unit})"
     total = [] if scores.summary.bits is None else [f"{scores.summary.bits:,.3f} bits in all"]
-    facts = [*total, context_of(scores), *method_of(scores), scores.error, *scores.notes]
+    facts = [*total, context_caption(scores), *method_captions(scores), scores.error, *scores.notes]
     return _card(
         f'<div style="{TEXT_STYLE}">{heatmap}</div>'
         f'<div style="{CAPTION_STYLE}">{legend}</div>'
@@ -86,7 +86,7 @@ def _result_table(result: Result) -> str:
     default_unit = result.checked_unit(None)
     rows = list(result.own_cells(default_unit))
     text_results = result.text_results
-    method_phrases = method_of(text_results[0]) if text_results else []
+    method_phrases = method_captions(text_results[0]) if text_results else []
     return _table(rows) + _card(_caption([*method_phrases, result.fault, *result.all_notes]))
 
 

@@ -56,7 +56,7 @@ def _figure(result: Result, kind: str | None, unit: str, token_index: int) -> Fi
         return kind or kinds[0]
 
     if isinstance(result, Scores):
-        draw_by_kind = texts.OF_SCORES
+        draw_by_kind = texts.SCORE_PLOT_BY_KIND
         draw = draw_by_kind[checked_kind(*draw_by_kind.keys())]
         return draw(result, unit)
     if isinstance(result, Compared):

@@ -11,7 +11,12 @@ from components.assets import shade_colours
 from components.scales import SURPRISAL, TOKENS, Scale
 from inference.analyses.comparison import Compared
 from inference.analyses.next import Next
-from inference.results.captions import comparison_captions, context_of, method_of, place_of
+from inference.results.captions import (
+    comparison_captions,
+    context_caption,
+    method_captions,
+    place_of,
+)
 from inference.results.scores import Scored, Scores
 from token_surprise.exports import bars, text_layout
 from token_surprise.exports.spans import Span, changed_spans, spans_of, visible
@@ -112,7 +117,7 @@ class Picture:
 
     def _remember_method(self, result: Scores | Next) -> None:
         """Keep a result's method for the captions at the end, which list each method once."""
-        caption = " · ".join(method_of(result))
+        caption = " · ".join(method_captions(result))
         if caption not in self._method_captions:
             self._method_captions.append(caption)
 
@@ -260,7 +265,7 @@ def _group_name(scores: Scores) -> str | None:
 
 def _context_captions(result: Scores | Next) -> list[str]:
     """Return a caption such as "Read after the context …", or none if there is no context."""
-    context_phrase = context_of(result)
+    context_phrase = context_caption(result)
     return [f"Read {context_phrase}."] if context_phrase else []
 
 

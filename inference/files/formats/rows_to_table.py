@@ -19,7 +19,7 @@ from inference.files.formats.header import (
     has_row_names,
     sample_of,
 )
-from inference.files.table import Row, SplitText, Table
+from inference.files.table import CommaSplit, Row, Table
 from inference.limits import Limits
 
 # Two cells, with a line feed for the comma between them, as in "Yes\n it is": a word before the
@@ -216,13 +216,13 @@ class _RowMaker:
         elif self._repeated_header_is_error and cells == self._header.cells:
             error = "It repeats the header."
         # An unquoted comma in a sentence may have been taken for the delimiter.
-        split_text = self._find_split_sentence(cells) if line.has_unquoted_commas else None
+        comma_split = self._find_split_sentence(cells) if line.has_unquoted_commas else None
         # The usual case is one cell for each column, which is quick to name.
         if self._skips_no_column and len(cells) == len(self._name_list) and not line.merged:
             by_name = dict(zip(self._name_list, cells, strict=False))
         else:
             by_name = self._irregular_cells(line)
-        return Row(line.number, by_name, error, line.note, split_text)
+        return Row(line.number, by_name, error, line.note, comma_split)
 
     def _irregular_cells(self, line: Line) -> dict[str, str]:
         """Return a line's cells by column name, with missing cells as "" and merged ones filled."""
@@ -232,14 +232,14 @@ class _RowMaker:
                 by_index[index] = cell
         return {name: by_index.get(index, "") for index, name in self._names.items()}
 
-    def _find_split_sentence(self, cells: list[str]) -> SplitText | None:
+    def _find_split_sentence(self, cells: list[str]) -> CommaSplit | None:
         """Find two columns between which a sentence was split at its own comma."""
         for index, (cell, following) in enumerate(pairwise(cells)):
             if not following.startswith(" "):
                 continue
             rejoined = f"{cell}\n{following}"  # the pattern takes a line feed in place of the comma
             if INSIDE_A_SENTENCE.match(rejoined):
-                return SplitText(self._names.get(index, ""), self._names.get(index + 1, ""))
+                return CommaSplit(self._names.get(index, ""), self._names.get(index + 1, ""))
         return None
 
 

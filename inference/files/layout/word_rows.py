@@ -47,7 +47,7 @@ def how_rows_join(
     if segmentation is None:
         return None
     return Joined(
-        items=segmentation.item_columns,
+        item_columns=segmentation.item_columns,
         position=segmentation.position_column,
         gaps=options.gaps,
         attach_punctuation=options.attach_punctuation,

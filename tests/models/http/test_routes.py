@@ -21,7 +21,7 @@ from inference.settings import LoadOptions
 from tests.helpers import Passes, text_of, user, wait_until, wait_until_idle
 from tests.marks import CAN_RUN_TUNED
 from token_surprise.hosting.endpoint import EndpointHandler
-from token_surprise.hosting.endpoint.pipeline import SEARCH_PARAMETERS, PipelineOptions
+from token_surprise.hosting.endpoint.pipeline import GENERATE_ONLY_PARAMETERS, PipelineOptions
 from token_surprise.server.api_description import POSTS
 from token_surprise.server.openai import parameters
 from token_surprise.server.score_and_invoke import HandlerParameters
@@ -321,7 +321,7 @@ def test_no_odd_value_in_a_good_request_breaks_a_route(http, path, data):
         fields = [
             *HandlerParameters.model_fields,
             *PipelineOptions.specs(),
-            *SEARCH_PARAMETERS,
+            *GENERATE_ONLY_PARAMETERS,
             "truncate",
         ]
     inner.update(

@@ -21,7 +21,7 @@ from inference.settings import (
 from token_surprise.hosting.endpoint.request import pop_settings, pop_truncate, refuse_unknown
 
 # The generate-only parameters. A request with any of these goes through transformers' `generate`.
-SEARCH_PARAMETERS = (
+GENERATE_ONLY_PARAMETERS = (
     *("num_beams", "num_beam_groups", "diversity_penalty", "length_penalty", "early_stopping"),
     *("no_repeat_ngram_size", "encoder_no_repeat_ngram_size", "encoder_repetition_penalty"),
     *("typical_p", "top_h", "epsilon_cutoff", "eta_cutoff", "penalty_alpha", "guidance_scale"),
@@ -90,7 +90,7 @@ def _pop_generate_only(parameters: dict[str, Any]) -> dict[str, Any]:
     """Remove the parameters that only transformers' `generate` has. Return them by its names."""
     if "stop_sequence" in parameters:
         parameters["stop_strings"] = parameters.pop("stop_sequence")
-    return {name: parameters.pop(name) for name in SEARCH_PARAMETERS if name in parameters}
+    return {name: parameters.pop(name) for name in GENERATE_ONLY_PARAMETERS if name in parameters}
 
 
 def _sampling(sent: dict[str, Any], defaults: dict[str, Any], limits: Limits) -> Sampling:

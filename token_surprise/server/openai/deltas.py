@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from inference.analysis import Analysis, from_parts, parts_of, start_now
+from inference.analysis import Analysis, as_analysis, parts_of, start_now
 from inference.errors import TooLong
 from inference.generation import Generation, prompt_ids, reply_to, with_texts
 from inference.job import Job
@@ -46,7 +46,7 @@ def chat_deltas(job: Job, body: ChatBody) -> Analysis[Delta, None]:
     choices = _ChatChoices(job, body)
     unsubmitted = (choices.start(choice, body) for choice in range(body.n))
     deltas = _round_robin(job, unsubmitted)
-    return from_parts(deltas)
+    return as_analysis(deltas)
 
 
 class _ChatChoices:
@@ -150,7 +150,7 @@ def completion_deltas(job: Job, body: CompletionBody) -> Analysis[Delta, None]:
         for choice in range(len(prompts) * body.n)
     )
     deltas = _round_robin(job, unsubmitted)
-    return from_parts(deltas)
+    return as_analysis(deltas)
 
 
 def _round_robin(job: Job, unsubmitted: Iterator[StartedChoice]) -> Iterator[Delta]:
