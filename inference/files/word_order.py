@@ -6,7 +6,7 @@ the same item, such as one row for each participant, are handled once, as one `W
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from inference.files.cell_values import normalized_cell
@@ -88,6 +88,7 @@ class WordOrder:
         ]
         self._last_positions = set(map(max, item_positions))
         self._lowest_position = min(map(min, item_positions), default=1)
+        self._table_step = _step_of(chain.from_iterable(item_positions))
 
         for item_name, item_rows in rows_by_item.items():
             self._place(str(item_name), item_rows)
@@ -167,7 +168,8 @@ class WordOrder:
             for position in positions
             if position not in readable_words
         ]
-        after_gap = _first_after_gap(positions, self._lowest_position, self._last_positions)
+        step = self._item_step(rows)
+        after_gap = _first_after_gap(positions, step, self._lowest_position, self._last_positions)
         # `gaps="absent"` says that a skipped position is a region that the item never had, so no
         # word is lost. The option applies only if a column gives the positions.
         has_position_column = bool(self._joined.position)
@@ -178,13 +180,18 @@ class WordOrder:
                 self.gap = Gap(item_name, after_gap)
         return min(cutoffs, default=Cutoff(position=float("inf"), why=None))
 
+    def _item_step(self, rows: list[WordRow]) -> int:
+        """Return the step that an item counts in. One position shows none, so use the table's."""
+        positions = _positions(rows)
+        return _step_of(positions) if len(positions) > 1 else self._table_step
+
     def _is_unexplained(self, after_gap: float, rows: list[WordRow]) -> bool:
         """Tell whether the user must be asked about the gap before the position `after_gap`."""
         has_position_column = bool(self._joined.position)
         user_has_answered = bool(self._joined.gaps)
         if not has_position_column or user_has_answered:
             return False
-        missing_position = after_gap - _step_of(_positions(rows))
+        missing_position = after_gap - self._item_step(rows)
         # A row with no item or no position may hold the missing word, which would explain the gap.
         may_be_in_row_without_item = missing_position in self._positions_without_item
         may_be_in_row_without_position = any(row.position is None for row in rows)
@@ -196,22 +203,21 @@ def _positions(rows: Sequence[WordRow]) -> set[float]:
 
 
 def _step_of(positions: Iterable[float]) -> int:
-    """Return 10 if an item's positions count in tens, or else 1."""
+    """Return 10 if the positions count in tens, or else 1."""
     return 10 if all(position % 10 == 0 for position in positions) else 1
 
 
 def _first_after_gap(
-    positions: Sequence[float], lowest: float, last_positions: set[float]
+    positions: Sequence[float], step: int, lowest: float, last_positions: set[float]
 ) -> float | None:
     """Return the first of an item's sorted positions that follows a missing one, or None.
 
-    These are not gaps: counting in tens (10, 20), starting at 100 or more (101, 102), and going on
-    from another item's end. `lowest` is the lowest position of all items, and `last_positions`
+    These are not gaps: counting by `step` (10, 20), starting at 100 or more (101, 102), and going
+    on from another item's end. `lowest` is the lowest position of all items, and `last_positions`
     holds each item's last position.
     """
     if not positions or any(position != int(position) for position in positions):
         return None  # fractions such as 1, 1.5, 2 have no regular step that could be skipped
-    step = _step_of(positions)
     first = positions[0]
     continues_another_item = first - step in last_positions
     if _starts_late(first, step, lowest) and not continues_another_item:

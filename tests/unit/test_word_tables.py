@@ -214,6 +214,14 @@ def test_positions_may_go_on_from_item_to_item():
     assert opened("a.csv", data).preview == ["Owls hunt", "Rain fell"]
 
 
+@pytest.mark.parametrize("step", [1, 10])
+def test_an_item_of_one_word_counts_as_the_rest_of_its_table_does(step):
+    items = ["Owls hunt" + " and hunt" * 8 + " mice", "Yes", "Rain fell"]  # "Yes" is word 20
+    words = [(item, word) for item, text in enumerate(items) for word in text.split()]
+    rows = [[item, n * step, word] for n, (item, word) in enumerate(words, 1)]
+    assert set(sentences([["item", "pos", "word"], *rows])) == set(items)
+
+
 def test_another_participant_fills_a_gap_but_another_condition_does_not():
     rows = readings(["item", "subject", "zone", "word"], ("a", RAIN), ("b", RAIN))
     del rows[2]
