@@ -1,5 +1,7 @@
 """Refuses a body that is too large before it is read, and one too deep before it is parsed."""
 
+from json import detect_encoding
+
 import numpy as np
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -15,6 +17,9 @@ ALL_BUT_BRACKETS_AND_QUOTES = bytes(set(range(256)) - set(b'[]{}"'))
 
 def depth_of(json: bytes) -> int:
     """Return how deeply a JSON text's lists and objects are nested, without parsing it."""
+    encoding = detect_encoding(json)  # as `json.loads` does, which also reads UTF-16 and UTF-32
+    if encoding != "utf-8":
+        json = json.decode(encoding, errors="replace").encode()
     without_escapes = json.replace(b"\\\\", b"").replace(b'\\"', b"")
     signs = np.frombuffer(without_escapes.translate(None, ALL_BUT_BRACKETS_AND_QUOTES), np.uint8)
     is_quote = signs == ord('"')

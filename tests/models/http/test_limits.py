@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import gradio_client
 import httpx
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
@@ -192,12 +192,14 @@ def test_a_large_body_is_refused_unread(address, path):
         ),
     )
 )
+@example(['"', [[]]])
 def test_depth_is_found_without_parsing(value):
     def depth(value):
         inner = list(value.values()) if isinstance(value, dict) else value
         return 1 + max(map(depth, inner), default=0) if isinstance(inner, list) else 0
 
-    assert depth_of(json.dumps(value).encode()) == depth(value)
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"):
+        assert depth_of(json.dumps(value, ensure_ascii=False).encode(encoding)) == depth(value)
 
 
 def test_the_queue_and_each_visitors_share_of_it(address, serve, tiny, monkeypatch, visit):
