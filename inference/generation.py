@@ -19,7 +19,7 @@ from inference.scoring.prepared_text import PreparedText
 from inference.scoring.scorable import OpenText
 from inference.scoring.token_records import Kind, make_tokens
 from inference.settings import Sampling, ScoreOptions
-from inference.text.messages import check_messages
+from inference.text.messages import check_messages, continues_last_message
 from inference.text.stop_strings import find_stop, settled_length
 from inference.text.tokenizer import Tokenizer
 from inference.text.validation import check_text
@@ -111,8 +111,7 @@ def reply_to(
     """Start a reply to a conversation. `Model.chat` describes the arguments."""
     chat = job.tokenizer.chat.with_variables(variables or {}).with_tools(tools)
     messages = check_messages(messages)
-    continues_last_message = messages[-1]["role"] == "assistant" and messages[-1]["content"]
-    starts_new_reply = not continues_last_message
+    starts_new_reply = not continues_last_message(messages)
     forced_ids = chat.encode_beginning(begin, opens_reply=starts_new_reply)
     max_prompt_tokens = sys.maxsize
     if drop_turns:

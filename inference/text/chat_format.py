@@ -221,16 +221,17 @@ class ChatFormat:
             openings |= {line, bos + line, line.removeprefix(bos)}
         return tuple(line for line in openings if line != bos and special.match(line))
 
-    def detokenizer(self, opens_reply: bool) -> Detokenizer:
+    def detokenizer(self, opens_reply: bool, keep_first_space: bool = False) -> Detokenizer:
         """Return a detokenizer for one reply, which shows its reasoning in <think> tags.
 
-        Set `opens_reply` if the tokens begin the reply, and do not continue one. SentencePiece's
-        added space is then dropped, and a reply of gpt-oss is read as starting in a header.
+        Set `opens_reply` if the tokens begin the reply, and do not continue one. A reply of gpt-oss
+        then starts in a header, and SentencePiece's added space is dropped unless it is to be kept.
         """
         vocabulary = self.tokenizer.vocabulary
         if self.style is reasoning.HARMONY:
             return harmony.HarmonyDetokenizer(vocabulary, is_in_header=opens_reply)
-        return reasoning.ReasoningDetokenizer(vocabulary, opens_reply, self.style)
+        opens_text = opens_reply and not keep_first_space
+        return reasoning.ReasoningDetokenizer(vocabulary, opens_text, self.style)
 
     def splitter(self, messages: Sequence[Message]) -> reasoning.Splitter:
         """Return a parser that splits the reply to these messages into reasoning and answer.

@@ -186,3 +186,8 @@ def _normalize_call(call: Any) -> dict[str, Any]:
     if call.get("id"):
         normalized["id"] = str(call["id"])
     return normalized
+
+
+def continues_last_message(messages: Sequence[Message]) -> bool:
+    """Tell whether a reply would go on from words that the assistant has already written."""
+    return messages[-1]["role"] == "assistant" and bool(messages[-1]["content"])

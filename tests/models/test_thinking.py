@@ -67,6 +67,21 @@ def test_reasoning_is_set_apart_from_the_answer(thinker, folder, address, monkey
     assert handler({"inputs": "Hi"}) == [{"generated_text": SHOWN}]
 
 
+def test_an_endpoints_reply_starts_in_a_header_unless_it_is_continued(folder, monkeypatch):
+    handler = EndpointHandler(folder, task="chat", device="cpu")
+    passes, encode = (
+        Passes(handler.model, monkeypatch),
+        handler.model.tokenizer.encode_parsing_special,
+    )
+    passes.make_it_say(encode(" to=functions.f<|channel|>commentary json<|message|>{}</s>"))
+    (reply,) = handler({"inputs": "Hi"})
+    assert reply["generated_text"] == text_of(handler.model.chat(user("Hi")))
+    assert reply["generated_text"].startswith("<tool_call>")
+    passes.make_it_say(encode("there</s>"))
+    begun = [*user("Hi"), {"role": "assistant", "content": "Hello"}]
+    assert handler({"inputs": begun}) == [{"generated_text": "there"}]
+
+
 def test_later_turns_see_the_answer_alone_and_first_words_begin_the_answer(thinker):
     messages = [*user("Hi"), {"role": "assistant", "content": SHOWN}, *user("And?")]
     prompt = prompt_of(thinker, messages, begin="Yes")

@@ -13,7 +13,12 @@ from inference.job import Job
 from inference.limits import Limits
 from inference.records import Message
 from inference.settings import Sampling
-from inference.text.messages import check_messages, from_user, with_system_prompt
+from inference.text.messages import (
+    check_messages,
+    continues_last_message,
+    from_user,
+    with_system_prompt,
+)
 from inference.text.stop_strings import find_stop
 from inference.text.validation import check_text
 from inference.text.vocabulary import Detokenizer
@@ -35,6 +40,7 @@ class Prompt:
     ids: list[int]
     sampling: Sampling
     is_chat: bool
+    opens_reply: bool  # a chat's reply starts anew, and does not continue its last message
 
 
 @dataclass(frozen=True)
@@ -157,9 +163,12 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
 
     is_chat = isinstance(item, list)
     if is_chat:
-        ids = _encode_chat(job, check_messages(item), parameters, capacity)
+        messages = check_messages(item)
+        opens_reply = not continues_last_message(messages)
+        ids = _encode_chat(job, messages, parameters, capacity)
         sampling = replace(sampling, stop=sampling.stop + tokenizer.chat.stop)
     else:
+        opens_reply = False
         text = pipeline.prefix + check_text(item, "input")
         ids = prompt_ids(tokenizer, text)  # refuses an empty prompt, and adds any start token
         if not pipeline.add_special_tokens:
@@ -171,7 +180,7 @@ def _encode_prompt(job: Job, item: object, parameters: Parameters) -> Prompt:
     if pipeline.max_length:
         total_length = min(pipeline.max_length, job.info.context_length)
         sampling = replace(sampling, max_new_tokens=total_length - len(ids))
-    return Prompt(ids, sampling, is_chat)
+    return Prompt(ids, sampling, is_chat, opens_reply)
 
 
 def _prompt_capacity(
@@ -276,5 +285,5 @@ def _decode_reply(job: Job, prompt: Prompt, new_ids: list[int], parameters: Para
 def _reply_detokenizer(job: Job, prompt: Prompt) -> Detokenizer:
     """Return a detokenizer that keeps a leading space, as the reply may be joined to its prompt."""
     if prompt.is_chat:  # a chat's detokenizer also puts any reasoning in <think> tags
-        return job.tokenizer.chat.detokenizer(opens_reply=False)
+        return job.tokenizer.chat.detokenizer(prompt.opens_reply, keep_first_space=True)
     return Detokenizer(job.tokenizer.vocabulary, opens_text=False)
