@@ -112,10 +112,8 @@ def _best_first(edits: list[Edit]) -> list[Edit]:
 
 
 def _sentences(text: PreparedText) -> list[range]:
-    """Return the token indices of each sentence.
-
-    A long sentence is cut further, so that any two take at most half of the window.
-    """
+    """Return the token indices of each sentence, cutting a long sentence into several ranges."""
+    # An edit is scored on its sentence and the next, and the two must fit in half of the window.
     max_sentence_tokens = text.settings.window // 4
     sentence_ends = {
         bisect_left(text.offsets, match.end()) for match in SENTENCE.finditer(text.text)
@@ -170,9 +168,10 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
 
     shared_prefix = common_prefix_length(old_ids, new_ids)
     old_tail, new_tail = old_ids[shared_prefix:], new_ids[shared_prefix:]
-    stop = bisect_right(prepared.offsets, near_end) - 1  # the index of the token at `near_end`
-    start = stop - len(old_tail)
-    if prepared.ids[start:stop] != old_tail:
+    # Find `old_tail` among the whole text's tokens, by counting back from the one at `near_end`.
+    stop_token = bisect_right(prepared.offsets, near_end) - 1
+    start_token = stop_token - len(old_tail)
+    if prepared.ids[start_token:stop_token] != old_tail:
         return None  # the nearby words tokenise differently alone than in the whole text
     if not new_tail:
         return None  # the edit leaves no new token to score
@@ -180,7 +179,7 @@ def _tokenize_rewording(prepared: PreparedText, rewording: Rewording) -> Candida
         return None  # the longer text might not fit the window
     shared_suffix = common_prefix_length(old_tail[::-1], new_tail[::-1])
     changed_ids = tuple(new_tail[: len(new_tail) - shared_suffix])
-    return Candidate(rewording, range(start, stop - shared_suffix), changed_ids)
+    return Candidate(rewording, range(start_token, stop_token - shared_suffix), changed_ids)
 
 
 def _add_non_adjacent_edits(edits: list[Edit], savings: list[Saving]) -> None:

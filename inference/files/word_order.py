@@ -6,7 +6,7 @@ the same item, such as one row for each participant, are handled once, as one `W
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from inference.files.cell_values import normalized_cell
@@ -88,6 +88,7 @@ class WordOrder:
         ]
         self._last_positions = set(map(max, item_positions))
         self._lowest_position = min(map(min, item_positions), default=1)
+        self._table_step = _step_of(chain.from_iterable(item_positions))
 
         for item_name, item_rows in rows_by_item.items():
             self._place(str(item_name), item_rows)
@@ -106,25 +107,33 @@ class WordOrder:
         """Join one item's words, and record for each row its index in the item, or its error."""
         # So far, only the rows with an error have a placement.
         valid_rows = [row for row in rows if row not in self.placements]
-        words: Words = {}
-        context: Context = ""
-        for row in valid_rows:  # the first word and context that are not empty win
-            entry = self._entry_by_content_id[row.content_id]
-            words[row.position] = words.get(row.position) or entry.text
-            context = context or entry.context
+        words, context = self._words_and_context(valid_rows)
         # Words after a gap or an unreadable row lack part of their context, so they are left out.
         cutoff = self._cutoff(item_name, rows, words)
         positions = [position for position in sorted(words) if position < cutoff.position]
         kept_words = [words[position] for position in positions]
         item = self._shared_item(kept_words, context, has_missing_word=cutoff.why is not None)
-        region_at = {position: index for index, position in enumerate(positions)}
+        index_by_position = {position: index for index, position in enumerate(positions)}
         for row in valid_rows:
-            if row.position not in region_at:
+            if row.position not in index_by_position:
                 self.placements[row] = Placement.failed(cutoff.why)
             elif error := self._conflict(row, words[row.position], item):
                 self.placements[row] = Placement.failed(error)
             else:
-                self.placements[row] = Placement(item, region_at[row.position])
+                self.placements[row] = Placement(item, region=index_by_position[row.position])
+
+    def _words_and_context(self, rows: list[WordRow]) -> tuple[Words, Context]:
+        """Return an item's word at each position, and its context.
+
+        Where the rows disagree, the first word or context that is not empty wins.
+        """
+        words: Words = {}
+        context: Context = ""
+        for row in rows:
+            entry = self._entry_by_content_id[row.content_id]
+            words[row.position] = words.get(row.position) or entry.text
+            context = context or entry.context
+        return words, context
 
     def _shared_item(self, words: list[str], context: Context, has_missing_word: bool) -> Item:
         """Return the `Item` for these words and this context. Equal items share a cached object."""
@@ -159,7 +168,8 @@ class WordOrder:
             for position in positions
             if position not in readable_words
         ]
-        after_gap = _first_after_gap(positions, self._lowest_position, self._last_positions)
+        step = self._item_step(rows)
+        after_gap = _first_after_gap(positions, step, self._lowest_position, self._last_positions)
         # `gaps="absent"` says that a skipped position is a region that the item never had, so no
         # word is lost. The option applies only if a column gives the positions.
         has_position_column = bool(self._joined.position)
@@ -170,13 +180,18 @@ class WordOrder:
                 self.gap = Gap(item_name, after_gap)
         return min(cutoffs, default=Cutoff(position=float("inf"), why=None))
 
+    def _item_step(self, rows: list[WordRow]) -> int:
+        """Return the step that an item counts in. One position shows none, so use the table's."""
+        positions = _positions(rows)
+        return _step_of(positions) if len(positions) > 1 else self._table_step
+
     def _is_unexplained(self, after_gap: float, rows: list[WordRow]) -> bool:
         """Tell whether the user must be asked about the gap before the position `after_gap`."""
         has_position_column = bool(self._joined.position)
         user_has_answered = bool(self._joined.gaps)
         if not has_position_column or user_has_answered:
             return False
-        missing_position = after_gap - _step_of(_positions(rows))
+        missing_position = after_gap - self._item_step(rows)
         # A row with no item or no position may hold the missing word, which would explain the gap.
         may_be_in_row_without_item = missing_position in self._positions_without_item
         may_be_in_row_without_position = any(row.position is None for row in rows)
@@ -188,30 +203,37 @@ def _positions(rows: Sequence[WordRow]) -> set[float]:
 
 
 def _step_of(positions: Iterable[float]) -> int:
-    """Return 10 if an item's positions count in tens, or else 1."""
+    """Return 10 if the positions count in tens, or else 1."""
     return 10 if all(position % 10 == 0 for position in positions) else 1
 
 
 def _first_after_gap(
-    positions: Sequence[float], lowest: float, last_positions: set[float]
+    positions: Sequence[float], step: int, lowest: float, last_positions: set[float]
 ) -> float | None:
     """Return the first of an item's sorted positions that follows a missing one, or None.
 
-    These are not gaps: counting in tens (10, 20), starting at 100 or more (101, 102), and going on
-    from another item's end. `lowest` is the lowest position of all items, and `last_positions`
+    These are not gaps: counting by `step` (10, 20), starting at 100 or more (101, 102), and going
+    on from another item's end. `lowest` is the lowest position of all items, and `last_positions`
     holds each item's last position.
     """
     if not positions or any(position != int(position) for position in positions):
         return None  # fractions such as 1, 1.5, 2 have no regular step that could be skipped
-    step = _step_of(positions)
     first = positions[0]
-    expected_first = min(lowest, 1) * step  # 1 or 10, or else 0 if any item counts from 0
-    has_offset = first >= MIN_OFFSET_START
-    starts_late = first > expected_first and not has_offset  # so it may lack its first words
     continues_another_item = first - step in last_positions
-    if starts_late and not continues_another_item:
+    if _starts_late(first, step, lowest) and not continues_another_item:
         return first
     for earlier, later in pairwise(positions):
         if later - earlier > step:
             return later
     return None
+
+
+def _starts_late(first: float, step: int, lowest: float) -> bool:
+    """Tell whether an item whose positions start at `first` seems to lack its opening words.
+
+    `step` is 10 if the item counts in tens, or else 1. `lowest` is the table's lowest position.
+    """
+    if first >= MIN_OFFSET_START:  # 101, 102 is a way of numbering, and no words are missing
+        return False
+    start_of_numbering = min(lowest, 1)  # normally 1, but 0 if any item counts from 0
+    return first > start_of_numbering * step

@@ -20,7 +20,7 @@ def is_conversation(scores: Scores) -> bool:
     return has_gaps and not scores.settings.is_hosted
 
 
-def replies_alone(scores: Scores) -> Scores:
+def scores_of_replies(scores: Scores) -> Scores:
     """Return a conversation's scores for its replies only, without the template's text.
 
     Each reply runs from its first word to its last, and a line break joins the replies. The
@@ -64,8 +64,9 @@ def _moved_tokens(
 ) -> Iterator[Token]:
     """Yield a reply's tokens with their offsets moved by `shift` into the new `text`.
 
-    The tokens are trimmed or extended to cover exactly `text[first_token_start:]`. That part holds
-    a line break, unless this is the first reply, and then the reply without its outer whitespace.
+    The tokens are trimmed or extended to cover exactly `text[first_token_start:]`. Whitespace
+    around the reply is dropped. In every reply but the first, the first token also takes the line
+    break that comes before the reply.
     """
     start = first_token_start
     for token in tokens:

@@ -221,16 +221,17 @@ class ChatFormat:
             openings |= {line, bos + line, line.removeprefix(bos)}
         return tuple(line for line in openings if line != bos and special.match(line))
 
-    def detokenizer(self, opens_reply: bool) -> Detokenizer:
+    def detokenizer(self, opens_reply: bool, keep_first_space: bool = False) -> Detokenizer:
         """Return a detokenizer for one reply, which shows its reasoning in <think> tags.
 
-        Set `opens_reply` if the tokens begin the reply, and do not continue one. SentencePiece's
-        added space is then dropped, and a reply of gpt-oss is read as starting in a header.
+        Set `opens_reply` if the tokens begin the reply, and do not continue one. A reply of gpt-oss
+        then starts in a header, and SentencePiece's added space is dropped unless it is to be kept.
         """
         vocabulary = self.tokenizer.vocabulary
         if self.style is reasoning.HARMONY:
             return harmony.HarmonyDetokenizer(vocabulary, is_in_header=opens_reply)
-        return reasoning.ReasoningDetokenizer(vocabulary, opens_reply, self.style)
+        opens_text = opens_reply and not keep_first_space
+        return reasoning.ReasoningDetokenizer(vocabulary, opens_text, self.style)
 
     def splitter(self, messages: Sequence[Message]) -> reasoning.Splitter:
         """Return a parser that splits the reply to these messages into reasoning and answer.
@@ -299,8 +300,7 @@ class ChatFormat:
     def encode_beginning(self, parts: str | Sequence[int | str], opens_reply: bool) -> list[int]:
         """Return the ids of a reply's first words, given as any mix of text and ids.
 
-        With `opens_reply`, the parts come right after the prompt, so a first text also gets what
-        the format puts before an answer.
+        `opens_reply` means that the parts come right after the prompt.
         """
         if isinstance(parts, str):
             parts = [parts]
@@ -312,14 +312,19 @@ class ChatFormat:
             text = check_text(part, "reply's beginning")
             if not text:
                 continue
-            is_first = opens_reply and not ids
-            if is_first:
-                # This takes gpt-oss straight to its final channel, and is empty for other models.
-                ids += self.tokenizer.encode_parsing_special(self.style.answer_opening)
-                if self.speakers:  # one space follows the assistant's label
-                    text = " " + text.lstrip(" ")
-            ids += self.tokenizer.ids_of(text, parse_special=False, is_continuation=not is_first)
+            if opens_reply and not ids:
+                ids += self._encode_first_text(text)
+            else:
+                ids += self.tokenizer.ids_of(text, parse_special=False, is_continuation=True)
         return ids
+
+    def _encode_first_text(self, text: str) -> list[int]:
+        """Tokenise the text that starts a reply, after what the format puts before an answer."""
+        # The opening takes gpt-oss straight to its final channel, and is empty for other models.
+        opening_ids = self.tokenizer.encode_parsing_special(self.style.answer_opening)
+        if self.speakers:  # a chat in plain lines has one space after the assistant's label
+            text = " " + text.lstrip(" ")
+        return opening_ids + self.tokenizer.ids_of(text, parse_special=False, is_continuation=False)
 
     def fit(self, messages: Sequence[Message], max_tokens: int) -> tuple[list[int], int]:
         """Leave out the oldest turns until the prompt fits `max_tokens` or only the last is left.

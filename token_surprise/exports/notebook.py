@@ -11,7 +11,7 @@ from inference.analyses.conditions import Conditions
 from inference.analyses.next import Next
 from inference.analyses.suites import SuiteResult
 from inference.records import Record
-from inference.results.captions import context_of, method_of
+from inference.results.captions import context_caption, method_captions
 from inference.results.export_layout import ExportLayout
 from inference.results.result import Result
 from inference.results.scores import Scored, Scores
@@ -22,7 +22,8 @@ CARD_STYLE = "background:#fff;color:#1c1917;padding:10px 14px;border-radius:8px;
 TEXT_STYLE = "white-space:break-spaces;unicode-bidi:plaintext;font-size:16px;line-height:1.8"
 CAPTION_STYLE = "color:#57534e;font-size:12px;margin-top:6px"
 FRAME_STYLE = "display:block;width:100%;height:0;border:0"  # its script sets the height
-NO_MATHS = "tex2jax_ignore mathjax_ignore"  # a notebook would read two dollar signs as a formula
+# Without these, a notebook would read two dollar signs as a formula.
+MATHJAX_IGNORE_CLASSES = "tex2jax_ignore mathjax_ignore"
 MAX_ROWS = 60
 MAX_STATIC_HEATMAPS = 10
 
@@ -59,7 +60,7 @@ def _with_inspector(results: Sequence[Result], layout: ExportLayout) -> str:
     document = "".join(file_parts(results, writer_for("html", layout, is_embedded=True)))
     srcdoc = escape(document)
     frame = f'<iframe title="Token Surprise" style="{FRAME_STYLE}" srcdoc="{srcdoc}"></iframe>'
-    return f'<div class="{NO_MATHS}"><div>{static}</div>{frame}</div>'
+    return f'<div class="{MATHJAX_IGNORE_CLASSES}"><div>{static}</div>{frame}</div>'
 
 
 def _static_heatmap(scores: Scores) -> str:
@@ -72,7 +73,7 @@ def _static_heatmap(scores: Scores) -> str:
     boxes = "".join(_span(f" {label} ", shade, label) for shade, label in enumerate(scale.labels))
     legend = f"{scale.ends[0]} {boxes} {scale.ends[1]} ({scale.unit})"
     total = [] if scores.summary.bits is None else [f"{scores.summary.bits:,.3f} bits in all"]
-    facts = [*total, context_of(scores), *method_of(scores), scores.error, *scores.notes]
+    facts = [*total, context_caption(scores), *method_captions(scores), scores.error, *scores.notes]
     return _card(
         f'<div style="{TEXT_STYLE}">{heatmap}</div>'
         f'<div style="{CAPTION_STYLE}">{legend}</div>'
@@ -85,11 +86,12 @@ def _result_table(result: Result) -> str:
     default_unit = result.checked_unit(None)
     rows = list(result.own_cells(default_unit))
     text_results = result.text_results
-    method_phrases = method_of(text_results[0]) if text_results else []
+    method_phrases = method_captions(text_results[0]) if text_results else []
     return _table(rows) + _card(_caption([*method_phrases, result.fault, *result.all_notes]))
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
+    """Render at most `MAX_ROWS` of the rows as an HTML table, without its empty columns."""
     import pandas  # slow to import
 
     table = pandas.DataFrame(rows).dropna(axis="columns", how="all")
@@ -97,7 +99,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
     return table.to_html(
         index=False,
         border=0,
-        classes=NO_MATHS,
+        classes=MATHJAX_IGNORE_CLASSES,
         max_rows=MAX_ROWS,
         show_dimensions=is_long,
         float_format="{:#.5g}".format,
@@ -105,7 +107,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
 
 
 def _card(markup: str) -> str:
-    return f'<div class="{NO_MATHS}" style="{CARD_STYLE}">{markup}</div>'
+    return f'<div class="{MATHJAX_IGNORE_CLASSES}" style="{CARD_STYLE}">{markup}</div>'
 
 
 def _caption(facts: Sequence[str | None]) -> str:
