@@ -153,10 +153,12 @@ def _place_original_length(kind: str, stated: Config, config: Config) -> tuple[C
     original_length = scaling.get(ORIGINAL_LENGTH, config.get(ORIGINAL_LENGTH))
     if not original_length:
         return scaling, {}
-    implied_factor = config["max_position_embeddings"] / original_length
-    if kind == "yarn" and implied_factor == 1:
-        scaling.pop(ORIGINAL_LENGTH, None)  # with no original length, 4.51.3 uses the stated factor
+    max_length = config["max_position_embeddings"]
+    if kind == "yarn" and original_length == max_length:
+        # That is the default original length. If it is left out, 4.51.3 uses the stated factor.
+        scaling.pop(ORIGINAL_LENGTH, None)
         return scaling, {}
+    implied_factor = max_length / original_length
     if scaling.get("factor", implied_factor) != implied_factor:
         raise UnsupportedSetting(f"the factor of {kind}")
     if kind == "yarn":

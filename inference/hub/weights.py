@@ -48,7 +48,7 @@ def load_weights(
     _disable_unsupported_4bit_repacking(module)
     if options.adapter:
         module = apply_adapter(module, options.adapter)
-    # `placement` is empty on ZeroGPU, and names the CPU for Apple's GPU.
+    # `placement` is empty for unquantized weights on ZeroGPU, and names the CPU for Apple's GPU.
     is_still_on_cpu = not placement or device.type == "mps"
     if is_still_on_cpu:
         module = module.to(device)

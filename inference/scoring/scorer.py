@@ -105,6 +105,8 @@ class TextScorer:
         yield Progress(0, total)
         while in_flight:
             request, stream = in_flight.popleft()
+            # The stream has a row of stats for each scored token, and then one that predicts the
+            # token after the window. Only the last window keeps that extra row.
             rows_left = self._rows_to_keep(request)
             with closing(stream):
                 for stats in stream:

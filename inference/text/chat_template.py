@@ -131,9 +131,8 @@ class Template:
         count_with_system = self._count_rendered([*earlier_roles, "system", "user"], variables)
         count_without_system = self._count_rendered([*earlier_roles, "user"], variables)
         if count_without_system is None:
-            return (
-                True  # the template refuses the chat anyway, so the system message is not to blame
-            )
+            # The template refuses the chat anyway, so the system message is not to blame.
+            return True
         return count_with_system is not None and count_with_system > count_without_system
 
     def _count_rendered(self, roles: Sequence[str], variables: Variables) -> int | None:

@@ -110,10 +110,8 @@ def _render_row(scores: Scores, painter: _Painter) -> str:
     A conversation gets its bits per token instead, and only its scored tokens.
     """
     place = visible(place_of(scores))
-    has_text_outside_replies = (
-        scores_of_replies(scores).text != scores.text
-    )  # only in a conversation
-    if has_text_outside_replies:
+    has_text_outside_replies = scores_of_replies(scores).text != scores.text
+    if has_text_outside_replies:  # as only a conversation has
         bits = f"{scores.bits_per_token:.3f} bits a token"
         replies = painter.one_line(_scored_tokens(scores))
         return f"{place}  {bits:>20}  {replies}"

@@ -37,7 +37,7 @@ class PaddedEngine(PlainEngine):
                 passes.append(indices)
                 continue
             (index,) = indices  # the plain engine gives each such chunk a pass of its own
-            if open_pass and _fits_one_pass([chunks[member] for member in [*open_pass, index]]):
+            if open_pass and _fits_one_pass(len(open_pass) + 1, longest=chunks[open_pass[0]]):
                 open_pass.append(index)
             else:
                 open_pass = [index]
@@ -75,10 +75,9 @@ class PaddedEngine(PlainEngine):
         return logits[:, 0]
 
 
-def _fits_one_pass(longest_first: list[Chunk]) -> bool:
-    """Tell whether chunks stay within `MAX_PADDED_TOKENS` when all are padded to the longest."""
-    width = longest_first[0].stop
-    return len(longest_first) * width <= MAX_PADDED_TOKENS
+def _fits_one_pass(chunk_count: int, longest: Chunk) -> bool:
+    """Tell whether so many chunks fit one pass, when each is padded to the longest."""
+    return chunk_count * longest.stop <= MAX_PADDED_TOKENS
 
 
 def _stack_caches(chunks: list[Chunk], width: int) -> PlainCache:

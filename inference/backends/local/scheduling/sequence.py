@@ -44,7 +44,8 @@ class Sequence(PendingRequest):
         # The KV cache's allocated size. The cache is extended when `reserved_tokens` passes this.
         self._cache_capacity = self.reserved_tokens
         self.computed = 0  # how many of the ids the KV cache holds
-        self.is_near_copy = False  # whether its KV cache was copied from another text of its job
+        # Whether it copied the KV cache of another text of its job, while several were scheduled.
+        self.is_near_copy = False
 
         self.first_unsent_position = request.first  # the caller's next stats start here
         self.prompt_stats: list[TokenStats] = []  # of the scored ids, kept for the prefix cache
