@@ -6,10 +6,10 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 GPU_PYTHON ?= $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 VLLM_VENV ?= .venv-vllm
 
-# Three processes with a thread each keep two cores busy, as one is often waiting for a browser.
-# With bytecode, the processes that tests start need not compile our packages again.
+# Two processes with a thread each keep two cores busier than one with two. With bytecode, the
+# processes that tests start need not compile our packages again.
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest \
-	--numprocesses 3 --dist loadfile --no-loadscope-reorder
+	--numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run setup test test-environments test-all test-fast test-arm test-vllm test-lowest
 .PHONY: sweep gpu-check lint benchmark
