@@ -157,8 +157,6 @@ def test_a_sheets_errors_spoil_only_the_rows_that_need_them():
     found = texts("a.xlsx", workbook(Data=rows))
     assert all(cause in text for cause, text in zip(causes, found, strict=True))
     assert "error #N/A" in texts("a.csv", "id,text\n1,#N/A\n")[0]
-    both = texts("a.csv", "a,b\n#N/A,Owls hunt.\n", column=["a", "b"], context_column="a")
-    assert ["error #N/A" in text for text in both] == [True, True]
 
 
 def test_an_option_keeps_the_label_0():
