@@ -35,6 +35,18 @@ def test_a_reply_has_room_at_every_width(visit, small_address):
         assert page.locator(".reply").bounding_box()["width"] > 290, width
 
 
+def test_a_short_text_is_large_unless_another_stands_beside_it(visit, small_address):
+    page = visit(small_address)
+    page.get_by_role("tab", name="Files").click()
+    heatmap = page.locator(".one-side .heatmap").first
+    press(page, "Agreement pairs")
+    expect(heatmap).to_contain_text("keys")
+    expect(heatmap).to_have_css("font-size", "18px")
+    press(page, "Sentences")
+    expect(heatmap).to_contain_text("poured")
+    expect(heatmap).not_to_have_css("font-size", "18px")
+
+
 def test_on_a_phone_things_fit_open_in_sight_and_can_be_tapped(visit, smol_address):
     page = visit(smol_address, viewport=PHONE)
     set_slider(page, "Length", 3)
