@@ -198,6 +198,7 @@ def test_depth_is_found_without_parsing(value):
         inner = list(value.values()) if isinstance(value, dict) else value
         return 1 + max(map(depth, inner), default=0) if isinstance(inner, list) else 0
 
+    assert depth_of(json.dumps(value).encode()) == depth(value)
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"):
         assert depth_of(json.dumps(value, ensure_ascii=False).encode(encoding)) == depth(value)
 
