@@ -101,6 +101,11 @@ def _skips_throttle(latest: Progress[Part], reported: Progress[Part] | None) -> 
     return no_work_shown_yet and latest != reported
 
 
+def progress_only(analysis: Analysis[Any, Whole]) -> Analysis[Any, Whole]:
+    """Pass on every step of an analysis, but without its partial output, such as tokens."""
+    return throttled(analysis, report=lambda step: replace(step, found=()))
+
+
 def as_analysis(parts: Iterable[Part], total: int = UNKNOWN_TOTAL) -> Analysis[Part, None]:
     """Wrap an iterable as an analysis that has one step for each item, and no result."""
     yield Progress(0, total)

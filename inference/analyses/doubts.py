@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from inference.analyses.leads import Lead, continuations
-from inference.analysis import Analysis, Progress, rereads, throttled
+from inference.analysis import Analysis, progress_only, rereads
 from inference.job import Job
 from inference.records import Context, Record
 from inference.results.result import TextResult
@@ -54,7 +54,7 @@ def doubts(
     """
     job.info.check_causal()
     scorer = TextScorer(job, text, context, replace(options, alternatives=2))
-    scores = yield from throttled(scorer.run(), report=_progress_only)
+    scores = yield from progress_only(scorer.run())
     closest_first = sorted(_close_calls(job, scores.tokens, skip), key=lambda call: call.margin)
     candidates = closest_first[:MAX_CANDIDATES]
     forks = [(call.token_index, call.runner_up.id) for call in candidates]
@@ -67,11 +67,6 @@ def doubts(
             places.append(Doubt(call.token_index, lead))
     in_text_order = sorted(places[:MAX_DOUBTS], key=lambda doubt: doubt.index)
     return scorer.text.result(Doubts, places=tuple(in_text_order))
-
-
-def _progress_only(step: Progress[Token]) -> Progress[Token]:
-    """Drop a step's scored tokens, as they are not part of this analysis's result."""
-    return replace(step, found=())
 
 
 def _close_calls(job: Job, tokens: Sequence[Token], skip: Collection[int]) -> list[_CloseCall]:

@@ -68,7 +68,7 @@ class FilePlan:
 
     def why_no_row_is_valid(self) -> str:
         """Return the message for a table whose rows all have errors, quoting the first row's."""
-        first = next(self.entries())
+        first = self.first_entry()
         row = first.origin.row_number
         return f"No row of {self.table.name} can be used. Row {row}: {first.error}"
 

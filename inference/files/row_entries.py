@@ -208,7 +208,7 @@ class RowReader:
 
         These columns may have empty cells, which R writes as "NA". The model would read it as text.
         """
-        if self.spec.verbatim or not self.table.is_sheet_or_csv:
+        if not self._tidies_cells:
             return None  # "NA" is taken literally
         region_column = column if self._has_regions else None
         for name in (self.spec.context, *self.spec.template_columns, region_column):

@@ -27,8 +27,7 @@ class Joined:
     @property
     def columns(self) -> list[str]:
         """The columns that name each row's item, then the column that orders the words, if any."""
-        position_columns = [self.position] if self.position else []
-        return [*self.item_columns, *position_columns]
+        return [*self.item_columns, *given_names(self.position)]
 
 
 @dataclass(frozen=True)
@@ -152,8 +151,7 @@ class FileSpec:
         if not self.joined:
             # No rows are joined, but with `are_regions` a row's text columns make up one sentence.
             is_each_text_alone = not self.are_regions
-            item_columns = [self.item] if self.item else []
-            return {"each_alone": is_each_text_alone, "item_column": item_columns}
+            return {"each_alone": is_each_text_alone, "item_column": given_names(self.item)}
         return {
             "each_alone": False,
             "item_column": list(self.joined.item_columns),

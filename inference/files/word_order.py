@@ -168,7 +168,7 @@ class WordOrder:
             for position in positions
             if position not in readable_words
         ]
-        step = self._item_step(rows)
+        step = self._item_step(positions)
         after_gap = _first_after_gap(positions, step, self._lowest_position, self._last_positions)
         # `gaps="absent"` says that a skipped position is a region that the item never had, so no
         # word is lost. The option applies only if a column gives the positions.
@@ -176,22 +176,20 @@ class WordOrder:
         gaps_are_intended = has_position_column and self._joined.gaps == "absent"
         if after_gap is not None and not gaps_are_intended:
             cutoffs.append(Cutoff(after_gap, "A word before it is missing from its item."))
-            if not self.gap and self._is_unexplained(after_gap, rows):
+            if not self.gap and self._is_unexplained(after_gap - step, rows):
                 self.gap = Gap(item_name, after_gap)
         return min(cutoffs, default=Cutoff(position=float("inf"), why=None))
 
-    def _item_step(self, rows: list[WordRow]) -> int:
+    def _item_step(self, positions: Sequence[float]) -> int:
         """Return the step that an item counts in. One position shows none, so use the table's."""
-        positions = _positions(rows)
         return _step_of(positions) if len(positions) > 1 else self._table_step
 
-    def _is_unexplained(self, after_gap: float, rows: list[WordRow]) -> bool:
-        """Tell whether the user must be asked about the gap before the position `after_gap`."""
+    def _is_unexplained(self, missing_position: float, rows: list[WordRow]) -> bool:
+        """Tell whether the user must be asked about the gap at this position."""
         has_position_column = bool(self._joined.position)
         user_has_answered = bool(self._joined.gaps)
         if not has_position_column or user_has_answered:
             return False
-        missing_position = after_gap - self._item_step(rows)
         # A row with no item or no position may hold the missing word, which would explain the gap.
         may_be_in_row_without_item = missing_position in self._positions_without_item
         may_be_in_row_without_position = any(row.position is None for row in rows)

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from inference.analysis import Analysis, Progress, finish, start_now, throttled, together
+from inference.analysis import Analysis, Progress, finish, progress_only, start_now, together
 from inference.errors import InputError
 from inference.files.entry import Entry, Item
 from inference.job import Job
@@ -56,15 +56,10 @@ def for_each(
     yield Progress(done=0, total=count)
     for done, analysis in enumerate(together(map(attempt, entries)), 1):
         if count == 1:  # pass on every step, so that a single text shows progress too
-            result = yield from _progress_only(analysis)
+            result = yield from progress_only(analysis)
         else:
             result = finish(analysis)
         yield Progress(done, count, [result])
-
-
-def _progress_only(analysis: Analysis[Any, Any]) -> Analysis[Any, Any]:
-    """Pass on every step of an analysis, but without its partial output, such as tokens."""
-    return throttled(analysis, report=lambda step: replace(step, found=()), seconds=0)
 
 
 def analyse_entries(

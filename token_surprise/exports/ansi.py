@@ -9,8 +9,13 @@ from inference.analyses.choices import RowChoices
 from inference.analyses.comparison import Comparison
 from inference.analyses.divergence import Divergence
 from inference.analyses.worst import measure_of
-from inference.results.captions import comparison_captions, context_caption, place_of, prompt_of
-from inference.results.replies import scores_of_replies
+from inference.results.captions import (
+    comparison_captions,
+    context_caption,
+    place_of,
+    prompt_of,
+    title_of,
+)
 from inference.results.result import TextResult
 from inference.results.scores import Pair, Scored, Scores, word_surprisal
 from inference.results.tokens import Token
@@ -110,7 +115,7 @@ def _render_row(scores: Scores, painter: _Painter) -> str:
     A conversation gets its bits per token instead, and only its scored tokens.
     """
     place = visible(place_of(scores))
-    has_text_outside_replies = scores_of_replies(scores).text != scores.text
+    has_text_outside_replies = title_of(scores) != scores.text
     if has_text_outside_replies:  # as only a conversation has
         bits = f"{scores.bits_per_token:.3f} bits a token"
         replies = painter.one_line(_scored_tokens(scores))

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Never
 
 from pydantic import BaseModel, Field
 
-from inference.analysis import Analysis, Progress, throttled, together
+from inference.analysis import Analysis, Progress, progress_only, together
 from inference.job import Job
 from inference.limits import Limits
 from inference.records import Context, TextOrIds
@@ -58,14 +58,9 @@ def score_texts(
     """Score several texts together, each after its context."""
     results = []
     for scoring in together(score(job, text, context, options) for text, context in texts):
-        scores = yield from throttled(scoring, _progress_without_tokens)
+        scores = yield from progress_only(scoring)
         results.append(scores)
     return results
-
-
-def _progress_without_tokens(step: Progress[Any]) -> Progress[Never]:
-    """Keep only a step's counts, because the tokens that it found will be in the result."""
-    return Progress(step.done, step.total)
 
 
 def invoke(job: Job, request: EndpointRequest) -> Analysis[Never, Any]:

@@ -139,8 +139,9 @@ def _is_repeated_header_an_error(start: _TableStart) -> bool:
 
     In a list of single words under the header "word", a row may rightly be "word" too.
     """
-    has_prose = any(shape.is_prose for shape in RowShapes(start.sample).shapes)
-    return start.header.width > 1 or has_prose
+    if start.header.width > 1:
+        return True
+    return any(shape.is_prose for shape in RowShapes(start.sample).shapes)
 
 
 def _max_width(header: Line, sample: list[Line], may_be_ragged: bool) -> int | None:
