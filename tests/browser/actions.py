@@ -59,7 +59,14 @@ def score(page, text, state="done"):
     else:  # `fill` types each line apart, which takes seconds
         box.evaluate(PASTE, text)
     press(page, "Score")
+    wait_for_scoring(page, state)
+
+
+def wait_for_scoring(page, state="done"):
+    """Wait for a scoring's state, and for the bars that the page then fetches by itself."""
     expect(page.locator(".single")).to_have_attribute("data-state", state, timeout=120_000)
+    if state == "done":
+        expect(page.locator(".next[data-state=waiting]")).to_have_count(0)
 
 
 def token_texts(page):

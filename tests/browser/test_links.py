@@ -15,6 +15,7 @@ from tests.browser.actions import (
     send,
     set_slider,
     type_into,
+    wait_for_scoring,
 )
 from tests.helpers import GPT2, SMOL, Passes
 from token_surprise.server.credentials import Credentials
@@ -73,7 +74,7 @@ def test_a_text_opens_with_its_model_settings_and_token(page, visit, two_models)
 def test_no_default_counts_as_a_changed_setting(page):
     page.get_by_role("tab", name="Files").click()  # so that its settings are built too
     follow(page, link(tab="surprise", text="Owls hunt."))
-    expect(page.locator(".single")).to_have_attribute("data-state", "done")
+    wait_for_scoring(page)
     press(page, "Advanced")
     expect(page.locator("#setting-words select")).to_have_value("auto")
     page.locator("#setting-words select").select_option("unicode")

@@ -16,6 +16,7 @@ from tests.browser.actions import (
     score,
     send,
     set_slider,
+    wait_for_scoring,
 )
 from tests.helpers import Passes, wait_until_idle
 
@@ -26,7 +27,7 @@ TYPO, LETTER = TEXTS["A typo"][0], CONTEXTS["A typo"]
 def typo(page):
     open_surprise_tab(page)
     press(page, "A typo")
-    expect(page.locator(".single")).to_have_attribute("data-state", "done")
+    wait_for_scoring(page)
     return page
 
 

@@ -11,6 +11,7 @@ from tests.browser.actions import (
     score,
     token_texts,
     wait_for_charts,
+    wait_for_scoring,
 )
 from tests.helpers import Passes, wait_until_idle
 
@@ -161,10 +162,10 @@ def test_the_text_is_scored_again_as_the_visitor_types(page, smol, monkeypatch):
     assert heatmap_text(page) == text + " Now we"
     assert max(piece.stop - piece.start for pieces in passes.pieces for piece in pieces) <= 4
 
-    expect(page.locator(".single")).to_have_attribute("data-state", "done")
+    wait_for_scoring(page)
     page.get_by_label("as I type").uncheck()
     page.evaluate("() => { const later = setTimeout; setTimeout = (act) => later(act); }")
     page.get_by_label("Text to score").press_sequentially(" are")
     page.evaluate("new Promise(setTimeout)")  # timers fire in order, so every pause is over
-    expect(page.locator(".single")).to_have_attribute("data-state", "done")
+    wait_for_scoring(page)
     assert heatmap_text(page) == text + " Now we"
