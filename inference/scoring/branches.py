@@ -37,7 +37,10 @@ def branch_at(text: PreparedText, index: int, words: str) -> Branch:
         if branch:
             return branch
     space = _space_before(text, index, words)
-    tokens = text.split_continuation(space, check_text(words, "choice"))
+    words = check_text(words, "choice")
+    before = _text_before(text, index) + space
+    text.job.tokenizer.check_not_half_a_word(before, words, advice="pick the word's first token")
+    tokens = text.split_continuation(space, words)
     windows = list(text.windows_over(text.ids_before(index), tokens.ids))
     return Branch("".join(tokens.texts), tokens.ids, windows, tokens.notes, space)
 

@@ -8,12 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from inference.errors import InputError
 from inference.job import Job
 from inference.scoring.context_ids import EncodedContext, encode_context
 from inference.scoring.scorable import CheckedContext, notes_on_invisible
 from inference.settings import ScoreOptions
-from inference.text.joining import space_between
 from inference.text.messages import Conversation
 from inference.text.transcript import turns_of
 
@@ -110,8 +108,6 @@ class TextTokenizer:
         `leading_space` is tokenised in front of the text, but left out of the tokens' texts.
         """
         tokenizer = self.job.tokenizer
-        if is_continuation and tokenizer.is_word_piece:
-            _check_not_mid_word(context, text)
         parse_special = context.parses_special_tokens
         split = tokenizer.split(leading_space + text, parse_special, is_continuation)
         notes = [*split.notes, *notes_on_invisible(text, is_continuation, self.is_open)]
@@ -137,6 +133,9 @@ class TextTokenizer:
         """
         tokenizer = self.job.tokenizer
         if isinstance(text, str):
+            if has_context:
+                before = f"{context.content}{context.joiner}"
+                tokenizer.check_not_half_a_word(before, text, advice="leave out `joiner`")
             ids, texts, notes = self.split(text, context.leading_space, context, has_context)
         else:
             self.job.info.check_ids(text)
@@ -187,16 +186,6 @@ class TextTokenizer:
             segments=[Segment(start=0, context_ids=context_ids)],
             ends_in_space=ends_in_space or context.leading_space.endswith(" "),
         )
-
-
-def _check_not_mid_word(context: EncodedContext, text: str) -> None:
-    """Refuse a text that continues the context's last word, which WordPiece cannot tokenise."""
-    last_character = f"{context.content}{context.joiner}"[-1:]  # empty if there is no context
-    first_character = text[0]
-    # Two letters or digits touch, in a script that would put a space between two words.
-    both_are_alphanumeric = last_character.isalnum() and first_character.isalnum()
-    if both_are_alphanumeric and space_between(last_character, first_character):
-        raise InputError("This model's tokenizer cannot read half a word; leave out `joiner`.")
 
 
 def _drop_first_characters(texts: Sequence[str], count: int) -> list[str]:

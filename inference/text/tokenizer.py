@@ -16,6 +16,7 @@ from inference.errors import InputError
 from inference.settings import TEMPLATE_DATE
 from inference.text.chat_format import ChatFormat
 from inference.text.common_prefix import common_prefix_length
+from inference.text.joining import space_between
 from inference.text.plain_chat import Speakers
 from inference.text.vocabulary import Vocabulary
 
@@ -53,9 +54,9 @@ class Tokenizer:
         """Wrap a tokenizer. `config_bos` is the start token that the model's config names."""
         self.pretrained = pretrained
         self.vocabulary = Vocabulary(pretrained, vocabulary_size)
-        self._is_fast = hasattr(pretrained, "backend_tokenizer")
+        is_fast = hasattr(pretrained, "backend_tokenizer")
         # A copy that reads "<|im_end|>" as plain text. Only a fast tokenizer can have one.
-        self._plain_text_tokenizer = _plain_text_copy(pretrained) if self._is_fast else None
+        self._plain_text_tokenizer = _plain_text_copy(pretrained) if is_fast else None
         self.added_start_id, self.added_end_ids = self._find_added_ids()
         subword_model = getattr(self._plain_text_tokenizer, "model", None)
         # WordPiece loses a text's spacing, and its case if uncased, so `split` must restore them.
@@ -141,6 +142,19 @@ class Tokenizer:
             decoded = "".join(_restore_spacing_and_case(typed, seen) for typed, seen in pairs)
         return Tokenized(ids, slices, _change_notes(text, decoded))
 
+    def check_not_half_a_word(self, before: str, text: str, advice: str) -> None:
+        """Refuse a text that continues the last word of `before`, if the tokenizer is WordPiece.
+
+        WordPiece would read such a text as a new word. `advice` ends the message.
+        """
+        if not self.is_word_piece:
+            return
+        last_character, first_character = before[-1:], text[:1]
+        # Two letters or digits touch, in a script that would put a space between two words.
+        both_are_alphanumeric = last_character.isalnum() and first_character.isalnum()
+        if both_are_alphanumeric and space_between(last_character, first_character):
+            raise InputError(f"This model's tokenizer cannot read half a word; {advice}.")
+
     def ids_of(self, text: str, parse_special: bool, is_continuation: bool) -> list[int]:
         """Return just the ids that `split` would."""
         ids, _ = self._ids_and_spans(text, parse_special, is_continuation)
@@ -169,8 +183,9 @@ class Tokenizer:
         Without `parse_special`, a special token that the text spells is read as plain text.
         """
         if parse_special:
+            is_fast = self._plain_text_tokenizer is not None
             encoded = self.pretrained(
-                text, verbose=False, add_special_tokens=False, return_offsets_mapping=self._is_fast
+                text, verbose=False, add_special_tokens=False, return_offsets_mapping=is_fast
             )
             return encoded["input_ids"], encoded.get("offset_mapping")
         if self._plain_text_tokenizer is None:  # only a fast tokenizer has one

@@ -122,14 +122,35 @@ def test_a_system_prompt_goes_before_a_context_of_messages(model, tmp_path):
     assert list(row.prompt) == [system, *earlier, *user("Do owls hunt?")]
 
 
-def test_a_causal_word_piece_model_scores_a_choice_in_a_text_without_context(tmp_path):
+@pytest.fixture(scope="module")
+def word_piece(tmp_path_factory):
+    """A small causal model with BERT's tokenizer."""
+    folder = tmp_path_factory.mktemp("word_piece")
     tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
-    tokenizer.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(folder)
     special = {"bos_token_id": tokenizer.cls_token_id, "eos_token_id": tokenizer.sep_token_id}
     sizes = {"vocab_size": len(tokenizer), "n_embd": 32, "n_layer": 1, "n_head": 2}
     config = transformers.GPT2Config(**sizes, **special)
-    transformers.GPT2LMHeadModel(config).save_pretrained(tmp_path)
-    model = token_surprise.load(str(tmp_path), device="cpu")
-    asking = choose_in_place(model.job(), "The cat sat", "", ScoreOptions(), 1, ["dog"])
-    (dog,) = finish(asking).choices
-    assert dog.logprob == pytest.approx(model.score("The dog sat").tokens[1].logprob, abs=1e-3)
+    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
+    return token_surprise.load(str(folder), device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("context", "text", "index", "choice", "whole"),
+    [
+        ("", "The cat sat", 1, "dog", "The dog"),
+        ("", "The owls sat", 2, " dog", "The owl dog"),
+        ("", "The owls sat", 2, "s", "The owls"),
+        ("", "中国", 1, "文", "中文"),
+        ("Well", ", cats sat", 1, "dogs", "Well, dogs"),
+    ],
+)
+def test_word_piece_scores_a_choice_in_place(word_piece, context, text, index, choice, whole):
+    asking = choose_in_place(word_piece.job(), text, context, ScoreOptions(), index, [choice])
+    (scored,) = finish(asking).choices
+    assert scored.logprob == pytest.approx(word_piece.score(whole).tokens[-1].logprob, abs=1e-3)
+
+
+def test_word_piece_refuses_half_a_word_as_a_choice_in_place(word_piece):
+    with pytest.raises(InputError, match="half a word; pick the word's first token"):
+        finish(choose_in_place(word_piece.job(), "The owls sat", "", ScoreOptions(), 2, ["ing"]))
