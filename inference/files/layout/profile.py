@@ -248,7 +248,6 @@ class _CellCounter:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._top_level_count = len(table.columns)
         self.columns = {name: Column(name) for name in table.columns}
         self.fields: dict[str, list[str]] = defaultdict(list)
 
@@ -262,7 +261,7 @@ class _CellCounter:
             if field in self._table.columns:  # it is counted as a column in its own right
                 continue
             if field not in self.columns:
-                nested_field_count = len(self.columns) - self._top_level_count
+                nested_field_count = len(self.columns) - len(self._table.columns)
                 if nested_field_count >= MAX_FIELDS:
                     continue
                 self.columns[field] = Column(field)

@@ -442,3 +442,17 @@ def _is_periodic(words: Words) -> bool:
     periods = (period for period in range(2, len(words) // 2 + 1) if len(words) % period == 0)
     # Words repeat with a period if shifting them by it changes nothing, as in a b a b.
     return any(words[period:] == words[:-period] for period in periods)
+
+
+def distinct(segmentations: list[Segmentation]) -> list[Segmentation]:
+    """Keep one segmentation for each set of texts.
+
+    Prefer the first whose `doubt` is None. If all have one, keep the first.
+    """
+    by_texts: dict[frozenset[Words], Segmentation] = {}
+    for segmentation in segmentations:
+        texts = frozenset(segmentation.texts)
+        earlier = by_texts.get(texts)
+        if earlier is None or (earlier.doubt and not segmentation.doubt):
+            by_texts[texts] = segmentation
+    return list(by_texts.values())

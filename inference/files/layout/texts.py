@@ -83,18 +83,18 @@ def _spec_without_chat(
     is_column_guessed = not options.column
     if joined:
         _check_no_markup(profile, options, text_column)
-    if target or joined:
-        if is_column_guessed:
-            _check_no_punctuated_copy(profile, text_column)
-    else:  # each cell is scored as one whole text
+    is_each_cell_a_text = not target and not joined
+    if is_each_cell_a_text:
         has_any_context = context_column or options.template or has_shared_context
         if not has_any_context and not has_versions:
             _check_words_need_no_context(profile, options, text_column)
         if is_column_guessed:
             _check_no_other_text(profile, options, text_column, context_column)
-            _check_no_punctuated_copy(profile, text_column)
-        if options.target_column is None:  # "" would mean that the user ruled targets out
-            check_no_likely_target_column(profile, text_column)
+    if is_column_guessed:
+        _check_no_punctuated_copy(profile, text_column)
+    may_have_targets = options.target_column is None  # "" means that the user ruled them out
+    if is_each_cell_a_text and may_have_targets:
+        check_no_likely_target_column(profile, text_column)
     return FileSpec(
         texts=text_columns,
         context=context_column,
