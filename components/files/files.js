@@ -45,7 +45,7 @@ export function mount(widget) {
   let files = [];
   let task = null; // until the server has seen the files, or the visitor has chosen
   let fileReport = null; // the latest view that says how the files are read
-  let isExample = false; // an example is scored as soon as it has been examined
+  let isScoreDue = false; // the files are to be scored as soon as they have been examined
   let isScoring = false;
   let isAwaited = false; // a click has asked for the result, so it is brought into view
   let isExamineDue = false; // a choice changed during the scoring
@@ -98,8 +98,15 @@ export function mount(widget) {
       reveal(part("outcome"));
       isAwaited = false;
     }
-    if (view.state === "done" && isExample) start();
-    else if (isExamineDue && !runs.busy) examine();
+    if (!runs.busy) startDueRun(view);
+  }
+
+  /** Start the run, if any, that has waited for this view's run to end. */
+  function startDueRun(view) {
+    const shouldScore = isScoreDue && view.state === "done" && fileReport;
+    isScoreDue = false;
+    if (shouldScore) score();
+    else if (isExamineDue) examine();
   }
 
   /** Draw the summary of a finished run, and offer its exports. */
@@ -198,11 +205,11 @@ export function mount(widget) {
     if (files.length) runs.start({ ...payload, files });
   }
 
-  /** Score the files if the server has reported on them. Otherwise examine them, which also opens exported results. */
+  /** Score the files, once the server has reported on them. Exported results get no report, and are only opened. */
   function start() {
-    isExample = false;
-    if (fileReport || !files.length) score();
-    else examine();
+    isScoreDue = files.length > 0 && !fileReport;
+    if (!isScoreDue) score();
+    else if (!runs.busy) examine();
   }
 
   function score() {
@@ -233,6 +240,7 @@ export function mount(widget) {
     files = nextFiles;
     fileReport = null;
     isScoring = false;
+    isScoreDue = false;
     for (const name of ["choices", "reading-report", "progress"]) part(name).hidden = true;
     part("stop").disabled = true;
     clearResults();
@@ -261,12 +269,12 @@ export function mount(widget) {
     const settings = Object.fromEntries(perFileSettings.map((name) => [name, ""]));
     if (hasHadFiles || example) replaceReadingSettings({ settings, models: [] });
     hasHadFiles = true;
-    isExample = Boolean(example);
     task = example?.task ?? null;
     part("each-line").checked = false;
     part("ifd").checked = false;
     columnPicker.reset(example?.choices);
     useFiles(encoded);
+    if (example) start();
   }
 
   part("choose").onclick = () => part("file").click();

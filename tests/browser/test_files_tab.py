@@ -1,5 +1,6 @@
 import errno
 import os
+import threading
 
 import pandas
 import pytest
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 
 import token_surprise
 from components.examples import FILES
+from components.files import tab
 from inference.serving.result_store import ResultStore, StoredResults
 from tests.browser.actions import (
     choose_files,
@@ -27,6 +29,48 @@ TABLE = [["id", "Sentence"], ["007", "Owls hunt at night."], ["2", ""], [RISKY, 
 
 def shown(page):
     return page.locator(".one-side:not([hidden]) .heatmap")
+
+
+@pytest.fixture
+def files_may_open(monkeypatch):
+    """The server opens no file until this event is set."""
+    event, open_inputs = threading.Event(), tab.open_inputs
+
+    def open_later(*arguments, **keywords):
+        event.wait(60)
+        return open_inputs(*arguments, **keywords)
+
+    monkeypatch.setattr(tab, "open_inputs", open_later)
+    yield event
+    event.set()
+
+
+def press_score_while_reading(page, files):
+    choose_files(page, files)
+    expect(page.locator(".files .notice")).to_have_text("Reading the files…")
+    press(page, "Score")
+
+
+def test_score_may_be_pressed_while_the_files_are_read(page, files_may_open):
+    press_score_while_reading(page, {"a.csv": b"text\nOwls hunt.\n"})
+    files_may_open.set()
+    expect(page.locator(".files .notice")).to_contain_text("Scored 1 row")
+
+
+def test_an_early_score_does_not_outlast_a_question(page, files_may_open):
+    cloze = b"sentence,word\nShe poured the,tea\nThe owl caught a,mouse\n"
+    press_score_while_reading(page, {"cloze.csv": cloze})
+    files_may_open.set()
+    page.locator(".files .answer").first.click()
+    expect(page.locator(".files .notice")).to_contain_text("Ready to score")
+
+
+def test_an_early_score_does_not_pass_to_other_files(page, files_may_open):
+    press_score_while_reading(page, {"a.csv": b"text\nOwls hunt.\n"})
+    choose_files(page, {"b.csv": b"text\nRain fell.\nIt stopped.\n"})
+    expect(page.locator(".chosen-file")).to_contain_text("b.csv")
+    files_may_open.set()
+    expect(page.locator(".files .notice")).to_contain_text("2 rows found. Ready to score")
 
 
 def test_a_table_is_scored_sorted_opened_and_exported(page, smol, visit, tmp_path, monkeypatch):
