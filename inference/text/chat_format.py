@@ -18,6 +18,7 @@ from inference.text.chat_template import (
     Template,
     placeholder_messages,
 )
+from inference.text.messages import continues_last_message
 from inference.text.plain_chat import FALLBACK_SPEAKERS, Speakers
 from inference.text.special_tokens import ESCAPE, SpecialTokens
 from inference.text.tool_calls import IN_PYTHON, TAGGED, CallFormat
@@ -241,7 +242,7 @@ class ChatFormat:
         has_prefill = messages[-1]["role"] == "assistant"
         prompt = self.text(messages[:-1] if has_prefill else messages, wants_reply=True)
         splitter = reasoning.Splitter(is_open=self.style.ends_in_open_reasoning(prompt))
-        if has_prefill and messages[-1]["content"]:
+        if continues_last_message(messages):
             # Flush, so that none of the prefill comes out in the reply.
             splitter.add(messages[-1]["content"], flush=True)
         return splitter

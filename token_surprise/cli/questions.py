@@ -23,9 +23,7 @@ def add_flags(
     parser: argparse.ArgumentParser, formats: Sequence[str] = ("ansi", "json", "csv")
 ) -> None:
     shared_flags.add_input_flags(parser)
-    parser.add_argument(
-        "--context", default="", help="Text that the model reads first. It is not scored."
-    )
+    shared_flags.add_context_flag(parser)
     shared_flags.add_output_flags(parser, units=(), formats=formats)
     add_settings(parser, "files", TextOptions, without=["joiner", "group"])
     add_settings(parser, "scoring", ScoreOptions, without=shared_flags.FLAGS_OF_SCORE_ONLY)

@@ -30,14 +30,18 @@ def add_input_flags(parser: argparse.ArgumentParser, has_text: bool = True) -> N
         parser.add_argument("--text", help="The text itself, in place of files.")
 
 
+def add_context_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--context", default="", help="Text that the model reads first. It is not scored."
+    )
+
+
 def add_file_flags(
     parser: argparse.ArgumentParser, file_options: type[TableOptions], result_type: type[Result]
 ) -> None:
     """Add all the flags of a command that runs as an `Experiment`."""
     add_input_flags(parser, has_text=issubclass(file_options, TextOptions))
-    parser.add_argument(
-        "--context", default="", help="Text that the model reads first. It is not scored."
-    )
+    add_context_flag(parser)
     all_units = [*result_type.COLUMNS]
     units = all_units if len(all_units) > 1 else []  # a single unit needs no --unit
     add_output_flags(parser, units, ("ansi", *FORMATS, OWN_TABLE))

@@ -247,7 +247,7 @@ class _CellCounter:
     """Builds a table's `Column`s, and finds its nested fields on the way."""
 
     def __init__(self, table: Table) -> None:
-        self._table = table
+        self._top_level = set(table.columns)
         self.columns = {name: Column(name) for name in table.columns}
         self.fields: dict[str, list[str]] = defaultdict(list)
 
@@ -258,10 +258,10 @@ class _CellCounter:
             return
         for key, inner_cells in _nested_values(cells).items():
             field = f"{name}.{key}"
-            if field in self._table.columns:  # it is counted as a column in its own right
+            if field in self._top_level:  # it is counted as a column in its own right
                 continue
             if field not in self.columns:
-                nested_field_count = len(self.columns) - len(self._table.columns)
+                nested_field_count = len(self.columns) - len(self._top_level)
                 if nested_field_count >= MAX_FIELDS:
                     continue
                 self.columns[field] = Column(field)

@@ -1,5 +1,6 @@
 """The `surprise` task."""
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,7 @@ def _surprise(
     has_start_token = job.tokenizer.added_start_id is not None
     context_length = job.info.context_length
     text_tokens_per_window = context_length - 1 if has_start_token else context_length
+    capacity = sys.maxsize if window_options else text_tokens_per_window  # windows fit any length
     options = ScoreOptions.of(
         {
             "start_token": has_start_token,
@@ -41,22 +43,13 @@ def _surprise(
     def start(text: Any) -> Analysis[Any, Scores]:
         """Return the analysis that scores a text, or its first tokens if it is truncated."""
         ids = job.tokenizer.encode(check_text(text, "input"))
-        if window_options:
-            length = _length_with_windows(len(ids), truncate)
-        else:
-            capacity = text_tokens_per_window
-            length = request.truncated_length_or_refuse(
-                len(ids), capacity, truncate, capacity_reason=f"the model reads {capacity:,}"
-            )
+        length = request.truncated_length_or_refuse(
+            len(ids), capacity, truncate, capacity_reason=f"the model reads {capacity:,}"
+        )
         is_truncated = length < len(ids)
         return score(job, ids[:length] if is_truncated else text, context="", options=options)
 
     return [_rows(finish(scoring)) for scoring in together(map(start, texts))]
-
-
-def _length_with_windows(length: int, truncate: bool | int) -> int:
-    """Return how many tokens to keep. Any length fits, so only a numeric `truncate` cuts a text."""
-    return length if isinstance(truncate, bool) else min(length, truncate)
 
 
 def _rows(scores: Scores) -> list[dict[str, Any]]:

@@ -40,6 +40,19 @@ def kernel_for(device: torch.device, dtype: torch.dtype) -> Kernel | None:
     return kernel if is_valid(kernel, device, trial_params) else None
 
 
+def attend(
+    kernel: Kernel,
+    queries: torch.Tensor,
+    cache: torch.Tensor,
+    page_table: torch.Tensor,
+    positions: torch.Tensor,
+    params: AttentionParams,
+) -> torch.Tensor:
+    """Call a kernel, which takes the fields of `params` one by one."""
+    fields = params.sinks, params.scale, params.window, params.softcap
+    return kernel(queries, cache, page_table, positions, *fields)
+
+
 def _on_cuda(*arguments: object) -> torch.Tensor:
     from inference.backends.local.kernels import triton_attention  # Triton may be missing
 
@@ -64,15 +77,6 @@ def is_valid(kernel: Kernel, device: torch.device, params: AttentionParams) -> b
     expected = attend_gathered(queries[:, :, None], gathered, masked, params)[:, :, 0]
 
     def run_kernel() -> torch.Tensor:
-        return kernel(
-            queries,
-            kv_cache,
-            page_table,
-            positions,
-            params.sinks,
-            params.scale,
-            params.window,
-            params.softcap,
-        )
+        return attend(kernel, queries, kv_cache, page_table, positions, params)
 
     return passes_trial(expected, run_kernel, "The kernel for attention", TOLERANCE)

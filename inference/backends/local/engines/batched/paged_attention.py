@@ -183,16 +183,7 @@ class PagedBatch:
         page_table = self._pages.to(queries.device)
         positions = self._positions.to(queries.device).view(-1)
         paged = cache.view(-1, PAGE, *cache.shape[1:])
-        return kernel(
-            queries,
-            paged,
-            page_table,
-            positions,
-            params.sinks,
-            params.scale,
-            params.window,
-            params.softcap,
-        )
+        return decode_kernel.attend(kernel, queries, paged, page_table, positions, params)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ class _Bfloat(ir.Type):
 BFLOAT_PAIRS = ir.VectorType(_Bfloat(), 2 * LANES)
 INT8_VECTOR = ir.VectorType(ir.IntType(8), LANES)
 FLOAT16_VECTOR = ir.VectorType(ir.HalfType(), LANES)
+LANES_PER_FLOAT = {INT8_VECTOR: 4, FLOAT16_VECTOR: 2, INTS: 1}  # by a vector's type
 ZEROS = FLOATS(None)  # in llvmlite, None makes a constant of zeros
 
 
@@ -76,14 +77,8 @@ def _load_panel_row(
         return [builder.fpext(vector, FLOATS) for vector in vectors]
     if mode == BFLOAT16_WEIGHTS:  # stored in bfloat16, but multiplied in float32
         return _load_bfloat16_as_float32(builder, panel, step)
-    return _load_raw_bits(builder, panel, step)  # FLOAT32 and BFLOAT16 are multiplied as they are
-
-
-def _load_raw_bits(builder: ir.IRBuilder, panel: ir.Value, row_index: ir.Value) -> list[ir.Value]:
-    """Load a row of float32 values, or of bfloat16 pairs, as two vectors of 32-bit integers."""
-    row = builder.gep(panel, [builder.mul(row_index, row_index.type(PANEL))])
-    _prefetch(builder, row, PANEL)
-    return [builder.load(vector_at(builder, row, INT(n), INTS), align=4) for n in (0, LANES)]
+    # FLOAT32 and BFLOAT16 are multiplied as they are.
+    return _load_unconverted(builder, panel, step, INTS)
 
 
 def _load_bfloat16_as_float32(
@@ -94,7 +89,7 @@ def _load_bfloat16_as_float32(
     Stored row n holds the weights of steps 2n and 2n + 1, in pairs.
     """
     row_index = builder.lshr(step, step.type(1))  # step // 2
-    pairs = _load_raw_bits(builder, panel, row_index)
+    pairs = _load_unconverted(builder, panel, row_index, INTS)
     return _widen_one_of_each_pair(builder, pairs, step)
 
 
@@ -120,13 +115,16 @@ def _widen_one_of_each_pair(
 def _load_unconverted(
     builder: ir.IRBuilder, panel: ir.Value, step: ir.Value, vector_type: ir.Type
 ) -> list[ir.Value]:
-    """Load row `step` of a panel of 8-bit or float16 weights, unconverted, as two vectors."""
+    """Load row `step` of a panel, unconverted, as two vectors.
+
+    With `INTS`, each lane has the raw bits of a float32, or of a pair of bfloat16.
+    """
     # `panel` points to float32, so every offset counts floats, and not weights.
-    weights_per_float = 4 if vector_type == INT8_VECTOR else 2
-    floats_per_row = PANEL // weights_per_float
+    lanes_per_float = LANES_PER_FLOAT[vector_type]
+    floats_per_row = PANEL // lanes_per_float
     row = builder.gep(panel, [builder.mul(step, step.type(floats_per_row))])
     _prefetch(builder, row, floats_per_row)
-    offsets = (0, LANES // weights_per_float)
+    offsets = (0, LANES // lanes_per_float)
     addresses = [vector_at(builder, row, INT(offset), vector_type) for offset in offsets]
     return [builder.load(address, align=4) for address in addresses]
 
@@ -199,7 +197,7 @@ def _accumulate_int8(
         unscaled = [cgutils.alloca_once_value(builder, ZEROS) for _ in sums]
         _accumulate(builder, INT8, row_parts, group, group_size, unscaled)
         # The scales are loaded as raw bits, which `_multiply_add` reinterprets as float32.
-        scale_bits = _load_raw_bits(builder, group, depth.type(scales_row))
+        scale_bits = _load_unconverted(builder, group, depth.type(scales_row), INTS)
         # `sums` has two vectors for each row, and every row uses the same two vectors of scales.
         for accumulator, group_sum, scale in zip(sums, unscaled, cycle(scale_bits)):
             _multiply_add(builder, FLOAT32, accumulator, builder.load(group_sum), scale)
